@@ -1,0 +1,1 @@
+"""What every layer shares: ids, errors, settings and the tool machinery."""

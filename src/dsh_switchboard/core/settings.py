@@ -1,0 +1,189 @@
+"""Settings: flags, then the environment, then `config.toml`."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SecretStr,
+    ValidationError,
+)
+from pydantic_settings import (
+    BaseSettings,
+    InitSettingsSource,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+    SettingsError,
+)
+
+from dsh_switchboard.core.errors import Refusal
+
+Group = Literal[
+    "sessions",
+    "mail",
+    "domains",
+    "teams",
+    "models",
+    "modes",
+    "archive",
+    "verify",
+    "lessons",
+    "skills",
+    "plugins",
+    "git",
+]
+Action = Literal[
+    "force_send",
+    "force_claim",
+    "force_withdraw",
+    "resume",
+    "model",
+    "default_model",
+    "sandbox",
+    "preset",
+    "directory",
+    "always_inject",
+    "plugin",
+    "budget",
+]
+Rule = Literal["allow", "ask", "deny"]
+
+_FOLDED = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
+UserPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True)
+
+
+class ToolSettings(_Section):
+    disabled: list[Annotated[Group, _FOLDED]] = ["git"]
+
+
+class ApprovalSettings(_Section):
+    wait_seconds: float = Field(120, ge=0, le=3600)
+    rules: dict[Annotated[Action, _FOLDED], Annotated[Rule, _FOLDED]] = {}
+
+
+class MailSettings(_Section):
+    loop_round_trips: int = Field(8, ge=1)
+
+
+class SessionSettings(_Section):
+    share_logs: bool = False
+
+
+class RouteSettings(_Section):
+    provider: str
+    model: str
+    reasoning_effort: str | None = None
+
+
+class DomainSettings(_Section):
+    index_file: UserPath | None = None
+    domains_file: UserPath | None = None
+    session_permission: Annotated[
+        Literal["read-only", "workspace-write", "danger-full-access"], _FOLDED
+    ] = "workspace-write"
+    session_model: RouteSettings | None = None
+
+
+class SeriesSettings(_Section):
+    match: list[str]
+    tiers: list[str]
+
+
+class ModelSettings(_Section):
+    series: dict[str, SeriesSettings] = {}
+    plan: str | None = None
+    plan_provider: dict[str, str] = {}
+
+
+def home_directory() -> Path:
+    """Where the settings, the default store and the log live."""
+    chosen = os.environ.get("DSH_SWITCHBOARD_HOME", "").strip()
+    return Path(chosen or "~/.dsh-switchboard").expanduser().absolute()
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="DSH_SWITCHBOARD_",
+        env_nested_delimiter="__",
+        env_ignore_empty=True,
+        extra="forbid",
+        frozen=True,
+        str_strip_whitespace=True,
+    )
+
+    home: UserPath
+    db: SecretStr | None = None
+    machine: str | None = None
+    projects: dict[UserPath, Annotated[str, _FOLDED]] = {}
+    tools: ToolSettings = ToolSettings()
+    approval: ApprovalSettings = ApprovalSettings()
+    mail: MailSettings = MailSettings()
+    sessions: SessionSettings = SessionSettings()
+    domains: DomainSettings = DomainSettings()
+    models: ModelSettings = ModelSettings()
+
+    @property
+    def dsh_home(self) -> Path:
+        """The bundled host's home. Never `~/.dsh` unasked: the host could migrate its logs."""
+        chosen = os.environ.get("DSH_HOME", "").strip()
+        return Path(chosen).expanduser().absolute() if chosen else self.home / "dsh"
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        file = _read_config(init_settings()["home"] / "config.toml")
+        return init_settings, env_settings, InitSettingsSource(settings_cls, file)
+
+
+def _read_config(path: Path) -> dict[str, Any]:
+    try:
+        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except FileNotFoundError:
+        return {}
+    except UnicodeDecodeError as error:
+        raise Refusal("bad-config", f"{path} is not UTF-8. Save it as UTF-8.") from error
+    except (OSError, tomllib.TOMLDecodeError) as error:
+        raise Refusal("bad-config", f"{path} cannot be read: {error}") from error
+    if "home" in values:
+        raise Refusal("bad-config", f"{path} cannot set home. Use DSH_SWITCHBOARD_HOME.")
+    return values
+
+
+def load_settings(home: Path | None = None) -> Settings:
+    """Read the settings, creating the home directory if it is new."""
+    home = home or home_directory()
+    try:
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise Refusal("bad-config", f"{home} cannot be created: {error.strerror}.") from error
+    try:
+        return Settings(home=home)
+    except SettingsError as error:
+        raise Refusal("bad-config", f"A DSH_SWITCHBOARD_ variable is wrong: {error}") from error
+    except ValidationError as error:
+        # Values are left out of the message: one may be a database password.
+        problems = "; ".join(
+            ".".join(str(part) for part in problem["loc"] if part != "[key]")
+            + ": "
+            + ("unknown key" if problem["type"] == "extra_forbidden" else problem["msg"])
+            for problem in error.errors()
+        )
+        raise Refusal(
+            "bad-config", f"Wrong setting in {home / 'config.toml'} or the environment: {problems}"
+        ) from None

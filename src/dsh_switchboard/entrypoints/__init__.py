@@ -1,0 +1,1 @@
+"""The programs: sidecar, launcher, command line, board, MCP server, importer and demo."""
