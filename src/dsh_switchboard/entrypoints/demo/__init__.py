@@ -1,0 +1,1 @@
+"""The demo, with the scripted model and host driver that tests and benchmarks share."""

@@ -1,0 +1,32 @@
+"""A Playwright page in the Chromium found on PATH."""
+
+import shutil
+
+import pytest
+
+_NO_BACKGROUND_NETWORK = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-quic",
+    "--disable-sync",
+    "--no-first-run",
+    "--no-proxy-server",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
+]
+
+
+@pytest.fixture
+def page():
+    """Playwright runs an event loop while it is open, so it must not outlive the test."""
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not chromium:
+        pytest.skip("Chromium is not on PATH")
+
+    from playwright.sync_api import expect, sync_playwright
+
+    expect.set_options(timeout=30_000)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=_NO_BACKGROUND_NETWORK)
+        context = browser.new_context(locale="en-US", viewport={"width": 1280, "height": 800})
+        yield context.new_page()
+        browser.close()

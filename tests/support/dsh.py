@@ -1,0 +1,100 @@
+"""Fixtures that run real dsh against the scripted model."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from dsh_switchboard.entrypoints.demo.driver import Dsh
+from dsh_switchboard.entrypoints.demo.model import ScriptedModel
+
+
+@pytest.fixture(scope="session")
+def model():
+    """The scripted model. Its scripts, holds and recorded requests last for one test."""
+    with ScriptedModel() as scripted:
+        yield scripted
+
+
+@pytest.fixture(autouse=True)
+def _reset_model(request):
+    scripted = request.getfixturevalue("model") if "model" in request.fixturenames else None
+    yield
+    if isinstance(scripted, ScriptedModel):
+        scripted.reset()
+
+
+@pytest.fixture(scope="session")
+def scratch_root(pytestconfig):
+    # Not in the system's temp directory, which dsh's sandbox treats unlike any other.
+    with tempfile.TemporaryDirectory(dir=pytestconfig.cache.mkdir("scratch")) as root:
+        yield Path(root)
+
+
+@pytest.fixture
+def scratch(scratch_root):
+    """Like `tmp_path`, but outside the system's temp directory."""
+    return Path(tempfile.mkdtemp(dir=scratch_root))
+
+
+@pytest.fixture(scope="session")
+def dsh(model, scratch_root):
+    """One host for all of a worker's tests. Make your own sessions, and change nothing global."""
+    with Dsh(model, scratch_root / "shared" / "home") as host:
+        yield host
+
+
+@pytest.fixture
+def new_dsh(model, scratch):
+    """Start a private host. `config` is the text of config.toml; the rest goes to `Dsh`.
+
+    Each host has a new home, unless `home=other.home` shares a store. Hosts on one store share
+    dsh's home too, unless given a `dsh_home`.
+    """
+    with ExitStack() as hosts:
+
+        def start(home=None, config=None, start=True, **options):
+            home = home or Path(tempfile.mkdtemp(prefix="home-", dir=scratch))
+            if config is not None:
+                home.mkdir(parents=True, exist_ok=True)
+                (home / "config.toml").write_text(config, encoding="utf-8")
+            host = Dsh(model, home, **options)
+            hosts.callback(host.close)
+            return host.start() if start else host
+
+        yield start
+
+
+@pytest.fixture(scope="session")
+def bubblewrap():
+    """dsh's shell sandbox needs it on Linux."""
+    if not shutil.which("bwrap"):
+        pytest.skip("bubblewrap is not installed")
+    if subprocess.run(["bwrap", "--ro-bind", "/", "/", "true"], capture_output=True).returncode:
+        pytest.skip("bubblewrap cannot create a sandbox here")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.failed:
+        for host in item.funcargs.values():
+            if isinstance(host, Dsh):
+                report.sections.append(("dsh output", host.output[-4000:]))
+    return _forbid_skip_in_ci(report)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _forbid_skip_in_ci((yield))
+
+
+def _forbid_skip_in_ci(report):
+    if report.skipped and os.environ.get("CI") == "true":
+        report.outcome = "failed"
+        report.longrepr = f"CI allows no skips: {report.longrepr}"
+    return report
