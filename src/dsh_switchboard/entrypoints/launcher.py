@@ -7,9 +7,11 @@ import subprocess
 import sys
 import uuid
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
+import yaml
 from deepseek_harness_runtime import bundled_runtime_path  # type: ignore[import-untyped]
 
 import dsh_switchboard
@@ -22,51 +24,69 @@ SHIM = Path(dsh_switchboard.__file__).parent / "shim"
 
 # A root session's descendants share one pool, and a member that waits holds its slot. This is
 # room for a full team of 16 with three children each.
-MAX_ACTIVE_SUBAGENTS = 64
+TEAM_ROOM_ROW: Row = {"id": "subagent", "config": {"maxActiveSubagents": 64}}
 
 
-def plugin_rows(home: Path) -> list[Row]:
-    """The rows that add Switchboard to any profile."""
+def shim_row(home: Path) -> Row:
+    """The row that adds Switchboard to any profile."""
     # -I keeps a workspace, or PYTHONPATH, from shadowing the sidecar's imports.
     sidecar = [sys.executable, "-I", "-m", "dsh_switchboard.entrypoints.sidecar"]
-    shim = {
-        "id": "switchboard",
-        "name": str(SHIM / "index.mjs"),
-        "config": {"command": sidecar, "home": str(home)},
-    }
-    return [
-        {"insert": [shim]},
-        {"id": "subagent", "config": {"maxActiveSubagents": MAX_ACTIVE_SUBAGENTS}},
-    ]
+    config = {"command": sidecar, "home": str(home)}
+    return {"insert": [{"id": "switchboard", "name": str(SHIM / "index.mjs"), "config": config}]}
 
 
-def web_repair_rows() -> list[Row]:
-    """The rows without which the wheel's Web UI does not load."""
+def web_repair_row() -> Row:
+    """The row without which the wheel's Web UI does not load."""
     # A row's `disabled` expression is the only code that runs before the row is imported. It must
     # not throw, which would take the row down.
     load_fix = (
         "(() => { try { process.getBuiltinModule('node:module').createRequire(process.execPath)"
         f"({json.dumps(str(SHIM / 'hostfix.cjs'))}) }} catch {{}} return false }})()"
     )
-    return [
-        {"id": "workspace-controller", "disabled": {"__jsExpr": load_fix}},
-        {"id": "office-to-pdf", "disabled": True},  # Cannot be imported from the wheel.
-    ]
+    return {"id": "workspace-controller", "disabled": {"__jsExpr": load_fix}}
 
 
-def write_json(path: Path, value: object) -> None:
-    """Replace a file in one step: another dsh may be reading it. JSON is also valid as a patch."""
+def write_file(path: Path, text: str) -> None:
+    """Replace a file in one step: a running dsh may be reading it."""
+    path = path.resolve()  # A link, as into someone's dotfiles, stays a link.
     draft = path.with_name(f"{path.name}.{uuid.uuid4().hex}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_text(json.dumps(value, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+        draft.write_text(text, encoding="utf-8")
         draft.replace(path)
     except OSError as error:
+        with suppress(OSError):
+            draft.unlink()
         raise Refusal("write-failed", f"{path} cannot be written: {error.strerror}.") from error
 
 
+def write_json(path: Path, value: object) -> None:
+    """dsh also takes JSON as a patch file."""
+    write_file(path, json.dumps(value, indent=2, ensure_ascii=False) + "\n")
+
+
+def seed_settings(dsh_home: Path, profile: str, rows: Sequence[Row] = ()) -> Path:
+    """Start a new profile's settings file with `rows`, and return its path.
+
+    dsh's settings page can change a row that stands there, but not one from --patch.
+    """
+    path = dsh_home / "profiles" / profile / "cordis.patch.yml"
+    if not path.exists():
+        write_file(path, yaml.safe_dump([TEAM_ROOM_ROW, *rows], sort_keys=False))
+    return path
+
+
+def _configures_subagents(settings: Path) -> bool:
+    try:
+        # BaseLoader reads dsh's `!!js` expressions as plain text.
+        rows = yaml.load(settings.read_bytes(), yaml.BaseLoader)
+    except (OSError, yaml.YAMLError):
+        return False  # Missing, or broken in a way that dsh itself reports.
+    return any(isinstance(row, dict) and row.get("id") == "subagent" for row in rows or ())
+
+
 def write_overlay(home: Path, rows: list[Row]) -> Path:
-    """Store a patch under a name made from its content, so that launches never disturb another."""
+    """Store a patch under a name made from its content, so that launches never collide."""
     digest = hashlib.sha256(json.dumps(rows).encode()).hexdigest()[:16]
     path = home / "overlays" / f"{digest}.json"
     if not path.exists():
@@ -81,9 +101,20 @@ def dsh_executable() -> Path:
         raise Refusal("host-missing", f"The bundled dsh cannot run here: {error}") from error
 
 
-def web_command(home: Path, patches: Sequence[Path], arguments: Sequence[str]) -> list[str]:
+def web_command(
+    home: Path, dsh_home: Path, patches: Sequence[Path], arguments: Sequence[str]
+) -> list[str]:
     """The command line of `dsh web` with Switchboard. Later patches override earlier ones."""
-    overlay = write_overlay(home, web_repair_rows() + plugin_rows(home))
+    rows = [
+        web_repair_row(),
+        {"id": "office-to-pdf", "disabled": True},  # Cannot be imported from the wheel.
+        shim_row(home),
+    ]
+    # A patch replaces a row's whole config, so it would undo the user's own subagent settings.
+    settings = (seed_settings(dsh_home, "web"), dsh_home / "cordis.patch.yml")
+    if not any(map(_configures_subagents, settings)):
+        rows.append(TEAM_ROOM_ROW)
+    overlay = write_overlay(home, rows)
     # dsh reads --patch only ahead of the web app's own options.
     options = [word for patch in (overlay, *patches) for word in ("--patch", str(patch))]
     return [str(dsh_executable()), "web", *options, *arguments]

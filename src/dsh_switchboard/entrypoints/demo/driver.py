@@ -53,10 +53,8 @@ def offline_environment(dsh_home: Path) -> dict[str, str]:
 
 
 def default_to_scripted_model(dsh_home: Path, profile: str = "web") -> None:
-    """Set a new profile's default as a user's setting. dsh cannot save over one from --patch."""
-    settings = dsh_home / "profiles" / profile / "cordis.patch.yml"
-    if not settings.exists():
-        launcher.write_json(settings, [{"id": "agent-default-model", "config": DEFAULT_ROUTE}])
+    row = {"id": "agent-default-model", "config": DEFAULT_ROUTE}
+    launcher.seed_settings(dsh_home, profile, [row])
 
 
 class Dsh:
@@ -95,7 +93,7 @@ class Dsh:
         return offline_environment(self.dsh_home) | home | self.env
 
     def command(self, patch: Path) -> list[str]:
-        return launcher.web_command(self.home, [patch], ["--no-open", "--port", "0"])
+        return launcher.web_command(self.home, self.dsh_home, [patch], ["--no-open", "--port", "0"])
 
     def start(self) -> Self:
         self.home.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -1,0 +1,113 @@
+"""Adds Switchboard to a profile of the user's own dsh as a bundle, and takes it out again.
+
+A bundle lies beneath the user's settings, so those stay as they are and still have the last word.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+from typing import Any
+
+from dsh_switchboard import __version__
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.entrypoints import launcher
+
+BUNDLE = "dsh-switchboard"
+
+
+def users_dsh_home() -> Path:
+    """Where dsh itself looks when it is started by hand."""
+    return Path(os.environ.get("DSH_HOME", "").strip() or "~/.dsh").expanduser().absolute()
+
+
+def installed_profiles(dsh_home: Path) -> list[str]:
+    """The profiles that hold the bundle's files, or list it."""
+    return sorted(
+        manifest.parent.name
+        for manifest in dsh_home.glob("profiles/*/package.json")
+        if _bundle_directory(manifest).exists() or f'"{BUNDLE}"'.encode() in manifest.read_bytes()
+    )
+
+
+def install(home: Path, dsh_home: Path, profile: str) -> bool:
+    """Point the bundle at this installation. Returns whether the profile lacked it before."""
+    path = _manifest_path(dsh_home, profile)
+    if not path.exists():
+        _create_profile(dsh_home, profile)
+    manifest, bundles = _read_manifest(path)
+
+    rows = [launcher.shim_row(home), launcher.TEAM_ROOM_ROW]
+    if "@deepseek-ai/dsh-web-app" in bundles:
+        rows.append(launcher.web_repair_row())
+    package = {
+        "name": BUNDLE,
+        "version": __version__,
+        "description": "Mail, domains, teams and lessons for sessions.",
+        "dsh": {"bundle": {"patch": "./cordis.patch.yml"}},
+    }
+    launcher.write_json(_bundle_directory(path) / "cordis.patch.yml", rows)
+    launcher.write_json(_bundle_directory(path) / "package.json", package)
+
+    # Listed last, and unlisted first: an older dsh will not start with a listed bundle missing.
+    if BUNDLE in bundles:
+        return False
+    bundles.append(BUNDLE)
+    launcher.write_json(path, manifest)
+    return True
+
+
+def uninstall(dsh_home: Path, profile: str) -> bool:
+    """Remove the bundle and nothing else. Returns whether there was anything to remove."""
+    path = _manifest_path(dsh_home, profile)
+    if profile not in installed_profiles(dsh_home):
+        return False
+    manifest, bundles = _read_manifest(path)
+    if BUNDLE in bundles:
+        bundles[:] = [name for name in bundles if name != BUNDLE]
+        launcher.write_json(path, manifest)
+    directory = _bundle_directory(path)
+    try:
+        if directory.exists():
+            shutil.rmtree(directory)
+    except OSError as error:
+        raise Refusal("write-failed", f"{directory} cannot be removed: {error}") from error
+    return True
+
+
+def _manifest_path(dsh_home: Path, profile: str) -> Path:
+    if profile in ("", "..") or Path(profile).name != profile:
+        raise Refusal("bad-profile", f"{profile!r} is not a profile's name. Try web or headless.")
+    return dsh_home / "profiles" / profile / "package.json"
+
+
+def _bundle_directory(manifest: Path) -> Path:
+    return manifest.parent / "node_modules" / BUNDLE
+
+
+def _create_profile(dsh_home: Path, profile: str) -> None:
+    # Printing a shipped profile's defaults makes dsh lay the profile out, and starts nothing.
+    result = subprocess.run(
+        [launcher.dsh_executable(), f"--profile={profile}", "--dump-default-config"],
+        env={**os.environ, "DSH_HOME": str(dsh_home)},
+        capture_output=True,
+    )
+    if result.returncode:
+        raise Refusal(
+            "bad-profile",
+            f"{dsh_home} has no profile {profile!r}, and dsh could not create it. "
+            "Name one that exists there, or web, headless, sdk or acp.",
+        )
+
+
+def _read_manifest(path: Path) -> tuple[dict[str, Any], list[str]]:
+    """The profile's package.json, and the list of bundles inside it."""
+    try:
+        manifest = json.loads(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise Refusal("bad-profile", f"{path} cannot be read: {error}") from error
+    match manifest:
+        case {"dsh": {"profile": {"bundles": list(bundles)}}}:
+            return manifest, bundles
+    raise Refusal("bad-profile", f"{path} has no list at dsh.profile.bundles.")
