@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
@@ -11,6 +12,25 @@ import pytest
 
 from dsh_switchboard.entrypoints.demo.driver import Dsh
 from dsh_switchboard.entrypoints.demo.model import ScriptedModel
+
+SWITCHBOARD = [sys.executable, "-m", "dsh_switchboard"]
+
+
+class WebCommand(Dsh):
+    """A host started by the `switchboard web` command itself."""
+
+    def __init__(self, *arguments, port=0, **options):
+        super().__init__(*arguments, **options)
+        self.port = port
+
+    def command(self, patch):
+        return [*SWITCHBOARD, "web", "--no-open", "--patch", patch, "--port", str(self.port)]
+
+
+def is_alive(pid):
+    """False also for a process that has ended but that nobody has reaped."""
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True).stdout
+    return state.strip()[:1] not in (b"", b"Z")
 
 
 @pytest.fixture(scope="session")

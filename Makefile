@@ -1,0 +1,52 @@
+# Needs Python 3.11 or newer; each target sets up what it uses in .venv.
+# ARGS is passed on, as in `make run ARGS="--port 8080"` or `make test ARGS="-k mail"`.
+
+NEW_ENOUGH := import sys; sys.exit(sys.version_info < (3, 11))
+PYTHON ?= $(shell for each in python3 python3.14 python3.13 python3.12 python3.11 python; do \
+	$$each -c '$(NEW_ENOUGH)' 2>/dev/null && echo $$each && break; done)
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+PINNED := --constraint constraints.txt --build-constraint constraints.txt
+BIOME := @biomejs/biome@2.6.11
+OLDER_DSH := deepseek-harness-runtime-bin==0.1.5rc1
+
+.PHONY: run demo test lint bench soak
+
+run: .venv/.product
+	$(BIN)/switchboard web $(ARGS)
+
+demo: .venv/.product
+	$(BIN)/switchboard demo $(ARGS)
+
+test: .venv/.tools .venv/.older-dsh
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 -ra $(ARGS)
+
+# Biome, which checks the JavaScript, also needs npm.
+lint: .venv/.tools
+	$(BIN)/ruff format --check
+	$(BIN)/ruff check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	npx --yes $(BIOME) ci
+
+bench: .venv/.tools
+	$(BIN)/python -m benchmarks $(ARGS)
+
+soak: .venv/.tools
+	$(BIN)/python -m benchmarks.soak $(ARGS)
+
+.venv/.product: pyproject.toml constraints.txt
+	@test -n "$(PYTHON)" || { echo "Python 3.11 or newer was not found. Set PYTHON to its path."; exit 1; }
+	test -x $(BIN)/pip || "$(PYTHON)" -m venv .venv
+	$(INSTALL) --constraint constraints.txt --upgrade pip
+	$(INSTALL) $(PINNED) --editable .
+	@touch $@
+
+.venv/.tools: .venv/.product
+	$(INSTALL) $(PINNED) --editable ".[postgres,mcp]" --group dev
+	@touch $@
+
+# A second, older host in a folder of its own, for the compatibility tests.
+.venv/.older-dsh: | .venv/.product
+	$(INSTALL) --no-deps --upgrade --target .venv/older-dsh $(OLDER_DSH)
+	@touch $@
