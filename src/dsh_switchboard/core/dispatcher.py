@@ -1,0 +1,62 @@
+"""Runs tools, and is the one place where a failure becomes a receipt."""
+
+import logging
+from collections.abc import Iterable
+from typing import Any, Generic
+
+from pydantic.alias_generators import to_camel
+from pydantic_core import to_jsonable_python
+
+from dsh_switchboard.core.arguments import parse_arguments
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.receipts import fitted
+from dsh_switchboard.core.tools import CallT, Role, Tool
+
+logger = logging.getLogger(__name__)
+
+
+class Dispatcher(Generic[CallT]):
+    def __init__(self, tools: Iterable[Tool[CallT, Any, Any]]) -> None:
+        self.tools = {tool.name: tool for tool in tools}
+
+    def offered_to(self, role: Role) -> list[Tool[CallT, Any, Any]]:
+        return [tool for tool in self.tools.values() if role in tool.roles]
+
+    async def dispatch(self, name: str, call: CallT, role: Role, raw_arguments: object) -> str:
+        """Call a tool, and return its receipt as JSON text whatever happens."""
+        try:
+            tool = self._find(name, role)
+            receipt = await tool.run(call, _arguments(tool, raw_arguments))
+            return fitted({"ok": True} | receipt.model_dump(mode="json"))
+        except Refusal as refusal:
+            logger.info("tool=%s refused=%s", name, refusal.reason)
+            return fitted(failure(refusal))
+        except Exception as error:
+            logger.exception("tool=%s failed", name)
+            message = (
+                f"Switchboard failed with {type(error).__name__}, and the outcome is unknown. "
+                "Check before you repeat the call. switchboard.log has the details."
+            )
+            return fitted(failure(Refusal("internal-error", message)))
+
+    def _find(self, name: str, role: Role) -> Tool[CallT, Any, Any]:
+        tool = self.tools.get(name)
+        if tool is None:
+            raise Refusal("unknown-tool", f"No tool {name!r} is enabled.")
+        if role not in tool.roles and role != "person":
+            raise Refusal("restricted", f"A {role} cannot call {name}. Ask a top-level session.")
+        return tool
+
+
+def failure(refusal: Refusal) -> dict[str, Any]:
+    """A refusal as a receipt. Tools that act on several items use it for each failed one."""
+    details = {to_camel(key): to_jsonable_python(value) for key, value in refusal.details.items()}
+    return {"ok": False, "reason": refusal.reason, "error": refusal.message} | details
+
+
+def _arguments(tool: Tool[Any, Any, Any], raw: object) -> Any:
+    try:
+        return parse_arguments(tool.arguments, raw)
+    except Refusal as refusal:
+        refusal.details.update(tool.argument_failure)
+        raise

@@ -1,0 +1,35 @@
+"""Comparing, shortening and showing text that users and agents wrote."""
+
+import json
+import re
+import unicodedata
+
+# Control characters, and the marks that reorder what a terminal or a page shows.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def trim(text: str) -> str:
+    """Drop a byte-order mark and the spaces around a name."""
+    return text.replace("\ufeff", "").strip()
+
+
+def fold(text: str) -> str:
+    """The form in which names are compared: width, letter case and stray spaces do not count."""
+    return unicodedata.normalize("NFKC", trim(text)).casefold()
+
+
+def shorten(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def printable(text: str) -> str:
+    """Text that cannot command a terminal."""
+    return _UNPRINTABLE.sub("\ufffd", text.replace("\r\n", "\n"))
+
+
+def one_line(text: str, length: int) -> str:
+    return shorten(printable(" ".join(text.split())), length)
+
+
+def compact_json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
