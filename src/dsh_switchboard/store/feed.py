@@ -1,0 +1,56 @@
+"""Wakes the tasks of this process that wait for a change.
+
+A waiter subscribes, reads the state, then waits, so no change slips between. A topic is a word
+such as `pauses`, or `word:id`; subscribing to `word:` hears every id.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+import anyio
+
+
+class Subscription:
+    def __init__(self) -> None:
+        self._topics: set[str] = set()
+        self._changed = anyio.Event()
+
+    def add(self, topic: str) -> None:
+        self._topics.add(topic)
+        self._changed.set()
+
+    async def wait(self, seconds: float | None = None) -> set[str]:
+        """The topics that changed since the last call. Empty when the time ran out."""
+        with anyio.move_on_after(seconds):
+            await self._changed.wait()
+        topics, self._topics, self._changed = self._topics, set(), anyio.Event()
+        return topics
+
+
+class Feed:
+    def __init__(self) -> None:
+        self._subscribers: defaultdict[str, set[Subscription]] = defaultdict(set)
+
+    @contextmanager
+    def subscribe(self, *topics: str) -> Iterator[Subscription]:
+        subscription = Subscription()
+        for topic in topics:
+            self._subscribers[topic].add(subscription)
+        try:
+            yield subscription
+        finally:
+            for topic in set(topics):
+                self._subscribers[topic].discard(subscription)
+                if not self._subscribers[topic]:
+                    del self._subscribers[topic]
+
+    def publish(self, topics: Iterable[str]) -> None:
+        for topic in topics:
+            for key in (topic, topic.partition(":")[0] + ":"):
+                for subscription in self._subscribers.get(key, ()):
+                    subscription.add(topic)
+
+    def publish_all(self) -> None:
+        """Wake everyone, after changes may have been missed."""
+        self.publish(list(self._subscribers))

@@ -1,0 +1,126 @@
+"""The SQLite dialect."""
+
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from sqlalchemy import Connection, QueuePool, create_engine
+
+from dsh_switchboard.core import clock
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.text import compact_json
+from dsh_switchboard.store.lock import WAIT_SECONDS, FairLock
+
+POLL_SECONDS = 0.02
+_POLLS_PER_WAIT = 25
+
+
+class Sqlite:
+    """A WAL database with full syncs.
+
+    Writers also hold a file lock through each commit. Before 3.51.3, SQLite could corrupt a WAL
+    database when one process checkpointed while another wrote, and Python often links an older one.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.location = str(path)
+        self.engine = create_engine(
+            "sqlite://",
+            creator=self._connect,
+            poolclass=QueuePool,
+            hide_parameters=True,
+            json_serializer=compact_json,
+        )
+        try:
+            self._lock = FairLock(path)
+        except OSError as error:
+            raise self._unreadable(str(error.strerror)) from error
+
+    def _connect(self) -> sqlite3.Connection:
+        # The driver's own BEGIN comes only at the first write, too late to cover a read before it.
+        connection = sqlite3.connect(
+            self.path, timeout=WAIT_SECONDS, isolation_level=None, check_same_thread=False
+        )
+        connection.execute("PRAGMA synchronous=FULL")
+        connection.execute("PRAGMA foreign_keys=ON")
+        return connection
+
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        with self.engine.connect() as connection:
+            connection.exec_driver_sql("BEGIN")
+            yield connection
+
+    @contextmanager
+    def writing(self) -> Iterator[Connection]:
+        with self.engine.connect() as connection, self._lock.held():
+            if "wal" not in connection.info:
+                connection.info["wal"] = connection.exec_driver_sql("PRAGMA journal_mode=WAL").all()
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            try:
+                yield connection
+                connection.commit()
+            except BaseException:
+                connection.rollback()
+                raise
+
+    def now_ms(self, connection: Connection) -> int:
+        return clock.now_ms()
+
+    def announce(self, connection: Connection) -> None:
+        """Watchers poll, so there is nothing to send."""
+
+    def watch(self) -> "_Poller":
+        return _Poller(self._connect())
+
+    def back_up(self, target: Path) -> None:
+        with closing(self._connect()) as source, closing(sqlite3.connect(target)) as copy:
+            source.backup(copy)
+
+    def explain(self, error: Exception) -> Refusal | None:
+        name = getattr(error, "sqlite_errorname", "")
+        if name.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
+            return Refusal("store-busy", "The store is busy. Nothing was stored; try again.")
+        if name.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
+            return Refusal(
+                "store-full",
+                f"{self.path} cannot be written ({error}). Nothing was stored. "
+                "Free some disk space and try again.",
+            )
+        if name.startswith(
+            ("SQLITE_NOTADB", "SQLITE_CORRUPT", "SQLITE_CANTOPEN", "SQLITE_READONLY", "SQLITE_PERM")
+        ):
+            return self._unreadable(str(error))
+        return None
+
+    def _unreadable(self, why: str) -> Refusal:
+        return Refusal(
+            "store-unreadable",
+            f"{self.path} cannot be used ({why}) and was left as it is. "
+            "Check its permissions, or run `switchboard doctor`.",
+        )
+
+    def close(self) -> None:
+        self.engine.dispose()
+        self._lock.close()
+
+
+class _Poller:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+        self._version: object = None
+
+    def wait(self) -> bool:
+        for _ in range(_POLLS_PER_WAIT):
+            time.sleep(POLL_SECONDS)
+            version = self._connection.execute("PRAGMA data_version").fetchone()
+            if version != self._version:
+                self._version = version
+                return True
+        return False
+
+    def close(self) -> None:
+        self._connection.close()

@@ -1,0 +1,29 @@
+"""Every table. Each has one module that writes it, named in its comment."""
+
+from dsh_switchboard.store.tables import (
+    authority,
+    domains,
+    lessons,
+    mail,
+    peers,
+    plugins,
+    processes,
+    sessions,
+    skills,
+    teams,
+)
+from dsh_switchboard.store.tables.base import metadata
+
+__all__ = [
+    "authority",
+    "domains",
+    "lessons",
+    "mail",
+    "metadata",
+    "peers",
+    "plugins",
+    "processes",
+    "sessions",
+    "skills",
+    "teams",
+]

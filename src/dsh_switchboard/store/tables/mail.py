@@ -1,0 +1,63 @@
+"""Mail, and the counters that limit it."""
+
+from sqlalchemy import Boolean, Column, Index, Integer, Table, Text
+
+from dsh_switchboard.store.tables.base import Milliseconds, Serial, metadata
+
+# Written by services.delivery.queue.
+messages = Table(
+    "messages",
+    metadata,
+    Column("seq", Serial, primary_key=True),
+    Column("id", Text, nullable=False, unique=True),
+    Column("sender", Text, nullable=False),
+    Column("sender_name", Text),
+    Column("recipient", Text, nullable=False),
+    Column("domain", Text),
+    Column("channel", Text, nullable=False),
+    Column("tag", Text),
+    Column("mode", Text, nullable=False),
+    Column("wakes", Boolean, nullable=False),
+    Column("resumes", Boolean, nullable=False),
+    Column("passes_pause", Boolean, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("hold", Text, nullable=False),
+    Column("batch", Text),
+    Column("reason", Text),
+    Column("created_at", Milliseconds, nullable=False),
+    Column("changed_at", Milliseconds, nullable=False),
+    Column("reply_hint", Text),
+    Column("body", Text, nullable=False),
+    Index(None, "status", "recipient", "hold", "seq"),
+    Index(None, "sender", "seq"),
+)
+
+# Written by services.delivery.queue. Counting the backlog would make each send dearer.
+mailboxes = Table(
+    "mailboxes",
+    metadata,
+    Column("recipient", Text, primary_key=True),
+    Column("unread", Integer, nullable=False),
+)
+
+# Written by services.delivery.loops. One row for each pair of sessions, `first` < `second`.
+exchanges = Table(
+    "exchanges",
+    metadata,
+    Column("first", Text, primary_key=True),
+    Column("second", Text, primary_key=True, index=True),
+    Column("speaker", Text, nullable=False),
+    Column("opener", Text, nullable=False),
+    Column("turns", Integer, nullable=False),
+    Column("first_work", Integer),
+    Column("second_work", Integer),
+)
+
+# Written by services.delivery.waking.
+wakes = Table(
+    "wakes",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("session", Text, nullable=False),
+    Column("at", Milliseconds, nullable=False),
+)

@@ -1,0 +1,35 @@
+"""The mirror of every host's sessions."""
+
+from sqlalchemy import Boolean, Column, Index, Table, Text
+
+from dsh_switchboard.store.tables.base import Milliseconds, metadata
+
+# Written by services.presence.roster.
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("role", Text, nullable=False),
+    Column("machine", Text, nullable=False),
+    Column("home", Text),
+    Column("title", Text),
+    Column("search_text", Text, nullable=False),
+    Column("cwd", Text),
+    Column("project", Text),
+    Column("parent", Text, index=True),
+    Column("holder", Text, index=True),
+    Column("running", Boolean, nullable=False),
+    Column("archived", Boolean, nullable=False),
+    Column("gone", Boolean, nullable=False),
+    Column("created_at", Milliseconds, nullable=False),
+    Column("active_at", Milliseconds, nullable=False),
+    Index(None, "gone", "archived", "active_at"),
+)
+
+# Written by services.holds: sessions stopped in mid-turn, which go on when their hold ends.
+interruptions = Table(
+    "interruptions",
+    metadata,
+    Column("session", Text, primary_key=True),
+    Column("at", Milliseconds, nullable=False),
+)
