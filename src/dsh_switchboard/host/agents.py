@@ -1,0 +1,7 @@
+"""The host's agents."""
+
+from typing import Protocol
+
+
+class Agents(Protocol):
+    pass

@@ -1,0 +1,7 @@
+"""The host's models."""
+
+from typing import Protocol
+
+
+class Models(Protocol):
+    pass

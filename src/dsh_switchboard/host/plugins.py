@@ -1,0 +1,7 @@
+"""The host's plugins."""
+
+from typing import Protocol
+
+
+class Plugins(Protocol):
+    pass

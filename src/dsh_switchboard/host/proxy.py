@@ -1,0 +1,86 @@
+"""Carries the host's typed methods over a transport, as `facet.method` with JSON values."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import cache
+from inspect import Signature, signature
+from typing import Any, get_type_hints
+
+from pydantic import TypeAdapter
+from pydantic.alias_generators import to_camel
+from pydantic_core import to_jsonable_python
+
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.host import Host
+from dsh_switchboard.host.wire import Reach
+
+Transport = Callable[[str, dict[str, Any]], Awaitable[Any]]
+
+_FACETS: dict[str, type] = get_type_hints(Host)
+
+
+@dataclass(frozen=True)
+class _Method:
+    signature: Signature
+    result: TypeAdapter[Any]
+    reach: Reach | None
+
+
+@cache
+def _method(name: str) -> _Method:
+    facet, _, method = name.partition(".")
+    declared = getattr(_FACETS[facet], method)
+    typed = signature(declared, eval_str=True)
+    return _Method(typed, TypeAdapter(typed.return_annotation), getattr(declared, "reach", None))
+
+
+class _Facet:
+    def __init__(self, name: str, transport: Transport) -> None:
+        self._name = name
+        self._transport = transport
+
+    def __getattr__(self, attribute: str) -> Callable[..., Awaitable[Any]]:
+        name = f"{self._name}.{attribute}"
+        method = _method(name)
+
+        async def call(*args: object, **kwargs: object) -> Any:
+            bound = method.signature.bind(self, *args, **kwargs)
+            bound.apply_defaults()
+            _, *given = bound.arguments.items()
+            parameters = {to_camel(key): to_jsonable_python(value) for key, value in given}
+            return method.result.validate_python(await self._transport(name, parameters))
+
+        return call
+
+
+def host_over(transport: Transport) -> Host:
+    facets: dict[str, Any] = {name: _Facet(name, transport) for name in _FACETS}
+    return Host(**facets)
+
+
+def absent_host() -> Host:
+    """The host of a process that runs outside dsh."""
+
+    async def refuse(name: str, parameters: dict[str, Any]) -> None:
+        raise Refusal("api-unavailable", "This works only from a session inside dsh.")
+
+    return host_over(refuse)
+
+
+def reach_of(name: str) -> Reach | None:
+    """Who else may call a method: None for this process alone, and for an unknown name."""
+    try:
+        return _method(name).reach
+    except (KeyError, AttributeError):
+        return None
+
+
+async def invoke(host: Host, name: str, parameters: dict[str, Any]) -> Any:
+    """The receiving end of a transport."""
+    _, *declared = _method(name).signature.parameters.values()
+    arguments = {
+        each.name: TypeAdapter(each.annotation).validate_python(parameters[to_camel(each.name)])
+        for each in declared
+    }
+    facet, _, method = name.partition(".")
+    return to_jsonable_python(await getattr(getattr(host, facet), method)(**arguments))

@@ -1,0 +1,108 @@
+"""Listing, waking, creating and archiving sessions, and their lifecycle events."""
+
+from typing import Literal, Protocol
+
+from dsh_switchboard.core.ids import SessionId
+from dsh_switchboard.host.wire import Data, Event, open_to
+
+
+class SessionInfo(Data):
+    id: SessionId
+    created_at: int
+    cwd: str | None = None
+    title: str | None = None
+    parent: SessionId | None = None
+    """Set for a subagent only. A fork is a top-level session."""
+    loaded: bool = False
+    running: bool = False
+    archived: bool = False
+
+
+class Woken(Data):
+    provider: str | None = None
+    model: str | None = None
+
+
+class Workspace(Data):
+    id: str
+    title: str | None = None
+
+
+class Permissions(Data):
+    current: str | None
+    available: list[str]
+
+
+class Sessions(Protocol):
+    async def stored(self) -> list[SessionInfo]:
+        """Every session of this dsh home. Slow: half a second for a thousand."""
+
+    async def loaded(self) -> list[SessionInfo]:
+        """The sessions that this host holds."""
+
+    async def exists(self, session_id: SessionId) -> bool: ...
+
+    @open_to("any-process")
+    async def wake(self, session_id: SessionId) -> Woken:
+        """Load a top-level session, on its own model and preset, without running a turn."""
+
+    async def set_archived(self, session_id: SessionId, archived: bool) -> None: ...
+
+    async def workspace_at(self, path: str) -> Workspace | None: ...
+
+    async def create(
+        self, session_id: SessionId, cwd: str, workspace_id: str | None, preset: str | None
+    ) -> SessionInfo:
+        """Create a top-level session, in the workspace when one is named."""
+
+    async def rename(self, session_id: SessionId, title: str) -> None: ...
+
+    async def pin(self, session_id: SessionId) -> None: ...
+
+    async def permissions(self, session_id: SessionId) -> Permissions: ...
+
+    async def set_permission(self, session_id: SessionId, preset: str) -> Permissions:
+        """Set a loaded session's permission preset, and read it back."""
+
+
+class HostStarted(Event):
+    """Every plugin has loaded. Sent again to a sidecar that restarts."""
+
+    version: str | None = None
+    services: list[str]
+
+
+class SessionLoaded(Event):
+    session: SessionInfo
+
+
+class SessionUnloaded(Event):
+    session_id: SessionId
+
+
+class RunningChanged(Event):
+    session_id: SessionId
+    running: bool
+
+
+class TitleChanged(Event):
+    session_id: SessionId
+    title: str
+
+
+class ArchiveChanged(Event):
+    archived: list[SessionId]
+
+
+class PersonPrompted(Event):
+    """The session is about to read a person's message."""
+
+    session_id: SessionId
+
+
+class TurnEnded(Event):
+    session_id: SessionId
+    outcome: Literal["completed", "stopped", "aborted", "blocked", "error", "max-tokens"] | str
+    """`stopped` is a person's Stop; `aborted` is any other cancellation, an exit included."""
+    error: str | None = None
+    last_words: str | None = None

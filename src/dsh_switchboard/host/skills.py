@@ -1,0 +1,7 @@
+"""The host's skills."""
+
+from typing import Protocol
+
+
+class Skills(Protocol):
+    pass

@@ -1,0 +1,7 @@
+"""The host's teams."""
+
+from typing import Protocol
+
+
+class Teams(Protocol):
+    pass

@@ -1,0 +1,40 @@
+"""Bases of the data that passes between the host and Python."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict
+from pydantic.alias_generators import to_camel
+
+F = TypeVar("F", bound=Callable[..., Any])
+Reach = Literal["any-process", "shared-logs"]
+
+
+class Data(BaseModel):
+    model_config = ConfigDict(
+        alias_generator=to_camel,
+        validate_by_name=True,
+        serialize_by_alias=True,
+        frozen=True,
+        defer_build=True,
+    )
+
+
+class Event(Data):
+    """Something that happened in the host. The shim emits it under the class's name."""
+
+    by_name: ClassVar[dict[str, type["Event"]]] = {}
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        Event.by_name[cls.__name__] = cls
+
+
+def open_to(reach: Reach) -> Callable[[F], F]:
+    """Let other processes call this method. `shared-logs` needs one dsh home, or `share_logs`."""
+
+    def mark(method: F) -> F:
+        method.__dict__["reach"] = reach
+        return method
+
+    return mark

@@ -1,0 +1,5 @@
+// The `agents` facet.
+
+export function agents(_host) {
+  return {};
+}

@@ -1,0 +1,3 @@
+// The board.
+
+export function board(_host) {}

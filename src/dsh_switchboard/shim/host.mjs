@@ -1,0 +1,89 @@
+// What every facet uses to reach dsh and the sidecar.
+
+import { readFileSync, realpathSync } from "node:fs";
+
+export const report = (text) => process.stderr.write(`switchboard: ${text}\n`);
+
+/** An expected failure. It reaches Python as a Refusal with this reason. */
+export const refusal = (code, message) => Object.assign(new Error(message), { code });
+
+export const isSubagent = (header) => header.origin === "subagent";
+
+/** A subagent's parent. A fork has a `parentSession` too, but it is a top-level session. */
+export const parentOf = (header) => (isSubagent(header) ? header.parentSession : undefined);
+
+/** dsh also gives the kind `user` to the task that spawns a subagent, but no request id. */
+export const isFromPerson = (agent, { source }) =>
+  source.kind === "user" && (!isSubagent(agent.session.header) || "rpcId" in source);
+
+export const textOf = (message) =>
+  (message?.content ?? [])
+    .filter((block) => block.type === "text")
+    .map((block) => block.text)
+    .join("\n");
+
+export function describeHost(ctx) {
+  const profile = ctx.get("profileContext");
+  return {
+    pid: process.pid,
+    home: realpathSync(profile?.home ?? process.env.DSH_HOME),
+    profile: profile?.name ?? null,
+    version: profile ? JSON.parse(readFileSync(profile.installAnchor, "utf8")).version : null,
+  };
+}
+
+export function createHost(ctx, link) {
+  const need = (name) => {
+    const service = ctx.get(name);
+    if (service) return service;
+    throw refusal("api-unavailable", `This dsh profile has no ${name} service.`);
+  };
+  return {
+    ctx,
+    need,
+    emit: (event, params) => link.emit(event, params),
+    request: (method, params, signal) => link.request(method, params, signal),
+
+    /** Tests `(id, isAncestor) => boolean`. One that accepts a session or its ancestor holds it. */
+    holds: [],
+
+    /** Listen to an event. A listener that threw would fail a turn or a session's creation. */
+    on(event, listener) {
+      const failed = (error) => report(`${event}: ${error?.stack ?? error}`);
+      ctx.on(event, (...args) => {
+        try {
+          return listener(...args)?.catch?.(failed);
+        } catch (error) {
+          failed(error);
+        }
+      });
+    },
+
+    agent(sessionId) {
+      const agent = ctx.agents.get(sessionId);
+      if (agent) return agent;
+      throw refusal("session-offline", `${sessionId} is not loaded in this dsh.`);
+    },
+
+    /** The session's id, then its ancestors', as far as they are loaded. */
+    lineage(sessionId) {
+      const line = [];
+      for (let id = sessionId; id; id = parentOf(ctx.agents.get(id)?.session.header ?? {})) {
+        line.push(id);
+      }
+      return line;
+    },
+
+    /** Call `read(events, header)` on a session's log, without waking or locking it. */
+    async withLog(sessionId, read) {
+      const session = ctx.agents.get(sessionId)?.session;
+      if (session) return read(session.snapshotEvents(), session.header);
+      const log = await need("sessionQuery").observeSession(sessionId, { projectionMode: "none" });
+      try {
+        return read(log.events, log.header);
+      } finally {
+        log[Symbol.dispose]();
+      }
+    },
+  };
+}

@@ -1,0 +1,72 @@
+// The Cordis plugin. It carries calls and events between dsh and the sidecar, and holds no policy.
+
+import { randomUUID } from "node:crypto";
+import { agents } from "./agents.mjs";
+import { board } from "./board.mjs";
+import { dialogs } from "./dialogs.mjs";
+import { holds } from "./holds.mjs";
+import { createHost, describeHost, report } from "./host.mjs";
+import { Link } from "./link.mjs";
+import { logs } from "./logs.mjs";
+import { mail } from "./mail.mjs";
+import { models } from "./models.mjs";
+import { plugins } from "./plugins.mjs";
+import { sessions } from "./sessions.mjs";
+import { skills } from "./skills.mjs";
+import { teams } from "./teams.mjs";
+import { tools } from "./tools.mjs";
+
+export const name = "switchboard";
+export const inject = ["tools", "agents", "sessions"];
+
+const FACETS = { sessions, holds, mail, logs, dialogs, models, agents, teams, skills, plugins };
+const SERVICES = [
+  "agentDefaultModel",
+  "agentPresets",
+  "approval",
+  "commands",
+  "connection",
+  "llm",
+  "loader",
+  "permissionPresets",
+  "sessionController",
+  "sessionPersistence",
+  "sessionQuery",
+  "skills",
+  "subagents",
+  "systemPrompt",
+  "userQuestions",
+  "workspaceController",
+  "workspaceRegistry",
+];
+
+export async function apply(ctx, config) {
+  try {
+    await start(ctx, config);
+  } catch (error) {
+    report(`not started: ${error.message}`);
+  }
+}
+
+async function start(ctx, config) {
+  const link = new Link(config.command);
+  const host = createHost(ctx, link);
+  const { version, ...identity } = describeHost(ctx);
+  const hello = { ...identity, processId: `p-${randomUUID()}`, switchboardHome: config.home };
+
+  const firstAttempt = Promise.withResolvers();
+  // The acp profile does not wait for `apply`, so its first request would lack the tools.
+  host.on("agent/created", () => firstAttempt.promise);
+  const offer = tools(host);
+  for (const [facet, create] of Object.entries(FACETS)) link.serve(facet, create(host));
+  board(host);
+  ctx.effect(() => () => link.close());
+
+  link.keepOpen(hello, firstAttempt.resolve, async (offered) => {
+    offer(offered);
+    // Not before `apply` returns: other plugins' services may still be on their way.
+    await ctx.get("loader")?.await?.();
+    host.emit("HostStarted", { version, services: SERVICES.filter((each) => ctx.get(each)) });
+  });
+  await firstAttempt.promise;
+}

@@ -1,0 +1,173 @@
+// Runs the sidecar, starts it again when it dies, and carries calls both ways as JSON lines.
+
+import { spawn } from "node:child_process";
+import { refusal, report } from "./host.mjs";
+
+const FRAME_LIMIT_BYTES = 16 * 1024 * 1024;
+const HANDSHAKE_MS = 30_000;
+const RESTART_WAIT_MS = 10_000;
+const FIRST_BACKOFF_MS = 100;
+const LONGEST_BACKOFF_MS = 15_000;
+
+// dsh may cut a title in the middle of an emoji, and Python cannot store half of one.
+const wellFormed = (_key, value) => (typeof value === "string" ? value.toWellFormed() : value);
+const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms).unref());
+
+export class Link {
+  #command;
+  #facets = {};
+  #child;
+  #open = false;
+  #closed = false;
+  #opening = Promise.withResolvers();
+  #problem;
+  #nextId = 1;
+  #pending = new Map();
+  #serving = new Map();
+
+  constructor(command) {
+    this.#command = command;
+  }
+
+  serve(facet, methods) {
+    this.#facets[facet] = methods;
+  }
+
+  async keepOpen(hello, attempted, opened) {
+    let backoff = FIRST_BACKOFF_MS;
+    while (!this.#closed) {
+      const began = Date.now();
+      let exited;
+      try {
+        exited = this.#spawn();
+        const offered = await this.#call("hello", hello, AbortSignal.timeout(HANDSHAKE_MS));
+        [this.#open, this.#problem] = [true, undefined];
+        opened(offered).catch((error) => report(error.stack));
+      } catch (error) {
+        if (error.message !== this.#problem && !this.#closed) {
+          report(`cannot start, so its tools are missing until this is fixed: ${error.message}`);
+        }
+        this.#problem = error.message;
+        this.#child?.kill("SIGKILL");
+      }
+      attempted();
+      this.#opening.resolve();
+      await exited;
+      if (Date.now() - began > LONGEST_BACKOFF_MS && !this.#problem) backoff = FIRST_BACKOFF_MS;
+      await sleep(backoff);
+      backoff = Math.min(backoff * 2, LONGEST_BACKOFF_MS);
+    }
+  }
+
+  close() {
+    this.#closed = true;
+    this.#child?.stdin.end();
+  }
+
+  /** Events are dropped while the sidecar is down: a new one asks the host how things stand. */
+  emit(event, params) {
+    if (this.#open) this.#send({ event, params });
+  }
+
+  async request(method, params, signal) {
+    if (!this.#open && !this.#problem) {
+      await Promise.race([this.#opening.promise, sleep(RESTART_WAIT_MS)]);
+    }
+    if (this.#open) return this.#call(method, params, signal);
+    const why = this.#problem ?? "It is restarting.";
+    throw refusal("sidecar-unavailable", `Switchboard is not running, so nothing was done. ${why}`);
+  }
+
+  #spawn() {
+    const [program, ...args] = this.#command;
+    const child = spawn(program, args, { stdio: ["pipe", "pipe", "inherit"], windowsHide: true });
+    this.#child = child;
+    // Not readline, which also ends a line at U+2028.
+    let partial = "";
+    child.stdout.setEncoding("utf8").on("data", (chunk) => {
+      const lines = chunk.split("\n");
+      lines[0] = partial + lines[0];
+      partial = lines.pop();
+      for (const line of lines) this.#receive(line, child);
+    });
+    child.stdin.on("error", () => {}); // `close` reports it.
+    return new Promise((resolve) => {
+      let cause;
+      child.on("error", (error) => {
+        cause = error.message;
+      });
+      child.on("close", (code, signal) => {
+        this.#lost(cause ?? `the sidecar ended with ${signal ?? `code ${code}`}`);
+        resolve();
+      });
+    });
+  }
+
+  #lost(cause) {
+    const message = this.#open ? `Switchboard stopped (${cause}): outcome unknown.` : cause;
+    if (this.#open && !this.#closed) report(`${cause}; restarting it`);
+    this.#open = false;
+    this.#opening = Promise.withResolvers();
+    for (const { reject } of this.#pending.values()) reject(refusal("outcome-unknown", message));
+    for (const controller of this.#serving.values()) controller.abort();
+    this.#serving = new Map();
+  }
+
+  #send(frame, child = this.#child) {
+    const line = `${JSON.stringify(frame, wellFormed)}\n`;
+    if (Buffer.byteLength(line) > FRAME_LIMIT_BYTES) {
+      throw refusal("too-large", "That is over Switchboard's 16 MiB limit for one call.");
+    }
+    if (child.stdin.writable) child.stdin.write(line);
+  }
+
+  async #call(method, params, signal) {
+    signal?.throwIfAborted();
+    const id = this.#nextId++;
+    const reply = Promise.withResolvers();
+    // dsh waits for a tool even after it has aborted it, so let go at once.
+    const abort = () => {
+      this.#send({ cancel: id });
+      reply.reject(refusal("cancelled", "The call was cancelled or timed out: outcome unknown."));
+    };
+    this.#pending.set(id, reply);
+    signal?.addEventListener("abort", abort);
+    try {
+      this.#send({ id, method, params });
+      return await reply.promise;
+    } finally {
+      this.#pending.delete(id);
+      signal?.removeEventListener("abort", abort);
+    }
+  }
+
+  #receive(line, child) {
+    let frame;
+    try {
+      frame = JSON.parse(line);
+    } catch {
+      return report(`the sidecar printed: ${line.slice(0, 200)}`);
+    }
+    if (frame.method) this.#answer(frame, child);
+    else if (frame.cancel) this.#serving.get(frame.cancel)?.abort();
+    else if (frame.error) {
+      this.#pending.get(frame.id)?.reject(refusal(frame.error.reason, frame.error.message));
+    } else this.#pending.get(frame.id)?.resolve(frame.result);
+  }
+
+  async #answer({ id, method, params }, child) {
+    const [serving, controller] = [this.#serving, new AbortController()];
+    serving.set(id, controller);
+    try {
+      const [facet, name] = method.split(".");
+      const camelCase = name.replace(/_(.)/g, (_, letter) => letter.toUpperCase());
+      const result = await this.#facets[facet][camelCase](params, controller.signal);
+      this.#send({ id, result: result ?? null }, child);
+    } catch (error) {
+      const reason = typeof error?.code === "string" ? error.code : "host-error";
+      this.#send({ id, error: { reason, message: String(error?.message ?? error) } }, child);
+    } finally {
+      serving.delete(id);
+    }
+  }
+}

@@ -1,0 +1,5 @@
+// The `models` facet.
+
+export function models(_host) {
+  return {};
+}

@@ -1,0 +1,5 @@
+// The `plugins` facet.
+
+export function plugins(_host) {
+  return {};
+}

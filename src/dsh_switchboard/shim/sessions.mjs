@@ -1,0 +1,133 @@
+// The `sessions` facet, and the events from which Python mirrors presence.
+
+import { isFromPerson, parentOf, refusal, textOf } from "./host.mjs";
+
+const LONGEST_LAST_WORDS = 2000;
+
+export function sessions(host) {
+  const { ctx, need, emit } = host;
+  const archivedIds = () => ctx.get("workspaceRegistry")?.archivedSessionIds ?? [];
+  const lastWords = new WeakMap();
+
+  function describe(header, archived = new Set(archivedIds())) {
+    const agent = ctx.agents.get(header.id);
+    const title = agent
+      ? (ctx.get("sessionTitle")?.get(agent.session)?.title ?? labelOf(agent.session))
+      : ctx.get("sessionProjectionCache")?.cachedSnapshot(header, ["title"])?.values.title;
+    return {
+      id: header.id,
+      createdAt: header.createdAt,
+      cwd: header.cwd,
+      title,
+      parent: parentOf(header),
+      loaded: Boolean(agent),
+      running: agent?.status === "running",
+      archived: archived.has(header.id),
+    };
+  }
+
+  function labelOf(session) {
+    if (!parentOf(session.header)) return undefined;
+    return ctx.get("sessionProjections")?.snapshot(session, ["subagent"]).values.subagent?.label;
+  }
+
+  function permissions({ sessionId }) {
+    const presets = need("permissionPresets");
+    return { current: presets.current(host.agent(sessionId).session), available: presets.names };
+  }
+
+  host.on("agent/created", ({ agent }) => {
+    emit("SessionLoaded", { session: describe(agent.session.header) });
+  });
+  host.on("agent/disposed", ({ agent }) => emit("SessionUnloaded", { sessionId: agent.id }));
+  host.on("agent/status", ({ agent, status }) => {
+    emit("RunningChanged", { sessionId: agent.id, running: status === "running" });
+  });
+  host.on("agent/inbox/claimed", ({ agent, message }) => {
+    if (isFromPerson(agent, message)) emit("PersonPrompted", { sessionId: agent.id });
+  });
+  host.on("session/event", (session, { type, data }) => {
+    const sessionId = session.header.id;
+    if (type === "session/title") emit("TitleChanged", { sessionId, title: data.title });
+    if (type === "assistant/message") lastWords.set(session, textOf(data.message));
+    if (type !== "turn/end") return;
+    emit("TurnEnded", {
+      sessionId,
+      outcome: outcomeOf(data.reason),
+      error: data.reason?.error?.message,
+      lastWords: lastWords.get(session)?.slice(0, LONGEST_LAST_WORDS) || undefined,
+    });
+    lastWords.delete(session);
+  });
+  let announced = "";
+  host.on("domain/changed", async () => {
+    await new Promise(setImmediate); // The registry takes in the change after announcing it.
+    announceArchive();
+  });
+  function announceArchive() {
+    const archived = archivedIds();
+    if (archived.join() !== announced) emit("ArchiveChanged", { archived });
+    announced = archived.join();
+  }
+
+  return {
+    loaded: () => ctx.agents.list().map((agent) => describe(agent.session.header)),
+
+    async stored() {
+      const records = await need("sessionQuery").listSessions();
+      const archived = new Set(archivedIds());
+      return records.map(({ header }) => describe(header, archived));
+    },
+
+    exists: async ({ sessionId }) =>
+      Boolean(ctx.agents.get(sessionId) ?? (await need("sessionPersistence").stat(sessionId))),
+
+    async wake({ sessionId }, signal) {
+      const controller = need("sessionController");
+      const { error } = await controller.resolveAgent(sessionId);
+      if (error) throw refusal(error.code, error.message);
+      const { values } = await controller.projections({ sessionId }, signal);
+      return values.modelSelection?.next ?? {};
+    },
+
+    async setArchived({ sessionId, archived }) {
+      const registry = need("workspaceRegistry");
+      await (archived ? registry.archiveSession(sessionId) : registry.unarchiveSession(sessionId));
+      announceArchive();
+    },
+
+    async workspaceAt({ path }) {
+      const workspace = await need("workspaceRegistry").resolveByPath(path);
+      return workspace && { id: workspace.id, title: workspace.title };
+    },
+
+    async create({ sessionId, cwd, workspaceId, preset }) {
+      const created = await need("sessionController").create({
+        sessionId,
+        ...(workspaceId ? { workspaceId } : { cwd }),
+        ...(preset && { agentPreset: preset }),
+      });
+      return describe(host.agent(created.sessionId).session.header);
+    },
+
+    async rename({ sessionId, title }) {
+      await need("sessionController").rename({ sessionId, title });
+    },
+
+    async pin({ sessionId }) {
+      await need("workspaceRegistry").pinSession(sessionId);
+    },
+
+    permissions,
+
+    setPermission({ sessionId, preset }) {
+      need("permissionPresets").set(host.agent(sessionId).session, preset);
+      return permissions({ sessionId });
+    },
+  };
+}
+
+export const outcomeOf = (reason) =>
+  reason?.kind === "aborted" && reason.reason?.kind === "user"
+    ? "stopped"
+    : (reason?.kind ?? "error");

@@ -1,0 +1,5 @@
+// The `skills` facet.
+
+export function skills(_host) {
+  return {};
+}

@@ -1,0 +1,5 @@
+// The `teams` facet.
+
+export function teams(_host) {
+  return {};
+}

@@ -1,0 +1,80 @@
+// Registers the tools and slash commands that the sidecar offers, and forwards their calls.
+
+import { isFromPerson, isSubagent, report } from "./host.mjs";
+
+export function tools(host) {
+  const { ctx } = host;
+  const registered = new Map();
+  // Where in its log each session last did something other than talk, for the loop breaker.
+  const lastWork = new WeakMap();
+  let hasCommands = false;
+
+  host.on("session/event", (session, { type, seq, data }) => {
+    const isCall = type === "tool/call" || type === "tool/ptc-dispatch-start";
+    const worked = isCall && data.name !== "run_code" && !registered.get(data.name)?.chatter;
+    const prompted = type === "user/message" && isFromPerson({ session }, data);
+    if (worked || prompted) lastWork.set(session, seq);
+  });
+
+  host.on("agent/created", ({ agent }) => {
+    const deny = [...registered.values()].filter((tool) => !tool.forSubagents);
+    if (isSubagent(agent.session.header) && deny.length) {
+      agent.ctx.tools.restrict({ deny: deny.map((tool) => tool.name) });
+    }
+  });
+
+  function registerTool(tool) {
+    const { name, description, parameters } = tool;
+    ctx.tools.register({
+      name,
+      description,
+      parameters,
+      isConcurrencySafe: () => tool.concurrent,
+      output: { schema: { type: "string" }, render: (_args, text) => [{ type: "text", text }] },
+      execute: (args, { agent: { session }, callId, signal }) => {
+        const call = {
+          name,
+          arguments: args ?? null,
+          callId: callId ?? null,
+          sessionId: session.header.id,
+          subagent: isSubagent(session.header),
+          cwd: session.header.cwd ?? null,
+          work: lastWork.get(session) ?? 0,
+        };
+        return host.request("tool", call, signal);
+      },
+    });
+    registered.set(name, tool);
+  }
+
+  function registerCommand(scope, { name, description, hint }) {
+    const handler = async ({ agent, rawInput }) => {
+      const { id, cwd } = agent.session.header;
+      const call = { name, sessionId: id, cwd: cwd ?? null, text: rawInput ?? "" };
+      try {
+        return { kind: "success", text: await host.request("command", call) };
+      } catch (error) {
+        return { kind: "error", text: error.message };
+      }
+    };
+    scope.commands.register({ name, description, ...(hint && { input: { hint } }), handler });
+  }
+
+  const each = (items, register) => {
+    for (const item of items) {
+      try {
+        register(item);
+      } catch (error) {
+        report(`${item.name} is not available: ${error.message}`);
+      }
+    }
+  };
+
+  // The set stays as it is across restarts of the sidecar, which keeps prompt caches warm.
+  return (offer) => {
+    if (!registered.size) each(offer.tools, registerTool);
+    if (hasCommands) return;
+    hasCommands = true;
+    ctx.inject(["commands"], (scope) => each(offer.commands, (it) => registerCommand(scope, it)));
+  };
+}
