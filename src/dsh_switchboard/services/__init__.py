@@ -1,0 +1,1 @@
+"""What the features share: presence, ownership, pauses, delivery and authority."""

@@ -1,0 +1,28 @@
+"""The audit log: every approval, use of force, pause and change of owner."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import select
+
+from dsh_switchboard.core.ids import SessionId
+from dsh_switchboard.store import Transaction
+from dsh_switchboard.store.tables.authority import audit
+
+
+@dataclass(frozen=True)
+class Entry:
+    id: int
+    at: int
+    actor: SessionId
+    action: str
+    detail: str
+
+
+def record(tx: Transaction, actor: SessionId, action: str, detail: str) -> None:
+    tx.execute(audit.insert(), {"at": tx.now, "actor": actor, "action": action, "detail": detail})
+    tx.notify("audit")
+
+
+def recent(tx: Transaction, limit: int) -> list[Entry]:
+    rows = tx.execute(select(audit).order_by(audit.c.id.desc()).limit(limit))
+    return [Entry(**row) for row in rows.mappings()]

@@ -1,0 +1,115 @@
+"""Asking the person during a tool call."""
+
+from contextlib import suppress
+
+import anyio
+
+from dsh_switchboard.core.clock import SECOND_MS
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.settings import Rule
+from dsh_switchboard.core.text import one_line, printable
+from dsh_switchboard.services import audit
+from dsh_switchboard.services.authority import approvals
+from dsh_switchboard.services.authority.approvals import Approval, Need
+from dsh_switchboard.services.hub import Call, Hub
+from dsh_switchboard.services.presence import roster
+from dsh_switchboard.store import Transaction
+
+# MCP clients give up on a call after 60 s.
+PEER_WAIT_SECONDS = 50
+
+
+async def authorize(call: Call, *needs: Need, lasting: bool = False) -> None:
+    """Return once the caller may do all of `needs`, in one question; otherwise refuse.
+
+    A yes works once, or with `lasting` for this session and these needs from then on.
+    """
+    asked = await _apply_rules(call, needs)
+    if not asked:
+        return
+    seconds = call.settings.approval.wait_seconds
+    if call.role == "peer":
+        seconds = min(seconds, PEER_WAIT_SECONDS)
+
+    def answer(tx: Transaction, awaited_seconds: float) -> Approval:
+        awaited_ms = int(awaited_seconds * SECOND_MS)
+        approval = approvals.request(
+            tx, call.session_id, call.tool, asked, awaited_ms=awaited_ms, lasting=lasting
+        )
+        if approval.status != "pending":
+            approvals.spend(tx, approval)
+        return approval
+
+    approval = await call.store.write(answer, seconds)
+    if approval.status == "pending" and seconds:
+        try:
+            await wait_for_answer(call.hub, approval, seconds, call.call_id)
+        except anyio.get_cancelled_exc_class():
+            with anyio.CancelScope(shield=True):
+                await call.store.write(approvals.stop_waiting, approval.id)
+            raise
+        approval = await call.store.write(answer, 0)
+    details = {"approval_id": approval.id, "escalations": [need.summary for need in asked]}
+    if approval.status == "denied":
+        message = "The person said no. Nothing was changed."
+        raise Refusal("denied", message, cancelled=True, **details)
+    if approval.status == "pending":
+        raise Refusal(
+            "needs-approval",
+            f"The person has not answered. They can run `switchboard approve {approval.id}`. "
+            "You will be told; then repeat the same call.",
+            **details,
+        )
+
+
+async def _apply_rules(call: Call, needs: tuple[Need, ...]) -> list[Need]:
+    """What is left to ask after the standing rules. The person needs nobody's leave."""
+
+    def having(rule: Rule) -> list[Need]:
+        rules = call.settings.approval.rules
+        return [need for need in needs if rules.get(need.action, "ask") == rule]
+
+    async def note(action: str, settled: list[Need]) -> None:
+        detail = "; ".join(f"{need.action}: {need.summary}" for need in settled)
+        if settled:
+            await call.store.write(audit.record, call.session_id, action, detail)
+
+    if call.role == "person":
+        await note("own authority", list(needs))
+        return []
+    if denied := having("deny"):
+        await note("denied by rule", denied)
+        raise Refusal(
+            "denied",
+            f"The person's standing rule for {denied[0].action} forbids this. Nothing was changed.",
+            cancelled=True,
+            escalations=[need.summary for need in denied],
+        )
+    await note("allowed by rule", having("allow"))
+    return having("ask")
+
+
+async def wait_for_answer(
+    hub: Hub, approval: Approval, seconds: float, call_id: str | None = None
+) -> None:
+    """Show a request in dsh's dialog until it is answered anywhere, or the time runs out."""
+
+    def answered(tx: Transaction) -> bool | None:
+        return approvals.get(tx, approval.id).status != "pending" or None
+
+    async def show() -> None:
+        # With no dialog, or a lost race with another answer, the table still decides.
+        with suppress(Refusal):
+            asker = await hub.store.read(roster.get, approval.session)
+            text = f"{one_line(asker.name, 80)} asks to: {printable(approval.summary)}"
+            answer = await hub.host.dialogs.ask(asker.id, approval.tool, call_id, text)
+            if answer != "unanswered":
+                allow = answer == "allowed"
+                await hub.store.write(approvals.decide, approval.id, allow=allow, place="dialog")
+
+    async with anyio.create_task_group() as asking:
+        asking.start_soon(show)
+        # If the store is down, the caller's next use of it says so.
+        with suppress(Refusal):
+            await hub.store.wait_for(answered, "approvals", seconds=seconds)
+        asking.cancel_scope.cancel()

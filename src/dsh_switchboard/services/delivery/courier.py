@@ -1,0 +1,255 @@
+"""Carries mail from the store to the sessions that this process holds."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from weakref import WeakValueDictionary
+
+import anyio
+from anyio.abc import TaskGroup
+
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.ids import SessionId, new_id
+from dsh_switchboard.host import Host
+from dsh_switchboard.host.mail import Fates, Letter, MailDropped, MailRead
+from dsh_switchboard.host.sessions import (
+    ArchiveChanged,
+    HostStarted,
+    PersonPrompted,
+    RunningChanged,
+    SessionLoaded,
+    SessionUnloaded,
+)
+from dsh_switchboard.services.delivery import claims, envelope, loops, posting, queue
+from dsh_switchboard.services.delivery.message import Message
+from dsh_switchboard.services.delivery.posting import Posted
+from dsh_switchboard.services.events import Events
+from dsh_switchboard.services.presence import roster
+from dsh_switchboard.services.presence.processes import Process
+from dsh_switchboard.services.presence.roster import Session
+from dsh_switchboard.services.supervision import persevere
+from dsh_switchboard.store import Store, Transaction
+
+HAND_OVER_SECONDS = 5
+_SWEEP_SECONDS = 5
+_COLLECTED_AT_MOST = 250
+# The host's errors that no retry will mend, and the reason that the sender is given.
+_HOPELESS = {
+    "NOT_RESUMABLE": "not-resumable",
+    "SESSION_QUERY_CORRUPT_SESSION": "session-corrupt",
+    "SESSION_QUERY_SESSION_NOT_FOUND": "session-gone",
+}
+
+
+@dataclass(frozen=True)
+class _Round:
+    parent: SessionId | None
+    earlier: list[str]
+    letters: list[Letter]
+
+
+class Courier:
+    def __init__(self, store: Store, host: Host, process: Process) -> None:
+        self._store = store
+        self._host = host
+        self._process = process
+        self._tasks: TaskGroup | None = None
+        self._loaded: set[SessionId] = set()
+        self._parents: dict[SessionId, SessionId | None] = {}
+        self._visiting: set[SessionId] = set()
+        self._again: set[SessionId] = set()
+        # Sessions that refused mail. Our own writes must not send us straight back to them.
+        self._refusing: set[SessionId] = set()
+        self._locks: WeakValueDictionary[SessionId, anyio.Lock] = WeakValueDictionary()
+
+    def listen(self, events: Events) -> None:
+        """Call after presence has registered, so that the roster is current in each handler."""
+        events.on(HostStarted, self._on_started)
+        events.on(SessionLoaded, self._on_loaded)
+        events.on(SessionUnloaded, self._on_unloaded)
+        events.on(RunningChanged, self._on_running)
+        events.on(ArchiveChanged, lambda _: self.sweep())
+        events.on(MailRead, self._on_read)
+        events.on(MailDropped, self._on_dropped)
+        events.on(PersonPrompted, lambda event: self._store.write(loops.reset, event.session_id))
+
+    async def _on_started(self, event: HostStarted) -> None:
+        held = await self._store.read(roster.held_by, self._process.id)
+        self._loaded = {session.id for session in held}
+        await self.sweep()
+
+    async def _on_loaded(self, event: SessionLoaded) -> None:
+        self._loaded.add(event.session.id)
+        await self.sweep()
+
+    async def _on_unloaded(self, event: SessionUnloaded) -> None:
+        self._loaded.discard(event.session_id)
+        await self.sweep()  # It may have dropped mail, or freed a slot for another subagent.
+
+    async def _on_running(self, event: RunningChanged) -> None:
+        if event.running and self._parents.get(event.session_id):
+            self._visit(event.session_id)
+
+    async def _on_read(self, event: MailRead) -> None:
+        fates: Fates = dict.fromkeys(event.handles, "read")
+        await self._store.write(claims.settle, self._process.id, event.session_id, fates)
+
+    async def _on_dropped(self, event: MailDropped) -> None:
+        self._visit(event.session_id)
+
+    async def run(self) -> None:
+        with self._store.feed.subscribe("mail:") as mail:
+            async with anyio.create_task_group() as self._tasks:
+                self._tasks.start_soon(persevere, self._keep_sweeping)
+                try:
+                    while True:
+                        for topic in await mail.wait():
+                            await self._consider(SessionId(topic.removeprefix("mail:")))
+                finally:
+                    self._tasks = None
+
+    async def _keep_sweeping(self) -> None:
+        while True:
+            await self.sweep()
+            await anyio.sleep(_SWEEP_SECONDS)
+
+    async def _consider(self, session_id: SessionId) -> None:
+        if session_id not in self._parents and (
+            session := await self._store.read(roster.find, session_id)
+        ):
+            self._parents[session_id] = session.parent
+        ours = session_id in self._loaded or self._parents.get(session_id) in self._loaded
+        if ours and session_id not in self._refusing:
+            self._visit(session_id)
+
+    async def sweep(self) -> None:
+        """Visit every session for which there may be something to do, refusing ones included."""
+
+        def due(tx: Transaction) -> list[Session]:
+            waiting = roster.by_ids(tx, queue.recipients_to_visit(tx)).values()
+            return [
+                session
+                for session in waiting
+                if self._serves(session)
+                or (self._answers_for(session) and queue.handed_over(tx, session.id))
+            ]
+
+        for session in await self._store.read(due):
+            self._parents[session.id] = session.parent
+            self._visit(session.id)
+
+    def _serves(self, session: Session) -> bool:
+        return session.id in self._loaded or (not session.live and session.parent in self._loaded)
+
+    def _answers_for(self, session: Session) -> bool:
+        """Nobody holds it, but its log is here, and shows what became of its mail."""
+        return not session.live and session.is_at_home_in(self._process)
+
+    def _visit(self, session_id: SessionId) -> None:
+        self._again.add(session_id)
+        if self._tasks and session_id not in self._visiting:
+            self._visiting.add(session_id)
+            self._tasks.start_soon(self._stay, session_id)
+
+    async def _stay(self, session_id: SessionId) -> None:
+        try:
+            while session_id in self._again:
+                self._again.discard(session_id)
+                await persevere(partial(self._deliver, session_id))
+        finally:
+            self._visiting.discard(session_id)
+
+    def _lock(self, session_id: SessionId) -> anyio.Lock:
+        return self._locks.setdefault(session_id, anyio.Lock(fast_acquire=True))
+
+    async def _deliver(self, session_id: SessionId) -> None:
+        async with self._lock(session_id):
+            this = await self._store.write(self._claim, session_id)
+            fates = await self._hand_over(session_id, this)
+            if "refused" in fates.values():
+                self._refusing.add(session_id)
+                self._again.discard(session_id)
+            else:
+                self._refusing.discard(session_id)
+            if fates:
+                await self._store.write(claims.settle, self._process.id, session_id, fates)
+
+    async def _hand_over(self, session_id: SessionId, this: _Round) -> Fates:
+        if not (this.earlier or this.letters):
+            return {}
+        try:
+            mail = self._host.mail
+            return await mail.deliver(session_id, this.parent, this.earlier, this.letters)
+        except Refusal as refusal:
+            if refusal.reason not in _HOPELESS:
+                raise
+            await self._store.write(posting.fail_unread, session_id, _HOPELESS[refusal.reason])
+            return {}
+
+    def _claim(self, tx: Transaction, session_id: SessionId) -> _Round:
+        session = roster.get(tx, session_id)
+        if not (self._serves(session) or self._answers_for(session)):
+            return _Round(None, [], [])
+        out = queue.handed_over(tx, session_id)
+        taken = claims.claim(tx, session, out) if self._serves(session) else []
+        # This visit goes on by itself, so its claim need not call for another.
+        tx.topics.discard(f"mail:{session_id}")
+        letters = [
+            Letter(
+                id=message.id,
+                text=envelope.wrap(message, tx.now),
+                mode=message.mode,
+                wakes=message.wakes,
+                resumes=message.resumes,
+            )
+            for message in taken
+        ]
+        return _Round(session.parent, list({message.handle for message in out}), letters)
+
+    async def collect(
+        self, session_id: SessionId, choose: Callable[[list[Message], int], int], seconds: float
+    ) -> str:
+        """Take mail for a tool's result, whose text must carry the batch id that this returns.
+
+        `choose(messages, now)` says how many of them fit. They count as read once the result is in
+        the session's log. A peer has no log that we can see, so for it they are read at once.
+        """
+        batch = new_id("b")
+
+        def take(tx: Transaction, fates: Fates) -> bool:
+            claims.settle(tx, self._process.id, session_id, fates)
+            session = roster.get(tx, session_id)
+            ready = claims.deliverable(tx, session, _COLLECTED_AT_MOST, ("none", "loop"))
+            taken = ready[: choose(ready, tx.now)]
+            status = "read" if session.role == "peer" else "delivering"
+            queue.change(tx, taken, status=status, batch=batch, hold="none")
+            return bool(taken)
+
+        deadline = anyio.current_time() + seconds
+        with self._store.feed.subscribe(f"mail:{session_id}") as mail:
+            while True:
+                async with self._lock(session_id):
+                    if await self._store.write(take, await self._recall(session_id, batch)):
+                        return batch
+                if not await mail.wait(deadline - anyio.current_time()):
+                    return batch
+
+    async def _recall(self, session_id: SessionId, batch: str) -> Fates:
+        if self._process.home is None:
+            return {}
+        out = await self._store.read(queue.handed_over, session_id)
+        return await self._host.mail.recall(session_id, list({m.handle for m in out}), batch)
+
+    async def handed_over(self, posted: Posted, *, expected: bool) -> Message:
+        """The message once its host has it. Waits briefly, and only if that is `expected` soon."""
+        message = posted.message
+        if not expected or posted.note or posted.ahead >= claims.WINDOW:
+            return message
+
+        def moved_on(tx: Transaction) -> Message | None:
+            now = queue.get(tx, message.id)
+            on_its_way = now.status == "delivering" and not now.batch
+            return None if on_its_way or (now.status, now.hold) == ("pending", "none") else now
+
+        topic = f"mail:{message.recipient}"
+        return await self._store.wait_for(moved_on, topic, seconds=HAND_OVER_SECONDS) or message

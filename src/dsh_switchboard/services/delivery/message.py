@@ -1,0 +1,52 @@
+"""What a message is."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from dsh_switchboard.core.ids import DomainKey, MessageId, SessionId
+from dsh_switchboard.host.mail import Mode
+
+Status = Literal["pending", "delivering", "delivered", "read", "withdrawn", "failed"]
+Channel = Literal["cross-session", "domain", "team", "switchboard"]
+Hold = Literal["none", "pause", "loop", "import"]
+
+HANDED_OVER: tuple[Status, ...] = ("delivering", "delivered")
+UNREAD: tuple[Status, ...] = ("pending", *HANDED_OVER)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Draft:
+    sender: SessionId
+    recipient: SessionId
+    body: str
+    channel: Channel = "cross-session"
+    mode: Mode = "steer"
+    sender_name: str | None = None
+    reply_hint: str | None = None
+    domain: DomainKey | None = None
+    """Unread mail to a domain follows it to its next owner."""
+    tag: str | None = None
+    """Lets the feature that sent it find it again."""
+    resumes: bool = False
+    """Resume the recipient if it is an unloaded subagent whose parent is loaded."""
+    passes_pause: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Message(Draft):
+    id: MessageId
+    seq: int
+    status: Status
+    hold: Hold
+    """Why a pending message is passed over. It keeps a held backlog from slowing the rest."""
+    wakes: bool
+    """Whether it starts a turn. A person's Stop turns this off."""
+    batch: str | None
+    """The `mailbox_check` result that carries it, if it was not pushed."""
+    reason: str | None
+    created_at: int
+    changed_at: int
+
+    @property
+    def handle(self) -> str:
+        return self.batch or self.id

@@ -1,0 +1,130 @@
+"""Putting mail into the queue, and taking it out again undelivered."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.ids import PERSON, SWITCHBOARD, MessageId, SessionId, new_id
+from dsh_switchboard.services.delivery import loops, queue
+from dsh_switchboard.services.delivery.message import UNREAD, Draft, Hold, Message
+from dsh_switchboard.services.pauses import Gate, Hit
+from dsh_switchboard.services.presence import roster
+from dsh_switchboard.services.presence.roster import Session
+from dsh_switchboard.store import Transaction
+
+_IDS_IN_A_NOTICE = 20
+
+
+@dataclass(frozen=True)
+class Posted:
+    message: Message
+    recipient: Session
+    pauses: list[Hit]
+    """Listed even when the message passes them."""
+    ahead: int
+    """How much unread mail the recipient already had."""
+
+    @property
+    def note(self) -> str | None:
+        """Why it will not arrive just now, in words for its sender."""
+        if self.message.hold == "loop":
+            return (
+                "Stored without waking the recipient: you two have only been answering each other. "
+                "Do not send again. It arrives after other work or a person's prompt."
+            )
+        if self.message.hold == "pause":
+            return "Held by a pause. It arrives after the resume, unless you withdraw it."
+        if self.recipient.archived:
+            return "The recipient is archived. The message waits until it is restored."
+        if self.recipient.role == "peer":
+            return "The recipient is an MCP client. It sees this when it checks its mailbox."
+        return None
+
+
+def post(
+    tx: Transaction, draft: Draft, recipient: Session, work: int | None, round_trips: int
+) -> Posted:
+    """Accept a session's or the person's message. `work` is the sender's `Call.work`."""
+    if draft.sender == recipient.id:
+        raise Refusal("self-send", "That is your own address. Nothing was sent.")
+    ahead = queue.unread_count(tx, recipient.id)
+    if ahead >= queue.UNREAD_LIMIT:
+        raise Refusal(
+            "mailbox-full",
+            f"{recipient.id} already has {queue.UNREAD_LIMIT:,} unread messages, the limit.",
+        )
+    hits = Gate(tx).between(draft.sender, recipient, draft.domain)
+    hold: Hold = "pause" if hits and not draft.passes_pause else "none"
+    message_id = MessageId(new_id("m"))
+    if draft.sender == PERSON:
+        draft = replace(draft, channel="switchboard", reply_hint=None)
+    elif loops.is_looping(tx, draft, message_id, work, round_trips):
+        hold = "loop"
+    if draft.sender_name is None and (sender := roster.find(tx, draft.sender)):
+        draft = replace(draft, sender_name=sender.title)
+    return Posted(queue.add(tx, draft, hold, message_id=message_id), recipient, hits, ahead)
+
+
+def notify(
+    tx: Transaction,
+    recipient: SessionId,
+    text: str,
+    *,
+    wakes: bool,
+    tag: str | None = None,
+    passes_pause: bool = False,
+) -> Message:
+    """Send a notice from Switchboard itself. A full mailbox does not keep it out."""
+    notice = Draft(
+        sender=SWITCHBOARD,
+        recipient=recipient,
+        body=text,
+        channel="switchboard",
+        mode="steer" if wakes else "inject",
+        tag=tag,
+        resumes=wakes,
+        passes_pause=passes_pause,
+    )
+    return queue.add(tx, notice)
+
+
+def withdraw(tx: Transaction, message_id: str, by: SessionId) -> Message:
+    """Take back a message that is still queued. One transaction, so delivery cannot also win."""
+    message = queue.get(tx, message_id)
+    if message.status != "pending":
+        raise Refusal(
+            "not-pending",
+            f"The message is already {message.status}. Send a correction instead.",
+            id=message.id,
+            status=message.status,
+        )
+    queue.change(tx, [message], status="withdrawn", reason=f"withdrawn by {by}")
+    if by != message.sender:
+        tell_senders(tx, [message], f"withdrawn by {by}")
+    return message
+
+
+def fail(tx: Transaction, undeliverable: list[Message], reason: str) -> None:
+    queue.change(tx, undeliverable, status="failed", reason=reason)
+    tell_senders(tx, undeliverable, reason)
+
+
+def fail_unread(tx: Transaction, recipient: SessionId, reason: str) -> None:
+    fail(tx, list(queue.matching(tx, UNREAD, recipient=recipient)), reason)
+
+
+def tell_senders(tx: Transaction, lost: Iterable[Message], why: str) -> None:
+    """One quiet notice for each sender and address."""
+    groups: defaultdict[tuple[SessionId, str], list[MessageId]] = defaultdict(list)
+    for message in lost:
+        groups[message.sender, message.domain or message.recipient].append(message.id)
+    for (sender_id, address), ids in groups.items():
+        sender = roster.find(tx, sender_id)
+        if sender is None or sender.gone:
+            continue
+        named = ", ".join(ids[:_IDS_IN_A_NOTICE])
+        if len(ids) > _IDS_IN_A_NOTICE:
+            named += f" and {len(ids) - _IDS_IN_A_NOTICE} more"
+        text = f"Your mail to {address} will not arrive ({why}): {named}."
+        notify(tx, sender_id, text, wakes=False, passes_pause=True)

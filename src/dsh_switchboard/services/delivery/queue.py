@@ -1,0 +1,196 @@
+"""The messages table: every read of it and every change of state."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from typing import Any
+
+from sqlalchemy import ColumnElement, Select, bindparam, func, or_, select
+
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.ids import MessageId, SessionId, new_id
+from dsh_switchboard.services.delivery.message import (
+    HANDED_OVER,
+    UNREAD,
+    Draft,
+    Hold,
+    Message,
+    Status,
+)
+from dsh_switchboard.store import Transaction
+from dsh_switchboard.store.tables.mail import mailboxes, messages
+
+UNREAD_LIMIT = 10_000
+_ROWS_PER_UPDATE = 500
+
+# Built once: constructing a statement costs more than running it.
+_INSERT = messages.insert()
+_TO = messages.c.recipient == bindparam("to")
+_BY_ID = select(messages).where(messages.c.id == bindparam("id"))
+_OUT = select(messages).where(messages.c.status.in_(HANDED_OVER), _TO)
+_NEXT = (
+    select(messages)
+    .where(messages.c.status == "pending", _TO, messages.c.hold == bindparam("hold"))
+    .order_by(messages.c.seq)
+    .limit(bindparam("most"))
+)
+_CHANGE = messages.update().where(messages.c.seq.in_(bindparam("seqs", expanding=True)))
+_MAILBOX = mailboxes.c.recipient == bindparam("to")
+_UNREAD = select(mailboxes.c.unread).where(_MAILBOX)
+_COUNT = mailboxes.update().where(_MAILBOX).values(unread=mailboxes.c.unread + bindparam("more"))
+
+
+def add(
+    tx: Transaction,
+    draft: Draft,
+    hold: Hold = "none",
+    *,
+    message_id: MessageId | None = None,
+    created_at: int | None = None,
+    status: Status = "pending",
+) -> Message:
+    """Store a message. `created_at` and `status` are for imported mail."""
+    values: dict[str, Any] = vars(draft) | {
+        "id": message_id or new_id("m"),
+        "status": status,
+        "hold": hold,
+        "wakes": draft.mode != "inject",
+        "batch": None,
+        "reason": None,
+        "created_at": created_at or tx.now,
+        "changed_at": tx.now,
+    }
+    key: Any = tx.execute(_INSERT, values).inserted_primary_key
+    _count(tx, draft.recipient, status in UNREAD)
+    return Message(seq=key[0], **values)
+
+
+def _count(tx: Transaction, recipient: str, more: int) -> None:
+    if more and not tx.execute(_COUNT, {"to": recipient, "more": more}).rowcount:
+        tx.execute(mailboxes.insert(), {"recipient": recipient, "unread": more})
+    tx.notify(f"mail:{recipient}")
+
+
+def change(tx: Transaction, which: Sequence[Message], **values: Any) -> None:
+    """Change messages that this transaction has read, and keep the unread counts true."""
+    counts: Counter[str] = Counter()
+    for message in which:
+        counts[message.recipient] -= message.status in UNREAD
+        is_unread = values.get("status", message.status) in UNREAD
+        counts[values.get("recipient", message.recipient)] += is_unread
+    for start in range(0, len(which), _ROWS_PER_UPDATE):
+        seqs = [message.seq for message in which[start : start + _ROWS_PER_UPDATE]]
+        tx.execute(_CHANGE, {"seqs": seqs, "changed_at": tx.now, **values})
+    for recipient, more in counts.items():
+        _count(tx, recipient, more)
+
+
+def set_hold(tx: Transaction, hold: Hold, *conditions: ColumnElement[bool]) -> int:
+    """Change the hold of pending messages, without loading them. Returns how many."""
+    chosen = (messages.c.status == "pending", *conditions)
+    recipients = tx.execute(select(messages.c.recipient).where(*chosen).distinct()).scalars().all()
+    tx.notify(*(f"mail:{recipient}" for recipient in recipients))
+    return tx.execute(messages.update().where(*chosen).values(hold=hold)).rowcount
+
+
+def lift(tx: Transaction, hold: Hold, between: tuple[SessionId, ...] = ()) -> int:
+    """Put held mail back in line, where pauses are checked again. Returns how many."""
+    conditions = [messages.c.hold == hold]
+    if between:
+        conditions += [messages.c.recipient.in_(between), messages.c.sender.in_(between)]
+    return set_hold(tx, "none", *conditions)
+
+
+def hush(tx: Transaction, recipient: SessionId) -> None:
+    """Keep the mail that is in line now from starting a turn."""
+    in_line = (messages.c.status == "pending", _TO, messages.c.hold == "none")
+    tx.execute(messages.update().where(*in_line).values(wakes=False), {"to": recipient})
+
+
+def _select(tx: Transaction, query: Select[Any], **parameters: object) -> list[Message]:
+    return [Message(**row) for row in tx.execute(query, parameters).mappings()]
+
+
+def find(tx: Transaction, message_id: str) -> Message | None:
+    return next(iter(_select(tx, _BY_ID, id=message_id)), None)
+
+
+def get(tx: Transaction, message_id: str) -> Message:
+    message = find(tx, message_id)
+    if message is None:
+        raise Refusal("not-found", f"There is no message {message_id!r}. Try message_status.")
+    return message
+
+
+def handed_over(tx: Transaction, recipient: SessionId) -> list[Message]:
+    return sorted(_select(tx, _OUT, to=recipient), key=lambda message: message.seq)
+
+
+def in_line(tx: Transaction, recipient: SessionId, most: int, hold: Hold = "none") -> list[Message]:
+    return _select(tx, _NEXT, to=recipient, hold=hold, most=most)
+
+
+def unread_count(tx: Transaction, recipient: SessionId) -> int:
+    return tx.execute(_UNREAD, {"to": recipient}).scalar() or 0
+
+
+def count_in_line(tx: Transaction, recipient: SessionId) -> int:
+    """Unread mail that is not with the host yet, held mail included."""
+    return unread_count(tx, recipient) - count(tx, HANDED_OVER, recipient=recipient)
+
+
+def unread_counts(tx: Transaction) -> dict[SessionId, int]:
+    rows = tx.execute(select(mailboxes).where(mailboxes.c.unread > 0))
+    return {row.recipient: row.unread for row in rows}
+
+
+def recipients_to_visit(tx: Transaction) -> list[SessionId]:
+    """Those with mail that is handed over, or in line and not held."""
+    to_them = messages.c.recipient == mailboxes.c.recipient
+    out = select(messages.c.seq).where(messages.c.status.in_(HANDED_OVER), to_them)
+    ready = select(messages.c.seq).where(
+        messages.c.status == "pending", to_them, messages.c.hold == "none"
+    )
+    query = select(mailboxes.c.recipient).where(
+        mailboxes.c.unread > 0, or_(out.exists(), ready.exists())
+    )
+    return list(tx.execute(query).scalars())
+
+
+def _filters(
+    statuses: Iterable[Status] | None, equal: dict[str, object]
+) -> Iterator[ColumnElement[bool]]:
+    if statuses is not None:
+        yield messages.c.status.in_(statuses)
+    yield from (messages.c[name] == value for name, value in equal.items() if value is not None)
+
+
+def matching(
+    tx: Transaction, statuses: Iterable[Status] | None, **equal: object
+) -> Iterator[Message]:
+    """Messages by column values (None means any), oldest first and one at a time."""
+    query = select(messages).where(*_filters(statuses, equal)).order_by(messages.c.seq)
+    with closing(tx.execute(query)) as rows:
+        yield from (Message(**row) for row in rows.mappings())
+
+
+def recent(
+    tx: Transaction, limit: int, statuses: Iterable[Status] | None = None, **equal: object
+) -> list[Message]:
+    """The newest messages by column values (None means any), newest first."""
+    chosen = _filters(statuses, equal)
+    # Sorting ids alone spares the database from reading every matching body.
+    seqs = select(messages.c.seq).where(*chosen).order_by(messages.c.seq.desc()).limit(limit)
+    query = select(messages).where(messages.c.seq.in_(tx.execute(seqs).scalars().all()))
+    return _select(tx, query.order_by(messages.c.seq.desc()))
+
+
+def count(tx: Transaction, statuses: Iterable[Status] | None, **equal: object) -> int:
+    query = select(func.count()).select_from(messages).where(*_filters(statuses, equal))
+    return int(tx.execute(query).scalar_one())
+
+
+def prune(tx: Transaction, before: int) -> int:
+    """Delete settled messages that last changed before that time. Returns how many."""
+    settled = (messages.c.status.not_in(UNREAD), messages.c.changed_at < before)
+    return tx.execute(messages.delete().where(*settled)).rowcount

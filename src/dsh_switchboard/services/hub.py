@@ -1,0 +1,68 @@
+"""What a tool, a command or a background task has to work with."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from dsh_switchboard.core.ids import PERSON, SessionId
+from dsh_switchboard.core.settings import Group, Settings
+from dsh_switchboard.core.tools import Role, Tool
+from dsh_switchboard.host import Host
+from dsh_switchboard.host.wire import Event
+from dsh_switchboard.services.delivery.courier import Courier
+from dsh_switchboard.services.events import Events
+from dsh_switchboard.services.presence.processes import Process
+from dsh_switchboard.services.routing import Routing
+from dsh_switchboard.store import Store
+
+
+@dataclass(frozen=True)
+class Hub:
+    """One process's view of Switchboard. Outside dsh, `host` refuses every call."""
+
+    settings: Settings
+    store: Store
+    host: Host
+    process: Process
+    events: Events
+    routing: Routing
+    courier: Courier
+
+
+@dataclass(frozen=True)
+class Call:
+    """Who is acting. The host vouches for this; it never comes from a tool's arguments."""
+
+    hub: Hub
+    session_id: SessionId = PERSON
+    role: Role = "person"
+    cwd: str | None = None
+    tool: str = ""
+    call_id: str | None = None
+    work: int | None = None
+    """Changes whenever the caller has done something other than talk. None when unknown."""
+
+    @property
+    def store(self) -> Store:
+        return self.hub.store
+
+    @property
+    def host(self) -> Host:
+        return self.hub.host
+
+    @property
+    def settings(self) -> Settings:
+        return self.hub.settings
+
+
+@dataclass(frozen=True)
+class Feature:
+    """Disabling a group hides its tools. Its handlers and tasks stay."""
+
+    group: Group | None = None
+    tools: Sequence[Tool[Call, Any, Any]] = ()
+    handlers: Mapping[type[Event], Callable[[Hub, Any], Awaitable[object]]] = field(
+        default_factory=dict
+    )
+    tasks: Sequence[Callable[[Hub], Awaitable[object]]] = ()
+    """Run in every long-lived process, and started again if they fail."""

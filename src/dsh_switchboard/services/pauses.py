@@ -1,0 +1,169 @@
+"""Pauses in four scopes. Any one of them, at either end, stops a message, a wake or a spawn."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from sqlalchemy import select
+
+from dsh_switchboard.core.clock import iso
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.ids import SessionId
+from dsh_switchboard.core.receipts import Receipt
+from dsh_switchboard.services import ownership
+from dsh_switchboard.services.presence import roster
+from dsh_switchboard.services.presence.roster import Session
+from dsh_switchboard.store import Transaction
+from dsh_switchboard.store.tables.domains import pauses
+
+Scope = Literal["domain", "session", "project", "global"]
+Side = Literal["target", "self", "both", "global"]
+
+GLOBAL_KEY = "*"
+_SCOPES: tuple[Scope, ...] = ("domain", "session", "project", "global")
+_ALL = select(pauses)
+
+
+@dataclass(frozen=True)
+class Pause:
+    scope: Scope
+    key: str
+    halt: bool
+    paused_at: int
+    paused_by: SessionId
+    note: str | None
+
+
+class Hit(Receipt):
+    """A pause, and the way in which it applies."""
+
+    scope: Scope
+    key: str
+    via: str
+    side: Side
+    paused_at: str
+    paused_by: str
+    note: str | None
+    halt: bool
+
+
+class PauseKeys(Receipt):
+    """What any receipt gains when a pause applies."""
+
+    paused: bool | None = None
+    paused_scopes: list[Scope] | None = None
+    paused_by_scopes: list[Hit] | None = None
+    paused_at: str | None = None
+    paused_by: str | None = None
+    pause_note: str | None = None
+
+
+def keys_for(hits: list[Hit]) -> dict[str, object]:
+    """The values of `PauseKeys`: none when nothing is paused."""
+    if not hits:
+        return {}
+    return {
+        "paused": True,
+        "paused_scopes": scopes_of(hits),
+        "paused_by_scopes": hits,
+        "paused_at": hits[0].paused_at,
+        "paused_by": hits[0].paused_by,
+        "pause_note": hits[0].note,
+    }
+
+
+def scopes_of(hits: list[Hit]) -> list[Scope]:
+    return list(dict.fromkeys(hit.scope for hit in hits))
+
+
+def describe(hits: Iterable[Hit]) -> str:
+    return ", ".join(
+        "everything" if hit.scope == "global" else f"{hit.scope} {hit.key}" for hit in hits
+    )
+
+
+def refusal(hits: list[Hit], **details: object) -> Refusal:
+    message = f"Paused: {describe(hits)}. Wait for the resume, or ask the person."
+    return Refusal("domain-paused", message, **keys_for(hits), **details)
+
+
+class Gate:
+    """The pauses in force, read once for a transaction."""
+
+    def __init__(self, tx: Transaction) -> None:
+        self._tx = tx
+        self.pauses = {(row.scope, row.key): Pause(**row._mapping) for row in tx.execute(_ALL)}
+
+    def between(self, sender: SessionId, target: Session | None, domain: str | None) -> list[Hit]:
+        """What stands between a sender and a target.
+
+        Mail to a domain meets that domain's pause. Mail to a session meets the pause of each
+        domain that it owns, or its id would be a way round them.
+        """
+        if not self.pauses:
+            return []
+        doors: list[tuple[Scope, str | None]] = []
+        if domain:
+            doors += [("domain", domain), ("project", domain.partition(":")[0])]
+        elif target:
+            doors += [("domain", owned.key) for owned in ownership.owned_by(self._tx, target.id)]
+        if target:
+            doors += [("session", target.id), ("project", target.project)]
+        return self._hits(doors, roster.find(self._tx, sender), domain_via="target-domain")
+
+    def around(self, session: Session) -> list[Hit]:
+        """Every pause that touches a session. Owning a paused domain does not silence it."""
+        if not self.pauses:
+            return []
+        owned = ownership.owned_by(self._tx, session.id)
+        return self._hits([("domain", each.key) for each in owned], session, "held-domain")
+
+    def on_project(self, project: str | None) -> list[Hit]:
+        return self._hits([("project", project)], None, "")
+
+    def _hits(
+        self, doors: list[tuple[Scope, str | None]], sender: Session | None, domain_via: str
+    ) -> list[Hit]:
+        own = [("session", sender.id), ("project", sender.project)] if sender else []
+        hits = []
+        for place, pause in self.pauses.items():
+            side: Side
+            if pause.scope == "global":
+                via, side = "global", "global"
+            elif place in doors:
+                via = domain_via if pause.scope == "domain" else f"target-{pause.scope}"
+                side = "both" if place in own else "target"
+            elif place in own:
+                via, side = f"self-{pause.scope}", "self"
+            else:
+                continue
+            hits.append(
+                Hit(
+                    scope=pause.scope,
+                    key=pause.key,
+                    via=via,
+                    side=side,
+                    paused_at=iso(pause.paused_at),
+                    paused_by=pause.paused_by,
+                    note=pause.note,
+                    halt=pause.halt,
+                )
+            )
+        return sorted(hits, key=lambda hit: (_SCOPES.index(hit.scope), hit.key))
+
+
+def require_unpaused(tx: Transaction, actor: SessionId, **details: object) -> None:
+    """Refuse to start new work for a session that is paused itself, by project or globally."""
+    if hits := Gate(tx).between(actor, None, None):
+        raise refusal(hits, **details)
+
+
+def put(tx: Transaction, pause: Pause) -> None:
+    values = {"halt": pause.halt, "paused_at": pause.paused_at, "paused_by": pause.paused_by}
+    tx.upsert(pauses, {"scope": pause.scope, "key": pause.key}, values | {"note": pause.note})
+    tx.notify("pauses")
+
+
+def remove(tx: Transaction, scope: Scope, key: str) -> None:
+    tx.execute(pauses.delete().where(pauses.c.scope == scope, pauses.c.key == key))
+    tx.notify("pauses")

@@ -1,0 +1,111 @@
+"""Keeps the roster in step with this process's host."""
+
+import anyio
+
+from dsh_switchboard.core.ids import SessionId
+from dsh_switchboard.host.sessions import (
+    ArchiveChanged,
+    HostStarted,
+    RunningChanged,
+    SessionInfo,
+    SessionLoaded,
+    SessionUnloaded,
+    TitleChanged,
+)
+from dsh_switchboard.services.delivery import posting
+from dsh_switchboard.services.hub import Feature, Hub
+from dsh_switchboard.services.presence import processes, roster
+from dsh_switchboard.store import Transaction
+from dsh_switchboard.store.engine import trim_changes
+
+# Keeps the first mirror of a large home from holding the write lock for long.
+_SESSIONS_PER_WRITE = 100
+
+
+async def _started(hub: Hub, event: HostStarted) -> None:
+    hub.process.version, hub.process.services = event.version, event.services
+    loaded = await hub.host.sessions.loaded()
+
+    def take_over(tx: Transaction) -> None:
+        processes.beat(tx, hub.process)
+        roster.release(tx, hub.process.id)
+        _record(tx, hub, loaded)
+
+    await hub.store.write(take_over)
+    await _mirror_stored(hub)
+
+
+async def _mirror_stored(hub: Hub) -> None:
+    known = {each.id: each for each in await hub.store.read(roster.at_home_in, hub.process)}
+    stored = await hub.host.sessions.stored()
+    changed = [info for info in stored if _differs(hub, info, known.get(info.id))]
+    for start in range(0, len(changed), _SESSIONS_PER_WRITE):
+        await hub.store.write(_record, hub, changed[start : start + _SESSIONS_PER_WRITE])
+    for session_id in known.keys() - {info.id for info in stored}:
+        session = known[session_id]
+        if not (session.live or session.gone or await hub.host.sessions.exists(session_id)):
+            await hub.store.write(forget, session_id)
+
+
+def _differs(hub: Hub, info: SessionInfo, known: roster.Session | None) -> bool:
+    return (
+        known is None
+        or known.gone
+        or known.archived != info.archived
+        or known.project != roster.project_of(hub.settings, info.cwd)
+        or (known.title is None and info.title is not None)
+    )
+
+
+def _record(tx: Transaction, hub: Hub, infos: list[SessionInfo]) -> None:
+    for info in infos:
+        roster.record(tx, hub.settings, hub.process, info)
+
+
+def forget(tx: Transaction, session_id: SessionId) -> None:
+    """Note that the host no longer has a session, and tell those whose mail waited for it."""
+    roster.mark_gone(tx, session_id)
+    posting.fail_unread(tx, session_id, "session-gone")
+
+
+async def _loaded(hub: Hub, event: SessionLoaded) -> None:
+    await hub.store.write(_record, hub, [event.session])
+
+
+async def _unloaded(hub: Hub, event: SessionUnloaded) -> None:
+    await hub.store.write(roster.release, hub.process.id, event.session_id)
+
+
+async def _running(hub: Hub, event: RunningChanged) -> None:
+    await hub.store.write(roster.set_running, event.session_id, event.running)
+
+
+async def _titled(hub: Hub, event: TitleChanged) -> None:
+    await hub.store.write(roster.set_title, event.session_id, event.title)
+
+
+async def _archived(hub: Hub, event: ArchiveChanged) -> None:
+    await hub.store.write(roster.set_archived, hub.process, event.archived)
+
+
+async def _keep_beating(hub: Hub) -> None:
+    def beat(tx: Transaction) -> None:
+        processes.beat(tx, hub.process)
+        trim_changes(tx)
+
+    while True:
+        await hub.store.write(beat)
+        await anyio.sleep(processes.HEARTBEAT_SECONDS)
+
+
+SERVICE = Feature(
+    handlers={
+        HostStarted: _started,
+        SessionLoaded: _loaded,
+        SessionUnloaded: _unloaded,
+        RunningChanged: _running,
+        TitleChanged: _titled,
+        ArchiveChanged: _archived,
+    },
+    tasks=[_keep_beating],
+)

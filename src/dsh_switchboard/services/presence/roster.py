@@ -1,0 +1,235 @@
+"""The mirror of sessions. Listings come from here, since the host's own are slow."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+from sqlalchemy import ColumnElement, and_, bindparam, func, or_, select
+
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.ids import ProcessId, SessionId, short_id
+from dsh_switchboard.core.settings import Settings
+from dsh_switchboard.core.text import fold
+from dsh_switchboard.core.tools import Role
+from dsh_switchboard.host.sessions import SessionInfo
+from dsh_switchboard.services.presence.processes import SILENCE_MS, Process
+from dsh_switchboard.store import Transaction
+from dsh_switchboard.store.tables.processes import processes
+from dsh_switchboard.store.tables.sessions import sessions
+
+
+@dataclass(frozen=True)
+class Session:
+    id: SessionId
+    role: Role
+    machine: str
+    home: str | None
+    title: str | None
+    cwd: str | None
+    project: str | None
+    parent: SessionId | None
+    running: bool
+    archived: bool
+    gone: bool
+    """The host no longer has it."""
+    created_at: int
+    active_at: int
+    holder: ProcessId | None
+    """None unless a living process holds it."""
+
+    @property
+    def live(self) -> bool:
+        return self.holder is not None
+
+    @property
+    def name(self) -> str:
+        return self.title or short_id(self.id)
+
+    def is_at_home_in(self, process: Process) -> bool:
+        return self.home is not None and (self.machine, self.home) == (
+            process.machine,
+            process.home,
+        )
+
+
+_LIVING_HOLDER = and_(
+    processes.c.id == sessions.c.holder, processes.c.heartbeat_at > bindparam("heard_after")
+)
+_SESSIONS = select(
+    *(column for column in sessions.c if column.name not in ("holder", "search_text")),
+    processes.c.id.label("holder"),
+).select_from(sessions.outerjoin(processes, _LIVING_HOLDER))
+_BY_ID = _SESSIONS.where(sessions.c.id == bindparam("id"))
+_IDS_PER_QUERY = 500
+
+
+def project_of(settings: Settings, cwd: str | None) -> str | None:
+    """A directory's lowercased name, unless the settings name it or a directory above it."""
+    if not cwd:
+        return None
+    for directory in (Path(cwd), *Path(cwd).parents):
+        if directory in settings.projects:
+            return fold(settings.projects[directory])
+    # PureWindowsPath splits on both kinds of slash.
+    return fold(PureWindowsPath(cwd).name) or None
+
+
+def _select(tx: Transaction, query: Any, **parameters: object) -> list[Session]:
+    rows = tx.execute(query, {"heard_after": tx.now - SILENCE_MS, **parameters}).mappings()
+    return [
+        Session(**{**row, "running": row["running"] and row["holder"] is not None}) for row in rows
+    ]
+
+
+def find(tx: Transaction, session_id: str) -> Session | None:
+    return next(iter(_select(tx, _BY_ID, id=session_id)), None)
+
+
+def get(tx: Transaction, session_id: str) -> Session:
+    session = find(tx, session_id)
+    if session is None:
+        raise Refusal("unknown-session", f"No session {session_id!r} is known. Try session_find.")
+    return session
+
+
+def by_ids(tx: Transaction, ids: Iterable[str]) -> dict[SessionId, Session]:
+    wanted = list(set(ids))
+    return {
+        session.id: session
+        for start in range(0, len(wanted), _IDS_PER_QUERY)
+        for session in _where(tx, sessions.c.id.in_(wanted[start : start + _IDS_PER_QUERY]))
+    }
+
+
+def _where(tx: Transaction, *conditions: ColumnElement[bool]) -> list[Session]:
+    return _select(tx, _SESSIONS.where(*conditions).order_by(sessions.c.created_at, sessions.c.id))
+
+
+def live(tx: Transaction) -> list[Session]:
+    return _where(tx, sessions.c.holder.in_(select(processes.c.id)), processes.c.id.is_not(None))
+
+
+def held_by(tx: Transaction, process_id: ProcessId) -> list[Session]:
+    return _where(tx, sessions.c.holder == process_id)
+
+
+def at_home_in(tx: Transaction, process: Process) -> list[Session]:
+    return _where(tx, sessions.c.machine == process.machine, sessions.c.home == process.home)
+
+
+def starting_with(tx: Transaction, prefixes: Iterable[str], limit: int) -> list[Session]:
+    matches = or_(*(sessions.c.id.startswith(prefix, autoescape=True) for prefix in prefixes))
+    return _select(tx, _SESSIONS.where(matches, ~sessions.c.gone).limit(limit))
+
+
+def descendants(tx: Transaction, roots: Iterable[SessionId]) -> list[Session]:
+    """Subagents of subagents too, each after its parent."""
+    found: list[Session] = []
+    generation = list(roots)
+    while generation:
+        children = _where(tx, sessions.c.parent.in_(generation), ~sessions.c.gone)
+        found += children
+        generation = [child.id for child in children]
+    return found
+
+
+def lineage(tx: Transaction, session: Session) -> list[Session]:
+    """The session, then its parent, and so on up to a top-level session."""
+    line = [session]
+    while line[-1].parent and (parent := find(tx, line[-1].parent)):
+        line.append(parent)
+    return line
+
+
+def search(
+    tx: Transaction,
+    limit: int,
+    *,
+    text: str | None = None,
+    workspace: str | None = None,
+    include_archived: bool = False,
+) -> tuple[list[Session], int]:
+    """The most recently active matches, and how many match in all."""
+    conditions: list[ColumnElement[bool]] = [sessions.c.gone.is_(False)]
+    if not include_archived:
+        conditions.append(sessions.c.archived.is_(False))
+    if text:
+        conditions.append(sessions.c.search_text.contains(fold(text), autoescape=True))
+    if workspace:
+        path = workspace.rstrip("/\\") or workspace
+        conditions.append(or_(sessions.c.cwd == path, sessions.c.project == fold(path)))
+    total = tx.execute(select(func.count()).select_from(sessions).where(*conditions)).scalar_one()
+    newest = _SESSIONS.where(*conditions).order_by(sessions.c.active_at.desc()).limit(limit)
+    return _select(tx, newest), total
+
+
+def record(
+    tx: Transaction,
+    settings: Settings,
+    process: Process,
+    info: SessionInfo,
+    role: Role | None = None,
+) -> None:
+    """Mirror what a process says of a session. Only a loaded session changes its holder."""
+    known = find(tx, info.id)
+    # A host's cached title can be older than the one that the session's holder mirrored.
+    known_title = known.title if known else None
+    title = (info.title or known_title) if info.loaded else (known_title or info.title)
+    values: dict[str, object] = {
+        "role": role or ("subagent" if info.parent else "session"),
+        "machine": process.machine,
+        "home": process.home,
+        "title": title,
+        "search_text": _search_text(info.id, title),
+        "cwd": info.cwd,
+        "project": project_of(settings, info.cwd),
+        "parent": info.parent,
+        "archived": info.archived,
+        "gone": False,
+        "created_at": info.created_at,
+    }
+    if info.loaded:
+        values |= {"holder": process.id, "running": info.running, "active_at": tx.now}
+    elif known is None:
+        values |= {"running": False, "active_at": info.created_at}
+    tx.upsert(sessions, {"id": info.id}, values)
+    tx.notify("roster")
+
+
+def _search_text(session_id: str, title: str | None) -> str:
+    return fold(f"{session_id}\n{short_id(session_id)}\n{title or ''}")
+
+
+def _update(tx: Transaction, *conditions: ColumnElement[bool], **values: object) -> None:
+    tx.execute(sessions.update().where(*conditions).values(values))
+
+
+def release(tx: Transaction, process_id: ProcessId, session_id: SessionId | None = None) -> None:
+    """Note that the process no longer holds that session, or any."""
+    which = [sessions.c.id == session_id] if session_id else []
+    _update(tx, sessions.c.holder == process_id, *which, holder=None, running=False)
+    tx.notify("roster")
+
+
+def set_running(tx: Transaction, session_id: SessionId, running: bool) -> None:
+    _update(tx, sessions.c.id == session_id, running=running, active_at=tx.now)
+    tx.notify(f"activity:{session_id}")
+
+
+def set_title(tx: Transaction, session_id: SessionId, title: str) -> None:
+    search_text = _search_text(session_id, title)
+    _update(tx, sessions.c.id == session_id, title=title, search_text=search_text)
+    tx.notify("roster")
+
+
+def set_archived(tx: Transaction, process: Process, archived: Collection[SessionId]) -> None:
+    here = (sessions.c.machine == process.machine, sessions.c.home == process.home)
+    _update(tx, *here, sessions.c.archived, archived=False)
+    _update(tx, *here, sessions.c.id.in_(archived), archived=True)
+    tx.notify("roster")
+
+
+def mark_gone(tx: Transaction, session_id: SessionId) -> None:
+    _update(tx, sessions.c.id == session_id, gone=True, holder=None)
+    tx.notify("roster")

@@ -1,0 +1,32 @@
+"""Keeps background work going through failures."""
+
+import logging
+from collections.abc import Awaitable, Callable
+
+import anyio
+
+from dsh_switchboard.core.errors import Refusal
+
+logger = logging.getLogger(__name__)
+
+_FIRST_PAUSE_SECONDS = 0.1
+_LONGEST_PAUSE_SECONDS = 3
+
+
+async def persevere(work: Callable[[], Awaitable[object]]) -> None:
+    """Run `work` until it returns, starting it again after each failure."""
+    pause = _FIRST_PAUSE_SECONDS
+    while True:
+        started = anyio.current_time()
+        try:
+            await work()
+        except* Refusal as refusals:
+            logger.warning("task=%r refused: %s", work, refusals.exceptions[0])
+        except* Exception:
+            logger.exception("task=%r failed", work)
+        else:
+            return
+        if anyio.current_time() - started > 10 * _LONGEST_PAUSE_SECONDS:
+            pause = _FIRST_PAUSE_SECONDS
+        await anyio.sleep(pause)
+        pause = min(pause * 2, _LONGEST_PAUSE_SECONDS)
