@@ -1,0 +1,3 @@
+from dsh_switchboard.entrypoints.cli import main
+
+main()

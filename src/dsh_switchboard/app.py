@@ -1,0 +1,113 @@
+"""Builds the services and the list of tools."""
+
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from functools import partial
+
+import anyio
+
+from dsh_switchboard.core.dispatcher import Dispatcher
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.settings import Settings
+from dsh_switchboard.features import (
+    archive,
+    domains,
+    git,
+    lessons,
+    mail,
+    models,
+    modes,
+    plugins,
+    sessions,
+    skills,
+    teams,
+    verify,
+)
+from dsh_switchboard.host import Host
+from dsh_switchboard.host.proxy import absent_host
+from dsh_switchboard.services import holds
+from dsh_switchboard.services.delivery.courier import Courier
+from dsh_switchboard.services.events import Events
+from dsh_switchboard.services.hub import Call, Hub
+from dsh_switchboard.services.presence import mirror, processes
+from dsh_switchboard.services.presence.processes import Process
+from dsh_switchboard.services.routing import Routing
+from dsh_switchboard.services.supervision import persevere
+from dsh_switchboard.store import open_store
+
+FEATURES = (
+    sessions.FEATURE,
+    mail.FEATURE,
+    domains.FEATURE,
+    teams.FEATURE,
+    models.FEATURE,
+    modes.FEATURE,
+    archive.FEATURE,
+    verify.FEATURE,
+    lessons.FEATURE,
+    skills.FEATURE,
+    plugins.FEATURE,
+    git.FEATURE,
+)
+# Presence comes first, so that every other handler finds the roster up to date.
+_PARTS = (mirror.SERVICE, holds.SERVICE, *FEATURES)
+
+
+def dispatcher(settings: Settings) -> Dispatcher[Call]:
+    enabled = (feature for feature in FEATURES if feature.group not in settings.tools.disabled)
+    return Dispatcher(tool for feature in enabled for tool in feature.tools)
+
+
+@asynccontextmanager
+async def open_hub(
+    settings: Settings, host: Host | None = None, process: Process | None = None
+) -> AsyncIterator[Hub]:
+    """A hub that follows the store's changes. By itself, that is enough for a command."""
+    host = host or absent_host()
+    process = process or processes.outside_dsh(settings)
+    store = await open_store(settings)
+    routing = Routing(settings, store, host, process)
+    try:
+        with _ungrouped():
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(persevere, store.follow)
+                courier = Courier(store, host, process)
+                yield Hub(settings, store, host, process, Events(), routing, courier)
+                tasks.cancel_scope.cancel()
+    finally:
+        store.close()
+
+
+@asynccontextmanager
+async def serving(hub: Hub) -> AsyncIterator[None]:
+    """Run the handlers and background tasks of a process that holds sessions."""
+    for part in _PARTS:
+        for kind, handler in part.handlers.items():
+            hub.events.on(kind, partial(handler, hub))
+    hub.courier.listen(hub.events)
+    work = [partial(task, hub) for part in _PARTS for task in part.tasks]
+    await hub.store.write(processes.beat, hub.process)
+    try:
+        with _ungrouped():
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(hub.events.run)
+                in_dsh = (hub.courier.run, hub.routing.serve) if hub.process.home else ()
+                for each in (*in_dsh, *work):
+                    tasks.start_soon(persevere, each)
+                yield
+                tasks.cancel_scope.cancel()
+    finally:
+        # If this fails, the missing heartbeat says the same a little later.
+        with anyio.CancelScope(shield=True), suppress(Refusal):
+            await hub.store.write(processes.sign_off, hub.process.id)
+
+
+@contextmanager
+def _ungrouped() -> Iterator[None]:
+    """A task group wraps whatever its body raises. Callers expect their own exception back."""
+    try:
+        yield
+    except BaseExceptionGroup as group:
+        if len(group.exceptions) == 1:
+            raise group.exceptions[0] from None
+        raise

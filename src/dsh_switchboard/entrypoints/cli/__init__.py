@@ -1,0 +1,57 @@
+"""The `switchboard` command. Each command imports what it needs, which keeps `--help` quick."""
+
+import io
+import sys
+from typing import Annotated
+
+import typer
+
+from dsh_switchboard import __version__
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.text import printable
+from dsh_switchboard.entrypoints.cli import (
+    approvals,
+    db,
+    doctor,
+    domains,
+    importing,
+    lessons,
+    mail,
+    mcp,
+    status,
+)
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for module in (doctor, status, mail, domains, approvals, lessons, importing, db, mcp):
+    app.add_typer(module.commands)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def switchboard(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Mail, domains, teams and lessons for coding-agent sessions, with you in control."""
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    try:
+        app(prog_name="switchboard")
+    except Refusal as refusal:
+        typer.echo(printable(f"switchboard: {refusal.message}"), err=True)
+        sys.exit(1)

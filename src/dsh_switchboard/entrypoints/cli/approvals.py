@@ -1,0 +1,5 @@
+"""The approvals commands."""
+
+import typer
+
+commands = typer.Typer()

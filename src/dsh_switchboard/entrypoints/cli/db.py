@@ -1,0 +1,5 @@
+"""The db commands."""
+
+import typer
+
+commands = typer.Typer()

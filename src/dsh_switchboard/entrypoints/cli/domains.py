@@ -1,0 +1,5 @@
+"""The domains commands."""
+
+import typer
+
+commands = typer.Typer()

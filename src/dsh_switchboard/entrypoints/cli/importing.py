@@ -1,0 +1,5 @@
+"""The importing commands."""
+
+import typer
+
+commands = typer.Typer()

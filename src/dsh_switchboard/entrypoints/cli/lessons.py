@@ -1,0 +1,5 @@
+"""The lessons commands."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,69 @@
+"""`switchboard send` and `switchboard mail`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from dsh_switchboard.core.text import printable
+from dsh_switchboard.entrypoints.cli.shared import (
+    AsJson,
+    Limit,
+    Row,
+    as_person,
+    print_listing,
+    text_of,
+)
+
+if TYPE_CHECKING:
+    from dsh_switchboard.services.hub import Call
+
+commands = typer.Typer()
+
+
+@commands.command()
+def send(
+    to: Annotated[str, typer.Argument(help="A session id, a short id or a domain.")],
+    text: Annotated[str, typer.Argument(help="The message, or - to read standard input.")],
+    wake: Annotated[
+        bool, typer.Option("--wake", help="Start the session if it is offline.")
+    ] = False,
+) -> None:
+    """Send a session a message, marked as coming from you."""
+    from dsh_switchboard.core.arguments import parse_arguments
+    from dsh_switchboard.features.mail import Send, session_send
+
+    raw = {"targetSessionId": text_of(to), "text": text_of(text), "wake": wake}
+    arguments = parse_arguments(Send, raw)
+    sent = as_person(lambda call: session_send.run(call, arguments))
+    state = "queued for" if sent.delivered == "queued" else "delivered to"
+    lines = (f"{sent.message_id} {state} {sent.target_session_id}", sent.note, sent.wake_error)
+    typer.echo(printable("\n".join(filter(None, lines))))
+
+
+@commands.command()
+def mail(
+    session: Annotated[str | None, typer.Argument(help="Only mail to this session.")] = None,
+    unread: Annotated[bool, typer.Option("--unread", help="Only mail still on its way.")] = False,
+    limit: Limit = 50,
+    as_json: AsJson = False,
+) -> None:
+    """List recent mail, and what each unread message is waiting for."""
+    from dsh_switchboard.features.mail import states
+    from dsh_switchboard.services import addresses
+    from dsh_switchboard.services.delivery import queue
+    from dsh_switchboard.services.delivery.message import UNREAD
+    from dsh_switchboard.store import Transaction
+
+    def look(tx: Transaction) -> list[Row]:
+        recipient = addresses.resolve(tx, text_of(session)).session.id if session else None
+        messages = queue.recent(tx, limit, UNREAD if unread else None, recipient=recipient)
+        return [
+            state.model_dump() | {"text": message.body}
+            for state, message in zip(states(tx, messages), messages, strict=True)
+        ]
+
+    async def read(call: "Call") -> list[Row]:
+        return await call.store.read(look)
+
+    columns = ("id", "sentAt", "from", "to", "status", "waitingFor", "reason", "preview")
+    print_listing(as_person(read), columns, as_json, empty="No mail.")

@@ -1,0 +1,5 @@
+"""The mcp commands."""
+
+import typer
+
+commands = typer.Typer()

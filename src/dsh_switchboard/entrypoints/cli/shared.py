@@ -1,0 +1,89 @@
+"""What commands share: acting as the person, and printing a listing."""
+
+import os
+import sys
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+
+import typer
+
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.text import compact_json, one_line
+
+if TYPE_CHECKING:
+    from rich.table import Table
+
+    from dsh_switchboard.services.hub import Call
+
+T = TypeVar("T")
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON array.")]
+Limit = Annotated[int, typer.Option(min=1, max=100_000, help="How many to show.")]
+Row = Mapping[str, Any]
+
+
+def as_person(work: Callable[["Call"], Awaitable[T]]) -> T:
+    """Open the store and run `work` with the person's authority."""
+    import anyio
+
+    from dsh_switchboard import app
+    from dsh_switchboard.core.logs import start_logging
+    from dsh_switchboard.core.settings import load_settings
+    from dsh_switchboard.services.hub import Call
+
+    async def run() -> T:
+        settings = load_settings()
+        start_logging(settings.home)
+        async with app.open_hub(settings) as hub:
+            return await work(Call(hub, cwd=str(Path.cwd())))
+
+    return anyio.run(run)
+
+
+def text_of(argument: str) -> str:
+    """An argument, or standard input for `-`, read as UTF-8 whatever the locale."""
+    raw = sys.stdin.buffer.read(2**20) if argument == "-" else os.fsencode(argument)
+    try:
+        return raw.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise Refusal("invalid-argument", "The text is not UTF-8.") from None
+
+
+def table_of(rows: Sequence[Row], columns: Sequence[str], title: str | None = None) -> "Table":
+    """A table in which no value can act as markup or as an escape code."""
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=None, title=title, title_justify="left", title_style="bold", pad_edge=False)
+    for column in columns:
+        table.add_column(column, header_style="dim", overflow="fold", no_wrap=column == "id")
+    for row in rows:
+        cells = ("" if row.get(column) is None else str(row[column]) for column in columns)
+        table.add_row(*(Text(one_line(cell, 2000)) for cell in cells))
+    return table
+
+
+def print_json(rows: Sequence[Row]) -> None:
+    # JSON leaves the upper control characters raw, and a terminal would obey them.
+    controls = {code: f"\\u{code:04x}" for code in range(0x7F, 0xA0)}
+    typer.echo(compact_json(list(rows)).translate(controls))
+
+
+def print_listing(rows: Sequence[Row], columns: Sequence[str], as_json: bool, empty: str) -> None:
+    """Print all of each row as JSON, or the chosen columns as a table."""
+    if as_json:
+        print_json(rows)
+    elif rows:
+        show(table_of(rows, columns))
+    else:
+        typer.echo(empty)
+
+
+def show(*renderables: object) -> None:
+    from rich.console import Console
+
+    # In a pipe there is no width to fit, and a folded id would be of no use to grep.
+    console = Console(width=None if sys.stdout.isatty() else 10_000, markup=False, highlight=False)
+    for renderable in renderables:
+        console.print(renderable)

@@ -1,0 +1,5 @@
+"""The status commands."""
+
+import typer
+
+commands = typer.Typer()

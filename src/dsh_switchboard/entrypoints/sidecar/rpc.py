@@ -1,0 +1,108 @@
+"""Calls in both directions over a pair of pipes, one JSON object to a line."""
+
+import json
+import logging
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any, BinaryIO
+
+import anyio
+from anyio import to_thread
+
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.text import compact_json
+
+logger = logging.getLogger(__name__)
+
+FRAME_LIMIT_BYTES = 16 * 1024 * 1024
+
+Frame = dict[str, Any]
+
+
+@dataclass
+class _Pending:
+    done: anyio.Event = field(default_factory=anyio.Event)
+    reply: Frame = field(default_factory=dict)
+
+
+class Link:
+    def __init__(self, incoming: BinaryIO, outgoing: BinaryIO) -> None:
+        self._incoming = incoming
+        self._outgoing = outgoing
+        self._ids = count(1)
+        self._pending: dict[int, _Pending] = {}
+        self._serving: dict[int, anyio.CancelScope] = {}
+        self._reader = anyio.CapacityLimiter(1)
+
+    async def receive(self) -> Frame | None:
+        """The next frame, or None once the host has gone."""
+        line = await to_thread.run_sync(
+            self._incoming.readline, abandon_on_cancel=True, limiter=self._reader
+        )
+        # A host that is killed in mid-write leaves half a line.
+        frame: Frame | None = json.loads(line) if line.endswith(b"\n") else None
+        return frame
+
+    def send(self, **frame: object) -> None:
+        line = compact_json(frame).encode() + b"\n"
+        if len(line) > FRAME_LIMIT_BYTES:
+            raise Refusal("too-large", "That is over the 16 MiB limit for one call to the host.")
+        with suppress(OSError):  # The host has gone, and `receive` is about to say so.
+            self._outgoing.write(line)
+            self._outgoing.flush()
+
+    def refuse(self, request: Frame, refusal: Refusal) -> None:
+        self.send(id=request["id"], error={"reason": refusal.reason, "message": refusal.message})
+
+    async def call(self, method: str, parameters: dict[str, Any]) -> Any:
+        call_id = next(self._ids)
+        pending = self._pending[call_id] = _Pending()
+        try:
+            self.send(id=call_id, method=method, params=parameters)
+            await pending.done.wait()
+        except anyio.get_cancelled_exc_class():
+            self.send(cancel=call_id)
+            raise
+        finally:
+            del self._pending[call_id]
+        if error := pending.reply.get("error"):
+            raise Refusal(error["reason"], error["message"])
+        return pending.reply.get("result")
+
+    async def serve(
+        self,
+        answer: Callable[[str, Frame], Awaitable[object]],
+        hear: Callable[[str, Frame], None],
+    ) -> None:
+        """Run until the host goes. Calls nest, so each is answered in a task of its own."""
+        async with anyio.create_task_group() as tasks:
+            while (frame := await self.receive()) is not None:
+                if "event" in frame:
+                    hear(frame["event"], frame["params"])
+                elif "cancel" in frame:
+                    if scope := self._serving.get(frame["cancel"]):
+                        scope.cancel()
+                elif "method" in frame:
+                    self._serving[frame["id"]] = anyio.CancelScope()
+                    tasks.start_soon(self._answer, answer, frame)
+                elif pending := self._pending.get(frame["id"]):
+                    pending.reply = frame
+                    pending.done.set()
+            tasks.cancel_scope.cancel()
+
+    async def _answer(
+        self, answer: Callable[[str, Frame], Awaitable[object]], request: Frame
+    ) -> None:
+        try:
+            with self._serving[request["id"]]:
+                result = await answer(request["method"], request["params"])
+                self.send(id=request["id"], result=result)
+        except Refusal as refusal:
+            self.refuse(request, refusal)
+        except Exception:
+            logger.exception("method=%s failed", request["method"])
+            self.refuse(request, Refusal("internal-error", "Switchboard failed. See its log."))
+        finally:
+            del self._serving[request["id"]]

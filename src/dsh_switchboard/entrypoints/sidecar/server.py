@@ -1,0 +1,101 @@
+"""What the sidecar answers: the handshake, tool calls, slash commands and the board."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from dsh_switchboard import app
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.logs import start_logging
+from dsh_switchboard.core.settings import load_settings
+from dsh_switchboard.entrypoints.commands import COMMANDS
+from dsh_switchboard.entrypoints.sidecar.rpc import Frame, Link
+from dsh_switchboard.host.proxy import host_over
+from dsh_switchboard.host.wire import Event
+from dsh_switchboard.services.hub import Call, Hub
+from dsh_switchboard.services.presence.processes import Process, machine_name
+
+logger = logging.getLogger(__name__)
+
+
+async def run(link: Link) -> None:
+    hello = await link.receive()
+    if hello is None:
+        return
+    host = hello["params"]
+    try:
+        settings = load_settings(Path(host["switchboardHome"]))
+        start_logging(settings.home)
+        process = Process(
+            id=host["processId"],
+            machine=machine_name(settings),
+            pid=host["pid"],
+            home=host["home"],
+            profile=host["profile"],
+        )
+        async with app.open_hub(settings, host_over(link.call), process) as hub, app.serving(hub):
+            server = _Server(hub)
+            link.send(id=hello["id"], result=server.offer())
+            logger.info("serving host pid=%s home=%s", process.pid, process.home)
+            await link.serve(server.answer, server.hear)
+    except Refusal as refusal:
+        link.refuse(hello, refusal)
+
+
+class _Server:
+    def __init__(self, hub: Hub) -> None:
+        self._hub = hub
+        self._dispatcher = app.dispatcher(hub.settings)
+        self._commands = {command.name: command for command in COMMANDS}
+
+    def offer(self) -> dict[str, Any]:
+        return {
+            "tools": [
+                {
+                    "name": tool.name,
+                    "description": tool.description,
+                    "parameters": tool.schema,
+                    "forSubagents": "subagent" in tool.roles,
+                    "concurrent": tool.concurrent,
+                    "chatter": tool.chatter,
+                }
+                for tool in self._dispatcher.offered_to("session")
+            ],
+            "commands": [
+                {"name": command.name, "description": command.description, "hint": command.hint}
+                for command in COMMANDS
+            ],
+        }
+
+    def hear(self, name: str, fields: Frame) -> None:
+        try:
+            self._hub.events.publish(Event.by_name[name].model_validate(fields))
+        except (KeyError, ValidationError):
+            logger.error("event=%s not understood", name)
+
+    async def answer(self, method: str, request: Frame) -> object:
+        await self._hub.events.caught_up()
+        if method == "tool":
+            return await self._tool(request)
+        if method == "command":
+            command = self._commands[request["name"]]
+            call = Call(self._hub, cwd=request["cwd"], tool=f"/{command.name}")
+            return await command.run(call, request["sessionId"], request["text"])
+        # Imported on first use: most hosts never show the board, and Jinja is slow to load.
+        from dsh_switchboard.entrypoints import board
+
+        return await board.respond(self._hub, request)
+
+    async def _tool(self, request: Frame) -> str:
+        call = Call(
+            self._hub,
+            session_id=request["sessionId"],
+            role="subagent" if request["subagent"] else "session",
+            cwd=request["cwd"],
+            tool=request["name"],
+            call_id=request["callId"],
+            work=request["work"],
+        )
+        return await self._dispatcher.dispatch(call.tool, call, call.role, request["arguments"])

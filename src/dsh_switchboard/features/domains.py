@@ -1,0 +1,5 @@
+"""The domains tools."""
+
+from dsh_switchboard.services.hub import Feature
+
+FEATURE = Feature("domains")

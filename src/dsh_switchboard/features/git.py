@@ -1,0 +1,5 @@
+"""The git tools."""
+
+from dsh_switchboard.services.hub import Feature
+
+FEATURE = Feature("git")

@@ -1,0 +1,5 @@
+"""The lessons tools."""
+
+from dsh_switchboard.services.hub import Feature
+
+FEATURE = Feature("lessons")

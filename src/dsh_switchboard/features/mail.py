@@ -1,0 +1,265 @@
+"""Mail between any two sessions."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from dsh_switchboard.core.arguments import Arguments, Body, Name, clamped
+from dsh_switchboard.core.clock import iso
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.ids import MessageId, SessionId
+from dsh_switchboard.core.receipts import PAGE_LIMIT, Receipt, page_of, size_of
+from dsh_switchboard.core.text import fold, one_line
+from dsh_switchboard.core.tools import EVERYONE, tool
+from dsh_switchboard.host.sessions import Woken
+from dsh_switchboard.services import addresses, pauses
+from dsh_switchboard.services.authority.asking import PEER_WAIT_SECONDS
+from dsh_switchboard.services.delivery import envelope, posting, queue, waking
+from dsh_switchboard.services.delivery.message import Draft, Hold, Message, Status
+from dsh_switchboard.services.delivery.posting import Posted
+from dsh_switchboard.services.hub import Call, Feature
+from dsh_switchboard.services.presence import roster
+from dsh_switchboard.store import Transaction
+
+_RECENT_SHOWN = 20
+
+
+class Send(Arguments):
+    target_session_id: Name
+    text: Body
+    wake: bool = Field(False, description="Start an offline target now. Costs it a turn.")
+
+
+class Sent(pauses.PauseKeys):
+    delivered: Literal["live", "queued", "woken"]
+    target_session_id: SessionId
+    message_id: MessageId
+    from_: SessionId = Field(serialization_alias="from")
+    from_name: str | None
+    status: Status
+    agent_options: Woken | None = None
+    wake_error: str | None = None
+    wake_blocked: str | None = None
+    note: str | None = None
+
+
+@tool(EVERYONE, chatter=True)
+async def session_send(call: Call, args: Send) -> Sent:
+    """Mail any session; send_message reaches only your parent or children. Never lost:
+    an offline session gets it when it next starts."""
+
+    def accept(tx: Transaction) -> tuple[Posted, bool]:
+        address = addresses.resolve(tx, args.target_session_id)
+        target = address.session
+        draft = Draft(
+            sender=call.session_id,
+            recipient=target.id,
+            body=args.text,
+            domain=address.domain,
+            resumes=args.wake,
+            reply_hint=f"If this needs an answer, use session_send to {call.session_id}.",
+        )
+        posted = posting.post(tx, draft, target, call.work, call.settings.mail.loop_round_trips)
+        wakes = args.wake and not target.live and posted.message.hold == "none"
+        if wakes:
+            waking.reserve(tx, call, target)
+        return posted, wakes
+
+    posted, wakes = await call.store.write(accept)
+    extra = pauses.keys_for(posted.pauses)
+    if posted.note:
+        extra["note"] = posted.note
+    if args.wake and posted.pauses:
+        extra["wake_blocked"] = "domain-paused"
+    if wakes:
+        try:
+            extra["agent_options"] = await waking.wake(call.hub, posted.recipient)
+        except Refusal as refusal:
+            extra["wake_error"], wakes = refusal.message, False
+    message = await call.hub.courier.handed_over(posted, expected=wakes or posted.recipient.live)
+    arrived = message.status in ("delivered", "read")
+    return Sent.model_validate(
+        {
+            "delivered": ("woken" if wakes else "live") if arrived else "queued",
+            "target_session_id": message.recipient,
+            "message_id": message.id,
+            "from_": message.sender,
+            "from_name": message.sender_name,
+            "status": message.status,
+            **extra,
+        }
+    )
+
+
+class Check(Arguments):
+    wait_seconds: Annotated[int, clamped(0, PEER_WAIT_SECONDS)] = 0
+    id: Name | None = Field(None, description="Read this message again.")
+    offset: Annotated[int, clamped(0, 10**9)] = 0
+
+
+class Item(Receipt):
+    id: MessageId
+    from_: SessionId = Field(serialization_alias="from")
+    from_name: str | None
+    to: SessionId
+    text: str
+    ts: int
+    next_offset: int | None = None
+
+
+class Mailbox(Receipt):
+    # First, where the shim looks for it in the session's log.
+    batch: str | None = None
+    session_id: SessionId
+    count: int
+    remaining: int
+    messages: list[Item]
+    note: str | None = None
+
+
+def _item(message: Message, now: int, offset: int = 0) -> Item:
+    """A message, or as much of it from `offset` as one result holds."""
+    whole = envelope.wrap(message, now if offset == 0 else message.created_at)
+    # Offsets count in the text without its age, which changes between calls.
+    aged = len(whole) - len(envelope.wrap(message, message.created_at)) if offset == 0 else 0
+    text = whole[offset:]
+    while len(text) > PAGE_LIMIT // 8 and size_of(text) > PAGE_LIMIT:
+        text = text[: len(text) * 9 // 10]
+    item = Item(
+        id=message.id,
+        from_=message.sender,
+        from_name=message.sender_name and one_line(message.sender_name, 200),
+        to=message.recipient,
+        text=text,
+        ts=message.created_at,
+    )
+    if offset + len(text) < len(whole):
+        item.next_offset = offset + len(text) - aged
+    return item
+
+
+@tool(EVERYONE, chatter=True)
+async def mailbox_check(call: Call, args: Check) -> Mailbox:
+    """Take your unread mail, a page at a time. In dsh mail arrives by itself, so use this for
+    a backlog."""
+    items: list[Item] = []
+
+    def choose(ready: list[Message], now: int) -> int:
+        items[:] = page_of(_item(message, now) for message in ready)
+        return len(items)
+
+    batch = None
+    if args.id:
+        items = [await _read_again(call, args.id, args.offset)]
+    else:
+        batch = await call.hub.courier.collect(call.session_id, choose, args.wait_seconds)
+    unread = await call.store.read(queue.count_in_line, call.session_id)
+    mailbox = Mailbox(
+        session_id=call.session_id, count=len(items), remaining=unread, messages=items
+    )
+    if batch and items:
+        mailbox.batch = batch
+    if items and items[-1].next_offset:
+        mailbox.note = "The message goes on: call again with its id, and nextOffset as offset."
+    return mailbox
+
+
+async def _read_again(call: Call, message_id: str, offset: int) -> Item:
+    message, now = await call.store.read(lambda tx: (queue.get(tx, fold(message_id)), tx.now))
+    if message.recipient != call.session_id or not (message.status == "read" or message.batch):
+        raise Refusal("not-found", "You have not received that message. Call without an id.")
+    return _item(message, now, offset)
+
+
+class Which(Arguments):
+    id: Name | None = None
+
+
+class State(Receipt):
+    id: MessageId
+    from_: SessionId = Field(serialization_alias="from")
+    to: SessionId
+    domain: str | None
+    status: Status
+    unread: bool
+    waiting_for: str | None
+    reason: str | None
+    sent_at: str
+    changed_at: str
+    preview: str
+
+
+class States(Receipt):
+    count: int
+    messages: list[State]
+    received: list[State] | None = None
+
+
+_WAITING_FOR: dict[Hold, str] = {
+    "loop": "other work or a person's prompt (loop breaker)",
+    "import": "the person to release imported mail",
+}
+
+
+def states(tx: Transaction, messages: list[Message]) -> list[State]:
+    """Messages as their senders and the person see them, with what each is waiting for."""
+    gate = pauses.Gate(tx)
+    recipients = roster.by_ids(tx, (message.recipient for message in messages))
+
+    def waiting_for(message: Message) -> str | None:
+        if message.status in ("delivering", "delivered"):
+            return "the recipient's next step"
+        if message.status != "pending":
+            return None
+        to = recipients.get(message.recipient)
+        hits = [] if message.passes_pause else gate.between(message.sender, to, message.domain)
+        if hits:
+            return f"a resume of {pauses.describe(hits)}"
+        if message.hold in _WAITING_FOR:
+            return _WAITING_FOR[message.hold]
+        if to and to.archived:
+            return "the recipient to be unarchived"
+        if to and to.role == "peer":
+            return "the recipient's mailbox_check"
+        return "its turn" if to and to.live else "the recipient to start"
+
+    return [
+        State(
+            id=message.id,
+            from_=message.sender,
+            to=message.recipient,
+            domain=message.domain,
+            status=message.status,
+            unread=message.status != "read",
+            waiting_for=waiting_for(message),
+            reason=message.reason,
+            sent_at=iso(message.created_at),
+            changed_at=iso(message.changed_at),
+            preview=one_line(message.body[:1000], 100),
+        )
+        for message in messages
+    ]
+
+
+@tool(EVERYONE, concurrent=True, chatter=True)
+async def message_status(call: Call, args: Which) -> States:
+    """See if a message of yours (or, with no id, each recent one) was read, or why it waits."""
+
+    def look(tx: Transaction) -> States:
+        if args.id:
+            messages = [queue.get(tx, fold(args.id))]
+            if call.session_id not in (messages[0].sender, messages[0].recipient):
+                raise Refusal("not-owner", "That message is between other sessions.")
+        else:
+            messages = queue.recent(tx, _RECENT_SHOWN, sender=call.session_id)
+        found = States(count=len(messages), messages=states(tx, messages))
+        if call.role == "peer" and not args.id:
+            # A peer's reply can be lost, and with it the ids that it needs to read mail again.
+            read = queue.recent(tx, _RECENT_SHOWN, ["read"], recipient=call.session_id)
+            found.received = states(tx, read)
+        return found
+
+    return await call.store.read(look)
+
+
+FEATURE = Feature("mail", [session_send, mailbox_check, message_status])

@@ -1,0 +1,5 @@
+"""The modes tools."""
+
+from dsh_switchboard.services.hub import Feature
+
+FEATURE = Feature("modes")

@@ -1,0 +1,5 @@
+"""The plugins tools."""
+
+from dsh_switchboard.services.hub import Feature
+
+FEATURE = Feature("plugins")

@@ -1,0 +1,138 @@
+"""The roster and a session's recent messages."""
+
+from typing import Annotated, Self
+
+from dsh_switchboard.core.arguments import Arguments, Name, clamped
+from dsh_switchboard.core.ids import SessionId
+from dsh_switchboard.core.receipts import Receipt, page_of
+from dsh_switchboard.core.text import shorten
+from dsh_switchboard.core.tools import EVERYONE, IN_DSH, Role, tool
+from dsh_switchboard.services import addresses
+from dsh_switchboard.services.hub import Call
+from dsh_switchboard.services.presence import roster
+
+_LONGEST_TEXT = 4000
+
+
+class Entry(Receipt):
+    session_id: SessionId
+    title: str | None
+    live: bool
+    running: bool
+    persisted: bool
+    created_at: int
+    workspace: str | None
+    machine: str
+    kind: Role
+    parent_session_id: SessionId | None = None
+    archived: bool | None = None
+
+    @classmethod
+    def of(cls, session: roster.Session) -> Self:
+        entry = cls(
+            session_id=session.id,
+            title=session.title and shorten(session.title, 200),
+            live=session.live,
+            running=session.running,
+            persisted=session.role != "peer",
+            created_at=session.created_at,
+            workspace=session.cwd,
+            machine=session.machine,
+            kind=session.role,
+        )
+        if session.parent:
+            entry.parent_session_id = session.parent
+        if session.archived:
+            entry.archived = True
+        return entry
+
+
+class Roster(Receipt):
+    query: str | None = None
+    count: int
+    total: int
+    truncated: bool
+    you: SessionId
+    sessions: list[Entry]
+
+
+def roster_receipt(call: Call, sessions: list[roster.Session], total: int) -> Roster:
+    entries = page_of(Entry.of(session) for session in sessions)
+    return Roster(
+        count=len(entries),
+        total=total,
+        truncated=len(entries) < total,
+        you=call.session_id,
+        sessions=entries,
+    )
+
+
+class List(Arguments):
+    limit: Annotated[int, clamped(50, 200)] = 50
+    workspace: Name | None = None
+    include_archived: bool = False
+
+
+@tool(EVERYONE, concurrent=True, chatter=True)
+async def session_list(call: Call, args: List) -> Roster:
+    """List all sessions, online or not, most recently active first. session_find is shorter."""
+    found = await call.store.read(
+        roster.search, args.limit, workspace=args.workspace, include_archived=args.include_archived
+    )
+    return roster_receipt(call, *found)
+
+
+class Find(Arguments):
+    query: Name
+    limit: Annotated[int, clamped(20, 50)] = 20
+    workspace: Name | None = None
+    include_archived: bool = False
+
+
+@tool(EVERYONE, concurrent=True, chatter=True)
+async def session_find(call: Call, args: Find) -> Roster:
+    """Find sessions by part of their title or id."""
+    found = await call.store.read(
+        roster.search,
+        args.limit,
+        text=args.query,
+        workspace=args.workspace,
+        include_archived=args.include_archived,
+    )
+    receipt = roster_receipt(call, *found)
+    receipt.query = args.query
+    return receipt
+
+
+class Read(Arguments):
+    session_id: Name
+    max_events: Annotated[int, clamped(20, 500)] = 20
+
+
+class Said(Receipt):
+    seq: int
+    type: str
+    time: int
+    text: str
+
+
+class Conversation(Receipt):
+    session_id: SessionId
+    count: int
+    total: int
+    events: list[Said]
+
+
+@tool(IN_DSH, concurrent=True, chatter=True)
+async def session_read(call: Call, args: Read) -> Conversation:
+    """Read another session's latest messages without waking it."""
+    session = (await call.store.read(addresses.resolve, args.session_id)).session
+    host = await call.hub.routing.to_read(session)
+    transcript = await host.logs.transcript(session.id, args.max_events, _LONGEST_TEXT)
+    newest_first = page_of(Said(**vars(line)) for line in reversed(transcript.lines))
+    return Conversation(
+        session_id=session.id,
+        count=len(newest_first),
+        total=transcript.total,
+        events=newest_first[::-1],
+    )

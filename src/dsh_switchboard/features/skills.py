@@ -1,0 +1,5 @@
+"""The skills tools."""
+
+from dsh_switchboard.services.hub import Feature
+
+FEATURE = Feature("skills")

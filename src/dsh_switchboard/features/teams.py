@@ -1,0 +1,5 @@
+"""The teams tools."""
+
+from dsh_switchboard.services.hub import Feature
+
+FEATURE = Feature("teams")

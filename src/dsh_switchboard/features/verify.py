@@ -1,0 +1,5 @@
+"""The verify tools."""
+
+from dsh_switchboard.services.hub import Feature
+
+FEATURE = Feature("verify")

@@ -1,0 +1,23 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+pytest_plugins = [
+    f"tests.support.{module.stem}" for module in sorted(Path(__file__).parent.glob("support/*.py"))
+]
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck
+)
+settings.load_profile("seeded")
+
+# No test may reach the developer's own store or dsh home.
+for name in [name for name in os.environ if name.startswith("DSH_")]:
+    del os.environ[name]
+
+
+@pytest.fixture(scope="session")
+def anyio_backend():
+    return "asyncio"

@@ -1,0 +1,6 @@
+"""The `models` facet."""
+
+
+class FakeModels:
+    def __init__(self, dsh):
+        self.dsh = dsh
