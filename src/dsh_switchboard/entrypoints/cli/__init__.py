@@ -12,13 +12,16 @@ from dsh_switchboard.core.text import printable
 from dsh_switchboard.entrypoints.cli import (
     approvals,
     db,
+    demo,
     doctor,
     domains,
     importing,
+    install,
     lessons,
     mail,
     mcp,
     status,
+    web,
 )
 
 app = typer.Typer(
@@ -27,7 +30,20 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (doctor, status, mail, domains, approvals, lessons, importing, db, mcp):
+for module in (
+    web,
+    demo,
+    install,
+    doctor,
+    status,
+    mail,
+    domains,
+    approvals,
+    lessons,
+    importing,
+    db,
+    mcp,
+):
     app.add_typer(module.commands)
 
 

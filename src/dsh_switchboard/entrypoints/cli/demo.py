@@ -1,0 +1,22 @@
+"""`switchboard demo`."""
+
+import signal
+from typing import Annotated
+
+import typer
+
+commands = typer.Typer()
+
+
+@commands.command()
+def demo(
+    serve: Annotated[
+        bool, typer.Option("--serve", help="Stay up afterwards, to explore in a browser.")
+    ] = False,
+) -> None:
+    """Watch Switchboard work in real dsh. Needs no key and no network."""
+    from dsh_switchboard.entrypoints.demo import show
+
+    # Being told to stop unwinds as Ctrl-C does, so that the demo's dsh stops too.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    show.run(serve)

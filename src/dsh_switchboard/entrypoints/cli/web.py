@@ -1,0 +1,29 @@
+"""`switchboard web`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dsh_switchboard.core.settings import load_settings
+
+commands = typer.Typer()
+
+
+@commands.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
+def web(
+    context: typer.Context,
+    patch: Annotated[
+        list[Path] | None,
+        typer.Option(exists=True, dir_okay=False, help="A dsh patch file to apply. Repeatable."),
+    ] = None,
+) -> None:
+    """Start dsh's Web UI with Switchboard.
+
+    Other arguments, such as --port and --no-open, go to `dsh web`.
+    """
+    from dsh_switchboard.entrypoints import launcher
+
+    settings = load_settings()
+    command = launcher.web_command(settings.home, settings.dsh_home, patch or [], context.args)
+    launcher.become_dsh(command, settings.dsh_home)

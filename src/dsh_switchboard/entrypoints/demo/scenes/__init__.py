@@ -1,0 +1,1 @@
+"""One module for each scene, with a `TITLE` and a `play(stage)`."""

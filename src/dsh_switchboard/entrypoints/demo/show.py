@@ -1,0 +1,52 @@
+"""Plays the scenes in real dsh, in a temporary home."""
+
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from rich.console import Console
+
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.entrypoints.demo.driver import Dsh, DshError
+from dsh_switchboard.entrypoints.demo.model import ScriptedModel
+from dsh_switchboard.entrypoints.demo.scenes import mail
+from dsh_switchboard.entrypoints.demo.stage import Stage
+
+SCENES = [mail]
+
+
+def run(serve: bool) -> None:
+    console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
+    console.print(
+        "Starting real dsh with Switchboard in a temporary home.\n"
+        "The model is scripted and runs on this machine, so no key or network is needed.\n"
+        "The tool calls, receipts and crash below are real."
+    )
+    began = time.monotonic()
+    with (
+        tempfile.TemporaryDirectory(prefix="switchboard-", ignore_cleanup_errors=True) as root,
+        ScriptedModel() as model,
+    ):
+        model.script(lambda request: True, lambda request: "Noted. (This model is scripted.)")
+        dsh = Dsh(model, Path(root, "home"))
+        try:
+            with dsh:
+                stage = Stage(dsh, Path(root, "shop"), console)
+                for number, scene in enumerate(SCENES, 1):
+                    console.print(f"\n{number}. {scene.TITLE}", style="bold")
+                    scene.play(stage)
+                console.print(f"\nEvery check passed, in {time.monotonic() - began:.0f} s.")
+                if serve:
+                    _serve(dsh, console)
+        except (DshError, OSError) as error:
+            message = f"The demo stopped: {error}\ndsh printed:\n{dsh.output}"
+            raise Refusal("demo-failed", message) from error
+
+
+def _serve(dsh: Dsh, console: Console) -> None:
+    with suppress(KeyboardInterrupt):
+        console.print(f"\nOpen this address to look around. Ctrl-C ends it.\ndsh web: {dsh.url}")
+        while dsh.running:
+            time.sleep(0.5)
+        raise DshError("exited", "dsh is no longer running.")

@@ -1,0 +1,67 @@
+"""What a scene plays on: the host, the narration and the checks."""
+
+import re
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.text import compact_json, shorten
+from dsh_switchboard.entrypoints.demo.driver import Dsh, Session, eventually
+
+_LINE_LENGTH = 200
+_UUID = re.compile(r"([0-9a-f]{8})-[0-9a-f-]{27}")
+
+
+class Stage:
+    def __init__(self, dsh: Dsh, workspace: Path, console: Console) -> None:
+        self.dsh = dsh
+        self.model = dsh.model
+        self._workspace = workspace
+        self._console = console
+        self._titles: dict[str, str] = {}
+
+    def session(self, title: str) -> Session:
+        session = self.dsh.session(self._workspace, title)
+        self._titles[session.id] = title
+        return session
+
+    def say(self, text: str) -> None:
+        self._console.print(f"  {text}")
+
+    def call(self, session: Session, tool: str, /, **arguments: object) -> dict[str, Any]:
+        receipt = session.call(tool, **arguments)
+        self.show_call(self._titles[session.id], tool, arguments, receipt)
+        return receipt
+
+    def show_call(
+        self, caller: str, tool: str, arguments: Mapping[str, object], receipt: dict[str, Any]
+    ) -> None:
+        self._console.print(
+            _brief(f"    {caller} > {tool} {compact_json(arguments)}"), style="cyan"
+        )
+        self._console.print(_brief(f"      {compact_json(receipt)}"), style="dim")
+
+    def check(self, happened: object, claim: str) -> None:
+        """State a claim that was seen to hold, or end the demo."""
+        if not happened:
+            raise Refusal("demo-failed", f"This did not happen: {claim}")
+        self._console.print(f"  ok: {claim}", style="green")
+
+    def check_soon(self, probe: Callable[[], object], claim: str) -> None:
+        try:
+            happened = eventually(probe)
+        except TimeoutError:
+            happened = False
+        self.check(happened, claim)
+
+
+def _brief(line: str) -> str:
+    return shorten(_UUID.sub(r"\1…", line), _LINE_LENGTH)
+
+
+def received(session: Session, texts: list[str]) -> list[str]:
+    """Each appearance of one of `texts` in the session's history, in order."""
+    return [text for entry in session.history() for text in texts if text in entry]
