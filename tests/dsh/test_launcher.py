@@ -72,11 +72,17 @@ def test_web_keeps_to_its_own_dsh_home(tmp_path):
     assert not (tmp_path / ".dsh").exists()
 
 
-def test_web_names_a_bad_setting_before_it_starts_dsh(tmp_path):
-    (tmp_path / "config.toml").write_text("colour = true")
+@pytest.mark.parametrize(
+    ("file", "complaint"),
+    [("config.toml", "colour: unknown key"), ("switchboard.db", "not a database")],
+)
+def test_web_names_a_bad_file_and_does_not_start_dsh(tmp_path, file, complaint):
+    (tmp_path / file).write_text("colour = true")
 
     result = Cli(os.environ).run("web", "--dump-config", DSH_SWITCHBOARD_HOME=str(tmp_path))
 
     assert result.returncode == 1
-    assert "colour: unknown key" in result.stderr
+    assert complaint in result.stderr
+    assert file in result.stderr
+    assert (tmp_path / file).read_text() == "colour = true"
     assert not (tmp_path / "dsh").exists()

@@ -5,8 +5,6 @@ from typing import Annotated
 
 import typer
 
-from dsh_switchboard.core.settings import home_directory, load_settings
-
 commands = typer.Typer()
 
 
@@ -17,6 +15,7 @@ def install(
     ] = None,
 ) -> None:
     """Add Switchboard to your own dsh, in DSH_HOME or else ~/.dsh."""
+    from dsh_switchboard.core.settings import load_settings
     from dsh_switchboard.entrypoints import install as bundle
 
     home, dsh_home = load_settings().home, bundle.users_dsh_home()
@@ -33,6 +32,7 @@ def uninstall(
     ] = None,
 ) -> None:
     """Take Switchboard out of your own dsh. Mail, teams and lessons are kept."""
+    from dsh_switchboard.core.settings import home_directory
     from dsh_switchboard.entrypoints import install as bundle
 
     dsh_home = bundle.users_dsh_home()

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from dsh_switchboard.core.settings import load_settings
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.entrypoints.cli.shared import as_person
 
 commands = typer.Typer()
 
@@ -22,8 +23,25 @@ def web(
 
     Other arguments, such as --port and --no-open, go to `dsh web`.
     """
+    from dsh_switchboard.core.settings import load_settings
     from dsh_switchboard.entrypoints import launcher
 
     settings = load_settings()
+    _check_store()
     command = launcher.web_command(settings.home, settings.dsh_home, patch or [], context.args)
     launcher.become_dsh(command, settings.dsh_home)
+
+
+def _check_store() -> None:
+    """A fault found now is one clear line, not a dsh that runs without the tools."""
+
+    async def nothing(call: object) -> None:
+        pass
+
+    try:
+        as_person(nothing)
+    except Refusal as refusal:
+        if refusal.reason != "store-unavailable":
+            raise
+        # A database server may come back, and the sidecar keeps trying.
+        typer.echo(f"switchboard: warning: {refusal.message}", err=True)
