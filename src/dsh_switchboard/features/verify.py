@@ -1,5 +1,47 @@
-"""The verify tools."""
+"""The verify tool."""
 
-from dsh_switchboard.services.hub import Feature
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.receipts import Receipt
+from dsh_switchboard.core.tools import EVERYONE, tool
+from dsh_switchboard.services import verification
+from dsh_switchboard.services.hub import Call, Feature
+from dsh_switchboard.services.verification import Claim
 
-FEATURE = Feature("verify")
+
+class Verified(Receipt):
+    verified: bool
+    type: str
+    target: str
+    cwd: str
+    evidence: str
+    path: str | None = None
+    hit_count: int | None = None
+
+
+@tool(EVERYONE, concurrent=True, argument_failure={"verified": False})
+async def verify_claim(call: Call, args: Claim) -> Verified:
+    """Check a claim in your workspace, with evidence. target: a commit sha, a file's path, or
+    text to find in path."""
+    try:
+        verdict = await verification.check(call.cwd, args)
+    except Refusal as refusal:
+        refusal.details["verified"] = False
+        raise
+    receipt = Verified(
+        verified=verdict.verified,
+        type=args.type,
+        target=args.wanted,
+        cwd=verdict.cwd,
+        evidence=verdict.evidence,
+    )
+    if verdict.path:
+        receipt.path, receipt.hit_count = verdict.path, verdict.hit_count
+    if not verdict.verified:
+        message = f"The claim is false: {verdict.evidence}."
+        raise Refusal(
+            "claim-false", message, note=verdict.evidence, **receipt.model_dump(by_alias=False)
+        )
+    return receipt
+
+
+FEATURE = Feature("verify", tools=(verify_claim,))

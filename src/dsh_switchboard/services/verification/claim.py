@@ -1,0 +1,44 @@
+"""What can be claimed, and the answer."""
+
+import re
+from dataclasses import dataclass
+from typing import Annotated, Literal, Self
+
+from pydantic import model_validator
+
+from dsh_switchboard.core.arguments import NAME_LIMIT, Arguments, Name, bounded_text
+from dsh_switchboard.core.text import trim
+
+ClaimType = Literal["git-commit", "file", "text-in-file"]
+
+
+class Claim(Arguments):
+    type: ClaimType
+    target: Annotated[str, bounded_text(NAME_LIMIT)]
+    path: Name | None = None
+    cwd: Name | None = None
+
+    @property
+    def wanted(self) -> str:
+        """The target. Spaces count only in text."""
+        return self.target.strip("\ufeff\r\n") if self.type == "text-in-file" else trim(self.target)
+
+    @model_validator(mode="after")
+    def _can_be_checked(self) -> Self:
+        if self.type == "git-commit" and not re.fullmatch("[0-9a-fA-F]{7,64}", self.wanted):
+            raise ValueError("target must be a commit's sha, of 7 to 64 hex digits")
+        if self.type == "text-in-file" and self.path is None:
+            raise ValueError("path is required for text-in-file")
+        if self.type == "text-in-file" and re.search("[\r\n]", self.wanted):
+            raise ValueError("target must be one line, since the file is searched line by line")
+        return self
+
+
+@dataclass(frozen=True)
+class Verdict:
+    verified: bool
+    evidence: str
+    """What was seen, whether it bears the claim out or not."""
+    path: str | None = None
+    hit_count: int | None = None
+    cwd: str = ""
