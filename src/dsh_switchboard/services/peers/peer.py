@@ -1,0 +1,81 @@
+"""A peer's tool calls: the shared dispatcher, plus what dsh would do for a session."""
+
+import json
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import func, select
+
+from dsh_switchboard.core.dispatcher import Dispatcher, failure
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.ids import SessionId, new_id
+from dsh_switchboard.services.hub import Call, Hub
+from dsh_switchboard.services.pauses import Gate
+from dsh_switchboard.services.peers import log
+from dsh_switchboard.services.peers.seats import Seat
+from dsh_switchboard.services.presence import roster
+from dsh_switchboard.store import Transaction
+from dsh_switchboard.store.tables.mail import messages
+
+
+@dataclass(frozen=True)
+class Unread:
+    count: int
+    newest: int
+    """The seq of the latest of them, or 0."""
+
+
+def unread(tx: Transaction, peer_id: SessionId) -> Unread:
+    """The mail that `mailbox_check` would give. Counting paused mail would send it in vain."""
+    route = (messages.c.sender, messages.c.domain, messages.c.passes_pause)
+    query = select(*route, func.count().label("size"), func.max(messages.c.seq).label("newest"))
+    query = query.where(
+        messages.c.status == "pending",
+        messages.c.recipient == peer_id,
+        messages.c.hold.in_(("none", "loop")),
+    )
+    gate, peer = Gate(tx), roster.get(tx, peer_id)
+    groups = [
+        group
+        for group in tx.execute(query.group_by(*route)).all()
+        if group.passes_pause or not gate.between(group.sender, peer, group.domain)
+    ]
+    return Unread(
+        sum(group.size for group in groups), max((group.newest for group in groups), default=0)
+    )
+
+
+@dataclass(frozen=True)
+class Peer:
+    hub: Hub
+    dispatcher: Dispatcher[Call]
+    seat: Seat
+
+    @property
+    def id(self) -> SessionId:
+        return self.seat.id
+
+    async def call(self, tool: str, arguments: object) -> dict[str, Any]:
+        """The tool's receipt, with the caller's id, unread count and evidence handle in `peer`."""
+        try:
+            await self.seat.keep()
+        except Refusal as refusal:
+            return failure(refusal)
+        call = Call(self.hub, self.id, "peer", self.seat.cwd, tool, new_id("call"))
+        receipt: dict[str, Any] = json.loads(
+            await self.dispatcher.dispatch(tool, call, call.role, arguments)
+        )
+        # The call has had its effect, so its receipt must get through even if the store is down.
+        with suppress(Refusal):
+            outcome = "ok" if receipt["ok"] else receipt.get("reason", "failed")
+            receipt["peer"] = await self.hub.store.write(self._conclude, tool, outcome)
+        return receipt
+
+    def _conclude(self, tx: Transaction, tool: str, outcome: str) -> dict[str, object]:
+        # Only its client knows whether a peer is in a turn. This notes that it was active.
+        roster.set_running(tx, self.id, False)
+        state: dict[str, object] = {"id": self.id, "unread": unread(tx, self.id).count}
+        if tool in self.dispatcher.tools:
+            state["evidence"] = f"{self.id}:{log.append(tx, self.id, tool, outcome)}"
+        return state

@@ -1,0 +1,108 @@
+"""One living process for each name.
+
+The roster says who holds a name, but goes on believing in a killed holder until its heartbeat is
+missed. On one machine a file lock knows better: the system frees it the moment the process dies.
+"""
+
+import hashlib
+
+import anyio
+from filelock import lock_descriptor
+
+from dsh_switchboard.core.clock import SECOND_MS
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.ids import PEER_PREFIX, SessionId
+from dsh_switchboard.host.sessions import SessionInfo
+from dsh_switchboard.services.hub import Hub
+from dsh_switchboard.services.presence import processes, roster
+from dsh_switchboard.store import Transaction
+
+DIRECTORY = "peers"
+# A client that restarts its server may start the new one before the old one has left.
+HANDOVER_SECONDS = 2.0
+_RETRY_SECONDS = 0.1
+_LONGEST_PROCESS_ID = 100
+
+
+class Seat:
+    """A name, locked on this machine."""
+
+    def __init__(self, hub: Hub, name: str, cwd: str) -> None:
+        self.id = SessionId(PEER_PREFIX + name)
+        self.cwd = cwd
+        self._hub = hub
+        self._name = name
+        directory = hub.settings.home / DIRECTORY
+        directory.mkdir(exist_ok=True)
+        # Hashed, since a name may be one that the file system reserves.
+        self.path = directory / f"{hashlib.sha256(name.encode()).hexdigest()[:32]}.lock"
+        self._file = self.path.open("a+", encoding="ascii")
+
+    async def take(self) -> None:
+        if not lock_descriptor(self._file.fileno(), blocking=False):
+            raise self._taken("on this machine. Choose another name, or close that client")
+        self._file.seek(0)
+        await self._hub.store.write(self._claim, self._file.read(_LONGEST_PROCESS_ID))
+        self._file.truncate(0)
+        self._file.write(self._hub.process.id)
+        self._file.flush()
+
+    async def keep(self) -> None:
+        """Check that the name is still ours: it lapses while the machine sleeps."""
+        if (await self._hub.store.read(roster.get, self.id)).holder != self._hub.process.id:
+            await self._hub.store.write(self._claim, None)
+
+    def _claim(self, tx: Transaction, dead: str | None) -> None:
+        hub, known = self._hub, roster.find(tx, self.id)
+        if known and known.holder not in (None, dead, hub.process.id):
+            raise self._taken(
+                f"on {known.machine}. Choose another name. If that client was killed, "
+                f"its name is free after {processes.SILENCE_MS // SECOND_MS} s"
+            )
+        if known and known.holder and known.holder == dead:
+            processes.sign_off(tx, known.holder)
+        info = SessionInfo(
+            id=self.id,
+            created_at=known.created_at if known else tx.now,
+            cwd=self.cwd,
+            title=self._name,
+            loaded=True,
+        )
+        processes.beat(tx, hub.process)
+        roster.record(tx, hub.settings, hub.process, info, role="peer")
+
+    def _taken(self, where: str) -> Refusal:
+        return Refusal("name-taken", f"A peer called {self._name} is already running {where}.")
+
+    def close(self) -> None:
+        self._file.close()
+
+
+async def _take(hub: Hub, name: str, cwd: str) -> Seat | Refusal:
+    seat = Seat(hub, name, cwd)
+    try:
+        await seat.take()
+    except BaseException as error:
+        seat.close()
+        if isinstance(error, Refusal) and error.reason == "name-taken":
+            return error
+        raise
+    return seat
+
+
+async def named(hub: Hub, name: str, cwd: str) -> Seat:
+    deadline = anyio.current_time() + HANDOVER_SECONDS
+    while isinstance(seat := await _take(hub, name, cwd), Refusal):
+        if anyio.current_time() >= deadline:
+            raise seat
+        await anyio.sleep(_RETRY_SECONDS)
+    return seat
+
+
+async def first_free(hub: Hub, name: str, cwd: str) -> Seat:
+    """The name itself or, while that is in use, `name-2` and so on."""
+    number, seat = 1, await _take(hub, name, cwd)
+    while isinstance(seat, Refusal):
+        number += 1
+        seat = await _take(hub, f"{name}-{number}", cwd)
+    return seat
