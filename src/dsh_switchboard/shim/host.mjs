@@ -18,6 +18,7 @@ export const isFromPerson = (agent, { source }) =>
 
 export const textOf = (message) =>
   (message?.content ?? [])
+    .flatMap((block) => (block.type === "tool-result" ? block.content : [block])) // Older dsh.
     .filter((block) => block.type === "text")
     .map((block) => block.text)
     .join("\n");

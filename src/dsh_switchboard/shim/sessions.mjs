@@ -13,7 +13,7 @@ export function sessions(host) {
     const agent = ctx.agents.get(header.id);
     const title = agent
       ? (ctx.get("sessionTitle")?.get(agent.session)?.title ?? labelOf(agent.session))
-      : ctx.get("sessionProjectionCache")?.cachedSnapshot(header, ["title"])?.values.title;
+      : cachedTitle(header);
     return {
       id: header.id,
       createdAt: header.createdAt,
@@ -24,6 +24,14 @@ export function sessions(host) {
       running: agent?.status === "running",
       archived: archived.has(header.id),
     };
+  }
+
+  function cachedTitle(header) {
+    try {
+      return ctx.get("sessionProjectionCache")?.cachedSnapshot(header, ["title"])?.values.title;
+    } catch {
+      return undefined; // Older dsh takes other arguments. The title comes when the session loads.
+    }
   }
 
   function labelOf(session) {

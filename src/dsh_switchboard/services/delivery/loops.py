@@ -24,7 +24,7 @@ def is_looping(
     first, second = sorted((draft.sender, draft.recipient))
     own_work = "first_work" if draft.sender == first else "second_work"
     row = tx.execute(_GET, {"a": first, "b": second}).mappings().first()
-    new_turn = {"speaker": draft.sender, "opener": message_id, own_work: work}
+    new_turn: dict[str, object] = {"speaker": draft.sender, "opener": message_id, own_work: work}
     if row is None:
         tx.execute(exchanges.insert(), {"first": first, "second": second, "turns": 1, **new_turn})
         return False
