@@ -1,0 +1,1 @@
+"""Speed, memory and size, each beside its baseline. docs/performance.md has the results."""

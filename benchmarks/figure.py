@@ -1,0 +1,37 @@
+"""One measured figure, and the timing that measures share."""
+
+import statistics
+import time
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str
+    value: float
+    unit: str
+    baseline: str = ""
+    """What it is compared with, measured in the same run."""
+    at_most: float | None = None
+    at_least: float | None = None
+
+    @property
+    def target(self):
+        if self.at_most is not None:
+            return f"at most {self.at_most:,g}"
+        return "" if self.at_least is None else f"at least {self.at_least:,g}"
+
+    @property
+    def met(self):
+        too_high = self.at_most is not None and self.value > self.at_most
+        return not (too_high or (self.at_least is not None and self.value < self.at_least))
+
+
+async def median_ms(action, runs):
+    """The median time of `await action(n)`, for each n below `runs`."""
+    times = []
+    for n in range(runs):
+        began = time.perf_counter()
+        await action(n)
+        times.append(time.perf_counter() - began)
+    return statistics.median(times) * 1000
