@@ -11,6 +11,7 @@ from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.services import ownership
+from dsh_switchboard.services.ownership import Domain
 from dsh_switchboard.services.presence import roster
 from dsh_switchboard.services.presence.roster import Session
 from dsh_switchboard.store import Transaction
@@ -111,11 +112,15 @@ class Gate:
             doors += [("session", target.id), ("project", target.project)]
         return self._hits(doors, roster.find(self._tx, sender), domain_via="target-domain")
 
-    def around(self, session: Session) -> list[Hit]:
-        """Every pause that touches a session. Owning a paused domain does not silence it."""
+    def around(self, session: Session, owned: list[Domain] | None = None) -> list[Hit]:
+        """Every pause that touches a session. Owning a paused domain does not silence it.
+
+        A listing passes the session's domains as `owned`, to spare a query for each row.
+        """
         if not self.pauses:
             return []
-        owned = ownership.owned_by(self._tx, session.id)
+        if owned is None:
+            owned = ownership.owned_by(self._tx, session.id)
         return self._hits([("domain", each.key) for each in owned], session, "held-domain")
 
     def on_project(self, project: str | None) -> list[Hit]:

@@ -1,5 +1,83 @@
-"""The status commands."""
+"""`switchboard status`."""
+
+import sys
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from dsh_switchboard.entrypoints.cli.shared import AsJson, as_person, print_json, show, table_of
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+    from dsh_switchboard.entrypoints.overview import Overview
+    from dsh_switchboard.services.hub import Call
+
 commands = typer.Typer()
+
+_EVERY_SESSION = 1_000_000
+_CALM_SECONDS = 0.25
+# Ages grow and hosts die with no change in the store.
+_REDRAW_SECONDS = 5
+
+
+@commands.command()
+def status(
+    watch: Annotated[
+        bool, typer.Option("--watch", help="Keep it up to date until Ctrl-C.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show what needs your answer, who is doing what, and what is stuck."""
+    from dsh_switchboard.entrypoints import overview
+
+    if watch and as_json:
+        raise typer.BadParameter("--json prints once, so it cannot be used with --watch.")
+    if watch:
+        with suppress(KeyboardInterrupt):
+            as_person(_watch)
+    elif as_json:
+        view = as_person(lambda call: call.store.read(overview.read, _EVERY_SESSION))
+        print_json(overview.as_objects(view))
+    else:
+        show(_picture(as_person(lambda call: call.store.read(overview.read))))
+
+
+def _picture(view: "Overview") -> "RenderableType":
+    from rich.console import Group
+    from rich.text import Text
+
+    from dsh_switchboard.entrypoints import overview
+
+    parts: list[RenderableType] = [Text(overview.headline(view) + ".")]
+    for table in overview.tables(view):
+        title = Text(f"\n{table.title}", style="bold")
+        parts += [title, table_of(table.rows, list(table.rows[0]))]
+    if view.approvals:
+        parts.append(Text("\nAnswer with `switchboard approve ID` or `switchboard deny ID`."))
+    if not view.session_count:
+        parts.append(Text("Start dsh with `switchboard web`, or try `switchboard demo`."))
+    return Group(*parts)
+
+
+async def _watch(call: "Call") -> None:
+    """Redraw a terminal in place. A pipe gets the whole overview again at each change."""
+    import anyio
+    from rich.live import Live
+
+    from dsh_switchboard.entrypoints import overview
+
+    printed = None
+    with (
+        call.store.feed.subscribe(*overview.TOPICS) as changes,
+        Live(screen=sys.stdout.isatty(), auto_refresh=False, redirect_stdout=False) as screen,
+    ):
+        while True:
+            view = await call.store.read(overview.read)
+            if sys.stdout.isatty():
+                screen.update(_picture(view), refresh=True)
+            elif printed != (printed := overview.as_objects(view)):
+                show(_picture(view), "")
+            await anyio.sleep(_CALM_SECONDS)
+            await changes.wait(_REDRAW_SECONDS)

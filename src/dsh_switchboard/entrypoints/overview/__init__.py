@@ -1,0 +1,6 @@
+"""How things stand, read once for `switchboard status`, `/switchboard` and the board."""
+
+from dsh_switchboard.entrypoints.overview.listing import as_objects, as_text, headline, tables
+from dsh_switchboard.entrypoints.overview.reading import TOPICS, Overview, read
+
+__all__ = ["TOPICS", "Overview", "as_objects", "as_text", "headline", "read", "tables"]

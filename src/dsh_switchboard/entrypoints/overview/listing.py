@@ -1,0 +1,170 @@
+"""The overview as tables for a terminal, as plain text, and as JSON objects."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from dsh_switchboard.core.clock import duration, iso
+from dsh_switchboard.core.ids import SessionId, short_id
+from dsh_switchboard.core.text import one_line
+from dsh_switchboard.entrypoints.overview.reading import Overview, Standing, read
+from dsh_switchboard.services.pauses import Pause
+from dsh_switchboard.store import Transaction
+
+Row = dict[str, Any]
+
+_LINES_PER_TABLE = 8
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    rows: list[Row]
+
+
+def headline(view: Overview) -> str:
+    live = sum(each.session.live for each in view.sessions)
+    running = sum(each.session.running for each in view.sessions)
+    return ", ".join(
+        (
+            f"{counted(len(view.approvals), 'approval')} waiting",
+            f"{counted(view.session_count, 'session')} ({live:,} live, {running:,} running)",
+            counted(len(view.pauses), "pause"),
+            counted(sum(view.unread.values()), "unread message"),
+        )
+    )
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def subject(view: Overview, pause: Pause) -> str:
+    """What a pause is on, in words."""
+    if pause.scope == "global":
+        return "everything"
+    key = view.name(SessionId(pause.key)) if pause.scope == "session" else pause.key
+    return f"{pause.scope} {key}"
+
+
+def tables(view: Overview) -> list[Table]:
+    """The tables that have rows, the most pressing first."""
+
+    def age(at: int) -> str:
+        return duration(view.now - at)
+
+    approvals = [
+        {
+            "id": each.id,
+            "from": view.name(each.session),
+            "age": age(each.created_at),
+            "asks to": each.summary,
+        }
+        for each in view.approvals
+    ]
+    pauses = [
+        {
+            "on": subject(view, each),
+            "state": _pause_state(each),
+            "by": view.name(each.paused_by),
+            "age": age(each.paused_at),
+            "note": each.note,
+        }
+        for each in view.pauses
+    ]
+    sessions = [
+        {
+            "id": short_id(each.session.id),
+            "title": each.session.title,
+            "state": each.state,
+            "project": each.session.project,
+            "unread": f"{each.unread} unread" if each.unread else None,
+        }
+        for each in view.sessions
+    ]
+    domains = [
+        {
+            "domain": each.key,
+            "owner": each.owner and view.name(each.owner),
+            "state": view.domain_state(each),
+        }
+        for each in view.domains
+    ]
+    everything = (
+        Table("Approvals waiting", approvals),
+        Table("Pauses", pauses),
+        Table("Sessions", sessions),
+        Table("Domains", domains),
+    )
+    return [table for table in everything if table.rows]
+
+
+def as_text(tx: Transaction) -> str:
+    """The overview in a few plain lines, for a chat."""
+    view = read(tx)
+    lines = [headline(view) + "."]
+    for table in tables(view):
+        lines += ["", f"{table.title}:"]
+        for row in table.rows[:_LINES_PER_TABLE]:
+            lines.append("  " + " · ".join(one_line(cell, 200) for cell in row.values() if cell))
+        if len(table.rows) > _LINES_PER_TABLE:
+            lines.append(f"  and {len(table.rows) - _LINES_PER_TABLE:,} more")
+    return "\n".join(lines)
+
+
+def as_objects(view: Overview) -> list[Row]:
+    """One flat list, in which `kind` says what each object is."""
+    approvals = [
+        {
+            "id": each.id,
+            "kind": "approval",
+            "sessionId": each.session,
+            "tool": each.tool,
+            "summary": each.summary,
+            "createdAt": iso(each.created_at),
+        }
+        for each in view.approvals
+    ]
+    pauses = [
+        {
+            "id": _pause_id(each),
+            "kind": "pause",
+            "scope": each.scope,
+            "key": each.key,
+            "state": _pause_state(each),
+            "pausedBy": each.paused_by,
+            "pausedAt": iso(each.paused_at),
+            "note": each.note,
+        }
+        for each in view.pauses
+    ]
+    domains = [
+        {"id": each.key, "kind": "domain", "owner": each.owner, "state": view.domain_state(each)}
+        for each in view.domains
+    ]
+    return [*approvals, *pauses, *map(_session_object, view.sessions), *domains]
+
+
+def _session_object(standing: Standing) -> Row:
+    session = standing.session
+    return {
+        "id": session.id,
+        "kind": "session",
+        "title": session.title,
+        "role": session.role,
+        "state": standing.state,
+        "live": session.live,
+        "project": session.project,
+        "parent": session.parent,
+        "domains": [domain.key for domain in standing.domains],
+        "pauses": [_pause_id(pause) for pause in standing.pauses],
+        "unread": standing.unread,
+        "activeAt": iso(session.active_at),
+    }
+
+
+def _pause_id(pause: Pause) -> str:
+    return f"{pause.scope}:{pause.key}"
+
+
+def _pause_state(pause: Pause) -> str:
+    return "halted" if pause.halt else "paused"
