@@ -71,8 +71,9 @@ async def open_hub(
         with _ungrouped():
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(persevere, store.follow)
-                courier = Courier(store, host, process)
-                yield Hub(settings, store, host, process, Events(), routing, courier)
+                events = Events()
+                courier = Courier(store, host, process, events)
+                yield Hub(settings, store, host, process, events, routing, courier)
                 tasks.cancel_scope.cancel()
     finally:
         store.close()
@@ -84,7 +85,7 @@ async def serving(hub: Hub) -> AsyncIterator[None]:
     for part in _PARTS:
         for kind, handler in part.handlers.items():
             hub.events.on(kind, partial(handler, hub))
-    hub.courier.listen(hub.events)
+    hub.courier.listen()
     work = [partial(task, hub) for part in _PARTS for task in part.tasks]
     await hub.store.write(processes.beat, hub.process)
     try:

@@ -19,7 +19,7 @@ ESCAPES = "\x1b]0;owned\x07\x1b[31m\x9b2J\u202e [red]plain[/red]"
 
 async def pause(world, scope, key, *, halt=False, by="person", note=None):
     await world.store.write(
-        lambda tx: pauses.put(tx, pauses.Pause(scope, key, halt, tx.now, by, note))
+        lambda tx: pauses.put(tx, pauses.Pause(scope, key, by if halt else None, tx.now, by, note))
     )
     await world.settle()
 

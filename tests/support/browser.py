@@ -30,3 +30,9 @@ def page():
         context = browser.new_context(locale="en-US", viewport={"width": 1280, "height": 800})
         yield context.new_page()
         browser.close()
+
+
+def open_page(page, dsh):
+    """Open a new host's Web UI, past its first notice."""
+    page.goto(dsh.url)
+    page.get_by_role("button", name="Continue").click()

@@ -66,6 +66,7 @@ def clamped(default: int, most: int, least: int = 1) -> BeforeValidator:
 
 Name = Annotated[str, AfterValidator(_check_name)]
 Body = Annotated[str, bounded_text(BODY_LIMIT_BYTES)]
+Note = Annotated[str, bounded_text(NAME_LIMIT)]
 
 
 class Arguments(BaseModel):

@@ -1,5 +1,6 @@
 """Comparing, shortening and showing text that users and agents wrote."""
 
+import hashlib
 import json
 import re
 import unicodedata
@@ -29,6 +30,11 @@ def printable(text: str) -> str:
 
 def one_line(text: str, length: int) -> str:
     return shorten(printable(" ".join(text.split())), length)
+
+
+def digest(*values: object) -> str:
+    """A hash by which to know the same JSON values again."""
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
 
 
 def compact_json(value: object) -> str:

@@ -12,6 +12,7 @@ from typing import Any
 
 from dsh_switchboard import __version__
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.files import write_json
 from dsh_switchboard.entrypoints import launcher
 
 BUNDLE = "dsh-switchboard"
@@ -47,14 +48,14 @@ def install(home: Path, dsh_home: Path, profile: str) -> bool:
         "description": "Mail, domains, teams and lessons for sessions.",
         "dsh": {"bundle": {"patch": "./cordis.patch.yml"}},
     }
-    launcher.write_json(_bundle_directory(path) / "cordis.patch.yml", rows)
-    launcher.write_json(_bundle_directory(path) / "package.json", package)
+    write_json(_bundle_directory(path) / "cordis.patch.yml", rows)
+    write_json(_bundle_directory(path) / "package.json", package)
 
     # Listed last, and unlisted first: an older dsh will not start with a listed bundle missing.
     if BUNDLE in bundles:
         return False
     bundles.append(BUNDLE)
-    launcher.write_json(path, manifest)
+    write_json(path, manifest)
     return True
 
 
@@ -66,7 +67,7 @@ def uninstall(dsh_home: Path, profile: str) -> bool:
     manifest, bundles = _read_manifest(path)
     if BUNDLE in bundles:
         bundles[:] = [name for name in bundles if name != BUNDLE]
-        launcher.write_json(path, manifest)
+        write_json(path, manifest)
     directory = _bundle_directory(path)
     try:
         if directory.exists():

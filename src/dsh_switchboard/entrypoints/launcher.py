@@ -5,9 +5,7 @@ import json
 import os
 import subprocess
 import sys
-import uuid
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -16,6 +14,7 @@ from deepseek_harness_runtime import bundled_runtime_path  # type: ignore[import
 
 import dsh_switchboard
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.files import write_file, write_json
 
 Row = dict[str, Any]
 """One entry of a dsh patch file."""
@@ -46,25 +45,6 @@ def web_repair_row() -> Row:
     return {"id": "workspace-controller", "disabled": {"__jsExpr": load_fix}}
 
 
-def write_file(path: Path, text: str) -> None:
-    """Replace a file in one step: a running dsh may be reading it."""
-    path = path.resolve()  # A link, as into someone's dotfiles, stays a link.
-    draft = path.with_name(f"{path.name}.{uuid.uuid4().hex}")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_text(text, encoding="utf-8")
-        draft.replace(path)
-    except OSError as error:
-        with suppress(OSError):
-            draft.unlink()
-        raise Refusal("write-failed", f"{path} cannot be written: {error.strerror}.") from error
-
-
-def write_json(path: Path, value: object) -> None:
-    """dsh also takes JSON as a patch file."""
-    write_file(path, json.dumps(value, indent=2, ensure_ascii=False) + "\n")
-
-
 def seed_settings(dsh_home: Path, profile: str, rows: Sequence[Row] = ()) -> Path:
     """Start a new profile's settings file with `rows`, and return its path.
 
@@ -86,7 +66,7 @@ def _configures_subagents(settings: Path) -> bool:
 
 
 def write_overlay(home: Path, rows: list[Row]) -> Path:
-    """Store a patch under a name made from its content, so that launches never collide."""
+    """Store a patch as JSON, named after its content so that launches never collide."""
     digest = hashlib.sha256(json.dumps(rows).encode()).hexdigest()[:16]
     path = home / "overlays" / f"{digest}.json"
     if not path.exists():

@@ -1,5 +1,59 @@
-"""The modes tools."""
+"""A session's mode, which dsh calls its agent preset."""
 
-from dsh_switchboard.services.hub import Feature
+from dsh_switchboard.core.arguments import Arguments, Name
+from dsh_switchboard.core.ids import SessionId
+from dsh_switchboard.core.receipts import Receipt
+from dsh_switchboard.core.tools import IN_DSH, TOP_LEVEL, tool
+from dsh_switchboard.services import addresses
+from dsh_switchboard.services.authority import authorize
+from dsh_switchboard.services.delegation import rights
+from dsh_switchboard.services.hub import Call, Feature
 
-FEATURE = Feature("modes")
+
+class Switch(Arguments):
+    preset_id: Name
+
+
+class Switched(Receipt):
+    switched_to: str | None
+    unchanged: bool | None = None
+    added: list[str] | None = None
+    note: str | None = None
+
+
+@tool(TOP_LEVEL)
+async def switch_mode(call: Call, args: Switch) -> Switched:
+    """Switch your mode (agent preset) from the next step. Gaining abilities asks the person."""
+    agents = call.host.agents
+    presets, current = await agents.presets(), await agents.preset_of(call.session_id)
+    wanted = rights.valid_preset(presets, args.preset_id)
+    if wanted == current:
+        return Switched(switched_to=wanted, unchanged=True)
+    await authorize(call, *rights.preset_needs(presets, current, wanted, "switch to"))
+    return Switched(
+        switched_to=await agents.switch_preset(call.session_id, wanted),
+        added=rights.added_rows(presets, current, wanted) or [],
+        note="Your next step has the new mode's tools and prompt.",
+    )
+
+
+class Whose(Arguments):
+    session_id: Name | None = None
+
+
+class Mode(Receipt):
+    session_id: SessionId
+    live: bool
+    preset: str | None
+
+
+@tool(IN_DSH, concurrent=True)
+async def session_mode(call: Call, args: Whose) -> Mode:
+    """Show a session's mode (default: yours)."""
+    session = (await call.store.read(addresses.resolve, args.session_id or call.session_id)).session
+    host = await call.hub.routing.to_act_on(session)
+    preset = await host.agents.preset_of(session.id)
+    return Mode(session_id=session.id, live=session.live, preset=preset)
+
+
+FEATURE = Feature("modes", [switch_mode, session_mode])

@@ -1,7 +1,49 @@
-"""The host's agents."""
+"""What sessions may do (presets and sandboxes), and starting and stopping subagents."""
 
-from typing import Protocol
+from typing import Literal, Protocol
+
+from dsh_switchboard.core.ids import SessionId
+from dsh_switchboard.host.models import Route
+from dsh_switchboard.host.wire import Data, open_to
+
+Sandbox = Literal["read-only", "workspace-write", "danger-full-access"]
+
+
+class Rights(Data):
+    route: Route
+    preset: str | None = None
+    sandbox: Sandbox
 
 
 class Agents(Protocol):
-    pass
+    async def rights(self, session_id: SessionId) -> Rights:
+        """What a loaded session has now. The route is that of its last request."""
+
+    async def presets(self) -> dict[str, list[str] | None]:
+        """Each preset's enabled rows, or None where the host cannot read them."""
+
+    @open_to("any-process")
+    async def preset_of(self, session_id: SessionId) -> str | None:
+        """Read without waking the session."""
+
+    async def switch_preset(self, session_id: SessionId, preset: str) -> str | None:
+        """Switch lastingly, from the next step, and read the preset back."""
+
+    async def spawn(
+        self,
+        parent_id: SessionId,
+        child_id: SessionId,
+        label: str,
+        prompt: str,
+        rights: Rights,
+        reports: bool,
+        extra_depth: int,
+    ) -> str:
+        """Start a subagent, and return its prompt's id. The host checks none of the rights.
+
+        With `reports`, its prompt also tells it to report to its parent. It may be nested
+        `extra_depth` levels below the host's own limit.
+        """
+
+    async def stop(self, parent_id: SessionId, children: list[SessionId]) -> None:
+        """Cancel and unload these children and all that they started."""

@@ -27,6 +27,7 @@ def resolve(tx: Transaction, text: str) -> Address:
         raise Refusal(
             "unknown-session",
             f"No session or domain is called {shorten(text, 80)!r}. Look it up with session_find.",
+            candidates=ownership.candidates(tx, text),
         )
     return address
 
@@ -42,11 +43,7 @@ def lookup(tx: Transaction, text: str) -> Address | None:
 def _by_domain(tx: Transaction, text: str) -> Address | None:
     owned = [domain for domain in ownership.matching(tx, text) if domain.owner]
     if len(owned) > 1:
-        raise Refusal(
-            "ambiguous-declarations",
-            f"Several projects have a domain {text!r}. Write it as project:name.",
-            candidates=[{"key": domain.key, "sessionId": domain.owner} for domain in owned],
-        )
+        raise ownership.ambiguity(text, owned)
     for domain in owned:
         owner = roster.find(tx, str(domain.owner))
         if owner is None or owner.gone:

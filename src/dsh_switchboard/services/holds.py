@@ -26,12 +26,18 @@ def interrupted(tx: Transaction) -> list[Session]:
     return list(roster.by_ids(tx, ids).values())
 
 
+def forget(tx: Transaction, sessions: list[SessionId]) -> None:
+    """These sessions were stopped for good, so no resume may tell them to go on."""
+    tx.execute(interruptions.delete().where(interruptions.c.session.in_(sessions)))
+
+
 def _halts(tx: Transaction, hub: Hub) -> tuple[list[SessionId], list[SessionId]]:
     gate = Gate(tx)
     held, parents = [], []
     if any(pause.halt for pause in gate.pauses.values()):
         for session in roster.held_by(tx, hub.process.id):
-            setters = {hit.paused_by for hit in gate.around(session) if hit.halt}
+            halts = (gate.pauses[hit.scope, hit.key] for hit in gate.around(session) if hit.halt)
+            setters = {pause.halted_by for pause in halts}
             if setters - {session.id}:
                 held.append(session.id)
             elif setters:

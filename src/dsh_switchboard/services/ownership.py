@@ -2,16 +2,19 @@
 
 import re
 from dataclasses import dataclass
+from difflib import SequenceMatcher
+from heapq import nlargest
 
 from sqlalchemy import ColumnElement, select
 
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import DomainKey, SessionId
-from dsh_switchboard.core.text import fold, printable
+from dsh_switchboard.core.text import fold, printable, shorten
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.domains import domains
 
 KEY_LIMIT = 200
+_CANDIDATES_SHOWN = 20
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,43 @@ def matching(tx: Transaction, text: str) -> list[Domain]:
     """The domains, released ones too, that a full key or a short name could mean."""
     wanted = normal(text)
     return _where(tx, (domains.c.key if ":" in wanted else domains.c.name) == wanted)
+
+
+def owner_of(tx: Transaction, key: str) -> SessionId | None:
+    domain = find(tx, key)
+    return domain.owner if domain else None
+
+
+def declared(tx: Transaction, text: str, prefer: SessionId | None = None) -> Domain:
+    """The one owned domain that `text` means. Among several, one that `prefer` owns wins."""
+    owned = [domain for domain in matching(tx, text) if domain.owner]
+    owned = [domain for domain in owned if domain.owner == prefer] or owned
+    if len(owned) > 1:
+        raise ambiguity(text, owned)
+    if not owned:
+        message = f"Nobody owns a domain called {shorten(text, 80)!r}."
+        raise Refusal("no-declaration", message, candidates=candidates(tx, text))
+    return owned[0]
+
+
+def ambiguity(text: str, owned: list[Domain]) -> Refusal:
+    keys = ", ".join(domain.key for domain in owned)
+    message = f"{text!r} could be any of {keys}. Write it as project:name."
+    return Refusal("ambiguous-declarations", message, candidates=_named(owned))
+
+
+def candidates(tx: Transaction, text: str) -> list[dict[str, str | None]]:
+    """The owned domains, those most like `text` first."""
+    wanted = normal(text)[:KEY_LIMIT]
+
+    def likeness(domain: Domain) -> float:
+        return SequenceMatcher(None, wanted, domain.key if ":" in wanted else domain.name).ratio()
+
+    return _named(nlargest(_CANDIDATES_SHOWN, _where(tx, domains.c.owner.is_not(None)), likeness))
+
+
+def _named(owned: list[Domain]) -> list[dict[str, str | None]]:
+    return [{"key": domain.key, "sessionId": domain.owner} for domain in owned]
 
 
 def owned_by(tx: Transaction, session_id: SessionId) -> list[Domain]:

@@ -29,10 +29,15 @@ _ALL = select(pauses)
 class Pause:
     scope: Scope
     key: str
-    halt: bool
+    halted_by: SessionId | None
+    """Who made it stop running sessions too, which can be someone else than who set it."""
     paused_at: int
     paused_by: SessionId
     note: str | None
+
+    @property
+    def halt(self) -> bool:
+        return self.halted_by is not None
 
 
 class Hit(Receipt):
@@ -83,6 +88,11 @@ def describe(hits: Iterable[Hit]) -> str:
     )
 
 
+def unresolved(sessions: Iterable[Session]) -> list[dict[str, str]]:
+    """The sessions that no project pause can reach, since their project is unknown."""
+    return [{"scope": "project", "sessionId": each.id} for each in sessions if not each.project]
+
+
 def refusal(hits: list[Hit], **details: object) -> Refusal:
     message = f"Paused: {describe(hits)}. Wait for the resume, or ask the person."
     return Refusal("domain-paused", message, **keys_for(hits), **details)
@@ -93,7 +103,9 @@ class Gate:
 
     def __init__(self, tx: Transaction) -> None:
         self._tx = tx
-        self.pauses = {(row.scope, row.key): Pause(**row._mapping) for row in tx.execute(_ALL)}
+        self.pauses: dict[tuple[str, str], Pause] = {
+            (row.scope, row.key): Pause(**row._mapping) for row in tx.execute(_ALL)
+        }
 
     def between(self, sender: SessionId, target: Session | None, domain: str | None) -> list[Hit]:
         """What stands between a sender and a target.
@@ -123,8 +135,9 @@ class Gate:
             owned = ownership.owned_by(self._tx, session.id)
         return self._hits([("domain", each.key) for each in owned], session, "held-domain")
 
-    def on_project(self, project: str | None) -> list[Hit]:
-        return self._hits([("project", project)], None, "")
+    def before(self, sender: SessionId, *places: tuple[Scope, str | None]) -> list[Hit]:
+        """What stands between a sender and places that need not have a session yet."""
+        return self._hits(list(places), roster.find(self._tx, sender), "target-domain")
 
     def _hits(
         self, doors: list[tuple[Scope, str | None]], sender: Session | None, domain_via: str
@@ -157,15 +170,14 @@ class Gate:
         return sorted(hits, key=lambda hit: (_SCOPES.index(hit.scope), hit.key))
 
 
-def require_unpaused(tx: Transaction, actor: SessionId, **details: object) -> None:
+def require_unpaused(tx: Transaction, actor: SessionId) -> None:
     """Refuse to start new work for a session that is paused itself, by project or globally."""
     if hits := Gate(tx).between(actor, None, None):
-        raise refusal(hits, **details)
+        raise refusal(hits)
 
 
 def put(tx: Transaction, pause: Pause) -> None:
-    values = {"halt": pause.halt, "paused_at": pause.paused_at, "paused_by": pause.paused_by}
-    tx.upsert(pauses, {"scope": pause.scope, "key": pause.key}, values | {"note": pause.note})
+    tx.upsert(pauses, {"scope": pause.scope, "key": pause.key}, vars(pause))
     tx.notify("pauses")
 
 

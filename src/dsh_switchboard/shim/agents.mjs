@@ -1,5 +1,92 @@
-// The `agents` facet.
+// The `agents` facet: presets, sandboxes and subagents.
 
-export function agents(_host) {
-  return {};
+import { refusal } from "./host.mjs";
+import { plainRoute } from "./models.mjs";
+
+export function agents(host) {
+  const { ctx, need } = host;
+  const composed = (agent) => ctx.get("agentPresets")?.composedPreset(agent.ctx);
+
+  // A spawn takes no sandbox, so it is set just before the child's first step. Unlike our other
+  // listeners this one may throw: that fails the spawn, where going on would leave it too wide.
+  const sandboxes = new Map();
+  ctx.on("agent/created", ({ agent }) => {
+    const mode = sandboxes.get(agent.id);
+    if (!mode) return;
+    agent.session.append("sandbox/mode", { mode });
+    if (need("sandboxPolicy").resolve({ session: agent.session }).mode !== mode) {
+      throw refusal("sandbox-not-applied", `dsh did not apply the sandbox ${mode}.`);
+    }
+  });
+
+  async function spawn({ parentId, childId, label, prompt, rights, reports, extraDepth }, signal) {
+    const subagents = need("subagents");
+    if (!subagents.startActivation) {
+      throw refusal("api-unavailable", "This dsh is too old to start subagents for a plugin.");
+    }
+    const limit = subagents.resolveMaxDepth();
+    sandboxes.set(childId, rights.sandbox);
+    try {
+      const { messageId, result } = await subagents.startActivation({
+        provider: "spawn",
+        label,
+        childId,
+        signal,
+        delivery: reports ? "parent" : "caller",
+        request: {
+          parent: host.agent(parentId),
+          prompt: [{ type: "text", text: prompt }],
+          // Always named, or the child would resume on whatever preset its parent has by then.
+          ...(rights.preset && { agentPreset: rights.preset }),
+          maxDepth: limit && limit + extraDepth,
+          agentOptions: plainRoute(rights.route),
+        },
+      });
+      result.catch(() => {}); // Turn events tell how it ended.
+      return messageId;
+    } finally {
+      sandboxes.delete(childId);
+    }
+  }
+
+  return {
+    rights({ sessionId }) {
+      const agent = host.agent(sessionId);
+      return {
+        route: agent.session.requestHeader()?.config ?? agent.options,
+        preset: composed(agent),
+        sandbox: need("sandboxPolicy").resolve({ session: agent.session }).mode,
+      };
+    },
+
+    async presets() {
+      const inventory = await need("agentPresets").compositionInventory();
+      // A row with a condition may be on, and counting it errs towards asking.
+      const enabled = (rows) => rows.filter((row) => row.enabled).map((row) => row.moduleName);
+      return Object.fromEntries(
+        inventory.map(({ id, rows, broken }) => [id, broken ? null : enabled(rows)]),
+      );
+    },
+
+    async presetOf({ sessionId }, signal) {
+      const agent = ctx.agents.get(sessionId);
+      if (agent) return composed(agent);
+      const found = await need("sessionController").projections({ sessionId }, signal);
+      return found?.values.agentPreset;
+    },
+
+    async switchPreset({ sessionId, preset }) {
+      const agent = host.agent(sessionId);
+      await need("agentPresets").recompose(agent.ctx, preset);
+      agent.session.append("agent-preset/selected", { agentPreset: preset });
+      await ctx.sessions.flush(agent.session);
+      return composed(agent);
+    },
+
+    spawn,
+
+    async stop({ parentId, children }) {
+      await need("subagents").drainChildren(host.agent(parentId), children);
+    },
+  };
 }

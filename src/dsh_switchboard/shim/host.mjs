@@ -48,6 +48,9 @@ export function createHost(ctx, link) {
     /** Tests `(id, isAncestor) => boolean`. One that accepts a session or its ancestor holds it. */
     holds: [],
 
+    /** Called as `(sessionId, route, usage)` for a model call that leaves no trace in a log. */
+    chargers: [],
+
     /** Listen to an event. A listener that threw would fail a turn or a session's creation. */
     on(event, listener) {
       const failed = (error) => report(`${event}: ${error?.stack ?? error}`);

@@ -29,6 +29,8 @@ const SERVICES = [
   "llm",
   "loader",
   "permissionPresets",
+  "sandbox",
+  "sandboxPolicy",
   "sessionController",
   "sessionPersistence",
   "sessionQuery",

@@ -23,10 +23,10 @@ export function mail(host) {
   const { ctx } = host;
 
   /** dsh claims an archived session's mail and then drops it. */
-  function isBarred(sessionId, parentId) {
+  function isBarred(sessionId, parentId, wakes = true) {
     const archived = ctx.get("workspaceRegistry")?.archivedSessionIds ?? [];
     const line = [sessionId, ...host.lineage(parentId ?? sessionId)];
-    return line.some((id) => archived.includes(id)) || isHeld(host, sessionId, parentId);
+    return line.some((id) => archived.includes(id)) || (wakes && isHeld(host, sessionId, parentId));
   }
   const ledgerOf = ledgers(host, isBarred);
 
@@ -73,7 +73,8 @@ export function mail(host) {
       return { ...all(letters, "missing"), ...(await flushed(sessionId, before)) };
     if (!letters.length) return flushed(sessionId, before);
     const refused = { ...before, ...all(letters, "refused") };
-    if (isBarred(sessionId, parentId)) return flushed(sessionId, refused);
+    const wakes = letters.some((letter) => letter.wakes);
+    if (isBarred(sessionId, parentId, wakes)) return flushed(sessionId, refused);
 
     if (parentId && current()?.status !== "running") {
       const [first] = letters;

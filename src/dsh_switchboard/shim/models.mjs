@@ -1,5 +1,100 @@
 // The `models` facet.
 
-export function models(_host) {
-  return {};
+import { randomUUID } from "node:crypto";
+import { isSubagent, refusal } from "./host.mjs";
+
+/** dsh rejects a key whose value is null or undefined. */
+export const plainRoute = ({ provider, model, reasoningEffort }) => ({
+  provider,
+  model,
+  ...(reasoningEffort && { reasoningEffort }),
+});
+
+export function models(host) {
+  const { ctx, need } = host;
+  let rerouted = new Map();
+
+  ctx.on(
+    "agent/request",
+    async ({ agent }, next) => {
+      const config = await next();
+      const provider = rerouted.get(config.model);
+      return provider && !isSubagent(agent.session.header) ? { ...config, provider } : config;
+    },
+    { prepend: true },
+  );
+
+  async function describe({ id, name }) {
+    const llm = need("llm");
+    const withEfforts = async (model) => {
+      const { reasoning } = await llm.resolveModelInfo(id, model.id);
+      return { ...model, efforts: reasoning?.efforts.map((effort) => effort.id) ?? [] };
+    };
+    try {
+      return { id, name, models: await Promise.all((await llm.listModels(id)).map(withEfforts)) };
+    } catch (error) {
+      return { id, name, models: [], error: error.message };
+    }
+  }
+
+  async function selection({ sessionId }, signal) {
+    const agent = ctx.agents.get(sessionId);
+    if (agent && (isSubagent(agent.session.header) || !ctx.get("sessionController"))) {
+      const lastUsed = agent.session.requestHeader()?.config;
+      return { lastUsed, next: lastUsed ?? agent.options };
+    }
+    const found = await need("sessionController").projections({ sessionId }, signal);
+    if (!found) throw refusal("session/not-found", `dsh has no session ${sessionId}.`);
+    const { lastUsed, next } = found.values.modelSelection ?? {};
+    return { lastUsed, next: next ?? need("agentDefaultModel").currentSelection() };
+  }
+
+  async function select({ sessionId, route }) {
+    const [controller, agent] = [need("sessionController"), host.agent(sessionId)];
+    if (controller.agents?.selectForNextRequest) {
+      controller.agents.selectForNextRequest(agent, plainRoute(route));
+    } else {
+      // The public call also saves the choice as the default. Saves are ordered, so undo that.
+      const before = need("agentDefaultModel").currentSelection();
+      await controller.selectModel({ sessionId, ...plainRoute(route) });
+      await need("agentDefaultModel").saveSelection(before);
+    }
+    await ctx.sessions.flush(agent.session);
+  }
+
+  async function complete({ sessionId, route, turns, system, maxTokens }, signal) {
+    const { provider, model } = route;
+    const messages = turns.map(({ role, text }) => ({
+      id: randomUUID(),
+      role,
+      content: [{ type: "text", text }],
+      source: role === "assistant" ? { kind: "model", provider, model } : { kind: "user" },
+    }));
+    const options = { ...(system && { system }), ...(maxTokens && { maxTokens }), signal };
+    const result = { finish: "stream-failed", text: "", reasoning: "" };
+    for await (const chunk of need("llm").stream({ ...plainRoute(route), messages, ...options })) {
+      if (chunk.type === "text-delta") result.text += chunk.text;
+      if (chunk.type === "reasoning-delta") result.reasoning += chunk.text;
+      if (chunk.type === "usage") result.usage = chunk.usage;
+      if (chunk.type === "finish") {
+        [result.finish, result.failure] = [chunk.reason.kind, chunk.reason.failure];
+      }
+    }
+    for (const charge of host.chargers) charge(sessionId, route, result.usage);
+    return result;
+  }
+
+  return {
+    providers: () => Promise.all(need("llm").listProviders().map(describe)),
+    selection,
+    select,
+    default: () => need("agentDefaultModel").currentSelection(),
+    async saveDefault({ route }) {
+      await need("agentDefaultModel").saveSelection(plainRoute(route));
+    },
+    complete,
+    reroute({ providers }) {
+      rerouted = new Map(Object.entries(providers));
+    },
+  };
 }

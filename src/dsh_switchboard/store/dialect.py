@@ -37,6 +37,9 @@ class Dialect(Protocol):
     def back_up(self, target: Path) -> None:
         """Write a consistent copy, as a SQLite file."""
 
+    def damage(self, connection: Connection) -> list[str]:
+        """What the database's own integrity check finds."""
+
     def explain(self, error: Exception) -> Refusal | None:
         """What a driver's error means to the user, or None when it is a fault in our code."""
 

@@ -80,6 +80,10 @@ class Sqlite:
         with closing(self._connect()) as source, closing(sqlite3.connect(target)) as copy:
             source.backup(copy)
 
+    def damage(self, connection: Connection) -> list[str]:
+        findings = connection.exec_driver_sql("PRAGMA integrity_check").scalars()
+        return [finding for finding in findings if finding != "ok"]
+
     def explain(self, error: Exception) -> Refusal | None:
         name = getattr(error, "sqlite_errorname", "")
         if name.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):

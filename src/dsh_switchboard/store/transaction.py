@@ -33,6 +33,9 @@ class Transaction:
         if not self.execute(table.update().where(*matches).values(values)).rowcount:
             self.execute(table.insert(), {**key, **values})
 
+    def damage(self) -> list[str]:
+        return self._dialect.damage(self.connection)
+
     def notify(self, *topics: str) -> None:
         """Wake the subscribers of these topics, in every process, once this commits."""
         self.topics.update(topics)

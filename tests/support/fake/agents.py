@@ -1,6 +1,49 @@
 """The `agents` facet."""
 
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.host.agents import Rights
+from tests.support.fake.models import route_of
+from tests.support.fake.sessions import FakeSession
+
 
 class FakeAgents:
     def __init__(self, dsh):
         self.dsh = dsh
+        self.rows = {
+            "standard": ["bash", "fs"],
+            "minimal": ["bash"],
+            "cordis": ["bash", "fs", "plugin-manager"],
+            "ptc": None,
+        }
+
+    async def rights(self, session_id):
+        session = self.dsh.loaded(session_id)
+        return Rights(route=route_of(session), preset=session.preset, sandbox=session.permission)
+
+    async def presets(self):
+        return self.rows
+
+    async def preset_of(self, session_id):
+        return self.dsh.find(session_id).preset
+
+    async def switch_preset(self, session_id, preset):
+        self.dsh.loaded(session_id).preset = preset
+        return preset
+
+    async def spawn(self, parent_id, child_id, label, prompt, rights, reports, extra_depth):
+        if not self.dsh.mail.has_slot():
+            raise Refusal("ACTIVATION_LIMIT_REACHED", "No slot")
+        child = FakeSession(self.dsh.loaded(parent_id).cwd, child_id, label, parent_id)
+        child.preset, child.permission = rights.preset, rights.sandbox
+        self.dsh.load(child)
+        await self.dsh.models.select(child_id, rights.route)
+        child.append("user/message", prompt)
+        self.dsh.set_running(child, True)
+        return "prompt-id"
+
+    async def stop(self, parent_id, children):
+        for child in map(self.dsh.stored.get, children):
+            if child and child.host:
+                below = [each.id for each in self.dsh.stored.values() if each.parent == child.id]
+                await self.stop(child.id, below)
+                self.dsh.unload(child)

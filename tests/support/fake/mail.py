@@ -34,15 +34,20 @@ class FakeMail:
                     self.dsh.set_running(session, True)
         return self._fates(session, [*earlier, *ids])
 
+    def has_slot(self):
+        return (
+            sum(bool(each.parent and each.host) for each in self.dsh.stored.values()) < self.slots
+        )
+
     def _admits(self, session, letters):
-        if session.archived or self.dsh.holds.is_held(session.id):
+        wakes = any(letter.wakes for letter in letters)
+        if session.archived or (wakes and self.dsh.holds.is_held(session.id)):
             return False
         if session.host is self.dsh:
             return True
-        children = sum(bool(each.parent and each.host) for each in self.dsh.stored.values())
         parent = self.dsh.stored.get(session.parent)
         resumes = any(letter.wakes and letter.resumes for letter in letters)
-        if parent and parent.host is self.dsh and resumes and children < self.slots:
+        if parent and parent.host is self.dsh and resumes and self.has_slot():
             self.dsh.load(session)
             return True
         return False

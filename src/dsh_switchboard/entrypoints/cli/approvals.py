@@ -1,5 +1,82 @@
-"""The approvals commands."""
+"""`switchboard approvals`, `approve`, `deny` and `audit`."""
+
+from typing import Annotated
 
 import typer
 
+from dsh_switchboard.core.clock import iso
+from dsh_switchboard.core.text import printable
+from dsh_switchboard.entrypoints.cli.shared import (
+    AsJson,
+    Limit,
+    Row,
+    as_person,
+    print_listing,
+    read,
+)
+
 commands = typer.Typer()
+
+ApprovalId = Annotated[str, typer.Argument(metavar="ID", help="From `switchboard approvals`.")]
+
+
+@commands.command("approvals")
+def list_approvals(
+    answered: Annotated[bool, typer.Option("--all", help="Answered ones too.")] = False,
+    limit: Limit = 100,
+    as_json: AsJson = False,
+) -> None:
+    """List the requests that wait for your answer."""
+    from dsh_switchboard.services.authority import approvals
+    from dsh_switchboard.services.presence import roster
+    from dsh_switchboard.store import Transaction
+
+    def look(tx: Transaction) -> list[Row]:
+        found = (approvals.recent if answered else approvals.pending)(tx, limit)
+        askers = roster.by_ids(tx, (each.session for each in found))
+        return [
+            {
+                "id": each.id,
+                "sessionId": each.session,
+                "from": askers[each.session].name if each.session in askers else each.session,
+                "tool": each.tool,
+                "actions": each.actions,
+                "summary": each.summary,
+                "status": each.status,
+                "createdAt": iso(each.created_at),
+            }
+            for each in found
+        ]
+
+    columns = ("id", "createdAt", "from", "status", "summary")
+    print_listing(read(look), columns, as_json, "Nothing waits for your answer.")
+
+
+@commands.command()
+def approve(approval_id: ApprovalId) -> None:
+    """Say yes to a request."""
+    _decide(approval_id, allow=True)
+
+
+@commands.command()
+def deny(approval_id: ApprovalId) -> None:
+    """Say no to a request."""
+    _decide(approval_id, allow=False)
+
+
+def _decide(approval_id: str, *, allow: bool) -> None:
+    from dsh_switchboard.services.authority.approvals import decide
+
+    done = as_person(
+        lambda call: call.store.write(decide, approval_id, allow=allow, place="command line")
+    )
+    typer.echo(printable(f"{done.status.capitalize()}: {done.summary}"))
+
+
+@commands.command()
+def audit(limit: Limit = 50, as_json: AsJson = False) -> None:
+    """List approvals, uses of force, pauses and changes of owner, newest first."""
+    from dsh_switchboard.services.audit import recent
+
+    rows = [vars(each) | {"at": iso(each.at)} for each in read(lambda tx: recent(tx, limit))]
+    print_listing(rows, ("at", "actor", "action", "detail"), as_json, "The audit log is empty.")

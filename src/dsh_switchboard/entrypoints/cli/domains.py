@@ -1,5 +1,125 @@
-"""The domains commands."""
+"""`switchboard pause`, `resume` and `domain`."""
+
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from dsh_switchboard.core.text import printable
+from dsh_switchboard.entrypoints.cli.shared import AsJson, Row, as_person, print_listing
+
+if TYPE_CHECKING:
+    from dsh_switchboard.services.hub import Call
+
 commands = typer.Typer()
+domain = typer.Typer(no_args_is_help=True, help="Claim, release, list and check domains.")
+commands.add_typer(domain, name="domain")
+
+
+class Scope(StrEnum):
+    DOMAIN = "domain"
+    SESSION = "session"
+    PROJECT = "project"
+    GLOBAL = "global"
+
+
+Target = Annotated[str | None, typer.Argument(help="A domain, a session, a project, or all.")]
+WhichScope = Annotated[
+    Scope | None, typer.Option(case_sensitive=False, help="What the target is, if unclear.")
+]
+Note = Annotated[str | None, typer.Option(help="Why.")]
+Domain = Annotated[str, typer.Argument(help="name or project:name.")]
+_COLUMNS = ("id", "sessionId", "title", "stateCode", "since", "note")
+
+
+@commands.command()
+def pause(
+    target: Target = None,
+    scope: WhichScope = None,
+    halt: Annotated[bool, typer.Option("--halt", help="Also stop running sessions.")] = False,
+    note: Note = None,
+) -> None:
+    """Hold mail, wakes and new sessions."""
+    from dsh_switchboard.entrypoints.controls import set_state
+
+    if target is None and scope is None:
+        raise typer.BadParameter("Name a domain, a session, a project, or all.")
+    typer.echo(
+        as_person(lambda call: set_state(call, "paused", target, scope, halt=halt, note=note))
+    )
+
+
+@commands.command()
+def resume(target: Target = None, scope: WhichScope = None) -> None:
+    """Lift a pause, and deliver the mail that it held."""
+    from dsh_switchboard.entrypoints.controls import set_state
+
+    if target is None and scope is None:
+        raise typer.BadParameter("Name a domain, a session, a project, or all.")
+    typer.echo(as_person(lambda call: set_state(call, "active", target, scope)))
+
+
+@domain.command()
+def claim(
+    name: Domain,
+    session: Annotated[str, typer.Argument(help="The session that is to own it.")],
+    force: Annotated[bool, typer.Option("--force", help="Take it from its owner.")] = False,
+    note: Note = None,
+) -> None:
+    """Make a session a domain's owner."""
+    from dsh_switchboard.core.arguments import parse_arguments
+    from dsh_switchboard.features.domains.claiming import Claim, Claimed, claim_for
+    from dsh_switchboard.services import addresses
+
+    arguments = parse_arguments(Claim, {"domain": name, "force": force, "note": note})
+
+    async def run(call: "Call") -> Claimed:
+        owner = (await call.store.read(addresses.resolve, session)).session
+        return await claim_for(call, owner, arguments)
+
+    done = as_person(run)
+    _warn(done.warnings or [])
+    typer.echo(printable(f"{done.session_id} owns {done.key}."))
+
+
+@domain.command()
+def release(name: Domain) -> None:
+    """Leave a domain without an owner. Its queued mail fails."""
+    from dsh_switchboard.core.arguments import parse_arguments
+    from dsh_switchboard.features.domains.claiming import Release, release_domain
+
+    arguments = parse_arguments(Release, {"domain": name})
+    done = as_person(lambda call: release_domain.run(call, arguments))
+    _warn(done.warnings or [])
+    typer.echo(printable(f"Released {done.key}."))
+
+
+@domain.command("list")
+def list_domains(as_json: AsJson = False) -> None:
+    """List the domains that have an owner."""
+    print_listing(as_person(lambda call: _rows(call, None)), _COLUMNS, as_json, "No domains.")
+
+
+@domain.command()
+def check(name: Domain, as_json: AsJson = False) -> None:
+    """Show a domain's owner. Exits 1 if it has none."""
+    print_listing(as_person(lambda call: _rows(call, name)), _COLUMNS, as_json, "")
+
+
+async def _rows(call: "Call", name: str | None) -> list[Row]:
+    from dsh_switchboard.features.domains import file_sync, listing
+    from dsh_switchboard.services import ownership
+    from dsh_switchboard.store import Transaction
+
+    def look(tx: Transaction) -> list[Row]:
+        domains = [ownership.declared(tx, name)] if name else ownership.everything(tx)
+        found = listing.declarations(tx, [each for each in domains if each.owner])
+        return [{"id": each.key, **each.model_dump(mode="json")} for each in found]
+
+    _warn(await file_sync.sync(call.hub))
+    return await call.store.read(look)
+
+
+def _warn(warnings: list[str]) -> None:
+    for warning in warnings:
+        typer.echo(printable(f"switchboard: warning: {warning}"), err=True)

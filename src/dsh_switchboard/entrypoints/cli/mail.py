@@ -1,6 +1,6 @@
 """`switchboard send` and `switchboard mail`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -11,11 +11,9 @@ from dsh_switchboard.entrypoints.cli.shared import (
     Row,
     as_person,
     print_listing,
+    read,
     text_of,
 )
-
-if TYPE_CHECKING:
-    from dsh_switchboard.services.hub import Call
 
 commands = typer.Typer()
 
@@ -62,8 +60,5 @@ def mail(
             for state, message in zip(states(tx, messages), messages, strict=True)
         ]
 
-    async def read(call: "Call") -> list[Row]:
-        return await call.store.read(look)
-
     columns = ("id", "sentAt", "from", "to", "status", "waitingFor", "reason", "preview")
-    print_listing(as_person(read), columns, as_json, empty="No mail.")
+    print_listing(read(look), columns, as_json, empty="No mail.")

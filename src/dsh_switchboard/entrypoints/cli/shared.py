@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from rich.table import Table
 
     from dsh_switchboard.services.hub import Call
+    from dsh_switchboard.store import Transaction
 
 T = TypeVar("T")
 
@@ -39,6 +40,10 @@ def as_person(work: Callable[["Call"], Awaitable[T]]) -> T:
             return await work(Call(hub, cwd=str(Path.cwd())))
 
     return anyio.run(run)
+
+
+def read(look: Callable[["Transaction"], T]) -> T:
+    return as_person(lambda call: call.store.read(look))
 
 
 def text_of(argument: str) -> str:

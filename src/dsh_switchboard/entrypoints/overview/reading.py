@@ -126,7 +126,7 @@ def _state(session: Session, pauses: list[Pause], asking: bool) -> State:
         return "asking"
     if not session.live:
         return "offline"
-    if any(pause.halt and pause.paused_by != session.id for pause in pauses):
+    if any(pause.halted_by not in (None, session.id) for pause in pauses):
         return "halted"
     if session.running:
         return "running"

@@ -1,7 +1,5 @@
 """The approvals table, which is the truth wherever a request is shown."""
 
-import hashlib
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -13,7 +11,7 @@ from dsh_switchboard.core.clock import DAY_MS, HOUR_MS
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import PERSON, SessionId, new_id
 from dsh_switchboard.core.settings import Action
-from dsh_switchboard.core.text import fold
+from dsh_switchboard.core.text import digest, fold
 from dsh_switchboard.services import audit
 from dsh_switchboard.services.delivery import posting
 from dsh_switchboard.store import Transaction
@@ -93,7 +91,7 @@ def request(
 ) -> Approval:
     """The open request or unspent answer for exactly this, or else a new request."""
     bound = to_jsonable_python([tool, [(n.action, n.summary, n.arguments) for n in needs]])
-    fingerprint = hashlib.sha256(json.dumps(bound, sort_keys=True).encode()).hexdigest()
+    fingerprint = digest(bound)
     same = (approvals.c.session == session, approvals.c.fingerprint == fingerprint)
     for known in _where(tx, *same, ~approvals.c.spent, _unexpired(tx), limit=1):
         if known.status == "pending":

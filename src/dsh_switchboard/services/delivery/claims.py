@@ -10,7 +10,7 @@ from dsh_switchboard.host.mail import Fate, Fates
 from dsh_switchboard.services import ownership
 from dsh_switchboard.services.delivery import posting, queue
 from dsh_switchboard.services.delivery.message import Hold, Message
-from dsh_switchboard.services.pauses import Gate
+from dsh_switchboard.services.pauses import Gate, Hit
 from dsh_switchboard.services.presence import roster
 from dsh_switchboard.services.presence.roster import Session
 from dsh_switchboard.store import Transaction
@@ -50,8 +50,7 @@ def _readdress(tx: Transaction, waiting: Sequence[Message]) -> bool:
             by_domain[message.domain].append(message)
     moved = False
     for key, group in by_domain.items():
-        domain = ownership.find(tx, key)
-        owner = domain.owner if domain else None
+        owner = ownership.owner_of(tx, key)
         astray = [message for message in group if message.recipient != owner]
         if owner is None:
             posting.fail(tx, astray, "domain-released")
@@ -64,7 +63,21 @@ def _readdress(tx: Transaction, waiting: Sequence[Message]) -> bool:
 def follow_domain(tx: Transaction, key: str) -> None:
     """Call when a domain's owner has changed. That can also open or close the owner's own door."""
     _readdress(tx, list(queue.matching(tx, ["pending"], domain=key)))
-    queue.lift(tx, "pause")
+    release_unpaused(tx)
+
+
+def release_unpaused(tx: Transaction) -> dict[queue.Lane, list[Hit]]:
+    """Put mail that no pause holds any more back in line. Returns what holds each lane now."""
+    gate, lanes = Gate(tx), queue.paused_lanes(tx)
+    recipients = roster.by_ids(tx, (lane.recipient for lane in lanes))
+    held = {
+        lane: gate.between(lane.sender, recipients.get(lane.recipient), lane.domain)
+        for lane in lanes
+    }
+    for lane in lanes:
+        if not held[lane]:
+            queue.release(tx, lane)
+    return held
 
 
 def claim(tx: Transaction, recipient: Session, out: list[Message]) -> list[Message]:

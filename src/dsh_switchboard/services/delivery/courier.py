@@ -49,7 +49,8 @@ class _Round:
 
 
 class Courier:
-    def __init__(self, store: Store, host: Host, process: Process) -> None:
+    def __init__(self, store: Store, host: Host, process: Process, events: Events) -> None:
+        self._events = events
         self._store = store
         self._host = host
         self._process = process
@@ -62,8 +63,9 @@ class Courier:
         self._refusing: set[SessionId] = set()
         self._locks: WeakValueDictionary[SessionId, anyio.Lock] = WeakValueDictionary()
 
-    def listen(self, events: Events) -> None:
+    def listen(self) -> None:
         """Call after presence has registered, so that the roster is current in each handler."""
+        events = self._events
         events.on(HostStarted, self._on_started)
         events.on(SessionLoaded, self._on_loaded)
         events.on(SessionUnloaded, self._on_unloaded)
@@ -171,6 +173,9 @@ class Courier:
                 self._again.discard(session_id)
             else:
                 self._refusing.discard(session_id)
+            if "read" in fates.values():
+                # Whoever sees the mail read must also see that its reader is running.
+                await self._events.caught_up()
             if fates:
                 await self._store.write(claims.settle, self._process.id, session_id, fates)
 

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
-from typing import Any
+from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Select, bindparam, func, or_, select
+from sqlalchemy import ColumnElement, Select, bindparam, case, func, or_, select
 
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import MessageId, SessionId, new_id
@@ -99,6 +99,45 @@ def lift(tx: Transaction, hold: Hold, between: tuple[SessionId, ...] = ()) -> in
     if between:
         conditions += [messages.c.recipient.in_(between), messages.c.sender.in_(between)]
     return set_hold(tx, "none", *conditions)
+
+
+class Lane(NamedTuple):
+    """Mail that meets the same pauses."""
+
+    sender: SessionId
+    recipient: SessionId
+    domain: str | None
+    first: int
+    last: int
+    wakes: bool
+    """Some of it was sent to start a turn even in an offline session."""
+
+    @property
+    def conditions(self) -> tuple[ColumnElement[bool], ...]:
+        return (
+            messages.c.sender == self.sender,
+            messages.c.recipient == self.recipient,
+            messages.c.domain == self.domain,
+            messages.c.seq.between(self.first, self.last),
+        )
+
+
+def paused_lanes(tx: Transaction) -> list[Lane]:
+    route = (messages.c.sender, messages.c.recipient, messages.c.domain)
+    urgent = messages.c.wakes & (messages.c.resumes | (messages.c.channel == "domain"))
+    span = (func.min(messages.c.seq), func.max(messages.c.seq))
+    query = select(*route, *span, func.max(case((urgent, 1), else_=0)) > 0).group_by(*route)
+    held = (messages.c.status == "pending", messages.c.hold == "pause")
+    return [Lane._make(row) for row in tx.execute(query.where(*held))]
+
+
+def release(tx: Transaction, lane: Lane) -> None:
+    set_hold(tx, "none", messages.c.hold == "pause", *lane.conditions)
+
+
+def tally(tx: Transaction, lane: Lane) -> Counter[Status]:
+    query = select(messages.c.status, func.count().label("size")).where(*lane.conditions)
+    return Counter({row.status: row.size for row in tx.execute(query.group_by(messages.c.status))})
 
 
 def hush(tx: Transaction, recipient: SessionId) -> None:

@@ -1,12 +1,11 @@
 """A peer's tool calls, which stand in for the session log that its lessons would cite."""
 
-import hashlib
 from dataclasses import astuple, dataclass
 
 from sqlalchemy import func, select
 
 from dsh_switchboard.core.ids import SessionId
-from dsh_switchboard.core.text import compact_json
+from dsh_switchboard.core.text import digest
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.peers import peer_events
 
@@ -28,7 +27,7 @@ class PeerEvent:
 
     @property
     def hash(self) -> str:
-        return hashlib.sha256(compact_json(astuple(self)).encode()).hexdigest()
+        return digest(astuple(self))
 
 
 def append(tx: Transaction, session_id: SessionId, tool: str, outcome: str) -> int:

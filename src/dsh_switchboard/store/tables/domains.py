@@ -1,6 +1,6 @@
 """Domains and pauses."""
 
-from sqlalchemy import Boolean, Column, Table, Text
+from sqlalchemy import Column, Table, Text
 
 from dsh_switchboard.store.tables.base import Milliseconds, metadata
 
@@ -24,7 +24,7 @@ pauses = Table(
     metadata,
     Column("scope", Text, primary_key=True),
     Column("key", Text, primary_key=True),
-    Column("halt", Boolean, nullable=False),
+    Column("halted_by", Text),
     Column("paused_at", Milliseconds, nullable=False),
     Column("paused_by", Text, nullable=False),
     Column("note", Text),

@@ -1,5 +1,0 @@
-"""The domains tools."""
-
-from dsh_switchboard.services.hub import Feature
-
-FEATURE = Feature("domains")

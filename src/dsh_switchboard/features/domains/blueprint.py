@@ -1,0 +1,88 @@
+"""What a new domain session would be, and what of that needs the person."""
+
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
+from dsh_switchboard.core.arguments import Arguments, Body, Name
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.ids import DomainKey
+from dsh_switchboard.core.text import digest
+from dsh_switchboard.host.agents import Sandbox
+from dsh_switchboard.host.models import Route
+from dsh_switchboard.services import ownership
+from dsh_switchboard.services.authority import Need
+from dsh_switchboard.services.delegation import Choice, rights
+from dsh_switchboard.services.hub import Call
+from dsh_switchboard.services.presence import roster
+
+
+class Create(Arguments):
+    domain: Name
+    task: Body
+    project: Name | None = None
+    cwd: Name | None = None
+    title: Name | None = None
+    claim: bool = Field(False, description="Make it the domain's owner.")
+    allow_existing_owner: bool = False
+    pin: bool = True
+    agent_preset: Name | None = None
+    permission_preset: Sandbox | None = None
+    model: Choice | None = None
+    dry_run: bool = False
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    key: DomainKey
+    cwd: str
+    preset: str | None
+    permission: Sandbox
+    route: Route | None
+    route_source: Literal["explicit", "config"]
+    fingerprint: str
+    needs: list[Need]
+
+
+async def draw(call: Call, args: Create) -> Blueprint:
+    key = ownership.key_for(args.domain, args.project or roster.project_of(call.settings, call.cwd))
+    own, child = await call.host.agents.rights(call.session_id), f"a new session for {key}"
+    cwd, inside = _directory(call.cwd or "", args.cwd)
+    usual = rights.narrower(call.settings.domains.session_permission, own.sandbox)
+    permission, preset = args.permission_preset or usual, own.preset
+    needs = rights.sandbox_needs(usual, permission, f"give {child} the")
+    if not inside and own.sandbox != "danger-full-access":
+        needs.append(Need("directory", f"open {child} in {cwd}, outside its own workspace"))
+    if args.agent_preset:
+        presets = await call.host.agents.presets()
+        preset = rights.valid_preset(presets, args.agent_preset)
+        needs += rights.preset_needs(presets, own.preset, preset, f"give {child} the")
+    route = None
+    if args.model:
+        route = await args.model.route(call.host)
+        needs += rights.route_needs(call.settings.models, own.route, route, f"run {child} on")
+    elif configured := call.settings.domains.session_model:
+        route = await Choice.model_validate(configured.model_dump()).route(call.host)
+    fingerprint = digest(key, args.task, cwd)
+    return Blueprint(
+        key=key,
+        cwd=cwd,
+        preset=preset,
+        permission=permission,
+        route=route,
+        route_source="explicit" if args.model else "config",
+        fingerprint=fingerprint,
+        needs=[replace(need, arguments=[need.arguments, fingerprint]) for need in needs],
+    )
+
+
+def _directory(own: str, wanted: str | None) -> tuple[str, bool]:
+    """The real path, and whether it lies in the caller's own workspace."""
+    path = os.path.realpath(Path(own, wanted or ""))
+    # dsh would create it. Unlike Path.is_dir, this takes a name that is too long as a no.
+    if not os.path.isdir(path):  # noqa: PTH112
+        raise Refusal("cwd-not-found", f"{path} is not a directory. Create it first.")
+    return path, Path(path).is_relative_to(os.path.realpath(own))

@@ -1,0 +1,131 @@
+"""Claiming and releasing a domain."""
+
+from pydantic import Field
+
+from dsh_switchboard.core.arguments import Arguments, Name, Note
+from dsh_switchboard.core.clock import iso
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.ids import PERSON, DomainKey, SessionId
+from dsh_switchboard.core.tools import TOP_LEVEL_AND_PEERS, tool
+from dsh_switchboard.features.domains import file_sync, handover, states
+from dsh_switchboard.services import ownership
+from dsh_switchboard.services.authority import Need, authorize
+from dsh_switchboard.services.hub import Call
+from dsh_switchboard.services.pauses import Gate
+from dsh_switchboard.services.presence import roster
+from dsh_switchboard.services.presence.roster import Session
+from dsh_switchboard.store import Transaction
+
+_STILL_PAUSED = "The pause stays. set_domain_state with state active lifts it."
+
+
+class Claim(Arguments):
+    domain: Name = Field(description="name or project:name")
+    project: Name | None = None
+    note: Note | None = None
+    force: bool = Field(False, description="Take it from its owner. Asks the person.")
+
+
+class Changed(states.StateKeys):
+    key: DomainKey
+    session_id: SessionId
+    note: str | None
+    hint: str | None = None
+    warnings: list[str] | None = None
+
+
+class Claimed(Changed):
+    claimed: bool = True
+    project: str
+    domain: str
+    previous_owner: SessionId | None
+    stand_down: dict[str, object] | None = None
+
+
+def conflict(tx: Transaction, key: DomainKey, advice: str, **details: object) -> Refusal:
+    domain = ownership.find(tx, key)
+    assert domain and domain.owner
+    session = roster.find(tx, domain.owner)
+    owner = {
+        "key": key,
+        "sessionId": domain.owner,
+        "online": bool(session and session.live),
+        "since": iso(domain.since),
+        "note": domain.note,
+    }
+    message = f"{domain.owner} owns {key}. {advice}"
+    return Refusal("conflict", message, conflict=True, declared_owner=owner, **details)
+
+
+@tool(TOP_LEVEL_AND_PEERS)
+async def claim_domain(call: Call, args: Claim) -> Claimed:
+    """Own a part of a project, so that others can mail it by name."""
+    return await claim_for(call, await call.store.read(roster.get, call.session_id), args)
+
+
+async def claim_for(call: Call, owner: Session, args: Claim) -> Claimed:
+    key = ownership.key_for(args.domain, args.project or owner.project)
+    warnings = await file_sync.sync(call.hub)
+    ousted = await call.store.read(ownership.owner_of, key) if args.force else None
+    if ousted not in (None, owner.id):
+        await authorize(call, Need("force_claim", f"take the domain {key} from {ousted}"))
+
+    def claim(tx: Transaction) -> Claimed:
+        previous = ownership.owner_of(tx, key)
+        if previous not in (None, owner.id, ousted):
+            raise conflict(tx, key, "Ask it to release the domain, or use force.", claimed=False)
+        notice = handover.give(tx, key, owner.id, call.session_id, args.note)
+        project, _, name = key.partition(":")
+        values = {"project": project, "domain": name, "previous_owner": previous}
+        receipt = Claimed.model_validate(values | _changed(tx, key, owner.id, args.note))
+        if notice:
+            receipt.stand_down = {"to": previous, "messageId": notice.id, "status": notice.status}
+        return receipt
+
+    receipt = await call.store.write(claim)
+    await _sync(call, receipt, warnings)
+    return receipt
+
+
+class Release(Arguments):
+    domain: Name
+    note: Note | None = None
+
+
+class Released(Changed):
+    released: bool = True
+    terminated_at: str
+
+
+@tool(TOP_LEVEL_AND_PEERS)
+async def release_domain(call: Call, args: Release) -> Released:
+    """Give up a domain of yours. Its queued mail fails."""
+    warnings = await file_sync.sync(call.hub)
+
+    def release(tx: Transaction) -> Released:
+        domain = ownership.declared(tx, args.domain, prefer=call.session_id)
+        if call.session_id not in (domain.owner, PERSON):
+            raise Refusal("not-owner", f"{domain.owner} owns {domain.key}.", released=False)
+        assert domain.owner
+        handover.release(tx, domain.key, call.session_id)
+        changed = _changed(tx, domain.key, domain.owner, args.note)
+        return Released.model_validate(changed | {"terminated_at": iso(tx.now)})
+
+    receipt = await call.store.write(release)
+    await _sync(call, receipt, warnings)
+    return receipt
+
+
+def _changed(
+    tx: Transaction, key: DomainKey, session_id: SessionId, note: str | None
+) -> dict[str, object]:
+    session = roster.find(tx, session_id)
+    hits = Gate(tx).between(PERSON, session, key)
+    online = bool(session and session.live) if ownership.owner_of(tx, key) else None
+    values = {"key": key, "session_id": session_id, "note": note, **states.keys_for(online, hits)}
+    return values | ({"hint": _STILL_PAUSED} if hits else {})
+
+
+async def _sync(call: Call, receipt: Changed, earlier: list[str]) -> None:
+    if warnings := list(dict.fromkeys(earlier + await file_sync.sync(call.hub))):
+        receipt.warnings = warnings

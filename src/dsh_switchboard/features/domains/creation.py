@@ -1,0 +1,255 @@
+"""Opening a top-level session for a domain, and giving it its first task."""
+
+import uuid
+from typing import Any
+
+from sqlalchemy import Row, select
+
+from dsh_switchboard.core.clock import MINUTE_MS
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.ids import DomainKey, MessageId, SessionId, short_id
+from dsh_switchboard.core.receipts import Receipt
+from dsh_switchboard.core.tools import TOP_LEVEL, tool
+from dsh_switchboard.features.domains import blueprint, claiming, file_sync, handover, states
+from dsh_switchboard.features.domains.blueprint import Blueprint, Create
+from dsh_switchboard.services import ownership, pauses
+from dsh_switchboard.services.authority import authorize
+from dsh_switchboard.services.delivery import posting
+from dsh_switchboard.services.delivery.message import Draft, Status
+from dsh_switchboard.services.delivery.posting import Posted
+from dsh_switchboard.services.hub import Call
+from dsh_switchboard.services.presence import roster
+from dsh_switchboard.store import Transaction
+from dsh_switchboard.store.tables.domains import creations
+
+
+class Placement(Receipt):
+    lookup: str
+    lookup_error: str | None
+    id: str | None
+    title: str | None
+    requested: bool
+    attached: bool = False
+    create_fallback: bool = False
+    create_fallback_error: str | None
+    attach_error: str | None
+
+
+class Created(Receipt):
+    created: bool
+    key: DomainKey
+    session_id: SessionId | None = None
+    session: dict[str, object] | None = None
+    existed: bool | None = None
+    message_id: MessageId | None = None
+    status: Status | None = None
+    workspace: Placement | None = None
+    pinned: dict[str, object] | None = None
+    permission_preset: str | None = None
+    model_applied: dict[str, object] | None = None
+    claim: dict[str, object] | None = None
+    dry_run: bool | None = None
+    would_create: dict[str, object] | None = None
+    would_pin: bool | None = None
+    would_set_model: dict[str, object] | None = None
+    would_ask: list[str] | None = None
+    note: str | None = None
+
+
+@tool(TOP_LEVEL, argument_failure={"created": False})
+async def create_domain_session(call: Call, args: Create) -> Created:
+    """Open a lasting top-level session for a domain, and give it a task. Unlike a subagent, it
+    outlives you. More rights than yours ask the person."""
+    try:
+        return await _create(call, args)
+    except Refusal as refusal:
+        refusal.details.setdefault("created", False)
+        raise
+
+
+async def _create(call: Call, args: Create) -> Created:
+    await file_sync.sync(call.hub)
+    plan = await blueprint.draw(call, args)
+    earlier = await call.store.read(_admit, call, args, plan)
+    if not (earlier and earlier.message):
+        if args.dry_run:
+            return _preview(args, plan)
+        await authorize(call, *plan.needs)
+        earlier = await call.store.write(_reserve, call, args, plan)
+    session_id = earlier.session
+    receipt = Created(created=True, key=plan.key, session_id=session_id)
+    if earlier.message:
+        receipt.created, receipt.existed, receipt.message_id = False, True, earlier.message
+        receipt.note = "The same call opened this session less than a minute ago."
+        return receipt
+
+    place = receipt.workspace = await _open(call, session_id, plan)
+    receipt.session = {
+        "sessionId": session_id,
+        "shortId": short_id(session_id),
+        "cwd": plan.cwd,
+        "agentPreset": plan.preset,
+        "workspaceId": place.id if place.attached else None,
+        "workspaceTitle": place.title if place.attached else None,
+        "attachedToWorkspace": place.attached,
+    }
+    try:
+        await _set_up(call, session_id, args, plan, receipt)
+        posted = await call.store.write(_start, call, session_id, args, plan, receipt)
+    except Refusal as refusal:
+        message = f"{session_id} was created, but got no task: {refusal.message}"
+        raise Refusal(refusal.reason, message, **receipt.model_dump(by_alias=False)) from None
+    if posted:
+        task = await call.hub.courier.handed_over(posted, expected=True)
+        receipt.message_id, receipt.status = task.id, task.status
+        receipt.note = posted.note or "The person finds it in dsh's session list."
+    await file_sync.sync(call.hub)
+    return receipt
+
+
+def _recent(tx: Transaction, plan: Blueprint) -> Row[Any] | None:
+    same = (creations.c.fingerprint == plan.fingerprint, creations.c.at > tx.now - MINUTE_MS)
+    return tx.execute(select(creations).where(*same)).first()
+
+
+def _admit(tx: Transaction, call: Call, args: Create, plan: Blueprint) -> Row[Any] | None:
+    """Refuse what a pause or an owner forbids. Returns the same call's earlier creation."""
+    owner = ownership.owner_of(tx, plan.key)
+    projects = (plan.key.partition(":")[0], roster.project_of(call.settings, plan.cwd))
+    if hits := pauses.Gate(tx).before(
+        call.session_id,
+        ("domain", plan.key),
+        ("session", owner),
+        *(("project", project) for project in projects),
+    ):
+        session = roster.find(tx, owner) if owner else None
+        refusal = pauses.refusal(hits, scope=hits[0].scope)
+        refusal.details |= states.keys_for(bool(session and session.live), hits)
+        raise refusal
+    earlier = _recent(tx, plan)
+    if owner and args.claim and not (args.allow_existing_owner or (earlier and earlier.message)):
+        raise claiming.conflict(tx, plan.key, "Mail it, or repeat with allowExistingOwner.")
+    return earlier
+
+
+def _reserve(tx: Transaction, call: Call, args: Create, plan: Blueprint) -> Row[Any]:
+    """The session's id is fixed first, so that a repeated call finds the same session."""
+    if earlier := _admit(tx, call, args, plan):
+        return earlier
+    tx.execute(creations.delete().where(creations.c.at <= tx.now - MINUTE_MS))
+    row = {"fingerprint": plan.fingerprint, "session": f"session-{uuid.uuid4()}", "at": tx.now}
+    return tx.execute(creations.insert().values(row).returning(creations)).one()
+
+
+def _preview(args: Create, plan: Blueprint) -> Created:
+    session: dict[str, object] = {"cwd": plan.cwd, "agentPreset": plan.preset, "task": args.task}
+    receipt = Created(
+        created=False,
+        key=plan.key,
+        dry_run=True,
+        would_create=session | {"permissionPreset": plan.permission, "claim": args.claim},
+        would_pin=args.pin,
+        would_ask=[need.summary for need in plan.needs],
+    )
+    if plan.route:
+        receipt.would_set_model = plan.route.model_dump() | {"source": plan.route_source}
+    return receipt
+
+
+async def _open(call: Call, session_id: SessionId, plan: Blueprint) -> Placement:
+    """Create the session, in its directory's workspace group if that works."""
+    sessions, workspace, error = call.host.sessions, None, None
+    try:
+        workspace = await sessions.workspace_at(plan.cwd)
+        lookup = "resolved-by-path" if workspace else "no-workspace-for-path"
+    except Refusal as refusal:
+        absent = refusal.reason == "api-unavailable"
+        lookup = "workspaceRegistry-unavailable" if absent else "resolve-failed"
+        error = refusal.message
+    place = Placement(
+        lookup=lookup,
+        lookup_error=error,
+        id=workspace.id if workspace else None,
+        title=workspace.title if workspace else None,
+        requested=bool(workspace),
+        create_fallback_error=None,
+        attach_error=None,
+    )
+    if workspace:
+        try:
+            await sessions.create(session_id, plan.cwd, workspace.id, plan.preset)
+            place.attached = True
+            return place
+        except Refusal as refusal:
+            # dsh creates first and attaches second, so the session may exist all the same.
+            if await sessions.exists(session_id):
+                place.attach_error = refusal.message
+                return place
+            place.create_fallback, place.create_fallback_error = True, refusal.message
+    try:
+        await sessions.create(session_id, plan.cwd, None, plan.preset)
+    except Refusal as refusal:
+        if refusal.reason == "api-unavailable":
+            raise
+        raise Refusal("create-failed", f"dsh created no session: {refusal.message}") from None
+    return place
+
+
+async def _set_up(
+    call: Call, session_id: SessionId, args: Create, plan: Blueprint, receipt: Created
+) -> None:
+    sessions = call.host.sessions
+    receipt.permission_preset = (await sessions.set_permission(session_id, plan.permission)).current
+    if receipt.permission_preset != plan.permission:
+        raise Refusal("sandbox-not-applied", f"dsh did not apply {plan.permission}.")
+    if plan.route:
+        await call.host.models.select(session_id, plan.route)
+        route = (await call.host.models.selection(session_id)).next
+        receipt.model_applied = route.model_dump() | {"ok": route == plan.route}
+        receipt.model_applied["source"] = plan.route_source
+        if route != plan.route:
+            raise Refusal("invalid-model", f"dsh did not apply {plan.route}.")
+    await sessions.rename(session_id, args.title or plan.key)
+    receipt.pinned = {"ok": False, "reason": "not-requested"}
+    if args.pin:
+        try:
+            await sessions.pin(session_id)
+            receipt.pinned = {"ok": True, "reason": None}
+        except Refusal as refusal:
+            absent = refusal.reason == "api-unavailable"
+            receipt.pinned["reason"] = (
+                "workspaceRegistry-unavailable" if absent else refusal.message
+            )
+    await call.hub.events.caught_up()
+
+
+def _start(
+    tx: Transaction,
+    call: Call,
+    session_id: SessionId,
+    args: Create,
+    plan: Blueprint,
+    receipt: Created,
+) -> Posted | None:
+    """Claim and send the task, unless a repeat of this call has just done so."""
+    this = creations.c.session == session_id
+    if tx.execute(select(creations.c.message).where(this)).scalar():
+        return None
+    if args.claim:
+        owner = ownership.owner_of(tx, plan.key)
+        if owner is None:
+            handover.give(tx, plan.key, session_id, call.session_id, None)
+        refused = {"reason": "conflict", "sessionId": owner} if owner else {}
+        receipt.claim = {"ok": owner is None, **refused}
+    draft = Draft(
+        sender=call.session_id,
+        recipient=session_id,
+        body=f"You were opened for the domain {plan.key}. Your first task:\n\n{args.task}",
+        channel="domain",
+        mode="followup",
+        reply_hint=f"Report with send_to_domain, target {call.session_id}.",
+    )
+    round_trips = call.settings.mail.loop_round_trips
+    posted = posting.post(tx, draft, roster.get(tx, session_id), call.work, round_trips)
+    tx.execute(creations.update().where(this).values(message=posted.message.id, at=tx.now))
+    return posted

@@ -1,0 +1,103 @@
+"""What a resume sets moving, and the report of how far it got."""
+
+from collections import Counter
+from typing import Literal
+
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.ids import SessionId
+from dsh_switchboard.core.receipts import Receipt
+from dsh_switchboard.services import pauses
+from dsh_switchboard.services.delivery import claims, queue, waking
+from dsh_switchboard.services.delivery.courier import HAND_OVER_SECONDS
+from dsh_switchboard.services.delivery.message import Status
+from dsh_switchboard.services.delivery.queue import Lane
+from dsh_switchboard.services.hub import Call
+from dsh_switchboard.services.pauses import Gate, Hit, Scope
+from dsh_switchboard.services.presence import roster
+from dsh_switchboard.services.presence.roster import Session
+from dsh_switchboard.store import Transaction
+
+
+class Counts(Receipt):
+    delivered: int
+    failed: int
+    still_pending: int
+
+
+class Queue(Counts):
+    key: str
+
+
+class Drain(Counts):
+    still_paused_by: list[Hit]
+    reason: Literal["still-pressed"] | None
+    multi: bool
+    queues: list[Queue]
+    wake: dict[str, object] | None = None
+
+
+def lift(tx: Transaction, scope: Scope, key: str) -> dict[Lane, list[Hit]]:
+    """Remove a pause. Returns the mail that it held, each lane with what holds it now."""
+    gate = Gate(tx)
+
+    def held_by_it(lane: Lane) -> bool:
+        hits = gate.between(lane.sender, roster.find(tx, lane.recipient), lane.domain)
+        return any((hit.scope, hit.key) == (scope, key) for hit in hits)
+
+    touched = set(filter(held_by_it, queue.paused_lanes(tx)))
+    pauses.remove(tx, scope, key)
+    return {lane: hits for lane, hits in claims.release_unpaused(tx).items() if lane in touched}
+
+
+async def drain(call: Call, lanes: dict[Lane, list[Hit]]) -> Drain:
+    free = [lane for lane, hits in lanes.items() if not hits]
+    recipients = await call.store.read(roster.by_ids, [lane.recipient for lane in free])
+    urgent = {lane.recipient for lane in free if lane.wakes}
+    asleep = [each for each in recipients.values() if each.id in urgent and not each.live]
+    wakes = {each.id: await _wake(call, each) for each in asleep if each.role != "peer"}
+    expected = {each.id for each in recipients.values() if each.live and each.role != "peer"}
+    expected |= {session_id for session_id, wake in wakes.items() if wake["ok"]}
+
+    def arrived(tx: Transaction) -> Literal[True] | None:
+        return all(_has_arrived(tx, lane) for lane in free if lane.recipient in expected) or None
+
+    await call.store.wait_for(arrived, "mail:", seconds=HAND_OVER_SECONDS)
+    tallies = await call.store.read(lambda tx: {lane: queue.tally(tx, lane) for lane in lanes})
+    by_key: dict[str, Counter[Status]] = {}
+    for lane, tally in tallies.items():
+        by_key.setdefault(lane.domain or lane.recipient, Counter()).update(tally)
+    still = {(hit.scope, hit.key): hit for hits in lanes.values() for hit in hits}
+    report = Drain(
+        **_counts(sum(tallies.values(), Counter())),
+        still_paused_by=list(still.values()),
+        reason="still-pressed" if still else None,
+        multi=len(by_key) > 1,
+        queues=[Queue(key=key, **_counts(tally)) for key, tally in by_key.items()],
+    )
+    if wakes:
+        report.wake = min(wakes.values(), key=lambda wake: bool(wake["ok"]))
+    return report
+
+
+def _has_arrived(tx: Transaction, lane: Lane) -> bool:
+    tally = queue.tally(tx, lane)
+    full = len(queue.handed_over(tx, lane.recipient)) >= claims.WINDOW
+    return not tally["delivering"] and (full or not tally["pending"])
+
+
+def _counts(tally: Counter[Status]) -> dict[str, int]:
+    return {
+        "delivered": tally["delivered"] + tally["read"],
+        "failed": tally["failed"],
+        "still_pending": tally["pending"] + tally["delivering"],
+    }
+
+
+async def _wake(call: Call, session: Session) -> dict[str, object]:
+    about: dict[str, SessionId] = {"sessionId": session.id}
+    try:
+        await call.store.write(waking.reserve, call, session)
+        await waking.wake(call.hub, session)
+    except Refusal as refusal:
+        return {"ok": False, **about, "reason": refusal.reason, "error": refusal.message}
+    return {"ok": True, **about}

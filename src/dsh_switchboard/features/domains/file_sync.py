@@ -1,0 +1,138 @@
+"""Keeps `domains_file` in step with the store, key by key, for scripts that use that file."""
+
+import json
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import anyio
+from sqlalchemy import select
+
+from dsh_switchboard.core.clock import iso
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.files import write_json
+from dsh_switchboard.core.ids import SWITCHBOARD, DomainKey, SessionId
+from dsh_switchboard.features.domains import handover
+from dsh_switchboard.services import audit, ownership
+from dsh_switchboard.services.hub import Hub
+from dsh_switchboard.store import Transaction
+from dsh_switchboard.store.tables.domains import synced_owners
+
+_POLL_SECONDS = 2
+
+
+@dataclass(frozen=True)
+class _Entry:
+    spelling: str
+    owner: SessionId
+    note: str | None
+
+
+class _Sides:
+    """The owners in the file, in the store, and as the two last agreed."""
+
+    def __init__(self, tx: Transaction, path: Path, name: str) -> None:
+        self.path, self.name = path, name
+        self.ours = {each.key: each for each in ownership.everything(tx) if each.owner}
+        rows = tx.execute(select(synced_owners).where(synced_owners.c.file == name))
+        self.agreed: dict[DomainKey, SessionId] = {row.key: row.owner for row in rows}
+        self.document: dict[str, Any] = {"schemaVersion": 1, "owners": {}}
+        self.missing = False
+        try:
+            self.document = json.loads(path.read_bytes())
+        except FileNotFoundError:
+            self.missing = True
+        except (OSError, ValueError) as error:
+            raise self._unreadable(str(error)) from None
+        if not isinstance(self.document, dict) or not isinstance(self.document.get("owners"), dict):
+            raise self._unreadable("it has no table of owners")
+        self.theirs = dict(self._entry(*item) for item in self.document["owners"].items())
+
+    def _entry(self, spelling: str, record: Any) -> tuple[DomainKey, _Entry]:
+        match record:
+            case {"sessionId": str(owner)} if owner.strip():
+                note = record.get("note")
+                entry = _Entry(spelling, SessionId(owner.strip()), str(note) if note else None)
+                with suppress(Refusal):
+                    return ownership.key_for(spelling, None), entry
+        # Skipping the entry would read it as a release.
+        raise self._unreadable(f"{spelling!r} needs a project:name key and a sessionId")
+
+    def _unreadable(self, why: str) -> Refusal:
+        return Refusal("domains-file-unreadable", f"{self.path} was left as it is: {why}.")
+
+    def owners(self, key: DomainKey) -> tuple[SessionId | None, SessionId | None, SessionId | None]:
+        """In the store, in the file, and as agreed."""
+        ours, theirs = self.ours.get(key), self.theirs.get(key)
+        return ours.owner if ours else None, theirs.owner if theirs else None, self.agreed.get(key)
+
+    @property
+    def unsettled(self) -> list[DomainKey]:
+        keys = {*self.ours, *self.theirs, *self.agreed}
+        return sorted(key for key in keys if len(set(self.owners(key))) > 1)
+
+
+def _settle(tx: Transaction, path: Path, name: str) -> list[str]:
+    """Runs under the write lock, so two processes never rewrite the file at once."""
+    sides, conflicts, rewrite = _Sides(tx, path, name), [], False
+    for key in sides.unsettled:
+        ours, theirs, agreed = sides.owners(key)
+        if ours == agreed and not sides.missing:
+            audit.record(tx, SWITCHBOARD, "changed in file", f"{key} in {path}")
+            if theirs:
+                handover.give(tx, key, theirs, SWITCHBOARD, sides.theirs[key].note)
+            else:
+                handover.release(tx, key, SWITCHBOARD)
+            ours = theirs
+        elif ours != theirs:
+            if theirs != agreed and not sides.missing:
+                conflicts.append(f"{key} changed on both sides: kept {ours}, not {theirs}.")
+                audit.record(tx, SWITCHBOARD, "conflict in file", f"{path}: {conflicts[-1]}")
+            _write_entry(sides, key)
+            rewrite = True
+        this = (synced_owners.c.file == name, synced_owners.c.key == key)
+        tx.execute(synced_owners.delete().where(*this))
+        if ours:
+            tx.execute(synced_owners.insert(), {"file": name, "key": key, "owner": ours})
+    if rewrite:
+        write_json(path, sides.document | {"updatedAt": iso(tx.now)})
+    return conflicts
+
+
+def _write_entry(sides: _Sides, key: DomainKey) -> None:
+    owners, domain = sides.document["owners"], sides.ours.get(key)
+    spelling = sides.theirs[key].spelling if key in sides.theirs else key
+    if domain is None:
+        del owners[spelling]
+        return
+    owners[spelling] = owners.get(spelling, {}) | {
+        "project": domain.project,
+        "domain": domain.name,
+        "sessionId": domain.owner,
+        "since": iso(domain.since),
+        "by": domain.changed_by,
+        "note": domain.note,
+    }
+
+
+async def sync(hub: Hub) -> list[str]:
+    """Returns what the user should know. The store is the truth, so nothing here is fatal."""
+    path = hub.settings.domains.domains_file
+    if path is None:
+        return []
+    name = f"{hub.process.machine}:{path}"
+    try:
+        if await hub.store.read(lambda tx: _Sides(tx, path, name).unsettled):
+            return await hub.store.write(_settle, path, name)
+    except Refusal as refusal:
+        if refusal.reason.startswith("store-"):
+            raise
+        return [refusal.message]
+    return []
+
+
+async def follow(hub: Hub) -> None:
+    while hub.settings.domains.domains_file:
+        await sync(hub)
+        await anyio.sleep(_POLL_SECONDS)

@@ -1,0 +1,48 @@
+"""Changing a domain's owner, with all that follows from it."""
+
+from dsh_switchboard.core.ids import DomainKey, SessionId
+from dsh_switchboard.services import audit, ownership
+from dsh_switchboard.services.delivery import claims, posting, queue
+from dsh_switchboard.services.delivery.message import Message
+from dsh_switchboard.services.presence import roster
+from dsh_switchboard.store import Transaction
+
+
+def give(
+    tx: Transaction, key: DomainKey, owner: SessionId, by: SessionId, note: str | None
+) -> Message | None:
+    """Make `owner` the owner. Returns the stand-down notice, if there was an owner to tell."""
+    previous = ownership.owner_of(tx, key)
+    if previous == owner:
+        return None
+    if previous:
+        note = f"{note or ''} (taken over from {previous})".lstrip()
+    ownership.set_owner(tx, key, owner, by, note)
+    audit.record(tx, by, "claimed", f"{key} for {owner}" + (f": {note}" if note else ""))
+    outdated = list(queue.matching(tx, ["pending"], recipient=owner, tag=_tag(key)))
+    queue.change(tx, outdated, status="withdrawn", reason="the domain was taken back")
+    claims.follow_domain(tx, key)
+    return _stand_down(tx, key, previous, f"{owner} has taken it over")
+
+
+def release(tx: Transaction, key: DomainKey, by: SessionId) -> None:
+    previous = ownership.owner_of(tx, key)
+    ownership.clear_owner(tx, key, by)
+    audit.record(tx, by, "released", f"{key} from {previous}")
+    claims.follow_domain(tx, key)
+    if previous != by:
+        _stand_down(tx, key, previous, "it was released")
+
+
+def _stand_down(
+    tx: Transaction, key: DomainKey, previous: SessionId | None, why: str
+) -> Message | None:
+    """It passes every pause: a paused ex-owner may still be editing that domain's files."""
+    if previous is None or roster.find(tx, previous) is None:
+        return None
+    text = f"You no longer own {key}: {why}. Stop working on it, and hand over what is unfinished."
+    return posting.notify(tx, previous, text, wakes=False, tag=_tag(key), passes_pause=True)
+
+
+def _tag(key: DomainKey) -> str:
+    return f"stand-down:{key}"

@@ -1,0 +1,47 @@
+"""Domain labels from the index file. Another tool writes it, so it is read at each use."""
+
+import json
+from dataclasses import dataclass, field
+
+import anyio
+
+from dsh_switchboard.core.settings import Settings
+from dsh_switchboard.services import ownership
+from dsh_switchboard.services.presence.roster import Session
+
+
+@dataclass(frozen=True)
+class Index:
+    labels: dict[str, str] = field(default_factory=dict)
+    """By session id."""
+    problem: str | None = None
+
+    def labelled(self, sessions: list[Session], domain: str) -> list[Session]:
+        wanted = ownership.normal(domain)
+
+        def names(session: Session) -> set[str]:
+            label = ownership.normal(self.labels[session.id])
+            return {label, label.rpartition(":")[2], f"{session.project}:{label}"}
+
+        return [each for each in sessions if each.id in self.labels and wanted in names(each)]
+
+
+async def read(settings: Settings) -> Index:
+    path = settings.domains.index_file
+    if path is None:
+        return Index()
+    try:
+        document = json.loads(await anyio.Path(path).read_bytes())
+    except FileNotFoundError:
+        return Index()
+    except (OSError, ValueError) as error:
+        return Index(problem=f"{path} cannot be read: {error}")
+    missions = document.get("missions") if isinstance(document, dict) else None
+    if not isinstance(missions, list):
+        return Index(problem=f"{path} has no list of missions.")
+    labels = {}
+    for mission in missions:
+        match mission:
+            case {"sessionId": str(session_id), "domain": str(label)} if label.strip():
+                labels[session_id.strip()] = label.strip()
+    return Index(labels)

@@ -1,0 +1,188 @@
+"""Who is online, and who owns what."""
+
+from collections import defaultdict
+from typing import get_args
+
+from pydantic import Field
+
+from dsh_switchboard.core.arguments import Arguments
+from dsh_switchboard.core.clock import iso
+from dsh_switchboard.core.ids import PERSON, SessionId, short_id
+from dsh_switchboard.core.receipts import Receipt
+from dsh_switchboard.core.tools import EVERYONE, TOP_LEVEL_AND_PEERS, tool
+from dsh_switchboard.features.domains import file_sync, index, states
+from dsh_switchboard.features.domains.states import StateCode
+from dsh_switchboard.services import ownership, pauses
+from dsh_switchboard.services.hub import Call
+from dsh_switchboard.services.ownership import Domain
+from dsh_switchboard.services.pauses import Gate, Hit, Scope
+from dsh_switchboard.services.presence import roster
+from dsh_switchboard.services.presence.roster import Session
+from dsh_switchboard.store import Transaction
+
+
+class Standing(Receipt):
+    state: str
+    state_code: StateCode
+    paused: bool
+    paused_scopes: list[Scope]
+    paused_by_scopes: list[Hit]
+
+
+def _standing(online: bool | None, hits: list[Hit]) -> dict[str, object]:
+    code = states.code_of(online, hits)
+    return {
+        "state": states.NAMES[code],
+        "state_code": code,
+        "paused": bool(hits),
+        "paused_scopes": pauses.scopes_of(hits),
+        "paused_by_scopes": hits,
+    }
+
+
+class Declaration(Standing):
+    key: str
+    project: str
+    domain: str
+    session_id: SessionId | None
+    title: str | None
+    online: bool
+    since: str
+    by: str | None
+    note: str | None
+    terminated_at: str | None = None
+
+
+def declarations(tx: Transaction, domains: list[Domain]) -> list[Declaration]:
+    gate = Gate(tx)
+    owners = roster.by_ids(tx, (domain.owner for domain in domains if domain.owner))
+
+    def describe(domain: Domain) -> Declaration:
+        owner = owners.get(domain.owner) if domain.owner else None
+        online = bool(owner and owner.live)
+        hits = gate.between(PERSON, owner, domain.key)
+        return Declaration.model_validate(
+            {
+                "key": domain.key,
+                "project": domain.project,
+                "domain": domain.name,
+                "session_id": domain.owner,
+                "title": owner and owner.title,
+                "online": online,
+                "since": iso(domain.since),
+                "by": domain.changed_by,
+                "note": domain.note,
+                **_standing(online if domain.owner else None, hits),
+                **({} if domain.owner else {"terminated_at": iso(domain.released_at)}),
+            }
+        )
+
+    return [describe(domain) for domain in domains]
+
+
+class DomainState(Receipt):
+    states: dict[StateCode, str] = states.NAMES
+    scopes: list[Scope] = list(get_args(Scope))
+    paused_records: list[dict[str, object]]
+    terminated: list[Declaration]
+    unresolved: list[dict[str, str]]
+    warnings: list[str]
+
+
+class Owners(Receipt):
+    count: int
+    declarations: list[Declaration]
+    domain_state: DomainState
+
+
+def _owners(tx: Transaction, online: list[Session], warnings: list[str]) -> Owners:
+    everything = declarations(tx, ownership.everything(tx))
+    records = [
+        {
+            "scope": pause.scope,
+            "key": pause.key,
+            "halt": pause.halt,
+            "pausedAt": iso(pause.paused_at),
+            "pausedBy": pause.paused_by,
+            "note": pause.note,
+        }
+        for pause in Gate(tx).pauses.values()
+    ]
+    state = DomainState(
+        paused_records=records,
+        terminated=[each for each in everything if not each.session_id],
+        unresolved=pauses.unresolved(online),
+        warnings=warnings,
+    )
+    owned = [each for each in everything if each.session_id]
+    return Owners(count=len(owned), declarations=owned, domain_state=state)
+
+
+@tool(EVERYONE, concurrent=True, chatter=True)
+async def list_domain_owners(call: Call, args: Arguments) -> Owners:
+    """List each domain's owner, and whether it is online or paused."""
+    return await call.store.read(_owners, [], await file_sync.sync(call.hub))
+
+
+class Online(Standing):
+    session_id: SessionId
+    short_id: str
+    title: str | None
+    cwd: str | None
+    machine: str
+    running: bool
+    domain: str | None
+    on_duty: bool
+    duty_domain: str | None
+    duty_domain_key: str | None
+    paused_domains: list[str]
+
+
+class Sessions(Owners):
+    self_: Online | None = Field(serialization_alias="self")
+    sessions: list[Online]
+
+
+@tool(TOP_LEVEL_AND_PEERS, concurrent=True, chatter=True)
+async def list_domain_sessions(call: Call, args: Arguments) -> Sessions:
+    """List online top-level sessions with their domains and pauses."""
+    labels, warnings = await index.read(call.settings), await file_sync.sync(call.hub)
+    if labels.problem:
+        warnings.append(labels.problem)
+
+    def look(tx: Transaction) -> Sessions:
+        gate, owned = Gate(tx), defaultdict(list)
+        for domain in ownership.everything(tx):
+            owned[domain.owner].append(domain)
+        online = [session for session in roster.live(tx) if session.role != "subagent"]
+        rows = [_online(gate, each, owned[each.id], labels.labels.get(each.id)) for each in online]
+        owners = _owners(tx, online, warnings)
+        return Sessions(
+            count=len(rows),
+            self_=next((row for row in rows if row.session_id == call.session_id), None),
+            sessions=rows,
+            declarations=owners.declarations,
+            domain_state=owners.domain_state,
+        )
+
+    return await call.store.read(look)
+
+
+def _online(gate: Gate, session: Session, owned: list[Domain], label: str | None) -> Online:
+    hits = gate.around(session, owned)
+    return Online.model_validate(
+        {
+            "session_id": session.id,
+            "short_id": short_id(session.id),
+            "title": session.title,
+            "cwd": session.cwd,
+            "machine": session.machine,
+            "running": session.running,
+            "domain": label,
+            "on_duty": bool(owned),
+            "duty_domain": owned[0].name if owned else None,
+            "duty_domain_key": owned[0].key if owned else None,
+            "paused_domains": [hit.key for hit in hits if hit.scope == "domain"],
+            **_standing(True, hits),
+        }
+    )

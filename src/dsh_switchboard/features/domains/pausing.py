@@ -1,0 +1,158 @@
+"""Setting and lifting pauses."""
+
+from dataclasses import replace
+from typing import Literal, get_args
+
+from pydantic import Field
+
+from dsh_switchboard.core.arguments import Arguments, Name, Note
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.ids import PERSON, SessionId
+from dsh_switchboard.core.text import fold
+from dsh_switchboard.core.tools import TOP_LEVEL_AND_PEERS, tool
+from dsh_switchboard.features.domains import draining, file_sync, states
+from dsh_switchboard.services import addresses, audit, holds, ownership, pauses
+from dsh_switchboard.services.authority import Need, authorize
+from dsh_switchboard.services.delivery.queue import Lane
+from dsh_switchboard.services.hub import Call
+from dsh_switchboard.services.pauses import GLOBAL_KEY, Gate, Hit, Pause, Scope
+from dsh_switchboard.services.presence import roster
+from dsh_switchboard.store import Transaction
+
+SCOPES: tuple[Scope, ...] = get_args(Scope)
+
+
+class SetState(Arguments):
+    state: Literal["paused", "active"]
+    # Not a Literal, since a wrong scope has a reason code of its own.
+    scope: Name = Field("domain", json_schema_extra={"enum": list(SCOPES)})
+    domain: Name | None = Field(None, description="The domain, session or project.")
+    note: Note | None = None
+    halt: bool = Field(False, description="Also stop running sessions.")
+    confirm: bool = Field(False, description="Needed for global.")
+    dry_run: bool = False
+
+
+class StateSet(states.StateKeys):
+    scope: Scope
+    key: str
+    state: Literal["paused", "active"]
+    changed: bool
+    halt: bool
+    dry_run: bool | None = None
+    would_change: bool | None = None
+    drain: draining.Drain | None = None
+    hint: str | None = None
+
+
+@tool(TOP_LEVEL_AND_PEERS)
+async def set_domain_state(call: Call, args: SetState) -> StateSet:
+    """Pause or resume mail, wakes and new sessions. Lifting another's pause asks the person."""
+    scope = next((each for each in SCOPES if each == fold(args.scope)), None)
+    if scope is None:
+        raise Refusal("invalid-scope", f"scope must be one of {', '.join(SCOPES)}.")
+    if scope == "global" and not args.confirm:
+        raise Refusal("global-needs-confirm", "This affects every session. Repeat with confirm.")
+    await file_sync.sync(call.hub)
+
+    def look(tx: Transaction) -> tuple[str, Pause | None, Pause | None]:
+        key = _key(tx, scope, args)
+        before = Gate(tx).pauses.get((scope, key))
+        return key, before, _wanted(tx, call.session_id, scope, key, before, args)
+
+    key, seen, wanted = await call.store.read(look)
+    if args.dry_run:
+        receipt = await call.store.read(_receipt, scope, key, args, False)
+        receipt.dry_run, receipt.would_change = True, wanted != seen
+        return receipt
+    if wanted is None and seen and {seen.paused_by, seen.halted_by} - {call.session_id, None}:
+        await _authorize_resume(call, seen)
+
+    def change(tx: Transaction) -> tuple[bool, dict[Lane, list[Hit]]]:
+        _, before, after = look(tx)
+        if before == after:
+            return False, {}
+        if after:
+            pauses.put(tx, after)
+            detail = f"{scope} {key}" + (f": {args.note}" if args.note else "")
+            audit.record(tx, call.session_id, "halted" if after.halt else "paused", detail)
+            return True, {}
+        if before != seen and call.role != "person":
+            raise Refusal("pause-changed", "The pause has changed meanwhile. Repeat the call.")
+        audit.record(tx, call.session_id, "resumed", f"{scope} {key}")
+        return True, draining.lift(tx, scope, key)
+
+    changed, lanes = await call.store.write(change)
+    await holds.apply(call.hub)
+    drain = await draining.drain(call, lanes) if args.state == "active" else None
+    receipt = await call.store.read(_receipt, scope, key, args, changed)
+    if drain:
+        receipt.drain = drain
+    return receipt
+
+
+async def _authorize_resume(call: Call, pause: Pause) -> None:
+    if call.role == "person":
+        return
+    subject = "everything" if pause.scope == "global" else f"{pause.scope} {pause.key}"
+    summary = f"resume {subject}, paused by {pause.paused_by}"
+    await authorize(
+        call, Need("resume", summary + (f" ({pause.note})" if pause.note else ""), pause)
+    )
+
+
+def _key(tx: Transaction, scope: Scope, args: SetState) -> str:
+    if scope == "global":
+        if args.domain not in (None, GLOBAL_KEY):
+            raise Refusal("invalid-argument", "The global scope takes no domain.")
+        return GLOBAL_KEY
+    if args.domain is None:
+        raise Refusal("invalid-argument", f"domain must name the {scope}.")
+    if scope == "project":
+        return fold(args.domain)
+    if args.state == "active":
+        # A pause can be lifted even when its domain or session has gone.
+        wanted = ownership.normal(args.domain)
+        paused = [key for kind, key in Gate(tx).pauses if kind == scope]
+        matches = [key for key in paused if wanted in (key, key.partition(":")[2])]
+        if len(matches) == 1:
+            return matches[0]
+    if scope == "session":
+        return addresses.resolve(tx, args.domain).session.id
+    return ownership.declared(tx, args.domain).key
+
+
+def _wanted(
+    tx: Transaction, by: SessionId, scope: Scope, key: str, before: Pause | None, args: SetState
+) -> Pause | None:
+    """Pausing again never weakens a pause, and makes it nobody's but the person's."""
+    if args.state == "active":
+        return None
+    halter = by if args.halt else None
+    if before is None:
+        return Pause(scope, key, halter, tx.now, by, args.note)
+    if by == PERSON:
+        halter = by if before.halt else halter
+        return replace(before, paused_by=by, halted_by=halter, note=args.note or before.note)
+    return replace(before, halted_by=before.halted_by or halter)
+
+
+def _receipt(tx: Transaction, scope: Scope, key: str, args: SetState, changed: bool) -> StateSet:
+    gate = Gate(tx)
+    if scope in ("domain", "session"):
+        owner = ownership.owner_of(tx, key) if scope == "domain" else key
+        session = roster.find(tx, owner) if owner else None
+        hits = gate.between(PERSON, session, key if scope == "domain" else None)
+        keys = states.keys_for(bool(session and session.live) if owner else None, hits)
+    else:
+        hits = gate.before(PERSON, (scope, key))
+        keys = pauses.keys_for(hits)
+    pause = gate.pauses.get((scope, key))
+    values = {"scope": scope, "key": key, "state": "paused" if pause else "active"}
+    flags = {"changed": changed, "halt": bool(pause and pause.halt), "paused": bool(hits)}
+    receipt = StateSet.model_validate(values | flags | keys)
+    if hits and not pause:
+        receipt.hint = f"Still paused by {pauses.describe(hits)}."
+    elif scope == "project" and not roster.search(tx, 1, workspace=key)[1]:
+        receipt.hint = f"No session is in a project called {key}."
+    return receipt

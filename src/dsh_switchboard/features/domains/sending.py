@@ -1,0 +1,215 @@
+"""Mail to a domain, and taking queued mail back."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from dsh_switchboard.core.arguments import Arguments, Body, Name
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.ids import MessageId, SessionId
+from dsh_switchboard.core.receipts import Receipt
+from dsh_switchboard.core.text import digest, fold, one_line
+from dsh_switchboard.core.tools import EVERYONE, tool
+from dsh_switchboard.features.domains import file_sync, index, states, targets
+from dsh_switchboard.host.mail import Mode
+from dsh_switchboard.host.sessions import Woken
+from dsh_switchboard.services import audit, ownership, pauses
+from dsh_switchboard.services.addresses import Address
+from dsh_switchboard.services.authority import Need, authorize
+from dsh_switchboard.services.delivery import posting, queue, waking
+from dsh_switchboard.services.delivery.message import Draft, Message, Status
+from dsh_switchboard.services.delivery.posting import Posted
+from dsh_switchboard.services.hub import Call
+from dsh_switchboard.services.pauses import Gate, Hit
+from dsh_switchboard.services.presence import roster
+from dsh_switchboard.store import Transaction
+
+_BY_LABEL = "Nobody has claimed this domain, so an index label decided. Have its owner claim it."
+
+
+class Send(Arguments):
+    target: Name
+    message: Body
+    mode: Mode = Field("followup", description="Its own turn; mid-turn; or without waking.")
+    wake: Literal["false", "true", "probe"] = "false"
+    reply_to: Name | None = None
+    dry_run: bool = False
+    force: bool = Field(False, description="Pass a pause. Asks the person.")
+
+
+class Sent(states.StateKeys):
+    delivered: bool
+    target: str
+    session_id: SessionId
+    key: str | None
+    matched_by: str
+    mode: Mode
+    message_id: MessageId | None = None
+    status: Status | None = None
+    dry_run: bool | None = None
+    woken: bool | None = None
+    agent_options: Woken | None = None
+    paused_override: bool | None = None
+    unresolved: list[dict[str, str]] | None = None
+    hint: str | None = None
+    note: str | None = None
+
+
+@tool(EVERYONE, chatter=True)
+async def send_to_domain(call: Call, args: Send) -> Sent:
+    """Mail a domain's owner, or a session. Offline is refused unless you wake it; paused is
+    queued."""
+    await file_sync.sync(call.hub)
+    labels = await index.read(call.settings)
+
+    def look(tx: Transaction) -> tuple[Address, list[Hit]]:
+        address = targets.resolve(tx, labels, args.target, waking=args.wake != "false")
+        if address.session.id == call.session_id:
+            raise Refusal("self-send", "That is your own address. Nothing was sent.")
+        hits = Gate(tx).between(call.session_id, address.session, address.domain)
+        if not (address.session.live or args.wake != "false" or (hits and not args.force)):
+            raise targets.offline(tx, labels, address)
+        return address, hits
+
+    address, hits = await call.store.read(look)
+    receipt = _receipt(args, address, hits)
+    if hits and not args.force:
+        stores = not args.dry_run and args.wake != "probe"
+        posted = await call.store.write(_post, call, args, address, False) if stores else None
+        if posted is None or posted.pauses:
+            raise _paused(args, receipt, posted.pauses if posted else hits, posted)
+        return await _follow(call, _receipt(args, address, []), posted)  # Resumed just now.
+    if args.dry_run:
+        receipt.dry_run = True
+        return receipt
+    if hits:
+        await _authorize_force(call, args, address, hits)
+        receipt.paused_override = True
+    if not address.session.live:
+        await call.store.write(_reserve_wake, call, address, bool(hits))
+        receipt.agent_options = await waking.wake(call.hub, address.session)
+        receipt.woken = True
+    if args.wake == "probe":
+        return receipt
+    posted = await call.store.write(_post, call, args, address, bool(hits))
+    if posted.message.hold == "pause":
+        raise _paused(args, receipt, posted.pauses, posted)
+    return await _follow(call, receipt, posted)
+
+
+def _receipt(args: Send, address: Address, hits: list[Hit]) -> Sent:
+    session = address.session
+    receipt = Sent.model_validate(
+        {
+            "delivered": False,
+            "target": args.target,
+            "session_id": session.id,
+            "key": address.domain,
+            "matched_by": address.matched_by,
+            "mode": args.mode,
+            **(states.keys_for(session.live, hits) if hits else {}),
+        }
+    )
+    if address.matched_by == "index-label":
+        receipt.hint = _BY_LABEL
+    if unresolved := pauses.unresolved([session]):
+        receipt.unresolved = unresolved
+    return receipt
+
+
+def _paused(args: Send, receipt: Sent, hits: list[Hit], posted: Posted | None) -> Refusal:
+    details = receipt.model_dump(by_alias=False) | pauses.keys_for(hits) | {"queued": bool(posted)}
+    if args.wake != "false":
+        details["wake_blocked"] = "domain-paused"
+    outcome = "Nothing was stored."
+    if posted:
+        message = posted.message
+        details["message_id"] = message.id
+        key = message.domain or message.recipient
+        details["queue"] = {"id": message.id, "key": key, "status": message.status}
+        outcome = "Your message is queued and arrives after the resume. Do not send it again."
+    return Refusal("domain-paused", f"Paused: {pauses.describe(hits)}. {outcome}", **details)
+
+
+async def _authorize_force(call: Call, args: Send, address: Address, hits: list[Hit]) -> None:
+    summary = (
+        f"send past the pause on {pauses.describe(hits)}, to "
+        f"{address.domain or address.session.id}: {one_line(args.message[:1000], 200)}"
+    )
+    bound = [address.session.id, digest(args.message), args.mode, args.wake]
+    await authorize(call, Need("force_send", summary, bound))
+
+
+def _reserve_wake(tx: Transaction, call: Call, address: Address, forced: bool) -> None:
+    hits = Gate(tx).between(call.session_id, address.session, address.domain)
+    if hits and not forced:
+        raise pauses.refusal(hits, wake_blocked="domain-paused", queued=False)
+    waking.reserve(tx, call, address.session)
+
+
+def _post(tx: Transaction, call: Call, args: Send, address: Address, forced: bool) -> Posted:
+    target = address.session
+    if address.domain:
+        owner = ownership.declared(tx, address.domain).owner
+        target = target if owner == target.id else roster.get(tx, str(owner))
+    reply_to = one_line(args.reply_to or call.session_id, 200)
+    draft = Draft(
+        sender=call.session_id,
+        recipient=target.id,
+        body=args.message,
+        channel="domain",
+        mode=args.mode,
+        domain=address.domain,
+        resumes=args.wake == "true",
+        passes_pause=forced,
+        reply_hint=f"If this needs an answer, use send_to_domain with target {reply_to}.",
+    )
+    return posting.post(tx, draft, target, call.work, call.settings.mail.loop_round_trips)
+
+
+async def _follow(call: Call, receipt: Sent, posted: Posted) -> Sent:
+    expected = bool(receipt.woken) or posted.recipient.live
+    message = await call.hub.courier.handed_over(posted, expected=expected)
+    receipt.session_id, receipt.message_id = message.recipient, message.id
+    receipt.status, receipt.delivered = message.status, message.status in ("delivered", "read")
+    if posted.note:
+        receipt.note = posted.note
+    return receipt
+
+
+class Withdraw(Arguments):
+    id: Name
+    domain: Name | None = None
+    force: bool = False
+
+
+class Withdrawn(Receipt):
+    id: MessageId
+    status: Literal["withdrawn"] = "withdrawn"
+    forced: bool | None = None
+
+
+@tool(EVERYONE)
+async def withdraw_domain_message(call: Call, args: Withdraw) -> Withdrawn:
+    """Take back a queued message. Another's needs force, which asks the person."""
+    message = await call.store.read(queue.get, fold(args.id))
+    if args.domain and not _is_to(message, args.domain):
+        raise Refusal("not-found", f"{message.id} went to {message.domain or message.recipient}.")
+    others = message.sender != call.session_id
+    if others and not (args.force or call.role == "person"):
+        raise Refusal("not-owner", "Ask the sender to withdraw this message, or use force.")
+    if others and message.status == "pending":
+        summary = f"withdraw {message.id}, from {message.sender} to {message.recipient}"
+        await authorize(call, Need("force_withdraw", summary))
+
+    def withdraw(tx: Transaction) -> None:
+        posting.withdraw(tx, message.id, call.session_id)
+        audit.record(tx, call.session_id, "withdrew", message.id)
+
+    await call.store.write(withdraw)
+    return Withdrawn(id=message.id, forced=True) if others else Withdrawn(id=message.id)
+
+
+def _is_to(message: Message, address: str) -> bool:
+    key = message.domain or ""
+    return ownership.normal(address) in (key, key.partition(":")[2], message.recipient)

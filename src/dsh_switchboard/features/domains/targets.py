@@ -1,0 +1,59 @@
+"""Who a domain message is for. Where that is unclear, the candidates are listed."""
+
+from dsh_switchboard.core.clock import iso
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.text import shorten
+from dsh_switchboard.features.domains import states
+from dsh_switchboard.features.domains.index import Index
+from dsh_switchboard.services import addresses, ownership
+from dsh_switchboard.services.addresses import Address
+from dsh_switchboard.services.presence import roster
+from dsh_switchboard.services.presence.roster import Session
+from dsh_switchboard.store import Transaction
+
+
+def resolve(tx: Transaction, labels: Index, target: str, *, waking: bool) -> Address:
+    """An id or a declared domain, or else the one online session with that index label."""
+    if address := addresses.lookup(tx, target):
+        return address
+    labelled = labels.labelled(roster.live(tx), target)
+    if len(labelled) == 1:
+        return Address(labelled[0], None, "index-label")
+    if labelled:
+        raise Refusal(
+            "multiple-online-for-domain",
+            f"Several online sessions are labelled {target!r}. Send to one by its id.",
+            candidates=_named(labelled),
+        )
+    released = states.keys_for(None, []) if ownership.matching(tx, target) else {}
+    raise Refusal(
+        "no-wake-candidate" if waking else "unreachable",
+        f"No session is called {shorten(target, 80)!r}, and nobody owns such a domain.",
+        candidates=ownership.candidates(tx, target),
+        **released,
+    )
+
+
+def offline(tx: Transaction, labels: Index, address: Address) -> Refusal:
+    advice = "Nothing was stored. Repeat with wake true, or queue it with session_send."
+    state = states.keys_for(False, [])
+    domain = ownership.find(tx, address.domain) if address.domain else None
+    if domain is None:
+        return Refusal("unreachable", f"{address.session.id} is offline. {advice}", **state)
+    return Refusal(
+        "declared-owner-offline",
+        f"{domain.owner}, which owns {domain.key}, is offline. {advice}",
+        declared_owner={
+            "sessionId": domain.owner,
+            "key": domain.key,
+            "note": domain.note,
+            "since": iso(domain.since),
+            "updatedAt": iso(domain.since),
+        },
+        other_online_with_index_label=_named(labels.labelled(roster.live(tx), domain.key)),
+        **state,
+    )
+
+
+def _named(sessions: list[Session]) -> list[dict[str, str | None]]:
+    return [{"sessionId": session.id, "title": session.title} for session in sessions]

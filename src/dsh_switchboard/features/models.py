@@ -1,5 +1,0 @@
-"""The models tools."""
-
-from dsh_switchboard.services.hub import Feature
-
-FEATURE = Feature("models")

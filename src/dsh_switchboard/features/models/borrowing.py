@@ -1,0 +1,116 @@
+"""Giving work to another model: one reply, or a subagent."""
+
+import uuid
+from typing import Annotated, Literal
+
+import anyio
+
+from dsh_switchboard.core.arguments import Arguments, Name, bounded_text, clamped
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.ids import SessionId
+from dsh_switchboard.core.receipts import Receipt
+from dsh_switchboard.core.text import one_line
+from dsh_switchboard.core.tools import IN_DSH, tool
+from dsh_switchboard.host.models import Route, Turn, Usage
+from dsh_switchboard.services import delegation, pauses
+from dsh_switchboard.services.authority import authorize
+from dsh_switchboard.services.delegation import Choice, rights
+from dsh_switchboard.services.hub import Call
+
+CALL_SECONDS = 600
+Prompt = Annotated[str, bounded_text(2**20)]
+
+
+class Earlier(Arguments):
+    role: Literal["user", "assistant"] = "user"
+    text: Prompt | None = None
+
+
+class Question(Choice):
+    prompt: Prompt
+    system: Prompt | None = None
+    history: list[Earlier] = []
+    max_tokens: Annotated[int, clamped(0, 10**7)] = 0
+
+
+class Answer(Receipt):
+    provider: str
+    model: str
+    finish: str
+    text: str
+    reasoning: str | None
+    usage: Usage | None
+
+
+@tool(IN_DSH, concurrent=True)
+async def model_call(call: Call, args: Question) -> Answer:
+    """Get one text reply from another model, which has no tools and sees only what you pass."""
+    route = await args.route(call.host)
+    own = (await call.host.agents.rights(call.session_id)).route
+    any_effort = Route(provider=route.provider, model=route.model)
+    needs = rights.route_needs(call.settings.models, own, any_effort, "from now on call")
+    await authorize(call, *needs, lasting=True)
+    turns = [Turn(role=each.role, text=each.text) for each in args.history if each.text]
+    turns.append(Turn(role="user", text=args.prompt))
+    with anyio.move_on_after(CALL_SECONDS):
+        reply = await call.host.models.complete(
+            call.session_id, route, turns, args.system, args.max_tokens or None
+        )
+        if reply.finish in ("error", "aborted", "stream-failed"):
+            raise Refusal(
+                "model-failed",
+                f"{route} gave no whole reply: {reply.failure and reply.failure.message}",
+                provider=route.provider,
+                model=route.model,
+                finish=reply.finish,
+                failure=reply.failure,
+                partial_text=reply.text or None,
+            )
+        return Answer(
+            provider=route.provider,
+            model=route.model,
+            finish=reply.finish,
+            text=reply.text,
+            reasoning=reply.reasoning or None,
+            usage=reply.usage,
+        )
+    raise Refusal("model-failed", f"{route} did not finish in {CALL_SECONDS} s.", finish="aborted")
+
+
+class Spawn(delegation.Wishes):
+    prompt: Prompt
+    label: Name | None = None
+
+
+class Spawned(Receipt):
+    child_id: SessionId
+    message_id: str
+    route: Route
+    mode: str | None
+    sandbox: str
+    approved_escalations: list[str] | None = None
+    note: str = "It reports to you when it finishes. send_message gives it more to do."
+
+
+@tool(IN_DSH, concurrent=True)
+async def spawn_model_subagent(call: Call, args: Spawn) -> Spawned:
+    """Like subagent, but you choose its model, mode or sandbox. What you omit is yours; more
+    than yours asks the person."""
+    await call.store.read(pauses.require_unpaused, call.session_id)
+    grant = await delegation.plan(call, args, "a subagent")
+    await authorize(call, *grant.needs)
+    child, granted = SessionId(str(uuid.uuid4())), grant.rights
+    label = one_line(args.label or f"{granted.route.model} subagent", 200)
+    message_id = await delegation.spawn(
+        call.hub, call.session_id, child, label, args.prompt, granted, reports=True
+    )
+    receipt = Spawned(
+        child_id=child,
+        message_id=message_id,
+        route=granted.route,
+        mode=granted.preset,
+        sandbox=granted.sandbox,
+    )
+    if grant.needs:
+        receipt.approved_escalations = [need.summary for need in grant.needs]
+    return receipt

@@ -1,0 +1,114 @@
+"""Changing a session's model, or the default."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from dsh_switchboard.core.arguments import Name
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.ids import SessionId
+from dsh_switchboard.core.receipts import Receipt
+from dsh_switchboard.core.text import one_line
+from dsh_switchboard.core.tools import TOP_LEVEL, tool
+from dsh_switchboard.host.models import Route
+from dsh_switchboard.services import addresses, pauses
+from dsh_switchboard.services.addresses import Address
+from dsh_switchboard.services.authority import Need, authorize
+from dsh_switchboard.services.delegation import Choice, rights
+from dsh_switchboard.services.delivery import waking
+from dsh_switchboard.services.hub import Call
+from dsh_switchboard.store import Transaction
+
+_INVALID = {"reason": "invalid-model"}
+
+
+class SetModel(Choice):
+    target: Name | None = Field(None, description="A session or domain. Default: you.")
+
+
+class GlobalDefault(Receipt):
+    before: Route | None
+    after: Route | None
+    restored: bool
+
+
+class ModelSet(Receipt):
+    session_id: SessionId
+    target: str
+    matched_by: str
+    applied: Literal["next-request", "not-observed"]
+    verified: bool
+    previous: Route
+    selected: Route
+    global_default: GlobalDefault
+
+
+@tool(TOP_LEVEL, argument_failure=_INVALID)
+async def set_model(call: Call, args: SetModel) -> ModelSet:
+    """Change one top-level session's model from its next request. A dearer one asks the person."""
+    address = await call.store.read(addresses.resolve, args.target or call.session_id)
+    session = address.session
+    if session.role == "subagent":
+        raise Refusal("restricted", "A subagent's model is fixed. Spawn another one instead.")
+    host = await call.hub.routing.to_act_on(session)
+    route = await args.route(host)
+    previous = (await host.models.selection(session.id)).next
+    use = f"run {one_line(session.name, 80)} ({session.id}) on"
+    await authorize(call, *rights.route_needs(call.settings.models, previous, route, use))
+    if not session.live:
+        await call.store.write(_reserve_wake, call, address)
+        await waking.wake(call.hub, session)
+
+    before = await host.models.default()
+    await host.models.select(session.id, route)
+    selected, after = (await host.models.selection(session.id)).next, await host.models.default()
+    return ModelSet(
+        session_id=session.id,
+        target=args.target or session.id,
+        matched_by=address.matched_by,
+        applied="next-request" if selected == route else "not-observed",
+        verified=selected == route,
+        previous=previous,
+        selected=selected,
+        global_default=GlobalDefault(before=before, after=after, restored=before == after),
+    )
+
+
+def _reserve_wake(tx: Transaction, call: Call, address: Address) -> None:
+    """dsh changes only a loaded session, and loading one lets its queued mail start a turn."""
+    if hits := pauses.Gate(tx).between(call.session_id, address.session, address.domain):
+        raise pauses.refusal(hits, wake_blocked="domain-paused")
+    waking.reserve(tx, call, address.session)
+
+
+class DefaultSet(Receipt):
+    before: Route | None
+    after: Route | None
+    saved: Route
+    source: Literal["agentDefaultModel"] = "agentDefaultModel"
+    verified: bool
+    applied: Literal["global-default", "not-observed"]
+    note: str = "New sessions start on the default. set_model changes one that exists."
+    hint: str | None = None
+
+
+@tool(TOP_LEVEL, argument_failure=_INVALID)
+async def set_default_model(call: Call, args: Choice) -> DefaultSet:
+    """Change the model that all new sessions start on. Asks the person."""
+    route, before = await args.route(call.host), await call.host.models.default()
+    if route != before:
+        effort = f" (effort {route.reasoning_effort})" if route.reasoning_effort else ""
+        summary = f"make {route}{effort} the default model instead of {before}"
+        await authorize(call, Need("default_model", summary, route))
+        await call.host.models.save_default(route)
+    after = await call.host.models.default()
+    receipt = DefaultSet(
+        before=before,
+        after=after,
+        saved=route,
+        verified=after == route,
+        applied="global-default" if after == route else "not-observed",
+    )
+    if after != route:
+        receipt.hint = "dsh still reports the old default. The person can set it in dsh's settings."
+    return receipt

@@ -1,0 +1,172 @@
+"""What models there are, how they rank, and which one a session is on."""
+
+from collections import defaultdict
+from typing import Any, Literal
+
+from dsh_switchboard.core.arguments import Arguments, Name
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.ids import SessionId
+from dsh_switchboard.core.receipts import Receipt
+from dsh_switchboard.core.tools import IN_DSH, TOP_LEVEL, tool
+from dsh_switchboard.features.models import plan
+from dsh_switchboard.host.models import Model, Route
+from dsh_switchboard.services import addresses
+from dsh_switchboard.services.delegation import taxonomy
+from dsh_switchboard.services.hub import Call
+from dsh_switchboard.services.presence import roster
+
+
+class Whose(Arguments):
+    session: Name | None = None
+
+
+class Group(Receipt):
+    provider: str
+    name: str | None
+    models: list[dict[str, Any]]
+
+
+class SessionRoute(Receipt):
+    target: str
+    matched_by: str
+    last_used: Route | None
+    pending: Route
+    source: Literal["host"] = "host"
+
+
+class Catalog(Receipt):
+    source: Literal["llm", "empty"]
+    default: Route | None
+    routable_providers: list[str]
+    groups: list[Group]
+    failures: list[dict[str, str | None]] | None = None
+    note: str | None = None
+    session: SessionRoute | None = None
+    session_read: dict[str, object] | None = None
+
+
+def _entry(model: Model) -> dict[str, Any]:
+    reasoning = {"efforts": [{"id": effort} for effort in model.efforts]}
+    return {"id": model.id, "name": model.name} | (
+        {"reasoning": reasoning} if model.efforts else {}
+    )
+
+
+@tool(TOP_LEVEL, concurrent=True)
+async def list_models(call: Call, args: Whose) -> Catalog:
+    """List models with their efforts, the default, and what a session or domain is on."""
+    providers = await call.host.models.providers()
+    groups = [
+        Group(provider=each.id, name=each.name, models=[_entry(model) for model in each.models])
+        for each in providers
+        if each.models
+    ]
+    catalog = Catalog(
+        source="llm" if groups else "empty",
+        default=await call.host.models.default(),
+        routable_providers=[group.provider for group in groups],
+        groups=groups,
+    )
+    if failed := [each for each in providers if each.error]:
+        catalog.failures = [{"id": e.id, "name": e.name, "message": e.error} for e in failed]
+    if not groups:
+        catalog.note = "catalog-empty"
+    if args.session:
+        try:
+            catalog.session = await _route_of(call, args.session)
+        except Refusal as refusal:
+            why = {"reason": refusal.reason, "error": refusal.message}
+            catalog.session_read = {"ok": False, "target": args.session, **why}
+    return catalog
+
+
+async def _route_of(call: Call, target: str) -> SessionRoute:
+    address = await call.store.read(addresses.resolve, target)
+    host = await call.hub.routing.to_act_on(address.session)
+    selection = await host.models.selection(address.session.id)
+    return SessionRoute(
+        target=target,
+        matched_by=address.matched_by,
+        last_used=selection.last_used,
+        pending=selection.next,
+    )
+
+
+class Offers(Receipt):
+    providers: list[dict[str, str | None]]
+    models: dict[str, list[dict[str, str | None]] | dict[str, str]]
+    by_model: dict[str, list[str]]
+
+
+@tool(IN_DSH, concurrent=True)
+async def model_list(call: Call, args: Arguments) -> Offers:
+    """List providers and their models."""
+    providers = await call.host.models.providers()
+    by_model = defaultdict(list)
+    for provider in providers:
+        for model in provider.models:
+            by_model[model.id].append(provider.id)
+    return Offers(
+        providers=[{"id": each.id, "name": each.name} for each in providers],
+        models={
+            each.id: {"error": each.error}
+            if each.error
+            else [model.model_dump(exclude={"efforts"}) for model in each.models]
+            for each in providers
+        },
+        by_model=by_model,
+    )
+
+
+class Classify(Arguments):
+    model: Name | None = None
+
+
+class Taxonomy(Receipt):
+    plan: str | None
+    plan_provider: dict[str, str]
+    series: list[dict[str, object]]
+    classify: dict[str, object] | None = None
+
+
+@tool(TOP_LEVEL, concurrent=True)
+async def model_taxonomy(call: Call, args: Classify) -> Taxonomy:
+    """Show the series and tiers that decide which model is dearer, and rank one."""
+    settings = call.settings.models
+    series = taxonomy.table(settings)
+    receipt = Taxonomy(
+        plan=settings.plan,
+        plan_provider=settings.plan_provider,
+        series=[{"series": name, "tiers": each.tiers} for name, each in series.items()],
+    )
+    if args.model:
+        receipt.classify = {"model": args.model, **vars(taxonomy.rank(settings, args.model))}
+    return receipt
+
+
+class RouteStatus(Receipt):
+    id: SessionId
+    origin: Literal["subagent", "top-level"]
+    route: Route
+    plan: str | None
+    plan_routed: bool
+    parent_route: Route | None = None
+    clamped_to_parent: bool | None = None
+
+
+@tool(IN_DSH, concurrent=True)
+async def model_route_status(call: Call, args: Arguments) -> RouteStatus:
+    """Show which model you run on."""
+    own = await call.store.read(roster.get, call.session_id)
+    route = (await call.host.agents.rights(own.id)).route
+    status = RouteStatus(
+        id=own.id,
+        origin="subagent" if own.parent else "top-level",
+        route=route,
+        plan=call.settings.models.plan,
+        plan_routed=(await plan.routes(call.hub)).get(route.model) == route.provider,
+    )
+    if own.parent:
+        status.parent_route = (await call.host.agents.rights(own.parent)).route
+        status.clamped_to_parent = str(status.parent_route) == str(route)
+    return status

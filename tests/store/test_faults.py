@@ -1,0 +1,53 @@
+"""A store that is full, damaged, foreign or newer."""
+
+import sqlite3
+from contextlib import closing
+
+import pytest
+from sqlalchemy import event, text
+
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.settings import Settings
+from dsh_switchboard.store import open_store
+from tests.support.world import open_world
+
+
+async def test_a_full_disk_refuses_the_send_and_loses_nothing(tmp_path):
+    async with open_world(tmp_path) as world:
+        a, b = await world.session(), await world.session()
+        await a.call("session_send", targetSessionId=b.id, text="before")
+        pages = 1  # SQLite takes this to mean no larger than now.
+
+        @event.listens_for(world.store.dialect.engine, "checkout")
+        def limit(connection, *_):
+            connection.execute(f"PRAGMA max_page_count={pages}")
+
+        refused = await a.call("session_send", targetSessionId=b.id, text="x" * 60_000)
+        pages = 10**6
+        await a.call("session_send", targetSessionId=b.id, text="after")
+
+        assert refused["reason"] == "store-full"
+        assert [text.split("\n")[1] for text in b.inbox] == ["before", "after"]
+
+
+async def test_a_damaged_or_foreign_file_is_left_as_it_is(tmp_path):
+    path = tmp_path / "switchboard.db"
+    with closing(sqlite3.connect(path)) as foreign:
+        foreign.execute("CREATE TABLE photos (id)")
+
+    for content in (path.read_bytes(), b"not a database" * 500):
+        path.write_bytes(content)
+        with pytest.raises(Refusal, match="left as it is"):
+            await open_store(Settings(home=tmp_path))
+        assert path.read_bytes() == content
+
+
+async def test_a_process_older_than_the_store_refuses_to_write(world, cli):
+    a, b = await world.session(), await world.session()
+    newer = text("UPDATE switchboard_version SET version_num = '9999'")
+    await world.store.write(lambda tx: tx.execute(newer))
+
+    refused = await a.call("session_send", targetSessionId=b.id, text="x")
+
+    assert (refused["reason"], "restart" in refused["error"]) == ("store-too-new", True)
+    assert len(cli.run("status").stderr.splitlines()) == 1
