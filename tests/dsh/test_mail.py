@@ -114,7 +114,7 @@ def test_an_endless_exchange_is_broken_and_a_prompt_lets_it_go_on(dsh, model):
 def test_an_unloaded_subagent_is_resumed_and_lacks_the_managing_tools(dsh, model):
     parent = dsh.session()
     parent.call("subagent", description="Helper", prompt="Be ready")
-    child_id = model.wait_for(lambda request: request.session_id != parent.id).session_id
+    child_id = model.wait_for(lambda request: "Be ready" in "".join(request.inputs)).session_id
     eventually(lambda: not parent.call("session_find", query=child_id)["sessions"][0]["live"])
 
     sent = parent.call("session_send", targetSessionId=child_id, text="more", wake=True)

@@ -65,9 +65,9 @@ def test_choices_reach_the_provider_and_outlive_a_restart(new_dsh, model):
 def test_a_read_only_child_cannot_write(dsh, model, bubblewrap):
     me = dsh.session()
     write = ToolCall("bash", command="touch made", description="Write")
-    model.script(lambda r: r.session_id != me.id and not r.results, lambda _: write)
+    model.script(lambda r: "Make a file" in r.new_text, lambda _: write)
 
-    child = me.call("spawn_model_subagent", prompt="Write", sandbox="read-only")["childId"]
+    child = me.call("spawn_model_subagent", prompt="Make a file", sandbox="read-only")["childId"]
 
     result = model.wait_for(lambda request: request.session_id == child and request.results)
     assert "Read-only file system" in result.new_text

@@ -7,7 +7,7 @@ from dsh_switchboard.entrypoints.demo.driver import eventually
 
 def test_sessions_are_found_read_archived_and_exported(dsh, model):
     me = dsh.session(title="归档 Tester")
-    model.script(lambda request: request.session_id != me.id, lambda _: "孩子的回答")
+    model.script(lambda request: "Say something" in request.new_text, lambda _: "孩子的回答")
     child = me.call("spawn_model_subagent", prompt="Say something", label="Helper")["childId"]
     eventually(lambda: not me.call("session_find", query=child)["sessions"][0]["live"])
 

@@ -90,9 +90,8 @@ async def test_no_tool_is_a_way_round_a_pause(world, pair, scope, key, via):
     if via.startswith(("self", "global")):
         receipts.append(await lead.call("spawn_model_subagent", prompt="Go"))
 
-    assert [[hit["via"] for hit in each["pausedByScopes"]] for each in receipts] == [[via]] * len(
-        receipts
-    )
+    assert receipts[0]["pausedByScopes"][0]["via"] == via
+    assert all(receipt["pausedScopes"] == [scope] for receipt in receipts)
     assert (owner.state.host, len(world.dsh.stored)) == (None, 2)
     await owner.load()
     assert (owner.inbox, (await owner.call("mailbox_check"))["count"]) == ([], 0)

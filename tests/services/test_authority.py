@@ -88,7 +88,21 @@ def subagent(**wider):
     return fixed({"prompt": "Go", **wider}, {"prompt": "Something else"})
 
 
+def member(**wider):
+    async def prepare(world, caller):
+        if not (await caller.call("team_create", name="Team", budgetTokens=10))["ok"]:
+            await caller.call("team_delete")
+            await caller.call("team_create", name="Team", budgetTokens=10)
+        if not wider:
+            return [{"name": "Team", "budgetTokens": tokens} for tokens in (20, 30)]
+        return [{"memberId": name, "role": "r", "prompt": "Go", **wider} for name in "ab"]
+
+    return prepare
+
+
 CASES = [
+    Case("budget", "team_create", member()),
+    Case("model", "team_add_member", member(model="deepseek-pro")),
     Case("force_claim", "claim_domain", force_claim),
     Case("force_send", "send_to_domain", force_send),
     Case("force_withdraw", "withdraw_domain_message", force_withdraw),

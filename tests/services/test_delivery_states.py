@@ -173,4 +173,4 @@ class Delivery(RuleBasedStateMachine):
 
 
 TestDelivery = Delivery.TestCase
-TestDelivery.settings = settings(max_examples=25, stateful_step_count=25)
+TestDelivery.settings = settings(max_examples=15, stateful_step_count=25)

@@ -48,7 +48,8 @@ def _halts(tx: Transaction, hub: Hub) -> tuple[list[SessionId], list[SessionId]]
 async def apply(hub: Hub) -> None:
     """Give this process's host the halts that are in force."""
     if hub.process.home is not None:
-        await hub.host.holds.halt(*await hub.store.read(_halts, hub))
+        async with hub.pushing:
+            await hub.host.holds.halt(*await hub.store.read(_halts, hub))
 
 
 async def _let_go(hub: Hub) -> None:

@@ -4,6 +4,8 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import anyio
+
 from dsh_switchboard.core.ids import PERSON, SessionId
 from dsh_switchboard.core.settings import Group, Settings
 from dsh_switchboard.core.tools import Role, Tool
@@ -27,6 +29,8 @@ class Hub:
     events: Events
     routing: Routing
     courier: Courier
+    pushing: anyio.Lock = field(default_factory=anyio.Lock)
+    """Held from reading state to giving it to the host, so that the old never follows the new."""
 
 
 @dataclass(frozen=True)

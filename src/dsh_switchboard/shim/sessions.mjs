@@ -12,7 +12,7 @@ export function sessions(host) {
   function describe(header, archived = new Set(archivedIds())) {
     const agent = ctx.agents.get(header.id);
     const title = agent
-      ? (ctx.get("sessionTitle")?.get(agent.session)?.title ?? labelOf(agent.session))
+      ? (labelOf(agent.session) ?? ctx.get("sessionTitle")?.get(agent.session)?.title)
       : cachedTitle(header);
     return {
       id: header.id,
@@ -34,6 +34,7 @@ export function sessions(host) {
     }
   }
 
+  /** A subagent goes by the label that its parent gave it, not by its prompt's first words. */
   function labelOf(session) {
     if (!parentOf(session.header)) return undefined;
     return ctx.get("sessionProjections")?.snapshot(session, ["subagent"]).values.subagent?.label;
@@ -56,7 +57,9 @@ export function sessions(host) {
   });
   host.on("session/event", (session, { type, data }) => {
     const sessionId = session.header.id;
-    if (type === "session/title") emit("TitleChanged", { sessionId, title: data.title });
+    if (type === "session/title") {
+      emit("TitleChanged", { sessionId, title: labelOf(session) ?? data.title });
+    }
     if (type === "assistant/message") lastWords.set(session, textOf(data.message));
     if (type !== "turn/end") return;
     emit("TurnEnded", {

@@ -1,5 +1,75 @@
 // The `teams` facet.
 
-export function teams(_host) {
-  return {};
+import { randomUUID } from "node:crypto";
+import { isFromPerson } from "./host.mjs";
+import { meters } from "./meters.mjs";
+
+const BRIEF = "team-brief";
+
+export function teams(host) {
+  const { ctx } = host;
+  const meter = meters(host);
+  let quiet = new Set();
+  let briefs = {};
+  const compacted = new WeakSet();
+
+  const isBrief = ({ type, data }) => type === "user/message" && data.source?.kind === BRIEF;
+  const isSummary = ({ type }) => type === "compaction/summary";
+
+  host.on("agent/created", ({ agent }) => {
+    // dsh wakes a parent each time a child ends a turn. Dropping the notice any later than this
+    // would still open a turn, and spend a request on whatever quiet mail lay in the inbox.
+    const send = agent.send.bind(agent);
+    agent.send = (message, ...rest) => {
+      const { kind, senderSessionId } = message?.source ?? {};
+      if (kind !== "subagent-settled" || !quiet.has(senderSessionId)) send(message, ...rest);
+    };
+    const last = agent.session
+      .snapshotEvents()
+      .findLast((each) => isBrief(each) || isSummary(each));
+    if (last && isSummary(last)) compacted.add(agent.session);
+  });
+
+  host.on("session/event", (session, event) => {
+    if (isSummary(event)) compacted.add(session);
+    if (isBrief(event)) compacted.delete(session);
+  });
+
+  // Compaction runs within this same hook, so the brief is added on the way out.
+  ctx.on(
+    "agent/pre-step",
+    async ({ agent }, next) => {
+      const decision = await next();
+      const text = compacted.has(agent.session) && briefs[agent.id];
+      if (!text || decision.kind !== "enter") return decision;
+      const content = [{ type: "text", text }];
+      const brief = { id: randomUUID(), role: "user", content, source: { kind: BRIEF } };
+      return { ...decision, messages: [brief, ...decision.messages] };
+    },
+    { prepend: true },
+  );
+
+  function nextInput({ sessionId }, signal) {
+    const agent = host.agent(sessionId);
+    const counts = (message) =>
+      isFromPerson(agent, message) || message.source.kind === "agent-message";
+    const senderOf = (message) => message.source.senderSessionId;
+    const waiting = [...agent.inbox.nextStep, ...agent.inbox.nextTurn].find(counts);
+    if (waiting) return senderOf(waiting);
+    const { promise, resolve } = Promise.withResolvers();
+    const stop = ctx.on("agent/inbox/inserted", (event) => {
+      if (event.agent === agent && counts(event.message)) resolve(senderOf(event.message));
+    });
+    signal.addEventListener("abort", () => resolve());
+    return promise.finally(stop);
+  }
+
+  return {
+    watch({ teams }) {
+      quiet = new Set(teams.flatMap((team) => team.quiet));
+      briefs = Object.assign({}, ...teams.map((team) => team.briefs));
+      meter(teams);
+    },
+    nextInput,
+  };
 }

@@ -27,7 +27,6 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 _CHANGES_KEPT = 10_000
-_RECHECK_SECONDS = 5
 _APPEND = changes.insert()
 _SINCE = select(changes).where(changes.c.id > bindparam("after")).order_by(changes.c.id)
 _NEWEST = select(func.coalesce(func.max(changes.c.id), 0))
@@ -77,7 +76,11 @@ class Store:
         return result
 
     async def wait_for(
-        self, look: Callable[[Transaction], T | None], *topics: str, seconds: float
+        self,
+        look: Callable[[Transaction], T | None],
+        *topics: str,
+        seconds: float,
+        recheck_seconds: float = 5,
     ) -> T | None:
         """The first thing that `look` finds, looking again at each change; None after `seconds`."""
         deadline = anyio.current_time() + seconds
@@ -86,7 +89,7 @@ class Store:
                 left = deadline - anyio.current_time()
                 if left <= 0:
                     return None
-                await subscription.wait(min(left, _RECHECK_SECONDS))
+                await subscription.wait(min(left, recheck_seconds))
             return found
 
     async def follow(self) -> None:

@@ -96,7 +96,8 @@ class FakeSessions:
     async def create(self, session_id, cwd, workspace_id, preset):
         if preset not in (None, "standard", "ptc", "minimal", "cordis"):
             raise Refusal("agent-preset/not-found", f"No preset {preset}")
-        session = FakeSession(cwd, session_id, workspace_id=workspace_id)
+        session = self.dsh.stored.get(session_id) or FakeSession(cwd, session_id)
+        session.workspace_id = workspace_id
         session.preset = preset or "standard"
         return self.dsh.load(session).info(self.dsh)
 

@@ -6,7 +6,8 @@ from typing import Any
 from dsh_switchboard.core.clock import duration, iso
 from dsh_switchboard.core.ids import SessionId, short_id
 from dsh_switchboard.core.text import one_line
-from dsh_switchboard.entrypoints.overview.reading import Overview, Standing, read
+from dsh_switchboard.entrypoints.overview.reading import Overview, Standing, TeamView, read
+from dsh_switchboard.features.teams.wording import tally
 from dsh_switchboard.services.pauses import Pause
 from dsh_switchboard.store import Transaction
 
@@ -92,10 +93,28 @@ def tables(view: Overview) -> list[Table]:
     everything = (
         Table("Approvals waiting", approvals),
         Table("Pauses", pauses),
+        *map(_team_table, view.teams),
         Table("Sessions", sessions),
         Table("Domains", domains),
     )
     return [table for table in everything if table.rows]
+
+
+def _team_table(view: TeamView) -> Table:
+    rows: list[Row] = [
+        {
+            "id": task.id,
+            "title": task.title,
+            "status": task.status,
+            "who": task.assignee,
+            "why": task.why,
+        }
+        for task in view.tasks
+        if task.status not in ("completed", "cancelled")
+    ]
+    budget = f" of {view.tokens.budget:,}" if view.tokens.budget else ""
+    title = f"Team {one_line(view.team.name, 64)}, {view.tokens.spent:,}{budget} tokens"
+    return Table(title, rows or [{"tasks": tally(view.team) or "no tasks"}])
 
 
 def as_text(tx: Transaction) -> str:
@@ -141,7 +160,20 @@ def as_objects(view: Overview) -> list[Row]:
         {"id": each.key, "kind": "domain", "owner": each.owner, "state": view.domain_state(each)}
         for each in view.domains
     ]
-    return [*approvals, *pauses, *map(_session_object, view.sessions), *domains]
+    teams = [
+        {
+            "id": each.team.id,
+            "kind": "team",
+            "name": each.team.name,
+            "captain": each.team.captain,
+            "counts": each.team.counts,
+            "tokens": each.tokens.model_dump(),
+            "members": [member.model_dump() for member in each.members],
+            "tasks": [task.model_dump() for task in each.tasks],
+        }
+        for each in view.teams
+    ]
+    return [*approvals, *pauses, *map(_session_object, view.sessions), *domains, *teams]
 
 
 def _session_object(standing: Standing) -> Row:

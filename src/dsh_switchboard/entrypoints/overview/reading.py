@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from dsh_switchboard.core.ids import SessionId, short_id
+from dsh_switchboard.features.teams import crew, status
+from dsh_switchboard.features.teams.crew import Team
+from dsh_switchboard.features.teams.situation import Situation
 from dsh_switchboard.services import ownership
 from dsh_switchboard.services.authority import approvals
 from dsh_switchboard.services.authority.approvals import Approval
@@ -16,7 +19,7 @@ from dsh_switchboard.services.presence import roster
 from dsh_switchboard.services.presence.roster import Session
 from dsh_switchboard.store import Transaction
 
-TOPICS = ("approvals", "pauses", "domains", "roster", "activity:", "mail:")
+TOPICS = ("approvals", "pauses", "domains", "roster", "activity:", "mail:", "team:")
 """The feed topics that change an overview. A host that dies announces nothing."""
 
 State = Literal["asking", "halted", "running", "paused", "idle", "offline"]
@@ -35,6 +38,15 @@ class Standing:
 
 
 @dataclass(frozen=True)
+class TeamView:
+    team: Team
+    tokens: status.Tokens
+    members: list[status.Seat]
+    tasks: list[status.Row]
+    """All of them, or the most telling of a large board."""
+
+
+@dataclass(frozen=True)
 class Overview:
     now: int
     approvals: list[Approval]
@@ -46,6 +58,7 @@ class Overview:
     pauses: list[Pause]
     unread: dict[SessionId, int]
     known: dict[SessionId, Session]
+    teams: list[TeamView]
 
     def name(self, session_id: SessionId) -> str:
         session = self.known.get(session_id)
@@ -89,7 +102,14 @@ def read(tx: Transaction, recent: int = 10) -> Overview:
 
     sessions = standings(tx, shown)
     sessions.sort(key=lambda each: (_URGENCY.index(each.state), -each.session.active_at))
-    return Overview(tx.now, asked, sessions, session_count, domains, pauses, unread, known)
+    teams = [_team_view(Situation(tx, team)) for team in crew.active(tx)]
+    known |= roster.by_ids(tx, {each.team.captain for each in teams} - known.keys())
+    return Overview(tx.now, asked, sessions, session_count, domains, pauses, unread, known, teams)
+
+
+def _team_view(situation: Situation) -> TeamView:
+    tasks = status.rows(situation, status.most_telling(situation))
+    return TeamView(situation.team, *status.spending(situation), tasks)
 
 
 def standings(tx: Transaction, sessions: Iterable[Session]) -> list[Standing]:

@@ -41,7 +41,7 @@ class Approval:
     summary: str
     fingerprint: str
     lasting: bool
-    status: Literal["pending", "allowed", "denied"]
+    status: Literal["pending", "allowed", "denied", "retracted"]
     spent: bool
     """The caller has been given the answer."""
     created_at: int
@@ -122,10 +122,8 @@ def decide(tx: Transaction, approval_id: str, *, allow: bool, place: Place) -> A
     """Record the person's answer. The first one wins."""
     approval = get(tx, approval_id)
     if approval.status != "pending":
-        raise Refusal(
-            "already-answered",
-            f"{approval.id} was already {approval.status} in the {approval.answered_in}.",
-        )
+        where = f" in the {approval.answered_in}" if approval.answered_in else ""
+        raise Refusal("already-answered", f"{approval.id} was already {approval.status}{where}.")
     if approval.expires_at is not None and approval.expires_at <= tx.now:
         raise Refusal("expired", f"{approval.id} has expired. The session can ask again.")
     status = "allowed" if allow else "denied"
@@ -142,6 +140,12 @@ def decide(tx: Transaction, approval_id: str, *, allow: bool, place: Place) -> A
 def stop_waiting(tx: Transaction, approval_id: str) -> None:
     """From now on, an answer reaches the session as a notice."""
     _update(tx, approval_id, awaited_until=tx.now)
+
+
+def retract(tx: Transaction, approval_id: str) -> None:
+    """The question no longer arises."""
+    if get(tx, approval_id).status == "pending":
+        _update(tx, approval_id, status="retracted", spent=True)
 
 
 def spend(tx: Transaction, approval: Approval) -> None:

@@ -157,14 +157,15 @@ class Courier:
         try:
             while session_id in self._again:
                 self._again.discard(session_id)
-                await persevere(partial(self._deliver, session_id))
+                await persevere(partial(self.deliver, session_id))
         finally:
             self._visiting.discard(session_id)
 
     def _lock(self, session_id: SessionId) -> anyio.Lock:
         return self._locks.setdefault(session_id, anyio.Lock(fast_acquire=True))
 
-    async def _deliver(self, session_id: SessionId) -> None:
+    async def deliver(self, session_id: SessionId) -> None:
+        """One round: learn what became of the session's mail, and hand over the next."""
         async with self._lock(session_id):
             this = await self._store.write(self._claim, session_id)
             fates = await self._hand_over(session_id, this)
@@ -247,10 +248,11 @@ class Courier:
 
     async def handed_over(self, posted: Posted, *, expected: bool) -> Message:
         """The message once its host has it. Waits briefly, and only if that is `expected` soon."""
-        message = posted.message
         if not expected or posted.note or posted.ahead >= claims.WINDOW:
-            return message
+            return posted.message
+        return await self.arrival(posted.message)
 
+    async def arrival(self, message: Message) -> Message:
         def moved_on(tx: Transaction) -> Message | None:
             now = queue.get(tx, message.id)
             on_its_way = now.status == "delivering" and not now.batch

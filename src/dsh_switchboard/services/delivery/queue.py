@@ -34,6 +34,12 @@ _NEXT = (
     .order_by(messages.c.seq)
     .limit(bindparam("most"))
 )
+_WAKING = (
+    select(messages.c.seq)
+    .where(messages.c.status.in_(UNREAD), _TO, messages.c.hold == "none", messages.c.wakes)
+    .limit(1)
+)
+_RESUMING = _WAKING.where(messages.c.resumes)
 _CHANGE = messages.update().where(messages.c.seq.in_(bindparam("seqs", expanding=True)))
 _MAILBOX = mailboxes.c.recipient == bindparam("to")
 _UNREAD = select(mailboxes.c.unread).where(_MAILBOX)
@@ -167,6 +173,11 @@ def handed_over(tx: Transaction, recipient: SessionId) -> list[Message]:
 
 def in_line(tx: Transaction, recipient: SessionId, most: int, hold: Hold = "none") -> list[Message]:
     return _select(tx, _NEXT, to=recipient, hold=hold, most=most)
+
+
+def starts_turn(tx: Transaction, recipient: SessionId, *, loaded: bool) -> bool:
+    """Whether unread mail is on its way to start a turn."""
+    return tx.execute(_WAKING if loaded else _RESUMING, {"to": recipient}).first() is not None
 
 
 def unread_count(tx: Transaction, recipient: SessionId) -> int:

@@ -1,1 +1,117 @@
-"""Tables for teams."""
+"""Teams, their members and their tasks."""
+
+from sqlalchemy import JSON, BigInteger, Boolean, Column, Index, Integer, Table, Text
+
+from dsh_switchboard.store.tables.base import Milliseconds, Serial, metadata
+
+# Written by features.teams.crew. A deleted team keeps its rows.
+teams = Table(
+    "teams",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("goal", Text, nullable=False),
+    Column("captain", Text, nullable=False),
+    Column("created_at", Milliseconds, nullable=False),
+    Column("ended_at", Milliseconds),
+    Column("next_task", Integer, nullable=False),
+    Column("counts", JSON, nullable=False),
+    Column("budget", BigInteger),
+    Column("budget_step", BigInteger),
+    Column("approval", Text),
+)
+
+# Written by features.teams.crew. The captain has a row too.
+members = Table(
+    "members",
+    metadata,
+    Column("team", Text, primary_key=True),
+    Column("key", Text, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("session", Text, nullable=False, index=True),
+    Column("kind", Text, nullable=False),
+    Column("role", Text, nullable=False),
+    Column("created_at", Milliseconds, nullable=False),
+    Column("place", Integer, nullable=False),
+    Column("serving", Boolean, nullable=False),
+    Column("reserved_by", Text),
+    Column("rights", JSON(none_as_null=True)),
+    Column("turn", Text),
+    Column("turn_at", Milliseconds, nullable=False),
+    Column("turn_host", Text),
+    Column("error", Text),
+    Column("last_words", Text),
+    Column("cycle", Text),
+    Column("offer", Integer),
+    Column("summons", Text),
+    Column("told", Text),
+    Column("wait_host", Text),
+    Column("wait_until", Milliseconds, nullable=False),
+    Column("wait_member", Text),
+    Column("wait_task", Integer),
+    Column("prompt", Text, nullable=False),
+)
+
+# Written by features.teams.board, as are the next two.
+tasks = Table(
+    "tasks",
+    metadata,
+    Column("team", Text, primary_key=True),
+    Column("number", Integer, primary_key=True, autoincrement=False),
+    Column("title", Text, nullable=False),
+    Column("assignee", Text, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("blockers", Integer, nullable=False),
+    Column("fingerprint", Text, nullable=False),
+    Column("declined", JSON, nullable=False),
+    Column("message", Text),
+    Column("told", Text),
+    Column("created_at", Milliseconds, nullable=False),
+    Column("changed_at", Milliseconds, nullable=False),
+    Index(None, "team", "status", "number"),
+    Index(None, "team", "status", "blockers", "assignee", "number"),
+    Index(None, "team", "fingerprint"),
+)
+
+task_texts = Table(
+    "task_texts",
+    metadata,
+    Column("team", Text, primary_key=True),
+    Column("number", Integer, primary_key=True, autoincrement=False),
+    Column("checks", JSON, nullable=False),
+    Column("description", Text, nullable=False),
+    Column("output", Text),
+)
+
+task_needs = Table(
+    "task_needs",
+    metadata,
+    Column("team", Text, primary_key=True),
+    Column("task", Integer, primary_key=True, autoincrement=False),
+    Column("needs", Integer, primary_key=True, autoincrement=False),
+    Index(None, "team", "needs", "task"),
+)
+
+# Written by features.teams.news: what the captain has yet to hear.
+team_news = Table(
+    "team_news",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("team", Text, nullable=False),
+    Column("text", Text, nullable=False),
+    Column("urgent", Boolean, nullable=False),
+    Column("at", Milliseconds, nullable=False),
+    Index(None, "team", "urgent", "at"),
+)
+
+# Written by features.teams.budget. Totals, not steps, so that hearing one twice does no harm.
+team_usage = Table(
+    "team_usage",
+    metadata,
+    Column("team", Text, primary_key=True),
+    Column("meter", Text, primary_key=True),
+    Column("route", Text, primary_key=True),
+    Column("member", Text, nullable=False),
+    Column("tokens", BigInteger, nullable=False),
+    Column("at", Milliseconds, nullable=False),
+)

@@ -1,5 +1,0 @@
-"""The teams tools."""
-
-from dsh_switchboard.services.hub import Feature
-
-FEATURE = Feature("teams")

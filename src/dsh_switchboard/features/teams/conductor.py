@@ -1,0 +1,128 @@
+"""Keeps this process's teams moving: it follows their turns, dispatches and reports."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import anyio
+
+from dsh_switchboard.core.clock import SECOND_MS
+from dsh_switchboard.core.ids import SessionId
+from dsh_switchboard.features.teams import budget, crew, dispatch, hiring, news, watch
+from dsh_switchboard.features.teams.crew import Member, Team
+from dsh_switchboard.features.teams.situation import Situation
+from dsh_switchboard.host.sessions import HostStarted, RunningChanged, SessionLoaded, TurnEnded
+from dsh_switchboard.host.teams import TokensUsed
+from dsh_switchboard.host.wire import Event
+from dsh_switchboard.services import holds
+from dsh_switchboard.services.authority.approvals import REQUEST_LIFE_MS, Approval
+from dsh_switchboard.services.authority.asking import wait_for_answer
+from dsh_switchboard.services.hub import Hub
+from dsh_switchboard.store import Transaction
+
+_TOPICS = ("teams", "team:", "activity:", "mail:", "pauses", "approvals", "roster")
+_CALM_SECONDS = 0.03
+_RECHECK_SECONDS = 3
+_NO_TEAM_SECONDS = 60
+
+
+@dataclass
+class _Round:
+    teams: int = 0
+    seconds: float = _RECHECK_SECONDS
+    questions: list[Approval] = field(default_factory=list)
+    unsettled: list[tuple[Team, Member]] = field(default_factory=list)
+
+
+def _conduct(tx: Transaction, hub: Hub) -> _Round:
+    this = _Round()
+    for team in crew.present_in(tx, hub.process.id, tx.now):
+        if team.ended_at:
+            continue
+        this.teams += 1
+        question = budget.review(tx, team, hub.settings)
+        situation = Situation(tx, team)
+        dispatch.advance(situation)
+        news.report_stalls(situation)
+        if due := news.flush(tx, team):
+            this.seconds = min(this.seconds, (due - tx.now) / SECOND_MS)
+        if situation.host_of(situation.members[crew.CAPTAIN]) == hub.process.id:
+            this.questions += [question] if question else []
+            foreign = (m for m in situation.workers if m.reserved_by not in (None, hub.process.id))
+            this.unsettled += [(team, member) for member in foreign]
+    return this
+
+
+async def run(hub: Hub) -> None:
+    shown: set[str] = set()
+    budgets: dict[str, int | None] = {}
+    async with anyio.create_task_group() as dialogs:
+        while True:
+            # A process with no team must not pay for a round at each message.
+            await hub.store.wait_for(
+                lambda tx: crew.present_in(tx, hub.process.id, tx.now) or None,
+                *("teams", "roster"),
+                seconds=float("inf"),
+                recheck_seconds=_NO_TEAM_SECONDS,
+            )
+            with hub.store.feed.subscribe(*_TOPICS) as changes:
+                while True:
+                    await hub.events.caught_up()
+                    this = await hub.store.write(_conduct, hub)
+                    now = {team.id: team.budget for team in await watch.push(hub)}
+                    if budgets != (budgets := now):
+                        hub.store.feed.publish([holds.TOPIC])
+                    for team, member in this.unsettled:
+                        await hiring.recover(hub, team, member)
+                    for question in this.questions:
+                        if question.id not in shown:
+                            shown.add(question.id)
+                            dialogs.start_soon(
+                                wait_for_answer, hub, question, REQUEST_LIFE_MS / SECOND_MS
+                            )
+                    if not this.teams:
+                        break
+                    await anyio.sleep(_CALM_SECONDS)
+                    await changes.wait(this.seconds)
+
+
+async def _note_turn(hub: Hub, session_id: SessionId, **values: object) -> None:
+    def note(tx: Transaction, member: Member) -> None:
+        crew.change(tx, member, turn_at=tx.now, turn_host=hub.process.id, **values)
+
+    if member := await hub.store.read(crew.seat_of, session_id):
+        await hub.store.write(note, member)
+
+
+async def _running(hub: Hub, event: RunningChanged) -> None:
+    if event.running:
+        await _note_turn(hub, event.session_id, turn="open", cycle=None)
+
+
+async def _ended(hub: Hub, event: TurnEnded) -> None:
+    said = {"last_words": event.last_words} if event.last_words else {}
+    await _note_turn(hub, event.session_id, turn=event.outcome, error=event.error, **said)
+
+
+async def _started(hub: Hub, event: HostStarted) -> None:
+    await hub.store.write(crew.forget_calls, hub.process.id)
+    await watch.push(hub)
+
+
+async def _loaded(hub: Hub, event: SessionLoaded) -> None:
+    """Before the courier hears of it, so that no member resumes past its budget."""
+    if not event.session.parent and await hub.store.read(crew.seat_of, event.session.id):
+        await watch.push(hub)
+
+
+async def _used(hub: Hub, event: TokensUsed) -> None:
+    await hub.store.write(budget.record, event)
+
+
+HANDLERS: dict[type[Event], Callable[[Hub, Any], Awaitable[object]]] = {
+    HostStarted: _started,
+    SessionLoaded: _loaded,
+    RunningChanged: _running,
+    TurnEnded: _ended,
+    TokensUsed: _used,
+}

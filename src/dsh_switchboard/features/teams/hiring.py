@@ -1,0 +1,175 @@
+"""Adding a member: reserve it in the store, have it allowed, spawn it, settle."""
+
+import re
+import uuid
+from dataclasses import dataclass
+from typing import Annotated
+
+import anyio
+from pydantic import Field, StringConstraints
+
+from dsh_switchboard.core.arguments import Body, Name
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.ids import SessionId
+from dsh_switchboard.core.receipts import Receipt
+from dsh_switchboard.core.text import fold
+from dsh_switchboard.features.teams import crew, dispatch, news, wording
+from dsh_switchboard.features.teams.crew import CAPTAIN, MEMBER_LIMIT, ORPHANED, Member, Team
+from dsh_switchboard.features.teams.situation import Situation
+from dsh_switchboard.host.agents import Rights
+from dsh_switchboard.services import addresses, delegation, pauses
+from dsh_switchboard.services.authority import authorize
+from dsh_switchboard.services.hub import Call, Hub
+from dsh_switchboard.store import Transaction
+
+_ID = re.compile(r"[^\s\x00-\x1f\x7f-\x9f\[\]()<>,:\"']{1,48}")
+_NOT_YET = ("no-free-slot", "domain-paused")
+
+
+class Recruit(delegation.Wishes):
+    member_id: Name
+    role: Annotated[Name, StringConstraints(max_length=120)]
+    prompt: Body
+    session_id: Name | None = Field(None, description="Enlist it; spawn nothing.")
+
+
+class Hired(Receipt):
+    member_id: str
+    member: dict[str, str]
+    mode: str | None = None
+    route: dict[str, str | None] | None = None
+    sandbox: str | None = None
+    approved_escalations: list[str] | None = None
+    note: str | None = None
+
+
+@dataclass(frozen=True)
+class Candidate:
+    recruit: Recruit
+    grant: delegation.Grant | None
+    """None for a session that is enlisted."""
+
+
+async def vet(call: Call, recruit: Recruit) -> Candidate:
+    name = recruit.member_id
+    if not _ID.fullmatch(name):
+        message = "A memberId has up to 48 characters, and no spaces, brackets, quotes, : or ,."
+        raise Refusal("invalid-argument", message)
+    if fold(name) == CAPTAIN:
+        raise Refusal("reserved-id", f"{name!r} is the captain's address. Choose another id.")
+    if recruit.session_id is None:
+        return Candidate(recruit, await delegation.plan(call, recruit, f"the member {name}"))
+    if recruit.model_fields_set & delegation.Wishes.model_fields.keys():
+        raise Refusal("invalid-argument", "An enlisted session keeps its model, mode and sandbox.")
+    return Candidate(recruit, None)
+
+
+def reserve(tx: Transaction, call: Call, team: Team, candidate: Candidate) -> Member:
+    """An enlisted session is a member from here on."""
+    recruit, members = candidate.recruit, crew.members_of(tx, team)
+    if twin := members.get(fold(recruit.member_id)):
+        raise Refusal("duplicate-member", f"The team already has a member {twin.name}.")
+    if len(members) > MEMBER_LIMIT:
+        raise Refusal("team-full", f"The team has {MEMBER_LIMIT} members, the limit.")
+    member = Member(
+        team=team.id,
+        key=fold(recruit.member_id),
+        name=recruit.member_id,
+        session=_enlistable(tx, team, recruit.session_id) if recruit.session_id else _new_id(),
+        kind="enlisted" if recruit.session_id else "spawned",
+        role=recruit.role,
+        prompt=recruit.prompt,
+        created_at=tx.now,
+        place=max(each.place for each in members.values()) + 1,
+        reserved_by=None if recruit.session_id else call.hub.process.id,
+    )
+    crew.add(tx, member)
+    if member.kind == "enlisted":
+        dispatch.summon(Situation(tx, team), member, wording.welcome(team, member))
+    return member
+
+
+def _new_id() -> SessionId:
+    return SessionId(str(uuid.uuid4()))
+
+
+def _enlistable(tx: Transaction, team: Team, address: str) -> SessionId:
+    session = addresses.resolve(tx, address).session
+    if session.role == "subagent":
+        raise Refusal("restricted", "Only a top-level session or a peer can be enlisted.")
+    if crew.seat_of(tx, session.id):
+        raise Refusal("already-in-team", f"{session.id} is already in a team.")
+    if hits := pauses.Gate(tx).between(team.captain, session, None):
+        raise pauses.refusal(hits)
+    return session.id
+
+
+async def start(call: Call, team: Team, member: Member, candidate: Candidate) -> Hired:
+    """Finish a reservation. If that fails, no trace of the member is left."""
+    about = {"id": member.name, "sessionId": member.session, "role": member.role}
+    hired, grant = Hired(member_id=member.name, member=about), candidate.grant
+    if grant is None:
+        return hired
+    try:
+        await authorize(call, *grant.needs)
+        await call.store.write(crew.change, member, rights=grant.rights.model_dump())
+        if waits_for := await _spawn(call.hub, team, member):
+            hired.note = f"It starts as soon as it can. {waits_for}"
+    except BaseException as error:
+        with anyio.CancelScope(shield=True):
+            if member.rights and not isinstance(error, Refusal):
+                await call.store.write(crew.change, member, reserved_by=ORPHANED)
+            else:
+                await call.store.write(crew.remove, member)
+        raise
+    hired.mode, hired.sandbox = grant.rights.preset, grant.rights.sandbox
+    hired.route = grant.rights.route.model_dump()
+    if grant.needs:
+        hired.approved_escalations = [need.summary for need in grant.needs]
+    return hired
+
+
+async def _spawn(hub: Hub, team: Team, member: Member) -> str | None:
+    """Returns why not, if the member has to wait and stays reserved."""
+    if (await hub.store.read(crew.get, team.id)).ended_at:
+        raise Refusal("no-team", "The team has been deleted.")
+    label, rights = f"{member.name} ({member.role})", Rights.model_validate(member.rights)
+    prompt = wording.welcome(team, member)
+    try:
+        await delegation.spawn(
+            hub, team.captain, member.session, label, prompt, rights, reports=False
+        )
+    except Refusal as refusal:
+        if refusal.reason not in _NOT_YET:
+            raise
+        if member.reserved_by != ORPHANED:
+            await hub.store.write(crew.change, member, reserved_by=ORPHANED)
+        return refusal.message
+    await hub.store.write(crew.change, member, reserved_by=None)
+    return None
+
+
+async def recover(hub: Hub, team: Team, member: Member) -> None:
+    """Ask the host what became of a reservation that its call never settled."""
+
+    def give_up(tx: Transaction, why: str) -> None:
+        crew.remove(tx, member)
+        news.add(tx, team, f"{member.name} was not started: {why}", urgent=True)
+
+    if member.rights is None:
+        await hub.store.write(give_up, "a restart came before it was allowed. Add it again.")
+        return
+    if await hub.host.sessions.exists(member.session):
+        loaded = any(each.id == member.session for each in await hub.host.sessions.loaded())
+        if loaded or (await hub.host.logs.transcript(member.session, 1, 1)).total:
+            await hub.store.write(crew.change, member, reserved_by=None, turn=member.turn or "open")
+            return
+        # It may have been stored without its sandbox, and dsh takes no id twice.
+        await hub.store.write(crew.change, member, session=_new_id())
+        return
+    try:
+        await _spawn(hub, team, member)
+    except Refusal as refusal:
+        if refusal.reason.startswith("store-"):
+            raise
+        await hub.store.write(give_up, refusal.message)

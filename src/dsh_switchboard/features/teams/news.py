@@ -1,0 +1,85 @@
+"""What the captain hears: events pile up quietly, and go out together when one needs it."""
+
+from sqlalchemy import func, select
+
+from dsh_switchboard.core.clock import SECOND_MS
+from dsh_switchboard.features.teams import board, crew, wording
+from dsh_switchboard.features.teams.board import NOBODY, Task
+from dsh_switchboard.features.teams.crew import Team
+from dsh_switchboard.features.teams.situation import MOVING, Cause, Code, Situation
+from dsh_switchboard.services.delivery import posting
+from dsh_switchboard.store import Transaction
+from dsh_switchboard.store.tables.teams import team_news
+
+BATCH_MS = 500
+# Most stalls end by themselves within moments: the person answers, or a job wakes the member.
+GRACE_MS = 15 * SECOND_MS
+_AT_ONCE: tuple[Code, ...] = ("turn-error", "unreachable", "deadlock", "captain")
+_LINES_AT_MOST = 64
+_UNASSIGNED_CONSIDERED = 16
+
+
+def add(tx: Transaction, team: Team, text: str, *, urgent: bool) -> None:
+    tx.execute(team_news.insert(), {"team": team.id, "text": text, "urgent": urgent, "at": tx.now})
+    tx.notify(team.topic)
+
+
+def take(tx: Transaction, team: Team) -> list[str]:
+    """All that the captain has not heard, the urgent first. It is not told again."""
+    ours = team_news.c.team == team.id
+    query = select(team_news.c.text).where(ours).order_by(team_news.c.urgent.desc(), team_news.c.id)
+    lines = list(tx.execute(query.limit(_LINES_AT_MOST)).scalars())
+    if more := tx.execute(team_news.delete().where(ours)).rowcount - len(lines):
+        lines.append(f"And {more:,} more: see team_status.")
+    return lines
+
+
+def flush(tx: Transaction, team: Team) -> int | None:
+    """Wake the captain if urgent news has waited for company. Else returns when that is due."""
+    oldest = select(func.min(team_news.c.at)).where(team_news.c.team == team.id, team_news.c.urgent)
+    since: int | None = tx.execute(oldest).scalar()
+    if since is None or since + BATCH_MS > tx.now:
+        return since and since + BATCH_MS
+    lines = [f"Team {wording.quoted(team.name, 64)}:", *(f"- {line}" for line in take(tx, team))]
+    posting.notify(tx, team.captain, "\n".join(lines), wakes=True, tag=team.topic)
+    return None
+
+
+def is_stall(cause: Cause, now: int) -> bool:
+    if cause.code in (*MOVING, "cut-off"):  # Dispatch mends a cut-off turn.
+        return False
+    return cause.code in _AT_ONCE or cause.since + GRACE_MS <= now
+
+
+def _at_the_front(situation: Situation) -> list[Task]:
+    """The open tasks on which all the others wait."""
+    tx, team = situation.tx, situation.team
+    tasks = list(situation.held)
+    if team.counts.get("pending"):
+        for key in situation.members:
+            tasks += board.ready_for(tx, team, key)
+        tasks += board.ready_for(tx, team, NOBODY, _UNASSIGNED_CONSIDERED)
+        tasks += board.ready_for_strangers(tx, team, situation.members)
+    return tasks
+
+
+def report_stalls(situation: Situation) -> None:
+    tx, team = situation.tx, situation.team
+    if situation.gate.between(team.captain, None, None):
+        return  # The captain is paused too, and by the resume this would be old news.
+    tasks = _at_the_front(situation)
+    for task in tasks:
+        cause = situation.cause(task)
+        if is_stall(cause, tx.now) and task.told != cause.key:
+            board.change(tx, team, task, told=cause.key)
+            add(tx, team, f"{wording.label(task)} is not moving: {_said(cause)}", urgent=True)
+    for member in situation.workers:
+        cause = situation.condition(member)
+        if cause.code == "turn-error" and member.told != cause.key:
+            crew.change(tx, member, told=cause.key)
+            if not any(task.assignee == member.key for task in tasks):
+                add(tx, team, _said(cause), urgent=True)
+
+
+def _said(cause: Cause) -> str:
+    return wording.quoted(cause.text, 400)

@@ -1,0 +1,237 @@
+"""Waiting for mail or a task, at no cost in model requests."""
+
+from contextlib import suppress
+from functools import partial
+from typing import Annotated, Literal
+
+import anyio
+from pydantic import Field
+
+from dsh_switchboard.core.arguments import Arguments, Name, clamped
+from dsh_switchboard.core.clock import SECOND_MS
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.ids import PERSON, SWITCHBOARD
+from dsh_switchboard.core.receipts import Receipt
+from dsh_switchboard.core.tools import EVERYONE, tool
+from dsh_switchboard.features.teams import board, crew, news
+from dsh_switchboard.features.teams.crew import Member
+from dsh_switchboard.features.teams.situation import Situation
+from dsh_switchboard.services.authority.asking import PEER_WAIT_SECONDS
+from dsh_switchboard.services.delivery import claims, queue
+from dsh_switchboard.services.hub import Call
+from dsh_switchboard.store import Transaction
+
+_STARVED_MS = 3 * SECOND_MS
+
+
+class Wait(Arguments):
+    member_id: Name | None = None
+    task_id: Name | None = None
+    timeout_seconds: Annotated[int, clamped(600, 3600)] = 600
+
+
+class Woken(Receipt):
+    woken_by: Literal[
+        "message",
+        "task-completed",
+        "task-failed",
+        "task-cancelled",
+        "task-stalled",
+        "team-deleted",
+        "deadlock",
+        "slot-needed",
+        "timeout",
+    ]
+    from_: str | None = Field(None, serialization_alias="from")
+    task_id: str | None = None
+    after_seconds: int | None = None
+    cycle: list[str] | None = None
+    note: str | None = None
+    news: list[str] | None = None
+
+
+@tool(EVERYONE, chatter=True)
+async def team_wait(call: Call, args: Wait) -> Woken:
+    """Wait for mail (from memberId, else anyone) or a task's end. Use it instead of polling."""
+    seconds = min(args.timeout_seconds, PEER_WAIT_SECONDS if call.role == "peer" else 3600)
+    me, woken, since = await call.store.write(_begin, call, args, seconds)
+    try:
+        woken = woken or await _wait(call, me, since, seconds)
+    finally:
+        with anyio.CancelScope(shield=True):
+            await call.store.write(crew.change, me, wait_host=None)
+    if me.kind == "captain" and (lines := await call.store.write(_catch_up, me)):
+        woken.news = lines
+    return woken
+
+
+def _begin(
+    tx: Transaction, call: Call, args: Wait, seconds: int
+) -> tuple[Member, Woken | None, int]:
+    """Look first. One transaction, so of two waits on each other exactly the second is refused."""
+    team, me = crew.require_seat(tx, call.session_id)
+    members = crew.members_of(tx, team)
+    crew.change(
+        tx,
+        me,
+        wait_host=call.hub.process.id,
+        wait_until=tx.now + seconds * SECOND_MS,
+        wait_member=crew.named(members, args.member_id).key if args.member_id else None,
+        wait_task=board.get(tx, team, args.task_id).number if args.task_id else None,
+    )
+    woken = _look(tx, me, tx.now)
+    if woken and woken.woken_by == "task-completed":
+        woken.note = "The task was completed before the wait began."
+    cycle = " → ".join(woken.cycle) if woken and woken.cycle else None
+    crew.change(tx, me, cycle=cycle, wait_host=None if woken else me.wait_host)
+    return me, woken, tx.now
+
+
+async def _wait(call: Call, me: Member, since: int, seconds: int) -> Woken:
+    from_host: list[Woken] = []
+
+    async def hear_host(waiting: anyio.CancelScope) -> None:
+        # dsh's own messages, the person's among them, never pass through the store.
+        with suppress(Refusal):
+            sender = await call.host.teams.next_input(me.session) or PERSON
+            from_host.append(
+                Woken(woken_by="message", from_=sender, note="End your turn to read it.")
+            )
+            waiting.cancel()
+
+    woken = None
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(hear_host, tasks.cancel_scope)
+        topics = [f"mail:{me.session}", *([f"team:{me.team}"] if _has_target(me) else ["teams"])]
+        # If the store is down, the write that ends the wait says so.
+        with suppress(Refusal):
+            look = partial(_look, me=me, since=since)
+            woken = await call.store.wait_for(look, *topics, seconds=seconds)
+        tasks.cancel_scope.cancel()
+    return woken or next(iter(from_host), None) or Woken(woken_by="timeout", after_seconds=seconds)
+
+
+def _has_target(member: Member) -> bool:
+    return bool(member.wait_member or member.wait_task)
+
+
+def _catch_up(tx: Transaction, me: Member) -> list[str]:
+    """The captain is awake now, so what it would be woken for next goes into this receipt."""
+    team = crew.get(tx, me.team)
+    if team.ended_at is None:
+        news.report_stalls(Situation(tx, team))
+    return news.take(tx, team)
+
+
+def _look(tx: Transaction, me: Member, since: int) -> Woken | None:
+    team = crew.get(tx, me.team)
+    if team.ended_at:
+        return Woken(woken_by="team-deleted")
+    situation = Situation(tx, team)
+    return (
+        _task_ended(situation, me)
+        or _mail(situation, me, since)
+        or _deadlock(situation, me)
+        or _slot_needed(situation, me)
+    )
+
+
+def _task_ended(situation: Situation, me: Member) -> Woken | None:
+    if me.wait_task is None:
+        return None
+    wanted = f"t{me.wait_task}"
+    unfinished = board.upstream(situation.tx, situation.team, [me.wait_task])
+    if not unfinished:
+        return Woken(woken_by="task-completed", task_id=wanted)
+    for task in unfinished:
+        via = "" if task.id == wanted else f", and {wanted} depends on it"
+        if task.status in board.DEAD_ENDS:
+            output = board.texts(situation.tx, task).output
+            return Woken(
+                woken_by="task-failed" if task.status == "failed" else "task-cancelled",
+                task_id=task.id,
+                note=f"{task.id} is {task.status}{via}. {(output or '')[:2000]}".strip(),
+            )
+        if task.status in board.HELD and (cause := situation.cause(task)).code == "turn-error":
+            note = f"{task.id} is not moving{via}: {cause.text}"
+            return Woken(woken_by="task-stalled", task_id=task.id, note=note)
+    return None
+
+
+def _mail(situation: Situation, me: Member, since: int) -> Woken | None:
+    """Mail counts once the next request is sure to hold it, or a peer could collect it."""
+    tx = situation.tx
+    if situation.is_peer(me):
+        peer = situation.sessions[me.session]
+        ready = [
+            message
+            for message in queue.in_line(tx, me.session, claims.WINDOW)
+            if message.passes_pause
+            or not situation.gate.between(message.sender, peer, message.domain)
+        ]
+    else:
+        ready = [each for each in queue.handed_over(tx, me.session) if each.status == "delivered"]
+    awaited = situation.members.get(me.wait_member or "")
+    heard = (situation.team.captain, PERSON, SWITCHBOARD, awaited and awaited.session)
+    for message in ready:
+        # A followup stays unread until the turn ends, and must not end every wait until then.
+        fresh = message.mode == "steer" or message.changed_at >= since or situation.is_peer(me)
+        wanted = awaited is None or message.sender in heard
+        if (message.wakes and fresh and wanted) or len(ready) >= claims.WINDOW:
+            woken = Woken(woken_by="message", from_=message.sender)
+            if situation.is_peer(me):
+                woken.note = "Read it with mailbox_check."
+            elif message.mode == "followup":
+                woken.note = "End your turn to read it."
+            return woken
+    return None
+
+
+def _deadlock(situation: Situation, me: Member) -> Woken | None:
+    if not _has_target(me):
+        return None
+    waiters = {m.key: m for m in situation.members.values() if situation.is_waiting(m)}
+    # A wait ends by either of its targets. A task needs every holder on the way to it.
+    targets = {
+        key: [
+            *([[m.wait_member]] if m.wait_member else []),
+            *([_holders(situation, m.wait_task)] if m.wait_task else []),
+        ]
+        for key, m in (waiters | {me.key: me}).items()
+        if _has_target(m) and not _mail(situation, m, situation.tx.now)
+    }
+    stuck = set(targets)
+    while free := {key for key in stuck if not all(stuck & set(way) for way in targets[key])}:
+        stuck -= free
+    if me.key not in stuck:
+        return None
+    cycle = [me.key]
+    while len(cycle) == len(set(cycle)):
+        cycle.append(next(key for key in targets[cycle[-1]][0] if key in stuck))
+    names = [situation.members[key].name for key in cycle]
+    note = f"This wait could never end: {' → '.join(names)}. Write to them, or do your part first."
+    return Woken(woken_by="deadlock", cycle=names, note=note)
+
+
+def _holders(situation: Situation, number: int) -> list[str]:
+    busy = {task.assignee for task in situation.held}
+    unfinished = board.upstream(situation.tx, situation.team, [number])
+    return [task.assignee for task in unfinished if task.assignee in busy]
+
+
+def _slot_needed(situation: Situation, me: Member) -> Woken | None:
+    """A waiting subagent keeps one of dsh's slots, though mail would resume it just as well."""
+    if me.kind != "spawned" or me.wait_task:
+        return None
+    for member in situation.workers:
+        session = situation.sessions.get(member.session)
+        if member.rights and not (session and session.live):
+            queued = queue.in_line(situation.tx, member.session, 1)
+            since = member.created_at if member.reserved_by else queued and queued[0].created_at
+            starting = situation.condition(member).code == "starting"
+            if starting and since and since + _STARVED_MS <= situation.tx.now:
+                note = (
+                    f"{member.name} needs your place in dsh. End your turn: mail will resume you."
+                )
+                return Woken(woken_by="slot-needed", note=note)
+    return None

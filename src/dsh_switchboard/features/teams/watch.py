@@ -1,0 +1,49 @@
+"""Gives the host what it needs about its teams, so that no model step waits on Python."""
+
+from collections import Counter
+
+from dsh_switchboard.core.clock import MINUTE_MS
+from dsh_switchboard.core.ids import ProcessId
+from dsh_switchboard.features.teams import budget, crew, wording
+from dsh_switchboard.features.teams.crew import Team
+from dsh_switchboard.features.teams.situation import Situation
+from dsh_switchboard.host.teams import Watched
+from dsh_switchboard.services.delivery import queue
+from dsh_switchboard.services.hub import Hub
+from dsh_switchboard.store import Transaction
+
+# The members of a deleted team still end their turns, and that must not wake the captain.
+_QUIET_AFTER_END_MS = MINUTE_MS
+
+
+def _watched(tx: Transaction, team: Team) -> Watched:
+    situation, spent = Situation(tx, team), Counter[str]()
+    for use in budget.uses(tx, team):
+        spent[use.meter] += use.tokens
+    spawned = [member for member in situation.workers if member.kind == "spawned"]
+    metered = spawned if team.ended_at else situation.workers
+    unread: dict[str, int] = {
+        each.session: queue.unread_count(tx, each.session) for each in situation.members.values()
+    }
+    return Watched(
+        id=team.id,
+        quiet=[member.session for member in spawned],
+        metered={member.session: member.created_at for member in metered},
+        budget=team.budget,
+        spent=spent,
+        briefs={} if team.ended_at else wording.briefs(situation, unread),
+    )
+
+
+def _all(tx: Transaction, process: ProcessId) -> list[Watched]:
+    here = crew.present_in(tx, process, tx.now - _QUIET_AFTER_END_MS)
+    return [_watched(tx, team) for team in here]
+
+
+async def push(hub: Hub) -> list[Watched]:
+    if hub.process.home is None:
+        return []
+    async with hub.pushing:
+        watched = await hub.store.read(_all, hub.process.id)
+        await hub.host.teams.watch(watched)
+    return watched

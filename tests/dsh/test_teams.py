@@ -1,0 +1,228 @@
+"""Teams through real dsh, with scripted members."""
+
+import itertools
+import time
+
+import pytest
+
+from dsh_switchboard.entrypoints.demo.driver import eventually
+from dsh_switchboard.entrypoints.demo.model import HttpFailure, Reply, ToolCall
+from dsh_switchboard.entrypoints.demo.scenes.team import diligent_member
+from tests.support.cli import Cli
+from tests.support.teams import recruit, task
+
+
+def is_member(name=""):
+    return lambda request: any(
+        message["role"] == "user"
+        and f"You are {name}" in str(message)
+        and "in the team" in str(message)
+        for message in request.body["messages"]
+    )
+
+
+def create(captain, names, tasks=(), **more):
+    members = [recruit(name) if isinstance(name, str) else name for name in names]
+    created = captain.call("team_create", name="T", members=members, tasks=list(tasks), **more)
+    return {each["id"]: each["sessionId"] for each in created["team"]["members"]}
+
+
+def heard(captain, text):
+    return [entry for entry in captain.history() if text in entry]
+
+
+def graph(names, size, assigned=True):
+    """Each task depends on two of the row before it."""
+    width = len(names)
+    return [
+        task(
+            names[n % width] if assigned else None,
+            *{f"t{m + 1}" for m in (n - width, n // width * width - 1) if m >= 0},
+        )
+        for n in range(size)
+    ]
+
+
+def test_each_tool_from_the_captains_side(dsh, model):
+    captain = dsh.session()
+    model.script(is_member(), diligent_member)
+    create(captain, [])
+    a = captain.call("team_add_member", **recruit("a"))["member"]["sessionId"]
+    assert captain.call("team_add_members", members=[recruit("前端")])["results"][0]["ok"]
+    eventually(
+        lambda: {m["lastWords"] for m in captain.call("team_status")["members"]} == {"Done."}
+    )
+
+    with model.hold(a):
+        assert captain.call("team_create_task", **task("a"))["taskId"] == "t1"
+        assert captain.call("team_claim_task", taskId="t1", memberId="a")["claimedBy"] == "a"
+        waiting = captain.start_call("team_wait", taskId="t1")
+    assert waiting.result(60)["wokenBy"] == "task-completed"
+    assert captain.call("team_update_task", taskId="t1", status="pending")["allowed"] == []
+    assert captain.call("team_send_message", to="前端", text="Thanks")["delivered"] == "live"
+    assert captain.call("team_delete")["notStopped"] == []
+    assert heard(captain, "finished") == []
+
+
+def test_a_persons_message_ends_a_wait(dsh):
+    captain = dsh.session()
+    create(captain, [])
+
+    waiting = captain.start_call("team_wait")
+    eventually(lambda: "team_wait" in str(captain.events("tool/call")))
+    captain.prompt("Stop waiting", wait=False)
+
+    assert waiting.result(60)["from"] == "person"
+
+
+@pytest.mark.parametrize("assigned", [True, False])
+def test_forty_tasks_cost_few_requests(dsh, model, assigned):
+    captain, names = dsh.session(), [f"m{n}" for n in range(8)]
+    model.script(is_member(), diligent_member)
+
+    members = create(captain, names, graph(names, 40, assigned))
+
+    eventually(lambda: heard(captain, "All tasks are done: 40 completed"), 120)
+    captain.wait_idle()
+    beyond_first_turns = sum(len(model.requests(id_)) - 1 for id_ in members.values())
+    assert len(model.requests(captain.id)) <= 5
+    assert beyond_first_turns <= (2.5 if assigned else 3) * 40
+    captain.call("team_delete")
+
+
+def test_sixteen_members_finish_sixty_tasks_across_two_kills(new_dsh, model):
+    dsh = new_dsh()
+    captain, names = dsh.session(), [f"m{n}" for n in range(16)]
+    captain.select_model("deepseek-pro")
+    members = [recruit(name, model="deepseek-flash", reasoningEffort="low") for name in names]
+    model.script(is_member(), diligent_member)
+
+    def at(task_id):
+        return model.hold(lambda request: f"Task {task_id} is yours" in request.new_text)
+
+    stops = [at("t20"), at("t45")]
+    ids = create(captain, members, graph(names, 60)).values()
+    for stop in stops:
+        stop.wait(120)
+        dsh.kill()
+        stop.release()
+        dsh.start()
+        captain.load()
+
+    eventually(lambda: heard(captain, "All tasks are done: 60 completed"), 120)
+    reports = [
+        line for text in captain.history() for line in text.split("\n") if "completed (" in line
+    ]
+    assert sorted(line.split()[1] for line in reports) == sorted(f"t{n}" for n in range(1, 61))
+    routes = {(request.model, request.effort) for id_ in ids for request in model.requests(id_)}
+    assert routes == {("deepseek-flash", "low")}
+
+
+def test_sixteen_members_can_all_wait(dsh, model):
+    captain, names = dsh.session(), [f"m{n}" for n in range(16)]
+    model.script(
+        is_member(),
+        lambda r: diligent_member(r) or ToolCall("team_wait", timeoutSeconds=r.at % 1 + 99),
+    )
+    create(captain, names)
+    eventually(lambda: {m["state"] for m in captain.call("team_status")["members"]} == {"waiting"})
+
+    captain.call("team_create_task", **task("m15"))
+
+    eventually(lambda: heard(captain, "All tasks are done"))
+    assert captain.call("team_delete")["notStopped"] == []
+
+
+def test_a_members_error_reaches_the_captain(dsh, model):
+    captain = dsh.session()
+    model.script(lambda r: "Task t1 is yours" in r.new_text, lambda _: HttpFailure(401, "Bad key"))
+
+    create(captain, ["a"], [task("a")])
+
+    assert "Bad key" in eventually(lambda: heard(captain, 't1 "Work" is not moving'))[0]
+    captain.call("team_delete")
+
+
+def busy_family(dsh, model, **more):
+    """A member and its two subagents, which all work without end at 100 tokens a step."""
+    captain, steps = dsh.session(), itertools.count()
+
+    def work(request):
+        if "From the captain" in request.new_text:
+            return [
+                ToolCall("spawn_model_subagent", prompt=f"Toil for {captain.id}") for _ in range(2)
+            ]
+        time.sleep(0.05)
+        return Reply(ToolCall("session_find", query=f"step {next(steps)}"), 50, 20, 30)
+
+    def in_family(request):
+        return request.session_id != captain.id and f"Toil for {captain.id}" in request.text
+
+    model.script(in_family, work)
+    create(captain, [recruit("a", prompt=f"Toil for {captain.id}")], **more)
+    return captain, lambda: model.requests(in_family)
+
+
+def at_rest(captain):
+    sessions = captain.call("session_list", workspace=str(captain.cwd))["sessions"]
+    return not any(each["running"] for each in sessions if each["sessionId"] != captain.id)
+
+
+def test_deleting_a_team_stops_its_members_subagents_too(dsh, model):
+    captain, requests = busy_family(dsh, model)
+    eventually(lambda: len({request.session_id for request in requests()}) == 3)
+
+    assert captain.call("team_delete")["notStopped"] == []
+
+    assert at_rest(captain)
+    made = len(requests())
+    assert (at_rest(captain), len(requests())) == (True, made)
+
+
+def test_a_budget_holds_members_and_descendants_until_the_person_raises_it(dsh, model):
+    captain, requests = busy_family(dsh, model, budgetTokens=1500)
+
+    for budget in (1500, 3000):
+        question = dsh.question(captain.id)
+        eventually(lambda: at_rest(captain))
+        tokens = captain.call("team_status")["tokens"]
+        assert tokens["spent"] == 15 + 100 * (len(requests()) - 1)
+        assert budget <= tokens["spent"] < budget + 3 * 100
+        assert tokens["byModel"] == {"scripted/deepseek-flash": tokens["spent"]}
+        assert f"from {budget:,} to" in question.request["questions"][0]["question"]
+        question.choose("Allow" if budget == 1500 else "Deny")
+
+    eventually(lambda: captain.id not in str(Cli(dsh.environment()).json("approvals")))
+    assert captain.call("team_status")["members"][0]["state"] == "budget"
+    captain.call("team_delete")
+
+
+def test_a_members_request_for_a_dearer_model_shows_in_the_captain(dsh, model):
+    captain = dsh.session()
+    dearer = ToolCall("spawn_model_subagent", prompt="Think", model="deepseek-pro")
+    model.script(lambda request: "Task t1 is yours" in request.new_text, lambda _: dearer)
+    create(captain, ["scout"], [task("scout")])
+
+    question = dsh.question(captain.id)
+
+    assert "scout (role of scout) asks to" in question.request["questions"][0]["question"]
+    assert captain.call("team_status")["tasks"][0]["cause"] == "approval"
+    captain.call("team_delete")
+
+
+def test_the_captain_gets_a_brief_after_compaction(dsh, model):
+    captain = dsh.session()
+    with model.hold(is_member()):
+        create(captain, "abc", [task("a", title="Pave the road")])
+        for _ in range(3):
+            captain.prompt("Some long history. " * 2000)
+
+        assert captain.command("/compact")["kind"] == "success"
+        captain.prompt("Where were we?")
+        captain.prompt("And now?")
+
+        briefed, after = model.requests(captain.id)[-2:]
+        parts = ("You are the captain", "b (role of b)", "Pave the road", "Unread mail: 0")
+        assert all(part in briefed.new_text for part in parts)
+        assert "Team brief" not in after.new_text
+        captain.call("team_delete")

@@ -1,0 +1,64 @@
+"""The `team` fixture: `await team("a b", tasks)` is a team in `world`, with idle members."""
+
+import re
+
+import pytest
+
+from dsh_switchboard.features.teams import conductor
+
+
+def task(assignee=None, *dependencies, **more):
+    return {"title": "Work", "assignee": assignee, "dependencies": list(dependencies), **more}
+
+
+def recruit(name, **more):
+    return {"memberId": name, "role": f"role of {name}", "prompt": "Stand by", **more}
+
+
+class Crew:
+    def __init__(self, world, captain, members):
+        self.world, self.captain, self.members = world, captain, members
+
+    def __getitem__(self, name):
+        return self.members[name]
+
+    async def conduct(self):
+        """One round of the conductor, which by itself runs a moment after each change."""
+        await self.world.settle()
+        await self.world.store.write(conductor._conduct, self.world.hub)
+        await self.world.settle()
+
+    async def tasks(self):
+        return {task["id"]: task for task in (await self.captain.call("team_status"))["tasks"]}
+
+    async def causes(self):
+        return {id_: task.get("cause") for id_, task in (await self.tasks()).items()}
+
+    async def take(self, name):
+        """The member reads its mail. Returns the id of the task in it."""
+        await self.conduct()
+        return re.search(r"Task (t\d+) is", "\n".join(await self[name].step()))[1]
+
+    async def finish(self, name, status="completed", output="Done"):
+        task_id = await self.take(name)
+        return await self[name].call(
+            "team_update_task", taskId=task_id, status=status, output=output
+        )
+
+
+@pytest.fixture
+def team(world):
+    async def create(names, tasks=(), **more):
+        captain = await world.session("Captain")
+        members = [recruit(name) for name in names.split()]
+        created = await captain.call(
+            "team_create", name="T", members=members, tasks=list(tasks), **more
+        )
+        actors = {each["id"]: world.actor(each["sessionId"]) for each in created["team"]["members"]}
+        crew = Crew(world, captain, actors)
+        for actor in actors.values():
+            await actor.end_turn()
+        await crew.conduct()
+        return crew
+
+    return create
