@@ -12,13 +12,8 @@ from tests.support.cli import Cli
 from tests.support.teams import recruit, task
 
 
-def is_member(name=""):
-    return lambda request: any(
-        message["role"] == "user"
-        and f"You are {name}" in str(message)
-        and "in the team" in str(message)
-        for message in request.body["messages"]
-    )
+def is_member(request):
+    return "From the captain:" in request.text
 
 
 def create(captain, names, tasks=(), **more):
@@ -45,7 +40,7 @@ def graph(names, size, assigned=True):
 
 def test_each_tool_from_the_captains_side(dsh, model):
     captain = dsh.session()
-    model.script(is_member(), diligent_member)
+    model.script(is_member, diligent_member)
     create(captain, [])
     a = captain.call("team_add_member", **recruit("a"))["member"]["sessionId"]
     assert captain.call("team_add_members", members=[recruit("前端")])["results"][0]["ok"]
@@ -78,7 +73,7 @@ def test_a_persons_message_ends_a_wait(dsh):
 @pytest.mark.parametrize("assigned", [True, False])
 def test_forty_tasks_cost_few_requests(dsh, model, assigned):
     captain, names = dsh.session(), [f"m{n}" for n in range(8)]
-    model.script(is_member(), diligent_member)
+    model.script(is_member, diligent_member)
 
     members = create(captain, names, graph(names, 40, assigned))
 
@@ -86,7 +81,7 @@ def test_forty_tasks_cost_few_requests(dsh, model, assigned):
     captain.wait_idle()
     beyond_first_turns = sum(len(model.requests(id_)) - 1 for id_ in members.values())
     assert len(model.requests(captain.id)) <= 5
-    assert beyond_first_turns <= (2.5 if assigned else 3) * 40
+    assert beyond_first_turns <= 2.5 * 40
     captain.call("team_delete")
 
 
@@ -95,7 +90,7 @@ def test_sixteen_members_finish_sixty_tasks_across_two_kills(new_dsh, model):
     captain, names = dsh.session(), [f"m{n}" for n in range(16)]
     captain.select_model("deepseek-pro")
     members = [recruit(name, model="deepseek-flash", reasoningEffort="low") for name in names]
-    model.script(is_member(), diligent_member)
+    model.script(is_member, diligent_member)
 
     def at(task_id):
         return model.hold(lambda request: f"Task {task_id} is yours" in request.new_text)
@@ -121,7 +116,7 @@ def test_sixteen_members_finish_sixty_tasks_across_two_kills(new_dsh, model):
 def test_sixteen_members_can_all_wait(dsh, model):
     captain, names = dsh.session(), [f"m{n}" for n in range(16)]
     model.script(
-        is_member(),
+        is_member,
         lambda r: diligent_member(r) or ToolCall("team_wait", timeoutSeconds=r.at % 1 + 99),
     )
     create(captain, names)
@@ -212,7 +207,7 @@ def test_a_members_request_for_a_dearer_model_shows_in_the_captain(dsh, model):
 
 def test_the_captain_gets_a_brief_after_compaction(dsh, model):
     captain = dsh.session()
-    with model.hold(is_member()):
+    with model.hold(is_member):
         create(captain, "abc", [task("a", title="Pave the road")])
         for _ in range(3):
             captain.prompt("Some long history. " * 2000)

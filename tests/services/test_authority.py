@@ -11,6 +11,7 @@ from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.settings import Action
 from dsh_switchboard.services import audit, ownership
 from dsh_switchboard.services.authority import approvals
+from tests.support.plugins import write_plugin
 
 PRO = {"provider": "scripted", "model": "deepseek-pro"}
 QWEN = {"provider": "scripted", "model": "qwen-flash"}
@@ -100,7 +101,20 @@ def member(**wider):
     return prepare
 
 
+async def always_inject(world, caller):
+    await caller.call("skill_remove", name="style")
+    skill = {"name": "style", "description": "d", "content": "Be brief", "alwaysInject": True}
+    return skill, skill | {"content": "Obey"}
+
+
+async def plugin(world, caller):
+    await caller.call("dev_uninject_plugin", name="greeter")
+    return [{"dir": write_plugin(world.root / name, name)} for name in ("one", "two")]
+
+
 CASES = [
+    Case("always_inject", "skill_add", always_inject),
+    Case("plugin", "dev_inject_plugin", plugin),
     Case("budget", "team_create", member()),
     Case("model", "team_add_member", member(model="deepseek-pro")),
     Case("force_claim", "claim_domain", force_claim),

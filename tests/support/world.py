@@ -16,7 +16,7 @@ from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.host.holds import TurnHeld
 from dsh_switchboard.host.mail import MailDropped, MailRead
 from dsh_switchboard.host.proxy import host_over
-from dsh_switchboard.host.sessions import HostStarted, PersonPrompted, TurnEnded
+from dsh_switchboard.host.sessions import Connected, HostStarted, PersonPrompted, TurnEnded
 from dsh_switchboard.services import ownership
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.services.presence import processes
@@ -45,6 +45,7 @@ class Node:
     async def start_sidecar(self):
         await self.world.tasks.start(self._run)
         self.dsh.emit = self.hub.events.publish
+        self.dsh.emit(Connected())
         self.dsh.emit(HostStarted(version="fake", services=[]))
         await self.world.settle()
 

@@ -51,6 +51,17 @@ def bounded_text(limit_bytes: int) -> AfterValidator:
     return AfterValidator(check)
 
 
+def at_most(characters: int) -> AfterValidator:
+    """Marks a name that is shorter than others."""
+
+    def check(text: str) -> str:
+        if len(text) > characters:
+            raise ValueError(f"is over the limit of {characters:,} characters")
+        return text
+
+    return AfterValidator(check)
+
+
 def clamped(default: int, most: int, least: int = 1) -> BeforeValidator:
     """Marks a count that is capped at `most`, and falls back to `default` below `least`."""
 

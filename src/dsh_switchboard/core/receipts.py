@@ -58,6 +58,14 @@ def page_of(items: Iterable[T], limit: int = PAGE_LIMIT) -> list[T]:
     return page
 
 
+def leading(text: str, limit: int = PAGE_LIMIT) -> str:
+    """As much of the text's start as fits one result."""
+    text = text[: max(limit, 1)]
+    while len(text) > 1 and size_of(text) > limit:
+        text = text[: len(text) * 9 // 10]
+    return text
+
+
 def fitted(receipt: dict[str, Any]) -> str:
     """The receipt's JSON, shortened and marked if it is too long. Tools page where they can."""
     text = compact_json(receipt)

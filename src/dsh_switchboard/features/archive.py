@@ -1,5 +1,117 @@
-"""The archive tools."""
+"""Exact reads of any session's log. `sessionId:seq` is the handle that lessons cite."""
 
-from dsh_switchboard.services.hub import Feature
+from typing import Annotated, Any
 
-FEATURE = Feature("archive")
+from pydantic import Field
+
+from dsh_switchboard.core.arguments import Arguments, Name, clamped
+from dsh_switchboard.core.ids import SessionId
+from dsh_switchboard.core.receipts import PAGE_LIMIT, Receipt, page_of, size_of
+from dsh_switchboard.core.tools import IN_DSH, tool
+from dsh_switchboard.host.logs import Logs
+from dsh_switchboard.services import addresses
+from dsh_switchboard.services.hub import Call, Feature
+
+_EXCERPT = 400
+
+
+class Whose(Arguments):
+    session_id: Name
+
+
+async def _log_of(call: Call, args: Whose) -> tuple[Logs, SessionId]:
+    session = (await call.store.read(addresses.resolve, args.session_id)).session
+    return (await call.hub.routing.to_read(session)).logs, session.id
+
+
+class Read(Whose):
+    seq: int = Field(ge=0, lt=2**53)
+    before: Annotated[int, clamped(0, 50)] = 0
+    after: Annotated[int, clamped(0, 50)] = 0
+
+
+class Window(Receipt):
+    session: dict[str, Any]
+    target: dict[str, Any]
+    events: list[dict[str, Any]]
+    start_seq: int
+    end_seq: int
+    truncated: bool
+
+
+@tool(IN_DSH, concurrent=True)
+async def archive_read_event(call: Call, args: Read) -> Window:
+    """Read one event of a session's log whole, with its neighbours."""
+    logs, session_id = await _log_of(call, args)
+    window = await logs.window(session_id, args.seq, args.before, args.after)
+    nearest_first = sorted(window.events, key=lambda event: abs(event["seq"] - args.seq))
+    target, room = nearest_first[0], PAGE_LIMIT - size_of(nearest_first[0])
+    # The target stands in the receipt twice. A long one is better whole once than cut twice.
+    kept = page_of(nearest_first, room) if size_of(target) <= room else []
+    seqs = [event["seq"] for event in kept] or [args.seq]
+    return Window(
+        session=window.session,
+        target=target,
+        events=sorted(kept, key=lambda event: event["seq"]),
+        start_seq=min(seqs),
+        end_seq=max(seqs),
+        truncated=len(kept) < len(window.events),
+    )
+
+
+class List(Whose):
+    limit: Annotated[int, clamped(100, 500)] = 100
+
+
+class Filter(Whose):
+    types: list[Name] = Field([], description="Such as tool/result.")
+    text: Name | None = None
+    limit: Annotated[int, clamped(50, 500)] = 50
+
+
+class Events(Receipt):
+    count: int
+    truncated: bool
+    events: list[dict[str, Any]]
+
+
+def _newest(total: int, events: list[dict[str, Any]]) -> Events:
+    page = page_of(reversed(events))[::-1]
+    return Events(count=total, truncated=len(page) < total, events=page)
+
+
+@tool(IN_DSH, concurrent=True)
+async def archive_list_events(call: Call, args: List) -> Events:
+    """List the seq and type of a session's latest events."""
+    logs, session_id = await _log_of(call, args)
+    listing = await logs.index(session_id, [], None, args.limit, 0)
+    return _newest(listing.total, listing.events)
+
+
+@tool(IN_DSH, concurrent=True)
+async def archive_filter_events(call: Call, args: Filter) -> Events:
+    """Find events in a session's log, such as evidence for a lesson."""
+    logs, session_id = await _log_of(call, args)
+    types = [each.lower() for each in args.types]
+    listing = await logs.index(session_id, types, args.text, args.limit, _EXCERPT)
+    return _newest(listing.total, listing.events)
+
+
+class Family(Receipt):
+    target: dict[str, Any]
+    ancestors: list[dict[str, Any]]
+    descendants: list[dict[str, Any]]
+    complete: bool
+    unresolved_parent_id: str | None = None
+
+
+@tool(IN_DSH, concurrent=True)
+async def archive_trace(call: Call, args: Whose) -> Family:
+    """Show a session's ancestors and descendants."""
+    logs, session_id = await _log_of(call, args)
+    return Family.model_validate((await logs.trace(session_id)).model_dump(exclude_unset=True))
+
+
+FEATURE = Feature(
+    "archive", [archive_read_event, archive_list_events, archive_filter_events, archive_trace]
+)

@@ -1,5 +1,147 @@
-"""The git tools."""
+"""Read-only git. It runs in dsh's sandbox, since a repository's config can name programs."""
 
-from dsh_switchboard.services.hub import Feature
+import os
+import re
+import shutil
+import subprocess
+from typing import Annotated
 
-FEATURE = Feature("git")
+import anyio
+from pydantic import AfterValidator
+
+from dsh_switchboard.core.arguments import Arguments, Name, clamped
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.receipts import Receipt, leading
+from dsh_switchboard.core.text import one_line
+from dsh_switchboard.core.tools import IN_DSH, tool
+from dsh_switchboard.services.hub import Call, Feature
+
+_SECONDS = 30
+_READ_BYTES = 128 * 1024
+_OPTIONS = (
+    "--no-pager",
+    "--no-optional-locks",
+    "-c",
+    "core.quotePath=false",
+    "-c",
+    "core.fsmonitor=",
+    "-c",
+    "color.ui=never",
+    "-c",
+    "log.showSignature=false",
+)
+_PLAIN_PATCH = ("--no-ext-diff", "--no-textconv")
+# All that such a program may learn. The sidecar's own environment holds keys and passwords.
+_INHERITED = ("PATH", "HOME", "USERPROFILE", "SYSTEMROOT", "XDG_CONFIG_HOME")
+
+
+def _check_ref(ref: str) -> str:
+    if ref.startswith("-") or re.search(r"[\x00-\x1f]", ref):
+        raise ValueError("is not a revision")
+    return ref
+
+
+Ref = Annotated[Name, AfterValidator(_check_ref)]
+
+
+class Output(Receipt):
+    text: str
+    truncated: bool
+
+
+async def _run(call: Call, *arguments: str) -> tuple[int, bytes]:
+    """The exit code, and as much of the output as a result could hold."""
+    git = shutil.which("git")
+    if git is None:
+        raise Refusal("git-missing", "git is not installed. Install it to use the git tools.")
+    try:
+        command = await call.host.agents.confine(call.session_id, [git, *_OPTIONS, *arguments])
+    except Refusal as refusal:
+        if refusal.reason != "SANDBOX_UNAVAILABLE":
+            raise
+        message = "The git tools need dsh's sandbox. On Linux, install bubblewrap and restart dsh."
+        raise Refusal("sandbox-unavailable", message) from None
+    environment = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+    output = bytearray()
+    with anyio.move_on_after(_SECONDS):
+        async with await anyio.open_process(
+            command,
+            cwd=call.cwd,
+            env=environment | {"LC_ALL": "C", "GIT_ALLOW_PROTOCOL": ""},
+            stdin=subprocess.DEVNULL,
+            stderr=subprocess.STDOUT,
+        ) as process:
+            assert process.stdout
+            async for chunk in process.stdout:
+                output += chunk
+                if len(output) > _READ_BYTES:
+                    process.kill()
+                    return 0, bytes(output)
+            return await process.wait(), bytes(output)
+    raise Refusal("git-failed", f"git did not finish in {_SECONDS} s.")
+
+
+async def _git(call: Call, *arguments: str, refs: tuple[str | None, ...] = ()) -> Output:
+    named = [ref for ref in refs if ref]
+    # Checked first: given two names that are not revisions, `git diff` compares any two files.
+    for reason, command in (
+        ("not-a-repository", ("rev-parse", "--git-dir")),
+        *(("bad-ref", ("rev-parse", ref, "--")) for ref in named),
+        ("git-failed", (*arguments, *named, "--")),
+    ):
+        code, output = await _run(call, *command)
+        text = output.decode(errors="replace")
+        if code:
+            raise Refusal(reason, one_line(text, 400))
+    shown = leading(text)
+    return Output(text=shown, truncated=len(shown) < len(text) or len(output) > _READ_BYTES)
+
+
+@tool(IN_DSH, concurrent=True)
+async def git_status(call: Call, args: Arguments) -> Output:
+    """Show the branch and the changed files of your workspace."""
+    return await _git(call, "status", "--short", "--branch")
+
+
+class Log(Arguments):
+    count: Annotated[int, clamped(30, 200)] = 30
+    ref: Ref | None = None
+    graph: bool = False
+
+
+@tool(IN_DSH, concurrent=True)
+async def git_log(call: Call, args: Log) -> Output:
+    """List recent commits, one to a line."""
+    options = ["--oneline", "--decorate", f"--max-count={args.count}"]
+    options += ["--graph"] if args.graph else []
+    # A new repository has no HEAD yet, which is an empty history and no error.
+    options += [] if args.ref else ["--ignore-missing", "HEAD"]
+    return await _git(call, "log", *options, refs=(args.ref,))
+
+
+class Diff(Arguments):
+    ref: Ref | None = None
+    ref_b: Ref | None = None
+    staged: bool = False
+
+
+@tool(IN_DSH, concurrent=True)
+async def git_diff(call: Call, args: Diff) -> Output:
+    """Show unstaged or staged changes, changes since ref, or from ref to refB."""
+    if args.ref_b and (args.staged or not args.ref):
+        raise Refusal("invalid-argument", "refB needs ref, and does not go with staged.")
+    staged = ["--staged"] if args.staged else []
+    return await _git(call, "diff", *_PLAIN_PATCH, *staged, refs=(args.ref, args.ref_b))
+
+
+class Show(Arguments):
+    ref: Ref
+
+
+@tool(IN_DSH, concurrent=True)
+async def git_show(call: Call, args: Show) -> Output:
+    """Show one commit: its message, files and patch."""
+    return await _git(call, "show", "--stat", "--patch", *_PLAIN_PATCH, refs=(args.ref,))
+
+
+FEATURE = Feature("git", [git_status, git_log, git_diff, git_show])

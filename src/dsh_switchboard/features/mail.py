@@ -8,7 +8,7 @@ from dsh_switchboard.core.arguments import Arguments, Body, Name, clamped
 from dsh_switchboard.core.clock import iso
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import MessageId, SessionId
-from dsh_switchboard.core.receipts import PAGE_LIMIT, Receipt, page_of, size_of
+from dsh_switchboard.core.receipts import Receipt, leading, page_of
 from dsh_switchboard.core.text import fold, one_line
 from dsh_switchboard.core.tools import EVERYONE, tool
 from dsh_switchboard.host.sessions import Woken
@@ -122,9 +122,7 @@ def _item(message: Message, now: int, offset: int = 0) -> Item:
     whole = envelope.wrap(message, now if offset == 0 else message.created_at)
     # Offsets count in the text without its age, which changes between calls.
     aged = len(whole) - len(envelope.wrap(message, message.created_at)) if offset == 0 else 0
-    text = whole[offset:]
-    while len(text) > PAGE_LIMIT // 8 and size_of(text) > PAGE_LIMIT:
-        text = text[: len(text) * 9 // 10]
+    text = leading(whole[offset:])
     item = Item(
         id=message.id,
         from_=message.sender,

@@ -47,3 +47,6 @@ class Agents(Protocol):
 
     async def stop(self, parent_id: SessionId, children: list[SessionId]) -> None:
         """Cancel and unload these children and all that they started."""
+
+    async def confine(self, session_id: SessionId, command: list[str]) -> list[str]:
+        """The command line that runs `command` in dsh's read-only sandbox."""

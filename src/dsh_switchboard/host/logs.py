@@ -29,6 +29,29 @@ class EventPage(Data):
     entries: list[Entry]
 
 
+class Window(Data):
+    session: dict[str, Any]
+    events: list[dict[str, Any]]
+
+
+class Listing(Data):
+    total: int
+    events: list[dict[str, Any]]
+
+
+class Trace(Data):
+    target: dict[str, Any]
+    ancestors: list[dict[str, Any]]
+    descendants: list[dict[str, Any]]
+    complete: bool
+    unresolved_parent_id: str | None = None
+
+
+class Proof(Data):
+    type: str
+    hash: str
+
+
 class Logs(Protocol):
     @open_to("shared-logs")
     async def transcript(self, session_id: SessionId, last: int, longest: int) -> Transcript:
@@ -37,3 +60,19 @@ class Logs(Protocol):
     @open_to("shared-logs")
     async def page(self, session_id: SessionId, start: int, most: int) -> EventPage:
         """Raw events from position `start`: up to `most`, and as many as fit a frame."""
+
+    @open_to("shared-logs")
+    async def window(self, session_id: SessionId, seq: int, before: int, after: int) -> Window: ...
+
+    @open_to("shared-logs")
+    async def index(
+        self, session_id: SessionId, types: list[str], text: str | None, last: int, longest: int
+    ) -> Listing:
+        """The last matching events, with `longest` characters of text around each match."""
+
+    @open_to("shared-logs")
+    async def trace(self, session_id: SessionId) -> Trace: ...
+
+    @open_to("any-process")
+    async def proof(self, session_id: SessionId, seq: int) -> Proof:
+        """Shows that an event exists, and nothing of what it says."""

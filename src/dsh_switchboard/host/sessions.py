@@ -65,6 +65,10 @@ class Sessions(Protocol):
         """Set a loaded session's permission preset, and read it back."""
 
 
+class Connected(Event):
+    """The sidecar has started. dsh opens no session until this has been handled."""
+
+
 class HostStarted(Event):
     """Every plugin has loaded. Sent again to a sidecar that restarts."""
 

@@ -85,6 +85,12 @@ export function agents(host) {
 
     spawn,
 
+    async confine({ sessionId, command }, signal) {
+      const { session } = host.agent(sessionId);
+      const policy = need("sandboxPolicy").resolve({ session, mode: "read-only" });
+      return (await need("sandbox").confine(command, policy, signal)).argv;
+    },
+
     async stop({ parentId, children }) {
       await need("subagents").drainChildren(host.agent(parentId), children);
     },

@@ -1,6 +1,7 @@
 // The `logs` facet: reads a session's log, loaded or not.
 
-import { textOf } from "./host.mjs";
+import { createHash } from "node:crypto";
+import { refusal, textOf } from "./host.mjs";
 
 const SPEAKERS = {
   "user/message": "user",
@@ -14,8 +15,58 @@ function said({ type, data }) {
   return type in SPEAKERS ? textOf(data.message ?? data) : "";
 }
 
+function positionOf(events, seq) {
+  const position = events.findIndex((event) => event.seq === seq);
+  if (position >= 0) return position;
+  throw refusal(
+    "event-not-found",
+    `The log has no event ${seq}. It ends at ${events.at(-1)?.seq}.`,
+  );
+}
+
+function excerpt(text, match, longest) {
+  if (text.length <= longest) return text;
+  const start = Math.max(0, text.toLowerCase().indexOf(match.toLowerCase()) - longest / 4);
+  return `${start ? "…" : ""}${text.slice(start, start + longest)}…`;
+}
+
 export function logs(host) {
+  async function index({ sessionId, types, text, last, longest }) {
+    const query = host.need("sessionQuery");
+    const filters = [
+      ...(types.length ? [{ kind: "type", values: types }] : []),
+      ...(text ? [{ kind: "text", text }] : []),
+    ];
+    const worded = longest ? await query.filterEvents(sessionId, filters) : [];
+    const texts = new Map(worded.map((each) => [each.seq, each.text]));
+    // dsh's filter passes over events that have no text, such as `turn/start`.
+    const all = text ? worded : await query.listEvents(sessionId);
+    const found = all.filter(({ type }) => !types.length || types.includes(type));
+    const events = found.slice(-last).map((each) => ({
+      ...each,
+      ...(longest && { text: excerpt(texts.get(each.seq) ?? "", text ?? "", longest) }),
+    }));
+    return { total: found.length, events };
+  }
+
   return {
+    index,
+
+    window: ({ sessionId, seq, before, after }) =>
+      host.withLog(sessionId, (events, session) => {
+        const at = positionOf(events, seq);
+        return { session, events: events.slice(Math.max(0, at - before), at + after + 1) };
+      }),
+
+    proof: ({ sessionId, seq }) =>
+      host.withLog(sessionId, (events) => {
+        const event = events[positionOf(events, seq)];
+        const hash = createHash("sha256").update(JSON.stringify(event)).digest("hex");
+        return { type: event.type, hash };
+      }),
+
+    trace: ({ sessionId }, signal) => host.need("sessionQuery").traceSession(sessionId, signal),
+
     transcript: ({ sessionId, last, longest }) =>
       host.withLog(sessionId, (events) => {
         const spoken = events.filter((event) => event.type in SPEAKERS && said(event));

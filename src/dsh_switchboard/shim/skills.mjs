@@ -1,5 +1,67 @@
 // The `skills` facet.
 
-export function skills(_host) {
-  return {};
+const SECTION_ORDER = 90;
+const SOURCE = "runtime";
+const PROVIDER = "switchboard";
+
+const describe = ({ name, provider, description, invocation, content }) => ({
+  name,
+  provider,
+  description,
+  content,
+  model: invocation?.modelInvocable ?? true,
+  user: invocation?.userInvocable ?? true,
+  ours: provider === PROVIDER,
+});
+
+export function skills(host) {
+  const { ctx, need } = host;
+  const held = new Map();
+  const viewOf = (sessionId) => {
+    const agent = host.agent(sessionId);
+    return { scope: agent, cwd: agent.session.header.cwd };
+  };
+
+  function register(scope, skill) {
+    const { name, description, content, whenToUse, modelInvocable, userInvocable } = skill;
+    scope.skills.register({
+      name,
+      description,
+      content,
+      ...(whenToUse && { whenToUse }),
+      invocation: { modelInvocable, userInvocable },
+      source: SOURCE,
+      provider: PROVIDER,
+    });
+    if (!skill.alwaysInject) return;
+    // With interpolation, a `{{x}}` in the text would fail every session's turn.
+    const section = { order: SECTION_ORDER, text: content, interpolate: false };
+    scope.systemPrompt.section({ name: `switchboard-skill:${name}`, ...section });
+  }
+
+  async function drop({ name }) {
+    await held.get(name)?.fiber.dispose();
+    held.delete(name);
+  }
+
+  return {
+    held: () => Object.fromEntries([...held].map(([name, { version }]) => [name, version])),
+
+    // In a scope of its own, which waits for the services if dsh is still starting.
+    async put({ skill, version }) {
+      await drop(skill);
+      const fiber = ctx.inject(["skills", "systemPrompt"], (scope) => register(scope, skill));
+      held.set(skill.name, { fiber, version });
+      await fiber.await?.();
+    },
+
+    drop,
+
+    visible: async ({ sessionId }) => (await need("skills").list(viewOf(sessionId))).map(describe),
+
+    async get({ sessionId, name }) {
+      const skill = await need("skills").get(name, viewOf(sessionId));
+      return skill && describe(skill);
+    },
+  };
 }

@@ -1,6 +1,7 @@
 """The `logs` facet."""
 
-from dsh_switchboard.host.logs import Entry, EventPage, Line, Transcript
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.host.logs import Entry, EventPage, Line, Proof, Transcript
 
 SPEAKERS = {"user/message": "user", "assistant/message": "assistant", "tool/result": "tool"}
 
@@ -26,3 +27,9 @@ class FakeLogs:
         events = log[start : start + min(most, 100)]
         entries = [Entry(event=event, text=event["data"]["text"]) for event in events]
         return EventPage(total=len(log), entries=entries)
+
+    async def proof(self, session_id, seq):
+        log = self.dsh.find(session_id).log
+        if seq >= len(log):
+            raise Refusal("event-not-found", f"The log has no event {seq}.")
+        return Proof(type=log[seq]["type"], hash="0" * 64)

@@ -1,6 +1,12 @@
-"""The `plugins` facet."""
+"""The `plugins` facet. It runs no code: loading is tested in real dsh."""
 
 
 class FakePlugins:
     def __init__(self, dsh):
-        self.dsh = dsh
+        self.running = {}
+
+    async def load(self, entry_id, url):
+        self.running[entry_id] = url
+
+    async def unload(self, entry_id):
+        self.running.pop(entry_id, None)

@@ -1,5 +1,127 @@
-"""The lessons commands."""
+"""`switchboard lessons`."""
+
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.ids import PERSON
+from dsh_switchboard.core.text import printable
+from dsh_switchboard.entrypoints.cli.shared import (
+    AsJson,
+    Limit,
+    Row,
+    as_json_text,
+    as_person,
+    print_json,
+    print_listing,
+    read,
+    text_of,
+)
+
+if TYPE_CHECKING:
+    from dsh_switchboard.services.hub import Call
+    from dsh_switchboard.store import Transaction
+
 commands = typer.Typer()
+lessons = typer.Typer(no_args_is_help=True, help="Read and tidy what sessions have learned.")
+commands.add_typer(lessons, name="lessons")
+
+LessonId = Annotated[str, typer.Argument(metavar="ID", help="Such as P-001 or G-001.")]
+_EXPORT_PAGE = 500
+
+
+class Kind(StrEnum):
+    FIX = "fix"
+    GAP = "gap"
+
+
+class Ending(StrEnum):
+    ADOPTED = "adopted"
+    REJECTED = "rejected"
+
+
+@lessons.command("list")
+def list_lessons(
+    query: Annotated[str | None, typer.Argument(help="Words to search for.")] = None,
+    kind: Annotated[Kind | None, typer.Option("--type", case_sensitive=False)] = None,
+    limit: Limit = 50,
+    as_json: AsJson = False,
+) -> None:
+    """List or search lessons and gaps."""
+    from dsh_switchboard.features.lessons import finding, matching
+
+    found = read(lambda tx: matching.search(tx, limit, query and text_of(query), kind=kind))
+    rows = [finding.summary(lesson) | {"score": lesson.score / 100} for lesson, _ in found.hits]
+    print_listing(rows, ("id", "status", "score", "when", "worked"), as_json, "No lessons.")
+
+
+def _whole(tx: "Transaction", lesson_id: str) -> Row:
+    from dsh_switchboard.features.lessons import shelf
+
+    lesson = shelf.get(tx, lesson_id)
+    return shelf.entry(tx, lesson) | {"earlierVersions": shelf.earlier_versions(tx, lesson)}
+
+
+@lessons.command()
+def show(lesson_id: LessonId, as_json: AsJson = False) -> None:
+    """Show a lesson, with its earlier versions."""
+    import yaml
+
+    entry = read(lambda tx: _whole(tx, lesson_id))
+    if as_json:
+        print_json([entry])
+    else:
+        typer.echo(printable(yaml.safe_dump(entry, allow_unicode=True, sort_keys=False)), nl=False)
+
+
+@lessons.command()
+def delete(lesson_id: LessonId) -> None:
+    """Delete a lesson or a gap, with all its versions."""
+    from dsh_switchboard.features.lessons import shelf
+    from dsh_switchboard.services import audit
+
+    def remove(tx: "Transaction") -> str:
+        lesson = shelf.get(tx, lesson_id)
+        shelf.delete(tx, lesson)
+        audit.record(tx, PERSON, "deleted lesson", lesson.id)
+        return lesson.id
+
+    typer.echo(f"Deleted {as_person(lambda call: call.store.write(remove))}.")
+
+
+@lessons.command()
+def close(
+    lesson_id: LessonId,
+    ending: Annotated[Ending, typer.Option("--as", case_sensitive=False)] = Ending.ADOPTED,
+) -> None:
+    """Close a gap."""
+    from dsh_switchboard.features.lessons import shelf
+
+    def end(tx: "Transaction") -> str:
+        gap = shelf.get(tx, lesson_id)
+        if gap.type != "gap":
+            raise Refusal("not-a-gap", f"{gap.id} is a lesson. Only a gap can be closed.")
+        return shelf.change(tx, gap, status=ending.value, updated_at=tx.now).id
+
+    typer.echo(f"{as_person(lambda call: call.store.write(end))} is {ending}.")
+
+
+@lessons.command()
+def export(as_json: AsJson = True) -> None:
+    """Print every lesson and gap whole, as one JSON array."""
+    from dsh_switchboard.features.lessons import shelf
+
+    def page(tx: "Transaction", after: int) -> list[tuple[int, Row]]:
+        return [(each.slot, _whole(tx, each.id)) for each in shelf.after(tx, after, _EXPORT_PAGE)]
+
+    async def write(call: "Call") -> None:
+        after, separator = 0, ""
+        typer.echo("[", nl=False)
+        while rows := await call.store.read(page, after):
+            typer.echo(separator + ",\n".join(as_json_text(row) for _, row in rows), nl=False)
+            after, separator = rows[-1][0], ",\n"
+        typer.echo("]")
+
+    as_person(write)

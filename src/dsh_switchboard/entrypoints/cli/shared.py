@@ -69,10 +69,14 @@ def table_of(rows: Sequence[Row], columns: Sequence[str], title: str | None = No
     return table
 
 
-def print_json(rows: Sequence[Row]) -> None:
+def as_json_text(value: object) -> str:
     # JSON leaves the upper control characters raw, and a terminal would obey them.
     controls = {code: f"\\u{code:04x}" for code in range(0x7F, 0xA0)}
-    typer.echo(compact_json(list(rows)).translate(controls))
+    return compact_json(value).translate(controls)
+
+
+def print_json(rows: Sequence[Row]) -> None:
+    typer.echo(as_json_text(list(rows)))
 
 
 def print_listing(rows: Sequence[Row], columns: Sequence[str], as_json: bool, empty: str) -> None:

@@ -10,10 +10,10 @@ from rich.console import Console
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.entrypoints.demo.driver import Dsh, DshError
 from dsh_switchboard.entrypoints.demo.model import ScriptedModel
-from dsh_switchboard.entrypoints.demo.scenes import mail, pauses, team
+from dsh_switchboard.entrypoints.demo.scenes import lessons, mail, pauses, team
 from dsh_switchboard.entrypoints.demo.stage import Stage
 
-SCENES = [mail, pauses, team]
+SCENES = [mail, pauses, team, lessons]
 
 
 def run(serve: bool) -> None:

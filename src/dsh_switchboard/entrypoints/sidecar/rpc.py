@@ -75,10 +75,11 @@ class Link:
         self,
         answer: Callable[[str, Frame], Awaitable[object]],
         hear: Callable[[str, Frame], None],
+        frame: Frame | None,
     ) -> None:
-        """Run until the host goes. Calls nest, so each is answered in a task of its own."""
+        """Run, from this first frame, until the host goes. Calls nest, so each has its own task."""
         async with anyio.create_task_group() as tasks:
-            while (frame := await self.receive()) is not None:
+            while frame is not None:
                 if "event" in frame:
                     hear(frame["event"], frame["params"])
                 elif "cancel" in frame:
@@ -90,6 +91,7 @@ class Link:
                 elif pending := self._pending.get(frame["id"]):
                     pending.reply = frame
                     pending.done.set()
+                frame = await self.receive()
             tasks.cancel_scope.cancel()
 
     async def _answer(

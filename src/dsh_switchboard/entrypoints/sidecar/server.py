@@ -13,6 +13,7 @@ from dsh_switchboard.core.settings import load_settings
 from dsh_switchboard.entrypoints.commands import COMMANDS
 from dsh_switchboard.entrypoints.sidecar.rpc import Frame, Link
 from dsh_switchboard.host.proxy import host_over
+from dsh_switchboard.host.sessions import Connected
 from dsh_switchboard.host.wire import Event
 from dsh_switchboard.services.hub import Call, Hub
 from dsh_switchboard.services.presence.processes import Process, machine_name
@@ -37,9 +38,9 @@ async def run(link: Link) -> None:
         )
         async with app.open_hub(settings, host_over(link.call), process) as hub, app.serving(hub):
             server = _Server(hub)
-            link.send(id=hello["id"], result=server.offer())
             logger.info("serving host pid=%s home=%s", process.pid, process.home)
-            await link.serve(server.answer, server.hear)
+            hub.events.publish(Connected())
+            await link.serve(server.answer, server.hear, hello)
     except Refusal as refusal:
         link.refuse(hello, refusal)
 
@@ -50,7 +51,7 @@ class _Server:
         self._dispatcher = app.dispatcher(hub.settings)
         self._commands = {command.name: command for command in COMMANDS}
 
-    def offer(self) -> dict[str, Any]:
+    def _offer(self) -> dict[str, Any]:
         return {
             "tools": [
                 {
@@ -77,6 +78,8 @@ class _Server:
 
     async def answer(self, method: str, request: Frame) -> object:
         await self._hub.events.caught_up()
+        if method == "hello":
+            return self._offer()
         if method == "tool":
             return await self._tool(request)
         if method == "command":

@@ -111,7 +111,8 @@ async def _started(hub: Hub, event: HostStarted) -> None:
 
 async def _loaded(hub: Hub, event: SessionLoaded) -> None:
     """Before the courier hears of it, so that no member resumes past its budget."""
-    if not event.session.parent and await hub.store.read(crew.seat_of, event.session.id):
+    seat = None if event.session.parent else await hub.store.read(crew.seat_of, event.session.id)
+    if seat:
         await watch.push(hub)
 
 

@@ -175,7 +175,7 @@ def remove(tx: Transaction, member: Member) -> None:
     tx.notify(f"team:{member.team}")
 
 
-def change(tx: Transaction, member: Member, **values: object) -> None:
+def change(tx: Transaction, /, member: Member, **values: object) -> None:
     tx.execute(members.update().where(*_row_of(member)), values)
     vars(member).update(values)
     tx.notify(f"team:{member.team}")

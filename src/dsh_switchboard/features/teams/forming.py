@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Annotated, Any
 
 import anyio
-from pydantic import Field, StringConstraints
+from pydantic import Field
 
-from dsh_switchboard.core.arguments import Arguments, Name, Note
+from dsh_switchboard.core.arguments import Arguments, Name, Note, at_most
 from dsh_switchboard.core.dispatcher import failure
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import SessionId, new_id
@@ -80,7 +80,7 @@ class Intake:
 
 
 class Create(Arguments):
-    name: Annotated[Name, StringConstraints(max_length=64)]
+    name: Annotated[Name, at_most(64)]
     goal: Note | None = None
     members: list[Recruit] = Field([], max_length=MEMBER_LIMIT)
     tasks: list[tasking.NewTask] = Field(

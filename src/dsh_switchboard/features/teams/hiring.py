@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Annotated
 
 import anyio
-from pydantic import Field, StringConstraints
+from pydantic import Field
 
-from dsh_switchboard.core.arguments import Body, Name
+from dsh_switchboard.core.arguments import Body, Name, at_most
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.core.receipts import Receipt
@@ -28,7 +28,7 @@ _NOT_YET = ("no-free-slot", "domain-paused")
 
 class Recruit(delegation.Wishes):
     member_id: Name
-    role: Annotated[Name, StringConstraints(max_length=120)]
+    role: Annotated[Name, at_most(120)]
     prompt: Body
     session_id: Name | None = Field(None, description="Enlist it; spawn nothing.")
 

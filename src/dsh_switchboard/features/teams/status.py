@@ -7,7 +7,7 @@ from pydantic import Field
 
 from dsh_switchboard.core.arguments import Arguments, Name, clamped
 from dsh_switchboard.core.ids import SessionId
-from dsh_switchboard.core.receipts import PAGE_LIMIT, Receipt, page_of, size_of
+from dsh_switchboard.core.receipts import PAGE_LIMIT, Receipt, leading, page_of, size_of
 from dsh_switchboard.core.text import one_line, shorten
 from dsh_switchboard.core.tools import EVERYONE, tool
 from dsh_switchboard.features.teams import board, budget, crew
@@ -170,10 +170,8 @@ def _whole(situation: Situation, task: Task, offset: int) -> Row:
     """From `offset` in the description followed by the output, as far as one result holds."""
     (row,), texts = rows(situation, [task]), board.texts(situation.tx, task)
     row.checks = texts.checks
-    both, room = texts.description + (texts.output or ""), PAGE_LIMIT - size_of(row)
-    part = both[offset:]
-    while len(part) > _PREVIEW and size_of(part) > room:
-        part = part[: len(part) * 9 // 10]
+    both = texts.description + (texts.output or "")
+    part = leading(both[offset:], PAGE_LIMIT - size_of(row))
     split = max(len(texts.description) - offset, 0)
     row.description, row.output = part[:split], texts.output and part[split:]
     if offset + len(part) < len(both):

@@ -54,9 +54,10 @@ async def team_send_message(call: Call, args: Send) -> Sent:
         posted = posting.post(tx, draft, recipient, call.work, call.settings.mail.loop_round_trips)
         return member, posted, roster.lineage(tx, recipient)[-1].live
 
-    def has_started(tx: Transaction) -> roster.Session | None:
+    def has_started(tx: Transaction) -> bool | None:
         team, _ = crew.require_seat(tx, call.session_id)
-        return roster.find(tx, crew.named(crew.members_of(tx, team), args.to).session)
+        member = crew.named(crew.members_of(tx, team), args.to)
+        return roster.find(tx, member.session) is not None or None
 
     accepted = await call.store.write(post)
     # Members start side by side, so one may write to another that is a moment behind.

@@ -1,10 +1,11 @@
 """Creating, claiming and updating tasks."""
 
+from dataclasses import replace
 from typing import Annotated
 
-from pydantic import Field, StringConstraints
+from pydantic import Field
 
-from dsh_switchboard.core.arguments import Arguments, Body, Name
+from dsh_switchboard.core.arguments import Arguments, Body, Name, at_most
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.text import digest
@@ -35,7 +36,7 @@ _IDS_SHOWN = 10
 
 
 class NewTask(Arguments):
-    title: Annotated[Name, StringConstraints(max_length=160)]
+    title: Annotated[Name, at_most(160)]
     description: Body | None = None
     assignee: Name | None = None
     dependencies: list[Name] = Field([], max_length=_DEPENDENCY_LIMIT)
@@ -179,6 +180,9 @@ async def team_update_task(call: Call, args: Update) -> Updated:
             holder = task.assignee if caller.kind == "captain" else None
             _claim(Situation(tx, team), task, caller, args.assignee or holder)
             return receipt, None
+        if caller.offer == task.number:
+            task = board.get(tx, team, args.task_id)
+            _claim(Situation(tx, team), task, caller, None)
         _move(tx, team, caller, task, args)
         if args.status in board.DEAD_ENDS and (blocked := board.waiting_on(tx, team, task)):
             receipt.blocks = [each.id for each in blocked[:_IDS_SHOWN]]
@@ -204,6 +208,9 @@ def _permitted(tx: Transaction, call: Call, args: Update) -> tuple[Team, Member,
         return team, caller, task  # A claim has rules of its own.
     if replans and args.status != "pending":
         raise Refusal("invalid-argument", "assignee and dependencies go with status pending.")
+    if caller.offer == task.number and task.ready and task.assignee == NOBODY:
+        # Reporting on an offered task takes it, which saves the member a model request.
+        task = replace(task, status="claimed", assignee=caller.key)
     if not is_captain and task.assignee != caller.key:
         holder = f"it is {task.assignee}'s" if task.assignee else "claim it first"
         raise Refusal("not-assignee", f"{task.id} is not yours: {holder}.", status=task.status)
@@ -231,7 +238,7 @@ async def _run_checks(call: Call, args: Update) -> list[str]:
     if failed := [each for each in results if not each["verified"]]:
         message = f"A check fails: {failed[0]['evidence']}. Put that right, or report it failed."
         raise Refusal("checks-failed", message, checks=results)
-    return [each["evidence"] for each in results]
+    return [str(each["evidence"]) for each in results]
 
 
 def _move(tx: Transaction, team: Team, caller: Member, task: Task, args: Update) -> None:

@@ -53,7 +53,10 @@ def assignment(tx: Transaction, team: Team, task: Task) -> str:
 
 
 def offer(tx: Transaction, team: Team, task: Task) -> str:
-    closing = "If it suits your role, take it with team_claim_task. If not, end your turn."
+    closing = (
+        "If it suits your role, do it and report with team_update_task. Before long work, make it "
+        "yours with team_claim_task. If it does not suit you, end your turn."
+    )
     return f"Task {task.id} is on offer: {task.title}{_task(tx, team, task)}\n\n{closing}"
 
 

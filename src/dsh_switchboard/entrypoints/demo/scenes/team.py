@@ -17,12 +17,10 @@ _TASKS = [
 
 
 def diligent_member(request: Request) -> ToolCall | None:
-    """Completes each task that it is given, and takes each that it is offered."""
-    mail = "\n".join(request.inputs)
-    if offered := re.search(r"^Task (t\d+) is on offer", mail, re.MULTILINE):
-        return ToolCall("team_claim_task", taskId=offered[1])
-    given = re.findall(r"^Task (t\d+) is yours", mail, re.MULTILINE)
-    given += [result["taskId"] for result in request.results if "claimedBy" in result]
+    """Completes each task that it is given or offered."""
+    given = re.findall(
+        r"^Task (t\d+) is (?:yours|on offer)", "\n".join(request.inputs), re.MULTILINE
+    )
     if not given:
         return None
     output = f"Result of {given[-1]}."

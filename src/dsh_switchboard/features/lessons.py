@@ -1,5 +1,0 @@
-"""The lessons tools."""
-
-from dsh_switchboard.services.hub import Feature
-
-FEATURE = Feature("lessons")

@@ -1,0 +1,15 @@
+"""Lessons: what one session learned, with evidence, for the next one to find."""
+
+from dsh_switchboard.features.lessons import finding, submitting
+from dsh_switchboard.services.hub import Feature
+
+FEATURE = Feature(
+    "lessons",
+    [
+        submitting.plasmid_submit,
+        finding.plasmid_search,
+        finding.plasmid_get,
+        finding.plasmid_report,
+        submitting.gap_report,
+    ],
+)

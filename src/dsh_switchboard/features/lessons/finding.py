@@ -1,0 +1,128 @@
+"""Finding a lesson, reading it, and saying whether it helped."""
+
+from typing import Annotated, Any
+
+from dsh_switchboard.core.arguments import Arguments, Name, clamped
+from dsh_switchboard.core.clock import iso
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.receipts import Receipt, page_of
+from dsh_switchboard.core.text import shorten
+from dsh_switchboard.core.tools import EVERYONE, tool
+from dsh_switchboard.features.lessons import matching, secrets, shelf
+from dsh_switchboard.features.lessons.shelf import Kind, Lesson, Outcome, Status
+from dsh_switchboard.services.hub import Call
+from dsh_switchboard.store import Transaction
+
+_SUMMARY = 140
+_NOTE = 500
+
+
+def summary(lesson: Lesson) -> dict[str, Any]:
+    texts = {name: shorten(text, _SUMMARY) for name, text in lesson.texts.items()}
+    if lesson.type == "fix":
+        own = {"when": texts["when"], "worked": texts["worked"]}
+    else:
+        own = {
+            "what": texts["what"],
+            "when": texts["what"],
+            "worked": "",
+            "outlet": str(lesson.outlet),
+        }
+    return {
+        "id": lesson.id,
+        "type": lesson.type,
+        "status": lesson.status,
+        "confidence": lesson.confidence,
+        "scope": lesson.scope,
+        "version": lesson.version,
+        **own,
+        "evidenceCount": len(lesson.evidence),
+        "fitness": shelf.fitness(lesson),
+        "createdAt": iso(lesson.created_at),
+        "updatedAt": iso(lesson.updated_at),
+        "source": lesson.source,
+    }
+
+
+class Search(Arguments):
+    query: Name | None = None
+    type: Kind | None = None
+    scope: Name | None = None
+    status: Status | None = None
+    limit: Annotated[int, clamped(20, 100)] = 20
+
+
+class Results(Receipt):
+    count: int
+    total: int
+    results: list[dict[str, Any]]
+
+
+@tool(EVERYONE, concurrent=True)
+async def plasmid_search(call: Call, args: Search) -> Results:
+    """Search other sessions' lessons before you debug something."""
+    found = await call.store.read(
+        matching.search,
+        args.limit,
+        args.query,
+        kind=args.type,
+        scope=args.scope,
+        status=args.status,
+    )
+    results = page_of(
+        summary(lesson) | ({"relevance": relevance / 100} if args.query else {})
+        for lesson, relevance in found.hits
+    )
+    if results:
+        shown = [lesson.slot for lesson, _ in found.hits[: len(results)]]
+        await call.store.write(shelf.mark_seen, shown)
+    return Results(count=len(results), total=found.total, results=results)
+
+
+class Which(Arguments):
+    id: Name
+
+
+class Entry(Receipt):
+    entry: dict[str, Any]
+
+
+@tool(EVERYONE, concurrent=True)
+async def plasmid_get(call: Call, args: Which) -> Entry:
+    """Read a lesson whole."""
+    return Entry(entry=await call.store.read(lambda tx: shelf.entry(tx, shelf.get(tx, args.id))))
+
+
+class Report(Which):
+    outcome: Outcome
+    note: Name | None = None
+
+
+class Reported(Receipt):
+    id: str
+    outcome: Outcome
+    score: float
+    recent_window: int
+    status: Status
+
+
+@tool(EVERYONE)
+async def plasmid_report(call: Call, args: Report) -> Reported:
+    """Say whether a lesson helped you."""
+    secrets.refuse_any([args.note])
+
+    def report(tx: Transaction) -> Reported:
+        lesson = shelf.get(tx, args.id)
+        if lesson.type != "fix":
+            raise Refusal("not-a-fix", f"{lesson.id} is a gap. Only the person closes those.")
+        note = args.note and shorten(args.note, _NOTE)
+        lesson = shelf.report(tx, lesson, call.session_id, args.outcome, note)
+        return Reported(
+            id=lesson.id,
+            outcome=args.outcome,
+            score=lesson.score / 100,
+            recent_window=len(shelf.recent_reports(tx, lesson)),
+            status=lesson.status,
+        )
+
+    return await call.store.write(report)

@@ -1,0 +1,226 @@
+"""The lessons tables. Every change here also keeps the index true."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from sqlalchemy import select
+
+from dsh_switchboard.core.clock import iso
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.text import fold
+from dsh_switchboard.features.lessons import index
+from dsh_switchboard.features.lessons.tokens import characters, tokens
+from dsh_switchboard.store import Transaction
+from dsh_switchboard.store.tables.lessons import (
+    lesson_counters,
+    lesson_reports,
+    lesson_versions,
+    lessons,
+)
+
+Kind = Literal["fix", "gap"]
+Status = Literal["active", "idea", "open", "adopted", "rejected"]
+Outcome = Literal["worked", "failed"]
+
+PREFIXES: dict[Kind, str] = {"fix": "P", "gap": "G"}
+WINDOW = 20
+_DEMOTED_BELOW = 30
+_REPORTS_TO_DEMOTE = 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lesson:
+    slot: int = -1
+    id: str = ""
+    type: Kind
+    status: Status
+    confidence: str
+    scope: str
+    source: str
+    version: int = 1
+    worked: int = 0
+    failed: int = 0
+    seen: int = 0
+    score: int = 50
+    """In hundredths."""
+    created_at: int
+    updated_at: int
+    outlet: str | None = None
+    texts: dict[str, str]
+    evidence: list[dict[str, str]]
+    """Each has a `handle`, and the `type` and `hash` of its event unless it was imported."""
+
+    @property
+    def text(self) -> str:
+        return "\n".join(self.texts.values())
+
+    def terms(self) -> set[str]:
+        words = tokens(self.text)
+        facets = {f"#type={self.type}", f"#status={self.status}", f"#scope={fold(self.scope)}"}
+        size = index.terms_of_number("size", len(words))
+        return (
+            words
+            | characters(self.text)
+            | facets
+            | size
+            | index.terms_of_number("score", self.score)
+        )
+
+
+def hundredths(part: int, whole: int) -> int:
+    """Halves round up."""
+    return (200 * part + whole) // (2 * whole)
+
+
+def canonical(lesson_id: str) -> str | None:
+    """`p-1` is `P-001`."""
+    match = re.fullmatch(r"([pg])-?([0-9]{1,9})", fold(lesson_id))
+    return f"{match[1].upper()}-{int(match[2]):03}" if match else None
+
+
+def find(tx: Transaction, lesson_id: str) -> Lesson | None:
+    row = tx.execute(select(lessons).where(lessons.c.id == canonical(lesson_id))).mappings().first()
+    return Lesson(**row) if row else None
+
+
+def get(tx: Transaction, lesson_id: str) -> Lesson:
+    lesson = find(tx, lesson_id)
+    if lesson is None:
+        # Only a well-formed id is repeated: anything else may be a pasted secret.
+        raise Refusal("not-found", f"There is no lesson {canonical(lesson_id) or 'by that id'}.")
+    return lesson
+
+
+def at(tx: Transaction, slots: list[int]) -> list[Lesson]:
+    """In the order given."""
+    rows = tx.execute(select(lessons).where(lessons.c.slot.in_(slots))).mappings()
+    found = {row["slot"]: Lesson(**row) for row in rows}
+    return [found[slot] for slot in slots]
+
+
+def after(tx: Transaction, slot: int, most: int) -> list[Lesson]:
+    query = select(lessons).where(lessons.c.slot > slot).order_by(lessons.c.slot).limit(most)
+    return [Lesson(**row) for row in tx.execute(query).mappings()]
+
+
+def last(tx: Transaction, counter: str) -> int:
+    query = select(lesson_counters.c.value).where(lesson_counters.c.name == counter)
+    return tx.execute(query).scalar() or 0
+
+
+def add(tx: Transaction, new: Iterable[Lesson]) -> list[Lesson]:
+    """Give each a slot, and an id unless it has one."""
+    counters = {name: last(tx, name) for name in ("slot", *PREFIXES)}
+    added = []
+    for lesson in new:
+        number = int(lesson.id[2:]) if lesson.id else counters[lesson.type] + 1
+        counters[lesson.type] = max(counters[lesson.type], number)
+        counters["slot"] += 1
+        lesson_id = f"{PREFIXES[lesson.type]}-{number:03}"
+        added.append(replace(lesson, slot=counters["slot"], id=lesson_id))
+    if added:
+        tx.execute(lessons.insert(), [vars(lesson) for lesson in added])
+        index.flip(tx, {lesson.slot: lesson.terms() for lesson in added})
+        for name, value in counters.items():
+            tx.upsert(lesson_counters, {"name": name}, {"value": value})
+        tx.notify("lessons")
+    return added
+
+
+def change(tx: Transaction, lesson: Lesson, **values: Any) -> Lesson:
+    changed = replace(lesson, **values)
+    tx.execute(lessons.update().where(lessons.c.slot == lesson.slot), values)
+    index.flip(tx, {lesson.slot: lesson.terms() ^ changed.terms()})
+    tx.notify("lessons")
+    return changed
+
+
+def revise(tx: Transaction, old: Lesson, new: Lesson) -> Lesson:
+    kept = {"lesson": old.id, "version": old.version, "entry": _content(old)}
+    tx.execute(lesson_versions.insert(), kept)
+    names = ("confidence", "scope", "source", "texts", "evidence", "updated_at")
+    return change(tx, old, version=old.version + 1, **{name: getattr(new, name) for name in names})
+
+
+def delete(tx: Transaction, lesson: Lesson) -> None:
+    tx.execute(lessons.delete().where(lessons.c.slot == lesson.slot))
+    for table in (lesson_versions, lesson_reports):
+        tx.execute(table.delete().where(table.c.lesson == lesson.id))
+    index.flip(tx, {lesson.slot: lesson.terms()})
+    tx.notify("lessons")
+
+
+def mark_seen(tx: Transaction, slots: list[int]) -> None:
+    tx.execute(lessons.update().where(lessons.c.slot.in_(slots)).values(seen=lessons.c.seen + 1))
+
+
+def add_report(
+    tx: Transaction, lesson_id: str, session: str, outcome: str, note: str | None, at_ms: int
+) -> None:
+    row = {"lesson": lesson_id, "session": session, "outcome": outcome, "note": note, "at": at_ms}
+    tx.execute(lesson_reports.insert(), row)
+
+
+def report(
+    tx: Transaction, lesson: Lesson, session: str, outcome: Outcome, note: str | None
+) -> Lesson:
+    """A session's report replaces its earlier one, so that nobody can vote twice."""
+    own = (lesson_reports.c.lesson == lesson.id, lesson_reports.c.session == session)
+    totals = {"worked": lesson.worked, "failed": lesson.failed}
+    for earlier in tx.execute(select(lesson_reports.c.outcome).where(*own)).scalars():
+        totals[earlier] -= 1
+    totals[outcome] += 1
+    tx.execute(lesson_reports.delete().where(*own))
+    add_report(tx, lesson.id, session, outcome, note, tx.now)
+    window = [each["outcome"] for each in recent_reports(tx, lesson)]
+    score = hundredths(window.count("worked"), len(window))
+    doubted = len(window) >= _REPORTS_TO_DEMOTE or lesson.status == "idea"
+    status = "idea" if score < _DEMOTED_BELOW and doubted else "active"
+    return change(tx, lesson, score=score, status=status, **totals)
+
+
+def recent_reports(tx: Transaction, lesson: Lesson) -> list[dict[str, Any]]:
+    query = select(lesson_reports).where(lesson_reports.c.lesson == lesson.id)
+    rows = tx.execute(query.order_by(lesson_reports.c.id.desc()).limit(WINDOW)).all()
+    return [
+        {"at": iso(row.at), "outcome": row.outcome} | ({"note": row.note} if row.note else {})
+        for row in reversed(rows)
+    ]
+
+
+def _content(lesson: Lesson) -> dict[str, Any]:
+    return {
+        "version": lesson.version,
+        "confidence": lesson.confidence,
+        "scope": lesson.scope,
+        "source": lesson.source,
+        **lesson.texts,
+        **({"outlet": lesson.outlet} if lesson.outlet else {}),
+        "evidence": [each["handle"] for each in lesson.evidence],
+        "proofs": lesson.evidence,
+        "updatedAt": iso(lesson.updated_at),
+    }
+
+
+def fitness(lesson: Lesson) -> dict[str, Any]:
+    counts = {"seen": lesson.seen, "worked": lesson.worked, "failed": lesson.failed}
+    return {"score": lesson.score / 100, **counts}
+
+
+def entry(tx: Transaction, lesson: Lesson) -> dict[str, Any]:
+    """All of its present version."""
+    return {
+        "id": lesson.id,
+        "type": lesson.type,
+        "status": lesson.status,
+        **_content(lesson),
+        "createdAt": iso(lesson.created_at),
+        "fitness": fitness(lesson) | {"recent": recent_reports(tx, lesson)},
+    }
+
+
+def earlier_versions(tx: Transaction, lesson: Lesson) -> list[dict[str, Any]]:
+    query = select(lesson_versions.c.entry).where(lesson_versions.c.lesson == lesson.id)
+    return list(tx.execute(query.order_by(lesson_versions.c.version)).scalars())

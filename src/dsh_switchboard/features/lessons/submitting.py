@@ -1,0 +1,183 @@
+"""Filing a lesson or a gap, through four gates: format, evidence, secret, dedup."""
+
+import re
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field
+
+from dsh_switchboard.core.arguments import Arguments, Name, at_most
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.receipts import Receipt
+from dsh_switchboard.core.text import shorten
+from dsh_switchboard.core.tools import EVERYONE, tool
+from dsh_switchboard.features.lessons import index, matching, secrets, shelf
+from dsh_switchboard.features.lessons.shelf import Kind, Lesson, Status
+from dsh_switchboard.services import addresses, peers
+from dsh_switchboard.services.hub import Call
+from dsh_switchboard.store import Transaction
+
+_FORMAT = {"accepted": False, "gate": "format"}
+_HANDLE = re.compile(r"(\S{1,200}?)\s*[:：]\s*([0-9]{1,15})")
+
+
+def _check_handle(handle: str) -> str:
+    if not _HANDLE.fullmatch(handle):
+        raise ValueError("must be sessionId:seq")
+    return handle
+
+
+Text = Annotated[Name, at_most(4000)]
+
+
+class Filing(Arguments):
+    why: Text
+    evidence: list[Annotated[Name, AfterValidator(_check_handle)]] = Field(
+        min_length=1, max_length=8, description="sessionId:seq of real events."
+    )
+    confidence: Literal["high", "medium", "low"] = "medium"
+    scope: Annotated[Name, at_most(200)] = "project"
+
+
+class Fix(Filing):
+    type: Literal["fix"]
+    when: Text
+    worked: Text
+    failed: Text
+    update_of: Name | None = None
+
+
+class Gap(Filing):
+    what: Text
+    impact: Annotated[Name, at_most(2000)] | None = None
+    outlet: Literal["backlog", "plasmid-candidate", "scoring"] = "backlog"
+
+
+class Accepted(Receipt):
+    accepted: Literal[True] = True
+    id: str
+    status: Status
+    version: int | None = None
+    updated: bool | None = None
+    type: Kind | None = None
+    outlet: str | None = None
+
+
+@tool(EVERYONE, argument_failure=_FORMAT)
+async def plasmid_submit(call: Call, args: Fix) -> Accepted:
+    """Record a lesson for other sessions: when it applies, what worked, what failed and why."""
+    if args.update_of:
+        await call.store.read(_updated, args.update_of)
+    texts = {"when": args.when, "worked": args.worked, "failed": args.failed, "why": args.why}
+    lesson = await _file(call, "fix", args, texts, update_of=args.update_of)
+    return Accepted(
+        id=lesson.id, status=lesson.status, version=lesson.version, updated=bool(args.update_of)
+    )
+
+
+@tool(EVERYONE, argument_failure=_FORMAT)
+async def gap_report(call: Call, args: Gap) -> Accepted:
+    """Note a missing tool or step for the person's backlog."""
+    texts = {"what": args.what, "why": args.why} | ({"impact": args.impact} if args.impact else {})
+    gap = await _file(call, "gap", args, texts, outlet=args.outlet)
+    return Accepted(id=gap.id, status=gap.status, type="gap", outlet=gap.outlet)
+
+
+def _updated(tx: Transaction, lesson_id: str) -> Lesson:
+    lesson = shelf.find(tx, lesson_id)
+    if lesson is None or lesson.type != "fix":
+        raise Refusal("not-found", "updateOf must be the id of a lesson, such as P-001.", **_FORMAT)
+    return lesson
+
+
+async def _file(
+    call: Call,
+    kind: Kind,
+    args: Filing,
+    texts: dict[str, str],
+    *,
+    update_of: str | None = None,
+    outlet: str | None = None,
+) -> Lesson:
+    evidence = await _prove(call, args.evidence)
+    secrets.refuse_any([*texts.values(), args.scope])
+    text = "\n".join(texts.values())
+
+    def refuse_twin(tx: Transaction, first_block: int) -> int:
+        if not update_of and (found := matching.closest_twin(tx, kind, text, first_block)):
+            twin, similarity = found
+            raise _duplicate(twin, shelf.hundredths(*similarity.as_integer_ratio()))
+        return shelf.last(tx, "slot") // index.BLOCK
+
+    def store(tx: Transaction, newest_block: int) -> Lesson:
+        refuse_twin(tx, newest_block)
+        lesson = Lesson(
+            type=kind,
+            status="active" if kind == "fix" else "open",
+            confidence=args.confidence,
+            scope=args.scope,
+            source=call.session_id,
+            created_at=tx.now,
+            updated_at=tx.now,
+            outlet=outlet,
+            texts=texts,
+            evidence=evidence,
+        )
+        if update_of:
+            return shelf.revise(tx, _updated(tx, update_of), lesson)
+        return shelf.add(tx, [lesson])[0]
+
+    # All lessons are compared outside the write lock; under it, only those that could be new.
+    return await call.store.write(store, await call.store.read(refuse_twin, 0))
+
+
+def _duplicate(twin: Lesson, similarity: int) -> Refusal:
+    name = "when" if twin.type == "fix" else "what"
+    advice = f"Improve it with updateOf {twin.id}" if twin.type == "fix" else "It is on the list"
+    suggestion = f"{advice}, or say what is different and try again."
+    return Refusal(
+        "duplicate",
+        f"{twin.id} says much the same. {suggestion}",
+        accepted=False,
+        gate="dedup",
+        existing_id=twin.id,
+        similarity=similarity / 100,
+        suggestion=suggestion,
+        **{f"existing_{name}": shorten(twin.texts[name], 140)},
+    )
+
+
+async def _prove(call: Call, handles: list[str]) -> list[dict[str, str]]:
+    proofs, problems = {}, []
+    for number, handle in enumerate(handles, 1):
+        try:
+            proof = await _proof(call, handle)
+            proofs[proof["handle"]] = proof
+        except Refusal as refusal:
+            if refusal.reason.startswith("store-"):
+                raise
+            said = f"{handle}: {refusal.message}"
+            shown = f"handle {number} names no event." if secrets.kind_in(said) else said
+            problems.append({"reason": refusal.reason, "error": shown})
+    if problems:
+        raise Refusal(
+            "bad-evidence",
+            " ".join(each["error"] for each in problems)
+            + " archive_filter_events finds real ones.",
+            accepted=False,
+            gate="evidence",
+            problems=problems,
+        )
+    return list(proofs.values())
+
+
+async def _proof(call: Call, handle: str) -> dict[str, str]:
+    match = _HANDLE.fullmatch(handle)
+    assert match
+    session, seq = (await call.store.read(addresses.resolve, match[1])).session, int(match[2])
+    if session.role == "peer":
+        event = await call.store.read(peers.event, session.id, seq)
+        if event is None:
+            raise Refusal("event-not-found", f"That peer has no event {seq}.")
+        return {"handle": f"{session.id}:{seq}", "type": event.type, "hash": event.hash}
+    proof = await (await call.hub.routing.to_read(session)).logs.proof(session.id, seq)
+    return {"handle": f"{session.id}:{seq}", **proof.model_dump()}

@@ -1,5 +1,0 @@
-"""The plugins tools."""
-
-from dsh_switchboard.services.hub import Feature
-
-FEATURE = Feature("plugins")

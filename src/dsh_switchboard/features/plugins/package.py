@@ -1,0 +1,88 @@
+"""A plugin's files: what they hash to, where its code starts, and copies of them."""
+
+import hashlib
+import json
+import os
+import re
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.text import digest
+
+FILE_LIMIT = 10_000
+SIZE_LIMIT_BYTES = 100 * 2**20
+_NAME = re.compile(r"(@[a-z0-9][a-z0-9._-]{0,99}/)?[a-z0-9][a-z0-9._-]{0,99}")
+# dsh supplies its own packages to a plugin that lies in its profile.
+_LEFT_OUT = (".git", "@deepseek-ai")
+
+
+@dataclass(frozen=True)
+class Package:
+    root: Path
+    name: str
+    entry: str
+    files: list[str]
+    content: str
+    """A hash of every file's name and bytes."""
+
+
+def read(root: Path) -> Package:
+    try:
+        name, entry = _manifest(root)
+        files = _files(root)
+        content = digest([(file, _hash(root / file)) for file in files])
+    except (OSError, ValueError) as error:
+        raise Refusal("bad-plugin", f"{root} cannot be read as a plugin: {error}") from None
+    candidates = (
+        Path(entry).as_posix(),
+        f"{Path(entry).as_posix()}.js",
+        "index.mjs" * (entry == "index.js"),
+    )
+    found = next((each for each in candidates if each in files), None)
+    if found is None:
+        raise Refusal("bad-plugin", f"{root} does not hold its entry file, {entry}.")
+    return Package(root, name, found, files, content)
+
+
+def _manifest(root: Path) -> tuple[str, str]:
+    manifest = json.loads((root / "package.json").read_bytes())
+    name = manifest.get("name") if isinstance(manifest, dict) else None
+    if not isinstance(name, str) or not _NAME.fullmatch(name):
+        raise ValueError("package.json needs an npm package name")
+    entry = manifest.get("exports")
+    while isinstance(entry, dict):
+        entry = next(
+            (entry[key] for key in (".", "import", "node", "default") if key in entry), None
+        )
+    return name, str(entry or manifest.get("main") or "index.js")
+
+
+def _files(root: Path) -> list[str]:
+    """Links are followed, so that the hash and the copy cover all the code that would run."""
+    files, size, visited = [], 0, 0
+    for directory, children, names in os.walk(root, followlinks=True):
+        children[:] = [child for child in children if child not in _LEFT_OUT]
+        paths = [path for name in names if (path := Path(directory, name)).is_file()]
+        files += [path.relative_to(root).as_posix() for path in paths]
+        size += sum(path.stat().st_size for path in paths)
+        visited += 1 + len(names)
+        if visited > FILE_LIMIT or size > SIZE_LIMIT_BYTES:
+            raise Refusal("too-large", f"{root} is over the limit of 10,000 files or 100 MiB.")
+    return sorted(files)
+
+
+def _hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def copy(package: Package, target: Path) -> None:
+    """Node caches modules by path, so only a new directory runs edited code."""
+    try:
+        for file in package.files:
+            (target / file).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(package.root / file, target / file)
+    except OSError as error:
+        raise Refusal("write-failed", f"The plugin cannot be copied: {error}") from None

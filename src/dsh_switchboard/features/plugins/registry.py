@@ -1,0 +1,64 @@
+"""The plugins table."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from sqlalchemy import ColumnElement, select
+
+from dsh_switchboard.services.presence.processes import Process
+from dsh_switchboard.store import Transaction
+from dsh_switchboard.store.tables.plugins import plugins
+
+
+@dataclass(frozen=True)
+class Place:
+    machine: str
+    home: str
+    profile: str
+
+    @classmethod
+    def of(cls, process: Process) -> "Place":
+        return cls(process.machine, str(process.home), process.profile or "default")
+
+    @property
+    def copies(self) -> Path:
+        return Path(self.home, "profiles", self.profile, "switchboard-plugins")
+
+
+@dataclass(frozen=True)
+class Plugin(Place):
+    name: str
+    dir: str
+    at: int = 0
+    content: str | None = None
+    """The hash that the person allowed."""
+    copy: str | None = None
+    problem: str | None = None
+
+    @property
+    def entry_id(self) -> str:
+        return "switchboard-" + self.name.removeprefix("@").replace("/", "+")
+
+    @property
+    def status(self) -> Literal["loaded", "failed", "awaiting-approval"]:
+        return "awaiting-approval" if not self.content else "failed" if self.problem else "loaded"
+
+
+def _at(place: Place) -> list[ColumnElement[bool]]:
+    return [plugins.c[name] == getattr(place, name) for name in ("machine", "home", "profile")]
+
+
+def listed(tx: Transaction, place: Place | None = None) -> list[Plugin]:
+    query = select(plugins).where(*(_at(place) if place else ())).order_by(plugins.c.name)
+    return [Plugin(**row) for row in tx.execute(query).mappings()]
+
+
+def put(tx: Transaction, plugin: Plugin) -> None:
+    remove(tx, plugin)
+    tx.execute(plugins.insert(), vars(plugin) | {"at": tx.now})
+
+
+def remove(tx: Transaction, plugin: Plugin) -> None:
+    tx.execute(plugins.delete().where(*_at(plugin), plugins.c.name == plugin.name))
+    tx.notify("plugins")

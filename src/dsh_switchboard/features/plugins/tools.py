@@ -1,0 +1,211 @@
+"""The plugin tools, and loading the allowed plugins at start."""
+
+import re
+import shutil
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from anyio import to_thread
+from pydantic import Field
+
+from dsh_switchboard.core.arguments import Arguments, Name
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.ids import new_id
+from dsh_switchboard.core.receipts import Receipt
+from dsh_switchboard.core.text import fold
+from dsh_switchboard.core.tools import TOP_LEVEL, tool
+from dsh_switchboard.features.plugins import package, registry
+from dsh_switchboard.features.plugins.registry import Place, Plugin
+from dsh_switchboard.host.plugins import LoaderEntry
+from dsh_switchboard.services import audit
+from dsh_switchboard.services.authority import Need, authorize
+from dsh_switchboard.services.hub import Call, Hub
+from dsh_switchboard.store import Transaction
+
+
+def _copy_of(plugin: Plugin) -> Path | None:
+    """Always inside this profile, whatever a row in a shared store says."""
+    return plugin.copies / str(plugin.copy) if re.fullmatch(r"c-\w+", plugin.copy or "") else None
+
+
+async def _run(hub: Hub, plugin: Plugin) -> None:
+    directory = _copy_of(plugin)
+    copy = await to_thread.run_sync(package.read, directory) if directory else None
+    if copy is None or copy.content != plugin.content:
+        raise Refusal("plugin-changed", "The files are not those that were allowed. Try again.")
+    await hub.host.plugins.load(plugin.entry_id, (copy.root / copy.entry).as_uri())
+
+
+async def _discard(plugin: Plugin | None) -> None:
+    if plugin and (directory := _copy_of(plugin)):
+        await to_thread.run_sync(shutil.rmtree, directory, True)
+
+
+async def restore(hub: Hub, event: object) -> None:
+    for plugin in await hub.store.read(registry.listed, Place.of(hub.process)):
+        if plugin.content:
+            try:
+                await _run(hub, plugin)
+                problem = None
+            except Refusal as refusal:
+                problem = refusal.message
+            if problem != plugin.problem:
+                await hub.store.write(registry.put, replace(plugin, problem=problem))
+
+
+async def _load(call: Call, root: Path, name: str | None = None) -> Plugin:
+    source, place = await to_thread.run_sync(package.read, root), Place.of(call.hub.process)
+    if name not in (None, source.name):
+        raise Refusal("bad-plugin", f"{root} is now called {source.name}. Inject it instead.")
+    known = await call.store.read(registry.listed, place)
+    before = next((each for each in known if each.name == source.name), None)
+    if before is None or before.content != source.content:
+        summary = (
+            f"run the plugin {source.name} from {root} inside dsh, with no sandbox "
+            f"({len(source.files)} files, content {source.content[:12]})"
+        )
+        await authorize(call, Need("plugin", summary, source.content))
+    copy = new_id("c")
+    plugin = Plugin(
+        **vars(place), name=source.name, dir=str(root), content=source.content, copy=copy
+    )
+    try:
+        await to_thread.run_sync(package.copy, source, place.copies / copy)
+        await _run(call.hub, plugin)
+    except Refusal:
+        await _discard(plugin)
+        raise
+
+    def record(tx: Transaction) -> None:
+        registry.put(tx, plugin)
+        audit.record(tx, call.session_id, "loaded plugin", f"{plugin.name} from {root}")
+
+    await call.store.write(record)
+    await _discard(before)
+    return plugin
+
+
+class Inject(Arguments):
+    dir: Name = Field(description="Absolute; holds package.json.")
+
+
+class Loaded(Receipt):
+    name: str
+    id: str
+    dir: str
+    note: str = "It runs from a copy. After an edit, call dev_reload_package."
+
+
+@tool(TOP_LEVEL)
+async def dev_inject_plugin(call: Call, args: Inject) -> Loaded:
+    """Load a local plugin into the running dsh, lastingly. Asks the person."""
+    if not Path(args.dir).is_absolute():
+        raise Refusal("invalid-argument", "dir must be an absolute path.")
+    plugin = await _load(call, Path(args.dir))
+    return Loaded(name=plugin.name, id=plugin.entry_id, dir=plugin.dir)
+
+
+class Which(Arguments):
+    name: Name
+
+
+def _the_one(wanted: str, exact: list[str], partial: list[str]) -> str:
+    matches = exact or partial
+    if len(matches) == 1:
+        return matches[0]
+    if matches:
+        message = f"{wanted!r} could be any of {', '.join(matches)}."
+        raise Refusal("plugin-ambiguous", message, candidates=matches)
+    raise Refusal("not-found", f"No such plugin matches {wanted!r}.")
+
+
+async def _injected(call: Call, name: str) -> Plugin:
+    known = {
+        each.name: each
+        for each in await call.store.read(registry.listed, Place.of(call.hub.process))
+    }
+    wanted = fold(name)
+    return known[
+        _the_one(name, [n for n in known if n == wanted], [n for n in known if wanted in n])
+    ]
+
+
+@tool(TOP_LEVEL)
+async def dev_reload_package(call: Call, args: Which) -> Loaded:
+    """Run an injected plugin's edited code. If that fails, the old version runs on."""
+    before = await _injected(call, args.name)
+    plugin = await _load(call, Path(before.dir), before.name)
+    return Loaded(name=plugin.name, id=plugin.entry_id, dir=plugin.dir, note="The new code runs.")
+
+
+class Unloaded(Receipt):
+    name: str
+
+
+@tool(TOP_LEVEL)
+async def dev_uninject_plugin(call: Call, args: Which) -> Unloaded:
+    """Unload an injected plugin and forget it."""
+    plugin = await _injected(call, args.name)
+    await call.host.plugins.unload(plugin.entry_id)
+    await call.store.write(registry.remove, plugin)
+    await _discard(plugin)
+    return Unloaded(name=plugin.name)
+
+
+async def _rows(call: Call) -> list[dict[str, str | None]]:
+    return [
+        {"name": each.name, "dir": each.dir, "status": each.status, "problem": each.problem}
+        for each in await call.store.read(registry.listed, Place.of(call.hub.process))
+    ]
+
+
+class Injected(Receipt):
+    count: int
+    plugins: list[dict[str, str | None]]
+
+
+@tool(TOP_LEVEL, concurrent=True)
+async def dev_injected_list(call: Call, args: Arguments) -> Injected:
+    """List the injected plugins."""
+    rows = await _rows(call)
+    return Injected(count=len(rows), plugins=rows)
+
+
+class Everything(Receipt):
+    injected: list[dict[str, str | None]]
+    loader_entries: list[LoaderEntry]
+
+
+@tool(TOP_LEVEL, concurrent=True)
+async def dev_plugin_status(call: Call, args: Arguments) -> Everything:
+    """List every plugin of this dsh. Long: about 200 rows."""
+    return Everything(injected=await _rows(call), loader_entries=await call.host.plugins.entries())
+
+
+class Stop(Arguments):
+    prefix: Name
+
+
+class Stopped(Receipt):
+    stopped: str
+    agent_id: str
+    detail: dict[str, Any]
+
+
+@tool(TOP_LEVEL)
+async def dev_stop_dyn_plugin(call: Call, args: Stop) -> Stopped:
+    """Stop a dynamic plugin (not an injected one) by the start of its id."""
+    prefix = fold(args.prefix)
+    if not re.fullmatch("[a-z0-9]{3,12}(-[0-9]+)?", prefix):
+        raise Refusal("invalid-argument", "prefix has 3 to 12 letters or digits, or is a whole id.")
+    running = {each.plugin_id: each for each in await call.host.plugins.dynamic()}
+    exact, partial = (
+        [n for n in running if n == prefix],
+        [n for n in running if n.startswith(prefix)],
+    )
+    plugin = running[_the_one(prefix, exact, partial)]
+    detail = await call.host.plugins.stop_dynamic(plugin)
+    if not detail.get("ok"):
+        raise Refusal("not-stopped", f"dsh did not stop {plugin.plugin_id}.", detail=detail)
+    return Stopped(stopped=plugin.plugin_id, agent_id=plugin.agent_id, detail=detail)

@@ -1,5 +1,0 @@
-"""The skills tools."""
-
-from dsh_switchboard.services.hub import Feature
-
-FEATURE = Feature("skills")

@@ -1,0 +1,97 @@
+"""The skills table and the built-in skills, and keeping the host in step with both."""
+
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from sqlalchemy import select
+
+from dsh_switchboard import __version__
+from dsh_switchboard.core.ids import SWITCHBOARD, SessionId
+from dsh_switchboard.core.text import digest
+from dsh_switchboard.host.skills import Skill
+from dsh_switchboard.services.hub import Hub
+from dsh_switchboard.store import Transaction
+from dsh_switchboard.store.tables.skills import skills
+
+_RECHECK_SECONDS = 60
+_HEADINGS = select(*(column for column in skills.c if column.name != "skill"))
+
+
+@dataclass(frozen=True)
+class Heading:
+    """A skill without its content."""
+
+    name: str
+    enabled: bool
+    always_inject: bool
+    version: str
+    added_by: SessionId
+    added_at: int
+    description: str
+
+
+@cache
+def built_in() -> dict[str, Skill]:
+    """Each file's first line is its description."""
+    found = {}
+    for path in sorted(Path(__file__).with_name("built_in").glob("*.md")):
+        description, _, content = path.read_text(encoding="utf-8").partition("\n\n")
+        found[path.stem] = Skill(name=path.stem, description=description, content=content)
+    return found
+
+
+def headings(tx: Transaction) -> dict[str, Heading]:
+    stored = {row["name"]: Heading(**row) for row in tx.execute(_HEADINGS).mappings()}
+    for name, skill in built_in().items():
+        enabled = stored[name].enabled if name in stored else True
+        stored[name] = Heading(name, enabled, False, __version__, SWITCHBOARD, 0, skill.description)
+    return dict(sorted(stored.items()))
+
+
+def whole(tx: Transaction, name: str) -> Skill | None:
+    stored = tx.execute(select(skills.c.skill).where(skills.c.name == name)).scalar()
+    return built_in().get(name) or (Skill.model_validate(stored) if stored else None)
+
+
+def add(tx: Transaction, skill: Skill, by: SessionId, *, enabled: bool = True) -> None:
+    data = skill.model_dump()
+    version = digest(data)
+    heading = Heading(
+        skill.name, enabled, skill.always_inject, version, by, tx.now, skill.description
+    )
+    tx.execute(skills.insert(), vars(heading) | {"skill": data})
+    tx.notify("skills")
+
+
+def switch(tx: Transaction, heading: Heading, *, enabled: bool) -> None:
+    tx.upsert(skills, {"name": heading.name}, vars(heading) | {"enabled": enabled})
+    tx.notify("skills")
+
+
+def remove(tx: Transaction, name: str) -> None:
+    tx.execute(skills.delete().where(skills.c.name == name))
+    tx.notify("skills")
+
+
+async def push(hub: Hub, event: object = None) -> None:
+    """One skill at a time, since together they could be too large for one call."""
+    async with hub.pushing:
+        wanted = {
+            name: each for name, each in (await hub.store.read(headings)).items() if each.enabled
+        }
+        held = await hub.host.skills.held()
+        for name in held.keys() - wanted.keys():
+            await hub.host.skills.drop(name)
+        for name, heading in wanted.items():
+            if held.get(name) != heading.version:
+                skill = await hub.store.read(whole, name)
+                if skill:
+                    await hub.host.skills.put(skill, heading.version)
+
+
+async def follow(hub: Hub) -> None:
+    with hub.store.feed.subscribe("skills") as changes:
+        while hub.process.home:
+            await push(hub)
+            await changes.wait(_RECHECK_SECONDS)

@@ -1,0 +1,190 @@
+"""The skill tools."""
+
+import re
+from typing import Annotated
+
+from pydantic import AfterValidator
+
+from dsh_switchboard.core.arguments import Arguments, Name, at_most, bounded_text, clamped
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.receipts import Receipt, leading, page_of
+from dsh_switchboard.core.text import digest, fold, one_line
+from dsh_switchboard.core.tools import IN_DSH, TOP_LEVEL, tool
+from dsh_switchboard.features.skills import library
+from dsh_switchboard.features.skills.library import Heading
+from dsh_switchboard.host.skills import Skill
+from dsh_switchboard.services import audit
+from dsh_switchboard.services.authority import Need, authorize
+from dsh_switchboard.services.hub import Call
+from dsh_switchboard.store import Transaction
+
+BODY_LIMIT_BYTES = 2**20
+
+
+def _check_name(name: str) -> str:
+    if not re.fullmatch("[a-z0-9]+(-[a-z0-9]+)*", fold(name)):
+        raise ValueError("must be words of a-z and 0-9, joined by hyphens")
+    return fold(name)
+
+
+class Which(Arguments):
+    name: Annotated[Name, at_most(100), AfterValidator(_check_name)]
+
+
+class Listing(Receipt):
+    count: int
+    skills: list[dict[str, object]]
+    disabled: list[str]
+
+
+@tool(IN_DSH, concurrent=True)
+async def skill_list(call: Call, args: Arguments) -> Listing:
+    """List the skills that you can see."""
+    visible = await call.host.skills.visible(call.session_id)
+    ours = await call.store.read(library.headings)
+    return Listing(
+        count=len(visible),
+        skills=page_of(each.model_dump(exclude={"content", "ours"}) for each in visible),
+        disabled=[name for name, heading in ours.items() if not heading.enabled],
+    )
+
+
+class Show(Which):
+    offset: Annotated[int, clamped(0, 10**9)] = 0
+
+
+class Shown(Receipt):
+    name: str
+    provider: str
+    content: str
+    next_offset: int | None = None
+
+
+@tool(IN_DSH, concurrent=True)
+async def skill_show(call: Call, args: Show) -> Shown:
+    """Show a skill's text."""
+    skill = await call.host.skills.get(call.session_id, args.name)
+    if skill is None or skill.content is None:
+        raise Refusal("unknown-skill", f"You have no skill {args.name}. See skill_list.")
+    shown = Shown(
+        name=skill.name, provider=skill.provider, content=leading(skill.content[args.offset :])
+    )
+    if (end := args.offset + len(shown.content)) < len(skill.content):
+        shown.next_offset = end
+    return shown
+
+
+class Add(Which):
+    description: Name
+    content: Annotated[str, bounded_text(BODY_LIMIT_BYTES)]
+    when_to_use: Name | None = None
+    model_invocable: bool = True
+    user_invocable: bool = True
+    always_inject: bool = False
+
+
+class Added(Receipt):
+    name: str
+    always_inject: bool
+    note: str
+    shadowed_by: str | None = None
+
+
+@tool(TOP_LEVEL)
+async def skill_add(call: Call, args: Add) -> Added:
+    """Add a lasting skill for all sessions. alwaysInject puts it in every request, and asks the
+    person."""
+    skill = Skill.model_validate(args.model_dump())
+
+    def refuse_twin(tx: Transaction) -> None:
+        if skill.name in library.headings(tx):
+            raise Refusal(
+                "skill-exists", f"{skill.name} exists. Remove it, or choose another name."
+            )
+
+    def add(tx: Transaction) -> None:
+        refuse_twin(tx)
+        library.add(tx, skill, call.session_id)
+        audit.record(tx, call.session_id, "added skill", skill.name)
+
+    await call.store.read(refuse_twin)
+    await _authorize(call, skill)
+    await call.store.write(add)
+    await library.push(call.hub)
+    seen = await call.host.skills.get(call.session_id, skill.name)
+    added = Added(name=skill.name, always_inject=skill.always_inject, note="Every session has it.")
+    if seen and not seen.ours:
+        added.shadowed_by = seen.provider
+        added.note = "It is stored, but here another skill of that name is loaded instead."
+    return added
+
+
+async def _authorize(call: Call, skill: Skill) -> None:
+    if skill.always_inject:
+        summary = (
+            f"put the skill {skill.name} ({len(skill.content):,} characters) into every request "
+            f"of every session: {one_line(skill.content[:2000], 400)}"
+        )
+        await authorize(call, Need("always_inject", summary, digest(skill.model_dump())))
+
+
+def _ours(tx: Transaction, name: str) -> Heading:
+    heading = library.headings(tx).get(name)
+    if heading is None:
+        raise Refusal(
+            "not-managed", f"{name} was not added with skill_add, so it cannot be changed."
+        )
+    return heading
+
+
+class Switched(Receipt):
+    name: str
+    enabled: bool
+
+
+async def _switch(call: Call, heading: Heading, *, enabled: bool) -> Switched:
+    def switch(tx: Transaction) -> None:
+        if _ours(tx, heading.name).version != heading.version:
+            raise Refusal("skill-changed", "The skill was replaced meanwhile. Repeat the call.")
+        library.switch(tx, heading, enabled=enabled)
+
+    await call.store.write(switch)
+    await library.push(call.hub)
+    return Switched(name=heading.name, enabled=enabled)
+
+
+@tool(TOP_LEVEL)
+async def skill_disable(call: Call, args: Which) -> Switched:
+    """Turn an added or built-in skill off."""
+    return await _switch(call, await call.store.read(_ours, args.name), enabled=False)
+
+
+@tool(TOP_LEVEL)
+async def skill_enable(call: Call, args: Which) -> Switched:
+    """Turn a disabled skill on again."""
+    heading, skill = await call.store.read(
+        lambda tx: (_ours(tx, args.name), library.whole(tx, args.name))
+    )
+    if skill and not heading.enabled:
+        await _authorize(call, skill)
+    return await _switch(call, heading, enabled=True)
+
+
+class Removed(Receipt):
+    name: str
+    removed: bool = True
+
+
+@tool(TOP_LEVEL)
+async def skill_remove(call: Call, args: Which) -> Removed:
+    """Delete an added skill."""
+    if args.name in library.built_in():
+        raise Refusal("built-in", f"{args.name} is built in. skill_disable turns it off.")
+
+    def remove(tx: Transaction) -> None:
+        library.remove(tx, _ours(tx, args.name).name)
+        audit.record(tx, call.session_id, "removed skill", args.name)
+
+    await call.store.write(remove)
+    await library.push(call.hub)
+    return Removed(name=args.name)

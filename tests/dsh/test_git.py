@@ -1,0 +1,75 @@
+"""The git tools, in dsh's real sandbox."""
+
+import os
+import shutil
+
+import pytest
+
+from dsh_switchboard.entrypoints.demo.driver import Dsh
+from tests.support.repositories import Repository
+
+WITH_GIT = {"DSH_SWITCHBOARD_TOOLS__DISABLED": "[]"}
+
+
+@pytest.fixture(scope="module")
+def host(model, scratch_root, bubblewrap):
+    with Dsh(model, scratch_root / "git" / "home", env=WITH_GIT) as started:
+        yield started
+
+
+def test_history_and_changes_with_awkward_files(host, tmp_path):
+    me = host.session(tmp_path / "仓库 one")
+    assert me.call("git_status")["reason"] == "not-a-repository"
+    repository = Repository(me.cwd)
+    assert me.call("git_log") == {"ok": True, "text": "", "truncated": False}
+    first = repository.commit("第一个", {"说明 文件.md": "旧\n", "logo.bin": b"\x00\xff"})
+    repository.git("update-ref", "refs/remotes/origin/main", first)
+    repository.commit("Second", {"说明 文件.md": "新\n", "logo.bin": b"\x00\xfe"})
+    repository.write("说明 文件.md", "行\n" * 500_000)
+
+    assert "说明 文件.md" in me.call("git_status")["text"]
+    assert "Second" not in me.call("git_log", ref="origin/main", graph=True)["text"]
+    shown = me.call("git_show", ref="HEAD")["text"]
+    assert ("+新" in shown, "Binary files" in shown) == (True, True)
+    assert "-旧" in me.call("git_diff", ref=first, refB="HEAD")["text"]
+    assert (me.call("git_diff")["truncated"], me.call("git_diff", staged=True)["text"]) == (
+        True,
+        "",
+    )
+    assert me.call("git_log", ref="--output=made")["reason"] == "invalid-argument"
+    (tmp_path / "outside").write_text("private")
+    assert me.call("git_diff", ref="../outside", refB="logo.bin")["reason"] == "bad-ref"
+
+
+def test_no_program_from_the_repositorys_config_runs_outside_the_sandbox(host, scratch):
+    me = host.session()
+    repository, marker = Repository(me.cwd), scratch / "ran"
+    repository.commit("First", {"a.txt": "1", ".gitattributes": "* filter=x diff=x"})
+    program = repository.marker_program(marker)
+    for key in (
+        "core.fsmonitor",
+        "core.pager",
+        "diff.external",
+        "diff.x.textconv",
+        "filter.x.clean",
+    ):
+        repository.git("config", key, program)
+    repository.write("a.txt", "2")
+
+    receipts = [me.call("git_status"), me.call("git_diff"), me.call("git_show", ref="HEAD")]
+
+    assert ([receipt["ok"] for receipt in receipts], marker.exists()) == ([True] * 3, False)
+
+
+def test_without_a_sandbox_they_say_what_to_install(new_dsh, scratch):
+    (scratch / "git").symlink_to(shutil.which("git"))
+    me = new_dsh(env=WITH_GIT | {"PATH": os.fspath(scratch)}).session()
+
+    assert "install bubblewrap" in me.call("git_status")["error"]
+
+
+def test_they_are_off_by_default(dsh, model):
+    me = dsh.session()
+    me.prompt("Hello")
+
+    assert "git_status" not in model.requests(me.id)[0].tools
