@@ -1,3 +1,20 @@
-from dsh_switchboard.entrypoints.cli import main
+"""The `switchboard` command."""
 
-main()
+import sys
+
+
+def main() -> None:
+    match sys.argv[1:]:
+        # Ahead of the command-line library, which would take most of the time that a hook has.
+        case ["mcp", "hook", home, peer_id]:
+            from dsh_switchboard.entrypoints.mcp import hook
+
+            hook.run(home, peer_id)
+        case _:
+            from dsh_switchboard.entrypoints import cli
+
+            cli.main()
+
+
+if __name__ == "__main__":
+    main()

@@ -46,6 +46,8 @@ def test_a_skill_reaches_other_sessions_also_after_a_restart(new_dsh, model):
     assert me.call("skill_list")["disabled"] == ["always"]
     assert me.call("skill_enable", name="always")["enabled"]
 
+    me = dsh.session()
+    (me.cwd / ".git").mkdir()  # dsh takes the nearest repository for the project.
     shadow = me.cwd / ".dsh" / "skills" / "local" / "SKILL.md"
     shadow.parent.mkdir(parents=True)
     shadow.write_text("---\nname: local\ndescription: On disk\n---\nDisk")

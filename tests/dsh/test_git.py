@@ -13,7 +13,9 @@ WITH_GIT = {"DSH_SWITCHBOARD_TOOLS__DISABLED": "[]"}
 
 @pytest.fixture(scope="module")
 def host(model, scratch_root, bubblewrap):
-    with Dsh(model, scratch_root / "git" / "home", env=WITH_GIT) as started:
+    # dsh's own list of changed files runs git outside the sandbox, which would hide what ours does.
+    patch = [{"id": "workspace-changes", "disabled": True}]
+    with Dsh(model, scratch_root / "git" / "home", env=WITH_GIT, patch=patch) as started:
         yield started
 
 

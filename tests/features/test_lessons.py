@@ -12,7 +12,7 @@ from sqlalchemy import select
 from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.features.lessons import index, matching, secrets, shelf
 from dsh_switchboard.features.lessons.tokens import tokens
-from dsh_switchboard.store import Transaction, schema
+from dsh_switchboard.store import Store, Transaction
 from dsh_switchboard.store.engine import dialect_for
 from dsh_switchboard.store.tables import metadata
 
@@ -170,7 +170,7 @@ async def test_gaps_are_searched_and_only_a_person_closes_or_deletes(author, cli
 def dialect(tmp_path_factory):
     home = tmp_path_factory.mktemp("lessons")
     opened = dialect_for(Settings(home=home))
-    schema.upgrade(opened, home)
+    Store(opened).upgrade(home)
     yield opened
     opened.close()
 

@@ -195,7 +195,7 @@ class States(Receipt):
 
 _WAITING_FOR: dict[Hold, str] = {
     "loop": "other work or a person's prompt (loop breaker)",
-    "import": "the person to release imported mail",
+    "import": "`switchboard import --release`",
 }
 
 

@@ -3,14 +3,14 @@
 from typing import Literal, Protocol
 
 from dsh_switchboard.core.ids import SessionId
-from dsh_switchboard.host.wire import Data, Event, open_to
+from dsh_switchboard.host.wire import Data, Event, Words, open_to
 
 
 class SessionInfo(Data):
     id: SessionId
     created_at: int
     cwd: str | None = None
-    title: str | None = None
+    title: Words | None = None
     parent: SessionId | None = None
     """Set for a subagent only. A fork is a top-level session."""
     loaded: bool = False
@@ -91,7 +91,7 @@ class RunningChanged(Event):
 
 class TitleChanged(Event):
     session_id: SessionId
-    title: str
+    title: Words
 
 
 class ArchiveChanged(Event):
@@ -108,5 +108,5 @@ class TurnEnded(Event):
     session_id: SessionId
     outcome: Literal["completed", "stopped", "aborted", "blocked", "error", "max-tokens"] | str
     """`stopped` is a person's Stop; `aborted` is any other cancellation, an exit included."""
-    error: str | None = None
-    last_words: str | None = None
+    error: Words | None = None
+    last_words: Words | None = None

@@ -1,9 +1,9 @@
 """Bases of the data that passes between the host and Python."""
 
 from collections.abc import Callable
-from typing import Any, ClassVar, Literal, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import AfterValidator, BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -18,6 +18,10 @@ class Data(BaseModel):
         frozen=True,
         defer_build=True,
     )
+
+
+Words = Annotated[str, AfterValidator(lambda text: text.replace("\x00", "\ufffd"))]
+"""Text from the host that is stored. PostgreSQL takes no NUL."""
 
 
 class Event(Data):

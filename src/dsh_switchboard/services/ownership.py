@@ -111,15 +111,22 @@ def owned_by(tx: Transaction, session_id: SessionId) -> list[Domain]:
 
 
 def set_owner(
-    tx: Transaction, key: DomainKey, owner: SessionId, by: SessionId | None, note: str | None
+    tx: Transaction,
+    key: DomainKey,
+    owner: SessionId,
+    by: SessionId | None,
+    note: str | None,
+    at: int | None = None,
 ) -> None:
     project, _, name = key.partition(":")
-    values = {"project": project, "name": name, "owner": owner, "since": tx.now, "note": note}
+    values = {"project": project, "name": name, "owner": owner, "since": at or tx.now, "note": note}
     tx.upsert(domains, {"key": key}, values | {"changed_by": by, "released_at": None})
     tx.notify("domains")
 
 
-def clear_owner(tx: Transaction, key: DomainKey, by: SessionId | None) -> None:
-    values = {"owner": None, "changed_by": by, "released_at": tx.now}
+def clear_owner(
+    tx: Transaction, key: DomainKey, by: SessionId | None, at: int | None = None
+) -> None:
+    values = {"owner": None, "changed_by": by, "released_at": at or tx.now}
     tx.execute(domains.update().where(domains.c.key == key).values(values))
     tx.notify("domains")

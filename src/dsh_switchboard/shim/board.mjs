@@ -1,3 +1,25 @@
-// The board.
+// Passes the board's requests to the sidecar. dsh has checked their cookie and origin by then.
 
-export function board(_host) {}
+export function board(host) {
+  async function fetch(request) {
+    const query = Object.fromEntries(new URL(request.url).searchParams);
+    try {
+      const passed = { method: request.method, query, body: await request.text() };
+      const { status, headers, body } = await host.request("board", passed, request.signal);
+      return new Response(body, { status, headers });
+    } catch (error) {
+      const headers = { "Content-Type": "text/plain; charset=utf-8" };
+      return new Response(error.message, { status: 503, headers });
+    }
+  }
+
+  host.ctx.inject(["connection"], ({ connection }) => {
+    const methods = ["GET", "POST"];
+    connection.fetch?.register({
+      path: "/api/switchboard",
+      methods,
+      requestBody: "buffered",
+      fetch,
+    });
+  });
+}

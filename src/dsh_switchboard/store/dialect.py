@@ -1,17 +1,19 @@
 """What differs between SQLite and PostgreSQL."""
 
 from contextlib import AbstractContextManager
-from pathlib import Path
 from typing import Protocol
 
-from sqlalchemy import Connection, Engine
+from sqlalchemy import Connection, Engine, Table
 
 from dsh_switchboard.core.errors import Refusal
 
 
 class Watcher(Protocol):
-    def wait(self) -> bool:
-        """Block briefly, and say whether another connection may have written meanwhile."""
+    def wait(self, *, lively: bool) -> bool:
+        """Block a worker thread for a while, and say whether another connection may have written.
+
+        `lively` says that a change is likely soon, and worth some effort to notice at once.
+        """
 
     def close(self) -> None: ...
 
@@ -34,8 +36,11 @@ class Dialect(Protocol):
 
     def watch(self) -> Watcher: ...
 
-    def back_up(self, target: Path) -> None:
-        """Write a consistent copy, as a SQLite file."""
+    def take_time(self, connection: Connection) -> None:
+        """Let this write transaction fall silent for long without being taken for frozen."""
+
+    def renumber(self, connection: Connection, table: Table) -> None:
+        """Make new rows' numbers follow those that were copied in."""
 
     def damage(self, connection: Connection) -> list[str]:
         """What the database's own integrity check finds."""

@@ -1,8 +1,8 @@
 """Transactions on worker threads, and the change feed between processes."""
 
-import logging
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
 
@@ -11,22 +11,24 @@ from anyio import to_thread
 from sqlalchemy import bindparam, func, select
 from sqlalchemy.exc import DBAPIError
 
+from dsh_switchboard.core import clock
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import new_id
 from dsh_switchboard.core.settings import Settings
-from dsh_switchboard.store import schema
+from dsh_switchboard.store import copying, versions
 from dsh_switchboard.store.dialect import Dialect
 from dsh_switchboard.store.feed import Feed
 from dsh_switchboard.store.sqlite import Sqlite
 from dsh_switchboard.store.tables.processes import changes
 from dsh_switchboard.store.transaction import Transaction
 
-logger = logging.getLogger(__name__)
-
 P = ParamSpec("P")
 T = TypeVar("T")
 
+FILE_NAME = "switchboard.db"
+
 _CHANGES_KEPT = 10_000
+_LIVELY_SECONDS = 10
 _APPEND = changes.insert()
 _SINCE = select(changes).where(changes.c.id > bindparam("after")).order_by(changes.c.id)
 _NEWEST = select(func.coalesce(func.max(changes.c.id), 0))
@@ -40,6 +42,7 @@ class Store:
         self.feed = Feed()
         self._origin = new_id("o", 4)
         self._seen = 0
+        self._lively_until = 0.0
         self._writer = anyio.CapacityLimiter(1)
         self._readers = anyio.CapacityLimiter(4)
 
@@ -63,7 +66,7 @@ class Store:
 
         def run() -> tuple[T, set[str]]:
             with self.explained(), self.dialect.writing() as connection:
-                schema.require_current(connection)
+                versions.require_current(connection)
                 tx = Transaction(connection, self.dialect)
                 result = fn(tx, *args, **kwargs)
                 if tx.topics:
@@ -97,7 +100,8 @@ class Store:
         with self.explained(), closing(await to_thread.run_sync(self.dialect.watch)) as watcher:
             await self.catch_up()
             while True:
-                if await to_thread.run_sync(watcher.wait):
+                lively = anyio.current_time() < self._lively_until
+                if await to_thread.run_sync(partial(watcher.wait, lively=lively)):
                     await self.catch_up()
 
     async def catch_up(self) -> None:
@@ -108,15 +112,26 @@ class Store:
         for row in rows:
             if row.id > self._seen and row.origin != self._origin:
                 self.feed.publish(row.topics)
+                self._lively_until = anyio.current_time() + _LIVELY_SECONDS
             self._seen = max(self._seen, row.id)
 
-    async def start(self, backups: Path) -> None:
-        def migrate() -> None:
-            with self.explained():
-                schema.upgrade(self.dialect, backups)
+    def upgrade(self, backups: Path) -> None:
+        """Bring the store to this release's format, after a backup."""
+        with self.explained(), self.dialect.reading() as connection:
+            if versions.of(connection) == versions.CURRENT:
+                return
+        with self.explained(), self.dialect.writing() as connection:
+            self.dialect.take_time(connection)
+            version = versions.of(connection)
+            if version == versions.CURRENT:
+                return  # Another process upgraded it while we waited for the lock.
+            if version is not None:
+                copying.back_up(self.dialect, backups / f"format-{version}-{clock.now_ms()}.db")
+            versions.migrate(connection, versions.CURRENT)
 
-        await to_thread.run_sync(migrate)
-        self._seen = await self.read(lambda tx: tx.execute(_NEWEST).scalar_one())
+    async def start(self, backups: Path) -> None:
+        await to_thread.run_sync(self.upgrade, backups)
+        self._seen = await self.read(newest_change)
 
     @contextmanager
     def explained(self) -> Iterator[None]:
@@ -134,15 +149,24 @@ class Store:
         self.dialect.close()
 
 
+def newest_change(tx: Transaction) -> int:
+    return int(tx.execute(_NEWEST).scalar_one())
+
+
 def trim_changes(tx: Transaction) -> None:
-    oldest_kept = tx.execute(_NEWEST).scalar_one() - _CHANGES_KEPT
+    oldest_kept = newest_change(tx) - _CHANGES_KEPT
     tx.execute(changes.delete().where(changes.c.id <= oldest_kept))
 
 
 def dialect_for(settings: Settings) -> Dialect:
     if settings.db is None:
-        return Sqlite(settings.home / "switchboard.db")
-    raise Refusal("bad-config", "The db setting is not supported yet.")
+        return Sqlite(settings.home / FILE_NAME)
+    try:
+        from dsh_switchboard.store.postgres import Postgres
+    except ImportError:
+        message = "PostgreSQL needs the extra: install dsh-switchboard[postgres]."
+        raise Refusal("missing-extra", message) from None
+    return Postgres(settings.db.get_secret_value().strip())
 
 
 async def open_store(settings: Settings) -> Store:

@@ -6,15 +6,17 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from sqlalchemy import Connection, QueuePool, create_engine
+from anyio import from_thread
+from sqlalchemy import Connection, QueuePool, Table, create_engine
 
 from dsh_switchboard.core import clock
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import compact_json
 from dsh_switchboard.store.lock import WAIT_SECONDS, FairLock
 
-POLL_SECONDS = 0.02
-_POLLS_PER_WAIT = 25
+_POLL_SECONDS = 0.025
+_LIVELY_POLL_SECONDS = 0.002
+_POLLS_PER_WAIT = 200
 
 
 class Sqlite:
@@ -76,7 +78,13 @@ class Sqlite:
     def watch(self) -> "_Poller":
         return _Poller(self._connect())
 
-    def back_up(self, target: Path) -> None:
+    def take_time(self, connection: Connection) -> None:
+        """Nothing ends a slow transaction here."""
+
+    def renumber(self, connection: Connection, table: Table) -> None:
+        """SQLite goes on from the highest number by itself."""
+
+    def copy_to(self, target: Path) -> None:
         with closing(self._connect()) as source, closing(sqlite3.connect(target)) as copy:
             source.backup(copy)
 
@@ -117,9 +125,10 @@ class _Poller:
         self._connection = connection
         self._version: object = None
 
-    def wait(self) -> bool:
+    def wait(self, *, lively: bool) -> bool:
         for _ in range(_POLLS_PER_WAIT):
-            time.sleep(POLL_SECONDS)
+            from_thread.check_cancelled()
+            time.sleep(_LIVELY_POLL_SECONDS if lively else _POLL_SECONDS)
             version = self._connection.execute("PRAGMA data_version").fetchone()
             if version != self._version:
                 self._version = version

@@ -1,5 +1,64 @@
-"""The db commands."""
+"""`switchboard db`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from dsh_switchboard.core.clock import DAY_MS
+from dsh_switchboard.entrypoints.cli.shared import as_person, progress_bar
+
+if TYPE_CHECKING:
+    from dsh_switchboard.services.hub import Call
+
 commands = typer.Typer()
+db = typer.Typer(no_args_is_help=True, help="Back up, restore, prune or move the store.")
+commands.add_typer(db, name="db")
+
+
+@db.command()
+def backup(
+    file: Annotated[Path | None, typer.Argument(show_default="a new file in backups/")] = None,
+) -> None:
+    """Write a snapshot of the store to one file. Safe while dsh runs."""
+    from dsh_switchboard.core.settings import load_settings
+    from dsh_switchboard.entrypoints import upkeep
+
+    typer.echo(upkeep.back_up(load_settings(), file))
+
+
+@db.command()
+def restore(file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)]) -> None:
+    """Replace the store's contents with a backup. Stop dsh first."""
+    from dsh_switchboard.core.settings import load_settings
+    from dsh_switchboard.entrypoints import upkeep
+
+    kept = upkeep.restore(load_settings(), file)
+    typer.echo(f"Restored {file}. What the store held before is in {kept}.")
+
+
+@db.command()
+def prune(
+    days: Annotated[int, typer.Option(min=0, max=36_500, help="Keep this many days.")] = 30,
+) -> None:
+    """Delete old mail that was read, withdrawn or failed. Unread mail stays."""
+    from dsh_switchboard.services.delivery import queue
+
+    async def run(call: "Call") -> int:
+        before, total = await call.store.read(lambda tx: tx.now) - days * DAY_MS, 0
+        while deleted := await call.store.write(queue.prune, before):
+            total += deleted
+        return total
+
+    typer.echo(f"Deleted {as_person(run):,} messages.")
+
+
+@db.command()
+def copy() -> None:
+    """Copy the SQLite store into the empty database at DSH_SWITCHBOARD_DB. Stop dsh first."""
+    from dsh_switchboard.core.settings import load_settings
+    from dsh_switchboard.entrypoints import upkeep
+
+    with progress_bar("Copying") as begin:
+        rows, location = upkeep.move_to_server(load_settings(), begin)
+    typer.echo(f"Copied {rows:,} rows to {location}, and verified them. The SQLite file is kept.")

@@ -1,5 +1,47 @@
-"""The importing commands."""
+"""`switchboard import`."""
+
+from typing import Annotated
 
 import typer
 
+from dsh_switchboard.core.text import printable
+from dsh_switchboard.entrypoints.cli.shared import as_person, progress_bar
+
 commands = typer.Typer()
+
+
+@commands.command("import")
+def import_(
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would happen.")] = False,
+    release: Annotated[
+        bool, typer.Option("--release", help="Also deliver old pending mail and restart old teams.")
+    ] = False,
+) -> None:
+    """Bring in the data of dsh-forge and dsh-domain-bridge, from DSH_HOME or else ~/.dsh.
+
+    Exits 1 if a record could not be imported. The others are imported all the same.
+    """
+    from dsh_switchboard.entrypoints import importer
+    from dsh_switchboard.entrypoints.install import users_dsh_home
+
+    if dry_run and release:
+        raise typer.BadParameter("--release cannot be used with --dry-run.")
+    home = users_dsh_home()
+    with progress_bar("Importing") as begin:
+        report = as_person(lambda call: importer.run(call.hub, home, begin, dry_run=dry_run))
+
+    counts = ", ".join(f"{kind}: {count:,}" for kind, count in report.imported.items())
+    lines = [f"{'Would import' if dry_run else 'Imported'} {counts or f'nothing from {home}'}."]
+    if report.known:
+        lines.append(f"Imported earlier: {report.known:,}.")
+    lines += report.notes
+    if release:
+        messages, teams = as_person(lambda call: call.store.write(importer.release))
+        lines.append(f"Released messages: {messages:,}, teams: {teams:,}.")
+    elif report.held:
+        lines.append("Old pending mail and teams are held until `switchboard import --release`.")
+    typer.echo(printable("\n".join(lines)))
+    for problem in report.problems:
+        typer.echo(printable(f"switchboard: not imported: {problem}"), err=True)
+    if report.problems:
+        raise typer.Exit(1)

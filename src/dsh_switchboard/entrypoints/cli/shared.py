@@ -2,7 +2,9 @@
 
 import os
 import sys
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
@@ -87,6 +89,17 @@ def print_listing(rows: Sequence[Row], columns: Sequence[str], as_json: bool, em
         show(table_of(rows, columns))
     else:
         typer.echo(empty)
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[int], Callable[[int], None]]]:
+    """Gives `begin(total)`, which returns `advance(steps)`. Only a terminal shows the bar."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+        yield lambda total: partial(bar.advance, bar.add_task(label, total=total))
 
 
 def show(*renderables: object) -> None:

@@ -10,7 +10,7 @@ from rich.console import Console
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.entrypoints.demo.driver import Dsh, DshError
 from dsh_switchboard.entrypoints.demo.model import ScriptedModel
-from dsh_switchboard.entrypoints.demo.scenes import lessons, mail, pauses, team
+from dsh_switchboard.entrypoints.demo.scenes import busy_day, lessons, mail, pauses, team
 from dsh_switchboard.entrypoints.demo.stage import Stage
 
 SCENES = [mail, pauses, team, lessons]
@@ -33,7 +33,7 @@ def run(serve: bool) -> None:
         try:
             with dsh:
                 stage = Stage(dsh, Path(root, "shop"), console)
-                for number, scene in enumerate(SCENES, 1):
+                for number, scene in enumerate([*SCENES, busy_day] if serve else SCENES, 1):
                     console.print(f"\n{number}. {scene.TITLE}", style="bold")
                     scene.play(stage)
                 console.print(f"\nEvery check passed, in {time.monotonic() - began:.0f} s.")
@@ -46,7 +46,8 @@ def run(serve: bool) -> None:
 
 def _serve(dsh: Dsh, console: Console) -> None:
     with suppress(KeyboardInterrupt):
-        console.print(f"\nOpen this address to look around. Ctrl-C ends it.\ndsh web: {dsh.url}")
+        console.print("\nOpen this address, and choose Switchboard in the sidebar. Ctrl-C ends it.")
+        console.print(f"dsh web: {dsh.url}")
         while dsh.running:
             time.sleep(0.5)
         raise DshError("exited", "dsh is no longer running.")

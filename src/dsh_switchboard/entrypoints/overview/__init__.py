@@ -1,6 +1,12 @@
 """How things stand, read once for `switchboard status`, `/switchboard` and the board."""
 
-from dsh_switchboard.entrypoints.overview.listing import as_objects, as_text, headline, tables
+from dsh_switchboard.entrypoints.overview.listing import (
+    as_objects,
+    as_text,
+    headline,
+    subject,
+    tables,
+)
 from dsh_switchboard.entrypoints.overview.reading import TOPICS, Overview, read
 
-__all__ = ["TOPICS", "Overview", "as_objects", "as_text", "headline", "read", "tables"]
+__all__ = ["TOPICS", "Overview", "as_objects", "as_text", "headline", "read", "subject", "tables"]

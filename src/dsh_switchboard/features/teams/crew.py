@@ -38,6 +38,8 @@ class Team:
     budget_step: int | None = None
     approval: str | None = None
     """The request to raise the present budget."""
+    imported: bool = False
+    """It came from dsh-forge, and spends nothing until the person releases it."""
 
     @property
     def topic(self) -> str:

@@ -65,7 +65,7 @@ def _at_the_front(situation: Situation) -> list[Task]:
 
 def report_stalls(situation: Situation) -> None:
     tx, team = situation.tx, situation.team
-    if situation.gate.between(team.captain, None, None):
+    if team.imported or situation.gate.between(team.captain, None, None):
         return  # The captain is paused too, and by the resume this would be old news.
     tasks = _at_the_front(situation)
     for task in tasks:

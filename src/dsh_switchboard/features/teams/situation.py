@@ -135,6 +135,8 @@ class Situation:
 
     def _held(self, member: Member, session: Session) -> Cause | None:
         name = member.name
+        if self.team.imported and not session.running:
+            return Cause("paused", "the team is held until `switchboard import --release`")
         hits = self.gate.between(self.team.captain, session, None)
         if member.kind == "spawned" and (captain := self.sessions.get(self.team.captain)):
             hits += [

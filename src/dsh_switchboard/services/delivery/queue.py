@@ -22,6 +22,7 @@ from dsh_switchboard.store.tables.mail import mailboxes, messages
 
 UNREAD_LIMIT = 10_000
 _ROWS_PER_UPDATE = 500
+_ROWS_PER_PRUNE = 2000
 
 # Built once: constructing a statement costs more than running it.
 _INSERT = messages.insert()
@@ -67,7 +68,7 @@ def add(
         "changed_at": tx.now,
     }
     key: Any = tx.execute(_INSERT, values).inserted_primary_key
-    _count(tx, draft.recipient, status in UNREAD)
+    _count(tx, draft.recipient, int(status in UNREAD))
     return Message(seq=key[0], **values)
 
 
@@ -235,12 +236,18 @@ def recent(
     return _select(tx, query.order_by(messages.c.seq.desc()))
 
 
+def unread_since(tx: Transaction, before: int, limit: int) -> list[Message]:
+    old = (messages.c.status.in_(UNREAD), messages.c.created_at < before)
+    return _select(tx, select(messages).where(*old).limit(limit))
+
+
 def count(tx: Transaction, statuses: Iterable[Status] | None, **equal: object) -> int:
     query = select(func.count()).select_from(messages).where(*_filters(statuses, equal))
     return int(tx.execute(query).scalar_one())
 
 
 def prune(tx: Transaction, before: int) -> int:
-    """Delete settled messages that last changed before that time. Returns how many."""
-    settled = (messages.c.status.not_in(UNREAD), messages.c.changed_at < before)
-    return tx.execute(messages.delete().where(*settled)).rowcount
+    """Delete a batch of settled messages that last changed before that time. Returns how many."""
+    settled = (messages.c.status.not_in(UNREAD), messages.c.changed_at <= before)
+    batch = select(messages.c.seq).where(*settled).limit(_ROWS_PER_PRUNE)
+    return tx.execute(messages.delete().where(messages.c.seq.in_(batch))).rowcount

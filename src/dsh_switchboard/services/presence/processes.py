@@ -42,13 +42,25 @@ def beat(tx: Transaction, process: Process) -> None:
 
 
 def sign_off(tx: Transaction, process_id: ProcessId) -> None:
-    tx.execute(processes.delete().where(processes.c.id == process_id))
+    """The row stays for a day, from which `doctor` learns what the host lacked."""
+    silent = {"heartbeat_at": tx.now - SILENCE_MS}
+    tx.execute(processes.update().where(processes.c.id == process_id).values(silent))
     tx.notify("roster")
 
 
 def alive(tx: Transaction) -> list[Process]:
     """The processes with a recent heartbeat, the most recent first."""
+    return _heard_after(tx, tx.now - SILENCE_MS)
+
+
+def latest_hosts(tx: Transaction) -> list[Process]:
+    """For each dsh home and profile that ran in the last day, its latest process."""
+    hosts = (each for each in _heard_after(tx, tx.now - DAY_MS)[::-1] if each.services)
+    return list({(each.machine, each.home, each.profile): each for each in hosts}.values())
+
+
+def _heard_after(tx: Transaction, moment: int) -> list[Process]:
     columns = (column for column in processes.c if column.name != "heartbeat_at")
-    query = select(*columns).where(processes.c.heartbeat_at > tx.now - SILENCE_MS)
+    query = select(*columns).where(processes.c.heartbeat_at > moment)
     rows = tx.execute(query.order_by(processes.c.heartbeat_at.desc()))
     return [Process(**row) for row in rows.mappings()]

@@ -118,6 +118,11 @@ def at_home_in(tx: Transaction, process: Process) -> list[Session]:
     return _where(tx, sessions.c.machine == process.machine, sessions.c.home == process.home)
 
 
+def workspaces_on(tx: Transaction, machine: str) -> list[str]:
+    here = (sessions.c.machine == machine, sessions.c.cwd.is_not(None), ~sessions.c.gone)
+    return list(tx.execute(select(sessions.c.cwd).where(*here).distinct()).scalars())
+
+
 def starting_with(tx: Transaction, prefixes: Iterable[str], limit: int) -> list[Session]:
     matches = or_(*(sessions.c.id.startswith(prefix, autoescape=True) for prefix in prefixes))
     return _select(tx, _SESSIONS.where(matches, ~sessions.c.gone).limit(limit))

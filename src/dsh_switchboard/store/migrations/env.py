@@ -1,8 +1,8 @@
-"""Run by Alembic, inside the transaction that `schema.upgrade` holds."""
+"""Run by Alembic, inside the transaction of whoever calls `versions.migrate`."""
 
 from alembic import context
 
-from dsh_switchboard.store.schema import VERSION_TABLE
+from dsh_switchboard.store.versions import TABLE
 
-context.configure(connection=context.config.attributes["connection"], version_table=VERSION_TABLE)
+context.configure(connection=context.config.attributes["connection"], version_table=TABLE)
 context.run_migrations()

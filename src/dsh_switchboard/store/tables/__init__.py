@@ -3,6 +3,7 @@
 from dsh_switchboard.store.tables import (
     authority,
     domains,
+    imports,
     lessons,
     mail,
     peers,
@@ -17,6 +18,7 @@ from dsh_switchboard.store.tables.base import metadata
 __all__ = [
     "authority",
     "domains",
+    "imports",
     "lessons",
     "mail",
     "metadata",

@@ -19,6 +19,7 @@ teams = Table(
     Column("budget", BigInteger),
     Column("budget_step", BigInteger),
     Column("approval", Text),
+    Column("imported", Boolean, nullable=False),
 )
 
 # Written by features.teams.crew. The captain has a row too.

@@ -1,0 +1,186 @@
+"""dsh-domain-bridge's files: its settings, owners, pauses and queues."""
+
+import os
+import tomllib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.files import write_file
+from dsh_switchboard.core.ids import PERSON, SessionId
+from dsh_switchboard.core.text import compact_json, fold
+from dsh_switchboard.entrypoints.importer import mail
+from dsh_switchboard.entrypoints.importer.reading import Id, Item, Moment, Reader, Record
+from dsh_switchboard.services import ownership, pauses
+from dsh_switchboard.services.delegation.rights import SANDBOXES
+from dsh_switchboard.store import Transaction
+
+
+class Model(Record):
+    provider: Id
+    model: Id
+    reasoning_effort: str | None = None
+
+
+class Config(Record):
+    index_file: str = ""
+    domains_file: str = ""
+    state_dir: str = ""
+    owner_cli: str = ""
+    domain_session_preset: str = ""
+    domain_session_model: Model | None = None
+
+
+class Owners(Record):
+    owners: dict[str, Any]
+    registrations: Any = None
+
+
+class Owner(Record):
+    session_id: Id
+    since: Moment | None = None
+    by: str | None = None
+    note: str | None = None
+
+
+class State(Record):
+    scope: pauses.Scope = "domain"
+    key: Id
+    paused: bool = False
+    paused_at: Moment | None = None
+    paused_by: Id = PERSON
+    note: str | None = None
+    terminated_at: Moment | None = None
+    terminated_by: str | None = None
+
+
+class _PatchLoader(yaml.BaseLoader):
+    """Reads every scalar as text, so `off` stays a word. A `!!js` expression is left out."""
+
+
+_PatchLoader.add_constructor("tag:yaml.org,2002:js", lambda loader, node: None)
+
+
+@dataclass(frozen=True)
+class Bridge:
+    home: Path
+    config: Config
+
+    @classmethod
+    def find(cls, reader: Reader, dsh_home: Path) -> "Bridge":
+        """A patch file wins over config.json, and that over the environment."""
+        home = Path(
+            os.environ.get("DSH_DOMAIN_BRIDGE_HOME") or "~/.dsh/dsh-domain-bridge"
+        ).expanduser()
+        environment = {
+            "indexFile": os.environ.get("DSH_DOMAIN_BRIDGE_INDEX"),
+            "domainsFile": os.environ.get("DSH_DOMAIN_BRIDGE_DOMAINS"),
+            "ownerCli": os.environ.get("DSH_DOMAIN_BRIDGE_OWNER_CLI"),
+        }
+        layers = [Config.model_validate(environment), reader.document(home / "config.json", Config)]
+        for patch in (
+            *sorted(dsh_home.glob("profiles/*/cordis.patch.yml")),
+            dsh_home / "cordis.patch.yml",
+        ):
+            layers += [reader.record(raw, Config, str(patch)) for raw in _configs_in(reader, patch)]
+        values = {key: value for layer in layers if layer for key, value in layer if value}
+        return cls(home, Config().model_copy(update=values))
+
+    def _path(self, configured: str, default: str) -> Path:
+        return (self.home / Path(configured or default).expanduser()).absolute()
+
+    def items(self, reader: Reader) -> Iterator[Item]:
+        path = self._path(self.config.domains_file, "domains.json")
+        document = reader.document(path, Owners)
+        if document and document.registrations:
+            reader.notes.append(
+                f"{path} has registrations, from a later version. They are left out."
+            )
+        for key, raw in document.owners.items() if document else ():
+            where = f"{path}, record {key}"
+            if owner := reader.record(raw, Owner, where):
+                yield Item("domains", key, where, partial(_owner, key=key, old=owner))
+        state = self._path(self.config.state_dir, "state")
+        for path in sorted(state.glob("domains/*.json")):
+            old = reader.document(path, State)
+            if old and (old.paused or old.terminated_at):
+                yield Item(
+                    "domain states", f"{old.scope}:{old.key}", str(path), partial(_state, old=old)
+                )
+        lines = (
+            line
+            for path in sorted(state.glob("inbox/*.jsonl"))
+            for line in reader.lines(path, mail.Held)
+        )
+        for message, where in sorted(lines, key=lambda line: line[0].at):
+            yield mail.held(message, where)
+
+    def settings(self) -> dict[str, str]:
+        """The keys of our `[domains]` section, with their values in TOML."""
+        config, index, found = self.config, self._path(self.config.index_file, "registry.json"), {}
+        if config.index_file or index.exists():
+            found["index_file"] = compact_json(str(index))
+        # Syncing writes to that file, so it is kept up only for those whose scripts use it.
+        if config.domains_file or config.owner_cli:
+            found["domains_file"] = compact_json(
+                str(self._path(config.domains_file, "domains.json"))
+            )
+        if config.domain_session_preset in SANDBOXES:
+            found["session_permission"] = compact_json(config.domain_session_preset)
+        if config.domain_session_model:
+            pairs = (f"{k} = {compact_json(v)}" for k, v in config.domain_session_model if v)
+            found["session_model"] = f"{{ {', '.join(pairs)} }}"
+        return found
+
+    def carry_settings(self, reader: Reader, config_file: Path, *, dry_run: bool) -> None:
+        wanted = self.settings()
+        text = config_file.read_text(encoding="utf-8-sig") if config_file.exists() else ""
+        present = tomllib.loads(text).get("domains")
+        lines = [f"{key} = {value}" for key, value in wanted.items() if key not in (present or {})]
+        if lines and present is not None:
+            reader.notes.append(f"Add to [domains] in {config_file}: {'; '.join(lines)}")
+        elif lines:
+            reader.notes.append(
+                f"{'Would set' if dry_run else 'Set'} in {config_file}: {'; '.join(lines)}"
+            )
+            if not dry_run:
+                write_file(config_file, "\n".join([text, "[domains]", *lines, ""]).lstrip())
+
+
+def _configs_in(reader: Reader, patch: Path) -> Iterator[object]:
+    try:
+        rows = yaml.load(patch.read_bytes(), _PatchLoader) if patch.exists() else []
+    except (OSError, yaml.YAMLError) as error:
+        reader.problems.append(f"{patch}: {' '.join(str(error).split())}")
+        return
+    rows = [row for row in rows or () if isinstance(row, dict)]
+    inserted = [inner for row in rows for inner in row.get("insert") or ()]
+    for row in (*rows, *inserted):
+        if isinstance(row, dict) and "domain-bridge" in f"{row.get('id')} {row.get('name')}":
+            yield row.get("config") or {}
+
+
+def _owner(tx: Transaction, key: str, old: Owner) -> None:
+    domain = ownership.key_for(key, None)
+    if (owner := ownership.owner_of(tx, domain)) not in (None, old.session_id):
+        raise Refusal("conflict", f"{owner} owns {domain} here, and keeps it")
+    by = SessionId(old.by) if old.by else None
+    ownership.set_owner(tx, domain, SessionId(old.session_id), by, old.note, old.since)
+
+
+def _state(tx: Transaction, old: State) -> None:
+    key = pauses.GLOBAL_KEY if old.scope == "global" else fold(old.key)
+    if old.scope == "domain":
+        key = domain = ownership.key_for(old.key, None)
+        if old.terminated_at and ownership.find(tx, domain) is None:
+            by = SessionId(old.terminated_by or PERSON)
+            ownership.set_owner(tx, domain, by, by, None, old.terminated_at)
+            ownership.clear_owner(tx, domain, by, old.terminated_at)
+    if old.paused and (old.scope, key) not in pauses.Gate(tx).pauses:
+        at, by = old.paused_at or tx.now, SessionId(old.paused_by)
+        pauses.put(tx, pauses.Pause(old.scope, key, None, at, by, old.note))

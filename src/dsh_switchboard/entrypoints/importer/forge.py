@@ -1,0 +1,192 @@
+"""dsh-forge's files, in a dsh home."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.ids import PERSON
+from dsh_switchboard.entrypoints.importer import mail, teams
+from dsh_switchboard.entrypoints.importer.reading import Count, Id, Item, Moment, Reader, Record
+from dsh_switchboard.features.lessons import secrets, shelf
+from dsh_switchboard.features.plugins import registry
+from dsh_switchboard.features.skills import library
+from dsh_switchboard.host.skills import Skill
+from dsh_switchboard.store import Transaction
+
+
+class Unit(Record):
+    tables: dict[str, dict[str, Any]]
+
+
+class Registry(Record):
+    version: Literal[1, "1"] = 1
+    skills: list[Any] = []
+    plugins: list[Any] = []
+    entries: list[Any] = []
+
+
+class OldSkill(Record):
+    name: Annotated[str, Field(pattern=r"^[a-z0-9]+(-[a-z0-9]+)*$", max_length=100)]
+    description: Annotated[str, Field(min_length=1)]
+    content: Annotated[str, Field(max_length=2**20)]
+    when_to_use: str | None = None
+    model_invocable: bool = True
+    user_invocable: bool = True
+    always_inject: bool = False
+    enabled: bool = True
+
+
+class OldPlugin(Record):
+    name: Id
+    dir: str
+
+
+class AutoPlugins(Record):
+    plugins: list[dict[str, Any]] = []
+
+
+class Report(Record):
+    at: Moment
+    outcome: shelf.Outcome
+    note: str | None = None
+
+
+class Fitness(Record):
+    worked: Count = 0
+    failed: Count = 0
+    seen: Count = 0
+    score: float = Field(0.5, ge=0, le=1)
+    recent: list[Report] = []
+
+
+class OldLesson(Record):
+    id: Annotated[str, Field(pattern=r"^[PG]-[0-9]{1,8}$")]
+    type: shelf.Kind
+    status: shelf.Status
+    confidence: str = "medium"
+    scope: Annotated[str, Field(max_length=200)] = "project"
+    source: str = "unknown"
+    version: Count = 1
+    evidence: list[str] = []
+    created_at: Moment
+    updated_at: Moment | None = None
+    fitness: Fitness = Fitness()
+    outlet: str = "backlog"
+    when: str | None = None
+    worked: str = ""
+    failed: str = ""
+    what: str | None = None
+    why: str = ""
+    impact: str = ""
+
+    @property
+    def number(self) -> int:
+        return int(self.id[2:])
+
+    @model_validator(mode="after")
+    def _fits_its_type(self) -> Self:
+        opening = self.when if self.type == "fix" else self.what
+        if not opening or not self.id.startswith(shelf.PREFIXES[self.type]):
+            raise ValueError("a fix needs a P- id and when; a gap needs a G- id and what")
+        return self
+
+
+def items(reader: Reader, home: Path, machine: str) -> Iterator[Item]:
+    def table(file: str, *names: str) -> tuple[Path, list[dict[str, Any]]]:
+        unit = reader.document(home / "storages" / file, Unit)
+        return home / "storages" / file, [unit.tables.get(n, {}) if unit else {} for n in names]
+
+    def listed(directory: str) -> tuple[Path, Registry]:
+        path = home / directory / "registry.json"
+        return path, reader.document(path, Registry) or Registry()
+
+    path, (messages,) = table("agent_mailbox.json", "msg")
+    for message, where in sorted(reader.each(messages, mail.Queued, path), key=lambda m: m[0].ts):
+        yield mail.queued(message, where, "cross-session")
+    path, (active, archived, messages) = table("agent_teams.json", "team", "archive", "mail")
+    for team, where in reader.each(active, teams.Team, path):
+        yield teams.item(team, where)
+    for team, where in reader.each(archived, teams.Team, path):
+        yield teams.item(team.model_copy(update={"archived_at": team.archived_at or 1}), where)
+    for message, where in sorted(reader.each(messages, mail.Queued, path), key=lambda m: m[0].ts):
+        yield mail.queued(message, where, "team")
+
+    path, found = listed("skillmanager")
+    for skill, where in reader.each(found.skills, OldSkill, path):
+        yield Item("skills", skill.name, where, partial(_skill, old=skill))
+    path, found = listed("injector")
+    for plugin, where in reader.each(found.plugins, OldPlugin, path):
+        new = registry.Plugin(machine, str(home.resolve()), "web", plugin.name, plugin.dir)
+        yield Item("plugins", f"{machine}:{new.home}:{new.name}", where, partial(_plugin, new=new))
+    path, found = listed("plasmids")
+    lessons = sorted(reader.each(found.entries, OldLesson, path), key=lambda each: each[0].number)
+    highest = {lesson.type: lesson.number for lesson, _ in lessons}
+    for lesson, where in lessons:
+        key = f"{lesson.id}:{lesson.created_at}"
+        yield Item(
+            "lessons", key, where, partial(_lesson, old=lesson, highest=highest[lesson.type])
+        )
+
+    automatic = reader.document(home / "auto-plugins.json", AutoPlugins)
+    if automatic and automatic.plugins:
+        names = ", ".join(
+            str(each.get("name") or each.get("idPrefix")) for each in automatic.plugins
+        )
+        reader.notes.append(f"Dynamic plugins are neither imported nor run: {names}.")
+
+
+def _skill(tx: Transaction, old: OldSkill) -> str | None:
+    known = library.headings(tx).get(old.name)
+    if known and old.name in library.built_in():
+        library.switch(tx, known, enabled=old.enabled)
+        return f"Switchboard's own {old.name} replaces it"
+    if known:
+        raise Refusal("duplicate", f"a skill called {old.name} exists")
+    library.add(tx, Skill.model_validate(old.model_dump()), PERSON, enabled=old.enabled)
+    return (
+        f"{old.name} goes into every model request" if old.always_inject and old.enabled else None
+    )
+
+
+def _plugin(tx: Transaction, new: registry.Plugin) -> str:
+    if any(each.name == new.name for each in registry.listed(tx, new)):
+        raise Refusal("duplicate", f"a plugin called {new.name} is injected")
+    registry.put(tx, new)
+    return f"{new.name} awaits approval: have a session call dev_reload_package"
+
+
+def _lesson(tx: Transaction, old: OldLesson, highest: int) -> str | None:
+    names = ("when", "worked", "failed", "why") if old.type == "fix" else ("what", "why", "impact")
+    texts, fitness = {name: getattr(old, name) for name in names}, old.fitness
+    secrets.refuse_any([*texts.values(), old.scope, *(each.note for each in fitness.recent)])
+    lesson = shelf.Lesson(
+        id=old.id,
+        type=old.type,
+        status=old.status,
+        confidence=old.confidence,
+        scope=old.scope,
+        source=old.source,
+        version=old.version,
+        worked=fitness.worked,
+        failed=fitness.failed,
+        seen=fitness.seen,
+        score=round(fitness.score * 100),
+        created_at=old.created_at,
+        updated_at=old.updated_at or old.created_at,
+        outlet=old.outlet if old.type == "gap" else None,
+        texts=texts,
+        evidence=[{"handle": handle} for handle in old.evidence],
+    )
+    taken = shelf.find(tx, old.id)
+    if taken:
+        # Past every id in the file, or it would take that of a lesson still to come.
+        lesson = replace(lesson, id=f"{old.id[:2]}{max(highest, shelf.last(tx, old.type)) + 1}")
+    (added,) = shelf.add(tx, [lesson])
+    for report in fitness.recent:
+        shelf.add_report(tx, added.id, "imported", report.outcome, report.note, report.at)
+    return f"{old.id} was taken, so this is {added.id}" if taken else None

@@ -1,0 +1,102 @@
+"""Old mail. What was still pending is held until the person releases it."""
+
+import re
+from functools import partial
+from typing import Literal
+
+from pydantic import Field
+
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.ids import PERSON, SWITCHBOARD, MessageId, SessionId
+from dsh_switchboard.core.text import fold
+from dsh_switchboard.entrypoints.importer.reading import Id, Item, Moment, Record
+from dsh_switchboard.host.mail import Mode
+from dsh_switchboard.services import ownership
+from dsh_switchboard.services.delivery import queue
+from dsh_switchboard.services.delivery.message import Channel, Draft, Status
+from dsh_switchboard.store import Transaction
+
+_HEADER = re.compile(r"\A\s*(?:\[[^\n]*(?:message from|消息)[^\n]*\]|【[^\n]*】[^\n]*)[ \t]*\r?\n")
+_FOOTER = re.compile(r"\[(?:/(?:cross-session|team) message|[a-z-]+ message end)\]\Z")
+
+
+class Queued(Record):
+    """dsh-forge deletes a message once it is delivered, so each of these is pending."""
+
+    id: Id
+    sender: Id = Field("unknown", alias="from")
+    from_name: str | None = None
+    to: Id
+    text: str
+    ts: Moment
+
+
+class Block(Record):
+    text: str = ""
+
+
+class Held(Record):
+    """A line of dsh-domain-bridge's queue."""
+
+    id: Id
+    at: Moment
+    sender: Id = Field("unknown", alias="from")
+    key: Id
+    scope: Literal["domain", "session"] = "domain"
+    mode: Mode = "followup"
+    content: str | list[Block]
+    reply_to: Id | None = None
+    status: Literal["pending", "delivered", "failed", "withdrawn"]
+
+
+def _unwrapped(text: str) -> str:
+    return _FOOTER.sub("", _HEADER.sub("", text).rstrip()).rstrip()
+
+
+def _sender(name: str) -> SessionId:
+    """A file that sessions could write is no proof that the person spoke."""
+    return SessionId("unknown" if name in (PERSON, SWITCHBOARD) else name)
+
+
+def _store(tx: Transaction, old_id: str, draft: Draft, at: int, status: Status) -> None:
+    if queue.find(tx, fold(old_id)):
+        raise Refusal("duplicate", f"another message has the id {old_id}")
+    hold: Literal["import", "none"] = "import" if status == "pending" else "none"
+    queue.add(tx, draft, hold, message_id=MessageId(fold(old_id)), created_at=at, status=status)
+
+
+def queued(old: Queued, where: str, channel: Channel) -> Item:
+    draft = Draft(
+        sender=_sender(old.sender),
+        sender_name=old.from_name,
+        recipient=SessionId(old.to),
+        body=_unwrapped(old.text),
+        channel=channel,
+        resumes=channel == "team",
+    )
+    apply = partial(_store, old_id=old.id, draft=draft, at=old.ts, status="pending")
+    return Item("messages", f"{channel}:{old.id}", where, apply)
+
+
+def held(old: Held, where: str) -> Item:
+    def apply(tx: Transaction) -> str | None:
+        domain = ownership.key_for(old.key, None) if old.scope == "domain" else None
+        recipient = ownership.owner_of(tx, domain) if domain else SessionId(old.key)
+        status: Status = "read" if old.status == "delivered" else old.status
+        orphaned = status == "pending" and recipient is None
+        content = old.content
+        draft = Draft(
+            sender=_sender(old.sender),
+            recipient=recipient or SessionId("unknown"),
+            body=_unwrapped(
+                content if isinstance(content, str) else "\n".join(b.text for b in content)
+            ),
+            channel="domain",
+            mode=old.mode,
+            domain=domain,
+            reply_hint=old.reply_to and f"Any answer goes to {' '.join(old.reply_to.split())}.",
+        )
+        _store(tx, old.id, draft, old.at, "failed" if orphaned else status)
+        return f"nobody owns {domain}, so the message is stored as failed" if orphaned else None
+
+    return Item("messages", f"domain:{old.id}", where, apply)

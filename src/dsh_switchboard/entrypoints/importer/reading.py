@@ -1,0 +1,116 @@
+"""Turning files into records to import, and noting each one that cannot be."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic.alias_generators import to_camel
+
+from dsh_switchboard.store import Transaction
+
+# Neither database stores these, and JavaScript writes half an emoji without complaint.
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+
+
+def _milliseconds(value: object) -> object:
+    if not isinstance(value, str) or value.strip().isdigit():
+        return value
+    moment = datetime.fromisoformat(value.strip())
+    return round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000)
+
+
+Moment = Annotated[int, Field(ge=0, lt=10**14), BeforeValidator(_milliseconds)]
+Id = Annotated[
+    str,
+    Field(min_length=1, max_length=200),
+    BeforeValidator(lambda v: v.strip() if isinstance(v, str) else v),
+]
+Count = Annotated[int, Field(ge=0, lt=10**9)]
+
+
+class Record(BaseModel):
+    """Base of the suites' records. A null stands for a missing key."""
+
+    model_config = ConfigDict(alias_generator=to_camel, coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, raw: object) -> object:
+        return {k: v for k, v in raw.items() if v is not None} if isinstance(raw, dict) else raw
+
+
+R = TypeVar("R", bound=BaseModel)
+
+
+@dataclass(frozen=True)
+class Item:
+    kind: str
+    key: str
+    """Unique within its kind, and the same at each run."""
+    where: str
+    apply: Callable[[Transaction], str | None]
+    """Stores it, and may return a remark. It refuses before it writes, or not at all."""
+
+
+def _storable(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {_storable(key): _storable(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_storable(each) for each in value]
+    return _UNSTORABLE.sub("\ufffd", value) if isinstance(value, str) else value
+
+
+@dataclass
+class Reader:
+    problems: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def _bytes(self, path: Path) -> bytes | None:
+        try:
+            return path.read_bytes()
+        except FileNotFoundError:
+            return None
+        except OSError as error:
+            self.problems.append(f"{path}: {error.strerror}")
+            return None
+
+    def _decode(self, data: bytes, where: str) -> Any:
+        try:
+            return _storable(json.loads(data))
+        except (ValueError, RecursionError) as error:
+            self.problems.append(f"{where}: not valid JSON ({error})")
+            return None
+
+    def document(self, path: Path, model: type[R]) -> R | None:
+        data = self._bytes(path)
+        raw = None if data is None else self._decode(data, str(path))
+        return None if raw is None else self.record(raw, model, str(path))
+
+    def lines(self, path: Path, model: type[R]) -> Iterator[tuple[R, str]]:
+        for number, line in enumerate((self._bytes(path) or b"").splitlines(), 1):
+            where = f"{path}, line {number}"
+            raw = self._decode(line, where) if line.strip(b"\xef\xbb\xbf \t") else None
+            if raw is not None and (record := self.record(raw, model, where)):
+                yield record, where
+
+    def each(
+        self, raws: list[Any] | dict[str, Any], model: type[R], path: Path | str
+    ) -> Iterator[tuple[R, str]]:
+        for key, raw in raws.items() if isinstance(raws, dict) else enumerate(raws, 1):
+            where = f"{path}, record {key}"
+            if record := self.record(raw, model, where):
+                yield record, where
+
+    def record(self, raw: object, model: type[R], where: str) -> R | None:
+        try:
+            return model.model_validate(raw)
+        except ValidationError as error:
+            first = error.errors()[0]
+            name = ".".join(map(str, first["loc"]))
+            self.problems.append(f"{where}: {name}{': ' if name else ''}{first['msg']}")
+            return None

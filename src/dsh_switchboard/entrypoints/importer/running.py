@@ -1,0 +1,106 @@
+"""One run of the importer."""
+
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from sqlalchemy import select
+
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.text import digest
+from dsh_switchboard.entrypoints.importer import forge
+from dsh_switchboard.entrypoints.importer.bridge import Bridge
+from dsh_switchboard.entrypoints.importer.reading import Item, Reader
+from dsh_switchboard.features.teams import crew
+from dsh_switchboard.services.delivery import queue
+from dsh_switchboard.services.hub import Hub
+from dsh_switchboard.store import Transaction, copying, open_store
+from dsh_switchboard.store.engine import FILE_NAME
+from dsh_switchboard.store.tables.imports import imports
+
+_ORIGINALS = ("dsh-forge", "dsh-domain-bridge")
+# Few enough that running hosts do not wait long for the lock.
+_ITEMS_PER_WRITE = 25
+
+
+@dataclass
+class Report(Reader):
+    imported: Counter[str] = field(default_factory=Counter)
+    known: int = 0
+    held: int = 0
+
+
+def originals_in(dsh_home: Path) -> Iterator[tuple[Path, str]]:
+    """The files that still load one of the two suites, with its name."""
+    for pattern in ("cordis.patch.yml", "profiles/*/cordis.patch.yml", "profiles/*/package.json"):
+        for path in sorted(dsh_home.glob(pattern)):
+            text = path.read_bytes()
+            yield from ((path, name) for name in _ORIGINALS if name.encode() in text)
+
+
+async def run(
+    hub: Hub, dsh_home: Path, begin: Callable[[int], copying.Progress], *, dry_run: bool
+) -> Report:
+    report = Report()
+    bridge = Bridge.find(report, dsh_home)
+    items = [*forge.items(report, dsh_home, hub.process.machine), *bridge.items(report)]
+    advance = begin(len(items))
+    with ExitStack() as scratch:
+        store = hub.store
+        if dry_run:  # The real thing, on a copy.
+            home = Path(scratch.enter_context(tempfile.TemporaryDirectory(dir=hub.settings.home)))
+            with store.explained():
+                copying.back_up(store.dialect, home / FILE_NAME)
+            staging = hub.settings.model_copy(update={"home": home, "db": None})
+            store = scratch.enter_context(closing(await open_store(staging)))
+        for start in range(0, len(items), _ITEMS_PER_WRITE):
+            batch = items[start : start + _ITEMS_PER_WRITE]
+            await store.write(_apply, batch, report)
+            advance(len(batch))
+        report.held = await store.read(_count_held)
+    bridge.carry_settings(report, hub.settings.home / "config.toml", dry_run=dry_run)
+    _warn(report, dsh_home, bridge.home)
+    return report
+
+
+def _warn(report: Report, dsh_home: Path, bridge_home: Path) -> None:
+    later = (
+        *bridge_home.glob("projects.json"),
+        *dsh_home.glob("projects.json"),
+        *dsh_home.glob("storages/forge_*"),
+    )
+    report.notes += [f"{path} is from a later version, and is not imported." for path in later]
+    for path, name in originals_in(dsh_home):
+        report.notes.append(f"{path} still loads {name}. Remove it: the tool names collide.")
+
+
+def _apply(tx: Transaction, items: list[Item], report: Report) -> None:
+    for item in items:
+        key = digest(item.kind, item.key)
+        if tx.execute(select(imports).where(imports.c.key == key)).first():
+            report.known += 1
+            continue
+        try:
+            remark = item.apply(tx)
+        except Refusal as refusal:
+            report.problems.append(f"{item.where}: {refusal.message}")
+            continue
+        tx.execute(imports.insert(), {"key": key})
+        report.imported[item.kind] += 1
+        if remark:
+            report.notes.append(f"{item.where}: {remark}.")
+
+
+def _count_held(tx: Transaction) -> int:
+    return queue.count(tx, ["pending"], hold="import") + sum(t.imported for t in crew.active(tx))
+
+
+def release(tx: Transaction) -> tuple[int, int]:
+    """Let old pending mail arrive, and imported teams run. Returns how many of each."""
+    teams = [team for team in crew.active(tx) if team.imported]
+    for team in teams:
+        crew.change_team(tx, team, imported=False)
+    return queue.lift(tx, "import"), len(teams)

@@ -1,0 +1,111 @@
+"""dsh-forge's teams."""
+
+from functools import partial
+from graphlib import CycleError, TopologicalSorter
+from typing import Annotated
+
+from pydantic import Field
+
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.ids import SessionId
+from dsh_switchboard.core.text import fold
+from dsh_switchboard.entrypoints.importer.reading import Count, Id, Item, Moment, Record
+from dsh_switchboard.features.teams import board, crew
+from dsh_switchboard.store import Transaction
+
+TaskId = Annotated[str, Field(pattern=r"^t[1-9][0-9]{0,8}$")]
+
+
+class Member(Record):
+    id: Id
+    session_id: Id
+    role: str = ""
+    created_at: Moment = 0
+
+
+class Task(Record):
+    id: TaskId
+    title: str
+    description: str = ""
+    assignee: str = board.NOBODY
+    dependencies: list[TaskId] = []
+    status: board.Status
+    output: str | None = None
+    created_at: Moment = 0
+
+
+class Team(Record):
+    team_id: Id
+    name: str
+    goal: str = ""
+    captain: Id
+    members: list[Member] = []
+    tasks: list[Task] = []
+    next_task: Count = 1
+    created_at: Moment = 0
+    archived_at: Moment | None = None
+
+
+def item(old: Team, where: str) -> Item:
+    return Item("teams", old.team_id, where, partial(_store, old=old))
+
+
+def _check(tx: Transaction, old: Team) -> None:
+    keys = [crew.CAPTAIN, *(fold(member.id) for member in old.members)]
+    graph = {task.id: task.dependencies for task in old.tasks}
+    if crew.exists(tx, old.team_id) or len(set(keys)) < len(keys) or len(graph) < len(old.tasks):
+        raise Refusal("duplicate", "the team's id, a member's or a task's is used twice")
+    try:
+        if unknown := set(TopologicalSorter(graph).static_order()) - graph.keys():
+            raise Refusal("unknown-task", f"a task depends on {min(unknown)}, which is missing")
+    except CycleError:
+        raise Refusal("dependency-cycle", "its tasks depend on each other in a circle") from None
+    sessions = (old.captain, *(member.session_id for member in old.members))
+    if old.archived_at is None and any(crew.seat_of(tx, SessionId(each)) for each in sessions):
+        raise Refusal("already-in-team", "its captain or a member is already in another team")
+
+
+def _store(tx: Transaction, old: Team) -> None:
+    _check(tx, old)
+    team = crew.Team(
+        id=old.team_id,
+        name=old.name,
+        goal=old.goal,
+        captain=SessionId(old.captain),
+        created_at=old.created_at,
+        ended_at=old.archived_at,
+        next_task=max(old.next_task, 1),
+        counts={},
+        imported=old.archived_at is None,
+    )
+    crew.found(tx, team)
+    for place, member in enumerate(old.members, 1):
+        new = crew.Member(
+            team=team.id,
+            key=fold(member.id),
+            name=member.id,
+            session=SessionId(member.session_id),
+            kind="spawned",
+            role=member.role,
+            created_at=member.created_at,
+            place=place,
+            serving=team.ended_at is None,
+        )
+        crew.add(tx, new)
+    by_session = {old.captain: crew.CAPTAIN} | {m.session_id: fold(m.id) for m in old.members}
+    stored = {}
+    for task in old.tasks:
+        stored[task.id] = board.Task(
+            team=team.id,
+            number=int(task.id[1:]),
+            title=task.title,
+            assignee=by_session.get(task.assignee, fold(task.assignee)),
+            status=task.status,
+            created_at=task.created_at,
+            changed_at=tx.now,
+        )
+        board.add(tx, team, stored[task.id], board.Texts(task.description, task.output), [])
+    for task in old.tasks:
+        board.set_needs(
+            tx, team, stored[task.id], [stored[each] for each in set(task.dependencies)]
+        )

@@ -1,0 +1,1 @@
+"""`switchboard mcp`: the same tools for Claude Code, Codex and other MCP clients."""

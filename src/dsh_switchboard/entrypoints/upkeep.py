@@ -1,0 +1,131 @@
+"""Backing the store up, restoring it, and moving it to PostgreSQL."""
+
+import shutil
+import tempfile
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+
+from dsh_switchboard.core import clock
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.settings import Settings
+from dsh_switchboard.services.presence import processes
+from dsh_switchboard.store import Store, Transaction, copying, versions
+from dsh_switchboard.store.engine import FILE_NAME, dialect_for
+from dsh_switchboard.store.tables import metadata
+
+_TABLES = copying.lasting(metadata)
+
+
+def _open(settings: Settings) -> closing[Store]:
+    store = Store(dialect_for(settings))
+    try:
+        store.upgrade(settings.home / "backups")
+    except BaseException:
+        store.close()
+        raise
+    return closing(store)
+
+
+def _new_backup(settings: Settings, label: str) -> Path:
+    stamp = clock.iso(clock.now_ms()).replace(":", "")
+    return settings.home / "backups" / f"{label}-{stamp}.db"
+
+
+def back_up(settings: Settings, target: Path | None) -> Path:
+    target = target or _new_backup(settings, "switchboard")
+    if target.exists():
+        raise Refusal("file-exists", f"{target} exists. Name a new file.")
+    with _open(settings) as store, store.explained():
+        copying.back_up(store.dialect, target)
+    return target
+
+
+def _require_unused(tx: Transaction) -> None:
+    if running := processes.alive(tx):
+        users = ", ".join(f"process {each.pid} on {each.machine}" for each in running)
+        raise Refusal("store-in-use", f"Stop dsh and MCP clients first. Still running: {users}.")
+
+
+def restore(settings: Settings, backup: Path) -> Path:
+    """Replace the store's contents. Returns where the present ones were kept."""
+    kept = _new_backup(settings, "before-restore")
+    # Opened as a copy, since an older backup is upgraded on the way.
+    with tempfile.TemporaryDirectory(dir=settings.home) as scratch:
+        shutil.copyfile(backup, Path(scratch, FILE_NAME))
+        staging = settings.model_copy(update={"home": Path(scratch), "db": None})
+        _check_backup(staging, backup)
+        with _open(staging) as source, source.dialect.reading() as rows:
+            try:
+                _replace(settings, Transaction(rows, source.dialect), kept)
+            except Refusal as refusal:
+                if refusal.reason != "store-unreadable" or settings.db:
+                    raise
+                _set_aside(settings.home / FILE_NAME, kept)
+                _replace(settings, Transaction(rows, source.dialect), None)
+    return kept
+
+
+def _check_backup(staging: Settings, backup: Path) -> None:
+    try:
+        with (
+            closing(Store(dialect_for(staging))) as store,
+            store.explained(),
+            store.dialect.reading() as connection,
+        ):
+            sound = versions.of(connection) and not store.dialect.damage(connection)
+    except Refusal as refusal:
+        if refusal.reason != "store-unreadable":
+            raise
+        sound = False
+    if not sound:
+        raise Refusal(
+            "bad-backup", f"{backup} is no sound Switchboard backup. Nothing was changed."
+        )
+
+
+def _replace(settings: Settings, source: Transaction, keep_at: Path | None) -> None:
+    with _open(settings) as store, store.explained(), store.dialect.writing() as target:
+        if store.dialect.damage(target):
+            raise Refusal("store-unreadable", "The store is damaged.")
+        _require_unused(Transaction(target, store.dialect))
+        store.dialect.take_time(target)
+        if keep_at:
+            copying.back_up(store.dialect, keep_at)
+        for table in _TABLES:
+            target.execute(table.delete())
+        copying.copy_rows(source.connection, target, store.dialect, _TABLES)
+
+
+def _set_aside(path: Path, kept: Path) -> None:
+    """A damaged store is moved, never overwritten."""
+    try:
+        kept.parent.mkdir(exist_ok=True)
+        for suffix in ("", "-wal", "-shm"):
+            if (file := Path(f"{path}{suffix}")).exists():
+                file.replace(f"{kept}{suffix}")
+    except OSError as error:
+        raise Refusal("write-failed", f"{path} cannot be moved aside: {error.strerror}.") from error
+
+
+def move_to_server(settings: Settings, begin: Callable[[int], copying.Progress]) -> tuple[int, str]:
+    """Copy the SQLite store into the empty database of the db setting: how many rows, and where."""
+    if settings.db is None:
+        raise Refusal("bad-config", "Set DSH_SWITCHBOARD_DB to the PostgreSQL URL first.")
+    if not (settings.home / FILE_NAME).exists():
+        raise Refusal("not-found", f"There is no {settings.home / FILE_NAME} to copy.")
+    with (
+        _open(settings.model_copy(update={"db": None})) as source,
+        _open(settings) as server,
+        source.explained(),
+        server.explained(),
+        source.dialect.writing() as rows,
+        server.dialect.writing() as target,
+    ):
+        server.dialect.take_time(target)
+        _require_unused(Transaction(rows, source.dialect))
+        if copying.count_rows(target, _TABLES):
+            raise Refusal("not-empty", f"{server.dialect.location} already holds data.")
+        total = copying.count_rows(rows, _TABLES)
+        copying.copy_rows(rows, target, server.dialect, _TABLES, begin(total))
+    return total, server.dialect.location

@@ -1,0 +1,158 @@
+"""The PostgreSQL dialect, for a store that several machines share."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import psycopg
+from anyio import from_thread
+from psycopg.types.json import set_json_dumps
+from sqlalchemy import Connection, Table, create_engine, func, make_url, select, text
+from sqlalchemy.exc import ArgumentError, DBAPIError
+
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.text import compact_json, one_line
+
+LOCK_SECONDS = 10
+IDLE_SECONDS = 5
+"""The server ends a transaction that is silent this long, which frees a frozen process's lock."""
+
+_LOCK = text(
+    "SELECT pg_advisory_xact_lock(hashtext('switchboard'), hashtext(current_schema())),"
+    f" set_config('idle_in_transaction_session_timeout', '{IDLE_SECONDS}s', true)"
+)
+_NOW = text("SELECT (extract(epoch FROM clock_timestamp()) * 1000)::bigint")
+_NOTIFY = text("NOTIFY switchboard")
+# A network that drops packets must be noticed in seconds, not in the system's two hours.
+_CONNECTING = {
+    "connect_timeout": "3",
+    "keepalives_idle": "5",
+    "keepalives_interval": "2",
+    "keepalives_count": "2",
+    "tcp_user_timeout": "5000",
+    "application_name": "switchboard",
+    "client_encoding": "UTF8",
+}
+_SESSION = f"SET lock_timeout = '{LOCK_SECONDS}s'; SET idle_in_transaction_session_timeout = '5min'"
+_CANCEL_CHECK_SECONDS = 0.05
+_POLL_SECONDS = 2
+
+
+class Postgres:
+    def __init__(self, address: str) -> None:
+        try:
+            url = make_url(address)
+            # After a stray @, part of the password would be taken for the host, and be shown.
+            if url.drivername not in ("postgresql", "postgres") or address.count("@") > 1:
+                raise ValueError
+        except (ArgumentError, ValueError):
+            raise Refusal(
+                "bad-config",
+                "The db setting must look like postgresql://user:password@host:5432/database. "
+                "Write an @ in the password as %40.",
+            ) from None
+        given = url.translate_connect_args(username="user", database="dbname")
+        self._parameters: dict[str, Any] = _CONNECTING | given | dict(url.query)
+        self.location = url.set(query={}).render_as_string(hide_password=True)
+        self.engine = create_engine(
+            "postgresql+psycopg://",
+            creator=self._connect,
+            pool_pre_ping=True,
+            hide_parameters=True,
+        )
+
+    def _connect(self) -> psycopg.Connection[Any]:
+        connection = psycopg.connect(**self._parameters)
+        set_json_dumps(compact_json, connection)
+        connection.execute(_SESSION)
+        connection.commit()
+        return connection
+
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        with self.engine.connect() as connection:
+            yield connection.execution_options(isolation_level="REPEATABLE READ")
+            connection.commit()  # A rollback would make psycopg forget its prepared statements.
+
+    @contextmanager
+    def writing(self) -> Iterator[Connection]:
+        with self.engine.connect() as connection:
+            # Each later statement must see what the lock's last holder committed.
+            connection.execution_options(isolation_level="READ COMMITTED")
+            connection.execute(_LOCK)
+            yield connection
+            try:
+                connection.commit()
+            except DBAPIError as error:
+                if not error.connection_invalidated:
+                    raise
+                raise Refusal(
+                    "store-unavailable",
+                    f"The connection to {self.location} broke at the commit, so the outcome is "
+                    "unknown. Check before you repeat the call.",
+                ) from None
+
+    def take_time(self, connection: Connection) -> None:
+        connection.execute(text("SET LOCAL idle_in_transaction_session_timeout = '1h'"))
+
+    def now_ms(self, connection: Connection) -> int:
+        return int(connection.execute(_NOW).scalar_one())
+
+    def announce(self, connection: Connection) -> None:
+        connection.execute(_NOTIFY)
+
+    def watch(self) -> "_Listener":
+        return _Listener(self._connect())
+
+    def renumber(self, connection: Connection, table: Table) -> None:
+        if (column := table.autoincrement_column) is not None:
+            sequence = func.pg_get_serial_sequence(table.name, column.name)
+            after = select(func.coalesce(func.max(column), 0) + 1).scalar_subquery()
+            connection.execute(select(func.setval(sequence, after, False)))
+
+    def damage(self, connection: Connection) -> list[str]:
+        """The server checks its own pages as it reads them."""
+        return []
+
+    def explain(self, error: Exception) -> Refusal | None:
+        if not isinstance(error, psycopg.Error):
+            return None
+        state, why = error.sqlstate or "", one_line(str(error), 300)
+        if password := self._parameters.get("password"):
+            why = why.replace(password, "***")
+        if state == "55P03":
+            message = f"Another process has held the store for {LOCK_SECONDS} s."
+            return Refusal("store-busy", f"{message} Nothing was stored; try again.")
+        if state == "53100":
+            return Refusal("store-full", f"{self.location} has no disk space. Nothing was stored.")
+        if state in ("42501", "3F000", "22P05", "25006"):
+            return Refusal("store-unreadable", f"{self.location} cannot be used: {why}")
+        if not state or state.startswith(("08", "25P03", "28", "3D", "53", "57")):
+            return Refusal(
+                "store-unavailable",
+                f"{self.location} cannot be reached ({why}). Nothing was stored; try again.",
+            )
+        return None
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+
+class _Listener:
+    def __init__(self, connection: psycopg.Connection[Any]) -> None:
+        self._connection = connection
+        connection.autocommit = True
+        connection.execute("LISTEN switchboard")
+
+    def wait(self, *, lively: bool) -> bool:
+        """Also true now and then with no notification, since a connection pooler drops them."""
+        deadline = time.monotonic() + _POLL_SECONDS
+        while time.monotonic() < deadline:
+            from_thread.check_cancelled()
+            if list(self._connection.notifies(timeout=_CANCEL_CHECK_SECONDS, stop_after=1)):
+                break
+        return True
+
+    def close(self) -> None:
+        self._connection.close()
