@@ -1,8 +1,10 @@
 """One measured figure, and the timing that measures share."""
 
+import re
 import statistics
 import time
 from dataclasses import dataclass
+from pathlib import Path
 
 
 @dataclass(frozen=True)
@@ -35,3 +37,9 @@ async def median_ms(action, runs):
         await action(n)
         times.append(time.perf_counter() - began)
     return statistics.median(times) * 1000
+
+
+def resident_mb(pid, field="VmRSS"):
+    """Linux only."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(re.search(rf"{field}:\s+(\d+)", status)[1]) * 1024 / 1e6

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from dsh_switchboard.core.ids import SessionId, short_id
-from dsh_switchboard.features.teams import crew, status
+from dsh_switchboard.features.teams import board, crew, status
 from dsh_switchboard.features.teams.crew import Team
 from dsh_switchboard.features.teams.situation import Situation
 from dsh_switchboard.services import ownership
@@ -103,6 +103,7 @@ def read(tx: Transaction, recent: int = 10) -> Overview:
     sessions = standings(tx, shown)
     sessions.sort(key=lambda each: (_URGENCY.index(each.state), -each.session.active_at))
     teams = [_team_view(Situation(tx, team)) for team in crew.active(tx)]
+    teams.sort(key=lambda each: not board.open_count(each.team))
     known |= roster.by_ids(tx, {each.team.captain for each in teams} - known.keys())
     return Overview(tx.now, asked, sessions, session_count, domains, pauses, unread, known, teams)
 

@@ -1,0 +1,102 @@
+"""Search and submission among 100,000 generated lessons, half in English and half in Chinese."""
+
+import multiprocessing
+import random
+from concurrent.futures import ProcessPoolExecutor
+from itertools import accumulate
+
+import anyio
+
+from benchmarks import stores
+from benchmarks.figure import Figure, median_ms, resident_mb
+from dsh_switchboard.features.lessons import index, shelf
+from tests.support.world import open_world
+
+LESSONS = 100_000
+_FIELDS = ("when", "worked", "failed", "why")
+
+
+class Writer:
+    """Draws words as a language does: the nth most common has 1/n of the first one's share."""
+
+    def __init__(self, seed):
+        han = random.Random(0)
+        self._english = [f"word{n}" for n in range(20_000)]
+        self._chinese = [
+            "".join(chr(0x4E00 + han.randrange(2500)) for _ in "ab") for _ in range(8000)
+        ]
+        self._weights = list(accumulate(1 / n for n in range(1, 20_001)))
+        self._chance = random.Random(seed)
+
+    def text(self, n, length):
+        words, joint = (self._chinese, "") if n % 2 else (self._english, " ")
+        return joint.join(
+            self._chance.choices(words, cum_weights=self._weights[: len(words)], k=length)
+        )
+
+    def texts(self, n):
+        return {field: self.text(n, 15) for field in _FIELDS}
+
+
+async def _fill(scratch):
+    writer = Writer(1)
+    rest = {
+        "type": "fix",
+        "status": "active",
+        "confidence": "medium",
+        "scope": "project",
+        "source": "s",
+    }
+    async with open_world(scratch) as world:
+        for start in range(0, LESSONS, index.BLOCK):
+            batch = [
+                shelf.Lesson(texts=writer.texts(n), evidence=[], created_at=0, updated_at=0, **rest)
+                for n in range(start, min(start + index.BLOCK, LESSONS))
+            ]
+            await world.store.write(shelf.add, batch)
+
+
+async def _use(scratch):
+    writer = Writer(2)
+    async with open_world(scratch) as world:
+        me, (away,) = await world.session(), await stores.add_sessions(world, 1)
+        evidence = [f"{me.id}:{me.state.append('tool/result')['seq']}"]
+
+        async def search(n):
+            assert (await me.call("plasmid_search", query=writer.text(n, 3)))["count"]
+
+        async def submit(n):
+            assert (
+                await me.call("plasmid_submit", type="fix", evidence=evidence, **writer.texts(n))
+            )["ok"]
+
+        async def send(n):
+            assert (await me.call("session_send", targetSessionId=away, text="x"))["ok"]
+
+        async def keep_busy():
+            while True:
+                await search(0)
+                await submit(1)
+
+        searching, submitting = await median_ms(search, 60), await median_ms(submit, 60)
+        alone = await median_ms(send, 200)
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(keep_busy)
+            beside = await median_ms(send, 200)
+            tasks.cancel_scope.cancel()
+    return [
+        Figure("Search among 100,000 lessons", searching, "ms", at_most=50),
+        Figure("Submission among them", submitting, "ms", at_most=300),
+        Figure("Peak memory meanwhile", resident_mb("self", "VmHWM"), "MB", at_most=250),
+        Figure(
+            "A send during unbroken searches and submissions", beside, "ms", f"{alone:.1f} ms alone"
+        ),
+    ]
+
+
+def measure(scratch):
+    # Each in a process of its own, so that the memory figure is not that of the filling.
+    for step in (_fill, _use):
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            figures = pool.submit(anyio.run, step, scratch).result()
+    yield from figures

@@ -1,0 +1,91 @@
+"""Sends accepted a second through the dispatcher, by processes that do nothing else."""
+
+import json
+import multiprocessing
+import sqlite3
+import time
+from contextlib import closing
+
+import anyio
+
+from benchmarks import stores
+from benchmarks.figure import Figure
+from benchmarks.postgres import PostgresServer
+from dsh_switchboard import app
+from dsh_switchboard.core.settings import Settings
+from dsh_switchboard.services.hub import Call
+from tests.support.world import open_world
+
+SECONDS = 4
+
+
+def _raw_commits(path):
+    with closing(sqlite3.connect(path, isolation_level=None)) as database:
+        database.executescript(
+            "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; CREATE TABLE t (body)"
+        )
+        count, end = 0, time.perf_counter() + SECONDS
+        while time.perf_counter() < end:
+            database.execute("INSERT INTO t VALUES (?)", [stores.BODY])
+            count += 1
+    return count / SECONDS
+
+
+def _sender(settings, ids, barrier, results):
+    async def send():
+        dispatcher, times = app.dispatcher(settings), []
+        async with app.open_hub(settings) as hub:
+            call = Call(hub, ids[0], "session", work=0)
+            barrier.wait()
+            end = time.perf_counter() + SECONDS
+            while (began := time.perf_counter()) < end:
+                arguments = {"targetSessionId": ids[1], "text": stores.BODY}
+                assert json.loads(
+                    await dispatcher.dispatch("session_send", call, "session", arguments)
+                )["ok"]
+                times.append(time.perf_counter() - began)
+        results.put(times)
+
+    anyio.run(send)
+
+
+def _sends(root, processes, url=None):
+    """The rate, and the slowest call in milliseconds."""
+
+    async def prepare():
+        async with open_world(root, url) as world:
+            return await stores.add_sessions(world, 2 * processes)
+
+    root.mkdir()
+    ids, settings = anyio.run(prepare), Settings(home=root / "home", db=url)
+    context = multiprocessing.get_context("spawn")
+    barrier, results = context.Barrier(processes), context.Queue()
+    senders = [
+        context.Process(target=_sender, args=(settings, ids[2 * n : 2 * n + 2], barrier, results))
+        for n in range(processes)
+    ]
+    for sender in senders:
+        sender.start()
+    times = [each for _ in senders for each in results.get(timeout=120)]
+    for sender in senders:
+        sender.join()
+    return len(times) / SECONDS, max(times) * 1000
+
+
+def measure(scratch):
+    raw = _raw_commits(scratch / "raw.db")
+    for processes in (1, 8):
+        rate, slowest = _sends(scratch / f"sqlite-{processes}", processes)
+        name = f"SQLite, {processes} process{'es' * (processes > 1)}"
+        yield Figure(
+            f"Sends a second, {name}",
+            rate,
+            "",
+            f"raw `sqlite3` commits: {raw:,.0f}",
+            at_least=round(raw / 10),
+        )
+        yield Figure(f"Slowest send, {name}", slowest, "ms", at_most=250)
+    with PostgresServer() as server:
+        for processes in (2, 8):
+            rate, _ = _sends(scratch / f"postgres-{processes}", processes, server.url)
+            yield Figure(f"Sends a second, PostgreSQL, {processes} processes", rate, "")

@@ -1,0 +1,217 @@
+"""Kills hosts, sidecars and the database during mail, pauses and team work, then audits the logs.
+
+The seed fixes every choice. The moment at which a kill lands is still the machine's.
+"""
+
+import argparse
+import json
+import os
+import random
+import signal
+import tempfile
+import time
+from collections import Counter
+from contextlib import ExitStack
+from pathlib import Path
+
+from anyio.from_thread import start_blocking_portal
+
+from benchmarks.figure import resident_mb
+from benchmarks.postgres import PostgresServer
+from dsh_switchboard import app
+from dsh_switchboard.core import clock
+from dsh_switchboard.core.settings import Settings
+from dsh_switchboard.entrypoints import controls
+from dsh_switchboard.entrypoints.demo.chat import parse_receipt, text_of
+from dsh_switchboard.entrypoints.demo.driver import Dsh, eventually
+from dsh_switchboard.entrypoints.demo.model import ScriptedModel, ToolCall
+from dsh_switchboard.entrypoints.demo.scenes.team import diligent_member
+from dsh_switchboard.services.delivery import queue
+from dsh_switchboard.services.hub import Call
+
+KILLS_PER_EPOCH = 10
+SENDS_PER_TURN = 11
+TASKS = 12
+GROWTH_LIMIT_MB = 10
+
+
+class Soak:
+    """Three hosts with a dsh home each. The first is never killed, so its memory can be watched."""
+
+    def __init__(self, stack, root, seed, postgres):
+        self.chance, self.totals = random.Random(seed), Counter()
+        self.model = stack.enter_context(ScriptedModel())
+        self.database = stack.enter_context(PostgresServer()) if postgres else None
+        url = self.database and self.database.url
+        shared = {"DSH_SWITCHBOARD_DB": url or ""}
+        self.hosts = [
+            stack.enter_context(Dsh(self.model, root / "home", root / f"dsh-{n}", env=shared))
+            for n in range(3)
+        ]
+        self.portal = stack.enter_context(start_blocking_portal())
+        hub = app.open_hub(Settings(home=root / "home", db=url))
+        self.person = Call(stack.enter_context(self.portal.wrap_async_context_manager(hub)))
+
+    def read(self, *look, **more):
+        return self.portal.call(lambda: self.person.store.read(*look, **more))
+
+    def epoch(self, kills):
+        """New sessions each time, since every model request carries a session's whole history."""
+        self.sessions = [host.session() for host in self.hosts]
+        self.captain, self.paused, self.pauses, self.orders = self.hosts[1].session(), {}, [], {}
+        self.model.script(lambda request: True, self.answer)
+        for session in self.sessions:
+            session.prompt("Hello")
+        members = [{"memberId": name, "role": "worker", "prompt": "Wait"} for name in "abc"]
+        tasks = [
+            {"title": f"Step {n}", "assignee": "abc"[n % 3], "dependencies": [f"t{n}"] * (n > 0)}
+            for n in range(TASKS)
+        ]
+        assert self.captain.call("team_create", name="Soak", members=members, tasks=tasks)["ok"]
+        for _ in range(kills):
+            self.round()
+        for session in list(self.paused):
+            self.toggle_pause(session)
+        self.audit()
+        self.model.reset()
+
+    def answer(self, request):
+        if "in the team Soak" in request.text:
+            time.sleep(0.8)
+            return diligent_member(request)
+        time.sleep(0.03)
+        return next((self.orders[text] for text in request.inputs if text in self.orders), None)
+
+    def round(self):
+        if self.chance.random() < 0.4:
+            self.toggle_pause(self.chance.choice([*self.paused] or self.sessions))
+        for sender in self.sessions:
+            others = [each.id for each in self.sessions if each is not sender]
+            order = f"Send, order {len(self.orders)}"
+            self.orders[order] = [
+                ToolCall(
+                    "session_send", targetSessionId=self.chance.choice(others), text=f"{order}.{n}"
+                )
+                for n in range(SENDS_PER_TURN)
+            ]
+            sender.prompt(order, wait=False)
+        time.sleep(self.chance.uniform(0.05, 0.8))
+        self.kill()
+        for session in self.sessions:
+            session.wait_idle()
+        self.model.forget_requests()
+
+    def kill(self):
+        victim = self.chance.choice(
+            ["host", "sidecar", "sidecar", *["database"] * bool(self.database)]
+        )
+        host, how = (
+            self.chance.choice(self.hosts[1:]),
+            self.chance.choice([signal.SIGKILL, signal.SIGTERM]),
+        )
+        self.totals[f"{victim} kills"] += 1
+        if victim == "database":
+            self.database.stop(signal.SIGQUIT if how == signal.SIGKILL else signal.SIGINT)
+            self.database.start()
+        elif victim == "sidecar":
+            os.kill(host.sidecar_pid(), how)
+        else:
+            os.kill(host.pid, how)
+            eventually(lambda: not host.running)
+            host.start()
+            for session in (*self.sessions, self.captain):
+                if session.dsh is host:
+                    session.load()
+
+    def toggle_pause(self, session):
+        if since := self.paused.pop(session, None):
+            self.pauses.append((session.id, since, clock.now_ms()))
+        self.portal.call(
+            controls.set_state, self.person, "active" if since else "paused", session.id
+        )
+        if not since:
+            self.paused[session] = clock.now_ms()
+            self.totals["pauses"] += 1
+
+    def audit(self):
+        """The senders' logs say what was acknowledged, and the recipients' what arrived."""
+
+        def results(session):
+            return (
+                parse_receipt(text_of(event["data"]["message"]))
+                for event in session.events("tool/result")
+            )
+
+        def mail(session):
+            events = session.events("user/message")
+            return [
+                (event["data"]["source"].get("switchboardId"), event["time"]) for event in events
+            ]
+
+        eventually(
+            lambda: any("All tasks are done" in text for text in self.captain.history()), 180
+        )
+        for session in self.sessions:
+            eventually(lambda id_=session.id: not self.read(queue.unread_count, id_), 120)
+        acknowledged = {
+            r["messageId"] for each in self.sessions for r in results(each) if r.get("ok")
+        }
+        arrivals = [(id_, at) for session in self.sessions for id_, at in mail(session) if id_]
+        copies = Counter(id_ for id_, _ in arrivals)
+        self.totals["acknowledged"] += len(acknowledged)
+        self.totals["lost"] += len(acknowledged - copies.keys())
+        self.totals["doubled"] += sum(count > 1 for count in copies.values())
+        newest = {}
+        for id_, at in arrivals:
+            message = self.read(queue.get, id_)
+            pair = (message.sender, message.recipient)
+            self.totals["out of order"] += message.seq < newest.get(pair, 0)
+            newest[pair] = message.seq
+            self.totals["past a pause"] += any(
+                who in pair and since < message.created_at and at < until
+                for who, since, until in self.pauses
+            )
+        told = "\n".join(self.captain.history())
+        self.totals["tasks"] += TASKS
+        self.totals["tasks not completed once"] += sum(
+            told.count(f'"Step {n}" completed') != 1 for n in range(TASKS)
+        )
+        self.captain.call("team_delete")
+
+
+def run(root, *, postgres, kills, messages, seed=1):
+    """Returns the totals, and the names of the promises that were broken."""
+    with ExitStack() as stack:
+        soak, memory, done = Soak(stack, root, seed, postgres), [], 0
+        while done < kills or soak.totals["acknowledged"] < messages:
+            now = min(KILLS_PER_EPOCH, max(kills - done, 1))
+            soak.epoch(now)
+            done += now
+            memory.append(resident_mb(soak.hosts[0].sidecar_pid()))
+        damage = soak.read(lambda tx: tx.damage())
+    # Caches fill during the first half. After that, memory should stay level.
+    growth = round(memory[-1] - memory[len(memory) // 2], 1)
+    totals = dict(soak.totals) | {"sidecar MB": round(memory[-1]), "growth MB": growth}
+    faults = ("lost", "doubled", "out of order", "past a pause", "tasks not completed once")
+    broken = [name for name in faults if totals[name]] + damage
+    return totals, broken + ["memory"] * (growth > GROWTH_LIMIT_MB)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--database", choices=["sqlite", "postgres"], help="default: each in turn")
+    parser.add_argument("--kills", type=int, default=200)
+    parser.add_argument("--messages", type=int, default=5000)
+    parser.add_argument("--seed", type=int, default=1)
+    options, failed = vars(parser.parse_args()), False
+    chosen = options.pop("database")
+    for database in [chosen] if chosen else ["sqlite", "postgres"]:
+        with tempfile.TemporaryDirectory(prefix=".bench-", dir=Path.cwd()) as root:
+            totals, broken = run(Path(root), postgres=database == "postgres", **options)
+        print(database, json.dumps(totals), f"BROKEN: {broken}" if broken else "ok", flush=True)
+        failed = failed or bool(broken)
+    raise SystemExit(failed)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,62 @@
+"""Large stores for measures, filled through the functions that the product writes with."""
+
+import uuid
+
+from dsh_switchboard.features.teams import board, crew
+from dsh_switchboard.host.sessions import SessionInfo
+from dsh_switchboard.services.delivery import queue
+from dsh_switchboard.services.delivery.message import Draft
+from dsh_switchboard.services.presence import roster
+
+BODY = "The orders endpoint is now paged; see docs/api.md before you change the cart. " * 3
+
+
+async def add_sessions(world, count):
+    """Offline sessions in twenty projects."""
+    ids = [f"session-{uuid.uuid4()}" for _ in range(count)]
+
+    def write(tx):
+        for n, id_ in enumerate(ids):
+            info = SessionInfo(
+                id=id_, created_at=n, cwd=f"/work/project-{n % 20}", title=f"Work {n}"
+            )
+            roster.record(tx, world.hub.settings, world.hub.process, info)
+
+    await world.store.write(write)
+    return ids
+
+
+async def add_mail(world, senders, recipients, count, status):
+    def write(tx):
+        for n in range(count):
+            draft = Draft(
+                sender=senders[n % len(senders)],
+                recipient=recipients[n % len(recipients)],
+                body=BODY,
+            )
+            queue.add(tx, draft, status=status)
+
+    await world.store.write(write)
+    await world.settle()
+
+
+async def add_tasks(world, captain, count):
+    """Sixteen chains of tasks, the first half of each completed."""
+
+    def write(tx):
+        team, made = crew.led_by(tx, captain.id), []
+        for n in range(count):
+            status = "completed" if n < count // 2 else "pending"
+            task = board.Task(
+                team=team.id,
+                number=n + 1,
+                title=f"Step {n}",
+                status=status,
+                created_at=0,
+                changed_at=0,
+            )
+            board.add(tx, team, task, board.Texts(BODY), made[-16:-15])
+            made.append(task)
+
+    await captain.call("team_create", name="Large")
+    await world.store.write(write)

@@ -1,0 +1,161 @@
+"""The same assertions against the fake host and the shim in real dsh."""
+
+import socket
+import sys
+import uuid
+
+import anyio
+import pytest
+from anyio import to_thread
+
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.entrypoints import launcher
+from dsh_switchboard.entrypoints.demo.driver import Dsh
+from dsh_switchboard.entrypoints.sidecar.rpc import Link
+from dsh_switchboard.host.agents import Rights
+from dsh_switchboard.host.mail import Letter
+from dsh_switchboard.host.models import Route, Turn
+from dsh_switchboard.host.proxy import host_over
+from dsh_switchboard.host.skills import Skill
+from tests.support.fake.dsh import FakeDsh
+
+LOW = Route(provider="other", model="deepseek-pro", reasoning_effort="low")
+
+# Stands in for the sidecar, and passes its pipes on to this test.
+RELAY = """
+import os, socket, sys, threading
+link = socket.create_connection(("127.0.0.1", int(sys.argv[1])))
+def back():
+    while data := link.recv(65536):
+        os.write(1, data)
+threading.Thread(target=back, daemon=True).start()
+while data := os.read(0, 65536):
+    link.sendall(data)
+"""
+
+
+@pytest.fixture(scope="module")
+async def real(model, scratch_root):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        home = scratch_root / "contract" / "home"
+        (row,) = launcher.shim_row(home)["insert"]
+        command = [sys.executable, "-c", RELAY, str(server.getsockname()[1])]
+        dsh = Dsh(
+            model, home, patch=[{"id": row["id"], "config": row["config"] | {"command": command}}]
+        )
+
+        async def offer_nothing(method, parameters):
+            return {"tools": [], "commands": []}
+
+        async with anyio.create_task_group() as tasks:
+            started = anyio.Event()
+
+            async def start():
+                await to_thread.run_sync(dsh.start)
+                started.set()
+
+            tasks.start_soon(start)
+            with (await to_thread.run_sync(server.accept))[0] as relay:
+                link = Link(relay.makefile("rb"), relay.makefile("wb"))
+                tasks.start_soon(
+                    link.serve, offer_nothing, lambda *event: None, await link.receive()
+                )
+                await started.wait()
+                yield host_over(link.call)
+                await to_thread.run_sync(dsh.close)
+
+
+@pytest.fixture(params=["fake", "real"])
+def host(request, real):
+    return real if request.param == "real" else host_over(FakeDsh({}).transport)
+
+
+@pytest.fixture
+async def me(host, tmp_path):
+    return (await host.sessions.create(f"session-{uuid.uuid4()}", str(tmp_path), None, None)).id
+
+
+def letter(id_, wakes=False):
+    return Letter(id=id_, text=id_, mode="steer" if wakes else "inject", wakes=wakes, resumes=wakes)
+
+
+async def reason_of(call):
+    with pytest.raises(Refusal) as refused:
+        await call
+    return refused.value.reason
+
+
+async def test_sessions(host, me, tmp_path):
+    await host.sessions.rename(me, "名字")
+    await host.sessions.pin(me)
+
+    (info,) = [each for each in await host.sessions.loaded() if each.id == me]
+    assert (info.title, info.cwd, info.parent, info.running) == ("名字", str(tmp_path), None, False)
+    assert (await host.sessions.exists(me), await host.sessions.exists("session-0")) == (
+        True,
+        False,
+    )
+    assert (await host.sessions.wake(me)).provider in ("scripted", None)
+    assert await reason_of(host.sessions.wake("session-0")) == "session/not-found"
+    assert await host.sessions.workspace_at(str(tmp_path)) is None
+    assert (await host.sessions.set_permission(me, "read-only")).current == "read-only"
+    assert (await host.agents.rights(me)).sandbox == "read-only"
+
+
+async def test_mail_is_handed_over_once_and_never_past_a_lost_message(host, me):
+    for _ in range(2):
+        assert await host.mail.deliver(me, None, [], [letter("m-1")]) == {"m-1": "waiting"}
+    assert await host.mail.deliver(me, None, ["m-0"], [letter("m-2")]) == {
+        "m-0": "missing",
+        "m-2": "missing",
+    }
+    assert await host.mail.recall(me, ["m-1", "b-1"], "b-1") == {"m-1": "missing", "b-1": "waiting"}
+
+
+async def test_a_held_session_takes_only_quiet_mail_and_an_archived_one_none(host, me):
+    await host.holds.halt([me], [])
+
+    assert await host.holds.among([me, "session-0"], [None, None]) == [True, False]
+    assert await host.mail.deliver(me, None, [], [letter("m-1", wakes=True)]) == {"m-1": "refused"}
+    assert await host.mail.deliver(me, None, [], [letter("m-2")]) == {"m-2": "waiting"}
+    await host.holds.halt([], [])
+    await host.sessions.set_archived(me, True)
+    assert await host.mail.deliver(me, None, [], [letter("m-3")]) == {"m-3": "refused"}
+
+
+async def test_models_and_presets(host, me):
+    default = await host.models.default()
+    await host.models.select(me, LOW)
+    reply = await host.models.complete(me, LOW, [Turn(role="user", text="Hi")], None, None)
+
+    assert ((await host.models.selection(me)).next, await host.models.default()) == (LOW, default)
+    assert (reply.finish, reply.text, reply.usage.output_tokens) == ("stop", "Done.", 5)
+    offered = {each.id: each for each in await host.models.providers()}
+    assert offered["other"].models[1].efforts == ["off", "low", "high"]
+    assert set(await host.agents.presets()) == {"standard", "ptc", "minimal", "cordis"}
+    assert await host.agents.switch_preset(me, "minimal") == await host.agents.preset_of(me)
+
+
+async def test_a_child_has_exactly_the_rights_given_until_it_is_stopped(host, me, model):
+    child, rights = str(uuid.uuid4()), Rights(route=LOW, preset="minimal", sandbox="read-only")
+    with model.hold(child):
+        await host.agents.spawn(me, child, "Child", "Work", rights, False, 0)
+
+        assert await host.agents.rights(child) == rights
+        assert await reason_of(host.sessions.wake(child)) == "session/agent-busy"
+        await host.agents.stop(me, [child])
+    assert await reason_of(host.agents.rights(child)) == "session-offline"
+
+
+async def test_skills_and_logs(host, me):
+    await host.skills.put(
+        Skill(name="one", description="d", content="c", user_invocable=False), "v1"
+    )
+
+    seen = await host.skills.get(me, "one")
+    assert (seen.content, seen.model, seen.user, seen.ours) == ("c", True, False, True)
+    assert await host.skills.held() == {"one": "v1"}
+    await host.skills.drop("one")
+    assert await host.skills.get(me, "one") is None
+    assert await reason_of(host.logs.proof(me, 999)) == "event-not-found"
+    assert await reason_of(host.logs.page("session-0", 0, 1)) == "SESSION_QUERY_SESSION_NOT_FOUND"

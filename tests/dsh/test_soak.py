@@ -1,0 +1,9 @@
+"""A short soak. `make soak` runs the long one."""
+
+from benchmarks import soak
+
+
+def test_a_short_soak_breaks_no_promise(scratch, database_url):
+    totals, broken = soak.run(scratch, postgres=bool(database_url), kills=5, messages=50)
+
+    assert broken == [], totals

@@ -1,0 +1,99 @@
+"""What only PostgreSQL has: addresses, a server's lock, and moving in."""
+
+import subprocess
+import sys
+import threading
+
+import anyio
+import pytest
+from anyio import to_thread
+
+from benchmarks.postgres import PASSWORD
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.settings import Settings
+from dsh_switchboard.services import audit
+from dsh_switchboard.store import open_store
+from dsh_switchboard.store import postgres as dialect
+from tests.support.cli import Cli
+from tests.support.teams import task
+from tests.support.world import open_world
+
+
+@pytest.fixture
+def database_url():
+    """`cli` stays on the SQLite file, unless a test points it elsewhere."""
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        (("postgresql://", "mysql://"), "must look like"),
+        ((PASSWORD, f"a@{PASSWORD}"), "%40"),
+        ((PASSWORD, f"{PASSWORD}x"), "password authentication failed"),
+        (("/postgres", "/nowhere"), "does not exist"),
+    ],
+)
+def test_a_wrong_url_is_one_clear_line_without_the_password(cli, postgres, change, named):
+    url = change[1].join(postgres.url.rsplit(change[0], 1))
+
+    done = Cli(cli.environment | {"DSH_SWITCHBOARD_DB": url}).run("status")
+
+    (line,) = done.stderr.splitlines()
+    assert (done.returncode, named in line, PASSWORD in line) == (1, True, False)
+
+
+@pytest.mark.parametrize(("module", "command"), [("psycopg", "status"), ("mcp", "mcp")])
+def test_a_missing_extra_is_one_clear_line(cli, postgres, module, command):
+    program = f"import sys; sys.modules['{module}'] = None; import dsh_switchboard.__main__ as m; m.main()"
+    environment = cli.environment | {"DSH_SWITCHBOARD_DB": postgres.url}
+
+    done = subprocess.run(
+        [sys.executable, "-c", program, command], env=environment, capture_output=True
+    )
+
+    (line,) = done.stderr.splitlines()
+    assert b"install dsh-switchboard[" in line
+
+
+async def test_a_frozen_holder_of_the_lock_is_cut_off_and_stores_nothing(tmp_path, postgres_url):
+    frozen, other = [await open_store(Settings(home=tmp_path, db=postgres_url)) for _ in range(2)]
+    holding, thaw = threading.Event(), threading.Event()
+
+    def freeze(tx):
+        audit.record(tx, "frozen", "lost", "")
+        holding.set()
+        thaw.wait(3 * dialect.LOCK_SECONDS)
+        audit.record(tx, "frozen", "lost", "")
+
+    async def be_frozen():
+        with pytest.raises(Refusal, match="Nothing was stored"):
+            await frozen.write(freeze)
+
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(be_frozen)
+        await to_thread.run_sync(holding.wait)
+        await other.write(audit.record, "other", "kept", "")
+        thaw.set()
+
+    assert [entry.action for entry in await frozen.read(audit.recent, 9)] == ["kept"]
+    for store in (frozen, other):
+        store.close()
+
+
+async def test_a_store_is_copied_once_nothing_uses_it_and_works_on(cli, tmp_path, postgres):
+    postgres.sql("CREATE DATABASE moved_in")
+    url = postgres.url_of("moved_in")
+    moving = Cli(cli.environment | {"DSH_SWITCHBOARD_DB": url})
+    async with open_world(tmp_path) as world:
+        a, b = await world.session(), await world.session(domain="shop:文档")
+        await a.call("team_create", name="T", tasks=[task(), task(None, "t1")])
+        await b.unload()
+        await a.call("session_send", targetSessionId=b.id, text="Before the move")
+        assert "Stop dsh" in moving.run("db", "copy").stderr
+
+    assert "verified" in moving.ok("db", "copy")
+
+    assert "already holds data" in moving.run("db", "copy").stderr
+    assert moving.json("status") == cli.json("status")
+    moving.ok("send", b.id, "After")
+    assert [row["text"] for row in moving.json("mail")] == ["After", "Before the move"]
