@@ -50,7 +50,7 @@ class PostgresServer:
         self._run("initdb", "-D", "data", "--locale", "C", *options).wait()
         with socket.create_server(("127.0.0.1", 0)) as free:
             self.port = free.getsockname()[1]
-        self.url = self.url_at(self.port)
+        self.url = self.url_of("postgres")
         self.start()
         return self
 
@@ -58,8 +58,8 @@ class PostgresServer:
         self.stop(signal.SIGQUIT)
         shutil.rmtree(self._root)
 
-    def url_at(self, port):
-        return f"postgresql://switchboard:{PASSWORD}@127.0.0.1:{port}/postgres"
+    def url_of(self, database):
+        return f"postgresql://switchboard:{PASSWORD}@127.0.0.1:{self.port}/{database}"
 
     def _run(self, program, *arguments):
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}

@@ -7,6 +7,7 @@ import argparse
 import json
 import os
 import random
+import re
 import signal
 import tempfile
 import time
@@ -78,6 +79,15 @@ class Soak:
     def answer(self, request):
         if "in the team Soak" in request.text:
             time.sleep(0.8)
+            if any(
+                each.get("reason") == "store-unavailable" or "text" in each
+                for each in request.results
+            ):
+                # As the error says to. If the first report did get through, this one is refused.
+                last = re.findall(r"Task (t\d+) is yours", request.text)[-1]
+                return diligent_member(request) or ToolCall(
+                    "team_update_task", taskId=last, status="completed"
+                )
             return diligent_member(request)
         time.sleep(0.03)
         return next((self.orders[text] for text in request.inputs if text in self.orders), None)

@@ -65,7 +65,7 @@ async def test_doctor_gives_a_fix_for_each_finding(world, cli, tmp_path):
     manifest = tmp_path / ".dsh" / "profiles" / "web" / "package.json"
     manifest.parent.mkdir(parents=True)
     manifest.write_text('{"dependencies": {"dsh-domain-bridge": "0.6.4"}}')
-    cli.environment["PATH"] = ""
+    cli.environment |= {"PATH": "", "DSH_SWITCHBOARD_MACHINE": "here"}
 
     done = cli.run("doctor", "--json")
 

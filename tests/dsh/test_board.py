@@ -32,7 +32,7 @@ def test_a_person_approves_pauses_withdraws_and_resumes(new_dsh, page):
     mistake, _ = (lead.call("send_to_domain", target=key, message=t) for t in ("wrong", MARKUP))
     board.get_by_role("link", name="Mail").click()
     board.get_by_role("button", name=f"Withdraw {mistake['queue']['id']}").click()
-    expect(board.get_by_text("withdrawn by person")).to_be_visible()
+    expect(board.get_by_text("withdrawn by person", exact=True)).to_be_visible()
     expect(board.get_by_text(MARKUP, exact=True)).to_be_visible()
     board.get_by_role("link", name="Sessions and teams").click()
     board.get_by_role("button", name=f"Resume domain {key}").click()

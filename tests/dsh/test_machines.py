@@ -84,7 +84,8 @@ def test_an_outage_loses_nothing_and_lifts_no_halt(machines, model):
 
         burst("cut")
         database.sql(
-            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = 'server'"
+            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity "
+            "WHERE application_name = 'server'"
         )
         a.wait_idle()
         burst("crash")

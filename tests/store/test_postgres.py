@@ -18,6 +18,8 @@ from tests.support.cli import Cli
 from tests.support.teams import task
 from tests.support.world import open_world
 
+RUN = ("dsh_switchboard", None, "__main__")
+
 
 @pytest.fixture
 def database_url():
@@ -44,7 +46,7 @@ def test_a_wrong_url_is_one_clear_line_without_the_password(cli, postgres, chang
 
 @pytest.mark.parametrize(("module", "command"), [("psycopg", "status"), ("mcp", "mcp")])
 def test_a_missing_extra_is_one_clear_line(cli, postgres, module, command):
-    program = f"import sys; sys.modules['{module}'] = None; import dsh_switchboard.__main__ as m; m.main()"
+    program = f"import runpy, sys; sys.modules['{module}'] = None; runpy.run_module(*{RUN})"
     environment = cli.environment | {"DSH_SWITCHBOARD_DB": postgres.url}
 
     done = subprocess.run(

@@ -25,7 +25,7 @@ async def test_eight_processes_have_one_winner_and_lose_no_write_to_a_kill(world
         acknowledged += [worker.receipt() for _ in range(number + 3)]
         worker.process.kill()
     for worker in crew:
-        worker.process.stdin.close()
+        worker.finish()
         acknowledged += iter(worker.receipt, None)
 
     assert all(receipt["ok"] for receipt in acknowledged)

@@ -1,11 +1,36 @@
 """Runs the `switchboard` command as a person would."""
 
 import json
+import multiprocessing
 import os
 import subprocess
 import sys
+import tempfile
+from pathlib import Path
 
 import pytest
+
+from dsh_switchboard.__main__ import main
+
+# Forking a process that has the libraries loaded saves most of a second for each command.
+FORKS = multiprocessing.get_context("forkserver")
+FORKS.set_forkserver_preload(
+    [
+        "dsh_switchboard.app",
+        "dsh_switchboard.entrypoints.cli",
+        "dsh_switchboard.store.postgres",
+        "pytest",
+    ]
+)
+
+
+def _run_forked(arguments, environment, directory):
+    os.environ.clear()
+    os.environ.update(environment)
+    for descriptor in (1, 2):
+        os.dup2(os.open(Path(directory, str(descriptor)), os.O_WRONLY | os.O_CREAT), descriptor)
+    sys.argv = ["switchboard", *arguments]
+    main()
 
 
 class Cli:
@@ -13,6 +38,16 @@ class Cli:
         self.environment = environment
 
     def run(self, *arguments, input=None, cwd=None, **environment):
+        if not (input or cwd or environment):
+            with tempfile.TemporaryDirectory() as directory:
+                words = [str(argument) for argument in arguments]
+                process = FORKS.Process(
+                    target=_run_forked, args=(words, self.environment, directory)
+                )
+                process.start()
+                process.join()
+                output = (Path(directory, name).read_text(encoding="utf-8") for name in "12")
+                return subprocess.CompletedProcess(words, process.exitcode, *output)
         return subprocess.run(
             [sys.executable, "-m", "dsh_switchboard", *map(str, arguments)],
             env=self.environment | environment,

@@ -1,12 +1,8 @@
-"""A process that calls tools as a session, for tests of many processes on one store.
-
-It prints `ready`, then answers each `[tool, arguments]` line with the receipt.
-"""
+"""Processes that call tools as sessions, for tests of many processes on one store."""
 
 import json
-import subprocess
-import sys
-from contextlib import ExitStack
+import os
+from contextlib import suppress
 
 import anyio
 import pytest
@@ -14,49 +10,54 @@ import pytest
 from dsh_switchboard import app
 from dsh_switchboard.core.settings import load_settings
 from dsh_switchboard.services.hub import Call
+from tests.support.cli import FORKS
 
 
 class Worker:
-    def __init__(self, process):
-        self.process = process
+    def __init__(self, environment, session_id):
+        self._pipe, theirs = FORKS.Pipe()
+        self.process = FORKS.Process(target=_work, args=(environment, session_id, theirs))
+        self.process.start()
+        theirs.close()
 
     def ask(self, tool, /, **arguments):
-        print(json.dumps([tool, arguments]), file=self.process.stdin, flush=True)
+        self._pipe.send((tool, arguments))
+
+    def finish(self):
+        with suppress(OSError):
+            self._pipe.send(None)
 
     def receipt(self):
         """None once the process has gone."""
-        line = self.process.stdout.readline()
-        return json.loads(line) if line.endswith("\n") else None
+        with suppress(EOFError, OSError):
+            return self._pipe.recv()
 
 
 @pytest.fixture
 def workers(cli):
     """`workers(sessions)` starts a process for each session, on the store of `world`."""
-    with ExitStack() as running:
+    started = []
 
-        def start(sessions):
-            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "encoding": "utf-8"}
-            commands = ([sys.executable, "-I", __file__, session.id] for session in sessions)
-            started = [subprocess.Popen(each, env=cli.environment, **pipes) for each in commands]
-            for process in started:
-                running.enter_context(process)
-                running.callback(process.kill)
-                assert process.stdout.readline() == "ready\n"
-            return [Worker(process) for process in started]
+    def start(sessions):
+        started.extend(Worker(cli.environment, session.id) for session in sessions)
+        assert all(worker.receipt() == "ready" for worker in started)
+        return started
 
-        yield start
+    yield start
+    for worker in started:
+        worker.process.kill()
+        worker.process.join()
 
 
-async def serve(session_id):
-    settings = load_settings()
-    dispatcher = app.dispatcher(settings)
-    async with app.open_hub(settings) as hub:
-        print("ready", flush=True)
-        for line in sys.stdin:
-            tool, arguments = json.loads(line)
-            call = Call(hub, session_id, "session", tool=tool)
-            print(await dispatcher.dispatch(tool, call, call.role, arguments), flush=True)
+def _work(environment, session_id, pipe):
+    async def serve():
+        settings = load_settings()
+        dispatcher = app.dispatcher(settings)
+        async with app.open_hub(settings) as hub:
+            pipe.send("ready")
+            for tool, arguments in iter(pipe.recv, None):
+                call = Call(hub, session_id, "session", tool=tool)
+                pipe.send(json.loads(await dispatcher.dispatch(tool, call, call.role, arguments)))
 
-
-if __name__ == "__main__":
-    anyio.run(serve, sys.argv[1])
+    os.environ.update(environment)
+    anyio.run(serve)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import uuid
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -297,7 +298,10 @@ async def open_world(root, database_url=None):
 
 
 @pytest.fixture
-async def world(tmp_path, database_url):
+async def world(tmp_path, database_url, empty_store):
+    if database_url is None:
+        (tmp_path / "home").mkdir(exist_ok=True)
+        shutil.copy(empty_store, tmp_path / "home")
     async with open_world(tmp_path, database_url) as opened:
         yield opened
 
