@@ -3,6 +3,7 @@
 import json
 import multiprocessing
 import sqlite3
+import statistics
 import time
 from contextlib import closing
 
@@ -16,7 +17,7 @@ from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.services.hub import Call
 from tests.support.world import open_world
 
-SECONDS = 4
+SECONDS, RUNS = 3, 3
 
 
 def _raw_commits(path):
@@ -73,9 +74,17 @@ def _sends(root, processes, url=None):
 
 
 def measure(scratch):
-    raw = _raw_commits(scratch / "raw.db")
     for processes in (1, 8):
-        rate, slowest = _sends(scratch / f"sqlite-{processes}", processes)
+        # In turns, since the speed of a sync drifts from one minute to the next.
+        runs = [
+            (
+                _raw_commits(scratch / f"raw-{processes}-{n}.db"),
+                *_sends(scratch / f"sqlite-{processes}-{n}", processes),
+            )
+            for n in range(RUNS)
+        ]
+        raws, rates, slowests = zip(*runs, strict=True)
+        raw, rate, slowest = statistics.median(raws), statistics.median(rates), max(slowests)
         name = f"SQLite, {processes} process{'es' * (processes > 1)}"
         yield Figure(
             f"Sends a second, {name}",

@@ -29,6 +29,8 @@ FILE_NAME = "switchboard.db"
 
 _CHANGES_KEPT = 10_000
 _LIVELY_SECONDS = 10
+_PACE_SECONDS = 0.1
+_BURST = 20
 _APPEND = changes.insert()
 _SINCE = select(changes).where(changes.c.id > bindparam("after")).order_by(changes.c.id)
 _NEWEST = select(func.coalesce(func.max(changes.c.id), 0))
@@ -99,7 +101,12 @@ class Store:
         """Pass other processes' changes to this one's waiters, until cancelled."""
         with self.explained(), closing(await to_thread.run_sync(self.dialect.watch)) as watcher:
             await self.catch_up()
+            due = 0.0
             while True:
+                # A burst is followed at once. If every process read after every commit of a
+                # steady stream, the readers would leave the writers no processor.
+                due = max(due, anyio.current_time() - _BURST * _PACE_SECONDS) + _PACE_SECONDS
+                await anyio.sleep_until(due)
                 lively = anyio.current_time() < self._lively_until
                 if await to_thread.run_sync(partial(watcher.wait, lively=lively)):
                     await self.catch_up()

@@ -1,8 +1,11 @@
 """A fair lock between processes."""
 
 import os
+import sys
+import threading
 import time
 from collections.abc import Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -11,6 +14,7 @@ from filelock import lock_descriptor, unlock_descriptor
 from dsh_switchboard.core.errors import Refusal
 
 WAIT_SECONDS = 10
+_POLL_SECONDS = 0.0002
 
 
 class FairLock:
@@ -21,15 +25,20 @@ class FairLock:
     """
 
     def __init__(self, path: Path) -> None:
-        self._lock = os.open(f"{path}.lock", os.O_RDWR | os.O_CREAT, 0o600)
-        self._turnstile = os.open(f"{path}.next", os.O_RDWR | os.O_CREAT, 0o600)
+        self._turnstile_path = f"{path}.next"
+        self._lock = _open(f"{path}.lock")
+        self._turnstile = _open(self._turnstile_path)
 
     @contextmanager
     def held(self) -> Iterator[None]:
         deadline = time.monotonic() + WAIT_SECONDS
-        _acquire(self._turnstile, deadline, poll_seconds=0.002)
+        if not lock_descriptor(self._turnstile, blocking=False):
+            self._stand_in_line()
         try:
-            _acquire(self._lock, deadline, poll_seconds=0.0002)
+            while not lock_descriptor(self._lock, blocking=False):
+                if time.monotonic() > deadline:
+                    raise _busy()
+                time.sleep(_POLL_SECONDS)
         finally:
             unlock_descriptor(self._turnstile)
         try:
@@ -37,17 +46,36 @@ class FairLock:
         finally:
             unlock_descriptor(self._lock)
 
+    def _stand_in_line(self) -> None:
+        """The system's own queue is in order, but has no timeout. So a thread stands in it."""
+        place, served = self._turnstile, Future[None]()
+        threading.Thread(target=_wait_for, args=(place, served), daemon=True).start()
+        try:
+            served.result(WAIT_SECONDS)
+        except TimeoutError:
+            self._turnstile = _open(self._turnstile_path)
+            served.add_done_callback(lambda _: os.close(place))
+            raise _busy() from None
+
     def close(self) -> None:
         os.close(self._lock)
         os.close(self._turnstile)
 
 
-def _acquire(descriptor: int, deadline: float, poll_seconds: float) -> None:
-    while not lock_descriptor(descriptor, blocking=False):
-        if time.monotonic() > deadline:
-            raise Refusal(
-                "store-busy",
-                f"Another process has held the store for {WAIT_SECONDS} s. "
-                "Nothing was stored; try again.",
-            )
-        time.sleep(poll_seconds)
+def _open(path: str) -> int:
+    return os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+
+
+def _wait_for(descriptor: int, served: Future[None]) -> None:
+    if sys.platform == "win32":
+        lock_descriptor(descriptor, poll_interval=0.002)
+    else:
+        import fcntl
+
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+    served.set_result(None)
+
+
+def _busy() -> Refusal:
+    message = f"Another process has held the store for {WAIT_SECONDS} s."
+    return Refusal("store-busy", f"{message} Nothing was stored; try again.")

@@ -18,11 +18,12 @@ LOCK_SECONDS = 10
 IDLE_SECONDS = 5
 """The server ends a transaction that is silent this long, which frees a frozen process's lock."""
 
+_CLOCK = "(extract(epoch FROM clock_timestamp()) * 1000)::bigint AS now"
 _LOCK = text(
     "SELECT pg_advisory_xact_lock(hashtext('switchboard'), hashtext(current_schema())),"
-    f" set_config('idle_in_transaction_session_timeout', '{IDLE_SECONDS}s', true)"
+    f" set_config('idle_in_transaction_session_timeout', '{IDLE_SECONDS}s', true), {_CLOCK}"
 )
-_NOW = text("SELECT (extract(epoch FROM clock_timestamp()) * 1000)::bigint")
+_NOW = text(f"SELECT {_CLOCK}")
 _NOTIFY = text("NOTIFY switchboard")
 # A network that drops packets must be noticed in seconds, not in the system's two hours.
 _CONNECTING = {
@@ -80,8 +81,7 @@ class Postgres:
         with self.engine.connect() as connection:
             # Each later statement must see what the lock's last holder committed.
             connection.execution_options(isolation_level="READ COMMITTED")
-            connection.execute(_LOCK)
-            yield connection
+            yield connection.execution_options(now=connection.execute(_LOCK).one().now)
             try:
                 connection.commit()
             except DBAPIError as error:
@@ -97,7 +97,8 @@ class Postgres:
         connection.execute(text("SET LOCAL idle_in_transaction_session_timeout = '1h'"))
 
     def now_ms(self, connection: Connection) -> int:
-        return int(connection.execute(_NOW).scalar_one())
+        known = connection.get_execution_options().get("now")
+        return int(known or connection.execute(_NOW).scalar_one())
 
     def announce(self, connection: Connection) -> None:
         connection.execute(_NOTIFY)

@@ -14,7 +14,7 @@ from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import compact_json
 from dsh_switchboard.store.lock import WAIT_SECONDS, FairLock
 
-_POLL_SECONDS = 0.025
+_POLL_SECONDS = 0.04
 _LIVELY_POLL_SECONDS = 0.002
 _POLLS_PER_WAIT = 200
 

@@ -15,7 +15,8 @@ _VERSION = text(f"SELECT version_num FROM {TABLE}")
 
 
 def require_current(connection: Connection) -> None:
-    version = connection.execute(_VERSION).scalar()
+    # Straight to the driver: this runs in every write, while others wait for the lock.
+    (version,) = connection.connection.execute(_VERSION.text).fetchone() or (None,)
     if version != CURRENT:
         raise _too_new(version)
 

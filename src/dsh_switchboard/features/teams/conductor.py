@@ -1,5 +1,6 @@
 """Keeps this process's teams moving: it follows their turns, dispatches and reports."""
 
+import math
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,7 +9,7 @@ import anyio
 
 from dsh_switchboard.core.clock import SECOND_MS
 from dsh_switchboard.core.ids import SessionId
-from dsh_switchboard.features.teams import budget, crew, dispatch, hiring, news, watch
+from dsh_switchboard.features.teams import board, budget, crew, dispatch, hiring, news, watch
 from dsh_switchboard.features.teams.crew import Member, Team
 from dsh_switchboard.features.teams.situation import Situation
 from dsh_switchboard.host.sessions import HostStarted, RunningChanged, SessionLoaded, TurnEnded
@@ -19,17 +20,18 @@ from dsh_switchboard.services.authority.approvals import REQUEST_LIFE_MS, Approv
 from dsh_switchboard.services.authority.asking import wait_for_answer
 from dsh_switchboard.services.hub import Hub
 from dsh_switchboard.store import Transaction
+from dsh_switchboard.store.feed import Subscription
 
 _TOPICS = ("teams", "team:", "activity:", "mail:", "pauses", "approvals", "roster")
 _CALM_SECONDS = 0.03
 _RECHECK_SECONDS = 3
-_NO_TEAM_SECONDS = 60
+_AT_REST_SECONDS = 60
 
 
 @dataclass
 class _Round:
     teams: int = 0
-    seconds: float = _RECHECK_SECONDS
+    seconds: float = _AT_REST_SECONDS
     questions: list[Approval] = field(default_factory=list)
     unsettled: list[tuple[Team, Member]] = field(default_factory=list)
 
@@ -44,6 +46,8 @@ def _conduct(tx: Transaction, hub: Hub) -> _Round:
         situation = Situation(tx, team)
         dispatch.advance(situation)
         news.report_stalls(situation)
+        if board.open_count(team):  # Stalls and offers come due with no change in the store.
+            this.seconds = min(this.seconds, _RECHECK_SECONDS)
         if due := news.flush(tx, team):
             this.seconds = min(this.seconds, (due - tx.now) / SECOND_MS)
         if situation.host_of(situation.members[crew.CAPTAIN]) == hub.process.id:
@@ -54,36 +58,41 @@ def _conduct(tx: Transaction, hub: Hub) -> _Round:
 
 
 async def run(hub: Hub) -> None:
+    def teams_here(tx: Transaction) -> list[Team] | None:
+        return crew.present_in(tx, hub.process.id, tx.now) or None
+
+    while True:
+        # A process with no team must not pay for a round at each message.
+        await hub.store.wait_for(
+            teams_here, "teams", "roster", seconds=math.inf, recheck_seconds=_AT_REST_SECONDS
+        )
+        with hub.store.feed.subscribe(*_TOPICS) as changes:
+            await _keep_conducting(hub, changes)
+
+
+async def _keep_conducting(hub: Hub, changes: Subscription) -> None:
+    """Until this process has no team."""
     shown: set[str] = set()
     budgets: dict[str, int | None] = {}
     async with anyio.create_task_group() as dialogs:
         while True:
-            # A process with no team must not pay for a round at each message.
-            await hub.store.wait_for(
-                lambda tx: crew.present_in(tx, hub.process.id, tx.now) or None,
-                *("teams", "roster"),
-                seconds=float("inf"),
-                recheck_seconds=_NO_TEAM_SECONDS,
-            )
-            with hub.store.feed.subscribe(*_TOPICS) as changes:
-                while True:
-                    await hub.events.caught_up()
-                    this = await hub.store.write(_conduct, hub)
-                    now = {team.id: team.budget for team in await watch.push(hub)}
-                    if budgets != (budgets := now):
-                        hub.store.feed.publish([holds.TOPIC])
-                    for team, member in this.unsettled:
-                        await hiring.recover(hub, team, member)
-                    for question in this.questions:
-                        if question.id not in shown:
-                            shown.add(question.id)
-                            dialogs.start_soon(
-                                wait_for_answer, hub, question, REQUEST_LIFE_MS / SECOND_MS
-                            )
-                    if not this.teams:
-                        break
-                    await anyio.sleep(_CALM_SECONDS)
-                    await changes.wait(this.seconds)
+            await hub.events.caught_up()
+            this = await hub.store.write(_conduct, hub)
+            pushed = {team.id: team.budget for team in await watch.push(hub)}
+            if pushed != budgets:  # Only now can the host tell who may go on.
+                budgets = pushed
+                hub.store.feed.publish([holds.TOPIC])
+            for team, member in this.unsettled:
+                await hiring.recover(hub, team, member)
+            for question in this.questions:
+                if question.id not in shown:
+                    shown.add(question.id)
+                    dialogs.start_soon(wait_for_answer, hub, question, REQUEST_LIFE_MS / SECOND_MS)
+            if not this.teams:
+                break
+            await anyio.sleep(_CALM_SECONDS)
+            await changes.wait(this.seconds)
+        dialogs.cancel_scope.cancel()
 
 
 async def _note_turn(hub: Hub, session_id: SessionId, **values: object) -> None:
@@ -101,7 +110,9 @@ async def _running(hub: Hub, event: RunningChanged) -> None:
 
 async def _ended(hub: Hub, event: TurnEnded) -> None:
     said = {"last_words": event.last_words} if event.last_words else {}
-    await _note_turn(hub, event.session_id, turn=event.outcome, error=event.error, **said)
+    await _note_turn(
+        hub, event.session_id, turn=event.outcome, error=event.error, wait_host=None, **said
+    )
 
 
 async def _started(hub: Hub, event: HostStarted) -> None:

@@ -61,8 +61,8 @@ def post(
         draft = replace(draft, channel="switchboard", reply_hint=None)
     elif loops.is_looping(tx, draft, message_id, work, round_trips):
         hold = "loop"
-    if draft.sender_name is None and (sender := roster.find(tx, draft.sender)):
-        draft = replace(draft, sender_name=sender.title)
+    if draft.sender_name is None:
+        draft = replace(draft, sender_name=roster.title_of(tx, draft.sender))
     return Posted(queue.add(tx, draft, hold, message_id=message_id), recipient, hits, ahead)
 
 

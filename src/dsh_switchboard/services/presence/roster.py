@@ -1,7 +1,8 @@
 """The mirror of sessions. Listings come from here, since the host's own are slow."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from itertools import starmap
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -56,11 +57,15 @@ class Session:
 _LIVING_HOLDER = and_(
     processes.c.id == sessions.c.holder, processes.c.heartbeat_at > bindparam("heard_after")
 )
+_DERIVED = {
+    "holder": processes.c.id,
+    "running": and_(sessions.c.running, processes.c.id.is_not(None)),
+}
 _SESSIONS = select(
-    *(column for column in sessions.c if column.name not in ("holder", "search_text")),
-    processes.c.id.label("holder"),
+    *(_DERIVED.get(field.name, sessions.c[field.name]) for field in fields(Session))
 ).select_from(sessions.outerjoin(processes, _LIVING_HOLDER))
 _BY_ID = _SESSIONS.where(sessions.c.id == bindparam("id"))
+_TITLE = select(sessions.c.title).where(sessions.c.id == bindparam("id"))
 _IDS_PER_QUERY = 500
 
 
@@ -76,14 +81,16 @@ def project_of(settings: Settings, cwd: str | None) -> str | None:
 
 
 def _select(tx: Transaction, query: Any, **parameters: object) -> list[Session]:
-    rows = tx.execute(query, {"heard_after": tx.now - SILENCE_MS, **parameters}).mappings()
-    return [
-        Session(**{**row, "running": row["running"] and row["holder"] is not None}) for row in rows
-    ]
+    rows = tx.execute(query, {"heard_after": tx.now - SILENCE_MS, **parameters})
+    return list(starmap(Session, rows.all()))
 
 
 def find(tx: Transaction, session_id: str) -> Session | None:
     return next(iter(_select(tx, _BY_ID, id=session_id)), None)
+
+
+def title_of(tx: Transaction, session_id: str) -> str | None:
+    return tx.execute(_TITLE, {"id": session_id}).scalar()
 
 
 def get(tx: Transaction, session_id: str) -> Session:
