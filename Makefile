@@ -10,7 +10,7 @@ PINNED := --constraint constraints.txt --build-constraint constraints.txt
 BIOME := @biomejs/biome@2.6.11
 OLDER_DSH := deepseek-harness-runtime-bin==0.1.5rc1
 
-.PHONY: run demo test lint bench soak
+.PHONY: run demo test lint generate bench soak
 
 run: .venv/.product
 	$(BIN)/switchboard web $(ARGS)
@@ -28,6 +28,9 @@ lint: .venv/.tools
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	npx --yes $(BIOME) ci
+
+generate: .venv/.tools
+	$(BIN)/python -m scripts
 
 bench: .venv/.tools
 	$(BIN)/python -m benchmarks $(ARGS)

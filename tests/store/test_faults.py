@@ -4,11 +4,12 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+from filelock import lock_descriptor
 from sqlalchemy import event, text
 
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.settings import Settings
-from dsh_switchboard.store import open_store
+from dsh_switchboard.store import lock, open_store
 from tests.support.world import open_world
 
 
@@ -51,3 +52,18 @@ async def test_a_process_older_than_the_store_refuses_to_write(world, cli):
 
     assert (refused["reason"], "restart" in refused["error"]) == ("store-too-new", True)
     assert len(cli.run("status").stderr.splitlines()) == 1
+
+
+def test_a_lock_that_is_never_freed_is_a_refusal_and_no_lasting_harm(tmp_path, monkeypatch):
+    monkeypatch.setattr(lock, "WAIT_SECONDS", 0.05)
+    frozen, waiter = lock.FairLock(tmp_path / "db"), lock.FairLock(tmp_path / "db")
+
+    for descriptor in (frozen._lock, frozen._turnstile):
+        lock_descriptor(descriptor)
+        with pytest.raises(Refusal, match="has held the store"), waiter.held():
+            pass
+    frozen.close()
+
+    monkeypatch.undo()
+    with waiter.held(), (tmp_path / "db.lock").open() as other:
+        assert not lock_descriptor(other.fileno(), blocking=False)

@@ -1,12 +1,403 @@
-"""The first format. It follows the table definitions until it is released."""
+"""The first format. It is released, so a change to the tables is a new migration."""
 
 from alembic import op
-
-from dsh_switchboard.store.tables import metadata
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Index,
+    Integer,
+    LargeBinary,
+    PrimaryKeyConstraint,
+    Text,
+    UniqueConstraint,
+)
 
 revision = "0001"
 down_revision = None
 
+_SERIAL = BigInteger().with_variant(Integer(), "sqlite")
+
 
 def upgrade() -> None:
-    metadata.create_all(op.get_bind())
+    op.create_table(
+        "approvals",
+        Column("id", Text, nullable=False),
+        Column("session", Text, nullable=False),
+        Column("tool", Text, nullable=False),
+        Column("actions", JSON, nullable=False),
+        Column("summary", Text, nullable=False),
+        Column("fingerprint", Text, nullable=False),
+        Column("lasting", Boolean, nullable=False),
+        Column("status", Text, nullable=False),
+        Column("spent", Boolean, nullable=False),
+        Column("created_at", BigInteger, nullable=False),
+        Column("awaited_until", BigInteger, nullable=False),
+        Column("expires_at", BigInteger),
+        Column("answered_in", Text),
+        PrimaryKeyConstraint("id", name="pk_approvals"),
+        Index("ix_approvals_session_fingerprint", "session", "fingerprint"),
+        Index("ix_approvals_status", "status"),
+    )
+    op.create_table(
+        "audit",
+        Column("id", _SERIAL, nullable=False),
+        Column("at", BigInteger, nullable=False),
+        Column("actor", Text, nullable=False),
+        Column("action", Text, nullable=False),
+        Column("detail", Text, nullable=False),
+        PrimaryKeyConstraint("id", name="pk_audit"),
+    )
+    op.create_table(
+        "changes",
+        Column("id", _SERIAL, nullable=False),
+        Column("origin", Text, nullable=False),
+        Column("topics", JSON, nullable=False),
+        PrimaryKeyConstraint("id", name="pk_changes"),
+    )
+    op.create_table(
+        "creations",
+        Column("fingerprint", Text, nullable=False),
+        Column("session", Text, nullable=False),
+        Column("message", Text),
+        Column("at", BigInteger, nullable=False),
+        PrimaryKeyConstraint("fingerprint", name="pk_creations"),
+    )
+    op.create_table(
+        "domains",
+        Column("key", Text, nullable=False),
+        Column("project", Text, nullable=False),
+        Column("name", Text, nullable=False),
+        Column("owner", Text),
+        Column("since", BigInteger, nullable=False),
+        Column("changed_by", Text),
+        Column("note", Text),
+        Column("released_at", BigInteger),
+        PrimaryKeyConstraint("key", name="pk_domains"),
+        Index("ix_domains_name", "name"),
+        Index("ix_domains_owner", "owner"),
+    )
+    op.create_table(
+        "exchanges",
+        Column("first", Text, nullable=False),
+        Column("second", Text, nullable=False),
+        Column("speaker", Text, nullable=False),
+        Column("opener", Text, nullable=False),
+        Column("turns", Integer, nullable=False),
+        Column("first_work", Integer),
+        Column("second_work", Integer),
+        PrimaryKeyConstraint("first", "second", name="pk_exchanges"),
+        Index("ix_exchanges_second", "second"),
+    )
+    op.create_table(
+        "host_requests",
+        Column("id", Text, nullable=False),
+        Column("process", Text, nullable=False),
+        Column("same_home", Boolean, nullable=False),
+        Column("method", Text, nullable=False),
+        Column("parameters", JSON, nullable=False),
+        Column("deadline_at", BigInteger, nullable=False),
+        Column("taken", Boolean, nullable=False),
+        Column("reply", JSON),
+        PrimaryKeyConstraint("id", name="pk_host_requests"),
+    )
+    op.create_table(
+        "imports",
+        Column("key", Text, nullable=False),
+        PrimaryKeyConstraint("key", name="pk_imports"),
+    )
+    op.create_table(
+        "interruptions",
+        Column("session", Text, nullable=False),
+        Column("at", BigInteger, nullable=False),
+        PrimaryKeyConstraint("session", name="pk_interruptions"),
+    )
+    op.create_table(
+        "lesson_counters",
+        Column("name", Text, nullable=False),
+        Column("value", Integer, nullable=False),
+        PrimaryKeyConstraint("name", name="pk_lesson_counters"),
+    )
+    op.create_table(
+        "lesson_reports",
+        Column("id", _SERIAL, nullable=False),
+        Column("lesson", Text, nullable=False),
+        Column("session", Text, nullable=False),
+        Column("outcome", Text, nullable=False),
+        Column("note", Text),
+        Column("at", BigInteger, nullable=False),
+        PrimaryKeyConstraint("id", name="pk_lesson_reports"),
+        Index("ix_lesson_reports_lesson", "lesson"),
+    )
+    op.create_table(
+        "lesson_terms",
+        Column("term", Text, nullable=False),
+        Column("block", Integer, nullable=False, autoincrement=False),
+        Column("bits", LargeBinary, nullable=False),
+        PrimaryKeyConstraint("term", "block", name="pk_lesson_terms"),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "lesson_versions",
+        Column("lesson", Text, nullable=False),
+        Column("version", Integer, nullable=False, autoincrement=False),
+        Column("entry", JSON, nullable=False),
+        PrimaryKeyConstraint("lesson", "version", name="pk_lesson_versions"),
+    )
+    op.create_table(
+        "lessons",
+        Column("slot", Integer, nullable=False, autoincrement=False),
+        Column("id", Text, nullable=False),
+        Column("type", Text, nullable=False),
+        Column("status", Text, nullable=False),
+        Column("confidence", Text, nullable=False),
+        Column("scope", Text, nullable=False),
+        Column("source", Text, nullable=False),
+        Column("version", Integer, nullable=False),
+        Column("worked", Integer, nullable=False),
+        Column("failed", Integer, nullable=False),
+        Column("seen", Integer, nullable=False),
+        Column("score", Integer, nullable=False),
+        Column("created_at", BigInteger, nullable=False),
+        Column("updated_at", BigInteger, nullable=False),
+        Column("outlet", Text),
+        Column("texts", JSON, nullable=False),
+        Column("evidence", JSON, nullable=False),
+        PrimaryKeyConstraint("slot", name="pk_lessons"),
+        UniqueConstraint("id", name="uq_lessons_id"),
+    )
+    op.create_table(
+        "mailboxes",
+        Column("recipient", Text, nullable=False),
+        Column("unread", Integer, nullable=False),
+        PrimaryKeyConstraint("recipient", name="pk_mailboxes"),
+    )
+    op.create_table(
+        "members",
+        Column("team", Text, nullable=False),
+        Column("key", Text, nullable=False),
+        Column("name", Text, nullable=False),
+        Column("session", Text, nullable=False),
+        Column("kind", Text, nullable=False),
+        Column("role", Text, nullable=False),
+        Column("created_at", BigInteger, nullable=False),
+        Column("place", Integer, nullable=False),
+        Column("serving", Boolean, nullable=False),
+        Column("reserved_by", Text),
+        Column("rights", JSON),
+        Column("turn", Text),
+        Column("turn_at", BigInteger, nullable=False),
+        Column("turn_host", Text),
+        Column("error", Text),
+        Column("last_words", Text),
+        Column("cycle", Text),
+        Column("offer", Integer),
+        Column("summons", Text),
+        Column("told", Text),
+        Column("wait_host", Text),
+        Column("wait_until", BigInteger, nullable=False),
+        Column("wait_member", Text),
+        Column("wait_task", Integer),
+        Column("prompt", Text, nullable=False),
+        PrimaryKeyConstraint("team", "key", name="pk_members"),
+        Index("ix_members_session", "session"),
+    )
+    op.create_table(
+        "messages",
+        Column("seq", _SERIAL, nullable=False),
+        Column("id", Text, nullable=False),
+        Column("sender", Text, nullable=False),
+        Column("sender_name", Text),
+        Column("recipient", Text, nullable=False),
+        Column("domain", Text),
+        Column("channel", Text, nullable=False),
+        Column("tag", Text),
+        Column("mode", Text, nullable=False),
+        Column("wakes", Boolean, nullable=False),
+        Column("resumes", Boolean, nullable=False),
+        Column("passes_pause", Boolean, nullable=False),
+        Column("status", Text, nullable=False),
+        Column("hold", Text, nullable=False),
+        Column("batch", Text),
+        Column("reason", Text),
+        Column("created_at", BigInteger, nullable=False),
+        Column("changed_at", BigInteger, nullable=False),
+        Column("reply_hint", Text),
+        Column("body", Text, nullable=False),
+        PrimaryKeyConstraint("seq", name="pk_messages"),
+        UniqueConstraint("id", name="uq_messages_id"),
+        Index("ix_messages_sender_seq", "sender", "seq"),
+        Index("ix_messages_status_recipient_hold_seq", "status", "recipient", "hold", "seq"),
+    )
+    op.create_table(
+        "pauses",
+        Column("scope", Text, nullable=False),
+        Column("key", Text, nullable=False),
+        Column("halted_by", Text),
+        Column("paused_at", BigInteger, nullable=False),
+        Column("paused_by", Text, nullable=False),
+        Column("note", Text),
+        PrimaryKeyConstraint("scope", "key", name="pk_pauses"),
+    )
+    op.create_table(
+        "peer_events",
+        Column("session", Text, nullable=False),
+        Column("seq", Integer, nullable=False, autoincrement=False),
+        Column("tool", Text, nullable=False),
+        Column("outcome", Text, nullable=False),
+        Column("at", BigInteger, nullable=False),
+        PrimaryKeyConstraint("session", "seq", name="pk_peer_events"),
+    )
+    op.create_table(
+        "plugins",
+        Column("machine", Text, nullable=False),
+        Column("home", Text, nullable=False),
+        Column("profile", Text, nullable=False),
+        Column("name", Text, nullable=False),
+        Column("dir", Text, nullable=False),
+        Column("content", Text),
+        Column("copy", Text),
+        Column("problem", Text),
+        Column("at", BigInteger, nullable=False),
+        PrimaryKeyConstraint("machine", "home", "profile", "name", name="pk_plugins"),
+    )
+    op.create_table(
+        "processes",
+        Column("id", Text, nullable=False),
+        Column("machine", Text, nullable=False),
+        Column("home", Text),
+        Column("profile", Text),
+        Column("pid", Integer, nullable=False),
+        Column("version", Text),
+        Column("services", JSON, nullable=False),
+        Column("heartbeat_at", BigInteger, nullable=False),
+        PrimaryKeyConstraint("id", name="pk_processes"),
+    )
+    op.create_table(
+        "sessions",
+        Column("id", Text, nullable=False),
+        Column("role", Text, nullable=False),
+        Column("machine", Text, nullable=False),
+        Column("home", Text),
+        Column("title", Text),
+        Column("search_text", Text, nullable=False),
+        Column("cwd", Text),
+        Column("project", Text),
+        Column("parent", Text),
+        Column("holder", Text),
+        Column("running", Boolean, nullable=False),
+        Column("archived", Boolean, nullable=False),
+        Column("gone", Boolean, nullable=False),
+        Column("created_at", BigInteger, nullable=False),
+        Column("active_at", BigInteger, nullable=False),
+        PrimaryKeyConstraint("id", name="pk_sessions"),
+        Index("ix_sessions_gone_archived_active_at", "gone", "archived", "active_at"),
+        Index("ix_sessions_holder", "holder"),
+        Index("ix_sessions_parent", "parent"),
+    )
+    op.create_table(
+        "skills",
+        Column("name", Text, nullable=False),
+        Column("enabled", Boolean, nullable=False),
+        Column("always_inject", Boolean, nullable=False),
+        Column("version", Text, nullable=False),
+        Column("added_by", Text, nullable=False),
+        Column("added_at", BigInteger, nullable=False),
+        Column("description", Text, nullable=False),
+        Column("skill", JSON),
+        PrimaryKeyConstraint("name", name="pk_skills"),
+    )
+    op.create_table(
+        "synced_owners",
+        Column("file", Text, nullable=False),
+        Column("key", Text, nullable=False),
+        Column("owner", Text, nullable=False),
+        PrimaryKeyConstraint("file", "key", name="pk_synced_owners"),
+    )
+    op.create_table(
+        "task_needs",
+        Column("team", Text, nullable=False),
+        Column("task", Integer, nullable=False, autoincrement=False),
+        Column("needs", Integer, nullable=False, autoincrement=False),
+        PrimaryKeyConstraint("team", "task", "needs", name="pk_task_needs"),
+        Index("ix_task_needs_team_needs_task", "team", "needs", "task"),
+    )
+    op.create_table(
+        "task_texts",
+        Column("team", Text, nullable=False),
+        Column("number", Integer, nullable=False, autoincrement=False),
+        Column("checks", JSON, nullable=False),
+        Column("description", Text, nullable=False),
+        Column("output", Text),
+        PrimaryKeyConstraint("team", "number", name="pk_task_texts"),
+    )
+    op.create_table(
+        "tasks",
+        Column("team", Text, nullable=False),
+        Column("number", Integer, nullable=False, autoincrement=False),
+        Column("title", Text, nullable=False),
+        Column("assignee", Text, nullable=False),
+        Column("status", Text, nullable=False),
+        Column("blockers", Integer, nullable=False),
+        Column("fingerprint", Text, nullable=False),
+        Column("declined", JSON, nullable=False),
+        Column("message", Text),
+        Column("told", Text),
+        Column("created_at", BigInteger, nullable=False),
+        Column("changed_at", BigInteger, nullable=False),
+        PrimaryKeyConstraint("team", "number", name="pk_tasks"),
+        Index("ix_tasks_team_fingerprint", "team", "fingerprint"),
+        Index(
+            "ix_tasks_team_status_blockers_assignee_number",
+            "team",
+            "status",
+            "blockers",
+            "assignee",
+            "number",
+        ),
+        Index("ix_tasks_team_status_number", "team", "status", "number"),
+    )
+    op.create_table(
+        "team_news",
+        Column("id", _SERIAL, nullable=False),
+        Column("team", Text, nullable=False),
+        Column("text", Text, nullable=False),
+        Column("urgent", Boolean, nullable=False),
+        Column("at", BigInteger, nullable=False),
+        PrimaryKeyConstraint("id", name="pk_team_news"),
+        Index("ix_team_news_team_urgent_at", "team", "urgent", "at"),
+    )
+    op.create_table(
+        "team_usage",
+        Column("team", Text, nullable=False),
+        Column("meter", Text, nullable=False),
+        Column("route", Text, nullable=False),
+        Column("member", Text, nullable=False),
+        Column("tokens", BigInteger, nullable=False),
+        Column("at", BigInteger, nullable=False),
+        PrimaryKeyConstraint("team", "meter", "route", name="pk_team_usage"),
+    )
+    op.create_table(
+        "teams",
+        Column("id", Text, nullable=False),
+        Column("name", Text, nullable=False),
+        Column("goal", Text, nullable=False),
+        Column("captain", Text, nullable=False),
+        Column("created_at", BigInteger, nullable=False),
+        Column("ended_at", BigInteger),
+        Column("next_task", Integer, nullable=False),
+        Column("counts", JSON, nullable=False),
+        Column("budget", BigInteger),
+        Column("budget_step", BigInteger),
+        Column("approval", Text),
+        Column("imported", Boolean, nullable=False),
+        PrimaryKeyConstraint("id", name="pk_teams"),
+    )
+    op.create_table(
+        "wakes",
+        Column("id", _SERIAL, nullable=False),
+        Column("session", Text, nullable=False),
+        Column("at", BigInteger, nullable=False),
+        PrimaryKeyConstraint("id", name="pk_wakes"),
+    )

@@ -1,0 +1,6 @@
+from scripts import reference, surface
+
+reference.PATH.write_text(reference.render(), encoding="utf-8")
+# Lines are only ever added: a promise that the source no longer keeps must go on failing its test.
+lines = sorted(surface.promised() | surface.current())
+surface.PATH.write_text("\n".join(lines) + "\n", encoding="utf-8")

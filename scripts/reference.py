@@ -1,0 +1,60 @@
+"""The tool reference, from the tools' own definitions."""
+
+from inspect import signature
+from pathlib import Path
+
+from dsh_switchboard import app
+
+PATH = Path(__file__).parents[1] / "docs" / "tools.md"
+_ROLES = {"session": "top-level sessions", "subagent": "subagents", "peer": "MCP peers"}
+_INTRODUCTION = """# Tools
+
+`make generate` writes this page from the tools' definitions.
+
+Every result is one JSON object with `ok`. A failure has a stable `reason`, and an `error` that says what to do. A result that would pass dsh's size cap is paged, or cut and marked `truncated`.
+
+Arguments are read as models write them: `"30"` is 30, `"false"` is false, a list may come as JSON text, `null` means absent, and the case of a name or a choice does not matter. A count past its cap is capped. Wherever a session is named, its short id or its domain works too.
+
+Each heading below is a group that `[tools] disabled` can turn off. `git` is off by default. Required arguments are in bold.
+"""  # noqa: E501
+
+
+def receipt_keys(tool):
+    fields = signature(tool.run, eval_str=True).return_annotation.model_fields
+    return [field.serialization_alias for field in fields.values()]
+
+
+def _kind(schema):
+    if "enum" in schema:
+        return " or ".join(f"`{choice}`" for choice in schema["enum"])
+    if schema["type"] == "array":
+        return f"list of {_kind(schema['items'])}"
+    if schema["type"] == "object":
+        return "{" + ", ".join(_name(schema, name) for name in schema["properties"]) + "}"
+    return schema["type"]
+
+
+def _name(schema, name):
+    return f"**{name}**" if name in schema.get("required", ()) else name
+
+
+def _section(tool):
+    defaults = {field.alias: field.default for field in tool.arguments.model_fields.values()}
+    lines = [f"### {tool.name}", "", tool.description, ""]
+    if properties := tool.schema["properties"]:
+        lines += ["| Argument | Type | Default | |", "|---|---|---|---|"]
+        for name, schema in properties.items():
+            default = defaults[name] if isinstance(defaults[name], str | int) else ""
+            cells = (_name(tool.schema, name), _kind(schema), str(default).lower())
+            lines.append(f"| {' | '.join(cells)} | {schema.get('description', '')} |")
+        lines.append("")
+    roles = ", ".join(words for role, words in _ROLES.items() if role in tool.roles)
+    keys = ", ".join(f"`{key}`" for key in receipt_keys(tool))
+    return "\n".join([*lines, f"For {roles}. Its result may have {keys}.", ""])
+
+
+def render():
+    parts = [_INTRODUCTION]
+    for feature in app.FEATURES:
+        parts += [f"## {feature.group}\n", *map(_section, feature.tools)]
+    return "\n".join(parts)
