@@ -5,6 +5,7 @@ The seed fixes every choice. The moment at which a kill lands is still the machi
 
 import argparse
 import json
+import logging
 import os
 import random
 import re
@@ -213,6 +214,7 @@ def main():
     parser.add_argument("--kills", type=int, default=200)
     parser.add_argument("--messages", type=int, default=5000)
     parser.add_argument("--seed", type=int, default=1)
+    logging.disable(logging.WARNING)  # The soak's own connection is cut as often as the hosts'.
     options, failed = vars(parser.parse_args()), False
     chosen = options.pop("database")
     for database in [chosen] if chosen else ["sqlite", "postgres"]:

@@ -45,3 +45,14 @@ async def test_a_request_is_listed_without_escape_codes_and_answered_once(world,
     assert "\x1b" not in cli.ok("approvals") + cli.ok("approve", asked.upper())
     assert "already allowed" in cli.run("deny", asked).stderr
     assert (await caller.call("set_model", **arguments))["ok"]
+
+
+async def test_text_arrives_unchanged_in_a_locale_that_is_not_utf8(world, cli):
+    owner = await world.session(domain="shop:文档")
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+
+    assert cli.ok("pause", "文档", "--note", "冻结", **ascii_only) == "Paused domain shop:文档.\n"
+    cli.ok("send", owner.id, "-", input="\ufeffD:\\新建 ✅", **ascii_only)
+
+    assert cli.json("status")[0]["note"] == "冻结"
+    assert cli.json("mail")[0]["text"] == "D:\\新建 ✅"

@@ -100,3 +100,12 @@ def test_an_older_host_still_answers_and_doctor_explains(model, scratch):
     report = Cli(host.environment).run("doctor").stdout
     assert "is not the tested version" in report
     assert "answer api-unavailable: wakes" in report
+
+
+def test_doctor_finds_nothing_lacking_in_the_bundled_host(new_dsh):
+    dsh = new_dsh()
+    dsh.session().call("session_list")
+
+    findings = Cli(dsh.environment()).run("doctor", "--json").stdout
+
+    assert [each["level"] for each in json.loads(findings) if each["id"] == "host"] == ["ok"]

@@ -113,6 +113,17 @@ def test_sixteen_members_finish_sixty_tasks_across_two_kills(new_dsh, model):
     assert routes == {("deepseek-flash", "low")}
 
 
+def test_a_team_larger_than_the_hosts_room_takes_turns(new_dsh, model):
+    dsh = new_dsh(patch=[{"id": "subagent", "config": {"maxActiveSubagents": 2}}])
+    captain, names = dsh.session(), list("abcde")
+    model.script(is_member, diligent_member)
+
+    create(captain, names, graph(names, 10))
+
+    eventually(lambda: heard(captain, "All tasks are done: 10 completed"))
+    assert Cli(dsh.environment()).json("status")[-1]["counts"] == {"completed": 10}
+
+
 def test_sixteen_members_can_all_wait(dsh, model):
     captain, names = dsh.session(), [f"m{n}" for n in range(16)]
     model.script(

@@ -44,6 +44,8 @@ async def test_paused_mail_is_queued_and_arrives_in_its_own_mode_on_resume(world
         "stillPausedBy": [],
         "reason": None,
         "multi": False,
+        "skipped": [],
+        "statusWriteFailures": [],
         "queues": [{"key": "shop:docs", "delivered": 2, "failed": 0, "stillPending": 0}],
     }
     assert [letter.mode for letter in owner.state.inbox] == ["inject", "followup"]

@@ -23,6 +23,7 @@ from pydantic_settings import (
 )
 
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.text import fold
 
 Group = Literal[
     "sessions",
@@ -54,7 +55,7 @@ Action = Literal[
 ]
 Rule = Literal["allow", "ask", "deny"]
 
-_FOLDED = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
+_FOLDED = BeforeValidator(lambda word: fold(word) if isinstance(word, str) else word)
 UserPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 
 

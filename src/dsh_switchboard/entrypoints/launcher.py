@@ -29,7 +29,8 @@ TEAM_ROOM_ROW: Row = {"id": "subagent", "config": {"maxActiveSubagents": 64}}
 def shim_row(home: Path) -> Row:
     """The row that adds Switchboard to any profile."""
     # -I keeps a workspace, or PYTHONPATH, from shadowing the sidecar's imports.
-    sidecar = [sys.executable, "-I", "-m", "dsh_switchboard.entrypoints.sidecar"]
+    # dsh writes paths as UTF-8 whatever the locale, so the sidecar must too.
+    sidecar = [sys.executable, "-I", "-X", "utf8", "-m", "dsh_switchboard.entrypoints.sidecar"]
     config = {"command": sidecar, "home": str(home)}
     return {"insert": [{"id": "switchboard", "name": str(SHIM / "index.mjs"), "config": config}]}
 

@@ -11,13 +11,16 @@ from dsh_switchboard.entrypoints.cli.shared import (
     Limit,
     Row,
     as_person,
+    as_text,
     print_listing,
     read,
 )
 
 commands = typer.Typer()
 
-ApprovalId = Annotated[str, typer.Argument(metavar="ID", help="From `switchboard approvals`.")]
+ApprovalId = Annotated[
+    str, typer.Argument(callback=as_text, metavar="ID", help="From `switchboard approvals`.")
+]
 
 
 @commands.command("approvals")

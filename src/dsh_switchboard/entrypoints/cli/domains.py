@@ -6,7 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dsh_switchboard.core.text import printable
-from dsh_switchboard.entrypoints.cli.shared import AsJson, Row, as_person, print_listing
+from dsh_switchboard.entrypoints.cli.shared import (
+    AsJson,
+    Row,
+    as_person,
+    as_text,
+    print_listing,
+)
 
 if TYPE_CHECKING:
     from dsh_switchboard.services.hub import Call
@@ -23,12 +29,14 @@ class Scope(StrEnum):
     GLOBAL = "global"
 
 
-Target = Annotated[str | None, typer.Argument(help="A domain, a session, a project, or all.")]
+Target = Annotated[
+    str | None, typer.Argument(callback=as_text, help="A domain, a session, a project, or all.")
+]
 WhichScope = Annotated[
     Scope | None, typer.Option(case_sensitive=False, help="What the target is, if unclear.")
 ]
-Note = Annotated[str | None, typer.Option(help="Why.")]
-Domain = Annotated[str, typer.Argument(help="name or project:name.")]
+Note = Annotated[str | None, typer.Option(callback=as_text, help="Why.")]
+Domain = Annotated[str, typer.Argument(callback=as_text, help="name or project:name.")]
 _COLUMNS = ("id", "sessionId", "title", "stateCode", "since", "note")
 
 
@@ -62,7 +70,9 @@ def resume(target: Target = None, scope: WhichScope = None) -> None:
 @domain.command()
 def claim(
     name: Domain,
-    session: Annotated[str, typer.Argument(help="The session that is to own it.")],
+    session: Annotated[
+        str, typer.Argument(callback=as_text, help="The session that is to own it.")
+    ],
     force: Annotated[bool, typer.Option("--force", help="Take it from its owner.")] = False,
     note: Note = None,
 ) -> None:

@@ -14,10 +14,10 @@ from dsh_switchboard.entrypoints.cli.shared import (
     Row,
     as_json_text,
     as_person,
+    as_text,
     print_json,
     print_listing,
     read,
-    text_of,
 )
 
 if TYPE_CHECKING:
@@ -28,7 +28,9 @@ commands = typer.Typer()
 lessons = typer.Typer(no_args_is_help=True, help="Read and tidy what sessions have learned.")
 commands.add_typer(lessons, name="lessons")
 
-LessonId = Annotated[str, typer.Argument(metavar="ID", help="Such as P-001 or G-001.")]
+LessonId = Annotated[
+    str, typer.Argument(callback=as_text, metavar="ID", help="Such as P-001 or G-001.")
+]
 _EXPORT_PAGE = 500
 
 
@@ -44,7 +46,9 @@ class Ending(StrEnum):
 
 @lessons.command("list")
 def list_lessons(
-    query: Annotated[str | None, typer.Argument(help="Words to search for.")] = None,
+    query: Annotated[
+        str | None, typer.Argument(callback=as_text, help="Words to search for.")
+    ] = None,
     kind: Annotated[Kind | None, typer.Option("--type", case_sensitive=False)] = None,
     limit: Limit = 50,
     as_json: AsJson = False,
@@ -52,7 +56,7 @@ def list_lessons(
     """List or search lessons and gaps."""
     from dsh_switchboard.features.lessons import finding, matching
 
-    found = read(lambda tx: matching.search(tx, limit, query and text_of(query), kind=kind))
+    found = read(lambda tx: matching.search(tx, limit, query, kind=kind))
     rows = [finding.summary(lesson) | {"score": lesson.score / 100} for lesson, _ in found.hits]
     print_listing(rows, ("id", "status", "score", "when", "worked"), as_json, "No lessons.")
 

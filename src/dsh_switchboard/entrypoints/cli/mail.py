@@ -1,5 +1,6 @@
 """`switchboard send` and `switchboard mail`."""
 
+import sys
 from typing import Annotated
 
 import typer
@@ -10,9 +11,10 @@ from dsh_switchboard.entrypoints.cli.shared import (
     Limit,
     Row,
     as_person,
+    as_text,
+    decoded,
     print_listing,
     read,
-    text_of,
 )
 
 commands = typer.Typer()
@@ -20,8 +22,12 @@ commands = typer.Typer()
 
 @commands.command()
 def send(
-    to: Annotated[str, typer.Argument(help="A session id, a short id or a domain.")],
-    text: Annotated[str, typer.Argument(help="The message, or - to read standard input.")],
+    to: Annotated[
+        str, typer.Argument(callback=as_text, help="A session id, a short id or a domain.")
+    ],
+    text: Annotated[
+        str, typer.Argument(callback=as_text, help="The message, or - to read standard input.")
+    ],
     wake: Annotated[
         bool, typer.Option("--wake", help="Start the session if it is offline.")
     ] = False,
@@ -30,7 +36,8 @@ def send(
     from dsh_switchboard.core.arguments import parse_arguments
     from dsh_switchboard.features.mail import Send, session_send
 
-    raw = {"targetSessionId": text_of(to), "text": text_of(text), "wake": wake}
+    body = decoded(sys.stdin.buffer.read(2**20)) if text == "-" else text
+    raw = {"targetSessionId": to, "text": body, "wake": wake}
     arguments = parse_arguments(Send, raw)
     sent = as_person(lambda call: session_send.run(call, arguments))
     state = "queued for" if sent.delivered == "queued" else "delivered to"
@@ -40,7 +47,9 @@ def send(
 
 @commands.command()
 def mail(
-    session: Annotated[str | None, typer.Argument(help="Only mail to this session.")] = None,
+    session: Annotated[
+        str | None, typer.Argument(callback=as_text, help="Only mail to this session.")
+    ] = None,
     unread: Annotated[bool, typer.Option("--unread", help="Only mail still on its way.")] = False,
     limit: Limit = 50,
     as_json: AsJson = False,
@@ -53,7 +62,7 @@ def mail(
     from dsh_switchboard.store import Transaction
 
     def look(tx: Transaction) -> list[Row]:
-        recipient = addresses.resolve(tx, text_of(session)).session.id if session else None
+        recipient = addresses.resolve(tx, session).session.id if session else None
         messages = queue.recent(tx, limit, UNREAD if unread else None, recipient=recipient)
         return [
             state.model_dump() | {"text": message.body}

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from dsh_switchboard.core.errors import Refusal
-from dsh_switchboard.entrypoints.cli.shared import as_person
+from dsh_switchboard.entrypoints.cli.shared import as_person, as_text
 
 commands = typer.Typer()
 mcp = typer.Typer()
@@ -16,7 +16,11 @@ commands.add_typer(mcp, name="mcp")
 
 Name = Annotated[
     str | None,
-    typer.Option(help="The peer's lasting address.", show_default="the client and the project"),
+    typer.Option(
+        callback=as_text,
+        help="The peer's lasting address.",
+        show_default="the client and the project",
+    ),
 ]
 
 

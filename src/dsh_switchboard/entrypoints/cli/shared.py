@@ -1,6 +1,5 @@
 """What commands share: acting as the person, and printing a listing."""
 
-import os
 import sys
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -48,9 +47,12 @@ def read(look: Callable[["Transaction"], T]) -> T:
     return as_person(lambda call: call.store.read(look))
 
 
-def text_of(argument: str) -> str:
-    """An argument, or standard input for `-`, read as UTF-8 whatever the locale."""
-    raw = sys.stdin.buffer.read(2**20) if argument == "-" else os.fsencode(argument)
+def as_text(argument: str | None) -> str | None:
+    """The callback of every argument that is text. What the locale could not read is UTF-8."""
+    return argument and decoded(argument.encode(errors="surrogateescape"))
+
+
+def decoded(raw: bytes) -> str:
     try:
         return raw.decode("utf-8-sig")
     except UnicodeDecodeError:

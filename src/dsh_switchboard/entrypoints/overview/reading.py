@@ -1,6 +1,6 @@
 """The overview's data, from one transaction."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, get_args
@@ -73,10 +73,6 @@ class Overview:
         if found:
             return "halted" if any(pause.halt for pause in found) else "paused"
         return "active" if domain.owner else "released"
-
-    @property
-    def states(self) -> Counter[State]:
-        return Counter(each.state for each in self.sessions)
 
 
 def read(tx: Transaction, recent: int = 10) -> Overview:

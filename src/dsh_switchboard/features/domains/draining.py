@@ -6,6 +6,7 @@ from typing import Literal
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.core.receipts import Receipt
+from dsh_switchboard.features.domains import states
 from dsh_switchboard.services import pauses
 from dsh_switchboard.services.delivery import claims, queue, waking
 from dsh_switchboard.services.delivery.courier import HAND_OVER_SECONDS
@@ -34,6 +35,9 @@ class Drain(Counts):
     multi: bool
     queues: list[Queue]
     wake: dict[str, object] | None = None
+    # dsh-domain-bridge's keys for faults of its queue files, which a store does not have.
+    skipped: list[str] = []
+    status_write_failures: list[str] = []
 
 
 def lift(tx: Transaction, scope: Scope, key: str) -> dict[Lane, list[Hit]]:
@@ -100,4 +104,4 @@ async def _wake(call: Call, session: Session) -> dict[str, object]:
         await waking.wake(call.hub, session)
     except Refusal as refusal:
         return {"ok": False, **about, "reason": refusal.reason, "error": refusal.message}
-    return {"ok": True, **about}
+    return {"ok": True, **about, "wakeWiring": states.WAKE_WIRING}

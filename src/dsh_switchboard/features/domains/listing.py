@@ -87,6 +87,9 @@ class DomainState(Receipt):
     terminated: list[Declaration]
     unresolved: list[dict[str, str]]
     warnings: list[str]
+    # dsh-domain-bridge's keys for faults of its state files, which a store does not have.
+    unreadable_state_files: list[str] = []
+    degraded_queue_files: list[str] = []
 
 
 class Owners(Receipt):

@@ -49,6 +49,7 @@ class Sent(states.StateKeys):
     dry_run: bool | None = None
     woken: bool | None = None
     agent_options: Woken | None = None
+    wake_wiring: dict[str, str | None] | None = None
     paused_override: bool | None = None
     unresolved: list[dict[str, str]] | None = None
     hint: str | None = None
@@ -88,7 +89,7 @@ async def send_to_domain(call: Call, args: Send) -> Sent:
     if not address.session.live:
         await call.store.write(_reserve_wake, call, address, bool(hits))
         receipt.agent_options = await waking.wake(call.hub, address.session)
-        receipt.woken = True
+        receipt.woken, receipt.wake_wiring = True, states.WAKE_WIRING
     if args.wake == "probe":
         return receipt
     posted = await call.store.write(_post, call, args, address, bool(hits))

@@ -16,6 +16,9 @@ NAMES: dict[StateCode, str] = {
     "terminated": "已终结",
 }
 
+# dsh-domain-bridge reported how it rebuilt a woken session. dsh restores it whole, from its log.
+WAKE_WIRING = {"agentOptions": "session-header", "setup": "applied", "setupError": None}
+
 
 class StateKeys(pauses.PauseKeys):
     derived_state: str | None = None

@@ -41,6 +41,8 @@ class Catalog(Receipt):
     groups: list[Group]
     failures: list[dict[str, str | None]] | None = None
     note: str | None = None
+    raw_keys: list[str] | None = None
+    attempts: list[dict[str, str]] | None = None
     session: SessionRoute | None = None
     session_read: dict[str, object] | None = None
 
@@ -70,13 +72,14 @@ async def list_models(call: Call, args: Whose) -> Catalog:
     if failed := [each for each in providers if each.error]:
         catalog.failures = [{"id": e.id, "name": e.name, "message": e.error} for e in failed]
     if not groups:
-        catalog.note = "catalog-empty"
+        catalog.note, catalog.raw_keys = "catalog-empty", None
+        catalog.attempts = [{"source": "llm", "state": "empty"}]
     if args.session:
         try:
             catalog.session = await _route_of(call, args.session)
         except Refusal as refusal:
             why = {"reason": refusal.reason, "error": refusal.message}
-            catalog.session_read = {"ok": False, "target": args.session, **why}
+            catalog.session_read = {"ok": False, "target": args.session, "tried": ["host"], **why}
     return catalog
 
 

@@ -108,6 +108,9 @@ async def skill_add(call: Call, args: Add) -> Added:
         audit.record(tx, call.session_id, "added skill", skill.name)
 
     await call.store.read(refuse_twin)
+    await call.host.skills.visible(
+        call.session_id
+    )  # A host without skills refuses before we store.
     await _authorize(call, skill)
     await call.store.write(add)
     await library.push(call.hub)

@@ -21,6 +21,7 @@ from dsh_switchboard.services.delivery import claims, queue
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.store import Transaction
 
+_MAYBE_QUEUED = "If it does not follow this result, end your turn to read it."
 _STARVED_MS = 3 * SECOND_MS
 
 
@@ -94,9 +95,7 @@ async def _wait(call: Call, me: Member, since: int, seconds: int) -> Woken:
         # dsh's own messages, the person's among them, never pass through the store.
         with suppress(Refusal):
             sender = await call.host.teams.next_input(me.session) or PERSON
-            from_host.append(
-                Woken(woken_by="message", from_=sender, note="End your turn to read it.")
-            )
+            from_host.append(Woken(woken_by="message", from_=sender, note=_MAYBE_QUEUED))
             waiting.cancel()
 
     woken = None
