@@ -19,7 +19,7 @@ demo: .venv/.product
 	$(BIN)/switchboard demo $(ARGS)
 
 test: .venv/.tools .venv/.older-dsh
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 -ra $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist worksteal -ra $(ARGS)
 
 # Biome, which checks the JavaScript, also needs npm.
 lint: .venv/.tools

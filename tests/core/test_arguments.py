@@ -11,6 +11,7 @@ from dsh_switchboard.core.arguments import Arguments, Body, Name, parse_argument
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.receipts import RESULT_LIMIT, fitted
 from dsh_switchboard.core.settings import Settings
+from dsh_switchboard.features.teams.waiting import Wait
 
 TOOLS = [tool for feature in app.FEATURES for tool in feature.tools]
 
@@ -93,3 +94,10 @@ def test_any_result_is_valid_json_under_the_hosts_cap(text, length, copies):
 
     assert len(result.encode("utf-16-le")) // 2 <= RESULT_LIMIT
     assert json.loads(result) == receipt or json.loads(result)["truncated"]
+
+
+@pytest.mark.parametrize(
+    ("given", "read"), [(0.2, 1), ("30", 30), (0, 600), (-5, 600), (1e99, 3600)]
+)
+def test_a_count_is_capped_or_falls_back(given, read):
+    assert parse_arguments(Wait, {"timeoutSeconds": given}).timeout_seconds == read

@@ -11,7 +11,7 @@ def test_models_are_listed_ranked_and_called(dsh, model):
     model.script(
         lambda r: r.session_id is None, lambda r: HttpFailure(401) if "fail" in r.text else "译文"
     )
-    history = [{"role": "user", "text": "Earlier"}, {"role": "assistant", "text": "Yes"}]
+    history = [{"role": "human", "text": "Earlier"}, {"role": "assistant", "text": "Yes"}]
 
     catalog = me.call("list_models", session=me.id)
     answer = me.call("model_call", **FLASH, prompt="Translate", system="Be brief", history=history)

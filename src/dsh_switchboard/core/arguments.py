@@ -62,13 +62,13 @@ def at_most(characters: int) -> AfterValidator:
     return AfterValidator(check)
 
 
-def clamped(default: int, most: int, least: int = 1) -> BeforeValidator:
-    """Marks a count that is capped at `most`, and falls back to `default` below `least`."""
+def clamped(default: int, most: int) -> BeforeValidator:
+    """Marks a count that is capped at `most`, and falls back to `default` unless positive."""
 
     def clamp(value: object) -> int:
         try:
             number = float(str(value))
-            return default if number < least else int(min(number, most))
+            return default if number <= 0 else max(int(min(number, most)), 1)
         except ValueError:
             raise ValueError("must be a number") from None
 

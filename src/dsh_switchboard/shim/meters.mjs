@@ -53,7 +53,9 @@ export function meters(host) {
   function read(session, fresh) {
     const { id } = session.header;
     charge(id, id, (isKnown) => {
-      const events = isKnown ? fresh : new Set([...session.snapshotEvents(), ...fresh]);
+      // A fork's log begins with its parent's events, which are paid for already.
+      const own = () => session.snapshotEvents().slice(session.inheritedEventCount ?? 0);
+      const events = isKnown ? fresh : new Set([...own(), ...fresh]);
       return [...events].filter(isCharge).map(chargeOf);
     });
   }

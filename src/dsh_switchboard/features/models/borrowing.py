@@ -4,12 +4,13 @@ import uuid
 from typing import Annotated, Literal
 
 import anyio
+from pydantic import Field
 
 from dsh_switchboard.core.arguments import Arguments, Name, bounded_text, clamped
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.core.receipts import Receipt
-from dsh_switchboard.core.text import one_line
+from dsh_switchboard.core.text import fold, one_line
 from dsh_switchboard.core.tools import IN_DSH, tool
 from dsh_switchboard.host.models import Route, Turn, Usage
 from dsh_switchboard.services import delegation, pauses
@@ -22,8 +23,15 @@ Prompt = Annotated[str, bounded_text(2**20)]
 
 
 class Earlier(Arguments):
-    role: Literal["user", "assistant"] = "user"
+    role: Name = Field("user", json_schema_extra={"enum": ["user", "assistant"]})
     text: Prompt | None = None
+
+    @property
+    def turn(self) -> Turn:
+        role: Literal["user", "assistant"] = (
+            "assistant" if fold(self.role) == "assistant" else "user"
+        )
+        return Turn(role=role, text=self.text or "")
 
 
 class Question(Choice):
@@ -50,7 +58,7 @@ async def model_call(call: Call, args: Question) -> Answer:
     any_effort = Route(provider=route.provider, model=route.model)
     needs = rights.route_needs(call.settings.models, own, any_effort, "from now on call")
     await authorize(call, *needs, lasting=True)
-    turns = [Turn(role=each.role, text=each.text) for each in args.history if each.text]
+    turns = [each.turn for each in args.history if each.text]
     turns.append(Turn(role="user", text=args.prompt))
     with anyio.move_on_after(CALL_SECONDS):
         reply = await call.host.models.complete(
