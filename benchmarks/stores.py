@@ -18,7 +18,7 @@ async def add_sessions(world, count):
     def write(tx):
         for n, id_ in enumerate(ids):
             info = SessionInfo(
-                id=id_, created_at=n, cwd=f"/work/project-{n % 20}", title=f"Work {n}"
+                id=id_, created_at=n, cwd=f"/srv/project-{n % 20}", title=f"Work {n}"
             )
             roster.record(tx, world.hub.settings, world.hub.process, info)
 
