@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,9 @@ settings.load_profile("seeded")
 # No test may reach the developer's own store or dsh home.
 for name in [name for name in os.environ if name.startswith("DSH_")]:
     del os.environ[name]
+
+# A shell's background job ignores SIGINT, and so would each command that a test gives a Ctrl-C.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
