@@ -1,11 +1,15 @@
 """What differs between SQLite and PostgreSQL."""
 
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import Protocol
+from typing import Any, Protocol
 
-from sqlalchemy import Connection, Engine, Table
+from sqlalchemy import Connection, Engine, Select, Table
 
 from dsh_switchboard.core.errors import Refusal
+
+Query = Select[*tuple[Any, ...]]
+Rows = Sequence[Sequence[Any]]
 
 
 class Watcher(Protocol):
@@ -28,6 +32,11 @@ class Dialect(Protocol):
 
     def writing(self) -> AbstractContextManager[Connection]:
         """A transaction that holds the store's one write lock until it has committed."""
+
+    def look_up(
+        self, connection: Connection, query: Query, parameters: Mapping[str, str | int]
+    ) -> Rows:
+        """Run a query that was built once, by the quickest way."""
 
     def now_ms(self, connection: Connection) -> int: ...
 

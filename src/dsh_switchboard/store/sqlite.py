@@ -2,8 +2,9 @@
 
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
+from functools import lru_cache, partial
 from pathlib import Path
 
 from anyio import from_thread
@@ -12,7 +13,9 @@ from sqlalchemy import Connection, QueuePool, Table, create_engine
 from dsh_switchboard.core import clock
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import compact_json
+from dsh_switchboard.store.dialect import Query, Rows
 from dsh_switchboard.store.lock import WAIT_SECONDS, FairLock
+from dsh_switchboard.store.prepared import Prepared
 
 _POLL_SECONDS = 0.04
 _LIVELY_POLL_SECONDS = 0.002
@@ -36,6 +39,7 @@ class Sqlite:
             hide_parameters=True,
             json_serializer=compact_json,
         )
+        self._prepared = lru_cache(partial(Prepared, dialect=self.engine.dialect))
         try:
             self._lock = FairLock(path)
         except OSError as error:
@@ -60,14 +64,16 @@ class Sqlite:
     def writing(self) -> Iterator[Connection]:
         with self.engine.connect() as connection, self._lock.held():
             if "wal" not in connection.info:
-                connection.info["wal"] = connection.exec_driver_sql("PRAGMA journal_mode=WAL").all()
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
-            try:
+                switch = connection.connection.execute("PRAGMA journal_mode=WAL")
+                connection.info["wal"] = switch.fetchall()
+            with connection.begin():
+                connection.connection.execute("BEGIN IMMEDIATE")
                 yield connection
-                connection.commit()
-            except BaseException:
-                connection.rollback()
-                raise
+
+    def look_up(
+        self, connection: Connection, query: Query, parameters: Mapping[str, str | int]
+    ) -> Rows:
+        return self._prepared(query).rows(connection, parameters)
 
     def now_ms(self, connection: Connection) -> int:
         return clock.now_ms()

@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import Connection, CursorResult, Executable, Table
 
-from dsh_switchboard.store.dialect import Dialect
+from dsh_switchboard.store.dialect import Dialect, Query, Rows
 
 Parameters = Mapping[str, Any] | Sequence[Mapping[str, Any]]
 
@@ -26,6 +26,13 @@ class Transaction:
         self, statement: Executable, parameters: Parameters | None = None
     ) -> CursorResult[Any]:
         return self.connection.execute(statement, parameters)
+
+    def look_up(self, query: Query, **parameters: str | int) -> Rows:
+        """A quicker `execute` for the queries in every send.
+
+        The query must be a module's constant, with a named parameter for each value.
+        """
+        return self._dialect.look_up(self.connection, query, parameters)
 
     def upsert(self, table: Table, key: Mapping[str, Any], values: Mapping[str, Any]) -> None:
         """Update or insert. Writers hold one lock, so nothing can come between the two."""

@@ -23,11 +23,12 @@ def is_looping(
     """
     first, second = sorted((draft.sender, draft.recipient))
     own_work = "first_work" if draft.sender == first else "second_work"
-    row = tx.execute(_GET, {"a": first, "b": second}).mappings().first()
+    rows = tx.look_up(_GET, a=first, b=second)
     new_turn: dict[str, object] = {"speaker": draft.sender, "opener": message_id, own_work: work}
-    if row is None:
+    if not rows:
         tx.execute(exchanges.insert(), {"first": first, "second": second, "turns": 1, **new_turn})
         return False
+    row = dict(zip(exchanges.c.keys(), rows[0], strict=True))
     turns: int = row["turns"]
     changes: dict[str, object] = {}
     if work is None or row[own_work] not in (None, work):

@@ -182,7 +182,7 @@ def starts_turn(tx: Transaction, recipient: SessionId, *, loaded: bool) -> bool:
 
 
 def unread_count(tx: Transaction, recipient: SessionId) -> int:
-    return tx.execute(_UNREAD, {"to": recipient}).scalar() or 0
+    return next((unread for (unread,) in tx.look_up(_UNREAD, to=recipient)), 0)
 
 
 def count_in_line(tx: Transaction, recipient: SessionId) -> int:

@@ -86,11 +86,12 @@ def _select(tx: Transaction, query: Any, **parameters: object) -> list[Session]:
 
 
 def find(tx: Transaction, session_id: str) -> Session | None:
-    return next(iter(_select(tx, _BY_ID, id=session_id)), None)
+    rows = tx.look_up(_BY_ID, id=session_id, heard_after=tx.now - SILENCE_MS)
+    return Session(*rows[0]) if rows else None
 
 
 def title_of(tx: Transaction, session_id: str) -> str | None:
-    return tx.execute(_TITLE, {"id": session_id}).scalar()
+    return next((title for (title,) in tx.look_up(_TITLE, id=session_id)), None)
 
 
 def get(tx: Transaction, session_id: str) -> Session:
