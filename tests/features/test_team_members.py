@@ -77,7 +77,10 @@ async def test_members_and_mail_wait_for_a_free_slot(world):
     created = await captain.call("team_create", name="T", members=members, tasks=tasks)
 
     a_id, b_id = (each["member"]["sessionId"] for each in created["memberResults"])
-    assert "as soon as it can" in created["memberResults"][1]["note"]
+    # They start at once, so either may get the slot.
+    (waiting,) = (each for each in created["memberResults"] if "note" in each)
+    assert "as soon as it can" in waiting["note"]
+    assert {a_id, b_id} - world.dsh.stored.keys() == {waiting["member"]["sessionId"]}
     done = set()
     while len(done) < 2:
         live = await world.eventually(
