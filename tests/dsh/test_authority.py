@@ -1,7 +1,10 @@
 """Approvals through real dsh: its dialog, the command line, subagents and the sandbox."""
 
 import shlex
+import tempfile
+from pathlib import Path
 
+import pytest
 from playwright.sync_api import expect
 
 from dsh_switchboard.entrypoints.demo.driver import eventually
@@ -57,9 +60,20 @@ def test_a_subagents_request_appears_in_its_parent_with_its_name(dsh, model):
     model.wait_for(lambda request: request.model == "deepseek-pro")
 
 
-def test_a_sandboxed_shell_cannot_approve_its_own_request(new_dsh, bubblewrap):
-    dsh = new_dsh(config="[approval]\nwait_seconds = 0")
-    session = dsh.session()
+@pytest.fixture
+def visible_home():
+    """Outside the checkout, and outside /tmp, of which the sandbox shows only the workspace."""
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as home:
+        yield Path(home)
+
+
+def test_a_sandboxed_shell_cannot_approve_its_own_request(
+    visible_home, new_dsh, bubblewrap, pytestconfig
+):
+    # As the workspace, the checkout and its Python are in sight wherever it was cloned.
+    leave_git_alone = [{"id": "workspace-changes", "disabled": True}]
+    dsh = new_dsh(visible_home, "[approval]\nwait_seconds = 0", patch=leave_git_alone)
+    session = dsh.session(pytestconfig.rootpath)
     request = session.call("set_model", **PRO)["approvalId"]
     command = shlex.join(
         ["env", f"DSH_SWITCHBOARD_HOME={dsh.home}", *SWITCHBOARD, "approve", request]
