@@ -25,5 +25,6 @@ async def test_look_up_gives_back_what_was_stored_with_its_types(world):
 
     [found], none = await world.store.write(store_and_look)
 
-    assert [(cell, type(cell)) for cell in found] == [(v, type(v)) for v in stored.values()]
+    assert list(found) == list(stored)
+    assert [(v, type(v)) for v in found.values()] == [(v, type(v)) for v in stored.values()]
     assert not none

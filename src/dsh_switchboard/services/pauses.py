@@ -1,8 +1,7 @@
 """Pauses in four scopes. Any one of them, at either end, stops a message, a wake or a spawn."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
-from itertools import starmap
+from dataclasses import dataclass
 from typing import Literal
 
 from sqlalchemy import select
@@ -23,6 +22,7 @@ Side = Literal["target", "self", "both", "global"]
 
 GLOBAL_KEY = "*"
 _SCOPES: tuple[Scope, ...] = ("domain", "session", "project", "global")
+_ALL = select(pauses)
 
 
 @dataclass(frozen=True)
@@ -38,9 +38,6 @@ class Pause:
     @property
     def halt(self) -> bool:
         return self.halted_by is not None
-
-
-_ALL = select(*(pauses.c[field.name] for field in fields(Pause)))
 
 
 class Hit(Receipt):
@@ -107,7 +104,7 @@ class Gate:
     def __init__(self, tx: Transaction) -> None:
         self._tx = tx
         self.pauses: dict[tuple[str, str], Pause] = {
-            (pause.scope, pause.key): pause for pause in starmap(Pause, tx.look_up(_ALL))
+            (row["scope"], row["key"]): Pause(**row) for row in tx.look_up(_ALL)
         }
 
     def between(self, sender: SessionId, target: Session | None, domain: str | None) -> list[Hit]:

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, Engine, Select, Table
 from dsh_switchboard.core.errors import Refusal
 
 Query = Select[*tuple[Any, ...]]
-Rows = Sequence[Sequence[Any]]
+Rows = Sequence[Mapping[Any, Any]]
 
 
 class Watcher(Protocol):

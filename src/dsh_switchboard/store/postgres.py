@@ -100,7 +100,7 @@ class Postgres:
     def look_up(
         self, connection: Connection, query: Query, parameters: Mapping[str, str | int]
     ) -> Rows:
-        return connection.execute(query, parameters).all()
+        return connection.execute(query, parameters).mappings().all()
 
     def now_ms(self, connection: Connection) -> int:
         known = connection.get_execution_options().get("now")

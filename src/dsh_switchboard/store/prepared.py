@@ -16,16 +16,17 @@ class Prepared:
         compiled = query.compile(dialect=dialect)
         self._sql = compiled.string
         self._names = compiled.positiontup or []
-        self._readers = [
-            column.type.dialect_impl(dialect).result_processor(dialect, None)
-            for column in query.selected_columns
+        self._columns = [
+            (name, column.type.dialect_impl(dialect).result_processor(dialect, None))
+            for name, column in query.selected_columns.items()
         ]
 
     def rows(self, connection: Connection, parameters: Mapping[str, str | int]) -> Rows:
         values = [parameters[name] for name in self._names]
         return [
-            tuple(
-                read(cell) if read else cell for read, cell in zip(self._readers, row, strict=True)
-            )
+            {
+                name: read(cell) if read else cell
+                for (name, read), cell in zip(self._columns, row, strict=True)
+            }
             for row in connection.connection.execute(self._sql, values)
         ]

@@ -28,7 +28,7 @@ def is_looping(
     if not rows:
         tx.execute(exchanges.insert(), {"first": first, "second": second, "turns": 1, **new_turn})
         return False
-    row = dict(zip(exchanges.c.keys(), rows[0], strict=True))
+    row = rows[0]
     turns: int = row["turns"]
     changes: dict[str, object] = {}
     if work is None or row[own_work] not in (None, work):

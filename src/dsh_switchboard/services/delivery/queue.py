@@ -182,7 +182,8 @@ def starts_turn(tx: Transaction, recipient: SessionId, *, loaded: bool) -> bool:
 
 
 def unread_count(tx: Transaction, recipient: SessionId) -> int:
-    return next((unread for (unread,) in tx.look_up(_UNREAD, to=recipient)), 0)
+    rows = tx.look_up(_UNREAD, to=recipient)
+    return rows[0]["unread"] if rows else 0
 
 
 def count_in_line(tx: Transaction, recipient: SessionId) -> int:

@@ -62,7 +62,10 @@ _DERIVED = {
     "running": and_(sessions.c.running, processes.c.id.is_not(None)),
 }
 _SESSIONS = select(
-    *(_DERIVED.get(field.name, sessions.c[field.name]) for field in fields(Session))
+    *(
+        _DERIVED.get(field.name, sessions.c[field.name]).label(field.name)
+        for field in fields(Session)
+    )
 ).select_from(sessions.outerjoin(processes, _LIVING_HOLDER))
 _BY_ID = _SESSIONS.where(sessions.c.id == bindparam("id"))
 _TITLE = select(sessions.c.title).where(sessions.c.id == bindparam("id"))
@@ -87,11 +90,12 @@ def _select(tx: Transaction, query: Any, **parameters: object) -> list[Session]:
 
 def find(tx: Transaction, session_id: str) -> Session | None:
     rows = tx.look_up(_BY_ID, id=session_id, heard_after=tx.now - SILENCE_MS)
-    return Session(*rows[0]) if rows else None
+    return Session(**rows[0]) if rows else None
 
 
 def title_of(tx: Transaction, session_id: str) -> str | None:
-    return next((title for (title,) in tx.look_up(_TITLE, id=session_id)), None)
+    rows = tx.look_up(_TITLE, id=session_id)
+    return rows[0]["title"] if rows else None
 
 
 def get(tx: Transaction, session_id: str) -> Session:
