@@ -15,6 +15,7 @@ from dsh_switchboard.entrypoints.commands import COMMANDS
 from scripts.reference import receipt_keys
 
 PATH = Path(__file__).parents[1] / "tests" / "promises" / "surface.txt"
+RAISED = re.compile(r'(?:[Rr]efusal|OutcomeUnknown)\(\s*"([a-z-]+)"')
 
 
 def _arguments(path, schema):
@@ -56,7 +57,9 @@ def _settings(path, model):
 def _reasons():
     for path in Path(dsh_switchboard.__file__).parent.rglob("*"):
         if path.suffix in (".py", ".mjs"):
-            found = re.findall(r'[Rr]efusal\(\s*"([a-z-]+)"', path.read_text(encoding="utf-8"))
+            found = re.findall(
+                r'(?:[Rr]efusal|OutcomeUnknown)\(\s*"([a-z-]+)"', path.read_text(encoding="utf-8")
+            )
             yield from (f"reason {reason}" for reason in found)
 
 

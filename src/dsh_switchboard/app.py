@@ -7,7 +7,7 @@ from functools import partial
 import anyio
 
 from dsh_switchboard.core.dispatcher import Dispatcher
-from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.errors import SwitchboardError
 from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.features import (
     archive,
@@ -99,7 +99,7 @@ async def serving(hub: Hub) -> AsyncIterator[None]:
                 tasks.cancel_scope.cancel()
     finally:
         # If this fails, the missing heartbeat says the same a little later.
-        with anyio.CancelScope(shield=True), suppress(Refusal):
+        with anyio.CancelScope(shield=True), suppress(SwitchboardError):
             await hub.store.write(processes.sign_off, hub.process.id)
 
 

@@ -7,8 +7,9 @@ from typing import Any, Generic
 from pydantic.alias_generators import to_camel
 from pydantic_core import to_jsonable_python
 
+from dsh_switchboard.core import effects
 from dsh_switchboard.core.arguments import parse_arguments
-from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.errors import OutcomeUnknown, Refusal, SwitchboardError
 from dsh_switchboard.core.receipts import fitted
 from dsh_switchboard.core.tools import CallT, Role, Tool
 
@@ -26,18 +27,19 @@ class Dispatcher(Generic[CallT]):
         """Call a tool, and return its receipt as JSON text whatever happens."""
         try:
             tool = self._find(name, role)
-            receipt = await tool.run(call, _arguments(tool, raw_arguments))
+            with effects.tracked():
+                receipt = await tool.run(call, _arguments(tool, raw_arguments))
             return fitted({"ok": True} | receipt.model_dump(mode="json"))
-        except Refusal as refusal:
-            logger.info("tool=%s refused=%s", name, refusal.reason)
-            return fitted(failure(refusal))
+        except SwitchboardError as error:
+            logger.info("tool=%s refused=%s", name, error.reason)
+            return fitted(failure(error))
         except Exception as error:
             logger.exception("tool=%s failed", name)
             message = (
                 f"Switchboard failed with {type(error).__name__}, and the outcome is unknown. "
                 "Check before you repeat the call. switchboard.log has the details."
             )
-            return fitted(failure(Refusal("internal-error", message)))
+            return fitted(failure(OutcomeUnknown("internal-error", message)))
 
     def _find(self, name: str, role: Role) -> Tool[CallT, Any, Any]:
         tool = self.tools.get(name)
@@ -48,10 +50,12 @@ class Dispatcher(Generic[CallT]):
         return tool
 
 
-def failure(refusal: Refusal) -> dict[str, Any]:
-    """A refusal as a receipt. Tools that act on several items use it for each failed one."""
-    details = {to_camel(key): to_jsonable_python(value) for key, value in refusal.details.items()}
-    return {"ok": False, "reason": refusal.reason, "error": refusal.message} | details
+def failure(error: SwitchboardError) -> dict[str, Any]:
+    """An error as a receipt. Tools that act on several items use it for each failed one."""
+    details = {to_camel(key): to_jsonable_python(value) for key, value in error.details.items()}
+    if isinstance(error, OutcomeUnknown):
+        details["outcomeUnknown"] = True
+    return {"ok": False, "reason": error.reason, "error": error.message} | details
 
 
 def _arguments(tool: Tool[Any, Any, Any], raw: object) -> Any:

@@ -1,7 +1,7 @@
-"""The one exception for an expected no."""
+"""The two ways in which a call is expected to fail."""
 
 
-class Refusal(Exception):
+class SwitchboardError(Exception):
     """An expected failure.
 
     `reason` is a stable code, `message` says what to do next, and `details` become further keys
@@ -13,3 +13,15 @@ class Refusal(Exception):
         self.reason = reason
         self.message = message
         self.details = details
+
+    @property
+    def is_store_failure(self) -> bool:
+        return self.reason.startswith("store-")
+
+
+class Refusal(SwitchboardError):
+    """What was asked for did not happen."""
+
+
+class OutcomeUnknown(SwitchboardError):
+    """It may have happened, wholly or in part. Whoever catches this must find out."""

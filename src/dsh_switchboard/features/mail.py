@@ -6,7 +6,7 @@ from pydantic import Field
 
 from dsh_switchboard.core.arguments import Arguments, Body, Name, clamped
 from dsh_switchboard.core.clock import iso
-from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.errors import Refusal, SwitchboardError
 from dsh_switchboard.core.ids import MessageId, SessionId
 from dsh_switchboard.core.receipts import Receipt, leading, page_of
 from dsh_switchboard.core.text import fold, one_line
@@ -74,8 +74,8 @@ async def session_send(call: Call, args: Send) -> Sent:
     if wakes:
         try:
             extra["agent_options"] = await waking.wake(call.hub, posted.recipient)
-        except Refusal as refusal:
-            extra["wake_error"], wakes = refusal.message, False
+        except SwitchboardError as error:
+            extra["wake_error"], wakes = error.message, False
     message = await call.hub.courier.handed_over(posted, expected=wakes or posted.recipient.live)
     arrived = message.status in ("delivered", "read")
     return Sent.model_validate(

@@ -2,6 +2,7 @@
 
 The shim implements each facet in the file of the same name, and holds no policy. A method whose
 service the host lacks raises `Refusal("api-unavailable")`; other host errors keep their codes.
+An error with no code is `host-error`, and for a method that `has_effect` an `OutcomeUnknown`.
 """
 
 from dataclasses import dataclass

@@ -4,7 +4,7 @@ from typing import Literal, Protocol
 
 from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.host.models import Route
-from dsh_switchboard.host.wire import Data, open_to
+from dsh_switchboard.host.wire import Data, has_effect, open_to
 
 Sandbox = Literal["read-only", "workspace-write", "danger-full-access"]
 
@@ -26,9 +26,11 @@ class Agents(Protocol):
     async def preset_of(self, session_id: SessionId) -> str | None:
         """Read without waking the session."""
 
+    @has_effect
     async def switch_preset(self, session_id: SessionId, preset: str) -> str | None:
         """Switch lastingly, from the next step, and read the preset back."""
 
+    @has_effect
     async def spawn(
         self,
         parent_id: SessionId,
@@ -45,6 +47,7 @@ class Agents(Protocol):
         `extra_depth` levels below the host's own limit.
         """
 
+    @has_effect
     async def stop(self, parent_id: SessionId, children: list[SessionId]) -> None:
         """Cancel and unload these children and all that they started."""
 

@@ -3,7 +3,7 @@
 from typing import Literal, Protocol
 
 from dsh_switchboard.core.ids import MessageId, SessionId
-from dsh_switchboard.host.wire import Data, Event
+from dsh_switchboard.host.wire import Data, Event, has_effect
 
 Mode = Literal["steer", "followup", "inject"]
 
@@ -29,6 +29,7 @@ class Letter(Data):
 class Mail(Protocol):
     """A handle is a message's id, or the batch id in the tool result that carried it."""
 
+    @has_effect
     async def deliver(
         self,
         session_id: SessionId,

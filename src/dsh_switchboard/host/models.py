@@ -3,7 +3,7 @@
 from typing import Literal, Protocol
 
 from dsh_switchboard.core.ids import SessionId
-from dsh_switchboard.host.wire import Data, open_to
+from dsh_switchboard.host.wire import Data, has_effect, open_to
 
 
 class Route(Data):
@@ -70,12 +70,14 @@ class Models(Protocol):
         """Read without waking the session."""
 
     @open_to("any-process")
+    @has_effect
     async def select(self, session_id: SessionId, route: Route) -> None:
         """Change a loaded top-level session's route, and no other's. Validates nothing."""
 
     @open_to("any-process")
     async def default(self) -> Route | None: ...
 
+    @has_effect
     async def save_default(self, route: Route) -> None:
         """Some hosts silently keep the old one."""
 

@@ -3,7 +3,7 @@
 from typing import Any, Protocol
 
 from dsh_switchboard.core.ids import SessionId
-from dsh_switchboard.host.wire import Data
+from dsh_switchboard.host.wire import Data, has_effect
 
 
 class LoaderEntry(Data):
@@ -18,9 +18,11 @@ class DynamicPlugin(Data):
 
 
 class Plugins(Protocol):
+    @has_effect
     async def load(self, entry_id: str, url: str) -> None:
         """Run this module under that id. If it fails, whatever ran there before runs on."""
 
+    @has_effect
     async def unload(self, entry_id: str) -> None: ...
 
     async def entries(self) -> list[LoaderEntry]: ...
@@ -28,4 +30,5 @@ class Plugins(Protocol):
     async def dynamic(self) -> list[DynamicPlugin]:
         """The running plugins that dsh's own dynamic runner started."""
 
+    @has_effect
     async def stop_dynamic(self, plugin: DynamicPlugin) -> dict[str, Any]: ...

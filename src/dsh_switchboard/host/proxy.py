@@ -10,7 +10,8 @@ from pydantic import TypeAdapter
 from pydantic.alias_generators import to_camel
 from pydantic_core import to_jsonable_python
 
-from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core import effects
+from dsh_switchboard.core.errors import OutcomeUnknown, Refusal
 from dsh_switchboard.host import Host
 from dsh_switchboard.host.wire import Reach
 
@@ -24,6 +25,7 @@ class _Method:
     signature: Signature
     result: TypeAdapter[Any]
     reach: Reach | None
+    has_effect: bool
 
 
 @cache
@@ -31,7 +33,8 @@ def _method(name: str) -> _Method:
     facet, _, method = name.partition(".")
     declared = getattr(_FACETS[facet], method)
     typed = signature(declared, eval_str=True)
-    return _Method(typed, TypeAdapter(typed.return_annotation), getattr(declared, "reach", None))
+    marks = getattr(declared, "reach", None), getattr(declared, "has_effect", False)
+    return _Method(typed, TypeAdapter(typed.return_annotation), *marks)
 
 
 class _Facet:
@@ -48,7 +51,16 @@ class _Facet:
             bound.apply_defaults()
             _, *given = bound.arguments.items()
             parameters = {to_camel(key): to_jsonable_python(value) for key, value in given}
-            return method.result.validate_python(await self._transport(name, parameters))
+            try:
+                result = await self._transport(name, parameters)
+            except Refusal as refusal:
+                # An error with a code of its own is one that dsh raises before it acts.
+                if method.has_effect and refusal.reason == "host-error":
+                    raise OutcomeUnknown(refusal.reason, refusal.message) from None
+                raise
+            if method.has_effect:
+                effects.note()
+            return method.result.validate_python(result)
 
         return call
 

@@ -3,7 +3,7 @@
 from typing import Literal, Protocol
 
 from dsh_switchboard.core.ids import SessionId
-from dsh_switchboard.host.wire import Data, Event, Words, open_to
+from dsh_switchboard.host.wire import Data, Event, Words, has_effect, open_to
 
 
 class SessionInfo(Data):
@@ -43,24 +43,30 @@ class Sessions(Protocol):
     async def exists(self, session_id: SessionId) -> bool: ...
 
     @open_to("any-process")
+    @has_effect
     async def wake(self, session_id: SessionId) -> Woken:
         """Load a top-level session, on its own model and preset, without running a turn."""
 
+    @has_effect
     async def set_archived(self, session_id: SessionId, archived: bool) -> None: ...
 
     async def workspace_at(self, path: str) -> Workspace | None: ...
 
+    @has_effect
     async def create(
         self, session_id: SessionId, cwd: str, workspace_id: str | None, preset: str | None
     ) -> SessionInfo:
         """Create a top-level session, in the workspace when one is named."""
 
+    @has_effect
     async def rename(self, session_id: SessionId, title: str) -> None: ...
 
+    @has_effect
     async def pin(self, session_id: SessionId) -> None: ...
 
     async def permissions(self, session_id: SessionId) -> Permissions: ...
 
+    @has_effect
     async def set_permission(self, session_id: SessionId, preset: str) -> Permissions:
         """Set a loaded session's permission preset, and read it back."""
 

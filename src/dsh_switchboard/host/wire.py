@@ -42,3 +42,9 @@ def open_to(reach: Reach) -> Callable[[F], F]:
         return method
 
     return mark
+
+
+def has_effect(method: F) -> F:
+    """Mark a method that changes the host, so that an unforeseen error is an unknown outcome."""
+    method.__dict__["has_effect"] = True
+    return method

@@ -8,7 +8,7 @@ import anyio
 from sqlalchemy import Row, select
 
 from dsh_switchboard.core.clock import SECOND_MS
-from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.errors import OutcomeUnknown, Refusal, SwitchboardError
 from dsh_switchboard.core.ids import new_id
 from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.host import Host, proxy
@@ -91,7 +91,8 @@ class Routing:
             with anyio.CancelScope(shield=True):
                 await self._store.write(lambda tx: tx.execute(host_requests.delete().where(this)))
         if reply is None:
-            raise Refusal("host-offline", "The other host took the request and never answered.")
+            message = "The other host took the request and never answered: outcome unknown."
+            raise OutcomeUnknown("host-offline", message)
         if "reason" in reply:
             raise Refusal(reply["reason"], reply["message"])
         return reply["result"]
@@ -116,8 +117,8 @@ class Routing:
         try:
             self._check_reach(request)
             reply = {"result": await proxy.invoke(self._host, request.method, request.parameters)}
-        except Refusal as refusal:
-            reply = {"reason": refusal.reason, "message": refusal.message}
+        except SwitchboardError as error:
+            reply = {"reason": error.reason, "message": error.message}
 
         def settle(tx: Transaction) -> None:
             this = host_requests.c.id == request.id

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 
 import anyio
 
-from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.errors import SwitchboardError
 
 logger = logging.getLogger(__name__)
 
@@ -20,8 +20,8 @@ async def persevere(work: Callable[[], Awaitable[object]]) -> None:
         started = anyio.current_time()
         try:
             await work()
-        except* Refusal as refusals:
-            logger.warning("task=%r refused: %s", work, refusals.exceptions[0])
+        except* SwitchboardError as errors:
+            logger.warning("task=%r refused: %s", work, errors.exceptions[0])
         except* Exception:
             logger.exception("task=%r failed", work)
         else:

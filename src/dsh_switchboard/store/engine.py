@@ -11,7 +11,7 @@ from anyio import to_thread
 from sqlalchemy import bindparam, func, select
 from sqlalchemy.exc import DBAPIError
 
-from dsh_switchboard.core import clock
+from dsh_switchboard.core import clock, effects
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import new_id
 from dsh_switchboard.core.settings import Settings
@@ -77,6 +77,8 @@ class Store:
             return result, tx.topics
 
         result, topics = await to_thread.run_sync(run, limiter=self._writer)
+        if topics:
+            effects.note()
         self.feed.publish(topics)
         return result
 

@@ -11,7 +11,7 @@ from psycopg.types.json import set_json_dumps
 from sqlalchemy import Connection, Table, create_engine, func, make_url, select, text
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
-from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.errors import OutcomeUnknown, Refusal
 from dsh_switchboard.core.text import compact_json, one_line
 from dsh_switchboard.store.dialect import Query, Rows
 
@@ -88,7 +88,7 @@ class Postgres:
             except DBAPIError as error:
                 if not error.connection_invalidated:
                     raise
-                raise Refusal(
+                raise OutcomeUnknown(
                     "store-unavailable",
                     f"The connection to {self.location} broke at the commit, so the outcome is "
                     "unknown. Check before you repeat the call.",

@@ -7,7 +7,7 @@ import anyio
 from pydantic import BaseModel, ValidationError
 
 from dsh_switchboard.core.arguments import parse_arguments
-from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.errors import SwitchboardError
 from dsh_switchboard.entrypoints import controls, overview
 from dsh_switchboard.entrypoints.board import pages
 from dsh_switchboard.features.domains.sending import Withdraw, withdraw_domain_message
@@ -57,8 +57,8 @@ async def respond(hub: Hub, request: dict[str, Any]) -> dict[str, object]:
         return _response(await hub.store.read(pages.render, query))
     except ValidationError:
         return _response("That is not an action of the board.", "text/plain", 400)
-    except Refusal as refusal:
-        return _response(refusal.message, "text/plain", 409)
+    except SwitchboardError as error:
+        return _response(error.message, "text/plain", 409)
 
 
 async def _act(call: Call, wanted: _Action) -> str:

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from dsh_switchboard import __version__
-from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.errors import SwitchboardError
 from dsh_switchboard.core.text import printable
 from dsh_switchboard.entrypoints.cli import (
     approvals,
@@ -68,6 +68,6 @@ def main() -> None:
             stream.reconfigure(encoding="utf-8", errors="replace")
     try:
         app(prog_name="switchboard")
-    except Refusal as refusal:
-        typer.echo(printable(f"switchboard: {refusal.message}"), err=True)
+    except SwitchboardError as error:
+        typer.echo(printable(f"switchboard: {error.message}"), err=True)
         sys.exit(1)

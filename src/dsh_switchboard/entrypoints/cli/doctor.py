@@ -2,7 +2,7 @@
 
 import typer
 
-from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.errors import SwitchboardError
 from dsh_switchboard.core.text import printable
 from dsh_switchboard.entrypoints.cli.shared import AsJson, as_person, print_json
 
@@ -26,10 +26,10 @@ def doctor(as_json: AsJson = False) -> None:
         findings += as_person(
             lambda call: call.store.read(of_the_store, call.settings, call.store.dialect.location)
         )
-    except Refusal as refusal:
-        area = "settings" if refusal.reason == "bad-config" else "store"
-        fix = _FIXES.get(refusal.reason, "Put that right, and run this again.")
-        findings.append(Finding(area, "problem", refusal.message, fix))
+    except SwitchboardError as error:
+        area = "settings" if error.reason == "bad-config" else "store"
+        fix = _FIXES.get(error.reason, "Put that right, and run this again.")
+        findings.append(Finding(area, "problem", error.message, fix))
     if as_json:
         print_json([vars(each) for each in findings])
     else:

@@ -30,6 +30,7 @@ def as_person(work: Callable[["Call"], Awaitable[T]]) -> T:
     import anyio
 
     from dsh_switchboard import app
+    from dsh_switchboard.core import effects
     from dsh_switchboard.core.logs import start_logging
     from dsh_switchboard.core.settings import load_settings
     from dsh_switchboard.services.hub import Call
@@ -38,7 +39,8 @@ def as_person(work: Callable[["Call"], Awaitable[T]]) -> T:
         settings = load_settings()
         start_logging(settings.home)
         async with app.open_hub(settings) as hub:
-            return await work(Call(hub, cwd=str(Path.cwd())))
+            with effects.tracked():
+                return await work(Call(hub, cwd=str(Path.cwd())))
 
     return anyio.run(run)
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.errors import SwitchboardError
 from dsh_switchboard.entrypoints.cli.shared import as_person
 
 commands = typer.Typer()
@@ -40,8 +40,8 @@ def _check_store() -> None:
 
     try:
         as_person(nothing)
-    except Refusal as refusal:
-        if refusal.reason != "store-unavailable":
+    except SwitchboardError as error:
+        if error.reason != "store-unavailable":
             raise
         # A database server may come back, and the sidecar keeps trying.
-        typer.echo(f"switchboard: warning: {refusal.message}", err=True)
+        typer.echo(f"switchboard: warning: {error.message}", err=True)

@@ -12,7 +12,7 @@ from mcp.server.stdio import stdio_server
 
 from dsh_switchboard import __version__, app
 from dsh_switchboard.core.dispatcher import failure
-from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.errors import SwitchboardError
 from dsh_switchboard.core.files import write_file
 from dsh_switchboard.core.text import compact_json
 from dsh_switchboard.entrypoints.mcp import hook
@@ -64,7 +64,7 @@ class _Door:
     async def list_tools(
         self, context: ServerRequestContext[Any], _: object
     ) -> types.ListToolsResult:
-        with suppress(Refusal):  # The first call says why.
+        with suppress(SwitchboardError):  # The first call says why.
             await self._caller(context)
         return types.ListToolsResult(
             tools=[
@@ -78,8 +78,8 @@ class _Door:
     ) -> types.CallToolResult:
         try:
             peer = await self._caller(context)
-        except Refusal as refusal:
-            receipt = failure(refusal)
+        except SwitchboardError as error:
+            receipt = failure(error)
         else:
             receipt = await peer.call(params.name, params.arguments)
             await self._post_count(peer)  # Now, since the client's hook runs next.
@@ -88,7 +88,7 @@ class _Door:
 
     async def _post_count(self, peer: Peer) -> None:
         async with self._counting:
-            with suppress(Refusal):
+            with suppress(SwitchboardError):
                 waiting = await self._hub.store.read(unread, peer.id)
                 write_file(self._notice(peer), f"{waiting.count} {waiting.newest}")
 

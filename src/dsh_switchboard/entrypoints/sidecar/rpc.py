@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 import anyio
 from anyio import to_thread
 
-from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.errors import OutcomeUnknown, Refusal, SwitchboardError
 from dsh_switchboard.core.text import compact_json
 
 logger = logging.getLogger(__name__)
@@ -53,8 +53,8 @@ class Link:
             self._outgoing.write(line)
             self._outgoing.flush()
 
-    def refuse(self, request: Frame, refusal: Refusal) -> None:
-        self.send(id=request["id"], error={"reason": refusal.reason, "message": refusal.message})
+    def refuse(self, request: Frame, error: SwitchboardError) -> None:
+        self.send(id=request["id"], error={"reason": error.reason, "message": error.message})
 
     async def call(self, method: str, parameters: dict[str, Any]) -> Any:
         call_id = next(self._ids)
@@ -101,10 +101,11 @@ class Link:
             with self._serving[request["id"]]:
                 result = await answer(request["method"], request["params"])
                 self.send(id=request["id"], result=result)
-        except Refusal as refusal:
-            self.refuse(request, refusal)
+        except SwitchboardError as error:
+            self.refuse(request, error)
         except Exception:
             logger.exception("method=%s failed", request["method"])
-            self.refuse(request, Refusal("internal-error", "Switchboard failed. See its log."))
+            message = "Switchboard failed, and the outcome is unknown. See its log."
+            self.refuse(request, OutcomeUnknown("internal-error", message))
         finally:
             del self._serving[request["id"]]

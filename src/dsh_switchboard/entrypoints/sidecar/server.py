@@ -7,7 +7,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from dsh_switchboard import app
-from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core import effects
+from dsh_switchboard.core.errors import SwitchboardError
 from dsh_switchboard.core.logs import start_logging
 from dsh_switchboard.core.settings import load_settings
 from dsh_switchboard.entrypoints.commands import COMMANDS
@@ -41,8 +42,8 @@ async def run(link: Link) -> None:
             logger.info("serving host pid=%s home=%s", process.pid, process.home)
             hub.events.publish(Connected())
             await link.serve(server.answer, server.hear, hello)
-    except Refusal as refusal:
-        link.refuse(hello, refusal)
+    except SwitchboardError as error:
+        link.refuse(hello, error)
 
 
 class _Server:
@@ -82,6 +83,10 @@ class _Server:
             return self._offer()
         if method == "tool":
             return await self._tool(request)
+        with effects.tracked():
+            return await self._for_the_person(method, request)
+
+    async def _for_the_person(self, method: str, request: Frame) -> object:
         if method == "command":
             command = self._commands[request["name"]]
             call = Call(self._hub, cwd=request["cwd"], tool=f"/{command.name}")

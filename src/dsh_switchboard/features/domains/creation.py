@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import Row, select
 
 from dsh_switchboard.core.clock import MINUTE_MS
-from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.errors import Refusal, SwitchboardError
 from dsh_switchboard.core.ids import DomainKey, MessageId, SessionId, short_id
 from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.tools import TOP_LEVEL, tool
@@ -96,9 +96,9 @@ async def _create(call: Call, args: Create) -> Created:
     try:
         await _set_up(call, session_id, args, plan, receipt)
         posted = await call.store.write(_start, call, session_id, args, plan, receipt)
-    except Refusal as refusal:
-        message = f"{session_id} was created, but got no task: {refusal.message}"
-        raise Refusal(refusal.reason, message, **receipt.model_dump(by_alias=False)) from None
+    except SwitchboardError as error:
+        message = f"{session_id} was created, but got no task: {error.message}"
+        raise type(error)(error.reason, message, **receipt.model_dump(by_alias=False)) from None
     if posted:
         task = await call.hub.courier.handed_over(posted, expected=True)
         receipt.message_id, receipt.status = task.id, task.status
@@ -180,18 +180,19 @@ async def _open(call: Call, session_id: SessionId, plan: Blueprint) -> Placement
             await sessions.create(session_id, plan.cwd, workspace.id, plan.preset)
             place.attached = True
             return place
-        except Refusal as refusal:
+        except SwitchboardError as error:
             # dsh creates first and attaches second, so the session may exist all the same.
             if await sessions.exists(session_id):
-                place.attach_error = refusal.message
+                place.attach_error = error.message
                 return place
-            place.create_fallback, place.create_fallback_error = True, refusal.message
+            place.create_fallback, place.create_fallback_error = True, error.message
     try:
         await sessions.create(session_id, plan.cwd, None, plan.preset)
-    except Refusal as refusal:
-        if refusal.reason == "api-unavailable":
+    except SwitchboardError as error:
+        if error.reason == "api-unavailable":
             raise
-        raise Refusal("create-failed", f"dsh created no session: {refusal.message}") from None
+        if not await sessions.exists(session_id):
+            raise Refusal("create-failed", f"dsh created no session: {error.message}") from None
     return place
 
 
@@ -215,11 +216,9 @@ async def _set_up(
         try:
             await sessions.pin(session_id)
             receipt.pinned = {"ok": True, "reason": None}
-        except Refusal as refusal:
-            absent = refusal.reason == "api-unavailable"
-            receipt.pinned["reason"] = (
-                "workspaceRegistry-unavailable" if absent else refusal.message
-            )
+        except SwitchboardError as error:
+            absent = error.reason == "api-unavailable"
+            receipt.pinned["reason"] = "workspaceRegistry-unavailable" if absent else error.message
     await call.hub.events.caught_up()
 
 

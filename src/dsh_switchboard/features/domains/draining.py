@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Literal
 
-from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.errors import SwitchboardError
 from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.features.domains import states
@@ -102,6 +102,6 @@ async def _wake(call: Call, session: Session) -> dict[str, object]:
     try:
         await call.store.write(waking.reserve, call, session)
         await waking.wake(call.hub, session)
-    except Refusal as refusal:
-        return {"ok": False, **about, "reason": refusal.reason, "error": refusal.message}
+    except SwitchboardError as error:
+        return {"ok": False, **about, "reason": error.reason, "error": error.message}
     return {"ok": True, **about, "wakeWiring": states.WAKE_WIRING}

@@ -10,7 +10,7 @@ import anyio
 from sqlalchemy import select
 
 from dsh_switchboard.core.clock import iso
-from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.errors import Refusal, SwitchboardError
 from dsh_switchboard.core.files import write_json
 from dsh_switchboard.core.ids import SWITCHBOARD, DomainKey, SessionId
 from dsh_switchboard.features.domains import handover
@@ -54,7 +54,7 @@ class _Sides:
             case {"sessionId": str(owner)} if owner.strip():
                 note = record.get("note")
                 entry = _Entry(spelling, SessionId(owner.strip()), str(note) if note else None)
-                with suppress(Refusal):
+                with suppress(SwitchboardError):
                     return ownership.key_for(spelling, None), entry
         # Skipping the entry would read it as a release.
         raise self._unreadable(f"{spelling!r} needs a project:name key and a sessionId")

@@ -10,7 +10,7 @@ from anyio import to_thread
 from pydantic import Field
 
 from dsh_switchboard.core.arguments import Arguments, Name
-from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.errors import Refusal, SwitchboardError
 from dsh_switchboard.core.ids import new_id
 from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.text import fold
@@ -48,8 +48,8 @@ async def restore(hub: Hub, event: object) -> None:
             try:
                 await _run(hub, plugin)
                 problem = None
-            except Refusal as refusal:
-                problem = refusal.message
+            except SwitchboardError as error:
+                problem = error.message
             if problem != plugin.problem:
                 await hub.store.write(registry.put, replace(plugin, problem=problem))
 
@@ -73,7 +73,7 @@ async def _load(call: Call, root: Path, name: str | None = None) -> Plugin:
     try:
         await to_thread.run_sync(package.copy, source, place.copies / copy)
         await _run(call.hub, plugin)
-    except Refusal:
+    except SwitchboardError:
         await _discard(plugin)
         raise
 

@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from dsh_switchboard.core.arguments import Arguments, Name, clamped
-from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.errors import Refusal, SwitchboardError
 from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.tools import TOP_LEVEL, tool
 from dsh_switchboard.features.sessions.listing import Roster, roster_receipt
@@ -43,13 +43,13 @@ async def _set_archived(call: Call, address: str, archived: bool) -> Outcome:
         if archived and session.live:
             raise Refusal("session-live", "It is still loaded. Archive it once it has finished.")
         await call.host.sessions.set_archived(session.id, archived)
-    except Refusal as refusal:
+    except SwitchboardError as error:
         return Outcome(
             session_id=session.id if session else address,
             ok=False,
             archived=session.archived if session else None,
-            reason=refusal.reason,
-            error=refusal.message,
+            reason=error.reason,
+            error=error.message,
         )
     return Outcome(session_id=session.id, ok=True, archived=archived)
 

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from dsh_switchboard.core.arguments import Arguments, Name, Note, at_most
 from dsh_switchboard.core.dispatcher import failure
-from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.errors import Refusal, SwitchboardError
 from dsh_switchboard.core.ids import SessionId, new_id
 from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.text import fold
@@ -35,7 +35,7 @@ class Intake:
         self._call, self._recruits = call, recruits
         self._vetted: dict[int, Candidate] = {}
         self._reserved: dict[int, Member] = {}
-        self._outcomes: dict[int, Hired | Refusal] = {}
+        self._outcomes: dict[int, Hired | SwitchboardError] = {}
 
     async def vet(self) -> None:
         await self._call.store.read(pauses.require_unpaused, self._call.session_id)
@@ -54,13 +54,13 @@ class Intake:
                 self._outcomes[n] = refusal
         return team
 
-    async def start(self, team: Team) -> list[Hired | Refusal]:
+    async def start(self, team: Team) -> list[Hired | SwitchboardError]:
         async def one(n: int) -> None:
             try:
                 member, candidate = self._reserved[n], self._vetted[n]
                 self._outcomes[n] = await hiring.start(self._call, team, member, candidate)
-            except Refusal as refusal:
-                self._outcomes[n] = refusal
+            except SwitchboardError as error:
+                self._outcomes[n] = error
 
         # The host must know the budget, and whose turn ends to keep quiet, before any starts.
         with anyio.CancelScope(shield=True):
@@ -73,7 +73,7 @@ class Intake:
     async def results(self, team: Team) -> list[Result]:
         return [
             failure(outcome) | {"memberId": recruit.member_id}
-            if isinstance(outcome, Refusal)
+            if isinstance(outcome, SwitchboardError)
             else {"ok": True} | outcome.model_dump()
             for recruit, outcome in zip(self._recruits, await self.start(team), strict=True)
         ]
@@ -194,7 +194,7 @@ async def team_add_member(call: Call, args: Recruit) -> Hired:
     intake = Intake(call, [args])
     await intake.vet()
     (outcome,) = await intake.start(await call.store.write(intake.reserve))
-    if isinstance(outcome, Refusal):
+    if isinstance(outcome, SwitchboardError):
         raise outcome
     return outcome
 
@@ -249,8 +249,8 @@ async def team_delete(call: Call, args: Arguments) -> Deleted:
     if spawned:
         try:
             await call.host.agents.stop(team.captain, spawned)
-        except Refusal as refusal:
-            note = f"The team is archived, but dsh said: {refusal.message}"
+        except SwitchboardError as error:
+            note = f"The team is archived, but dsh said: {error.message}"
         await call.hub.events.caught_up()
         for session in family:
             await call.hub.courier.deliver(session.id)  # Unread mail comes back, to be withdrawn.

@@ -2,14 +2,16 @@
 
 import re
 import uuid
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated
 
 import anyio
 from pydantic import Field
 
 from dsh_switchboard.core.arguments import Body, Name, at_most
-from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.errors import Refusal, SwitchboardError
 from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.text import fold
@@ -115,12 +117,13 @@ async def start(call: Call, team: Team, member: Member, candidate: Candidate) ->
         await call.store.write(crew.change, member, rights=grant.rights.model_dump())
         if waits_for := await _spawn(call.hub, team, member):
             hired.note = f"It starts as soon as it can. {waits_for}"
-    except BaseException as error:
+    except Refusal:
+        await _settle(call.hub, crew.remove, member)
+        raise
+    except BaseException:
+        # The spawn may have got through. `recover` asks the host what became of it.
         with anyio.CancelScope(shield=True):
-            if member.rights and not isinstance(error, Refusal):
-                await call.store.write(crew.change, member, reserved_by=ORPHANED)
-            else:
-                await call.store.write(crew.remove, member)
+            await _settle(call.hub, _orphan if member.rights else crew.remove, member)
         raise
     hired.mode, hired.sandbox = grant.rights.preset, grant.rights.sandbox
     hired.route = grant.rights.route.model_dump()
@@ -143,10 +146,26 @@ async def _spawn(hub: Hub, team: Team, member: Member) -> str | None:
         if refusal.reason not in _NOT_YET:
             raise
         if member.reserved_by != ORPHANED:
-            await hub.store.write(crew.change, member, reserved_by=ORPHANED)
+            await _settle(hub, _orphan, member)
         return refusal.message
-    await hub.store.write(crew.change, member, reserved_by=None)
+    await _settle(hub, _mark_started, member)
     return None
+
+
+def _orphan(tx: Transaction, member: Member) -> None:
+    crew.change(tx, member, reserved_by=ORPHANED)
+
+
+def _mark_started(tx: Transaction, member: Member) -> None:
+    crew.change(tx, member, reserved_by=None)
+
+
+async def _settle(hub: Hub, record: Callable[[Transaction, Member], None], member: Member) -> None:
+    """Record what became of a reservation, now or once the store is back."""
+    try:
+        await hub.store.write(record, member)
+    except SwitchboardError:
+        hub.events.queue(partial(hub.store.write, record, member))
 
 
 async def recover(hub: Hub, team: Team, member: Member) -> None:
@@ -170,6 +189,6 @@ async def recover(hub: Hub, team: Team, member: Member) -> None:
     try:
         await _spawn(hub, team, member)
     except Refusal as refusal:
-        if refusal.reason.startswith("store-"):
+        if refusal.is_store_failure:
             raise
         await hub.store.write(give_up, refusal.message)

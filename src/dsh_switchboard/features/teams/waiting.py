@@ -9,7 +9,7 @@ from pydantic import Field
 
 from dsh_switchboard.core.arguments import Arguments, Name, clamped
 from dsh_switchboard.core.clock import SECOND_MS
-from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.errors import SwitchboardError
 from dsh_switchboard.core.ids import PERSON, SWITCHBOARD
 from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.tools import EVERYONE, tool
@@ -93,7 +93,7 @@ async def _wait(call: Call, me: Member, since: int, seconds: int) -> Woken:
 
     async def hear_host(waiting: anyio.CancelScope) -> None:
         # dsh's own messages, the person's among them, never pass through the store.
-        with suppress(Refusal):
+        with suppress(SwitchboardError):
             sender = await call.host.teams.next_input(me.session) or PERSON
             from_host.append(Woken(woken_by="message", from_=sender, note=_MAYBE_QUEUED))
             waiting.cancel()
@@ -103,7 +103,7 @@ async def _wait(call: Call, me: Member, since: int, seconds: int) -> Woken:
         tasks.start_soon(hear_host, tasks.cancel_scope)
         topics = [f"mail:{me.session}", *([f"team:{me.team}"] if _has_target(me) else ["teams"])]
         # If the store is down, the write that ends the wait says so.
-        with suppress(Refusal):
+        with suppress(SwitchboardError):
             look = partial(_look, me=me, since=since)
             woken = await call.store.wait_for(look, *topics, seconds=seconds)
         tasks.cancel_scope.cancel()

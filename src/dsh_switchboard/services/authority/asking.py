@@ -5,7 +5,7 @@ from contextlib import suppress
 import anyio
 
 from dsh_switchboard.core.clock import SECOND_MS
-from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.errors import Refusal, SwitchboardError
 from dsh_switchboard.core.settings import Rule
 from dsh_switchboard.core.text import one_line, printable
 from dsh_switchboard.services import audit
@@ -99,7 +99,7 @@ async def wait_for_answer(
 
     async def show() -> None:
         # With no dialog, or a lost race with another answer, the table still decides.
-        with suppress(Refusal):
+        with suppress(SwitchboardError):
             asker = await hub.store.read(roster.get, approval.session)
             text = f"{one_line(asker.name, 80)} asks to: {printable(approval.summary)}"
             answer = await hub.host.dialogs.ask(asker.id, approval.tool, call_id, text)
@@ -110,6 +110,6 @@ async def wait_for_answer(
     async with anyio.create_task_group() as asking:
         asking.start_soon(show)
         # If the store is down, the caller's next use of it says so.
-        with suppress(Refusal):
+        with suppress(SwitchboardError):
             await hub.store.wait_for(answered, "approvals", seconds=seconds)
         asking.cancel_scope.cancel()

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pydantic import Field
 
 from dsh_switchboard.core.arguments import Arguments, Name
-from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.errors import OutcomeUnknown, Refusal
 from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.core.text import digest
 from dsh_switchboard.host import Host
@@ -98,5 +98,9 @@ async def spawn(
                 "Try again when one has finished.",
             ) from None
         raise
+    except OutcomeUnknown as error:
+        # The child may be running, and nobody would know its id.
+        await hub.host.agents.stop(parent, [child])
+        raise Refusal(error.reason, f"The subagent did not start: {error.message}") from None
     finally:
         await hub.events.caught_up()

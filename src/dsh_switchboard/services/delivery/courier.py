@@ -1,6 +1,7 @@
 """Carries mail from the store to the sessions that this process holds."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from weakref import WeakValueDictionary
@@ -8,7 +9,7 @@ from weakref import WeakValueDictionary
 import anyio
 from anyio.abc import TaskGroup
 
-from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.errors import SwitchboardError
 from dsh_switchboard.core.ids import SessionId, new_id
 from dsh_switchboard.host import Host
 from dsh_switchboard.host.mail import Fates, Letter, MailDropped, MailRead
@@ -186,10 +187,10 @@ class Courier:
         try:
             mail = self._host.mail
             return await mail.deliver(session_id, this.parent, this.earlier, this.letters)
-        except Refusal as refusal:
-            if refusal.reason not in _HOPELESS:
+        except SwitchboardError as error:
+            if error.reason not in _HOPELESS:
                 raise
-            await self._store.write(posting.fail_unread, session_id, _HOPELESS[refusal.reason])
+            await self._store.write(posting.fail_unread, session_id, _HOPELESS[error.reason])
             return {}
 
     def _claim(self, tx: Transaction, session_id: SessionId) -> _Round:
@@ -259,4 +260,7 @@ class Courier:
             return None if on_its_way or (now.status, now.hold) == ("pending", "none") else now
 
         topic = f"mail:{message.recipient}"
-        return await self._store.wait_for(moved_on, topic, seconds=HAND_OVER_SECONDS) or message
+        # The message is stored, so its sender must hear that even if the store fails now.
+        with suppress(SwitchboardError):
+            return await self._store.wait_for(moved_on, topic, seconds=HAND_OVER_SECONDS) or message
+        return message

@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import func, select
 
 from dsh_switchboard.core.dispatcher import Dispatcher, failure
-from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.errors import SwitchboardError
 from dsh_switchboard.core.ids import SessionId, new_id
 from dsh_switchboard.services.hub import Call, Hub
 from dsh_switchboard.services.pauses import Gate
@@ -60,14 +60,14 @@ class Peer:
         """The tool's receipt, with the caller's id, unread count and evidence handle in `peer`."""
         try:
             await self.seat.keep()
-        except Refusal as refusal:
-            return failure(refusal)
+        except SwitchboardError as error:
+            return failure(error)
         call = Call(self.hub, self.id, "peer", self.seat.cwd, tool, new_id("call"))
         receipt: dict[str, Any] = json.loads(
             await self.dispatcher.dispatch(tool, call, call.role, arguments)
         )
         # The call has had its effect, so its receipt must get through even if the store is down.
-        with suppress(Refusal):
+        with suppress(SwitchboardError):
             outcome = "ok" if receipt["ok"] else receipt.get("reason", "failed")
             receipt["peer"] = await self.hub.store.write(self._conclude, tool, outcome)
         return receipt
