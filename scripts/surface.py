@@ -57,9 +57,7 @@ def _settings(path, model):
 def _reasons():
     for path in Path(dsh_switchboard.__file__).parent.rglob("*"):
         if path.suffix in (".py", ".mjs"):
-            found = re.findall(
-                r'(?:[Rr]efusal|OutcomeUnknown)\(\s*"([a-z-]+)"', path.read_text(encoding="utf-8")
-            )
+            found = RAISED.findall(path.read_text(encoding="utf-8"))
             yield from (f"reason {reason}" for reason in found)
 
 

@@ -329,6 +329,47 @@ async def test_sessions_that_work_between_messages_are_never_throttled(world):
     assert outcomes == ["live"] * 12
 
 
+async def pass_round(ring, laps, between=lambda session: None):
+    outcomes = []
+    for sender, target in list(zip(ring, [*ring[1:], ring[0]], strict=True)) * laps:
+        between(sender)
+        outcomes.append((await send(sender, target, "note"))["delivered"])
+        if not await target.turn():
+            break
+    return outcomes
+
+
+@pytest.mark.parametrize("size", [3, 7])
+async def test_a_ring_is_stopped_as_a_pair_is_until_any_of_it_is_prompted(world, size):
+    await world.configure(mail={"loop_round_trips": 2})
+    ring = [await world.session() for _ in range(size)]
+
+    assert await pass_round(ring, 5) == ["live"] * 2 * size + ["queued"]
+    await ring[2].prompt()
+    assert len(await ring[1].turn()) == 1
+    assert await pass_round([*ring[1:], ring[0]], 1) == ["live"] * size
+
+
+async def test_a_ring_in_which_one_session_works_is_never_slowed(world):
+    await world.configure(mail={"loop_round_trips": 2})
+    ring = [await world.session() for _ in range(3)]
+
+    outcomes = await pass_round(ring, 6, lambda session: session is ring[1] and session.work())
+
+    assert outcomes == ["live"] * 18
+
+
+async def test_a_stopped_pair_can_still_report_to_others_and_goes_on_after_work(world):
+    await world.configure(mail={"loop_round_trips": 2})
+    a, b, lead = await world.session(), await world.session(), await world.session()
+    await pass_round([a, b], 5)
+
+    assert (await send(a, lead, "We agree"))["delivered"] == "live"
+    a.work()
+    await send(a, b, "News")
+    assert [text.split("\n")[1] for text in await b.turn()] == ["note", "News"]
+
+
 async def test_mail_that_only_crosses_is_no_loop(world):
     await world.configure(mail={"loop_round_trips": 2})
     a, b = await world.session(), await world.session()

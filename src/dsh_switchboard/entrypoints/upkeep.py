@@ -43,7 +43,7 @@ def back_up(settings: Settings, target: Path | None) -> Path:
 
 def _require_unused(tx: Transaction) -> None:
     if running := processes.alive(tx):
-        users = ", ".join(f"process {each.pid} on {each.machine}" for each in running)
+        users = ", ".join(each.name for each in running)
         raise Refusal("store-in-use", f"Stop dsh and MCP clients first. Still running: {users}.")
 
 
@@ -92,7 +92,7 @@ def _replace(settings: Settings, source: Transaction, keep_at: Path | None) -> N
         store.dialect.take_time(target)
         if keep_at:
             copying.back_up(store.dialect, keep_at)
-        for table in _TABLES:
+        for table in reversed(_TABLES):
             target.execute(table.delete())
         copying.copy_rows(source.connection, target, store.dialect, _TABLES)
 

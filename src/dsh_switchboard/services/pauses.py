@@ -34,6 +34,8 @@ class Pause:
     paused_at: int
     paused_by: SessionId
     note: str | None
+    halted_at: int | None = None
+    """When the halt was last set. Only a prompt that comes later gets a turn."""
 
     @property
     def halt(self) -> bool:

@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, or_, select
 
 from dsh_switchboard.core.clock import DAY_MS, HOUR_MS
 from dsh_switchboard.core.errors import Refusal
-from dsh_switchboard.core.ids import PERSON, SessionId, new_id
+from dsh_switchboard.core.ids import PERSON, MessageId, ProcessId, SessionId, new_id
 from dsh_switchboard.core.settings import Action
 from dsh_switchboard.core.text import digest, fold
 from dsh_switchboard.services import audit
@@ -48,6 +48,10 @@ class Approval:
     awaited_until: int
     expires_at: int | None
     answered_in: Place | None
+    waiter: ProcessId | None = None
+    """The process in which a call waits for the answer, until that call has had it."""
+    notice: MessageId | None = None
+    """The mail that brings the answer to a caller that no longer waited."""
 
 
 def _where(tx: Transaction, *conditions: ColumnElement[bool], limit: int) -> list[Approval]:

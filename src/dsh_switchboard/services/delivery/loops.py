@@ -1,57 +1,77 @@
-"""The loop breaker: two sessions that only answer each other stop waking each other."""
+"""The loop breaker: sessions that only pass mail round stop waking each other.
 
-from sqlalchemy import and_, bindparam, or_, select
+A message inherits the trail of the last one that its sender read, with one more mark for the
+sender. Any other work starts a new trail. So a trail grows only along a chain of sessions that do
+nothing else, and the marks count the laps of a ring of any length.
+"""
 
-from dsh_switchboard.core.ids import MessageId, SessionId
+from collections import Counter
+from typing import NamedTuple
+
+from sqlalchemy import bindparam, literal_column, select
+
+from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.services.delivery import queue
-from dsh_switchboard.services.delivery.message import UNREAD, Draft
+from dsh_switchboard.services.delivery.message import Draft
 from dsh_switchboard.store import Transaction
-from dsh_switchboard.store.tables.mail import exchanges
+from dsh_switchboard.store.tables.mail import messages, work_marks
 
-_PAIR = and_(exchanges.c.first == bindparam("a"), exchanges.c.second == bindparam("b"))
-_GET = select(exchanges).where(_PAIR)
-_SET = exchanges.update().where(_PAIR)
-
-
-def is_looping(
-    tx: Transaction, draft: Draft, message_id: MessageId, work: int | None, round_trips: int
-) -> bool:
-    """Count this message, and say whether the pair has passed `round_trips` with no other work.
-
-    A turn is a run of messages from one speaker. The other's message opens a new turn only if it
-    has read the opener of this one: mail that merely crosses is no answer.
-    """
-    first, second = sorted((draft.sender, draft.recipient))
-    own_work = "first_work" if draft.sender == first else "second_work"
-    rows = tx.look_up(_GET, a=first, b=second)
-    new_turn: dict[str, object] = {"speaker": draft.sender, "opener": message_id, own_work: work}
-    if not rows:
-        tx.execute(exchanges.insert(), {"first": first, "second": second, "turns": 1, **new_turn})
-        return False
-    row = rows[0]
-    turns: int = row["turns"]
-    changes: dict[str, object] = {}
-    if work is None or row[own_work] not in (None, work):
-        if turns > 2 * round_trips:
-            queue.lift(tx, "loop", (first, second))
-        turns, changes = 1, new_turn
-    elif row["speaker"] != draft.sender and _was_read(tx, row["opener"]):
-        turns, changes = turns + 1, new_turn
-    elif row[own_work] is None:
-        changes = {own_work: work}
-    if changes:
-        tx.execute(_SET, {"a": first, "b": second, "turns": turns, **changes})
-    return turns > 2 * round_trips
+_MARK = select(work_marks).where(work_marks.c.session == bindparam("id"))
+_LINE = (
+    messages.c.status == bindparam("status"),
+    messages.c.recipient == bindparam("to"),
+    messages.c.hold == bindparam("hold"),
+)
+_NEWEST = select(messages.c.seq, messages.c.trail).where(*_LINE).order_by(messages.c.seq.desc())
+_LAST = _NEWEST.limit(literal_column("1")).offset(literal_column("0"))
+_LAST_FROM = _LAST.where(messages.c.sender == bindparam("sender"))
 
 
-def _was_read(tx: Transaction, message_id: MessageId) -> bool:
-    message = queue.find(tx, message_id)
-    return message is None or message.status not in UNREAD
+class Verdict(NamedTuple):
+    trail: dict[str, int]
+    looping: bool
+
+
+def judge(tx: Transaction, draft: Draft, work: int | None, laps: int) -> Verdict:
+    """Say whether this message would go round more than `laps` times. `work` is `Call.work`."""
+    sender, recipient = draft.sender, draft.recipient
+    inherited = _inherited(tx, sender, work)
+    trail = Counter(inherited) + Counter([sender])
+    # A message to somebody outside the ring, such as a report of its result, is no lap.
+    looping = trail[sender] > laps and trail[recipient] >= laps
+    if _is_held(tx, recipient, sender):
+        if inherited is not None:
+            return Verdict(trail, True)
+        queue.lift_loop(tx, recipient, sender)
+    if not looping and _is_held(tx, sender, recipient):
+        queue.lift_loop(tx, sender, recipient)  # Or this message would overtake them.
+    return Verdict(trail, looping)
+
+
+def _inherited(tx: Transaction, sender: SessionId, work: int | None) -> dict[str, int] | None:
+    """The trail that the sender's next message continues. None if it has worked meanwhile."""
+    marks = tx.look_up(_MARK, id=sender)
+    read = tx.look_up(_LAST, status="read", to=sender, hold="none")
+    last_read = read[0]["seq"] if read else 0
+    worked = work is None or bool(marks and marks[0]["work"] != work)
+    if work is not None and (worked or not marks):
+        mark = {"work": work, "last_read": last_read if worked else 0}
+        tx.upsert(work_marks, {"session": sender}, mark)
+    if worked:
+        return None
+    is_new = last_read > (marks[0]["last_read"] if marks else 0)
+    return (read[0]["trail"] or {}) if is_new else {}
+
+
+def _is_held(tx: Transaction, sender: SessionId, recipient: SessionId) -> bool:
+    return bool(tx.look_up(_LAST_FROM, status="pending", to=recipient, hold="loop", sender=sender))
 
 
 def reset(tx: Transaction, session_id: SessionId) -> None:
-    """A person is watching this session, so its exchanges start afresh."""
-    involved = or_(exchanges.c.first == session_id, exchanges.c.second == session_id)
-    for pair in tx.execute(select(exchanges).where(involved, exchanges.c.turns > 2)).all():
-        queue.lift(tx, "loop", (pair.first, pair.second))
-    tx.execute(exchanges.delete().where(involved))
+    """A person is watching this session, so the rings that it is in start afresh."""
+    route = (messages.c.sender, messages.c.recipient)
+    held = (messages.c.status == "pending", messages.c.hold == "loop")
+    rows = tx.execute(select(*route, messages.c.trail).where(*held)).all()
+    ours = (r for r in rows if session_id in (r.sender, r.recipient, *(r.trail or ())))
+    for sender, recipient in {(row.sender, row.recipient) for row in ours}:
+        queue.lift_loop(tx, sender, recipient)

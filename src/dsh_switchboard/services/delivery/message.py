@@ -30,6 +30,8 @@ class Draft:
     resumes: bool = False
     """Resume the recipient if it is an unloaded subagent whose parent is loaded."""
     passes_pause: bool = False
+    trail: dict[str, int] | None = None
+    """For the loop breaker: who has passed this exchange on with no other work, and how often."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from dsh_switchboard.core.errors import Refusal
-from dsh_switchboard.core.ids import PERSON, SWITCHBOARD, MessageId, SessionId, new_id
+from dsh_switchboard.core.ids import PERSON, SWITCHBOARD, MessageId, SessionId
 from dsh_switchboard.services.delivery import loops, queue
 from dsh_switchboard.services.delivery.message import UNREAD, Draft, Hold, Message
 from dsh_switchboard.services.pauses import Gate, Hit
@@ -30,7 +30,7 @@ class Posted:
         """Why it will not arrive just now, in words for its sender."""
         if self.message.hold == "loop":
             return (
-                "Stored without waking the recipient: you two have only been answering each other. "
+                "Stored without waking the recipient: you have only been answering each other. "
                 "Do not send again. It arrives after other work or a person's prompt."
             )
         if self.message.hold == "pause":
@@ -56,14 +56,14 @@ def post(
         )
     hits = Gate(tx).between(draft.sender, recipient, draft.domain)
     hold: Hold = "pause" if hits and not draft.passes_pause else "none"
-    message_id = MessageId(new_id("m"))
     if draft.sender == PERSON:
         draft = replace(draft, channel="switchboard", reply_hint=None)
-    elif loops.is_looping(tx, draft, message_id, work, round_trips):
-        hold = "loop"
+    else:
+        trail, looping = loops.judge(tx, draft, work, round_trips)
+        draft, hold = replace(draft, trail=trail), "loop" if looping else hold
     if draft.sender_name is None:
         draft = replace(draft, sender_name=roster.title_of(tx, draft.sender))
-    return Posted(queue.add(tx, draft, hold, message_id=message_id), recipient, hits, ahead)
+    return Posted(queue.add(tx, draft, hold), recipient, hits, ahead)
 
 
 def notify(

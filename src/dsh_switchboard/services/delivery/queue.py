@@ -92,20 +92,23 @@ def change(tx: Transaction, which: Sequence[Message], **values: Any) -> None:
         _count(tx, recipient, more)
 
 
-def set_hold(tx: Transaction, hold: Hold, *conditions: ColumnElement[bool]) -> int:
+def set_hold(tx: Transaction, hold: Hold, *conditions: ColumnElement[bool], **more: object) -> int:
     """Change the hold of pending messages, without loading them. Returns how many."""
     chosen = (messages.c.status == "pending", *conditions)
     recipients = tx.execute(select(messages.c.recipient).where(*chosen).distinct()).scalars().all()
     tx.notify(*(f"mail:{recipient}" for recipient in recipients))
-    return tx.execute(messages.update().where(*chosen).values(hold=hold)).rowcount
+    return tx.execute(messages.update().where(*chosen).values(hold=hold, **more)).rowcount
 
 
-def lift(tx: Transaction, hold: Hold, between: tuple[SessionId, ...] = ()) -> int:
+def lift(tx: Transaction, hold: Hold) -> int:
     """Put held mail back in line, where pauses are checked again. Returns how many."""
-    conditions = [messages.c.hold == hold]
-    if between:
-        conditions += [messages.c.recipient.in_(between), messages.c.sender.in_(between)]
-    return set_hold(tx, "none", *conditions)
+    return set_hold(tx, "none", messages.c.hold == hold)
+
+
+def lift_loop(tx: Transaction, sender: SessionId, recipient: SessionId) -> None:
+    """Free the mail that the loop breaker holds on this route, with its count started afresh."""
+    route = (messages.c.sender == sender, messages.c.recipient == recipient)
+    set_hold(tx, "none", messages.c.hold == "loop", *route, trail=None)
 
 
 class Lane(NamedTuple):

@@ -21,6 +21,8 @@ approvals = Table(
     Column("awaited_until", Milliseconds, nullable=False),
     Column("expires_at", Milliseconds),
     Column("answered_in", Text),
+    Column("waiter", Text),
+    Column("notice", Text),
     Index(None, "session", "fingerprint"),
 )
 

@@ -28,6 +28,7 @@ pauses = Table(
     Column("paused_at", Milliseconds, nullable=False),
     Column("paused_by", Text, nullable=False),
     Column("note", Text),
+    Column("halted_at", Milliseconds),
 )
 
 # Written by features.domains.file_sync: each owner as the file and the store last agreed on it.

@@ -1,6 +1,6 @@
 """Mail, and the counters that limit it."""
 
-from sqlalchemy import Boolean, Column, Index, Integer, Table, Text
+from sqlalchemy import JSON, BigInteger, Boolean, Column, ForeignKey, Index, Integer, Table, Text
 
 from dsh_switchboard.store.tables.base import Milliseconds, Serial, metadata
 
@@ -28,6 +28,7 @@ messages = Table(
     Column("changed_at", Milliseconds, nullable=False),
     Column("reply_hint", Text),
     Column("body", Text, nullable=False),
+    Column("trail", JSON(none_as_null=True)),
     Index(None, "status", "recipient", "hold", "seq"),
     Index(None, "sender", "seq"),
 )
@@ -40,17 +41,24 @@ mailboxes = Table(
     Column("unread", Integer, nullable=False),
 )
 
-# Written by services.delivery.loops. One row for each pair of sessions, `first` < `second`.
-exchanges = Table(
-    "exchanges",
+# Written by services.delivery.loops: each sender's last other work, and what it had read by then.
+work_marks = Table(
+    "work_marks",
     metadata,
-    Column("first", Text, primary_key=True),
-    Column("second", Text, primary_key=True, index=True),
-    Column("speaker", Text, nullable=False),
-    Column("opener", Text, nullable=False),
-    Column("turns", Integer, nullable=False),
-    Column("first_work", Integer),
-    Column("second_work", Integer),
+    Column("session", Text, primary_key=True),
+    Column("work", Integer),
+    Column("last_read", BigInteger, nullable=False),
+)
+
+# Written by services.delivery.owed_wakes. A row names a message to be read, or else a session.
+owed_wakes = Table(
+    "owed_wakes",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("session", Text),
+    Column("message", Serial, ForeignKey("messages.seq", ondelete="CASCADE")),
+    Column("attempts", Integer, nullable=False),
+    Column("due_at", Milliseconds, nullable=False),
 )
 
 # Written by services.delivery.waking.

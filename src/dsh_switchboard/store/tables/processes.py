@@ -1,6 +1,6 @@
 """Processes, and what passes between them."""
 
-from sqlalchemy import JSON, Boolean, Column, Integer, Table, Text
+from sqlalchemy import JSON, BigInteger, Boolean, Column, Integer, Table, Text
 
 from dsh_switchboard.store.tables.base import Milliseconds, Serial, metadata
 
@@ -25,6 +25,11 @@ processes = Table(
     Column("version", Text),
     Column("services", JSON, nullable=False),
     Column("heartbeat_at", Milliseconds, nullable=False),
+    Column("pid_space", Text),
+    Column("born", Milliseconds),
+    Column("awake_since", Milliseconds),
+    Column("halts", JSON(none_as_null=True)),
+    Column("journal", BigInteger),
 )
 
 # Written by services.routing.

@@ -1,6 +1,6 @@
 """The mirror of every host's sessions."""
 
-from sqlalchemy import Boolean, Column, Index, Table, Text
+from sqlalchemy import Boolean, Column, Index, Table, Text, false, true
 
 from dsh_switchboard.store.tables.base import Milliseconds, metadata
 
@@ -26,10 +26,14 @@ sessions = Table(
     Index(None, "gone", "archived", "active_at"),
 )
 
-# Written by services.holds: sessions stopped in mid-turn, which go on when their hold ends.
+# Written by services.pauses.interruptions: sessions that a hold stopped, and that go on after it.
 interruptions = Table(
     "interruptions",
     metadata,
     Column("session", Text, primary_key=True),
     Column("at", Milliseconds, nullable=False),
+    Column("cut_off", Boolean, nullable=False, server_default=true()),
+    Column("goal", Boolean, nullable=False, server_default=false()),
+    Column("process", Text),
+    Column("finishing", Text),
 )
