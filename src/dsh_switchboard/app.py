@@ -88,19 +88,17 @@ async def serving(hub: Hub) -> AsyncIterator[None]:
     hub.courier.listen()
     work = [partial(task, hub) for part in _PARTS for task in part.tasks]
     await hub.store.write(processes.beat, hub.process)
-    try:
-        with _ungrouped():
-            async with anyio.create_task_group() as tasks:
-                tasks.start_soon(hub.events.run)
-                in_dsh = (hub.courier.run, hub.routing.serve) if hub.process.home else ()
-                for each in (*in_dsh, *work):
-                    tasks.start_soon(persevere, each)
-                yield
-                tasks.cancel_scope.cancel()
-    finally:
-        # If this fails, the missing heartbeat says the same a little later.
-        with anyio.CancelScope(shield=True), suppress(SwitchboardError):
-            await hub.store.write(processes.sign_off, hub.process.id)
+    with _ungrouped():
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(hub.events.run)
+            in_dsh = (hub.courier.run, hub.routing.serve) if hub.process.home else ()
+            for each in (*in_dsh, *work):
+                tasks.start_soon(persevere, each)
+            yield
+            tasks.cancel_scope.cancel()
+    # Only after an orderly end: when a sidecar crashes, its dsh and its sessions run on.
+    with suppress(SwitchboardError):
+        await hub.store.write(processes.sign_off, hub.process.id)
 
 
 @contextmanager

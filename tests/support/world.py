@@ -21,7 +21,7 @@ from dsh_switchboard.host.sessions import Connected, HostStarted, PersonPrompted
 from dsh_switchboard.services import ownership
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.services.presence import processes
-from dsh_switchboard.services.presence.processes import Process
+from dsh_switchboard.store.tables.processes import processes as process_rows
 from dsh_switchboard.store.transaction import Transaction
 from tests.support.fake.dsh import FakeDsh
 from tests.support.fake.sessions import FakeSession
@@ -39,7 +39,8 @@ class Node:
     async def start(self):
         self.dsh = FakeDsh(self.world.homes.setdefault((self.machine, self.home), {}))
         self.dsh.node = self
-        self.process = Process(new_id("p"), self.machine, os.getpid(), self.home, "web")
+        settings = self.world.make_settings(machine=self.machine)
+        self.process = processes.local(settings, new_id("p"), os.getpid(), self.home, "web")
         await self.start_sidecar()
         return self
 
@@ -308,7 +309,10 @@ async def world(tmp_path, database_url, empty_store):
 
 @pytest.fixture
 def pass_time(world, monkeypatch):
-    """`await pass_time(ms)` moves this machine's clock and the database's forward."""
+    """`await pass_time(ms)` moves this machine's clock and the database's forward.
+
+    With `asleep`, no process has had a heartbeat meanwhile.
+    """
     skipped = 0
     machine_now, database_now = clock.now_ms, Transaction.now.func
 
@@ -316,11 +320,15 @@ def pass_time(world, monkeypatch):
     if world.database_url:
         monkeypatch.setattr(Transaction.now, "func", lambda tx: database_now(tx) + skipped)
 
-    async def skip(ms):
+    def keep_beating(tx, ms):
+        ids = [node.process.id for node in world.nodes if node.hub]
+        rows = process_rows.update().where(process_rows.c.id.in_(ids))
+        tx.execute(rows.values(heartbeat_at=tx.now + ms))
+
+    async def skip(ms, asleep=False):
         nonlocal skipped
+        if world.hub and not asleep:
+            await world.store.write(keep_beating, ms)
         skipped += ms
-        for node in world.nodes:
-            if node.hub:
-                await node.hub.store.write(processes.beat, node.process)
 
     return skip

@@ -17,7 +17,7 @@ from dsh_switchboard.host.proxy import host_over
 from dsh_switchboard.host.sessions import Connected
 from dsh_switchboard.host.wire import Event
 from dsh_switchboard.services.hub import Call, Hub
-from dsh_switchboard.services.presence.processes import Process, machine_name
+from dsh_switchboard.services.presence import processes
 
 logger = logging.getLogger(__name__)
 
@@ -30,13 +30,8 @@ async def run(link: Link) -> None:
     try:
         settings = load_settings(Path(host["switchboardHome"]))
         start_logging(settings.home)
-        process = Process(
-            id=host["processId"],
-            machine=machine_name(settings),
-            pid=host["pid"],
-            home=host["home"],
-            profile=host["profile"],
-        )
+        identity = (host["processId"], host["pid"], host["home"], host["profile"])
+        process = processes.local(settings, *identity)
         async with app.open_hub(settings, host_over(link.call), process) as hub, app.serving(hub):
             server = _Server(hub)
             logger.info("serving host pid=%s home=%s", process.pid, process.home)

@@ -45,7 +45,7 @@ def _conduct(tx: Transaction, hub: Hub) -> _Round:
         question = budget.review(tx, team, hub.settings)
         situation = Situation(tx, team)
         dispatch.advance(situation)
-        news.report_stalls(situation)
+        news.report_stalls(situation, hub.process.id)
         if board.open_count(team):  # Stalls and offers come due with no change in the store.
             this.seconds = min(this.seconds, _RECHECK_SECONDS)
         if due := news.flush(tx, team):

@@ -3,11 +3,13 @@
 from sqlalchemy import func, select
 
 from dsh_switchboard.core.clock import SECOND_MS
+from dsh_switchboard.core.ids import ProcessId
 from dsh_switchboard.features.teams import board, crew, wording
 from dsh_switchboard.features.teams.board import NOBODY, Task
 from dsh_switchboard.features.teams.crew import Team
 from dsh_switchboard.features.teams.situation import MOVING, Cause, Code, Situation
 from dsh_switchboard.services.delivery import posting
+from dsh_switchboard.services.presence import processes
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.teams import team_news
 
@@ -45,10 +47,11 @@ def flush(tx: Transaction, team: Team) -> int | None:
     return None
 
 
-def is_stall(cause: Cause, now: int) -> bool:
+def is_stall(cause: Cause, now: int, awake_since: int) -> bool:
+    """Time that the machine spent asleep is no part of the grace."""
     if cause.code in (*MOVING, "cut-off"):  # Dispatch mends a cut-off turn.
         return False
-    return cause.code in _AT_ONCE or cause.since + GRACE_MS <= now
+    return cause.code in _AT_ONCE or max(cause.since, awake_since) + GRACE_MS <= now
 
 
 def _at_the_front(situation: Situation) -> list[Task]:
@@ -63,14 +66,14 @@ def _at_the_front(situation: Situation) -> list[Task]:
     return tasks
 
 
-def report_stalls(situation: Situation) -> None:
+def report_stalls(situation: Situation, process: ProcessId) -> None:
     tx, team = situation.tx, situation.team
     if team.imported or situation.gate.between(team.captain, None, None):
         return  # The captain is paused too, and by the resume this would be old news.
-    tasks = _at_the_front(situation)
+    tasks, awake_since = _at_the_front(situation), processes.awake_since(tx, process)
     for task in tasks:
         cause = situation.cause(task)
-        if is_stall(cause, tx.now) and task.told != cause.key:
+        if is_stall(cause, tx.now, awake_since) and task.told != cause.key:
             board.change(tx, team, task, told=cause.key)
             add(tx, team, f"{wording.label(task)} is not moving: {_said(cause)}", urgent=True)
     for member in situation.workers:

@@ -61,7 +61,7 @@ async def team_wait(call: Call, args: Wait) -> Woken:
     finally:
         with anyio.CancelScope(shield=True):
             await call.store.write(crew.change, me, wait_host=None)
-    if me.kind == "captain" and (lines := await call.store.write(_catch_up, me)):
+    if me.kind == "captain" and (lines := await call.store.write(_catch_up, call, me)):
         woken.news = lines
     return woken
 
@@ -114,11 +114,11 @@ def _has_target(member: Member) -> bool:
     return bool(member.wait_member or member.wait_task)
 
 
-def _catch_up(tx: Transaction, me: Member) -> list[str]:
+def _catch_up(tx: Transaction, call: Call, me: Member) -> list[str]:
     """The captain is awake now, so what it would be woken for next goes into this receipt."""
     team = crew.get(tx, me.team)
     if team.ended_at is None:
-        news.report_stalls(Situation(tx, team))
+        news.report_stalls(Situation(tx, team), call.hub.process.id)
     return news.take(tx, team)
 
 

@@ -1,7 +1,7 @@
 """One living process for each name.
 
-The roster says who holds a name, but goes on believing in a killed holder until its heartbeat is
-missed. On one machine a file lock knows better: the system frees it the moment the process dies.
+The roster says who holds a name. On one machine a file lock decides, since it also settles a race
+between two servers, and the system frees it the moment its holder dies.
 """
 
 import hashlib

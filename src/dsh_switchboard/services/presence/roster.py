@@ -1,12 +1,11 @@
 """The mirror of sessions. Listings come from here, since the host's own are slow."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, fields
-from itertools import starmap
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from sqlalchemy import ColumnElement, and_, bindparam, func, or_, select
+from sqlalchemy import ColumnElement, bindparam, func, or_, select
 
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import ProcessId, SessionId, short_id
@@ -14,7 +13,7 @@ from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.core.text import fold
 from dsh_switchboard.core.tools import Role
 from dsh_switchboard.host.sessions import SessionInfo
-from dsh_switchboard.services.presence.processes import SILENCE_MS, Process
+from dsh_switchboard.services.presence.processes import LIFE_SIGNS, Process, alive, is_alive
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.processes import processes
 from dsh_switchboard.store.tables.sessions import sessions
@@ -54,19 +53,10 @@ class Session:
         )
 
 
-_LIVING_HOLDER = and_(
-    processes.c.id == sessions.c.holder, processes.c.heartbeat_at > bindparam("heard_after")
+_FIELDS = [field.name for field in fields(Session)]
+_SESSIONS = select(*(sessions.c[name] for name in _FIELDS), *LIFE_SIGNS).select_from(
+    sessions.outerjoin(processes, processes.c.id == sessions.c.holder)
 )
-_DERIVED = {
-    "holder": processes.c.id,
-    "running": and_(sessions.c.running, processes.c.id.is_not(None)),
-}
-_SESSIONS = select(
-    *(
-        _DERIVED.get(field.name, sessions.c[field.name]).label(field.name)
-        for field in fields(Session)
-    )
-).select_from(sessions.outerjoin(processes, _LIVING_HOLDER))
 _BY_ID = _SESSIONS.where(sessions.c.id == bindparam("id"))
 _TITLE = select(sessions.c.title).where(sessions.c.id == bindparam("id"))
 _IDS_PER_QUERY = 500
@@ -83,14 +73,20 @@ def project_of(settings: Settings, cwd: str | None) -> str | None:
     return fold(PureWindowsPath(cwd).name) or None
 
 
-def _select(tx: Transaction, query: Any, **parameters: object) -> list[Session]:
-    rows = tx.execute(query, {"heard_after": tx.now - SILENCE_MS, **parameters})
-    return list(starmap(Session, rows.all()))
+def _session(tx: Transaction, row: Mapping[Any, Any]) -> Session:
+    values = {name: row[name] for name in _FIELDS}
+    if row["holder"] and not is_alive(tx, row):
+        values |= {"holder": None, "running": False}
+    return Session(**values)
+
+
+def _select(tx: Transaction, query: Any) -> list[Session]:
+    return [_session(tx, row) for row in tx.execute(query).mappings().all()]
 
 
 def find(tx: Transaction, session_id: str) -> Session | None:
-    rows = tx.look_up(_BY_ID, id=session_id, heard_after=tx.now - SILENCE_MS)
-    return Session(**rows[0]) if rows else None
+    rows = tx.look_up(_BY_ID, id=session_id)
+    return _session(tx, rows[0]) if rows else None
 
 
 def title_of(tx: Transaction, session_id: str) -> str | None:
@@ -119,7 +115,7 @@ def _where(tx: Transaction, *conditions: ColumnElement[bool]) -> list[Session]:
 
 
 def live(tx: Transaction) -> list[Session]:
-    return _where(tx, sessions.c.holder.in_(select(processes.c.id)), processes.c.id.is_not(None))
+    return _where(tx, sessions.c.holder.in_([process.id for process in alive(tx)]))
 
 
 def held_by(tx: Transaction, process_id: ProcessId) -> list[Session]:

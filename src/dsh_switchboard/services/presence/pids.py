@@ -1,0 +1,46 @@
+"""Asking the operating system whether a process still runs."""
+
+import platform
+import time
+from contextlib import suppress
+from functools import cache, lru_cache
+from pathlib import Path
+
+import psutil
+
+from dsh_switchboard.core.clock import SECOND_MS
+
+_ANSWER_KEPT_SECONDS = 0.05
+
+
+@cache
+def space() -> str:
+    """Names the place in which our process ids mean something. A container is one of its own."""
+    if psutil.LINUX:
+        with suppress(OSError):
+            boot = Path("/proc/sys/kernel/random/boot_id").read_text(encoding="ascii").strip()
+            return f"{boot} {Path('/proc/self/ns/pid').readlink()}"
+    return platform.node()
+
+
+def born(pid: int) -> int | None:
+    """A stamp that tells a process from later ones with its id. None if it is not running."""
+    try:
+        process = psutil.Process(pid)
+        if process.status() == psutil.STATUS_ZOMBIE:
+            return None
+        # Linux counts from the boot, whose time of day moves whenever the clock is set.
+        origin = psutil.boot_time() if psutil.LINUX else 0
+        return round((process.create_time() - origin) * SECOND_MS)
+    except psutil.Error:
+        return None
+
+
+def is_running(pid: int, stamp: int | None) -> bool:
+    return stamp is not None and stamp == _born(pid, time.monotonic() // _ANSWER_KEPT_SECONDS)
+
+
+@lru_cache(maxsize=256)
+def _born(pid: int, moment: float) -> int | None:
+    """One send asks several times, while every other writer waits."""
+    return born(pid)
