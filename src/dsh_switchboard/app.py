@@ -25,10 +25,10 @@ from dsh_switchboard.features import (
 )
 from dsh_switchboard.host import Host
 from dsh_switchboard.host.proxy import absent_host
-from dsh_switchboard.services import holds
 from dsh_switchboard.services.delivery.courier import Courier
 from dsh_switchboard.services.events import Events
 from dsh_switchboard.services.hub import Call, Hub
+from dsh_switchboard.services.pauses import enforcing
 from dsh_switchboard.services.presence import mirror, processes
 from dsh_switchboard.services.presence.processes import Process
 from dsh_switchboard.services.routing import Routing
@@ -50,7 +50,7 @@ FEATURES = (
     git.FEATURE,
 )
 # Presence comes first, so that every other handler finds the roster up to date.
-_PARTS = (mirror.SERVICE, holds.SERVICE, *FEATURES)
+_PARTS = (mirror.SERVICE, enforcing.SERVICE, *FEATURES)
 
 
 def dispatcher(settings: Settings) -> Dispatcher[Call]:

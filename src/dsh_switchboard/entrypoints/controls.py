@@ -6,7 +6,7 @@ from dsh_switchboard.core.text import fold, printable
 from dsh_switchboard.features.domains.pausing import SetState, set_domain_state
 from dsh_switchboard.services import addresses, ownership
 from dsh_switchboard.services.hub import Call
-from dsh_switchboard.services.pauses import GLOBAL_KEY, Gate
+from dsh_switchboard.services.pauses import GLOBAL_KEY, Pauses
 from dsh_switchboard.services.presence import roster
 from dsh_switchboard.store import Transaction
 
@@ -44,7 +44,7 @@ async def set_state(
 
 def _scope_of(tx: Transaction, target: str) -> str:
     name = ownership.normal(target)
-    scopes: set[str] = {scope for scope, key in Gate(tx).pauses if key == name}
+    scopes: set[str] = {scope for scope, key in Pauses(tx).by_place if key == name}
     if ownership.matching(tx, target):
         scopes.add("domain")
     elif addresses.lookup(tx, target):

@@ -201,7 +201,7 @@ _WAITING_FOR: dict[Hold, str] = {
 
 def states(tx: Transaction, messages: list[Message]) -> list[State]:
     """Messages as their senders and the person see them, with what each is waiting for."""
-    gate = pauses.Gate(tx)
+    in_force = pauses.Pauses(tx)
     recipients = roster.by_ids(tx, (message.recipient for message in messages))
 
     def waiting_for(message: Message) -> str | None:
@@ -210,7 +210,7 @@ def states(tx: Transaction, messages: list[Message]) -> list[State]:
         if message.status != "pending":
             return None
         to = recipients.get(message.recipient)
-        hits = [] if message.passes_pause else gate.between(message.sender, to, message.domain)
+        hits = [] if message.passes_pause else in_force.between(message.sender, to, message.domain)
         if hits:
             return f"a resume of {pauses.describe(hits)}"
         if message.hold in _WAITING_FOR:

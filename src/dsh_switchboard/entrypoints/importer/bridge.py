@@ -181,6 +181,6 @@ def _state(tx: Transaction, old: State) -> None:
             by = SessionId(old.terminated_by or PERSON)
             ownership.set_owner(tx, domain, by, by, None, old.terminated_at)
             ownership.clear_owner(tx, domain, by, old.terminated_at)
-    if old.paused and (old.scope, key) not in pauses.Gate(tx).pauses:
+    if old.paused and (old.scope, key) not in pauses.Pauses(tx).by_place:
         at, by = old.paused_at or tx.now, SessionId(old.paused_by)
         pauses.put(tx, pauses.Pause(old.scope, key, None, at, by, old.note))

@@ -14,7 +14,7 @@ from dsh_switchboard.services.authority import approvals
 from dsh_switchboard.services.authority.approvals import Approval
 from dsh_switchboard.services.delivery import queue
 from dsh_switchboard.services.ownership import Domain
-from dsh_switchboard.services.pauses import Gate, Pause
+from dsh_switchboard.services.pauses import Pause, Pauses
 from dsh_switchboard.services.presence import roster
 from dsh_switchboard.services.presence.roster import Session
 from dsh_switchboard.store import Transaction
@@ -78,7 +78,7 @@ class Overview:
 def read(tx: Transaction, recent: int = 10) -> Overview:
     """Covers each session that is live or has something waiting on it, and `recent` others."""
     asked = approvals.pending(tx)[::-1]
-    pauses = sorted(Gate(tx).pauses.values(), key=lambda pause: (pause.paused_at, pause.key))
+    pauses = sorted(Pauses(tx).by_place.values(), key=lambda pause: (pause.paused_at, pause.key))
     paused = {pause.key for pause in pauses if pause.scope == "domain"}
     domains = [each for each in ownership.everything(tx) if each.owner or each.key in paused]
     unread = queue.unread_counts(tx)
@@ -110,7 +110,7 @@ def _team_view(situation: Situation) -> TeamView:
 
 
 def standings(tx: Transaction, sessions: Iterable[Session]) -> list[Standing]:
-    gate, unread = Gate(tx), queue.unread_counts(tx)
+    in_force, unread = Pauses(tx), queue.unread_counts(tx)
     asking = {approval.session for approval in approvals.pending(tx)}
     by_id = {session.id: session for session in sessions}
     owned: defaultdict[SessionId | None, list[Domain]] = defaultdict(list)
@@ -118,12 +118,12 @@ def standings(tx: Transaction, sessions: Iterable[Session]) -> list[Standing]:
         owned[domain.owner].append(domain)
 
     def pauses_on(session: Session) -> list[Pause]:
-        hits = gate.around(session, owned[session.id])
-        return [gate.pauses[hit.scope, hit.key] for hit in hits]
+        hits = in_force.around(session, owned[session.id])
+        return [in_force.by_place[hit.scope, hit.key] for hit in hits]
 
     def halts_above(session: Session) -> list[Pause]:
         """A halt also stops the subagents of the sessions that it touches."""
-        if session.parent is None or not gate.pauses:
+        if session.parent is None or not in_force.by_place:
             return []
         parent = by_id.get(session.parent) or roster.find(tx, session.parent)
         if parent is None:

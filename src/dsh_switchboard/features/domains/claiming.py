@@ -11,7 +11,7 @@ from dsh_switchboard.features.domains import file_sync, handover, states
 from dsh_switchboard.services import ownership
 from dsh_switchboard.services.authority import Need, authorize
 from dsh_switchboard.services.hub import Call
-from dsh_switchboard.services.pauses import Gate
+from dsh_switchboard.services.pauses import Pauses
 from dsh_switchboard.services.presence import roster
 from dsh_switchboard.services.presence.roster import Session
 from dsh_switchboard.store import Transaction
@@ -120,7 +120,7 @@ def _changed(
     tx: Transaction, key: DomainKey, session_id: SessionId, note: str | None
 ) -> dict[str, object]:
     session = roster.find(tx, session_id)
-    hits = Gate(tx).between(PERSON, session, key)
+    hits = Pauses(tx).between(PERSON, session, key)
     online = bool(session and session.live) if ownership.owner_of(tx, key) else None
     values = {"key": key, "session_id": session_id, "note": note, **states.keys_for(online, hits)}
     return values | ({"hint": _STILL_PAUSED} if hits else {})

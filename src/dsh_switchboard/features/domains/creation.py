@@ -116,7 +116,7 @@ def _admit(tx: Transaction, call: Call, args: Create, plan: Blueprint) -> Row[An
     """Refuse what a pause or an owner forbids. Returns the same call's earlier creation."""
     owner = ownership.owner_of(tx, plan.key)
     projects = (plan.key.partition(":")[0], roster.project_of(call.settings, plan.cwd))
-    if hits := pauses.Gate(tx).before(
+    if hits := pauses.Pauses(tx).before(
         call.session_id,
         ("domain", plan.key),
         ("session", owner),

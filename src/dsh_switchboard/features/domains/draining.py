@@ -13,7 +13,7 @@ from dsh_switchboard.services.delivery.courier import HAND_OVER_SECONDS
 from dsh_switchboard.services.delivery.message import Status
 from dsh_switchboard.services.delivery.queue import Lane
 from dsh_switchboard.services.hub import Call
-from dsh_switchboard.services.pauses import Gate, Hit, Scope
+from dsh_switchboard.services.pauses import Hit, Pauses, Scope
 from dsh_switchboard.services.presence import roster
 from dsh_switchboard.services.presence.roster import Session
 from dsh_switchboard.store import Transaction
@@ -42,10 +42,10 @@ class Drain(Counts):
 
 def lift(tx: Transaction, scope: Scope, key: str) -> dict[Lane, list[Hit]]:
     """Remove a pause. Returns the mail that it held, each lane with what holds it now."""
-    gate = Gate(tx)
+    in_force = Pauses(tx)
 
     def held_by_it(lane: Lane) -> bool:
-        hits = gate.between(lane.sender, roster.find(tx, lane.recipient), lane.domain)
+        hits = in_force.between(lane.sender, roster.find(tx, lane.recipient), lane.domain)
         return any((hit.scope, hit.key) == (scope, key) for hit in hits)
 
     touched = set(filter(held_by_it, queue.paused_lanes(tx)))

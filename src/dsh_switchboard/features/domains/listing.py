@@ -15,7 +15,7 @@ from dsh_switchboard.features.domains.states import StateCode
 from dsh_switchboard.services import ownership, pauses
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.services.ownership import Domain
-from dsh_switchboard.services.pauses import Gate, Hit, Scope
+from dsh_switchboard.services.pauses import Hit, Pauses, Scope
 from dsh_switchboard.services.presence import roster
 from dsh_switchboard.services.presence.roster import Session
 from dsh_switchboard.store import Transaction
@@ -54,13 +54,13 @@ class Declaration(Standing):
 
 
 def declarations(tx: Transaction, domains: list[Domain]) -> list[Declaration]:
-    gate = Gate(tx)
+    in_force = Pauses(tx)
     owners = roster.by_ids(tx, (domain.owner for domain in domains if domain.owner))
 
     def describe(domain: Domain) -> Declaration:
         owner = owners.get(domain.owner) if domain.owner else None
         online = bool(owner and owner.live)
-        hits = gate.between(PERSON, owner, domain.key)
+        hits = in_force.between(PERSON, owner, domain.key)
         return Declaration.model_validate(
             {
                 "key": domain.key,
@@ -109,7 +109,7 @@ def _owners(tx: Transaction, online: list[Session], warnings: list[str]) -> Owne
             "pausedBy": pause.paused_by,
             "note": pause.note,
         }
-        for pause in Gate(tx).pauses.values()
+        for pause in Pauses(tx).by_place.values()
     ]
     state = DomainState(
         paused_records=records,
@@ -154,11 +154,13 @@ async def list_domain_sessions(call: Call, args: Arguments) -> Sessions:
         warnings.append(labels.problem)
 
     def look(tx: Transaction) -> Sessions:
-        gate, owned = Gate(tx), defaultdict(list)
+        in_force, owned = Pauses(tx), defaultdict(list)
         for domain in ownership.everything(tx):
             owned[domain.owner].append(domain)
         online = [session for session in roster.live(tx) if session.role != "subagent"]
-        rows = [_online(gate, each, owned[each.id], labels.labels.get(each.id)) for each in online]
+        rows = [
+            _online(in_force, each, owned[each.id], labels.labels.get(each.id)) for each in online
+        ]
         owners = _owners(tx, online, warnings)
         return Sessions(
             count=len(rows),
@@ -171,8 +173,8 @@ async def list_domain_sessions(call: Call, args: Arguments) -> Sessions:
     return await call.store.read(look)
 
 
-def _online(gate: Gate, session: Session, owned: list[Domain], label: str | None) -> Online:
-    hits = gate.around(session, owned)
+def _online(in_force: Pauses, session: Session, owned: list[Domain], label: str | None) -> Online:
+    hits = in_force.around(session, owned)
     return Online.model_validate(
         {
             "session_id": session.id,

@@ -11,11 +11,11 @@ from dsh_switchboard.core.ids import PERSON, SessionId
 from dsh_switchboard.core.text import fold
 from dsh_switchboard.core.tools import TOP_LEVEL_AND_PEERS, tool
 from dsh_switchboard.features.domains import draining, file_sync, states
-from dsh_switchboard.services import addresses, audit, holds, ownership, pauses
+from dsh_switchboard.services import addresses, audit, ownership, pauses
 from dsh_switchboard.services.authority import Need, authorize
 from dsh_switchboard.services.delivery.queue import Lane
 from dsh_switchboard.services.hub import Call
-from dsh_switchboard.services.pauses import GLOBAL_KEY, Gate, Hit, Pause, Scope
+from dsh_switchboard.services.pauses import GLOBAL_KEY, Hit, Pause, Pauses, Scope, enforcing
 from dsh_switchboard.services.presence import roster
 from dsh_switchboard.store import Transaction
 
@@ -57,7 +57,7 @@ async def set_domain_state(call: Call, args: SetState) -> StateSet:
 
     def look(tx: Transaction) -> tuple[str, Pause | None, Pause | None]:
         key = _key(tx, scope, args)
-        before = Gate(tx).pauses.get((scope, key))
+        before = Pauses(tx).by_place.get((scope, key))
         return key, before, _wanted(tx, call.session_id, scope, key, before, args)
 
     key, seen, wanted = await call.store.read(look)
@@ -83,7 +83,7 @@ async def set_domain_state(call: Call, args: SetState) -> StateSet:
         return True, draining.lift(tx, scope, key)
 
     changed, lanes = await call.store.write(change)
-    await holds.apply(call.hub)
+    await enforcing.apply(call.hub)
     drain = await draining.drain(call, lanes) if args.state == "active" else None
     receipt = await call.store.read(_receipt, scope, key, args, changed)
     if drain:
@@ -113,7 +113,7 @@ def _key(tx: Transaction, scope: Scope, args: SetState) -> str:
     if args.state == "active":
         # A pause can be lifted even when its domain or session has gone.
         wanted = ownership.normal(args.domain)
-        paused = [key for kind, key in Gate(tx).pauses if kind == scope]
+        paused = [key for kind, key in Pauses(tx).by_place if kind == scope]
         matches = [key for key in paused if wanted in (key, key.partition(":")[2])]
         if len(matches) == 1:
             return matches[0]
@@ -138,16 +138,16 @@ def _wanted(
 
 
 def _receipt(tx: Transaction, scope: Scope, key: str, args: SetState, changed: bool) -> StateSet:
-    gate = Gate(tx)
+    in_force = Pauses(tx)
     if scope in ("domain", "session"):
         owner = ownership.owner_of(tx, key) if scope == "domain" else key
         session = roster.find(tx, owner) if owner else None
-        hits = gate.between(PERSON, session, key if scope == "domain" else None)
+        hits = in_force.between(PERSON, session, key if scope == "domain" else None)
         keys = states.keys_for(bool(session and session.live) if owner else None, hits)
     else:
-        hits = gate.before(PERSON, (scope, key))
+        hits = in_force.before(PERSON, (scope, key))
         keys = pauses.keys_for(hits)
-    pause = gate.pauses.get((scope, key))
+    pause = in_force.by_place.get((scope, key))
     values = {"scope": scope, "key": key, "state": "paused" if pause else "active"}
     flags = {"changed": changed, "halt": bool(pause and pause.halt), "paused": bool(hits)}
     receipt = StateSet.model_validate(values | flags | keys)

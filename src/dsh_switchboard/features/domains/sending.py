@@ -20,7 +20,7 @@ from dsh_switchboard.services.delivery import posting, queue, waking
 from dsh_switchboard.services.delivery.message import Draft, Message, Status
 from dsh_switchboard.services.delivery.posting import Posted
 from dsh_switchboard.services.hub import Call
-from dsh_switchboard.services.pauses import Gate, Hit
+from dsh_switchboard.services.pauses import Hit, Pauses
 from dsh_switchboard.services.presence import roster
 from dsh_switchboard.store import Transaction
 
@@ -67,7 +67,7 @@ async def send_to_domain(call: Call, args: Send) -> Sent:
         address = targets.resolve(tx, labels, args.target, waking=args.wake != "false")
         if address.session.id == call.session_id:
             raise Refusal("self-send", "That is your own address. Nothing was sent.")
-        hits = Gate(tx).between(call.session_id, address.session, address.domain)
+        hits = Pauses(tx).between(call.session_id, address.session, address.domain)
         if not (address.session.live or args.wake != "false" or (hits and not args.force)):
             raise targets.offline(tx, labels, address)
         return address, hits
@@ -142,7 +142,7 @@ async def _authorize_force(call: Call, args: Send, address: Address, hits: list[
 
 
 def _reserve_wake(tx: Transaction, call: Call, address: Address, forced: bool) -> None:
-    hits = Gate(tx).between(call.session_id, address.session, address.domain)
+    hits = Pauses(tx).between(call.session_id, address.session, address.domain)
     if hits and not forced:
         raise pauses.refusal(hits, wake_blocked="domain-paused", queued=False)
     waking.reserve(tx, call, address.session)

@@ -76,7 +76,7 @@ async def set_model(call: Call, args: SetModel) -> ModelSet:
 
 def _reserve_wake(tx: Transaction, call: Call, address: Address) -> None:
     """dsh changes only a loaded session, and loading one lets its queued mail start a turn."""
-    if hits := pauses.Gate(tx).between(call.session_id, address.session, address.domain):
+    if hits := pauses.Pauses(tx).between(call.session_id, address.session, address.domain):
         raise pauses.refusal(hits, wake_blocked="domain-paused")
     waking.reserve(tx, call, address.session)
 

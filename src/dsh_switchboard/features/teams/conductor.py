@@ -15,10 +15,10 @@ from dsh_switchboard.features.teams.situation import Situation
 from dsh_switchboard.host.sessions import HostStarted, RunningChanged, SessionLoaded, TurnEnded
 from dsh_switchboard.host.teams import TokensUsed
 from dsh_switchboard.host.wire import Event
-from dsh_switchboard.services import holds
 from dsh_switchboard.services.authority.approvals import REQUEST_LIFE_MS, Approval
 from dsh_switchboard.services.authority.asking import wait_for_answer
 from dsh_switchboard.services.hub import Hub
+from dsh_switchboard.services.pauses import enforcing
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.feed import Subscription
 
@@ -81,7 +81,7 @@ async def _keep_conducting(hub: Hub, changes: Subscription) -> None:
             pushed = {team.id: team.budget for team in await watch.push(hub)}
             if pushed != budgets:  # Only now can the host tell who may go on.
                 budgets = pushed
-                hub.store.feed.publish([holds.TOPIC])
+                hub.store.feed.publish([enforcing.TOPIC])
             for team, member in this.unsettled:
                 await hiring.recover(hub, team, member)
             for question in this.questions:

@@ -17,10 +17,11 @@ from dsh_switchboard.features.teams import board, budget, crew, hiring, news, st
 from dsh_switchboard.features.teams.crew import MEMBER_LIMIT, Member, Team
 from dsh_switchboard.features.teams.hiring import Candidate, Hired, Recruit
 from dsh_switchboard.features.teams.situation import Situation
-from dsh_switchboard.services import holds, pauses
+from dsh_switchboard.services import pauses
 from dsh_switchboard.services.authority import authorize
 from dsh_switchboard.services.delivery import posting
 from dsh_switchboard.services.hub import Call
+from dsh_switchboard.services.pauses import enforcing
 from dsh_switchboard.services.presence import roster
 from dsh_switchboard.store import Transaction
 
@@ -266,6 +267,6 @@ def _silence(tx: Transaction, team: Team, spawned: list[SessionId]) -> list[Sess
     """Remove whatever would start the members again. Returns those that still run."""
     family = _family(tx, spawned)
     ids = [session.id for session in family]
-    holds.forget(tx, ids)
+    enforcing.forget(tx, ids)
     posting.abandon(tx, ids, team.topic, "team-deleted")
     return [session.id for session in family if session.running]

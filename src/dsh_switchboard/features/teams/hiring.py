@@ -101,7 +101,7 @@ def _enlistable(tx: Transaction, team: Team, address: str) -> SessionId:
         raise Refusal("restricted", "Only a top-level session or a peer can be enlisted.")
     if crew.seat_of(tx, session.id):
         raise Refusal("already-in-team", f"{session.id} is already in a team.")
-    if hits := pauses.Gate(tx).between(team.captain, session, None):
+    if hits := pauses.Pauses(tx).between(team.captain, session, None):
         raise pauses.refusal(hits)
     return session.id
 

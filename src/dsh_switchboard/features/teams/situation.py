@@ -72,8 +72,8 @@ class Situation:
         return budget.spent(self.tx, self.team)
 
     @cached_property
-    def gate(self) -> pauses.Gate:
-        return pauses.Gate(self.tx)
+    def in_force(self) -> pauses.Pauses:
+        return pauses.Pauses(self.tx)
 
     @cached_property
     def _asking(self) -> dict[SessionId, Approval]:
@@ -137,13 +137,15 @@ class Situation:
         name = member.name
         if self.team.imported and not session.running:
             return Cause("paused", "the team is held until `switchboard import --release`")
-        hits = self.gate.between(self.team.captain, session, None)
+        hits = self.in_force.between(self.team.captain, session, None)
         if member.kind == "spawned" and (captain := self.sessions.get(self.team.captain)):
             hits += [
-                hit for hit in self.gate.around(captain) if hit.via == "held-domain" and hit.halt
+                hit
+                for hit in self.in_force.around(captain)
+                if hit.via == "held-domain" and hit.halt
             ]
         if hits and (not session.running or any(hit.halt for hit in hits)):
-            since = self.gate.pauses[hits[0].scope, hits[0].key].paused_at
+            since = self.in_force.by_place[hits[0].scope, hits[0].key].paused_at
             return Cause("paused", f"{name} is held by the pause on {pauses.describe(hits)}", since)
         limit = self.team.budget
         if limit and member.kind != "captain" and session.role != "peer" and self.spent >= limit:

@@ -191,5 +191,6 @@ def _inbox(situation: Situation, me: Member) -> list[dict[str, object]]:
             "ts": each.created_at,
         }
         for each in unread[:_INBOX_SHOWN]
-        if each.status != "pending" or not situation.gate.between(each.sender, session, each.domain)
+        if each.status != "pending"
+        or not situation.in_force.between(each.sender, session, each.domain)
     ]

@@ -10,7 +10,7 @@ from dsh_switchboard.host.mail import Fate, Fates
 from dsh_switchboard.services import ownership
 from dsh_switchboard.services.delivery import posting, queue
 from dsh_switchboard.services.delivery.message import Hold, Message
-from dsh_switchboard.services.pauses import Gate, Hit
+from dsh_switchboard.services.pauses import Hit, Pauses
 from dsh_switchboard.services.presence import roster
 from dsh_switchboard.services.presence.roster import Session
 from dsh_switchboard.store import Transaction
@@ -24,19 +24,19 @@ def deliverable(
     tx: Transaction, recipient: Session, most: int, holds: Sequence[Hold] = ("none",)
 ) -> list[Message]:
     """The next messages that may go to the recipient. Those that may not are set aside."""
-    gate = Gate(tx)
+    in_force = Pauses(tx)
     while True:
         lines = (queue.in_line(tx, recipient.id, most, hold) for hold in holds)
         candidates = list(islice(merge(*lines, key=lambda message: message.seq), most))
-        if not (_readdress(tx, candidates) or _hold_paused(tx, gate, recipient, candidates)):
+        if not (_readdress(tx, candidates) or _hold_paused(tx, in_force, recipient, candidates)):
             return candidates
 
 
 def _hold_paused(
-    tx: Transaction, gate: Gate, recipient: Session, candidates: list[Message]
+    tx: Transaction, in_force: Pauses, recipient: Session, candidates: list[Message]
 ) -> bool:
     routes = {(message.sender, message.domain) for message in candidates}
-    closed = {route for route in routes if gate.between(route[0], recipient, route[1])}
+    closed = {route for route in routes if in_force.between(route[0], recipient, route[1])}
     paused = [m for m in candidates if (m.sender, m.domain) in closed and not m.passes_pause]
     queue.change(tx, paused, hold="pause")
     return bool(paused)
@@ -68,10 +68,10 @@ def follow_domain(tx: Transaction, key: str) -> None:
 
 def release_unpaused(tx: Transaction) -> dict[queue.Lane, list[Hit]]:
     """Put mail that no pause holds any more back in line. Returns what holds each lane now."""
-    gate, lanes = Gate(tx), queue.paused_lanes(tx)
+    in_force, lanes = Pauses(tx), queue.paused_lanes(tx)
     recipients = roster.by_ids(tx, (lane.recipient for lane in lanes))
     held = {
-        lane: gate.between(lane.sender, recipients.get(lane.recipient), lane.domain)
+        lane: in_force.between(lane.sender, recipients.get(lane.recipient), lane.domain)
         for lane in lanes
     }
     for lane in lanes:

@@ -8,7 +8,7 @@ from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import PERSON, SWITCHBOARD, MessageId, SessionId
 from dsh_switchboard.services.delivery import loops, queue
 from dsh_switchboard.services.delivery.message import UNREAD, Draft, Hold, Message
-from dsh_switchboard.services.pauses import Gate, Hit
+from dsh_switchboard.services.pauses import Hit, Pauses
 from dsh_switchboard.services.presence import roster
 from dsh_switchboard.services.presence.roster import Session
 from dsh_switchboard.store import Transaction
@@ -54,7 +54,7 @@ def post(
             "mailbox-full",
             f"{recipient.id} already has {queue.UNREAD_LIMIT:,} unread messages, the limit.",
         )
-    hits = Gate(tx).between(draft.sender, recipient, draft.domain)
+    hits = Pauses(tx).between(draft.sender, recipient, draft.domain)
     hold: Hold = "pause" if hits and not draft.passes_pause else "none"
     if draft.sender == PERSON:
         draft = replace(draft, channel="switchboard", reply_hint=None)

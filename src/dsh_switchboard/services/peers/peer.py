@@ -11,7 +11,7 @@ from dsh_switchboard.core.dispatcher import Dispatcher, failure
 from dsh_switchboard.core.errors import SwitchboardError
 from dsh_switchboard.core.ids import SessionId, new_id
 from dsh_switchboard.services.hub import Call, Hub
-from dsh_switchboard.services.pauses import Gate
+from dsh_switchboard.services.pauses import Pauses
 from dsh_switchboard.services.peers import log
 from dsh_switchboard.services.peers.seats import Seat
 from dsh_switchboard.services.presence import roster
@@ -35,11 +35,11 @@ def unread(tx: Transaction, peer_id: SessionId) -> Unread:
         messages.c.recipient == peer_id,
         messages.c.hold.in_(("none", "loop")),
     )
-    gate, peer = Gate(tx), roster.get(tx, peer_id)
+    in_force, peer = Pauses(tx), roster.get(tx, peer_id)
     groups = [
         group
         for group in tx.execute(query.group_by(*route)).all()
-        if group.passes_pause or not gate.between(group.sender, peer, group.domain)
+        if group.passes_pause or not in_force.between(group.sender, peer, group.domain)
     ]
     return Unread(
         sum(group.size for group in groups), max((group.newest for group in groups), default=0)

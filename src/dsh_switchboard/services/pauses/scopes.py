@@ -100,12 +100,12 @@ def refusal(hits: list[Hit], **details: object) -> Refusal:
     return Refusal("domain-paused", message, **keys_for(hits), **details)
 
 
-class Gate:
+class Pauses:
     """The pauses in force, read once for a transaction."""
 
     def __init__(self, tx: Transaction) -> None:
         self._tx = tx
-        self.pauses: dict[tuple[str, str], Pause] = {
+        self.by_place: dict[tuple[str, str], Pause] = {
             (row["scope"], row["key"]): Pause(**row) for row in tx.look_up(_ALL)
         }
 
@@ -115,7 +115,7 @@ class Gate:
         Mail to a domain meets that domain's pause. Mail to a session meets the pause of each
         domain that it owns, or its id would be a way round them.
         """
-        if not self.pauses:
+        if not self.by_place:
             return []
         doors: list[tuple[Scope, str | None]] = []
         if domain:
@@ -131,7 +131,7 @@ class Gate:
 
         A listing passes the session's domains as `owned`, to spare a query for each row.
         """
-        if not self.pauses:
+        if not self.by_place:
             return []
         if owned is None:
             owned = ownership.owned_by(self._tx, session.id)
@@ -146,7 +146,7 @@ class Gate:
     ) -> list[Hit]:
         own = [("session", sender.id), ("project", sender.project)] if sender else []
         hits = []
-        for place, pause in self.pauses.items():
+        for place, pause in self.by_place.items():
             side: Side
             if pause.scope == "global":
                 via, side = "global", "global"
@@ -174,7 +174,7 @@ class Gate:
 
 def require_unpaused(tx: Transaction, actor: SessionId) -> None:
     """Refuse to start new work for a session that is paused itself, by project or globally."""
-    if hits := Gate(tx).between(actor, None, None):
+    if hits := Pauses(tx).between(actor, None, None):
         raise refusal(hits)
 
 

@@ -7,7 +7,7 @@ from dsh_switchboard.host.holds import TurnHeld
 from dsh_switchboard.host.sessions import HostStarted, SessionLoaded
 from dsh_switchboard.services.delivery import posting
 from dsh_switchboard.services.hub import Feature, Hub
-from dsh_switchboard.services.pauses import Gate
+from dsh_switchboard.services.pauses import Pauses
 from dsh_switchboard.services.presence import roster
 from dsh_switchboard.services.presence.roster import Session
 from dsh_switchboard.store import Transaction
@@ -32,11 +32,15 @@ def forget(tx: Transaction, sessions: list[SessionId]) -> None:
 
 
 def _halts(tx: Transaction, hub: Hub) -> tuple[list[SessionId], list[SessionId]]:
-    gate = Gate(tx)
+    in_force = Pauses(tx)
     held, parents = [], []
-    if any(pause.halt for pause in gate.pauses.values()):
+    if any(pause.halt for pause in in_force.by_place.values()):
         for session in roster.held_by(tx, hub.process.id):
-            halts = (gate.pauses[hit.scope, hit.key] for hit in gate.around(session) if hit.halt)
+            halts = (
+                in_force.by_place[hit.scope, hit.key]
+                for hit in in_force.around(session)
+                if hit.halt
+            )
             setters = {pause.halted_by for pause in halts}
             if setters - {session.id}:
                 held.append(session.id)
