@@ -25,11 +25,13 @@ from dsh_switchboard.features import (
 )
 from dsh_switchboard.host import Host
 from dsh_switchboard.host.proxy import absent_host
+from dsh_switchboard.services.authority import answers
+from dsh_switchboard.services.delivery import waking
 from dsh_switchboard.services.delivery.courier import Courier
 from dsh_switchboard.services.events import Events
 from dsh_switchboard.services.hub import Call, Hub
 from dsh_switchboard.services.pauses import enforcing
-from dsh_switchboard.services.presence import mirror, processes
+from dsh_switchboard.services.presence import mirror, processes, store_users
 from dsh_switchboard.services.presence.processes import Process
 from dsh_switchboard.services.routing import Routing
 from dsh_switchboard.services.supervision import persevere
@@ -50,7 +52,7 @@ FEATURES = (
     git.FEATURE,
 )
 # Presence comes first, so that every other handler finds the roster up to date.
-_PARTS = (mirror.SERVICE, enforcing.SERVICE, *FEATURES)
+_PARTS = (mirror.SERVICE, enforcing.SERVICE, waking.SERVICE, answers.SERVICE, *FEATURES)
 
 
 def dispatcher(settings: Settings) -> Dispatcher[Call]:
@@ -65,6 +67,7 @@ async def open_hub(
     """A hub that follows the store's changes. By itself, that is enough for a command."""
     host = host or absent_host()
     process = process or processes.outside_dsh(settings)
+    store_users.require_same_file(settings)
     store = await open_store(settings)
     routing = Routing(settings, store, host, process)
     try:
@@ -88,6 +91,7 @@ async def serving(hub: Hub) -> AsyncIterator[None]:
     hub.courier.listen()
     work = [partial(task, hub) for part in _PARTS for task in part.tasks]
     await hub.store.write(processes.beat, hub.process)
+    store_users.join(hub.settings, hub.process)
     with _ungrouped():
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(hub.events.run)
@@ -97,6 +101,7 @@ async def serving(hub: Hub) -> AsyncIterator[None]:
             yield
             tasks.cancel_scope.cancel()
     # Only after an orderly end: when a sidecar crashes, its dsh and its sessions run on.
+    store_users.leave(hub.settings, hub.process)
     with suppress(SwitchboardError):
         await hub.store.write(processes.sign_off, hub.process.id)
 

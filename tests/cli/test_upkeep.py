@@ -1,10 +1,14 @@
 """`switchboard db` and `switchboard doctor`."""
 
 import json
+import shutil
 
 from dsh_switchboard.core.clock import HOUR_MS
+from dsh_switchboard.entrypoints import doctor
+from dsh_switchboard.services import audit
 from dsh_switchboard.services.delivery import queue
 from dsh_switchboard.services.delivery.message import Draft
+from dsh_switchboard.services.presence import processes
 
 
 def texts(cli):
@@ -67,10 +71,26 @@ async def test_doctor_gives_a_fix_for_each_finding(world, cli, tmp_path):
     manifest.write_text('{"dependencies": {"dsh-domain-bridge": "0.6.4"}}')
     cli.environment |= {"PATH": "", "DSH_SWITCHBOARD_MACHINE": "here"}
 
-    done = cli.run("doctor", "--json")
+    done = await cli.beside("doctor", "--json")
 
     found = {each["id"]: each for each in json.loads(done.stdout) if each["level"] != "ok"}
     assert (done.returncode, set(found)) == (1, {"sandbox", "plugins", "host", "mail", "exposure"})
     assert all(each["fix"] for each in found.values())
     assert "waiting for the recipient to start" in found["mail"]["finding"]
     assert f"is inside {tmp_path}," in found["exposure"]["finding"]
+
+
+async def test_doctor_reports_a_full_disk(tmp_path, monkeypatch):
+    monkeypatch.setenv("DSH_SWITCHBOARD_HOME", str(tmp_path))
+    usage = shutil.disk_usage(tmp_path)
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: usage._replace(free=0))
+
+    def overfill(tx):
+        tx.connection.exec_driver_sql("PRAGMA max_page_count=1")
+        audit.record(tx, "person", "filled", "x" * 10**6)
+
+    monkeypatch.setattr(processes, "call_roll", overfill)
+
+    found = {each.id: each.finding for each in await doctor.examine() if each.level == "problem"}
+
+    assert ("is full" in found["disk"], "cannot be written" in found["store"]) == (True, True)

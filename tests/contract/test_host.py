@@ -13,6 +13,7 @@ from dsh_switchboard.entrypoints import launcher
 from dsh_switchboard.entrypoints.demo.driver import Dsh
 from dsh_switchboard.entrypoints.sidecar.rpc import Link
 from dsh_switchboard.host.agents import Rights
+from dsh_switchboard.host.holds import Halt, Orders, Report, Stopped
 from dsh_switchboard.host.mail import Letter
 from dsh_switchboard.host.models import Route, Turn
 from dsh_switchboard.host.proxy import host_over
@@ -112,14 +113,21 @@ async def test_mail_is_handed_over_once_and_never_past_a_lost_message(host, me):
     assert await host.mail.recall(me, ["m-1", "b-1"], "b-1") == {"m-1": "missing", "b-1": "waiting"}
 
 
-async def test_a_held_session_takes_only_quiet_mail_and_an_archived_one_none(host, me):
-    await host.holds.halt([me], [])
+async def test_a_held_session_takes_its_mail_and_parks(host, me, model):
+    halt = Halt(id="h", notice="Held", points=["step"], sessions=[me], everyone=False)
+    orders = Orders(halts=[halt], known=[me])
+    assert await host.holds.apply(orders) == Report()
 
-    assert await host.holds.among([me, "session-0"], [None, None]) == [True, False]
-    assert await host.mail.deliver(me, None, [], [letter("m-1", wakes=True)]) == {"m-1": "refused"}
-    assert await host.mail.deliver(me, None, [], [letter("m-2")]) == {"m-2": "waiting"}
-    await host.holds.halt([], [])
+    assert await host.mail.deliver(me, None, [], [letter("m-1", wakes=True)]) == {"m-1": "waiting"}
+
+    assert await host.holds.apply(orders) == Report(stopped=[Stopped(session_id=me)])
+    assert (await host.holds.orders(), model.requests(me)) == (orders, [])
+    assert await host.holds.apply(Orders()) == Report()
+
+
+async def test_an_archived_session_takes_no_mail(host, me):
     await host.sessions.set_archived(me, True)
+
     assert await host.mail.deliver(me, None, [], [letter("m-3")]) == {"m-3": "refused"}
 
 

@@ -12,6 +12,7 @@ from tests.dsh.test_authority import PRO, pending
 from tests.dsh.test_lessons import LESSON
 from tests.dsh.test_mail import mail_of
 from tests.support.cli import Cli
+from tests.support.halts import is_parked
 from tests.support.plugins import write_plugin
 
 
@@ -105,16 +106,11 @@ def test_an_outage_loses_nothing_and_lifts_no_halt(machines, model):
         assert len(acknowledged) >= 30
         assert len(set(mail_of(b))) == len(mail_of(b))
 
-        model.script(
-            worker.id,
-            lambda r: (
-                None if "Carry on" in r.new_text else ToolCall("session_find", query=str(r.at))
-            ),
-        )
+        model.script(worker.id, lambda request: ToolCall("session_find", query=str(request.at)))
         worker.prompt("Work", wait=False)
         model.wait_for(worker.id)
-        assert a.command("/pause all --halt")["text"] == "Halted everything."
-        worker.wait_idle()
+        assert a.command("/pause all --halt")["text"].startswith("Halted everything.")
+        eventually(lambda: not a.call("session_find", query=worker.id)["sessions"][0]["running"])
         database.stop()
         made = len(model.requests(worker.id))
         assert (
@@ -127,6 +123,10 @@ def test_an_outage_loses_nothing_and_lifts_no_halt(machines, model):
         ]
         assert len(model.requests(worker.id)) == made
         a.command("/resume all")
-        model.wait_for(
-            lambda request: request.session_id == worker.id and "Carry on" in request.new_text
-        )
+        eventually(lambda: len(model.requests(worker.id)) > made)
+
+        database.stop()
+        assert "not saved" in b.command("/pause all --halt")["text"]
+        eventually(lambda: is_parked(worker))
+        database.start()
+        eventually(lambda: "halted" in a.command("/switchboard")["text"])

@@ -291,3 +291,15 @@ async def test_a_halt_outlives_a_restart_and_its_end_lets_the_stopped_turn_go_on
     await world.settle()
 
     assert "Carry on" in (await owner.step())[0]
+
+
+async def test_a_turn_is_owed_its_carry_on_even_if_its_host_never_confirmed_the_halt(world, pair):
+    _, owner = pair
+    await owner.step()
+    world.dsh.fail("holds.apply")
+    await world.as_person("set_domain_state", state="paused", domain="docs", halt=True)
+
+    await world.node.restart()
+    await world.as_person("set_domain_state", state="active", domain="docs")
+
+    assert "Carry on" in (await world.eventually(lambda: owner.inbox))[0]

@@ -154,8 +154,11 @@ async def test_only_a_yes_lets_it_through_once_and_for_those_arguments(world, ca
         case.action
     ]
     await answer(world, unanswered, allow=False)
-    assert (await caller.call(case.tool, **arguments))["reason"] == "denied"
+    for _ in range(2):
+        assert (await caller.call(case.tool, **arguments))["reason"] == "denied"
+    assert await world.store.read(approvals.pending) == []
 
+    await caller.prompt()
     await answer(world, await caller.call(case.tool, **arguments), allow=True)
     assert (await caller.call(case.tool, **other))["reason"] == "needs-approval"
     assert (await caller.call(case.tool, **arguments))["ok"]

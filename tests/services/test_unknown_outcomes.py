@@ -11,7 +11,11 @@ from tests.support.teams import recruit
 
 @contextmanager
 def store_down(world, method="write"):
+    usual = getattr(world.store, method)
+
     async def refuse(*arguments, **more):
+        if method not in vars(world.store):
+            return await usual(*arguments, **more)
         raise Refusal("store-busy", "The store is busy. Nothing was stored; try again.")
 
     setattr(world.store, method, refuse)

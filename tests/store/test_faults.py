@@ -1,6 +1,8 @@
 """A store that is full, damaged, foreign or newer."""
 
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 
 import pytest
@@ -29,6 +31,33 @@ async def test_a_full_disk_refuses_the_send_and_loses_nothing(tmp_path):
 
         assert refused["reason"] == "store-full"
         assert [text.split("\n")[1] for text in b.inbox] == ["before", "after"]
+
+
+@pytest.mark.parametrize("suffix", ["", "-wal"])
+async def test_a_file_that_is_deleted_in_use_refuses_the_send(tmp_path, suffix):
+    async with open_world(tmp_path) as world:
+        a, b = await world.session(), await world.session()
+        (world.home / f"switchboard.db{suffix}").unlink()
+
+        refused = await a.call("session_send", targetSessionId=b.id, text="x")
+
+        assert (refused["reason"], "was deleted" in refused["error"]) == ("store-unreadable", True)
+
+
+async def test_a_file_that_is_overwritten_in_place_refuses_the_send(tmp_path):
+    async with open_world(tmp_path) as world:
+        a, b = await world.session(), await world.session()
+        path = world.home / "switchboard.db"
+        with closing(sqlite3.connect(path)) as other:
+            other.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        assert (await a.call("session_send", targetSessionId=b.id, text="sound"))["ok"]
+        await world.settle()
+
+        # By another process, since closing the file in this one would drop SQLite's locks.
+        subprocess.run([sys.executable, "-c", f"open({str(path)!r}, 'w').write('x' * 9999)"])
+
+        refused = await a.call("session_send", targetSessionId=b.id, text="x")
+        assert refused["reason"] == "store-unreadable"
 
 
 async def test_a_damaged_or_foreign_file_is_left_as_it_is(tmp_path):

@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from anyio import to_thread
 
 from dsh_switchboard.__main__ import main
 
@@ -56,6 +57,10 @@ class Cli:
             capture_output=True,
             encoding="utf-8",
         )
+
+    async def beside(self, *arguments):
+        """Run a command that waits for `world`'s processes, and let them answer."""
+        return await to_thread.run_sync(self.run, *arguments)
 
     def ok(self, *arguments, **options):
         done = self.run(*arguments, **options)

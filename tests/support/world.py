@@ -14,7 +14,6 @@ from dsh_switchboard import app
 from dsh_switchboard.core import clock
 from dsh_switchboard.core.ids import new_id
 from dsh_switchboard.core.settings import Settings
-from dsh_switchboard.host.holds import TurnHeld
 from dsh_switchboard.host.mail import MailDropped, MailRead
 from dsh_switchboard.host.proxy import host_over
 from dsh_switchboard.host.sessions import Connected, HostStarted, PersonPrompted, TurnEnded
@@ -132,13 +131,12 @@ class Actor:
         self.node.dsh.emit(MailRead(session_id=self.id, handles=handles))
 
     async def step(self):
-        """Take a step: read the inbox and return its texts. A hold ends the turn instead."""
+        """Take a step: read the inbox and return its texts. Under a hold the turn parks instead."""
         await self.world.settle()
-        if self.node.dsh.holds.is_held(self.id):
-            self.node.dsh.emit(TurnHeld(session_id=self.id))
-            await self.end_turn("blocked")
-            return []
         self.node.dsh.set_running(self.state, True)
+        if self.node.dsh.holds.is_held(self.id):
+            await self.world.settle()
+            return []
         letters, self.state.inbox = self.state.inbox, []
         for letter in letters:
             self.state.append("user/message", letter.text)
@@ -149,6 +147,8 @@ class Actor:
     async def end_turn(self, outcome="completed", error=None, last_words=None):
         """Go idle. As in dsh, an idle subagent with an empty inbox is unloaded."""
         dsh, state = self.node.dsh, self.state
+        dsh.holds.passes.pop(self.id, None)
+        dsh.holds.changed()
         dsh.emit(TurnEnded(session_id=self.id, outcome=outcome, error=error, last_words=last_words))
         if outcome != "completed":
             fate = "missing" if outcome in ("aborted", "blocked") else "stopped"
@@ -165,13 +165,14 @@ class Actor:
     async def turn(self):
         """Read the inbox and go idle."""
         texts = await self.step()
-        if self.state.running:
+        if self.state.running and not self.node.dsh.holds.is_held(self.id):
             await self.end_turn()
         return texts
 
     async def prompt(self):
         """A person types in this session."""
         self.work()
+        self.node.dsh.holds.let_through(self.state)
         self.node.dsh.emit(PersonPrompted(session_id=self.id))
         await self.world.settle()
 

@@ -1,14 +1,26 @@
 """The person's pause and resume, as the command line, the slash commands and the board do them."""
 
+import anyio
+
+from dsh_switchboard.core import clock
 from dsh_switchboard.core.arguments import parse_arguments
-from dsh_switchboard.core.errors import Refusal
-from dsh_switchboard.core.text import fold, printable
+from dsh_switchboard.core.errors import OutcomeUnknown, Refusal, SwitchboardError
+from dsh_switchboard.core.ids import PERSON, short_id
+from dsh_switchboard.core.text import fold, one_line, printable
+from dsh_switchboard.features.domains import file_sync, pausing
 from dsh_switchboard.features.domains.pausing import SetState, set_domain_state
 from dsh_switchboard.services import addresses, ownership
-from dsh_switchboard.services.hub import Call
-from dsh_switchboard.services.pauses import GLOBAL_KEY, Pauses
+from dsh_switchboard.services.hub import Call, Hub
+from dsh_switchboard.services.pauses import GLOBAL_KEY, Pause, Pauses, confirming, enforcing
+from dsh_switchboard.services.pauses.confirming import Effect
 from dsh_switchboard.services.presence import roster
+from dsh_switchboard.services.presence.roster import Session
 from dsh_switchboard.store import Transaction
+
+# A frozen sidecar may hold the store's lock. Each try waits 10 s, and its dsh ends it within 25.
+_TRIES_WHILE_BUSY = 4
+_NAMES_SHOWN = 10
+_TITLES_CONSIDERED = 1000
 
 
 async def set_state(
@@ -25,15 +37,27 @@ async def set_state(
         raise Refusal("invalid-argument", "Name a domain, a session, a project, or `all`.")
     if scope is None and fold(target or "") in ("all", GLOBAL_KEY):
         scope, target = "global", None
-    scope = scope or await call.store.read(_scope_of, str(target))
     raw = {"state": state, "scope": scope, "domain": target, "halt": halt, "note": note}
-    done = await set_domain_state.run(call, parse_arguments(SetState, raw | {"confirm": True}))
+    args = parse_arguments(SetState, raw | {"confirm": True})
+    if state == "paused" and halt:
+        return printable(await _halt(call, args, scope))
+    if scope != "global":
+        args = await call.store.read(_aimed, args, scope)
+    lifted = await _lift_unsaved(call, args) if state == "active" else None
+    try:
+        done = await set_domain_state.run(call, args)
+    except SwitchboardError as error:
+        if not (lifted and error.is_store_failure):
+            raise
+        return printable(f"Lifted this dsh's unsaved halt on {lifted.subject}.\n{error.message}")
 
     subject = "everything" if done.scope == "global" else f"{done.scope} {done.key}"
     if state == "paused":
-        lines = [f"{'Halted' if done.halt else 'Paused'} {subject}."]
+        lines = [f"Paused {subject}." + (" It is still halted." if done.halt else "")]
     else:
-        lines = [f"Resumed {subject}." if done.changed else f"There was no pause on {subject}."]
+        lines = [
+            f"Resumed {subject}." if done.changed or lifted else f"There was no pause on {subject}."
+        ]
     if done.drain and done.drain.queues:
         drain = done.drain
         lines.append(f"Held mail: {drain.delivered} delivered, {drain.still_pending} waiting.")
@@ -42,7 +66,136 @@ async def set_state(
     return printable("\n".join([*lines, *filter(None, [done.hint])]))
 
 
-def _scope_of(tx: Transaction, target: str) -> str:
+async def _halt(call: Call, args: SetState, scope: str | None) -> str:
+    hub, in_dsh = call.hub, call.hub.process.home is not None
+
+    def wanted(tx: Transaction) -> Pause:
+        aimed = _aimed(tx, args, scope)
+        kind = pausing.scope_of(aimed)
+        key = pausing.key_of(tx, kind, aimed)
+        before = Pauses(tx).by_place.get((kind, key))
+        return pausing.paused(tx.now, PERSON, kind, key, before, aimed)
+
+    try:
+        if scope != "global":
+            await file_sync.sync(hub)
+        pause = await call.store.read(wanted)
+    except SwitchboardError as error:
+        if not (in_dsh and error.is_store_failure):
+            raise
+        # With no store there is no telling who is meant, and too many is the safer mistake.
+        pause = pausing.paused(clock.now_ms(), PERSON, "global", GLOBAL_KEY, None, args)
+    if in_dsh:
+        deadline = anyio.current_time() + confirming.WAIT_SECONDS
+        await _halt_here_first(hub, pause)
+    else:
+        await _save(hub, pause)
+        deadline = anyio.current_time() + confirming.WAIT_SECONDS
+    return _told(pause, await confirming.wait(hub.store, pause, deadline - anyio.current_time()))
+
+
+async def _halt_here_first(hub: Hub, pause: Pause) -> None:
+    """Stop this dsh, and leave the saving to the task that keeps trying until the store is back."""
+    state = hub.holds
+    state.unsaved, state.failure = [*_others(state.unsaved, pause.scope, pause.key), pause], None
+    with hub.store.feed.subscribe(enforcing.SAVED) as attempts:
+        await enforcing.push(hub)
+        hub.store.feed.publish(["pauses"])
+        with anyio.move_on_after(confirming.WAIT_SECONDS):
+            while pause in state.unsaved and not state.failure:
+                await attempts.wait()
+    if pause in state.unsaved:
+        cause = state.failure.message if state.failure else "The store is busy."
+        message = (
+            f"Halted {pause.subject} in this dsh only. The halt is not saved, so other processes "
+            f"go on, and a restart may lose it. It is saved as soon as the store works.\n{cause}"
+        )
+        raise OutcomeUnknown("halt-unconfirmed", printable(message))
+
+
+def _others(unsaved: list[Pause], scope: str, key: str) -> list[Pause]:
+    return [each for each in unsaved if (each.scope, each.key) != (scope, key)]
+
+
+async def _lift_unsaved(call: Call, args: SetState) -> Pause | None:
+    state, scope = call.hub.holds, pausing.scope_of(args)
+    if not state.unsaved:
+        return None
+    key = GLOBAL_KEY if scope == "global" else await call.store.read(pausing.key_of, scope, args)
+    async with state.saving:
+        before, state.unsaved = state.unsaved, _others(state.unsaved, scope, key)
+    await enforcing.push(call.hub)
+    return next((each for each in before if each not in state.unsaved), None)
+
+
+async def _save(hub: Hub, pause: Pause) -> None:
+    for tries_left in reversed(range(_TRIES_WHILE_BUSY)):
+        try:
+            await hub.store.write(enforcing.put, pause, PERSON)
+            break
+        except Refusal as refusal:
+            if refusal.reason != "store-busy" or not tries_left:
+                advice = "Nothing is halted. `/pause all --halt` stops one dsh without the store."
+                raise Refusal(refusal.reason, f"{refusal.message}\n{advice}") from None
+    await enforcing.push(hub)
+
+
+def _told(pause: Pause, effect: Effect) -> str:
+    if effect.halt is None:
+        return f"The halt on {pause.subject} was lifted again at once."
+    count = len(effect.stopped)
+    lines = [f"{count:,} session{' is' if count == 1 else 's are'} stopped."]
+    for kind in ("request", "tool"):
+        if busy := [session for session, finishing in effect.finishing if finishing == kind]:
+            lines.append(f"{len(busy):,} still finishing a {kind}: {_names(busy)}.")
+    if effect.peers:
+        lines.append(f"MCP clients are not stopped; only their mail is: {_names(effect.peers)}.")
+    for process in effect.unheard:
+        lines.append(f"{process.name} is out of reach. If it runs, it stops once it is back.")
+    if not effect.unconfirmed:
+        return "\n".join([f"Halted {pause.subject}.", *lines])
+    names = ", ".join(process.name for process in effect.unconfirmed)
+    doubt = (
+        f"The halt on {pause.subject} is saved, but {names} has not confirmed it, and may still "
+        "be at work. dsh restarts a frozen sidecar within half a minute: check with "
+        "`switchboard doctor`, or end that process. Elsewhere:"
+    )
+    raise OutcomeUnknown("halt-unconfirmed", printable("\n".join([doubt, *lines])))
+
+
+def _names(sessions: list[Session]) -> str:
+    names = ", ".join(one_line(session.name, 60) for session in sessions[:_NAMES_SHOWN])
+    return names + (" and others" if len(sessions) > _NAMES_SHOWN else "")
+
+
+def _aimed(tx: Transaction, args: SetState, scope: str | None) -> SetState:
+    """The arguments with their scope filled in, and a session's title replaced by its id."""
+    target = args.domain
+    if target is None or scope not in (None, "session"):
+        return args
+    scope = scope or _scope_of(tx, target)
+    may_be_title = scope in (None, "session") and not addresses.lookup(tx, target)
+    if may_be_title and (session := titled(tx, target)):
+        scope, target = "session", session.id
+    if scope is None:
+        raise Refusal("not-found", f"No domain, session or project is called {target!r}.")
+    return args.model_copy(update={"scope": scope, "domain": target})
+
+
+def titled(tx: Transaction, title: str) -> Session | None:
+    """The one session with exactly this title. Among several, those that are live count first."""
+    wanted = fold(" ".join(title.split()))
+    found, _ = roster.search(tx, _TITLES_CONSIDERED, text=max(wanted.split(" "), key=len))
+    same = [each for each in found if fold(" ".join((each.title or "").split())) == wanted]
+    paused = Pauses(tx).by_place
+    same = [each for each in same if each.live or ("session", each.id) in paused] or same
+    if len(same) > 1:
+        ids = ", ".join(short_id(each.id) for each in same[:_NAMES_SHOWN])
+        raise Refusal("session-ambiguous", f"Several sessions are called {title!r}: {ids}.")
+    return same[0] if same else None
+
+
+def _scope_of(tx: Transaction, target: str) -> str | None:
     name = ownership.normal(target)
     scopes: set[str] = {scope for scope, key in Pauses(tx).by_place if key == name}
     if ownership.matching(tx, target):
@@ -51,9 +204,7 @@ def _scope_of(tx: Transaction, target: str) -> str:
         scopes.add("session")
     if roster.search(tx, 1, workspace=name, include_archived=True)[1]:
         scopes.add("project")
-    if len(scopes) == 1:
-        return scopes.pop()
-    if scopes:
+    if len(scopes) > 1:
         kinds = " and a ".join(sorted(scopes))
         raise Refusal("ambiguous", f"{target!r} is a {kinds}. Say which, with the scope.")
-    raise Refusal("not-found", f"No domain, session or project is called {target!r}.")
+    return scopes.pop() if scopes else None

@@ -12,15 +12,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from dsh_switchboard import app
 from dsh_switchboard.core.clock import HOUR_MS
-from dsh_switchboard.core.settings import Settings
+from dsh_switchboard.core.errors import SwitchboardError
+from dsh_switchboard.core.settings import Settings, load_settings
 from dsh_switchboard.entrypoints import install
 from dsh_switchboard.entrypoints.importer import originals_in
 from dsh_switchboard.features.mail import states
 from dsh_switchboard.services.delivery import queue
-from dsh_switchboard.services.presence import processes, roster
+from dsh_switchboard.services.hub import Hub
+from dsh_switchboard.services.pauses import Pauses, confirming
+from dsh_switchboard.services.presence import processes, roster, store_users
 from dsh_switchboard.services.presence.processes import Process
 from dsh_switchboard.store import Transaction
+from dsh_switchboard.store.engine import FILE_NAME
 
 HOST_VERSION = "0.2.1-rc.2"
 _NEEDED_FOR = {
@@ -33,6 +38,12 @@ _NEEDED_FOR = {
     "connection": "the board",
 }
 _STUCK_EXAMINED = 1000
+_LEAST_FREE_BYTES = 16 * 2**20
+_FIXES = {
+    "bad-config": "Correct the setting.",
+    "store-full": "Free some disk space. Until then only `/pause all --halt` can stop a dsh.",
+    "store-unreadable": "Check its permissions, or run `switchboard db restore` with a backup.",
+}
 
 
 @dataclass(frozen=True)
@@ -43,8 +54,37 @@ class Finding:
     fix: str | None = None
 
 
-def of_the_machine(settings: Settings) -> Iterator[Finding]:
+async def examine() -> list[Finding]:
+    findings: list[Finding] = []
+    try:
+        settings = load_settings()
+        findings += _of_the_machine(settings)
+        store_users.require_same_file(settings)
+        if store_users.is_missing(settings):
+            # Opening it would make an empty one, and call that sound.
+            finding = f"{settings.home / FILE_NAME} is missing, with all mail, teams and halts."
+            fix = (
+                "Run `switchboard db restore` with a backup, or `switchboard web` to start afresh."
+            )
+            return [*findings, Finding("store", "problem", finding, fix)]
+        async with app.open_hub(settings) as hub:
+            findings += await _of_the_store(hub)
+    except SwitchboardError as error:
+        findings.append(_problem(error))
+    return findings
+
+
+def _problem(error: SwitchboardError) -> Finding:
+    area = "settings" if error.reason == "bad-config" else "store"
+    fix = _FIXES.get(error.reason, "Put that right, and run this again.")
+    return Finding(area, "problem", error.message, fix)
+
+
+def _of_the_machine(settings: Settings) -> Iterator[Finding]:
     yield _sandbox()
+    if (free := shutil.disk_usage(settings.home).free) < _LEAST_FREE_BYTES:
+        finding = f"The disk that holds {settings.home} is full: {free // 1024:,} KiB are left."
+        yield Finding("disk", "problem", finding, _FIXES["store-full"])
     clean = True
     for dsh_home in dict.fromkeys((settings.dsh_home, install.users_dsh_home())):
         for where, name in originals_in(dsh_home):
@@ -91,14 +131,52 @@ def _stale_bundles(dsh_home: Path) -> Iterator[Finding]:
         )
 
 
-def of_the_store(tx: Transaction, settings: Settings, location: str) -> list[Finding]:
-    if damage := tx.damage():
+async def _of_the_store(hub: Hub) -> list[Finding]:
+    location = hub.store.dialect.location
+    if damage := await hub.store.read(Transaction.damage):
         fix = "Stop dsh, and run `switchboard db restore` with a backup."
         return [Finding("store", "problem", f"{location} is damaged: {damage[0]}", fix)]
+    try:
+        asked_at = await hub.store.write(processes.call_roll)
+    except SwitchboardError as error:
+        findings = [_problem(error)]
+    else:
+        findings = [Finding("store", "ok", f"{location} is sound, and can be written.")]
+        findings += map(_frozen, await _unanswering(hub, asked_at))
+    return findings + await hub.store.read(_of_the_contents, hub.settings)
+
+
+async def _unanswering(hub: Hub, asked_at: int) -> list[Process]:
+    def missing(tx: Transaction) -> list[Process]:
+        heard = processes.heard_since(tx, asked_at)
+        return [each for each in processes.alive(tx) if each.id not in heard]
+
+    seconds = confirming.WAIT_SECONDS
+    await hub.store.wait_for(
+        lambda tx: not missing(tx) or None, seconds=seconds, recheck_seconds=0.1
+    )
+    return await hub.store.read(missing)
+
+
+def _frozen(process: Process) -> Finding:
+    finding = f"{process.name} does not answer, so no halt, mail or answer reaches it."
+    fix = "dsh restarts a frozen sidecar within half a minute. If this stays, end that process."
+    return Finding("sidecar", "problem", finding, fix)
+
+
+def _of_the_contents(tx: Transaction, settings: Settings) -> list[Finding]:
     hosts = [_host(each) for each in processes.latest_hosts(tx)]
     none = Finding("host", "warning", "No dsh has run in the last day.", "Run `switchboard web`.")
-    sound = Finding("store", "ok", f"{location} is sound.")
-    return [sound, *(hosts or [none]), *_stuck_mail(tx), _exposure(tx, settings)]
+    return [*(hosts or [none]), *_halts(tx), *_stuck_mail(tx), _exposure(tx, settings)]
+
+
+def _halts(tx: Transaction) -> Iterator[Finding]:
+    for halt in Pauses(tx).halts:
+        if names := ", ".join(each.name for each in confirming.unconfirmed(tx, halt)):
+            finding = f"The halt on {halt.subject} is not confirmed by {names}."
+            yield Finding("halt", "problem", finding, "To be sure that it stops, end that process.")
+        else:
+            yield Finding("halt", "ok", f"Every process has confirmed the halt on {halt.subject}.")
 
 
 def _host(host: Process) -> Finding:

@@ -9,7 +9,7 @@ from pathlib import Path
 from dsh_switchboard.core import clock
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.settings import Settings
-from dsh_switchboard.services.presence import processes
+from dsh_switchboard.services.presence import processes, store_users
 from dsh_switchboard.store import Store, Transaction, copying, versions
 from dsh_switchboard.store.engine import FILE_NAME, dialect_for
 from dsh_switchboard.store.tables import metadata
@@ -49,6 +49,7 @@ def _require_unused(tx: Transaction) -> None:
 
 def restore(settings: Settings, backup: Path) -> Path:
     """Replace the store's contents. Returns where the present ones were kept."""
+    store_users.require_same_file(settings)
     kept = _new_backup(settings, "before-restore")
     # Opened as a copy, since an older backup is upgraded on the way.
     with tempfile.TemporaryDirectory(dir=settings.home) as scratch:

@@ -63,6 +63,8 @@ async def session_send(call: Call, args: Send) -> Sent:
         wakes = args.wake and not target.live and posted.message.hold == "none"
         if wakes:
             waking.reserve(tx, call, target)
+        if args.wake:
+            waking.owe(tx, call, posted)
         return posted, wakes
 
     posted, wakes = await call.store.write(accept)
@@ -76,6 +78,8 @@ async def session_send(call: Call, args: Send) -> Sent:
             extra["agent_options"] = await waking.wake(call.hub, posted.recipient)
         except SwitchboardError as error:
             extra["wake_error"], wakes = error.message, False
+            if error.reason == "host-offline" and posted.recipient.role != "peer":
+                extra["note"] = "The wake is kept, and is carried out when its dsh next runs."
     message = await call.hub.courier.handed_over(posted, expected=wakes or posted.recipient.live)
     arrived = message.status in ("delivered", "read")
     return Sent.model_validate(
@@ -201,8 +205,8 @@ _WAITING_FOR: dict[Hold, str] = {
 
 def states(tx: Transaction, messages: list[Message]) -> list[State]:
     """Messages as their senders and the person see them, with what each is waiting for."""
-    in_force = pauses.Pauses(tx)
     recipients = roster.by_ids(tx, (message.recipient for message in messages))
+    holds = pauses.Holds(tx, recipients.values())
 
     def waiting_for(message: Message) -> str | None:
         if message.status in ("delivering", "delivered"):
@@ -210,7 +214,9 @@ def states(tx: Transaction, messages: list[Message]) -> list[State]:
         if message.status != "pending":
             return None
         to = recipients.get(message.recipient)
-        hits = [] if message.passes_pause else in_force.between(message.sender, to, message.domain)
+        hits = (
+            [] if message.passes_pause else holds.pauses.between(message.sender, to, message.domain)
+        )
         if hits:
             return f"a resume of {pauses.describe(hits)}"
         if message.hold in _WAITING_FOR:
@@ -219,6 +225,8 @@ def states(tx: Transaction, messages: list[Message]) -> list[State]:
             return "the recipient to be unarchived"
         if to and to.role == "peer":
             return "the recipient's mailbox_check"
+        if to and (hold := holds.on(to)):
+            return f"the end of {hold.cause}"
         return "its turn" if to and to.live else "the recipient to start"
 
     return [

@@ -1,23 +1,86 @@
-"""Stopping sessions before their next model request."""
+"""The gate: Python says who is held, and the host parks those sessions until it says otherwise."""
 
-from typing import Protocol
+from typing import Any, Literal, Protocol
 
 from dsh_switchboard.core.ids import SessionId
-from dsh_switchboard.host.wire import Event
+from dsh_switchboard.host.wire import Data, Event
+
+Point = Literal["step", "request", "tool"]
+Finishing = Literal["request", "tool"]
+
+
+class Order(Data):
+    """A turn passes an order if it holds a prompt that the person sent while it was in force."""
+
+    id: str
+    notice: str
+    """Shown in a held session's chat, and not to its model."""
+    points: list[Point]
+    sessions: list[SessionId]
+
+
+class Halt(Order):
+    """Holds its sessions. It also holds any session that is not `known`, until Python knows it."""
+
+    everyone: bool
+    """It also holds model requests that belong to no session."""
+
+
+class Allowance(Order):
+    """Counts what its sessions and their descendants spend, and holds them once none is left."""
+
+    tokens: int | None
+    """What is left, before the charges that are not `saved`. None only counts."""
+
+
+class Orders(Data):
+    halts: list[Halt] = []
+    known: list[SessionId] = []
+    allowances: list[Allowance] = []
+    saved: int = 0
+    """The serial of the last entry of the host's journal that the store has."""
+    unsaved: list[dict[str, Any]] = []
+    """Halts that the store could not take. The host only keeps them, for the next sidecar."""
+
+
+class Stopped(Data):
+    """A held session whose turn is open."""
+
+    session_id: SessionId
+    finishing: Finishing | None = None
+    goal: bool = False
+
+
+class Charge(Data):
+    serial: int
+    allowance: str
+    member: SessionId
+    """The allowance's session that spent it, by itself or through a descendant."""
+    session_id: SessionId
+    route: str
+    tokens: int
+
+
+class CutOff(Data):
+    """A held turn that gave way to the person's prompt, and so will not go on by itself."""
+
+    serial: int
+    session_id: SessionId
+
+
+class Report(Data):
+    stopped: list[Stopped] = []
+    charges: list[Charge] = []
+    cut_off: list[CutOff] = []
+    """With `charges`, the journal: each entry is reported until an order says that it is saved."""
 
 
 class Holds(Protocol):
-    async def halt(self, sessions: list[SessionId], parents: list[SessionId]) -> None:
-        """Replace the halts: `sessions` with their descendants, and the descendants of `parents`.
+    async def apply(self, orders: Orders) -> Report:
+        """Replace the orders. From then on, nothing that they hold starts."""
 
-        A held session makes no model request, except in a turn that a person's prompt opens.
-        """
-
-    async def among(self, sessions: list[SessionId], parents: list[SessionId | None]) -> list[bool]:
-        """Whether each session, given with its parent, is held now for any reason."""
+    async def orders(self) -> Orders: ...
 
 
-class TurnHeld(Event):
-    """A hold ended a turn that had more to do."""
-
-    session_id: SessionId
+class HoldsChanged(Event):
+    """The next report will differ from the last. Sent once between two calls of `apply`."""

@@ -10,10 +10,10 @@ Mode = Literal["steer", "followup", "inject"]
 Fate = Literal[
     "read",  # In the session's history, and on disk.
     "waiting",  # In its inbox, or taken for a step that is about to run.
-    "missing",  # In neither: never handed over, or dropped by an exit or a hold.
+    "missing",  # In neither: never handed over, or dropped by an exit.
     "stopped",  # Dropped when a person pressed Stop or the turn failed.
     "removed",  # A person took it out of the inbox.
-    "refused",  # Not accepted just now: the session is held, archived or has no free slot.
+    "refused",  # Not accepted just now: the session is archived or has no free slot.
 ]
 Fates = dict[str, Fate]
 
@@ -24,6 +24,8 @@ class Letter(Data):
     mode: Mode
     wakes: bool
     resumes: bool
+    resumes_goal: bool = False
+    """Also rearm the session's goal, which dsh disarms when it restarts."""
 
 
 class Mail(Protocol):

@@ -88,8 +88,9 @@ class Models(Protocol):
         turns: list[Turn],
         system: str | None,
         max_tokens: int | None,
+        seconds: int = 600,
     ) -> Completion:
-        """One reply with no tools, at the session's expense."""
+        """One reply with no tools, at the session's expense. Time under a hold is not counted."""
 
     async def reroute(self, providers: dict[str, str]) -> None:
         """From now on, send top-level sessions' requests for these models to these providers."""

@@ -13,6 +13,7 @@ from dsh_switchboard.host import Host
 from dsh_switchboard.host.wire import Event
 from dsh_switchboard.services.delivery.courier import Courier
 from dsh_switchboard.services.events import Events
+from dsh_switchboard.services.pauses.applied import Applied
 from dsh_switchboard.services.presence.processes import Process
 from dsh_switchboard.services.routing import Routing
 from dsh_switchboard.store import Store
@@ -31,6 +32,7 @@ class Hub:
     courier: Courier
     pushing: anyio.Lock = field(default_factory=anyio.Lock)
     """Held from reading state to giving it to the host, so that the old never follows the new."""
+    holds: Applied = field(default_factory=Applied)
 
 
 @dataclass(frozen=True)

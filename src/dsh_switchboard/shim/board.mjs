@@ -5,7 +5,7 @@ export function board(host) {
     const query = Object.fromEntries(new URL(request.url).searchParams);
     try {
       const passed = { method: request.method, query, body: await request.text() };
-      const { status, headers, body } = await host.request("board", passed, request.signal);
+      const { status, headers, body } = await host.insist("board", passed, request.signal);
       return new Response(body, { status, headers });
     } catch (error) {
       const headers = { "Content-Type": "text/plain; charset=utf-8" };

@@ -1,59 +1,136 @@
-// The `holds` facet: ends a held session's turn before its next model request.
+// The `holds` facet: applies Python's orders, reports who has stopped, and says so in their chats.
 
-import { isFromPerson, report } from "./host.mjs";
-import { idOf } from "./ledger.mjs";
+import { randomUUID } from "node:crypto";
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { Gate } from "./gate.mjs";
+import { report } from "./host.mjs";
+import { Orders } from "./orders.mjs";
 
-/** `parentId` is needed only for a subagent that is not loaded. */
-export function isHeld(host, sessionId, parentId) {
-  const line = parentId ? [sessionId, ...host.lineage(parentId)] : host.lineage(sessionId);
-  return line.some((id) => host.holds.some((holds) => holds(id, id !== sessionId)));
+// An exit aborts turns just as a parent's interruption does. Only a dsh that lives on tells which.
+const ABORT_GRACE_MS = 3000;
+const UNSURE_QUIET_MS = 2000;
+const TEARDOWN = ["disposed", "parent"];
+const RELEASED = "The hold has ended, and this session goes on.";
+// The chat folds a notice away with its turn, so one is due again after the person's own turn.
+const FOLDED = Symbol();
+
+/** The halts that were last in force. They stand until a sidecar has started. */
+function ordersLeftIn(home) {
+  const path = join(home, "halts.json");
+  try {
+    return new Orders(existsSync(path) ? JSON.parse(readFileSync(path, "utf8")) : undefined);
+  } catch (error) {
+    report(`${path} cannot be read: ${error.message}`);
+    return new Orders();
+  }
 }
 
 export function holds(host) {
-  let halted = new Set();
-  let haltedParents = new Set();
-  host.holds.push((id, isAncestor) => halted.has(id) || (isAncestor && haltedParents.has(id)));
+  const { ctx } = host;
+  const orders = ordersLeftIn(host.home);
+  const gate = new Gate(host, orders, changed);
+  /** By session id, for held turns that were aborted a moment ago. */
+  const undecided = new Map();
+  /** By agent, the notice that its chat last got. */
+  const shown = new Map();
+  const unsureSince = new WeakMap();
+  let reported = "[]";
+  let isDue = false;
+  let hasNudged = false;
 
-  const personsTurn = new WeakMap();
-  const stopped = new WeakSet();
-
-  function stops({ agent, messages, turn, step }) {
-    if (!isHeld(host, agent.id)) return false;
-    if (messages.some((message) => isFromPerson(agent, message))) personsTurn.set(agent, turn);
-    if (personsTurn.get(agent) === turn) return false;
-    // dsh drops what a rejected step had claimed. Our own mail comes back from the store.
-    const others = messages.filter((message) => !idOf(message));
-    for (const message of others.toReversed()) agent.inbox.prepend("next-step", message);
-    stopped.add(agent);
-    if (step > 1 || others.length) host.emit("TurnHeld", { sessionId: agent.id });
-    return true;
+  function stoppedNow(agent) {
+    const goal = ctx.get("goals")?.get(agent)?.activation === "armed";
+    return { sessionId: agent.id, finishing: gate.finishing(agent), goal };
   }
 
-  host.ctx.on(
-    "agent/pre-step",
-    async (step, next) => {
-      try {
-        if (stops(step)) return { kind: "reject" };
-      } catch (error) {
-        report(`hold: ${error.stack}`);
-      }
-      return next();
-    },
-    { prepend: true },
-  );
+  const isStopped = (agent) => agent.status === "running" && gate.holding(agent).length > 0;
 
-  // A prompt that was queued behind the stopped turn would otherwise wait for the resume.
-  host.on("agent/status", async ({ agent, status }) => {
-    if (status !== "idle" || !stopped.delete(agent)) return;
-    await null;
-    const prompt = agent.inbox.nextTurn.findLast((message) => isFromPerson(agent, message));
-    if (prompt && agent.inbox.remove(prompt.id)) agent.followup(prompt);
+  function stopped() {
+    const agents = ctx.agents
+      .list()
+      .filter((agent) => isStopped(agent) && !undecided.has(agent.id));
+    return [...agents.map(stoppedNow), ...undecided.values()];
+  }
+
+  /** dsh shows a command's result in the chat, and keeps it from the model. */
+  function say({ session }, text) {
+    const commandId = `switchboard-${randomUUID()}`;
+    session.append("command/run", { commandId, name: "switchboard", source: { kind: "user" } });
+    session.append("command/done", { commandId, kind: "success", text });
+  }
+
+  /** A new session is unknown to Python for a moment, which is not worth a notice. */
+  function isWorthSaying(agent, hold) {
+    if (!hold.unsure) return true;
+    if (!unsureSince.has(agent)) {
+      unsureSince.set(agent, performance.now());
+      setTimeout(changed, 2 * UNSURE_QUIET_MS).unref();
+    }
+    return performance.now() - unsureSince.get(agent) > UNSURE_QUIET_MS;
+  }
+
+  function updateChat(agent) {
+    const [hold] = gate.holding(agent);
+    const isRunning = agent.status === "running";
+    if (hold) {
+      const isNews = isRunning ? shown.get(agent) !== hold.notice : shown.get(agent) === FOLDED;
+      if (!isNews || !isWorthSaying(agent, hold)) return;
+      shown.set(agent, hold.notice);
+      say(agent, hold.notice);
+    } else if (shown.has(agent) && orders.on(host.lineage(agent.id)).length) {
+      shown.set(agent, FOLDED);
+    } else if (shown.delete(agent) && isRunning) say(agent, RELEASED);
+  }
+
+  const updateChats = host.guarded("holds", () => ctx.agents.list().forEach(updateChat));
+
+  function review() {
+    isDue = false;
+    const hasJournal = orders.charges.length || orders.cutOff.length;
+    if (!hasNudged && (hasJournal || JSON.stringify(stopped()) !== reported)) {
+      hasNudged = true;
+      host.emit("HoldsChanged", {});
+    }
+    updateChats();
+  }
+
+  function changed() {
+    const matters = orders.inForce.length || orders.charges.length || shown.size;
+    if (isDue || !(matters || reported !== "[]")) return;
+    isDue = true;
+    setImmediate(host.guarded("holds", review));
+  }
+
+  gate.listen();
+  host.gate = gate;
+  host.on("agent/status", changed);
+  host.on("agent/disposed", ({ agent }) => void shown.delete(agent));
+
+  // dsh empties each inbox as it exits. A held session's prompts must still be there afterwards.
+  host.on("agent/created", ({ agent }) => {
+    const cancel = agent.cancel.bind(agent);
+    agent.cancel = (cause, options) => {
+      if (!TEARDOWN.includes(cause?.kind) || !gate.holding(agent).length) {
+        return cancel(cause, options);
+      }
+      if (agent.status === "running" && !undecided.has(agent.id)) {
+        undecided.set(agent.id, { sessionId: agent.id });
+        setTimeout(() => undecided.delete(agent.id) && changed(), ABORT_GRACE_MS).unref();
+      }
+      return cancel(cause, { ...options, keepInbox: true });
+    };
   });
 
   return {
-    halt({ sessions, parents }) {
-      [halted, haltedParents] = [new Set(sessions), new Set(parents)];
+    apply({ orders: pushed }) {
+      orders.replace(pushed);
+      gate.recheck();
+      const now = stopped();
+      [reported, hasNudged] = [JSON.stringify(now), false];
+      updateChats();
+      return { stopped: now, charges: orders.charges, cutOff: orders.cutOff };
     },
-    among: ({ sessions, parents }) => sessions.map((id, n) => isHeld(host, id, parents[n])),
+    orders: () => orders.pushed,
   };
 }

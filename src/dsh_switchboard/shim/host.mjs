@@ -33,35 +33,38 @@ export function describeHost(ctx) {
   };
 }
 
-export function createHost(ctx, link) {
+export function createHost(ctx, link, home) {
   const need = (name) => {
     const service = ctx.get(name);
     if (service) return service;
     throw refusal("api-unavailable", `This dsh profile has no ${name} service.`);
   };
+  /** A listener that threw would fail a turn or a session's creation. */
+  const guarded =
+    (name, listener) =>
+    (...args) => {
+      const failed = (error) => report(`${name}: ${error?.stack ?? error}`);
+      try {
+        return listener(...args)?.catch?.(failed);
+      } catch (error) {
+        failed(error);
+      }
+    };
   return {
     ctx,
+    home,
     need,
+    guarded,
+    on: (event, listener) => ctx.on(event, guarded(event, listener)),
     emit: (event, params) => link.emit(event, params),
     request: (method, params, signal) => link.request(method, params, signal),
 
-    /** Tests `(id, isAncestor) => boolean`. One that accepts a session or its ancestor holds it. */
-    holds: [],
-
-    /** Called as `(sessionId, route, usage)` for a model call that leaves no trace in a log. */
-    chargers: [],
-
-    /** Listen to an event. A listener that threw would fail a turn or a session's creation. */
-    on(event, listener) {
-      const failed = (error) => report(`${event}: ${error?.stack ?? error}`);
-      ctx.on(event, (...args) => {
-        try {
-          return listener(...args)?.catch?.(failed);
-        } catch (error) {
-          failed(error);
-        }
-      });
-    },
+    /** For a request that is safe to repeat: if the sidecar is lost meanwhile, ask the next. */
+    insist: (method, params, signal) =>
+      link.request(method, params, signal).catch((error) => {
+        if (error.code !== "outcome-unknown") throw error;
+        return link.request(method, params, signal);
+      }),
 
     agent(sessionId) {
       const agent = ctx.agents.get(sessionId);

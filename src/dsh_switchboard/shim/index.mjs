@@ -52,7 +52,7 @@ export async function apply(ctx, config) {
 
 async function start(ctx, config) {
   const link = new Link(config.command);
-  const host = createHost(ctx, link);
+  const host = createHost(ctx, link, config.home);
   const { version, ...identity } = describeHost(ctx);
   const hello = { ...identity, processId: `p-${randomUUID()}`, switchboardHome: config.home };
 

@@ -85,9 +85,10 @@ export function ledgers(host, isBarred) {
     }, REMOVAL_GRACE_MS).unref();
   });
 
-  // A person can move a queued message up, which removes it and inserts it again.
+  // A person can move a queued message up, and the gate puts back what a parked step had taken.
   host.on("agent/inbox/inserted", ({ agent, message }) => {
     if (!idOf(message)) return;
+    of(agent).inTransit.delete(idOf(message));
     of(agent).undecided.delete(idOf(message));
     of(agent).dropped.delete(idOf(message));
   });

@@ -8,6 +8,8 @@ const HANDSHAKE_MS = 30_000;
 const RESTART_WAIT_MS = 10_000;
 const FIRST_BACKOFF_MS = 100;
 const LONGEST_BACKOFF_MS = 15_000;
+const PING_MS = 4000;
+const SILENT_PINGS = 5;
 
 // dsh may cut a title in the middle of an emoji, and Python cannot store half of one.
 const wellFormed = (_key, value) => (typeof value === "string" ? value.toWellFormed() : value);
@@ -24,6 +26,7 @@ export class Link {
   #nextId = 1;
   #pending = new Map();
   #serving = new Map();
+  #silentPings = 0;
 
   constructor(command) {
     this.#command = command;
@@ -93,14 +96,29 @@ export class Link {
     child.stdin.on("error", () => {}); // `close` reports it.
     return new Promise((resolve) => {
       let cause;
+      const watch = this.#watch(child, () => {
+        cause = `the sidecar did not answer for ${(SILENT_PINGS * PING_MS) / 1000} s`;
+      });
       child.on("error", (error) => {
         cause = error.message;
       });
       child.on("close", (code, signal) => {
+        clearInterval(watch);
         this.#lost(cause ?? `the sidecar ended with ${signal ?? `code ${code}`}`);
         resolve();
       });
     });
+  }
+
+  /** Counts pings and not time, so that a machine's sleep is not taken for the sidecar's silence. */
+  #watch(child, frozen) {
+    this.#silentPings = 0;
+    return setInterval(() => {
+      if (!this.#open) return;
+      if (this.#silentPings++ < SILENT_PINGS) return this.#send({ ping: true }, child);
+      frozen();
+      child.kill("SIGKILL");
+    }, PING_MS).unref();
   }
 
   #lost(cause) {
@@ -148,6 +166,7 @@ export class Link {
     } catch {
       return report(`the sidecar printed: ${line.slice(0, 200)}`);
     }
+    this.#silentPings = 0;
     if (frame.method) this.#answer(frame, child);
     else if (frame.cancel) this.#serving.get(frame.cancel)?.abort();
     else if (frame.error) {

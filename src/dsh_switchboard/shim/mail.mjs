@@ -1,6 +1,5 @@
 // The `mail` facet: hands letters to sessions, each at most once.
 
-import { isHeld } from "./holds.mjs";
 import { handleIn, ledgers } from "./ledger.mjs";
 
 // Internal to dsh, but the only way to resume a subagent with a message that is not the user's.
@@ -23,10 +22,10 @@ export function mail(host) {
   const { ctx } = host;
 
   /** dsh claims an archived session's mail and then drops it. */
-  function isBarred(sessionId, parentId, wakes = true) {
+  function isBarred(sessionId, parentId) {
     const archived = ctx.get("workspaceRegistry")?.archivedSessionIds ?? [];
     const line = [sessionId, ...host.lineage(parentId ?? sessionId)];
-    return line.some((id) => archived.includes(id)) || (wakes && isHeld(host, sessionId, parentId));
+    return line.some((id) => archived.includes(id));
   }
   const ledgerOf = ledgers(host, isBarred);
 
@@ -49,7 +48,14 @@ export function mail(host) {
       const target = letter.mode === "followup" ? "next-turn" : "next-step";
       agent.send(messageOf(letter), target, letter === waker);
     }
+    if (lacking.some((letter) => letter.resumesGoal)) resumeGoal(agent);
   }
+
+  const resumeGoal = host.guarded("goal", (agent) => {
+    const goal = ctx.get("goals")?.get(agent);
+    if (goal?.phase !== "active" || goal.activation === "armed") return;
+    ctx.get("goals").resume(agent, { id: goal.id, revision: goal.revision });
+  });
 
   /** dsh disposes of an idle subagent, and only its own delivery call can bring one back. */
   async function resume(parentId, sessionId, letter, signal) {
@@ -73,8 +79,7 @@ export function mail(host) {
       return { ...all(letters, "missing"), ...(await flushed(sessionId, before)) };
     if (!letters.length) return flushed(sessionId, before);
     const refused = { ...before, ...all(letters, "refused") };
-    const wakes = letters.some((letter) => letter.wakes);
-    if (isBarred(sessionId, parentId, wakes)) return flushed(sessionId, refused);
+    if (isBarred(sessionId, parentId)) return flushed(sessionId, refused);
 
     if (parentId && current()?.status !== "running") {
       const [first] = letters;

@@ -62,17 +62,20 @@ export function models(host) {
     await ctx.sessions.flush(agent.session);
   }
 
-  async function complete({ sessionId, route, turns, system, maxTokens }, signal) {
+  async function complete({ sessionId, route, turns, system, maxTokens, seconds }, signal) {
     const { provider, model } = route;
+    const agent = host.agent(sessionId);
     const messages = turns.map(({ role, text }) => ({
       id: randomUUID(),
       role,
       content: [{ type: "text", text }],
       source: role === "assistant" ? { kind: "model", provider, model } : { kind: "user" },
     }));
-    const options = { ...(system && { system }), ...(maxTokens && { maxTokens }), signal };
+    const options = { ...(system && { system }), ...(maxTokens && { maxTokens }), messages };
+    const start = (timed) =>
+      need("llm").stream({ ...plainRoute(route), ...options, signal: timed });
     const result = { finish: "stream-failed", text: "", reasoning: "" };
-    for await (const chunk of need("llm").stream({ ...plainRoute(route), messages, ...options })) {
+    for await (const chunk of host.gate.toolRequest(agent, route, signal, seconds, start)) {
       if (chunk.type === "text-delta") result.text += chunk.text;
       if (chunk.type === "reasoning-delta") result.reasoning += chunk.text;
       if (chunk.type === "usage") result.usage = chunk.usage;
@@ -80,7 +83,6 @@ export function models(host) {
         [result.finish, result.failure] = [chunk.reason.kind, chunk.reason.failure];
       }
     }
-    for (const charge of host.chargers) charge(sessionId, route, result.usage);
     return result;
   }
 

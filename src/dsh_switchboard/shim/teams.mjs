@@ -2,13 +2,11 @@
 
 import { randomUUID } from "node:crypto";
 import { isFromPerson } from "./host.mjs";
-import { meters } from "./meters.mjs";
 
 const BRIEF = "team-brief";
 
 export function teams(host) {
   const { ctx } = host;
-  const meter = meters(host);
   let quiet = new Set();
   let briefs = {};
   const compacted = new WeakSet();
@@ -68,7 +66,6 @@ export function teams(host) {
     watch({ teams }) {
       quiet = new Set(teams.flatMap((team) => team.quiet));
       briefs = Object.assign({}, ...teams.map((team) => team.briefs));
-      meter(teams);
     },
     nextInput,
   };

@@ -52,7 +52,7 @@ export function tools(host) {
       const { id, cwd } = agent.session.header;
       const call = { name, sessionId: id, cwd: cwd ?? null, text: rawInput ?? "" };
       try {
-        return { kind: "success", text: await host.request("command", call) };
+        return { kind: "success", text: await host.insist("command", call) };
       } catch (error) {
         return { kind: "error", text: error.message };
       }

@@ -14,6 +14,7 @@ from dsh_switchboard.core import clock
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import compact_json
 from dsh_switchboard.store.dialect import Query, Rows
+from dsh_switchboard.store.file_guard import FileGuard
 from dsh_switchboard.store.lock import WAIT_SECONDS, FairLock
 from dsh_switchboard.store.prepared import Prepared
 
@@ -39,6 +40,7 @@ class Sqlite:
             hide_parameters=True,
             json_serializer=compact_json,
         )
+        self._guard = FileGuard(path)
         self._prepared = lru_cache(partial(Prepared, dialect=self.engine.dialect))
         try:
             self._lock = FairLock(path)
@@ -57,6 +59,7 @@ class Sqlite:
     @contextmanager
     def reading(self) -> Iterator[Connection]:
         with self.engine.connect() as connection:
+            self._guard.check()
             connection.exec_driver_sql("BEGIN")
             yield connection
 
@@ -66,9 +69,20 @@ class Sqlite:
             if "wal" not in connection.info:
                 switch = connection.connection.execute("PRAGMA journal_mode=WAL")
                 connection.info["wal"] = switch.fetchall()
+            self._guard.check()
+            if self._guard.may_be_overwritten():
+                self._require_sound()
             with connection.begin():
                 connection.connection.execute("BEGIN IMMEDIATE")
                 yield connection
+            self._guard.check()
+            self._guard.committed()
+
+    def _require_sound(self) -> None:
+        """On a new connection, since the others have the former file's pages in memory."""
+        with closing(self._connect()) as fresh:
+            if fresh.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
+                raise self._guard.refusal(f"{self.path} was overwritten")
 
     def look_up(
         self, connection: Connection, query: Query, parameters: Mapping[str, str | int]

@@ -4,8 +4,9 @@ from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.host import proxy
 from dsh_switchboard.host.sessions import RunningChanged, SessionLoaded, SessionUnloaded
 from tests.support.fake.agents import FakeAgents
+from tests.support.fake.holds import FakeHolds
 from tests.support.fake.logs import FakeLogs
-from tests.support.fake.mail import FakeDialogs, FakeHolds, FakeMail
+from tests.support.fake.mail import FakeDialogs, FakeMail
 from tests.support.fake.models import FakeModels
 from tests.support.fake.plugins import FakePlugins
 from tests.support.fake.sessions import FakeSessions
@@ -76,3 +77,4 @@ class FakeDsh:
         if session.running != running:
             session.running = running
             self.emit(RunningChanged(session_id=session.id, running=running))
+            self.holds.changed()

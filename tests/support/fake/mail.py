@@ -1,4 +1,4 @@
-"""The `mail`, `holds` and `dialogs` facets."""
+"""The `mail` and `dialogs` facets."""
 
 import anyio
 
@@ -40,8 +40,7 @@ class FakeMail:
         )
 
     def _admits(self, session, letters):
-        wakes = any(letter.wakes for letter in letters)
-        if session.archived or (wakes and self.dsh.holds.is_held(session.id)):
+        if session.archived:
             return False
         if session.host is self.dsh:
             return True
@@ -57,28 +56,6 @@ class FakeMail:
         session.inbox.clear()
         session.in_transit.add(batch)
         return self._fates(session, handles)
-
-
-class FakeHolds:
-    def __init__(self, dsh):
-        self.dsh = dsh
-        self.sessions, self.parents = [], []
-        self.others = []  # Further tests, as `host.holds` in the shim.
-
-    def is_held(self, session_id, is_ancestor=False):
-        session = self.dsh.stored.get(session_id)
-        return (
-            session_id in self.sessions
-            or (is_ancestor and session_id in self.parents)
-            or any(holds(session_id, is_ancestor) for holds in self.others)
-            or bool(session and session.parent and self.is_held(session.parent, True))
-        )
-
-    async def halt(self, sessions, parents):
-        self.sessions, self.parents = sessions, parents
-
-    async def among(self, sessions, parents):
-        return [self.is_held(session_id) for session_id in sessions]
 
 
 class FakeDialogs:

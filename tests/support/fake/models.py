@@ -36,7 +36,7 @@ class FakeModels:
     async def save_default(self, route):
         self.default_route = route
 
-    async def complete(self, session_id, route, turns, system, max_tokens):
+    async def complete(self, session_id, route, turns, system, max_tokens, seconds=600):
         self.completed.append(route)
         usage = Usage(input_tokens=10, output_tokens=5)
         return Completion(finish="stop", text="Done.", reasoning="", usage=usage)

@@ -1,4 +1,4 @@
-"""The `teams` facet. Budgets and briefs are the shim's work, and are tested in real dsh."""
+"""The `teams` facet. Briefs are the shim's work, and are tested in real dsh."""
 
 import anyio
 

@@ -113,6 +113,7 @@ def _templates() -> Environment:
         "MOVING": MOVING,
         "VIEWS": VIEWS,
         "subject": overview.subject,
+        "doubt": overview.doubt,
     }
     return templates
 

@@ -65,7 +65,7 @@ async def _act(call: Call, wanted: _Action) -> str:
     if wanted.action in ("allow", "deny"):
         allow = wanted.action == "allow"
         done = await call.store.write(approvals.decide, wanted.key, allow=allow, place="board")
-        return f"{done.status.capitalize()}: {done.summary}"
+        return f"{done.status.capitalize()}: {done.question}"
     if wanted.action == "withdraw":
         gone = await withdraw_domain_message.run(
             call, parse_arguments(Withdraw, {"id": wanted.key})

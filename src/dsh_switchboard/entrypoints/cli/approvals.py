@@ -1,4 +1,4 @@
-"""`switchboard approvals`, `approve`, `deny` and `audit`."""
+"""`switchboard approvals`, `approve`, `deny`, `revoke` and `audit`."""
 
 from typing import Annotated
 
@@ -26,6 +26,7 @@ ApprovalId = Annotated[
 @commands.command("approvals")
 def list_approvals(
     answered: Annotated[bool, typer.Option("--all", help="Answered ones too.")] = False,
+    granted: Annotated[bool, typer.Option("--granted", help="Only standing grants.")] = False,
     limit: Limit = 100,
     as_json: AsJson = False,
 ) -> None:
@@ -35,7 +36,8 @@ def list_approvals(
     from dsh_switchboard.store import Transaction
 
     def look(tx: Transaction) -> list[Row]:
-        found = (approvals.recent if answered else approvals.pending)(tx, limit)
+        usual = approvals.recent if answered else approvals.pending
+        found = (approvals.granted if granted else usual)(tx, limit)
         askers = roster.by_ids(tx, (each.session for each in found))
         return [
             {
@@ -44,7 +46,8 @@ def list_approvals(
                 "from": askers[each.session].name if each.session in askers else each.session,
                 "tool": each.tool,
                 "actions": each.actions,
-                "summary": each.summary,
+                "summary": each.question,
+                "standing": each.lasting,
                 "status": each.status,
                 "createdAt": iso(each.created_at),
             }
@@ -52,7 +55,8 @@ def list_approvals(
         ]
 
     columns = ("id", "createdAt", "from", "status", "summary")
-    print_listing(read(look), columns, as_json, "Nothing waits for your answer.")
+    empty = "No standing grants." if granted else "Nothing waits for your answer."
+    print_listing(read(look), columns, as_json, empty)
 
 
 @commands.command()
@@ -73,7 +77,21 @@ def _decide(approval_id: str, *, allow: bool) -> None:
     done = as_person(
         lambda call: call.store.write(decide, approval_id, allow=allow, place="command line")
     )
-    typer.echo(printable(f"{done.status.capitalize()}: {done.summary}"))
+    typer.echo(printable(f"{done.status.capitalize()}: {done.question}"))
+
+
+@commands.command()
+def revoke(
+    approval_id: Annotated[
+        str,
+        typer.Argument(callback=as_text, metavar="ID", help="From `approvals --granted`."),
+    ],
+) -> None:
+    """End a standing grant."""
+    from dsh_switchboard.services.authority import approvals
+
+    done = as_person(lambda call: call.store.write(approvals.revoke, approval_id))
+    typer.echo(printable(f"Revoked: {done.summary}"))
 
 
 @commands.command()

@@ -3,10 +3,21 @@
 from dsh_switchboard.entrypoints.overview.listing import (
     as_objects,
     as_text,
+    doubt,
     headline,
     subject,
     tables,
 )
 from dsh_switchboard.entrypoints.overview.reading import TOPICS, Overview, read
 
-__all__ = ["TOPICS", "Overview", "as_objects", "as_text", "headline", "read", "subject", "tables"]
+__all__ = [
+    "TOPICS",
+    "Overview",
+    "as_objects",
+    "as_text",
+    "doubt",
+    "headline",
+    "read",
+    "subject",
+    "tables",
+]

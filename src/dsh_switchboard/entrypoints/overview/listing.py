@@ -24,7 +24,7 @@ class Table:
 
 def headline(view: Overview) -> str:
     live = sum(each.session.live for each in view.sessions)
-    running = sum(each.session.running for each in view.sessions)
+    running = sum(each.working for each in view.sessions)
     return ", ".join(
         (
             f"{counted(len(view.approvals), 'approval')} waiting",
@@ -47,6 +47,12 @@ def subject(view: Overview, pause: Pause) -> str:
     return f"{pause.scope} {key}"
 
 
+def doubt(view: Overview, pause: Pause, form: str = "{}") -> str:
+    """Names the processes that have not applied a halt. Empty if all have."""
+    names = ", ".join(each.name for each in view.unconfirmed.get(pause, ()))
+    return form.format(f"not confirmed by {names}") if names else ""
+
+
 def tables(view: Overview) -> list[Table]:
     """The tables that have rows, the most pressing first."""
 
@@ -58,14 +64,14 @@ def tables(view: Overview) -> list[Table]:
             "id": each.id,
             "from": view.name(each.session),
             "age": age(each.created_at),
-            "asks to": each.summary,
+            "asks to": each.question,
         }
         for each in view.approvals
     ]
     pauses = [
         {
             "on": subject(view, each),
-            "state": _pause_state(each),
+            "state": _pause_state(each) + doubt(view, each, ", but {}"),
             "by": view.name(each.paused_by),
             "age": age(each.paused_at),
             "note": each.note,
@@ -138,7 +144,7 @@ def as_objects(view: Overview) -> list[Row]:
             "kind": "approval",
             "sessionId": each.session,
             "tool": each.tool,
-            "summary": each.summary,
+            "summary": each.question,
             "createdAt": iso(each.created_at),
         }
         for each in view.approvals
@@ -150,6 +156,7 @@ def as_objects(view: Overview) -> list[Row]:
             "scope": each.scope,
             "key": each.key,
             "state": _pause_state(each),
+            "confirmed": not view.unconfirmed.get(each),
             "pausedBy": each.paused_by,
             "pausedAt": iso(each.paused_at),
             "note": each.note,
@@ -189,6 +196,7 @@ def _session_object(standing: Standing) -> Row:
         "parent": session.parent,
         "domains": [domain.key for domain in standing.domains],
         "pauses": [_pause_id(pause) for pause in standing.pauses],
+        "heldBy": standing.hold and standing.hold.cause,
         "unread": standing.unread,
         "activeAt": iso(session.active_at),
     }

@@ -1,7 +1,6 @@
 """The overview's data, from one transaction."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, get_args
 
@@ -14,15 +13,16 @@ from dsh_switchboard.services.authority import approvals
 from dsh_switchboard.services.authority.approvals import Approval
 from dsh_switchboard.services.delivery import queue
 from dsh_switchboard.services.ownership import Domain
-from dsh_switchboard.services.pauses import Pause, Pauses
+from dsh_switchboard.services.pauses import Hold, Holds, Pause, Pauses, confirming
 from dsh_switchboard.services.presence import roster
+from dsh_switchboard.services.presence.processes import Process
 from dsh_switchboard.services.presence.roster import Session
 from dsh_switchboard.store import Transaction
 
-TOPICS = ("approvals", "pauses", "domains", "roster", "activity:", "mail:", "team:")
+TOPICS = ("approvals", "pauses", "holds", "domains", "roster", "activity:", "mail:", "team:")
 """The feed topics that change an overview. A host that dies announces nothing."""
 
-State = Literal["asking", "halted", "running", "paused", "idle", "offline"]
+State = Literal["asking", "halted", "over-budget", "running", "paused", "idle", "offline"]
 _URGENCY: tuple[State, ...] = get_args(State)
 
 
@@ -34,6 +34,8 @@ class Standing:
     state: State
     domains: list[Domain]
     pauses: list[Pause]
+    hold: Hold | None
+    working: bool
     unread: int
 
 
@@ -59,6 +61,9 @@ class Overview:
     unread: dict[SessionId, int]
     known: dict[SessionId, Session]
     teams: list[TeamView]
+    unconfirmed: dict[Pause, list[Process]]
+    """For each halt, the living processes that have not applied it."""
+    in_force: Pauses
 
     def name(self, session_id: SessionId) -> str:
         session = self.known.get(session_id)
@@ -68,17 +73,17 @@ class Overview:
         return next((each for each in self.pauses if (each.scope, each.key) == (scope, key)), None)
 
     def domain_state(self, domain: Domain) -> str:
-        places = (("domain", domain.key), ("project", domain.project), ("global", "*"))
-        found = [pause for place in places if (pause := self.pause_on(*place))]
-        if found:
-            return "halted" if any(pause.halt for pause in found) else "paused"
+        hits = self.in_force.over(domain)
+        if hits:
+            return "halted" if any(hit.halt for hit in hits) else "paused"
         return "active" if domain.owner else "released"
 
 
 def read(tx: Transaction, recent: int = 10) -> Overview:
     """Covers each session that is live or has something waiting on it, and `recent` others."""
     asked = approvals.pending(tx)[::-1]
-    pauses = sorted(Pauses(tx).by_place.values(), key=lambda pause: (pause.paused_at, pause.key))
+    in_force = Pauses(tx)
+    pauses = sorted(in_force.by_place.values(), key=lambda pause: (pause.paused_at, pause.key))
     paused = {pause.key for pause in pauses if pause.scope == "domain"}
     domains = [each for each in ownership.everything(tx) if each.owner or each.key in paused]
     unread = queue.unread_counts(tx)
@@ -101,7 +106,20 @@ def read(tx: Transaction, recent: int = 10) -> Overview:
     teams = [_team_view(Situation(tx, team)) for team in crew.active(tx)]
     teams.sort(key=lambda each: not board.open_count(each.team))
     known |= roster.by_ids(tx, {each.team.captain for each in teams} - known.keys())
-    return Overview(tx.now, asked, sessions, session_count, domains, pauses, unread, known, teams)
+    unconfirmed = {halt: confirming.unconfirmed(tx, halt) for halt in in_force.halts}
+    return Overview(
+        tx.now,
+        asked,
+        sessions,
+        session_count,
+        domains,
+        pauses,
+        unread,
+        known,
+        teams,
+        unconfirmed,
+        in_force,
+    )
 
 
 def _team_view(situation: Situation) -> TeamView:
@@ -109,42 +127,37 @@ def _team_view(situation: Situation) -> TeamView:
     return TeamView(situation.team, *status.spending(situation), tasks)
 
 
-def standings(tx: Transaction, sessions: Iterable[Session]) -> list[Standing]:
-    in_force, unread = Pauses(tx), queue.unread_counts(tx)
+def standings(tx: Transaction, sessions: list[Session]) -> list[Standing]:
+    holds, unread = Holds(tx, sessions), queue.unread_counts(tx)
     asking = {approval.session for approval in approvals.pending(tx)}
-    by_id = {session.id: session for session in sessions}
     owned: defaultdict[SessionId | None, list[Domain]] = defaultdict(list)
     for domain in ownership.everything(tx):
         owned[domain.owner].append(domain)
 
-    def pauses_on(session: Session) -> list[Pause]:
-        hits = in_force.around(session, owned[session.id])
-        return [in_force.by_place[hit.scope, hit.key] for hit in hits]
-
-    def halts_above(session: Session) -> list[Pause]:
-        """A halt also stops the subagents of the sessions that it touches."""
-        if session.parent is None or not in_force.by_place:
-            return []
-        parent = by_id.get(session.parent) or roster.find(tx, session.parent)
-        if parent is None:
-            return []
-        return [pause for pause in pauses_on(parent) if pause.halt] + halts_above(parent)
-
     def standing(session: Session) -> Standing:
-        pauses = list(dict.fromkeys(pauses_on(session) + halts_above(session)))
-        state = _state(session, pauses, session.id in asking)
-        return Standing(session, state, owned[session.id], pauses, unread.get(session.id, 0))
+        hold, hits = holds.on(session), holds.pauses.around(session)
+        own = [holds.pauses.by_place[hit.scope, hit.key] for hit in hits]
+        pauses = list(dict.fromkeys(own + (hold.halts if hold else [])))
+        return Standing(
+            session,
+            _state(session, pauses, hold, session.id in asking),
+            owned[session.id],
+            pauses,
+            hold,
+            holds.is_working(session),
+            unread.get(session.id, 0),
+        )
 
-    return [standing(session) for session in by_id.values()]
+    return [standing(session) for session in sessions]
 
 
-def _state(session: Session, pauses: list[Pause], asking: bool) -> State:
+def _state(session: Session, pauses: list[Pause], hold: Hold | None, asking: bool) -> State:
     if asking:
         return "asking"
     if not session.live:
         return "offline"
-    if any(pause.halted_by not in (None, session.id) for pause in pauses):
-        return "halted"
+    if hold:
+        return "halted" if hold.halts else "over-budget"
     if session.running:
         return "running"
     return "paused" if pauses else "idle"

@@ -82,6 +82,8 @@ class Link:
             while frame is not None:
                 if "event" in frame:
                     hear(frame["event"], frame["params"])
+                elif "ping" in frame:
+                    self.send(pong=True)
                 elif "cancel" in frame:
                     if scope := self._serving.get(frame["cancel"]):
                         scope.cancel()

@@ -4,6 +4,7 @@ import logging
 from pathlib import Path
 from typing import Any
 
+import anyio
 from pydantic import ValidationError
 
 from dsh_switchboard import app
@@ -20,6 +21,8 @@ from dsh_switchboard.services.hub import Call, Hub
 from dsh_switchboard.services.presence import processes
 
 logger = logging.getLogger(__name__)
+
+_PERSON_WAITS_SECONDS = 1
 
 
 async def run(link: Link) -> None:
@@ -73,7 +76,9 @@ class _Server:
             logger.error("event=%s not understood", name)
 
     async def answer(self, method: str, request: Frame) -> object:
-        await self._hub.events.caught_up()
+        # A halt must not wait behind events that wait for a busy store.
+        with anyio.move_on_after(None if method in ("hello", "tool") else _PERSON_WAITS_SECONDS):
+            await self._hub.events.caught_up()
         if method == "hello":
             return self._offer()
         if method == "tool":

@@ -13,7 +13,7 @@ from dsh_switchboard.services.delivery.courier import HAND_OVER_SECONDS
 from dsh_switchboard.services.delivery.message import Status
 from dsh_switchboard.services.delivery.queue import Lane
 from dsh_switchboard.services.hub import Call
-from dsh_switchboard.services.pauses import Hit, Pauses, Scope
+from dsh_switchboard.services.pauses import Hit, Pauses, Scope, interruptions
 from dsh_switchboard.services.presence import roster
 from dsh_switchboard.services.presence.roster import Session
 from dsh_switchboard.store import Transaction
@@ -50,13 +50,14 @@ def lift(tx: Transaction, scope: Scope, key: str) -> dict[Lane, list[Hit]]:
 
     touched = set(filter(held_by_it, queue.paused_lanes(tx)))
     pauses.remove(tx, scope, key)
+    interruptions.release(tx)
     return {lane: hits for lane, hits in claims.release_unpaused(tx).items() if lane in touched}
 
 
 async def drain(call: Call, lanes: dict[Lane, list[Hit]]) -> Drain:
     free = [lane for lane, hits in lanes.items() if not hits]
     recipients = await call.store.read(roster.by_ids, [lane.recipient for lane in free])
-    urgent = {lane.recipient for lane in free if lane.wakes}
+    urgent = {lane.recipient for lane in free if lane.waker}
     asleep = [each for each in recipients.values() if each.id in urgent and not each.live]
     wakes = {each.id: await _wake(call, each) for each in asleep if each.role != "peer"}
     expected = {each.id for each in recipients.values() if each.live and each.role != "peer"}
@@ -100,7 +101,6 @@ def _counts(tally: Counter[Status]) -> dict[str, int]:
 async def _wake(call: Call, session: Session) -> dict[str, object]:
     about: dict[str, SessionId] = {"sessionId": session.id}
     try:
-        await call.store.write(waking.reserve, call, session)
         await waking.wake(call.hub, session)
     except SwitchboardError as error:
         return {"ok": False, **about, "reason": error.reason, "error": error.message}

@@ -15,7 +15,7 @@ from dsh_switchboard.features.domains.states import StateCode
 from dsh_switchboard.services import ownership, pauses
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.services.ownership import Domain
-from dsh_switchboard.services.pauses import Hit, Pauses, Scope
+from dsh_switchboard.services.pauses import Hit, Holds, Pauses, Scope
 from dsh_switchboard.services.presence import roster
 from dsh_switchboard.services.presence.roster import Session
 from dsh_switchboard.store import Transaction
@@ -154,13 +154,11 @@ async def list_domain_sessions(call: Call, args: Arguments) -> Sessions:
         warnings.append(labels.problem)
 
     def look(tx: Transaction) -> Sessions:
-        in_force, owned = Pauses(tx), defaultdict(list)
+        holds, owned = Holds(tx), defaultdict(list)
         for domain in ownership.everything(tx):
             owned[domain.owner].append(domain)
         online = [session for session in roster.live(tx) if session.role != "subagent"]
-        rows = [
-            _online(in_force, each, owned[each.id], labels.labels.get(each.id)) for each in online
-        ]
+        rows = [_online(holds, each, owned[each.id], labels.labels.get(each.id)) for each in online]
         owners = _owners(tx, online, warnings)
         return Sessions(
             count=len(rows),
@@ -173,8 +171,8 @@ async def list_domain_sessions(call: Call, args: Arguments) -> Sessions:
     return await call.store.read(look)
 
 
-def _online(in_force: Pauses, session: Session, owned: list[Domain], label: str | None) -> Online:
-    hits = in_force.around(session, owned)
+def _online(holds: Holds, session: Session, owned: list[Domain], label: str | None) -> Online:
+    hits = holds.pauses.around(session)
     return Online.model_validate(
         {
             "session_id": session.id,
@@ -182,7 +180,7 @@ def _online(in_force: Pauses, session: Session, owned: list[Domain], label: str 
             "title": session.title,
             "cwd": session.cwd,
             "machine": session.machine,
-            "running": session.running,
+            "running": holds.is_working(session),
             "domain": label,
             "on_duty": bool(owned),
             "duty_domain": owned[0].name if owned else None,

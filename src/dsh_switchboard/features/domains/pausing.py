@@ -48,17 +48,17 @@ class StateSet(states.StateKeys):
 @tool(TOP_LEVEL_AND_PEERS)
 async def set_domain_state(call: Call, args: SetState) -> StateSet:
     """Pause or resume mail, wakes and new sessions. Lifting another's pause asks the person."""
-    scope = next((each for each in SCOPES if each == fold(args.scope)), None)
-    if scope is None:
-        raise Refusal("invalid-scope", f"scope must be one of {', '.join(SCOPES)}.")
+    scope = scope_of(args)
     if scope == "global" and not args.confirm:
         raise Refusal("global-needs-confirm", "This affects every session. Repeat with confirm.")
     await file_sync.sync(call.hub)
 
     def look(tx: Transaction) -> tuple[str, Pause | None, Pause | None]:
-        key = _key(tx, scope, args)
+        key = key_of(tx, scope, args)
         before = Pauses(tx).by_place.get((scope, key))
-        return key, before, _wanted(tx, call.session_id, scope, key, before, args)
+        if args.state == "active":
+            return key, before, None
+        return key, before, paused(tx.now, call.session_id, scope, key, before, args)
 
     key, seen, wanted = await call.store.read(look)
     if args.dry_run:
@@ -73,9 +73,7 @@ async def set_domain_state(call: Call, args: SetState) -> StateSet:
         if before == after:
             return False, {}
         if after:
-            pauses.put(tx, after)
-            detail = f"{scope} {key}" + (f": {args.note}" if args.note else "")
-            audit.record(tx, call.session_id, "halted" if after.halt else "paused", detail)
+            enforcing.put(tx, after, call.session_id)
             return True, {}
         if before != seen and call.role != "person":
             raise Refusal("pause-changed", "The pause has changed meanwhile. Repeat the call.")
@@ -83,7 +81,7 @@ async def set_domain_state(call: Call, args: SetState) -> StateSet:
         return True, draining.lift(tx, scope, key)
 
     changed, lanes = await call.store.write(change)
-    await enforcing.apply(call.hub)
+    await enforcing.push(call.hub)
     drain = await draining.drain(call, lanes) if args.state == "active" else None
     receipt = await call.store.read(_receipt, scope, key, args, changed)
     if drain:
@@ -94,14 +92,20 @@ async def set_domain_state(call: Call, args: SetState) -> StateSet:
 async def _authorize_resume(call: Call, pause: Pause) -> None:
     if call.role == "person":
         return
-    subject = "everything" if pause.scope == "global" else f"{pause.scope} {pause.key}"
-    summary = f"resume {subject}, paused by {pause.paused_by}"
+    summary = f"resume {pause.subject}, paused by {pause.paused_by}"
     await authorize(
         call, Need("resume", summary + (f" ({pause.note})" if pause.note else ""), pause)
     )
 
 
-def _key(tx: Transaction, scope: Scope, args: SetState) -> str:
+def scope_of(args: SetState) -> Scope:
+    for scope in SCOPES:
+        if scope == fold(args.scope):
+            return scope
+    raise Refusal("invalid-scope", f"scope must be one of {', '.join(SCOPES)}.")
+
+
+def key_of(tx: Transaction, scope: Scope, args: SetState) -> str:
     if scope == "global":
         if args.domain not in (None, GLOBAL_KEY):
             raise Refusal("invalid-argument", "The global scope takes no domain.")
@@ -122,19 +126,17 @@ def _key(tx: Transaction, scope: Scope, args: SetState) -> str:
     return ownership.declared(tx, args.domain).key
 
 
-def _wanted(
-    tx: Transaction, by: SessionId, scope: Scope, key: str, before: Pause | None, args: SetState
-) -> Pause | None:
+def paused(
+    now: int, by: SessionId, scope: Scope, key: str, before: Pause | None, args: SetState
+) -> Pause:
     """Pausing again never weakens a pause, and makes it nobody's but the person's."""
-    if args.state == "active":
-        return None
-    halter = by if args.halt else None
-    if before is None:
-        return Pause(scope, key, halter, tx.now, by, args.note)
+    pause = before or Pause(scope, key, None, now, by, args.note)
     if by == PERSON:
-        halter = by if before.halt else halter
-        return replace(before, paused_by=by, halted_by=halter, note=args.note or before.note)
-    return replace(before, halted_by=before.halted_by or halter)
+        pause = replace(pause, paused_by=by, note=args.note or pause.note)
+        halts = args.halt or pause.halted_by not in (None, PERSON)
+    else:
+        halts = args.halt and not pause.halt
+    return replace(pause, halted_by=by, halted_at=now) if halts else pause
 
 
 def _receipt(tx: Transaction, scope: Scope, key: str, args: SetState, changed: bool) -> StateSet:

@@ -165,7 +165,10 @@ def _post(tx: Transaction, call: Call, args: Send, address: Address, forced: boo
         passes_pause=forced,
         reply_hint=f"If this needs an answer, use send_to_domain with target {reply_to}.",
     )
-    return posting.post(tx, draft, target, call.work, call.settings.mail.loop_round_trips)
+    posted = posting.post(tx, draft, target, call.work, call.settings.mail.loop_round_trips)
+    if args.wake == "true":
+        waking.owe(tx, call, posted)
+    return posted
 
 
 async def _follow(call: Call, receipt: Sent, posted: Posted) -> Sent:

@@ -3,7 +3,6 @@
 import uuid
 from typing import Annotated, Literal
 
-import anyio
 from pydantic import Field
 
 from dsh_switchboard.core.arguments import Arguments, Name, bounded_text, clamped
@@ -60,29 +59,27 @@ async def model_call(call: Call, args: Question) -> Answer:
     await authorize(call, *needs, lasting=True)
     turns = [each.turn for each in args.history if each.text]
     turns.append(Turn(role="user", text=args.prompt))
-    with anyio.move_on_after(CALL_SECONDS):
-        reply = await call.host.models.complete(
-            call.session_id, route, turns, args.system, args.max_tokens or None
-        )
-        if reply.finish in ("error", "aborted", "stream-failed"):
-            raise Refusal(
-                "model-failed",
-                f"{route} gave no whole reply: {reply.failure and reply.failure.message}",
-                provider=route.provider,
-                model=route.model,
-                finish=reply.finish,
-                failure=reply.failure,
-                partial_text=reply.text or None,
-            )
-        return Answer(
+    reply = await call.host.models.complete(
+        call.session_id, route, turns, args.system, args.max_tokens or None, CALL_SECONDS
+    )
+    if reply.finish in ("error", "aborted", "stream-failed"):
+        raise Refusal(
+            "model-failed",
+            f"{route} gave no whole reply: {reply.failure and reply.failure.message}",
             provider=route.provider,
             model=route.model,
             finish=reply.finish,
-            text=reply.text,
-            reasoning=reply.reasoning or None,
-            usage=reply.usage,
+            failure=reply.failure,
+            partial_text=reply.text or None,
         )
-    raise Refusal("model-failed", f"{route} did not finish in {CALL_SECONDS} s.", finish="aborted")
+    return Answer(
+        provider=route.provider,
+        model=route.model,
+        finish=reply.finish,
+        text=reply.text,
+        reasoning=reply.reasoning or None,
+        usage=reply.usage,
+    )
 
 
 class Spawn(delegation.Wishes):

@@ -75,4 +75,4 @@ async def session_list_archived(call: Call, args: ListArchived) -> Roster:
     """List your archived subagents."""
     descendants = await call.store.read(roster.descendants, [call.session_id])
     archived = [session for session in descendants if session.archived]
-    return roster_receipt(call, archived[: args.limit], len(archived))
+    return await call.store.read(roster_receipt, call, archived[: args.limit], len(archived))

@@ -9,7 +9,9 @@ from dsh_switchboard.core.text import shorten
 from dsh_switchboard.core.tools import EVERYONE, IN_DSH, Role, tool
 from dsh_switchboard.services import addresses
 from dsh_switchboard.services.hub import Call
+from dsh_switchboard.services.pauses import Holds
 from dsh_switchboard.services.presence import roster
+from dsh_switchboard.store import Transaction
 
 _LONGEST_TEXT = 4000
 
@@ -26,14 +28,15 @@ class Entry(Receipt):
     kind: Role
     parent_session_id: SessionId | None = None
     archived: bool | None = None
+    held_by: str | None = None
 
     @classmethod
-    def of(cls, session: roster.Session) -> Self:
+    def of(cls, session: roster.Session, holds: Holds) -> Self:
         entry = cls(
             session_id=session.id,
             title=session.title and shorten(session.title, 200),
             live=session.live,
-            running=session.running,
+            running=holds.is_working(session),
             persisted=session.role != "peer",
             created_at=session.created_at,
             workspace=session.cwd,
@@ -44,6 +47,8 @@ class Entry(Receipt):
             entry.parent_session_id = session.parent
         if session.archived:
             entry.archived = True
+        if hold := holds.on(session):
+            entry.held_by = hold.cause
         return entry
 
 
@@ -56,8 +61,11 @@ class Roster(Receipt):
     sessions: list[Entry]
 
 
-def roster_receipt(call: Call, sessions: list[roster.Session], total: int) -> Roster:
-    entries = page_of(Entry.of(session) for session in sessions)
+def roster_receipt(
+    tx: Transaction, call: Call, sessions: list[roster.Session], total: int
+) -> Roster:
+    holds = Holds(tx, sessions)
+    entries = page_of(Entry.of(session, holds) for session in sessions)
     return Roster(
         count=len(entries),
         total=total,
@@ -76,10 +84,7 @@ class List(Arguments):
 @tool(EVERYONE, concurrent=True, chatter=True)
 async def session_list(call: Call, args: List) -> Roster:
     """List all sessions, online or not, most recently active first. session_find is shorter."""
-    found = await call.store.read(
-        roster.search, args.limit, workspace=args.workspace, include_archived=args.include_archived
-    )
-    return roster_receipt(call, *found)
+    return await call.store.read(_search, call, args, None)
 
 
 class Find(Arguments):
@@ -92,16 +97,16 @@ class Find(Arguments):
 @tool(EVERYONE, concurrent=True, chatter=True)
 async def session_find(call: Call, args: Find) -> Roster:
     """Find sessions by part of their title or id."""
-    found = await call.store.read(
-        roster.search,
-        args.limit,
-        text=args.query,
-        workspace=args.workspace,
-        include_archived=args.include_archived,
-    )
-    receipt = roster_receipt(call, *found)
+    receipt = await call.store.read(_search, call, args, args.query)
     receipt.query = args.query
     return receipt
+
+
+def _search(tx: Transaction, call: Call, args: List | Find, text: str | None) -> Roster:
+    found = roster.search(
+        tx, args.limit, text=text, workspace=args.workspace, include_archived=args.include_archived
+    )
+    return roster_receipt(tx, call, *found)
 
 
 class Read(Arguments):

@@ -1,51 +1,19 @@
-"""What a team has spent, and asking the person for more."""
+"""Asking the person for more, once a team's budget is used up."""
 
-from dataclasses import dataclass
-
-from sqlalchemy import func, select
-
-from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.features.teams import crew
 from dsh_switchboard.features.teams.crew import Team
-from dsh_switchboard.host.teams import TokensUsed
-from dsh_switchboard.services import audit
+from dsh_switchboard.services import audit, usage
 from dsh_switchboard.services.authority import Need, approvals
 from dsh_switchboard.services.authority.approvals import Approval
+from dsh_switchboard.services.pauses import interruptions
 from dsh_switchboard.store import Transaction
-from dsh_switchboard.store.tables.teams import team_usage
-
-
-@dataclass(frozen=True)
-class Use:
-    meter: str
-    route: str
-    member: SessionId
-    tokens: int
-
-
-def record(tx: Transaction, event: TokensUsed) -> None:
-    for route, tokens in event.totals.items():
-        key = {"team": event.team, "meter": event.meter, "route": route}
-        tx.upsert(team_usage, key, {"member": event.member, "tokens": tokens, "at": tx.now})
-    tx.notify(f"team:{event.team}")
-
-
-def uses(tx: Transaction, team: Team) -> list[Use]:
-    columns = (team_usage.c[name] for name in ("meter", "route", "member", "tokens"))
-    rows = tx.execute(select(*columns).where(team_usage.c.team == team.id))
-    return [Use(**row) for row in rows.mappings()]
-
-
-def spent(tx: Transaction, team: Team) -> int:
-    return sum(use.tokens for use in uses(tx, team))
 
 
 def reached_at(tx: Transaction, team: Team) -> int:
     if team.approval:
         return approvals.get(tx, team.approval).created_at
-    latest = select(func.max(team_usage.c.at)).where(team_usage.c.team == team.id)
-    return tx.execute(latest).scalar() or 0
+    return usage.last_spent_at(tx, team.id)
 
 
 def need(team: Team, wanted: int) -> Need:
@@ -56,6 +24,8 @@ def need(team: Team, wanted: int) -> Need:
 def raise_to(tx: Transaction, team: Team, wanted: int) -> None:
     drop_request(tx, team)
     crew.change_team(tx, team, budget=wanted)
+    interruptions.release(tx)
+    tx.notify(usage.TOPIC)
 
 
 def drop_request(tx: Transaction, team: Team) -> None:
@@ -66,7 +36,7 @@ def drop_request(tx: Transaction, team: Team) -> None:
 
 def review(tx: Transaction, team: Team, settings: Settings) -> Approval | None:
     """Ask for more if the budget is used up, or act on the answer. Returns an open request."""
-    if team.budget is None or team.budget_step is None or spent(tx, team) < team.budget:
+    if team.budget is None or team.budget_step is None or usage.spent(tx, team.id) < team.budget:
         return None
     # Fixed by the budget alone, so that it is the same when the answer comes.
     wanted = team.budget + team.budget_step

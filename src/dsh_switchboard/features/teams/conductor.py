@@ -13,12 +13,10 @@ from dsh_switchboard.features.teams import board, budget, crew, dispatch, hiring
 from dsh_switchboard.features.teams.crew import Member, Team
 from dsh_switchboard.features.teams.situation import Situation
 from dsh_switchboard.host.sessions import HostStarted, RunningChanged, SessionLoaded, TurnEnded
-from dsh_switchboard.host.teams import TokensUsed
 from dsh_switchboard.host.wire import Event
 from dsh_switchboard.services.authority.approvals import REQUEST_LIFE_MS, Approval
 from dsh_switchboard.services.authority.asking import wait_for_answer
 from dsh_switchboard.services.hub import Hub
-from dsh_switchboard.services.pauses import enforcing
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.feed import Subscription
 
@@ -73,15 +71,11 @@ async def run(hub: Hub) -> None:
 async def _keep_conducting(hub: Hub, changes: Subscription) -> None:
     """Until this process has no team."""
     shown: set[str] = set()
-    budgets: dict[str, int | None] = {}
     async with anyio.create_task_group() as dialogs:
         while True:
             await hub.events.caught_up()
             this = await hub.store.write(_conduct, hub)
-            pushed = {team.id: team.budget for team in await watch.push(hub)}
-            if pushed != budgets:  # Only now can the host tell who may go on.
-                budgets = pushed
-                hub.store.feed.publish([enforcing.TOPIC])
+            await watch.push(hub)
             for team, member in this.unsettled:
                 await hiring.recover(hub, team, member)
             for question in this.questions:
@@ -121,14 +115,10 @@ async def _started(hub: Hub, event: HostStarted) -> None:
 
 
 async def _loaded(hub: Hub, event: SessionLoaded) -> None:
-    """Before the courier hears of it, so that no member resumes past its budget."""
+    """Before the courier hears of it, so that no resumed member's turn end wakes its captain."""
     seat = None if event.session.parent else await hub.store.read(crew.seat_of, event.session.id)
     if seat:
         await watch.push(hub)
-
-
-async def _used(hub: Hub, event: TokensUsed) -> None:
-    await hub.store.write(budget.record, event)
 
 
 HANDLERS: dict[type[Event], Callable[[Hub, Any], Awaitable[object]]] = {
@@ -136,5 +126,4 @@ HANDLERS: dict[type[Event], Callable[[Hub, Any], Awaitable[object]]] = {
     SessionLoaded: _loaded,
     RunningChanged: _running,
     TurnEnded: _ended,
-    TokensUsed: _used,
 }

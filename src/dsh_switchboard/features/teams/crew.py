@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, bindparam, select
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import MessageId, ProcessId, SessionId
 from dsh_switchboard.core.text import fold, shorten
+from dsh_switchboard.services import usage
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.sessions import sessions
 from dsh_switchboard.store.tables.teams import members, teams
@@ -165,7 +166,7 @@ def found(tx: Transaction, team: Team) -> None:
 
 def add(tx: Transaction, member: Member) -> None:
     tx.execute(members.insert(), vars(member))
-    tx.notify("teams", f"team:{member.team}")
+    tx.notify("teams", f"team:{member.team}", usage.TOPIC)
 
 
 def _row_of(member: Member) -> tuple[ColumnElement[bool], ...]:
@@ -192,7 +193,7 @@ def change_team(tx: Transaction, team: Team, **values: object) -> None:
 def disband(tx: Transaction, team: Team) -> None:
     tx.execute(members.update().where(members.c.team == team.id).values(serving=False))
     change_team(tx, team, ended_at=tx.now)
-    tx.notify("teams")
+    tx.notify("teams", usage.TOPIC)
 
 
 def forget_calls(tx: Transaction, process: ProcessId) -> None:

@@ -21,7 +21,7 @@ from dsh_switchboard.services import pauses
 from dsh_switchboard.services.authority import authorize
 from dsh_switchboard.services.delivery import posting
 from dsh_switchboard.services.hub import Call
-from dsh_switchboard.services.pauses import enforcing
+from dsh_switchboard.services.pauses import enforcing, interruptions
 from dsh_switchboard.services.presence import roster
 from dsh_switchboard.store import Transaction
 
@@ -66,6 +66,7 @@ class Intake:
         # The host must know the budget, and whose turn ends to keep quiet, before any starts.
         with anyio.CancelScope(shield=True):
             await watch.push(self._call.hub)
+            await enforcing.push(self._call.hub)
         async with anyio.create_task_group() as starting:
             for n in self._reserved:
                 starting.start_soon(one, n)
@@ -267,6 +268,6 @@ def _silence(tx: Transaction, team: Team, spawned: list[SessionId]) -> list[Sess
     """Remove whatever would start the members again. Returns those that still run."""
     family = _family(tx, spawned)
     ids = [session.id for session in family]
-    enforcing.forget(tx, ids)
+    interruptions.forget(tx, ids)
     posting.abandon(tx, ids, team.topic, "team-deleted")
     return [session.id for session in family if session.running]

@@ -22,6 +22,7 @@ from dsh_switchboard.host.agents import Rights
 from dsh_switchboard.services import addresses, delegation, pauses
 from dsh_switchboard.services.authority import authorize
 from dsh_switchboard.services.hub import Call, Hub
+from dsh_switchboard.services.pauses import enforcing
 from dsh_switchboard.store import Transaction
 
 _ID = re.compile(r"[^\s\x00-\x1f\x7f-\x9f\[\]()<>,:\"']{1,48}")
@@ -185,6 +186,7 @@ async def recover(hub: Hub, team: Team, member: Member) -> None:
             return
         # It may have been stored without its sandbox, and dsh takes no id twice.
         await hub.store.write(crew.change, member, session=_new_id())
+        await enforcing.push(hub)
         return
     try:
         await _spawn(hub, team, member)

@@ -68,7 +68,7 @@ def _at_the_front(situation: Situation) -> list[Task]:
 
 def report_stalls(situation: Situation, process: ProcessId) -> None:
     tx, team = situation.tx, situation.team
-    if team.imported or situation.in_force.between(team.captain, None, None):
+    if team.imported or situation.holds.pauses.between(team.captain, None, None):
         return  # The captain is paused too, and by the resume this would be old news.
     tasks, awake_since = _at_the_front(situation), processes.awake_since(tx, process)
     for task in tasks:

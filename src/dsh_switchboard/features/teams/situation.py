@@ -68,12 +68,8 @@ class Situation:
         return roster.by_ids(self.tx, (member.session for member in self.members.values()))
 
     @cached_property
-    def spent(self) -> int:
-        return budget.spent(self.tx, self.team)
-
-    @cached_property
-    def in_force(self) -> pauses.Pauses:
-        return pauses.Pauses(self.tx)
+    def holds(self) -> pauses.Holds:
+        return pauses.Holds(self.tx, self.sessions.values())
 
     @cached_property
     def _asking(self) -> dict[SessionId, Approval]:
@@ -137,18 +133,15 @@ class Situation:
         name = member.name
         if self.team.imported and not session.running:
             return Cause("paused", "the team is held until `switchboard import --release`")
-        hits = self.in_force.between(self.team.captain, session, None)
-        if member.kind == "spawned" and (captain := self.sessions.get(self.team.captain)):
-            hits += [
-                hit
-                for hit in self.in_force.around(captain)
-                if hit.via == "held-domain" and hit.halt
-            ]
-        if hits and (not session.running or any(hit.halt for hit in hits)):
-            since = self.in_force.by_place[hits[0].scope, hits[0].key].paused_at
+        hold, in_force = self.holds.on(session), self.holds.pauses
+        if hold and hold.halts:
+            return Cause("paused", f"{name} is held by {hold.cause}", hold.halts[0].paused_at)
+        # A plain pause stops no turn, but keeps a member at rest from getting its next task.
+        if not session.running and (hits := in_force.between(self.team.captain, session, None)):
+            since = in_force.by_place[hits[0].scope, hits[0].key].paused_at
             return Cause("paused", f"{name} is held by the pause on {pauses.describe(hits)}", since)
-        limit = self.team.budget
-        if limit and member.kind != "captain" and session.role != "peer" and self.spent >= limit:
+        if hold and hold.budget:
+            limit = hold.budget.limit
             text = f"the budget of {limit:,} tokens is used up, and only the person can raise it"
             return Cause("budget", text, budget.reached_at(self.tx, self.team))
         asked = self._asking.get(session.id)

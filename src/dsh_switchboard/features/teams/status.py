@@ -10,10 +10,11 @@ from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.core.receipts import PAGE_LIMIT, Receipt, leading, page_of, size_of
 from dsh_switchboard.core.text import one_line, shorten
 from dsh_switchboard.core.tools import EVERYONE, tool
-from dsh_switchboard.features.teams import board, budget, crew
+from dsh_switchboard.features.teams import board, crew
 from dsh_switchboard.features.teams.board import Status, Task
 from dsh_switchboard.features.teams.crew import Member
 from dsh_switchboard.features.teams.situation import Code, Situation
+from dsh_switchboard.services import usage
 from dsh_switchboard.services.delivery import queue
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.store import Transaction
@@ -104,7 +105,7 @@ def rows(situation: Situation, tasks: list[Task]) -> list[Row]:
 
 
 def spending(situation: Situation) -> tuple[Tokens, list[Seat]]:
-    uses, by_model = budget.uses(situation.tx, situation.team), Counter[str]()
+    uses, by_model = usage.uses(situation.tx, situation.team.id), Counter[str]()
     by_member = {member.session: Counter[str]() for member in situation.workers}
     for use in uses:
         by_model[use.route] += use.tokens
@@ -113,11 +114,12 @@ def spending(situation: Situation) -> tuple[Tokens, list[Seat]]:
     def seat(member: Member) -> Seat:
         session = situation.sessions.get(member.session)
         live = session is not None and session.live
+        working = session is not None and situation.holds.is_working(session)
         return Seat(
             id=member.name,
             session_id=member.session,
             role=member.role,
-            status="running" if session and session.running else "idle" if live else "offline",
+            status="running" if working else "idle" if live else "offline",
             state=situation.condition(member).code,
             last_words=member.last_words and one_line(member.last_words, 200),
             tokens=by_member[member.session],
@@ -192,5 +194,5 @@ def _inbox(situation: Situation, me: Member) -> list[dict[str, object]]:
         }
         for each in unread[:_INBOX_SHOWN]
         if each.status != "pending"
-        or not situation.in_force.between(each.sender, session, each.domain)
+        or not situation.holds.pauses.between(each.sender, session, each.domain)
     ]

@@ -166,7 +166,7 @@ def _mail(situation: Situation, me: Member, since: int) -> Woken | None:
             message
             for message in queue.in_line(tx, me.session, claims.WINDOW)
             if message.passes_pause
-            or not situation.in_force.between(message.sender, peer, message.domain)
+            or not situation.holds.pauses.between(message.sender, peer, message.domain)
         ]
     else:
         ready = [each for each in queue.handed_over(tx, me.session) if each.status == "delivered"]

@@ -1,10 +1,8 @@
 """Gives the host what it needs about its teams, so that no model step waits on Python."""
 
-from collections import Counter
-
 from dsh_switchboard.core.clock import MINUTE_MS
 from dsh_switchboard.core.ids import ProcessId
-from dsh_switchboard.features.teams import budget, crew, wording
+from dsh_switchboard.features.teams import crew, wording
 from dsh_switchboard.features.teams.crew import Team
 from dsh_switchboard.features.teams.situation import Situation
 from dsh_switchboard.host.teams import Watched
@@ -17,20 +15,13 @@ _QUIET_AFTER_END_MS = MINUTE_MS
 
 
 def _watched(tx: Transaction, team: Team) -> Watched:
-    situation, spent = Situation(tx, team), Counter[str]()
-    for use in budget.uses(tx, team):
-        spent[use.meter] += use.tokens
+    situation = Situation(tx, team)
     spawned = [member for member in situation.workers if member.kind == "spawned"]
-    metered = spawned if team.ended_at else situation.workers
     unread: dict[str, int] = {
         each.session: queue.unread_count(tx, each.session) for each in situation.members.values()
     }
     return Watched(
-        id=team.id,
         quiet=[member.session for member in spawned],
-        metered={member.session: member.created_at for member in metered},
-        budget=team.budget,
-        spent=spent,
         briefs={} if team.ended_at else wording.briefs(situation, unread),
     )
 
@@ -40,10 +31,7 @@ def _all(tx: Transaction, process: ProcessId) -> list[Watched]:
     return [_watched(tx, team) for team in here]
 
 
-async def push(hub: Hub) -> list[Watched]:
-    if hub.process.home is None:
-        return []
-    async with hub.pushing:
-        watched = await hub.store.read(_all, hub.process.id)
-        await hub.host.teams.watch(watched)
-    return watched
+async def push(hub: Hub) -> None:
+    if hub.process.home is not None:
+        async with hub.pushing:
+            await hub.host.teams.watch(await hub.store.read(_all, hub.process.id))

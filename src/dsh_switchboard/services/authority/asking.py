@@ -22,7 +22,7 @@ PEER_WAIT_SECONDS = 50
 async def authorize(call: Call, *needs: Need, lasting: bool = False) -> None:
     """Return once the caller may do all of `needs`, in one question; otherwise refuse.
 
-    A yes works once, or with `lasting` for this session and these needs from then on.
+    A yes works once. With `lasting` it is a standing grant, for this session and these needs.
     """
     asked = await _apply_rules(call, needs)
     if not asked:
@@ -34,7 +34,13 @@ async def authorize(call: Call, *needs: Need, lasting: bool = False) -> None:
     def answer(tx: Transaction, awaited_seconds: float) -> Approval:
         awaited_ms = int(awaited_seconds * SECOND_MS)
         approval = approvals.request(
-            tx, call.session_id, call.tool, asked, awaited_ms=awaited_ms, lasting=lasting
+            tx,
+            call.session_id,
+            call.tool,
+            asked,
+            awaited_ms=awaited_ms,
+            lasting=lasting,
+            waiter=call.hub.process.id if awaited_ms else None,
         )
         if approval.status != "pending":
             approvals.spend(tx, approval)
@@ -51,12 +57,13 @@ async def authorize(call: Call, *needs: Need, lasting: bool = False) -> None:
         approval = await call.store.write(answer, 0)
     details = {"approval_id": approval.id, "escalations": [need.summary for need in asked]}
     if approval.status == "denied":
-        message = "The person said no. Nothing was changed."
+        message = "The person said no, and nothing was changed. Do not ask again."
         raise Refusal("denied", message, cancelled=True, **details)
     if approval.status == "pending":
+        kind = " This asks for a standing grant." if lasting else ""
         raise Refusal(
             "needs-approval",
-            f"The person has not answered. They can run `switchboard approve {approval.id}`. "
+            f"The person has not answered.{kind} They can run `switchboard approve {approval.id}`. "
             "You will be told; then repeat the same call.",
             **details,
         )
@@ -101,7 +108,7 @@ async def wait_for_answer(
         # With no dialog, or a lost race with another answer, the table still decides.
         with suppress(SwitchboardError):
             asker = await hub.store.read(roster.get, approval.session)
-            text = f"{one_line(asker.name, 80)} asks to: {printable(approval.summary)}"
+            text = f"{one_line(asker.name, 80)} asks to: {printable(approval.question)}"
             answer = await hub.host.dialogs.ask(asker.id, approval.tool, call_id, text)
             if answer != "unanswered":
                 allow = answer == "allowed"

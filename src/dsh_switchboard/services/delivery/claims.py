@@ -8,9 +8,9 @@ from itertools import islice
 from dsh_switchboard.core.ids import ProcessId, SessionId
 from dsh_switchboard.host.mail import Fate, Fates
 from dsh_switchboard.services import ownership
-from dsh_switchboard.services.delivery import posting, queue
+from dsh_switchboard.services.delivery import owed_wakes, posting, queue
 from dsh_switchboard.services.delivery.message import Hold, Message
-from dsh_switchboard.services.pauses import Hit, Pauses
+from dsh_switchboard.services.pauses import Hit, Holds, Pauses
 from dsh_switchboard.services.presence import roster
 from dsh_switchboard.services.presence.roster import Session
 from dsh_switchboard.store import Transaction
@@ -77,6 +77,8 @@ def release_unpaused(tx: Transaction) -> dict[queue.Lane, list[Hit]]:
     for lane in lanes:
         if not held[lane]:
             queue.release(tx, lane)
+            if lane.waker:
+                owed_wakes.owe(tx, lane.waker, tried_by_caller=True)
     return held
 
 
@@ -91,6 +93,8 @@ def claim(tx: Transaction, recipient: Session, out: list[Message]) -> list[Messa
         starts_it = (m.wakes and (m.resumes or recipient.live) for m in taken)
         if not any(starts_it):
             return []
+    if any(message.wakes for message in taken) and Holds(tx).on(recipient):
+        return []
     queue.change(tx, taken, status="delivering")
     return taken
 

@@ -1,5 +1,7 @@
 """Carries mail from the store to the sessions that this process holds."""
 
+import logging
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -22,16 +24,20 @@ from dsh_switchboard.host.sessions import (
     SessionUnloaded,
 )
 from dsh_switchboard.services.delivery import claims, envelope, loops, posting, queue
-from dsh_switchboard.services.delivery.message import Message
+from dsh_switchboard.services.delivery.message import CARRY_ON_WITH_GOAL, Message
 from dsh_switchboard.services.delivery.posting import Posted
 from dsh_switchboard.services.events import Events
+from dsh_switchboard.services.pauses import Holds
 from dsh_switchboard.services.presence import roster
 from dsh_switchboard.services.presence.processes import Process
 from dsh_switchboard.services.presence.roster import Session
 from dsh_switchboard.services.supervision import persevere
 from dsh_switchboard.store import Store, Transaction
 
+logger = logging.getLogger(__name__)
+
 HAND_OVER_SECONDS = 5
+ATTEMPTS = 8
 _SWEEP_SECONDS = 5
 _COLLECTED_AT_MOST = 250
 # The host's errors that no retry will mend, and the reason that the sender is given.
@@ -62,6 +68,7 @@ class Courier:
         self._again: set[SessionId] = set()
         # Sessions that refused mail. Our own writes must not send us straight back to them.
         self._refusing: set[SessionId] = set()
+        self._errors = Counter[SessionId]()
         self._locks: WeakValueDictionary[SessionId, anyio.Lock] = WeakValueDictionary()
 
     def listen(self) -> None:
@@ -185,13 +192,41 @@ class Courier:
         if not (this.earlier or this.letters):
             return {}
         try:
-            mail = self._host.mail
-            return await mail.deliver(session_id, this.parent, this.earlier, this.letters)
+            fates = await self._host.mail.deliver(
+                session_id, this.parent, this.earlier, this.letters
+            )
         except SwitchboardError as error:
-            if error.reason not in _HOPELESS:
+            if error.reason in _HOPELESS:
+                await self._store.write(posting.fail_unread, session_id, _HOPELESS[error.reason])
+                return {}
+            self._errors[session_id] += 1
+            if self._errors[session_id] < ATTEMPTS:
                 raise
-            await self._store.write(posting.fail_unread, session_id, _HOPELESS[error.reason])
+            await self._give_up(session_id, this, error)
             return {}
+        # Only asking after mail proves nothing: each failed hand-over is followed by just that.
+        if any(fates.get(letter.id) in ("waiting", "read") for letter in this.letters):
+            del self._errors[session_id]
+        return fates
+
+    async def _give_up(self, session_id: SessionId, this: _Round, error: SwitchboardError) -> None:
+        """Fail the mail that the host keeps choking on, except any that it has taken after all."""
+        handles, fates = [*this.earlier, *(letter.id for letter in this.letters)], Fates()
+        with suppress(SwitchboardError):
+            fates = await self._host.mail.deliver(session_id, this.parent, handles, [])
+        taken: Fates = {key: fate for key, fate in fates.items() if fate in ("waiting", "read")}
+
+        def fail(tx: Transaction) -> None:
+            claims.settle(tx, self._process.id, session_id, taken)
+            out = queue.handed_over(tx, session_id)
+            lost = [
+                each for each in out if each.status == "delivering" and each.handle not in taken
+            ]
+            posting.fail(tx, lost, "host-error")
+
+        logger.error("session=%s mail failed after %d host errors: %s", session_id, ATTEMPTS, error)
+        await self._store.write(fail)
+        del self._errors[session_id]
 
     def _claim(self, tx: Transaction, session_id: SessionId) -> _Round:
         session = roster.get(tx, session_id)
@@ -208,6 +243,7 @@ class Courier:
                 mode=message.mode,
                 wakes=message.wakes,
                 resumes=message.resumes,
+                resumes_goal=message.tag == CARRY_ON_WITH_GOAL,
             )
             for message in taken
         ]
@@ -257,7 +293,10 @@ class Courier:
         def moved_on(tx: Transaction) -> Message | None:
             now = queue.get(tx, message.id)
             on_its_way = now.status == "delivering" and not now.batch
-            return None if on_its_way or (now.status, now.hold) == ("pending", "none") else now
+            if (now.status, now.hold) == ("pending", "none"):
+                recipient = roster.find(tx, now.recipient)
+                on_its_way = not (now.wakes and recipient and Holds(tx).on(recipient))
+            return None if on_its_way else now
 
         topic = f"mail:{message.recipient}"
         # The message is stored, so its sender must hear that even if the store fails now.

@@ -13,6 +13,10 @@ Hold = Literal["none", "pause", "loop", "import"]
 HANDED_OVER: tuple[Status, ...] = ("delivering", "delivered")
 UNREAD: tuple[Status, ...] = ("pending", *HANDED_OVER)
 
+CARRY_ON = "holds"
+CARRY_ON_WITH_GOAL = "holds:goal"
+"""The tags of the notices that restart a turn which was lost under a hold."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Draft:

@@ -119,8 +119,8 @@ class Lane(NamedTuple):
     domain: str | None
     first: int
     last: int
-    wakes: bool
-    """Some of it was sent to start a turn even in an offline session."""
+    waker: int | None
+    """The last of it that was sent to start a turn even in an offline session."""
 
     @property
     def conditions(self) -> tuple[ColumnElement[bool], ...]:
@@ -136,7 +136,7 @@ def paused_lanes(tx: Transaction) -> list[Lane]:
     route = (messages.c.sender, messages.c.recipient, messages.c.domain)
     urgent = messages.c.wakes & (messages.c.resumes | (messages.c.channel == "domain"))
     span = (func.min(messages.c.seq), func.max(messages.c.seq))
-    query = select(*route, *span, func.max(case((urgent, 1), else_=0)) > 0).group_by(*route)
+    query = select(*route, *span, func.max(case((urgent, messages.c.seq)))).group_by(*route)
     held = (messages.c.status == "pending", messages.c.hold == "pause")
     return [Lane._make(row) for row in tx.execute(query.where(*held))]
 

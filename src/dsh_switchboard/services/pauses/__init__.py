@@ -1,5 +1,6 @@
 """Pauses, which hold mail, and holds, which stop sessions."""
 
+from dsh_switchboard.services.pauses.holds import Hold, Holds
 from dsh_switchboard.services.pauses.scopes import (
     GLOBAL_KEY,
     Hit,
@@ -20,6 +21,8 @@ from dsh_switchboard.services.pauses.scopes import (
 __all__ = [
     "GLOBAL_KEY",
     "Hit",
+    "Hold",
+    "Holds",
     "Pause",
     "PauseKeys",
     "Pauses",

@@ -1,108 +1,125 @@
-"""Halts: pauses that also stop running sessions, and the word that lets them go on."""
+"""Keeps this process's host in step with the holds, and the store in step with what it reports."""
 
-from sqlalchemy import select
+from anyio import to_thread
 
-from dsh_switchboard.core.ids import SessionId
-from dsh_switchboard.host.holds import TurnHeld
-from dsh_switchboard.host.sessions import HostStarted, SessionLoaded
-from dsh_switchboard.services.delivery import posting
+from dsh_switchboard.core.errors import SwitchboardError
+from dsh_switchboard.core.ids import PERSON, ProcessId, SessionId
+from dsh_switchboard.host.holds import HoldsChanged, Orders, Report
+from dsh_switchboard.host.sessions import Connected, HostStarted
+from dsh_switchboard.services import audit, usage
 from dsh_switchboard.services.hub import Feature, Hub
-from dsh_switchboard.services.pauses import Pauses
-from dsh_switchboard.services.presence import roster
-from dsh_switchboard.services.presence.roster import Session
+from dsh_switchboard.services.pauses import interruptions, orders, scopes
+from dsh_switchboard.services.pauses.scopes import Pause
+from dsh_switchboard.services.presence import processes
 from dsh_switchboard.store import Transaction
-from dsh_switchboard.store.tables.sessions import interruptions
 
-TOPIC = "holds"
-"""Notify this after ending a hold of another kind, so that its sessions go on."""
+SAVED = "halt-saved"
+"""Published in this process alone, after each attempt to save its unsaved halts."""
 
 _RECHECK_SECONDS = 30
-_GO_ON = "The hold that stopped your turn has ended. Carry on with what you were doing."
 
 
-def interrupted(tx: Transaction) -> list[Session]:
-    """The sessions that a hold stopped in mid-turn, and that have not been told to go on."""
-    ids = tx.execute(select(interruptions.c.session)).scalars()
-    return list(roster.by_ids(tx, ids).values())
+def put(tx: Transaction, pause: Pause, by: SessionId) -> None:
+    """Set a pause or a halt."""
+    scopes.put(tx, pause)
+    detail = f"{pause.scope} {pause.key}" + (f": {pause.note}" if pause.note else "")
+    audit.record(tx, by, "halted" if pause.halt else "paused", detail)
+    if pause.halt:
+        interruptions.expect(tx)
 
 
-def forget(tx: Transaction, sessions: list[SessionId]) -> None:
-    """These sessions were stopped for good, so no resume may tell them to go on."""
-    tx.execute(interruptions.delete().where(interruptions.c.session.in_(sessions)))
+async def push(hub: Hub) -> tuple[Orders, Report]:
+    """Give the host the holds that are in force. A store that is down lifts none of them."""
+    state, in_dsh = hub.holds, hub.process.home is not None
+    async with state.pushing:
+        if state.orders is None and in_dsh:
+            state.orders = await hub.host.holds.orders()
+            state.unsaved += [Pause(**each) for each in state.orders.unsaved]
+        last, unsaved = state.orders, list(state.unsaved)
+        try:
+            now = await hub.store.read(orders.for_process, hub.process.id, unsaved)
+        except SwitchboardError:
+            if last is None or not (unsaved or last.unsaved):
+                raise
+            now = orders.without_store(last, unsaved)
+        report = await hub.host.holds.apply(now) if in_dsh else Report()
+        if last is None or _ids(last) != _ids(now):
+            await to_thread.run_sync(orders.leave_for_next_start, hub.settings.home, now.halts)
+        state.orders = now
+    return now, report
 
 
-def _halts(tx: Transaction, hub: Hub) -> tuple[list[SessionId], list[SessionId]]:
-    in_force = Pauses(tx)
-    held, parents = [], []
-    if any(pause.halt for pause in in_force.by_place.values()):
-        for session in roster.held_by(tx, hub.process.id):
-            halts = (
-                in_force.by_place[hit.scope, hit.key]
-                for hit in in_force.around(session)
-                if hit.halt
-            )
-            setters = {pause.halted_by for pause in halts}
-            if setters - {session.id}:
-                held.append(session.id)
-            elif setters:
-                parents.append(session.id)
-    return held, parents
+def _ids(given: Orders) -> list[str]:
+    return [halt.id for halt in given.halts]
 
 
-async def apply(hub: Hub) -> None:
-    """Give this process's host the halts that are in force."""
-    if hub.process.home is not None:
-        async with hub.pushing:
-            await hub.host.holds.halt(*await hub.store.read(_halts, hub))
+async def sync(hub: Hub) -> None:
+    """Push the holds, and save what the host reports: its confirmation, stops and charges."""
+    state = hub.holds
+    async with state.saving:
+        given, report = await push(hub)
+        unsaved = [Pause(**each) for each in given.unsaved]
+        confirmed = (_ids(given), report.stopped)
+        if not (unsaved or report.charges or report.cut_off or confirmed != state.confirmed):
+            return
+        try:
+            await hub.store.write(_save, hub.process.id, given, report)
+            state.unsaved = [each for each in state.unsaved if each not in unsaved]
+            state.confirmed = confirmed
+        except SwitchboardError as error:
+            state.failure = error
+            raise
+        finally:
+            hub.store.feed.publish([SAVED])
 
 
-async def _let_go(hub: Hub) -> None:
-    def waiting_here(tx: Transaction) -> list[Session]:
-        stopped = interrupted(tx)
-        here = {session.id for session in roster.held_by(tx, hub.process.id)} if stopped else ()
-        return [each for each in stopped if each.id in here or each.parent in here]
-
-    def tell(tx: Transaction, free: list[SessionId]) -> None:
-        for session_id in free:
-            this = interruptions.c.session == session_id
-            if tx.execute(interruptions.delete().where(this)).rowcount:
-                posting.notify(tx, session_id, _GO_ON, wakes=True, tag=TOPIC)
-
-    if sessions := await hub.store.read(waiting_here):
-        ids = [session.id for session in sessions]
-        held = await hub.host.holds.among(ids, [session.parent for session in sessions])
-        await hub.store.write(
-            tell, [id_ for id_, still in zip(ids, held, strict=True) if not still]
-        )
+def _save(tx: Transaction, process: ProcessId, given: Orders, report: Report) -> None:
+    for each in given.unsaved:
+        put(tx, Pause(**each), PERSON)
+    # A commit whose outcome was unknown may have saved some of the journal already.
+    saved = processes.saved_journal(tx, process)
+    charges = [each for each in report.charges if each.serial > saved]
+    cut_off = [each for each in report.cut_off if each.serial > saved]
+    for charge in charges:
+        usage.record(tx, charge)
+    interruptions.record(tx, process, report.stopped, [each.session_id for each in cut_off])
+    interruptions.release(tx)
+    serials = [saved, *(each.serial for each in charges), *(each.serial for each in cut_off)]
+    processes.confirm(tx, process, _ids(given), max(serials))
+    tx.notify(interruptions.TOPIC)
 
 
 async def _follow(hub: Hub) -> None:
     if hub.process.home is None:
         return
-    with hub.store.feed.subscribe("pauses", "domains", "roster", TOPIC) as changes:
-        topics: set[str] = set()
+    with hub.store.feed.subscribe("pauses", "domains", "roster", usage.TOPIC) as changes:
+        held = None
         while True:
-            await hub.events.caught_up()
-            await apply(hub)
-            await _let_go(hub)
-            if topics - {"roster"}:
-                await hub.courier.sweep()
-            topics = await changes.wait(_RECHECK_SECONDS)
+            await sync(hub)
+            if await hub.store.read(interruptions.ended):
+                await hub.store.write(interruptions.release)
+            if held != (held := _held(hub.holds.orders)):
+                await hub.courier.sweep()  # Mail may have waited for a hold that has now ended.
+            await changes.wait(_RECHECK_SECONDS)
 
 
-async def _turn_held(hub: Hub, event: TurnHeld) -> None:
-    def remember(tx: Transaction) -> None:
-        tx.upsert(interruptions, {"session": event.session_id}, {"at": tx.now})
-        tx.notify(TOPIC)
+def _held(given: Orders | None) -> object:
+    return given and (
+        given.halts,
+        [each.id for each in given.allowances if each.tokens is not None and each.tokens <= 0],
+    )
 
-    await hub.store.write(remember)
+
+async def _connected(hub: Hub, event: Connected) -> None:
+    """Only a push, since dsh waits for this, and a store that can be read may yet be locked."""
+    await push(hub)
 
 
-async def _apply_at_once(hub: Hub, event: HostStarted | SessionLoaded) -> None:
-    await apply(hub)
+async def _sync_now(hub: Hub, event: HostStarted | HoldsChanged) -> None:
+    await sync(hub)
 
 
 SERVICE = Feature(
-    handlers={HostStarted: _apply_at_once, SessionLoaded: _apply_at_once, TurnHeld: _turn_held},
+    handlers={Connected: _connected, HostStarted: _sync_now, HoldsChanged: _sync_now},
     tasks=[_follow],
 )

@@ -1,7 +1,10 @@
 """Pauses in four scopes. Any one of them, at either end, stops a message, a wake or a spawn."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
+from operator import attrgetter
 from typing import Literal
 
 from sqlalchemy import select
@@ -23,6 +26,7 @@ Side = Literal["target", "self", "both", "global"]
 GLOBAL_KEY = "*"
 _SCOPES: tuple[Scope, ...] = ("domain", "session", "project", "global")
 _ALL = select(pauses)
+_ORDER = attrgetter("scope", "key")
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,15 @@ class Pause:
     @property
     def halt(self) -> bool:
         return self.halted_by is not None
+
+    @property
+    def halt_id(self) -> str:
+        """Halting again makes a new halt, which the prompts sent since the last one do not pass."""
+        return f"{self.scope}:{self.key}:{self.halted_at}"
+
+    @property
+    def subject(self) -> str:
+        return "everything" if self.scope == "global" else f"{self.scope} {self.key}"
 
 
 class Hit(Receipt):
@@ -103,11 +116,24 @@ def refusal(hits: list[Hit], **details: object) -> Refusal:
 class Pauses:
     """The pauses in force, read once for a transaction."""
 
-    def __init__(self, tx: Transaction) -> None:
+    def __init__(self, tx: Transaction, unsaved: Iterable[Pause] = ()) -> None:
         self._tx = tx
         self.by_place: dict[tuple[str, str], Pause] = {
             (row["scope"], row["key"]): Pause(**row) for row in tx.look_up(_ALL)
-        }
+        } | {(pause.scope, pause.key): pause for pause in unsaved}
+
+    @cached_property
+    def halts(self) -> list[Pause]:
+        return sorted((each for each in self.by_place.values() if each.halt), key=_ORDER)
+
+    @cached_property
+    def _paused_domains(self) -> defaultdict[SessionId | None, list[str]]:
+        """By owner."""
+        found = defaultdict(list)
+        for scope, key in self.by_place:
+            if scope == "domain":
+                found[ownership.owner_of(self._tx, key)].append(key)
+        return found
 
     def between(self, sender: SessionId, target: Session | None, domain: str | None) -> list[Hit]:
         """What stands between a sender and a target.
@@ -121,21 +147,23 @@ class Pauses:
         if domain:
             doors += [("domain", domain), ("project", domain.partition(":")[0])]
         elif target:
-            doors += [("domain", owned.key) for owned in ownership.owned_by(self._tx, target.id)]
+            doors += [("domain", key) for key in self._paused_domains[target.id]]
         if target:
             doors += [("session", target.id), ("project", target.project)]
         return self._hits(doors, roster.find(self._tx, sender), domain_via="target-domain")
 
-    def around(self, session: Session, owned: list[Domain] | None = None) -> list[Hit]:
-        """Every pause that touches a session. Owning a paused domain does not silence it.
+    def around(self, session: Session) -> list[Hit]:
+        """Every pause that touches a session. Owning a paused domain does not silence it."""
+        owned = self._paused_domains[session.id]
+        return self._hits([("domain", key) for key in owned], session, "held-domain")
 
-        A listing passes the session's domains as `owned`, to spare a query for each row.
-        """
-        if not self.by_place:
-            return []
-        if owned is None:
-            owned = ownership.owned_by(self._tx, session.id)
-        return self._hits([("domain", each.key) for each in owned], session, "held-domain")
+    def over(self, domain: Domain) -> list[Hit]:
+        """Every pause that covers a domain, whoever owns it."""
+        doors: list[tuple[Scope, str | None]] = [
+            ("domain", domain.key),
+            ("project", domain.project),
+        ]
+        return self._hits(doors, None, "target-domain")
 
     def before(self, sender: SessionId, *places: tuple[Scope, str | None]) -> list[Hit]:
         """What stands between a sender and places that need not have a session yet."""

@@ -1,7 +1,5 @@
 """Keeps the roster in step with this process's host."""
 
-import anyio
-
 from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.host.sessions import (
     ArchiveChanged,
@@ -93,9 +91,10 @@ async def _keep_beating(hub: Hub) -> None:
         processes.beat(tx, hub.process)
         trim_changes(tx)
 
-    while True:
-        await hub.store.write(beat)
-        await anyio.sleep(processes.HEARTBEAT_SECONDS)
+    with hub.store.feed.subscribe(processes.ROLL_CALL) as asked:
+        while True:
+            await hub.store.write(beat)
+            await asked.wait(processes.HEARTBEAT_SECONDS)
 
 
 SERVICE = Feature(

@@ -19,6 +19,7 @@ from dsh_switchboard.services.presence import pids
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.processes import processes
 
+ROLL_CALL = "roll-call"
 HEARTBEAT_SECONDS = 5
 SILENCE_MS = 4 * HEARTBEAT_SECONDS * SECOND_MS
 LIFE_SIGNS = (processes.c.pid, processes.c.pid_space, processes.c.born, processes.c.heartbeat_at)
@@ -114,6 +115,16 @@ def silent(tx: Transaction) -> list[tuple[Process, int]]:
     rows = _rows(tx, processes.c.pid_space.is_not(None))
     rows = [row for row in rows if row["pid_space"] != pids.space() or is_alive(tx, row)]
     return [(_process(row), row["heartbeat_at"]) for row in rows if not _is_heard(tx, row)]
+
+
+def call_roll(tx: Transaction) -> int:
+    """Ask every process for a heartbeat now. Returns the time of asking."""
+    tx.notify(ROLL_CALL)
+    return tx.now
+
+
+def heard_since(tx: Transaction, moment: int) -> set[ProcessId]:
+    return {row["id"] for row in _rows(tx, processes.c.heartbeat_at >= moment)}
 
 
 def awake_since(tx: Transaction, process_id: ProcessId) -> int:

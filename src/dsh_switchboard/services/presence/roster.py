@@ -122,6 +122,12 @@ def held_by(tx: Transaction, process_id: ProcessId) -> list[Session]:
     return _where(tx, sessions.c.holder == process_id)
 
 
+def was_at_work(tx: Transaction, process_id: ProcessId) -> bool:
+    """Whether a turn was open in the process when it last said."""
+    running = select(sessions.c.id).where(sessions.c.holder == process_id, sessions.c.running)
+    return tx.execute(running.limit(1)).first() is not None
+
+
 def at_home_in(tx: Transaction, process: Process) -> list[Session]:
     return _where(tx, sessions.c.machine == process.machine, sessions.c.home == process.home)
 

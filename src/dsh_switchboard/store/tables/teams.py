@@ -105,7 +105,7 @@ team_news = Table(
     Index(None, "team", "urgent", "at"),
 )
 
-# Written by features.teams.budget. Totals, not steps, so that hearing one twice does no harm.
+# Written by services.usage: the total of each session, its `meter`, on each route.
 team_usage = Table(
     "team_usage",
     metadata,

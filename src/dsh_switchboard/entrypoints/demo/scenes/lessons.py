@@ -21,7 +21,7 @@ def play(stage: Stage) -> None:
     )
 
     invented = stage.call(first, "plasmid_submit", evidence=[f"{first.id}:9999"], **_LESSON)
-    stage.check(invented.get("in_force") == "evidence", "Invented evidence was refused.")
+    stage.check(invented.get("gate") == "evidence", "Invented evidence was refused.")
     handle = f"{first.id}:{found['events'][0]['seq']}"
     filed = stage.call(first, "plasmid_submit", evidence=[handle], **_LESSON)
 

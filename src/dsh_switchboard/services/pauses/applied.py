@@ -1,0 +1,23 @@
+"""What one process remembers of the holds that it has given its host."""
+
+from dataclasses import dataclass, field
+
+import anyio
+
+from dsh_switchboard.core.errors import SwitchboardError
+from dsh_switchboard.host.holds import Orders, Stopped
+from dsh_switchboard.services.pauses.scopes import Pause
+
+
+@dataclass
+class Applied:
+    orders: Orders | None = None
+    unsaved: list[Pause] = field(default_factory=list)
+    """Halts that hold in this process, and that the store has yet to take."""
+    failure: SwitchboardError | None = None
+    """Why the store did not take them."""
+    confirmed: tuple[list[str], list[Stopped]] | None = None
+    """The halts and the stopped sessions that the store last heard of."""
+    pushing: anyio.Lock = field(default_factory=anyio.Lock)
+    saving: anyio.Lock = field(default_factory=anyio.Lock)
+    """Apart from `pushing`, so that a store which is stuck cannot delay a halt."""

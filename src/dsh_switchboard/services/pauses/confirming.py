@@ -1,0 +1,67 @@
+"""What a halt has been seen to do."""
+
+from dataclasses import dataclass
+
+from dsh_switchboard.host.holds import Finishing
+from dsh_switchboard.services.pauses import interruptions
+from dsh_switchboard.services.pauses.holds import Holds
+from dsh_switchboard.services.pauses.scopes import Pause, Pauses
+from dsh_switchboard.services.presence import processes, roster
+from dsh_switchboard.services.presence.processes import Process
+from dsh_switchboard.services.presence.roster import Session
+from dsh_switchboard.store import Store, Transaction
+
+WAIT_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class Effect:
+    halt: Pause | None
+    """None if it has been lifted meanwhile."""
+    stopped: list[Session]
+    finishing: list[tuple[Session, Finishing]]
+    peers: list[Session]
+    """MCP clients in its scope. Their mail is held, but nothing stops their work."""
+    unconfirmed: list[Process]
+    unheard: list[Process]
+    """On other machines: dead, asleep or cut off, and at work when they were last heard."""
+
+
+def unconfirmed(tx: Transaction, halt: Pause) -> list[Process]:
+    confirmed = processes.confirmed_halts(tx)
+    hosts = (each for each in processes.alive(tx) if each.home)
+    return [each for each in hosts if halt.halt_id not in confirmed[each.id]]
+
+
+def effect_of(tx: Transaction, scope: str, key: str) -> Effect:
+    halt = Pauses(tx).by_place.get((scope, key))
+    if halt is None or not halt.halt:
+        return Effect(None, [], [], [], [], [])
+    live, rows, waited_for = roster.live(tx), interruptions.everything(tx), unconfirmed(tx, halt)
+    holds, unsure = Holds(tx, live), {each.id for each in waited_for}
+    living = {each.id for each in processes.alive(tx)}
+    silent = (each for each, _ in processes.silent(tx) if each.home and each.id not in living)
+    unheard = [each for each in silent if roster.was_at_work(tx, each.id)]
+    effect = Effect(halt, [], [], [], waited_for, unheard)
+    for session in live:
+        if session.holder in unsure or not ((hold := holds.on(session)) and halt in hold.halts):
+            continue
+        if session.role == "peer":
+            effect.peers.append(session)
+        elif (row := rows.get(session.id)) and row.process == session.holder and row.finishing:
+            effect.finishing.append((session, row.finishing))
+        else:
+            effect.stopped.append(session)
+    return effect
+
+
+async def wait(store: Store, halt: Pause, seconds: float) -> Effect:
+    """The halt's effect, once every living process has confirmed it or the time is up."""
+
+    def confirmed(tx: Transaction) -> bool | None:
+        now = Pauses(tx).by_place.get((halt.scope, halt.key))
+        return now is None or not now.halt or not unconfirmed(tx, now) or None
+
+    topics = (interruptions.TOPIC, "pauses")
+    await store.wait_for(confirmed, *topics, seconds=seconds, recheck_seconds=0.5)
+    return await store.read(effect_of, halt.scope, halt.key)

@@ -1,0 +1,81 @@
+"""Whether a session may go on, and why not. Everything that needs to know asks here."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from sqlalchemy import select
+
+from dsh_switchboard.core.ids import SessionId
+from dsh_switchboard.core.text import one_line
+from dsh_switchboard.services import usage
+from dsh_switchboard.services.pauses.scopes import Pause, Pauses
+from dsh_switchboard.services.presence import roster
+from dsh_switchboard.services.presence.roster import Session
+from dsh_switchboard.services.usage import Budget
+from dsh_switchboard.store import Transaction
+from dsh_switchboard.store.tables.sessions import interruptions
+
+
+@dataclass(frozen=True)
+class Hold:
+    halts: list[Pause]
+    budget: Budget | None
+    """Set if it is used up."""
+
+    @property
+    def cause(self) -> str:
+        causes = [f"the halt on {halt.subject}" for halt in self.halts]
+        if self.budget:
+            causes.append(f"the used-up budget of team {one_line(self.budget.team_name, 64)}")
+        return " and ".join(causes)
+
+
+class Holds:
+    """The holds that one transaction sees. Name the `expected` sessions to save queries."""
+
+    def __init__(
+        self, tx: Transaction, expected: Iterable[Session] = (), pauses: Pauses | None = None
+    ) -> None:
+        self._tx = tx
+        self.pauses = pauses or Pauses(tx)
+        self._sessions: dict[SessionId, Session | None] = {each.id: each for each in expected}
+        self._budgets: dict[SessionId, Budget | None] = {}
+
+    def on(self, session: Session) -> Hold | None:
+        """None if the session may go on. A hold on a session also stops its descendants."""
+        lineage = self._lineage(session)
+        halts, budget = self._halts(lineage), self._used_up_budget(lineage)
+        return Hold(halts, budget) if halts or budget else None
+
+    def is_working(self, session: Session) -> bool:
+        """A parked turn is open, and is running as far as dsh is concerned, but does nothing."""
+        return session.running and not (self.on(session) and session.id in self._parked)
+
+    def _lineage(self, session: Session) -> list[Session]:
+        if session.parent is None:
+            return [session]
+        if session.parent not in self._sessions:
+            self._sessions[session.parent] = roster.find(self._tx, session.parent)
+        parent = self._sessions[session.parent]
+        return [session, *(self._lineage(parent) if parent else ())]
+
+    def _halts(self, lineage: list[Session]) -> list[Pause]:
+        if not self.pauses.halts:
+            return []
+        places = {(hit.scope, hit.key) for each in lineage for hit in self.pauses.around(each)}
+        # Whoever set a halt must be able to lift it.
+        others = (halt for halt in self.pauses.halts if halt.halted_by != lineage[0].id)
+        return [halt for halt in others if (halt.scope, halt.key) in places]
+
+    def _used_up_budget(self, lineage: list[Session]) -> Budget | None:
+        ids = [each.id for each in lineage if each.role != "peer"]
+        if any(id_ not in self._budgets for id_ in ids):
+            unread = {*ids, *self._sessions} - self._budgets.keys()
+            self._budgets |= dict.fromkeys(unread) | usage.budgets_of(self._tx, unread)
+        return next((each for id_ in ids if (each := self._budgets[id_]) and each.is_used_up), None)
+
+    @cached_property
+    def _parked(self) -> set[SessionId]:
+        parked = (interruptions.c.process.is_not(None), interruptions.c.finishing.is_(None))
+        return set(self._tx.execute(select(interruptions.c.session).where(*parked)).scalars())

@@ -1,0 +1,123 @@
+"""The sessions that a hold has stopped, and what each is owed when it ends.
+
+A parked turn goes on by itself. One that is lost, to an exit or to the person's prompt, is owed a
+word to carry on. A session that was idle is owed only to be loaded again, so that the mail and
+the team that waited for it move.
+"""
+
+from dataclasses import dataclass, replace
+
+from sqlalchemy import select
+
+from dsh_switchboard.core.ids import ProcessId, SessionId
+from dsh_switchboard.host.holds import Finishing, Stopped
+from dsh_switchboard.services.delivery import owed_wakes, posting
+from dsh_switchboard.services.delivery.message import CARRY_ON, CARRY_ON_WITH_GOAL
+from dsh_switchboard.services.pauses.holds import Holds
+from dsh_switchboard.services.presence import processes, roster
+from dsh_switchboard.services.presence.roster import Session
+from dsh_switchboard.store import Transaction
+from dsh_switchboard.store.tables.sessions import interruptions
+
+TOPIC = "holds"
+
+_CARRY_ON = (
+    "The hold that stopped your turn has ended. Carry on with what you were doing, unless the "
+    "person has since said otherwise. First check what your last tool calls did."
+)
+
+
+@dataclass
+class Interruption:
+    session: SessionId
+    at: int
+    cut_off: bool = False
+    goal: bool = False
+    process: ProcessId | None = None
+    """Where its turn is open, if one is."""
+    finishing: Finishing | None = None
+
+
+def everything(tx: Transaction) -> dict[SessionId, Interruption]:
+    rows = tx.execute(select(interruptions)).mappings()
+    return {row["session"]: Interruption(**row) for row in rows}
+
+
+def _save(tx: Transaction, row: Interruption) -> None:
+    tx.upsert(interruptions, {"session": row.session}, vars(row))
+    tx.notify(TOPIC)
+
+
+def _opened(row: Interruption, process: ProcessId, finishing: Finishing | None) -> Interruption:
+    # A turn that was open in another process has ended with that process.
+    lost = row.process not in (None, process)
+    return replace(row, cut_off=row.cut_off or lost, process=process, finishing=finishing)
+
+
+def expect(tx: Transaction) -> None:
+    """Note whom a new halt stops, in case their process dies before it can say so itself."""
+    known, live = everything(tx), roster.live(tx)
+    holds = Holds(tx, live)
+    for session in live:
+        if session.role == "peer" or not holds.on(session):
+            continue
+        row = known.get(session.id) or Interruption(session.id, tx.now)
+        if session.running and session.holder and row.process != session.holder:
+            row = _opened(row, session.holder, "request")
+        if row != known.get(session.id):
+            _save(tx, row)
+
+
+def record(
+    tx: Transaction, process: ProcessId, stopped: list[Stopped], cut_off: list[SessionId]
+) -> None:
+    """Take a host's word for which of its held turns are open, and which are lost."""
+    known = everything(tx)
+    rows = {
+        id_: replace(row, process=None, finishing=None) if row.process == process else row
+        for id_, row in known.items()
+    }
+    for each in stopped:
+        row = rows.get(each.session_id) or Interruption(each.session_id, tx.now)
+        goal = row.goal or each.goal
+        rows[row.session] = replace(_opened(row, process, each.finishing), goal=goal)
+    for id_ in cut_off:
+        rows[id_] = replace(rows.get(id_) or Interruption(id_, tx.now), cut_off=True)
+    for id_, row in rows.items():
+        if row != known.get(id_):
+            _save(tx, row)
+
+
+def ended(tx: Transaction) -> list[tuple[Interruption, Session | None]]:
+    """Those whose hold is over, less the turns that a living process is about to let go on."""
+    rows = everything(tx)
+    if not rows:
+        return []
+    sessions, living = roster.by_ids(tx, rows), {each.id for each in processes.alive(tx)}
+    holds = Holds(tx, sessions.values())
+    found = ((row, sessions.get(id_)) for id_, row in rows.items() if row.process not in living)
+    return [(row, session) for row, session in found if not (session and holds.on(session))]
+
+
+def release(tx: Transaction) -> None:
+    """Turn what is owed into mail and wakes. Call it in any transaction that may end a hold."""
+    over, told = ended(tx), set[SessionId]()
+    for row, session in over:
+        if session is None or session.gone:
+            continue
+        if row.cut_off or row.process:
+            # dsh resumes a subagent only under a loaded parent, and loads one only to run it.
+            above = roster.lineage(tx, session)[1:-1]
+            for id_ in {session.id, *(each.id for each in above if not each.live)} - told:
+                tag = CARRY_ON_WITH_GOAL if row.goal and id_ == session.id else CARRY_ON
+                owed_wakes.owe(tx, posting.notify(tx, id_, _CARRY_ON, wakes=True, tag=tag).seq)
+                told.add(id_)
+        elif session.parent is None and not session.live:
+            owed_wakes.owe_load(tx, session.id)
+    forget(tx, [row.session for row, _ in over])
+
+
+def forget(tx: Transaction, sessions: list[SessionId]) -> None:
+    if sessions:
+        tx.execute(interruptions.delete().where(interruptions.c.session.in_(sessions)))
+        tx.notify(TOPIC)

@@ -1,0 +1,96 @@
+"""What teams have spent, and their budgets."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from sqlalchemy import ColumnElement, bindparam, func, select
+
+from dsh_switchboard.core.ids import ProcessId, SessionId
+from dsh_switchboard.host.holds import Charge
+from dsh_switchboard.store import Transaction
+from dsh_switchboard.store.tables.sessions import sessions
+from dsh_switchboard.store.tables.teams import members, team_usage, teams
+
+TOPIC = "budgets"
+"""Notify this after changing a budget, or who spends it."""
+
+_SPENT = select(func.coalesce(func.sum(team_usage.c.tokens), 0))
+_SPENDERS = (
+    select(
+        members.c.session,
+        teams.c.id,
+        teams.c.name,
+        teams.c.budget,
+        _SPENT.where(team_usage.c.team == teams.c.id).scalar_subquery().label("spent"),
+    )
+    .join_from(members, teams, members.c.team == teams.c.id)
+    .where(members.c.serving, members.c.kind != "captain")
+)
+_BUDGETED = _SPENDERS.where(
+    members.c.session.in_(bindparam("ids", expanding=True)), teams.c.budget.is_not(None)
+)
+
+
+@dataclass(frozen=True)
+class Use:
+    route: str
+    member: SessionId
+    tokens: int
+
+
+@dataclass(frozen=True)
+class Budget:
+    team: str
+    team_name: str
+    limit: int | None
+    spent: int
+
+    @property
+    def left(self) -> int | None:
+        return None if self.limit is None else self.limit - self.spent
+
+    @property
+    def is_used_up(self) -> bool:
+        return self.limit is not None and self.spent >= self.limit
+
+
+def record(tx: Transaction, charge: Charge) -> None:
+    key = {"team": charge.allowance, "meter": charge.session_id, "route": charge.route}
+    same: list[ColumnElement[bool]] = [team_usage.c[name] == value for name, value in key.items()]
+    tokens = int(tx.execute(_SPENT.where(*same)).scalar_one()) + charge.tokens
+    tx.upsert(team_usage, key, {"member": charge.member, "tokens": tokens, "at": tx.now})
+    tx.notify(f"team:{charge.allowance}", TOPIC)
+
+
+def uses(tx: Transaction, team_id: str) -> list[Use]:
+    columns = (team_usage.c.route, team_usage.c.member, team_usage.c.tokens)
+    rows = tx.execute(select(*columns).where(team_usage.c.team == team_id))
+    return [Use(**row) for row in rows.mappings()]
+
+
+def spent(tx: Transaction, team_id: str) -> int:
+    return int(tx.execute(_SPENT.where(team_usage.c.team == team_id)).scalar_one())
+
+
+def last_spent_at(tx: Transaction, team_id: str) -> int:
+    latest = select(func.max(team_usage.c.at)).where(team_usage.c.team == team_id)
+    return tx.execute(latest).scalar() or 0
+
+
+def budgets_of(tx: Transaction, ids: Collection[SessionId]) -> dict[SessionId, Budget]:
+    """For those of these sessions that are members of a team with a limit."""
+    rows = tx.execute(_BUDGETED, {"ids": list(ids)})
+    return {row.session: Budget(row.id, row.name, row.budget, int(row.spent)) for row in rows}
+
+
+def spent_in(tx: Transaction, process: ProcessId) -> dict[Budget, list[SessionId]]:
+    """The budget and the spenders of each team of which the process holds anyone."""
+    anyone = members.alias()
+    held = select(sessions.c.id).where(sessions.c.holder == process)
+    here = select(anyone.c.team).where(anyone.c.session.in_(held), anyone.c.serving)
+    found: dict[Budget, list[SessionId]] = {}
+    query = _SPENDERS.where(teams.c.id.in_(here)).order_by(teams.c.id, members.c.place)
+    for row in tx.execute(query):
+        budget = Budget(row.id, row.name, row.budget, int(row.spent))
+        found.setdefault(budget, []).append(row.session)
+    return found

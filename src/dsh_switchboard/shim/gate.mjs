@@ -1,0 +1,241 @@
+// Parks a held session before a step, a model request or a tool, so that it loses nothing.
+
+import { isFromPerson } from "./host.mjs";
+
+const GAVE_WAY = "Not run: this session is held, and the person has written to it.";
+
+/** What the gate knows of one session. */
+class Passage {
+  /** The ids of the holds that its present turn may pass. */
+  passes = new Set();
+  /** By message id, the ids of the holds that were in force when the person sent it. */
+  prompts = new Map();
+  requests = 0;
+  tools = 0;
+  /** How many of the running tools are themselves parked here. */
+  parkedTools = 0;
+  tookNextTurn = false;
+  rearranging = false;
+
+  get finishing() {
+    if (this.requests) return "request";
+    return this.tools > this.parkedTools ? "tool" : undefined;
+  }
+}
+
+export class Gate {
+  #host;
+  #orders;
+  #changed;
+  #passages = new WeakMap();
+  #waiters = new Set();
+  #alreadyGated = new WeakSet();
+
+  /** `changed` is called whenever a session may have stopped, gone on or been charged. */
+  constructor(host, orders, changed) {
+    [this.#host, this.#orders, this.#changed] = [host, orders, changed];
+  }
+
+  listen() {
+    const { ctx, on } = this.#host;
+    const first = { prepend: true };
+    ctx.on("agent/pre-step", (step, next) => this.#step(step, next), first);
+    ctx.on("tools/pre-execute", (call, next) => this.#tool(call, next), first);
+    ctx.on("tools/execute", (call, next) => this.#runTool(call, next), first);
+    // Last in line, so that dsh's flush to disk does not come between the check and the request.
+    ctx.on("llm/stream", (options, next) =>
+      this.#alreadyGated.has(options.signal) ? next() : this.#request(options, next),
+    );
+    on("agent/inbox/inserted", ({ agent, message }) => this.#notePrompt(agent, message));
+    on("session/event", (session, event) => this.#follow(session, event));
+  }
+
+  /** What keeps the session from going on at this point. */
+  holding(agent, point = "step") {
+    const holds = this.#orders.on(this.#host.lineage(agent?.id));
+    const mayPass = (hold) => agent && this.#of(agent).passes.has(hold.id);
+    return holds.filter((hold) => hold.points.includes(point) && !mayPass(hold));
+  }
+
+  finishing(agent) {
+    return this.#of(agent).finishing;
+  }
+
+  /** Have every parked session look again. */
+  recheck() {
+    for (const wake of this.#waiters) wake();
+  }
+
+  /** Gate a request that a session's tool makes. `start(signal)` must use the signal it is given. */
+  toolRequest(agent, route, signal, seconds, start) {
+    return this.#request({ ...route, sessionId: agent.id, signal, byTool: true }, () => {
+      const timed = AbortSignal.any([signal, AbortSignal.timeout(seconds * 1000)]);
+      this.#alreadyGated.add(timed);
+      return start(timed);
+    });
+  }
+
+  #of({ session }) {
+    if (!this.#passages.has(session)) this.#passages.set(session, new Passage());
+    return this.#passages.get(session);
+  }
+
+  #notePrompt(agent, message) {
+    const passage = this.#of(agent);
+    const inForce = this.#orders.inForce.map(({ id }) => id);
+    if (passage.rearranging || !inForce.length || !isFromPerson(agent, message)) return;
+    passage.prompts.set(message.id, inForce);
+    this.recheck();
+  }
+
+  #follow(session, { type, data }) {
+    const passage = this.#of({ session });
+    if (type === "turn/start") passage.tookNextTurn = false;
+    if (type === "turn/end") passage.passes.clear();
+    if (type === "user/message") passage.prompts.delete(data.id);
+    const isClaim = type === "agent/inbox/spliced" && data.removedCount && !data.outcome;
+    if (isClaim && data.target === "next-turn") passage.tookNextTurn = true;
+  }
+
+  /** The first of these messages that the person sent after all that holds the session. */
+  #newerPrompt(agent, messages = [...agent.inbox.nextStep, ...agent.inbox.nextTurn]) {
+    const { prompts } = this.#of(agent);
+    const holds = this.holding(agent);
+    return messages.find(({ id }) => holds.every((hold) => prompts.get(id)?.includes(hold.id)));
+  }
+
+  /** Wait until the session may go on or its turn is aborted, or else return a newer prompt. */
+  async #park(agent, point, signal, givesWay = true) {
+    while (!signal?.aborted && this.holding(agent, point).length) {
+      const prompt = givesWay && agent && this.#newerPrompt(agent);
+      if (prompt) return prompt;
+      const { promise, resolve } = Promise.withResolvers();
+      this.#waiters.add(resolve);
+      signal?.addEventListener("abort", resolve);
+      this.#changed();
+      await promise;
+      this.#waiters.delete(resolve);
+      signal?.removeEventListener("abort", resolve);
+    }
+  }
+
+  async #parkInTool(agent, point, signal) {
+    this.#of(agent).parkedTools++;
+    try {
+      return await this.#park(agent, point, signal);
+    } finally {
+      this.#of(agent).parkedTools--;
+    }
+  }
+
+  async #step({ agent, messages, turn, step, signal }, next) {
+    if (!this.holding(agent).length) return next();
+    let prompt = this.#newerPrompt(agent, messages);
+    if (!prompt) {
+      // In the inbox they stay visible, can be removed, and outlast an exit.
+      this.#putBack(agent, messages.splice(0), step === 1 && this.#of(agent).tookNextTurn);
+      this.#host.guarded("flush", () => this.#host.ctx.sessions.flush(agent.session))();
+      prompt = await this.#park(agent, "step", signal);
+      if (signal.aborted) return { kind: "reject" };
+      const isQueued = agent.inbox.nextTurn.some(({ id }) => id === prompt?.id);
+      if (isQueued) this.#moveUp(agent, prompt);
+      const opensTurn = prompt ? isQueued : step === 1;
+      messages.push(...agent.inbox.claim(opensTurn ? "next-turn" : "next-step", turn));
+      if (step === 1 && !messages.length) return { kind: "enter", messages };
+    }
+    if (prompt) {
+      const passage = this.#of(agent);
+      passage.passes = new Set(passage.prompts.get(prompt.id));
+      if (step > 1) this.#orders.noteCutOff(agent.id);
+      this.recheck();
+      this.#changed();
+    }
+    return next();
+  }
+
+  #rearrange(agent, change) {
+    const passage = this.#of(agent);
+    passage.rearranging = true;
+    try {
+      change(agent.inbox);
+    } finally {
+      passage.rearranging = false;
+    }
+  }
+
+  #putBack(agent, claimed, lastOpenedTurn) {
+    this.#rearrange(agent, (inbox) => {
+      if (lastOpenedTurn) inbox.prepend("next-turn", claimed.pop());
+      for (const message of claimed.toReversed()) inbox.prepend("next-step", message);
+    });
+  }
+
+  #moveUp(agent, prompt) {
+    if (agent.inbox.nextTurn[0].id === prompt.id) return;
+    this.#rearrange(agent, (inbox) => {
+      inbox.remove(prompt.id);
+      inbox.prepend("next-turn", prompt);
+    });
+  }
+
+  async #tool({ agent, parent, signal }, next) {
+    if (!agent || !this.holding(agent, "tool").length) return next();
+    const parked = parent
+      ? this.#parkInTool(agent, "tool", signal)
+      : this.#park(agent, "tool", signal);
+    // Skipping the call brings the turn to its next step, where the prompt is read.
+    if (await parked) return { kind: "deny", reason: GAVE_WAY };
+    return signal.aborted ? { kind: "cancel" } : next();
+  }
+
+  async #runTool({ agent, parent }, next) {
+    if (!agent || parent) return next();
+    this.#of(agent).tools++;
+    try {
+      return await next();
+    } finally {
+      this.#of(agent).tools--;
+      this.#changed();
+    }
+  }
+
+  async *#request({ sessionId, provider, model, purpose, signal, byTool }, next) {
+    const agent = sessionId && this.#host.ctx.agents.get(sessionId);
+    if (this.holding(agent, "request").length) {
+      // A title is made beside the turn, so it stands in no prompt's way.
+      const prompt = await (byTool
+        ? this.#parkInTool(agent, "request", signal)
+        : this.#park(agent, "request", signal, purpose !== "session-title"));
+      if (prompt && !byTool) this.#abortFor(agent, prompt);
+      if (prompt || signal?.aborted) {
+        const failure = { code: "ABORTED", message: prompt ? GAVE_WAY : "Stopped while held." };
+        yield { type: "finish", reason: { kind: "aborted", failure } };
+        return;
+      }
+    }
+    const passage = agent ? this.#of(agent) : new Passage();
+    const lineage = this.#host.lineage(sessionId);
+    let usage;
+    passage.requests++;
+    try {
+      for await (const chunk of next()) {
+        if (chunk.type === "usage") usage = chunk.usage;
+        yield chunk;
+      }
+    } finally {
+      passage.requests--;
+      if (usage) this.#orders.charge(lineage, `${provider}/${model}`, usage);
+      this.#changed();
+    }
+  }
+
+  /** A request that is already built cannot take the prompt in, so that gets a turn of its own. */
+  #abortFor(agent, prompt) {
+    if (agent.status === "running") this.#orders.noteCutOff(agent.id);
+    agent.cancel({ kind: "hook", reason: GAVE_WAY }, { keepInbox: true });
+    this.#rearrange(agent, (inbox) => {
+      inbox.remove(prompt.id);
+      agent.followup(prompt);
+    });
+  }
+}

@@ -1,0 +1,61 @@
+"""Notices that SQLite's file has been deleted or replaced while it is open.
+
+SQLite itself goes on committing to a file that no longer has a name, and all of that is lost.
+"""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from dsh_switchboard.core.errors import Refusal
+
+
+def identity(path: Path) -> str | None:
+    """The same for as long as the name leads to the same file. None if it leads to none."""
+    try:
+        status = path.stat()
+    except FileNotFoundError:
+        return None
+    return f"{status.st_dev}:{status.st_ino}"
+
+
+class FileGuard:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._log = Path(f"{path}-wal")
+        self._stamp = Path(f"{path}.lock")
+        self._identities: dict[Path, str] = {}
+        self._modified: int | None = None
+
+    def check(self) -> None:
+        """Call with a connection open, which keeps both files from going in the ordinary way."""
+        for file in (self._path, self._log):
+            now, known = identity(file), self._identities.get(file)
+            if known is None and now is not None:
+                self._identities[file] = now
+            elif now != known:
+                raise self.refusal(f"{file} was {'replaced' if now else 'deleted'}")
+
+    def may_be_overwritten(self) -> bool:
+        """Whether something other than a commit of ours has written the file, as `cp` would."""
+        modified = self._path.stat().st_mtime_ns
+        if self._modified in (None, modified):
+            return False
+        with suppress(OSError):
+            return modified != self._stamp.stat().st_mtime_ns
+        return True
+
+    def committed(self) -> None:
+        """A commit may have written the file. The lock file's date tells other processes so."""
+        with suppress(OSError):
+            if (modified := self._path.stat().st_mtime_ns) != self._modified:
+                self._modified = modified
+                os.utime(self._stamp, ns=(modified, modified))
+
+    @staticmethod
+    def refusal(what: str) -> Refusal:
+        return Refusal(
+            "store-unreadable",
+            f"{what} while it was in use, so nothing can be stored. "
+            "Stop dsh and MCP clients, then run `switchboard doctor`.",
+        )

@@ -1,0 +1,110 @@
+"""Halts and wakes through real dsh, with a process or the store gone wrong."""
+
+import json
+import os
+import shutil
+import signal
+
+import psutil
+import pytest
+
+from dsh_switchboard.entrypoints.demo.driver import eventually
+from dsh_switchboard.store.lock import FairLock
+from tests.dsh.test_authority import PRO, pending
+from tests.dsh.test_mail import mail_of
+from tests.support.cli import Cli
+from tests.support.halts import Toil, is_parked, stays_quiet
+
+
+def problems(cli):
+    findings = json.loads(cli.run("doctor", "--json").stdout)
+    return {each["id"]: each["finding"] for each in findings if each["level"] == "problem"}
+
+
+def test_a_frozen_sidecar_is_named_and_restarted(new_dsh, model):
+    dsh = new_dsh()
+    cli, worker = Cli(dsh.environment()), dsh.session()
+    Toil(model, worker)
+    with FairLock(dsh.home / "switchboard.db").held():  # So that it does not freeze holding this.
+        os.kill(dsh.sidecar_pid(), signal.SIGSTOP)
+
+    halted = cli.run("pause", "all", "--halt")
+
+    assert (halted.returncode, halted.stdout) == (1, "")
+    assert f"dsh process {dsh.pid} on" in halted.stderr
+    assert "not confirmed by dsh process" in cli.ok("status")
+    assert {"sidecar", "halt"} <= problems(cli).keys()
+    eventually(lambda: is_parked(worker))
+    assert "did not answer for 20 s" in dsh.output
+    assert not {"sidecar", "halt"} & problems(cli).keys()
+
+
+def test_a_halt_that_cannot_be_written_stops_its_own_dsh_and_is_saved_later(new_dsh, model):
+    dsh = new_dsh()
+    cli, worker, here = Cli(dsh.environment()), dsh.session(), dsh.session()
+    Toil(model, worker)
+    sidecar = psutil.Process(dsh.sidecar_pid())
+    usual = sidecar.rlimit(psutil.RLIMIT_FSIZE)
+    sidecar.rlimit(psutil.RLIMIT_FSIZE, (1, usual[1]))  # Each write fails, as on a full disk.
+
+    halted = here.command("/pause all --halt")
+
+    assert (halted["kind"], "not saved" in halted["text"]) == ("error", True)
+    assert "cannot be written" in halted["text"]
+    eventually(lambda: is_parked(worker) and stays_quiet(model, here))
+    assert [each for each in cli.json("status") if each["kind"] == "pause"] == []
+    sidecar.kill()
+    eventually(lambda: [each for each in cli.json("status") if each.get("confirmed")])
+    assert stays_quiet(model, here)
+
+
+def test_a_wake_sent_just_after_a_kill_is_carried_out(new_dsh, model):
+    dsh = new_dsh()
+    sender, target = dsh.session(), dsh.session()
+    for session in (sender, target):
+        session.prompt("Hello")
+    dsh.kill()
+    dsh.start()
+
+    sent = sender.call("session_send", targetSessionId=target.id, text="Now", wake=True)
+
+    assert sent["delivered"] == "woken"
+    eventually(lambda: mail_of(target) == ["Now"])
+
+
+def test_a_wake_and_an_answer_given_while_dsh_is_down_are_carried_out_at_its_start(new_dsh, model):
+    dsh = new_dsh()
+    cli, asker, target = Cli(dsh.environment()), dsh.session(), dsh.session()
+    target.prompt("Hello")
+    asker.start_call("set_model", **PRO)
+    (request,) = eventually(lambda: pending(dsh, asker.id))
+    dsh.kill()
+
+    cli.ok("approve", request)
+    assert "The wake is kept" in cli.ok("send", target.id, "Later", "--wake")
+    dsh.start()
+
+    model.wait_for(lambda r: r.session_id == target.id and "Later" in r.new_text)
+    model.wait_for(lambda r: r.session_id == asker.id and "Repeat the same" in r.new_text)
+
+
+@pytest.mark.parametrize("fate", ["deleted", "replaced"])
+def test_nothing_is_acknowledged_into_a_store_that_has_lost_its_file(new_dsh, model, fate):
+    dsh = new_dsh()
+    cli, a, b = Cli(dsh.environment()), dsh.session(), dsh.session()
+    backup = cli.ok("db", "backup").strip()
+    Toil(model, b)
+    for file in dsh.home.glob("switchboard.db*"):
+        file.unlink()
+    if fate == "replaced":
+        shutil.copy(backup, dsh.home / "switchboard.db")
+
+    sent = a.call("session_send", targetSessionId=b.id, text="Lost?")
+
+    assert (sent["ok"], f"was {fate}" in sent["error"]) == (False, True)
+    assert f"process {dsh.pid} has open, was {fate}" in cli.run("pause", "all", "--halt").stderr
+    assert f"was {fate}" in problems(cli)["store"]
+    assert "in this dsh only" in a.command("/pause all --halt")["text"]
+    eventually(lambda: is_parked(b))
+    dsh.close()
+    assert ("is missing" in problems(cli).get("store", "")) == (fate == "deleted")
