@@ -1,0 +1,105 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { allowance, halt, outcome, standIn } from "./stand_in.mjs";
+
+const HALTED = { halts: [halt("first", ["a"])] };
+const queued = ({ agent }) => agent.inbox.nextTurn.map(({ id }) => id);
+
+test("a step, a request and a tool each park under a halt, and go on after it", async () => {
+  const dsh = standIn();
+  dsh.send("old");
+  dsh.push(HALTED);
+
+  const all = [dsh.step(), dsh.request(), dsh.tool()];
+  assert.deepEqual(await Promise.all(all.map(outcome)), ["parked", "parked", "parked"]);
+  assert.deepEqual(queued(dsh), ["old"]);
+  dsh.push({});
+
+  assert.deepEqual(await Promise.all(all), [["old"], "stop", "ran"]);
+});
+
+test("an abort ends a parked turn without starting anything", async () => {
+  const dsh = standIn();
+  dsh.push(HALTED);
+  const all = [dsh.step(2), dsh.request(), dsh.tool()];
+
+  dsh.agent.cancel();
+
+  assert.deepEqual(await Promise.all(all), [{ kind: "reject" }, "aborted", { kind: "cancel" }]);
+});
+
+test("a newer prompt takes the place of an older one, for its own turn only", async () => {
+  const dsh = standIn();
+  dsh.send("old");
+  dsh.push(HALTED);
+  const step = dsh.step();
+
+  dsh.send("new");
+
+  assert.deepEqual([await step, await dsh.request(), await dsh.tool()], [["new"], "stop", "ran"]);
+  dsh.log("turn/end");
+  assert.deepEqual([await outcome(dsh.step()), queued(dsh)], ["parked", ["old"]]);
+  assert.deepEqual(dsh.orders.cutOff, []);
+});
+
+test("only the person's prompt passes, and no later halt", async () => {
+  const dsh = standIn();
+  dsh.push(HALTED);
+  const step = dsh.step(2);
+
+  dsh.send("reminder", "schedule");
+  assert.equal(await outcome(step), "parked");
+  dsh.send("new");
+  assert.deepEqual([await step, dsh.orders.cutOff.length], [["new"], 1]);
+  dsh.push({ halts: [halt("second", ["a"])] });
+
+  assert.equal(await outcome(dsh.request()), "parked");
+});
+
+test("a parked tool or request gives way to a newer prompt, but a title does not", async () => {
+  const dsh = standIn();
+  dsh.push(HALTED);
+  const title = dsh.request({ purpose: "session-title", signal: undefined });
+  const tool = dsh.tool();
+
+  dsh.send("new");
+
+  assert.deepEqual([(await tool).kind, await outcome(title)], ["deny", "parked"]);
+  assert.deepEqual([await dsh.request(), dsh.orders.cutOff.length], ["aborted", 1]);
+  assert.deepEqual(queued(dsh), ["new"]);
+});
+
+test("a turn whose only prompt was removed while it was parked makes no request", async () => {
+  const dsh = standIn();
+  dsh.send("old");
+  dsh.push(HALTED);
+  const step = dsh.step();
+
+  dsh.agent.inbox.remove("old");
+  dsh.push({});
+
+  assert.deepEqual(await step, { kind: "enter", messages: [] });
+});
+
+test("the request that uses a budget up holds the next, with no push, but no tool", async () => {
+  const dsh = standIn();
+  dsh.push({ allowances: [allowance("team", ["a"], 10)] });
+  const finish = { type: "finish", reason: { kind: "stop" } };
+
+  await dsh.request({}, [{ type: "usage", usage: { inputTokens: 10 } }, finish]);
+
+  assert.deepEqual([await dsh.tool(), await outcome(dsh.request())], ["ran", "parked"]);
+  assert.equal(dsh.orders.charges[0].route, "p/m");
+});
+
+test("a request that has begun is reported as finishing until it ends", async () => {
+  const dsh = standIn();
+  const reply = Promise.withResolvers();
+  const request = dsh.request({}, [reply.promise]);
+  await outcome(request);
+  dsh.push(HALTED);
+
+  assert.equal(dsh.gate.finishing(dsh.agent), "request");
+  reply.resolve({ type: "finish", reason: { kind: "stop" } });
+  assert.deepEqual([await request, dsh.gate.finishing(dsh.agent)], ["stop", undefined]);
+});
