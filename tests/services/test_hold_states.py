@@ -1,0 +1,107 @@
+"""A state machine over holds in two processes: halts, resumes, prompts, restarts and kills."""
+
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+from anyio.from_thread import start_blocking_portal
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
+
+from dsh_switchboard.entrypoints import controls
+from dsh_switchboard.services.pauses import interruptions
+from tests.support.world import open_world
+
+PROJECTS = ["a", "a", "b"]
+NODES = [0, 1, 1]
+who = st.integers(0, 2)
+targets = st.sampled_from(["all", "a", "b"]) | who
+
+
+class Holds(RuleBasedStateMachine):
+    def __init__(self):
+        super().__init__()
+        self.stack = ExitStack()
+        root = Path(self.stack.enter_context(tempfile.TemporaryDirectory()))
+        self.portal = self.stack.enter_context(start_blocking_portal())
+        self.world = self.stack.enter_context(
+            self.portal.wrap_async_context_manager(open_world(root))
+        )
+        self.do(self.world.add_node, "other")
+        self.actors = [
+            self.do(self.world.session, project=project, node=self.world.nodes[node])
+            for project, node in zip(PROJECTS, NODES, strict=True)
+        ]
+        self.halts, self.lost, self.carry_ons = set(), set(), [0, 0, 0]
+
+    def do(self, work, *args, **kwargs):
+        async def run():
+            result = await work(*args, **kwargs)
+            await self.world.settle()
+            return result
+
+        return self.portal.call(run)
+
+    def is_held(self, n):
+        return bool(self.halts & {"all", PROJECTS[n], n})
+
+    def set_state(self, state, target, **more):
+        name = self.actors[target].id if isinstance(target, int) else target
+        self.do(controls.set_state, self.world.person, state, name, **more)
+
+    @rule(target_=targets)
+    def halt(self, target_):
+        self.set_state("paused", target_, halt=True)
+        self.halts.add(target_)
+
+    @rule(target_=targets)
+    def resume(self, target_):
+        self.set_state("active", target_)
+        self.halts.discard(target_)
+        for n in [n for n in self.lost if not self.is_held(n)]:
+            self.lost.remove(n)
+            self.carry_ons[n] += 1
+            self.do(self.world.eventually, lambda n=n: self.actors[n].inbox)
+            self.do(self.actors[n].step)
+
+    @rule(n=who)
+    def work(self, n):
+        self.do(self.actors[n].load)
+        self.do(self.actors[n].step)
+
+    @rule(n=who)
+    def prompt(self, n):
+        actor = self.actors[n]
+        self.do(actor.load)
+        self.lost |= {n} if self.is_held(n) and actor.state.running else set()
+        self.do(actor.prompt)
+        self.do(actor.turn)
+
+    @rule(node=st.integers(0, 1))
+    def kill_the_host(self, node):
+        here = (n for n, each in enumerate(self.actors) if NODES[n] == node and each.state.running)
+        self.lost |= set(filter(self.is_held, here))
+        self.do(self.world.nodes[node].restart)
+
+    @rule()
+    def restart_the_sidecars(self):
+        self.do(self.world.configure)
+
+    @invariant()
+    def each_host_holds_exactly_the_halted_and_each_is_told_once(self):
+        for n, actor in enumerate(self.actors):
+            assert not actor.state.host or actor.node.dsh.holds.is_held(actor.id) == self.is_held(n)
+            told = [text for text in actor.history + actor.inbox if "Carry on" in text]
+            assert len(told) == self.carry_ons[n]
+
+    def teardown(self):
+        with self.stack:
+            for target in sorted(self.halts, key=str):
+                self.resume(target)
+            self.each_host_holds_exactly_the_halted_and_each_is_told_once()
+            assert self.do(self.world.store.read, interruptions.everything) == {}
+
+
+TestHolds = Holds.TestCase
+TestHolds.settings = settings(max_examples=15, stateful_step_count=25)
