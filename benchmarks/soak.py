@@ -1,4 +1,4 @@
-"""Kills hosts, sidecars and the database during mail, pauses and team work, then audits the logs.
+"""Kills hosts, sidecars and the database during mail, halts and team work, then audits the logs.
 
 The seed fixes every choice. The moment at which a kill lands is still the machine's.
 """
@@ -13,7 +13,8 @@ import signal
 import tempfile
 import time
 from collections import Counter
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 
 from anyio.from_thread import start_blocking_portal
@@ -22,6 +23,7 @@ from benchmarks.figure import resident_mb
 from benchmarks.postgres import PostgresServer
 from dsh_switchboard import app
 from dsh_switchboard.core import clock
+from dsh_switchboard.core.errors import SwitchboardError
 from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.entrypoints import controls
 from dsh_switchboard.entrypoints.demo.chat import parse_receipt, text_of
@@ -30,11 +32,22 @@ from dsh_switchboard.entrypoints.demo.model import ScriptedModel, ToolCall
 from dsh_switchboard.entrypoints.demo.scenes.team import diligent_member
 from dsh_switchboard.services.delivery import queue
 from dsh_switchboard.services.hub import Call
+from dsh_switchboard.services.pauses import confirming, interruptions
 
 KILLS_PER_EPOCH = 10
+HALT_EVERY = 3
 SENDS_PER_TURN = 11
 TASKS = 12
 GROWTH_LIMIT_MB = 10
+FAULTS = (
+    "lost",
+    "doubled",
+    "out of order",
+    "past a pause",
+    "past a halt",
+    "left stopped",
+    "tasks not completed once",
+)
 
 
 class Soak:
@@ -42,6 +55,7 @@ class Soak:
 
     def __init__(self, stack, root, seed, postgres):
         self.chance, self.totals = random.Random(seed), Counter()
+        self.rounds = 0
         self.model = stack.enter_context(ScriptedModel())
         self.database = stack.enter_context(PostgresServer()) if postgres else None
         url = self.database and self.database.url
@@ -107,7 +121,13 @@ class Soak:
             ]
             sender.prompt(order, wait=False)
         time.sleep(self.chance.uniform(0.05, 0.8))
-        self.kill()
+        if self.rounds % HALT_EVERY == 0:
+            self.kill_in_a_halt()
+        else:
+            self.kill()
+        self.rounds += 1
+        for session in (*self.sessions, self.captain):
+            session.load()
         for session in self.sessions:
             session.wait_idle()
         self.model.forget_requests()
@@ -130,9 +150,38 @@ class Soak:
             os.kill(host.pid, how)
             eventually(lambda: not host.running)
             host.start()
-            for session in (*self.sessions, self.captain):
-                if session.dsh is host:
-                    session.load()
+
+    def set_state(self, state, **more):
+        """Whether it was confirmed. A sidecar or the database may still be on its way back."""
+        try:
+            return self.portal.call(partial(controls.set_state, self.person, state, "all", **more))
+        except SwitchboardError:
+            return None
+
+    def kill_in_a_halt(self):
+        """The model's own log says who made a request, and no chat is opened until the end."""
+        for session in list(self.paused):
+            self.toggle_pause(session)  # A pause would hold the word to carry on.
+        eventually(lambda: self.set_state("paused", halt=True))
+        effect, confirmed = self.read(confirming.effect_of, "global", "*"), time.perf_counter()
+        allowed = Counter(session.id for session, what in effect.finishing if what == "request")
+        eventually(lambda: not self.read(confirming.effect_of, "global", "*").finishing)
+        time.sleep(0.5)
+        stopped = {id_ for id_, row in self.read(interruptions.everything).items() if row.process}
+        self.kill()
+        time.sleep(self.chance.uniform(0.5, 1.5))
+        made = Counter(r.session_id for r in self.model.requests(lambda r: r.at > confirmed))
+        resumed = time.perf_counter()
+        eventually(lambda: self.set_state("active"))
+
+        def left_stopped():
+            return stopped - {r.session_id for r in self.model.requests(lambda r: r.at > resumed)}
+
+        with suppress(TimeoutError):
+            eventually(lambda: not left_stopped())
+        self.totals.update({"halts": 1, "turns halted": len(stopped)})
+        self.totals["past a halt"] += (made - allowed).total()
+        self.totals["left stopped"] += len(left_stopped())
 
     def toggle_pause(self, session):
         if since := self.paused.pop(session, None):
@@ -203,8 +252,7 @@ def run(root, *, postgres, kills, messages, seed=1):
     # Caches fill during the first half. After that, memory should stay level.
     growth = round(memory[-1] - memory[len(memory) // 2], 1)
     totals = dict(soak.totals) | {"sidecar MB": round(memory[-1]), "growth MB": growth}
-    faults = ("lost", "doubled", "out of order", "past a pause", "tasks not completed once")
-    broken = [name for name in faults if totals[name]] + damage
+    broken = [name for name in FAULTS if totals[name]] + damage
     return totals, broken + ["memory"] * (growth > GROWTH_LIMIT_MB)
 
 
