@@ -10,10 +10,10 @@ from rich.console import Console
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.entrypoints.demo.driver import Dsh, DshError
 from dsh_switchboard.entrypoints.demo.model import ScriptedModel
-from dsh_switchboard.entrypoints.demo.scenes import busy_day, lessons, mail, pauses, team
+from dsh_switchboard.entrypoints.demo.scenes import busy_day, halt, lessons, mail, pauses, team
 from dsh_switchboard.entrypoints.demo.stage import Stage
 
-SCENES = [mail, pauses, team, lessons]
+SCENES = [mail, pauses, team, lessons, halt]
 
 
 def run(serve: bool) -> None:
@@ -21,7 +21,7 @@ def run(serve: bool) -> None:
     console.print(
         "Starting real dsh with Switchboard in a temporary home.\n"
         "The model is scripted and runs on this machine, so no key or network is needed.\n"
-        "The tool calls, receipts and crash below are real."
+        "The tool calls, receipts and crashes below are real."
     )
     began = time.monotonic()
     with (

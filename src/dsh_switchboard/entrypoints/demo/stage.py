@@ -1,6 +1,8 @@
 """What a scene plays on: the host, the narration and the checks."""
 
 import re
+import subprocess
+import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -43,6 +45,21 @@ class Stage:
             _brief(f"    {caller} > {tool} {compact_json(arguments)}"), style="cyan"
         )
         self._console.print(_brief(f"      {compact_json(receipt)}"), style="dim")
+
+    def output_of(self, *arguments: str) -> str:
+        """Run a `switchboard` command on the demo's store."""
+        command = [sys.executable, "-m", "dsh_switchboard", *arguments]
+        done = subprocess.run(
+            command, env=self.dsh.environment(), capture_output=True, encoding="utf-8"
+        )
+        if done.returncode:
+            raise Refusal("demo-failed", f"switchboard {arguments[0]} failed: {done.stderr}")
+        return done.stdout
+
+    def run(self, *arguments: str) -> None:
+        self._console.print(f"    $ switchboard {' '.join(arguments)}", style="cyan")
+        for line in self.output_of(*arguments).splitlines():
+            self._console.print(_brief(f"      {line}"), style="dim")
 
     def check(self, happened: object, claim: str) -> None:
         """State a claim that was seen to hold, or end the demo."""

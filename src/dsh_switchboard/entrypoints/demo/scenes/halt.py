@@ -1,0 +1,41 @@
+"""Working sessions are halted, dsh is killed, and after the resume the work finishes."""
+
+import time
+from collections import Counter
+
+from dsh_switchboard.entrypoints.demo.model import Request, ToolCall
+from dsh_switchboard.entrypoints.demo.stage import Stage
+
+TITLE = "A halt stops everything, and the work outlives a crash"
+
+_STEPS = 6
+_STEP_SECONDS = 0.4
+
+
+def play(stage: Stage) -> None:
+    workers = [stage.session("Migration"), stage.session("Test suite")]
+    ids, steps, finished = {each.id for each in workers}, Counter[str | None](), set[str | None]()
+
+    def work(request: Request) -> ToolCall | str:
+        time.sleep(_STEP_SECONDS)
+        steps[request.session_id] += 1
+        if steps[request.session_id] < _STEPS or "Carry on" not in request.text:
+            return ToolCall("session_find", query=f"step {steps[request.session_id]}")
+        finished.add(request.session_id)
+        return "Finished."
+
+    stage.model.script(lambda request: request.session_id in ids, work)
+    for worker in workers:
+        worker.prompt("Work through the night.", wait=False)
+    stage.check_soon(lambda: all(steps[id_] for id_ in ids), "Two sessions are at work.")
+
+    stage.run("pause", "all", "--halt")
+    stage.check_soon(lambda: " 0 running)" in stage.output_of("status"), "Nothing is running.")
+    made = len(stage.model.requests())
+    stage.say(f"Killing dsh (process {stage.dsh.pid}) without warning, and starting it again.")
+    stage.dsh.kill()
+    stage.dsh.start()
+    stage.check(len(stage.model.requests()) == made, "No model request was made during the halt.")
+
+    stage.run("resume", "all")
+    stage.check_soon(lambda: finished == ids, "Both finished their work, with no chat opened.")
