@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psycopg
 
-from dsh_switchboard.entrypoints.demo.waiting import eventually
+from dsh_switchboard.harness.waiting import eventually
 
 PASSWORD = "open-sesame-7"
 

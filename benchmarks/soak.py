@@ -22,14 +22,14 @@ from anyio.from_thread import start_blocking_portal
 from benchmarks.figure import resident_mb
 from benchmarks.postgres import PostgresServer
 from dsh_switchboard import app
+from dsh_switchboard.admin import controls
 from dsh_switchboard.core import clock
 from dsh_switchboard.core.errors import SwitchboardError
 from dsh_switchboard.core.settings import Settings
-from dsh_switchboard.entrypoints import controls
-from dsh_switchboard.entrypoints.demo.chat import parse_receipt, text_of
-from dsh_switchboard.entrypoints.demo.driver import Dsh, eventually
-from dsh_switchboard.entrypoints.demo.model import ScriptedModel, ToolCall
 from dsh_switchboard.entrypoints.demo.scenes.team import diligent_member
+from dsh_switchboard.harness.chat import parse_receipt, text_of
+from dsh_switchboard.harness.driver import Dsh, eventually
+from dsh_switchboard.harness.model import ScriptedModel, ToolCall
 from dsh_switchboard.services.delivery import queue
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.services.pauses import confirming, interruptions

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from benchmarks.figure import Figure, resident_mb
 from dsh_switchboard import app
-from dsh_switchboard.entrypoints.demo.driver import Dsh
-from dsh_switchboard.entrypoints.demo.model import ScriptedModel
+from dsh_switchboard.harness.driver import Dsh
+from dsh_switchboard.harness.model import ScriptedModel
 
 STARTS = 7
 IDLE_SECONDS = 30

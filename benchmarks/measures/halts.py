@@ -10,11 +10,11 @@ from anyio.from_thread import start_blocking_portal
 
 from benchmarks.figure import Figure
 from dsh_switchboard import app
+from dsh_switchboard.admin import controls
+from dsh_switchboard.core.launcher import SHIM
 from dsh_switchboard.core.settings import Settings
-from dsh_switchboard.entrypoints import controls
-from dsh_switchboard.entrypoints.demo.driver import Dsh, eventually
-from dsh_switchboard.entrypoints.demo.model import ScriptedModel, ToolCall
-from dsh_switchboard.entrypoints.launcher import SHIM
+from dsh_switchboard.harness.driver import Dsh, eventually
+from dsh_switchboard.harness.model import ScriptedModel, ToolCall
 from dsh_switchboard.services.hub import Call
 
 SESSIONS, HOSTS, HALTS = 50, 3, 10

@@ -5,8 +5,8 @@ import time
 from contextlib import ExitStack
 
 from benchmarks.figure import Figure
-from dsh_switchboard.entrypoints.demo.driver import Dsh, eventually
-from dsh_switchboard.entrypoints.demo.model import ScriptedModel, ToolCall
+from dsh_switchboard.harness.driver import Dsh, eventually
+from dsh_switchboard.harness.model import ScriptedModel, ToolCall
 
 ROUNDS, WARM_UP = 60, 5
 _SETTLE_SECONDS = 0.15

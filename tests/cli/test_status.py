@@ -8,7 +8,7 @@ import subprocess
 import anyio
 from anyio import to_thread
 
-from dsh_switchboard.entrypoints import overview
+from dsh_switchboard.admin import overview
 from dsh_switchboard.services import pauses
 from dsh_switchboard.services.authority import approvals
 from dsh_switchboard.services.authority.approvals import Need

@@ -8,10 +8,10 @@ import anyio
 import pytest
 from anyio import to_thread
 
+from dsh_switchboard.core import launcher
 from dsh_switchboard.core.errors import Refusal
-from dsh_switchboard.entrypoints import launcher
-from dsh_switchboard.entrypoints.demo.driver import Dsh
 from dsh_switchboard.entrypoints.sidecar.rpc import Link
+from dsh_switchboard.harness.driver import Dsh
 from dsh_switchboard.host.agents import Rights
 from dsh_switchboard.host.holds import Halt, Orders, Report, Stopped
 from dsh_switchboard.host.mail import Letter

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from dsh_switchboard.entrypoints.demo.driver import eventually
-from dsh_switchboard.entrypoints.demo.model import ToolCall
+from dsh_switchboard.harness.driver import eventually
+from dsh_switchboard.harness.model import ToolCall
 from tests.support.browser import open_page
 from tests.support.cli import Cli
 from tests.support.dsh import SWITCHBOARD

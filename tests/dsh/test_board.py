@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from dsh_switchboard.entrypoints.board.pages import VIEWS
-from dsh_switchboard.entrypoints.demo.driver import eventually
+from dsh_switchboard.harness.driver import eventually
 from tests.dsh.test_authority import PRO
 from tests.dsh.test_mail import mail_of
 from tests.support.browser import open_page

@@ -7,8 +7,8 @@ from contextlib import suppress
 
 import pytest
 
-from dsh_switchboard.entrypoints.demo.driver import DshError, eventually
-from dsh_switchboard.entrypoints.demo.model import ToolCall
+from dsh_switchboard.harness.driver import DshError, eventually
+from dsh_switchboard.harness.model import ToolCall
 from tests.dsh.test_mail import mail_of
 
 SIGNALS = (signal.SIGKILL, signal.SIGTERM)

@@ -6,8 +6,9 @@ import subprocess
 import pytest
 
 from dsh_switchboard.core.errors import Refusal
-from dsh_switchboard.entrypoints.demo import driver, show
-from dsh_switchboard.entrypoints.demo.client import Client
+from dsh_switchboard.entrypoints.demo import show
+from dsh_switchboard.harness import driver
+from dsh_switchboard.harness.client import Client
 from tests.support.dsh import SWITCHBOARD
 
 

@@ -1,6 +1,6 @@
 """Domains and pauses through real dsh."""
 
-from dsh_switchboard.entrypoints.demo.driver import eventually
+from dsh_switchboard.harness.driver import eventually
 from tests.dsh.test_mail import mail_of
 
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from dsh_switchboard.entrypoints.demo.driver import DshError, eventually
-from dsh_switchboard.entrypoints.demo.model import HttpFailure, Reply, ToolCall
+from dsh_switchboard.harness.driver import DshError, eventually
+from dsh_switchboard.harness.model import HttpFailure, Reply, ToolCall
 
 
 def test_call_runs_a_tool_and_leaves_the_script_alone(dsh, model):

@@ -1,6 +1,6 @@
 """Skills and plugins in real dsh."""
 
-from dsh_switchboard.entrypoints.demo.driver import eventually
+from dsh_switchboard.harness.driver import eventually
 from tests.support.plugins import write_plugin
 
 ALLOW = '[approval.rules]\nalways_inject = "allow"\nplugin = "allow"'

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from dsh_switchboard import app
-from dsh_switchboard.entrypoints.demo.driver import Dsh
+from dsh_switchboard.harness.driver import Dsh
 from tests.support.repositories import Repository
 
 WITH_GIT = {"DSH_SWITCHBOARD_TOOLS__DISABLED": "[]"}

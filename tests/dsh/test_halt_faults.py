@@ -8,7 +8,7 @@ import signal
 import psutil
 import pytest
 
-from dsh_switchboard.entrypoints.demo.driver import eventually
+from dsh_switchboard.harness.driver import eventually
 from dsh_switchboard.store.lock import FairLock
 from tests.dsh.test_authority import PRO, pending
 from tests.dsh.test_mail import mail_of

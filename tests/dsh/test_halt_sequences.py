@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from dsh_switchboard.entrypoints.demo.driver import eventually
+from dsh_switchboard.harness.driver import eventually
 from tests.support.cli import Cli
 from tests.support.halts import QUESTION, Toil
 

@@ -5,8 +5,8 @@ import signal
 
 import pytest
 
-from dsh_switchboard.entrypoints.demo.driver import Dsh, eventually
-from dsh_switchboard.entrypoints.demo.model import HttpFailure, ToolCall
+from dsh_switchboard.harness.driver import Dsh, eventually
+from dsh_switchboard.harness.model import HttpFailure, ToolCall
 from tests.dsh.test_mail import mail_of
 from tests.support.cli import Cli
 from tests.support.halts import QUESTION, Toil, halt, is_parked, notices, stays_quiet

@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
-from dsh_switchboard.entrypoints import launcher
-from dsh_switchboard.entrypoints.demo.driver import Dsh, offline_environment
+from dsh_switchboard.core import launcher
+from dsh_switchboard.harness.driver import Dsh, offline_environment
 from tests.support.cli import Cli
 
 MANIFEST = {

@@ -11,8 +11,8 @@ import pytest
 import yaml
 
 import dsh_switchboard
-from dsh_switchboard.entrypoints import launcher
-from dsh_switchboard.entrypoints.demo.driver import eventually, offline_environment
+from dsh_switchboard.core import launcher
+from dsh_switchboard.harness.driver import eventually, offline_environment
 from tests.support.cli import Cli
 from tests.support.dsh import WebCommand, is_alive
 

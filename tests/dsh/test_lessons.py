@@ -1,6 +1,6 @@
 """The archive and lessons through real dsh."""
 
-from dsh_switchboard.entrypoints.demo.driver import eventually
+from dsh_switchboard.harness.driver import eventually
 
 LESSON = {
     "type": "fix",

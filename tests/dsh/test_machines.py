@@ -6,8 +6,8 @@ from contextlib import contextmanager
 import pytest
 
 from benchmarks.postgres import PASSWORD, PostgresServer
-from dsh_switchboard.entrypoints.demo.driver import eventually
-from dsh_switchboard.entrypoints.demo.model import ToolCall
+from dsh_switchboard.harness.driver import eventually
+from dsh_switchboard.harness.model import ToolCall
 from tests.dsh.test_authority import PRO, pending
 from tests.dsh.test_lessons import LESSON
 from tests.dsh.test_mail import mail_of

@@ -1,7 +1,7 @@
 """Mail through real dsh."""
 
-from dsh_switchboard.entrypoints.demo.driver import eventually
-from dsh_switchboard.entrypoints.demo.model import ToolCall
+from dsh_switchboard.harness.driver import eventually
+from dsh_switchboard.harness.model import ToolCall
 from tests.support.cli import Cli
 
 

@@ -2,8 +2,8 @@
 
 import sys
 
-from dsh_switchboard.entrypoints.demo.driver import eventually
 from dsh_switchboard.entrypoints.demo.scenes.team import diligent_member
+from dsh_switchboard.harness.driver import eventually
 from tests.dsh.test_mail import mail_of
 from tests.dsh.test_teams import create, heard, is_member
 from tests.support.mcp_client import connect

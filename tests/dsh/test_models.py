@@ -1,7 +1,7 @@
 """The models and modes tools through real dsh."""
 
-from dsh_switchboard.entrypoints.demo.driver import eventually
-from dsh_switchboard.entrypoints.demo.model import HttpFailure, ToolCall
+from dsh_switchboard.harness.driver import eventually
+from dsh_switchboard.harness.model import HttpFailure, ToolCall
 
 FLASH = {"provider": "scripted", "model": "deepseek-flash"}
 

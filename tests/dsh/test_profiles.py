@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from dsh_switchboard.entrypoints import install, launcher
-from dsh_switchboard.entrypoints.demo import driver
-from dsh_switchboard.entrypoints.demo.model import DEFAULT_ROUTE, ToolCall
+from dsh_switchboard.admin import install
+from dsh_switchboard.core import launcher
+from dsh_switchboard.harness import driver
+from dsh_switchboard.harness.model import DEFAULT_ROUTE, ToolCall
 from tests.support.cli import Cli
 
 OLDER = Path(__file__).parents[2].glob(".venv/older-dsh/*/runtime/*-runtime-*")

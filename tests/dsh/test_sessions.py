@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from dsh_switchboard.entrypoints.demo.driver import eventually
+from dsh_switchboard.harness.driver import eventually
 
 
 def test_sessions_are_found_read_archived_and_exported(dsh, model):

@@ -5,9 +5,9 @@ import time
 
 import pytest
 
-from dsh_switchboard.entrypoints.demo.driver import eventually
-from dsh_switchboard.entrypoints.demo.model import HttpFailure, Reply, ToolCall
 from dsh_switchboard.entrypoints.demo.scenes.team import diligent_member
+from dsh_switchboard.harness.driver import eventually
+from dsh_switchboard.harness.model import HttpFailure, Reply, ToolCall
 from tests.support.cli import Cli
 from tests.support.teams import recruit, task
 

@@ -4,7 +4,7 @@ import re
 
 from playwright.sync_api import expect
 
-from dsh_switchboard.entrypoints.demo.model import ToolCall
+from dsh_switchboard.harness.model import ToolCall
 from tests.support.dsh import WebCommand
 
 

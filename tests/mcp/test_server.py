@@ -9,7 +9,7 @@ import tomllib
 import pytest
 
 from dsh_switchboard.core.errors import Refusal
-from dsh_switchboard.entrypoints.demo.waiting import eventually
+from dsh_switchboard.harness.waiting import eventually
 from dsh_switchboard.services.peers import names
 from dsh_switchboard.services.presence import processes, roster
 from tests.support.cli import Cli

@@ -9,7 +9,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
-from dsh_switchboard.entrypoints import controls
+from dsh_switchboard.admin import controls
 from dsh_switchboard.services.pauses import interruptions
 from tests.support.world import open_world
 

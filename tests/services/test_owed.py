@@ -2,9 +2,9 @@
 
 import pytest
 
+from dsh_switchboard.admin import controls
 from dsh_switchboard.core.clock import DAY_MS
 from dsh_switchboard.core.errors import Refusal
-from dsh_switchboard.entrypoints import controls
 from dsh_switchboard.services import supervision
 from dsh_switchboard.services.authority import approvals
 from dsh_switchboard.services.delivery import owed_wakes, waking

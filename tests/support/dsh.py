@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from dsh_switchboard.entrypoints.demo.driver import Dsh
-from dsh_switchboard.entrypoints.demo.model import ScriptedModel
+from dsh_switchboard.harness.driver import Dsh
+from dsh_switchboard.harness.model import ScriptedModel
 
 SWITCHBOARD = [sys.executable, "-m", "dsh_switchboard"]
 

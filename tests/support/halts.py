@@ -3,8 +3,8 @@
 import itertools
 import time
 
-from dsh_switchboard.entrypoints.demo.driver import eventually
-from dsh_switchboard.entrypoints.demo.model import ToolCall
+from dsh_switchboard.harness.driver import eventually
+from dsh_switchboard.harness.model import ToolCall
 
 QUESTION = "A question"
 

@@ -6,10 +6,10 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
+from dsh_switchboard.admin import controls, overview
 from dsh_switchboard.core.errors import Refusal, SwitchboardError
 from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.core.text import fold
-from dsh_switchboard.entrypoints import controls, overview
 from dsh_switchboard.features.domains.pausing import SCOPES
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.services.presence.roster import project_of

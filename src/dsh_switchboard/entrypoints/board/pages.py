@@ -8,14 +8,14 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from dsh_switchboard.admin import overview
+from dsh_switchboard.admin.overview import reading
+from dsh_switchboard.admin.overview.reading import Overview, Standing
 from dsh_switchboard.core.clock import duration, iso
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import short_id
 from dsh_switchboard.core.text import printable, shorten
-from dsh_switchboard.entrypoints import overview
 from dsh_switchboard.entrypoints.board import graph
-from dsh_switchboard.entrypoints.overview import reading
-from dsh_switchboard.entrypoints.overview.reading import Overview, Standing
 from dsh_switchboard.features.lessons import matching
 from dsh_switchboard.features.mail import states
 from dsh_switchboard.features.plugins import registry

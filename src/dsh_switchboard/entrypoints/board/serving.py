@@ -6,9 +6,9 @@ from typing import Any, Literal
 import anyio
 from pydantic import BaseModel, ValidationError
 
+from dsh_switchboard.admin import controls, overview
 from dsh_switchboard.core.arguments import parse_arguments
 from dsh_switchboard.core.errors import SwitchboardError
-from dsh_switchboard.entrypoints import controls, overview
 from dsh_switchboard.entrypoints.board import pages
 from dsh_switchboard.features.domains.sending import Withdraw, withdraw_domain_message
 from dsh_switchboard.services.authority import approvals

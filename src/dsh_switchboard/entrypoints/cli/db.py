@@ -21,19 +21,19 @@ def backup(
     file: Annotated[Path | None, typer.Argument(show_default="a new file in backups/")] = None,
 ) -> None:
     """Write a snapshot of the store to one file. Safe while dsh runs."""
+    from dsh_switchboard.admin import backup
     from dsh_switchboard.core.settings import load_settings
-    from dsh_switchboard.entrypoints import upkeep
 
-    typer.echo(upkeep.back_up(load_settings(), file))
+    typer.echo(backup.back_up(load_settings(), file))
 
 
 @db.command()
 def restore(file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)]) -> None:
     """Replace the store's contents with a backup. Stop dsh first."""
+    from dsh_switchboard.admin import backup
     from dsh_switchboard.core.settings import load_settings
-    from dsh_switchboard.entrypoints import upkeep
 
-    kept = upkeep.restore(load_settings(), file)
+    kept = backup.restore(load_settings(), file)
     typer.echo(f"Restored {file}. What the store held before is in {kept}.")
 
 
@@ -56,9 +56,9 @@ def prune(
 @db.command()
 def copy() -> None:
     """Copy the SQLite store into the empty database at DSH_SWITCHBOARD_DB. Stop dsh first."""
+    from dsh_switchboard.admin import backup
     from dsh_switchboard.core.settings import load_settings
-    from dsh_switchboard.entrypoints import upkeep
 
     with progress_bar("Copying") as begin:
-        rows, location = upkeep.move_to_server(load_settings(), begin)
+        rows, location = backup.move_to_server(load_settings(), begin)
     typer.echo(f"Copied {rows:,} rows to {location}, and verified them. The SQLite file is kept.")

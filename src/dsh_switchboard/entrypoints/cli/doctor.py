@@ -13,7 +13,7 @@ def doctor(as_json: AsJson = False) -> None:
     """Check the installation, and say how to fix what is wrong. Exits 1 on a problem."""
     import anyio
 
-    from dsh_switchboard.entrypoints.doctor import examine
+    from dsh_switchboard.admin.doctor import examine
 
     findings = anyio.run(examine)
     if as_json:

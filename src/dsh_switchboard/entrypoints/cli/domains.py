@@ -48,7 +48,7 @@ def pause(
     note: Note = None,
 ) -> None:
     """Hold mail, wakes and new sessions."""
-    from dsh_switchboard.entrypoints.controls import set_state
+    from dsh_switchboard.admin.controls import set_state
 
     if target is None and scope is None:
         raise typer.BadParameter("Name a domain, a session, a project, or all.")
@@ -60,7 +60,7 @@ def pause(
 @commands.command()
 def resume(target: Target = None, scope: WhichScope = None) -> None:
     """Lift a pause, and deliver the mail that it held."""
-    from dsh_switchboard.entrypoints.controls import set_state
+    from dsh_switchboard.admin.controls import set_state
 
     if target is None and scope is None:
         raise typer.BadParameter("Name a domain, a session, a project, or all.")

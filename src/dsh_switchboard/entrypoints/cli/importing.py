@@ -21,8 +21,8 @@ def import_(
 
     Exits 1 if a record could not be imported. The others are imported all the same.
     """
-    from dsh_switchboard.entrypoints import importer
-    from dsh_switchboard.entrypoints.install import users_dsh_home
+    from dsh_switchboard.admin import importer
+    from dsh_switchboard.admin.install import users_dsh_home
 
     if dry_run and release:
         raise typer.BadParameter("--release cannot be used with --dry-run.")

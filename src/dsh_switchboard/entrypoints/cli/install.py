@@ -15,8 +15,8 @@ def install(
     ] = None,
 ) -> None:
     """Add Switchboard to your own dsh, in DSH_HOME or else ~/.dsh."""
+    from dsh_switchboard.admin import install as bundle
     from dsh_switchboard.core.settings import load_settings
-    from dsh_switchboard.entrypoints import install as bundle
 
     home, dsh_home = load_settings().home, bundle.users_dsh_home()
     for name in profile or ["web"]:
@@ -32,8 +32,8 @@ def uninstall(
     ] = None,
 ) -> None:
     """Take Switchboard out of your own dsh. Mail, teams and lessons are kept."""
+    from dsh_switchboard.admin import install as bundle
     from dsh_switchboard.core.settings import home_directory
-    from dsh_switchboard.entrypoints import install as bundle
 
     dsh_home = bundle.users_dsh_home()
     names = profile or bundle.installed_profiles(dsh_home)

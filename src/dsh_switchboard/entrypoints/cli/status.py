@@ -11,7 +11,7 @@ from dsh_switchboard.entrypoints.cli.shared import AsJson, as_person, print_json
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-    from dsh_switchboard.entrypoints.overview import Overview
+    from dsh_switchboard.admin.overview import Overview
     from dsh_switchboard.services.hub import Call
 
 commands = typer.Typer()
@@ -30,7 +30,7 @@ def status(
     as_json: AsJson = False,
 ) -> None:
     """Show what needs your answer, who is doing what, and what is stuck."""
-    from dsh_switchboard.entrypoints import overview
+    from dsh_switchboard.admin import overview
 
     if watch and as_json:
         raise typer.BadParameter("--json prints once, so it cannot be used with --watch.")
@@ -48,7 +48,7 @@ def _picture(view: "Overview") -> "RenderableType":
     from rich.console import Group
     from rich.text import Text
 
-    from dsh_switchboard.entrypoints import overview
+    from dsh_switchboard.admin import overview
 
     parts: list[RenderableType] = [Text(overview.headline(view) + ".")]
     for table in overview.tables(view):
@@ -66,7 +66,7 @@ async def _watch(call: "Call") -> None:
     import anyio
     from rich.live import Live
 
-    from dsh_switchboard.entrypoints import overview
+    from dsh_switchboard.admin import overview
 
     printed = None
     with (

@@ -23,8 +23,8 @@ def web(
 
     Other arguments, such as --port and --no-open, go to `dsh web`.
     """
+    from dsh_switchboard.core import launcher
     from dsh_switchboard.core.settings import load_settings
-    from dsh_switchboard.entrypoints import launcher
 
     settings = load_settings()
     _check_store()

@@ -11,7 +11,7 @@ from rich.console import Console
 
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import compact_json, shorten
-from dsh_switchboard.entrypoints.demo.driver import Dsh, Session, eventually
+from dsh_switchboard.harness.driver import Dsh, Session, eventually
 
 _LINE_LENGTH = 200
 _UUID = re.compile(r"([0-9a-f]{8})-[0-9a-f-]{27}")

@@ -1,8 +1,8 @@
 """Leaves the board something to show: a stalled team, a pause, held mail and an approval."""
 
-from dsh_switchboard.entrypoints.demo.model import HttpFailure, Reply, Request, ToolCall
 from dsh_switchboard.entrypoints.demo.scenes.team import diligent_member
 from dsh_switchboard.entrypoints.demo.stage import Stage
+from dsh_switchboard.harness.model import HttpFailure, Reply, Request, ToolCall
 
 TITLE = "A busy day, left for you on the board"
 

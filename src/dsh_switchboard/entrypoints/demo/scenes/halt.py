@@ -3,8 +3,8 @@
 import time
 from collections import Counter
 
-from dsh_switchboard.entrypoints.demo.model import Request, ToolCall
 from dsh_switchboard.entrypoints.demo.stage import Stage
+from dsh_switchboard.harness.model import Request, ToolCall
 
 TITLE = "A halt stops everything, and the work outlives a crash"
 

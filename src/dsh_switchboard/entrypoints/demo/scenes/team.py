@@ -2,8 +2,8 @@
 
 import re
 
-from dsh_switchboard.entrypoints.demo.model import Request, ToolCall
 from dsh_switchboard.entrypoints.demo.stage import Stage, received
+from dsh_switchboard.harness.model import Request, ToolCall
 
 TITLE = "A team runs itself"
 

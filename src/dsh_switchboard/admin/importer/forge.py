@@ -8,10 +8,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from dsh_switchboard.admin.importer import mail, teams
+from dsh_switchboard.admin.importer.reading import Count, Id, Item, Moment, Reader, Record
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import PERSON
-from dsh_switchboard.entrypoints.importer import mail, teams
-from dsh_switchboard.entrypoints.importer.reading import Count, Id, Item, Moment, Reader, Record
 from dsh_switchboard.features.lessons import secrets, shelf
 from dsh_switchboard.features.plugins import registry
 from dsh_switchboard.features.skills import library

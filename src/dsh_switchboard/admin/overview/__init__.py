@@ -1,6 +1,6 @@
 """How things stand, read once for `switchboard status`, `/switchboard` and the board."""
 
-from dsh_switchboard.entrypoints.overview.listing import (
+from dsh_switchboard.admin.overview.listing import (
     as_objects,
     as_text,
     doubt,
@@ -8,7 +8,7 @@ from dsh_switchboard.entrypoints.overview.listing import (
     subject,
     tables,
 )
-from dsh_switchboard.entrypoints.overview.reading import TOPICS, Overview, read
+from dsh_switchboard.admin.overview.reading import TOPICS, Overview, read
 
 __all__ = [
     "TOPICS",

@@ -6,22 +6,29 @@ from collections.abc import Generator, Iterator
 from concurrent.futures import Future
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
-from dsh_switchboard.entrypoints.demo.chat import ToolCall, parse_receipt, text_of
-from dsh_switchboard.entrypoints.demo.client import DshError
-from dsh_switchboard.entrypoints.demo.waiting import DEADLINE_SECONDS, eventually
-
-if TYPE_CHECKING:
-    from dsh_switchboard.entrypoints.demo.driver import Dsh
+from dsh_switchboard.harness.chat import ToolCall, parse_receipt, text_of
+from dsh_switchboard.harness.client import Client, DshError
+from dsh_switchboard.harness.model import ScriptedModel
+from dsh_switchboard.harness.waiting import DEADLINE_SECONDS, eventually
 
 Event = dict[str, Any]
 
 _SILENCE_SECONDS = 150  # Longer than a tool's default wait for an approval.
 
 
+class RunningDsh(Protocol):
+    """What a session needs of its host. `client` is replaced at each restart."""
+
+    client: Client
+    model: ScriptedModel
+
+    def api(self, method: str, args: dict[str, Any]) -> Any: ...
+
+
 class Session:
-    def __init__(self, dsh: "Dsh", id: str, parent_id: str | None = None) -> None:
+    def __init__(self, dsh: RunningDsh, id: str, parent_id: str | None = None) -> None:
         self.dsh = dsh
         self.id = id
         self.parent_id = parent_id

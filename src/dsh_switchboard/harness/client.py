@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
-from dsh_switchboard.entrypoints.demo.waiting import DEADLINE_SECONDS
+from dsh_switchboard.harness.waiting import DEADLINE_SECONDS
 
 
 class DshError(Exception):

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from sqlalchemy import select
 
+from dsh_switchboard.admin.importer import forge
+from dsh_switchboard.admin.importer.bridge import Bridge
+from dsh_switchboard.admin.importer.reading import Item, Reader
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import digest
-from dsh_switchboard.entrypoints.importer import forge
-from dsh_switchboard.entrypoints.importer.bridge import Bridge
-from dsh_switchboard.entrypoints.importer.reading import Item, Reader
 from dsh_switchboard.features.teams import crew
 from dsh_switchboard.services.delivery import queue
 from dsh_switchboard.services.hub import Hub

@@ -3,8 +3,8 @@
 import json
 import shutil
 
+from dsh_switchboard.admin import doctor
 from dsh_switchboard.core.clock import HOUR_MS
-from dsh_switchboard.entrypoints import doctor
 from dsh_switchboard.services import audit
 from dsh_switchboard.services.delivery import queue
 from dsh_switchboard.services.delivery.message import Draft

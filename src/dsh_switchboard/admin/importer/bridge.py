@@ -10,12 +10,12 @@ from typing import Any
 
 import yaml
 
+from dsh_switchboard.admin.importer import mail
+from dsh_switchboard.admin.importer.reading import Id, Item, Moment, Reader, Record
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.files import write_file
 from dsh_switchboard.core.ids import PERSON, SessionId
 from dsh_switchboard.core.text import compact_json, fold
-from dsh_switchboard.entrypoints.importer import mail
-from dsh_switchboard.entrypoints.importer.reading import Id, Item, Moment, Reader, Record
 from dsh_switchboard.services import ownership, pauses
 from dsh_switchboard.services.delegation.rights import SANDBOXES
 from dsh_switchboard.store import Transaction

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from dsh_switchboard import __version__
+from dsh_switchboard.core import launcher
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.files import write_json
-from dsh_switchboard.entrypoints import launcher
 
 BUNDLE = "dsh-switchboard"
 

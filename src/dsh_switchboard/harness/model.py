@@ -8,9 +8,9 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Self
 
-from dsh_switchboard.entrypoints.demo.chat import HttpFailure, Reply, Request, ToolCall
-from dsh_switchboard.entrypoints.demo.waiting import DEADLINE_SECONDS, eventually
-from dsh_switchboard.entrypoints.launcher import Row
+from dsh_switchboard.core.launcher import Row
+from dsh_switchboard.harness.chat import HttpFailure, Reply, Request, ToolCall
+from dsh_switchboard.harness.waiting import DEADLINE_SECONDS, eventually
 
 __all__ = ["HttpFailure", "Reply", "Request", "ScriptedModel", "ToolCall"]
 

@@ -6,10 +6,10 @@ from typing import Literal
 
 from pydantic import Field
 
+from dsh_switchboard.admin.importer.reading import Id, Item, Moment, Record
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import PERSON, SWITCHBOARD, MessageId, SessionId
 from dsh_switchboard.core.text import fold
-from dsh_switchboard.entrypoints.importer.reading import Id, Item, Moment, Record
 from dsh_switchboard.host.mail import Mode
 from dsh_switchboard.services import ownership
 from dsh_switchboard.services.delivery import queue

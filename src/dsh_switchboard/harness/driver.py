@@ -10,17 +10,17 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any, Self
 
-from dsh_switchboard.entrypoints import launcher
-from dsh_switchboard.entrypoints.demo.client import (
+from dsh_switchboard.core import launcher
+from dsh_switchboard.harness.client import (
     Client,
     Dialog,
     DshError,
     Response,
     watch_dialogs,
 )
-from dsh_switchboard.entrypoints.demo.model import DEFAULT_ROUTE, KEY_VARIABLE, ScriptedModel
-from dsh_switchboard.entrypoints.demo.session import Session
-from dsh_switchboard.entrypoints.demo.waiting import DEADLINE_SECONDS, eventually
+from dsh_switchboard.harness.model import DEFAULT_ROUTE, KEY_VARIABLE, ScriptedModel
+from dsh_switchboard.harness.session import Session
+from dsh_switchboard.harness.waiting import DEADLINE_SECONDS, eventually
 
 __all__ = ["Dsh", "DshError", "Session", "eventually", "offline_environment", "offline_rows"]
 

@@ -13,11 +13,11 @@ from pathlib import Path
 from typing import Literal
 
 from dsh_switchboard import app
+from dsh_switchboard.admin import install
+from dsh_switchboard.admin.importer import originals_in
 from dsh_switchboard.core.clock import HOUR_MS
 from dsh_switchboard.core.errors import SwitchboardError
 from dsh_switchboard.core.settings import Settings, load_settings
-from dsh_switchboard.entrypoints import install
-from dsh_switchboard.entrypoints.importer import originals_in
 from dsh_switchboard.features.mail import states
 from dsh_switchboard.services.delivery import queue
 from dsh_switchboard.services.hub import Hub

@@ -6,10 +6,10 @@ from typing import Annotated
 
 from pydantic import Field
 
+from dsh_switchboard.admin.importer.reading import Count, Id, Item, Moment, Record
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.core.text import fold
-from dsh_switchboard.entrypoints.importer.reading import Count, Id, Item, Moment, Record
 from dsh_switchboard.features.teams import board, crew
 from dsh_switchboard.store import Transaction
 
