@@ -9,7 +9,7 @@ import anyio
 
 from benchmarks import stores
 from benchmarks.figure import Figure, median_ms, resident_mb
-from dsh_switchboard.features.lessons import index, shelf
+from dsh_switchboard.features.lessons import index, records
 from tests.support.world import open_world
 
 LESSONS = 100_000
@@ -50,10 +50,12 @@ async def _fill(scratch):
     async with open_world(scratch) as world:
         for start in range(0, LESSONS, index.BLOCK):
             batch = [
-                shelf.Lesson(texts=writer.texts(n), evidence=[], created_at=0, updated_at=0, **rest)
+                records.Lesson(
+                    texts=writer.texts(n), evidence=[], created_at=0, updated_at=0, **rest
+                )
                 for n in range(start, min(start + index.BLOCK, LESSONS))
             ]
-            await world.store.write(shelf.add, batch)
+            await world.store.write(records.add, batch)
 
 
 async def _use(scratch):

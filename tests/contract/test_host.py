@@ -146,7 +146,7 @@ async def test_models_and_presets(host, me):
 
 async def test_a_child_has_exactly_the_rights_given_until_it_is_stopped(host, me, model):
     child, rights = str(uuid.uuid4()), Rights(route=LOW, preset="minimal", sandbox="read-only")
-    with model.hold(child):
+    with model.block(child):
         await host.agents.spawn(me, child, "Child", "Work", rights, False, 0)
 
         assert await host.agents.rights(child) == rights

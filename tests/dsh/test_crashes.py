@@ -51,7 +51,7 @@ def test_a_kill_at_each_step_of_delivery_loses_and_doubles_nothing(new_dsh, mode
     for step in ("inserted", "claimed", "logged", "collected"):
         for how in SIGNALS:
             sent.append(f"trapped {step} {how.name}")
-            with model.hold(b.id) as slow:
+            with model.block(b.id) as slow:
                 b.prompt(
                     model.order(ToolCall("mailbox_check")) if step == "collected" else "Work",
                     wait=False,
@@ -89,7 +89,7 @@ def test_a_backlog_behind_a_slow_model_keeps_its_order_across_exits(new_dsh, mod
     dsh, chance = new_dsh(), random.Random(1)
     a, b = dsh.session(), dsh.session()
     sent = []
-    with model.hold(b.id) as slow:
+    with model.block(b.id) as slow:
         b.prompt("Work", wait=False)
         slow.wait()
         for how in SIGNALS:

@@ -57,7 +57,7 @@ def test_subagent_requests_carry_their_own_session(dsh, model):
 
 def test_held_turn_can_be_stopped(dsh, model):
     session = dsh.session()
-    with model.hold(session.id) as hold:
+    with model.block(session.id) as hold:
         call = session.start_call("glob", pattern="*")
         hold.wait()
         session.cancel()

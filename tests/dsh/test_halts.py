@@ -38,7 +38,7 @@ def said_to(model, session, text):
 
 def test_a_prompt_from_before_the_halt_waits_for_the_resume(host, model):
     cli, worker, witness = cli_of(host), host.session(), host.session()
-    with model.hold(worker.id) as slow:
+    with model.block(worker.id) as slow:
         worker.prompt("First", wait=False)
         slow.wait()
         worker.prompt("Second", wait=False)
@@ -82,7 +82,7 @@ def test_a_newer_prompt_gets_its_turn_and_a_second_halt_stops_that_too(host, mod
 def test_a_prompt_gets_its_turn_while_a_retry_is_parked(host, model):
     cli, worker = cli_of(host), host.session()
     model.script(worker.id, lambda r: None if r.inputs[-1] != "Work" else HttpFailure(500))
-    with model.hold(worker.id) as slow:
+    with model.block(worker.id) as slow:
         worker.prompt("Work", wait=False)
         slow.wait()
         cli.ok("pause", "all", "--halt")
@@ -146,7 +146,7 @@ def test_a_workflow_loses_no_result(host, model, bubblewrap):
         return next((text[5] for text in request.inputs if text.startswith("Part ")), None)
 
     model.script(part, lambda request: f"Result {part(request)}")
-    with model.hold(lambda request: part(request) == "2") as slow:
+    with model.block(lambda request: part(request) == "2") as slow:
         done = lead.start_call("workflow", script=script, meta={"name": "w", "description": "d"})
         slow.wait()
         cli.ok("pause", "all", "--halt")
@@ -165,7 +165,7 @@ def rounds(model, session):
 
 def test_a_goal_goes_on_also_after_a_prompt(host, model):
     cli, worker, witness = cli_of(host), host.session(), host.session()
-    with model.hold(worker.id) as slow:
+    with model.block(worker.id) as slow:
         worker.command("/goal Keep going")
         slow.wait()
         cli.ok("pause", "all", "--halt")

@@ -33,7 +33,7 @@ def test_mail_reaches_the_next_request_of_a_long_turn(dsh, model):
     model.script(
         b.id, lambda _: ToolCall("session_list") if len(model.requests(b.id)) < 20 else None
     )
-    second = model.hold(lambda request: request.session_id == b.id and request.results)
+    second = model.block(lambda request: request.session_id == b.id and request.results)
     b.prompt("Work", wait=False)
     second.wait()
 
@@ -47,7 +47,7 @@ def test_mail_reaches_the_next_request_of_a_long_turn(dsh, model):
 
 def test_mailbox_check_takes_mail_out_of_the_inbox(dsh, model):
     a, b = dsh.session(), dsh.session()
-    with model.hold(b.id) as slow:
+    with model.block(b.id) as slow:
         checking = b.start_call("mailbox_check")
         slow.wait()
         sent = a.call("session_send", targetSessionId=b.id, text="in the result")
@@ -60,7 +60,7 @@ def test_mailbox_check_takes_mail_out_of_the_inbox(dsh, model):
 
 def test_stop_is_not_answered_by_a_wake(dsh, model):
     a, b = dsh.session(), dsh.session()
-    with model.hold(b.id) as slow:
+    with model.block(b.id) as slow:
         b.prompt("Work", wait=False)
         slow.wait()
         a.call("session_send", targetSessionId=b.id, text="meanwhile")
@@ -76,7 +76,7 @@ def test_stop_is_not_answered_by_a_wake(dsh, model):
 
 def test_mail_that_a_person_removes_is_withdrawn(dsh, model):
     a, b = dsh.session(), dsh.session()
-    with model.hold(b.id) as slow:
+    with model.block(b.id) as slow:
         b.prompt("Work", wait=False)
         slow.wait()
         sent = a.call("session_send", targetSessionId=b.id, text="unwanted")

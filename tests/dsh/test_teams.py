@@ -48,7 +48,7 @@ def test_each_tool_from_the_captains_side(dsh, model):
         lambda: {m["lastWords"] for m in captain.call("team_status")["members"]} == {"Done."}
     )
 
-    with model.hold(a):
+    with model.block(a):
         assert captain.call("team_create_task", **task("a"))["taskId"] == "t1"
         assert captain.call("team_claim_task", taskId="t1", memberId="a")["claimedBy"] == "a"
         waiting = captain.start_call("team_wait", taskId="t1")
@@ -93,7 +93,7 @@ def test_sixteen_members_finish_sixty_tasks_across_two_kills(new_dsh, model):
     model.script(is_member, diligent_member)
 
     def at(task_id):
-        return model.hold(lambda request: f"Task {task_id} is yours" in request.new_text)
+        return model.block(lambda request: f"Task {task_id} is yours" in request.new_text)
 
     stops = [at("t20"), at("t45")]
     ids = create(captain, members, graph(names, 60)).values()
@@ -218,7 +218,7 @@ def test_a_members_request_for_a_dearer_model_shows_in_the_captain(dsh, model):
 
 def test_the_captain_gets_a_brief_after_compaction(dsh, model):
     captain = dsh.session()
-    with model.hold(is_member):
+    with model.block(is_member):
         create(captain, "abc", [task("a", title="Pave the road")])
         for _ in range(3):
             captain.prompt("Some long history. " * 2000)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from sqlalchemy import select
 
 from dsh_switchboard.core.settings import Settings
-from dsh_switchboard.features.lessons import index, matching, secrets, shelf
+from dsh_switchboard.features.lessons import index, matching, records, secrets
 from dsh_switchboard.features.lessons.tokens import tokens
 from dsh_switchboard.store import Store, Transaction
 from dsh_switchboard.store.engine import dialect_for
@@ -146,7 +146,7 @@ async def test_each_session_counts_once_and_demotion_takes_three(world, author):
     assert await report(others[2], "failed") == (0, 3, "idea")
     assert await found(author, status="active") == []
     assert await report(others[0], "worked") == (0.33, 3, "active")
-    assert shelf.hundredths(1, 8) == 13
+    assert records.hundredths(1, 8) == 13
 
 
 async def test_gaps_are_searched_and_only_a_person_closes_or_deletes(author, cli):
@@ -190,10 +190,10 @@ def test_dedup_agrees_with_brute_force(dialect, stored, new, kind):
     with pytest.MonkeyPatch.context() as patch, dialect.writing() as connection:
         patch.setattr(index, "BLOCK", 4)
         tx = Transaction(connection, dialect)
-        shelf.add(
+        records.add(
             tx,
             [
-                shelf.Lesson(type=kind, status="open", texts={"": t}, evidence=[], **rest)
+                records.Lesson(type=kind, status="open", texts={"": t}, evidence=[], **rest)
                 for t in stored
             ],
         )

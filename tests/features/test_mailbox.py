@@ -6,7 +6,7 @@ import anyio
 
 from dsh_switchboard.core.clock import HOUR_MS
 from dsh_switchboard.core.receipts import RESULT_LIMIT
-from dsh_switchboard.services.delivery import claims, queue
+from dsh_switchboard.services.delivery import queue, reservations
 from tests.features.test_mail import backlog, bodies, send, state_of
 
 
@@ -14,7 +14,7 @@ async def test_a_backlog_is_paged_in_order_and_each_message_once(world):
     a, b = await world.session(), await world.session()
     await backlog(world, a, b, 700)
     await world.settle()
-    assert len(b.inbox) == claims.WINDOW
+    assert len(b.inbox) == reservations.WINDOW
 
     seen = []
     while (page := await b.call("mailbox_check"))["count"]:

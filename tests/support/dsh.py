@@ -35,7 +35,7 @@ def is_alive(pid):
 
 @pytest.fixture(scope="session")
 def model():
-    """The scripted model. Its scripts, holds and recorded requests last for one test."""
+    """The scripted model. Its scripts, blocks and recorded requests last for one test."""
     with ScriptedModel() as scripted:
         yield scripted
 

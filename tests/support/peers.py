@@ -6,7 +6,7 @@ import anyio
 import pytest
 
 from dsh_switchboard import app
-from dsh_switchboard.services.peers import names, seats
+from dsh_switchboard.services.peers import name_lock, names
 from dsh_switchboard.services.peers.peer import Peer
 
 
@@ -23,9 +23,9 @@ class PeerActor:
         settings = self.world.make_settings(**self.settings)
         self._stop, self._stopped = anyio.Event(), anyio.Event()
         async with app.open_hub(settings) as hub, app.serving(hub):
-            with closing(await seats.named(hub, names.chosen(self.name), self.cwd)) as seat:
-                self._peer = Peer(hub, app.dispatcher(settings), seat)
-                self.hub, self.id = hub, seat.id
+            with closing(await name_lock.named(hub, names.chosen(self.name), self.cwd)) as lock:
+                self._peer = Peer(hub, app.dispatcher(settings), lock)
+                self.hub, self.id = hub, lock.id
                 task_status.started()
                 await self._stop.wait()
         self._stopped.set()

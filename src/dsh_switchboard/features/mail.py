@@ -15,7 +15,7 @@ from dsh_switchboard.host.sessions import Woken
 from dsh_switchboard.services import addresses, pauses
 from dsh_switchboard.services.authority.asking import PEER_WAIT_SECONDS
 from dsh_switchboard.services.delivery import envelope, posting, queue, waking
-from dsh_switchboard.services.delivery.message import Draft, Hold, Message, Status
+from dsh_switchboard.services.delivery.message import Delay, Draft, Message, Status
 from dsh_switchboard.services.delivery.posting import Posted
 from dsh_switchboard.services.hub import Call, Feature
 from dsh_switchboard.services.presence import roster
@@ -60,7 +60,7 @@ async def session_send(call: Call, args: Send) -> Sent:
             reply_hint=f"If this needs an answer, use session_send to {call.session_id}.",
         )
         posted = posting.post(tx, draft, target, call.work, call.settings.mail.loop_round_trips)
-        wakes = args.wake and not target.live and posted.message.hold == "none"
+        wakes = args.wake and not target.live and posted.message.delay == "none"
         if wakes:
             waking.reserve(tx, call, target)
         if args.wake:
@@ -197,7 +197,7 @@ class States(Receipt):
     received: list[State] | None = None
 
 
-_WAITING_FOR: dict[Hold, str] = {
+_WAITING_FOR: dict[Delay, str] = {
     "loop": "other work or a person's prompt (loop breaker)",
     "import": "`switchboard import --release`",
 }
@@ -219,8 +219,8 @@ def states(tx: Transaction, messages: list[Message]) -> list[State]:
         )
         if hits:
             return f"a resume of {pauses.describe(hits)}"
-        if message.hold in _WAITING_FOR:
-            return _WAITING_FOR[message.hold]
+        if message.delay in _WAITING_FOR:
+            return _WAITING_FOR[message.delay]
         if to and to.archived:
             return "the recipient to be unarchived"
         if to and to.role == "peer":

@@ -5,7 +5,7 @@ from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.tools import EVERYONE, tool
 from dsh_switchboard.services import verification
 from dsh_switchboard.services.hub import Call, Feature
-from dsh_switchboard.services.verification import Claim
+from dsh_switchboard.services.verification import Check
 
 
 class Verified(Receipt):
@@ -19,11 +19,11 @@ class Verified(Receipt):
 
 
 @tool(EVERYONE, concurrent=True, argument_failure={"verified": False})
-async def verify_claim(call: Call, args: Claim) -> Verified:
+async def verify_claim(call: Call, args: Check) -> Verified:
     """Check a claim in your workspace, with evidence. target: a commit sha, a file's path, or
     text to find in path."""
     try:
-        verdict = await verification.check(call.cwd, args)
+        verdict = await verification.run(call.cwd, args)
     except Refusal as refusal:
         refusal.details["verified"] = False
         raise

@@ -35,7 +35,7 @@ def _matches(match: Match | None, request: Request) -> bool:
     return bool(match(request)) if callable(match) else match in (None, request.session_id)
 
 
-class Hold:
+class Block:
     """Keeps matching requests unanswered until `release()`, or the end of a `with` block."""
 
     def __init__(self, match: Match) -> None:
@@ -50,7 +50,7 @@ class Hold:
         self.release()
 
     def wait(self, seconds: float = DEADLINE_SECONDS) -> Request:
-        """Wait until a request is being held."""
+        """Wait until a request is blocked."""
         return eventually(lambda: self.requests, seconds)[0]
 
     def release(self) -> None:
@@ -68,7 +68,7 @@ class ScriptedModel:
     def __init__(self) -> None:
         self._requests: list[Request] = []
         self._scripts: list[tuple[Match, Script]] = []
-        self._holds: list[Hold] = []
+        self._blocks: list[Block] = []
         self._ordered: dict[str, ToolCall] = {}
         self._errors: list[Exception] = []
         self._server = _Server(self)
@@ -112,10 +112,10 @@ class ScriptedModel:
         self._ordered[call.id] = call
         return f"Call {call.name}. ({call.id})"
 
-    def hold(self, match: Match) -> Hold:
-        hold = Hold(match)
-        self._holds.append(hold)
-        return hold
+    def block(self, match: Match) -> Block:
+        block = Block(match)
+        self._blocks.append(block)
+        return block
 
     def requests(self, match: Match | None = None) -> list[Request]:
         return [request for request in self._requests if _matches(match, request)]
@@ -129,19 +129,19 @@ class ScriptedModel:
         self._requests = []
 
     def reset(self) -> None:
-        """Drop scripts, holds and requests, and raise what a script raised, if any did."""
-        for hold in self._holds:
-            hold.release()
+        """Drop scripts, blocks and requests, and raise what a script raised, if any did."""
+        for block in self._blocks:
+            block.release()
         errors = self._errors
-        self._scripts, self._holds, self._requests, self._errors = [], [], [], []
+        self._scripts, self._blocks, self._requests, self._errors = [], [], [], []
         if errors:
             raise errors[0]
 
     def answer(self, request: Request) -> Reply | HttpFailure:
         self._requests.append(request)
         try:
-            for hold in self._holds:
-                hold.detain(request)
+            for block in self._blocks:
+                block.detain(request)
             answer = self._obey(request) or self._follow_scripts(request)
         except Exception as error:  # noqa: BLE001 - raised again by reset(), where it is seen
             self._errors.append(error)

@@ -1,6 +1,6 @@
 // The `mail` facet: hands letters to sessions, each at most once.
 
-import { handleIn, ledgers } from "./ledger.mjs";
+import { handleIn, mailStates } from "./mail_state.mjs";
 
 // Internal to dsh, but the only way to resume a subagent with a message that is not the user's.
 const DELIVER_PROMPT = Symbol.for("dsh.subagent.deliverPrompt");
@@ -27,11 +27,11 @@ export function mail(host) {
     const line = [sessionId, ...host.lineage(parentId ?? sessionId)];
     return line.some((id) => archived.includes(id));
   }
-  const ledgerOf = ledgers(host, isBarred);
+  const stateOf = mailStates(host, isBarred);
 
   async function look(sessionId, handles) {
     const agent = ctx.agents.get(sessionId);
-    if (agent) return fatesOf(handles, (handle) => ledgerOf(agent).fate(handle));
+    if (agent) return fatesOf(handles, (handle) => stateOf(agent).fate(handle));
     if (!handles.length) return {};
     const read = await host.withLog(sessionId, (events) => new Set(events.map(handleIn)));
     return fatesOf(handles, (handle) => (read.has(handle) ? "read" : "missing"));
@@ -40,7 +40,7 @@ export function mail(host) {
   /** No `await` in here: a turn must not slip between the check and the hand-over. */
   function put(agent, letters) {
     const lacking = letters.filter(
-      ({ id }) => !["read", "waiting"].includes(ledgerOf(agent).fate(id)),
+      ({ id }) => !["read", "waiting"].includes(stateOf(agent).fate(id)),
     );
     // An idle session starts at the first letter that wakes it, so only the last one does.
     const waker = lacking.findLast((letter) => letter.wakes);
@@ -73,7 +73,7 @@ export function mail(host) {
     const handles = [...earlier, ...letters.map(({ id }) => id)];
     const current = () => ctx.agents.get(sessionId);
     const before = current()
-      ? fatesOf(earlier, (handle) => ledgerOf(current()).fate(handle))
+      ? fatesOf(earlier, (handle) => stateOf(current()).fate(handle))
       : await look(sessionId, earlier);
     if (Object.values(before).some(isLost))
       return { ...all(letters, "missing"), ...(await flushed(sessionId, before)) };
@@ -86,7 +86,7 @@ export function mail(host) {
       const starts = letters.some((letter) => letter.wakes && (letter.resumes || current()));
       if (!starts || !ctx.agents.get(parentId)) return flushed(sessionId, refused);
       try {
-        if (!current() || ledgerOf(current()).fate(first.id) !== "read") {
+        if (!current() || stateOf(current()).fate(first.id) !== "read") {
           await resume(parentId, sessionId, first, signal);
         }
       } catch (error) {
@@ -106,9 +106,9 @@ export function mail(host) {
   }
 
   async function recall({ sessionId, handles, batch }) {
-    const ledger = ledgerOf(host.agent(sessionId));
-    ledger.takeBack();
-    ledger.inTransit.add(batch);
+    const state = stateOf(host.agent(sessionId));
+    state.takeBack();
+    state.inTransit.add(batch);
     return flushed(sessionId, await look(sessionId, handles));
   }
 

@@ -12,7 +12,7 @@ from dsh_switchboard.admin.importer import mail, teams
 from dsh_switchboard.admin.importer.reading import Count, Id, Item, Moment, Reader, Record
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import PERSON
-from dsh_switchboard.features.lessons import secrets, shelf
+from dsh_switchboard.features.lessons import records, secrets
 from dsh_switchboard.features.plugins import registry
 from dsh_switchboard.features.skills import library
 from dsh_switchboard.host.skills import Skill
@@ -52,7 +52,7 @@ class AutoPlugins(Record):
 
 class Report(Record):
     at: Moment
-    outcome: shelf.Outcome
+    outcome: records.Outcome
     note: str | None = None
 
 
@@ -66,8 +66,8 @@ class Fitness(Record):
 
 class OldLesson(Record):
     id: Annotated[str, Field(pattern=r"^[PG]-[0-9]{1,8}$")]
-    type: shelf.Kind
-    status: shelf.Status
+    type: records.Kind
+    status: records.Status
     confidence: str = "medium"
     scope: Annotated[str, Field(max_length=200)] = "project"
     source: str = "unknown"
@@ -91,7 +91,7 @@ class OldLesson(Record):
     @model_validator(mode="after")
     def _fits_its_type(self) -> Self:
         opening = self.when if self.type == "fix" else self.what
-        if not opening or not self.id.startswith(shelf.PREFIXES[self.type]):
+        if not opening or not self.id.startswith(records.PREFIXES[self.type]):
             raise ValueError("a fix needs a P- id and when; a gap needs a G- id and what")
         return self
 
@@ -164,7 +164,7 @@ def _lesson(tx: Transaction, old: OldLesson, highest: int) -> str | None:
     names = ("when", "worked", "failed", "why") if old.type == "fix" else ("what", "why", "impact")
     texts, fitness = {name: getattr(old, name) for name in names}, old.fitness
     secrets.refuse_any([*texts.values(), old.scope, *(each.note for each in fitness.recent)])
-    lesson = shelf.Lesson(
+    lesson = records.Lesson(
         id=old.id,
         type=old.type,
         status=old.status,
@@ -182,11 +182,11 @@ def _lesson(tx: Transaction, old: OldLesson, highest: int) -> str | None:
         texts=texts,
         evidence=[{"handle": handle} for handle in old.evidence],
     )
-    taken = shelf.find(tx, old.id)
+    taken = records.find(tx, old.id)
     if taken:
         # Past every id in the file, or it would take that of a lesson still to come.
-        lesson = replace(lesson, id=f"{old.id[:2]}{max(highest, shelf.last(tx, old.type)) + 1}")
-    (added,) = shelf.add(tx, [lesson])
+        lesson = replace(lesson, id=f"{old.id[:2]}{max(highest, records.last(tx, old.type)) + 1}")
+    (added,) = records.add(tx, [lesson])
     for report in fitness.recent:
-        shelf.add_report(tx, added.id, "imported", report.outcome, report.note, report.at)
+        records.add_report(tx, added.id, "imported", report.outcome, report.note, report.at)
     return f"{old.id} was taken, so this is {added.id}" if taken else None

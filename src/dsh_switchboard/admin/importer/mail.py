@@ -61,8 +61,8 @@ def _sender(name: str) -> SessionId:
 def _store(tx: Transaction, old_id: str, draft: Draft, at: int, status: Status) -> None:
     if queue.find(tx, fold(old_id)):
         raise Refusal("duplicate", f"another message has the id {old_id}")
-    hold: Literal["import", "none"] = "import" if status == "pending" else "none"
-    queue.add(tx, draft, hold, message_id=MessageId(fold(old_id)), created_at=at, status=status)
+    delay: Literal["import", "none"] = "import" if status == "pending" else "none"
+    queue.add(tx, draft, delay, message_id=MessageId(fold(old_id)), created_at=at, status=status)
 
 
 def queued(old: Queued, where: str, channel: Channel) -> Item:

@@ -95,7 +95,7 @@ def _apply(tx: Transaction, items: list[Item], report: Report) -> None:
 
 
 def _count_held(tx: Transaction) -> int:
-    return queue.count(tx, ["pending"], hold="import") + sum(t.imported for t in crew.active(tx))
+    return queue.count(tx, ["pending"], delay="import") + sum(t.imported for t in crew.active(tx))
 
 
 def release(tx: Transaction) -> tuple[int, int]:

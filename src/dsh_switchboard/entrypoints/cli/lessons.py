@@ -62,10 +62,10 @@ def list_lessons(
 
 
 def _whole(tx: "Transaction", lesson_id: str) -> Row:
-    from dsh_switchboard.features.lessons import shelf
+    from dsh_switchboard.features.lessons import records
 
-    lesson = shelf.get(tx, lesson_id)
-    return shelf.entry(tx, lesson) | {"earlierVersions": shelf.earlier_versions(tx, lesson)}
+    lesson = records.get(tx, lesson_id)
+    return records.entry(tx, lesson) | {"earlierVersions": records.earlier_versions(tx, lesson)}
 
 
 @lessons.command()
@@ -83,12 +83,12 @@ def show(lesson_id: LessonId, as_json: AsJson = False) -> None:
 @lessons.command()
 def delete(lesson_id: LessonId) -> None:
     """Delete a lesson or a gap, with all its versions."""
-    from dsh_switchboard.features.lessons import shelf
+    from dsh_switchboard.features.lessons import records
     from dsh_switchboard.services import audit
 
     def remove(tx: "Transaction") -> str:
-        lesson = shelf.get(tx, lesson_id)
-        shelf.delete(tx, lesson)
+        lesson = records.get(tx, lesson_id)
+        records.delete(tx, lesson)
         audit.record(tx, PERSON, "deleted lesson", lesson.id)
         return lesson.id
 
@@ -101,13 +101,13 @@ def close(
     ending: Annotated[Ending, typer.Option("--as", case_sensitive=False)] = Ending.ADOPTED,
 ) -> None:
     """Close a gap."""
-    from dsh_switchboard.features.lessons import shelf
+    from dsh_switchboard.features.lessons import records
 
     def end(tx: "Transaction") -> str:
-        gap = shelf.get(tx, lesson_id)
+        gap = records.get(tx, lesson_id)
         if gap.type != "gap":
             raise Refusal("not-a-gap", f"{gap.id} is a lesson. Only a gap can be closed.")
-        return shelf.change(tx, gap, status=ending.value, updated_at=tx.now).id
+        return records.change(tx, gap, status=ending.value, updated_at=tx.now).id
 
     typer.echo(f"{as_person(lambda call: call.store.write(end))} is {ending}.")
 
@@ -115,10 +115,10 @@ def close(
 @lessons.command()
 def export(as_json: AsJson = True) -> None:
     """Print every lesson and gap whole, as one JSON array."""
-    from dsh_switchboard.features.lessons import shelf
+    from dsh_switchboard.features.lessons import records
 
     def page(tx: "Transaction", after: int) -> list[tuple[int, Row]]:
-        return [(each.slot, _whole(tx, each.id)) for each in shelf.after(tx, after, _EXPORT_PAGE)]
+        return [(each.slot, _whole(tx, each.id)) for each in records.after(tx, after, _EXPORT_PAGE)]
 
     async def write(call: "Call") -> None:
         after, separator = 0, ""

@@ -61,18 +61,18 @@ class Stage:
         for line in self.output_of(*arguments).splitlines():
             self._console.print(_brief(f"      {line}"), style="dim")
 
-    def check(self, happened: object, claim: str) -> None:
-        """State a claim that was seen to hold, or end the demo."""
+    def check(self, happened: object, statement: str) -> None:
+        """State a statement that was seen to hold, or end the demo."""
         if not happened:
-            raise Refusal("demo-failed", f"This did not happen: {claim}")
-        self._console.print(f"  ok: {claim}", style="green")
+            raise Refusal("demo-failed", f"This did not happen: {statement}")
+        self._console.print(f"  ok: {statement}", style="green")
 
-    def check_soon(self, probe: Callable[[], object], claim: str) -> None:
+    def check_soon(self, probe: Callable[[], object], statement: str) -> None:
         try:
             happened = eventually(probe)
         except TimeoutError:
             happened = False
-        self.check(happened, claim)
+        self.check(happened, statement)
 
 
 def _brief(line: str) -> str:

@@ -17,7 +17,7 @@ from dsh_switchboard.core.files import write_file
 from dsh_switchboard.core.text import compact_json
 from dsh_switchboard.entrypoints.mcp import hook
 from dsh_switchboard.services.hub import Hub
-from dsh_switchboard.services.peers import names, seats
+from dsh_switchboard.services.peers import name_lock, names
 from dsh_switchboard.services.peers.peer import Peer, unread
 from dsh_switchboard.services.presence import roster
 from dsh_switchboard.services.supervision import persevere
@@ -32,7 +32,7 @@ _INSTRUCTIONS = (
 
 
 class _Door:
-    """Seats the peer: at once if it has a name, or else when its client has said what it is."""
+    """Admits the peer: at once if it has a name, or else when its client has said what it is."""
 
     def __init__(self, hub: Hub) -> None:
         self._hub = hub
@@ -43,23 +43,23 @@ class _Door:
         self._seated = anyio.Event()
         self._peer: Peer | None = None
 
-    async def seat(self, name: str | None, client: str | None = None) -> Peer:
+    async def admit(self, name: str | None, client: str | None = None) -> Peer:
         async with self._seating:
             if self._peer is None:
                 if name:
-                    seat = await seats.named(self._hub, name, self._cwd)
+                    lock = await name_lock.named(self._hub, name, self._cwd)
                 else:
                     derived = names.derived(
                         client, roster.project_of(self._hub.settings, self._cwd)
                     )
-                    seat = await seats.first_free(self._hub, derived, self._cwd)
-                self._peer = Peer(self._hub, self._dispatcher, seat)
+                    lock = await name_lock.first_free(self._hub, derived, self._cwd)
+                self._peer = Peer(self._hub, self._dispatcher, lock)
                 self._seated.set()
             return self._peer
 
     async def _caller(self, context: ServerRequestContext[Any]) -> Peer:
         client = context.session.client_params
-        return await self.seat(None, client.client_info.name if client else None)
+        return await self.admit(None, client.client_info.name if client else None)
 
     async def list_tools(
         self, context: ServerRequestContext[Any], _: object
@@ -97,7 +97,7 @@ class _Door:
 
     async def keep_count(self) -> None:
         await self._seated.wait()
-        peer = await self.seat(None)
+        peer = await self.admit(None)
         with self._hub.store.feed.subscribe(f"mail:{peer.id}", "pauses") as changes:
             while True:
                 await self._post_count(peer)
@@ -106,7 +106,7 @@ class _Door:
     def close(self) -> None:
         if self._peer:
             self._notice(self._peer).unlink(missing_ok=True)
-            self._peer.seat.close()
+            self._peer.lock.close()
 
 
 async def serve(hub: Hub, name: str | None) -> None:
@@ -120,7 +120,7 @@ async def serve(hub: Hub, name: str | None) -> None:
     )
     try:
         if name:
-            await door.seat(names.chosen(name))
+            await door.admit(names.chosen(name))
         async with (
             app.serving(hub),
             anyio.create_task_group() as tasks,

@@ -10,8 +10,8 @@ from dsh_switchboard.core.errors import Refusal, SwitchboardError
 from dsh_switchboard.core.ids import DomainKey, MessageId, SessionId, short_id
 from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.tools import TOP_LEVEL, tool
-from dsh_switchboard.features.domains import blueprint, claiming, file_sync, handover, states
-from dsh_switchboard.features.domains.blueprint import Blueprint, Create
+from dsh_switchboard.features.domains import claiming, file_sync, handover, session_plan, states
+from dsh_switchboard.features.domains.session_plan import Create, SessionPlan
 from dsh_switchboard.services import ownership, pauses
 from dsh_switchboard.services.authority import authorize
 from dsh_switchboard.services.delivery import posting
@@ -69,7 +69,7 @@ async def create_domain_session(call: Call, args: Create) -> Created:
 
 async def _create(call: Call, args: Create) -> Created:
     await file_sync.sync(call.hub)
-    plan = await blueprint.draw(call, args)
+    plan = await session_plan.plan_session(call, args)
     earlier = await call.store.read(_admit, call, args, plan)
     if not (earlier and earlier.message):
         if args.dry_run:
@@ -107,12 +107,12 @@ async def _create(call: Call, args: Create) -> Created:
     return receipt
 
 
-def _recent(tx: Transaction, plan: Blueprint) -> Row[Any] | None:
+def _recent(tx: Transaction, plan: SessionPlan) -> Row[Any] | None:
     same = (creations.c.fingerprint == plan.fingerprint, creations.c.at > tx.now - MINUTE_MS)
     return tx.execute(select(creations).where(*same)).first()
 
 
-def _admit(tx: Transaction, call: Call, args: Create, plan: Blueprint) -> Row[Any] | None:
+def _admit(tx: Transaction, call: Call, args: Create, plan: SessionPlan) -> Row[Any] | None:
     """Refuse what a pause or an owner forbids. Returns the same call's earlier creation."""
     owner = ownership.owner_of(tx, plan.key)
     projects = (plan.key.partition(":")[0], roster.project_of(call.settings, plan.cwd))
@@ -132,7 +132,7 @@ def _admit(tx: Transaction, call: Call, args: Create, plan: Blueprint) -> Row[An
     return earlier
 
 
-def _reserve(tx: Transaction, call: Call, args: Create, plan: Blueprint) -> Row[Any]:
+def _reserve(tx: Transaction, call: Call, args: Create, plan: SessionPlan) -> Row[Any]:
     """The session's id is fixed first, so that a repeated call finds the same session."""
     if earlier := _admit(tx, call, args, plan):
         return earlier
@@ -141,7 +141,7 @@ def _reserve(tx: Transaction, call: Call, args: Create, plan: Blueprint) -> Row[
     return tx.execute(creations.insert().values(row).returning(creations)).one()
 
 
-def _preview(args: Create, plan: Blueprint) -> Created:
+def _preview(args: Create, plan: SessionPlan) -> Created:
     session: dict[str, object] = {"cwd": plan.cwd, "agentPreset": plan.preset, "task": args.task}
     receipt = Created(
         created=False,
@@ -156,7 +156,7 @@ def _preview(args: Create, plan: Blueprint) -> Created:
     return receipt
 
 
-async def _open(call: Call, session_id: SessionId, plan: Blueprint) -> Placement:
+async def _open(call: Call, session_id: SessionId, plan: SessionPlan) -> Placement:
     """Create the session, in its directory's workspace group if that works."""
     sessions, workspace, error = call.host.sessions, None, None
     try:
@@ -197,7 +197,7 @@ async def _open(call: Call, session_id: SessionId, plan: Blueprint) -> Placement
 
 
 async def _set_up(
-    call: Call, session_id: SessionId, args: Create, plan: Blueprint, receipt: Created
+    call: Call, session_id: SessionId, args: Create, plan: SessionPlan, receipt: Created
 ) -> None:
     sessions = call.host.sessions
     receipt.permission_preset = (await sessions.set_permission(session_id, plan.permission)).current
@@ -227,7 +227,7 @@ def _start(
     call: Call,
     session_id: SessionId,
     args: Create,
-    plan: Blueprint,
+    plan: SessionPlan,
     receipt: Created,
 ) -> Posted | None:
     """Claim and send the task, unless a repeat of this call has just done so."""

@@ -2,7 +2,7 @@
 
 from dsh_switchboard.core.ids import DomainKey, SessionId
 from dsh_switchboard.services import audit, ownership
-from dsh_switchboard.services.delivery import claims, posting, queue
+from dsh_switchboard.services.delivery import posting, queue, reservations
 from dsh_switchboard.services.delivery.message import Message
 from dsh_switchboard.services.presence import roster
 from dsh_switchboard.store import Transaction
@@ -21,7 +21,7 @@ def give(
     audit.record(tx, by, "claimed", f"{key} for {owner}" + (f": {note}" if note else ""))
     outdated = list(queue.matching(tx, ["pending"], recipient=owner, tag=_tag(key)))
     queue.change(tx, outdated, status="withdrawn", reason="the domain was taken back")
-    claims.follow_domain(tx, key)
+    reservations.follow_domain(tx, key)
     return _stand_down(tx, key, previous, f"{owner} has taken it over")
 
 
@@ -29,7 +29,7 @@ def release(tx: Transaction, key: DomainKey, by: SessionId) -> None:
     previous = ownership.owner_of(tx, key)
     ownership.clear_owner(tx, key, by)
     audit.record(tx, by, "released", f"{key} from {previous}")
-    claims.follow_domain(tx, key)
+    reservations.follow_domain(tx, key)
     if previous != by:
         _stand_down(tx, key, previous, "it was released")
 

@@ -10,7 +10,7 @@ from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import PERSON, SessionId
 from dsh_switchboard.core.text import fold
 from dsh_switchboard.core.tools import TOP_LEVEL_AND_PEERS, tool
-from dsh_switchboard.features.domains import draining, file_sync, states
+from dsh_switchboard.features.domains import file_sync, resuming, states
 from dsh_switchboard.services import addresses, audit, ownership, pauses
 from dsh_switchboard.services.authority import Need, authorize
 from dsh_switchboard.services.delivery.queue import Lane
@@ -41,7 +41,7 @@ class StateSet(states.StateKeys):
     halt: bool
     dry_run: bool | None = None
     would_change: bool | None = None
-    drain: draining.Drain | None = None
+    drain: resuming.Drain | None = None
     hint: str | None = None
 
 
@@ -78,11 +78,11 @@ async def set_domain_state(call: Call, args: SetState) -> StateSet:
         if before != seen and call.role != "person":
             raise Refusal("pause-changed", "The pause has changed meanwhile. Repeat the call.")
         audit.record(tx, call.session_id, "resumed", f"{scope} {key}")
-        return True, draining.lift(tx, scope, key)
+        return True, resuming.lift(tx, scope, key)
 
     changed, lanes = await call.store.write(change)
     await enforcing.push(call.hub)
-    drain = await draining.drain(call, lanes) if args.state == "active" else None
+    drain = await resuming.drain(call, lanes) if args.state == "active" else None
     receipt = await call.store.read(_receipt, scope, key, args, changed)
     if drain:
         receipt.drain = drain

@@ -93,7 +93,7 @@ async def send_to_domain(call: Call, args: Send) -> Sent:
     if args.wake == "probe":
         return receipt
     posted = await call.store.write(_post, call, args, address, bool(hits))
-    if posted.message.hold == "pause":
+    if posted.message.delay == "pause":
         raise _paused(args, receipt, posted.pauses, posted)
     return await _follow(call, receipt, posted)
 

@@ -8,8 +8,8 @@ from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.receipts import Receipt, page_of
 from dsh_switchboard.core.text import shorten
 from dsh_switchboard.core.tools import EVERYONE, tool
-from dsh_switchboard.features.lessons import matching, secrets, shelf
-from dsh_switchboard.features.lessons.shelf import Kind, Lesson, Outcome, Status
+from dsh_switchboard.features.lessons import matching, records, secrets
+from dsh_switchboard.features.lessons.records import Kind, Lesson, Outcome, Status
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.store import Transaction
 
@@ -37,7 +37,7 @@ def summary(lesson: Lesson) -> dict[str, Any]:
         "version": lesson.version,
         **own,
         "evidenceCount": len(lesson.evidence),
-        "fitness": shelf.fitness(lesson),
+        "fitness": records.fitness(lesson),
         "createdAt": iso(lesson.created_at),
         "updatedAt": iso(lesson.updated_at),
         "source": lesson.source,
@@ -75,7 +75,7 @@ async def plasmid_search(call: Call, args: Search) -> Results:
     )
     if results:
         shown = [lesson.slot for lesson, _ in found.hits[: len(results)]]
-        await call.store.write(shelf.mark_seen, shown)
+        await call.store.write(records.mark_seen, shown)
     return Results(count=len(results), total=found.total, results=results)
 
 
@@ -90,7 +90,9 @@ class Entry(Receipt):
 @tool(EVERYONE, concurrent=True)
 async def plasmid_get(call: Call, args: Which) -> Entry:
     """Read a lesson whole."""
-    return Entry(entry=await call.store.read(lambda tx: shelf.entry(tx, shelf.get(tx, args.id))))
+    return Entry(
+        entry=await call.store.read(lambda tx: records.entry(tx, records.get(tx, args.id)))
+    )
 
 
 class Report(Which):
@@ -112,16 +114,16 @@ async def plasmid_report(call: Call, args: Report) -> Reported:
     secrets.refuse_any([args.note])
 
     def report(tx: Transaction) -> Reported:
-        lesson = shelf.get(tx, args.id)
+        lesson = records.get(tx, args.id)
         if lesson.type != "fix":
             raise Refusal("not-a-fix", f"{lesson.id} is a gap. Only the person closes those.")
         note = args.note and shorten(args.note, _NOTE)
-        lesson = shelf.report(tx, lesson, call.session_id, args.outcome, note)
+        lesson = records.report(tx, lesson, call.session_id, args.outcome, note)
         return Reported(
             id=lesson.id,
             outcome=args.outcome,
             score=lesson.score / 100,
-            recent_window=len(shelf.recent_reports(tx, lesson)),
+            recent_window=len(records.recent_reports(tx, lesson)),
             status=lesson.status,
         )
 

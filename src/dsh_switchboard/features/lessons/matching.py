@@ -6,8 +6,8 @@ from fractions import Fraction
 from itertools import islice
 
 from dsh_switchboard.core.text import fold
-from dsh_switchboard.features.lessons import index, shelf
-from dsh_switchboard.features.lessons.shelf import Kind, Lesson
+from dsh_switchboard.features.lessons import index, records
+from dsh_switchboard.features.lessons.records import Kind, Lesson
 from dsh_switchboard.features.lessons.tokens import query_terms, tokens
 from dsh_switchboard.store import Transaction
 
@@ -32,7 +32,7 @@ def closest_twin(
         similarity = Fraction(shared, len(words) + size - shared)
         if similarity >= THRESHOLDS[kind] and (best is None or similarity > best[1]):
             best = next(index.slots(shortest)), similarity
-    return best and (shelf.at(tx, [best[0]])[0], best[1])
+    return best and (records.at(tx, [best[0]])[0], best[1])
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def search(
         return (slot for _, bits in index.levels(level, scores) for slot in index.slots(bits))
 
     if not query:
-        best = shelf.at(tx, list(islice(fittest(among), limit)))
+        best = records.at(tx, list(islice(fittest(among), limit)))
         return Found(among.bit_count(), [(lesson, 0) for lesson in best])
     total, hits = 0, list[tuple[Lesson, int]]()
     for matched, level in index.levels(among, index.count(tx, terms)):
@@ -69,8 +69,8 @@ def search(
         if matched == len(terms):
             hits += _phrase_first(tx, fittest(level), fold(query), limit)
         elif len(hits) < limit:
-            relevance = shelf.hundredths(7 * matched, 10 * len(terms))
-            found = shelf.at(tx, list(islice(fittest(level), limit - len(hits))))
+            relevance = records.hundredths(7 * matched, 10 * len(terms))
+            found = records.at(tx, list(islice(fittest(level), limit - len(hits))))
             hits += [(lesson, relevance) for lesson in found]
     return Found(total, hits)
 
@@ -90,6 +90,6 @@ def _phrase_first(
     exact, loose = list[Lesson](), list[Lesson]()
     candidates = islice(candidates, max(limit, PHRASE_CHECKS))
     while len(exact) < limit and (slots := list(islice(candidates, 100))):
-        for lesson in shelf.at(tx, slots):
+        for lesson in records.at(tx, slots):
             (exact if phrase in fold(lesson.text) else loose).append(lesson)
     return [*((each, 100) for each in exact), *((each, 70) for each in loose)][:limit]

@@ -10,8 +10,8 @@ from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.text import shorten
 from dsh_switchboard.core.tools import EVERYONE, tool
-from dsh_switchboard.features.lessons import index, matching, secrets, shelf
-from dsh_switchboard.features.lessons.shelf import Kind, Lesson, Status
+from dsh_switchboard.features.lessons import index, matching, records, secrets
+from dsh_switchboard.features.lessons.records import Kind, Lesson, Status
 from dsh_switchboard.services import addresses, peers
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.store import Transaction
@@ -83,7 +83,7 @@ async def gap_report(call: Call, args: Gap) -> Accepted:
 
 
 def _updated(tx: Transaction, lesson_id: str) -> Lesson:
-    lesson = shelf.find(tx, lesson_id)
+    lesson = records.find(tx, lesson_id)
     if lesson is None or lesson.type != "fix":
         raise Refusal("not-found", "updateOf must be the id of a lesson, such as P-001.", **_FORMAT)
     return lesson
@@ -105,8 +105,8 @@ async def _file(
     def refuse_twin(tx: Transaction, first_block: int) -> int:
         if not update_of and (found := matching.closest_twin(tx, kind, text, first_block)):
             twin, similarity = found
-            raise _duplicate(twin, shelf.hundredths(*similarity.as_integer_ratio()))
-        return shelf.last(tx, "slot") // index.BLOCK
+            raise _duplicate(twin, records.hundredths(*similarity.as_integer_ratio()))
+        return records.last(tx, "slot") // index.BLOCK
 
     def store(tx: Transaction, newest_block: int) -> Lesson:
         refuse_twin(tx, newest_block)
@@ -123,8 +123,8 @@ async def _file(
             evidence=evidence,
         )
         if update_of:
-            return shelf.revise(tx, _updated(tx, update_of), lesson)
-        return shelf.add(tx, [lesson])[0]
+            return records.revise(tx, _updated(tx, update_of), lesson)
+        return records.add(tx, [lesson])[0]
 
     # All lessons are compared outside the write lock; under it, only those that could be new.
     return await call.store.write(store, await call.store.read(refuse_twin, 0))

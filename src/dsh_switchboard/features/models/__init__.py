@@ -1,6 +1,6 @@
-"""Listing, choosing and borrowing models."""
+"""Listing and choosing models, and delegating to them."""
 
-from dsh_switchboard.features.models import borrowing, choosing, listing, plan
+from dsh_switchboard.features.models import choosing, delegating, listing, plan
 from dsh_switchboard.host.sessions import HostStarted, SessionLoaded
 from dsh_switchboard.services.hub import Feature
 
@@ -11,10 +11,10 @@ FEATURE = Feature(
         choosing.set_model,
         choosing.set_default_model,
         listing.model_list,
-        borrowing.model_call,
+        delegating.model_call,
         listing.model_taxonomy,
         listing.model_route_status,
-        borrowing.spawn_model_subagent,
+        delegating.spawn_model_subagent,
     ],
     handlers={HostStarted: plan.apply, SessionLoaded: plan.apply},
 )

@@ -18,7 +18,7 @@ from dsh_switchboard.services import verification
 from dsh_switchboard.services.delivery import posting
 from dsh_switchboard.services.delivery.message import Message
 from dsh_switchboard.services.hub import Call
-from dsh_switchboard.services.verification import Claim
+from dsh_switchboard.services.verification import Check
 from dsh_switchboard.store import Transaction
 
 _MOVES: dict[Status, tuple[Status, ...]] = {
@@ -40,7 +40,7 @@ class NewTask(Arguments):
     description: Body | None = None
     assignee: Name | None = None
     dependencies: list[Name] = Field([], max_length=_DEPENDENCY_LIMIT)
-    checks: list[Claim] = Field([], max_length=20, description="Must hold to complete it.")
+    checks: list[Check] = Field([], max_length=20, description="Must hold to complete it.")
 
 
 class Added(Receipt):
@@ -231,7 +231,7 @@ async def _run_checks(call: Call, args: Update) -> list[str]:
     results = []
     for check in checks:
         try:
-            verdict = await verification.check(call.cwd, Claim.model_validate(check))
+            verdict = await verification.run(call.cwd, Check.model_validate(check))
             results.append(check | {"verified": verdict.verified, "evidence": verdict.evidence})
         except Refusal as refusal:
             results.append(check | {"verified": False, "evidence": refusal.message})

@@ -17,7 +17,7 @@ from dsh_switchboard.features.teams import board, crew, news
 from dsh_switchboard.features.teams.crew import Member
 from dsh_switchboard.features.teams.situation import Situation
 from dsh_switchboard.services.authority.asking import PEER_WAIT_SECONDS
-from dsh_switchboard.services.delivery import claims, queue
+from dsh_switchboard.services.delivery import queue, reservations
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.store import Transaction
 
@@ -164,7 +164,7 @@ def _mail(situation: Situation, me: Member, since: int) -> Woken | None:
         peer = situation.sessions[me.session]
         ready = [
             message
-            for message in queue.in_line(tx, me.session, claims.WINDOW)
+            for message in queue.in_line(tx, me.session, reservations.WINDOW)
             if message.passes_pause
             or not situation.holds.pauses.between(message.sender, peer, message.domain)
         ]
@@ -176,7 +176,7 @@ def _mail(situation: Situation, me: Member, since: int) -> Woken | None:
         # A followup stays unread until the turn ends, and must not end every wait until then.
         fresh = message.mode == "steer" or message.changed_at >= since or situation.is_peer(me)
         wanted = awaited is None or message.sender in heard
-        if (message.wakes and fresh and wanted) or len(ready) >= claims.WINDOW:
+        if (message.wakes and fresh and wanted) or len(ready) >= reservations.WINDOW:
             woken = Woken(woken_by="message", from_=message.sender)
             if situation.is_peer(me):
                 woken.note = "Read it with mailbox_check."

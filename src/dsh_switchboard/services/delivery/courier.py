@@ -23,7 +23,7 @@ from dsh_switchboard.host.sessions import (
     SessionLoaded,
     SessionUnloaded,
 )
-from dsh_switchboard.services.delivery import claims, envelope, loops, posting, queue
+from dsh_switchboard.services.delivery import envelope, loops, posting, queue, reservations
 from dsh_switchboard.services.delivery.message import CARRY_ON_WITH_GOAL, Message
 from dsh_switchboard.services.delivery.posting import Posted
 from dsh_switchboard.services.events import Events
@@ -102,7 +102,7 @@ class Courier:
 
     async def _on_read(self, event: MailRead) -> None:
         fates: Fates = dict.fromkeys(event.handles, "read")
-        await self._store.write(claims.settle, self._process.id, event.session_id, fates)
+        await self._store.write(reservations.settle, self._process.id, event.session_id, fates)
 
     async def _on_dropped(self, event: MailDropped) -> None:
         self._visit(event.session_id)
@@ -175,7 +175,7 @@ class Courier:
     async def deliver(self, session_id: SessionId) -> None:
         """One round: learn what became of the session's mail, and hand over the next."""
         async with self._lock(session_id):
-            this = await self._store.write(self._claim, session_id)
+            this = await self._store.write(self._reserve, session_id)
             fates = await self._hand_over(session_id, this)
             if "refused" in fates.values():
                 self._refusing.add(session_id)
@@ -186,7 +186,7 @@ class Courier:
                 # Whoever sees the mail read must also see that its reader is running.
                 await self._events.caught_up()
             if fates:
-                await self._store.write(claims.settle, self._process.id, session_id, fates)
+                await self._store.write(reservations.settle, self._process.id, session_id, fates)
 
     async def _hand_over(self, session_id: SessionId, this: _Round) -> Fates:
         if not (this.earlier or this.letters):
@@ -217,7 +217,7 @@ class Courier:
         taken: Fates = {key: fate for key, fate in fates.items() if fate in ("waiting", "read")}
 
         def fail(tx: Transaction) -> None:
-            claims.settle(tx, self._process.id, session_id, taken)
+            reservations.settle(tx, self._process.id, session_id, taken)
             out = queue.handed_over(tx, session_id)
             lost = [
                 each for each in out if each.status == "delivering" and each.handle not in taken
@@ -228,13 +228,13 @@ class Courier:
         await self._store.write(fail)
         del self._errors[session_id]
 
-    def _claim(self, tx: Transaction, session_id: SessionId) -> _Round:
+    def _reserve(self, tx: Transaction, session_id: SessionId) -> _Round:
         session = roster.get(tx, session_id)
         if not (self._serves(session) or self._answers_for(session)):
             return _Round(None, [], [])
         out = queue.handed_over(tx, session_id)
-        taken = claims.claim(tx, session, out) if self._serves(session) else []
-        # This visit goes on by itself, so its claim need not call for another.
+        taken = reservations.reserve(tx, session, out) if self._serves(session) else []
+        # This visit goes on by itself, so its reservation need not call for another.
         tx.topics.discard(f"mail:{session_id}")
         letters = [
             Letter(
@@ -260,12 +260,12 @@ class Courier:
         batch = new_id("b")
 
         def take(tx: Transaction, fates: Fates) -> bool:
-            claims.settle(tx, self._process.id, session_id, fates)
+            reservations.settle(tx, self._process.id, session_id, fates)
             session = roster.get(tx, session_id)
-            ready = claims.deliverable(tx, session, _COLLECTED_AT_MOST, ("none", "loop"))
+            ready = reservations.deliverable(tx, session, _COLLECTED_AT_MOST, ("none", "loop"))
             taken = ready[: choose(ready, tx.now)]
             status = "read" if session.role == "peer" else "delivering"
-            queue.change(tx, taken, status=status, batch=batch, hold="none")
+            queue.change(tx, taken, status=status, batch=batch, delay="none")
             return bool(taken)
 
         deadline = anyio.current_time() + seconds
@@ -285,7 +285,7 @@ class Courier:
 
     async def handed_over(self, posted: Posted, *, expected: bool) -> Message:
         """The message once its host has it. Waits briefly, and only if that is `expected` soon."""
-        if not expected or posted.note or posted.ahead >= claims.WINDOW:
+        if not expected or posted.note or posted.ahead >= reservations.WINDOW:
             return posted.message
         return await self.arrival(posted.message)
 
@@ -293,7 +293,7 @@ class Courier:
         def moved_on(tx: Transaction) -> Message | None:
             now = queue.get(tx, message.id)
             on_its_way = now.status == "delivering" and not now.batch
-            if (now.status, now.hold) == ("pending", "none"):
+            if (now.status, now.delay) == ("pending", "none"):
                 recipient = roster.find(tx, now.recipient)
                 on_its_way = not (now.wakes and recipient and Holds(tx).on(recipient))
             return None if on_its_way else now

@@ -20,7 +20,7 @@ _MARK = select(work_marks).where(work_marks.c.session == bindparam("id"))
 _LINE = (
     messages.c.status == bindparam("status"),
     messages.c.recipient == bindparam("to"),
-    messages.c.hold == bindparam("hold"),
+    messages.c.delay == bindparam("delay"),
 )
 _NEWEST = select(messages.c.seq, messages.c.trail).where(*_LINE).order_by(messages.c.seq.desc())
 _LAST = _NEWEST.limit(literal_column("1")).offset(literal_column("0"))
@@ -51,7 +51,7 @@ def judge(tx: Transaction, draft: Draft, work: int | None, laps: int) -> Verdict
 def _inherited(tx: Transaction, sender: SessionId, work: int | None) -> dict[str, int] | None:
     """The trail that the sender's next message continues. None if it has worked meanwhile."""
     marks = tx.look_up(_MARK, id=sender)
-    read = tx.look_up(_LAST, status="read", to=sender, hold="none")
+    read = tx.look_up(_LAST, status="read", to=sender, delay="none")
     last_read = read[0]["seq"] if read else 0
     worked = work is None or bool(marks and marks[0]["work"] != work)
     if work is not None and (worked or not marks):
@@ -64,13 +64,13 @@ def _inherited(tx: Transaction, sender: SessionId, work: int | None) -> dict[str
 
 
 def _is_held(tx: Transaction, sender: SessionId, recipient: SessionId) -> bool:
-    return bool(tx.look_up(_LAST_FROM, status="pending", to=recipient, hold="loop", sender=sender))
+    return bool(tx.look_up(_LAST_FROM, status="pending", to=recipient, delay="loop", sender=sender))
 
 
 def reset(tx: Transaction, session_id: SessionId) -> None:
     """A person is watching this session, so the rings that it is in start afresh."""
     route = (messages.c.sender, messages.c.recipient)
-    held = (messages.c.status == "pending", messages.c.hold == "loop")
+    held = (messages.c.status == "pending", messages.c.delay == "loop")
     rows = tx.execute(select(*route, messages.c.trail).where(*held)).all()
     ours = (r for r in rows if session_id in (r.sender, r.recipient, *(r.trail or ())))
     for sender, recipient in {(row.sender, row.recipient) for row in ours}:

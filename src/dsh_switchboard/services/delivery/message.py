@@ -8,7 +8,7 @@ from dsh_switchboard.host.mail import Mode
 
 Status = Literal["pending", "delivering", "delivered", "read", "withdrawn", "failed"]
 Channel = Literal["cross-session", "domain", "team", "switchboard"]
-Hold = Literal["none", "pause", "loop", "import"]
+Delay = Literal["none", "pause", "loop", "import"]
 
 HANDED_OVER: tuple[Status, ...] = ("delivering", "delivered")
 UNREAD: tuple[Status, ...] = ("pending", *HANDED_OVER)
@@ -43,7 +43,7 @@ class Message(Draft):
     id: MessageId
     seq: int
     status: Status
-    hold: Hold
+    delay: Delay
     """Why a pending message is passed over. It keeps a held backlog from slowing the rest."""
     wakes: bool
     """Whether it starts a turn. A person's Stop turns this off."""

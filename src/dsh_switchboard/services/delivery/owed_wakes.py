@@ -15,7 +15,7 @@ HEAD_START_MS = 2 * SECOND_MS
 
 _ALL = select(
     owed_wakes,
-    *(messages.c[name] for name in ("sender", "recipient", "domain", "status", "hold")),
+    *(messages.c[name] for name in ("sender", "recipient", "domain", "status", "delay")),
     messages.c.wakes,
     messages.c.passes_pause,
 ).outerjoin_from(owed_wakes, messages)
@@ -56,7 +56,7 @@ def everything(tx: Transaction) -> list[OwedWake]:
             sender=row.sender,
             domain=row.domain,
             passes_pause=bool(row.passes_pause),
-            held=row.hold not in (None, "none"),
+            held=row.delay not in (None, "none"),
             lapsed=row.message is not None and not (row.status in UNREAD and row.wakes),
             attempts=row.attempts,
             due_at=row.due_at,

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import PERSON, SWITCHBOARD, MessageId, SessionId
 from dsh_switchboard.services.delivery import loops, queue
-from dsh_switchboard.services.delivery.message import UNREAD, Draft, Hold, Message
+from dsh_switchboard.services.delivery.message import UNREAD, Delay, Draft, Message
 from dsh_switchboard.services.pauses import Hit, Pauses
 from dsh_switchboard.services.presence import roster
 from dsh_switchboard.services.presence.roster import Session
@@ -28,12 +28,12 @@ class Posted:
     @property
     def note(self) -> str | None:
         """Why it will not arrive just now, in words for its sender."""
-        if self.message.hold == "loop":
+        if self.message.delay == "loop":
             return (
                 "Stored without waking the recipient: you have only been answering each other. "
                 "Do not send again. It arrives after other work or a person's prompt."
             )
-        if self.message.hold == "pause":
+        if self.message.delay == "pause":
             return "Held by a pause. It arrives after the resume, unless you withdraw it."
         if self.recipient.archived:
             return "The recipient is archived. The message waits until it is restored."
@@ -55,15 +55,15 @@ def post(
             f"{recipient.id} already has {queue.UNREAD_LIMIT:,} unread messages, the limit.",
         )
     hits = Pauses(tx).between(draft.sender, recipient, draft.domain)
-    hold: Hold = "pause" if hits and not draft.passes_pause else "none"
+    delay: Delay = "pause" if hits and not draft.passes_pause else "none"
     if draft.sender == PERSON:
         draft = replace(draft, channel="switchboard", reply_hint=None)
     else:
         trail, looping = loops.judge(tx, draft, work, round_trips)
-        draft, hold = replace(draft, trail=trail), "loop" if looping else hold
+        draft, delay = replace(draft, trail=trail), "loop" if looping else delay
     if draft.sender_name is None:
         draft = replace(draft, sender_name=roster.title_of(tx, draft.sender))
-    return Posted(queue.add(tx, draft, hold), recipient, hits, ahead)
+    return Posted(queue.add(tx, draft, delay), recipient, hits, ahead)
 
 
 def notify(

@@ -12,8 +12,8 @@ from dsh_switchboard.core.ids import MessageId, SessionId, new_id
 from dsh_switchboard.services.delivery.message import (
     HANDED_OVER,
     UNREAD,
+    Delay,
     Draft,
-    Hold,
     Message,
     Status,
 )
@@ -31,13 +31,13 @@ _BY_ID = select(messages).where(messages.c.id == bindparam("id"))
 _OUT = select(messages).where(messages.c.status.in_(HANDED_OVER), _TO)
 _NEXT = (
     select(messages)
-    .where(messages.c.status == "pending", _TO, messages.c.hold == bindparam("hold"))
+    .where(messages.c.status == "pending", _TO, messages.c.delay == bindparam("delay"))
     .order_by(messages.c.seq)
     .limit(bindparam("most"))
 )
 _WAKING = (
     select(messages.c.seq)
-    .where(messages.c.status.in_(UNREAD), _TO, messages.c.hold == "none", messages.c.wakes)
+    .where(messages.c.status.in_(UNREAD), _TO, messages.c.delay == "none", messages.c.wakes)
     .limit(1)
 )
 _RESUMING = _WAKING.where(messages.c.resumes)
@@ -50,7 +50,7 @@ _COUNT = mailboxes.update().where(_MAILBOX).values(unread=mailboxes.c.unread + b
 def add(
     tx: Transaction,
     draft: Draft,
-    hold: Hold = "none",
+    delay: Delay = "none",
     *,
     message_id: MessageId | None = None,
     created_at: int | None = None,
@@ -60,7 +60,7 @@ def add(
     values: dict[str, Any] = vars(draft) | {
         "id": message_id or new_id("m"),
         "status": status,
-        "hold": hold,
+        "delay": delay,
         "wakes": draft.mode != "inject",
         "batch": None,
         "reason": None,
@@ -92,23 +92,25 @@ def change(tx: Transaction, which: Sequence[Message], **values: Any) -> None:
         _count(tx, recipient, more)
 
 
-def set_hold(tx: Transaction, hold: Hold, *conditions: ColumnElement[bool], **more: object) -> int:
-    """Change the hold of pending messages, without loading them. Returns how many."""
+def set_delay(
+    tx: Transaction, delay: Delay, *conditions: ColumnElement[bool], **more: object
+) -> int:
+    """Change the delay of pending messages, without loading them. Returns how many."""
     chosen = (messages.c.status == "pending", *conditions)
     recipients = tx.execute(select(messages.c.recipient).where(*chosen).distinct()).scalars().all()
     tx.notify(*(f"mail:{recipient}" for recipient in recipients))
-    return tx.execute(messages.update().where(*chosen).values(hold=hold, **more)).rowcount
+    return tx.execute(messages.update().where(*chosen).values(delay=delay, **more)).rowcount
 
 
-def lift(tx: Transaction, hold: Hold) -> int:
+def lift(tx: Transaction, delay: Delay) -> int:
     """Put held mail back in line, where pauses are checked again. Returns how many."""
-    return set_hold(tx, "none", messages.c.hold == hold)
+    return set_delay(tx, "none", messages.c.delay == delay)
 
 
 def lift_loop(tx: Transaction, sender: SessionId, recipient: SessionId) -> None:
     """Free the mail that the loop breaker holds on this route, with its count started afresh."""
     route = (messages.c.sender == sender, messages.c.recipient == recipient)
-    set_hold(tx, "none", messages.c.hold == "loop", *route, trail=None)
+    set_delay(tx, "none", messages.c.delay == "loop", *route, trail=None)
 
 
 class Lane(NamedTuple):
@@ -137,12 +139,12 @@ def paused_lanes(tx: Transaction) -> list[Lane]:
     urgent = messages.c.wakes & (messages.c.resumes | (messages.c.channel == "domain"))
     span = (func.min(messages.c.seq), func.max(messages.c.seq))
     query = select(*route, *span, func.max(case((urgent, messages.c.seq)))).group_by(*route)
-    held = (messages.c.status == "pending", messages.c.hold == "pause")
+    held = (messages.c.status == "pending", messages.c.delay == "pause")
     return [Lane._make(row) for row in tx.execute(query.where(*held))]
 
 
 def release(tx: Transaction, lane: Lane) -> None:
-    set_hold(tx, "none", messages.c.hold == "pause", *lane.conditions)
+    set_delay(tx, "none", messages.c.delay == "pause", *lane.conditions)
 
 
 def tally(tx: Transaction, lane: Lane) -> Counter[Status]:
@@ -152,7 +154,7 @@ def tally(tx: Transaction, lane: Lane) -> Counter[Status]:
 
 def hush(tx: Transaction, recipient: SessionId) -> None:
     """Keep the mail that is in line now from starting a turn."""
-    in_line = (messages.c.status == "pending", _TO, messages.c.hold == "none")
+    in_line = (messages.c.status == "pending", _TO, messages.c.delay == "none")
     tx.execute(messages.update().where(*in_line).values(wakes=False), {"to": recipient})
 
 
@@ -175,8 +177,10 @@ def handed_over(tx: Transaction, recipient: SessionId) -> list[Message]:
     return sorted(_select(tx, _OUT, to=recipient), key=lambda message: message.seq)
 
 
-def in_line(tx: Transaction, recipient: SessionId, most: int, hold: Hold = "none") -> list[Message]:
-    return _select(tx, _NEXT, to=recipient, hold=hold, most=most)
+def in_line(
+    tx: Transaction, recipient: SessionId, most: int, delay: Delay = "none"
+) -> list[Message]:
+    return _select(tx, _NEXT, to=recipient, delay=delay, most=most)
 
 
 def starts_turn(tx: Transaction, recipient: SessionId, *, loaded: bool) -> bool:
@@ -204,7 +208,7 @@ def recipients_to_visit(tx: Transaction) -> list[SessionId]:
     to_them = messages.c.recipient == mailboxes.c.recipient
     out = select(messages.c.seq).where(messages.c.status.in_(HANDED_OVER), to_them)
     ready = select(messages.c.seq).where(
-        messages.c.status == "pending", to_them, messages.c.hold == "none"
+        messages.c.status == "pending", to_them, messages.c.delay == "none"
     )
     query = select(mailboxes.c.recipient).where(
         mailboxes.c.unread > 0, or_(out.exists(), ready.exists())

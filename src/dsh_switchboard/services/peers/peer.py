@@ -13,7 +13,7 @@ from dsh_switchboard.core.ids import SessionId, new_id
 from dsh_switchboard.services.hub import Call, Hub
 from dsh_switchboard.services.pauses import Pauses
 from dsh_switchboard.services.peers import log
-from dsh_switchboard.services.peers.seats import Seat
+from dsh_switchboard.services.peers.name_lock import NameLock
 from dsh_switchboard.services.presence import roster
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.mail import messages
@@ -33,7 +33,7 @@ def unread(tx: Transaction, peer_id: SessionId) -> Unread:
     query = query.where(
         messages.c.status == "pending",
         messages.c.recipient == peer_id,
-        messages.c.hold.in_(("none", "loop")),
+        messages.c.delay.in_(("none", "loop")),
     )
     in_force, peer = Pauses(tx), roster.get(tx, peer_id)
     groups = [
@@ -50,19 +50,19 @@ def unread(tx: Transaction, peer_id: SessionId) -> Unread:
 class Peer:
     hub: Hub
     dispatcher: Dispatcher[Call]
-    seat: Seat
+    lock: NameLock
 
     @property
     def id(self) -> SessionId:
-        return self.seat.id
+        return self.lock.id
 
     async def call(self, tool: str, arguments: object) -> dict[str, Any]:
         """The tool's receipt, with the caller's id, unread count and evidence handle in `peer`."""
         try:
-            await self.seat.keep()
+            await self.lock.keep()
         except SwitchboardError as error:
             return failure(error)
-        call = Call(self.hub, self.id, "peer", self.seat.cwd, tool, new_id("call"))
+        call = Call(self.hub, self.id, "peer", self.lock.cwd, tool, new_id("call"))
         receipt: dict[str, Any] = json.loads(
             await self.dispatcher.dispatch(tool, call, call.role, arguments)
         )

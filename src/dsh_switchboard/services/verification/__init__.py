@@ -1,6 +1,6 @@
-"""Checks a claim about a commit, a file or a file's text against the workspace. Only reads."""
+"""Checks the workspace for a commit, a file or a text. Only reads."""
 
-from dsh_switchboard.services.verification.checking import check
-from dsh_switchboard.services.verification.claim import Claim, Verdict
+from dsh_switchboard.services.verification.checking import run
+from dsh_switchboard.services.verification.checks import Check, Verdict
 
-__all__ = ["Claim", "Verdict", "check"]
+__all__ = ["Check", "Verdict", "run"]

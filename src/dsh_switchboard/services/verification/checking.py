@@ -1,4 +1,4 @@
-"""Keeps a check inside the workspace, and picks the check for the claim."""
+"""Keeps a check inside the workspace, and runs it by its type."""
 
 import os
 from dataclasses import replace
@@ -8,33 +8,33 @@ from anyio import to_thread
 
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.services.verification import commits, files
-from dsh_switchboard.services.verification.claim import Claim, Verdict
+from dsh_switchboard.services.verification.checks import Check, Verdict
 
 
-async def check(workspace: str | None, claim: Claim) -> Verdict:
-    """A false claim is a verdict. A check that could not be made is a `Refusal`.
+async def run(workspace: str | None, check: Check) -> Verdict:
+    """A check that fails is a verdict. A check that could not be made is a `Refusal`.
 
     Its reason is `outside-workspace`, `too-large` or `check-failed`.
     """
     if not workspace:
         raise Refusal("check-failed", "The session has no working directory to check in.")
     try:
-        return await to_thread.run_sync(_check, workspace, claim, abandon_on_cancel=True)
+        return await to_thread.run_sync(_run, workspace, check, abandon_on_cancel=True)
     except OSError as error:
         raise Refusal("check-failed", f"The check could not be made: {error}") from None
 
 
-def _check(workspace: str, claim: Claim) -> Verdict:
+def _run(workspace: str, check: Check) -> Verdict:
     root = Path(os.path.realpath(workspace))
-    cwd = _inside(root, root / (claim.cwd or ""))
+    cwd = _inside(root, root / (check.cwd or ""))
     if not cwd.is_dir():
         raise Refusal("check-failed", f"{cwd} is not a directory on this machine.")
-    if claim.type == "git-commit":
-        verdict = commits.find(cwd, claim.wanted)
-    elif claim.type == "file":
-        verdict = files.find(_inside(root, cwd / claim.wanted))
+    if check.type == "git-commit":
+        verdict = commits.find(cwd, check.wanted)
+    elif check.type == "file":
+        verdict = files.find(_inside(root, cwd / check.wanted))
     else:
-        verdict = files.search(_inside(root, cwd / str(claim.path)), claim.wanted)
+        verdict = files.search(_inside(root, cwd / str(check.path)), check.wanted)
     return replace(verdict, cwd=str(cwd))
 
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from dsh_switchboard.core.clock import SECOND_MS, iso
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import one_line
-from dsh_switchboard.services.verification.claim import Verdict
+from dsh_switchboard.services.verification.checks import Verdict
 
 _SECONDS = 15
 _COMMIT_LIMIT_BYTES = 2**20

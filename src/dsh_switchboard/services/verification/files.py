@@ -9,7 +9,7 @@ from anyio import from_thread
 from dsh_switchboard.core.clock import iso
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import printable
-from dsh_switchboard.services.verification.claim import Verdict
+from dsh_switchboard.services.verification.checks import Verdict
 
 FILE_LIMIT_BYTES = 2**30
 CHUNK_CHARACTERS = 2**18

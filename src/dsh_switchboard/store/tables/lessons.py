@@ -4,7 +4,7 @@ from sqlalchemy import JSON, Column, Integer, LargeBinary, Table, Text
 
 from dsh_switchboard.store.tables.base import Milliseconds, Serial, metadata
 
-# Written by features.lessons.shelf, as are the next three. `slot` is the bit in the index.
+# Written by features.lessons.records, as are the next three. `slot` is the bit in the index.
 lessons = Table(
     "lessons",
     metadata,

@@ -21,7 +21,7 @@ messages = Table(
     Column("resumes", Boolean, nullable=False),
     Column("passes_pause", Boolean, nullable=False),
     Column("status", Text, nullable=False),
-    Column("hold", Text, nullable=False),
+    Column("delay", Text, nullable=False),
     Column("batch", Text),
     Column("reason", Text),
     Column("created_at", Milliseconds, nullable=False),
@@ -29,7 +29,7 @@ messages = Table(
     Column("reply_hint", Text),
     Column("body", Text, nullable=False),
     Column("trail", JSON(none_as_null=True)),
-    Index(None, "status", "recipient", "hold", "seq"),
+    Index(None, "status", "recipient", "delay", "seq"),
     Index(None, "sender", "seq"),
 )
 

@@ -15,7 +15,7 @@ def play(stage: Stage) -> None:
     stage.check(ids == [frontend.id], "Backend found Frontend by its title.")
 
     stage.say("Frontend is waiting on a slow model, so it cannot read its mail yet.")
-    with stage.model.hold(frontend.id) as slow_model:
+    with stage.model.block(frontend.id) as slow_model:
         frontend.prompt("Build the cart page.", wait=False)
         slow_model.wait()
         receipts = [

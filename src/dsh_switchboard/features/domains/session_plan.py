@@ -36,7 +36,7 @@ class Create(Arguments):
 
 
 @dataclass(frozen=True)
-class Blueprint:
+class SessionPlan:
     key: DomainKey
     cwd: str
     preset: str | None
@@ -47,7 +47,7 @@ class Blueprint:
     needs: list[Need]
 
 
-async def draw(call: Call, args: Create) -> Blueprint:
+async def plan_session(call: Call, args: Create) -> SessionPlan:
     key = ownership.key_for(args.domain, args.project or roster.project_of(call.settings, call.cwd))
     own, child = await call.host.agents.rights(call.session_id), f"a new session for {key}"
     cwd, inside = _directory(call.cwd or "", args.cwd)
@@ -67,7 +67,7 @@ async def draw(call: Call, args: Create) -> Blueprint:
     elif configured := call.settings.domains.session_model:
         route = await Choice.model_validate(configured.model_dump()).route(call.host)
     fingerprint = digest(key, args.task, cwd)
-    return Blueprint(
+    return SessionPlan(
         key=key,
         cwd=cwd,
         preset=preset,

@@ -1,4 +1,4 @@
-"""The transactions on either side of a hand-over: claim, then settle."""
+"""The transactions on either side of a hand-over: reserve, then settle."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -9,7 +9,7 @@ from dsh_switchboard.core.ids import ProcessId, SessionId
 from dsh_switchboard.host.mail import Fate, Fates
 from dsh_switchboard.services import ownership
 from dsh_switchboard.services.delivery import owed_wakes, posting, queue
-from dsh_switchboard.services.delivery.message import Hold, Message
+from dsh_switchboard.services.delivery.message import Delay, Message
 from dsh_switchboard.services.pauses import Hit, Holds, Pauses
 from dsh_switchboard.services.presence import roster
 from dsh_switchboard.services.presence.roster import Session
@@ -21,12 +21,12 @@ WINDOW = 32
 
 
 def deliverable(
-    tx: Transaction, recipient: Session, most: int, holds: Sequence[Hold] = ("none",)
+    tx: Transaction, recipient: Session, most: int, delays: Sequence[Delay] = ("none",)
 ) -> list[Message]:
     """The next messages that may go to the recipient. Those that may not are set aside."""
     in_force = Pauses(tx)
     while True:
-        lines = (queue.in_line(tx, recipient.id, most, hold) for hold in holds)
+        lines = (queue.in_line(tx, recipient.id, most, delay) for delay in delays)
         candidates = list(islice(merge(*lines, key=lambda message: message.seq), most))
         if not (_readdress(tx, candidates) or _hold_paused(tx, in_force, recipient, candidates)):
             return candidates
@@ -38,7 +38,7 @@ def _hold_paused(
     routes = {(message.sender, message.domain) for message in candidates}
     closed = {route for route in routes if in_force.between(route[0], recipient, route[1])}
     paused = [m for m in candidates if (m.sender, m.domain) in closed and not m.passes_pause]
-    queue.change(tx, paused, hold="pause")
+    queue.change(tx, paused, delay="pause")
     return bool(paused)
 
 
@@ -82,7 +82,7 @@ def release_unpaused(tx: Transaction) -> dict[queue.Lane, list[Hit]]:
     return held
 
 
-def claim(tx: Transaction, recipient: Session, out: list[Message]) -> list[Message]:
+def reserve(tx: Transaction, recipient: Session, out: list[Message]) -> list[Message]:
     """Take the next messages for a hand-over. `out` is what the host has already."""
     # A pushed message must not overtake those in a `mailbox_check` result that may yet be lost.
     if recipient.archived or len(out) >= WINDOW or any(message.batch for message in out):
@@ -114,7 +114,7 @@ def settle(tx: Transaction, process: ProcessId, recipient: SessionId, fates: Fat
     posting.tell_senders(tx, removed, "removed by the person")
     for fate in ("stopped", "missing", "refused"):
         back = groups.get(fate, [])
-        queue.change(tx, back, status="pending", hold="none", batch=None)
+        queue.change(tx, back, status="pending", delay="none", batch=None)
         _readdress(tx, [queue.get(tx, message.id) for message in back if message.domain])
         if fate == "stopped" and back:
             queue.hush(tx, recipient)

@@ -8,7 +8,7 @@ from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.features.domains import states
 from dsh_switchboard.services import pauses
-from dsh_switchboard.services.delivery import claims, queue, waking
+from dsh_switchboard.services.delivery import queue, reservations, waking
 from dsh_switchboard.services.delivery.courier import HAND_OVER_SECONDS
 from dsh_switchboard.services.delivery.message import Status
 from dsh_switchboard.services.delivery.queue import Lane
@@ -51,7 +51,9 @@ def lift(tx: Transaction, scope: Scope, key: str) -> dict[Lane, list[Hit]]:
     touched = set(filter(held_by_it, queue.paused_lanes(tx)))
     pauses.remove(tx, scope, key)
     interruptions.release(tx)
-    return {lane: hits for lane, hits in claims.release_unpaused(tx).items() if lane in touched}
+    return {
+        lane: hits for lane, hits in reservations.release_unpaused(tx).items() if lane in touched
+    }
 
 
 async def drain(call: Call, lanes: dict[Lane, list[Hit]]) -> Drain:
@@ -86,7 +88,7 @@ async def drain(call: Call, lanes: dict[Lane, list[Hit]]) -> Drain:
 
 def _has_arrived(tx: Transaction, lane: Lane) -> bool:
     tally = queue.tally(tx, lane)
-    full = len(queue.handed_over(tx, lane.recipient)) >= claims.WINDOW
+    full = len(queue.handed_over(tx, lane.recipient)) >= reservations.WINDOW
     return not tally["delivering"] and (full or not tally["pending"])
 
 

@@ -16,7 +16,7 @@ export function handleIn({ type, data }) {
   if (type === "tool/ptc-dispatch") return BATCH.exec(textOf(data))?.[1];
 }
 
-class Ledger {
+class MailState {
   read;
   /** Out of the inbox, and not yet in the log. */
   inTransit = new Set();
@@ -57,11 +57,11 @@ class Ledger {
   }
 }
 
-export function ledgers(host, isBarred) {
+export function mailStates(host, isBarred) {
   const { ctx, emit } = host;
   const known = new WeakMap();
   const of = (agent) => {
-    if (!known.has(agent.session)) known.set(agent.session, new Ledger(agent));
+    if (!known.has(agent.session)) known.set(agent.session, new MailState(agent));
     return known.get(agent.session);
   };
 
@@ -75,12 +75,12 @@ export function ledgers(host, isBarred) {
   host.on("agent/inbox/discarded", ({ agent, message }) => {
     const id = idOf(message);
     if (!id || of(agent).takingBack) return;
-    const ledger = of(agent);
-    const aborts = ledger.aborts;
-    ledger.undecided.add(id);
+    const state = of(agent);
+    const aborts = state.aborts;
+    state.undecided.add(id);
     setTimeout(() => {
-      if (ctx.agents.get(agent.id) !== agent || !ledger.undecided.delete(id)) return;
-      if (ledger.aborts === aborts && !isBarred(agent.id)) ledger.dropped.set(id, "removed");
+      if (ctx.agents.get(agent.id) !== agent || !state.undecided.delete(id)) return;
+      if (state.aborts === aborts && !isBarred(agent.id)) state.dropped.set(id, "removed");
       emit("MailDropped", { sessionId: agent.id });
     }, REMOVAL_GRACE_MS).unref();
   });
@@ -94,37 +94,37 @@ export function ledgers(host, isBarred) {
   });
 
   host.on("session/event", async (session, event) => {
-    const ledger = known.get(session);
-    if (!ledger) return;
+    const state = known.get(session);
+    if (!state) return;
     if (event.type === "turn/end") {
-      ledger.lastOutcome = outcomeOf(event.data.reason);
-      ledger.aborts += event.data.reason?.kind === "aborted";
+      state.lastOutcome = outcomeOf(event.data.reason);
+      state.aborts += event.data.reason?.kind === "aborted";
     }
-    if (event.type === "tool/result" && event.data.message?.isError) dropBatches(ledger);
+    if (event.type === "tool/result" && event.data.message?.isError) dropBatches(state);
     const handle = handleIn(event);
     if (!handle) return;
-    ledger.read.add(handle);
-    ledger.inTransit.delete(handle);
+    state.read.add(handle);
+    state.inTransit.delete(handle);
     await ctx.sessions.flush(session);
     emit("MailRead", { sessionId: session.header.id, handles: [handle] });
   });
 
-  function dropBatches(ledger) {
-    const batches = [...ledger.inTransit].filter((handle) => handle.startsWith("b-"));
-    for (const batch of batches) ledger.inTransit.delete(batch);
-    if (batches.length) emit("MailDropped", { sessionId: ledger.agent.id });
+  function dropBatches(state) {
+    const batches = [...state.inTransit].filter((handle) => handle.startsWith("b-"));
+    for (const batch of batches) state.inTransit.delete(batch);
+    if (batches.length) emit("MailDropped", { sessionId: state.agent.id });
   }
 
   host.on("agent/status", ({ agent, status }) => {
     if (status !== "idle") return;
-    const ledger = of(agent);
-    dropBatches(ledger);
-    if (ledger.lastOutcome === "completed" && !ledger.inTransit.size) return;
+    const state = of(agent);
+    dropBatches(state);
+    if (state.lastOutcome === "completed" && !state.inTransit.size) return;
     // What the turn had claimed is gone, so take back what stands behind it as well.
-    const unread = [...ledger.inTransit, ...ledger.takeBack()];
-    ledger.inTransit.clear();
-    const comesBack = ledger.lastOutcome === "aborted" || isBarred(agent.id);
-    for (const id of unread) ledger.dropped.set(id, comesBack ? "missing" : "stopped");
+    const unread = [...state.inTransit, ...state.takeBack()];
+    state.inTransit.clear();
+    const comesBack = state.lastOutcome === "aborted" || isBarred(agent.id);
+    for (const id of unread) state.dropped.set(id, comesBack ? "missing" : "stopped");
     if (unread.length) emit("MailDropped", { sessionId: agent.id });
   });
 

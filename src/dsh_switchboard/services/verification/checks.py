@@ -1,4 +1,4 @@
-"""What can be claimed, and the answer."""
+"""What can be checked, and the answer."""
 
 import re
 from dataclasses import dataclass
@@ -9,11 +9,11 @@ from pydantic import model_validator
 from dsh_switchboard.core.arguments import NAME_LIMIT, Arguments, Name, bounded_text
 from dsh_switchboard.core.text import trim
 
-ClaimType = Literal["git-commit", "file", "text-in-file"]
+CheckType = Literal["git-commit", "file", "text-in-file"]
 
 
-class Claim(Arguments):
-    type: ClaimType
+class Check(Arguments):
+    type: CheckType
     target: Annotated[str, bounded_text(NAME_LIMIT)]
     path: Name | None = None
     cwd: Name | None = None
@@ -38,7 +38,7 @@ class Claim(Arguments):
 class Verdict:
     verified: bool
     evidence: str
-    """What was seen, whether it bears the claim out or not."""
+    """What was seen, whether the check passed or not."""
     path: str | None = None
     hit_count: int | None = None
     cwd: str = ""

@@ -24,7 +24,7 @@ _RETRY_SECONDS = 0.1
 _LONGEST_PROCESS_ID = 100
 
 
-class Seat:
+class NameLock:
     """A name, locked on this machine."""
 
     def __init__(self, hub: Hub, name: str, cwd: str) -> None:
@@ -42,7 +42,7 @@ class Seat:
         if not lock_descriptor(self._file.fileno(), blocking=False):
             raise self._taken("on this machine. Choose another name, or close that client")
         self._file.seek(0)
-        await self._hub.store.write(self._claim, self._file.read(_LONGEST_PROCESS_ID))
+        await self._hub.store.write(self._register, self._file.read(_LONGEST_PROCESS_ID))
         self._file.truncate(0)
         self._file.write(self._hub.process.id)
         self._file.flush()
@@ -50,9 +50,9 @@ class Seat:
     async def keep(self) -> None:
         """Check that the name is still ours: it lapses while the machine sleeps."""
         if (await self._hub.store.read(roster.get, self.id)).holder != self._hub.process.id:
-            await self._hub.store.write(self._claim, None)
+            await self._hub.store.write(self._register, None)
 
-    def _claim(self, tx: Transaction, dead: str | None) -> None:
+    def _register(self, tx: Transaction, dead: str | None) -> None:
         hub, known = self._hub, roster.find(tx, self.id)
         if known and known.holder not in (None, dead, hub.process.id):
             raise self._taken(
@@ -78,31 +78,31 @@ class Seat:
         self._file.close()
 
 
-async def _take(hub: Hub, name: str, cwd: str) -> Seat | Refusal:
-    seat = Seat(hub, name, cwd)
+async def _take(hub: Hub, name: str, cwd: str) -> NameLock | Refusal:
+    lock = NameLock(hub, name, cwd)
     try:
-        await seat.take()
+        await lock.take()
     except BaseException as error:
-        seat.close()
+        lock.close()
         if isinstance(error, Refusal) and error.reason == "name-taken":
             return error
         raise
-    return seat
+    return lock
 
 
-async def named(hub: Hub, name: str, cwd: str) -> Seat:
+async def named(hub: Hub, name: str, cwd: str) -> NameLock:
     deadline = anyio.current_time() + HANDOVER_SECONDS
-    while isinstance(seat := await _take(hub, name, cwd), Refusal):
+    while isinstance(lock := await _take(hub, name, cwd), Refusal):
         if anyio.current_time() >= deadline:
-            raise seat
+            raise lock
         await anyio.sleep(_RETRY_SECONDS)
-    return seat
+    return lock
 
 
-async def first_free(hub: Hub, name: str, cwd: str) -> Seat:
+async def first_free(hub: Hub, name: str, cwd: str) -> NameLock:
     """The name itself or, while that is in use, `name-2` and so on."""
-    number, seat = 1, await _take(hub, name, cwd)
-    while isinstance(seat, Refusal):
+    number, lock = 1, await _take(hub, name, cwd)
+    while isinstance(lock, Refusal):
         number += 1
-        seat = await _take(hub, f"{name}-{number}", cwd)
-    return seat
+        lock = await _take(hub, f"{name}-{number}", cwd)
+    return lock

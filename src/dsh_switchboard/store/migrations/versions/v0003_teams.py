@@ -1,0 +1,17 @@
+"""Task histories, the constraints on teams, and a plainer name for a message's delay."""
+
+from alembic import op
+
+revision = "0003"
+down_revision = "0002"
+
+
+def upgrade() -> None:
+    _rename_hold()
+
+
+def _rename_hold() -> None:
+    op.drop_index("ix_messages_status_recipient_hold_seq", "messages")
+    op.execute("ALTER TABLE messages RENAME COLUMN hold TO delay")
+    columns = ["status", "recipient", "delay", "seq"]
+    op.create_index("ix_messages_status_recipient_delay_seq", "messages", columns)
