@@ -1,10 +1,17 @@
 """Which processes count as alive."""
 
+import platform
 import subprocess
 import sys
 from dataclasses import replace
 
+import pytest
+
+from dsh_switchboard.admin import controls
 from dsh_switchboard.core.clock import HOUR_MS, MINUTE_MS
+from dsh_switchboard.core.errors import OutcomeUnknown
+from dsh_switchboard.services.delivery import queue
+from dsh_switchboard.services.pauses import confirming
 from dsh_switchboard.services.presence import processes
 from tests.support.teams import task
 
@@ -69,3 +76,58 @@ async def test_an_hours_sleep_is_no_stall(world, team, pass_time):
     assert (await told(), await crew.causes()) == ("", {"t1": "working", "t2": "idle"})
     await pass_time(MINUTE_MS)
     assert "t2" in await told()
+
+
+async def at_work_elsewhere(world):
+    node = await world.add_node(machine="laptop")
+    session = await world.session(node=node)
+    await session.step()
+    return node, session
+
+
+async def fall_asleep(world, node, pass_time, space="laptop boot"):
+    await node.stop_sidecar()
+    await world.store.write(processes.beat, replace(node.process, pid_space=space))
+    await pass_time(MINUTE_MS)
+
+
+async def test_a_halt_is_not_confirmed_while_a_working_machine_is_out_of_reach(
+    world, pass_time, monkeypatch
+):
+    monkeypatch.setattr(confirming, "WAIT_SECONDS", 0.5)
+    node, _ = await at_work_elsewhere(world)
+    await fall_asleep(world, node, pass_time)
+
+    with pytest.raises(OutcomeUnknown, match=r"on laptop has not confirmed.*out of reach"):
+        await controls.set_state(world.person, "paused", "all", halt=True)
+
+
+async def test_a_process_from_before_a_reboot_is_not_waited_for(world, pass_time):
+    node, _ = await at_work_elsewhere(world)
+    await fall_asleep(world, node, pass_time, f"{platform.node()} earlier-boot pid:[1]")
+
+    assert "Halted everything" in await controls.set_state(world.person, "paused", "all", halt=True)
+
+
+async def test_a_turn_parked_on_a_sleeping_machine_is_not_also_told_to_carry_on(world, pass_time):
+    node, session = await at_work_elsewhere(world)
+    await controls.set_state(world.person, "paused", "all", halt=True)
+    await fall_asleep(world, node, pass_time)
+
+    await controls.set_state(world.person, "active", "all")
+    await world.settle()
+
+    assert await world.store.read(queue.unread_count, session.id) == 0
+
+
+async def test_stop_also_ends_a_turn_that_gave_way_to_the_prompt(world):
+    session = await world.session()
+    await session.step()
+    await controls.set_state(world.person, "paused", "all", halt=True)
+    await session.prompt()
+    await session.end_turn("stopped")
+
+    await controls.set_state(world.person, "active", "all")
+    await world.settle()
+
+    assert session.inbox == []

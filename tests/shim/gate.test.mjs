@@ -18,6 +18,17 @@ test("a step, a request and a tool each park under a halt, and go on after it", 
   assert.deepEqual(await Promise.all(all), [["old"], "stop", "ran"]);
 });
 
+test("a tool that was allowed before the halt still waits to start", async () => {
+  const dsh = standIn();
+  dsh.push(HALTED);
+
+  const tool = dsh.allowedTool();
+  assert.equal(await outcome(tool), "parked");
+  dsh.push({});
+
+  assert.equal(await tool, "ran");
+});
+
 test("an abort ends a parked turn without starting anything", async () => {
   const dsh = standIn();
   dsh.push(HALTED);

@@ -79,6 +79,7 @@ export function standIn() {
       return fire("agent/pre-step", { agent, messages, turn: 1, step, signal }, enter);
     },
     tool: () => fire("tools/pre-execute", { agent, signal }, () => "ran"),
+    allowedTool: () => fire("tools/execute", { agent, signal }, () => "ran"),
     request(options = {}, chunks = [{ type: "finish", reason: { kind: "stop" } }]) {
       const request = { sessionId: "a", provider: "p", model: "m", signal, ...options };
       const stream = fire("llm/stream", request, () => chunks);

@@ -1,5 +1,7 @@
 """The person's pause and resume, as the command line, the slash commands and the board do them."""
 
+from contextlib import suppress
+
 import anyio
 
 from dsh_switchboard.core import clock
@@ -76,9 +78,10 @@ async def _halt(call: Call, args: SetState, scope: str | None) -> str:
         before = Pauses(tx).by_place.get((kind, key))
         return pausing.paused(tx.now, PERSON, kind, key, before, aimed)
 
-    try:
-        if scope != "global":
+    if scope != "global":
+        with suppress(SwitchboardError):  # The domains that the store already has will do.
             await file_sync.sync(hub)
+    try:
         pause = await call.store.read(wanted)
     except SwitchboardError as error:
         if not (in_dsh and error.is_store_failure):
@@ -150,16 +153,18 @@ def _told(pause: Pause, effect: Effect) -> str:
             lines.append(f"{len(busy):,} still finishing a {kind}: {_names(busy)}.")
     if effect.peers:
         lines.append(f"MCP clients are not stopped; only their mail is: {_names(effect.peers)}.")
-    for process in effect.unheard:
-        lines.append(f"{process.name} is out of reach. If it runs, it stops once it is back.")
     if not effect.unconfirmed:
         return "\n".join([f"Halted {pause.subject}.", *lines])
     names = ", ".join(process.name for process in effect.unconfirmed)
-    doubt = (
-        f"The halt on {pause.subject} is saved, but {names} has not confirmed it, and may still "
-        "be at work. dsh restarts a frozen sidecar within half a minute: check with "
-        "`switchboard doctor`, or end that process. Elsewhere:"
-    )
+    doubt = f"The halt on {pause.subject} is saved, but {names} has not confirmed it, and may "
+    doubt += "still be at work. "
+    if effect.out_of_reach == effect.unconfirmed:
+        doubt += "It is out of reach. If it runs, it stops once it is back. Elsewhere:"
+    else:
+        doubt += (
+            "dsh restarts a frozen sidecar within half a minute: check with `switchboard doctor`, "
+            "or end that process. Elsewhere:"
+        )
     raise OutcomeUnknown("halt-unconfirmed", printable("\n".join([doubt, *lines])))
 
 

@@ -178,17 +178,24 @@ export class Gate {
     });
   }
 
-  async #tool({ agent, parent, signal }, next) {
-    if (!agent || !this.holding(agent, "tool").length) return next();
-    const parked = parent
-      ? this.#parkInTool(agent, "tool", signal)
-      : this.#park(agent, "tool", signal);
-    // Skipping the call brings the turn to its next step, where the prompt is read.
-    if (await parked) return { kind: "deny", reason: GAVE_WAY };
-    return signal.aborted ? { kind: "cancel" } : next();
+  #parkTool({ agent, parent, signal }) {
+    return parent ? this.#parkInTool(agent, "tool", signal) : this.#park(agent, "tool", signal);
   }
 
-  async #runTool({ agent, parent }, next) {
+  async #tool(call, next) {
+    if (!call.agent || !this.holding(call.agent, "tool").length) return next();
+    // Skipping the call brings the turn to its next step, where the prompt is read.
+    if (await this.#parkTool(call)) return { kind: "deny", reason: GAVE_WAY };
+    return call.signal.aborted ? { kind: "cancel" } : next();
+  }
+
+  async #runTool(call, next) {
+    const { agent, parent, signal } = call;
+    // A halt may have come while another plugin, or the person, decided on the call.
+    if (agent && this.holding(agent, "tool").length) {
+      if (await this.#parkTool(call)) throw new Error(GAVE_WAY);
+      signal.throwIfAborted();
+    }
     if (!agent || parent) return next();
     this.#of(agent).tools++;
     try {

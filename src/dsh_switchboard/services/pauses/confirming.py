@@ -23,14 +23,16 @@ class Effect:
     peers: list[Session]
     """MCP clients in its scope. Their mail is held, but nothing stops their work."""
     unconfirmed: list[Process]
-    unheard: list[Process]
-    """On other machines: dead, asleep or cut off, and at work when they were last heard."""
+    out_of_reach: list[Process]
+    """Those of `unconfirmed` that are on another machine, and dead, asleep or cut off."""
 
 
 def unconfirmed(tx: Transaction, halt: Pause) -> list[Process]:
+    """The hosts that live, or were at work when they were last heard, and lack the halt."""
     confirmed = processes.confirmed_halts(tx)
-    hosts = (each for each in processes.alive(tx) if each.home)
-    return [each for each in hosts if halt.halt_id not in confirmed[each.id]]
+    silent = (each for each, _ in processes.silent(tx) if roster.was_at_work(tx, each.id))
+    hosts = {each.id: each for each in (*processes.alive(tx), *silent) if each.home}
+    return [each for each in hosts.values() if halt.halt_id not in confirmed[each.id]]
 
 
 def effect_of(tx: Transaction, scope: str, key: str) -> Effect:
@@ -40,9 +42,8 @@ def effect_of(tx: Transaction, scope: str, key: str) -> Effect:
     live, rows, waited_for = roster.live(tx), interruptions.everything(tx), unconfirmed(tx, halt)
     holds, unsure = Holds(tx, live), {each.id for each in waited_for}
     living = {each.id for each in processes.alive(tx)}
-    silent = (each for each, _ in processes.silent(tx) if each.home and each.id not in living)
-    unheard = [each for each in silent if roster.was_at_work(tx, each.id)]
-    effect = Effect(halt, [], [], [], waited_for, unheard)
+    away = [each for each in waited_for if each.id not in living]
+    effect = Effect(halt, [], [], [], waited_for, away)
     for session in live:
         if session.holder in unsure or not ((hold := holds.on(session)) and halt in hold.halts):
             continue
@@ -56,7 +57,7 @@ def effect_of(tx: Transaction, scope: str, key: str) -> Effect:
 
 
 async def wait(store: Store, halt: Pause, seconds: float) -> Effect:
-    """The halt's effect, once every living process has confirmed it or the time is up."""
+    """The halt's effect, once every process has confirmed it or the time is up."""
 
     def confirmed(tx: Transaction) -> bool | None:
         now = Pauses(tx).by_place.get((halt.scope, halt.key))

@@ -5,7 +5,7 @@ from anyio import to_thread
 from dsh_switchboard.core.errors import SwitchboardError
 from dsh_switchboard.core.ids import PERSON, ProcessId, SessionId
 from dsh_switchboard.host.holds import HoldsChanged, Orders, Report
-from dsh_switchboard.host.sessions import Connected, HostStarted
+from dsh_switchboard.host.sessions import Connected, HostStarted, TurnEnded
 from dsh_switchboard.services import audit, usage
 from dsh_switchboard.services.hub import Feature, Hub
 from dsh_switchboard.services.pauses import interruptions, orders, scopes
@@ -119,7 +119,18 @@ async def _sync_now(hub: Hub, event: HostStarted | HoldsChanged) -> None:
     await sync(hub)
 
 
+async def _turn_ended(hub: Hub, event: TurnEnded) -> None:
+    if event.outcome == "stopped":
+        await sync(hub)
+        await hub.store.write(interruptions.call_off, event.session_id)
+
+
 SERVICE = Feature(
-    handlers={Connected: _connected, HostStarted: _sync_now, HoldsChanged: _sync_now},
+    handlers={
+        Connected: _connected,
+        HostStarted: _sync_now,
+        HoldsChanged: _sync_now,
+        TurnEnded: _turn_ended,
+    },
     tasks=[_follow],
 )

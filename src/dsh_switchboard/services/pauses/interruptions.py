@@ -93,10 +93,21 @@ def ended(tx: Transaction) -> list[tuple[Interruption, Session | None]]:
     rows = everything(tx)
     if not rows:
         return []
-    sessions, living = roster.by_ids(tx, rows), {each.id for each in processes.alive(tx)}
-    holds = Holds(tx, sessions.values())
-    found = ((row, sessions.get(id_)) for id_, row in rows.items() if row.process not in living)
-    return [(row, session) for row, session in found if not (session and holds.on(session))]
+    sessions, living = roster.by_ids(tx, rows), processes.alive(tx)
+    holds, silent = Holds(tx, sessions.values()), {each.id for each, _ in processes.silent(tx)}
+
+    def is_over(row: Interruption, session: Session | None) -> bool:
+        if any(each.id == row.process for each in living):
+            return False
+        if session is None:
+            return True
+        # A machine that only sleeps still has the parked turn, which will go on by itself.
+        asleep = row.process in silent and not any(map(session.is_at_home_in, living))
+        return not (asleep or holds.on(session))
+
+    return [
+        (row, sessions.get(id_)) for id_, row in rows.items() if is_over(row, sessions.get(id_))
+    ]
 
 
 def release(tx: Transaction) -> None:
@@ -115,6 +126,12 @@ def release(tx: Transaction) -> None:
         elif session.parent is None and not session.live:
             owed_wakes.owe_load(tx, session.id)
     forget(tx, [row.session for row, _ in over])
+
+
+def call_off(tx: Transaction, session_id: SessionId) -> None:
+    """The person has pressed Stop, so a turn that gave way to their prompt stays stopped too."""
+    if row := everything(tx).get(session_id):
+        _save(tx, replace(row, cut_off=False, goal=False))
 
 
 def forget(tx: Transaction, sessions: list[SessionId]) -> None:

@@ -1,7 +1,9 @@
 """Asking the operating system whether a process still runs."""
 
+import os
 import platform
 import time
+import zlib
 from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
@@ -19,8 +21,14 @@ def space() -> str:
     if psutil.LINUX:
         with suppress(OSError):
             boot = Path("/proc/sys/kernel/random/boot_id").read_text(encoding="ascii").strip()
-            return f"{boot} {Path('/proc/self/ns/pid').readlink()}"
+            return f"{platform.node()} {boot} {Path('/proc/self/ns/pid').readlink()}"
     return platform.node()
+
+
+def is_earlier_boot(other: str) -> bool:
+    """Whether that space was this machine's before it was restarted."""
+    theirs, ours = other.split(" "), space().split(" ")
+    return theirs[0] == ours[0] and theirs[1:2] != ours[1:2]
 
 
 def born(pid: int) -> int | None:
@@ -29,6 +37,9 @@ def born(pid: int) -> int | None:
         process = psutil.Process(pid)
         if process.status() == psutil.STATUS_ZOMBIE:
             return None
+        if psutil.MACOS:
+            # There psutil shifts start times whenever the clock is set, so the program must do.
+            return zlib.crc32(os.fsencode(process.exe()))
         # Linux counts from the boot, whose time of day moves whenever the clock is set.
         origin = psutil.boot_time() if psutil.LINUX else 0
         return round((process.create_time() - origin) * SECOND_MS)

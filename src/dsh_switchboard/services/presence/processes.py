@@ -113,6 +113,7 @@ def alive(tx: Transaction) -> list[Process]:
 def silent(tx: Transaction) -> list[tuple[Process, int]]:
     """The processes that are not known to have ended and are not heard, and when they last were."""
     rows = _rows(tx, processes.c.pid_space.is_not(None))
+    rows = [row for row in rows if not pids.is_earlier_boot(row["pid_space"])]
     rows = [row for row in rows if row["pid_space"] != pids.space() or is_alive(tx, row)]
     return [(_process(row), row["heartbeat_at"]) for row in rows if not _is_heard(tx, row)]
 
