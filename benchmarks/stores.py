@@ -2,7 +2,8 @@
 
 import uuid
 
-from dsh_switchboard.features.teams import board, crew
+from dsh_switchboard.features.teams.members import member_records
+from dsh_switchboard.features.teams.tasks import task_records
 from dsh_switchboard.host.sessions import SessionInfo
 from dsh_switchboard.services.delivery import queue
 from dsh_switchboard.services.delivery.message import Draft
@@ -44,10 +45,10 @@ async def add_tasks(world, captain, count):
     """Sixteen chains of tasks, the first half of each completed."""
 
     def write(tx):
-        team, made = crew.led_by(tx, captain.id), []
+        team, made = member_records.led_by(tx, captain.id), []
         for n in range(count):
             status = "completed" if n < count // 2 else "pending"
-            task = board.Task(
+            task = task_records.Task(
                 team=team.id,
                 number=n + 1,
                 title=f"Step {n}",
@@ -55,7 +56,7 @@ async def add_tasks(world, captain, count):
                 created_at=0,
                 changed_at=0,
             )
-            board.add(tx, team, task, board.Texts(BODY), made[-16:-15])
+            task_records.add(tx, team, task, task_records.Texts(BODY), made[-16:-15])
             made.append(task)
 
     await captain.call("team_create", name="Large")

@@ -11,7 +11,7 @@ from dsh_switchboard.core.arguments import Arguments, Body, Name, parse_argument
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.receipts import RESULT_LIMIT, fitted
 from dsh_switchboard.core.settings import Settings
-from dsh_switchboard.features.teams.waiting import Wait
+from dsh_switchboard.features.teams.tools.wait import Wait
 
 TOOLS = [tool for feature in app.FEATURES for tool in feature.tools]
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import anyio
 import pytest
 
-from dsh_switchboard.features.teams import crew as crews
-from dsh_switchboard.features.teams.news import BATCH_MS, GRACE_MS
+from dsh_switchboard.features.teams.members import member_records as crews
+from dsh_switchboard.features.teams.notices.outbox import BATCH_MS, GRACE_MS
 from tests.support.teams import task
 
 
@@ -21,7 +21,7 @@ async def waiting(world, actor, **arguments):
         receipt.update(await actor.call("team_wait", **arguments))
 
     async def has_begun():
-        return (await world.store.read(crews.seat_of, actor.id)).wait_host
+        return (await world.store.read(crews.of_session, actor.id)).wait_host
 
     with anyio.fail_after(60):
         async with anyio.create_task_group() as tasks:

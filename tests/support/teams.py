@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from dsh_switchboard.features.teams import conductor
+from dsh_switchboard.features.teams.scheduler import loop
 
 
 def task(assignee=None, *dependencies, **more):
@@ -25,7 +25,7 @@ class Crew:
     async def conduct(self):
         """One round of the conductor, which by itself runs a moment after each change."""
         await self.world.settle()
-        await self.world.store.write(conductor._conduct, self.world.hub)
+        await self.world.store.write(loop._conduct, self.world.hub)
         await self.world.settle()
 
     async def tasks(self):

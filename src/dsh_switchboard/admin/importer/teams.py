@@ -10,7 +10,8 @@ from dsh_switchboard.admin.importer.reading import Count, Id, Item, Moment, Reco
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.core.text import fold
-from dsh_switchboard.features.teams import board, crew
+from dsh_switchboard.features.teams.members import member_records
+from dsh_switchboard.features.teams.tasks import task_records
 from dsh_switchboard.store import Transaction
 
 TaskId = Annotated[str, Field(pattern=r"^t[1-9][0-9]{0,8}$")]
@@ -27,9 +28,9 @@ class Task(Record):
     id: TaskId
     title: str
     description: str = ""
-    assignee: str = board.NOBODY
+    assignee: str = task_records.NOBODY
     dependencies: list[TaskId] = []
-    status: board.Status
+    status: task_records.Status
     output: str | None = None
     created_at: Moment = 0
 
@@ -51,9 +52,13 @@ def item(old: Team, where: str) -> Item:
 
 
 def _check(tx: Transaction, old: Team) -> None:
-    keys = [crew.CAPTAIN, *(fold(member.id) for member in old.members)]
+    keys = [member_records.CAPTAIN, *(fold(member.id) for member in old.members)]
     graph = {task.id: task.dependencies for task in old.tasks}
-    if crew.exists(tx, old.team_id) or len(set(keys)) < len(keys) or len(graph) < len(old.tasks):
+    if (
+        member_records.exists(tx, old.team_id)
+        or len(set(keys)) < len(keys)
+        or len(graph) < len(old.tasks)
+    ):
         raise Refusal("duplicate", "the team's id, a member's or a task's is used twice")
     try:
         if unknown := set(TopologicalSorter(graph).static_order()) - graph.keys():
@@ -61,13 +66,15 @@ def _check(tx: Transaction, old: Team) -> None:
     except CycleError:
         raise Refusal("dependency-cycle", "its tasks depend on each other in a circle") from None
     sessions = (old.captain, *(member.session_id for member in old.members))
-    if old.archived_at is None and any(crew.seat_of(tx, SessionId(each)) for each in sessions):
+    if old.archived_at is None and any(
+        member_records.of_session(tx, SessionId(each)) for each in sessions
+    ):
         raise Refusal("already-in-team", "its captain or a member is already in another team")
 
 
 def _store(tx: Transaction, old: Team) -> None:
     _check(tx, old)
-    team = crew.Team(
+    team = member_records.Team(
         id=old.team_id,
         name=old.name,
         goal=old.goal,
@@ -78,9 +85,9 @@ def _store(tx: Transaction, old: Team) -> None:
         counts={},
         imported=old.archived_at is None,
     )
-    crew.found(tx, team)
+    member_records.found(tx, team)
     for place, member in enumerate(old.members, 1):
-        new = crew.Member(
+        new = member_records.Member(
             team=team.id,
             key=fold(member.id),
             name=member.id,
@@ -91,11 +98,13 @@ def _store(tx: Transaction, old: Team) -> None:
             place=place,
             serving=team.ended_at is None,
         )
-        crew.add(tx, new)
-    by_session = {old.captain: crew.CAPTAIN} | {m.session_id: fold(m.id) for m in old.members}
+        member_records.add(tx, new)
+    by_session = {old.captain: member_records.CAPTAIN} | {
+        m.session_id: fold(m.id) for m in old.members
+    }
     stored = {}
     for task in old.tasks:
-        stored[task.id] = board.Task(
+        stored[task.id] = task_records.Task(
             team=team.id,
             number=int(task.id[1:]),
             title=task.title,
@@ -104,8 +113,10 @@ def _store(tx: Transaction, old: Team) -> None:
             created_at=task.created_at,
             changed_at=tx.now,
         )
-        board.add(tx, team, stored[task.id], board.Texts(task.description, task.output), [])
+        task_records.add(
+            tx, team, stored[task.id], task_records.Texts(task.description, task.output), []
+        )
     for task in old.tasks:
-        board.set_needs(
+        task_records.set_needs(
             tx, team, stored[task.id], [stored[each] for each in set(task.dependencies)]
         )

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from dsh_switchboard.core.ids import SessionId, short_id
-from dsh_switchboard.features.teams import board, crew, status
-from dsh_switchboard.features.teams.crew import Team
-from dsh_switchboard.features.teams.situation import Situation
+from dsh_switchboard.features.teams.diagnosis import Snapshot
+from dsh_switchboard.features.teams.members import member_records
+from dsh_switchboard.features.teams.members.member_records import Team
+from dsh_switchboard.features.teams.tasks import task_records
+from dsh_switchboard.features.teams.tools import status
 from dsh_switchboard.services import ownership
 from dsh_switchboard.services.authority import approvals
 from dsh_switchboard.services.authority.approvals import Approval
@@ -43,7 +45,7 @@ class Standing:
 class TeamView:
     team: Team
     tokens: status.Tokens
-    members: list[status.Seat]
+    members: list[status.MemberRow]
     tasks: list[status.Row]
     """All of them, or the most telling of a large board."""
 
@@ -103,8 +105,8 @@ def read(tx: Transaction, recent: int = 10) -> Overview:
 
     sessions = standings(tx, shown)
     sessions.sort(key=lambda each: (_URGENCY.index(each.state), -each.session.active_at))
-    teams = [_team_view(Situation(tx, team)) for team in crew.active(tx)]
-    teams.sort(key=lambda each: not board.open_count(each.team))
+    teams = [_team_view(Snapshot(tx, team)) for team in member_records.active(tx)]
+    teams.sort(key=lambda each: not task_records.open_count(each.team))
     known |= roster.by_ids(tx, {each.team.captain for each in teams} - known.keys())
     unconfirmed = {halt: confirming.unconfirmed(tx, halt) for halt in in_force.halts}
     return Overview(
@@ -122,9 +124,9 @@ def read(tx: Transaction, recent: int = 10) -> Overview:
     )
 
 
-def _team_view(situation: Situation) -> TeamView:
-    tasks = status.rows(situation, status.most_telling(situation))
-    return TeamView(situation.team, *status.spending(situation), tasks)
+def _team_view(snapshot: Snapshot) -> TeamView:
+    tasks = status.rows(snapshot, status.most_telling(snapshot))
+    return TeamView(snapshot.team, *status.spending(snapshot), tasks)
 
 
 def standings(tx: Transaction, sessions: list[Session]) -> list[Standing]:

@@ -7,8 +7,8 @@ from graphlib import TopologicalSorter
 from itertools import accumulate
 from statistics import mean
 
-from dsh_switchboard.features.teams.situation import MOVING
-from dsh_switchboard.features.teams.status import Row
+from dsh_switchboard.features.teams.diagnosis import MOVING
+from dsh_switchboard.features.teams.tools.status import Row
 
 WIDTH, HEIGHT = 176, 46
 _COLUMN, _ROW = WIDTH + 44, HEIGHT + 10

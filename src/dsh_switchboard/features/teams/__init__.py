@@ -1,22 +1,23 @@
 """Teams: a captain describes members and tasks once, and the work then flows by itself."""
 
-from dsh_switchboard.features.teams import conductor, forming, status, talking, tasking, waiting
+from dsh_switchboard.features.teams.scheduler import loop
+from dsh_switchboard.features.teams.tools import mail, status, tasks, team, wait
 from dsh_switchboard.services.hub import Feature
 
 FEATURE = Feature(
     "teams",
     [
-        forming.team_create,
-        forming.team_add_member,
-        forming.team_add_members,
-        tasking.team_create_task,
-        tasking.team_claim_task,
-        tasking.team_update_task,
-        waiting.team_wait,
-        talking.team_send_message,
+        team.team_create,
+        team.team_add_member,
+        team.team_add_members,
+        tasks.team_create_task,
+        tasks.team_claim_task,
+        tasks.team_update_task,
+        wait.team_wait,
+        mail.team_send_message,
         status.team_status,
-        forming.team_delete,
+        team.team_delete,
     ],
-    handlers=conductor.HANDLERS,
-    tasks=[conductor.run],
+    handlers=loop.HANDLERS,
+    tasks=[loop.run],
 )

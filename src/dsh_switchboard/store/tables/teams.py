@@ -4,7 +4,7 @@ from sqlalchemy import JSON, BigInteger, Boolean, Column, Index, Integer, Table,
 
 from dsh_switchboard.store.tables.base import Milliseconds, Serial, metadata
 
-# Written by features.teams.crew. A deleted team keeps its rows.
+# Written by features.teams.members.member_records. A deleted team keeps its rows.
 teams = Table(
     "teams",
     metadata,
@@ -22,7 +22,7 @@ teams = Table(
     Column("imported", Boolean, nullable=False),
 )
 
-# Written by features.teams.crew. The captain has a row too.
+# Written by features.teams.members.member_records. The captain has a row too.
 members = Table(
     "members",
     metadata,
@@ -53,7 +53,7 @@ members = Table(
     Column("prompt", Text, nullable=False),
 )
 
-# Written by features.teams.board, as are the next two.
+# Written by features.teams.tasks.task_records, as are the next two.
 tasks = Table(
     "tasks",
     metadata,
@@ -93,7 +93,7 @@ task_needs = Table(
     Index(None, "team", "needs", "task"),
 )
 
-# Written by features.teams.news: what the captain has yet to hear.
+# Written by features.teams.notices.outbox: what the captain has yet to hear.
 team_news = Table(
     "team_news",
     metadata,

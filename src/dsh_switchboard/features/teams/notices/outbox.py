@@ -4,10 +4,12 @@ from sqlalchemy import func, select
 
 from dsh_switchboard.core.clock import SECOND_MS
 from dsh_switchboard.core.ids import ProcessId
-from dsh_switchboard.features.teams import board, crew, wording
-from dsh_switchboard.features.teams.board import NOBODY, Task
-from dsh_switchboard.features.teams.crew import Team
-from dsh_switchboard.features.teams.situation import MOVING, Cause, Code, Situation
+from dsh_switchboard.features.teams.diagnosis import MOVING, Cause, Code, Snapshot
+from dsh_switchboard.features.teams.members import member_records
+from dsh_switchboard.features.teams.members.member_records import Team
+from dsh_switchboard.features.teams.notices import wording
+from dsh_switchboard.features.teams.tasks import task_records
+from dsh_switchboard.features.teams.tasks.task_records import NOBODY, Task
 from dsh_switchboard.services.delivery import posting
 from dsh_switchboard.services.presence import processes
 from dsh_switchboard.store import Transaction
@@ -54,32 +56,32 @@ def is_stall(cause: Cause, now: int, awake_since: int) -> bool:
     return cause.code in _AT_ONCE or max(cause.since, awake_since) + GRACE_MS <= now
 
 
-def _at_the_front(situation: Situation) -> list[Task]:
+def _at_the_front(snapshot: Snapshot) -> list[Task]:
     """The open tasks on which all the others wait."""
-    tx, team = situation.tx, situation.team
-    tasks = list(situation.held)
+    tx, team = snapshot.tx, snapshot.team
+    tasks = list(snapshot.taken)
     if team.counts.get("pending"):
-        for key in situation.members:
-            tasks += board.ready_for(tx, team, key)
-        tasks += board.ready_for(tx, team, NOBODY, _UNASSIGNED_CONSIDERED)
-        tasks += board.ready_for_strangers(tx, team, situation.members)
+        for key in snapshot.members:
+            tasks += task_records.ready_for(tx, team, key)
+        tasks += task_records.ready_for(tx, team, NOBODY, _UNASSIGNED_CONSIDERED)
+        tasks += task_records.ready_for_strangers(tx, team, snapshot.members)
     return tasks
 
 
-def report_stalls(situation: Situation, process: ProcessId) -> None:
-    tx, team = situation.tx, situation.team
-    if team.imported or situation.holds.pauses.between(team.captain, None, None):
+def report_stalls(snapshot: Snapshot, process: ProcessId) -> None:
+    tx, team = snapshot.tx, snapshot.team
+    if team.imported or snapshot.holds.pauses.between(team.captain, None, None):
         return  # The captain is paused too, and by the resume this would be old news.
-    tasks, awake_since = _at_the_front(situation), processes.awake_since(tx, process)
+    tasks, awake_since = _at_the_front(snapshot), processes.awake_since(tx, process)
     for task in tasks:
-        cause = situation.cause(task)
+        cause = snapshot.cause(task)
         if is_stall(cause, tx.now, awake_since) and task.told != cause.key:
-            board.change(tx, team, task, told=cause.key)
+            task_records.change(tx, team, task, told=cause.key)
             add(tx, team, f"{wording.label(task)} is not moving: {_said(cause)}", urgent=True)
-    for member in situation.workers:
-        cause = situation.condition(member)
+    for member in snapshot.workers:
+        cause = snapshot.condition(member)
         if cause.code == "turn-error" and member.told != cause.key:
-            crew.change(tx, member, told=cause.key)
+            member_records.change(tx, member, told=cause.key)
             if not any(task.assignee == member.key for task in tasks):
                 add(tx, team, _said(cause), urgent=True)
 

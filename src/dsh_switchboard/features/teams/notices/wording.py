@@ -1,10 +1,10 @@
 """What members and captains are told."""
 
 from dsh_switchboard.core.text import compact_json, one_line
-from dsh_switchboard.features.teams import board
-from dsh_switchboard.features.teams.board import Task
-from dsh_switchboard.features.teams.crew import Member, Team
-from dsh_switchboard.features.teams.situation import Situation
+from dsh_switchboard.features.teams.diagnosis import Snapshot
+from dsh_switchboard.features.teams.members.member_records import Member, Team
+from dsh_switchboard.features.teams.tasks import task_records
+from dsh_switchboard.features.teams.tasks.task_records import Task
 from dsh_switchboard.services.delivery import envelope
 from dsh_switchboard.store import Transaction
 
@@ -34,13 +34,18 @@ def welcome(team: Team, member: Member) -> str:
 
 
 def _task(tx: Transaction, team: Team, task: Task) -> str:
-    texts = board.texts(tx, task)
+    texts = task_records.texts(tx, task)
     parts = [texts.description] if texts.description else []
     if texts.checks:
         parts.append(f"Completing it runs these checks: {compact_json(texts.checks)}")
-    needed = board.numbered(tx, team, board.needs(tx, team, [task.number])[task.number])
+    needed = task_records.numbered(
+        tx, team, task_records.needs(tx, team, [task.number])[task.number]
+    )
     for each in needed.values():
-        output, share = board.texts(tx, each).output or "(none)", _OUTPUTS_CHARACTERS // len(needed)
+        output, share = (
+            task_records.texts(tx, each).output or "(none)",
+            _OUTPUTS_CHARACTERS // len(needed),
+        )
         if len(output) > share:
             output = f"{output[:share]}… (team_status with taskId {each.id} has the rest)"
         parts.append(f"Output of {label(each)}:\n{output}")
@@ -60,9 +65,9 @@ def offer(tx: Transaction, team: Team, task: Task) -> str:
     return f"Task {task.id} is on offer: {task.title}{_task(tx, team, task)}\n\n{closing}"
 
 
-def after_crash(situation: Situation, member: Member) -> str:
+def after_crash(snapshot: Snapshot, member: Member) -> str:
     lines = ["Your last turn was cut off. Check what you had done, and carry on."]
-    lines += [f"Task {task.id} is yours: {task.title}" for task in situation.tasks_of(member)]
+    lines += [f"Task {task.id} is yours: {task.title}" for task in snapshot.tasks_of(member)]
     return "\n".join(lines)
 
 
@@ -70,15 +75,15 @@ def tally(team: Team) -> str:
     return ", ".join(f"{count} {status}" for status, count in sorted(team.counts.items()))
 
 
-def briefs(situation: Situation, unread: dict[str, int]) -> dict[str, str]:
+def briefs(snapshot: Snapshot, unread: dict[str, int]) -> dict[str, str]:
     """For each session of the team, what it must still know after its context is compacted."""
-    tx, team = situation.tx, situation.team
-    statuses = (*board.HELD, "failed", "pending")
+    tx, team = snapshot.tx, snapshot.team
+    statuses = (*task_records.TAKEN, "failed", "pending")
     tasks = [
-        f"- {label(task)}: {task.status}, {situation.name_of(task.assignee) or 'unassigned'}"
-        for task in board.in_status(tx, team, statuses, _TASKS_IN_A_BRIEF)
+        f"- {label(task)}: {task.status}, {snapshot.name_of(task.assignee) or 'unassigned'}"
+        for task in task_records.in_status(tx, team, statuses, _TASKS_IN_A_BRIEF)
     ]
-    members = ", ".join(f"{each.name} ({one_line(each.role, 40)})" for each in situation.workers)
+    members = ", ".join(f"{each.name} ({one_line(each.role, 40)})" for each in snapshot.workers)
     shared = [
         f"Goal: {quoted(team.goal, 300)}. Members: {members or 'none'}.",
         f"Tasks: {tally(team) or 'none'}. team_status has more.",
@@ -88,10 +93,10 @@ def briefs(situation: Situation, unread: dict[str, int]) -> dict[str, str]:
     def brief(member: Member) -> str:
         is_captain = member.kind == "captain"
         who = "the captain" if is_captain else f"{member.name} ({member.role})"
-        holds = ", ".join(task.id for task in situation.tasks_of(member)) or "no task"
+        holds = ", ".join(task.id for task in snapshot.tasks_of(member)) or "no task"
         opening = f"You are {who} in the team {team.name}. You hold {holds}."
         how = "You are woken when you are needed, so do not poll." if is_captain else _HOW
         lines = [opening, *shared, f"Unread mail: {unread[member.session]}.", how]
         return "Team brief, since your context was compacted.\n" + envelope.defuse("\n".join(lines))
 
-    return {member.session: brief(member) for member in situation.members.values()}
+    return {member.session: brief(member) for member in snapshot.members.values()}

@@ -11,14 +11,14 @@ from sqlalchemy import ColumnElement, and_, bindparam, func, select
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import MessageId
 from dsh_switchboard.core.text import fold, shorten
-from dsh_switchboard.features.teams import crew
-from dsh_switchboard.features.teams.crew import Team
+from dsh_switchboard.features.teams.members import member_records
+from dsh_switchboard.features.teams.members.member_records import Team
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.teams import task_needs, task_texts, tasks
 
 Status = Literal["pending", "claimed", "in_progress", "completed", "failed", "cancelled"]
-HELD: tuple[Status, ...] = ("claimed", "in_progress")
-OPEN: tuple[Status, ...] = ("pending", *HELD)
+TAKEN: tuple[Status, ...] = ("claimed", "in_progress")
+OPEN: tuple[Status, ...] = ("pending", *TAKEN)
 DEAD_ENDS: tuple[Status, ...] = ("failed", "cancelled")
 TASK_LIMIT = 10_000
 
@@ -192,7 +192,9 @@ def add(tx: Transaction, team: Team, task: Task, content: Texts, needed: list[Ta
     if needed:
         set_needs(tx, team, task, needed)
     counts = Counter(team.counts) + Counter([task.status])
-    crew.change_team(tx, team, counts=dict(counts), next_task=max(team.next_task, task.number + 1))
+    member_records.change_team(
+        tx, team, counts=dict(counts), next_task=max(team.next_task, task.number + 1)
+    )
 
 
 def set_needs(tx: Transaction, team: Team, task: Task, needed: list[Task]) -> None:
@@ -210,7 +212,7 @@ def change(tx: Transaction, team: Team, task: Task, **values: Any) -> None:
     status = values.get("status", task.status)
     if status != task.status:
         counts = Counter(team.counts) - Counter([task.status]) + Counter([status])
-        crew.change_team(tx, team, counts=dict(counts))
+        member_records.change_team(tx, team, counts=dict(counts))
         if status == "completed":
             freed = {"blockers": tasks.c.blockers - 1, "changed_at": tx.now}
             tx.execute(ours.where(_dependents(task)).values(freed))
@@ -229,4 +231,4 @@ def cancel_open(tx: Transaction, team: Team) -> None:
     still_open = (tasks.c.team == team.id, tasks.c.status.in_(OPEN))
     tx.execute(tasks.update().where(*still_open).values(status="cancelled", changed_at=tx.now))
     closed = Counter({key: count for key, count in team.counts.items() if key not in OPEN})
-    crew.change_team(tx, team, counts=dict(closed + Counter(cancelled=open_count(team))))
+    member_records.change_team(tx, team, counts=dict(closed + Counter(cancelled=open_count(team))))

@@ -2,9 +2,10 @@
 
 from dsh_switchboard.core.clock import MINUTE_MS
 from dsh_switchboard.core.ids import ProcessId
-from dsh_switchboard.features.teams import crew, wording
-from dsh_switchboard.features.teams.crew import Team
-from dsh_switchboard.features.teams.situation import Situation
+from dsh_switchboard.features.teams.diagnosis import Snapshot
+from dsh_switchboard.features.teams.members import member_records
+from dsh_switchboard.features.teams.members.member_records import Team
+from dsh_switchboard.features.teams.notices import wording
 from dsh_switchboard.host.teams import Watched
 from dsh_switchboard.services.delivery import queue
 from dsh_switchboard.services.hub import Hub
@@ -15,19 +16,19 @@ _QUIET_AFTER_END_MS = MINUTE_MS
 
 
 def _watched(tx: Transaction, team: Team) -> Watched:
-    situation = Situation(tx, team)
-    spawned = [member for member in situation.workers if member.kind == "spawned"]
+    snapshot = Snapshot(tx, team)
+    spawned = [member for member in snapshot.workers if member.kind == "spawned"]
     unread: dict[str, int] = {
-        each.session: queue.unread_count(tx, each.session) for each in situation.members.values()
+        each.session: queue.unread_count(tx, each.session) for each in snapshot.members.values()
     }
     return Watched(
         quiet=[member.session for member in spawned],
-        briefs={} if team.ended_at else wording.briefs(situation, unread),
+        briefs={} if team.ended_at else wording.briefs(snapshot, unread),
     )
 
 
 def _all(tx: Transaction, process: ProcessId) -> list[Watched]:
-    here = crew.present_in(tx, process, tx.now - _QUIET_AFTER_END_MS)
+    here = member_records.present_in(tx, process, tx.now - _QUIET_AFTER_END_MS)
     return [_watched(tx, team) for team in here]
 
 

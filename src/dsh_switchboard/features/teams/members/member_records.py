@@ -112,20 +112,20 @@ def members_of(tx: Transaction, team: Team) -> dict[str, Member]:
     return {row["key"]: Member(**row) for row in rows}
 
 
-def seat_of(tx: Transaction, session_id: SessionId) -> Member | None:
+def of_session(tx: Transaction, session_id: SessionId) -> Member | None:
     row = tx.execute(_SEAT, {"id": session_id}).mappings().first()
     return Member(**row) if row else None
 
 
-def require_seat(tx: Transaction, session_id: SessionId) -> tuple[Team, Member]:
-    seat = seat_of(tx, session_id)
+def require(tx: Transaction, session_id: SessionId) -> tuple[Team, Member]:
+    seat = of_session(tx, session_id)
     if seat is None:
         raise Refusal("no-team", "You are in no team. team_create starts one.")
     return get(tx, seat.team), seat
 
 
 def led_by(tx: Transaction, session_id: SessionId) -> Team:
-    team, seat = require_seat(tx, session_id)
+    team, seat = require(tx, session_id)
     if seat.kind != "captain":
         raise Refusal("not-captain", "Only the captain can do that. Ask it.")
     return team

@@ -13,10 +13,16 @@ from dsh_switchboard.core.ids import SessionId, new_id
 from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.text import fold
 from dsh_switchboard.core.tools import TOP_LEVEL_AND_PEERS, tool
-from dsh_switchboard.features.teams import board, budget, crew, hiring, news, status, tasking, watch
-from dsh_switchboard.features.teams.crew import MEMBER_LIMIT, Member, Team
-from dsh_switchboard.features.teams.hiring import Candidate, Hired, Recruit
-from dsh_switchboard.features.teams.situation import Situation
+from dsh_switchboard.features.teams import host_sync
+from dsh_switchboard.features.teams.diagnosis import Snapshot
+from dsh_switchboard.features.teams.members import member_records, spawning
+from dsh_switchboard.features.teams.members.member_records import MEMBER_LIMIT, Member, Team
+from dsh_switchboard.features.teams.members.spawning import Candidate, Hired, Recruit
+from dsh_switchboard.features.teams.notices import outbox
+from dsh_switchboard.features.teams.scheduler import budget
+from dsh_switchboard.features.teams.tasks import task_records
+from dsh_switchboard.features.teams.tools import status, tasks
+from dsh_switchboard.features.teams.tools.tasks import NewTask
 from dsh_switchboard.services import pauses
 from dsh_switchboard.services.authority import authorize
 from dsh_switchboard.services.delivery import posting
@@ -42,15 +48,15 @@ class Intake:
         await self._call.store.read(pauses.require_unpaused, self._call.session_id)
         for n, recruit in enumerate(self._recruits):
             try:
-                self._vetted[n] = await hiring.vet(self._call, recruit)
+                self._vetted[n] = await spawning.vet(self._call, recruit)
             except Refusal as refusal:
                 self._outcomes[n] = refusal
 
     def reserve(self, tx: Transaction) -> Team:
-        team = crew.led_by(tx, self._call.session_id)
+        team = member_records.led_by(tx, self._call.session_id)
         for n, candidate in self._vetted.items():
             try:
-                self._reserved[n] = hiring.reserve(tx, self._call, team, candidate)
+                self._reserved[n] = spawning.reserve(tx, self._call, team, candidate)
             except Refusal as refusal:
                 self._outcomes[n] = refusal
         return team
@@ -59,13 +65,13 @@ class Intake:
         async def one(n: int) -> None:
             try:
                 member, candidate = self._reserved[n], self._vetted[n]
-                self._outcomes[n] = await hiring.start(self._call, team, member, candidate)
+                self._outcomes[n] = await spawning.start(self._call, team, member, candidate)
             except SwitchboardError as error:
                 self._outcomes[n] = error
 
         # The host must know the budget, and whose turn ends to keep quiet, before any starts.
         with anyio.CancelScope(shield=True):
-            await watch.push(self._call.hub)
+            await host_sync.push(self._call.hub)
             await enforcing.push(self._call.hub)
         async with anyio.create_task_group() as starting:
             for n in self._reserved:
@@ -85,7 +91,7 @@ class Create(Arguments):
     name: Annotated[Name, at_most(64)]
     goal: Note | None = None
     members: list[Recruit] = Field([], max_length=MEMBER_LIMIT)
-    tasks: list[tasking.NewTask] = Field(
+    tasks: list[NewTask] = Field(
         [], max_length=_TASKS_AT_CREATION, description="They become t1, t2 and so on."
     )
     budget_tokens: int | None = Field(None, ge=1, le=10**15)
@@ -108,9 +114,11 @@ async def team_create(call: Call, args: Create) -> Created:
     await intake.vet()
 
     def found(tx: Transaction) -> tuple[Team, list[Result]]:
-        if seat := crew.seat_of(tx, call.session_id):
+        if seat := member_records.of_session(tx, call.session_id):
             advice = "Use team_delete first." if seat.kind == "captain" else "Ask its captain."
-            message = f"You are already in the team {crew.get(tx, seat.team).name}. {advice}"
+            message = (
+                f"You are already in the team {member_records.get(tx, seat.team).name}. {advice}"
+            )
             raise Refusal("already-in-team", message)
         team = Team(
             id=new_id("team", 4),
@@ -122,7 +130,7 @@ async def team_create(call: Call, args: Create) -> Created:
             budget=args.budget_tokens,
             budget_step=args.budget_tokens,
         )
-        crew.found(tx, team)
+        member_records.found(tx, team)
         intake.reserve(tx)
         return team, _add_tasks(tx, team, args)
 
@@ -137,16 +145,16 @@ async def team_create(call: Call, args: Create) -> Created:
 
 
 def _add_tasks(tx: Transaction, team: Team, args: Create) -> list[Result]:
-    members, results = crew.members_of(tx, team), []
+    members, results = member_records.members_of(tx, team), []
     # A member that failed can be added again, and then finds its tasks waiting.
     expected = {fold(each.member_id) for each in args.members}
     for number, new in enumerate(args.tasks, 1):
         try:
-            assignee = fold(new.assignee or board.NOBODY)
+            assignee = fold(new.assignee or task_records.NOBODY)
             if assignee and assignee not in expected:
-                assignee = crew.named(members, assignee).key
+                assignee = member_records.named(members, assignee).key
             # A task that fails keeps its number, or later dependencies would name the wrong one.
-            results.append({"ok": True, "taskId": tasking.add(tx, team, new, assignee, number).id})
+            results.append({"ok": True, "taskId": tasks.add(tx, team, new, assignee, number).id})
         except Refusal as refusal:
             results.append(failure(refusal) | {"title": new.title})
     return results
@@ -154,21 +162,21 @@ def _add_tasks(tx: Transaction, team: Team, args: Create) -> list[Result]:
 
 async def _raise_budget(call: Call, args: Create) -> Created | None:
     """Repeating the call with only a higher budget asks for that budget."""
-    seat = await call.store.read(crew.seat_of, call.session_id)
+    seat = await call.store.read(member_records.of_session, call.session_id)
     if not (seat and seat.kind == "captain" and args.budget_tokens) or args.members or args.tasks:
         return None
-    team, wanted = await call.store.read(crew.get, seat.team), args.budget_tokens
+    team, wanted = await call.store.read(member_records.get, seat.team), args.budget_tokens
     if fold(team.name) != fold(args.name) or not team.budget or wanted <= team.budget:
         return None
     await authorize(call, budget.need(team, wanted))
-    await call.store.write(lambda tx: budget.raise_to(tx, crew.get(tx, team.id), wanted))
+    await call.store.write(lambda tx: budget.raise_to(tx, member_records.get(tx, team.id), wanted))
     description = await call.store.read(_describe, team.id)
     return Created(team=description, note=f"The budget is now {wanted:,} tokens.")
 
 
 def _describe(tx: Transaction, team_id: str) -> dict[str, object]:
-    situation = Situation(tx, crew.get(tx, team_id))
-    team = situation.team
+    snapshot = Snapshot(tx, member_records.get(tx, team_id))
+    team = snapshot.team
     return {
         "teamId": team.id,
         "name": team.name,
@@ -181,9 +189,9 @@ def _describe(tx: Transaction, team_id: str) -> dict[str, object]:
                 "role": each.role,
                 "createdAt": each.created_at,
             }
-            for each in situation.workers
+            for each in snapshot.workers
         ],
-        "tasks": status.rows(situation, status.most_telling(situation)),
+        "tasks": status.rows(snapshot, status.most_telling(snapshot)),
         "nextTask": team.next_task,
         "createdAt": team.created_at,
         "budgetTokens": team.budget,
@@ -231,13 +239,13 @@ async def team_delete(call: Call, args: Arguments) -> Deleted:
     """End your team: stop its members and cancel its open tasks."""
 
     def end(tx: Transaction) -> tuple[Team, list[SessionId]]:
-        team = crew.led_by(tx, call.session_id)
-        members = crew.members_of(tx, team).values()
+        team = member_records.led_by(tx, call.session_id)
+        members = member_records.members_of(tx, team).values()
         spawned = [each.session for each in members if each.kind == "spawned"]
-        board.cancel_open(tx, team)
+        task_records.cancel_open(tx, team)
         budget.drop_request(tx, team)
-        news.take(tx, team)
-        crew.disband(tx, team)
+        outbox.take(tx, team)
+        member_records.disband(tx, team)
         _silence(tx, team, spawned)
         for each in members:
             if each.kind == "enlisted":

@@ -5,9 +5,11 @@ from functools import cached_property
 from typing import Literal
 
 from dsh_switchboard.core.ids import ProcessId, SessionId
-from dsh_switchboard.features.teams import board, budget, crew
-from dsh_switchboard.features.teams.board import Task
-from dsh_switchboard.features.teams.crew import Member, Team
+from dsh_switchboard.features.teams.members import member_records
+from dsh_switchboard.features.teams.members.member_records import Member, Team
+from dsh_switchboard.features.teams.scheduler import budget
+from dsh_switchboard.features.teams.tasks import task_records
+from dsh_switchboard.features.teams.tasks.task_records import Task
 from dsh_switchboard.services import pauses
 from dsh_switchboard.services.authority import approvals
 from dsh_switchboard.services.authority.approvals import Approval
@@ -54,13 +56,13 @@ class Cause:
         return f"{self.code}:{self.since}"
 
 
-class Situation:
+class Snapshot:
     """A team as one transaction sees it."""
 
     def __init__(self, tx: Transaction, team: Team) -> None:
         self.tx, self.team = tx, team
-        self.members = crew.members_of(tx, team)
-        self.held = board.in_status(tx, team, board.HELD, _HELD_AT_MOST)
+        self.members = member_records.members_of(tx, team)
+        self.taken = task_records.in_status(tx, team, task_records.TAKEN, _HELD_AT_MOST)
         self._conditions: dict[str, Cause] = {}
 
     @cached_property
@@ -83,7 +85,7 @@ class Situation:
         return self.members[key].name if key in self.members else key or None
 
     def tasks_of(self, member: Member) -> list[Task]:
-        return [task for task in self.held if task.assignee == member.key]
+        return [task for task in self.taken if task.assignee == member.key]
 
     def host_of(self, member: Member) -> ProcessId | None:
         """The process in which it runs, or would be resumed."""
@@ -205,9 +207,11 @@ class Situation:
     def causes(self, tasks: list[Task], needs: dict[int, list[int]]) -> dict[int, Cause]:
         """For any open tasks. `needs` gives their dependencies."""
         blocked = [task for task in tasks if task.status == "pending" and task.blockers]
-        needed = board.numbered(self.tx, self.team, (n for t in blocked for n in needs[t.number]))
-        stuck = blocked and any(self.team.counts.get(status) for status in board.DEAD_ENDS)
-        dead_ends = board.dead_ends_above(self.tx, self.team) if stuck else {}
+        needed = task_records.numbered(
+            self.tx, self.team, (n for t in blocked for n in needs[t.number])
+        )
+        stuck = blocked and any(self.team.counts.get(status) for status in task_records.DEAD_ENDS)
+        dead_ends = task_records.dead_ends_above(self.tx, self.team) if stuck else {}
         found = {}
         for task in tasks:
             if task.status == "pending" and task.blockers:
@@ -218,6 +222,6 @@ class Situation:
                 else:
                     text = "it waits for " + ", ".join(f"t{n}" for n in unfinished[:10])
                     found[task.number] = Cause("dependency", text)
-            elif task.status in board.OPEN:
+            elif task.status in task_records.OPEN:
                 found[task.number] = self.cause(task)
         return found

@@ -1,8 +1,8 @@
 """Asking the person for more, once a team's budget is used up."""
 
 from dsh_switchboard.core.settings import Settings
-from dsh_switchboard.features.teams import crew
-from dsh_switchboard.features.teams.crew import Team
+from dsh_switchboard.features.teams.members import member_records
+from dsh_switchboard.features.teams.members.member_records import Team
 from dsh_switchboard.services import audit, usage
 from dsh_switchboard.services.authority import Need, approvals
 from dsh_switchboard.services.authority.approvals import Approval
@@ -23,7 +23,7 @@ def need(team: Team, wanted: int) -> Need:
 
 def raise_to(tx: Transaction, team: Team, wanted: int) -> None:
     drop_request(tx, team)
-    crew.change_team(tx, team, budget=wanted)
+    member_records.change_team(tx, team, budget=wanted)
     interruptions.release(tx)
     tx.notify(usage.TOPIC)
 
@@ -31,7 +31,7 @@ def raise_to(tx: Transaction, team: Team, wanted: int) -> None:
 def drop_request(tx: Transaction, team: Team) -> None:
     if team.approval:
         approvals.retract(tx, team.approval)
-        crew.change_team(tx, team, approval=None)
+        member_records.change_team(tx, team, approval=None)
 
 
 def review(tx: Transaction, team: Team, settings: Settings) -> Approval | None:
@@ -51,7 +51,7 @@ def review(tx: Transaction, team: Team, settings: Settings) -> Approval | None:
         # Nobody has a call to repeat, so the answer must not reach the captain as a notice.
         life = approvals.REQUEST_LIFE_MS
         approval = approvals.request(tx, team.captain, "team budget", [asked], awaited_ms=life)
-        crew.change_team(tx, team, approval=approval.id)
+        member_records.change_team(tx, team, approval=approval.id)
     if approval.status == "allowed":
         approvals.spend(tx, approval)
         raise_to(tx, team, wanted)

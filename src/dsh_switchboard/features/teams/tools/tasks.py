@@ -10,10 +10,13 @@ from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.text import digest
 from dsh_switchboard.core.tools import EVERYONE, TOP_LEVEL_AND_PEERS, tool
-from dsh_switchboard.features.teams import board, crew, dispatch, news, wording
-from dsh_switchboard.features.teams.board import HELD, NOBODY, Status, Task
-from dsh_switchboard.features.teams.crew import Member, Team
-from dsh_switchboard.features.teams.situation import Situation
+from dsh_switchboard.features.teams.diagnosis import Snapshot
+from dsh_switchboard.features.teams.members import member_records
+from dsh_switchboard.features.teams.members.member_records import Member, Team
+from dsh_switchboard.features.teams.notices import outbox, wording
+from dsh_switchboard.features.teams.scheduler import dispatch
+from dsh_switchboard.features.teams.tasks import task_records
+from dsh_switchboard.features.teams.tasks.task_records import NOBODY, TAKEN, Status, Task
 from dsh_switchboard.services import verification
 from dsh_switchboard.services.delivery import posting
 from dsh_switchboard.services.delivery.message import Message
@@ -50,7 +53,7 @@ class Added(Receipt):
 
 
 def _needed(tx: Transaction, team: Team, ids: list[str]) -> list[Task]:
-    found = {task.number: task for task in (board.get(tx, team, each) for each in ids)}
+    found = {task.number: task for task in (task_records.get(tx, team, each) for each in ids)}
     return [found[number] for number in sorted(found)]
 
 
@@ -60,8 +63,10 @@ def _fingerprint(new: NewTask, assignee: str, needed: list[Task]) -> str:
 
 
 def add(tx: Transaction, team: Team, new: NewTask, assignee: str, number: int) -> Task:
-    if sum(team.counts.values()) >= board.TASK_LIMIT:
-        raise Refusal("too-many-tasks", f"The team has {board.TASK_LIMIT:,} tasks, the limit.")
+    if sum(team.counts.values()) >= task_records.TASK_LIMIT:
+        raise Refusal(
+            "too-many-tasks", f"The team has {task_records.TASK_LIMIT:,} tasks, the limit."
+        )
     needed = _needed(tx, team, new.dependencies)
     task = Task(
         team=team.id,
@@ -73,7 +78,9 @@ def add(tx: Transaction, team: Team, new: NewTask, assignee: str, number: int) -
         changed_at=tx.now,
     )
     checks = [check.model_dump(exclude_none=True) for check in new.checks]
-    board.add(tx, team, task, board.Texts(new.description or "", checks=checks), needed)
+    task_records.add(
+        tx, team, task, task_records.Texts(new.description or "", checks=checks), needed
+    )
     return task
 
 
@@ -82,11 +89,11 @@ async def team_create_task(call: Call, args: NewTask) -> Added:
     """Add a task to your team. It is handed out once its dependencies are completed."""
 
     def create(tx: Transaction) -> Added:
-        team = crew.led_by(tx, call.session_id)
-        members = crew.members_of(tx, team)
-        assignee = crew.named(members, args.assignee).key if args.assignee else NOBODY
+        team = member_records.led_by(tx, call.session_id)
+        members = member_records.members_of(tx, team)
+        assignee = member_records.named(members, args.assignee).key if args.assignee else NOBODY
         fingerprint = _fingerprint(args, assignee, _needed(tx, team, args.dependencies))
-        if twin := board.open_twin(tx, team, fingerprint):
+        if twin := task_records.open_twin(tx, team, fingerprint):
             return Added(task_id=twin.id, team_name=team.name, existed=True)
         return Added(task_id=add(tx, team, args, assignee, team.next_task).id, team_name=team.name)
 
@@ -109,44 +116,44 @@ async def team_claim_task(call: Call, args: ClaimTask) -> Claimed:
     """Take a ready team task. The captain can claim for a member."""
 
     def run(tx: Transaction) -> Claimed:
-        team, caller = crew.require_seat(tx, call.session_id)
-        task = board.get(tx, team, args.task_id)
-        holder = _claim(Situation(tx, team), task, caller, args.member_id)
+        team, caller = member_records.require(tx, call.session_id)
+        task = task_records.get(tx, team, args.task_id)
+        holder = _claim(Snapshot(tx, team), task, caller, args.member_id)
         return Claimed(task_id=task.id, claimed_by=holder.name, team_name=team.name)
 
     return await call.store.write(run)
 
 
-def _claim(situation: Situation, task: Task, caller: Member, member_id: str | None) -> Member:
-    tx, team = situation.tx, situation.team
-    member = crew.named(situation.members, member_id or caller.key)
+def _claim(snapshot: Snapshot, task: Task, caller: Member, member_id: str | None) -> Member:
+    tx, team = snapshot.tx, snapshot.team
+    member = member_records.named(snapshot.members, member_id or caller.key)
     if caller.kind != "captain" and member.key != caller.key:
         raise Refusal("not-captain", "Only the captain can claim for another member.")
-    if task.status in HELD and task.assignee == member.key:
+    if task.status in TAKEN and task.assignee == member.key:
         return member
 
     def refusal(reason: str, why: str) -> Refusal:
         ready = [
-            *board.ready_for(tx, team, member.key),
-            *board.ready_for(tx, team, NOBODY, _IDS_SHOWN),
+            *task_records.ready_for(tx, team, member.key),
+            *task_records.ready_for(tx, team, NOBODY, _IDS_SHOWN),
         ]
         ids = [each.id for each in ready]
         message = f"{task.id} {why}. Ready instead: {', '.join(ids) or 'nothing'}."
-        holder = situation.name_of(task.assignee)
+        holder = snapshot.name_of(task.assignee)
         return Refusal(reason, message, status=task.status, assignee=holder, ready=ids)
 
-    if task.status in HELD:
-        raise refusal("already-claimed", f"is held: {situation.cause(task).text}")
+    if task.status in TAKEN:
+        raise refusal("already-claimed", f"is held: {snapshot.cause(task).text}")
     if task.status != "pending":
         raise refusal("not-pending", f"is {task.status}")
     if task.blockers:
-        cause = situation.causes([task], board.needs(tx, team, [task.number]))[task.number]
+        cause = snapshot.causes([task], task_records.needs(tx, team, [task.number]))[task.number]
         raise refusal("not-ready", f"is not ready: {cause.text}")
     if caller.kind != "captain" and task.assignee not in (NOBODY, member.key):
-        raise refusal("not-assignee", f"is assigned to {situation.name_of(task.assignee)}")
+        raise refusal("not-assignee", f"is assigned to {snapshot.name_of(task.assignee)}")
     if member.reserved_by and member.key != caller.key:
         raise refusal("member-starting", f"cannot go to {member.name}, which has not started yet")
-    dispatch.assign(situation, task, member, tell=member.key != caller.key)
+    dispatch.assign(snapshot, task, member, tell=member.key != caller.key)
     return member
 
 
@@ -174,17 +181,19 @@ async def team_update_task(call: Call, args: Update) -> Updated:
     def update(tx: Transaction) -> tuple[Updated, Message | None]:
         team, caller, task = _permitted(tx, call, args)
         if args.output:
-            board.set_output(tx, task, args.output)
+            task_records.set_output(tx, task, args.output)
         receipt = Updated(task_id=task.id, status=args.status, team_name=team.name)
         if args.status == "claimed":
             holder = task.assignee if caller.kind == "captain" else None
-            _claim(Situation(tx, team), task, caller, args.assignee or holder)
+            _claim(Snapshot(tx, team), task, caller, args.assignee or holder)
             return receipt, None
         if caller.offer == task.number:
-            task = board.get(tx, team, args.task_id)
-            _claim(Situation(tx, team), task, caller, None)
+            task = task_records.get(tx, team, args.task_id)
+            _claim(Snapshot(tx, team), task, caller, None)
         _move(tx, team, caller, task, args)
-        if args.status in board.DEAD_ENDS and (blocked := board.waiting_on(tx, team, task)):
+        if args.status in task_records.DEAD_ENDS and (
+            blocked := task_records.waiting_on(tx, team, task)
+        ):
             receipt.blocks = [each.id for each in blocked[:_IDS_SHOWN]]
         if caller.kind != "captain":
             _tell_captain(tx, team, caller, task, args.output, receipt.blocks)
@@ -199,8 +208,8 @@ async def team_update_task(call: Call, args: Update) -> Updated:
 
 
 def _permitted(tx: Transaction, call: Call, args: Update) -> tuple[Team, Member, Task]:
-    team, caller = crew.require_seat(tx, call.session_id)
-    task, is_captain = board.get(tx, team, args.task_id), caller.kind == "captain"
+    team, caller = member_records.require(tx, call.session_id)
+    task, is_captain = task_records.get(tx, team, args.task_id), caller.kind == "captain"
     replans = args.assignee is not None or args.dependencies is not None
     if replans and not is_captain:
         raise Refusal("not-captain", "Only the captain can change an assignee or dependencies.")
@@ -227,7 +236,9 @@ def _permitted(tx: Transaction, call: Call, args: Update) -> tuple[Team, Member,
 
 
 async def _run_checks(call: Call, args: Update) -> list[str]:
-    checks = await call.store.read(lambda tx: board.texts(tx, _permitted(tx, call, args)[2]).checks)
+    checks = await call.store.read(
+        lambda tx: task_records.texts(tx, _permitted(tx, call, args)[2]).checks
+    )
     results = []
     for check in checks:
         try:
@@ -242,27 +253,29 @@ async def _run_checks(call: Call, args: Update) -> list[str]:
 
 
 def _move(tx: Transaction, team: Team, caller: Member, task: Task, args: Update) -> None:
-    members = crew.members_of(tx, team)
-    holder = members.get(task.assignee) if task.status in HELD else None
+    members = member_records.members_of(tx, team)
+    holder = members.get(task.assignee) if task.status in TAKEN else None
     values: dict[str, object] = {"status": args.status}
     if args.status == "pending":
-        kept = NOBODY if task.status in HELD else task.assignee
-        values["assignee"] = crew.named(members, args.assignee).key if args.assignee else kept
+        kept = NOBODY if task.status in TAKEN else task.assignee
+        values["assignee"] = (
+            member_records.named(members, args.assignee).key if args.assignee else kept
+        )
         values["declined"] = [] if caller.kind == "captain" else [*task.declined, caller.key]
     if args.dependencies is not None:
         needed = _needed(tx, team, args.dependencies)
-        above = board.upstream(tx, team, [each.number for each in needed])
+        above = task_records.upstream(tx, team, [each.number for each in needed])
         if any(each.number == task.number for each in above):
             raise Refusal("dependency-cycle", f"That would make {task.id} wait for itself.")
-        board.set_needs(tx, team, task, needed)
-    if holder and args.status not in HELD:
+        task_records.set_needs(tx, team, task, needed)
+    if holder and args.status not in TAKEN:
         unread = dispatch.recall(tx, task.message)
         if holder.key != caller.key and not unread:
             text = f"The captain has set {task.id} to {args.status}. Stop working on it."
             posting.notify(tx, holder.session, text, wakes=False, tag=team.topic)
-    board.change(tx, team, task, **values)
+    task_records.change(tx, team, task, **values)
     if caller.cycle:
-        crew.change(tx, caller, cycle=None)
+        member_records.change(tx, caller, cycle=None)
 
 
 def _tell_captain(
@@ -273,12 +286,12 @@ def _tell_captain(
     output: str | None,
     blocks: list[str] | None,
 ) -> None:
-    if task.status in HELD:
+    if task.status in TAKEN:
         return
     event = "was given back" if task.status == "pending" else task.status
     text = f"{wording.label(task)} {event} ({caller.name})"
     text += f": {wording.quoted(output, 200)}" if output else ""
     text += f" It blocks {', '.join(blocks)}." if blocks else ""
-    news.add(tx, team, text, urgent=task.status in board.DEAD_ENDS)
-    if not board.open_count(team):
-        news.add(tx, team, f"All tasks are done: {wording.tally(team)}.", urgent=True)
+    outbox.add(tx, team, text, urgent=task.status in task_records.DEAD_ENDS)
+    if not task_records.open_count(team):
+        outbox.add(tx, team, f"All tasks are done: {wording.tally(team)}.", urgent=True)

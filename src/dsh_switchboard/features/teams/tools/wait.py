@@ -13,9 +13,11 @@ from dsh_switchboard.core.errors import SwitchboardError
 from dsh_switchboard.core.ids import PERSON, SWITCHBOARD
 from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.tools import EVERYONE, tool
-from dsh_switchboard.features.teams import board, crew, news
-from dsh_switchboard.features.teams.crew import Member
-from dsh_switchboard.features.teams.situation import Situation
+from dsh_switchboard.features.teams.diagnosis import Snapshot
+from dsh_switchboard.features.teams.members import member_records
+from dsh_switchboard.features.teams.members.member_records import Member
+from dsh_switchboard.features.teams.notices import outbox
+from dsh_switchboard.features.teams.tasks import task_records
 from dsh_switchboard.services.authority.asking import PEER_WAIT_SECONDS
 from dsh_switchboard.services.delivery import queue, reservations
 from dsh_switchboard.services.hub import Call
@@ -60,7 +62,7 @@ async def team_wait(call: Call, args: Wait) -> Woken:
         woken = woken or await _wait(call, me, since, seconds)
     finally:
         with anyio.CancelScope(shield=True):
-            await call.store.write(crew.change, me, wait_host=None)
+            await call.store.write(member_records.change, me, wait_host=None)
     if me.kind == "captain" and (lines := await call.store.write(_catch_up, call, me)):
         woken.news = lines
     return woken
@@ -70,21 +72,21 @@ def _begin(
     tx: Transaction, call: Call, args: Wait, seconds: int
 ) -> tuple[Member, Woken | None, int]:
     """Look first. One transaction, so of two waits on each other exactly the second is refused."""
-    team, me = crew.require_seat(tx, call.session_id)
-    members = crew.members_of(tx, team)
-    crew.change(
+    team, me = member_records.require(tx, call.session_id)
+    members = member_records.members_of(tx, team)
+    member_records.change(
         tx,
         me,
         wait_host=call.hub.process.id,
         wait_until=tx.now + seconds * SECOND_MS,
-        wait_member=crew.named(members, args.member_id).key if args.member_id else None,
-        wait_task=board.get(tx, team, args.task_id).number if args.task_id else None,
+        wait_member=member_records.named(members, args.member_id).key if args.member_id else None,
+        wait_task=task_records.get(tx, team, args.task_id).number if args.task_id else None,
     )
     woken = _look(tx, me, tx.now)
     if woken and woken.woken_by == "task-completed":
         woken.note = "The task was completed before the wait began."
     cycle = " → ".join(woken.cycle) if woken and woken.cycle else None
-    crew.change(tx, me, cycle=cycle, wait_host=None if woken else me.wait_host)
+    member_records.change(tx, me, cycle=cycle, wait_host=None if woken else me.wait_host)
     return me, woken, tx.now
 
 
@@ -116,69 +118,72 @@ def _has_target(member: Member) -> bool:
 
 def _catch_up(tx: Transaction, call: Call, me: Member) -> list[str]:
     """The captain is awake now, so what it would be woken for next goes into this receipt."""
-    team = crew.get(tx, me.team)
+    team = member_records.get(tx, me.team)
     if team.ended_at is None:
-        news.report_stalls(Situation(tx, team), call.hub.process.id)
-    return news.take(tx, team)
+        outbox.report_stalls(Snapshot(tx, team), call.hub.process.id)
+    return outbox.take(tx, team)
 
 
 def _look(tx: Transaction, me: Member, since: int) -> Woken | None:
-    team = crew.get(tx, me.team)
+    team = member_records.get(tx, me.team)
     if team.ended_at:
         return Woken(woken_by="team-deleted")
-    situation = Situation(tx, team)
+    snapshot = Snapshot(tx, team)
     return (
-        _task_ended(situation, me)
-        or _mail(situation, me, since)
-        or _deadlock(situation, me)
-        or _slot_needed(situation, me)
+        _task_ended(snapshot, me)
+        or _mail(snapshot, me, since)
+        or _deadlock(snapshot, me)
+        or _slot_needed(snapshot, me)
     )
 
 
-def _task_ended(situation: Situation, me: Member) -> Woken | None:
+def _task_ended(snapshot: Snapshot, me: Member) -> Woken | None:
     if me.wait_task is None:
         return None
     wanted = f"t{me.wait_task}"
-    unfinished = board.upstream(situation.tx, situation.team, [me.wait_task])
+    unfinished = task_records.upstream(snapshot.tx, snapshot.team, [me.wait_task])
     if not unfinished:
         return Woken(woken_by="task-completed", task_id=wanted)
     for task in unfinished:
         via = "" if task.id == wanted else f", and {wanted} depends on it"
-        if task.status in board.DEAD_ENDS:
-            output = board.texts(situation.tx, task).output
+        if task.status in task_records.DEAD_ENDS:
+            output = task_records.texts(snapshot.tx, task).output
             return Woken(
                 woken_by="task-failed" if task.status == "failed" else "task-cancelled",
                 task_id=task.id,
                 note=f"{task.id} is {task.status}{via}. {(output or '')[:2000]}".strip(),
             )
-        if task.status in board.HELD and (cause := situation.cause(task)).code == "turn-error":
+        if (
+            task.status in task_records.TAKEN
+            and (cause := snapshot.cause(task)).code == "turn-error"
+        ):
             note = f"{task.id} is not moving{via}: {cause.text}"
             return Woken(woken_by="task-stalled", task_id=task.id, note=note)
     return None
 
 
-def _mail(situation: Situation, me: Member, since: int) -> Woken | None:
+def _mail(snapshot: Snapshot, me: Member, since: int) -> Woken | None:
     """Mail counts once the next request is sure to hold it, or a peer could collect it."""
-    tx = situation.tx
-    if situation.is_peer(me):
-        peer = situation.sessions[me.session]
+    tx = snapshot.tx
+    if snapshot.is_peer(me):
+        peer = snapshot.sessions[me.session]
         ready = [
             message
             for message in queue.in_line(tx, me.session, reservations.WINDOW)
             if message.passes_pause
-            or not situation.holds.pauses.between(message.sender, peer, message.domain)
+            or not snapshot.holds.pauses.between(message.sender, peer, message.domain)
         ]
     else:
         ready = [each for each in queue.handed_over(tx, me.session) if each.status == "delivered"]
-    awaited = situation.members.get(me.wait_member or "")
-    heard = (situation.team.captain, PERSON, SWITCHBOARD, awaited and awaited.session)
+    awaited = snapshot.members.get(me.wait_member or "")
+    heard = (snapshot.team.captain, PERSON, SWITCHBOARD, awaited and awaited.session)
     for message in ready:
         # A followup stays unread until the turn ends, and must not end every wait until then.
-        fresh = message.mode == "steer" or message.changed_at >= since or situation.is_peer(me)
+        fresh = message.mode == "steer" or message.changed_at >= since or snapshot.is_peer(me)
         wanted = awaited is None or message.sender in heard
         if (message.wakes and fresh and wanted) or len(ready) >= reservations.WINDOW:
             woken = Woken(woken_by="message", from_=message.sender)
-            if situation.is_peer(me):
+            if snapshot.is_peer(me):
                 woken.note = "Read it with mailbox_check."
             elif message.mode == "followup":
                 woken.note = "End your turn to read it."
@@ -186,18 +191,18 @@ def _mail(situation: Situation, me: Member, since: int) -> Woken | None:
     return None
 
 
-def _deadlock(situation: Situation, me: Member) -> Woken | None:
+def _deadlock(snapshot: Snapshot, me: Member) -> Woken | None:
     if not _has_target(me):
         return None
-    waiters = {m.key: m for m in situation.members.values() if situation.is_waiting(m)}
+    waiters = {m.key: m for m in snapshot.members.values() if snapshot.is_waiting(m)}
     # A wait ends by either of its targets. A task needs every holder on the way to it.
     targets = {
         key: [
             *([[m.wait_member]] if m.wait_member else []),
-            *([_holders(situation, m.wait_task)] if m.wait_task else []),
+            *([_holders(snapshot, m.wait_task)] if m.wait_task else []),
         ]
         for key, m in (waiters | {me.key: me}).items()
-        if _has_target(m) and not _mail(situation, m, situation.tx.now)
+        if _has_target(m) and not _mail(snapshot, m, snapshot.tx.now)
     }
     stuck = set(targets)
     while free := {key for key in stuck if not all(stuck & set(way) for way in targets[key])}:
@@ -207,28 +212,28 @@ def _deadlock(situation: Situation, me: Member) -> Woken | None:
     cycle = [me.key]
     while len(cycle) == len(set(cycle)):
         cycle.append(next(key for key in targets[cycle[-1]][0] if key in stuck))
-    names = [situation.members[key].name for key in cycle]
+    names = [snapshot.members[key].name for key in cycle]
     note = f"This wait could never end: {' → '.join(names)}. Write to them, or do your part first."
     return Woken(woken_by="deadlock", cycle=names, note=note)
 
 
-def _holders(situation: Situation, number: int) -> list[str]:
-    busy = {task.assignee for task in situation.held}
-    unfinished = board.upstream(situation.tx, situation.team, [number])
+def _holders(snapshot: Snapshot, number: int) -> list[str]:
+    busy = {task.assignee for task in snapshot.taken}
+    unfinished = task_records.upstream(snapshot.tx, snapshot.team, [number])
     return [task.assignee for task in unfinished if task.assignee in busy]
 
 
-def _slot_needed(situation: Situation, me: Member) -> Woken | None:
+def _slot_needed(snapshot: Snapshot, me: Member) -> Woken | None:
     """A waiting subagent keeps one of dsh's slots, though mail would resume it just as well."""
     if me.kind != "spawned" or me.wait_task:
         return None
-    for member in situation.workers:
-        session = situation.sessions.get(member.session)
+    for member in snapshot.workers:
+        session = snapshot.sessions.get(member.session)
         if member.rights and not (session and session.live):
-            queued = queue.in_line(situation.tx, member.session, 1)
+            queued = queue.in_line(snapshot.tx, member.session, 1)
             since = member.created_at if member.reserved_by else queued and queued[0].created_at
-            starting = situation.condition(member).code == "starting"
-            if starting and since and since + _STARVED_MS <= situation.tx.now:
+            starting = snapshot.condition(member).code == "starting"
+            if starting and since and since + _STARVED_MS <= snapshot.tx.now:
                 note = (
                     f"{member.name} needs your place in dsh. End your turn: mail will resume you."
                 )

@@ -10,10 +10,11 @@ from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.core.receipts import PAGE_LIMIT, Receipt, leading, page_of, size_of
 from dsh_switchboard.core.text import one_line, shorten
 from dsh_switchboard.core.tools import EVERYONE, tool
-from dsh_switchboard.features.teams import board, crew
-from dsh_switchboard.features.teams.board import Status, Task
-from dsh_switchboard.features.teams.crew import Member
-from dsh_switchboard.features.teams.situation import Code, Situation
+from dsh_switchboard.features.teams.diagnosis import Code, Snapshot
+from dsh_switchboard.features.teams.members import member_records
+from dsh_switchboard.features.teams.members.member_records import Member
+from dsh_switchboard.features.teams.tasks import task_records
+from dsh_switchboard.features.teams.tasks.task_records import Status, Task
 from dsh_switchboard.services import usage
 from dsh_switchboard.services.delivery import queue
 from dsh_switchboard.services.hub import Call
@@ -39,7 +40,7 @@ class Row(Receipt):
     next_offset: int | None = None
 
 
-class Seat(Receipt):
+class MemberRow(Receipt):
     id: str
     session_id: SessionId
     role: str
@@ -65,25 +66,25 @@ class TeamStatus(Receipt):
     you_are_captain: bool | None = None
     counts: dict[str, int] | None = None
     tokens: Tokens | None = None
-    members: list[Seat] | None = None
+    members: list[MemberRow] | None = None
     tasks: list[Row] | None = None
     inbox: list[dict[str, object]] | None = None
 
 
-def most_telling(situation: Situation, most: int = TASKS_SHOWN) -> list[Task]:
+def most_telling(snapshot: Snapshot, most: int = TASKS_SHOWN) -> list[Task]:
     """Every task if they are few; otherwise those in hand or failed, then those to come."""
-    order: tuple[Status, ...] = (*board.HELD, "failed", "pending", "completed", "cancelled")
-    found = board.in_status(situation.tx, situation.team, order, most)
+    order: tuple[Status, ...] = (*task_records.TAKEN, "failed", "pending", "completed", "cancelled")
+    found = task_records.in_status(snapshot.tx, snapshot.team, order, most)
     return sorted(found, key=lambda task: task.number)
 
 
-def rows(situation: Situation, tasks: list[Task]) -> list[Row]:
-    tx, team, numbers = situation.tx, situation.team, [task.number for task in tasks]
+def rows(snapshot: Snapshot, tasks: list[Task]) -> list[Row]:
+    tx, team, numbers = snapshot.tx, snapshot.team, [task.number for task in tasks]
     needs, previews = (
-        board.needs(tx, team, numbers),
-        board.previews(tx, team, numbers, _PREVIEW + 1),
+        task_records.needs(tx, team, numbers),
+        task_records.previews(tx, team, numbers, _PREVIEW + 1),
     )
-    causes = situation.causes(tasks, needs)
+    causes = snapshot.causes(tasks, needs)
 
     def row(task: Task) -> Row:
         texts = previews[task.number]
@@ -91,7 +92,7 @@ def rows(situation: Situation, tasks: list[Task]) -> list[Row]:
             id=task.id,
             title=task.title,
             description=shorten(texts.description, _PREVIEW),
-            assignee=situation.name_of(task.assignee),
+            assignee=snapshot.name_of(task.assignee),
             dependencies=[f"t{number}" for number in needs[task.number]],
             status=task.status,
             output=texts.output and shorten(texts.output, _PREVIEW),
@@ -104,29 +105,29 @@ def rows(situation: Situation, tasks: list[Task]) -> list[Row]:
     return [row(task) for task in tasks]
 
 
-def spending(situation: Situation) -> tuple[Tokens, list[Seat]]:
-    uses, by_model = usage.uses(situation.tx, situation.team.id), Counter[str]()
-    by_member = {member.session: Counter[str]() for member in situation.workers}
+def spending(snapshot: Snapshot) -> tuple[Tokens, list[MemberRow]]:
+    uses, by_model = usage.uses(snapshot.tx, snapshot.team.id), Counter[str]()
+    by_member = {member.session: Counter[str]() for member in snapshot.workers}
     for use in uses:
         by_model[use.route] += use.tokens
         by_member.get(use.member, Counter())[use.route] += use.tokens
 
-    def seat(member: Member) -> Seat:
-        session = situation.sessions.get(member.session)
+    def seat(member: Member) -> MemberRow:
+        session = snapshot.sessions.get(member.session)
         live = session is not None and session.live
-        working = session is not None and situation.holds.is_working(session)
-        return Seat(
+        working = session is not None and snapshot.holds.is_working(session)
+        return MemberRow(
             id=member.name,
             session_id=member.session,
             role=member.role,
             status="running" if working else "idle" if live else "offline",
-            state=situation.condition(member).code,
+            state=snapshot.condition(member).code,
             last_words=member.last_words and one_line(member.last_words, 200),
             tokens=by_member[member.session],
         )
 
-    tokens = Tokens(spent=by_model.total(), budget=situation.team.budget, by_model=by_model)
-    return tokens, [seat(member) for member in situation.workers]
+    tokens = Tokens(spent=by_model.total(), budget=snapshot.team.budget, by_model=by_model)
+    return tokens, [seat(member) for member in snapshot.workers]
 
 
 class Which(Arguments):
@@ -139,11 +140,11 @@ async def team_status(call: Call, args: Which) -> TeamStatus:
     """Show your team: members, tokens, tasks, and why each open task waits."""
 
     def look(tx: Transaction) -> TeamStatus:
-        me = crew.seat_of(tx, call.session_id)
+        me = member_records.of_session(tx, call.session_id)
         if me is None:
             return TeamStatus(in_team=False, note="You are in no team. team_create starts one.")
-        situation = Situation(tx, crew.get(tx, me.team))
-        team = situation.team
+        snapshot = Snapshot(tx, member_records.get(tx, me.team))
+        team = snapshot.team
         status = TeamStatus(
             in_team=True,
             team_id=team.id,
@@ -152,14 +153,14 @@ async def team_status(call: Call, args: Which) -> TeamStatus:
             you_are_captain=me.kind == "captain",
         )
         if args.task_id:
-            status.tasks = [_whole(situation, board.get(tx, team, args.task_id), args.offset)]
+            status.tasks = [_whole(snapshot, task_records.get(tx, team, args.task_id), args.offset)]
             return status
         status.goal, status.counts = shorten(team.goal, 300), team.counts
-        status.tokens, status.members = spending(situation)
-        status.inbox = _inbox(situation, me)
-        page = board.after(tx, team, args.offset, TASKS_SHOWN) if args.offset else None
-        tasks = most_telling(situation) if page is None else page
-        status.tasks = page_of(rows(situation, tasks), PAGE_LIMIT - size_of(status))
+        status.tokens, status.members = spending(snapshot)
+        status.inbox = _inbox(snapshot, me)
+        page = task_records.after(tx, team, args.offset, TASKS_SHOWN) if args.offset else None
+        tasks = most_telling(snapshot) if page is None else page
+        status.tasks = page_of(rows(snapshot, tasks), PAGE_LIMIT - size_of(status))
         status.note = "Texts are cut: taskId shows one task whole."
         if len(status.tasks) < sum(team.counts.values()):
             status.note += " Not all tasks are listed: offset n lists those after tn."
@@ -168,9 +169,9 @@ async def team_status(call: Call, args: Which) -> TeamStatus:
     return await call.store.read(look)
 
 
-def _whole(situation: Situation, task: Task, offset: int) -> Row:
+def _whole(snapshot: Snapshot, task: Task, offset: int) -> Row:
     """From `offset` in the description followed by the output, as far as one result holds."""
-    (row,), texts = rows(situation, [task]), board.texts(situation.tx, task)
+    (row,), texts = rows(snapshot, [task]), task_records.texts(snapshot.tx, task)
     row.checks = texts.checks
     both = texts.description + (texts.output or "")
     part = leading(both[offset:], PAGE_LIMIT - size_of(row))
@@ -181,9 +182,9 @@ def _whole(situation: Situation, task: Task, offset: int) -> Row:
     return row
 
 
-def _inbox(situation: Situation, me: Member) -> list[dict[str, object]]:
+def _inbox(snapshot: Snapshot, me: Member) -> list[dict[str, object]]:
     """Shown, not taken. Mail that a pause holds is not shown."""
-    tx, session = situation.tx, situation.sessions.get(me.session)
+    tx, session = snapshot.tx, snapshot.sessions.get(me.session)
     unread = [*queue.handed_over(tx, me.session), *queue.in_line(tx, me.session, _INBOX_SHOWN)]
     return [
         {
@@ -194,5 +195,5 @@ def _inbox(situation: Situation, me: Member) -> list[dict[str, object]]:
         }
         for each in unread[:_INBOX_SHOWN]
         if each.status != "pending"
-        or not situation.holds.pauses.between(each.sender, session, each.domain)
+        or not snapshot.holds.pauses.between(each.sender, session, each.domain)
     ]

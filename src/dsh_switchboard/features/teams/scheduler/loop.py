@@ -9,9 +9,13 @@ import anyio
 
 from dsh_switchboard.core.clock import SECOND_MS
 from dsh_switchboard.core.ids import SessionId
-from dsh_switchboard.features.teams import board, budget, crew, dispatch, hiring, news, watch
-from dsh_switchboard.features.teams.crew import Member, Team
-from dsh_switchboard.features.teams.situation import Situation
+from dsh_switchboard.features.teams import host_sync
+from dsh_switchboard.features.teams.diagnosis import Snapshot
+from dsh_switchboard.features.teams.members import member_records, spawning
+from dsh_switchboard.features.teams.members.member_records import Member, Team
+from dsh_switchboard.features.teams.notices import outbox
+from dsh_switchboard.features.teams.scheduler import budget, dispatch
+from dsh_switchboard.features.teams.tasks import task_records
 from dsh_switchboard.host.sessions import HostStarted, RunningChanged, SessionLoaded, TurnEnded
 from dsh_switchboard.host.wire import Event
 from dsh_switchboard.services.authority.approvals import REQUEST_LIFE_MS, Approval
@@ -36,28 +40,28 @@ class _Round:
 
 def _conduct(tx: Transaction, hub: Hub) -> _Round:
     this = _Round()
-    for team in crew.present_in(tx, hub.process.id, tx.now):
+    for team in member_records.present_in(tx, hub.process.id, tx.now):
         if team.ended_at:
             continue
         this.teams += 1
         question = budget.review(tx, team, hub.settings)
-        situation = Situation(tx, team)
-        dispatch.advance(situation)
-        news.report_stalls(situation, hub.process.id)
-        if board.open_count(team):  # Stalls and offers come due with no change in the store.
+        snapshot = Snapshot(tx, team)
+        dispatch.advance(snapshot)
+        outbox.report_stalls(snapshot, hub.process.id)
+        if task_records.open_count(team):  # Stalls and offers come due with no change in the store.
             this.seconds = min(this.seconds, _RECHECK_SECONDS)
-        if due := news.flush(tx, team):
+        if due := outbox.flush(tx, team):
             this.seconds = min(this.seconds, (due - tx.now) / SECOND_MS)
-        if situation.host_of(situation.members[crew.CAPTAIN]) == hub.process.id:
+        if snapshot.host_of(snapshot.members[member_records.CAPTAIN]) == hub.process.id:
             this.questions += [question] if question else []
-            foreign = (m for m in situation.workers if m.reserved_by not in (None, hub.process.id))
+            foreign = (m for m in snapshot.workers if m.reserved_by not in (None, hub.process.id))
             this.unsettled += [(team, member) for member in foreign]
     return this
 
 
 async def run(hub: Hub) -> None:
     def teams_here(tx: Transaction) -> list[Team] | None:
-        return crew.present_in(tx, hub.process.id, tx.now) or None
+        return member_records.present_in(tx, hub.process.id, tx.now) or None
 
     while True:
         # A process with no team must not pay for a round at each message.
@@ -75,9 +79,9 @@ async def _keep_conducting(hub: Hub, changes: Subscription) -> None:
         while True:
             await hub.events.caught_up()
             this = await hub.store.write(_conduct, hub)
-            await watch.push(hub)
+            await host_sync.push(hub)
             for team, member in this.unsettled:
-                await hiring.recover(hub, team, member)
+                await spawning.recover(hub, team, member)
             for question in this.questions:
                 if question.id not in shown:
                     shown.add(question.id)
@@ -91,9 +95,9 @@ async def _keep_conducting(hub: Hub, changes: Subscription) -> None:
 
 async def _note_turn(hub: Hub, session_id: SessionId, **values: object) -> None:
     def note(tx: Transaction, member: Member) -> None:
-        crew.change(tx, member, turn_at=tx.now, turn_host=hub.process.id, **values)
+        member_records.change(tx, member, turn_at=tx.now, turn_host=hub.process.id, **values)
 
-    if member := await hub.store.read(crew.seat_of, session_id):
+    if member := await hub.store.read(member_records.of_session, session_id):
         await hub.store.write(note, member)
 
 
@@ -110,15 +114,19 @@ async def _ended(hub: Hub, event: TurnEnded) -> None:
 
 
 async def _started(hub: Hub, event: HostStarted) -> None:
-    await hub.store.write(crew.forget_calls, hub.process.id)
-    await watch.push(hub)
+    await hub.store.write(member_records.forget_calls, hub.process.id)
+    await host_sync.push(hub)
 
 
 async def _loaded(hub: Hub, event: SessionLoaded) -> None:
     """Before the courier hears of it, so that no resumed member's turn end wakes its captain."""
-    seat = None if event.session.parent else await hub.store.read(crew.seat_of, event.session.id)
+    seat = (
+        None
+        if event.session.parent
+        else await hub.store.read(member_records.of_session, event.session.id)
+    )
     if seat:
-        await watch.push(hub)
+        await host_sync.push(hub)
 
 
 HANDLERS: dict[type[Event], Callable[[Hub, Any], Awaitable[object]]] = {

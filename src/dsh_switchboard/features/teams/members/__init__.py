@@ -1,0 +1,1 @@
+"""Members: their records, and starting and stopping their sessions."""

@@ -1,0 +1,1 @@
+"""What members and captains are told, and when."""

@@ -1,0 +1,1 @@
+"""Tasks: their records, the rules for changing them, and their history."""

@@ -1,0 +1,1 @@
+"""What a model sees: the team tools, with their arguments and receipts."""
