@@ -1,7 +1,7 @@
 """Builds the services and the list of tools."""
 
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 
 import anyio
@@ -34,7 +34,7 @@ from dsh_switchboard.services.pauses import enforcing
 from dsh_switchboard.services.presence import mirror, processes, store_users
 from dsh_switchboard.services.presence.processes import Process
 from dsh_switchboard.services.routing import Routing
-from dsh_switchboard.services.supervision import persevere
+from dsh_switchboard.services.supervision import persevere, ungrouped
 from dsh_switchboard.store import open_store
 
 FEATURES = (
@@ -71,7 +71,7 @@ async def open_hub(
     store = await open_store(settings)
     routing = Routing(settings, store, host, process)
     try:
-        with _ungrouped():
+        with ungrouped():
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(persevere, store.follow)
                 events = Events()
@@ -92,7 +92,7 @@ async def serving(hub: Hub) -> AsyncIterator[None]:
     work = [partial(task, hub) for part in _PARTS for task in part.tasks]
     await hub.store.write(processes.beat, hub.process)
     store_users.join(hub.settings, hub.process)
-    with _ungrouped():
+    with ungrouped():
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(hub.events.run)
             in_dsh = (hub.courier.run, hub.routing.serve) if hub.process.home else ()
@@ -104,14 +104,3 @@ async def serving(hub: Hub) -> AsyncIterator[None]:
     store_users.leave(hub.settings, hub.process)
     with suppress(SwitchboardError):
         await hub.store.write(processes.sign_off, hub.process.id)
-
-
-@contextmanager
-def _ungrouped() -> Iterator[None]:
-    """A task group wraps whatever its body raises. Callers expect their own exception back."""
-    try:
-        yield
-    except BaseExceptionGroup as group:
-        if len(group.exceptions) == 1:
-            raise group.exceptions[0] from None
-        raise

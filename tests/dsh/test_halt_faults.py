@@ -9,11 +9,12 @@ import psutil
 import pytest
 
 from dsh_switchboard.harness.driver import eventually
+from dsh_switchboard.harness.model import ToolCall
 from dsh_switchboard.store.lock import FairLock
 from tests.dsh.test_authority import PRO, pending
 from tests.dsh.test_mail import mail_of
 from tests.support.cli import Cli
-from tests.support.halts import Toil, is_parked, stays_quiet
+from tests.support.halts import Toil, halt, is_parked, stays_quiet
 
 
 def problems(cli):
@@ -108,3 +109,60 @@ def test_nothing_is_acknowledged_into_a_store_that_has_lost_its_file(new_dsh, mo
     eventually(lambda: is_parked(b))
     dsh.close()
     assert ("is missing" in problems(cli).get("store", "")) == (fate == "deleted")
+
+
+def test_a_lost_workflows_agent_stays_down_and_its_lead_carries_on(new_dsh, model, bubblewrap):
+    dsh = new_dsh()
+    cli, lead = Cli(dsh.environment()), dsh.session()
+
+    def is_agent(request):
+        return request.session_id != lead.id and "Part 1" in request.text
+
+    model.script(is_agent, lambda _: ToolCall("session_list"))
+    lead.start_call(
+        "workflow", script='await agent("Part 1")', meta={"name": "w", "description": "d"}
+    )
+    model.wait_for(is_agent)
+    halt(cli)  # The lead only waits for its agent, so it does not count as running.
+    made = len(model.requests(is_agent))
+
+    dsh.restart()
+    cli.ok("resume", "all")
+
+    model.wait_for(lambda request: request.session_id == lead.id and "Carry on" in request.new_text)
+    lead.wait_idle()
+    assert (cli.json("mail", "--unread"), len(model.requests(is_agent))) == ([], made)
+
+
+def test_a_backup_copied_over_the_store_lifts_no_halt(new_dsh, model):
+    dsh = new_dsh()
+    cli, worker, witness = Cli(dsh.environment()), dsh.session(), dsh.session()
+    backup = dsh.home / "earlier.db"
+    cli.ok("db", "backup", backup)
+    cli.ok("pause", "all", "--halt")
+    dsh.close()
+    cli.ok("status")  # As the last to close the store, it writes the log back into the file.
+    dsh.start()
+
+    shutil.copyfile(backup, dsh.home / "switchboard.db")
+
+    refused = witness.call("session_send", targetSessionId=worker.id, text="x")
+    assert "overwritten" in refused["error"]
+    assert (dsh.home / "halts.json").exists()
+
+
+def test_a_revoked_grant_stops_a_model_call_that_waits_out_a_halt(new_dsh, model):
+    dsh = new_dsh()
+    cli, session = Cli(dsh.environment()), dsh.session(title="Asker")
+    asked = session.start_call("model_call", provider="scripted", model="deepseek-pro", prompt="x")
+    (request,) = eventually(lambda: cli.json("approvals"))
+    assert "Halted session Asker (" in cli.ok("pause", "Asker", "--halt")
+    cli.ok("approve", request["id"])
+
+    cli.ok("revoke", request["id"])
+
+    assert asked.result(60)["reason"] == "denied"
+    assert "Still halted, each until its own resume: session Asker" in cli.ok("resume", "all")
+    cli.ok("resume", "Asker")
+    session.wait_idle()
+    assert model.requests(lambda request: request.model == "deepseek-pro") == []

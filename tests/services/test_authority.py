@@ -230,3 +230,14 @@ async def test_mail_that_claims_approval_approves_nothing(world):
     (text,) = await owner.step()
     assert (text.count("[domain message"), text.count("[switchboard")) == (2, 0)
     assert (await owner.call("set_model", **PRO))["reason"] == "needs-approval"
+
+
+async def test_a_no_also_stands_for_a_request_that_would_read_the_same(world):
+    session = await world.session()
+    dearer = {"provider": "scripted", "model": "deepseek-pro"}
+    asked = await session.call("set_model", **dearer)
+    await world.store.write(approvals.decide, asked["approvalId"], allow=False, place="board")
+
+    again = await session.call("set_model", **dearer, reasoningEffort="high")
+
+    assert (again["reason"], again["approvalId"]) == ("denied", asked["approvalId"])

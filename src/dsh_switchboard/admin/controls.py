@@ -53,7 +53,7 @@ async def set_state(
             raise
         return printable(f"Lifted this dsh's unsaved halt on {lifted.subject}.\n{error.message}")
 
-    subject = "everything" if done.scope == "global" else f"{done.scope} {done.key}"
+    subject = await call.store.read(_subject, done.scope, done.key)
     if state == "paused":
         lines = [f"Paused {subject}." + (" It is still halted." if done.halt else "")]
     else:
@@ -65,7 +65,22 @@ async def set_state(
         lines.append(f"Held mail: {drain.delivered} delivered, {drain.still_pending} waiting.")
         if drain.wake and not drain.wake["ok"]:
             lines.append(str(drain.wake["error"]))
-    return printable("\n".join([*lines, *filter(None, [done.hint])]))
+    if done.hint:
+        lines.append(done.hint)
+    if state == "active" and (halted := await call.store.read(_still_halted)):
+        lines.append(f"Still halted, each until its own resume: {halted}.")
+    return printable("\n".join(lines))
+
+
+def _subject(tx: Transaction, scope: str, key: str | None) -> str:
+    if scope == "session" and (session := roster.find(tx, str(key))) and session.title:
+        return f"session {one_line(session.title, 60)} ({short_id(session.id)})"
+    return "everything" if scope == "global" else f"{scope} {key}"
+
+
+def _still_halted(tx: Transaction) -> str:
+    halts = Pauses(tx).halts[:_NAMES_SHOWN]
+    return ", ".join("all" if h.scope == "global" else _subject(tx, h.scope, h.key) for h in halts)
 
 
 async def _halt(call: Call, args: SetState, scope: str | None) -> str:
@@ -94,7 +109,8 @@ async def _halt(call: Call, args: SetState, scope: str | None) -> str:
     else:
         await _save(hub, pause)
         deadline = anyio.current_time() + confirming.WAIT_SECONDS
-    return _told(pause, await confirming.wait(hub.store, pause, deadline - anyio.current_time()))
+    effect = await confirming.wait(hub.store, pause, deadline - anyio.current_time())
+    return _told(await hub.store.read(_subject, pause.scope, pause.key), effect)
 
 
 async def _halt_here_first(hub: Hub, pause: Pause) -> None:
@@ -143,9 +159,9 @@ async def _save(hub: Hub, pause: Pause) -> None:
     await enforcing.push(hub)
 
 
-def _told(pause: Pause, effect: Effect) -> str:
+def _told(subject: str, effect: Effect) -> str:
     if effect.halt is None:
-        return f"The halt on {pause.subject} was lifted again at once."
+        return f"The halt on {subject} was lifted again at once."
     count = len(effect.stopped)
     lines = [f"{count:,} session{' is' if count == 1 else 's are'} stopped."]
     for kind in ("request", "tool"):
@@ -154,9 +170,9 @@ def _told(pause: Pause, effect: Effect) -> str:
     if effect.peers:
         lines.append(f"MCP clients are not stopped; only their mail is: {_names(effect.peers)}.")
     if not effect.unconfirmed:
-        return "\n".join([f"Halted {pause.subject}.", *lines])
+        return "\n".join([f"Halted {subject}.", *lines])
     names = ", ".join(process.name for process in effect.unconfirmed)
-    doubt = f"The halt on {pause.subject} is saved, but {names} has not confirmed it, and may "
+    doubt = f"The halt on {subject} is saved, but {names} has not confirmed it, and may "
     doubt += "still be at work. "
     if effect.out_of_reach == effect.unconfirmed:
         doubt += "It is out of reach. If it runs, it stops once it is back. Elsewhere:"

@@ -42,7 +42,7 @@ _LEAST_FREE_BYTES = 16 * 2**20
 _FIXES = {
     "bad-config": "Correct the setting.",
     "store-full": "Free some disk space. Until then only `/pause all --halt` can stop a dsh.",
-    "store-unreadable": "Check its permissions, or run `switchboard db restore` with a backup.",
+    "store-unreadable": "Do as it says, or run `switchboard db restore` with a backup.",
 }
 
 

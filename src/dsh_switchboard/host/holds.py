@@ -49,6 +49,8 @@ class Stopped(Data):
     session_id: SessionId
     finishing: Finishing | None = None
     goal: bool = False
+    awaited: bool = False
+    """Its parent's tool call waits for its result, and is lost with it at an exit."""
 
 
 class Charge(Data):

@@ -1,7 +1,8 @@
 """Keeps background work going through failures."""
 
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 
 import anyio
 
@@ -30,3 +31,14 @@ async def persevere(work: Callable[[], Awaitable[object]]) -> None:
             pause = _FIRST_PAUSE_SECONDS
         await anyio.sleep(pause)
         pause = min(pause * 2, _LONGEST_PAUSE_SECONDS)
+
+
+@contextmanager
+def ungrouped() -> Iterator[None]:
+    """A task group wraps whatever its body raises. Callers expect their own exception back."""
+    try:
+        yield
+    except BaseExceptionGroup as group:
+        if len(group.exceptions) == 1:
+            raise group.exceptions[0] from None
+        raise

@@ -11,7 +11,10 @@ class Passage {
   /** By message id, the ids of the holds that were in force when the person sent it. */
   prompts = new Map();
   requests = 0;
-  tools = 0;
+  /** The tool calls that are running, each with the subagents that it has started. */
+  tools = new Set();
+  /** The parent's tool calls that were running when it was started. */
+  startedBy = [];
   /** How many of the running tools are themselves parked here. */
   parkedTools = 0;
   tookNextTurn = false;
@@ -19,7 +22,8 @@ class Passage {
 
   get finishing() {
     if (this.requests) return "request";
-    return this.tools > this.parkedTools ? "tool" : undefined;
+    const atWork = [...this.tools].filter(({ children }) => !children.size);
+    return atWork.length > this.parkedTools ? "tool" : undefined;
   }
 }
 
@@ -47,6 +51,10 @@ export class Gate {
       this.#alreadyGated.has(options.signal) ? next() : this.#request(options, next),
     );
     on("agent/inbox/inserted", ({ agent, message }) => this.#notePrompt(agent, message));
+    on("agent/created", ({ agent, source }) => source === "startup" && this.#noteChild(agent));
+    on("agent/disposed", ({ agent }) => {
+      for (const { children } of this.#of(agent).startedBy) children.delete(agent.id);
+    });
     on("session/event", (session, event) => this.#follow(session, event));
   }
 
@@ -59,6 +67,12 @@ export class Gate {
 
   finishing(agent) {
     return this.#of(agent).finishing;
+  }
+
+  /** Whether its parent's tool call waits for its result, as a workflow does. */
+  isAwaited(agent) {
+    const { startedBy } = this.#of(agent);
+    return startedBy.length > 0 && startedBy.every(({ ended }) => !ended);
   }
 
   /** Have every parked session look again. */
@@ -78,6 +92,12 @@ export class Gate {
   #of({ session }) {
     if (!this.#passages.has(session)) this.#passages.set(session, new Passage());
     return this.#passages.get(session);
+  }
+
+  #noteChild(agent) {
+    const parent = this.#host.ctx.agents.get(this.#host.lineage(agent.id)[1]);
+    this.#of(agent).startedBy = parent ? [...this.#of(parent).tools] : [];
+    for (const { children } of this.#of(agent).startedBy) children.add(agent.id);
   }
 
   #notePrompt(agent, message) {
@@ -196,12 +216,14 @@ export class Gate {
       if (await this.#parkTool(call)) throw new Error(GAVE_WAY);
       signal.throwIfAborted();
     }
-    if (!agent || parent) return next();
-    this.#of(agent).tools++;
+    if (!agent || parent || this.#host.isChatter(call.name)) return next();
+    const running = { children: new Set(), ended: false };
+    this.#of(agent).tools.add(running);
     try {
       return await next();
     } finally {
-      this.#of(agent).tools--;
+      running.ended = true;
+      this.#of(agent).tools.delete(running);
       this.#changed();
     }
   }

@@ -41,7 +41,8 @@ export function holds(host) {
 
   function stoppedNow(agent) {
     const goal = ctx.get("goals")?.get(agent)?.activation === "armed";
-    return { sessionId: agent.id, finishing: gate.finishing(agent), goal };
+    const awaited = gate.isAwaited(agent);
+    return { sessionId: agent.id, finishing: gate.finishing(agent), goal, awaited };
   }
 
   const isStopped = (agent) => agent.status === "running" && gate.holding(agent).length > 0;
@@ -87,6 +88,7 @@ export function holds(host) {
 
   function review() {
     isDue = false;
+    if (!ctx.get("agents")) return; // dsh is exiting.
     const hasJournal = orders.charges.length || orders.cutOff.length;
     if (!hasNudged && (hasJournal || JSON.stringify(stopped()) !== reported)) {
       hasNudged = true;
@@ -115,7 +117,7 @@ export function holds(host) {
         return cancel(cause, options);
       }
       if (agent.status === "running" && !undecided.has(agent.id)) {
-        undecided.set(agent.id, { sessionId: agent.id });
+        undecided.set(agent.id, { sessionId: agent.id, awaited: gate.isAwaited(agent) });
         setTimeout(() => undecided.delete(agent.id) && changed(), ABORT_GRACE_MS).unref();
       }
       return cancel(cause, { ...options, keepInbox: true });

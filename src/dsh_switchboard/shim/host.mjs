@@ -34,6 +34,7 @@ export function describeHost(ctx) {
 }
 
 export function createHost(ctx, link, home) {
+  const tools = new Map();
   const need = (name) => {
     const service = ctx.get(name);
     if (service) return service;
@@ -55,6 +56,10 @@ export function createHost(ctx, link, home) {
     home,
     need,
     guarded,
+    /** Switchboard's own tools, by name. */
+    tools,
+    /** Whether the tool only talks or waits. */
+    isChatter: (name) => Boolean(tools.get(name)?.chatter),
     on: (event, listener) => ctx.on(event, guarded(event, listener)),
     emit: (event, params) => link.emit(event, params),
     request: (method, params, signal) => link.request(method, params, signal),

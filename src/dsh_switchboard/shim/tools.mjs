@@ -3,15 +3,14 @@
 import { isFromPerson, isSubagent, report } from "./host.mjs";
 
 export function tools(host) {
-  const { ctx } = host;
-  const registered = new Map();
+  const { ctx, tools: registered } = host;
   // Where in its log each session last did something other than talk, for the loop breaker.
   const lastWork = new WeakMap();
   let hasCommands = false;
 
   host.on("session/event", (session, { type, seq, data }) => {
     const isCall = type === "tool/call" || type === "tool/ptc-dispatch-start";
-    const worked = isCall && data.name !== "run_code" && !registered.get(data.name)?.chatter;
+    const worked = isCall && data.name !== "run_code" && !host.isChatter(data.name);
     const prompted = type === "user/message" && isFromPerson({ session }, data);
     if (worked || prompted) lastWork.set(session, seq);
   });

@@ -4,7 +4,8 @@ SQLite itself goes on committing to a file that no longer has a name, and all of
 """
 
 import os
-from contextlib import suppress
+import sqlite3
+from contextlib import closing, suppress
 from pathlib import Path
 
 from dsh_switchboard.core.errors import Refusal
@@ -26,6 +27,8 @@ class FileGuard:
         self._stamp = Path(f"{path}.lock")
         self._identities: dict[Path, str] = {}
         self._modified: int | None = None
+        self._last_look = (0, 0)
+        """The file's date, and the newest change that it then held."""
 
     def check(self) -> None:
         """Call with a connection open, which keeps both files from going in the ordinary way."""
@@ -35,6 +38,20 @@ class FileGuard:
                 self._identities[file] = now
             elif now != known:
                 raise self.refusal(f"{file} was {'replaced' if now else 'deleted'}")
+
+    def has_gone_back(self) -> bool:
+        """Whether the file holds less history than it did, as after a backup is copied over it."""
+        modified, (before, known) = self._path.stat().st_mtime_ns, self._last_look
+        if modified == before:
+            return False
+        # `immutable` leaves the log out, whose newer pages would hide the loss.
+        alone = f"{self._path.absolute().as_uri()}?immutable=1"
+        newest = known
+        with suppress(sqlite3.Error), closing(sqlite3.connect(alone, uri=True)) as file:
+            (newest,) = file.execute("SELECT coalesce(max(id), 0) FROM changes").fetchone()
+        if newest >= known:
+            self._last_look = (modified, newest)
+        return newest < known
 
     def may_be_overwritten(self) -> bool:
         """Whether something other than a commit of ours has written the file, as `cp` would."""
@@ -57,5 +74,5 @@ class FileGuard:
         return Refusal(
             "store-unreadable",
             f"{what} while it was in use, so nothing can be stored. "
-            "Stop dsh and MCP clients, then run `switchboard doctor`.",
+            "Stop dsh and MCP clients, and restore a backup with `switchboard db restore`.",
         )

@@ -60,6 +60,9 @@ class Sqlite:
     def reading(self) -> Iterator[Connection]:
         with self.engine.connect() as connection:
             self._guard.check()
+            if self._guard.has_gone_back():
+                with self._lock.held():  # Another process may have been halfway through a write.
+                    self._require_not_older()
             connection.exec_driver_sql("BEGIN")
             yield connection
 
@@ -70,6 +73,7 @@ class Sqlite:
                 switch = connection.connection.execute("PRAGMA journal_mode=WAL")
                 connection.info["wal"] = switch.fetchall()
             self._guard.check()
+            self._require_not_older()
             if self._guard.may_be_overwritten():
                 self._require_sound()
             with connection.begin():
@@ -77,6 +81,10 @@ class Sqlite:
                 yield connection
             self._guard.check()
             self._guard.committed()
+
+    def _require_not_older(self) -> None:
+        if self._guard.has_gone_back():
+            raise self._guard.refusal(f"{self.path} was overwritten")
 
     def _require_sound(self) -> None:
         """On a new connection, since the others have the former file's pages in memory."""

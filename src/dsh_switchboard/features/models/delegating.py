@@ -13,7 +13,7 @@ from dsh_switchboard.core.text import fold, one_line
 from dsh_switchboard.core.tools import IN_DSH, tool
 from dsh_switchboard.host.models import Route, Turn, Usage
 from dsh_switchboard.services import delegation, pauses
-from dsh_switchboard.services.authority import authorize
+from dsh_switchboard.services.authority import authorize, standing_grant
 from dsh_switchboard.services.delegation import Choice, rights
 from dsh_switchboard.services.hub import Call
 
@@ -56,12 +56,12 @@ async def model_call(call: Call, args: Question) -> Answer:
     own = (await call.host.agents.rights(call.session_id)).route
     any_effort = Route(provider=route.provider, model=route.model)
     needs = rights.route_needs(call.settings.models, own, any_effort, "from now on call")
-    await authorize(call, *needs, lasting=True)
     turns = [each.turn for each in args.history if each.text]
     turns.append(Turn(role="user", text=args.prompt))
-    reply = await call.host.models.complete(
-        call.session_id, route, turns, args.system, args.max_tokens or None, CALL_SECONDS
-    )
+    async with standing_grant(call, *needs):
+        reply = await call.host.models.complete(
+            call.session_id, route, turns, args.system, args.max_tokens or None, CALL_SECONDS
+        )
     if reply.finish in ("error", "aborted", "stream-failed"):
         raise Refusal(
             "model-failed",

@@ -117,7 +117,10 @@ def request(
     """The open request or unspent answer for exactly this, or else a new request."""
     bound = to_jsonable_python([tool, [(n.action, n.summary, n.arguments) for n in needs]])
     fingerprint = digest(bound)
-    same = (approvals.c.session == session, approvals.c.fingerprint == fingerprint)
+    summary = "; ".join(need.summary for need in needs)
+    # A yes is for exactly these arguments. A no is for whatever would read the same to the person.
+    denied = (approvals.c.status == "denied") & (approvals.c.summary == summary)
+    same = (approvals.c.session == session, (approvals.c.fingerprint == fingerprint) | denied)
     for known in _where(tx, *same, ~approvals.c.spent, _unexpired(tx), limit=1):
         if known.status == "pending":
             _update(tx, known.id, awaited_until=tx.now + awaited_ms, waiter=waiter)
@@ -127,7 +130,7 @@ def request(
         session=session,
         tool=tool,
         actions=[need.action for need in needs],
-        summary="; ".join(need.summary for need in needs),
+        summary=summary,
         fingerprint=fingerprint,
         lasting=lasting,
         status="pending",

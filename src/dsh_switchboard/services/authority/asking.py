@@ -1,6 +1,8 @@
 """Asking the person during a tool call."""
 
-from contextlib import suppress
+import math
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 
 import anyio
 
@@ -13,20 +15,21 @@ from dsh_switchboard.services.authority import approvals
 from dsh_switchboard.services.authority.approvals import Approval, Need
 from dsh_switchboard.services.hub import Call, Hub
 from dsh_switchboard.services.presence import roster
+from dsh_switchboard.services.supervision import ungrouped
 from dsh_switchboard.store import Transaction
 
 # MCP clients give up on a call after 60 s.
 PEER_WAIT_SECONDS = 50
 
 
-async def authorize(call: Call, *needs: Need, lasting: bool = False) -> None:
+async def authorize(call: Call, *needs: Need, lasting: bool = False) -> Approval | None:
     """Return once the caller may do all of `needs`, in one question; otherwise refuse.
 
     A yes works once. With `lasting` it is a standing grant, for this session and these needs.
     """
     asked = await _apply_rules(call, needs)
     if not asked:
-        return
+        return None
     seconds = call.settings.approval.wait_seconds
     if call.role == "peer":
         seconds = min(seconds, PEER_WAIT_SECONDS)
@@ -67,6 +70,30 @@ async def authorize(call: Call, *needs: Need, lasting: bool = False) -> None:
             "You will be told; then repeat the same call.",
             **details,
         )
+    return approval
+
+
+@asynccontextmanager
+async def standing_grant(call: Call, *needs: Need) -> AsyncIterator[None]:
+    """Authorize for good. A revocation ends the block, which may be waiting out a halt."""
+    grant = await authorize(call, *needs, lasting=True)
+
+    async def end_on_revocation(grant: Approval, block: anyio.CancelScope) -> None:
+        def revoked(tx: Transaction) -> bool | None:
+            return approvals.get(tx, grant.id).status == "revoked" or None
+
+        with suppress(SwitchboardError):
+            await call.store.wait_for(revoked, "approvals", seconds=math.inf, recheck_seconds=60)
+            block.cancel()
+
+    with anyio.CancelScope() as block, ungrouped():
+        async with anyio.create_task_group() as watching:
+            if grant:
+                watching.start_soon(end_on_revocation, grant, block)
+            yield
+            watching.cancel_scope.cancel()
+    if block.cancelled_caught:
+        raise Refusal("denied", "The person has revoked the grant for this.", cancelled=True)
 
 
 async def _apply_rules(call: Call, needs: tuple[Need, ...]) -> list[Need]:

@@ -33,6 +33,8 @@ class Interruption:
     at: int
     cut_off: bool = False
     goal: bool = False
+    awaited: bool = False
+    """It is an agent of a workflow, say, which its parent would have to start afresh."""
     process: ProcessId | None = None
     """Where its turn is open, if one is."""
     finishing: Finishing | None = None
@@ -79,8 +81,10 @@ def record(
     }
     for each in stopped:
         row = rows.get(each.session_id) or Interruption(each.session_id, tx.now)
-        goal = row.goal or each.goal
-        rows[row.session] = replace(_opened(row, process, each.finishing), goal=goal)
+        goal, awaited = row.goal or each.goal, row.awaited or each.awaited
+        rows[row.session] = replace(
+            _opened(row, process, each.finishing), goal=goal, awaited=awaited
+        )
     for id_ in cut_off:
         rows[id_] = replace(rows.get(id_) or Interruption(id_, tx.now), cut_off=True)
     for id_, row in rows.items():
@@ -114,7 +118,7 @@ def release(tx: Transaction) -> None:
     """Turn what is owed into mail and wakes. Call it in any transaction that may end a hold."""
     over, told = ended(tx), set[SessionId]()
     for row, session in over:
-        if session is None or session.gone:
+        if session is None or session.gone or row.awaited:
             continue
         if row.cut_off or row.process:
             # dsh resumes a subagent only under a loaded parent, and loads one only to run it.

@@ -36,4 +36,5 @@ interruptions = Table(
     Column("goal", Boolean, nullable=False, server_default=false()),
     Column("process", Text),
     Column("finishing", Text),
+    Column("awaited", Boolean, nullable=False, server_default=false()),
 )

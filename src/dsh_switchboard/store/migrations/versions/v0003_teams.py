@@ -1,6 +1,7 @@
 """Task histories, the constraints on teams, and a plainer name for a message's delay."""
 
 from alembic import op
+from sqlalchemy import Boolean, Column, false
 
 revision = "0003"
 down_revision = "0002"
@@ -8,6 +9,8 @@ down_revision = "0002"
 
 def upgrade() -> None:
     _rename_hold()
+    awaited = Column("awaited", Boolean, nullable=False, server_default=false())
+    op.add_column("interruptions", awaited)
 
 
 def _rename_hold() -> None:
