@@ -2,8 +2,8 @@
 
 import uuid
 
-from dsh_switchboard.features.teams.members import member_records
-from dsh_switchboard.features.teams.tasks import task_records
+from dsh_switchboard.features.teams import members, tasks
+from dsh_switchboard.features.teams.tasks import transitions
 from dsh_switchboard.host.sessions import SessionInfo
 from dsh_switchboard.services.delivery import queue
 from dsh_switchboard.services.delivery.message import Draft
@@ -45,18 +45,19 @@ async def add_tasks(world, captain, count):
     """Sixteen chains of tasks, the first half of each completed."""
 
     def write(tx):
-        team, made = member_records.led_by(tx, captain.id), []
+        (team, leader), made = members.led_by(tx, captain.id), []
         for n in range(count):
             status = "completed" if n < count // 2 else "pending"
-            task = task_records.Task(
+            task = tasks.Task(
                 team=team.id,
                 number=n + 1,
+                position=n,
                 title=f"Step {n}",
                 status=status,
                 created_at=0,
                 changed_at=0,
             )
-            task_records.add(tx, team, task, task_records.Texts(BODY), made[-16:-15])
+            transitions.create(tx, team, leader.actor, task, tasks.Texts(BODY), made[-16:-15])
             made.append(task)
 
     await captain.call("team_create", name="Large")

@@ -101,7 +101,7 @@ async def test_a_waiting_member_gives_up_its_slot_to_one_with_mail(world, team, 
     await crew.captain.call("team_send_message", to="a", text="Wait")
     await crew["a"].step()
     await crew.captain.call("team_create_task", **task("b"))
-    await crew.conduct()
+    await crew.schedule()
     await pass_time(4000)
 
     assert (await crew["a"].call("team_wait"))["wokenBy"] == "slot-needed"
@@ -116,7 +116,7 @@ async def test_a_reservation_that_a_crash_interrupted_is_spawned_once(world, tea
     await crew.captain.load()
 
     await world.eventually(lambda: len(world.dsh.stored) == 2)
-    await crew.conduct()
+    await crew.schedule()
     assert [each["state"] for each in (await crew.captain.call("team_status"))["members"]] == [
         "working"
     ]
@@ -129,7 +129,7 @@ async def test_a_paused_captain_starts_nobody(world, team):
     refused = await crew.captain.call("team_add_member", **recruit("b"))
     sent = await crew.captain.call("team_send_message", to="a", text="x")
     await crew.captain.call("team_create_task", **task("a"))
-    await crew.conduct()
+    await crew.schedule()
 
     assert (refused["reason"], sent["pausedScopes"]) == ("domain-paused", ["project"])
     assert (crew["a"].state.host, await crew.causes()) == (None, {"t1": "paused"})

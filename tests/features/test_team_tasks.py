@@ -7,8 +7,9 @@ from pathlib import Path
 import anyio
 import pytest
 
-from dsh_switchboard.features.teams.members import member_records as crews
-from dsh_switchboard.features.teams.notices.outbox import BATCH_MS, GRACE_MS
+from dsh_switchboard.features.teams import members
+from dsh_switchboard.features.teams.notices.outbox import BATCH_MS
+from dsh_switchboard.features.teams.scheduler.stalls import GRACE_MS
 from tests.support.teams import task
 
 
@@ -21,7 +22,7 @@ async def waiting(world, actor, **arguments):
         receipt.update(await actor.call("team_wait", **arguments))
 
     async def has_begun():
-        return (await world.store.read(crews.of_session, actor.id)).wait_host
+        return (await world.store.read(members.of_session, actor.id)).wait_host
 
     with anyio.fail_after(60):
         async with anyio.create_task_group() as tasks:
@@ -34,7 +35,7 @@ async def news(crew, pass_time, ms=0):
     """What the captain is woken with, once that much time has passed."""
     for step in (ms, BATCH_MS):
         await pass_time(step)
-        await crew.conduct()
+        await crew.schedule()
     return await crew.captain.turn()
 
 
@@ -44,7 +45,7 @@ async def test_a_ready_task_goes_to_its_member_with_its_dependencies_outputs(tea
 
     await crew.finish("a", output="答案 42")
 
-    await crew.conduct()
+    await crew.schedule()
     (text,) = crew["b"].inbox
     assert all(part in text for part in ("Task t2 is yours", "Use it", "答案 42"))
     assert (await crew.tasks())["t2"]["status"] == "claimed"
@@ -66,7 +67,7 @@ async def test_an_unassigned_task_is_offered_to_one_member_at_a_time(team, pass_
     await crew["a"].turn()
     assert await crew.take("b") == "t1"
     await crew["b"].end_turn()
-    await crew.conduct()
+    await crew.schedule()
 
     assert await crew.causes() == {"t1": "unclaimed"}
     assert "every member has passed" in (await news(crew, pass_time, GRACE_MS))[0]
@@ -254,8 +255,8 @@ async def test_a_turn_cut_off_by_a_restart_goes_on_but_a_stopped_one_does_not(
 
     await world.node.restart()
     await crew.captain.load()
-    await crew.conduct()
-    await crew.conduct()
+    await crew.schedule()
+    await crew.schedule()
 
     assert ["Task t1 is yours" in text for text in crew["a"].inbox] == [True] * resumed
 

@@ -78,10 +78,10 @@ CREATE TABLE imports (
 INSERT INTO "imports" VALUES('b3388d094c5da1f07c943dd2a77303e70c830715ae2c0034a11459711e9c95ed');
 CREATE TABLE interruptions (
 	session TEXT NOT NULL,
-	at BIGINT NOT NULL, cut_off BOOLEAN DEFAULT 1 NOT NULL, goal BOOLEAN DEFAULT 0 NOT NULL, process TEXT, finishing TEXT,
+	at BIGINT NOT NULL, cut_off BOOLEAN DEFAULT 1 NOT NULL, goal BOOLEAN DEFAULT 0 NOT NULL, process TEXT, finishing TEXT, awaited BOOLEAN DEFAULT 0 NOT NULL,
 	CONSTRAINT pk_interruptions PRIMARY KEY (session)
 );
-INSERT INTO "interruptions" VALUES('session-df10a16a-f2ea-4504-971a-e85bcf8abfc6',1798236811889,1,0,NULL,NULL);
+INSERT INTO "interruptions" VALUES('session-df10a16a-f2ea-4504-971a-e85bcf8abfc6',1798236811889,1,0,NULL,NULL,0);
 CREATE TABLE lesson_counters (
 	name TEXT NOT NULL,
 	value INTEGER NOT NULL,
@@ -174,33 +174,36 @@ INSERT INTO "mailboxes" VALUES('session-df10a16a-f2ea-4504-971a-e85bcf8abfc6',1)
 INSERT INTO "mailboxes" VALUES('session-cbc50ca2-9322-40f1-9cb4-ce5cd5931e97',1);
 INSERT INTO "mailboxes" VALUES('ed5fd0d9-decc-4fbc-85d6-87e936209185',1);
 INSERT INTO "mailboxes" VALUES('session-0b07b02e-db8a-4906-82c2-d7b750cdbbb3',1);
-CREATE TABLE members (
-	team TEXT NOT NULL,
-	"key" TEXT NOT NULL,
-	name TEXT NOT NULL,
-	session TEXT NOT NULL,
-	kind TEXT NOT NULL,
-	role TEXT NOT NULL,
-	created_at BIGINT NOT NULL,
-	place INTEGER NOT NULL,
-	serving BOOLEAN NOT NULL,
-	reserved_by TEXT,
-	rights JSON,
-	turn TEXT,
-	turn_at BIGINT NOT NULL,
-	turn_host TEXT,
-	error TEXT,
-	last_words TEXT,
-	cycle TEXT,
-	offer INTEGER,
-	summons TEXT,
-	told TEXT,
-	wait_host TEXT,
-	wait_until BIGINT NOT NULL,
-	wait_member TEXT,
-	wait_task INTEGER,
-	prompt TEXT NOT NULL,
-	CONSTRAINT pk_members PRIMARY KEY (team, "key")
+CREATE TABLE "members" (
+	team TEXT NOT NULL, 
+	"key" TEXT NOT NULL, 
+	name TEXT NOT NULL, 
+	session TEXT NOT NULL, 
+	kind TEXT NOT NULL, 
+	role TEXT NOT NULL, 
+	created_at BIGINT NOT NULL, 
+	place INTEGER NOT NULL, 
+	serving BOOLEAN NOT NULL, 
+	reserved_by TEXT, 
+	rights JSON, 
+	turn TEXT, 
+	turn_at BIGINT NOT NULL, 
+	turn_host TEXT, 
+	error TEXT, 
+	last_words TEXT, 
+	cycle TEXT, 
+	offer INTEGER, 
+	summons TEXT, 
+	told TEXT, 
+	wait_host TEXT, 
+	wait_until BIGINT NOT NULL, 
+	wait_member TEXT, 
+	wait_task INTEGER, 
+	prompt TEXT NOT NULL, 
+	CONSTRAINT pk_members PRIMARY KEY (team, "key"), 
+	CONSTRAINT fk_members_team FOREIGN KEY(team) REFERENCES teams (id), 
+	CONSTRAINT ck_members_kind CHECK (kind IN ('captain', 'spawned', 'enlisted')), 
+	CONSTRAINT ck_members_captain CHECK ((kind = 'captain') = (key = 'captain'))
 );
 INSERT INTO "members" VALUES('team-23047ac8','captain','captain','session-0b07b02e-db8a-4906-82c2-d7b750cdbbb3','captain','captain',1798236812155,0,1,NULL,NULL,'open',1798236813177,'p-e2259b032cdb280f',NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,NULL,NULL,'');
 INSERT INTO "members" VALUES('team-23047ac8','a','a','ed5fd0d9-decc-4fbc-85d6-87e936209185','spawned','role of a',1798236812155,1,1,NULL,'{"route":{"provider":"scripted","model":"deepseek-flash","reasoningEffort":null},"preset":"standard","sandbox":"workspace-write"}','open',1798236812556,'p-e2259b032cdb280f',NULL,NULL,NULL,NULL,'m-1a079bfec902919c',NULL,NULL,0,NULL,NULL,'Stand by');
@@ -354,40 +357,74 @@ CREATE TABLE synced_owners (
 );
 INSERT INTO "synced_owners" VALUES('here:/srv/domains.json','shop:文档','session-df10a16a-f2ea-4504-971a-e85bcf8abfc6');
 INSERT INTO "synced_owners" VALUES('here:/srv/domains.json','shop:api','session-cbc50ca2-9322-40f1-9cb4-ce5cd5931e97');
-CREATE TABLE task_needs (
-	team TEXT NOT NULL,
-	task INTEGER NOT NULL,
-	needs INTEGER NOT NULL,
-	CONSTRAINT pk_task_needs PRIMARY KEY (team, task, needs)
+CREATE TABLE task_ancestors (
+	team TEXT NOT NULL, 
+	position INTEGER NOT NULL, 
+	direct BLOB NOT NULL, 
+	everything BLOB NOT NULL, 
+	CONSTRAINT pk_task_ancestors PRIMARY KEY (team, position), 
+	CONSTRAINT fk_task_ancestors_team FOREIGN KEY(team) REFERENCES teams (id)
+);
+INSERT INTO "task_ancestors" VALUES('team-23047ac8',1,X'01',X'01');
+CREATE TABLE task_history (
+	id INTEGER NOT NULL, 
+	team TEXT NOT NULL, 
+	task INTEGER NOT NULL, 
+	at BIGINT NOT NULL, 
+	event TEXT NOT NULL, 
+	actor TEXT NOT NULL, 
+	assignee TEXT NOT NULL, 
+	text TEXT, 
+	CONSTRAINT pk_task_history PRIMARY KEY (id), 
+	CONSTRAINT fk_task_history_task FOREIGN KEY(team, task) REFERENCES tasks (team, number)
+);
+INSERT INTO "task_history" VALUES(1,'team-23047ac8',1,1798236812155,'created','captain','',NULL);
+INSERT INTO "task_history" VALUES(2,'team-23047ac8',2,1798236812155,'created','captain','',NULL);
+INSERT INTO "task_history" VALUES(3,'team-23047ac8',1,1798236812639,'completed','unknown','a','Done');
+INSERT INTO "task_history" VALUES(4,'team-23047ac8',2,1798236812639,'claimed','unknown','a',NULL);
+CREATE TABLE "task_needs" (
+	team TEXT NOT NULL, 
+	task INTEGER NOT NULL, 
+	needs INTEGER NOT NULL, 
+	CONSTRAINT pk_task_needs PRIMARY KEY (team, task, needs), 
+	CONSTRAINT fk_task_needs_task FOREIGN KEY(team, task) REFERENCES tasks (team, number), 
+	CONSTRAINT fk_task_needs_needs FOREIGN KEY(team, needs) REFERENCES tasks (team, number), 
+	CONSTRAINT ck_task_needs_another CHECK (task <> needs)
 );
 INSERT INTO "task_needs" VALUES('team-23047ac8',2,1);
-CREATE TABLE task_texts (
-	team TEXT NOT NULL,
-	number INTEGER NOT NULL,
-	checks JSON NOT NULL,
-	description TEXT NOT NULL,
-	output TEXT,
-	CONSTRAINT pk_task_texts PRIMARY KEY (team, number)
+CREATE TABLE "task_texts" (
+	team TEXT NOT NULL, 
+	number INTEGER NOT NULL, 
+	checks JSON NOT NULL, 
+	description TEXT NOT NULL, 
+	output TEXT, 
+	CONSTRAINT pk_task_texts PRIMARY KEY (team, number), 
+	CONSTRAINT fk_task_texts_number FOREIGN KEY(team, number) REFERENCES tasks (team, number)
 );
 INSERT INTO "task_texts" VALUES('team-23047ac8',1,'[]','','Done');
 INSERT INTO "task_texts" VALUES('team-23047ac8',2,'[{"type":"file","target":"report.md"}]','',NULL);
-CREATE TABLE tasks (
-	team TEXT NOT NULL,
-	number INTEGER NOT NULL,
-	title TEXT NOT NULL,
-	assignee TEXT NOT NULL,
-	status TEXT NOT NULL,
-	blockers INTEGER NOT NULL,
-	fingerprint TEXT NOT NULL,
-	declined JSON NOT NULL,
-	message TEXT,
-	told TEXT,
-	created_at BIGINT NOT NULL,
-	changed_at BIGINT NOT NULL,
-	CONSTRAINT pk_tasks PRIMARY KEY (team, number)
+CREATE TABLE "tasks" (
+	team TEXT NOT NULL, 
+	number INTEGER NOT NULL, 
+	title TEXT NOT NULL, 
+	assignee TEXT NOT NULL, 
+	status TEXT NOT NULL, 
+	blockers INTEGER NOT NULL, 
+	fingerprint TEXT NOT NULL, 
+	declined JSON NOT NULL, 
+	message TEXT, 
+	told TEXT, 
+	created_at BIGINT NOT NULL, 
+	changed_at BIGINT NOT NULL, 
+	position INTEGER NOT NULL, 
+	CONSTRAINT pk_tasks PRIMARY KEY (team, number), 
+	CONSTRAINT fk_tasks_team FOREIGN KEY(team) REFERENCES teams (id), 
+	CONSTRAINT ck_tasks_status CHECK (status IN ('pending', 'claimed', 'in_progress', 'completed', 'failed', 'cancelled')), 
+	CONSTRAINT ck_tasks_holder CHECK (status NOT IN ('claimed', 'in_progress') OR assignee <> ''), 
+	CONSTRAINT ck_tasks_blockers CHECK (blockers >= 0)
 );
-INSERT INTO "tasks" VALUES('team-23047ac8',1,'Work','a','completed',0,'89e2ccd840a6807d68dedd805ad9b45d952fab454395586d35e1bcb5767e77a7','[]','m-3c40dc34e38c8ba8',NULL,1798236812155,1798236812639);
-INSERT INTO "tasks" VALUES('team-23047ac8',2,'Work','a','claimed',0,'5a515d0771984c257db888555f4319efeb956104a1e89db666cde195ba06daea','[]','m-1a079bfec902919c',NULL,1798236812155,1798236812639);
+INSERT INTO "tasks" VALUES('team-23047ac8',1,'Work','a','completed',0,'89e2ccd840a6807d68dedd805ad9b45d952fab454395586d35e1bcb5767e77a7','[]','m-3c40dc34e38c8ba8',NULL,1798236812155,1798236812639,0);
+INSERT INTO "tasks" VALUES('team-23047ac8',2,'Work','a','claimed',0,'5a515d0771984c257db888555f4319efeb956104a1e89db666cde195ba06daea','[]','m-1a079bfec902919c',NULL,1798236812155,1798236812639,1);
 CREATE TABLE team_news (
 	id INTEGER NOT NULL,
 	team TEXT NOT NULL,
@@ -407,20 +444,21 @@ CREATE TABLE team_usage (
 	CONSTRAINT pk_team_usage PRIMARY KEY (team, meter, route)
 );
 INSERT INTO "team_usage" VALUES('team-23047ac8','ed5fd0d9-decc-4fbc-85d6-87e936209185','scripted/deepseek-flash','ed5fd0d9-decc-4fbc-85d6-87e936209185',120,1798236812708);
-CREATE TABLE teams (
-	id TEXT NOT NULL,
-	name TEXT NOT NULL,
-	goal TEXT NOT NULL,
-	captain TEXT NOT NULL,
-	created_at BIGINT NOT NULL,
-	ended_at BIGINT,
-	next_task INTEGER NOT NULL,
-	counts JSON NOT NULL,
-	budget BIGINT,
-	budget_step BIGINT,
-	approval TEXT,
-	imported BOOLEAN NOT NULL,
-	CONSTRAINT pk_teams PRIMARY KEY (id)
+CREATE TABLE "teams" (
+	id TEXT NOT NULL, 
+	name TEXT NOT NULL, 
+	goal TEXT NOT NULL, 
+	captain TEXT NOT NULL, 
+	created_at BIGINT NOT NULL, 
+	ended_at BIGINT, 
+	next_task INTEGER NOT NULL, 
+	counts JSON NOT NULL, 
+	budget BIGINT, 
+	budget_step BIGINT, 
+	approval TEXT, 
+	imported BOOLEAN NOT NULL, 
+	CONSTRAINT pk_teams PRIMARY KEY (id), 
+	CONSTRAINT ck_teams_budget CHECK (budget > 0)
 );
 INSERT INTO "teams" VALUES('team-23047ac8','Team','Ship','session-0b07b02e-db8a-4906-82c2-d7b750cdbbb3',1798236812155,NULL,3,'{"completed":1,"claimed":1}',5000,5000,NULL,0);
 CREATE TABLE wakes (
@@ -442,15 +480,17 @@ CREATE INDEX ix_approvals_session_fingerprint ON approvals (session, fingerprint
 CREATE INDEX ix_domains_owner ON domains (owner);
 CREATE INDEX ix_domains_name ON domains (name);
 CREATE INDEX ix_lesson_reports_lesson ON lesson_reports (lesson);
-CREATE INDEX ix_members_session ON members (session);
 CREATE INDEX ix_messages_sender_seq ON messages (sender, seq);
 CREATE INDEX ix_sessions_parent ON sessions (parent);
 CREATE INDEX ix_sessions_gone_archived_active_at ON sessions (gone, archived, active_at);
 CREATE INDEX ix_sessions_holder ON sessions (holder);
-CREATE INDEX ix_task_needs_team_needs_task ON task_needs (team, needs, task);
-CREATE INDEX ix_tasks_team_status_number ON tasks (team, status, number);
-CREATE INDEX ix_tasks_team_fingerprint ON tasks (team, fingerprint);
-CREATE INDEX ix_tasks_team_status_blockers_assignee_number ON tasks (team, status, blockers, assignee, number);
 CREATE INDEX ix_team_news_team_urgent_at ON team_news (team, urgent, at);
 CREATE INDEX ix_messages_status_recipient_delay_seq ON messages (status, recipient, delay, seq);
+CREATE INDEX ix_members_session ON members (session);
+CREATE UNIQUE INDEX uq_members_serving ON members (session) WHERE serving;
+CREATE INDEX ix_tasks_team_status_blockers_assignee_number ON tasks (team, status, blockers, assignee, number);
+CREATE INDEX ix_tasks_team_fingerprint ON tasks (team, fingerprint);
+CREATE INDEX ix_tasks_team_status_number ON tasks (team, status, number);
+CREATE INDEX ix_task_needs_team_needs_task ON task_needs (team, needs, task);
+CREATE INDEX ix_task_history_team_task ON task_history (team, task);
 COMMIT;

@@ -125,7 +125,7 @@ async def test_a_halted_team_goes_on_after_a_restart_and_each_member_is_told_onc
     await controls.set_state(world.person, "active", "all")
 
     await world.eventually(lambda: crew["a"].inbox and crew["b"].inbox)
-    await crew.conduct()
+    await crew.schedule()
     assert (len(crew["a"].inbox), "Task t2 is yours" in crew["b"].inbox[0]) == (1, True)
 
 

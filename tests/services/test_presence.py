@@ -64,13 +64,13 @@ async def test_an_hours_sleep_is_no_stall(world, team, pass_time):
     await crew["resting"].end_turn()
 
     async def told():
-        await crew.conduct()
+        await crew.schedule()
         await pass_time(1000)
-        await crew.conduct()
+        await crew.schedule()
         return "".join(crew.captain.inbox)
 
     await pass_time(HOUR_MS, asleep=True)
-    await crew.conduct()
+    await crew.schedule()
     await world.store.write(processes.beat, world.hub.process)
 
     assert (await told(), await crew.causes()) == ("", {"t1": "working", "t2": "idle"})

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from dsh_switchboard.features.teams.scheduler import loop
+from dsh_switchboard.features.teams.scheduler import rounds
 
 
 def task(assignee=None, *dependencies, **more):
@@ -16,16 +16,17 @@ def recruit(name, **more):
 
 
 class Crew:
-    def __init__(self, world, captain, members):
+    def __init__(self, world, team_id, captain, members):
+        self.id = team_id
         self.world, self.captain, self.members = world, captain, members
 
     def __getitem__(self, name):
         return self.members[name]
 
-    async def conduct(self):
-        """One round of the conductor, which by itself runs a moment after each change."""
+    async def schedule(self):
+        """One round of the scheduler, which by itself runs a moment after each change."""
         await self.world.settle()
-        await self.world.store.write(loop._conduct, self.world.hub)
+        await self.world.store.write(rounds.run, self.world.hub, self.id)
         await self.world.settle()
 
     async def tasks(self):
@@ -36,7 +37,7 @@ class Crew:
 
     async def take(self, name):
         """The member reads its mail. Returns the id of the task in it."""
-        await self.conduct()
+        await self.schedule()
         return re.search(r"Task (t\d+) is", "\n".join(await self[name].step()))[1]
 
     async def finish(self, name, status="completed", output="Done"):
@@ -55,10 +56,10 @@ def team(world):
             "team_create", name="T", members=members, tasks=list(tasks), **more
         )
         actors = {each["id"]: world.actor(each["sessionId"]) for each in created["team"]["members"]}
-        crew = Crew(world, captain, actors)
+        crew = Crew(world, created["team"]["teamId"], captain, actors)
         for actor in actors.values():
             await actor.end_turn()
-        await crew.conduct()
+        await crew.schedule()
         return crew
 
     return create

@@ -7,8 +7,10 @@ const BRIEF = "team-brief";
 
 export function teams(host) {
   const { ctx } = host;
-  let quiet = new Set();
-  let briefs = {};
+  const quiet = new Set();
+  /** By team, then by session. */
+  const briefs = new Map();
+  const briefOf = (id) => [...briefs.values()].find((each) => each[id])?.[id];
   const compacted = new WeakSet();
 
   const isBrief = ({ type, data }) => type === "user/message" && data.source?.kind === BRIEF;
@@ -38,7 +40,7 @@ export function teams(host) {
     "agent/pre-step",
     async ({ agent }, next) => {
       const decision = await next();
-      const text = compacted.has(agent.session) && briefs[agent.id];
+      const text = compacted.has(agent.session) && briefOf(agent.id);
       if (!text || decision.kind !== "enter") return decision;
       const content = [{ type: "text", text }];
       const brief = { id: randomUUID(), role: "user", content, source: { kind: BRIEF } };
@@ -63,9 +65,9 @@ export function teams(host) {
   }
 
   return {
-    watch({ teams }) {
-      quiet = new Set(teams.flatMap((team) => team.quiet));
-      briefs = Object.assign({}, ...teams.map((team) => team.briefs));
+    watch({ watched }) {
+      for (const id of watched.quiet) quiet.add(id);
+      briefs.set(watched.team, watched.briefs);
     },
     nextInput,
   };

@@ -5,10 +5,10 @@ import anyio
 
 class FakeTeams:
     def __init__(self, dsh):
-        self.watched = []
+        self.watched = {}
 
-    async def watch(self, teams):
-        self.watched = teams
+    async def watch(self, watched):
+        self.watched[watched.team] = watched
 
     async def next_input(self, session_id):
         await anyio.sleep_forever()

@@ -14,7 +14,7 @@ from dsh_switchboard.admin.importer.bridge import Bridge
 from dsh_switchboard.admin.importer.reading import Item, Reader
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import digest
-from dsh_switchboard.features.teams.members import member_records
+from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.services.delivery import queue
 from dsh_switchboard.services.hub import Hub
 from dsh_switchboard.store import Transaction, copying, open_store
@@ -95,14 +95,12 @@ def _apply(tx: Transaction, items: list[Item], report: Report) -> None:
 
 
 def _count_held(tx: Transaction) -> int:
-    return queue.count(tx, ["pending"], delay="import") + sum(
-        t.imported for t in member_records.active(tx)
-    )
+    return queue.count(tx, ["pending"], delay="import") + sum(t.imported for t in teams.active(tx))
 
 
 def release(tx: Transaction) -> tuple[int, int]:
     """Let old pending mail arrive, and imported teams run. Returns how many of each."""
-    teams = [team for team in member_records.active(tx) if team.imported]
-    for team in teams:
-        member_records.change_team(tx, team, imported=False)
-    return queue.lift(tx, "import"), len(teams)
+    waiting = [team for team in teams.active(tx) if team.imported]
+    for team in waiting:
+        teams.release_import(tx, team)
+    return queue.lift(tx, "import"), len(waiting)

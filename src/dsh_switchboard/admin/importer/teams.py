@@ -10,8 +10,11 @@ from dsh_switchboard.admin.importer.reading import Count, Id, Item, Moment, Reco
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.core.text import fold
-from dsh_switchboard.features.teams.members import member_records
-from dsh_switchboard.features.teams.tasks import task_records
+from dsh_switchboard.features.teams import members, tasks
+from dsh_switchboard.features.teams import records as teams
+from dsh_switchboard.features.teams.actors import THE_PERSON
+from dsh_switchboard.features.teams.members import transitions as member_transitions
+from dsh_switchboard.features.teams.tasks import NOBODY, TAKEN, Status, transitions
 from dsh_switchboard.store import Transaction
 
 TaskId = Annotated[str, Field(pattern=r"^t[1-9][0-9]{0,8}$")]
@@ -28,9 +31,9 @@ class Task(Record):
     id: TaskId
     title: str
     description: str = ""
-    assignee: str = task_records.NOBODY
+    assignee: str = NOBODY
     dependencies: list[TaskId] = []
-    status: task_records.Status
+    status: Status
     output: str | None = None
     created_at: Moment = 0
 
@@ -51,14 +54,14 @@ def item(old: Team, where: str) -> Item:
     return Item("teams", old.team_id, where, partial(_store, old=old))
 
 
+def _graph(old: Team) -> dict[str, list[str]]:
+    return {task.id: task.dependencies for task in old.tasks}
+
+
 def _check(tx: Transaction, old: Team) -> None:
-    keys = [member_records.CAPTAIN, *(fold(member.id) for member in old.members)]
-    graph = {task.id: task.dependencies for task in old.tasks}
-    if (
-        member_records.exists(tx, old.team_id)
-        or len(set(keys)) < len(keys)
-        or len(graph) < len(old.tasks)
-    ):
+    keys = [members.CAPTAIN, *(fold(member.id) for member in old.members)]
+    graph = _graph(old)
+    if teams.exists(tx, old.team_id) or len(set(keys)) < len(keys) or len(graph) < len(old.tasks):
         raise Refusal("duplicate", "the team's id, a member's or a task's is used twice")
     try:
         if unknown := set(TopologicalSorter(graph).static_order()) - graph.keys():
@@ -66,15 +69,17 @@ def _check(tx: Transaction, old: Team) -> None:
     except CycleError:
         raise Refusal("dependency-cycle", "its tasks depend on each other in a circle") from None
     sessions = (old.captain, *(member.session_id for member in old.members))
+    if old.archived_at is None and len(set(sessions)) < len(sessions):
+        raise Refusal("duplicate", "one session is in the team twice")
     if old.archived_at is None and any(
-        member_records.of_session(tx, SessionId(each)) for each in sessions
+        members.of_session(tx, SessionId(each)) for each in sessions
     ):
         raise Refusal("already-in-team", "its captain or a member is already in another team")
 
 
 def _store(tx: Transaction, old: Team) -> None:
     _check(tx, old)
-    team = member_records.Team(
+    team = teams.Team(
         id=old.team_id,
         name=old.name,
         goal=old.goal,
@@ -85,9 +90,9 @@ def _store(tx: Transaction, old: Team) -> None:
         counts={},
         imported=old.archived_at is None,
     )
-    member_records.found(tx, team)
+    member_transitions.found(tx, team)
     for place, member in enumerate(old.members, 1):
-        new = member_records.Member(
+        new = members.Member(
             team=team.id,
             key=fold(member.id),
             name=member.id,
@@ -98,25 +103,21 @@ def _store(tx: Transaction, old: Team) -> None:
             place=place,
             serving=team.ended_at is None,
         )
-        member_records.add(tx, new)
-    by_session = {old.captain: member_records.CAPTAIN} | {
-        m.session_id: fold(m.id) for m in old.members
-    }
-    stored = {}
-    for task in old.tasks:
-        stored[task.id] = task_records.Task(
+        member_transitions.join(tx, new)
+    by_session = {old.captain: members.CAPTAIN} | {m.session_id: fold(m.id) for m in old.members}
+    stored: dict[str, tasks.Task] = {}
+    by_id = {task.id: task for task in old.tasks}
+    for task in map(by_id.__getitem__, TopologicalSorter(_graph(old)).static_order()):
+        stored[task.id] = tasks.Task(
             team=team.id,
             number=int(task.id[1:]),
+            position=team.task_count,
             title=task.title,
             assignee=by_session.get(task.assignee, fold(task.assignee)),
-            status=task.status,
+            status="pending" if task.status in TAKEN and not fold(task.assignee) else task.status,
             created_at=task.created_at,
             changed_at=tx.now,
         )
-        task_records.add(
-            tx, team, stored[task.id], task_records.Texts(task.description, task.output), []
-        )
-    for task in old.tasks:
-        task_records.set_needs(
-            tx, team, stored[task.id], [stored[each] for each in set(task.dependencies)]
-        )
+        needed = [stored[each] for each in set(task.dependencies)]
+        texts = tasks.Texts(task.description, task.output)
+        transitions.create(tx, team, THE_PERSON, stored[task.id], texts, needed)

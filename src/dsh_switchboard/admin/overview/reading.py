@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from dsh_switchboard.core.ids import SessionId, short_id
-from dsh_switchboard.features.teams.diagnosis import Snapshot
-from dsh_switchboard.features.teams.members import member_records
-from dsh_switchboard.features.teams.members.member_records import Team
-from dsh_switchboard.features.teams.tasks import task_records
-from dsh_switchboard.features.teams.tools import status
+from dsh_switchboard.features.teams import records as teams
+from dsh_switchboard.features.teams import views
+from dsh_switchboard.features.teams.records import Team
+from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.services import ownership
 from dsh_switchboard.services.authority import approvals
 from dsh_switchboard.services.authority.approvals import Approval
@@ -44,9 +43,9 @@ class Standing:
 @dataclass(frozen=True)
 class TeamView:
     team: Team
-    tokens: status.Tokens
-    members: list[status.MemberRow]
-    tasks: list[status.Row]
+    tokens: views.Tokens
+    members: list[views.MemberRow]
+    tasks: list[views.TaskRow]
     """All of them, or the most telling of a large board."""
 
 
@@ -105,9 +104,9 @@ def read(tx: Transaction, recent: int = 10) -> Overview:
 
     sessions = standings(tx, shown)
     sessions.sort(key=lambda each: (_URGENCY.index(each.state), -each.session.active_at))
-    teams = [_team_view(Snapshot(tx, team)) for team in member_records.active(tx)]
-    teams.sort(key=lambda each: not task_records.open_count(each.team))
-    known |= roster.by_ids(tx, {each.team.captain for each in teams} - known.keys())
+    shown_teams = [_team_view(Snapshot(tx, team)) for team in teams.active(tx)]
+    shown_teams.sort(key=lambda each: not each.team.open_count)
+    known |= roster.by_ids(tx, {each.team.captain for each in shown_teams} - known.keys())
     unconfirmed = {halt: confirming.unconfirmed(tx, halt) for halt in in_force.halts}
     return Overview(
         tx.now,
@@ -118,15 +117,15 @@ def read(tx: Transaction, recent: int = 10) -> Overview:
         pauses,
         unread,
         known,
-        teams,
+        shown_teams,
         unconfirmed,
         in_force,
     )
 
 
 def _team_view(snapshot: Snapshot) -> TeamView:
-    tasks = status.rows(snapshot, status.most_telling(snapshot))
-    return TeamView(snapshot.team, *status.spending(snapshot), tasks)
+    tasks = views.task_rows(snapshot, views.most_telling(snapshot))
+    return TeamView(snapshot.team, *views.spending(snapshot), tasks)
 
 
 def standings(tx: Transaction, sessions: list[Session]) -> list[Standing]:

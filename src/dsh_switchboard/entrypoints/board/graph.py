@@ -7,8 +7,8 @@ from graphlib import TopologicalSorter
 from itertools import accumulate
 from statistics import mean
 
-from dsh_switchboard.features.teams.diagnosis import MOVING
-from dsh_switchboard.features.teams.tools.status import Row
+from dsh_switchboard.features.teams.causes import MOVING
+from dsh_switchboard.features.teams.views import TaskRow
 
 WIDTH, HEIGHT = 176, 46
 _COLUMN, _ROW = WIDTH + 44, HEIGHT + 10
@@ -17,7 +17,7 @@ _LETTERS = 24
 
 @dataclass(frozen=True)
 class Node:
-    task: Row
+    task: TaskRow
     x: int
     y: int
 
@@ -51,13 +51,13 @@ def _fit(text: str) -> str:
     return text if kept == len(text) else text[: kept - 1] + "…"
 
 
-def draw(tasks: list[Row]) -> Drawing:
+def draw(tasks: list[TaskRow]) -> Drawing:
     by_id = {task.id: task for task in tasks}
     needs = {task.id: [each for each in task.dependencies if each in by_id] for task in tasks}
     depth: dict[str, int] = {}
     for task_id in TopologicalSorter(needs).static_order():
         depth[task_id] = max((depth[each] + 1 for each in needs[task_id]), default=0)
-    columns: defaultdict[int, list[Row]] = defaultdict(list)
+    columns: defaultdict[int, list[TaskRow]] = defaultdict(list)
     for task in tasks:
         columns[depth[task.id]].append(task)
 

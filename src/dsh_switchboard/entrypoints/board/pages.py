@@ -20,7 +20,7 @@ from dsh_switchboard.features.lessons import matching
 from dsh_switchboard.features.mail import states
 from dsh_switchboard.features.plugins import registry
 from dsh_switchboard.features.skills import library
-from dsh_switchboard.features.teams.diagnosis import MOVING
+from dsh_switchboard.features.teams.causes import MOVING
 from dsh_switchboard.services import audit
 from dsh_switchboard.services.delivery import queue
 from dsh_switchboard.services.delivery.message import UNREAD

@@ -1,23 +1,26 @@
 """Teams: a captain describes members and tasks once, and the work then flows by itself."""
 
+from dsh_switchboard.features.teams import host_sync
 from dsh_switchboard.features.teams.scheduler import loop
-from dsh_switchboard.features.teams.tools import mail, status, tasks, team, wait
+from dsh_switchboard.features.teams.tools import mail, status, team, wait
+from dsh_switchboard.features.teams.tools import members as member_tools
+from dsh_switchboard.features.teams.tools import tasks as task_tools
 from dsh_switchboard.services.hub import Feature
 
 FEATURE = Feature(
     "teams",
     [
         team.team_create,
-        team.team_add_member,
-        team.team_add_members,
-        tasks.team_create_task,
-        tasks.team_claim_task,
-        tasks.team_update_task,
+        member_tools.team_add_member,
+        member_tools.team_add_members,
+        task_tools.team_create_task,
+        task_tools.team_claim_task,
+        task_tools.team_update_task,
         wait.team_wait,
         mail.team_send_message,
         status.team_status,
         team.team_delete,
     ],
-    handlers=loop.HANDLERS,
+    handlers=host_sync.HANDLERS,
     tasks=[loop.run],
 )

@@ -1,38 +1,74 @@
-"""Gives the host what it needs about its teams, so that no model step waits on Python."""
+"""Keeps the host and the teams in step: it follows members' turns, and pushes what the shim needs.
 
-from dsh_switchboard.core.clock import MINUTE_MS
-from dsh_switchboard.core.ids import ProcessId
-from dsh_switchboard.features.teams.diagnosis import Snapshot
-from dsh_switchboard.features.teams.members import member_records
-from dsh_switchboard.features.teams.members.member_records import Team
+Pushing it ahead of time means that no model step waits on Python.
+"""
+
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from dsh_switchboard.features.teams import members
+from dsh_switchboard.features.teams import records as teams
+from dsh_switchboard.features.teams.members import transitions as member_transitions
 from dsh_switchboard.features.teams.notices import wording
+from dsh_switchboard.features.teams.snapshot import Snapshot
+from dsh_switchboard.host.sessions import HostStarted, RunningChanged, SessionLoaded, TurnEnded
 from dsh_switchboard.host.teams import Watched
-from dsh_switchboard.services.delivery import queue
+from dsh_switchboard.host.wire import Event
 from dsh_switchboard.services.hub import Hub
+from dsh_switchboard.services.presence import roster
 from dsh_switchboard.store import Transaction
 
-# The members of a deleted team still end their turns, and that must not wake the captain.
-_QUIET_AFTER_END_MS = MINUTE_MS
 
-
-def _watched(tx: Transaction, team: Team) -> Watched:
-    snapshot = Snapshot(tx, team)
-    spawned = [member for member in snapshot.workers if member.kind == "spawned"]
-    unread: dict[str, int] = {
-        each.session: queue.unread_count(tx, each.session) for each in snapshot.members.values()
-    }
+def _watched(tx: Transaction, team_id: str) -> Watched:
+    snapshot = Snapshot(tx, teams.get(tx, team_id))
     return Watched(
-        quiet=[member.session for member in spawned],
-        briefs={} if team.ended_at else wording.briefs(snapshot, unread),
+        team=team_id,
+        quiet=[member.session for member in snapshot.workers if member.kind == "spawned"],
+        briefs={} if snapshot.team.ended_at else wording.briefs(snapshot),
     )
 
 
-def _all(tx: Transaction, process: ProcessId) -> list[Watched]:
-    here = member_records.present_in(tx, process, tx.now - _QUIET_AFTER_END_MS)
-    return [_watched(tx, team) for team in here]
-
-
-async def push(hub: Hub) -> None:
+async def push(hub: Hub, team_id: str) -> None:
     if hub.process.home is not None:
         async with hub.pushing:
-            await hub.host.teams.watch(await hub.store.read(_all, hub.process.id))
+            await hub.host.teams.watch(await hub.store.read(_watched, team_id))
+
+
+async def _running(hub: Hub, event: RunningChanged) -> None:
+    if event.running and (member := await hub.store.read(members.of_session, event.session_id)):
+        await hub.store.write(member_transitions.begin_turn, member, hub.process.id)
+
+
+async def _ended(hub: Hub, event: TurnEnded) -> None:
+    if member := await hub.store.read(members.of_session, event.session_id):
+        await hub.store.write(member_transitions.end_turn, member, hub.process.id, event)
+
+
+async def _started(hub: Hub, event: HostStarted) -> None:
+    def teams_here(tx: Transaction) -> set[str]:
+        everyone = members.teams_by_session(tx)
+        return {
+            everyone[each.id] for each in roster.held_by(tx, hub.process.id) if each.id in everyone
+        }
+
+    await hub.store.write(member_transitions.forget_calls, hub.process.id)
+    for team_id in await hub.store.read(teams_here):
+        await push(hub, team_id)
+        hub.store.feed.publish([teams.topic_of(team_id)])
+
+
+async def _loaded(hub: Hub, event: SessionLoaded) -> None:
+    """Before the courier hears of it, so that no resumed member's turn end wakes its captain."""
+    member = (
+        None if event.session.parent else await hub.store.read(members.of_session, event.session.id)
+    )
+    if member:
+        await push(hub, member.team)
+
+
+HANDLERS: dict[type[Event], Callable[[Hub, Any], Awaitable[object]]] = {
+    HostStarted: _started,
+    SessionLoaded: _loaded,
+    RunningChanged: _running,
+    TurnEnded: _ended,
+}

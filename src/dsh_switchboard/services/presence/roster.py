@@ -18,6 +18,8 @@ from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.processes import processes
 from dsh_switchboard.store.tables.sessions import sessions
 
+ARCHIVE_TOPIC = "archive"
+
 
 @dataclass(frozen=True)
 class Session:
@@ -210,6 +212,7 @@ def record(
     }
     if info.loaded:
         values |= {"holder": process.id, "running": info.running, "active_at": tx.now}
+        tx.notify(f"activity:{info.id}")
     elif known is None:
         values |= {"running": False, "active_at": info.created_at}
     tx.upsert(sessions, {"id": info.id}, values)
@@ -228,7 +231,7 @@ def release(tx: Transaction, process_id: ProcessId, session_id: SessionId | None
     """Note that the process no longer holds that session, or any."""
     which = [sessions.c.id == session_id] if session_id else []
     _update(tx, sessions.c.holder == process_id, *which, holder=None, running=False)
-    tx.notify("roster")
+    tx.notify("roster", *([f"activity:{session_id}"] if session_id else []))
 
 
 def set_running(tx: Transaction, session_id: SessionId, running: bool) -> None:
@@ -246,9 +249,9 @@ def set_archived(tx: Transaction, process: Process, archived: Collection[Session
     here = (sessions.c.machine == process.machine, sessions.c.home == process.home)
     _update(tx, *here, sessions.c.archived, archived=False)
     _update(tx, *here, sessions.c.id.in_(archived), archived=True)
-    tx.notify("roster")
+    tx.notify("roster", ARCHIVE_TOPIC)
 
 
 def mark_gone(tx: Transaction, session_id: SessionId) -> None:
     _update(tx, sessions.c.id == session_id, gone=True, holder=None)
-    tx.notify("roster")
+    tx.notify("roster", f"activity:{session_id}")

@@ -1,10 +1,31 @@
 """Teams, their members and their tasks."""
 
-from sqlalchemy import JSON, BigInteger, Boolean, Column, Index, Integer, Table, Text
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    CheckConstraint,
+    Column,
+    ForeignKey,
+    ForeignKeyConstraint,
+    Index,
+    Integer,
+    LargeBinary,
+    Table,
+    Text,
+    text,
+)
 
 from dsh_switchboard.store.tables.base import Milliseconds, Serial, metadata
 
-# Written by features.teams.members.member_records. A deleted team keeps its rows.
+
+def _of_task(table: str, column: str) -> ForeignKeyConstraint:
+    return ForeignKeyConstraint(
+        ["team", column], ["tasks.team", "tasks.number"], name=f"fk_{table}_{column}"
+    )
+
+
+# Written by features.teams.records. A deleted team keeps its rows.
 teams = Table(
     "teams",
     metadata,
@@ -20,13 +41,14 @@ teams = Table(
     Column("budget_step", BigInteger),
     Column("approval", Text),
     Column("imported", Boolean, nullable=False),
+    CheckConstraint("budget > 0", "ck_teams_budget"),
 )
 
-# Written by features.teams.members.member_records. The captain has a row too.
+# Written by features.teams.members.transitions. The captain has a row too.
 members = Table(
     "members",
     metadata,
-    Column("team", Text, primary_key=True),
+    Column("team", Text, ForeignKey("teams.id"), primary_key=True),
     Column("key", Text, primary_key=True),
     Column("name", Text, nullable=False),
     Column("session", Text, nullable=False, index=True),
@@ -51,13 +73,22 @@ members = Table(
     Column("wait_member", Text),
     Column("wait_task", Integer),
     Column("prompt", Text, nullable=False),
+    CheckConstraint("kind IN ('captain', 'spawned', 'enlisted')", "ck_members_kind"),
+    CheckConstraint("(kind = 'captain') = (key = 'captain')", "ck_members_captain"),
+    Index(
+        "uq_members_serving",
+        "session",
+        unique=True,
+        sqlite_where=text("serving"),
+        postgresql_where=text("serving"),
+    ),
 )
 
-# Written by features.teams.tasks.task_records, as are the next two.
+# Written by features.teams.tasks.transitions, as is the next.
 tasks = Table(
     "tasks",
     metadata,
-    Column("team", Text, primary_key=True),
+    Column("team", Text, ForeignKey("teams.id"), primary_key=True),
     Column("number", Integer, primary_key=True, autoincrement=False),
     Column("title", Text, nullable=False),
     Column("assignee", Text, nullable=False),
@@ -69,6 +100,15 @@ tasks = Table(
     Column("told", Text),
     Column("created_at", Milliseconds, nullable=False),
     Column("changed_at", Milliseconds, nullable=False),
+    Column("position", Integer, nullable=False),
+    CheckConstraint(
+        "status IN ('pending', 'claimed', 'in_progress', 'completed', 'failed', 'cancelled')",
+        "ck_tasks_status",
+    ),
+    CheckConstraint(
+        "status NOT IN ('claimed', 'in_progress') OR assignee <> ''", "ck_tasks_holder"
+    ),
+    CheckConstraint("blockers >= 0", "ck_tasks_blockers"),
     Index(None, "team", "status", "number"),
     Index(None, "team", "status", "blockers", "assignee", "number"),
     Index(None, "team", "fingerprint"),
@@ -82,15 +122,45 @@ task_texts = Table(
     Column("checks", JSON, nullable=False),
     Column("description", Text, nullable=False),
     Column("output", Text),
+    _of_task("task_texts", "number"),
 )
 
+# Written by features.teams.tasks.history.
+task_history = Table(
+    "task_history",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("team", Text, nullable=False),
+    Column("task", Integer, nullable=False),
+    Column("at", Milliseconds, nullable=False),
+    Column("event", Text, nullable=False),
+    Column("actor", Text, nullable=False),
+    Column("assignee", Text, nullable=False),
+    Column("text", Text),
+    _of_task("task_history", "task"),
+    Index(None, "team", "task"),
+)
+
+# Written by features.teams.tasks.dependencies, as is the next.
 task_needs = Table(
     "task_needs",
     metadata,
     Column("team", Text, primary_key=True),
     Column("task", Integer, primary_key=True, autoincrement=False),
     Column("needs", Integer, primary_key=True, autoincrement=False),
+    _of_task("task_needs", "task"),
+    _of_task("task_needs", "needs"),
+    CheckConstraint("task <> needs", "ck_task_needs_another"),
     Index(None, "team", "needs", "task"),
+)
+
+task_ancestors = Table(
+    "task_ancestors",
+    metadata,
+    Column("team", Text, ForeignKey("teams.id"), primary_key=True),
+    Column("position", Integer, primary_key=True, autoincrement=False),
+    Column("direct", LargeBinary, nullable=False),
+    Column("everything", LargeBinary, nullable=False),
 )
 
 # Written by features.teams.notices.outbox: what the captain has yet to hear.

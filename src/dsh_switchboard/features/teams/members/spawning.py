@@ -15,17 +15,14 @@ from dsh_switchboard.core.errors import Refusal, SwitchboardError
 from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.text import fold
-from dsh_switchboard.features.teams.diagnosis import Snapshot
-from dsh_switchboard.features.teams.members import member_records
-from dsh_switchboard.features.teams.members.member_records import (
-    CAPTAIN,
-    MEMBER_LIMIT,
-    ORPHANED,
-    Member,
-    Team,
-)
+from dsh_switchboard.features.teams import members
+from dsh_switchboard.features.teams import records as teams
+from dsh_switchboard.features.teams.members import CAPTAIN, ORPHANED, Member
+from dsh_switchboard.features.teams.members import transitions as member_transitions
 from dsh_switchboard.features.teams.notices import outbox, wording
+from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.scheduler import dispatch
+from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.host.agents import Rights
 from dsh_switchboard.services import addresses, delegation, pauses
 from dsh_switchboard.services.authority import authorize
@@ -77,11 +74,11 @@ async def vet(call: Call, recruit: Recruit) -> Candidate:
 
 def reserve(tx: Transaction, call: Call, team: Team, candidate: Candidate) -> Member:
     """An enlisted session is a member from here on."""
-    recruit, members = candidate.recruit, member_records.members_of(tx, team)
-    if twin := members.get(fold(recruit.member_id)):
+    recruit, present = candidate.recruit, members.of_team(tx, team)
+    if twin := present.get(fold(recruit.member_id)):
         raise Refusal("duplicate-member", f"The team already has a member {twin.name}.")
-    if len(members) > MEMBER_LIMIT:
-        raise Refusal("team-full", f"The team has {MEMBER_LIMIT} members, the limit.")
+    if len(present) > members.LIMIT:
+        raise Refusal("team-full", f"The team has {members.LIMIT} members, the limit.")
     member = Member(
         team=team.id,
         key=fold(recruit.member_id),
@@ -91,10 +88,10 @@ def reserve(tx: Transaction, call: Call, team: Team, candidate: Candidate) -> Me
         role=recruit.role,
         prompt=recruit.prompt,
         created_at=tx.now,
-        place=max(each.place for each in members.values()) + 1,
+        place=max(each.place for each in present.values()) + 1,
         reserved_by=None if recruit.session_id else call.hub.process.id,
     )
-    member_records.add(tx, member)
+    member_transitions.join(tx, member)
     if member.kind == "enlisted":
         dispatch.summon(Snapshot(tx, team), member, wording.welcome(team, member))
     return member
@@ -108,7 +105,7 @@ def _enlistable(tx: Transaction, team: Team, address: str) -> SessionId:
     session = addresses.resolve(tx, address).session
     if session.role == "subagent":
         raise Refusal("restricted", "Only a top-level session or a peer can be enlisted.")
-    if member_records.of_session(tx, session.id):
+    if members.of_session(tx, session.id):
         raise Refusal("already-in-team", f"{session.id} is already in a team.")
     if hits := pauses.Pauses(tx).between(team.captain, session, None):
         raise pauses.refusal(hits)
@@ -123,16 +120,20 @@ async def start(call: Call, team: Team, member: Member, candidate: Candidate) ->
         return hired
     try:
         await authorize(call, *grant.needs)
-        await call.store.write(member_records.change, member, rights=grant.rights.model_dump())
+        await call.store.write(member_transitions.allow, member, grant.rights.model_dump())
         if waits_for := await _spawn(call.hub, team, member):
             hired.note = f"It starts as soon as it can. {waits_for}"
     except Refusal:
-        await _settle(call.hub, member_records.remove, member)
+        await _settle(call.hub, member_transitions.remove, member)
         raise
     except BaseException:
         # The spawn may have got through. `recover` asks the host what became of it.
         with anyio.CancelScope(shield=True):
-            await _settle(call.hub, _orphan if member.rights else member_records.remove, member)
+            await _settle(
+                call.hub,
+                member_transitions.orphan if member.rights else member_transitions.remove,
+                member,
+            )
         raise
     hired.mode, hired.sandbox = grant.rights.preset, grant.rights.sandbox
     hired.route = grant.rights.route.model_dump()
@@ -143,7 +144,7 @@ async def start(call: Call, team: Team, member: Member, candidate: Candidate) ->
 
 async def _spawn(hub: Hub, team: Team, member: Member) -> str | None:
     """Returns why not, if the member has to wait and stays reserved."""
-    if (await hub.store.read(member_records.get, team.id)).ended_at:
+    if (await hub.store.read(teams.get, team.id)).ended_at:
         raise Refusal("no-team", "The team has been deleted.")
     label, rights = f"{member.name} ({member.role})", Rights.model_validate(member.rights)
     prompt = wording.welcome(team, member)
@@ -155,18 +156,10 @@ async def _spawn(hub: Hub, team: Team, member: Member) -> str | None:
         if refusal.reason not in _NOT_YET:
             raise
         if member.reserved_by != ORPHANED:
-            await _settle(hub, _orphan, member)
+            await _settle(hub, member_transitions.orphan, member)
         return refusal.message
-    await _settle(hub, _mark_started, member)
+    await _settle(hub, member_transitions.mark_started, member)
     return None
-
-
-def _orphan(tx: Transaction, member: Member) -> None:
-    member_records.change(tx, member, reserved_by=ORPHANED)
-
-
-def _mark_started(tx: Transaction, member: Member) -> None:
-    member_records.change(tx, member, reserved_by=None)
 
 
 async def _settle(hub: Hub, record: Callable[[Transaction, Member], None], member: Member) -> None:
@@ -181,7 +174,7 @@ async def recover(hub: Hub, team: Team, member: Member) -> None:
     """Ask the host what became of a reservation that its call never settled."""
 
     def give_up(tx: Transaction, why: str) -> None:
-        member_records.remove(tx, member)
+        member_transitions.remove(tx, member)
         outbox.add(tx, team, f"{member.name} was not started: {why}", urgent=True)
 
     if member.rights is None:
@@ -190,12 +183,10 @@ async def recover(hub: Hub, team: Team, member: Member) -> None:
     if await hub.host.sessions.exists(member.session):
         loaded = any(each.id == member.session for each in await hub.host.sessions.loaded())
         if loaded or (await hub.host.logs.transcript(member.session, 1, 1)).total:
-            await hub.store.write(
-                member_records.change, member, reserved_by=None, turn=member.turn or "open"
-            )
+            await hub.store.write(member_transitions.mark_found_started, member)
             return
         # It may have been stored without its sandbox, and dsh takes no id twice.
-        await hub.store.write(member_records.change, member, session=_new_id())
+        await hub.store.write(member_transitions.renew_session, member, _new_id())
         await enforcing.push(hub)
         return
     try:

@@ -1,11 +1,14 @@
 """What members and captains are told."""
 
 from dsh_switchboard.core.text import compact_json, one_line
-from dsh_switchboard.features.teams.diagnosis import Snapshot
-from dsh_switchboard.features.teams.members.member_records import Member, Team
-from dsh_switchboard.features.teams.tasks import task_records
-from dsh_switchboard.features.teams.tasks.task_records import Task
-from dsh_switchboard.services.delivery import envelope
+from dsh_switchboard.features.teams import tasks
+from dsh_switchboard.features.teams.causes import Cause
+from dsh_switchboard.features.teams.members import Member
+from dsh_switchboard.features.teams.records import Team
+from dsh_switchboard.features.teams.snapshot import Snapshot
+from dsh_switchboard.features.teams.tasks import Task, dependencies
+from dsh_switchboard.features.teams.tasks.transitions import Change
+from dsh_switchboard.services.delivery import envelope, queue
 from dsh_switchboard.store import Transaction
 
 # With the description, this leaves an assignment about as long as the longest message.
@@ -34,18 +37,15 @@ def welcome(team: Team, member: Member) -> str:
 
 
 def _task(tx: Transaction, team: Team, task: Task) -> str:
-    texts = task_records.texts(tx, task)
+    texts = tasks.texts(tx, task)
     parts = [texts.description] if texts.description else []
     if texts.checks:
         parts.append(f"Completing it runs these checks: {compact_json(texts.checks)}")
-    needed = task_records.numbered(
-        tx, team, task_records.needs(tx, team, [task.number])[task.number]
-    )
-    for each in needed.values():
-        output, share = (
-            task_records.texts(tx, each).output or "(none)",
-            _OUTPUTS_CHARACTERS // len(needed),
-        )
+    numbers = dependencies.direct(tx, team, [task.number])[task.number]
+    share = _OUTPUTS_CHARACTERS // max(len(numbers), 1)
+    starts = tasks.previews(tx, team, numbers, share + 1) if numbers else {}
+    for each in tasks.numbered(tx, team, numbers).values():
+        output = starts[each.number].output or "(none)"
         if len(output) > share:
             output = f"{output[:share]}… (team_status with taskId {each.id} has the rest)"
         parts.append(f"Output of {label(each)}:\n{output}")
@@ -71,23 +71,52 @@ def after_crash(snapshot: Snapshot, member: Member) -> str:
     return "\n".join(lines)
 
 
+def taken_away(change: Change) -> str:
+    task = change.task
+    return f"{change.actor.title} has set {task.id} to {task.status}. Stop working on it."
+
+
+def reported(change: Change, blocks: list[str]) -> str:
+    event = "was given back" if change.event == "given-back" else change.event
+    text = f"{label(change.task)} {event} ({change.actor.name})"
+    text += f": {quoted(change.text, 200)}" if change.text else ""
+    return text + (f" It blocks {', '.join(blocks)}." if blocks else "")
+
+
+def all_done(team: Team) -> str:
+    return f"All tasks are done: {tally(team)}."
+
+
+def stalled(task: Task | None, cause: Cause) -> str:
+    said = quoted(cause.text, 400)
+    return f"{label(task)} is not moving: {said}" if task else said
+
+
+def ended(team: Team) -> str:
+    return f"The team {team.name} has ended. Stop working on its tasks."
+
+
+def digest(team: Team, lines: list[str]) -> str:
+    return "\n".join([f"Team {quoted(team.name, 64)}:", *(f"- {line}" for line in lines)])
+
+
 def tally(team: Team) -> str:
     return ", ".join(f"{count} {status}" for status, count in sorted(team.counts.items()))
 
 
-def briefs(snapshot: Snapshot, unread: dict[str, int]) -> dict[str, str]:
+def briefs(snapshot: Snapshot) -> dict[str, str]:
     """For each session of the team, what it must still know after its context is compacted."""
     tx, team = snapshot.tx, snapshot.team
-    statuses = (*task_records.TAKEN, "failed", "pending")
-    tasks = [
+    statuses = (*tasks.TAKEN, "failed", "pending")
+    listed = [
         f"- {label(task)}: {task.status}, {snapshot.name_of(task.assignee) or 'unassigned'}"
-        for task in task_records.in_status(tx, team, statuses, _TASKS_IN_A_BRIEF)
+        for task in tasks.in_status(tx, team, statuses, _TASKS_IN_A_BRIEF)
     ]
-    members = ", ".join(f"{each.name} ({one_line(each.role, 40)})" for each in snapshot.workers)
+    names = ", ".join(f"{each.name} ({one_line(each.role, 40)})" for each in snapshot.workers)
     shared = [
-        f"Goal: {quoted(team.goal, 300)}. Members: {members or 'none'}.",
+        f"Goal: {quoted(team.goal, 300)}. Members: {names or 'none'}.",
         f"Tasks: {tally(team) or 'none'}. team_status has more.",
-        *tasks,
+        *listed,
     ]
 
     def brief(member: Member) -> str:
@@ -96,7 +125,7 @@ def briefs(snapshot: Snapshot, unread: dict[str, int]) -> dict[str, str]:
         holds = ", ".join(task.id for task in snapshot.tasks_of(member)) or "no task"
         opening = f"You are {who} in the team {team.name}. You hold {holds}."
         how = "You are woken when you are needed, so do not poll." if is_captain else _HOW
-        lines = [opening, *shared, f"Unread mail: {unread[member.session]}.", how]
+        lines = [opening, *shared, f"Unread mail: {queue.unread_count(tx, member.session)}.", how]
         return "Team brief, since your context was compacted.\n" + envelope.defuse("\n".join(lines))
 
     return {member.session: brief(member) for member in snapshot.members.values()}

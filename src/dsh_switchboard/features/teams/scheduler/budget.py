@@ -1,19 +1,13 @@
 """Asking the person for more, once a team's budget is used up."""
 
 from dsh_switchboard.core.settings import Settings
-from dsh_switchboard.features.teams.members import member_records
-from dsh_switchboard.features.teams.members.member_records import Team
+from dsh_switchboard.features.teams import records as teams
+from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.services import audit, usage
 from dsh_switchboard.services.authority import Need, approvals
 from dsh_switchboard.services.authority.approvals import Approval
 from dsh_switchboard.services.pauses import interruptions
 from dsh_switchboard.store import Transaction
-
-
-def reached_at(tx: Transaction, team: Team) -> int:
-    if team.approval:
-        return approvals.get(tx, team.approval).created_at
-    return usage.last_spent_at(tx, team.id)
 
 
 def need(team: Team, wanted: int) -> Need:
@@ -23,15 +17,14 @@ def need(team: Team, wanted: int) -> Need:
 
 def raise_to(tx: Transaction, team: Team, wanted: int) -> None:
     drop_request(tx, team)
-    member_records.change_team(tx, team, budget=wanted)
+    teams.set_budget(tx, team, wanted)
     interruptions.release(tx)
-    tx.notify(usage.TOPIC)
 
 
 def drop_request(tx: Transaction, team: Team) -> None:
     if team.approval:
         approvals.retract(tx, team.approval)
-        member_records.change_team(tx, team, approval=None)
+        teams.set_budget_request(tx, team, None)
 
 
 def review(tx: Transaction, team: Team, settings: Settings) -> Approval | None:
@@ -51,8 +44,12 @@ def review(tx: Transaction, team: Team, settings: Settings) -> Approval | None:
         # Nobody has a call to repeat, so the answer must not reach the captain as a notice.
         life = approvals.REQUEST_LIFE_MS
         approval = approvals.request(tx, team.captain, "team budget", [asked], awaited_ms=life)
-        member_records.change_team(tx, team, approval=approval.id)
+        teams.set_budget_request(tx, team, approval.id)
     if approval.status == "allowed":
         approvals.spend(tx, approval)
         raise_to(tx, team, wanted)
     return approval if approval.status == "pending" else None
+
+
+def topics_with_requests(tx: Transaction) -> set[str]:
+    return {team.topic for team in teams.asking_for_budget(tx)}

@@ -2,12 +2,14 @@
 
 from dsh_switchboard.core.clock import MINUTE_MS
 from dsh_switchboard.core.ids import MessageId
-from dsh_switchboard.features.teams.diagnosis import Code, Snapshot
-from dsh_switchboard.features.teams.members import member_records
-from dsh_switchboard.features.teams.members.member_records import Member, Team
+from dsh_switchboard.features.teams import diagnosis, members, tasks
+from dsh_switchboard.features.teams.actors import THE_SCHEDULER, Actor
+from dsh_switchboard.features.teams.causes import Code
+from dsh_switchboard.features.teams.members import Member
+from dsh_switchboard.features.teams.members import transitions as member_transitions
 from dsh_switchboard.features.teams.notices import wording
-from dsh_switchboard.features.teams.tasks import task_records
-from dsh_switchboard.features.teams.tasks.task_records import NOBODY, Task
+from dsh_switchboard.features.teams.snapshot import Snapshot
+from dsh_switchboard.features.teams.tasks import NOBODY, Task, transitions
 from dsh_switchboard.services.delivery import queue
 from dsh_switchboard.services.delivery.message import UNREAD, Draft, Message
 from dsh_switchboard.store import Transaction
@@ -25,7 +27,7 @@ def summon(snapshot: Snapshot, member: Member, text: str) -> Message:
     team = snapshot.team
     draft = Draft(
         sender=team.captain,
-        sender_name=member_records.CAPTAIN,
+        sender_name=members.CAPTAIN,
         recipient=member.session,
         body=text,
         channel="team",
@@ -33,7 +35,7 @@ def summon(snapshot: Snapshot, member: Member, text: str) -> Message:
         resumes=True,
     )
     message = queue.add(snapshot.tx, draft)
-    member_records.change(snapshot.tx, member, summons=message.id, cycle=None)
+    member_transitions.summon(snapshot.tx, member, message.id)
     snapshot.summoned(member)
     return message
 
@@ -47,15 +49,17 @@ def recall(tx: Transaction, message_id: MessageId | None) -> bool:
     return True
 
 
-def assign(snapshot: Snapshot, task: Task, member: Member, *, tell: bool) -> Message | None:
+def assign(
+    snapshot: Snapshot, actor: Actor, task: Task, member: Member, text: str | None = None
+) -> Message | None:
+    """Make the member the task's holder, and tell it unless it is the actor."""
     tx, team = snapshot.tx, snapshot.team
     for each in snapshot.workers:
         if each.offer is not None and (each is member or each.offer == task.number):
             _close_offer(tx, each)
-    message = summon(snapshot, member, wording.assignment(tx, team, task)) if tell else None
-    task_records.change(
-        tx, team, task, status="claimed", assignee=member.key, message=message and message.id
-    )
+    tells = actor.key != member.key
+    message = summon(snapshot, member, wording.assignment(tx, team, task)) if tells else None
+    transitions.claim(tx, team, actor, task, member.key, message.id if message else None, text)
     snapshot.taken.append(task)
     return message
 
@@ -68,16 +72,16 @@ def advance(snapshot: Snapshot, finisher: str | None = None) -> Message | None:
     sent: dict[str | None, Message | None] = {}
     for member in snapshot.workers:
         _review_offer(snapshot, member)
-        if snapshot.condition(member).code == "cut-off":
+        if diagnosis.condition(snapshot, member).code == "cut-off":
             _restart(snapshot, member)
     free = [each for each in snapshot.workers if not snapshot.tasks_of(each)]
     for member in free:
-        code = snapshot.condition(member).code
+        code = diagnosis.condition(snapshot, member).code
         done = code == "working" and (member.key == finisher or snapshot.is_peer(member))
         away = code == "offline" and member.kind == "enlisted"
         if code in _TAKES_ITS_OWN or done or away:
-            for task in task_records.ready_for(snapshot.tx, snapshot.team, member.key):
-                sent[member.key] = assign(snapshot, task, member, tell=True)
+            for task in tasks.ready_for(snapshot.tx, snapshot.team, member.key):
+                sent[member.key] = assign(snapshot, THE_SCHEDULER, task, member)
         if (code in _TAKES_OFFERS or done) and member.key not in sent and member.offer is None:
             sent[member.key] = _make_offer(snapshot, member)
     return sent.get(finisher)
@@ -85,17 +89,15 @@ def advance(snapshot: Snapshot, finisher: str | None = None) -> Message | None:
 
 def _restart(snapshot: Snapshot, member: Member) -> None:
     summon(snapshot, member, wording.after_crash(snapshot, member))
-    # Settled for now: only a turn that opens and is cut off again calls for another.
-    host = snapshot.host_of(member)
-    member_records.change(snapshot.tx, member, turn=None, turn_at=snapshot.tx.now, turn_host=host)
+    member_transitions.mark_restarted(snapshot.tx, member, snapshot.host_of(member))
 
 
 def _make_offer(snapshot: Snapshot, member: Member) -> Message | None:
     tx, team = snapshot.tx, snapshot.team
     on_offer = {each.offer for each in snapshot.workers}
-    for task in task_records.ready_for(tx, team, NOBODY, _OFFERS_CONSIDERED):
+    for task in tasks.ready_for(tx, team, NOBODY, _OFFERS_CONSIDERED):
         if task.number not in on_offer and member.key not in task.declined:
-            member_records.change(tx, member, offer=task.number)
+            member_transitions.offer(tx, member, task.number)
             return summon(snapshot, member, wording.offer(tx, team, task))
     return None
 
@@ -103,22 +105,18 @@ def _make_offer(snapshot: Snapshot, member: Member) -> Message | None:
 def _review_offer(snapshot: Snapshot, member: Member) -> None:
     if member.offer is None:
         return
-    tx, team, code = snapshot.tx, snapshot.team, snapshot.condition(member).code
-    task = task_records.numbered(tx, team, [member.offer])[member.offer]
+    tx, team, code = snapshot.tx, snapshot.team, diagnosis.condition(snapshot, member).code
+    task = tasks.numbered(tx, team, [member.offer])[member.offer]
     message = queue.find(tx, str(member.summons))
     if task.ready and task.assignee == NOBODY and code not in ("paused", "offline") and message:
         lapsed = snapshot.is_peer(member) and message.created_at + PEER_OFFER_MS <= tx.now
         unread = code == "waiting" and message.status in UNREAD
         if (code in _MAY_YET_ANSWER or unread) and not lapsed:
             return
-        task_records.change(tx, team, task, declined=[*task.declined, member.key])
+        transitions.pass_on(tx, team, member.actor, task)
     _close_offer(tx, member)
 
 
 def _close_offer(tx: Transaction, member: Member) -> None:
     recall(tx, member.summons)
-    member_records.change(tx, member, offer=None)
-
-
-def advance_team(tx: Transaction, team: Team, finisher: str | None = None) -> Message | None:
-    return advance(Snapshot(tx, team), finisher)
+    member_transitions.close_offer(tx, member)

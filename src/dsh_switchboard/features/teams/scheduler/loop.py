@@ -1,137 +1,100 @@
-"""Keeps this process's teams moving: it follows their turns, dispatches and reports."""
+"""Gives a team a round whenever something about it changes, and leaves the other teams alone."""
 
+import logging
 import math
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
-from typing import Any
 
 import anyio
+from anyio.abc import TaskGroup
 
 from dsh_switchboard.core.clock import SECOND_MS
-from dsh_switchboard.core.ids import SessionId
-from dsh_switchboard.features.teams import host_sync
-from dsh_switchboard.features.teams.diagnosis import Snapshot
-from dsh_switchboard.features.teams.members import member_records, spawning
-from dsh_switchboard.features.teams.members.member_records import Member, Team
-from dsh_switchboard.features.teams.notices import outbox
-from dsh_switchboard.features.teams.scheduler import budget, dispatch
-from dsh_switchboard.features.teams.tasks import task_records
-from dsh_switchboard.host.sessions import HostStarted, RunningChanged, SessionLoaded, TurnEnded
-from dsh_switchboard.host.wire import Event
-from dsh_switchboard.services.authority.approvals import REQUEST_LIFE_MS, Approval
+from dsh_switchboard.core.errors import SwitchboardError
+from dsh_switchboard.features.teams import host_sync, members
+from dsh_switchboard.features.teams import records as teams
+from dsh_switchboard.features.teams.members import spawning
+from dsh_switchboard.features.teams.scheduler import budget, rounds
+from dsh_switchboard.services.authority.approvals import REQUEST_LIFE_MS
 from dsh_switchboard.services.authority.asking import wait_for_answer
 from dsh_switchboard.services.hub import Hub
-from dsh_switchboard.store import Transaction
-from dsh_switchboard.store.feed import Subscription
+from dsh_switchboard.services.presence import roster
 
-_TOPICS = ("teams", "team:", "activity:", "mail:", "pauses", "approvals", "roster")
+logger = logging.getLogger(__name__)
+
+_ABOUT_ONE_SESSION = ("activity:", "mail:")
+_ABOUT_ONE_TEAM = "team:"
+# A bare prefix is published when changes may have been missed.
+_ABOUT_ALL_TEAMS = {"pauses", roster.ARCHIVE_TOPIC, _ABOUT_ONE_TEAM}
 _CALM_SECONDS = 0.03
-_RECHECK_SECONDS = 3
-_AT_REST_SECONDS = 60
+_AFTER_FAILURE_SECONDS = 15
 
 
-@dataclass
-class _Round:
-    teams: int = 0
-    seconds: float = _AT_REST_SECONDS
-    questions: list[Approval] = field(default_factory=list)
-    unsettled: list[tuple[Team, Member]] = field(default_factory=list)
+class _Scheduler:
+    def __init__(self, hub: Hub, dialogs: TaskGroup) -> None:
+        self._hub, self._dialogs = hub, dialogs
+        self._teams_by_session: dict[str, str] = {}
+        self._alarms: dict[str, float] = {}
+        """By team, the time of its next round if nothing changes."""
+        self._shown: set[str] = set()
 
+    @property
+    def seconds_to_alarm(self) -> float:
+        return min(self._alarms.values(), default=math.inf) - anyio.current_time()
 
-def _conduct(tx: Transaction, hub: Hub) -> _Round:
-    this = _Round()
-    for team in member_records.present_in(tx, hub.process.id, tx.now):
-        if team.ended_at:
-            continue
-        this.teams += 1
-        question = budget.review(tx, team, hub.settings)
-        snapshot = Snapshot(tx, team)
-        dispatch.advance(snapshot)
-        outbox.report_stalls(snapshot, hub.process.id)
-        if task_records.open_count(team):  # Stalls and offers come due with no change in the store.
-            this.seconds = min(this.seconds, _RECHECK_SECONDS)
-        if due := outbox.flush(tx, team):
-            this.seconds = min(this.seconds, (due - tx.now) / SECOND_MS)
-        if snapshot.host_of(snapshot.members[member_records.CAPTAIN]) == hub.process.id:
-            this.questions += [question] if question else []
-            foreign = (m for m in snapshot.workers if m.reserved_by not in (None, hub.process.id))
-            this.unsettled += [(team, member) for member in foreign]
-    return this
+    async def due(self, topics: set[str]) -> set[str]:
+        """The ids of the teams that these changes concern, or whose alarm has rung."""
+        if teams.TOPIC in topics:
+            self._teams_by_session = await self._hub.store.read(members.teams_by_session)
+        now = anyio.current_time()
+        found = {team_id for team_id, at in self._alarms.items() if at <= now}
+        if topics & _ABOUT_ALL_TEAMS:
+            found |= set(self._teams_by_session.values())
+        for topic in topics:
+            key = topic.partition(":")[2]
+            if key and topic.startswith(_ABOUT_ONE_TEAM):
+                found.add(key)
+            elif key in self._teams_by_session:
+                found.add(self._teams_by_session[key])
+        return found
+
+    async def serve(self, team_id: str) -> None:
+        hub = self._hub
+        self._alarms.pop(team_id, None)
+        await hub.events.caught_up()
+        if not await hub.store.read(members.is_any_held_by, team_id, hub.process.id):
+            return
+        try:
+            seconds = await self._round(team_id)
+        except SwitchboardError as error:
+            if error.is_store_failure:
+                raise
+            # One team's trouble with the host must not stop the others.
+            logger.warning("team=%s refused=%s", team_id, error.reason)
+            seconds = _AFTER_FAILURE_SECONDS
+        if seconds is not None:
+            self._alarms[team_id] = anyio.current_time() + seconds
+
+    async def _round(self, team_id: str) -> float | None:
+        hub = self._hub
+        this = await hub.store.write(rounds.run, hub, team_id)
+        await host_sync.push(hub, team_id)
+        for member in this.unstarted:
+            await spawning.recover(hub, this.team, member)
+        if this.question and this.question.id not in self._shown:
+            self._shown.add(this.question.id)
+            seconds = REQUEST_LIFE_MS / SECOND_MS
+            self._dialogs.start_soon(wait_for_answer, hub, this.question, seconds)
+        return this.seconds
 
 
 async def run(hub: Hub) -> None:
-    def teams_here(tx: Transaction) -> list[Team] | None:
-        return member_records.present_in(tx, hub.process.id, tx.now) or None
-
-    while True:
-        # A process with no team must not pay for a round at each message.
-        await hub.store.wait_for(
-            teams_here, "teams", "roster", seconds=math.inf, recheck_seconds=_AT_REST_SECONDS
-        )
-        with hub.store.feed.subscribe(*_TOPICS) as changes:
-            await _keep_conducting(hub, changes)
-
-
-async def _keep_conducting(hub: Hub, changes: Subscription) -> None:
-    """Until this process has no team."""
-    shown: set[str] = set()
-    async with anyio.create_task_group() as dialogs:
-        while True:
-            await hub.events.caught_up()
-            this = await hub.store.write(_conduct, hub)
-            await host_sync.push(hub)
-            for team, member in this.unsettled:
-                await spawning.recover(hub, team, member)
-            for question in this.questions:
-                if question.id not in shown:
-                    shown.add(question.id)
-                    dialogs.start_soon(wait_for_answer, hub, question, REQUEST_LIFE_MS / SECOND_MS)
-            if not this.teams:
-                break
-            await anyio.sleep(_CALM_SECONDS)
-            await changes.wait(this.seconds)
-        dialogs.cancel_scope.cancel()
-
-
-async def _note_turn(hub: Hub, session_id: SessionId, **values: object) -> None:
-    def note(tx: Transaction, member: Member) -> None:
-        member_records.change(tx, member, turn_at=tx.now, turn_host=hub.process.id, **values)
-
-    if member := await hub.store.read(member_records.of_session, session_id):
-        await hub.store.write(note, member)
-
-
-async def _running(hub: Hub, event: RunningChanged) -> None:
-    if event.running:
-        await _note_turn(hub, event.session_id, turn="open", cycle=None)
-
-
-async def _ended(hub: Hub, event: TurnEnded) -> None:
-    said = {"last_words": event.last_words} if event.last_words else {}
-    await _note_turn(
-        hub, event.session_id, turn=event.outcome, error=event.error, wait_host=None, **said
-    )
-
-
-async def _started(hub: Hub, event: HostStarted) -> None:
-    await hub.store.write(member_records.forget_calls, hub.process.id)
-    await host_sync.push(hub)
-
-
-async def _loaded(hub: Hub, event: SessionLoaded) -> None:
-    """Before the courier hears of it, so that no resumed member's turn end wakes its captain."""
-    seat = (
-        None
-        if event.session.parent
-        else await hub.store.read(member_records.of_session, event.session.id)
-    )
-    if seat:
-        await host_sync.push(hub)
-
-
-HANDLERS: dict[type[Event], Callable[[Hub, Any], Awaitable[object]]] = {
-    HostStarted: _started,
-    SessionLoaded: _loaded,
-    RunningChanged: _running,
-    TurnEnded: _ended,
-}
+    topics = {teams.TOPIC, *_ABOUT_ALL_TEAMS}
+    with hub.store.feed.subscribe(*topics, *_ABOUT_ONE_SESSION, "approvals") as changed:
+        async with anyio.create_task_group() as dialogs:
+            scheduler = _Scheduler(hub, dialogs)
+            while True:
+                if "approvals" in topics:
+                    topics |= await hub.store.read(budget.topics_with_requests)
+                due = await scheduler.due(topics)
+                for team_id in due:
+                    await scheduler.serve(team_id)
+                await anyio.sleep(_CALM_SECONDS if due else 0)
+                topics = await changed.wait(scheduler.seconds_to_alarm)

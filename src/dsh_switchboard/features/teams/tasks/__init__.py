@@ -1,1 +1,43 @@
-"""Tasks: their records, the rules for changing them, and their history."""
+"""Tasks: their records, the rules and transitions that change them, and their history."""
+
+from dsh_switchboard.features.teams.tasks.records import (
+    DEAD_ENDS,
+    LIMIT,
+    NOBODY,
+    OPEN,
+    TAKEN,
+    Status,
+    Task,
+    Texts,
+    after,
+    get,
+    get_all,
+    in_status,
+    numbered,
+    open_twin,
+    previews,
+    ready_for,
+    ready_for_strangers,
+    texts,
+)
+
+__all__ = [
+    "DEAD_ENDS",
+    "LIMIT",
+    "NOBODY",
+    "OPEN",
+    "TAKEN",
+    "Status",
+    "Task",
+    "Texts",
+    "after",
+    "get",
+    "get_all",
+    "in_status",
+    "numbered",
+    "open_twin",
+    "previews",
+    "ready_for",
+    "ready_for_strangers",
+    "texts",
+]

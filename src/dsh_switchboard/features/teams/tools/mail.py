@@ -6,8 +6,8 @@ from dsh_switchboard.core.arguments import Arguments, Body, Name
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import MessageId
 from dsh_switchboard.core.tools import EVERYONE, tool
-from dsh_switchboard.features.teams.members import member_records
-from dsh_switchboard.features.teams.members.member_records import Member
+from dsh_switchboard.features.teams import members
+from dsh_switchboard.features.teams.members import Member
 from dsh_switchboard.services import pauses
 from dsh_switchboard.services.delivery import posting
 from dsh_switchboard.services.delivery.message import Draft
@@ -36,8 +36,8 @@ async def team_send_message(call: Call, args: Send) -> Sent:
     """Mail a member by id, or "captain". It starts a turn for them."""
 
     def post(tx: Transaction) -> tuple[Member, Posted, bool] | None:
-        team, sender = member_records.require(tx, call.session_id)
-        member = member_records.named(member_records.members_of(tx, team), args.to)
+        team, sender = members.require(tx, call.session_id)
+        member = members.named(members.of_team(tx, team), args.to)
         recipient = roster.find(tx, member.session)
         if recipient is None:
             return None
@@ -55,8 +55,8 @@ async def team_send_message(call: Call, args: Send) -> Sent:
         return member, posted, roster.lineage(tx, recipient)[-1].live
 
     def has_started(tx: Transaction) -> bool | None:
-        team, _ = member_records.require(tx, call.session_id)
-        member = member_records.named(member_records.members_of(tx, team), args.to)
+        team, _ = members.require(tx, call.session_id)
+        member = members.named(members.of_team(tx, team), args.to)
         return roster.find(tx, member.session) is not None or None
 
     accepted = await call.store.write(post)

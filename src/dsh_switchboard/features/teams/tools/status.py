@@ -1,7 +1,6 @@
 """A team at a glance, with the cause of each open task."""
 
-from collections import Counter
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import Field
 
@@ -10,50 +9,17 @@ from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.core.receipts import PAGE_LIMIT, Receipt, leading, page_of, size_of
 from dsh_switchboard.core.text import one_line, shorten
 from dsh_switchboard.core.tools import EVERYONE, tool
-from dsh_switchboard.features.teams.diagnosis import Code, Snapshot
-from dsh_switchboard.features.teams.members import member_records
-from dsh_switchboard.features.teams.members.member_records import Member
-from dsh_switchboard.features.teams.tasks import task_records
-from dsh_switchboard.features.teams.tasks.task_records import Status, Task
-from dsh_switchboard.services import usage
+from dsh_switchboard.features.teams import members, tasks, views
+from dsh_switchboard.features.teams import records as teams
+from dsh_switchboard.features.teams.members import Member
+from dsh_switchboard.features.teams.snapshot import Snapshot
+from dsh_switchboard.features.teams.tasks import Task
+from dsh_switchboard.features.teams.views import MemberRow, TaskRow, Tokens
 from dsh_switchboard.services.delivery import queue
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.store import Transaction
 
-TASKS_SHOWN = 60
-_PREVIEW = 24
 _INBOX_SHOWN = 5
-
-
-class Row(Receipt):
-    id: str
-    title: str
-    description: str
-    assignee: str | None
-    dependencies: list[str]
-    status: Status
-    output: str | None
-    created_at: int
-    cause: Code | None = None
-    why: str | None = None
-    checks: list[dict[str, object]] | None = None
-    next_offset: int | None = None
-
-
-class MemberRow(Receipt):
-    id: str
-    session_id: SessionId
-    role: str
-    status: Literal["running", "idle", "offline"]
-    state: Code
-    last_words: str | None
-    tokens: dict[str, int]
-
-
-class Tokens(Receipt):
-    spent: int
-    budget: int | None
-    by_model: dict[str, int]
 
 
 class TeamStatus(Receipt):
@@ -67,67 +33,8 @@ class TeamStatus(Receipt):
     counts: dict[str, int] | None = None
     tokens: Tokens | None = None
     members: list[MemberRow] | None = None
-    tasks: list[Row] | None = None
+    tasks: list[TaskRow] | None = None
     inbox: list[dict[str, object]] | None = None
-
-
-def most_telling(snapshot: Snapshot, most: int = TASKS_SHOWN) -> list[Task]:
-    """Every task if they are few; otherwise those in hand or failed, then those to come."""
-    order: tuple[Status, ...] = (*task_records.TAKEN, "failed", "pending", "completed", "cancelled")
-    found = task_records.in_status(snapshot.tx, snapshot.team, order, most)
-    return sorted(found, key=lambda task: task.number)
-
-
-def rows(snapshot: Snapshot, tasks: list[Task]) -> list[Row]:
-    tx, team, numbers = snapshot.tx, snapshot.team, [task.number for task in tasks]
-    needs, previews = (
-        task_records.needs(tx, team, numbers),
-        task_records.previews(tx, team, numbers, _PREVIEW + 1),
-    )
-    causes = snapshot.causes(tasks, needs)
-
-    def row(task: Task) -> Row:
-        texts = previews[task.number]
-        made = Row(
-            id=task.id,
-            title=task.title,
-            description=shorten(texts.description, _PREVIEW),
-            assignee=snapshot.name_of(task.assignee),
-            dependencies=[f"t{number}" for number in needs[task.number]],
-            status=task.status,
-            output=texts.output and shorten(texts.output, _PREVIEW),
-            created_at=task.created_at,
-        )
-        if cause := causes.get(task.number):
-            made.cause, made.why = cause.code, one_line(cause.text, 400)
-        return made
-
-    return [row(task) for task in tasks]
-
-
-def spending(snapshot: Snapshot) -> tuple[Tokens, list[MemberRow]]:
-    uses, by_model = usage.uses(snapshot.tx, snapshot.team.id), Counter[str]()
-    by_member = {member.session: Counter[str]() for member in snapshot.workers}
-    for use in uses:
-        by_model[use.route] += use.tokens
-        by_member.get(use.member, Counter())[use.route] += use.tokens
-
-    def seat(member: Member) -> MemberRow:
-        session = snapshot.sessions.get(member.session)
-        live = session is not None and session.live
-        working = session is not None and snapshot.holds.is_working(session)
-        return MemberRow(
-            id=member.name,
-            session_id=member.session,
-            role=member.role,
-            status="running" if working else "idle" if live else "offline",
-            state=snapshot.condition(member).code,
-            last_words=member.last_words and one_line(member.last_words, 200),
-            tokens=by_member[member.session],
-        )
-
-    tokens = Tokens(spent=by_model.total(), budget=snapshot.team.budget, by_model=by_model)
-    return tokens, [seat(member) for member in snapshot.workers]
 
 
 class Which(Arguments):
@@ -140,10 +47,10 @@ async def team_status(call: Call, args: Which) -> TeamStatus:
     """Show your team: members, tokens, tasks, and why each open task waits."""
 
     def look(tx: Transaction) -> TeamStatus:
-        me = member_records.of_session(tx, call.session_id)
+        me = members.of_session(tx, call.session_id)
         if me is None:
             return TeamStatus(in_team=False, note="You are in no team. team_create starts one.")
-        snapshot = Snapshot(tx, member_records.get(tx, me.team))
+        snapshot = Snapshot(tx, teams.get(tx, me.team))
         team = snapshot.team
         status = TeamStatus(
             in_team=True,
@@ -153,25 +60,25 @@ async def team_status(call: Call, args: Which) -> TeamStatus:
             you_are_captain=me.kind == "captain",
         )
         if args.task_id:
-            status.tasks = [_whole(snapshot, task_records.get(tx, team, args.task_id), args.offset)]
+            status.tasks = [_whole(snapshot, tasks.get(tx, team, args.task_id), args.offset)]
             return status
         status.goal, status.counts = shorten(team.goal, 300), team.counts
-        status.tokens, status.members = spending(snapshot)
+        status.tokens, status.members = views.spending(snapshot)
         status.inbox = _inbox(snapshot, me)
-        page = task_records.after(tx, team, args.offset, TASKS_SHOWN) if args.offset else None
-        tasks = most_telling(snapshot) if page is None else page
-        status.tasks = page_of(rows(snapshot, tasks), PAGE_LIMIT - size_of(status))
+        page = tasks.after(tx, team, args.offset, views.TASKS_SHOWN) if args.offset else None
+        chosen = views.most_telling(snapshot) if page is None else page
+        status.tasks = page_of(views.task_rows(snapshot, chosen), PAGE_LIMIT - size_of(status))
         status.note = "Texts are cut: taskId shows one task whole."
-        if len(status.tasks) < sum(team.counts.values()):
+        if len(status.tasks) < team.task_count:
             status.note += " Not all tasks are listed: offset n lists those after tn."
         return status
 
     return await call.store.read(look)
 
 
-def _whole(snapshot: Snapshot, task: Task, offset: int) -> Row:
+def _whole(snapshot: Snapshot, task: Task, offset: int) -> TaskRow:
     """From `offset` in the description followed by the output, as far as one result holds."""
-    (row,), texts = rows(snapshot, [task]), task_records.texts(snapshot.tx, task)
+    (row,), texts = views.task_rows(snapshot, [task]), tasks.texts(snapshot.tx, task)
     row.checks = texts.checks
     both = texts.description + (texts.output or "")
     part = leading(both[offset:], PAGE_LIMIT - size_of(row))

@@ -1,6 +1,5 @@
 """Creating, claiming and updating tasks."""
 
-from dataclasses import replace
 from typing import Annotated
 
 from pydantic import Field
@@ -10,30 +9,30 @@ from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.text import digest
 from dsh_switchboard.core.tools import EVERYONE, TOP_LEVEL_AND_PEERS, tool
-from dsh_switchboard.features.teams.diagnosis import Snapshot
-from dsh_switchboard.features.teams.members import member_records
-from dsh_switchboard.features.teams.members.member_records import Member, Team
-from dsh_switchboard.features.teams.notices import outbox, wording
-from dsh_switchboard.features.teams.scheduler import dispatch
-from dsh_switchboard.features.teams.tasks import task_records
-from dsh_switchboard.features.teams.tasks.task_records import NOBODY, TAKEN, Status, Task
+from dsh_switchboard.features.teams import diagnosis, members, tasks
+from dsh_switchboard.features.teams.actors import Actor
+from dsh_switchboard.features.teams.members import Member
+from dsh_switchboard.features.teams.members import transitions as member_transitions
+from dsh_switchboard.features.teams.records import Team
+from dsh_switchboard.features.teams.scheduler import changes, dispatch
+from dsh_switchboard.features.teams.snapshot import Snapshot
+from dsh_switchboard.features.teams.tasks import (
+    NOBODY,
+    TAKEN,
+    Status,
+    Task,
+    Texts,
+    dependencies,
+    rules,
+    transitions,
+)
+from dsh_switchboard.features.teams.tasks.transitions import Change
 from dsh_switchboard.services import verification
-from dsh_switchboard.services.delivery import posting
 from dsh_switchboard.services.delivery.message import Message
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.services.verification import Check
 from dsh_switchboard.store import Transaction
 
-_MOVES: dict[Status, tuple[Status, ...]] = {
-    "pending": ("claimed", "cancelled"),
-    "claimed": ("in_progress", "completed", "failed", "pending", "cancelled"),
-    "in_progress": ("in_progress", "completed", "failed", "cancelled"),
-}
-_CAPTAINS_MOVES: dict[Status, tuple[Status, ...]] = {
-    "pending": ("pending",),
-    "in_progress": ("pending",),
-    "failed": ("pending",),
-}
 _DEPENDENCY_LIMIT = 500
 _IDS_SHOWN = 10
 
@@ -52,25 +51,21 @@ class Added(Receipt):
     existed: bool | None = None
 
 
-def _needed(tx: Transaction, team: Team, ids: list[str]) -> list[Task]:
-    found = {task.number: task for task in (task_records.get(tx, team, each) for each in ids)}
-    return [found[number] for number in sorted(found)]
-
-
 def _fingerprint(new: NewTask, assignee: str, needed: list[Task]) -> str:
     content = new.model_dump(mode="json", exclude={"assignee", "dependencies"})
     return digest(content, assignee, [task.number for task in needed])
 
 
-def add(tx: Transaction, team: Team, new: NewTask, assignee: str, number: int) -> Task:
-    if sum(team.counts.values()) >= task_records.TASK_LIMIT:
-        raise Refusal(
-            "too-many-tasks", f"The team has {task_records.TASK_LIMIT:,} tasks, the limit."
-        )
-    needed = _needed(tx, team, new.dependencies)
+def add(
+    tx: Transaction, team: Team, actor: Actor, new: NewTask, assignee: str, number: int
+) -> Task:
+    if team.task_count >= tasks.LIMIT:
+        raise Refusal("too-many-tasks", f"The team has {tasks.LIMIT:,} tasks, the limit.")
+    needed = tasks.get_all(tx, team, new.dependencies)
     task = Task(
         team=team.id,
         number=number,
+        position=team.task_count,
         title=new.title,
         assignee=assignee,
         fingerprint=_fingerprint(new, assignee, needed),
@@ -78,9 +73,7 @@ def add(tx: Transaction, team: Team, new: NewTask, assignee: str, number: int) -
         changed_at=tx.now,
     )
     checks = [check.model_dump(exclude_none=True) for check in new.checks]
-    task_records.add(
-        tx, team, task, task_records.Texts(new.description or "", checks=checks), needed
-    )
+    transitions.create(tx, team, actor, task, Texts(new.description or "", checks=checks), needed)
     return task
 
 
@@ -89,13 +82,14 @@ async def team_create_task(call: Call, args: NewTask) -> Added:
     """Add a task to your team. It is handed out once its dependencies are completed."""
 
     def create(tx: Transaction) -> Added:
-        team = member_records.led_by(tx, call.session_id)
-        members = member_records.members_of(tx, team)
-        assignee = member_records.named(members, args.assignee).key if args.assignee else NOBODY
-        fingerprint = _fingerprint(args, assignee, _needed(tx, team, args.dependencies))
-        if twin := task_records.open_twin(tx, team, fingerprint):
+        team, captain = members.led_by(tx, call.session_id)
+        present = members.of_team(tx, team)
+        assignee = members.named(present, args.assignee).key if args.assignee else NOBODY
+        fingerprint = _fingerprint(args, assignee, tasks.get_all(tx, team, args.dependencies))
+        if twin := tasks.open_twin(tx, team, fingerprint):
             return Added(task_id=twin.id, team_name=team.name, existed=True)
-        return Added(task_id=add(tx, team, args, assignee, team.next_task).id, team_name=team.name)
+        task = add(tx, team, captain.actor, args, assignee, team.next_task)
+        return Added(task_id=task.id, team_name=team.name)
 
     return await call.store.write(create)
 
@@ -116,44 +110,39 @@ async def team_claim_task(call: Call, args: ClaimTask) -> Claimed:
     """Take a ready team task. The captain can claim for a member."""
 
     def run(tx: Transaction) -> Claimed:
-        team, caller = member_records.require(tx, call.session_id)
-        task = task_records.get(tx, team, args.task_id)
+        team, caller = members.require(tx, call.session_id)
+        task = tasks.get(tx, team, args.task_id)
         holder = _claim(Snapshot(tx, team), task, caller, args.member_id)
         return Claimed(task_id=task.id, claimed_by=holder.name, team_name=team.name)
 
     return await call.store.write(run)
 
 
-def _claim(snapshot: Snapshot, task: Task, caller: Member, member_id: str | None) -> Member:
+def _claim(
+    snapshot: Snapshot, task: Task, caller: Member, member_id: str | None, text: str | None = None
+) -> Member:
     tx, team = snapshot.tx, snapshot.team
-    member = member_records.named(snapshot.members, member_id or caller.key)
-    if caller.kind != "captain" and member.key != caller.key:
-        raise Refusal("not-captain", "Only the captain can claim for another member.")
+    member = members.named(snapshot.members, member_id or caller.key)
+    rules.require_claim_for(caller.actor, member)
     if task.status in TAKEN and task.assignee == member.key:
         return member
-
-    def refusal(reason: str, why: str) -> Refusal:
-        ready = [
-            *task_records.ready_for(tx, team, member.key),
-            *task_records.ready_for(tx, team, NOBODY, _IDS_SHOWN),
-        ]
+    needs = dependencies.direct(tx, team, [task.number])
+    cause = diagnosis.causes(snapshot, [task], needs).get(task.number)
+    try:
+        rules.require_claim(caller.actor, task, member, cause.text if cause else "")
+    except Refusal as refusal:
+        ready = tasks.ready_for(tx, team, member.key) + tasks.ready_for(
+            tx, team, NOBODY, _IDS_SHOWN
+        )
         ids = [each.id for each in ready]
-        message = f"{task.id} {why}. Ready instead: {', '.join(ids) or 'nothing'}."
-        holder = snapshot.name_of(task.assignee)
-        return Refusal(reason, message, status=task.status, assignee=holder, ready=ids)
-
-    if task.status in TAKEN:
-        raise refusal("already-claimed", f"is held: {snapshot.cause(task).text}")
-    if task.status != "pending":
-        raise refusal("not-pending", f"is {task.status}")
-    if task.blockers:
-        cause = snapshot.causes([task], task_records.needs(tx, team, [task.number]))[task.number]
-        raise refusal("not-ready", f"is not ready: {cause.text}")
-    if caller.kind != "captain" and task.assignee not in (NOBODY, member.key):
-        raise refusal("not-assignee", f"is assigned to {snapshot.name_of(task.assignee)}")
-    if member.reserved_by and member.key != caller.key:
-        raise refusal("member-starting", f"cannot go to {member.name}, which has not started yet")
-    dispatch.assign(snapshot, task, member, tell=member.key != caller.key)
+        raise Refusal(
+            refusal.reason,
+            f"{refusal.message} Ready instead: {', '.join(ids) or 'nothing'}.",
+            status=task.status,
+            assignee=snapshot.name_of(task.assignee),
+            ready=ids,
+        ) from None
+    dispatch.assign(snapshot, caller.actor, task, member, text)
     return member
 
 
@@ -180,24 +169,21 @@ async def team_update_task(call: Call, args: Update) -> Updated:
 
     def update(tx: Transaction) -> tuple[Updated, Message | None]:
         team, caller, task = _permitted(tx, call, args)
-        if args.output:
-            task_records.set_output(tx, task, args.output)
         receipt = Updated(task_id=task.id, status=args.status, team_name=team.name)
         if args.status == "claimed":
             holder = task.assignee if caller.kind == "captain" else None
-            _claim(Snapshot(tx, team), task, caller, args.assignee or holder)
+            _claim(Snapshot(tx, team), task, caller, args.assignee or holder, args.output)
             return receipt, None
-        if caller.offer == task.number:
-            task = task_records.get(tx, team, args.task_id)
+        if rules.is_on_offer_to(caller, task):
             _claim(Snapshot(tx, team), task, caller, None)
-        _move(tx, team, caller, task, args)
-        if args.status in task_records.DEAD_ENDS and (
-            blocked := task_records.waiting_on(tx, team, task)
+        change = _apply(tx, team, caller, task, args)
+        if caller.cycle:
+            member_transitions.note_cycle(tx, caller, None)
+        if args.status in tasks.DEAD_ENDS and (
+            ids := dependencies.blocked_by(tx, task, _IDS_SHOWN)
         ):
-            receipt.blocks = [each.id for each in blocked[:_IDS_SHOWN]]
-        if caller.kind != "captain":
-            _tell_captain(tx, team, caller, task, args.output, receipt.blocks)
-        return receipt, dispatch.advance_team(tx, team, finisher=caller.key)
+            receipt.blocks = ids
+        return receipt, changes.follow_up(tx, team, change)
 
     receipt, next_task = await call.store.write(update)
     if evidence:
@@ -208,37 +194,34 @@ async def team_update_task(call: Call, args: Update) -> Updated:
 
 
 def _permitted(tx: Transaction, call: Call, args: Update) -> tuple[Team, Member, Task]:
-    team, caller = member_records.require(tx, call.session_id)
-    task, is_captain = task_records.get(tx, team, args.task_id), caller.kind == "captain"
-    replans = args.assignee is not None or args.dependencies is not None
-    if replans and not is_captain:
-        raise Refusal("not-captain", "Only the captain can change an assignee or dependencies.")
-    if args.status == "claimed" and args.dependencies is None:
-        return team, caller, task  # A claim has rules of its own.
-    if replans and args.status != "pending":
-        raise Refusal("invalid-argument", "assignee and dependencies go with status pending.")
-    if caller.offer == task.number and task.ready and task.assignee == NOBODY:
-        # Reporting on an offered task takes it, which saves the member a model request.
-        task = replace(task, status="claimed", assignee=caller.key)
-    if not is_captain and task.assignee != caller.key:
-        holder = f"it is {task.assignee}'s" if task.assignee else "claim it first"
-        raise Refusal("not-assignee", f"{task.id} is not yours: {holder}.", status=task.status)
-    extra = _CAPTAINS_MOVES.get(task.status, ()) if is_captain else ()
-    allowed = [*_MOVES.get(task.status, ()), *extra]
-    if args.status not in allowed:
-        raise Refusal(
-            "invalid-transition",
-            f"{task.id} is {task.status}. Allowed from there: {', '.join(allowed) or 'nothing'}.",
-            status=task.status,
-            allowed=allowed,
-        )
+    team, caller = members.require(tx, call.session_id)
+    task = tasks.get(tx, team, args.task_id)
+    assigns, sets_dependencies = args.assignee is not None, args.dependencies is not None
+    rules.require_update(
+        caller, task, args.status, assigns=assigns, sets_dependencies=sets_dependencies
+    )
     return team, caller, task
 
 
-async def _run_checks(call: Call, args: Update) -> list[str]:
-    checks = await call.store.read(
-        lambda tx: task_records.texts(tx, _permitted(tx, call, args)[2]).checks
+def _apply(tx: Transaction, team: Team, caller: Member, task: Task, args: Update) -> Change:
+    if args.status != "pending":
+        return transitions.report(tx, team, caller.actor, task, args.status, args.output)
+    if caller.kind != "captain":
+        return transitions.give_back(tx, team, caller.actor, task, args.output)
+    assignee = members.named(members.of_team(tx, team), args.assignee) if args.assignee else None
+    return transitions.requeue(
+        tx,
+        team,
+        caller.actor,
+        task,
+        assignee=assignee.key if assignee else None,
+        needed=None if args.dependencies is None else tasks.get_all(tx, team, args.dependencies),
+        note=args.output,
     )
+
+
+async def _run_checks(call: Call, args: Update) -> list[str]:
+    checks = await call.store.read(lambda tx: tasks.texts(tx, _permitted(tx, call, args)[2]).checks)
     results = []
     for check in checks:
         try:
@@ -250,48 +233,3 @@ async def _run_checks(call: Call, args: Update) -> list[str]:
         message = f"A check fails: {failed[0]['evidence']}. Put that right, or report it failed."
         raise Refusal("checks-failed", message, checks=results)
     return [str(each["evidence"]) for each in results]
-
-
-def _move(tx: Transaction, team: Team, caller: Member, task: Task, args: Update) -> None:
-    members = member_records.members_of(tx, team)
-    holder = members.get(task.assignee) if task.status in TAKEN else None
-    values: dict[str, object] = {"status": args.status}
-    if args.status == "pending":
-        kept = NOBODY if task.status in TAKEN else task.assignee
-        values["assignee"] = (
-            member_records.named(members, args.assignee).key if args.assignee else kept
-        )
-        values["declined"] = [] if caller.kind == "captain" else [*task.declined, caller.key]
-    if args.dependencies is not None:
-        needed = _needed(tx, team, args.dependencies)
-        above = task_records.upstream(tx, team, [each.number for each in needed])
-        if any(each.number == task.number for each in above):
-            raise Refusal("dependency-cycle", f"That would make {task.id} wait for itself.")
-        task_records.set_needs(tx, team, task, needed)
-    if holder and args.status not in TAKEN:
-        unread = dispatch.recall(tx, task.message)
-        if holder.key != caller.key and not unread:
-            text = f"The captain has set {task.id} to {args.status}. Stop working on it."
-            posting.notify(tx, holder.session, text, wakes=False, tag=team.topic)
-    task_records.change(tx, team, task, **values)
-    if caller.cycle:
-        member_records.change(tx, caller, cycle=None)
-
-
-def _tell_captain(
-    tx: Transaction,
-    team: Team,
-    caller: Member,
-    task: Task,
-    output: str | None,
-    blocks: list[str] | None,
-) -> None:
-    if task.status in TAKEN:
-        return
-    event = "was given back" if task.status == "pending" else task.status
-    text = f"{wording.label(task)} {event} ({caller.name})"
-    text += f": {wording.quoted(output, 200)}" if output else ""
-    text += f" It blocks {', '.join(blocks)}." if blocks else ""
-    outbox.add(tx, team, text, urgent=task.status in task_records.DEAD_ENDS)
-    if not task_records.open_count(team):
-        outbox.add(tx, team, f"All tasks are done: {wording.tally(team)}.", urgent=True)

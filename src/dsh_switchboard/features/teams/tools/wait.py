@@ -13,11 +13,14 @@ from dsh_switchboard.core.errors import SwitchboardError
 from dsh_switchboard.core.ids import PERSON, SWITCHBOARD
 from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.tools import EVERYONE, tool
-from dsh_switchboard.features.teams.diagnosis import Snapshot
-from dsh_switchboard.features.teams.members import member_records
-from dsh_switchboard.features.teams.members.member_records import Member
+from dsh_switchboard.features.teams import diagnosis, members, tasks
+from dsh_switchboard.features.teams import records as teams
+from dsh_switchboard.features.teams.members import Member
+from dsh_switchboard.features.teams.members import transitions as member_transitions
 from dsh_switchboard.features.teams.notices import outbox
-from dsh_switchboard.features.teams.tasks import task_records
+from dsh_switchboard.features.teams.scheduler import stalls
+from dsh_switchboard.features.teams.snapshot import Snapshot
+from dsh_switchboard.features.teams.tasks import dependencies
 from dsh_switchboard.services.authority.asking import PEER_WAIT_SECONDS
 from dsh_switchboard.services.delivery import queue, reservations
 from dsh_switchboard.services.hub import Call
@@ -62,7 +65,7 @@ async def team_wait(call: Call, args: Wait) -> Woken:
         woken = woken or await _wait(call, me, since, seconds)
     finally:
         with anyio.CancelScope(shield=True):
-            await call.store.write(member_records.change, me, wait_host=None)
+            await call.store.write(member_transitions.end_wait, me)
     if me.kind == "captain" and (lines := await call.store.write(_catch_up, call, me)):
         woken.news = lines
     return woken
@@ -72,21 +75,20 @@ def _begin(
     tx: Transaction, call: Call, args: Wait, seconds: int
 ) -> tuple[Member, Woken | None, int]:
     """Look first. One transaction, so of two waits on each other exactly the second is refused."""
-    team, me = member_records.require(tx, call.session_id)
-    members = member_records.members_of(tx, team)
-    member_records.change(
-        tx,
-        me,
-        wait_host=call.hub.process.id,
-        wait_until=tx.now + seconds * SECOND_MS,
-        wait_member=member_records.named(members, args.member_id).key if args.member_id else None,
-        wait_task=task_records.get(tx, team, args.task_id).number if args.task_id else None,
+    team, me = members.require(tx, call.session_id)
+    awaited = (
+        members.named(members.of_team(tx, team), args.member_id).key if args.member_id else None
     )
+    number = tasks.get(tx, team, args.task_id).number if args.task_id else None
+    until = tx.now + seconds * SECOND_MS
+    member_transitions.begin_wait(tx, me, call.hub.process.id, until, awaited, number)
     woken = _look(tx, me, tx.now)
     if woken and woken.woken_by == "task-completed":
         woken.note = "The task was completed before the wait began."
-    cycle = " → ".join(woken.cycle) if woken and woken.cycle else None
-    member_records.change(tx, me, cycle=cycle, wait_host=None if woken else me.wait_host)
+    if woken and woken.cycle:
+        member_transitions.note_cycle(tx, me, " → ".join(woken.cycle))
+    if woken:
+        member_transitions.end_wait(tx, me)
     return me, woken, tx.now
 
 
@@ -118,14 +120,14 @@ def _has_target(member: Member) -> bool:
 
 def _catch_up(tx: Transaction, call: Call, me: Member) -> list[str]:
     """The captain is awake now, so what it would be woken for next goes into this receipt."""
-    team = member_records.get(tx, me.team)
+    team = teams.get(tx, me.team)
     if team.ended_at is None:
-        outbox.report_stalls(Snapshot(tx, team), call.hub.process.id)
+        stalls.report(Snapshot(tx, team), call.hub.process.id)
     return outbox.take(tx, team)
 
 
 def _look(tx: Transaction, me: Member, since: int) -> Woken | None:
-    team = member_records.get(tx, me.team)
+    team = teams.get(tx, me.team)
     if team.ended_at:
         return Woken(woken_by="team-deleted")
     snapshot = Snapshot(tx, team)
@@ -140,22 +142,24 @@ def _look(tx: Transaction, me: Member, since: int) -> Woken | None:
 def _task_ended(snapshot: Snapshot, me: Member) -> Woken | None:
     if me.wait_task is None:
         return None
-    wanted = f"t{me.wait_task}"
-    unfinished = task_records.upstream(snapshot.tx, snapshot.team, [me.wait_task])
-    if not unfinished:
+    tx, team, wanted = snapshot.tx, snapshot.team, f"t{me.wait_task}"
+    awaited = tasks.get(tx, team, wanted)
+    if awaited.status == "completed":
         return Woken(woken_by="task-completed", task_id=wanted)
-    for task in unfinished:
+    dead_end = dependencies.dead_ends_above(tx, team, [awaited]).values()
+    suspects = [*dead_end, *dependencies.leading_to(tx, awaited, snapshot.taken), awaited]
+    for task in sorted(suspects, key=lambda task: task.number):
         via = "" if task.id == wanted else f", and {wanted} depends on it"
-        if task.status in task_records.DEAD_ENDS:
-            output = task_records.texts(snapshot.tx, task).output
+        if task.status in tasks.DEAD_ENDS:
+            output = tasks.texts(snapshot.tx, task).output
             return Woken(
                 woken_by="task-failed" if task.status == "failed" else "task-cancelled",
                 task_id=task.id,
                 note=f"{task.id} is {task.status}{via}. {(output or '')[:2000]}".strip(),
             )
         if (
-            task.status in task_records.TAKEN
-            and (cause := snapshot.cause(task)).code == "turn-error"
+            task.status in tasks.TAKEN
+            and (cause := diagnosis.cause(snapshot, task)).code == "turn-error"
         ):
             note = f"{task.id} is not moving{via}: {cause.text}"
             return Woken(woken_by="task-stalled", task_id=task.id, note=note)
@@ -219,8 +223,8 @@ def _deadlock(snapshot: Snapshot, me: Member) -> Woken | None:
 
 def _holders(snapshot: Snapshot, number: int) -> list[str]:
     busy = {task.assignee for task in snapshot.taken}
-    unfinished = task_records.upstream(snapshot.tx, snapshot.team, [number])
-    return [task.assignee for task in unfinished if task.assignee in busy]
+    awaited = tasks.numbered(snapshot.tx, snapshot.team, [number])[number]
+    return dependencies.assignees_leading_to(snapshot.tx, awaited, busy)
 
 
 def _slot_needed(snapshot: Snapshot, me: Member) -> Woken | None:
@@ -232,7 +236,7 @@ def _slot_needed(snapshot: Snapshot, me: Member) -> Woken | None:
         if member.rights and not (session and session.live):
             queued = queue.in_line(snapshot.tx, member.session, 1)
             since = member.created_at if member.reserved_by else queued and queued[0].created_at
-            starting = snapshot.condition(member).code == "starting"
+            starting = diagnosis.condition(snapshot, member).code == "starting"
             if starting and since and since + _STARVED_MS <= snapshot.tx.now:
                 note = (
                     f"{member.name} needs your place in dsh. End your turn: mail will resume you."

@@ -1,0 +1,40 @@
+"""The reasons for which a member or a task is, or is not, moving."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Code = Literal[
+    "working",
+    "starting",
+    "waiting",
+    "queued",
+    "offered",
+    "dependency",
+    "dependency-failed",
+    "paused",
+    "approval",
+    "budget",
+    "turn-error",
+    "cut-off",
+    "stopped",
+    "idle",
+    "deadlock",
+    "offline",
+    "unreachable",
+    "unclaimed",
+    "no-member",
+    "captain",
+]
+MOVING: tuple[Code, ...] = ("working", "starting", "waiting", "queued", "offered", "dependency")
+
+
+@dataclass(frozen=True)
+class Cause:
+    code: Code
+    text: str
+    since: int = 0
+
+    @property
+    def key(self) -> str:
+        """The same for as long as it is the same stall."""
+        return f"{self.code}:{self.since}"

@@ -1,0 +1,148 @@
+"""Each way in which a member changes. Nothing else writes the members table."""
+
+from typing import Any
+
+from sqlalchemy import ColumnElement
+
+from dsh_switchboard.core.ids import MessageId, ProcessId, SessionId
+from dsh_switchboard.features.teams import records as teams
+from dsh_switchboard.features.teams.members.records import CAPTAIN, ORPHANED, Member
+from dsh_switchboard.features.teams.records import Team
+from dsh_switchboard.host.sessions import TurnEnded
+from dsh_switchboard.services import usage
+from dsh_switchboard.store import Transaction
+from dsh_switchboard.store.tables.teams import members
+
+
+def _row_of(member: Member) -> tuple[ColumnElement[bool], ...]:
+    return members.c.team == member.team, members.c.key == member.key
+
+
+def _save(tx: Transaction, /, member: Member, **values: object) -> None:
+    tx.execute(members.update().where(*_row_of(member)), values)
+    vars(member).update(values)
+    tx.notify(teams.topic_of(member.team))
+
+
+def _announce_membership(tx: Transaction, team_id: str) -> None:
+    tx.notify(teams.TOPIC, teams.topic_of(team_id), usage.TOPIC)
+
+
+def found(tx: Transaction, team: Team) -> Member:
+    """Store a new team, and return its captain."""
+    teams.create(tx, team)
+    captain = Member(
+        team=team.id,
+        key=CAPTAIN,
+        name=CAPTAIN,
+        session=team.captain,
+        kind="captain",
+        role=CAPTAIN,
+        created_at=team.created_at,
+        serving=team.ended_at is None,
+    )
+    join(tx, captain)
+    return captain
+
+
+def join(tx: Transaction, member: Member) -> None:
+    tx.execute(members.insert(), vars(member))
+    _announce_membership(tx, member.team)
+
+
+def remove(tx: Transaction, member: Member) -> None:
+    tx.execute(members.delete().where(*_row_of(member)))
+    _announce_membership(tx, member.team)
+
+
+def disband(tx: Transaction, team: Team) -> None:
+    tx.execute(members.update().where(members.c.team == team.id).values(serving=False))
+    _announce_membership(tx, team.id)
+
+
+def allow(tx: Transaction, member: Member, rights: dict[str, Any]) -> None:
+    _save(tx, member, rights=rights)
+
+
+def orphan(tx: Transaction, member: Member) -> None:
+    """Leave its start to the scheduler."""
+    _save(tx, member, reserved_by=ORPHANED)
+
+
+def renew_session(tx: Transaction, member: Member, session_id: SessionId) -> None:
+    _save(tx, member, session=session_id)
+    _announce_membership(tx, member.team)
+
+
+def mark_started(tx: Transaction, member: Member) -> None:
+    _save(tx, member, reserved_by=None)
+
+
+def mark_found_started(tx: Transaction, member: Member) -> None:
+    """Its spawn got through before a crash, which may have cut off its first turn."""
+    _save(tx, member, reserved_by=None, turn=member.turn or "open")
+
+
+def begin_turn(tx: Transaction, member: Member, process: ProcessId) -> None:
+    _save(tx, member, turn="open", turn_at=tx.now, turn_host=process, cycle=None)
+
+
+def end_turn(tx: Transaction, member: Member, process: ProcessId, event: TurnEnded) -> None:
+    _save(
+        tx,
+        member,
+        turn=event.outcome,
+        turn_at=tx.now,
+        turn_host=process,
+        error=event.error,
+        last_words=event.last_words or member.last_words,
+        wait_host=None,
+    )
+
+
+def mark_restarted(tx: Transaction, member: Member, process: ProcessId | None) -> None:
+    """Only a turn that opens, and is cut off again, calls for another restart."""
+    _save(tx, member, turn=None, turn_at=tx.now, turn_host=process)
+
+
+def summon(tx: Transaction, member: Member, message_id: MessageId) -> None:
+    _save(tx, member, summons=message_id, cycle=None)
+
+
+def offer(tx: Transaction, member: Member, task_number: int) -> None:
+    _save(tx, member, offer=task_number)
+
+
+def close_offer(tx: Transaction, member: Member) -> None:
+    _save(tx, member, offer=None)
+
+
+def begin_wait(
+    tx: Transaction,
+    member: Member,
+    process: ProcessId,
+    until: int,
+    member_key: str | None,
+    task_number: int | None,
+) -> None:
+    targets = {"wait_member": member_key, "wait_task": task_number}
+    _save(tx, member, wait_host=process, wait_until=until, cycle=None, **targets)
+
+
+def end_wait(tx: Transaction, member: Member) -> None:
+    _save(tx, member, wait_host=None)
+
+
+def note_cycle(tx: Transaction, member: Member, cycle: str | None) -> None:
+    _save(tx, member, cycle=cycle)
+
+
+def note_stall(tx: Transaction, member: Member, key: str) -> None:
+    _save(tx, member, told=key)
+
+
+def forget_calls(tx: Transaction, process: ProcessId) -> None:
+    """The sidecar is new, so the waits and spawns of the last one are over."""
+    tx.execute(members.update().where(members.c.wait_host == process).values(wait_host=None))
+    reserved = members.c.reserved_by == process
+    tx.execute(members.update().where(reserved).values(reserved_by=ORPHANED))

@@ -1,0 +1,70 @@
+"""A team, read once for all that one transaction decides about it."""
+
+from functools import cached_property
+
+from dsh_switchboard.core.ids import ProcessId, SessionId
+from dsh_switchboard.features.teams import members, tasks
+from dsh_switchboard.features.teams.causes import Cause
+from dsh_switchboard.features.teams.members import Member
+from dsh_switchboard.features.teams.records import Team
+from dsh_switchboard.features.teams.tasks import Task
+from dsh_switchboard.services import pauses
+from dsh_switchboard.services.authority import approvals
+from dsh_switchboard.services.authority.approvals import Approval
+from dsh_switchboard.services.presence import roster
+from dsh_switchboard.services.presence.roster import Session
+from dsh_switchboard.store import Transaction
+
+_TAKEN_AT_MOST = 200
+
+
+class Snapshot:
+    def __init__(self, tx: Transaction, team: Team) -> None:
+        self.tx, self.team = tx, team
+        self.members = members.of_team(tx, team)
+        self.taken = tasks.in_status(tx, team, tasks.TAKEN, _TAKEN_AT_MOST)
+        self.conditions: dict[str, Cause] = {}
+        """By member, as far as they have been diagnosed."""
+
+    @cached_property
+    def sessions(self) -> dict[SessionId, Session]:
+        return roster.by_ids(self.tx, (member.session for member in self.members.values()))
+
+    @cached_property
+    def holds(self) -> pauses.Holds:
+        return pauses.Holds(self.tx, self.sessions.values())
+
+    @cached_property
+    def asking(self) -> dict[SessionId, Approval]:
+        return {approval.session: approval for approval in approvals.pending(self.tx)}
+
+    @property
+    def workers(self) -> list[Member]:
+        return [member for member in self.members.values() if member.kind != "captain"]
+
+    @property
+    def captain(self) -> Member:
+        return self.members[members.CAPTAIN]
+
+    def name_of(self, key: str) -> str | None:
+        return self.members[key].name if key in self.members else key or None
+
+    def tasks_of(self, member: Member) -> list[Task]:
+        return [task for task in self.taken if task.assignee == member.key]
+
+    def host_of(self, member: Member) -> ProcessId | None:
+        """The process in which it runs, or would be resumed."""
+        root = self.sessions.get(self.team.captain if member.kind == "spawned" else member.session)
+        return root.holder if root else None
+
+    def is_waiting(self, member: Member) -> bool:
+        session = self.sessions.get(member.session)
+        there = session is not None and session.live and session.holder == member.wait_host
+        return there and member.wait_until > self.tx.now
+
+    def is_peer(self, member: Member) -> bool:
+        session = self.sessions.get(member.session)
+        return session is not None and session.role == "peer"
+
+    def summoned(self, member: Member) -> None:
+        self.conditions[member.key] = Cause("starting", f"{member.name} has mail to read")

@@ -1,0 +1,147 @@
+"""Which tasks wait for which.
+
+Each task also keeps a bitmap of every task that it waits for, however indirectly, with one bit for
+each position. So no question here walks the graph, which can have five million edges.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from functools import cache
+
+from sqlalchemy import ColumnElement, bindparam, select
+
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.features.teams.records import Team
+from dsh_switchboard.features.teams.tasks.records import DEAD_ENDS, OPEN, Task, numbered
+from dsh_switchboard.store import Transaction
+from dsh_switchboard.store.tables.teams import task_ancestors, task_needs, tasks
+
+_REWRITE = task_ancestors.update().where(
+    task_ancestors.c.team == bindparam("of"), task_ancestors.c.position == bindparam("at")
+)
+
+
+def _pack(bits: int) -> bytes:
+    return bits.to_bytes((bits.bit_length() + 7) // 8, "little")
+
+
+def _unpack(packed: bytes) -> int:
+    return int.from_bytes(packed, "little")
+
+
+def _bits(positions: Iterable[int]) -> int:
+    return sum(1 << position for position in set(positions))
+
+
+def _ancestors(tx: Transaction, team_id: str, of: Iterable[Task]) -> dict[int, int]:
+    """By position."""
+    chosen = task_ancestors.c.position.in_([task.position for task in of])
+    query = select(task_ancestors.c.position, task_ancestors.c.everything)
+    rows = tx.execute(query.where(task_ancestors.c.team == team_id, chosen))
+    return {row.position: _unpack(row.everything) for row in rows}
+
+
+def _closure(direct: int, ancestors: dict[int, int]) -> int:
+    """Latest first, since a late task usually covers most of the earlier ones."""
+    found, left = 0, direct
+    while left:
+        position = left.bit_length() - 1
+        found |= ancestors.get(position, 0) | 1 << position
+        left &= ~found
+    return found
+
+
+def add(tx: Transaction, task: Task, needed: list[Task]) -> None:
+    """For a task that nothing depends on yet."""
+    if not needed:
+        return
+    direct = _bits(each.position for each in needed)
+    everything = _closure(direct, _ancestors(tx, task.team, needed))
+    bitmaps = {"direct": _pack(direct), "everything": _pack(everything)}
+    tx.execute(task_ancestors.insert(), {"team": task.team, "position": task.position, **bitmaps})
+    edges = [{"team": task.team, "task": task.number, "needs": each.number} for each in needed]
+    tx.execute(task_needs.insert(), edges)
+
+
+def replace(tx: Transaction, task: Task, needed: list[Task]) -> None:
+    own = 1 << task.position
+    above = _ancestors(tx, task.team, needed).values()
+    if task.number in (each.number for each in needed) or any(bits & own for bits in above):
+        raise Refusal("dependency-cycle", f"That would make {task.id} wait for itself.")
+    ours = task_ancestors.c.team == task.team
+    tx.execute(task_ancestors.delete().where(ours, task_ancestors.c.position == task.position))
+    edges = (task_needs.c.team == task.team, task_needs.c.task == task.number)
+    tx.execute(task_needs.delete().where(*edges))
+    add(tx, task, needed)
+
+    rows = tx.execute(select(task_ancestors).where(ours)).all()
+    before = {row.position: _unpack(row.everything) for row in rows}
+    after = dict(before)
+    closure = cache(lambda direct: _closure(_unpack(direct), after))
+    below = [row for row in rows if before[row.position] & own]
+    # A task has more ancestors than any of its ancestors, so this order puts it after them.
+    for row in sorted(below, key=lambda row: before[row.position].bit_count()):
+        after[row.position] = closure(row.direct)
+    changed = [
+        {"of": task.team, "at": position, "everything": _pack(bits)}
+        for position, bits in after.items()
+        if bits != before[position]
+    ]
+    if changed:
+        tx.execute(_REWRITE, changed)
+
+
+def direct(tx: Transaction, team: Team, numbers: Collection[int]) -> dict[int, list[int]]:
+    """The numbers of the tasks that each of these names as its dependencies."""
+    query = select(task_needs.c.task, task_needs.c.needs).order_by("task", "needs")
+    found = defaultdict(list)
+    chosen = (task_needs.c.team == team.id, task_needs.c.task.in_(numbers))
+    for row in tx.execute(query.where(*chosen)):
+        found[row.task].append(row.needs)
+    return found
+
+
+def unfinished(tx: Transaction, team: Team, numbers: Collection[int]) -> set[int]:
+    chosen = (tasks.c.team == team.id, tasks.c.number.in_(numbers), tasks.c.status != "completed")
+    return set(tx.execute(select(tasks.c.number).where(*chosen)).scalars()) if numbers else set()
+
+
+def are_dependents_of(task: Task) -> ColumnElement[bool]:
+    needing = (task_needs.c.team == task.team, task_needs.c.needs == task.number)
+    return tasks.c.number.in_(select(task_needs.c.task).where(*needing))
+
+
+def blocked_by(tx: Transaction, task: Task, most: int) -> list[str]:
+    """The ids of the first pending tasks that name it as a dependency."""
+    chosen = (tasks.c.team == task.team, are_dependents_of(task), tasks.c.status == "pending")
+    query = select(tasks.c.number).where(*chosen).order_by("number").limit(most)
+    return [f"t{number}" for number in tx.execute(query).scalars()]
+
+
+def leading_to(tx: Transaction, task: Task, candidates: list[Task]) -> list[Task]:
+    """Those of the candidates that are the task itself, or that it waits for."""
+    bits = _ancestors(tx, task.team, [task]).get(task.position, 0) | 1 << task.position
+    return [each for each in candidates if bits >> each.position & 1]
+
+
+def assignees_leading_to(tx: Transaction, task: Task, among: Collection[str]) -> list[str]:
+    """Those of these members that have this task, or an open one that it waits for."""
+    bits = _ancestors(tx, task.team, [task]).get(task.position, 0) | 1 << task.position
+    theirs = (tasks.c.team == task.team, tasks.c.status.in_(OPEN), tasks.c.assignee.in_(among))
+    rows = tx.execute(select(tasks.c.position, tasks.c.assignee).where(*theirs))
+    return sorted({row.assignee for row in rows if bits >> row.position & 1})
+
+
+def dead_ends_above(tx: Transaction, team: Team, blocked: list[Task]) -> dict[int, Task]:
+    """For each of these that waits for a failed or cancelled task, however far up: the first."""
+    if not (blocked and any(team.counts.get(status) for status in DEAD_ENDS)):
+        return {}
+    query = select(tasks.c.position, tasks.c.number)
+    rows = tx.execute(query.where(tasks.c.team == team.id, tasks.c.status.in_(DEAD_ENDS)))
+    numbers = {row.position: row.number for row in rows}
+    dead, ancestors, first = _bits(numbers), _ancestors(tx, team.id, blocked), {}
+    for task in blocked:
+        if hits := ancestors.get(task.position, 0) & dead:
+            first[task.number] = numbers[(hits & -hits).bit_length() - 1]
+    found = numbered(tx, team, first.values())
+    return {number: found[dead_end] for number, dead_end in first.items()}

@@ -1,0 +1,58 @@
+"""What has happened to each task, and who did it. Entries are only ever added."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from sqlalchemy import ColumnElement, literal, select
+
+from dsh_switchboard.features.teams.actors import Actor
+from dsh_switchboard.features.teams.tasks.records import Task
+from dsh_switchboard.store import Transaction
+from dsh_switchboard.store.tables.teams import task_history, tasks
+
+Event = Literal[
+    "created",
+    "claimed",
+    "passed",
+    "started",
+    "completed",
+    "failed",
+    "cancelled",
+    "given-back",
+    "retried",
+    "replanned",
+]
+
+
+@dataclass(frozen=True)
+class Entry:
+    at: int
+    event: Event
+    actor: str
+    assignee: str
+    """The key of whoever had the task afterwards."""
+    text: str | None
+
+
+_ENTRIES = select(*(task_history.c[name] for name in ("at", "event", "actor", "assignee", "text")))
+
+
+def add(tx: Transaction, task: Task, event: Event, actor: Actor, text: str | None = None) -> None:
+    entry = Entry(tx.now, event, actor.name, task.assignee, text)
+    tx.execute(task_history.insert(), {"team": task.team, "task": task.number, **vars(entry)})
+
+
+def add_to_all(tx: Transaction, event: Event, actor: Actor, *chosen: ColumnElement[bool]) -> None:
+    same = (literal(tx.now, task_history.c.at.type), literal(event), literal(actor.name))
+    entries = select(tasks.c.team, tasks.c.number, tasks.c.assignee, *same).where(*chosen)
+    columns = ["team", "task", "assignee", "at", "event", "actor"]
+    tx.execute(task_history.insert().from_select(columns, entries))
+
+
+def _of(task: Task) -> tuple[ColumnElement[bool], ...]:
+    return task_history.c.team == task.team, task_history.c.task == task.number
+
+
+def of(tx: Transaction, task: Task) -> list[Entry]:
+    rows = tx.execute(_ENTRIES.where(*_of(task)).order_by(task_history.c.id))
+    return [Entry(**row) for row in rows.mappings()]

@@ -1,0 +1,74 @@
+"""Who may do what to a task. Nothing here reads or writes the store."""
+
+from dataclasses import replace
+
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.features.teams.actors import Actor
+from dsh_switchboard.features.teams.members import Member
+from dsh_switchboard.features.teams.tasks.records import NOBODY, TAKEN, Status, Task
+
+_HOLDERS_MOVES: dict[Status, tuple[Status, ...]] = {
+    "pending": ("claimed", "cancelled"),
+    "claimed": ("in_progress", "completed", "failed", "pending", "cancelled"),
+    "in_progress": ("in_progress", "completed", "failed", "cancelled"),
+}
+_LEADERS_MOVES: dict[Status, tuple[Status, ...]] = {
+    "pending": ("pending",),
+    "in_progress": ("pending",),
+    "failed": ("pending",),
+}
+
+
+def require_move(actor: Actor, task: Task, status: Status) -> None:
+    if not actor.leads and task.assignee != actor.key:
+        holder = f"it is {task.assignee}'s" if task.assignee else "claim it first"
+        raise Refusal("not-assignee", f"{task.id} is not yours: {holder}.", status=task.status)
+    extra = _LEADERS_MOVES.get(task.status, ()) if actor.leads else ()
+    allowed = [*_HOLDERS_MOVES.get(task.status, ()), *extra]
+    if status not in allowed:
+        raise Refusal(
+            "invalid-transition",
+            f"{task.id} is {task.status}. Allowed from there: {', '.join(allowed) or 'nothing'}.",
+            status=task.status,
+            allowed=allowed,
+        )
+
+
+def is_on_offer_to(member: Member, task: Task) -> bool:
+    return member.offer == task.number and task.ready and task.assignee == NOBODY
+
+
+def require_update(
+    caller: Member, task: Task, status: Status, *, assigns: bool, sets_dependencies: bool
+) -> None:
+    replans = assigns or sets_dependencies
+    if replans and not caller.actor.leads:
+        raise Refusal("not-captain", "Only the captain can change an assignee or dependencies.")
+    if status == "claimed" and not sets_dependencies:
+        return  # A claim has rules of its own.
+    if replans and status != "pending":
+        raise Refusal("invalid-argument", "assignee and dependencies go with status pending.")
+    if is_on_offer_to(caller, task):
+        # Reporting on an offered task takes it, which saves the member a model request.
+        task = replace(task, status="claimed", assignee=caller.key)
+    require_move(caller.actor, task, status)
+
+
+def require_claim_for(actor: Actor, member: Member) -> None:
+    if not actor.leads and member.key != actor.key:
+        raise Refusal("not-captain", "Only the captain can claim for another member.")
+
+
+def require_claim(actor: Actor, task: Task, member: Member, cause: str) -> None:
+    """`cause` says what the task is waiting for."""
+    if task.status in TAKEN:
+        raise Refusal("already-claimed", f"{task.id} is held: {cause}.")
+    if task.status != "pending":
+        raise Refusal("not-pending", f"{task.id} is {task.status}.")
+    if task.blockers:
+        raise Refusal("not-ready", f"{task.id} is not ready: {cause}.")
+    if not actor.leads and task.assignee not in (NOBODY, member.key):
+        raise Refusal("not-assignee", f"{task.id} is assigned to {task.assignee}.")
+    if member.reserved_by and member.key != actor.key:
+        message = f"{task.id} cannot go to {member.name}, which has not started yet."
+        raise Refusal("member-starting", message)

@@ -1,0 +1,144 @@
+"""Each way in which a task changes. Nothing else writes the tasks' tables.
+
+A transition trusts its caller to have applied `rules`, and tells nobody. It returns a `Change`,
+from which the scheduler works out who must hear of it and what can start.
+"""
+
+from dataclasses import dataclass, replace
+
+from dsh_switchboard.core.ids import MessageId
+from dsh_switchboard.features.teams import records as teams
+from dsh_switchboard.features.teams.actors import Actor
+from dsh_switchboard.features.teams.records import Team
+from dsh_switchboard.features.teams.tasks import dependencies, history
+from dsh_switchboard.features.teams.tasks.history import Event
+from dsh_switchboard.features.teams.tasks.records import NOBODY, OPEN, TAKEN, Status, Task, Texts
+from dsh_switchboard.store import Transaction
+from dsh_switchboard.store.tables.teams import task_texts, tasks
+
+_REPORTS: dict[Status, Event] = {
+    "in_progress": "started",
+    "completed": "completed",
+    "failed": "failed",
+    "cancelled": "cancelled",
+}
+
+
+@dataclass(frozen=True)
+class Change:
+    before: Task
+    task: Task
+    event: Event
+    actor: Actor
+    text: str | None
+
+
+def _save(tx: Transaction, team: Team, task: Task, **values: object) -> None:
+    own = (tasks.c.team == team.id, tasks.c.number == task.number)
+    tx.execute(tasks.update().where(*own), values)
+    vars(task).update(values)
+    tx.notify(team.topic)
+
+
+def _move(
+    tx: Transaction,
+    team: Team,
+    actor: Actor,
+    task: Task,
+    event: Event,
+    text: str | None,
+    **values: object,
+) -> Change:
+    before = replace(task)
+    _save(tx, team, task, changed_at=tx.now, **values)
+    if task.status != before.status:
+        teams.count_move(tx, team, before.status, task.status)
+    if text:
+        own = (task_texts.c.team == team.id, task_texts.c.number == task.number)
+        tx.execute(task_texts.update().where(*own).values(output=text))
+    history.add(tx, task, event, actor, text)
+    return Change(before, task, event, actor, text)
+
+
+def _blockers(needed: list[Task]) -> int:
+    return sum(each.status != "completed" for each in needed)
+
+
+def create(
+    tx: Transaction, team: Team, actor: Actor, task: Task, texts: Texts, needed: list[Task]
+) -> None:
+    task.blockers = _blockers(needed)
+    tx.execute(tasks.insert(), vars(task))
+    tx.execute(task_texts.insert(), {"team": team.id, "number": task.number, **vars(texts)})
+    dependencies.add(tx, task, needed)
+    teams.count_new_task(tx, team, task.number, task.status)
+    history.add(tx, task, "created", actor)
+
+
+def claim(
+    tx: Transaction,
+    team: Team,
+    actor: Actor,
+    task: Task,
+    holder: str,
+    message: MessageId | None,
+    text: str | None = None,
+) -> Change:
+    """`message` is the mail that tells the holder, unless it took the task itself."""
+    values = {"status": "claimed", "assignee": holder, "message": message}
+    return _move(tx, team, actor, task, "claimed", text, **values)
+
+
+def pass_on(tx: Transaction, team: Team, actor: Actor, task: Task) -> Change:
+    """A member has let an offer go."""
+    return _move(tx, team, actor, task, "passed", None, declined=[*task.declined, actor.key])
+
+
+def report(
+    tx: Transaction, team: Team, actor: Actor, task: Task, status: Status, output: str | None
+) -> Change:
+    """Start, complete, fail or cancel it."""
+    if status == "completed":
+        dependents = (tasks.c.team == team.id, dependencies.are_dependents_of(task))
+        freed = {"blockers": tasks.c.blockers - 1, "changed_at": tx.now}
+        tx.execute(tasks.update().where(*dependents).values(freed))
+    return _move(tx, team, actor, task, _REPORTS[status], output, status=status)
+
+
+def give_back(tx: Transaction, team: Team, actor: Actor, task: Task, note: str | None) -> Change:
+    """Its holder lets it go, and is not offered it again."""
+    values = {"status": "pending", "assignee": NOBODY, "declined": [*task.declined, actor.key]}
+    return _move(tx, team, actor, task, "given-back", note, **values)
+
+
+def requeue(
+    tx: Transaction,
+    team: Team,
+    actor: Actor,
+    task: Task,
+    *,
+    assignee: str | None = None,
+    needed: list[Task] | None = None,
+    note: str | None = None,
+) -> Change:
+    """Retry or replan it. With no `assignee` it keeps its own, unless it is taken from that one."""
+    if assignee is None:
+        assignee = NOBODY if task.status in TAKEN else task.assignee
+    if needed is not None:
+        dependencies.replace(tx, task, needed)
+    blockers = task.blockers if needed is None else _blockers(needed)
+    values = {"status": "pending", "assignee": assignee, "declined": [], "blockers": blockers}
+    event: Event = "replanned" if task.status in OPEN else "retried"
+    return _move(tx, team, actor, task, event, note, **values)
+
+
+def cancel_open(tx: Transaction, team: Team, actor: Actor) -> None:
+    still_open = (tasks.c.team == team.id, tasks.c.status.in_(OPEN))
+    history.add_to_all(tx, "cancelled", actor, *still_open)
+    tx.execute(tasks.update().where(*still_open).values(status="cancelled", changed_at=tx.now))
+    for status in OPEN:
+        teams.count_move(tx, team, status, "cancelled", team.counts.get(status, 0))
+
+
+def note_stall(tx: Transaction, team: Team, task: Task, key: str) -> None:
+    _save(tx, team, task, told=key)

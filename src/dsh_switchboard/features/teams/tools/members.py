@@ -1,0 +1,104 @@
+"""The tools that change who is in a team."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import anyio
+from pydantic import Field
+
+from dsh_switchboard.core.arguments import Arguments
+from dsh_switchboard.core.dispatcher import failure
+from dsh_switchboard.core.errors import Refusal, SwitchboardError
+from dsh_switchboard.core.receipts import Receipt
+from dsh_switchboard.core.tools import TOP_LEVEL_AND_PEERS, tool
+from dsh_switchboard.features.teams import host_sync, members
+from dsh_switchboard.features.teams.members import LIMIT, Member, spawning
+from dsh_switchboard.features.teams.members.spawning import Candidate, Hired, Recruit
+from dsh_switchboard.features.teams.records import Team
+from dsh_switchboard.services import pauses
+from dsh_switchboard.services.hub import Call
+from dsh_switchboard.services.pauses import enforcing
+from dsh_switchboard.store import Transaction
+
+Result = dict[str, Any]
+
+
+class Intake:
+    """Several recruits, of which each succeeds or fails by itself."""
+
+    def __init__(self, call: Call, recruits: Sequence[Recruit]) -> None:
+        self._call, self._recruits = call, recruits
+        self._vetted: dict[int, Candidate] = {}
+        self._reserved: dict[int, Member] = {}
+        self._outcomes: dict[int, Hired | SwitchboardError] = {}
+
+    async def vet(self) -> None:
+        await self._call.store.read(pauses.require_unpaused, self._call.session_id)
+        for n, recruit in enumerate(self._recruits):
+            try:
+                self._vetted[n] = await spawning.vet(self._call, recruit)
+            except Refusal as refusal:
+                self._outcomes[n] = refusal
+
+    def reserve(self, tx: Transaction) -> Team:
+        team, _ = members.led_by(tx, self._call.session_id)
+        for n, candidate in self._vetted.items():
+            try:
+                self._reserved[n] = spawning.reserve(tx, self._call, team, candidate)
+            except Refusal as refusal:
+                self._outcomes[n] = refusal
+        return team
+
+    async def start(self, team: Team) -> list[Hired | SwitchboardError]:
+        async def one(n: int) -> None:
+            try:
+                member, candidate = self._reserved[n], self._vetted[n]
+                self._outcomes[n] = await spawning.start(self._call, team, member, candidate)
+            except SwitchboardError as error:
+                self._outcomes[n] = error
+
+        # The host must know the budget, and whose turn ends to keep quiet, before any starts.
+        with anyio.CancelScope(shield=True):
+            await host_sync.push(self._call.hub, team.id)
+            await enforcing.push(self._call.hub)
+        async with anyio.create_task_group() as starting:
+            for n in self._reserved:
+                starting.start_soon(one, n)
+        return [self._outcomes[n] for n in range(len(self._recruits))]
+
+    async def results(self, team: Team) -> list[Result]:
+        return [
+            failure(outcome) | {"memberId": recruit.member_id}
+            if isinstance(outcome, SwitchboardError)
+            else {"ok": True} | outcome.model_dump()
+            for recruit, outcome in zip(self._recruits, await self.start(team), strict=True)
+        ]
+
+
+@tool(TOP_LEVEL_AND_PEERS)
+async def team_add_member(call: Call, args: Recruit) -> Hired:
+    """Add a member to your team. What you omit is yours; more than yours asks the person."""
+    intake = Intake(call, [args])
+    await intake.vet()
+    (outcome,) = await intake.start(await call.store.write(intake.reserve))
+    if isinstance(outcome, SwitchboardError):
+        raise outcome
+    return outcome
+
+
+class Several(Arguments):
+    members: list[Recruit] = Field(min_length=1, max_length=LIMIT)
+
+
+class Added(Receipt):
+    team_name: str
+    results: list[Result]
+
+
+@tool(TOP_LEVEL_AND_PEERS)
+async def team_add_members(call: Call, args: Several) -> Added:
+    """Add several members. Each succeeds or fails alone."""
+    intake = Intake(call, args.members)
+    await intake.vet()
+    team = await call.store.write(intake.reserve)
+    return Added(team_name=team.name, results=await intake.results(team))

@@ -1,0 +1,107 @@
+"""A team's tasks, members and tokens as rows, for the tools and for the person alike."""
+
+from collections import Counter
+from typing import Literal
+
+from dsh_switchboard.core.ids import SessionId
+from dsh_switchboard.core.receipts import Receipt
+from dsh_switchboard.core.text import one_line, shorten
+from dsh_switchboard.features.teams import diagnosis, tasks
+from dsh_switchboard.features.teams.causes import Code
+from dsh_switchboard.features.teams.members import Member
+from dsh_switchboard.features.teams.snapshot import Snapshot
+from dsh_switchboard.features.teams.tasks import Status, Task, dependencies
+from dsh_switchboard.services import usage
+
+TASKS_SHOWN = 60
+_PREVIEW = 24
+
+
+class TaskRow(Receipt):
+    id: str
+    title: str
+    description: str
+    assignee: str | None
+    dependencies: list[str]
+    status: Status
+    output: str | None
+    created_at: int
+    cause: Code | None = None
+    why: str | None = None
+    checks: list[dict[str, object]] | None = None
+    next_offset: int | None = None
+
+
+class MemberRow(Receipt):
+    id: str
+    session_id: SessionId
+    role: str
+    status: Literal["running", "idle", "offline"]
+    state: Code
+    last_words: str | None
+    tokens: dict[str, int]
+
+
+class Tokens(Receipt):
+    spent: int
+    budget: int | None
+    by_model: dict[str, int]
+
+
+def most_telling(snapshot: Snapshot, most: int = TASKS_SHOWN) -> list[Task]:
+    """Every task if they are few; otherwise those in hand or failed, then those to come."""
+    order: tuple[Status, ...] = (*tasks.TAKEN, "failed", "pending", "completed", "cancelled")
+    found = tasks.in_status(snapshot.tx, snapshot.team, order, most)
+    return sorted(found, key=lambda task: task.number)
+
+
+def task_rows(snapshot: Snapshot, chosen: list[Task]) -> list[TaskRow]:
+    tx, team, numbers = snapshot.tx, snapshot.team, [task.number for task in chosen]
+    needs, previews = (
+        dependencies.direct(tx, team, numbers),
+        tasks.previews(tx, team, numbers, _PREVIEW + 1),
+    )
+    causes = diagnosis.causes(snapshot, chosen, needs)
+
+    def row(task: Task) -> TaskRow:
+        texts = previews[task.number]
+        made = TaskRow(
+            id=task.id,
+            title=task.title,
+            description=shorten(texts.description, _PREVIEW),
+            assignee=snapshot.name_of(task.assignee),
+            dependencies=[f"t{number}" for number in needs[task.number]],
+            status=task.status,
+            output=texts.output and shorten(texts.output, _PREVIEW),
+            created_at=task.created_at,
+        )
+        if cause := causes.get(task.number):
+            made.cause, made.why = cause.code, one_line(cause.text, 400)
+        return made
+
+    return [row(task) for task in chosen]
+
+
+def spending(snapshot: Snapshot) -> tuple[Tokens, list[MemberRow]]:
+    uses, by_model = usage.uses(snapshot.tx, snapshot.team.id), Counter[str]()
+    by_member = {member.session: Counter[str]() for member in snapshot.workers}
+    for use in uses:
+        by_model[use.route] += use.tokens
+        by_member.get(use.member, Counter())[use.route] += use.tokens
+
+    def member_row(member: Member) -> MemberRow:
+        session = snapshot.sessions.get(member.session)
+        live = session is not None and session.live
+        working = session is not None and snapshot.holds.is_working(session)
+        return MemberRow(
+            id=member.name,
+            session_id=member.session,
+            role=member.role,
+            status="running" if working else "idle" if live else "offline",
+            state=diagnosis.condition(snapshot, member).code,
+            last_words=member.last_words and one_line(member.last_words, 200),
+            tokens=by_member[member.session],
+        )
+
+    tokens = Tokens(spent=by_model.total(), budget=snapshot.team.budget, by_model=by_model)
+    return tokens, [member_row(member) for member in snapshot.workers]
