@@ -60,6 +60,14 @@ CREATE TABLE domains (
 );
 INSERT INTO "domains" VALUES('shop:文档','shop','文档','session-df10a16a-f2ea-4504-971a-e85bcf8abfc6',1798236811561,'session-df10a16a-f2ea-4504-971a-e85bcf8abfc6','Since the start',NULL);
 INSERT INTO "domains" VALUES('shop:api','shop','api','session-cbc50ca2-9322-40f1-9cb4-ce5cd5931e97',1798236811997,'session-0b07b02e-db8a-4906-82c2-d7b750cdbbb3',NULL,NULL);
+CREATE TABLE former_members (
+	session TEXT NOT NULL, 
+	team TEXT NOT NULL, 
+	why TEXT NOT NULL, 
+	CONSTRAINT pk_former_members PRIMARY KEY (session), 
+	CONSTRAINT fk_former_members_team FOREIGN KEY(team) REFERENCES teams (id)
+);
+INSERT INTO "former_members" VALUES('session-fork','team-23047ac8','forked');
 CREATE TABLE host_requests (
 	id TEXT NOT NULL,
 	process TEXT NOT NULL,
@@ -200,13 +208,18 @@ CREATE TABLE "members" (
 	wait_member TEXT, 
 	wait_task INTEGER, 
 	prompt TEXT NOT NULL, 
+	parent TEXT, 
+	history_of TEXT, 
+	job TEXT, 
+	failures INTEGER DEFAULT '0' NOT NULL, 
+	retry_at BIGINT, 
 	CONSTRAINT pk_members PRIMARY KEY (team, "key"), 
 	CONSTRAINT fk_members_team FOREIGN KEY(team) REFERENCES teams (id), 
 	CONSTRAINT ck_members_kind CHECK (kind IN ('captain', 'spawned', 'enlisted')), 
 	CONSTRAINT ck_members_captain CHECK ((kind = 'captain') = (key = 'captain'))
 );
-INSERT INTO "members" VALUES('team-23047ac8','captain','captain','session-0b07b02e-db8a-4906-82c2-d7b750cdbbb3','captain','captain',1798236812155,0,1,NULL,NULL,'open',1798236813177,'p-e2259b032cdb280f',NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,NULL,NULL,'');
-INSERT INTO "members" VALUES('team-23047ac8','a','a','ed5fd0d9-decc-4fbc-85d6-87e936209185','spawned','role of a',1798236812155,1,1,NULL,'{"route":{"provider":"scripted","model":"deepseek-flash","reasoningEffort":null},"preset":"standard","sandbox":"workspace-write"}','open',1798236812556,'p-e2259b032cdb280f',NULL,NULL,NULL,NULL,'m-1a079bfec902919c',NULL,NULL,0,NULL,NULL,'Stand by');
+INSERT INTO "members" VALUES('team-23047ac8','captain','captain','session-0b07b02e-db8a-4906-82c2-d7b750cdbbb3','captain','captain',1798236812155,0,1,NULL,NULL,'open',1798236813177,'p-e2259b032cdb280f',NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,NULL,NULL,'',NULL,NULL,NULL,0,NULL);
+INSERT INTO "members" VALUES('team-23047ac8','a','a','ed5fd0d9-decc-4fbc-85d6-87e936209185','spawned','role of a',1798236812155,1,1,NULL,'{"route":{"provider":"scripted","model":"deepseek-flash","reasoningEffort":null},"preset":"standard","sandbox":"workspace-write"}','open',1798236812556,'p-e2259b032cdb280f',NULL,NULL,NULL,NULL,'m-1a079bfec902919c',NULL,NULL,0,NULL,NULL,'Stand by','session-0b07b02e-db8a-4906-82c2-d7b750cdbbb3',NULL,NULL,0,NULL);
 CREATE TABLE messages (
 	seq INTEGER NOT NULL,
 	id TEXT NOT NULL,
@@ -434,6 +447,21 @@ CREATE TABLE team_news (
 	CONSTRAINT pk_team_news PRIMARY KEY (id)
 );
 INSERT INTO "team_news" VALUES(1,'team-23047ac8','t1 "Work" completed (a): "Done"',0,1798236812639);
+CREATE TABLE team_stops (
+	id INTEGER NOT NULL, 
+	team TEXT NOT NULL, 
+	session TEXT NOT NULL, 
+	name TEXT NOT NULL, 
+	task INTEGER, 
+	notice TEXT, 
+	interrupts BOOLEAN NOT NULL, 
+	for_good BOOLEAN NOT NULL, 
+	attempts INTEGER NOT NULL, 
+	at BIGINT NOT NULL, 
+	CONSTRAINT pk_team_stops PRIMARY KEY (id), 
+	CONSTRAINT fk_team_stops_team FOREIGN KEY(team) REFERENCES teams (id)
+);
+INSERT INTO "team_stops" VALUES(1,'team-23047ac8','0f0c1d52-5a57-4c61-9d0e-6f6f2f1b7a11','gone',NULL,NULL,1,1,0,1798236812700);
 CREATE TABLE team_usage (
 	team TEXT NOT NULL,
 	meter TEXT NOT NULL,
@@ -457,10 +485,12 @@ CREATE TABLE "teams" (
 	budget_step BIGINT, 
 	approval TEXT, 
 	imported BOOLEAN NOT NULL, 
+	label TEXT NOT NULL, 
+	outage_since BIGINT, 
 	CONSTRAINT pk_teams PRIMARY KEY (id), 
 	CONSTRAINT ck_teams_budget CHECK (budget > 0)
 );
-INSERT INTO "teams" VALUES('team-23047ac8','Team','Ship','session-0b07b02e-db8a-4906-82c2-d7b750cdbbb3',1798236812155,NULL,3,'{"completed":1,"claimed":1}',5000,5000,NULL,0);
+INSERT INTO "teams" VALUES('team-23047ac8','Team','Ship','session-0b07b02e-db8a-4906-82c2-d7b750cdbbb3',1798236812155,NULL,3,'{"completed":1,"claimed":1}',5000,5000,NULL,0,'Team',NULL);
 CREATE TABLE wakes (
 	id INTEGER NOT NULL,
 	session TEXT NOT NULL,
@@ -489,8 +519,9 @@ CREATE INDEX ix_messages_status_recipient_delay_seq ON messages (status, recipie
 CREATE INDEX ix_members_session ON members (session);
 CREATE UNIQUE INDEX uq_members_serving ON members (session) WHERE serving;
 CREATE INDEX ix_tasks_team_status_blockers_assignee_number ON tasks (team, status, blockers, assignee, number);
-CREATE INDEX ix_tasks_team_fingerprint ON tasks (team, fingerprint);
 CREATE INDEX ix_tasks_team_status_number ON tasks (team, status, number);
+CREATE INDEX ix_tasks_team_fingerprint ON tasks (team, fingerprint);
 CREATE INDEX ix_task_needs_team_needs_task ON task_needs (team, needs, task);
+CREATE INDEX ix_team_stops_team ON team_stops (team);
 CREATE INDEX ix_task_history_team_task ON task_history (team, task);
 COMMIT;

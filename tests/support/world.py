@@ -144,12 +144,12 @@ class Actor:
         await self.world.settle()
         return [letter.text for letter in letters]
 
-    async def end_turn(self, outcome="completed", error=None, last_words=None):
+    async def end_turn(self, outcome="completed", **details):
         """Go idle. As in dsh, an idle subagent with an empty inbox is unloaded."""
         dsh, state = self.node.dsh, self.state
         dsh.holds.passes.pop(self.id, None)
         dsh.holds.changed()
-        dsh.emit(TurnEnded(session_id=self.id, outcome=outcome, error=error, last_words=last_words))
+        dsh.emit(TurnEnded(session_id=self.id, outcome=outcome, **details))
         if outcome != "completed":
             fate = "missing" if outcome in ("aborted", "blocked") else "stopped"
             state.dropped |= {letter.id: fate for letter in state.inbox}

@@ -1,4 +1,4 @@
-"""The person's pause and resume, as the command line, the slash commands and the board do them."""
+"""The person's pause, resume and answers, as the command line, dsh and the board give them."""
 
 from contextlib import suppress
 
@@ -11,7 +11,10 @@ from dsh_switchboard.core.ids import PERSON, short_id
 from dsh_switchboard.core.text import fold, one_line, printable
 from dsh_switchboard.features.domains import file_sync, pausing
 from dsh_switchboard.features.domains.pausing import SetState, set_domain_state
+from dsh_switchboard.features.teams.scheduler import budget
 from dsh_switchboard.services import addresses, ownership
+from dsh_switchboard.services.authority import approvals
+from dsh_switchboard.services.authority.approvals import Approval
 from dsh_switchboard.services.hub import Call, Hub
 from dsh_switchboard.services.pauses import GLOBAL_KEY, Pause, Pauses, confirming, enforcing
 from dsh_switchboard.services.pauses.confirming import Effect
@@ -229,3 +232,10 @@ def _scope_of(tx: Transaction, target: str) -> str | None:
         kinds = " and a ".join(sorted(scopes))
         raise Refusal("ambiguous", f"{target!r} is a {kinds}. Say which, with the scope.")
     return scopes.pop() if scopes else None
+
+
+def answer(tx: Transaction, approval_id: str, allow: bool, place: approvals.Place) -> Approval:
+    """Record the person's answer. A yes to a budget needs no running dsh to take effect."""
+    answered = approvals.decide(tx, approval_id, allow=allow, place=place)
+    budget.apply_answers(tx)
+    return answered

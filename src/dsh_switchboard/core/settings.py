@@ -52,6 +52,7 @@ Action = Literal[
     "always_inject",
     "plugin",
     "budget",
+    "take_over",
 ]
 Rule = Literal["allow", "ask", "deny"]
 

@@ -15,9 +15,25 @@ class Rights(Data):
     sandbox: Sandbox
 
 
+class Child(Data):
+    id: SessionId
+    label: str
+    prompt: str
+    rights: Rights
+    reports: bool = False
+    """Its prompt also tells it to report to its parent."""
+    waits: bool = False
+    """It makes no request until a message comes, and then reads the prompt with that."""
+    history_of: SessionId | None = None
+    """It starts with that session's history, if the host still has it."""
+
+
 class Agents(Protocol):
     async def rights(self, session_id: SessionId) -> Rights:
         """What a loaded session has now. The route is that of its last request."""
+
+    async def is_planning(self, session_id: SessionId) -> bool:
+        """Whether a loaded session is in plan mode, or is about to be."""
 
     async def presets(self) -> dict[str, list[str] | None]:
         """Each preset's enabled rows, or None where the host cannot read them."""
@@ -31,20 +47,10 @@ class Agents(Protocol):
         """Switch lastingly, from the next step, and read the preset back."""
 
     @has_effect
-    async def spawn(
-        self,
-        parent_id: SessionId,
-        child_id: SessionId,
-        label: str,
-        prompt: str,
-        rights: Rights,
-        reports: bool,
-        extra_depth: int,
-    ) -> str:
+    async def spawn(self, parent_id: SessionId, child: Child, extra_depth: int) -> str:
         """Start a subagent, and return its prompt's id. The host checks none of the rights.
 
-        With `reports`, its prompt also tells it to report to its parent. It may be nested
-        `extra_depth` levels below the host's own limit.
+        It may be nested `extra_depth` levels below the host's own limit.
         """
 
     @has_effect

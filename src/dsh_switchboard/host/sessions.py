@@ -13,6 +13,7 @@ class SessionInfo(Data):
     title: Words | None = None
     parent: SessionId | None = None
     """Set for a subagent only. A fork is a top-level session."""
+    forked_from: SessionId | None = None
     loaded: bool = False
     running: bool = False
     archived: bool = False
@@ -115,4 +116,7 @@ class TurnEnded(Event):
     outcome: Literal["completed", "stopped", "aborted", "blocked", "error", "max-tokens"] | str
     """`stopped` is a person's Stop; `aborted` is any other cancellation, an exit included."""
     error: Words | None = None
+    error_code: str | None = None
     last_words: Words | None = None
+    jobs: list[Words] = []
+    """The labels of its background jobs that are still running."""

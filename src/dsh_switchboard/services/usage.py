@@ -19,7 +19,7 @@ _SPENDERS = (
     select(
         members.c.session,
         teams.c.id,
-        teams.c.name,
+        teams.c.label,
         teams.c.budget,
         _SPENT.where(team_usage.c.team == teams.c.id).scalar_subquery().label("spent"),
     )
@@ -62,6 +62,12 @@ def record(tx: Transaction, charge: Charge) -> None:
     tx.notify(f"team:{charge.allowance}", TOPIC)
 
 
+def follow_member(tx: Transaction, team_id: str, before: SessionId, after: SessionId) -> None:
+    """A member that goes on in a new session keeps its count."""
+    own = (team_usage.c.team == team_id, team_usage.c.member == before)
+    tx.execute(team_usage.update().where(*own).values(member=after))
+
+
 def uses(tx: Transaction, team_id: str) -> list[Use]:
     columns = (team_usage.c.route, team_usage.c.member, team_usage.c.tokens)
     rows = tx.execute(select(*columns).where(team_usage.c.team == team_id))
@@ -80,7 +86,7 @@ def last_spent_at(tx: Transaction, team_id: str) -> int:
 def budgets_of(tx: Transaction, ids: Collection[SessionId]) -> dict[SessionId, Budget]:
     """For those of these sessions that are members of a team with a limit."""
     rows = tx.execute(_BUDGETED, {"ids": list(ids)})
-    return {row.session: Budget(row.id, row.name, row.budget, int(row.spent)) for row in rows}
+    return {row.session: Budget(row.id, row.label, row.budget, int(row.spent)) for row in rows}
 
 
 def spent_in(tx: Transaction, process: ProcessId) -> dict[Budget, list[SessionId]]:
@@ -91,6 +97,6 @@ def spent_in(tx: Transaction, process: ProcessId) -> dict[Budget, list[SessionId
     found: dict[Budget, list[SessionId]] = {}
     query = _SPENDERS.where(teams.c.id.in_(here)).order_by(teams.c.id, members.c.place)
     for row in tx.execute(query):
-        budget = Budget(row.id, row.name, row.budget, int(row.spent))
+        budget = Budget(row.id, row.label, row.budget, int(row.spent))
         found.setdefault(budget, []).append(row.session)
     return found

@@ -1,5 +1,6 @@
 // The `agents` facet: presets, sandboxes and subagents.
 
+import { firstPrompts } from "./first_prompts.mjs";
 import { refusal } from "./host.mjs";
 import { plainRoute } from "./models.mjs";
 
@@ -19,16 +20,20 @@ export function agents(host) {
     }
   });
 
-  async function spawn({ parentId, childId, label, prompt, rights, reports, extraDepth }, signal) {
+  const openings = firstPrompts(host);
+
+  async function spawn({ parentId, child, extraDepth }, signal) {
+    const { id: childId, label, prompt, rights, reports } = child;
     const subagents = need("subagents");
     if (!subagents.startActivation) {
       throw refusal("api-unavailable", "This dsh is too old to start subagents for a plugin.");
     }
     const limit = subagents.resolveMaxDepth();
+    const provider = await openings.prepare(child);
     sandboxes.set(childId, rights.sandbox);
     try {
       const { messageId, result } = await subagents.startActivation({
-        provider: "spawn",
+        provider,
         label,
         childId,
         signal,
@@ -46,6 +51,7 @@ export function agents(host) {
       return messageId;
     } finally {
       sandboxes.delete(childId);
+      openings.forgetHistory(childId);
     }
   }
 
@@ -57,6 +63,12 @@ export function agents(host) {
         preset: composed(agent),
         sandbox: need("sandboxPolicy").resolve({ session: agent.session }).mode,
       };
+    },
+
+    isPlanning({ sessionId }) {
+      const { session } = host.agent(sessionId);
+      const plan = ctx.get("sessionProjections")?.snapshot(session, ["plan"]).values.plan;
+      return Boolean(plan?.active || plan?.pending);
     },
 
     async presets() {

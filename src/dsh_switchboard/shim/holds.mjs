@@ -4,13 +4,12 @@ import { randomUUID } from "node:crypto";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Gate } from "./gate.mjs";
-import { report } from "./host.mjs";
+import { report, TEARDOWN } from "./host.mjs";
 import { Orders } from "./orders.mjs";
 
 // An exit aborts turns just as a parent's interruption does. Only a dsh that lives on tells which.
 const ABORT_GRACE_MS = 3000;
 const UNSURE_QUIET_MS = 2000;
-const TEARDOWN = ["disposed", "parent"];
 const RELEASED = "The hold has ended, and this session goes on.";
 // The chat folds a notice away with its turn, so one is due again after the person's own turn.
 const FOLDED = Symbol();

@@ -7,6 +7,9 @@ export const report = (text) => process.stderr.write(`switchboard: ${text}\n`);
 /** An expected failure. It reaches Python as a Refusal with this reason. */
 export const refusal = (code, message) => Object.assign(new Error(message), { code });
 
+/** The kinds of cancellation with which dsh unloads a session. */
+export const TEARDOWN = ["disposed", "parent"];
+
 export const isSubagent = (header) => header.origin === "subagent";
 
 /** A subagent's parent. A fork has a `parentSession` too, but it is a top-level session. */
@@ -76,6 +79,11 @@ export function createHost(ctx, link, home) {
       if (agent) return agent;
       throw refusal("session-offline", `${sessionId} is not loaded in this dsh.`);
     },
+
+    runningJobs: (sessionId) =>
+      (ctx.get("jobs")?.list(sessionId) ?? []).filter(
+        ({ owner, status }) => owner === sessionId && ["running", "stopping"].includes(status),
+      ),
 
     /** The session's id, then its ancestors', as far as they are loaded. */
     lineage(sessionId) {

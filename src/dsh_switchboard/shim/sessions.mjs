@@ -1,8 +1,9 @@
 // The `sessions` facet, and the events from which Python mirrors presence.
 
-import { isFromPerson, parentOf, refusal, textOf } from "./host.mjs";
+import { isFromPerson, isSubagent, parentOf, refusal, textOf } from "./host.mjs";
 
 const LONGEST_LAST_WORDS = 2000;
+const LONGEST_LABEL = 200;
 
 export function sessions(host) {
   const { ctx, need, emit } = host;
@@ -20,6 +21,7 @@ export function sessions(host) {
       cwd: header.cwd,
       title,
       parent: parentOf(header),
+      forkedFrom: isSubagent(header) ? undefined : header.parentSession,
       loaded: Boolean(agent),
       running: agent?.status === "running",
       archived: archived.has(header.id),
@@ -66,6 +68,8 @@ export function sessions(host) {
       sessionId,
       outcome: outcomeOf(data.reason),
       error: data.reason?.error?.message,
+      errorCode: data.reason?.error?.code,
+      jobs: host.runningJobs(sessionId).map(({ label }) => label.slice(0, LONGEST_LABEL)),
       lastWords: lastWords.get(session)?.slice(0, LONGEST_LAST_WORDS) || undefined,
     });
     lastWords.delete(session);

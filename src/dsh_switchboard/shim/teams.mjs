@@ -2,6 +2,7 @@
 
 import { randomUUID } from "node:crypto";
 import { isFromPerson } from "./host.mjs";
+import { forwardRequestsForAccess, keepLoadedForJobs } from "./subagent_limits.mjs";
 
 const BRIEF = "team-brief";
 
@@ -12,6 +13,9 @@ export function teams(host) {
   const briefs = new Map();
   const briefOf = (id) => [...briefs.values()].find((each) => each[id])?.[id];
   const compacted = new WeakSet();
+
+  keepLoadedForJobs(host, (id) => host.lineage(id).some((each) => quiet.has(each)));
+  forwardRequestsForAccess(host);
 
   const isBrief = ({ type, data }) => type === "user/message" && data.source?.kind === BRIEF;
   const isSummary = ({ type }) => type === "compaction/summary";

@@ -30,15 +30,20 @@ class FakeAgents:
         self.dsh.loaded(session_id).preset = preset
         return preset
 
-    async def spawn(self, parent_id, child_id, label, prompt, rights, reports, extra_depth):
+    async def is_planning(self, session_id):
+        return self.dsh.loaded(session_id).planning
+
+    async def spawn(self, parent_id, child, extra_depth):
         if not self.dsh.mail.has_slot():
             raise Refusal("ACTIVATION_LIMIT_REACHED", "No slot")
-        child = FakeSession(self.dsh.loaded(parent_id).cwd, child_id, label, parent_id)
-        child.preset, child.permission = rights.preset, rights.sandbox
-        self.dsh.load(child)
-        await self.dsh.models.select(child_id, rights.route)
-        child.append("user/message", prompt)
-        self.dsh.set_running(child, True)
+        session = FakeSession(self.dsh.loaded(parent_id).cwd, child.id, child.label, parent_id)
+        session.preset, session.permission = child.rights.preset, child.rights.sandbox
+        if earlier := self.dsh.stored.get(child.history_of):
+            session.log, session.read = list(earlier.log), set(earlier.read)
+        self.dsh.load(session)
+        await self.dsh.models.select(child.id, child.rights.route)
+        session.append("user/message", child.prompt)
+        self.dsh.set_running(session, True)
         return "prompt-id"
 
     async def stop(self, parent_id, children):

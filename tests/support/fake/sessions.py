@@ -28,6 +28,8 @@ class FakeSession:
     created_at: int = field(default_factory=now_ms)
     archived: bool = False
     pinned: bool = False
+    planning: bool = False
+    forked_from: str | None = None
     workspace_id: str | None = None
     preset: str = "standard"
     permission: str = "workspace-write"
@@ -56,6 +58,7 @@ class FakeSession:
             cwd=self.cwd,
             title=self.title,
             parent=self.parent,
+            forked_from=self.forked_from,
             loaded=self.host is host,
             running=self.running and self.host is host,
             archived=self.archived,

@@ -101,6 +101,7 @@ def _store(tx: Transaction, old: Team) -> None:
             role=member.role,
             created_at=member.created_at,
             place=place,
+            parent=team.captain,
             serving=team.ended_at is None,
         )
         member_transitions.join(tx, new)

@@ -20,6 +20,7 @@ _LINES_PER_TABLE = 8
 class Table:
     title: str
     rows: list[Row]
+    notice: str | None = None
 
 
 def headline(view: Overview) -> str:
@@ -119,8 +120,8 @@ def _team_table(view: TeamView) -> Table:
         if task.status not in ("completed", "cancelled")
     ]
     budget = f" of {view.tokens.budget:,}" if view.tokens.budget else ""
-    title = f"Team {one_line(view.team.name, 64)}, {view.tokens.spent:,}{budget} tokens"
-    return Table(title, rows or [{"tasks": tally(view.team) or "no tasks"}])
+    title = f"Team {one_line(view.team.label, 90)}, {view.tokens.spent:,}{budget} tokens"
+    return Table(title, rows or [{"tasks": tally(view.team) or "no tasks"}], view.notice)
 
 
 def as_text(tx: Transaction) -> str:
@@ -128,7 +129,7 @@ def as_text(tx: Transaction) -> str:
     view = read(tx)
     lines = [headline(view) + "."]
     for table in tables(view):
-        lines += ["", f"{table.title}:"]
+        lines += ["", f"{table.title}:", *([f"  {table.notice}"] if table.notice else [])]
         for row in table.rows[:_LINES_PER_TABLE]:
             lines.append("  " + " · ".join(one_line(cell, 200) for cell in row.values() if cell))
         if len(table.rows) > _LINES_PER_TABLE:
@@ -172,6 +173,8 @@ def as_objects(view: Overview) -> list[Row]:
             "id": each.team.id,
             "kind": "team",
             "name": each.team.name,
+            "state": each.state,
+            "notice": each.notice,
             "captain": each.team.captain,
             "counts": each.team.counts,
             "tokens": each.tokens.model_dump(),

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from dsh_switchboard.core.ids import SessionId, short_id
+from dsh_switchboard.features.teams import diagnosis, views
 from dsh_switchboard.features.teams import records as teams
-from dsh_switchboard.features.teams import views
+from dsh_switchboard.features.teams.causes import TeamState
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.services import ownership
@@ -43,10 +44,12 @@ class Standing:
 @dataclass(frozen=True)
 class TeamView:
     team: Team
+    state: TeamState
+    notice: str | None
     tokens: views.Tokens
     members: list[views.MemberRow]
     tasks: list[views.TaskRow]
-    """All of them, or the most telling of a large board."""
+    """All of them, or the most telling of many."""
 
 
 @dataclass(frozen=True)
@@ -124,8 +127,8 @@ def read(tx: Transaction, recent: int = 10) -> Overview:
 
 
 def _team_view(snapshot: Snapshot) -> TeamView:
-    tasks = views.task_rows(snapshot, views.most_telling(snapshot))
-    return TeamView(snapshot.team, *views.spending(snapshot), tasks)
+    rows = views.task_rows(snapshot, views.most_telling(snapshot))
+    return TeamView(snapshot.team, *diagnosis.of_team(snapshot), *views.spending(snapshot), rows)
 
 
 def standings(tx: Transaction, sessions: list[Session]) -> list[Standing]:

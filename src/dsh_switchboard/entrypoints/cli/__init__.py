@@ -21,6 +21,8 @@ from dsh_switchboard.entrypoints.cli import (
     mail,
     mcp,
     status,
+    tasks,
+    teams,
     web,
 )
 
@@ -38,6 +40,8 @@ for module in (
     status,
     mail,
     domains,
+    teams,
+    tasks,
     approvals,
     lessons,
     importing,

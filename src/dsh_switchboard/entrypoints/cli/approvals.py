@@ -5,7 +5,6 @@ from typing import Annotated
 import typer
 
 from dsh_switchboard.core.clock import iso
-from dsh_switchboard.core.text import printable
 from dsh_switchboard.entrypoints.cli.shared import (
     AsJson,
     Limit,
@@ -14,6 +13,7 @@ from dsh_switchboard.entrypoints.cli.shared import (
     as_text,
     print_listing,
     read,
+    say,
 )
 
 commands = typer.Typer()
@@ -72,12 +72,10 @@ def deny(approval_id: ApprovalId) -> None:
 
 
 def _decide(approval_id: str, *, allow: bool) -> None:
-    from dsh_switchboard.services.authority.approvals import decide
+    from dsh_switchboard.admin.controls import answer
 
-    done = as_person(
-        lambda call: call.store.write(decide, approval_id, allow=allow, place="command line")
-    )
-    typer.echo(printable(f"{done.status.capitalize()}: {done.question}"))
+    done = as_person(lambda call: call.store.write(answer, approval_id, allow, "command line"))
+    say(f"{done.status.capitalize()}: {done.question}")
 
 
 @commands.command()
@@ -91,7 +89,7 @@ def revoke(
     from dsh_switchboard.services.authority import approvals
 
     done = as_person(lambda call: call.store.write(approvals.revoke, approval_id))
-    typer.echo(printable(f"Revoked: {done.summary}"))
+    say(f"Revoked: {done.summary}")
 
 
 @commands.command()

@@ -2,8 +2,7 @@
 
 import typer
 
-from dsh_switchboard.core.text import printable
-from dsh_switchboard.entrypoints.cli.shared import AsJson, print_json
+from dsh_switchboard.entrypoints.cli.shared import AsJson, print_json, say
 
 commands = typer.Typer()
 
@@ -21,6 +20,6 @@ def doctor(as_json: AsJson = False) -> None:
     else:
         for each in findings:
             fix = f"\n{'':18}Fix: {each.fix}" if each.fix else ""
-            typer.echo(printable(f"{each.level:8}{each.id:10}{each.finding}{fix}"))
+            say(f"{each.level:8}{each.id:10}{each.finding}{fix}")
     if any(each.level == "problem" for each in findings):
         raise typer.Exit(1)

@@ -12,6 +12,7 @@ from dsh_switchboard.entrypoints.cli.shared import (
     as_person,
     as_text,
     print_listing,
+    say,
 )
 
 if TYPE_CHECKING:
@@ -89,7 +90,7 @@ def claim(
 
     done = as_person(run)
     _warn(done.warnings or [])
-    typer.echo(printable(f"{done.session_id} owns {done.key}."))
+    say(f"{done.session_id} owns {done.key}.")
 
 
 @domain.command()
@@ -101,7 +102,7 @@ def release(name: Domain) -> None:
     arguments = parse_arguments(Release, {"domain": name})
     done = as_person(lambda call: release_domain.run(call, arguments))
     _warn(done.warnings or [])
-    typer.echo(printable(f"Released {done.key}."))
+    say(f"Released {done.key}.")
 
 
 @domain.command("list")

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from dsh_switchboard.core.text import printable
-from dsh_switchboard.entrypoints.cli.shared import as_person, progress_bar
+from dsh_switchboard.entrypoints.cli.shared import as_person, progress_bar, say
 
 commands = typer.Typer()
 
@@ -40,7 +40,7 @@ def import_(
         lines.append(f"Released messages: {messages:,}, teams: {teams:,}.")
     elif report.held:
         lines.append("Old pending mail and teams are held until `switchboard import --release`.")
-    typer.echo(printable("\n".join(lines)))
+    say("\n".join(lines))
     for problem in report.problems:
         typer.echo(printable(f"switchboard: not imported: {problem}"), err=True)
     if report.problems:

@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from dsh_switchboard.core.text import printable
 from dsh_switchboard.entrypoints.cli.shared import (
     AsJson,
     Limit,
@@ -15,6 +14,7 @@ from dsh_switchboard.entrypoints.cli.shared import (
     decoded,
     print_listing,
     read,
+    say,
 )
 
 commands = typer.Typer()
@@ -42,7 +42,7 @@ def send(
     sent = as_person(lambda call: session_send.run(call, arguments))
     state = "queued for" if sent.delivered == "queued" else "delivered to"
     lines = (f"{sent.message_id} {state} {sent.target_session_id}", sent.note, sent.wake_error)
-    typer.echo(printable("\n".join(filter(None, lines))))
+    say("\n".join(filter(None, lines)))
 
 
 @commands.command()

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 import typer
 
 from dsh_switchboard.core.errors import Refusal
-from dsh_switchboard.core.text import compact_json, one_line
+from dsh_switchboard.core.text import compact_json, one_line, printable
 
 if TYPE_CHECKING:
     from rich.table import Table
@@ -79,6 +79,10 @@ def as_json_text(value: object) -> str:
     # JSON leaves the upper control characters raw, and a terminal would obey them.
     controls = {code: f"\\u{code:04x}" for code in range(0x7F, 0xA0)}
     return compact_json(value).translate(controls)
+
+
+def say(text: str) -> None:
+    typer.echo(printable(text))
 
 
 def print_json(rows: Sequence[Row]) -> None:

@@ -53,7 +53,11 @@ def _picture(view: "Overview") -> "RenderableType":
     parts: list[RenderableType] = [Text(overview.headline(view) + ".")]
     for table in overview.tables(view):
         title = Text(f"\n{table.title}", style="bold")
-        parts += [title, table_of(table.rows, list(table.rows[0]))]
+        parts += [
+            title,
+            *([Text(table.notice)] if table.notice else []),
+            table_of(table.rows, list(table.rows[0])),
+        ]
     if view.approvals:
         parts.append(Text("\nAnswer with `switchboard approve ID` or `switchboard deny ID`."))
     if not view.session_count:

@@ -14,6 +14,7 @@ from dsh_switchboard.core.logs import start_logging
 from dsh_switchboard.core.settings import load_settings
 from dsh_switchboard.entrypoints.commands import COMMANDS
 from dsh_switchboard.entrypoints.sidecar.rpc import Frame, Link
+from dsh_switchboard.features.teams.access import ask_for_access
 from dsh_switchboard.host.proxy import host_over
 from dsh_switchboard.host.sessions import Connected
 from dsh_switchboard.host.wire import Event
@@ -83,6 +84,9 @@ class _Server:
             return self._offer()
         if method == "tool":
             return await self._tool(request)
+        if method == "access":
+            call = Call(self._hub, request["sessionId"], "subagent", tool=request["tool"])
+            return await ask_for_access(call, request["reason"], request.get("arguments") or {})
         with effects.tracked():
             return await self._for_the_person(method, request)
 

@@ -13,7 +13,7 @@ from dsh_switchboard.core.ids import DomainKey
 from dsh_switchboard.core.text import digest
 from dsh_switchboard.host.agents import Sandbox
 from dsh_switchboard.host.models import Route
-from dsh_switchboard.services import ownership
+from dsh_switchboard.services import delegation, ownership
 from dsh_switchboard.services.authority import Need
 from dsh_switchboard.services.delegation import Choice, rights
 from dsh_switchboard.services.hub import Call
@@ -53,6 +53,8 @@ async def plan_session(call: Call, args: Create) -> SessionPlan:
     cwd, inside = _directory(call.cwd or "", args.cwd)
     usual = rights.narrower(call.settings.domains.session_permission, own.sandbox)
     permission, preset = args.permission_preset or usual, own.preset
+    if permission != "read-only" and not args.dry_run:
+        await delegation.require_not_planning(call)
     needs = rights.sandbox_needs(usual, permission, f"give {child} the")
     if not inside and own.sandbox != "danger-full-access":
         needs.append(Need("directory", f"open {child} in {cwd}, outside its own workspace"))

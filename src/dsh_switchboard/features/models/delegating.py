@@ -11,6 +11,7 @@ from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.text import fold, one_line
 from dsh_switchboard.core.tools import IN_DSH, tool
+from dsh_switchboard.host.agents import Child
 from dsh_switchboard.host.models import Route, Turn, Usage
 from dsh_switchboard.services import delegation, pauses
 from dsh_switchboard.services.authority import authorize, standing_grant
@@ -106,9 +107,8 @@ async def spawn_model_subagent(call: Call, args: Spawn) -> Spawned:
     await authorize(call, *grant.needs)
     child, granted = SessionId(str(uuid.uuid4())), grant.rights
     label = one_line(args.label or f"{granted.route.model} subagent", 200)
-    message_id = await delegation.spawn(
-        call.hub, call.session_id, child, label, args.prompt, granted, reports=True
-    )
+    wanted = Child(id=child, label=label, prompt=args.prompt, rights=granted, reports=True)
+    message_id = await delegation.spawn(call.hub, call.session_id, wanted)
     receipt = Spawned(
         child_id=child,
         message_id=message_id,

@@ -20,6 +20,8 @@ FEATURE = Feature(
         mail.team_send_message,
         status.team_status,
         team.team_delete,
+        team.team_take_over,
+        member_tools.team_remove_member,
     ],
     handlers=host_sync.HANDLERS,
     tasks=[loop.run],

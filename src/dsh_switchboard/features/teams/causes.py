@@ -24,8 +24,12 @@ Code = Literal[
     "unclaimed",
     "no-member",
     "captain",
+    "outage",
+    "no-captain",
 ]
 MOVING: tuple[Code, ...] = ("working", "starting", "waiting", "queued", "offered", "dependency")
+
+TeamState = Literal["running", "waiting", "outage", "offline", "finished", "ended"]
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,10 @@
 """Why each member and each open task is, or is not, moving. Worked out from the store alone."""
 
+from dsh_switchboard.core.clock import HOUR_MS, duration
+from dsh_switchboard.core.text import one_line
 from dsh_switchboard.features.teams import tasks
-from dsh_switchboard.features.teams.causes import MOVING, Cause, Code
-from dsh_switchboard.features.teams.members import Member
+from dsh_switchboard.features.teams.causes import MOVING, Cause, Code, TeamState
+from dsh_switchboard.features.teams.members import CAPTAIN, Member
 from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import Task, dependencies
 from dsh_switchboard.services import pauses, usage
@@ -11,6 +13,10 @@ from dsh_switchboard.services.authority.approvals import Approval
 from dsh_switchboard.services.delivery import queue
 from dsh_switchboard.services.presence import roster
 from dsh_switchboard.services.presence.roster import Session
+
+_NO_CAPTAIN = Cause("no-captain", "the captain is archived or gone, so it waits for the person")
+# A job that outlasts this is probably a server that the member has left running.
+_JOB_PATIENCE_MS = HOUR_MS
 
 
 def condition(snapshot: Snapshot, member: Member) -> Cause:
@@ -21,6 +27,15 @@ def condition(snapshot: Snapshot, member: Member) -> Cause:
 
 def _condition(snapshot: Snapshot, member: Member) -> Cause:
     name, session = member.name, snapshot.sessions.get(member.session)
+    if snapshot.has_no_captain and not (session and session.running):
+        return _NO_CAPTAIN
+    if snapshot.is_stopping(member):
+        return Cause("queued", f"{name} is being stopped")
+    if snapshot.is_left_behind(member) and not (session and session.live):
+        if snapshot.host_of(snapshot.captain) is None:
+            return Cause("offline", "the captain is offline", member.turn_at)
+        paused = session and _held(snapshot, member, session)
+        return paused or Cause("starting", f"{name} is moving to the new captain")
     if member.reserved_by:
         needs = "a free slot" if member.rights else "its start to be allowed"
         return Cause("starting", f"{name} waits for {needs}", member.created_at)
@@ -84,6 +99,8 @@ def _at_rest(snapshot: Snapshot, member: Member, session: Session) -> Cause:
     if summons and summons.status == "failed":
         text = f"mail to {name} failed: {summons.reason}"
         return Cause("unreachable", text, summons.changed_at)
+    if member.turn == "error" and member.failures:
+        return Cause("outage", f"{name} waits for the provider to recover", since)
     if member.turn in ("error", "max-tokens"):
         text = f"{name}'s turn ended in error: {member.error or member.turn}"
         return Cause("turn-error", text, since)
@@ -95,6 +112,9 @@ def _at_rest(snapshot: Snapshot, member: Member, session: Session) -> Cause:
         return Cause("cut-off", f"{name}'s turn was cut off by a crash or an exit", since)
     if session.live and any(each.running for each in roster.descendants(snapshot.tx, [session.id])):
         return Cause("working", f"{name}'s subagents are at work")
+    if member.job and session.live and snapshot.tasks_of(member):
+        code: Code = "waiting" if since + _JOB_PATIENCE_MS > snapshot.tx.now else "idle"
+        return Cause(code, f"{name} waits for its background job: {member.job}", since)
     if member.cycle:
         return Cause("deadlock", f"waits go in a circle: {member.cycle}", since)
     return Cause("idle", f"{name} ended its turn without reporting", since)
@@ -103,6 +123,10 @@ def _at_rest(snapshot: Snapshot, member: Member, session: Session) -> Cause:
 def cause(snapshot: Snapshot, task: Task) -> Cause:
     """For a task that is held or ready."""
     member = snapshot.members.get(task.assignee)
+    if snapshot.has_no_captain and (task.ready or task.assignee == CAPTAIN):
+        return _NO_CAPTAIN
+    if task.ready and (last := snapshot.last_holder_at_work(task)):
+        return Cause("queued", f"it waits for {last} to stop")
     if member and member.kind == "captain":
         code: Code = "captain" if task.ready else "working"
         return Cause(code, "it is the captain's own", task.changed_at)
@@ -117,6 +141,8 @@ def cause(snapshot: Snapshot, task: Task) -> Cause:
         return Cause("no-member", f"{task.assignee} is not in the team", task.changed_at)
     for member in snapshot.workers:
         if member.offer == task.number:
+            if (offered := condition(snapshot, member)).code == "outage":
+                return offered
             return Cause("offered", f"it is offered to {member.name}")
     others = [
         condition(snapshot, each) for each in snapshot.workers if each.key not in task.declined
@@ -144,3 +170,29 @@ def causes(snapshot: Snapshot, chosen: list[Task], needs: dict[int, list[int]]) 
         elif task.status in tasks.OPEN:
             found[task.number] = cause(snapshot, task)
     return found
+
+
+def of_team(snapshot: Snapshot) -> tuple[TeamState, str | None]:
+    """The team's state in a word, and what the person should know about it."""
+    team = snapshot.team
+    if team.ended_at:
+        return "ended", None
+    if snapshot.has_no_captain:
+        return "waiting", (
+            "It is waiting for you, since its captain is archived or gone. Run `switchboard team "
+            f"hand-over {team.id} SESSION` or `switchboard team end {team.id}`."
+        )
+    if team.is_finished:
+        return "finished", None
+    if team.budget and usage.spent(snapshot.tx, team.id) >= team.budget:
+        way_out = f"`switchboard team budget {team.id} TOKENS`"
+        return "waiting", f"It is waiting for you, since its budget is used up. Run {way_out}."
+    if snapshot.host_of(snapshot.captain) is None:
+        return "offline", "Its captain is offline. Open that chat, and the team goes on."
+    if team.outage_since and (hit := [m for m in snapshot.members.values() if m.failures]):
+        since = duration(snapshot.tx.now - team.outage_since)
+        goes_on = any(each.retry_at or each.turn != "error" for each in hit)
+        then = "Turns are being retried." if goes_on else "It goes on at the captain's next turn."
+        error = one_line(next((each.error for each in hit if each.error), ""), 200)
+        return "outage", f"There has been a provider outage for {since}: {error} {then}"
+    return "running", None

@@ -6,14 +6,24 @@ Pushing it ahead of time means that no model step waits on Python.
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.features.teams import members
 from dsh_switchboard.features.teams import records as teams
+from dsh_switchboard.features.teams.members import former
 from dsh_switchboard.features.teams.members import transitions as member_transitions
 from dsh_switchboard.features.teams.notices import wording
+from dsh_switchboard.features.teams.scheduler import outages
 from dsh_switchboard.features.teams.snapshot import Snapshot
-from dsh_switchboard.host.sessions import HostStarted, RunningChanged, SessionLoaded, TurnEnded
+from dsh_switchboard.host.sessions import (
+    HostStarted,
+    RunningChanged,
+    SessionInfo,
+    SessionLoaded,
+    TurnEnded,
+)
 from dsh_switchboard.host.teams import Watched
 from dsh_switchboard.host.wire import Event
+from dsh_switchboard.services.delivery import posting
 from dsh_switchboard.services.hub import Hub
 from dsh_switchboard.services.presence import roster
 from dsh_switchboard.store import Transaction
@@ -40,8 +50,13 @@ async def _running(hub: Hub, event: RunningChanged) -> None:
 
 
 async def _ended(hub: Hub, event: TurnEnded) -> None:
-    if member := await hub.store.read(members.of_session, event.session_id):
-        await hub.store.write(member_transitions.end_turn, member, hub.process.id, event)
+    def note(tx: Transaction) -> None:
+        if member := members.of_session(tx, event.session_id):
+            member_transitions.end_turn(tx, member, hub.process.id, event)
+            outages.note_turn(tx, member, event)
+
+    if await hub.store.read(members.of_session, event.session_id):
+        await hub.store.write(note)
 
 
 async def _started(hub: Hub, event: HostStarted) -> None:
@@ -58,12 +73,22 @@ async def _started(hub: Hub, event: HostStarted) -> None:
 
 
 async def _loaded(hub: Hub, event: SessionLoaded) -> None:
-    """Before the courier hears of it, so that no resumed member's turn end wakes its captain."""
-    member = (
-        None if event.session.parent else await hub.store.read(members.of_session, event.session.id)
-    )
-    if member:
+    session = event.session
+    if session.parent:
+        return
+    # Before the courier hears of it, so that no resumed member's turn end wakes its captain.
+    if member := await hub.store.read(members.of_session, session.id):
         await push(hub, member.team)
+    elif session.forked_from:
+        await hub.store.write(_tell_fork, session, session.forked_from)
+
+
+def _tell_fork(tx: Transaction, fork: SessionInfo, origin_id: SessionId) -> None:
+    origin = members.of_session(tx, origin_id)
+    inherits_role = origin and origin.kind == "captain" and origin.created_at <= fork.created_at
+    if origin and inherits_role and not former.find(tx, fork.id):
+        former.add(tx, teams.get(tx, origin.team), fork.id, "forked")
+        posting.notify(tx, fork.id, former.refusal(tx, fork.id).message, wakes=False)
 
 
 HANDLERS: dict[type[Event], Callable[[Hub, Any], Awaitable[object]]] = {

@@ -5,14 +5,19 @@ from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, bindparam, select
 
+from dsh_switchboard.core.clock import iso
+from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import SessionId
+from dsh_switchboard.core.text import fold, one_line, shorten
 from dsh_switchboard.services import usage
+from dsh_switchboard.services.presence import roster
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.teams import teams
 
 TOPIC = "teams"
 """Notified when a session joins or leaves any team."""
 
+_NAMES_SHOWN = 20
 _TEAM = select(teams).where(teams.c.id == bindparam("id"))
 
 
@@ -20,6 +25,8 @@ _TEAM = select(teams).where(teams.c.id == bindparam("id"))
 class Team:
     id: str
     name: str
+    label: str = ""
+    """For people: its name, and its id too if another live team has had the same name."""
     goal: str
     captain: SessionId
     created_at: int
@@ -33,6 +40,8 @@ class Team:
     """The request to raise the present budget."""
     imported: bool = False
     """It came from dsh-forge, and spends nothing until the person releases it."""
+    outage_since: int | None = None
+    """Set while the provider fails anyone's turns."""
 
     @property
     def topic(self) -> str:
@@ -45,6 +54,10 @@ class Team:
     @property
     def open_count(self) -> int:
         return sum(self.counts.get(each, 0) for each in ("pending", "claimed", "in_progress"))
+
+    @property
+    def is_finished(self) -> bool:
+        return self.task_count > 0 and not self.open_count
 
 
 def topic_of(team_id: str) -> str:
@@ -68,6 +81,50 @@ def active(tx: Transaction) -> list[Team]:
     return _where(tx, teams.c.ended_at.is_(None))
 
 
+def everything(tx: Transaction) -> list[Team]:
+    return _where(tx)
+
+
+def _plain(name: str) -> str:
+    return fold(" ".join(name.split()))
+
+
+def named(tx: Transaction, name: str) -> Team:
+    """By id or by name. A name means a live team if there is one, and else an ended one."""
+    wanted = _plain(name)
+    rows = tx.execute(select(teams.c.id, teams.c.name, teams.c.label, teams.c.ended_at)).all()
+    found = [row for row in rows if fold(row.id) == wanted] or [
+        row for row in rows if wanted in (_plain(row.name), _plain(row.label))
+    ]
+    found = [row for row in found if row.ended_at is None] or found
+    if len(found) == 1:
+        return get(tx, found[0].id)
+    if not found:
+        live = ", ".join([row.label for row in rows if row.ended_at is None][-_NAMES_SHOWN:])
+        message = f"There is no team {shorten(name, 80)!r}. Live teams: {live or 'none'}."
+        raise Refusal("not-found", message)
+    candidates = [get(tx, row.id) for row in found[-_NAMES_SHOWN:]]
+    leaders = roster.by_ids(tx, (each.captain for each in candidates))
+    lines = [
+        f"{each.id}, formed {iso(each.created_at)}"
+        + (
+            f" and led by {one_line(leaders[each.captain].name, 60)}"
+            if each.captain in leaders
+            else ""
+        )
+        for each in candidates
+    ]
+    message = "\n".join([f"Several teams are called {name!r}. Give the id:", *lines])
+    raise Refusal("ambiguous", message, candidates=[each.id for each in candidates])
+
+
+def live_named(tx: Transaction, name: str) -> Team:
+    team = named(tx, name)
+    if team.ended_at:
+        raise Refusal("no-team", f"The team {team.label} has ended.")
+    return team
+
+
 def asking_for_budget(tx: Transaction) -> list[Team]:
     return _where(tx, teams.c.approval.is_not(None))
 
@@ -79,6 +136,11 @@ def _save(tx: Transaction, team: Team, **values: object) -> None:
 
 
 def create(tx: Transaction, team: Team) -> None:
+    live = tx.execute(select(teams.c.id, teams.c.name).where(teams.c.ended_at.is_(None)))
+    twins = [get(tx, row.id) for row in live.all() if _plain(row.name) == _plain(team.name)]
+    for twin in (each for each in twins if each.label == each.name):
+        _save(tx, twin, label=f"{twin.name} ({twin.id})")
+    team.label = f"{team.name} ({team.id})" if twins else team.name
     tx.execute(teams.insert(), vars(team))
 
 
@@ -107,3 +169,15 @@ def release_import(tx: Transaction, team: Team) -> None:
 
 def end(tx: Transaction, team: Team) -> None:
     _save(tx, team, ended_at=tx.now)
+
+
+def set_captain(tx: Transaction, team: Team, session_id: SessionId) -> None:
+    _save(tx, team, captain=session_id)
+
+
+def begin_outage(tx: Transaction, team: Team) -> None:
+    _save(tx, team, outage_since=tx.now)
+
+
+def end_outage(tx: Transaction, team: Team) -> None:
+    _save(tx, team, outage_since=None)

@@ -5,7 +5,8 @@ from functools import cached_property
 from dsh_switchboard.core.ids import ProcessId, SessionId
 from dsh_switchboard.features.teams import members, tasks
 from dsh_switchboard.features.teams.causes import Cause
-from dsh_switchboard.features.teams.members import Member
+from dsh_switchboard.features.teams.members import Member, stops
+from dsh_switchboard.features.teams.members.stops import Stop
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.tasks import Task
 from dsh_switchboard.services import pauses
@@ -28,7 +29,13 @@ class Snapshot:
 
     @cached_property
     def sessions(self) -> dict[SessionId, Session]:
-        return roster.by_ids(self.tx, (member.session for member in self.members.values()))
+        everyone = self.members.values()
+        parents = (member.parent for member in everyone if member.parent)
+        return roster.by_ids(self.tx, [*(member.session for member in everyone), *parents])
+
+    @cached_property
+    def stops(self) -> list[Stop]:
+        return stops.of_team(self.tx, self.team.id)
 
     @cached_property
     def holds(self) -> pauses.Holds:
@@ -52,10 +59,33 @@ class Snapshot:
     def tasks_of(self, member: Member) -> list[Task]:
         return [task for task in self.taken if task.assignee == member.key]
 
+    @property
+    def has_no_captain(self) -> bool:
+        session = self.sessions.get(self.team.captain)
+        return session is not None and (session.archived or session.gone)
+
+    def root_of(self, member: Member) -> Session | None:
+        """The top-level session that must be loaded for it to run."""
+        spawned = member.kind == "spawned"
+        return self.sessions.get(
+            (member.parent or self.team.captain) if spawned else member.session
+        )
+
     def host_of(self, member: Member) -> ProcessId | None:
         """The process in which it runs, or would be resumed."""
-        root = self.sessions.get(self.team.captain if member.kind == "spawned" else member.session)
+        root = self.root_of(member)
         return root.holder if root else None
+
+    def is_left_behind(self, member: Member) -> bool:
+        """Whether it is still a former captain's subagent."""
+        return not member.reserved_by and member.parent not in (None, self.team.captain)
+
+    def is_stopping(self, member: Member) -> bool:
+        return any(stop.session == member.session for stop in self.stops)
+
+    def last_holder_at_work(self, task: Task) -> str | None:
+        """The name of one that has lost the task, and has yet to stop."""
+        return next((stop.name for stop in self.stops if stop.task == task.number), None)
 
     def is_waiting(self, member: Member) -> bool:
         session = self.sessions.get(member.session)

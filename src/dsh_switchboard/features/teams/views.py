@@ -29,6 +29,8 @@ class TaskRow(Receipt):
     cause: Code | None = None
     why: str | None = None
     checks: list[dict[str, object]] | None = None
+    history: list[dict[str, str]] | None = None
+    """The latest failures and notes."""
     next_offset: int | None = None
 
 

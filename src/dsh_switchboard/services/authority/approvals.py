@@ -239,6 +239,14 @@ def retract(tx: Transaction, approval_id: str) -> None:
         _update(tx, approval_id, status="retracted", spent=True)
 
 
+def retract_all(tx: Transaction, sessions: Sequence[SessionId], tool_prefix: str = "") -> None:
+    """End these sessions' open requests, and each yes that they have yet to use or that stands."""
+    theirs = (approvals.c.session.in_(sessions), approvals.c.tool.startswith(tool_prefix))
+    counting = (approvals.c.status.in_(("pending", "allowed")), ~approvals.c.spent)
+    for approval in _where(tx, *theirs, *counting, limit=1000):
+        _update(tx, approval.id, status="retracted", spent=True, waiter=None)
+
+
 def spend(tx: Transaction, approval: Approval) -> None:
     """The caller has the answer. That uses up a yes, unless it is a standing grant."""
     if approval.waiter:

@@ -57,6 +57,9 @@ async def authorize(call: Call, *needs: Need, lasting: bool = False) -> Approval
             with anyio.CancelScope(shield=True):
                 await call.store.write(approvals.stop_waiting, approval.id)
             raise
+        if (await call.store.read(approvals.get, approval.id)).status == "retracted":
+            message = "The request was withdrawn, since its team or member has ended."
+            raise Refusal("denied", message, cancelled=True)
         approval = await call.store.write(answer, 0)
     details = {"approval_id": approval.id, "escalations": [need.summary for need in asked]}
     if approval.status == "denied":

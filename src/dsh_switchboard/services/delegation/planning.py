@@ -9,7 +9,7 @@ from dsh_switchboard.core.errors import OutcomeUnknown, Refusal
 from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.core.text import digest
 from dsh_switchboard.host import Host
-from dsh_switchboard.host.agents import Rights
+from dsh_switchboard.host.agents import Child, Rights
 from dsh_switchboard.host.models import Route
 from dsh_switchboard.services import pauses
 from dsh_switchboard.services.authority import Need
@@ -46,6 +46,16 @@ class Grant:
     """To be authorized before the spawn."""
 
 
+async def require_not_planning(call: Call) -> None:
+    """dsh's plan mode binds only the session itself, and not those that it sets to work."""
+    if call.role in ("session", "subagent") and await call.host.agents.is_planning(call.session_id):
+        raise Refusal(
+            "plan-mode",
+            "You are in plan mode, and this would set others to work on files. Have your plan "
+            'approved first. Until then, only subagents with sandbox "read-only" may start.',
+        )
+
+
 async def plan(call: Call, wishes: Wishes, child: str) -> Grant:
     """Validate what the caller wishes for a child, which the person would know as `child`."""
     own = await call.host.agents.rights(call.session_id)
@@ -68,28 +78,19 @@ async def plan(call: Call, wishes: Wishes, child: str) -> Grant:
         name = rights.one_of(wishes.sandbox, rights.SANDBOXES, "a sandbox", "invalid-sandbox")
         sandbox = next(each for each in rights.SANDBOXES if each == name)
         needs += rights.sandbox_needs(own.sandbox, sandbox, f"give {child} the")
+    if sandbox != "read-only":
+        await require_not_planning(call)
     # A yes is for this child with this prompt, and no other.
     bound = digest(wishes.model_dump(mode="json"))
     needs = [replace(need, arguments=[need.arguments, bound]) for need in needs]
     return Grant(Rights(route=route, preset=preset, sandbox=sandbox), needs)
 
 
-async def spawn(
-    hub: Hub,
-    parent: SessionId,
-    child: SessionId,
-    label: str,
-    prompt: str,
-    granted: Rights,
-    *,
-    reports: bool,
-) -> str:
+async def spawn(hub: Hub, parent: SessionId, child: Child) -> str:
     """Start the child, unless a pause has come since the plan. Returns its prompt's id."""
     await hub.store.read(pauses.require_unpaused, parent)
     try:
-        return await hub.host.agents.spawn(
-            parent, child, label, prompt, granted, reports, _EXTRA_DEPTH
-        )
+        return await hub.host.agents.spawn(parent, child, _EXTRA_DEPTH)
     except Refusal as refusal:
         if refusal.reason == "ACTIVATION_LIMIT_REACHED":
             raise Refusal(
@@ -100,7 +101,7 @@ async def spawn(
         raise
     except OutcomeUnknown as error:
         # The child may be running, and nobody would know its id.
-        await hub.host.agents.stop(parent, [child])
+        await hub.host.agents.stop(parent, [child.id])
         raise Refusal(error.reason, f"The subagent did not start: {error.message}") from None
     finally:
         await hub.events.caught_up()

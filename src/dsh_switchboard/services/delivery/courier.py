@@ -229,8 +229,8 @@ class Courier:
         del self._errors[session_id]
 
     def _reserve(self, tx: Transaction, session_id: SessionId) -> _Round:
-        session = roster.get(tx, session_id)
-        if not (self._serves(session) or self._answers_for(session)):
+        session = roster.find(tx, session_id)
+        if session is None or not (self._serves(session) or self._answers_for(session)):
             return _Round(None, [], [])
         out = queue.handed_over(tx, session_id)
         taken = reservations.reserve(tx, session, out) if self._serves(session) else []

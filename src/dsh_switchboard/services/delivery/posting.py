@@ -114,14 +114,14 @@ def fail_unread(tx: Transaction, recipient: SessionId, reason: str) -> None:
     fail(tx, list(queue.matching(tx, UNREAD, recipient=recipient)), reason)
 
 
-def abandon(tx: Transaction, recipients: list[SessionId], tag: str, reason: str) -> None:
-    """Withdraw the queued mail that has this tag or is for these sessions, which stay stopped."""
-    queued = {message.id: message for message in queue.matching(tx, ["pending"], tag=tag)}
+def abandon(tx: Transaction, recipients: list[SessionId], reason: str) -> None:
+    """Withdraw the queued mail for these sessions, which are to stay stopped."""
+    queued: list[Message] = []
     for recipient in recipients:
-        queued |= {m.id: m for m in queue.matching(tx, ["pending"], recipient=recipient)}
+        queued += queue.matching(tx, ["pending"], recipient=recipient)
         queue.change(tx, queue.handed_over(tx, recipient), wakes=False)
-    queue.change(tx, list(queued.values()), status="withdrawn", reason=reason)
-    tell_senders(tx, [message for message in queued.values() if message.tag != tag], reason)
+    queue.change(tx, queued, status="withdrawn", reason=reason)
+    tell_senders(tx, [message for message in queued if message.tag is None], reason)
 
 
 def tell_senders(tx: Transaction, lost: Iterable[Message], why: str) -> None:

@@ -41,6 +41,8 @@ teams = Table(
     Column("budget_step", BigInteger),
     Column("approval", Text),
     Column("imported", Boolean, nullable=False),
+    Column("label", Text, nullable=False),
+    Column("outage_since", Milliseconds),
     CheckConstraint("budget > 0", "ck_teams_budget"),
 )
 
@@ -73,6 +75,11 @@ members = Table(
     Column("wait_member", Text),
     Column("wait_task", Integer),
     Column("prompt", Text, nullable=False),
+    Column("parent", Text),
+    Column("history_of", Text),
+    Column("job", Text),
+    Column("failures", Integer, nullable=False, server_default="0"),
+    Column("retry_at", Milliseconds),
     CheckConstraint("kind IN ('captain', 'spawned', 'enlisted')", "ck_members_kind"),
     CheckConstraint("(kind = 'captain') = (key = 'captain')", "ck_members_captain"),
     Index(
@@ -82,6 +89,31 @@ members = Table(
         sqlite_where=text("serving"),
         postgresql_where=text("serving"),
     ),
+)
+
+# Written by features.teams.members.former.
+former_members = Table(
+    "former_members",
+    metadata,
+    Column("session", Text, primary_key=True),
+    Column("team", Text, ForeignKey("teams.id"), nullable=False),
+    Column("why", Text, nullable=False),
+)
+
+# Written by features.teams.members.stops.
+team_stops = Table(
+    "team_stops",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("team", Text, ForeignKey("teams.id"), nullable=False, index=True),
+    Column("session", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("task", Integer),
+    Column("notice", Text),
+    Column("interrupts", Boolean, nullable=False),
+    Column("for_good", Boolean, nullable=False),
+    Column("attempts", Integer, nullable=False),
+    Column("at", Milliseconds, nullable=False),
 )
 
 # Written by features.teams.tasks.transitions, as is the next.

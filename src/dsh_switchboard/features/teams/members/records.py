@@ -4,17 +4,18 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any, Literal
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import bindparam, select, union_all
 
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import MessageId, ProcessId, SessionId
 from dsh_switchboard.core.text import fold, shorten
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.actors import Actor
+from dsh_switchboard.features.teams.members import former
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.sessions import sessions
-from dsh_switchboard.store.tables.teams import members
+from dsh_switchboard.store.tables.teams import members, team_stops
 
 CAPTAIN = "captain"
 LIMIT = 16
@@ -23,10 +24,13 @@ ORPHANED = ProcessId("nobody")
 
 _OF_TEAM = select(members).where(members.c.team == bindparam("id")).order_by(members.c.place)
 _OF_SESSION = select(members).where(members.c.session == bindparam("id"), members.c.serving)
+_INVOLVED = union_all(
+    select(members.c.session).where(members.c.team == bindparam("id")),
+    select(team_stops.c.session).where(team_stops.c.team == bindparam("id")),
+)
 _HELD_BY = (
-    select(members.c.key)
-    .join_from(members, sessions, members.c.session == sessions.c.id)
-    .where(members.c.team == bindparam("id"), sessions.c.holder == bindparam("process"))
+    select(sessions.c.id)
+    .where(sessions.c.id.in_(_INVOLVED), sessions.c.holder == bindparam("process"))
     .limit(1)
 )
 
@@ -63,6 +67,15 @@ class Member:
     wait_until: int = 0
     wait_member: str | None = None
     wait_task: int | None = None
+    parent: SessionId | None = None
+    """The session whose subagent it is: the captain, or a former one."""
+    history_of: SessionId | None = None
+    """The session that it had under a former captain."""
+    job: str | None = None
+    """The background jobs that were running when its turn ended."""
+    failures: int = 0
+    """How many of its turns in a row the provider has failed."""
+    retry_at: int | None = None
 
     @property
     def actor(self) -> Actor:
@@ -87,14 +100,14 @@ def teams_by_session(tx: Transaction) -> dict[str, str]:
 
 
 def is_any_held_by(tx: Transaction, team_id: str, process: ProcessId) -> bool:
-    """Whether the process holds the team's captain or one of its members."""
+    """Whether the process holds the team's captain, a member, or a session that must stop."""
     return tx.execute(_HELD_BY, {"id": team_id, "process": process}).first() is not None
 
 
 def require(tx: Transaction, session_id: SessionId) -> tuple[Team, Member]:
     member = of_session(tx, session_id)
     if member is None:
-        raise Refusal("no-team", "You are in no team. team_create starts one.")
+        raise former.refusal(tx, session_id)
     return teams.get(tx, member.team), member
 
 

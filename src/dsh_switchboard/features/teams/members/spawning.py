@@ -15,19 +15,19 @@ from dsh_switchboard.core.errors import Refusal, SwitchboardError
 from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.text import fold
-from dsh_switchboard.features.teams import members
+from dsh_switchboard.features.teams import members, tasks
 from dsh_switchboard.features.teams import records as teams
-from dsh_switchboard.features.teams.members import CAPTAIN, ORPHANED, Member
+from dsh_switchboard.features.teams.members import CAPTAIN, ORPHANED, Member, stops
 from dsh_switchboard.features.teams.members import transitions as member_transitions
-from dsh_switchboard.features.teams.notices import outbox, wording
+from dsh_switchboard.features.teams.notices import wording
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.scheduler import dispatch
 from dsh_switchboard.features.teams.snapshot import Snapshot
-from dsh_switchboard.host.agents import Rights
+from dsh_switchboard.host.agents import Child, Rights
 from dsh_switchboard.services import addresses, delegation, pauses
 from dsh_switchboard.services.authority import authorize
 from dsh_switchboard.services.hub import Call, Hub
-from dsh_switchboard.services.pauses import enforcing
+from dsh_switchboard.services.presence import roster
 from dsh_switchboard.store import Transaction
 
 _ID = re.compile(r"[^\s\x00-\x1f\x7f-\x9f\[\]()<>,:\"']{1,48}")
@@ -69,6 +69,7 @@ async def vet(call: Call, recruit: Recruit) -> Candidate:
         return Candidate(recruit, await delegation.plan(call, recruit, f"the member {name}"))
     if recruit.model_fields_set & delegation.Wishes.model_fields.keys():
         raise Refusal("invalid-argument", "An enlisted session keeps its model, mode and sandbox.")
+    await delegation.require_not_planning(call)
     return Candidate(recruit, None)
 
 
@@ -83,7 +84,9 @@ def reserve(tx: Transaction, call: Call, team: Team, candidate: Candidate) -> Me
         team=team.id,
         key=fold(recruit.member_id),
         name=recruit.member_id,
-        session=_enlistable(tx, team, recruit.session_id) if recruit.session_id else _new_id(),
+        session=_enlistable(tx, team, recruit.session_id)
+        if recruit.session_id
+        else new_session_id(),
         kind="enlisted" if recruit.session_id else "spawned",
         role=recruit.role,
         prompt=recruit.prompt,
@@ -93,11 +96,12 @@ def reserve(tx: Transaction, call: Call, team: Team, candidate: Candidate) -> Me
     )
     member_transitions.join(tx, member)
     if member.kind == "enlisted":
-        dispatch.summon(Snapshot(tx, team), member, wording.welcome(team, member))
+        enlister = roster.get(tx, team.captain)
+        dispatch.summon(Snapshot(tx, team), member, wording.enlisted(team, member, enlister))
     return member
 
 
-def _new_id() -> SessionId:
+def new_session_id() -> SessionId:
     return SessionId(str(uuid.uuid4()))
 
 
@@ -105,14 +109,16 @@ def _enlistable(tx: Transaction, team: Team, address: str) -> SessionId:
     session = addresses.resolve(tx, address).session
     if session.role == "subagent":
         raise Refusal("restricted", "Only a top-level session or a peer can be enlisted.")
-    if members.of_session(tx, session.id):
-        raise Refusal("already-in-team", f"{session.id} is already in a team.")
+    if other := members.of_session(tx, session.id):
+        way_out = "" if other.kind == "captain" else " It can leave with team_remove_member."
+        label = teams.get(tx, other.team).label
+        raise Refusal("already-in-team", f"{session.id} is already in the team {label}.{way_out}")
     if hits := pauses.Pauses(tx).between(team.captain, session, None):
         raise pauses.refusal(hits)
     return session.id
 
 
-async def start(call: Call, team: Team, member: Member, candidate: Candidate) -> Hired:
+async def start(call: Call, member: Member, candidate: Candidate) -> Hired:
     """Finish a reservation. If that fails, no trace of the member is left."""
     about = {"id": member.name, "sessionId": member.session, "role": member.role}
     hired, grant = Hired(member_id=member.name, member=about), candidate.grant
@@ -121,13 +127,13 @@ async def start(call: Call, team: Team, member: Member, candidate: Candidate) ->
     try:
         await authorize(call, *grant.needs)
         await call.store.write(member_transitions.allow, member, grant.rights.model_dump())
-        if waits_for := await _spawn(call.hub, team, member):
+        if waits_for := await spawn(call.hub, member):
             hired.note = f"It starts as soon as it can. {waits_for}"
     except Refusal:
         await _settle(call.hub, member_transitions.remove, member)
         raise
     except BaseException:
-        # The spawn may have got through. `recover` asks the host what became of it.
+        # The spawn may have got through. The scheduler asks the host what became of it.
         with anyio.CancelScope(shield=True):
             await _settle(
                 call.hub,
@@ -142,23 +148,49 @@ async def start(call: Call, team: Team, member: Member, candidate: Candidate) ->
     return hired
 
 
-async def _spawn(hub: Hub, team: Team, member: Member) -> str | None:
+def _still_serves(tx: Transaction, member: Member) -> bool:
+    return members.of_session(tx, member.session) is not None
+
+
+def _opening(tx: Transaction, member: Member) -> tuple[Team, str, bool]:
+    """The team, the member's first prompt, and whether that waits for its first mail."""
+    if not _still_serves(tx, member):
+        raise Refusal("no-team", "The team has been deleted, or the member removed.")
+    team = teams.get(tx, member.team)
+    if member.history_of is None:
+        return team, wording.welcome(team, member), tasks.has_pending_for(tx, team, member.key)
+    snapshot = Snapshot(tx, team)
+    is_busy = bool(snapshot.tasks_of(member)) or member.offer is not None or member.turn == "open"
+    return team, wording.moved(snapshot, member), not is_busy
+
+
+def _mark_started(tx: Transaction, member: Member, parent: SessionId) -> None:
+    if _still_serves(tx, member):
+        member_transitions.mark_started(tx, member, parent)
+    else:
+        stops.order(tx, member, for_good=True)
+
+
+async def spawn(hub: Hub, member: Member) -> str | None:
     """Returns why not, if the member has to wait and stays reserved."""
-    if (await hub.store.read(teams.get, team.id)).ended_at:
-        raise Refusal("no-team", "The team has been deleted.")
-    label, rights = f"{member.name} ({member.role})", Rights.model_validate(member.rights)
-    prompt = wording.welcome(team, member)
+    team, prompt, waits = await hub.store.read(_opening, member)
+    child = Child(
+        id=member.session,
+        label=f"{member.name} ({member.role})",
+        prompt=prompt,
+        rights=Rights.model_validate(member.rights),
+        waits=waits,
+        history_of=member.history_of,
+    )
     try:
-        await delegation.spawn(
-            hub, team.captain, member.session, label, prompt, rights, reports=False
-        )
+        await delegation.spawn(hub, team.captain, child)
     except Refusal as refusal:
         if refusal.reason not in _NOT_YET:
             raise
         if member.reserved_by != ORPHANED:
             await _settle(hub, member_transitions.orphan, member)
         return refusal.message
-    await _settle(hub, member_transitions.mark_started, member)
+    await _settle(hub, partial(_mark_started, parent=team.captain), member)
     return None
 
 
@@ -168,30 +200,3 @@ async def _settle(hub: Hub, record: Callable[[Transaction, Member], None], membe
         await hub.store.write(record, member)
     except SwitchboardError:
         hub.events.queue(partial(hub.store.write, record, member))
-
-
-async def recover(hub: Hub, team: Team, member: Member) -> None:
-    """Ask the host what became of a reservation that its call never settled."""
-
-    def give_up(tx: Transaction, why: str) -> None:
-        member_transitions.remove(tx, member)
-        outbox.add(tx, team, f"{member.name} was not started: {why}", urgent=True)
-
-    if member.rights is None:
-        await hub.store.write(give_up, "a restart came before it was allowed. Add it again.")
-        return
-    if await hub.host.sessions.exists(member.session):
-        loaded = any(each.id == member.session for each in await hub.host.sessions.loaded())
-        if loaded or (await hub.host.logs.transcript(member.session, 1, 1)).total:
-            await hub.store.write(member_transitions.mark_found_started, member)
-            return
-        # It may have been stored without its sandbox, and dsh takes no id twice.
-        await hub.store.write(member_transitions.renew_session, member, _new_id())
-        await enforcing.push(hub)
-        return
-    try:
-        await _spawn(hub, team, member)
-    except Refusal as refusal:
-        if refusal.is_store_failure:
-            raise
-        await hub.store.write(give_up, refusal.message)

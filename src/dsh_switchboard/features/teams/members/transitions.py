@@ -6,6 +6,7 @@ from sqlalchemy import ColumnElement
 
 from dsh_switchboard.core.ids import MessageId, ProcessId, SessionId
 from dsh_switchboard.features.teams import records as teams
+from dsh_switchboard.features.teams.members import former
 from dsh_switchboard.features.teams.members.records import CAPTAIN, ORPHANED, Member
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.host.sessions import TurnEnded
@@ -15,7 +16,12 @@ from dsh_switchboard.store.tables.teams import members
 
 
 def _row_of(member: Member) -> tuple[ColumnElement[bool], ...]:
-    return members.c.team == member.team, members.c.key == member.key
+    """With the session, so that a late write never reaches another member of the same id."""
+    return (
+        members.c.team == member.team,
+        members.c.key == member.key,
+        members.c.session == member.session,
+    )
 
 
 def _save(tx: Transaction, /, member: Member, **values: object) -> None:
@@ -31,22 +37,27 @@ def _announce_membership(tx: Transaction, team_id: str) -> None:
 def found(tx: Transaction, team: Team) -> Member:
     """Store a new team, and return its captain."""
     teams.create(tx, team)
-    captain = Member(
+    captain = _captain_of(team, team.created_at)
+    join(tx, captain)
+    return captain
+
+
+def _captain_of(team: Team, since: int) -> Member:
+    return Member(
         team=team.id,
         key=CAPTAIN,
         name=CAPTAIN,
         session=team.captain,
         kind="captain",
         role=CAPTAIN,
-        created_at=team.created_at,
+        created_at=since,
         serving=team.ended_at is None,
     )
-    join(tx, captain)
-    return captain
 
 
 def join(tx: Transaction, member: Member) -> None:
     tx.execute(members.insert(), vars(member))
+    former.forget(tx, member.session)
     _announce_membership(tx, member.team)
 
 
@@ -60,6 +71,19 @@ def disband(tx: Transaction, team: Team) -> None:
     _announce_membership(tx, team.id)
 
 
+def pass_captaincy(tx: Transaction, team: Team, captain: Member, session_id: SessionId) -> None:
+    """The role keeps its tasks. All that was about the old session goes."""
+    teams.set_captain(tx, team, session_id)
+    former.add(tx, team, captain.session, "handed-over")
+    remove(tx, captain)
+    join(tx, _captain_of(team, tx.now))
+
+
+def leave_session(tx: Transaction, member: Member) -> None:
+    """Reserve it again, to be spawned with the history that it has now."""
+    _save(tx, member, history_of=member.session, reserved_by=ORPHANED, job=None, wait_host=None)
+
+
 def allow(tx: Transaction, member: Member, rights: dict[str, Any]) -> None:
     _save(tx, member, rights=rights)
 
@@ -70,21 +94,26 @@ def orphan(tx: Transaction, member: Member) -> None:
 
 
 def renew_session(tx: Transaction, member: Member, session_id: SessionId) -> None:
+    usage.follow_member(tx, member.team, member.session, session_id)
     _save(tx, member, session=session_id)
     _announce_membership(tx, member.team)
 
 
-def mark_started(tx: Transaction, member: Member) -> None:
-    _save(tx, member, reserved_by=None)
+def mark_started(tx: Transaction, member: Member, parent: SessionId) -> None:
+    _save(tx, member, reserved_by=None, parent=parent)
 
 
-def mark_found_started(tx: Transaction, member: Member) -> None:
-    """Its spawn got through before a crash, which may have cut off its first turn."""
-    _save(tx, member, reserved_by=None, turn=member.turn or "open")
+def mark_cut_off(tx: Transaction, member: Member) -> None:
+    """Have the scheduler tell it to carry on."""
+    _save(tx, member, turn="open")
+
+
+def mark_free(tx: Transaction, member: Member) -> None:
+    _save(tx, member, turn="completed", failures=0, retry_at=None)
 
 
 def begin_turn(tx: Transaction, member: Member, process: ProcessId) -> None:
-    _save(tx, member, turn="open", turn_at=tx.now, turn_host=process, cycle=None)
+    _save(tx, member, turn="open", turn_at=tx.now, turn_host=process, cycle=None, job=None)
 
 
 def end_turn(tx: Transaction, member: Member, process: ProcessId, event: TurnEnded) -> None:
@@ -97,7 +126,12 @@ def end_turn(tx: Transaction, member: Member, process: ProcessId, event: TurnEnd
         error=event.error,
         last_words=event.last_words or member.last_words,
         wait_host=None,
+        job="; ".join(event.jobs) or None,
     )
+
+
+def note_failures(tx: Transaction, member: Member, failures: int, retry_at: int | None) -> None:
+    _save(tx, member, failures=failures, retry_at=retry_at)
 
 
 def mark_restarted(tx: Transaction, member: Member, process: ProcessId | None) -> None:
@@ -105,7 +139,7 @@ def mark_restarted(tx: Transaction, member: Member, process: ProcessId | None) -
     _save(tx, member, turn=None, turn_at=tx.now, turn_host=process)
 
 
-def summon(tx: Transaction, member: Member, message_id: MessageId) -> None:
+def summon(tx: Transaction, member: Member, message_id: MessageId | None) -> None:
     _save(tx, member, summons=message_id, cycle=None)
 
 

@@ -2,6 +2,8 @@
 
 from sqlalchemy import func, select
 
+from dsh_switchboard.features.teams.members import Member
+from dsh_switchboard.features.teams.members import transitions as member_transitions
 from dsh_switchboard.features.teams.notices import wording
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.services.delivery import posting
@@ -17,6 +19,11 @@ def add(tx: Transaction, team: Team, text: str, *, urgent: bool) -> None:
     tx.notify(team.topic)
 
 
+def mention(tx: Transaction, team: Team, text: str) -> None:
+    """For the captain's next turn, whatever starts that."""
+    posting.notify(tx, team.captain, wording.digest(team, [text]), wakes=False, tag=team.topic)
+
+
 def take(tx: Transaction, team: Team) -> list[str]:
     """All that the captain has not heard, the urgent first. It is not told again."""
     ours = team_news.c.team == team.id
@@ -27,13 +34,13 @@ def take(tx: Transaction, team: Team) -> list[str]:
     return lines
 
 
-def flush(tx: Transaction, team: Team) -> int | None:
+def flush(tx: Transaction, team: Team, captain: Member) -> int | None:
     """Wake the captain if urgent news has waited for company. Else returns when that is due."""
     oldest = select(func.min(team_news.c.at)).where(team_news.c.team == team.id, team_news.c.urgent)
     since: int | None = tx.execute(oldest).scalar()
     if since is None or since + BATCH_MS > tx.now:
         return since and since + BATCH_MS
-    posting.notify(
-        tx, team.captain, wording.digest(team, take(tx, team)), wakes=True, tag=team.topic
-    )
+    text = wording.digest(team, take(tx, team))
+    notice = posting.notify(tx, team.captain, text, wakes=True, tag=team.topic)
+    member_transitions.summon(tx, captain, notice.id)
     return None

@@ -1,19 +1,24 @@
 """What members and captains are told."""
 
-from dsh_switchboard.core.text import compact_json, one_line
+from dsh_switchboard.core.text import compact_json, one_line, shorten
 from dsh_switchboard.features.teams import tasks
+from dsh_switchboard.features.teams.actors import Actor
 from dsh_switchboard.features.teams.causes import Cause
 from dsh_switchboard.features.teams.members import Member
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.snapshot import Snapshot
-from dsh_switchboard.features.teams.tasks import Task, dependencies
+from dsh_switchboard.features.teams.tasks import TAKEN, Task, dependencies, history
 from dsh_switchboard.features.teams.tasks.transitions import Change
 from dsh_switchboard.services.delivery import envelope, queue
+from dsh_switchboard.services.presence.roster import Session
 from dsh_switchboard.store import Transaction
 
 # With the description, this leaves an assignment about as long as the longest message.
 _OUTPUTS_CHARACTERS = 48_000
+_SETBACKS = 4
+_SETBACK_CHARACTERS = 4000
 _TASKS_IN_A_BRIEF = 12
+_SAID = {"given-back": "was given back", "retried": "is retried", "replanned": "is pending"}
 _HOW = (
     "Tasks come to you as mail. Report each with team_update_task: completed with the result as "
     "output, or failed with the reason. Reach the captain or a member with team_send_message. "
@@ -36,6 +41,29 @@ def welcome(team: Team, member: Member) -> str:
     return envelope.defuse(f"{opening}\n{_HOW}\n\nFrom the captain:\n{member.prompt}")
 
 
+def enlisted(team: Team, member: Member, captain: Session) -> str:
+    by = f"The session {quoted(captain.name, 80)} ({captain.id}) has enlisted you."
+    leaving = (
+        f"To leave the team, call team_remove_member with memberId {compact_json(member.name)}."
+    )
+    return f"{envelope.defuse(by)} {leaving}\n{welcome(team, member)}"
+
+
+def moved(snapshot: Snapshot, member: Member) -> str:
+    lines = ["The team has a new captain. Your place in it is the same, and is repeated here."]
+    lines.append(welcome(snapshot.team, member))
+    if snapshot.tasks_of(member) or member.turn == "open":
+        lines.append(envelope.defuse(after_crash(snapshot, member)))
+    return "\n\n".join(lines)
+
+
+def _setback(entry: history.Entry) -> str:
+    text = shorten(entry.text or "", _SETBACK_CHARACTERS)
+    if entry.event == "failed":
+        return f"An earlier attempt by {entry.actor} failed:\n{text}"
+    return f"Note from {entry.actor}:\n{text}"
+
+
 def _task(tx: Transaction, team: Team, task: Task) -> str:
     texts = tasks.texts(tx, task)
     parts = [texts.description] if texts.description else []
@@ -49,6 +77,7 @@ def _task(tx: Transaction, team: Team, task: Task) -> str:
         if len(output) > share:
             output = f"{output[:share]}… (team_status with taskId {each.id} has the rest)"
         parts.append(f"Output of {label(each)}:\n{output}")
+    parts += map(_setback, history.setbacks(tx, task, _SETBACKS))
     return "".join(f"\n\n{part}" for part in parts)
 
 
@@ -66,7 +95,15 @@ def offer(tx: Transaction, team: Team, task: Task) -> str:
 
 
 def after_crash(snapshot: Snapshot, member: Member) -> str:
-    lines = ["Your last turn was cut off. Check what you had done, and carry on."]
+    return _carry_on(snapshot, member, "Your last turn was cut off.")
+
+
+def after_outage(snapshot: Snapshot, member: Member) -> str:
+    return _carry_on(snapshot, member, "The provider failed your last turn.")
+
+
+def _carry_on(snapshot: Snapshot, member: Member, why: str) -> str:
+    lines = [f"{why} Check what you had done, and carry on."]
     lines += [f"Task {task.id} is yours: {task.title}" for task in snapshot.tasks_of(member)]
     return "\n".join(lines)
 
@@ -77,7 +114,9 @@ def taken_away(change: Change) -> str:
 
 
 def reported(change: Change, blocks: list[str]) -> str:
-    event = "was given back" if change.event == "given-back" else change.event
+    event = _SAID.get(change.event, change.event)
+    if change.event in ("retried", "replanned") and change.task.assignee:
+        event += f" for {change.task.assignee}"
     text = f"{label(change.task)} {event} ({change.actor.name})"
     text += f": {quoted(change.text, 200)}" if change.text else ""
     return text + (f" It blocks {', '.join(blocks)}." if blocks else "")
@@ -93,39 +132,90 @@ def stalled(task: Task | None, cause: Cause) -> str:
 
 
 def ended(team: Team) -> str:
-    return f"The team {team.name} has ended. Stop working on its tasks."
+    return f"The team {team.label} has ended. Stop working on its tasks."
+
+
+def ended_by_the_person(team: Team) -> str:
+    return f"The person has ended your team {team.label}: {tally(team) or 'it had no tasks'}."
+
+
+def removed(team: Team, actor: Actor) -> str:
+    return f"{actor.title} has removed you from the team {team.label}. Stop working on its tasks."
+
+
+def member_gone(member: Member, actor: Actor) -> str:
+    if actor.key == member.key:
+        return f"{member.name} has left the team. Its tasks are free for others."
+    return f"{actor.title} has removed {member.name}. Its tasks are free for others."
+
+
+def new_captain(team: Team) -> str:
+    return f"The captain of the team {team.label} is now {team.captain}."
+
+
+def budget_set(team: Team) -> str:
+    return f"The person has set the budget of the team {team.label} to {team.budget:,} tokens."
+
+
+def not_started(member: Member, why: str) -> str:
+    return f"{member.name} was not started: {why}"
+
+
+def lost_history(member: Member) -> str:
+    return f"{member.name}'s history is not in this dsh, so it knows only its prompt and its tasks."
+
+
+def outage(error: str) -> str:
+    return f"The provider is failing: {quoted(error, 200)}. Turns are retried, so you need not act."
+
+
+def already_leading(team: Team, member_count: int) -> str:
+    return (
+        f"You already lead the team {team.label}. Add to it with team_add_members and "
+        f"team_create_task. team_delete would stop its {member_count} members, with all that they "
+        f"know, cancel its {team.open_count} open tasks, and put their outputs out of your reach."
+    )
 
 
 def digest(team: Team, lines: list[str]) -> str:
-    return "\n".join([f"Team {quoted(team.name, 64)}:", *(f"- {line}" for line in lines)])
+    return "\n".join([f"Team {quoted(team.label, 90)}:", *(f"- {line}" for line in lines)])
 
 
 def tally(team: Team) -> str:
     return ", ".join(f"{count} {status}" for status, count in sorted(team.counts.items()))
 
 
-def briefs(snapshot: Snapshot) -> dict[str, str]:
-    """For each session of the team, what it must still know after its context is compacted."""
+def _summary(snapshot: Snapshot) -> list[str]:
     tx, team = snapshot.tx, snapshot.team
-    statuses = (*tasks.TAKEN, "failed", "pending")
     listed = [
         f"- {label(task)}: {task.status}, {snapshot.name_of(task.assignee) or 'unassigned'}"
-        for task in tasks.in_status(tx, team, statuses, _TASKS_IN_A_BRIEF)
+        for task in tasks.in_status(tx, team, (*TAKEN, "failed", "pending"), _TASKS_IN_A_BRIEF)
     ]
     names = ", ".join(f"{each.name} ({one_line(each.role, 40)})" for each in snapshot.workers)
-    shared = [
+    return [
         f"Goal: {quoted(team.goal, 300)}. Members: {names or 'none'}.",
         f"Tasks: {tally(team) or 'none'}. team_status has more.",
         *listed,
     ]
 
-    def brief(member: Member) -> str:
-        is_captain = member.kind == "captain"
-        who = "the captain" if is_captain else f"{member.name} ({member.role})"
-        holds = ", ".join(task.id for task in snapshot.tasks_of(member)) or "no task"
-        opening = f"You are {who} in the team {team.name}. You hold {holds}."
-        how = "You are woken when you are needed, so do not poll." if is_captain else _HOW
-        lines = [opening, *shared, f"Unread mail: {queue.unread_count(tx, member.session)}.", how]
-        return "Team brief, since your context was compacted.\n" + envelope.defuse("\n".join(lines))
 
-    return {member.session: brief(member) for member in snapshot.members.values()}
+def _brief(snapshot: Snapshot, member: Member, summary: list[str]) -> str:
+    is_captain = member.kind == "captain"
+    who = "the captain" if is_captain else f"{member.name} ({member.role})"
+    holds = ", ".join(task.id for task in snapshot.tasks_of(member)) or "no task"
+    opening = f"You are {who} in the team {snapshot.team.label}. You hold {holds}."
+    unread = f"Unread mail: {queue.unread_count(snapshot.tx, member.session)}."
+    how = "You are woken when you are needed, so do not poll." if is_captain else _HOW
+    return envelope.defuse("\n".join([opening, *summary, unread, how]))
+
+
+def briefs(snapshot: Snapshot) -> dict[str, str]:
+    """For each session of the team, what it must still know after its context is compacted."""
+    summary, heading = _summary(snapshot), "Team brief, since your context was compacted."
+    everyone = snapshot.members.values()
+    return {each.session: f"{heading}\n{_brief(snapshot, each, summary)}" for each in everyone}
+
+
+def taking_over(snapshot: Snapshot) -> str:
+    brief = _brief(snapshot, snapshot.captain, _summary(snapshot))
+    return f"Team brief, since you have taken over. See the agent-teamwork skill.\n{brief}"

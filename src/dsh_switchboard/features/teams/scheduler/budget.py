@@ -6,12 +6,13 @@ from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.services import audit, usage
 from dsh_switchboard.services.authority import Need, approvals
 from dsh_switchboard.services.authority.approvals import Approval
+from dsh_switchboard.services.delivery import owed_wakes
 from dsh_switchboard.services.pauses import interruptions
 from dsh_switchboard.store import Transaction
 
 
 def need(team: Team, wanted: int) -> Need:
-    summary = f"raise the budget of team {team.name} from {team.budget:,} to {wanted:,} tokens"
+    summary = f"raise the budget of team {team.label} from {team.budget:,} to {wanted:,} tokens"
     return Need("budget", summary, team.id)
 
 
@@ -19,6 +20,8 @@ def raise_to(tx: Transaction, team: Team, wanted: int) -> None:
     drop_request(tx, team)
     teams.set_budget(tx, team, wanted)
     interruptions.release(tx)
+    if not team.is_finished:
+        owed_wakes.owe_load(tx, team.captain)
 
 
 def drop_request(tx: Transaction, team: Team) -> None:
@@ -28,7 +31,10 @@ def drop_request(tx: Transaction, team: Team) -> None:
 
 
 def review(tx: Transaction, team: Team, settings: Settings) -> Approval | None:
-    """Ask for more if the budget is used up, or act on the answer. Returns an open request."""
+    """Ask for more if the budget is used up. Returns an open request."""
+    if team.is_finished:
+        drop_request(tx, team)
+        return None
     if team.budget is None or team.budget_step is None or usage.spent(tx, team.id) < team.budget:
         return None
     # Fixed by the budget alone, so that it is the same when the answer comes.
@@ -45,11 +51,16 @@ def review(tx: Transaction, team: Team, settings: Settings) -> Approval | None:
         life = approvals.REQUEST_LIFE_MS
         approval = approvals.request(tx, team.captain, "team budget", [asked], awaited_ms=life)
         teams.set_budget_request(tx, team, approval.id)
-    if approval.status == "allowed":
-        approvals.spend(tx, approval)
-        raise_to(tx, team, wanted)
     return approval if approval.status == "pending" else None
 
 
-def topics_with_requests(tx: Transaction) -> set[str]:
-    return {team.topic for team in teams.asking_for_budget(tx)}
+def allowed(tx: Transaction) -> list[tuple[Team, Approval]]:
+    asking = ((team, approvals.get(tx, str(team.approval))) for team in teams.asking_for_budget(tx))
+    return [(team, approval) for team, approval in asking if approval.status == "allowed"]
+
+
+def apply_answers(tx: Transaction) -> None:
+    """Raise each budget that the person has said yes to, whether or not its team is loaded."""
+    for team, approval in allowed(tx):
+        approvals.spend(tx, approval)
+        raise_to(tx, team, (team.budget or 0) + (team.budget_step or 0))

@@ -1,13 +1,14 @@
 """What follows from a change to a task: who is told, and what can start."""
 
-from dsh_switchboard.features.teams import tasks
+from dsh_switchboard.features.teams import members, tasks
+from dsh_switchboard.features.teams.members import stops
 from dsh_switchboard.features.teams.notices import outbox, wording
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.scheduler import dispatch
 from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import TAKEN, dependencies
 from dsh_switchboard.features.teams.tasks.transitions import Change
-from dsh_switchboard.services.delivery import posting
+from dsh_switchboard.services.delivery import posting, queue
 from dsh_switchboard.services.delivery.message import Message
 from dsh_switchboard.store import Transaction
 
@@ -16,25 +17,39 @@ BLOCKED_SHOWN = 10
 
 def follow_up(tx: Transaction, team: Team, change: Change) -> Message | None:
     """Call in the transaction that made the change. Returns any new mail for its actor."""
-    snapshot, task = Snapshot(tx, team), change.task
-    if change.before.status in TAKEN and task.status not in TAKEN:
-        _release_holder(snapshot, change)
-    if change.actor.kind == "member" and task.status not in TAKEN:
+    announce(tx, team, change)
+    return dispatch.advance(Snapshot(tx, team), finisher=change.actor.key)
+
+
+def announce(tx: Transaction, team: Team, change: Change) -> None:
+    if change.task.status in TAKEN:
+        return
+    if change.before.status in TAKEN:
+        _release_holder(tx, team, change)
+    if change.actor.kind in ("member", "person"):
         _tell_captain(tx, team, change)
-    return dispatch.advance(snapshot, finisher=change.actor.key)
 
 
-def _release_holder(snapshot: Snapshot, change: Change) -> None:
-    holder = snapshot.members.get(change.before.assignee)
-    was_unread = dispatch.recall(snapshot.tx, change.before.message)
-    if holder and holder.key != change.actor.key and not was_unread:
+def _release_holder(tx: Transaction, team: Team, change: Change) -> None:
+    before = change.before
+    if dispatch.recall(tx, before.message) or before.assignee == change.actor.key:
+        return
+    if holder := members.of_team(tx, team).get(before.assignee):
+        if (assignment := before.message and queue.find(tx, before.message)) and assignment.wakes:
+            queue.change(tx, [assignment], wakes=False)  # If it comes back unread, let it lie.
         text = wording.taken_away(change)
-        posting.notify(snapshot.tx, holder.session, text, wakes=False, tag=snapshot.team.topic)
+        notice = posting.notify(tx, holder.session, text, wakes=False, tag=team.topic)
+        stops.order(tx, holder, task=before.number, notice=notice.id)
+        stops.review(tx, team.id)
 
 
 def _tell_captain(tx: Transaction, team: Team, change: Change) -> None:
     is_dead_end = change.task.status in tasks.DEAD_ENDS
     blocks = dependencies.blocked_by(tx, change.task, BLOCKED_SHOWN) if is_dead_end else []
-    outbox.add(tx, team, wording.reported(change, blocks), urgent=is_dead_end)
+    text, by_member = wording.reported(change, blocks), change.actor.kind == "member"
+    if by_member or blocks:
+        outbox.add(tx, team, text, urgent=is_dead_end)
+    else:
+        outbox.mention(tx, team, text)
     if not team.open_count:
         outbox.add(tx, team, wording.all_done(team), urgent=True)

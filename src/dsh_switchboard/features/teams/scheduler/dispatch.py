@@ -19,7 +19,16 @@ PEER_OFFER_MS = 2 * MINUTE_MS
 _OFFERS_CONSIDERED = 100
 _TAKES_OFFERS: tuple[Code, ...] = ("idle", "waiting", "deadlock")
 _TAKES_ITS_OWN: tuple[Code, ...] = (*_TAKES_OFFERS, "turn-error")
-_MAY_YET_ANSWER: tuple[Code, ...] = ("working", "starting", "approval", "budget", "cut-off")
+_MAY_YET_ANSWER: tuple[Code, ...] = (
+    "working",
+    "starting",
+    "approval",
+    "budget",
+    "cut-off",
+    "outage",
+)
+# These say nothing of whether the task suits the member.
+_IS_NO_ANSWER: tuple[Code, ...] = ("paused", "offline", "turn-error", "queued")
 
 
 def summon(snapshot: Snapshot, member: Member, text: str) -> Message:
@@ -69,6 +78,8 @@ def advance(snapshot: Snapshot, finisher: str | None = None) -> Message | None:
 
     That member is still in its turn, and giving it the next task now saves a model request.
     """
+    if snapshot.has_no_captain:
+        return None
     sent: dict[str | None, Message | None] = {}
     for member in snapshot.workers:
         _review_offer(snapshot, member)
@@ -81,7 +92,8 @@ def advance(snapshot: Snapshot, finisher: str | None = None) -> Message | None:
         away = code == "offline" and member.kind == "enlisted"
         if code in _TAKES_ITS_OWN or done or away:
             for task in tasks.ready_for(snapshot.tx, snapshot.team, member.key):
-                sent[member.key] = assign(snapshot, THE_SCHEDULER, task, member)
+                if not snapshot.last_holder_at_work(task):
+                    sent[member.key] = assign(snapshot, THE_SCHEDULER, task, member)
         if (code in _TAKES_OFFERS or done) and member.key not in sent and member.offer is None:
             sent[member.key] = _make_offer(snapshot, member)
     return sent.get(finisher)
@@ -94,9 +106,9 @@ def _restart(snapshot: Snapshot, member: Member) -> None:
 
 def _make_offer(snapshot: Snapshot, member: Member) -> Message | None:
     tx, team = snapshot.tx, snapshot.team
-    on_offer = {each.offer for each in snapshot.workers}
+    spoken_for = {each.offer for each in snapshot.workers} | {s.task for s in snapshot.stops}
     for task in tasks.ready_for(tx, team, NOBODY, _OFFERS_CONSIDERED):
-        if task.number not in on_offer and member.key not in task.declined:
+        if task.number not in spoken_for and member.key not in task.declined:
             member_transitions.offer(tx, member, task.number)
             return summon(snapshot, member, wording.offer(tx, team, task))
     return None
@@ -108,7 +120,7 @@ def _review_offer(snapshot: Snapshot, member: Member) -> None:
     tx, team, code = snapshot.tx, snapshot.team, diagnosis.condition(snapshot, member).code
     task = tasks.numbered(tx, team, [member.offer])[member.offer]
     message = queue.find(tx, str(member.summons))
-    if task.ready and task.assignee == NOBODY and code not in ("paused", "offline") and message:
+    if task.ready and task.assignee == NOBODY and code not in _IS_NO_ANSWER and message:
         lapsed = snapshot.is_peer(member) and message.created_at + PEER_OFFER_MS <= tx.now
         unread = code == "waiting" and message.status in UNREAD
         if (code in _MAY_YET_ANSWER or unread) and not lapsed:

@@ -10,8 +10,8 @@ from dsh_switchboard.core.clock import SECOND_MS
 from dsh_switchboard.core.errors import SwitchboardError
 from dsh_switchboard.features.teams import host_sync, members
 from dsh_switchboard.features.teams import records as teams
-from dsh_switchboard.features.teams.members import spawning
-from dsh_switchboard.features.teams.scheduler import budget, rounds
+from dsh_switchboard.features.teams.members import stops
+from dsh_switchboard.features.teams.scheduler import budget, rounds, starts
 from dsh_switchboard.services.authority.approvals import REQUEST_LIFE_MS
 from dsh_switchboard.services.authority.asking import wait_for_answer
 from dsh_switchboard.services.hub import Hub
@@ -76,8 +76,10 @@ class _Scheduler:
         hub = self._hub
         this = await hub.store.write(rounds.run, hub, team_id)
         await host_sync.push(hub, team_id)
+        if this.has_stops:
+            await stops.carry_out(hub, team_id)
         for member in this.unstarted:
-            await spawning.recover(hub, this.team, member)
+            await starts.recover(hub, this.team, member)
         if this.question and this.question.id not in self._shown:
             self._shown.add(this.question.id)
             seconds = REQUEST_LIFE_MS / SECOND_MS
@@ -86,13 +88,14 @@ class _Scheduler:
 
 
 async def run(hub: Hub) -> None:
-    topics = {teams.TOPIC, *_ABOUT_ALL_TEAMS}
-    with hub.store.feed.subscribe(*topics, *_ABOUT_ONE_SESSION, "approvals") as changed:
+    topics = {teams.TOPIC, "approvals", *_ABOUT_ALL_TEAMS}
+    with hub.store.feed.subscribe(*topics, *_ABOUT_ONE_SESSION) as changed:
         async with anyio.create_task_group() as dialogs:
             scheduler = _Scheduler(hub, dialogs)
             while True:
-                if "approvals" in topics:
-                    topics |= await hub.store.read(budget.topics_with_requests)
+                allowed = await hub.store.read(budget.allowed) if "approvals" in topics else []
+                if allowed:
+                    await hub.store.write(budget.apply_answers)
                 due = await scheduler.due(topics)
                 for team_id in due:
                     await scheduler.serve(team_id)

@@ -18,7 +18,7 @@ _UNASSIGNED_CONSIDERED = 16
 
 def _due_at(cause: Cause, awake_since: int) -> int | None:
     """When it counts as a stall. Time that the machine spent asleep is no part of the grace."""
-    if cause.code in (*MOVING, "cut-off"):  # Dispatch mends a cut-off turn.
+    if cause.code in (*MOVING, "cut-off", "outage"):  # The scheduler mends these two.
         return None
     return 0 if cause.code in _AT_ONCE else max(cause.since, awake_since) + GRACE_MS
 

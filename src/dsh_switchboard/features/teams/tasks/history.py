@@ -21,6 +21,7 @@ Event = Literal[
     "given-back",
     "retried",
     "replanned",
+    "unassigned",
 ]
 
 
@@ -56,3 +57,11 @@ def _of(task: Task) -> tuple[ColumnElement[bool], ...]:
 def of(tx: Transaction, task: Task) -> list[Entry]:
     rows = tx.execute(_ENTRIES.where(*_of(task)).order_by(task_history.c.id))
     return [Entry(**row) for row in rows.mappings()]
+
+
+def setbacks(tx: Transaction, task: Task, most: int) -> list[Entry]:
+    """The latest failures and notes, which its next holder should know of. Oldest first."""
+    events: tuple[Event, ...] = ("failed", "given-back", "retried", "replanned")
+    worded = (task_history.c.event.in_(events), task_history.c.text.is_not(None))
+    query = _ENTRIES.where(*_of(task), *worded).order_by(task_history.c.id.desc()).limit(most)
+    return [Entry(**row) for row in tx.execute(query).mappings()][::-1]

@@ -116,6 +116,11 @@ def ready_for(tx: Transaction, team: Team, assignee: str, most: int = 1) -> list
     return _select(tx, _NEXT, team, assignee=assignee, most=most)
 
 
+def has_pending_for(tx: Transaction, team: Team, assignee: str) -> bool:
+    theirs = _OURS.where(tasks.c.status == "pending", tasks.c.assignee == assignee)
+    return bool(_select(tx, theirs.limit(1), team))
+
+
 def ready_for_strangers(tx: Transaction, team: Team, members: Collection[str]) -> list[Task]:
     """Some of the ready tasks whose assignee never joined."""
     return _select(tx, _READY.where(tasks.c.assignee.not_in([*members, NOBODY])).limit(16), team)

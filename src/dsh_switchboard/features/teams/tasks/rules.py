@@ -5,7 +5,7 @@ from dataclasses import replace
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.features.teams.actors import Actor
 from dsh_switchboard.features.teams.members import Member
-from dsh_switchboard.features.teams.tasks.records import NOBODY, TAKEN, Status, Task
+from dsh_switchboard.features.teams.tasks.records import DEAD_ENDS, NOBODY, TAKEN, Status, Task
 
 _HOLDERS_MOVES: dict[Status, tuple[Status, ...]] = {
     "pending": ("claimed", "cancelled"),
@@ -34,6 +34,13 @@ def require_move(actor: Actor, task: Task, status: Status) -> None:
         )
 
 
+def require_retry(task: Task) -> None:
+    """The person may also bring back a cancelled task, and one that everyone has passed on."""
+    if task.status not in DEAD_ENDS and not (task.status == "pending" and task.declined):
+        message = f"{task.id} is {task.status}. Only a failed or cancelled task can be retried."
+        raise Refusal("invalid-transition", message)
+
+
 def is_on_offer_to(member: Member, task: Task) -> bool:
     return member.offer == task.number and task.ready and task.assignee == NOBODY
 
@@ -59,13 +66,13 @@ def require_claim_for(actor: Actor, member: Member) -> None:
         raise Refusal("not-captain", "Only the captain can claim for another member.")
 
 
-def require_claim(actor: Actor, task: Task, member: Member, cause: str) -> None:
-    """`cause` says what the task is waiting for."""
+def require_claim(actor: Actor, task: Task, member: Member, cause: str, *, is_free: bool) -> None:
+    """`cause` says what the task waits for. It `is_free` unless the team holds it back."""
     if task.status in TAKEN:
         raise Refusal("already-claimed", f"{task.id} is held: {cause}.")
     if task.status != "pending":
         raise Refusal("not-pending", f"{task.id} is {task.status}.")
-    if task.blockers:
+    if task.blockers or not is_free:
         raise Refusal("not-ready", f"{task.id} is not ready: {cause}.")
     if not actor.leads and task.assignee not in (NOBODY, member.key):
         raise Refusal("not-assignee", f"{task.id} is assigned to {task.assignee}.")

@@ -53,7 +53,8 @@ def _move(
     _save(tx, team, task, changed_at=tx.now, **values)
     if task.status != before.status:
         teams.count_move(tx, team, before.status, task.status)
-    if text:
+    # An old failure must not pass for the output of the attempt that succeeds.
+    if text or event == "retried":
         own = (task_texts.c.team == team.id, task_texts.c.number == task.number)
         tx.execute(task_texts.update().where(*own).values(output=text))
     history.add(tx, task, event, actor, text)
@@ -130,6 +131,15 @@ def requeue(
     values = {"status": "pending", "assignee": assignee, "declined": [], "blockers": blockers}
     event: Event = "replanned" if task.status in OPEN else "retried"
     return _move(tx, team, actor, task, event, note, **values)
+
+
+def unassign_all(tx: Transaction, team: Team, actor: Actor, assignee: str) -> None:
+    """Leave to anyone the tasks that waited for a member, or that it failed."""
+    statuses = tasks.c.status.in_(("pending", "failed"))
+    theirs = (tasks.c.team == team.id, statuses, tasks.c.assignee == assignee)
+    history.add_to_all(tx, "unassigned", actor, *theirs)
+    tx.execute(tasks.update().where(*theirs).values(assignee=NOBODY, changed_at=tx.now))
+    tx.notify(team.topic)
 
 
 def cancel_open(tx: Transaction, team: Team, actor: Actor) -> None:

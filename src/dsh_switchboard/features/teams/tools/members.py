@@ -6,13 +6,14 @@ from typing import Any
 import anyio
 from pydantic import Field
 
-from dsh_switchboard.core.arguments import Arguments
+from dsh_switchboard.core.arguments import Arguments, Name
 from dsh_switchboard.core.dispatcher import failure
 from dsh_switchboard.core.errors import Refusal, SwitchboardError
+from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.tools import TOP_LEVEL_AND_PEERS, tool
-from dsh_switchboard.features.teams import host_sync, members
-from dsh_switchboard.features.teams.members import LIMIT, Member, spawning
+from dsh_switchboard.features.teams import controls, host_sync, members
+from dsh_switchboard.features.teams.members import LIMIT, Member, spawning, stops
 from dsh_switchboard.features.teams.members.spawning import Candidate, Hired, Recruit
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.services import pauses
@@ -53,7 +54,7 @@ class Intake:
         async def one(n: int) -> None:
             try:
                 member, candidate = self._reserved[n], self._vetted[n]
-                self._outcomes[n] = await spawning.start(self._call, team, member, candidate)
+                self._outcomes[n] = await spawning.start(self._call, member, candidate)
             except SwitchboardError as error:
                 self._outcomes[n] = error
 
@@ -102,3 +103,31 @@ async def team_add_members(call: Call, args: Several) -> Added:
     await intake.vet()
     team = await call.store.write(intake.reserve)
     return Added(team_name=team.name, results=await intake.results(team))
+
+
+class Which(Arguments):
+    member_id: Name
+
+
+class Removed(Receipt):
+    member_id: str
+    team_name: str
+    freed: list[str]
+    not_stopped: list[SessionId]
+
+
+@tool(TOP_LEVEL_AND_PEERS)
+async def team_remove_member(call: Call, args: Which) -> Removed:
+    """Stop a member of your team and free its tasks. Name yourself to leave a team."""
+
+    def remove(tx: Transaction) -> tuple[Team, Member, list[str]]:
+        team, caller = members.require(tx, call.session_id)
+        member = members.named(members.of_team(tx, team), args.member_id)
+        if caller.kind != "captain" and member.key != caller.key:
+            raise Refusal("not-captain", "Only the captain can remove another member. Ask it.")
+        return team, member, controls.remove_member(tx, team, caller.actor, member)
+
+    team, member, freed = await call.store.write(remove)
+    spawned = [member.session] if member.kind == "spawned" else []
+    running, _ = await stops.see_through(call.hub, team.id, spawned)
+    return Removed(member_id=member.name, team_name=team.name, freed=freed, not_stopped=running)

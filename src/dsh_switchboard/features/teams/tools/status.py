@@ -11,15 +11,16 @@ from dsh_switchboard.core.text import one_line, shorten
 from dsh_switchboard.core.tools import EVERYONE, tool
 from dsh_switchboard.features.teams import members, tasks, views
 from dsh_switchboard.features.teams import records as teams
-from dsh_switchboard.features.teams.members import Member
+from dsh_switchboard.features.teams.members import Member, former
 from dsh_switchboard.features.teams.snapshot import Snapshot
-from dsh_switchboard.features.teams.tasks import Task
+from dsh_switchboard.features.teams.tasks import Task, history
 from dsh_switchboard.features.teams.views import MemberRow, TaskRow, Tokens
 from dsh_switchboard.services.delivery import queue
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.store import Transaction
 
 _INBOX_SHOWN = 5
+_SETBACKS_SHOWN = 4
 
 
 class TeamStatus(Receipt):
@@ -49,7 +50,7 @@ async def team_status(call: Call, args: Which) -> TeamStatus:
     def look(tx: Transaction) -> TeamStatus:
         me = members.of_session(tx, call.session_id)
         if me is None:
-            return TeamStatus(in_team=False, note="You are in no team. team_create starts one.")
+            return TeamStatus(in_team=False, note=former.refusal(tx, call.session_id).message)
         snapshot = Snapshot(tx, teams.get(tx, me.team))
         team = snapshot.team
         status = TeamStatus(
@@ -80,6 +81,12 @@ def _whole(snapshot: Snapshot, task: Task, offset: int) -> TaskRow:
     """From `offset` in the description followed by the output, as far as one result holds."""
     (row,), texts = views.task_rows(snapshot, [task]), tasks.texts(snapshot.tx, task)
     row.checks = texts.checks
+    setbacks = history.setbacks(snapshot.tx, task, _SETBACKS_SHOWN) if offset == 0 else []
+    if setbacks:
+        row.history = [
+            {"event": each.event, "by": each.actor, "text": shorten(each.text or "", 1000)}
+            for each in setbacks
+        ]
     both = texts.description + (texts.output or "")
     part = leading(both[offset:], PAGE_LIMIT - size_of(row))
     split = max(len(texts.description) - offset, 0)

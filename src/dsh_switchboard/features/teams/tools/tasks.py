@@ -27,7 +27,7 @@ from dsh_switchboard.features.teams.tasks import (
     transitions,
 )
 from dsh_switchboard.features.teams.tasks.transitions import Change
-from dsh_switchboard.services import verification
+from dsh_switchboard.services import delegation, verification
 from dsh_switchboard.services.delivery.message import Message
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.services.verification import Check
@@ -81,6 +81,14 @@ def add(
 async def team_create_task(call: Call, args: NewTask) -> Added:
     """Add a task to your team. It is handed out once its dependencies are completed."""
 
+    def has_writers(tx: Transaction) -> bool:
+        team, _ = members.led_by(tx, call.session_id)
+        workers = (each for each in members.of_team(tx, team).values() if each.kind != "captain")
+        return any((each.rights or {}).get("sandbox") != "read-only" for each in workers)
+
+    if await call.store.read(has_writers):
+        await delegation.require_not_planning(call)
+
     def create(tx: Transaction) -> Added:
         team, captain = members.led_by(tx, call.session_id)
         present = members.of_team(tx, team)
@@ -128,8 +136,12 @@ def _claim(
         return member
     needs = dependencies.direct(tx, team, [task.number])
     cause = diagnosis.causes(snapshot, [task], needs).get(task.number)
+    is_new_work = snapshot.has_no_captain and not rules.is_on_offer_to(caller, task)
+    is_free = not (is_new_work or snapshot.last_holder_at_work(task))
     try:
-        rules.require_claim(caller.actor, task, member, cause.text if cause else "")
+        rules.require_claim(
+            caller.actor, task, member, cause.text if cause else "", is_free=is_free
+        )
     except Refusal as refusal:
         ready = tasks.ready_for(tx, team, member.key) + tasks.ready_for(
             tx, team, NOBODY, _IDS_SHOWN

@@ -1,4 +1,4 @@
-"""The tools that create a team and end it."""
+"""The tools that create a team, take it over and end it."""
 
 from typing import Annotated
 
@@ -6,27 +6,26 @@ from pydantic import Field
 
 from dsh_switchboard.core.arguments import Arguments, Name, Note, at_most
 from dsh_switchboard.core.dispatcher import failure
-from dsh_switchboard.core.errors import Refusal, SwitchboardError
+from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import SessionId, new_id
 from dsh_switchboard.core.receipts import Receipt
-from dsh_switchboard.core.text import fold
+from dsh_switchboard.core.text import fold, one_line
 from dsh_switchboard.core.tools import TOP_LEVEL_AND_PEERS, tool
-from dsh_switchboard.features.teams import members, tasks, views
+from dsh_switchboard.features.teams import controls, members, tasks, views
 from dsh_switchboard.features.teams import records as teams
-from dsh_switchboard.features.teams.members import LIMIT, Member
+from dsh_switchboard.features.teams.actors import Actor
+from dsh_switchboard.features.teams.members import CAPTAIN, LIMIT, Member, stops
 from dsh_switchboard.features.teams.members import transitions as member_transitions
 from dsh_switchboard.features.teams.members.spawning import Recruit
-from dsh_switchboard.features.teams.notices import outbox, wording
+from dsh_switchboard.features.teams.notices import wording
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.scheduler import budget
 from dsh_switchboard.features.teams.snapshot import Snapshot
-from dsh_switchboard.features.teams.tasks import transitions
 from dsh_switchboard.features.teams.tools.members import Intake, Result
 from dsh_switchboard.features.teams.tools.tasks import NewTask, add
-from dsh_switchboard.services.authority import authorize
-from dsh_switchboard.services.delivery import posting
+from dsh_switchboard.services import delegation, pauses
+from dsh_switchboard.services.authority import Need, authorize
 from dsh_switchboard.services.hub import Call
-from dsh_switchboard.services.pauses import interruptions
 from dsh_switchboard.services.presence import roster
 from dsh_switchboard.store import Transaction
 
@@ -56,14 +55,14 @@ async def team_create(call: Call, args: Create) -> Created:
     when needed. See the agent-teamwork skill."""
     if raised := await _raise_budget(call, args):
         return raised
+    if not all(fold(each.sandbox or "") == "read-only" for each in args.members):
+        await delegation.require_not_planning(call)
     intake = Intake(call, args.members)
     await intake.vet()
 
     def found(tx: Transaction) -> tuple[Team, list[Result]]:
         if me := members.of_session(tx, call.session_id):
-            advice = "Use team_delete first." if me.kind == "captain" else "Ask its captain."
-            message = f"You are already in the team {teams.get(tx, me.team).name}. {advice}"
-            raise Refusal("already-in-team", message)
+            raise _already_in_team(tx, me)
         team = Team(
             id=new_id("team", 4),
             name=args.name,
@@ -86,6 +85,15 @@ async def team_create(call: Call, args: Create) -> Created:
     if args.tasks:
         receipt.task_results = task_results
     return receipt
+
+
+def _already_in_team(tx: Transaction, me: Member) -> Refusal:
+    team = teams.get(tx, me.team)
+    if me.kind == "captain":
+        message = wording.already_leading(team, len(members.of_team(tx, team)) - 1)
+    else:
+        message = f"You are already in the team {team.label}. team_remove_member lets you leave."
+    return Refusal("already-in-team", message)
 
 
 def _add_tasks(tx: Transaction, team: Team, captain: Member, args: Create) -> list[Result]:
@@ -114,7 +122,9 @@ async def _raise_budget(call: Call, args: Create) -> Created | None:
     if fold(team.name) != fold(args.name) or not team.budget or wanted <= team.budget:
         return None
     await authorize(call, budget.need(team, wanted))
-    await call.store.write(lambda tx: budget.raise_to(tx, teams.get(tx, team.id), wanted))
+    await call.store.write(
+        lambda tx: budget.raise_to(tx, members.led_by(tx, me.session)[0], wanted)
+    )
     description = await call.store.read(_describe, team.id)
     return Created(team=description, note=f"The budget is now {wanted:,} tokens.")
 
@@ -156,42 +166,48 @@ async def team_delete(call: Call, args: Arguments) -> Deleted:
 
     def end(tx: Transaction) -> tuple[Team, list[SessionId]]:
         team, captain = members.led_by(tx, call.session_id)
-        everyone = members.of_team(tx, team).values()
-        spawned = [each.session for each in everyone if each.kind == "spawned"]
-        transitions.cancel_open(tx, team, captain.actor)
-        budget.drop_request(tx, team)
-        outbox.take(tx, team)
-        member_transitions.disband(tx, team)
-        teams.end(tx, team)
-        _silence(tx, team, spawned)
-        for each in everyone:
-            if each.kind == "enlisted":
-                posting.notify(tx, each.session, wording.ended(team), wakes=False)
-        return team, spawned
+        return team, controls.end(tx, team, captain.actor)
 
     team, spawned = await call.store.write(end)
-    family = await call.store.read(_family, spawned)
+    running, complaint = await stops.see_through(call.hub, team.id, spawned)
     note = "The team is archived and its members are stopped."
-    if spawned:
-        try:
-            await call.host.agents.stop(team.captain, spawned)
-        except SwitchboardError as error:
-            note = f"The team is archived, but dsh said: {error.message}"
-        await call.hub.events.caught_up()
-        for session in family:
-            await call.hub.courier.deliver(session.id)  # Unread mail comes back, to be withdrawn.
-    still = await call.store.write(_silence, team, spawned)
-    return Deleted(archived=team.id, name=team.name, not_stopped=still, note=note)
+    if complaint:
+        note = f"The team is archived, but dsh said: {complaint.message}"
+    elif running:
+        note = "The team is archived. Those in notStopped are still being stopped."
+    return Deleted(archived=team.id, name=team.name, not_stopped=running, note=note)
 
 
-def _family(tx: Transaction, spawned: list[SessionId]) -> list[roster.Session]:
-    return [*roster.by_ids(tx, spawned).values(), *roster.descendants(tx, spawned)]
+class TakeOver(Arguments):
+    team: Name = Field(description="Its name or id.")
 
 
-def _silence(tx: Transaction, team: Team, spawned: list[SessionId]) -> list[SessionId]:
-    """Remove whatever would start the members again. Returns those that still run."""
-    family = _family(tx, spawned)
-    ids = [session.id for session in family]
-    interruptions.forget(tx, ids)
-    posting.abandon(tx, ids, team.topic, "team-deleted")
-    return [session.id for session in family if session.running]
+class TakenOver(Receipt):
+    team_id: str
+    name: str
+    brief: str
+
+
+@tool(TOP_LEVEL_AND_PEERS)
+async def team_take_over(call: Call, args: TakeOver) -> TakenOver:
+    """Become a team's captain in another's place. It asks the person."""
+
+    def look(tx: Transaction) -> tuple[Team, str]:
+        team = teams.live_named(tx, args.team)
+        controls.require_fit_to_lead(tx, team, roster.get(tx, call.session_id))
+        captain = roster.find(tx, team.captain)
+        return team, one_line(captain.name, 80) if captain else team.captain
+
+    def take(tx: Transaction) -> TakenOver:
+        team, me = teams.live_named(tx, before.id), roster.get(tx, call.session_id)
+        if team.captain != me.id:
+            controls.hand_over(tx, team, Actor("captain", CAPTAIN, me.id, CAPTAIN), me)
+        brief = wording.taking_over(Snapshot(tx, team))
+        return TakenOver(team_id=team.id, name=team.name, brief=brief)
+
+    before, captain = await call.store.read(look)
+    if before.captain != call.session_id:
+        await call.store.read(pauses.require_unpaused, call.session_id)
+        summary = f"take over the team {before.label} from {captain}"
+        await authorize(call, Need("take_over", summary, [before.id, before.captain]))
+    return await call.store.write(take)

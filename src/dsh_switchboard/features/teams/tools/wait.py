@@ -15,7 +15,7 @@ from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.tools import EVERYONE, tool
 from dsh_switchboard.features.teams import diagnosis, members, tasks
 from dsh_switchboard.features.teams import records as teams
-from dsh_switchboard.features.teams.members import Member
+from dsh_switchboard.features.teams.members import Member, former
 from dsh_switchboard.features.teams.members import transitions as member_transitions
 from dsh_switchboard.features.teams.notices import outbox
 from dsh_switchboard.features.teams.scheduler import stalls
@@ -121,6 +121,8 @@ def _has_target(member: Member) -> bool:
 def _catch_up(tx: Transaction, call: Call, me: Member) -> list[str]:
     """The captain is awake now, so what it would be woken for next goes into this receipt."""
     team = teams.get(tx, me.team)
+    if team.captain != me.session:
+        return []
     if team.ended_at is None:
         stalls.report(Snapshot(tx, team), call.hub.process.id)
     return outbox.take(tx, team)
@@ -131,6 +133,8 @@ def _look(tx: Transaction, me: Member, since: int) -> Woken | None:
     if team.ended_at:
         return Woken(woken_by="team-deleted")
     snapshot = Snapshot(tx, team)
+    if all(each.session != me.session for each in snapshot.members.values()):
+        return Woken(woken_by="team-deleted", note=former.refusal(tx, me.session).message)
     return (
         _task_ended(snapshot, me)
         or _mail(snapshot, me, since)

@@ -35,7 +35,9 @@ def upgrade() -> None:
     op.add_column("interruptions", awaited)
     _mend_imported_rows()
     _number_positions()
+    _add_columns()
     _add_constraints()
+    _add_departures()
     _add_history()
     _add_ancestors()
 
@@ -76,9 +78,55 @@ def _number_positions() -> None:
         connection.execute(text(update), rows)
 
 
+def _add_columns() -> None:
+    op.add_column("teams", Column("label", Text))
+    op.add_column("teams", Column("outage_since", BigInteger))
+    op.execute(
+        "UPDATE teams SET label = CASE WHEN EXISTS (SELECT 1 FROM teams twin WHERE "
+        "lower(twin.name) = lower(teams.name) AND twin.id <> teams.id AND twin.ended_at IS NULL) "
+        "THEN name || ' (' || id || ')' ELSE name END"
+    )
+    for name in ("parent", "history_of", "job"):
+        op.add_column("members", Column(name, Text))
+    op.add_column("members", Column("failures", Integer, nullable=False, server_default="0"))
+    op.add_column("members", Column("retry_at", BigInteger))
+    op.execute(
+        "UPDATE members SET parent = (SELECT captain FROM teams WHERE id = members.team) "
+        "WHERE kind = 'spawned'"
+    )
+
+
+def _add_departures() -> None:
+    op.create_table(
+        "former_members",
+        Column("session", Text, nullable=False),
+        Column("team", Text, nullable=False),
+        Column("why", Text, nullable=False),
+        PrimaryKeyConstraint("session", name="pk_former_members"),
+        ForeignKeyConstraint(["team"], ["teams.id"], name="fk_former_members_team"),
+    )
+    op.create_table(
+        "team_stops",
+        Column("id", _SERIAL, nullable=False),
+        Column("team", Text, nullable=False),
+        Column("session", Text, nullable=False),
+        Column("name", Text, nullable=False),
+        Column("task", Integer),
+        Column("notice", Text),
+        Column("interrupts", Boolean, nullable=False),
+        Column("for_good", Boolean, nullable=False),
+        Column("attempts", Integer, nullable=False),
+        Column("at", BigInteger, nullable=False),
+        PrimaryKeyConstraint("id", name="pk_team_stops"),
+        ForeignKeyConstraint(["team"], ["teams.id"], name="fk_team_stops_team"),
+        Index("ix_team_stops_team", "team"),
+    )
+
+
 def _add_constraints() -> None:
     """SQLite rebuilds each table for this, so a table comes before those that refer to it."""
     with op.batch_alter_table("teams") as teams:
+        teams.alter_column("label", nullable=False)
         teams.create_check_constraint("ck_teams_budget", "budget > 0")
     with op.batch_alter_table("members") as members:
         members.create_foreign_key("fk_members_team", "teams", ["team"], ["id"])

@@ -1,0 +1,137 @@
+"""Changing a team or a task as the person. Each function returns what to tell them."""
+
+from collections.abc import Callable
+
+from dsh_switchboard.admin.controls import titled
+from dsh_switchboard.core.errors import OutcomeUnknown
+from dsh_switchboard.core.ids import PERSON, SessionId, short_id
+from dsh_switchboard.features.teams import controls, members, tasks, views
+from dsh_switchboard.features.teams import records as teams
+from dsh_switchboard.features.teams.actors import THE_PERSON
+from dsh_switchboard.features.teams.members import Member, stops
+from dsh_switchboard.features.teams.notices import outbox, wording
+from dsh_switchboard.features.teams.records import Team
+from dsh_switchboard.features.teams.scheduler import budget, changes
+from dsh_switchboard.features.teams.snapshot import Snapshot
+from dsh_switchboard.features.teams.tasks import NOBODY, Task, dependencies, rules, transitions
+from dsh_switchboard.features.teams.tasks.transitions import Change
+from dsh_switchboard.services import addresses, audit, usage
+from dsh_switchboard.services.delivery import owed_wakes, posting
+from dsh_switchboard.services.hub import Call
+from dsh_switchboard.store import Transaction
+
+
+async def end(call: Call, name: str) -> str:
+    def write(tx: Transaction) -> tuple[Team, int, list[SessionId]]:
+        team = teams.live_named(tx, name)
+        return team, team.open_count, controls.end(tx, team, THE_PERSON)
+
+    team, cancelled, spawned = await call.store.write(write)
+    said = f"Ended the team {team.label}. Open tasks cancelled: {cancelled:,}."
+    return await _once_stopped(call, team, spawned, said)
+
+
+async def remove(call: Call, name: str, member_id: str) -> str:
+    def write(tx: Transaction) -> tuple[Team, Member, list[str]]:
+        team = teams.live_named(tx, name)
+        member = members.named(members.of_team(tx, team), member_id)
+        return team, member, controls.remove_member(tx, team, THE_PERSON, member)
+
+    team, member, freed = await call.store.write(write)
+    said = f"Removed {member.name} from the team {team.label}."
+    said += f" It held {', '.join(freed)}, which anyone can now take." if freed else ""
+    if member.kind == "enlisted":
+        return f"{said} It is a session of its own, so it is told, and is not interrupted."
+    return await _once_stopped(call, team, [member.session], said)
+
+
+async def _once_stopped(call: Call, team: Team, sessions: list[SessionId], said: str) -> str:
+    running, _ = await stops.see_through(call.hub, team.id, sessions)
+    if running:
+        names = ", ".join(map(short_id, running))
+        message = f"{said} These have not stopped yet: {names}. Check with `switchboard doctor`."
+        raise OutcomeUnknown("not-stopped", message)
+    return said
+
+
+async def hand_over(call: Call, name: str, address: str) -> str:
+    def write(tx: Transaction) -> str:
+        team = teams.live_named(tx, name)
+        by_title = None if addresses.lookup(tx, address) else titled(tx, address)
+        session = by_title or addresses.resolve(tx, address).session
+        if session.id == team.captain:
+            return f"{session.name} already leads the team {team.label}."
+        controls.hand_over(tx, team, THE_PERSON, session)
+        brief = wording.taking_over(Snapshot(tx, team))
+        notice = posting.notify(tx, session.id, brief, wakes=True, tag=team.topic)
+        owed_wakes.owe(tx, notice.seq)
+        when = "" if session.live else " It is loaded as soon as its dsh runs."
+        return f"{session.name} now leads the team {team.label}, and is sent a brief.{when}"
+
+    return await call.store.write(write)
+
+
+async def set_budget(call: Call, name: str, tokens: int) -> str:
+    def write(tx: Transaction) -> str:
+        team = teams.live_named(tx, name)
+        if tokens != team.budget:
+            budget.raise_to(tx, team, tokens)
+            outbox.mention(tx, team, wording.budget_set(team))
+            audit.record(tx, PERSON, "budget", f"team {team.label}: {tokens:,} tokens")
+        spent = usage.spent(tx, team.id)
+        held = " That uses it up, so its members are held." if spent >= tokens else ""
+        return f"The team {team.label} may spend {tokens:,} tokens, and has spent {spent:,}.{held}"
+
+    return await call.store.write(write)
+
+
+async def retry(call: Call, name: str, task_id: str, note: str | None) -> str:
+    def change(tx: Transaction, team: Team, task: Task) -> Change:
+        rules.require_retry(task)
+        is_present = task.assignee in members.of_team(tx, team)
+        assignee = task.assignee if is_present else NOBODY
+        return transitions.requeue(tx, team, THE_PERSON, task, assignee=assignee, note=note)
+
+    return await call.store.write(_change_task, name, task_id, change)
+
+
+async def assign(call: Call, name: str, task_id: str, member_id: str, note: str | None) -> str:
+    def change(tx: Transaction, team: Team, task: Task) -> Change | None:
+        member = members.named(members.of_team(tx, team), member_id)
+        if task.status in tasks.OPEN and task.assignee == member.key and not note:
+            return None
+        if task.status != "cancelled":
+            rules.require_move(THE_PERSON, task, "pending")
+        return transitions.requeue(tx, team, THE_PERSON, task, assignee=member.key, note=note)
+
+    return await call.store.write(_change_task, name, task_id, change)
+
+
+async def cancel(call: Call, name: str, task_id: str) -> str:
+    def change(tx: Transaction, team: Team, task: Task) -> Change | None:
+        if task.status == "cancelled":
+            return None
+        rules.require_move(THE_PERSON, task, "cancelled")
+        return transitions.report(tx, team, THE_PERSON, task, "cancelled", None)
+
+    return await call.store.write(_change_task, name, task_id, change)
+
+
+def _change_task(
+    tx: Transaction,
+    name: str,
+    task_id: str,
+    change: Callable[[Transaction, Team, Task], Change | None],
+) -> str:
+    team = teams.live_named(tx, name)
+    if made := change(tx, team, tasks.get(tx, team, task_id)):
+        changes.follow_up(tx, team, made)
+        audit.record(tx, PERSON, made.event, f"team {team.label}: {made.task.id}")
+        if made.task.status == "pending":
+            owed_wakes.owe_load(tx, team.captain)
+    task = tasks.get(tx, team, task_id)
+    (row,) = views.task_rows(Snapshot(tx, team), [task])
+    if row.why:
+        return f"{task.id} is {task.status}, for {row.assignee or 'anyone'}: {row.why}."
+    blocked = dependencies.blocked_by(tx, task, changes.BLOCKED_SHOWN)
+    return f"{task.id} is {task.status}." + (f" It blocks {', '.join(blocked)}." if blocked else "")

@@ -1,0 +1,73 @@
+"""Teams and tasks as JSON objects."""
+
+from typing import Any
+
+from dsh_switchboard.core.clock import iso
+from dsh_switchboard.features.teams import diagnosis, tasks, views
+from dsh_switchboard.features.teams import records as teams
+from dsh_switchboard.features.teams.snapshot import Snapshot
+from dsh_switchboard.features.teams.tasks import history
+from dsh_switchboard.store import Transaction
+
+Row = dict[str, Any]
+
+
+def _summary(snapshot: Snapshot) -> Row:
+    team, (state, notice) = snapshot.team, diagnosis.of_team(snapshot)
+    captain = snapshot.sessions.get(team.captain)
+    return {
+        "id": team.id,
+        "name": team.name,
+        "state": state,
+        "notice": notice,
+        "project": captain and captain.project,
+        "captain": team.captain,
+        "captainName": captain.name if captain else team.captain,
+        "counts": team.counts,
+        "tokens": views.spending(snapshot)[0].model_dump(),
+        "createdAt": iso(team.created_at),
+        "endedAt": team.ended_at and iso(team.ended_at),
+    }
+
+
+def listed(tx: Transaction, limit: int, *, ended_too: bool) -> list[Row]:
+    """The newest first."""
+    found = teams.everything(tx) if ended_too else teams.active(tx)
+    return [_summary(Snapshot(tx, team)) for team in found[::-1][:limit]]
+
+
+def team_details(tx: Transaction, name: str) -> Row:
+    snapshot = Snapshot(tx, teams.named(tx, name))
+    rows = views.task_rows(snapshot, views.most_telling(snapshot))
+    return _summary(snapshot) | {
+        "goal": snapshot.team.goal,
+        "members": [member.model_dump() for member in views.spending(snapshot)[1]],
+        "tasks": [row.model_dump() for row in rows],
+    }
+
+
+def task_details(tx: Transaction, name: str, task_id: str) -> Row:
+    """With every text whole."""
+    snapshot = Snapshot(tx, teams.named(tx, name))
+    task = tasks.get(tx, snapshot.team, task_id)
+    (row,), texts = views.task_rows(snapshot, [task]), tasks.texts(tx, task)
+    entries = history.of(tx, task)
+    failures = [each.text for each in entries if each.event == "failed"]
+    return row.model_dump() | {
+        "teamId": snapshot.team.id,
+        "createdAt": iso(task.created_at),
+        "description": texts.description,
+        "output": texts.output,
+        "failure": failures[-1] if failures else None,
+        "checks": texts.checks,
+        "history": [
+            {
+                "at": iso(each.at),
+                "event": each.event,
+                "by": each.actor,
+                "assignee": snapshot.name_of(each.assignee),
+                "text": each.text,
+            }
+            for each in entries
+        ],
+    }

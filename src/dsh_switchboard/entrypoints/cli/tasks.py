@@ -1,0 +1,72 @@
+"""`switchboard task`."""
+
+from textwrap import indent
+from typing import Annotated
+
+import typer
+
+from dsh_switchboard.core.text import compact_json
+from dsh_switchboard.entrypoints.cli.shared import AsJson, as_person, as_text, print_json, read, say
+from dsh_switchboard.entrypoints.cli.teams import MemberId, TeamName
+
+commands = typer.Typer()
+task = typer.Typer(no_args_is_help=True, help="Show, retry, assign and cancel a team's tasks.")
+commands.add_typer(task, name="task")
+
+TaskId = Annotated[str, typer.Argument(callback=as_text, metavar="TASK", help="Such as t3.")]
+Note = Annotated[str | None, typer.Option(callback=as_text, help="For its next holder.")]
+
+
+@task.command("show")
+def show_task(team: TeamName, task_id: TaskId, as_json: AsJson = False) -> None:
+    """Show a task's description, output, failure and history, whole."""
+    from dsh_switchboard.admin.teams import reading
+
+    found = read(lambda tx: reading.task_details(tx, team, task_id))
+    if as_json:
+        print_json([found])
+        return
+    why = f": {found['why']}" if found.get("why") else ""
+    say(f"{found['id']} {found['title']}")
+    say(f"It is {found['status']}, for {found['assignee'] or 'anyone'}{why}.")
+    is_failed = found["status"] == "failed"
+    sections = {
+        "Depends on": ", ".join(found["dependencies"]),
+        "Description": found["description"],
+        "Checks": "\n".join(map(compact_json, found["checks"])),
+        "Failure" if is_failed else "Output": found["output"],
+    }
+    for heading, text in sections.items():
+        if text:
+            say(f"\n{heading}:\n{indent(text, '  ')}")
+    say("\nHistory:")
+    for entry in found["history"]:
+        gives_it = entry["event"] in ("claimed", "retried", "replanned") and entry["assignee"]
+        holder = f", for {entry['assignee']}" if gives_it else ""
+        say(f"  {entry['at']}  {entry['event']} by {entry['by']}{holder}")
+        if entry["text"] and entry["text"] != found["output"]:
+            say(indent(entry["text"], "    "))
+
+
+@task.command()
+def retry(team: TeamName, task_id: TaskId, note: Note = None) -> None:
+    """Hand a failed or cancelled task out again."""
+    from dsh_switchboard.admin.teams import controls
+
+    say(as_person(lambda call: controls.retry(call, team, task_id, note)))
+
+
+@task.command()
+def assign(team: TeamName, task_id: TaskId, member: MemberId, note: Note = None) -> None:
+    """Give a task to a member. It starts once the present holder has stopped."""
+    from dsh_switchboard.admin.teams import controls
+
+    say(as_person(lambda call: controls.assign(call, team, task_id, member, note)))
+
+
+@task.command()
+def cancel(team: TeamName, task_id: TaskId) -> None:
+    """Cancel a task, and stop its holder."""
+    from dsh_switchboard.admin.teams import controls
+
+    say(as_person(lambda call: controls.cancel(call, team, task_id)))

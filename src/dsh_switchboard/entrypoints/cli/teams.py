@@ -1,0 +1,128 @@
+"""`switchboard team`."""
+
+from typing import Annotated
+
+import typer
+
+from dsh_switchboard.entrypoints.cli.shared import (
+    AsJson,
+    Limit,
+    Row,
+    as_person,
+    as_text,
+    print_json,
+    print_listing,
+    read,
+    say,
+    show,
+    table_of,
+)
+
+commands = typer.Typer()
+team = typer.Typer(no_args_is_help=True, help="List, steer, hand over and end teams.")
+commands.add_typer(team, name="team")
+
+TeamName = Annotated[str, typer.Argument(callback=as_text, metavar="TEAM", help="A name or an id.")]
+MemberId = Annotated[str, typer.Argument(callback=as_text, metavar="MEMBER", help="A member's id.")]
+
+
+def _in_words(row: Row) -> Row:
+    tokens = row["tokens"]
+    return {
+        **row,
+        "captain": row["captainName"],
+        "tasks": ", ".join(
+            f"{count:,} {status}" for status, count in sorted(row["counts"].items())
+        ),
+        "tokens": f"{tokens['spent']:,}"
+        + (f" of {tokens['budget']:,}" if tokens["budget"] else ""),
+    }
+
+
+@team.command("list")
+def list_teams(
+    ended_too: Annotated[bool, typer.Option("--all", help="Ended ones too.")] = False,
+    limit: Limit = 100,
+    as_json: AsJson = False,
+) -> None:
+    """List the live teams, newest first."""
+    from dsh_switchboard.admin.teams import reading
+
+    rows = read(lambda tx: reading.listed(tx, limit, ended_too=ended_too))
+    columns = ("id", "name", "state", "project", "captain", "tasks", "tokens")
+    print_listing(rows if as_json else list(map(_in_words, rows)), columns, as_json, "No teams.")
+    for row in (each for each in rows if each["notice"] and not as_json):
+        say(f"{row['id']}: {row['notice']}")
+
+
+@team.command("show")
+def show_team(name: TeamName, as_json: AsJson = False) -> None:
+    """Show a team's members and tasks, and why each open task waits."""
+    from dsh_switchboard.admin.teams import reading
+
+    found = read(lambda tx: reading.team_details(tx, name))
+    if as_json:
+        print_json([found])
+        return
+    words = _in_words(found)
+    say(f"Team {found['name']} ({found['id']}), {found['state']}. Led by {words['captain']}.")
+    for line in filter(None, (found["notice"], found["goal"] and f"Goal: {found['goal']}")):
+        say(line)
+    say(f"Tasks: {words['tasks'] or 'none'}. Tokens: {words['tokens']}.")
+    members = [each | {"tokens": f"{sum(each['tokens'].values()):,}"} for each in found["members"]]
+    if members:
+        show("", table_of(members, ("id", "role", "state", "tokens", "sessionId", "lastWords")))
+    if found["tasks"]:
+        show("", table_of(found["tasks"], ("id", "title", "status", "assignee", "why")))
+    if more := sum(found["counts"].values()) - len(found["tasks"]):
+        say(f"And {more:,} more. `switchboard task show` shows any one.")
+
+
+@team.command()
+def end(name: TeamName) -> None:
+    """Stop a team's members and cancel its open tasks. Its record stays."""
+    from dsh_switchboard.admin.teams import controls
+
+    say(as_person(lambda call: controls.end(call, name)))
+
+
+@team.command("hand-over")
+def hand_over(
+    name: TeamName,
+    session: Annotated[
+        str, typer.Argument(callback=as_text, metavar="SESSION", help="An id, a title or a domain.")
+    ],
+) -> None:
+    """Make another session the captain."""
+    from dsh_switchboard.admin.teams import controls
+
+    say(as_person(lambda call: controls.hand_over(call, name, session)))
+
+
+@team.command()
+def remove(name: TeamName, member: MemberId) -> None:
+    """Stop a member, and free its tasks and its place."""
+    from dsh_switchboard.admin.teams import controls
+
+    say(as_person(lambda call: controls.remove(call, name, member)))
+
+
+def _tokens(text: str) -> int:
+    """Takes a number back as this program prints it."""
+    digits = text.strip().replace(",", "").replace("_", "")
+    if not (digits.isdecimal() and len(digits) <= 15 and int(digits)):
+        raise typer.BadParameter("It is a whole number of tokens, such as 2000000 or 2,000,000.")
+    return int(digits)
+
+
+@team.command()
+def budget(
+    name: TeamName,
+    tokens: Annotated[
+        int, typer.Argument(parser=_tokens, metavar="TOKENS", help="In all, from its start.")
+    ],
+) -> None:
+    """Set a team's budget."""
+    from dsh_switchboard.admin.teams import controls
+
+    say(as_person(lambda call: controls.set_budget(call, name, tokens)))

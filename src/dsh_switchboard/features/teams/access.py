@@ -1,0 +1,45 @@
+"""A member's request to run one command outside its sandbox, which dsh would refuse unasked."""
+
+from typing import Any
+
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.ids import SessionId
+from dsh_switchboard.core.text import compact_json, one_line, shorten
+from dsh_switchboard.features.teams import members
+from dsh_switchboard.services.authority import Need, authorize
+from dsh_switchboard.services.hub import Call
+from dsh_switchboard.services.presence import roster
+from dsh_switchboard.store import Transaction
+
+_LONGEST_COMMAND = 4000
+_LONGEST_VALUE = 300
+
+
+def _is_in_a_team(tx: Transaction, session_id: SessionId) -> bool:
+    lineage = roster.lineage(tx, roster.get(tx, session_id))
+    return any((m := members.of_session(tx, each.id)) and m.kind == "spawned" for each in lineage)
+
+
+def _shown(arguments: dict[str, Any]) -> str:
+    if "command" not in arguments:
+        return compact_json({key: shorten(str(v), _LONGEST_VALUE) for key, v in arguments.items()})
+    if len(command := str(arguments["command"])) > _LONGEST_COMMAND:
+        message = "Nobody was asked: the command is too long to show to the person. Shorten it."
+        raise Refusal("too-large", message)
+    place = f" in {compact_json(arguments['workdir'])}" if arguments.get("workdir") else ""
+    return compact_json(command) + place
+
+
+async def ask_for_access(call: Call, reason: str, arguments: dict[str, Any]) -> bool:
+    """The person's answer. If there is none, the refusal says why."""
+    if not await call.store.read(_is_in_a_team, call.session_id):
+        message = "Nobody was asked: a subagent cannot ask for wider access. Tell your parent."
+        raise Refusal("restricted", message)
+    summary = f"make one {call.tool} call, {_shown(arguments)}, and for it {one_line(reason, 400)}"
+    try:
+        await authorize(call, Need("sandbox", summary, arguments))
+    except Refusal as refusal:
+        if refusal.reason != "denied":
+            raise
+        return False
+    return True

@@ -1,0 +1,119 @@
+"""What a captain and the person can both do to a team: end it, remove a member, hand it over."""
+
+from dataclasses import replace
+
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.ids import SessionId
+from dsh_switchboard.features.teams import members
+from dsh_switchboard.features.teams import records as teams
+from dsh_switchboard.features.teams.actors import Actor
+from dsh_switchboard.features.teams.members import CAPTAIN, Member, former, stops
+from dsh_switchboard.features.teams.members import transitions as member_transitions
+from dsh_switchboard.features.teams.notices import outbox, wording
+from dsh_switchboard.features.teams.records import Team
+from dsh_switchboard.features.teams.scheduler import budget
+from dsh_switchboard.features.teams.snapshot import Snapshot
+from dsh_switchboard.features.teams.tasks import Task, transitions
+from dsh_switchboard.services import audit
+from dsh_switchboard.services.authority import approvals
+from dsh_switchboard.services.delivery import posting, queue
+from dsh_switchboard.services.presence.roster import Session
+from dsh_switchboard.store import Transaction
+
+_TEAM_TOOLS = "team_"
+
+
+def _record(tx: Transaction, team: Team, actor: Actor, action: str, detail: str = "") -> None:
+    audit.record(tx, actor.session, action, f"team {team.label}" + (detail and f": {detail}"))
+
+
+def end(tx: Transaction, team: Team, actor: Actor) -> list[SessionId]:
+    """Returns the sessions that are to be stopped."""
+    everyone = members.of_team(tx, team).values()
+    transitions.cancel_open(tx, team, actor)
+    budget.drop_request(tx, team)
+    approvals.retract_all(tx, [team.captain], _TEAM_TOOLS)
+    outbox.take(tx, team)
+    member_transitions.disband(tx, team)
+    teams.end(tx, team)
+    queued = list(queue.matching(tx, ["pending"], tag=team.topic))
+    queue.change(tx, queued, status="withdrawn", reason="team-deleted")
+    for member in everyone:
+        if member.kind == "spawned":
+            stops.order(tx, member, for_good=True)
+        elif member.kind == "enlisted":
+            posting.notify(tx, member.session, wording.ended(team), wakes=False)
+    stops.review(tx, team.id)
+    if actor.kind == "person":
+        posting.notify(tx, team.captain, wording.ended_by_the_person(team), wakes=False)
+    _record(tx, team, actor, "ended")
+    return [member.session for member in everyone if member.kind == "spawned"]
+
+
+def remove_member(tx: Transaction, team: Team, actor: Actor, member: Member) -> list[str]:
+    """Returns the ids of the tasks that it held."""
+    if member.kind == "captain":
+        message = "The captain cannot be removed. Another session can take over, or the team end."
+        raise Refusal("invalid-argument", message)
+    held = Snapshot(tx, team).tasks_of(member)
+    queued = list(queue.matching(tx, ["pending"], recipient=member.session, tag=team.topic))
+    queue.change(tx, queued, status="withdrawn", reason="the member was removed")
+    if actor.key != member.key:
+        _stop(tx, team, actor, member, held)
+    for task in held:
+        transitions.requeue(tx, team, actor, task)
+    transitions.unassign_all(tx, team, actor, member.key)
+    member_transitions.remove(tx, member)
+    former.add(tx, team, member.session, "removed")
+    if actor.kind == "member":
+        outbox.add(tx, team, wording.member_gone(member, actor), urgent=True)
+    elif actor.kind == "person":
+        outbox.mention(tx, team, wording.member_gone(member, actor))
+    _record(tx, team, actor, "removed", member.name)
+    stops.review(tx, team.id)
+    return [task.id for task in held]
+
+
+def _stop(tx: Transaction, team: Team, actor: Actor, member: Member, held: list[Task]) -> None:
+    notice = None
+    if member.kind == "enlisted":
+        notice = posting.notify(tx, member.session, wording.removed(team, actor), wakes=False).id
+    numbers: list[int | None] = [task.number for task in held]
+    for number in numbers or [None]:
+        stops.order(tx, member, task=number, notice=notice, for_good=True)
+
+
+def require_fit_to_lead(tx: Transaction, team: Team, session: Session) -> None:
+    if session.role == "subagent":
+        raise Refusal("restricted", "Only a top-level session or a peer can lead a team.")
+    if session.archived or session.gone:
+        raise Refusal("session-archived", f"{session.id} is archived or gone, so it cannot lead.")
+    if (own := members.of_session(tx, session.id)) and own.team != team.id:
+        label = teams.get(tx, own.team).label
+        raise Refusal("already-in-team", f"{session.id} is already in the team {label}.")
+    snapshot = Snapshot(tx, team)
+    for member in (each for each in snapshot.workers if each.kind == "spawned"):
+        if session.role == "peer":
+            message = "The team's members are dsh subagents, so only a dsh session can lead it."
+            raise Refusal("restricted", message)
+        # A subagent's sandbox is its parent's workspace.
+        if (root := snapshot.root_of(member)) and root.cwd and root.cwd != session.cwd:
+            message = f"The members work in {root.cwd}, so the captain must be a session there."
+            raise Refusal("other-workspace", message)
+
+
+def hand_over(tx: Transaction, team: Team, actor: Actor, session: Session) -> None:
+    require_fit_to_lead(tx, team, session)
+    if own := members.of_session(tx, session.id):
+        remove_member(tx, team, replace(own.actor, kind="captain"), own)
+    everyone, before = members.of_team(tx, team), team.captain
+    budget.drop_request(tx, team)
+    approvals.retract_all(tx, [before], _TEAM_TOOLS)
+    member_transitions.pass_captaincy(tx, team, everyone[CAPTAIN], session.id)
+    unread = list(queue.matching(tx, ["pending"], recipient=before, tag=team.topic))
+    queue.change(tx, unread, recipient=session.id)
+    posting.notify(tx, before, former.refusal(tx, before).message, wakes=False)
+    for member in everyone.values():
+        if member.kind == "enlisted":
+            posting.notify(tx, member.session, wording.new_captain(team), wakes=False)
+    _record(tx, team, actor, "handed over", f"from {before} to {session.id}")

@@ -1,0 +1,63 @@
+// Lifts two limits that dsh puts on a subagent: its jobs die with its turn, and it cannot ask.
+
+import { isSubagent, TEARDOWN } from "./host.mjs";
+
+/** dsh unloads a subagent as soon as `whenIdle` resolves, so for these it waits for their jobs. */
+export function keepLoadedForJobs(host, isChosen) {
+  host.on("agent/created", ({ agent }) => {
+    if (!isSubagent(agent.session.header)) return;
+    const [whenIdle, cancel] = [agent.whenIdle.bind(agent), agent.cancel.bind(agent)];
+    let isClosing = false;
+    let change = Promise.withResolvers();
+    const changed = () => {
+      change.resolve();
+      change = Promise.withResolvers();
+    };
+    const hasJobs = () => !isClosing && isChosen(agent.id) && host.runningJobs(agent.id).length;
+
+    agent.cancel = (cause, options) => {
+      isClosing ||= TEARDOWN.includes(cause?.kind);
+      changed();
+      return cancel(cause, options);
+    };
+    agent.whenIdle = async () => {
+      await whenIdle();
+      while (hasJobs()) {
+        const stop = host.ctx.get("jobs").events.subscribe({ owner: agent.id }, changed);
+        await change.promise;
+        stop();
+        await new Promise(setImmediate); // The job's end wakes its owner a moment later.
+        await whenIdle();
+      }
+    };
+  });
+}
+
+/** dsh answers a subagent's request for wider access with "the user rejected it", unasked. */
+export function forwardRequestsForAccess(host) {
+  const { ctx } = host;
+  const argumentsOf = new Map();
+  ctx.on("tools/execute", async (call, next) => {
+    argumentsOf.set(call.callId, call.arguments);
+    try {
+      return await next();
+    } finally {
+      argumentsOf.delete(call.callId);
+    }
+  });
+
+  ctx.inject(["approval"], (scope) => {
+    const service = Object.getPrototypeOf(scope.approval);
+    const { request } = service;
+    service.request = async function (asked) {
+      const { agent, toolName, callId, reason, signal } = asked;
+      if (!isSubagent(agent.session.header)) return request.call(this, asked);
+      const about = { tool: toolName, reason: reason ?? "", arguments: argumentsOf.get(callId) };
+      const allowed = await host.request("access", { sessionId: agent.id, ...about }, signal);
+      return allowed ? "allowed-once" : "rejected";
+    };
+    scope.effect(() => () => {
+      service.request = request;
+    });
+  });
+}
