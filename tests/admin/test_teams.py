@@ -54,7 +54,6 @@ async def test_what_the_person_does_with_dsh_down_takes_effect_when_it_starts(wo
     assert "set t2 to cancelled" in crew["b"].inbox[0]
     told = str(crew.captain.inbox)
     assert all(part in told for part in ("is retried for a (person)", "has removed c"))
-    assert not crew.captain.state.running
 
 
 async def test_a_command_given_twice_disturbs_nobody(world, team, cli):

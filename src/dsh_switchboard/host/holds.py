@@ -55,10 +55,8 @@ class Stopped(Data):
 
 class Charge(Data):
     serial: int
-    allowance: str
-    member: SessionId
-    """The allowance's session that spent it, by itself or through a descendant."""
-    session_id: SessionId
+    lineage: list[SessionId]
+    """The session that made the request, then its ancestors."""
     route: str
     tokens: int
 

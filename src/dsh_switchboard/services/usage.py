@@ -3,17 +3,18 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, bindparam, func, select
+from sqlalchemy import ColumnElement, bindparam, exists, func, select
 
 from dsh_switchboard.core.ids import ProcessId, SessionId
 from dsh_switchboard.host.holds import Charge
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.sessions import sessions
-from dsh_switchboard.store.tables.teams import members, team_usage, teams
+from dsh_switchboard.store.tables.teams import members, tasks, team_usage, teams
 
 TOPIC = "budgets"
 """Notify this after changing a budget, or who spends it."""
 
+_OPEN = ("pending", "claimed", "in_progress")
 _SPENT = select(func.coalesce(func.sum(team_usage.c.tokens), 0))
 _SPENDERS = (
     select(
@@ -25,6 +26,11 @@ _SPENDERS = (
     )
     .join_from(members, teams, members.c.team == teams.c.id)
     .where(members.c.serving, members.c.kind != "captain")
+)
+_MEMBERS_AMONG = select(members.c.team, members.c.session).where(
+    members.c.session.in_(bindparam("ids", expanding=True)),
+    members.c.serving,
+    members.c.kind != "captain",
 )
 _BUDGETED = _SPENDERS.where(
     members.c.session.in_(bindparam("ids", expanding=True)), teams.c.budget.is_not(None)
@@ -55,11 +61,13 @@ class Budget:
 
 
 def record(tx: Transaction, charge: Charge) -> None:
-    key = {"team": charge.allowance, "meter": charge.session_id, "route": charge.route}
-    same: list[ColumnElement[bool]] = [team_usage.c[name] == value for name, value in key.items()]
-    tokens = int(tx.execute(_SPENT.where(*same)).scalar_one()) + charge.tokens
-    tx.upsert(team_usage, key, {"member": charge.member, "tokens": tokens, "at": tx.now})
-    tx.notify(f"team:{charge.allowance}", TOPIC)
+    """Count it if a team's member spent it, by itself or through a descendant."""
+    for member in tx.execute(_MEMBERS_AMONG, {"ids": charge.lineage}).all():
+        key = {"team": member.team, "meter": charge.lineage[0], "route": charge.route}
+        same: list[ColumnElement[bool]] = [team_usage.c[name] == key[name] for name in key]
+        tokens = int(tx.execute(_SPENT.where(*same)).scalar_one()) + charge.tokens
+        tx.upsert(team_usage, key, {"member": member.session, "tokens": tokens, "at": tx.now})
+        tx.notify(f"team:{member.team}", TOPIC)
 
 
 def follow_member(tx: Transaction, team_id: str, before: SessionId, after: SessionId) -> None:
@@ -90,10 +98,16 @@ def budgets_of(tx: Transaction, ids: Collection[SessionId]) -> dict[SessionId, B
 
 
 def spent_in(tx: Transaction, process: ProcessId) -> dict[Budget, list[SessionId]]:
-    """The budget and the spenders of each team of which the process holds anyone."""
+    """The budget and the spenders of each team that the process's host must know of now.
+
+    That leaves out a team with no open task and no loaded member, so those cost nothing to keep.
+    """
     anyone = members.alias()
     held = select(sessions.c.id).where(sessions.c.holder == process)
-    here = select(anyone.c.team).where(anyone.c.session.in_(held), anyone.c.serving)
+    has_open_task = exists().where(tasks.c.team == anyone.c.team, tasks.c.status.in_(_OPEN))
+    here = select(anyone.c.team).where(
+        anyone.c.session.in_(held), anyone.c.serving, (anyone.c.kind != "captain") | has_open_task
+    )
     found: dict[Budget, list[SessionId]] = {}
     query = _SPENDERS.where(teams.c.id.in_(here)).order_by(teams.c.id, members.c.place)
     for row in tx.execute(query):

@@ -5,6 +5,7 @@ const TOKEN_KINDS = ["inputTokens", "outputTokens", "cacheReadTokens", "cacheWri
 const UNSURE = "Held until Switchboard can say whether a halt covers this session.";
 
 const indexed = (order) => ({ ...order, sessions: new Set(order.sessions) });
+const covering = (lineage) => (order) => lineage.some((id) => order.sessions.has(id));
 
 export class Orders {
   pushed;
@@ -47,27 +48,24 @@ export class Orders {
       if (halt.everyone) return [halt];
       return id ? [{ ...halt, notice: UNSURE, unsure: true }] : [];
     });
-    const covers = ({ sessions }) => lineage.some((each) => sessions.has(each));
-    return [...halts, ...this.#usedUp.filter(covers)];
+    return [...halts, ...this.#usedUp.filter(covering(lineage))];
   }
 
+  /** A subagent's request is always noted, since a finished team's member has no allowance. */
   charge(lineage, route, usage) {
     const tokens = TOKEN_KINDS.reduce((total, kind) => total + (usage[kind] ?? 0), 0);
-    for (const { id, sessions } of this.#allowances) {
-      const member = lineage.find((each) => sessions.has(each));
-      if (!member || !tokens) continue;
-      const [serial, sessionId] = [++this.#serial, lineage[0]];
-      this.charges.push({ serial, allowance: id, member, sessionId, route, tokens });
-      this.#countDown(this.charges.at(-1));
-    }
+    if (!tokens || !(lineage.length > 1 || this.#allowances.some(covering(lineage)))) return;
+    this.charges.push({ serial: ++this.#serial, lineage, route, tokens });
+    this.#countDown(this.charges.at(-1));
   }
 
   noteCutOff(sessionId) {
     this.cutOff.push({ serial: ++this.#serial, sessionId });
   }
 
-  #countDown(charge) {
-    const allowance = this.#allowances.find(({ id }) => id === charge.allowance);
-    if (allowance && allowance.tokens !== null) allowance.tokens -= charge.tokens;
+  #countDown({ lineage, tokens }) {
+    for (const allowance of this.#allowances.filter(covering(lineage))) {
+      if (allowance.tokens !== null) allowance.tokens -= tokens;
+    }
   }
 }

@@ -18,7 +18,8 @@ class FakeHolds:
         return [session_id, *(self._lineage(parent) if parent else ())]
 
     def _left(self, allowance):
-        return allowance.tokens - sum(c.tokens for c in self.charges if c.allowance == allowance.id)
+        spent = (c.tokens for c in self.charges if set(c.lineage) & set(allowance.sessions))
+        return allowance.tokens - sum(spent)
 
     def holding(self, session_id):
         unknown = session_id not in self.given.known
@@ -32,15 +33,13 @@ class FakeHolds:
         return bool(self.holding(session_id))
 
     def changed(self):
-        if self.given.halts or self.given.allowances:
+        limits = (each for each in self.given.allowances if each.tokens is not None)
+        if self.given.halts or self.charges or any(self._left(each) <= 0 for each in limits):
             self.dsh.emit(HoldsChanged())
 
     def spend(self, session_id, tokens):
-        for each in self.given.allowances:
-            for member in set(each.sessions) & set(self._lineage(session_id)):
-                about = {"allowance": each.id, "member": member, "session_id": session_id}
-                serial, route = next(self._serials), "scripted/deepseek-flash"
-                self.charges.append(Charge(serial=serial, route=route, tokens=tokens, **about))
+        about = {"lineage": self._lineage(session_id), "route": "scripted/deepseek-flash"}
+        self.charges.append(Charge(serial=next(self._serials), tokens=tokens, **about))
         self.changed()
 
     def let_through(self, session):

@@ -1,6 +1,7 @@
 """Carries mail from the store to the sessions that this process holds."""
 
 import logging
+import random
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
@@ -39,6 +40,7 @@ logger = logging.getLogger(__name__)
 HAND_OVER_SECONDS = 5
 ATTEMPTS = 8
 _SWEEP_SECONDS = 5
+_SPOT_CHECKS = 10
 _COLLECTED_AT_MOST = 250
 # The host's errors that no retry will mend, and the reason that the sender is given.
 _HOPELESS = {
@@ -90,11 +92,12 @@ class Courier:
 
     async def _on_loaded(self, event: SessionLoaded) -> None:
         self._loaded.add(event.session.id)
-        await self.sweep()
+        await self.sweep(spot_checks=0, also=event.session.id)
 
     async def _on_unloaded(self, event: SessionUnloaded) -> None:
         self._loaded.discard(event.session_id)
-        await self.sweep()  # It may have dropped mail, or freed a slot for another subagent.
+        # It may have dropped mail, or freed a slot for another subagent.
+        await self.sweep(spot_checks=0)
 
     async def _on_running(self, event: RunningChanged) -> None:
         if event.running and self._parents.get(event.session_id):
@@ -120,7 +123,7 @@ class Courier:
 
     async def _keep_sweeping(self) -> None:
         while True:
-            await self.sweep()
+            await self.sweep(spot_checks=_SPOT_CHECKS)
             await anyio.sleep(_SWEEP_SECONDS)
 
     async def _consider(self, session_id: SessionId) -> None:
@@ -132,11 +135,21 @@ class Courier:
         if ours and session_id not in self._refusing:
             self._visit(session_id)
 
-    async def sweep(self) -> None:
-        """Visit every session for which there may be something to do, refusing ones included."""
+    async def sweep(self, spot_checks: int | None = None, also: SessionId | None = None) -> None:
+        """Visit every session for which there may be something to do, refusing ones included.
+
+        The host announces what becomes of mail in a loaded session's inbox, so `spot_checks`
+        can limit how many of those are asked after.
+        """
 
         def due(tx: Transaction) -> list[Session]:
-            waiting = roster.by_ids(tx, queue.recipients_to_visit(tx)).values()
+            found = queue.recipients_to_visit(tx)
+            settled = [
+                id_ for id_ in found if not found[id_] and id_ in self._loaded and id_ != also
+            ]
+            random.shuffle(settled)
+            skipped = set() if spot_checks is None else set(settled[spot_checks:])
+            waiting = roster.by_ids(tx, found.keys() - skipped).values()
             return [
                 session
                 for session in waiting

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Select, bindparam, case, func, or_, select
+from sqlalchemy import ColumnElement, Select, bindparam, case, exists, func, select
 
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import MessageId, SessionId, new_id
@@ -203,17 +203,18 @@ def unread_counts(tx: Transaction) -> dict[SessionId, int]:
     return {row.recipient: row.unread for row in rows}
 
 
-def recipients_to_visit(tx: Transaction) -> list[SessionId]:
-    """Those with mail that is handed over, or in line and not held."""
-    to_them = messages.c.recipient == mailboxes.c.recipient
-    out = select(messages.c.seq).where(messages.c.status.in_(HANDED_OVER), to_them)
-    ready = select(messages.c.seq).where(
-        messages.c.status == "pending", to_them, messages.c.delay == "none"
+def recipients_to_visit(tx: Transaction) -> dict[SessionId, bool]:
+    """Those with unread mail that is not delayed, and whether any has yet to reach the host."""
+
+    def has(*conditions: ColumnElement[bool]) -> ColumnElement[bool]:
+        return exists().where(messages.c.recipient == mailboxes.c.recipient, *conditions)
+
+    in_line = has(messages.c.status == "pending", messages.c.delay == "none")
+    on_its_way = in_line | has(messages.c.status == "delivering")
+    query = select(mailboxes.c.recipient, on_its_way.label("on_its_way")).where(
+        mailboxes.c.unread > 0, on_its_way | has(messages.c.status == "delivered")
     )
-    query = select(mailboxes.c.recipient).where(
-        mailboxes.c.unread > 0, or_(out.exists(), ready.exists())
-    )
-    return list(tx.execute(query).scalars())
+    return {row.recipient: bool(row.on_its_way) for row in tx.execute(query)}
 
 
 def _filters(
