@@ -1,15 +1,11 @@
 """What differs between SQLite and PostgreSQL."""
 
-from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, Protocol
+from typing import Protocol
 
-from sqlalchemy import Connection, Engine, Select, Table
+from sqlalchemy import Connection, Engine, Table
 
 from dsh_switchboard.core.errors import Refusal
-
-Query = Select[*tuple[Any, ...]]
-Rows = Sequence[Mapping[Any, Any]]
 
 
 class Watcher(Protocol):
@@ -32,11 +28,6 @@ class Dialect(Protocol):
 
     def writing(self) -> AbstractContextManager[Connection]:
         """A transaction that holds the store's one write lock until it has committed."""
-
-    def look_up(
-        self, connection: Connection, query: Query, parameters: Mapping[str, str | int]
-    ) -> Rows:
-        """Run a query that was built once, by the quickest way."""
 
     def now_ms(self, connection: Connection) -> int: ...
 

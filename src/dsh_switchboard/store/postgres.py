@@ -1,7 +1,7 @@
 """The PostgreSQL dialect, for a store that several machines share."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -13,7 +13,6 @@ from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from dsh_switchboard.core.errors import OutcomeUnknown, Refusal
 from dsh_switchboard.core.text import compact_json, one_line
-from dsh_switchboard.store.dialect import Query, Rows
 
 LOCK_SECONDS = 10
 IDLE_SECONDS = 5
@@ -96,11 +95,6 @@ class Postgres:
 
     def take_time(self, connection: Connection) -> None:
         connection.execute(text("SET LOCAL idle_in_transaction_session_timeout = '1h'"))
-
-    def look_up(
-        self, connection: Connection, query: Query, parameters: Mapping[str, str | int]
-    ) -> Rows:
-        return connection.execute(query, parameters).mappings().all()
 
     def now_ms(self, connection: Connection) -> int:
         known = connection.get_execution_options().get("now")

@@ -2,9 +2,8 @@
 
 import sqlite3
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from functools import lru_cache, partial
 from pathlib import Path
 
 from anyio import from_thread
@@ -13,10 +12,8 @@ from sqlalchemy import Connection, QueuePool, Table, create_engine
 from dsh_switchboard.core import clock
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import compact_json
-from dsh_switchboard.store.dialect import Query, Rows
 from dsh_switchboard.store.file_guard import FileGuard
 from dsh_switchboard.store.lock import WAIT_SECONDS, FairLock
-from dsh_switchboard.store.prepared import Prepared
 
 _POLL_SECONDS = 0.04
 _LIVELY_POLL_SECONDS = 0.002
@@ -41,7 +38,6 @@ class Sqlite:
             json_serializer=compact_json,
         )
         self._guard = FileGuard(path)
-        self._prepared = lru_cache(partial(Prepared, dialect=self.engine.dialect))
         try:
             self._lock = FairLock(path)
         except OSError as error:
@@ -91,11 +87,6 @@ class Sqlite:
         with closing(self._connect()) as fresh:
             if fresh.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
                 raise self._guard.refusal(f"{self.path} was overwritten")
-
-    def look_up(
-        self, connection: Connection, query: Query, parameters: Mapping[str, str | int]
-    ) -> Rows:
-        return self._prepared(query).rows(connection, parameters)
 
     def now_ms(self, connection: Connection) -> int:
         return clock.now_ms()

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-from sqlalchemy import Connection, CursorResult, Executable, Table
+from sqlalchemy import Connection, CursorResult, Executable, RowMapping, Table
 
-from dsh_switchboard.store.dialect import Dialect, Query, Rows
+from dsh_switchboard.store.dialect import Dialect
 
 Parameters = Mapping[str, Any] | Sequence[Mapping[str, Any]]
 
@@ -27,12 +27,8 @@ class Transaction:
     ) -> CursorResult[Any]:
         return self.connection.execute(statement, parameters)
 
-    def look_up(self, query: Query, **parameters: str | int) -> Rows:
-        """A quicker `execute` for the queries in every send.
-
-        The query must be a module's constant, with a named parameter for each value.
-        """
-        return self._dialect.look_up(self.connection, query, parameters)
+    def rows(self, query: Executable, **parameters: object) -> Sequence[RowMapping]:
+        return self.execute(query, parameters).mappings().all()
 
     def upsert(self, table: Table, key: Mapping[str, Any], values: Mapping[str, Any]) -> None:
         """Update or insert. Writers hold one lock, so nothing can come between the two."""

@@ -50,8 +50,8 @@ def judge(tx: Transaction, draft: Draft, work: int | None, laps: int) -> Verdict
 
 def _inherited(tx: Transaction, sender: SessionId, work: int | None) -> dict[str, int] | None:
     """The trail that the sender's next message continues. None if it has worked meanwhile."""
-    marks = tx.look_up(_MARK, id=sender)
-    read = tx.look_up(_LAST, status="read", to=sender, delay="none")
+    marks = tx.rows(_MARK, id=sender)
+    read = tx.rows(_LAST, status="read", to=sender, delay="none")
     last_read = read[0]["seq"] if read else 0
     worked = work is None or bool(marks and marks[0]["work"] != work)
     if work is not None and (worked or not marks):
@@ -64,7 +64,7 @@ def _inherited(tx: Transaction, sender: SessionId, work: int | None) -> dict[str
 
 
 def _is_held(tx: Transaction, sender: SessionId, recipient: SessionId) -> bool:
-    return bool(tx.look_up(_LAST_FROM, status="pending", to=recipient, delay="loop", sender=sender))
+    return bool(tx.rows(_LAST_FROM, status="pending", to=recipient, delay="loop", sender=sender))
 
 
 def reset(tx: Transaction, session_id: SessionId) -> None:

@@ -189,7 +189,7 @@ def starts_turn(tx: Transaction, recipient: SessionId, *, loaded: bool) -> bool:
 
 
 def unread_count(tx: Transaction, recipient: SessionId) -> int:
-    rows = tx.look_up(_UNREAD, to=recipient)
+    rows = tx.rows(_UNREAD, to=recipient)
     return rows[0]["unread"] if rows else 0
 
 

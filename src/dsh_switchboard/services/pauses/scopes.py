@@ -119,7 +119,7 @@ class Pauses:
     def __init__(self, tx: Transaction, unsaved: Iterable[Pause] = ()) -> None:
         self._tx = tx
         self.by_place: dict[tuple[str, str], Pause] = {
-            (row["scope"], row["key"]): Pause(**row) for row in tx.look_up(_ALL)
+            (row["scope"], row["key"]): Pause(**row) for row in tx.rows(_ALL)
         } | {(pause.scope, pause.key): pause for pause in unsaved}
 
     @cached_property

@@ -87,12 +87,12 @@ def _select(tx: Transaction, query: Any) -> list[Session]:
 
 
 def find(tx: Transaction, session_id: str) -> Session | None:
-    rows = tx.look_up(_BY_ID, id=session_id)
+    rows = tx.rows(_BY_ID, id=session_id)
     return _session(tx, rows[0]) if rows else None
 
 
 def title_of(tx: Transaction, session_id: str) -> str | None:
-    rows = tx.look_up(_TITLE, id=session_id)
+    rows = tx.rows(_TITLE, id=session_id)
     return rows[0]["title"] if rows else None
 
 
