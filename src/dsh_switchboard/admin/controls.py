@@ -206,15 +206,29 @@ def _aimed(tx: Transaction, args: SetState, scope: str | None) -> SetState:
     return args.model_copy(update={"scope": scope, "domain": target})
 
 
-def titled(tx: Transaction, title: str) -> Session | None:
+def session_called(tx: Transaction, name: str) -> Session:
+    """By id, domain or title."""
+    if address := addresses.lookup(tx, name):
+        return address.session
+    if session := titled(tx, name) or titled(tx, name, include_archived=True):
+        return session
+    message = f"No session or domain is called {one_line(name, 80)!r}. See `switchboard status`."
+    raise Refusal("unknown-session", message)
+
+
+def titled(tx: Transaction, title: str, *, include_archived: bool = False) -> Session | None:
     """The one session with exactly this title. Among several, those that are live count first."""
     wanted = fold(" ".join(title.split()))
-    found, _ = roster.search(tx, _TITLES_CONSIDERED, text=max(wanted.split(" "), key=len))
+    word = max(wanted.split(" "), key=len)
+    found, _ = roster.search(tx, _TITLES_CONSIDERED, text=word, include_archived=include_archived)
     same = [each for each in found if fold(" ".join((each.title or "").split())) == wanted]
     paused = Pauses(tx).by_place
     same = [each for each in same if each.live or ("session", each.id) in paused] or same
     if len(same) > 1:
-        ids = ", ".join(short_id(each.id) for each in same[:_NAMES_SHOWN])
+        ids = ", ".join(
+            f"{short_id(each.id)} (in {each.project}, active {clock.iso(each.active_at)})"
+            for each in same[:_NAMES_SHOWN]
+        )
         raise Refusal("session-ambiguous", f"Several sessions are called {title!r}: {ids}.")
     return same[0] if same else None
 

@@ -62,6 +62,7 @@ export function firstPrompts(host) {
     async prepare({ id, waits, historyOf }) {
       const history = historyOf ? await wholeTurnsOf(historyOf) : [];
       if (waits) waiting.add(id);
+      else waiting.delete(id);
       if (history.length) histories.set(id, history);
       return history.length ? PROVIDER : "spawn";
     },

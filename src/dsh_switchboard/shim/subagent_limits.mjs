@@ -37,12 +37,14 @@ export function keepLoadedForJobs(host, isChosen) {
 export function forwardRequestsForAccess(host) {
   const { ctx } = host;
   const argumentsOf = new Map();
+  // Some providers number their calls from 1 in every session.
+  const keyOf = ({ agent, callId }) => `${agent?.id} ${callId}`;
   ctx.on("tools/execute", async (call, next) => {
-    argumentsOf.set(call.callId, call.arguments);
+    argumentsOf.set(keyOf(call), call.arguments);
     try {
       return await next();
     } finally {
-      argumentsOf.delete(call.callId);
+      argumentsOf.delete(keyOf(call));
     }
   });
 
@@ -50,9 +52,9 @@ export function forwardRequestsForAccess(host) {
     const service = Object.getPrototypeOf(scope.approval);
     const { request } = service;
     service.request = async function (asked) {
-      const { agent, toolName, callId, reason, signal } = asked;
+      const { agent, toolName, reason, signal } = asked;
       if (!isSubagent(agent.session.header)) return request.call(this, asked);
-      const about = { tool: toolName, reason: reason ?? "", arguments: argumentsOf.get(callId) };
+      const about = { tool: toolName, reason: reason ?? "", arguments: argumentsOf.get(keyOf(asked)) };
       const allowed = await host.request("access", { sessionId: agent.id, ...about }, signal);
       return allowed ? "allowed-once" : "rejected";
     };

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from dsh_switchboard.admin.controls import titled
+from dsh_switchboard.admin.controls import session_called
 from dsh_switchboard.core.errors import OutcomeUnknown
 from dsh_switchboard.core.ids import PERSON, SessionId, short_id
 from dsh_switchboard.features.teams import controls, members, tasks, views
@@ -15,7 +15,7 @@ from dsh_switchboard.features.teams.scheduler import budget, changes
 from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import NOBODY, Task, dependencies, rules, transitions
 from dsh_switchboard.features.teams.tasks.transitions import Change
-from dsh_switchboard.services import addresses, audit, usage
+from dsh_switchboard.services import audit, usage
 from dsh_switchboard.services.delivery import owed_wakes, posting
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.store import Transaction
@@ -57,13 +57,13 @@ async def _once_stopped(call: Call, team: Team, sessions: list[SessionId], said:
 async def hand_over(call: Call, name: str, address: str) -> str:
     def write(tx: Transaction) -> str:
         team = teams.live_named(tx, name)
-        by_title = None if addresses.lookup(tx, address) else titled(tx, address)
-        session = by_title or addresses.resolve(tx, address).session
+        session = session_called(tx, address)
         if session.id == team.captain:
+            controls.require_fit_to_lead(tx, team, session)
             return f"{session.name} already leads the team {team.label}."
         controls.hand_over(tx, team, THE_PERSON, session)
         brief = wording.taking_over(Snapshot(tx, team))
-        notice = posting.notify(tx, session.id, brief, wakes=True, tag=team.topic)
+        notice = posting.notify(tx, session.id, brief, wakes=True, tag=controls.captaincy_tag(team))
         owed_wakes.owe(tx, notice.seq)
         when = "" if session.live else " It is loaded as soon as its dsh runs."
         return f"{session.name} now leads the team {team.label}, and is sent a brief.{when}"
@@ -111,7 +111,8 @@ async def cancel(call: Call, name: str, task_id: str) -> str:
     def change(tx: Transaction, team: Team, task: Task) -> Change | None:
         if task.status == "cancelled":
             return None
-        rules.require_move(THE_PERSON, task, "cancelled")
+        if task.status != "failed":
+            rules.require_move(THE_PERSON, task, "cancelled")
         return transitions.report(tx, team, THE_PERSON, task, "cancelled", None)
 
     return await call.store.write(_change_task, name, task_id, change)

@@ -28,7 +28,8 @@ def show_task(team: TeamName, task_id: TaskId, as_json: AsJson = False) -> None:
         return
     why = f": {found['why']}" if found.get("why") else ""
     say(f"{found['id']} {found['title']}")
-    say(f"It is {found['status']}, for {found['assignee'] or 'anyone'}{why}.")
+    who = found["assignee"] or ("anyone" if found["status"] == "pending" else None)
+    say(f"It is {found['status']}{f', for {who}' if who else ''}{why}.")
     is_failed = found["status"] == "failed"
     sections = {
         "Depends on": ", ".join(found["dependencies"]),

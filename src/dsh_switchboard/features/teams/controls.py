@@ -17,6 +17,7 @@ from dsh_switchboard.features.teams.tasks import Task, transitions
 from dsh_switchboard.services import audit
 from dsh_switchboard.services.authority import approvals
 from dsh_switchboard.services.delivery import posting, queue
+from dsh_switchboard.services.delivery.message import UNREAD
 from dsh_switchboard.services.presence.roster import Session
 from dsh_switchboard.store import Transaction
 
@@ -31,8 +32,7 @@ def end(tx: Transaction, team: Team, actor: Actor) -> list[SessionId]:
     """Returns the sessions that are to be stopped."""
     everyone = members.of_team(tx, team).values()
     transitions.cancel_open(tx, team, actor)
-    budget.drop_request(tx, team)
-    approvals.retract_all(tx, [team.captain], _TEAM_TOOLS)
+    _retract_requests(tx, team)
     outbox.take(tx, team)
     member_transitions.disband(tx, team)
     teams.end(tx, team)
@@ -61,7 +61,7 @@ def remove_member(tx: Transaction, team: Team, actor: Actor, member: Member) -> 
     if actor.key != member.key:
         _stop(tx, team, actor, member, held)
     for task in held:
-        transitions.requeue(tx, team, actor, task)
+        transitions.unassign(tx, team, actor, task)
     transitions.unassign_all(tx, team, actor, member.key)
     member_transitions.remove(tx, member)
     former.add(tx, team, member.session, "removed")
@@ -87,7 +87,7 @@ def require_fit_to_lead(tx: Transaction, team: Team, session: Session) -> None:
     if session.role == "subagent":
         raise Refusal("restricted", "Only a top-level session or a peer can lead a team.")
     if session.archived or session.gone:
-        raise Refusal("session-archived", f"{session.id} is archived or gone, so it cannot lead.")
+        raise Refusal("session-archived", f"{session.name} is archived or gone. Restore it first.")
     if (own := members.of_session(tx, session.id)) and own.team != team.id:
         label = teams.get(tx, own.team).label
         raise Refusal("already-in-team", f"{session.id} is already in the team {label}.")
@@ -105,15 +105,33 @@ def require_fit_to_lead(tx: Transaction, team: Team, session: Session) -> None:
 def hand_over(tx: Transaction, team: Team, actor: Actor, session: Session) -> None:
     require_fit_to_lead(tx, team, session)
     if own := members.of_session(tx, session.id):
+        for task in Snapshot(tx, team).tasks_of(own):
+            transitions.pass_to_captain(tx, team, actor, task)
         remove_member(tx, team, replace(own.actor, kind="captain"), own)
     everyone, before = members.of_team(tx, team), team.captain
-    budget.drop_request(tx, team)
-    approvals.retract_all(tx, [before], _TEAM_TOOLS)
+    _retract_requests(tx, team)
     member_transitions.pass_captaincy(tx, team, everyone[CAPTAIN], session.id)
-    unread = list(queue.matching(tx, ["pending"], recipient=before, tag=team.topic))
-    queue.change(tx, unread, recipient=session.id)
-    posting.notify(tx, before, former.refusal(tx, before).message, wakes=False)
+    outdated = list(queue.matching(tx, ["pending"], tag=captaincy_tag(team)))
+    queue.change(tx, outdated, status="withdrawn", reason="the team has changed hands again")
+    unread = list(queue.matching(tx, UNREAD, recipient=before, tag=team.topic))
+    queue.change(tx, unread, recipient=session.id, status="pending", batch=None)
+    ousted = former.refusal(tx, before).message
+    posting.notify(tx, before, ousted, wakes=False, tag=captaincy_tag(team))
     for member in everyone.values():
         if member.kind == "enlisted":
-            posting.notify(tx, member.session, wording.new_captain(team), wakes=False)
+            text = wording.new_captain(team)
+            posting.notify(tx, member.session, text, wakes=False, tag=captaincy_tag(team))
     _record(tx, team, actor, "handed over", f"from {before} to {session.id}")
+
+
+def captaincy_tag(team: Team) -> str:
+    """Marks the notices that the next hand-over makes untrue."""
+    return f"captain:{team.id}"
+
+
+def _retract_requests(tx: Transaction, team: Team) -> None:
+    budget.drop_request(tx, team)
+    approvals.retract_all(tx, [team.captain], _TEAM_TOOLS)
+    for request in approvals.pending(tx):
+        if "take_over" in request.actions and f"({team.id})" in request.summary:
+            approvals.retract(tx, request.id)

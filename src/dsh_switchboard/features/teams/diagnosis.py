@@ -17,6 +17,7 @@ from dsh_switchboard.services.presence.roster import Session
 _NO_CAPTAIN = Cause("no-captain", "the captain is archived or gone, so it waits for the person")
 # A job that outlasts this is probably a server that the member has left running.
 _JOB_PATIENCE_MS = HOUR_MS
+_FAILED_STOPS = 4
 
 
 def condition(snapshot: Snapshot, member: Member) -> Cause:
@@ -27,6 +28,8 @@ def condition(snapshot: Snapshot, member: Member) -> Cause:
 
 def _condition(snapshot: Snapshot, member: Member) -> Cause:
     name, session = member.name, snapshot.sessions.get(member.session)
+    if snapshot.team.ended_at and not snapshot.is_stopping(member):
+        return Cause("stopped", "the team has ended")
     if snapshot.has_no_captain and not (session and session.running):
         return _NO_CAPTAIN
     if snapshot.is_stopping(member):
@@ -112,7 +115,7 @@ def _at_rest(snapshot: Snapshot, member: Member, session: Session) -> Cause:
         return Cause("cut-off", f"{name}'s turn was cut off by a crash or an exit", since)
     if session.live and any(each.running for each in roster.descendants(snapshot.tx, [session.id])):
         return Cause("working", f"{name}'s subagents are at work")
-    if member.job and session.live and snapshot.tasks_of(member):
+    if member.job and session.live and (snapshot.tasks_of(member) or member.offer):
         code: Code = "waiting" if since + _JOB_PATIENCE_MS > snapshot.tx.now else "idle"
         return Cause(code, f"{name} waits for its background job: {member.job}", since)
     if member.cycle:
@@ -126,7 +129,9 @@ def cause(snapshot: Snapshot, task: Task) -> Cause:
     if snapshot.has_no_captain and (task.ready or task.assignee == CAPTAIN):
         return _NO_CAPTAIN
     if task.ready and (last := snapshot.last_holder_at_work(task)):
-        return Cause("queued", f"it waits for {last} to stop")
+        if last.attempts >= _FAILED_STOPS:
+            return Cause("unreachable", f"dsh has failed to stop {last.name}", last.at)
+        return Cause("queued", f"it waits for {last.name} to stop")
     if member and member.kind == "captain":
         code: Code = "captain" if task.ready else "working"
         return Cause(code, "it is the captain's own", task.changed_at)
@@ -179,8 +184,8 @@ def of_team(snapshot: Snapshot) -> tuple[TeamState, str | None]:
         return "ended", None
     if snapshot.has_no_captain:
         return "waiting", (
-            "It is waiting for you, since its captain is archived or gone. Run `switchboard team "
-            f"hand-over {team.id} SESSION` or `switchboard team end {team.id}`."
+            "It is waiting for you, since its captain is archived or gone. Restore it, or run "
+            f"`switchboard team hand-over {team.id} SESSION` or `switchboard team end {team.id}`."
         )
     if team.is_finished:
         return "finished", None

@@ -9,7 +9,7 @@ from typing import Any
 from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.features.teams import members
 from dsh_switchboard.features.teams import records as teams
-from dsh_switchboard.features.teams.members import former
+from dsh_switchboard.features.teams.members import former, stops
 from dsh_switchboard.features.teams.members import transitions as member_transitions
 from dsh_switchboard.features.teams.notices import wording
 from dsh_switchboard.features.teams.scheduler import outages
@@ -62,9 +62,10 @@ async def _ended(hub: Hub, event: TurnEnded) -> None:
 async def _started(hub: Hub, event: HostStarted) -> None:
     def teams_here(tx: Transaction) -> set[str]:
         everyone = members.teams_by_session(tx)
-        return {
-            everyone[each.id] for each in roster.held_by(tx, hub.process.id) if each.id in everyone
-        }
+        held = roster.held_by(tx, hub.process.id)
+        return {everyone[each.id] for each in held if each.id in everyone} | stops.teams_with_any(
+            tx
+        )
 
     await hub.store.write(member_transitions.forget_calls, hub.process.id)
     for team_id in await hub.store.read(teams_here):

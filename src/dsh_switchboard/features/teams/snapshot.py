@@ -83,9 +83,9 @@ class Snapshot:
     def is_stopping(self, member: Member) -> bool:
         return any(stop.session == member.session for stop in self.stops)
 
-    def last_holder_at_work(self, task: Task) -> str | None:
-        """The name of one that has lost the task, and has yet to stop."""
-        return next((stop.name for stop in self.stops if stop.task == task.number), None)
+    def last_holder_at_work(self, task: Task) -> Stop | None:
+        """The stop of one that has lost the task, and has yet to stop."""
+        return next((stop for stop in self.stops if stop.task == task.number), None)
 
     def is_waiting(self, member: Member) -> bool:
         session = self.sessions.get(member.session)

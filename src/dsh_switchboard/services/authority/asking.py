@@ -58,7 +58,7 @@ async def authorize(call: Call, *needs: Need, lasting: bool = False) -> Approval
                 await call.store.write(approvals.stop_waiting, approval.id)
             raise
         if (await call.store.read(approvals.get, approval.id)).status == "retracted":
-            message = "The request was withdrawn, since its team or member has ended."
+            message = "The request was withdrawn, since its team has ended or changed."
             raise Refusal("denied", message, cancelled=True)
         approval = await call.store.write(answer, 0)
     details = {"approval_id": approval.id, "escalations": [need.summary for need in asked]}

@@ -109,6 +109,8 @@ def _enlistable(tx: Transaction, team: Team, address: str) -> SessionId:
     session = addresses.resolve(tx, address).session
     if session.role == "subagent":
         raise Refusal("restricted", "Only a top-level session or a peer can be enlisted.")
+    if session.archived:
+        raise Refusal("session-archived", f"{session.id} is archived. A person can restore it.")
     if other := members.of_session(tx, session.id):
         way_out = "" if other.kind == "captain" else " It can leave with team_remove_member."
         label = teams.get(tx, other.team).label

@@ -27,7 +27,9 @@ from dsh_switchboard.services.presence.roster import Session
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.teams import team_stops
 
-ATTEMPTS = 8
+# With the waits between them doubling, the last try comes after about nine hours.
+ATTEMPTS = 18
+_FIRST_RETRY_MS = 250
 WAIT_SECONDS = 5
 # Only its client knows whether a peer is at work.
 _PEER_PATIENCE_MS = 2 * MINUTE_MS
@@ -46,6 +48,10 @@ class Stop:
     for_good: bool
     attempts: int
     at: int
+
+    @property
+    def due_at(self) -> int:
+        return self.at + _FIRST_RETRY_MS * ((1 << self.attempts) - 1)
 
 
 def order(
@@ -68,6 +74,10 @@ def order(
 def of_team(tx: Transaction, team_id: str) -> list[Stop]:
     rows = tx.execute(select(team_stops).where(team_stops.c.team == team_id)).mappings()
     return [Stop(**row) for row in rows]
+
+
+def teams_with_any(tx: Transaction) -> set[str]:
+    return set(tx.execute(select(team_stops.c.team)).scalars())
 
 
 def _family(tx: Transaction, roots: list[SessionId]) -> list[Session]:
@@ -117,7 +127,8 @@ def review(tx: Transaction, team_id: str) -> None:
 
 def _due_here(tx: Transaction, team_id: str, process: ProcessId) -> dict[SessionId, list[Stop]]:
     """By the parent through which dsh reaches them."""
-    stops = [each for each in of_team(tx, team_id) if each.interrupts and each.attempts < ATTEMPTS]
+    stops = [each for each in of_team(tx, team_id) if each.interrupts and each.due_at <= tx.now]
+    stops = [each for each in stops if each.attempts < ATTEMPTS]
     sessions, due = roster.by_ids(tx, (stop.session for stop in stops)), defaultdict(list)
     for stop in stops:
         if (session := sessions.get(stop.session)) and session.holder == process and session.parent:

@@ -108,9 +108,8 @@ def _carry_on(snapshot: Snapshot, member: Member, why: str) -> str:
     return "\n".join(lines)
 
 
-def taken_away(change: Change) -> str:
-    task = change.task
-    return f"{change.actor.title} has set {task.id} to {task.status}. Stop working on it."
+def taken_away(actor: Actor, task: Task) -> str:
+    return f"{actor.title} has set {task.id} to {task.status}. Stop working on it."
 
 
 def reported(change: Change, blocks: list[str]) -> str:
@@ -147,6 +146,14 @@ def member_gone(member: Member, actor: Actor) -> str:
     if actor.key == member.key:
         return f"{member.name} has left the team. Its tasks are free for others."
     return f"{actor.title} has removed {member.name}. Its tasks are free for others."
+
+
+def take_over_request(snapshot: Snapshot, captain: str) -> str:
+    """The members keep their rights, which may be wider than those of whoever asks."""
+    team, rights = snapshot.team, (each.rights for each in snapshot.workers if each.rights)
+    kinds = sorted({f"{each['route']['model']} with {each['sandbox']}" for each in rights})
+    members = f", and direct its members on {', '.join(kinds)}" if kinds else ""
+    return f"take over the team {team.name} ({team.id}) from {captain}{members}"
 
 
 def new_captain(team: Team) -> str:

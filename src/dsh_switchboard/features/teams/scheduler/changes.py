@@ -26,6 +26,8 @@ def announce(tx: Transaction, team: Team, change: Change) -> None:
         return
     if change.before.status in TAKEN:
         _release_holder(tx, team, change)
+    elif change.task.status != "pending" or change.task.assignee or change.task.blockers:
+        dispatch.take_offer_back(Snapshot(tx, team), change.task, change.actor)
     if change.actor.kind in ("member", "person"):
         _tell_captain(tx, team, change)
 
@@ -37,7 +39,7 @@ def _release_holder(tx: Transaction, team: Team, change: Change) -> None:
     if holder := members.of_team(tx, team).get(before.assignee):
         if (assignment := before.message and queue.find(tx, before.message)) and assignment.wakes:
             queue.change(tx, [assignment], wakes=False)  # If it comes back unread, let it lie.
-        text = wording.taken_away(change)
+        text = wording.taken_away(change.actor, change.task)
         notice = posting.notify(tx, holder.session, text, wakes=False, tag=team.topic)
         stops.order(tx, holder, task=before.number, notice=notice.id)
         stops.review(tx, team.id)

@@ -5,12 +5,12 @@ from dsh_switchboard.core.ids import MessageId
 from dsh_switchboard.features.teams import diagnosis, members, tasks
 from dsh_switchboard.features.teams.actors import THE_SCHEDULER, Actor
 from dsh_switchboard.features.teams.causes import Code
-from dsh_switchboard.features.teams.members import Member
+from dsh_switchboard.features.teams.members import Member, stops
 from dsh_switchboard.features.teams.members import transitions as member_transitions
 from dsh_switchboard.features.teams.notices import wording
 from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import NOBODY, Task, transitions
-from dsh_switchboard.services.delivery import queue
+from dsh_switchboard.services.delivery import posting, queue
 from dsh_switchboard.services.delivery.message import UNREAD, Draft, Message
 from dsh_switchboard.store import Transaction
 
@@ -122,11 +122,25 @@ def _review_offer(snapshot: Snapshot, member: Member) -> None:
     message = queue.find(tx, str(member.summons))
     if task.ready and task.assignee == NOBODY and code not in _IS_NO_ANSWER and message:
         lapsed = snapshot.is_peer(member) and message.created_at + PEER_OFFER_MS <= tx.now
-        unread = code == "waiting" and message.status in UNREAD
-        if (code in _MAY_YET_ANSWER or unread) and not lapsed:
+        is_under_way = code == "waiting" and (message.status in UNREAD or member.job)
+        if (code in _MAY_YET_ANSWER or is_under_way) and not lapsed:
             return
         transitions.pass_on(tx, team, member.actor, task)
     _close_offer(tx, member)
+
+
+def take_offer_back(snapshot: Snapshot, task: Task, actor: Actor) -> None:
+    """An offer says to do the task, so a member that has read one may be at work on it."""
+    tx = snapshot.tx
+    for member in snapshot.workers:
+        if member.offer != task.number or member.key in (actor.key, task.assignee):
+            continue
+        if not recall(tx, member.summons):
+            text = wording.taken_away(actor, task)
+            notice = posting.notify(tx, member.session, text, wakes=False, tag=snapshot.team.topic)
+            stops.order(tx, member, task=task.number, notice=notice.id)
+            stops.review(tx, snapshot.team.id)
+        _close_offer(tx, member)
 
 
 def _close_offer(tx: Transaction, member: Member) -> None:

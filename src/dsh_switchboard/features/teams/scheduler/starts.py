@@ -17,6 +17,14 @@ from dsh_switchboard.services.hub import Hub
 from dsh_switchboard.services.pauses import enforcing, interruptions
 from dsh_switchboard.store import Transaction
 
+_MAY_PASS = (
+    "session-offline",
+    "host-error",
+    "cancelled",
+    "PARENT_UNAVAILABLE",
+    "ACTIVATION_CLOSING",
+)
+
 
 def move_to_new_captain(snapshot: Snapshot) -> None:
     """dsh resumes a subagent only under its own parent, so a new captain needs new sessions.
@@ -86,7 +94,8 @@ async def recover(hub: Hub, team: Team, member: Member) -> None:
     try:
         waits_for = await spawning.spawn(hub, member)
     except Refusal as refusal:
-        if refusal.is_store_failure:
+        # A member that is moving has a context to lose, so only its own fault gives it up.
+        if refusal.is_store_failure or (member.history_of and refusal.reason in _MAY_PASS):
             raise
         await store.write(_give_up, member, refusal.message)
         return

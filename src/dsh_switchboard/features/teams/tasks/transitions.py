@@ -1,6 +1,10 @@
 """Each way in which a task changes. Nothing else writes the tasks' tables.
 
 A transition trusts its caller to have applied `rules`, and tells nobody. It returns a `Change`,
+from dsh_switchboard.features.teams.members.records import CAPTAIN
+from dsh_switchboard.features.teams.members.records import CAPTAIN
+from dsh_switchboard.features.teams.members.records import CAPTAIN
+from dsh_switchboard.features.teams.members import CAPTAIN
 from which the scheduler works out who must hear of it and what can start.
 """
 
@@ -22,6 +26,9 @@ _REPORTS: dict[Status, Event] = {
     "failed": "failed",
     "cancelled": "cancelled",
 }
+
+
+_SETS_OUTPUT = ("claimed", *_REPORTS.values())
 
 
 @dataclass(frozen=True)
@@ -53,10 +60,11 @@ def _move(
     _save(tx, team, task, changed_at=tx.now, **values)
     if task.status != before.status:
         teams.count_move(tx, team, before.status, task.status)
-    # An old failure must not pass for the output of the attempt that succeeds.
-    if text or event == "retried":
+    # An old failure or a note must not pass for the output of the attempt that succeeds.
+    if (text and event in _SETS_OUTPUT) or task.status == "pending":
         own = (task_texts.c.team == team.id, task_texts.c.number == task.number)
-        tx.execute(task_texts.update().where(*own).values(output=text))
+        output = text if event in _SETS_OUTPUT else None
+        tx.execute(task_texts.update().where(*own).values(output=output))
     history.add(tx, task, event, actor, text)
     return Change(before, task, event, actor, text)
 
@@ -131,6 +139,17 @@ def requeue(
     values = {"status": "pending", "assignee": assignee, "declined": [], "blockers": blockers}
     event: Event = "replanned" if task.status in OPEN else "retried"
     return _move(tx, team, actor, task, event, note, **values)
+
+
+def unassign(tx: Transaction, team: Team, actor: Actor, task: Task) -> Change:
+    """Its holder has left the team."""
+    values = {"status": "pending", "assignee": NOBODY, "declined": []}
+    return _move(tx, team, actor, task, "unassigned", None, **values)
+
+
+def pass_to_captain(tx: Transaction, team: Team, actor: Actor, task: Task) -> Change:
+    """Its holder is becoming the captain, and goes on with it."""
+    return _move(tx, team, actor, task, "claimed", None, assignee=CAPTAIN)
 
 
 def unassign_all(tx: Transaction, team: Team, actor: Actor, assignee: str) -> None:

@@ -77,17 +77,24 @@ def add(
     return task
 
 
+async def _require_not_planning(call: Call) -> None:
+    """For a call by which a captain sets its members to work."""
+
+    def leads_writers(tx: Transaction) -> bool:
+        team, caller = members.require(tx, call.session_id)
+        workers = (each for each in members.of_team(tx, team).values() if each.kind != "captain")
+        writers = (each for each in workers if (each.rights or {}).get("sandbox") != "read-only")
+        return caller.kind == "captain" and any(writers)
+
+    if call.role == "session" and await call.store.read(leads_writers):
+        await delegation.require_not_planning(call)
+
+
 @tool(TOP_LEVEL_AND_PEERS)
 async def team_create_task(call: Call, args: NewTask) -> Added:
     """Add a task to your team. It is handed out once its dependencies are completed."""
 
-    def has_writers(tx: Transaction) -> bool:
-        team, _ = members.led_by(tx, call.session_id)
-        workers = (each for each in members.of_team(tx, team).values() if each.kind != "captain")
-        return any((each.rights or {}).get("sandbox") != "read-only" for each in workers)
-
-    if await call.store.read(has_writers):
-        await delegation.require_not_planning(call)
+    await _require_not_planning(call)
 
     def create(tx: Transaction) -> Added:
         team, captain = members.led_by(tx, call.session_id)
@@ -123,6 +130,7 @@ async def team_claim_task(call: Call, args: ClaimTask) -> Claimed:
         holder = _claim(Snapshot(tx, team), task, caller, args.member_id)
         return Claimed(task_id=task.id, claimed_by=holder.name, team_name=team.name)
 
+    await _require_not_planning(call)
     return await call.store.write(run)
 
 
@@ -177,6 +185,8 @@ class Updated(Receipt):
 @tool(EVERYONE)
 async def team_update_task(call: Call, args: Update) -> Updated:
     """Report on a team task. Its output goes to the tasks that depend on it."""
+    if args.status in ("pending", "claimed"):
+        await _require_not_planning(call)
     evidence = await _run_checks(call, args) if args.status == "completed" else []
 
     def update(tx: Transaction) -> tuple[Updated, Message | None]:

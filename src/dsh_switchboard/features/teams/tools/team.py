@@ -196,18 +196,20 @@ async def team_take_over(call: Call, args: TakeOver) -> TakenOver:
         team = teams.live_named(tx, args.team)
         controls.require_fit_to_lead(tx, team, roster.get(tx, call.session_id))
         captain = roster.find(tx, team.captain)
-        return team, one_line(captain.name, 80) if captain else team.captain
+        name = one_line(captain.name, 80) if captain else team.captain
+        return team, wording.take_over_request(Snapshot(tx, team), name)
 
     def take(tx: Transaction) -> TakenOver:
         team, me = teams.live_named(tx, before.id), roster.get(tx, call.session_id)
+        if team.captain not in (me.id, before.captain):
+            raise Refusal("denied", "The team has changed hands meanwhile. Ask again if need be.")
         if team.captain != me.id:
             controls.hand_over(tx, team, Actor("captain", CAPTAIN, me.id, CAPTAIN), me)
         brief = wording.taking_over(Snapshot(tx, team))
         return TakenOver(team_id=team.id, name=team.name, brief=brief)
 
-    before, captain = await call.store.read(look)
+    before, summary = await call.store.read(look)
     if before.captain != call.session_id:
         await call.store.read(pauses.require_unpaused, call.session_id)
-        summary = f"take over the team {before.label} from {captain}"
         await authorize(call, Need("take_over", summary, [before.id, before.captain]))
     return await call.store.write(take)
