@@ -18,6 +18,9 @@ settings.load_profile("seeded")
 for name in [name for name in os.environ if name.startswith("DSH_")]:
     del os.environ[name]
 
+# Scratch folders lie inside this checkout, which must not pass for their repository.
+os.environ["GIT_CEILING_DIRECTORIES"] = str(Path(__file__).parents[1] / ".pytest_cache")
+
 # A shell's background job ignores SIGINT, and so would each command that a test gives a Ctrl-C.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

@@ -16,7 +16,13 @@ from dsh_switchboard.core.ids import new_id
 from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.host.mail import MailDropped, MailRead
 from dsh_switchboard.host.proxy import host_over
-from dsh_switchboard.host.sessions import Connected, HostStarted, PersonPrompted, TurnEnded
+from dsh_switchboard.host.sessions import (
+    Connected,
+    DirectoryChanged,
+    HostStarted,
+    PersonPrompted,
+    TurnEnded,
+)
 from dsh_switchboard.services import ownership
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.services.presence import processes
@@ -101,7 +107,8 @@ class Actor:
     def as_call(self, tool=""):
         role = "subagent" if self.state.parent else "session"
         hub, state = self.node.hub, self.state
-        return Call(hub, self.id, role, state.cwd, tool, new_id("call"), state.work)
+        directory = state.directory or state.cwd
+        return Call(hub, self.id, role, directory, tool, new_id("call"), state.work, state.cwd)
 
     async def call(self, tool, /, **arguments):
         """Call a tool, and log its result as the host does."""
@@ -174,6 +181,12 @@ class Actor:
         self.work()
         self.node.dsh.holds.let_through(self.state)
         self.node.dsh.emit(PersonPrompted(session_id=self.id))
+        await self.world.settle()
+
+    async def move_to(self, directory):
+        """As dsh's `working_directory` tool does."""
+        self.state.directory = str(directory)
+        self.node.dsh.emit(DirectoryChanged(session_id=self.id, directory=str(directory)))
         await self.world.settle()
 
     async def unload(self):

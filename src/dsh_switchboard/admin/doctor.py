@@ -210,7 +210,7 @@ def _stuck_mail(tx: Transaction) -> Iterator[Finding]:
 
 
 def _exposure(tx: Transaction, settings: Settings) -> Finding:
-    workspaces = roster.workspaces_on(tx, processes.machine_name(settings))
+    workspaces = roster.workspaces_on(tx, settings.machine_name)
     for directory in (*workspaces, tempfile.gettempdir()):
         if settings.home.resolve().is_relative_to(Path(directory).resolve()):
             return Finding(

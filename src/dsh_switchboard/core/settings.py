@@ -1,6 +1,7 @@
 """Settings: flags, then the environment, then `config.toml`."""
 
 import os
+import platform
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -133,6 +134,10 @@ class Settings(BaseSettings):
     sessions: SessionSettings = SessionSettings()
     domains: DomainSettings = DomainSettings()
     models: ModelSettings = ModelSettings()
+
+    @property
+    def machine_name(self) -> str:
+        return self.machine or platform.node()
 
     @property
     def dsh_home(self) -> Path:

@@ -12,7 +12,7 @@ from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.core.text import fold
 from dsh_switchboard.features.domains.pausing import SCOPES
 from dsh_switchboard.services.hub import Call
-from dsh_switchboard.services.presence.roster import project_of
+from dsh_switchboard.services.workspaces import projects
 
 # Keyboards turn two hyphens into a dash, and straight quotes into curly ones.
 _WORD = re.compile(
@@ -66,7 +66,7 @@ async def _set_state(call: Call, here: SessionId, text: str, state: str) -> str:
     if target is None and scope in (None, "session"):
         scope, target = "session", here
     elif target is None and scope == "project":
-        target = project_of(call.settings, call.cwd)
+        target = await call.store.read(projects.of, call.settings, call.cwd)
     note = " ".join(typed.note) or None
     return await controls.set_state(call, state, target, scope, halt=typed.halt, note=note)
 

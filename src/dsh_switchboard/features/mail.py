@@ -19,6 +19,7 @@ from dsh_switchboard.services.delivery.message import Delay, Draft, Message, Sta
 from dsh_switchboard.services.delivery.posting import Posted
 from dsh_switchboard.services.hub import Call, Feature
 from dsh_switchboard.services.presence import roster
+from dsh_switchboard.services.workspaces import directories
 from dsh_switchboard.store import Transaction
 
 _RECENT_SHOWN = 20
@@ -225,6 +226,8 @@ def states(tx: Transaction, messages: list[Message]) -> list[State]:
             return "the recipient to be unarchived"
         if to and to.role == "peer":
             return "the recipient's mailbox_check"
+        if to and directories.cannot_run(tx, to):
+            return f"the recipient's directory {to.cwd} to be restored"
         if to and (hold := holds.on(to)):
             return f"the end of {hold.cause}"
         return "its turn" if to and to.live else "the recipient to start"

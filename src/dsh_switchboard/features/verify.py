@@ -23,7 +23,7 @@ async def verify_claim(call: Call, args: Check) -> Verified:
     """Check a claim in your workspace, with evidence. target: a commit sha, a file's path, or
     text to find in path."""
     try:
-        verdict = await verification.run(call.cwd, args)
+        verdict = await verification.run(call.cwd, args, call.workspace)
     except Refusal as refusal:
         refusal.details["verified"] = False
         raise

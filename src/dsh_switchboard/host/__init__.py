@@ -8,6 +8,7 @@ An error with no code is `host-error`, and for a method that `has_effect` an `Ou
 from dataclasses import dataclass
 
 from dsh_switchboard.host.agents import Agents
+from dsh_switchboard.host.commands import Commands
 from dsh_switchboard.host.dialogs import Dialogs
 from dsh_switchboard.host.holds import Holds
 from dsh_switchboard.host.logs import Logs
@@ -28,6 +29,7 @@ class Host:
     dialogs: Dialogs
     models: Models
     agents: Agents
+    commands: Commands
     teams: Teams
     skills: Skills
     plugins: Plugins

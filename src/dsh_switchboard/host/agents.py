@@ -15,6 +15,15 @@ class Rights(Data):
     sandbox: Sandbox
 
 
+class Confinement(Data):
+    """Narrows the sandbox of a child and of all its descendants, for good."""
+
+    root: str
+    directory: str
+    """Where it starts each time that it is loaded."""
+    readable: list[str]
+
+
 class Child(Data):
     id: SessionId
     label: str
@@ -26,6 +35,7 @@ class Child(Data):
     """It makes no request until a message comes, and then reads the prompt with that."""
     history_of: SessionId | None = None
     """It starts with that session's history, if the host still has it."""
+    confinement: Confinement | None = None
 
 
 class Agents(Protocol):

@@ -10,6 +10,8 @@ class SessionInfo(Data):
     id: SessionId
     created_at: int
     cwd: str | None = None
+    directory: str | None = None
+    """Where a loaded session works now. `cwd` stays the root of its sandbox."""
     title: Words | None = None
     parent: SessionId | None = None
     """Set for a subagent only. A fork is a top-level session."""
@@ -94,6 +96,11 @@ class SessionUnloaded(Event):
 class RunningChanged(Event):
     session_id: SessionId
     running: bool
+
+
+class DirectoryChanged(Event):
+    session_id: SessionId
+    directory: str
 
 
 class TitleChanged(Event):

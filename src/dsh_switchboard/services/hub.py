@@ -47,6 +47,12 @@ class Call:
     call_id: str | None = None
     work: int | None = None
     """Changes whenever the caller has done something other than talk. None when unknown."""
+    opened_in: str | None = None
+
+    @property
+    def workspace(self) -> str | None:
+        """The root of the caller's sandbox. `cwd` is where it works, which it can change."""
+        return self.opened_in or self.cwd
 
     @property
     def store(self) -> Store:

@@ -1,5 +1,6 @@
 // The `agents` facet: presets, sandboxes and subagents.
 
+import { confinements } from "./confinement.mjs";
 import { firstPrompts } from "./first_prompts.mjs";
 import { refusal } from "./host.mjs";
 import { plainRoute } from "./models.mjs";
@@ -11,11 +12,13 @@ export function agents(host) {
   // A spawn takes no sandbox, so it is set just before the child's first step. Unlike our other
   // listeners this one may throw: that fails the spawn, where going on would leave it too wide.
   const sandboxes = new Map();
+  const narrowing = confinements(host);
   ctx.on("agent/created", ({ agent }) => {
-    const mode = sandboxes.get(agent.id);
-    if (!mode) return;
-    agent.session.append("sandbox/mode", { mode });
-    if (need("sandboxPolicy").resolve({ session: agent.session }).mode !== mode) {
+    if (!sandboxes.has(agent.id)) return;
+    const { mode, confinement } = sandboxes.get(agent.id);
+    narrowing.apply(agent.session, mode, confinement);
+    const applied = need("sandboxPolicy").resolve({ session: agent.session });
+    if (applied.mode !== mode || (confinement && applied.workspaceRoot !== confinement.root)) {
       throw refusal("sandbox-not-applied", `dsh did not apply the sandbox ${mode}.`);
     }
   });
@@ -23,14 +26,14 @@ export function agents(host) {
   const openings = firstPrompts(host);
 
   async function spawn({ parentId, child, extraDepth }, signal) {
-    const { id: childId, label, prompt, rights, reports } = child;
+    const { id: childId, label, prompt, rights, reports, confinement } = child;
     const subagents = need("subagents");
     if (!subagents.startActivation) {
       throw refusal("api-unavailable", "This dsh is too old to start subagents for a plugin.");
     }
     const limit = subagents.resolveMaxDepth();
     const provider = await openings.prepare(child);
-    sandboxes.set(childId, rights.sandbox);
+    sandboxes.set(childId, { mode: rights.sandbox, confinement });
     try {
       const { messageId, result } = await subagents.startActivation({
         provider,
@@ -43,6 +46,7 @@ export function agents(host) {
           prompt: [{ type: "text", text: prompt }],
           // Always named, or the child would resume on whatever preset its parent has by then.
           ...(rights.preset && { agentPreset: rights.preset }),
+          ...(confinement && { cwd: confinement.directory }),
           maxDepth: limit && limit + extraDepth,
           agentOptions: plainRoute(rights.route),
         },

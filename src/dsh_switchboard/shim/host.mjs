@@ -80,6 +80,9 @@ export function createHost(ctx, link, home) {
       throw refusal("session-offline", `${sessionId} is not loaded in this dsh.`);
     },
 
+    /** Where the session works now. dsh's `working_directory` tool can move it. */
+    directoryOf: (session) => ctx.get("workingDirectory")?.get(session) ?? session.header.cwd,
+
     runningJobs: (sessionId) =>
       (ctx.get("jobs")?.list(sessionId) ?? []).filter(
         ({ owner, status }) => owner === sessionId && ["running", "stopping"].includes(status),

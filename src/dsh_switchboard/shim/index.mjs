@@ -3,6 +3,7 @@
 import { randomUUID } from "node:crypto";
 import { agents } from "./agents.mjs";
 import { board } from "./board.mjs";
+import { commands } from "./commands.mjs";
 import { dialogs } from "./dialogs.mjs";
 import { holds } from "./holds.mjs";
 import { createHost, describeHost, report } from "./host.mjs";
@@ -19,7 +20,7 @@ import { tools } from "./tools.mjs";
 export const name = "switchboard";
 export const inject = ["tools", "agents", "sessions"];
 
-const FACETS = { sessions, holds, mail, logs, dialogs, models, agents, teams, skills, plugins };
+const FACETS = { sessions, holds, mail, logs, dialogs, models, agents, commands, teams, skills, plugins };
 const SERVICES = [
   "agentDefaultModel",
   "agentPresets",

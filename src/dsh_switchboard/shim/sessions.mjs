@@ -19,6 +19,7 @@ export function sessions(host) {
       id: header.id,
       createdAt: header.createdAt,
       cwd: header.cwd,
+      directory: agent && host.directoryOf(agent.session),
       title,
       parent: parentOf(header),
       forkedFrom: isSubagent(header) ? undefined : header.parentSession,
@@ -61,6 +62,9 @@ export function sessions(host) {
     const sessionId = session.header.id;
     if (type === "session/title") {
       emit("TitleChanged", { sessionId, title: labelOf(session) ?? data.title });
+    }
+    if (type === "working-directory/change" && ctx.agents.get(sessionId)) {
+      emit("DirectoryChanged", { sessionId, directory: data.cwd });
     }
     if (type === "assistant/message") lastWords.set(session, textOf(data.message));
     if (type !== "turn/end") return;

@@ -37,7 +37,8 @@ export function tools(host) {
           callId: callId ?? null,
           sessionId: session.header.id,
           subagent: isSubagent(session.header),
-          cwd: session.header.cwd ?? null,
+          cwd: host.directoryOf(session) ?? null,
+          workspace: session.header.cwd ?? null,
           work: lastWork.get(session) ?? 0,
         };
         return host.request("tool", call, signal);

@@ -39,8 +39,9 @@ _NEWEST = select(func.coalesce(func.max(changes.c.id), 0))
 class Store:
     """Runs plain functions as transactions, so that none can wait on the host or a person."""
 
-    def __init__(self, dialect: Dialect) -> None:
+    def __init__(self, dialect: Dialect, machine: str = "") -> None:
         self.dialect = dialect
+        self._machine = machine
         self.feed = Feed()
         self._origin = new_id("o", 4)
         self._seen = 0
@@ -57,7 +58,7 @@ class Store:
     ) -> T:
         def run() -> T:
             with self.explained(), self.dialect.reading() as connection:
-                return fn(Transaction(connection, self.dialect), *args, **kwargs)
+                return fn(Transaction(connection, self.dialect, self._machine), *args, **kwargs)
 
         return await to_thread.run_sync(run, limiter=self._readers)
 
@@ -69,7 +70,7 @@ class Store:
         def run() -> tuple[T, set[str]]:
             with self.explained(), self.dialect.writing() as connection:
                 versions.require_current(connection)
-                tx = Transaction(connection, self.dialect)
+                tx = Transaction(connection, self.dialect, self._machine)
                 result = fn(tx, *args, **kwargs)
                 if tx.topics:
                     tx.execute(_APPEND, {"origin": self._origin, "topics": list(tx.topics)})
@@ -180,7 +181,7 @@ def dialect_for(settings: Settings) -> Dialect:
 
 async def open_store(settings: Settings) -> Store:
     """Open the store, and bring it to this release's format."""
-    store = Store(dialect_for(settings))
+    store = Store(dialect_for(settings), settings.machine_name)
     try:
         await store.start(settings.home / "backups")
     except BaseException:

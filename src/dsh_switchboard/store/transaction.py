@@ -12,8 +12,10 @@ Parameters = Mapping[str, Any] | Sequence[Mapping[str, Any]]
 
 
 class Transaction:
-    def __init__(self, connection: Connection, dialect: Dialect) -> None:
+    def __init__(self, connection: Connection, dialect: Dialect, machine: str = "") -> None:
         self.connection = connection
+        self.machine = machine
+        """Where this code runs, and so whose paths it can look at."""
         self.topics: set[str] = set()
         self._dialect = dialect
 

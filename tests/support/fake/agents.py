@@ -38,6 +38,7 @@ class FakeAgents:
             raise Refusal("ACTIVATION_LIMIT_REACHED", "No slot")
         session = FakeSession(self.dsh.loaded(parent_id).cwd, child.id, child.label, parent_id)
         session.preset, session.permission = child.rights.preset, child.rights.sandbox
+        session.directory = child.confinement and child.confinement.directory
         if earlier := self.dsh.stored.get(child.history_of):
             session.log, session.read = list(earlier.log), set(earlier.read)
         self.dsh.load(session)

@@ -4,6 +4,7 @@ from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.host import proxy
 from dsh_switchboard.host.sessions import RunningChanged, SessionLoaded, SessionUnloaded
 from tests.support.fake.agents import FakeAgents
+from tests.support.fake.commands import FakeCommands
 from tests.support.fake.holds import FakeHolds
 from tests.support.fake.logs import FakeLogs
 from tests.support.fake.mail import FakeDialogs, FakeMail
@@ -27,6 +28,7 @@ class FakeDsh:
         self.dialogs = FakeDialogs(self)
         self.models = FakeModels(self)
         self.agents = FakeAgents(self)
+        self.commands = FakeCommands(self)
         self.teams = FakeTeams(self)
         self.skills = FakeSkills(self)
         self.plugins = FakePlugins(self)

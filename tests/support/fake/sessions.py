@@ -25,6 +25,7 @@ class FakeSession:
     id: str = field(default_factory=lambda: f"session-{uuid.uuid4()}")
     title: str | None = None
     parent: str | None = None
+    directory: str | None = None
     created_at: int = field(default_factory=now_ms)
     archived: bool = False
     pinned: bool = False
@@ -56,6 +57,7 @@ class FakeSession:
             id=self.id,
             created_at=self.created_at,
             cwd=self.cwd,
+            directory=self.directory,
             title=self.title,
             parent=self.parent,
             forked_from=self.forked_from,

@@ -86,6 +86,7 @@ def tables(view: Overview) -> list[Table]:
             "state": each.state,
             "project": each.session.project,
             "unread": f"{each.unread} unread" if each.unread else None,
+            "note": each.trouble,
         }
         for each in view.sessions
     ]
@@ -196,6 +197,8 @@ def _session_object(standing: Standing) -> Row:
         "state": standing.state,
         "live": session.live,
         "project": session.project,
+        "directory": session.works_in,
+        "note": standing.trouble,
         "parent": session.parent,
         "domains": [domain.key for domain in standing.domains],
         "pauses": [_pause_id(pause) for pause in standing.pauses],

@@ -19,6 +19,7 @@ from dsh_switchboard.services.pauses import Hold, Holds, Pause, Pauses, confirmi
 from dsh_switchboard.services.presence import roster
 from dsh_switchboard.services.presence.processes import Process
 from dsh_switchboard.services.presence.roster import Session
+from dsh_switchboard.services.workspaces import directories
 from dsh_switchboard.store import Transaction
 
 TOPICS = ("approvals", "pauses", "holds", "domains", "roster", "activity:", "mail:", "team:")
@@ -39,6 +40,8 @@ class Standing:
     hold: Hold | None
     working: bool
     unread: int
+    trouble: str | None
+    """Says so if its directory has gone."""
 
 
 @dataclass(frozen=True)
@@ -150,6 +153,7 @@ def standings(tx: Transaction, sessions: list[Session]) -> list[Standing]:
             hold,
             holds.is_working(session),
             unread.get(session.id, 0),
+            (gone := directories.trouble(tx, session)) and f"Its {gone}.",
         )
 
     return [standing(session) for session in sessions]

@@ -51,11 +51,11 @@ def setup(
     from dsh_switchboard.core.settings import load_settings
     from dsh_switchboard.entrypoints.mcp.setup import files_for
     from dsh_switchboard.services.peers import names
-    from dsh_switchboard.services.presence.roster import project_of
+    from dsh_switchboard.services.workspaces.projects import usual_name
 
     settings = load_settings()
     name = (
-        names.chosen(name) if name else names.derived(client, project_of(settings, str(Path.cwd())))
+        names.chosen(name) if name else names.derived(client, usual_name(settings, str(Path.cwd())))
     )
     for file, text in files_for(client, name, settings.home).items():
         typer.echo(f"# Merge into {file}\n{text}\n")

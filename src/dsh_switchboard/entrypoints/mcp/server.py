@@ -19,8 +19,8 @@ from dsh_switchboard.entrypoints.mcp import hook
 from dsh_switchboard.services.hub import Hub
 from dsh_switchboard.services.peers import name_lock, names
 from dsh_switchboard.services.peers.peer import Peer, unread
-from dsh_switchboard.services.presence import roster
 from dsh_switchboard.services.supervision import persevere
+from dsh_switchboard.services.workspaces import projects
 
 _INSTRUCTIONS = (
     "Switchboard connects you with other coding-agent sessions. Mail does not arrive by itself: "
@@ -50,7 +50,7 @@ class _Door:
                     lock = await name_lock.named(self._hub, name, self._cwd)
                 else:
                     derived = names.derived(
-                        client, roster.project_of(self._hub.settings, self._cwd)
+                        client, projects.usual_name(self._hub.settings, self._cwd)
                     )
                     lock = await name_lock.first_free(self._hub, derived, self._cwd)
                 self._peer = Peer(self._hub, self._dispatcher, lock)

@@ -109,5 +109,6 @@ class _Server:
             tool=request["name"],
             call_id=request["callId"],
             work=request["work"],
+            opened_in=request.get("workspace"),
         )
         return await self._dispatcher.dispatch(call.tool, call, call.role, request["arguments"])

@@ -115,7 +115,7 @@ def _recent(tx: Transaction, plan: SessionPlan) -> Row[Any] | None:
 def _admit(tx: Transaction, call: Call, args: Create, plan: SessionPlan) -> Row[Any] | None:
     """Refuse what a pause or an owner forbids. Returns the same call's earlier creation."""
     owner = ownership.owner_of(tx, plan.key)
-    projects = (plan.key.partition(":")[0], roster.project_of(call.settings, plan.cwd))
+    projects = (plan.key.partition(":")[0], plan.project)
     if hits := pauses.Pauses(tx).before(
         call.session_id,
         ("domain", plan.key),

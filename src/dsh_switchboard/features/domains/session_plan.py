@@ -18,6 +18,7 @@ from dsh_switchboard.services.authority import Need
 from dsh_switchboard.services.delegation import Choice, rights
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.services.presence import roster
+from dsh_switchboard.services.workspaces import projects
 
 
 class Create(Arguments):
@@ -39,6 +40,7 @@ class Create(Arguments):
 class SessionPlan:
     key: DomainKey
     cwd: str
+    project: str | None
     preset: str | None
     permission: Sandbox
     route: Route | None
@@ -48,9 +50,10 @@ class SessionPlan:
 
 
 async def plan_session(call: Call, args: Create) -> SessionPlan:
-    key = ownership.key_for(args.domain, args.project or roster.project_of(call.settings, call.cwd))
+    caller = await call.store.read(roster.get, call.session_id)
+    key = await call.store.read(ownership.key_of, caller, args.domain, args.project)
     own, child = await call.host.agents.rights(call.session_id), f"a new session for {key}"
-    cwd, inside = _directory(call.cwd or "", args.cwd)
+    cwd, inside = _directory(call, args.cwd)
     usual = rights.narrower(call.settings.domains.session_permission, own.sandbox)
     permission, preset = args.permission_preset or usual, own.preset
     if permission != "read-only" and not args.dry_run:
@@ -72,6 +75,7 @@ async def plan_session(call: Call, args: Create) -> SessionPlan:
     return SessionPlan(
         key=key,
         cwd=cwd,
+        project=await call.store.read(projects.of, call.settings, cwd),
         preset=preset,
         permission=permission,
         route=route,
@@ -81,10 +85,10 @@ async def plan_session(call: Call, args: Create) -> SessionPlan:
     )
 
 
-def _directory(own: str, wanted: str | None) -> tuple[str, bool]:
+def _directory(call: Call, wanted: str | None) -> tuple[str, bool]:
     """The real path, and whether it lies in the caller's own workspace."""
-    path = os.path.realpath(Path(own, wanted or ""))
+    path = os.path.realpath(Path(call.cwd or "", wanted or ""))
     # dsh would create it. Unlike Path.is_dir, this takes a name that is too long as a no.
     if not os.path.isdir(path):  # noqa: PTH112
         raise Refusal("cwd-not-found", f"{path} is not a directory. Create it first.")
-    return path, Path(path).is_relative_to(os.path.realpath(own))
+    return path, Path(path).is_relative_to(os.path.realpath(call.workspace or ""))

@@ -87,7 +87,7 @@ async def _load(call: Call, root: Path, name: str | None = None) -> Plugin:
 
 
 class Inject(Arguments):
-    dir: Name = Field(description="Absolute; holds package.json.")
+    dir: Name = Field(description="Holds package.json.")
 
 
 class Loaded(Receipt):
@@ -100,9 +100,7 @@ class Loaded(Receipt):
 @tool(TOP_LEVEL)
 async def dev_inject_plugin(call: Call, args: Inject) -> Loaded:
     """Load a local plugin into the running dsh, lastingly. Asks the person."""
-    if not Path(args.dir).is_absolute():
-        raise Refusal("invalid-argument", "dir must be an absolute path.")
-    plugin = await _load(call, Path(args.dir))
+    plugin = await _load(call, Path(call.cwd or "", args.dir))
     return Loaded(name=plugin.name, id=plugin.entry_id, dir=plugin.dir)
 
 

@@ -1,7 +1,8 @@
 """The teams table: reading it, and each way in which a team changes."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from sqlalchemy import ColumnElement, bindparam, select
 
@@ -42,6 +43,10 @@ class Team:
     """It came from dsh-forge, and spends nothing until the person releases it."""
     outage_since: int | None = None
     """Set while the provider fails anyone's turns."""
+    checks: list[dict[str, Any]] = field(default_factory=list)
+    """They apply to every task."""
+    troubles: dict[str, str] = field(default_factory=dict)
+    """By task id, member key or `end`: why git or the sandbox cannot do its part."""
 
     @property
     def topic(self) -> str:

@@ -24,6 +24,8 @@ def defuse(text: str) -> str:
 
 def wrap(message: Message, now: int) -> str:
     header = f"[{message.channel} message from {_sender(message)}"
+    if message.sender_project:
+        header += f" in project {_label(message.sender_project)}"
     if message.domain:
         header += f" to {_label(message.domain)}"
     if now - message.created_at >= MINUTE_MS:

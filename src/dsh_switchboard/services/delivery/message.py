@@ -26,6 +26,8 @@ class Draft:
     channel: Channel = "cross-session"
     mode: Mode = "steer"
     sender_name: str | None = None
+    sender_project: str | None = None
+    """Set if it is not the recipient's."""
     reply_hint: str | None = None
     domain: DomainKey | None = None
     """Unread mail to a domain follows it to its next owner."""

@@ -11,6 +11,7 @@ from dsh_switchboard.services.delivery.message import UNREAD, Delay, Draft, Mess
 from dsh_switchboard.services.pauses import Hit, Pauses
 from dsh_switchboard.services.presence import roster
 from dsh_switchboard.services.presence.roster import Session
+from dsh_switchboard.services.workspaces import directories
 from dsh_switchboard.store import Transaction
 
 _IDS_IN_A_NOTICE = 20
@@ -24,6 +25,7 @@ class Posted:
     """Listed even when the message passes them."""
     ahead: int
     """How much unread mail the recipient already had."""
+    lost_directory: str | None
 
     @property
     def note(self) -> str | None:
@@ -37,6 +39,8 @@ class Posted:
             return "Held by a pause. It arrives after the resume, unless you withdraw it."
         if self.recipient.archived:
             return "The recipient is archived. The message waits until it is restored."
+        if self.lost_directory:
+            return f"The recipient's {self.lost_directory}."
         if self.recipient.role == "peer":
             return "The recipient is an MCP client. It sees this when it checks its mailbox."
         return None
@@ -61,9 +65,13 @@ def post(
     else:
         trail, looping = loops.judge(tx, draft, work, round_trips)
         draft, delay = replace(draft, trail=trail), "loop" if looping else delay
-    if draft.sender_name is None:
-        draft = replace(draft, sender_name=roster.title_of(tx, draft.sender))
-    return Posted(queue.add(tx, draft, delay), recipient, hits, ahead)
+    if sender := roster.find(tx, draft.sender):
+        project = None if sender.project == recipient.project else sender.project
+        draft = replace(
+            draft, sender_name=draft.sender_name or sender.title, sender_project=project
+        )
+    message = queue.add(tx, draft, delay)
+    return Posted(message, recipient, hits, ahead, directories.trouble(tx, recipient))
 
 
 def notify(

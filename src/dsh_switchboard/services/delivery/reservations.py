@@ -13,6 +13,7 @@ from dsh_switchboard.services.delivery.message import Delay, Message
 from dsh_switchboard.services.pauses import Hit, Holds, Pauses
 from dsh_switchboard.services.presence import roster
 from dsh_switchboard.services.presence.roster import Session
+from dsh_switchboard.services.workspaces import directories
 from dsh_switchboard.store import Transaction
 
 # How much unread mail a host holds for one session. The rest stays in line, where it can still be
@@ -86,6 +87,8 @@ def reserve(tx: Transaction, recipient: Session, out: list[Message]) -> list[Mes
     """Take the next messages for a hand-over. `out` is what the host has already."""
     # A pushed message must not overtake those in a `mailbox_check` result that may yet be lost.
     if recipient.archived or len(out) >= WINDOW or any(message.batch for message in out):
+        return []
+    if directories.cannot_run(tx, recipient):
         return []
     taken = deliverable(tx, recipient, WINDOW - len(out))
     if recipient.role == "subagent" and not recipient.running:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from operator import attrgetter
 from typing import Literal
@@ -17,6 +17,7 @@ from dsh_switchboard.services import ownership
 from dsh_switchboard.services.ownership import Domain
 from dsh_switchboard.services.presence import roster
 from dsh_switchboard.services.presence.roster import Session
+from dsh_switchboard.services.workspaces import projects
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.domains import pauses
 
@@ -40,6 +41,8 @@ class Pause:
     note: str | None
     halted_at: int | None = None
     """When the halt was last set. Only a prompt that comes later gets a turn."""
+    by_folder: bool = False
+    """A project's pause also covers each workspace of that name, whatever its repository."""
 
     @property
     def halt(self) -> bool:
@@ -113,6 +116,12 @@ def refusal(hits: list[Hit], **details: object) -> Refusal:
     return Refusal("domain-paused", message, **keys_for(hits), **details)
 
 
+def _with_reach(tx: Transaction, pause: Pause) -> Pause:
+    """A project's name that is no repository's can only mean a folder."""
+    is_folder = pause.scope == "project" and not projects.is_repository(tx, pause.key)
+    return replace(pause, by_folder=pause.by_folder or is_folder)
+
+
 class Pauses:
     """The pauses in force, read once for a transaction."""
 
@@ -120,7 +129,7 @@ class Pauses:
         self._tx = tx
         self.by_place: dict[tuple[str, str], Pause] = {
             (row["scope"], row["key"]): Pause(**row) for row in tx.rows(_ALL)
-        } | {(pause.scope, pause.key): pause for pause in unsaved}
+        } | {(pause.scope, pause.key): _with_reach(tx, pause) for pause in unsaved}
 
     @cached_property
     def halts(self) -> list[Pause]:
@@ -149,7 +158,7 @@ class Pauses:
         elif target:
             doors += [("domain", key) for key in self._paused_domains[target.id]]
         if target:
-            doors += [("session", target.id), ("project", target.project)]
+            doors += self._places_of(target)
         return self._hits(doors, roster.find(self._tx, sender), domain_via="target-domain")
 
     def around(self, session: Session) -> list[Hit]:
@@ -169,10 +178,18 @@ class Pauses:
         """What stands between a sender and places that need not have a session yet."""
         return self._hits(list(places), roster.find(self._tx, sender), "target-domain")
 
+    def _places_of(self, session: Session) -> list[tuple[Scope, str | None]]:
+        places: list[tuple[Scope, str | None]] = [
+            ("session", session.id),
+            ("project", session.project),
+        ]
+        by_name = self.by_place.get(("project", session.folder or ""))
+        return [*places, ("project", by_name.key)] if by_name and by_name.by_folder else places
+
     def _hits(
         self, doors: list[tuple[Scope, str | None]], sender: Session | None, domain_via: str
     ) -> list[Hit]:
-        own = [("session", sender.id), ("project", sender.project)] if sender else []
+        own = self._places_of(sender) if sender else []
         hits = []
         for place, pause in self.by_place.items():
             side: Side
@@ -207,7 +224,7 @@ def require_unpaused(tx: Transaction, actor: SessionId) -> None:
 
 
 def put(tx: Transaction, pause: Pause) -> None:
-    tx.upsert(pauses, {"scope": pause.scope, "key": pause.key}, vars(pause))
+    tx.upsert(pauses, {"scope": pause.scope, "key": pause.key}, vars(_with_reach(tx, pause)))
     tx.notify("pauses")
 
 

@@ -1,8 +1,11 @@
 """Keeps the roster in step with this process's host."""
 
-from dsh_switchboard.core.ids import SessionId
+from operator import attrgetter
+
+from dsh_switchboard.core.ids import ProcessId, SessionId
 from dsh_switchboard.host.sessions import (
     ArchiveChanged,
+    DirectoryChanged,
     HostStarted,
     RunningChanged,
     SessionInfo,
@@ -13,6 +16,7 @@ from dsh_switchboard.host.sessions import (
 from dsh_switchboard.services.delivery import posting
 from dsh_switchboard.services.hub import Feature, Hub
 from dsh_switchboard.services.presence import processes, roster
+from dsh_switchboard.services.workspaces import directories, projects
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.engine import trim_changes
 
@@ -36,7 +40,12 @@ async def _started(hub: Hub, event: HostStarted) -> None:
 async def _mirror_stored(hub: Hub) -> None:
     known = {each.id: each for each in await hub.store.read(roster.at_home_in, hub.process)}
     stored = await hub.host.sessions.stored()
-    changed = [info for info in stored if _differs(hub, info, known.get(info.id))]
+    # Oldest first, since the first repository with a name keeps it.
+    workspaces = dict.fromkeys(info.cwd for info in sorted(stored, key=attrgetter("created_at")))
+    named = await hub.store.write(
+        lambda tx: {each: projects.register(tx, hub.settings, each) for each in workspaces}
+    )
+    changed = [info for info in stored if _differs(info, known.get(info.id), named[info.cwd])]
     for start in range(0, len(changed), _SESSIONS_PER_WRITE):
         await hub.store.write(_record, hub, changed[start : start + _SESSIONS_PER_WRITE])
     for session_id in known.keys() - {info.id for info in stored}:
@@ -45,12 +54,12 @@ async def _mirror_stored(hub: Hub) -> None:
             await hub.store.write(forget, session_id)
 
 
-def _differs(hub: Hub, info: SessionInfo, known: roster.Session | None) -> bool:
+def _differs(info: SessionInfo, known: roster.Session | None, project: str | None) -> bool:
     return (
         known is None
         or known.gone
         or known.archived != info.archived
-        or known.project != roster.project_of(hub.settings, info.cwd)
+        or known.project != project
         or (known.title is None and info.title is not None)
     )
 
@@ -78,6 +87,24 @@ async def _running(hub: Hub, event: RunningChanged) -> None:
     await hub.store.write(roster.set_running, event.session_id, event.running)
 
 
+async def _moved(hub: Hub, event: DirectoryChanged) -> None:
+    def note(tx: Transaction) -> None:
+        session = roster.get(tx, event.session_id)
+        was_sent_back = event.directory == session.cwd
+        lost = directories.missing(tx, session) if was_sent_back else None
+        roster.set_directory(tx, session.id, event.directory, lost)
+
+    await hub.store.write(note)
+
+
+def _note_lost_directories(tx: Transaction, process: ProcessId) -> None:
+    """For other machines, which cannot look for themselves."""
+    for session in roster.held_by(tx, process):
+        gone = directories.missing(tx, session)
+        if session.works_in and bool(gone) != (session.lost_directory == session.works_in):
+            roster.set_directory(tx, session.id, session.works_in, gone)
+
+
 async def _titled(hub: Hub, event: TitleChanged) -> None:
     await hub.store.write(roster.set_title, event.session_id, event.title)
 
@@ -90,6 +117,8 @@ async def _keep_beating(hub: Hub) -> None:
     def beat(tx: Transaction) -> None:
         processes.beat(tx, hub.process)
         trim_changes(tx)
+        if hub.settings.db:
+            _note_lost_directories(tx, hub.process.id)
 
     with hub.store.feed.subscribe(processes.ROLL_CALL) as asked:
         while True:
@@ -103,6 +132,7 @@ SERVICE = Feature(
         SessionLoaded: _loaded,
         SessionUnloaded: _unloaded,
         RunningChanged: _running,
+        DirectoryChanged: _moved,
         TitleChanged: _titled,
         ArchiveChanged: _archived,
     },

@@ -5,7 +5,6 @@ another machine is alive for as long as its heartbeat is heard.
 """
 
 import os
-import platform
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any
@@ -47,16 +46,12 @@ class Process:
         return f"{'dsh' if self.home else 'MCP server'} process {self.pid} on {self.machine}"
 
 
-def machine_name(settings: Settings) -> str:
-    return settings.machine or platform.node()
-
-
 def local(
     settings: Settings, id: ProcessId, pid: int, home: str | None = None, profile: str | None = None
 ) -> Process:
     born = pids.born(pid)
     space = None if born is None else pids.space()
-    return Process(id, machine_name(settings), pid, home, profile, pid_space=space, born=born)
+    return Process(id, settings.machine_name, pid, home, profile, pid_space=space, born=born)
 
 
 def outside_dsh(settings: Settings) -> Process:

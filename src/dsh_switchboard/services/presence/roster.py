@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, fields
-from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from sqlalchemy import ColumnElement, bindparam, func, or_, select
@@ -14,6 +13,7 @@ from dsh_switchboard.core.text import fold
 from dsh_switchboard.core.tools import Role
 from dsh_switchboard.host.sessions import SessionInfo
 from dsh_switchboard.services.presence.processes import LIFE_SIGNS, Process, alive, is_alive
+from dsh_switchboard.services.workspaces import projects
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.processes import processes
 from dsh_switchboard.store.tables.sessions import sessions
@@ -29,6 +29,11 @@ class Session:
     home: str | None
     title: str | None
     cwd: str | None
+    """Its workspace: where it was opened, and what its sandbox lets it write."""
+    directory: str | None
+    """Where it works, if dsh has said."""
+    lost_directory: str | None
+    """A directory of its that its host has seen go."""
     project: str | None
     parent: SessionId | None
     running: bool
@@ -48,6 +53,15 @@ class Session:
     def name(self) -> str:
         return self.title or short_id(self.id)
 
+    @property
+    def works_in(self) -> str | None:
+        return self.directory or self.cwd
+
+    @property
+    def folder(self) -> str | None:
+        """The name of its workspace, which pauses and domains may have in its project's place."""
+        return projects.folder_name(self.cwd)
+
     def is_at_home_in(self, process: Process) -> bool:
         return self.home is not None and (self.machine, self.home) == (
             process.machine,
@@ -60,19 +74,7 @@ _SESSIONS = select(*(sessions.c[name] for name in _FIELDS), *LIFE_SIGNS).select_
     sessions.outerjoin(processes, processes.c.id == sessions.c.holder)
 )
 _BY_ID = _SESSIONS.where(sessions.c.id == bindparam("id"))
-_TITLE = select(sessions.c.title).where(sessions.c.id == bindparam("id"))
 _IDS_PER_QUERY = 500
-
-
-def project_of(settings: Settings, cwd: str | None) -> str | None:
-    """A directory's lowercased name, unless the settings name it or a directory above it."""
-    if not cwd:
-        return None
-    for directory in (Path(cwd), *Path(cwd).parents):
-        if directory in settings.projects:
-            return fold(settings.projects[directory])
-    # PureWindowsPath splits on both kinds of slash.
-    return fold(PureWindowsPath(cwd).name) or None
 
 
 def _session(tx: Transaction, row: Mapping[Any, Any]) -> Session:
@@ -89,11 +91,6 @@ def _select(tx: Transaction, query: Any) -> list[Session]:
 def find(tx: Transaction, session_id: str) -> Session | None:
     rows = tx.rows(_BY_ID, id=session_id)
     return _session(tx, rows[0]) if rows else None
-
-
-def title_of(tx: Transaction, session_id: str) -> str | None:
-    rows = tx.rows(_TITLE, id=session_id)
-    return rows[0]["title"] if rows else None
 
 
 def get(tx: Transaction, session_id: str) -> Session:
@@ -179,7 +176,10 @@ def search(
         conditions.append(sessions.c.search_text.contains(fold(text), autoescape=True))
     if workspace:
         path = workspace.rstrip("/\\") or workspace
-        conditions.append(or_(sessions.c.cwd == path, sessions.c.project == fold(path)))
+        places = (sessions.c.cwd == path, sessions.c.directory == path)
+        folder = func.lower(sessions.c.cwd).endswith(f"/{fold(path)}", autoescape=True)
+        by_folder = [] if projects.is_repository(tx, fold(path)) else [folder]
+        conditions.append(or_(*places, sessions.c.project == fold(path), *by_folder))
     total = tx.execute(select(func.count()).select_from(sessions).where(*conditions)).scalar_one()
     newest = _SESSIONS.where(*conditions).order_by(sessions.c.active_at.desc()).limit(limit)
     return _select(tx, newest), total
@@ -204,13 +204,14 @@ def record(
         "title": title,
         "search_text": _search_text(info.id, title),
         "cwd": info.cwd,
-        "project": project_of(settings, info.cwd),
+        "project": projects.register(tx, settings, info.cwd),
         "parent": info.parent,
         "archived": info.archived,
         "gone": False,
         "created_at": info.created_at,
     }
     if info.loaded:
+        values["directory"] = info.directory
         values |= {"holder": process.id, "running": info.running, "active_at": tx.now}
         tx.notify(f"activity:{info.id}")
     elif known is None:
@@ -237,6 +238,11 @@ def release(tx: Transaction, process_id: ProcessId, session_id: SessionId | None
 def set_running(tx: Transaction, session_id: SessionId, running: bool) -> None:
     _update(tx, sessions.c.id == session_id, running=running, active_at=tx.now)
     tx.notify(f"activity:{session_id}")
+
+
+def set_directory(tx: Transaction, session_id: SessionId, path: str, lost: str | None) -> None:
+    _update(tx, sessions.c.id == session_id, directory=path, lost_directory=lost)
+    tx.notify("roster", f"activity:{session_id}", f"mail:{session_id}")
 
 
 def set_title(tx: Transaction, session_id: SessionId, title: str) -> None:

@@ -11,22 +11,24 @@ from dsh_switchboard.services.verification import commits, files
 from dsh_switchboard.services.verification.checks import Check, Verdict
 
 
-async def run(workspace: str | None, check: Check) -> Verdict:
+async def run(directory: str | None, check: Check, workspace: str | None = None) -> Verdict:
     """A check that fails is a verdict. A check that could not be made is a `Refusal`.
 
-    Its reason is `outside-workspace`, `too-large` or `check-failed`.
+    Paths start from `directory`, and may lead anywhere in it or in `workspace`. A refusal's reason
+    is `outside-workspace`, `too-large` or `check-failed`.
     """
-    if not workspace:
+    if not directory:
         raise Refusal("check-failed", "The session has no working directory to check in.")
     try:
-        return await to_thread.run_sync(_run, workspace, check, abandon_on_cancel=True)
+        return await to_thread.run_sync(_run, directory, workspace, check, abandon_on_cancel=True)
     except OSError as error:
         raise Refusal("check-failed", f"The check could not be made: {error}") from None
 
 
-def _run(workspace: str, check: Check) -> Verdict:
-    root = Path(os.path.realpath(workspace))
-    cwd = _inside(root, root / (check.cwd or ""))
+def _run(directory: str, workspace: str | None, check: Check) -> Verdict:
+    start, root = Path(os.path.realpath(directory)), Path(os.path.realpath(workspace or directory))
+    root = root if start.is_relative_to(root) else start
+    cwd = _inside(root, start / (check.cwd or ""))
     if not cwd.is_dir():
         raise Refusal("check-failed", f"{cwd} is not a directory on this machine.")
     if check.type == "git-commit":

@@ -1,6 +1,6 @@
 """Domains and pauses."""
 
-from sqlalchemy import Column, Table, Text
+from sqlalchemy import Boolean, Column, Table, Text, true
 
 from dsh_switchboard.store.tables.base import Milliseconds, metadata
 
@@ -29,6 +29,7 @@ pauses = Table(
     Column("paused_by", Text, nullable=False),
     Column("note", Text),
     Column("halted_at", Milliseconds),
+    Column("by_folder", Boolean, nullable=False, server_default=true()),
 )
 
 # Written by features.domains.file_sync: each owner as the file and the store last agreed on it.

@@ -29,6 +29,7 @@ messages = Table(
     Column("reply_hint", Text),
     Column("body", Text, nullable=False),
     Column("trail", JSON(none_as_null=True)),
+    Column("sender_project", Text),
     Index(None, "status", "recipient", "delay", "seq"),
     Index(None, "sender", "seq"),
 )

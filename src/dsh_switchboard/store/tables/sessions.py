@@ -1,6 +1,6 @@
 """The mirror of every host's sessions."""
 
-from sqlalchemy import Boolean, Column, Index, Table, Text, false, true
+from sqlalchemy import JSON, Boolean, Column, Index, Table, Text, false, true
 
 from dsh_switchboard.store.tables.base import Milliseconds, metadata
 
@@ -23,7 +23,19 @@ sessions = Table(
     Column("gone", Boolean, nullable=False),
     Column("created_at", Milliseconds, nullable=False),
     Column("active_at", Milliseconds, nullable=False),
+    Column("directory", Text),
+    Column("lost_directory", Text),
     Index(None, "gone", "archived", "active_at"),
+)
+
+# Written by services.workspaces.projects.
+repositories = Table(
+    "repositories",
+    metadata,
+    Column("machine", Text, primary_key=True),
+    Column("root", Text, primary_key=True),
+    Column("project", Text, nullable=False, index=True),
+    Column("remotes", JSON, nullable=False),
 )
 
 # Written by services.pauses.interruptions: sessions that a hold stopped, and that go on after it.

@@ -13,6 +13,7 @@ from sqlalchemy import (
     LargeBinary,
     Table,
     Text,
+    false,
     text,
 )
 
@@ -43,6 +44,8 @@ teams = Table(
     Column("imported", Boolean, nullable=False),
     Column("label", Text, nullable=False),
     Column("outage_since", Milliseconds),
+    Column("checks", JSON, nullable=False, server_default="[]"),
+    Column("troubles", JSON, nullable=False, server_default="{}"),
     CheckConstraint("budget > 0", "ck_teams_budget"),
 )
 
@@ -80,6 +83,9 @@ members = Table(
     Column("job", Text),
     Column("failures", Integer, nullable=False, server_default="0"),
     Column("retry_at", Milliseconds),
+    Column("ports", Integer),
+    Column("copy_at", Text),
+    Column("wants_copy", Boolean, nullable=False, server_default=false(), index=True),
     CheckConstraint("kind IN ('captain', 'spawned', 'enlisted')", "ck_members_kind"),
     CheckConstraint("(kind = 'captain') = (key = 'captain')", "ck_members_captain"),
     Index(
@@ -133,6 +139,10 @@ tasks = Table(
     Column("created_at", Milliseconds, nullable=False),
     Column("changed_at", Milliseconds, nullable=False),
     Column("position", Integer, nullable=False),
+    Column("reviewer", Text),
+    Column("stage", Text, index=True),
+    Column("review_message", Text),
+    Column("failures", Integer, nullable=False, server_default="0"),
     CheckConstraint(
         "status IN ('pending', 'claimed', 'in_progress', 'completed', 'failed', 'cancelled')",
         "ck_tasks_status",
@@ -193,6 +203,41 @@ task_ancestors = Table(
     Column("position", Integer, primary_key=True, autoincrement=False),
     Column("direct", LargeBinary, nullable=False),
     Column("everything", LargeBinary, nullable=False),
+)
+
+# Written by features.teams.integration.submissions: each task's latest.
+submissions = Table(
+    "submissions",
+    metadata,
+    Column("team", Text, primary_key=True),
+    Column("task", Integer, primary_key=True, autoincrement=False),
+    Column("attempt", Integer, nullable=False),
+    Column("machine", Text, nullable=False),
+    Column("directory", Text, nullable=False),
+    Column("commit", Text),
+    Column("landed", Text),
+    Column("conflicts", JSON, nullable=False),
+    Column("results", JSON, nullable=False),
+    Column("diff", Text, nullable=False),
+    _of_task("submissions", "task"),
+)
+
+# Written by features.teams.integration.branches. Only an isolated team has one.
+branches = Table(
+    "branches",
+    metadata,
+    Column("team", Text, ForeignKey("teams.id"), primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("machine", Text, nullable=False),
+    Column("pool", Text, nullable=False),
+    Column("base", Text, nullable=False),
+    Column("head", Text, nullable=False),
+    Column("setup", Text),
+    Column("landing_task", Integer),
+    Column("landing_commit", Text),
+    Column("closed_at", Milliseconds),
+    Column("kept", JSON, nullable=False),
+    Column("repository", JSON, nullable=False),
 )
 
 # Written by features.teams.notices.outbox: what the captain has yet to hear.

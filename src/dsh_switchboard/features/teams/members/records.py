@@ -76,6 +76,12 @@ class Member:
     failures: int = 0
     """How many of its turns in a row the provider has failed."""
     retry_at: int | None = None
+    ports: int | None = None
+    """In an isolated team, the first of the ports that are its own."""
+    copy_at: str | None = None
+    """The commit at which its copy stands, ready for a task. None once it has been given one."""
+    wants_copy: bool = False
+    """A task waits for its copy to be made ready."""
 
     @property
     def actor(self) -> Actor:
@@ -126,11 +132,11 @@ def named(among: dict[str, Member], name: str) -> Member:
             return member
     by_role = [key for key, member in among.items() if fold(member.role) == wanted]
     nearest = (by_role or get_close_matches(wanted[:100], among, n=1, cutoff=0))[0]
+    guess = f"Did you mean {among[nearest].name}? " if by_role or nearest != CAPTAIN else ""
     ids = [member.name for member in among.values()]
     raise Refusal(
         "unknown-member",
-        f"{shorten(name, 80)!r} is not in the team. Did you mean {among[nearest].name}? "
-        f"Its ids are {', '.join(ids)}.",
+        f"{shorten(name, 80)!r} is not in the team. {guess}Its ids are {', '.join(ids)}.",
         allowed=ids,
         nearest=among[nearest].name,
     )

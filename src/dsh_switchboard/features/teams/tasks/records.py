@@ -15,6 +15,7 @@ from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.teams import task_texts, tasks
 
 Status = Literal["pending", "claimed", "in_progress", "completed", "failed", "cancelled"]
+Stage = Literal["checking", "in-review", "merging"]
 TAKEN: tuple[Status, ...] = ("claimed", "in_progress")
 OPEN: tuple[Status, ...] = ("pending", *TAKEN)
 DEAD_ENDS: tuple[Status, ...] = ("failed", "cancelled")
@@ -54,6 +55,12 @@ class Task:
     """The mail that gave it to its holder."""
     told: str | None = None
     """The stall that the captain last heard of."""
+    reviewer: str | None = None
+    stage: Stage | None = None
+    """How far it has come since its holder reported it completed."""
+    review_message: MessageId | None = None
+    failures: int = 0
+    """How often a check, a review or the merge has turned it down."""
     created_at: int
     changed_at: int
 

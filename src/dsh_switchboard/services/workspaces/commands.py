@@ -1,0 +1,158 @@
+"""Running a shell command that a session wrote, with no more rights than that session had."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import anyio
+from anyio.abc import ByteReceiveStream
+
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.text import compact_json, printable
+from dsh_switchboard.host.commands import Command, Outcome
+from dsh_switchboard.host.wire import Data
+from dsh_switchboard.services.authority import Need, authorize
+from dsh_switchboard.services.hub import Call, Hub
+
+PORTS_EACH = 20
+# Below the ports that Linux hands out by itself.
+MEMBERS_PORTS = range(20_000, 30_000, PORTS_EACH)
+_COMMANDS_PORTS = range(30_000, 32_000, PORTS_EACH)
+_ports_in_use: set[int] = set()
+
+_KEPT_BYTES = 16_000
+_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_SECRET = re.compile(r"KEY|PASSWORD|SECRET|TOKEN|^DSH_", re.IGNORECASE)
+
+
+class Author(Data):
+    """The rights of the session that wrote a command, as they were then."""
+
+    writes: str | None
+    """The directory that it could write, if any."""
+    confined: bool = True
+    """False only if the person allowed the command to run where there is no sandbox."""
+
+    def may_write(self, directory: Path) -> bool:
+        return self.writes is not None and directory.resolve().is_relative_to(self.writes)
+
+
+@dataclass(frozen=True)
+class Result:
+    passed: bool
+    summary: str
+    output: str
+    exit_code: int | None
+
+
+async def author_of(call: Call, scripts: Sequence[str]) -> Author:
+    """Where there is no sandbox, this asks the person, and shows them each command."""
+    workspace = call.workspace and os.path.realpath(call.workspace)
+    if call.role != "peer" and await call.host.commands.can_confine():
+        sandbox = (await call.host.agents.rights(call.session_id)).sandbox
+        if sandbox == "danger-full-access":
+            return Author(writes=Path(workspace or "/").anchor)
+        return Author(writes=None if sandbox == "read-only" else workspace)
+    summaries = (f"run {compact_json(each)} with no sandbox" for each in dict.fromkeys(scripts))
+    await authorize(call, *(Need("sandbox", summary) for summary in summaries))
+    return Author(writes=workspace, confined=False)
+
+
+def ports_from(first: int) -> str:
+    return f"{first}-{first + PORTS_EACH - 1}"
+
+
+@contextmanager
+def _ports() -> Iterator[int]:
+    first = next((each for each in _COMMANDS_PORTS if each not in _ports_in_use), None)
+    if first is None:
+        raise Refusal("check-failed", "Too many commands run at once. This one waits its turn.")
+    _ports_in_use.add(first)
+    try:
+        yield first
+    finally:
+        _ports_in_use.discard(first)
+
+
+async def run(
+    hub: Hub,
+    script: str,
+    cwd: Path,
+    *,
+    root: Path | None,
+    seconds: int,
+    readable: Sequence[Path] = (),
+    confined: bool = True,
+) -> Result:
+    """It may write `root` and a temp directory. Raises only if it could not be started."""
+    with _ports() as first, tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as temp:
+        env: dict[str, str | None] = {
+            "PORT": str(first),
+            "SWITCHBOARD_PORTS": ports_from(first),
+            # Python trusts its cache for a file of the same size that changed in the same second.
+            "PYTHONDONTWRITEBYTECODE": "1",
+            "NO_COLOR": "1",
+        }
+        command = Command(
+            argv=["bash", "-c", f"exec 2>&1; {script}"],
+            cwd=str(cwd),
+            root=str(root or temp),
+            readable=[str(each) for each in (*readable, cwd)],
+            confined=confined,
+            env=env | ({"TMPDIR": "/tmp"} if sys.platform == "linux" else {}),
+            seconds=seconds,
+            kept_bytes=_KEPT_BYTES,
+        )
+        is_direct = not confined and hub.process.home is None
+        outcome = await (run_directly if is_direct else hub.host.commands.run)(command)
+    ending = f"exited with {outcome.exit_code}" if outcome.exit_code is not None else "was killed"
+    ending = f"did not finish in {seconds} s" if outcome.timed_out else ending
+    output = printable(_COLOUR.sub("", outcome.stdout + outcome.stderr)).strip()
+    passed = outcome.exit_code == 0 and not outcome.timed_out
+    return Result(passed, f"{compact_json(script)} {ending}", output, outcome.exit_code)
+
+
+async def run_directly(command: Command) -> Outcome:
+    """With no dsh and no sandbox, so only for a command that the person has allowed."""
+    inherited = {name: value for name, value in os.environ.items() if not _SECRET.search(name)}
+    env = {name: value for name, value in (inherited | command.env).items() if value is not None}
+    kept = [bytearray(), bytearray()]
+
+    async def keep_end(stream: ByteReceiveStream, end: bytearray) -> None:
+        async for chunk in stream:
+            end += chunk
+            del end[: -command.kept_bytes]
+
+    async with (
+        await anyio.open_process(
+            command.argv, cwd=command.cwd, env=env, stdin=subprocess.PIPE, start_new_session=True
+        ) as process,
+        anyio.create_task_group() as reading,
+    ):
+        assert process.stdin and process.stdout and process.stderr
+        reading.start_soon(keep_end, process.stdout, kept[0])
+        reading.start_soon(keep_end, process.stderr, kept[1])
+        try:
+            with anyio.move_on_after(command.seconds) as limit:
+                if command.input:
+                    await process.stdin.send(command.input.encode())
+                await process.stdin.aclose()
+                await process.wait()
+        finally:
+            with suppress(OSError):
+                os.killpg(process.pid, signal.SIGKILL)
+    stdout, stderr = (each.decode(errors="replace") for each in kept)
+    return Outcome(
+        exit_code=None if limit.cancelled_caught else process.returncode,
+        stdout=stdout,
+        stderr=stderr,
+        cut=len(kept[0]) >= command.kept_bytes,
+        timed_out=limit.cancelled_caught,
+    )

@@ -1,0 +1,61 @@
+// The `commands` facet: runs a program in dsh's sandbox, and leaves no process behind.
+import { withReadable } from "./confinement.mjs";
+import { refusal } from "./host.mjs";
+
+const GRACE_MS = 300;
+
+export function commands(host) {
+  const { need } = host;
+  /** A cancelled call returns at once, and the next must not meet its processes. */
+  const ending = new Set();
+
+  async function confine(argv, { root, cwd, readable }, signal) {
+    const policy = { mode: root ? "workspace-write" : "read-only", workspaceRoot: root ?? cwd };
+    try {
+      return withReadable((await need("sandbox").confine(argv, policy, signal)).argv, readable);
+    } catch (error) {
+      if (error.code !== "SANDBOX_UNAVAILABLE") throw error;
+      throw refusal("sandbox-unavailable", "dsh has no sandbox here. On Linux, install bubblewrap.");
+    }
+  }
+
+  async function run({ command }, signal) {
+    const { cwd, input, seconds, keptBytes } = command;
+    await Promise.all(ending);
+    const argv = command.confined ? await confine(command.argv, command, signal) : command.argv;
+    signal.throwIfAborted();
+    const timeout = AbortSignal.timeout(seconds * 1000);
+    const kept = { maxBytes: keptBytes };
+    const child = need("subprocess").spawn({
+      argv,
+      cwd,
+      env: Object.fromEntries(Object.entries(command.env).map(([k, v]) => [k, v ?? undefined])),
+      signal: AbortSignal.any([signal, timeout]),
+      graceMs: GRACE_MS,
+      stdio: { stdin: input === null ? "ignore" : { data: input }, stdout: kept, stderr: kept },
+    });
+    const gone = Promise.withResolvers();
+    signal.addEventListener("abort", () => ending.add(gone.promise));
+    try {
+      const { exitCode } = await child.done;
+      const [out, err] = [child.collected.stdout.readFrom(0), child.collected.stderr.readFrom(0)];
+      const timedOut = timeout.aborted;
+      return { exitCode, stdout: out.text, stderr: err.text, cut: out.lossy, timedOut };
+    } finally {
+      child.terminate();
+      await child.waitForExit().finally(() => {
+        ending.delete(gone.promise);
+        gone.resolve();
+      });
+    }
+  }
+
+  return {
+    canConfine: (_, signal) =>
+      confine(["true"], { cwd: host.home, readable: [] }, signal).then(
+        () => true,
+        () => false,
+      ),
+    run,
+  };
+}
