@@ -29,6 +29,14 @@ def test_every_tool_is_called_through_real_dsh():
     assert TOOLS - set(re.findall(r'\.(?:start_)?call\(\s*"(\w+)"', tests)) == set()
 
 
+def test_every_reason_code_is_named_in_a_test():
+    paths = (*ROOT.glob("tests/**/test_*.py"), *ROOT.glob("tests/shim/*.test.mjs"))
+    tests = "".join(path.read_text(encoding="utf-8") for path in paths)
+    reasons = {words[0] for kind, *words in map(str.split, surface.current()) if kind == "reason"}
+
+    assert {reason for reason in reasons if f'"{reason}"' not in tests} == set()
+
+
 def test_the_manual_names_every_command_and_setting():
     commands, settings = (
         (ROOT / "docs" / name).read_text("utf-8") for name in ("cli.md", "settings.md")
