@@ -20,6 +20,7 @@ from dsh_switchboard.host.commands import Command, Outcome
 from dsh_switchboard.host.wire import Data
 from dsh_switchboard.services.authority import Need, authorize
 from dsh_switchboard.services.hub import Call, Hub
+from dsh_switchboard.services.workspaces import projects
 
 PORTS_EACH = 20
 # Below the ports that Linux hands out by itself.
@@ -40,8 +41,12 @@ class Author(Data):
     confined: bool = True
     """False only if the person allowed the command to run where there is no sandbox."""
 
-    def may_write(self, directory: Path) -> bool:
-        return self.writes is not None and directory.resolve().is_relative_to(self.writes)
+    def root_for(self, directory: Path) -> Path | None:
+        """What its command may write when it runs in a directory."""
+        if self.writes is None or not directory.resolve().is_relative_to(self.writes):
+            return None
+        is_anywhere = self.writes == directory.anchor
+        return Path(projects.checkout_root(str(directory)) if is_anywhere else self.writes)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,169 @@
+"""The person's repository. Only refs and objects are ever added to it."""
+
+import os
+import re
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.text import one_line
+from dsh_switchboard.host import Host
+from dsh_switchboard.host.wire import Data
+from dsh_switchboard.services.workspaces.git import Git
+
+INCLUDE_FILE = ".worktreeinclude"
+_INCLUDED_AT_MOST = 10_000
+# Git holds a ref's lock for an instant, so an older one was left by a kill.
+_STALE_LOCK_SECONDS = 5
+_IDENTITY = re.compile(r"(.*) <(.*)> \d+ [-+]\d+")
+
+
+class Repository(Data):
+    top: str
+    git_dir: str
+    """The one that all its worktrees share."""
+    subfolder: str
+    """Where the work is done, from `top`."""
+    name: str
+    email: str
+    included: list[str]
+    """Ignored files that each copy gets."""
+
+    @property
+    def readable(self) -> tuple[Path, ...]:
+        return Path(self.top), Path(self.git_dir)
+
+
+class Survey(Data):
+    repository: Repository
+    head: str
+    notes: list[str]
+    """What whoever starts from `head` should know."""
+
+
+async def survey(host: Host, directory: Path) -> Survey:
+    """Look at a checkout, and refuse one whose copies would not be true to it."""
+    wanted = ("--path-format=absolute", "--show-toplevel", "--git-common-dir")
+    found = await Git(host, directory).attempt("rev-parse", *wanted)
+    if found.exit_code:
+        why = one_line(found.stderr, 300)
+        raise Refusal("not-a-repository", f"{directory} is not in a git checkout ({why}).")
+    if len(places := found.stdout.splitlines()) != 2:
+        raise Refusal("unsupported-repository", "Isolation needs git 2.31 or newer.")
+    top, git_dir = map(os.path.realpath, places)
+    git = Git(host, Path(top))
+    head = await git.attempt("rev-parse", "--verify", "--quiet", "HEAD^{commit}")
+    if head.exit_code:
+        raise Refusal("no-commit", "The repository has no commit to start from. Make a first one.")
+    author = await git.attempt("-c", "user.useConfigOnly=true", "var", "GIT_AUTHOR_IDENT")
+    if not (identity := _IDENTITY.match(author.stdout)):
+        message = "Git has no user.name or user.email to commit with. Ask the person to set them."
+        raise Refusal("no-git-identity", message)
+    await _require_plain_files(git)
+    repository = Repository(
+        top=top,
+        git_dir=git_dir,
+        subfolder=os.path.relpath(directory.resolve(), top),
+        name=identity[1],
+        email=identity[2],
+        included=await _included(git),
+    )
+    return Survey(repository=repository, head=head.stdout.strip(), notes=await _notes(git, git_dir))
+
+
+async def _require_plain_files(git: Git) -> None:
+    """A submodule's commits and a filter's data live outside the commits that a copy hands in."""
+    if await git.succeeds("grep", "--quiet", "-E", r"^\s*path\s*=", "HEAD", "--", ".gitmodules"):
+        message = "The repository has submodules, which copies cannot carry. Leave isolate out."
+        raise Refusal("unsupported-repository", message)
+    pattern = ("-h", "-o", "-E", r"^[^#]*filter=[^ ]+", "HEAD", "--", ":(glob)**/.gitattributes")
+    if names := re.findall(r"filter=(\S+)", (await git.attempt("grep", *pattern)).stdout):
+        what = "Git LFS" if "lfs" in names else f"the filter {names[0]}"
+        message = f"The repository uses {what}, which copies cannot carry. Leave isolate out."
+        raise Refusal("unsupported-repository", message)
+
+
+async def _included(git: Git) -> list[str]:
+    if not (git.cwd / INCLUDE_FILE).is_file():
+        return []
+    choice = (
+        "--others",
+        "--ignored",
+        f"--exclude-from={INCLUDE_FILE}",
+        "--",
+        ":!.agents/worktrees",
+    )
+    named = [each for each in await git.paths("ls-files", *choice) if not each.endswith("/")]
+    if len(named) > _INCLUDED_AT_MOST:
+        message = f"{INCLUDE_FILE} names over {_INCLUDED_AT_MOST:,} files. Have setup make them."
+        raise Refusal("too-large", message)
+    return await git.paths("check-ignore", "--stdin", feed="\0".join(named)) if named else []
+
+
+async def _notes(git: Git, git_dir: str) -> list[str]:
+    notes = []
+    if (await git.attempt("status", "--porcelain")).stdout:
+        notes.append("The team starts from the last commit, without the uncommitted changes.")
+    # The settings that `Git` passes would mask the person's, and come last.
+    signing = await git("config", "--type=bool", "--get-all", "commit.gpgSign")
+    if signing.split()[-2:-1] == ["true"]:
+        notes.append("Its commits are not signed, since the sandbox cannot use the person's key.")
+    has_hooks_path = len((await git("config", "--get-all", "core.hooksPath")).splitlines()) > 1
+    if has_hooks_path or any(Path(git_dir, "hooks").glob("*commit")):
+        notes.append("Commit hooks are not run. Give what they do as checks.")
+    return notes
+
+
+class Refs:
+    """The repository's refs. Git runs with only its git directory writable, and with no hooks."""
+
+    def __init__(self, host: Host, repository: Repository, *readable: Path) -> None:
+        self._git_dir = Path(repository.git_dir)
+        env = {
+            "GIT_DIR": repository.git_dir,
+            "GIT_COMMITTER_NAME": repository.name,
+            "GIT_COMMITTER_EMAIL": repository.email,
+        }
+        visible = (Path(repository.top), *readable)
+        self.git = Git(host, self._git_dir, self._git_dir, visible, env)
+
+    async def branch(self, name: str) -> tuple[str | None, str | None]:
+        """Its commit if it exists, and where it is checked out if it is."""
+        shape = "--format=%(refname) %(objectname) %(worktreepath)"
+        for line in (await self.git("for-each-ref", shape, f"refs/heads/{name}")).splitlines():
+            ref, commit, place = line.split(" ", 2)
+            if ref == f"refs/heads/{name}":
+                return commit, place or None
+        return None, None
+
+    async def names(self, prefix: str) -> list[str]:
+        return (await self.git("for-each-ref", "--format=%(refname)", prefix)).splitlines()
+
+    def _unlock(self, ref: str) -> None:
+        lock = self._git_dir / f"{ref}.lock"
+        with suppress(OSError):
+            if lock.stat().st_mtime < time.time() - _STALE_LOCK_SECONDS:
+                lock.unlink()
+
+    async def move(self, ref: str, commit: str, expected: str | None, why: str) -> None:
+        """Refused unless the ref is still at `expected`, or with None does not exist."""
+        self._unlock(ref)
+        await self.git("update-ref", "--create-reflog", "-m", why, ref, commit, expected or "")
+
+    async def delete(self, refs: list[str]) -> None:
+        if refs:
+            await self.git("update-ref", "--stdin", feed="".join(f"delete {r}\n" for r in refs))
+
+    async def contains(self, tip: str, commit: str) -> bool:
+        return tip == commit or await self.git.succeeds("merge-base", "--is-ancestor", commit, tip)
+
+    async def unknown(self, commits: list[str]) -> list[str]:
+        lines = await self.git("cat-file", "--batch-check", feed="\n".join(commits) + "\n")
+        return [line.split()[0] for line in lines.splitlines() if line.endswith(" missing")]
+
+    async def take_in(self, bundle: Path, source: str, ref: str) -> None:
+        """A bundle is plain data. Fetching from a copy would run git on that copy's config."""
+        self._unlock(ref)
+        quiet = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
+        await self.git("fetch", *quiet, "--no-prune", str(bundle), f"+{source}:{ref}")
