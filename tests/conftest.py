@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, settings
 pytest_plugins = [
     f"tests.support.{module.stem}" for module in sorted(Path(__file__).parent.glob("support/*.py"))
 ]
+pytest.register_assert_rewrite(*pytest_plugins)  # Some import others before pytest loads those.
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck

@@ -86,7 +86,7 @@ async def test_a_title_is_a_target_unless_it_is_shared_or_names_something_else(w
     twins = [await world.session("Twin") for _ in range(2)]
     await world.session("shop")
 
-    assert cli.ok("pause", " back end ") == f"Paused session {backend.id}.\n"
+    assert cli.ok("pause", " back end ") == f"Paused session Back End ({short_id(backend.id)}).\n"
     assert cli.ok("pause", "shop") == "Paused project shop.\n"
     assert short_id(twins[1].id) in cli.run("pause", "twin").stderr
     assert cli.run("pause", "back").returncode == 1

@@ -71,12 +71,12 @@ def test_without_a_sandbox_they_say_what_to_install(new_dsh, scratch):
     assert "install bubblewrap" in me.call("git_status")["error"]
 
 
-def test_dsh_offers_all_64_tools_and_git_only_on_request(dsh, host, model):
+def test_dsh_offers_all_its_tools_and_git_only_on_request(dsh, host, model):
     def offered(session):
         session.prompt("Hello")
         return ours & set(model.requests(session.id)[0].tools)
 
     ours = {tool.name for feature in app.FEATURES for tool in feature.tools}
 
-    assert len(offered(host.session())) == 64
+    assert offered(host.session()) == ours
     assert ours - offered(dsh.session()) == {"git_status", "git_log", "git_diff", "git_show"}

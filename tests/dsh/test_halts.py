@@ -5,6 +5,7 @@ import signal
 
 import pytest
 
+from dsh_switchboard.core.ids import short_id
 from dsh_switchboard.harness.driver import Dsh, eventually
 from dsh_switchboard.harness.model import HttpFailure, ToolCall
 from tests.dsh.test_mail import mail_of
@@ -196,7 +197,7 @@ def test_slash_pause_takes_titles_and_notes(host, model):
 
     halted = here.command('/pause project 后端 --note "Bob\'s --halt" --halt')
 
-    assert halted["text"].startswith(f"Halted session {worker.id}.")
+    assert halted["text"].startswith(f"Halted session Project 后端 ({short_id(worker.id)}).")
     assert "(Bob's --halt)" in eventually(lambda: notices(worker))[0]
     assert here.command("/resume Project 后端")["text"] == f"Resumed session {worker.id}."
 

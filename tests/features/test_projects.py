@@ -12,11 +12,9 @@ from tests.support.repositories import Repository
 
 
 @pytest.fixture
-def shop(world):
-    repository = Repository(world.root / "shop")
-    repository.commit("Start", {"README": "shop"})
-    repository.git("worktree", "add", str(world.root / "shop-refunds"))
-    return repository
+def shop(shop):
+    shop.git("worktree", "add", str(shop.path.with_name("shop-refunds")))
+    return shop
 
 
 async def project_of(world, session):

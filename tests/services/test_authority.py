@@ -112,7 +112,14 @@ async def plugin(world, caller):
     return [{"dir": write_plugin(world.root / name, name)} for name in ("one", "two")]
 
 
+async def take_over(world, caller):
+    await caller.call("team_delete")
+    teams = [await (await world.session()).call("team_create", name="Team") for _ in range(2)]
+    return [{"team": each["team"]["teamId"]} for each in teams]
+
+
 CASES = [
+    Case("take_over", "team_take_over", take_over),
     Case("always_inject", "skill_add", always_inject),
     Case("plugin", "dev_inject_plugin", plugin),
     Case("budget", "team_create", member()),

@@ -15,7 +15,10 @@ export function commands(host) {
       return withReadable((await need("sandbox").confine(argv, policy, signal)).argv, readable);
     } catch (error) {
       if (error.code !== "SANDBOX_UNAVAILABLE") throw error;
-      throw refusal("sandbox-unavailable", "dsh has no sandbox here. On Linux, install bubblewrap.");
+      throw refusal(
+        "sandbox-unavailable",
+        "dsh has no sandbox here. On Linux, install bubblewrap.",
+      );
     }
   }
 

@@ -12,7 +12,8 @@ export function withReadable(argv, paths) {
   return argv.toSpliced(at + 2, 0, ...hidden.flatMap((path) => ["--ro-bind-try", path, path]));
 }
 
-const isInside = (root, path) => !/^\.\.($|[\\/])/.test(relative(root, path)) && !isAbsolute(relative(root, path));
+const isInside = (root, path) =>
+  !/^\.\.($|[\\/])/.test(relative(root, path)) && !isAbsolute(relative(root, path));
 
 /** Replace a method of a service for as long as the plugin is loaded. */
 function wrap(ctx, service, method, replacement) {
@@ -38,7 +39,8 @@ export function confinements(host) {
     if (known.has(session)) return known.get(session);
     const events = session.snapshotEvents();
     const own = events.findLast(({ type, data }) => type === "sandbox/mode" && data.confinement);
-    const found = own?.data.confinement ?? of(ctx.agents.get(session.header.parentSession)?.session);
+    const found =
+      own?.data.confinement ?? of(ctx.agents.get(session.header.parentSession)?.session);
     known.set(session, found);
     if (found) readableByRoot.set(found.root, found.readable);
     return found;
@@ -52,7 +54,10 @@ export function confinements(host) {
   wrap(ctx, "sandbox", "confine", (confined, _argv, policy) => {
     const readable = readableByRoot.get(policy.workspaceRoot);
     if (!readable) return confined;
-    return Promise.resolve(confined).then((it) => ({ ...it, argv: withReadable(it.argv, readable) }));
+    return Promise.resolve(confined).then((it) => ({
+      ...it,
+      argv: withReadable(it.argv, readable),
+    }));
   });
 
   // dsh sends a session to its parent's workspace when its directory goes, and never back.

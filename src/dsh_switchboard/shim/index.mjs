@@ -20,7 +20,19 @@ import { tools } from "./tools.mjs";
 export const name = "switchboard";
 export const inject = ["tools", "agents", "sessions"];
 
-const FACETS = { sessions, holds, mail, logs, dialogs, models, agents, commands, teams, skills, plugins };
+const FACETS = {
+  sessions,
+  holds,
+  mail,
+  logs,
+  dialogs,
+  models,
+  agents,
+  commands,
+  teams,
+  skills,
+  plugins,
+};
 const SERVICES = [
   "agentDefaultModel",
   "agentPresets",

@@ -54,7 +54,11 @@ export function forwardRequestsForAccess(host) {
     service.request = async function (asked) {
       const { agent, toolName, reason, signal } = asked;
       if (!isSubagent(agent.session.header)) return request.call(this, asked);
-      const about = { tool: toolName, reason: reason ?? "", arguments: argumentsOf.get(keyOf(asked)) };
+      const about = {
+        tool: toolName,
+        reason: reason ?? "",
+        arguments: argumentsOf.get(keyOf(asked)),
+      };
       const allowed = await host.request("access", { sessionId: agent.id, ...about }, signal);
       return allowed ? "allowed-once" : "rejected";
     };

@@ -3,15 +3,16 @@
 from collections.abc import Callable
 
 from dsh_switchboard.admin.controls import session_called
-from dsh_switchboard.core.errors import OutcomeUnknown
+from dsh_switchboard.core.errors import OutcomeUnknown, Refusal
 from dsh_switchboard.core.ids import PERSON, SessionId, short_id
 from dsh_switchboard.features.teams import controls, members, tasks, views
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.actors import THE_PERSON
+from dsh_switchboard.features.teams.integration import copies, stages, submissions
 from dsh_switchboard.features.teams.members import Member, stops
 from dsh_switchboard.features.teams.notices import outbox, wording
 from dsh_switchboard.features.teams.records import Team
-from dsh_switchboard.features.teams.scheduler import budget, changes
+from dsh_switchboard.features.teams.scheduler import budget, changes, dispatch
 from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import NOBODY, Task, dependencies, rules, transitions
 from dsh_switchboard.features.teams.tasks.transitions import Change
@@ -28,7 +29,8 @@ async def end(call: Call, name: str) -> str:
 
     team, cancelled, spawned = await call.store.write(write)
     said = f"Ended the team {team.label}. Open tasks cancelled: {cancelled:,}."
-    return await _once_stopped(call, team, spawned, said)
+    await _once_stopped(call, team, spawned, said)
+    return " ".join(filter(None, (said, await copies.wait_until_removed(call.hub, team.id))))
 
 
 async def remove(call: Call, name: str, member_id: str) -> str:
@@ -100,6 +102,7 @@ async def assign(call: Call, name: str, task_id: str, member_id: str, note: str 
         member = members.named(members.of_team(tx, team), member_id)
         if task.status in tasks.OPEN and task.assignee == member.key and not note:
             return None
+        rules.require_not_reviewer(task.reviewer, member.key)
         if task.status != "cancelled":
             rules.require_move(THE_PERSON, task, "pending")
         return transitions.requeue(tx, team, THE_PERSON, task, assignee=member.key, note=note)
@@ -116,6 +119,50 @@ async def cancel(call: Call, name: str, task_id: str) -> str:
         return transitions.report(tx, team, THE_PERSON, task, "cancelled", None)
 
     return await call.store.write(_change_task, name, task_id, change)
+
+
+async def accept(call: Call, name: str, task_id: str) -> str:
+    """Take the last submission as it is. The merge queue still checks it."""
+
+    def overrule(tx: Transaction, team: Team, task: Task) -> None:
+        if task.status == "completed" or task.stage == "merging":
+            return
+        snapshot, submission = Snapshot(tx, team), submissions.of(tx, task)
+        if submission is None or task.status not in ("in_progress", "failed"):
+            message = f"{task.id} is {task.status}, and has nothing handed in to accept."
+            raise Refusal("invalid-transition", message)
+        if snapshot.branch and task.stage == "checking":
+            message = f"{task.id} is being checked, which its branch needs too. Wait for that."
+            raise Refusal("invalid-transition", message)
+        if snapshot.branch and not (task.stage or submission.commit):
+            raise Refusal("invalid-transition", f"No commit of {task.id} was taken in to accept.")
+        if task.status == "in_progress" and not task.stage:
+            holder = snapshot.members[task.assignee]
+            if not dispatch.recall(tx, holder.summons):
+                text = wording.accepted(task)
+                notice = posting.notify(tx, holder.session, text, wakes=False, tag=team.topic)
+                stops.order(tx, holder, task=task.number, notice=notice.id)
+        stages.go_on(snapshot, THE_PERSON, task, "accepted", None)
+        _overruled(tx, team, task, "accepted")
+
+    return await call.store.write(_change_task, name, task_id, overrule)
+
+
+async def reject(call: Call, name: str, task_id: str, note: str | None) -> str:
+    def overrule(tx: Transaction, team: Team, task: Task) -> None:
+        if not task.stage:
+            message = f"{task.id} is {task.status}. Only a task that is handed in can be rejected."
+            raise Refusal("invalid-transition", message)
+        notes = "The person rejected it" + (f":\n{note}" if note else ".")
+        stages.turn_down(Snapshot(tx, team), THE_PERSON, task, "rejected", notes)
+        _overruled(tx, team, task, "rejected")
+
+    return await call.store.write(_change_task, name, task_id, overrule)
+
+
+def _overruled(tx: Transaction, team: Team, task: Task, action: str) -> None:
+    audit.record(tx, PERSON, action, f"team {team.label}: {task.id}")
+    owed_wakes.owe_load(tx, team.captain)
 
 
 def _change_task(

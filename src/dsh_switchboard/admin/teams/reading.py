@@ -5,6 +5,8 @@ from typing import Any
 from dsh_switchboard.core.clock import iso
 from dsh_switchboard.features.teams import diagnosis, tasks, views
 from dsh_switchboard.features.teams import records as teams
+from dsh_switchboard.features.teams.integration import checks, submissions
+from dsh_switchboard.features.teams.notices import branch_words
 from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import history
 from dsh_switchboard.store import Transaction
@@ -23,6 +25,7 @@ def _summary(snapshot: Snapshot) -> Row:
         "project": captain and captain.project,
         "captain": team.captain,
         "captainName": captain.name if captain else team.captain,
+        "branch": snapshot.branch and snapshot.branch.name,
         "counts": team.counts,
         "tokens": views.spending(snapshot)[0].model_dump(),
         "createdAt": iso(team.created_at),
@@ -39,8 +42,14 @@ def listed(tx: Transaction, limit: int, *, ended_too: bool) -> list[Row]:
 def team_details(tx: Transaction, name: str) -> Row:
     snapshot = Snapshot(tx, teams.named(tx, name))
     rows = views.task_rows(snapshot, views.most_telling(snapshot))
+    landed, branch = submissions.landed(tx, snapshot.team.id), snapshot.branch
+    for row in rows:
+        row.commit = landed.get(int(row.id[1:]))
     return _summary(snapshot) | {
         "goal": snapshot.team.goal,
+        "mergeCommand": branch and branch_words.merge_command(branch),
+        "kept": branch.kept if branch else [],
+        "trouble": snapshot.team.troubles.get("end"),
         "members": [member.model_dump() for member in views.spending(snapshot)[1]],
         "tasks": [row.model_dump() for row in rows],
     }
@@ -51,7 +60,7 @@ def task_details(tx: Transaction, name: str, task_id: str) -> Row:
     snapshot = Snapshot(tx, teams.named(tx, name))
     task = tasks.get(tx, snapshot.team, task_id)
     (row,), texts = views.task_rows(snapshot, [task]), tasks.texts(tx, task)
-    entries = history.of(tx, task)
+    entries, submission = history.of(tx, task), submissions.of(tx, task)
     failures = [each.text for each in entries if each.event == "failed"]
     return row.model_dump() | {
         "teamId": snapshot.team.id,
@@ -59,7 +68,12 @@ def task_details(tx: Transaction, name: str, task_id: str) -> Row:
         "description": texts.description,
         "output": texts.output,
         "failure": failures[-1] if failures else None,
-        "checks": texts.checks,
+        "checks": checks.shown([*texts.checks, *snapshot.team.checks]),
+        "branch": snapshot.branch and snapshot.branch.name,
+        "commits": [submission.landed] if submission and submission.landed else [],
+        "submitted": submission and submission.commit,
+        "results": submission.results if submission else [],
+        "diff": submission.diff if submission else "",
         "history": [
             {
                 "at": iso(each.at),

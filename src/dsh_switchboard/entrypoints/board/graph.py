@@ -7,7 +7,6 @@ from graphlib import TopologicalSorter
 from itertools import accumulate
 from statistics import mean
 
-from dsh_switchboard.features.teams.causes import MOVING
 from dsh_switchboard.features.teams.views import TaskRow
 
 WIDTH, HEIGHT = 176, 46
@@ -23,8 +22,7 @@ class Node:
 
     @property
     def look(self) -> str:
-        stalled = self.task.cause is not None and self.task.cause not in MOVING
-        return "stalled" if stalled else self.task.status
+        return "stalled" if self.task.stalled else self.task.status
 
     @property
     def lines(self) -> tuple[str, str]:

@@ -6,15 +6,30 @@ from typing import Annotated
 import typer
 
 from dsh_switchboard.core.text import compact_json
-from dsh_switchboard.entrypoints.cli.shared import AsJson, as_person, as_text, print_json, read, say
+from dsh_switchboard.entrypoints.cli.shared import (
+    AsJson,
+    Row,
+    as_person,
+    as_text,
+    print_json,
+    read,
+    say,
+)
 from dsh_switchboard.entrypoints.cli.teams import MemberId, TeamName
 
 commands = typer.Typer()
-task = typer.Typer(no_args_is_help=True, help="Show, retry, assign and cancel a team's tasks.")
+task = typer.Typer(no_args_is_help=True, help="Show, steer and overrule a team's tasks.")
 commands.add_typer(task, name="task")
 
 TaskId = Annotated[str, typer.Argument(callback=as_text, metavar="TASK", help="Such as t3.")]
 Note = Annotated[str | None, typer.Option(callback=as_text, help="For its next holder.")]
+
+
+def _result(result: Row) -> str:
+    verdict = ("passed" if result["verified"] else "failed") + (
+        " once merged" * ("merged" in result)
+    )
+    return f"{verdict}: {result['evidence']}\n{indent(result.get('output', ''), '  ')}".rstrip()
 
 
 @task.command("show")
@@ -35,6 +50,9 @@ def show_task(team: TeamName, task_id: TaskId, as_json: AsJson = False) -> None:
         "Depends on": ", ".join(found["dependencies"]),
         "Description": found["description"],
         "Checks": "\n".join(map(compact_json, found["checks"])),
+        "Reviewer": found.get("reviewer"),
+        "On the branch": "\n".join(f"{each} on {found['branch']}" for each in found["commits"]),
+        "Results of its checks": "\n".join(map(_result, found["results"])),
         "Failure" if is_failed else "Output": found["output"],
     }
     for heading, text in sections.items():
@@ -71,3 +89,19 @@ def cancel(team: TeamName, task_id: TaskId) -> None:
     from dsh_switchboard.admin.teams import controls
 
     say(as_person(lambda call: controls.cancel(call, team, task_id)))
+
+
+@task.command()
+def accept(team: TeamName, task_id: TaskId) -> None:
+    """Overrule a review or a check. The merge queue's checks must still pass."""
+    from dsh_switchboard.admin.teams import controls
+
+    say(as_person(lambda call: controls.accept(call, team, task_id)))
+
+
+@task.command()
+def reject(team: TeamName, task_id: TaskId, note: Note = None) -> None:
+    """Send a task that was handed in back to its holder."""
+    from dsh_switchboard.admin.teams import controls
+
+    say(as_person(lambda call: controls.reject(call, team, task_id, note)))

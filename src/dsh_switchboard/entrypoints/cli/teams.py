@@ -66,14 +66,17 @@ def show_team(name: TeamName, as_json: AsJson = False) -> None:
         return
     words = _in_words(found)
     say(f"Team {found['name']} ({found['id']}), {found['state']}. Led by {words['captain']}.")
-    for line in filter(None, (found["notice"], found["goal"] and f"Goal: {found['goal']}")):
+    about = {"Goal": found["goal"], "Branch": found["branch"], "Copies left": found["trouble"]}
+    for line in filter(None, (found["notice"], *(v and f"{k}: {v}" for k, v in about.items()))):
         say(line)
     say(f"Tasks: {words['tasks'] or 'none'}. Tokens: {words['tokens']}.")
     members = [each | {"tokens": f"{sum(each['tokens'].values()):,}"} for each in found["members"]]
     if members:
         show("", table_of(members, ("id", "role", "state", "tokens", "sessionId", "lastWords")))
     if found["tasks"]:
-        show("", table_of(found["tasks"], ("id", "title", "status", "assignee", "why")))
+        rows = [each | {"commit": (each["commit"] or "")[:10]} for each in found["tasks"]]
+        columns = ["id", "title", "status", "assignee", *["commit"] * bool(found["branch"]), "why"]
+        show("", table_of(rows, columns))
     if more := sum(found["counts"].values()) - len(found["tasks"]):
         say(f"And {more:,} more. `switchboard task show` shows any one.")
 

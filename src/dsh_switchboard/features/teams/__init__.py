@@ -1,8 +1,9 @@
 """Teams: a captain describes members and tasks once, and the work then flows by itself."""
 
 from dsh_switchboard.features.teams import host_sync
+from dsh_switchboard.features.teams.integration import runner
 from dsh_switchboard.features.teams.scheduler import loop
-from dsh_switchboard.features.teams.tools import mail, status, team, wait
+from dsh_switchboard.features.teams.tools import mail, planning, status, team, wait
 from dsh_switchboard.features.teams.tools import members as member_tools
 from dsh_switchboard.features.teams.tools import tasks as task_tools
 from dsh_switchboard.services.hub import Feature
@@ -13,7 +14,7 @@ FEATURE = Feature(
         team.team_create,
         member_tools.team_add_member,
         member_tools.team_add_members,
-        task_tools.team_create_task,
+        planning.team_create_task,
         task_tools.team_claim_task,
         task_tools.team_update_task,
         wait.team_wait,
@@ -22,7 +23,8 @@ FEATURE = Feature(
         team.team_delete,
         team.team_take_over,
         member_tools.team_remove_member,
+        task_tools.team_review_task,
     ],
     handlers=host_sync.HANDLERS,
-    tasks=[loop.run],
+    tasks=[loop.run, runner.run],
 )

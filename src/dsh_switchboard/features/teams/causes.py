@@ -26,8 +26,21 @@ Code = Literal[
     "captain",
     "outage",
     "no-captain",
+    "checking",
+    "in-review",
+    "merging",
 ]
-MOVING: tuple[Code, ...] = ("working", "starting", "waiting", "queued", "offered", "dependency")
+MOVING: tuple[Code, ...] = (
+    "working",
+    "starting",
+    "waiting",
+    "queued",
+    "offered",
+    "dependency",
+    "checking",
+    "in-review",
+    "merging",
+)
 
 TeamState = Literal["running", "waiting", "outage", "offline", "finished", "ended"]
 
@@ -37,6 +50,12 @@ class Cause:
     code: Code
     text: str
     since: int = 0
+    stuck: bool = False
+    """It is a stall, though its code is that of something on its way."""
+
+    @property
+    def is_moving(self) -> bool:
+        return self.code in MOVING and not self.stuck
 
     @property
     def key(self) -> str:

@@ -45,7 +45,7 @@ def end(tx: Transaction, team: Team, actor: Actor) -> list[SessionId]:
             posting.notify(tx, member.session, wording.ended(team), wakes=False)
     stops.review(tx, team.id)
     if actor.kind == "person":
-        posting.notify(tx, team.captain, wording.ended_by_the_person(team), wakes=False)
+        posting.notify(tx, team.captain, wording.ended_by_the_person(tx, team), wakes=False)
     _record(tx, team, actor, "ended")
     return [member.session for member in everyone if member.kind == "spawned"]
 
@@ -63,6 +63,7 @@ def remove_member(tx: Transaction, team: Team, actor: Actor, member: Member) -> 
     for task in held:
         transitions.unassign(tx, team, actor, task)
     transitions.unassign_all(tx, team, actor, member.key)
+    transitions.pass_reviews_to_captain(tx, team, member.key)
     member_transitions.remove(tx, member)
     former.add(tx, team, member.session, "removed")
     if actor.kind == "member":
@@ -92,6 +93,9 @@ def require_fit_to_lead(tx: Transaction, team: Team, session: Session) -> None:
         label = teams.get(tx, own.team).label
         raise Refusal("already-in-team", f"{session.id} is already in the team {label}.")
     snapshot = Snapshot(tx, team)
+    if snapshot.branch and snapshot.branch.machine != session.machine:
+        message = f"The team's copies are on {snapshot.branch.machine}, so it must be led there."
+        raise Refusal("other-workspace", message)
     for member in (each for each in snapshot.workers if each.kind == "spawned"):
         if session.role == "peer":
             message = "The team's members are dsh subagents, so only a dsh session can lead it."
@@ -111,6 +115,7 @@ def hand_over(tx: Transaction, team: Team, actor: Actor, session: Session) -> No
     everyone, before = members.of_team(tx, team), team.captain
     _retract_requests(tx, team)
     member_transitions.pass_captaincy(tx, team, everyone[CAPTAIN], session.id)
+    transitions.pass_reviews_to_captain(tx, team, CAPTAIN)
     outdated = list(queue.matching(tx, ["pending"], tag=captaincy_tag(team)))
     queue.change(tx, outdated, status="withdrawn", reason="the team has changed hands again")
     unread = list(queue.matching(tx, UNREAD, recipient=before, tag=team.topic))

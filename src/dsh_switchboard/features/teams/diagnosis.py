@@ -5,14 +5,16 @@ from dsh_switchboard.core.text import one_line
 from dsh_switchboard.features.teams import tasks
 from dsh_switchboard.features.teams.causes import MOVING, Cause, Code, TeamState
 from dsh_switchboard.features.teams.members import CAPTAIN, Member
+from dsh_switchboard.features.teams.notices import branch_words
 from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import Task, dependencies
 from dsh_switchboard.services import pauses, usage
 from dsh_switchboard.services.authority import approvals
 from dsh_switchboard.services.authority.approvals import Approval
 from dsh_switchboard.services.delivery import queue
-from dsh_switchboard.services.presence import roster
+from dsh_switchboard.services.presence import processes, roster
 from dsh_switchboard.services.presence.roster import Session
+from dsh_switchboard.services.workspaces import directories
 
 _NO_CAPTAIN = Cause("no-captain", "the captain is archived or gone, so it waits for the person")
 # A job that outlasts this is probably a server that the member has left running.
@@ -46,6 +48,8 @@ def _condition(snapshot: Snapshot, member: Member) -> Cause:
         return Cause("unreachable", f"{name}'s session is archived or gone")
     if held := _held(snapshot, member, session):
         return held
+    if not snapshot.branch and directories.cannot_run(snapshot.tx, session):
+        return Cause("unreachable", f"{name}'s {directories.trouble(snapshot.tx, session)}")
     if snapshot.is_waiting(member):
         target = f"t{member.wait_task}" if member.wait_task else member.wait_member
         return Cause("waiting", f"{name} waits for {target or 'mail'}")
@@ -111,11 +115,11 @@ def _at_rest(snapshot: Snapshot, member: Member, session: Session) -> Cause:
     restarted = member.turn_host != snapshot.host_of(member)
     if member.turn == "stopped" or (member.turn == "aborted" and not restarted):
         return Cause("stopped", f"{name}'s turn was stopped", since)
-    if member.turn in ("open", "aborted") or (restarted and snapshot.tasks_of(member)):
+    if member.turn in ("open", "aborted") or (restarted and snapshot.owes_work(member)):
         return Cause("cut-off", f"{name}'s turn was cut off by a crash or an exit", since)
     if session.live and any(each.running for each in roster.descendants(snapshot.tx, [session.id])):
         return Cause("working", f"{name}'s subagents are at work")
-    if member.job and session.live and (snapshot.tasks_of(member) or member.offer):
+    if member.job and session.live and (snapshot.owes_work(member) or member.offer):
         code: Code = "waiting" if since + _JOB_PATIENCE_MS > snapshot.tx.now else "idle"
         return Cause(code, f"{name} waits for its background job: {member.job}", since)
     if member.cycle:
@@ -126,6 +130,10 @@ def _at_rest(snapshot: Snapshot, member: Member, session: Session) -> Cause:
 def cause(snapshot: Snapshot, task: Task) -> Cause:
     """For a task that is held or ready."""
     member = snapshot.members.get(task.assignee)
+    if task.stage:
+        return _of_stage(snapshot, task)
+    if task.ready and (preparing := _of_copies(snapshot, task)):
+        return preparing
     if snapshot.has_no_captain and (task.ready or task.assignee == CAPTAIN):
         return _NO_CAPTAIN
     if task.ready and (last := snapshot.last_holder_at_work(task)):
@@ -150,12 +158,43 @@ def cause(snapshot: Snapshot, task: Task) -> Cause:
                 return offered
             return Cause("offered", f"it is offered to {member.name}")
     others = [
-        condition(snapshot, each) for each in snapshot.workers if each.key not in task.declined
+        condition(snapshot, each)
+        for each in snapshot.workers
+        if each.key not in (*task.declined, task.reviewer)
     ]
     if any(each.code in (*MOVING, "idle", "cut-off") for each in others):
         return Cause("queued", "it waits for a free member")
     why = "every member has passed on it" if snapshot.workers else "the team has no members"
     return others[0] if others else Cause("unclaimed", why, task.changed_at)
+
+
+def _of_copies(snapshot: Snapshot, task: Task) -> Cause | None:
+    for member in snapshot.members.values():
+        if member.wants_copy and task.assignee in (member.key, tasks.NOBODY):
+            if trouble := snapshot.team.troubles.get(member.key):
+                return Cause(
+                    "starting", f"{member.name}'s copy is not ready: {trouble}", stuck=True
+                )
+            return Cause("starting", f"{member.name}'s copy is being made ready")
+    return None
+
+
+def _of_stage(snapshot: Snapshot, task: Task) -> Cause:
+    assert task.stage
+    if trouble := snapshot.team.troubles.get(task.id):
+        return Cause(task.stage, trouble, task.changed_at, stuck=True)
+    if halt := snapshot.halt_on(task):
+        return Cause("paused", f"it is held by {halt.cause}", halt.halts[0].paused_at)
+    if task.stage != "in-review":
+        doing = "its checks are running" if task.stage == "checking" else "it is in the merge queue"
+        is_served = any(each.home for each in processes.alive(snapshot.tx))
+        is_served = is_served or snapshot.host_of(snapshot.captain) is not None
+        return Cause(task.stage, doing if is_served else "it goes on when dsh runs")
+    reviewer = snapshot.reviewer_of(task)
+    state, text = condition(snapshot, reviewer), f"it waits for {reviewer.name}'s review"
+    if not task.review_message or state.is_moving or state.code in ("cut-off", "outage"):
+        return Cause("in-review", text)
+    return Cause("in-review", f"{text}, and {state.text}", state.since, stuck=True)
 
 
 def causes(snapshot: Snapshot, chosen: list[Task], needs: dict[int, list[int]]) -> dict[int, Cause]:
@@ -181,14 +220,14 @@ def of_team(snapshot: Snapshot) -> tuple[TeamState, str | None]:
     """The team's state in a word, and what the person should know about it."""
     team = snapshot.team
     if team.ended_at:
-        return "ended", None
+        return "ended", branch_words.summary(snapshot.tx, snapshot.branch)
     if snapshot.has_no_captain:
         return "waiting", (
             "It is waiting for you, since its captain is archived or gone. Restore it, or run "
             f"`switchboard team hand-over {team.id} SESSION` or `switchboard team end {team.id}`."
         )
     if team.is_finished:
-        return "finished", None
+        return "finished", branch_words.summary(snapshot.tx, snapshot.branch)
     if team.budget and usage.spent(snapshot.tx, team.id) >= team.budget:
         way_out = f"`switchboard team budget {team.id} TOKENS`"
         return "waiting", f"It is waiting for you, since its budget is used up. Run {way_out}."

@@ -186,3 +186,10 @@ def begin_outage(tx: Transaction, team: Team) -> None:
 
 def end_outage(tx: Transaction, team: Team) -> None:
     _save(tx, team, outage_since=None)
+
+
+def note_trouble(tx: Transaction, team_id: str, subject: str, text: str | None) -> None:
+    team = get(tx, team_id)
+    if team.troubles.get(subject) != text:
+        troubles = team.troubles | {subject: text}
+        _save(tx, team, troubles={key: value for key, value in troubles.items() if value})

@@ -5,6 +5,8 @@ from functools import cached_property
 from dsh_switchboard.core.ids import ProcessId, SessionId
 from dsh_switchboard.features.teams import members, tasks
 from dsh_switchboard.features.teams.causes import Cause
+from dsh_switchboard.features.teams.integration import branches
+from dsh_switchboard.features.teams.integration.branches import Branch
 from dsh_switchboard.features.teams.members import Member, stops
 from dsh_switchboard.features.teams.members.stops import Stop
 from dsh_switchboard.features.teams.records import Team
@@ -59,6 +61,31 @@ class Snapshot:
     def tasks_of(self, member: Member) -> list[Task]:
         return [task for task in self.taken if task.assignee == member.key]
 
+    def work_of(self, member: Member) -> list[Task]:
+        """Those of its tasks that it has not handed in."""
+        return [task for task in self.tasks_of(member) if not task.stage]
+
+    def reviewer_of(self, task: Task) -> Member:
+        return self.members.get(task.reviewer or "", self.captain)
+
+    def reviews_of(self, member: Member) -> list[Task]:
+        """The one that it has been asked for comes first."""
+        found = [t for t in self.taken if t.stage == "in-review" and self.reviewer_of(t) is member]
+        return sorted(found, key=lambda task: (not task.review_message, task.changed_at))
+
+    def owes_work(self, member: Member) -> bool:
+        return bool(self.work_of(member) or any(t.review_message for t in self.reviews_of(member)))
+
+    @cached_property
+    def branch(self) -> Branch | None:
+        return branches.of(self.tx, self.team.id)
+
+    def is_copy_ready(self, member: Member) -> bool:
+        """Whether it can start a task from the branch's head. True if the team has no branch."""
+        if self.branch is None:
+            return True
+        return member.copy_at == self.branch.head and not member.wants_copy
+
     @property
     def has_no_captain(self) -> bool:
         session = self.sessions.get(self.team.captain)
@@ -86,6 +113,15 @@ class Snapshot:
     def last_holder_at_work(self, task: Task) -> Stop | None:
         """The stop of one that has lost the task, and has yet to stop."""
         return next((stop for stop in self.stops if stop.task == task.number), None)
+
+    def halt_on(self, task: Task | None = None) -> pauses.Hold | None:
+        """The halt on the captain or the task's holder, under which none of its commands run."""
+        holder = self.members.get(task.assignee) if task else None
+        for member in filter(None, (self.captain, holder)):
+            session = self.sessions.get(member.session)
+            if session and (hold := self.holds.on(session)) and hold.halts:
+                return hold
+        return None
 
     def is_waiting(self, member: Member) -> bool:
         session = self.sessions.get(member.session)

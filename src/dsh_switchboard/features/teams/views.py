@@ -28,9 +28,13 @@ class TaskRow(Receipt):
     created_at: int
     cause: Code | None = None
     why: str | None = None
+    stalled: bool | None = None
+    reviewer: str | None = None
     checks: list[dict[str, object]] | None = None
     history: list[dict[str, str]] | None = None
     """The latest failures and notes."""
+    commit: str | None = None
+    """What it put on the team's branch."""
     next_offset: int | None = None
 
 
@@ -79,6 +83,10 @@ def task_rows(snapshot: Snapshot, chosen: list[Task]) -> list[TaskRow]:
         )
         if cause := causes.get(task.number):
             made.cause, made.why = cause.code, one_line(cause.text, 400)
+            if not cause.is_moving:
+                made.stalled = True
+        if task.reviewer:
+            made.reviewer = snapshot.name_of(task.reviewer)
         return made
 
     return [row(task) for task in chosen]

@@ -21,17 +21,25 @@ class Check(Arguments):
     @property
     def wanted(self) -> str:
         """The target. Spaces count only in text."""
-        return self.target.strip("\ufeff\r\n") if self.type == "text-in-file" else trim(self.target)
+        return _wanted(self.type, self.target)
 
     @model_validator(mode="after")
     def _can_be_checked(self) -> Self:
-        if self.type == "git-commit" and not re.fullmatch("[0-9a-fA-F]{7,64}", self.wanted):
-            raise ValueError("target must be a commit's sha, of 7 to 64 hex digits")
-        if self.type == "text-in-file" and self.path is None:
-            raise ValueError("path is required for text-in-file")
-        if self.type == "text-in-file" and re.search("[\r\n]", self.wanted):
-            raise ValueError("target must be one line, since the file is searched line by line")
+        require_checkable(self.type, self.target, self.path)
         return self
+
+
+def _wanted(kind: str, target: str) -> str:
+    return target.strip("\ufeff\r\n") if kind == "text-in-file" else trim(target)
+
+
+def require_checkable(kind: str, target: str, path: str | None) -> None:
+    if kind == "git-commit" and not re.fullmatch("[0-9a-fA-F]{7,64}", _wanted(kind, target)):
+        raise ValueError("target must be a commit's sha, of 7 to 64 hex digits")
+    if kind == "text-in-file" and path is None:
+        raise ValueError("path is required for text-in-file")
+    if kind == "text-in-file" and re.search("[\r\n]", _wanted(kind, target)):
+        raise ValueError("target must be one line, since the file is searched line by line")
 
 
 @dataclass(frozen=True)

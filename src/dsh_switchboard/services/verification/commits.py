@@ -47,6 +47,22 @@ def find(cwd: Path, sha: str) -> Verdict:
     return Verdict(True, f"{name} {subject}{byline}")
 
 
+def head(cwd: Path) -> str:
+    return _git(cwd, "rev-parse", "--verify", "HEAD^{commit}").strip()
+
+
+def find_new(cwd: Path, before: str | None, since: int) -> Verdict:
+    """Whether HEAD was committed since that time. Git keeps whole seconds, hence `before`."""
+    seconds, sha = _git(cwd, "rev-list", "--timestamp", "--max-count=1", "HEAD", "--").split()
+    if sha == before or int(seconds) < since // SECOND_MS:
+        return Verdict(False, f"HEAD is {sha}, which is older than the task")
+    return find(cwd, sha)
+
+
+def is_reached(cwd: Path, sha: str) -> bool:
+    return not _git(cwd, "rev-list", "--max-count=1", sha, "--not", "--all", "--").strip()
+
+
 def _git(cwd: Path, *arguments: str, feed: str = "") -> str:
     git = shutil.which("git")
     if git is None:

@@ -13,6 +13,7 @@ from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.actors import Actor
 from dsh_switchboard.features.teams.members import former
 from dsh_switchboard.features.teams.records import Team
+from dsh_switchboard.services.workspaces.commands import MEMBERS_PORTS
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.sessions import sessions
 from dsh_switchboard.store.tables.teams import members, team_stops
@@ -103,6 +104,12 @@ def of_session(tx: Transaction, session_id: SessionId) -> Member | None:
 def teams_by_session(tx: Transaction) -> dict[str, str]:
     rows = tx.execute(select(members.c.session, members.c.team).where(members.c.serving))
     return {row.session: row.team for row in rows}
+
+
+def free_ports(tx: Transaction) -> int | None:
+    """The first of a range that no member of any team has."""
+    taken = set(tx.execute(select(members.c.ports).where(members.c.serving)).scalars())
+    return next((first for first in MEMBERS_PORTS if first not in taken), None)
 
 
 def is_any_held_by(tx: Transaction, team_id: str, process: ProcessId) -> bool:

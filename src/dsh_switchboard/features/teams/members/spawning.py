@@ -3,7 +3,7 @@
 import re
 import uuid
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Annotated
 
@@ -17,15 +17,18 @@ from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.text import fold
 from dsh_switchboard.features.teams import members, tasks
 from dsh_switchboard.features.teams import records as teams
+from dsh_switchboard.features.teams.integration import branches
+from dsh_switchboard.features.teams.integration.branches import Branch
 from dsh_switchboard.features.teams.members import CAPTAIN, ORPHANED, Member, stops
 from dsh_switchboard.features.teams.members import transitions as member_transitions
 from dsh_switchboard.features.teams.notices import wording
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.scheduler import dispatch
 from dsh_switchboard.features.teams.snapshot import Snapshot
-from dsh_switchboard.host.agents import Child, Rights
+from dsh_switchboard.host.agents import Child, Confinement, Rights
 from dsh_switchboard.services import addresses, delegation, pauses
 from dsh_switchboard.services.authority import authorize
+from dsh_switchboard.services.delegation.rights import narrower
 from dsh_switchboard.services.hub import Call, Hub
 from dsh_switchboard.services.presence import roster
 from dsh_switchboard.store import Transaction
@@ -51,7 +54,7 @@ class Hired(Receipt):
     note: str | None = None
 
 
-@dataclass(frozen=True)
+@dataclass
 class Candidate:
     recruit: Recruit
     grant: delegation.Grant | None
@@ -94,11 +97,28 @@ def reserve(tx: Transaction, call: Call, team: Team, candidate: Candidate) -> Me
         place=max(each.place for each in present.values()) + 1,
         reserved_by=None if recruit.session_id else call.hub.process.id,
     )
+    if branch := branches.of(tx, team.id):
+        member.ports = members.free_ports(tx)
+        _fit_to_copy(tx, branch, member, candidate)
     member_transitions.join(tx, member)
     if member.kind == "enlisted":
         enlister = roster.get(tx, team.captain)
-        dispatch.summon(Snapshot(tx, team), member, wording.enlisted(team, member, enlister))
+        dispatch.summon(Snapshot(tx, team), member, wording.enlisted(tx, team, member, enlister))
     return member
+
+
+def _fit_to_copy(tx: Transaction, branch: Branch, member: Member, candidate: Candidate) -> None:
+    if candidate.grant is None:
+        if roster.get(tx, member.session).machine != branch.machine:
+            message = f"The team's copies are on {branch.machine}, and that session is not."
+            raise Refusal("other-workspace", message)
+    elif candidate.recruit.sandbox is None:
+        # Full access cannot be narrowed to a copy, so a member has it only if that was asked for.
+        rights = candidate.grant.rights
+        sandbox = narrower(rights.sandbox, "workspace-write")
+        candidate.grant = replace(
+            candidate.grant, rights=rights.model_copy(update={"sandbox": sandbox})
+        )
 
 
 def new_session_id() -> SessionId:
@@ -125,6 +145,8 @@ async def start(call: Call, member: Member, candidate: Candidate) -> Hired:
     about = {"id": member.name, "sessionId": member.session, "role": member.role}
     hired, grant = Hired(member_id=member.name, member=about), candidate.grant
     if grant is None:
+        if member.ports:
+            hired.note = "It is told its copy, but nothing confines it there."
         return hired
     try:
         await authorize(call, *grant.needs)
@@ -160,9 +182,9 @@ def _opening(tx: Transaction, member: Member) -> tuple[Team, str, bool]:
         raise Refusal("no-team", "The team has been deleted, or the member removed.")
     team = teams.get(tx, member.team)
     if member.history_of is None:
-        return team, wording.welcome(team, member), tasks.has_pending_for(tx, team, member.key)
+        return team, wording.welcome(tx, team, member), tasks.has_pending_for(tx, team, member.key)
     snapshot = Snapshot(tx, team)
-    is_busy = bool(snapshot.tasks_of(member)) or member.offer is not None or member.turn == "open"
+    is_busy = snapshot.owes_work(member) or member.offer is not None or member.turn == "open"
     return team, wording.moved(snapshot, member), not is_busy
 
 
@@ -171,6 +193,17 @@ def _mark_started(tx: Transaction, member: Member, parent: SessionId) -> None:
         member_transitions.mark_started(tx, member, parent)
     else:
         stops.order(tx, member, for_good=True)
+
+
+async def _confinement(hub: Hub, member: Member) -> Confinement | None:
+    """In an isolated team, its copy, which is made if need be."""
+    branch = await hub.store.read(branches.of, member.team)
+    if branch is None:
+        return None
+    copy = branch.copy_of(hub.host, member)
+    await copy.ensure(branch.head)
+    readable = [str(each) for each in branch.repository.readable]
+    return Confinement(root=str(copy.root), directory=str(copy.directory), readable=readable)
 
 
 async def spawn(hub: Hub, member: Member) -> str | None:
@@ -183,6 +216,7 @@ async def spawn(hub: Hub, member: Member) -> str | None:
         rights=Rights.model_validate(member.rights),
         waits=waits,
         history_of=member.history_of,
+        confinement=await _confinement(hub, member),
     )
     try:
         await delegation.spawn(hub, team.captain, child)

@@ -112,7 +112,9 @@ def _finish(tx: Transaction, stop: Stop) -> None:
         _silence(tx, [stop.session])
     elif member and stop.interrupts and member.turn in ("open", "aborted"):
         taken = tasks.in_status(tx, teams.get(tx, stop.team), TAKEN, tasks.LIMIT)
-        has_more = stop.task is None or any(task.assignee == member.key for task in taken)
+        has_more = stop.task is None or any(
+            member.key == (task.reviewer if task.stage else task.assignee) for task in taken
+        )
         (transitions.mark_cut_off if has_more else transitions.mark_free)(tx, member)
 
 

@@ -151,6 +151,19 @@ def close_offer(tx: Transaction, member: Member) -> None:
     _save(tx, member, offer=None)
 
 
+def want_copy(tx: Transaction, member: Member) -> None:
+    if not member.wants_copy:
+        _save(tx, member, wants_copy=True)
+
+
+def mark_copy_ready(tx: Transaction, member: Member, commit: str) -> None:
+    _save(tx, member, copy_at=commit, wants_copy=False)
+
+
+def mark_copy_in_use(tx: Transaction, member: Member) -> None:
+    _save(tx, member, copy_at=None, wants_copy=False)
+
+
 def begin_wait(
     tx: Transaction,
     member: Member,

@@ -4,7 +4,9 @@ from dsh_switchboard.core.text import compact_json, one_line, shorten
 from dsh_switchboard.features.teams import tasks
 from dsh_switchboard.features.teams.actors import Actor
 from dsh_switchboard.features.teams.causes import Cause
+from dsh_switchboard.features.teams.integration import branches, checks, submissions
 from dsh_switchboard.features.teams.members import Member
+from dsh_switchboard.features.teams.notices import branch_words
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import TAKEN, Task, dependencies, history
@@ -15,6 +17,7 @@ from dsh_switchboard.store import Transaction
 
 # With the description, this leaves an assignment about as long as the longest message.
 _OUTPUTS_CHARACTERS = 48_000
+_REVIEW_CHARACTERS = 8000
 _SETBACKS = 4
 _SETBACK_CHARACTERS = 4000
 _TASKS_IN_A_BRIEF = 12
@@ -35,24 +38,25 @@ def label(task: Task) -> str:
     return f"{task.id} {quoted(task.title, 80)}"
 
 
-def welcome(team: Team, member: Member) -> str:
+def welcome(tx: Transaction, team: Team, member: Member) -> str:
     goal = f" Its goal: {team.goal}" if team.goal else ""
     opening = f"You are {member.name} ({member.role}) in the team {team.name}.{goal}"
-    return envelope.defuse(f"{opening}\n{_HOW}\n\nFrom the captain:\n{member.prompt}")
+    copy = branch_words.your_copy(branches.of(tx, team.id), member)
+    return envelope.defuse(f"{opening}\n{_HOW}{copy}\n\nFrom the captain:\n{member.prompt}")
 
 
-def enlisted(team: Team, member: Member, captain: Session) -> str:
+def enlisted(tx: Transaction, team: Team, member: Member, captain: Session) -> str:
     by = f"The session {quoted(captain.name, 80)} ({captain.id}) has enlisted you."
     leaving = (
         f"To leave the team, call team_remove_member with memberId {compact_json(member.name)}."
     )
-    return f"{envelope.defuse(by)} {leaving}\n{welcome(team, member)}"
+    return f"{envelope.defuse(by)} {leaving}\n{welcome(tx, team, member)}"
 
 
 def moved(snapshot: Snapshot, member: Member) -> str:
     lines = ["The team has a new captain. Your place in it is the same, and is repeated here."]
-    lines.append(welcome(snapshot.team, member))
-    if snapshot.tasks_of(member) or member.turn == "open":
+    lines.append(welcome(snapshot.tx, snapshot.team, member))
+    if snapshot.owes_work(member) or member.turn == "open":
         lines.append(envelope.defuse(after_crash(snapshot, member)))
     return "\n\n".join(lines)
 
@@ -61,14 +65,16 @@ def _setback(entry: history.Entry) -> str:
     text = shorten(entry.text or "", _SETBACK_CHARACTERS)
     if entry.event == "failed":
         return f"An earlier attempt by {entry.actor} failed:\n{text}"
+    if entry.event in history.TURNED_DOWN:
+        return f"An earlier attempt was turned down ({entry.event}):\n{text}"
     return f"Note from {entry.actor}:\n{text}"
 
 
 def _task(tx: Transaction, team: Team, task: Task) -> str:
     texts = tasks.texts(tx, task)
     parts = [texts.description] if texts.description else []
-    if texts.checks:
-        parts.append(f"Completing it runs these checks: {compact_json(texts.checks)}")
+    if required := checks.shown([*texts.checks, *team.checks]):
+        parts.append(f"Completing it runs these checks: {compact_json(required)}")
     numbers = dependencies.direct(tx, team, [task.number])[task.number]
     share = _OUTPUTS_CHARACTERS // max(len(numbers), 1)
     starts = tasks.previews(tx, team, numbers, share + 1) if numbers else {}
@@ -81,17 +87,46 @@ def _task(tx: Transaction, team: Team, task: Task) -> str:
     return "".join(f"\n\n{part}" for part in parts)
 
 
-def assignment(tx: Transaction, team: Team, task: Task) -> str:
+def _task_for(snapshot: Snapshot, task: Task, member: Member) -> str:
+    tx, branch = snapshot.tx, snapshot.branch
+    place = branch_words.starting(branch, member, submissions.of(tx, task)) if branch else ""
+    return f"{task.title}{_task(tx, snapshot.team, task)}{place}"
+
+
+def assignment(snapshot: Snapshot, task: Task, member: Member) -> str:
     closing = "When it is done or has failed, call team_update_task."
-    return f"Task {task.id} is yours: {task.title}{_task(tx, team, task)}\n\n{closing}"
+    return f"Task {task.id} is yours: {_task_for(snapshot, task, member)}\n\n{closing}"
 
 
-def offer(tx: Transaction, team: Team, task: Task) -> str:
+def sent_back(task: Task, evidence: str, tries_left: int) -> str:
+    last = " If it fails again, it goes to the captain." if tries_left == 1 else ""
+    return (
+        f"Task {task.id} is back with you: {task.title}\n\n{evidence}\n\n"
+        f"Put that right and report it completed again, or report it failed.{last}"
+    )
+
+
+def review_request(snapshot: Snapshot, task: Task, place: str) -> str:
+    tx, submission = snapshot.tx, submissions.get(snapshot.tx, task)
+    texts = tasks.texts(tx, task)
+    parts = [
+        f"Review {task.id}, by {snapshot.name_of(task.assignee)}: {task.title}",
+        shorten(texts.description, _REVIEW_CHARACTERS),
+        f"Its output:\n{shorten(texts.output or '(none)', _REVIEW_CHARACTERS)}",
+        *map(_setback, history.setbacks(tx, task, 1)),
+        "\n".join(f"Passed: {each['evidence']}" for each in submission.results),
+        f"Its diff:\n{submission.diff or '(no change was found)'}",
+        f"{place} Then call team_review_task with approve, or with reject and notes.",
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def offer(snapshot: Snapshot, task: Task, member: Member) -> str:
     closing = (
         "If it suits your role, do it and report with team_update_task. Before long work, make it "
         "yours with team_claim_task. If it does not suit you, end your turn."
     )
-    return f"Task {task.id} is on offer: {task.title}{_task(tx, team, task)}\n\n{closing}"
+    return f"Task {task.id} is on offer: {_task_for(snapshot, task, member)}\n\n{closing}"
 
 
 def after_crash(snapshot: Snapshot, member: Member) -> str:
@@ -104,12 +139,18 @@ def after_outage(snapshot: Snapshot, member: Member) -> str:
 
 def _carry_on(snapshot: Snapshot, member: Member, why: str) -> str:
     lines = [f"{why} Check what you had done, and carry on."]
-    lines += [f"Task {task.id} is yours: {task.title}" for task in snapshot.tasks_of(member)]
+    lines += [f"Task {task.id} is yours: {task.title}" for task in snapshot.work_of(member)]
+    asked = (task for task in snapshot.reviews_of(member) if task.review_message)
+    lines += [f"Review {task.id}, and call team_review_task." for task in asked]
     return "\n".join(lines)
 
 
 def taken_away(actor: Actor, task: Task) -> str:
     return f"{actor.title} has set {task.id} to {task.status}. Stop working on it."
+
+
+def accepted(task: Task) -> str:
+    return f"The person has accepted {task.id} as you last handed it in. Stop working on it."
 
 
 def reported(change: Change, blocks: list[str]) -> str:
@@ -121,8 +162,12 @@ def reported(change: Change, blocks: list[str]) -> str:
     return text + (f" It blocks {', '.join(blocks)}." if blocks else "")
 
 
-def all_done(team: Team) -> str:
-    return f"All tasks are done: {tally(team)}."
+def all_done(tx: Transaction, team: Team) -> str:
+    return _with_branch(tx, team, f"All tasks are done: {tally(team)}.")
+
+
+def _with_branch(tx: Transaction, team: Team, text: str) -> str:
+    return " ".join(filter(None, (text, branch_words.summary(tx, branches.of(tx, team.id)))))
 
 
 def stalled(task: Task | None, cause: Cause) -> str:
@@ -134,8 +179,9 @@ def ended(team: Team) -> str:
     return f"The team {team.label} has ended. Stop working on its tasks."
 
 
-def ended_by_the_person(team: Team) -> str:
-    return f"The person has ended your team {team.label}: {tally(team) or 'it had no tasks'}."
+def ended_by_the_person(tx: Transaction, team: Team) -> str:
+    text = f"The person has ended your team {team.label}: {tally(team) or 'it had no tasks'}."
+    return _with_branch(tx, team, text)
 
 
 def removed(team: Team, actor: Actor) -> str:
@@ -213,6 +259,8 @@ def _brief(snapshot: Snapshot, member: Member, summary: list[str]) -> str:
     opening = f"You are {who} in the team {snapshot.team.label}. You hold {holds}."
     unread = f"Unread mail: {queue.unread_count(snapshot.tx, member.session)}."
     how = "You are woken when you are needed, so do not poll." if is_captain else _HOW
+    how += "" if is_captain else branch_words.your_copy(snapshot.branch, member)
+    how += "".join(f" {task.id} waits for your review." for task in snapshot.reviews_of(member))
     return envelope.defuse("\n".join([opening, *summary, unread, how]))
 
 

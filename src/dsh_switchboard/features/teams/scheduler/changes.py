@@ -24,11 +24,15 @@ def follow_up(tx: Transaction, team: Team, change: Change) -> Message | None:
 def announce(tx: Transaction, team: Team, change: Change) -> None:
     if change.task.status in TAKEN:
         return
-    if change.before.status in TAKEN:
+    if change.before.stage == "in-review":
+        dispatch.recall(tx, change.before.review_message)
+    if change.before.stage or change.actor.kind == "switchboard":
+        pass  # Its holder had handed it in, and has nothing to stop.
+    elif change.before.status in TAKEN:
         _release_holder(tx, team, change)
     elif change.task.status != "pending" or change.task.assignee or change.task.blockers:
         dispatch.take_offer_back(Snapshot(tx, team), change.task, change.actor)
-    if change.actor.kind in ("member", "person"):
+    if change.actor.kind != "captain":
         _tell_captain(tx, team, change)
 
 
@@ -48,10 +52,10 @@ def _release_holder(tx: Transaction, team: Team, change: Change) -> None:
 def _tell_captain(tx: Transaction, team: Team, change: Change) -> None:
     is_dead_end = change.task.status in tasks.DEAD_ENDS
     blocks = dependencies.blocked_by(tx, change.task, BLOCKED_SHOWN) if is_dead_end else []
-    text, by_member = wording.reported(change, blocks), change.actor.kind == "member"
-    if by_member or blocks:
+    text, by_team = wording.reported(change, blocks), change.actor.kind != "person"
+    if by_team or blocks:
         outbox.add(tx, team, text, urgent=is_dead_end)
     else:
         outbox.mention(tx, team, text)
     if not team.open_count:
-        outbox.add(tx, team, wording.all_done(team), urgent=True)
+        outbox.add(tx, team, wording.all_done(tx, team), urgent=True)

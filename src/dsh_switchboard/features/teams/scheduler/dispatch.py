@@ -1,7 +1,7 @@
 """Giving ready tasks to free members, and restarting those that a crash cut off."""
 
 from dsh_switchboard.core.clock import MINUTE_MS
-from dsh_switchboard.core.ids import MessageId
+from dsh_switchboard.core.ids import SWITCHBOARD, MessageId
 from dsh_switchboard.features.teams import diagnosis, members, tasks
 from dsh_switchboard.features.teams.actors import THE_SCHEDULER, Actor
 from dsh_switchboard.features.teams.causes import Code
@@ -10,6 +10,7 @@ from dsh_switchboard.features.teams.members import transitions as member_transit
 from dsh_switchboard.features.teams.notices import wording
 from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import NOBODY, Task, transitions
+from dsh_switchboard.host.mail import Mode
 from dsh_switchboard.services.delivery import posting, queue
 from dsh_switchboard.services.delivery.message import UNREAD, Draft, Message
 from dsh_switchboard.store import Transaction
@@ -31,11 +32,12 @@ _MAY_YET_ANSWER: tuple[Code, ...] = (
 _IS_NO_ANSWER: tuple[Code, ...] = ("paused", "offline", "turn-error", "queued")
 
 
-def summon(snapshot: Snapshot, member: Member, text: str) -> Message:
+def summon(snapshot: Snapshot, member: Member, text: str, mode: Mode = "steer") -> Message:
     """Mail a member in the captain's name, since the tasks are the captain's words."""
-    team = snapshot.team
+    team, is_captain = snapshot.team, member.kind == "captain"
     draft = Draft(
-        sender=team.captain,
+        sender=SWITCHBOARD if is_captain else team.captain,
+        mode=mode,
         sender_name=members.CAPTAIN,
         recipient=member.session,
         body=text,
@@ -67,9 +69,13 @@ def assign(
         if each.offer is not None and (each is member or each.offer == task.number):
             _close_offer(tx, each)
     tells = actor.key != member.key
-    message = summon(snapshot, member, wording.assignment(tx, team, task)) if tells else None
+    message = (
+        summon(snapshot, member, wording.assignment(snapshot, task, member)) if tells else None
+    )
     transitions.claim(tx, team, actor, task, member.key, message.id if message else None, text)
     snapshot.taken.append(task)
+    if snapshot.branch:
+        member_transitions.mark_copy_in_use(tx, member)
     return message
 
 
@@ -86,17 +92,25 @@ def advance(snapshot: Snapshot, finisher: str | None = None) -> Message | None:
         if diagnosis.condition(snapshot, member).code == "cut-off":
             _restart(snapshot, member)
     free = [each for each in snapshot.workers if not snapshot.tasks_of(each)]
+    free = [each for each in free if not snapshot.reviews_of(each)]
     for member in free:
         code = diagnosis.condition(snapshot, member).code
         done = code == "working" and (member.key == finisher or snapshot.is_peer(member))
         away = code == "offline" and member.kind == "enlisted"
         if code in _TAKES_ITS_OWN or done or away:
             for task in tasks.ready_for(snapshot.tx, snapshot.team, member.key):
-                if not snapshot.last_holder_at_work(task):
+                if not snapshot.last_holder_at_work(task) and _has_copy(snapshot, member):
                     sent[member.key] = assign(snapshot, THE_SCHEDULER, task, member)
         if (code in _TAKES_OFFERS or done) and member.key not in sent and member.offer is None:
             sent[member.key] = _make_offer(snapshot, member)
     return sent.get(finisher)
+
+
+def _has_copy(snapshot: Snapshot, member: Member) -> bool:
+    """If it has not, one is made ready, and a later round hands the task out."""
+    if not snapshot.is_copy_ready(member) and member.offer is None:
+        member_transitions.want_copy(snapshot.tx, member)
+    return snapshot.is_copy_ready(member)
 
 
 def _restart(snapshot: Snapshot, member: Member) -> None:
@@ -108,9 +122,11 @@ def _make_offer(snapshot: Snapshot, member: Member) -> Message | None:
     tx, team = snapshot.tx, snapshot.team
     spoken_for = {each.offer for each in snapshot.workers} | {s.task for s in snapshot.stops}
     for task in tasks.ready_for(tx, team, NOBODY, _OFFERS_CONSIDERED):
-        if task.number not in spoken_for and member.key not in task.declined:
+        if task.number not in spoken_for and member.key not in (*task.declined, task.reviewer):
+            if not _has_copy(snapshot, member):
+                return None
             member_transitions.offer(tx, member, task.number)
-            return summon(snapshot, member, wording.offer(tx, team, task))
+            return summon(snapshot, member, wording.offer(snapshot, task, member))
     return None
 
 
@@ -146,3 +162,5 @@ def take_offer_back(snapshot: Snapshot, task: Task, actor: Actor) -> None:
 def _close_offer(tx: Transaction, member: Member) -> None:
     recall(tx, member.summons)
     member_transitions.close_offer(tx, member)
+    if member.copy_at:
+        member_transitions.mark_copy_in_use(tx, member)  # It may have begun the task.

@@ -3,7 +3,7 @@
 from dsh_switchboard.core.clock import SECOND_MS
 from dsh_switchboard.core.ids import ProcessId
 from dsh_switchboard.features.teams import diagnosis, tasks
-from dsh_switchboard.features.teams.causes import MOVING, Cause, Code
+from dsh_switchboard.features.teams.causes import Cause, Code
 from dsh_switchboard.features.teams.members import transitions as member_transitions
 from dsh_switchboard.features.teams.notices import outbox, wording
 from dsh_switchboard.features.teams.snapshot import Snapshot
@@ -18,7 +18,7 @@ _UNASSIGNED_CONSIDERED = 16
 
 def _due_at(cause: Cause, awake_since: int) -> int | None:
     """When it counts as a stall. Time that the machine spent asleep is no part of the grace."""
-    if cause.code in (*MOVING, "cut-off", "outage"):  # The scheduler mends these two.
+    if cause.is_moving or cause.code in ("cut-off", "outage"):  # The scheduler mends these two.
         return None
     return 0 if cause.code in _AT_ONCE else max(cause.since, awake_since) + GRACE_MS
 

@@ -22,7 +22,18 @@ Event = Literal[
     "retried",
     "replanned",
     "unassigned",
+    "submitted",
+    "checked",
+    "approved",
+    "accepted",
+    "landed",
+    "check-failed",
+    "rejected",
+    "merge-failed",
 ]
+
+
+TURNED_DOWN: tuple[Event, ...] = ("check-failed", "rejected", "merge-failed")
 
 
 @dataclass(frozen=True)
@@ -61,7 +72,7 @@ def of(tx: Transaction, task: Task) -> list[Entry]:
 
 def setbacks(tx: Transaction, task: Task, most: int) -> list[Entry]:
     """The latest failures and notes, which its next holder should know of. Oldest first."""
-    events: tuple[Event, ...] = ("failed", "given-back", "retried", "replanned")
+    events: tuple[Event, ...] = ("failed", "given-back", "retried", "replanned", *TURNED_DOWN)
     worded = (task_history.c.event.in_(events), task_history.c.text.is_not(None))
     query = _ENTRIES.where(*_of(task), *worded).order_by(task_history.c.id.desc()).limit(most)
     return [Entry(**row) for row in tx.execute(query).mappings()][::-1]

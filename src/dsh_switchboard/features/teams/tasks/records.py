@@ -124,7 +124,9 @@ def ready_for(tx: Transaction, team: Team, assignee: str, most: int = 1) -> list
 
 
 def has_pending_for(tx: Transaction, team: Team, assignee: str) -> bool:
-    theirs = _OURS.where(tasks.c.status == "pending", tasks.c.assignee == assignee)
+    """As its holder or as its reviewer."""
+    has_part = (tasks.c.assignee == assignee) | (tasks.c.reviewer == assignee)
+    theirs = _OURS.where(tasks.c.status == "pending", has_part)
     return bool(_select(tx, theirs.limit(1), team))
 
 

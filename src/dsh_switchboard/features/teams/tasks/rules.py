@@ -23,6 +23,9 @@ def require_move(actor: Actor, task: Task, status: Status) -> None:
     if not actor.leads and task.assignee != actor.key:
         holder = f"it is {task.assignee}'s" if task.assignee else "claim it first"
         raise Refusal("not-assignee", f"{task.id} is not yours: {holder}.", status=task.status)
+    if task.stage and status in ("claimed", "in_progress"):
+        message = f"{task.id} is handed in ({task.stage}). It comes back by mail if it fails."
+        raise Refusal("invalid-transition", message, status=task.status)
     extra = _LEADERS_MOVES.get(task.status, ()) if actor.leads else ()
     allowed = [*_HOLDERS_MOVES.get(task.status, ()), *extra]
     if status not in allowed:
@@ -76,6 +79,22 @@ def require_claim(actor: Actor, task: Task, member: Member, cause: str, *, is_fr
         raise Refusal("not-ready", f"{task.id} is not ready: {cause}.")
     if not actor.leads and task.assignee not in (NOBODY, member.key):
         raise Refusal("not-assignee", f"{task.id} is assigned to {task.assignee}.")
+    require_not_reviewer(task.reviewer, member.key)
     if member.reserved_by and member.key != actor.key:
         message = f"{task.id} cannot go to {member.name}, which has not started yet."
         raise Refusal("member-starting", message)
+
+
+def require_not_reviewer(reviewer: str | None, holder: str) -> None:
+    if reviewer == holder:
+        raise Refusal("invalid-argument", f"{holder} reviews this task, so it cannot also hold it.")
+
+
+def require_verdict(actor: Actor, task: Task) -> None:
+    """The captain can stand in for a reviewer."""
+    if task.stage != "in-review":
+        message = f"{task.id} is not in review. It is {task.stage or task.status}."
+        raise Refusal("invalid-transition", message, status=task.status)
+    if actor.key == task.assignee or not (actor.leads or actor.key == task.reviewer):
+        message = f"{task.reviewer} reviews {task.id}, and its holder never does."
+        raise Refusal("not-reviewer", message)

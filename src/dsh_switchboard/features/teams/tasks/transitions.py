@@ -1,10 +1,6 @@
 """Each way in which a task changes. Nothing else writes the tasks' tables.
 
 A transition trusts its caller to have applied `rules`, and tells nobody. It returns a `Change`,
-from dsh_switchboard.features.teams.members.records import CAPTAIN
-from dsh_switchboard.features.teams.members.records import CAPTAIN
-from dsh_switchboard.features.teams.members.records import CAPTAIN
-from dsh_switchboard.features.teams.members import CAPTAIN
 from which the scheduler works out who must hear of it and what can start.
 """
 
@@ -13,10 +9,19 @@ from dataclasses import dataclass, replace
 from dsh_switchboard.core.ids import MessageId
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.actors import Actor
+from dsh_switchboard.features.teams.members import CAPTAIN
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.tasks import dependencies, history
 from dsh_switchboard.features.teams.tasks.history import Event
-from dsh_switchboard.features.teams.tasks.records import NOBODY, OPEN, TAKEN, Status, Task, Texts
+from dsh_switchboard.features.teams.tasks.records import (
+    NOBODY,
+    OPEN,
+    TAKEN,
+    Stage,
+    Status,
+    Task,
+    Texts,
+)
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.teams import task_texts, tasks
 
@@ -28,7 +33,7 @@ _REPORTS: dict[Status, Event] = {
 }
 
 
-_SETS_OUTPUT = ("claimed", *_REPORTS.values())
+_SETS_OUTPUT = ("claimed", "submitted", *_REPORTS.values())
 
 
 @dataclass(frozen=True)
@@ -57,6 +62,10 @@ def _move(
     **values: object,
 ) -> Change:
     before = replace(task)
+    if values.get("status", task.status) != "in_progress":
+        values["stage"] = None
+    if values.get("stage", task.stage) != task.stage:
+        values["review_message"] = None
     _save(tx, team, task, changed_at=tx.now, **values)
     if task.status != before.status:
         teams.count_move(tx, team, before.status, task.status)
@@ -114,6 +123,42 @@ def report(
     return _move(tx, team, actor, task, _REPORTS[status], output, status=status)
 
 
+def submit(tx: Transaction, team: Team, actor: Actor, task: Task, output: str | None) -> Change:
+    """Its holder says that it is done, which checks, a review or the merge have yet to confirm."""
+    return _move(tx, team, actor, task, "submitted", output, status="in_progress", stage="checking")
+
+
+def pass_stage(
+    tx: Transaction,
+    team: Team,
+    actor: Actor,
+    task: Task,
+    event: Event,
+    text: str | None,
+    following: Stage | None,
+) -> Change:
+    values = {"status": "in_progress", "assignee": task.assignee or CAPTAIN, "stage": following}
+    return _move(tx, team, actor, task, event, text, **values)
+
+
+def turn_down(
+    tx: Transaction, team: Team, actor: Actor, task: Task, event: Event, evidence: str
+) -> Change:
+    """A check, a review or the merge has failed. Its holder still has it."""
+    return _move(tx, team, actor, task, event, evidence, stage=None, failures=task.failures + 1)
+
+
+def note_review_request(tx: Transaction, team: Team, task: Task, sent: MessageId | None) -> None:
+    _save(tx, team, task, review_message=sent)
+
+
+def pass_reviews_to_captain(tx: Transaction, team: Team, reviewer: str) -> None:
+    """The reviewer has left, or is a new session that has yet to be asked."""
+    theirs = (tasks.c.team == team.id, tasks.c.reviewer == reviewer, tasks.c.status != "completed")
+    tx.execute(tasks.update().where(*theirs).values(reviewer=CAPTAIN, review_message=None))
+    tx.notify(team.topic)
+
+
 def give_back(tx: Transaction, team: Team, actor: Actor, task: Task, note: str | None) -> Change:
     """Its holder lets it go, and is not offered it again."""
     values = {"status": "pending", "assignee": NOBODY, "declined": [*task.declined, actor.key]}
@@ -137,6 +182,7 @@ def requeue(
         dependencies.replace(tx, task, needed)
     blockers = task.blockers if needed is None else _blockers(needed)
     values = {"status": "pending", "assignee": assignee, "declined": [], "blockers": blockers}
+    values["failures"] = 0
     event: Event = "replanned" if task.status in OPEN else "retried"
     return _move(tx, team, actor, task, event, note, **values)
 
@@ -164,7 +210,8 @@ def unassign_all(tx: Transaction, team: Team, actor: Actor, assignee: str) -> No
 def cancel_open(tx: Transaction, team: Team, actor: Actor) -> None:
     still_open = (tasks.c.team == team.id, tasks.c.status.in_(OPEN))
     history.add_to_all(tx, "cancelled", actor, *still_open)
-    tx.execute(tasks.update().where(*still_open).values(status="cancelled", changed_at=tx.now))
+    cancelled = {"status": "cancelled", "stage": None, "changed_at": tx.now}
+    tx.execute(tasks.update().where(*still_open).values(cancelled))
     for status in OPEN:
         teams.count_move(tx, team, status, "cancelled", team.counts.get(status, 0))
 

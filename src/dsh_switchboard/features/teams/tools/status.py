@@ -11,6 +11,7 @@ from dsh_switchboard.core.text import one_line, shorten
 from dsh_switchboard.core.tools import EVERYONE, tool
 from dsh_switchboard.features.teams import members, tasks, views
 from dsh_switchboard.features.teams import records as teams
+from dsh_switchboard.features.teams.integration import checks, submissions
 from dsh_switchboard.features.teams.members import Member, former
 from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import Task, history
@@ -29,6 +30,7 @@ class TeamStatus(Receipt):
     team_id: str | None = None
     name: str | None = None
     goal: str | None = None
+    branch: str | None = None
     captain: SessionId | None = None
     you_are_captain: bool | None = None
     counts: dict[str, int] | None = None
@@ -60,6 +62,8 @@ async def team_status(call: Call, args: Which) -> TeamStatus:
             captain=team.captain,
             you_are_captain=me.kind == "captain",
         )
+        if snapshot.branch:
+            status.branch = snapshot.branch.name
         if args.task_id:
             status.tasks = [_whole(snapshot, tasks.get(tx, team, args.task_id), args.offset)]
             return status
@@ -80,7 +84,9 @@ async def team_status(call: Call, args: Which) -> TeamStatus:
 def _whole(snapshot: Snapshot, task: Task, offset: int) -> TaskRow:
     """From `offset` in the description followed by the output, as far as one result holds."""
     (row,), texts = views.task_rows(snapshot, [task]), tasks.texts(snapshot.tx, task)
-    row.checks = texts.checks
+    row.checks = checks.shown([*texts.checks, *snapshot.team.checks])
+    if (submission := submissions.of(snapshot.tx, task)) and submission.landed:
+        row.commit = submission.landed
     setbacks = history.setbacks(snapshot.tx, task, _SETBACKS_SHOWN) if offset == 0 else []
     if setbacks:
         row.history = [

@@ -1,18 +1,20 @@
-"""Creating, claiming and updating tasks."""
+"""Claiming, updating and reviewing tasks."""
 
-from typing import Annotated
+from pathlib import Path
+from typing import Literal
 
+import anyio
 from pydantic import Field
 
-from dsh_switchboard.core.arguments import Arguments, Body, Name, at_most
+from dsh_switchboard.core.arguments import Arguments, Body, Name
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.receipts import Receipt
-from dsh_switchboard.core.text import digest
-from dsh_switchboard.core.tools import EVERYONE, TOP_LEVEL_AND_PEERS, tool
+from dsh_switchboard.core.tools import EVERYONE, tool
 from dsh_switchboard.features.teams import diagnosis, members, tasks
-from dsh_switchboard.features.teams.actors import Actor
+from dsh_switchboard.features.teams.integration import checks, stages
 from dsh_switchboard.features.teams.members import Member
 from dsh_switchboard.features.teams.members import transitions as member_transitions
+from dsh_switchboard.features.teams.notices import branch_words
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.scheduler import changes, dispatch
 from dsh_switchboard.features.teams.snapshot import Snapshot
@@ -21,92 +23,21 @@ from dsh_switchboard.features.teams.tasks import (
     TAKEN,
     Status,
     Task,
-    Texts,
     dependencies,
     rules,
     transitions,
 )
+from dsh_switchboard.features.teams.tasks.records import Stage
 from dsh_switchboard.features.teams.tasks.transitions import Change
-from dsh_switchboard.services import delegation, verification
+from dsh_switchboard.features.teams.tools.planning import DEPENDENCY_LIMIT, require_not_planning
 from dsh_switchboard.services.delivery.message import Message
 from dsh_switchboard.services.hub import Call
-from dsh_switchboard.services.verification import Check
+from dsh_switchboard.services.presence.roster import Session
 from dsh_switchboard.store import Transaction
 
-_DEPENDENCY_LIMIT = 500
+_COPY_SECONDS = 45
 _IDS_SHOWN = 10
-
-
-class NewTask(Arguments):
-    title: Annotated[Name, at_most(160)]
-    description: Body | None = None
-    assignee: Name | None = None
-    dependencies: list[Name] = Field([], max_length=_DEPENDENCY_LIMIT)
-    checks: list[Check] = Field([], max_length=20, description="Must hold to complete it.")
-
-
-class Added(Receipt):
-    task_id: str
-    team_name: str
-    existed: bool | None = None
-
-
-def _fingerprint(new: NewTask, assignee: str, needed: list[Task]) -> str:
-    content = new.model_dump(mode="json", exclude={"assignee", "dependencies"})
-    return digest(content, assignee, [task.number for task in needed])
-
-
-def add(
-    tx: Transaction, team: Team, actor: Actor, new: NewTask, assignee: str, number: int
-) -> Task:
-    if team.task_count >= tasks.LIMIT:
-        raise Refusal("too-many-tasks", f"The team has {tasks.LIMIT:,} tasks, the limit.")
-    needed = tasks.get_all(tx, team, new.dependencies)
-    task = Task(
-        team=team.id,
-        number=number,
-        position=team.task_count,
-        title=new.title,
-        assignee=assignee,
-        fingerprint=_fingerprint(new, assignee, needed),
-        created_at=tx.now,
-        changed_at=tx.now,
-    )
-    checks = [check.model_dump(exclude_none=True) for check in new.checks]
-    transitions.create(tx, team, actor, task, Texts(new.description or "", checks=checks), needed)
-    return task
-
-
-async def _require_not_planning(call: Call) -> None:
-    """For a call by which a captain sets its members to work."""
-
-    def leads_writers(tx: Transaction) -> bool:
-        team, caller = members.require(tx, call.session_id)
-        workers = (each for each in members.of_team(tx, team).values() if each.kind != "captain")
-        writers = (each for each in workers if (each.rights or {}).get("sandbox") != "read-only")
-        return caller.kind == "captain" and any(writers)
-
-    if call.role == "session" and await call.store.read(leads_writers):
-        await delegation.require_not_planning(call)
-
-
-@tool(TOP_LEVEL_AND_PEERS)
-async def team_create_task(call: Call, args: NewTask) -> Added:
-    """Add a task to your team. It is handed out once its dependencies are completed."""
-
-    await _require_not_planning(call)
-
-    def create(tx: Transaction) -> Added:
-        team, captain = members.led_by(tx, call.session_id)
-        present = members.of_team(tx, team)
-        assignee = members.named(present, args.assignee).key if args.assignee else NOBODY
-        fingerprint = _fingerprint(args, assignee, tasks.get_all(tx, team, args.dependencies))
-        if twin := tasks.open_twin(tx, team, fingerprint):
-            return Added(task_id=twin.id, team_name=team.name, existed=True)
-        task = add(tx, team, captain.actor, args, assignee, team.next_task)
-        return Added(task_id=task.id, team_name=team.name)
-
-    return await call.store.write(create)
+_HANDED_IN = "Handed in. Change nothing more, and end your turn: you are mailed only if it fails."
 
 
 class ClaimTask(Arguments):
@@ -118,6 +49,7 @@ class Claimed(Receipt):
     task_id: str
     claimed_by: str
     team_name: str
+    note: str | None = None
 
 
 @tool(EVERYONE)
@@ -127,11 +59,37 @@ async def team_claim_task(call: Call, args: ClaimTask) -> Claimed:
     def run(tx: Transaction) -> Claimed:
         team, caller = members.require(tx, call.session_id)
         task = tasks.get(tx, team, args.task_id)
-        holder = _claim(Snapshot(tx, team), task, caller, args.member_id)
-        return Claimed(task_id=task.id, claimed_by=holder.name, team_name=team.name)
+        snapshot = Snapshot(tx, team)
+        holder = _claim(snapshot, task, caller, args.member_id)
+        receipt = Claimed(task_id=task.id, claimed_by=holder.name, team_name=team.name)
+        if snapshot.branch and holder.key == caller.key:
+            receipt.note = branch_words.your_copy(snapshot.branch, holder).strip()
+        return receipt
 
-    await _require_not_planning(call)
+    await require_not_planning(call)
+    await _wait_for_copy(call, args.task_id, args.member_id)
     return await call.store.write(run)
+
+
+async def _wait_for_copy(call: Call, task_id: str, member_id: str | None) -> None:
+    """In an isolated team, have the claimer's copy brought to the branch's head."""
+
+    def unready(tx: Transaction) -> Member | None:
+        team, caller = members.require(tx, call.session_id)
+        snapshot, task = Snapshot(tx, team), tasks.get(tx, team, task_id)
+        member = members.named(snapshot.members, member_id or caller.key)
+        rules.require_claim_for(caller.actor, member)
+        is_in_use = snapshot.tasks_of(member) or member.offer is not None
+        return member if task.ready and not (is_in_use or snapshot.is_copy_ready(member)) else None
+
+    def order(tx: Transaction) -> None:
+        if member := unready(tx):
+            member_transitions.want_copy(tx, member)
+
+    with anyio.move_on_after(_COPY_SECONDS), call.store.feed.subscribe("team:") as changed:
+        while await call.store.read(unready):
+            await call.store.write(order)
+            await changed.wait()
 
 
 def _claim(
@@ -145,11 +103,14 @@ def _claim(
     needs = dependencies.direct(tx, team, [task.number])
     cause = diagnosis.causes(snapshot, [task], needs).get(task.number)
     is_new_work = snapshot.has_no_captain and not rules.is_on_offer_to(caller, task)
-    is_free = not (is_new_work or snapshot.last_holder_at_work(task))
+    is_free, why = (
+        not (is_new_work or snapshot.last_holder_at_work(task)),
+        cause.text if cause else "",
+    )
+    if task.ready and not (snapshot.is_copy_ready(member) or rules.is_on_offer_to(member, task)):
+        is_free, why = False, f"{member.name}'s copy is in use or being made ready"
     try:
-        rules.require_claim(
-            caller.actor, task, member, cause.text if cause else "", is_free=is_free
-        )
+        rules.require_claim(caller.actor, task, member, why, is_free=is_free)
     except Refusal as refusal:
         ready = tasks.ready_for(tx, team, member.key) + tasks.ready_for(
             tx, team, NOBODY, _IDS_SHOWN
@@ -171,7 +132,7 @@ class Update(Arguments):
     status: Status
     output: Body | None = None
     assignee: Name | None = Field(None, description="Captain, with status pending.")
-    dependencies: list[Name] | None = Field(None, max_length=_DEPENDENCY_LIMIT)
+    dependencies: list[Name] | None = Field(None, max_length=DEPENDENCY_LIMIT)
 
 
 class Updated(Receipt):
@@ -180,13 +141,17 @@ class Updated(Receipt):
     team_name: str
     checks: list[str] | None = None
     blocks: list[str] | None = None
+    cause: Stage | None = None
+    note: str | None = None
 
 
 @tool(EVERYONE)
 async def team_update_task(call: Call, args: Update) -> Updated:
     """Report on a team task. Its output goes to the tasks that depend on it."""
     if args.status in ("pending", "claimed"):
-        await _require_not_planning(call)
+        await require_not_planning(call)
+    if args.status == "claimed":
+        await _wait_for_copy(call, args.task_id, args.assignee)
     evidence = await _run_checks(call, args) if args.status == "completed" else []
 
     def update(tx: Transaction) -> tuple[Updated, Message | None]:
@@ -198,6 +163,11 @@ async def team_update_task(call: Call, args: Update) -> Updated:
             return receipt, None
         if rules.is_on_offer_to(caller, task):
             _claim(Snapshot(tx, team), task, caller, None)
+        if args.status == "completed" and stages.are_needed(snapshot := Snapshot(tx, team), task):
+            if not task.stage:
+                stages.submit(snapshot, caller.actor, task, args.output)
+            receipt.status, receipt.cause, receipt.note = task.status, task.stage, _HANDED_IN
+            return receipt, None
         change = _apply(tx, team, caller, task, args)
         if caller.cycle:
             member_transitions.note_cycle(tx, caller, None)
@@ -231,6 +201,8 @@ def _apply(tx: Transaction, team: Team, caller: Member, task: Task, args: Update
     if caller.kind != "captain":
         return transitions.give_back(tx, team, caller.actor, task, args.output)
     assignee = members.named(members.of_team(tx, team), args.assignee) if args.assignee else None
+    if assignee:
+        rules.require_not_reviewer(task.reviewer, assignee.key)
     return transitions.requeue(
         tx,
         team,
@@ -243,15 +215,56 @@ def _apply(tx: Transaction, team: Team, caller: Member, task: Task, args: Update
 
 
 async def _run_checks(call: Call, args: Update) -> list[str]:
-    checks = await call.store.read(lambda tx: tasks.texts(tx, _permitted(tx, call, args)[2]).checks)
-    results = []
-    for check in checks:
-        try:
-            verdict = await verification.run(call.cwd, Check.model_validate(check))
-            results.append(check | {"verified": verdict.verified, "evidence": verdict.evidence})
-        except Refusal as refusal:
-            results.append(check | {"verified": False, "evidence": refusal.message})
-    if failed := [each for each in results if not each["verified"]]:
-        message = f"A check fails: {failed[0]['evidence']}. Put that right, or report it failed."
+    """Those of a task that has no stages to go through. They run where its holder works."""
+
+    def look(tx: Transaction) -> tuple[list[checks.Stored], Task, Session | None]:
+        team, caller, task = _permitted(tx, call, args)
+        snapshot = Snapshot(tx, team)
+        holder = snapshot.sessions.get(snapshot.members.get(task.assignee, caller).session)
+        return (
+            [] if stages.are_needed(snapshot, task) else stages.checks_of(snapshot, task),
+            task,
+            holder,
+        )
+
+    required, task, holder = await call.store.read(look)
+    if not required:
+        return []
+    if not (holder and holder.works_in and holder.machine == call.settings.machine_name):
+        message = "Its checks run where its holder works, which is not here. Have it report."
+        raise Refusal("checks-failed", message, checks=[])
+    place = Path(holder.works_in)
+    results = await checks.run_all(call.hub, required, place, task.created_at, holder.cwd)
+    if failure := checks.first_failure(results):
+        message = f"A check fails: {failure['evidence']}. Put that right, or report it failed."
         raise Refusal("checks-failed", message, checks=results)
     return [str(each["evidence"]) for each in results]
+
+
+class Review(Arguments):
+    task_id: Name
+    verdict: Literal["approve", "reject"]
+    notes: Body | None = Field(None, description="What the holder must change, if you reject.")
+
+
+@tool(EVERYONE)
+async def team_review_task(call: Call, args: Review) -> Updated:
+    """Approve or reject a team task that you were asked to review."""
+    if args.verdict == "reject" and args.notes is None:
+        raise Refusal("invalid-argument", "A rejection needs notes that say what to change.")
+
+    def review(tx: Transaction) -> Updated:
+        team, caller = members.require(tx, call.session_id)
+        snapshot, task = Snapshot(tx, team), tasks.get(tx, team, args.task_id)
+        rules.require_verdict(caller.actor, task)
+        if args.verdict == "approve":
+            stages.go_on(snapshot, caller.actor, task, "approved", args.notes)
+        else:
+            notes = f"{caller.name} rejected it:\n{args.notes}"
+            stages.turn_down(snapshot, caller.actor, task, "rejected", notes)
+        receipt = Updated(task_id=task.id, status=task.status, team_name=team.name)
+        if task.stage:
+            receipt.cause = task.stage
+        return receipt
+
+    return await call.store.write(review)

@@ -11,9 +11,16 @@ from dsh_switchboard.core.ids import SessionId, new_id
 from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.text import fold, one_line
 from dsh_switchboard.core.tools import TOP_LEVEL_AND_PEERS, tool
-from dsh_switchboard.features.teams import controls, members, tasks, views
+from dsh_switchboard.features.teams import controls, members, views
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.actors import Actor
+from dsh_switchboard.features.teams.integration import branches, copies, opening
+from dsh_switchboard.features.teams.integration.checks import (
+    CHECKS_LIMIT,
+    TaskCheck,
+    Vouched,
+    vouch,
+)
 from dsh_switchboard.features.teams.members import CAPTAIN, LIMIT, Member, stops
 from dsh_switchboard.features.teams.members import transitions as member_transitions
 from dsh_switchboard.features.teams.members.spawning import Recruit
@@ -22,7 +29,7 @@ from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.scheduler import budget
 from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tools.members import Intake, Result
-from dsh_switchboard.features.teams.tools.tasks import NewTask, add
+from dsh_switchboard.features.teams.tools.planning import NewTask, Planned, add
 from dsh_switchboard.services import delegation, pauses
 from dsh_switchboard.services.authority import Need, authorize
 from dsh_switchboard.services.hub import Call
@@ -40,6 +47,9 @@ class Create(Arguments):
         [], max_length=_TASKS_AT_CREATION, description="They become t1, t2 and so on."
     )
     budget_tokens: int | None = Field(None, ge=1, le=10**15)
+    checks: list[TaskCheck] = Field([], max_length=CHECKS_LIMIT, description="For every task.")
+    isolate: bool = Field(False, description="For code: a git copy each, merged into a new branch.")
+    setup: Note | None = Field(None, description="A command run once in each copy.")
 
 
 class Created(Receipt):
@@ -55,16 +65,22 @@ async def team_create(call: Call, args: Create) -> Created:
     when needed. See the agent-teamwork skill."""
     if raised := await _raise_budget(call, args):
         return raised
-    if not all(fold(each.sandbox or "") == "read-only" for each in args.members):
+    if args.setup and not args.isolate:
+        raise Refusal("invalid-argument", "setup is run in copies, so it needs isolate.")
+    await call.store.read(_require_in_no_team, call.session_id)
+    if args.isolate or not all(fold(each.sandbox or "") == "read-only" for each in args.members):
         await delegation.require_not_planning(call)
     intake = Intake(call, args.members)
     await intake.vet()
+    vouched = await vouch(call, [*args.checks, *(c for each in args.tasks for c in each.checks)])
+    team_id, branch, notes = new_id("team", 4), None, list[str]()
+    if args.isolate:
+        branch, notes = await opening.open_branch(call, team_id, args.name, args.setup)
 
     def found(tx: Transaction) -> tuple[Team, list[Result]]:
-        if me := members.of_session(tx, call.session_id):
-            raise _already_in_team(tx, me)
+        _require_in_no_team(tx, call.session_id)
         team = Team(
-            id=new_id("team", 4),
+            id=team_id,
             name=args.name,
             goal=args.goal or "",
             captain=call.session_id,
@@ -72,14 +88,23 @@ async def team_create(call: Call, args: Create) -> Created:
             counts={},
             budget=args.budget_tokens,
             budget_step=args.budget_tokens,
+            checks=vouched.stored(args.checks),
         )
         captain = member_transitions.found(tx, team)
+        if branch:
+            branches.add(tx, branch)
         intake.reserve(tx)
-        return team, _add_tasks(tx, team, captain, args)
+        return team, _add_tasks(tx, team, captain, args, vouched)
 
-    team, task_results = await call.store.write(found)
+    try:
+        team, task_results = await call.store.write(found)
+    except Refusal:
+        if branch:
+            await branch.refs(call.host).delete([branch.ref])
+        raise
     member_results = await intake.results(team)
     receipt = Created(team=await call.store.read(_describe, team.id))
+    receipt.note = " ".join([*notes, receipt.note])
     if args.members:
         receipt.member_results = member_results
     if args.tasks:
@@ -87,26 +112,32 @@ async def team_create(call: Call, args: Create) -> Created:
     return receipt
 
 
-def _already_in_team(tx: Transaction, me: Member) -> Refusal:
+def _require_in_no_team(tx: Transaction, session_id: SessionId) -> None:
+    me = members.of_session(tx, session_id)
+    if me is None:
+        return
     team = teams.get(tx, me.team)
     if me.kind == "captain":
         message = wording.already_leading(team, len(members.of_team(tx, team)) - 1)
     else:
         message = f"You are already in the team {team.label}. team_remove_member lets you leave."
-    return Refusal("already-in-team", message)
+    raise Refusal("already-in-team", message)
 
 
-def _add_tasks(tx: Transaction, team: Team, captain: Member, args: Create) -> list[Result]:
+def _add_tasks(
+    tx: Transaction, team: Team, captain: Member, args: Create, vouched: Vouched
+) -> list[Result]:
     present, results = members.of_team(tx, team), []
     # A member that failed can be added again, and then finds its tasks waiting.
     expected = {fold(each.member_id) for each in args.members}
+
+    def key_of(name: str) -> str:
+        return fold(name) if fold(name) in expected else members.named(present, name).key
+
     for number, new in enumerate(args.tasks, 1):
         try:
-            assignee = fold(new.assignee or tasks.NOBODY)
-            if assignee and assignee not in expected:
-                assignee = members.named(present, assignee).key
             # A task that fails keeps its number, or later dependencies would name the wrong one.
-            task = add(tx, team, captain.actor, new, assignee, number)
+            task = add(tx, team, captain.actor, Planned(tx, team, new, key_of, vouched), number)
             results.append({"ok": True, "taskId": task.id})
         except Refusal as refusal:
             results.append(failure(refusal) | {"title": new.title})
@@ -150,6 +181,7 @@ def _describe(tx: Transaction, team_id: str) -> dict[str, object]:
         "nextTask": team.next_task,
         "createdAt": team.created_at,
         "budgetTokens": team.budget,
+        **({"branch": snapshot.branch.name} if snapshot.branch else {}),
     }
 
 
@@ -175,6 +207,8 @@ async def team_delete(call: Call, args: Arguments) -> Deleted:
         note = f"The team is archived, but dsh said: {complaint.message}"
     elif running:
         note = "The team is archived. Those in notStopped are still being stopped."
+    if about_branch := await copies.wait_until_removed(call.hub, team.id):
+        note += f" {about_branch}"
     return Deleted(archived=team.id, name=team.name, not_stopped=running, note=note)
 
 

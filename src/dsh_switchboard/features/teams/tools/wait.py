@@ -226,7 +226,7 @@ def _deadlock(snapshot: Snapshot, me: Member) -> Woken | None:
 
 
 def _holders(snapshot: Snapshot, number: int) -> list[str]:
-    busy = {task.assignee for task in snapshot.taken}
+    busy = {task.assignee for task in snapshot.taken if not task.stage}
     awaited = tasks.numbered(snapshot.tx, snapshot.team, [number])[number]
     return dependencies.assignees_leading_to(snapshot.tx, awaited, busy)
 

@@ -1,0 +1,101 @@
+"""The stages before the queue: taking in a holder's work, checking it, and asking for review."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from dsh_switchboard.core.clock import iso
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.features.teams import diagnosis
+from dsh_switchboard.features.teams.actors import THE_SCHEDULER
+from dsh_switchboard.features.teams.integration import checks, copies, stages
+from dsh_switchboard.features.teams.integration.branches import Branch
+from dsh_switchboard.features.teams.integration.jobs import TaskJob
+from dsh_switchboard.features.teams.notices import branch_words, wording
+from dsh_switchboard.features.teams.scheduler import dispatch
+from dsh_switchboard.features.teams.snapshot import Snapshot
+from dsh_switchboard.features.teams.tasks import Task, transitions
+from dsh_switchboard.features.teams.tasks.history import Event
+from dsh_switchboard.services.workspaces import projects
+from dsh_switchboard.services.workspaces.copies import Copy
+from dsh_switchboard.services.workspaces.git import Git
+
+_DIFF_CHARACTERS = 30_000
+
+
+async def turn_down(job: TaskJob, event: Event, evidence: str) -> None:
+    await job.conclude(
+        lambda now, task: stages.turn_down(now, THE_SCHEDULER, task, event, evidence)
+    )
+
+
+async def check(job: TaskJob) -> None:
+    hub, submission, branch = job.hub, job.submission, job.branch
+    place: Path | Copy = Path(submission.directory)
+    if branch:
+        place = branch.copy_of(hub.host, job.holder)
+        if fault := await _take_in(job, branch, place):
+            await turn_down(job, "check-failed", fault)
+            return
+    elif job.task.reviewer:
+        with suppress(Refusal):  # Without git or a sandbox, the reviewer looks for itself.
+            submission.diff = await _diff_in_place(job)
+    root = projects.checkout_root(submission.directory)
+    submission.results = await checks.run_all(hub, job.checks, place, job.task.created_at, root)
+    if failure := checks.first_failure(submission.results):
+        await turn_down(job, "check-failed", branch_words.check_failed(failure))
+        return
+    await job.conclude(lambda now, task: stages.go_on(now, THE_SCHEDULER, task, "checked", None))
+
+
+async def _take_in(job: TaskJob, branch: Branch, copy: Copy) -> str | None:
+    """Commit the holder's work and give it to the repository. Returns what is wrong with it."""
+    submission, task = job.submission, job.task
+    if not copy.exists:
+        await copies.make_ready(job.hub, branch, copy, submission.commit or branch.head)
+        return (
+            f"Your copy was removed, with what you had not handed in. It has been made again: "
+            f"go to {copy.directory}."
+        )
+    try:
+        commit = await copy.commit_all(task.title)
+        if marked := await copy.with_markers(submission.conflicts):
+            return f"These still have conflict markers: {branch_words.some_of(marked)}."
+        base = await copy.git("merge-base", branch.head, commit)
+        submission.diff = await copy.git.diff(base, commit, longest=_DIFF_CHARACTERS)
+    except Refusal as refusal:
+        if refusal.reason != "git-failed":
+            raise
+        return f"Your work could not be committed. {refusal.message}"
+    submission.commit, submission.conflicts = commit if submission.diff else None, []
+    if submission.commit:
+        await copy.hand_in(f"{branch.own_refs}/{task.id}-{submission.attempt}", branch.head)
+    return None
+
+
+async def _diff_in_place(job: TaskJob) -> str:
+    """In a shared checkout this is all that has changed since the task was made, by anyone."""
+    git = Git(job.hub.host, Path(job.submission.directory))
+    base = await git("rev-list", "--max-count=1", f"--before={iso(job.task.created_at)}", "HEAD")
+    new = await git.paths("ls-files", "--others", "--exclude-standard")
+    untracked = f"\nNot in git yet: {branch_words.some_of(new)}" if new else ""
+    return await git.diff(base or "HEAD", longest=_DIFF_CHARACTERS) + untracked
+
+
+async def ask_for_review(job: TaskJob) -> None:
+    place = f"The work is in {job.submission.directory}, which others share. Change nothing."
+    if branch := job.branch:
+        copy = branch.copy_of(job.hub.host, job.reviewer, "review")
+        await copies.make_ready(job.hub, branch, copy, job.submission.commit or branch.head)
+        place = f"{copy.directory} is a copy with this work, for you to read and run tests in."
+
+    def ask(snapshot: Snapshot, task: Task) -> None:
+        reviewer = snapshot.reviewer_of(task)
+        if reviewer.key != job.reviewer.key:
+            return
+        is_at_work = diagnosis.condition(snapshot, reviewer).code == "working"
+        is_busy = is_at_work and snapshot.work_of(reviewer)
+        text = wording.review_request(snapshot, task, place)
+        sent = dispatch.summon(snapshot, reviewer, text, "followup" if is_busy else "steer")
+        transitions.note_review_request(snapshot.tx, snapshot.team, task, sent.id)
+
+    await job.conclude(ask)

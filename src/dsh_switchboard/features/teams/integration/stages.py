@@ -1,0 +1,82 @@
+"""Moving a task through its stages. Each function is one step, within a transaction."""
+
+from dataclasses import replace
+
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.features.teams import tasks
+from dsh_switchboard.features.teams.actors import THE_SCHEDULER, Actor
+from dsh_switchboard.features.teams.integration import checks, submissions
+from dsh_switchboard.features.teams.integration.submissions import Submission
+from dsh_switchboard.features.teams.notices import wording
+from dsh_switchboard.features.teams.scheduler import changes, dispatch
+from dsh_switchboard.features.teams.snapshot import Snapshot
+from dsh_switchboard.features.teams.tasks import Task, transitions
+from dsh_switchboard.features.teams.tasks.history import Event
+from dsh_switchboard.features.teams.tasks.records import Stage
+
+FAILURES_AT_MOST = 3
+
+
+def checks_of(snapshot: Snapshot, task: Task) -> list[checks.Stored]:
+    return [*tasks.texts(snapshot.tx, task).checks, *snapshot.team.checks]
+
+
+def are_needed(snapshot: Snapshot, task: Task) -> bool:
+    """Otherwise the task is completed within the call that reports it."""
+    return bool(snapshot.branch or task.reviewer or checks.has_commands(checks_of(snapshot, task)))
+
+
+def submit(snapshot: Snapshot, actor: Actor, task: Task, output: str | None) -> None:
+    tx, holder = snapshot.tx, snapshot.members[task.assignee]
+    session, before = snapshot.sessions.get(holder.session), submissions.of(tx, task)
+    if snapshot.branch:
+        machine, directory = snapshot.branch.machine, str(snapshot.branch.path_of(holder))
+    elif session and session.works_in:
+        machine, directory = session.machine, session.works_in
+    else:
+        raise Refusal("check-failed", f"{holder.name} has no working directory to check in.")
+    new = Submission(
+        team=task.team, task=task.number, attempt=1, machine=machine, directory=directory
+    )
+    if before:
+        new = replace(new, attempt=before.attempt + 1, commit=before.commit)
+        new.conflicts = before.conflicts
+    submissions.save(tx, new)
+    transitions.submit(tx, snapshot.team, actor, task, output)
+
+
+def go_on(snapshot: Snapshot, actor: Actor, task: Task, event: Event, text: str | None) -> None:
+    """The task has passed its stage. The person's `accepted` passes all but the merge queue."""
+    tx, team = snapshot.tx, snapshot.team
+    following: Stage | None = None
+    if event == "checked" and task.reviewer:
+        following = "in-review"
+    elif snapshot.branch and event != "landed":
+        following = "merging"
+    dispatch.recall(tx, task.review_message)
+    transitions.pass_stage(tx, team, actor, task, event, text, following)
+    if following is None:
+        changes.announce(
+            tx, team, transitions.report(tx, team, THE_SCHEDULER, task, "completed", None)
+        )
+
+
+def returns_to_holder(snapshot: Snapshot, task: Task) -> bool:
+    """Whether one more failure would go to the holder, whose copy must still have its work."""
+    holder, branch = snapshot.members[task.assignee], snapshot.branch
+    has_moved_on = len(snapshot.tasks_of(holder)) > 1 or holder.copy_at or holder.wants_copy
+    place = submissions.get(snapshot.tx, task).directory
+    is_elsewhere = branch and (has_moved_on or place != str(branch.path_of(holder)))
+    return task.failures + 1 < FAILURES_AT_MOST and not is_elsewhere
+
+
+def turn_down(snapshot: Snapshot, actor: Actor, task: Task, event: Event, evidence: str) -> None:
+    tx, team, returns = snapshot.tx, snapshot.team, returns_to_holder(snapshot, task)
+    dispatch.recall(tx, task.review_message)
+    transitions.turn_down(tx, team, actor, task, event, evidence)
+    if returns:
+        text = wording.sent_back(task, evidence, FAILURES_AT_MOST - task.failures)
+        dispatch.summon(snapshot, snapshot.members[task.assignee], text)
+    else:
+        why = f"Turned down {task.failures} times. {evidence}"
+        changes.announce(tx, team, transitions.report(tx, team, THE_SCHEDULER, task, "failed", why))

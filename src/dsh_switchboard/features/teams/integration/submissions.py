@@ -1,0 +1,49 @@
+"""What a holder last handed in for a task, and what the checks made of it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlalchemy import select
+
+from dsh_switchboard.features.teams.tasks import Task
+from dsh_switchboard.store import Transaction
+from dsh_switchboard.store.tables.teams import submissions
+
+
+@dataclass(kw_only=True)
+class Submission:
+    team: str
+    task: int
+    attempt: int
+    machine: str
+    directory: str
+    """Where its holder worked. In an isolated team, the top of its copy."""
+    commit: str | None = None
+    landed: str | None = None
+    """The task's commit on the branch."""
+    conflicts: list[str] = field(default_factory=list)
+    """The files that its holder was last asked to mend."""
+    results: list[dict[str, Any]] = field(default_factory=list)
+    diff: str = ""
+
+
+def of(tx: Transaction, task: Task) -> Submission | None:
+    own = (submissions.c.team == task.team, submissions.c.task == task.number)
+    return next((Submission(**row) for row in tx.rows(select(submissions).where(*own))), None)
+
+
+def get(tx: Transaction, task: Task) -> Submission:
+    submission = of(tx, task)
+    assert submission
+    return submission
+
+
+def save(tx: Transaction, submission: Submission) -> None:
+    tx.upsert(submissions, {"team": submission.team, "task": submission.task}, vars(submission))
+
+
+def landed(tx: Transaction, team_id: str) -> dict[int, str]:
+    """The commits on the branch, by task."""
+    query = select(submissions.c.task, submissions.c.landed).order_by(submissions.c.task)
+    ours = (submissions.c.team == team_id, submissions.c.landed.is_not(None))
+    return {row.task: row.landed for row in tx.execute(query.where(*ours))}

@@ -1,0 +1,73 @@
+"""The `coders` fixture: an isolated team in `world`, on a real repository with real git."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from dsh_switchboard.admin.teams import reading
+from tests.support.repositories import Repository
+from tests.support.teams import Crew, recruit
+
+
+def command(script, **more):
+    return {"type": "command", "target": script, **more}
+
+
+class Coders(Crew):
+    def copy(self, name):
+        return Path(self[name].state.directory)
+
+    async def mail(self, name, pattern):
+        """Wait until the member has mail that matches, and have it read that."""
+        member = self.captain if name == "captain" else self[name]
+        await self.world.eventually(lambda: re.search(pattern, "\n".join(member.inbox)))
+        return "\n".join(await member.step())
+
+    async def hand_in(self, name, task_id, files=None):
+        for file, text in (files or {}).items():
+            (self.copy(name) / file).write_text(text, encoding="utf-8")
+        receipt = await self[name].call("team_update_task", taskId=task_id, status="completed")
+        await self[name].end_turn()
+        return receipt
+
+    async def do(self, name, task_id, files=None):
+        await self.mail(name, f"Task {task_id} is")
+        return await self.hand_in(name, task_id, files)
+
+    async def details(self, task_id):
+        return await self.world.store.read(reading.task_details, self.id, task_id)
+
+    async def until(self, task_id, **wanted):
+        async def matches():
+            found = await self.details(task_id)
+            return wanted.items() <= found.items() and found
+
+        return await self.world.eventually(matches)
+
+
+@pytest.fixture
+def shop(world):
+    repository = Repository(world.root / "shop")
+    repository.commit("Start", {"price": "1\n", ".gitignore": ".env\n"})
+    return repository
+
+
+@pytest.fixture
+def coders(world, shop):
+    async def create(names, tasks=(), *, project="shop", name="T", isolate=True, **more):
+        captain = await world.session("Captain", project=project)
+        members = [recruit(each) for each in names.split()]
+        created = await captain.call(
+            "team_create", name=name, members=members, tasks=list(tasks), isolate=isolate, **more
+        )
+        assert created["ok"] and all(each["ok"] for each in created["memberResults"]), created
+        actors = {each["id"]: world.actor(each["sessionId"]) for each in created["team"]["members"]}
+        crew = Coders(world, created["team"]["teamId"], captain, actors)
+        crew.receipt, crew.branch = created, created["team"].get("branch")
+        for actor in actors.values():
+            actor.state.directory = actor.state.directory or actor.state.cwd
+            await actor.end_turn()
+        return crew
+
+    return create
