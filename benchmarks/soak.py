@@ -26,6 +26,7 @@ from dsh_switchboard.admin import controls
 from dsh_switchboard.core import clock
 from dsh_switchboard.core.errors import SwitchboardError
 from dsh_switchboard.core.settings import Settings
+from dsh_switchboard.entrypoints.demo.scenes.branch import write_files
 from dsh_switchboard.entrypoints.demo.scenes.team import diligent_member
 from dsh_switchboard.harness.chat import parse_receipt, text_of
 from dsh_switchboard.harness.driver import Dsh, eventually
@@ -33,6 +34,8 @@ from dsh_switchboard.harness.model import ScriptedModel, ToolCall
 from dsh_switchboard.services.delivery import queue
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.services.pauses import confirming, interruptions
+from tests.support.code import command
+from tests.support.repositories import Repository
 
 KILLS_PER_EPOCH = 10
 HALT_EVERY = 3
@@ -47,6 +50,7 @@ FAULTS = (
     "past a halt",
     "left stopped",
     "tasks not completed once",
+    "tasks not landed once",
 )
 
 
@@ -55,7 +59,7 @@ class Soak:
 
     def __init__(self, stack, root, seed, postgres):
         self.chance, self.totals = random.Random(seed), Counter()
-        self.rounds = 0
+        self.rounds, self.root = 0, root
         self.model = stack.enter_context(ScriptedModel())
         self.database = stack.enter_context(PostgresServer()) if postgres else None
         url = self.database and self.database.url
@@ -74,7 +78,10 @@ class Soak:
     def epoch(self, kills):
         """New sessions each time, since every model request carries a session's whole history."""
         self.sessions = [host.session() for host in self.hosts]
-        self.captain, self.paused, self.pauses, self.orders = self.hosts[1].session(), {}, [], {}
+        self.repository = Repository(self.root / f"shop-{self.rounds}")
+        self.repository.commit("Start", {"README": "Shop"})
+        self.captain = self.hosts[1].session(self.repository.path)
+        self.paused, self.pauses, self.orders = {}, [], {}
         self.model.script(lambda request: True, self.answer)
         for session in self.sessions:
             session.prompt("Hello")
@@ -83,7 +90,8 @@ class Soak:
             {"title": f"Step {n}", "assignee": "abc"[n % 3], "dependencies": [f"t{n}"] * (n > 0)}
             for n in range(TASKS)
         ]
-        assert self.captain.call("team_create", name="Soak", members=members, tasks=tasks)["ok"]
+        plan = {"members": members, "tasks": tasks, "checks": [command("test -f README")]}
+        assert self.captain.call("team_create", name="Soak", isolate=True, **plan)["ok"]
         for _ in range(kills):
             self.round()
         for session in list(self.paused):
@@ -93,17 +101,15 @@ class Soak:
 
     def answer(self, request):
         if "in the team Soak" in request.text:
-            time.sleep(0.8)
-            if any(
-                each.get("reason") == "store-unavailable" or "text" in each
-                for each in request.results
-            ):
-                # As the error says to. If the first report did get through, this one is refused.
-                last = re.findall(r"Task (t\d+) is yours", request.text)[-1]
-                return diligent_member(request) or ToolCall(
-                    "team_update_task", taskId=last, status="completed"
-                )
-            return diligent_member(request)
+            time.sleep(0.4)
+            last = request.results[-1] if request.results else {}
+            # As the error says to. If the first report did get through, this one changes nothing.
+            is_unsure = last.get("reason") == "store-unavailable" or "text" in last
+            if not (is_unsure or diligent_member(request)):
+                return None
+            task_id = re.findall(r"Task (t\d+) is yours", request.text)[-1]
+            report = ToolCall("team_update_task", taskId=task_id, status="completed")
+            return [write_files({task_id: "Done"}), report]
         time.sleep(0.03)
         return next((self.orders[text] for text in request.inputs if text in self.orders), None)
 
@@ -235,6 +241,10 @@ class Soak:
         self.totals["tasks"] += TASKS
         self.totals["tasks not completed once"] += sum(
             told.count(f'"Step {n}" completed') != 1 for n in range(TASKS)
+        )
+        landed = self.repository.git("log", "--format=%s", "switchboard/soak")
+        self.totals["tasks not landed once"] += sum(
+            landed.count(f"(t{n + 1})") != 1 for n in range(TASKS)
         )
         self.captain.call("team_delete")
 

@@ -8,12 +8,20 @@ from pathlib import Path
 from rich.console import Console
 
 from dsh_switchboard.core.errors import Refusal
-from dsh_switchboard.entrypoints.demo.scenes import busy_day, halt, lessons, mail, pauses, team
+from dsh_switchboard.entrypoints.demo.scenes import (
+    branch,
+    busy_day,
+    halt,
+    lessons,
+    mail,
+    pauses,
+    team,
+)
 from dsh_switchboard.entrypoints.demo.stage import Stage
 from dsh_switchboard.harness.driver import Dsh, DshError
 from dsh_switchboard.harness.model import ScriptedModel
 
-SCENES = [mail, pauses, team, lessons, halt]
+SCENES = [mail, pauses, team, branch, lessons, halt]
 
 
 def run(serve: bool) -> None:

@@ -21,12 +21,12 @@ class Stage:
     def __init__(self, dsh: Dsh, workspace: Path, console: Console) -> None:
         self.dsh = dsh
         self.model = dsh.model
-        self._workspace = workspace
+        self.workspace = workspace
         self._console = console
         self._titles: dict[str, str] = {}
 
-    def session(self, title: str) -> Session:
-        session = self.dsh.session(self._workspace, title)
+    def session(self, title: str, workspace: Path | None = None) -> Session:
+        session = self.dsh.session(workspace or self.workspace, title)
         self._titles[session.id] = title
         return session
 

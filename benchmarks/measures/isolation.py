@@ -1,0 +1,73 @@
+"""What a copy and the merge queue cost on a large repository, in real dsh and its sandbox."""
+
+import re
+import statistics
+import time
+from datetime import datetime
+
+from benchmarks.figure import Figure
+from dsh_switchboard.entrypoints.demo.scenes.branch import write_files
+from dsh_switchboard.harness.driver import Dsh, eventually
+from dsh_switchboard.harness.model import ScriptedModel, ToolCall
+from tests.support.cli import Cli
+from tests.support.code import command
+from tests.support.repositories import Repository
+from tests.support.teams import recruit, task
+
+FILES, ROUNDS = 10_000, 5
+
+
+def _member(request):
+    given = re.findall(r"Task (t\d+) is yours", "\n".join(request.inputs))
+    if not given:
+        return None
+    report = ToolCall("team_update_task", taskId=given[0], status="completed")
+    return [write_files({given[0]: "Done"}), report]
+
+
+def _seconds(action, *arguments, **more):
+    began = time.perf_counter()
+    action(*arguments, **more)
+    return time.perf_counter() - began
+
+
+def _call_seconds(session):
+    """From the last tool call to its result, by the session's own log."""
+    call, result = (session.events(kind)[-1]["time"] for kind in ("tool/call", "tool/result"))
+    return (result - call) / 1000
+
+
+def measure(scratch):
+    shop = Repository(scratch / "shop")
+    for n in range(100):
+        (shop.path / str(n)).mkdir()
+    shop.commit("Start", {f"{n % 100}/{n}.py": f"VALUE = {n}\n" * 100 for n in range(FILES)})
+    shop.git("gc", "--quiet")
+    with ScriptedModel() as model, Dsh(model, scratch / "home") as dsh:
+        model.script(lambda request: "From the captain:" in request.text, _member)
+        captain, cli = dsh.session(shop.path), Cli(dsh.environment())
+        captain.call("team_create", name="T", isolate=True, checks=[command("true")])
+        copies, worktrees = [], []
+        for n in range(ROUNDS):
+            worktrees.append(_seconds(shop.git, "worktree", "add", str(scratch / f"tree{n}")))
+            captain.call("team_add_member", **recruit(f"m{n}"))
+            copies.append(_call_seconds(captain))
+        copy, worktree = statistics.median(copies), statistics.median(worktrees)
+        name = f"Adding a member with a copy of {FILES:,} files, against `git worktree add`"
+        yield Figure(name, copy / worktree, "times", f"{copy:.2f} s and {worktree:.2f} s", 1.5)
+
+        waits = []
+        for n in range(1, ROUNDS + 2):
+            captain.call("team_create_task", **task("m0", title=f"Step {n}"))
+            eventually(lambda n=n: any(f"{n} completed." in text for text in captain.history()))
+            history = cli.json("task", "show", "T", f"t{n}")[0]["history"]
+            at = {each["event"]: datetime.fromisoformat(each["at"]) for each in history}
+            waits.append(
+                [(at["completed"] - at[e]).total_seconds() for e in ("checked", "submitted")]
+            )
+        # The first also makes the queue's own copy.
+        queue, whole = map(statistics.median, zip(*waits[1:], strict=True))
+        baseline = f"{whole:.2f} s from the report; the first task {waits[0][0]:.2f} s"
+        yield Figure(
+            "The merge queue's time for a task whose check is `true`", queue, "s", baseline, 1
+        )

@@ -1,0 +1,87 @@
+"""An isolated team takes two changes through a failing check and a review to a branch."""
+
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from dsh_switchboard.entrypoints.demo.stage import Stage, received
+from dsh_switchboard.harness.model import Request, ToolCall
+
+TITLE = "A team ships code to a branch"
+
+_TEST = "import unittest, {0}\nclass Test(unittest.TestCase):\n    def test(self): assert {0}.{1}\n"
+_START = {"test_price.py": _TEST.format("price", "CENTS == 500"), "price.py": "CENTS = 500\n"}
+_TAX_TEST = _TEST.format("tax", "RATE == 20")
+_WORK = {
+    "Task t1 is yours": {"test_tax.py": _TAX_TEST, "tax.py": "RATE = 2\n"},
+    "Task t1 is back": {"tax.py": "RATE = 20\n"},
+    "Task t2 is yours": {"README": "Prices are in cents.\n"},
+}
+
+
+def write_files(files: dict[str, str]) -> ToolCall:
+    lines = (f"printf %s {shlex.quote(text)} > {name}" for name, text in files.items())
+    return ToolCall("bash", command=" && ".join(lines), description="Write the change")
+
+
+def _member(request: Request) -> ToolCall | list[ToolCall] | None:
+    mail = "\n".join(request.inputs)
+    if asked := re.search(r"^Review (t\d+),", mail, re.MULTILINE):
+        return ToolCall("team_review_task", taskId=asked[1], verdict="approve")
+    for opening, files in _WORK.items():
+        if opening in mail:
+            report = ToolCall("team_update_task", taskId=opening.split()[1], status="completed")
+            return [write_files(files), report]
+    return None
+
+
+def _git(path: Path, *arguments: str) -> str:
+    command = ["git", "-c", "commit.gpgSign=false", "-C", str(path), *arguments]
+    return subprocess.run(command, check=True, capture_output=True, encoding="utf-8").stdout
+
+
+def _repository(path: Path) -> None:
+    path.mkdir()
+    for name, text in _START.items():
+        (path / name).write_text(text, encoding="utf-8")
+    _git(path, "init", "--template=")
+    _git(path, "config", "user.name", "Demo")
+    _git(path, "config", "user.email", "demo@example.com")
+    _git(path, "add", "--all")
+    _git(path, "commit", "--no-verify", "--message=Start")
+
+
+def play(stage: Stage) -> None:
+    if not shutil.which("git"):
+        stage.say("This scene is left out, since git is not installed.")
+        return
+    path = stage.workspace.with_name("till")
+    _repository(path)
+    captain = stage.session("Tax lead", path)
+    stage.model.script(lambda request: "in the team Tax" in request.text, _member)
+    roles = {"api": "developer", "docs": "writer"}
+    created = stage.call(
+        captain,
+        "team_create",
+        name="Tax",
+        isolate=True,
+        checks=[{"type": "command", "target": f"{shlex.quote(sys.executable)} -m unittest"}],
+        members=[{"memberId": id_, "role": role, "prompt": "Wait."} for id_, role in roles.items()],
+        tasks=[
+            {"title": "Add the tax rate", "assignee": "api", "reviewer": "docs"},
+            {"title": "Explain prices", "assignee": "docs"},
+        ],
+    )
+    if created.get("reason") == "sandbox-unavailable":
+        stage.say("The rest is left out, since dsh has no sandbox here.")
+        return
+    stage.check_soon(lambda: received(captain, ["holds t1, t2"]), "Both tasks have landed.")
+    shown = stage.output_of("task", "show", "Tax", "t1")
+    stage.check("check-failed" in shown, "The first try at t1 failed the tests, and went back.")
+    for line in _git(path, "log", "--oneline", "switchboard/tax").splitlines():
+        stage.say(f"  {line}")
+    stage.run("team", "end", "Tax")
+    stage.check(not _git(path, "status", "--porcelain"), "The person's checkout is as it was.")
