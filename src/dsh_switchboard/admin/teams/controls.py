@@ -16,9 +16,10 @@ from dsh_switchboard.features.teams.scheduler import budget, changes, dispatch
 from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import NOBODY, Task, dependencies, rules, transitions
 from dsh_switchboard.features.teams.tasks.transitions import Change
-from dsh_switchboard.services import audit, usage
+from dsh_switchboard.services import audit
 from dsh_switchboard.services.delivery import owed_wakes, posting
 from dsh_switchboard.services.hub import Call
+from dsh_switchboard.services.usage import budgets
 from dsh_switchboard.store import Transaction
 
 
@@ -80,7 +81,7 @@ async def set_budget(call: Call, name: str, tokens: int) -> str:
             budget.raise_to(tx, team, tokens)
             outbox.mention(tx, team, wording.budget_set(team))
             audit.record(tx, PERSON, "budget", f"team {team.label}: {tokens:,} tokens")
-        spent = usage.spent(tx, team.id)
+        spent = budgets.spent(tx, team.id)
         held = " That uses it up, so its members are held." if spent >= tokens else ""
         return f"The team {team.label} may spend {tokens:,} tokens, and has spent {spent:,}.{held}"
 

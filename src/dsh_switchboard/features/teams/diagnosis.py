@@ -8,12 +8,13 @@ from dsh_switchboard.features.teams.members import CAPTAIN, Member
 from dsh_switchboard.features.teams.notices import branch_words
 from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import Task, dependencies
-from dsh_switchboard.services import pauses, usage
+from dsh_switchboard.services import pauses
 from dsh_switchboard.services.authority import approvals
 from dsh_switchboard.services.authority.approvals import Approval
 from dsh_switchboard.services.delivery import queue
 from dsh_switchboard.services.presence import processes, roster
 from dsh_switchboard.services.presence.roster import Session
+from dsh_switchboard.services.usage import budgets
 from dsh_switchboard.services.workspaces import directories
 
 _NO_CAPTAIN = Cause("no-captain", "the captain is archived or gone, so it waits for the person")
@@ -89,7 +90,7 @@ def _held(snapshot: Snapshot, member: Member, session: Session) -> Cause | None:
 def _budget_reached_at(snapshot: Snapshot) -> int:
     if snapshot.team.approval:
         return approvals.get(snapshot.tx, snapshot.team.approval).created_at
-    return usage.last_spent_at(snapshot.tx, snapshot.team.id)
+    return budgets.last_spent_at(snapshot.tx, snapshot.team.id)
 
 
 def _rests_on(snapshot: Snapshot, asked: Approval, member: Member, session: Session) -> bool:
@@ -228,7 +229,7 @@ def of_team(snapshot: Snapshot) -> tuple[TeamState, str | None]:
         )
     if team.is_finished:
         return "finished", branch_words.summary(snapshot.tx, snapshot.branch)
-    if team.budget and usage.spent(snapshot.tx, team.id) >= team.budget:
+    if team.budget and budgets.spent(snapshot.tx, team.id) >= team.budget:
         way_out = f"`switchboard team budget {team.id} TOKENS`"
         return "waiting", f"It is waiting for you, since its budget is used up. Run {way_out}."
     if snapshot.host_of(snapshot.captain) is None:

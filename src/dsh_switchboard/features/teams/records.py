@@ -10,8 +10,8 @@ from dsh_switchboard.core.clock import iso
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.core.text import fold, one_line, shorten
-from dsh_switchboard.services import usage
 from dsh_switchboard.services.presence import roster
+from dsh_switchboard.services.usage import budgets
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.teams import teams
 
@@ -161,7 +161,7 @@ def count_move(tx: Transaction, team: Team, before: str, after: str, tasks: int 
 
 def set_budget(tx: Transaction, team: Team, tokens: int) -> None:
     _save(tx, team, budget=tokens, budget_step=team.budget_step or tokens)
-    tx.notify(usage.TOPIC)
+    tx.notify(budgets.TOPIC)
 
 
 def set_budget_request(tx: Transaction, team: Team, approval_id: str | None) -> None:

@@ -11,7 +11,7 @@ from dsh_switchboard.features.teams.causes import Code
 from dsh_switchboard.features.teams.members import Member
 from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import Status, Task, dependencies
-from dsh_switchboard.services import usage
+from dsh_switchboard.services.usage import budgets
 
 TASKS_SHOWN = 60
 _PREVIEW = 24
@@ -93,7 +93,7 @@ def task_rows(snapshot: Snapshot, chosen: list[Task]) -> list[TaskRow]:
 
 
 def spending(snapshot: Snapshot) -> tuple[Tokens, list[MemberRow]]:
-    uses, by_model = usage.uses(snapshot.tx, snapshot.team.id), Counter[str]()
+    uses, by_model = budgets.uses(snapshot.tx, snapshot.team.id), Counter[str]()
     by_member = {member.session: Counter[str]() for member in snapshot.workers}
     for use in uses:
         by_model[use.route] += use.tokens

@@ -6,11 +6,12 @@ from dsh_switchboard.core.errors import SwitchboardError
 from dsh_switchboard.core.ids import PERSON, ProcessId, SessionId
 from dsh_switchboard.host.holds import HoldsChanged, Orders, Report
 from dsh_switchboard.host.sessions import Connected, HostStarted, TurnEnded
-from dsh_switchboard.services import audit, usage
+from dsh_switchboard.services import audit
 from dsh_switchboard.services.hub import Feature, Hub
 from dsh_switchboard.services.pauses import interruptions, orders, scopes
 from dsh_switchboard.services.pauses.scopes import Pause
 from dsh_switchboard.services.presence import processes
+from dsh_switchboard.services.usage import budgets
 from dsh_switchboard.store import Transaction
 
 SAVED = "halt-saved"
@@ -81,7 +82,7 @@ def _save(tx: Transaction, process: ProcessId, given: Orders, report: Report) ->
     charges = [each for each in report.charges if each.serial > saved]
     cut_off = [each for each in report.cut_off if each.serial > saved]
     for charge in charges:
-        usage.record(tx, charge)
+        budgets.record(tx, charge)
     interruptions.record(tx, process, report.stopped, [each.session_id for each in cut_off])
     interruptions.release(tx)
     serials = [saved, *(each.serial for each in charges), *(each.serial for each in cut_off)]
@@ -92,7 +93,7 @@ def _save(tx: Transaction, process: ProcessId, given: Orders, report: Report) ->
 async def _follow(hub: Hub) -> None:
     if hub.process.home is None:
         return
-    with hub.store.feed.subscribe("pauses", "domains", "roster", usage.TOPIC) as changes:
+    with hub.store.feed.subscribe("pauses", "domains", "roster", budgets.TOPIC) as changes:
         held = None
         while True:
             await sync(hub)

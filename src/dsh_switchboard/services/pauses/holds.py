@@ -8,11 +8,11 @@ from sqlalchemy import select
 
 from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.core.text import one_line
-from dsh_switchboard.services import usage
 from dsh_switchboard.services.pauses.scopes import Pause, Pauses
 from dsh_switchboard.services.presence import roster
 from dsh_switchboard.services.presence.roster import Session
-from dsh_switchboard.services.usage import Budget
+from dsh_switchboard.services.usage import budgets
+from dsh_switchboard.services.usage.budgets import Budget
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.sessions import interruptions
 
@@ -72,7 +72,7 @@ class Holds:
         ids = [each.id for each in lineage if each.role != "peer"]
         if any(id_ not in self._budgets for id_ in ids):
             unread = {*ids, *self._sessions} - self._budgets.keys()
-            self._budgets |= dict.fromkeys(unread) | usage.budgets_of(self._tx, unread)
+            self._budgets |= dict.fromkeys(unread) | budgets.budgets_of(self._tx, unread)
         return next((each for id_ in ids if (each := self._budgets[id_]) and each.is_used_up), None)
 
     @cached_property

@@ -8,11 +8,11 @@ from dsh_switchboard.core.files import write_file
 from dsh_switchboard.core.ids import PERSON, ProcessId, SessionId, short_id
 from dsh_switchboard.core.text import one_line
 from dsh_switchboard.host.holds import Allowance, Halt, Orders
-from dsh_switchboard.services import usage
 from dsh_switchboard.services.pauses.holds import Holds
 from dsh_switchboard.services.pauses.scopes import Pause, Pauses
 from dsh_switchboard.services.presence import processes, roster
-from dsh_switchboard.services.usage import Budget
+from dsh_switchboard.services.usage import budgets
+from dsh_switchboard.services.usage.budgets import Budget
 from dsh_switchboard.store import Transaction
 
 FILE_NAME = "halts.json"
@@ -26,7 +26,7 @@ def for_process(tx: Transaction, process: ProcessId, unsaved: list[Pause]) -> Or
     return Orders(
         halts=[_halt(each, [id_ for id_ in held if each in held[id_]]) for each in pauses.halts],
         known=[session.id for session in here],
-        allowances=[_allowance(*each) for each in usage.spent_in(tx, process).items()],
+        allowances=[_allowance(*each) for each in budgets.spent_in(tx, process).items()],
         saved=processes.saved_journal(tx, process),
         unsaved=[vars(pause) for pause in unsaved],
     )

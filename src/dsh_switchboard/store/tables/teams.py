@@ -252,7 +252,7 @@ team_news = Table(
     Index(None, "team", "urgent", "at"),
 )
 
-# Written by services.usage: the total of each session, its `meter`, on each route.
+# Written by services.usage.budgets: the total of each session, its `meter`, on each route.
 team_usage = Table(
     "team_usage",
     metadata,

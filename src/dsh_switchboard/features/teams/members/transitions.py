@@ -10,7 +10,7 @@ from dsh_switchboard.features.teams.members import former
 from dsh_switchboard.features.teams.members.records import CAPTAIN, ORPHANED, Member
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.host.sessions import TurnEnded
-from dsh_switchboard.services import usage
+from dsh_switchboard.services.usage import budgets
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.teams import members
 
@@ -31,7 +31,7 @@ def _save(tx: Transaction, /, member: Member, **values: object) -> None:
 
 
 def _announce_membership(tx: Transaction, team_id: str) -> None:
-    tx.notify(teams.TOPIC, teams.topic_of(team_id), usage.TOPIC)
+    tx.notify(teams.TOPIC, teams.topic_of(team_id), budgets.TOPIC)
 
 
 def found(tx: Transaction, team: Team) -> Member:
@@ -94,7 +94,7 @@ def orphan(tx: Transaction, member: Member) -> None:
 
 
 def renew_session(tx: Transaction, member: Member, session_id: SessionId) -> None:
-    usage.follow_member(tx, member.team, member.session, session_id)
+    budgets.follow_member(tx, member.team, member.session, session_id)
     _save(tx, member, session=session_id)
     _announce_membership(tx, member.team)
 

@@ -3,11 +3,12 @@
 from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.records import Team
-from dsh_switchboard.services import audit, usage
+from dsh_switchboard.services import audit
 from dsh_switchboard.services.authority import Need, approvals
 from dsh_switchboard.services.authority.approvals import Approval
 from dsh_switchboard.services.delivery import owed_wakes
 from dsh_switchboard.services.pauses import interruptions
+from dsh_switchboard.services.usage import budgets
 from dsh_switchboard.store import Transaction
 
 
@@ -35,7 +36,7 @@ def review(tx: Transaction, team: Team, settings: Settings) -> Approval | None:
     if team.is_finished:
         drop_request(tx, team)
         return None
-    if team.budget is None or team.budget_step is None or usage.spent(tx, team.id) < team.budget:
+    if team.budget is None or team.budget_step is None or budgets.spent(tx, team.id) < team.budget:
         return None
     # Fixed by the budget alone, so that it is the same when the answer comes.
     wanted = team.budget + team.budget_step
