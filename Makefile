@@ -46,7 +46,7 @@ soak: .venv/.tools
 	@touch $@
 
 .venv/.tools: .venv/.product
-	$(INSTALL) $(PINNED) --editable ".[postgres,mcp]" --group dev
+	$(INSTALL) $(PINNED) --editable ".[postgres,mcp,notify]" --group dev
 	@touch $@
 
 # A second, older host in a folder of its own, for the compatibility tests.

@@ -23,13 +23,15 @@ from dsh_switchboard.features import (
     teams,
     verify,
 )
+from dsh_switchboard.features.teams.alerts import of_teams
 from dsh_switchboard.host import Host
 from dsh_switchboard.host.proxy import absent_host
 from dsh_switchboard.services.authority import answers
 from dsh_switchboard.services.delivery import waking
 from dsh_switchboard.services.delivery.courier import Courier
 from dsh_switchboard.services.events import Events
-from dsh_switchboard.services.hub import Call, Hub
+from dsh_switchboard.services.hub import Call, Feature, Hub
+from dsh_switchboard.services.notifying import alerts
 from dsh_switchboard.services.pauses import enforcing
 from dsh_switchboard.services.presence import mirror, processes, store_users
 from dsh_switchboard.services.presence.processes import Process
@@ -51,8 +53,11 @@ FEATURES = (
     plugins.FEATURE,
     git.FEATURE,
 )
+ALERT_SOURCES = (alerts.of_approvals, alerts.of_caps, of_teams)
+_NOTIFYING = Feature(tasks=[partial(alerts.run, sources=ALERT_SOURCES)])
+
 # Presence comes first, so that every other handler finds the roster up to date.
-_PARTS = (mirror.SERVICE, enforcing.SERVICE, waking.SERVICE, answers.SERVICE, *FEATURES)
+_PARTS = (mirror.SERVICE, enforcing.SERVICE, waking.SERVICE, answers.SERVICE, _NOTIFYING, *FEATURES)
 
 
 def dispatcher(settings: Settings) -> Dispatcher[Call]:

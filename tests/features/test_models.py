@@ -2,9 +2,9 @@
 
 import pytest
 
-from dsh_switchboard.core.settings import ModelSettings
-from dsh_switchboard.host.models import Provider
-from dsh_switchboard.services.delegation import taxonomy
+from dsh_switchboard.core.settings import Settings
+from dsh_switchboard.host.models import Provider, Route
+from dsh_switchboard.services.delegation import rights
 
 FLASH = {"provider": "scripted", "model": "deepseek-flash"}
 
@@ -12,29 +12,42 @@ FLASH = {"provider": "scripted", "model": "deepseek-flash"}
 @pytest.mark.parametrize(
     ("current", "wanted", "why"),
     [
+        (
+            "gpt-4o-mini",
+            "gpt-5.4-mini",
+            "dearer; for a million tokens, $0.75 in and $4.5 out against",
+        ),
+        ("o3-pro", "o1-pro", "dearer"),
+        ("claude-haiku-5-5", "claude-haiku-4-5", "dearer"),
+        ("gemini-2.5-pro", "gemini-2.5-flash", None),
+        ("gpt-5", "gpt-5-mini", None),
+        ("gpt-5", "o3-mini", None),
+        ("gpt-5", "gemini-2.5-flash", "another maker"),
         ("deepseek-v4-pro", "vendor/DeepSeek-V4-Flash", None),
-        ("qwen3-max", "qwen3.5-plus", None),
         ("mystery", "mystery", None),
-        ("claude-haiku-4", "claude-opus-4", "a higher tier"),
-        ("gpt-4o-mini", "gpt-5", "unknown tier"),
-        ("deepseek-pro", "deepseek-prover", "unknown tier"),
-        ("deepseek-pro", "qwen-flash", "another series"),
-        ("deepseek-pro", "deepseek/gemini-flash", "unknown series"),
+        ("mystery-2-pro", "Mystery-2-Flash", None),
+        ("mystery-2-flash", "mystery-2-pro", "a price is missing"),
+        ("mystery-2-pro", "mystery-3-flash", "a price is missing"),
+        ("deepseek-pro", "qwen-flash", "a price is missing"),
     ],
 )
-def test_a_change_is_free_only_when_it_is_known_to_cost_no_more(current, wanted, why):
-    assert taxonomy.why_dearer(ModelSettings(), current, wanted) == why
+def test_a_change_is_free_only_when_it_is_known_to_cost_no_more(tmp_path, current, wanted, why):
+    old, new = (Route(provider="gateway", model=each) for each in (current, wanted))
+
+    found = rights.why_dearer(Settings(home=tmp_path), old, new)
+
+    assert found.startswith(why) if why else found is None
 
 
 async def test_a_configured_series_serves_both_the_tool_and_approval(world):
-    series = {"house": {"match": ["mystery", "deepseek"], "tiers": ["mystery", "flash"]}}
+    series = {"house": {"match": ["mystery", "deepseek"], "tiers": ["mystery", "pro", "flash"]}}
     await world.configure(models={"series": series})
     lead = await world.session()
 
     ranked = await lead.call("model_taxonomy", model="mystery")
 
     assert ranked["classify"] == {"model": "mystery", "series": "house", "tier": 0}
-    assert (await lead.call("set_model", provider="scripted", model="mystery"))["verified"]
+    assert (await lead.call("set_model", provider="scripted", model="deepseek-pro"))["verified"]
 
 
 async def test_set_model_changes_one_session_and_not_the_default(world):

@@ -21,10 +21,14 @@ test("only a halt of everyone holds a request of no session", () => {
 test("an allowance counts descendants down, and holds them at nothing left", () => {
   const orders = new Orders(pushed({ allowances: [allowance("team", ["member"], 100)] }));
 
-  orders.charge(["child", "member", "captain"], "p/m", { inputTokens: 60, cacheReadTokens: 39 });
-  orders.charge(["captain"], "p/m", { inputTokens: 500 });
+  orders.charge({
+    lineage: ["child", "member", "captain"],
+    route: "p/m",
+    tokens: { input: 60, cacheRead: 39 },
+  });
+  orders.charge({ lineage: ["captain"], route: "p/m", tokens: { input: 500 } });
   assert.deepEqual(held(orders, "member", "captain"), []);
-  orders.charge(["member", "captain"], "p/m", { outputTokens: 1 });
+  orders.charge({ lineage: ["member", "captain"], route: "p/m", tokens: { output: 1 } });
 
   assert.deepEqual(held(orders, "child", "member", "captain"), ["team"]);
   assert.deepEqual(held(orders, "captain"), []);
@@ -33,8 +37,8 @@ test("an allowance counts descendants down, and holds them at nothing left", () 
 test("a push neither forgets an unsaved charge nor counts a saved one twice", () => {
   const left = (tokens, saved) => pushed({ allowances: [allowance("team", ["a"], tokens)], saved });
   const orders = new Orders(left(100, 0));
-  orders.charge(["a"], "p/m", { inputTokens: 60 });
-  orders.charge(["a"], "p/m", { inputTokens: 30 });
+  orders.charge({ lineage: ["a"], route: "p/m", tokens: { input: 60 } });
+  orders.charge({ lineage: ["a"], route: "p/m", tokens: { input: 30 } });
 
   orders.replace(left(40, 1));
   assert.deepEqual([held(orders, "a"), orders.charges.length], [[], 1]);
@@ -45,7 +49,20 @@ test("a push neither forgets an unsaved charge nor counts a saved one twice", ()
 test("an allowance with no limit only counts", () => {
   const orders = new Orders(pushed({ allowances: [allowance("team", ["a"], null)] }));
 
-  orders.charge(["a"], "p/m", { inputTokens: 60 });
+  orders.charge({ lineage: ["a"], route: "p/m", tokens: { input: 60 } });
 
-  assert.deepEqual([held(orders, "a"), orders.charges[0].tokens], [[], 60]);
+  assert.deepEqual([held(orders, "a"), orders.charges[0].tokens.input], [[], 60]);
+});
+
+test("a cap in dollars counts down at the pushed price, and holds a route that has none", () => {
+  const cap = { ...allowance("cap", [], 1e9), unit: "usd", everyone: true, isCap: true };
+  const prices = { "p/m": { input: 2, output: 10 }, "p/mystery": "No price" };
+  const orders = new Orders(pushed({ allowances: [cap], prices }));
+
+  assert.deepEqual(orders.on(["a"], "p/m"), []);
+  assert.equal(orders.on(["a"], "p/mystery")[0].notice, "No price");
+  assert.deepEqual([orders.on(["a"], "p/new")[0].unsure, orders.lacksPrice], [true, true]);
+  orders.charge({ lineage: ["a"], route: "p/m", tokens: { input: 250_000, output: 50_000 } });
+
+  assert.deepEqual([held(orders, "b"), orders.passable], [["cap"], []]);
 });

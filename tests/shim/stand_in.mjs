@@ -7,10 +7,10 @@ import { Orders } from "../../src/dsh_switchboard/shim/orders.mjs";
 const EVERY_POINT = ["step", "request", "tool"];
 
 export const halt = (id, sessions) => ({ id, sessions, notice: id, points: EVERY_POINT });
-export const allowance = (id, sessions, tokens) => ({
+export const allowance = (id, sessions, left) => ({
   ...halt(id, sessions),
   points: ["step", "request"],
-  tokens,
+  left,
 });
 export const pushed = (orders) => ({ halts: [], known: [], allowances: [], saved: 0, ...orders });
 

@@ -47,7 +47,7 @@ async def set_state(
     if state == "paused" and halt:
         return printable(await _halt(call, args, scope))
     if scope != "global":
-        args = await call.store.read(_aimed, args, scope)
+        args = await call.store.read(aimed, args, scope)
     lifted = await _lift_unsaved(call, args) if state == "active" else None
     try:
         done = await set_domain_state.run(call, args)
@@ -90,11 +90,11 @@ async def _halt(call: Call, args: SetState, scope: str | None) -> str:
     hub, in_dsh = call.hub, call.hub.process.home is not None
 
     def wanted(tx: Transaction) -> Pause:
-        aimed = _aimed(tx, args, scope)
-        kind = pausing.scope_of(aimed)
-        key = pausing.key_of(tx, kind, aimed)
+        whole = aimed(tx, args, scope)
+        kind = pausing.scope_of(whole)
+        key = pausing.key_of(tx, kind, whole)
         before = Pauses(tx).by_place.get((kind, key))
-        return pausing.paused(tx.now, PERSON, kind, key, before, aimed)
+        return pausing.paused(tx.now, PERSON, kind, key, before, whole)
 
     if scope != "global":
         with suppress(SwitchboardError):  # The domains that the store already has will do.
@@ -192,7 +192,7 @@ def _names(sessions: list[Session]) -> str:
     return names + (" and others" if len(sessions) > _NAMES_SHOWN else "")
 
 
-def _aimed(tx: Transaction, args: SetState, scope: str | None) -> SetState:
+def aimed(tx: Transaction, args: SetState, scope: str | None) -> SetState:
     """The arguments with their scope filled in, and a session's title replaced by its id."""
     target = args.domain
     if target is None or scope not in (None, "session"):

@@ -17,10 +17,12 @@ from dsh_switchboard.admin import install
 from dsh_switchboard.admin.importer import originals_in
 from dsh_switchboard.core.clock import HOUR_MS
 from dsh_switchboard.core.errors import SwitchboardError
+from dsh_switchboard.core.language import _, speaking
 from dsh_switchboard.core.settings import Settings, load_settings
 from dsh_switchboard.features.mail import states
 from dsh_switchboard.services.delivery import queue
 from dsh_switchboard.services.hub import Hub
+from dsh_switchboard.services.notifying import sending
 from dsh_switchboard.services.pauses import Pauses, confirming
 from dsh_switchboard.services.presence import processes, roster, store_users
 from dsh_switchboard.services.presence.processes import Process
@@ -54,11 +56,12 @@ class Finding:
     fix: str | None = None
 
 
-async def examine() -> list[Finding]:
+async def examine(*, notify: bool = False) -> list[Finding]:
     findings: list[Finding] = []
     try:
         settings = load_settings()
         findings += _of_the_machine(settings)
+        findings += await _of_notifications(settings) if notify else []
         store_users.require_same_file(settings)
         if store_users.is_missing(settings):
             # Opening it would make an empty one, and call that sound.
@@ -72,6 +75,18 @@ async def examine() -> list[Finding]:
     except SwitchboardError as error:
         findings.append(_problem(error))
     return findings
+
+
+async def _of_notifications(settings: Settings) -> list[Finding]:
+    findings, fix = [], "Check [notify] in config.toml."
+    with speaking(settings.language):
+        test = [sending.Event("test", "test", _("This is a test. Notifications reach you."))]
+    for name, send in sending.endpoints(settings.notify).items():
+        if problem := await sending.attempt(send, test):
+            findings.append(Finding("notify", "problem", f"{name} failed: {problem}.", fix))
+        else:
+            findings.append(Finding("notify", "ok", f"{name} took a test message."))
+    return findings or [Finding("notify", "problem", "No URL and no command is set.", fix)]
 
 
 def _problem(error: SwitchboardError) -> Finding:

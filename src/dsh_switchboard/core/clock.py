@@ -1,8 +1,8 @@
 """Time, as whole milliseconds since the epoch."""
 
 import time
-from datetime import UTC, datetime
-from typing import overload
+from datetime import UTC, datetime, timedelta
+from typing import Literal, overload
 
 SECOND_MS = 1000
 MINUTE_MS = 60 * SECOND_MS
@@ -32,3 +32,25 @@ def duration(span_ms: int) -> str:
         if span_ms >= unit_ms:
             return f"{span_ms // unit_ms} {name}"
     return f"{max(span_ms, 0) // SECOND_MS} s"
+
+
+Period = Literal["day", "week", "month"]
+
+
+def local(at_ms: int) -> datetime:
+    """With no zone attached, so that adding days to it follows daylight saving time."""
+    return datetime.fromtimestamp(at_ms / SECOND_MS)
+
+
+def period_around(at_ms: int, period: Period) -> tuple[int, int]:
+    """Its start and end in this machine's time zone. A week starts on Monday."""
+    start = local(at_ms).replace(hour=0, minute=0, second=0, microsecond=0)
+    if period == "day":
+        end = start + timedelta(days=1)
+    elif period == "week":
+        start -= timedelta(days=start.weekday())
+        end = start + timedelta(days=7)
+    else:
+        start = start.replace(day=1)
+        end = (start + timedelta(days=32)).replace(day=1)
+    return int(start.timestamp()) * SECOND_MS, int(end.timestamp()) * SECOND_MS

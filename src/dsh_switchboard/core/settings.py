@@ -24,6 +24,7 @@ from pydantic_settings import (
 )
 
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.language import Language, named, of_locale
 from dsh_switchboard.core.text import fold
 
 Group = Literal[
@@ -108,6 +109,32 @@ class ModelSettings(_Section):
     plan_provider: dict[str, str] = {}
 
 
+Dollars = Annotated[float, Field(ge=0, le=1_000_000, allow_inf_nan=False)]
+
+
+class PriceSettings(_Section):
+    """For a million tokens. A cache's price that is left out is that of input."""
+
+    input: Dollars
+    output: Dollars
+    cache_read: Dollars | None = None
+    cache_write: Dollars | None = None
+
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+def _language(tag: object) -> object:
+    is_known = isinstance(tag, str) and (named(tag) == "zh" or fold(tag).startswith("en"))
+    return named(str(tag)) if is_known else tag
+
+
+class NotifySettings(_Section):
+    urls: Annotated[list[SecretStr], BeforeValidator(_listed)] = []
+    command: str | list[str] | None = None
+
+
 def home_directory() -> Path:
     """Where the settings, the default store and the log live."""
     chosen = os.environ.get("DSH_SWITCHBOARD_HOME", "").strip()
@@ -134,6 +161,9 @@ class Settings(BaseSettings):
     sessions: SessionSettings = SessionSettings()
     domains: DomainSettings = DomainSettings()
     models: ModelSettings = ModelSettings()
+    prices: dict[Annotated[str, _FOLDED], PriceSettings] = {}
+    notify: NotifySettings = NotifySettings()
+    language: Annotated[Language, BeforeValidator(_language)] = Field(default_factory=of_locale)
 
     @property
     def machine_name(self) -> str:

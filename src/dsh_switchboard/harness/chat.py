@@ -32,6 +32,7 @@ class Reply:
     input_tokens: int = 10
     output_tokens: int = 5
     cached_tokens: int = 0
+    reports_usage: bool = True
 
     def stream(self) -> str:
         """The reply as server-sent events."""
@@ -53,7 +54,10 @@ class Reply:
             "completion_tokens": self.output_tokens,
             "prompt_tokens_details": {"cached_tokens": self.cached_tokens},
         }
-        chunk = {"choices": [{"index": 0, "delta": delta, "finish_reason": ending}], "usage": usage}
+        chunk: dict[str, object] = {
+            "choices": [{"index": 0, "delta": delta, "finish_reason": ending}]
+        }
+        chunk = {**chunk, "usage": usage} if self.reports_usage else chunk
         return f"data: {json.dumps(chunk)}\n\ndata: [DONE]\n\n"
 
 

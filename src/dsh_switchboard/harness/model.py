@@ -71,6 +71,8 @@ class ScriptedModel:
         self._blocks: list[Block] = []
         self._ordered: dict[str, ToolCall] = {}
         self._errors: list[Exception] = []
+        self.ledger: list[tuple[Request, Reply]] = []
+        """What a provider would bill."""
         self._server = _Server(self)
 
     def __enter__(self) -> Self:
@@ -126,13 +128,13 @@ class ScriptedModel:
 
     def forget_requests(self) -> None:
         """Free the recorded requests, which a long run must do now and then."""
-        self._requests = []
+        self._requests, self.ledger = [], []
 
     def reset(self) -> None:
         """Drop scripts, blocks and requests, and raise what a script raised, if any did."""
         for block in self._blocks:
             block.release()
-        errors = self._errors
+        errors, self.ledger = self._errors, []
         self._scripts, self._blocks, self._requests, self._errors = [], [], [], []
         if errors:
             raise errors[0]
@@ -146,7 +148,10 @@ class ScriptedModel:
         except Exception as error:  # noqa: BLE001 - raised again by reset(), where it is seen
             self._errors.append(error)
             return HttpFailure(400, f"The script raised {error!r}")
-        return answer if isinstance(answer, Reply | HttpFailure) else Reply(answer)
+        answer = answer if isinstance(answer, Reply | HttpFailure) else Reply(answer)
+        if isinstance(answer, Reply):
+            self.ledger.append((request, answer))
+        return answer
 
     def _obey(self, request: Request) -> Answer | None:
         ids = (text.rpartition(" (")[2].removesuffix(")") for text in request.inputs)

@@ -29,14 +29,42 @@ class Halt(Order):
 class Allowance(Order):
     """Counts what its sessions and their descendants spend, and holds them once none is left."""
 
-    tokens: int | None
-    """What is left, before the charges that are not `saved`. None only counts."""
+    left: int | None
+    """Before the charges that are not `saved`. None only counts."""
+    unit: Literal["tokens", "usd"] = "tokens"
+    """With `usd`, `left` is in billionths of a dollar, and a route with no price is held."""
+    everyone: bool = False
+    is_cap: bool = False
+    """No prompt passes it, and a session that is not `known` may be under it."""
+
+
+class Price(Data):
+    """In dollars for a million tokens."""
+
+    input: float
+    output: float
+    cache_read: float
+    cache_write: float
+
+
+class Tokens(Data):
+    input: int = 0
+    """Without those that came from the cache."""
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+
+    @property
+    def total(self) -> int:
+        return self.input + self.output + self.cache_read + self.cache_write
 
 
 class Orders(Data):
     halts: list[Halt] = []
     known: list[SessionId] = []
     allowances: list[Allowance] = []
+    prices: dict[str, Price | str] = {}
+    """By route: its price, or else the notice for those whom it holds."""
     saved: int = 0
     """The serial of the last entry of the host's journal that the store has."""
     unsaved: list[dict[str, Any]] = []
@@ -51,6 +79,8 @@ class Stopped(Data):
     goal: bool = False
     awaited: bool = False
     """Its parent's tool call waits for its result, and is lost with it at an exit."""
+    unpriced: str | None = None
+    """The route of its request, if that is held for having no price."""
 
 
 class Charge(Data):
@@ -58,7 +88,9 @@ class Charge(Data):
     lineage: list[SessionId]
     """The session that made the request, then its ancestors."""
     route: str
-    tokens: int
+    purpose: str = "step"
+    tokens: Tokens
+    estimated: bool = False
 
 
 class CutOff(Data):
@@ -73,6 +105,8 @@ class Report(Data):
     charges: list[Charge] = []
     cut_off: list[CutOff] = []
     """With `charges`, the journal: each entry is reported until an order says that it is saved."""
+    routes: list[str] = []
+    """Those whose price it has needed."""
 
 
 class Holds(Protocol):

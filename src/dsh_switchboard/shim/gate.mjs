@@ -1,6 +1,7 @@
 // Parks a held session before a step, a model request or a tool, so that it loses nothing.
 
 import { isFromPerson } from "./host.mjs";
+import { Reading } from "./meter.mjs";
 
 const GAVE_WAY = "Not run: this session is held, and the person has written to it.";
 
@@ -11,6 +12,8 @@ class Passage {
   /** By message id, the ids of the holds that were in force when the person sent it. */
   prompts = new Map();
   requests = 0;
+  /** The route of a request that is parked. */
+  parkedRoute;
   /** The tool calls that are running, each with the subagents that it has started. */
   tools = new Set();
   /** The parent's tool calls that were running when it was started. */
@@ -35,7 +38,7 @@ export class Gate {
   #waiters = new Set();
   #alreadyGated = new WeakSet();
 
-  /** `changed` is called whenever a session may have stopped, gone on or been charged. */
+  /** `changed` is called whenever a session may have stopped or gone on, and with each charge. */
   constructor(host, orders, changed) {
     [this.#host, this.#orders, this.#changed] = [host, orders, changed];
   }
@@ -59,10 +62,15 @@ export class Gate {
   }
 
   /** What keeps the session from going on at this point. */
-  holding(agent, point = "step") {
-    const holds = this.#orders.on(this.#host.lineage(agent?.id));
+  holding(agent, point = "step", route = undefined) {
+    const holds = this.#orders.on(this.#host.lineage(agent?.id), route);
     const mayPass = (hold) => agent && this.#of(agent).passes.has(hold.id);
     return holds.filter((hold) => hold.points.includes(point) && !mayPass(hold));
+  }
+
+  /** What holds it, with whatever holds the request that it has parked. */
+  stopping(agent) {
+    return this.holding(agent, "step", this.#of(agent).parkedRoute);
   }
 
   finishing(agent) {
@@ -81,8 +89,9 @@ export class Gate {
   }
 
   /** Gate a request that a session's tool makes. `start(signal)` must use the signal it is given. */
-  toolRequest(agent, route, signal, seconds, start) {
-    return this.#request({ ...route, sessionId: agent.id, signal, byTool: true }, () => {
+  toolRequest(agent, request, signal, seconds, start) {
+    const about = { sessionId: agent.id, purpose: "model-call", signal, byTool: true };
+    return this.#request({ ...request, ...about }, () => {
       const timed = AbortSignal.any([signal, AbortSignal.timeout(seconds * 1000)]);
       this.#alreadyGated.add(timed);
       return start(timed);
@@ -102,7 +111,7 @@ export class Gate {
 
   #notePrompt(agent, message) {
     const passage = this.#of(agent);
-    const inForce = this.#orders.inForce.map(({ id }) => id);
+    const inForce = this.#orders.passable.map(({ id }) => id);
     if (passage.rearranging || !inForce.length || !isFromPerson(agent, message)) return;
     passage.prompts.set(message.id, inForce);
     this.recheck();
@@ -125,9 +134,9 @@ export class Gate {
   }
 
   /** Wait until the session may go on or its turn is aborted, or else return a newer prompt. */
-  async #park(agent, point, signal, givesWay = true) {
-    while (!signal?.aborted && this.holding(agent, point).length) {
-      const prompt = givesWay && agent && this.#newerPrompt(agent);
+  async #park(agent, point, signal, givesWay = true, route = undefined) {
+    while (!signal?.aborted && this.holding(agent, point, route).length) {
+      const prompt = givesWay && agent && this.holding(agent).length && this.#newerPrompt(agent);
       if (prompt) return prompt;
       const { promise, resolve } = Promise.withResolvers();
       this.#waiters.add(resolve);
@@ -139,10 +148,10 @@ export class Gate {
     }
   }
 
-  async #parkInTool(agent, point, signal) {
+  async #parkInTool(agent, point, signal, route) {
     this.#of(agent).parkedTools++;
     try {
-      return await this.#park(agent, point, signal);
+      return await this.#park(agent, point, signal, true, route);
     } finally {
       this.#of(agent).parkedTools--;
     }
@@ -228,13 +237,20 @@ export class Gate {
     }
   }
 
-  async *#request({ sessionId, provider, model, purpose, signal, byTool }, next) {
+  async *#request(options, next) {
+    const { sessionId, provider, model, purpose, signal, byTool } = options;
     const agent = sessionId && this.#host.ctx.agents.get(sessionId);
-    if (this.holding(agent, "request").length) {
+    const passage = agent ? this.#of(agent) : new Passage();
+    const [lineage, route] = [this.#host.lineage(sessionId), `${provider}/${model}`];
+    if (this.holding(agent, "request", route).length) {
       // A title is made beside the turn, so it stands in no prompt's way.
+      const isTitle = purpose === "session-title";
+      if (!isTitle) passage.parkedRoute = route;
       const prompt = await (byTool
-        ? this.#parkInTool(agent, "request", signal)
-        : this.#park(agent, "request", signal, purpose !== "session-title"));
+        ? this.#parkInTool(agent, "request", signal, route)
+        : this.#park(agent, "request", signal, !isTitle, route));
+      if (!isTitle) passage.parkedRoute = undefined;
+      this.#changed();
       if (prompt && !byTool) this.#abortFor(agent, prompt);
       if (prompt || signal?.aborted) {
         const failure = { code: "ABORTED", message: prompt ? GAVE_WAY : "Stopped while held." };
@@ -242,19 +258,18 @@ export class Gate {
         return;
       }
     }
-    const passage = agent ? this.#of(agent) : new Passage();
-    const lineage = this.#host.lineage(sessionId);
-    let usage;
+    const reading = new Reading();
     passage.requests++;
     try {
       for await (const chunk of next()) {
-        if (chunk.type === "usage") usage = chunk.usage;
+        reading.see(chunk);
         yield chunk;
       }
     } finally {
       passage.requests--;
-      if (usage) this.#orders.charge(lineage, `${provider}/${model}`, usage);
-      this.#changed();
+      const used = reading.result(options);
+      const about = { lineage, route, purpose: purpose ?? "step" };
+      this.#changed(used && this.#orders.charge({ ...about, ...used }));
     }
   }
 

@@ -5,6 +5,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Gate } from "./gate.mjs";
 import { report, TEARDOWN } from "./host.mjs";
+import { chargeFile } from "./meter.mjs";
 import { Orders } from "./orders.mjs";
 
 // An exit aborts turns just as a parent's interruption does. Only a dsh that lives on tells which.
@@ -14,7 +15,7 @@ const RELEASED = "The hold has ended, and this session goes on.";
 // The chat folds a notice away with its turn, so one is due again after the person's own turn.
 const FOLDED = Symbol();
 
-/** The halts that were last in force. They stand until a sidecar has started. */
+/** The halts and caps that were last in force. They stand until a sidecar has started. */
 function ordersLeftIn(home) {
   const path = join(home, "halts.json");
   try {
@@ -28,7 +29,11 @@ function ordersLeftIn(home) {
 export function holds(host) {
   const { ctx } = host;
   const orders = ordersLeftIn(host.home);
-  const gate = new Gate(host, orders, changed);
+  const file = chargeFile(join(host.home, "charges", `${host.processId}.jsonl`));
+  const gate = new Gate(host, orders, (charge) => {
+    if (charge) host.guarded("charges", file.add)(charge);
+    changed();
+  });
   /** By session id, for held turns that were aborted a moment ago. */
   const undecided = new Map();
   /** By agent, the notice that its chat last got. */
@@ -41,10 +46,11 @@ export function holds(host) {
   function stoppedNow(agent) {
     const goal = ctx.get("goals")?.get(agent)?.activation === "armed";
     const awaited = gate.isAwaited(agent);
-    return { sessionId: agent.id, finishing: gate.finishing(agent), goal, awaited };
+    const unpriced = gate.stopping(agent).find((hold) => hold.unpriced)?.unpriced;
+    return { sessionId: agent.id, finishing: gate.finishing(agent), goal, awaited, unpriced };
   }
 
-  const isStopped = (agent) => agent.status === "running" && gate.holding(agent).length > 0;
+  const isStopped = (agent) => agent.status === "running" && gate.stopping(agent).length > 0;
 
   function stopped() {
     const agents = ctx.agents
@@ -71,8 +77,9 @@ export function holds(host) {
   }
 
   function updateChat(agent) {
-    const [hold] = gate.holding(agent);
+    const [hold] = gate.stopping(agent);
     const isRunning = agent.status === "running";
+    if (!hold) unsureSince.delete(agent);
     if (hold) {
       const isNews = isRunning ? shown.get(agent) !== hold.notice : shown.get(agent) === FOLDED;
       if (!isNews || !isWorthSaying(agent, hold)) return;
@@ -88,7 +95,7 @@ export function holds(host) {
   function review() {
     isDue = false;
     if (!ctx.get("agents")) return; // dsh is exiting.
-    const hasJournal = orders.charges.length || orders.cutOff.length;
+    const hasJournal = orders.charges.length || orders.cutOff.length || orders.lacksPrice;
     if (!hasNudged && (hasJournal || JSON.stringify(stopped()) !== reported)) {
       hasNudged = true;
       host.emit("HoldsChanged", {});
@@ -97,7 +104,7 @@ export function holds(host) {
   }
 
   function changed() {
-    const matters = orders.inForce.length || orders.charges.length || shown.size;
+    const matters = !orders.isQuiet || orders.charges.length || shown.size;
     if (isDue || !(matters || reported !== "[]")) return;
     isDue = true;
     setImmediate(host.guarded("holds", review));
@@ -112,7 +119,7 @@ export function holds(host) {
   host.on("agent/created", ({ agent }) => {
     const cancel = agent.cancel.bind(agent);
     agent.cancel = (cause, options) => {
-      if (!TEARDOWN.includes(cause?.kind) || !gate.holding(agent).length) {
+      if (!TEARDOWN.includes(cause?.kind) || !gate.stopping(agent).length) {
         return cancel(cause, options);
       }
       if (agent.status === "running" && !undecided.has(agent.id)) {
@@ -126,11 +133,17 @@ export function holds(host) {
   return {
     apply({ orders: pushed }) {
       orders.replace(pushed);
+      if (!orders.charges.length) host.guarded("charges", file.clear)();
       gate.recheck();
       const now = stopped();
       [reported, hasNudged] = [JSON.stringify(now), false];
       updateChats();
-      return { stopped: now, charges: orders.charges, cutOff: orders.cutOff };
+      return {
+        stopped: now,
+        charges: orders.charges,
+        cutOff: orders.cutOff,
+        routes: [...orders.routes],
+      };
     },
     orders: () => orders.pushed,
   };

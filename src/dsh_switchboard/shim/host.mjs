@@ -1,5 +1,6 @@
 // What every facet uses to reach dsh and the sidecar.
 
+import { randomUUID } from "node:crypto";
 import { readFileSync, realpathSync } from "node:fs";
 
 export const report = (text) => process.stderr.write(`switchboard: ${text}\n`);
@@ -57,6 +58,7 @@ export function createHost(ctx, link, home) {
   return {
     ctx,
     home,
+    processId: `p-${randomUUID()}`,
     need,
     guarded,
     /** Switchboard's own tools, by name. */

@@ -1,6 +1,5 @@
 // The Cordis plugin. It carries calls and events between dsh and the sidecar, and holds no policy.
 
-import { randomUUID } from "node:crypto";
 import { agents } from "./agents.mjs";
 import { board } from "./board.mjs";
 import { commands } from "./commands.mjs";
@@ -67,7 +66,7 @@ async function start(ctx, config) {
   const link = new Link(config.command);
   const host = createHost(ctx, link, config.home);
   const { version, ...identity } = describeHost(ctx);
-  const hello = { ...identity, processId: `p-${randomUUID()}`, switchboardHome: config.home };
+  const hello = { ...identity, processId: host.processId, switchboardHome: config.home };
 
   const firstAttempt = Promise.withResolvers();
   // The acp profile does not wait for `apply`, so its first request would lack the tools.

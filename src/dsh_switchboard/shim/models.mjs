@@ -75,7 +75,13 @@ export function models(host) {
     const start = (timed) =>
       need("llm").stream({ ...plainRoute(route), ...options, signal: timed });
     const result = { finish: "stream-failed", text: "", reasoning: "" };
-    for await (const chunk of host.gate.toolRequest(agent, route, signal, seconds, start)) {
+    for await (const chunk of host.gate.toolRequest(
+      agent,
+      { ...route, ...options },
+      signal,
+      seconds,
+      start,
+    )) {
       if (chunk.type === "text-delta") result.text += chunk.text;
       if (chunk.type === "reasoning-delta") result.reasoning += chunk.text;
       if (chunk.type === "usage") result.usage = chunk.usage;

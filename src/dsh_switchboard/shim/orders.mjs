@@ -1,16 +1,21 @@
 // The holds that Python pushed, and a journal of what Python must not miss. No dsh in here.
 
-const NONE = { halts: [], known: [], allowances: [], saved: 0, unsaved: [] };
-const TOKEN_KINDS = ["inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens"];
-const UNSURE = "Held until Switchboard can say whether a halt covers this session.";
+const NONE = { halts: [], known: [], allowances: [], prices: {}, saved: 0, unsaved: [] };
+const UNSURE = "Held until Switchboard can say whether a halt or a cap covers this session.";
+const NANOS_PER_TOKEN = 1000; // At one dollar for a million.
 
 const indexed = (order) => ({ ...order, sessions: new Set(order.sessions) });
-const covering = (lineage) => (order) => lineage.some((id) => order.sessions.has(id));
+const covering = (lineage) => (order) =>
+  order.everyone || lineage.some((id) => order.sessions.has(id));
+const isUsedUp = ({ left }) => left !== null && left <= 0;
+const unsure = (order) => ({ ...order, notice: UNSURE, unsure: true });
 
 export class Orders {
   pushed;
   charges = [];
   cutOff = [];
+  /** The routes whose price has been needed. */
+  routes = new Set();
   #serial = 0;
   #halts;
   #known;
@@ -22,50 +27,76 @@ export class Orders {
 
   replace(orders) {
     const isUnsaved = ({ serial }) => serial > orders.saved;
-    this.pushed = orders;
+    this.pushed = { ...NONE, ...orders };
     this.charges = this.charges.filter(isUnsaved);
     this.cutOff = this.cutOff.filter(isUnsaved);
     this.#halts = orders.halts.map(indexed);
     this.#known = new Set(orders.known);
-    this.#allowances = orders.allowances.map(indexed);
+    // One that runs out here may be filled again by the next push.
+    this.#allowances = orders.allowances.map((it) => ({ ...indexed(it), unsure: it.left > 0 }));
     for (const charge of this.charges) this.#countDown(charge);
   }
 
-  /** Those that hold somebody, or might. */
-  get inForce() {
-    return [...this.#halts, ...this.#usedUp];
+  /** Those that hold somebody, or might, and that a newer prompt passes. */
+  get passable() {
+    return [...this.#halts, ...this.#allowances.filter((it) => isUsedUp(it) && !it.isCap)];
   }
 
-  get #usedUp() {
-    return this.#allowances.filter(({ tokens }) => tokens !== null && tokens <= 0);
+  get isQuiet() {
+    return !this.#halts.length && !this.#allowances.some((it) => it.isCap || isUsedUp(it));
+  }
+
+  get lacksPrice() {
+    return [...this.routes].some((route) => !(route in this.pushed.prices));
   }
 
   /** What holds a session, given with its ancestors. A request of no session has no lineage. */
-  on(lineage) {
+  on(lineage, route) {
     const [id] = lineage;
     const halts = this.#halts.flatMap((halt) => {
       if (this.#known.has(id)) return halt.sessions.has(id) ? [halt] : [];
       if (halt.everyone) return [halt];
-      return id ? [{ ...halt, notice: UNSURE, unsure: true }] : [];
+      return id ? [unsure(halt)] : [];
     });
-    return [...halts, ...this.#usedUp.filter(covering(lineage))];
+    const isStranger = id && !this.#known.has(lineage.at(-1));
+    const spent = this.#allowances.flatMap((allowance) => {
+      if (!covering(lineage)(allowance)) {
+        return allowance.isCap && isStranger ? [unsure(allowance)] : [];
+      }
+      if (isUsedUp(allowance)) return [allowance];
+      return route && allowance.unit === "usd" ? this.#lackOfPrice(allowance, route) : [];
+    });
+    return [...halts, ...spent];
   }
 
-  /** A subagent's request is always noted, since a finished team's member has no allowance. */
-  charge(lineage, route, usage) {
-    const tokens = TOKEN_KINDS.reduce((total, kind) => total + (usage[kind] ?? 0), 0);
-    if (!tokens || !(lineage.length > 1 || this.#allowances.some(covering(lineage)))) return;
-    this.charges.push({ serial: ++this.#serial, lineage, route, tokens });
-    this.#countDown(this.charges.at(-1));
+  #lackOfPrice(allowance, route) {
+    this.routes.add(route);
+    const price = this.pushed.prices[route];
+    if (price === undefined) return [unsure(allowance)];
+    const held = { ...allowance, notice: price, unsure: false, unpriced: route };
+    return typeof price === "string" ? [held] : [];
+  }
+
+  /** Takes `lineage`, `route`, `purpose`, `tokens` and `estimated`. Returns the journal's entry. */
+  charge(request) {
+    const charge = { serial: ++this.#serial, ...request };
+    this.charges.push(charge);
+    this.#countDown(charge);
+    return charge;
   }
 
   noteCutOff(sessionId) {
     this.cutOff.push({ serial: ++this.#serial, sessionId });
   }
 
-  #countDown({ lineage, tokens }) {
+  #countDown({ lineage, route, tokens }) {
+    const price = this.pushed.prices[route];
     for (const allowance of this.#allowances.filter(covering(lineage))) {
-      if (allowance.tokens !== null) allowance.tokens -= tokens;
+      if (allowance.left === null) continue;
+      for (const [kind, count] of Object.entries(tokens)) {
+        const each = allowance.unit === "usd" ? (price?.[kind] ?? 0) * NANOS_PER_TOKEN : 1;
+        allowance.left -= count * each;
+      }
     }
   }
 }

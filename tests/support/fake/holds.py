@@ -18,28 +18,28 @@ class FakeHolds:
         return [session_id, *(self._lineage(parent) if parent else ())]
 
     def _left(self, allowance):
-        spent = (c.tokens for c in self.charges if set(c.lineage) & set(allowance.sessions))
-        return allowance.tokens - sum(spent)
+        spent = (c.tokens.total for c in self.charges if set(c.lineage) & set(allowance.sessions))
+        return allowance.left - sum(spent) * (allowance.unit == "tokens")
 
     def holding(self, session_id):
         unknown = session_id not in self.given.known
         ids = [halt.id for halt in self.given.halts if unknown or session_id in halt.sessions]
         for each in self.given.allowances:
-            covers = set(each.sessions) & set(self._lineage(session_id))
-            ids += [each.id] if covers and each.tokens is not None and self._left(each) <= 0 else []
+            covers = each.everyone or set(each.sessions) & set(self._lineage(session_id))
+            ids += [each.id] if covers and each.left is not None and self._left(each) <= 0 else []
         return set(ids) - self.passes.get(session_id, set())
 
     def is_held(self, session_id):
         return bool(self.holding(session_id))
 
     def changed(self):
-        limits = (each for each in self.given.allowances if each.tokens is not None)
+        limits = (each for each in self.given.allowances if each.left is not None)
         if self.given.halts or self.charges or any(self._left(each) <= 0 for each in limits):
             self.dsh.emit(HoldsChanged())
 
-    def spend(self, session_id, tokens):
-        about = {"lineage": self._lineage(session_id), "route": "scripted/deepseek-flash"}
-        self.charges.append(Charge(serial=next(self._serials), tokens=tokens, **about))
+    def spend(self, session_id, tokens, route="scripted/deepseek-flash", **more):
+        about = {"lineage": self._lineage(session_id), "route": route, **more}
+        self.charges.append(Charge(serial=next(self._serials), tokens={"input": tokens}, **about))
         self.changed()
 
     def let_through(self, session):

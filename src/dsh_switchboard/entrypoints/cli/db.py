@@ -9,7 +9,7 @@ from dsh_switchboard.core.clock import DAY_MS
 from dsh_switchboard.entrypoints.cli.shared import as_person, progress_bar
 
 if TYPE_CHECKING:
-    from dsh_switchboard.services.hub import Call
+    pass
 
 commands = typer.Typer()
 db = typer.Typer(no_args_is_help=True, help="Back up, restore, prune or move the store.")
@@ -41,16 +41,13 @@ def restore(file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)]) 
 def prune(
     days: Annotated[int, typer.Option(min=0, max=36_500, help="Keep this many days.")] = 30,
 ) -> None:
-    """Delete old mail that was read, withdrawn or failed. Unread mail stays."""
-    from dsh_switchboard.services.delivery import queue
+    """Delete what is old and settled. Unread mail and the totals of cost stay."""
+    from dsh_switchboard.admin import pruning
 
-    async def run(call: "Call") -> int:
-        before, total = await call.store.read(lambda tx: tx.now) - days * DAY_MS, 0
-        while deleted := await call.store.write(queue.prune, before):
-            total += deleted
-        return total
-
-    typer.echo(f"Deleted {as_person(run):,} messages.")
+    counts = as_person(lambda call: pruning.prune(call.store, days * DAY_MS))
+    for kind, count in counts.items():
+        if count or kind == "messages":
+            typer.echo(f"Deleted {count:,} {kind}.")
 
 
 @db.command()

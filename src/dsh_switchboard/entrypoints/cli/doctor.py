@@ -1,5 +1,7 @@
 """`switchboard doctor`."""
 
+from typing import Annotated
+
 import typer
 
 from dsh_switchboard.entrypoints.cli.shared import AsJson, print_json, say
@@ -8,13 +10,18 @@ commands = typer.Typer()
 
 
 @commands.command()
-def doctor(as_json: AsJson = False) -> None:
+def doctor(
+    notify: Annotated[
+        bool, typer.Option("--notify", help="Also send a test notification.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
     """Check the installation, and say how to fix what is wrong. Exits 1 on a problem."""
     import anyio
 
     from dsh_switchboard.admin.doctor import examine
 
-    findings = anyio.run(examine)
+    findings = anyio.run(lambda: examine(notify=notify))
     if as_json:
         print_json([vars(each) for each in findings])
     else:

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
@@ -46,7 +46,20 @@ def as_person(work: Callable[["Call"], Awaitable[T]]) -> T:
 
 
 def read(look: Callable[["Transaction"], T]) -> T:
-    return as_person(lambda call: call.store.read(look))
+    """With only the store, which takes half the time to load."""
+    import anyio
+
+    from dsh_switchboard.core.settings import load_settings
+    from dsh_switchboard.services.presence import store_users
+    from dsh_switchboard.store import open_store
+
+    async def run() -> T:
+        settings = load_settings()
+        store_users.require_same_file(settings)
+        with closing(await open_store(settings)) as store:
+            return await store.read(look)
+
+    return anyio.run(run)
 
 
 def as_text(argument: str | None) -> str | None:

@@ -19,6 +19,7 @@ from dsh_switchboard.services.delivery.message import Draft, Status
 from dsh_switchboard.services.delivery.posting import Posted
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.services.presence import roster
+from dsh_switchboard.services.usage import caps
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.domains import creations
 
@@ -138,6 +139,7 @@ def _reserve(tx: Transaction, call: Call, args: Create, plan: SessionPlan) -> Ro
         return earlier
     tx.execute(creations.delete().where(creations.c.at <= tx.now - MINUTE_MS))
     row = {"fingerprint": plan.fingerprint, "session": f"session-{uuid.uuid4()}", "at": tx.now}
+    caps.pass_on(tx, roster.get(tx, call.session_id), SessionId(str(row["session"])))
     return tx.execute(creations.insert().values(row).returning(creations)).one()
 
 

@@ -5,6 +5,7 @@ from dsh_switchboard.services import audit, ownership
 from dsh_switchboard.services.delivery import posting, queue, reservations
 from dsh_switchboard.services.delivery.message import Message
 from dsh_switchboard.services.presence import roster
+from dsh_switchboard.services.usage import caps
 from dsh_switchboard.store import Transaction
 
 
@@ -30,7 +31,9 @@ def release(tx: Transaction, key: DomainKey, by: SessionId) -> None:
     ownership.clear_owner(tx, key, by)
     audit.record(tx, by, "released", f"{key} from {previous}")
     reservations.follow_domain(tx, key)
-    if previous != by:
+    if previous == by:
+        caps.bind(tx, "domain", key, by)
+    else:
         _stand_down(tx, key, previous, "it was released")
 
 

@@ -68,7 +68,7 @@ async def plan_session(call: Call, args: Create) -> SessionPlan:
     route = None
     if args.model:
         route = await args.model.route(call.host)
-        needs += rights.route_needs(call.settings.models, own.route, route, f"run {child} on")
+        needs += rights.route_needs(call.settings, own.route, route, f"run {child} on")
     elif configured := call.settings.domains.session_model:
         route = await Choice.model_validate(configured.model_dump()).route(call.host)
     fingerprint = digest(key, args.task, cwd)

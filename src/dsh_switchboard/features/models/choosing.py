@@ -54,7 +54,7 @@ async def set_model(call: Call, args: SetModel) -> ModelSet:
     route = await args.route(host)
     previous = (await host.models.selection(session.id)).next
     use = f"run {one_line(session.name, 80)} ({session.id}) on"
-    await authorize(call, *rights.route_needs(call.settings.models, previous, route, use))
+    await authorize(call, *rights.route_needs(call.settings, previous, route, use))
     if not session.live:
         await call.store.write(_reserve_wake, call, address)
         await waking.wake(call.hub, session)

@@ -56,7 +56,7 @@ async def model_call(call: Call, args: Question) -> Answer:
     route = await args.route(call.host)
     own = (await call.host.agents.rights(call.session_id)).route
     any_effort = Route(provider=route.provider, model=route.model)
-    needs = rights.route_needs(call.settings.models, own, any_effort, "from now on call")
+    needs = rights.route_needs(call.settings, own, any_effort, "from now on call")
     turns = [each.turn for each in args.history if each.text]
     turns.append(Turn(role="user", text=args.prompt))
     async with standing_grant(call, *needs):

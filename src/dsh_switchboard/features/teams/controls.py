@@ -19,6 +19,7 @@ from dsh_switchboard.services.authority import approvals
 from dsh_switchboard.services.delivery import posting, queue
 from dsh_switchboard.services.delivery.message import UNREAD
 from dsh_switchboard.services.presence.roster import Session
+from dsh_switchboard.services.usage import caps
 from dsh_switchboard.store import Transaction
 
 _TEAM_TOOLS = "team_"
@@ -44,7 +45,9 @@ def end(tx: Transaction, team: Team, actor: Actor) -> list[SessionId]:
         elif member.kind == "enlisted":
             posting.notify(tx, member.session, wording.ended(team), wakes=False)
     stops.review(tx, team.id)
-    if actor.kind == "person":
+    if actor.kind != "person":
+        caps.bind(tx, "team", team.id, team.captain)  # Or it could form a new team with no cap.
+    else:
         posting.notify(tx, team.captain, wording.ended_by_the_person(tx, team), wakes=False)
     _record(tx, team, actor, "ended")
     return [member.session for member in everyone if member.kind == "spawned"]

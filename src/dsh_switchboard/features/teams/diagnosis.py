@@ -21,6 +21,7 @@ _NO_CAPTAIN = Cause("no-captain", "the captain is archived or gone, so it waits 
 # A job that outlasts this is probably a server that the member has left running.
 _JOB_PATIENCE_MS = HOUR_MS
 _FAILED_STOPS = 4
+_UNASSIGNED_CONSIDERED = 16
 
 
 def condition(snapshot: Snapshot, member: Member) -> Cause:
@@ -76,6 +77,11 @@ def _held(snapshot: Snapshot, member: Member, session: Session) -> Cause | None:
     if not session.running and (hits := in_force.between(snapshot.team.captain, session, None)):
         since = in_force.by_place[hits[0].scope, hits[0].key].paused_at
         return Cause("paused", f"{name} is held by the pause on {pauses.describe(hits)}", since)
+    if hold and hold.caps:
+        cap = hold.caps[0]
+        return Cause("budget", f"the cap of {cap.size} on {cap.subject} is reached", cap.since)
+    if route := snapshot.unpriced.get(session.id):
+        return Cause("budget", f"{route} has no price, and is under a cap in dollars")
     if hold and hold.budget:
         limit = hold.budget.limit
         text = f"the budget of {limit:,} tokens is used up, and only the person can raise it"
@@ -126,6 +132,18 @@ def _at_rest(snapshot: Snapshot, member: Member, session: Session) -> Cause:
     if member.cycle:
         return Cause("deadlock", f"waits go in a circle: {member.cycle}", since)
     return Cause("idle", f"{name} ended its turn without reporting", since)
+
+
+def at_the_front(snapshot: Snapshot) -> list[Task]:
+    """The open tasks on which all the others wait."""
+    tx, team = snapshot.tx, snapshot.team
+    front = list(snapshot.taken)
+    if team.counts.get("pending"):
+        for key in snapshot.members:
+            front += tasks.ready_for(tx, team, key)
+        front += tasks.ready_for(tx, team, tasks.NOBODY, _UNASSIGNED_CONSIDERED)
+        front += tasks.ready_for_strangers(tx, team, snapshot.members)
+    return front
 
 
 def cause(snapshot: Snapshot, task: Task) -> Cause:

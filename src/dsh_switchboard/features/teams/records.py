@@ -86,6 +86,11 @@ def active(tx: Transaction) -> list[Team]:
     return _where(tx, teams.c.ended_at.is_(None))
 
 
+def recent(tx: Transaction, since: int) -> list[Team]:
+    """The live ones, and those that have ended since then."""
+    return _where(tx, teams.c.ended_at.is_(None) | (teams.c.ended_at >= since))
+
+
 def everything(tx: Transaction) -> list[Team]:
     return _where(tx)
 

@@ -14,6 +14,7 @@ from dsh_switchboard.features.teams.tasks import Task
 from dsh_switchboard.services import pauses
 from dsh_switchboard.services.authority import approvals
 from dsh_switchboard.services.authority.approvals import Approval
+from dsh_switchboard.services.pauses import interruptions
 from dsh_switchboard.services.presence import roster
 from dsh_switchboard.services.presence.roster import Session
 from dsh_switchboard.store import Transaction
@@ -42,6 +43,10 @@ class Snapshot:
     @cached_property
     def holds(self) -> pauses.Holds:
         return pauses.Holds(self.tx, self.sessions.values())
+
+    @cached_property
+    def unpriced(self) -> dict[SessionId, str]:
+        return interruptions.unpriced(self.tx)
 
     @cached_property
     def asking(self) -> dict[SessionId, Approval]:

@@ -1,13 +1,15 @@
 """A team's tasks, members and tokens as rows, for the tools and for the person alike."""
 
 from collections import Counter
+from dataclasses import dataclass
 from typing import Literal
 
 from dsh_switchboard.core.ids import SessionId
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.text import one_line, shorten
 from dsh_switchboard.features.teams import diagnosis, tasks
-from dsh_switchboard.features.teams.causes import Code
+from dsh_switchboard.features.teams.causes import Cause, Code
 from dsh_switchboard.features.teams.members import Member
 from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import Status, Task, dependencies
@@ -54,11 +56,61 @@ class Tokens(Receipt):
     by_model: dict[str, int]
 
 
+@dataclass(frozen=True)
+class Trouble:
+    """A task that has failed or is stuck, and is not merely waiting for one that is."""
+
+    id: str
+    title: str
+    why: str
+    waiting: int
+    """How many pending tasks depend on it, however indirectly."""
+    is_dead_end: bool
+
+
+def _stuck(snapshot: Snapshot) -> list[tuple[Task, Cause]]:
+    front = diagnosis.at_the_front(snapshot) if snapshot.team.open_count else []
+    return [
+        (task, cause) for task in front if not (cause := diagnosis.cause(snapshot, task)).is_moving
+    ]
+
+
+def troubles(snapshot: Snapshot) -> list[Trouble]:
+    """Without those that the team's own state explains, such as an outage."""
+    tx, team = snapshot.tx, snapshot.team
+    dead = tasks.in_status(
+        tx, team, tasks.DEAD_ENDS if team.open_count else ["failed"], TASKS_SHOWN
+    )
+    stuck = [
+        each for each in _stuck(snapshot) if each[1].code not in ("outage", "no-captain", "offline")
+    ]
+    waiting = dependencies.waiting_on(tx, team, [*dead, *(task for task, _cause in stuck)])
+    reasons = tasks.previews(tx, team, [task.number for task in dead], 400) if dead else {}
+    return [
+        Trouble(
+            task.id,
+            task.title,
+            reasons[task.number].output or _(task.status),
+            waiting[task.number],
+            True,
+        )
+        for task in dead
+        if task.status == "failed" or waiting[task.number]
+    ] + [
+        Trouble(task.id, task.title, cause.text, waiting[task.number], False)
+        for task, cause in stuck
+    ]
+
+
 def most_telling(snapshot: Snapshot, most: int = TASKS_SHOWN) -> list[Task]:
-    """Every task if they are few; otherwise those in hand or failed, then those to come."""
-    order: tuple[Status, ...] = (*tasks.TAKEN, "failed", "pending", "completed", "cancelled")
-    found = tasks.in_status(snapshot.tx, snapshot.team, order, most)
-    return sorted(found, key=lambda task: task.number)
+    """Every task if they are few. Otherwise the stuck, failed and taken ones, then the next."""
+    order: tuple[Status, ...] = ("failed", *tasks.TAKEN, "pending", "completed", "cancelled")
+    stuck = [task for task, _cause in _stuck(snapshot)] if snapshot.team.task_count > most else []
+    found = {
+        task.number: task
+        for task in (*stuck, *tasks.in_status(snapshot.tx, snapshot.team, order, most))
+    }
+    return sorted(list(found.values())[:most], key=lambda task: task.number)
 
 
 def task_rows(snapshot: Snapshot, chosen: list[Task]) -> list[TaskRow]:

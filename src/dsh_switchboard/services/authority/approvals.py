@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from pydantic_core import to_jsonable_python
-from sqlalchemy import ColumnElement, or_, select
+from sqlalchemy import ColumnElement, false, or_, select
 
 from dsh_switchboard.core.clock import DAY_MS, HOUR_MS
 from dsh_switchboard.core.errors import Refusal
@@ -18,6 +18,7 @@ from dsh_switchboard.services.presence import processes, roster
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.authority import approvals
 from dsh_switchboard.store.tables.mail import messages
+from dsh_switchboard.store.tables.teams import teams
 
 REQUEST_LIFE_MS = DAY_MS
 ANSWER_LIFE_MS = HOUR_MS
@@ -120,7 +121,13 @@ def request(
     summary = "; ".join(need.summary for need in needs)
     # A yes is for exactly these arguments. A no is for whatever would read the same to the person.
     denied = (approvals.c.status == "denied") & (approvals.c.summary == summary)
-    same = (approvals.c.session == session, (approvals.c.fingerprint == fingerprint) | denied)
+    # A standing grant outlasts a change in the prices that its brackets quote.
+    stem = approvals.c.summary.startswith(summary.partition(" (")[0] + " (", autoescape=True)
+    standing = (
+        approvals.c.lasting & (approvals.c.status == "allowed") & stem if lasting else false()
+    )
+    alike = (approvals.c.fingerprint == fingerprint) | denied | standing
+    same = (approvals.c.session == session, alike)
     for known in _where(tx, *same, ~approvals.c.spent, _unexpired(tx), limit=1):
         if known.status == "pending":
             _update(tx, known.id, awaited_until=tx.now + awaited_ms, waiter=waiter)
@@ -254,3 +261,11 @@ def spend(tx: Transaction, approval: Approval) -> None:
     if approval.status == "allowed" and not approval.lasting:
         _update(tx, approval.id, spent=True)
         audit.record(tx, approval.session, "used", f"{approval.id}: {approval.summary}")
+
+
+def prune(tx: Transaction, before: int) -> int:
+    """Delete those that no longer count. A standing grant, and a no that stands, both do."""
+    asked_for_budget = select(teams.c.approval).where(teams.c.approval.is_not(None))
+    is_over = approvals.c.spent | ~_unexpired(tx)
+    old = (approvals.c.created_at <= before, is_over, approvals.c.id.not_in(asked_for_budget))
+    return tx.execute(approvals.delete().where(*old)).rowcount

@@ -69,7 +69,7 @@ async def plan(call: Call, wishes: Wishes, child: str) -> Grant:
         route = rights.valid_route(providers, provider, model, wishes.reasoning_effort)
         if route.reasoning_effort is None and str(route) == str(own.route):
             route = own.route
-        needs += rights.route_needs(settings, own.route, route, f"run {child} on")
+        needs += rights.route_needs(call.settings, own.route, route, f"run {child} on")
     if wishes.mode:
         presets = await call.host.agents.presets()
         preset = rights.valid_preset(presets, wishes.mode)

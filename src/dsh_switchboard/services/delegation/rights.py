@@ -4,12 +4,14 @@ from collections.abc import Collection
 from typing import get_args
 
 from dsh_switchboard.core.errors import Refusal
-from dsh_switchboard.core.settings import ModelSettings
+from dsh_switchboard.core.settings import ModelSettings, Settings
 from dsh_switchboard.core.text import fold, shorten
 from dsh_switchboard.host.agents import Sandbox
+from dsh_switchboard.host.holds import Price
 from dsh_switchboard.host.models import Provider, Route
 from dsh_switchboard.services.authority import Need
 from dsh_switchboard.services.delegation import taxonomy
+from dsh_switchboard.services.usage import prices
 
 SANDBOXES: tuple[Sandbox, ...] = get_args(Sandbox)
 Presets = dict[str, list[str] | None]
@@ -55,14 +57,37 @@ def plan_routes(settings: ModelSettings, providers: list[Provider]) -> dict[str,
     }
 
 
-def route_needs(settings: ModelSettings, current: Route, wanted: Route, use: str) -> list[Need]:
+def _in_words(price: Price | None) -> str:
+    return f"${price.input:g} in and ${price.output:g} out" if price else "no known price"
+
+
+def why_dearer(settings: Settings, current: Route, wanted: Route) -> str | None:
+    """None only where the change is known to cost no more."""
+    if str(current) == str(wanted):
+        return None
+    old, new = (prices.of(settings, str(route)) for route in (current, wanted))
+    planned = taxonomy.plan_provider(settings.models, wanted.model)
+    if wanted.provider not in (current.provider, planned):
+        why = "another provider"
+    elif current.model == wanted.model:
+        return None
+    elif old is None or new is None:
+        if taxonomy.is_lower_tier(settings.models, current.model, wanted.model):
+            return None
+        why = "a price is missing"
+    elif new.input > old.input or new.output > old.output:
+        why = "dearer"
+    elif prices.maker(current.model) != prices.maker(wanted.model):
+        why = "another maker"
+    else:
+        return None
+    return f"{why}; for a million tokens, {_in_words(new)} against {_in_words(old)}"
+
+
+def route_needs(settings: Settings, current: Route, wanted: Route, use: str) -> list[Need]:
     """`use` begins the sentence that the person reads, as in "run a subagent on"."""
-    reasons = [taxonomy.why_dearer(settings, current.model, wanted.model)]
-    if wanted.provider not in (current.provider, taxonomy.plan_provider(settings, wanted.model)):
-        reasons.append("another provider")
-    why = ", ".join(filter(None, reasons))
-    summary = f"{use} {wanted} instead of {current} ({why})"
-    return [Need("model", summary, wanted)] if why else []
+    why = why_dearer(settings, current, wanted)
+    return [Need("model", f"{use} {wanted} instead of {current} ({why})", wanted)] if why else []
 
 
 def valid_preset(presets: Presets, wanted: str) -> str:

@@ -14,6 +14,7 @@ _BUILT_IN = {
     ),
     "qwen": SeriesSettings(match=["qwen"], tiers=["flash", "lite", "plus", "max"]),
 }
+_USUAL_TIERS = ["nano", "mini", "flash", "plus", "pro", "max"]
 UNKNOWN_TIER = -1
 _WORD = re.compile(r"[^\W\d_]+|[0-9]+")
 
@@ -45,18 +46,16 @@ def rank(settings: ModelSettings, model: str) -> Rank:
     return Rank(None, None)
 
 
-def why_dearer(settings: ModelSettings, current: str, wanted: str) -> str | None:
-    """None only where the change is known to cost no more."""
-    if current == wanted:
-        return None
-    old, new = rank(settings, current), rank(settings, wanted)
-    if old.tier is None or new.tier is None:
-        return "unknown series"
-    if old.series != new.series:
-        return "another series"
-    if UNKNOWN_TIER in (old.tier, new.tier):
-        return "unknown tier"
-    return "a higher tier" if new.tier > old.tier else None
+def is_lower_tier(settings: ModelSettings, current: str, wanted: str) -> bool:
+    """Whether two ids differ in nothing but one tier word, which goes down."""
+    old, new = (_words(each).split() for each in (current, wanted))
+    changes = [pair for pair in zip(old, new, strict=False) if pair[0] != pair[1]]
+    if len(old) != len(new) or len(changes) != 1:
+        return False
+    series = rank(settings, current).series
+    tiers = [fold(each) for each in table(settings)[series].tiers] if series else _USUAL_TIERS
+    ((before, after),) = changes
+    return before in tiers and after in tiers[: tiers.index(before)]
 
 
 def plan_provider(settings: ModelSettings, model: str) -> str | None:

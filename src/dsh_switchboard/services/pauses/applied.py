@@ -18,6 +18,8 @@ class Applied:
     """Why the store did not take them."""
     confirmed: tuple[list[str], list[Stopped]] | None = None
     """The halts and the stopped sessions that the store last heard of."""
+    routes: set[str] = field(default_factory=set)
+    """Those whose price the host needs."""
     pushing: anyio.Lock = field(default_factory=anyio.Lock)
     saving: anyio.Lock = field(default_factory=anyio.Lock)
     """Apart from `pushing`, so that a store which is stuck cannot delay a halt."""

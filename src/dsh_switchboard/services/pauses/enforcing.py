@@ -2,6 +2,7 @@
 
 from anyio import to_thread
 
+from dsh_switchboard.core.clock import SECOND_MS
 from dsh_switchboard.core.errors import SwitchboardError
 from dsh_switchboard.core.ids import PERSON, ProcessId, SessionId
 from dsh_switchboard.host.holds import HoldsChanged, Orders, Report
@@ -11,7 +12,8 @@ from dsh_switchboard.services.hub import Feature, Hub
 from dsh_switchboard.services.pauses import interruptions, orders, scopes
 from dsh_switchboard.services.pauses.scopes import Pause
 from dsh_switchboard.services.presence import processes
-from dsh_switchboard.services.usage import budgets
+from dsh_switchboard.services.usage import budgets, caps, journal, meter
+from dsh_switchboard.services.usage.meter import Priced
 from dsh_switchboard.store import Transaction
 
 SAVED = "halt-saved"
@@ -43,11 +45,25 @@ async def push(hub: Hub) -> tuple[Orders, Report]:
             if last is None or not (unsaved or last.unsaved):
                 raise
             now = orders.without_store(last, unsaved)
-        report = await hub.host.holds.apply(now) if in_dsh else Report()
-        if last is None or _ids(last) != _ids(now):
-            await to_thread.run_sync(orders.leave_for_next_start, hub.settings.home, now.halts)
+        report = await _apply(hub, now) if in_dsh else Report()
+        if last is None or orders.standing(last) != orders.standing(now):
+            await to_thread.run_sync(
+                orders.leave_for_next_start, hub.settings.home, orders.standing(now)
+            )
         state.orders = now
     return now, report
+
+
+async def _apply(hub: Hub, given: Orders) -> Report:
+    """With the prices that the host needs, which it may only now ask for."""
+    routes, listed = hub.holds.routes, {}
+    if routes:
+        listed = await to_thread.run_sync(orders.price_list, hub.settings, list(routes))
+    report = await hub.host.holds.apply(given.model_copy(update={"prices": listed}))
+    if routes.issuperset(report.routes):
+        return report
+    routes.update(report.routes)
+    return await _apply(hub, given)
 
 
 def _ids(given: Orders) -> list[str]:
@@ -63,10 +79,13 @@ async def sync(hub: Hub) -> None:
         confirmed = (_ids(given), report.stopped)
         if not (unsaved or report.charges or report.cut_off or confirmed != state.confirmed):
             return
+        priced = await journal.priced(hub.settings, report.charges)
         try:
-            await hub.store.write(_save, hub.process.id, given, report)
+            await hub.store.write(_save, hub.process.id, given, report, priced)
             state.unsaved = [each for each in state.unsaved if each not in unsaved]
             state.confirmed = confirmed
+            if report.charges:  # The next push tells the host that it can forget them.
+                hub.store.feed.publish([budgets.TOPIC])
         except SwitchboardError as error:
             state.failure = error
             raise
@@ -74,18 +93,20 @@ async def sync(hub: Hub) -> None:
             hub.store.feed.publish([SAVED])
 
 
-def _save(tx: Transaction, process: ProcessId, given: Orders, report: Report) -> None:
+def _save(
+    tx: Transaction, process: ProcessId, given: Orders, report: Report, priced: list[Priced]
+) -> None:
     for each in given.unsaved:
         put(tx, Pause(**each), PERSON)
     # A commit whose outcome was unknown may have saved some of the journal already.
     saved = processes.saved_journal(tx, process)
-    charges = [each for each in report.charges if each.serial > saved]
+    charges = [each for each in priced if each.charge.serial > saved]
     cut_off = [each for each in report.cut_off if each.serial > saved]
     for charge in charges:
-        budgets.record(tx, charge)
+        meter.record(tx, charge)
     interruptions.record(tx, process, report.stopped, [each.session_id for each in cut_off])
     interruptions.release(tx)
-    serials = [saved, *(each.serial for each in charges), *(each.serial for each in cut_off)]
+    serials = [saved, *(each.charge.serial for each in charges), *(each.serial for each in cut_off)]
     processes.confirm(tx, process, _ids(given), max(serials))
     tx.notify(interruptions.TOPIC)
 
@@ -101,13 +122,19 @@ async def _follow(hub: Hub) -> None:
                 await hub.store.write(interruptions.release)
             if held != (held := _held(hub.holds.orders)):
                 await hub.courier.sweep()  # Mail may have waited for a hold that has now ended.
-            await changes.wait(_RECHECK_SECONDS)
+            await changes.wait(await hub.store.read(_seconds_to_recheck))
+
+
+def _seconds_to_recheck(tx: Transaction) -> float:
+    """A cap's new period begins with no change in the store."""
+    ends = ((cap.until - tx.now) / SECOND_MS for cap in caps.everything(tx) if cap.until)
+    return min((_RECHECK_SECONDS, *ends))
 
 
 def _held(given: Orders | None) -> object:
     return given and (
         given.halts,
-        [each.id for each in given.allowances if each.tokens is not None and each.tokens <= 0],
+        [each.id for each in given.allowances if each.left is not None and each.left <= 0],
     )
 
 
@@ -116,7 +143,12 @@ async def _connected(hub: Hub, event: Connected) -> None:
     await push(hub)
 
 
-async def _sync_now(hub: Hub, event: HostStarted | HoldsChanged) -> None:
+async def _sync_now(hub: Hub, event: HoldsChanged) -> None:
+    await sync(hub)
+
+
+async def _started(hub: Hub, event: HostStarted) -> None:
+    await journal.adopt_orphans(hub.settings, hub.store)
     await sync(hub)
 
 
@@ -129,7 +161,7 @@ async def _turn_ended(hub: Hub, event: TurnEnded) -> None:
 SERVICE = Feature(
     handlers={
         Connected: _connected,
-        HostStarted: _sync_now,
+        HostStarted: _started,
         HoldsChanged: _sync_now,
         TurnEnded: _turn_ended,
     },

@@ -11,8 +11,9 @@ from dsh_switchboard.core.text import one_line
 from dsh_switchboard.services.pauses.scopes import Pause, Pauses
 from dsh_switchboard.services.presence import roster
 from dsh_switchboard.services.presence.roster import Session
-from dsh_switchboard.services.usage import budgets
+from dsh_switchboard.services.usage import budgets, caps
 from dsh_switchboard.services.usage.budgets import Budget
+from dsh_switchboard.services.usage.caps import Cap
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.sessions import interruptions
 
@@ -22,12 +23,15 @@ class Hold:
     halts: list[Pause]
     budget: Budget | None
     """Set if it is used up."""
+    caps: list[Cap]
+    """Those that are reached."""
 
     @property
     def cause(self) -> str:
         causes = [f"the halt on {halt.subject}" for halt in self.halts]
         if self.budget:
             causes.append(f"the used-up budget of team {one_line(self.budget.team_name, 64)}")
+        causes += (f"the cap of {cap.size} on {cap.subject}" for cap in self.caps)
         return " and ".join(causes)
 
 
@@ -46,7 +50,13 @@ class Holds:
         """None if the session may go on. A hold on a session also stops its descendants."""
         lineage = self._lineage(session)
         halts, budget = self._halts(lineage), self._used_up_budget(lineage)
-        return Hold(halts, budget) if halts or budget else None
+        ids = [each.id for each in lineage if each.role != "peer"]
+        reached = [each.cap for each in self._reached if ids and each.covers(ids, lineage[-1])]
+        return Hold(halts, budget, reached) if halts or budget or reached else None
+
+    @cached_property
+    def _reached(self) -> list[caps.Reach]:
+        return [caps.Reach(self._tx, cap) for cap in caps.everything(self._tx) if cap.is_reached]
 
     def is_working(self, session: Session) -> bool:
         """A parked turn is open, and is running as far as dsh is concerned, but does nothing."""

@@ -38,6 +38,8 @@ class Interruption:
     process: ProcessId | None = None
     """Where its turn is open, if one is."""
     finishing: Finishing | None = None
+    unpriced: str | None = None
+    """The route that holds it, by having no price under a cap in dollars."""
 
 
 def everything(tx: Transaction) -> dict[SessionId, Interruption]:
@@ -76,14 +78,19 @@ def record(
     """Take a host's word for which of its held turns are open, and which are lost."""
     known = everything(tx)
     rows = {
-        id_: replace(row, process=None, finishing=None) if row.process == process else row
+        id_: replace(row, process=None, finishing=None, unpriced=None)
+        if row.process == process
+        else row
         for id_, row in known.items()
     }
     for each in stopped:
         row = rows.get(each.session_id) or Interruption(each.session_id, tx.now)
         goal, awaited = row.goal or each.goal, row.awaited or each.awaited
         rows[row.session] = replace(
-            _opened(row, process, each.finishing), goal=goal, awaited=awaited
+            _opened(row, process, each.finishing),
+            goal=goal,
+            awaited=awaited,
+            unpriced=each.unpriced,
         )
     for id_ in cut_off:
         rows[id_] = replace(rows.get(id_) or Interruption(id_, tx.now), cut_off=True)
@@ -142,3 +149,8 @@ def forget(tx: Transaction, sessions: list[SessionId]) -> None:
     if sessions:
         tx.execute(interruptions.delete().where(interruptions.c.session.in_(sessions)))
         tx.notify(TOPIC)
+
+
+def unpriced(tx: Transaction) -> dict[SessionId, str]:
+    """The sessions that wait for a price, each with its route."""
+    return {id_: row.unpriced for id_, row in everything(tx).items() if row.unpriced}

@@ -1,17 +1,21 @@
 """Puts the holds into the form that the host's gate applies."""
 
+import math
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.files import write_file
 from dsh_switchboard.core.ids import PERSON, ProcessId, SessionId, short_id
+from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.core.text import one_line
-from dsh_switchboard.host.holds import Allowance, Halt, Orders
+from dsh_switchboard.host.holds import Allowance, Halt, Orders, Price
 from dsh_switchboard.services.pauses.holds import Holds
 from dsh_switchboard.services.pauses.scopes import Pause, Pauses
 from dsh_switchboard.services.presence import processes, roster
-from dsh_switchboard.services.usage import budgets
+from dsh_switchboard.services.presence.roster import Session
+from dsh_switchboard.services.usage import budgets, caps, prices
 from dsh_switchboard.services.usage.budgets import Budget
 from dsh_switchboard.store import Transaction
 
@@ -20,13 +24,17 @@ FILE_NAME = "halts.json"
 
 def for_process(tx: Transaction, process: ProcessId, unsaved: list[Pause]) -> Orders:
     pauses = Pauses(tx, unsaved)
-    here = roster.held_by(tx, process) if pauses.halts else []
+    reaches = caps.reaches(tx)
+    here = roster.held_by(tx, process) if pauses.halts or reaches else []
     holds = Holds(tx, here, pauses)
-    held = {session.id: hold.halts for session in here if (hold := holds.on(session))}
+    held = {
+        session.id: hold.halts for session in here if pauses.halts and (hold := holds.on(session))
+    }
     return Orders(
         halts=[_halt(each, [id_ for id_ in held if each in held[id_]]) for each in pauses.halts],
         known=[session.id for session in here],
-        allowances=[_allowance(*each) for each in budgets.spent_in(tx, process).items()],
+        allowances=[_allowance(*each) for each in budgets.spent_in(tx, process).items()]
+        + [_capped(each, here, _parts(tx, process)) for each in reaches],
         saved=processes.saved_journal(tx, process),
         unsaved=[vars(pause) for pause in unsaved],
     )
@@ -67,15 +75,62 @@ def _allowance(budget: Budget, sessions: list[SessionId]) -> Allowance:
         # A tool costs no tokens, and the last one may be the report of a finished task.
         points=["step", "request"],
         sessions=sessions,
-        tokens=budget.left,
+        left=budget.left,
     )
 
 
-def leave_for_next_start(home: Path, halts: list[Halt]) -> None:
+def _parts(tx: Transaction, process: ProcessId) -> int:
+    """A host cannot see what the others spend until its next push, so it gets only a part."""
+    others = sum(each.id != process and each.home is not None for each in processes.alive(tx))
+    return 2 * (others + 1) if others else 1
+
+
+def _capped(reach: caps.Reach, here: list[Session], parts: int) -> Allowance:
+    cap = reach.cap
+    in_project = (each.id for each in here if not each.parent and reach.covers([], each))
+    or_later = f", or when the next {cap.per} begins" if cap.per else ""
+    return Allowance(
+        id=f"cap:{cap.id}",
+        notice=(
+            f"Held: the cap of {cap.size} on {cap.subject} is reached. "
+            f"It goes on when you raise it{or_later}: {cap.raising}"
+        ),
+        points=["step", "request"],
+        sessions=[] if cap.scope == "global" else sorted({*reach.ids, *in_project}),
+        left=math.ceil((cap.limit - cap.spent) / parts),
+        unit=cap.unit,
+        everyone=cap.scope == "global",
+        is_cap=True,
+    )
+
+
+def price_list(settings: Settings, routes: Iterable[str]) -> dict[str, Price | str]:
+    """The host counts down at the highest price, and the next push corrects that."""
+    return {
+        route: prices.of(settings, route, longest_prompt=True)
+        or (
+            f"Held: {route} has no price, and this session is under a cap in dollars. Add "
+            f"{prices.how_to_give(route)} with input and output to config.toml, and restart dsh. "
+            "Or press Stop, and choose another model."
+        )
+        for route in routes
+    }
+
+
+def standing(given: Orders) -> Orders:
+    """What must hold in a dsh that has yet to hear from its sidecar."""
+    unknown = {"left": 0, "sessions": [], "notice": "Held until Switchboard can count its caps."}
+    capped = [each.model_copy(update=unknown) for each in given.allowances if each.is_cap]
+    return Orders(
+        halts=[each.model_copy(update={"sessions": []}) for each in given.halts], allowances=capped
+    )
+
+
+def leave_for_next_start(home: Path, standing_orders: Orders) -> None:
     """A dsh whose sidecar cannot start reads this file, and holds every session if it is there."""
     path = home / FILE_NAME
     with suppress(Refusal, OSError):
-        if halts:
-            write_file(path, Orders(halts=halts).model_dump_json())
+        if standing_orders.halts or standing_orders.allowances:
+            write_file(path, standing_orders.model_dump_json())
         else:
             path.unlink(missing_ok=True)

@@ -1,4 +1,4 @@
-"""What teams have spent, and their budgets."""
+"""Teams' budgets, and the tokens that count against them: the members', not the captain's."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -65,7 +65,7 @@ def record(tx: Transaction, charge: Charge) -> None:
     for member in tx.execute(_MEMBERS_AMONG, {"ids": charge.lineage}).all():
         key = {"team": member.team, "meter": charge.lineage[0], "route": charge.route}
         same: list[ColumnElement[bool]] = [team_usage.c[name] == key[name] for name in key]
-        tokens = int(tx.execute(_SPENT.where(*same)).scalar_one()) + charge.tokens
+        tokens = int(tx.execute(_SPENT.where(*same)).scalar_one()) + charge.tokens.total
         tx.upsert(team_usage, key, {"member": member.session, "tokens": tokens, "at": tx.now})
         tx.notify(f"team:{member.team}", TOPIC)
 

@@ -12,6 +12,7 @@ from dsh_switchboard.store.tables import (
     sessions,
     skills,
     teams,
+    usage,
 )
 from dsh_switchboard.store.tables.base import metadata
 
@@ -28,4 +29,5 @@ __all__ = [
     "sessions",
     "skills",
     "teams",
+    "usage",
 ]

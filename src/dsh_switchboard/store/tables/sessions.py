@@ -48,5 +48,6 @@ interruptions = Table(
     Column("goal", Boolean, nullable=False, server_default=false()),
     Column("process", Text),
     Column("finishing", Text),
+    Column("unpriced", Text),
     Column("awaited", Boolean, nullable=False, server_default=false()),
 )

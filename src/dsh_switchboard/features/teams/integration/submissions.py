@@ -7,7 +7,7 @@ from sqlalchemy import select
 
 from dsh_switchboard.features.teams.tasks import Task
 from dsh_switchboard.store import Transaction
-from dsh_switchboard.store.tables.teams import submissions
+from dsh_switchboard.store.tables.teams import submissions, tasks
 
 
 @dataclass(kw_only=True)
@@ -47,3 +47,14 @@ def landed(tx: Transaction, team_id: str) -> dict[int, str]:
     query = select(submissions.c.task, submissions.c.landed).order_by(submissions.c.task)
     ours = (submissions.c.team == team_id, submissions.c.landed.is_not(None))
     return {row.task: row.landed for row in tx.execute(query.where(*ours))}
+
+
+def passed_commands(tx: Transaction, team_id: str) -> list[str]:
+    """The commands that were seen to pass for completed tasks, and that failed for none of them."""
+    own = (tasks.c.team == submissions.c.team, tasks.c.number == submissions.c.task)
+    query = select(submissions.c.results).where(submissions.c.team == team_id, *own)
+    verdicts: dict[str, bool] = {}
+    for results in tx.execute(query.where(tasks.c.status == "completed")).scalars():
+        for each in (each for each in results if each["type"] == "command"):
+            verdicts[each["target"]] = each["verified"] and verdicts.get(each["target"], True)
+    return [command for command, passed in verdicts.items() if passed]

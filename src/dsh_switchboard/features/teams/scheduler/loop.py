@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 _ABOUT_ONE_SESSION = ("activity:", "mail:")
 _ABOUT_ONE_TEAM = "team:"
 # A bare prefix is published when changes may have been missed.
-_ABOUT_ALL_TEAMS = {"pauses", roster.ARCHIVE_TOPIC, _ABOUT_ONE_TEAM}
+_ABOUT_ALL_TEAMS = {"pauses", "caps", roster.ARCHIVE_TOPIC, _ABOUT_ONE_TEAM}
 _CALM_SECONDS = 0.03
 _AFTER_FAILURE_SECONDS = 15
 

@@ -2,18 +2,17 @@
 
 from dsh_switchboard.core.clock import SECOND_MS
 from dsh_switchboard.core.ids import ProcessId
-from dsh_switchboard.features.teams import diagnosis, tasks
+from dsh_switchboard.features.teams import diagnosis
 from dsh_switchboard.features.teams.causes import Cause, Code
 from dsh_switchboard.features.teams.members import transitions as member_transitions
 from dsh_switchboard.features.teams.notices import outbox, wording
 from dsh_switchboard.features.teams.snapshot import Snapshot
-from dsh_switchboard.features.teams.tasks import NOBODY, Task, transitions
+from dsh_switchboard.features.teams.tasks import transitions
 from dsh_switchboard.services.presence import processes
 
 # Most stalls end by themselves within moments: the person answers, or a job wakes the member.
 GRACE_MS = 15 * SECOND_MS
 _AT_ONCE: tuple[Code, ...] = ("turn-error", "unreachable", "deadlock", "captain")
-_UNASSIGNED_CONSIDERED = 16
 
 
 def _due_at(cause: Cause, awake_since: int) -> int | None:
@@ -23,24 +22,19 @@ def _due_at(cause: Cause, awake_since: int) -> int | None:
     return 0 if cause.code in _AT_ONCE else max(cause.since, awake_since) + GRACE_MS
 
 
-def _at_the_front(snapshot: Snapshot) -> list[Task]:
-    """The open tasks on which all the others wait."""
-    tx, team = snapshot.tx, snapshot.team
-    front = list(snapshot.taken)
-    if team.counts.get("pending"):
-        for key in snapshot.members:
-            front += tasks.ready_for(tx, team, key)
-        front += tasks.ready_for(tx, team, NOBODY, _UNASSIGNED_CONSIDERED)
-        front += tasks.ready_for_strangers(tx, team, snapshot.members)
-    return front
-
-
 def report(snapshot: Snapshot, process: ProcessId) -> int | None:
     """Returns when the next grace ends."""
     tx, team = snapshot.tx, snapshot.team
     if team.imported or snapshot.holds.pauses.between(team.captain, None, None):
         return None  # The captain is paused too, and by the resume this would be old news.
-    front, awake_since, later = _at_the_front(snapshot), processes.awake_since(tx, process), []
+    captain = snapshot.sessions.get(team.captain)
+    if captain and (hold := snapshot.holds.on(captain)) and hold.caps:
+        return None
+    front, awake_since, later = (
+        diagnosis.at_the_front(snapshot),
+        processes.awake_since(tx, process),
+        [],
+    )
     for task in front:
         cause = diagnosis.cause(snapshot, task)
         due_at = _due_at(cause, awake_since)

@@ -145,3 +145,12 @@ def dead_ends_above(tx: Transaction, team: Team, blocked: list[Task]) -> dict[in
             first[task.number] = numbers[(hits & -hits).bit_length() - 1]
     found = numbered(tx, team, first.values())
     return {number: found[dead_end] for number, dead_end in first.items()}
+
+
+def waiting_on(tx: Transaction, team: Team, chosen: list[Task]) -> dict[int, int]:
+    """For each of these, how many pending tasks wait for it, however indirectly."""
+    own = (tasks.c.team == task_ancestors.c.team, tasks.c.position == task_ancestors.c.position)
+    query = select(task_ancestors.c.everything).where(*own, tasks.c.team == team.id)
+    rows = tx.execute(query.where(tasks.c.status == "pending")).scalars() if chosen else ()
+    above = [_unpack(each) for each in rows]
+    return {task.number: sum(bits >> task.position & 1 for bits in above) for task in chosen}

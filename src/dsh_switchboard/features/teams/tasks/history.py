@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from sqlalchemy import ColumnElement, literal, select
+from sqlalchemy import ColumnElement, func, literal, select
 
 from dsh_switchboard.features.teams.actors import Actor
 from dsh_switchboard.features.teams.tasks.records import Task
@@ -76,3 +76,8 @@ def setbacks(tx: Transaction, task: Task, most: int) -> list[Entry]:
     worded = (task_history.c.event.in_(events), task_history.c.text.is_not(None))
     query = _ENTRIES.where(*_of(task), *worded).order_by(task_history.c.id.desc()).limit(most)
     return [Entry(**row) for row in tx.execute(query).mappings()][::-1]
+
+
+def last_change(tx: Transaction, team_id: str) -> int:
+    latest = select(func.max(tasks.c.changed_at)).where(tasks.c.team == team_id)
+    return tx.execute(latest).scalar() or 0

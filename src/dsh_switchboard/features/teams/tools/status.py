@@ -6,6 +6,7 @@ from pydantic import Field
 
 from dsh_switchboard.core.arguments import Arguments, Name, clamped
 from dsh_switchboard.core.ids import SessionId
+from dsh_switchboard.core.money import usd
 from dsh_switchboard.core.receipts import PAGE_LIMIT, Receipt, leading, page_of, size_of
 from dsh_switchboard.core.text import one_line, shorten
 from dsh_switchboard.core.tools import EVERYONE, tool
@@ -18,6 +19,7 @@ from dsh_switchboard.features.teams.tasks import Task, history
 from dsh_switchboard.features.teams.views import MemberRow, TaskRow, Tokens
 from dsh_switchboard.services.delivery import queue
 from dsh_switchboard.services.hub import Call
+from dsh_switchboard.services.usage import totals
 from dsh_switchboard.store import Transaction
 
 _INBOX_SHOWN = 5
@@ -35,6 +37,8 @@ class TeamStatus(Receipt):
     you_are_captain: bool | None = None
     counts: dict[str, int] | None = None
     tokens: Tokens | None = None
+    usd: float | None = None
+    """With the captain's. Null if none of its models has a price."""
     members: list[MemberRow] | None = None
     tasks: list[TaskRow] | None = None
     inbox: list[dict[str, object]] | None = None
@@ -69,6 +73,8 @@ async def team_status(call: Call, args: Which) -> TeamStatus:
             return status
         status.goal, status.counts = shorten(team.goal, 300), team.counts
         status.tokens, status.members = views.spending(snapshot)
+        nanos = totals.total(tx, team=team.id).nanos
+        status.usd = None if nanos is None else usd(nanos)
         status.inbox = _inbox(snapshot, me)
         page = tasks.after(tx, team, args.offset, views.TASKS_SHOWN) if args.offset else None
         chosen = views.most_telling(snapshot) if page is None else page

@@ -1,0 +1,169 @@
+"""Setting and removing caps. Only the person can: no tool leads here."""
+
+import re
+from dataclasses import replace
+from decimal import Decimal
+from typing import Any, cast
+
+from dsh_switchboard.admin import controls
+from dsh_switchboard.core.arguments import parse_arguments
+from dsh_switchboard.core.clock import Period, iso, period_around
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.ids import PERSON, SessionId
+from dsh_switchboard.core.language import _
+from dsh_switchboard.core.money import NANOS_PER_DOLLAR, usd
+from dsh_switchboard.core.text import fold, one_line
+from dsh_switchboard.features.domains import pausing
+from dsh_switchboard.features.teams import records as teams
+from dsh_switchboard.services import audit
+from dsh_switchboard.services.hub import Call
+from dsh_switchboard.services.pauses import GLOBAL_KEY, enforcing, interruptions
+from dsh_switchboard.services.presence import roster
+from dsh_switchboard.services.usage import caps, totals
+from dsh_switchboard.services.usage.caps import Cap, Scope, Unit
+from dsh_switchboard.store import Transaction
+
+_MOST = 10**15
+
+Target = tuple[Scope, str, str]
+"""A scope, a key and a name."""
+
+
+def limit_of(unit: Unit, text: str) -> int:
+    """Takes a number as people write it, such as `$2.50` or `2,000,000`."""
+    plain = fold(text).removeprefix("$").replace("_", "").strip()
+    # `2,50` could be two and a half, or a slip for 250.
+    if re.fullmatch(r"(\d{1,3}(,\d{3})+|\d{0,16})(\.\d{1,9})?", plain) and plain:
+        value = Decimal(plain.replace(",", "")) * (NANOS_PER_DOLLAR if unit == "usd" else 1)
+        if value <= _MOST and value == int(value):
+            return int(value)
+    message = _("Give dollars as in 2.50, up to a million, or tokens as in 2,000,000.")
+    raise Refusal("invalid-argument", message)
+
+
+def _team(tx: Transaction, name: str) -> Target:
+    team = teams.live_named(tx, name)
+    return "team", team.id, one_line(team.label, 90)
+
+
+def _as_pause_would(tx: Transaction, name: str, scope: str | None) -> Target:
+    args = parse_arguments(pausing.SetState, {"state": "paused", "scope": scope, "domain": name})
+    aimed = controls.aimed(tx, args, scope)
+    kind = pausing.scope_of(aimed)
+    key = pausing.key_of(tx, kind, aimed)
+    return kind, key, one_line(roster.get(tx, key).name, 60) if kind == "session" else key
+
+
+def _target(tx: Transaction, name: str, scope: str | None) -> Target:
+    scope = scope and fold(scope)
+    if scope == "global" or (scope is None and fold(name) in ("all", GLOBAL_KEY)):
+        return "global", GLOBAL_KEY, "all"
+    wanted = fold(name)
+    found = {
+        (cap.scope, cap.key): cap.name
+        for cap in caps.everything(tx)
+        if scope in (None, cap.scope) and wanted in (fold(cap.id), fold(cap.key), fold(cap.name))
+    }
+    for as_team in (False, True) if scope is None else (scope == "team",):
+        try:
+            kind, key, shown = _team(tx, name) if as_team else _as_pause_would(tx, name, scope)
+            found[kind, key] = shown
+        except Refusal as refusal:
+            if refusal.reason not in ("not-found", "no-team", "unknown-session", "no-declaration"):
+                raise
+    if len(found) > 1:
+        ids = ", ".join(f"{kind} {key}" for kind, key in found)
+        raise Refusal(
+            "ambiguous", _("{name} could be {ids}. Say which, with --scope.", name=name, ids=ids)
+        )
+    if not found:
+        message = _(
+            "No team, domain, session or project is called {name}.", name=one_line(name, 80)
+        )
+        raise Refusal("not-found", message)
+    (((kind, key), shown),) = found.items()
+    return kind, key, shown
+
+
+def _counted_since(tx: Transaction, cap: Cap, since: int) -> Cap:
+    reach = caps.Reach(tx, cap)
+    family = reach.ids | {each.id for each in roster.descendants(tx, reach.ids)}
+
+    def is_under_it(session: str, team: str, project: str) -> bool:
+        if cap.scope == "team":
+            return team == cap.key
+        in_project = cap.scope == "project" and project == cap.key
+        return cap.scope == "global" or in_project or cast(SessionId, session) in family
+
+    amounts = totals.by(tx, ("session", "team", "project"), since)
+    total = totals.added(amount for key, amount in amounts.items() if is_under_it(*key))
+    return replace(cap, since=since, tokens=total.tokens, nanos=total["nanos"])
+
+
+def _changed(tx: Transaction, action: str, cap: Cap) -> None:
+    audit.record(tx, PERSON, action, f"{cap.id}: {cap.size}")
+    interruptions.release(tx)
+    tx.notify("caps")
+
+
+async def put(
+    call: Call, name: str, scope: str | None, unit: Unit, limit: int, per: Period | None
+) -> str:
+    def write(tx: Transaction) -> str:
+        kind, key, shown = _target(tx, name, scope)
+        new = Cap(scope=kind, key=key, name=shown, unit=unit, limit=limit, since=tx.now)
+        before = caps.find(tx, kind, key) or new
+        cap = replace(before, name=shown, unit=unit, limit=limit, per=per)
+        if per is None:
+            cap = replace(cap, until=None)
+        elif per != before.per:
+            since, until = period_around(tx.now, per)
+            cap = replace(_counted_since(tx, cap, since), until=until)
+        caps.put(tx, cap)
+        _changed(tx, "capped", cap)
+        about = {"subject": cap.subject, "size": cap.size, "spent": cap.amount(cap.spent)}
+        said = _("The cap on {subject} is {size}, of which {spent} is spent.", **about)
+        return (
+            f"{said} {_('That reaches it, so its sessions are held.')}" if cap.is_reached else said
+        )
+
+    said = await call.store.write(write)
+    await enforcing.push(call.hub)
+    return said
+
+
+async def remove(call: Call, name: str, scope: str | None) -> str:
+    def write(tx: Transaction) -> str:
+        kind, key, shown = _target(tx, name, scope)
+        if (cap := caps.find(tx, kind, key)) is None:
+            raise Refusal("not-found", _("There is no cap on {name}.", name=shown))
+        caps.remove(tx, cap)
+        _changed(tx, "uncapped", cap)
+        return _("Removed the cap on {subject}.", subject=cap.subject)
+
+    said = await call.store.write(write)
+    await enforcing.push(call.hub)
+    return said
+
+
+def listed(tx: Transaction) -> list[dict[str, Any]]:
+    def number(cap: Cap, value: int) -> float:
+        return usd(value) if cap.unit == "usd" else value
+
+    return [
+        {
+            "id": cap.id,
+            "scope": cap.scope,
+            "key": cap.key,
+            "on": cap.subject,
+            "unit": cap.unit,
+            "limit": number(cap, cap.limit),
+            "spent": number(cap, cap.spent),
+            "left": number(cap, max(cap.limit - cap.spent, 0)),
+            "per": cap.per,
+            "reached": cap.is_reached,
+            "since": iso(cap.since),
+            "until": iso(cap.until),
+        }
+        for cap in caps.everything(tx)
+    ]

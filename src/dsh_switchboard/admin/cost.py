@@ -1,0 +1,79 @@
+"""What has been spent, as rows for the person. It imports little, so that `cost` is quick."""
+
+from collections import defaultdict
+from typing import Any, Literal
+
+from sqlalchemy import select
+
+from dsh_switchboard.core.clock import local
+from dsh_switchboard.core.language import _
+from dsh_switchboard.core.money import dollars, usd
+from dsh_switchboard.services.usage import totals
+from dsh_switchboard.services.usage.totals import Amount
+from dsh_switchboard.store import Transaction
+from dsh_switchboard.store.tables.sessions import sessions
+from dsh_switchboard.store.tables.teams import teams
+
+Grouping = Literal["session", "team", "task", "model", "project", "day"]
+NONE = "(none)"
+
+_KEYS: dict[Grouping, tuple[str, ...]] = {
+    "session": ("session",),
+    "team": ("team",),
+    "task": ("team", "task"),
+    "model": ("route",),
+    "project": ("project",),
+    "day": ("at",),
+}
+
+
+def grouping_named(name: str) -> Grouping:
+    return next(each for each in _KEYS if each == name)
+
+
+def grouped(tx: Transaction, grouping: Grouping, since: int | None) -> dict[str, Amount]:
+    """By id. Days are in order, and the others dearest first."""
+    found: defaultdict[str, Amount] = defaultdict(Amount)
+    for key, amount in totals.by(tx, _KEYS[grouping], since).items():
+        name = local(key[0]).date().isoformat() if grouping == "day" else "/".join(key)
+        found[name if key[-1] else NONE].update(amount)
+    if grouping == "day":
+        return dict(sorted(found.items()))
+    return dict(
+        sorted(found.items(), key=lambda each: (-each[1]["nanos"], -each[1].tokens, each[0]))
+    )
+
+
+def names(tx: Transaction, grouping: Grouping) -> dict[str, str]:
+    """By id. A task has its team's."""
+    if grouping == "session":
+        query = select(sessions.c.id, sessions.c.title.label("name"))
+    elif grouping in ("team", "task"):
+        query = select(teams.c.id, teams.c.name)
+    else:
+        return {}
+    return {row.id: row.name for row in tx.execute(query)}
+
+
+def row_of(amount: Amount) -> dict[str, Any]:
+    return {
+        "inputTokens": amount["input"],
+        "outputTokens": amount["output"],
+        "cacheReadTokens": amount["cache_read"],
+        "cacheWriteTokens": amount["cache_write"],
+        "usd": None if amount.nanos is None else usd(amount.nanos),
+        "estimated": bool(amount["estimated"]),
+        "unpricedTokens": amount["unpriced"],
+    }
+
+
+def in_words(amount: Amount) -> str:
+    """Unknown is never shown as nothing."""
+    if amount.nanos is None:
+        return _("unknown")
+    text = ("~" if amount["estimated"] else "") + dollars(amount.nanos)
+    return _("{amount} + unknown", amount=text) if amount["unpriced"] else text
+
+
+def unpriced_routes(tx: Transaction, since: int | None) -> list[str]:
+    return [route for route, amount in grouped(tx, "model", since).items() if amount["unpriced"]]

@@ -1,0 +1,67 @@
+"""Deleting what is old and settled. The totals of what was spent always stay."""
+
+from collections.abc import Callable
+
+from sqlalchemy import exists, select
+
+from dsh_switchboard import app
+from dsh_switchboard.services.authority import approvals
+from dsh_switchboard.services.delivery import queue
+from dsh_switchboard.services.notifying import alerts
+from dsh_switchboard.services.usage import meter
+from dsh_switchboard.store import Store, Transaction
+from dsh_switchboard.store.tables import metadata
+from dsh_switchboard.store.tables.domains import domains
+from dsh_switchboard.store.tables.mail import mailboxes, work_marks
+from dsh_switchboard.store.tables.sessions import sessions
+from dsh_switchboard.store.tables.teams import branches, members, teams
+from dsh_switchboard.store.tables.usage import usage_records, usage_totals
+
+_SESSIONS_AT_ONCE = 500
+
+
+def _one_team(tx: Transaction, before: int) -> int:
+    has_copies = exists().where(branches.c.team == teams.c.id, branches.c.closed_at.is_(None))
+    ended = select(teams.c.id).where(teams.c.ended_at <= before, ~has_copies)
+    if (team_id := tx.execute(ended.limit(1)).scalar()) is None:
+        return 0
+    for table in reversed(metadata.sorted_tables):
+        if "team" in table.c and table not in (usage_records, usage_totals):
+            tx.execute(table.delete().where(table.c.team == team_id))
+    return tx.execute(teams.delete().where(teams.c.id == team_id)).rowcount
+
+
+def _gone_sessions(tx: Transaction, before: int) -> int:
+    """One that still owns a domain or has a place in a team stays, to be shown as gone."""
+    owns = exists().where(domains.c.owner == sessions.c.id)
+    serves = exists().where(members.c.session == sessions.c.id, members.c.serving)
+    gone = select(sessions.c.id).where(
+        sessions.c.gone, sessions.c.active_at <= before, ~owns, ~serves
+    )
+    ids = tx.execute(gone.limit(_SESSIONS_AT_ONCE)).scalars().all()
+    tx.execute(work_marks.delete().where(work_marks.c.session.in_(ids)))
+    tx.execute(mailboxes.delete().where(mailboxes.c.recipient.in_(ids), mailboxes.c.unread == 0))
+    return tx.execute(sessions.delete().where(sessions.c.id.in_(ids))).rowcount
+
+
+def _alerts(tx: Transaction, before: int) -> int:
+    return alerts.prune(tx, before, (each for source in app.ALERT_SOURCES for each in source(tx)))
+
+
+_KINDS: dict[str, Callable[[Transaction, int], int]] = {
+    "messages": queue.prune,
+    "ended teams": _one_team,
+    "sessions that are gone": _gone_sessions,
+    "settled approvals": approvals.prune,
+    "records of single requests": meter.prune,
+    "sent notifications": _alerts,
+}
+
+
+async def prune(store: Store, age_ms: int) -> dict[str, int]:
+    """How many of each kind were deleted. It goes in batches, so that others can write between."""
+    before, counts = await store.read(lambda tx: tx.now) - age_ms, dict.fromkeys(_KINDS, 0)
+    for kind, batch in _KINDS.items():
+        while deleted := await store.write(batch, before):
+            counts[kind] += deleted
+    return counts

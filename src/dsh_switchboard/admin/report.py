@@ -1,0 +1,169 @@
+"""The page that a person reads in the morning, made with no model call."""
+
+import re
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from dsh_switchboard.admin import cost
+from dsh_switchboard.core.clock import duration, local
+from dsh_switchboard.core.language import _
+from dsh_switchboard.core.text import one_line, printable
+from dsh_switchboard.features.teams import diagnosis, views
+from dsh_switchboard.features.teams import records as teams
+from dsh_switchboard.features.teams.integration import submissions
+from dsh_switchboard.features.teams.notices import branch_words
+from dsh_switchboard.features.teams.snapshot import Snapshot
+from dsh_switchboard.features.teams.tasks import history
+from dsh_switchboard.services.authority import approvals
+from dsh_switchboard.services.pauses import Pauses, interruptions
+from dsh_switchboard.services.presence import roster
+from dsh_switchboard.services.usage import caps, prices, totals
+from dsh_switchboard.store import Transaction
+
+_LINES_AT_MOST = 10
+_NAMED_AT_MOST = 3
+_MARKUP = re.compile(r"([\\`*_\[\]<>&~|])")
+
+
+@dataclass(frozen=True)
+class Line:
+    text: str
+    command: str | None = None
+
+
+@dataclass(frozen=True)
+class Report:
+    title: str
+    sections: dict[str, list[Line]]
+
+
+def _name(tx: Transaction, session_id: str) -> str:
+    session = roster.find(tx, session_id)
+    return one_line(session.name, 40) if session else session_id
+
+
+def _waiting(tx: Transaction, snapshots: list[Snapshot]) -> Iterator[Line]:
+    for each in approvals.pending(tx)[::-1]:
+        text = _(
+            "{who} asks to {what}", who=_name(tx, each.session), what=one_line(each.question, 300)
+        )
+        yield Line(text, f"switchboard approve {each.id}")
+    for cap in (each for each in caps.everything(tx) if each.is_reached):
+        text = _("The cap of {size} on {subject} is reached.", size=cap.size, subject=cap.subject)
+        yield Line(text, cap.raising)
+    for route in set(interruptions.unpriced(tx).values()):
+        text = _("{route} has no price, so a cap in dollars holds its sessions.", route=route)
+        yield Line(f"{text} {_('Add it to config.toml:')}", prices.how_to_give(route))
+    for halt in Pauses(tx).halts:
+        target = (
+            "all" if halt.scope == "global" else f"{shlex.quote(halt.key)} --scope {halt.scope}"
+        )
+        name = _name(tx, halt.key) if halt.scope == "session" else halt.key
+        subject = _("everything") if halt.scope == "global" else f"{_(halt.scope)} {name}"
+        yield Line(_("A halt is on {subject}.", subject=subject), f"switchboard resume {target}")
+    for snapshot in snapshots:
+        team, (state, _notice) = snapshot.team, diagnosis.of_team(snapshot)
+        if state == "waiting" and snapshot.has_no_captain:
+            text = _("Team {team} has no captain.", team=team.label)
+            yield Line(text, f"switchboard team hand-over {team.id} SESSION")
+        elif state == "waiting":
+            text = _("Team {team} has used up its budget.", team=team.label)
+            yield Line(text, f"switchboard team budget {team.id} {(team.budget or 0) * 2}")
+        elif state == "offline" and team.open_count:
+            about = {"team": team.label, "captain": _name(tx, team.captain)}
+            text = _("Team {team} goes on when you open its captain's chat, {captain}.", **about)
+            yield Line(text, f"switchboard send {team.captain} 'Carry on' --wake")
+
+
+def _progress(snapshot: Snapshot) -> Line:
+    tx, team, branch = snapshot.tx, snapshot.team, snapshot.branch
+    about = {"team": team.label, "done": team.counts.get("completed", 0), "all": team.task_count}
+    parts = [_("Team {team}: {done} of {all} tasks completed.", **about)]
+    if landed := branch and submissions.landed(tx, team.id):
+        assert branch
+        parts.append(_("{count} landed on {branch}.", count=len(landed), branch=branch.name))
+    if passed := submissions.passed_commands(tx, team.id):
+        parts.append(_("Checks passed: {checks}.", checks=one_line("; ".join(passed), 120)))
+    parts.append(f"{cost.in_words(totals.total(tx, team=team.id))}.")
+    return Line(" ".join(parts), branch_words.merge_command(branch) if branch and landed else None)
+
+
+def _trouble(snapshot: Snapshot) -> Iterator[Line]:
+    team, (state, notice) = snapshot.team, diagnosis.of_team(snapshot)
+    if state == "outage":
+        yield Line(f"{team.label}: {notice}")
+    for each in views.troubles(snapshot):
+        text = f"{team.label} {each.id} {one_line(each.title, 60)}: {one_line(each.why, 200)}"
+        if each.waiting:
+            text += f" ({_('{count} wait on it', count=each.waiting)})"
+        action = "retry" if each.is_dead_end and not team.ended_at else "show"
+        yield Line(text, f"switchboard task {action} {team.id} {each.id}")
+
+
+def _spending(tx: Transaction, since: int) -> Iterator[Line]:
+    total = totals.total(tx, since)
+    yield Line(
+        _("{amount} for {count} tokens.", amount=cost.in_words(total), count=f"{total.tokens:,}")
+    )
+    if models := list(cost.grouped(tx, "model", since).items())[:_NAMED_AT_MOST]:
+        yield Line("; ".join(f"{route} {cost.in_words(amount)}" for route, amount in models))
+    for cap in (each for each in caps.everything(tx) if not each.is_reached):
+        about = {
+            "left": cap.amount(cap.limit - cap.spent),
+            "size": cap.size,
+            "subject": cap.subject,
+        }
+        yield Line(_("{left} is left of the cap of {size} on {subject}.", **about))
+    for route in cost.unpriced_routes(tx, since)[:_NAMED_AT_MOST]:
+        text = _("{route} has no price.", route=route)
+        yield Line(f"{text} {_('Add it to config.toml:')}", prices.how_to_give(route))
+
+
+def _fitted(lines: list[Line], command: str) -> list[Line]:
+    more = len(lines) - _LINES_AT_MOST
+    return (
+        [*lines[:_LINES_AT_MOST], Line(_("And {count} more.", count=more), command)]
+        if more > 0
+        else lines
+    )
+
+
+def read(tx: Transaction, span_ms: int) -> Report:
+    since = tx.now - span_ms
+    recent = [
+        Snapshot(tx, team)
+        for team in teams.recent(tx, since)[::-1]
+        if team.open_count or history.last_change(tx, team.id) >= since
+    ]
+    live = [each for each in recent if not each.team.ended_at]
+    done = [_progress(each) for each in recent if each.team.is_finished]
+    under_way = [_progress(each) for each in live if each.team.open_count]
+    sections = {
+        _("Waiting for you"): _fitted(list(_waiting(tx, live)), "switchboard status")
+        or [Line(_("Nothing."))],
+        _("Finished"): _fitted(done, "switchboard team list --all"),
+        _("Under way"): _fitted(under_way, "switchboard team list"),
+        _("Failed or stuck"): _fitted(
+            [x for each in recent for x in _trouble(each)], "switchboard status"
+        ),
+        _("Cost"): list(_spending(tx, since)),
+    }
+    start = local(since).strftime("%Y-%m-%d %H:%M")
+    title = _("Since {start} ({span})", start=start, span=duration(span_ms))
+    return Report(title, {heading: lines for heading, lines in sections.items() if lines})
+
+
+def as_markdown(report: Report) -> str:
+    def item(line: Line) -> str:
+        text = _MARKUP.sub(r"\\\1", one_line(line.text, 1000))
+        text = re.sub(r"^(\d*)([-+#.)])", r"\1\\\2", text)
+        if line.command is None:
+            return f"- {text}"
+        fence = "`" * (max(map(len, re.findall("`+", line.command)), default=0) + 1)
+        return f"- {text} {fence}{printable(line.command)}{fence}"
+
+    parts = [f"# {report.title}"]
+    for heading, lines in report.sections.items():
+        parts.append("\n".join([f"## {heading}", "", *map(item, lines)]))
+    return "\n\n".join(parts)

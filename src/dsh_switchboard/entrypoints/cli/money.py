@@ -1,0 +1,169 @@
+"""`switchboard cost`, `cap` and `report`."""
+
+import re
+import sys
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from dsh_switchboard.core.clock import DAY_MS, HOUR_MS, MINUTE_MS
+from dsh_switchboard.core.text import compact_json, fold, one_line
+from dsh_switchboard.entrypoints.cli.shared import (
+    AsJson,
+    Row,
+    as_person,
+    as_text,
+    print_json,
+    print_listing,
+    read,
+    say,
+    show,
+    table_of,
+)
+
+if TYPE_CHECKING:
+    from dsh_switchboard.services.hub import Call
+    from dsh_switchboard.services.usage.totals import Amount
+    from dsh_switchboard.store import Transaction
+
+commands = typer.Typer()
+cap = typer.Typer(no_args_is_help=True, help="Limit what sessions spend, in dollars or tokens.")
+commands.add_typer(cap, name="cap")
+
+_UNITS = {"m": MINUTE_MS, "min": MINUTE_MS, "h": HOUR_MS, "d": DAY_MS, "w": 7 * DAY_MS}
+_LONGEST_MS = 10_000 * DAY_MS
+_ROWS_SHOWN = 40
+
+By = StrEnum("By", ["session", "team", "task", "model", "project", "day"])
+Per = StrEnum("Per", ["day", "week", "month"])
+
+
+def _span(text: str) -> int:
+    found = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?) ?(min|m|h|d|w)", fold(text))
+    if not found:
+        raise typer.BadParameter("It is a number and a unit, such as 30m, 12h, 7d or 2w.")
+    return int(min(float(found[1]) * _UNITS[found[2]], _LONGEST_MS))
+
+
+Since = typer.Option(parser=_span, metavar="SPAN", help="How far back, such as 12h or 7d.")
+Target = Annotated[
+    str, typer.Argument(callback=as_text, help="`all`, a project, a domain, a session or a team.")
+]
+Scope = Annotated[str | None, typer.Option(help="Which kind, if the name could be several.")]
+
+
+def _cells(name: str, label: str | None, amount: "Amount") -> Row:
+    from dsh_switchboard.admin.cost import in_words
+
+    kinds = ("input", "output", "cache_read", "cache_write")
+    counts = {kind.replace("_", " "): f"{amount[kind]:,}" for kind in kinds}
+    return {"id": name, "name": label and one_line(label, 40), **counts, "cost": in_words(amount)}
+
+
+@commands.command("cost")
+def show_cost(
+    by: Annotated[By, typer.Option(case_sensitive=False, help="How to group it.")] = By.session,
+    since: Annotated[int | None, Since] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show what model requests have cost."""
+    from dsh_switchboard.admin import cost
+    from dsh_switchboard.services.usage.totals import added
+
+    def look(tx: "Transaction") -> tuple[dict[str, "Amount"], dict[str, str], list[str]]:
+        start, grouping = None if since is None else tx.now - since, cost.grouping_named(by)
+        unpriced = cost.unpriced_routes(tx, start)
+        return cost.grouped(tx, grouping, start), cost.names(tx, grouping), unpriced
+
+    amounts, names, unpriced = read(look)
+    found = [(id_, names.get(id_.partition("/")[0]), amount) for id_, amount in amounts.items()]
+    if as_json:
+        print_json([{"id": id_, "name": name, **cost.row_of(each)} for id_, name, each in found])
+        return
+    if not found:
+        say("Nothing has been spent" + (" in that time." if since is not None else " yet."))
+        return
+    found = found[::-1] if by == By.day else found
+    rows = [_cells(*each) for each in found[:_ROWS_SHOWN]]
+    if rest := found[_ROWS_SHOWN:]:
+        rows.append(_cells(f"{len(rest):,} more", None, added(each[2] for each in rest)))
+    rows.append(_cells("total", None, total := added(amounts.values())))
+    show(table_of(rows, [column for column in rows[0] if column != "name" or names]))
+    if total["estimated"]:
+        say("\n~ is partly estimated, since the provider reported no usage.")
+    if unpriced:
+        say(f"\nThese had no price: {', '.join(unpriced)}. For later requests, add to config.toml:")
+        say(f"\n[prices.{compact_json(unpriced[0])}]\ninput = 0.5  # Dollars for a million tokens")
+        say("output = 2")
+
+
+@cap.command("set")
+def set_cap(
+    target: Target,
+    usd: Annotated[str | None, typer.Option(metavar="N", help="In dollars.")] = None,
+    tokens: Annotated[str | None, typer.Option(metavar="N", help="In tokens of all kinds.")] = None,
+    per: Annotated[
+        Per | None, typer.Option(case_sensitive=False, help="Start afresh each one.")
+    ] = None,
+    scope: Scope = None,
+) -> None:
+    """Set or raise a cap. At the cap, each session under it is held."""
+    from dsh_switchboard.admin import caps
+    from dsh_switchboard.core.errors import Refusal
+
+    if (usd is None) == (tokens is None):
+        raise typer.BadParameter("Give either --usd or --tokens.")
+    unit: Any = "tokens" if usd is None else "usd"
+    period: Any = per and per.value
+    try:
+        limit = caps.limit_of(unit, usd or tokens or "")
+    except Refusal as refusal:
+        raise typer.BadParameter(refusal.message) from None
+    say(as_person(lambda call: caps.put(call, target, scope, unit, limit, period)))
+
+
+@cap.command("list")
+def list_caps(as_json: AsJson = False) -> None:
+    """List the caps, and how much of each is left."""
+    from dsh_switchboard.admin import caps
+
+    def in_words(row: Row) -> Row:
+        form = "${:,.2f}" if row["unit"] == "usd" else "{:,} tokens"
+        return {**row, **{key: form.format(row[key]) for key in ("limit", "spent", "left")}}
+
+    rows = read(caps.listed)
+    columns = ("on", "limit", "per", "spent", "left", "since")
+    print_listing(rows if as_json else list(map(in_words, rows)), columns, as_json, "No caps.")
+
+
+@cap.command("remove")
+def remove_cap(target: Target, scope: Scope = None) -> None:
+    """Remove a cap, and let its sessions go on."""
+    from dsh_switchboard.admin import caps
+
+    say(as_person(lambda call: caps.remove(call, target, scope)))
+
+
+@commands.command("report")
+def show_report(since: Annotated[int | None, Since] = None) -> None:
+    """Show what waits for you, what finished, what is stuck and what it cost, in the last 12 h."""
+    from rich.text import Text
+
+    from dsh_switchboard.admin import report
+    from dsh_switchboard.core.language import speaking
+
+    async def look(call: "Call") -> report.Report:
+        with speaking(call.settings.language):
+            return await call.store.read(report.read, 12 * HOUR_MS if since is None else since)
+
+    page = as_person(look)
+    if not sys.stdout.isatty():
+        say(report.as_markdown(page))
+        return
+    show(Text(page.title, "dim"))
+    for heading, lines in page.sections.items():
+        show(Text(f"\n{heading}", "bold"))
+        for line in lines:
+            command = Text(f"\n    {one_line(line.command, 1000)}" if line.command else "", "cyan")
+            show(Text(f"  {one_line(line.text, 1000)}") + command)

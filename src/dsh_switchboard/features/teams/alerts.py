@@ -1,0 +1,65 @@
+"""What the person is notified of about teams."""
+
+from collections.abc import Iterator
+
+from dsh_switchboard.core.clock import HOUR_MS, MINUTE_MS
+from dsh_switchboard.core.language import _
+from dsh_switchboard.core.text import one_line
+from dsh_switchboard.features.teams import diagnosis, tasks
+from dsh_switchboard.features.teams import records as teams
+from dsh_switchboard.features.teams.integration import branches
+from dsh_switchboard.features.teams.records import Team
+from dsh_switchboard.features.teams.snapshot import Snapshot
+from dsh_switchboard.features.teams.tasks import history
+from dsh_switchboard.services.notifying.alerts import Alert
+from dsh_switchboard.services.notifying.sending import Event
+from dsh_switchboard.services.usage import budgets
+from dsh_switchboard.store import Transaction
+
+CAPTAINS_TIME_MS = 5 * MINUTE_MS
+# The person did these, or hears of them by another alert.
+_NO_NEWS = ("paused", "approval", "budget", "outage", "no-captain")
+
+
+def of_teams(tx: Transaction) -> Iterator[Alert]:
+    """A captain may delete a finished team at once, so one that has just ended counts too."""
+    for team in teams.recent(tx, tx.now - HOUR_MS):
+        if team.is_finished:
+            yield from _finished(tx, team)
+        elif not (team.ended_at or team.imported):
+            yield from _troubles(Snapshot(tx, team))
+
+
+def _finished(tx: Transaction, team: Team) -> Iterator[Alert]:
+    if (at := history.last_change(tx, team.id)) < tx.now - HOUR_MS or at == team.ended_at:
+        return
+    done, branch = team.counts.get("completed", 0), branches.of(tx, team.id)
+    about = {"team": one_line(team.label, 90), "done": done, "all": team.task_count}
+    text = _("Team {team} has finished: {done} of {all} tasks completed.", **about)
+    text += " " + _("Its branch is {branch}.", branch=branch.name) if branch else ""
+    yield Alert(Event("team-finished", team.id, text), (done, team.task_count))
+
+
+def _troubles(snapshot: Snapshot) -> Iterator[Alert]:
+    tx, team = snapshot.tx, snapshot.team
+    about = {"team": one_line(team.label, 90), "id": team.id}
+    if team.budget and budgets.spent(tx, team.id) >= team.budget:
+        text = _("Team {team} has used up its budget: switchboard team budget {id} TOKENS", **about)
+        yield Alert(Event("budget", team.id, text), team.budget)
+    if snapshot.has_no_captain:
+        text = _("Team {team} has no captain: switchboard team show {id}", **about)
+        yield Alert(Event("stall", team.id, text), team.captain, CAPTAINS_TIME_MS)
+    if team.outage_since:
+        text = _("The provider has been failing team {team} for five minutes.", **about)
+        yield Alert(Event("outage", team.id, text), team.outage_since, CAPTAINS_TIME_MS)
+    causes = [(task, diagnosis.cause(snapshot, task)) for task in diagnosis.at_the_front(snapshot)]
+    stuck = [(t, c.code) for t, c in causes if not c.is_moving and c.code not in _NO_NEWS]
+    failed = [(task, "failed") for task in tasks.in_status(tx, team, ["failed"], 20)]
+    for task, code in (*stuck, *failed):
+        text = _(
+            "{task} of team {team} is stuck ({cause}): switchboard task show {id} {task}",
+            task=task.id,
+            cause=_(code),
+            **about,
+        )
+        yield Alert(Event("stall", f"{team.id}/{task.id}", text), task.changed_at, CAPTAINS_TIME_MS)

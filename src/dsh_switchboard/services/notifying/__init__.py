@@ -1,0 +1,1 @@
+"""Telling the person, wherever they are, that something needs them."""

@@ -1,0 +1,109 @@
+"""Sending one message to the person's endpoints. Their URLs hold secrets, and are never shown."""
+
+import logging
+import subprocess
+from collections.abc import Awaitable, Callable
+from dataclasses import asdict, dataclass
+from functools import partial
+
+import anyio
+from anyio import to_thread
+
+from dsh_switchboard.core.language import _
+from dsh_switchboard.core.settings import NotifySettings
+from dsh_switchboard.core.text import compact_json
+
+logger = logging.getLogger(__name__)
+
+RETRY_SECONDS = (10, 60, 300)
+_TITLE = "Switchboard"
+_SECONDS = 30
+_LINES_AT_MOST = 15
+# Chat services would act on a link, a tag or an @all in a name that an agent chose.
+_INERT = str.maketrans("<>[]@", "‹›［］＠")
+
+
+@dataclass(frozen=True)
+class Event:
+    kind: str
+    id: str
+    text: str
+
+
+Send = Callable[[list[Event]], Awaitable[str | None]]
+"""Returns what went wrong, if anything."""
+
+
+def _body(events: list[Event]) -> str:
+    lines = [each.text for each in events[:_LINES_AT_MOST]]
+    if more := len(events) - len(lines):
+        lines.append(_("And {count} more: switchboard report", count=more))
+    return "\n".join(lines)
+
+
+def _post(url: str, body: str) -> str | None:
+    try:
+        import apprise
+    except ImportError:
+        return "it needs the extra: install dsh-switchboard[notify]"
+    for name in ("apprise", "urllib3"):
+        logging.getLogger(name).setLevel(logging.CRITICAL + 1)
+    endpoint = apprise.Apprise()
+    if not endpoint.add(url.strip()):
+        return "Apprise does not understand it"
+    sent = endpoint.notify(body.translate(_INERT), _TITLE, body_format=apprise.NotifyFormat.TEXT)
+    return None if sent else "the service did not take the message"
+
+
+async def _to_url(url: str, events: list[Event]) -> str | None:
+    own_thread = anyio.CapacityLimiter(1)
+    return await to_thread.run_sync(
+        _post, url, _body(events), abandon_on_cancel=True, limiter=own_thread
+    )
+
+
+async def _to_command(command: str | list[str], events: list[Event]) -> str | None:
+    message = {"title": _TITLE, "text": _body(events), "events": list(map(asdict, events))}
+    try:
+        done = await anyio.run_process(
+            command,
+            input=f"{compact_json(message)}\n".encode(),
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            check=False,
+        )
+    except anyio.BrokenResourceError:
+        return None  # It had no use for the message, as a command that rings a bell has not.
+    except OSError as error:
+        return f"it cannot be run: {error.strerror}"
+    return f"it exited with {done.returncode}" if done.returncode else None
+
+
+def endpoints(settings: NotifySettings) -> dict[str, Send]:
+    """By a name that is safe to show."""
+    found: dict[str, Send] = {
+        f"URL {number}": partial(_to_url, url.get_secret_value())
+        for number, url in enumerate(settings.urls, 1)
+    }
+    if settings.command:
+        found["The command"] = partial(_to_command, settings.command)
+    return found
+
+
+async def attempt(send: Send, events: list[Event]) -> str | None:
+    with anyio.move_on_after(_SECONDS):
+        return await send(events)
+    return f"it did not answer in {_SECONDS} s"
+
+
+async def keep_trying(settings: NotifySettings, events: list[Event]) -> None:
+    async def deliver(name: str, send: Send) -> None:
+        for pause in (0, *RETRY_SECONDS):
+            await anyio.sleep(pause)
+            if (problem := await attempt(send, events)) is None:
+                return
+            logger.warning("notification endpoint=%r failed: %s", name, problem)
+
+    async with anyio.create_task_group() as each:
+        for name, send in endpoints(settings).items():
+            each.start_soon(deliver, name, send)

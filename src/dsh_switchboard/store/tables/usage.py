@@ -1,0 +1,58 @@
+"""What model requests have cost, the caps on that, and the notifications that are sent."""
+
+from sqlalchemy import JSON, BigInteger, Boolean, Column, Integer, Table, Text
+
+from dsh_switchboard.store.tables.base import Milliseconds, Serial, metadata
+
+TOKEN_KINDS = ("input", "output", "cache_read", "cache_write")
+
+# Written by services.usage.meter, as is the next: one row for each request.
+usage_records = Table(
+    "usage_records",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("at", Milliseconds, nullable=False, index=True),
+    *(Column(name, Text, nullable=False) for name in ("session", "route", "purpose", "project")),
+    *(Column(name, Text, nullable=False) for name in ("team", "member", "task")),
+    *(Column(name, BigInteger, nullable=False) for name in (*TOKEN_KINDS, "nanos")),
+    *(Column(name, BigInteger, nullable=False) for name in ("unpriced", "estimated")),
+)
+
+# Each request is added to three rows, one at each level. See `meter.Level`.
+usage_totals = Table(
+    "usage_totals",
+    metadata,
+    Column("level", Integer, primary_key=True, autoincrement=False),
+    Column("at", Milliseconds, primary_key=True, autoincrement=False),
+    *(Column(name, Text, primary_key=True) for name in ("team", "task", "session", "route")),
+    Column("project", Text, primary_key=True),
+    *(Column(name, BigInteger, nullable=False) for name in (*TOKEN_KINDS, "nanos")),
+    *(Column(name, BigInteger, nullable=False) for name in ("unpriced", "estimated")),
+    sqlite_with_rowid=False,
+)
+
+# Written by services.usage.caps.
+caps = Table(
+    "caps",
+    metadata,
+    Column("scope", Text, primary_key=True),
+    Column("key", Text, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("unit", Text, nullable=False),
+    Column("limit", BigInteger, nullable=False),
+    Column("per", Text),
+    Column("since", Milliseconds, nullable=False),
+    Column("until", Milliseconds),
+    Column("tokens", BigInteger, nullable=False),
+    Column("nanos", BigInteger, nullable=False),
+    Column("bound", JSON, nullable=False),
+)
+
+# Written by services.notifying.alerts.
+alerts = Table(
+    "alerts",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("due_at", Milliseconds, nullable=False),
+    Column("sent", Boolean, nullable=False),
+)
