@@ -2,12 +2,14 @@
 
 import uuid
 
+from dsh_switchboard.core.clock import DAY_MS
 from dsh_switchboard.features.teams import members, tasks
 from dsh_switchboard.features.teams.tasks import transitions
 from dsh_switchboard.host.sessions import SessionInfo
 from dsh_switchboard.services.delivery import queue
 from dsh_switchboard.services.delivery.message import Draft
 from dsh_switchboard.services.presence import roster
+from dsh_switchboard.services.usage.totals import AMOUNTS, KEYS, SLOT_MS
 
 BODY = "The orders endpoint is now paged; see docs/api.md before you change the cart. " * 3
 
@@ -62,3 +64,23 @@ async def add_tasks(world, captain, count):
 
     await captain.call("team_create", name="Large")
     await world.store.write(write)
+
+
+def add_usage(tx, count):
+    """Requests over 90 days by 1,000 sessions in 200 teams, each session in a stretch of its own."""
+    step, amounts = 90 * DAY_MS // count, "5000, 300, 20000, 0, 2000000, 0, 0"
+    owner = f"n * 1000 / {count}"
+    keys, sums = ", ".join(KEYS), ", ".join(f"sum({name})" for name in AMOUNTS)
+    slot = f"at - at % {SLOT_MS}"
+    for statement in (
+        f"WITH RECURSIVE each(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM each WHERE n < {count}) "
+        f"INSERT INTO usage_records SELECT n, {tx.now} - ({count} - n) * {step}, "
+        f"'s' || ({owner} / 5 * 5 + n % 5), 'p/m' || (n % 3), 'step', 'shop', "
+        f"'team-' || ({owner} / 5), 'a', 't' || (n / 200 % 25), {amounts} FROM each",
+        f"INSERT INTO usage_totals SELECT 0, 0, {keys}, {sums} FROM usage_records GROUP BY {keys}",
+        f"INSERT INTO usage_totals SELECT 1, {slot}, {keys}, {sums} FROM usage_records "
+        f"GROUP BY {slot}, {keys}",
+        f"INSERT INTO usage_totals SELECT 2, {slot}, '', '', '', '', '', {sums} FROM usage_records "
+        f"GROUP BY {slot}",
+    ):
+        tx.connection.exec_driver_sql(statement)

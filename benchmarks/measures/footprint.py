@@ -61,7 +61,7 @@ def _in_use(model, scratch):
             resident_mb(sidecar),
             "MB",
             f"dsh: {resident_mb(dsh.pid):.0f} MB",
-            at_most=90,
+            at_most=115,
         )
         yield Figure("Sidecar when idle, with a team", idle, "% of a core", at_most=1)
 

@@ -28,7 +28,7 @@ import { Orders } from ORDERS;
 export const inject = ["tools", "agents"];
 export function apply(ctx) {
   const many = (count, make) => Array.from({ length: count }, (_, n) => make(`s${n}`));
-  const order = (id) => ({ id, sessions: [id], points: ["step", "request", "tool"], tokens: 1e15 });
+  const order = (id) => ({ id, sessions: [id], points: ["step", "request", "tool"], left: 1e15 });
   async function execute(_, { agent, signal }) {
     const hooks = {};
     const host = createHost({ agents: ctx.agents, on: (name, hook) => { hooks[name] = hook; } });

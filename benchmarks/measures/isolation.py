@@ -41,6 +41,7 @@ def measure(scratch):
     shop = Repository(scratch / "shop")
     for n in range(100):
         (shop.path / str(n)).mkdir()
+    shop.git("config", "gc.auto", "0")
     shop.commit("Start", {f"{n % 100}/{n}.py": f"VALUE = {n}\n" * 100 for n in range(FILES)})
     shop.git("gc", "--quiet")
     with ScriptedModel() as model, Dsh(model, scratch / "home") as dsh:
