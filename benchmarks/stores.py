@@ -73,7 +73,8 @@ def add_usage(tx, count):
     keys, sums = ", ".join(KEYS), ", ".join(f"sum({name})" for name in AMOUNTS)
     slot = f"at - at % {SLOT_MS}"
     for statement in (
-        f"WITH RECURSIVE each(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM each WHERE n < {count}) "
+        "WITH RECURSIVE each(n) AS "
+        f"(SELECT 1 UNION ALL SELECT n + 1 FROM each WHERE n < {count}) "
         f"INSERT INTO usage_records SELECT n, {tx.now} - ({count} - n) * {step}, "
         f"'s' || ({owner} / 5 * 5 + n % 5), 'p/m' || (n % 3), 'step', 'shop', "
         f"'team-' || ({owner} / 5), 'a', 't' || (n / 200 % 25), {amounts} FROM each",

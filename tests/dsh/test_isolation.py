@@ -174,7 +174,7 @@ def test_a_task_lands_once_through_a_kill_after_each_git_step(new_dsh, model, sc
     # This git does its work, and then hangs once for each step in each place, until it is killed.
     (scratch / "git").write_text(f"""#!/bin/bash
         {shutil.which("git")} "$@"; code=$?
-        for word; do case $word in add|commit|bundle|fetch|merge|update-ref)
+        for word; do case $word in add|commit|bundle|fetch|cherry-pick|update-ref)
           step=$word-${{PWD##*/}}
           test -e {seen}/armed -a ! -e {seen}/$step && exec -a "hung $step" sleep 600
         esac; done; exit $code""")

@@ -49,6 +49,7 @@ CREATE TABLE branches (
 	head TEXT NOT NULL, 
 	setup TEXT, 
 	landing_task INTEGER, 
+	landing_attempt INTEGER, 
 	landing_commit TEXT, 
 	closed_at BIGINT, 
 	kept JSON NOT NULL, 
@@ -56,7 +57,7 @@ CREATE TABLE branches (
 	CONSTRAINT pk_branches PRIMARY KEY (team), 
 	CONSTRAINT fk_branches_team FOREIGN KEY(team) REFERENCES teams (id)
 );
-INSERT INTO "branches" VALUES('team-23047ac8','switchboard/t','laptop','/code/shop/.agents/worktrees/team-23047ac8','0000000000000000000000000000000000000001','2222222222222222222222222222222222222222',NULL,NULL,NULL,NULL,'[]','{"top":"/code/shop","gitDir":"/code/shop/.git","subfolder":".","name":"作者","email":"author@example.com","included":[]}');
+INSERT INTO "branches" VALUES('team-23047ac8','switchboard/t','laptop','/code/shop/.agents/worktrees/team-23047ac8','0000000000000000000000000000000000000001','2222222222222222222222222222222222222222',NULL,NULL,NULL,NULL,NULL,'[]','{"top":"/code/shop","gitDir":"/code/shop/.git","subfolder":".","name":"作者","email":"author@example.com","included":[]}');
 CREATE TABLE caps (
 	scope TEXT NOT NULL, 
 	"key" TEXT NOT NULL, 
@@ -411,6 +412,7 @@ CREATE TABLE submissions (
 	machine TEXT NOT NULL, 
 	directory TEXT NOT NULL, 
 	"commit" TEXT, 
+	base TEXT, 
 	landed TEXT, 
 	conflicts JSON NOT NULL, 
 	results JSON NOT NULL, 
@@ -418,7 +420,7 @@ CREATE TABLE submissions (
 	CONSTRAINT pk_submissions PRIMARY KEY (team, task), 
 	CONSTRAINT fk_submissions_task FOREIGN KEY(team, task) REFERENCES tasks (team, number)
 );
-INSERT INTO "submissions" VALUES('team-23047ac8',1,1,'laptop','/code/shop','1111111111111111111111111111111111111111','2222222222222222222222222222222222222222','[]','[]','+ 价格');
+INSERT INTO "submissions" VALUES('team-23047ac8',1,1,'laptop','/code/shop','1111111111111111111111111111111111111111','0000000000000000000000000000000000000001','2222222222222222222222222222222222222222','[]','[]','+ 价格');
 CREATE TABLE switchboard_version (
 	version_num VARCHAR(32) NOT NULL,
 	CONSTRAINT switchboard_version_pkc PRIMARY KEY (version_num)

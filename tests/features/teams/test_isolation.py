@@ -242,4 +242,61 @@ async def test_a_task_lands_once_whichever_command_a_job_is_cut_off_after(
     done = await crew.until("t1", status="completed")
     assert subjects(shop, crew.branch) == ["Work (t1)", "Start"]
     assert done["commits"] == [shop.git("rev-parse", crew.branch)]
-    assert {"add", "commit", "bundle", "fetch", "merge", "update-ref"} <= {s for s, _ in cut_after}
+    assert {"add", "commit", "bundle", "fetch", "cherry-pick", "update-ref"} <= {
+        s for s, _ in cut_after
+    }
+
+
+async def test_work_in_a_nested_repository_or_a_folder_of_the_setups_lands(shop, coders):
+    crew = await coders("a", [task("a")], setup="mkdir -p db; touch db/.keep; echo 9 > price")
+    await crew.mail("a", "Task t1")
+    Repository(crew.copy("a") / "web").commit("Scaffold", {"app.js": "1"})
+
+    await crew.hand_in("a", "t1", {"db/001.sql": "1"})
+
+    await crew.until("t1", status="completed")
+    landed = shop.git("diff", "--name-only", "main", crew.branch)
+    assert landed.split() == ["db/001.sql", "web/app.js"]
+
+
+async def test_the_queue_keeps_no_build_output_and_installs_a_new_dependency(shop, coders):
+    shop.commit("Build", {".gitignore": "out\ndeps/\n", "src": "1", "needs": "1"})
+    check = command("cp src out; test -f out && cmp needs deps/installed")
+    setup = "mkdir -p deps; cp needs deps/installed"
+    crew = await coders("a", [task("a"), task("a", "t1")], setup=setup, checks=[check])
+    await crew.do("a", "t1", {"needs": "2", "deps/installed": "2"})
+    await crew.mail("a", "Task t2")
+
+    (crew.copy("a") / "src").unlink()
+    await crew.hand_in("a", "t2")
+
+    await crew.mail("a", "It fails once merged")
+
+
+async def test_what_the_person_took_off_the_branch_stays_off(shop, coders):
+    new = {"type": "git-commit", "target": "new"}
+    crew = await coders("a", [task("a"), task("a", "t1", checks=[new])])
+    await crew.do("a", "t1", {"one": "1"})
+    await crew.do("a", "t2")
+    await crew.mail("a", "A check fails: HEAD is")
+    shop.git("branch", "--force", crew.branch, "main")
+
+    await crew.hand_in("a", "t2", {"two": "2"})
+
+    await crew.until("t2", status="completed")
+    assert shop.git("diff", "--name-only", "main", crew.branch) == "two"
+
+
+async def test_a_copy_that_is_removed_in_review_is_back_for_the_rejection(world, shop, coders):
+    crew = await coders("a", [task("a", reviewer="captain")])
+    await crew.do("a", "t1", {"one": "1"})
+    await crew.mail("captain", "Review t1")
+    shop.git("clean", "-ffdx")
+
+    await controls.reject(world.person, "T", "t1", "Again")
+
+    await crew.mail("a", "It has been made again")
+    assert (crew.copy("a") / "one").exists()
+    await controls.remove(world.person, "T", "a")
+    await controls.accept(world.person, "T", "t1")
+    await crew.until("t1", status="completed")

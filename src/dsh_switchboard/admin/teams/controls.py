@@ -129,7 +129,11 @@ async def accept(call: Call, name: str, task_id: str) -> str:
         if task.status == "completed" or task.stage == "merging":
             return
         snapshot, submission = Snapshot(tx, team), submissions.of(tx, task)
-        if submission is None or task.status not in ("in_progress", "failed"):
+        if (
+            submission is None
+            or task.status not in ("in_progress", "failed", "pending")
+            or task.blockers
+        ):
             message = f"{task.id} is {task.status}, and has nothing handed in to accept."
             raise Refusal("invalid-transition", message)
         if snapshot.branch and task.stage == "checking":

@@ -49,7 +49,12 @@ def team_details(tx: Transaction, name: str) -> Row:
         "goal": snapshot.team.goal,
         "mergeCommand": branch and branch_words.merge_command(branch),
         "kept": branch.kept if branch else [],
-        "trouble": snapshot.team.troubles.get("end"),
+        "trouble": snapshot.team.troubles.get("end")
+        or (
+            f"in {branch.pool}, until dsh runs"
+            if branch and snapshot.team.ended_at and not branch.closed_at
+            else None
+        ),
         "members": [member.model_dump() for member in views.spending(snapshot)[1]],
         "tasks": [row.model_dump() for row in rows],
     }

@@ -58,6 +58,9 @@ def remove_member(tx: Transaction, team: Team, actor: Actor, member: Member) -> 
     if member.kind == "captain":
         message = "The captain cannot be removed. Another session can take over, or the team end."
         raise Refusal("invalid-argument", message)
+    for task in Snapshot(tx, team).tasks_of(member):
+        if task.stage == "merging":  # It needs nothing more of its holder.
+            transitions.pass_to_captain(tx, team, actor, task)
     held = Snapshot(tx, team).tasks_of(member)
     queued = list(queue.matching(tx, ["pending"], recipient=member.session, tag=team.topic))
     queue.change(tx, queued, status="withdrawn", reason="the member was removed")
@@ -112,7 +115,9 @@ def require_fit_to_lead(tx: Transaction, team: Team, session: Session) -> None:
 def hand_over(tx: Transaction, team: Team, actor: Actor, session: Session) -> None:
     require_fit_to_lead(tx, team, session)
     if own := members.of_session(tx, session.id):
-        for task in Snapshot(tx, team).tasks_of(own):
+        snapshot = Snapshot(tx, team)
+        # In an isolated team its work is in a member's copy, so the task starts afresh.
+        for task in [] if snapshot.branch else snapshot.tasks_of(own):
             transitions.pass_to_captain(tx, team, actor, task)
         remove_member(tx, team, replace(own.actor, kind="captain"), own)
     everyone, before = members.of_team(tx, team), team.captain

@@ -50,6 +50,10 @@ def _condition(snapshot: Snapshot, member: Member) -> Cause:
         return Cause("unreachable", f"{name}'s session is archived or gone")
     if held := _held(snapshot, member, session):
         return held
+    if snapshot.work_of(member) and (member.wants_copy or snapshot.has_lost_copy(member)):
+        trouble = snapshot.team.troubles.get(member.key)
+        text = f"{name}'s copy was removed, and is being made again"
+        return Cause("starting", f"{text}: {trouble}" if trouble else text, stuck=bool(trouble))
     if not snapshot.branch and directories.cannot_run(snapshot.tx, session):
         return Cause("unreachable", f"{name}'s {directories.trouble(snapshot.tx, session)}")
     if snapshot.is_waiting(member):
@@ -184,6 +188,7 @@ def cause(snapshot: Snapshot, task: Task) -> Cause:
     if any(each.code in (*MOVING, "idle", "cut-off") for each in others):
         return Cause("queued", "it waits for a free member")
     why = "every member has passed on it" if snapshot.workers else "the team has no members"
+    why = "only its reviewer is there to take it" if snapshot.workers and not task.declined else why
     return others[0] if others else Cause("unclaimed", why, task.changed_at)
 
 

@@ -91,6 +91,13 @@ class Snapshot:
             return True
         return member.copy_at == self.branch.head and not member.wants_copy
 
+    def has_lost_copy(self, member: Member) -> bool:
+        """Only the copies' own machine can tell."""
+        branch = self.branch
+        if branch is None or branch.machine != self.tx.machine or not self.work_of(member):
+            return False
+        return not (branch.path_of(member) / ".git" / "HEAD").is_file()
+
     @property
     def has_no_captain(self) -> bool:
         session = self.sessions.get(self.team.captain)

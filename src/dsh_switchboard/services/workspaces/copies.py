@@ -1,5 +1,6 @@
 """A copy of a repository, which one sandbox can commit in and which reaches none of its refs."""
 
+import json
 import os
 import re
 import shutil
@@ -7,18 +8,21 @@ import tempfile
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
+from itertools import islice
+from pathlib import Path, PurePosixPath
 from weakref import WeakValueDictionary
 
 import anyio
 from anyio import to_thread
 
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.files import write_json
 from dsh_switchboard.host import Host
 from dsh_switchboard.services.workspaces.git import Git, complaint
 from dsh_switchboard.services.workspaces.repository import Refs, Repository
 
 _BRANCH = "switchboard-work"
+_FEW_FILES = 50
 _SET_UP = ".git/switchboard-set-up"
 
 
@@ -111,17 +115,17 @@ class Copy:
             await draft.git("checkout", "--quiet", "--force", "-B", _BRANCH, commit, "--")
             await to_thread.run_sync(draft._add_ignored_files)
             if os.path.lexists(self.path):
-                await to_thread.run_sync(self._set_aside)
+                await to_thread.run_sync(self._set_aside, self.path)
             draft.path.rename(self.path)
         finally:
             shutil.rmtree(staging, ignore_errors=True)
 
-    def _set_aside(self) -> None:
-        """Files that have lost their git directory may still be somebody's work."""
-        if self.path.is_symlink() or not any(self.path.iterdir()):
-            remove_tree(self.path)
+    def _set_aside(self, path: Path) -> None:
+        """It is in the way, and may be somebody's work."""
+        if path.is_symlink() or (path.is_dir() and not any(path.iterdir())):
+            remove_tree(path)
         else:
-            self.path.rename(Path(tempfile.mkdtemp("", "left-over-", self.root)) / "files")
+            path.rename(Path(tempfile.mkdtemp("", "left-over-", self.root)) / path.name)
 
     def _add_ignored_files(self) -> None:
         rules, exclude = Path(self.repository.git_dir, "info", "exclude"), self._exclude_file
@@ -143,12 +147,38 @@ class Copy:
         return Path(os.path.realpath(path)) == path
 
     async def mark_set_up(self) -> None:
-        """What the setup made is no part of anybody's work, even if nothing ignores it."""
-        made = await self.git.paths("ls-files", "--others", "--exclude-standard", "--directory")
+        """What the setup made or changed is nobody's work, even if nothing ignores it."""
+        await self.git("checkout", "--quiet", "--force", "HEAD", "--")
+        untracked = ("--others", "--exclude-standard")
+        made = await self.git.paths("ls-files", *untracked, "--directory", "--no-empty-directory")
+        # Work may yet be put in a small folder. A large one holds what was installed.
+        made = [name for each in made for name in self._files_if_few(each)]
         if made and self._holds(self._exclude_file) and self._exclude_file.is_file():
             with self._exclude_file.open("a", encoding="utf-8") as file:
                 file.writelines(map(_pattern, made))
+        installed = await self.git.paths("ls-files", *untracked, "--ignored", "--directory")
+        # Git also lists a folder that merely holds nothing else.
+        parents = {f"{each}/" for name in installed for each in PurePosixPath(name).parents}
+        write_json(self._installed_file, [name for name in installed if name not in parents])
         await self.git("config", "--file", str(self.path / _SET_UP), "setup.done", "true")
+
+    def _files_if_few(self, name: str) -> list[str]:
+        inside = (Path(top, each) for top, _, files in os.walk(self.path / name) for each in files)
+        found = [each.relative_to(self.path).as_posix() for each in islice(inside, _FEW_FILES + 1)]
+        return found if 0 < len(found) <= _FEW_FILES else [name]
+
+    @property
+    def _installed_file(self) -> Path:
+        return self.root.with_name(f"{self.root.name}-{self.path.name}.json")
+
+    async def drop_build_output(self) -> None:
+        """Remove the ignored files that the setup did not make, which could hide a fault."""
+        has_list = self.is_set_up and self._installed_file.exists()
+        installed = json.loads(self._installed_file.read_bytes()) if has_list else []
+        kept = (
+            f"--exclude={_pattern(name)[:-1]}" for name in (*installed, *self.repository.included)
+        )
+        await self.git("clean", "--quiet", "--force", "--force", "-d", "-x", *kept)
 
     def unlock(self) -> None:
         """Remove the locks of a git that was killed. Call it only while nobody works here."""
@@ -178,10 +208,24 @@ class Copy:
             raise complaint("commit", outcome)
         return await self.git("rev-parse", "HEAD")
 
-    async def commit_all(self, message: str) -> str:
+    async def commit_all(self, message: str, known: str) -> str:
+        """`known` is a commit of the repository's, which has no nested one."""
         self.unlock()
         await self.git("add", "--all")
+        while nested := await self._nested_repositories(known):
+            # Git would record only a pointer to such a folder, and none of its files.
+            for name in nested:
+                if self._holds(git_dir := self.path / name / ".git") and git_dir.exists():
+                    self._set_aside(git_dir)
+            await self.git("update-index", "--force-remove", "--", *nested)
+            await self.git("add", "--all")
         return await self.commit_staged(message)
+
+    async def _nested_repositories(self, known: str) -> list[str]:
+        words = await self.git.paths("diff-index", "--cached", "--diff-filter=AT", known, "--")
+        return [
+            name for about, name in zip(words[::2], words[1::2], strict=True) if " 160000 " in about
+        ]
 
     async def hand_in(self, ref: str, known: str, source: str = "HEAD") -> None:
         """Give the repository what `source` has beyond its commit `known`, under a ref."""
@@ -194,7 +238,7 @@ class Copy:
 
     async def keep_work(self, prefix: str, known: str) -> list[str]:
         """Save each commit, branch and stash that the repository lacks. Returns the new refs."""
-        head = await self.commit_all("Unfinished work")
+        head = await self.commit_all("Unfinished work", known)
         shape = "--format=%(objectname) %(refname)"
         listed = await self.git("for-each-ref", shape, "refs/heads", "refs/stash")
         sources = dict(map(partial(str.split, maxsplit=1), listed.splitlines())) | {head: "HEAD"}
@@ -204,10 +248,14 @@ class Copy:
             await self.hand_in(kept[-1], known, sources[commit])
         return kept
 
-    async def merge(self, commit: str, *, squash: bool = False) -> list[str]:
+    async def apply(self, base: str, commit: str) -> list[str]:
+        """Stage what changed from one commit to another. Returns the files that conflict."""
+        change = await self.git("commit-tree", "-m", "Change", "-p", base, f"{commit}^{{tree}}")
+        return await self._merge("cherry-pick", "--no-commit", change)
+
+    async def _merge(self, *command: str) -> list[str]:
         """Returns the files that conflict, which are left with their markers."""
-        how = ("--squash", "--ff") if squash else ("--no-edit", "--ff")
-        outcome = await self.git.attempt("merge", "--quiet", *how, commit)
+        outcome = await self.git.attempt(*command)
         if not outcome.exit_code:
             return []
         if conflicts := await self._conflicts():
@@ -219,8 +267,8 @@ class Copy:
         self.unlock()
         if (self.path / ".git" / "MERGE_HEAD").exists():
             return await self._conflicts()
-        await self.commit_all(message)
-        return await self.merge(commit)
+        await self.commit_all(message, commit)
+        return await self._merge("merge", "--quiet", "--no-edit", "--ff", commit)
 
     async def _conflicts(self) -> list[str]:
         return await self.git.paths("diff", "--name-only", "--diff-filter=U")

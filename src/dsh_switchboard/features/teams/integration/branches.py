@@ -28,6 +28,7 @@ class Branch:
     """Where the branch was last seen. The person may have moved it since."""
     setup: str | None
     landing_task: int | None = None
+    landing_attempt: int | None = None
     landing_commit: str | None = None
     """Set before the branch is moved there, so that a kill cannot land a task twice."""
     closed_at: int | None = None
@@ -91,12 +92,12 @@ def set_head(tx: Transaction, branch: Branch, commit: str) -> None:
     _save(tx, branch, head=commit)
 
 
-def reserve_landing(tx: Transaction, branch: Branch, task: int, commit: str) -> None:
-    _save(tx, branch, landing_task=task, landing_commit=commit)
+def reserve_landing(tx: Transaction, branch: Branch, task: int, attempt: int, commit: str) -> None:
+    _save(tx, branch, landing_task=task, landing_attempt=attempt, landing_commit=commit)
 
 
 def settle_landing(tx: Transaction, branch: Branch) -> None:
-    _save(tx, branch, landing_task=None, landing_commit=None)
+    _save(tx, branch, landing_task=None, landing_attempt=None, landing_commit=None)
 
 
 def close(tx: Transaction, branch: Branch, kept: list[str]) -> None:

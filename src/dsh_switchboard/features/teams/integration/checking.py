@@ -31,16 +31,22 @@ async def turn_down(job: TaskJob, event: Event, evidence: str) -> None:
 async def check(job: TaskJob) -> None:
     hub, submission, branch = job.hub, job.submission, job.branch
     place: Path | Copy = Path(submission.directory)
+    required = job.checks
     if branch:
         place = branch.copy_of(hub.host, job.holder)
+        if job.holder.wants_copy or not place.exists:
+            await job.conclude(stages.wait_for_copy)
+            return
         if fault := await _take_in(job, branch, place):
             await turn_down(job, "check-failed", fault)
             return
+        # The copy's head is newer than the task as soon as another task has landed.
+        required = [checks.newer_than(submission.base, each) for each in required]
     elif job.task.reviewer:
         with suppress(Refusal):  # Without git or a sandbox, the reviewer looks for itself.
             submission.diff = await _diff_in_place(job)
     root = projects.checkout_root(submission.directory)
-    submission.results = await checks.run_all(hub, job.checks, place, job.task.created_at, root)
+    submission.results = await checks.run_all(hub, required, place, job.task.created_at, root)
     if failure := checks.first_failure(submission.results):
         await turn_down(job, "check-failed", branch_words.check_failed(failure))
         return
@@ -50,26 +56,28 @@ async def check(job: TaskJob) -> None:
 async def _take_in(job: TaskJob, branch: Branch, copy: Copy) -> str | None:
     """Commit the holder's work and give it to the repository. Returns what is wrong with it."""
     submission, task = job.submission, job.task
-    if not copy.exists:
-        await copies.make_ready(job.hub, branch, copy, submission.commit or branch.head)
-        return (
-            f"Your copy was removed, with what you had not handed in. It has been made again: "
-            f"go to {copy.directory}."
-        )
     try:
-        commit = await copy.commit_all(task.title)
+        commit = await copy.commit_all(task.title, branch.head)
         if marked := await copy.with_markers(submission.conflicts):
             return f"These still have conflict markers: {branch_words.some_of(marked)}."
-        base = await copy.git("merge-base", branch.head, commit)
+        base = await copy.git("merge-base", commit, branch.head, *await _earlier_heads(job))
         submission.diff = await copy.git.diff(base, commit, longest=_DIFF_CHARACTERS)
     except Refusal as refusal:
         if refusal.reason != "git-failed":
             raise
         return f"Your work could not be committed. {refusal.message}"
     submission.commit, submission.conflicts = commit if submission.diff else None, []
+    submission.base = base
     if submission.commit:
         await copy.hand_in(f"{branch.own_refs}/{task.id}-{submission.attempt}", branch.head)
     return None
+
+
+async def _earlier_heads(job: TaskJob) -> list[str]:
+    """What the person has taken off the branch, which must not come back as part of this task."""
+    assert job.branch
+    shape, dropped = "--format=%(objectname)", f"{job.branch.own_refs}/dropped-*"
+    return (await job.branch.refs(job.hub.host).git("for-each-ref", shape, dropped)).split()
 
 
 async def _diff_in_place(job: TaskJob) -> str:

@@ -84,6 +84,10 @@ def is_about_commits(check: Stored) -> bool:
     return bool(check["type"] == "git-commit")
 
 
+def newer_than(commit: str | None, check: Stored) -> Stored:
+    return check | {"origin": {"head": commit}} if is_about_commits(check) else check
+
+
 def first_failure(results: Sequence[Stored]) -> Stored | None:
     return next((each for each in results if not each["verified"]), None)
 

@@ -5,12 +5,16 @@ from pathlib import Path
 from anyio import to_thread
 
 from dsh_switchboard.core.errors import Refusal
-from dsh_switchboard.features.teams import members, tasks
 from dsh_switchboard.features.teams import records as teams
-from dsh_switchboard.features.teams.integration import branches
+from dsh_switchboard.features.teams import tasks
+from dsh_switchboard.features.teams.integration import branches, submissions
 from dsh_switchboard.features.teams.integration.branches import Branch
+from dsh_switchboard.features.teams.members import Member
 from dsh_switchboard.features.teams.members import transitions as member_transitions
-from dsh_switchboard.features.teams.notices import branch_words
+from dsh_switchboard.features.teams.notices import branch_words, wording
+from dsh_switchboard.features.teams.scheduler import dispatch
+from dsh_switchboard.features.teams.snapshot import Snapshot
+from dsh_switchboard.features.teams.tasks import Task
 from dsh_switchboard.services.hub import Hub
 from dsh_switchboard.services.presence import processes
 from dsh_switchboard.services.workspaces import commands
@@ -32,19 +36,26 @@ async def make_ready(hub: Hub, branch: Branch, copy: Copy, commit: str) -> None:
                 raise
             await to_thread.run_sync(remove_tree, copy.path)
             await copy.ensure(commit)
-    if branch.setup and not copy.is_set_up:
-        result = await commands.run(
-            hub,
-            branch.setup,
-            copy.directory,
-            root=copy.root,
-            readable=branch.repository.readable,
-            seconds=_SETUP_SECONDS,
-        )
-        if not result.passed:
-            message = f"the setup {result.summary}: {result.output[-_SETUP_OUTPUT:]}"
-            raise Refusal("check-failed", message)
-        await copy.mark_set_up()
+    if not copy.is_set_up and (failure := await set_up(hub, branch, copy)):
+        raise Refusal("check-failed", failure)
+
+
+async def set_up(hub: Hub, branch: Branch, copy: Copy) -> str | None:
+    """Run the team's setup, if it has one. Returns what went wrong."""
+    if branch.setup is None:
+        return None
+    result = await commands.run(
+        hub,
+        branch.setup,
+        copy.directory,
+        root=copy.root,
+        readable=branch.repository.readable,
+        seconds=_SETUP_SECONDS,
+    )
+    if not result.passed:
+        return f"the setup {result.summary}: {result.output[-_SETUP_OUTPUT:]}"
+    await copy.mark_set_up()
+    return None
 
 
 async def current_head(hub: Hub, branch: Branch) -> tuple[str, str | None]:
@@ -67,19 +78,35 @@ async def _keep_work(branch: Branch, copy: Copy) -> None:
 
 
 async def prepare(hub: Hub, team_id: str, member_key: str) -> None:
-    """Bring a member's copy to the branch's head."""
-    branch = await hub.store.read(branches.get, team_id)
-    everyone = await hub.store.read(lambda tx: members.of_team(tx, teams.get(tx, team_id)))
-    member = everyone.get(member_key)
-    if member is None or not member.wants_copy:
+    """Bring a member's copy to the branch's head, or make again one that it lost in mid-task."""
+
+    def begin(tx: Transaction) -> tuple[Branch, Member, Task | None, str] | None:
+        snapshot, branch = Snapshot(tx, teams.get(tx, team_id)), branches.get(tx, team_id)
+        member = snapshot.members.get(member_key)
+        if member is None or not (member.wants_copy or snapshot.has_lost_copy(member)):
+            return None
+        # From here on a kill cannot leave a new, empty copy to be handed in as the work.
+        member_transitions.want_copy(tx, member)
+        task = next(iter(snapshot.work_of(member)), None)
+        last = submissions.of(tx, task) if task and task.failures else None
+        return branch, member, task, (last and last.commit) or branch.head
+
+    def finish(tx: Transaction) -> None:
+        if task is None:
+            member_transitions.mark_copy_ready(tx, member, commit)
+            return
+        member_transitions.mark_copy_in_use(tx, member)
+        text = wording.copy_made_again(task, str(copy.directory))
+        dispatch.summon(Snapshot(tx, teams.get(tx, team_id)), member, text)
+
+    if (begun := await hub.store.write(begin)) is None:
         return
+    branch, member, task, commit = begun
     copy = branch.copy_of(hub.host, member)
-    # Only the queue follows the person's moves, so that nothing else can put an old head back.
-    head = branch.head
     if copy.exists:
         await _keep_work(branch, copy)
-    await make_ready(hub, branch, copy, head)
-    await hub.store.write(member_transitions.mark_copy_ready, member, head)
+    await make_ready(hub, branch, copy, commit)
+    await hub.store.write(finish)
 
 
 async def remove_all(hub: Hub, team_id: str) -> None:

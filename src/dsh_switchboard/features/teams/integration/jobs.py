@@ -29,6 +29,10 @@ Kind = Literal[Stage, "copy", "end"]
 _ENDED = select(tables.teams.c.id).where(
     tables.teams.c.id == tables.branches.c.team, tables.teams.c.ended_at.is_not(None)
 )
+# A copy that is in use may be removed.
+_AT_WORK = select(tables.tasks.c.number).where(
+    tables.tasks.c.team == tables.branches.c.team, tables.tasks.c.status.in_(tasks.TAKEN)
+)
 _TEAMS_WITH_JOBS = union(
     select(tables.tasks.c.team).where(
         tables.tasks.c.stage.in_(("checking", "in-review", "merging"))
@@ -36,7 +40,9 @@ _TEAMS_WITH_JOBS = union(
     select(tables.members.c.team).where(
         tables.members.c.wants_copy.is_(True), tables.members.c.serving
     ),
-    select(tables.branches.c.team).where(tables.branches.c.closed_at.is_(None), _ENDED.exists()),
+    select(tables.branches.c.team).where(
+        tables.branches.c.closed_at.is_(None), _ENDED.exists() | _AT_WORK.exists()
+    ),
 )
 
 
@@ -85,7 +91,7 @@ def _of_team(snapshot: Snapshot) -> Iterator[tuple[str, Job]]:
     for member in snapshot.members.values():
         if (
             branch
-            and member.wants_copy
+            and (member.wants_copy or snapshot.has_lost_copy(member))
             and not (snapshot.is_stopping(member) or snapshot.halt_on())
         ):
             yield branch.machine, Job(team.id, "copy", member.key, lane=f"work {member.key}")

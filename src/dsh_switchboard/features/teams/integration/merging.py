@@ -7,7 +7,14 @@ from dsh_switchboard.core.text import one_line, shorten
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams import tasks
 from dsh_switchboard.features.teams.actors import THE_SCHEDULER
-from dsh_switchboard.features.teams.integration import branches, checks, copies, stages, submissions
+from dsh_switchboard.features.teams.integration import (
+    branches,
+    checks,
+    copies,
+    jobs,
+    stages,
+    submissions,
+)
 from dsh_switchboard.features.teams.integration.branches import Branch
 from dsh_switchboard.features.teams.integration.checking import turn_down
 from dsh_switchboard.features.teams.integration.jobs import TaskJob
@@ -41,7 +48,9 @@ async def _free_head(job: TaskJob, branch: Branch) -> str:
 
 
 async def land(job: TaskJob) -> None:
-    if await settle_landing(job.hub, job.team.id) == job.task.number:
+    if await settle_landing(job.hub, job.team.id):
+        if loaded := await job.hub.store.read(jobs.load, job.hub, job.job):
+            await land(loaded)
         return
     branch = await job.hub.store.read(branches.get, job.team.id)
     head = await _free_head(job, branch) if job.submission.commit else branch.head
@@ -57,7 +66,8 @@ async def _merged_and_checked(job: TaskJob, branch: Branch, head: str) -> str | 
     candidate = head
     if submission.commit:
         await copies.make_ready(hub, branch, scratch, head)
-        if conflicts := await scratch.merge(submission.commit, squash=True):
+        await scratch.drop_build_output()
+        if conflicts := await scratch.apply(str(submission.base), submission.commit):
             names = branch_words.some_of(conflicts)
             await _send_back(job, branch, head, f"It conflicts with {branch.name} in: {names}.")
             return None
@@ -70,6 +80,12 @@ async def _merged_and_checked(job: TaskJob, branch: Branch, head: str) -> str | 
     await scratch.hand_in(f"{branch.own_refs}/landing", head)
     about_files = [each for each in job.checks if not checks.is_about_commits(each)]
     results = await checks.run_all(hub, about_files, scratch, job.task.created_at)
+    if branch.setup and checks.first_failure(results):
+        # The task may have added a dependency, which only the setup installs.
+        await scratch.reset(candidate)
+        await scratch.drop_build_output()
+        if await copies.set_up(hub, branch, scratch) is None:
+            results = await checks.run_all(hub, about_files, scratch, job.task.created_at)
     own = [each for each in submission.results if not each.get("merged")]
     submission.results = own + [each | {"merged": True} for each in results]
     if failure := checks.first_failure(results):
@@ -106,35 +122,36 @@ async def _move_branch(job: TaskJob, branch: Branch, head: str, candidate: str) 
     # A halt or a cancellation must not part the move from its record.
     with anyio.CancelScope(shield=True):
         if await job.conclude(
-            lambda now, task: branches.reserve_landing(now.tx, branch, task.number, candidate)
+            lambda now, task: branches.reserve_landing(
+                now.tx, branch, task.number, job.job.attempt, candidate
+            )
         ):
             await branch.refs(hub.host).move(branch.ref, candidate, head, f"Land {job.task.id}")
-            await hub.store.write(_record_landing, branch, job.task.number, candidate)
+            await hub.store.write(_record_landing, branch)
 
 
-async def settle_landing(hub: Hub, team_id: str) -> int | None:
-    """Find out what became of a move that was cut off. Returns the task, if it did land."""
+async def settle_landing(hub: Hub, team_id: str) -> bool:
+    """Find out what became of a move that was cut off. Returns whether one had landed."""
     branch = await hub.store.read(branches.get, team_id)
     number, commit, refs = branch.landing_task, branch.landing_commit, branch.refs(hub.host)
     if number is None or commit is None:
-        return None
+        return False
     tip, _ = await refs.branch(branch.name)
-    if not (tip and await refs.contains(tip, commit)):
-        await hub.store.write(branches.settle_landing, branch)
-        return None
-    await hub.store.write(_record_landing, branch, number, commit)
-    return number
+    has_landed = bool(tip and await refs.contains(tip, commit))
+    await hub.store.write(_record_landing if has_landed else branches.settle_landing, branch)
+    return has_landed
 
 
-def _record_landing(tx: Transaction, branch: Branch, number: int, commit: str) -> None:
-    team = teams.get(tx, branch.team)
-    task = tasks.get(tx, team, str(number))
+def _record_landing(tx: Transaction, branch: Branch) -> None:
+    team, commit = teams.get(tx, branch.team), str(branch.landing_commit)
+    task = tasks.get(tx, team, str(branch.landing_task))
     submission = submissions.get(tx, task)
+    is_current = task.stage == "merging" and submission.attempt == branch.landing_attempt
     submission.landed = commit
     submissions.save(tx, submission)
     branches.set_head(tx, branch, commit)
     branches.settle_landing(tx, branch)
-    if task.stage == "merging":
+    if is_current:
         stages.go_on(Snapshot(tx, team), THE_SCHEDULER, task, "landed", commit)
     else:
         history.add(tx, task, "landed", THE_SCHEDULER, commit)

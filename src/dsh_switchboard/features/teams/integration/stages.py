@@ -7,6 +7,7 @@ from dsh_switchboard.features.teams import tasks
 from dsh_switchboard.features.teams.actors import THE_SCHEDULER, Actor
 from dsh_switchboard.features.teams.integration import checks, submissions
 from dsh_switchboard.features.teams.integration.submissions import Submission
+from dsh_switchboard.features.teams.members import transitions as member_transitions
 from dsh_switchboard.features.teams.notices import wording
 from dsh_switchboard.features.teams.scheduler import changes, dispatch
 from dsh_switchboard.features.teams.snapshot import Snapshot
@@ -39,8 +40,8 @@ def submit(snapshot: Snapshot, actor: Actor, task: Task, output: str | None) -> 
         team=task.team, task=task.number, attempt=1, machine=machine, directory=directory
     )
     if before:
-        new = replace(new, attempt=before.attempt + 1, commit=before.commit)
-        new.conflicts = before.conflicts
+        new = replace(new, attempt=before.attempt + 1, commit=before.commit, base=before.base)
+        new.conflicts, new.landed = before.conflicts, before.landed
     submissions.save(tx, new)
     transitions.submit(tx, snapshot.team, actor, task, output)
 
@@ -80,3 +81,10 @@ def turn_down(snapshot: Snapshot, actor: Actor, task: Task, event: Event, eviden
     else:
         why = f"Turned down {task.failures} times. {evidence}"
         changes.announce(tx, team, transitions.report(tx, team, THE_SCHEDULER, task, "failed", why))
+
+
+def wait_for_copy(snapshot: Snapshot, task: Task) -> None:
+    """Its holder's copy was removed, which is no failure of the task's."""
+    why = "Its holder's copy had been removed."
+    transitions.pass_stage(snapshot.tx, snapshot.team, THE_SCHEDULER, task, "started", why, None)
+    member_transitions.want_copy(snapshot.tx, snapshot.members[task.assignee])

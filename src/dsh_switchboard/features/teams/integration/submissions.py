@@ -19,6 +19,8 @@ class Submission:
     directory: str
     """Where its holder worked. In an isolated team, the top of its copy."""
     commit: str | None = None
+    base: str | None = None
+    """The commit of the branch that `commit` builds on."""
     landed: str | None = None
     """The task's commit on the branch."""
     conflicts: list[str] = field(default_factory=list)

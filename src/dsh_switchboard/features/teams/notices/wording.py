@@ -106,6 +106,13 @@ def sent_back(task: Task, evidence: str, tries_left: int) -> str:
     )
 
 
+def copy_made_again(task: Task, directory: str) -> str:
+    return (
+        f"Task {task.id} is back with you: {task.title}\n\nYour copy was removed, with what you "
+        f"had not handed in. It has been made again. Go to {directory}, and work only there."
+    )
+
+
 def review_request(snapshot: Snapshot, task: Task, place: str) -> str:
     tx, submission = snapshot.tx, submissions.get(snapshot.tx, task)
     texts = tasks.texts(tx, task)

@@ -70,7 +70,9 @@ def _move(
     if task.status != before.status:
         teams.count_move(tx, team, before.status, task.status)
     # An old failure or a note must not pass for the output of the attempt that succeeds.
-    if (text and event in _SETS_OUTPUT) or task.status == "pending":
+    if (
+        text and event in _SETS_OUTPUT and not (before.stage and event == "started")
+    ) or task.status == "pending":
         own = (task_texts.c.team == team.id, task_texts.c.number == task.number)
         output = text if event in _SETS_OUTPUT else None
         tx.execute(task_texts.update().where(*own).values(output=output))
@@ -194,7 +196,7 @@ def unassign(tx: Transaction, team: Team, actor: Actor, task: Task) -> Change:
 
 
 def pass_to_captain(tx: Transaction, team: Team, actor: Actor, task: Task) -> Change:
-    """Its holder is becoming the captain, and goes on with it."""
+    """It goes on, though its holder is no longer a member."""
     return _move(tx, team, actor, task, "claimed", None, assignee=CAPTAIN)
 
 
