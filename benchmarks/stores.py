@@ -67,7 +67,7 @@ async def add_tasks(world, captain, count):
 
 
 def add_usage(tx, count):
-    """Requests over 90 days by 1,000 sessions in 200 teams, each session in a stretch of its own."""
+    """Requests over 90 days by 1,000 sessions in 200 teams, each in a stretch of its own."""
     step, amounts = 90 * DAY_MS // count, "5000, 300, 20000, 0, 2000000, 0, 0"
     owner = f"n * 1000 / {count}"
     keys, sums = ", ".join(KEYS), ", ".join(f"sum({name})" for name in AMOUNTS)

@@ -1,11 +1,11 @@
 """The board's slowest view, with 1,000 sessions and 100,000 messages."""
 
 import anyio
+from dsh_switchboard.entrypoints.board.pages import VIEWS
 
 from benchmarks import stores
 from benchmarks.figure import Figure, median_ms
 from dsh_switchboard.entrypoints import board
-from dsh_switchboard.entrypoints.board.pages import VIEWS
 from tests.support.world import open_world
 
 

@@ -1,9 +1,9 @@
 """The board, in Chromium and over HTTP."""
 
 import pytest
+from dsh_switchboard.entrypoints.board.pages import VIEWS
 from playwright.sync_api import expect
 
-from dsh_switchboard.entrypoints.board.pages import VIEWS
 from dsh_switchboard.harness.driver import eventually
 from tests.dsh.test_authority import PRO
 from tests.dsh.test_mail import mail_of

@@ -295,7 +295,7 @@ CREATE TABLE processes (
 	pid INTEGER NOT NULL,
 	version TEXT,
 	services JSON NOT NULL,
-	heartbeat_at BIGINT NOT NULL, pid_space TEXT, born BIGINT, awake_since BIGINT, halts JSON, journal BIGINT,
+	heartbeat_at BIGINT NOT NULL, pid_space TEXT, born BIGINT, awake_since BIGINT, halts JSON,
 	CONSTRAINT pk_processes PRIMARY KEY (id)
 );
 CREATE TABLE sessions (

@@ -190,6 +190,11 @@ CREATE TABLE lesson_versions (
 	CONSTRAINT pk_lesson_versions PRIMARY KEY (lesson, version)
 );
 INSERT INTO "lesson_versions" VALUES('P-001',1,'{"version":1,"confidence":"medium","scope":"project","source":"session-0b07b02e-db8a-4906-82c2-d7b750cdbbb3","when":"Timeout","worked":"Retry","failed":"Wait","why":"Load","evidence":["session-0b07b02e-db8a-4906-82c2-d7b750cdbbb3:0"],"proofs":[{"handle":"session-0b07b02e-db8a-4906-82c2-d7b750cdbbb3:0","type":"tool/result","hash":"0000000000000000000000000000000000000000000000000000000000000000"}],"updatedAt":"2026-12-25T22:13:32.761Z"}');
+CREATE TABLE journals (
+	process TEXT NOT NULL, 
+	saved BIGINT NOT NULL, 
+	CONSTRAINT pk_journals PRIMARY KEY (process)
+);
 CREATE TABLE lessons (
 	slot INTEGER NOT NULL,
 	id TEXT NOT NULL,
@@ -351,7 +356,7 @@ CREATE TABLE processes (
 	pid INTEGER NOT NULL,
 	version TEXT,
 	services JSON NOT NULL,
-	heartbeat_at BIGINT NOT NULL, pid_space TEXT, born BIGINT, awake_since BIGINT, halts JSON, journal BIGINT,
+	heartbeat_at BIGINT NOT NULL, pid_space TEXT, born BIGINT, awake_since BIGINT, halts JSON,
 	CONSTRAINT pk_processes PRIMARY KEY (id)
 );
 CREATE TABLE repositories (

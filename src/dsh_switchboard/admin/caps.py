@@ -10,7 +10,7 @@ from dsh_switchboard.core.arguments import parse_arguments
 from dsh_switchboard.core.clock import Period, iso, period_around
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import PERSON, SessionId
-from dsh_switchboard.core.language import _
+from dsh_switchboard.core.language import _, speaking
 from dsh_switchboard.core.money import NANOS_PER_DOLLAR, usd
 from dsh_switchboard.core.text import fold, one_line
 from dsh_switchboard.features.domains import pausing
@@ -101,7 +101,8 @@ def _counted_since(tx: Transaction, cap: Cap, since: int) -> Cap:
 
 
 def _changed(tx: Transaction, action: str, cap: Cap) -> None:
-    audit.record(tx, PERSON, action, f"{cap.id}: {cap.size}")
+    with speaking("en"):
+        audit.record(tx, PERSON, action, f"{cap.subject}: {cap.size}")
     interruptions.release(tx)
     tx.notify("caps")
 

@@ -8,6 +8,7 @@ from dsh_switchboard.core import clock
 from dsh_switchboard.core.arguments import parse_arguments
 from dsh_switchboard.core.errors import OutcomeUnknown, Refusal, SwitchboardError
 from dsh_switchboard.core.ids import PERSON, short_id
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import fold, one_line, printable
 from dsh_switchboard.features.domains import file_sync, pausing
 from dsh_switchboard.features.domains.pausing import SetState, set_domain_state
@@ -39,7 +40,7 @@ async def set_state(
 ) -> str:
     """Pause or resume, and say what happened. Without a scope, the target's name decides."""
     if target is None and scope is None:
-        raise Refusal("invalid-argument", "Name a domain, a session, a project, or `all`.")
+        raise Refusal("invalid-argument", _("Name a domain, a session, a project, or `all`."))
     if scope is None and fold(target or "") in ("all", GLOBAL_KEY):
         scope, target = "global", None
     raw = {"state": state, "scope": scope, "domain": target, "halt": halt, "note": note}
@@ -54,31 +55,50 @@ async def set_state(
     except SwitchboardError as error:
         if not (lifted and error.is_store_failure):
             raise
-        return printable(f"Lifted this dsh's unsaved halt on {lifted.subject}.\n{error.message}")
+        return printable(
+            _(
+                "Lifted this dsh's unsaved halt on {subject}.\n{message}",
+                subject=lifted.subject,
+                message=error.message,
+            )
+        )
 
     subject = await call.store.read(_subject, done.scope, done.key)
     if state == "paused":
-        lines = [f"Paused {subject}." + (" It is still halted." if done.halt else "")]
+        lines = [
+            _("Paused {subject}.", subject=subject)
+            + (" " + _("It is still halted.") if done.halt else "")
+        ]
     else:
         lines = [
-            f"Resumed {subject}." if done.changed or lifted else f"There was no pause on {subject}."
+            _("Resumed {subject}.", subject=subject)
+            if done.changed or lifted
+            else _("There was no pause on {subject}.", subject=subject)
         ]
     if done.drain and done.drain.queues:
         drain = done.drain
-        lines.append(f"Held mail: {drain.delivered} delivered, {drain.still_pending} waiting.")
+        lines.append(
+            _(
+                "Held mail: {delivered} delivered, {still_pending} waiting.",
+                delivered=drain.delivered,
+                still_pending=drain.still_pending,
+            )
+        )
         if drain.wake and not drain.wake["ok"]:
             lines.append(str(drain.wake["error"]))
     if done.hint:
         lines.append(done.hint)
     if state == "active" and (halted := await call.store.read(_still_halted)):
-        lines.append(f"Still halted, each until its own resume: {halted}.")
+        lines.append(_("Still halted, each until its own resume: {halted}.", halted=halted))
     return printable("\n".join(lines))
 
 
 def _subject(tx: Transaction, scope: str, key: str | None) -> str:
     if scope == "session" and (session := roster.find(tx, str(key))) and session.title:
-        return f"session {one_line(session.title, 60)} ({short_id(session.id)})"
-    return "everything" if scope == "global" else f"{scope} {key}"
+        return _(
+            "session {title} ({id})", title=one_line(session.title, 60), id=short_id(session.id)
+        )
+    return _("everything") if scope == "global" else f"{_(scope)} {key}"
 
 
 def _still_halted(tx: Transaction) -> str:
@@ -127,10 +147,13 @@ async def _halt_here_first(hub: Hub, pause: Pause) -> None:
             while pause in state.unsaved and not state.failure:
                 await attempts.wait()
     if pause in state.unsaved:
-        cause = state.failure.message if state.failure else "The store is busy."
-        message = (
-            f"Halted {pause.subject} in this dsh only. The halt is not saved, so other processes "
-            f"go on, and a restart may lose it. It is saved as soon as the store works.\n{cause}"
+        cause = state.failure.message if state.failure else _("The store is busy.")
+        message = _(
+            "Halted {subject} in this dsh only. The halt is not saved, so other processes "
+            "go on, and a restart may lose it. It is saved as soon as the store "
+            "works.\n{cause}",
+            subject=pause.subject,
+            cause=cause,
         )
         raise OutcomeUnknown("halt-unconfirmed", printable(message))
 
@@ -164,32 +187,52 @@ async def _save(hub: Hub, pause: Pause) -> None:
 
 def _told(subject: str, effect: Effect) -> str:
     if effect.halt is None:
-        return f"The halt on {subject} was lifted again at once."
+        return _("The halt on {subject} was lifted again at once.", subject=subject)
     count = len(effect.stopped)
-    lines = [f"{count:,} session{' is' if count == 1 else 's are'} stopped."]
+    lines = [
+        _("1 session is stopped.")
+        if count == 1
+        else _("{count} sessions are stopped.", count=f"{count:,}")
+    ]
     for kind in ("request", "tool"):
         if busy := [session for session, finishing in effect.finishing if finishing == kind]:
-            lines.append(f"{len(busy):,} still finishing a {kind}: {_names(busy)}.")
+            lines.append(
+                _(
+                    "{count} still finishing a {kind}: {names}.",
+                    count=f"{len(busy):,}",
+                    kind=_(kind),
+                    names=_names(busy),
+                )
+            )
     if effect.peers:
-        lines.append(f"MCP clients are not stopped; only their mail is: {_names(effect.peers)}.")
+        lines.append(
+            _(
+                "MCP clients are not stopped; only their mail is: {peers}.",
+                peers=_names(effect.peers),
+            )
+        )
     if not effect.unconfirmed:
-        return "\n".join([f"Halted {subject}.", *lines])
+        return "\n".join([_("Halted {subject}.", subject=subject), *lines])
     names = ", ".join(process.name for process in effect.unconfirmed)
-    doubt = f"The halt on {subject} is saved, but {names} has not confirmed it, and may "
-    doubt += "still be at work. "
+    doubt = _(
+        "The halt on {subject} is saved, but {names} has not confirmed it, and may "
+        "still be at work. ",
+        subject=subject,
+        names=names,
+    )
     if effect.out_of_reach == effect.unconfirmed:
-        doubt += "It is out of reach. If it runs, it stops once it is back. Elsewhere:"
+        doubt += _("It is out of reach. If it runs, it stops once it is back. Elsewhere:")
     else:
-        doubt += (
-            "dsh restarts a frozen sidecar within half a minute: check with `switchboard doctor`, "
-            "or end that process. Elsewhere:"
+        doubt += _(
+            "dsh restarts a frozen sidecar within half a minute: check with `switchboard "
+            "doctor`, or end that process. Elsewhere:"
         )
     raise OutcomeUnknown("halt-unconfirmed", printable("\n".join([doubt, *lines])))
 
 
 def _names(sessions: list[Session]) -> str:
     names = ", ".join(one_line(session.name, 60) for session in sessions[:_NAMES_SHOWN])
-    return names + (" and others" if len(sessions) > _NAMES_SHOWN else "")
+    return names + (" " + _("and others") if len(sessions) > _NAMES_SHOWN else "")
 
 
 def aimed(tx: Transaction, args: SetState, scope: str | None) -> SetState:
@@ -212,7 +255,10 @@ def session_called(tx: Transaction, name: str) -> Session:
         return address.session
     if session := titled(tx, name) or titled(tx, name, include_archived=True):
         return session
-    message = f"No session or domain is called {one_line(name, 80)!r}. See `switchboard status`."
+    message = _(
+        "No session or domain is called {name}. See `switchboard status`.",
+        name=f"{one_line(name, 80)!r}",
+    )
     raise Refusal("unknown-session", message)
 
 
@@ -220,7 +266,9 @@ def titled(tx: Transaction, title: str, *, include_archived: bool = False) -> Se
     """The one session with exactly this title. Among several, those that are live count first."""
     wanted = fold(" ".join(title.split()))
     word = max(wanted.split(" "), key=len)
-    found, _ = roster.search(tx, _TITLES_CONSIDERED, text=word, include_archived=include_archived)
+    found, _total = roster.search(
+        tx, _TITLES_CONSIDERED, text=word, include_archived=include_archived
+    )
     same = [each for each in found if fold(" ".join((each.title or "").split())) == wanted]
     paused = Pauses(tx).by_place
     same = [each for each in same if each.live or ("session", each.id) in paused] or same

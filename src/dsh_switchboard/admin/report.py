@@ -2,17 +2,22 @@
 
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from itertools import islice
 
 from dsh_switchboard.admin import cost
+from dsh_switchboard.admin.teams import attention
+from dsh_switchboard.admin.teams.attention import Ranked
 from dsh_switchboard.core.clock import duration, local
 from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import one_line, printable
 from dsh_switchboard.features.teams import diagnosis, views
 from dsh_switchboard.features.teams import records as teams
-from dsh_switchboard.features.teams.integration import submissions
+from dsh_switchboard.features.teams.integration import branches, submissions
 from dsh_switchboard.features.teams.notices import branch_words
+from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import history
 from dsh_switchboard.services.authority import approvals
@@ -43,12 +48,12 @@ def _name(tx: Transaction, session_id: str) -> str:
     return one_line(session.name, 40) if session else session_id
 
 
-def _waiting(tx: Transaction, snapshots: list[Snapshot]) -> Iterator[Line]:
-    for each in approvals.pending(tx)[::-1]:
-        text = _(
-            "{who} asks to {what}", who=_name(tx, each.session), what=one_line(each.question, 300)
+def _waiting(tx: Transaction, live: list[Ranked]) -> Iterator[Line]:
+    for request in approvals.pending(tx)[::-1]:
+        who, what = _name(tx, request.session), one_line(request.question, 300)
+        yield Line(
+            _("{who} asks to {what}", who=who, what=what), f"switchboard approve {request.id}"
         )
-        yield Line(text, f"switchboard approve {each.id}")
     for cap in (each for each in caps.everything(tx) if each.is_reached):
         text = _("The cap of {size} on {subject} is reached.", size=cap.size, subject=cap.subject)
         yield Line(text, cap.raising)
@@ -62,22 +67,22 @@ def _waiting(tx: Transaction, snapshots: list[Snapshot]) -> Iterator[Line]:
         name = _name(tx, halt.key) if halt.scope == "session" else halt.key
         subject = _("everything") if halt.scope == "global" else f"{_(halt.scope)} {name}"
         yield Line(_("A halt is on {subject}.", subject=subject), f"switchboard resume {target}")
-    for snapshot in snapshots:
-        team, (state, _notice) = snapshot.team, diagnosis.of_team(snapshot)
-        if state == "waiting" and snapshot.has_no_captain:
+    for each in live:
+        team = each.team
+        if each.need == "no-captain":
             text = _("Team {team} has no captain.", team=team.label)
             yield Line(text, f"switchboard team hand-over {team.id} SESSION")
-        elif state == "waiting":
+        elif each.need == "budget":
             text = _("Team {team} has used up its budget.", team=team.label)
             yield Line(text, f"switchboard team budget {team.id} {(team.budget or 0) * 2}")
-        elif state == "offline" and team.open_count:
-            about = {"team": team.label, "captain": _name(tx, team.captain)}
+        elif each.need == "offline":
+            about = {"team": team.label, "captain": one_line(each.captain_name, 40)}
             text = _("Team {team} goes on when you open its captain's chat, {captain}.", **about)
             yield Line(text, f"switchboard send {team.captain} 'Carry on' --wake")
 
 
-def _progress(snapshot: Snapshot) -> Line:
-    tx, team, branch = snapshot.tx, snapshot.team, snapshot.branch
+def _progress(tx: Transaction, team: Team) -> Line:
+    branch = branches.of(tx, team.id)
     about = {"team": team.label, "done": team.counts.get("completed", 0), "all": team.task_count}
     parts = [_("Team {team}: {done} of {all} tasks completed.", **about)]
     if landed := branch and submissions.landed(tx, team.id):
@@ -94,9 +99,7 @@ def _trouble(snapshot: Snapshot) -> Iterator[Line]:
     if state == "outage":
         yield Line(f"{team.label}: {notice}")
     for each in views.troubles(snapshot):
-        text = f"{team.label} {each.id} {one_line(each.title, 60)}: {one_line(each.why, 200)}"
-        if each.waiting:
-            text += f" ({_('{count} wait on it', count=each.waiting)})"
+        text = f"{team.label} {each.id} {one_line(each.title, 60)}: {each.line}"
         action = "retry" if each.is_dead_end and not team.ended_at else "show"
         yield Line(text, f"switchboard task {action} {team.id} {each.id}")
 
@@ -120,33 +123,27 @@ def _spending(tx: Transaction, since: int) -> Iterator[Line]:
         yield Line(f"{text} {_('Add it to config.toml:')}", prices.how_to_give(route))
 
 
-def _fitted(lines: list[Line], command: str) -> list[Line]:
-    more = len(lines) - _LINES_AT_MOST
-    return (
-        [*lines[:_LINES_AT_MOST], Line(_("And {count} more.", count=more), command)]
-        if more > 0
-        else lines
-    )
+def _fitted(lines: Iterable[Line], count: int, command: str) -> list[Line]:
+    shown, more = list(islice(lines, _LINES_AT_MOST)), count - _LINES_AT_MOST
+    return [*shown, Line(_("And {count} more.", count=more), command)] if more > 0 else shown
 
 
 def read(tx: Transaction, span_ms: int) -> Report:
-    since = tx.now - span_ms
-    recent = [
-        Snapshot(tx, team)
-        for team in teams.recent(tx, since)[::-1]
-        if team.open_count or history.last_change(tx, team.id) >= since
+    since, live = tx.now - span_ms, attention.ranked(tx)
+    recent = teams.recent(tx, since)[::-1]
+    done = [t for t in recent if t.is_finished and history.last_change(tx, t.id) >= since]
+    under_way = [each.team for each in live if each.team.open_count]
+    suspects = [*under_way[:_LINES_AT_MOST], *(team for team in done if team.counts.get("failed"))]
+    stuck = [
+        line for team in suspects[: 2 * _LINES_AT_MOST] for line in _trouble(Snapshot(tx, team))
     ]
-    live = [each for each in recent if not each.team.ended_at]
-    done = [_progress(each) for each in recent if each.team.is_finished]
-    under_way = [_progress(each) for each in live if each.team.open_count]
+    waiting, progress = list(_waiting(tx, live)), partial(_progress, tx)
     sections = {
-        _("Waiting for you"): _fitted(list(_waiting(tx, live)), "switchboard status")
+        _("Waiting for you"): _fitted(waiting, len(waiting), "switchboard status")
         or [Line(_("Nothing."))],
-        _("Finished"): _fitted(done, "switchboard team list --all"),
-        _("Under way"): _fitted(under_way, "switchboard team list"),
-        _("Failed or stuck"): _fitted(
-            [x for each in recent for x in _trouble(each)], "switchboard status"
-        ),
+        _("Finished"): _fitted(map(progress, done), len(done), "switchboard team list --all"),
+        _("Under way"): _fitted(map(progress, under_way), len(under_way), "switchboard team list"),
+        _("Failed or stuck"): _fitted(stuck, len(stuck), "switchboard status"),
         _("Cost"): list(_spending(tx, since)),
     }
     start = local(since).strftime("%Y-%m-%d %H:%M")

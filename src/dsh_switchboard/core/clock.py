@@ -4,6 +4,8 @@ import time
 from datetime import UTC, datetime, timedelta
 from typing import Literal, overload
 
+from dsh_switchboard.core.language import _
+
 SECOND_MS = 1000
 MINUTE_MS = 60 * SECOND_MS
 HOUR_MS = 60 * MINUTE_MS
@@ -28,10 +30,10 @@ def iso(at_ms: int | None) -> str | None:
 
 def duration(span_ms: int) -> str:
     """A span in its largest whole unit, such as `7 h`."""
-    for unit_ms, name in ((DAY_MS, "d"), (HOUR_MS, "h"), (MINUTE_MS, "min")):
+    for unit_ms, name in ((DAY_MS, _("d")), (HOUR_MS, _("h")), (MINUTE_MS, _("min"))):
         if span_ms >= unit_ms:
             return f"{span_ms // unit_ms} {name}"
-    return f"{max(span_ms, 0) // SECOND_MS} s"
+    return f"{max(span_ms, 0) // SECOND_MS} {_('s')}"
 
 
 Period = Literal["day", "week", "month"]

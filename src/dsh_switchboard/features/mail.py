@@ -8,6 +8,7 @@ from dsh_switchboard.core.arguments import Arguments, Body, Name, clamped
 from dsh_switchboard.core.clock import iso
 from dsh_switchboard.core.errors import Refusal, SwitchboardError
 from dsh_switchboard.core.ids import MessageId, SessionId
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.receipts import Receipt, leading, page_of
 from dsh_switchboard.core.text import fold, one_line
 from dsh_switchboard.core.tools import EVERYONE, tool
@@ -15,7 +16,7 @@ from dsh_switchboard.host.sessions import Woken
 from dsh_switchboard.services import addresses, pauses
 from dsh_switchboard.services.authority.asking import PEER_WAIT_SECONDS
 from dsh_switchboard.services.delivery import envelope, posting, queue, waking
-from dsh_switchboard.services.delivery.message import Delay, Draft, Message, Status
+from dsh_switchboard.services.delivery.message import Draft, Message, Status
 from dsh_switchboard.services.delivery.posting import Posted
 from dsh_switchboard.services.hub import Call, Feature
 from dsh_switchboard.services.presence import roster
@@ -198,12 +199,6 @@ class States(Receipt):
     received: list[State] | None = None
 
 
-_WAITING_FOR: dict[Delay, str] = {
-    "loop": "other work or a person's prompt (loop breaker)",
-    "import": "`switchboard import --release`",
-}
-
-
 def states(tx: Transaction, messages: list[Message]) -> list[State]:
     """Messages as their senders and the person see them, with what each is waiting for."""
     recipients = roster.by_ids(tx, (message.recipient for message in messages))
@@ -211,7 +206,7 @@ def states(tx: Transaction, messages: list[Message]) -> list[State]:
 
     def waiting_for(message: Message) -> str | None:
         if message.status in ("delivering", "delivered"):
-            return "the recipient's next step"
+            return _("the recipient's next step")
         if message.status != "pending":
             return None
         to = recipients.get(message.recipient)
@@ -219,18 +214,20 @@ def states(tx: Transaction, messages: list[Message]) -> list[State]:
             [] if message.passes_pause else holds.pauses.between(message.sender, to, message.domain)
         )
         if hits:
-            return f"a resume of {pauses.describe(hits)}"
-        if message.delay in _WAITING_FOR:
-            return _WAITING_FOR[message.delay]
+            return _("a resume of {subject}", subject=pauses.describe(hits))
+        if message.delay == "loop":
+            return _("other work or a person's prompt (loop breaker)")
+        if message.delay == "import":
+            return "`switchboard import --release`"
         if to and to.archived:
-            return "the recipient to be unarchived"
+            return _("the recipient to be unarchived")
         if to and to.role == "peer":
-            return "the recipient's mailbox_check"
+            return _("the recipient's mailbox_check")
         if to and directories.cannot_run(tx, to):
-            return f"the recipient's directory {to.cwd} to be restored"
+            return _("the recipient's directory {cwd} to be restored", cwd=to.cwd)
         if to and (hold := holds.on(to)):
-            return f"the end of {hold.cause}"
-        return "its turn" if to and to.live else "the recipient to start"
+            return _("the end of {cause}", cause=hold.cause)
+        return _("its turn") if to and to.live else _("the recipient to start")
 
     return [
         State(

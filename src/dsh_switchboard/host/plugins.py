@@ -3,7 +3,7 @@
 from typing import Any, Protocol
 
 from dsh_switchboard.core.ids import SessionId
-from dsh_switchboard.host.wire import Data, has_effect
+from dsh_switchboard.host.wire import Data, has_effect, open_to
 
 
 class LoaderEntry(Data):
@@ -22,6 +22,7 @@ class Plugins(Protocol):
     async def load(self, entry_id: str, url: str) -> None:
         """Run this module under that id. If it fails, whatever ran there before runs on."""
 
+    @open_to("any-process")
     @has_effect
     async def unload(self, entry_id: str) -> None: ...
 

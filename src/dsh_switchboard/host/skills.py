@@ -3,7 +3,7 @@
 from typing import Protocol
 
 from dsh_switchboard.core.ids import SessionId
-from dsh_switchboard.host.wire import Data
+from dsh_switchboard.host.wire import Data, open_to
 
 
 class Skill(Data):
@@ -34,7 +34,9 @@ class Skills(Protocol):
 
     async def drop(self, name: str) -> None: ...
 
+    @open_to("any-process")
     async def visible(self, session_id: SessionId) -> list[Visible]: ...
 
+    @open_to("shared-logs")
     async def get(self, session_id: SessionId, name: str) -> Visible | None:
         """The skill of that name that the session would load, with its content."""

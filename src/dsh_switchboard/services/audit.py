@@ -23,6 +23,6 @@ def record(tx: Transaction, actor: SessionId, action: str, detail: str) -> None:
     tx.notify("audit")
 
 
-def recent(tx: Transaction, limit: int) -> list[Entry]:
-    rows = tx.execute(select(audit).order_by(audit.c.id.desc()).limit(limit))
+def recent(tx: Transaction, limit: int, skip: int = 0) -> list[Entry]:
+    rows = tx.execute(select(audit).order_by(audit.c.id.desc()).limit(limit).offset(skip))
     return [Entry(**row) for row in rows.mappings()]

@@ -42,9 +42,14 @@ class Routing:
             return self._host
         able = [p for p in await self._store.read(processes.alive) if session.is_at_home_in(p)]
         if not able:
-            raise _offline(session)
+            raise _offline(session.machine, session.id)
         server = next((each for each in able if each.id == session.holder), able[0])
-        return proxy.host_over(partial(self._ask, server, session))
+        return proxy.host_over(partial(self._ask, server, session.id))
+
+    def to_process(self, process: Process) -> Host:
+        if process.id == self._process.id:
+            return self._host
+        return proxy.host_over(partial(self._ask, process, process.name))
 
     async def to_read(self, session: Session) -> Host:
         """A host that can read the session's log: any in the same dsh home."""
@@ -53,7 +58,7 @@ class Routing:
         return await self.to_act_on(session)
 
     async def _ask(
-        self, server: Process, session: Session, method: str, parameters: dict[str, Any]
+        self, server: Process, about: str, method: str, parameters: dict[str, Any]
     ) -> Any:
         request_id = new_id("r")
         this = host_requests.c.id == request_id
@@ -62,7 +67,8 @@ class Routing:
             request = {
                 "id": request_id,
                 "process": server.id,
-                "same_home": session.is_at_home_in(self._process),
+                "same_home": (server.machine, server.home)
+                == (self._process.machine, self._process.home),
                 "method": method,
                 "parameters": parameters,
                 "deadline_at": tx.now + (PICKUP_SECONDS + REPLY_SECONDS) * SECOND_MS,
@@ -84,7 +90,7 @@ class Routing:
         try:
             reply = await wait(seconds=PICKUP_SECONDS)
             if reply is None and await self._store.write(retract):
-                raise _offline(session)
+                raise _offline(server.machine, about)
             reply = reply or await wait(seconds=REPLY_SECONDS)
         finally:
             # Deleted at once, because a reply may hold part of a session's log.
@@ -139,7 +145,5 @@ class Routing:
             )
 
 
-def _offline(session: Session) -> Refusal:
-    return Refusal(
-        "host-offline", f"No dsh on {session.machine} is running that could serve {session.id}."
-    )
+def _offline(machine: str, about: str) -> Refusal:
+    return Refusal("host-offline", f"No dsh on {machine} is running that could serve {about}.")

@@ -17,7 +17,7 @@ Progress = Callable[[int], object]
 """Told how many more rows are done."""
 
 # What running processes say to each other means nothing in another store.
-_TRANSIENT = ("changes", "host_requests", "processes", versions.TABLE)
+_TRANSIENT = ("changes", "host_requests", "journals", "processes", versions.TABLE)
 _ROWS_PER_BATCH = 500
 
 

@@ -118,8 +118,16 @@ def _team_table(view: TeamView) -> Table:
             "why": task.why,
         }
         for task in view.tasks
-        if task.status not in ("completed", "cancelled")
+        if task.status not in ("completed", "cancelled") and task.cause != "dependency-failed"
     ]
+    troubles = {each.id: each.line for each in view.troubles}
+    rows = [row | {"why": troubles.get(row["id"], row["why"])} for row in rows]
+    rows += [
+        {"id": each.id, "title": each.title, "status": "cancelled", "who": None, "why": each.line}
+        for each in view.troubles
+        if each.is_dead_end and all(row["id"] != each.id for row in rows)
+    ]
+    rows.sort(key=lambda row: row["id"] not in troubles)
     budget = f" of {view.tokens.budget:,}" if view.tokens.budget else ""
     title = f"Team {one_line(view.team.label, 90)}, {view.tokens.spent:,}{budget} tokens"
     return Table(title, rows or [{"tasks": tally(view.team) or "no tasks"}], view.notice)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from dsh_switchboard.core.ids import SessionId, short_id
+from dsh_switchboard.core.language import _
 from dsh_switchboard.features.teams import diagnosis, views
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.causes import TeamState
@@ -53,6 +54,7 @@ class TeamView:
     members: list[views.MemberRow]
     tasks: list[views.TaskRow]
     """All of them, or the most telling of many."""
+    troubles: list[views.Trouble]
 
 
 @dataclass(frozen=True)
@@ -131,7 +133,13 @@ def read(tx: Transaction, recent: int = 10) -> Overview:
 
 def _team_view(snapshot: Snapshot) -> TeamView:
     rows = views.task_rows(snapshot, views.most_telling(snapshot))
-    return TeamView(snapshot.team, *diagnosis.of_team(snapshot), *views.spending(snapshot), rows)
+    return TeamView(
+        snapshot.team,
+        *diagnosis.of_team(snapshot),
+        *views.spending(snapshot),
+        rows,
+        views.troubles(snapshot),
+    )
 
 
 def standings(tx: Transaction, sessions: list[Session]) -> list[Standing]:
@@ -153,7 +161,7 @@ def standings(tx: Transaction, sessions: list[Session]) -> list[Standing]:
             hold,
             holds.is_working(session),
             unread.get(session.id, 0),
-            (gone := directories.trouble(tx, session)) and f"Its {gone}.",
+            (gone := directories.trouble(tx, session)) and _("Its {gone}.", gone=gone),
         )
 
     return [standing(session) for session in sessions]

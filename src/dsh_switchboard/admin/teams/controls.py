@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dsh_switchboard.admin.controls import session_called
 from dsh_switchboard.core.errors import OutcomeUnknown, Refusal
 from dsh_switchboard.core.ids import PERSON, SessionId, short_id
+from dsh_switchboard.core.language import _
 from dsh_switchboard.features.teams import controls, members, tasks, views
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.actors import THE_PERSON
@@ -29,7 +30,11 @@ async def end(call: Call, name: str) -> str:
         return team, team.open_count, controls.end(tx, team, THE_PERSON)
 
     team, cancelled, spawned = await call.store.write(write)
-    said = f"Ended the team {team.label}. Open tasks cancelled: {cancelled:,}."
+    said = _(
+        "Ended the team {label}. Open tasks cancelled: {cancelled}.",
+        label=team.label,
+        cancelled=f"{cancelled:,}",
+    )
     await _once_stopped(call, team, spawned, said)
     return " ".join(filter(None, (said, await copies.wait_until_removed(call.hub, team.id))))
 
@@ -41,18 +46,26 @@ async def remove(call: Call, name: str, member_id: str) -> str:
         return team, member, controls.remove_member(tx, team, THE_PERSON, member)
 
     team, member, freed = await call.store.write(write)
-    said = f"Removed {member.name} from the team {team.label}."
-    said += f" It held {', '.join(freed)}, which anyone can now take." if freed else ""
+    said = _("Removed {name} from the team {label}.", name=member.name, label=team.label)
+    said += (
+        " " + _("It held {ids}, which anyone can now take.", ids=", ".join(freed)) if freed else ""
+    )
     if member.kind == "enlisted":
-        return f"{said} It is a session of its own, so it is told, and is not interrupted."
+        return _(
+            "{said} It is a session of its own, so it is told, and is not interrupted.", said=said
+        )
     return await _once_stopped(call, team, [member.session], said)
 
 
 async def _once_stopped(call: Call, team: Team, sessions: list[SessionId], said: str) -> str:
-    running, _ = await stops.see_through(call.hub, team.id, sessions)
+    running, _complaint = await stops.see_through(call.hub, team.id, sessions)
     if running:
         names = ", ".join(map(short_id, running))
-        message = f"{said} These have not stopped yet: {names}. Check with `switchboard doctor`."
+        message = _(
+            "{said} These have not stopped yet: {names}. Check with `switchboard doctor`.",
+            said=said,
+            names=names,
+        )
         raise OutcomeUnknown("not-stopped", message)
     return said
 
@@ -63,13 +76,18 @@ async def hand_over(call: Call, name: str, address: str) -> str:
         session = session_called(tx, address)
         if session.id == team.captain:
             controls.require_fit_to_lead(tx, team, session)
-            return f"{session.name} already leads the team {team.label}."
+            return _("{name} already leads the team {label}.", name=session.name, label=team.label)
         controls.hand_over(tx, team, THE_PERSON, session)
         brief = wording.taking_over(Snapshot(tx, team))
         notice = posting.notify(tx, session.id, brief, wakes=True, tag=controls.captaincy_tag(team))
         owed_wakes.owe(tx, notice.seq)
-        when = "" if session.live else " It is loaded as soon as its dsh runs."
-        return f"{session.name} now leads the team {team.label}, and is sent a brief.{when}"
+        when = "" if session.live else " " + _("It is loaded as soon as its dsh runs.")
+        return _(
+            "{name} now leads the team {label}, and is sent a brief.{when}",
+            name=session.name,
+            label=team.label,
+            when=when,
+        )
 
     return await call.store.write(write)
 
@@ -82,8 +100,14 @@ async def set_budget(call: Call, name: str, tokens: int) -> str:
             outbox.mention(tx, team, wording.budget_set(team))
             audit.record(tx, PERSON, "budget", f"team {team.label}: {tokens:,} tokens")
         spent = budgets.spent(tx, team.id)
-        held = " That uses it up, so its members are held." if spent >= tokens else ""
-        return f"The team {team.label} may spend {tokens:,} tokens, and has spent {spent:,}.{held}"
+        held = " " + _("That uses it up, so its members are held.") if spent >= tokens else ""
+        return _(
+            "The team {label} may spend {tokens} tokens, and has spent {spent}.{held}",
+            label=team.label,
+            tokens=f"{tokens:,}",
+            spent=f"{spent:,}",
+            held=held,
+        )
 
     return await call.store.write(write)
 
@@ -134,13 +158,21 @@ async def accept(call: Call, name: str, task_id: str) -> str:
             or task.status not in ("in_progress", "failed", "pending")
             or task.blockers
         ):
-            message = f"{task.id} is {task.status}, and has nothing handed in to accept."
+            message = _(
+                "{id} is {status}, and has nothing handed in to accept.",
+                id=task.id,
+                status=_(task.status),
+            )
             raise Refusal("invalid-transition", message)
         if snapshot.branch and task.stage == "checking":
-            message = f"{task.id} is being checked, which its branch needs too. Wait for that."
+            message = _(
+                "{id} is being checked, which its branch needs too. Wait for that.", id=task.id
+            )
             raise Refusal("invalid-transition", message)
         if snapshot.branch and not (task.stage or submission.commit):
-            raise Refusal("invalid-transition", f"No commit of {task.id} was taken in to accept.")
+            raise Refusal(
+                "invalid-transition", _("No commit of {id} was taken in to accept.", id=task.id)
+            )
         if task.status == "in_progress" and not task.stage:
             holder = snapshot.members[task.assignee]
             if not dispatch.recall(tx, holder.summons):
@@ -156,7 +188,11 @@ async def accept(call: Call, name: str, task_id: str) -> str:
 async def reject(call: Call, name: str, task_id: str, note: str | None) -> str:
     def overrule(tx: Transaction, team: Team, task: Task) -> None:
         if not task.stage:
-            message = f"{task.id} is {task.status}. Only a task that is handed in can be rejected."
+            message = _(
+                "{id} is {status}. Only a task that is handed in can be rejected.",
+                id=task.id,
+                status=_(task.status),
+            )
             raise Refusal("invalid-transition", message)
         notes = "The person rejected it" + (f":\n{note}" if note else ".")
         stages.turn_down(Snapshot(tx, team), THE_PERSON, task, "rejected", notes)
@@ -185,6 +221,15 @@ def _change_task(
     task = tasks.get(tx, team, task_id)
     (row,) = views.task_rows(Snapshot(tx, team), [task])
     if row.why:
-        return f"{task.id} is {task.status}, for {row.assignee or 'anyone'}: {row.why}."
+        who = row.assignee or _("anyone")
+        return _(
+            "{id} is {status}, for {who}: {why}.",
+            id=task.id,
+            status=_(task.status),
+            who=who,
+            why=row.why,
+        )
     blocked = dependencies.blocked_by(tx, task, changes.BLOCKED_SHOWN)
-    return f"{task.id} is {task.status}." + (f" It blocks {', '.join(blocked)}." if blocked else "")
+    return _("{id} is {status}.", id=task.id, status=_(task.status)) + (
+        " " + _("It blocks {ids}.", ids=", ".join(blocked)) if blocked else ""
+    )

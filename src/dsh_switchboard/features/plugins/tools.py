@@ -21,6 +21,7 @@ from dsh_switchboard.host.plugins import LoaderEntry
 from dsh_switchboard.services import audit
 from dsh_switchboard.services.authority import Need, authorize
 from dsh_switchboard.services.hub import Call, Hub
+from dsh_switchboard.services.presence import processes
 from dsh_switchboard.store import Transaction
 
 
@@ -145,10 +146,24 @@ class Unloaded(Receipt):
 async def dev_uninject_plugin(call: Call, args: Which) -> Unloaded:
     """Unload an injected plugin and forget it."""
     plugin = await _injected(call, args.name)
-    await call.host.plugins.unload(plugin.entry_id)
-    await call.store.write(registry.remove, plugin)
-    await _discard(plugin)
+    await remove(call, plugin)
     return Unloaded(name=plugin.name)
+
+
+async def remove(call: Call, plugin: Plugin) -> None:
+    """Unload it from each dsh that runs it, and then forget it."""
+    place = Place(plugin.machine, plugin.home, plugin.profile)
+    for process in await call.store.read(processes.alive):
+        if Place.of(process) == place:
+            await call.hub.routing.to_process(process).plugins.unload(plugin.entry_id)
+
+    def forget(tx: Transaction) -> None:
+        registry.remove(tx, plugin)
+        audit.record(tx, call.session_id, "removed plugin", plugin.name)
+
+    await call.store.write(forget)
+    if plugin.machine == call.settings.machine_name:
+        await _discard(plugin)
 
 
 async def _rows(call: Call) -> list[dict[str, str | None]]:

@@ -76,6 +76,8 @@ def remove(tx: Transaction, name: str) -> None:
 
 async def push(hub: Hub, event: object = None) -> None:
     """One skill at a time, since together they could be too large for one call."""
+    if hub.process.home is None:
+        return
     async with hub.pushing:
         wanted = {
             name: each for name, each in (await hub.store.read(headings)).items() if each.enabled

@@ -150,6 +150,9 @@ async def _switch(call: Call, heading: Heading, *, enabled: bool) -> Switched:
         if _ours(tx, heading.name).version != heading.version:
             raise Refusal("skill-changed", "The skill was replaced meanwhile. Repeat the call.")
         library.switch(tx, heading, enabled=enabled)
+        audit.record(
+            tx, call.session_id, "enabled skill" if enabled else "disabled skill", heading.name
+        )
 
     await call.store.write(switch)
     await library.push(call.hub)

@@ -14,6 +14,7 @@ from dsh_switchboard.features.teams.members import transitions as member_transit
 from dsh_switchboard.features.teams.notices import wording
 from dsh_switchboard.features.teams.scheduler import outages
 from dsh_switchboard.features.teams.snapshot import Snapshot
+from dsh_switchboard.features.teams.tasks import history
 from dsh_switchboard.host.sessions import (
     HostStarted,
     RunningChanged,
@@ -52,6 +53,13 @@ async def _running(hub: Hub, event: RunningChanged) -> None:
 async def _ended(hub: Hub, event: TurnEnded) -> None:
     def note(tx: Transaction) -> None:
         if member := members.of_session(tx, event.session_id):
+            if event.last_words:
+                task = history.last_task_of(
+                    tx, member.team, member.name, member.key, member.turn_at
+                )
+                member_transitions.note_last_words(
+                    tx, member, event.last_words, task or member.offer
+                )
             member_transitions.end_turn(tx, member, hub.process.id, event)
             outages.note_turn(tx, member, event)
 

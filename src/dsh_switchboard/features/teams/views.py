@@ -11,6 +11,7 @@ from dsh_switchboard.core.text import one_line, shorten
 from dsh_switchboard.features.teams import diagnosis, tasks
 from dsh_switchboard.features.teams.causes import Cause, Code
 from dsh_switchboard.features.teams.members import Member
+from dsh_switchboard.features.teams.members.condition import condition
 from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import Status, Task, dependencies
 from dsh_switchboard.services.usage import budgets
@@ -47,6 +48,8 @@ class MemberRow(Receipt):
     status: Literal["running", "idle", "offline"]
     state: Code
     last_words: str | None
+    last_words_at: int | None
+    last_words_task: str | None
     tokens: dict[str, int]
 
 
@@ -66,6 +69,11 @@ class Trouble:
     waiting: int
     """How many pending tasks depend on it, however indirectly."""
     is_dead_end: bool
+
+    @property
+    def line(self) -> str:
+        waiting = f" ({_('{count} wait on it', count=self.waiting)})" if self.waiting else ""
+        return one_line(self.why, 300) + waiting
 
 
 def _stuck(snapshot: Snapshot) -> list[tuple[Task, Cause]]:
@@ -160,8 +168,10 @@ def spending(snapshot: Snapshot) -> tuple[Tokens, list[MemberRow]]:
             session_id=member.session,
             role=member.role,
             status="running" if working else "idle" if live else "offline",
-            state=diagnosis.condition(snapshot, member).code,
+            state=condition(snapshot, member).code,
             last_words=member.last_words and one_line(member.last_words, 200),
+            last_words_at=member.last_words_at,
+            last_words_task=f"t{member.last_words_task}" if member.last_words_task else None,
             tokens=by_member[member.session],
         )
 

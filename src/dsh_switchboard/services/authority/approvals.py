@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, false, or_, select
 from dsh_switchboard.core.clock import DAY_MS, HOUR_MS
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import PERSON, MessageId, ProcessId, SessionId, new_id
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.settings import Action
 from dsh_switchboard.core.text import digest, fold
 from dsh_switchboard.services import audit
@@ -158,8 +159,10 @@ def decide(tx: Transaction, approval_id: str, *, allow: bool, place: Place) -> A
     """Record the person's answer. The first one wins."""
     approval = get(tx, approval_id)
     if approval.status != "pending":
-        where = f" in the {approval.answered_in}" if approval.answered_in else ""
-        raise Refusal("already-answered", f"{approval.id} was already {approval.status}{where}.")
+        place_ = approval.answered_in
+        where = " " + _("in the {place}", place=_(place_)) if place_ else ""
+        about = {"id": approval.id, "status": _(approval.status), "where": where}
+        raise Refusal("already-answered", _("{id} was already {status}{where}.", **about))
     if approval.expires_at is not None and approval.expires_at <= tx.now:
         raise Refusal("expired", f"{approval.id} has expired. The session can ask again.")
     status = "allowed" if allow else "denied"

@@ -235,12 +235,22 @@ def matching(
 
 
 def recent(
-    tx: Transaction, limit: int, statuses: Iterable[Status] | None = None, **equal: object
+    tx: Transaction,
+    limit: int,
+    statuses: Iterable[Status] | None = None,
+    skip: int = 0,
+    **equal: object,
 ) -> list[Message]:
     """The newest messages by column values (None means any), newest first."""
     chosen = _filters(statuses, equal)
     # Sorting ids alone spares the database from reading every matching body.
-    seqs = select(messages.c.seq).where(*chosen).order_by(messages.c.seq.desc()).limit(limit)
+    seqs = (
+        select(messages.c.seq)
+        .where(*chosen)
+        .order_by(messages.c.seq.desc())
+        .limit(limit)
+        .offset(skip)
+    )
     query = select(messages).where(messages.c.seq.in_(tx.execute(seqs).scalars().all()))
     return _select(tx, query.order_by(messages.c.seq.desc()))
 

@@ -5,6 +5,7 @@ from anyio import to_thread
 from dsh_switchboard.core.clock import SECOND_MS
 from dsh_switchboard.core.errors import SwitchboardError
 from dsh_switchboard.core.ids import PERSON, ProcessId, SessionId
+from dsh_switchboard.core.language import speaking
 from dsh_switchboard.host.holds import HoldsChanged, Orders, Report
 from dsh_switchboard.host.sessions import Connected, HostStarted, TurnEnded
 from dsh_switchboard.services import audit
@@ -33,6 +34,11 @@ def put(tx: Transaction, pause: Pause, by: SessionId) -> None:
 
 async def push(hub: Hub) -> tuple[Orders, Report]:
     """Give the host the holds that are in force. A store that is down lifts none of them."""
+    with speaking("en"):  # A notice that changed with the caller's language would be said again.
+        return await _push(hub)
+
+
+async def _push(hub: Hub) -> tuple[Orders, Report]:
     state, in_dsh = hub.holds, hub.process.home is not None
     async with state.pushing:
         if state.orders is None and in_dsh:

@@ -7,6 +7,7 @@ from functools import cached_property
 from sqlalchemy import select
 
 from dsh_switchboard.core.ids import SessionId
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import one_line
 from dsh_switchboard.services.pauses.scopes import Pause, Pauses
 from dsh_switchboard.services.presence import roster
@@ -28,11 +29,19 @@ class Hold:
 
     @property
     def cause(self) -> str:
-        causes = [f"the halt on {halt.subject}" for halt in self.halts]
+        causes = [_("the halt on {subject}", subject=halt.subject) for halt in self.halts]
         if self.budget:
-            causes.append(f"the used-up budget of team {one_line(self.budget.team_name, 64)}")
-        causes += (f"the cap of {cap.size} on {cap.subject}" for cap in self.caps)
-        return " and ".join(causes)
+            causes.append(
+                _(
+                    "the used-up budget of team {team_name}",
+                    team_name=one_line(self.budget.team_name, 64),
+                )
+            )
+        causes += (
+            _("the cap of {size} on {subject}", size=cap.size, subject=cap.subject)
+            for cap in self.caps
+        )
+        return f" {_('and')} ".join(causes)
 
 
 class Holds:

@@ -12,6 +12,7 @@ from sqlalchemy import select
 from dsh_switchboard.core.clock import iso
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import SessionId
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.services import ownership
 from dsh_switchboard.services.ownership import Domain
@@ -55,7 +56,7 @@ class Pause:
 
     @property
     def subject(self) -> str:
-        return "everything" if self.scope == "global" else f"{self.scope} {self.key}"
+        return _("everything") if self.scope == "global" else f"{_(self.scope)} {self.key}"
 
 
 class Hit(Receipt):
@@ -102,7 +103,7 @@ def scopes_of(hits: list[Hit]) -> list[Scope]:
 
 def describe(hits: Iterable[Hit]) -> str:
     return ", ".join(
-        "everything" if hit.scope == "global" else f"{hit.scope} {hit.key}" for hit in hits
+        _("everything") if hit.scope == "global" else f"{_(hit.scope)} {hit.key}" for hit in hits
     )
 
 

@@ -16,7 +16,7 @@ from dsh_switchboard.core.ids import ProcessId, new_id
 from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.services.presence import pids
 from dsh_switchboard.store import Transaction
-from dsh_switchboard.store.tables.processes import processes
+from dsh_switchboard.store.tables.processes import journals, processes
 
 ROLL_CALL = "roll-call"
 HEARTBEAT_SECONDS = 5
@@ -139,7 +139,8 @@ def latest_hosts(tx: Transaction) -> list[Process]:
 
 def confirm(tx: Transaction, process_id: ProcessId, halts: list[str], journal: int) -> None:
     """Note the halts that the process's host has applied, and how much of its journal is saved."""
-    _update(tx, process_id, halts=halts, journal=journal)
+    _update(tx, process_id, halts=halts)
+    tx.upsert(journals, {"process": process_id}, {"saved": journal})
 
 
 def confirmed_halts(tx: Transaction) -> dict[ProcessId, list[str]]:
@@ -148,4 +149,6 @@ def confirmed_halts(tx: Transaction) -> dict[ProcessId, list[str]]:
 
 
 def saved_journal(tx: Transaction, process_id: ProcessId) -> int:
-    return tx.execute(select(processes.c.journal).where(processes.c.id == process_id)).scalar() or 0
+    return (
+        tx.execute(select(journals.c.saved).where(journals.c.process == process_id)).scalar() or 0
+    )

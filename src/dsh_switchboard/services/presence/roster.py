@@ -167,6 +167,7 @@ def search(
     text: str | None = None,
     workspace: str | None = None,
     include_archived: bool = False,
+    skip: int = 0,
 ) -> tuple[list[Session], int]:
     """The most recently active matches, and how many match in all."""
     conditions: list[ColumnElement[bool]] = [sessions.c.gone.is_(False)]
@@ -181,7 +182,12 @@ def search(
         by_folder = [] if projects.is_repository(tx, fold(path)) else [folder]
         conditions.append(or_(*places, sessions.c.project == fold(path), *by_folder))
     total = tx.execute(select(func.count()).select_from(sessions).where(*conditions)).scalar_one()
-    newest = _SESSIONS.where(*conditions).order_by(sessions.c.active_at.desc()).limit(limit)
+    newest = (
+        _SESSIONS.where(*conditions)
+        .order_by(sessions.c.active_at.desc(), sessions.c.id)
+        .limit(limit)
+        .offset(skip)
+    )
     return _select(tx, newest), total
 
 

@@ -86,6 +86,11 @@ def spent(tx: Transaction, team_id: str) -> int:
     return int(tx.execute(_SPENT.where(team_usage.c.team == team_id)).scalar_one())
 
 
+def spent_by_team(tx: Transaction) -> dict[str, int]:
+    query = select(team_usage.c.team, func.sum(team_usage.c.tokens).label("spent")).group_by("team")
+    return {row.team: int(row.spent) for row in tx.execute(query)}
+
+
 def last_spent_at(tx: Transaction, team_id: str) -> int:
     latest = select(func.max(team_usage.c.at)).where(team_usage.c.team == team_id)
     return tx.execute(latest).scalar() or 0

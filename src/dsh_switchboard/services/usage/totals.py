@@ -73,3 +73,16 @@ def by(
 
 def total(tx: Transaction, since: int | None = None, **equal: str) -> Amount:
     return added(by(tx, (), since, **equal).values())
+
+
+def over_time(tx: Transaction, key: str, start: int, step_ms: int) -> dict[str, dict[int, Amount]]:
+    """For each value of a key, by the number of the step. `start` must be that of a slot."""
+    step = ((usage_totals.c.at - start) // step_ms).label("step")
+    sums = (func.sum(usage_totals.c[name]) for name in AMOUNTS)
+    chosen = (usage_totals.c.level == int(Level.SLOT), usage_totals.c.at >= start)
+    query = select(usage_totals.c[key], step, *sums).where(*chosen).group_by(key, "step")
+    found: defaultdict[str, dict[int, Amount]] = defaultdict(dict)
+    for row in tx.execute(query).mappings():
+        name, number, *amounts = row.values()
+        found[name][int(number)] = Amount(dict(zip(AMOUNTS, map(int, amounts), strict=True)))
+    return found

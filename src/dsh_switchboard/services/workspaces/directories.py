@@ -2,6 +2,7 @@
 
 import os
 
+from dsh_switchboard.core.language import _
 from dsh_switchboard.services.presence.roster import Session
 from dsh_switchboard.store import Transaction
 
@@ -27,8 +28,12 @@ def trouble(tx: Transaction, session: Session) -> str | None:
     """The end of a sentence that begins with the session's name and "'s"."""
     if gone := missing(tx, session):
         if session.role == "peer" or cannot_run(tx, session):
-            return f"directory {gone} has gone, and it cannot work until that is back"
-        return f"directory {gone} has gone, so dsh moves it to {session.cwd}"
+            return _("directory {gone} has gone, and it cannot work until that is back", gone=gone)
+        return _("directory {gone} has gone, so dsh moves it to {cwd}", gone=gone, cwd=session.cwd)
     if session.lost_directory not in (None, session.works_in):
-        return f"directory {session.lost_directory} has gone, and dsh moved it to {session.cwd}"
+        return _(
+            "directory {lost_directory} has gone, and dsh moved it to {cwd}",
+            lost_directory=session.lost_directory,
+            cwd=session.cwd,
+        )
     return None

@@ -29,7 +29,14 @@ processes = Table(
     Column("born", Milliseconds),
     Column("awake_since", Milliseconds),
     Column("halts", JSON(none_as_null=True)),
-    Column("journal", BigInteger),
+)
+
+# Written by services.presence.processes. A journal's file can outlast its process's row.
+journals = Table(
+    "journals",
+    metadata,
+    Column("process", Text, primary_key=True),
+    Column("saved", BigInteger, nullable=False),
 )
 
 # Written by services.routing.

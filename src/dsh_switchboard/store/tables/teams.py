@@ -84,6 +84,8 @@ members = Table(
     Column("failures", Integer, nullable=False, server_default="0"),
     Column("retry_at", Milliseconds),
     Column("ports", Integer),
+    Column("last_words_at", Milliseconds),
+    Column("last_words_task", Integer),
     Column("copy_at", Text),
     Column("wants_copy", Boolean, nullable=False, server_default=false(), index=True),
     CheckConstraint("kind IN ('captain', 'spawned', 'enlisted')", "ck_members_kind"),

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from dsh_switchboard.core.clock import iso
 from dsh_switchboard.core.errors import Refusal
-from dsh_switchboard.features.teams import diagnosis
 from dsh_switchboard.features.teams.actors import THE_SCHEDULER
 from dsh_switchboard.features.teams.integration import checks, copies, stages
 from dsh_switchboard.features.teams.integration.branches import Branch
 from dsh_switchboard.features.teams.integration.jobs import TaskJob
+from dsh_switchboard.features.teams.members.condition import condition
 from dsh_switchboard.features.teams.notices import branch_words, wording
 from dsh_switchboard.features.teams.scheduler import dispatch
 from dsh_switchboard.features.teams.snapshot import Snapshot
@@ -100,7 +100,7 @@ async def ask_for_review(job: TaskJob) -> None:
         reviewer = snapshot.reviewer_of(task)
         if reviewer.key != job.reviewer.key:
             return
-        is_at_work = diagnosis.condition(snapshot, reviewer).code == "working"
+        is_at_work = condition(snapshot, reviewer).code == "working"
         is_busy = is_at_work and snapshot.work_of(reviewer)
         text = wording.review_request(snapshot, task, place)
         sent = dispatch.summon(snapshot, reviewer, text, "followup" if is_busy else "steer")

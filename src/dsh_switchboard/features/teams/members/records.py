@@ -58,6 +58,8 @@ class Member:
     turn_host: ProcessId | None = None
     error: str | None = None
     last_words: str | None = None
+    last_words_at: int | None = None
+    last_words_task: int | None = None
     cycle: str | None = None
     """The circle that its last wait would have closed."""
     offer: int | None = None

@@ -124,10 +124,13 @@ def end_turn(tx: Transaction, member: Member, process: ProcessId, event: TurnEnd
         turn_at=tx.now,
         turn_host=process,
         error=event.error,
-        last_words=event.last_words or member.last_words,
         wait_host=None,
         job="; ".join(event.jobs) or None,
     )
+
+
+def note_last_words(tx: Transaction, member: Member, words: str, task: int | None) -> None:
+    _save(tx, member, last_words=words, last_words_at=tx.now, last_words_task=task)
 
 
 def note_failures(tx: Transaction, member: Member, failures: int, retry_at: int | None) -> None:

@@ -3,6 +3,7 @@
 import os
 import shlex
 
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import shorten
 from dsh_switchboard.features.teams.integration import submissions
 from dsh_switchboard.features.teams.integration.branches import Branch
@@ -61,10 +62,10 @@ def summary(tx: Transaction, branch: Branch | None) -> str | None:
     if branch is None:
         return None
     if landed := [f"t{number}" for number in submissions.landed(tx, branch.team)]:
-        text = f"The branch {branch.name} holds {some_of(landed)}."
-        text += f" Merge it with `{merge_command(branch)}`."
+        text = _("The branch {name} holds {landed}.", name=branch.name, landed=some_of(landed))
+        text += " " + _("Merge it with `{branch}`.", branch=merge_command(branch))
     else:
-        text = f"Nothing has landed on the branch {branch.name}."
+        text = _("Nothing has landed on the branch {name}.", name=branch.name)
     if branch.kept:
-        text += f" Work that did not land is kept in {some_of(branch.kept)}."
+        text += " " + _("Work that did not land is kept in {kept}.", kept=some_of(branch.kept))
     return text

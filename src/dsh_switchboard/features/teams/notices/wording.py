@@ -1,5 +1,6 @@
 """What members and captains are told."""
 
+from dsh_switchboard.core.language import speaking
 from dsh_switchboard.core.text import compact_json, one_line, shorten
 from dsh_switchboard.features.teams import tasks
 from dsh_switchboard.features.teams.actors import Actor
@@ -174,7 +175,8 @@ def all_done(tx: Transaction, team: Team) -> str:
 
 
 def _with_branch(tx: Transaction, team: Team, text: str) -> str:
-    return " ".join(filter(None, (text, branch_words.summary(tx, branches.of(tx, team.id)))))
+    with speaking("en"):
+        return " ".join(filter(None, (text, branch_words.summary(tx, branches.of(tx, team.id)))))
 
 
 def stalled(task: Task | None, cause: Cause) -> str:

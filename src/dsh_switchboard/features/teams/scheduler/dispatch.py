@@ -2,11 +2,12 @@
 
 from dsh_switchboard.core.clock import MINUTE_MS
 from dsh_switchboard.core.ids import SWITCHBOARD, MessageId
-from dsh_switchboard.features.teams import diagnosis, members, tasks
+from dsh_switchboard.features.teams import members, tasks
 from dsh_switchboard.features.teams.actors import THE_SCHEDULER, Actor
 from dsh_switchboard.features.teams.causes import Code
 from dsh_switchboard.features.teams.members import Member, stops
 from dsh_switchboard.features.teams.members import transitions as member_transitions
+from dsh_switchboard.features.teams.members.condition import condition
 from dsh_switchboard.features.teams.notices import wording
 from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import NOBODY, Task, transitions
@@ -89,12 +90,12 @@ def advance(snapshot: Snapshot, finisher: str | None = None) -> Message | None:
     sent: dict[str | None, Message | None] = {}
     for member in snapshot.workers:
         _review_offer(snapshot, member)
-        if diagnosis.condition(snapshot, member).code == "cut-off":
+        if condition(snapshot, member).code == "cut-off":
             _restart(snapshot, member)
     free = [each for each in snapshot.workers if not snapshot.tasks_of(each)]
     free = [each for each in free if not snapshot.reviews_of(each)]
     for member in free:
-        code = diagnosis.condition(snapshot, member).code
+        code = condition(snapshot, member).code
         done = code == "working" and (member.key == finisher or snapshot.is_peer(member))
         away = code == "offline" and member.kind == "enlisted"
         if code in _TAKES_ITS_OWN or done or away:
@@ -133,7 +134,7 @@ def _make_offer(snapshot: Snapshot, member: Member) -> Message | None:
 def _review_offer(snapshot: Snapshot, member: Member) -> None:
     if member.offer is None:
         return
-    tx, team, code = snapshot.tx, snapshot.team, diagnosis.condition(snapshot, member).code
+    tx, team, code = snapshot.tx, snapshot.team, condition(snapshot, member).code
     task = tasks.numbered(tx, team, [member.offer])[member.offer]
     message = queue.find(tx, str(member.summons))
     if task.ready and task.assignee == NOBODY and code not in _IS_NO_ANSWER and message:

@@ -4,10 +4,11 @@ import re
 
 from dsh_switchboard.core.clock import MINUTE_MS, SECOND_MS
 from dsh_switchboard.core.ids import SWITCHBOARD
-from dsh_switchboard.features.teams import diagnosis, members
+from dsh_switchboard.features.teams import members
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.members import Member
 from dsh_switchboard.features.teams.members import transitions as member_transitions
+from dsh_switchboard.features.teams.members.condition import condition
 from dsh_switchboard.features.teams.notices import outbox, wording
 from dsh_switchboard.features.teams.scheduler import dispatch
 from dsh_switchboard.features.teams.snapshot import Snapshot
@@ -72,7 +73,7 @@ def review(snapshot: Snapshot) -> int | None:
 
 
 def _retry(snapshot: Snapshot, member: Member) -> None:
-    if diagnosis.condition(snapshot, member).code != "outage":
+    if condition(snapshot, member).code != "outage":
         return  # It is held, offline or already under way.
     member_transitions.note_failures(snapshot.tx, member, member.failures, None)
     text = wording.after_outage(snapshot, member)

@@ -5,6 +5,7 @@ from dsh_switchboard.core.ids import ProcessId
 from dsh_switchboard.features.teams import diagnosis
 from dsh_switchboard.features.teams.causes import Cause, Code
 from dsh_switchboard.features.teams.members import transitions as member_transitions
+from dsh_switchboard.features.teams.members.condition import condition
 from dsh_switchboard.features.teams.notices import outbox, wording
 from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import transitions
@@ -46,7 +47,7 @@ def report(snapshot: Snapshot, process: ProcessId) -> int | None:
             transitions.note_stall(tx, team, task, cause.key)
             outbox.add(tx, team, wording.stalled(task, cause), urgent=True)
     for member in snapshot.workers:
-        cause = diagnosis.condition(snapshot, member)
+        cause = condition(snapshot, member)
         if cause.code == "turn-error" and member.told != cause.key:
             member_transitions.note_stall(tx, member, cause.key)
             if not any(task.assignee == member.key for task in front):

@@ -6,7 +6,7 @@ from typing import Literal
 from sqlalchemy import ColumnElement, func, literal, select
 
 from dsh_switchboard.features.teams.actors import Actor
-from dsh_switchboard.features.teams.tasks.records import Task
+from dsh_switchboard.features.teams.tasks.records import TAKEN, Task
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.teams import task_history, tasks
 
@@ -81,3 +81,12 @@ def setbacks(tx: Transaction, task: Task, most: int) -> list[Entry]:
 def last_change(tx: Transaction, team_id: str) -> int:
     latest = select(func.max(tasks.c.changed_at)).where(tasks.c.team == team_id)
     return tx.execute(latest).scalar() or 0
+
+
+def last_task_of(tx: Transaction, team_id: str, name: str, key: str, since: int) -> int | None:
+    """The task that a member last acted on since then, or else one that it holds."""
+    own = (task_history.c.team == team_id, task_history.c.actor == name, task_history.c.at >= since)
+    acted = select(task_history.c.task).where(*own).order_by(task_history.c.id.desc())
+    holds = (tasks.c.team == team_id, tasks.c.status.in_(TAKEN), tasks.c.assignee == key)
+    held = select(tasks.c.number).where(*holds)
+    return tx.execute(acted.limit(1)).scalar() or tx.execute(held.limit(1)).scalar()

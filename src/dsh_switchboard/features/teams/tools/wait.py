@@ -17,6 +17,7 @@ from dsh_switchboard.features.teams import diagnosis, members, tasks
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.members import Member, former
 from dsh_switchboard.features.teams.members import transitions as member_transitions
+from dsh_switchboard.features.teams.members.condition import condition
 from dsh_switchboard.features.teams.notices import outbox
 from dsh_switchboard.features.teams.scheduler import stalls
 from dsh_switchboard.features.teams.snapshot import Snapshot
@@ -240,7 +241,7 @@ def _slot_needed(snapshot: Snapshot, me: Member) -> Woken | None:
         if member.rights and not (session and session.live):
             queued = queue.in_line(snapshot.tx, member.session, 1)
             since = member.created_at if member.reserved_by else queued and queued[0].created_at
-            starting = diagnosis.condition(snapshot, member).code == "starting"
+            starting = condition(snapshot, member).code == "starting"
             if starting and since and since + _STARVED_MS <= snapshot.tx.now:
                 note = (
                     f"{member.name} needs your place in dsh. End your turn: mail will resume you."

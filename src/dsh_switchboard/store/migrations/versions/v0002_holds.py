@@ -32,7 +32,6 @@ def upgrade() -> None:
     op.add_column("processes", Column("born", BigInteger))
     op.add_column("processes", Column("awake_since", BigInteger))
     op.add_column("processes", Column("halts", JSON))
-    op.add_column("processes", Column("journal", BigInteger))
 
     # In the first format a halt ended the turn, so each row is of a turn that was cut off.
     op.add_column(

@@ -23,6 +23,12 @@ def upgrade() -> None:
         Index("ix_usage_records_at", "at"),
     )
     op.create_table(
+        "journals",
+        Column("process", Text, nullable=False),
+        Column("saved", BigInteger, nullable=False),
+        PrimaryKeyConstraint("process", name="pk_journals"),
+    )
+    op.create_table(
         "usage_totals",
         Column("level", Integer, nullable=False, autoincrement=False),
         Column("at", BigInteger, nullable=False, autoincrement=False),

@@ -1,0 +1,117 @@
+"""The person's view of skills and plugins, and their controls."""
+
+from contextlib import suppress
+from typing import Any, Literal
+
+import anyio
+
+from dsh_switchboard.core.arguments import parse_arguments
+from dsh_switchboard.core.errors import Refusal, SwitchboardError
+from dsh_switchboard.core.language import _
+from dsh_switchboard.core.text import fold, one_line
+from dsh_switchboard.features.plugins import registry
+from dsh_switchboard.features.plugins import tools as plugin_tools
+from dsh_switchboard.features.skills import library, tools
+from dsh_switchboard.host.skills import Visible
+from dsh_switchboard.services.hub import Call
+from dsh_switchboard.services.presence import roster
+from dsh_switchboard.services.presence.roster import Session
+
+Row = dict[str, Any]
+_WORKSPACES_ASKED = 12
+_PATIENCE_SECONDS = 3
+
+
+async def _from_elsewhere(call: Call) -> list[tuple[Session, Visible]]:
+    """The skills that are not ours, as one open session in each workspace really gets them."""
+    live = sorted(await call.store.read(roster.live), key=lambda each: each.active_at)
+    by_workspace = {(each.machine, each.cwd): each for each in live if each.role == "session"}
+    found: list[tuple[Session, Visible]] = []
+
+    async def ask(session: Session) -> None:
+        with suppress(SwitchboardError), anyio.move_on_after(_PATIENCE_SECONDS):
+            visible = await (await call.hub.routing.to_act_on(session)).skills.visible(session.id)
+            found.extend((session, each) for each in visible if not each.ours)
+
+    async with anyio.create_task_group() as asking:
+        for session in list(by_workspace.values())[-_WORKSPACES_ASKED:]:
+            asking.start_soon(ask, session)
+    return sorted(found, key=lambda each: (each[1].name, each[0].cwd or ""))
+
+
+def _row(name: str, description: str, source: str, **more: object) -> Row:
+    usual = {"enabled": True, "alwaysInject": False, "overriddenIn": [], "seenBy": None}
+    return {"id": name, "description": description, "source": source, **usual, **more}
+
+
+async def skills(call: Call) -> list[Row]:
+    """`overriddenIn` lists the workspaces in which another skill of that name wins over ours."""
+    rows = {
+        name: _row(
+            name,
+            each.description,
+            "added" if each.added_at else "built in",
+            enabled=each.enabled,
+            alwaysInject=each.always_inject,
+            managed=True,
+        )
+        for name, each in (await call.store.read(library.headings)).items()
+    }
+    for session, each in await _from_elsewhere(call):
+        row = rows.setdefault(
+            each.name, _row(each.name, each.description, each.provider, managed=False)
+        )
+        row["seenBy"] = session.id
+        if row["managed"]:
+            row["overriddenIn"].append(session.cwd)
+    return list(rows.values())
+
+
+async def skill(call: Call, name: str) -> Row:
+    """With our `content`, and `otherContent` if sessions get another text under that name."""
+    row = next((each for each in await skills(call) if fold(each["id"]) == fold(name)), None)
+    if row is None:
+        raise Refusal("unknown-skill", _("There is no skill {name}.", name=one_line(name, 80)))
+    ours, other = await call.store.read(library.whole, row["id"]), None
+    if row["seenBy"]:
+        with suppress(SwitchboardError):
+            session = await call.store.read(roster.get, row["seenBy"])
+            other = await (await call.hub.routing.to_act_on(session)).skills.get(
+                session.id, row["id"]
+            )
+    return row | {"content": ours and ours.content, "otherContent": other and other.content}
+
+
+async def change_skill(
+    call: Call, name: str, change: Literal["enable", "disable", "remove"]
+) -> str:
+    which = parse_arguments(tools.Which, {"name": name})
+    if which.name not in await call.store.read(library.headings):
+        message = _("{name} is not one of Switchboard's skills.", name=which.name)
+        raise Refusal("not-managed", message)
+    if change == "remove":
+        if which.name in library.built_in():
+            raise Refusal("built-in", _("{name} is built in. Disable it instead.", name=which.name))
+        await tools.skill_remove.run(call, which)
+        return _("Removed the skill {name}.", name=which.name)
+    if change == "enable":
+        await tools.skill_enable.run(call, which)
+        return _("Enabled the skill {name}.", name=which.name)
+    await tools.skill_disable.run(call, which)
+    return _("Disabled the skill {name}.", name=which.name)
+
+
+async def plugins(call: Call) -> list[Row]:
+    keys = ("dir", "status", "problem", "machine", "profile")
+    found = await call.store.read(registry.listed)
+    return [{"id": each.name, **{key: getattr(each, key) for key in keys}} for each in found]
+
+
+async def remove_plugin(call: Call, name: str) -> str:
+    """From every dsh home and profile that has it."""
+    found = [each for each in await call.store.read(registry.listed) if each.name == fold(name)]
+    if not found:
+        raise Refusal("not-found", _("There is no plugin {name}.", name=one_line(name, 80)))
+    for plugin in found:
+        await plugin_tools.remove(call, plugin)
+    return _("Removed the plugin {name}.", name=found[0].name)
