@@ -1,33 +1,50 @@
-"""The board's slowest view, with 1,000 sessions and 100,000 messages."""
+"""The board's slowest view, with 1,000 sessions, 200 teams and a million usage records."""
 
 import anyio
-from dsh_switchboard.entrypoints.board.pages import VIEWS
 
 from benchmarks import stores
 from benchmarks.figure import Figure, median_ms
 from dsh_switchboard.entrypoints import board
+from dsh_switchboard.entrypoints.board.views import VIEWS
+from tests.support.teams import recruit, task
 from tests.support.world import open_world
 
+TEAMS = 200
+_VARIANTS = [{"view": "cost", "days": "30", "by": by} for by in ("team", "session", "model")]
 
-async def _slowest_view(scratch):
+
+async def _fill(world):
+    ids = await stores.add_sessions(world, 1000 - 2 * TEAMS)
+    await stores.add_mail(world, ids, ids, 90_000, "read")
+    await stores.add_mail(world, ids, ids, 10_000, "pending")
+    for n in range(TEAMS - 1):
+        chain = [task("a", *[f"t{k}"] * bool(k)) for k in range(10)]
+        captain = await world.session()
+        await captain.call("team_create", name=f"T{n}", members=[recruit("a")], tasks=chain)
+    captain = await world.session()
+    await stores.add_tasks(world, captain, 200)
+    await world.store.write(stores.add_usage, 1_000_000)
+    await world.settle()
+    about = {"session": captain.id, "handle": f"{captain.id}:0", "skill": "agent-teamwork"}
+    return about | {"team": "Large", "task": "t1"}
+
+
+async def _times(scratch):
     async with open_world(scratch) as world:
-        ids = await stores.add_sessions(world, 1000)
-        await stores.add_mail(world, ids, ids, 90_000, "read")
-        await stores.add_mail(world, ids, ids, 10_000, "pending")
-        await stores.add_tasks(world, await world.session(), 60)
+        about = await _fill(world)
 
-        async def time_view(view):
+        async def time_view(query):
             async def render(_):
-                response = await board.respond(
-                    world.hub, {"method": "GET", "query": {"view": view}}
-                )
-                assert response["status"] == 200
+                response = await board.respond(world.hub, {"method": "GET", "query": about | query})
+                assert response["status"] == 200, (query, response["body"])
 
-            return await median_ms(render, 15)
+            return await median_ms(render, 15), " ".join(query.values())
 
-        return max([await time_view(view) for view in VIEWS])
+        queries = [*({"view": view} for view in VIEWS), *_VARIANTS]
+        return sorted([await time_view(query) for query in queries], reverse=True)
 
 
 def measure(scratch):
-    slowest = anyio.run(_slowest_view, scratch)
-    yield Figure("Board page, 1,000 sessions and 100,000 messages", slowest, "ms", at_most=200)
+    times = anyio.run(_times, scratch)
+    slowest = ", ".join(f"{view} {ms:.0f} ms" for ms, view in times[:5])
+    yield Figure("The board's slowest view", times[0][0], "ms", slowest, at_most=200)

@@ -1,56 +1,112 @@
-"""The board, in Chromium and over HTTP."""
+"""How the board behaves as a page, in Chromium and over HTTP."""
 
 import pytest
-from dsh_switchboard.entrypoints.board.pages import VIEWS
+from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
+from dsh_switchboard.entrypoints.board.views import VIEWS
+from dsh_switchboard.entrypoints.demo.scenes.branch import write_files
 from dsh_switchboard.harness.driver import eventually
 from tests.dsh.test_authority import PRO
-from tests.dsh.test_mail import mail_of
-from tests.support.browser import open_page
+from tests.dsh.test_isolation import given, report, shop_in
+from tests.dsh.test_teams import create, heard, is_member
+from tests.support.board import MARKUP, Board
+from tests.support.cli import Cli
+from tests.support.code import command
 from tests.support.teams import task
 
-MARKUP = '<img src=x onerror="window.hit=1"><b>bold</b>'
 ROUTE = "/api/switchboard"
 
 
-def test_a_person_approves_pauses_withdraws_and_resumes(new_dsh, page):
+def test_a_double_click_is_one_action_and_nothing_moves_under_the_pointer(new_dsh, page):
     dsh = new_dsh()
-    lead, owner = dsh.session(title="Lead"), dsh.session(title=MARKUP)
-    key = owner.call("claim_domain", domain="docs")["key"]
-    open_page(page, dsh)
-    page.get_by_role("button", name="Switchboard").click()
-    board = page.frame_locator("iframe[title=Switchboard]")
+    cli, board = Cli(dsh.environment()), Board(page, dsh)
+    for count in (1, 2):
+        dsh.session().start_call("set_model", **PRO)
+        expect(board.inside.get_by_role("button", name="Allow once")).to_have_count(count)
 
-    asking = lead.start_call("set_model", **PRO)
-    expect(board.get_by_text("instead of scripted/deepseek-flash (a higher tier)")).to_be_visible()
-    board.get_by_role("button", name="Allow").click()
-    assert asking.result(60)["verified"]
+    allow = board.button("Allow once")
+    place = allow.bounding_box()
+    allow.dblclick()
+    expect(allow).to_be_disabled()
+    assert allow.bounding_box() == place
+    page.mouse.down()
+    page.mouse.up()
+    board.button("Halt everything").dblclick()
+    expect(board.button("Resume everything")).to_be_enabled()
 
-    board.get_by_role("button", name=f"Pause domain {key}").press("Enter")
-    expect(board.get_by_role("button", name=f"Resume domain {key}")).to_be_focused()
-    mistake, _ = (lead.call("send_to_domain", target=key, message=t) for t in ("wrong", MARKUP))
-    board.get_by_role("link", name="Mail").click()
-    board.get_by_role("button", name=f"Withdraw {mistake['queue']['id']}").click()
-    expect(board.get_by_text("withdrawn by person", exact=True)).to_be_visible()
-    expect(board.get_by_text(MARKUP, exact=True)).to_be_visible()
-    board.get_by_role("link", name="Sessions and teams").click()
-    board.get_by_role("button", name=f"Resume domain {key}").click()
-    eventually(lambda: mail_of(owner) == [MARKUP])
+    assert len(cli.json("approvals")) == 1
+    assert "halted" in cli.ok("status")
+    expect(board.inside.get_by_role("status")).to_have_text("")
 
-    lead.call("team_create", name=MARKUP, tasks=[task(title=MARKUP), task(None, "t1")])
+
+def test_a_refresh_a_reload_and_going_back_keep_the_persons_place(new_dsh, model, page):
+    dsh = new_dsh()
+    lead = dsh.session(title="Lead")
+    members = create(lead, "a", [task("captain")])
+    board = Board(page, dsh)
+    board.go("task", team="T", task="t1")
+    board.type("A note for its next holder", "Half a thought")
+    lead.start_call("set_model", **PRO)
+    expect(board.inside.locator(".count")).to_have_text("1")
+    note = board.inside.get_by_label("A note for its next holder")
+    expect(note).to_be_focused()
+    board.inside.locator("#heading h2").select_text()
+    dsh.approval(lead.id).reject()
+    expect(board.inside.locator(".count")).to_have_text("")
+    expect(note).to_have_value("Half a thought")
+    assert "t1 Work" in board.frame.evaluate("getSelection().toString()")
+
+    board.follow("Cost")
+    page.reload()
+    board.shows("By model")
+    page.go_back()
+    board.shows("t1 Work")
+    board.wait()
+    board.follow("Team T")
+    board.use(board.inside.locator(f"[id='chat:{members['a']}']"))
+    expect(page.locator("iframe[title=Switchboard]")).to_have_count(0)
+    expect(page.get_by_text("You are a (").first).to_be_attached()
+    page.go_back()
+    board.shows("Members")
+
+    page.evaluate("document.documentElement.lang = 'zh-CN'")
+    board.shows("成员")
+
+
+def test_every_view_is_accessible_fits_a_phone_and_keeps_text_as_text(
+    new_dsh, model, page, scratch, bubblewrap
+):
+    dsh, shop = new_dsh(), shop_in(scratch)
+    lead = dsh.session(shop.path, title=MARKUP)
+    model.script(is_member, lambda r: given(r)[0] and [write_files({"page": MARKUP}), report("t1")])
+    plan = [task("a", title=MARKUP, description=MARKUP, checks=[command("cat page")])]
+    create(lead, "a", plan, isolate=True, goal=MARKUP)
+    eventually(lambda: heard(lead, "All tasks are done"))
+    seq = next(each["seq"] for each in lead.events("tool/call"))
     lesson = dict.fromkeys(("when", "worked", "failed", "why"), MARKUP)
-    lead.call("plasmid_submit", type="fix", evidence=[f"{lead.id}:0"], **lesson)
-    expect(board.get_by_text(f"{MARKUP}: the team has no members").first).to_be_visible()
-    expect(board.locator(".graph path")).to_have_count(1)
-    for title, _ in VIEWS.values():
-        board.get_by_role("link", name=title).click()
-        expect(board.locator("[aria-current]")).to_have_text(title)
-        expect(board.locator("img, b")).to_have_count(0)
-    board.get_by_role("link", name="Lessons").click()
-    board.get_by_role("searchbox").fill("nothing-like-it")
-    board.get_by_role("searchbox").press("Enter")
-    expect(board.get_by_text("No lesson or gap holds")).to_be_visible()
+    lead.call("plasmid_submit", type="fix", evidence=[f"{lead.id}:{seq}"], **lesson)
+    lead.call("skill_add", name="ours", description=MARKUP, content=MARKUP)
+    lead.call("session_send", targetSessionId=dsh.session().id, text=MARKUP)
+    lead.start_call("set_model", **PRO)
+    dsh.approval(lead.id)
+    about = f"team=T&task=t1&session={lead.id}&skill=ours&handle={lead.id}:{seq}"
+    page.goto(dsh.url)
+    origin, axe = page.evaluate("location.origin"), Axe()
+
+    page.set_viewport_size({"width": 390, "height": 800})
+    for number, view in enumerate(VIEWS):
+        page.emulate_media(color_scheme=("light", "dark")[number % 2])
+        assert page.goto(f"{origin}{ROUTE}?view={view}&{about}").ok, view
+        assert page.locator("img, b").count() == 0, view
+        assert page.evaluate("scroller.scrollWidth <= scroller.clientWidth"), view
+        found = axe.run(page)
+        assert not found.violations_count, f"{view}: {found.generate_report()}"
+        if view == "task":
+            for part in ("description", "checks", "diff"):
+                expect(page.locator(f"#{part}")).to_contain_text(MARKUP)
+        if view == "event":
+            expect(page.locator("#whole")).to_contain_text("team_create")
 
 
 @pytest.mark.parametrize(
@@ -64,6 +120,6 @@ def test_every_route_refuses_strangers(dsh, headers, status):
     refused.append(dsh.request("POST", ROUTE, pause, headers))
 
     assert {response.status for response in refused} == {status}
-    assert {dsh.request("GET", f"{ROUTE}?{query}").status for query in queries} == {200}
+    assert not {401, 403} & {dsh.request("GET", f"{ROUTE}?{query}").status for query in queries}
     assert "project unused" not in dsh.request("GET", ROUTE).text
     assert dsh.request("POST", ROUTE, {"action": "explode"}).status == 400

@@ -100,7 +100,7 @@ def _trouble(snapshot: Snapshot) -> Iterator[Line]:
         yield Line(f"{team.label}: {notice}")
     for each in views.troubles(snapshot):
         text = f"{team.label} {each.id} {one_line(each.title, 60)}: {each.line}"
-        action = "retry" if each.is_dead_end and not team.ended_at else "show"
+        action = "retry" if each.can_retry and not team.ended_at else "show"
         yield Line(text, f"switchboard task {action} {team.id} {each.id}")
 
 

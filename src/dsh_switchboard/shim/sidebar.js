@@ -3,7 +3,7 @@
 window.__ModuleLoader__.load({
   id: "dsh-switchboard",
   factory(require) {
-    const { createElement: h } = require("react");
+    const { createElement: h, useEffect, useRef } = require("react");
     const PANEL = "switchboard";
 
     const Icon = () =>
@@ -14,20 +14,68 @@ window.__ModuleLoader__.load({
         ...[4, 12].flatMap((cx) => [4, 12].map((cy) => h("circle", { cx, cy, r: 1.75 }))),
       );
 
-    const Board = () =>
-      h("iframe", {
-        title: "Switchboard",
-        src: "api/switchboard",
-        style: { width: "100%", height: "100%", border: 0, display: "block" },
-      });
+    /** The parameters in an address such as `#switchboard?view=cost`, if it has that name. */
+    function addressed(name) {
+      const [start, parameters] = location.hash.split("?");
+      return start === `#${name}` ? new URLSearchParams(parameters) : undefined;
+    }
+    const withoutFragment = () => location.pathname + location.search;
+    let isShown = false;
+
+    function Board() {
+      const frame = useRef();
+      useEffect(() => {
+        const load = () => {
+          const parameters = addressed(PANEL);
+          parameters?.set("lang", document.documentElement.lang);
+          // Replacing leaves the history to dsh's own address.
+          const url = parameters && new URL(`api/switchboard?${parameters}`, document.baseURI);
+          if (url) frame.current.contentWindow.location.replace(url);
+        };
+        const language = new MutationObserver(load);
+        language.observe(document.documentElement, { attributeFilter: ["lang"] });
+        window.addEventListener("hashchange", load);
+        if (!addressed(PANEL)) history.pushState(null, "", `${withoutFragment()}#${PANEL}`);
+        isShown = true;
+        load();
+        return () => {
+          isShown = false;
+          language.disconnect();
+          window.removeEventListener("hashchange", load);
+          if (addressed(PANEL)) history.pushState(null, "", withoutFragment());
+        };
+      }, []);
+      const style = { width: "100%", height: "100%", border: 0, display: "block" };
+      return h("iframe", { title: "Switchboard", ref: frame, style });
+    }
+
+    function follow({ layout, uiWorkspace }) {
+      const chat = addressed(`${PANEL}-chat`);
+      if (chat) {
+        const [id, parentSessionId] = [chat.get("session"), chat.get("parent")];
+        const child = { parentSessionId, childSessionId: id, mode: "continuable" };
+        history.replaceState(null, "", withoutFragment());
+        uiWorkspace.openSession(parentSessionId ? child : id);
+      } else if (addressed(PANEL)) layout.selectPanel(PANEL);
+      else if (isShown) layout.selectPanel(null);
+    }
 
     return {
       inject: ["slots"],
-      apply({ slots }) {
+      apply(ctx) {
+        const { slots } = ctx;
         const add = (name, options, component) =>
           slots.inject(name, () => slots.register({ name, ...options }, component));
         add("main", { key: PANEL }, Board);
         add("sidebar.panellist", { id: PANEL, order: 20, label: () => "Switchboard" }, Icon);
+        ctx.inject(["layout", "uiWorkspace"], (scope) => {
+          const changed = () => follow(scope);
+          scope.effect(() => {
+            window.addEventListener("hashchange", changed);
+            return () => window.removeEventListener("hashchange", changed);
+          });
+          setTimeout(changed);
+        });
       },
     };
   },

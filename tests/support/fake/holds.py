@@ -24,9 +24,9 @@ class FakeHolds:
     def holding(self, session_id):
         unknown = session_id not in self.given.known
         ids = [halt.id for halt in self.given.halts if unknown or session_id in halt.sessions]
-        for each in self.given.allowances:
+        for each in (each for each in self.given.allowances if each.left is not None):
             covers = each.everyone or set(each.sessions) & set(self._lineage(session_id))
-            ids += [each.id] if covers and each.left is not None and self._left(each) <= 0 else []
+            ids += [each.id] if covers and self._left(each) <= 0 else []
         return set(ids) - self.passes.get(session_id, set())
 
     def is_held(self, session_id):

@@ -125,7 +125,7 @@ def _team_table(view: TeamView) -> Table:
     rows += [
         {"id": each.id, "title": each.title, "status": "cancelled", "who": None, "why": each.line}
         for each in view.troubles
-        if each.is_dead_end and all(row["id"] != each.id for row in rows)
+        if not each.cause and all(row["id"] != each.id for row in rows)
     ]
     rows.sort(key=lambda row: row["id"] not in troubles)
     budget = f" of {view.tokens.budget:,}" if view.tokens.budget else ""

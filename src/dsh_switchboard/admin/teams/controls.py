@@ -6,9 +6,10 @@ from dsh_switchboard.admin.controls import session_called
 from dsh_switchboard.core.errors import OutcomeUnknown, Refusal
 from dsh_switchboard.core.ids import PERSON, SessionId, short_id
 from dsh_switchboard.core.language import _
-from dsh_switchboard.features.teams import controls, members, tasks, views
+from dsh_switchboard.features.teams import controls, diagnosis, members, tasks, views
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.actors import THE_PERSON
+from dsh_switchboard.features.teams.causes import HOLDER_STALLED
 from dsh_switchboard.features.teams.integration import copies, stages, submissions
 from dsh_switchboard.features.teams.members import Member, stops
 from dsh_switchboard.features.teams.notices import outbox, wording
@@ -114,7 +115,9 @@ async def set_budget(call: Call, name: str, tokens: int) -> str:
 
 async def retry(call: Call, name: str, task_id: str, note: str | None) -> str:
     def change(tx: Transaction, team: Team, task: Task) -> Change:
-        rules.require_retry(task)
+        is_taken = task.status in tasks.TAKEN
+        if not (is_taken and diagnosis.cause(Snapshot(tx, team), task).code in HOLDER_STALLED):
+            rules.require_retry(task)
         is_present = task.assignee in members.of_team(tx, team)
         assignee = task.assignee if is_present else NOBODY
         return transitions.requeue(tx, team, THE_PERSON, task, assignee=assignee, note=note)

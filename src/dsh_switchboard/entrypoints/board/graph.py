@@ -7,11 +7,12 @@ from graphlib import TopologicalSorter
 from itertools import accumulate
 from statistics import mean
 
+from dsh_switchboard.core.language import _
 from dsh_switchboard.features.teams.views import TaskRow
 
-WIDTH, HEIGHT = 176, 46
-_COLUMN, _ROW = WIDTH + 44, HEIGHT + 10
-_LETTERS = 24
+HEIGHT = 46
+_NARROWEST, _GAP, _ROW = 190, 44, HEIGHT + 14
+_LETTER, _MARGINS = 7, 20
 
 
 @dataclass(frozen=True)
@@ -19,17 +20,7 @@ class Node:
     task: TaskRow
     x: int
     y: int
-
-    @property
-    def look(self) -> str:
-        return "stalled" if self.task.stalled else self.task.status
-
-    @property
-    def lines(self) -> tuple[str, str]:
-        state = self.look.replace("_", " ")
-        return _fit(f"{self.task.id} {self.task.title}"), _fit(
-            f"{state} · {self.task.assignee or 'anyone'}"
-        )
+    title: str
 
 
 @dataclass(frozen=True)
@@ -39,13 +30,28 @@ class Drawing:
     """SVG paths."""
     width: int
     height: int
-    box: tuple[int, int] = (WIDTH, HEIGHT)
+    box: tuple[int, int]
 
 
-def _fit(text: str) -> str:
-    """SVG text does not wrap, and a Chinese character is as wide as two letters."""
-    widths = accumulate(2 if unicodedata.east_asian_width(each) in "WF" else 1 for each in text)
-    kept = sum(width <= _LETTERS for width in widths)
+def look_of(task: TaskRow) -> str:
+    if task.stalled and task.cause != "dependency-failed":
+        return "stalled"
+    return task.cause if task.cause in ("checking", "in-review", "merging") else task.status
+
+
+def caption(task: TaskRow) -> str:
+    return f"{_(look_of(task))} · {task.assignee or _('anyone')}"
+
+
+def _widths(text: str) -> list[int]:
+    """After each character, in pixels. A Chinese one is as wide as two letters."""
+    wide = (unicodedata.east_asian_width(each) in "WF" for each in text)
+    return list(accumulate(_LETTER * (1 + each) for each in wide))
+
+
+def _fit(text: str, width: int) -> str:
+    """SVG text does not wrap."""
+    kept = sum(each <= width - _MARGINS for each in _widths(text))
     return text if kept == len(text) else text[: kept - 1] + "…"
 
 
@@ -60,22 +66,36 @@ def draw(tasks: list[TaskRow]) -> Drawing:
         columns[depth[task.id]].append(task)
 
     nodes: dict[str, Node] = {}
+    width = max(_NARROWEST, *(_widths(caption(task))[-1] + _MARGINS for task in tasks))
     for column in sorted(columns):
         # Near the tasks that it depends on, which keeps most edges from crossing.
         order = sorted(
             columns[column], key=lambda t: mean([nodes[n].y for n in needs[t.id]] or [0])
         )
         for row, task in enumerate(order):
-            nodes[task.id] = Node(task, 1 + column * _COLUMN, 1 + row * _ROW)
+            nodes[task.id] = Node(
+                task,
+                2 + column * (width + _GAP),
+                8 + row * _ROW,
+                _fit(f"{task.id} {task.title}", width),
+            )
     return Drawing(
         nodes=list(nodes.values()),
-        edges=[_edge(nodes[start], nodes[end]) for end in needs for start in needs[end]],
-        width=max(node.x for node in nodes.values()) + WIDTH + 1,
-        height=max(node.y for node in nodes.values()) + HEIGHT + 1,
+        edges=[_edge(nodes[start], nodes[end], width) for end in needs for start in needs[end]],
+        width=max(node.x for node in nodes.values()) + width + 2,
+        height=max(node.y for node in nodes.values()) + HEIGHT + 2,
+        box=(width, HEIGHT),
     )
 
 
-def _edge(start: Node, end: Node) -> str:
-    x, y, to_y = start.x + WIDTH, start.y + HEIGHT // 2, end.y + HEIGHT // 2
-    middle = (x + end.x) // 2
-    return f"M{x} {y}C{middle} {y} {middle} {to_y} {end.x} {to_y}"
+def _curve(x: int, y: int, to_y: int) -> str:
+    return f"C{x + _GAP // 2} {y} {x + _GAP // 2} {to_y} {x + _GAP} {to_y}"
+
+
+def _edge(start: Node, end: Node, width: int) -> str:
+    """One that passes a column runs between two rows, so that it goes behind no task."""
+    x, y, to_y = start.x + width, start.y + HEIGHT // 2, end.y + HEIGHT // 2
+    if end.x - x == _GAP:
+        return f"M{x} {y}{_curve(x, y, to_y)}"
+    lane = end.y - (_ROW - HEIGHT) // 2
+    return f"M{x} {y}{_curve(x, y, lane)}H{end.x - _GAP}{_curve(end.x - _GAP, lane, to_y)}"

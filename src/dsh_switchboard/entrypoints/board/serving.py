@@ -1,23 +1,26 @@
-"""Answers the board's requests: the page, its two assets, updates, and the person's actions."""
+"""Answers the board's requests: the page, its assets, updates, and the person's actions."""
 
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import anyio
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
-from dsh_switchboard.admin import controls, overview
-from dsh_switchboard.core.arguments import parse_arguments
-from dsh_switchboard.core.errors import SwitchboardError
-from dsh_switchboard.entrypoints.board import pages
-from dsh_switchboard.features.domains.sending import Withdraw, withdraw_domain_message
-from dsh_switchboard.services.authority import approvals
+from dsh_switchboard.admin import overview
+from dsh_switchboard.core import language
+from dsh_switchboard.core.errors import Refusal, SwitchboardError
+from dsh_switchboard.core.language import _
+from dsh_switchboard.entrypoints.board import rendering
+from dsh_switchboard.entrypoints.board.actions import ACTIONS, Wanted
+from dsh_switchboard.entrypoints.board.query import Query
+from dsh_switchboard.entrypoints.board.views import VIEWS
 from dsh_switchboard.services.hub import Call, Hub
 from dsh_switchboard.store.engine import newest_change
 
 _STATIC = Path(__file__).with_name("static")
-_ASSETS = {"board.css": "text/css", "board.js": "text/javascript"}
-_TOPICS = (*overview.TOPICS, "audit", "lessons", "skills", "plugins")
+_ASSETS = {"board.css": "text/css", "board.js": "text/javascript", "refresh.js": "text/javascript"}
+_TOPICS = (*overview.TOPICS, "audit", "lessons", "skills", "plugins", "usage", "caps")
 # Ages grow and hosts die with no change in the store.
 _REFRESH_SECONDS = 10
 _HEADERS = {
@@ -30,48 +33,53 @@ _HEADERS = {
 }
 
 
-class _Action(BaseModel):
-    action: Literal["allow", "deny", "pause", "halt", "resume", "withdraw"]
-    key: str
-    scope: str | None = None
-
-
 def _response(body: str, kind: str = "text/html", status: int = 200) -> dict[str, object]:
     headers = _HEADERS | {"Content-Type": f"{kind}; charset=utf-8"}
     return {"status": status, "headers": headers, "body": body}
 
 
 async def respond(hub: Hub, request: dict[str, Any]) -> dict[str, object]:
-    query: dict[str, str] = request["query"]
-    try:
-        if request["method"] == "POST":
-            done = await _act(Call(hub, tool="board"), _Action.model_validate_json(request["body"]))
-            return _response(done, "text/plain")
-        if (asset := query.get("asset")) in _ASSETS:
-            text = await anyio.Path(_STATIC, asset).read_text(encoding="utf-8")
-            return _response(text, _ASSETS[asset])
-        if "after" in query:
-            with hub.store.feed.subscribe(*_TOPICS) as changes:
-                if str(await hub.store.read(newest_change)) == query["after"]:
-                    await changes.wait(_REFRESH_SECONDS)
-        return _response(await hub.store.read(pages.render, query))
-    except ValidationError:
-        return _response("That is not an action of the board.", "text/plain", 400)
-    except SwitchboardError as error:
-        return _response(error.message, "text/plain", 409)
-
-
-async def _act(call: Call, wanted: _Action) -> str:
-    if wanted.action in ("allow", "deny"):
-        allow = wanted.action == "allow"
-        done = await call.store.write(approvals.decide, wanted.key, allow=allow, place="board")
-        return f"{done.status.capitalize()}: {done.question}"
-    if wanted.action == "withdraw":
-        gone = await withdraw_domain_message.run(
-            call, parse_arguments(Withdraw, {"id": wanted.key})
+    values: dict[str, str] = request["query"]
+    if (asset := values.get("asset")) in _ASSETS:
+        return _response(
+            await anyio.Path(_STATIC, asset).read_text(encoding="utf-8"), _ASSETS[asset]
         )
-        return f"Withdrew {gone.id}."
-    state = "active" if wanted.action == "resume" else "paused"
-    return await controls.set_state(
-        call, state, wanted.key, wanted.scope, halt=wanted.action == "halt"
-    )
+    call, tag = Call(hub, tool="board"), values.get("lang")
+    with language.speaking(language.named(tag) if tag else hub.settings.language):
+        try:
+            if request["method"] == "POST":
+                return await _act(call, request["body"])
+            if "after" in values:
+                with hub.store.feed.subscribe(*_TOPICS) as changes:
+                    if str(await hub.store.read(newest_change)) == values["after"]:
+                        await changes.wait(_REFRESH_SECONDS)
+            return await _show(call, Query(values))
+        except SwitchboardError as error:
+            return _response(error.message, "text/plain", 409)
+
+
+async def _show(call: Call, query: Query) -> dict[str, object]:
+    view, status = query["view"] or "home", 200
+    revision = await call.store.read(newest_change)
+    try:
+        if view not in VIEWS:
+            raise Refusal("not-found", _("The board has no such view."))
+        context = await VIEWS[view](call, query)
+    except Refusal as refusal:
+        if refusal.is_store_failure:
+            raise
+        view, context, status = "missing", {"why": refusal.message}, 409
+    page = await call.store.read(rendering.render, view, query, revision, context)
+    return _response(page, status=status)
+
+
+async def _act(call: Call, body: str) -> dict[str, object]:
+    try:
+        wanted = Wanted.model_validate_json(body)
+        action = ACTIONS[wanted.action]
+    except (ValidationError, KeyError):
+        return _response(_("The board cannot do that, or the text is too long."), "text/plain", 400)
+    said = await action(call, wanted)
+    with suppress(SwitchboardError):  # It has happened, even if the store fails now.
+        said = await call.store.read(rendering.in_plain_words, said)
+    return _response(said, "text/plain")

@@ -30,6 +30,8 @@ Code = Literal[
     "in-review",
     "merging",
 ]
+HOLDER_STALLED: tuple[Code, ...] = ("turn-error", "cut-off", "stopped", "idle")
+"""Nothing happens until the holder is told again, which the person's retry does."""
 MOVING: tuple[Code, ...] = (
     "working",
     "starting",

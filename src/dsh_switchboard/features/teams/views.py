@@ -9,7 +9,7 @@ from dsh_switchboard.core.language import _
 from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.text import one_line, shorten
 from dsh_switchboard.features.teams import diagnosis, tasks
-from dsh_switchboard.features.teams.causes import Cause, Code
+from dsh_switchboard.features.teams.causes import HOLDER_STALLED, Cause, Code
 from dsh_switchboard.features.teams.members import Member
 from dsh_switchboard.features.teams.members.condition import condition
 from dsh_switchboard.features.teams.snapshot import Snapshot
@@ -68,7 +68,9 @@ class Trouble:
     why: str
     waiting: int
     """How many pending tasks depend on it, however indirectly."""
-    is_dead_end: bool
+    can_retry: bool
+    cause: str = ""
+    """Empty if it has failed or was cancelled."""
 
     @property
     def line(self) -> str:
@@ -105,7 +107,14 @@ def troubles(snapshot: Snapshot) -> list[Trouble]:
         for task in dead
         if task.status == "failed" or waiting[task.number]
     ] + [
-        Trouble(task.id, task.title, cause.text, waiting[task.number], False)
+        Trouble(
+            task.id,
+            task.title,
+            cause.text,
+            waiting[task.number],
+            cause.code in HOLDER_STALLED and task.status in tasks.TAKEN,
+            cause.code,
+        )
         for task, cause in stuck
     ]
 

@@ -1,13 +1,15 @@
-// Keeps the page current, sends the person's actions, and follows dsh's light or dark theme.
+// Sends the person's actions, keeps the page current, and follows dsh's theme and address.
+const { show } = await import(`${location.pathname}?asset=refresh.js`);
 
-const CALM_MS = 250;
+const CALM_MS = 400;
 const RETRY_MS = 2000;
+const READING_MS = 5000;
+const READING_MS_PER_LETTER = 40;
 const said = document.getElementById("said");
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
-const regions = (page) => [...page.querySelectorAll("[data-live]")];
-const shown = new Map(regions(document).map((region) => [region.id, region.innerHTML]));
+const isFramed = window.parent !== window;
 
-if (window.parent !== window) {
+if (isFramed) {
   const host = window.parent.document.body;
   const follow = () => {
     const isDark = host.hasAttribute("data-ds-dark-theme");
@@ -17,71 +19,81 @@ if (window.parent !== window) {
   follow();
 }
 
-// A button that is replaced between the press and the release gets no click.
-let pressed = false;
-for (const name of ["pointerdown", "pointerup", "pointercancel", "blur"]) {
-  window.addEventListener(name, () => {
-    pressed = name === "pointerdown";
-  });
+let clearing;
+function say(text, { failed = false, lasts = false } = {}) {
+  clearTimeout(clearing);
+  said.textContent = text;
+  said.classList.toggle("failed", failed);
+  const ms = (READING_MS + text.length * READING_MS_PER_LETTER) * (failed ? 2 : 1);
+  if (text && !lasts) clearing = setTimeout(say, ms, "");
 }
 
-/** Replace what changed, keeping the focus, open details and each graph's scroll position. */
-function show(page) {
-  for (const fresh of regions(page)) {
-    if (shown.get(fresh.id) === fresh.innerHTML) continue;
-    shown.set(fresh.id, fresh.innerHTML);
-    const region = document.getElementById(fresh.id);
-    const focused = region.contains(document.activeElement) && document.activeElement.id;
-    const states = [...region.querySelectorAll("details[open], .graph")].map(
-      ({ id, open, scrollLeft, scrollTop }) => ({ id, open, scrollLeft, scrollTop }),
-    );
-    region.replaceChildren(...fresh.childNodes);
-    for (const state of states) Object.assign(document.getElementById(state.id) ?? {}, state);
-    if (focused)
-      (document.getElementById(focused) ?? successorOf(focused))?.focus({ preventScroll: true });
-  }
+/** Inside dsh the address is the fragment of dsh's own, so that Reload and Back work. */
+function go(parameters) {
+  parameters.delete("lang");
+  window.parent.location.hash = `switchboard?${parameters}`;
 }
 
-/** Pause and Resume take each other's place. An answered approval hands the focus to nothing. */
-function successorOf(id) {
-  const [, action, rest] = /^(pause|halt|resume)(:.*)$/s.exec(id) ?? [];
-  return action && document.getElementById((action === "resume" ? "pause" : "resume") + rest);
-}
+const pending = new Set();
 
-document.addEventListener("click", async ({ target }) => {
-  if (!target.dataset?.action) return;
+async function act(button) {
+  const { ask, ...about } = button.dataset;
+  if (button.ariaDisabled === "true" || pending.has(button.id) || (ask && !confirm(ask))) return;
+  pending.add(button.id);
   try {
-    const response = await fetch(location.pathname, {
+    const typed = button.form ? Object.fromEntries(new FormData(button.form)) : {};
+    const response = await fetch(location.href, {
       method: "POST",
       headers: { "Content-Type": "application/json" },
-      body: JSON.stringify({ ...target.dataset }),
+      body: JSON.stringify({ ...about, ...typed }),
     });
-    said.textContent = await response.text();
+    say(await response.text(), { failed: !response.ok });
+    if (response.ok) button.form?.reset();
   } catch {
-    said.textContent = "dsh did not answer, so this may not have happened.";
+    say(document.body.dataset.unanswered, { failed: true });
+  } finally {
+    pending.delete(button.id);
   }
+}
+
+document.addEventListener("click", (event) => {
+  const [button, link] = [event.target.closest("button"), event.target.closest("a")];
+  // The second click of a double click is never meant as another action.
+  if (button && event.detail > 1) event.preventDefault();
+  else if (button?.type === "button") act(button);
+  if (!link || !isFramed || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  const url = new URL(link.getAttribute("href"), location.href);
+  if (url.hash) window.parent.location.hash = url.hash;
+  else go(url.searchParams);
 });
 
+document.addEventListener("submit", (event) => {
+  if (!event.submitter && !isFramed) return;
+  event.preventDefault();
+  if (event.submitter) act(event.submitter);
+  else go(new URLSearchParams(new FormData(event.target)));
+});
+
+document.body.dataset.isLive = "";
 let revision = document.body.dataset.revision;
-let stale = false;
+let isStale = false;
 for (;;) {
   try {
     const url = new URL(location);
     url.searchParams.set("after", revision);
     const response = await fetch(url);
     const text = await response.text();
-    if (!response.ok) throw new Error(text);
-    const page = new DOMParser().parseFromString(text, "text/html");
-    if (!pressed) {
-      show(page);
-      revision = page.body.dataset.revision;
-    }
-    if (stale) said.textContent = "";
-    stale = false;
+    const fresh = new DOMParser().parseFromString(text, "text/html");
+    if (!response.headers.get("Content-Type")?.startsWith("text/html")) throw new Error(text);
+    show(fresh);
+    revision = fresh.body.dataset.revision;
+    if (isStale) say("");
+    isStale = false;
     await sleep(CALM_MS);
   } catch (error) {
-    said.textContent = `This page is out of date, and keeps trying: ${error.message}`;
-    [stale, revision] = [true, ""];
+    say(`${document.body.dataset.stale} ${error.message}`, { failed: true, lasts: true });
+    [isStale, revision] = [true, ""];
     await sleep(RETRY_MS);
   }
 }

@@ -40,7 +40,9 @@ def require_move(actor: Actor, task: Task, status: Status) -> None:
 def require_retry(task: Task) -> None:
     """The person may also bring back a cancelled task, and one that everyone has passed on."""
     if task.status not in DEAD_ENDS and not (task.status == "pending" and task.declined):
-        message = f"{task.id} is {task.status}. Only a failed or cancelled task can be retried."
+        message = (
+            f"{task.id} is {task.status}. Only a failed, cancelled or stalled task can be retried."
+        )
         raise Refusal("invalid-transition", message)
 
 

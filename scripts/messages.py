@@ -1,0 +1,64 @@
+"""Every text that is translated: those that the code marks, and the words that it looks up."""
+
+import ast
+import re
+from pathlib import Path
+from typing import get_args
+
+from babel.messages.extract import extract_from_dir
+
+import dsh_switchboard
+from dsh_switchboard.admin.overview.reading import State
+from dsh_switchboard.core.clock import Period
+from dsh_switchboard.core.tools import Role
+from dsh_switchboard.features.lessons import records as lessons
+from dsh_switchboard.features.teams.causes import Code, TeamState
+from dsh_switchboard.features.teams.tasks import Status
+from dsh_switchboard.features.teams.tasks.history import Event
+from dsh_switchboard.host.holds import Finishing
+from dsh_switchboard.services.authority.approvals import Place
+from dsh_switchboard.services.delivery import message
+from dsh_switchboard.services.usage.caps import Scope
+
+SOURCE = Path(dsh_switchboard.__file__).parent
+_KINDS = (
+    State,
+    Period,
+    Role,
+    lessons.Status,
+    Code,
+    TeamState,
+    Status,
+    Event,
+    Finishing,
+    Place,
+    message.Status,
+    Scope,
+)
+_BADGES = "stalled succeeded enabled disabled loaded awaiting-approval added"
+_LESSON_PARTS = "when worked why what impact"
+_ANSWERS = "allowed denied retracted revoked"
+_AUDITED = re.compile(
+    r'(?:audit\.record|_record|_changed|_overruled|note)\((?:[\w.]+,\s*){0,3}"([a-z ]+)"'
+)
+
+
+def _marked_in(source):
+    """Babel's own extractor misses a call inside an f-string."""
+    for node in ast.walk(ast.parse(source)):
+        match node:
+            case ast.Call(func=ast.Name("_"), args=[ast.Constant(str(text))]):
+                yield text
+
+
+def current():
+    sources = [path.read_text("utf-8") for path in SOURCE.rglob("*.py")]
+    templates = extract_from_dir(
+        SOURCE, [("**.html", "jinja2.ext:babel_extract")], keywords={"_": None}
+    )
+    marked = {found[2] for found in templates}
+    marked |= {text for source in sources for text in _marked_in(source)}
+    audited = {word for source in sources for word in _AUDITED.findall(source)}
+    words = {word for kind in _KINDS for word in get_args(kind)}
+    others = {*f"{_BADGES} {_LESSON_PARTS} {_ANSWERS}".split(), "built in", "disabled skill"}
+    return (marked | audited | words | others) - {None}

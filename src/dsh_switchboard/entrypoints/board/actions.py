@@ -1,0 +1,101 @@
+"""The board's buttons. Each calls the function that the terminal's command does."""
+
+from collections.abc import Awaitable, Callable
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, BeforeValidator, Field
+
+from dsh_switchboard.admin import caps, controls, extensions
+from dsh_switchboard.admin.teams import controls as teams
+from dsh_switchboard.core.arguments import BODY_LIMIT_BYTES, NAME_LIMIT, parse_arguments
+from dsh_switchboard.core.clock import Period
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.language import _
+from dsh_switchboard.entrypoints.board.rendering import name_of
+from dsh_switchboard.features.domains.sending import Withdraw, withdraw_domain_message
+from dsh_switchboard.features.mail import Send, session_send
+from dsh_switchboard.services.authority import approvals
+from dsh_switchboard.services.hub import Call
+
+_BLANK_IS_NONE = BeforeValidator(lambda value: value if str(value).strip() else None)
+_Word = Annotated[str, Field(max_length=NAME_LIMIT, pattern=r"^[^\x00]*$")]
+_Text = Annotated[str, Field(max_length=BODY_LIMIT_BYTES, pattern=r"^[^\x00]*$")]
+
+
+class Wanted(BaseModel):
+    action: str
+    key: _Word
+    scope: Annotated[_Word | None, _BLANK_IS_NONE] = None
+    task: _Word = ""
+    value: _Word = ""
+    text: Annotated[_Text | None, _BLANK_IS_NONE] = None
+    unit: Literal["usd", "tokens"] = "usd"
+    per: Annotated[Period | None, _BLANK_IS_NONE] = None
+
+
+async def _answer(call: Call, wanted: Wanted) -> str:
+    allow = wanted.action == "allow"
+    done = await call.store.write(controls.answer, wanted.key, allow, "board")
+    return (
+        _("Allowed: {what}", what=done.question)
+        if allow
+        else _("Denied: {what}", what=done.question)
+    )
+
+
+async def _revoke(call: Call, wanted: Wanted) -> str:
+    return _("Revoked: {what}", what=(await call.store.write(approvals.revoke, wanted.key)).summary)
+
+
+async def _withdraw(call: Call, wanted: Wanted) -> str:
+    await withdraw_domain_message.run(call, parse_arguments(Withdraw, {"id": wanted.key}))
+    return _("Withdrew the message.")
+
+
+async def _send(call: Call, wanted: Wanted) -> str:
+    raw = {"targetSessionId": wanted.key, "text": wanted.text or "", "wake": True}
+    sent = await session_send.run(call, parse_arguments(Send, raw))
+    name = await call.store.read(name_of, sent.target_session_id)
+    is_queued = sent.delivered == "queued"
+    said = _("Queued for {name}.", name=name) if is_queued else _("Delivered to {name}.", name=name)
+    return " ".join(filter(None, (said, sent.note, sent.wake_error)))
+
+
+def _set_state(call: Call, wanted: Wanted) -> Awaitable[str]:
+    state = "active" if wanted.action == "resume" else "paused"
+    return controls.set_state(call, state, wanted.key, wanted.scope, halt=wanted.action == "halt")
+
+
+def _set_budget(call: Call, wanted: Wanted) -> Awaitable[str]:
+    if not (tokens := caps.limit_of("tokens", wanted.value)):
+        raise Refusal("invalid-argument", _("A budget is at least one token."))
+    return teams.set_budget(call, wanted.key, tokens)
+
+
+ACTIONS: dict[str, Callable[[Call, Wanted], Awaitable[str]]] = {
+    "allow": _answer,
+    "deny": _answer,
+    "revoke": _revoke,
+    "pause": _set_state,
+    "halt": _set_state,
+    "resume": _set_state,
+    "withdraw": _withdraw,
+    "send": _send,
+    "end": lambda call, it: teams.end(call, it.key),
+    "hand-over": lambda call, it: teams.hand_over(call, it.key, it.value),
+    "remove-member": lambda call, it: teams.remove(call, it.key, it.value),
+    "budget": _set_budget,
+    "retry": lambda call, it: teams.retry(call, it.key, it.task, it.text),
+    "assign": lambda call, it: teams.assign(call, it.key, it.task, it.value, it.text),
+    "cancel": lambda call, it: teams.cancel(call, it.key, it.task),
+    "accept": lambda call, it: teams.accept(call, it.key, it.task),
+    "reject": lambda call, it: teams.reject(call, it.key, it.task, it.text),
+    "cap": lambda call, it: caps.put(
+        call, it.key, it.scope, it.unit, caps.limit_of(it.unit, it.value), it.per
+    ),
+    "remove-cap": lambda call, it: caps.remove(call, it.key, it.scope),
+    "enable-skill": lambda call, it: extensions.change_skill(call, it.key, "enable"),
+    "disable-skill": lambda call, it: extensions.change_skill(call, it.key, "disable"),
+    "remove-skill": lambda call, it: extensions.change_skill(call, it.key, "remove"),
+    "remove-plugin": lambda call, it: extensions.remove_plugin(call, it.key),
+}

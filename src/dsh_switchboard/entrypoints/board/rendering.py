@@ -1,0 +1,90 @@
+"""Fills a view's template, with names in place of ids."""
+
+import re
+from datetime import datetime
+from functools import cache, partial
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from dsh_switchboard.admin import cost
+from dsh_switchboard.core import language
+from dsh_switchboard.core.clock import duration, local
+from dsh_switchboard.core.ids import PERSON, SWITCHBOARD, short_id
+from dsh_switchboard.core.language import _
+from dsh_switchboard.core.money import dollars, usd
+from dsh_switchboard.core.text import one_line, printable, shorten
+from dsh_switchboard.entrypoints.board import graph
+from dsh_switchboard.entrypoints.board.query import Context, Query
+from dsh_switchboard.services.authority import approvals
+from dsh_switchboard.services.pauses import Pauses
+from dsh_switchboard.services.presence import roster
+from dsh_switchboard.services.usage import caps
+from dsh_switchboard.store import Transaction
+
+_SESSION_ID = re.compile(r"(?<![/\w-])(?:session-)?[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b")
+
+
+def name_of(tx: Transaction, session_id: str) -> str:
+    if session_id in (PERSON, SWITCHBOARD):
+        return _("You") if session_id == PERSON else "Switchboard"
+    session = roster.find(tx, session_id)
+    return one_line(session.name, 120) if session else short_id(session_id)
+
+
+def in_plain_words(tx: Transaction, text: str) -> str:
+    """Each session's title, with its short id beside it."""
+
+    def titled(found: re.Match[str]) -> str:
+        session = roster.find(tx, found[0])
+        has_title = session and session.title
+        return f"{name_of(tx, found[0])} ({short_id(found[0])})" if has_title else found[0]
+
+    return _SESSION_ID.sub(titled, re.sub(r"^global \*", _("everything"), text))
+
+
+@cache
+def _templates() -> Environment:
+    def plain(value: object) -> object:
+        # Escaping stops markup. This also stops the marks that reorder what a page shows.
+        return printable(value) if type(value) is str else "" if value is None else value
+
+    templates = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=plain,
+    )
+    templates.filters |= {
+        "local": lambda at: local(at).strftime("%Y-%m-%d %H:%M:%S"),
+        "local_iso": lambda at: datetime.fromisoformat(at).astimezone().strftime("%m-%d %H:%M:%S"),
+        "short_id": short_id,
+        "shorten": shorten,
+        "number": "{:,}".format,
+        "money": cost.in_words,
+        "dollars": dollars,
+        "usd": usd,
+        "look": graph.look_of,
+        "caption": graph.caption,
+    }
+    templates.globals["_"] = _
+    return templates
+
+
+def render(tx: Transaction, view: str, query: Query, revision: int, context: Context) -> str:
+    reached = sum(cap.is_reached for cap in caps.everything(tx))
+    return (
+        _templates()
+        .get_template(f"{view}.html")
+        .render(
+            view=view,
+            query=query,
+            lang=language.current(),
+            revision=revision,
+            in_force=Pauses(tx),
+            answers_due=len(approvals.pending(tx)) + reached,
+            age=lambda at: duration(tx.now - at),
+            name_of=cache(partial(name_of, tx)),
+            plain=partial(in_plain_words, tx),
+            **context,
+        )
+    )

@@ -1,0 +1,32 @@
+"""The data of each of the board's views. Each has a template of the same name."""
+
+from collections.abc import Awaitable, Callable
+
+from dsh_switchboard.entrypoints.board.query import Context, Query
+from dsh_switchboard.entrypoints.board.views import home, knowledge, money, sessions, teams
+from dsh_switchboard.services.hub import Call
+from dsh_switchboard.store import Transaction
+
+View = Callable[[Call, Query], Awaitable[Context]]
+
+
+def _from_store(read: Callable[[Transaction, Query], Context]) -> View:
+    return lambda call, query: call.store.read(read, query)
+
+
+VIEWS: dict[str, View] = {
+    "home": _from_store(home.home),
+    "teams": _from_store(teams.listing),
+    "team": _from_store(teams.team),
+    "task": _from_store(teams.task),
+    "sessions": _from_store(sessions.listing),
+    "session": _from_store(sessions.session),
+    "mail": _from_store(sessions.mail),
+    "audit": _from_store(sessions.audit_log),
+    "cost": _from_store(money.cost_over_time),
+    "report": _from_store(money.morning_report),
+    "lessons": _from_store(knowledge.lessons),
+    "event": knowledge.event,
+    "extensions": knowledge.skills_and_plugins,
+    "skill": knowledge.skill,
+}

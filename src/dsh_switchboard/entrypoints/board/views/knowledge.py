@@ -1,0 +1,50 @@
+"""Lessons and the events that they cite, skills and plugins."""
+
+import json
+
+from dsh_switchboard.admin import extensions
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.language import _
+from dsh_switchboard.entrypoints.board.query import ROWS, Context, Query
+from dsh_switchboard.features.lessons import matching, records
+from dsh_switchboard.services import addresses, peers
+from dsh_switchboard.services.hub import Call
+from dsh_switchboard.store import Transaction
+
+
+def lessons(tx: Transaction, query: Query) -> Context:
+    if records.canonical(query["q"]) and (lesson := records.find(tx, query["q"])):
+        return {"page": query.page([lesson]), "is_one": True}
+    hits = matching.search(tx, query.skip() + ROWS + 1, query["q"]).hits
+    return {"page": query.page_of([lesson for lesson, _relevance in hits]), "is_one": False}
+
+
+async def event(call: Call, query: Query) -> Context:
+    address, _colon, seq = query["handle"].rpartition(":")
+    if not (seq.isascii() and seq.isdigit() and len(seq) < 10):
+        raise Refusal("event-not-found", _("That evidence names no event."))
+    session = (await call.store.read(addresses.resolve, address)).session
+    if session.role == "peer":
+        logged = await call.store.read(peers.event, session.id, int(seq))
+        found, said = logged and vars(logged), ""
+    else:
+        logs = (await call.hub.routing.to_read(session)).logs
+        entries = (await logs.page(session.id, int(seq), 1)).entries
+        cited = [each for each in entries if each.event["seq"] == int(seq)]
+        found = (
+            cited[0].event if cited else (await logs.window(session.id, int(seq), 0, 0)).events[0]
+        )
+        said = cited[0].text if cited else ""
+    whole = json.dumps(found, indent=2, ensure_ascii=False)
+    return {"session": session, "seq": seq, "said": said, "whole": whole}
+
+
+async def skills_and_plugins(call: Call, query: Query) -> Context:
+    return {
+        "skills": query.page_of(await extensions.skills(call)),
+        "plugins": query.page_of(await extensions.plugins(call), parameter="plugins"),
+    }
+
+
+async def skill(call: Call, query: Query) -> Context:
+    return {"skill": await extensions.skill(call, query["skill"])}

@@ -1,0 +1,71 @@
+"""Cost over time, caps, and the report."""
+
+from dataclasses import dataclass
+
+from dsh_switchboard.admin import cost, report
+from dsh_switchboard.core.clock import DAY_MS, HOUR_MS, local, period_around
+from dsh_switchboard.entrypoints.board.query import Context, Query
+from dsh_switchboard.services.usage import caps, totals
+from dsh_switchboard.store import Transaction
+
+_KEYS = {"team": "team", "model": "route", "session": "session"}
+_COLOURS = 5
+_ROWS = 20
+_HEIGHT = 100
+
+
+@dataclass(frozen=True)
+class Bar:
+    label: str
+    total: totals.Amount
+    parts: list[tuple[int, float, float]]
+    """Each with its colour, and its top and height in hundredths of the chart's."""
+
+
+def _steps(tx: Transaction, days: int) -> tuple[int, int, int]:
+    """The start, the length of a step, and how many there are."""
+    midnight, next_midnight = period_around(tx.now, "day")
+    if days == 1:
+        return midnight, HOUR_MS, (next_midnight - midnight) // HOUR_MS
+    return period_around(midnight - (days - 1) * DAY_MS + DAY_MS // 2, "day")[0], DAY_MS, days
+
+
+def cost_over_time(tx: Transaction, query: Query) -> Context:
+    by = query["by"] if query["by"] in _KEYS else "team"
+    days = int(query["days"]) if query["days"] in ("1", "30") else 7
+    start, step, count = _steps(tx, days)
+    series = totals.over_time(tx, _KEYS[by], start, step)
+    sums = {key: totals.added(steps.values()) for key, steps in series.items()}
+    order = sorted(sums, key=lambda key: (-sums[key]["nanos"], -sums[key].tokens, key))
+    colours = {key: min(place, _COLOURS) for place, key in enumerate(order)}
+    stacks = [[totals.Amount() for _ in range(_COLOURS + 1)] for _ in range(count)]
+    for key, steps in series.items():
+        for number, amount in steps.items():
+            stacks[min(number, count - 1)][colours[key]].update(amount)
+    highest = max(totals.added(stack)["nanos"] for stack in stacks)
+
+    def bar(number: int, stack: list[totals.Amount]) -> Bar:
+        top, parts = float(_HEIGHT), []
+        for colour, amount in enumerate(stack):
+            if amount["nanos"]:
+                height = amount["nanos"] / highest * _HEIGHT
+                top -= height
+                parts.append((colour, round(top, 2), round(height, 2)))
+        moment = local(start + number * step + step // 2)
+        return Bar(moment.strftime("%H:00" if days == 1 else "%m-%d"), totals.added(stack), parts)
+
+    return {
+        "by": by,
+        "days": days,
+        "bars": [bar(number, stack) for number, stack in enumerate(stacks)],
+        "highest": highest,
+        "total": totals.added(sums.values()),
+        "page": query.page_of([(key, colours[key], sums[key]) for key in order], _ROWS),
+        "names": cost.names(tx, "team") if by == "team" else {},
+        "caps": caps.everything(tx),
+    }
+
+
+def morning_report(tx: Transaction, query: Query) -> Context:
+    hours = int(query["hours"]) if query["hours"] in ("24", "168") else 12
+    return {"hours": hours, "report": report.read(tx, hours * HOUR_MS)}

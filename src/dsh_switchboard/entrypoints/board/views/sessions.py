@@ -1,0 +1,57 @@
+"""Sessions, their mail, and the audit log."""
+
+from dsh_switchboard.admin.overview import reading
+from dsh_switchboard.core.text import fold
+from dsh_switchboard.entrypoints.board.query import ROWS, Context, Query
+from dsh_switchboard.features.mail import states
+from dsh_switchboard.services import audit, ownership
+from dsh_switchboard.services.authority import approvals
+from dsh_switchboard.services.delivery import queue
+from dsh_switchboard.services.delivery.message import UNREAD
+from dsh_switchboard.services.presence import roster
+from dsh_switchboard.services.usage import totals
+from dsh_switchboard.store import Transaction
+
+_SIDE_ROWS = 20
+
+
+def listing(tx: Transaction, query: Query) -> Context:
+    text = query["q"]
+    found, _total = roster.search(
+        tx, ROWS + 1, text=text, include_archived=bool(text), skip=query.skip()
+    )
+    page = query.page(found)
+    domains = [each for each in ownership.everything(tx) if each.owner and fold(text) in each.key]
+    return {
+        "page": page,
+        "standings": reading.standings(tx, list(page.items)),
+        "projects": sorted({each.project for each in page.items if each.project}),
+        "domains": query.page_of(domains, _SIDE_ROWS, "domains"),
+    }
+
+
+def session(tx: Transaction, query: Query) -> Context:
+    found = roster.get(tx, query["session"])
+    return {
+        "standing": reading.standings(tx, [found])[0],
+        "cost": totals.total(tx, session=found.id),
+    }
+
+
+def mail(tx: Transaction, query: Query) -> Context:
+    wanted, statuses = fold(query["q"]), UNREAD if query["unread"] else None
+    if message := wanted and queue.find(tx, wanted):
+        found = [message]
+    else:
+        named, _total = roster.search(tx, 1, text=wanted) if wanted else ([], 0)
+        recipient = named[0].id if named else wanted or None
+        found = queue.recent(tx, ROWS + 1, statuses, query.skip(), recipient=recipient)
+    page = query.page(found)
+    return {"page": page, "mail": list(zip(page.items, states(tx, list(page.items)), strict=True))}
+
+
+def audit_log(tx: Transaction, query: Query) -> Context:
+    return {
+        "page": query.page(audit.recent(tx, ROWS + 1, query.skip())),
+        "grants": query.page_of(approvals.granted(tx), _SIDE_ROWS, "grants"),
+    }

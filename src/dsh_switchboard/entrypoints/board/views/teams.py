@@ -1,0 +1,69 @@
+"""Teams, one team, and one task."""
+
+from dsh_switchboard.admin.teams import attention, reading
+from dsh_switchboard.core.text import fold
+from dsh_switchboard.entrypoints.board import graph
+from dsh_switchboard.entrypoints.board.query import ROWS, Context, Query
+from dsh_switchboard.features.teams import diagnosis, tasks, views
+from dsh_switchboard.features.teams import records as teams
+from dsh_switchboard.features.teams.causes import HOLDER_STALLED
+from dsh_switchboard.features.teams.notices import branch_words
+from dsh_switchboard.features.teams.snapshot import Snapshot
+from dsh_switchboard.services.presence import roster
+from dsh_switchboard.services.usage import totals
+from dsh_switchboard.store import Transaction
+
+_TEAMS = 20
+_HEIRS = 30
+
+
+def listing(tx: Transaction, query: Query) -> Context:
+    found = [each.team for each in attention.ranked(tx)]
+    found += [each for each in teams.everything(tx)[::-1] if each.ended_at]
+    wanted = fold(query["q"])
+    page = query.page_of(
+        [each for each in found if wanted in fold(f"{each.name} {each.id}")], _TEAMS
+    )
+    states = {each.id: diagnosis.of_team(Snapshot(tx, each))[0] for each in page.items}
+    costs = {each.id: totals.total(tx, team=each.id) for each in page.items}
+    return {"page": page, "states": states, "costs": costs}
+
+
+def team(tx: Transaction, query: Query) -> Context:
+    snapshot = Snapshot(tx, teams.named(tx, query["team"]))
+    found, (tokens, members) = snapshot.team, views.spending(snapshot)
+    state, notice = diagnosis.of_team(snapshot)
+    telling = views.task_rows(snapshot, views.most_telling(snapshot))
+    page = query.page(tasks.after(tx, found, query.skip(), ROWS + 1))
+    recent, _total = roster.search(tx, 4 * _HEIRS)
+    heirs = [each for each in recent if each.role != "subagent" and each.id != found.captain]
+    return {
+        "team": found,
+        "state": state,
+        "notice": notice,
+        "branch": snapshot.branch,
+        "merge_command": snapshot.branch and branch_words.merge_command(snapshot.branch),
+        "tokens": tokens,
+        "cost": totals.total(tx, team=found.id),
+        "members": members,
+        "sessions": snapshot.sessions,
+        "troubles": views.troubles(snapshot),
+        "drawing": graph.draw(telling) if telling else None,
+        "page": page,
+        "rows": views.task_rows(snapshot, list(page.items)),
+        "heirs": heirs[:_HEIRS],
+    }
+
+
+def task(tx: Transaction, query: Query) -> Context:
+    snapshot = Snapshot(tx, teams.named(tx, query["team"]))
+    details = reading.task_details(tx, snapshot.team.id, query["task"])
+    holder = snapshot.members.get(fold(details["assignee"] or ""))
+    return {
+        "team": snapshot.team,
+        "task": details,
+        "can_retry": details["status"] in tasks.DEAD_ENDS or details.get("cause") in HOLDER_STALLED,
+        "members": snapshot.members.values(),
+        "holder": holder and snapshot.sessions.get(holder.session),
+        "cost": totals.total(tx, team=snapshot.team.id, task=details["id"]),
+    }
