@@ -114,3 +114,53 @@ test("a request that has begun is reported as finishing until it ends", async ()
   reply.resolve({ type: "finish", reason: { kind: "stop" } });
   assert.deepEqual([await request, dsh.gate.finishing(dsh.agent)], ["stop", undefined]);
 });
+
+/** Three `model_call`s side by side, of ten tokens each. `replies` ends those that have begun. */
+function fanOut(dsh, signal) {
+  const replies = [];
+  const start = () => {
+    const { promise, resolve } = Promise.withResolvers();
+    replies.push(() => resolve({ type: "finish", reason: { kind: "stop" } }));
+    return [{ type: "usage", usage: { inputTokens: 10 } }, promise];
+  };
+  return { replies, calls: [1, 2, 3].map(() => dsh.toolRequest(start, signal)) };
+}
+
+test("under a limit, a session's tools overshoot it by one request at most", async () => {
+  const dsh = standIn();
+  dsh.push({ allowances: [allowance("team", ["a"], 15)] });
+  const { replies, calls } = fanOut(dsh);
+
+  for (const begun of [1, 2]) {
+    await outcome(calls[2]);
+    assert.equal(replies.length, begun);
+    replies.at(-1)();
+  }
+
+  assert.deepEqual([await outcome(calls[2]), replies.length], ["parked", 2]);
+  assert.ok(dsh.orders.charges.every(({ at }) => Math.abs(at - Date.now()) < 60_000));
+});
+
+test("requests that a raise lets go are still made one at a time, and can be stopped", async () => {
+  const [dsh, stop] = [standIn(), new AbortController()];
+  dsh.push(HALTED);
+  const { replies, calls } = fanOut(dsh, stop.signal);
+  await outcome(calls[0]);
+
+  dsh.push({ allowances: [allowance("team", ["a"], 100)] });
+  await outcome(calls[0]);
+  stop.abort();
+
+  assert.deepEqual([await outcome(calls[1]), await outcome(calls[2])], ["aborted", "aborted"]);
+  assert.equal(replies.length, 1);
+});
+
+test("with no limit on it, a session's tools make their requests side by side", async () => {
+  const dsh = standIn();
+  dsh.push({ allowances: [allowance("team", ["a"], null), allowance("other", ["b"], 5)] });
+
+  const { replies, calls } = fanOut(dsh);
+
+  await outcome(calls[0]);
+  assert.equal(replies.length, 3);
+});

@@ -80,6 +80,11 @@ export function standIn() {
     },
     tool: () => fire("tools/pre-execute", { agent, signal }, () => "ran"),
     allowedTool: () => fire("tools/execute", { agent, signal }, () => "ran"),
+    /** As `model_call` makes one. `start` gives the chunks. */
+    toolRequest(start, own = signal) {
+      const stream = gate.toolRequest(agent, { provider: "p", model: "m" }, own, 60, start);
+      return Array.fromAsync(stream).then((all) => all.at(-1).reason.kind);
+    },
     request(options = {}, chunks = [{ type: "finish", reason: { kind: "stop" } }]) {
       const request = { sessionId: "a", provider: "p", model: "m", signal, ...options };
       const stream = fire("llm/stream", request, () => chunks);

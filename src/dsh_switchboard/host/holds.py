@@ -27,7 +27,10 @@ class Halt(Order):
 
 
 class Allowance(Order):
-    """Counts what its sessions and their descendants spend, and holds them once none is left."""
+    """Counts what its sessions and their descendants spend, and holds them once none is left.
+
+    Under one that has a limit, each session's tools make one model request at a time.
+    """
 
     left: int | None
     """Before the charges that are not `saved`. None only counts."""
@@ -91,6 +94,8 @@ class Charge(Data):
     purpose: str = "step"
     tokens: Tokens
     estimated: bool = False
+    at: int | None = None
+    """When the request ended, by this machine's clock."""
 
 
 class CutOff(Data):

@@ -12,6 +12,8 @@ class Passage {
   /** By message id, the ids of the holds that were in force when the person sent it. */
   prompts = new Map();
   requests = 0;
+  /** How many of those its tools have made. */
+  toolRequests = 0;
   /** The route of a request that is parked. */
   parkedRoute;
   /** The tool calls that are running, each with the subagents that it has started. */
@@ -138,14 +140,18 @@ export class Gate {
     while (!signal?.aborted && this.holding(agent, point, route).length) {
       const prompt = givesWay && agent && this.holding(agent).length && this.#newerPrompt(agent);
       if (prompt) return prompt;
-      const { promise, resolve } = Promise.withResolvers();
-      this.#waiters.add(resolve);
-      signal?.addEventListener("abort", resolve);
       this.#changed();
-      await promise;
-      this.#waiters.delete(resolve);
-      signal?.removeEventListener("abort", resolve);
+      await this.#nextRecheck(signal);
     }
+  }
+
+  async #nextRecheck(signal) {
+    const { promise, resolve } = Promise.withResolvers();
+    this.#waiters.add(resolve);
+    signal?.addEventListener("abort", resolve);
+    await promise;
+    this.#waiters.delete(resolve);
+    signal?.removeEventListener("abort", resolve);
   }
 
   async #parkInTool(agent, point, signal, route) {
@@ -242,7 +248,10 @@ export class Gate {
     const agent = sessionId && this.#host.ctx.agents.get(sessionId);
     const passage = agent ? this.#of(agent) : new Passage();
     const [lineage, route] = [this.#host.lineage(sessionId), `${provider}/${model}`];
-    if (this.holding(agent, "request", route).length) {
+    // Side by side, each would pass on what was left before any of them was charged.
+    const isQueued = () => byTool && passage.toolRequests > 0 && this.#orders.limits(lineage);
+    while (isQueued() || this.holding(agent, "request", route).length) {
+      while (isQueued() && !signal.aborted) await this.#nextRecheck(signal);
       // A title is made beside the turn, so it stands in no prompt's way.
       const isTitle = purpose === "session-title";
       if (!isTitle) passage.parkedRoute = route;
@@ -260,6 +269,7 @@ export class Gate {
     }
     const reading = new Reading();
     passage.requests++;
+    if (byTool) passage.toolRequests++;
     try {
       for await (const chunk of next()) {
         reading.see(chunk);
@@ -270,6 +280,10 @@ export class Gate {
       const used = reading.result(options);
       const about = { lineage, route, purpose: purpose ?? "step" };
       this.#changed(used && this.#orders.charge({ ...about, ...used }));
+      if (byTool) {
+        passage.toolRequests--;
+        this.recheck();
+      }
     }
   }
 

@@ -69,6 +69,11 @@ export class Orders {
     return [...halts, ...spent];
   }
 
+  /** Whether an allowance that can run out covers the session. */
+  limits(lineage) {
+    return this.#allowances.some((it) => it.left !== null && covering(lineage)(it));
+  }
+
   #lackOfPrice(allowance, route) {
     this.routes.add(route);
     const price = this.pushed.prices[route];
@@ -79,7 +84,7 @@ export class Orders {
 
   /** Takes `lineage`, `route`, `purpose`, `tokens` and `estimated`. Returns the journal's entry. */
   charge(request) {
-    const charge = { serial: ++this.#serial, ...request };
+    const charge = { serial: ++this.#serial, at: Date.now(), ...request };
     this.charges.push(charge);
     this.#countDown(charge);
     return charge;
