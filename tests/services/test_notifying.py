@@ -7,8 +7,14 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from dsh_switchboard.admin import caps
+from dsh_switchboard.admin.teams import controls
 from dsh_switchboard.core.clock import MINUTE_MS
-from dsh_switchboard.services.notifying import alerts
+from dsh_switchboard.core.settings import NotifySettings
+from dsh_switchboard.features.teams.alerts import of_teams
+from dsh_switchboard.host.holds import Stopped
+from dsh_switchboard.services.notifying import alerts, sending
+from dsh_switchboard.services.pauses import interruptions
+from dsh_switchboard.services.presence import processes
 from tests.support.teams import task
 
 
@@ -67,6 +73,96 @@ async def test_each_event_is_sent_once(world, heard, team, pass_time):
     await world.eventually(lambda: "team-finished" in kinds(heard()))
     others = [kind for kind in kinds(heard()) if kind != "approval"]
     assert others == ["budget", "cap-reached", "cap-warning", "stall", "team-finished"]
+
+
+async def told(world, heard, kind, times):
+    """Also waits for the store to hear of it, so that a restart or a jump in time is no retry."""
+    await world.eventually(lambda: kinds(heard()).count(kind) >= times)
+    unsent = alerts.alerts.select().where(
+        ~alerts.alerts.c.sent, alerts.alerts.c.key.like(f"{kind} %")
+    )
+    await world.eventually(lambda: world.store.read(lambda tx: not tx.rows(unsent)))
+    assert kinds(heard()).count(kind) == times
+
+
+async def test_a_team_that_finishes_again_is_news_even_if_nobody_saw_it_reopen(world, team):
+    crew, keys = await team("a", [task("a")]), []
+
+    for _ in range(2):
+        await crew.finish("a", "failed")
+        await crew["a"].end_turn()
+        keys += await world.store.read(lambda tx: [each.key for each in of_teams(tx)])
+        await controls.retry(world.person, "T", "t1", None)
+
+    assert len(set(keys)) == 2 and all(key.startswith("team-finished") for key in keys)
+
+
+async def test_a_cap_that_is_set_anew_or_lowered_again_is_news(world, heard):
+    def put(limit):
+        return caps.put(world.person, "all", None, "tokens", limit, "day")
+
+    await put(0)
+    await told(world, heard, "cap-reached", 1)
+    for node in world.nodes[1:]:
+        await node.stop()
+
+    await caps.remove(world.person, "all", None)
+    assert await world.store.read(lambda tx: tx.rows(alerts.alerts.select())) == []
+    await put(0)
+    await told(world, heard, "cap-reached", 2)
+
+    await put(100)
+    await world.eventually(lambda: world.store.read(lambda tx: not tx.rows(alerts.alerts.select())))
+    await put(0)
+    await told(world, heard, "cap-reached", 3)
+
+
+async def test_a_second_hold_for_the_same_missing_price_is_news(world, heard):
+    def hold(tx, session):
+        interruptions.forget(tx, list(interruptions.everything(tx)))
+        stopped = Stopped(session_id=session.id, unpriced="a/b")
+        interruptions.record(tx, peer.id, [stopped], [])
+
+    peer = processes.outside_dsh(world.hub.settings)
+    await world.store.write(processes.beat, peer)
+
+    for times in (1, 2):
+        await world.store.write(hold, await world.session())
+        await told(world, heard, "no-price", times)
+
+
+async def test_a_process_claims_only_the_endpoints_that_it_has(world, heard):
+    other = world.root / "other"
+    await world.add_node(notify={})
+    await world.add_node(notify={"command": f"cat >> {other}"})
+
+    await caps.put(world.person, "all", None, "tokens", 0, None)
+
+    await world.eventually(lambda: other.exists() and "cap-reached" in other.read_text())
+    await told(world, heard, "cap-reached", 1)
+
+
+def test_a_process_that_lacks_apprise_claims_no_url(monkeypatch):
+    settings = NotifySettings(urls=["json://127.0.0.1/s3cret"], command="true")
+    assert len(sending.usable(settings)) == 2 and "s3cret" not in str(
+        list(sending.usable(settings))
+    )
+
+    monkeypatch.setattr(sending, "find_spec", lambda name: None)
+
+    assert [each.name for each in sending.usable(settings).values()] == ["The command"]
+
+
+async def test_retries_outlast_restarts_and_come_to_an_end(world, heard, pass_time):
+    await world.configure(notify={"command": f"cat >> {world.root / 'heard'}; exit 1"})
+    await caps.put(world.person, "all", None, "tokens", 0, None)
+
+    for tries in (1, 2, 3):
+        await world.eventually(lambda tries=tries: len(heard()) == tries)
+        await world.configure()
+        await pass_time(6 * MINUTE_MS)
+
+    await told(world, heard, "cap-reached", 4)
 
 
 def test_doctor_sends_a_test_and_never_shows_a_url(cli, tmp_path):

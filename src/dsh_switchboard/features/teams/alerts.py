@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from sqlalchemy import func, select
+
 from dsh_switchboard.core.clock import HOUR_MS, MINUTE_MS
 from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import one_line
@@ -15,8 +17,10 @@ from dsh_switchboard.services.notifying.alerts import Alert
 from dsh_switchboard.services.notifying.sending import Event
 from dsh_switchboard.services.usage import budgets
 from dsh_switchboard.store import Transaction
+from dsh_switchboard.store.tables.teams import task_history
 
 CAPTAINS_TIME_MS = 5 * MINUTE_MS
+_ENDINGS: tuple[history.Event, ...] = ("completed", "failed", "cancelled", "landed")
 # The person did these, or hears of them by another alert.
 _NO_NEWS = ("paused", "approval", "budget", "outage", "no-captain")
 
@@ -37,7 +41,12 @@ def _finished(tx: Transaction, team: Team) -> Iterator[Alert]:
     about = {"team": one_line(team.label, 90), "done": done, "all": team.task_count}
     text = _("Team {team} has finished: {done} of {all} tasks completed.", **about)
     text += " " + _("Its branch is {branch}.", branch=branch.name) if branch else ""
-    yield Alert(Event("team-finished", team.id, text), (done, team.task_count))
+    # After a retry the counts can be the same as they were.
+    ending = select(func.max(task_history.c.id)).where(
+        task_history.c.team == team.id, task_history.c.event.in_(_ENDINGS)
+    )
+    occasion = (done, team.task_count, tx.execute(ending).scalar())
+    yield Alert(Event("team-finished", team.id, text), occasion)
 
 
 def _troubles(snapshot: Snapshot) -> Iterator[Alert]:

@@ -1,7 +1,10 @@
 """Each alert is worked out from the store, and is sent once if it is still true when it is due."""
 
+import logging
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from operator import attrgetter
 
 import anyio
 from sqlalchemy import select
@@ -12,13 +15,17 @@ from dsh_switchboard.core.text import one_line
 from dsh_switchboard.services.authority import approvals
 from dsh_switchboard.services.hub import Hub
 from dsh_switchboard.services.notifying import sending
-from dsh_switchboard.services.notifying.sending import Event
+from dsh_switchboard.services.notifying.sending import Endpoint, Event
 from dsh_switchboard.services.pauses import interruptions
 from dsh_switchboard.services.presence import roster
 from dsh_switchboard.services.usage import budgets, caps
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.usage import alerts
 
+logger = logging.getLogger(__name__)
+
+RETRY_SECONDS = (10, 60, 300)
+"""Each counts from the end of the time that the try before it had."""
 BURST_MS = 3 * SECOND_MS
 CALM_SECONDS = 1.0
 _RECHECK_SECONDS = 30
@@ -62,38 +69,108 @@ def of_caps(tx: Transaction) -> Iterator[Alert]:
         elif cap.spent >= cap.limit * _WARN_AT:
             text = _("80% of the cap of {size} on {subject} is spent.", **about)
             yield Alert(Event("cap-warning", cap.id, text), (cap.since, cap.limit))
-    for route in set(interruptions.unpriced(tx).values()):
-        text = _("{route} has no price, so a cap in dollars holds its sessions.", route=route)
-        yield Alert(Event("no-price", route, text))
+    for held in interruptions.everything(tx).values():
+        if route := held.unpriced:
+            text = _("{route} has no price, so a cap in dollars holds its sessions.", route=route)
+            yield Alert(Event("no-price", route, text), (held.session, held.at))
 
 
-def _take_due(tx: Transaction, current: list[Alert]) -> tuple[list[Event], int | None]:
-    """Marks them as sent, so that no other process sends them. Also says when more are due."""
-    by_key = {each.key: each for each in current}
-    rows = {row.key: row for row in tx.execute(select(alerts))}
-    tx.execute(alerts.delete().where(alerts.c.key.not_in(by_key), ~alerts.c.sent))
-    due_at = {key: rows[key].due_at for key in by_key if key in rows and not rows[key].sent}
-    for key in by_key.keys() - rows.keys():
-        due_at[key] = tx.now + by_key[key].wait_ms + BURST_MS
-        tx.execute(alerts.insert(), {"key": key, "due_at": due_at[key], "sent": False})
-    first = min(due_at.values(), default=None)
-    if first is None or first > tx.now:
-        return [], first
-    burst = [key for key, at in due_at.items() if at <= tx.now + BURST_MS]
-    tx.execute(alerts.update().where(alerts.c.key.in_(burst)).values(sent=True))
-    return [by_key[key].event for key in sorted(burst)], tx.now
+@dataclass(frozen=True)
+class _Delivery:
+    """One alert on its way to one endpoint. Processes may have different endpoints."""
+
+    alert: str
+    endpoint: str
+    tries: int = 0
+    due_at: int = 0
+    sent: bool = False
+
+    @property
+    def key(self) -> str:
+        return f"{self.alert}|{self.endpoint}|{self.tries}"
 
 
-def _current(tx: Transaction, sources: Sequence[Source]) -> tuple[list[Alert], bool]:
-    """The alerts that are true now, and whether any row has to change."""
-    found = [each for source in sources for each in source(tx)]
-    sent = {row.key: row.sent for row in tx.execute(select(alerts))}
-    return found, not (all(sent.values()) and all(each.key in sent for each in found))
+def _deliveries(tx: Transaction) -> dict[str, _Delivery]:
+    """By the key of the row. One whose key has another form belongs to no alert."""
+    found = {}
+    for row in tx.execute(select(alerts)):
+        parts = re.fullmatch(r"(.*)\|(\w+)\|(\d+)", row.key, re.DOTALL)
+        alert, endpoint, tries = parts.groups() if parts else ("", "", "0")
+        found[row.key] = _Delivery(alert, endpoint, int(tries), row.due_at, row.sent)
+    return found
+
+
+def _delete(tx: Transaction, keys: list[str]) -> None:
+    tx.execute(alerts.delete().where(alerts.c.key.in_(keys)))
+
+
+def _insert(tx: Transaction, each: _Delivery) -> None:
+    tx.execute(alerts.insert(), {"key": each.key, "due_at": each.due_at, "sent": each.sent})
+
+
+class _Agenda:
+    """The alerts that are true now, against the deliveries to this process's endpoints."""
+
+    def __init__(self, tx: Transaction, sources: Sequence[Source], endpoints: list[str]) -> None:
+        self.current = {each.key: each for source in sources for each in source(tx)}
+        rows = _deliveries(tx)
+        # Forgetting what is over lets it be news when it happens again.
+        self.over = [key for key, each in rows.items() if each.alert not in self.current]
+        known = {(each.alert, each.endpoint) for each in rows.values()}
+        self.new = [
+            _Delivery(key, endpoint, due_at=tx.now + alert.wait_ms + BURST_MS)
+            for key, alert in self.current.items()
+            for endpoint in endpoints
+            if (key, endpoint) not in known
+        ]
+        self.unsent = [
+            each
+            for each in (*rows.values(), *self.new)
+            if not each.sent and each.endpoint in endpoints and each.alert in self.current
+        ]
+        self.is_due = any(each.due_at <= tx.now for each in self.unsent)
+
+
+_Message = tuple[list[Event], list[str]]
+"""Its events, and the keys of their rows."""
+
+
+def _take_due(
+    tx: Transaction, sources: Sequence[Source], endpoints: list[str]
+) -> dict[str, _Message]:
+    """By endpoint. Each is put off until its next try, which any process can then make."""
+    agenda, messages = _Agenda(tx, sources, endpoints), dict[str, _Message]()
+    _delete(tx, agenda.over)
+    for each in agenda.new:
+        _insert(tx, each)
+    burst = [each for each in agenda.unsent if agenda.is_due and each.due_at <= tx.now + BURST_MS]
+    _delete(tx, [each.key for each in burst])
+    for each in sorted(burst, key=attrgetter("key")):
+        is_last = each.tries >= len(RETRY_SECONDS)
+        seconds = 0 if is_last else sending.SECONDS + RETRY_SECONDS[each.tries]
+        due_at = tx.now + seconds * SECOND_MS
+        _insert(tx, tried := replace(each, tries=each.tries + 1, due_at=due_at, sent=is_last))
+        events, keys = messages.setdefault(each.endpoint, ([], []))
+        keys.append(tried.key)
+        if (event := agenda.current[each.alert].event) not in events:
+            events.append(event)
+    return messages
+
+
+def _mark_sent(tx: Transaction, keys: list[str]) -> None:
+    tx.execute(alerts.update().where(alerts.c.key.in_(keys)).values(sent=True))
+
+
+async def _deliver(hub: Hub, endpoint: Endpoint, events: list[Event], keys: list[str]) -> None:
+    if problem := await sending.attempt(endpoint.send, events):
+        logger.warning("notification endpoint=%r failed: %s", endpoint.name, problem)
+        return
+    with anyio.CancelScope(shield=True):  # Or an exit just now would have it sent again.
+        await hub.store.write(_mark_sent, keys)
 
 
 async def run(hub: Hub, sources: Sequence[Source]) -> None:
-    notify = hub.settings.notify
-    if not (notify.urls or notify.command):
+    if not (endpoints := sending.usable(hub.settings.notify)):
         return
     with (
         speaking(hub.settings.language),
@@ -101,16 +178,23 @@ async def run(hub: Hub, sources: Sequence[Source]) -> None:
     ):
         async with anyio.create_task_group() as outgoing:
             while True:
-                current, has_news = await hub.store.read(_current, sources)
-                events, next_at = (
-                    await hub.store.write(_take_due, current) if has_news else ([], None)
-                )
-                if events:
-                    outgoing.start_soon(sending.keep_trying, notify, events)
+                agenda = await hub.store.read(_Agenda, sources, list(endpoints))
+                if agenda.over or agenda.new or agenda.is_due:
+                    due = await hub.store.write(_take_due, sources, list(endpoints))
+                    for id_, (events, keys) in due.items():
+                        outgoing.start_soon(_deliver, hub, endpoints[id_], events, keys)
                 await anyio.sleep(CALM_SECONDS)
-                await changes.wait(_RECHECK_SECONDS if next_at is None else 2 * CALM_SECONDS)
+                await changes.wait(2 * CALM_SECONDS if agenda.unsent else _RECHECK_SECONDS)
+
+
+def forget(tx: Transaction, id_: str) -> None:
+    """Call when a thing ends that may begin again before any process has looked."""
+    rows = _deliveries(tx).items()
+    _delete(tx, [key for key, each in rows if each.alert.partition(" ")[2].startswith(f"{id_} ")])
 
 
 def prune(tx: Transaction, before: int, current: Iterable[Alert]) -> int:
-    over = (alerts.c.due_at <= before, alerts.c.key.not_in([each.key for each in current]))
-    return tx.execute(alerts.delete().where(*over)).rowcount
+    still_true, rows = {each.key for each in current}, _deliveries(tx).items()
+    over = [key for key, each in rows if each.due_at <= before and each.alert not in still_true]
+    _delete(tx, over)
+    return len(over)

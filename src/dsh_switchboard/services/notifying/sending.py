@@ -1,10 +1,12 @@
 """Sending one message to the person's endpoints. Their URLs hold secrets, and are never shown."""
 
+import hashlib
 import logging
 import subprocess
 from collections.abc import Awaitable, Callable
 from dataclasses import asdict, dataclass
 from functools import partial
+from importlib.util import find_spec
 
 import anyio
 from anyio import to_thread
@@ -15,9 +17,9 @@ from dsh_switchboard.core.text import compact_json
 
 logger = logging.getLogger(__name__)
 
-RETRY_SECONDS = (10, 60, 300)
+_NO_EXTRA = "it needs the extra: install dsh-switchboard[notify]"
 _TITLE = "Switchboard"
-_SECONDS = 30
+SECONDS = 30
 _LINES_AT_MOST = 15
 # Chat services would act on a link, a tag or an @all in a name that an agent chose.
 _INERT = str.maketrans("<>[]@", "‹›［］＠")
@@ -34,6 +36,12 @@ Send = Callable[[list[Event]], Awaitable[str | None]]
 """Returns what went wrong, if anything."""
 
 
+@dataclass(frozen=True)
+class Endpoint:
+    name: str
+    send: Send
+
+
 def _body(events: list[Event]) -> str:
     lines = [each.text for each in events[:_LINES_AT_MOST]]
     if more := len(events) - len(lines):
@@ -45,7 +53,7 @@ def _post(url: str, body: str) -> str | None:
     try:
         import apprise
     except ImportError:
-        return "it needs the extra: install dsh-switchboard[notify]"
+        return _NO_EXTRA
     for name in ("apprise", "urllib3"):
         logging.getLogger(name).setLevel(logging.CRITICAL + 1)
     endpoint = apprise.Apprise()
@@ -90,20 +98,22 @@ def endpoints(settings: NotifySettings) -> dict[str, Send]:
     return found
 
 
+def usable(settings: NotifySettings) -> dict[str, Endpoint]:
+    """Those that this process can send to, by an id that is the same in every process."""
+    urls = [url.get_secret_value().strip() for url in settings.urls]
+    addresses = [*urls, settings.command] if settings.command else urls
+    found = {}
+    for address, (name, send) in zip(addresses, endpoints(settings).items(), strict=True):
+        if address in urls and not find_spec("apprise"):
+            logger.warning("notification endpoint=%r is left out: %s", name, _NO_EXTRA)
+        else:
+            # Short, so that the store says next to nothing of a secret.
+            id_ = hashlib.sha256(compact_json(address).encode()).hexdigest()[:8]
+            found[id_] = Endpoint(name, send)
+    return found
+
+
 async def attempt(send: Send, events: list[Event]) -> str | None:
-    with anyio.move_on_after(_SECONDS):
+    with anyio.move_on_after(SECONDS):
         return await send(events)
-    return f"it did not answer in {_SECONDS} s"
-
-
-async def keep_trying(settings: NotifySettings, events: list[Event]) -> None:
-    async def deliver(name: str, send: Send) -> None:
-        for pause in (0, *RETRY_SECONDS):
-            await anyio.sleep(pause)
-            if (problem := await attempt(send, events)) is None:
-                return
-            logger.warning("notification endpoint=%r failed: %s", name, problem)
-
-    async with anyio.create_task_group() as each:
-        for name, send in endpoints(settings).items():
-            each.start_soon(deliver, name, send)
+    return f"it did not answer in {SECONDS} s"
