@@ -1,6 +1,6 @@
 """Changing a domain's owner, with all that follows from it."""
 
-from dsh_switchboard.core.ids import DomainKey, SessionId
+from dsh_switchboard.core.ids import PERSON, DomainKey, SessionId
 from dsh_switchboard.services import audit, ownership
 from dsh_switchboard.services.delivery import posting, queue, reservations
 from dsh_switchboard.services.delivery.message import Message
@@ -18,6 +18,7 @@ def give(
         return None
     if previous:
         note = f"{note or ''} (taken over from {previous})".lstrip()
+    _keep_capped(tx, key, previous, by)
     ownership.set_owner(tx, key, owner, by, note)
     audit.record(tx, by, "claimed", f"{key} for {owner}" + (f": {note}" if note else ""))
     outdated = list(queue.matching(tx, ["pending"], recipient=owner, tag=_tag(key)))
@@ -31,10 +32,17 @@ def release(tx: Transaction, key: DomainKey, by: SessionId) -> None:
     ownership.clear_owner(tx, key, by)
     audit.record(tx, by, "released", f"{key} from {previous}")
     reservations.follow_domain(tx, key)
-    if previous == by:
-        caps.bind(tx, "domain", key, by)
-    else:
+    _keep_capped(tx, key, previous, by)
+    if previous != by:
         _stand_down(tx, key, previous, "it was released")
+
+
+def _keep_capped(
+    tx: Transaction, key: DomainKey, previous: SessionId | None, by: SessionId
+) -> None:
+    """Only the person lets a session out of a cap. A session can edit the domains file too."""
+    if previous and by != PERSON:
+        caps.bind(tx, "domain", key, previous)
 
 
 def _stand_down(

@@ -29,6 +29,12 @@ def _record(tx: Transaction, team: Team, actor: Actor, action: str, detail: str 
     audit.record(tx, actor.session, action, f"team {team.label}" + (detail and f": {detail}"))
 
 
+def _keep_capped(tx: Transaction, team: Team, actor: Actor, *leaving: SessionId) -> None:
+    """Only the person lets a session out of a cap. Otherwise it could leave, and work on."""
+    if actor.kind != "person":
+        caps.bind(tx, "team", team.id, *leaving)
+
+
 def end(tx: Transaction, team: Team, actor: Actor) -> list[SessionId]:
     """Returns the sessions that are to be stopped."""
     everyone = members.of_team(tx, team).values()
@@ -45,9 +51,8 @@ def end(tx: Transaction, team: Team, actor: Actor) -> list[SessionId]:
         elif member.kind == "enlisted":
             posting.notify(tx, member.session, wording.ended(team), wakes=False)
     stops.review(tx, team.id)
-    if actor.kind != "person":
-        caps.bind(tx, "team", team.id, team.captain)  # Or it could form a new team with no cap.
-    else:
+    _keep_capped(tx, team, actor, *(member.session for member in everyone))
+    if actor.kind == "person":
         posting.notify(tx, team.captain, wording.ended_by_the_person(tx, team), wakes=False)
     _record(tx, team, actor, "ended")
     return [member.session for member in everyone if member.kind == "spawned"]
@@ -55,6 +60,11 @@ def end(tx: Transaction, team: Team, actor: Actor) -> list[SessionId]:
 
 def remove_member(tx: Transaction, team: Team, actor: Actor, member: Member) -> list[str]:
     """Returns the ids of the tasks that it held."""
+    _keep_capped(tx, team, actor, member.session)
+    return _vacate(tx, team, actor, member)
+
+
+def _vacate(tx: Transaction, team: Team, actor: Actor, member: Member) -> list[str]:
     if member.kind == "captain":
         message = "The captain cannot be removed. Another session can take over, or the team end."
         raise Refusal("invalid-argument", message)
@@ -119,9 +129,10 @@ def hand_over(tx: Transaction, team: Team, actor: Actor, session: Session) -> No
         # In an isolated team its work is in a member's copy, so the task starts afresh.
         for task in [] if snapshot.branch else snapshot.tasks_of(own):
             transitions.pass_to_captain(tx, team, actor, task)
-        remove_member(tx, team, replace(own.actor, kind="captain"), own)
+        _vacate(tx, team, replace(own.actor, kind="captain"), own)
     everyone, before = members.of_team(tx, team), team.captain
     _retract_requests(tx, team)
+    _keep_capped(tx, team, actor, before)
     member_transitions.pass_captaincy(tx, team, everyone[CAPTAIN], session.id)
     transitions.pass_reviews_to_captain(tx, team, CAPTAIN)
     outdated = list(queue.matching(tx, ["pending"], tag=captaincy_tag(team)))

@@ -133,20 +133,39 @@ def reaches(tx: Transaction) -> list[Reach]:
 
 
 def charge(
-    tx: Transaction, lineage: list[SessionId], root: Session | None, tokens: int, nanos: int
+    tx: Transaction,
+    lineage: list[SessionId],
+    root: Session | None,
+    tokens: int,
+    nanos: int,
+    at: int,
 ) -> None:
     for cap in (each.cap for each in reaches(tx) if each.covers(lineage, root)):
-        put(tx, replace(cap, tokens=cap.tokens + tokens, nanos=cap.nanos + nanos))
+        # A clock that is set back to before the cap's start must not stop its count.
+        if not at < cap.since <= tx.now:
+            put(tx, replace(cap, tokens=cap.tokens + tokens, nanos=cap.nanos + nanos))
+
+
+def _extend(tx: Transaction, cap: Cap, *ids: SessionId) -> None:
+    if new := [each for each in ids if each not in cap.bound]:
+        put(tx, replace(cap, bound=[*cap.bound, *new]))
 
 
 def pass_on(tx: Transaction, parent: Session, heir: SessionId) -> None:
     """A top-level session that a capped one creates is under the same caps."""
     for cap in (each.cap for each in reaches(tx) if each.covers([parent.id], parent)):
-        if cap.scope != "global" and heir not in cap.bound:
-            put(tx, replace(cap, bound=[*cap.bound, heir]))
+        if cap.scope != "global":
+            _extend(tx, cap, heir)
 
 
-def bind(tx: Transaction, scope: Scope, key: str, session_id: SessionId) -> None:
-    """Call when a session takes itself out of a cap's target."""
-    if (cap := find(tx, scope, key)) and session_id not in cap.bound:
-        put(tx, replace(cap, bound=[*cap.bound, session_id]))
+def follow_member(tx: Transaction, before: SessionId, after: SessionId) -> None:
+    """A member that goes on in a new session stays under the caps that named the old one."""
+    for cap in everything(tx):
+        if before in cap.bound or (cap.scope, cap.key) == ("session", before):
+            _extend(tx, cap, after)
+
+
+def bind(tx: Transaction, scope: Scope, key: str, *leaving: SessionId) -> None:
+    """Call when sessions leave a cap's target, unless the person takes them out."""
+    if cap := find(tx, scope, key):
+        _extend(tx, cap, *leaving)

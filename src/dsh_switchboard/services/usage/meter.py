@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import bindparam, or_, select
 
+from dsh_switchboard.core import clock
 from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.host.holds import Charge
 from dsh_switchboard.services.presence import roster
@@ -54,8 +55,14 @@ def _part_in_a_team(tx: Transaction, lineage: list[SessionId]) -> dict[str, str]
     return {"team": "", "member": "", "task": ""}
 
 
+def _time_of(tx: Transaction, charge: Charge) -> int:
+    """By the store's clock. Only the charge's age is used, since the two clocks may differ."""
+    now = tx.now
+    return now if charge.at is None else now - max(clock.now_ms() - charge.at, 0)
+
+
 def record(tx: Transaction, priced: Priced) -> None:
-    charge, lineage = priced.charge, priced.charge.lineage
+    charge, lineage, at = priced.charge, priced.charge.lineage, _time_of(tx, priced.charge)
     root = roster.find(tx, lineage[-1]) if lineage else None
     row = {
         "session": lineage[0] if lineage else "",
@@ -68,8 +75,8 @@ def record(tx: Transaction, priced: Priced) -> None:
         "unpriced": charge.tokens.total * (priced.nanos is None),
         "estimated": charge.tokens.total * charge.estimated,
     }
-    tx.execute(usage_records.insert(), row | {"at": tx.now})
-    slot, keys = tx.now - tx.now % SLOT_MS, {name: row[name] for name in KEYS}
+    tx.execute(usage_records.insert(), row | {"at": at})
+    slot, keys = at - at % SLOT_MS, {name: row[name] for name in KEYS}
     amounts = {name: row[name] for name in AMOUNTS}
     for place in (
         {"level": Level.EVER.value, "at": 0, **keys},
@@ -82,7 +89,7 @@ def record(tx: Transaction, priced: Priced) -> None:
         if not tx.execute(_ADD, more).rowcount:
             tx.execute(usage_totals.insert(), place | amounts)
     budgets.record(tx, charge)
-    caps.charge(tx, lineage, root, charge.tokens.total, priced.nanos or 0)
+    caps.charge(tx, lineage, root, charge.tokens.total, priced.nanos or 0, at)
     tx.notify("usage")
 
 

@@ -11,6 +11,7 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
+from dsh_switchboard.core.clock import SECOND_MS
 from dsh_switchboard.core.money import NANOS_PER_DOLLAR
 from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.core.text import compact_json, fold
@@ -83,11 +84,12 @@ def of(settings: Settings, route: str, *, longest_prompt: bool = False) -> Price
     return max(filter(None, found), key=lambda price: price.input + price.output, default=None)
 
 
-def nanos_for(settings: Settings, route: str, tokens: Tokens) -> int | None:
-    """What a request costs now. None if that is unknown."""
+def nanos_for(settings: Settings, route: str, tokens: Tokens, at: int | None = None) -> int | None:
+    """What a request cost at that time, or costs now. None if that is unknown."""
     price = _own(settings, route)
     if price is None and (listed := _listed(route)):
-        price = _rates(listed[1].get_prices(datetime.now(UTC)), tokens.total - tokens.output)
+        when = datetime.now(UTC) if at is None else datetime.fromtimestamp(at / SECOND_MS, UTC)
+        price = _rates(listed[1].get_prices(when), tokens.total - tokens.output)
     if price is None:
         return None
     amounts = (

@@ -10,7 +10,7 @@ from dsh_switchboard.features.teams.members import former
 from dsh_switchboard.features.teams.members.records import CAPTAIN, ORPHANED, Member
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.host.sessions import TurnEnded
-from dsh_switchboard.services.usage import budgets
+from dsh_switchboard.services.usage import budgets, caps
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.teams import members
 
@@ -95,6 +95,7 @@ def orphan(tx: Transaction, member: Member) -> None:
 
 def renew_session(tx: Transaction, member: Member, session_id: SessionId) -> None:
     budgets.follow_member(tx, member.team, member.session, session_id)
+    caps.follow_member(tx, member.session, session_id)
     _save(tx, member, session=session_id)
     _announce_membership(tx, member.team)
 
