@@ -5,28 +5,23 @@ from dataclasses import replace
 from decimal import Decimal
 from typing import Any, cast
 
-from dsh_switchboard.admin import controls
-from dsh_switchboard.core.arguments import parse_arguments
+from dsh_switchboard.admin import cap_targets
 from dsh_switchboard.core.clock import Period, iso, period_around
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import PERSON, SessionId
 from dsh_switchboard.core.language import _, speaking
 from dsh_switchboard.core.money import NANOS_PER_DOLLAR, usd
-from dsh_switchboard.core.text import fold, one_line
-from dsh_switchboard.features.domains import pausing
-from dsh_switchboard.features.teams import records as teams
+from dsh_switchboard.core.text import fold
 from dsh_switchboard.services import audit
 from dsh_switchboard.services.hub import Call
-from dsh_switchboard.services.pauses import GLOBAL_KEY, enforcing, interruptions
+from dsh_switchboard.services.notifying import alerts
+from dsh_switchboard.services.pauses import enforcing, interruptions
 from dsh_switchboard.services.presence import roster
 from dsh_switchboard.services.usage import caps, totals
-from dsh_switchboard.services.usage.caps import Cap, Scope, Unit
+from dsh_switchboard.services.usage.caps import Cap, Unit
 from dsh_switchboard.store import Transaction
 
 _MOST = 10**15
-
-Target = tuple[Scope, str, str]
-"""A scope, a key and a name."""
 
 
 def limit_of(unit: Unit, text: str) -> int:
@@ -39,50 +34,6 @@ def limit_of(unit: Unit, text: str) -> int:
             return int(value)
     message = _("Give dollars as in 2.50, up to a million, or tokens as in 2,000,000.")
     raise Refusal("invalid-argument", message)
-
-
-def _team(tx: Transaction, name: str) -> Target:
-    team = teams.live_named(tx, name)
-    return "team", team.id, one_line(team.label, 90)
-
-
-def _as_pause_would(tx: Transaction, name: str, scope: str | None) -> Target:
-    args = parse_arguments(pausing.SetState, {"state": "paused", "scope": scope, "domain": name})
-    aimed = controls.aimed(tx, args, scope)
-    kind = pausing.scope_of(aimed)
-    key = pausing.key_of(tx, kind, aimed)
-    return kind, key, one_line(roster.get(tx, key).name, 60) if kind == "session" else key
-
-
-def _target(tx: Transaction, name: str, scope: str | None) -> Target:
-    scope = scope and fold(scope)
-    if scope == "global" or (scope is None and fold(name) in ("all", GLOBAL_KEY)):
-        return "global", GLOBAL_KEY, "all"
-    wanted = fold(name)
-    found = {
-        (cap.scope, cap.key): cap.name
-        for cap in caps.everything(tx)
-        if scope in (None, cap.scope) and wanted in (fold(cap.id), fold(cap.key), fold(cap.name))
-    }
-    for as_team in (False, True) if scope is None else (scope == "team",):
-        try:
-            kind, key, shown = _team(tx, name) if as_team else _as_pause_would(tx, name, scope)
-            found[kind, key] = shown
-        except Refusal as refusal:
-            if refusal.reason not in ("not-found", "no-team", "unknown-session", "no-declaration"):
-                raise
-    if len(found) > 1:
-        ids = ", ".join(f"{kind} {key}" for kind, key in found)
-        raise Refusal(
-            "ambiguous", _("{name} could be {ids}. Say which, with --scope.", name=name, ids=ids)
-        )
-    if not found:
-        message = _(
-            "No team, domain, session or project is called {name}.", name=one_line(name, 80)
-        )
-        raise Refusal("not-found", message)
-    (((kind, key), shown),) = found.items()
-    return kind, key, shown
 
 
 def _counted_since(tx: Transaction, cap: Cap, since: int) -> Cap:
@@ -111,7 +62,7 @@ async def put(
     call: Call, name: str, scope: str | None, unit: Unit, limit: int, per: Period | None
 ) -> str:
     def write(tx: Transaction) -> str:
-        kind, key, shown = _target(tx, name, scope)
+        kind, key, shown = cap_targets.resolve(tx, call, name, scope)
         new = Cap(scope=kind, key=key, name=shown, unit=unit, limit=limit, since=tx.now)
         before = caps.find(tx, kind, key) or new
         cap = replace(before, name=shown, unit=unit, limit=limit, per=per)
@@ -123,10 +74,17 @@ async def put(
         caps.put(tx, cap)
         _changed(tx, "capped", cap)
         about = {"subject": cap.subject, "size": cap.size, "spent": cap.amount(cap.spent)}
-        said = _("The cap on {subject} is {size}, of which {spent} is spent.", **about)
-        return (
-            f"{said} {_('That reaches it, so its sessions are held.')}" if cap.is_reached else said
-        )
+        said = [_("The cap on {subject} is {size}, of which {spent} is spent.", **about)]
+        if cap.is_reached:
+            said.append(_("That reaches it, so its sessions are held."))
+        if before.per and not per:
+            text = _(
+                "It no longer starts afresh each {period}. To keep that, add --per {option}.",
+                period=_(before.per),
+                option=before.per,
+            )
+            said.append(text)
+        return " ".join((*said, *cap_targets.warnings(tx, cap, name)))
 
     said = await call.store.write(write)
     await enforcing.push(call.hub)
@@ -135,10 +93,11 @@ async def put(
 
 async def remove(call: Call, name: str, scope: str | None) -> str:
     def write(tx: Transaction) -> str:
-        kind, key, shown = _target(tx, name, scope)
+        kind, key, shown = cap_targets.resolve(tx, call, name, scope, capped_first=True)
         if (cap := caps.find(tx, kind, key)) is None:
             raise Refusal("not-found", _("There is no cap on {name}.", name=shown))
         caps.remove(tx, cap)
+        alerts.forget(tx, cap.id)
         _changed(tx, "uncapped", cap)
         return _("Removed the cap on {subject}.", subject=cap.subject)
 
