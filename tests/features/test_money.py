@@ -11,32 +11,11 @@ from dsh_switchboard.core import clock
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.host.holds import Charge, Tokens
-from dsh_switchboard.services.usage import journal, prices
+from dsh_switchboard.services.presence import processes
+from dsh_switchboard.services.usage import meter, orphans, prices
+from dsh_switchboard.store.tables.sessions import sessions
+from tests.support.money import DOLLAR, MILLION, cap, is_held
 from tests.support.teams import task
-
-DOLLAR = 10**9
-MILLION = 10**6
-
-
-@pytest.fixture
-async def spend(world):
-    """A million tokens cost a dollar."""
-    await world.configure(prices={"Scripted/deepseek-flash": {"input": 1, "output": 1}})
-
-    async def charge(session, tokens, **more):
-        world.dsh.holds.spend(session.id, tokens, **more)
-        await world.eventually(lambda: not world.dsh.holds.charges)
-        await world.settle()
-
-    return charge
-
-
-def cap(world, target, dollars, per=None):
-    return caps.put(world.person, target, None, "usd", dollars * DOLLAR, per)
-
-
-def is_held(session):
-    return session.node.dsh.holds.is_held(session.id)
 
 
 @pytest.mark.parametrize(
@@ -86,6 +65,7 @@ async def test_every_grouping_adds_up_and_outlasts_the_team_and_a_prune(world, s
         assert sum(row["inputTokens"] for row in each.values()) == 15 * MILLION + 7
     assert (rows["team"][crew.id]["usd"], rows["team"][crew.id]["estimated"]) == (7, True)
     assert rows["task"][f"{crew.id}/t1"]["usd"] == 3
+    assert rows["team"][crew.id]["name"] == rows["task"][f"{crew.id}/t1"]["name"] == "T"
     assert rows["project"]["blog"]["usd"] is None
     assert '[prices."scripted/mystery"]' in cli.ok("cost")
 
@@ -162,17 +142,102 @@ def test_an_amount_that_is_unclear_is_refused(text):
         caps.limit_of("usd", text)
 
 
-async def test_what_a_killed_dsh_had_not_saved_is_counted_once(world, spend, cli):
-    charge = Charge(serial=1, lineage=[], route="scripted/deepseek-flash", tokens={"input": 9})
-    (world.home / journal.DIRECTORY).mkdir()
-    (world.home / journal.DIRECTORY / "p-dead.jsonl").write_text(
-        f'{charge.model_dump_json()}\n{{"se'
-    )
+def leave_journal(world, tokens=9, **more):
+    """As a dsh does that is killed halfway through a line."""
+    route = "scripted/deepseek-flash"
+    charge = Charge(serial=1, lineage=[], route=route, tokens={"input": tokens}, **more)
+    path = world.home / orphans.DIRECTORY / "p-dead.jsonl"
+    path.parent.mkdir(exist_ok=True)
+    draft = path.with_suffix(".draft")
+    draft.write_text(f'{charge.model_dump_json()}\n{{"se')
+    return draft.rename(path)
 
+
+async def test_what_a_killed_dsh_had_not_saved_is_counted_once(world, spend, cli):
+    """The process has no row, and whoever counts its journal dies before deleting the file."""
     for _ in range(2):
+        path = leave_journal(world)
         await world.node.restart()
+        await world.eventually(lambda path=path: not path.exists())
 
     assert [row["inputTokens"] for row in cli.json("cost")] == [9]
+
+
+async def test_a_running_dsh_counts_what_another_left_as_it_died(world, spend):
+    session = await world.session()
+    await cap(world, "all", 1)
+    (world.home / orphans.DIRECTORY / "p-unreadable.jsonl").mkdir(parents=True)
+    leave_journal(world, MILLION)
+
+    await world.store.write(processes.sign_off, "p-dead")
+
+    await world.eventually(lambda: is_held(session))
+
+
+async def test_the_journal_of_a_living_dsh_is_left_to_it(world, cli):
+    path = leave_journal(world)
+    path = path.rename(path.with_stem(world.node.process.id))
+
+    assert cli.json("cost") == [] and path.exists()
+
+
+@pytest.mark.parametrize("command", ["cost", "report", "cap list", "cap set all --tokens 9999"])
+async def test_a_command_counts_what_the_last_dsh_left(world, cli, command):
+    await caps.put(world.person, "all", None, "tokens", 9999, None)
+    await world.node.stop()
+    leave_journal(world, 1234)
+
+    assert "1,234" in cli.ok(*command.split())
+
+
+async def test_a_charge_that_is_saved_late_counts_for_the_day_of_its_request(
+    world, spend, pass_time, cli
+):
+    await world.session()
+    await cap(world, "all", 1, "day")
+    await cap(world, "shop", 9)
+    then = clock.now_ms()
+    await pass_time(2 * clock.DAY_MS)
+
+    await spend(await world.session(), MILLION, at=then)
+
+    days = await world.store.read(cost.grouped, "day", None)
+    assert list(days) == [clock.local(then).date().isoformat()]
+    assert await world.store.read(cost.grouped, "model", then + clock.DAY_MS) == {}
+    spent = {row["key"]: row["spent"] for row in await world.store.read(caps.listed)}
+    assert spent == {"*": 0, "shop": 1}
+
+
+async def test_a_charge_is_dated_by_its_age_and_never_ahead(world):
+    def record(tx, age):
+        tx.now = 100 * clock.DAY_MS  # A server whose clock is far from this machine's.
+        charge = Charge(
+            serial=1, lineage=[], route="a/b", tokens={"input": 1}, at=clock.now_ms() - age
+        )
+        meter.record(tx, meter.Priced(charge, 1))
+
+    for age in (3 * clock.DAY_MS - clock.MINUTE_MS, -clock.DAY_MS):
+        await world.store.write(record, age)
+
+    days = [clock.local(n * clock.DAY_MS).date().isoformat() for n in (97, 100)]
+    assert list(await world.store.read(cost.grouped, "day", None)) == days
+
+
+async def test_a_pruned_session_keeps_its_name_in_cost(world, spend, cli):
+    session = await world.session("Writer")
+    await spend(session, 5)
+    await world.store.write(lambda tx: tx.execute(sessions.update().values(gone=True)))
+
+    assert (await pruning.prune(world.store, 0))["sessions that are gone"] == 1
+
+    assert [(row["name"], row["inputTokens"]) for row in cli.json("cost")] == [("Writer", 5)]
+
+
+def test_a_price_with_no_provider_is_for_that_model_from_any(tmp_path):
+    given = {"house": {"input": 1, "output": 1}, "b/house": {"input": 2, "output": 2}}
+    settings = Settings(home=tmp_path, prices=given)
+
+    assert [prices.of(settings, f"{each}/house").input for each in "ab"] == [1, 2]
 
 
 async def test_the_report_says_what_waits_what_failed_and_what_it_cost(world, spend, team, cli):

@@ -33,12 +33,12 @@ def grouping_named(name: str) -> Grouping:
 
 def grouped(tx: Transaction, grouping: Grouping, since: int | None) -> dict[str, Amount]:
     """By id. Days are in order, and the others dearest first."""
+    if grouping == "day":
+        days = totals.by_day(tx, since)
+        return {local(start).date().isoformat(): amount for start, amount in days.items()}
     found: defaultdict[str, Amount] = defaultdict(Amount)
     for key, amount in totals.by(tx, _KEYS[grouping], since).items():
-        name = local(key[0]).date().isoformat() if grouping == "day" else "/".join(key)
-        found[name if key[-1] else NONE].update(amount)
-    if grouping == "day":
-        return dict(sorted(found.items()))
+        found["/".join(key) if key[-1] else NONE].update(amount)
     return dict(
         sorted(found.items(), key=lambda each: (-each[1]["nanos"], -each[1].tokens, each[0]))
     )
@@ -47,12 +47,14 @@ def grouped(tx: Transaction, grouping: Grouping, since: int | None) -> dict[str,
 def names(tx: Transaction, grouping: Grouping) -> dict[str, str]:
     """By id. A task has its team's."""
     if grouping == "session":
+        kept = totals.kept_names(tx, "session")
         query = select(sessions.c.id, sessions.c.title.label("name"))
     elif grouping in ("team", "task"):
+        kept = totals.kept_names(tx, "team")
         query = select(teams.c.id, teams.c.name)
     else:
         return {}
-    return {row.id: row.name for row in tx.execute(query)}
+    return kept | {row.id: row.name for row in tx.execute(query)}
 
 
 def row_of(amount: Amount) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from dsh_switchboard import app
 from dsh_switchboard.services.authority import approvals
 from dsh_switchboard.services.delivery import queue
 from dsh_switchboard.services.notifying import alerts
-from dsh_switchboard.services.usage import meter
+from dsh_switchboard.services.usage import meter, totals
 from dsh_switchboard.store import Store, Transaction
 from dsh_switchboard.store.tables import metadata
 from dsh_switchboard.store.tables.domains import domains
@@ -22,23 +22,26 @@ _SESSIONS_AT_ONCE = 500
 
 def _one_team(tx: Transaction, before: int) -> int:
     has_copies = exists().where(branches.c.team == teams.c.id, branches.c.closed_at.is_(None))
-    ended = select(teams.c.id).where(teams.c.ended_at <= before, ~has_copies)
-    if (team_id := tx.execute(ended.limit(1)).scalar()) is None:
+    ended = select(teams.c.id, teams.c.name).where(teams.c.ended_at <= before, ~has_copies)
+    if (team := tx.execute(ended.limit(1)).first()) is None:
         return 0
+    totals.keep_names(tx, "team", {team.id: team.name})
     for table in reversed(metadata.sorted_tables):
         if "team" in table.c and table not in (usage_records, usage_totals):
-            tx.execute(table.delete().where(table.c.team == team_id))
-    return tx.execute(teams.delete().where(teams.c.id == team_id)).rowcount
+            tx.execute(table.delete().where(table.c.team == team.id))
+    return tx.execute(teams.delete().where(teams.c.id == team.id)).rowcount
 
 
 def _gone_sessions(tx: Transaction, before: int) -> int:
     """One that still owns a domain or has a place in a team stays, to be shown as gone."""
     owns = exists().where(domains.c.owner == sessions.c.id)
     serves = exists().where(members.c.session == sessions.c.id, members.c.serving)
-    gone = select(sessions.c.id).where(
+    gone = select(sessions.c.id, sessions.c.title).where(
         sessions.c.gone, sessions.c.active_at <= before, ~owns, ~serves
     )
-    ids = tx.execute(gone.limit(_SESSIONS_AT_ONCE)).scalars().all()
+    rows = tx.execute(gone.limit(_SESSIONS_AT_ONCE)).all()
+    ids = [row.id for row in rows]
+    totals.keep_names(tx, "session", {row.id: row.title for row in rows if row.title})
     tx.execute(work_marks.delete().where(work_marks.c.session.in_(ids)))
     tx.execute(mailboxes.delete().where(mailboxes.c.recipient.in_(ids), mailboxes.c.unread == 0))
     return tx.execute(sessions.delete().where(sessions.c.id.in_(ids))).rowcount

@@ -1,31 +1,38 @@
 """`switchboard cost`, `cap` and `report`."""
 
+import gc
 import re
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from dsh_switchboard.core.clock import DAY_MS, HOUR_MS, MINUTE_MS
+from dsh_switchboard.core.errors import Refusal, SwitchboardError
+from dsh_switchboard.core.money import NANOS_PER_DOLLAR, dollars
 from dsh_switchboard.core.text import compact_json, fold, one_line
 from dsh_switchboard.entrypoints.cli.shared import (
     AsJson,
     Row,
+    T,
     as_person,
     as_text,
     print_json,
     print_listing,
-    read,
     say,
     show,
     table_of,
+    with_store,
 )
 
 if TYPE_CHECKING:
+    from dsh_switchboard.core.settings import Settings
     from dsh_switchboard.services.hub import Call
     from dsh_switchboard.services.usage.totals import Amount
-    from dsh_switchboard.store import Transaction
+    from dsh_switchboard.store import Store, Transaction
 
 commands = typer.Typer()
 cap = typer.Typer(no_args_is_help=True, help="Limit what sessions spend, in dollars or tokens.")
@@ -53,6 +60,36 @@ Target = Annotated[
 Scope = Annotated[str | None, typer.Option(help="Which kind, if the name could be several.")]
 
 
+async def _count_orphans(settings: "Settings", store: "Store") -> None:
+    """After a kill of the only dsh, nobody else is there to do it."""
+    from dsh_switchboard.services.usage import orphans
+
+    try:
+        await orphans.adopt(settings, store)
+    except SwitchboardError as error:  # A store that takes no writes can still be read.
+        problem = one_line(error.message, 500)
+        typer.echo(f"The last charges of a dsh that was killed are left out. {problem}", err=True)
+
+
+def _read_in_full(look: Callable[["Transaction"], T]) -> T:
+    async def work(settings: "Settings", store: "Store") -> T:
+        await _count_orphans(settings, store)
+        return await store.read(look)
+
+    return with_store(work)
+
+
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Searching the libraries for garbage, as they load and at exit, is a third of a short run."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def _cells(name: str, label: str | None, amount: "Amount") -> Row:
     from dsh_switchboard.admin.cost import in_words
 
@@ -62,6 +99,7 @@ def _cells(name: str, label: str | None, amount: "Amount") -> Row:
 
 
 @commands.command("cost")
+@_without_collecting()
 def show_cost(
     by: Annotated[By, typer.Option(case_sensitive=False, help="How to group it.")] = By.session,
     since: Annotated[int | None, Since] = None,
@@ -73,10 +111,12 @@ def show_cost(
 
     def look(tx: "Transaction") -> tuple[dict[str, "Amount"], dict[str, str], list[str]]:
         start, grouping = None if since is None else tx.now - since, cost.grouping_named(by)
-        unpriced = cost.unpriced_routes(tx, start)
-        return cost.grouped(tx, grouping, start), cost.names(tx, grouping), unpriced
+        amounts = cost.grouped(tx, grouping, start)
+        lacks_price = not as_json and any(each["unpriced"] for each in amounts.values())
+        unpriced = cost.unpriced_routes(tx, start) if lacks_price else []
+        return amounts, cost.names(tx, grouping), unpriced
 
-    amounts, names, unpriced = read(look)
+    amounts, names, unpriced = _read_in_full(look)
     found = [(id_, names.get(id_.partition("/")[0]), amount) for id_, amount in amounts.items()]
     if as_json:
         print_json([{"id": id_, "name": name, **cost.row_of(each)} for id_, name, each in found])
@@ -110,7 +150,6 @@ def set_cap(
 ) -> None:
     """Set or raise a cap. At the cap, each session under it is held."""
     from dsh_switchboard.admin import caps
-    from dsh_switchboard.core.errors import Refusal
 
     if (usd is None) == (tokens is None):
         raise typer.BadParameter("Give either --usd or --tokens.")
@@ -120,7 +159,12 @@ def set_cap(
         limit = caps.limit_of(unit, usd or tokens or "")
     except Refusal as refusal:
         raise typer.BadParameter(refusal.message) from None
-    say(as_person(lambda call: caps.put(call, target, scope, unit, limit, period)))
+
+    async def put(call: "Call") -> str:
+        await _count_orphans(call.settings, call.store)
+        return await caps.put(call, target, scope, unit, limit, period)
+
+    say(as_person(put))
 
 
 @cap.command("list")
@@ -129,11 +173,14 @@ def list_caps(as_json: AsJson = False) -> None:
     from dsh_switchboard.admin import caps
 
     def in_words(row: Row) -> Row:
-        form = "${:,.2f}" if row["unit"] == "usd" else "{:,} tokens"
-        return {**row, **{key: form.format(row[key]) for key in ("limit", "spent", "left")}}
+        def amount(value: float) -> str:
+            is_money = row["unit"] == "usd"
+            return dollars(round(value * NANOS_PER_DOLLAR)) if is_money else f"{value:,} tokens"
 
-    rows = read(caps.listed)
-    columns = ("on", "limit", "per", "spent", "left", "since")
+        return {**row, **{key: amount(row[key]) for key in ("limit", "spent", "left")}}
+
+    rows = _read_in_full(caps.listed)
+    columns = ("on", "limit", "per", "spent", "left", "since", "id")
     print_listing(rows if as_json else list(map(in_words, rows)), columns, as_json, "No caps.")
 
 
@@ -154,6 +201,7 @@ def show_report(since: Annotated[int | None, Since] = None) -> None:
     from dsh_switchboard.core.language import speaking
 
     async def look(call: "Call") -> report.Report:
+        await _count_orphans(call.settings, call.store)
         with speaking(call.settings.language):
             return await call.store.read(report.read, 12 * HOUR_MS if since is None else since)
 

@@ -15,8 +15,9 @@ from dsh_switchboard.core.text import compact_json, one_line, printable
 if TYPE_CHECKING:
     from rich.table import Table
 
+    from dsh_switchboard.core.settings import Settings
     from dsh_switchboard.services.hub import Call
-    from dsh_switchboard.store import Transaction
+    from dsh_switchboard.store import Store, Transaction
 
 T = TypeVar("T")
 
@@ -46,6 +47,10 @@ def as_person(work: Callable[["Call"], Awaitable[T]]) -> T:
 
 
 def read(look: Callable[["Transaction"], T]) -> T:
+    return with_store(lambda _, store: store.read(look))
+
+
+def with_store(work: Callable[["Settings", "Store"], Awaitable[T]]) -> T:
     """With only the store, which takes half the time to load."""
     import anyio
 
@@ -57,7 +62,7 @@ def read(look: Callable[["Transaction"], T]) -> T:
         settings = load_settings()
         store_users.require_same_file(settings)
         with closing(await open_store(settings)) as store:
-            return await store.read(look)
+            return await work(settings, store)
 
     return anyio.run(run)
 

@@ -13,7 +13,7 @@ from dsh_switchboard.services.hub import Feature, Hub
 from dsh_switchboard.services.pauses import interruptions, orders, scopes
 from dsh_switchboard.services.pauses.scopes import Pause
 from dsh_switchboard.services.presence import processes
-from dsh_switchboard.services.usage import budgets, caps, journal, meter
+from dsh_switchboard.services.usage import budgets, caps, journal, meter, orphans
 from dsh_switchboard.services.usage.meter import Priced
 from dsh_switchboard.store import Transaction
 
@@ -131,6 +131,16 @@ async def _follow(hub: Hub) -> None:
             await changes.wait(await hub.store.read(_seconds_to_recheck))
 
 
+async def _adopt_orphans(hub: Hub) -> None:
+    """A process's death changes the roster. Apart from `_follow`, so that it delays no halt."""
+    if hub.process.home is None:
+        return
+    with hub.store.feed.subscribe("roster") as changes:
+        while True:
+            await changes.wait(_RECHECK_SECONDS)
+            await orphans.adopt(hub.settings, hub.store, hub.process.id)
+
+
 def _seconds_to_recheck(tx: Transaction) -> float:
     """A cap's new period begins with no change in the store."""
     ends = ((cap.until - tx.now) / SECOND_MS for cap in caps.everything(tx) if cap.until)
@@ -154,7 +164,7 @@ async def _sync_now(hub: Hub, event: HoldsChanged) -> None:
 
 
 async def _started(hub: Hub, event: HostStarted) -> None:
-    await journal.adopt_orphans(hub.settings, hub.store)
+    await orphans.adopt(hub.settings, hub.store, hub.process.id)
     await sync(hub)
 
 
@@ -171,5 +181,5 @@ SERVICE = Feature(
         HoldsChanged: _sync_now,
         TurnEnded: _turn_ended,
     },
-    tasks=[_follow],
+    tasks=[_follow, _adopt_orphans],
 )

@@ -14,13 +14,12 @@ from dsh_switchboard.services.usage import meter, prices
 from dsh_switchboard.services.usage.meter import Priced
 from dsh_switchboard.store import Store, Transaction
 
-DIRECTORY = "charges"
-
 
 async def priced(settings: Settings, charges: list[Charge]) -> list[Priced]:
     def look_up() -> list[Priced]:
         return [
-            Priced(each, prices.nanos_for(settings, each.route, each.tokens)) for each in charges
+            Priced(each, prices.nanos_for(settings, each.route, each.tokens, each.at))
+            for each in charges
         ]
 
     return await to_thread.run_sync(look_up) if charges else []
@@ -36,22 +35,14 @@ def _read(path: Path) -> list[Charge]:
 
 def _save(tx: Transaction, process: ProcessId, charges: list[Priced]) -> None:
     saved = processes.saved_journal(tx, process)
-    for each in charges:
-        if each.charge.serial > saved:
+    if unsaved := [each for each in charges if each.charge.serial > saved]:
+        for each in unsaved:
             meter.record(tx, each)
-    processes.confirm(tx, process, [], max((saved, *(each.charge.serial for each in charges))))
+        halts = processes.confirmed_halts(tx).get(process, [])
+        processes.confirm(tx, process, halts, max(each.charge.serial for each in unsaved))
 
 
-def _has_ended(tx: Transaction, process: ProcessId) -> bool:
-    running = (*processes.alive(tx), *(each for each, _ in processes.silent(tx)))
-    return all(each.id != process for each in running)
-
-
-async def adopt_orphans(settings: Settings, store: Store) -> None:
-    """Count what a dsh that has ended had yet to save."""
-    for path in (settings.home / DIRECTORY).glob("*.jsonl"):
-        process = ProcessId(path.stem)
-        if await store.read(_has_ended, process):
-            with suppress(FileNotFoundError):  # Another process was quicker.
-                await store.write(_save, process, await priced(settings, _read(path)))
-                path.unlink()
+async def adopt(settings: Settings, store: Store, path: Path) -> None:
+    """Count what the store lacks of an ended process's journal, and delete it."""
+    await store.write(_save, ProcessId(path.stem), await priced(settings, _read(path)))
+    path.unlink()

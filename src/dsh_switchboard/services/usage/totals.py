@@ -1,13 +1,14 @@
 """Reading what has been spent, from totals that cost the same at any number of requests."""
 
+from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from enum import IntEnum
-from typing import Any
+from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, Table, func, select
+from sqlalchemy import ColumnElement, Executable, Table, func, select
 
-from dsh_switchboard.core.clock import MINUTE_MS
+from dsh_switchboard.core.clock import MINUTE_MS, period_around
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.usage import TOKEN_KINDS, usage_records, usage_totals
 
@@ -24,6 +25,8 @@ class Level(IntEnum):
     SLOT = 1
     """By every key, for a quarter of an hour."""
     SLOT_ONLY = 2
+    NAME = 3
+    """No amounts. `project` holds the name of a team or a session that has been pruned."""
 
 
 class Amount(Counter[str]):
@@ -44,6 +47,14 @@ def added(amounts: Iterable[Amount]) -> Amount:
     return total
 
 
+def _tuples(tx: Transaction, query: Executable) -> list[tuple[Any, ...]]:
+    return list(map(tuple, tx.execute(query).all()))
+
+
+def _amount(sums: Iterable[Any]) -> Amount:
+    return Amount(dict(zip(AMOUNTS, map(int, sums), strict=True)))
+
+
 def by(
     tx: Transaction, keys: tuple[str, ...], since: int | None = None, **equal: str
 ) -> dict[tuple[Any, ...], Amount]:
@@ -54,10 +65,10 @@ def by(
         groups = [table.c[key] for key in keys]
         sums = (func.sum(table.c[name]) for name in AMOUNTS)
         chosen = (table.c[name] == value for name, value in equal.items())
-        for row in tx.execute(select(*groups, *sums).where(*conditions, *chosen).group_by(*groups)):
+        query = select(*groups, *sums).where(*conditions, *chosen).group_by(*groups)
+        for row in _tuples(tx, query):
             if row[-1] is not None:
-                amounts = dict(zip(AMOUNTS, map(int, row[len(keys) :]), strict=True))
-                found[tuple(row[: len(keys)])].update(amounts)
+                found[row[: len(keys)]].update(_amount(row[len(keys) :]))
 
     level, at = usage_totals.c.level, usage_totals.c.at
     if since is None and "at" not in keys:
@@ -68,6 +79,29 @@ def by(
     is_keyed = bool(equal) or any(key != "at" for key in keys)
     add(usage_totals, level == int(Level.SLOT if is_keyed else Level.SLOT_ONLY), at >= whole)
     add(usage_records, usage_records.c.at >= start, usage_records.c.at < whole)
+    return found
+
+
+def by_day(tx: Transaction, since: int | None = None) -> dict[int, Amount]:
+    """By the start of each local day, in order."""
+    start = since or 0
+    whole = start + -start % SLOT_MS
+    slots, records = usage_totals.c, usage_records.c
+    queries = (
+        select(records.at, *(records[name] for name in AMOUNTS))
+        .where(records.at >= start, records.at < whole)
+        .order_by(records.at),
+        select(slots.at, *(slots[name] for name in AMOUNTS))
+        .where(slots.level == int(Level.SLOT_ONLY), slots.at >= whole)
+        .order_by(slots.at),
+    )
+    rows = [row for query in queries for row in _tuples(tx, query)]
+    found, first = {}, 0
+    while first < len(rows):
+        day, next_day = period_around(rows[first][0], "day")
+        end = bisect_left(rows, (next_day,), first + 1)
+        _, *columns = zip(*rows[first:end], strict=True)
+        found[day], first = _amount(map(sum, columns)), end
     return found
 
 
@@ -82,7 +116,22 @@ def over_time(tx: Transaction, key: str, start: int, step_ms: int) -> dict[str, 
     chosen = (usage_totals.c.level == int(Level.SLOT), usage_totals.c.at >= start)
     query = select(usage_totals.c[key], step, *sums).where(*chosen).group_by(key, "step")
     found: defaultdict[str, dict[int, Amount]] = defaultdict(dict)
-    for row in tx.execute(query).mappings():
-        name, number, *amounts = row.values()
-        found[name][int(number)] = Amount(dict(zip(AMOUNTS, map(int, amounts), strict=True)))
+    for name, number, *amounts in _tuples(tx, query):
+        found[name][int(number)] = _amount(amounts)
     return found
+
+
+def keep_names(tx: Transaction, key: Literal["team", "session"], names: Mapping[str, str]) -> None:
+    """Call before pruning teams or sessions, so that what they spent still has a name."""
+    column, ever = usage_totals.c[key], usage_totals.c.level == int(Level.EVER)
+    spenders = select(column).where(ever, usage_totals.c.at == 0, column.in_(names)).distinct()
+    for id_ in tx.execute(spenders).scalars().all():
+        place = {"level": Level.NAME.value, "at": 0, "team": "", "session": "", key: id_}
+        blank = {"task": "", "route": ""} | dict.fromkeys(AMOUNTS, 0)
+        tx.upsert(usage_totals, place, blank | {"project": names[id_]})
+
+
+def kept_names(tx: Transaction, key: Literal["team", "session"]) -> dict[str, str]:
+    column, kept = usage_totals.c[key], usage_totals.c.level == int(Level.NAME)
+    query = select(column.label("id"), usage_totals.c.project).where(kept, column != "")
+    return {row.id: row.project for row in tx.execute(query)}
