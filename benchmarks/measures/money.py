@@ -19,18 +19,26 @@ from tests.support.world import open_world
 MANY, FEW = 1_000_000, 1000
 
 
-def _seconds(home, *arguments):
-    def once():
-        began, command = time.perf_counter(), [sys.executable, "-m", "dsh_switchboard", *arguments]
-        subprocess.run(
-            command,
-            env=os.environ | {"DSH_SWITCHBOARD_HOME": str(home)},
-            check=True,
-            capture_output=True,
-        )
-        return time.perf_counter() - began
+def _run(home, arguments):
+    """Seconds on the clock, and of the processor."""
+    began, before = time.perf_counter(), os.times()
+    subprocess.run(
+        [sys.executable, "-m", "dsh_switchboard", *arguments],
+        env=os.environ | {"DSH_SWITCHBOARD_HOME": str(home)},
+        check=True,
+        capture_output=True,
+    )
+    after = os.times()
+    cpu = after.children_user + after.children_system - before.children_user
+    return time.perf_counter() - began, cpu - before.children_system
 
-    return statistics.median(once() for _ in range(3))
+
+def _medians(home, commands):
+    """They take turns, so that a change in the machine's load falls on all alike."""
+    rounds = [[_run(home, each) for each in commands] for _ in range(7)]
+    return [
+        tuple(map(statistics.median, zip(*runs, strict=True))) for runs in zip(*rounds, strict=True)
+    ]
 
 
 async def _check_ms(root, records):
@@ -60,13 +68,13 @@ def measure(scratch):
         1.2,
     )
     home = scratch / str(MANY) / "home"
-    usage = _seconds(home, "--help")
     ways = ([], ["--by", "day"], ["--by", "task", "--since", "7d"])
-    slowest = max(_seconds(home, "cost", *each) for each in ways)
+    (usage, usage_cpu), *costs = _medians(home, [["--help"], *(["cost", *each] for each in ways)])
+    slowest, most_cpu = map(max, zip(*costs, strict=True))
     yield Figure(
         "`cost` at its slowest, beyond `--help`",
         slowest - usage,
         "s",
-        f"`--help`: {usage:.2f} s",
+        f"`--help`: {usage:.2f} s. In processor time, {most_cpu - usage_cpu:.2f} s beyond it",
         0.5,
     )
