@@ -81,7 +81,7 @@ def _read_in_full(look: Callable[["Transaction"], T]) -> T:
 
 @contextmanager
 def _without_collecting() -> Iterator[None]:
-    """Searching the libraries for garbage, as they load and at exit, is a third of a short run."""
+    """Searching the libraries for garbage, as they load and at exit, is much of a short run."""
     gc.disable()
     try:
         yield
