@@ -60,5 +60,10 @@ def current():
     marked |= {text for source in sources for text in _marked_in(source)}
     audited = {word for source in sources for word in _AUDITED.findall(source)}
     words = {word for kind in _KINDS for word in get_args(kind)}
-    others = {*f"{_BADGES} {_LESSON_PARTS} {_ANSWERS}".split(), "built in", "disabled skill"}
+    others = {
+        *f"{_BADGES} {_LESSON_PARTS} {_ANSWERS}".split(),
+        "built in",
+        "disabled skill",
+        "enabled skill",
+    }
     return (marked | audited | words | others) - {None}

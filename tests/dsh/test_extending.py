@@ -1,6 +1,7 @@
 """Skills and plugins in real dsh."""
 
 from dsh_switchboard.harness.driver import eventually
+from tests.support.cli import Cli
 from tests.support.plugins import write_plugin
 
 ALLOW = '[approval.rules]\nalways_inject = "allow"\nplugin = "allow"'
@@ -53,6 +54,9 @@ def test_a_skill_reaches_other_sessions_also_after_a_restart(new_dsh, model):
     shadow.write_text("---\nname: local\ndescription: On disk\n---\nDisk")
     eventually(lambda: "On disk" in str(me.call("skill_list")))
     assert me.call("skill_add", name="local", description="d", content="Ours")["shadowedBy"]
+    cli = Cli(dsh.environment())
+    assert f"Ours\n\nSessions in {me.cwd} get this:\n\nDisk" in cli.ok("skills", "show", "local")
+    assert f"wins in {me.cwd}" in cli.ok("skills", "disable", "local")
 
 
 def test_a_plugin_is_reloaded_survives_a_broken_edit_and_a_restart(new_dsh, scratch):

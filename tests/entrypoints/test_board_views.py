@@ -60,6 +60,25 @@ async def test_trouble_comes_first_among_many_tasks(world, team, cli):
         assert re.search("t78.*The odd one", shown) and "The key has expired" in shown
 
 
+async def test_harmless_cancellations_hide_no_trouble(world, team):
+    crew = await team("a", [*(task("captain") for _ in range(62)), task("captain", "t62")])
+    for number in range(1, 63):
+        await press(world, "cancel", crew.id, task=f"t{number}")
+    for _ in range(11):
+        newer = await team("a", [task("a"), task("captain")])
+        await press(world, "cancel", newer.id, task="t2")
+
+    for view in ("home", "report"):
+        assert re.search(r"t62 Work\W*cancelled \(1 wait on it\)", await read(world, view))
+
+
+async def test_a_search_prefers_the_exact_title(world):
+    for title in ("Pay", "Payroll"):
+        await press(world, "send", (await world.session(title)).id, text=f"For {title}.")
+
+    assert "For Pay." in await read(world, "mail", q="pay")
+
+
 async def test_a_failure_is_one_line_with_how_many_wait_on_it(world, team):
     crew = await team("a", [task("a"), *(task("a", "t1") for _ in range(30))])
     await crew.finish("a", "failed", "The schema is locked")

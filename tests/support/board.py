@@ -14,6 +14,7 @@ class Board:
         self.page, self.hand = page, hand
         page.on("dialog", lambda dialog: dialog.accept())
         open_page(page, dsh)
+        expect(page.get_by_role("button", name="Continue")).to_be_hidden()
         self.use(page.get_by_role("button", name="Switchboard"))
         self.inside = page.frame_locator("iframe[title=Switchboard]")
         self.wait()

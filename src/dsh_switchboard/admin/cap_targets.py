@@ -107,7 +107,7 @@ def resolve(
 ) -> Target:
     """With `capped_first`, a target that has a cap wins over a namesake that has none."""
     name, wanted, scope = name.strip(), fold(name), fold(scope or "") or None
-    if scope == "global" or (scope is None and wanted in ("all", GLOBAL_KEY)):
+    if scope == "global" or (scope is None and wanted in ("all", "全部", GLOBAL_KEY)):
         return Target("global", GLOBAL_KEY, "all")
     if not wanted:
         message = _("The target is empty. Give all, a project, a domain, a session or a team.")

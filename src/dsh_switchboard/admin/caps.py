@@ -22,14 +22,19 @@ from dsh_switchboard.services.usage.caps import Cap, Unit
 from dsh_switchboard.store import Transaction
 
 _MOST = 10**15
+_MULTIPLES = {"万": 10**4, "亿": 10**8}
 
 
 def limit_of(unit: Unit, text: str) -> int:
     """Takes a number as people write it, such as `$2.50` or `2,000,000`."""
     plain = fold(text).removeprefix("$").replace("_", "").strip()
+    factor = _MULTIPLES.get(plain[-1:], 1)
+    plain = plain[:-1].strip() if factor > 1 else plain
     # `2,50` could be two and a half, or a slip for 250.
     if re.fullmatch(r"(\d{1,3}(,\d{3})+|\d{0,16})(\.\d{1,9})?", plain) and plain:
-        value = Decimal(plain.replace(",", "")) * (NANOS_PER_DOLLAR if unit == "usd" else 1)
+        value = (
+            Decimal(plain.replace(",", "")) * (NANOS_PER_DOLLAR if unit == "usd" else 1) * factor
+        )
         if value <= _MOST and value == int(value):
             return int(value)
     message = _("Give dollars as in 2.50, up to a million, or tokens as in 2,000,000.")
@@ -75,6 +80,8 @@ async def put(
         _changed(tx, "capped", cap)
         about = {"subject": cap.subject, "size": cap.size, "spent": cap.amount(cap.spent)}
         said = [_("The cap on {subject} is {size}, of which {spent} is spent.", **about)]
+        if before is not new and before.size != cap.size:
+            said.append(_("It replaces the cap of {size}.", size=before.size))
         if cap.is_reached:
             said.append(_("That reaches it, so its sessions are held."))
         if before.per and not per:

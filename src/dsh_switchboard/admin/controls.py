@@ -41,7 +41,7 @@ async def set_state(
     """Pause or resume, and say what happened. Without a scope, the target's name decides."""
     if target is None and scope is None:
         raise Refusal("invalid-argument", _("Name a domain, a session, a project, or `all`."))
-    if scope is None and fold(target or "") in ("all", GLOBAL_KEY):
+    if scope is None and fold(target or "") in ("all", "全部", GLOBAL_KEY):
         scope, target = "global", None
     raw = {"state": state, "scope": scope, "domain": target, "halt": halt, "note": note}
     args = parse_arguments(SetState, raw | {"confirm": True})

@@ -40,7 +40,7 @@ async def _from_elsewhere(call: Call) -> list[tuple[Session, Visible]]:
 
 
 def _row(name: str, description: str, source: str, **more: object) -> Row:
-    usual = {"enabled": True, "alwaysInject": False, "overriddenIn": [], "seenBy": None}
+    usual = {"enabled": True, "alwaysInject": False, "overriddenIn": [], "seenBy": []}
     return {"id": name, "description": description, "source": source, **usual, **more}
 
 
@@ -61,25 +61,25 @@ async def skills(call: Call) -> list[Row]:
         row = rows.setdefault(
             each.name, _row(each.name, each.description, each.provider, managed=False)
         )
-        row["seenBy"] = session.id
+        row["seenBy"].append(session.id)
         if row["managed"]:
             row["overriddenIn"].append(session.cwd)
     return list(rows.values())
 
 
 async def skill(call: Call, name: str) -> Row:
-    """With our `content`, and `otherContent` if sessions get another text under that name."""
+    """With our `content`, and in `others` what each workspace gets under that name instead."""
     row = next((each for each in await skills(call) if fold(each["id"]) == fold(name)), None)
     if row is None:
         raise Refusal("unknown-skill", _("There is no skill {name}.", name=one_line(name, 80)))
-    ours, other = await call.store.read(library.whole, row["id"]), None
-    if row["seenBy"]:
+    ours, others = await call.store.read(library.whole, row["id"]), []
+    for session in (await call.store.read(roster.by_ids, row["seenBy"])).values():
+        other = None
         with suppress(SwitchboardError):
-            session = await call.store.read(roster.get, row["seenBy"])
-            other = await (await call.hub.routing.to_act_on(session)).skills.get(
-                session.id, row["id"]
-            )
-    return row | {"content": ours and ours.content, "otherContent": other and other.content}
+            host = await call.hub.routing.to_act_on(session)
+            other = await host.skills.get(session.id, row["id"])
+        others.append({"workspace": session.cwd, "content": other and other.content})
+    return row | {"content": ours and ours.content, "others": others}
 
 
 async def change_skill(
@@ -98,7 +98,11 @@ async def change_skill(
         await tools.skill_enable.run(call, which)
         return _("Enabled the skill {name}.", name=which.name)
     await tools.skill_disable.run(call, which)
-    return _("Disabled the skill {name}.", name=which.name)
+    said = [_("Disabled the skill {name}.", name=which.name)]
+    places = [str(it.cwd) for it, each in await _from_elsewhere(call) if each.name == which.name]
+    if places:
+        said.append(_("Another skill of this name wins in {places}.", places=", ".join(places)))
+    return " ".join(said)
 
 
 async def plugins(call: Call) -> list[Row]:

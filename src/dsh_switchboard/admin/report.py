@@ -133,10 +133,14 @@ def read(tx: Transaction, span_ms: int) -> Report:
     recent = teams.recent(tx, since)[::-1]
     done = [t for t in recent if t.is_finished and history.last_change(tx, t.id) >= since]
     under_way = [each.team for each in live if each.team.open_count]
-    suspects = [*under_way[:_LINES_AT_MOST], *(team for team in done if team.counts.get("failed"))]
-    stuck = [
-        line for team in suspects[: 2 * _LINES_AT_MOST] for line in _trouble(Snapshot(tx, team))
+    # A stall that has only just begun is known from a diagnosis alone.
+    suspects = [
+        each.team
+        for place, each in enumerate(live)
+        if each.team.open_count and (each.may_be_stuck or place < _LINES_AT_MOST)
     ]
+    suspects += (team for team in done if team.counts.get("failed"))
+    stuck = [line for team in suspects for line in _trouble(Snapshot(tx, team))]
     waiting, progress = list(_waiting(tx, live)), partial(_progress, tx)
     sections = {
         _("Waiting for you"): _fitted(waiting, len(waiting), "switchboard status")

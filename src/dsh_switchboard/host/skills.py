@@ -37,6 +37,6 @@ class Skills(Protocol):
     @open_to("any-process")
     async def visible(self, session_id: SessionId) -> list[Visible]: ...
 
-    @open_to("shared-logs")
+    @open_to("any-process")
     async def get(self, session_id: SessionId, name: str) -> Visible | None:
         """The skill of that name that the session would load, with its content."""

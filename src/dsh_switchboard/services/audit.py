@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import select
+from sqlalchemy import or_, select
 
 from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.store import Transaction
@@ -23,6 +23,9 @@ def record(tx: Transaction, actor: SessionId, action: str, detail: str) -> None:
     tx.notify("audit")
 
 
-def recent(tx: Transaction, limit: int, skip: int = 0) -> list[Entry]:
-    rows = tx.execute(select(audit).order_by(audit.c.id.desc()).limit(limit).offset(skip))
+def recent(tx: Transaction, limit: int, skip: int = 0, text: str = "") -> list[Entry]:
+    query = select(audit).order_by(audit.c.id.desc()).limit(limit).offset(skip)
+    places = (audit.c.actor, audit.c.action, audit.c.detail)
+    holds_it = or_(*(each.icontains(text, autoescape=True) for each in places))
+    rows = tx.execute(query.where(holds_it) if text else query)
     return [Entry(**row) for row in rows.mappings()]

@@ -42,7 +42,9 @@ window.__ModuleLoader__.load({
           isShown = false;
           language.disconnect();
           window.removeEventListener("hashchange", load);
-          if (addressed(PANEL)) history.pushState(null, "", withoutFragment());
+          // A restart of dsh ends the panel too, and a reload should then bring it back.
+          const wasLeft = navigator.userActivation?.isActive ?? true;
+          if (wasLeft && addressed(PANEL)) history.pushState(null, "", withoutFragment());
         };
       }, []);
       const style = { width: "100%", height: "100%", border: 0, display: "block" };

@@ -16,7 +16,7 @@ from dsh_switchboard.services.authority import approvals
 from dsh_switchboard.services.authority.approvals import Approval
 from dsh_switchboard.services.delivery import queue
 from dsh_switchboard.services.ownership import Domain
-from dsh_switchboard.services.pauses import Hold, Holds, Pause, Pauses, confirming
+from dsh_switchboard.services.pauses import Hold, Holds, Pause, Pauses, confirming, interruptions
 from dsh_switchboard.services.presence import roster
 from dsh_switchboard.services.presence.processes import Process
 from dsh_switchboard.services.presence.roster import Session
@@ -77,9 +77,6 @@ class Overview:
     def name(self, session_id: SessionId) -> str:
         session = self.known.get(session_id)
         return session.name if session else short_id(session_id)
-
-    def pause_on(self, scope: str, key: str) -> Pause | None:
-        return next((each for each in self.pauses if (each.scope, each.key) == (scope, key)), None)
 
     def domain_state(self, domain: Domain) -> str:
         hits = self.in_force.over(domain)
@@ -145,6 +142,7 @@ def _team_view(snapshot: Snapshot) -> TeamView:
 def standings(tx: Transaction, sessions: list[Session]) -> list[Standing]:
     holds, unread = Holds(tx, sessions), queue.unread_counts(tx)
     asking = {approval.session for approval in approvals.pending(tx)}
+    unpriced = interruptions.unpriced(tx)
     owned: defaultdict[SessionId | None, list[Domain]] = defaultdict(list)
     for domain in ownership.everything(tx):
         owned[domain.owner].append(domain)
@@ -155,7 +153,9 @@ def standings(tx: Transaction, sessions: list[Session]) -> list[Standing]:
         pauses = list(dict.fromkeys(own + (hold.halts if hold else [])))
         return Standing(
             session,
-            _state(session, pauses, hold, session.id in asking),
+            "over-budget"
+            if session.id in unpriced
+            else _state(session, pauses, hold, session.id in asking),
             owned[session.id],
             pauses,
             hold,

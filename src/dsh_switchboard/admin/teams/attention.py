@@ -7,7 +7,7 @@ from sqlalchemy import select
 
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.records import Team
-from dsh_switchboard.features.teams.tasks import OPEN
+from dsh_switchboard.features.teams.tasks import OPEN, dependencies
 from dsh_switchboard.services.presence import roster
 from dsh_switchboard.services.usage import budgets
 from dsh_switchboard.store import Transaction
@@ -42,9 +42,7 @@ def ranked(tx: Transaction) -> list[Ranked]:
             need = "budget"
         elif team.open_count and not (captain and captain.live):
             need = "offline"
-        has_dead_end = team.counts.get("failed") or (
-            team.open_count and team.counts.get("cancelled")
-        )
+        has_dead_end = team.counts.get("failed") or dependencies.cancelled_in_the_way(tx, team, 1)
         signs = (team.id in stalled, has_dead_end, team.outage_since, team.troubles)
         return Ranked(team, captain.name if captain else team.captain, need, any(signs))
 

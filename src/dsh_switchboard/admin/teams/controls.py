@@ -99,7 +99,7 @@ async def set_budget(call: Call, name: str, tokens: int) -> str:
         if tokens != team.budget:
             budget.raise_to(tx, team, tokens)
             outbox.mention(tx, team, wording.budget_set(team))
-            audit.record(tx, PERSON, "budget", f"team {team.label}: {tokens:,} tokens")
+            audit.record(tx, PERSON, "set budget", f"team {team.label}: {tokens:,} tokens")
         spent = budgets.spent(tx, team.id)
         held = " " + _("That uses it up, so its members are held.") if spent >= tokens else ""
         return _(
@@ -233,6 +233,9 @@ def _change_task(
             why=row.why,
         )
     blocked = dependencies.blocked_by(tx, task, changes.BLOCKED_SHOWN)
-    return _("{id} is {status}.", id=task.id, status=_(task.status)) + (
-        " " + _("It blocks {ids}.", ids=", ".join(blocked)) if blocked else ""
-    )
+    more = dependencies.waiting_on(tx, team, [task])[task.number] - len(blocked)
+    said = [_("{id} is {status}.", id=task.id, status=_(task.status))]
+    if blocked:
+        said.append(_("It blocks {ids}.", ids=", ".join(blocked)))
+        said += [_("And {count} more.", count=more)] * (more > 0)
+    return " ".join(said)

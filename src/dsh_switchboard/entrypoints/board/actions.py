@@ -13,8 +13,9 @@ from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.language import _
 from dsh_switchboard.entrypoints.board.rendering import name_of
 from dsh_switchboard.features.domains.sending import Withdraw, withdraw_domain_message
-from dsh_switchboard.features.mail import Send, session_send
+from dsh_switchboard.features.mail import Send, session_send, states
 from dsh_switchboard.services.authority import approvals
+from dsh_switchboard.services.delivery import queue
 from dsh_switchboard.services.hub import Call
 
 _BLANK_IS_NONE = BeforeValidator(lambda value: value if str(value).strip() else None)
@@ -53,12 +54,15 @@ async def _withdraw(call: Call, wanted: Wanted) -> str:
 
 
 async def _send(call: Call, wanted: Wanted) -> str:
-    raw = {"targetSessionId": wanted.key, "text": wanted.text or "", "wake": True}
+    if wanted.text is None:
+        raise Refusal("invalid-argument", _("Type a message first."))
+    raw = {"targetSessionId": wanted.key, "text": wanted.text, "wake": True}
     sent = await session_send.run(call, parse_arguments(Send, raw))
     name = await call.store.read(name_of, sent.target_session_id)
-    is_queued = sent.delivered == "queued"
-    said = _("Queued for {name}.", name=name) if is_queued else _("Delivered to {name}.", name=name)
-    return " ".join(filter(None, (said, sent.note, sent.wake_error)))
+    if sent.delivered != "queued":
+        return _("Delivered to {name}.", name=name)
+    (state,) = await call.store.read(lambda tx: states(tx, [queue.get(tx, sent.message_id)]))
+    return _("Queued for {name}. It waits for {what}.", name=name, what=state.waiting_for)
 
 
 def _set_state(call: Call, wanted: Wanted) -> Awaitable[str]:

@@ -11,7 +11,7 @@ from dsh_switchboard.core import language
 from dsh_switchboard.core.clock import duration, local
 from dsh_switchboard.core.ids import PERSON, SWITCHBOARD, short_id
 from dsh_switchboard.core.language import _
-from dsh_switchboard.core.money import dollars, usd
+from dsh_switchboard.core.money import dollars
 from dsh_switchboard.core.text import one_line, printable, shorten
 from dsh_switchboard.entrypoints.board import graph
 from dsh_switchboard.entrypoints.board.query import Context, Query
@@ -36,8 +36,11 @@ def in_plain_words(tx: Transaction, text: str) -> str:
 
     def titled(found: re.Match[str]) -> str:
         session = roster.find(tx, found[0])
-        has_title = session and session.title
-        return f"{name_of(tx, found[0])} ({short_id(found[0])})" if has_title else found[0]
+        if not (session and session.title):
+            return found[0]
+        is_beside_title = found.string[: found.start()].endswith(" (")
+        short = short_id(found[0])
+        return short if is_beside_title else f"{name_of(tx, found[0])} ({short})"
 
     return _SESSION_ID.sub(titled, re.sub(r"^global \*", _("everything"), text))
 
@@ -62,7 +65,6 @@ def _templates() -> Environment:
         "number": "{:,}".format,
         "money": cost.in_words,
         "dollars": dollars,
-        "usd": usd,
         "look": graph.look_of,
         "caption": graph.caption,
     }

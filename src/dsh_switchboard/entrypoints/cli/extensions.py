@@ -44,12 +44,11 @@ def show_skill(name: Name, as_json: AsJson = False) -> None:
     if as_json:
         print_json([found])
         return
-    say(found["content"] or found["otherContent"] or "")
-    if found["overriddenIn"]:
-        places = ", ".join(found["overriddenIn"])
-        say(
-            f"\nSessions in {places} get this instead:\n\n{found['otherContent'] or '(not shared)'}"
-        )
+    texts = [
+        f"Sessions in {each['workspace']} get this:\n\n{each['content'] or '(unknown)'}"
+        for each in found["others"]
+    ]
+    say("\n\n".join(filter(None, (found["content"], *texts))))
 
 
 def _change(name: str, change: Literal["enable", "disable", "remove"]) -> None:

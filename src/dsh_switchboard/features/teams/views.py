@@ -88,9 +88,8 @@ def _stuck(snapshot: Snapshot) -> list[tuple[Task, Cause]]:
 def troubles(snapshot: Snapshot) -> list[Trouble]:
     """Without those that the team's own state explains, such as an outage."""
     tx, team = snapshot.tx, snapshot.team
-    dead = tasks.in_status(
-        tx, team, tasks.DEAD_ENDS if team.open_count else ["failed"], TASKS_SHOWN
-    )
+    dead = tasks.in_status(tx, team, ["failed"], TASKS_SHOWN)
+    dead += dependencies.cancelled_in_the_way(tx, team, TASKS_SHOWN)
     stuck = [
         each for each in _stuck(snapshot) if each[1].code not in ("outage", "no-captain", "offline")
     ]
@@ -100,12 +99,11 @@ def troubles(snapshot: Snapshot) -> list[Trouble]:
         Trouble(
             task.id,
             task.title,
-            reasons[task.number].output or _(task.status),
+            (task.status == "failed" and reasons[task.number].output) or _(task.status),
             waiting[task.number],
             True,
         )
         for task in dead
-        if task.status == "failed" or waiting[task.number]
     ] + [
         Trouble(
             task.id,

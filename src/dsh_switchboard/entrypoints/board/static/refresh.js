@@ -20,7 +20,8 @@ const isSame = (old, fresh) =>
 
 function copyAttributes(old, fresh) {
   for (const { name } of [...old.attributes]) {
-    if (name !== "open" && !fresh.hasAttribute(name)) old.removeAttribute(name);
+    if (name !== "open" && name !== "tabindex" && !fresh.hasAttribute(name))
+      old.removeAttribute(name);
   }
   for (const { name, value } of fresh.attributes) {
     if (name !== "open" && old.getAttribute(name) !== value) old.setAttribute(name, value);
@@ -90,6 +91,14 @@ export function show(fresh) {
   const isSelected = (node) => !selection.isCollapsed && selection.containsNode(node, true);
   const isPinned = (node) => node.contains(document.activeElement) || isSelected(node);
   if (anchor) keepAsGhost(anchor, fresh);
+  const row = document.activeElement.closest(".row");
+  const neighbours = [row?.nextElementSibling, row?.parentElement];
   morph(page, fresh.getElementById("page"), isPinned);
+  // To the next row and not to its button, which a second Enter would press.
+  const heir = row && !row.isConnected && neighbours.find((each) => each?.isConnected);
+  if (heir) {
+    heir.tabIndex = -1;
+    heir.focus({ preventScroll: true });
+  }
   keepInPlace(anchor, top);
 }

@@ -33,6 +33,12 @@ def _card(tx: Transaction, ranked: attention.Ranked) -> Context:
 def home(tx: Transaction, query: Query) -> Context:
     ranked, in_force = attention.ranked(tx), Pauses(tx)
     shown = query.page_of(ranked, _TEAMS, "teams")
+    # Teams with no sign of trouble come too, while there is room: a stall may have only just begun.
+    suspects = [each for place, each in enumerate(ranked) if each.may_be_stuck or place < _TEAMS]
+    examined = query.page_of(suspects, _TEAMS, "troubles")
+    cards = {each.team.id: each for each in (*shown.items, *examined.items)}
+    made = {team_id: _card(tx, each) for team_id, each in cards.items()}
+    live = {each.team.id for each in ranked}
     at_work = query.page_of([each for each in roster.live(tx) if each.running], _ROWS, "sessions")
     return {
         # Oldest first, so that a new request moves none of the others.
@@ -43,9 +49,13 @@ def home(tx: Transaction, query: Query) -> Context:
         ),
         "unconfirmed": {halt: confirming.unconfirmed(tx, halt) for halt in in_force.halts},
         "unpriced": sorted(set(interruptions.unpriced(tx).values())),
-        "caps": caps.everything(tx),
+        "caps": [
+            it for it in caps.everything(tx) if it.scope != "team" or it.key in live or it.bound
+        ],
         "team_page": shown,
-        "cards": [_card(tx, each) for each in shown.items],
+        "cards": [made[each.team.id] for each in shown.items],
+        "trouble_page": examined,
+        "examined": [made[each.team.id] for each in examined.items],
         "session_page": at_work,
         "at_work": reading.standings(tx, list(at_work.items)),
         "today": totals.total(tx, period_around(tx.now, "day")[0]),

@@ -62,7 +62,7 @@ def cost_over_time(tx: Transaction, query: Query) -> Context:
         "total": totals.added(sums.values()),
         "page": query.page_of([(key, colours[key], sums[key]) for key in order], _ROWS),
         "names": cost.names(tx, "team") if by == "team" else {},
-        "caps": caps.everything(tx),
+        "caps": query.page_of(caps.everything(tx), _ROWS, "caps"),
     }
 
 

@@ -43,7 +43,8 @@ def mail(tx: Transaction, query: Query) -> Context:
     if message := wanted and queue.find(tx, wanted):
         found = [message]
     else:
-        named, _total = roster.search(tx, 1, text=wanted) if wanted else ([], 0)
+        named, _total = roster.search(tx, ROWS, text=wanted) if wanted else ([], 0)
+        named.sort(key=lambda each: fold(each.name) != wanted)
         recipient = named[0].id if named else wanted or None
         found = queue.recent(tx, ROWS + 1, statuses, query.skip(), recipient=recipient)
     page = query.page(found)
@@ -52,6 +53,6 @@ def mail(tx: Transaction, query: Query) -> Context:
 
 def audit_log(tx: Transaction, query: Query) -> Context:
     return {
-        "page": query.page(audit.recent(tx, ROWS + 1, query.skip())),
+        "page": query.page(audit.recent(tx, ROWS + 1, query.skip(), query["q"])),
         "grants": query.page_of(approvals.granted(tx), _SIDE_ROWS, "grants"),
     }

@@ -6,13 +6,14 @@ each position. So no question here walks the graph, which can have five million 
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from functools import cache
+from functools import cache, reduce
+from operator import or_
 
 from sqlalchemy import ColumnElement, bindparam, select
 
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.features.teams.records import Team
-from dsh_switchboard.features.teams.tasks.records import DEAD_ENDS, OPEN, Task, numbered
+from dsh_switchboard.features.teams.tasks.records import DEAD_ENDS, OPEN, Task, in_status, numbered
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.teams import task_ancestors, task_needs, tasks
 
@@ -147,10 +148,22 @@ def dead_ends_above(tx: Transaction, team: Team, blocked: list[Task]) -> dict[in
     return {number: found[dead_end] for number, dead_end in first.items()}
 
 
-def waiting_on(tx: Transaction, team: Team, chosen: list[Task]) -> dict[int, int]:
-    """For each of these, how many pending tasks wait for it, however indirectly."""
+def cancelled_in_the_way(tx: Transaction, team: Team, most: int) -> list[Task]:
+    """The cancelled tasks for which a pending one waits."""
+    if not (team.counts.get("cancelled") and team.counts.get("pending")):
+        return []
+    awaited = reduce(or_, _above_pending(tx, team), 0)
+    cancelled = in_status(tx, team, ["cancelled"], team.task_count)
+    return [task for task in cancelled if awaited >> task.position & 1][:most]
+
+
+def _above_pending(tx: Transaction, team: Team) -> list[int]:
     own = (tasks.c.team == task_ancestors.c.team, tasks.c.position == task_ancestors.c.position)
     query = select(task_ancestors.c.everything).where(*own, tasks.c.team == team.id)
-    rows = tx.execute(query.where(tasks.c.status == "pending")).scalars() if chosen else ()
-    above = [_unpack(each) for each in rows]
+    return list(map(_unpack, tx.execute(query.where(tasks.c.status == "pending")).scalars()))
+
+
+def waiting_on(tx: Transaction, team: Team, chosen: list[Task]) -> dict[int, int]:
+    """For each of these, how many pending tasks wait for it, however indirectly."""
+    above = _above_pending(tx, team) if chosen else []
     return {task.number: sum(bits >> task.position & 1 for bits in above) for task in chosen}
