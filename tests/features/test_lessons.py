@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 from sqlalchemy import select
 
 from dsh_switchboard.core.settings import Settings
-from dsh_switchboard.features.lessons import index, matching, records, secrets
+from dsh_switchboard.features.lessons import index, matching, records
 from dsh_switchboard.features.lessons.tokens import tokens
+from dsh_switchboard.services import secrets
 from dsh_switchboard.store import Store, Transaction
 from dsh_switchboard.store.engine import dialect_for
 from dsh_switchboard.store.tables import metadata

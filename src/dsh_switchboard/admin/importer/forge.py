@@ -12,10 +12,11 @@ from dsh_switchboard.admin.importer import mail, teams
 from dsh_switchboard.admin.importer.reading import Count, Id, Item, Moment, Reader, Record
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import PERSON
-from dsh_switchboard.features.lessons import records, secrets
+from dsh_switchboard.features.lessons import records
 from dsh_switchboard.features.plugins import registry
 from dsh_switchboard.features.skills import library
 from dsh_switchboard.host.skills import Skill
+from dsh_switchboard.services import secrets
 from dsh_switchboard.store import Transaction
 
 

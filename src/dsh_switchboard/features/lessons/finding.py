@@ -8,8 +8,9 @@ from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.receipts import Receipt, page_of
 from dsh_switchboard.core.text import shorten
 from dsh_switchboard.core.tools import EVERYONE, tool
-from dsh_switchboard.features.lessons import matching, records, secrets
+from dsh_switchboard.features.lessons import matching, records
 from dsh_switchboard.features.lessons.records import Kind, Lesson, Outcome, Status
+from dsh_switchboard.services import secrets
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.store import Transaction
 

@@ -10,9 +10,9 @@ from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.text import shorten
 from dsh_switchboard.core.tools import EVERYONE, tool
-from dsh_switchboard.features.lessons import index, matching, records, secrets
+from dsh_switchboard.features.lessons import index, matching, records
 from dsh_switchboard.features.lessons.records import Kind, Lesson, Status
-from dsh_switchboard.services import addresses, peers
+from dsh_switchboard.services import addresses, peers, secrets
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.store import Transaction
 
