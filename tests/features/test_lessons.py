@@ -1,4 +1,4 @@
-"""The four gates, search and fitness."""
+"""The gates, search and fitness."""
 
 import json
 import logging
@@ -82,7 +82,7 @@ async def test_the_gates_come_in_order(author):
     ],
 )
 def test_secrets_are_recognized(text):
-    assert secrets.kind_in(text)
+    assert secrets.kinds_in([text]) != [None]
 
 
 @pytest.mark.parametrize(
@@ -95,7 +95,7 @@ def test_secrets_are_recognized(text):
     ],
 )
 def test_talk_about_secrets_is_not_one(text):
-    assert secrets.kind_in(text) is None
+    assert secrets.kinds_in([text]) == [None]
 
 
 async def test_a_refused_secret_is_in_no_receipt_log_or_table(world, author, caplog):

@@ -41,6 +41,10 @@ class OldSkill(Record):
     always_inject: bool = False
     enabled: bool = True
 
+    @property
+    def text(self) -> str:
+        return "\n".join([self.description, self.content, self.when_to_use or ""])
+
 
 class OldPlugin(Record):
     name: Id
@@ -89,6 +93,17 @@ class OldLesson(Record):
     def number(self) -> int:
         return int(self.id[2:])
 
+    @property
+    def texts(self) -> dict[str, str]:
+        is_fix = self.type == "fix"
+        names = ("when", "worked", "failed", "why") if is_fix else ("what", "why", "impact")
+        return {name: getattr(self, name) for name in names}
+
+    @property
+    def text(self) -> str:
+        notes = (each.note or "" for each in self.fitness.recent)
+        return "\n".join([*self.texts.values(), self.scope, *notes])
+
     @model_validator(mode="after")
     def _fits_its_type(self) -> Self:
         opening = self.when if self.type == "fix" else self.what
@@ -118,8 +133,10 @@ def items(reader: Reader, home: Path, machine: str) -> Iterator[Item]:
         yield mail.queued(message, where, "team")
 
     path, found = listed("skillmanager")
-    for skill, where in reader.each(found.skills, OldSkill, path):
-        yield Item("skills", skill.name, where, partial(_skill, old=skill))
+    skills = list(reader.each(found.skills, OldSkill, path))
+    kinds = secrets.kinds_in([skill.text for skill, _ in skills])
+    for (skill, where), secret in zip(skills, kinds, strict=True):
+        yield Item("skills", skill.name, where, partial(_skill, old=skill, secret=secret))
     path, found = listed("injector")
     for plugin, where in reader.each(found.plugins, OldPlugin, path):
         new = registry.Plugin(machine, str(home.resolve()), "web", plugin.name, plugin.dir)
@@ -127,11 +144,10 @@ def items(reader: Reader, home: Path, machine: str) -> Iterator[Item]:
     path, found = listed("plasmids")
     lessons = sorted(reader.each(found.entries, OldLesson, path), key=lambda each: each[0].number)
     highest = {lesson.type: lesson.number for lesson, _ in lessons}
-    for lesson, where in lessons:
-        key = f"{lesson.id}:{lesson.created_at}"
-        yield Item(
-            "lessons", key, where, partial(_lesson, old=lesson, highest=highest[lesson.type])
-        )
+    kinds = secrets.kinds_in([lesson.text for lesson, _ in lessons])
+    for (lesson, where), secret in zip(lessons, kinds, strict=True):
+        add = partial(_lesson, old=lesson, highest=highest[lesson.type], secret=secret)
+        yield Item("lessons", f"{lesson.id}:{lesson.created_at}", where, add)
 
     automatic = reader.document(home / "auto-plugins.json", AutoPlugins)
     if automatic and automatic.plugins:
@@ -141,13 +157,15 @@ def items(reader: Reader, home: Path, machine: str) -> Iterator[Item]:
         reader.notes.append(f"Dynamic plugins are neither imported nor run: {names}.")
 
 
-def _skill(tx: Transaction, old: OldSkill) -> str | None:
+def _skill(tx: Transaction, old: OldSkill, secret: str | None) -> str | None:
     known = library.headings(tx).get(old.name)
     if known and old.name in library.built_in():
         library.switch(tx, known, enabled=old.enabled)
         return f"Switchboard's own {old.name} replaces it"
     if known:
         raise Refusal("duplicate", f"a skill called {old.name} exists")
+    if secret:
+        raise secrets.refusal(secret)
     library.add(tx, Skill.model_validate(old.model_dump()), PERSON, enabled=old.enabled)
     return (
         f"{old.name} goes into every model request" if old.always_inject and old.enabled else None
@@ -161,10 +179,10 @@ def _plugin(tx: Transaction, new: registry.Plugin) -> str:
     return f"{new.name} awaits approval: have a session call dev_reload_package"
 
 
-def _lesson(tx: Transaction, old: OldLesson, highest: int) -> str | None:
-    names = ("when", "worked", "failed", "why") if old.type == "fix" else ("what", "why", "impact")
-    texts, fitness = {name: getattr(old, name) for name in names}, old.fitness
-    secrets.refuse_any([*texts.values(), old.scope, *(each.note for each in fitness.recent)])
+def _lesson(tx: Transaction, old: OldLesson, highest: int, secret: str | None) -> str | None:
+    if secret:
+        raise secrets.refusal(secret)
+    fitness = old.fitness
     lesson = records.Lesson(
         id=old.id,
         type=old.type,
@@ -180,7 +198,7 @@ def _lesson(tx: Transaction, old: OldLesson, highest: int) -> str | None:
         created_at=old.created_at,
         updated_at=old.updated_at or old.created_at,
         outlet=old.outlet if old.type == "gap" else None,
-        texts=texts,
+        texts=old.texts,
         evidence=[{"handle": handle} for handle in old.evidence],
     )
     taken = records.find(tx, old.id)

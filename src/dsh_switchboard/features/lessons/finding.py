@@ -112,7 +112,7 @@ class Reported(Receipt):
 @tool(EVERYONE)
 async def plasmid_report(call: Call, args: Report) -> Reported:
     """Say whether a lesson helped you."""
-    secrets.refuse_any([args.note])
+    await secrets.refuse_any([args.note])
 
     def report(tx: Transaction) -> Reported:
         lesson = records.get(tx, args.id)

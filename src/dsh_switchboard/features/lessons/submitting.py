@@ -99,7 +99,7 @@ async def _file(
     outlet: str | None = None,
 ) -> Lesson:
     evidence = await _prove(call, args.evidence)
-    secrets.refuse_any([*texts.values(), args.scope])
+    await secrets.refuse_any([*texts.values(), args.scope])
     text = "\n".join(texts.values())
 
     def refuse_twin(tx: Transaction, first_block: int) -> int:
@@ -156,7 +156,7 @@ async def _prove(call: Call, handles: list[str]) -> list[dict[str, str]]:
             if refusal.reason.startswith("store-"):
                 raise
             said = f"{handle}: {refusal.message}"
-            shown = f"handle {number} names no event." if secrets.kind_in(said) else said
+            shown = f"handle {number} names no event." if await secrets.kind_in(said) else said
             problems.append({"reason": refusal.reason, "error": shown})
     if problems:
         raise Refusal(

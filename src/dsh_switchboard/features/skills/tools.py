@@ -13,7 +13,7 @@ from dsh_switchboard.core.tools import IN_DSH, TOP_LEVEL, tool
 from dsh_switchboard.features.skills import library
 from dsh_switchboard.features.skills.library import Heading
 from dsh_switchboard.host.skills import Skill
-from dsh_switchboard.services import audit
+from dsh_switchboard.services import audit, secrets
 from dsh_switchboard.services.authority import Need, authorize
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.store import Transaction
@@ -107,6 +107,7 @@ async def skill_add(call: Call, args: Add) -> Added:
         library.add(tx, skill, call.session_id)
         audit.record(tx, call.session_id, "added skill", skill.name)
 
+    await secrets.refuse_any([skill.name, skill.description, skill.content, skill.when_to_use])
     await call.store.read(refuse_twin)
     await call.host.skills.visible(
         call.session_id

@@ -1,0 +1,34 @@
+"""What the secret gate catches and costs. The credentials are random, and model-labelled."""
+
+import time
+from collections import Counter
+
+from benchmarks.figure import Figure
+from dsh_switchboard.services import secrets
+from tests.support.credentials import INNOCENT, with_credentials
+
+DRAWS = 200
+# Each keeps some pattern matching, or nearly so, all the way through.
+_AWKWARD = ("token=", "token=ab-", "://a:", "eyJ-", "curl ", "mysql ", "sk-a-", "a1", "bearer ")
+
+
+def _seconds(text):
+    began = time.perf_counter()
+    secrets.kinds_in([text])
+    return time.perf_counter() - began
+
+
+def measure(scratch):
+    cases = [case for seed in range(1000, 1000 + DRAWS) for case in with_credentials(seed).items()]
+    kinds = secrets.kinds_in([text for _, text in cases])
+    missed = Counter(name for (name, _), kind in zip(cases, kinds, strict=True) if not kind)
+    caught = 100 - 100 * missed.total() / len(cases)
+    yield Figure("Credentials refused", caught, "%", f"of {len(cases):,}; missed: {dict(missed)}")
+    refused = sum(map(bool, secrets.kinds_in(INNOCENT)))
+    yield Figure("Innocent texts refused", refused, "texts", f"of {len(INNOCENT)}", at_most=0)
+    yield Figure("The gate on prose", _seconds("The build fails offline. " * 160) * 1000, "ms")
+    yield Figure("The gate on a text with a hash", _seconds("In 9fceb02d0ae598e95dc9"), "s")
+    small, large = (
+        max(_seconds(piece * (size // len(piece))) for piece in _AWKWARD) for size in (2**18, 2**20)
+    )
+    yield Figure("The gate on 1 MiB of awkward text", large, "s", f"{small:.1f} s for a quarter")

@@ -1,0 +1,29 @@
+"""A script: reads a JSON list of texts, and prints the kind of secret in each, or null.
+
+It only matches. Kingfisher's validation, which would send a find to its provider, is not used.
+"""
+
+import json
+import re
+import sys
+
+# They guess from a name alone, and take code for secrets. `patterns.py` covers that ground.
+_GENERIC = "generic"
+
+
+def main() -> None:
+    from kingfisher_sdk import Scanner
+
+    scanner = Scanner()
+
+    def kind_in(text: str) -> str | None:
+        # Many rules want a delimiter after the token, and do not know Chinese text for one.
+        found = scanner.scan(re.sub(r"[^\0-~]", " ", text) + "\n")
+        rules = (each.rule_id for each in found if each.visible and _GENERIC not in each.rule_id)
+        return next((rule.rpartition("/")[2].partition(".")[2] or rule for rule in rules), None)
+
+    json.dump([kind_in(text) for text in json.load(sys.stdin)], sys.stdout)
+
+
+if __name__ == "__main__":
+    main()
