@@ -41,6 +41,8 @@ async def test_the_migrations_build_the_tables_that_the_code_expects(world):
 @pytest.mark.parametrize("fixture", FIXTURES, ids=lambda path: path.stem)
 async def test_a_released_store_opens_with_every_row(fixture, tmp_path):
     before = load(fixture, tmp_path / "switchboard.db")
+    if fixture.stem < "format-0007":
+        before["lesson_terms"] += 2  # The index gains the terms #project and #project=shop.
 
     with closing(await open_store(Settings(home=tmp_path))) as store:
         for table in copying.lasting(metadata):

@@ -83,6 +83,10 @@ class SessionSettings(_Section):
     share_logs: bool = False
 
 
+class LessonSettings(_Section):
+    hints: bool = False
+
+
 class RouteSettings(_Section):
     provider: str
     model: str
@@ -160,6 +164,7 @@ class Settings(BaseSettings):
     mail: MailSettings = MailSettings()
     sessions: SessionSettings = SessionSettings()
     domains: DomainSettings = DomainSettings()
+    lessons: LessonSettings = LessonSettings()
     models: ModelSettings = ModelSettings()
     prices: dict[Annotated[str, _FOLDED], PriceSettings] = {}
     notify: NotifySettings = NotifySettings()

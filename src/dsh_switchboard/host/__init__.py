@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from dsh_switchboard.host.agents import Agents
 from dsh_switchboard.host.commands import Commands
 from dsh_switchboard.host.dialogs import Dialogs
+from dsh_switchboard.host.hints import Hints
 from dsh_switchboard.host.holds import Holds
 from dsh_switchboard.host.logs import Logs
 from dsh_switchboard.host.mail import Mail
@@ -32,4 +33,5 @@ class Host:
     commands: Commands
     teams: Teams
     skills: Skills
+    hints: Hints
     plugins: Plugins

@@ -4,6 +4,7 @@ import { agents } from "./agents.mjs";
 import { board } from "./board.mjs";
 import { commands } from "./commands.mjs";
 import { dialogs } from "./dialogs.mjs";
+import { hints } from "./hints.mjs";
 import { holds } from "./holds.mjs";
 import { createHost, describeHost, report } from "./host.mjs";
 import { Link } from "./link.mjs";
@@ -30,6 +31,7 @@ const FACETS = {
   commands,
   teams,
   skills,
+  hints,
   plugins,
 };
 const SERVICES = [

@@ -5,6 +5,7 @@ from dsh_switchboard.host import proxy
 from dsh_switchboard.host.sessions import RunningChanged, SessionLoaded, SessionUnloaded
 from tests.support.fake.agents import FakeAgents
 from tests.support.fake.commands import FakeCommands
+from tests.support.fake.hints import FakeHints
 from tests.support.fake.holds import FakeHolds
 from tests.support.fake.logs import FakeLogs
 from tests.support.fake.mail import FakeDialogs, FakeMail
@@ -31,6 +32,7 @@ class FakeDsh:
         self.commands = FakeCommands(self)
         self.teams = FakeTeams(self)
         self.skills = FakeSkills(self)
+        self.hints = FakeHints(self)
         self.plugins = FakePlugins(self)
 
     async def transport(self, method, parameters):

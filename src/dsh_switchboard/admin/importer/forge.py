@@ -12,11 +12,13 @@ from dsh_switchboard.admin.importer import mail, teams
 from dsh_switchboard.admin.importer.reading import Count, Id, Item, Moment, Reader, Record
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import PERSON
+from dsh_switchboard.core.text import fold
 from dsh_switchboard.features.lessons import records
 from dsh_switchboard.features.plugins import registry
 from dsh_switchboard.features.skills import library
 from dsh_switchboard.host.skills import Skill
 from dsh_switchboard.services import secrets
+from dsh_switchboard.services.presence import roster
 from dsh_switchboard.store import Transaction
 
 
@@ -183,12 +185,14 @@ def _lesson(tx: Transaction, old: OldLesson, highest: int, secret: str | None) -
     if secret:
         raise secrets.refusal(secret)
     fitness = old.fitness
+    author = roster.find(tx, old.source) if fold(old.scope) == "project" else None
     lesson = records.Lesson(
         id=old.id,
         type=old.type,
         status=old.status,
         confidence=old.confidence,
         scope=old.scope,
+        project=author.project if author else None,
         source=old.source,
         version=old.version,
         worked=fitness.worked,

@@ -1,6 +1,7 @@
 """`switchboard lessons`."""
 
 from enum import StrEnum
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -21,6 +22,7 @@ from dsh_switchboard.entrypoints.cli.shared import (
 )
 
 if TYPE_CHECKING:
+    from dsh_switchboard.features.lessons.files import Place
     from dsh_switchboard.services.hub import Call
     from dsh_switchboard.store import Transaction
 
@@ -56,9 +58,25 @@ def list_lessons(
     """List or search lessons and gaps."""
     from dsh_switchboard.features.lessons import finding, matching
 
-    found = read(lambda tx: matching.search(tx, limit, query, kind=kind))
-    rows = [finding.summary(lesson) | {"score": lesson.score / 100} for lesson, _ in found.hits]
-    print_listing(rows, ("id", "status", "score", "when", "worked"), as_json, "No lessons.")
+    found = read(lambda tx: matching.search(tx, limit, query, place=_here(tx), kind=kind))
+    rows = [
+        finding.summary(lesson, found.stale[lesson.id]) | {"score": lesson.score / 100}
+        for lesson, _ in found.hits
+    ]
+    if not as_json:
+        rows = [row | {"stale": ", ".join(found.stale[str(row["id"])])} for row in rows]
+    notes = [name for name in ("project", "stale") if any(row.get(name) for row in rows)]
+    print_listing(rows, ("id", "status", "score", *notes, "when", "worked"), as_json, "No lessons.")
+
+
+def _here(tx: "Transaction") -> "Place":
+    from dsh_switchboard.core.settings import load_settings
+    from dsh_switchboard.features.lessons import files
+
+    try:
+        return files.place_of(tx, load_settings(), str(Path.cwd()))
+    except FileNotFoundError:  # The shell's directory has been removed.
+        return files.Place()
 
 
 def _whole(tx: "Transaction", lesson_id: str) -> Row:
@@ -73,7 +91,13 @@ def show(lesson_id: LessonId, as_json: AsJson = False) -> None:
     """Show a lesson, with its earlier versions."""
     import yaml
 
-    entry = read(lambda tx: _whole(tx, lesson_id))
+    from dsh_switchboard.features.lessons import files, finding, records
+
+    def look(tx: "Transaction") -> Row:
+        changed = files.changed(tx, records.get(tx, lesson_id).files, _here(tx))
+        return {**_whole(tx, lesson_id), **finding.staleness(changed)}
+
+    entry = read(look)
     if as_json:
         print_json([entry])
     else:

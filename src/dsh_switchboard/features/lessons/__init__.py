@@ -1,6 +1,7 @@
 """Lessons: what one session learned, with evidence, for the next one to find."""
 
-from dsh_switchboard.features.lessons import finding, submitting
+from dsh_switchboard.features.lessons import finding, hints, submitting
+from dsh_switchboard.host.sessions import Connected
 from dsh_switchboard.services.hub import Feature
 
 FEATURE = Feature(
@@ -12,4 +13,5 @@ FEATURE = Feature(
         finding.plasmid_report,
         submitting.gap_report,
     ],
+    handlers={Connected: hints.push},
 )

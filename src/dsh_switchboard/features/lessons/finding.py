@@ -8,7 +8,7 @@ from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.receipts import Receipt, page_of
 from dsh_switchboard.core.text import shorten
 from dsh_switchboard.core.tools import EVERYONE, tool
-from dsh_switchboard.features.lessons import matching, records
+from dsh_switchboard.features.lessons import files, matching, records
 from dsh_switchboard.features.lessons.records import Kind, Lesson, Outcome, Status
 from dsh_switchboard.services import secrets
 from dsh_switchboard.services.hub import Call
@@ -18,7 +18,11 @@ _SUMMARY = 140
 _NOTE = 500
 
 
-def summary(lesson: Lesson) -> dict[str, Any]:
+def staleness(changed: list[str]) -> dict[str, Any]:
+    return {"stale": True, "staleFiles": changed} if changed else {}
+
+
+def summary(lesson: Lesson, changed: list[str]) -> dict[str, Any]:
     texts = {name: shorten(text, _SUMMARY) for name, text in lesson.texts.items()}
     if lesson.type == "fix":
         own = {"when": texts["when"], "worked": texts["worked"]}
@@ -35,6 +39,8 @@ def summary(lesson: Lesson) -> dict[str, Any]:
         "status": lesson.status,
         "confidence": lesson.confidence,
         "scope": lesson.scope,
+        **({"project": lesson.project} if lesson.project else {}),
+        **staleness(changed),
         "version": lesson.version,
         **own,
         "evidenceCount": len(lesson.evidence),
@@ -61,17 +67,25 @@ class Results(Receipt):
 
 @tool(EVERYONE, concurrent=True)
 async def plasmid_search(call: Call, args: Search) -> Results:
-    """Search other sessions' lessons before you debug something."""
-    found = await call.store.read(
-        matching.search,
-        args.limit,
-        args.query,
-        kind=args.type,
-        scope=args.scope,
-        status=args.status,
-    )
+    """Search other sessions' lessons before you debug something. Doubt one that is stale (its
+    files changed) or from another project."""
+
+    def search(tx: Transaction) -> matching.Found:
+        place = files.place_of(tx, call.settings, call.cwd)
+        return matching.search(
+            tx,
+            args.limit,
+            args.query,
+            place=place,
+            kind=args.type,
+            scope=args.scope,
+            status=args.status,
+        )
+
+    found = await call.store.read(search)
     results = page_of(
-        summary(lesson) | ({"relevance": relevance / 100} if args.query else {})
+        summary(lesson, found.stale[lesson.id])
+        | ({"relevance": relevance / 100} if args.query else {})
         for lesson, relevance in found.hits
     )
     if results:
@@ -91,9 +105,13 @@ class Entry(Receipt):
 @tool(EVERYONE, concurrent=True)
 async def plasmid_get(call: Call, args: Which) -> Entry:
     """Read a lesson whole."""
-    return Entry(
-        entry=await call.store.read(lambda tx: records.entry(tx, records.get(tx, args.id)))
-    )
+
+    def read(tx: Transaction) -> Entry:
+        lesson, place = records.get(tx, args.id), files.place_of(tx, call.settings, call.cwd)
+        changed = files.changed(tx, lesson.files, place)
+        return Entry(entry=records.entry(tx, lesson) | staleness(changed))
+
+    return await call.store.read(read)
 
 
 class Report(Which):
@@ -111,8 +129,15 @@ class Reported(Receipt):
 
 @tool(EVERYONE)
 async def plasmid_report(call: Call, args: Report) -> Reported:
-    """Say whether a lesson helped you."""
+    """Say whether a lesson helped you. worked makes a stale one fresh."""
     await secrets.refuse_any([args.note])
+
+    def confirm(tx: Transaction) -> tuple[int, list[files.File]]:
+        lesson, place = records.get(tx, args.id), files.place_of(tx, call.settings, call.cwd)
+        return lesson.version, files.confirmed(tx, lesson.files, place)
+
+    # Files are hashed outside the write lock.
+    version, confirmed = await call.store.read(confirm) if args.outcome == "worked" else (0, [])
 
     def report(tx: Transaction) -> Reported:
         lesson = records.get(tx, args.id)
@@ -120,6 +145,8 @@ async def plasmid_report(call: Call, args: Report) -> Reported:
             raise Refusal("not-a-fix", f"{lesson.id} is a gap. Only the person closes those.")
         note = args.note and shorten(args.note, _NOTE)
         lesson = records.report(tx, lesson, call.session_id, args.outcome, note)
+        if confirmed and lesson.version == version:
+            lesson = records.change(tx, lesson, files=confirmed)
         return Reported(
             id=lesson.id,
             outcome=args.outcome,

@@ -78,13 +78,18 @@ def terms_of_number(name: str, value: int) -> set[str]:
 
 def count(tx: Transaction, terms: Collection[str], first_block: int = 0) -> Digits:
     """How many of the terms each slot has."""
-    digits = [0] * len(terms).bit_length()
-    for chunk in _chunks(terms):
-        for carry in _load(tx, chunk, first_block).values():
-            for place, digit in enumerate(digits):
-                digits[place], carry = digit ^ carry, digit & carry
-                if not carry:
-                    break
+    found = (bits for chunk in _chunks(terms) for bits in _load(tx, chunk, first_block).values())
+    return tally(found, len(terms))
+
+
+def tally(each: Iterable[int], most: int) -> Digits:
+    """How many of the bitmaps, of which there are `most` at most, each slot is in."""
+    digits = [0] * most.bit_length()
+    for carry in each:
+        for place, digit in enumerate(digits):
+            digits[place], carry = digit ^ carry, digit & carry
+            if not carry:
+                break
     return digits
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from sqlalchemy import select
@@ -11,10 +11,12 @@ from dsh_switchboard.core.clock import iso
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import fold
 from dsh_switchboard.features.lessons import index
+from dsh_switchboard.features.lessons.files import File, Place
 from dsh_switchboard.features.lessons.tokens import characters, tokens
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.lessons import (
     lesson_counters,
+    lesson_hints,
     lesson_reports,
     lesson_versions,
     lessons,
@@ -51,6 +53,12 @@ class Lesson:
     texts: dict[str, str]
     evidence: list[dict[str, str]]
     """Each has a `handle`, and the `type` and `hash` of its event unless it was imported."""
+    project: str | None = None
+    """Where it was learned, if its scope is `project`."""
+    files: list[File] = field(default_factory=list)
+
+    def is_foreign_to(self, place: Place) -> bool:
+        return self.project not in (None, place.project)
 
     @property
     def text(self) -> str:
@@ -59,6 +67,8 @@ class Lesson:
     def terms(self) -> set[str]:
         words = tokens(self.text)
         facets = {f"#type={self.type}", f"#status={self.status}", f"#scope={fold(self.scope)}"}
+        if self.project:
+            facets |= {"#project", f"#project={self.project}"}
         size = index.terms_of_number("size", len(words))
         return (
             words
@@ -140,13 +150,13 @@ def change(tx: Transaction, lesson: Lesson, **values: Any) -> Lesson:
 def revise(tx: Transaction, old: Lesson, new: Lesson) -> Lesson:
     kept = {"lesson": old.id, "version": old.version, "entry": _content(old)}
     tx.execute(lesson_versions.insert(), kept)
-    names = ("confidence", "scope", "source", "texts", "evidence", "updated_at")
+    names = ("confidence", "scope", "project", "source", "texts", "evidence", "files", "updated_at")
     return change(tx, old, version=old.version + 1, **{name: getattr(new, name) for name in names})
 
 
 def delete(tx: Transaction, lesson: Lesson) -> None:
     tx.execute(lessons.delete().where(lessons.c.slot == lesson.slot))
-    for table in (lesson_versions, lesson_reports):
+    for table in (lesson_versions, lesson_reports, lesson_hints):
         tx.execute(table.delete().where(table.c.lesson == lesson.id))
     index.flip(tx, {lesson.slot: lesson.terms()})
     tx.notify("lessons")
@@ -154,6 +164,19 @@ def delete(tx: Transaction, lesson: Lesson) -> None:
 
 def mark_seen(tx: Transaction, slots: list[int]) -> None:
     tx.execute(lessons.update().where(lessons.c.slot.in_(slots)).values(seen=lessons.c.seen + 1))
+
+
+def was_hinted(tx: Transaction, lesson_id: str, session: str) -> bool:
+    given = (lesson_hints.c.lesson == lesson_id, lesson_hints.c.session == session)
+    return tx.execute(select(lesson_hints).where(*given)).first() is not None
+
+
+def mark_hinted(tx: Transaction, lesson_id: str, session: str) -> bool:
+    """False if the session has had this hint, or the lesson has been deleted."""
+    if was_hinted(tx, lesson_id, session) or find(tx, lesson_id) is None:
+        return False
+    tx.execute(lesson_hints.insert(), {"lesson": lesson_id, "session": session})
+    return True
 
 
 def add_report(
@@ -195,6 +218,8 @@ def _content(lesson: Lesson) -> dict[str, Any]:
         "version": lesson.version,
         "confidence": lesson.confidence,
         "scope": lesson.scope,
+        **({"project": lesson.project} if lesson.project else {}),
+        **({"files": [each["path"] for each in lesson.files]} if lesson.files else {}),
         "source": lesson.source,
         **lesson.texts,
         **({"outlet": lesson.outlet} if lesson.outlet else {}),

@@ -1,6 +1,7 @@
-"""Filing a lesson or a gap, through four gates: format, evidence, secret, dedup."""
+"""Filing a lesson or a gap, through the gates: format, evidence, secret, files, dedup."""
 
 import re
+from dataclasses import replace
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
@@ -8,12 +9,14 @@ from pydantic import AfterValidator, Field
 from dsh_switchboard.core.arguments import Arguments, Name, at_most
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.receipts import Receipt
-from dsh_switchboard.core.text import shorten
+from dsh_switchboard.core.text import fold, shorten
 from dsh_switchboard.core.tools import EVERYONE, tool
-from dsh_switchboard.features.lessons import index, matching, records
+from dsh_switchboard.features.lessons import files, index, matching, records
+from dsh_switchboard.features.lessons.files import MOST_FILES
 from dsh_switchboard.features.lessons.records import Kind, Lesson, Status
 from dsh_switchboard.services import addresses, peers, secrets
 from dsh_switchboard.services.hub import Call
+from dsh_switchboard.services.workspaces import projects
 from dsh_switchboard.store import Transaction
 
 _FORMAT = {"accepted": False, "gate": "format"}
@@ -35,7 +38,7 @@ class Filing(Arguments):
         min_length=1, max_length=8, description="sessionId:seq of real events."
     )
     confidence: Literal["high", "medium", "low"] = "medium"
-    scope: Annotated[Name, at_most(200)] = "project"
+    scope: Annotated[Name, at_most(200)] = Field("project", description="project, or global.")
 
 
 class Fix(Filing):
@@ -44,6 +47,9 @@ class Fix(Filing):
     worked: Text
     failed: Text
     update_of: Name | None = None
+    files: list[Annotated[Name, at_most(1000)]] | None = Field(
+        None, max_length=MOST_FILES, description="Paths it rests on. It goes stale if they change."
+    )
 
 
 class Gap(Filing):
@@ -68,7 +74,7 @@ async def plasmid_submit(call: Call, args: Fix) -> Accepted:
     if args.update_of:
         await call.store.read(_updated, args.update_of)
     texts = {"when": args.when, "worked": args.worked, "failed": args.failed, "why": args.why}
-    lesson = await _file(call, "fix", args, texts, update_of=args.update_of)
+    lesson = await _file(call, "fix", args, texts, update_of=args.update_of, paths=args.files)
     return Accepted(
         id=lesson.id, status=lesson.status, version=lesson.version, updated=bool(args.update_of)
     )
@@ -97,9 +103,11 @@ async def _file(
     *,
     update_of: str | None = None,
     outlet: str | None = None,
+    paths: list[str] | None = None,
 ) -> Lesson:
     evidence = await _prove(call, args.evidence)
-    await secrets.refuse_any([*texts.values(), args.scope])
+    await secrets.refuse_any([*texts.values(), args.scope, *(paths or ())])
+    resting_on = await call.store.read(_files, call, paths, update_of)
     text = "\n".join(texts.values())
 
     def refuse_twin(tx: Transaction, first_block: int) -> int:
@@ -121,18 +129,36 @@ async def _file(
             outlet=outlet,
             texts=texts,
             evidence=evidence,
+            files=resting_on,
         )
-        if update_of:
-            return records.revise(tx, _updated(tx, update_of), lesson)
-        return records.add(tx, [lesson])[0]
+        old = _updated(tx, update_of) if update_of else None
+        # A new version that does not name its scope stays where it was, whoever writes it.
+        if old and "scope" not in args.model_fields_set:
+            lesson = replace(lesson, scope=old.scope, project=old.project)
+        elif fold(args.scope) == "project":
+            lesson = replace(lesson, project=projects.register(tx, call.settings, call.cwd))
+        return records.revise(tx, old, lesson) if old else records.add(tx, [lesson])[0]
 
     # All lessons are compared outside the write lock; under it, only those that could be new.
     return await call.store.write(store, await call.store.read(refuse_twin, 0))
 
 
+def _files(
+    tx: Transaction, call: Call, paths: list[str] | None, update_of: str | None
+) -> list[files.File]:
+    """A new version that names no files rests on the old one's, as they are now."""
+    place = files.place_of(tx, call.settings, call.cwd)
+    if paths is None and update_of:
+        kept = files.confirmed(tx, _updated(tx, update_of).files, place)
+        return [{**each, "states": each["states"][-1:]} for each in kept]
+    return files.record(tx, paths or [], place, call.cwd, call.workspace)
+
+
 def _duplicate(twin: Lesson, similarity: int) -> Refusal:
     name = "when" if twin.type == "fix" else "what"
     advice = f"Improve it with updateOf {twin.id}" if twin.type == "fix" else "It is on the list"
+    if twin.type == "fix" and twin.project:
+        advice += f" (with scope global if it holds beyond {twin.project})"
     suggestion = f"{advice}, or say what is different and try again."
     return Refusal(
         "duplicate",

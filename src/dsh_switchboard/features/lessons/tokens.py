@@ -1,21 +1,42 @@
-"""Splitting text for search and dedup. Chinese has no spaces, so it is split into pairs."""
+"""Splitting text for search and dedup. English is stemmed, and Chinese is split into pairs."""
 
 import re
+import threading
 from itertools import pairwise
 
 from dsh_switchboard.core.text import fold
 
-_HAN = "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003134f"
-_RUN = re.compile(rf"([{_HAN}]+)|([^\W{_HAN}]+)")
-_CHARACTER = re.compile(f"[{_HAN}]")
+HAN = "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003134f"
+_RUN = re.compile(rf"([{HAN}]+)|([^\W{HAN}]+)")
+_CHARACTER = re.compile(f"[{HAN}]")
 _LONGEST_WORD = 100  # PostgreSQL cannot index a very long key.
+_thread = threading.local()
+
+
+def _stem(word: str) -> str:
+    """The index holds these, so a stemmer that answers differently needs a migration."""
+    if not (word.isascii() and word.isalpha()):
+        return word
+    if not hasattr(_thread, "stemmer"):  # A stemmer has state, so threads cannot share one.
+        from Stemmer import Stemmer  # type: ignore[import-not-found]
+
+        _thread.stemmer = Stemmer("english", 0)
+    return str(_thread.stemmer.stemWord(word))
+
+
+def sequence(text: str) -> list[str]:
+    found = []
+    for han, word in _RUN.findall(fold(text)):
+        found += [a + b for a, b in pairwise(han)] or [han or _stem(word[:_LONGEST_WORD])]
+    return found
 
 
 def tokens(text: str) -> set[str]:
-    found = set()
-    for han, word in _RUN.findall(fold(text)):
-        found |= {a + b for a, b in pairwise(han)} or {han or word[:_LONGEST_WORD]}
-    return found
+    return set(sequence(text))
+
+
+def is_chinese(token: str) -> bool:
+    return bool(_CHARACTER.match(token))
 
 
 def characters(text: str) -> set[str]:

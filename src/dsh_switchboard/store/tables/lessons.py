@@ -4,7 +4,7 @@ from sqlalchemy import JSON, Column, Integer, LargeBinary, Table, Text
 
 from dsh_switchboard.store.tables.base import Milliseconds, Serial, metadata
 
-# Written by features.lessons.records, as are the next three. `slot` is the bit in the index.
+# Written by features.lessons.records, as are the next four. `slot` is the bit in the index.
 lessons = Table(
     "lessons",
     metadata,
@@ -25,6 +25,8 @@ lessons = Table(
     Column("outlet", Text),
     Column("texts", JSON, nullable=False),
     Column("evidence", JSON, nullable=False),
+    Column("project", Text),
+    Column("files", JSON, nullable=False, server_default="[]"),
 )
 
 lesson_versions = Table(
@@ -44,6 +46,14 @@ lesson_reports = Table(
     Column("outcome", Text, nullable=False),
     Column("note", Text),
     Column("at", Milliseconds, nullable=False),
+)
+
+# Which sessions have had which lessons named to them.
+lesson_hints = Table(
+    "lesson_hints",
+    metadata,
+    Column("lesson", Text, primary_key=True),
+    Column("session", Text, primary_key=True),
 )
 
 # The highest number given out, so that a deleted lesson's id is never used again.

@@ -1,0 +1,78 @@
+// The `hints` facet: shows Python a failed command, and adds the line that it answers with.
+
+import { textOf } from "./host.mjs";
+
+const HEAD = 2000;
+const TAIL = 6000;
+const SHELLS = ["bash", "pwsh"];
+// A persistent shell's result is only text.
+const FAILED_IN_TEXT = /\[(?:Command finished with exit code|exit code:) -?[1-9]\d*\]\s*$/;
+const STATUS_LINE = /\n\[[^\n]*\]$/;
+
+const clip = (text) =>
+  text.length > HEAD + TAIL ? `${text.slice(0, HEAD)}\n${text.slice(-TAIL)}` : text;
+
+/** The command, if this is the result of one that failed. */
+function failedCommand({ name, arguments: args }, { value }) {
+  if (name === "job_output") {
+    return /exit code: -?[1-9]/.test(value?.job?.detail ?? "") ? value.job.label : undefined;
+  }
+  if (!SHELLS.includes(name)) return undefined;
+  const failed =
+    typeof value === "string" ? FAILED_IN_TEXT.test(value.slice(-80)) : value?.exitCode;
+  return failed ? args.command : undefined;
+}
+
+/** Above the status line, since dsh's UI reads the exit code from the very end of the text. */
+function withLines(content, lines) {
+  const [last, added] = [content.at(-1), lines.join("\n")];
+  if (last?.type !== "text") return [...content, { type: "text", text: added }];
+  const at = STATUS_LINE.exec(last.text)?.index ?? last.text.length;
+  const text = `${last.text.slice(0, at)}\n${added}${last.text.slice(at)}`;
+  return [...content.slice(0, -1), { ...last, text }];
+}
+
+export function hints(host) {
+  let patienceMs = null;
+  // Under `ptc` the model never sees a command's own result, so its line goes on the program's.
+  const owed = new WeakMap();
+
+  async function ask(exec, result) {
+    const command = patienceMs && exec.agent && failedCommand(exec, result);
+    if (!command) return null;
+    const { session } = exec.agent;
+    const failure = {
+      sessionId: session.header.id,
+      directory: host.directoryOf(session) ?? null,
+      command: clip(command),
+      output: clip(textOf(result)),
+    };
+    // A race as well as a signal: a request waits for a restarting sidecar whatever its signal says.
+    const [late, controller] = [Promise.withResolvers(), new AbortController()];
+    const timer = setTimeout(late.resolve, patienceMs);
+    const answer = host.request("hint", failure, controller.signal).catch(() => null);
+    const line = await Promise.race([answer, late.promise]);
+    clearTimeout(timer);
+    controller.abort();
+    return line;
+  }
+
+  async function addHints(exec, result, next) {
+    const decision = await next();
+    if (decision.kind !== "accept" || "value" in decision) return decision;
+    const line = await host.guarded("hints", ask)(exec, result);
+    if (line) owed.set(exec.agent, [...(owed.get(exec.agent) ?? []), line]);
+    const lines = exec.parent === undefined && owed.get(exec.agent);
+    if (!lines) return decision;
+    owed.delete(exec.agent);
+    return { ...decision, content: withLines(decision.content ?? result.content, lines) };
+  }
+
+  host.ctx.on("tools/post-execute", addHints, { prepend: true });
+
+  return {
+    watch(params) {
+      patienceMs = params.patienceMs;
+    },
+  };
+}
