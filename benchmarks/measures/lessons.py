@@ -9,11 +9,12 @@ import anyio
 
 from benchmarks import stores
 from benchmarks.figure import Figure, median_ms, resident_mb
-from dsh_switchboard.features.lessons import index, records
+from dsh_switchboard.features.lessons import files, hints, index, records
 from tests.support.world import open_world
 
 LESSONS = 100_000
 _FIELDS = ("when", "worked", "failed", "why")
+_PROJECTS = ("shop", "blog", None)
 
 
 class Writer:
@@ -48,10 +49,21 @@ async def _fill(scratch):
         "source": "s",
     }
     async with open_world(scratch) as world:
+        shop, names = scratch / "shop", ["lock", "config"]
+        shop.mkdir()
+        for name in names:
+            (shop / name).write_text("x" * 100_000)
+        resting_on = await world.store.read(files.record, names, files.Place(), str(shop), None)
         for start in range(0, LESSONS, index.BLOCK):
             batch = [
                 records.Lesson(
-                    texts=writer.texts(n), evidence=[], created_at=0, updated_at=0, **rest
+                    texts=writer.texts(n),
+                    evidence=[],
+                    project=_PROJECTS[n % 3],
+                    files=resting_on,
+                    created_at=0,
+                    updated_at=0,
+                    **rest,
                 )
                 for n in range(start, min(start + index.BLOCK, LESSONS))
             ]
@@ -72,6 +84,9 @@ async def _use(scratch):
                 await me.call("plasmid_submit", type="fix", evidence=evidence, **writer.texts(n))
             )["ok"]
 
+        async def hint(n):
+            await world.store.read(hints.best, "make", writer.text(n, 600), files.Place())
+
         async def send(n):
             assert (await me.call("session_send", targetSessionId=away, text="x"))["ok"]
 
@@ -81,6 +96,7 @@ async def _use(scratch):
                 await submit(1)
 
         searching, submitting = await median_ms(search, 60), await median_ms(submit, 60)
+        hinting = await median_ms(hint, 30)
         alone = await median_ms(send, 200)
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(keep_busy)
@@ -89,6 +105,7 @@ async def _use(scratch):
     return [
         Figure("Search among 100,000 lessons", searching, "ms", at_most=50),
         Figure("Submission among them", submitting, "ms", at_most=300),
+        Figure("Looking for a hint among them", hinting, "ms", at_most=hints.PATIENCE_MS / 2),
         Figure("Peak memory meanwhile", resident_mb("self", "VmHWM"), "MB", at_most=250),
         Figure(
             "A send during unbroken searches and submissions", beside, "ms", f"{alone:.1f} ms alone"
