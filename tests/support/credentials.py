@@ -94,5 +94,10 @@ INNOCENT = [
     "密码：从环境变量DB_PASSWORD读取",
     "secret: projects/123456/secrets/db-pass/versions/2",
     "gh auth login --with-token < token.txt; docker login --password-stdin",
+    "auth = (self.user, self.password)",
+    'cache_key = "dm_room_{}".format(user_id)',
+    "ws_key = b64encode(os.urandom(16)).decode()",
+    "auth: httpx2.Auth | None = None",
+    "token: https://github.com/settings/tokens?type=beta",
     "PWD=/home/dev/shop2",
 ]

@@ -44,10 +44,12 @@ _IN_URL = re.compile(r"://[^\s/:@]{0,100}:([^\s/@]{6,200})@")
 
 _PLACEHOLDER = re.compile(
     r"^(?:[<{\[]|\$[{(]|\$[A-Za-z_][A-Za-z_:]{2}\w*$|%\w+%|%\()|\*{3}|\.{3}|[xX]{5}"
+    r"|^https?://|^\?P<|\{\w*\}"
     r"|(?i:example|your|redacted|placeholder|change_?me|dummy)"
     r"|^(?i:(?:my|db)?[_-]?(?:password|passwd|secret|token))$"
 )
 _CODE = re.compile(r"([A-Za-z_][\w.:?>-]{0,80})[(\[<]")
+_ATTRIBUTE = re.compile(r"[a-z_]+[0-9]{0,2}(?:\.[A-Za-z_]+[0-9]{0,2})+")
 _PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
 _NAME_OR_PATH = re.compile(r"[\w./:~@=,+\\-]+")
 _VOWEL = re.compile("[aeiouyAEIOUY]")
@@ -71,16 +73,18 @@ def _kinds(text: str) -> Iterator[str]:
 
 
 def _is_code(value: str) -> bool:
-    """A call, an index or a generic type."""
+    """A call, an index, a generic type or an attribute."""
     call = _CODE.match(value)
-    return bool(call and (("." in call[1] and call[1].islower()) or _reads_as_words(call[1])))
+    if call is None:
+        return bool(_ATTRIBUTE.fullmatch(value))
+    return bool(re.search("[a-z]{4}", call[1])) or _reads_as_words(call[1])
 
 
 def _is_secret(value: str, *, quoted: bool) -> bool:
     if not quoted:
+        value = value.lstrip("(").rstrip(".,;:)]}*")
         if _is_code(value):
             return False
-        value = value.rstrip(".,;:)]}*")
     if len(value) < 8 or _PLACEHOLDER.search(value) or not re.search("[A-Za-z]", value):
         return False
     if _NAME_OR_PATH.fullmatch(value) and _is_name(value):
