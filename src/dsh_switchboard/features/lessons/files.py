@@ -73,9 +73,10 @@ def _remembered_hash(path: Path, stamp: tuple[int, ...]) -> str:
 
 def _state(root: str, path: str) -> str | None:
     """None if it cannot be told, as when access is denied."""
-    real = Path(os.path.realpath(Path(root, path)))
+    named = Path(root, path)
+    real = Path(os.path.realpath(named))
     # At a loop of links, realpath stops resolving, and a link after it would go unnoticed.
-    if not real.is_relative_to(root) or real != Path(os.path.realpath(real)):
+    if real != named and not (real.is_relative_to(root) and str(real) == os.path.realpath(real)):
         return _OTHER
     try:
         status = real.stat()

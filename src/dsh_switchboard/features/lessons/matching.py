@@ -85,11 +85,15 @@ def search(
         for slot, relevance in islice(matches(group), most)
     ]
     best = sorted(weighed, key=lambda each: -each[0])[:most]
-    lessons = records.at(tx, [slot for _, slot, _ in best])
-    stale = {lesson.id: files.changed(tx, lesson.files, place) for lesson in lessons}
+    lessons, stale = list[Lesson](), dict[str, list[str]]()
+    for part in (best[:limit], best[limit:]):
+        lessons += (read := records.at(tx, [slot for _, slot, _ in part]))
+        stale |= {lesson.id: files.changed(tx, lesson.files, place) for lesson in read}
+        if not any(stale.values()):
+            break
     # On the page, a stale lesson gives way to its equal, but not to one that only shares a word.
     page = sorted(
-        zip(best, lessons, strict=True), key=lambda each: (-each[0][0], bool(stale[each[1].id]))
+        zip(best, lessons, strict=False), key=lambda each: (-each[0][0], bool(stale[each[1].id]))
     )
     hits = [(lesson, relevance) for (_, _, relevance), lesson in page[:limit]]
     return Found(among.bit_count(), sorted(hits, key=lambda hit: bool(stale[hit[0].id])), stale)
@@ -118,6 +122,6 @@ def _phrase_first(
     exact, loose = list[int](), list[int]()
     candidates = islice(candidates, max(limit, PHRASE_CHECKS))
     while len(exact) < limit and (slots := list(islice(candidates, 100))):
-        for lesson in records.at(tx, slots):
-            (exact if phrase in fold(lesson.text) else loose).append(lesson.slot)
+        for slot, text in zip(slots, records.texts_at(tx, slots), strict=True):
+            (exact if phrase in fold(text) else loose).append(slot)
     return [*((each, 100) for each in exact), *((each, 70) for each in loose)][:limit]

@@ -110,6 +110,13 @@ def at(tx: Transaction, slots: list[int]) -> list[Lesson]:
     return [found[slot] for slot in slots]
 
 
+def texts_at(tx: Transaction, slots: list[int]) -> list[str]:
+    """Each one's `text`, in the order given, without the cost of reading the rest."""
+    query = select(lessons.c.slot, lessons.c.texts).where(lessons.c.slot.in_(slots))
+    found = {row.slot: "\n".join(row.texts.values()) for row in tx.execute(query)}
+    return [found[slot] for slot in slots]
+
+
 def after(tx: Transaction, slot: int, most: int) -> list[Lesson]:
     query = select(lessons).where(lessons.c.slot > slot).order_by(lessons.c.slot).limit(most)
     return [Lesson(**row) for row in tx.execute(query).mappings()]
