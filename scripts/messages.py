@@ -35,7 +35,7 @@ _KINDS = (
     message.Status,
     Scope,
 )
-_BADGES = "stalled succeeded enabled disabled loaded awaiting-approval added"
+_BADGES = "stalled succeeded enabled disabled loaded awaiting-approval added archived gone"
 _LESSON_PARTS = "when worked why what impact"
 _ANSWERS = "allowed denied retracted revoked"
 _AUDITED = re.compile(
@@ -63,6 +63,7 @@ def current():
     others = {
         *f"{_BADGES} {_LESSON_PARTS} {_ANSWERS}".split(),
         "built in",
+        "open question",
         "disabled skill",
         "enabled skill",
     }

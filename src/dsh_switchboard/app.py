@@ -35,6 +35,7 @@ from dsh_switchboard.services.notifying import alerts
 from dsh_switchboard.services.pauses import enforcing
 from dsh_switchboard.services.presence import mirror, processes, store_users
 from dsh_switchboard.services.presence.processes import Process
+from dsh_switchboard.services.questions import closing
 from dsh_switchboard.services.routing import Routing
 from dsh_switchboard.services.supervision import persevere, ungrouped
 from dsh_switchboard.store import open_store
@@ -57,7 +58,15 @@ ALERT_SOURCES = (alerts.of_approvals, alerts.of_caps, of_teams)
 _NOTIFYING = Feature(tasks=[partial(alerts.run, sources=ALERT_SOURCES)])
 
 # Presence comes first, so that every other handler finds the roster up to date.
-_PARTS = (mirror.SERVICE, enforcing.SERVICE, waking.SERVICE, answers.SERVICE, _NOTIFYING, *FEATURES)
+_PARTS = (
+    mirror.SERVICE,
+    enforcing.SERVICE,
+    waking.SERVICE,
+    closing.SERVICE,
+    answers.SERVICE,
+    _NOTIFYING,
+    *FEATURES,
+)
 
 
 def dispatcher(settings: Settings) -> Dispatcher[Call]:

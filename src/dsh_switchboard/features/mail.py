@@ -9,30 +9,33 @@ from dsh_switchboard.core.clock import iso
 from dsh_switchboard.core.errors import Refusal, SwitchboardError
 from dsh_switchboard.core.ids import MessageId, SessionId
 from dsh_switchboard.core.language import _
-from dsh_switchboard.core.receipts import Receipt, leading, page_of
+from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.text import fold, one_line
 from dsh_switchboard.core.tools import EVERYONE, tool
 from dsh_switchboard.host.sessions import Woken
 from dsh_switchboard.services import addresses, pauses
 from dsh_switchboard.services.authority.asking import PEER_WAIT_SECONDS
-from dsh_switchboard.services.delivery import envelope, posting, queue, waking
+from dsh_switchboard.services.delivery import pages, queue, waking
 from dsh_switchboard.services.delivery.message import Draft, Message, Status
+from dsh_switchboard.services.delivery.pages import Item
 from dsh_switchboard.services.delivery.posting import Posted
 from dsh_switchboard.services.hub import Call, Feature
 from dsh_switchboard.services.presence import roster
+from dsh_switchboard.services.questions import asking
+from dsh_switchboard.services.questions import records as questions
 from dsh_switchboard.services.workspaces import directories
 from dsh_switchboard.store import Transaction
 
 _RECENT_SHOWN = 20
 
 
-class Send(Arguments):
+class Send(asking.Asking):
     target_session_id: Name
     text: Body
     wake: bool = Field(False, description="Start an offline target now. Costs it a turn.")
 
 
-class Sent(pauses.PauseKeys):
+class Sent(pauses.PauseKeys, asking.Answered):
     delivered: Literal["live", "queued", "woken"]
     target_session_id: SessionId
     message_id: MessageId
@@ -42,7 +45,6 @@ class Sent(pauses.PauseKeys):
     agent_options: Woken | None = None
     wake_error: str | None = None
     wake_blocked: str | None = None
-    note: str | None = None
 
 
 @tool(EVERYONE, chatter=True)
@@ -59,9 +61,8 @@ async def session_send(call: Call, args: Send) -> Sent:
             body=args.text,
             domain=address.domain,
             resumes=args.wake,
-            reply_hint=f"If this needs an answer, use session_send to {call.session_id}.",
         )
-        posted = posting.post(tx, draft, target, call.work, call.settings.mail.loop_round_trips)
+        posted = asking.post(tx, call, args, draft, target, f"session_send to {call.session_id}")
         wakes = args.wake and not target.live and posted.message.delay == "none"
         if wakes:
             waking.reserve(tx, call, target)
@@ -84,7 +85,7 @@ async def session_send(call: Call, args: Send) -> Sent:
                 extra["note"] = "The wake is kept, and is carried out when its dsh next runs."
     message = await call.hub.courier.handed_over(posted, expected=wakes or posted.recipient.live)
     arrived = message.status in ("delivered", "read")
-    return Sent.model_validate(
+    receipt = Sent.model_validate(
         {
             "delivered": ("woken" if wakes else "live") if arrived else "queued",
             "target_session_id": message.recipient,
@@ -95,22 +96,14 @@ async def session_send(call: Call, args: Send) -> Sent:
             **extra,
         }
     )
+    await asking.conclude(call, args, posted, receipt, reachable=arrived or posted.recipient.live)
+    return receipt
 
 
 class Check(Arguments):
     wait_seconds: Annotated[int, clamped(0, PEER_WAIT_SECONDS)] = 0
     id: Name | None = Field(None, description="Read this message again.")
     offset: Annotated[int, clamped(0, 10**9)] = 0
-
-
-class Item(Receipt):
-    id: MessageId
-    from_: SessionId = Field(serialization_alias="from")
-    from_name: str | None
-    to: SessionId
-    text: str
-    ts: int
-    next_offset: int | None = None
 
 
 class Mailbox(Receipt):
@@ -123,40 +116,14 @@ class Mailbox(Receipt):
     note: str | None = None
 
 
-def _item(message: Message, now: int, offset: int = 0) -> Item:
-    """A message, or as much of it from `offset` as one result holds."""
-    whole = envelope.wrap(message, now if offset == 0 else message.created_at)
-    # Offsets count in the text without its age, which changes between calls.
-    aged = len(whole) - len(envelope.wrap(message, message.created_at)) if offset == 0 else 0
-    text = leading(whole[offset:])
-    item = Item(
-        id=message.id,
-        from_=message.sender,
-        from_name=message.sender_name and one_line(message.sender_name, 200),
-        to=message.recipient,
-        text=text,
-        ts=message.created_at,
-    )
-    if offset + len(text) < len(whole):
-        item.next_offset = offset + len(text) - aged
-    return item
-
-
 @tool(EVERYONE, chatter=True)
 async def mailbox_check(call: Call, args: Check) -> Mailbox:
     """Take your unread mail, a page at a time. In dsh mail arrives by itself, so use this for
     a backlog."""
-    items: list[Item] = []
-
-    def choose(ready: list[Message], now: int) -> int:
-        items[:] = page_of(_item(message, now) for message in ready)
-        return len(items)
-
-    batch = None
     if args.id:
-        items = [await _read_again(call, args.id, args.offset)]
+        batch, items = None, [await _read_again(call, args.id, args.offset)]
     else:
-        batch = await call.hub.courier.collect(call.session_id, choose, args.wait_seconds)
+        batch, items = await pages.take(call, args.wait_seconds)
     unread = await call.store.read(queue.count_in_line, call.session_id)
     mailbox = Mailbox(
         session_id=call.session_id, count=len(items), remaining=unread, messages=items
@@ -164,7 +131,7 @@ async def mailbox_check(call: Call, args: Check) -> Mailbox:
     if batch and items:
         mailbox.batch = batch
     if items and items[-1].next_offset:
-        mailbox.note = "The message goes on: call again with its id, and nextOffset as offset."
+        mailbox.note = pages.GOES_ON
     return mailbox
 
 
@@ -172,7 +139,7 @@ async def _read_again(call: Call, message_id: str, offset: int) -> Item:
     message, now = await call.store.read(lambda tx: (queue.get(tx, fold(message_id)), tx.now))
     if message.recipient != call.session_id or not (message.status == "read" or message.batch):
         raise Refusal("not-found", "You have not received that message. Call without an id.")
-    return _item(message, now, offset)
+    return pages.item_of(message, now, offset)
 
 
 class Which(Arguments):
@@ -191,12 +158,14 @@ class State(Receipt):
     sent_at: str
     changed_at: str
     preview: str
+    question: str | None = None
 
 
 class States(Receipt):
     count: int
     messages: list[State]
     received: list[State] | None = None
+    open_questions: list[State] | None = None
 
 
 def states(tx: Transaction, messages: list[Message]) -> list[State]:
@@ -229,8 +198,8 @@ def states(tx: Transaction, messages: list[Message]) -> list[State]:
             return _("the end of {cause}", cause=hold.cause)
         return _("its turn") if to and to.live else _("the recipient to start")
 
-    return [
-        State(
+    def described(message: Message) -> State:
+        state = State(
             id=message.id,
             from_=message.sender,
             to=message.recipient,
@@ -243,8 +212,12 @@ def states(tx: Transaction, messages: list[Message]) -> list[State]:
             changed_at=iso(message.changed_at),
             preview=one_line(message.body[:1000], 100),
         )
-        for message in messages
-    ]
+        if question := asked.get(message.id):
+            state.question = question.outcome or "open"
+        return state
+
+    asked = questions.among(tx, messages)
+    return [described(message) for message in messages]
 
 
 @tool(EVERYONE, concurrent=True, chatter=True)
@@ -263,6 +236,11 @@ async def message_status(call: Call, args: Which) -> States:
             # A peer's reply can be lost, and with it the ids that it needs to read mail again.
             read = queue.recent(tx, _RECENT_SHOWN, ["read"], recipient=call.session_id)
             found.received = states(tx, read)
+        own = [
+            it for it in questions.still_open(tx) if call.session_id in (it.sender, it.recipient)
+        ]
+        if own and not args.id:
+            found.open_questions = states(tx, [queue.get(tx, it.id) for it in own[:_RECENT_SHOWN]])
         return found
 
     return await call.store.read(look)

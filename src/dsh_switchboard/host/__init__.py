@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from dsh_switchboard.host.agents import Agents
 from dsh_switchboard.host.commands import Commands
 from dsh_switchboard.host.dialogs import Dialogs
+from dsh_switchboard.host.edits import Edits
 from dsh_switchboard.host.hints import Hints
 from dsh_switchboard.host.holds import Holds
 from dsh_switchboard.host.logs import Logs
@@ -34,4 +35,5 @@ class Host:
     teams: Teams
     skills: Skills
     hints: Hints
+    edits: Edits
     plugins: Plugins

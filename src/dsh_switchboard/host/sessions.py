@@ -127,3 +127,6 @@ class TurnEnded(Event):
     last_words: Words | None = None
     jobs: list[Words] = []
     """The labels of its background jobs that are still running."""
+    read: list[str] = []
+    """The handles of the mail that it read."""
+    work: int | None = None

@@ -30,6 +30,10 @@ class Domain:
     changed_by: SessionId | None
     note: str | None
     released_at: int | None
+    paths: list[str] | None
+    """Patterns for the files that only its owner may edit."""
+    inside: list[str] | None
+    """The wider domains out of which those were taken."""
 
 
 def normal(text: str) -> str:
@@ -71,6 +75,13 @@ def _where(tx: Transaction, *conditions: ColumnElement[bool]) -> list[Domain]:
 
 def everything(tx: Transaction) -> list[Domain]:
     return _where(tx)
+
+
+def with_paths(tx: Transaction, project: str | None = None) -> list[Domain]:
+    """The narrowest first, since it wins."""
+    chosen = [domains.c.project == project] if project else []
+    found = _where(tx, domains.c.paths.is_not(None), *chosen)
+    return sorted(found, key=lambda each: -len(each.inside or ()))
 
 
 def find(tx: Transaction, key: str) -> Domain | None:
@@ -142,5 +153,12 @@ def clear_owner(
     tx: Transaction, key: DomainKey, by: SessionId | None, at: int | None = None
 ) -> None:
     values = {"owner": None, "changed_by": by, "released_at": at or tx.now}
+    set_paths(tx, key, [], [])
+    tx.execute(domains.update().where(domains.c.key == key).values(values))
+    tx.notify("domains")
+
+
+def set_paths(tx: Transaction, key: DomainKey, paths: list[str], inside: list[DomainKey]) -> None:
+    values = {"paths": paths or None, "inside": inside or None}
     tx.execute(domains.update().where(domains.c.key == key).values(values))
     tx.notify("domains")

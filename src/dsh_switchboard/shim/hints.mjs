@@ -1,10 +1,9 @@
 // The `hints` facet: shows Python a failed command, and adds the line that it answers with.
 
-import { textOf } from "./host.mjs";
+import { SHELLS, textOf } from "./host.mjs";
 
 const HEAD = 2000;
 const TAIL = 6000;
-const SHELLS = ["bash", "pwsh"];
 // A persistent shell's result is only text.
 const FAILED_IN_TEXT = /\[(?:Command finished with exit code|exit code:) -?[1-9]\d*\]\s*$/;
 const STATUS_LINE = /\n\[[^\n]*\]$/;

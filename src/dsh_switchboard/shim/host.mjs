@@ -11,6 +11,8 @@ export const refusal = (code, message) => Object.assign(new Error(message), { co
 /** The kinds of cancellation with which dsh unloads a session. */
 export const TEARDOWN = ["disposed", "parent"];
 
+export const SHELLS = ["bash", "pwsh"];
+
 export const isSubagent = (header) => header.origin === "subagent";
 
 /** A subagent's parent. A fork has a `parentSession` too, but it is a top-level session. */
@@ -26,6 +28,11 @@ export const textOf = (message) =>
     .filter((block) => block.type === "text")
     .map((block) => block.text)
     .join("\n");
+
+export const outcomeOf = (reason) =>
+  reason?.kind === "aborted" && reason.reason?.kind === "user"
+    ? "stopped"
+    : (reason?.kind ?? "error");
 
 export function describeHost(ctx) {
   const profile = ctx.get("profileContext");
@@ -63,6 +70,8 @@ export function createHost(ctx, link, home) {
     guarded,
     /** Switchboard's own tools, by name. */
     tools,
+    /** Where in its log each session last did something other than talk, for the loop breaker. */
+    lastWork: new WeakMap(),
     /** Whether the tool only talks or waits. */
     isChatter: (name) => Boolean(tools.get(name)?.chatter),
     on: (event, listener) => ctx.on(event, guarded(event, listener)),

@@ -4,6 +4,7 @@ import { agents } from "./agents.mjs";
 import { board } from "./board.mjs";
 import { commands } from "./commands.mjs";
 import { dialogs } from "./dialogs.mjs";
+import { edits } from "./edits.mjs";
 import { hints } from "./hints.mjs";
 import { holds } from "./holds.mjs";
 import { createHost, describeHost, report } from "./host.mjs";
@@ -32,6 +33,7 @@ const FACETS = {
   teams,
   skills,
   hints,
+  edits,
   plugins,
 };
 const SERVICES = [

@@ -1,7 +1,6 @@
 // Knows where each piece of our mail is inside dsh: in a log, in an inbox, or dropped.
 
-import { textOf } from "./host.mjs";
-import { outcomeOf } from "./sessions.mjs";
+import { outcomeOf, textOf } from "./host.mjs";
 
 // An exit empties inboxes just as a person's removal does. Only a session that lives on tells.
 const REMOVAL_GRACE_MS = 1000;

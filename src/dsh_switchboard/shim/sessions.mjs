@@ -1,14 +1,16 @@
 // The `sessions` facet, and the events from which Python mirrors presence.
 
-import { isFromPerson, isSubagent, parentOf, refusal, textOf } from "./host.mjs";
+import { isFromPerson, isSubagent, outcomeOf, parentOf, refusal, textOf } from "./host.mjs";
+import { handleIn } from "./mail_state.mjs";
 
-const LONGEST_LAST_WORDS = 2000;
+const LONGEST_LAST_WORDS = 16000;
 const LONGEST_LABEL = 200;
 
 export function sessions(host) {
   const { ctx, need, emit } = host;
   const archivedIds = () => ctx.get("workspaceRegistry")?.archivedSessionIds ?? [];
   const lastWords = new WeakMap();
+  const mailRead = new WeakMap();
 
   function describe(header, archived = new Set(archivedIds())) {
     const agent = ctx.agents.get(header.id);
@@ -67,6 +69,8 @@ export function sessions(host) {
       emit("DirectoryChanged", { sessionId, directory: data.cwd });
     }
     if (type === "assistant/message") lastWords.set(session, textOf(data.message));
+    const handle = handleIn({ type, data });
+    if (handle) mailRead.set(session, [...(mailRead.get(session) ?? []), handle]);
     if (type !== "turn/end") return;
     emit("TurnEnded", {
       sessionId,
@@ -74,8 +78,11 @@ export function sessions(host) {
       error: data.reason?.error?.message,
       errorCode: data.reason?.error?.code,
       jobs: host.runningJobs(sessionId).map(({ label }) => label.slice(0, LONGEST_LABEL)),
-      lastWords: lastWords.get(session)?.slice(0, LONGEST_LAST_WORDS) || undefined,
+      lastWords: lastWords.get(session)?.slice(0, LONGEST_LAST_WORDS).toWellFormed() || undefined,
+      read: mailRead.get(session),
+      work: host.lastWork.get(session) ?? 0,
     });
+    mailRead.delete(session);
     lastWords.delete(session);
   });
   let announced = "";
@@ -145,8 +152,3 @@ export function sessions(host) {
     },
   };
 }
-
-export const outcomeOf = (reason) =>
-  reason?.kind === "aborted" && reason.reason?.kind === "user"
-    ? "stopped"
-    : (reason?.kind ?? "error");

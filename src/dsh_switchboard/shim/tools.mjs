@@ -3,9 +3,7 @@
 import { isFromPerson, isSubagent, report } from "./host.mjs";
 
 export function tools(host) {
-  const { ctx, tools: registered } = host;
-  // Where in its log each session last did something other than talk, for the loop breaker.
-  const lastWork = new WeakMap();
+  const { ctx, lastWork, tools: registered } = host;
   let hasCommands = false;
 
   host.on("session/event", (session, { type, seq, data }) => {

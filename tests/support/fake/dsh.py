@@ -5,6 +5,7 @@ from dsh_switchboard.host import proxy
 from dsh_switchboard.host.sessions import RunningChanged, SessionLoaded, SessionUnloaded
 from tests.support.fake.agents import FakeAgents
 from tests.support.fake.commands import FakeCommands
+from tests.support.fake.edits import FakeEdits
 from tests.support.fake.hints import FakeHints
 from tests.support.fake.holds import FakeHolds
 from tests.support.fake.logs import FakeLogs
@@ -33,6 +34,7 @@ class FakeDsh:
         self.teams = FakeTeams(self)
         self.skills = FakeSkills(self)
         self.hints = FakeHints(self)
+        self.edits = FakeEdits()
         self.plugins = FakePlugins(self)
 
     async def transport(self, method, parameters):

@@ -95,13 +95,25 @@ def tables(view: Overview) -> list[Table]:
             "domain": each.key,
             "owner": each.owner and view.name(each.owner),
             "state": view.domain_state(each),
+            "paths": " ".join(each.paths or ()),
         }
         for each in view.domains
+    ]
+    questions = [
+        {
+            "id": each.id,
+            "from": view.name(each.sender),
+            "to": view.name(each.recipient),
+            "age": age(each.created_at),
+            "state": each.status,
+        }
+        for each in view.questions
     ]
     everything = (
         Table("Approvals waiting", approvals),
         Table("Pauses", pauses),
         *map(_team_table, view.teams),
+        Table("Open questions", questions),
         Table("Sessions", sessions),
         Table("Domains", domains),
     )
@@ -192,7 +204,11 @@ def as_objects(view: Overview) -> list[Row]:
         }
         for each in view.teams
     ]
-    return [*approvals, *pauses, *map(_session_object, view.sessions), *domains, *teams]
+    questions = [
+        {"id": each.id, "kind": "question", "from": each.sender, "to": each.recipient}
+        for each in view.questions
+    ]
+    return [*approvals, *pauses, *map(_session_object, view.sessions), *domains, *teams, *questions]
 
 
 def _session_object(standing: Standing) -> Row:

@@ -20,10 +20,22 @@ from dsh_switchboard.services.pauses import Hold, Holds, Pause, Pauses, confirmi
 from dsh_switchboard.services.presence import roster
 from dsh_switchboard.services.presence.processes import Process
 from dsh_switchboard.services.presence.roster import Session
+from dsh_switchboard.services.questions import records as questions
+from dsh_switchboard.services.questions.records import Question
 from dsh_switchboard.services.workspaces import directories
 from dsh_switchboard.store import Transaction
 
-TOPICS = ("approvals", "pauses", "holds", "domains", "roster", "activity:", "mail:", "team:")
+TOPICS = (
+    "approvals",
+    "pauses",
+    "holds",
+    "domains",
+    "roster",
+    "activity:",
+    "mail:",
+    "team:",
+    questions.TOPIC,
+)
 """The feed topics that change an overview. A host that dies announces nothing."""
 
 State = Literal["asking", "halted", "over-budget", "running", "paused", "idle", "offline"]
@@ -73,6 +85,7 @@ class Overview:
     unconfirmed: dict[Pause, list[Process]]
     """For each halt, the living processes that have not applied it."""
     in_force: Pauses
+    questions: list[Question]
 
     def name(self, session_id: SessionId) -> str:
         session = self.known.get(session_id)
@@ -96,7 +109,9 @@ def read(tx: Transaction, recent: int = 10) -> Overview:
 
     latest, session_count = roster.search(tx, recent)
     known = {session.id: session for session in (*roster.live(tx), *latest)}
+    unanswered = questions.still_open(tx)
     involved = {
+        *(id_ for each in unanswered for id_ in (each.sender, each.recipient)),
         *unread,
         *(approval.session for approval in asked),
         *(domain.owner for domain in domains if domain.owner),
@@ -125,6 +140,7 @@ def read(tx: Transaction, recent: int = 10) -> Overview:
         shown_teams,
         unconfirmed,
         in_force,
+        unanswered,
     )
 
 

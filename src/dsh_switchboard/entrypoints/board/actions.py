@@ -12,6 +12,7 @@ from dsh_switchboard.core.clock import Period
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.language import _
 from dsh_switchboard.entrypoints.board.rendering import name_of
+from dsh_switchboard.features.domains.claiming import Release, release_domain
 from dsh_switchboard.features.domains.sending import Withdraw, withdraw_domain_message
 from dsh_switchboard.features.mail import Send, session_send, states
 from dsh_switchboard.services.authority import approvals
@@ -53,6 +54,11 @@ async def _withdraw(call: Call, wanted: Wanted) -> str:
     return _("Withdrew the message.")
 
 
+async def _release(call: Call, wanted: Wanted) -> str:
+    done = await release_domain.run(call, parse_arguments(Release, {"domain": wanted.key}))
+    return _("Released {domain}.", domain=done.key)
+
+
 async def _send(call: Call, wanted: Wanted) -> str:
     if wanted.text is None:
         raise Refusal("invalid-argument", _("Type a message first."))
@@ -84,6 +90,7 @@ ACTIONS: dict[str, Callable[[Call, Wanted], Awaitable[str]]] = {
     "halt": _set_state,
     "resume": _set_state,
     "withdraw": _withdraw,
+    "release": _release,
     "send": _send,
     "end": lambda call, it: teams.end(call, it.key),
     "hand-over": lambda call, it: teams.hand_over(call, it.key, it.value),

@@ -38,7 +38,7 @@ WhichScope = Annotated[
 ]
 Note = Annotated[str | None, typer.Option(callback=as_text, help="Why.")]
 Domain = Annotated[str, typer.Argument(callback=as_text, help="name or project:name.")]
-_COLUMNS = ("id", "sessionId", "title", "stateCode", "since", "note")
+_COLUMNS = ("id", "sessionId", "title", "stateCode", "since", "paths", "note")
 
 
 @commands.command()
@@ -75,6 +75,10 @@ def claim(
         str, typer.Argument(callback=as_text, help="The session that is to own it.")
     ],
     force: Annotated[bool, typer.Option("--force", help="Take it from its owner.")] = False,
+    path: Annotated[
+        list[str] | None,
+        typer.Option(help="Files that only it may edit, as in .gitignore. Can be repeated."),
+    ] = None,
     note: Note = None,
 ) -> None:
     """Make a session a domain's owner."""
@@ -82,7 +86,9 @@ def claim(
     from dsh_switchboard.features.domains.claiming import Claim, Claimed, claim_for
     from dsh_switchboard.services import addresses
 
-    arguments = parse_arguments(Claim, {"domain": name, "force": force, "note": note})
+    arguments = parse_arguments(
+        Claim, {"domain": name, "force": force, "note": note, "paths": path or None}
+    )
 
     async def run(call: "Call") -> Claimed:
         owner = (await call.store.read(addresses.resolve, session)).session
@@ -90,7 +96,8 @@ def claim(
 
     done = as_person(run)
     _warn(done.warnings or [])
-    say(f"{done.session_id} owns {done.key}.")
+    files = f", and the files {', '.join(done.paths)}" if done.paths else ""
+    say(f"{done.session_id} owns {done.key}{files}.")
 
 
 @domain.command()
@@ -108,13 +115,18 @@ def release(name: Domain) -> None:
 @domain.command("list")
 def list_domains(as_json: AsJson = False) -> None:
     """List the domains that have an owner."""
-    print_listing(as_person(lambda call: _rows(call, None)), _COLUMNS, as_json, "No domains.")
+    _show(as_person(lambda call: _rows(call, None)), as_json)
 
 
 @domain.command()
 def check(name: Domain, as_json: AsJson = False) -> None:
     """Show a domain's owner. Exits 1 if it has none."""
-    print_listing(as_person(lambda call: _rows(call, name)), _COLUMNS, as_json, "")
+    _show(as_person(lambda call: _rows(call, name)), as_json)
+
+
+def _show(rows: list[Row], as_json: bool) -> None:
+    readable = [{**row, "paths": " ".join(row["paths"])} for row in rows]
+    print_listing(rows if as_json else readable, _COLUMNS, as_json, "No domains.")
 
 
 async def _rows(call: "Call", name: str | None) -> list[Row]:
@@ -125,7 +137,7 @@ async def _rows(call: "Call", name: str | None) -> list[Row]:
     def look(tx: Transaction) -> list[Row]:
         domains = [ownership.declared(tx, name)] if name else ownership.everything(tx)
         found = listing.declarations(tx, [each for each in domains if each.owner])
-        return [{"id": each.key, **each.model_dump(mode="json")} for each in found]
+        return [{"id": each.key, "paths": [], **each.model_dump(mode="json")} for each in found]
 
     _warn(await file_sync.sync(call.hub))
     return await call.store.read(look)

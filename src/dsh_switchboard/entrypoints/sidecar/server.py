@@ -14,8 +14,10 @@ from dsh_switchboard.core.logs import start_logging
 from dsh_switchboard.core.settings import load_settings
 from dsh_switchboard.entrypoints.commands import COMMANDS
 from dsh_switchboard.entrypoints.sidecar.rpc import Frame, Link
+from dsh_switchboard.features.domains import guarding
 from dsh_switchboard.features.lessons import hints
 from dsh_switchboard.features.teams.access import ask_for_access
+from dsh_switchboard.host.edits import ShellRun
 from dsh_switchboard.host.hints import FailedCommand
 from dsh_switchboard.host.proxy import host_over
 from dsh_switchboard.host.sessions import Connected
@@ -81,6 +83,9 @@ class _Server:
     async def answer(self, method: str, request: Frame) -> object:
         if method == "hint":  # A command's result is waiting, and no event bears on the answer.
             return await hints.for_failure(self._hub, FailedCommand.model_validate(request))
+        if method == "shell":
+            await guarding.after_shell(self._hub, ShellRun.model_validate(request))
+            return None
         # A halt must not wait behind events that wait for a busy store.
         with anyio.move_on_after(None if method in ("hello", "tool") else _PERSON_WAITS_SECONDS):
             await self._hub.events.caught_up()

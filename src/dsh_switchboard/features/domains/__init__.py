@@ -4,10 +4,12 @@ from dsh_switchboard.features.domains import (
     claiming,
     creation,
     file_sync,
+    guarding,
     listing,
     pausing,
     sending,
 )
+from dsh_switchboard.host.sessions import Connected
 from dsh_switchboard.services.hub import Feature
 
 FEATURE = Feature(
@@ -22,5 +24,6 @@ FEATURE = Feature(
         pausing.set_domain_state,
         creation.create_domain_session,
     ],
-    tasks=[file_sync.follow],
+    handlers={Connected: guarding.push},
+    tasks=[file_sync.follow, guarding.follow],
 )

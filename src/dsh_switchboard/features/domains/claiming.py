@@ -7,15 +7,17 @@ from dsh_switchboard.core.clock import iso
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import PERSON, DomainKey, SessionId
 from dsh_switchboard.core.tools import TOP_LEVEL_AND_PEERS, tool
-from dsh_switchboard.features.domains import file_sync, handover, states
+from dsh_switchboard.features.domains import file_sync, guarding, handover, paths, states
 from dsh_switchboard.services import ownership
 from dsh_switchboard.services.authority import Need, authorize
 from dsh_switchboard.services.hub import Call
+from dsh_switchboard.services.owned_files.patterns import Paths
 from dsh_switchboard.services.pauses import Pauses
 from dsh_switchboard.services.presence import roster
 from dsh_switchboard.services.presence.roster import Session
 from dsh_switchboard.store import Transaction
 
+_ATTEMPTS = 5
 _STILL_PAUSED = "The pause stays. set_domain_state with state active lifts it."
 
 
@@ -23,7 +25,10 @@ class Claim(Arguments):
     domain: Name = Field(description="name or project:name")
     project: Name | None = None
     note: Note | None = None
-    force: bool = Field(False, description="Take it from its owner. Asks the person.")
+    paths: Paths = None
+    force: bool = Field(
+        False, description="Take it, or its paths, from its owner. Asks the person."
+    )
 
 
 class Changed(states.StateKeys):
@@ -39,6 +44,7 @@ class Claimed(Changed):
     project: str
     domain: str
     previous_owner: SessionId | None
+    paths: list[str] | None = None
     stand_down: dict[str, object] | None = None
 
 
@@ -59,7 +65,7 @@ def conflict(tx: Transaction, key: DomainKey, advice: str, **details: object) ->
 
 @tool(TOP_LEVEL_AND_PEERS)
 async def claim_domain(call: Call, args: Claim) -> Claimed:
-    """Own a part of a project, so that others can mail it by name."""
+    """Own a part of a project: others can mail it by name, and cannot edit its paths."""
     return await claim_for(call, await call.store.read(roster.get, call.session_id), args)
 
 
@@ -70,21 +76,39 @@ async def claim_for(call: Call, owner: Session, args: Claim) -> Claimed:
     if ousted not in (None, owner.id):
         await authorize(call, Need("force_claim", f"take the domain {key} from {ousted}"))
 
-    def claim(tx: Transaction) -> Claimed:
+    def claim(tx: Transaction, plan: paths.Plan | None) -> Claimed | None:
         previous = ownership.owner_of(tx, key)
         if previous not in (None, owner.id, ousted):
             raise conflict(tx, key, "Ask it to release the domain, or use force.", claimed=False)
+        if plan and not paths.is_current(tx, plan):
+            return None
         notice = handover.give(tx, key, owner.id, call.session_id, args.note)
+        if plan:
+            paths.apply(tx, plan, call.session_id)
         project, _, name = key.partition(":")
         values = {"project": project, "domain": name, "previous_owner": previous}
         receipt = Claimed.model_validate(values | _changed(tx, key, owner.id, args.note))
+        if (domain := ownership.find(tx, key)) and domain.paths:
+            receipt.paths = domain.paths
         if notice:
             receipt.stand_down = {"to": previous, "messageId": notice.id, "status": notice.status}
         return receipt
 
-    receipt = await call.store.write(claim)
-    await _sync(call, receipt, warnings)
-    return receipt
+    for _ in range(_ATTEMPTS):
+        if receipt := await call.store.write(claim, await _agreed_paths(call, key, args)):
+            await _sync(call, receipt, warnings)
+            return receipt
+    raise Refusal("conflict", "Others keep claiming paths. Try again.", claimed=False)
+
+
+async def _agreed_paths(call: Call, key: DomainKey, args: Claim) -> paths.Plan | None:
+    if (plan := await paths.plan(call, key, args.paths)) and (
+        wider := plan.strangers(call.session_id)
+    ):
+        if not args.force:
+            raise paths.lacks_consent(plan, wider[0])
+        await authorize(call, *map(plan.need, wider))
+    return plan
 
 
 class Release(Arguments):
@@ -127,5 +151,6 @@ def _changed(
 
 
 async def _sync(call: Call, receipt: Changed, earlier: list[str]) -> None:
+    await guarding.push(call.hub)
     if warnings := list(dict.fromkeys(earlier + await file_sync.sync(call.hub))):
         receipt.warnings = warnings

@@ -10,7 +10,15 @@ from dsh_switchboard.core.errors import Refusal, SwitchboardError
 from dsh_switchboard.core.ids import DomainKey, MessageId, SessionId, short_id
 from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.tools import TOP_LEVEL, tool
-from dsh_switchboard.features.domains import claiming, file_sync, handover, session_plan, states
+from dsh_switchboard.features.domains import (
+    claiming,
+    file_sync,
+    guarding,
+    handover,
+    paths,
+    session_plan,
+    states,
+)
 from dsh_switchboard.features.domains.session_plan import Create, SessionPlan
 from dsh_switchboard.services import ownership, pauses
 from dsh_switchboard.services.authority import authorize
@@ -62,7 +70,9 @@ async def create_domain_session(call: Call, args: Create) -> Created:
     """Open a lasting top-level session for a domain, and give it a task. Unlike a subagent, it
     outlives you. More rights than yours ask the person."""
     try:
-        return await _create(call, args)
+        return await _create(
+            call, args.model_copy(update={"claim": args.claim or bool(args.paths)})
+        )
     except Refusal as refusal:
         refusal.details.setdefault("created", False)
         raise
@@ -72,6 +82,9 @@ async def _create(call: Call, args: Create) -> Created:
     await file_sync.sync(call.hub)
     plan = await session_plan.plan_session(call, args)
     earlier = await call.store.read(_admit, call, args, plan)
+    owned = await paths.plan(call, plan.key, args.paths)
+    if owned:
+        plan.needs.extend(map(owned.need, owned.strangers(call.session_id)))
     if not (earlier and earlier.message):
         if args.dry_run:
             return _preview(args, plan)
@@ -96,7 +109,8 @@ async def _create(call: Call, args: Create) -> Created:
     }
     try:
         await _set_up(call, session_id, args, plan, receipt)
-        posted = await call.store.write(_start, call, session_id, args, plan, receipt)
+        posted = await call.store.write(_start, call, session_id, args, plan, owned, receipt)
+        await guarding.push(call.hub)
     except SwitchboardError as error:
         message = f"{session_id} was created, but got no task: {error.message}"
         raise type(error)(error.reason, message, **receipt.model_dump(by_alias=False)) from None
@@ -230,6 +244,7 @@ def _start(
     session_id: SessionId,
     args: Create,
     plan: SessionPlan,
+    owned: paths.Plan | None,
     receipt: Created,
 ) -> Posted | None:
     """Claim and send the task, unless a repeat of this call has just done so."""
@@ -242,6 +257,10 @@ def _start(
             handover.give(tx, plan.key, session_id, call.session_id, None)
         refused = {"reason": "conflict", "sessionId": owner} if owner else {}
         receipt.claim = {"ok": owner is None, **refused}
+        if owned and owner is None:
+            receipt.claim["paths"] = owned.paths if paths.is_current(tx, owned) else []
+            if receipt.claim["paths"]:
+                paths.apply(tx, owned, call.session_id)
     draft = Draft(
         sender=call.session_id,
         recipient=session_id,

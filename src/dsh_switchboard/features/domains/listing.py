@@ -51,6 +51,7 @@ class Declaration(Standing):
     by: str | None
     note: str | None
     terminated_at: str | None = None
+    paths: list[str] | None = None
 
 
 def declarations(tx: Transaction, domains: list[Domain]) -> list[Declaration]:
@@ -72,6 +73,7 @@ def declarations(tx: Transaction, domains: list[Domain]) -> list[Declaration]:
                 "since": iso(domain.since),
                 "by": domain.changed_by,
                 "note": domain.note,
+                **({"paths": domain.paths} if domain.paths else {}),
                 **_standing(online if domain.owner else None, hits),
                 **({} if domain.owner else {"terminated_at": iso(domain.released_at)}),
             }

@@ -22,12 +22,13 @@ from dsh_switchboard.services.delivery.posting import Posted
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.services.pauses import Hit, Pauses
 from dsh_switchboard.services.presence import roster
+from dsh_switchboard.services.questions import asking
 from dsh_switchboard.store import Transaction
 
 _BY_LABEL = "Nobody has claimed this domain, so an index label decided. Have its owner claim it."
 
 
-class Send(Arguments):
+class Send(asking.Asking):
     target: Name
     message: Body
     mode: Mode = Field("followup", description="Its own turn; mid-turn; or without waking.")
@@ -37,7 +38,7 @@ class Send(Arguments):
     force: bool = Field(False, description="Pass a pause. Asks the person.")
 
 
-class Sent(states.StateKeys):
+class Sent(states.StateKeys, asking.Answered):
     delivered: bool
     target: str
     session_id: SessionId
@@ -53,7 +54,6 @@ class Sent(states.StateKeys):
     paused_override: bool | None = None
     unresolved: list[dict[str, str]] | None = None
     hint: str | None = None
-    note: str | None = None
 
 
 @tool(EVERYONE, chatter=True)
@@ -79,7 +79,7 @@ async def send_to_domain(call: Call, args: Send) -> Sent:
         posted = await call.store.write(_post, call, args, address, False) if stores else None
         if posted is None or posted.pauses:
             raise _paused(args, receipt, posted.pauses if posted else hits, posted)
-        return await _follow(call, _receipt(args, address, []), posted)  # Resumed just now.
+        return await _follow(call, args, _receipt(args, address, []), posted)  # Resumed just now.
     if args.dry_run:
         receipt.dry_run = True
         return receipt
@@ -95,7 +95,7 @@ async def send_to_domain(call: Call, args: Send) -> Sent:
     posted = await call.store.write(_post, call, args, address, bool(hits))
     if posted.message.delay == "pause":
         raise _paused(args, receipt, posted.pauses, posted)
-    return await _follow(call, receipt, posted)
+    return await _follow(call, args, receipt, posted)
 
 
 def _receipt(args: Send, address: Address, hits: list[Hit]) -> Sent:
@@ -153,7 +153,8 @@ def _post(tx: Transaction, call: Call, args: Send, address: Address, forced: boo
     if address.domain:
         owner = ownership.declared(tx, address.domain).owner
         target = target if owner == target.id else roster.get(tx, str(owner))
-    reply_to = one_line(args.reply_to or call.session_id, 200)
+    # Only the asker can be sent a question's answer.
+    reply_to = one_line((not args.asks and args.reply_to) or call.session_id, 200)
     draft = Draft(
         sender=call.session_id,
         recipient=target.id,
@@ -163,21 +164,21 @@ def _post(tx: Transaction, call: Call, args: Send, address: Address, forced: boo
         domain=address.domain,
         resumes=args.wake == "true",
         passes_pause=forced,
-        reply_hint=f"If this needs an answer, use send_to_domain with target {reply_to}.",
     )
-    posted = posting.post(tx, draft, target, call.work, call.settings.mail.loop_round_trips)
+    posted = asking.post(tx, call, args, draft, target, f"send_to_domain with target {reply_to}")
     if args.wake == "true":
         waking.owe(tx, call, posted)
     return posted
 
 
-async def _follow(call: Call, receipt: Sent, posted: Posted) -> Sent:
+async def _follow(call: Call, args: Send, receipt: Sent, posted: Posted) -> Sent:
     expected = bool(receipt.woken) or posted.recipient.live
     message = await call.hub.courier.handed_over(posted, expected=expected)
     receipt.session_id, receipt.message_id = message.recipient, message.id
     receipt.status, receipt.delivered = message.status, message.status in ("delivered", "read")
     if posted.note:
         receipt.note = posted.note
+    await asking.conclude(call, args, posted, receipt, reachable=expected)
     return receipt
 
 

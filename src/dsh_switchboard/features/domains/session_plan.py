@@ -17,6 +17,7 @@ from dsh_switchboard.services import delegation, ownership
 from dsh_switchboard.services.authority import Need
 from dsh_switchboard.services.delegation import Choice, rights
 from dsh_switchboard.services.hub import Call
+from dsh_switchboard.services.owned_files.patterns import Paths
 from dsh_switchboard.services.presence import roster
 from dsh_switchboard.services.workspaces import projects
 
@@ -28,6 +29,7 @@ class Create(Arguments):
     cwd: Name | None = None
     title: Name | None = None
     claim: bool = Field(False, description="Make it the domain's owner.")
+    paths: Paths = None
     allow_existing_owner: bool = False
     pin: bool = True
     agent_preset: Name | None = None

@@ -12,13 +12,10 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TypedDict
 
-from sqlalchemy import select
-
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.services.workspaces import projects
 from dsh_switchboard.store import Transaction
-from dsh_switchboard.store.tables.sessions import repositories
 
 MOST_FILES = 10
 LIMIT_BYTES = 4 * 2**20
@@ -93,12 +90,6 @@ def _state(root: str, path: str) -> str | None:
         return None
 
 
-def _main_checkouts(tx: Transaction, project: str) -> list[str]:
-    here = (repositories.c.project == project, repositories.c.machine == tx.machine)
-    roots = tx.execute(select(repositories.c.root).where(*here).order_by(repositories.c.root))
-    return [os.path.realpath(root) for root in roots.scalars()]
-
-
 def _roots(tx: Transaction, file: File, place: Place) -> Iterator[str]:
     """The reader's own checkout first, since the author's may not have what git ignores."""
     if place.checkout and file["project"] and place.project == file["project"]:
@@ -107,7 +98,7 @@ def _roots(tx: Transaction, file: File, place: Place) -> Iterator[str]:
         yield file["root"]
         # A team's copy or a worktree is removed once its work has landed.
         if file["project"] and not os.path.lexists(file["root"]):
-            yield from _main_checkouts(tx, file["project"])
+            yield from projects.main_checkouts(tx, file["project"])
 
 
 def _present_state(tx: Transaction, file: File, place: Place) -> str | None:

@@ -263,11 +263,14 @@ class Courier:
         return _Round(session.parent, list({message.handle for message in out}), letters)
 
     async def collect(
-        self, session_id: SessionId, choose: Callable[[list[Message], int], int], seconds: float
+        self,
+        session_id: SessionId,
+        choose: Callable[[list[Message], int], list[Message]],
+        seconds: float,
     ) -> str:
         """Take mail for a tool's result, whose text must carry the batch id that this returns.
 
-        `choose(messages, now)` says how many of them fit. They count as read once the result is in
+        `choose(messages, now)` picks those that fit. They count as read once the result is in
         the session's log. A peer has no log that we can see, so for it they are read at once.
         """
         batch = new_id("b")
@@ -276,7 +279,7 @@ class Courier:
             reservations.settle(tx, self._process.id, session_id, fates)
             session = roster.get(tx, session_id)
             ready = reservations.deliverable(tx, session, _COLLECTED_AT_MOST, ("none", "loop"))
-            taken = ready[: choose(ready, tx.now)]
+            taken = choose(ready, tx.now)
             status = "read" if session.role == "peer" else "delivering"
             queue.change(tx, taken, status=status, batch=batch, delay="none")
             return bool(taken)

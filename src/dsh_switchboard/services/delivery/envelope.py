@@ -5,7 +5,7 @@ import re
 from dsh_switchboard.core.clock import MINUTE_MS, duration
 from dsh_switchboard.core.ids import PERSON, SWITCHBOARD
 from dsh_switchboard.core.text import one_line
-from dsh_switchboard.services.delivery.message import Message
+from dsh_switchboard.services.delivery.message import CLOSING_WORDS, Message
 
 # The opening bracket of anything that a model could take for our markers, or for dsh's own.
 _GAP = r"[^\w\[［【]{0,16}"
@@ -28,6 +28,10 @@ def wrap(message: Message, now: int) -> str:
         header += f" in project {_label(message.sender_project)}"
     if message.domain:
         header += f" to {_label(message.domain)}"
+    if message.answers:
+        header += f", in reply to {message.answers}"
+    if message.tag == CLOSING_WORDS:
+        header += ": the closing words of its turn, which it did not address to you"
     if now - message.created_at >= MINUTE_MS:
         header += f", sent {duration(now - message.created_at)} ago"
     lines = [header + "]", defuse(message.body), f"[{message.channel} message end]"]

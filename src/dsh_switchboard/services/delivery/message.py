@@ -16,6 +16,8 @@ UNREAD: tuple[Status, ...] = ("pending", *HANDED_OVER)
 CARRY_ON = "holds"
 CARRY_ON_WITH_GOAL = "holds:goal"
 """The tags of the notices that restart a turn which was lost under a hold."""
+CLOSING_WORDS = "closing-words"
+"""The tag of an answer that its sender said in its own chat."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +31,7 @@ class Draft:
     sender_project: str | None = None
     """Set if it is not the recipient's."""
     reply_hint: str | None = None
+    answers: MessageId | None = None
     domain: DomainKey | None = None
     """Unread mail to a domain follows it to its next owner."""
     tag: str | None = None

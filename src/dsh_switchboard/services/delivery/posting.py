@@ -47,7 +47,12 @@ class Posted:
 
 
 def post(
-    tx: Transaction, draft: Draft, recipient: Session, work: int | None, round_trips: int
+    tx: Transaction,
+    draft: Draft,
+    recipient: Session,
+    work: int | None,
+    round_trips: int,
+    message_id: MessageId | None = None,
 ) -> Posted:
     """Accept a session's or the person's message. `work` is the sender's `Call.work`."""
     if draft.sender == recipient.id:
@@ -70,7 +75,7 @@ def post(
         draft = replace(
             draft, sender_name=draft.sender_name or sender.title, sender_project=project
         )
-    message = queue.add(tx, draft, delay)
+    message = queue.add(tx, draft, delay, message_id=message_id)
     return Posted(message, recipient, hits, ahead, directories.trouble(tx, recipient))
 
 

@@ -131,8 +131,9 @@ def at_home_in(tx: Transaction, process: Process) -> list[Session]:
     return _where(tx, sessions.c.machine == process.machine, sessions.c.home == process.home)
 
 
-def workspaces_on(tx: Transaction, machine: str) -> list[str]:
-    here = (sessions.c.machine == machine, sessions.c.cwd.is_not(None), ~sessions.c.gone)
+def workspaces_on(tx: Transaction, machine: str, project: str | None = None) -> list[str]:
+    here = [sessions.c.machine == machine, sessions.c.cwd.is_not(None), ~sessions.c.gone]
+    here += [sessions.c.project == project] if project else []
     return list(tx.execute(select(sessions.c.cwd).where(*here).distinct()).scalars())
 
 

@@ -146,3 +146,9 @@ def register(tx: Transaction, settings: Settings, directory: str | None) -> str 
 def is_repository(tx: Transaction, name: str) -> bool:
     query = select(repositories.c.root).where(repositories.c.project == name)
     return tx.execute(query.limit(1)).first() is not None
+
+
+def main_checkouts(tx: Transaction, project: str) -> list[str]:
+    here = (repositories.c.project == project, repositories.c.machine == tx.machine)
+    roots = tx.execute(select(repositories.c.root).where(*here).order_by(repositories.c.root))
+    return [os.path.realpath(root) for root in roots.scalars()]

@@ -1,6 +1,6 @@
 """Domains and pauses."""
 
-from sqlalchemy import Boolean, Column, Table, Text, true
+from sqlalchemy import JSON, Boolean, Column, Table, Text, true
 
 from dsh_switchboard.store.tables.base import Milliseconds, metadata
 
@@ -16,6 +16,8 @@ domains = Table(
     Column("changed_by", Text),
     Column("note", Text),
     Column("released_at", Milliseconds),
+    Column("paths", JSON(none_as_null=True)),
+    Column("inside", JSON(none_as_null=True)),
 )
 
 # Written by services.pauses. Resuming deletes the row; the audit log keeps the history.

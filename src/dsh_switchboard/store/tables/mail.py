@@ -30,6 +30,7 @@ messages = Table(
     Column("body", Text, nullable=False),
     Column("trail", JSON(none_as_null=True)),
     Column("sender_project", Text),
+    Column("answers", Text),
     Index(None, "status", "recipient", "delay", "seq"),
     Index(None, "sender", "seq"),
 )
@@ -69,4 +70,20 @@ wakes = Table(
     Column("id", Serial, primary_key=True),
     Column("session", Text, nullable=False),
     Column("at", Milliseconds, nullable=False),
+)
+
+# Written by services.questions.records. A row with no outcome is an open question.
+questions = Table(
+    "questions",
+    metadata,
+    Column(
+        "message",
+        Serial,
+        ForeignKey("messages.seq", ondelete="CASCADE"),
+        primary_key=True,
+        autoincrement=False,
+    ),
+    Column("outcome", Text, index=True),
+    Column("reply", Text),
+    Column("awaited_until", Milliseconds),
 )

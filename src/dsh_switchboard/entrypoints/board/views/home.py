@@ -6,9 +6,12 @@ from dsh_switchboard.core.clock import period_around
 from dsh_switchboard.entrypoints.board.query import Context, Query
 from dsh_switchboard.features.teams import diagnosis, views
 from dsh_switchboard.features.teams.snapshot import Snapshot
+from dsh_switchboard.services import ownership
 from dsh_switchboard.services.authority import approvals
+from dsh_switchboard.services.owned_files import rules
 from dsh_switchboard.services.pauses import Pauses, confirming, interruptions
 from dsh_switchboard.services.presence import roster
+from dsh_switchboard.services.questions import records as questions
 from dsh_switchboard.services.usage import caps, totals
 from dsh_switchboard.store import Transaction
 
@@ -28,6 +31,16 @@ def _card(tx: Transaction, ranked: attention.Ranked) -> Context:
         "troubles": [each for each in views.troubles(snapshot) if each.cause != "approval"],
         "cost": totals.total(tx, team=ranked.team.id),
     }
+
+
+def _frozen(tx: Transaction) -> list[tuple[ownership.Domain, str]]:
+    """The domains whose files nobody can edit, each with what became of its owner."""
+    domains = ownership.with_paths(tx)
+    owners = roster.by_ids(tx, (each.owner or "" for each in domains))
+    states = (
+        (each, rules.absence(owners.get(each.owner) if each.owner else None)) for each in domains
+    )
+    return [(domain, state) for domain, state in states if state]
 
 
 def home(tx: Transaction, query: Query) -> Context:
@@ -52,6 +65,8 @@ def home(tx: Transaction, query: Query) -> Context:
         "caps": [
             it for it in caps.everything(tx) if it.scope != "team" or it.key in live or it.bound
         ],
+        "frozen": query.page_of(_frozen(tx), _ROWS, "frozen"),
+        "questions": query.page_of(questions.still_open(tx), _ROWS, "questions"),
         "team_page": shown,
         "cards": [made[each.team.id] for each in shown.items],
         "trouble_page": examined,

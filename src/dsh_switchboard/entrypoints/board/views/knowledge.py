@@ -6,7 +6,7 @@ from dsh_switchboard.admin import extensions
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.language import _
 from dsh_switchboard.entrypoints.board.query import ROWS, Context, Query
-from dsh_switchboard.features.lessons import matching, records
+from dsh_switchboard.features.lessons import files, matching, records
 from dsh_switchboard.services import addresses, peers
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.store import Transaction
@@ -14,9 +14,11 @@ from dsh_switchboard.store import Transaction
 
 def lessons(tx: Transaction, query: Query) -> Context:
     if records.canonical(query["q"]) and (lesson := records.find(tx, query["q"])):
-        return {"page": query.page([lesson]), "is_one": True}
-    hits = matching.search(tx, query.skip() + ROWS + 1, query["q"]).hits
-    return {"page": query.page_of([lesson for lesson, _relevance in hits]), "is_one": False}
+        stale = {lesson.id: files.changed(tx, lesson.files, files.Place())}
+        return {"page": query.page([lesson]), "stale": stale, "is_one": True}
+    found = matching.search(tx, query.skip() + ROWS + 1, query["q"])
+    page = query.page_of([lesson for lesson, _relevance in found.hits])
+    return {"page": page, "stale": found.stale, "is_one": False}
 
 
 async def event(call: Call, query: Query) -> Context:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from dsh_switchboard.core.clock import iso
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.text import some_of
 from dsh_switchboard.features.teams.actors import THE_SCHEDULER
 from dsh_switchboard.features.teams.integration import checks, copies, stages
 from dsh_switchboard.features.teams.integration.branches import Branch
@@ -59,7 +60,7 @@ async def _take_in(job: TaskJob, branch: Branch, copy: Copy) -> str | None:
     try:
         commit = await copy.commit_all(task.title, branch.head)
         if marked := await copy.with_markers(submission.conflicts):
-            return f"These still have conflict markers: {branch_words.some_of(marked)}."
+            return f"These still have conflict markers: {some_of(marked)}."
         base = await copy.git("merge-base", commit, branch.head, *await _earlier_heads(job))
         submission.diff = await copy.git.diff(base, commit, longest=_DIFF_CHARACTERS)
     except Refusal as refusal:
@@ -85,7 +86,7 @@ async def _diff_in_place(job: TaskJob) -> str:
     git = Git(job.hub.host, Path(job.submission.directory))
     base = await git("rev-list", "--max-count=1", f"--before={iso(job.task.created_at)}", "HEAD")
     new = await git.paths("ls-files", "--others", "--exclude-standard")
-    untracked = f"\nNot in git yet: {branch_words.some_of(new)}" if new else ""
+    untracked = f"\nNot in git yet: {some_of(new)}" if new else ""
     return await git.diff(base or "HEAD", longest=_DIFF_CHARACTERS) + untracked
 
 

@@ -3,7 +3,7 @@
 import anyio
 
 from dsh_switchboard.core.errors import Refusal
-from dsh_switchboard.core.text import one_line, shorten
+from dsh_switchboard.core.text import one_line, shorten, some_of
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams import tasks
 from dsh_switchboard.features.teams.actors import THE_SCHEDULER
@@ -22,6 +22,8 @@ from dsh_switchboard.features.teams.notices import branch_words
 from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import history
 from dsh_switchboard.services.hub import Hub
+from dsh_switchboard.services.owned_files import rules
+from dsh_switchboard.services.presence import roster
 from dsh_switchboard.store import Transaction
 
 CHECKOUT_POLL_SECONDS = 2.0
@@ -60,6 +62,16 @@ async def land(job: TaskJob) -> None:
             return
 
 
+def _trespass(tx: Transaction, job: TaskJob, changed: list[str]) -> str:
+    """Says which of these files belong to a domain that the holder may not edit."""
+    holder, captain = roster.get(tx, job.holder.session), roster.get(tx, job.team.captain)
+    lineage = [each.id for each in roster.lineage(tx, holder)]
+    return "\n".join(
+        f"It changes {some_of(paths)}. That {rules.whose(tx, domain)} Take the change out."
+        for domain, paths in rules.foreign(tx, captain.project or "", lineage, changed)
+    )
+
+
 async def _merged_and_checked(job: TaskJob, branch: Branch, head: str) -> str | None:
     """The commit that may land. With None, the task has been completed or turned down."""
     hub, submission, scratch = job.hub, job.submission, branch.scratch_copy(job.hub.host)
@@ -68,13 +80,17 @@ async def _merged_and_checked(job: TaskJob, branch: Branch, head: str) -> str | 
         await copies.make_ready(hub, branch, scratch, head)
         await scratch.drop_build_output()
         if conflicts := await scratch.apply(str(submission.base), submission.commit):
-            names = branch_words.some_of(conflicts)
+            names = some_of(conflicts)
             await _send_back(job, branch, head, f"It conflicts with {branch.name} in: {names}.")
             return None
         candidate = await scratch.commit_staged(_message(job))
     if candidate == head:
         why = "It changed nothing, so there is no commit."
         await job.conclude(lambda now, task: stages.go_on(now, THE_SCHEDULER, task, "landed", why))
+        return None
+    changed = await scratch.git.paths("diff", "--name-only", "--no-renames", head, candidate)
+    if trespass := await hub.store.read(_trespass, job, changed):
+        await _send_back(job, branch, head, trespass)
         return None
     # Before the checks, which run the members' code in this copy.
     await scratch.hand_in(f"{branch.own_refs}/landing", head)

@@ -24,6 +24,7 @@ from dsh_switchboard.services.hub import Hub
 from dsh_switchboard.services.pauses import interruptions
 from dsh_switchboard.services.presence import roster
 from dsh_switchboard.services.presence.roster import Session
+from dsh_switchboard.services.questions import closing
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.teams import team_stops
 
@@ -89,6 +90,7 @@ def _silence(tx: Transaction, roots: list[SessionId]) -> None:
     ids = list({*roots, *(session.id for session in _family(tx, roots))})
     interruptions.forget(tx, ids)
     approvals.retract_all(tx, ids)
+    closing.drop_asked_by(tx, ids)
     posting.abandon(tx, ids, "team-deleted")
 
 

@@ -131,7 +131,7 @@ def end_turn(tx: Transaction, member: Member, process: ProcessId, event: TurnEnd
 
 
 def note_last_words(tx: Transaction, member: Member, words: str, task: int | None) -> None:
-    _save(tx, member, last_words=words, last_words_at=tx.now, last_words_task=task)
+    _save(tx, member, last_words=words[:2000], last_words_at=tx.now, last_words_task=task)
 
 
 def note_failures(tx: Transaction, member: Member, failures: int, retry_at: int | None) -> None:

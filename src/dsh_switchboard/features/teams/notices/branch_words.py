@@ -4,7 +4,7 @@ import os
 import shlex
 
 from dsh_switchboard.core.language import _
-from dsh_switchboard.core.text import shorten
+from dsh_switchboard.core.text import shorten, some_of
 from dsh_switchboard.features.teams.integration import submissions
 from dsh_switchboard.features.teams.integration.branches import Branch
 from dsh_switchboard.features.teams.integration.checks import Stored
@@ -14,7 +14,6 @@ from dsh_switchboard.services.workspaces.commands import ports_from
 from dsh_switchboard.store import Transaction
 
 _OUTPUT_CHARACTERS = 3500
-_NAMES_SHOWN = 30
 
 
 def directory_of(branch: Branch, member: Member, use: str = "work") -> str:
@@ -47,11 +46,6 @@ def check_failed(result: Stored) -> str:
     output = result.get("output") or ""
     end = output if len(output) <= _OUTPUT_CHARACTERS else "…" + output[-_OUTPUT_CHARACTERS:]
     return f"A check fails: {shorten(result['evidence'], 400)}." + (end and f"\n{end}")
-
-
-def some_of(names: list[str]) -> str:
-    more = len(names) - _NAMES_SHOWN
-    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def merge_command(branch: Branch) -> str:

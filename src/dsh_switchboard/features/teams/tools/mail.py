@@ -2,57 +2,88 @@
 
 from typing import Literal
 
-from dsh_switchboard.core.arguments import Arguments, Body, Name
+from pydantic import Field
+
+from dsh_switchboard.core.arguments import Body, Name
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import MessageId
+from dsh_switchboard.core.text import fold
 from dsh_switchboard.core.tools import EVERYONE, tool
 from dsh_switchboard.features.teams import members
 from dsh_switchboard.features.teams.members import Member
+from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.services import pauses
-from dsh_switchboard.services.delivery import posting
 from dsh_switchboard.services.delivery.message import Draft
 from dsh_switchboard.services.delivery.posting import Posted
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.services.presence import roster
+from dsh_switchboard.services.questions import asking
 from dsh_switchboard.store import Transaction
 
 _START_SECONDS = 10
+_EVERYONE = "*"
 
 
-class Send(Arguments):
-    to: Name
+class Send(asking.Asking):
+    to: Name = Field(description="A member's id, captain, or * for all.")
     text: Body
 
 
-class Sent(pauses.PauseKeys):
+class Sent(pauses.PauseKeys, asking.Answered):
     delivered: Literal["live", "queued"]
     to: str
     message_id: MessageId
-    note: str | None = None
+    recipients: list[dict[str, str]] | None = None
+
+
+def _post(tx: Transaction, call: Call, args: Send, member: Member, wakes: bool) -> Posted | None:
+    """None if the member has not started."""
+    team, sender = members.require(tx, call.session_id)
+    draft = Draft(
+        sender=sender.session,
+        sender_name=sender.name,
+        recipient=member.session,
+        body=args.text,
+        channel="team",
+        tag=team.topic,
+        mode="steer" if wakes else "inject",
+        resumes=wakes,
+    )
+    if (to := roster.find(tx, member.session)) is None:
+        return None
+    return asking.post(tx, call, args, draft, to, f"team_send_message to {sender.name}")
+
+
+def _post_to_all(tx: Transaction, call: Call, args: Send) -> Sent:
+    """A member with no task reads it when its next one starts."""
+    if args.asks or args.in_reply_to:
+        raise Refusal("invalid-argument", "A question or a reply goes to one member, not to *.")
+    team, sender = members.require(tx, call.session_id)
+    snapshot, rows = Snapshot(tx, team), []
+    for member in (each for each in snapshot.members.values() if each.key != sender.key):
+        has_work = any(task.stage is None for task in snapshot.tasks_of(member))
+        if posted := _post(tx, call, args, member, has_work):
+            row = {"to": member.name, "messageId": posted.message.id}
+            rows.append(row | ({"note": posted.note} if posted.note else {}))
+        else:
+            rows.append({"to": member.name, "note": "Not sent: it has not started yet."})
+    if not (ids := [each["messageId"] for each in rows if "messageId" in each]):
+        raise Refusal("member-starting", "No other member has started. Nothing was sent.")
+    return Sent(delivered="queued", to=_EVERYONE, message_id=MessageId(ids[0]), recipients=rows)
 
 
 @tool(EVERYONE, chatter=True)
 async def team_send_message(call: Call, args: Send) -> Sent:
-    """Mail a member by id, or "captain". It starts a turn for them."""
+    """Mail a teammate, which starts its turn. To *, it wakes only those with a task."""
+    if fold(args.to) == _EVERYONE:
+        return await call.store.write(_post_to_all, call, args)
 
     def post(tx: Transaction) -> tuple[Member, Posted, bool] | None:
-        team, sender = members.require(tx, call.session_id)
+        team, _ = members.require(tx, call.session_id)
         member = members.named(members.of_team(tx, team), args.to)
-        recipient = roster.find(tx, member.session)
-        if recipient is None:
+        if (posted := _post(tx, call, args, member, wakes=True)) is None:
             return None
-        draft = Draft(
-            sender=sender.session,
-            sender_name=sender.name,
-            recipient=member.session,
-            body=args.text,
-            channel="team",
-            tag=team.topic,
-            resumes=True,
-            reply_hint=f"If this needs an answer, use team_send_message to {sender.name}.",
-        )
-        posted = posting.post(tx, draft, recipient, call.work, call.settings.mail.loop_round_trips)
-        return member, posted, roster.lineage(tx, recipient)[-1].live
+        return member, posted, roster.lineage(tx, posted.recipient)[-1].live
 
     def has_started(tx: Transaction) -> bool | None:
         team, _ = members.require(tx, call.session_id)
@@ -67,7 +98,7 @@ async def team_send_message(call: Call, args: Send) -> Sent:
         raise Refusal("member-starting", f"{args.to} has not started yet. Send it again later.")
     member, posted, reachable = accepted
     message = await call.hub.courier.handed_over(posted, expected=reachable)
-    return Sent.model_validate(
+    receipt = Sent.model_validate(
         {
             "delivered": "live" if message.status in ("delivered", "read") else "queued",
             "to": member.name,
@@ -76,3 +107,5 @@ async def team_send_message(call: Call, args: Send) -> Sent:
             **({"note": posted.note} if posted.note else {}),
         }
     )
+    await asking.conclude(call, args, posted, receipt, reachable=reachable)
+    return receipt

@@ -1,0 +1,1 @@
+"""Which domain each file of a project belongs to."""

@@ -1,0 +1,90 @@
+"""The claims in force, in the form that a host, a hook and the merge queue apply."""
+
+import os
+from collections import defaultdict
+from collections.abc import Collection
+from pathlib import Path
+
+from dsh_switchboard.core.ids import SessionId
+from dsh_switchboard.core.settings import Settings
+from dsh_switchboard.core.text import one_line
+from dsh_switchboard.host.edits import Claim, Root, Rules
+from dsh_switchboard.services import ownership
+from dsh_switchboard.services.owned_files import patterns
+from dsh_switchboard.services.ownership import Domain
+from dsh_switchboard.services.presence import roster
+from dsh_switchboard.services.presence.roster import Session
+from dsh_switchboard.services.workspaces import projects
+from dsh_switchboard.store import Transaction
+
+# Each copy there is its member's own. The merge queue applies ownership to what leaves it.
+COPIES = ".agents/worktrees/"
+
+
+def foreign(
+    tx: Transaction, project: str, lineage: Collection[SessionId], paths: list[str]
+) -> list[tuple[Domain, list[str]]]:
+    """Those of the paths that these sessions may not change, with the domain that owns each."""
+    domains, found = ownership.with_paths(tx, project), defaultdict(list)
+    for path in paths:
+        domain = next((each for each in domains if patterns.matches(each.paths or [], path)), None)
+        if domain and domain.owner not in lineage:
+            found[domain.key].append(path)
+    return [(each, found[each.key]) for each in domains if each.key in found]
+
+
+def absence(owner: Session | None) -> str | None:
+    if owner is None or owner.gone:
+        return "gone"
+    return "archived" if owner.archived else None if owner.live else "offline"
+
+
+def whose(tx: Transaction, domain: Domain) -> str:
+    """Follows the name of a file."""
+    owner = roster.find(tx, domain.owner or "")
+    name = f"{one_line(owner.title, 80)} ({owner.id})" if owner and owner.title else domain.owner
+    text = f"belongs to the domain {domain.key}, which {name} owns."
+    ask = f'send_to_domain(target: "{domain.key}", expectReply: true'
+    release = f"the person can free the files with `switchboard domain release {domain.key}`."
+    if (state := absence(owner)) is None:
+        return f"{text} Ask the owner to make the change: {ask})."
+    if state == "offline":
+        return f"{text} The owner is offline. Ask it with {ask}, wake: true), or {release}"
+    return f"{text} The owner is {state}, and {release}"
+
+
+def _ignores_case(root: str) -> bool:
+    try:
+        return root.swapcase() != root and Path(root).samefile(root.swapcase())
+    except OSError:
+        return False
+
+
+def roots_of(tx: Transaction, settings: Settings, project: str) -> set[str]:
+    """Each checkout of the project on this machine in which a session has been opened."""
+    opened = roster.workspaces_on(tx, settings.machine_name, project)
+    named = [str(path) for path, name in settings.projects.items() if name == project]
+    inside = (each for each in opened if not any(Path(each).is_relative_to(it) for it in named))
+    tops = (projects.checkout_root(each) for each in (*inside, *named))
+    return set(map(os.path.realpath, (*tops, *projects.main_checkouts(tx, project))))
+
+
+def for_machine(tx: Transaction, settings: Settings) -> Rules:
+    claims: defaultdict[str, list[Claim]] = defaultdict(list)
+    for domain in ownership.with_paths(tx):
+        assert domain.owner and domain.paths
+        last_first = [patterns.compiled(each) for each in reversed(domain.paths)]
+        claims[domain.project].append(
+            Claim(
+                owner=domain.owner,
+                patterns=[(regex.pattern, owns) for regex, owns in last_first],
+                refusal=f"{whose(tx, domain)} Do not change it in another way.",
+            )
+        )
+    roots = [
+        Root(path=path, project=project, ignores_case=_ignores_case(path))
+        for project in claims
+        for path in roots_of(tx, settings, project)
+    ]
+    roots.sort(key=lambda root: (-len(root.path), root.path))
+    return Rules(roots=roots, claims=claims, exempt=COPIES)

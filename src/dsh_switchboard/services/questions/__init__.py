@@ -1,0 +1,1 @@
+"""Mail that expects a reply. Its asker always hears: an answer, or why none will come."""
