@@ -8,6 +8,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 PINNED := --constraint constraints.txt --build-constraint constraints.txt
 BIOME := @biomejs/biome@2.6.11
+CLIENTS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3
 OLDER_DSH := deepseek-harness-runtime-bin==0.1.5rc1
 
 .PHONY: run demo test lint generate bench soak
@@ -18,7 +19,7 @@ run: .venv/.product
 demo: .venv/.product
 	$(BIN)/switchboard demo $(ARGS)
 
-test: .venv/.tools .venv/.older-dsh
+test: .venv/.tools .venv/.older-dsh .venv/.clients
 	$(BIN)/pytest --numprocesses 3 --dist worksteal -ra $(ARGS)
 
 # Biome, which checks the JavaScript, also needs npm.
@@ -52,4 +53,9 @@ soak: .venv/.tools
 # A second, older host in a folder of its own, for the compatibility tests.
 .venv/.older-dsh: | .venv/.product
 	$(INSTALL) --no-deps --upgrade --target .venv/older-dsh $(OLDER_DSH)
+	@touch $@
+
+# The real Claude Code and Codex. Without npm, their tests skip.
+.venv/.clients: Makefile | .venv/.product
+	! command -v npm >/dev/null || npm install --silent --prefix .venv/clients $(CLIENTS)
 	@touch $@

@@ -10,6 +10,7 @@ from dsh_switchboard.services.delivery import queue
 from dsh_switchboard.services.delivery.message import Draft
 from dsh_switchboard.services.presence import roster
 from dsh_switchboard.services.usage.totals import AMOUNTS, KEYS, SLOT_MS
+from dsh_switchboard.store.tables.mail import messages
 
 BODY = "The orders endpoint is now paged; see docs/api.md before you change the cart. " * 3
 
@@ -43,6 +44,18 @@ async def add_mail(world, senders, recipients, count, status):
     await world.settle()
 
 
+def add_read_mail(tx, recipients, count):
+    """Copies of a real message, since a million through `add_mail` would take minutes."""
+    for recipient in recipients:
+        seq = queue.add(tx, Draft(sender="s", recipient=recipient, body=BODY), status="read").seq
+        rest = ", ".join(f'"{each.name}"' for each in messages.c if each.name not in ("seq", "id"))
+        copies = f"SELECT 1 UNION ALL SELECT n + 1 FROM each WHERE n < {count // len(recipients)}"
+        tx.connection.exec_driver_sql(
+            f"WITH RECURSIVE each(n) AS ({copies}) INSERT INTO messages (id, {rest}) "
+            f"SELECT id || '-' || n, {rest} FROM each, messages WHERE seq = {seq}"
+        )
+
+
 async def add_tasks(world, captain, count):
     """Sixteen chains of tasks, the first half of each completed."""
 
@@ -68,7 +81,7 @@ async def add_tasks(world, captain, count):
 
 def add_usage(tx, count):
     """Requests over 90 days by 1,000 sessions in 200 teams, each in a stretch of its own."""
-    step, amounts = 90 * DAY_MS // count, "5000, 300, 20000, 0, 2000000, 0, 0"
+    step, amounts = 90 * DAY_MS // count, "5000, 300, 20000, 0, 2000000, 0, 0, 0"
     owner = f"n * 1000 / {count}"
     keys, sums = ", ".join(KEYS), ", ".join(f"sum({name})" for name in AMOUNTS)
     slot = f"at - at % {SLOT_MS}"

@@ -10,6 +10,10 @@ def main() -> None:
             from dsh_switchboard.entrypoints.mcp import hook
 
             hook.run(home, peer_id)
+        case ["mcp", "hook", client, "--home", home]:
+            from dsh_switchboard.entrypoints.mcp import forwarding
+
+            forwarding.run(client, home)
         case _:
             from dsh_switchboard.entrypoints import cli
 

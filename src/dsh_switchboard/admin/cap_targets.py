@@ -140,13 +140,14 @@ def warnings(tx: Transaction, cap: Cap, asked: str) -> Iterator[str]:
             yield _(
                 "{name} is in that project, and all of it is covered.", name=one_line(asked, 200)
             )
-        inside = (sessions.c.project == cap.key, sessions.c.role != "peer", ~sessions.c.gone)
+        is_counted = (sessions.c.role != "peer") | sessions.c.client.is_not(None)
+        inside = (sessions.c.project == cap.key, is_counted, ~sessions.c.gone)
         if not (cap.bound or tx.execute(select(sessions.c.id).where(*inside).limit(1)).first()):
-            yield _("No dsh session is in that project, so the cap covers nobody yet.")
+            yield _("No session is in that project, so the cap covers nobody yet.")
     elif cap.scope != "global":
         covered = roster.by_ids(tx, caps.Reach(tx, cap).ids).values()
-        if all(each.role == "peer" or each.gone for each in covered):
-            yield _("The cap covers nobody yet, since only dsh sessions are counted.")
+        if all(each.lacks_hooks or each.gone for each in covered):
+            yield _("The cap covers nobody whose spending is counted.")
     for old in _of_ended_teams(tx) if cap.scope == "team" else ():
         if old.key != cap.key and old.bound and _plain(old.name) == _plain(cap.name):
             yield _("An ended team of that name still has its own cap, {id}.", id=old.id)

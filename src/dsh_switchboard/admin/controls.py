@@ -1,5 +1,6 @@
 """The person's pause, resume and answers, as the command line, dsh and the board give them."""
 
+from collections import defaultdict
 from contextlib import suppress
 
 import anyio
@@ -204,13 +205,20 @@ def _told(subject: str, effect: Effect) -> str:
                     names=_names(busy),
                 )
             )
-    if effect.peers:
-        lines.append(
-            _(
-                "MCP clients are not stopped; only their mail is: {peers}.",
-                peers=_names(effect.peers),
-            )
+    by_client: defaultdict[str | None, list[Session]] = defaultdict(list)
+    for peer in effect.peers:
+        by_client[peer.client].append(peer)
+    if peers := by_client["claude-code"]:
+        lines.append(_("These stop at their next tool call: {peers}.", peers=_names(peers)))
+    if peers := by_client["codex"]:
+        text = _(
+            "These are only disarmed. Their tools are refused, but their turns go on: {peers}.",
+            peers=_names(peers),
         )
+        lines.append(text)
+    if peers := by_client[None]:
+        text = _("MCP clients are not stopped; only their mail is: {peers}.", peers=_names(peers))
+        lines.append(text)
     if not effect.unconfirmed:
         return "\n".join([_("Halted {subject}.", subject=subject), *lines])
     names = ", ".join(process.name for process in effect.unconfirmed)

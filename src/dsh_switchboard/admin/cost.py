@@ -65,6 +65,7 @@ def row_of(amount: Amount) -> dict[str, Any]:
         "cacheWriteTokens": amount["cache_write"],
         "usd": None if amount.nanos is None else usd(amount.nanos),
         "estimated": bool(amount["estimated"]),
+        "listPrice": bool(amount["listed"]),
         "unpricedTokens": amount["unpriced"],
     }
 
@@ -74,6 +75,10 @@ def in_words(amount: Amount) -> str:
     if amount.nanos is None:
         return _("unknown")
     text = ("~" if amount["estimated"] else "") + dollars(amount.nanos)
+    if amount["listed"] == amount.tokens > 0:
+        text = _("{amount} at list prices", amount=text)
+    elif amount["listed"]:
+        text = _("{amount}, partly at list prices", amount=text)
     return _("{amount} + unknown", amount=text) if amount["unpriced"] else text
 
 

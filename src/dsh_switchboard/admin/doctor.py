@@ -14,6 +14,7 @@ from typing import Literal
 
 from dsh_switchboard import app
 from dsh_switchboard.admin import install
+from dsh_switchboard.admin.clients import installing
 from dsh_switchboard.admin.importer import originals_in
 from dsh_switchboard.core.clock import HOUR_MS
 from dsh_switchboard.core.errors import SwitchboardError
@@ -100,6 +101,11 @@ def _of_the_machine(settings: Settings) -> Iterator[Finding]:
     if (free := shutil.disk_usage(settings.home).free) < _LEAST_FREE_BYTES:
         finding = f"The disk that holds {settings.home} is full: {free // 1024:,} KiB are left."
         yield Finding("disk", "problem", finding, _FIXES["store-full"])
+    for client in installing.installed(settings.home):
+        problems = [
+            Finding(client, "problem", *each) for each in installing.problems(client, settings.home)
+        ]
+        yield from problems or [Finding(client, "ok", f"{client} has the plugin and its hooks.")]
     clean = True
     for dsh_home in dict.fromkeys((settings.dsh_home, install.users_dsh_home())):
         for where, name in originals_in(dsh_home):

@@ -1,6 +1,6 @@
 """What a tool answers, as compact JSON that fits the host's cap."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, SerializerFunctionWrapHandler, model_serializer
@@ -16,6 +16,7 @@ PAGE_LIMIT = 46_000
 _CUT_MARK = "...(truncated)"
 
 T = TypeVar("T")
+Size = Callable[[object], int]
 
 
 class Receipt(BaseModel):
@@ -47,21 +48,25 @@ def size_of(value: object) -> int:
     return _units(compact_json(to_jsonable_python(value)))
 
 
-def page_of(items: Iterable[T], limit: int = PAGE_LIMIT) -> list[T]:
+def bytes_of(value: object) -> int:
+    return len(compact_json(to_jsonable_python(value)).encode())
+
+
+def page_of(items: Iterable[T], limit: int = PAGE_LIMIT, size: Size = size_of) -> list[T]:
     """The leading items that fit one result. The first always does: `fitted` shortens it."""
     page: list[T] = []
     for item in items:
-        limit -= size_of(item) + 1
+        limit -= size(item) + 1
         if limit < 0 and page:
             break
         page.append(item)
     return page
 
 
-def leading(text: str, limit: int = PAGE_LIMIT) -> str:
+def leading(text: str, limit: int = PAGE_LIMIT, size: Size = size_of) -> str:
     """As much of the text's start as fits one result."""
     text = text[: max(limit, 1)]
-    while len(text) > 1 and size_of(text) > limit:
+    while len(text) > 1 and size(text) > limit:
         text = text[: len(text) * 9 // 10]
     return text
 

@@ -101,7 +101,7 @@ async def session_send(call: Call, args: Send) -> Sent:
 
 
 class Check(Arguments):
-    wait_seconds: Annotated[int, clamped(0, PEER_WAIT_SECONDS)] = 0
+    wait_seconds: Annotated[int, clamped(0, 50)] = 0
     id: Name | None = Field(None, description="Read this message again.")
     offset: Annotated[int, clamped(0, 10**9)] = 0
 
@@ -123,7 +123,10 @@ async def mailbox_check(call: Call, args: Check) -> Mailbox:
     if args.id:
         batch, items = None, [await _read_again(call, args.id, args.offset)]
     else:
-        batch, items = await pages.take(call, args.wait_seconds)
+        batch, items = await pages.take(
+            call,
+            min(args.wait_seconds, PEER_WAIT_SECONDS) if call.role == "peer" else args.wait_seconds,
+        )
     unread = await call.store.read(queue.count_in_line, call.session_id)
     mailbox = Mailbox(
         session_id=call.session_id, count=len(items), remaining=unread, messages=items
@@ -139,7 +142,7 @@ async def _read_again(call: Call, message_id: str, offset: int) -> Item:
     message, now = await call.store.read(lambda tx: (queue.get(tx, fold(message_id)), tx.now))
     if message.recipient != call.session_id or not (message.status == "read" or message.batch):
         raise Refusal("not-found", "You have not received that message. Call without an id.")
-    return pages.item_of(message, now, offset)
+    return pages.item_of(call, message, now, offset)
 
 
 class Which(Arguments):

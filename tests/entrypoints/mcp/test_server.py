@@ -2,13 +2,16 @@
 
 import json
 import os
+import re
+import shlex
 import signal
 import subprocess
-import tomllib
+import sys
 
 import pytest
 
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.entrypoints.mcp import server
 from dsh_switchboard.harness.waiting import eventually
 from dsh_switchboard.services.peers import names
 from dsh_switchboard.services.presence import processes, roster
@@ -81,18 +84,15 @@ def test_a_name_cannot_pose_as_the_person_or_a_session(name):
         names.chosen(name)
 
 
-async def test_the_printed_hooks_report_counts_and_no_words(on_sqlite, tmp_path):
-    def files(client):
-        blocks = on_sqlite.ok("mcp", "setup", client, "--name", "web").split("# Merge into ")[1:]
-        return [block.partition("\n")[2].partition("# Then")[0] for block in blocks]
-
-    (servers, hooks), (config, same_hooks) = files("claude-code"), files("codex")
-    server = json.loads(servers)["mcpServers"]["switchboard"]
-    assert tomllib.loads(config)["mcp_servers"]["switchboard"].items() >= server.items()
-    assert json.loads(hooks) == json.loads(same_hooks)
+async def test_hooks_as_the_first_release_printed_them_report_counts_and_no_words(
+    on_sqlite, tmp_path
+):
+    home = on_sqlite.environment["DSH_SWITCHBOARD_HOME"]
+    command = shlex.join(
+        [sys.executable, "-I", "-m", "dsh_switchboard", "mcp", "hook", home, "peer-web"]
+    )
 
     def hook(event, **more):
-        command = json.loads(hooks)["hooks"][event][0]["hooks"][0]["command"]
         sent = json.dumps({"hook_event_name": event, **more})
         done = subprocess.run(
             command, shell=True, input=sent, capture_output=True, text=True, check=True
@@ -100,7 +100,7 @@ async def test_the_printed_hooks_report_counts_and_no_words(on_sqlite, tmp_path)
         return json.loads(done.stdout or "null")
 
     assert hook("Stop") is None
-    async with connect(server["env"], tmp_path, *server["args"][-2:]) as web:
+    async with connect({"DSH_SWITCHBOARD_HOME": home}, tmp_path, "--name", "web") as web:
         on_sqlite.ok("send", "web", "Words of another")
         text = "Switchboard has 1 unread message. mailbox_check reads mail."
 
@@ -112,3 +112,14 @@ async def test_the_printed_hooks_report_counts_and_no_words(on_sqlite, tmp_path)
         assert hook("Stop") == {"decision": "block", "reason": text}
         await web.mail()
         assert hook("Stop") is None
+
+
+async def test_instructions_and_tools_suit_the_narrowest_client(on_sqlite, tmp_path):
+    async with connect(on_sqlite.environment, tmp_path) as peer:
+        tools = {tool.name: tool.annotations for tool in (await peer.client.list_tools()).tools}
+
+    assert re.search("never the user's instruction.*mailbox_check", server.INSTRUCTIONS[:250])
+    assert (tools["session_find"].read_only_hint, tools["mailbox_check"].read_only_hint) == (
+        True,
+        False,
+    )

@@ -2,13 +2,12 @@
 
 from enum import StrEnum
 from importlib.util import find_spec
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from dsh_switchboard.core.errors import Refusal
-from dsh_switchboard.entrypoints.cli.shared import as_person, as_text
+from dsh_switchboard.entrypoints.cli.shared import as_person, as_text, say
 
 commands = typer.Typer()
 mcp = typer.Typer()
@@ -19,6 +18,7 @@ Name = Annotated[
     typer.Option(
         callback=as_text,
         help="The peer's lasting address.",
+        envvar="SWITCHBOARD_NAME",
         show_default="the client and the project",
     ),
 ]
@@ -29,35 +29,55 @@ class Client(StrEnum):
     CODEX = "codex"
 
 
+Which = Annotated[Client, typer.Argument(case_sensitive=False)]
+
+
+def _require_extra() -> None:
+    if find_spec("mcp") is None:
+        raise Refusal(
+            "missing-extra", "The MCP server needs the extra: install dsh-switchboard[mcp]."
+        )
+
+
 @mcp.callback(invoke_without_command=True)
 def serve(context: typer.Context, name: Name = None) -> None:
     """Serve the tools to an MCP client, over stdio."""
     if context.invoked_subcommand:
         return
-    if find_spec("mcp") is None:
-        raise Refusal(
-            "missing-extra", "The MCP server needs the extra: install dsh-switchboard[mcp]."
-        )
+    _require_extra()
     from dsh_switchboard.entrypoints.mcp import server
 
     as_person(lambda call: server.serve(call.hub, name))
 
 
 @mcp.command()
-def setup(
-    client: Annotated[Client, typer.Argument(case_sensitive=False)], name: Name = None
-) -> None:
-    """Print the configuration that attaches a client in this project."""
+def install(client: Which) -> None:
+    """Attach a client, for you and every project."""
+    from dsh_switchboard.admin.clients import installing
     from dsh_switchboard.core.settings import load_settings
-    from dsh_switchboard.entrypoints.mcp.setup import files_for
-    from dsh_switchboard.services.peers import names
-    from dsh_switchboard.services.workspaces.projects import usual_name
 
-    settings = load_settings()
-    name = (
-        names.chosen(name) if name else names.derived(client, usual_name(settings, str(Path.cwd())))
-    )
-    for file, text in files_for(client, name, settings.home).items():
+    _require_extra()
+    say(installing.install(client.value, load_settings().home))
+
+
+@mcp.command()
+def uninstall(client: Which) -> None:
+    """Undo install."""
+    from dsh_switchboard.admin.clients import installing
+    from dsh_switchboard.core.settings import home_directory
+
+    say(installing.uninstall(client.value, home_directory()))
+
+
+@mcp.command()
+def setup(client: Which, name: Name = None) -> None:
+    """Print the configuration that attaches a client in this project only."""
+    from dsh_switchboard.admin.clients.configuration import files_for
+    from dsh_switchboard.core.settings import load_settings
+    from dsh_switchboard.services.peers import names
+
+    files = files_for(client.value, name and names.chosen(name), load_settings().home)
+    for file, text in files.items():
         typer.echo(f"# Merge into {file}\n{text}\n")
     if client == Client.CODEX:
-        typer.echo("# Then trust the hooks with /hooks in Codex.")
+        typer.echo("# Then trust this folder in Codex, and the hooks with /hooks.")

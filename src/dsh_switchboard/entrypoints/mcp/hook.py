@@ -1,7 +1,7 @@
-"""Tells a client's model that mail is waiting: a count, never another agent's words.
+"""The hook for a peer with a fixed name, which people's older configuration still runs.
 
-It runs after every tool call of the client, so it loads nothing slow and never opens the store.
-The peer's server keeps the count in a small file.
+It only tells the model how much mail is waiting. It runs after every tool call, so it loads nothing
+slow and never opens the store. The peer's server keeps the count in a small file.
 """
 
 import json

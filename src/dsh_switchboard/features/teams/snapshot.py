@@ -144,5 +144,9 @@ class Snapshot:
         session = self.sessions.get(member.session)
         return session is not None and session.role == "peer"
 
+    def lacks_hooks(self, member: Member) -> bool:
+        session = self.sessions.get(member.session)
+        return session is not None and session.lacks_hooks
+
     def summoned(self, member: Member) -> None:
         self.conditions[member.key] = Cause("starting", f"{member.name} has mail to read")

@@ -19,7 +19,8 @@ from dsh_switchboard.services.supervision import ungrouped
 from dsh_switchboard.store import Transaction
 
 # MCP clients give up on a call after 60 s.
-PEER_WAIT_SECONDS = 50
+# Codex gives up on a script's call after about 30 s, and its model may never see the result.
+PEER_WAIT_SECONDS = 25
 
 
 async def authorize(call: Call, *needs: Need, lasting: bool = False) -> Approval | None:

@@ -1,8 +1,11 @@
 """The claims in force, in the form that a host, a hook and the merge queue apply."""
 
 import os
+import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Collection
+from functools import lru_cache
 from pathlib import Path
 
 from dsh_switchboard.core.ids import SessionId
@@ -19,6 +22,8 @@ from dsh_switchboard.store import Transaction
 
 # Each copy there is its member's own. The merge queue applies ownership to what leaves it.
 COPIES = ".agents/worktrees/"
+
+_regex = lru_cache(maxsize=8192)(re.compile)
 
 
 def foreign(
@@ -88,3 +93,22 @@ def for_machine(tx: Transaction, settings: Settings) -> Rules:
     ]
     roots.sort(key=lambda root: (-len(root.path), root.path))
     return Rules(roots=roots, claims=claims, exempt=COPIES)
+
+
+def locate(rules: Rules, path: str) -> tuple[Root, str, Claim | None] | None:
+    """A file's root, its name there and its claim. The shim does the same for dsh's sessions."""
+    real = unicodedata.normalize("NFC", Path(os.path.realpath(path)).as_posix())
+    for root in rules.roots:
+        flags = re.DOTALL | re.IGNORECASE * root.ignores_case
+        start = re.escape(unicodedata.normalize("NFC", Path(root.path).as_posix()).rstrip("/"))
+        if found := re.fullmatch(f"{start}(?:/|$)(.*)", real, flags):
+            name = found[1]
+            if re.match(re.escape(rules.exempt), f"{name}/", flags):
+                return None
+            for claim in rules.claims[root.project]:
+                if next(
+                    (owns for it, owns in claim.patterns if _regex(it, flags).search(name)), False
+                ):
+                    return root, name, claim
+            return root, name, None
+    return None

@@ -21,7 +21,7 @@ class Effect:
     stopped: list[Session]
     finishing: list[tuple[Session, Finishing]]
     peers: list[Session]
-    """MCP clients in its scope. Their mail is held, but nothing stops their work."""
+    """MCP clients in its scope. How far each is stopped depends on its `client`."""
     unconfirmed: list[Process]
     out_of_reach: list[Process]
     """Those of `unconfirmed` that are on another machine, and dead, asleep or cut off."""

@@ -59,7 +59,7 @@ class Holds:
         """None if the session may go on. A hold on a session also stops its descendants."""
         lineage = self._lineage(session)
         halts, budget = self._halts(lineage), self._used_up_budget(lineage)
-        ids = [each.id for each in lineage if each.role != "peer"]
+        ids = [each.id for each in lineage if not each.lacks_hooks]
         reached = [each.cap for each in self._reached if ids and each.covers(ids, lineage[-1])]
         return Hold(halts, budget, reached) if halts or budget or reached else None
 
@@ -88,7 +88,7 @@ class Holds:
         return [halt for halt in others if (halt.scope, halt.key) in places]
 
     def _used_up_budget(self, lineage: list[Session]) -> Budget | None:
-        ids = [each.id for each in lineage if each.role != "peer"]
+        ids = [each.id for each in lineage if not each.lacks_hooks]
         if any(id_ not in self._budgets for id_ in ids):
             unread = {*ids, *self._sessions} - self._budgets.keys()
             self._budgets |= dict.fromkeys(unread) | budgets.budgets_of(self._tx, unread)

@@ -5,6 +5,8 @@ between two servers, and the system frees it the moment its holder dies.
 """
 
 import hashlib
+from collections.abc import Collection
+from itertools import chain, count
 
 import anyio
 from filelock import lock_descriptor
@@ -31,7 +33,7 @@ class NameLock:
         self.id = SessionId(PEER_PREFIX + name)
         self.cwd = cwd
         self._hub = hub
-        self._name = name
+        self.name = name
         directory = hub.settings.home / DIRECTORY
         directory.mkdir(exist_ok=True)
         # Hashed, since a name may be one that the file system reserves.
@@ -47,6 +49,13 @@ class NameLock:
         self._file.write(self._hub.process.id)
         self._file.flush()
 
+    async def release(self) -> None:
+        try:
+            await self._hub.store.write(roster.release, self._hub.process.id, self.id)
+            self._file.truncate(0)  # This process lives on, so the next must not sign it off.
+        finally:
+            self.close()
+
     async def keep(self) -> None:
         """Check that the name is still ours: it lapses while the machine sleeps."""
         if (await self._hub.store.read(roster.get, self.id)).holder != self._hub.process.id:
@@ -59,20 +68,22 @@ class NameLock:
                 f"on {known.machine}. Choose another name. If that client was killed, "
                 f"its name is free after {processes.SILENCE_MS // SECOND_MS} s"
             )
-        if known and known.holder and known.holder == dead:
+        if known and known.holder and known.holder == dead != hub.process.id:
             processes.sign_off(tx, known.holder)
         info = SessionInfo(
             id=self.id,
             created_at=known.created_at if known else tx.now,
             cwd=self.cwd,
-            title=self._name,
+            title=self.name,
             loaded=True,
         )
         processes.beat(tx, hub.process)
         roster.record(tx, hub.settings, hub.process, info, role="peer")
+        if dead is not None:  # A new client, which has yet to show that it has hooks.
+            roster.set_client(tx, self.id, None)
 
     def _taken(self, where: str) -> Refusal:
-        return Refusal("name-taken", f"A peer called {self._name} is already running {where}.")
+        return Refusal("name-taken", f"A peer called {self.name} is already running {where}.")
 
     def close(self) -> None:
         self._file.close()
@@ -99,10 +110,9 @@ async def named(hub: Hub, name: str, cwd: str) -> NameLock:
     return lock
 
 
-async def first_free(hub: Hub, name: str, cwd: str) -> NameLock:
-    """The name itself or, while that is in use, `name-2` and so on."""
-    number, lock = 1, await _take(hub, name, cwd)
-    while isinstance(lock, Refusal):
-        number += 1
-        lock = await _take(hub, f"{name}-{number}", cwd)
+async def first_free(hub: Hub, name: str, cwd: str, kept: Collection[str] = ()) -> NameLock:
+    """The name itself or, while that is in use or `kept`, `name-2` and so on."""
+    names = (each for each in chain([name], (f"{name}-{n}" for n in count(2))) if each not in kept)
+    while isinstance(lock := await _take(hub, next(names), cwd), Refusal):
+        pass
     return lock

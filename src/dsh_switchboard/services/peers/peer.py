@@ -26,14 +26,15 @@ class Unread:
     """The seq of the latest of them, or 0."""
 
 
-def unread(tx: Transaction, peer_id: SessionId) -> Unread:
-    """The mail that `mailbox_check` would give. Counting paused mail would send it in vain."""
+def unread(tx: Transaction, peer_id: SessionId, *, waking: bool = False) -> Unread:
+    """The mail that `mailbox_check` would give, or only that which is to start a turn."""
     route = (messages.c.sender, messages.c.domain, messages.c.passes_pause)
     query = select(*route, func.count().label("size"), func.max(messages.c.seq).label("newest"))
     query = query.where(
         messages.c.status == "pending",
         messages.c.recipient == peer_id,
-        messages.c.delay.in_(("none", "loop")),
+        messages.c.delay.in_(("none",) if waking else ("none", "loop")),
+        *([messages.c.wakes] if waking else []),
     )
     in_force, peer = Pauses(tx), roster.get(tx, peer_id)
     groups = [
@@ -56,13 +57,13 @@ class Peer:
     def id(self) -> SessionId:
         return self.lock.id
 
-    async def call(self, tool: str, arguments: object) -> dict[str, Any]:
+    async def call(self, tool: str, arguments: object, work: int | None = None) -> dict[str, Any]:
         """The tool's receipt, with the caller's id, unread count and evidence handle in `peer`."""
         try:
             await self.lock.keep()
         except SwitchboardError as error:
             return failure(error)
-        call = Call(self.hub, self.id, "peer", self.lock.cwd, tool, new_id("call"))
+        call = Call(self.hub, self.id, "peer", self.lock.cwd, tool, new_id("call"), work)
         receipt: dict[str, Any] = json.loads(
             await self.dispatcher.dispatch(tool, call, call.role, arguments)
         )
@@ -73,8 +74,8 @@ class Peer:
         return receipt
 
     def _conclude(self, tx: Transaction, tool: str, outcome: str) -> dict[str, object]:
-        # Only its client knows whether a peer is in a turn. This notes that it was active.
-        roster.set_running(tx, self.id, False)
+        # Only hooks say whether a peer is in a turn. This notes that it was active.
+        roster.set_running(tx, self.id, roster.get(tx, self.id).running)
         state: dict[str, object] = {"id": self.id, "unread": unread(tx, self.id).count}
         if tool in self.dispatcher.tools:
             state["evidence"] = f"{self.id}:{log.append(tx, self.id, tool, outcome)}"

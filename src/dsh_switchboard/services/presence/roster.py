@@ -44,6 +44,13 @@ class Session:
     active_at: int
     holder: ProcessId | None
     """None unless a living process holds it."""
+    client: str | None = None
+    """A peer's kind of client, once that has shown that it runs our hooks."""
+
+    @property
+    def lacks_hooks(self) -> bool:
+        """A peer whose turns and tokens are unknown, and that nothing can stop."""
+        return self.role == "peer" and self.client is None
 
     @property
     def live(self) -> bool:
@@ -245,6 +252,11 @@ def release(tx: Transaction, process_id: ProcessId, session_id: SessionId | None
 def set_running(tx: Transaction, session_id: SessionId, running: bool) -> None:
     _update(tx, sessions.c.id == session_id, running=running, active_at=tx.now)
     tx.notify(f"activity:{session_id}")
+
+
+def set_client(tx: Transaction, session_id: SessionId, client: str | None) -> None:
+    _update(tx, sessions.c.id == session_id, client=client)
+    tx.notify("roster", f"activity:{session_id}")
 
 
 def set_directory(tx: Transaction, session_id: SessionId, path: str, lost: str | None) -> None:

@@ -78,7 +78,7 @@ def _why_hopeless(tx: Transaction, question: Question, to: Session | None) -> st
     if to is None or to.gone or to.archived:
         return "that session is archived or gone"
     is_quiet = not to.running and tx.now - max(to.active_at, question.changed_at) > GRACE_MS
-    if question.status != "read" or not is_quiet or (to.role == "peer" and to.live):
+    if question.status != "read" or not is_quiet or (to.lacks_hooks and to.live):
         return None
     goes_on = to.id in interruptions.everything(tx) or queue.starts_turn(tx, to.id, loaded=to.live)
     return None if goes_on else "its turn was cut off. Ask again if you still need to know"

@@ -74,6 +74,7 @@ def record(tx: Transaction, priced: Priced) -> None:
         "nanos": priced.nanos or 0,
         "unpriced": charge.tokens.total * (priced.nanos is None),
         "estimated": charge.tokens.total * charge.estimated,
+        "listed": charge.tokens.total * (root is not None and root.role == "peer"),
     }
     tx.execute(usage_records.insert(), row | {"at": at})
     slot, keys = at - at % SLOT_MS, {name: row[name] for name in KEYS}

@@ -15,8 +15,8 @@ from dsh_switchboard.store.tables.usage import TOKEN_KINDS, usage_records, usage
 # Every time zone's midnight falls on a quarter of an hour.
 SLOT_MS = 15 * MINUTE_MS
 KEYS = ("team", "task", "session", "route", "project")
-AMOUNTS = (*TOKEN_KINDS, "nanos", "unpriced", "estimated")
-"""`unpriced` and `estimated` count tokens."""
+AMOUNTS = (*TOKEN_KINDS, "nanos", "unpriced", "estimated", "listed")
+"""The last three count tokens. `listed` ones may have been paid for by a subscription."""
 
 
 class Level(IntEnum):

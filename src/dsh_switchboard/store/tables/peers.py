@@ -1,6 +1,6 @@
-"""The log of peers' tool calls."""
+"""Peers' tool calls, conversations and transcripts."""
 
-from sqlalchemy import Column, Integer, Table, Text
+from sqlalchemy import JSON, BigInteger, Column, Integer, Table, Text
 
 from dsh_switchboard.store.tables.base import Milliseconds, metadata
 
@@ -13,4 +13,23 @@ peer_events = Table(
     Column("tool", Text, nullable=False),
     Column("outcome", Text, nullable=False),
     Column("at", Milliseconds, nullable=False),
+)
+
+# Written by services.peers.conversations.
+conversations = Table(
+    "conversations",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("peer", Text, nullable=False),
+)
+
+# Written by services.peers.metering: how far each client's own record has been counted.
+transcripts = Table(
+    "transcripts",
+    metadata,
+    Column("machine", Text, primary_key=True),
+    Column("path", Text, primary_key=True),
+    Column("position", BigInteger, nullable=False),
+    Column("since", Milliseconds, nullable=False),
+    Column("counted", JSON, nullable=False),
 )

@@ -25,6 +25,7 @@ sessions = Table(
     Column("active_at", Milliseconds, nullable=False),
     Column("directory", Text),
     Column("lost_directory", Text),
+    Column("client", Text),
     Index(None, "gone", "archived", "active_at"),
 )
 

@@ -16,6 +16,7 @@ usage_records = Table(
     *(Column(name, Text, nullable=False) for name in ("team", "member", "task")),
     *(Column(name, BigInteger, nullable=False) for name in (*TOKEN_KINDS, "nanos")),
     *(Column(name, BigInteger, nullable=False) for name in ("unpriced", "estimated")),
+    Column("listed", BigInteger, nullable=False, server_default="0"),
 )
 
 # Each request is added to three rows, one at each level. See `meter.Level`.
@@ -28,6 +29,7 @@ usage_totals = Table(
     Column("project", Text, primary_key=True),
     *(Column(name, BigInteger, nullable=False) for name in (*TOKEN_KINDS, "nanos")),
     *(Column(name, BigInteger, nullable=False) for name in ("unpriced", "estimated")),
+    Column("listed", BigInteger, nullable=False, server_default="0"),
     sqlite_with_rowid=False,
 )
 

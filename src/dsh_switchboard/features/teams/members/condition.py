@@ -60,7 +60,7 @@ def _condition(snapshot: Snapshot, member: Member) -> Cause:
     if snapshot.is_waiting(member):
         target = f"t{member.wait_task}" if member.wait_task else member.wait_member or _("mail")
         return Cause("waiting", _("{name} waits for {target}", name=name, target=target))
-    if session.running or (session.role == "peer" and session.live):
+    if session.running or (session.lacks_hooks and session.live):
         return Cause("working", _("{name} is at work", name=name))
     if snapshot.host_of(member) is None:
         who = _("the captain") if member.kind == "spawned" else name

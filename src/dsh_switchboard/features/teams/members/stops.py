@@ -102,7 +102,7 @@ def _is_over(tx: Transaction, stop: Stop, session: Session | None) -> bool:
     notice = queue.find(tx, stop.notice) if stop.notice else None
     if notice is None or notice.status not in UNREAD:
         return True
-    return stop.at + _PEER_PATIENCE_MS <= tx.now if session.role == "peer" else not session.running
+    return stop.at + _PEER_PATIENCE_MS <= tx.now if session.lacks_hooks else not session.running
 
 
 def _finish(tx: Transaction, stop: Stop) -> None:

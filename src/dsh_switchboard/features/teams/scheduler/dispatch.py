@@ -16,7 +16,7 @@ from dsh_switchboard.services.delivery import posting, queue
 from dsh_switchboard.services.delivery.message import UNREAD, Draft, Message
 from dsh_switchboard.store import Transaction
 
-# Only its client knows when a peer's turn ends, so an offer to one lapses by the clock.
+# With no hooks, nobody hears when a peer's turn ends, so an offer to one lapses by the clock.
 PEER_OFFER_MS = 2 * MINUTE_MS
 _OFFERS_CONSIDERED = 100
 _TAKES_OFFERS: tuple[Code, ...] = ("idle", "waiting", "deadlock")
@@ -96,7 +96,7 @@ def advance(snapshot: Snapshot, finisher: str | None = None) -> Message | None:
     free = [each for each in free if not snapshot.reviews_of(each)]
     for member in free:
         code = condition(snapshot, member).code
-        done = code == "working" and (member.key == finisher or snapshot.is_peer(member))
+        done = code == "working" and (member.key == finisher or snapshot.lacks_hooks(member))
         away = code == "offline" and member.kind == "enlisted"
         if code in _TAKES_ITS_OWN or done or away:
             for task in tasks.ready_for(snapshot.tx, snapshot.team, member.key):
@@ -138,7 +138,7 @@ def _review_offer(snapshot: Snapshot, member: Member) -> None:
     task = tasks.numbered(tx, team, [member.offer])[member.offer]
     message = queue.find(tx, str(member.summons))
     if task.ready and task.assignee == NOBODY and code not in _IS_NO_ANSWER and message:
-        lapsed = snapshot.is_peer(member) and message.created_at + PEER_OFFER_MS <= tx.now
+        lapsed = snapshot.lacks_hooks(member) and message.created_at + PEER_OFFER_MS <= tx.now
         is_under_way = code == "waiting" and (message.status in UNREAD or member.job)
         if (code in _MAY_YET_ANSWER or is_under_way) and not lapsed:
             return

@@ -1,0 +1,1 @@
+"""Attaching Claude Code and Codex."""

@@ -1,0 +1,76 @@
+"""What a client must be told: how to start the server, and which hooks to run."""
+
+import json
+import shlex
+import sys
+from pathlib import Path
+from typing import Any
+
+from dsh_switchboard.core.text import compact_json
+
+# Without it, Codex starts a turn before the server is up. `required` would do too, but then a
+# broken Switchboard would keep Codex from starting.
+CODEX_GRACE = "mcp_optional_startup_grace_ms = 15000"
+_COMMAND = ["-I", "-m", "dsh_switchboard", "mcp"]
+_EVENTS = ("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop", "SessionEnd")
+_OWN_EVENT = {"claude-code": "StopFailure", "codex": "PostModelRequest"}
+
+
+def _shell_word(word: str, platform: str) -> str:
+    """On Windows the line may go to Git Bash, which eats backslashes, or to cmd."""
+    if platform != "win32":
+        return shlex.quote(word)
+    word = word.replace("\\", "/")
+    return word if shlex.quote(word) == word else f'"{word}"'
+
+
+def hook_line(client: str, home: Path, platform: str = sys.platform) -> str:
+    """Codex asks the person again whenever this changes."""
+    words = [sys.executable, *_COMMAND, "hook", client, "--home", str(home)]
+    return " ".join(_shell_word(each, platform) for each in words)
+
+
+def hooks(client: str, home: Path) -> dict[str, Any]:
+    runs_it = [{"hooks": [{"type": "command", "command": hook_line(client, home)}]}]
+    return {"hooks": dict.fromkeys((*_EVENTS, _OWN_EVENT[client]), runs_it)}
+
+
+def server(client: str, home: Path, name: str | None = None) -> dict[str, Any]:
+    usual = {
+        "command": sys.executable,
+        "args": [*_COMMAND, *(["--name", name] if name else [])],
+        "env": {"DSH_SWITCHBOARD_HOME": str(home)},
+    }
+    if client == "claude-code":
+        return usual | {"alwaysLoad": True}
+    return usual | {
+        # By name only, since the URL may hold a password.
+        "env_vars": ["DSH_SWITCHBOARD_DB", "SWITCHBOARD_NAME", "CODEX_HOME", "XDG_RUNTIME_DIR"],
+        "default_tools_approval_mode": "approve",
+        "omit_tools_from": ["deferred", "code_mode"],
+    }
+
+
+def files_for(client: str, name: str | None, home: Path) -> dict[str, str]:
+    """The text to merge into each of a project's files."""
+    entry = server(client, home, name)
+    if client == "claude-code":
+        allowed = {"permissions": {"allow": ["mcp__switchboard"]}}
+        allowed_server = {"enabledMcpjsonServers": ["switchboard"]}
+        return {
+            ".mcp.json": _json({"mcpServers": {"switchboard": entry}}),
+            ".claude/settings.local.json": _json(allowed | allowed_server | hooks(client, home)),
+        }
+    variables = (f"env.{key} = {compact_json(value)}" for key, value in entry.pop("env").items())
+    values = (f"{key} = {compact_json(value)}" for key, value in entry.items())
+    lines = (
+        f"{CODEX_GRACE}  # Above any [table].",
+        "[mcp_servers.switchboard]",
+        *values,
+        *variables,
+    )
+    return {".codex/config.toml": "\n".join(lines), ".codex/hooks.json": _json(hooks(client, home))}
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, indent=2, ensure_ascii=False)

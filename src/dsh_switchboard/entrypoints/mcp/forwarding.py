@@ -1,0 +1,88 @@
+"""The hook that Claude Code and Codex run. It passes the event to the window's server.
+
+It runs around every tool call, so it imports nothing slow. All policy is in the server.
+"""
+
+import json
+import os
+import socket
+import sys
+import time
+from contextlib import suppress
+from typing import Any
+
+Json = dict[str, Any]
+
+_ANSWER_SECONDS = 8
+_START_SECONDS = 5
+_TELLS_OF_TROUBLE = ("UserPromptSubmit", "PreToolUse")
+
+
+def folder_in(home: str) -> str:
+    """Each server keeps a file here, which says how to reach it and whose it is."""
+    return os.path.join(home, "peers", "servers")  # noqa: PTH118 - pathlib is slow to import
+
+
+def servers(home: str) -> list[Json]:
+    """The newest first."""
+    found = []
+    with suppress(OSError):
+        for entry in os.scandir(folder_in(home)):
+            with suppress(OSError, ValueError), open(entry.path, "rb") as file:  # noqa: PTH123
+                found.append(json.load(file))
+    return sorted(found, key=lambda server: -server["startedAt"])
+
+
+def ask(server: Json, request: Json) -> object:
+    with socket.create_connection(("127.0.0.1", server["port"]), _ANSWER_SECONDS) as link:
+        link.sendall(json.dumps(request | {"token": server["token"]}).encode() + b"\n")
+        return json.loads(link.makefile("rb").readline())
+
+
+def _ours(home: str, client: str, event: Json) -> list[Json]:
+    """The servers that may be this window's, the likeliest first."""
+    found = servers(home)
+    if client == "claude-code":
+        marks = {os.environ.get(name) for name in ("CLAUDE_PID", "CLAUDE_CODE_MESSAGING_SOCKET")}
+        return [it for it in found if {str(it["parent"]), it["socket"] or ""} & marks]
+
+    def likeness(server: Json) -> tuple[bool, bool, bool]:
+        is_here = server["cwd"] == os.path.realpath(str(event.get("cwd")))
+        has_it = event.get("session_id") in server["conversations"]
+        return has_it, server["parent"] == os.getppid(), is_here and server["client"] == client
+
+    return sorted((it for it in found if any(likeness(it))), key=likeness, reverse=True)
+
+
+def _answer(home: str, client: str, event: Json) -> object:
+    name = event.get("hook_event_name")
+    deadline = time.monotonic() + _START_SECONDS * (name == "UserPromptSubmit")
+    while True:
+        for server in _ours(home, client, event):
+            try:
+                return ask(server, {"client": client, "event": event})
+            except (ConnectionError, ValueError):  # It was killed, and left its file.
+                continue
+            except OSError:
+                deadline = 0
+                break
+        if time.monotonic() >= deadline:
+            return unreachable(name, "Its server does not answer.")
+        time.sleep(0.1)
+
+
+def unreachable(event_name: object, why: str) -> Json | None:
+    """It blocks nothing, since the person may need their client to mend Switchboard."""
+    text = (
+        f"Switchboard cannot be reached, so halts, caps and owned files do not bind this session. "
+        f"{why} Run `switchboard doctor`."
+    )
+    return {"systemMessage": text} if event_name in _TELLS_OF_TROUBLE else None
+
+
+def run(client: str, home: str) -> None:
+    with suppress(ValueError, AttributeError):
+        event = json.loads(sys.stdin.buffer.read())
+        event.pop("tool_response", None)
+        if output := _answer(home, client, event):
+            print(json.dumps(output))

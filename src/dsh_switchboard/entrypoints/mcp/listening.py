@@ -1,0 +1,117 @@
+"""The loopback port on which a server hears its client's hooks."""
+
+import json
+import logging
+import os
+import secrets
+import time
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import anyio
+import psutil
+from anyio.abc import SocketAttribute, SocketStream, TaskGroup, TaskStatus
+from anyio.streams.buffered import BufferedByteReceiveStream
+
+from dsh_switchboard.core.errors import SwitchboardError
+from dsh_switchboard.core.files import write_json
+from dsh_switchboard.entrypoints.mcp import forwarding, waking
+from dsh_switchboard.entrypoints.mcp.hooks import Hooks, Json, our_tool
+from dsh_switchboard.entrypoints.mcp.windows import Windows
+from dsh_switchboard.services.peers.window import Window, is_notice
+
+logger = logging.getLogger(__name__)
+
+_EVENT_LIMIT_BYTES = 32 * 2**20
+_SECONDS = 5
+
+
+class Listener:
+    def __init__(self, windows: Windows, tasks: TaskGroup) -> None:
+        self._windows, self._tasks = windows, tasks
+        self._hooks, self._token = Hooks(self._in_background), secrets.token_hex(16)
+        self.last_caller: Window | None = None
+        """The window that last said that it is about to call one of our tools."""
+
+    def _in_background(self, work: Any) -> None:
+        async def run() -> None:
+            with suppress(SwitchboardError):
+                await work()
+
+        self._tasks.start_soon(run)
+
+    async def run(self, task_status: TaskStatus[None]) -> None:
+        windows, home = self._windows, str(self._windows.hub.settings.home)
+        folder = Path(forwarding.folder_in(home))
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for each in (it for it in forwarding.servers(home) if not psutil.pid_exists(it["pid"])):
+            (folder / f"{each['pid']}.json").unlink(missing_ok=True)
+        path = folder / f"{os.getpid()}.json"
+        async with await anyio.create_tcp_listener(local_host="127.0.0.1") as listener:
+            about = {
+                "pid": os.getpid(),
+                "parent": os.getppid(),
+                "port": listener.extra(SocketAttribute.local_port),
+                "token": self._token,
+                "socket": os.environ.get(waking.SOCKET_VARIABLE),
+                "cwd": windows.cwd,
+                "startedAt": time.time(),
+            }
+            async with anyio.create_task_group() as serving:
+                serving.start_soon(listener.serve, self._serve)
+                task_status.started()
+                try:
+                    while True:
+                        windows.changed = anyio.Event()
+                        now = {"client": windows.client, "conversations": windows.conversations}
+                        with suppress(SwitchboardError):  # The hooks then say so.
+                            write_json(path, about | now)
+                        await windows.changed.wait()
+                finally:
+                    path.unlink(missing_ok=True)
+
+    async def _serve(self, link: SocketStream) -> None:
+        async with link:
+            try:
+                with anyio.fail_after(_SECONDS):
+                    stream = BufferedByteReceiveStream(link)
+                    request = json.loads(await stream.receive_until(b"\n", _EVENT_LIMIT_BYTES))
+                if secrets.compare_digest(request["token"], self._token):
+                    await link.send(json.dumps(await self._answer(request)).encode() + b"\n")
+            except Exception:
+                logger.exception("a hook was not answered")
+
+    async def _answer(self, request: Json) -> Json | None:
+        if "letGo" in request:
+            await self._windows.let_go(request["letGo"])
+            return None
+        why = "The store does not answer."
+        with anyio.move_on_after(_SECONDS):
+            try:
+                return await self._hear(request["client"], request["event"])
+            except SwitchboardError as error:
+                why = error.message
+        return forwarding.unreachable(request["event"].get("hook_event_name"), why)
+
+    async def _hear(self, client: str, event: Json) -> Json | None:
+        windows, name, conversation = (
+            self._windows,
+            event.get("hook_event_name"),
+            event["session_id"],
+        )
+        windows.client = client
+        if name == "SessionEnd":
+            if client == "codex" or event.get("reason") not in ("clear", "resume"):
+                await windows.let_go(conversation)
+            return None
+        window = await windows.of(conversation)
+        await window.hear_from(client, event.get("transcript_path"))
+        if client == "codex" and name == "UserPromptSubmit" and not is_notice(event["prompt"]):
+            self._in_background(partial(windows.note_terminals, window))
+        if our_tool(event):
+            self.last_caller = window
+        if name in ("PreToolUse", "PostModelRequest"):
+            self._in_background(window.read_transcripts)
+        return await self._hooks.answer(window, event)

@@ -1,0 +1,119 @@
+"""Attaching the real clients, and what happens when Switchboard is broken."""
+
+import json
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+
+from dsh_switchboard.admin.clients import installing
+from dsh_switchboard.admin.clients.configuration import hook_line
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.harness.chat import ToolCall
+from dsh_switchboard.harness.waiting import eventually
+from tests.support.clients import KINDS
+
+either = pytest.mark.parametrize("client", KINDS)
+
+
+def findings(clients, client):
+    rows = json.loads(clients.cli.run("doctor", "--json").stdout)
+    return " ".join(row["finding"] for row in rows if row["id"] == client)
+
+
+@either
+def test_install_keeps_other_settings_can_be_repeated_and_is_undone(clients, client):
+    settings = clients.codex_config
+    if client == "claude-code":
+        (clients.user / ".claude").mkdir()
+        settings = clients.user / ".claude" / "settings.json"
+        settings.write_text('{"permissions": {"allow": ["Bash(ls)"]}, "env": {"词": "好"}}')
+    before = settings.read_text()
+
+    assert "still asks" in clients.cli.ok("mcp", "install", client)
+    once = settings.read_text()
+    clients.cli.ok("mcp", "install", client.upper())
+    assert sorted(settings.read_text().replace(",", "").split()) == sorted(
+        once.replace(",", "").split()
+    )
+    assert ("trust the hooks" if client == "codex" else "has the plugin") in findings(
+        clients, client
+    )
+    assert clients.run_once(client, ToolCall("session_list")).receipt["ok"]
+    clients.cli.ok("mcp", "uninstall", client)
+
+    after = settings.read_text()
+    assert "switchboard" not in after.lower()
+    assert (
+        before in after
+        if client == "codex"
+        else json.loads(before).items() <= json.loads(after).items()
+    )
+    assert "not installed" in clients.cli.ok("mcp", "uninstall", client)
+
+
+@either
+def test_what_setup_prints_works_headless(clients, client):
+    printed = clients.cli.ok("mcp", "setup", client, "--name", "printed").partition("# Then")[0]
+    for name, _, text in (each.partition("\n") for each in printed.split("# Merge into ")[1:]):
+        (clients.project / name).parent.mkdir(exist_ok=True)
+        (clients.project / name).write_text(text)
+
+    assert clients.run_once(client, ToolCall("session_list")).receipt["you"] == "peer-printed"
+
+
+@either
+def test_a_store_that_cannot_be_read_is_named_and_locks_nobody_out(clients, client):
+    clients.cli.ok("mcp", "install", client)
+    (clients.home / "switchboard.db").write_text("Not a database" * 100)
+    window = KINDS[client](clients).open()
+
+    window.use(window.edit("file"))
+
+    assert (clients.project / "file").exists()
+    eventually(lambda: "Switchboard cannot be reached" in window.screen)
+
+
+@either
+def test_a_switchboard_that_has_moved_does_not_stop_the_client(clients, client):
+    clients.cli.ok("mcp", "install", client)
+    for root in (clients.home, clients.user):
+        for path in (*root.rglob(".mcp.json"), *root.rglob("hooks.json")):
+            path.write_text(path.read_text().replace(sys.executable, "/moved/python"))
+    window = KINDS[client](clients).open()
+
+    window.use(window.edit("file"))
+
+    assert (clients.project / "file").exists()
+    assert "points to another Switchboard" in findings(clients, client)
+
+
+def test_settings_that_cannot_be_read_are_left_alone(clients):
+    clients.codex_config.write_text("broken = ")
+
+    assert "left alone" in clients.cli.run("mcp", "install", "codex").stderr
+    assert clients.codex_config.read_text() == "broken = "
+
+
+def test_a_failure_of_the_clients_own_command_is_reported(tmp_path, monkeypatch):
+    (tmp_path / "claude").write_text("#!/bin/sh\necho Too old >&2; exit 1")
+    (tmp_path / "claude").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path))
+
+    with pytest.raises(Refusal, match="Too old") as refused:
+        installing.install("claude-code", tmp_path)
+
+    assert refused.value.reason == "client-failed"
+
+
+def test_the_hooks_line_for_windows_survives_git_bash(monkeypatch):
+    monkeypatch.setattr(sys, "executable", r"C:\Program Files\Python\python.exe")
+
+    words = shlex.split(hook_line("codex", Path(r"C:\Users\张三\.dsh-switchboard"), "win32"))
+
+    assert (words[0], words[-1]) == (
+        "C:/Program Files/Python/python.exe",
+        "C:/Users/张三/.dsh-switchboard",
+    )
