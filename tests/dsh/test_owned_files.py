@@ -70,10 +70,11 @@ def test_a_strangers_shell_is_not_stopped_but_both_are_told(new_dsh, scratch, bu
 
     owner.call("bash", command="echo 1 > api/c.md", description="Write")
     stranger.call("bash", command="cat api/*; echo 1 > web/x", description="Read")
+    write(owner, "api/born.py")
     stranger.call("bash", command="echo 1 >> api/a.py; rm api/b*", description="Write")
     for session in (stranger, owner):
         session.prompt("Hello")
 
     (told,) = heard(stranger, "Your shell command changed")
-    assert f"changed api/a.py, api/b.py. That {REFUSED}" in told
-    assert len(heard(owner, "changed: api/a.py, api/b.py.")) == 1
+    assert f"changed api/a.py, api/b.py, api/born.py. That {REFUSED}" in told
+    assert len(heard(owner, "changed: api/a.py, api/b.py, api/born.py.")) == 1

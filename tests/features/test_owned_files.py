@@ -31,6 +31,10 @@ async def owner_of(world, path):
         (["*.md"], ["/src/"], "overlap"),
         (["/src/**/*.py"], ["/src/api/"], "overlap"),
         (["/src/"], ["/src/api/", "/docs/"], "overlap"),
+        (["/src/*/api/"], ["/src/shop/*/"], "overlap"),
+        (["/src/test_*"], ["/src/*_api.py"], "overlap"),
+        (["/src/v1.2"], ["/src/**/*.py"], "overlap"),
+        (["/src/*/api/"], ["/src/*/web/"], None),
         (["lib/"], ["app/"], "overlap"),
         (["/src/"], ["/src/api/"], "inside"),
         (["/src/"], ["/src/*.py"], "inside"),
@@ -65,6 +69,8 @@ async def test_a_narrower_claim_needs_the_wider_owner_or_the_person(world, cli):
 
     paths = ("src/api/a", "src/web/a", "src/web/a.md", "src/db/a", "src/a")
     assert [await owner_of(world, each) for each in paths] == ["api", "web", "all", "db", "all"]
+    assert (await narrow.call("claim_domain", domain="api", paths=["/src/api/v1/", "/t/"]))["ok"]
+    assert not (await narrow.call("claim_domain", domain="api", paths=["/src/api/"]))["ok"]
     await narrow.call("release_domain", domain="api")
     await narrow.call("claim_domain", domain="api")
     assert await owner_of(world, "src/api/a") == "all"
@@ -105,6 +111,31 @@ async def test_a_disk_that_ignores_case_is_noticed(world, monkeypatch):
     await (await world.session()).call("claim_domain", domain="pay", paths=["pay/"])
 
     assert [root.ignores_case for root in world.dsh.edits.rules.roots] == [True]
+    other = await (await world.session()).call("claim_domain", domain="a", paths=["PAY/"])
+    assert other["overlaps"] == "shop:pay"
+
+
+async def test_the_narrowest_claim_wins_and_then_the_oldest(world, pass_time):
+    me = await world.session()
+    await me.call("claim_domain", domain="all", paths=["/src/"])
+    await me.call("claim_domain", domain="api", paths=["/src/api/"])
+    await me.call("release_domain", domain="all")
+    await me.call("claim_domain", domain="v1", paths=["/src/api/v1/"])
+    await pass_time(1000)
+    later = await me.call("claim_domain", domain="a", paths=["tests/"])
+
+    assert [await owner_of(world, f"src/api/{it}/x") for it in ("v1", "tests")] == ["v1", "api"]
+    assert "No file matches tests/" in later["warnings"][0]
+
+
+async def test_a_worktree_that_a_session_moves_to_is_covered(world, shop):
+    owner, stranger = await world.session(), await world.session()
+    await owner.call("claim_domain", domain="pricing", paths=["/price"])
+    shop.git("worktree", "add", ".wt/g")
+
+    await stranger.move_to(shop.path / ".wt/g")
+
+    assert rules.locate(world.dsh.edits.rules, str(shop.path / ".wt/g/price"))[2].owner == owner.id
 
 
 async def test_a_stranger_is_not_blamed_for_the_owners_work_or_for_ignored_files(world):

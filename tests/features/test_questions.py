@@ -3,6 +3,7 @@
 import anyio
 import pytest
 
+from dsh_switchboard.host.sessions import TurnEnded
 from dsh_switchboard.services.questions import closing
 from tests.entrypoints.test_board_views import read
 from tests.support.teams import task
@@ -152,3 +153,52 @@ async def test_an_ended_teams_member_is_not_started_by_an_answer(world, team):
     await knower.end_turn(last_words="8080")
 
     assert (crew["a"].inbox, crew["a"].state.running) == ([], False)
+
+
+async def test_the_loop_breaker_stops_questions_that_only_fail(pair):
+    asker, knower = pair
+    notes = []
+    for _ in range(9):
+        notes.append((await ask(asker, knower)).get("note"))
+        await knower.step()
+        await knower.end_turn("error", error="No key")
+        await asker.turn()
+
+    assert notes[:8] == [None] * 8 and "only been answering" in notes[8]
+
+
+async def test_a_stop_on_either_side_ends_the_question_and_restarts_nobody(world, pair):
+    asker, knower = pair
+    await ask(asker, knower)
+    await knower.step()
+    await asker.end_turn("stopped")
+    await knower.end_turn(last_words="8080")
+    assert asker.inbox == []
+
+    await ask(asker, knower)
+    await knower.end_turn("stopped")
+    await world.eventually(lambda: "before it read the question" in "".join(asker.inbox))
+
+
+async def test_the_words_of_an_earlier_turn_are_no_answer(world, pair):
+    asker, knower = pair
+    late = TurnEnded(session_id=knower.id, outcome="completed", last_words="Earlier", at=1)
+    await ask(asker, knower)
+    await knower.step()
+
+    world.dsh.emit(late)
+    await knower.end_turn(last_words="8080")
+
+    assert ["8080" in text for text in asker.inbox] == [True]
+
+
+async def test_a_reply_that_is_withdrawn_opens_the_question_again(pair):
+    asker, knower = pair
+    asked = (await ask(asker, knower))["messageId"]
+    await knower.step()
+    await asker.unload()
+
+    reply = await ask(knower, asker, inReplyTo=asked)
+    await knower.call("withdraw_domain_message", id=reply["messageId"])
+
+    assert (await knower.call("message_status", id=asked))["messages"][0]["question"] == "open"

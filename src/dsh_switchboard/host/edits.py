@@ -39,6 +39,8 @@ class ShellRun(Data):
     """In milliseconds, by this machine's clock."""
     edited: list[str] = []
     """The owned files that this host's edit tools wrote meanwhile."""
+    written: list[str] = []
+    """Those that they wrote since the last report, so that a new one is known if it is deleted."""
     alongside: list[SessionId] = []
     """The lineages of the sessions whose commands ran in this host meanwhile."""
 

@@ -2,6 +2,9 @@
 
 from typing import Literal, Protocol
 
+from pydantic import Field
+
+from dsh_switchboard.core import clock
 from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.host.wire import Data, Event, Words, has_effect, open_to
 
@@ -130,3 +133,5 @@ class TurnEnded(Event):
     read: list[str] = []
     """The handles of the mail that it read."""
     work: int | None = None
+    at: int = Field(default_factory=lambda: clock.now_ms())
+    """By this machine's clock."""

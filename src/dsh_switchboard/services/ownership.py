@@ -78,10 +78,10 @@ def everything(tx: Transaction) -> list[Domain]:
 
 
 def with_paths(tx: Transaction, project: str | None = None) -> list[Domain]:
-    """The narrowest first, since it wins."""
+    """In the order in which they win a file: the narrowest first, and then the oldest."""
     chosen = [domains.c.project == project] if project else []
     found = _where(tx, domains.c.paths.is_not(None), *chosen)
-    return sorted(found, key=lambda each: -len(each.inside or ()))
+    return sorted(found, key=lambda each: (-len(each.inside or ()), each.since))
 
 
 def find(tx: Transaction, key: str) -> Domain | None:
@@ -159,6 +159,9 @@ def clear_owner(
 
 
 def set_paths(tx: Transaction, key: DomainKey, paths: list[str], inside: list[DomainKey]) -> None:
+    for inner in (it for it in with_paths(tx) if not paths and key in (it.inside or ())):
+        rest = [each for each in inner.inside or () if each != key]
+        tx.execute(domains.update().where(domains.c.key == inner.key).values(inside=rest or None))
     values = {"paths": paths or None, "inside": inside or None}
     tx.execute(domains.update().where(domains.c.key == key).values(values))
     tx.notify("domains")

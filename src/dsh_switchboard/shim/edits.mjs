@@ -36,6 +36,7 @@ export function edits(host) {
   let locate = () => ({});
   // The latest edits and commands, so that a stranger's command is not blamed for the owner's.
   const recent = [];
+  const unreported = [];
   const remember = (entry) => {
     recent.push(entry);
     if (recent.length > REMEMBERED) recent.shift();
@@ -47,6 +48,7 @@ export function edits(host) {
       throw new Error(`Not changed: ${name} ${claim.refusal}`);
     }
     if (claim) remember({ name, endedAt: Date.now() });
+    if (claim && unreported.length < REMEMBERED) unreported.push(name);
     return next();
   }
 
@@ -60,6 +62,7 @@ export function edits(host) {
       root,
       command: String(exec.arguments?.command).slice(0, LONGEST_COMMAND),
       edited: meanwhile.flatMap(({ name }) => name ?? []),
+      written: unreported.splice(0),
       alongside: meanwhile.flatMap(({ lineage }) => lineage ?? []),
     });
     // A short wait lets the notice reach the session's very next step.

@@ -79,6 +79,7 @@ export function sessions(host) {
       errorCode: data.reason?.error?.code,
       jobs: host.runningJobs(sessionId).map(({ label }) => label.slice(0, LONGEST_LABEL)),
       lastWords: lastWords.get(session)?.slice(0, LONGEST_LAST_WORDS).toWellFormed() || undefined,
+      at: Date.now(),
       read: mailRead.get(session),
       work: host.lastWork.get(session) ?? 0,
     });

@@ -17,7 +17,6 @@ from dsh_switchboard.services.presence import roster
 from dsh_switchboard.services.presence.roster import Session
 from dsh_switchboard.store import Transaction
 
-_ATTEMPTS = 5
 _STILL_PAUSED = "The pause stays. set_domain_state with state active lifts it."
 
 
@@ -76,15 +75,13 @@ async def claim_for(call: Call, owner: Session, args: Claim) -> Claimed:
     if ousted not in (None, owner.id):
         await authorize(call, Need("force_claim", f"take the domain {key} from {ousted}"))
 
-    def claim(tx: Transaction, plan: paths.Plan | None) -> Claimed | None:
+    def claim(tx: Transaction, plan: paths.Plan | None) -> Claimed:
         previous = ownership.owner_of(tx, key)
         if previous not in (None, owner.id, ousted):
             raise conflict(tx, key, "Ask it to release the domain, or use force.", claimed=False)
-        if plan and not paths.is_current(tx, plan):
-            return None
         notice = handover.give(tx, key, owner.id, call.session_id, args.note)
         if plan:
-            paths.apply(tx, plan, call.session_id)
+            warnings.extend(paths.apply(tx, plan, call.session_id))
         project, _, name = key.partition(":")
         values = {"project": project, "domain": name, "previous_owner": previous}
         receipt = Claimed.model_validate(values | _changed(tx, key, owner.id, args.note))
@@ -94,11 +91,9 @@ async def claim_for(call: Call, owner: Session, args: Claim) -> Claimed:
             receipt.stand_down = {"to": previous, "messageId": notice.id, "status": notice.status}
         return receipt
 
-    for _ in range(_ATTEMPTS):
-        if receipt := await call.store.write(claim, await _agreed_paths(call, key, args)):
-            await _sync(call, receipt, warnings)
-            return receipt
-    raise Refusal("conflict", "Others keep claiming paths. Try again.", claimed=False)
+    receipt = await call.store.write(claim, await _agreed_paths(call, key, args))
+    await _sync(call, receipt, warnings)
+    return receipt
 
 
 async def _agreed_paths(call: Call, key: DomainKey, args: Claim) -> paths.Plan | None:

@@ -258,9 +258,8 @@ def _start(
         refused = {"reason": "conflict", "sessionId": owner} if owner else {}
         receipt.claim = {"ok": owner is None, **refused}
         if owned and owner is None:
-            receipt.claim["paths"] = owned.paths if paths.is_current(tx, owned) else []
-            if receipt.claim["paths"]:
-                paths.apply(tx, owned, call.session_id)
+            warnings = paths.apply(tx, owned, call.session_id)
+            receipt.claim |= {"paths": owned.paths, **({"warnings": warnings} if warnings else {})}
     draft = Draft(
         sender=call.session_id,
         recipient=session_id,

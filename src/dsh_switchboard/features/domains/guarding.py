@@ -50,12 +50,12 @@ async def follow(hub: Hub) -> None:
             await changes.wait(_RECHECK_SECONDS if given and given.claims else None)
 
 
-def _changed_since(root: str, at: float) -> list[str]:
+def _changed_since(root: str, at: float, written: list[str]) -> list[str]:
     def is_newer(stat: os.stat_result) -> bool:
         return at - _TICK_MS <= max(stat.st_mtime, stat.st_ctime) * 1000 <= time.time() * 1000
 
     found, now = [], files.listed(root)
-    before, _seen[root] = _seen.get(root, set()), set(now)
+    before, _seen[root] = _seen.get(root, set()).union(written), set(now)
     for path, entry in now.items():
         with suppress(OSError):
             found += [path] * is_newer(entry.stat(follow_symlinks=False))
@@ -95,7 +95,7 @@ def _tell(
 
 
 async def after_shell(hub: Hub, run: ShellRun) -> None:
-    changed = await to_thread.run_sync(_changed_since, run.root.path, run.began_at)
+    changed = await to_thread.run_sync(_changed_since, run.root.path, run.began_at, run.written)
     changed = sorted(set(changed) - set(run.edited))
     for domain, paths in await hub.store.read(
         rules.foreign, run.root.project, run.lineage, changed

@@ -60,7 +60,7 @@ def declarations(tx: Transaction, domains: list[Domain]) -> list[Declaration]:
 
     def describe(domain: Domain) -> Declaration:
         owner = owners.get(domain.owner) if domain.owner else None
-        online = bool(owner and owner.live)
+        online = bool(owner and owner.live and not owner.archived)
         hits = in_force.between(PERSON, owner, domain.key)
         return Declaration.model_validate(
             {

@@ -1,12 +1,14 @@
 """Giving a domain its paths, unless they are another's."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 
 from anyio import to_thread
 
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import PERSON, DomainKey, SessionId
-from dsh_switchboard.core.text import compact_json
+from dsh_switchboard.core.text import compact_json, some_of
 from dsh_switchboard.services import audit, ownership
 from dsh_switchboard.services.authority import Need
 from dsh_switchboard.services.hub import Call
@@ -22,44 +24,65 @@ class Plan:
     judged: list[Domain]
     """The project's other domains, as they were when these paths were compared with theirs."""
     wider: list[Domain]
+    granted: list[DomainKey]
+    """Those of `wider` out of which it takes nothing that it did not have."""
+    unmatched: list[str]
+    """The patterns that match no file yet."""
+    ignores_case: bool
 
     def strangers(self, *consenting: SessionId) -> list[Domain]:
         """The wider domains whose owners have not agreed."""
-        return [] if PERSON in consenting else [d for d in self.wider if d.owner not in consenting]
+        asked = (each for each in self.wider if each.key not in self.granted)
+        return [] if PERSON in consenting else [it for it in asked if it.owner not in consenting]
 
     def need(self, wider: Domain) -> Need:
         taken = ", ".join(self.paths)
         return Need("force_claim", f"take {taken} for {self.key}, out of the domain {wider.key}")
 
 
-def _shared(ours: list[str], theirs: list[str], owned: list[str]) -> tuple[str | None, bool]:
-    """A path that both own, if there is one, and whether ours lie strictly inside theirs."""
+def _shared(ours: list[str], theirs: list[str], owned: list[str]) -> tuple[list[str], bool]:
+    """Paths that both own, and whether ours lie strictly inside theirs."""
     mine = [*owned, *patterns.examples(ours, theirs)]
     others = list(patterns.examples(theirs, ours))
     both = [each for each in mine if patterns.matches(theirs, each)]
     is_inside = len(both) == len(mine) and not all(patterns.matches(ours, it) for it in others)
-    both += (each for each in others if patterns.matches(ours, each))
-    return next(iter(both), None), is_inside
+    return both + [each for each in others if patterns.matches(ours, each)], is_inside
 
 
-def _wider(
-    own: Domain | None, paths: list[str], others: list[Domain], roots: set[str]
-) -> list[Domain]:
-    real = {path for root in roots for path in files.listed(root)} if others else ()
-    owned, wider = sorted(path for path in real if patterns.matches(paths, path)), []
-    for other in others:
-        path, is_inside = _shared(paths, other.paths or [], owned)
-        if path is None or (own and own.key in (other.inside or ())):
-            continue
-        if not is_inside:
-            message = (
-                f"These paths overlap those of the domain {other.key}, "
-                f"{compact_json(other.paths)}, as in {path}. Leave that out with a ! pattern, "
-                "or start yours with / to anchor it at the root."
-            )
-            raise Refusal("conflict", message, conflict=True, overlaps=other.key)
-        wider.append(other)
-    return wider
+def _folded(texts: Iterable[str] | None, ignores_case: bool) -> list[str]:
+    return [each.lower() if ignores_case else each for each in texts or ()]
+
+
+def _overlap(other: Domain, path: str) -> Refusal:
+    message = (
+        f"These paths overlap those of the domain {other.key}, {compact_json(other.paths)}, "
+        f"as in {path}. Leave that out with a ! pattern, or start yours with / to anchor it at "
+        "the root."
+    )
+    return Refusal("conflict", message, conflict=True, overlaps=other.key)
+
+
+def _judge(
+    key: DomainKey, own: Domain | None, paths: list[str], others: list[Domain], roots: set[str]
+) -> Plan:
+    ignores_case = any(map(rules.ignores_case, roots))
+    folded = partial(_folded, ignores_case=ignores_case)
+    ours, real = folded(paths), folded({path for root in roots for path in files.listed(root)})
+    owned, wider, granted = sorted(it for it in real if patterns.matches(ours, it)), [], []
+    for other in (each for each in others if key not in (each.inside or ())):
+        both, is_inside = _shared(ours, folded(other.paths), owned)
+        had = folded(own.paths) if own and other.key in (own.inside or ()) else []
+        if both and all(patterns.matches(had, each) for each in both):
+            granted.append(other.key)
+        elif both and not is_inside:
+            raise _overlap(other, both[0])
+        wider += [other] * bool(both)
+    unmatched = [
+        given
+        for given, each in zip(paths, ours, strict=True)
+        if not (each.startswith("!") or any(patterns.matches([each], it) for it in owned))
+    ]
+    return Plan(key, paths, others, wider, granted, unmatched, ignores_case)
 
 
 def _others(tx: Transaction, key: DomainKey) -> list[Domain]:
@@ -77,7 +100,7 @@ async def plan(call: Call, key: DomainKey, paths: list[str] | None) -> Plan | No
     roots = await call.store.read(rules.roots_of, call.settings, key.partition(":")[0])
     if absolute := [each for each in paths for root in roots if each.startswith(f"{root}/")]:
         raise Refusal("invalid-argument", f"paths: write {absolute[0]} from the repository's root.")
-    return Plan(key, paths, others, await to_thread.run_sync(_wider, own, paths, others, roots))
+    return await to_thread.run_sync(_judge, key, own, paths, others, roots)
 
 
 def lacks_consent(plan: Plan, wider: Domain) -> Refusal:
@@ -90,11 +113,20 @@ def lacks_consent(plan: Plan, wider: Domain) -> Refusal:
     return Refusal("conflict", message, conflict=True, overlaps=wider.key)
 
 
-def is_current(tx: Transaction, plan: Plan) -> bool:
-    """Comparing reads the disk, so it happens outside the transaction that claims."""
-    return _others(tx, plan.key) == plan.judged
+def require_current(tx: Transaction, plan: Plan) -> None:
+    """Judging reads the disk, so it comes before the transaction, and others may claim between."""
+    ours = _folded(plan.paths, plan.ignores_case)
+    for other in (each for each in _others(tx, plan.key) if each not in plan.judged):
+        if both := _shared(ours, _folded(other.paths, plan.ignores_case), [])[0]:
+            raise _overlap(other, both[0])
 
 
-def apply(tx: Transaction, plan: Plan, by: SessionId) -> None:
+def apply(tx: Transaction, plan: Plan, by: SessionId) -> list[str]:
+    """Returns warnings."""
+    require_current(tx, plan)
     ownership.set_paths(tx, plan.key, plan.paths, [each.key for each in plan.wider])
     audit.record(tx, by, "set paths", f"{plan.key}: {', '.join(plan.paths) or 'none'}")
+    if not plan.unmatched:
+        return []
+    names = some_of(plan.unmatched, 10)
+    return [f"No file matches {names} yet. Write a bracket as \\[. Braces are not expanded."]

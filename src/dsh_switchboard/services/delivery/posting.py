@@ -11,6 +11,7 @@ from dsh_switchboard.services.delivery.message import UNREAD, Delay, Draft, Mess
 from dsh_switchboard.services.pauses import Hit, Pauses
 from dsh_switchboard.services.presence import roster
 from dsh_switchboard.services.presence.roster import Session
+from dsh_switchboard.services.questions import records as questions
 from dsh_switchboard.services.workspaces import directories
 from dsh_switchboard.store import Transaction
 
@@ -89,6 +90,7 @@ def notify(
     wakes: bool,
     tag: str | None = None,
     passes_pause: bool = False,
+    trail: dict[str, int] | None = None,
 ) -> Message:
     """Send a notice from Switchboard itself. A full mailbox does not keep it out."""
     notice = Draft(
@@ -100,6 +102,7 @@ def notify(
         tag=tag,
         resumes=wakes,
         passes_pause=passes_pause,
+        trail=trail,
     )
     return queue.add(tx, notice)
 
@@ -115,6 +118,8 @@ def withdraw(tx: Transaction, message_id: str, by: SessionId) -> Message:
             status=message.status,
         )
     queue.change(tx, [message], status="withdrawn", reason=f"withdrawn by {by}")
+    if message.answers:
+        questions.reopen(tx, message)
     if by != message.sender:
         tell_senders(tx, [message], f"withdrawn by {by}")
     return message
@@ -142,7 +147,8 @@ def abandon(tx: Transaction, recipients: list[SessionId], reason: str) -> None:
 def tell_senders(tx: Transaction, lost: Iterable[Message], why: str) -> None:
     """One quiet notice for each sender and address."""
     groups: defaultdict[tuple[SessionId, str], list[MessageId]] = defaultdict(list)
-    for message in lost:
+    asked = {each.id for each in questions.still_open(tx)}  # Their askers get a notice that wakes.
+    for message in (each for each in lost if each.id not in asked):
         groups[message.sender, message.domain or message.recipient].append(message.id)
     for (sender_id, address), ids in groups.items():
         sender = roster.find(tx, sender_id)

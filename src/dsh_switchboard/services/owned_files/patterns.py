@@ -77,17 +77,30 @@ def _example(pattern: str) -> str:
     return _WILDCARD.sub(filler, pattern.replace("**/", "")).strip("/")
 
 
+def _blend(ours: str, theirs: str) -> str:
+    """Our example, with its wildcards filled in from theirs: `a/…/c` and `a/b/…` give `a/b/c`."""
+    parts = ours.split("/")
+    for place, (own, other) in enumerate(zip(parts, theirs.split("/"), strict=False)):
+        if "…" in own:
+            parts[place] = own.replace("…", other, 1)
+    return "/".join(parts)
+
+
 def examples(patterns: list[str], others: Iterable[str] = ()) -> Iterator[str]:
     """Paths, real or not, that stand for what the patterns own.
 
     Nearly any two patterns share some path, as `api/` and `web/` do in `web/api/x`. So only
-    the obvious ones count, and those with a name such as `*.py` from `others`.
+    the obvious ones count, and those that the wildcards of `others`, such as `*.py`, suggest.
     """
-    ends = (each.rpartition("/")[2] for each in others if not each.startswith("!"))
+    others = [each for each in others if not each.startswith("!")]
+    ends = (each.rpartition("/")[2] for each in others)
+    anchored = [_example(each) for each in others if "/" in each[:-1] and "*" in each]
     names = {"…", *(_example(each) for each in ends if "*" in each)}
     for pattern in (each for each in patterns if not each.startswith("!")):
         path, end = _example(pattern), pattern.rpartition("/")[2]
-        is_file = "." in end[1:] and "*" not in end[-1:]
+        is_file = re.search(r".\.[A-Za-z]\w*$", end)
         inside = [] if is_file else [f"{path}/{name}" for name in sorted(names)]
         beside = [f"{path[:-1]}{name}" for name in sorted(names)] if end in ("*", "**") else []
+        blends = {_blend(path, each) for each in anchored} if "…" in path else set()
+        inside += (f"{each}{tail}" for each in sorted(blends) for tail in ("", "/…"))
         yield from (each for each in (path, *beside, *inside) if matches(patterns, each))

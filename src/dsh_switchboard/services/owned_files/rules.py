@@ -58,7 +58,7 @@ def whose(tx: Transaction, domain: Domain) -> str:
     return f"{text} The owner is {state}, and {release}"
 
 
-def _ignores_case(root: str) -> bool:
+def ignores_case(root: str) -> bool:
     try:
         return root.swapcase() != root and Path(root).samefile(root.swapcase())
     except OSError:
@@ -66,11 +66,16 @@ def _ignores_case(root: str) -> bool:
 
 
 def roots_of(tx: Transaction, settings: Settings, project: str) -> set[str]:
-    """Each checkout of the project on this machine in which a session has been opened."""
+    """Each checkout of the project on this machine that a session was opened in, or moved to."""
     opened = roster.workspaces_on(tx, settings.machine_name, project)
     named = [str(path) for path, name in settings.projects.items() if name == project]
     inside = (each for each in opened if not any(Path(each).is_relative_to(it) for it in named))
-    tops = (projects.checkout_root(each) for each in (*inside, *named))
+    moved_to = [
+        each
+        for each in roster.directories_on(tx, settings.machine_name, project)
+        if COPIES not in Path(each).as_posix() and projects.of(tx, settings, each) == project
+    ]
+    tops = (projects.checkout_root(each) for each in (*inside, *named, *moved_to))
     return set(map(os.path.realpath, (*tops, *projects.main_checkouts(tx, project))))
 
 
@@ -87,7 +92,7 @@ def for_machine(tx: Transaction, settings: Settings) -> Rules:
             )
         )
     roots = [
-        Root(path=path, project=project, ignores_case=_ignores_case(path))
+        Root(path=path, project=project, ignores_case=ignores_case(path))
         for project in claims
         for path in roots_of(tx, settings, project)
     ]

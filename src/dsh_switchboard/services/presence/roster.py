@@ -144,6 +144,13 @@ def workspaces_on(tx: Transaction, machine: str, project: str | None = None) -> 
     return list(tx.execute(select(sessions.c.cwd).where(*here).distinct()).scalars())
 
 
+def directories_on(tx: Transaction, machine: str, project: str) -> list[str]:
+    """Where the project's loaded sessions work, if that is not where they were opened."""
+    here = (sessions.c.machine == machine, sessions.c.project == project)
+    moved = (sessions.c.holder.is_not(None), sessions.c.directory != sessions.c.cwd)
+    return list(tx.execute(select(sessions.c.directory).where(*here, *moved).distinct()).scalars())
+
+
 def starting_with(tx: Transaction, prefixes: Iterable[str], limit: int) -> list[Session]:
     matches = or_(*(sessions.c.id.startswith(prefix, autoescape=True) for prefix in prefixes))
     return _select(tx, _SESSIONS.where(matches, ~sessions.c.gone).limit(limit))

@@ -51,6 +51,8 @@ def post(tx: Transaction, call: Call, args: Asking, draft: Draft, to: Session, h
     """`how` is the call with which the recipient reaches the sender."""
     message_id, answered = MessageId(new_id("m")), _answered(tx, draft, args.in_reply_to)
     hint = f"If this needs an answer, use {how}."
+    if args.asks and draft.mode == "inject":
+        raise Refusal("invalid-argument", "mode inject starts no turn, so nobody would answer.")
     if args.asks:
         hint = (
             f"This is a question. Answer with {how} and inReplyTo {message_id}. "

@@ -1,5 +1,8 @@
 """Closing the questions that their recipients leave open."""
 
+from collections import Counter
+
+from dsh_switchboard.core import clock
 from dsh_switchboard.core.clock import SECOND_MS
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import SessionId
@@ -17,7 +20,7 @@ from dsh_switchboard.store import Transaction
 
 # A turn's end and its closing words are reported apart, and the words may be a moment behind.
 GRACE_MS = 15 * SECOND_MS
-_RECHECK_SECONDS = 1
+_RECHECK_SECONDS = 2
 
 
 def _give_up(tx: Transaction, question: Question, why: str) -> None:
@@ -25,7 +28,9 @@ def _give_up(tx: Transaction, question: Question, why: str) -> None:
     took_it_back = question.reason == f"withdrawn by {question.sender}"
     if asker and not (asker.gone or took_it_back):
         text = f"Your question {question.id} to {question.recipient} will get no answer: {why}."
-        notice = posting.notify(tx, asker.id, text, wakes=True)
+        # It stands for the answer, so asking again and again is a loop like any other.
+        trail = Counter(question.trail) + Counter([question.recipient])
+        notice = posting.notify(tx, asker.id, text, wakes=True, trail=dict(trail))
     records.close(tx, question, "unanswerable", notice)
 
 
@@ -37,14 +42,22 @@ def drop_asked_by(tx: Transaction, askers: list[SessionId]) -> None:
 
 def _read_by(tx: Transaction, event: TurnEnded) -> list[Question]:
     asked = (each for each in records.still_open(tx) if each.recipient == event.session_id)
-    # The store may not know yet that it has been read.
-    return [it for it in asked if it.status == "read" or (it.batch or it.id) in event.read]
+    # The store may not know yet what this turn read, and may already know what the next has.
+    ended_at = event.at - clock.now_ms() + tx.now
+    return [
+        each
+        for each in asked
+        if (each.batch or each.id) in event.read
+        or (each.status == "read" and each.changed_at <= ended_at)
+    ]
 
 
 def end_turn(tx: Transaction, event: TurnEnded, round_trips: int) -> None:
     """Each asker gets the closing words once, however many of its questions were open."""
     if event.outcome == "aborted":  # A hold or an exit. Only later is it known if it goes on.
         return
+    if event.outcome == "stopped":
+        drop_asked_by(tx, [event.session_id])
     sent: dict[SessionId, posting.Posted] = {}
     for question in _read_by(tx, event):
         asker, words = roster.find(tx, question.sender), (event.last_words or "").strip()
@@ -75,6 +88,10 @@ def end_turn(tx: Transaction, event: TurnEnded, round_trips: int) -> None:
 def _why_hopeless(tx: Transaction, question: Question, to: Session | None) -> str | None:
     if question.status in ("failed", "withdrawn"):
         return f"it is {question.status} ({question.reason})"
+    if question.delay == "loop" and question.status == "pending":
+        return None
+    if question.status != "read" and not question.wakes:
+        return "the person stopped that session before it read the question"
     if to is None or to.gone or to.archived:
         return "that session is archived or gone"
     is_quiet = not to.running and tx.now - max(to.active_at, question.changed_at) > GRACE_MS
@@ -84,21 +101,22 @@ def _why_hopeless(tx: Transaction, question: Question, to: Session | None) -> st
     return None if goes_on else "its turn was cut off. Ask again if you still need to know"
 
 
-def _hopeless(tx: Transaction) -> dict[Question, str | None]:
+def _hopeless(tx: Transaction) -> list[tuple[Question, str | None]]:
     """Each open question, with the reason if it will get no answer."""
     asked = records.still_open(tx)
     recipients = roster.by_ids(tx, (each.recipient for each in asked))
-    return {each: _why_hopeless(tx, each, recipients.get(each.recipient)) for each in asked}
+    return [(each, _why_hopeless(tx, each, recipients.get(each.recipient))) for each in asked]
 
 
 def _give_up_hopeless(tx: Transaction) -> None:
-    for question, why in _hopeless(tx).items():
+    for question, why in _hopeless(tx):
         if why:
             _give_up(tx, question, why)
 
 
 async def _on_turn_ended(hub: Hub, event: TurnEnded) -> None:
-    if await hub.store.read(_read_by, event):
+    read = await hub.store.read(_read_by, event)
+    if read or event.outcome == "stopped":
         await hub.store.write(end_turn, event, hub.settings.mail.loop_round_trips)
 
 
@@ -107,7 +125,7 @@ async def _watch(hub: Hub) -> None:
         while True:
             await hub.events.caught_up()
             found = await hub.store.read(_hopeless)
-            if any(found.values()):
+            if any(why for _, why in found):
                 await hub.store.write(_give_up_hopeless)
             await changes.wait(_RECHECK_SECONDS if found else None)
 

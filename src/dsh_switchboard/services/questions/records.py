@@ -7,7 +7,7 @@ from typing import Literal
 from sqlalchemy import ColumnElement, select
 
 from dsh_switchboard.core.ids import MessageId, SessionId
-from dsh_switchboard.services.delivery.message import Message, Status
+from dsh_switchboard.services.delivery.message import Delay, Message, Status
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.mail import messages, questions
 
@@ -24,6 +24,9 @@ class Question:
     status: Status
     reason: str | None
     batch: str | None
+    delay: Delay
+    wakes: bool
+    trail: dict[str, int] | None
     created_at: int
     changed_at: int
     outcome: Outcome | None
@@ -71,3 +74,11 @@ def close(tx: Transaction, question: Question, outcome: Outcome, reply: Message 
 
 def await_until(tx: Transaction, seq: int, until: int | None) -> None:
     _update(tx, seq, awaited_until=until)
+
+
+def reopen(tx: Transaction, reply: Message) -> None:
+    """Its reply will not arrive after all."""
+    asked = select(messages.c.seq).where(messages.c.id == reply.answers).scalar_subquery()
+    this = (questions.c.message == asked, questions.c.reply == reply.id)
+    tx.execute(questions.update().where(*this).values(outcome=None, reply=None))
+    tx.notify(TOPIC)
