@@ -6,14 +6,14 @@ import sys
 def main() -> None:
     match sys.argv[1:]:
         # Ahead of the command-line library, which would take most of the time that a hook has.
+        case ["mcp", "hook", home, "claude-code" | "codex" as client]:
+            from dsh_switchboard.entrypoints.mcp import forwarding
+
+            forwarding.run(client, home)
         case ["mcp", "hook", home, peer_id]:
             from dsh_switchboard.entrypoints.mcp import hook
 
             hook.run(home, peer_id)
-        case ["mcp", "hook", client, "--home", home]:
-            from dsh_switchboard.entrypoints.mcp import forwarding
-
-            forwarding.run(client, home)
         case _:
             from dsh_switchboard.entrypoints import cli
 

@@ -113,7 +113,7 @@ def test_the_hooks_line_for_windows_survives_git_bash(monkeypatch):
 
     words = shlex.split(hook_line("codex", Path(r"C:\Users\张三\.dsh-switchboard"), "win32"))
 
-    assert (words[0], words[-1]) == (
+    assert (words[0], words[-2]) == (
         "C:/Program Files/Python/python.exe",
         "C:/Users/张三/.dsh-switchboard",
     )

@@ -7,6 +7,7 @@ import pytest
 from dsh_switchboard.harness.chat import HttpFailure, ToolCall
 from dsh_switchboard.harness.waiting import eventually
 from tests.support.client_model import INPUT_TOKENS, OUTPUT_TOKENS
+from tests.support.clients import KINDS
 from tests.support.teams import recruit, task
 
 either = pytest.mark.parametrize("client", ["claude-code", "codex"])
@@ -160,3 +161,12 @@ def test_an_interrupted_turn_is_seen_to_end(clients, client):
 
     eventually(lambda: state_of(clients, window) == "idle")
     release.set()
+
+
+def test_claude_code_is_woken_before_its_first_prompt(clients):
+    clients.cli.ok("mcp", "install", "claude-code")
+    KINDS["claude-code"](clients).open(SWITCHBOARD_NAME="fresh")
+
+    eventually(lambda: clients.cli.run("send", "fresh", "Hello").returncode == 0)
+
+    eventually(lambda: any("1 unread message" in each.new_text for each in clients.model.requests))

@@ -11,6 +11,8 @@ from dsh_switchboard.core.text import compact_json
 # Without it, Codex starts a turn before the server is up. `required` would do too, but then a
 # broken Switchboard would keep Codex from starting.
 CODEX_GRACE = "mcp_optional_startup_grace_ms = 15000"
+# Claude Code runs its first hook before the server is up, and may then be idle for long.
+HAS_HOOKS = "SWITCHBOARD_HAS_HOOKS"
 _COMMAND = ["-I", "-m", "dsh_switchboard", "mcp"]
 _EVENTS = ("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop", "SessionEnd")
 _OWN_EVENT = {"claude-code": "StopFailure", "codex": "PostModelRequest"}
@@ -25,8 +27,8 @@ def _shell_word(word: str, platform: str) -> str:
 
 
 def hook_line(client: str, home: Path, platform: str = sys.platform) -> str:
-    """Codex asks the person again whenever this changes."""
-    words = [sys.executable, *_COMMAND, "hook", client, "--home", str(home)]
+    """Codex asks the person again whenever this changes. An older Switchboard ignores it."""
+    words = [sys.executable, *_COMMAND, "hook", str(home), client]
     return " ".join(_shell_word(each, platform) for each in words)
 
 
@@ -36,13 +38,14 @@ def hooks(client: str, home: Path) -> dict[str, Any]:
 
 
 def server(client: str, home: Path, name: str | None = None) -> dict[str, Any]:
+    environment = {"DSH_SWITCHBOARD_HOME": str(home)}
     usual = {
         "command": sys.executable,
         "args": [*_COMMAND, *(["--name", name] if name else [])],
-        "env": {"DSH_SWITCHBOARD_HOME": str(home)},
+        "env": environment,
     }
     if client == "claude-code":
-        return usual | {"alwaysLoad": True}
+        return usual | {"alwaysLoad": True, "env": {**environment, HAS_HOOKS: "1"}}
     return usual | {
         # By name only, since the URL may hold a password.
         "env_vars": ["DSH_SWITCHBOARD_DB", "SWITCHBOARD_NAME", "CODEX_HOME", "XDG_RUNTIME_DIR"],

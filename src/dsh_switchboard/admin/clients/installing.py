@@ -42,7 +42,7 @@ def _settings_file(client: str) -> Path:
 def _read_settings(client: str) -> tuple[str, dict[str, Any]]:
     path = _settings_file(client)
     try:
-        text = path.read_bytes().decode("utf-8-sig") if path.exists() else ""
+        text = path.read_text(encoding="utf-8-sig") if path.exists() else ""
         values = tomllib.loads(text) if client == "codex" else json.loads(text.strip() or "{}")
         if not isinstance(values.get("permissions", {}).get("allow", []), list):
             raise ValueError("permissions.allow is not a list")

@@ -121,10 +121,11 @@ class Hooks:
 
     async def _stopped(self, window: Window, event: Json) -> Json | None:
         """A headless client exits next, so its tokens are counted and its mail is named now."""
-        window.end_turn("completed", event.get("last_assistant_message"))
-        await window.read_transcripts()
-        await window.hub.events.caught_up()
-        if notice := await window.mail_to_wake_for():
-            window.begin_turn()
-            return {"decision": "block", "reason": notice}
+        async with window.deciding:
+            window.end_turn("completed", event.get("last_assistant_message"))
+            await window.read_transcripts()
+            await window.hub.events.caught_up()
+            if notice := await window.mail_to_wake_for():
+                window.begin_turn()
+                return {"decision": "block", "reason": notice}
         return None

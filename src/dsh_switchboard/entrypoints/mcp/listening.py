@@ -5,6 +5,7 @@ import logging
 import os
 import secrets
 import time
+from collections import deque
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -32,8 +33,12 @@ class Listener:
     def __init__(self, windows: Windows, tasks: TaskGroup) -> None:
         self._windows, self._tasks = windows, tasks
         self._hooks, self._token = Hooks(self._in_background), secrets.token_hex(16)
-        self.last_caller: Window | None = None
-        """The window that last said that it is about to call one of our tools."""
+        self._announced: deque[tuple[str | None, object, Window]] = deque(maxlen=20)
+
+    def caller_of(self, tool: str, arguments: object) -> Window | None:
+        """The window whose hook last said that it is about to make this very call."""
+        found = (each[2] for each in reversed(self._announced) if each[:2] == (tool, arguments))
+        return next(found, None)
 
     def _in_background(self, work: Any) -> None:
         async def run() -> None:
@@ -110,8 +115,8 @@ class Listener:
         await window.hear_from(client, event.get("transcript_path"))
         if client == "codex" and name == "UserPromptSubmit" and not is_notice(event["prompt"]):
             self._in_background(partial(windows.note_terminals, window))
-        if our_tool(event):
-            self.last_caller = window
+        if name == "PreToolUse" and our_tool(event):
+            self._announced.append((our_tool(event), event.get("tool_input") or {}, window))
         if name in ("PreToolUse", "PostModelRequest"):
             self._in_background(window.read_transcripts)
         return await self._hooks.answer(window, event)

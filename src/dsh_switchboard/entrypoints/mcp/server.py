@@ -50,11 +50,11 @@ class _Tools:
             self._windows.client = fold(client.client_info.name).removesuffix("-mcp-client")
             self._windows.changed.set()
 
-    async def _caller(self, thread: object = None) -> Window:
-        windows, announced = self._windows, self._listener.last_caller
+    async def _caller(self, thread: object = None, announced: Window | None = None) -> Window:
+        windows = self._windows
         if windows.client == "claude-code" and not windows.conversations:
             return await windows.of(os.environ.get("CLAUDE_CODE_SESSION_ID"))
-        if not isinstance(thread, str):
+        if not isinstance(thread, str) or windows.is_one_peer:
             return await windows.of(None)
         # A subagent of Codex has a thread of its own, while its hooks give its parent's.
         if announced and thread not in windows.conversations and not await windows.is_known(thread):
@@ -76,7 +76,8 @@ class _Tools:
     ) -> types.CallToolResult:
         self._greet(context)
         try:
-            window = await self._caller((params.meta or {}).get("threadId"))
+            announced = self._listener.caller_of(params.name, params.arguments or {})
+            window = await self._caller((params.meta or {}).get("threadId"), announced)
         except SwitchboardError as error:
             receipt = failure(error)
         else:

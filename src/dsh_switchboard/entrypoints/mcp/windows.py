@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import subprocess
 import sys
 from contextlib import suppress
@@ -14,7 +15,7 @@ from anyio import to_thread
 from anyio.abc import TaskGroup
 
 from dsh_switchboard import app
-from dsh_switchboard.core import clock
+from dsh_switchboard.admin.clients import configuration
 from dsh_switchboard.core.errors import Refusal, SwitchboardError
 from dsh_switchboard.core.files import write_file
 from dsh_switchboard.entrypoints.mcp import forwarding, hook, waking
@@ -30,16 +31,12 @@ from dsh_switchboard.services.workspaces import projects
 logger = logging.getLogger(__name__)
 
 _IN_A_TURN_SECONDS = 1
-# The first request may be under way before the first hook has reached the server.
-_HEAD_START_MS = 10_000
 
 
 @dataclass
 class _Open:
     window: Window
     tending: anyio.CancelScope = field(default_factory=anyio.CancelScope)
-    terminals: list[psutil.Process] | None = None
-    """Those of which one showed it at the person's last prompt, where that matters."""
 
 
 class Windows:
@@ -51,11 +48,18 @@ class Windows:
         """What the client calls itself."""
         self.changed = anyio.Event()
         self._open: list[_Open] = []
+        self._terminals: dict[str | None, list[psutil.Process] | None] = {}
+        """By conversation: those of which one showed it at the person's last prompt."""
         self._admitting = anyio.Lock()
 
     @property
     def conversations(self) -> list[str]:
         return [each.window.conversation for each in self._open if each.window.conversation]
+
+    @property
+    def is_one_peer(self) -> bool:
+        """With no hooks, nothing says that a thread has ended and that its name is free."""
+        return bool(self._name) and not any(each.window.client for each in self._open)
 
     def _find(self, conversation: str | None) -> _Open | None:
         found = (it for it in self._open if conversation in (None, it.window.conversation))
@@ -71,14 +75,20 @@ class Windows:
                 return found.window
             store, is_shared = self.hub.store, self.client == "codex"
             earlier = conversation and await store.read(conversations.name_of, conversation)
-            # A window goes on as the same peer after `/clear`, and a named one always does.
+            if (
+                earlier
+                and self._name
+                and not re.fullmatch(rf"{re.escape(self._name)}(-\d+)?", earlier)
+            ):
+                earlier = None  # The person has given it another name.
+            # A window goes on as the same peer after `/clear`.
             free = (it for it in self._open if not (is_shared and it.window.conversation))
             same = next(free, None)
-            if same and earlier and not self._name and same.window.peer.lock.name != earlier:
+            if same and earlier and earlier not in (same.window.peer.lock.name, self._name):
                 await self._close(same)
                 same = None
             window = same.window if same else await self._admit(conversation, earlier)
-            if conversation and not (earlier and not self._name):
+            if conversation and not earlier:
                 await store.write(conversations.bind, conversation, window.id)
             window.conversation = conversation
             self.changed.set()
@@ -88,7 +98,7 @@ class Windows:
         if earlier and self.client == "codex":
             await to_thread.run_sync(self._ask_others_to_let_go, conversation)
         lock = await self._lock(earlier, is_lasting=conversation is not None)
-        window = Window(Peer(self.hub, self.dispatcher, lock), clock.now_ms() - _HEAD_START_MS)
+        window = Window(Peer(self.hub, self.dispatcher, lock))
         self._open.append(opened := _Open(window))
         self._tasks.start_soon(self._tend, opened)
         return window
@@ -102,8 +112,7 @@ class Windows:
 
     async def _lock(self, earlier: str | None, *, is_lasting: bool) -> NameLock:
         hub = self.hub
-        wanted = self._name if self._name and not (earlier and self._open) else earlier
-        if wanted:
+        if wanted := earlier or self._name:
             try:
                 return await name_lock.named(hub, wanted, self.cwd)
             except Refusal as refusal:
@@ -115,8 +124,8 @@ class Windows:
         return await name_lock.first_free(hub, name, self.cwd, kept)
 
     async def note_terminals(self, window: Window) -> None:
-        if opened := self._find(window.conversation):
-            opened.terminals = await to_thread.run_sync(waking.codex_terminals, self.cwd)
+        found = await to_thread.run_sync(waking.codex_terminals, self.cwd)
+        self._terminals[window.conversation] = found
 
     async def post_count(self, window: Window) -> None:
         with suppress(SwitchboardError):
@@ -139,8 +148,10 @@ class Windows:
                 await window.read_transcripts()
                 if await store.read(interruptions.ended):
                     await store.write(interruptions.release)
-                alive = [each.is_running() for each in opened.terminals or ()]
-                if alive and not any(alive):
+                alive = [
+                    each.is_running() for each in self._terminals.get(window.conversation) or ()
+                ]
+                if alive and not any(alive) and window.began_at is None:
                     self._tasks.start_soon(self.let_go, window.conversation)
                     return
                 if window.began_at is None and all(alive):
@@ -149,10 +160,13 @@ class Windows:
 
     async def _wake(self, window: Window) -> None:
         thread = window.conversation if window.client == "codex" else None
-        if not (thread or self.client == "claude-code"):
+        # With no hooks, nothing would stop a loop of wakes.
+        if not (window.client or os.environ.get(configuration.HAS_HOOKS)):
             return
         await self.hub.events.caught_up()
-        if (notice := await window.mail_to_wake_for()) and window.began_at is None:
+        async with window.deciding:
+            notice = None if window.began_at else await window.mail_to_wake_for()
+        if notice:
             try:
                 await (
                     waking.wake_codex(thread, notice) if thread else waking.wake_claude_code(notice)

@@ -20,6 +20,8 @@ from dsh_switchboard.services.usage import caps, prices
 from dsh_switchboard.store import Transaction
 
 _NOTICE = re.compile(r"Switchboard has \d+ unread messages?\. mailbox_check reads mail\.")
+# The first request may be under way before the first hook has reached the server.
+_HEAD_START_MS = 10_000
 _NONE = Unread(0, 0)
 
 
@@ -41,15 +43,16 @@ class Held:
 
 
 class Window:
-    def __init__(self, peer: Peer, opened_at: int) -> None:
+    def __init__(self, peer: Peer) -> None:
         self.peer, self.hub, self.id = peer, peer.hub, peer.id
         self.client: str | None = None
         self.conversation: str | None = None
-        self._transcripts: set[Path] = set()
+        self._transcripts: dict[Path, int] = {}
         self.began_at: int | None = None
         """Set during a turn."""
-        self._opened_at = opened_at
-        self._work = opened_at % 2**30  # Unlike the last server's, which the store remembers.
+        self.deciding = anyio.Lock()
+        """Held while choosing whether mail starts a turn, which only one party may act on."""
+        self._work = clock.now_ms() % 2**30  # Unlike the last server's, which the store remembers.
         self._was_refused = False
         self._unpriced: str | None = None
         self._mentioned = self._announced = _NONE
@@ -61,7 +64,7 @@ class Window:
 
     async def hear_from(self, client: str, transcript: str | None) -> None:
         if transcript:
-            self._transcripts.add(Path(transcript))
+            self._transcripts.setdefault(Path(transcript), clock.now_ms() - _HEAD_START_MS)
         if self.client is None:
             await self.hub.store.write(roster.set_client, self.id, client)
             self.client = client
@@ -140,9 +143,9 @@ class Window:
 
     async def read_transcripts(self) -> None:
         async with self._counting:
-            for own in list(self._transcripts):
+            for own, since in list(self._transcripts.items()):
                 for path in transcripts.with_subagents(own):
-                    for each in await metering.count(self.hub, self.id, path, self._opened_at):
+                    for each in await metering.count(self.hub, self.id, path, since):
                         if not isinstance(each, Ending):
                             self._unpriced = each.charge.route if each.nanos is None else None
                         elif self._is_own(path) and each.at > (self.began_at or each.at):
