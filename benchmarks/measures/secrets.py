@@ -5,11 +5,12 @@ from collections import Counter
 
 from benchmarks.figure import Figure
 from dsh_switchboard.services import secrets
-from tests.support.credentials import INNOCENT, with_credentials
+from tests.support.credentials import INNOCENT, generated_passwords, with_credentials
 
 DRAWS = 200
 # Each keeps some pattern matching, or nearly so, all the way through.
 _AWKWARD = ("token=", "token=ab-", "://a:", "eyJ-", "curl ", "mysql ", "sk-a-", "a1", "bearer ")
+_AWKWARD += ("pw=a(1B^c)d{2E}f ", "token_a: b ", "<pw", "--", "ENV ", "docker login ", "a:b")
 
 
 def _seconds(text):
@@ -24,6 +25,9 @@ def measure(scratch):
     missed = Counter(name for (name, _), kind in zip(cases, kinds, strict=True) if not kind)
     caught = 100 - 100 * missed.total() / len(cases)
     yield Figure("Credentials refused", caught, "%", f"of {len(cases):,}; missed: {dict(missed)}")
+    passwords = secrets.kinds_in(generated_passwords(1000, 30_000))
+    caught = 100 * sum(map(bool, passwords)) / len(passwords)
+    yield Figure("Generated passwords refused", caught, "%", f"of {len(passwords):,}")
     refused = sum(map(bool, secrets.kinds_in(INNOCENT)))
     yield Figure("Innocent texts refused", refused, "texts", f"of {len(INNOCENT)}", at_most=0)
     yield Figure("The gate on prose", _seconds("The build fails offline. " * 160) * 1000, "ms")

@@ -7,8 +7,8 @@ import pytest
 
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.services import secrets
-from dsh_switchboard.services.secrets import providers
-from tests.support.credentials import INNOCENT, with_credentials
+from dsh_switchboard.services.secrets import patterns, providers
+from tests.support.credentials import INNOCENT, generated_passwords, with_credentials
 
 
 def test_credentials_are_caught_by_their_place_or_their_shape():
@@ -17,6 +17,12 @@ def test_credentials_are_caught_by_their_place_or_their_shape():
     kinds = secrets.kinds_in([text for _, text in cases])
 
     assert [name for (name, _), kind in zip(cases, kinds, strict=True) if not kind] == []
+
+
+def test_a_generated_password_is_not_taken_for_code_or_a_placeholder():
+    missed = [text for text in generated_passwords(0, 3000) if not patterns.kind_in(text)]
+
+    assert len(missed) < 30
 
 
 def test_code_that_only_names_a_secret_passes():

@@ -22,6 +22,7 @@ def with_credentials(seed):
 
     jwt = f"{part({'alg': 'HS256'})}.{part({'sub': some(8)})}.{some(43)}"
     django = string.ascii_lowercase + string.digits + "!@#$%^&*(-_=+)"
+    uuid = "-".join(some(length, HEX) for length in (8, 4, 4, 4, 12))
     placed = {
         "jwt": f"curl -H 'Authorization: Bearer {jwt}' localhost",
         "bearer": f"Authorization: Bearer {some(40)}",
@@ -42,6 +43,24 @@ def with_credentials(seed):
         "chinese": f"数据库密码是{some(16)}，不要外传",
         "deepseek": f"用sk-{some(32, HEX)}调用",
         "anthropic": f"sk-ant-api03-{some(93, URL_SAFE)}AA",
+        "chosen": f"password: {chance.choice(['Summer', 'Admin'])}_{chance.randrange(1990, 2030)}",
+        "qualified": f"API_KEY_PROD={some(32)}",
+        "qualified in camel case": f'apiKeyStaging: "{some(32)}"',
+        "typed": f'api_key: str = "{some(32)}"',
+        "typed in rust": f'const TOKEN: &str = "{some(32)}";',
+        "aws configure": f"aws configure set aws_secret_access_key {some(40, ALNUM + '/+')}",
+        "abbreviated": f"DB_PW={some(16)}",
+        "xml": f"<server><password>{some(16)}</password></server>",
+        "xml attribute": f'<add key="ApiKey" value="{some(24)}"/>',
+        "dockerfile": f"ENV DB_PASSWORD {some(16)}",
+        "kubernetes": f"env:\n  - name: DB_PASSWORD\n    value: {some(16)}\n",
+        "docker login": f"docker login -u ci -p {some(16)} registry.local",
+        "redis-cli": f"redis-cli -a {some(16)} ping",
+        "go dsn": f"root:{some(16)}@tcp(db:3306)/shop",
+        "telegram": f"https://api.telegram.org/bot{some(10, string.digits)}:{some(35, URL_SAFE)}/x",
+        "feishu": f"https://open.feishu.cn/open-apis/bot/v2/hook/{uuid}",
+        "alibaba": f"用LTAI{some(20)}登录",
+        "tencent": f"It worked with AKID{some(32)}",
     }
     shaped = {
         "google": f"AIza{some(35, URL_SAFE)}",
@@ -58,6 +77,14 @@ def with_credentials(seed):
         "linear": f"lin_api_{some(40)}",
     }
     return placed | {name: f"It worked with {token} 以后就好了" for name, token in shaped.items()}
+
+
+def generated_passwords(seed, count):
+    """Unquoted, of 20 characters, from three alphabets that password managers use."""
+    chance = random.Random(seed)
+    symbols = ("!@#$%^&*", "!@#$%^&*()[]{}<>-_=+", string.punctuation)
+    drawn = (chance.choices(ALNUM + symbols[n % 3], k=20) for n in range(count))
+    return [f"DB_PASSWORD={''.join(each)}" for each in drawn]
 
 
 INNOCENT = [
@@ -100,4 +127,26 @@ INNOCENT = [
     "auth: httpx2.Auth | None = None",
     "token: https://github.com/settings/tokens?type=beta",
     "PWD=/home/dev/shop2",
+    "cache_key=9fceb02d0ae598e95dc970b74767f193",
+    "Idempotency-Key: 123e4567-e89b-42d3-a456-426614174000",
+    "API_KEY_ID=9fceb02d0ae598e95dc970b74767f193",
+    "const token = process.env.GH_TOKEN!;",
+    "password=req.body?.password",
+    "token=$this->token;",
+    "secret = self::$clientSecret;",
+    "Basic HTTP/1.1 auth fails",
+    "auth: oauth2client",
+    "password: pbkdf2_sha256",
+    "secret: projects/123456789012/secrets/db/versions/1",
+    "/cb?token=expired&id=9fceb02d0ae598e95dc9",
+    'api_key: str = "your-api-key"',
+    "<password>${env.DB_PASSWORD}</password>",
+    "ENV DB_PASSWORD_FILE /run/secrets/db2024",
+    "- name: DB_PASSWORD\n  valueFrom:\n    secretKeyRef: {name: db-2024}",
+    'docker login -u ci -p "$REGISTRY_PASSWORD"; docker run -p 8080:8080/tcp shop',
+    "mysql://<user>:<password>@<host>:<port>/<name>",
+    'IS_HEX_KEY = re.compile(r"^[0-9a-f]{64}$")',
+    "root:${DB_PASSWORD}@tcp(db:3306)/shop",
+    "https://api.telegram.org/bot<token>/getMe",
+    "https://open.feishu.cn/open-apis/bot/v2/hook/xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx",
 ]

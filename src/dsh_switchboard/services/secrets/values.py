@@ -1,0 +1,113 @@
+"""Whether what stands in a secret's place is a secret, or only code, a name or a placeholder."""
+
+import math
+import re
+from collections import Counter
+
+_PLACEHOLDER = re.compile(
+    r"^(?:[<{\[]|\$[{(]|\$[A-Za-z_][A-Za-z_:]{2}\w*$|%\w+%|%\()|\*{3}|\.{3}|[xX]{5}"
+    r"|^https?://|^\?P<|\{\w*\}"
+    r"|(?i:example|your|redacted|placeholder|change_?me|dummy)"
+    r"|^(?i:(?:my|db)?[_-]?(?:password|passwd|secret|token))$"
+)
+_CALL = re.compile(r"[$@&*!]?([A-Za-z_][\w.:?!>+-]{0,80})[(\[<]")
+_ATTRIBUTE = re.compile(
+    r"[$@&*!]?[a-z_]+(?:[A-Z][a-z]+)*[0-9]{0,2}"
+    r"(?:(?:[?!&]?\.|\??->|::)[$#]?[A-Za-z_]+(?:[0-9]{1,2}(?:_[A-Za-z_]*)?)?)+[!?]?"
+)
+# Their digits are part of a word, and no sign of chance.
+_TERM = re.compile(
+    r"(?i)(?<![a-z0-9])(?:o?auth[012]|sha-?(?:1|224|256|384|512)|md5|base(?:32|64)|utf-?(?:8|16)"
+    r"|x\.?509|[ehr]s(?:256|384|512)|aes-?(?:128|256)|ed25519|argon2|pbkdf2|pkcs[0-9]{1,2}|krb5"
+    r"|(?:http/?|tlsv?|saml)[0-3](?:\.[0-3])?|fido2|boto3|urllib3|psycopg2|k8s)"
+)
+_PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
+_NAME_OR_PATH = re.compile(r"[\w./:~@=,+\\-]+")
+_VOWEL = re.compile("[aeiouyAEIOUY]")
+# Turns that code and templates seldom take.
+_JUMBLE = re.compile(r"[a-z][A-Z](?![a-z]{2})|[A-Z]{2}[a-z]|[0-9][A-Za-z]|[#^~]|\w[@%!$]\w")
+_MASK_OR_REGEX = re.compile(r"\*{3}|0-9|a-z|\(\?:|(?i:example)")
+_WITH_A_NUMBER = re.compile(r"[0-9]{2}|^[A-Z][a-z].*[_.@+-].*[0-9]")
+_BITS_PER_CHARACTER = 2.5
+_SHORTEST = 8
+_LETTERS_ALONE = 16
+"""How long a value with no digit or symbol must be, so that "token: expired" stays a lesson."""
+
+
+def is_secret(value: str, *, quoted: bool, password: bool) -> bool:
+    """`password` is for a place where people put what they chose, which can read like a name."""
+    if not quoted:
+        value = value.lstrip("(").rstrip(".,;:)]}*?")
+        if _is_code(value):
+            return False
+    if len(value) < _SHORTEST or is_placeholder(value) or not re.search("[A-Za-z]", value):
+        return False
+    worded = _TERM.sub("-term-", value)
+    if _NAME_OR_PATH.fullmatch(worded) and _is_name(worded):
+        return password and _is_chosen(worded)
+    return _entropy(value) >= _BITS_PER_CHARACTER or len(value) >= 2 * _LETTERS_ALONE
+
+
+def is_placeholder(value: str) -> bool:
+    return bool(_PLACEHOLDER.search(value))
+
+
+def is_scrambled(run: str) -> bool:
+    """A generated password with symbols. By chance it can open like a call or a placeholder."""
+    symbols = set(re.findall(r"""[^\w"',:]""", run))
+    has_symbols = len(symbols) >= 2 or bool(symbols & set("$([{<"))
+    jumbles = len(_JUMBLE.findall(run))
+    if len(run) < 12 or not has_symbols or not jumbles or _MASK_OR_REGEX.search(run):
+        return False
+    pieces = _PIECE.findall(run)
+    words = sum(len(piece) for piece in pieces if _is_word(piece))
+    # An id or a hash beside a short value is one long stretch, with the symbols around it.
+    has_an_id = re.search("[0-9a-f]{12}", run)
+    most_in_words = 0.35 if jumbles == 1 else 0.55
+    return len(pieces) >= 5 and words < most_in_words * len(run) and not has_an_id
+
+
+def _is_code(value: str) -> bool:
+    """A call, an index, a generic type or an attribute."""
+    call = _CALL.match(value)
+    if call is None:
+        return bool(_ATTRIBUTE.fullmatch(value))
+    return bool(re.search("[a-z]{4}", call[1])) or _reads_as_words(call[1])
+
+
+def _is_chosen(name: str) -> bool:
+    """Words with a number, such as a year. A path or the name of a variable is none."""
+    is_variable = name.isupper() and "_" in name
+    return bool(_WITH_A_NUMBER.search(name)) and not is_variable and not re.search(r"[/\\:=]", name)
+
+
+def _is_name(value: str) -> bool:
+    """Such as `shop-tls-v2`, `settings.S3_TOKEN` or `/run/db`, and not `hunter2hunter`."""
+    if value.isalpha():
+        return (len(value) < _LETTERS_ALONE and value.islower()) or _reads_as_words(value)
+    has_parts = not value.isalnum() or bool(re.search("[a-z0-9][A-Z][a-z]", value))
+    # The number of an account or a project, in the path of a resource.
+    return has_parts and _reads_as_words(re.sub("(?<=[/:])[0-9]+(?=[/:])", "", value))
+
+
+def _reads_as_words(value: str) -> bool:
+    """A random string falls into short or unspeakable pieces where its case or kind changes."""
+    pieces = _PIECE.findall(value)
+    parts = re.findall("[A-Za-z0-9]+", value)
+    if all(len(part) <= 3 or (part.isdigit() and len(part) <= 8) for part in parts):
+        return True
+    words = sum(len(piece) for piece in pieces if _is_word(piece))
+    short = sum(len(part) for part in parts if len(part) <= 4 and not _is_word(part))
+    changes = len(pieces) - len(parts)
+    size = sum(map(len, parts))
+    return words > 0 and words + short >= 0.7 * size and changes <= size / 5
+
+
+def _is_word(piece: str) -> bool:
+    speakable = _VOWEL.search(piece) and all(len(run) <= 4 for run in _VOWEL.split(piece))
+    return bool(speakable) and 3 <= len(piece) <= 15
+
+
+def _entropy(value: str) -> float:
+    shares = (count / len(value) for count in Counter(value).values())
+    return -sum(share * math.log2(share) for share in shares)
