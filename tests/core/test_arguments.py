@@ -97,7 +97,17 @@ def test_any_result_is_valid_json_under_the_hosts_cap(text, length, copies):
 
 
 @pytest.mark.parametrize(
-    ("given", "read"), [(0.2, 1), ("30", 30), (0, 600), (-5, 600), (1e99, 3600)]
+    ("given", "read"),
+    [
+        (0.2, 1),
+        ("30", 30),
+        (0, 600),
+        (-5, 600),
+        (1e99, 3600),
+        ("all", 600),
+        ("NaN", 600),
+        ([], 600),
+    ],
 )
 def test_a_count_is_capped_or_falls_back(given, read):
     assert parse_arguments(Wait, {"timeoutSeconds": given}).timeout_seconds == read

@@ -70,7 +70,7 @@ def clamped(default: int, most: int) -> BeforeValidator:
             number = float(str(value))
             return default if number <= 0 else max(int(min(number, most)), 1)
         except ValueError:
-            raise ValueError("must be a number") from None
+            return default
 
     return BeforeValidator(clamp)
 
