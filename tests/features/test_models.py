@@ -92,6 +92,23 @@ async def test_a_bad_route_lists_what_is_allowed(world, tool, wrong, allowed):
     assert (receipt["allowed"], len(world.dsh.stored)) == (allowed, 1)
 
 
+@pytest.mark.parametrize(
+    ("tool", "wrong", "reason"),
+    [
+        ("set_model", {"target": "nobody"}, "session/not-found"),
+        ("set_model", {"provider": "nope"}, "session/model-unavailable"),
+        ("set_model", {"model": "nope"}, "session/model-unavailable"),
+        ("set_model", {"reasoningEffort": "max"}, "session/model-unavailable"),
+        ("set_model", {"model": " "}, "invalid-model"),
+        ("set_default_model", {"model": "nope"}, "invalid-model"),
+    ],
+)
+async def test_a_bad_choice_has_the_bridges_reason(world, tool, wrong, reason):
+    lead = await world.session()
+
+    assert (await lead.call(tool, **FLASH | wrong))["reason"] == reason
+
+
 async def test_set_model_refuses_a_subagent_and_keeps_the_hosts_codes(world):
     lead = await world.session()
     child = await world.session(parent=lead)

@@ -1,5 +1,7 @@
 """Changing a session's model, or the default."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Literal
 
 from pydantic import Field
@@ -20,6 +22,21 @@ from dsh_switchboard.services.hub import Call
 from dsh_switchboard.store import Transaction
 
 _INVALID = {"reason": "invalid-model"}
+# set_model answers with dsh's codes, also for what is found out here before dsh is asked.
+_AS_DSH_SAYS = {
+    "unknown-session": "session/not-found",
+    "invalid-model": "session/model-unavailable",
+    "invalid-effort": "session/model-unavailable",
+}
+
+
+@contextmanager
+def _in_dshs_codes() -> Iterator[None]:
+    try:
+        yield
+    except Refusal as refusal:
+        refusal.reason = _AS_DSH_SAYS.get(refusal.reason, refusal.reason)
+        raise
 
 
 class SetModel(Choice):
@@ -46,12 +63,14 @@ class ModelSet(Receipt):
 @tool(TOP_LEVEL, argument_failure=_INVALID)
 async def set_model(call: Call, args: SetModel) -> ModelSet:
     """Change one top-level session's model from its next request. A dearer one asks the person."""
-    address = await call.store.read(addresses.resolve, args.target or call.session_id)
+    with _in_dshs_codes():
+        address = await call.store.read(addresses.resolve, args.target or call.session_id)
     session = address.session
     if session.role == "subagent":
         raise Refusal("restricted", "A subagent's model is fixed. Spawn another one instead.")
     host = await call.hub.routing.to_act_on(session)
-    route = await args.route(host)
+    with _in_dshs_codes():
+        route = await args.route(host)
     previous = (await host.models.selection(session.id)).next
     use = f"run {one_line(session.name, 80)} ({session.id}) on"
     await authorize(call, *rights.route_needs(call.settings, previous, route, use))
