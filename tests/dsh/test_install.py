@@ -100,6 +100,17 @@ def test_shipped_profiles_are_created_and_uninstall_finds_them_all(switchboard, 
     assert not list(tmp_path.glob(".dsh/profiles/*/node_modules/*"))
 
 
+def test_the_desktop_profile_is_included_once_the_app_has_made_it(switchboard, profile):
+    assert "Open the desktop app" in switchboard("install", "--profile", "desktop").stderr
+    desktop = profile.with_name("desktop")
+    launcher.write_json(desktop / "package.json", MANIFEST)
+
+    added = switchboard("install").stdout
+
+    assert ("Added to the web" in added, "Added to the desktop" in added) == (True, True)
+    assert files(desktop / "node_modules")
+
+
 def test_manifest_with_a_byte_order_mark_and_crlf_is_read(switchboard, profile):
     text = "\ufeff" + json.dumps(MANIFEST, indent=4, ensure_ascii=False).replace("\n", "\r\n")
     (profile / "package.json").write_bytes(text.encode())

@@ -16,11 +16,17 @@ from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.files import write_json
 
 BUNDLE = "dsh-switchboard"
+_DESKTOP = "desktop"
 
 
 def users_dsh_home() -> Path:
     """Where dsh itself looks when it is started by hand."""
     return Path(os.environ.get("DSH_HOME", "").strip() or "~/.dsh").expanduser().absolute()
+
+
+def default_profiles(dsh_home: Path) -> list[str]:
+    """Those that a person chats in. Only the desktop app can create its own."""
+    return ["web", _DESKTOP] if _manifest_path(dsh_home, _DESKTOP).exists() else ["web"]
 
 
 def installed_profiles(dsh_home: Path) -> list[str]:
@@ -88,6 +94,12 @@ def _bundle_directory(manifest: Path) -> Path:
 
 
 def _create_profile(dsh_home: Path, profile: str) -> None:
+    if profile.lower() == _DESKTOP:
+        raise Refusal(
+            "bad-profile",
+            f"{dsh_home} has no profile {profile!r}. Open the desktop app once, quit it, and run "
+            "`switchboard install` again.",
+        )
     # Printing a shipped profile's defaults makes dsh lay the profile out, and starts nothing.
     result = subprocess.run(
         [launcher.dsh_executable(), f"--profile={profile}", "--dump-default-config"],

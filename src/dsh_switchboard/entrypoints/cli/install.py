@@ -11,7 +11,8 @@ commands = typer.Typer()
 @commands.command()
 def install(
     profile: Annotated[
-        list[str] | None, typer.Option(help="A dsh profile. Repeatable.", show_default="web")
+        list[str] | None,
+        typer.Option(help="A dsh profile. Repeatable.", show_default="web, and desktop if present"),
     ] = None,
 ) -> None:
     """Add Switchboard to your own dsh, in DSH_HOME or else ~/.dsh."""
@@ -19,7 +20,7 @@ def install(
     from dsh_switchboard.core.settings import load_settings
 
     home, dsh_home = load_settings().home, bundle.users_dsh_home()
-    for name in profile or ["web"]:
+    for name in profile or bundle.default_profiles(dsh_home):
         added = bundle.install(home, dsh_home, name)
         typer.echo(f"{'Added to' if added else 'Up to date in'} {_describe(dsh_home, name)}.")
     typer.echo("Restart dsh to load Switchboard.")
