@@ -1,7 +1,6 @@
 """dsh-domain-bridge's files: its settings, owners, pauses and queues."""
 
 import os
-import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -13,7 +12,6 @@ import yaml
 from dsh_switchboard.admin.importer import mail
 from dsh_switchboard.admin.importer.reading import Id, Item, Moment, Reader, Record
 from dsh_switchboard.core.errors import Refusal
-from dsh_switchboard.core.files import write_file
 from dsh_switchboard.core.ids import PERSON, SessionId
 from dsh_switchboard.core.text import compact_json, fold
 from dsh_switchboard.services import ownership, pauses
@@ -136,20 +134,6 @@ class Bridge:
             pairs = (f"{k} = {compact_json(v)}" for k, v in config.domain_session_model if v)
             found["session_model"] = f"{{ {', '.join(pairs)} }}"
         return found
-
-    def carry_settings(self, reader: Reader, config_file: Path, *, dry_run: bool) -> None:
-        wanted = self.settings()
-        text = config_file.read_text(encoding="utf-8-sig") if config_file.exists() else ""
-        present = tomllib.loads(text).get("domains")
-        lines = [f"{key} = {value}" for key, value in wanted.items() if key not in (present or {})]
-        if lines and present is not None:
-            reader.notes.append(f"Add to [domains] in {config_file}: {'; '.join(lines)}")
-        elif lines:
-            reader.notes.append(
-                f"{'Would set' if dry_run else 'Set'} in {config_file}: {'; '.join(lines)}"
-            )
-            if not dry_run:
-                write_file(config_file, "\n".join([text, "[domains]", *lines, ""]).lstrip())
 
 
 def _configs_in(reader: Reader, patch: Path) -> Iterator[object]:

@@ -2,15 +2,16 @@
 
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from sqlalchemy import select
 
-from dsh_switchboard.admin.importer import forge
+from dsh_switchboard.admin.importer import config_file, forge, forge_settings
 from dsh_switchboard.admin.importer.bridge import Bridge
+from dsh_switchboard.admin.importer.originals import originals_in
 from dsh_switchboard.admin.importer.reading import Item, Reader
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import digest
@@ -21,7 +22,6 @@ from dsh_switchboard.store import Transaction, copying, open_store
 from dsh_switchboard.store.engine import FILE_NAME
 from dsh_switchboard.store.tables.imports import imports
 
-_ORIGINALS = ("dsh-forge", "dsh-domain-bridge")
 # Few enough that running hosts do not wait long for the lock.
 _ITEMS_PER_WRITE = 25
 
@@ -31,14 +31,6 @@ class Report(Reader):
     imported: Counter[str] = field(default_factory=Counter)
     known: int = 0
     held: int = 0
-
-
-def originals_in(dsh_home: Path) -> Iterator[tuple[Path, str]]:
-    """The files that still load one of the two suites, with its name."""
-    for pattern in ("cordis.patch.yml", "profiles/*/cordis.patch.yml", "profiles/*/package.json"):
-        for path in sorted(dsh_home.glob(pattern)):
-            text = path.read_bytes()
-            yield from ((path, name) for name in _ORIGINALS if name.encode() in text)
 
 
 async def run(
@@ -61,7 +53,9 @@ async def run(
             await store.write(_apply, batch, report)
             advance(len(batch))
         report.held = await store.read(_count_held)
-    bridge.carry_settings(report, hub.settings.home / "config.toml", dry_run=dry_run)
+    sections = {"domains": bridge.settings(), "models": forge_settings.settings(report, dsh_home)}
+    for name, wanted in sections.items():
+        config_file.carry(report, hub.settings.home / "config.toml", name, wanted, dry_run=dry_run)
     _warn(report, dsh_home, bridge.home)
     return report
 

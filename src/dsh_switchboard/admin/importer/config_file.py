@@ -1,0 +1,24 @@
+"""Adding imported settings to `config.toml`, where the person's own stay as they are."""
+
+import tomllib
+from pathlib import Path
+
+from dsh_switchboard.admin.importer.reading import Reader
+from dsh_switchboard.core.files import write_file
+
+
+def carry(
+    reader: Reader, config_file: Path, section: str, wanted: dict[str, str], *, dry_run: bool
+) -> None:
+    """`wanted` has the section's keys, with their values in TOML."""
+    text = config_file.read_text(encoding="utf-8-sig") if config_file.exists() else ""
+    present = tomllib.loads(text).get(section)
+    lines = [f"{key} = {value}" for key, value in wanted.items() if key not in (present or {})]
+    if lines and present is not None:
+        reader.notes.append(f"Add to [{section}] in {config_file}: {'; '.join(lines)}")
+    elif lines:
+        reader.notes.append(
+            f"{'Would set' if dry_run else 'Set'} in {config_file}: {'; '.join(lines)}"
+        )
+        if not dry_run:
+            write_file(config_file, "\n".join([text, f"[{section}]", *lines, ""]).lstrip())

@@ -1,0 +1,42 @@
+"""Where a dsh home still loads dsh-forge or dsh-domain-bridge."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from dsh_switchboard.services import patches
+
+_FORGE = "dsh-forge"
+_BRIDGE = "dsh-domain-bridge"
+# dsh-forge was called dsh-suite. Its installer copies these files, and names no package.
+_FORGE_MODULE = re.compile(
+    r"@dsh-suite/|\bplugins[/\\]"
+    r"(?:mailbridge|llmrouter|modeswitch|teamhub|modsub|injector|modelroute|plasmid|dynboot)\.mjs"
+)
+_FORGE_MARK = "# dsh-suite:start"
+
+
+def originals_in(dsh_home: Path) -> Iterator[tuple[Path, str]]:
+    """The files that still load one of the two suites, with its name."""
+    for pattern in ("cordis.patch.yml", "profiles/*/cordis.patch.yml", "profiles/*/package.json"):
+        for path in sorted(dsh_home.glob(pattern)):
+            text = _what_loads(path)
+            if _FORGE in text or _FORGE_MARK in text or _FORGE_MODULE.search(text):
+                yield path, _FORGE
+            if _BRIDGE in text:
+                yield path, _BRIDGE
+
+
+def _what_loads(path: Path) -> str:
+    """A patch's rows count, and not its marks: those are comments, which a rewrite can drop."""
+    try:
+        if path.suffix == ".yml":
+            rows = patches.flattened(patches.compose(patches.read(path)).inserted)
+            return "\n".join(
+                str(row.get("name")) for row in rows if row.get("disabled") is not True
+            )
+    except ValueError:
+        pass  # Its text is then the best evidence.
+    except OSError:
+        return ""
+    return path.read_text(encoding="utf-8", errors="replace")
