@@ -10,7 +10,7 @@ from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.receipts import Receipt, leading, page_of
 from dsh_switchboard.core.text import digest, fold, one_line
 from dsh_switchboard.core.tools import IN_DSH, TOP_LEVEL, tool
-from dsh_switchboard.features.skills import library
+from dsh_switchboard.features.skills import front_matter, library
 from dsh_switchboard.features.skills.library import Heading
 from dsh_switchboard.host.skills import Skill
 from dsh_switchboard.services import audit, secrets
@@ -94,7 +94,7 @@ class Added(Receipt):
 async def skill_add(call: Call, args: Add) -> Added:
     """Add a lasting skill for all sessions. alwaysInject puts it in every request, and asks the
     person."""
-    skill = Skill.model_validate(args.model_dump())
+    skill = front_matter.applied(Skill.model_validate(args.model_dump()))
 
     def refuse_twin(tx: Transaction) -> None:
         if skill.name in library.headings(tx):
@@ -107,7 +107,7 @@ async def skill_add(call: Call, args: Add) -> Added:
         library.add(tx, skill, call.session_id)
         audit.record(tx, call.session_id, "added skill", skill.name)
 
-    await secrets.refuse_any([skill.name, skill.description, skill.content, skill.when_to_use])
+    await secrets.refuse_any([skill.name, skill.description, args.content, skill.when_to_use])
     await call.store.read(refuse_twin)
     await call.host.skills.visible(
         call.session_id
@@ -117,6 +117,8 @@ async def skill_add(call: Call, args: Add) -> Added:
     await library.push(call.hub)
     seen = await call.host.skills.get(call.session_id, skill.name)
     added = Added(name=skill.name, always_inject=skill.always_inject, note="Every session has it.")
+    if not skill.model_invocable:
+        added.note += " It is not offered to models."
     if seen and not seen.ours:
         added.shadowed_by = seen.provider
         added.note = "It is stored, but here another skill of that name is loaded instead."

@@ -1,0 +1,74 @@
+"""A skill whose content is a whole SKILL.md."""
+
+import re
+from typing import Any
+
+import yaml
+
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.text import fold
+from dsh_switchboard.host.skills import Skill
+
+_OPENING = re.compile(r"[\ufeff\s]*---[ \t]*\r?\n")
+_CLOSING = re.compile(r"^---[ \t]*\r?$", re.MULTILINE)
+# Without one, the two lines are Markdown's rules around some text.
+_KEY = re.compile(
+    r"^\W{0,2}(?:name|description|when[-_]?to[-_]?use|[\w-]{1,20}invoca(?:ble|tion))\W?:",
+    re.MULTILINE | re.IGNORECASE,
+)
+# YAML's escapes can spell what no argument may hold.
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_LIMIT = 16 * 1024
+_YES, _NO = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
+
+
+def applied(skill: Skill) -> Skill:
+    """Take the front matter off the content. Where it and an argument differ, the narrower wins."""
+    opening = _OPENING.match(skill.content)
+    closing = _CLOSING.search(skill.content, opening.end()) if opening else None
+    if not opening or not closing:
+        return skill
+    head, body = skill.content[opening.end() : closing.start()], skill.content[closing.end() :]
+    if not _KEY.search(head):
+        return skill
+    if not body.strip():
+        raise _unreadable("has no text after it")
+    fields = _fields(head)
+    hidden = _flag(fields, "disable-model-invocation", default=False)
+    for_models = _flag(fields, "model-invocable", default=True) and not hidden
+    for_users = _flag(fields, "user-invocable", default=True)
+    when = fields.get("whentouse")
+    when = _UNSTORABLE.sub("\ufffd", when).strip() if isinstance(when, str) else None
+    return skill.model_copy(
+        update={
+            "content": body.strip(),
+            "model_invocable": skill.model_invocable and for_models,
+            "user_invocable": skill.user_invocable and for_users,
+            "when_to_use": skill.when_to_use or when or None,
+        }
+    )
+
+
+def _fields(head: str) -> dict[str, Any]:
+    if len(head) > _LIMIT:
+        raise _unreadable(f"is over {_LIMIT:,} characters")
+    try:
+        fields = yaml.load(head, yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError):
+        fields = None
+    if not isinstance(fields, dict):
+        raise _unreadable("is not a YAML mapping. Put quotes around a value that holds a colon")
+    return {re.sub("[-_]", "", fold(key)): value for key, value in fields.items()}
+
+
+def _flag(fields: dict[str, Any], key: str, *, default: bool) -> bool:
+    value = fields.get(key.replace("-", ""))
+    if value is None:
+        return default
+    if not isinstance(value, str) or fold(value) not in (*_YES, *_NO):
+        raise _unreadable(f"needs true or false for {key}")
+    return fold(value) in _YES
+
+
+def _unreadable(problem: str) -> Refusal:
+    return Refusal("invalid-argument", f"content: the front matter {problem}.")
