@@ -1,8 +1,14 @@
 """Skills and plugins in real dsh."""
 
-from dsh_switchboard.harness.driver import eventually
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from dsh_switchboard.core.files import write_file
+from dsh_switchboard.harness.driver import Dsh, eventually
 from tests.support.cli import Cli
-from tests.support.plugins import write_plugin
+from tests.support.plugins import write_bundle, write_plugin
 
 ALLOW = '[approval.rules]\nalways_inject = "allow"\nplugin = "allow"'
 
@@ -17,6 +23,23 @@ export function apply(ctx) {
     const made = runner.define({ sessionId: agent.id, plugin, name: "d", purpose: "d", code });
     await runner.run(agent, made.pluginId, made.packageId, "run");
   });
+}
+"""
+
+BUNDLE = """
+- insert:
+    - {id: subagent, name: ./waiting.js, config: {word: !!js 6 * 7 + "!"}}
+    - {name: ./service.js}
+    - {name: ./greet.js, config: {tool: never}, disabled: true}
+    - name: cordis:group
+      group: true
+      config: [{name: ./greet.js, config: {tool: wave, word: off}}]
+"""
+WAITING = 'export { apply } from "./greet.js"; export const inject = ["tools", "late"];'
+SERVICE = """
+export async function apply(ctx) {
+  await new Promise(setImmediate);
+  ctx.provide("late", {});
 }
 """
 
@@ -35,7 +58,11 @@ def test_a_skill_reaches_other_sessions_also_after_a_restart(new_dsh, model):
         "skill_add", name="always", description="d", content="Say {{hello}} 你好", alwaysInject=True
     )
     me.call("skill_add", name="lazy", description="On demand", content="Lazy {{text}}")
+    manual = "---\nname: manual\ndisable-model-invocation: true\n---\nBy hand"
+    me.call("skill_add", name="manual", description="Only for people", content=manual)
     assert seen_by_another() == [True, True, True]
+    assert "Only for people" not in model.requests()[-1].text
+    assert "By hand" not in me.call("skill", name="manual")["text"]
     dsh.restart()
     assert seen_by_another() == [True, True, True]
     assert me.call("skill_show", name="lazy")["content"] == "Lazy {{text}}"
@@ -59,8 +86,17 @@ def test_a_skill_reaches_other_sessions_also_after_a_restart(new_dsh, model):
     assert f"wins in {me.cwd}" in cli.ok("skills", "disable", "local")
 
 
-def test_a_plugin_is_reloaded_survives_a_broken_edit_and_a_restart(new_dsh, scratch):
-    dsh, directory = new_dsh(config=ALLOW), scratch / "我的 plugin"
+@pytest.fixture(scope="module")
+def dsh(model, scratch_root):
+    """A host that lets plugins in. Each test takes its own out again."""
+    home = Path(tempfile.mkdtemp(dir=scratch_root), "home")
+    write_file(home / "config.toml", ALLOW)
+    with Dsh(model, home) as host:
+        yield host
+
+
+def test_a_plugin_is_reloaded_survives_a_broken_edit_and_a_restart(dsh, scratch):
+    directory = scratch / "我的 plugin"
     me = dsh.session()
 
     def reload(word):
@@ -87,3 +123,24 @@ def test_a_plugin_is_reloaded_survives_a_broken_edit_and_a_restart(new_dsh, scra
     owner = dsh.session()
     assert me.call("dev_stop_dyn_plugin", prefix="demo")["agentId"] == owner.id
     assert me.call("dev_stop_dyn_plugin", prefix="demo")["reason"] == "not-found"
+    assert me.call("dev_uninject_plugin", name="greeter")["ok"]
+
+
+def test_a_bundle_with_no_main_runs_every_row_with_its_config(dsh, scratch):
+    me, directory = dsh.session(), scratch / "bundle"
+    write_bundle(directory, BUNDLE)
+    (directory / "index.js").rename(directory / "greet.js")
+    (directory / "waiting.js").write_text(WAITING)
+    (directory / "service.js").write_text(SERVICE)
+
+    def answers():
+        texts = [me.call(tool)["text"] for tool in ("greet", "wave", "never")]
+        return [text for text in texts if "unknown tool" not in text]
+
+    assert me.call("dev_inject_plugin", dir=str(directory)).get("error") is None
+    assert answers() == ["42!", "off"]
+    (directory / "service.js").write_text("export function apply() {}")
+    assert "waiting.js" in me.call("dev_reload_package", name="greeter")["error"]
+    assert answers() == ["42!", "off"]
+    assert me.call("dev_uninject_plugin", name="greeter")["ok"]
+    assert answers() == []

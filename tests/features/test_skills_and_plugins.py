@@ -1,11 +1,13 @@
 """What the store decides about skills and plugins. tests/dsh shows them at work."""
 
+import re
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 import pytest
 
-from tests.support.plugins import write_plugin
+from dsh_switchboard.features.skills import library
+from tests.support.plugins import write_bundle, write_plugin
 
 SKILL = {"name": "Style", "description": "House style", "content": "Be brief."}
 
@@ -49,6 +51,41 @@ async def test_a_long_skill_is_shown_in_parts_and_a_longer_one_refused(world):
     assert (await me.call("skill_add", **too_long))["reason"] == "too-large"
 
 
+@pytest.mark.parametrize(
+    ("head", "arguments", "expected"),
+    [
+        ("disable-model-invocation: true", {"modelInvocable": True}, (False, True, None)),
+        ("user-invocable: 'No'\r\nwhenToUse: Always", {}, (True, False, "Always")),
+        ("disable-model-invocation: false", {"modelInvocable": False}, (False, True, None)),
+        ('whenToUse: "a\\0"', {}, (True, True, "a\ufffd")),
+        ("when_to_use: Always", {"whenToUse": "Mine"}, (True, True, "Mine")),
+    ],
+)
+async def test_front_matter_is_applied_and_taken_off(world, head, arguments, expected):
+    me, content = await world.session(), f"\ufeff---\r\nname: x\n{head}\n---\r\n\nA\n---\nB"
+
+    await me.call("skill_add", **SKILL | arguments | {"content": content})
+
+    skill = await world.store.read(library.whole, "style")
+    assert (skill.model_invocable, skill.user_invocable, skill.when_to_use) == expected
+    assert skill.content == "A\n---\nB"
+
+
+async def test_unreadable_front_matter_is_refused_and_a_rule_is_text(world):
+    me, ruled = await world.session(), "---\nNote: be brief.\n---\nText"
+
+    for wrong in (
+        "description: a: b\n---\nText",
+        "user-invocable: maybe\n---\nText",
+        "name: x\n---",
+    ):
+        refused = await me.call("skill_add", **SKILL | {"content": f"---\n{wrong}"})
+        assert refused["reason"] == "invalid-argument"
+    await me.call("skill_add", **SKILL | {"content": ruled})
+
+    assert (await me.call("skill_show", name="style"))["content"] == ruled
+
+
 @pytest.fixture
 async def me(world):
     await world.configure(approval={"rules": {"plugin": "allow"}})
@@ -60,8 +97,8 @@ async def test_a_restart_loads_only_the_allowed_content_and_only_in_its_own_home
     write_plugin(world.root / "plugin", "edited")
 
     await world.node.restart()
-    (url,) = await world.eventually(lambda: list(world.dsh.plugins.running.values()))
-    copy = Path(unquote(urlsplit(url).path)).with_name("word.js")
+    ((row,),) = await world.eventually(lambda: list(world.dsh.plugins.running.values()))
+    copy = Path(unquote(urlsplit(row["name"]).path)).with_name("word.js")
 
     assert "allowed" in copy.read_text()
     for elsewhere in ({"machine": "there"}, {"home": "second"}):
@@ -96,4 +133,63 @@ async def test_a_bad_package_is_refused(world, me, manifest):
         (directory / "package.json").write_text(manifest)
 
     assert (await me.call("dev_inject_plugin", dir=str(directory)))["reason"] == "bad-plugin"
-    assert (await me.call("dev_inject_plugin", dir="plugin"))["reason"] == "invalid-argument"
+
+
+async def test_a_relative_directory_starts_where_the_session_works(world, me):
+    directory = Path(me.state.cwd, "plugin")
+    directory.parent.mkdir(parents=True, exist_ok=True)
+    write_plugin(directory, "a")
+
+    assert (await me.call("dev_inject_plugin", dir="plugin"))["dir"] == str(directory)
+
+
+async def test_a_bundles_rows_are_found_as_dsh_finds_them(world, me):
+    patch = """
+    - insert:
+        - {id: a, name: ../index.js, config: {old: 1}}
+        - {name: greeter/parts/word, config: {effort: off, at: 12:30, n: 2, on: true}}
+        - {name: helper}
+        - {name: "@deepseek-ai/dsh-mcp-client", disabled: !!js 1 > 2}
+    - {id: a, config: {new: ~}}
+    - {id: a, name: another, config: {}}
+    - {id: subagent, disabled: true}
+    """
+    directory = world.root / "plugin"
+    write_bundle(directory, patch, "dsh/patch.yml", exports={"./parts/*": "./*.js"})
+    (directory / "node_modules").mkdir()
+    write_plugin(directory / "node_modules" / "helper", "a", "helper")
+
+    loaded = await me.call("dev_inject_plugin", dir=str(directory))
+
+    rows = world.dsh.plugins.running[loaded["id"]]
+    assert [(re.sub(r"file:.*/c-\w+", ".", row["name"]), row["config"]) for row in rows] == [
+        ("./index.js", {"new": None}),
+        ("./word.js", {"effort": "off", "at": "12:30", "n": 2, "on": True}),
+        ("./node_modules/helper/index.js", {}),
+        ("@deepseek-ai/dsh-mcp-client", {}),
+    ]
+    assert rows[3]["disabled"] == {"__jsExpr": "1 > 2"}
+    assert "not applied: subagent" in loaded["note"]
+
+
+@pytest.mark.parametrize(
+    "patch",
+    [
+        "- insert: [{name: ../outside.js}]",
+        "- insert: [{name: 'OUTSIDE'}]",
+        "- insert: [{name: 'file://OUTSIDE'}]",
+        "- insert: [{name: greeter/../outside.js}]",
+        "- insert: [{name: 'cordis:group', group: true, config: [{name: ../outside.js}]}]",
+        "- insert: [{id: nameless}]",
+        "- insert: [{name: ./index.js, config: &endless [*endless]}]",
+        "- insert: [{name: ./index.js, config: 1e999}]",
+        "- insert: [{name: ./index.js, config: !!bool maybe}]",
+        "- insert: [",
+        "insert: 1",
+    ],
+)
+async def test_a_patch_that_is_broken_or_leads_out_of_the_package_is_refused(world, me, patch):
+    (outside := world.root / "outside.js").touch()
+    directory = write_bundle(world.root / "plugin", patch.replace("OUTSIDE", outside.as_posix()))
+
+    assert (await me.call("dev_inject_plugin", dir=directory))["reason"] == "bad-plugin"

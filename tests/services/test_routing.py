@@ -17,7 +17,7 @@ async def test_only_listed_methods_are_served(world, far):
 
     assert await host.agents.preset_of(far.id) == "standard"
     with pytest.raises(Refusal, match="Only the process that holds"):
-        await host.plugins.load("id", "file:///code.js")
+        await host.plugins.load("id", [{"name": "file:///code.js"}])
     assert far.node.dsh.plugins.running == {}
 
 

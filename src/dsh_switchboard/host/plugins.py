@@ -3,7 +3,7 @@
 from typing import Any, Protocol
 
 from dsh_switchboard.core.ids import SessionId
-from dsh_switchboard.host.wire import Data, has_effect, open_to
+from dsh_switchboard.host.wire import Data, Event, has_effect, open_to
 
 
 class LoaderEntry(Data):
@@ -17,10 +17,16 @@ class DynamicPlugin(Data):
     agent_id: SessionId
 
 
+class ToolsShadowed(Event):
+    """All our tools whose names lead to another plugin's. Sent at start, and when more are seen."""
+
+    names: list[str]
+
+
 class Plugins(Protocol):
     @has_effect
-    async def load(self, entry_id: str, url: str) -> None:
-        """Run this module under that id. If it fails, whatever ran there before runs on."""
+    async def load(self, entry_id: str, rows: list[dict[str, Any]]) -> None:
+        """Run these loader rows under that id. If one fails, what ran there before runs on."""
 
     @open_to("any-process")
     @has_effect

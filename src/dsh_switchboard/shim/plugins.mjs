@@ -1,5 +1,6 @@
 // The `plugins` facet.
 
+import { isDeepStrictEqual } from "node:util";
 import { refusal } from "./host.mjs";
 
 const ACTIVE = 2;
@@ -16,34 +17,53 @@ export function plugins(host) {
   const { need } = host;
   const running = new Map();
 
+  /** A bundle's own ids could be those of dsh's rows, or of another bundle's. */
+  const named = (rows, id) =>
+    rows.map((row, index) => {
+      const own = { ...structuredClone(row), id: index ? `${id}~${index}` : id };
+      const isGroup = row.group && Array.isArray(row.config);
+      return isGroup ? { ...own, config: named(row.config, `${own.id}~in`) } : own;
+    });
+
+  const entriesOf = (entryId) =>
+    [...need("loader").entries()].filter(({ id }) => id.split("~")[0] === entryId);
+
   async function unload({ entryId }) {
+    const rows = running.get(entryId);
     if (!running.delete(entryId)) return;
-    const { fiber } = need("loader").resolve(entryId);
+    const fibers = entriesOf(entryId).map((entry) => entry.fiber);
+    const settled = (work) => inTime(Promise.allSettled(work)).catch(() => {});
+    const ended = () => fibers.map((fiber) => fiber?.await());
+    const removed = named(rows, entryId).map(async ({ id }) => need("loader").remove(id));
     // `remove` returns before the plugin has let go of its tools' names.
-    await inTime(Promise.all([need("loader").remove(entryId), fiber?.await()])).catch(() => {});
-    await inTime(fiber?.await()).catch(() => {});
+    await settled([...removed, ...ended()]);
+    await settled(ended());
   }
 
-  /** `create` succeeds even when the plugin does not, so only the fiber tells. */
-  async function start(entryId, url) {
-    running.set(entryId, url);
-    await need("loader").create({ id: entryId, name: url, config: {} });
-    const { fiber } = need("loader").resolve(entryId);
-    await fiber?.await();
-    if (fiber?.state !== ACTIVE)
-      throw new Error("it is no plugin, or needs a service that dsh lacks");
+  /** `create` succeeds even when the plugin does not, so only the fibers tell. */
+  async function start(entryId, rows) {
+    running.set(entryId, rows);
+    for (const row of named(rows, entryId)) await need("loader").create(row);
+    const enabled = () => entriesOf(entryId).filter((entry) => !entry.disabled);
+    // A row can wait for a service of any other, so each round may start one more.
+    for (const _ of enabled()) await Promise.all(enabled().map(({ fiber }) => fiber?.await()));
+    const idle = enabled().find(({ fiber }) => fiber?.state !== ACTIVE);
+    if (!idle) return;
+    const name = idle.options.name.split("/").at(-1);
+    throw new Error(`${name} is no plugin, or needs a service that dsh lacks`);
   }
 
-  async function load({ entryId, url }) {
+  async function load({ entryId, rows }) {
     const [loader, before] = [need("loader"), running.get(entryId)];
-    if (before === url) return;
+    if (isDeepStrictEqual(before, rows)) return;
     const failed = (error) =>
       refusal("load-failed", `The plugin did not load: ${error?.message ?? error}`);
     // Importing first spares the working version a restart when the new one cannot be parsed.
-    await inTime(loader.import(url)).catch((error) => Promise.reject(failed(error)));
+    const imports = rows.filter((row) => !row.disabled).map(async (row) => loader.import(row.name));
+    await inTime(Promise.all(imports)).catch((error) => Promise.reject(failed(error)));
     await unload({ entryId });
     try {
-      await inTime(start(entryId, url));
+      await inTime(start(entryId, rows));
     } catch (error) {
       await unload({ entryId });
       if (before) await inTime(start(entryId, before));

@@ -5,8 +5,8 @@ class FakePlugins:
     def __init__(self, dsh):
         self.running = {}
 
-    async def load(self, entry_id, url):
-        self.running[entry_id] = url
+    async def load(self, entry_id, rows):
+        self.running[entry_id] = rows
 
     async def unload(self, entry_id):
         self.running.pop(entry_id, None)

@@ -1,19 +1,18 @@
-"""A plugin's files: what they hash to, where its code starts, and copies of them."""
+"""A plugin's files: what they hash to, and copies of them."""
 
 import hashlib
-import json
 import os
-import re
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import digest
+from dsh_switchboard.features.plugins import manifest
+from dsh_switchboard.features.plugins.manifest import Manifest
 
 FILE_LIMIT = 10_000
 SIZE_LIMIT_BYTES = 100 * 2**20
-_NAME = re.compile(r"(@[a-z0-9][a-z0-9._-]{0,99}/)?[a-z0-9][a-z0-9._-]{0,99}")
 # dsh supplies its own packages to a plugin that lies in its profile.
 _LEFT_OUT = (".git", "@deepseek-ai")
 
@@ -21,42 +20,26 @@ _LEFT_OUT = (".git", "@deepseek-ai")
 @dataclass(frozen=True)
 class Package:
     root: Path
-    name: str
-    entry: str
+    manifest: Manifest
     files: list[str]
     content: str
     """A hash of every file's name and bytes."""
 
+    @property
+    def name(self) -> str:
+        return self.manifest.name
+
 
 def read(root: Path) -> Package:
     try:
-        name, entry = _manifest(root)
+        if not (root / "package.json").is_file():
+            raise ValueError("it has no package.json")
         files = _files(root)
+        declared = manifest.read(root, frozenset(files))
         content = digest([(file, _hash(root / file)) for file in files])
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, RecursionError) as error:
         raise Refusal("bad-plugin", f"{root} cannot be read as a plugin: {error}") from None
-    candidates = (
-        Path(entry).as_posix(),
-        f"{Path(entry).as_posix()}.js",
-        "index.mjs" * (entry == "index.js"),
-    )
-    found = next((each for each in candidates if each in files), None)
-    if found is None:
-        raise Refusal("bad-plugin", f"{root} does not hold its entry file, {entry}.")
-    return Package(root, name, found, files, content)
-
-
-def _manifest(root: Path) -> tuple[str, str]:
-    manifest = json.loads((root / "package.json").read_bytes())
-    name = manifest.get("name") if isinstance(manifest, dict) else None
-    if not isinstance(name, str) or not _NAME.fullmatch(name):
-        raise ValueError("package.json needs an npm package name")
-    entry = manifest.get("exports")
-    while isinstance(entry, dict):
-        entry = next(
-            (entry[key] for key in (".", "import", "node", "default") if key in entry), None
-        )
-    return name, str(entry or manifest.get("main") or "index.js")
+    return Package(root, declared, files, content)
 
 
 def _files(root: Path) -> list[str]:

@@ -35,7 +35,7 @@ async def _run(hub: Hub, plugin: Plugin) -> None:
     copy = await to_thread.run_sync(package.read, directory) if directory else None
     if copy is None or copy.content != plugin.content:
         raise Refusal("plugin-changed", "The files are not those that were allowed. Try again.")
-    await hub.host.plugins.load(plugin.entry_id, (copy.root / copy.entry).as_uri())
+    await hub.host.plugins.load(plugin.entry_id, copy.manifest.rows)
 
 
 async def _discard(plugin: Plugin | None) -> None:
@@ -55,7 +55,14 @@ async def restore(hub: Hub, event: object) -> None:
                 await hub.store.write(registry.put, replace(plugin, problem=problem))
 
 
-async def _load(call: Call, root: Path, name: str | None = None) -> Plugin:
+class Loaded(Receipt):
+    name: str
+    id: str
+    dir: str
+    note: str = "It runs from a copy. After an edit, call dev_reload_package."
+
+
+async def _load(call: Call, root: Path, name: str | None = None) -> Loaded:
     source, place = await to_thread.run_sync(package.read, root), Place.of(call.hub.process)
     if name not in (None, source.name):
         raise Refusal("bad-plugin", f"{root} is now called {source.name}. Inject it instead.")
@@ -84,25 +91,22 @@ async def _load(call: Call, root: Path, name: str | None = None) -> Plugin:
 
     await call.store.write(record)
     await _discard(before)
-    return plugin
+    loaded = Loaded(name=plugin.name, id=plugin.entry_id, dir=plugin.dir)
+    if name:
+        loaded.note = "The new code runs."
+    if unapplied := ", ".join(source.manifest.unapplied):
+        loaded.note += f" Its patch's changes to other plugins are not applied: {unapplied}."
+    return loaded
 
 
 class Inject(Arguments):
     dir: Name = Field(description="Holds package.json.")
 
 
-class Loaded(Receipt):
-    name: str
-    id: str
-    dir: str
-    note: str = "It runs from a copy. After an edit, call dev_reload_package."
-
-
 @tool(TOP_LEVEL)
 async def dev_inject_plugin(call: Call, args: Inject) -> Loaded:
     """Load a local plugin into the running dsh, lastingly. Asks the person."""
-    plugin = await _load(call, Path(call.cwd or "", args.dir))
-    return Loaded(name=plugin.name, id=plugin.entry_id, dir=plugin.dir)
+    return await _load(call, Path(call.cwd or "", args.dir).absolute())
 
 
 class Which(Arguments):
@@ -134,8 +138,7 @@ async def _injected(call: Call, name: str) -> Plugin:
 async def dev_reload_package(call: Call, args: Which) -> Loaded:
     """Run an injected plugin's edited code. If that fails, the old version runs on."""
     before = await _injected(call, args.name)
-    plugin = await _load(call, Path(before.dir), before.name)
-    return Loaded(name=plugin.name, id=plugin.entry_id, dir=plugin.dir, note="The new code runs.")
+    return await _load(call, Path(before.dir), before.name)
 
 
 class Unloaded(Receipt):
