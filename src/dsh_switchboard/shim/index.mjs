@@ -75,7 +75,7 @@ async function start(ctx, config) {
   const firstAttempt = Promise.withResolvers();
   // The acp profile does not wait for `apply`, so its first request would lack the tools.
   host.on("agent/created", () => firstAttempt.promise);
-  const offer = tools(host);
+  const { offer, reportShadowed } = tools(host);
   for (const [facet, create] of Object.entries(FACETS)) link.serve(facet, create(host));
   board(host);
   ctx.effect(() => () => link.close());
@@ -85,6 +85,7 @@ async function start(ctx, config) {
     // Not before `apply` returns: other plugins' services may still be on their way.
     await ctx.get("loader")?.await?.();
     host.emit("HostStarted", { version, services: SERVICES.filter((each) => ctx.get(each)) });
+    reportShadowed();
   });
   await firstAttempt.promise;
 }

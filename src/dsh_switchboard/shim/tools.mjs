@@ -5,12 +5,29 @@ import { isFromPerson, isSubagent, report } from "./host.mjs";
 export function tools(host) {
   const { ctx, lastWork, tools: registered } = host;
   let hasCommands = false;
+  /** How each offered tool runs, also one that dsh refused since its name was taken. */
+  const executors = new Map();
+  const shadowed = new Set();
+  const tellSidecar = () => host.emit("ToolsShadowed", { names: [...shadowed].sort() });
+
+  /** dsh lets a mode's tool hide ours in silence, and only an agent in that mode shows it. */
+  function findShadowed(agent) {
+    const found = [...(ctx.tools.view?.(agent).visible ?? [])]
+      .filter(([name, { execute }]) => executors.has(name) && executors.get(name) !== execute)
+      .map(([name]) => name)
+      .filter((name) => !shadowed.has(name));
+    if (!found.length) return false;
+    for (const name of found) shadowed.add(name);
+    report(`another plugin shadows ${found.join(", ")}. See \`switchboard doctor\`.`);
+    return true;
+  }
 
   host.on("session/event", (session, { type, seq, data }) => {
     const isCall = type === "tool/call" || type === "tool/ptc-dispatch-start";
     const worked = isCall && data.name !== "run_code" && !host.isChatter(data.name);
     const prompted = type === "user/message" && isFromPerson({ session }, data);
     if (worked || prompted) lastWork.set(session, seq);
+    if (type === "turn/start" && findShadowed(ctx.agents.get(session.header.id))) tellSidecar();
   });
 
   host.on("agent/created", ({ agent }) => {
@@ -22,7 +39,7 @@ export function tools(host) {
 
   function registerTool(tool) {
     const { name, description, parameters } = tool;
-    ctx.tools.register({
+    const definition = {
       name,
       description,
       parameters,
@@ -41,7 +58,10 @@ export function tools(host) {
         };
         return host.request("tool", call, signal);
       },
-    });
+    };
+    executors.set(name, definition.execute);
+    if (ctx.tools.view && ctx.tools.get(name)) return;
+    ctx.tools.register(definition);
     registered.set(name, tool);
   }
 
@@ -69,10 +89,17 @@ export function tools(host) {
   };
 
   // The set stays as it is across restarts of the sidecar, which keeps prompt caches warm.
-  return (offer) => {
-    if (!registered.size) each(offer.tools, registerTool);
+  function offer(offered) {
+    if (!registered.size) each(offered.tools, registerTool);
     if (hasCommands) return;
     hasCommands = true;
-    ctx.inject(["commands"], (scope) => each(offer.commands, (it) => registerCommand(scope, it)));
-  };
+    ctx.inject(["commands"], (scope) => each(offered.commands, (it) => registerCommand(scope, it)));
+  }
+
+  function reportShadowed() {
+    findShadowed();
+    tellSidecar();
+  }
+
+  return { offer, reportShadowed };
 }

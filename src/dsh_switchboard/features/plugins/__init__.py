@@ -1,6 +1,7 @@
 """Plugins that are loaded into the running dsh, and again after each restart."""
 
-from dsh_switchboard.features.plugins import tools
+from dsh_switchboard.features.plugins import shadowing, tools
+from dsh_switchboard.host.plugins import ToolsShadowed
 from dsh_switchboard.host.sessions import HostStarted
 from dsh_switchboard.services.hub import Feature
 
@@ -14,5 +15,5 @@ FEATURE = Feature(
         tools.dev_plugin_status,
         tools.dev_stop_dyn_plugin,
     ],
-    handlers={HostStarted: tools.restore},
+    handlers={HostStarted: tools.restore, ToolsShadowed: shadowing.note},
 )

@@ -1,0 +1,39 @@
+"""Which of our tools another plugin has taken the name of, noted for `doctor`.
+
+The note is a file for each dsh home and profile, so that it outlasts the host.
+"""
+
+import json
+import logging
+from pathlib import Path
+
+from anyio import to_thread
+
+from dsh_switchboard.core.files import write_json
+from dsh_switchboard.core.text import digest
+from dsh_switchboard.features.plugins.registry import Place
+from dsh_switchboard.host.plugins import ToolsShadowed
+from dsh_switchboard.services.hub import Hub
+from dsh_switchboard.services.presence.processes import Process
+
+logger = logging.getLogger(__name__)
+
+
+def _path(home: Path, process: Process) -> Path:
+    return home / "shadowed" / f"{digest(vars(Place.of(process)))[:16]}.json"
+
+
+async def note(hub: Hub, event: ToolsShadowed) -> None:
+    path = _path(hub.settings.home, hub.process)
+    if event.names:
+        logger.warning("shadowed tools=%s", ",".join(event.names))
+        await to_thread.run_sync(write_json, path, event.names)
+    else:
+        await to_thread.run_sync(path.unlink, True)
+
+
+def noted(home: Path, process: Process) -> list[str]:
+    try:
+        return [str(name) for name in json.loads(_path(home, process).read_bytes())]
+    except (OSError, ValueError, TypeError):
+        return []
