@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Literal
 
 from dsh_switchboard import app
-from dsh_switchboard.admin import install
+from dsh_switchboard.admin import collisions, install
 from dsh_switchboard.admin.clients import installing
 from dsh_switchboard.admin.importer import originals_in
 from dsh_switchboard.core.clock import HOUR_MS
@@ -188,6 +188,8 @@ def _frozen(process: Process) -> Finding:
 def _of_the_contents(tx: Transaction, settings: Settings) -> list[Finding]:
     hosts = [_host(each) for each in processes.latest_hosts(tx)]
     none = Finding("host", "warning", "No dsh has run in the last day.", "Run `switchboard web`.")
+    shadowed = collisions.shadowed_tools(tx, settings.home)
+    hosts += [Finding("tools", "problem", finding, fix) for finding, fix in shadowed]
     return [*(hosts or [none]), *_halts(tx), *_stuck_mail(tx), _exposure(tx, settings)]
 
 
