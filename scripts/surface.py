@@ -12,6 +12,7 @@ from dsh_switchboard import app
 from dsh_switchboard.core.settings import Action, Settings
 from dsh_switchboard.entrypoints import cli
 from dsh_switchboard.entrypoints.commands import COMMANDS
+from dsh_switchboard.services.lean import LeanDispatcher
 from scripts.reference import receipt_keys
 
 PATH = Path(__file__).parents[1] / "tests" / "promises" / "surface.txt"
@@ -36,6 +37,12 @@ def _tools():
             yield from (f"tool {tool.name} {role}" for role in tool.roles)
             yield from (f"result {tool.name}.{key}" for key in receipt_keys(tool))
             yield from _arguments(tool.name, tool.schema)
+
+
+def _lean_tool():
+    gateway = LeanDispatcher(()).gateway
+    yield from (f"tool {gateway.name} {role}" for role in gateway.roles)
+    yield from _arguments(gateway.name, gateway.schema)
 
 
 def _commands(path, command):
@@ -64,6 +71,7 @@ def _reasons():
 def current():
     return {
         *_tools(),
+        *_lean_tool(),
         *_commands("switchboard", typer.main.get_command(cli.app)),
         *_settings("", Settings),
         *_reasons(),

@@ -41,7 +41,7 @@ def _in_use(model, scratch):
             "team_create", name="T", members=[{"memberId": "a", "role": "r", "prompt": "p"}]
         )
         size, count = _schemas(model.wait_for(me.id))
-        yield Figure("Tool schemas in a request", size, "B", f"{count} tools", at_most=28_000)
+        yield Figure("Tool schemas in a request", size, "B", f"{count} tools", at_most=26_000)
         yield Figure("The same for each tool", size / count, "B", at_most=480)
         size, count = _schemas(model.wait_for(team["team"]["members"][0]["sessionId"]))
         yield Figure(

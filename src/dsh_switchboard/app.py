@@ -31,6 +31,7 @@ from dsh_switchboard.services.delivery import waking
 from dsh_switchboard.services.delivery.courier import Courier
 from dsh_switchboard.services.events import Events
 from dsh_switchboard.services.hub import Call, Feature, Hub
+from dsh_switchboard.services.lean import LeanDispatcher
 from dsh_switchboard.services.notifying import alerts
 from dsh_switchboard.services.pauses import enforcing
 from dsh_switchboard.services.presence import mirror, processes, store_users
@@ -71,7 +72,8 @@ _PARTS = (
 
 def dispatcher(settings: Settings) -> Dispatcher[Call]:
     enabled = (feature for feature in FEATURES if feature.group not in settings.tools.disabled)
-    return Dispatcher(tool for feature in enabled for tool in feature.tools)
+    kind = LeanDispatcher if settings.tools.profile == "lean" else Dispatcher[Call]
+    return kind(tool for feature in enabled for tool in feature.tools)
 
 
 @asynccontextmanager

@@ -2,16 +2,20 @@
 
 import os
 import pty
+import re
 import signal
 import subprocess
 
 import anyio
+import pytest
 from anyio import to_thread
 
+from dsh_switchboard import app
 from dsh_switchboard.admin import overview
 from dsh_switchboard.services import pauses
 from dsh_switchboard.services.authority import approvals
 from dsh_switchboard.services.authority.approvals import Need
+from tests.support.cli import Cli
 from tests.support.dsh import SWITCHBOARD
 
 ESCAPES = "\x1b]0;owned\x07\x1b[31m\x9b2J\u202e [red]plain[/red]"
@@ -145,3 +149,25 @@ async def test_watch_redraws_a_terminal_until_interrupted(world, cli):
     assert watching.returncode == 0
     assert b"\x1b]0;" not in shown
     assert b"\x1b[31m" not in shown
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "send nobody Hello",
+        "mail nobody",
+        "domain claim api nobody",
+        "domain release nothing",
+        "pause nobody",
+        "lessons show P-009",
+        "team show nothing",
+        "task retry nothing t1",
+        "approve a-1",
+        "skills show nothing",
+    ],
+)
+def test_a_refusal_in_the_terminal_names_no_tool(tmp_path, command):
+    done = Cli(os.environ | {"DSH_SWITCHBOARD_HOME": str(tmp_path)}).run(*command.split())
+
+    tools = {tool.name for feature in app.FEATURES for tool in feature.tools}
+    assert done.returncode == 1 and not tools & set(re.findall(r"\w+", done.stderr))

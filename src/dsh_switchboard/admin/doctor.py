@@ -40,6 +40,7 @@ _NEEDED_FOR = {
     "skills": "skills",
     "connection": "the board",
 }
+_TOOLS_AT_MOST = 128
 _STUCK_EXAMINED = 1000
 _LEAST_FREE_BYTES = 16 * 2**20
 _FIXES = {
@@ -190,7 +191,19 @@ def _of_the_contents(tx: Transaction, settings: Settings) -> list[Finding]:
     none = Finding("host", "warning", "No dsh has run in the last day.", "Run `switchboard web`.")
     shadowed = collisions.shadowed_tools(tx, settings.home)
     hosts += [Finding("tools", "problem", finding, fix) for finding, fix in shadowed]
+    if count := collisions.most_tools_offered(tx, settings.home):
+        hosts.append(_tool_count(count))
     return [*(hosts or [none]), *_halts(tx), *_stuck_mail(tx), _exposure(tx, settings)]
+
+
+def _tool_count(count: int) -> Finding:
+    finding = f"A session is offered up to {count} tools."
+    if count <= _TOOLS_AT_MOST:
+        return Finding("tool-count", "ok", finding)
+    fix = 'Set profile = "lean" under [tools] in config.toml, or disable some groups.'
+    return Finding(
+        "tool-count", "warning", f"{finding} Some providers take only {_TOOLS_AT_MOST}.", fix
+    )
 
 
 def _halts(tx: Transaction) -> Iterator[Finding]:

@@ -26,7 +26,7 @@ class Dispatcher(Generic[CallT]):
     async def dispatch(self, name: str, call: CallT, role: Role, raw_arguments: object) -> str:
         """Call a tool, and return its receipt as JSON text whatever happens."""
         try:
-            tool = self._find(name, role)
+            tool = self.find(name, role)
             with effects.tracked():
                 receipt = await tool.run(call, _arguments(tool, raw_arguments))
             return fitted({"ok": True} | receipt.model_dump(mode="json"))
@@ -41,7 +41,7 @@ class Dispatcher(Generic[CallT]):
             )
             return fitted(failure(OutcomeUnknown("internal-error", message)))
 
-    def _find(self, name: str, role: Role) -> Tool[CallT, Any, Any]:
+    def find(self, name: str, role: Role) -> Tool[CallT, Any, Any]:
         tool = self.tools.get(name)
         if tool is None:
             raise Refusal("unknown-tool", f"No tool {name!r} is enabled.")

@@ -68,6 +68,7 @@ class _Section(BaseModel):
 
 class ToolSettings(_Section):
     disabled: list[Annotated[Group, _FOLDED]] = ["git"]
+    profile: Annotated[Literal["full", "lean"], _FOLDED] = "full"
 
 
 class ApprovalSettings(_Section):

@@ -6,7 +6,8 @@ from pydantic import Field
 
 from dsh_switchboard.core.arguments import Arguments, Name, clamped
 from dsh_switchboard.core.ids import SessionId
-from dsh_switchboard.core.receipts import PAGE_LIMIT, Receipt, page_of, size_of
+from dsh_switchboard.core.receipts import PAGE_LIMIT, Receipt, leading, page_of, size_of
+from dsh_switchboard.core.text import compact_json
 from dsh_switchboard.core.tools import IN_DSH, tool
 from dsh_switchboard.host.logs import Logs
 from dsh_switchboard.services import addresses
@@ -28,6 +29,7 @@ class Read(Whose):
     seq: int = Field(ge=0, lt=2**53)
     before: Annotated[int, clamped(0, 50)] = 0
     after: Annotated[int, clamped(0, 50)] = 0
+    offset: int | None = Field(None, ge=0)
 
 
 class Window(Receipt):
@@ -37,11 +39,25 @@ class Window(Receipt):
     start_seq: int
     end_seq: int
     truncated: bool
+    text: str | None = None
+    next_offset: int | None = None
+    note: str | None = None
+
+
+def _part(window: Window, offset: int) -> Window:
+    """The event as JSON text, from an offset."""
+    whole = compact_json(window.target)
+    window.target = {key: window.target.get(key) for key in ("seq", "type", "time")}
+    window.text, window.events = leading(whole[offset:]), []
+    window.truncated = offset + len(window.text) < len(whole)
+    if window.truncated:
+        window.next_offset = offset + len(window.text)
+    return window
 
 
 @tool(IN_DSH, concurrent=True)
 async def archive_read_event(call: Call, args: Read) -> Window:
-    """Read one event of a session's log whole, with its neighbours."""
+    """ "Show that log event whole", with its neighbours."""
     logs, session_id = await _log_of(call, args)
     window = await logs.window(session_id, args.seq, args.before, args.after)
     nearest_first = sorted(window.events, key=lambda event: abs(event["seq"] - args.seq))
@@ -49,7 +65,7 @@ async def archive_read_event(call: Call, args: Read) -> Window:
     # The target stands in the receipt twice. A long one is better whole once than cut twice.
     kept = page_of(nearest_first, room) if size_of(target) <= room else []
     seqs = [event["seq"] for event in kept] or [args.seq]
-    return Window(
+    receipt = Window(
         session=window.session,
         target=target,
         events=sorted(kept, key=lambda event: event["seq"]),
@@ -57,6 +73,11 @@ async def archive_read_event(call: Call, args: Read) -> Window:
         end_seq=max(seqs),
         truncated=len(kept) < len(window.events),
     )
+    if args.offset is not None:
+        return _part(receipt, args.offset)
+    if room < 0:
+        receipt.note = "The event is cut. To read all of it, call again with offset 0."
+    return receipt
 
 
 class List(Whose):
@@ -82,7 +103,7 @@ def _newest(total: int, events: list[dict[str, Any]]) -> Events:
 
 @tool(IN_DSH, concurrent=True)
 async def archive_list_events(call: Call, args: List) -> Events:
-    """List the seq and type of a session's latest events."""
+    """ "List that log's latest events": seq and type."""
     logs, session_id = await _log_of(call, args)
     listing = await logs.index(session_id, [], None, args.limit, 0)
     return _newest(listing.total, listing.events)
@@ -90,7 +111,7 @@ async def archive_list_events(call: Call, args: List) -> Events:
 
 @tool(IN_DSH, concurrent=True)
 async def archive_filter_events(call: Call, args: Filter) -> Events:
-    """Find events in a session's log, such as evidence for a lesson."""
+    """ "Search that session's log", as for evidence."""
     logs, session_id = await _log_of(call, args)
     types = [each.lower() for each in args.types]
     listing = await logs.index(session_id, types, args.text, args.limit, _EXCERPT)
@@ -107,7 +128,7 @@ class Family(Receipt):
 
 @tool(IN_DSH, concurrent=True)
 async def archive_trace(call: Call, args: Whose) -> Family:
-    """Show a session's ancestors and descendants."""
+    """ "Who started that session, and whom did it start?" """
     logs, session_id = await _log_of(call, args)
     return Family.model_validate((await logs.trace(session_id)).model_dump(exclude_unset=True))
 

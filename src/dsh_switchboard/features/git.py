@@ -99,7 +99,7 @@ async def _git(call: Call, *arguments: str, refs: tuple[str | None, ...] = ()) -
 
 @tool(IN_DSH, concurrent=True)
 async def git_status(call: Call, args: Arguments) -> Output:
-    """Show the branch and the changed files of your workspace."""
+    """ "What has changed?" The branch and the changed files."""
     return await _git(call, "status", "--short", "--branch")
 
 
@@ -111,7 +111,7 @@ class Log(Arguments):
 
 @tool(IN_DSH, concurrent=True)
 async def git_log(call: Call, args: Log) -> Output:
-    """List recent commits, one to a line."""
+    """ "Show recent commits", one to a line."""
     options = ["--oneline", "--decorate", f"--max-count={args.count}"]
     options += ["--graph"] if args.graph else []
     # A new repository has no HEAD yet, which is an empty history and no error.
@@ -127,7 +127,7 @@ class Diff(Arguments):
 
 @tool(IN_DSH, concurrent=True)
 async def git_diff(call: Call, args: Diff) -> Output:
-    """Show unstaged or staged changes, changes since ref, or from ref to refB."""
+    """ "Show the diff": unstaged, staged, since ref, or from ref to refB."""
     if args.ref_b and (args.staged or not args.ref):
         raise Refusal("invalid-argument", "refB needs ref, and does not go with staged.")
     staged = ["--staged"] if args.staged else []
@@ -140,7 +140,7 @@ class Show(Arguments):
 
 @tool(IN_DSH, concurrent=True)
 async def git_show(call: Call, args: Show) -> Output:
-    """Show one commit: its message, files and patch."""
+    """ "Show that commit": its message, files and patch."""
     return await _git(call, "show", "--stat", "--patch", *_PLAIN_PATCH, refs=(args.ref,))
 
 

@@ -32,7 +32,7 @@ _RECENT_SHOWN = 20
 class Send(asking.Asking):
     target_session_id: Name
     text: Body
-    wake: bool = Field(False, description="Start an offline target now. Costs it a turn.")
+    wake: bool = Field(False, description="Start it now if offline.")
 
 
 class Sent(pauses.PauseKeys, asking.Answered):
@@ -49,8 +49,8 @@ class Sent(pauses.PauseKeys, asking.Answered):
 
 @tool(EVERYONE, chatter=True)
 async def session_send(call: Call, args: Send) -> Sent:
-    """Mail any session; send_message reaches only your parent or children. Never lost:
-    an offline session gets it when it next starts."""
+    """ "Tell or ask another session." Offline, it gets it later. send_message reaches only your
+    parent or children."""
 
     def accept(tx: Transaction) -> tuple[Posted, bool]:
         address = addresses.resolve(tx, args.target_session_id)
@@ -101,8 +101,8 @@ async def session_send(call: Call, args: Send) -> Sent:
 
 
 class Check(Arguments):
-    wait_seconds: Annotated[int, clamped(0, 50)] = 0
-    id: Name | None = Field(None, description="Read this message again.")
+    wait_seconds: Annotated[int, clamped(0, 50)] = Field(0, description="If there is none yet.")
+    id: Name | None = Field(None, description="To read again.")
     offset: Annotated[int, clamped(0, 10**9)] = 0
 
 
@@ -118,8 +118,7 @@ class Mailbox(Receipt):
 
 @tool(EVERYONE, chatter=True)
 async def mailbox_check(call: Call, args: Check) -> Mailbox:
-    """Take your unread mail, a page at a time. In dsh mail arrives by itself, so use this for
-    a backlog."""
+    """ "Read my mail", a page at a time. In dsh it also comes by itself."""
     if args.id:
         batch, items = None, [await _read_again(call, args.id, args.offset)]
     else:
@@ -225,7 +224,7 @@ def states(tx: Transaction, messages: list[Message]) -> list[State]:
 
 @tool(EVERYONE, concurrent=True, chatter=True)
 async def message_status(call: Call, args: Which) -> States:
-    """See if a message of yours (or, with no id, each recent one) was read, or why it waits."""
+    """ "Was my message read?" With no id, each recent one."""
 
     def look(tx: Transaction) -> States:
         if args.id:

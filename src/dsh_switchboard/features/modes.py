@@ -23,7 +23,7 @@ class Switched(Receipt):
 
 @tool(TOP_LEVEL)
 async def switch_mode(call: Call, args: Switch) -> Switched:
-    """Switch your mode (agent preset) from the next step. Gaining abilities asks the person."""
+    """ "Switch my mode" (agent preset). Gaining abilities asks the person."""
     agents = call.host.agents
     presets, current = await agents.presets(), await agents.preset_of(call.session_id)
     wanted = rights.valid_preset(presets, args.preset_id)
@@ -49,7 +49,7 @@ class Mode(Receipt):
 
 @tool(IN_DSH, concurrent=True)
 async def session_mode(call: Call, args: Whose) -> Mode:
-    """Show a session's mode (default: yours)."""
+    """ "Which mode am I, or that session, in?" """
     session = (await call.store.read(addresses.resolve, args.session_id or call.session_id)).session
     host = await call.hub.routing.to_act_on(session)
     preset = await host.agents.preset_of(session.id)

@@ -20,8 +20,7 @@ class Verified(Receipt):
 
 @tool(EVERYONE, concurrent=True, argument_failure={"verified": False})
 async def verify_claim(call: Call, args: Check) -> Verified:
-    """Check a claim in your workspace, with evidence. target: a commit sha, a file's path, or
-    text to find in path."""
+    """ "Is that commit, file or text really there?" """
     try:
         verdict = await verification.run(call.cwd, args, call.workspace)
     except Refusal as refusal:

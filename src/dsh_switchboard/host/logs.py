@@ -11,6 +11,8 @@ class Line(Data):
     type: Literal["user", "assistant", "tool"]
     time: int
     text: str
+    tool: str | None = None
+    """Set for the assistant's call of a tool."""
 
 
 class Transcript(Data):
@@ -55,7 +57,7 @@ class Proof(Data):
 class Logs(Protocol):
     @open_to("shared-logs")
     async def transcript(self, session_id: SessionId, last: int, longest: int) -> Transcript:
-        """The last messages, each cut to `longest` characters."""
+        """The last messages and tool calls, each cut to `longest` characters."""
 
     @open_to("shared-logs")
     async def page(self, session_id: SessionId, start: int, most: int) -> EventPage:

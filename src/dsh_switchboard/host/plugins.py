@@ -21,6 +21,8 @@ class ToolsShadowed(Event):
     """All our tools whose names lead to another plugin's. Sent at start, and when more are seen."""
 
     names: list[str]
+    offered: int = 0
+    """The most tools that any session has been offered."""
 
 
 class Plugins(Protocol):

@@ -6,6 +6,7 @@ import { refusal, textOf } from "./host.mjs";
 const SPEAKERS = {
   "user/message": "user",
   "assistant/message": "assistant",
+  "tool/call": "assistant",
   "tool/result": "tool",
 };
 const PAGE_CHARACTERS = 1_000_000;
@@ -73,7 +74,8 @@ export function logs(host) {
         const lines = spoken.slice(-last).map((event) => {
           const whole = said(event);
           const text = whole.length > longest ? `${whole.slice(0, longest)}...(truncated)` : whole;
-          return { seq: event.seq, type: SPEAKERS[event.type], time: event.time, text };
+          const tool = event.type === "tool/call" ? event.data.name : undefined;
+          return { seq: event.seq, type: SPEAKERS[event.type], time: event.time, text, tool };
         });
         return { total: spoken.length, lines };
       }),

@@ -8,15 +8,20 @@ export function tools(host) {
   /** How each offered tool runs, also one that dsh refused since its name was taken. */
   const executors = new Map();
   const shadowed = new Set();
-  const tellSidecar = () => host.emit("ToolsShadowed", { names: [...shadowed].sort() });
+  /** The most tools that any session has been offered. */
+  let offered = 0;
+  const tellSidecar = () => host.emit("ToolsShadowed", { names: [...shadowed].sort(), offered });
 
   /** dsh lets a mode's tool hide ours in silence, and only an agent in that mode shows it. */
   function findShadowed(agent) {
-    const found = [...(ctx.tools.view?.(agent).visible ?? [])]
+    const visible = [...(ctx.tools.view?.(agent).visible ?? [])];
+    const isMore = visible.length > offered;
+    offered = Math.max(offered, visible.length);
+    const found = visible
       .filter(([name, { execute }]) => executors.has(name) && executors.get(name) !== execute)
       .map(([name]) => name)
       .filter((name) => !shadowed.has(name));
-    if (!found.length) return false;
+    if (!found.length) return isMore;
     for (const name of found) shadowed.add(name);
     report(`another plugin shadows ${found.join(", ")}. See \`switchboard doctor\`.`);
     return true;
@@ -89,11 +94,11 @@ export function tools(host) {
   };
 
   // The set stays as it is across restarts of the sidecar, which keeps prompt caches warm.
-  function offer(offered) {
-    if (!registered.size) each(offered.tools, registerTool);
+  function offer(given) {
+    if (!registered.size) each(given.tools, registerTool);
     if (hasCommands) return;
     hasCommands = true;
-    ctx.inject(["commands"], (scope) => each(offered.commands, (it) => registerCommand(scope, it)));
+    ctx.inject(["commands"], (scope) => each(given.commands, (it) => registerCommand(scope, it)));
   }
 
   function reportShadowed() {

@@ -27,6 +27,7 @@ from dsh_switchboard.entrypoints.cli import (
     teams,
     web,
 )
+from dsh_switchboard.entrypoints.cli.wording import for_the_terminal
 
 app = typer.Typer(
     add_completion=False,
@@ -77,5 +78,5 @@ def main() -> None:
     try:
         app(prog_name="switchboard")
     except SwitchboardError as error:
-        typer.echo(printable(f"switchboard: {error.message}"), err=True)
+        typer.echo(printable(f"switchboard: {for_the_terminal(error.message)}"), err=True)
         sys.exit(1)

@@ -64,7 +64,8 @@ def conflict(tx: Transaction, key: DomainKey, advice: str, **details: object) ->
 
 @tool(TOP_LEVEL_AND_PEERS)
 async def claim_domain(call: Call, args: Claim) -> Claimed:
-    """Own a part of a project: others can mail it by name, and cannot edit its paths."""
+    """ "Take charge of this part of the project." Others can then mail it by name, and cannot edit
+    its paths."""
     return await claim_for(call, await call.store.read(roster.get, call.session_id), args)
 
 
@@ -118,7 +119,7 @@ class Released(Changed):
 
 @tool(TOP_LEVEL_AND_PEERS)
 async def release_domain(call: Call, args: Release) -> Released:
-    """Give up a domain of yours. Its queued mail fails."""
+    """ "Give up my domain." Its queued mail fails."""
     warnings = await file_sync.sync(call.hub)
 
     def release(tx: Transaction) -> Released:

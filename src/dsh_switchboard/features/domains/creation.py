@@ -67,8 +67,8 @@ class Created(Receipt):
 
 @tool(TOP_LEVEL, argument_failure={"created": False})
 async def create_domain_session(call: Call, args: Create) -> Created:
-    """Open a lasting top-level session for a domain, and give it a task. Unlike a subagent, it
-    outlives you. More rights than yours ask the person."""
+    """ "Open a new session for this part", with a task. Unlike a subagent, it outlives you. More
+    rights than yours ask the person."""
     try:
         return await _create(
             call, args.model_copy(update={"claim": args.claim or bool(args.paths)})
@@ -118,6 +118,8 @@ async def _create(call: Call, args: Create) -> Created:
         task = await call.hub.courier.handed_over(posted, expected=True)
         receipt.message_id, receipt.status = task.id, task.status
         receipt.note = posted.note or "The person finds it in dsh's session list."
+        if not (receipt.claim and receipt.claim["ok"]):
+            receipt.note += f" It does not own {plan.key}, so mail it by its id."
     await file_sync.sync(call.hub)
     return receipt
 

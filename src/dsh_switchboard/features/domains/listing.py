@@ -125,7 +125,7 @@ def _owners(tx: Transaction, online: list[Session], warnings: list[str]) -> Owne
 
 @tool(EVERYONE, concurrent=True, chatter=True)
 async def list_domain_owners(call: Call, args: Arguments) -> Owners:
-    """List each domain's owner, and whether it is online or paused."""
+    """ "Who owns what?" Each domain, its owner and paths."""
     return await call.store.read(_owners, [], await file_sync.sync(call.hub))
 
 
@@ -150,7 +150,7 @@ class Sessions(Owners):
 
 @tool(TOP_LEVEL_AND_PEERS, concurrent=True, chatter=True)
 async def list_domain_sessions(call: Call, args: Arguments) -> Sessions:
-    """List online top-level sessions with their domains and pauses."""
+    """ "Who is online, on which domain?" With pauses."""
     labels, warnings = await index.read(call.settings), await file_sync.sync(call.hub)
     if labels.problem:
         warnings.append(labels.problem)

@@ -47,7 +47,8 @@ class StateSet(states.StateKeys):
 
 @tool(TOP_LEVEL_AND_PEERS)
 async def set_domain_state(call: Call, args: SetState) -> StateSet:
-    """Pause or resume mail, wakes and new sessions. Lifting another's pause asks the person."""
+    """ "Pause, halt or resume it." It changes no owner: that is claim_domain. Lifting another's
+    pause asks the person."""
     scope = scope_of(args)
     if scope == "global" and not args.confirm:
         raise Refusal("global-needs-confirm", "This affects every session. Repeat with confirm.")

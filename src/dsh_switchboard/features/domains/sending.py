@@ -29,13 +29,15 @@ _BY_LABEL = "Nobody has claimed this domain, so an index label decided. Have its
 
 
 class Send(asking.Asking):
-    target: Name
+    target: Name = Field(description="A domain or session.")
     message: Body
     mode: Mode = Field("followup", description="Its own turn; mid-turn; or without waking.")
-    wake: Literal["false", "true", "probe"] = "false"
-    reply_to: Name | None = None
+    wake: Literal["false", "true", "probe"] = Field(
+        "false", description="If offline. probe sends nothing."
+    )
+    reply_to: Name | None = Field(None, description="Address for answers.")
     dry_run: bool = False
-    force: bool = Field(False, description="Pass a pause. Asks the person.")
+    force: bool = Field(False, description="Pass a pause.")
 
 
 class Sent(states.StateKeys, asking.Answered):
@@ -58,8 +60,7 @@ class Sent(states.StateKeys, asking.Answered):
 
 @tool(EVERYONE, chatter=True)
 async def send_to_domain(call: Call, args: Send) -> Sent:
-    """Mail a domain's owner, or a session. Offline is refused unless you wake it; paused is
-    queued."""
+    """ "Tell or ask whoever owns X." Paused, it is queued."""
     await file_sync.sync(call.hub)
     labels = await index.read(call.settings)
 
@@ -81,7 +82,7 @@ async def send_to_domain(call: Call, args: Send) -> Sent:
             raise _paused(args, receipt, posted.pauses if posted else hits, posted)
         return await _follow(call, args, _receipt(args, address, []), posted)  # Resumed just now.
     if args.dry_run:
-        receipt.dry_run = True
+        receipt.dry_run, receipt.note = True, "A dry run: nothing was sent."
         return receipt
     if hits:
         await _authorize_force(call, args, address, hits)
@@ -91,6 +92,7 @@ async def send_to_domain(call: Call, args: Send) -> Sent:
         receipt.agent_options = await waking.wake(call.hub, address.session)
         receipt.woken, receipt.wake_wiring = True, states.WAKE_WIRING
     if args.wake == "probe":
+        receipt.note = "A probe: the session is online, and nothing was sent."
         return receipt
     posted = await call.store.write(_post, call, args, address, bool(hits))
     if posted.message.delay == "pause":
@@ -178,6 +180,8 @@ async def _follow(call: Call, args: Send, receipt: Sent, posted: Posted) -> Sent
     receipt.status, receipt.delivered = message.status, message.status in ("delivered", "read")
     if posted.note:
         receipt.note = posted.note
+    elif not receipt.delivered:
+        receipt.note = "It is stored, and arrives when the recipient can read it. Do not resend."
     await asking.conclude(call, args, posted, receipt, reachable=expected)
     return receipt
 
@@ -185,7 +189,7 @@ async def _follow(call: Call, args: Send, receipt: Sent, posted: Posted) -> Sent
 class Withdraw(Arguments):
     id: Name
     domain: Name | None = None
-    force: bool = False
+    force: bool = Field(False, description="For another's. Asks the person.")
 
 
 class Withdrawn(Receipt):
@@ -196,7 +200,7 @@ class Withdrawn(Receipt):
 
 @tool(EVERYONE)
 async def withdraw_domain_message(call: Call, args: Withdraw) -> Withdrawn:
-    """Take back a queued message. Another's needs force, which asks the person."""
+    """ "Take my queued message back." """
     message = await call.store.read(queue.get, fold(args.id))
     if args.domain and not _is_to(message, args.domain):
         raise Refusal("not-found", f"{message.id} went to {message.domain or message.recipient}.")

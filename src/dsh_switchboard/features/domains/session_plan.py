@@ -30,9 +30,9 @@ class Create(Arguments):
     title: Name | None = None
     claim: bool = Field(False, description="Make it the domain's owner.")
     paths: Paths = None
-    allow_existing_owner: bool = False
-    pin: bool = True
-    agent_preset: Name | None = None
+    allow_existing_owner: bool = Field(False, description="Open it even if the domain is owned.")
+    pin: bool = Field(True, description="In the sidebar.")
+    agent_preset: Name | None = Field(None, description="Its mode.")
     permission_preset: Sandbox | None = None
     model: Choice | None = None
     dry_run: bool = False

@@ -67,8 +67,7 @@ class Results(Receipt):
 
 @tool(EVERYONE, concurrent=True)
 async def plasmid_search(call: Call, args: Search) -> Results:
-    """Search other sessions' lessons before you debug something. Doubt one that is stale (its
-    files changed) or from another project."""
+    """ "Has anyone solved this error?" Searches lessons, not sessions. Doubt a stale one."""
 
     def search(tx: Transaction) -> matching.Found:
         place = files.place_of(tx, call.settings, call.cwd)
@@ -104,7 +103,7 @@ class Entry(Receipt):
 
 @tool(EVERYONE, concurrent=True)
 async def plasmid_get(call: Call, args: Which) -> Entry:
-    """Read a lesson whole."""
+    """ "Show that lesson whole." """
 
     def read(tx: Transaction) -> Entry:
         lesson, place = records.get(tx, args.id), files.place_of(tx, call.settings, call.cwd)
@@ -129,7 +128,7 @@ class Reported(Receipt):
 
 @tool(EVERYONE)
 async def plasmid_report(call: Call, args: Report) -> Reported:
-    """Say whether a lesson helped you. worked makes a stale one fresh."""
+    """ "That lesson helped, or not." worked makes it fresh."""
     await secrets.refuse_any([args.note])
 
     def confirm(tx: Transaction) -> tuple[int, list[files.File]]:

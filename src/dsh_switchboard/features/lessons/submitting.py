@@ -38,24 +38,26 @@ class Filing(Arguments):
         min_length=1, max_length=8, description="sessionId:seq of real events."
     )
     confidence: Literal["high", "medium", "low"] = "medium"
-    scope: Annotated[Name, at_most(200)] = Field("project", description="project, or global.")
+    scope: Annotated[Name, at_most(200)] = Field("project", description="project or global")
 
 
 class Fix(Filing):
     type: Literal["fix"]
-    when: Text
+    when: Text = Field(description="The symptom, as searched for.")
     worked: Text
     failed: Text
-    update_of: Name | None = None
+    update_of: Name | None = Field(None, description="A lesson to revise.")
     files: list[Annotated[Name, at_most(1000)]] | None = Field(
-        None, max_length=MOST_FILES, description="Paths it rests on. It goes stale if they change."
+        None, max_length=MOST_FILES, description="Paths that it rests on."
     )
 
 
 class Gap(Filing):
     what: Text
     impact: Annotated[Name, at_most(2000)] | None = None
-    outlet: Literal["backlog", "plasmid-candidate", "scoring"] = "backlog"
+    outlet: Literal["backlog", "plasmid-candidate", "scoring"] = Field(
+        "backlog", description="Where it should go."
+    )
 
 
 class Accepted(Receipt):
@@ -70,7 +72,7 @@ class Accepted(Receipt):
 
 @tool(EVERYONE, argument_failure=_FORMAT)
 async def plasmid_submit(call: Call, args: Fix) -> Accepted:
-    """Record a lesson for other sessions: when it applies, what worked, what failed and why."""
+    """ "Remember this fix for other sessions": a lesson."""
     if args.update_of:
         await call.store.read(_updated, args.update_of)
     texts = {"when": args.when, "worked": args.worked, "failed": args.failed, "why": args.why}
@@ -82,7 +84,7 @@ async def plasmid_submit(call: Call, args: Fix) -> Accepted:
 
 @tool(EVERYONE, argument_failure=_FORMAT)
 async def gap_report(call: Call, args: Gap) -> Accepted:
-    """Note a missing tool or step for the person's backlog."""
+    """ "A tool or step is missing": for the person's backlog."""
     texts = {"what": args.what, "why": args.why} | ({"impact": args.impact} if args.impact else {})
     gap = await _file(call, "gap", args, texts, outlet=args.outlet)
     return Accepted(id=gap.id, status=gap.status, type="gap", outlet=gap.outlet)

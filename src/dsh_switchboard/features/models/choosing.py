@@ -62,7 +62,7 @@ class ModelSet(Receipt):
 
 @tool(TOP_LEVEL, argument_failure=_INVALID)
 async def set_model(call: Call, args: SetModel) -> ModelSet:
-    """Change one top-level session's model from its next request. A dearer one asks the person."""
+    """ "Switch this session's model." A dearer one asks the person."""
     with _in_dshs_codes():
         address = await call.store.read(addresses.resolve, args.target or call.session_id)
     session = address.session
@@ -113,7 +113,7 @@ class DefaultSet(Receipt):
 
 @tool(TOP_LEVEL, argument_failure=_INVALID)
 async def set_default_model(call: Call, args: Choice) -> DefaultSet:
-    """Change the model that all new sessions start on. Asks the person."""
+    """ "Start all new sessions on this model." Asks the person."""
     route, before = await args.route(call.host), await call.host.models.default()
     if route != before:
         effort = f" (effort {route.reasoning_effort})" if route.reasoning_effort else ""

@@ -52,7 +52,7 @@ class Answer(Receipt):
 
 @tool(IN_DSH, concurrent=True)
 async def model_call(call: Call, args: Question) -> Answer:
-    """Get one text reply from another model, which has no tools and sees only what you pass."""
+    """ "Ask another model one question." It has no tools, and sees only what you pass."""
     route = await args.route(call.host)
     own = (await call.host.agents.rights(call.session_id)).route
     any_effort = Route(provider=route.provider, model=route.model)
@@ -100,8 +100,8 @@ class Spawned(Receipt):
 
 @tool(IN_DSH, concurrent=True)
 async def spawn_model_subagent(call: Call, args: Spawn) -> Spawned:
-    """Like subagent, but you choose its model, mode or sandbox. What you omit is yours; more
-    than yours asks the person."""
+    """ "Delegate this to another model", mode or sandbox. What you omit is yours; more asks the
+    person."""
     await call.store.read(pauses.require_unpaused, call.session_id)
     grant = await delegation.plan(call, args, "a subagent")
     await authorize(call, *grant.needs)

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from typing import Any, Literal
 
+from pydantic import Field
+
 from dsh_switchboard.core.arguments import Arguments, Name
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import SessionId
@@ -56,7 +58,7 @@ def _entry(model: Model) -> dict[str, Any]:
 
 @tool(TOP_LEVEL, concurrent=True)
 async def list_models(call: Call, args: Whose) -> Catalog:
-    """List models with their efforts, the default, and what a session or domain is on."""
+    """ "Which model is that session on, and what could it be?" With efforts and the default."""
     providers = await call.host.models.providers()
     groups = [
         Group(provider=each.id, name=each.name, models=[_entry(model) for model in each.models])
@@ -103,7 +105,7 @@ class Offers(Receipt):
 
 @tool(IN_DSH, concurrent=True)
 async def model_list(call: Call, args: Arguments) -> Offers:
-    """List providers and their models."""
+    """ "Which providers and models exist?" """
     providers = await call.host.models.providers()
     by_model = defaultdict(list)
     for provider in providers:
@@ -122,7 +124,7 @@ async def model_list(call: Call, args: Arguments) -> Offers:
 
 
 class Classify(Arguments):
-    model: Name | None = None
+    model: Name | None = Field(None, description="One to rank.")
 
 
 class Taxonomy(Receipt):
@@ -134,7 +136,7 @@ class Taxonomy(Receipt):
 
 @tool(TOP_LEVEL, concurrent=True)
 async def model_taxonomy(call: Call, args: Classify) -> Taxonomy:
-    """Show the series and tiers that decide which model is dearer, and rank one."""
+    """ "Which model is dearer?" Series and tiers."""
     settings = call.settings.models
     series = taxonomy.table(settings)
     receipt = Taxonomy(
@@ -159,7 +161,7 @@ class RouteStatus(Receipt):
 
 @tool(IN_DSH, concurrent=True)
 async def model_route_status(call: Call, args: Arguments) -> RouteStatus:
-    """Show which model you run on."""
+    """ "Which model am I?" """
     own = await call.store.read(roster.get, call.session_id)
     route = (await call.host.agents.rights(own.id)).route
     status = RouteStatus(

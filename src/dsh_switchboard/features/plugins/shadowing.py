@@ -3,7 +3,6 @@
 The note is a file for each dsh home and profile, so that it outlasts the host.
 """
 
-import json
 import logging
 from pathlib import Path
 
@@ -27,13 +26,11 @@ async def note(hub: Hub, event: ToolsShadowed) -> None:
     path = _path(hub.settings.home, hub.process)
     if event.names:
         logger.warning("shadowed tools=%s", ",".join(event.names))
-        await to_thread.run_sync(write_json, path, event.names)
-    else:
-        await to_thread.run_sync(path.unlink, True)
+    await to_thread.run_sync(write_json, path, event.model_dump())
 
 
-def noted(home: Path, process: Process) -> list[str]:
+def noted(home: Path, process: Process) -> ToolsShadowed:
     try:
-        return [str(name) for name in json.loads(_path(home, process).read_bytes())]
-    except (OSError, ValueError, TypeError):
-        return []
+        return ToolsShadowed.model_validate_json(_path(home, process).read_bytes())
+    except (OSError, ValueError):
+        return ToolsShadowed(names=[])

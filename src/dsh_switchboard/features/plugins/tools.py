@@ -105,7 +105,7 @@ class Inject(Arguments):
 
 @tool(TOP_LEVEL)
 async def dev_inject_plugin(call: Call, args: Inject) -> Loaded:
-    """Load a local plugin into the running dsh, lastingly. Asks the person."""
+    """ "Load this local plugin into dsh", lastingly. Asks the person."""
     return await _load(call, Path(call.cwd or "", args.dir).absolute())
 
 
@@ -136,7 +136,7 @@ async def _injected(call: Call, name: str) -> Plugin:
 
 @tool(TOP_LEVEL)
 async def dev_reload_package(call: Call, args: Which) -> Loaded:
-    """Run an injected plugin's edited code. If that fails, the old version runs on."""
+    """ "Reload my edited plugin." If that fails, the old version runs on."""
     before = await _injected(call, args.name)
     return await _load(call, Path(before.dir), before.name)
 
@@ -147,7 +147,7 @@ class Unloaded(Receipt):
 
 @tool(TOP_LEVEL)
 async def dev_uninject_plugin(call: Call, args: Which) -> Unloaded:
-    """Unload an injected plugin and forget it."""
+    """ "Unload that injected plugin", and forget it."""
     plugin = await _injected(call, args.name)
     await remove(call, plugin)
     return Unloaded(name=plugin.name)
@@ -183,7 +183,7 @@ class Injected(Receipt):
 
 @tool(TOP_LEVEL, concurrent=True)
 async def dev_injected_list(call: Call, args: Arguments) -> Injected:
-    """List the injected plugins."""
+    """ "Which plugins were injected?" """
     rows = await _rows(call)
     return Injected(count=len(rows), plugins=rows)
 
@@ -195,12 +195,12 @@ class Everything(Receipt):
 
 @tool(TOP_LEVEL, concurrent=True)
 async def dev_plugin_status(call: Call, args: Arguments) -> Everything:
-    """List every plugin of this dsh. Long: about 200 rows."""
+    """ "List every plugin of this dsh." About 200 rows."""
     return Everything(injected=await _rows(call), loader_entries=await call.host.plugins.entries())
 
 
 class Stop(Arguments):
-    prefix: Name
+    prefix: Name = Field(description="Of its id.")
 
 
 class Stopped(Receipt):
@@ -211,7 +211,7 @@ class Stopped(Receipt):
 
 @tool(TOP_LEVEL)
 async def dev_stop_dyn_plugin(call: Call, args: Stop) -> Stopped:
-    """Stop a dynamic plugin (not an injected one) by the start of its id."""
+    """ "Stop that dynamic plugin", not an injected one."""
     prefix = fold(args.prefix)
     if not re.fullmatch("[a-z0-9]{3,12}(-[0-9]+)?", prefix):
         raise Refusal("invalid-argument", "prefix has 3 to 12 letters or digits, or is a whole id.")

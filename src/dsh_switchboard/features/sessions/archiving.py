@@ -56,13 +56,13 @@ async def _set_archived(call: Call, address: str, archived: bool) -> Outcome:
 
 @tool(TOP_LEVEL)
 async def session_archive(call: Call, args: Several) -> Outcomes:
-    """Hide finished subagents of yours from listings. Their logs stay."""
+    """ "Hide my finished subagents." Their logs stay."""
     return Outcomes(results=[await _set_archived(call, id_, True) for id_ in args.session_ids])
 
 
 @tool(TOP_LEVEL)
 async def session_unarchive(call: Call, args: Several) -> Outcomes:
-    """Bring archived subagents of yours back."""
+    """ "Bring my archived subagents back." """
     return Outcomes(results=[await _set_archived(call, id_, False) for id_ in args.session_ids])
 
 
@@ -72,7 +72,7 @@ class ListArchived(Arguments):
 
 @tool(TOP_LEVEL, concurrent=True)
 async def session_list_archived(call: Call, args: ListArchived) -> Roster:
-    """List your archived subagents."""
+    """ "Which of my subagents are archived?" """
     descendants = await call.store.read(roster.descendants, [call.session_id])
     archived = [session for session in descendants if session.archived]
     return await call.store.read(roster_receipt, call, archived[: args.limit], len(archived))

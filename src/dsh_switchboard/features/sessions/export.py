@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from urllib.parse import quote
 
 import anyio
+from pydantic import Field
 
 from dsh_switchboard.core.arguments import Arguments, Name, clamped
 from dsh_switchboard.core.clock import iso
@@ -24,7 +25,7 @@ Format = Literal["markdown", "jsonl"]
 
 
 class Export(Arguments):
-    session_id: Name | None = None
+    session_id: Name | None = Field(None, description="Default: yours.")
     format: Format = "markdown"
     max_events_per_session: Annotated[int, clamped(5000, 1_000_000)] = 5000
 
@@ -48,7 +49,7 @@ class Exported(Receipt):
 
 @tool(TOP_LEVEL)
 async def session_export(call: Call, args: Export) -> Exported:
-    """Write a session (default: yours) and its subagents to readable files."""
+    """ "Save this conversation to a file", with its subagents."""
 
     def family(tx: Transaction) -> list[Session]:
         root = addresses.resolve(tx, args.session_id or call.session_id).session

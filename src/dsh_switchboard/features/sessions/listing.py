@@ -2,6 +2,8 @@
 
 from typing import Annotated, Self
 
+from pydantic import Field
+
 from dsh_switchboard.core.arguments import Arguments, Name, clamped
 from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.core.receipts import Receipt, page_of
@@ -14,6 +16,7 @@ from dsh_switchboard.services.presence import roster
 from dsh_switchboard.store import Transaction
 
 _LONGEST_TEXT = 4000
+_GLANCE = 300
 
 
 class Entry(Receipt):
@@ -77,26 +80,26 @@ def roster_receipt(
 
 class List(Arguments):
     limit: Annotated[int, clamped(50, 200)] = 50
-    workspace: Name | None = None
+    workspace: Name | None = Field(None, description="A path or project.")
     include_archived: bool = False
 
 
 @tool(EVERYONE, concurrent=True, chatter=True)
 async def session_list(call: Call, args: List) -> Roster:
-    """List all sessions, online or not, most recently active first. session_find is shorter."""
+    """ "Which sessions are there?" Lists all, latest first."""
     return await call.store.read(_search, call, args, None)
 
 
 class Find(Arguments):
     query: Name
     limit: Annotated[int, clamped(20, 50)] = 20
-    workspace: Name | None = None
+    workspace: Name | None = Field(None, description="A path or project.")
     include_archived: bool = False
 
 
 @tool(EVERYONE, concurrent=True, chatter=True)
 async def session_find(call: Call, args: Find) -> Roster:
-    """Find sessions by part of their title or id."""
+    """ "Find the session about X": by title or id. For fixes, use plasmid_search."""
     receipt = await call.store.read(_search, call, args, args.query)
     receipt.query = args.query
     return receipt
@@ -111,7 +114,9 @@ def _search(tx: Transaction, call: Call, args: List | Find, text: str | None) ->
 
 class Read(Arguments):
     session_id: Name
-    max_events: Annotated[int, clamped(20, 500)] = 20
+    max_events: Annotated[int, clamped(20, 500)] = Field(
+        20, description="Given, texts are longer too."
+    )
 
 
 class Said(Receipt):
@@ -119,6 +124,7 @@ class Said(Receipt):
     type: str
     time: int
     text: str
+    tool: str | None = None
 
 
 class Conversation(Receipt):
@@ -130,11 +136,16 @@ class Conversation(Receipt):
 
 @tool(IN_DSH, concurrent=True, chatter=True)
 async def session_read(call: Call, args: Read) -> Conversation:
-    """Read another session's latest messages without waking it."""
+    """ "What is that session doing?" Its latest messages and tool calls."""
     session = (await call.store.read(addresses.resolve, args.session_id)).session
     host = await call.hub.routing.to_read(session)
     transcript = await host.logs.transcript(session.id, args.max_events, _LONGEST_TEXT)
-    newest_first = page_of(Said(**vars(line)) for line in reversed(transcript.lines))
+    lines = [Said(**line.model_dump(exclude_none=True)) for line in transcript.lines]
+    if "max_events" not in args.model_fields_set:
+        # The last words are usually the result, so they alone stay long.
+        for line in (each for each in lines[:-1] if len(each.text) > _GLANCE):
+            line.text = f"{line.text[:_GLANCE]}...(truncated)"
+    newest_first = page_of(reversed(lines))
     return Conversation(
         session_id=session.id,
         count=len(newest_first),

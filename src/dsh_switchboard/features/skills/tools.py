@@ -3,7 +3,7 @@
 import re
 from typing import Annotated
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, Field
 
 from dsh_switchboard.core.arguments import Arguments, Name, at_most, bounded_text, clamped
 from dsh_switchboard.core.errors import Refusal
@@ -39,7 +39,7 @@ class Listing(Receipt):
 
 @tool(IN_DSH, concurrent=True)
 async def skill_list(call: Call, args: Arguments) -> Listing:
-    """List the skills that you can see."""
+    """ "Which skills do I have?" """
     visible = await call.host.skills.visible(call.session_id)
     ours = await call.store.read(library.headings)
     return Listing(
@@ -62,7 +62,7 @@ class Shown(Receipt):
 
 @tool(IN_DSH, concurrent=True)
 async def skill_show(call: Call, args: Show) -> Shown:
-    """Show a skill's text."""
+    """ "Show that skill's text." """
     skill = await call.host.skills.get(call.session_id, args.name)
     if skill is None or skill.content is None:
         raise Refusal("unknown-skill", f"You have no skill {args.name}. See skill_list.")
@@ -80,7 +80,7 @@ class Add(Which):
     when_to_use: Name | None = None
     model_invocable: bool = True
     user_invocable: bool = True
-    always_inject: bool = False
+    always_inject: bool = Field(False, description="In every request. Asks the person.")
 
 
 class Added(Receipt):
@@ -92,8 +92,7 @@ class Added(Receipt):
 
 @tool(TOP_LEVEL)
 async def skill_add(call: Call, args: Add) -> Added:
-    """Add a lasting skill for all sessions. alwaysInject puts it in every request, and asks the
-    person."""
+    """ "Save this as a skill", for all sessions."""
     skill = front_matter.applied(Skill.model_validate(args.model_dump()))
 
     def refuse_twin(tx: Transaction) -> None:
@@ -164,13 +163,13 @@ async def _switch(call: Call, heading: Heading, *, enabled: bool) -> Switched:
 
 @tool(TOP_LEVEL)
 async def skill_disable(call: Call, args: Which) -> Switched:
-    """Turn an added or built-in skill off."""
+    """ "Turn that skill off." """
     return await _switch(call, await call.store.read(_ours, args.name), enabled=False)
 
 
 @tool(TOP_LEVEL)
 async def skill_enable(call: Call, args: Which) -> Switched:
-    """Turn a disabled skill on again."""
+    """ "Turn that skill on again." """
     heading, skill = await call.store.read(
         lambda tx: (_ours(tx, args.name), library.whole(tx, args.name))
     )
@@ -186,7 +185,7 @@ class Removed(Receipt):
 
 @tool(TOP_LEVEL)
 async def skill_remove(call: Call, args: Which) -> Removed:
-    """Delete an added skill."""
+    """ "Delete that added skill." """
     if args.name in library.built_in():
         raise Refusal("built-in", f"{args.name} is built in. skill_disable turns it off.")
 

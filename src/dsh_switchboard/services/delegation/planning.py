@@ -34,7 +34,7 @@ class Wishes(Arguments):
     provider: Name | None = None
     model: Name | None = None
     reasoning_effort: Name | None = None
-    mode: Name | None = None
+    mode: Name | None = Field(None, description="An agent preset.")
     # Checked in `plan`, so that one member's mistake does not fail a whole list of them.
     sandbox: Name | None = Field(None, json_schema_extra={"enum": list(rights.SANDBOXES)})
 

@@ -28,10 +28,10 @@ _LATER = "The question stays open, and its answer comes as mail."
 
 
 class Asking(Arguments):
-    expect_reply: bool = Field(False, description="A question: an answer is sure to come.")
-    in_reply_to: Name | None = Field(None, description="Id of the message that this answers.")
+    expect_reply: bool = False
+    in_reply_to: Name | None = None
     wait_seconds: Annotated[int, clamped(0, WAIT_SECONDS_AT_MOST)] = Field(
-        0, description="Ask, and wait this long for the answer."
+        0, description="Wait for the answer."
     )
 
     @property

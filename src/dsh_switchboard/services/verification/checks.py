@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Annotated, Literal, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from dsh_switchboard.core.arguments import NAME_LIMIT, Arguments, Name, bounded_text
 from dsh_switchboard.core.text import trim
@@ -14,7 +14,9 @@ CheckType = Literal["git-commit", "file", "text-in-file"]
 
 class Check(Arguments):
     type: CheckType
-    target: Annotated[str, bounded_text(NAME_LIMIT)]
+    target: Annotated[str, bounded_text(NAME_LIMIT)] = Field(
+        description="A sha, a path, or text in path."
+    )
     path: Name | None = None
     cwd: Name | None = None
 

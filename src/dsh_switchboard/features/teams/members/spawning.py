@@ -38,7 +38,7 @@ _NOT_YET = ("no-free-slot", "domain-paused")
 
 
 class Recruit(delegation.Wishes):
-    member_id: Name
+    member_id: Name = Field(description="A name you choose.")
     role: Annotated[Name, at_most(120)]
     prompt: Body
     session_id: Name | None = Field(None, description="Enlist it; spawn nothing.")

@@ -74,7 +74,7 @@ def _post_to_all(tx: Transaction, call: Call, args: Send) -> Sent:
 
 @tool(EVERYONE, chatter=True)
 async def team_send_message(call: Call, args: Send) -> Sent:
-    """Mail a teammate, which starts its turn. To *, it wakes only those with a task."""
+    """ "Tell or ask a teammate." To *, it wakes only those with a task."""
     if fold(args.to) == _EVERYONE:
         return await call.store.write(_post_to_all, call, args)
 

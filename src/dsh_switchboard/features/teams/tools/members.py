@@ -78,7 +78,7 @@ class Intake:
 
 @tool(TOP_LEVEL_AND_PEERS)
 async def team_add_member(call: Call, args: Recruit) -> Hired:
-    """Add a member to your team. What you omit is yours; more than yours asks the person."""
+    """ "Add someone to my team." What you omit is yours; more asks the person."""
     intake = Intake(call, [args])
     await intake.vet()
     (outcome,) = await intake.start(await call.store.write(intake.reserve))
@@ -98,7 +98,7 @@ class Added(Receipt):
 
 @tool(TOP_LEVEL_AND_PEERS)
 async def team_add_members(call: Call, args: Several) -> Added:
-    """Add several members. Each succeeds or fails alone."""
+    """ "Add several members." Each succeeds or fails alone."""
     intake = Intake(call, args.members)
     await intake.vet()
     team = await call.store.write(intake.reserve)
@@ -118,7 +118,7 @@ class Removed(Receipt):
 
 @tool(TOP_LEVEL_AND_PEERS)
 async def team_remove_member(call: Call, args: Which) -> Removed:
-    """Stop a member of your team and free its tasks. Name yourself to leave a team."""
+    """ "Remove that member", or yourself to leave. Its tasks are freed."""
 
     def remove(tx: Transaction) -> tuple[Team, Member, list[str]]:
         team, caller = members.require(tx, call.session_id)

@@ -37,7 +37,7 @@ class NewTask(Arguments):
     title: Annotated[Name, at_most(160)]
     description: Body | None = None
     assignee: Name | None = None
-    dependencies: list[Name] = Field([], max_length=DEPENDENCY_LIMIT)
+    dependencies: list[Name] = Field([], max_length=DEPENDENCY_LIMIT, description="Such as t1.")
     checks: list[TaskCheck] = Field(
         [], max_length=CHECKS_LIMIT, description="Must pass to complete it. A command must exit 0."
     )
@@ -105,7 +105,7 @@ async def require_not_planning(call: Call) -> None:
 
 @tool(TOP_LEVEL_AND_PEERS)
 async def team_create_task(call: Call, args: NewTask) -> Added:
-    """Add a task to your team. It is handed out once its dependencies are completed."""
+    """ "Give my team another task." """
 
     await call.store.read(members.led_by, call.session_id)
     await require_not_planning(call)

@@ -51,7 +51,7 @@ class Which(Arguments):
 
 @tool(EVERYONE, concurrent=True, chatter=True)
 async def team_status(call: Call, args: Which) -> TeamStatus:
-    """Show your team: members, tokens, tasks, and why each open task waits."""
+    """ "How is my team doing?" Members, tokens, and why tasks wait."""
 
     def look(tx: Transaction) -> TeamStatus:
         me = members.of_session(tx, call.session_id)

@@ -54,7 +54,7 @@ class Claimed(Receipt):
 
 @tool(EVERYONE)
 async def team_claim_task(call: Call, args: ClaimTask) -> Claimed:
-    """Take a ready team task. The captain can claim for a member."""
+    """ "I will take that task." A captain can claim for a member."""
 
     def run(tx: Transaction) -> Claimed:
         team, caller = members.require(tx, call.session_id)
@@ -131,7 +131,7 @@ class Update(Arguments):
     task_id: Name
     status: Status
     output: Body | None = None
-    assignee: Name | None = Field(None, description="Captain, with status pending.")
+    assignee: Name | None = Field(None, description="Captain, to replan.")
     dependencies: list[Name] | None = Field(None, max_length=DEPENDENCY_LIMIT)
 
 
@@ -147,7 +147,7 @@ class Updated(Receipt):
 
 @tool(EVERYONE)
 async def team_update_task(call: Call, args: Update) -> Updated:
-    """Report on a team task. Its output goes to the tasks that depend on it."""
+    """ "This task is done, or failed." Dependents get its output."""
     if args.status in ("pending", "claimed"):
         await require_not_planning(call)
     if args.status == "claimed":
@@ -249,7 +249,7 @@ class Review(Arguments):
 
 @tool(EVERYONE)
 async def team_review_task(call: Call, args: Review) -> Updated:
-    """Approve or reject a team task that you were asked to review."""
+    """ "Approve or reject" a task that you were asked to review."""
     if args.verdict == "reject" and args.notes is None:
         raise Refusal("invalid-argument", "A rejection needs notes that say what to change.")
 

@@ -46,7 +46,9 @@ class Create(Arguments):
     tasks: list[NewTask] = Field(
         [], max_length=_TASKS_AT_CREATION, description="They become t1, t2 and so on."
     )
-    budget_tokens: int | None = Field(None, ge=1, le=10**15)
+    budget_tokens: int | None = Field(
+        None, ge=1, le=10**15, description="For all members together."
+    )
     checks: list[TaskCheck] = Field([], max_length=CHECKS_LIMIT, description="For every task.")
     isolate: bool = Field(False, description="For code: a git copy each, merged into a new branch.")
     setup: Note | None = Field(None, description="A command run once in each copy.")
@@ -61,8 +63,8 @@ class Created(Receipt):
 
 @tool(TOP_LEVEL_AND_PEERS)
 async def team_create(call: Call, args: Create) -> Created:
-    """Lead a team of subagents. Ready tasks go to members by themselves, and you are woken only
-    when needed. See the agent-teamwork skill."""
+    """ "Form a team to do this." Tasks go to members by themselves, and you are woken when needed.
+    See the agent-teamwork skill."""
     if raised := await _raise_budget(call, args):
         return raised
     if args.setup and not args.isolate:
@@ -194,7 +196,7 @@ class Deleted(Receipt):
 
 @tool(TOP_LEVEL_AND_PEERS)
 async def team_delete(call: Call, args: Arguments) -> Deleted:
-    """End your team: stop its members and cancel its open tasks."""
+    """ "End my team." Stops its members, and cancels open tasks."""
 
     def end(tx: Transaction) -> tuple[Team, list[SessionId]]:
         team, captain = members.led_by(tx, call.session_id)
@@ -224,7 +226,7 @@ class TakenOver(Receipt):
 
 @tool(TOP_LEVEL_AND_PEERS)
 async def team_take_over(call: Call, args: TakeOver) -> TakenOver:
-    """Become a team's captain in another's place. It asks the person."""
+    """ "Take over that team" as its captain. Asks the person."""
 
     def look(tx: Transaction) -> tuple[Team, str]:
         team = teams.live_named(tx, args.team)

@@ -59,7 +59,7 @@ class Woken(Receipt):
 
 @tool(EVERYONE, chatter=True)
 async def team_wait(call: Call, args: Wait) -> Woken:
-    """Wait for mail (from memberId, else anyone) or a task's end. Use it instead of polling."""
+    """ "Wait for my team": for mail, or a task's end. Never poll."""
     seconds = min(args.timeout_seconds, PEER_WAIT_SECONDS if call.role == "peer" else 3600)
     me, woken, since = await call.store.write(_begin, call, args, seconds)
     try:

@@ -1,0 +1,57 @@
+"""What Switchboard's tools and receipts cost a model, in real dsh."""
+
+import json
+
+from benchmarks.measures.footprint import OURS
+from tests.dsh.test_teams import create
+from tests.support.cli import Cli
+
+
+def size_of_ours(request):
+    ours = [
+        it for it in request.body["tools"] if it["function"]["name"] in {*OURS, "switchboard_tool"}
+    ]
+    return len(json.dumps(ours, separators=(",", ":"), ensure_ascii=False).encode())
+
+
+def test_schemas_stay_within_their_sizes(dsh, model):
+    captain = dsh.session()
+    member = create(captain, "a")["a"]
+
+    assert size_of_ours(model.wait_for(captain.id)) <= 26_000
+    assert size_of_ours(model.wait_for(member)) <= 12_000
+    captain.call("team_delete")
+
+
+def test_the_lean_profile_is_small_and_reaches_every_tool(new_dsh, model):
+    dsh = new_dsh(config='tools.profile = " Lean "')
+    me = dsh.session()
+
+    listed = {each["name"] for each in me.call("switchboard_tool")["tools"]}
+    (described,) = me.call("switchboard_tool", name="release_domain")["tools"]
+    me.call("claim_domain", domain="api")
+    released = me.call("switchboard_tool", name="release_domain", arguments={"domain": "api"})
+
+    request = model.wait_for(me.id)
+    assert size_of_ours(request) < 7000 and "team_delete" in listed - set(request.tools)
+    assert described["parameters"]["required"] == ["domain"] and released["released"]
+    assert me.call("switchboard_tool", name="nothing", arguments="{}")["reason"] == "unknown-tool"
+    assert f"up to {len(request.tools)} tools" in Cli(dsh.environment()).run("doctor").stdout
+
+
+def test_reading_a_session_shows_its_tool_calls_briefly_and_a_long_event_whole(dsh, model):
+    me, other, long = dsh.session(), dsh.session(), "长" * 60_000
+    other.call("session_find", query="needle")
+    glance = me.call("session_read", sessionId=other.id)
+    other.prompt(long)
+    seq = next(it["seq"] for it in other.events("user/message") if long in str(it))
+
+    assert "offset 0" in me.call("archive_read_event", sessionId=other.id, seq=seq)["note"]
+    text, part = "", {"nextOffset": 0}
+    while "nextOffset" in part:
+        part = me.call("archive_read_event", sessionId=other.id, seq=seq, offset=part["nextOffset"])
+        text += part["text"]
+
+    assert long in str(json.loads(text))
+    assert ["needle" in each["text"] for each in glance["events"] if "tool" in each] == [True]
+    assert len(json.dumps(glance)) < 3000
