@@ -1,5 +1,6 @@
-from scripts import reference, surface
+from scripts import reasons, reference, surface
 
+reasons.PATH.write_text(reasons.render(), encoding="utf-8")
 reference.PATH.write_text(reference.render(), encoding="utf-8")
 # Lines are only ever added: a promise that the source no longer keeps must go on failing its test.
 lines = sorted(surface.promised() | surface.current())

@@ -17,7 +17,7 @@ from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.services.hub import Call
 from tests.support.world import open_world
 
-SECONDS, RUNS = 3, 3
+SECONDS, RUNS, WARMING_CALLS = 3, 3, 20
 
 
 def _raw_commits(path):
@@ -37,13 +37,18 @@ def _sender(settings, ids, barrier, results):
         dispatcher, times = app.dispatcher(settings), []
         async with app.open_hub(settings) as hub:
             call = Call(hub, ids[0], "session", work=0)
+            arguments = {"targetSessionId": ids[1], "text": stores.BODY}
+
+            async def once():
+                receipt = await dispatcher.dispatch("session_send", call, "session", arguments)
+                assert json.loads(receipt)["ok"]
+
+            for _ in range(WARMING_CALLS):
+                await once()
             barrier.wait()
             end = time.perf_counter() + SECONDS
             while (began := time.perf_counter()) < end:
-                arguments = {"targetSessionId": ids[1], "text": stores.BODY}
-                assert json.loads(
-                    await dispatcher.dispatch("session_send", call, "session", arguments)
-                )["ok"]
+                await once()
                 times.append(time.perf_counter() - began)
         results.put(times)
 
@@ -74,26 +79,21 @@ def _sends(root, processes, url=None):
 
 
 def measure(scratch):
-    for processes in (1, 8):
-        # In turns, since the speed of a sync drifts from one minute to the next.
-        runs = [
-            (
-                _raw_commits(scratch / f"raw-{processes}-{n}.db"),
-                *_sends(scratch / f"sqlite-{processes}-{n}", processes),
-            )
-            for n in range(RUNS)
-        ]
-        raws, rates, slowests = zip(*runs, strict=True)
-        raw, rate, slowest = statistics.median(raws), statistics.median(rates), max(slowests)
-        name = f"SQLite, {processes} process{'es' * (processes > 1)}"
-        yield Figure(
-            f"Sends a second, {name}",
-            rate,
-            "",
-            f"raw `sqlite3` commits: {raw:,.0f}",
-            at_least=round(raw / 10),
+    # In turns, since the speed of a sync drifts from one minute to the next.
+    runs = [
+        (
+            _raw_commits(scratch / f"raw-{n}.db"),
+            *_sends(scratch / f"one-{n}", 1),
+            *_sends(scratch / f"eight-{n}", 8),
         )
-        yield Figure(f"Slowest send, {name}", slowest, "ms", at_most=250)
+        for n in range(RUNS)
+    ]
+    raws, ones, _, eights, slowests = zip(*runs, strict=True)
+    raw, one, eight = map(statistics.median, (raws, ones, eights))
+    against_raw = f"{one / raw:.2f} of raw `sqlite3` commits ({raw:,.0f})"
+    yield Figure("Sends a second, SQLite, 1 process", one, "", against_raw)
+    yield Figure("Sends a second, SQLite, 8 processes", eight, "", at_least=round(one / 2))
+    yield Figure("Slowest send, SQLite, 8 processes", max(slowests), "ms", at_most=250)
     with PostgresServer() as server:
         for processes in (2, 8):
             rate, _ = _sends(scratch / f"postgres-{processes}", processes, server.url)

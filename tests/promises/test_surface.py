@@ -5,7 +5,7 @@ from pathlib import Path
 
 from dsh_switchboard import app
 from dsh_switchboard.core.settings import load_settings
-from scripts import reference, surface
+from scripts import reasons, reference, surface
 
 ROOT = Path(__file__).parents[2]
 TOOLS = {tool.name for feature in app.FEATURES for tool in feature.tools}
@@ -19,8 +19,9 @@ def test_what_is_new_is_recorded():
     assert surface.current() - surface.promised() == set(), "Run `make generate`."
 
 
-def test_the_tool_reference_is_current():
-    assert reference.PATH.read_text(encoding="utf-8") == reference.render(), "Run `make generate`."
+def test_the_generated_pages_are_current():
+    for page in (reference, reasons):
+        assert page.PATH.read_text(encoding="utf-8") == page.render(), "Run `make generate`."
 
 
 def test_every_tool_is_called_through_real_dsh():
@@ -32,9 +33,9 @@ def test_every_tool_is_called_through_real_dsh():
 def test_every_reason_code_is_named_in_a_test():
     paths = (*ROOT.glob("tests/**/test_*.py"), *ROOT.glob("tests/shim/*.test.mjs"))
     tests = "".join(path.read_text(encoding="utf-8") for path in paths)
-    reasons = {words[0] for kind, *words in map(str.split, surface.current()) if kind == "reason"}
+    codes = {words[0] for kind, *words in map(str.split, surface.current()) if kind == "reason"}
 
-    assert {reason for reason in reasons if f'"{reason}"' not in tests} == set()
+    assert {reason for reason in codes if f'"{reason}"' not in tests} == set()
 
 
 def test_the_manual_names_every_command_and_setting():

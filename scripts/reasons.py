@@ -1,0 +1,24 @@
+"""The table of the reason codes that the source raises, with the meaning of each."""
+
+from pathlib import Path
+
+import yaml
+
+from scripts import surface
+
+PATH = Path(__file__).parents[1] / "docs" / "reasons.md"
+_INTRODUCTION = """# Reason codes
+
+`make generate` writes this page.
+
+A failed call has a `reason`, which never changes, and an `error` that says what to do. Codes of dsh's own, such as `session/not-found`, are passed on as they are.
+
+| Code | Meaning |
+|---|---|
+"""  # noqa: E501
+
+
+def render():
+    meanings = yaml.safe_load(Path(__file__).with_suffix(".yaml").read_bytes())
+    codes = sorted(line.split()[1] for line in surface.current() if line.startswith("reason "))
+    return _INTRODUCTION + "".join(f"| `{code}` | {meanings[code]} |\n" for code in codes)
