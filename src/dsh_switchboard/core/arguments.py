@@ -1,6 +1,5 @@
 """Tool arguments, read as models really write them."""
 
-import json
 from functools import cache
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
@@ -18,6 +17,7 @@ from pydantic.fields import FieldInfo
 from pydantic_core import PydanticCustomError
 
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.foreign_json import read_json
 from dsh_switchboard.core.text import fold, shorten, trim
 
 BODY_LIMIT_BYTES = 64 * 1024
@@ -115,6 +115,8 @@ def parse_arguments(model: type[Arguments], raw: object) -> Any:
         return model.model_validate({} if raw is None else raw)
     except ValidationError as error:
         problems = error.errors(include_input=False)
+    except RecursionError:
+        raise Refusal("invalid-argument", "An argument is nested too deeply.") from None
     lines = []
     for problem in problems[:_PROBLEMS_SHOWN]:
         where = ".".join(str(part) for part in problem["loc"])
@@ -135,8 +137,8 @@ def _fields_by_plain_name(model: type[Arguments]) -> dict[str, FieldInfo]:
 
 def _decoded(text: str) -> object:
     try:
-        return json.loads(trim(text))
-    except (ValueError, RecursionError):
+        return read_json(trim(text))
+    except ValueError:
         raise ValueError("is not valid JSON") from None
 
 

@@ -61,7 +61,7 @@ def _configures_subagents(settings: Path) -> bool:
     try:
         # BaseLoader reads dsh's `!!js` expressions as plain text.
         rows = yaml.load(settings.read_bytes(), yaml.BaseLoader)
-    except (OSError, yaml.YAMLError):
+    except (OSError, RecursionError, yaml.YAMLError):
         return False  # Missing, or broken in a way that dsh itself reports.
     return any(isinstance(row, dict) and row.get("id") == "subagent" for row in rows or ())
 

@@ -59,6 +59,8 @@ Action = Literal[
 Rule = Literal["allow", "ask", "deny"]
 
 _FOLDED = BeforeValidator(lambda word: fold(word) if isinstance(word, str) else word)
+# These names go into indexes, whose entries PostgreSQL limits.
+_Key = Annotated[str, Field(max_length=255)]
 UserPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 
 
@@ -158,8 +160,8 @@ class Settings(BaseSettings):
 
     home: UserPath
     db: SecretStr | None = None
-    machine: str | None = None
-    projects: dict[UserPath, Annotated[str, _FOLDED]] = {}
+    machine: _Key | None = None
+    projects: dict[UserPath, Annotated[_Key, _FOLDED]] = {}
     tools: ToolSettings = ToolSettings()
     approval: ApprovalSettings = ApprovalSettings()
     mail: MailSettings = MailSettings()
@@ -201,7 +203,7 @@ def _read_config(path: Path) -> dict[str, Any]:
         return {}
     except UnicodeDecodeError as error:
         raise Refusal("bad-config", f"{path} is not UTF-8. Save it as UTF-8.") from error
-    except (OSError, tomllib.TOMLDecodeError) as error:
+    except (OSError, ValueError, RecursionError) as error:
         raise Refusal("bad-config", f"{path} cannot be read: {error}") from error
     if "home" in values:
         raise Refusal("bad-config", f"{path} cannot set home. Use DSH_SWITCHBOARD_HOME.")

@@ -4,9 +4,13 @@ import hashlib
 import json
 import re
 import unicodedata
+from typing import Literal
 
 # Control characters, and the marks that reorder what a terminal or a page shows.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_HALF_A_PAIR = re.compile("[\ud800-\udfff]")
+# Every character that can count as a combining mark is in this class. No script stacks so many.
+_LONG_RUN_OF_MARKS = re.compile(r"((?:[^\w\x00-\x7f]|[\uff9e\uff9f]){64})")
 
 
 def trim(text: str) -> str:
@@ -14,9 +18,21 @@ def trim(text: str) -> str:
     return text.replace("\ufeff", "").strip()
 
 
+def well_formed(text: str) -> str:
+    """Text that UTF-8 can hold. JavaScript writes half an emoji without complaint."""
+    return text if text.isascii() else _HALF_A_PAIR.sub("\ufffd", text)
+
+
+def normalized(form: Literal["NFC", "NFKC"], text: str) -> str:
+    """Python sorts a run of combining marks in quadratic time, so a long run goes in pieces."""
+    if text.isascii():
+        return text
+    return "".join(unicodedata.normalize(form, piece) for piece in _LONG_RUN_OF_MARKS.split(text))
+
+
 def fold(text: str) -> str:
     """The form in which names are compared: width, letter case and stray spaces do not count."""
-    return unicodedata.normalize("NFKC", trim(text)).casefold()
+    return normalized("NFKC", trim(text)).casefold()
 
 
 def shorten(text: str, length: int) -> str:
@@ -38,7 +54,7 @@ def digest(*values: object) -> str:
 
 
 def compact_json(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    return well_formed(json.dumps(value, ensure_ascii=False, separators=(",", ":")))
 
 
 def some_of(names: list[str], most: int = 30) -> str:

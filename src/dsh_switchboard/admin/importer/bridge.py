@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import yaml
+from pydantic import AfterValidator, Field
 
 from dsh_switchboard.admin.importer import mail
 from dsh_switchboard.admin.importer.reading import Id, Item, Moment, Reader, Record
@@ -18,6 +19,8 @@ from dsh_switchboard.services import ownership, pauses
 from dsh_switchboard.services.delegation.rights import SANDBOXES
 from dsh_switchboard.store import Transaction
 
+_FILE_NAME_BYTES = 255
+
 
 class Model(Record):
     provider: Id
@@ -25,10 +28,23 @@ class Model(Record):
     reasoning_effort: str | None = None
 
 
+def _usable_path(text: str) -> str:
+    try:
+        path = Path(text).expanduser()
+    except RuntimeError:
+        raise ValueError("starts in the home of an unknown user") from None
+    if "\0" in text or any(len(part.encode()) > _FILE_NAME_BYTES for part in path.parts):
+        raise ValueError("is not a path")
+    return text
+
+
+_Path = Annotated[str, Field(max_length=1000), AfterValidator(_usable_path)]
+
+
 class Config(Record):
-    index_file: str = ""
-    domains_file: str = ""
-    state_dir: str = ""
+    index_file: _Path = ""
+    domains_file: _Path = ""
+    state_dir: _Path = ""
     owner_cli: str = ""
     domain_session_preset: str = ""
     domain_session_model: Model | None = None
@@ -80,7 +96,10 @@ class Bridge:
             "domainsFile": os.environ.get("DSH_DOMAIN_BRIDGE_DOMAINS"),
             "ownerCli": os.environ.get("DSH_DOMAIN_BRIDGE_OWNER_CLI"),
         }
-        layers = [Config.model_validate(environment), reader.document(home / "config.json", Config)]
+        layers = [
+            reader.record(environment, Config, "the environment"),
+            reader.document(home / "config.json", Config),
+        ]
         for patch in (
             *sorted(dsh_home.glob("profiles/*/cordis.patch.yml")),
             dsh_home / "cordis.patch.yml",
@@ -136,14 +155,18 @@ class Bridge:
         return found
 
 
+def _listed(value: object) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
 def _configs_in(reader: Reader, patch: Path) -> Iterator[object]:
     try:
         rows = yaml.load(patch.read_bytes(), _PatchLoader) if patch.exists() else []
-    except (OSError, yaml.YAMLError) as error:
+    except (OSError, ValueError, RecursionError, yaml.YAMLError) as error:
         reader.problems.append(f"{patch}: {' '.join(str(error).split())}")
         return
-    rows = [row for row in rows or () if isinstance(row, dict)]
-    inserted = [inner for row in rows for inner in row.get("insert") or ()]
+    rows = [row for row in _listed(rows) if isinstance(row, dict)]
+    inserted = [inner for row in rows for inner in _listed(row.get("insert"))]
     for row in (*rows, *inserted):
         if isinstance(row, dict) and "domain-bridge" in f"{row.get('id')} {row.get('name')}":
             yield row.get("config") or {}

@@ -1,7 +1,5 @@
 """Turning files into records to import, and noting each one that cannot be."""
 
-import json
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -11,10 +9,8 @@ from typing import Annotated, Any, TypeVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 from pydantic.alias_generators import to_camel
 
+from dsh_switchboard.core.foreign_json import read_json, storable
 from dsh_switchboard.store import Transaction
-
-# Neither database stores these, and JavaScript writes half an emoji without complaint.
-_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
 def _milliseconds(value: object) -> object:
@@ -57,14 +53,6 @@ class Item:
     """Stores it, and may return a remark. It refuses before it writes, or not at all."""
 
 
-def _storable(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {_storable(key): _storable(each) for key, each in value.items()}
-    if isinstance(value, list):
-        return [_storable(each) for each in value]
-    return _UNSTORABLE.sub("\ufffd", value) if isinstance(value, str) else value
-
-
 @dataclass
 class Reader:
     problems: list[str] = field(default_factory=list)
@@ -81,8 +69,8 @@ class Reader:
 
     def _decode(self, data: bytes, where: str) -> Any:
         try:
-            return _storable(json.loads(data))
-        except (ValueError, RecursionError) as error:
+            return storable(read_json(data))
+        except ValueError as error:
             self.problems.append(f"{where}: not valid JSON ({error})")
             return None
 

@@ -1,6 +1,5 @@
 """Calls in both directions over a pair of pipes, one JSON object to a line."""
 
-import json
 import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -12,11 +11,13 @@ import anyio
 from anyio import to_thread
 
 from dsh_switchboard.core.errors import OutcomeUnknown, Refusal, SwitchboardError
-from dsh_switchboard.core.text import compact_json
+from dsh_switchboard.core.foreign_json import TooDeep, read_json
+from dsh_switchboard.core.text import compact_json, shorten
 
 logger = logging.getLogger(__name__)
 
 FRAME_LIMIT_BYTES = 16 * 1024 * 1024
+_MESSAGE_LIMIT = 100_000
 
 Frame = dict[str, Any]
 
@@ -38,12 +39,31 @@ class Link:
 
     async def receive(self) -> Frame | None:
         """The next frame, or None once the host has gone."""
-        line = await to_thread.run_sync(
-            self._incoming.readline, abandon_on_cancel=True, limiter=self._reader
-        )
-        # A host that is killed in mid-write leaves half a line.
-        frame: Frame | None = json.loads(line) if line.endswith(b"\n") else None
-        return frame
+        while True:
+            line = await to_thread.run_sync(
+                self._incoming.readline, abandon_on_cancel=True, limiter=self._reader
+            )
+            if not line.endswith(b"\n"):  # A host that is killed in mid-write leaves half a line.
+                return None
+            if (frame := self._read(line)) is not None:
+                return frame
+
+    def _read(self, line: bytes) -> Frame | None:
+        """A frame holds what a model wrote, and no one frame may end the calls of every session."""
+        try:
+            frame = read_json(line)
+        except TooDeep as error:
+            frame = error.shallow
+            match frame:
+                case {"id": int(), "method": str()}:
+                    self.refuse(frame, Refusal("invalid-argument", f"Nothing was done: {error}."))
+                    return None
+        except ValueError:
+            frame = None
+        if isinstance(frame, dict):
+            return frame
+        logger.error("a line from the host is not a frame")
+        return None
 
     def send(self, **frame: object) -> None:
         line = compact_json(frame).encode() + b"\n"
@@ -54,7 +74,10 @@ class Link:
             self._outgoing.flush()
 
     def refuse(self, request: Frame, error: SwitchboardError) -> None:
-        self.send(id=request["id"], error={"reason": error.reason, "message": error.message})
+        message = shorten(
+            error.message, _MESSAGE_LIMIT
+        )  # It may quote a frame of the largest size.
+        self.send(id=request["id"], error={"reason": error.reason, "message": message})
 
     async def call(self, method: str, parameters: dict[str, Any]) -> Any:
         call_id = next(self._ids)
@@ -67,8 +90,11 @@ class Link:
             raise
         finally:
             del self._pending[call_id]
-        if error := pending.reply.get("error"):
-            raise Refusal(error["reason"], error["message"])
+        match pending.reply:
+            case {"error": {"reason": str(reason), "message": str(message)}}:
+                raise Refusal(reason, message)
+            case {"error": _}:
+                raise OutcomeUnknown("host-error", "The host's answer cannot be read.")
         return pending.reply.get("result")
 
     async def serve(
@@ -80,19 +106,24 @@ class Link:
         """Run, from this first frame, until the host goes. Calls nest, so each has its own task."""
         async with anyio.create_task_group() as tasks:
             while frame is not None:
-                if "event" in frame:
-                    hear(frame["event"], frame["params"])
-                elif "ping" in frame:
-                    self.send(pong=True)
-                elif "cancel" in frame:
-                    if scope := self._serving.get(frame["cancel"]):
-                        scope.cancel()
-                elif "method" in frame:
-                    self._serving[frame["id"]] = anyio.CancelScope()
-                    tasks.start_soon(self._answer, answer, frame)
-                elif pending := self._pending.get(frame["id"]):
-                    pending.reply = frame
-                    pending.done.set()
+                match frame:
+                    case {"event": str(name), "params": dict(fields)}:
+                        hear(name, fields)
+                    case {"ping": _}:
+                        self.send(pong=True)
+                    case {"cancel": int(id_)}:
+                        if scope := self._serving.get(id_):
+                            scope.cancel()
+                    case {"id": int(id_), "method": _}:
+                        if id_ not in self._serving:
+                            self._serving[id_] = anyio.CancelScope()
+                            tasks.start_soon(self._answer, answer, frame)
+                    case {"id": int(id_)}:
+                        if pending := self._pending.get(id_):
+                            pending.reply = frame
+                            pending.done.set()
+                    case _:
+                        logger.error("a frame from the host is of no known kind")
                 frame = await self.receive()
             tasks.cancel_scope.cancel()
 

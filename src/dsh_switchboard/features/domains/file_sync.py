@@ -1,6 +1,5 @@
 """Keeps `domains_file` in step with the store, key by key, for scripts that use that file."""
 
-import json
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +11,7 @@ from sqlalchemy import select
 from dsh_switchboard.core.clock import iso
 from dsh_switchboard.core.errors import Refusal, SwitchboardError
 from dsh_switchboard.core.files import write_json
+from dsh_switchboard.core.foreign_json import read_json, storable
 from dsh_switchboard.core.ids import SWITCHBOARD, DomainKey, SessionId
 from dsh_switchboard.features.domains import handover
 from dsh_switchboard.services import audit, ownership
@@ -40,7 +40,7 @@ class _Sides:
         self.document: dict[str, Any] = {"schemaVersion": 1, "owners": {}}
         self.missing = False
         try:
-            self.document = json.loads(path.read_bytes())
+            self.document = storable(read_json(path.read_bytes()))
         except FileNotFoundError:
             self.missing = True
         except (OSError, ValueError) as error:

@@ -1,6 +1,5 @@
 """A copy of a repository, which one sandbox can commit in and which reaches none of its refs."""
 
-import json
 import os
 import re
 import shutil
@@ -17,6 +16,7 @@ from anyio import to_thread
 
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.files import write_json
+from dsh_switchboard.core.foreign_json import read_json
 from dsh_switchboard.host import Host
 from dsh_switchboard.services.workspaces.git import Git, complaint
 from dsh_switchboard.services.workspaces.repository import Refs, Repository
@@ -174,7 +174,7 @@ class Copy:
     async def drop_build_output(self) -> None:
         """Remove the ignored files that the setup did not make, which could hide a fault."""
         has_list = self.is_set_up and self._installed_file.exists()
-        installed = json.loads(self._installed_file.read_bytes()) if has_list else []
+        installed = read_json(self._installed_file.read_bytes()) if has_list else []
         kept = (
             f"--exclude={_pattern(name)[:-1]}" for name in (*installed, *self.repository.included)
         )
