@@ -1,10 +1,10 @@
 """Domain labels from the index file. Another tool writes it, so it is read at each use."""
 
-import json
 from dataclasses import dataclass, field
 
 import anyio
 
+from dsh_switchboard.core.foreign_json import read_json
 from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.services import ownership
 from dsh_switchboard.services.presence.roster import Session
@@ -35,7 +35,7 @@ async def read(settings: Settings) -> Index:
     if path is None:
         return Index()
     try:
-        document = json.loads(await anyio.Path(path).read_bytes())
+        document = read_json(await anyio.Path(path).read_bytes())
     except FileNotFoundError:
         return Index()
     except (OSError, ValueError) as error:

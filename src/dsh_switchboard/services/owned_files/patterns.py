@@ -1,7 +1,6 @@
 """A domain's paths: patterns as in `.gitignore`, of which the last that matches decides."""
 
 import re
-import unicodedata
 import warnings
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
@@ -10,7 +9,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from dsh_switchboard.core.arguments import Name, at_most
-from dsh_switchboard.core.text import printable
+from dsh_switchboard.core.text import normalized, printable
 
 PATTERNS_AT_MOST = 200
 # The time to match a name grows with the power of this.
@@ -41,7 +40,7 @@ def checked(pattern: str) -> str:
 
 
 def _cleaned(text: str) -> str:
-    pattern = unicodedata.normalize("NFC", re.sub(r"^(!?)\.(/|$)", r"\1/", text))
+    pattern = normalized("NFC", re.sub(r"^(!?)\.(/|$)", r"\1/", text))
     pattern = "**" if pattern == "/" else pattern
     if pattern != printable(pattern) or "\n" in pattern:
         raise ValueError("give each pattern as an item of its own, on one line")

@@ -1,11 +1,11 @@
 """Puts a text to our own patterns, and then to the providers' token shapes."""
 
-import unicodedata
 from collections.abc import Iterable, Sequence
 
 from anyio import to_thread
 
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.text import normalized
 from dsh_switchboard.services.secrets import patterns, providers
 
 _INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200c\u200d\u2060\ufeff"))
@@ -13,7 +13,7 @@ _INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200c\u200d\u2060\ufeff"))
 
 def kinds_in(texts: Sequence[str]) -> list[str | None]:
     """The kind of secret in each text. It can block for seconds: keep it out of transactions."""
-    plain = [unicodedata.normalize("NFKC", text).translate(_INVISIBLE) for text in texts]
+    plain = [normalized("NFKC", text).translate(_INVISIBLE) for text in texts]
     kinds = [patterns.kind_in(text) for text in plain]
     doubtful = [n for n, kind in enumerate(kinds) if not kind and providers.may_match(plain[n])]
     for n, kind in zip(doubtful, providers.kinds_in([plain[n] for n in doubtful]), strict=True):
