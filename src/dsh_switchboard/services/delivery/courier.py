@@ -141,9 +141,10 @@ class Courier:
         The host announces what becomes of mail in a loaded session's inbox, so `spot_checks`
         can limit how many of those are asked after.
         """
+        loaded = list(self._loaded)
 
         def due(tx: Transaction) -> list[Session]:
-            found = queue.recipients_to_visit(tx)
+            found = queue.recipients_to_visit(tx, loaded)
             settled = [
                 id_ for id_ in found if not found[id_] and id_ in self._loaded and id_ != also
             ]

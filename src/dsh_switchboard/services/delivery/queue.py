@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Select, bindparam, case, exists, func, select
+from sqlalchemy import ColumnElement, Select, bindparam, case, exists, func, select, union
 
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import MessageId, SessionId, new_id
@@ -19,6 +19,7 @@ from dsh_switchboard.services.delivery.message import (
 )
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.mail import mailboxes, messages
+from dsh_switchboard.store.tables.sessions import sessions
 
 UNREAD_LIMIT = 10_000
 _ROWS_PER_UPDATE = 500
@@ -203,8 +204,17 @@ def unread_counts(tx: Transaction) -> dict[SessionId, int]:
     return {row.recipient: row.unread for row in rows}
 
 
-def recipients_to_visit(tx: Transaction) -> dict[SessionId, bool]:
-    """Those with unread mail that is not delayed, and whether any has yet to reach the host."""
+def recipients_to_visit(tx: Transaction, loaded: list[SessionId]) -> dict[SessionId, bool]:
+    """Those with unread mail that is not delayed, and whether any has yet to reach the host.
+
+    Only the loaded sessions, their subagents and those whose mail is with a host: the rest pile
+    up for as long as the store lives, and this runs every few seconds.
+    """
+    near = union(
+        select(mailboxes.c.recipient).where(mailboxes.c.recipient.in_(loaded)),
+        select(sessions.c.id).where(sessions.c.parent.in_(loaded)),
+        select(messages.c.recipient).where(messages.c.status.in_(HANDED_OVER)),
+    )
 
     def has(*conditions: ColumnElement[bool]) -> ColumnElement[bool]:
         return exists().where(messages.c.recipient == mailboxes.c.recipient, *conditions)
@@ -212,7 +222,9 @@ def recipients_to_visit(tx: Transaction) -> dict[SessionId, bool]:
     in_line = has(messages.c.status == "pending", messages.c.delay == "none")
     on_its_way = in_line | has(messages.c.status == "delivering")
     query = select(mailboxes.c.recipient, on_its_way.label("on_its_way")).where(
-        mailboxes.c.unread > 0, on_its_way | has(messages.c.status == "delivered")
+        mailboxes.c.recipient.in_(near),
+        mailboxes.c.unread > 0,
+        on_its_way | has(messages.c.status == "delivered"),
     )
     return {row.recipient: bool(row.on_its_way) for row in tx.execute(query)}
 
