@@ -2,6 +2,8 @@
 
 import uuid
 
+from sqlalchemy import text
+
 from dsh_switchboard.core.clock import DAY_MS
 from dsh_switchboard.features.teams import members, tasks
 from dsh_switchboard.features.teams.tasks import transitions
@@ -98,3 +100,25 @@ def add_usage(tx, count):
         f"GROUP BY {slot}",
     ):
         tx.connection.exec_driver_sql(statement)
+
+
+def add_history(tx, sessions, messages):
+    """Offline sessions of this machine, and their mail. Each has left its last ten unread."""
+
+    def counting_to(count):
+        return f"WITH RECURSIVE n(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM n WHERE n < {count})"
+
+    unread = f"n > {messages - 10 * sessions}"
+    for statement in (
+        f"{counting_to(sessions)} INSERT INTO sessions (id, role, machine, home, search_text, cwd, "
+        "project, running, archived, gone, created_at, active_at) "
+        f"SELECT 'old-' || (n - 1), 'session', '{tx.machine}', '/srv/dsh', '', "
+        "'/srv/project-' || (n % 20), 'project-' || (n % 20), false, false, false, n, n FROM n",
+        f"{counting_to(messages)} INSERT INTO messages (id, sender, recipient, channel, mode, "
+        "wakes, resumes, passes_pause, status, delay, created_at, changed_at, body) "
+        f"SELECT 'm-' || n, 'old-' || (n * 7 % {sessions}), 'old-' || (n % {sessions}), "
+        f"'cross-session', 'followup', true, false, false, "
+        f"CASE WHEN {unread} THEN 'pending' ELSE 'read' END, 'none', n, n, '{BODY}' FROM n",
+        "INSERT INTO mailboxes SELECT id, 10 FROM sessions WHERE home = '/srv/dsh'",
+    ):
+        tx.connection.execute(text(statement))
