@@ -1,8 +1,10 @@
 """What only PostgreSQL has: addresses, a server's lock, and moving in."""
 
+import socket
 import subprocess
 import sys
 import threading
+from contextlib import closing
 
 import anyio
 import pytest
@@ -11,10 +13,11 @@ from anyio import to_thread
 from benchmarks.postgres import PASSWORD
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.settings import Settings
-from dsh_switchboard.services import audit
+from dsh_switchboard.services import audit, ownership
 from dsh_switchboard.store import open_store
 from dsh_switchboard.store import postgres as dialect
 from tests.support.cli import Cli
+from tests.support.fuzzing import ODD_TEXTS
 from tests.support.teams import task
 from tests.support.world import open_world
 
@@ -99,3 +102,38 @@ async def test_a_store_is_copied_once_nothing_uses_it_and_works_on(cli, tmp_path
     assert moving.json("status") == cli.json("status")
     moving.ok("send", b.id, "After")
     assert [row["text"] for row in moving.json("mail")] == ["After", "Before the move"]
+
+
+@pytest.mark.parametrize(
+    "place", ["{dead},{live}/{name}", "/{name}?host=127.0.0.1&host=127.0.0.1&port={ports}"]
+)
+async def test_a_url_may_name_several_hosts(tmp_path, postgres, postgres_url, place):
+    login, _, name = postgres_url.replace(f"127.0.0.1:{postgres.port}", "").rpartition("/")
+    with socket.socket() as refusing:
+        refusing.bind(("127.0.0.1", 0))
+        ports = [refusing.getsockname()[1], postgres.port]
+        dead, live = (f"127.0.0.1:{port}" for port in ports)
+        url = login + place.format(dead=dead, live=live, name=name, ports="{},{}".format(*ports))
+
+        with closing(await open_store(Settings(home=tmp_path, db=url))) as store:
+            await store.write(audit.record, "me", "kept", "")
+
+    assert store.dialect.location == url.replace(PASSWORD, "***").partition("?")[0]
+
+
+async def test_of_several_hosts_a_read_only_one_is_passed_over(tmp_path, postgres, postgres_url):
+    postgres.sql(
+        f"ALTER DATABASE {postgres_url.rpartition('/')[2]} SET default_transaction_read_only = on"
+    )
+    host = f"127.0.0.1:{postgres.port}"
+
+    with pytest.raises(Refusal, match="read-only") as refused:
+        await open_store(Settings(home=tmp_path, db=postgres_url.replace(host, f"{host},{host}")))
+
+    assert refused.value.reason == "store-unavailable"
+
+
+async def test_a_name_too_long_for_an_index_is_refused(tmp_path, postgres_url):
+    async with open_world(tmp_path, postgres_url) as world:
+        with pytest.raises(Refusal, match="too long"):
+            await world.store.write(ownership.set_owner, f"{ODD_TEXTS[-1]}:a", "me", None, None)

@@ -10,6 +10,16 @@ from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.store import Store
 from dsh_switchboard.store.engine import dialect_for
 
+_POOLED = "postgres-pooled"
+# The core of the suite also runs through PgBouncer.
+_ALSO_POOLED = (
+    "tests/admin/test_backup.py",
+    "tests/features/test_mail.py",
+    "tests/features/teams/test_tasks.py",
+    "tests/services/test_routing.py",
+    "tests/store/",
+)
+
 
 @pytest.fixture(scope="session")
 def postgres(tmp_path_factory):
@@ -44,7 +54,18 @@ def _migrate(home, url):
         store.upgrade(home)
 
 
-@pytest.fixture(params=["sqlite", "postgres"])
+@pytest.fixture(params=["sqlite", "postgres", _POOLED])
 def database_url(request):
     """The `db` setting for one test's empty store. None is the SQLite file in its home."""
-    return request.getfixturevalue("postgres_url") if request.param == "postgres" else None
+    if request.param == "sqlite":
+        return None
+    url = request.getfixturevalue("postgres_url")
+    return request.getfixturevalue("through_pgbouncer")(url) if request.param == _POOLED else url
+
+
+def pytest_collection_modifyitems(items):
+    def is_wanted(item):
+        database = getattr(item, "callspec", None) and item.callspec.params.get("database_url")
+        return database != _POOLED or item.nodeid.startswith(_ALSO_POOLED)
+
+    items[:] = filter(is_wanted, items)

@@ -1,9 +1,11 @@
 """The PostgreSQL dialect, for a store that several machines share."""
 
+import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
+from urllib.parse import unquote
 
 import psycopg
 from anyio import from_thread
@@ -20,7 +22,8 @@ IDLE_SECONDS = 5
 
 _CLOCK = "(extract(epoch FROM clock_timestamp()) * 1000)::bigint AS now"
 _LOCK = text(
-    "SELECT pg_advisory_xact_lock(hashtext('switchboard'), hashtext(current_schema())),"
+    f"SELECT set_config('lock_timeout', '{LOCK_SECONDS}s', true),"
+    " pg_advisory_xact_lock(hashtext('switchboard'), hashtext(current_schema())),"
     f" set_config('idle_in_transaction_session_timeout', '{IDLE_SECONDS}s', true), {_CLOCK}"
 )
 _NOW = text(f"SELECT {_CLOCK}")
@@ -35,27 +38,58 @@ _CONNECTING = {
     "application_name": "switchboard",
     "client_encoding": "UTF8",
 }
-_SESSION = f"SET lock_timeout = '{LOCK_SECONDS}s'; SET idle_in_transaction_session_timeout = '5min'"
+_LIMITS = {"lock_timeout": f"{LOCK_SECONDS}s", "idle_in_transaction_session_timeout": "5min"}
+_SEVERAL_HOSTS = re.compile(r"(?P<before>\w+://(?:.*@)?+)(?P<hosts>[^/?]*,[^/?]*)(?P<after>.*)")
+_HOST = re.compile(r"(?:\[(?P<address>[^]]+)]|(?P<name>[^:]+))(?::(?P<port>[0-9]+))?")
 _CANCEL_CHECK_SECONDS = 0.05
 _POLL_SECONDS = 2
+_POOLED_POLL_SECONDS = 0.2
+_LIVELY_POOLED_POLL_SECONDS = 0.02
+
+
+def _read_address(address: str) -> tuple[dict[str, Any], str]:
+    """libpq's parameters, and the address without its password."""
+    several = _SEVERAL_HOSTS.fullmatch(address)
+    url = make_url(f"{several['before']}hosts{several['after']}" if several else address)
+    # After a stray @, part of the password would be taken for the host, and be shown.
+    if url.drivername not in ("postgresql", "postgres") or address.count("@") > 1:
+        raise ValueError
+    given = url.translate_connect_args(username="user", database="dbname")
+    shown = url.set(query={}).render_as_string(hide_password=True)
+    if several:
+        listed = several["hosts"].split(",")
+        hosts = [host for each in listed if (host := _HOST.fullmatch(each))]
+        if len(hosts) < len(listed):
+            raise ValueError
+        given["host"] = ",".join(unquote(each["address"] or each["name"]) for each in hosts)
+        given["port"] = ",".join(each["port"] or "" for each in hosts)
+        shown = re.sub(r"(?<=[/@])hosts(?=/|$)", lambda _: several["hosts"], shown, count=1)
+    given |= {key: ",".join(values) for key, values in url.normalized_query.items()}
+    if "," in given.get("host", ""):  # Or the first to answer may be a standby.
+        given.setdefault("target_session_attrs", "read-write")
+    return given, shown
+
+
+def _set_limits(*, local: bool) -> str:
+    calls = (f"set_config('{name}', '{value}', {local})" for name, value in _LIMITS.items())
+    return f"SELECT {', '.join(calls)}"
+
+
+def _is_pooled(connection: Any) -> bool:
+    return connection.prepare_threshold is None
 
 
 class Postgres:
     def __init__(self, address: str) -> None:
         try:
-            url = make_url(address)
-            # After a stray @, part of the password would be taken for the host, and be shown.
-            if url.drivername not in ("postgresql", "postgres") or address.count("@") > 1:
-                raise ValueError
+            given, self.location = _read_address(address)
         except (ArgumentError, ValueError):
             raise Refusal(
                 "bad-config",
                 "The db setting must look like postgresql://user:password@host:5432/database. "
                 "Write an @ in the password as %40.",
             ) from None
-        given = url.translate_connect_args(username="user", database="dbname")
-        self._parameters: dict[str, Any] = _CONNECTING | given | dict(url.query)
-        self.location = url.set(query={}).render_as_string(hide_password=True)
+        self._parameters: dict[str, Any] = _CONNECTING | given
         self.engine = create_engine(
             "postgresql+psycopg://",
             creator=self._connect,
@@ -66,14 +100,24 @@ class Postgres:
     def _connect(self) -> psycopg.Connection[Any]:
         connection = psycopg.connect(**self._parameters)
         set_json_dumps(compact_json, connection)
-        connection.execute(_SESSION)
+        # A pooler makes up the process id that it greets with. Behind one, each transaction may
+        # get another server connection, so nothing may be prepared or set for the session.
+        if connection.execute("SELECT pg_backend_pid()").fetchone() == (
+            connection.info.backend_pid,
+        ):
+            connection.execute(_set_limits(local=False))
+        else:
+            connection.prepare_threshold = None
         connection.commit()
         return connection
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
         with self.engine.connect() as connection:
-            yield connection.execution_options(isolation_level="REPEATABLE READ")
+            connection.execution_options(isolation_level="REPEATABLE READ")
+            if _is_pooled(connection.connection):
+                connection.exec_driver_sql(_set_limits(local=True))
+            yield connection
             connection.commit()  # A rollback would make psycopg forget its prepared statements.
 
     @contextmanager
@@ -103,8 +147,10 @@ class Postgres:
     def announce(self, connection: Connection) -> None:
         connection.execute(_NOTIFY)
 
-    def watch(self) -> "_Listener":
-        return _Listener(self._connect())
+    def watch(self) -> "_Listener | _Poller":
+        connection = self._connect()
+        connection.autocommit = True
+        return _Poller(connection) if _is_pooled(connection) else _Listener(connection)
 
     def renumber(self, connection: Connection, table: Table) -> None:
         if (column := table.autoincrement_column) is not None:
@@ -145,17 +191,38 @@ class Postgres:
 class _Listener:
     def __init__(self, connection: psycopg.Connection[Any]) -> None:
         self._connection = connection
-        connection.autocommit = True
         connection.execute("LISTEN switchboard")
 
     def wait(self, *, lively: bool) -> bool:
-        """Also true now and then with no notification, since a connection pooler drops them."""
+        """Also true now and then with no notification, in case a proxy drops them."""
         deadline = time.monotonic() + _POLL_SECONDS
         while time.monotonic() < deadline:
             from_thread.check_cancelled()
             if list(self._connection.notifies(timeout=_CANCEL_CHECK_SECONDS, stop_after=1)):
                 break
         return True
+
+    def close(self) -> None:
+        self._connection.close()
+
+
+class _Poller:
+    """For a pooler, which would pass a notification to whoever has the connection then."""
+
+    def __init__(self, connection: psycopg.Connection[Any]) -> None:
+        self._connection = connection
+        self._newest: object = None
+
+    def wait(self, *, lively: bool) -> bool:
+        deadline = time.monotonic() + _POLL_SECONDS
+        while time.monotonic() < deadline:
+            from_thread.check_cancelled()
+            time.sleep(_LIVELY_POOLED_POLL_SECONDS if lively else _POOLED_POLL_SECONDS)
+            newest = self._connection.execute("SELECT max(id) FROM changes").fetchone()
+            if newest != self._newest:
+                self._newest = newest
+                return True
+        return False
 
     def close(self) -> None:
         self._connection.close()
