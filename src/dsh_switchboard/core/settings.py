@@ -1,7 +1,6 @@
 """Settings: flags, then the environment, then `config.toml`."""
 
 import os
-import platform
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -23,6 +22,7 @@ from pydantic_settings import (
     SettingsError,
 )
 
+from dsh_switchboard.core import machine
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.language import Language, named, of_locale
 from dsh_switchboard.core.text import fold
@@ -59,8 +59,9 @@ Action = Literal[
 Rule = Literal["allow", "ask", "deny"]
 
 _FOLDED = BeforeValidator(lambda word: fold(word) if isinstance(word, str) else word)
-# These names go into indexes, whose entries PostgreSQL limits.
-_Key = Annotated[str, Field(max_length=255)]
+# The names of machines and projects go into indexes, whose entries PostgreSQL limits.
+KEY_LIMIT = 255
+_Key = Annotated[str, Field(max_length=KEY_LIMIT)]
 UserPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 
 
@@ -175,7 +176,7 @@ class Settings(BaseSettings):
 
     @property
     def machine_name(self) -> str:
-        return self.machine or platform.node()
+        return self.machine or machine.name(self.home)
 
     @property
     def dsh_home(self) -> Path:

@@ -1,7 +1,7 @@
 """Transactions on worker threads, and the change feed between processes."""
 
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
@@ -11,15 +11,16 @@ from anyio import to_thread
 from sqlalchemy import bindparam, func, select
 from sqlalchemy.exc import DBAPIError
 
-from dsh_switchboard.core import clock, effects
+from dsh_switchboard.core import clock, effects, machine
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import new_id
 from dsh_switchboard.core.settings import Settings
-from dsh_switchboard.store import copying, versions
+from dsh_switchboard.store import copying, requirements, versions
 from dsh_switchboard.store.dialect import Dialect
 from dsh_switchboard.store.feed import Feed
 from dsh_switchboard.store.sqlite import Sqlite
 from dsh_switchboard.store.tables.processes import changes
+from dsh_switchboard.store.tables.sessions import sessions
 from dsh_switchboard.store.transaction import Transaction
 
 P = ParamSpec("P")
@@ -179,9 +180,28 @@ def dialect_for(settings: Settings) -> Dialect:
     return Postgres(settings.db.get_secret_value().strip())
 
 
+def machine_name(settings: Settings) -> str:
+    """The machine's name, which is settled here if it has to be kept."""
+    if settings.machine is None and machine.needs_name(settings.home):
+        machine.keep_name(settings.home, _last_machine_name(settings))
+    return settings.machine_name
+
+
+def _last_machine_name(settings: Settings) -> str | None:
+    """A SQLite store is one machine's, whatever that is called on today's network."""
+    if settings.db is None and (settings.home / FILE_NAME).exists():
+        latest = select(sessions.c.machine).order_by(sessions.c.active_at.desc()).limit(1)
+        with suppress(DBAPIError), closing(dialect_for(settings)) as file, file.reading() as rows:
+            return rows.execute(latest).scalar()
+    return None
+
+
 async def open_store(settings: Settings) -> Store:
     """Open the store, and bring it to this release's format."""
-    store = Store(dialect_for(settings), settings.machine_name)
+    if settings.db is None:
+        requirements.require_local_disk(settings.home / FILE_NAME)
+    name = machine_name(settings)
+    store = Store(dialect_for(settings), name)
     try:
         await store.start(settings.home / "backups")
     except BaseException:

@@ -12,12 +12,29 @@ from sqlalchemy import Connection, QueuePool, Table, create_engine
 from dsh_switchboard.core import clock
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import compact_json
+from dsh_switchboard.store import requirements
 from dsh_switchboard.store.file_guard import FileGuard
 from dsh_switchboard.store.lock import WAIT_SECONDS, FairLock
 
 _POLL_SECONDS = 0.04
 _LIVELY_POLL_SECONDS = 0.002
 _POLLS_PER_WAIT = 200
+
+
+def _connect(path: Path) -> sqlite3.Connection:
+    # The driver's own BEGIN comes only at the first write, too late to cover a read before it.
+    connection = sqlite3.connect(
+        path, timeout=WAIT_SECONDS, isolation_level=None, check_same_thread=False
+    )
+    try:
+        connection.execute("PRAGMA synchronous=FULL")
+        # On macOS an ordinary sync leaves the data in the drive's cache.
+        connection.execute("PRAGMA fullfsync=ON")
+        connection.execute("PRAGMA foreign_keys=ON")
+    except sqlite3.Error:
+        connection.close()  # Windows cannot move a damaged file aside while it is open.
+        raise
+    return connection
 
 
 class Sqlite:
@@ -28,6 +45,7 @@ class Sqlite:
     """
 
     def __init__(self, path: Path) -> None:
+        requirements.require_recent_sqlite()
         self.path = path
         self.location = str(path)
         self.engine = create_engine(
@@ -44,13 +62,7 @@ class Sqlite:
             raise self._unreadable(str(error.strerror)) from error
 
     def _connect(self) -> sqlite3.Connection:
-        # The driver's own BEGIN comes only at the first write, too late to cover a read before it.
-        connection = sqlite3.connect(
-            self.path, timeout=WAIT_SECONDS, isolation_level=None, check_same_thread=False
-        )
-        connection.execute("PRAGMA synchronous=FULL")
-        connection.execute("PRAGMA foreign_keys=ON")
-        return connection
+        return _connect(self.path)
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
@@ -104,7 +116,7 @@ class Sqlite:
         """SQLite goes on from the highest number by itself."""
 
     def copy_to(self, target: Path) -> None:
-        with closing(self._connect()) as source, closing(sqlite3.connect(target)) as copy:
+        with closing(self._connect()) as source, closing(_connect(target)) as copy:
             source.backup(copy)
 
     def damage(self, connection: Connection) -> list[str]:

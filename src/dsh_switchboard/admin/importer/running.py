@@ -18,8 +18,8 @@ from dsh_switchboard.core.text import digest
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.services.delivery import queue
 from dsh_switchboard.services.hub import Hub
-from dsh_switchboard.store import Transaction, copying, open_store
-from dsh_switchboard.store.engine import FILE_NAME
+from dsh_switchboard.store import Store, Transaction, copying
+from dsh_switchboard.store.engine import FILE_NAME, dialect_for
 from dsh_switchboard.store.tables.imports import imports
 
 # Few enough that running hosts do not wait long for the lock.
@@ -46,8 +46,8 @@ async def run(
             home = Path(scratch.enter_context(tempfile.TemporaryDirectory(dir=hub.settings.home)))
             with store.explained():
                 copying.back_up(store.dialect, home / FILE_NAME)
-            staging = hub.settings.model_copy(update={"home": home, "db": None})
-            store = scratch.enter_context(closing(await open_store(staging)))
+            staging = dialect_for(hub.settings.model_copy(update={"home": home, "db": None}))
+            store = scratch.enter_context(closing(Store(staging, hub.process.machine)))
         for start in range(0, len(items), _ITEMS_PER_WRITE):
             batch = items[start : start + _ITEMS_PER_WRITE]
             await store.write(_apply, batch, report)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import psutil
 
+from dsh_switchboard.core import machine
 from dsh_switchboard.core.clock import SECOND_MS
 
 _ANSWER_KEPT_SECONDS = 0.05
@@ -22,7 +23,7 @@ def space() -> str:
         with suppress(OSError):
             boot = Path("/proc/sys/kernel/random/boot_id").read_text(encoding="ascii").strip()
             return f"{platform.node()} {boot} {Path('/proc/self/ns/pid').readlink()}"
-    return platform.node()
+    return machine.hardware_id() or platform.node()
 
 
 def is_earlier_boot(other: str) -> bool:

@@ -16,6 +16,7 @@ from dsh_switchboard.core.ids import ProcessId, new_id
 from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.services.presence import pids
 from dsh_switchboard.store import Transaction
+from dsh_switchboard.store.engine import machine_name
 from dsh_switchboard.store.tables.processes import journals, processes
 
 ROLL_CALL = "roll-call"
@@ -51,7 +52,7 @@ def local(
 ) -> Process:
     born = pids.born(pid)
     space = None if born is None else pids.space()
-    return Process(id, settings.machine_name, pid, home, profile, pid_space=space, born=born)
+    return Process(id, machine_name(settings), pid, home, profile, pid_space=space, born=born)
 
 
 def outside_dsh(settings: Settings) -> Process:

@@ -1,0 +1,47 @@
+"""What SQLite needs of a machine, checked at the start so that nothing fails later and oddly."""
+
+import sqlite3
+from pathlib import Path
+
+import psutil
+
+from dsh_switchboard.core.errors import Refusal
+
+_OLDEST = (3, 35)  # The first with RETURNING.
+_NETWORK_FILE_SYSTEMS = {
+    *("nfs", "nfs4", "cifs", "smb3", "smbfs", "afpfs", "webdav", "davfs", "afs"),
+    *("sshfs", "rclone", "ceph", "glusterfs", "lustre", "gpfs", "beegfs"),
+}
+
+
+def require_recent_sqlite() -> None:
+    if sqlite3.sqlite_version_info < _OLDEST:
+        raise Refusal(
+            "bad-config",
+            f"This Python has SQLite {sqlite3.sqlite_version}, and Switchboard needs 3.35 or "
+            "newer. Install it with a newer Python, or set DSH_SWITCHBOARD_DB to use PostgreSQL.",
+        )
+
+
+def require_local_disk(file: Path) -> None:
+    """WAL keeps its index in shared memory, which a network file system does not share."""
+    if kind := _network_kind(file.resolve()):
+        raise Refusal(
+            "bad-config",
+            f"{file.parent} is on a network drive ({kind}), where SQLite can lose data. Move it to "
+            "a local disk and set DSH_SWITCHBOARD_HOME to its new place, or set "
+            "DSH_SWITCHBOARD_DB to use PostgreSQL.",
+        )
+
+
+def _network_kind(path: Path) -> str | None:
+    if psutil.WINDOWS:  # A mapped drive resolves to its share, and only a local drive has a colon.
+        return None if path.drive.endswith(":") else path.drive
+    try:
+        mounts = psutil.disk_partitions(all=True)
+    except OSError:
+        return None
+    # Of two mounts at one place, the later hides the earlier.
+    kinds = {Path(each.mountpoint): each.fstype.removeprefix("fuse.") for each in mounts}
+    kind = next((kinds[each] for each in path.parents if each in kinds), None)
+    return kind if kind in _NETWORK_FILE_SYSTEMS else None
