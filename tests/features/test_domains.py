@@ -229,6 +229,18 @@ async def test_changes_on_either_side_reach_the_other_and_unknown_keys_stay(worl
     assert "changed in file" in {each.action for each in await world.store.read(audit.recent, 9)}
 
 
+@pytest.mark.parametrize("odd", ["\\ud83d", "\\u0000"])
+async def test_a_character_that_cannot_be_stored_does_not_stop_the_sync(world, file, odd):
+    a, b = await world.session(), await world.session()
+    file.path.write_text(
+        f'{{"owners": {{"shop:api": {{"sessionId": "{b.id}", "note": "{odd}"}}}}}}'
+    )
+
+    assert (await a.call("claim_domain", domain="docs"))["ok"]
+
+    assert file.owners() == {"shop:api": b.id, "shop:docs": a.id}
+
+
 async def test_a_broken_file_is_reported_and_left_and_a_later_conflict_keeps_ours(world, file):
     a, b = await world.session(), await world.session()
     file.path.write_text('{"owners": {"shop:docs": ')

@@ -8,6 +8,7 @@ from dsh_switchboard.admin import controls, overview
 from dsh_switchboard.services import ownership
 from dsh_switchboard.services.presence import roster
 from dsh_switchboard.store.tables.domains import pauses
+from tests.support.fuzzing import ODD_TEXTS
 from tests.support.repositories import Repository
 
 
@@ -116,3 +117,12 @@ async def test_senders_hear_that_dsh_has_moved_a_session_out_of_a_lost_worktree(
 
     sent = await sender.call("session_send", targetSessionId=moved.id, text="Hello")
     assert f"dsh moved it to {shop.path}" in sent["note"]
+
+
+async def test_an_outsize_name_is_refused_on_either_database(world, cli):
+    me, name = await world.session(), ODD_TEXTS[-1]
+
+    paused = await me.call("set_domain_state", scope="project", domain=name, state="paused")
+    capped = cli.run("cap", "set", name, "--usd", "5", "--scope", "project")
+
+    assert (paused["reason"], "at most 255" in capped.stderr) == ("too-large", True)

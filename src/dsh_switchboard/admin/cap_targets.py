@@ -128,7 +128,7 @@ def resolve(
     if targets:
         return targets[0]
     if scope == "project" and not _is_path(name):
-        return Target("project", wanted, wanted)  # Ahead of its first session.
+        return Target("project", projects.new_name(name), wanted)  # Ahead of its first session.
     message = _("No team, domain, session or project is called {name}.", name=one_line(name, 80))
     raise Refusal("not-found", message)
 

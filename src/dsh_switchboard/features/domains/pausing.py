@@ -17,6 +17,7 @@ from dsh_switchboard.services.delivery.queue import Lane
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.services.pauses import GLOBAL_KEY, Hit, Pause, Pauses, Scope, enforcing
 from dsh_switchboard.services.presence import roster
+from dsh_switchboard.services.workspaces import projects
 from dsh_switchboard.store import Transaction
 
 SCOPES: tuple[Scope, ...] = get_args(Scope)
@@ -114,7 +115,7 @@ def key_of(tx: Transaction, scope: Scope, args: SetState) -> str:
     if args.domain is None:
         raise Refusal("invalid-argument", f"domain must name the {scope}.")
     if scope == "project":
-        return fold(args.domain)
+        return fold(args.domain) if args.state == "active" else projects.new_name(args.domain)
     if args.state == "active":
         # A pause can be lifted even when its domain or session has gone.
         wanted = ownership.normal(args.domain)

@@ -9,7 +9,8 @@ from pathlib import Path, PureWindowsPath
 
 from sqlalchemy import select
 
-from dsh_switchboard.core.settings import Settings
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.settings import KEY_LIMIT, Settings
 from dsh_switchboard.core.text import fold
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.sessions import repositories
@@ -37,6 +38,13 @@ class _Repository:
 def folder_name(directory: str | None) -> str | None:
     # PureWindowsPath splits on both kinds of slash.
     return fold(PureWindowsPath(directory or "").name) or None
+
+
+def new_name(text: str) -> str:
+    """For a project that may have no session yet. No folder's name is longer."""
+    if len(name := fold(text)) > KEY_LIMIT:
+        raise Refusal("too-large", f"A project's name has at most {KEY_LIMIT} characters.")
+    return name
 
 
 def _read(path: Path) -> str:
