@@ -18,3 +18,12 @@ registerHooks({
     }
   },
 });
+
+// On Windows the wheel looks for its native modules on the current drive, but unpacks only those
+// that it finds on C:. Started from another drive, it could not write a session's log.
+if (process.platform === "win32" && process.pkg) {
+  const { dlopen } = process;
+  const packed = /^(\\\\\?\\)?[A-Z]:(?=\\snapshot\\node\\)/i;
+  process.dlopen = (module, path, ...flags) =>
+    dlopen.call(process, module, path.replace(packed, "$1C:"), ...flags);
+}
