@@ -1,11 +1,26 @@
 """Replacing a file in one step, since another program may be reading it."""
 
 import json
+import sys
+import time
 import uuid
 from contextlib import suppress
 from pathlib import Path
 
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.text import well_formed
+
+_RETRY_SECONDS = (0.01, 0.02, 0.05, 0.1, 0.3, 0.5)
+
+
+def _replace(draft: Path, path: Path) -> None:
+    # Windows refuses for as long as a reader or a virus scanner has either file open.
+    for seconds in _RETRY_SECONDS if sys.platform == "win32" else ():
+        with suppress(PermissionError):
+            draft.replace(path)
+            return
+        time.sleep(seconds)
+    draft.replace(path)
 
 
 def write_file(path: Path, text: str) -> None:
@@ -14,7 +29,7 @@ def write_file(path: Path, text: str) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         draft.write_text(text, encoding="utf-8")
-        draft.replace(path)
+        _replace(draft, path)
     except OSError as error:
         with suppress(OSError):
             draft.unlink()
@@ -22,4 +37,4 @@ def write_file(path: Path, text: str) -> None:
 
 
 def write_json(path: Path, value: object) -> None:
-    write_file(path, json.dumps(value, indent=2, ensure_ascii=False) + "\n")
+    write_file(path, well_formed(json.dumps(value, indent=2, ensure_ascii=False)) + "\n")

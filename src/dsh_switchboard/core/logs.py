@@ -1,14 +1,45 @@
 """The rotating log. It names tools, ids and reasons, and never a body or an argument."""
 
 import logging
-from logging.handlers import RotatingFileHandler
+import os
+from contextlib import suppress
 from pathlib import Path
+
+LIMIT_BYTES = 2_000_000
+_OLDER_KEPT = 3
+
+
+class _SharedLog(logging.Handler):
+    """Opens the file for each line, since every process writes it and any may rotate it.
+
+    Windows cannot rename a file that is open, and elsewhere its holder would write on into it.
+    """
+
+    def __init__(self, path: Path) -> None:
+        super().__init__()
+        self._path = path
+
+    def emit(self, record: logging.LogRecord) -> None:
+        try:
+            with suppress(OSError):  # Someone has it open, so a later line will try again.
+                if self._path.stat().st_size >= LIMIT_BYTES:
+                    self._rotate()
+            with self._path.open("ab") as file:
+                file.write(f"{self.format(record)}\n".encode(errors="backslashreplace"))
+        except Exception:  # noqa: BLE001
+            self.handleError(record)
+
+    def _rotate(self) -> None:
+        # The step that may be refused comes first, so that no older log is dropped in vain.
+        full = self._path.replace(f"{self._path}.0-{os.getpid()}")
+        for number in range(_OLDER_KEPT - 1, 0, -1):
+            with suppress(OSError):
+                Path(f"{self._path}.{number}").replace(f"{self._path}.{number + 1}")
+        full.replace(f"{self._path}.1")
 
 
 def start_logging(home: Path) -> None:
-    handler = RotatingFileHandler(
-        home / "switchboard.log", maxBytes=2_000_000, backupCount=3, encoding="utf-8", delay=True
-    )
+    handler = _SharedLog(home / "switchboard.log")
     handler.setFormatter(
         logging.Formatter("%(asctime)s %(process)d %(levelname)s %(name)s %(message)s")
     )

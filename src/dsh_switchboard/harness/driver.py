@@ -10,6 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any, Self
 
+import psutil
+
 from dsh_switchboard.core import launcher
 from dsh_switchboard.harness.client import (
     Client,
@@ -148,10 +150,16 @@ class Dsh:
         return "".join(self._lines)
 
     def sidecar_pid(self) -> int:
-        """The sidecar's process id, once there is one. Needs `pgrep`."""
-        search = ["pgrep", "-P", str(self.pid), "-f", "dsh_switchboard.entrypoints.sidecar"]
-        found = eventually(lambda: subprocess.run(search, capture_output=True).stdout.split())
-        return int(found[-1])
+        """The sidecar's process id, once there is one."""
+
+        def search() -> int | None:
+            for child in psutil.Process(self.pid).children():
+                with suppress(psutil.Error):
+                    if "dsh_switchboard.entrypoints.sidecar" in child.cmdline():
+                        return child.pid
+            return None
+
+        return eventually(search)
 
     def kill(self) -> None:
         """End the host with no chance to clean up (SIGKILL)."""

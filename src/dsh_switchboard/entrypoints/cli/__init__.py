@@ -76,7 +76,8 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
     try:
-        app(prog_name="switchboard")
+        # On Windows the library would expand *, ~ and %NAME% in every argument, messages too.
+        app(prog_name="switchboard", windows_expand_args=False)
     except SwitchboardError as error:
         typer.echo(printable(f"switchboard: {for_the_terminal(error.message)}"), err=True)
         sys.exit(1)

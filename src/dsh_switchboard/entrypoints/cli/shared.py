@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 import typer
 
 from dsh_switchboard.core.errors import Refusal
-from dsh_switchboard.core.text import compact_json, one_line, printable
+from dsh_switchboard.core.text import compact_json, one_line, printable, well_formed
 
 if TYPE_CHECKING:
     from rich.table import Table
@@ -69,14 +69,17 @@ def with_store(work: Callable[["Settings", "Store"], Awaitable[T]]) -> T:
 
 def as_text(argument: str | None) -> str | None:
     """The callback of every argument that is text. What the locale could not read is UTF-8."""
+    if sys.platform == "win32":  # There arguments are Unicode from the start.
+        return argument and well_formed(argument)
     return argument and decoded(argument.encode(errors="surrogateescape"))
 
 
 def decoded(raw: bytes) -> str:
-    try:
-        return raw.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise Refusal("invalid-argument", "The text is not UTF-8.") from None
+    # Windows programs write to a pipe in the system's code page, such as GBK.
+    for encoding in ("utf-8-sig", *(["oem"] if sys.platform == "win32" else [])):
+        with suppress(UnicodeDecodeError):
+            return raw.decode(encoding)
+    raise Refusal("invalid-argument", "The text is not UTF-8.")
 
 
 def table_of(rows: Sequence[Row], columns: Sequence[str], title: str | None = None) -> "Table":

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -12,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import anyio
+import psutil
 from anyio.abc import ByteReceiveStream
 
 from dsh_switchboard.core.errors import Refusal
@@ -86,6 +88,28 @@ def _ports() -> Iterator[int]:
         _ports_in_use.discard(first)
 
 
+def _bash() -> str:
+    if sys.platform != "win32":
+        return "bash"
+    # The bash on a Windows PATH is the launcher of WSL, which is another machine.
+    git = shutil.which("git")
+    for folder in Path(git).parents[1:3] if git else ():
+        if (bash := folder / "bin" / "bash.exe").is_file():
+            return str(bash)
+    raise Refusal("git-missing", "Commands run in Git Bash. Install Git, and restart dsh.")
+
+
+def _kill_with_children(pid: int) -> None:
+    with suppress(OSError, psutil.Error):
+        if sys.platform == "win32":
+            parent = psutil.Process(pid)
+            for each in (parent, *parent.children(recursive=True)):
+                with suppress(psutil.Error):
+                    each.kill()
+        else:
+            os.killpg(pid, signal.SIGKILL)
+
+
 async def run(
     hub: Hub,
     script: str,
@@ -106,7 +130,7 @@ async def run(
             "NO_COLOR": "1",
         }
         command = Command(
-            argv=["bash", "-c", f"exec 2>&1; {script}"],
+            argv=[_bash(), "-c", f"exec 2>&1; {script}"],
             cwd=str(cwd),
             root=str(root or temp),
             readable=[str(each) for each in (*readable, cwd)],
@@ -151,8 +175,7 @@ async def run_directly(command: Command) -> Outcome:
                 await process.stdin.aclose()
                 await process.wait()
         finally:
-            with suppress(OSError):
-                os.killpg(process.pid, signal.SIGKILL)
+            _kill_with_children(process.pid)
     stdout, stderr = (each.decode(errors="replace") for each in kept)
     return Outcome(
         exit_code=None if limit.cancelled_caught else process.returncode,

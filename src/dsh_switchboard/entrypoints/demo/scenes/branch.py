@@ -58,6 +58,9 @@ def play(stage: Stage) -> None:
     if not shutil.which("git"):
         stage.say("This scene is left out, since git is not installed.")
         return
+    if sys.platform == "win32":
+        stage.say("This scene is left out, since its members use bash, and here dsh has none.")
+        return
     path = stage.workspace.with_name("till")
     _repository(path)
     captain = stage.session("Tax lead", path)
