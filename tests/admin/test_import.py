@@ -199,3 +199,17 @@ async def test_settings_are_carried_over_and_no_expression_is_evaluated(world, c
             "session_model": {"provider": "p", "model": "m", "reasoning_effort": "off"},
         },
     }
+
+
+async def test_a_path_or_a_name_that_cannot_be_used_is_one_bad_record(cli, old):
+    old.files["dsh-domain-bridge/config.json"] = {"stateDir": "x" * 300}
+    old.files["cordis.patch.yml"] = [
+        '[{insert: 1}, {id: domain-bridge, config: {domainsFile: "a\\0"}}]'
+    ]
+    (team,) = old.files["storages/agent_teams.json"]["tables"]["team"].values()
+    team["tasks"] = [team["tasks"][0] | {"assignee": "名" * 4000}]
+    old.write()
+
+    done = cli.run("import")
+
+    assert (len(done.stderr.splitlines()), "messages: 3" in done.stdout) == (3, True)

@@ -16,16 +16,14 @@ PATCH = [{"insert": [{"id": "domain-bridge", "config": CONFIG}]}]
 LISTINGS = ("team_status", "list_domain_owners", "plasmid_search", "skill_list", "mailbox_check")
 
 
-def write_with_one_spoiled(chance, home, files):
-    spoiled = chance.choice(list(files))
+def write_spoiled(chance, home, files):
     for name, content in files.items():
-        content = mutated(chance, content) if name == spoiled else content
+        for _ in range(chance.randrange(3)):
+            content = mutated(chance, content)
         lines = content if name.endswith(".jsonl") and isinstance(content, list) else [content]
         data = b"\n".join(as_json(chance, each) for each in lines)
         (home / name).parent.mkdir(parents=True, exist_ok=True)
-        is_damaged = name == spoiled and chance.random() < 0.1
-        (home / name).write_bytes(damaged(chance, data) if is_damaged else data)
-    return spoiled
+        (home / name).write_bytes(damaged(chance, data) if chance.random() < 0.05 else data)
 
 
 def forget_imports(tx):
@@ -39,8 +37,8 @@ async def test_the_import_reports_what_is_wrong_and_never_fails(world, rounds, m
     bridge = home / "dsh-domain-bridge"
     monkeypatch.setenv("DSH_DOMAIN_BRIDGE_HOME", str(bridge))
     files = old_files(captain.id, "member") | {"cordis.patch.yml": PATCH}
-    for chance in rounds(25):
-        spoiled = write_with_one_spoiled(chance, home, files)
+    for chance in rounds(10):
+        write_spoiled(chance, home, files)
         try:
             report = await running.run(world.hub, home, lambda total: int, dry_run=False)
             "\n".join([*report.problems, *report.notes]).encode()
@@ -48,7 +46,7 @@ async def test_the_import_reports_what_is_wrong_and_never_fails(world, rounds, m
             for tool in LISTINGS:
                 assert (await captain.call(tool)).get("reason") != "internal-error", tool
         except Exception as error:  # noqa: BLE001
-            faults[spoiled, repr(error)[:30]] = traceback.format_tb(error.__traceback__)[-3:]
+            faults[repr(error)[:60]] = traceback.format_tb(error.__traceback__)[-3:]
         await world.settle()
         await world.store.write(forget_imports)
         (world.home / "config.toml").unlink(missing_ok=True)

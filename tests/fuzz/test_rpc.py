@@ -29,13 +29,16 @@ async def answers_to(lines):
     async def echo(method, parameters):
         return parameters
 
+    def hear(name, fields):
+        assert not any("\0" in each for each in fields.values() if isinstance(each, str))
+
     async def call():
         with suppress(SwitchboardError):
             await link.call("sessions.loaded", {})
 
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(call)
-        await link.serve(echo, lambda *event: json.dumps(event), await link.receive())
+        await link.serve(echo, hear, await link.receive())
         tasks.cancel_scope.cancel()
     return [json.loads(line.decode()) for line in written.getvalue().splitlines()]
 

@@ -133,7 +133,14 @@ async def test_of_several_hosts_a_read_only_one_is_passed_over(tmp_path, postgre
     assert refused.value.reason == "store-unavailable"
 
 
-async def test_a_name_too_long_for_an_index_is_refused(tmp_path, postgres_url):
+@pytest.mark.parametrize(
+    ("name", "reason"),
+    [(ODD_TEXTS[-1], "too-large"), ("\0", "invalid-argument")],
+    ids=["long", "nul"],
+)
+async def test_a_name_that_cannot_be_stored_is_not_an_outage(tmp_path, postgres_url, name, reason):
     async with open_world(tmp_path, postgres_url) as world:
-        with pytest.raises(Refusal, match="too long"):
-            await world.store.write(ownership.set_owner, f"{ODD_TEXTS[-1]}:a", "me", None, None)
+        with pytest.raises(Refusal) as refused:
+            await world.store.write(ownership.set_owner, f"{name}:a", "me", None, None)
+
+    assert refused.value.reason == reason

@@ -175,6 +175,8 @@ class Postgres:
             return Refusal("store-full", f"{self.location} has no disk space. Nothing was stored.")
         if state == "54000":
             return Refusal("too-large", "A name is too long for the database. Nothing was stored.")
+        if isinstance(error, psycopg.DataError) and not state:  # Such as a NUL in a text.
+            return Refusal("invalid-argument", f"Nothing was stored: {why}")
         if state in ("42501", "3F000", "22P05", "25006"):
             return Refusal("store-unreadable", f"{self.location} cannot be used: {why}")
         if not state or state.startswith(("08", "25P03", "28", "3D", "53", "57")):

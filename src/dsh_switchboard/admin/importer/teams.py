@@ -31,7 +31,7 @@ class Task(Record):
     id: TaskId
     title: str
     description: str = ""
-    assignee: str = NOBODY
+    assignee: Annotated[str, Field(max_length=200)] = NOBODY
     dependencies: list[TaskId] = []
     status: Status
     output: str | None = None

@@ -11,7 +11,7 @@ import anyio
 from anyio import to_thread
 
 from dsh_switchboard.core.errors import OutcomeUnknown, Refusal, SwitchboardError
-from dsh_switchboard.core.foreign_json import TooDeep, read_json
+from dsh_switchboard.core.foreign_json import TooDeep, read_json, storable
 from dsh_switchboard.core.text import compact_json, shorten
 
 logger = logging.getLogger(__name__)
@@ -108,7 +108,7 @@ class Link:
             while frame is not None:
                 match frame:
                     case {"event": str(name), "params": dict(fields)}:
-                        hear(name, fields)
+                        hear(name, storable(fields))  # A model's last words may hold a NUL.
                     case {"ping": _}:
                         self.send(pong=True)
                     case {"cancel": int(id_)}:
