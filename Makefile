@@ -11,7 +11,7 @@ BIOME := @biomejs/biome@2.6.11
 CLIENTS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3
 OLDER_DSH := deepseek-harness-runtime-bin==0.1.5rc1
 
-.PHONY: run demo test lint generate bench soak
+.PHONY: run demo test test-windows fuzz lint generate bench soak
 
 run: .venv/.product
 	$(BIN)/switchboard web $(ARGS)
@@ -21,6 +21,14 @@ demo: .venv/.product
 
 test: .venv/.tools .venv/.older-dsh .venv/.clients
 	$(BIN)/pytest --numprocesses 3 --dist worksteal -ra $(ARGS)
+
+# Under Wine, and not part of CI. docs/windows.md says what it needs.
+test-windows: .venv/.product
+	.ci/test-windows $(ARGS)
+
+MINUTES ?= 5
+fuzz: .venv/.tools
+	$(BIN)/pytest tests/fuzz --fuzz-minutes $(MINUTES) --timeout 0 -rP --show-capture stdout $(ARGS)
 
 # Biome, which checks the JavaScript, also needs npm.
 lint: .venv/.tools

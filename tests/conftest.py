@@ -1,5 +1,6 @@
 import os
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,9 @@ pytest_plugins = [
     f"tests.support.{module.stem}" for module in sorted(Path(__file__).parent.glob("support/*.py"))
 ]
 pytest.register_assert_rewrite(*pytest_plugins)  # Some import others before pytest loads those.
+
+if sys.platform == "win32":  # These name signals that Windows lacks.
+    collect_ignore = ["dsh/test_crashes.py", "dsh/test_halts.py"]
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck

@@ -1,7 +1,6 @@
 """`switchboard status`, and the overview that it shares with `/switchboard` and the board."""
 
 import os
-import pty
 import re
 import signal
 import subprocess
@@ -124,7 +123,7 @@ async def test_escape_codes_and_markup_do_nothing(world, cli):
 
 
 async def test_watch_redraws_a_terminal_until_interrupted(world, cli):
-    reader, terminal = pty.openpty()
+    reader, terminal = os.openpty()
     environment = cli.environment | {"TERM": "xterm", "COLUMNS": "200", "LINES": "50"}
     shown = b""
 

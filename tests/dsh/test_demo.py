@@ -9,12 +9,13 @@ from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.entrypoints.demo import show
 from dsh_switchboard.harness import driver
 from dsh_switchboard.harness.client import Client
+from tests.support.cli import user_home
 from tests.support.dsh import SWITCHBOARD
 
 
 def test_demo_plays_every_scene_then_serves_and_cleans_up(tmp_path):
     users_own = {
-        "HOME": str(tmp_path),
+        **user_home(tmp_path),
         "TMPDIR": str(tmp_path),
         "DSH_HOME": str(tmp_path / "own-dsh"),
         "DSH_SWITCHBOARD_HOME": str(tmp_path / "own-home"),

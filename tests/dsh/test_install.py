@@ -8,7 +8,7 @@ import pytest
 
 from dsh_switchboard.core import launcher
 from dsh_switchboard.harness.driver import Dsh, offline_environment
-from tests.support.cli import Cli
+from tests.support.cli import Cli, user_home
 
 MANIFEST = {
     "name": "我的配置",
@@ -40,7 +40,7 @@ def profile(tmp_path):
 
 @pytest.fixture
 def switchboard(tmp_path):
-    return Cli(os.environ | {"HOME": str(tmp_path)}).run
+    return Cli(os.environ | user_home(tmp_path)).run
 
 
 def files(directory):

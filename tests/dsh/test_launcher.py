@@ -13,7 +13,7 @@ import yaml
 import dsh_switchboard
 from dsh_switchboard.core import launcher
 from dsh_switchboard.harness.driver import eventually, offline_environment
-from tests.support.cli import Cli
+from tests.support.cli import Cli, user_home
 from tests.support.dsh import WebCommand, is_alive
 
 AWKWARD = """it's a "目录" #1 100%"""
@@ -66,7 +66,7 @@ def test_team_gets_room_unless_the_user_configured_subagents(tmp_path, settings,
 
 
 def test_web_keeps_to_its_own_dsh_home(tmp_path):
-    Cli(os.environ).ok("web", "--dump-config", HOME=str(tmp_path))
+    Cli(os.environ).ok("web", "--dump-config", **user_home(tmp_path))
 
     assert (tmp_path / ".dsh-switchboard/dsh/profiles/web/package.json").exists()
     assert not (tmp_path / ".dsh").exists()

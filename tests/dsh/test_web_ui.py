@@ -5,6 +5,7 @@ import re
 from playwright.sync_api import expect
 
 from dsh_switchboard.harness.model import ToolCall
+from tests.support.cli import user_home
 from tests.support.dsh import WebCommand
 
 
@@ -33,7 +34,7 @@ def test_two_sessions_exchange_mail(model, page, tmp_path):
     model.script(lambda request: True, agent)
     (tmp_path / "shop").mkdir()
 
-    with WebCommand(model, tmp_path / "home", env={"HOME": str(tmp_path)}) as host:
+    with WebCommand(model, tmp_path / "home", env=user_home(tmp_path)) as host:
         page.goto(host.url)
         page.get_by_role("button", name="Continue").click()
         page.get_by_role("button", name="Choose workspace").click()

@@ -33,6 +33,7 @@ async def test_a_full_disk_refuses_the_send_and_loses_nothing(tmp_path):
         assert [text.split("\n")[1] for text in b.inbox] == ["before", "after"]
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot delete a file that is open")
 @pytest.mark.parametrize("suffix", ["", "-wal"])
 async def test_a_file_that_is_deleted_in_use_refuses_the_send(tmp_path, suffix):
     async with open_world(tmp_path) as world:

@@ -14,7 +14,8 @@ from anyio import to_thread
 from dsh_switchboard.__main__ import main
 
 # Forking a process that has the libraries loaded saves most of a second for each command.
-FORKS = multiprocessing.get_context("forkserver")
+CAN_FORK = "forkserver" in multiprocessing.get_all_start_methods()
+FORKS = multiprocessing.get_context("forkserver" if CAN_FORK else "spawn")
 FORKS.set_forkserver_preload(
     [
         "dsh_switchboard.app",
@@ -23,6 +24,11 @@ FORKS.set_forkserver_preload(
         "pytest",
     ]
 )
+
+
+def user_home(path):
+    """The variables that make `~` this directory, on any system."""
+    return {"HOME": str(path), "USERPROFILE": str(path)}
 
 
 def _run_forked(arguments, environment, directory):
@@ -39,7 +45,7 @@ class Cli:
         self.environment = environment
 
     def run(self, *arguments, input=None, cwd=None, **environment):
-        if not (input or cwd or environment):
+        if CAN_FORK and not (input or cwd or environment):
             with tempfile.TemporaryDirectory() as directory:
                 words = [str(argument) for argument in arguments]
                 process = FORKS.Process(
@@ -78,4 +84,4 @@ def cli(tmp_path, database_url):
         "DSH_SWITCHBOARD_HOME": str(tmp_path / "home"),
         "DSH_SWITCHBOARD_DB": database_url or "",
     }
-    return Cli(os.environ | store | {"HOME": str(tmp_path)})
+    return Cli(os.environ | store | user_home(tmp_path))

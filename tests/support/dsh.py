@@ -12,6 +12,7 @@ import pytest
 
 from dsh_switchboard.harness.driver import Dsh
 from dsh_switchboard.harness.model import ScriptedModel
+from dsh_switchboard.services.presence import pids
 
 SWITCHBOARD = [sys.executable, "-m", "dsh_switchboard"]
 
@@ -29,8 +30,7 @@ class WebCommand(Dsh):
 
 def is_alive(pid):
     """False also for a process that has ended but that nobody has reaped."""
-    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True).stdout
-    return state.strip()[:1] not in (b"", b"Z")
+    return pids.born(pid) is not None
 
 
 @pytest.fixture(scope="session")
