@@ -35,6 +35,7 @@ git-failed: A git command failed.
 git-missing: git is not installed.
 global-needs-confirm: Pausing everything needs `confirm`.
 halt-unconfirmed: A process has not confirmed the halt, or the store could not save it.
+host-error: dsh failed in a way that has no code of its own.
 host-missing: The bundled dsh is not installed.
 host-offline: No dsh that could serve the session is running or answers.
 internal-error: A fault in Switchboard. The outcome is unknown, and the log has the details.

@@ -5,6 +5,7 @@ import shlex
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
 
 from dsh_switchboard.admin.clients import installing
@@ -30,9 +31,11 @@ def test_install_keeps_other_settings_can_be_repeated_and_is_undone(clients, cli
         settings = clients.user / ".claude" / "settings.json"
         settings.write_text('{"permissions": {"allow": ["Bash(ls)"]}, "env": {"词": "好"}}')
     before = settings.read_text()
+    settings.chmod(0o600)
 
     assert "still asks" in clients.cli.ok("mcp", "install", client)
     once = settings.read_text()
+    assert settings.stat().st_mode & 0o777 == 0o600
     clients.cli.ok("mcp", "install", client.upper())
     assert sorted(settings.read_text().replace(",", "").split()) == sorted(
         once.replace(",", "").split()
@@ -87,6 +90,23 @@ def test_a_switchboard_that_has_moved_does_not_stop_the_client(clients, client):
 
     assert (clients.project / "file").exists()
     assert "points to another Switchboard" in findings(clients, client)
+
+
+def test_settings_that_defeat_the_plugin_are_named(clients):
+    with clients.codex_config.open("a") as config:
+        config.write('[mcp_servers.switchboard]\ncommand = "/old/switchboard"\n')
+
+    assert "takes the plugin's place" in clients.cli.ok("mcp", "install", "codex")
+    assert "takes the plugin's place" in findings(clients, "codex")
+
+
+def test_a_halt_binds_a_window_whose_server_has_died(clients):
+    window = clients.open("codex")
+    (server,) = (clients.home / "peers" / "servers").iterdir()
+    psutil.Process(int(server.stem)).kill()
+    clients.cli.ok("pause", window.id, "--halt")
+
+    assert "because of the halt" in window.use(window.edit("file")).new_text
 
 
 def test_settings_that_cannot_be_read_are_left_alone(clients):

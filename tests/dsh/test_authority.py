@@ -93,7 +93,9 @@ def test_an_approval_is_answered_in_the_browser(new_dsh, page):
 
     open_page(page, dsh)
     page.get_by_role("treeitem", name="Wants a dearer model").click()
-    expect(page.get_by_text("a higher tier").first).to_be_visible()
+    expect(
+        page.get_by_text("instead of scripted/deepseek-flash (a price is missing").first
+    ).to_be_visible()
     page.get_by_role("button", name="Allow once").click()
 
     assert asking.result(60)["verified"]

@@ -14,7 +14,8 @@ def status_of(sender, sent):
 
 
 def test_live_mail_starts_a_turn_and_is_then_read(dsh, model):
-    a, b = dsh.session(title="发件人"), dsh.session()
+    a = dsh.session(title="发件人")
+    b = dsh.session(a.cwd)
     text = "D:\\新建\\notes\\t1.md ✅ {{model}}\u2028"
 
     sent = a.call("session_send", targetSessionId=b.id, text=text)
@@ -187,7 +188,7 @@ def test_hosts_in_the_same_home_or_another_exchange_mail_in_order(new_dsh, model
     for sender, target in routes:
 
         def received(sender=sender, target=target):
-            return [text.split("\n")[1] for text in target.history() if f"({sender.id})]" in text]
+            return [text.split("\n")[1] for text in target.history() if f"({sender.id}) in" in text]
 
         eventually(lambda: len(received()) >= len(numbers))
         assert received() == numbers

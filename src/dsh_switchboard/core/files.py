@@ -1,6 +1,7 @@
 """Replacing a file in one step, since another program may be reading it."""
 
 import json
+import shutil
 import sys
 import time
 import uuid
@@ -28,6 +29,9 @@ def write_file(path: Path, text: str) -> None:
     draft = path.with_name(f"{path.name}.{uuid.uuid4().hex}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
+        if path.exists():  # It may be private, since a client's settings can hold keys.
+            draft.touch(mode=0o600)
+            shutil.copymode(path, draft)
         draft.write_text(text, encoding="utf-8")
         _replace(draft, path)
     except OSError as error:

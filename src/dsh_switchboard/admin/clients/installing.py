@@ -7,6 +7,7 @@ import subprocess
 import tomllib
 from collections.abc import Iterator
 from contextlib import suppress
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
@@ -120,7 +121,8 @@ def install(client: str, home: Path) -> str:
     _adjust_settings(client, installed=True)
     if not _is_enabled(client):
         raise Refusal("client-failed", f"{_settings_file(client)} does not enable {_PLUGIN}.")
-    return f"Installed for {client}, in windows that you open from now on.\n{_STILL_ASKS[client]}"
+    lines = [f"Installed for {client}, in windows that you open from now on.", _STILL_ASKS[client]]
+    return "\n".join([*lines, *(f"But: {' '.join(each)}" for each in _in_the_way(client))])
 
 
 def _remove(client: str) -> None:
@@ -148,6 +150,23 @@ def installed(home: Path) -> list[str]:
     return [each for each in PROGRAMS if _folder(each, home).exists()]
 
 
+def _in_the_way(client: str) -> Iterator[tuple[str, str]]:
+    """The person's own settings that defeat the plugin, each with its fix."""
+    path, values = _settings_file(client), _read_settings(client)[1]
+    features, denied = values.get("features", {}), values.get("permissions", {}).get("deny", ())
+    found = {
+        "disableAllHooks turns the hooks off": values.get("disableAllHooks"),
+        "permissions.deny refuses the tools": any(
+            fnmatch(f"{_PERMISSION}__", f"{it}*") for it in denied
+        ),
+        "features.hooks turns the hooks off": features.get("hooks") is False,
+        "features.plugins turns the plugin off": features.get("plugins") is False,
+        "[mcp_servers.switchboard] takes the plugin's place": "switchboard"
+        in values.get("mcp_servers", ()),
+    }
+    return ((f"In {path}, {each}.", "Remove that setting.") for each in found if found[each])
+
+
 def problems(client: str, home: Path) -> Iterator[tuple[str, str]]:
     """Each with its fix."""
     again = f"Run `switchboard mcp install {client}`."
@@ -156,6 +175,7 @@ def problems(client: str, home: Path) -> Iterator[tuple[str, str]]:
     except Refusal as refusal:
         yield refusal.message, "Correct that file."
         return
+    yield from _in_the_way(client)
     if not _is_enabled(client):
         yield f"{client} does not have the plugin enabled.", again
     for name, content in _plugin_files(client, home).items():

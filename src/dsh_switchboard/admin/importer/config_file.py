@@ -21,4 +21,6 @@ def carry(
             f"{'Would set' if dry_run else 'Set'} in {config_file}: {'; '.join(lines)}"
         )
         if not dry_run:
+            # TOML forbids a bare DEL, which JSON allows.
+            lines = [line.replace("\x7f", "\\u007f") for line in lines]
             write_file(config_file, "\n".join([text, f"[{section}]", *lines, ""]).lstrip())

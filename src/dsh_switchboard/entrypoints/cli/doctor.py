@@ -26,7 +26,7 @@ def doctor(
         print_json([vars(each) for each in findings])
     else:
         for each in findings:
-            fix = f"\n{'':18}Fix: {each.fix}" if each.fix else ""
-            say(f"{each.level:8}{each.id:10}{each.finding}{fix}")
+            fix = f"\n{'':20}Fix: {each.fix}" if each.fix else ""
+            say(f"{each.level:8}{each.id:12}{each.finding}{fix}")
     if any(each.level == "problem" for each in findings):
         raise typer.Exit(1)

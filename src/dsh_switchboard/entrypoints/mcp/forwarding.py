@@ -67,14 +67,27 @@ def _answer(home: str, client: str, event: Json) -> object:
                 deadline = 0
                 break
         if time.monotonic() >= deadline:
-            return unreachable(name, "Its server does not answer.")
+            return _without_a_server(home, event)
         time.sleep(0.1)
+
+
+def _without_a_server(home: str, event: Json) -> Json | None:
+    name = event.get("hook_event_name")
+    if name == "PreToolUse":
+        from dsh_switchboard.entrypoints.mcp import fallback
+
+        if cause := fallback.held_by(home, str(event.get("session_id"))):
+            reason = f"Switchboard holds this session, because of {cause}. End your turn."
+            denial = {"permissionDecision": "deny", "permissionDecisionReason": reason}
+            return {"hookSpecificOutput": {"hookEventName": name, **denial}}
+    return unreachable(name, "Its server has stopped, so restart this client.")
 
 
 def unreachable(event_name: object, why: str) -> Json | None:
     """It blocks nothing, since the person may need their client to mend Switchboard."""
     text = (
-        f"Switchboard cannot be reached, so halts, caps and owned files do not bind this session. "
+        f"Switchboard cannot be reached, so this session is not woken or counted, and a halt may "
+        "not stop it. "
         f"{why} Run `switchboard doctor`."
     )
     return {"systemMessage": text} if event_name in _TELLS_OF_TROUBLE else None
