@@ -11,11 +11,10 @@ from dsh_switchboard.store import Store
 from dsh_switchboard.store.engine import dialect_for
 
 _POOLED = "postgres-pooled"
-# The core of the suite also runs through PgBouncer.
+# These also run through PgBouncer. With --all-pooled, every test of both databases does.
 _ALSO_POOLED = (
-    "tests/admin/test_backup.py",
-    "tests/features/test_mail.py",
-    "tests/features/teams/test_tasks.py",
+    "tests/admin/test_backup.py::test_a_backup_taken",
+    "tests/features/test_mailbox.py",
     "tests/services/test_routing.py",
     "tests/store/",
 )
@@ -63,9 +62,14 @@ def database_url(request):
     return request.getfixturevalue("through_pgbouncer")(url) if request.param == _POOLED else url
 
 
-def pytest_collection_modifyitems(items):
+def pytest_addoption(parser):
+    parser.addoption("--all-pooled", action="store_true", help="also run all through PgBouncer")
+
+
+def pytest_collection_modifyitems(config, items):
     def is_wanted(item):
         database = getattr(item, "callspec", None) and item.callspec.params.get("database_url")
         return database != _POOLED or item.nodeid.startswith(_ALSO_POOLED)
 
-    items[:] = filter(is_wanted, items)
+    if not config.getoption("--all-pooled"):
+        items[:] = filter(is_wanted, items)
