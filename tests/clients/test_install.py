@@ -60,8 +60,9 @@ def test_install_keeps_other_settings_can_be_repeated_and_is_undone(clients, cli
 def test_what_setup_prints_works_headless(clients, client):
     printed = clients.cli.ok("mcp", "setup", client, "--name", "printed").partition("# Then")[0]
     for name, _, text in (each.partition("\n") for each in printed.split("# Merge into ")[1:]):
-        (clients.project / name).parent.mkdir(exist_ok=True)
-        (clients.project / name).write_text(text)
+        path = clients.project / name.replace("~", str(clients.user))
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(text + (path.read_text() if path.exists() else ""))
 
     assert clients.run_once(client, ToolCall("session_list")).receipt["you"] == "peer-printed"
 

@@ -147,7 +147,7 @@ def warnings(tx: Transaction, cap: Cap, asked: str) -> Iterator[str]:
     elif cap.scope != "global":
         covered = roster.by_ids(tx, caps.Reach(tx, cap).ids).values()
         if all(each.lacks_hooks or each.gone for each in covered):
-            yield _("The cap covers nobody whose spending is counted.")
+            yield _("The cap covers nobody yet whose spending is counted.")
     for old in _of_ended_teams(tx) if cap.scope == "team" else ():
         if old.key != cap.key and old.bound and _plain(old.name) == _plain(cap.name):
             yield _("An ended team of that name still has its own cap, {id}.", id=old.id)

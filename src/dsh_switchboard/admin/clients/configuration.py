@@ -67,12 +67,16 @@ def files_for(client: str, name: str | None, home: Path) -> dict[str, str]:
     variables = (f"env.{key} = {compact_json(value)}" for key, value in entry.pop("env").items())
     values = (f"{key} = {compact_json(value)}" for key, value in entry.items())
     lines = (
-        f"{CODEX_GRACE}  # Above any [table].",
         "[mcp_servers.switchboard]",
         *values,
         *variables,
     )
-    return {".codex/config.toml": "\n".join(lines), ".codex/hooks.json": _json(hooks(client, home))}
+    return {
+        ".codex/config.toml": "\n".join(lines),
+        ".codex/hooks.json": _json(hooks(client, home)),
+        # Codex does not take this from a project's file.
+        "~/.codex/config.toml": f"{CODEX_GRACE}  # Above any [table].",
+    }
 
 
 def _json(value: object) -> str:
