@@ -1,6 +1,7 @@
-"""The databases under the `world` fixture: each test runs on SQLite and on a real PostgreSQL."""
+"""The databases under the `world` fixture: SQLite, a real PostgreSQL, and that behind PgBouncer."""
 
 import uuid
+from collections import defaultdict
 from contextlib import closing
 
 import pytest
@@ -11,7 +12,19 @@ from dsh_switchboard.store import Store
 from dsh_switchboard.store.engine import dialect_for
 
 _POOLED = "postgres-pooled"
-# These also run through PgBouncer. With --all-pooled, every test of both databases does.
+# Where the two databases differ most: locks, order, migrations and odd text.
+_WHOLLY_ON_POSTGRES = (
+    "tests/admin/test_backup.py",
+    "tests/features/test_mail.py",
+    "tests/features/test_money.py",
+    "tests/fuzz/",
+    "tests/promises/",
+    "tests/services/",
+    "tests/store/",
+)
+_OTHERS_ON_POSTGRES = 3
+"""How many of each other file's tests."""
+# These also run through PgBouncer.
 _ALSO_POOLED = (
     "tests/admin/test_backup.py::test_a_backup_taken",
     "tests/features/test_mailbox.py",
@@ -63,13 +76,24 @@ def database_url(request):
 
 
 def pytest_addoption(parser):
-    parser.addoption("--all-pooled", action="store_true", help="also run all through PgBouncer")
+    parser.addoption("--all-databases", action="store_true", help="run every test on each database")
 
 
 def pytest_collection_modifyitems(config, items):
+    """Every test on every database would take CI past its half hour."""
+    on_postgres = defaultdict(set)
+
     def is_wanted(item):
         database = getattr(item, "callspec", None) and item.callspec.params.get("database_url")
-        return database != _POOLED or item.nodeid.startswith(_ALSO_POOLED)
+        if database == _POOLED:
+            return item.nodeid.startswith(_ALSO_POOLED)
+        if database != "postgres" or item.nodeid.startswith(_WHOLLY_ON_POSTGRES):
+            return True
+        chosen = on_postgres[item.path]
+        if item.originalname in chosen or len(chosen) == _OTHERS_ON_POSTGRES:
+            return False
+        chosen.add(item.originalname)
+        return True
 
-    if not config.getoption("--all-pooled"):
+    if not config.getoption("--all-databases"):
         items[:] = filter(is_wanted, items)
