@@ -199,7 +199,8 @@ def test_slash_pause_takes_titles_and_notes(host, model):
 
     assert halted["text"].startswith(f"Halted session Project 后端 ({short_id(worker.id)}).")
     assert "(Bob's --halt)" in eventually(lambda: notices(worker))[0]
-    assert here.command("/resume Project 后端")["text"] == f"Resumed session {worker.id}."
+    resumed = here.command("/resume Project 后端")
+    assert resumed["text"] == f"Resumed session Project 后端 ({short_id(worker.id)})."
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM], ids=lambda how: how.name)
