@@ -5,13 +5,12 @@ import re
 import shutil
 import signal
 import subprocess
-import sys
 from collections import Counter
 
 import psutil
 import pytest
 
-from dsh_switchboard.entrypoints.demo.scenes.branch import write_files
+from dsh_switchboard.entrypoints.demo.scenes.branch import PYTHON, write_files
 from dsh_switchboard.harness.driver import eventually
 from dsh_switchboard.harness.model import ToolCall
 from tests.dsh.test_teams import create, heard, is_member
@@ -22,7 +21,7 @@ from tests.support.teams import task
 
 pytestmark = pytest.mark.usefixtures("bubblewrap")
 
-SUITE = f"{sys.executable} -S -B -m unittest"
+SUITE = f"{PYTHON} -S -B -m unittest"
 TEST = """import pathlib, unittest
 class Test(unittest.TestCase):
     def test_weights(self):

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from dsh_switchboard.entrypoints.demo.scenes.branch import write_files
+from dsh_switchboard.entrypoints.demo.scenes.branch import PYTHON, write_files
 from dsh_switchboard.harness.driver import eventually
 from dsh_switchboard.harness.model import ToolCall
 from tests.dsh.test_isolation import given, report
@@ -25,7 +25,7 @@ def blocks(page, kind):
 def agent(request):
     if "Form an isolated team" in request.new_text:
         plan = {"members": [recruit("dev"), recruit("qa")], "tasks": [task("dev", reviewer="qa")]}
-        checks = [command(f"{sys.executable} -m unittest")]
+        checks = [command(f"{PYTHON} -m unittest")]
         return ToolCall("team_create", name="Tax", isolate=True, checks=checks, **plan)
     if "Review t1," in request.new_text:
         return ToolCall("team_review_task", taskId="t1", verdict="approve")

@@ -8,7 +8,6 @@ from pathlib import Path
 from rich.console import Console
 
 from dsh_switchboard.core.errors import Refusal
-from dsh_switchboard.core.files import write_file
 from dsh_switchboard.entrypoints.demo.scenes import (
     branch,
     busy_day,
@@ -23,7 +22,7 @@ from dsh_switchboard.harness.driver import Dsh, DshError
 from dsh_switchboard.harness.model import ScriptedModel
 
 SCENES = [mail, pauses, team, branch, lessons, halt]
-_PRICES = '[prices."scripted/deepseek-pro"]\ninput = 1.5\noutput = 6\n'
+_PRICES = '{"scripted/deepseek-pro": {"input": 1.5, "output": 6}}'
 
 
 def run(serve: bool) -> None:
@@ -40,7 +39,7 @@ def run(serve: bool) -> None:
     ):
         model.script(lambda request: True, lambda request: "Noted. (This model is scripted.)")
         dsh = Dsh(model, Path(root, "home"))
-        write_file(dsh.home / "config.toml", _PRICES)
+        dsh.env["DSH_SWITCHBOARD_PRICES"] = _PRICES
         try:
             with dsh:
                 stage = Stage(dsh, Path(root, "shop"), console)

@@ -1,5 +1,6 @@
 """An isolated team takes two changes through a failing check and a review to a branch."""
 
+import os
 import re
 import shlex
 import shutil
@@ -12,6 +13,8 @@ from dsh_switchboard.harness.model import Request, ToolCall
 
 TITLE = "A team ships code to a branch"
 
+# Not the venv's, which may be in the temp directory, where the sandbox would hide it.
+PYTHON = os.path.realpath(sys.executable)
 _TEST = "import unittest, {0}\nclass Test(unittest.TestCase):\n    def test(self): assert {0}.{1}\n"
 _START = {"test_price.py": _TEST.format("price", "CENTS == 500"), "price.py": "CENTS = 500\n"}
 _TAX_TEST = _TEST.format("tax", "RATE == 20")
@@ -71,7 +74,7 @@ def play(stage: Stage) -> None:
         "team_create",
         name="Tax",
         isolate=True,
-        checks=[{"type": "command", "target": f"{shlex.quote(sys.executable)} -m unittest"}],
+        checks=[{"type": "command", "target": f"{shlex.quote(PYTHON)} -m unittest"}],
         members=[{"memberId": id_, "role": role, "prompt": "Wait."} for id_, role in roles.items()],
         tasks=[
             {"title": "Add the tax rate", "assignee": "api", "reviewer": "docs"},
