@@ -29,12 +29,17 @@ def test_a_frozen_sidecar_is_named_and_restarted(new_dsh, model):
     with FairLock(dsh.home / "switchboard.db").held():  # So that it does not freeze holding this.
         os.kill(dsh.sidecar_pid(), signal.SIGSTOP)
 
-    halted = cli.run("pause", "all", "--halt")
+    # On a busy machine, dsh would restart the sidecar before these commands had run.
+    os.kill(dsh.pid, signal.SIGSTOP)
+    try:
+        halted, status, found = cli.run("pause", "all", "--halt"), cli.ok("status"), problems(cli)
+    finally:
+        os.kill(dsh.pid, signal.SIGCONT)
 
     assert (halted.returncode, halted.stdout) == (1, "")
     assert f"dsh process {dsh.pid} on" in halted.stderr
-    assert "not confirmed by dsh process" in cli.ok("status")
-    assert {"sidecar", "halt"} <= problems(cli).keys()
+    assert "not confirmed by dsh process" in status
+    assert {"sidecar", "halt"} <= found.keys()
     eventually(lambda: is_parked(worker))
     assert "did not answer for 20 s" in dsh.output
     assert not {"sidecar", "halt"} & problems(cli).keys()
