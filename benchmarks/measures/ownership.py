@@ -12,7 +12,7 @@ from tests.shim.test_shim import NODE
 from tests.support.world import open_world
 
 DOMAINS, PATTERNS_EACH = 10, 100
-_SHAPES = ("/services/s{}/", "lib{}/**/*.py", "*.x{}", "docs/**/page{}-*.md")
+_SHAPES = ("/services/s{}/", "/lib{}/**/*.py", "vendor{}/", "/docs{}/**/page-*.md")
 
 # A file that nobody owns is the slowest, since it is tried against every pattern.
 TIMER = """
@@ -36,10 +36,10 @@ async def _rules_and_handover(scratch):
             numbers = range(domain * PATTERNS_EACH, (domain + 1) * PATTERNS_EACH)
             paths = [_SHAPES[n % len(_SHAPES)].format(n) for n in numbers]
             assert (await owner.call("claim_domain", domain=f"d{domain}", paths=paths))["ok"]
-        await world.settle()
+        await world.eventually(lambda: other.dsh.edits.rules == world.dsh.edits.rules)
         rules, began = world.dsh.edits.rules, time.perf_counter()
         await owner.call("release_domain", domain="d0")
-        await world.eventually(lambda: len(other.dsh.edits.rules.claims["shop"]) < DOMAINS)
+        await world.eventually(lambda: other.dsh.edits.rules != rules)
         return rules, (time.perf_counter() - began) * 1000
 
 
