@@ -14,7 +14,6 @@ from dsh_switchboard.core.text import fold, one_line
 from dsh_switchboard.core.tools import EVERYONE, tool
 from dsh_switchboard.host.sessions import Woken
 from dsh_switchboard.services import addresses, pauses
-from dsh_switchboard.services.authority.asking import PEER_WAIT_SECONDS
 from dsh_switchboard.services.delivery import pages, queue, waking
 from dsh_switchboard.services.delivery.message import Draft, Message, Status
 from dsh_switchboard.services.delivery.pages import Item
@@ -122,10 +121,7 @@ async def mailbox_check(call: Call, args: Check) -> Mailbox:
     if args.id:
         batch, items = None, [await _read_again(call, args.id, args.offset)]
     else:
-        batch, items = await pages.take(
-            call,
-            min(args.wait_seconds, PEER_WAIT_SECONDS) if call.role == "peer" else args.wait_seconds,
-        )
+        batch, items = await pages.take(call, call.may_wait(args.wait_seconds))
     unread = await call.store.read(queue.count_in_line, call.session_id)
     mailbox = Mailbox(
         session_id=call.session_id, count=len(items), remaining=unread, messages=items

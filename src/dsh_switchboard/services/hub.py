@@ -18,6 +18,9 @@ from dsh_switchboard.services.presence.processes import Process
 from dsh_switchboard.services.routing import Routing
 from dsh_switchboard.store import Store
 
+# Codex gives up on a script's call after about 30 s, and its model may never see the result.
+_PEER_WAIT_SECONDS = 25
+
 
 @dataclass(frozen=True)
 class Hub:
@@ -53,6 +56,10 @@ class Call:
     def workspace(self) -> str | None:
         """The root of the caller's sandbox. `cwd` is where it works, which it can change."""
         return self.opened_in or self.cwd
+
+    def may_wait(self, seconds: float) -> float:
+        """As much of that time as the caller's client will hold a call open."""
+        return min(seconds, _PEER_WAIT_SECONDS) if self.role == "peer" else seconds
 
     @property
     def store(self) -> Store:

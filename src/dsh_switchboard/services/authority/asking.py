@@ -19,8 +19,6 @@ from dsh_switchboard.services.supervision import ungrouped
 from dsh_switchboard.store import Transaction
 
 # MCP clients give up on a call after 60 s.
-# Codex gives up on a script's call after about 30 s, and its model may never see the result.
-PEER_WAIT_SECONDS = 25
 
 
 async def authorize(call: Call, *needs: Need, lasting: bool = False) -> Approval | None:
@@ -31,9 +29,7 @@ async def authorize(call: Call, *needs: Need, lasting: bool = False) -> Approval
     asked = await _apply_rules(call, needs)
     if not asked:
         return None
-    seconds = call.settings.approval.wait_seconds
-    if call.role == "peer":
-        seconds = min(seconds, PEER_WAIT_SECONDS)
+    seconds = call.may_wait(call.settings.approval.wait_seconds)
 
     def answer(tx: Transaction, awaited_seconds: float) -> Approval:
         awaited_ms = int(awaited_seconds * SECOND_MS)

@@ -13,7 +13,6 @@ from dsh_switchboard.core.errors import Refusal, SwitchboardError
 from dsh_switchboard.core.ids import MessageId, SessionId, new_id
 from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.text import fold
-from dsh_switchboard.services.authority.asking import PEER_WAIT_SECONDS
 from dsh_switchboard.services.delivery import pages, posting, queue
 from dsh_switchboard.services.delivery.message import Draft, Message
 from dsh_switchboard.services.delivery.posting import Posted
@@ -123,9 +122,7 @@ async def conclude(
     if not args.asks:
         return
     receipt.question, asked, note = "open", posted.message, None
-    seconds = min(
-        args.wait_seconds, PEER_WAIT_SECONDS if call.role == "peer" else args.wait_seconds
-    )
+    seconds = call.may_wait(args.wait_seconds)
     if seconds and not (reachable and asked.delay == "none"):
         note = f"Not waiting, since the recipient cannot read it now. {_LATER}"
     elif seconds:

@@ -22,7 +22,6 @@ from dsh_switchboard.features.teams.notices import outbox
 from dsh_switchboard.features.teams.scheduler import stalls
 from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import dependencies
-from dsh_switchboard.services.authority.asking import PEER_WAIT_SECONDS
 from dsh_switchboard.services.delivery import queue, reservations
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.store import Transaction
@@ -60,7 +59,7 @@ class Woken(Receipt):
 @tool(EVERYONE, chatter=True)
 async def team_wait(call: Call, args: Wait) -> Woken:
     """ "Wait for my team": for mail, or a task's end. Never poll."""
-    seconds = min(args.timeout_seconds, PEER_WAIT_SECONDS if call.role == "peer" else 3600)
+    seconds = int(call.may_wait(min(args.timeout_seconds, 3600)))
     me, woken, since = await call.store.write(_begin, call, args, seconds)
     try:
         woken = woken or await _wait(call, me, since, seconds)
