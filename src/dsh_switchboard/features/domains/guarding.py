@@ -63,7 +63,7 @@ def _changed_since(root: str, at: float, written: list[str]) -> list[str]:
         with suppress(OSError, StopIteration):
             folder = next(each for each in Path(root, path).parents if each.exists())
             found += [path] * (is_newer(folder.stat()) and not Path(root, path).exists())
-    return sorted(found)
+    return found
 
 
 def _may_be_the_owners(tx: Transaction, hub: Hub, run: ShellRun, owner: SessionId) -> bool:

@@ -91,8 +91,10 @@ def _others(tx: Transaction, key: DomainKey) -> list[Domain]:
 
 async def plan(call: Call, key: DomainKey, paths: list[str] | None) -> Plan | None:
     """None if the paths stay as they are."""
+    if paths is None:
+        return None
     own = await call.store.read(ownership.find, key)
-    if paths is None or paths == (own and own.paths):
+    if own and paths == own.paths:
         return None
     if paths and not any(patterns.examples(paths)):
         raise Refusal("invalid-argument", "paths: these patterns own no file.")
