@@ -10,10 +10,10 @@ import pytest
 
 from dsh_switchboard.harness.driver import eventually
 from dsh_switchboard.harness.model import ToolCall
-from dsh_switchboard.store.lock import FairLock
 from tests.dsh.test_authority import PRO, pending
 from tests.dsh.test_mail import mail_of
 from tests.support.cli import Cli
+from tests.support.dsh import freeze_sidecar
 from tests.support.halts import Toil, halt, is_parked, stays_quiet
 
 
@@ -26,8 +26,7 @@ def test_a_frozen_sidecar_is_named_and_restarted(new_dsh, model):
     dsh = new_dsh()
     cli, worker = Cli(dsh.environment()), dsh.session()
     Toil(model, worker)
-    with FairLock(dsh.home / "switchboard.db").held():  # So that it does not freeze holding this.
-        os.kill(dsh.sidecar_pid(), signal.SIGSTOP)
+    freeze_sidecar(dsh)
 
     # On a busy machine, dsh would restart the sidecar before these commands had run.
     os.kill(dsh.pid, signal.SIGSTOP)

@@ -5,12 +5,14 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
+import psutil
 import pytest
+from filelock import lock_descriptor
 
-from dsh_switchboard.harness.driver import Dsh
+from dsh_switchboard.harness.driver import Dsh, eventually
 from dsh_switchboard.harness.model import ScriptedModel
 from dsh_switchboard.services.presence import pids
 
@@ -31,6 +33,30 @@ class WebCommand(Dsh):
 def is_alive(pid):
     """False also for a process that has ended but that nobody has reaped."""
     return pids.born(pid) is not None
+
+
+def freeze_sidecar(dsh):
+    """Stop the sidecar while it neither holds the store's lock nor stands in line for it."""
+    sidecar = psutil.Process(dsh.sidecar_pid())
+
+    def is_free(lock):
+        with (dsh.home / f"switchboard.db.{lock}").open() as file:
+            return lock_descriptor(file.fileno(), blocking=False)
+
+    def has_stopped():
+        with suppress(psutil.NoSuchProcess):  # A thread ended meanwhile.
+            threads = [psutil.Process(thread.id) for thread in sidecar.threads()]
+            return all(thread.status() == psutil.STATUS_STOPPED for thread in threads)
+
+    def froze_outside_the_lock():
+        sidecar.suspend()
+        eventually(has_stopped if psutil.LINUX else lambda: sidecar.status() == "stopped")
+        if is_free("lock") and is_free("next"):
+            return True
+        sidecar.resume()
+
+    eventually(froze_outside_the_lock)
+    return sidecar
 
 
 @pytest.fixture(scope="session")
