@@ -1,7 +1,7 @@
 """Splitting text for search and dedup. English is stemmed, and Chinese is split into pairs."""
 
 import re
-import threading
+from functools import lru_cache
 from itertools import pairwise
 
 from dsh_switchboard.core.text import fold
@@ -10,18 +10,16 @@ HAN = "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003134f"
 _RUN = re.compile(rf"([{HAN}]+)|([^\W{HAN}]+)")
 _CHARACTER = re.compile(f"[{HAN}]")
 _LONGEST_WORD = 100  # PostgreSQL cannot index a very long key.
-_thread = threading.local()
 
 
+@lru_cache(maxsize=16_384)
 def _stem(word: str) -> str:
     """The index holds these, so a stemmer that answers differently needs a migration."""
     if not (word.isascii() and word.isalpha()):
         return word
-    if not hasattr(_thread, "stemmer"):  # A stemmer has state, so threads cannot share one.
-        from Stemmer import Stemmer  # type: ignore[import-not-found]
+    from snowballstemmer.english_stemmer import EnglishStemmer  # type: ignore[import-untyped]
 
-        _thread.stemmer = Stemmer("english", 0)
-    return str(_thread.stemmer.stemWord(word))
+    return str(EnglishStemmer().stemWord(word))  # It has state, so threads cannot share one.
 
 
 def sequence(text: str) -> list[str]:

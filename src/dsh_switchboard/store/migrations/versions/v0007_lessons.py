@@ -4,8 +4,8 @@ import zlib
 from collections import defaultdict
 
 from alembic import op
+from snowballstemmer.english_stemmer import EnglishStemmer  # type: ignore[import-untyped]
 from sqlalchemy import JSON, Column, Connection, PrimaryKeyConstraint, Text, text
-from Stemmer import Stemmer  # type: ignore[import-not-found]
 
 revision = "0007"
 down_revision = "0006"
@@ -34,7 +34,7 @@ def upgrade() -> None:
 
 def _index_again(connection: Connection, block: int) -> None:
     """A stem's bitmap is the union of its words', so no lesson's text need be read."""
-    stemmer, bitmaps = Stemmer("english"), defaultdict[str, int](int)
+    stemmer, bitmaps = EnglishStemmer(), defaultdict[str, int](int)
     here = {"block": block, "first": block * _BLOCK, "last": (block + 1) * _BLOCK - 1}
     old = text("SELECT term, bits FROM lesson_terms WHERE block = :block")
     for term, packed in connection.execute(old, here):
