@@ -70,7 +70,7 @@ def test_a_schema_is_plain(tool):
     assert tool.description
 
 
-@pytest.mark.parametrize(("role", "limit"), [("session", 28_000), ("subagent", 12_000)])
+@pytest.mark.parametrize(("role", "limit"), [("session", 26_000), ("subagent", 12_000)])
 def test_the_tools_of_a_role_fit_their_share_of_a_request(tmp_path, role, limit):
     offered = app.dispatcher(Settings(home=tmp_path)).offered_to(role)
     sent = [
@@ -111,3 +111,23 @@ def test_any_result_is_valid_json_under_the_hosts_cap(text, length, copies):
 )
 def test_a_count_is_capped_or_falls_back(given, read):
     assert parse_arguments(Wait, {"timeoutSeconds": given}).timeout_seconds == read
+
+
+SPEAK_FOR_THEMSELVES = """
+    confidence content count cwd dependencies description domain dryRun format goal graph history id
+    impact includeArchived label limit maxEventsPerSession maxTokens memberId members message model
+    name note outcome prompt provider query reasoningEffort ref role sandbox scope seq session
+    sessionId sessionIds staged state status system targetSessionId taskId text timeoutSeconds title
+    type verdict what whenToUse
+""".split()  # noqa: SIM905
+
+
+@pytest.mark.parametrize("tool", TOOLS, ids=lambda tool: tool.name)
+def test_an_argument_is_described_unless_its_name_says_it_all(tool):
+    def undescribed(node):
+        for name, child in node.get("properties", {}).items():
+            if "description" not in child:
+                yield name
+            yield from undescribed(child.get("items", child))
+
+    assert set(undescribed(tool.schema)) <= set(SPEAK_FOR_THEMSELVES)

@@ -27,9 +27,9 @@ async def _log_of(call: Call, args: Whose) -> tuple[Logs, SessionId]:
 
 class Read(Whose):
     seq: int = Field(ge=0, lt=2**53)
-    before: Annotated[int, clamped(0, 50)] = 0
-    after: Annotated[int, clamped(0, 50)] = 0
-    offset: int | None = Field(None, ge=0)
+    before: Annotated[int, clamped(0, 50)] = Field(0, description="Events.")
+    after: Annotated[int, clamped(0, 50)] = Field(0, description="Events.")
+    offset: int | None = Field(None, ge=0, description="0, then nextOffset.")
 
 
 class Window(Receipt):

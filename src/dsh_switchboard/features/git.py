@@ -7,7 +7,7 @@ import subprocess
 from typing import Annotated
 
 import anyio
-from pydantic import AfterValidator
+from pydantic import AfterValidator, Field
 
 from dsh_switchboard.core.arguments import Arguments, Name, clamped
 from dsh_switchboard.core.errors import Refusal
@@ -121,7 +121,7 @@ async def git_log(call: Call, args: Log) -> Output:
 
 class Diff(Arguments):
     ref: Ref | None = None
-    ref_b: Ref | None = None
+    ref_b: Ref | None = Field(None, description="Compared with ref.")
     staged: bool = False
 
 

@@ -102,7 +102,7 @@ async def session_send(call: Call, args: Send) -> Sent:
 class Check(Arguments):
     wait_seconds: Annotated[int, clamped(0, 50)] = Field(0, description="If there is none yet.")
     id: Name | None = Field(None, description="To read again.")
-    offset: Annotated[int, clamped(0, 10**9)] = 0
+    offset: Annotated[int, clamped(0, 10**9)] = Field(0, description="A nextOffset.")
 
 
 class Mailbox(Receipt):

@@ -1,5 +1,7 @@
 """A session's mode, which dsh calls its agent preset."""
 
+from pydantic import Field
+
 from dsh_switchboard.core.arguments import Arguments, Name
 from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.core.receipts import Receipt
@@ -11,7 +13,7 @@ from dsh_switchboard.services.hub import Call, Feature
 
 
 class Switch(Arguments):
-    preset_id: Name
+    preset_id: Name = Field(description="Such as standard or ptc.")
 
 
 class Switched(Receipt):

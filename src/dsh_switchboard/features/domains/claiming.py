@@ -22,7 +22,7 @@ _STILL_PAUSED = "The pause stays. set_domain_state with state active lifts it."
 
 class Claim(Arguments):
     domain: Name = Field(description="name or project:name")
-    project: Name | None = None
+    project: Name | None = Field(None, description="Default: yours.")
     note: Note | None = None
     paths: Paths = None
     force: bool = Field(

@@ -24,16 +24,16 @@ from dsh_switchboard.services.workspaces import projects
 
 class Create(Arguments):
     domain: Name
-    task: Body
-    project: Name | None = None
-    cwd: Name | None = None
+    task: Body = Field(description="Its first prompt.")
+    project: Name | None = Field(None, description="Default: yours.")
+    cwd: Name | None = Field(None, description="Default: yours.")
     title: Name | None = None
     claim: bool = Field(False, description="Make it the domain's owner.")
     paths: Paths = None
     allow_existing_owner: bool = Field(False, description="Open it even if the domain is owned.")
     pin: bool = Field(True, description="In the sidebar.")
     agent_preset: Name | None = Field(None, description="Its mode.")
-    permission_preset: Sandbox | None = None
+    permission_preset: Sandbox | None = Field(None, description="Its sandbox.")
     model: Choice | None = None
     dry_run: bool = False
 

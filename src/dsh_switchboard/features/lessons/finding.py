@@ -2,6 +2,8 @@
 
 from typing import Annotated, Any
 
+from pydantic import Field
+
 from dsh_switchboard.core.arguments import Arguments, Name, clamped
 from dsh_switchboard.core.clock import iso
 from dsh_switchboard.core.errors import Refusal
@@ -54,7 +56,7 @@ def summary(lesson: Lesson, changed: list[str]) -> dict[str, Any]:
 class Search(Arguments):
     query: Name | None = None
     type: Kind | None = None
-    scope: Name | None = None
+    scope: Name | None = Field(None, description="project or global")
     status: Status | None = None
     limit: Annotated[int, clamped(20, 100)] = 20
 

@@ -33,7 +33,7 @@ Text = Annotated[Name, at_most(4000)]
 
 
 class Filing(Arguments):
-    why: Text
+    why: Text = Field(description="The cause.")
     evidence: list[Annotated[Name, AfterValidator(_check_handle)]] = Field(
         min_length=1, max_length=8, description="sessionId:seq of real events."
     )
@@ -44,8 +44,8 @@ class Filing(Arguments):
 class Fix(Filing):
     type: Literal["fix"]
     when: Text = Field(description="The symptom, as searched for.")
-    worked: Text
-    failed: Text
+    worked: Text = Field(description="The fix.")
+    failed: Text = Field(description="What did not help.")
     update_of: Name | None = Field(None, description="A lesson to revise.")
     files: list[Annotated[Name, at_most(1000)]] | None = Field(
         None, max_length=MOST_FILES, description="Paths that it rests on."

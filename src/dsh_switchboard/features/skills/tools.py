@@ -50,7 +50,7 @@ async def skill_list(call: Call, args: Arguments) -> Listing:
 
 
 class Show(Which):
-    offset: Annotated[int, clamped(0, 10**9)] = 0
+    offset: Annotated[int, clamped(0, 10**9)] = Field(0, description="A nextOffset.")
 
 
 class Shown(Receipt):
@@ -78,8 +78,8 @@ class Add(Which):
     description: Name
     content: Annotated[str, bounded_text(BODY_LIMIT_BYTES)]
     when_to_use: Name | None = None
-    model_invocable: bool = True
-    user_invocable: bool = True
+    model_invocable: bool = Field(True, description="Offered to models.")
+    user_invocable: bool = Field(True, description="Offered to the person as a / command.")
     always_inject: bool = Field(False, description="In every request. Asks the person.")
 
 

@@ -17,7 +17,7 @@ class Check(Arguments):
     target: Annotated[str, bounded_text(NAME_LIMIT)] = Field(
         description="A sha, a path, or text in path."
     )
-    path: Name | None = None
+    path: Name | None = Field(None, description="For text-in-file.")
     cwd: Name | None = None
 
     @property

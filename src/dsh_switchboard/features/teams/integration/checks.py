@@ -29,8 +29,10 @@ _NEW_COMMIT = "new"
 
 class TaskCheck(Arguments):
     type: Literal["git-commit", "file", "text-in-file", "command"]
-    target: Annotated[str, bounded_text(NAME_LIMIT)]
-    path: Name | None = None
+    target: Annotated[str, bounded_text(NAME_LIMIT)] = Field(
+        description="A command, path, text or sha. git-commit also takes: new."
+    )
+    path: Name | None = Field(None, description="For text-in-file.")
     cwd: Name | None = None
     timeout_seconds: int | None = Field(None, ge=1, le=3600)
 

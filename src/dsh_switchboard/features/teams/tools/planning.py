@@ -36,7 +36,7 @@ DEPENDENCY_LIMIT = 500
 class NewTask(Arguments):
     title: Annotated[Name, at_most(160)]
     description: Body | None = None
-    assignee: Name | None = None
+    assignee: Name | None = Field(None, description="A memberId. Default: whoever is free.")
     dependencies: list[Name] = Field([], max_length=DEPENDENCY_LIMIT, description="Such as t1.")
     checks: list[TaskCheck] = Field(
         [], max_length=CHECKS_LIMIT, description="Must pass to complete it. A command must exit 0."

@@ -46,7 +46,7 @@ class TeamStatus(Receipt):
 
 class Which(Arguments):
     task_id: Name | None = Field(None, description="Show this task whole.")
-    offset: Annotated[int, clamped(0, 10**9)] = 0
+    offset: Annotated[int, clamped(0, 10**9)] = Field(0, description="A nextOffset.")
 
 
 @tool(EVERYONE, concurrent=True, chatter=True)

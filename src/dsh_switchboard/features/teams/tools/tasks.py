@@ -130,7 +130,7 @@ def _claim(
 class Update(Arguments):
     task_id: Name
     status: Status
-    output: Body | None = None
+    output: Body | None = Field(None, description="The result, or why not.")
     assignee: Name | None = Field(None, description="Captain, to replan.")
     dependencies: list[Name] | None = Field(None, max_length=DEPENDENCY_LIMIT)
 

@@ -31,8 +31,8 @@ _STARVED_MS = 3 * SECOND_MS
 
 
 class Wait(Arguments):
-    member_id: Name | None = None
-    task_id: Name | None = None
+    member_id: Name | None = Field(None, description="For its mail.")
+    task_id: Name | None = Field(None, description="Until it ends.")
     timeout_seconds: Annotated[int, clamped(600, 3600)] = 600
 
 
