@@ -30,6 +30,15 @@ DAILY = (
 )
 
 
+class Brevity(Arguments):
+    """For a tool whose promised receipt repeats itself. Programs may rely on the whole of it."""
+
+    brief: bool | None = Field(None, description="Set it, for a receipt with no repeats.")
+
+    def is_brief(self, call: Call) -> bool:
+        return call.settings.tools.profile == "lean" if self.brief is None else self.brief
+
+
 class Other(Arguments):
     name: Name | None = Field(None, description="Omit it to list them.")
     arguments: str | None = Field(None, description="JSON. Omit it to see what the tool takes.")

@@ -14,6 +14,7 @@ from dsh_switchboard.features.domains import file_sync, index, states
 from dsh_switchboard.features.domains.states import StateCode
 from dsh_switchboard.services import ownership, pauses
 from dsh_switchboard.services.hub import Call
+from dsh_switchboard.services.lean import Brevity
 from dsh_switchboard.services.ownership import Domain
 from dsh_switchboard.services.pauses import Hit, Holds, Pauses, Scope
 from dsh_switchboard.services.presence import roster
@@ -143,13 +144,17 @@ class Online(Standing):
     paused_domains: list[str]
 
 
-class Sessions(Owners):
-    self_: Online | None = Field(serialization_alias="self")
-    sessions: list[Online]
+class Sessions(Receipt):
+    count: int
+    declarations: list[Declaration] | None = None
+    domain_state: DomainState | None = None
+    self_: Online | None = Field(None, serialization_alias="self")
+    sessions: list[Online] | list[dict[str, object]]
+    warnings: list[str] | None = None
 
 
 @tool(TOP_LEVEL_AND_PEERS, concurrent=True, chatter=True)
-async def list_domain_sessions(call: Call, args: Arguments) -> Sessions:
+async def list_domain_sessions(call: Call, args: Brevity) -> Sessions:
     """ "Who is online, on which domain?" With pauses."""
     labels, warnings = await index.read(call.settings), await file_sync.sync(call.hub)
     if labels.problem:
@@ -161,6 +166,9 @@ async def list_domain_sessions(call: Call, args: Arguments) -> Sessions:
             owned[domain.owner].append(domain)
         online = [session for session in roster.live(tx) if session.role != "subagent"]
         rows = [_online(holds, each, owned[each.id], labels.labels.get(each.id)) for each in online]
+        if args.is_brief(call):
+            brief = [_briefly(call, row, owned[row.session_id]) for row in rows]
+            return Sessions(count=len(rows), sessions=brief, warnings=warnings)
         owners = _owners(tx, online, warnings)
         return Sessions(
             count=len(rows),
@@ -171,6 +179,14 @@ async def list_domain_sessions(call: Call, args: Arguments) -> Sessions:
         )
 
     return await call.store.read(look)
+
+
+def _briefly(call: Call, row: Online, owned: list[Domain]) -> dict[str, object]:
+    facts = row.model_dump(
+        include={"session_id", "title", "cwd", "running", "domain", "paused_by_scopes"}
+    )
+    facts |= {"owns": [domain.key for domain in owned], "you": row.session_id == call.session_id}
+    return {key: value for key, value in facts.items() if value}
 
 
 def _online(holds: Holds, session: Session, owned: list[Domain], label: str | None) -> Online:

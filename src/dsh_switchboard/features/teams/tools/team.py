@@ -33,13 +33,14 @@ from dsh_switchboard.features.teams.tools.planning import NewTask, Planned, add
 from dsh_switchboard.services import delegation, pauses
 from dsh_switchboard.services.authority import Need, authorize
 from dsh_switchboard.services.hub import Call
+from dsh_switchboard.services.lean import Brevity
 from dsh_switchboard.services.presence import roster
 from dsh_switchboard.store import Transaction
 
 _TASKS_AT_CREATION = 500
 
 
-class Create(Arguments):
+class Create(Brevity):
     name: Annotated[Name, at_most(64)]
     goal: Note | None = None
     members: list[Recruit] = Field([], max_length=LIMIT)
@@ -105,7 +106,7 @@ async def team_create(call: Call, args: Create) -> Created:
             await branch.refs(call.host).delete([branch.ref])
         raise
     member_results = await intake.results(team)
-    receipt = Created(team=await call.store.read(_describe, team.id))
+    receipt = Created(team=await call.store.read(_describe, team.id, args.is_brief(call)))
     receipt.note = " ".join([*notes, receipt.note])
     if args.members:
         receipt.member_results = member_results
@@ -158,16 +159,19 @@ async def _raise_budget(call: Call, args: Create) -> Created | None:
     await call.store.write(
         lambda tx: budget.raise_to(tx, members.led_by(tx, me.session)[0], wanted)
     )
-    description = await call.store.read(_describe, team.id)
+    description = await call.store.read(_describe, team.id, args.is_brief(call))
     return Created(team=description, note=f"The budget is now {wanted:,} tokens.")
 
 
-def _describe(tx: Transaction, team_id: str) -> dict[str, object]:
+def _describe(tx: Transaction, team_id: str, brief: bool) -> dict[str, object]:
     snapshot = Snapshot(tx, teams.get(tx, team_id))
     team = snapshot.team
-    return {
-        "teamId": team.id,
-        "name": team.name,
+    names: dict[str, object] = {"teamId": team.id, "name": team.name}
+    if snapshot.branch:
+        names["branch"] = snapshot.branch.name
+    if brief:
+        return names
+    return names | {
         "goal": team.goal,
         "captain": team.captain,
         "members": [
@@ -183,7 +187,6 @@ def _describe(tx: Transaction, team_id: str) -> dict[str, object]:
         "nextTask": team.next_task,
         "createdAt": team.created_at,
         "budgetTokens": team.budget,
-        **({"branch": snapshot.branch.name} if snapshot.branch else {}),
     }
 
 
