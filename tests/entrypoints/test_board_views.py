@@ -12,7 +12,10 @@ from dsh_switchboard.admin import report
 from dsh_switchboard.core import language
 from dsh_switchboard.core.clock import HOUR_MS
 from dsh_switchboard.entrypoints import board
+from dsh_switchboard.entrypoints.board.query import Query
+from dsh_switchboard.entrypoints.board.views import money
 from scripts import messages
+from tests.support.money import DOLLAR, MILLION
 from tests.support.teams import task
 
 CHINESE = re.compile("[一-鿿]")
@@ -165,3 +168,14 @@ async def test_skills_and_plugins_are_listed_and_changed_from_the_terminal(world
     assert (await cli.beside("skills", "remove", "ours")).returncode == 0
     assert [each["action"] for each in cli.json("audit")][:2] == ["removed skill", "disabled skill"]
     assert (cli.json("plugins", "list"), cli.run("plugins", "remove", "x").returncode) == ([], 1)
+
+
+async def test_the_chart_stacks_the_five_dearest_and_then_the_rest(world, spend):
+    for dollars in (30, 20, 15, 12, 11, 8, 4):
+        await spend(await world.session(), dollars * MILLION)
+
+    chart = await world.store.read(money.cost_over_time, Query({"by": "session", "days": "30"}))
+
+    (bar,) = [each for each in chart["bars"] if each.parts]
+    assert [height for _, _, height in bar.parts] == [30, 20, 15, 12, 11, 12]
+    assert bar.total["nanos"] == chart["total"]["nanos"] == 100 * DOLLAR

@@ -109,16 +109,30 @@ def total(tx: Transaction, since: int | None = None, **equal: str) -> Amount:
     return added(by(tx, (), since, **equal).values())
 
 
-def over_time(tx: Transaction, key: str, start: int, step_ms: int) -> dict[str, dict[int, Amount]]:
-    """For each value of a key, by the number of the step. `start` must be that of a slot."""
-    step = ((usage_totals.c.at - start) // step_ms).label("step")
+def _step(start: int, step_ms: int) -> ColumnElement[int]:
+    return ((usage_totals.c.at - start) // step_ms).label("step")
+
+
+def over_time(tx: Transaction, start: int, step_ms: int) -> dict[int, Amount]:
+    """By the number of the step. `start` must be that of a slot."""
     sums = (func.sum(usage_totals.c[name]) for name in AMOUNTS)
-    chosen = (usage_totals.c.level == int(Level.SLOT), usage_totals.c.at >= start)
-    query = select(usage_totals.c[key], step, *sums).where(*chosen).group_by(key, "step")
-    found: defaultdict[str, dict[int, Amount]] = defaultdict(dict)
-    for name, number, *amounts in _tuples(tx, query):
-        found[name][int(number)] = _amount(amounts)
-    return found
+    chosen = (usage_totals.c.level == int(Level.SLOT_ONLY), usage_totals.c.at >= start)
+    query = select(_step(start, step_ms), *sums).where(*chosen).group_by("step")
+    return {int(number): _amount(amounts) for number, *amounts in _tuples(tx, query)}
+
+
+def nanos_over_time(
+    tx: Transaction, key: str, values: list[str], start: int, step_ms: int
+) -> list[tuple[str, int, int]]:
+    """For some values of a key: the value, the number of a step, and what was spent in it."""
+    column = usage_totals.c[key]
+    query = (
+        select(column, _step(start, step_ms), func.sum(usage_totals.c.nanos))
+        .where(usage_totals.c.level == int(Level.SLOT), usage_totals.c.at >= start)
+        .where(column.in_(values))
+        .group_by(column, "step")
+    )
+    return [(value, int(number), int(nanos)) for value, number, nanos in _tuples(tx, query)]
 
 
 def keep_names(tx: Transaction, key: Literal["team", "session"], names: Mapping[str, str]) -> None:

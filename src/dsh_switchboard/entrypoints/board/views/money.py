@@ -34,25 +34,26 @@ def cost_over_time(tx: Transaction, query: Query) -> Context:
     by = query["by"] if query["by"] in _KEYS else "team"
     days = int(query["days"]) if query["days"] in ("1", "30") else 7
     start, step, count = _steps(tx, days)
-    series = totals.over_time(tx, _KEYS[by], start, step)
-    sums = {key: totals.added(steps.values()) for key, steps in series.items()}
+    sums = {key: amount for (key,), amount in totals.by(tx, (_KEYS[by],), start).items()}
     order = sorted(sums, key=lambda key: (-sums[key]["nanos"], -sums[key].tokens, key))
     colours = {key: min(place, _COLOURS) for place, key in enumerate(order)}
-    stacks = [[totals.Amount() for _ in range(_COLOURS + 1)] for _ in range(count)]
-    for key, steps in series.items():
-        for number, amount in steps.items():
-            stacks[min(number, count - 1)][colours[key]].update(amount)
-    highest = max(totals.added(stack)["nanos"] for stack in stacks)
+    # A day with a change of the clocks is longer, and its last hour goes into the last bar.
+    wholes, stacks = [totals.Amount() for _ in range(count)], [[0] * _COLOURS for _ in range(count)]
+    for number, amount in totals.over_time(tx, start, step).items():
+        wholes[min(number, count - 1)].update(amount)
+    for key, number, nanos in totals.nanos_over_time(tx, _KEYS[by], order[:_COLOURS], start, step):
+        stacks[min(number, count - 1)][colours[key]] += nanos
+    highest = max(whole["nanos"] for whole in wholes)
 
-    def bar(number: int, stack: list[totals.Amount]) -> Bar:
+    def bar(number: int, stack: list[int]) -> Bar:
         top, parts = float(_HEIGHT), []
-        for colour, amount in enumerate(stack):
-            if amount["nanos"]:
-                height = amount["nanos"] / highest * _HEIGHT
+        for colour, nanos in enumerate([*stack, wholes[number]["nanos"] - sum(stack)]):
+            if nanos:
+                height = nanos / highest * _HEIGHT
                 top -= height
                 parts.append((colour, round(top, 2), round(height, 2)))
         moment = local(start + number * step + step // 2)
-        return Bar(moment.strftime("%H:00" if days == 1 else "%m-%d"), totals.added(stack), parts)
+        return Bar(moment.strftime("%H:00" if days == 1 else "%m-%d"), wholes[number], parts)
 
     return {
         "by": by,
