@@ -36,6 +36,14 @@ def read_json(data: bytes | str) -> Any:
     return value
 
 
+def read_shallow(data: bytes) -> Any:
+    """For a reader that must act on the rest: whatever lies too deep becomes null."""
+    try:
+        return read_json(data)
+    except TooDeep as deep:
+        return deep.shallow
+
+
 def _without_depths(text: str) -> str:
     kept, start, depth = [], 0, 0
     for token in _TOKEN.finditer(text):

@@ -94,8 +94,16 @@ def unreachable(event_name: object, why: str) -> Json | None:
 
 
 def run(client: str, home: str) -> None:
-    with suppress(ValueError, AttributeError):
-        event = json.loads(sys.stdin.buffer.read())
+    def forward(event: Json) -> None:
         event.pop("tool_response", None)
         if output := _answer(home, client, event):
             print(json.dumps(output))
+
+    given = sys.stdin.buffer.read()
+    with suppress(ValueError, AttributeError):
+        try:
+            forward(json.loads(given))
+        except RecursionError:  # A hook that crashes lets the call through.
+            from dsh_switchboard.core.foreign_json import read_shallow
+
+            forward(read_shallow(given))

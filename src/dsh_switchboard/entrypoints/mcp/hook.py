@@ -35,6 +35,6 @@ def answer(notice: Path, event: dict[str, object]) -> dict[str, object] | None:
 
 def run(home: str, peer_id: str) -> None:
     """Silent on any fault: a broken hook must not disturb the client's work."""
-    with suppress(OSError, ValueError, AttributeError):
+    with suppress(OSError, ValueError, AttributeError, RecursionError):
         if output := answer(notice_file(home, peer_id), json.loads(sys.stdin.buffer.read())):
             print(json.dumps(output))

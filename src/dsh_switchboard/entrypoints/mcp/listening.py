@@ -18,6 +18,7 @@ from anyio.streams.buffered import BufferedByteReceiveStream
 
 from dsh_switchboard.core.errors import SwitchboardError
 from dsh_switchboard.core.files import write_json
+from dsh_switchboard.core.foreign_json import read_shallow
 from dsh_switchboard.entrypoints.mcp import forwarding, waking
 from dsh_switchboard.entrypoints.mcp.hooks import Hooks, Json, our_tool
 from dsh_switchboard.entrypoints.mcp.windows import Windows
@@ -82,7 +83,7 @@ class Listener:
             try:
                 with anyio.fail_after(_SECONDS):
                     stream = BufferedByteReceiveStream(link)
-                    request = json.loads(await stream.receive_until(b"\n", _EVENT_LIMIT_BYTES))
+                    request = read_shallow(await stream.receive_until(b"\n", _EVENT_LIMIT_BYTES))
                 if secrets.compare_digest(request["token"], self._token):
                     await link.send(json.dumps(await self._answer(request)).encode() + b"\n")
             except Exception:

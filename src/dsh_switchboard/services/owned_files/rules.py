@@ -2,7 +2,6 @@
 
 import os
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Collection
 from functools import lru_cache
@@ -10,7 +9,7 @@ from pathlib import Path
 
 from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.core.settings import Settings
-from dsh_switchboard.core.text import one_line
+from dsh_switchboard.core.text import normalized, one_line
 from dsh_switchboard.host.edits import Claim, Root, Rules
 from dsh_switchboard.services import ownership
 from dsh_switchboard.services.owned_files import patterns
@@ -102,10 +101,10 @@ def for_machine(tx: Transaction, settings: Settings) -> Rules:
 
 def locate(rules: Rules, path: str) -> tuple[Root, str, Claim | None] | None:
     """A file's root, its name there and its claim. The shim does the same for dsh's sessions."""
-    real = unicodedata.normalize("NFC", Path(os.path.realpath(path)).as_posix())
+    real = normalized("NFC", Path(os.path.realpath(path)).as_posix())
     for root in rules.roots:
         flags = re.DOTALL | re.IGNORECASE * root.ignores_case
-        start = re.escape(unicodedata.normalize("NFC", Path(root.path).as_posix()).rstrip("/"))
+        start = re.escape(normalized("NFC", Path(root.path).as_posix()).rstrip("/"))
         if found := re.fullmatch(f"{start}(?:/|$)(.*)", real, flags):
             name = found[1]
             if re.match(re.escape(rules.exempt), f"{name}/", flags):

@@ -3,7 +3,6 @@
 They have each request's tokens, and the ends of turns for which no hook runs.
 """
 
-import json
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal
 
+from dsh_switchboard.core.foreign_json import read_shallow
 from dsh_switchboard.host.holds import Tokens
 
 _BYTES_AT_ONCE = 8 * 2**20
@@ -64,7 +64,7 @@ def _entry(line: dict[str, Any]) -> Request | Ending | None:
 def _entries(lines: list[bytes]) -> Iterator[Request | Ending]:
     for line in (each for each in lines if any(word in each for word in _OF_INTEREST)):
         with suppress(ValueError, KeyError, TypeError, AttributeError):
-            if entry := _entry(json.loads(line)):
+            if entry := _entry(read_shallow(line)):
                 yield entry
 
 
