@@ -54,6 +54,7 @@ def freeze_sidecar(dsh):
         if is_free("lock") and is_free("next"):
             return True
         sidecar.resume()
+        return False
 
     eventually(froze_outside_the_lock)
     return sidecar

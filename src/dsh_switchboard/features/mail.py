@@ -71,8 +71,6 @@ async def session_send(call: Call, args: Send) -> Sent:
 
     posted, wakes = await call.store.write(accept)
     extra = pauses.keys_for(posted.pauses)
-    if posted.note:
-        extra["note"] = posted.note
     if args.wake and posted.pauses:
         extra["wake_blocked"] = "domain-paused"
     if wakes:
@@ -83,6 +81,8 @@ async def session_send(call: Call, args: Send) -> Sent:
             if error.reason == "host-offline" and posted.recipient.role != "peer":
                 extra["note"] = "The wake is kept, and is carried out when its dsh next runs."
     message = await call.hub.courier.handed_over(posted, expected=wakes or posted.recipient.live)
+    if note := posted.note_on(message):
+        extra.setdefault("note", note)
     arrived = message.status in ("delivered", "read")
     receipt = Sent.model_validate(
         {

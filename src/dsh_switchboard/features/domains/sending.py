@@ -178,8 +178,8 @@ async def _follow(call: Call, args: Send, receipt: Sent, posted: Posted) -> Sent
     message = await call.hub.courier.handed_over(posted, expected=expected)
     receipt.session_id, receipt.message_id = message.recipient, message.id
     receipt.status, receipt.delivered = message.status, message.status in ("delivered", "read")
-    if posted.note:
-        receipt.note = posted.note
+    if note := posted.note_on(message):
+        receipt.note = note
     elif not receipt.delivered:
         receipt.note = "It is stored, and arrives when the recipient can read it. Do not resend."
     await asking.conclude(call, args, posted, receipt, reachable=expected)

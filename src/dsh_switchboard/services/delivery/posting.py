@@ -48,6 +48,12 @@ class Posted:
             return "The recipient is an MCP client. It sees this when it checks its mailbox."
         return None
 
+    def note_on(self, message: Message) -> str | None:
+        """As `note`, once the sender has seen what became of the message."""
+        if message.status in ("failed", "withdrawn"):
+            return f"It will not arrive ({message.reason or message.status})."
+        return self.note
+
 
 def post(
     tx: Transaction,

@@ -104,7 +104,7 @@ async def team_send_message(call: Call, args: Send) -> Sent:
             "to": member.name,
             "message_id": message.id,
             **pauses.keys_for(posted.pauses),
-            **({"note": posted.note} if posted.note else {}),
+            **({"note": note} if (note := posted.note_on(message)) else {}),
         }
     )
     await asking.conclude(call, args, posted, receipt, reachable=reachable)
