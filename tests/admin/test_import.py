@@ -6,6 +6,7 @@ import tomllib
 import pytest
 from sqlalchemy import select
 
+from dsh_switchboard.features.skills import library
 from dsh_switchboard.store import copying
 from dsh_switchboard.store.tables import metadata
 
@@ -48,7 +49,8 @@ def old_files(captain, member):
     }
     fix = {"id": "P-007", "type": "fix", "status": "idea", "when": "旧的教训", "createdAt": AT}
     fitness = {"worked": 1, "failed": 3, "score": 0.25, "recent": [{"at": AT, "outcome": "failed"}]}
-    skill = {"name": "style", "description": "d", "content": "c", "enabled": True}
+    content = "---\ndisable-model-invocation: true\n---\nc"
+    skill = {"name": "style", "description": "d", "content": content, "enabled": True}
     bridge = "dsh-domain-bridge"
     return {
         "storages/agent_mailbox.json": unit(
@@ -151,6 +153,8 @@ async def test_everything_comes_in_once_and_waits_for_the_release(world, cli, ol
         "blog",
     )
     assert (captain.inbox, old.member.inbox) == ([], [])
+    skill = await world.store.read(library.whole, "style")
+    assert (skill.content, skill.model_invocable) == ("c", False)
 
     cli.ok("import", "--release")
 

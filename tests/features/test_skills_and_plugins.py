@@ -71,6 +71,14 @@ async def test_front_matter_is_applied_and_taken_off(world, head, arguments, exp
     assert skill.content == "A\n---\nB"
 
 
+async def test_front_matter_may_be_indented(world):
+    me, content = await world.session(), "---\n    disable-model-invocation: true\n---\nA"
+
+    await me.call("skill_add", **SKILL | {"content": content})
+
+    assert not (await world.store.read(library.whole, "style")).model_invocable
+
+
 async def test_unreadable_front_matter_is_refused_and_a_rule_is_text(world):
     me, ruled = await world.session(), "---\nNote: be brief.\n---\nText"
 

@@ -15,7 +15,7 @@ from dsh_switchboard.core.ids import PERSON
 from dsh_switchboard.core.text import fold
 from dsh_switchboard.features.lessons import records
 from dsh_switchboard.features.plugins import registry
-from dsh_switchboard.features.skills import library
+from dsh_switchboard.features.skills import front_matter, library
 from dsh_switchboard.host.skills import Skill
 from dsh_switchboard.services import secrets
 from dsh_switchboard.services.presence import roster
@@ -168,7 +168,8 @@ def _skill(tx: Transaction, old: OldSkill, secret: str | None) -> str | None:
         raise Refusal("duplicate", f"a skill called {old.name} exists")
     if secret:
         raise secrets.refusal(secret)
-    library.add(tx, Skill.model_validate(old.model_dump()), PERSON, enabled=old.enabled)
+    skill = front_matter.applied(Skill.model_validate(old.model_dump()))
+    library.add(tx, skill, PERSON, enabled=old.enabled)
     return (
         f"{old.name} goes into every model request" if old.always_inject and old.enabled else None
     )

@@ -13,7 +13,7 @@ _OPENING = re.compile(r"[\ufeff\s]*---[ \t]*\r?\n")
 _CLOSING = re.compile(r"^---[ \t]*\r?$", re.MULTILINE)
 # Without one, the two lines are Markdown's rules around some text.
 _KEY = re.compile(
-    r"^\W{0,2}(?:name|description|when[-_]?to[-_]?use|[\w-]{1,20}invoca(?:ble|tion))\W?:",
+    r"^[ \t]*+\W{0,2}(?:name|description|when[-_]?to[-_]?use|[\w-]{1,20}invoca(?:ble|tion))\W?:",
     re.MULTILINE | re.IGNORECASE,
 )
 # YAML's escapes can spell what no argument may hold.
