@@ -3,6 +3,8 @@
 import json
 
 from benchmarks.measures.footprint import OURS
+from dsh_switchboard.harness.driver import eventually
+from dsh_switchboard.harness.model import ToolCall
 from tests.dsh.test_teams import create
 from tests.support.cli import Cli
 
@@ -37,6 +39,35 @@ def test_the_lean_profile_is_small_and_reaches_every_tool(new_dsh, model):
     assert described["parameters"]["required"] == ["domain"] and released["released"]
     assert me.call("switchboard_tool", name="nothing", arguments="{}")["reason"] == "unknown-tool"
     assert f"up to {len(request.tools)} tools" in Cli(dsh.environment()).run("doctor").stdout
+
+
+def test_work_through_the_lean_tool_is_no_loop_but_talk_is(new_dsh, model):
+    dsh = new_dsh(config='tools.profile = "lean"\nmail.loop_round_trips = 1')
+
+    def is_stopped(between):
+        a, b, sends = dsh.session(), dsh.session(), []
+
+        def thank(request):
+            if any("thanks" in text for text in request.inputs):
+                return ToolCall("switchboard_tool", name=between, arguments="{}")
+            if not request.results or "messageId" in request.new_text:
+                return None
+            sends.append(request)
+            other, text = (b if request.session_id == a.id else a), f"thanks {len(sends)}"
+            last = len(sends) > 4
+            return (
+                "Enough." if last else ToolCall("session_send", targetSessionId=other.id, text=text)
+            )
+
+        def was_told(request):
+            return request.session_id == a.id and "only been answering" in request.new_text
+
+        model.script(lambda request: request.session_id in (a.id, b.id), thank)
+        a.prompt("Say thanks", wait=False)
+        eventually(lambda: len(sends) > 4 or model.requests(was_told))
+        return bool(model.requests(was_told))
+
+    assert (is_stopped("session_list"), is_stopped(" Model_List")) == (True, False)
 
 
 def test_reading_a_session_shows_its_tool_calls_briefly_and_a_long_event_whole(dsh, model):

@@ -122,7 +122,7 @@ class Actor:
     async def dispatch(self, tool, arguments):
         """Call a tool whose result never reaches the log."""
         dispatcher = self.node.dispatcher
-        if tool in dispatcher.tools and not dispatcher.tools[tool].chatter:
+        if tool in dispatcher.tools and not dispatcher.is_chatter(tool, arguments):
             self.work()
         await self.node.hub.events.caught_up()
         call = self.as_call(tool)

@@ -23,6 +23,13 @@ class Dispatcher(Generic[CallT]):
     def offered_to(self, role: Role) -> list[Tool[CallT, Any, Any]]:
         return [tool for tool in self.tools.values() if role in tool.roles]
 
+    def is_chatter(self, name: str, raw_arguments: object) -> bool:
+        return name in self.tools and self.tools[name].chatter
+
+    def work_behind(self, name: str) -> list[str]:
+        """For a tool that calls others by name: those of them that are work, and not talk."""
+        return []
+
     async def dispatch(self, name: str, call: CallT, role: Role, raw_arguments: object) -> str:
         """Call a tool, and return its receipt as JSON text whatever happens."""
         try:

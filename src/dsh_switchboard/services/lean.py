@@ -57,7 +57,7 @@ class LeanDispatcher(Dispatcher[Call]):
     def __init__(self, tools: Iterable[Tool[Call, Any, Any]]) -> None:
         super().__init__(tools)
 
-        # As talk, so that mail which is sent through it cannot get round the loop breaker.
+        # Talk, unless it names a tool that is work. So no spelling gets round the loop breaker.
         @tool(EVERYONE, chatter=True)
         async def switchboard_tool(call: Call, args: Other) -> Catalogue:
             """Use any Switchboard tool that you are told of and do not have."""
@@ -76,10 +76,22 @@ class LeanDispatcher(Dispatcher[Call]):
         others = (it for it in super().offered_to(role) if it not in self.offered_to(role))
         return Catalogue(tools=[{"name": it.name, "description": it.description} for it in others])
 
-    async def dispatch(self, name: str, call: Call, role: Role, raw_arguments: object) -> str:
+    def _unwrapped(self, name: str, raw_arguments: object) -> tuple[str, object]:
         if name == self.gateway.name:
             with suppress(Refusal):  # The gateway itself then says what is wrong.
                 args = parse_arguments(Other, raw_arguments)
                 if args.name and args.arguments is not None:
-                    name, raw_arguments = fold(args.name), args.arguments
+                    return fold(args.name), args.arguments
+        return name, raw_arguments
+
+    def is_chatter(self, name: str, raw_arguments: object) -> bool:
+        inner, _ = self._unwrapped(name, raw_arguments)
+        return super().is_chatter(name, raw_arguments) and inner not in self.work_behind(name)
+
+    def work_behind(self, name: str) -> list[str]:
+        working = [tool.name for tool in self.tools.values() if not tool.chatter]
+        return working if name == self.gateway.name else []
+
+    async def dispatch(self, name: str, call: Call, role: Role, raw_arguments: object) -> str:
+        name, raw_arguments = self._unwrapped(name, raw_arguments)
         return await super().dispatch(name, replace(call, tool=name), role, raw_arguments)

@@ -231,7 +231,7 @@ export class Gate {
       if (await this.#parkTool(call)) throw new Error(GAVE_WAY);
       signal.throwIfAborted();
     }
-    if (!agent || parent || this.#host.isChatter(call.name)) return next();
+    if (!agent || parent || this.#host.isChatter(call)) return next();
     const running = { children: new Set(), ended: false };
     this.#of(agent).tools.add(running);
     try {

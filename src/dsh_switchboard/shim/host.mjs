@@ -72,8 +72,11 @@ export function createHost(ctx, link, home) {
     tools,
     /** Where in its log each session last did something other than talk, for the loop breaker. */
     lastWork: new WeakMap(),
-    /** Whether the tool only talks or waits. */
-    isChatter: (name) => Boolean(tools.get(name)?.chatter),
+    /** Whether the call only talks or waits. */
+    isChatter(call) {
+      const { chatter, workBehind } = tools.get(call.name) ?? {};
+      return Boolean(chatter) && !(workBehind?.length && workBehind.includes(namedBy(call)));
+    },
     on: (event, listener) => ctx.on(event, guarded(event, listener)),
     emit: (event, params) => link.emit(event, params),
     request: (method, params, signal) => link.request(method, params, signal),
@@ -120,4 +123,13 @@ export function createHost(ctx, link, home) {
       }
     },
   };
+}
+
+/** The tool that a call passes on to. A session's log holds the arguments as text. */
+function namedBy({ arguments: given }) {
+  try {
+    return (typeof given === "string" ? JSON.parse(given) : given).name.trim().toLowerCase();
+  } catch {
+    return undefined;
+  }
 }

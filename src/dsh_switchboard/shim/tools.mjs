@@ -29,7 +29,7 @@ export function tools(host) {
 
   host.on("session/event", (session, { type, seq, data }) => {
     const isCall = type === "tool/call" || type === "tool/ptc-dispatch-start";
-    const worked = isCall && data.name !== "run_code" && !host.isChatter(data.name);
+    const worked = isCall && data.name !== "run_code" && !host.isChatter(data);
     const prompted = type === "user/message" && isFromPerson({ session }, data);
     if (worked || prompted) lastWork.set(session, seq);
     if (type === "turn/start" && findShadowed(ctx.agents.get(session.header.id))) tellSidecar();

@@ -94,7 +94,7 @@ class Hooks:
         return _context(event, None if is_wake else notice)
 
     async def _before_tool(self, window: Window, event: Json) -> Json | None:
-        store, ours = window.hub.store, window.peer.dispatcher.tools.get(our_tool(event) or "")
+        store = window.hub.store
         if window.began_at is None and not event.get("agent_id"):
             window.begin_turn()
         if held := await store.read(window.held):
@@ -104,7 +104,7 @@ class Hooks:
                 return denial
             window.end_turn("aborted")
             return denial | {"continue": False, "stopReason": held.reason}
-        if not (ours and ours.chatter):
+        if not window.peer.dispatcher.is_chatter(our_tool(event) or "", event.get("tool_input")):
             window.note_work()
         if (paths := list(_edited(event))) and (why := await store.read(_trespass, window, paths)):
             return _denial(event, why)

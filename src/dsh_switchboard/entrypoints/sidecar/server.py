@@ -65,6 +65,7 @@ class _Server:
                     "forSubagents": "subagent" in tool.roles,
                     "concurrent": tool.concurrent,
                     "chatter": tool.chatter,
+                    "workBehind": self._dispatcher.work_behind(tool.name),
                 }
                 for tool in self._dispatcher.offered_to("session")
             ],
