@@ -51,3 +51,13 @@ async def test_a_glance_shortens_all_but_the_last_words(world):
 
     assert [it["text"] for it in glance["events"]] == ["x" * 300 + "...(truncated)", "x" * 1000]
     assert [it["text"] for it in longer["events"]] == ["x" * 1000] * 2
+
+
+async def test_paths_make_an_owner_unless_the_call_says_not_to(world):
+    me, wanted = await world.session(), {"domain": "api", "task": "Build it", "paths": ["/api/"]}
+
+    refused = await me.call("create_domain_session", claim=False, **wanted)
+    made = await me.call("create_domain_session", **wanted)
+
+    assert (refused["reason"], refused["created"]) == ("invalid-argument", False)
+    assert made["claim"]["ok"]

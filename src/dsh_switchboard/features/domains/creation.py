@@ -70,6 +70,8 @@ async def create_domain_session(call: Call, args: Create) -> Created:
     """ "Open a new session for this part", with a task. Unlike a subagent, it outlives you. More
     rights than yours ask the person."""
     try:
+        if args.paths and not args.claim and "claim" in args.model_fields_set:
+            raise Refusal("invalid-argument", "Only an owner has paths. Omit them, or set claim.")
         return await _create(
             call, args.model_copy(update={"claim": args.claim or bool(args.paths)})
         )

@@ -56,8 +56,8 @@ def _folded(texts: Iterable[str] | None, ignores_case: bool) -> list[str]:
 def _overlap(other: Domain, path: str) -> Refusal:
     message = (
         f"These paths overlap those of the domain {other.key}, {compact_json(other.paths)}, "
-        f"as in {path}. Leave that out with a ! pattern, or start yours with / to anchor it at "
-        "the root."
+        f"as in {path}. Leave that out with a ! pattern, or ask its owner to. A pattern that does "
+        "not start with / may match in every folder."
     )
     return Refusal("conflict", message, conflict=True, overlaps=other.key)
 
@@ -131,4 +131,5 @@ def apply(tx: Transaction, plan: Plan, by: SessionId) -> list[str]:
     if not plan.unmatched:
         return []
     names = some_of(plan.unmatched, 10)
-    return [f"No file matches {names} yet. Write a bracket as \\[. Braces are not expanded."]
+    syntax = " Write a bracket as \\[. Braces are not expanded." if set("[{") & set(names) else ""
+    return [f"No file matches {names} yet.{syntax}"]

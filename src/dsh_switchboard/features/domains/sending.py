@@ -31,13 +31,15 @@ _BY_LABEL = "Nobody has claimed this domain, so an index label decided. Have its
 class Send(asking.Asking):
     target: Name = Field(description="A domain or session.")
     message: Body
-    mode: Mode = Field("followup", description="Its own turn; mid-turn; or without waking.")
+    mode: Mode = Field(
+        "followup", description="steer: mid-turn. followup: next turn. inject: no wake."
+    )
     wake: Literal["false", "true", "probe"] = Field(
         "false", description="If offline. probe sends nothing."
     )
     reply_to: Name | None = Field(None, description="Address for answers.")
     dry_run: bool = False
-    force: bool = Field(False, description="Pass a pause.")
+    force: bool = Field(False, description="Pass a pause. Asks the person.")
 
 
 class Sent(states.StateKeys, asking.Answered):

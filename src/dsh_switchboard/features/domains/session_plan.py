@@ -28,7 +28,7 @@ class Create(Arguments):
     project: Name | None = Field(None, description="Default: yours.")
     cwd: Name | None = Field(None, description="Default: yours.")
     title: Name | None = None
-    claim: bool = Field(False, description="Make it the domain's owner.")
+    claim: bool = Field(False, description="Make it the domain's owner, as paths does.")
     paths: Paths = None
     allow_existing_owner: bool = Field(False, description="Open it even if the domain is owned.")
     pin: bool = Field(True, description="In the sidebar.")

@@ -115,7 +115,7 @@ def _search(tx: Transaction, call: Call, args: List | Find, text: str | None) ->
 class Read(Arguments):
     session_id: Name
     max_events: Annotated[int, clamped(20, 500)] = Field(
-        20, description="Given, texts are longer too."
+        20, description="If given, long texts are cut less."
     )
 
 

@@ -27,7 +27,7 @@ _LATER = "The question stays open, and its answer comes as mail."
 
 
 class Asking(Arguments):
-    expect_reply: bool = Field(False, description="The answer comes as mail.")
+    expect_reply: bool = Field(False, description="Answered by mail.")
     in_reply_to: Name | None = Field(None, description="A message id.")
     wait_seconds: Annotated[int, clamped(0, WAIT_SECONDS_AT_MOST)] = Field(
         0, description="Wait for the answer."
