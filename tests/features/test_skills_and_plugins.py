@@ -71,8 +71,15 @@ async def test_front_matter_is_applied_and_taken_off(world, head, arguments, exp
     assert skill.content == "A\n---\nB"
 
 
-async def test_front_matter_may_be_indented(world):
-    me, content = await world.session(), "---\n    disable-model-invocation: true\n---\nA"
+@pytest.mark.parametrize(
+    "content",
+    [
+        "---\n    disable-model-invocation: true\n---\nA",
+        "```markdown\r\n---\r\ndisable-model-invocation: true\r\n---\r\nA\r\n```\r\n",
+    ],
+)
+async def test_front_matter_may_be_indented_or_fenced(world, content):
+    me = await world.session()
 
     await me.call("skill_add", **SKILL | {"content": content})
 

@@ -9,6 +9,8 @@ from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import fold
 from dsh_switchboard.host.skills import Skill
 
+# Models often quote a whole file in a code fence.
+_FENCED = re.compile(r"[\ufeff\s]*+(`{3,9})\w*+[ \t\r]*+\n(.*)\n\1\s*+", re.DOTALL)
 _OPENING = re.compile(r"[\ufeff\s]*---[ \t]*\r?\n")
 _CLOSING = re.compile(r"^---[ \t]*\r?$", re.MULTILINE)
 # Without one, the two lines are Markdown's rules around some text.
@@ -24,11 +26,12 @@ _YES, _NO = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
 
 def applied(skill: Skill) -> Skill:
     """Take the front matter off the content. Where it and an argument differ, the narrower wins."""
-    opening = _OPENING.match(skill.content)
-    closing = _CLOSING.search(skill.content, opening.end()) if opening else None
+    text = fenced[2] if (fenced := _FENCED.fullmatch(skill.content)) else skill.content
+    opening = _OPENING.match(text)
+    closing = _CLOSING.search(text, opening.end()) if opening else None
     if not opening or not closing:
         return skill
-    head, body = skill.content[opening.end() : closing.start()], skill.content[closing.end() :]
+    head, body = text[opening.end() : closing.start()], text[closing.end() :]
     if not _KEY.search(head):
         return skill
     if not body.strip():
