@@ -4,6 +4,7 @@ from inspect import signature
 from pathlib import Path
 
 from dsh_switchboard import app
+from dsh_switchboard.services.lean import DAILY, LeanDispatcher
 
 PATH = Path(__file__).parents[1] / "docs" / "tools.md"
 _ROLES = {"session": "top-level sessions", "subagent": "subagents", "peer": "MCP peers"}
@@ -17,7 +18,7 @@ The results of `list_domain_sessions` and `team_create` say some things twice, i
 
 Arguments are read as models write them: `"30"` is 30, `"false"` is false, a list may come as JSON text, `null` means absent, and the case of a name or a choice does not matter. A count past its cap is capped. Wherever a session is named, its short id or its domain works too.
 
-Each heading below is a group that `[tools] disabled` can turn off. `git` is off by default. Required arguments are in bold.
+Each heading but the last is a group that `[tools] disabled` can turn off. `git` is off by default. Required arguments are in bold.
 """  # noqa: E501
 
 
@@ -59,4 +60,6 @@ def render():
     parts = [_INTRODUCTION]
     for feature in app.FEATURES:
         parts += [f"## {feature.group}\n", *map(_section, feature.tools)]
-    return "\n".join(parts)
+    daily = ", ".join(f"`{name}`" for name in DAILY)
+    lean = f'With `[tools] profile = "lean"`, a session is offered {daily}, and this one.\n'
+    return "\n".join([*parts, "## The lean profile\n", lean, _section(LeanDispatcher(()).gateway)])
