@@ -155,6 +155,7 @@ async def test_everything_comes_in_once_and_waits_for_the_release(world, cli, ol
     assert (captain.inbox, old.member.inbox) == ([], [])
     skill = await world.store.read(library.whole, "style")
     assert (skill.content, skill.model_invocable) == ("c", False)
+    assert "import --release" in cli.ok("report")
 
     cli.ok("import", "--release")
 

@@ -170,3 +170,10 @@ def test_a_refusal_in_the_terminal_names_no_tool(tmp_path, command):
 
     tools = {tool.name for feature in app.FEATURES for tool in feature.tools}
     assert done.returncode == 1 and not tools & set(re.findall(r"\w+", done.stderr))
+
+
+async def test_a_refusal_in_the_terminal_names_the_flag(world, cli):
+    owner, other = await world.session(), await world.session()
+    await owner.call("claim_domain", domain="api")
+
+    assert "--force" in cli.run("domain", "claim", "api", other.id).stderr

@@ -12,6 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+import yaml
+
 from dsh_switchboard import app
 from dsh_switchboard.admin import collisions, install
 from dsh_switchboard.admin.clients import installing
@@ -46,7 +48,7 @@ _LEAST_FREE_BYTES = 16 * 2**20
 _FIXES = {
     "bad-config": "Correct the setting.",
     "store-full": "Free some disk space. Until then only `/pause all --halt` can stop a dsh.",
-    "store-unreadable": "Do as it says, or run `switchboard db restore` with a backup.",
+    "store-unreadable": "If it is damaged, stop dsh and run `switchboard db restore BACKUP`.",
 }
 
 
@@ -80,7 +82,7 @@ async def examine(*, notify: bool = False) -> list[Finding]:
 
 
 async def _of_notifications(settings: Settings) -> list[Finding]:
-    findings, fix = [], "Check [notify] in config.toml."
+    findings, fix = [], "Check [notify] in config.toml, and that the notify extra is installed."
     with speaking(settings.language):
         test = [sending.Event("test", "test", _("This is a test. Notifications reach you."))]
     for name, send in sending.endpoints(settings.notify).items():
@@ -114,6 +116,7 @@ def _of_the_machine(settings: Settings) -> Iterator[Finding]:
             fix = f"Run `switchboard import`, then remove {name} from {where}."
             yield Finding("plugins", "problem", f"{name} offers tools with the same names.", fix)
         yield from _stale_bundles(dsh_home)
+        yield from _emptied_settings(dsh_home)
     if clean:
         yield Finding("plugins", "ok", "No plugin with colliding tools is installed.")
     config = settings.home / "config.toml"
@@ -151,6 +154,15 @@ def _stale_bundles(dsh_home: Path) -> Iterator[Finding]:
         yield Finding(
             "install", "problem", finding, f"Run `switchboard install --profile {profile}`."
         )
+
+
+def _emptied_settings(dsh_home: Path) -> Iterator[Finding]:
+    """Deleting another plugin's rows by hand can leave a file like this."""
+    for path in dsh_home.glob("profiles/*/cordis.patch.yml"):
+        with suppress(OSError, RecursionError, yaml.YAMLError):
+            if yaml.compose(path.read_bytes(), yaml.BaseLoader) is None:
+                finding = f"{path} has no rows left, and dsh does not start with it."
+                yield Finding("plugins", "problem", finding, "Write [] in it.")
 
 
 async def _of_the_store(hub: Hub) -> list[Finding]:

@@ -21,6 +21,7 @@ from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import history
 from dsh_switchboard.services.authority import approvals
+from dsh_switchboard.services.delivery import queue
 from dsh_switchboard.services.pauses import Pauses, interruptions
 from dsh_switchboard.services.presence import roster
 from dsh_switchboard.services.usage import caps, prices, totals
@@ -67,6 +68,8 @@ def _waiting(tx: Transaction, live: list[Ranked]) -> Iterator[Line]:
         name = _name(tx, halt.key) if halt.scope == "session" else halt.key
         subject = _("everything") if halt.scope == "global" else f"{_(halt.scope)} {name}"
         yield Line(_("A halt is on {subject}.", subject=subject), f"switchboard resume {target}")
+    if queue.recent(tx, 1, ["pending"], delay="import") or any(it.team.imported for it in live):
+        yield Line(_("Imported mail and teams are held."), "switchboard import --release")
     for each in live:
         team = each.team
         if each.need == "no-captain":

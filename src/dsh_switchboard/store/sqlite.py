@@ -143,7 +143,7 @@ class Sqlite:
         return Refusal(
             "store-unreadable",
             f"{self.path} cannot be used ({why}) and was left as it is. "
-            "Check its permissions, or run `switchboard doctor`.",
+            "If its permissions are right, it needs `switchboard db restore` with a backup.",
         )
 
     def close(self) -> None:

@@ -10,6 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from pydantic.alias_generators import to_camel
 
 from dsh_switchboard.core.foreign_json import read_json, storable
+from dsh_switchboard.core.text import one_line
 from dsh_switchboard.store import Transaction
 
 
@@ -90,7 +91,8 @@ class Reader:
         self, raws: list[Any] | dict[str, Any], model: type[R], path: Path | str
     ) -> Iterator[tuple[R, str]]:
         for key, raw in raws.items() if isinstance(raws, dict) else enumerate(raws, 1):
-            where = f"{path}, record {key}"
+            name = raw.get("name") if isinstance(raw, dict) else None
+            where = f"{path}, record {key}" + (f" ({one_line(str(name), 60)})" if name else "")
             if record := self.record(raw, model, where):
                 yield record, where
 
@@ -100,5 +102,6 @@ class Reader:
         except ValidationError as error:
             first = error.errors()[0]
             name = ".".join(map(str, first["loc"]))
-            self.problems.append(f"{where}: {name}{': ' if name else ''}{first['msg']}")
+            problem = first["msg"].removeprefix("Value error, ")
+            self.problems.append(f"{where}: {name}{': ' if name else ''}{problem}")
             return None
