@@ -45,6 +45,18 @@ async def test_a_file_that_is_deleted_in_use_refuses_the_send(tmp_path, suffix):
         assert (refused["reason"], "was deleted" in refused["error"]) == ("store-unreadable", True)
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot delete a file that is open")
+async def test_a_new_connection_does_not_put_an_empty_file_in_a_deleted_ones_place(tmp_path):
+    with closing(await open_store(Settings(home=tmp_path))) as store:
+        with store.dialect.reading():  # Takes the pool's only connection.
+            store.dialect.path.unlink()
+
+            with pytest.raises(Refusal, match="was deleted"):
+                await store.read(lambda _: None)
+
+        assert not store.dialect.path.exists()
+
+
 async def test_a_file_that_is_overwritten_in_place_refuses_the_send(tmp_path):
     async with open_world(tmp_path) as world:
         a, b = await world.session(), await world.session()

@@ -30,6 +30,20 @@ class FileGuard:
         self._last_look = (0, 0)
         """The file's date, and the newest change that it then held."""
 
+    @property
+    def has_seen_the_file(self) -> bool:
+        return self._path in self._identities
+
+    def require_present(self) -> None:
+        if self.has_seen_the_file:
+            self._modified_at()
+
+    def _modified_at(self) -> int:
+        try:
+            return self._path.stat().st_mtime_ns
+        except FileNotFoundError:
+            raise self.refusal(f"{self._path} was deleted") from None
+
     def check(self) -> None:
         """Call with a connection open, which keeps both files from going in the ordinary way."""
         for file in (self._path, self._log):
@@ -41,11 +55,11 @@ class FileGuard:
 
     def has_gone_back(self) -> bool:
         """Whether the file holds less history than it did, as after a backup is copied over it."""
-        modified, (before, known) = self._path.stat().st_mtime_ns, self._last_look
+        modified, (before, known) = self._modified_at(), self._last_look
         if modified == before:
             return False
         # `immutable` leaves the log out, whose newer pages would hide the loss.
-        alone = f"{self._path.absolute().as_uri()}?immutable=1"
+        alone = f"{self._path.absolute().as_uri()}?mode=ro&immutable=1"
         newest = known
         with suppress(sqlite3.Error), closing(sqlite3.connect(alone, uri=True)) as file:
             (newest,) = file.execute("SELECT coalesce(max(id), 0) FROM changes").fetchone()
@@ -55,7 +69,7 @@ class FileGuard:
 
     def may_be_overwritten(self) -> bool:
         """Whether something other than a commit of ours has written the file, as `cp` would."""
-        modified = self._path.stat().st_mtime_ns
+        modified = self._modified_at()
         if self._modified in (None, modified):
             return False
         with suppress(OSError):

@@ -21,10 +21,11 @@ _LIVELY_POLL_SECONDS = 0.002
 _POLLS_PER_WAIT = 200
 
 
-def _connect(path: Path) -> sqlite3.Connection:
+def _connect(path: Path, *, create: bool = True) -> sqlite3.Connection:
+    uri = f"{path.absolute().as_uri()}?mode={'rwc' if create else 'rw'}"
     # The driver's own BEGIN comes only at the first write, too late to cover a read before it.
     connection = sqlite3.connect(
-        path, timeout=WAIT_SECONDS, isolation_level=None, check_same_thread=False
+        uri, uri=True, timeout=WAIT_SECONDS, isolation_level=None, check_same_thread=False
     )
     try:
         connection.execute("PRAGMA synchronous=FULL")
@@ -62,7 +63,12 @@ class Sqlite:
             raise self._unreadable(str(error.strerror)) from error
 
     def _connect(self) -> sqlite3.Connection:
-        return _connect(self.path)
+        try:
+            # An empty file in the place of a deleted store would pass for a new one.
+            return _connect(self.path, create=not self._guard.has_seen_the_file)
+        except sqlite3.OperationalError:
+            self._guard.require_present()
+            raise
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
