@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 import sys
@@ -28,6 +29,10 @@ os.environ["GIT_CEILING_DIRECTORIES"] = str(Path(__file__).parents[1] / ".pytest
 
 # A shell's background job ignores SIGINT, and so would each command that a test gives a Ctrl-C.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Otherwise each collection walks every library and every collected test.
 
 
 @pytest.fixture(scope="session")
