@@ -1,17 +1,12 @@
 """A state machine over the delivery engine: mail, pauses, handovers, withdrawals and crashes."""
 
-import tempfile
-from contextlib import ExitStack
-from pathlib import Path
-
-from anyio.from_thread import start_blocking_portal
 from hypothesis import settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
+from hypothesis.stateful import invariant, precondition, rule
 
 from dsh_switchboard.services.delivery import queue
 from dsh_switchboard.services.delivery.message import UNREAD
-from tests.support.world import open_world
+from tests.support.state_machine import WorldMachine
 
 DOMAIN = "a:docs"
 PROJECTS = ["a", "a", "b"]
@@ -22,29 +17,15 @@ places = st.one_of(
 )
 
 
-class Delivery(RuleBasedStateMachine):
+class Delivery(WorldMachine):
     def __init__(self):
         super().__init__()
-        self.stack = ExitStack()
-        root = Path(self.stack.enter_context(tempfile.TemporaryDirectory()))
-        self.portal = self.stack.enter_context(start_blocking_portal())
-        self.world = self.stack.enter_context(
-            self.portal.wrap_async_context_manager(open_world(root))
-        )
         self.do(self.world.configure, approval={"rules": {"force_claim": "allow"}})
         self.actors = [self.do(self.world.session, project=project) for project in PROJECTS]
         self.sent, self.withdrawn, self.paused, self.passed = {}, set(), set(), []
         self.owner = None
         self.watch_hand_overs()
         self.claim(1)
-
-    def do(self, work, *args, **kwargs):
-        async def run():
-            result = await work(*args, **kwargs)
-            await self.world.settle()
-            return result
-
-        return self.portal.call(run)
 
     def live(self, n):
         self.do(self.actors[n].load)

@@ -1,17 +1,12 @@
 """A state machine over holds in two processes: halts, resumes, prompts, restarts and kills."""
 
-import tempfile
-from contextlib import ExitStack
-from pathlib import Path
-
-from anyio.from_thread import start_blocking_portal
 from hypothesis import settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
+from hypothesis.stateful import invariant, rule
 
 from dsh_switchboard.admin import controls
 from dsh_switchboard.services.pauses import interruptions
-from tests.support.world import open_world
+from tests.support.state_machine import WorldMachine
 
 PROJECTS = ["a", "a", "b"]
 NODES = [0, 1, 1]
@@ -19,29 +14,15 @@ who = st.integers(0, 2)
 targets = st.sampled_from(["all", "a", "b"]) | who
 
 
-class Holds(RuleBasedStateMachine):
+class Holds(WorldMachine):
     def __init__(self):
         super().__init__()
-        self.stack = ExitStack()
-        root = Path(self.stack.enter_context(tempfile.TemporaryDirectory()))
-        self.portal = self.stack.enter_context(start_blocking_portal())
-        self.world = self.stack.enter_context(
-            self.portal.wrap_async_context_manager(open_world(root))
-        )
         self.do(self.world.add_node, "other")
         self.actors = [
             self.do(self.world.session, project=project, node=self.world.nodes[node])
             for project, node in zip(PROJECTS, NODES, strict=True)
         ]
         self.halts, self.lost, self.carry_ons = set(), set(), [0, 0, 0]
-
-    def do(self, work, *args, **kwargs):
-        async def run():
-            result = await work(*args, **kwargs)
-            await self.world.settle()
-            return result
-
-        return self.portal.call(run)
 
     def is_held(self, n):
         return bool(self.halts & {"all", PROJECTS[n], n})
