@@ -183,6 +183,7 @@ async def test_each_bad_record_is_reported_and_the_rest_comes_in(cli, old):
         True,
     )
     assert ["line 2" in line or "record" in line for line in done.stderr.splitlines()] == [True] * 3
+    assert "id: must be like P-001 or G-001" in done.stderr
     assert SECRET not in done.stdout + done.stderr
     assert ("later version" in done.stdout, "names collide" in done.stdout) == (True, True)
 

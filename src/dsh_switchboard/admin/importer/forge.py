@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from dsh_switchboard.admin.importer import mail, teams
-from dsh_switchboard.admin.importer.reading import Count, Id, Item, Moment, Reader, Record
+from dsh_switchboard.admin.importer.reading import Count, Id, Item, Moment, Reader, Record, shaped
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import PERSON
 from dsh_switchboard.core.text import fold
@@ -34,7 +34,11 @@ class Registry(Record):
 
 
 class OldSkill(Record):
-    name: Annotated[str, Field(pattern=r"^[a-z0-9]+(-[a-z0-9]+)*$", max_length=100)]
+    name: Annotated[
+        str,
+        Field(max_length=100),
+        shaped("[a-z0-9]+(-[a-z0-9]+)*", "words of a-z and 0-9, joined by hyphens"),
+    ]
     description: Annotated[str, Field(min_length=1)]
     content: Annotated[str, Field(max_length=2**20)]
     when_to_use: str | None = None
@@ -72,7 +76,7 @@ class Fitness(Record):
 
 
 class OldLesson(Record):
-    id: Annotated[str, Field(pattern=r"^[PG]-[0-9]{1,8}$")]
+    id: Annotated[str, shaped("[PG]-[0-9]{1,8}", "like P-001 or G-001")]
     type: records.Kind
     status: records.Status
     confidence: str = "medium"

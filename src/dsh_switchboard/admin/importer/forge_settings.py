@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from dsh_switchboard.admin.importer.reading import Reader, Record
+from dsh_switchboard.admin.importer.reading import Reader, Record, shaped
 from dsh_switchboard.core.text import compact_json
 from dsh_switchboard.services import patches
 
@@ -23,7 +23,7 @@ def _words(match: object) -> object:
     return match if isinstance(match, list) else [match]
 
 
-Word = Annotated[str, Field(pattern=r"^[^\x00-\x1f\x7f]+$", max_length=200)]
+Word = Annotated[str, Field(max_length=200), shaped(r"[^\x00-\x1f\x7f]+", "one line of text")]
 
 
 class Series(Record):

@@ -1,12 +1,21 @@
 """Turning files into records to import, and noting each one that cannot be."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
 from pydantic.alias_generators import to_camel
 
 from dsh_switchboard.core.foreign_json import read_json, storable
@@ -19,6 +28,17 @@ def _milliseconds(value: object) -> object:
         return value
     moment = datetime.fromisoformat(value.strip())
     return round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000)
+
+
+def shaped(pattern: str, in_words: str) -> AfterValidator:
+    """Like pydantic's `pattern`, whose message would show the person the expression."""
+
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(f"must be {in_words}")
+        return text
+
+    return AfterValidator(check)
 
 
 Moment = Annotated[int, Field(ge=0, lt=10**14), BeforeValidator(_milliseconds)]

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from dsh_switchboard.admin.importer.reading import Count, Id, Item, Moment, Record
+from dsh_switchboard.admin.importer.reading import Count, Id, Item, Moment, Record, shaped
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.core.text import fold
@@ -17,7 +17,7 @@ from dsh_switchboard.features.teams.members import transitions as member_transit
 from dsh_switchboard.features.teams.tasks import NOBODY, TAKEN, Status, transitions
 from dsh_switchboard.store import Transaction
 
-TaskId = Annotated[str, Field(pattern=r"^t[1-9][0-9]{0,8}$")]
+TaskId = Annotated[str, shaped("t[1-9][0-9]{0,8}", "a task's id, such as t1")]
 
 
 class Member(Record):
