@@ -15,10 +15,11 @@ from dsh_switchboard.harness.model import ScriptedModel
 
 STARTS = 7
 IDLE_SECONDS = 30
-OURS = {tool.name for feature in app.FEATURES for tool in feature.tools}
+OURS = {"switchboard_tool", *(tool.name for feature in app.FEATURES for tool in feature.tools)}
 
 
-def _schemas(request):
+def schemas(request):
+    """The bytes of Switchboard's tools in a model request, and how many there are."""
     ours = [tool for tool in request.body["tools"] if tool["function"]["name"] in OURS]
     return len(json.dumps(ours, separators=(",", ":"), ensure_ascii=False).encode()), len(ours)
 
@@ -40,10 +41,10 @@ def _in_use(model, scratch):
         team = me.call(
             "team_create", name="T", members=[{"memberId": "a", "role": "r", "prompt": "p"}]
         )
-        size, count = _schemas(model.wait_for(me.id))
+        size, count = schemas(model.wait_for(me.id))
         yield Figure("Tool schemas in a request", size, "B", f"{count} tools", at_most=26_000)
         yield Figure("The same for each tool", size / count, "B", at_most=480)
-        size, count = _schemas(model.wait_for(team["team"]["members"][0]["sessionId"]))
+        size, count = schemas(model.wait_for(team["team"]["members"][0]["sessionId"]))
         yield Figure(
             "Tool schemas in a member's request", size, "B", f"{count} tools", at_most=12_000
         )
@@ -64,6 +65,16 @@ def _in_use(model, scratch):
             at_most=115,
         )
         yield Figure("Sidecar when idle, with a team", idle, "% of a core", at_most=1)
+
+
+def _lean(model, scratch):
+    (home := scratch / "lean").mkdir()
+    (home / "config.toml").write_text('tools.profile = "lean"')
+    with Dsh(model, home) as dsh:
+        me = dsh.session()
+        me.prompt("Hello")
+        size, count = schemas(model.wait_for(me.id))
+    return Figure("Tool schemas with the lean profile", size, "B", f"{count} tools", at_most=6_999)
 
 
 def _start_up(model, scratch):
@@ -93,6 +104,7 @@ def _command(*arguments, stdin=b""):
 def measure(scratch):
     with ScriptedModel() as model:
         yield from _in_use(model, scratch)
+        yield _lean(model, scratch)
         yield _start_up(model, scratch)
     yield Figure("`switchboard --help`", _command("--help"), "s", at_most=0.25)
     (scratch / "peers").mkdir()

@@ -2,7 +2,7 @@
 
 import json
 
-from benchmarks.measures.footprint import OURS
+from benchmarks.measures.footprint import schemas
 from dsh_switchboard.harness.driver import eventually
 from dsh_switchboard.harness.model import ToolCall
 from tests.dsh.test_teams import create
@@ -10,10 +10,8 @@ from tests.support.cli import Cli
 
 
 def size_of_ours(request):
-    ours = [
-        it for it in request.body["tools"] if it["function"]["name"] in {*OURS, "switchboard_tool"}
-    ]
-    return len(json.dumps(ours, separators=(",", ":"), ensure_ascii=False).encode())
+    size, _ = schemas(request)
+    return size
 
 
 def test_schemas_stay_within_their_sizes(dsh, model):

@@ -33,7 +33,7 @@ DAILY = (
 class Brevity(Arguments):
     """For a tool whose promised receipt repeats itself. Programs may rely on the whole of it."""
 
-    brief: bool | None = Field(None, description="Set it, for a receipt with no repeats.")
+    brief: bool | None = Field(None, description="Set it, for a short receipt.")
 
     def is_brief(self, call: Call) -> bool:
         return call.settings.tools.profile == "lean" if self.brief is None else self.brief

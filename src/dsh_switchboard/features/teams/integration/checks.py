@@ -30,7 +30,7 @@ _NEW_COMMIT = "new"
 class TaskCheck(Arguments):
     type: Literal["git-commit", "file", "text-in-file", "command"]
     target: Annotated[str, bounded_text(NAME_LIMIT)] = Field(
-        description="A command, path, text or sha. git-commit also takes: new."
+        description="A command, path, text, or commit: a sha or new."
     )
     path: Name | None = Field(None, description="For text-in-file.")
     cwd: Name | None = None

@@ -40,7 +40,7 @@ _NOT_YET = ("no-free-slot", "domain-paused")
 class Recruit(delegation.Wishes):
     member_id: Name = Field(description="A name you choose.")
     role: Annotated[Name, at_most(120)]
-    prompt: Body = Field(description="Standing instructions. Tasks are sent separately.")
+    prompt: Body = Field(description="Standing instructions, not a task.")
     session_id: Name | None = Field(None, description="Enlist it; spawn nothing.")
 
 

@@ -39,7 +39,7 @@ class NewTask(Arguments):
     assignee: Name | None = Field(None, description="A memberId. Default: whoever is free.")
     dependencies: list[Name] = Field([], max_length=DEPENDENCY_LIMIT, description="Such as t1.")
     checks: list[TaskCheck] = Field(
-        [], max_length=CHECKS_LIMIT, description="Must pass to complete it. A command must exit 0."
+        [], max_length=CHECKS_LIMIT, description="Must pass to complete it."
     )
     reviewer: Name | None = Field(None, description="A member or captain, who must approve it.")
 
