@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, bindparam, select
 
 from dsh_switchboard.core.clock import DAY_MS, SECOND_MS
 from dsh_switchboard.core.ids import ProcessId, new_id
@@ -24,6 +24,8 @@ HEARTBEAT_SECONDS = 5
 SILENCE_MS = 4 * HEARTBEAT_SECONDS * SECOND_MS
 LIFE_SIGNS = (processes.c.pid, processes.c.pid_space, processes.c.born, processes.c.heartbeat_at)
 """The columns that `is_alive` needs."""
+
+_SAVED = select(journals.c.saved).where(journals.c.process == bindparam("process"))
 
 Row = Mapping[Any, Any]
 
@@ -150,6 +152,4 @@ def confirmed_halts(tx: Transaction) -> dict[ProcessId, list[str]]:
 
 
 def saved_journal(tx: Transaction, process_id: ProcessId) -> int:
-    return (
-        tx.execute(select(journals.c.saved).where(journals.c.process == process_id)).scalar() or 0
-    )
+    return tx.execute(_SAVED, {"process": process_id}).scalar() or 0

@@ -35,6 +35,15 @@ _MEMBERS_AMONG = select(members.c.team, members.c.session).where(
 _BUDGETED = _SPENDERS.where(
     members.c.session.in_(bindparam("ids", expanding=True)), teams.c.budget.is_not(None)
 )
+# This runs after every model request, and takes far longer to build than to run.
+_ANYONE = members.alias()
+_TEAMS_HERE = select(_ANYONE.c.team).where(
+    _ANYONE.c.session.in_(select(sessions.c.id).where(sessions.c.holder == bindparam("process"))),
+    _ANYONE.c.serving,
+    (_ANYONE.c.kind != "captain")
+    | exists().where(tasks.c.team == _ANYONE.c.team, tasks.c.status.in_(_OPEN)),
+)
+_SPENDERS_HERE = _SPENDERS.where(teams.c.id.in_(_TEAMS_HERE)).order_by(teams.c.id, members.c.place)
 
 
 @dataclass(frozen=True)
@@ -107,15 +116,8 @@ def spent_in(tx: Transaction, process: ProcessId) -> dict[Budget, list[SessionId
 
     That leaves out a team with no open task and no loaded member, so those cost nothing to keep.
     """
-    anyone = members.alias()
-    held = select(sessions.c.id).where(sessions.c.holder == process)
-    has_open_task = exists().where(tasks.c.team == anyone.c.team, tasks.c.status.in_(_OPEN))
-    here = select(anyone.c.team).where(
-        anyone.c.session.in_(held), anyone.c.serving, (anyone.c.kind != "captain") | has_open_task
-    )
     found: dict[Budget, list[SessionId]] = {}
-    query = _SPENDERS.where(teams.c.id.in_(here)).order_by(teams.c.id, members.c.place)
-    for row in tx.execute(query):
+    for row in tx.execute(_SPENDERS_HERE, {"process": process}):
         budget = Budget(row.id, row.label, row.budget, int(row.spent))
         found.setdefault(budget, []).append(row.session)
     return found
