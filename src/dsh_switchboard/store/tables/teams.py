@@ -90,13 +90,9 @@ members = Table(
     Column("wants_copy", Boolean, nullable=False, server_default=false(), index=True),
     CheckConstraint("kind IN ('captain', 'spawned', 'enlisted')", "ck_members_kind"),
     CheckConstraint("(kind = 'captain') = (key = 'captain')", "ck_members_captain"),
-    Index(
-        "uq_members_serving",
-        "session",
-        unique=True,
-        sqlite_where=text("serving"),
-        postgresql_where=text("serving"),
-    ),
+    # The migration gives PostgreSQL the same condition. Naming it here would load that dialect
+    # in every command.
+    Index("uq_members_serving", "session", unique=True, sqlite_where=text("serving")),
 )
 
 # Written by features.teams.members.former.
