@@ -1,5 +1,6 @@
 """A store that is full, damaged, foreign or newer."""
 
+import random
 import sqlite3
 import subprocess
 import sys
@@ -11,7 +12,7 @@ from sqlalchemy import event, text
 
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.settings import Settings
-from dsh_switchboard.store import lock, open_store
+from dsh_switchboard.store import engine, lock, open_store
 from tests.support.world import open_world
 
 
@@ -71,6 +72,34 @@ async def test_a_file_that_is_overwritten_in_place_refuses_the_send(tmp_path):
 
         refused = await a.call("session_send", targetSessionId=b.id, text="x")
         assert refused["reason"] == "store-unreadable"
+
+
+async def test_a_checkpoint_that_a_reader_cuts_short_is_no_overwrite(tmp_path, monkeypatch):
+    """It copies only some pages, so that the file alone is a mix of old and new."""
+    monkeypatch.setattr(engine, "_CHANGES_KEPT", 20)
+    chance = random.Random(2)
+
+    def change(tx):
+        tx.notify("x" * 900)
+        if chance.random() < 0.2:
+            engine.trim_changes(tx)  # So that pages are freed and used again.
+
+    async def write_some():
+        for _ in range(chance.randint(1, 9)):
+            await store.write(change)
+
+    with (
+        closing(await open_store(Settings(home=tmp_path))) as store,
+        closing(sqlite3.connect(store.dialect.path)) as other,
+    ):
+        for _ in range(40):
+            await write_some()
+            with store.dialect.reading() as reader:
+                seen = reader.execute(text("SELECT max(id) FROM changes")).scalar()
+                await write_some()
+                _, in_log, copied = other.execute("PRAGMA wal_checkpoint").fetchone()
+
+            assert copied < in_log and await store.read(engine.newest_change) > seen
 
 
 async def test_a_damaged_or_foreign_file_is_left_as_it_is(tmp_path):

@@ -8,7 +8,12 @@ import sqlite3
 from contextlib import closing, suppress
 from pathlib import Path
 
+from sqlalchemy import PoolProxiedConnection
+
 from dsh_switchboard.core.errors import Refusal
+
+_LARGEST_COUNT = 2**31 - 1
+_Sql = sqlite3.Connection | PoolProxiedConnection
 
 
 def identity(path: Path) -> str | None:
@@ -20,6 +25,19 @@ def identity(path: Path) -> str | None:
     return f"{status.st_dev}:{status.st_ino}"
 
 
+def _commits_in(connection: _Sql) -> int:
+    return int(connection.execute("PRAGMA user_version").fetchone()[0])
+
+
+def count_commit(connection: _Sql) -> None:
+    """The count is in the file's header, since that lies in one page and so can only go forward.
+
+    No table would do. A checkpoint that is cut short leaves the file a mix of old and new pages.
+    """
+    count = min(_commits_in(connection) + 1, _LARGEST_COUNT)
+    connection.execute(f"PRAGMA user_version={count}")
+
+
 class FileGuard:
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -28,7 +46,7 @@ class FileGuard:
         self._identities: dict[Path, str] = {}
         self._modified: int | None = None
         self._last_look = (0, 0)
-        """The file's date, and the newest change that it then held."""
+        """The file's date, and the count of commits that it then held."""
 
     @property
     def has_seen_the_file(self) -> bool:
@@ -62,7 +80,7 @@ class FileGuard:
         alone = f"{self._path.absolute().as_uri()}?mode=ro&immutable=1"
         newest = known
         with suppress(sqlite3.Error), closing(sqlite3.connect(alone, uri=True)) as file:
-            (newest,) = file.execute("SELECT coalesce(max(id), 0) FROM changes").fetchone()
+            newest = _commits_in(file)
         if newest >= known:
             self._last_look = (modified, newest)
         return newest < known

@@ -13,7 +13,7 @@ from dsh_switchboard.core import clock
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import compact_json
 from dsh_switchboard.store import requirements
-from dsh_switchboard.store.file_guard import FileGuard
+from dsh_switchboard.store.file_guard import FileGuard, count_commit
 from dsh_switchboard.store.lock import WAIT_SECONDS, FairLock
 
 _POLL_SECONDS = 0.04
@@ -111,6 +111,7 @@ class Sqlite:
 
     def announce(self, connection: Connection) -> None:
         """Watchers poll, so there is nothing to send."""
+        count_commit(connection.connection)
 
     def watch(self) -> "_Poller":
         return _Poller(self._connect())
