@@ -41,7 +41,8 @@ def test_a_frozen_sidecar_is_named_and_restarted(new_dsh, model):
     assert {"sidecar", "halt"} <= found.keys()
     eventually(lambda: is_parked(worker))
     assert "did not answer for 20 s" in dsh.output
-    assert not {"sidecar", "halt"} & problems(cli).keys()
+    # A new sidecar parks the sessions before it saves that it has.
+    eventually(lambda: not {"sidecar", "halt"} & problems(cli).keys())
 
 
 def test_a_halt_that_cannot_be_written_stops_its_own_dsh_and_is_saved_later(new_dsh, model):
