@@ -18,6 +18,7 @@ logger = logging.getLogger(__name__)
 
 FRAME_LIMIT_BYTES = 16 * 1024 * 1024
 _MESSAGE_LIMIT = 100_000
+_EXIT_GRACE_SECONDS = 1
 
 Frame = dict[str, Any]
 
@@ -36,6 +37,7 @@ class Link:
         self._pending: dict[int, _Pending] = {}
         self._serving: dict[int, anyio.CancelScope] = {}
         self._reader = anyio.CapacityLimiter(1)
+        self._has_ended = False
 
     async def receive(self) -> Frame | None:
         """The next frame, or None once the host has gone."""
@@ -84,7 +86,12 @@ class Link:
         pending = self._pending[call_id] = _Pending()
         try:
             self.send(id=call_id, method=method, params=parameters)
-            await pending.done.wait()
+            if not self._has_ended:
+                await pending.done.wait()
+            if not pending.reply:
+                # The exit cancels most callers meanwhile, so that they record no failure.
+                await anyio.sleep(_EXIT_GRACE_SECONDS)
+                raise OutcomeUnknown("host-offline", "dsh has gone, and the outcome is unknown.")
         except anyio.get_cancelled_exc_class():
             self.send(cancel=call_id)
             raise
@@ -126,6 +133,9 @@ class Link:
                         logger.error("a frame from the host is of no known kind")
                 frame = await self.receive()
             tasks.cancel_scope.cancel()
+            self._has_ended = True
+            for pending in self._pending.values():
+                pending.done.set()
 
     async def _answer(
         self, answer: Callable[[str, Frame], Awaitable[object]], request: Frame
