@@ -110,7 +110,7 @@ class Sqlite:
         return clock.now_ms()
 
     def announce(self, connection: Connection) -> None:
-        """Watchers poll, so there is nothing to send."""
+        """Watchers poll, and need no signal. The count lets file guards notice an older file."""
         count_commit(connection.connection)
 
     def watch(self) -> "_Poller":
