@@ -1,5 +1,6 @@
 import gc
 import os
+import shutil
 import signal
 import sys
 from pathlib import Path
@@ -24,8 +25,12 @@ settings.load_profile("seeded")
 for name in [name for name in os.environ if name.startswith("DSH_")]:
     del os.environ[name]
 
+# Nor may one leave a team's copies in the developer's data directory.
+_CACHE = Path(__file__).parents[1] / ".pytest_cache"
+os.environ["XDG_DATA_HOME"] = str(_CACHE / f"data-{os.getpid()}")
+
 # Scratch folders lie inside this checkout, which must not pass for their repository.
-os.environ["GIT_CEILING_DIRECTORIES"] = str(Path(__file__).parents[1] / ".pytest_cache")
+os.environ["GIT_CEILING_DIRECTORIES"] = str(_CACHE)
 
 # A shell's background job ignores SIGINT, and so would each command that a test gives a Ctrl-C.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -33,6 +38,10 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 def pytest_collection_finish():
     gc.freeze()  # Otherwise each collection walks every library and every collected test.
+
+
+def pytest_sessionfinish():
+    shutil.rmtree(os.environ["XDG_DATA_HOME"], ignore_errors=True)
 
 
 @pytest.fixture(scope="session")

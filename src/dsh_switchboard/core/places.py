@@ -1,0 +1,29 @@
+"""Where Switchboard keeps the copies of repositories that teams work in.
+
+They lie outside the person's checkout, so that no search upward from a copy finds the person's
+files and no `git clean` of theirs reaches a copy. They lie outside Switchboard's home too, which
+no session may read.
+"""
+
+from pathlib import Path
+
+from platformdirs import user_data_path
+
+
+def data_directory() -> Path:
+    """Return Switchboard's folder in the user's data directory, with its links resolved."""
+    return user_data_path("dsh-switchboard", appauthor=False).resolve()
+
+
+def copies_directory() -> Path:
+    """Return the folder that holds one folder of copies for each isolated team."""
+    return data_directory() / "copies"
+
+
+def peer_copies_directory() -> Path:
+    """Return the folder for the copies in which Claude Code, Codex and other peers work.
+
+    A client can only be given access to a fixed folder, ahead of time. This one is apart from the
+    rest, so that such access never covers a copy in which work is judged.
+    """
+    return data_directory() / "peer-copies"
