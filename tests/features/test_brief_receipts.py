@@ -24,7 +24,7 @@ async def test_a_brief_list_of_sessions_says_each_thing_once(world):
 
 async def test_a_brief_new_team_names_each_member_and_task_once(world):
     captain = await world.session("Captain")
-    tasks = [task("a"), task("nobody")]
+    tasks = [task("a"), task()]
 
     made = await captain.call(
         "team_create", name="T", members=[recruit("a")], tasks=tasks, brief=True
@@ -32,7 +32,7 @@ async def test_a_brief_new_team_names_each_member_and_task_once(world):
 
     assert made["team"].keys() == {"teamId", "name"}
     assert json.dumps(made).count(made["memberResults"][0]["member"]["sessionId"]) == 1
-    assert [each["ok"] for each in made["taskResults"]] == [True, False]
+    assert [each["ok"] for each in made["taskResults"]] == [True, True]
 
 
 async def test_the_lean_profile_is_brief_unless_told_otherwise(world):

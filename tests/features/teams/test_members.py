@@ -52,13 +52,30 @@ async def test_a_failed_spawn_leaves_no_member(world, team):
     assert (await crew.captain.call("team_status"))["members"] == []
 
 
-async def test_a_task_that_fails_at_creation_does_not_shift_the_others(world):
+async def test_a_wrong_task_refuses_the_whole_team_and_each_mistake_is_named(world):
     captain = await world.session()
-    tasks = [task(None, "t9"), task(), task(None, "t1"), task(None, "t2")]
+    wrong = [task("buidler"), task(reviewer="tester"), task(None, "t9"), task(None, "Work")]
+    tasks = [task("Builder"), *wrong, task("builder", reviewer="BUILDER"), task(captain.id, "T2")]
 
-    created = await captain.call("team_create", name="T", tasks=tasks)
+    refused = await captain.call("team_create", name="T", members=[recruit("builder")], tasks=tasks)
 
-    assert [each.get("taskId") for each in created["taskResults"]] == [None, "t2", None, "t4"]
+    assert (refused["ok"], refused["reason"]) == (False, "unknown-member")
+    assert [each["taskId"] for each in refused["taskResults"]] == ["t2", "t3", "t4", "t5", "t6"]
+    assert "Did you mean builder?" in refused["error"]
+    assert not (await captain.call("team_status"))["inTeam"]
+    assert list(world.dsh.stored) == [captain.id]
+
+
+async def test_a_captain_whose_member_did_not_start_is_not_told_to_rest(world):
+    captain = await world.session()
+    world.dsh.fail("agents.spawn")
+    tasks = [task("a"), task("a", "t1"), task("captain", reviewer="a")]
+
+    created = await captain.call("team_create", name="T", members=[recruit("a")], tasks=tasks)
+
+    assert "End your turn" not in created["note"]
+    assert all(words in created["note"] for words in ("start: a.", "tasks (2)", "reviews (1)"))
+    assert created["team"]["tasks"][0]["stalled"] and len(created["team"]["tasks"]) == 3
 
 
 async def test_only_the_captain_adds_and_the_seventeenth_is_refused(team):

@@ -134,13 +134,13 @@ async def test_a_rejection_returns_the_task_and_dependents_wait_for_the_approval
 
 
 async def test_a_reviewer_never_holds_the_task(coders):
-    crew = await coders("a", [task("a", reviewer="a"), task(reviewer="a")], isolate=False)
+    crew = await coders("a", [task(reviewer="a")], isolate=False)
     await crew.schedule()
 
-    assert [each["ok"] for each in crew.receipt["taskResults"]] == [False, True]
+    assert not (await crew.captain.call("team_create_task", **task("a", reviewer="a")))["ok"]
     assert crew["a"].inbox == []
-    assert not (await crew["a"].call("team_claim_task", taskId="t2"))["ok"]
-    moved = await crew.captain.call("team_update_task", taskId="t2", status="pending", assignee="a")
+    assert not (await crew["a"].call("team_claim_task", taskId="t1"))["ok"]
+    moved = await crew.captain.call("team_update_task", taskId="t1", status="pending", assignee="a")
     assert not moved["ok"]
 
 

@@ -5,7 +5,6 @@ from typing import Annotated
 from pydantic import Field
 
 from dsh_switchboard.core.arguments import Arguments, Name, Note, at_most
-from dsh_switchboard.core.dispatcher import failure
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import SessionId, new_id
 from dsh_switchboard.core.receipts import Receipt
@@ -28,6 +27,7 @@ from dsh_switchboard.features.teams.notices import wording
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.scheduler import budget
 from dsh_switchboard.features.teams.snapshot import Snapshot
+from dsh_switchboard.features.teams.tools import plan_check
 from dsh_switchboard.features.teams.tools.members import Intake, Result
 from dsh_switchboard.features.teams.tools.planning import NewTask, Planned, add
 from dsh_switchboard.services import delegation, pauses
@@ -71,6 +71,8 @@ async def team_create(call: Call, args: Create) -> Created:
     if args.setup and not args.isolate:
         raise Refusal("invalid-argument", "setup is run in copies, so it needs isolate.")
     await call.store.read(_require_in_no_team, call.session_id)
+    intended = await call.store.read(plan_check.intended_members, call.session_id, args.members)
+    plan_check.require_sound(intended, args.tasks)
     if args.isolate or not all(fold(each.sandbox or "") == "read-only" for each in args.members):
         await delegation.require_not_planning(call)
     intake = Intake(call, args.members)
@@ -97,7 +99,7 @@ async def team_create(call: Call, args: Create) -> Created:
         if branch:
             branches.add(tx, branch)
         intake.reserve(tx)
-        return team, _add_tasks(tx, team, captain, args, vouched)
+        return team, _add_tasks(tx, team, captain, intended, args.tasks, vouched)
 
     try:
         team, task_results = await call.store.write(found)
@@ -107,6 +109,8 @@ async def team_create(call: Call, args: Create) -> Created:
         raise
     member_results = await intake.results(team)
     receipt = Created(team=await call.store.read(_describe, team.id, args.is_brief(call)))
+    if not all(each["ok"] for each in member_results):
+        receipt.note = _about_missing(intended, args.tasks, member_results)
     receipt.note = " ".join([*notes, receipt.note])
     if args.members:
         receipt.member_results = member_results
@@ -128,23 +132,47 @@ def _require_in_no_team(tx: Transaction, session_id: SessionId) -> None:
 
 
 def _add_tasks(
-    tx: Transaction, team: Team, captain: Member, args: Create, vouched: Vouched
+    tx: Transaction,
+    team: Team,
+    captain: Member,
+    intended: dict[str, Member],
+    new_tasks: list[NewTask],
+    vouched: Vouched,
 ) -> list[Result]:
-    present, results = members.of_team(tx, team), []
-    # A member that failed can be added again, and then finds its tasks waiting.
-    expected = {fold(each.member_id) for each in args.members}
-
-    def key_of(name: str) -> str:
-        return fold(name) if fold(name) in expected else members.named(present, name).key
-
-    for number, new in enumerate(args.tasks, 1):
-        try:
-            # A task that fails keeps its number, or later dependencies would name the wrong one.
-            task = add(tx, team, captain.actor, Planned(tx, team, new, key_of, vouched), number)
-            results.append({"ok": True, "taskId": task.id})
-        except Refusal as refusal:
-            results.append(failure(refusal) | {"title": new.title})
+    """Add every task. A refusal undoes the whole team, so that none is ever left out."""
+    results = []
+    for number, new in enumerate(new_tasks, 1):
+        planned = Planned(tx, team, new, lambda name: members.named(intended, name).key, vouched)
+        results.append({"ok": True, "taskId": add(tx, team, captain.actor, planned, number).id})
     return results
+
+
+def _about_missing(
+    intended: dict[str, Member], new_tasks: list[NewTask], results: list[Result]
+) -> str:
+    """What the captain must do before it rests, when some members did not start."""
+    missing = [each["memberId"] for each in results if not each["ok"]]
+    absent = intended.keys() - {
+        CAPTAIN,
+        *(fold(each["memberId"]) for each in results if each["ok"]),
+    }
+
+    def count_naming(names: list[str | None]) -> int:
+        return sum(members.named(intended, name).key in absent for name in names if name)
+
+    sentences = [
+        f"The team exists, but these members did not start: {one_line(', '.join(missing), 800)}.",
+        "memberResults says why.",
+    ]
+    if stuck := count_naming([each.assignee for each in new_tasks]):
+        sentences.append(f"Their tasks ({stuck}) are kept, and are stuck as no-member.")
+    if reviews := count_naming([each.reviewer for each in new_tasks]):
+        sentences.append(f"Their reviews ({reviews}) fall to you until they join.")
+    sentences.append(
+        "Before you rest, add them with team_add_member, give their tasks to others with "
+        "team_update_task, or tell the person what is missing."
+    )
+    return " ".join(sentences)
 
 
 async def _raise_budget(call: Call, args: Create) -> Created | None:
@@ -171,6 +199,7 @@ def _describe(tx: Transaction, team_id: str, brief: bool) -> dict[str, object]:
         names["branch"] = snapshot.branch.name
     if brief:
         return names
+    shown = views.task_rows(snapshot, views.most_telling(snapshot))
     return names | {
         "goal": team.goal,
         "captain": team.captain,
@@ -183,7 +212,8 @@ def _describe(tx: Transaction, team_id: str, brief: bool) -> dict[str, object]:
             }
             for each in snapshot.workers
         ],
-        "tasks": views.task_rows(snapshot, views.most_telling(snapshot)),
+        "tasks": shown,
+        "tasksLeftOut": team.task_count - len(shown),
         "nextTask": team.next_task,
         "createdAt": team.created_at,
         "budgetTokens": team.budget,
