@@ -171,16 +171,19 @@ def test_doctor_sends_a_test_and_never_shows_a_url(cli, tmp_path):
     class Hook(BaseHTTPRequestHandler):
         def do_POST(self):
             bodies.append(self.rfile.read(int(self.headers["Content-Length"])))
-            self.send_response(200 if "good" in self.path else 500)
+            self.send_response(500 if "bad" in self.path else 200)
             self.end_headers()
+            self.wfile.write(b'{"errcode": 310000}' if "refusing" in self.path else b"")
 
     with HTTPServer(("127.0.0.1", 0), Hook) as server:
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
-        urls = [f"json://127.0.0.1:{server.server_port}/{each}-s3cret" for each in ("good", "bad")]
+        paths = ("good", "bad", "refusing")
+        urls = [f"json://127.0.0.1:{server.server_port}/{each}-s3cret" for each in paths]
         (tmp_path / "home").mkdir(exist_ok=True)
         (tmp_path / "home" / "config.toml").write_text(f"[notify]\nurls = {json.dumps(urls)}")
         done = cli.run("doctor", "--notify", NO_PROXY="127.0.0.1")
         server.shutdown()
 
     assert "URL 1 took a test message" in done.stdout and "URL 2 failed" in done.stdout
+    assert "URL 3 failed" in done.stdout and "310000" in done.stdout and done.returncode == 1
     assert b"This is a test" in bodies[0] and "s3cret" not in done.stdout + done.stderr

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import subprocess
+import tempfile
 from collections.abc import Awaitable, Callable
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -14,6 +15,7 @@ from anyio import to_thread
 from dsh_switchboard.core.language import _
 from dsh_switchboard.core.settings import NotifySettings
 from dsh_switchboard.core.text import compact_json
+from dsh_switchboard.services.notifying import replies
 
 logger = logging.getLogger(__name__)
 
@@ -59,7 +61,12 @@ def _post(url: str, body: str) -> str | None:
     endpoint = apprise.Apprise()
     if not endpoint.add(url.strip()):
         return "Apprise does not understand it"
-    sent = endpoint.notify(body.translate(_INERT), _TITLE, body_format=apprise.NotifyFormat.TEXT)
+    with replies.recorded() as bodies:
+        text = body.translate(_INERT)
+        sent = endpoint.notify(text, _TITLE, body_format=apprise.NotifyFormat.TEXT)
+    # Earlier replies may belong to a login, or to a try that the plugin then repeated.
+    if bodies and (refusal := replies.refusal_in(bodies[-1], type(endpoint[0]).__name__)):
+        return refusal
     return None if sent else "the service did not take the message"
 
 
@@ -73,15 +80,17 @@ async def _to_url(url: str, events: list[Event]) -> str | None:
 async def _to_command(command: str | list[str], events: list[Event]) -> str | None:
     message = {"title": _TITLE, "text": _body(events), "events": list(map(asdict, events))}
     try:
-        done = await anyio.run_process(
-            command,
-            input=f"{compact_json(message)}\n".encode(),
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            check=False,
-        )
-    except anyio.BrokenResourceError:
-        return None  # It had no use for the message, as a command that rings a bell has not.
+        # A pipe would break if the command did not read it, and its exit code would be lost.
+        with tempfile.TemporaryFile() as stdin:
+            stdin.write(f"{compact_json(message)}\n".encode())
+            stdin.seek(0)
+            done = await anyio.run_process(
+                command,
+                stdin=stdin,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                check=False,
+            )
     except OSError as error:
         return f"it cannot be run: {error.strerror}"
     return f"it exited with {done.returncode}" if done.returncode else None
