@@ -8,7 +8,9 @@ from dsh_switchboard.host.wire import Data, open_to
 
 class Line(Data):
     seq: int
-    type: Literal["user", "assistant", "tool"]
+    type: Literal["user", "mail", "task", "context", "assistant", "tool"]
+    """Only `user` is what the person typed. A `task` is the prompt that started a subagent, and
+    `context` is what dsh or a plugin added. Raw `user/message` events have this as `speaker`."""
     time: int
     text: str
     tool: str | None = None

@@ -1,7 +1,7 @@
 // The `logs` facet: reads a session's log, loaded or not.
 
 import { createHash } from "node:crypto";
-import { refusal, textOf } from "./host.mjs";
+import { isFromPerson, refusal, textOf } from "./host.mjs";
 
 const SPEAKERS = {
   "user/message": "user",
@@ -9,7 +9,23 @@ const SPEAKERS = {
   "tool/call": "assistant",
   "tool/result": "tool",
 };
+const MAIL_KINDS = ["team-message", "agent-message", "subagent-settled"];
 const PAGE_CHARACTERS = 1_000_000;
+
+/**
+ * Whose words an event holds. dsh logs all that a model is given as `user/message`: the person's
+ * prompts, but also mail, the task that starts a subagent, and context that dsh or a plugin adds.
+ */
+function speakerOf({ type, data }, header) {
+  if (type !== "user/message") return SPEAKERS[type];
+  const kind = data.source?.kind;
+  if (kind === "user") return isFromPerson({ session: { header } }, data) ? "user" : "task";
+  return MAIL_KINDS.includes(kind) ? "mail" : "context";
+}
+
+/** The event, with a `speaker` if its type would otherwise pass it off as the person's. */
+const labelled = (event, header) =>
+  event.type === "user/message" ? { ...event, speaker: speakerOf(event, header) } : event;
 
 function said({ type, data }) {
   if (type === "tool/call") return `${data.name} ${data.arguments}`;
@@ -43,8 +59,13 @@ export function logs(host) {
     // dsh's filter passes over events that have no text, such as `turn/start`.
     const all = text ? worded : await query.listEvents(sessionId);
     const found = all.filter(({ type }) => !types.length || types.includes(type));
+    const speakers = await host.withLog(sessionId, (log, header) => {
+      const given = log.filter(({ type }) => type === "user/message");
+      return new Map(given.map((event) => [event.seq, speakerOf(event, header)]));
+    });
     const events = found.slice(-last).map((each) => ({
       ...each,
+      ...(speakers.has(each.seq) && { speaker: speakers.get(each.seq) }),
       ...(longest && { text: excerpt(texts.get(each.seq) ?? "", text ?? "", longest) }),
     }));
     return { total: found.length, events };
@@ -56,7 +77,8 @@ export function logs(host) {
     window: ({ sessionId, seq, before, after }) =>
       host.withLog(sessionId, (events, session) => {
         const at = positionOf(events, seq);
-        return { session, events: events.slice(Math.max(0, at - before), at + after + 1) };
+        const around = events.slice(Math.max(0, at - before), at + after + 1);
+        return { session, events: around.map((event) => labelled(event, session)) };
       }),
 
     proof: ({ sessionId, seq }) =>
@@ -69,25 +91,25 @@ export function logs(host) {
     trace: ({ sessionId }, signal) => host.need("sessionQuery").traceSession(sessionId, signal),
 
     transcript: ({ sessionId, last, longest }) =>
-      host.withLog(sessionId, (events) => {
+      host.withLog(sessionId, (events, header) => {
         const spoken = events.filter((event) => event.type in SPEAKERS && said(event));
         const lines = spoken.slice(-last).map((event) => {
           const whole = said(event);
           const text = whole.length > longest ? `${whole.slice(0, longest)}...(truncated)` : whole;
           const tool = event.type === "tool/call" ? event.data.name : undefined;
-          return { seq: event.seq, type: SPEAKERS[event.type], time: event.time, text, tool };
+          return { seq: event.seq, type: speakerOf(event, header), time: event.time, text, tool };
         });
         return { total: spoken.length, lines };
       }),
 
     page: ({ sessionId, start, most }) =>
-      host.withLog(sessionId, (events) => {
+      host.withLog(sessionId, (events, header) => {
         const entries = [];
         let size = 0;
         for (const event of events.slice(start, start + most)) {
           size += JSON.stringify(event).length;
           if (entries.length && size > PAGE_CHARACTERS) break;
-          entries.push({ event, text: said(event) });
+          entries.push({ event: labelled(event, header), text: said(event) });
         }
         return { total: events.length, entries };
       }),

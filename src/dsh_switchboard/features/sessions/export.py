@@ -127,7 +127,9 @@ def _markdown(entry: Entry) -> str:
         return ""
     # Quoted, so that nothing in a message can pass for a heading of ours.
     quoted = "\n".join(f"> {line}" for line in entry.text.splitlines())
-    return f"\n## {entry.event['type']}, {iso(entry.event['time'])}\n\n{quoted}\n"
+    speaker = entry.event.get("speaker", "user")
+    heading = entry.event["type"] if speaker == "user" else speaker
+    return f"\n## {heading}, {iso(entry.event['time'])}\n\n{quoted}\n"
 
 
 def _index_line(session: Session, file: File) -> str:

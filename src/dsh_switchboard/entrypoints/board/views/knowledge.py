@@ -38,7 +38,8 @@ async def event(call: Call, query: Query) -> Context:
         )
         said = cited[0].text if cited else ""
     whole = json.dumps(found, indent=2, ensure_ascii=False)
-    return {"session": session, "seq": seq, "said": said, "whole": whole}
+    speaker = found and found.get("speaker")
+    return {"session": session, "seq": seq, "said": said, "whole": whole, "speaker": speaker}
 
 
 async def skills_and_plugins(call: Call, query: Query) -> Context:
