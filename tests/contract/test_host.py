@@ -1,17 +1,10 @@
 """The same assertions against the fake host and the shim in real dsh."""
 
-import socket
-import sys
 import uuid
 
-import anyio
 import pytest
-from anyio import to_thread
 
-from dsh_switchboard.core import launcher
 from dsh_switchboard.core.errors import Refusal
-from dsh_switchboard.entrypoints.sidecar.rpc import Link
-from dsh_switchboard.harness.driver import Dsh
 from dsh_switchboard.host.agents import Child, Rights
 from dsh_switchboard.host.holds import Halt, Orders, Report, Stopped
 from dsh_switchboard.host.mail import Letter
@@ -19,51 +12,15 @@ from dsh_switchboard.host.models import Route, Turn
 from dsh_switchboard.host.proxy import host_over
 from dsh_switchboard.host.skills import Skill
 from tests.support.fake.dsh import FakeDsh
+from tests.support.relay import relayed
 
 LOW = Route(provider="other", model="deepseek-pro", reasoning_effort="low")
-
-# Stands in for the sidecar, and passes its pipes on to this test.
-RELAY = """
-import os, socket, sys, threading
-link = socket.create_connection(("127.0.0.1", int(sys.argv[1])))
-def back():
-    while data := link.recv(65536):
-        os.write(1, data)
-threading.Thread(target=back, daemon=True).start()
-while data := os.read(0, 65536):
-    link.sendall(data)
-"""
 
 
 @pytest.fixture(scope="module")
 async def real(model, scratch_root):
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        home = scratch_root / "contract" / "home"
-        (row,) = launcher.shim_row(home)["insert"]
-        command = [sys.executable, "-c", RELAY, str(server.getsockname()[1])]
-        dsh = Dsh(
-            model, home, patch=[{"id": row["id"], "config": row["config"] | {"command": command}}]
-        )
-
-        async def offer_nothing(method, parameters):
-            return {"tools": [], "commands": []}
-
-        async with anyio.create_task_group() as tasks:
-            started = anyio.Event()
-
-            async def start():
-                await to_thread.run_sync(dsh.start)
-                started.set()
-
-            tasks.start_soon(start)
-            with (await to_thread.run_sync(server.accept))[0] as relay:
-                link = Link(relay.makefile("rb"), relay.makefile("wb"))
-                tasks.start_soon(
-                    link.serve, offer_nothing, lambda *event: None, await link.receive()
-                )
-                await started.wait()
-                yield host_over(link.call)
-                await to_thread.run_sync(dsh.close)
+    async with relayed(model, scratch_root / "contract" / "home") as (_, host):
+        yield host
 
 
 @pytest.fixture(params=["fake", "real"])
