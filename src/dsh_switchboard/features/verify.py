@@ -3,6 +3,7 @@
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.tools import EVERYONE, tool
+from dsh_switchboard.host.agents import View
 from dsh_switchboard.services import verification
 from dsh_switchboard.services.hub import Call, Feature
 from dsh_switchboard.services.verification import Check
@@ -22,7 +23,9 @@ class Verified(Receipt):
 async def verify_claim(call: Call, args: Check) -> Verified:
     """ "Is that commit, file or text really there?" """
     try:
-        verdict = await verification.run(call.cwd, args, call.workspace)
+        in_dsh = call.role not in ("peer", "person")
+        view = await call.host.agents.view(call.session_id) if in_dsh else View()
+        verdict = await verification.run(call.cwd, args, view.root or call.workspace, view)
     except Refusal as refusal:
         refusal.details["verified"] = False
         raise

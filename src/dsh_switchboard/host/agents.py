@@ -1,5 +1,6 @@
 """What sessions may do (presets and sandboxes), and starting and stopping subagents."""
 
+from pathlib import Path
 from typing import Literal, Protocol
 
 from dsh_switchboard.core.ids import SessionId
@@ -22,6 +23,24 @@ class Confinement(Data):
     directory: str
     """Where it starts each time that it is loaded."""
     readable: list[str]
+    hidden: list[str] = []
+    """Directories that neither its shell nor its file tools see, except `root` and `readable`."""
+    env: dict[str, str | None] = {}
+    """Variables of its shell. None removes one."""
+
+
+class View(Data):
+    """What a session's sandbox lets it see, for our own tools that read files on its behalf."""
+
+    root: str | None = None
+    """The directory that it is confined to, if that is not its workspace."""
+    hidden: dict[str, bool] = {}
+    """Whether each of these paths is hidden. The longest that holds a file decides for it."""
+
+    def hides(self, real: Path) -> bool:
+        """Say whether a path, with its links already resolved, is hidden."""
+        holders = [each for each in self.hidden if real.is_relative_to(each)]
+        return bool(holders) and self.hidden[max(holders, key=len)]
 
 
 class Child(Data):
@@ -66,6 +85,15 @@ class Agents(Protocol):
     @has_effect
     async def stop(self, parent_id: SessionId, children: list[SessionId]) -> None:
         """Cancel and unload these children and all that they started."""
+
+    async def allow_writing(self, team: str, roots: dict[SessionId, str]) -> None:
+        """Replace the extra directory that each of a team's sessions and its subagents may write.
+
+        It holds only under workspace-write, and dsh forgets it when it exits.
+        """
+
+    async def view(self, session_id: SessionId) -> View:
+        """What a loaded session may see now."""
 
     async def confine(self, session_id: SessionId, command: list[str]) -> list[str]:
         """The command line that runs `command` in dsh's read-only sandbox."""

@@ -11,7 +11,9 @@ class Command(Data):
     root: str | None
     """The one directory that it may write, besides a temp directory. With None, nothing."""
     readable: list[str] = []
-    """Paths that it needs, and that the sandbox's own temp directory could otherwise hide."""
+    """Paths that it needs, and that `hidden` or its own temp directory could otherwise hide."""
+    hidden: list[str] = []
+    """Directories that it cannot see, except for `root`, `cwd` and `readable` inside them."""
     confined: bool = True
     env: dict[str, str | None] = {}
     input: str | None = None

@@ -1,9 +1,9 @@
 // The `agents` facet: presets, sandboxes and subagents.
 
-import { confinements } from "./confinement.mjs";
 import { firstPrompts } from "./first_prompts.mjs";
 import { refusal } from "./host.mjs";
 import { plainRoute } from "./models.mjs";
+import { HIDDEN } from "./views.mjs";
 
 export function agents(host) {
   const { ctx, need } = host;
@@ -12,11 +12,10 @@ export function agents(host) {
   // A spawn takes no sandbox, so it is set just before the child's first step. Unlike our other
   // listeners this one may throw: that fails the spawn, where going on would leave it too wide.
   const sandboxes = new Map();
-  const narrowing = confinements(host);
   ctx.on("agent/created", ({ agent }) => {
     if (!sandboxes.has(agent.id)) return;
     const { mode, confinement } = sandboxes.get(agent.id);
-    narrowing.apply(agent.session, mode, confinement);
+    host.sandboxes.apply(agent.session, mode, confinement);
     const applied = need("sandboxPolicy").resolve({ session: agent.session });
     if (applied.mode !== mode || (confinement && applied.workspaceRoot !== confinement.root)) {
       throw refusal("sandbox-not-applied", `dsh did not apply the sandbox ${mode}.`);
@@ -100,6 +99,20 @@ export function agents(host) {
     },
 
     spawn,
+
+    allowWriting({ team, roots }) {
+      host.sandboxes.allowWriting(team, roots);
+    },
+
+    view({ sessionId }) {
+      const { session } = host.agent(sessionId);
+      const policy = host.sandboxes.policyOf(session);
+      const rules = policy ? host.sandboxes.viewUnder(policy) : [];
+      return {
+        root: host.sandboxes.confinementOf(session)?.root,
+        hidden: Object.fromEntries(rules.map(({ path, access }) => [path, access === HIDDEN])),
+      };
+    },
 
     async confine({ sessionId, command }, signal) {
       const { session } = host.agent(sessionId);

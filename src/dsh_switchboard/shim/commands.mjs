@@ -1,6 +1,6 @@
 // The `commands` facet: runs a program in dsh's sandbox, and leaves no process behind.
-import { withReadable } from "./confinement.mjs";
 import { refusal } from "./host.mjs";
+import { variables } from "./programs.mjs";
 
 const GRACE_MS = 300;
 
@@ -9,10 +9,14 @@ export function commands(host) {
   /** A cancelled call returns at once, and the next must not meet its processes. */
   const ending = new Set();
 
-  async function confine(argv, { root, cwd, readable }, signal) {
-    const policy = { mode: root ? "workspace-write" : "read-only", workspaceRoot: root ?? cwd };
+  async function confine(argv, { root, cwd, readable, hidden }, signal) {
+    const policy = {
+      mode: root ? "workspace-write" : "read-only",
+      workspaceRoot: root ?? cwd,
+      reach: { granted: root ? [root] : [], hidden, readable, cwd },
+    };
     try {
-      return withReadable((await need("sandbox").confine(argv, policy, signal)).argv, readable);
+      return (await need("sandbox").confine(argv, policy, signal)).argv;
     } catch (error) {
       if (error.code !== "SANDBOX_UNAVAILABLE") throw error;
       throw refusal(
@@ -32,7 +36,7 @@ export function commands(host) {
     const child = need("subprocess").spawn({
       argv,
       cwd,
-      env: Object.fromEntries(Object.entries(command.env).map(([k, v]) => [k, v ?? undefined])),
+      env: variables(command.env),
       signal: AbortSignal.any([signal, timeout]),
       graceMs: GRACE_MS,
       stdio: { stdin: input === null ? "ignore" : { data: input }, stdout: kept, stderr: kept },

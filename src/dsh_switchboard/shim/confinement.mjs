@@ -1,78 +1,111 @@
-// Narrows a subagent's sandbox to one directory. The session's own log remembers that, so it holds
+// Gives each sandboxed session its view of the files, and applies that to its shell.
+//
+// A member's sandbox is narrowed to its copy. The session's own log remembers that, so it holds
 // after a restart, and while the sidecar is down.
+
+import { AsyncLocalStorage } from "node:async_hooks";
 import { existsSync } from "node:fs";
-import { isAbsolute, relative } from "node:path";
+import { dirname } from "node:path";
+import { guardFileTools } from "./file_tools.mjs";
 import { isSubagent } from "./host.mjs";
+import { guardPrograms, ownProgram } from "./programs.mjs";
+import { withView } from "./runners.mjs";
+import { canonical, isInside, viewOf } from "./views.mjs";
+import { wrap } from "./wrapping.mjs";
 
-/** bubblewrap puts an empty /tmp over the real one, which would hide a repository that is there. */
-export function withReadable(argv, paths) {
-  const at = argv.indexOf("--tmpfs");
-  if (at < 0 || at > argv.indexOf("--")) return argv;
-  const hidden = paths.filter((path) => path.startsWith(`${argv[at + 1]}/`));
-  return argv.toSpliced(at + 2, 0, ...hidden.flatMap((path) => ["--ro-bind-try", path, path]));
-}
-
-const isInside = (root, path) =>
-  !/^\.\.($|[\\/])/.test(relative(root, path)) && !isAbsolute(relative(root, path));
-
-/** Replace a method of a service for as long as the plugin is loaded. */
-function wrap(ctx, service, method, replacement) {
-  ctx.inject([service], (scope) => {
-    const prototype = Object.getPrototypeOf(scope[service]);
-    const original = prototype[method];
-    prototype[method] = function (...args) {
-      return replacement(original.apply(this, args), ...args);
-    };
-    scope.effect(() => () => {
-      prototype[method] = original;
-    });
-  });
-}
-
-export function confinements(host) {
+export function confinements(host, protections) {
   const { ctx } = host;
   const known = new WeakMap();
-  const readableByRoot = new Map();
+  /** By team, then by session. */
+  const extraRoots = new Map();
+  const calls = new AsyncLocalStorage();
 
-  function of(session) {
+  /** The confinement that a subagent was given, or has from an ancestor. */
+  function confinementOf(session) {
     if (!session || !isSubagent(session.header)) return undefined;
     if (known.has(session)) return known.get(session);
     const events = session.snapshotEvents();
     const own = events.findLast(({ type, data }) => type === "sandbox/mode" && data.confinement);
-    const found =
-      own?.data.confinement ?? of(ctx.agents.get(session.header.parentSession)?.session);
-    known.set(session, found);
-    if (found) readableByRoot.set(found.root, found.readable);
+    const parent = ctx.agents.get(session.header.parentSession)?.session;
+    const found = own?.data.confinement ?? confinementOf(parent);
+    if (found || parent) known.set(session, found);
     return found;
   }
 
-  wrap(ctx, "sandboxPolicy", "resolve", (policy, request) => {
-    const root = of(request?.session)?.root;
-    return root ? { ...policy, workspaceRoot: root } : policy;
+  function extraRootsOf(sessionId) {
+    const lineage = host.lineage(sessionId);
+    return [...extraRoots.values()].flatMap((roots) => lineage.flatMap((id) => roots[id] ?? []));
+  }
+
+  /** The view under one of dsh's policies. A command of ours brings its own `reach`. */
+  function viewUnder({ mode, workspaceRoot, sessionId, reach }) {
+    if (reach) return viewOf(protections, reach);
+    const writes = mode === "workspace-write";
+    const own = confinementOf(sessionId && ctx.sessions.get(sessionId));
+    if (!own) {
+      const granted = writes && sessionId ? extraRootsOf(sessionId) : [];
+      return viewOf(protections, { workspace: writes ? workspaceRoot : undefined, granted });
+    }
+    return viewOf(protections, {
+      granted: writes ? [own.root] : [],
+      hidden: own.hidden,
+      // `run_code` and the search tools run dsh's own programs, which may lie in the checkout.
+      readable: [own.root, ...own.readable, dirname(process.execPath)],
+    });
+  }
+
+  /** The session's policy, unless it has full access. */
+  function policyOf(session) {
+    const policy = session && ctx.get("sandboxPolicy")?.resolve({ session });
+    return policy?.mode === "danger-full-access" ? undefined : policy;
+  }
+
+  wrap(ctx, "sandboxPolicy", "resolve", (resolve, request) => {
+    const root = confinementOf(request?.session)?.root;
+    return root ? { ...resolve(request), workspaceRoot: root } : resolve(request);
   });
 
-  wrap(ctx, "sandbox", "confine", (confined, _argv, policy) => {
-    const readable = readableByRoot.get(policy.workspaceRoot);
-    if (!readable) return confined;
-    return Promise.resolve(confined).then((it) => ({
-      ...it,
-      argv: withReadable(it.argv, readable),
-    }));
+  wrap(ctx, "sandbox", "confine", (confine, argv, policy, ...rest) => {
+    const root = policy.mode === "workspace-write" ? canonical(policy.workspaceRoot) : undefined;
+    const narrow = (confined) => {
+      const [runner, ...words] = withView(confined.argv, viewUnder(policy), root);
+      // The runner starts outside the sandbox, so it must not be looked up on a member's PATH.
+      return { ...confined, argv: [ownProgram(runner), ...words] };
+    };
+    const confined = confine(argv, policy, ...rest);
+    return confined.then ? confined.then(narrow) : narrow(confined); // An older dsh does not wait.
   });
+
+  // dsh's file and process services are not told whom they work for.
+  ctx.on("tools/execute", (call, next) => calls.run(call, next), { prepend: true });
 
   // dsh sends a session to its parent's workspace when its directory goes, and never back.
   host.on("agent/created", ({ agent, source }) => {
-    const { root, directory } = (source !== "startup" && of(agent.session)) || {};
+    const { root, directory } = (source !== "startup" && confinementOf(agent.session)) || {};
     if (root && !isInside(root, host.directoryOf(agent.session)) && existsSync(directory)) {
       agent.session.append("working-directory/change", { cwd: directory });
     }
   });
 
-  return {
+  const sandboxes = {
+    confinementOf,
+    policyOf,
+    viewUnder,
+    /** The tool call that the running code serves, if any. */
+    currentCall: () => calls.getStore(),
+
     /** Give a new subagent its sandbox. */
     apply(session, mode, confinement) {
       session.append("sandbox/mode", { mode, ...(confinement && { confinement }) });
       known.delete(session);
     },
+
+    allowWriting(team, roots) {
+      if (Object.keys(roots).length) extraRoots.set(team, roots);
+      else extraRoots.delete(team);
+    },
   };
+  guardFileTools(host, sandboxes);
+  guardPrograms(host, sandboxes);
+  return sandboxes;
 }

@@ -3,6 +3,7 @@
 import { agents } from "./agents.mjs";
 import { board } from "./board.mjs";
 import { commands } from "./commands.mjs";
+import { confinements } from "./confinement.mjs";
 import { dialogs } from "./dialogs.mjs";
 import { edits } from "./edits.mjs";
 import { hints } from "./hints.mjs";
@@ -69,6 +70,7 @@ export async function apply(ctx, config) {
 async function start(ctx, config) {
   const link = new Link(config.command);
   const host = createHost(ctx, link, config.home);
+  host.sandboxes = confinements(host, {});
   const { version, ...identity } = describeHost(ctx);
   const hello = { ...identity, processId: host.processId, switchboardHome: config.home };
 

@@ -1,7 +1,7 @@
 """The `agents` facet."""
 
 from dsh_switchboard.core.errors import Refusal
-from dsh_switchboard.host.agents import Rights
+from dsh_switchboard.host.agents import Rights, View
 from tests.support.fake.models import route_of
 from tests.support.fake.sessions import FakeSession
 
@@ -9,6 +9,8 @@ from tests.support.fake.sessions import FakeSession
 class FakeAgents:
     def __init__(self, dsh):
         self.dsh = dsh
+        self.writable = {}
+        self.confinements = {}
         self.rows = {
             "standard": ["bash", "fs"],
             "minimal": ["bash"],
@@ -39,6 +41,7 @@ class FakeAgents:
         session = FakeSession(self.dsh.loaded(parent_id).cwd, child.id, child.label, parent_id)
         session.preset, session.permission = child.rights.preset, child.rights.sandbox
         session.directory = child.confinement and child.confinement.directory
+        self.confinements[child.id] = child.confinement
         if earlier := self.dsh.stored.get(child.history_of):
             session.log, session.read = list(earlier.log), set(earlier.read)
         self.dsh.load(session)
@@ -46,6 +49,15 @@ class FakeAgents:
         session.append("user/message", child.prompt)
         self.dsh.set_running(session, True)
         return "prompt-id"
+
+    async def allow_writing(self, team, roots):
+        self.writable[team] = roots
+
+    async def view(self, session_id):
+        if not (own := self.confinements.get(session_id)):
+            return View()
+        shown = dict.fromkeys([own.root, *own.readable], False)
+        return View(root=own.root, hidden=dict.fromkeys(own.hidden, True) | shown)
 
     async def stop(self, parent_id, children):
         for child in map(self.dsh.stored.get, children):

@@ -1,0 +1,114 @@
+// Writes a view into the command line of the program that dsh sandboxes with.
+
+import { existsSync, statSync } from "node:fs";
+import { basename, dirname } from "node:path";
+import { accessAt, HIDDEN, isInside, READ, ruleAt, WRITE } from "./views.mjs";
+
+/** bubblewrap gives a command that may write an empty directory of its own in place of /tmp. */
+const PRIVATE = "private";
+
+/**
+ * bubblewrap leaves root all its capabilities, with which it could take the mounts below away.
+ * These are the ones that ordinary work as root needs.
+ */
+const KEPT_BY_ROOT = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "SETGID", "SETUID"];
+
+const shortestFirst = (a, b) => a.path.length - b.path.length;
+
+/** The rules that change anything, in the order in which they must be mounted. */
+function mountsOf(view, hasPrivateTemp) {
+  const mounts = hasPrivateTemp ? [{ path: "/tmp", access: PRIVATE }] : [];
+  for (const rule of view.toSorted(shortestFirst)) {
+    const { path, access, isNeeded } = rule;
+    const around = ruleAt(mounts, path) ?? { access: READ };
+    if (ruleAt(view, path).access !== access || around.access === access) continue;
+    if (around.access === PRIVATE && access !== WRITE && !isNeeded) continue;
+    if (!existsSync(path)) continue;
+    // A mount point cannot be renamed, but its parents can, and a forgery be put in their place.
+    if (around.access === WRITE) {
+      for (let above = dirname(path); above.length > around.path.length; above = dirname(above)) {
+        mounts.push({ path: above, access: WRITE });
+      }
+    }
+    mounts.push(rule);
+  }
+  return mounts.toSorted(shortestFirst);
+}
+
+function bubblewrapOptions(options, view) {
+  const at = options.indexOf("--tmpfs");
+  // dsh's last options mount its /tmp and the workspace, which the view's own mounts replace.
+  const result = at < 0 ? [...options] : options.toSpliced(at, 5);
+  const toSeal = [];
+  for (const { path, access } of mountsOf(view, at >= 0)) {
+    if (access === PRIVATE) result.push("--tmpfs", path);
+    else if (access === WRITE) result.push("--bind", path, path);
+    else if (access === READ) result.push("--ro-bind", path, path);
+    else if (!statSync(path).isDirectory()) result.push("--ro-bind", "/dev/null", path);
+    else {
+      result.push("--tmpfs", path);
+      toSeal.push("--remount-ro", path);
+    }
+    // The machine's own /proc would lead to the files of processes outside the sandbox.
+    if (path === "/") result.push("--dev", "/dev", "--proc", "/proc");
+  }
+  if (process.getuid() === 0) {
+    result.push("--cap-drop", "ALL", ...KEPT_BY_ROOT.flatMap((it) => ["--cap-add", `CAP_${it}`]));
+  }
+  return [...result, ...toSeal];
+}
+
+/** In a Seatbelt profile the last rule that matches decides, so longer paths come later. */
+function seatbeltRules(view, root) {
+  const quoted = (path) => `"${path.replaceAll("\\", "\\\\").replaceAll('"', '\\"')}"`;
+  const rules = root ? [`(deny file-write* (subpath ${quoted(root)}))`] : [];
+  for (const { path, access } of view.toSorted(shortestFirst)) {
+    // Names and sizes stay visible, since programs look at each parent of a path that they open.
+    const reading = `(${access === HIDDEN ? "deny" : "allow"} file-read-data (subpath ${quoted(path)}))`;
+    const writing = `(${access === WRITE ? "allow" : "deny"} file-write* (subpath ${quoted(path)}))`;
+    rules.push(reading, writing);
+  }
+  const parents = new Set();
+  for (const { path } of view.filter(({ access }) => access !== WRITE)) {
+    for (let above = dirname(path); above !== dirname(above); above = dirname(above)) {
+      parents.add(above);
+    }
+  }
+  return [
+    ...rules,
+    ...[...parents].map((it) => `(deny file-write-unlink (literal ${quoted(it)}))`),
+  ];
+}
+
+/** Which of dsh's runners a confined command line starts. */
+export function runnerOf(argv) {
+  const options = argv.slice(0, argv.indexOf("--"));
+  if (options.includes("--ro-bind")) return "bubblewrap";
+  return basename(argv[0]) === "sandbox-exec" ? "seatbelt" : "other";
+}
+
+/**
+ * Apply a view to a command line that dsh has confined to `root`.
+ *
+ * Landlock's launcher and the Windows runner can only add a writable directory to a readable
+ * machine. So they hide nothing, and a root that holds something protected is refused.
+ */
+export function withView(argv, view, root) {
+  const end = argv.indexOf("--");
+  const [options, command] = [argv.slice(0, end), argv.slice(end)];
+  const runner = runnerOf(argv);
+  if (runner === "bubblewrap") return [...bubblewrapOptions(options, view), ...command];
+  if (runner === "seatbelt") {
+    const profile = [options.at(-1), ...seatbeltRules(view, root)].join(" ");
+    return [...options.with(-1, profile), ...command];
+  }
+  const inside = root ? [root, ...view.map(({ path }) => path)] : [];
+  const exposed = inside.find((it) => isInside(root, it) && accessAt(view, it) !== WRITE);
+  if (exposed && existsSync(exposed)) {
+    throw new Error(
+      `This system's sandbox cannot keep a command from changing ${exposed}. ` +
+        "Ask the user to open a workspace that does not hold it.",
+    );
+  }
+  return argv;
+}
