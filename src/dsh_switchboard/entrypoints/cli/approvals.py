@@ -37,7 +37,7 @@ def list_approvals(
 
     def look(tx: Transaction) -> list[Row]:
         usual = approvals.recent if answered else approvals.pending
-        found = (approvals.granted if granted else usual)(tx, limit)
+        found = (approvals.granted if granted else usual)(tx, limit + 1)
         askers = roster.by_ids(tx, (each.session for each in found))
         return [
             {
@@ -56,7 +56,7 @@ def list_approvals(
 
     columns = ("id", "createdAt", "from", "status", "summary")
     empty = "No standing grants." if granted else "Nothing waits for your answer."
-    print_listing(read(look), columns, as_json, empty)
+    print_listing(read(look), columns, as_json, empty, limit)
 
 
 @commands.command()
@@ -97,5 +97,7 @@ def audit(limit: Limit = 50, as_json: AsJson = False) -> None:
     """List approvals, uses of force, pauses and changes of owner, newest first."""
     from dsh_switchboard.services.audit import recent
 
-    rows = [vars(each) | {"at": iso(each.at)} for each in read(lambda tx: recent(tx, limit))]
-    print_listing(rows, ("at", "actor", "action", "detail"), as_json, "The audit log is empty.")
+    rows = [vars(each) | {"at": iso(each.at)} for each in read(lambda tx: recent(tx, limit + 1))]
+    print_listing(
+        rows, ("at", "actor", "action", "detail"), as_json, "The audit log is empty.", limit
+    )

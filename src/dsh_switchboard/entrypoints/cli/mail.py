@@ -63,11 +63,11 @@ def mail(
 
     def look(tx: Transaction) -> list[Row]:
         recipient = addresses.resolve(tx, session).session.id if session else None
-        messages = queue.recent(tx, limit, UNREAD if unread else None, recipient=recipient)
+        messages = queue.recent(tx, limit + 1, UNREAD if unread else None, recipient=recipient)
         return [
             state.model_dump() | {"text": message.body}
             for state, message in zip(states(tx, messages), messages, strict=True)
         ]
 
     columns = ("id", "sentAt", "from", "to", "status", "waitingFor", "reason", "preview")
-    print_listing(read(look), columns, as_json, empty="No mail.")
+    print_listing(read(look), columns, as_json, empty="No mail.", limit=limit)

@@ -110,14 +110,23 @@ def print_json(rows: Sequence[Row]) -> None:
     typer.echo(as_json_text(list(rows)))
 
 
-def print_listing(rows: Sequence[Row], columns: Sequence[str], as_json: bool, empty: str) -> None:
-    """Print all of each row as JSON, or the chosen columns as a table."""
+def print_listing(
+    rows: Sequence[Row], columns: Sequence[str], as_json: bool, empty: str, limit: int | None = None
+) -> None:
+    """Print all of each row as JSON, or the chosen columns as a table.
+
+    With a `limit`, pass one row more than that if there is one, so that the cut can be reported.
+    """
+    shown = rows[:limit]
     if as_json:
-        print_json(rows)
-    elif rows:
-        show(table_of(rows, columns))
+        print_json(shown)
+    elif shown:
+        show(table_of(shown, columns))
     else:
         typer.echo(empty)
+    if len(rows) > len(shown):
+        # On standard error, so that --json still prints one array and nothing else.
+        typer.echo(f"Only {limit:,} are shown, and there are more. Raise --limit.", err=True)
 
 
 @contextmanager
