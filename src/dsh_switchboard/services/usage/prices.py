@@ -8,7 +8,6 @@ import re
 from contextlib import suppress
 from datetime import UTC, datetime
 from decimal import Decimal
-from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from dsh_switchboard.core.clock import SECOND_MS
@@ -16,33 +15,17 @@ from dsh_switchboard.core.money import NANOS_PER_DOLLAR
 from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.core.text import compact_json, fold
 from dsh_switchboard.host.holds import Price, Tokens
+from dsh_switchboard.services.usage import listings
 
 if TYPE_CHECKING:
-    from genai_prices.types import ModelInfo, ModelPrice, Provider
+    from genai_prices.types import ModelPrice
 
 _NANOS_PER_TOKEN = NANOS_PER_DOLLAR // 10**6
 """At one dollar for a million tokens."""
 
 _MOST_TOKENS = 10**9
-
-
-@lru_cache(maxsize=1024)
-def _listed(route: str) -> tuple["Provider", "ModelInfo"] | None:
-    from genai_prices.data_snapshot import get_snapshot
-
-    provider, _, model = fold(route).partition("/")
-    name, data = model.rpartition("/")[2], get_snapshot()
-    # The provider's own list first. A gateway that has none is taken to charge the maker's price.
-    for reference, seller in (
-        (model, provider),
-        (name, None),
-        (model, "openrouter"),
-        (name, "aws"),
-    ):
-        with suppress(LookupError):
-            return data.find_provider_model(reference, None, seller, None)
-    gateway = data.find_provider(None, "openrouter", None)
-    return next(((gateway, m) for m in gateway.models if m.id.endswith(f"/{name}")), None)
+# Anthropic charges twice the price of input for what it keeps in its cache for an hour.
+_HOUR_WRITE_FACTOR = 2
 
 
 def _own(settings: Settings, route: str) -> Price | None:
@@ -77,25 +60,40 @@ def of(settings: Settings, route: str, *, longest_prompt: bool = False) -> Price
     """The price at the dearest hour of the day. Some models also charge more for a long prompt."""
     if own := _own(settings, route):
         return own
-    if not (listed := _listed(route)):
+    if not (listed := listings.find(route)):
         return None
     hours = (datetime.now(UTC).replace(hour=hour) for hour in range(24))
-    found = (_rates(listed[1].get_prices(at), _MOST_TOKENS * longest_prompt) for at in hours)
+    found = (_rates(listed.get_prices(at), _MOST_TOKENS * longest_prompt) for at in hours)
     return max(filter(None, found), key=lambda price: price.input + price.output, default=None)
 
 
-def nanos_for(settings: Settings, route: str, tokens: Tokens, at: int | None = None) -> int | None:
-    """What a request cost at that time, or costs now. None if that is unknown."""
-    price = _own(settings, route)
-    if price is None and (listed := _listed(route)):
+def nanos_for(
+    settings: Settings,
+    route: str,
+    tokens: Tokens,
+    at: int | None = None,
+    *,
+    hour_writes: int = 0,
+    searches: int = 0,
+) -> int | None:
+    """Return what a request cost at that time, or costs now. None if that is unknown.
+
+    `hour_writes` are those of `tokens.cache_write` that stay in the cache for an hour, and
+    `searches` are the searches of the web that the provider made for the request.
+    """
+    price, listed = _own(settings, route), None
+    if (price is None or searches) and (listing := listings.find(route)):
         when = datetime.now(UTC) if at is None else datetime.fromtimestamp(at / SECOND_MS, UTC)
-        price = _rates(listed[1].get_prices(when), tokens.total - tokens.output)
+        listed = listing.get_prices(when)
+        price = price or _rates(listed, tokens.total - tokens.output)
     if price is None:
         return None
-    amounts = (
+    amounts = [
         count * getattr(price, kind) for kind, count in tokens.model_dump(by_alias=False).items()
-    )
-    return round(float(sum(amounts)) * _NANOS_PER_TOKEN)
+    ]
+    amounts.append(hour_writes * max(_HOUR_WRITE_FACTOR * price.input - price.cache_write, 0))
+    per_search = float(getattr(listed, "web_searches_kcount", None) or 0) / 1000
+    return round(float(sum(amounts)) * _NANOS_PER_TOKEN + searches * per_search * NANOS_PER_DOLLAR)
 
 
 def maker(model: str) -> str:

@@ -1,0 +1,86 @@
+"""Finding a model in the price lists that come with `genai-prices`.
+
+That library matches many models by the start of their id. It would take `claude-opus-4.6-fast` for
+`claude-opus-4.6`, which costs a sixth as much, so each match that it offers is checked here.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+from dsh_switchboard.core.text import fold
+
+if TYPE_CHECKING:
+    from genai_prices.types import ModelInfo
+
+_DATE = re.compile(r"[-@](20\d\d-?\d\d-?\d\d|latest)(?![^\W_])")
+_VERSION = re.compile(r"v?\d+")
+# These parts of an id say where a model runs or who tuned it, and not which model it is.
+_BEDROCK_REGION = re.compile(r"^(us|us-gov|eu|apac|jp|au|ca|global)\.")
+_TUNER = re.compile(r"^(ft:[^:]+):.*")
+
+
+def without_date(model: str) -> str:
+    return _DATE.sub("", model)
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"[^\W_]+", without_date(fold(text)))
+
+
+def _spellings(clause: Any, references: tuple[str, ...]) -> Iterator[str]:
+    """Yield the text of each of a listing's patterns that matches one of the references."""
+    if parts := getattr(clause, "or_", None) or getattr(clause, "and_", None):
+        for part in parts:
+            yield from _spellings(part, references)
+    elif any(map(clause.is_match, references)):
+        yield from map(str, vars(clause).values())
+
+
+def _extra_words(model: str, listing: "ModelInfo") -> list[str]:
+    """Return the words of a model's name, dates aside, that the listing does not account for."""
+    name = model.rpartition("/")[2]
+    known: Counter[str] = Counter()
+    for spelling in (listing.id, *_spellings(listing.match, (model, name))):
+        known |= Counter(_words(spelling))
+    own = _words(_TUNER.sub(r"\1", _BEDROCK_REGION.sub("", name)))
+    return list((Counter(own) - known).elements())
+
+
+def _look_up(reference: str, seller: str | None) -> Iterator["ModelInfo"]:
+    from genai_prices.data_snapshot import get_snapshot
+
+    with suppress(LookupError):
+        yield get_snapshot().find_provider_model(reference, None, seller, None)[1]
+
+
+def _of_other_sellers(model: str) -> Iterator["ModelInfo"]:
+    """Yield the maker's listing first, since a gateway with no list is taken to charge that."""
+    from genai_prices.data_snapshot import get_snapshot
+
+    name = model.rpartition("/")[2]
+    for reference, seller in ((name, None), (model, "openrouter"), (name, "aws")):
+        yield from _look_up(reference, seller)
+    # Anthropic writes 4-6 where OpenRouter writes 4.6.
+    endings = tuple(f"/{each}".replace(".", "-") for each in (name, without_date(name)))
+    for listing in get_snapshot().find_provider(None, "openrouter", None).models:
+        if listing.id.replace(".", "-").endswith(endings):
+            yield listing
+
+
+@lru_cache(maxsize=1024)
+def find(route: str) -> "ModelInfo | None":
+    """Return the provider's own listing of a model, or else the most exact one of another seller.
+
+    A listing counts only if the id adds nothing to it but a date or a version.
+    """
+    provider, _, model = fold(route).partition("/")
+    for offered in (_look_up(model, provider), _of_other_sellers(model)):
+        compared = ((each, _extra_words(model, each)) for each in offered)
+        fitting = [(each, extra) for each, extra in compared if all(map(_VERSION.fullmatch, extra))]
+        if fitting:
+            return min(fitting, key=lambda pair: len(pair[1]))[0]
+    return None
