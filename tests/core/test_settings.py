@@ -20,11 +20,17 @@ def test_a_file_saved_on_windows_is_read_and_the_environment_wins(tmp_path, monk
 @pytest.mark.parametrize(
     ("content", "named"),
     [
-        (b"[mail]\nloops = 3", "mail.loops: unknown key"),
-        (b'[tools]\ndisabled = ["gti"]', "tools.disabled"),
-        (b'[approval.rules]\nmodle = "allow"', "approval.rules.modle"),
-        (b"machine = ", "cannot be read"),
-        ('machine = "笔"'.encode("gbk"), "not UTF-8"),
+        (b"[mail]\nloops = 3", r"mail.loops: unknown key \(at line 2"),
+        (b'[tools]\ndisabled = [\n  "gti",\n]\n', "tools.disabled.*line 2"),
+        (b'[approval.rules]\nmodle = "allow"', "approval.rules.modle.*line 2"),
+        (b"# Mine\nmachine = ", "cannot be read.*line 2"),
+        ('\nmachine = "笔"'.encode("gbk"), "not UTF-8, at line 2"),
+        (
+            b'[prices.a]\r\ninput = 1\r\noutput = 1\r\n[prices."B/c.d"]\r\ninput = "$1"',
+            "input.*line 5",
+        ),
+        (b"\n\n[prices.a]\ninput = 1\n", r"output: Field required \(at line 3"),
+        (b"[prices.a]\ninput = 1\noutput = false", "give a number.*line 3"),
     ],
 )
 def test_a_bad_file_names_the_cause(tmp_path, content, named):

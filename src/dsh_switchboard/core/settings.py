@@ -2,6 +2,7 @@
 
 import os
 import tomllib
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -14,6 +15,7 @@ from pydantic import (
     SecretStr,
     ValidationError,
 )
+from pydantic_core import ErrorDetails
 from pydantic_settings import (
     BaseSettings,
     InitSettingsSource,
@@ -26,6 +28,9 @@ from dsh_switchboard.core import machine
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.language import Language, named, of_locale
 from dsh_switchboard.core.text import fold
+from dsh_switchboard.core.toml_lines import line_of
+
+CONFIG_NAME = "config.toml"
 
 Group = Literal[
     "sessions",
@@ -117,7 +122,15 @@ class ModelSettings(_Section):
     plan_provider: dict[str, str] = {}
 
 
-Dollars = Annotated[float, Field(ge=0, le=1_000_000, allow_inf_nan=False)]
+def _no_boolean(value: object) -> object:
+    if isinstance(value, bool):  # It would pass for a price of 0 or 1.
+        raise ValueError("give a number")
+    return value
+
+
+Dollars = Annotated[
+    float, Field(ge=0, le=1_000_000, allow_inf_nan=False), BeforeValidator(_no_boolean)
+]
 
 
 class PriceSettings(_Section):
@@ -184,6 +197,10 @@ class Settings(BaseSettings):
         chosen = os.environ.get("DSH_HOME", "").strip()
         return Path(chosen).expanduser().absolute() if chosen else self.home / "dsh"
 
+    def replace_prices(self, prices: dict[str, PriceSettings]) -> None:
+        """Prices are the one setting that changes while a process runs, for all who hold this."""
+        vars(self)["prices"] = prices
+
     @classmethod
     def settings_customise_sources(
         cls,
@@ -193,22 +210,45 @@ class Settings(BaseSettings):
         dotenv_settings: PydanticBaseSettingsSource,
         file_secret_settings: PydanticBaseSettingsSource,
     ) -> tuple[PydanticBaseSettingsSource, ...]:
-        file = _read_config(init_settings()["home"] / "config.toml")
+        file = _read_config(init_settings()["home"] / CONFIG_NAME)
         return init_settings, env_settings, InitSettingsSource(settings_cls, file)
 
 
 def _read_config(path: Path) -> dict[str, Any]:
+    text = ""
     try:
-        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig")
+        values = tomllib.loads(text)
     except FileNotFoundError:
         return {}
     except UnicodeDecodeError as error:
-        raise Refusal("bad-config", f"{path} is not UTF-8. Save it as UTF-8.") from error
+        line = error.object[: error.start].count(b"\n") + 1
+        message = f"{path} is not UTF-8, at line {line}. Save it as UTF-8."
+        raise Refusal("bad-config", message) from error
     except (OSError, ValueError, RecursionError) as error:
-        raise Refusal("bad-config", f"{path} cannot be read: {error}") from error
+        last = text.rstrip().count("\n") + 1
+        cause = str(error).replace("at end of document", f"at the end of the file, line {last}")
+        raise Refusal("bad-config", f"{path} cannot be read: {cause}") from error
     if "home" in values:
-        raise Refusal("bad-config", f"{path} cannot set home. Use DSH_SWITCHBOARD_HOME.")
+        line = line_of(text, ["home"]) or 1
+        message = f"{path} cannot set home, at line {line}. Use DSH_SWITCHBOARD_HOME."
+        raise Refusal("bad-config", message)
     return values
+
+
+def _described(problem: ErrorDetails, path: Path) -> str:
+    """The value is left out, since it may be a database password."""
+    key = [part for part in problem["loc"] if part != "[key]"]
+    what = "unknown key" if problem["type"] == "extra_forbidden" else problem["msg"]
+    text = f"{'.'.join(map(str, key))}: {what}"
+    names = {name.upper() for name, value in os.environ.items() if value}
+    for end in range(len(key), 0, -1):
+        if (name := "DSH_SWITCHBOARD_" + "__".join(map(str, key[:end])).upper()) in names:
+            return f"{text} (in {name})"
+    with suppress(OSError, ValueError):  # The file may have changed since it was read.
+        if line := line_of(path.read_text(encoding="utf-8-sig"), key):
+            return f"{text} (at line {line})"
+    return text
 
 
 def load_settings(home: Path | None = None) -> Settings:
@@ -223,13 +263,8 @@ def load_settings(home: Path | None = None) -> Settings:
     except SettingsError as error:
         raise Refusal("bad-config", f"A DSH_SWITCHBOARD_ variable is wrong: {error}") from error
     except ValidationError as error:
-        # Values are left out of the message: one may be a database password.
-        problems = "; ".join(
-            ".".join(str(part) for part in problem["loc"] if part != "[key]")
-            + ": "
-            + ("unknown key" if problem["type"] == "extra_forbidden" else problem["msg"])
-            for problem in error.errors()
-        )
+        path = home / CONFIG_NAME
+        problems = "; ".join(_described(problem, path) for problem in error.errors())
         raise Refusal(
-            "bad-config", f"Wrong setting in {home / 'config.toml'} or the environment: {problems}"
+            "bad-config", f"Wrong setting in {path} or the environment: {problems}"
         ) from None

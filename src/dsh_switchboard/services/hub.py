@@ -22,6 +22,14 @@ from dsh_switchboard.store import Store
 _PEER_WAIT_SECONDS = 25
 
 
+@dataclass
+class ConfigState:
+    """What became of the last change to `config.toml` while this process ran."""
+
+    problem: str | None = None
+    """What is wrong with the file, and on which line. The values from before it broke stay."""
+
+
 @dataclass(frozen=True)
 class Hub:
     """One process's view of Switchboard. Outside dsh, `host` refuses every call."""
@@ -36,6 +44,7 @@ class Hub:
     pushing: anyio.Lock = field(default_factory=anyio.Lock)
     """Held from reading state to giving it to the host, so that the old never follows the new."""
     holds: Applied = field(default_factory=Applied)
+    config: ConfigState = field(default_factory=ConfigState)
 
 
 @dataclass(frozen=True)

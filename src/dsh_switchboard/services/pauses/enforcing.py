@@ -13,7 +13,7 @@ from dsh_switchboard.services.hub import Feature, Hub
 from dsh_switchboard.services.pauses import interruptions, orders, scopes
 from dsh_switchboard.services.pauses.scopes import Pause
 from dsh_switchboard.services.presence import processes
-from dsh_switchboard.services.usage import budgets, caps, journal, meter, orphans
+from dsh_switchboard.services.usage import budgets, caps, journal, meter, orphans, price_changes
 from dsh_switchboard.services.usage.meter import Priced
 from dsh_switchboard.store import Transaction
 
@@ -64,7 +64,9 @@ async def _apply(hub: Hub, given: Orders) -> Report:
     """With the prices that the host needs, which it may only now ask for."""
     routes, listed = hub.holds.routes, {}
     if routes:
-        listed = await to_thread.run_sync(orders.price_list, hub.settings, list(routes))
+        listed = await to_thread.run_sync(
+            orders.price_list, hub.settings, list(routes), hub.config.problem
+        )
     report = await hub.host.holds.apply(given.model_copy(update={"prices": listed}))
     if routes.issuperset(report.routes):
         return report
@@ -181,5 +183,5 @@ SERVICE = Feature(
         HoldsChanged: _sync_now,
         TurnEnded: _turn_ended,
     },
-    tasks=[_follow, _adopt_orphans],
+    tasks=[_follow, _adopt_orphans, price_changes.follow],
 )

@@ -8,7 +8,7 @@ from pathlib import Path
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.files import write_file
 from dsh_switchboard.core.ids import PERSON, ProcessId, SessionId, short_id
-from dsh_switchboard.core.settings import Settings
+from dsh_switchboard.core.settings import CONFIG_NAME, Settings
 from dsh_switchboard.core.text import one_line
 from dsh_switchboard.host.holds import Allowance, Halt, Orders, Price
 from dsh_switchboard.services.pauses.holds import Holds
@@ -104,14 +104,17 @@ def _capped(reach: caps.Reach, here: list[Session], parts: int) -> Allowance:
     )
 
 
-def price_list(settings: Settings, routes: Iterable[str]) -> dict[str, Price | str]:
+def price_list(
+    settings: Settings, routes: Iterable[str], config_problem: str | None
+) -> dict[str, Price | str]:
     """The host counts down at the highest price, and the next push corrects that."""
+    broken = f" The file as last saved is not in use. {config_problem}" if config_problem else ""
     return {
         route: prices.of(settings, route, longest_prompt=True)
         or (
-            f"Held: {route} has no price, and this session is under a cap in dollars. Add "
-            f"{prices.how_to_give(route)} with input and output to config.toml, and restart dsh. "
-            "Or press Stop, and choose another model."
+            f"Held: {route} has no price, and this session is under a cap in dollars. It goes on "
+            f"when you add {prices.how_to_give(route)} with input and output to "
+            f"{settings.home / CONFIG_NAME}. Or press Stop, and choose another model.{broken}"
         )
         for route in routes
     }
