@@ -4,7 +4,7 @@ import pytest
 
 from dsh_switchboard.entrypoints.demo.scenes.team import diligent_member
 from dsh_switchboard.harness.driver import eventually
-from dsh_switchboard.harness.model import HttpFailure, ToolCall
+from dsh_switchboard.harness.model import BrokenStream, HttpFailure, ToolCall
 from tests.dsh.test_team_controls import cli_of, team_of
 from tests.dsh.test_teams import create, heard, is_member
 from tests.support.teams import recruit, task
@@ -30,9 +30,16 @@ def test_a_member_makes_no_request_until_it_has_a_task_or_mail(dsh, model):
     captain.call("team_delete")
 
 
-@pytest.mark.parametrize("status", [402, 429, 500])
-def test_a_team_goes_on_by_itself_after_an_outage(dsh, model, status):
-    cli, captain, outage = cli_of(dsh), dsh.session(), [HttpFailure(status, "Not now")]
+@pytest.mark.parametrize(
+    "failure",
+    [
+        *(HttpFailure(status, "Not now") for status in (402, 408, 429, 500)),
+        BrokenStream("Not now: overloaded"),
+    ],
+    ids=lambda failure: str(getattr(failure, "status", "mid-stream")),
+)
+def test_a_team_goes_on_by_itself_after_an_outage(dsh, model, failure):
+    cli, captain, outage = cli_of(dsh), dsh.session(), [failure]
     model.script(is_member, diligent_member)
     create(captain, "ab")
     eventually(lambda: {m["state"] for m in captain.call("team_status")["members"]} == {"idle"})

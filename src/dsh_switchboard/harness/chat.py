@@ -25,6 +25,16 @@ class HttpFailure:
 
 
 @dataclass(frozen=True)
+class BrokenStream:
+    """A provider that takes a request and fails it with no status.
+
+    It sends this error in the middle of its reply, or without one hangs up before any reply.
+    """
+
+    error: str | None = None
+
+
+@dataclass(frozen=True)
 class Reply:
     """An answer with the token usage to report. `input_tokens` leaves out the cached ones."""
 

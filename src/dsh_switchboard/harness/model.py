@@ -9,12 +9,13 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Self
 
 from dsh_switchboard.core.launcher import Row
-from dsh_switchboard.harness.chat import HttpFailure, Reply, Request, ToolCall
+from dsh_switchboard.harness.chat import BrokenStream, HttpFailure, Reply, Request, ToolCall
 from dsh_switchboard.harness.waiting import DEADLINE_SECONDS, eventually
 
-__all__ = ["HttpFailure", "Reply", "Request", "ScriptedModel", "ToolCall"]
+__all__ = ["BrokenStream", "HttpFailure", "Reply", "Request", "ScriptedModel", "ToolCall"]
 
-Answer = str | ToolCall | list[str | ToolCall] | list[ToolCall] | Reply | HttpFailure
+Response = Reply | HttpFailure | BrokenStream
+Answer = str | ToolCall | list[str | ToolCall] | list[ToolCall] | Response
 Script = Callable[[Request], Answer | None]
 Match = str | Callable[[Request], object]
 """A session's id, or a test of a request."""
@@ -139,7 +140,7 @@ class ScriptedModel:
         if errors:
             raise errors[0]
 
-    def answer(self, request: Request) -> Reply | HttpFailure:
+    def answer(self, request: Request) -> Response:
         self._requests.append(request)
         try:
             for block in self._blocks:
@@ -148,7 +149,7 @@ class ScriptedModel:
         except Exception as error:  # noqa: BLE001 - raised again by reset(), where it is seen
             self._errors.append(error)
             return HttpFailure(400, f"The script raised {error!r}")
-        answer = answer if isinstance(answer, Reply | HttpFailure) else Reply(answer)
+        answer = answer if isinstance(answer, Response) else Reply(answer)
         if isinstance(answer, Reply):
             self.ledger.append((request, answer))
         return answer
@@ -190,8 +191,11 @@ class _Handler(BaseHTTPRequestHandler):
             if isinstance(answer, HttpFailure):
                 error = json.dumps({"error": {"message": answer.message}})
                 self._send(answer.status, "application/json", error)
-            else:
+            elif isinstance(answer, Reply):
                 self._send(200, "text/event-stream", answer.stream())
+            elif answer.error:
+                error = json.dumps({"error": {"message": answer.error}})
+                self._send(200, "text/event-stream", f"data: {error}\n\n")
 
     def _send(self, status: int, content_type: str, text: str) -> None:
         self.send_response(status)

@@ -1,8 +1,11 @@
 """A provider that fails for a while."""
 
+import pytest
+
 from dsh_switchboard.core.clock import HOUR_MS
 from dsh_switchboard.features.teams.notices.outbox import BATCH_MS
 from dsh_switchboard.features.teams.scheduler import outages
+from dsh_switchboard.host.sessions import TurnEnded
 from tests.support.teams import task
 
 
@@ -71,3 +74,32 @@ async def test_an_error_that_will_not_pass_gives_the_offer_to_another(team, cli)
 
     assert await crew.take("b") == "t1"
     assert "passed" not in cli.ok("task", "show", "T", "t1")
+
+
+@pytest.mark.parametrize(
+    ("code", "error", "is_retried"),
+    [
+        ("STREAM_CLOSED", "DeepSeek Messages stream ended before message_stop", True),
+        ("EMPTY_RESPONSE", "DeepSeek Messages returned no content", True),
+        ("MALFORMED_RESPONSE", "DeepSeek Messages SSE contains invalid JSON", True),
+        ("HTTP_408", "DeepSeek Messages request failed (408)", True),
+        ("HTTP_404", "No such model. Try again with another.", False),
+        ("PI_AI_ERROR", '408: {"message":"Not now"}', True),
+        ("PI_AI_ERROR", "OpenAI API error (409): Conflict", True),
+        ("PI_AI_ERROR", '404: {"message":"The model is unavailable"}', False),
+        ("PI_AI_ERROR", '{"type":"error","error":{"type":"overloaded_error"}}', True),
+        ("PI_AI_ERROR", '{"type":"error","error":{"type":"api_error"}}', True),
+        ("PI_AI_ERROR", "Error Code server_error: Something went wrong", True),
+        ("PI_AI_ERROR", "Provider finish_reason: insufficient_system_resource", True),
+        ("PI_AI_ERROR", "服务器繁忙", True),
+        ("PI_AI_ERROR", "Provider finish_reason: content_filter", False),
+        ("PI_AI_ERROR", "The model refused to complete the request", False),
+        ("CONTEXT_WINDOW_EXCEEDED", "The prompt is over capacity by 402 tokens", False),
+        ("AUTH", "401: Try again later", False),
+        (None, "API Error: 529", True),
+    ],
+)
+def test_only_a_failure_that_can_pass_is_an_outage(code, error, is_retried):
+    event = TurnEnded(session_id="a", outcome="error", error=error, error_code=code)
+
+    assert outages.may_pass(event) == is_retried

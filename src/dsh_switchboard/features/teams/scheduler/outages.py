@@ -22,19 +22,55 @@ LONGEST_RETRY_MS = 10 * MINUTE_MS
 # With the waits above, this is about nine hours: a night.
 RETRIES = 60
 TELL_AFTER_MS = MINUTE_MS
-_PASSING = ("RATE_LIMIT", "SERVER", "TRANSPORT", "TIMEOUT", "QUOTA", "ACCOUNT_QUOTA")
+
+# dsh's codes for a failure that is the provider's or the network's, and not the request's.
+_PASSING = (
+    "RATE_LIMIT",
+    "SERVER",
+    "TRANSPORT",
+    "TIMEOUT",
+    "QUOTA",
+    "ACCOUNT_QUOTA",
+    "STREAM_CLOSED",
+    "EMPTY_RESPONSE",
+    "MALFORMED_RESPONSE",
+)
+# With these codes dsh says only that it does not know the cause, so the error's text decides.
+_UNCLASSIFIED = ("PI_AI_ERROR", "UNKNOWN", None)
+_PASSING_STATUSES = (402, 408, 409, 425, 429, 499, *range(500, 600))
+_STATUS = re.compile(r"(?:^|^HTTP_|API Error: |error \()([45]\d\d)\b", re.IGNORECASE)
+# An error in the middle of a reply has no status, and each provider words it in its own way.
+_PASSING_WORDS = re.compile(
+    "|".join(
+        (
+            r"overload|busy|capacity|high (demand|load|traffic)|unavailable|throttl|exhausted",
+            r"too many requests|(try|retry)( \w+){0,2} (again|later)|retry your request",
+            r"internal.?(server.?)?(error|exception)|server.?(had an )?error|\bapi_error",
+            r"upstream|provider returned|finish_reason: (error|network_error|insufficient)",
+            r"ENOTFOUND|EAI_AGAIN|could not parse|\bin JSON\b|JSON input|not valid JSON|\b402\b",
+            r"繁忙|过载|稍后|负载|内部错误",
+        )
+    ),
+    re.IGNORECASE,
+)
 
 
-def _may_pass(event: TurnEnded) -> bool:
-    """dsh has no code for a 402 unless its text speaks of a quota."""
-    is_unpaid = re.search(r"\b402\b", event.error or "") is not None
-    return event.outcome == "error" and (event.error_code in _PASSING or is_unpaid)
+def may_pass(event: TurnEnded) -> bool:
+    """Whether the same request could succeed later, with nothing changed."""
+    if event.outcome != "error":
+        return False
+    code, text = event.error_code, event.error or ""
+    if code in _PASSING:
+        return True
+    if status := _STATUS.search(code or "") or _STATUS.search(text):
+        return int(status[1]) in _PASSING_STATUSES
+    return code in _UNCLASSIFIED and _PASSING_WORDS.search(text) is not None
 
 
 def note_turn(tx: Transaction, member: Member, event: TurnEnded) -> None:
     team = teams.get(tx, member.team)
     # A captain's turn is the person's to repeat, unless it was the team that started it.
-    if _may_pass(event) and (member.kind != "captain" or member.summons):
+    if may_pass(event) and (member.kind != "captain" or member.summons):
         wait = min(FIRST_RETRY_MS * 2 ** min(member.failures, RETRIES), LONGEST_RETRY_MS)
         retry_at = tx.now + wait if member.failures < RETRIES else None
         member_transitions.note_failures(tx, member, member.failures + 1, retry_at)
