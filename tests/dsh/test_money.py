@@ -3,11 +3,12 @@
 import itertools
 import os
 import signal
+import socket
 from collections import Counter
 
 from dsh_switchboard.entrypoints.demo.scenes.team import diligent_member
 from dsh_switchboard.harness.driver import eventually
-from dsh_switchboard.harness.model import HttpFailure, Reply, ToolCall
+from dsh_switchboard.harness.model import BrokenStream, HttpFailure, Reply, ToolCall
 from tests.dsh.test_teams import create, heard, is_member
 from tests.support.cli import Cli
 from tests.support.halts import notices
@@ -73,6 +74,47 @@ def test_a_request_with_no_usage_is_estimated(dsh, model):
     assert row["estimated"] and row["outputTokens"] == 500 and row["inputTokens"] > 5000
 
 
+def test_a_request_that_gets_no_reply_is_estimated_unless_it_was_refused_or_never_sent(
+    new_dsh, model
+):
+    with socket.socket() as deaf:  # It has a port, and accepts no connection.
+        deaf.bind(("127.0.0.1", 0))
+        row = model.provider_row()
+        row["config"]["providers"]["other"]["baseURL"] = f"http://127.0.0.1:{deaf.getsockname()[1]}"
+        patch = [row, {"id": "llm-retry", "disabled": True}]
+        dsh = new_dsh(config='[approval.rules]\nmodel = "allow"', patch=patch)
+        names = ("stopped", "hung up", "overloaded", "killed", "refused", "unreachable")
+        sessions, cli = {name: dsh.session() for name in names}, Cli(dsh.environment())
+        for name, failure in {
+            "hung up": BrokenStream(),
+            "overloaded": BrokenStream("Overloaded"),
+            "refused": HttpFailure(503),
+        }.items():
+            model.script(sessions[name].id, lambda _, failure=failure: failure)
+            sessions[name].prompt("Hello")
+        asked = {"provider": "other", "model": "deepseek-flash", "prompt": "Hi"}
+        assert "Connection error" in str(sessions["unreachable"].call("model_call", **asked))
+
+    with model.block(sessions["stopped"].id) as block:
+        sessions["stopped"].prompt("Hello", wait=False)
+        block.wait()
+        sessions["stopped"].cancel()
+        sessions["stopped"].wait_idle()
+    with model.block(sessions["killed"].id) as block:
+        sessions["killed"].prompt("Hello", wait=False)
+        eventually(lambda: [it for it in dsh.home.glob("charges/*.open") if it.stat().st_size])
+        dsh.kill()
+
+    def estimates():
+        rows = {row["id"]: row for row in cli.json("cost") if row["estimated"]}
+        return {name: rows[it.id]["inputTokens"] for name, it in sessions.items() if it.id in rows}
+
+    found = eventually(lambda: "killed" in (now := estimates()) and now)
+    assert list(found) == ["stopped", "hung up", "overloaded", "killed"]
+    assert min(found.values()) > 5000
+    assert estimates() == found
+
+
 def test_eight_sessions_in_two_processes_stop_at_the_cap_and_go_on_when_it_is_raised(
     new_dsh, model
 ):
@@ -106,7 +148,7 @@ def test_eight_sessions_in_two_processes_stop_at_the_cap_and_go_on_when_it_is_ra
     eventually(lambda: len(Counter(r.session_id for r, _ in model.ledger[before:])) == 8)
 
 
-def test_under_a_cap_in_dollars_a_model_with_no_price_is_held(new_dsh, model):
+def test_under_a_cap_in_dollars_a_model_is_held_until_its_price_is_saved(new_dsh, model):
     dsh = new_dsh()
     cli, session = Cli(dsh.environment()), dsh.session()
     session.select_model("mystery")
@@ -116,7 +158,10 @@ def test_under_a_cap_in_dollars_a_model_with_no_price_is_held(new_dsh, model):
     eventually(lambda: "scripted/mystery has no price" in "".join(notices(session)))
     eventually(lambda: "has no price, so a cap" in cli.ok("report"))
     assert model.requests() == []
-    (dsh.home / "config.toml").write_text(PRICES.replace("deepseek-flash", "mystery"))
-    dsh.restart()
+    config, price = dsh.home / "config.toml", PRICES.replace("deepseek-flash", "mystery")
+    config.write_text(price.replace("0", '"free"'))
+    eventually(lambda: "(at line 3)" in notices(session)[-1] and "(at line 3)" in dsh.output)
+    assert model.requests() == []
+    config.write_text(price)
 
     assert "Hello" in model.wait_for(session.id).text

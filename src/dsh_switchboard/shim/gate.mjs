@@ -36,13 +36,14 @@ export class Gate {
   #host;
   #orders;
   #changed;
+  #files;
   #passages = new WeakMap();
   #waiters = new Set();
   #alreadyGated = new WeakSet();
 
-  /** `changed` is called whenever a session may have stopped or gone on, and with each charge. */
-  constructor(host, orders, changed) {
-    [this.#host, this.#orders, this.#changed] = [host, orders, changed];
+  /** `changed` is called whenever a session may have stopped or gone on, and after each charge. */
+  constructor(host, orders, changed, chargeFiles) {
+    [this.#host, this.#orders, this.#changed, this.#files] = [host, orders, changed, chargeFiles];
   }
 
   listen() {
@@ -267,19 +268,21 @@ export class Gate {
         return;
       }
     }
-    const reading = new Reading();
+    const reading = new Reading(options);
+    const about = { lineage, route, purpose: purpose ?? "step" };
+    const wasStoppedFirst = signal?.aborted;
+    const dropNote = this.#files?.noteInFlight(() => ({ ...about, ...reading.estimate() }));
     passage.requests++;
     if (byTool) passage.toolRequests++;
     try {
-      for await (const chunk of next()) {
-        reading.see(chunk);
-        yield chunk;
-      }
+      yield* reading.follow(next);
     } finally {
       passage.requests--;
-      const used = reading.result(options);
-      const about = { lineage, route, purpose: purpose ?? "step" };
-      this.#changed(used && this.#orders.charge({ ...about, ...used }));
+      const used = !wasStoppedFirst && reading.result();
+      const charge = used && this.#orders.charge({ ...about, ...used });
+      if (charge) this.#files?.add(charge);
+      dropNote?.();
+      this.#changed();
       if (byTool) {
         passage.toolRequests--;
         this.recheck();

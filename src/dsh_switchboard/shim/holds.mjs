@@ -5,7 +5,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Gate } from "./gate.mjs";
 import { report, TEARDOWN } from "./host.mjs";
-import { chargeFile } from "./meter.mjs";
+import { chargeFiles } from "./meter.mjs";
 import { Orders } from "./orders.mjs";
 
 // An exit aborts turns just as a parent's interruption does. Only a dsh that lives on tells which.
@@ -29,11 +29,8 @@ function ordersLeftIn(home) {
 export function holds(host) {
   const { ctx } = host;
   const orders = ordersLeftIn(host.home);
-  const file = chargeFile(join(host.home, "charges", `${host.processId}.jsonl`));
-  const gate = new Gate(host, orders, (charge) => {
-    if (charge) host.guarded("charges", file.add)(charge);
-    changed();
-  });
+  const files = chargeFiles(host);
+  const gate = new Gate(host, orders, changed, files);
   /** By session id, for held turns that were aborted a moment ago. */
   const undecided = new Map();
   /** By agent, the notice that its chat last got. */
@@ -133,7 +130,7 @@ export function holds(host) {
   return {
     apply({ orders: pushed }) {
       orders.replace(pushed);
-      if (!orders.charges.length) host.guarded("charges", file.clear)();
+      if (!orders.charges.length) files.clear();
       gate.recheck();
       const now = stopped();
       [reported, hasNudged] = [JSON.stringify(now), false];

@@ -1,50 +1,144 @@
 // Counts one model request's tokens, and keeps the charges on disk until the store has them.
-import { appendFileSync, mkdirSync, rmSync } from "node:fs";
-import { dirname } from "node:path";
+import { AsyncLocalStorage } from "node:async_hooks";
+import { subscribe } from "node:diagnostics_channel";
+import { appendFileSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 
 const KINDS = ["input", "output", "cacheRead", "cacheWrite"];
 // About right for English and code, and a little low for Chinese.
 const BYTES_PER_TOKEN = 4;
+// dsh's codes for a request that the provider may have worked on. Any other is a refusal, or a
+// request that dsh could not even build.
+const MAY_BE_BILLED = [
+  "ABORTED",
+  "EMPTY_RESPONSE",
+  "MALFORMED_RESPONSE",
+  "PI_AI_ERROR",
+  "SERVER",
+  "STREAM_CLOSED",
+  "TIMEOUT",
+  "TRANSPORT",
+];
+// For most providers dsh gives a status only as a part of the error's text.
+const STATUS_IN_TEXT = /^(?:[\w ]+ \()?[45]\d\d\b/;
+// A request that ends sooner than this is spared the note on disk.
+const NOTE_AFTER_MS = 100;
 
 const guess = (bytes) => Math.ceil(bytes / BYTES_PER_TOKEN);
 
+// dsh has one error for a provider that cannot be reached and for one that hangs up on a request.
+// Node's HTTP client reports which it was, and any status, on these channels.
+const currentExchange = new AsyncLocalStorage();
+const exchanges = new WeakMap();
+subscribe("undici:request:create", ({ request }) => {
+  const exchange = currentExchange.getStore();
+  if (!exchange) return;
+  exchanges.set(request, exchange);
+  Object.assign(exchange, { wasSent: false, status: undefined });
+});
+subscribe("undici:client:sendHeaders", ({ request }) => {
+  if (exchanges.has(request)) exchanges.get(request).wasSent = true;
+});
+subscribe("undici:request:headers", ({ request, response }) => {
+  if (!exchanges.has(request)) return;
+  Object.assign(exchanges.get(request), { wasSent: true, status: response.statusCode });
+});
+
 export class Reading {
+  #request;
   #usage;
   #outputBytes = 0;
-  #wasAnswered = false;
+  #ending;
+  /** What is known of its latest HTTP request. It stays empty if the adapter makes none. */
+  #exchange = {};
 
-  see(chunk) {
-    if (chunk.type === "usage") this.#usage = chunk.usage;
-    else if (chunk.type === "finish") {
-      const { kind, failure } = chunk.reason;
-      this.#wasAnswered = !["error", "aborted"].includes(kind) || /EMPTY/.test(failure?.code);
-    } else this.#outputBytes += Buffer.byteLength(chunk.text ?? chunk.argumentsDelta ?? "");
+  constructor(request) {
+    this.#request = request;
   }
 
-  /** Undefined for a request that the provider turned away, which it does not bill. */
-  result({ system, messages, tools }) {
+  /** Pass on the chunks of the stream that `start` returns, and take note of each. */
+  async *follow(start) {
+    const watched = (call) => currentExchange.run(this.#exchange, call);
+    const stream = watched(start);
+    const chunks = stream[Symbol.asyncIterator]?.() ?? stream[Symbol.iterator]();
+    const iterator = {
+      next: () => watched(() => chunks.next()),
+      return: chunks.return?.bind(chunks),
+    };
+    for await (const chunk of { [Symbol.asyncIterator]: () => iterator }) {
+      if (chunk.type === "usage") this.#usage = chunk.usage;
+      else if (chunk.type === "finish") this.#ending = chunk.reason;
+      else this.#outputBytes += Buffer.byteLength(chunk.text ?? chunk.argumentsDelta ?? "");
+      yield chunk;
+    }
+  }
+
+  /** Whether it never reached the provider, or the provider turned it away. */
+  get #isFree() {
+    const { wasSent, status } = this.#exchange;
+    const { kind, failure } = this.#ending ?? {};
+    if (this.#outputBytes || (kind && !failure)) return false;
+    if (wasSent === false || (status ?? failure?.status) >= 400) return true;
+    if (kind !== "error") return false;
+    return !MAY_BE_BILLED.includes(failure.code) || STATUS_IN_TEXT.test(failure.message);
+  }
+
+  /** The tokens that the provider reported, or else an estimate. Undefined if it bills nothing. */
+  result() {
     const tokens = Object.fromEntries(
       KINDS.map((kind) => [kind, this.#usage?.[`${kind}Tokens`] ?? 0]),
     );
-    if (Object.values(tokens).some(Boolean)) return { tokens, estimated: false };
-    if (!this.#wasAnswered && !this.#outputBytes) return undefined;
+    const output = guess(this.#outputBytes);
+    if (!Object.values(tokens).some(Boolean)) {
+      return this.#isFree ? undefined : this.estimate();
+    }
+    // Some providers report the input first, and the output only at the end of a whole reply.
+    const lacksOutput = (!this.#ending || this.#ending.failure) && output > tokens.output;
+    return lacksOutput
+      ? { tokens: { ...tokens, output }, estimated: true }
+      : { tokens, estimated: false };
+  }
+
+  /** What it has used so far, by the size of the request and of the reply. */
+  estimate() {
+    const { system, messages, tools } = this.#request;
     const sent = JSON.stringify([system, tools, messages?.map(({ content }) => content)]);
-    const guessed = { input: guess(Buffer.byteLength(sent)), output: guess(this.#outputBytes) };
-    return { tokens: { ...tokens, ...guessed }, estimated: true };
+    const [input, output] = [guess(Buffer.byteLength(sent)), guess(this.#outputBytes)];
+    return { tokens: { input, output, cacheRead: 0, cacheWrite: 0 }, estimated: true };
   }
 }
 
-export function chargeFile(path) {
+/** The files from which Python counts what a killed dsh had not reported. */
+export function chargeFiles(host) {
+  const directory = join(host.home, "charges");
+  const path = join(directory, `${host.processId}.jsonl`);
+  const guarded = (action) => host.guarded("charges", action);
   let exists = false;
+  let notes = 0;
   return {
-    add(charge) {
-      if (!exists) mkdirSync(dirname(path), { recursive: true });
+    add: guarded((charge) => {
+      if (!exists) mkdirSync(directory, { recursive: true });
       exists = true;
       appendFileSync(path, `${JSON.stringify(charge)}\n`);
-    },
-    clear() {
+    }),
+    clear: guarded(() => {
       if (exists) rmSync(path, { force: true });
       exists = false;
+    }),
+    /** Keep `estimate()` of a request on disk until the function that this returns is called. */
+    noteInFlight(estimate) {
+      let note;
+      const write = guarded(() => {
+        const serial = ++notes;
+        note = join(directory, `${host.processId}.${serial}.open`);
+        mkdirSync(directory, { recursive: true });
+        writeFileSync(note, JSON.stringify({ serial, at: Date.now(), ...estimate() }));
+      });
+      const timer = setTimeout(write, NOTE_AFTER_MS).unref();
+      return guarded(() => {
+        clearTimeout(timer);
+        if (note) rmSync(note, { force: true });
+      });
     },
   };
 }

@@ -14,6 +14,10 @@ from dsh_switchboard.services.usage import meter, prices
 from dsh_switchboard.services.usage.meter import Priced
 from dsh_switchboard.store import Store, Transaction
 
+# Each request in flight has a file of its own, with an estimate. Numbering those after all the
+# journal's entries lets the one saved position say whether they have been counted.
+_IN_FLIGHT = 10**12
+
 
 async def priced(settings: Settings, charges: list[Charge]) -> list[Priced]:
     def look_up() -> list[Priced]:
@@ -30,6 +34,8 @@ def _read(path: Path) -> list[Charge]:
     for line in path.read_bytes().splitlines():
         with suppress(ValidationError):  # A kill can leave half a line.
             charges.append(Charge.model_validate_json(line))
+    if path.suffix == ".open":
+        return [each.model_copy(update={"serial": each.serial + _IN_FLIGHT}) for each in charges]
     return charges
 
 
@@ -42,7 +48,9 @@ def _save(tx: Transaction, process: ProcessId, charges: list[Priced]) -> None:
         processes.confirm(tx, process, halts, max(each.charge.serial for each in unsaved))
 
 
-async def adopt(settings: Settings, store: Store, path: Path) -> None:
-    """Count what the store lacks of an ended process's journal, and delete it."""
-    await store.write(_save, ProcessId(path.stem), await priced(settings, _read(path)))
-    path.unlink()
+async def adopt(settings: Settings, store: Store, process: ProcessId, paths: list[Path]) -> None:
+    """Count what the store lacks of an ended process's files, and delete them."""
+    charges = [charge for path in paths for charge in _read(path)]
+    await store.write(_save, process, await priced(settings, charges))
+    for path in paths:
+        path.unlink(missing_ok=True)

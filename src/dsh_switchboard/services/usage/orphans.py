@@ -1,6 +1,8 @@
 """Finding the journals that a dsh left behind. It imports little, so that `cost` is quick."""
 
 import logging
+from collections import defaultdict
+from pathlib import Path
 
 from dsh_switchboard.core.ids import ProcessId
 from dsh_switchboard.core.settings import Settings
@@ -12,20 +14,25 @@ logger = logging.getLogger(__name__)
 DIRECTORY = "charges"
 
 
-def _running(tx: Transaction) -> set[str]:
+def running(tx: Transaction) -> set[str]:
+    """The processes that have not ended, as far as is known."""
     return {each.id for each in (*processes.alive(tx), *(each for each, _ in processes.silent(tx)))}
 
 
 async def adopt(settings: Settings, store: Store, own: ProcessId | None = None) -> None:
     """Count what each dsh that has ended had yet to save."""
-    paths = [each for each in (settings.home / DIRECTORY).glob("*.jsonl") if each.stem != own]
-    running = await store.read(_running) if paths else set()
-    for path in (each for each in paths if each.stem not in running):
+    files: defaultdict[ProcessId, list[Path]] = defaultdict(list)
+    for pattern in ("*.jsonl", "*.open"):
+        for path in (settings.home / DIRECTORY).glob(pattern):
+            files[ProcessId(path.name.partition(".")[0])].append(path)
+    others = [each for each in files if each != own]
+    living = await store.read(running) if others else set()
+    for process in (each for each in others if each not in living):
         from dsh_switchboard.services.usage import journal
 
         try:
-            await journal.adopt(settings, store, path)
+            await journal.adopt(settings, store, process, files[process])
         except FileNotFoundError:
             continue  # Another process was quicker.
         except OSError as error:
-            logger.warning("The charges in %s may be uncounted: %s", path, error.strerror)
+            logger.warning("The charges of %s may be uncounted: %s", process, error.strerror)
