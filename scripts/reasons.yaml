@@ -101,6 +101,7 @@ store-unreadable: The store is damaged, replaced or another program's.
 team-full: A team has at most 16 members.
 too-large: Something is past its limit of size.
 too-many-tasks: A team has at most 10,000 tasks.
+undeliverable: The message has failed, and will never arrive.
 unknown-member: The team has no such member.
 unknown-session: No session has that address.
 unknown-skill: There is no such skill.

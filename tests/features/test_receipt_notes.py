@@ -30,6 +30,22 @@ async def test_a_message_that_has_failed_is_not_said_to_be_on_its_way(world, tea
     ]
 
     assert {each["note"] for each in receipts} == {"It will not arrive (session-corrupt)."}
+    assert [each["delivered"] for each in receipts] == [False, "failed", "failed"]
+    wanted = {"domain": "api", "task": "Build it"}
+    receipts += [await me.call("create_domain_session", **wanted) for _ in range(2)]
+    receipts.append(await crew["a"].call("team_send_message", to="*", text="Hi"))
+    outcomes = {(each["ok"], each["reason"], each["status"]) for each in receipts}
+    assert outcomes == {(False, "undeliverable", "failed")}
+
+
+async def test_mail_to_a_session_that_a_wake_finds_deleted_has_failed(world):
+    me, other = await world.session(), await world.session()
+    await other.unload()
+    del world.dsh.stored[other.id]
+
+    sent = await me.call("session_send", targetSessionId=other.id, text="Hi", wake=True)
+
+    assert (sent["ok"], sent["delivered"], sent["from"]) == (False, "failed", me.id)
 
 
 @pytest.mark.parametrize("claim", [False, True])

@@ -1,5 +1,6 @@
 """Mail between any two sessions."""
 
+from contextlib import suppress
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -14,7 +15,7 @@ from dsh_switchboard.core.text import fold, one_line
 from dsh_switchboard.core.tools import EVERYONE, tool
 from dsh_switchboard.host.sessions import Woken
 from dsh_switchboard.services import addresses, pauses
-from dsh_switchboard.services.delivery import pages, queue, waking
+from dsh_switchboard.services.delivery import pages, queue, undeliverable, waking
 from dsh_switchboard.services.delivery.message import Draft, Message, Status
 from dsh_switchboard.services.delivery.pages import Item
 from dsh_switchboard.services.delivery.posting import Posted
@@ -81,6 +82,9 @@ async def session_send(call: Call, args: Send) -> Sent:
             if error.reason == "host-offline" and posted.recipient.role != "peer":
                 extra["note"] = "The wake is kept, and is carried out when its dsh next runs."
     message = await call.hub.courier.handed_over(posted, expected=wakes or posted.recipient.live)
+    if "wake_error" in extra:  # A wake that finds the session deleted fails its mail.
+        with suppress(SwitchboardError):
+            message = await call.store.read(queue.get, message.id)
     if note := posted.note_on(message):
         extra.setdefault("note", note)
     arrived = message.status in ("delivered", "read")
@@ -95,6 +99,9 @@ async def session_send(call: Call, args: Send) -> Sent:
             **extra,
         }
     )
+    if undeliverable.is_lost(message):
+        keys = receipt.model_dump(by_alias=False, exclude={"from_"}) | {"from": message.sender}
+        raise undeliverable.refusal(message, keys | {"delivered": "failed"})
     await asking.conclude(call, args, posted, receipt, reachable=arrived or posted.recipient.live)
     return receipt
 
@@ -164,6 +171,7 @@ class States(Receipt):
     messages: list[State]
     received: list[State] | None = None
     open_questions: list[State] | None = None
+    note: str | None = None
 
 
 def states(tx: Transaction, messages: list[Message]) -> list[State]:
@@ -185,7 +193,7 @@ def states(tx: Transaction, messages: list[Message]) -> list[State]:
         if message.delay == "loop":
             return _("other work or a person's prompt (loop breaker)")
         if message.delay == "import":
-            return "`switchboard import --release`"
+            return _("the person to release the import")
         if to and to.archived:
             return _("the recipient to be unarchived")
         if to and to.role == "peer":
@@ -224,21 +232,35 @@ async def message_status(call: Call, args: Which) -> States:
 
     def look(tx: Transaction) -> States:
         if args.id:
-            messages = [queue.get(tx, fold(args.id))]
-            if call.session_id not in (messages[0].sender, messages[0].recipient):
+            message = queue.get(tx, fold(args.id))
+            if call.session_id not in (message.sender, message.recipient):
                 raise Refusal("not-owner", "That message is between other sessions.")
-        else:
-            messages = queue.recent(tx, _RECENT_SHOWN, sender=call.session_id)
-        found = States(count=len(messages), messages=states(tx, messages))
-        if call.role == "peer" and not args.id:
+            return States(count=1, messages=states(tx, [message]))
+        cut: list[str] = []
+
+        def shown(key: str, messages: list[Message]) -> list[State]:
+            if len(messages) > _RECENT_SHOWN:
+                cut.append(key)
+            return states(tx, messages[:_RECENT_SHOWN])
+
+        most = _RECENT_SHOWN + 1
+        sent = shown("messages", queue.recent(tx, most, sender=call.session_id))
+        found = States(count=len(sent), messages=sent)
+        if call.role == "peer":
             # A peer's reply can be lost, and with it the ids that it needs to read mail again.
-            read = queue.recent(tx, _RECENT_SHOWN, ["read"], recipient=call.session_id)
-            found.received = states(tx, read)
+            read = queue.recent(tx, most, ["read"], recipient=call.session_id)
+            found.received = shown("received", read)
         own = [
             it for it in questions.still_open(tx) if call.session_id in (it.sender, it.recipient)
         ]
-        if own and not args.id:
-            found.open_questions = states(tx, [queue.get(tx, it.id) for it in own[:_RECENT_SHOWN]])
+        if own:
+            asked = [queue.get(tx, it.id) for it in own[:most]]
+            found.open_questions = shown("openQuestions", asked)
+        if cut:
+            found.note = (
+                f"There are more than the {_RECENT_SHOWN} listed in {' and '.join(cut)}. "
+                "Give an id to see any other."
+            )
         return found
 
     return await call.store.read(look)

@@ -22,8 +22,8 @@ from dsh_switchboard.features.domains import (
 from dsh_switchboard.features.domains.session_plan import Create, SessionPlan
 from dsh_switchboard.services import ownership, pauses
 from dsh_switchboard.services.authority import authorize
-from dsh_switchboard.services.delivery import posting
-from dsh_switchboard.services.delivery.message import Draft, Status
+from dsh_switchboard.services.delivery import posting, queue, undeliverable
+from dsh_switchboard.services.delivery.message import Draft, Message, Status
 from dsh_switchboard.services.delivery.posting import Posted
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.services.presence import roster
@@ -96,6 +96,7 @@ async def _create(call: Call, args: Create) -> Created:
     receipt = Created(created=True, key=plan.key, session_id=session_id)
     if earlier.message:
         receipt.created, receipt.existed, receipt.message_id = False, True, earlier.message
+        _require_task(await call.store.read(queue.find, earlier.message), receipt)
         receipt.note = "The same call opened this session less than a minute ago."
         return receipt
 
@@ -119,11 +120,20 @@ async def _create(call: Call, args: Create) -> Created:
     if posted:
         task = await call.hub.courier.handed_over(posted, expected=True)
         receipt.message_id, receipt.status = task.id, task.status
+        _require_task(task, receipt)
         receipt.note = posted.note or "The person finds it in dsh's session list."
         if not (receipt.claim and receipt.claim["ok"]):
             receipt.note += f" It does not own {plan.key}, so mail it by its id."
     await file_sync.sync(call.hub)
     return receipt
+
+
+def _require_task(task: Message | None, receipt: Created) -> None:
+    """Fail the call if the new session's first task will never reach it."""
+    if task and undeliverable.is_lost(task):
+        lost = undeliverable.refusal(task, receipt.model_dump(by_alias=False))
+        message = f"{task.recipient} was created, but got no task: {lost.message}"
+        raise Refusal(lost.reason, message, **lost.details)
 
 
 def _recent(tx: Transaction, plan: SessionPlan) -> Row[Any] | None:

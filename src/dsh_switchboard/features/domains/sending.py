@@ -16,7 +16,7 @@ from dsh_switchboard.host.sessions import Woken
 from dsh_switchboard.services import audit, ownership, pauses
 from dsh_switchboard.services.addresses import Address
 from dsh_switchboard.services.authority import Need, authorize
-from dsh_switchboard.services.delivery import posting, queue, waking
+from dsh_switchboard.services.delivery import posting, queue, undeliverable, waking
 from dsh_switchboard.services.delivery.message import Draft, Message, Status
 from dsh_switchboard.services.delivery.posting import Posted
 from dsh_switchboard.services.hub import Call
@@ -184,6 +184,8 @@ async def _follow(call: Call, args: Send, receipt: Sent, posted: Posted) -> Sent
         receipt.note = note
     elif not receipt.delivered:
         receipt.note = "It is stored, and arrives when the recipient can read it. Do not resend."
+    if undeliverable.is_lost(message):
+        raise undeliverable.refusal(message, receipt.model_dump(by_alias=False) | {"queued": False})
     await asking.conclude(call, args, posted, receipt, reachable=expected)
     return receipt
 

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+import anyio
 from pydantic import Field
 
 from dsh_switchboard.core.arguments import Body, Name
@@ -13,7 +14,8 @@ from dsh_switchboard.features.teams import members
 from dsh_switchboard.features.teams.members import Member
 from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.services import pauses
-from dsh_switchboard.services.delivery.message import Draft
+from dsh_switchboard.services.delivery import undeliverable
+from dsh_switchboard.services.delivery.message import Draft, Message
 from dsh_switchboard.services.delivery.posting import Posted
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.services.presence import roster
@@ -22,6 +24,7 @@ from dsh_switchboard.store import Transaction
 
 _START_SECONDS = 10
 _EVERYONE = "*"
+_NOT_REACHED = (None, "failed", "withdrawn")
 
 
 class Send(asking.Asking):
@@ -54,29 +57,61 @@ def _post(tx: Transaction, call: Call, args: Send, member: Member, wakes: bool) 
     return asking.post(tx, call, args, draft, to, f"team_send_message to {sender.name}")
 
 
-def _post_to_all(tx: Transaction, call: Call, args: Send) -> Sent:
-    """A member with no task reads it when its next one starts."""
+def _post_to_all(tx: Transaction, call: Call, args: Send) -> dict[str, tuple[Posted, bool] | None]:
+    """By member: its message and whether it can take that now, or None if it has not started.
+
+    A member with no task reads the message when its next one starts.
+    """
     if args.asks or args.in_reply_to:
         raise Refusal("invalid-argument", "A question or a reply goes to one member, not to *.")
     team, sender = members.require(tx, call.session_id)
-    snapshot, rows = Snapshot(tx, team), []
+    snapshot, sent = Snapshot(tx, team), dict[str, tuple[Posted, bool] | None]()
     for member in (each for each in snapshot.members.values() if each.key != sender.key):
         has_work = any(task.stage is None for task in snapshot.tasks_of(member))
-        if posted := _post(tx, call, args, member, has_work):
-            row = {"to": member.name, "messageId": posted.message.id}
-            rows.append(row | ({"note": posted.note} if posted.note else {}))
-        else:
-            rows.append({"to": member.name, "note": "Not sent: it has not started yet."})
-    if not (ids := [each["messageId"] for each in rows if "messageId" in each]):
+        posted = _post(tx, call, args, member, has_work)
+        sent[member.name] = (posted, posted.recipient.live) if posted else None
+    if not any(sent.values()):
         raise Refusal("member-starting", "No other member has started. Nothing was sent.")
-    return Sent(delivered="queued", to=_EVERYONE, message_id=MessageId(ids[0]), recipients=rows)
+    return sent
+
+
+async def _send_to_all(call: Call, args: Send) -> Sent:
+    sent = await call.store.write(_post_to_all, call, args)
+    rows = {name: {"to": name, "note": "Not sent: it has not started yet."} for name in sent}
+    messages: list[Message] = []
+
+    async def follow(name: str, posted: Posted, is_live: bool) -> None:
+        message = await call.hub.courier.handed_over(posted, expected=is_live)
+        messages.append(message)
+        rows[name] = {"to": name, "messageId": message.id, "status": message.status}
+        if note := posted.note_on(message):
+            rows[name]["note"] = note
+
+    async with anyio.create_task_group() as following:
+        for name, outgoing in sent.items():
+            if outgoing:
+                following.start_soon(follow, name, *outgoing)
+    first = min(messages, key=lambda each: (undeliverable.is_lost(each), each.seq))
+    receipt = Sent(
+        delivered="queued", to=_EVERYONE, message_id=first.id, recipients=list(rows.values())
+    )
+    _require_on_its_way(first, receipt)  # The first is lost only if all are.
+    if missed := [name for name, row in rows.items() if row.get("status") in _NOT_REACHED]:
+        receipt.note = f"It will not reach {', '.join(missed)}. recipients says why."
+    return receipt
+
+
+def _require_on_its_way(message: Message, receipt: Sent) -> None:
+    if undeliverable.is_lost(message):
+        keys = receipt.model_dump(by_alias=False) | {"delivered": "failed"}
+        raise undeliverable.refusal(message, keys)
 
 
 @tool(EVERYONE, chatter=True)
 async def team_send_message(call: Call, args: Send) -> Sent:
     """ "Tell or ask a teammate." To *, it wakes only those with a task."""
     if fold(args.to) == _EVERYONE:
-        return await call.store.write(_post_to_all, call, args)
+        return await _send_to_all(call, args)
 
     def post(tx: Transaction) -> tuple[Member, Posted, bool] | None:
         team, _ = members.require(tx, call.session_id)
@@ -107,5 +142,6 @@ async def team_send_message(call: Call, args: Send) -> Sent:
             **({"note": note} if (note := posted.note_on(message)) else {}),
         }
     )
+    _require_on_its_way(message, receipt)
     await asking.conclude(call, args, posted, receipt, reachable=reachable)
     return receipt
