@@ -49,12 +49,12 @@ def whose(tx: Transaction, domain: Domain) -> str:
     name = f"{one_line(owner.title, 80)} ({owner.id})" if owner and owner.title else domain.owner
     text = f"belongs to the domain {domain.key}, which {name} owns."
     ask = f'send_to_domain(target: "{domain.key}", expectReply: true'
-    release = f"the person can free the files with `switchboard domain release {domain.key}`."
+    release = "ask the person to release the domain, which frees its files."
     if (state := absence(owner)) is None:
         return f"{text} Ask the owner to make the change: {ask})."
     if state == "offline":
         return f"{text} The owner is offline. Ask it with {ask}, wake: true), or {release}"
-    return f"{text} The owner is {state}, and {release}"
+    return f"{text} The owner is {state}, so {release}"
 
 
 def ignores_case(root: str) -> bool:
