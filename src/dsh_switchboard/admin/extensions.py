@@ -18,7 +18,6 @@ from dsh_switchboard.services.presence import roster
 from dsh_switchboard.services.presence.roster import Session
 
 Row = dict[str, Any]
-_WORKSPACES_ASKED = 12
 _PATIENCE_SECONDS = 3
 
 
@@ -34,7 +33,7 @@ async def _from_elsewhere(call: Call) -> list[tuple[Session, Visible]]:
             found.extend((session, each) for each in visible if not each.ours)
 
     async with anyio.create_task_group() as asking:
-        for session in list(by_workspace.values())[-_WORKSPACES_ASKED:]:
+        for session in by_workspace.values():
             asking.start_soon(ask, session)
     return sorted(found, key=lambda each: (each[1].name, each[0].cwd or ""))
 

@@ -1,15 +1,13 @@
 """The page that a person reads in the morning, made with no model call."""
 
 import re
-import shlex
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 
-from dsh_switchboard.admin import cost
+from dsh_switchboard.admin import cost, waiting
 from dsh_switchboard.admin.teams import attention
-from dsh_switchboard.admin.teams.attention import Ranked
 from dsh_switchboard.core.clock import duration, local
 from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import one_line, printable
@@ -20,10 +18,6 @@ from dsh_switchboard.features.teams.notices import branch_words
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import history
-from dsh_switchboard.services.authority import approvals
-from dsh_switchboard.services.delivery import queue
-from dsh_switchboard.services.pauses import Pauses, interruptions
-from dsh_switchboard.services.presence import roster
 from dsh_switchboard.services.usage import caps, prices, totals
 from dsh_switchboard.store import Transaction
 
@@ -44,46 +38,6 @@ class Report:
     sections: dict[str, list[Line]]
 
 
-def _name(tx: Transaction, session_id: str) -> str:
-    session = roster.find(tx, session_id)
-    return one_line(session.name, 40) if session else session_id
-
-
-def _waiting(tx: Transaction, live: list[Ranked]) -> Iterator[Line]:
-    for request in approvals.pending(tx)[::-1]:
-        who, what = _name(tx, request.session), one_line(request.question, 300)
-        yield Line(
-            _("{who} asks to {what}", who=who, what=what), f"switchboard approve {request.id}"
-        )
-    for cap in (each for each in caps.everything(tx) if each.is_reached):
-        text = _("The cap of {size} on {subject} is reached.", size=cap.size, subject=cap.subject)
-        yield Line(text, cap.raising)
-    for route in set(interruptions.unpriced(tx).values()):
-        text = _("{route} has no price, so a cap in dollars holds its sessions.", route=route)
-        yield Line(f"{text} {_('Add it to config.toml:')}", prices.how_to_give(route))
-    for halt in Pauses(tx).halts:
-        target = (
-            "all" if halt.scope == "global" else f"{shlex.quote(halt.key)} --scope {halt.scope}"
-        )
-        name = _name(tx, halt.key) if halt.scope == "session" else halt.key
-        subject = _("everything") if halt.scope == "global" else f"{_(halt.scope)} {name}"
-        yield Line(_("A halt is on {subject}.", subject=subject), f"switchboard resume {target}")
-    if queue.recent(tx, 1, ["pending"], delay="import") or any(it.team.imported for it in live):
-        yield Line(_("Imported mail and teams are held."), "switchboard import --release")
-    for each in live:
-        team = each.team
-        if each.need == "no-captain":
-            text = _("Team {team} has no captain.", team=team.label)
-            yield Line(text, f"switchboard team hand-over {team.id} SESSION")
-        elif each.need == "budget":
-            text = _("Team {team} has used up its budget.", team=team.label)
-            yield Line(text, f"switchboard team budget {team.id} {(team.budget or 0) * 2}")
-        elif each.need == "offline":
-            about = {"team": team.label, "captain": one_line(each.captain_name, 40)}
-            text = _("Team {team} goes on when you open its captain's chat, {captain}.", **about)
-            yield Line(text, f"switchboard send {team.captain} 'Carry on' --wake")
-
-
 def _progress(tx: Transaction, team: Team) -> Line:
     branch = branches.of(tx, team.id)
     about = {"team": team.label, "done": team.counts.get("completed", 0), "all": team.task_count}
@@ -97,14 +51,16 @@ def _progress(tx: Transaction, team: Team) -> Line:
     return Line(" ".join(parts), branch_words.merge_command(branch) if branch and landed else None)
 
 
-def _trouble(snapshot: Snapshot) -> Iterator[Line]:
+def _trouble(snapshot: Snapshot) -> tuple[list[Line], int]:
+    """A line for each of a team's troubles, and how many more it has that got none."""
     team, (state, notice) = snapshot.team, diagnosis.of_team(snapshot)
-    if state == "outage":
-        yield Line(f"{team.label}: {notice}")
-    for each in views.troubles(snapshot):
+    lines = [Line(f"{team.label}: {notice}")] if state == "outage" else []
+    found = views.troubles(snapshot)
+    for each in found:
         text = f"{team.label} {each.id} {one_line(each.title, 60)}: {each.line}"
         action = "retry" if each.can_retry and not team.ended_at else "show"
-        yield Line(text, f"switchboard task {action} {team.id} {each.id}")
+        lines.append(Line(text, f"switchboard task {action} {team.id} {each.id}"))
+    return lines, attention.troubles_left_out(snapshot.tx, team, found)
 
 
 def _spending(tx: Transaction, since: int) -> Iterator[Line]:
@@ -112,8 +68,14 @@ def _spending(tx: Transaction, since: int) -> Iterator[Line]:
     yield Line(
         _("{amount} for {count} tokens.", amount=cost.in_words(total), count=f"{total.tokens:,}")
     )
-    if models := list(cost.grouped(tx, "model", since).items())[:_NAMED_AT_MOST]:
-        yield Line("; ".join(f"{route} {cost.in_words(amount)}" for route, amount in models))
+    models = list(cost.grouped(tx, "model", since).items())
+    named = "; ".join(
+        f"{route} {cost.in_words(amount)}" for route, amount in models[:_NAMED_AT_MOST]
+    )
+    if more := len(models[_NAMED_AT_MOST:]):
+        yield Line(f"{named}. {_('And {count} more.', count=more)}", "switchboard cost --by model")
+    elif named:
+        yield Line(named)
     for cap in (each for each in caps.everything(tx) if not each.is_reached):
         about = {
             "left": cap.amount(cap.limit - cap.spent),
@@ -121,9 +83,12 @@ def _spending(tx: Transaction, since: int) -> Iterator[Line]:
             "subject": cap.subject,
         }
         yield Line(_("{left} is left of the cap of {size} on {subject}.", **about))
-    for route in cost.unpriced_routes(tx, since)[:_NAMED_AT_MOST]:
+    unpriced = cost.unpriced_routes(tx, since)
+    for route in unpriced[:_NAMED_AT_MOST]:
         text = _("{route} has no price.", route=route)
         yield Line(f"{text} {_('Add it to config.toml:')}", prices.how_to_give(route))
+    if more := len(unpriced[_NAMED_AT_MOST:]):
+        yield Line(_("And {count} more.", count=more), "switchboard cost --by model")
 
 
 def _fitted(lines: Iterable[Line], count: int, command: str) -> list[Line]:
@@ -143,14 +108,17 @@ def read(tx: Transaction, span_ms: int) -> Report:
         if each.team.open_count and (each.may_be_stuck or place < _LINES_AT_MOST)
     ]
     suspects += (team for team in done if team.counts.get("failed"))
-    stuck = [line for team in suspects for line in _trouble(Snapshot(tx, team))]
-    waiting, progress = list(_waiting(tx, live)), partial(_progress, tx)
+    troubles = [_trouble(Snapshot(tx, team)) for team in suspects]
+    stuck = [line for lines, _left_out in troubles for line in lines]
+    stuck_count = len(stuck) + sum(left_out for _lines, left_out in troubles)
+    needs = [Line(each.text, each.command) for each in waiting.everything(tx, live)]
+    progress = partial(_progress, tx)
     sections = {
-        _("Waiting for you"): _fitted(waiting, len(waiting), "switchboard status")
+        _("Waiting for you"): _fitted(needs, len(needs), "switchboard status")
         or [Line(_("Nothing."))],
         _("Finished"): _fitted(map(progress, done), len(done), "switchboard team list --all"),
         _("Under way"): _fitted(map(progress, under_way), len(under_way), "switchboard team list"),
-        _("Failed or stuck"): _fitted(stuck, len(stuck), "switchboard status"),
+        _("Failed or stuck"): _fitted(stuck, stuck_count, "switchboard status"),
         _("Cost"): list(_spending(tx, since)),
     }
     start = local(since).strftime("%Y-%m-%d %H:%M")

@@ -1,5 +1,6 @@
 """The overview as tables for a terminal, as plain text, and as JSON objects."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,14 +22,17 @@ class Table:
     title: str
     rows: list[Row]
     notice: str | None = None
+    left_out: str | None = None
+    """Says what the rows do not cover, if anything."""
 
 
 def headline(view: Overview) -> str:
     live = sum(each.session.live for each in view.sessions)
     running = sum(each.working for each in view.sessions)
+    others = f" and {counted(len(view.also_waiting), 'other thing')}" if view.also_waiting else ""
     return ", ".join(
         (
-            f"{counted(len(view.approvals), 'approval')} waiting",
+            f"{counted(len(view.approvals), 'approval')}{others} waiting",
             f"{counted(view.session_count, 'session')} ({live:,} live, {running:,} running)",
             counted(len(view.pauses), "pause"),
             counted(sum(view.unread.values()), "unread message"),
@@ -109,12 +113,16 @@ def tables(view: Overview) -> list[Table]:
         }
         for each in view.questions
     ]
+    others = [{"what": each.text, "to go on": each.command} for each in view.also_waiting]
+    unlisted = view.session_count - sum(not each.session.archived for each in view.sessions)
+    offline = f"Not listed: {counted(unlisted, 'offline session')}. `status --json` has them all."
     everything = (
         Table("Approvals waiting", approvals),
+        Table("Waiting for you", others),
         Table("Pauses", pauses),
         *map(_team_table, view.teams),
         Table("Open questions", questions),
-        Table("Sessions", sessions),
+        Table("Sessions", sessions, left_out=offline if unlisted > 0 else None),
         Table("Domains", domains),
     )
     return [table for table in everything if table.rows]
@@ -142,7 +150,12 @@ def _team_table(view: TeamView) -> Table:
     rows.sort(key=lambda row: row["id"] not in troubles)
     budget = f" of {view.tokens.budget:,}" if view.tokens.budget else ""
     title = f"Team {one_line(view.team.label, 90)}, {view.tokens.spent:,}{budget} tokens"
-    return Table(title, rows or [{"tasks": tally(view.team) or "no tasks"}], view.notice)
+    if not rows:
+        return Table(title, [{"tasks": tally(view.team) or "no tasks"}], view.notice)
+    unlisted = Counter(view.team.counts) - Counter(row["status"] for row in rows)
+    counts = ", ".join(f"{count:,} {status}" for status, count in sorted(unlisted.items()))
+    left_out = f"Not listed: {counts}. The board has every task." if unlisted else None
+    return Table(title, rows, view.notice, left_out)
 
 
 def as_text(tx: Transaction) -> str:
@@ -155,6 +168,8 @@ def as_text(tx: Transaction) -> str:
             lines.append("  " + " · ".join(one_line(cell, 200) for cell in row.values() if cell))
         if len(table.rows) > _LINES_PER_TABLE:
             lines.append(f"  and {len(table.rows) - _LINES_PER_TABLE:,} more")
+        if table.left_out:
+            lines.append(f"  {table.left_out}")
     return "\n".join(lines)
 
 
@@ -201,6 +216,7 @@ def as_objects(view: Overview) -> list[Row]:
             "tokens": each.tokens.model_dump(),
             "members": [member.model_dump() for member in each.members],
             "tasks": [task.model_dump() for task in each.tasks],
+            "tasksLeftOut": each.team.task_count - len(each.tasks),
         }
         for each in view.teams
     ]
@@ -208,7 +224,12 @@ def as_objects(view: Overview) -> list[Row]:
         {"id": each.id, "kind": "question", "from": each.sender, "to": each.recipient}
         for each in view.questions
     ]
-    return [*approvals, *pauses, *map(_session_object, view.sessions), *domains, *teams, *questions]
+    others = [
+        {"id": each.id, "kind": "waiting", "summary": each.text, "command": each.command}
+        for each in view.also_waiting
+    ]
+    sessions = map(_session_object, view.sessions)
+    return [*approvals, *others, *pauses, *sessions, *domains, *teams, *questions]
 
 
 def _session_object(standing: Standing) -> Row:

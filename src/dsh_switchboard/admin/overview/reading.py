@@ -4,6 +4,9 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Literal, get_args
 
+from dsh_switchboard.admin import waiting
+from dsh_switchboard.admin.teams import attention
+from dsh_switchboard.admin.waiting import Waiting
 from dsh_switchboard.core.ids import SessionId, short_id
 from dsh_switchboard.core.language import _
 from dsh_switchboard.features.teams import diagnosis, views
@@ -28,6 +31,7 @@ from dsh_switchboard.store import Transaction
 TOPICS = (
     "approvals",
     "pauses",
+    "plugins",
     "holds",
     "domains",
     "roster",
@@ -86,6 +90,8 @@ class Overview:
     """For each halt, the living processes that have not applied it."""
     in_force: Pauses
     questions: list[Question]
+    also_waiting: list[Waiting]
+    """What waits for the person besides the approvals and the pauses."""
 
     def name(self, session_id: SessionId) -> str:
         session = self.known.get(session_id)
@@ -100,9 +106,9 @@ class Overview:
 
 def read(tx: Transaction, recent: int = 10) -> Overview:
     """Covers each session that is live or has something waiting on it, and `recent` others."""
-    asked = approvals.pending(tx)[::-1]
-    in_force = Pauses(tx)
-    pauses = sorted(in_force.by_place.values(), key=lambda pause: (pause.paused_at, pause.key))
+    needs, in_force = waiting.everything(tx, attention.ranked(tx)), Pauses(tx)
+    asked: list[Approval] = [each.subject for each in needs if each.kind == "approval"]
+    pauses: list[Pause] = [each.subject for each in needs if each.kind == "pause"]
     paused = {pause.key for pause in pauses if pause.scope == "domain"}
     domains = [each for each in ownership.everything(tx) if each.owner or each.key in paused]
     unread = queue.unread_counts(tx)
@@ -141,6 +147,7 @@ def read(tx: Transaction, recent: int = 10) -> Overview:
         unconfirmed,
         in_force,
         unanswered,
+        [each for each in needs if each.kind not in ("approval", "pause")],
     )
 
 

@@ -8,6 +8,7 @@ from sqlalchemy import select
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.tasks import OPEN, dependencies
+from dsh_switchboard.features.teams.views import Trouble
 from dsh_switchboard.services.presence import roster
 from dsh_switchboard.services.usage import budgets
 from dsh_switchboard.store import Transaction
@@ -49,3 +50,9 @@ def ranked(tx: Transaction) -> list[Ranked]:
     return sorted(
         map(rank, live), key=lambda each: (not each.may_be_stuck, not each.team.open_count)
     )
+
+
+def troubles_left_out(tx: Transaction, team: Team, listed: list[Trouble]) -> int:
+    """How many failed or cancelled tasks `views.troubles` had no room for."""
+    cancelled = dependencies.cancelled_in_the_way(tx, team, team.task_count)
+    return team.counts.get("failed", 0) + len(cancelled) - sum(not each.cause for each in listed)

@@ -57,6 +57,7 @@ def team_details(tx: Transaction, name: str) -> Row:
         ),
         "members": [member.model_dump() for member in views.spending(snapshot)[1]],
         "tasks": [row.model_dump() for row in rows],
+        "tasksLeftOut": snapshot.team.task_count - len(rows),
     }
 
 

@@ -57,6 +57,7 @@ def _picture(view: "Overview") -> "RenderableType":
             title,
             *([Text(table.notice)] if table.notice else []),
             table_of(table.rows, list(table.rows[0])),
+            *([Text(table.left_out, style="dim")] if table.left_out else []),
         ]
     if view.approvals:
         parts.append(Text("\nAnswer with `switchboard approve ID` or `switchboard deny ID`."))

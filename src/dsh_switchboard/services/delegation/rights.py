@@ -26,9 +26,10 @@ def one_of(wanted: str, allowed: Collection[str], what: str, reason: str) -> str
     if len(matches) == 1:
         return matches[0]
     shown = list(allowed)[:_CHOICES_SHOWN]
+    more = f" and {len(allowed) - len(shown):,} more" if len(allowed) > len(shown) else ""
     raise Refusal(
         reason,
-        f"{shorten(wanted, 80)!r} is not {what}. Allowed: {', '.join(shown) or 'none'}.",
+        f"{shorten(wanted, 80)!r} is not {what}. Allowed: {', '.join(shown) or 'none'}{more}.",
         allowed=shown,
     )
 

@@ -35,6 +35,7 @@ def team(tx: Transaction, query: Query) -> Context:
     state, notice = diagnosis.of_team(snapshot)
     telling = views.task_rows(snapshot, views.most_telling(snapshot))
     page = query.page(tasks.after(tx, found, query.skip(), ROWS + 1))
+    troubles = views.troubles(snapshot)
     recent, _total = roster.search(tx, 4 * _HEIRS)
     heirs = [each for each in recent if each.role != "subagent" and each.id != found.captain]
     return {
@@ -47,7 +48,8 @@ def team(tx: Transaction, query: Query) -> Context:
         "cost": totals.total(tx, team=found.id),
         "members": members,
         "sessions": snapshot.sessions,
-        "troubles": views.troubles(snapshot),
+        "troubles": troubles,
+        "more_troubles": attention.troubles_left_out(tx, found, troubles),
         "drawing": graph.draw(telling) if telling else None,
         "page": page,
         "rows": views.task_rows(snapshot, list(page.items)),

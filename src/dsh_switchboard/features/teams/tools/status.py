@@ -69,7 +69,10 @@ async def team_status(call: Call, args: Which) -> TeamStatus:
         if snapshot.branch:
             status.branch = snapshot.branch.name
         if args.task_id:
-            status.tasks = [_whole(snapshot, tasks.get(tx, team, args.task_id), args.offset)]
+            task = tasks.get(tx, team, args.task_id)
+            status.tasks = [_whole(snapshot, task, args.offset)]
+            if history.setbacks(tx, task, _SETBACKS_SHOWN + 1)[_SETBACKS_SHOWN:]:
+                status.note = f"history has only the latest {_SETBACKS_SHOWN} failures and notes."
             return status
         status.goal, status.counts = shorten(team.goal, 300), team.counts
         status.tokens, status.members = views.spending(snapshot)
@@ -80,8 +83,11 @@ async def team_status(call: Call, args: Which) -> TeamStatus:
         chosen = views.most_telling(snapshot) if page is None else page
         status.tasks = page_of(views.task_rows(snapshot, chosen), PAGE_LIMIT - size_of(status))
         status.note = "Texts are cut: taskId shows one task whole."
-        if len(status.tasks) < team.task_count:
-            status.note += " Not all tasks are listed: offset n lists those after tn."
+        if left_out := team.task_count - len(status.tasks):
+            status.note += f" Not all tasks are listed ({left_out:,} are left out): "
+            status.note += "offset n lists those after tn."
+        if unread := max(queue.unread_count(tx, me.session) - len(status.inbox), 0):
+            status.note += f" inbox leaves out {unread:,} of your unread messages."
         return status
 
     return await call.store.read(look)

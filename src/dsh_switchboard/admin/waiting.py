@@ -1,0 +1,140 @@
+"""Everything that waits for the person. The report, `status` and the board all read this list."""
+
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from dsh_switchboard.admin.teams.attention import Ranked
+from dsh_switchboard.core.language import _
+from dsh_switchboard.core.text import one_line
+from dsh_switchboard.features.plugins import registry
+from dsh_switchboard.services import ownership
+from dsh_switchboard.services.authority import approvals
+from dsh_switchboard.services.delivery import queue
+from dsh_switchboard.services.owned_files import rules
+from dsh_switchboard.services.pauses import Pauses, interruptions
+from dsh_switchboard.services.presence import roster
+from dsh_switchboard.services.usage import caps, prices
+from dsh_switchboard.store import Transaction
+
+Kind = Literal["approval", "cap", "price", "plugin", "import", "team", "pause", "files"]
+
+
+@dataclass(frozen=True)
+class Waiting:
+    kind: Kind
+    key: str
+    text: str
+    command: str | None
+    """What the person can run, or write into config.toml, to deal with it."""
+    subject: Any = None
+    """The record itself, for a front end that shows more of it or offers buttons."""
+
+    @property
+    def id(self) -> str:
+        return f"{self.kind}:{self.key}"
+
+
+def everything(tx: Transaction, live: list[Ranked]) -> list[Waiting]:
+    """The most pressing first. `live` is `attention.ranked`, which callers also need themselves."""
+    return [
+        *_approvals(tx),
+        *_money(tx, live),
+        *_imported(tx, live),
+        *_teams(live),
+        *_pauses(tx),
+        *_files(tx),
+    ]
+
+
+def caps_in_use(tx: Transaction, live: list[Ranked]) -> list[caps.Cap]:
+    """Every cap, except those of ended teams that bind no session any more."""
+    ids = {each.team.id for each in live}
+    return [
+        cap for cap in caps.everything(tx) if cap.scope != "team" or cap.key in ids or cap.bound
+    ]
+
+
+def _name(tx: Transaction, session_id: str) -> str:
+    session = roster.find(tx, session_id)
+    return one_line(session.name, 40) if session else session_id
+
+
+def _approvals(tx: Transaction) -> Iterator[Waiting]:
+    """Oldest first, so that a new request moves none of the others."""
+    for request in approvals.pending(tx)[::-1]:
+        who, what = _name(tx, request.session), one_line(request.question, 300)
+        text = _("{who} asks to {what}", who=who, what=what)
+        yield Waiting("approval", request.id, text, f"switchboard approve {request.id}", request)
+
+
+def _money(tx: Transaction, live: list[Ranked]) -> Iterator[Waiting]:
+    for cap in (each for each in caps_in_use(tx, live) if each.is_reached):
+        text = _("The cap of {size} on {subject} is reached.", size=cap.size, subject=cap.subject)
+        yield Waiting("cap", cap.id, text, cap.raising, cap)
+    for route in sorted(set(interruptions.unpriced(tx).values())):
+        text = _("{route} has no price, so a cap in dollars holds its sessions.", route=route)
+        text = f"{text} {_('Add it to config.toml:')}"
+        yield Waiting("price", route, text, prices.how_to_give(route))
+
+
+def _imported(tx: Transaction, live: list[Ranked]) -> Iterator[Waiting]:
+    if queue.recent(tx, 1, ["pending"], delay="import") or any(it.team.imported for it in live):
+        text = _("Imported mail and teams are held.")
+        yield Waiting("import", "held", text, "switchboard import --release")
+    names = {each.name for each in registry.listed(tx) if each.status == "awaiting-approval"}
+    for name in sorted(names):
+        text = _(
+            "The imported plugin {name} waits for your approval. Ask a session to reload it, "
+            "and you are asked. Or remove it:",
+            name=name,
+        )
+        yield Waiting("plugin", name, text, f"switchboard plugins remove {shlex.quote(name)}")
+
+
+def _teams(live: list[Ranked]) -> Iterator[Waiting]:
+    for each in live:
+        team = each.team
+        if each.need == "no-captain":
+            text = _("Team {team} has no captain.", team=team.label)
+            command = f"switchboard team hand-over {team.id} SESSION"
+        elif each.need == "budget":
+            text = _("Team {team} has used up its budget.", team=team.label)
+            command = f"switchboard team budget {team.id} {(team.budget or 0) * 2}"
+        elif each.need == "offline":
+            about = {"team": team.label, "captain": one_line(each.captain_name, 40)}
+            text = _("Team {team} goes on when you open its captain's chat, {captain}.", **about)
+            command = f"switchboard send {team.captain} 'Carry on' --wake"
+        else:
+            continue
+        yield Waiting("team", team.id, text, command)
+
+
+def _pauses(tx: Transaction) -> Iterator[Waiting]:
+    for pause in sorted(Pauses(tx).by_place.values(), key=lambda each: (each.paused_at, each.key)):
+        if pause.scope == "global":
+            subject, target = _("everything"), "all"
+        else:
+            name = _name(tx, pause.key) if pause.scope == "session" else pause.key
+            subject = f"{_(pause.scope)} {name}"
+            target = f"{shlex.quote(pause.key)} --scope {pause.scope}"
+        if pause.halt:
+            text = _("A halt is on {subject}.", subject=subject)
+        else:
+            text = _("A pause is on {subject}.", subject=subject)
+        key = f"{pause.scope}:{pause.key}"
+        yield Waiting("pause", key, text, f"switchboard resume {target}", pause)
+
+
+def _files(tx: Transaction) -> Iterator[Waiting]:
+    """The domains whose files nobody can edit. The subject has what became of the owner."""
+    domains = ownership.with_paths(tx)
+    owners = roster.by_ids(tx, (each.owner or "" for each in domains))
+    for domain in domains:
+        if state := rules.absence(owners.get(domain.owner) if domain.owner else None):
+            text = _(
+                "Nobody can edit the files of {domain} while its owner is away.", domain=domain.key
+            )
+            command = f"switchboard domain release {shlex.quote(domain.key)}"
+            yield Waiting("files", domain.key, text, command, (domain, state))
