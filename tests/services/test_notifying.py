@@ -153,7 +153,9 @@ def test_a_process_that_lacks_apprise_claims_no_url(monkeypatch):
     assert [each.name for each in sending.usable(settings).values()] == ["The command"]
 
 
-async def test_retries_outlast_restarts_and_come_to_an_end(world, heard, pass_time):
+async def test_retries_outlast_restarts_and_come_to_an_end(world, heard, pass_time, monkeypatch):
+    assert sum(alerts.RETRY_SECONDS) >= 24 * 3600
+    monkeypatch.setattr(alerts, "RETRY_SECONDS", alerts.RETRY_SECONDS[:3])
     await world.configure(notify={"command": f"cat >> {world.root / 'heard'}; exit 1"})
     await caps.put(world.person, "all", None, "tokens", 0, None)
 

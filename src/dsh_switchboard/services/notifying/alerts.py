@@ -24,8 +24,11 @@ from dsh_switchboard.store.tables.usage import alerts
 
 logger = logging.getLogger(__name__)
 
-RETRY_SECONDS = (10, 60, 300)
-"""Each counts from the end of the time that the try before it had."""
+RETRY_SECONDS = (10, 60, 300, *[900] * 96)
+"""The waits between tries. They last a day, so that a night without a network loses no alert.
+
+Each counts from the end of the time that the try before it had.
+"""
 BURST_MS = 3 * SECOND_MS
 CALM_SECONDS = 1.0
 _RECHECK_SECONDS = 30
