@@ -1,5 +1,6 @@
 """The report, `status` and the board agree on what waits, and a list that is cut says so."""
 
+import json
 import re
 
 from dsh_switchboard.admin import caps, overview, report
@@ -69,3 +70,14 @@ async def test_sessions_and_mail_that_are_left_out_are_mentioned(world):
 
     assert "more than the 20 listed" in (await me.call("message_status"))["note"]
     assert tables[-1].left_out.startswith("Not listed: 1 offline session.")
+
+
+async def test_a_listing_that_its_limit_cuts_says_so_beside_the_json(world, team, cli):
+    await team("")
+    crew = await team("", [*(task() for _ in range(12)), task(None, *map(str, range(1, 13)))])
+
+    cut, whole = (cli.run("team", "list", "--json", "--limit", limit) for limit in "12")
+
+    assert (len(json.loads(cut.stdout)), len(json.loads(whole.stdout))) == (1, 2)
+    assert "--limit" in cut.stderr and not whole.stderr
+    assert (await crew.tasks())["t13"]["why"].endswith("t10 and 2 more")

@@ -67,6 +67,8 @@ def list_lessons(
         rows = [row | {"stale": ", ".join(found.stale[str(row["id"])])} for row in rows]
     notes = [name for name in ("project", "stale") if any(row.get(name) for row in rows)]
     print_listing(rows, ("id", "status", "score", *notes, "when", "worked"), as_json, "No lessons.")
+    if found.total > len(rows):
+        typer.echo(f"Only {len(rows):,} of {found.total:,} are shown. Raise --limit.", err=True)
 
 
 def _here(tx: "Transaction") -> "Place":

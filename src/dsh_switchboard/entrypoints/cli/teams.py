@@ -48,10 +48,11 @@ def list_teams(
     """List the live teams, newest first."""
     from dsh_switchboard.admin.teams import reading
 
-    rows = read(lambda tx: reading.listed(tx, limit, ended_too=ended_too))
+    rows = read(lambda tx: reading.listed(tx, limit + 1, ended_too=ended_too))
     columns = ("id", "name", "state", "project", "captain", "tasks", "tokens")
-    print_listing(rows if as_json else list(map(_in_words, rows)), columns, as_json, "No teams.")
-    for row in (each for each in rows if each["notice"] and not as_json):
+    listed = rows if as_json else list(map(_in_words, rows))
+    print_listing(listed, columns, as_json, "No teams.", limit)
+    for row in (each for each in rows[:limit] if each["notice"] and not as_json):
         say(f"{row['id']}: {row['notice']}")
 
 

@@ -14,6 +14,7 @@ from dsh_switchboard.services.presence import processes
 from dsh_switchboard.services.usage import budgets
 
 _FAILED_STOPS = 4
+_IDS_NAMED = 10
 _UNASSIGNED_CONSIDERED = 16
 
 
@@ -135,9 +136,12 @@ def causes(snapshot: Snapshot, chosen: list[Task], needs: dict[int, list[int]]) 
             found[task.number] = Cause("dependency-failed", text)
         elif task.status == "pending" and task.blockers:
             ids = [f"t{number}" for number in needs[task.number] if number in unfinished]
-            found[task.number] = Cause(
-                "dependency", _("it waits for {ids}", ids=", ".join(ids[:10]))
-            )
+            named = ", ".join(ids[:_IDS_NAMED])
+            if more := len(ids[_IDS_NAMED:]):
+                text = _("it waits for {ids} and {count} more", ids=named, count=more)
+            else:
+                text = _("it waits for {ids}", ids=named)
+            found[task.number] = Cause("dependency", text)
         elif task.status in tasks.OPEN:
             found[task.number] = cause(snapshot, task)
     return found
