@@ -17,7 +17,7 @@ def test_an_answer_comes_once_whether_it_is_sent_said_or_late(new_dsh, model):
             return ToolCall(
                 "session_send", targetSessionId=asker.id, text="Sent!", inReplyTo=asked[1]
             )
-        return "Port 8080." if request.inputs else "I have answered."
+        return "Port 8080.".ljust(16_005, "x") if request.inputs else "I have answered."
 
     def ask(text, **more):
         return asker.call("session_send", targetSessionId=knower.id, text=text, **more)
@@ -27,6 +27,7 @@ def test_an_answer_comes_once_whether_it_is_sent_said_or_late(new_dsh, model):
     knower.wait_idle()
     said = ask("Say it", waitSeconds=50)
     assert said["question"] == "closing-words" and "Port 8080." in said["answer"]["text"]
+    assert "5 more characters are left out" in said["answer"]["text"]
 
     second.kill()
     ask("Say it later", expectReply=True)

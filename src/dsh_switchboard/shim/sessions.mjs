@@ -6,6 +6,13 @@ import { handleIn } from "./mail_state.mjs";
 const LONGEST_LAST_WORDS = 16000;
 const LONGEST_LABEL = 200;
 
+/** Closing words can become the answer to a question, so its asker must see that they were cut. */
+function shortened(words) {
+  const kept = words.slice(0, LONGEST_LAST_WORDS).toWellFormed();
+  const rest = words.length - kept.length;
+  return rest ? `${kept}\n(${rest} more characters are left out. Ask for the rest.)` : kept;
+}
+
 export function sessions(host) {
   const { ctx, need, emit } = host;
   const archivedIds = () => ctx.get("workspaceRegistry")?.archivedSessionIds ?? [];
@@ -78,7 +85,7 @@ export function sessions(host) {
       error: data.reason?.error?.message,
       errorCode: data.reason?.error?.code,
       jobs: host.runningJobs(sessionId).map(({ label }) => label.slice(0, LONGEST_LABEL)),
-      lastWords: lastWords.get(session)?.slice(0, LONGEST_LAST_WORDS).toWellFormed() || undefined,
+      lastWords: shortened(lastWords.get(session) ?? "") || undefined,
       at: Date.now(),
       read: mailRead.get(session),
       work: host.lastWork.get(session) ?? 0,
