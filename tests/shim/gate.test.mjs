@@ -164,3 +164,39 @@ test("with no limit on it, a session's tools make their requests side by side", 
   await outcome(calls[0]);
   assert.equal(replies.length, 3);
 });
+
+const REACHED = {
+  allowances: [{ ...allowance("cap:x", ["sender"], 0), isCap: true, capId: "x" }],
+};
+const capped = (dsh, id) => dsh.send(id, "team-message", { caps: ["x"] });
+
+test("a turn that capped mail starts gives way to other work, but not to more of the same", async () => {
+  const dsh = standIn();
+  dsh.push(REACHED);
+  capped(dsh, "first");
+  const step = dsh.step();
+  capped(dsh, "second");
+  dsh.send("quiet", "team-message");
+  assert.equal(await outcome(step), "parked");
+
+  dsh.send("free", "team-message", { caps: [] });
+
+  assert.deepEqual([await step, await dsh.request()], [["free"], "stop"]);
+  assert.deepEqual(dsh.orders.charges[0].caps, []);
+});
+
+test("capped mail takes over a turn only if that would otherwise have ended", async () => {
+  const dsh = standIn();
+  const steer = (id) => dsh.agent.inbox.prepend("next-step", { id, source: { caps: ["x"] } });
+  dsh.push(REACHED);
+  dsh.send("prompt");
+  await dsh.step();
+
+  dsh.log("tool/call", {});
+  steer("in mid-turn");
+  assert.deepEqual(await outcome(dsh.step(2)), ["in mid-turn"]);
+
+  dsh.log("step/start", {});
+  steer("after the last answer");
+  assert.equal(await outcome(dsh.step(3)), "parked");
+});

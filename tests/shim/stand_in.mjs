@@ -59,7 +59,7 @@ export function standIn() {
   ctx.agents.set("a", agent);
   ctx.sessions = { flush() {} };
   const orders = new Orders();
-  const gate = new Gate(createHost(ctx), orders, () => {});
+  const gate = new Gate(createHost(ctx, { emit() {} }), orders, () => {});
   gate.listen();
 
   return {
@@ -67,7 +67,7 @@ export function standIn() {
     gate,
     orders,
     log,
-    send: (id, kind = "user") => agent.followup({ id, source: { kind } }),
+    send: (id, kind = "user", more = {}) => agent.followup({ id, source: { kind, ...more } }),
     push(more) {
       orders.replace(pushed({ known: ["a"], ...more }));
       gate.recheck();

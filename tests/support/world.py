@@ -141,6 +141,7 @@ class Actor:
         """Take a step: read the inbox and return its texts. Under a hold the turn parks instead."""
         await self.world.settle()
         self.node.dsh.set_running(self.state, True)
+        self.node.dsh.holds.enter(self.state)
         if self.node.dsh.holds.is_held(self.id):
             await self.world.settle()
             return []
@@ -155,6 +156,7 @@ class Actor:
         """Go idle. As in dsh, an idle subagent with an empty inbox is unloaded."""
         dsh, state = self.node.dsh, self.state
         dsh.holds.passes.pop(self.id, None)
+        dsh.holds.in_turn.discard(self.id)
         dsh.holds.changed()
         dsh.emit(TurnEnded(session_id=self.id, outcome=outcome, **details))
         if outcome != "completed":

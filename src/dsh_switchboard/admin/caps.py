@@ -13,6 +13,7 @@ from dsh_switchboard.core.language import _, speaking
 from dsh_switchboard.core.money import NANOS_PER_DOLLAR, usd
 from dsh_switchboard.core.text import fold
 from dsh_switchboard.services import audit
+from dsh_switchboard.services.delivery import capped_mail
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.services.notifying import alerts
 from dsh_switchboard.services.pauses import enforcing, interruptions
@@ -51,14 +52,17 @@ def _counted_since(tx: Transaction, cap: Cap, since: int) -> Cap:
         in_project = cap.scope == "project" and project == cap.key
         return cap.scope == "global" or in_project or cast(SessionId, session) in family
 
-    amounts = totals.by(tx, ("session", "team", "project"), since)
-    total = totals.added(amount for key, amount in amounts.items() if is_under_it(*key))
+    keys = ("session", "team", "project")
+    own = (amount for key, amount in totals.by(tx, keys, since).items() if is_under_it(*key))
+    started = totals.carried(tx, cap.id, keys, since)
+    total = totals.added((*own, *(amount for key, amount in started if not is_under_it(*key))))
     return replace(cap, since=since, tokens=total.tokens, nanos=total["nanos"])
 
 
 def _changed(tx: Transaction, action: str, cap: Cap) -> None:
     with speaking("en"):
         audit.record(tx, PERSON, action, f"{cap.subject}: {cap.size}")
+    capped_mail.release(tx)
     interruptions.release(tx)
     tx.notify("caps")
 

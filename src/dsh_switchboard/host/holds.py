@@ -39,6 +39,10 @@ class Allowance(Order):
     everyone: bool = False
     is_cap: bool = False
     """No prompt passes it, and a session that is not `known` may be under it."""
+    cap_id: str | None = None
+    """It also covers each turn into which mail has carried this id."""
+    carried_notice: str = ""
+    """The notice for such a turn, which gives way to any work that is not under the cap."""
 
 
 class Price(Data):
@@ -84,6 +88,8 @@ class Stopped(Data):
     """Its parent's tool call waits for its result, and is lost with it at an exit."""
     unpriced: str | None = None
     """The route of its request, if that is held for having no price."""
+    caps: list[str] = []
+    """The caps that were carried into the turn."""
 
 
 class Charge(Data):
@@ -96,13 +102,16 @@ class Charge(Data):
     estimated: bool = False
     at: int | None = None
     """When the request ended, by this machine's clock."""
+    caps: list[str] = []
+    """The caps that were carried into its turn."""
 
 
 class CutOff(Data):
-    """A held turn that gave way to the person's prompt, and so will not go on by itself."""
+    """A held turn that gave way to a prompt or to mail, and so will not go on by itself."""
 
     serial: int
     session_id: SessionId
+    caps: list[str] = []
 
 
 class Report(Data):
@@ -119,6 +128,19 @@ class Holds(Protocol):
         """Replace the orders. From then on, nothing that they hold starts."""
 
     async def orders(self) -> Orders: ...
+
+    async def turn_caps(self) -> dict[SessionId, list[str]]:
+        """The caps that were carried into each session's latest turn, where there are any."""
+
+    async def put_turn_under(self, session_id: SessionId, caps: list[str]) -> None:
+        """Replace the open turn's carried caps, since a tool's result gives it other work."""
+
+
+class TurnCapsChanged(Event):
+    """The session's turn, from here on, is under these caps as well as the session's own."""
+
+    session_id: SessionId
+    caps: list[str]
 
 
 class HoldsChanged(Event):

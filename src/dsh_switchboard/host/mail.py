@@ -26,6 +26,10 @@ class Letter(Data):
     resumes: bool
     resumes_goal: bool = False
     """Also rearm the session's goal, which dsh disarms when it restarts."""
+    caps: list[str] = []
+    """The caps that a turn is under if this starts it."""
+    gives_work: bool = False
+    """Its caps also replace those of a turn that is already under way."""
 
 
 class Mail(Protocol):

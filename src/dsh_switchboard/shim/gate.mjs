@@ -2,8 +2,9 @@
 
 import { isFromPerson } from "./host.mjs";
 import { Reading } from "./meter.mjs";
+import { TurnCaps } from "./turn_caps.mjs";
 
-const GAVE_WAY = "Not run: this session is held, and the person has written to it.";
+const GAVE_WAY = "Not run: this session is held, and a newer message goes first.";
 
 /** What the gate knows of one session. */
 class Passage {
@@ -44,6 +45,7 @@ export class Gate {
   /** `changed` is called whenever a session may have stopped or gone on, and after each charge. */
   constructor(host, orders, changed, chargeFiles) {
     [this.#host, this.#orders, this.#changed, this.#files] = [host, orders, changed, chargeFiles];
+    this.turnCaps = new TurnCaps(host, orders);
   }
 
   listen() {
@@ -57,7 +59,10 @@ export class Gate {
       this.#alreadyGated.has(options.signal) ? next() : this.#request(options, next),
     );
     on("agent/inbox/inserted", ({ agent, message }) => this.#notePrompt(agent, message));
-    on("agent/created", ({ agent, source }) => source === "startup" && this.#noteChild(agent));
+    on("agent/created", ({ agent, source }) => {
+      this.turnCaps.noteLoaded(agent);
+      if (source === "startup") this.#noteChild(agent);
+    });
     on("agent/disposed", ({ agent }) => {
       for (const { children } of this.#of(agent).startedBy) children.delete(agent.id);
     });
@@ -66,7 +71,7 @@ export class Gate {
 
   /** What keeps the session from going on at this point. */
   holding(agent, point = "step", route = undefined) {
-    const holds = this.#orders.on(this.#host.lineage(agent?.id), route);
+    const holds = this.#orders.on(this.#host.lineage(agent?.id), route, this.turnCaps.of(agent));
     const mayPass = (hold) => agent && this.#of(agent).passes.has(hold.id);
     return holds.filter((hold) => hold.points.includes(point) && !mayPass(hold));
   }
@@ -113,6 +118,8 @@ export class Gate {
   }
 
   #notePrompt(agent, message) {
+    this.turnCaps.noteMessage(agent, message);
+    if (this.turnCaps.of(agent).length) this.recheck();
     const passage = this.#of(agent);
     const inForce = this.#orders.passable.map(({ id }) => id);
     if (passage.rearranging || !inForce.length || !isFromPerson(agent, message)) return;
@@ -121,6 +128,7 @@ export class Gate {
   }
 
   #follow(session, { type, data }) {
+    this.turnCaps.noteEvent(session, { type, data });
     const passage = this.#of({ session });
     if (type === "turn/start") passage.tookNextTurn = false;
     if (type === "turn/end") passage.passes.clear();
@@ -129,17 +137,23 @@ export class Gate {
     if (isClaim && data.target === "next-turn") passage.tookNextTurn = true;
   }
 
-  /** The first of these messages that the person sent after all that holds the session. */
-  #newerPrompt(agent, messages = [...agent.inbox.nextStep, ...agent.inbox.nextTurn]) {
-    const { prompts } = this.#of(agent);
-    const holds = this.holding(agent);
-    return messages.find(({ id }) => holds.every((hold) => prompts.get(id)?.includes(hold.id)));
+  /**
+   * The first of these messages that passes all the holds. The person's prompt passes a hold that
+   * it was sent after. A cap that was carried into the turn is passed by any work not under it.
+   */
+  #newerPrompt(agent, holds, messages = [...agent.inbox.nextStep, ...agent.inbox.nextTurn]) {
+    const passes = (message) => (hold) =>
+      hold.isCarried
+        ? this.turnCaps.ofMessage(agent, message)?.includes(hold.capId) === false
+        : this.#of(agent).prompts.get(message.id)?.includes(hold.id);
+    return holds.length ? messages.find((message) => holds.every(passes(message))) : undefined;
   }
 
   /** Wait until the session may go on or its turn is aborted, or else return a newer prompt. */
   async #park(agent, point, signal, givesWay = true, route = undefined) {
     while (!signal?.aborted && this.holding(agent, point, route).length) {
-      const prompt = givesWay && agent && this.holding(agent).length && this.#newerPrompt(agent);
+      const holds = givesWay && agent ? this.holding(agent, "step", route) : [];
+      const prompt = holds.length && this.#newerPrompt(agent, holds);
       if (prompt) return prompt;
       this.#changed();
       await this.#nextRecheck(signal);
@@ -165,8 +179,10 @@ export class Gate {
   }
 
   async #step({ agent, messages, turn, step, signal }, next) {
+    const capsSoFar = this.turnCaps.of(agent);
+    this.turnCaps.enter(agent, messages, step);
     if (!this.holding(agent).length) return next();
-    let prompt = this.#newerPrompt(agent, messages);
+    let prompt = this.#newerPrompt(agent, this.holding(agent), messages);
     if (!prompt) {
       // In the inbox they stay visible, can be removed, and outlast an exit.
       this.#putBack(agent, messages.splice(0), step === 1 && this.#of(agent).tookNextTurn);
@@ -178,11 +194,13 @@ export class Gate {
       const opensTurn = prompt ? isQueued : step === 1;
       messages.push(...agent.inbox.claim(opensTurn ? "next-turn" : "next-step", turn));
       if (step === 1 && !messages.length) return { kind: "enter", messages };
+      if (!prompt) this.turnCaps.enter(agent, messages, step);
     }
     if (prompt) {
       const passage = this.#of(agent);
       passage.passes = new Set(passage.prompts.get(prompt.id));
-      if (step > 1) this.#orders.noteCutOff(agent.id);
+      if (step > 1) this.#orders.noteCutOff(agent.id, capsSoFar);
+      this.turnCaps.put(agent, this.turnCaps.ofMessage(agent, prompt) ?? []);
       this.recheck();
       this.#changed();
     }
@@ -249,8 +267,9 @@ export class Gate {
     const agent = sessionId && this.#host.ctx.agents.get(sessionId);
     const passage = agent ? this.#of(agent) : new Passage();
     const [lineage, route] = [this.#host.lineage(sessionId), `${provider}/${model}`];
+    const caps = this.turnCaps.of(agent);
     // Side by side, each would pass on what was left before any of them was charged.
-    const isQueued = () => byTool && passage.toolRequests > 0 && this.#orders.limits(lineage);
+    const isQueued = () => byTool && passage.toolRequests > 0 && this.#orders.limits(lineage, caps);
     while (isQueued() || this.holding(agent, "request", route).length) {
       while (isQueued() && !signal.aborted) await this.#nextRecheck(signal);
       // A title is made beside the turn, so it stands in no prompt's way.
@@ -269,7 +288,7 @@ export class Gate {
       }
     }
     const reading = new Reading(options);
-    const about = { lineage, route, purpose: purpose ?? "step" };
+    const about = { lineage, caps, route, purpose: purpose ?? "step" };
     const wasStoppedFirst = signal?.aborted;
     const dropNote = this.#files?.noteInFlight(() => ({ ...about, ...reading.estimate() }));
     passage.requests++;
@@ -292,7 +311,7 @@ export class Gate {
 
   /** A request that is already built cannot take the prompt in, so that gets a turn of its own. */
   #abortFor(agent, prompt) {
-    if (agent.status === "running") this.#orders.noteCutOff(agent.id);
+    if (agent.status === "running") this.#orders.noteCutOff(agent.id, this.turnCaps.of(agent));
     agent.cancel({ kind: "hook", reason: GAVE_WAY }, { keepInbox: true });
     this.#rearrange(agent, (inbox) => {
       inbox.remove(prompt.id);

@@ -36,6 +36,8 @@ export function holds(host) {
   /** By agent, the notice that its chat last got. */
   const shown = new Map();
   const unsureSince = new WeakMap();
+  /** The agents whose last notice was of a cap that had been carried into their turn. */
+  const heldForOthers = new WeakSet();
   let reported = "[]";
   let isDue = false;
   let hasNudged = false;
@@ -44,7 +46,8 @@ export function holds(host) {
     const goal = ctx.get("goals")?.get(agent)?.activation === "armed";
     const awaited = gate.isAwaited(agent);
     const unpriced = gate.stopping(agent).find((hold) => hold.unpriced)?.unpriced;
-    return { sessionId: agent.id, finishing: gate.finishing(agent), goal, awaited, unpriced };
+    const caps = gate.turnCaps.of(agent);
+    return { sessionId: agent.id, finishing: gate.finishing(agent), goal, awaited, unpriced, caps };
   }
 
   const isStopped = (agent) => agent.status === "running" && gate.stopping(agent).length > 0;
@@ -73,6 +76,9 @@ export function holds(host) {
     return performance.now() - unsureSince.get(agent) > UNSURE_QUIET_MS;
   }
 
+  /** Its turn is now another's, so the cap that held it may well be reached still. */
+  const hasGivenWay = (agent) => heldForOthers.has(agent) && !gate.turnCaps.of(agent).length;
+
   function updateChat(agent) {
     const [hold] = gate.stopping(agent);
     const isRunning = agent.status === "running";
@@ -81,10 +87,12 @@ export function holds(host) {
       const isNews = isRunning ? shown.get(agent) !== hold.notice : shown.get(agent) === FOLDED;
       if (!isNews || !isWorthSaying(agent, hold)) return;
       shown.set(agent, hold.notice);
+      if (hold.isCarried) heldForOthers.add(agent);
+      else heldForOthers.delete(agent);
       say(agent, hold.notice);
     } else if (shown.has(agent) && orders.on(host.lineage(agent.id)).length) {
       shown.set(agent, FOLDED);
-    } else if (shown.delete(agent) && isRunning) say(agent, RELEASED);
+    } else if (shown.delete(agent) && isRunning && !hasGivenWay(agent)) say(agent, RELEASED);
   }
 
   const updateChats = host.guarded("holds", () => ctx.agents.list().forEach(updateChat));
@@ -120,7 +128,11 @@ export function holds(host) {
         return cancel(cause, options);
       }
       if (agent.status === "running" && !undecided.has(agent.id)) {
-        undecided.set(agent.id, { sessionId: agent.id, awaited: gate.isAwaited(agent) });
+        undecided.set(agent.id, {
+          sessionId: agent.id,
+          awaited: gate.isAwaited(agent),
+          caps: gate.turnCaps.of(agent),
+        });
         setTimeout(() => undecided.delete(agent.id) && changed(), ABORT_GRACE_MS).unref();
       }
       return cancel(cause, { ...options, keepInbox: true });
@@ -143,5 +155,7 @@ export function holds(host) {
       };
     },
     orders: () => orders.pushed,
+    turnCaps: () => Object.fromEntries(gate.turnCaps.latest),
+    putTurnUnder: ({ sessionId, caps }) => gate.turnCaps.put(host.agent(sessionId), caps),
   };
 }

@@ -7,11 +7,11 @@ const DELIVER_PROMPT = Symbol.for("dsh.subagent.deliverPrompt");
 const NOT_NOW = ["ACTIVATION_LIMIT_REACHED", "ACTIVATION_CLOSING", "PARENT_UNAVAILABLE"];
 
 // A missing role, or the kind `plugin`, corrupts the session. `user` carries a person's authority.
-const messageOf = ({ id, text }) => ({
+const messageOf = ({ id, text, wakes, caps, givesWork }) => ({
   id,
   role: "user",
   content: [{ type: "text", text }],
-  source: { kind: "team-message", switchboardId: id },
+  source: { kind: "team-message", switchboardId: id, ...(wakes && { caps, givesWork }) },
 });
 
 const isLost = (fate) => fate === "missing" || fate === "stopped";

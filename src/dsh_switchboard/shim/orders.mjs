@@ -5,8 +5,10 @@ const UNSURE = "Held until Switchboard can say whether a halt or a cap covers th
 const NANOS_PER_TOKEN = 1000; // At one dollar for a million.
 
 const indexed = (order) => ({ ...order, sessions: new Set(order.sessions) });
-const covering = (lineage) => (order) =>
-  order.everyone || lineage.some((id) => order.sessions.has(id));
+const covering =
+  (lineage, carried = []) =>
+  (order) =>
+    order.everyone || carried.includes(order.capId) || lineage.some((id) => order.sessions.has(id));
 const isUsedUp = ({ left }) => left !== null && left <= 0;
 const unsure = (order) => ({ ...order, notice: UNSURE, unsure: true });
 
@@ -50,8 +52,11 @@ export class Orders {
     return [...this.routes].some((route) => !(route in this.pushed.prices));
   }
 
-  /** What holds a session, given with its ancestors. A request of no session has no lineage. */
-  on(lineage, route) {
+  /**
+   * What holds a session, given with its ancestors. A request of no session has no lineage.
+   * `carried` are the ids of the caps that were carried into its turn.
+   */
+  on(lineage, route, carried = []) {
     const [id] = lineage;
     const halts = this.#halts.flatMap((halt) => {
       if (this.#known.has(id)) return halt.sessions.has(id) ? [halt] : [];
@@ -59,10 +64,13 @@ export class Orders {
       return id ? [unsure(halt)] : [];
     });
     const isStranger = id && !this.#known.has(lineage.at(-1));
-    const spent = this.#allowances.flatMap((allowance) => {
-      if (!covering(lineage)(allowance)) {
-        return allowance.isCap && isStranger ? [unsure(allowance)] : [];
+    const spent = this.#allowances.flatMap((pushed) => {
+      if (!covering(lineage, carried)(pushed)) {
+        return pushed.isCap && isStranger ? [unsure(pushed)] : [];
       }
+      const allowance = covering(lineage)(pushed)
+        ? pushed
+        : { ...pushed, notice: pushed.carriedNotice, isCarried: true };
       if (isUsedUp(allowance)) return [allowance];
       return route && allowance.unit === "usd" ? this.#lackOfPrice(allowance, route) : [];
     });
@@ -70,8 +78,14 @@ export class Orders {
   }
 
   /** Whether an allowance that can run out covers the session. */
-  limits(lineage) {
-    return this.#allowances.some((it) => it.left !== null && covering(lineage)(it));
+  limits(lineage, carried) {
+    return this.#allowances.some((it) => it.left !== null && covering(lineage, carried)(it));
+  }
+
+  /** The ids of the caps that cover the session in any turn, but for the one on everything. */
+  capsOn(lineage) {
+    const caps = this.#allowances.filter((it) => it.capId && !it.everyone);
+    return caps.filter(covering(lineage)).map(({ capId }) => capId);
   }
 
   #lackOfPrice(allowance, route) {
@@ -82,7 +96,7 @@ export class Orders {
     return typeof price === "string" ? [held] : [];
   }
 
-  /** Takes `lineage`, `route`, `purpose`, `tokens` and `estimated`. Returns the journal's entry. */
+  /** Takes `lineage`, `caps`, `route`, `purpose`, `tokens` and `estimated`. Returns the entry. */
   charge(request) {
     const charge = { serial: ++this.#serial, at: Date.now(), ...request };
     this.charges.push(charge);
@@ -90,13 +104,13 @@ export class Orders {
     return charge;
   }
 
-  noteCutOff(sessionId) {
-    this.cutOff.push({ serial: ++this.#serial, sessionId });
+  noteCutOff(sessionId, caps = []) {
+    this.cutOff.push({ serial: ++this.#serial, sessionId, caps });
   }
 
-  #countDown({ lineage, route, tokens }) {
+  #countDown({ lineage, caps, route, tokens }) {
     const price = this.pushed.prices[route];
-    for (const allowance of this.#allowances.filter(covering(lineage))) {
+    for (const allowance of this.#allowances.filter(covering(lineage, caps))) {
       if (allowance.left === null) continue;
       for (const [kind, count] of Object.entries(tokens)) {
         const each = allowance.unit === "usd" ? (price?.[kind] ?? 0) * NANOS_PER_TOKEN : 1;

@@ -13,7 +13,7 @@ import anyio
 from anyio.abc import TaskGroup
 
 from dsh_switchboard.core.errors import SwitchboardError
-from dsh_switchboard.core.ids import SessionId, new_id
+from dsh_switchboard.core.ids import SWITCHBOARD, SessionId, new_id
 from dsh_switchboard.host import Host
 from dsh_switchboard.host.mail import Fates, Letter, MailDropped, MailRead
 from dsh_switchboard.host.sessions import (
@@ -25,7 +25,7 @@ from dsh_switchboard.host.sessions import (
     SessionUnloaded,
 )
 from dsh_switchboard.services.delivery import envelope, loops, posting, queue, reservations
-from dsh_switchboard.services.delivery.message import CARRY_ON_WITH_GOAL, Message
+from dsh_switchboard.services.delivery.message import CARRY_ON_WITH_GOAL, Delay, Message
 from dsh_switchboard.services.delivery.posting import Posted
 from dsh_switchboard.services.events import Events
 from dsh_switchboard.services.pauses import Holds
@@ -33,6 +33,7 @@ from dsh_switchboard.services.presence import roster
 from dsh_switchboard.services.presence.processes import Process
 from dsh_switchboard.services.presence.roster import Session
 from dsh_switchboard.services.supervision import persevere
+from dsh_switchboard.services.usage import turn_caps
 from dsh_switchboard.store import Store, Transaction
 
 logger = logging.getLogger(__name__)
@@ -42,6 +43,8 @@ ATTEMPTS = 8
 _SWEEP_SECONDS = 5
 _SPOT_CHECKS = 10
 _COLLECTED_AT_MOST = 250
+# These delays only keep mail from starting a turn, so a session that asks for it gets it.
+_COLLECTED: tuple[Delay, ...] = ("none", "loop", "cap")
 # The host's errors that no retry will mend, and the reason that the sender is given.
 _HOPELESS = {
     "NOT_RESUMABLE": "not-resumable",
@@ -55,6 +58,11 @@ class _Round:
     parent: SessionId | None
     earlier: list[str]
     letters: list[Letter]
+
+
+def _is_capped_order(message: Message) -> bool:
+    """Whether it tells the recipient to go on with work that a cap has stopped."""
+    return message.delay == "cap" and (message.gives_work or message.sender == SWITCHBOARD)
 
 
 class Courier:
@@ -258,6 +266,8 @@ class Courier:
                 wakes=message.wakes,
                 resumes=message.resumes,
                 resumes_goal=message.tag == CARRY_ON_WITH_GOAL,
+                caps=turn_caps.new_to(tx, session_id, message.caps),
+                gives_work=message.gives_work,
             )
             for message in taken
         ]
@@ -276,23 +286,36 @@ class Courier:
         """
         batch = new_id("b")
 
-        def take(tx: Transaction, fates: Fates) -> bool:
+        def take(tx: Transaction, fates: Fates) -> list[Message]:
             reservations.settle(tx, self._process.id, session_id, fates)
             session = roster.get(tx, session_id)
-            ready = reservations.deliverable(tx, session, _COLLECTED_AT_MOST, ("none", "loop"))
-            taken = choose(ready, tx.now)
+            ready = reservations.deliverable(tx, session, _COLLECTED_AT_MOST, _COLLECTED)
+            taken = choose([each for each in ready if not _is_capped_order(each)], tx.now)
             status = "read" if session.role == "peer" else "delivering"
             queue.change(tx, taken, status=status, batch=batch, delay="none")
-            return bool(taken)
+            return taken
 
         deadline = anyio.current_time() + seconds
         with self._store.feed.subscribe(f"mail:{session_id}") as mail:
             while True:
                 async with self._lock(session_id):
-                    if await self._store.write(take, await self._recall(session_id, batch)):
+                    if taken := await self._store.write(
+                        take, await self._recall(session_id, batch)
+                    ):
+                        await self._follow_work(session_id, taken)
                         return batch
                 if not await mail.wait(deadline - anyio.current_time()):
                     return batch
+
+    async def _follow_work(self, session_id: SessionId, taken: list[Message]) -> None:
+        """A team's work is under its own caps, also if a tool's result brings it."""
+        if not (work := [each.caps for each in taken if each.gives_work]):
+            return
+        caps = await self._store.read(turn_caps.new_to, session_id, turn_caps.union(*work))
+        if self._process.home is None:
+            await self._store.write(turn_caps.put, session_id, caps)
+        else:
+            await self._host.holds.put_turn_under(session_id, caps)
 
     async def _recall(self, session_id: SessionId, batch: str) -> Fates:
         if self._process.home is None:
@@ -312,7 +335,7 @@ class Courier:
             on_its_way = now.status == "delivering" and not now.batch
             if (now.status, now.delay) == ("pending", "none"):
                 recipient = roster.find(tx, now.recipient)
-                on_its_way = not (now.wakes and recipient and Holds(tx).on(recipient))
+                on_its_way = not (now.wakes and recipient and Holds(tx).on_any_turn(recipient))
             return None if on_its_way else now
 
         topic = f"mail:{message.recipient}"

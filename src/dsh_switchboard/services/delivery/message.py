@@ -8,7 +8,7 @@ from dsh_switchboard.host.mail import Mode
 
 Status = Literal["pending", "delivering", "delivered", "read", "withdrawn", "failed"]
 Channel = Literal["cross-session", "domain", "team", "switchboard"]
-Delay = Literal["none", "pause", "loop", "import"]
+Delay = Literal["none", "pause", "loop", "import", "cap"]
 
 HANDED_OVER: tuple[Status, ...] = ("delivering", "delivered")
 UNREAD: tuple[Status, ...] = ("pending", *HANDED_OVER)
@@ -41,6 +41,10 @@ class Draft:
     passes_pause: bool = False
     trail: dict[str, int] | None = None
     """For the loop breaker: who has passed this exchange on with no other work, and how often."""
+    caps: list[str] | None = None
+    """The ids of the caps that a turn counts against if this starts it."""
+    gives_work: bool = False
+    """A team hands out work with it. What follows is that work, even in the middle of a turn."""
 
 
 @dataclass(frozen=True, kw_only=True)

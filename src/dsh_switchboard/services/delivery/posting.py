@@ -12,6 +12,7 @@ from dsh_switchboard.services.pauses import Hit, Pauses
 from dsh_switchboard.services.presence import roster
 from dsh_switchboard.services.presence.roster import Session
 from dsh_switchboard.services.questions import records as questions
+from dsh_switchboard.services.usage import turn_caps
 from dsh_switchboard.services.workspaces import directories
 from dsh_switchboard.store import Transaction
 
@@ -38,6 +39,8 @@ class Posted:
             )
         if self.message.delay == "pause":
             return "Held by a pause. It arrives after the resume, unless you withdraw it."
+        if self.message.delay == "cap":
+            return "Held, since you are under a cap that is reached. Only the person can raise it."
         if self.recipient.archived:
             return "The recipient is archived. The message waits until it is restored."
         if self.lost_directory:
@@ -82,7 +85,10 @@ def post(
     if sender := roster.find(tx, draft.sender):
         project = None if sender.project == recipient.project else sender.project
         draft = replace(
-            draft, sender_name=draft.sender_name or sender.title, sender_project=project
+            draft,
+            sender_name=draft.sender_name or sender.title,
+            sender_project=project,
+            caps=turn_caps.carried_from(tx, sender.id),
         )
     message = queue.add(tx, draft, delay, message_id=message_id)
     return Posted(message, recipient, hits, ahead, directories.trouble(tx, recipient))
@@ -97,8 +103,12 @@ def notify(
     tag: str | None = None,
     passes_pause: bool = False,
     trail: dict[str, int] | None = None,
+    caps: list[str] | None = None,
 ) -> Message:
-    """Send a notice from Switchboard itself. A full mailbox does not keep it out."""
+    """Send a notice from Switchboard itself. A full mailbox does not keep it out.
+
+    If it wakes the recipient to go on with earlier work, pass the `caps` of that work.
+    """
     notice = Draft(
         sender=SWITCHBOARD,
         recipient=recipient,
@@ -109,6 +119,7 @@ def notify(
         resumes=wakes,
         passes_pause=passes_pause,
         trail=trail,
+        caps=caps or None,
     )
     return queue.add(tx, notice)
 

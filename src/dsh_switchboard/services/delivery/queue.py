@@ -17,6 +17,7 @@ from dsh_switchboard.services.delivery.message import (
     Message,
     Status,
 )
+from dsh_switchboard.services.usage import turn_caps
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.mail import mailboxes, messages
 from dsh_switchboard.store.tables.sessions import sessions
@@ -58,6 +59,8 @@ def add(
     status: Status = "pending",
 ) -> Message:
     """Store a message. `created_at` and `status` are for imported mail."""
+    if delay == "none" and turn_caps.reached(tx, draft.recipient, draft.caps):
+        delay = "cap"
     values: dict[str, Any] = vars(draft) | {
         "id": message_id or new_id("m"),
         "status": status,

@@ -8,7 +8,7 @@ from itertools import islice
 from dsh_switchboard.core.ids import ProcessId, SessionId
 from dsh_switchboard.host.mail import Fate, Fates
 from dsh_switchboard.services import ownership
-from dsh_switchboard.services.delivery import owed_wakes, posting, queue
+from dsh_switchboard.services.delivery import capped_mail, owed_wakes, posting, queue
 from dsh_switchboard.services.delivery.message import Delay, Message
 from dsh_switchboard.services.pauses import Hit, Holds, Pauses
 from dsh_switchboard.services.presence import roster
@@ -29,7 +29,11 @@ def deliverable(
     while True:
         lines = (queue.in_line(tx, recipient.id, most, delay) for delay in delays)
         candidates = list(islice(merge(*lines, key=lambda message: message.seq), most))
-        if not (_readdress(tx, candidates) or _hold_paused(tx, in_force, recipient, candidates)):
+        if not (
+            _readdress(tx, candidates)
+            or _hold_paused(tx, in_force, recipient, candidates)
+            or capped_mail.set_aside(tx, candidates)
+        ):
             return candidates
 
 
@@ -96,7 +100,7 @@ def reserve(tx: Transaction, recipient: Session, out: list[Message]) -> list[Mes
         starts_it = (m.wakes and (m.resumes or recipient.live) for m in taken)
         if not any(starts_it):
             return []
-    if any(message.wakes for message in taken) and Holds(tx).on(recipient):
+    if any(message.wakes for message in taken) and Holds(tx).on_any_turn(recipient):
         return []
     queue.change(tx, taken, status="delivering")
     return taken

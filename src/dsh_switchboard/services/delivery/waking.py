@@ -96,7 +96,7 @@ def _plan(tx: Transaction, process: Process) -> _Round:
 
 
 def _waits(holds: Holds, owed: OwedWake, session: Session) -> bool:
-    if owed.held or holds.on(session):
+    if owed.held or holds.on_any_turn(session):
         return True
     sender = owed.sender or SWITCHBOARD
     return not owed.passes_pause and bool(holds.pauses.between(sender, session, owed.domain))

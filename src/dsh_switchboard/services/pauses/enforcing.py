@@ -2,18 +2,17 @@
 
 from anyio import to_thread
 
-from dsh_switchboard.core.clock import SECOND_MS
 from dsh_switchboard.core.errors import SwitchboardError
 from dsh_switchboard.core.ids import PERSON, ProcessId, SessionId
 from dsh_switchboard.core.language import speaking
-from dsh_switchboard.host.holds import HoldsChanged, Orders, Report
-from dsh_switchboard.host.sessions import Connected, HostStarted, TurnEnded
+from dsh_switchboard.host.holds import HoldsChanged, Orders, Report, TurnCapsChanged
+from dsh_switchboard.host.sessions import Connected, HostStarted, SessionLoaded, TurnEnded
 from dsh_switchboard.services import audit
 from dsh_switchboard.services.hub import Feature, Hub
-from dsh_switchboard.services.pauses import interruptions, orders, scopes
+from dsh_switchboard.services.pauses import following_caps, interruptions, orders, scopes
 from dsh_switchboard.services.pauses.scopes import Pause
 from dsh_switchboard.services.presence import processes
-from dsh_switchboard.services.usage import budgets, caps, journal, meter, orphans, price_changes
+from dsh_switchboard.services.usage import budgets, journal, meter, orphans, price_changes
 from dsh_switchboard.services.usage.meter import Priced
 from dsh_switchboard.store import Transaction
 
@@ -112,7 +111,10 @@ def _save(
     cut_off = [each for each in report.cut_off if each.serial > saved]
     for charge in charges:
         meter.record(tx, charge)
-    interruptions.record(tx, process, report.stopped, [each.session_id for each in cut_off])
+    lost: dict[SessionId, list[str]] = {}
+    for turn in cut_off:
+        lost.setdefault(turn.session_id, []).extend(turn.caps)
+    interruptions.record(tx, process, report.stopped, list(lost), lost)
     interruptions.release(tx)
     serials = [saved, *(each.charge.serial for each in charges), *(each.serial for each in cut_off)]
     processes.confirm(tx, process, _ids(given), max(serials))
@@ -130,7 +132,7 @@ async def _follow(hub: Hub) -> None:
                 await hub.store.write(interruptions.release)
             if held != (held := _held(hub.holds.orders)):
                 await hub.courier.sweep()  # Mail may have waited for a hold that has now ended.
-            await changes.wait(await hub.store.read(_seconds_to_recheck))
+            await changes.wait(await hub.store.read(following_caps.seconds_to_recheck))
 
 
 async def _adopt_orphans(hub: Hub) -> None:
@@ -141,12 +143,6 @@ async def _adopt_orphans(hub: Hub) -> None:
         while True:
             await changes.wait(_RECHECK_SECONDS)
             await orphans.adopt(hub.settings, hub.store, hub.process.id)
-
-
-def _seconds_to_recheck(tx: Transaction) -> float:
-    """A cap's new period begins with no change in the store."""
-    ends = ((cap.until - tx.now) / SECOND_MS for cap in caps.everything(tx) if cap.until)
-    return min((_RECHECK_SECONDS, *ends))
 
 
 def _held(given: Orders | None) -> object:
@@ -168,6 +164,7 @@ async def _sync_now(hub: Hub, event: HoldsChanged) -> None:
 async def _started(hub: Hub, event: HostStarted) -> None:
     await orphans.adopt(hub.settings, hub.store, hub.process.id)
     await sync(hub)
+    await following_caps.catch_up(hub)
 
 
 async def _turn_ended(hub: Hub, event: TurnEnded) -> None:
@@ -182,6 +179,8 @@ SERVICE = Feature(
         HostStarted: _started,
         HoldsChanged: _sync_now,
         TurnEnded: _turn_ended,
+        TurnCapsChanged: following_caps.turn_changed,
+        SessionLoaded: following_caps.session_loaded,
     },
-    tasks=[_follow, _adopt_orphans, price_changes.follow],
+    tasks=[_follow, _adopt_orphans, following_caps.release_in_new_periods, price_changes.follow],
 )

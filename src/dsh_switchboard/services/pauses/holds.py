@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 
 from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.core.language import _
@@ -12,11 +12,19 @@ from dsh_switchboard.core.text import one_line
 from dsh_switchboard.services.pauses.scopes import Pause, Pauses
 from dsh_switchboard.services.presence import roster
 from dsh_switchboard.services.presence.roster import Session
-from dsh_switchboard.services.usage import budgets, caps
+from dsh_switchboard.services.usage import budgets, caps, turn_caps
 from dsh_switchboard.services.usage.budgets import Budget
 from dsh_switchboard.services.usage.caps import Cap
 from dsh_switchboard.store import Transaction
+from dsh_switchboard.store.tables.mail import messages
 from dsh_switchboard.store.tables.sessions import interruptions
+
+_WAITING_WORK = select(messages.c.caps).where(
+    messages.c.status == "pending",
+    messages.c.recipient == bindparam("id"),
+    messages.c.delay == "cap",
+    messages.c.gives_work,
+)
 
 
 @dataclass(frozen=True)
@@ -56,11 +64,30 @@ class Holds:
         self._budgets: dict[SessionId, Budget | None] = {}
 
     def on(self, session: Session) -> Hold | None:
-        """None if the session may go on. A hold on a session also stops its descendants."""
+        """None if the session may go on. Its open turn may be under the caps of who started it."""
+        carried = turn_caps.of(self._tx, session.id) if session.running and self._reached else []
+        return self._on(session, carried)
+
+    def on_any_turn(self, session: Session) -> Hold | None:
+        """None if a new turn of the session's own could go on."""
+        return self._on(session, [])
+
+    def on_waiting_work(self, session: Session) -> list[Cap]:
+        """The reached caps that keep a team's work from getting to a session that is at rest."""
+        if session.running or not self._reached:
+            return []
+        rows = self._tx.rows(_WAITING_WORK, id=session.id)
+        carried = turn_caps.union(*(row["caps"] for row in rows))
+        return turn_caps.reached(self._tx, session.id, carried)
+
+    def _on(self, session: Session, carried: list[str]) -> Hold | None:
+        """A hold on a session also stops its descendants."""
         lineage = self._lineage(session)
         halts, budget = self._halts(lineage), self._used_up_budget(lineage)
         ids = [each.id for each in lineage if not each.lacks_hooks]
-        reached = [each.cap for each in self._reached if ids and each.covers(ids, lineage[-1])]
+        reached = [
+            each.cap for each in self._reached if ids and each.covers(ids, lineage[-1], carried)
+        ]
         return Hold(halts, budget, reached) if halts or budget or reached else None
 
     @cached_property

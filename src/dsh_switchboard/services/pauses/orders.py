@@ -101,6 +101,12 @@ def _capped(reach: caps.Reach, here: list[Session], parts: int) -> Allowance:
         unit=cap.unit,
         everyone=cap.scope == "global",
         is_cap=True,
+        cap_id=cap.id,
+        carried_notice=(
+            f"Held: this turn was started by work under the cap of {cap.size} on {cap.subject}, "
+            "which is reached. Your own prompts still get a turn. "
+            f"This one goes on when you raise the cap{or_later}: {cap.raising}"
+        ),
     )
 
 

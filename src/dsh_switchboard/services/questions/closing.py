@@ -30,7 +30,8 @@ def _give_up(tx: Transaction, question: Question, why: str) -> None:
         text = f"Your question {question.id} to {question.recipient} will get no answer: {why}."
         # It stands for the answer, so asking again and again is a loop like any other.
         trail = Counter(question.trail) + Counter([question.recipient])
-        notice = posting.notify(tx, asker.id, text, wakes=True, trail=dict(trail))
+        caps = queue.get(tx, question.id).caps  # The asker goes on with the work that asked.
+        notice = posting.notify(tx, asker.id, text, wakes=True, trail=dict(trail), caps=caps)
     records.close(tx, question, "unanswerable", notice)
 
 

@@ -1,7 +1,7 @@
 """Caps: limits that the person sets in dollars or tokens, and that no tool can change."""
 
 import shlex
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -122,8 +122,13 @@ class Reach:
             serving = select(members.c.session).where(members.c.team == cap.key, members.c.serving)
             self.ids.update(tx.execute(serving).scalars())
 
-    def covers(self, lineage: Iterable[SessionId], root: Session | None) -> bool:
+    def covers(
+        self, lineage: Iterable[SessionId], root: Session | None, carried: Collection[str] = ()
+    ) -> bool:
+        """`carried` are the caps that mail carried into the turn in question."""
         cap = self.cap
+        if cap.id in carried:
+            return True
         in_project = cap.scope == "project" and root is not None and root.project == cap.key
         return cap.scope == "global" or in_project or not self.ids.isdisjoint(lineage)
 
@@ -139,8 +144,9 @@ def charge(
     tokens: int,
     nanos: int,
     at: int,
+    carried: Collection[str],
 ) -> None:
-    for cap in (each.cap for each in reaches(tx) if each.covers(lineage, root)):
+    for cap in (each.cap for each in reaches(tx) if each.covers(lineage, root, carried)):
         # A clock that is set back to before the cap's start must not stop its count.
         if not at < cap.since <= tx.now:
             put(tx, replace(cap, tokens=cap.tokens + tokens, nanos=cap.nanos + nanos))

@@ -8,7 +8,7 @@ from dsh_switchboard.core import clock
 from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.host.holds import Charge
 from dsh_switchboard.services.presence import roster
-from dsh_switchboard.services.usage import budgets, caps
+from dsh_switchboard.services.usage import budgets, caps, turn_caps
 from dsh_switchboard.services.usage.totals import AMOUNTS, KEYS, SLOT_MS, Level
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.teams import members, tasks
@@ -64,6 +64,9 @@ def _time_of(tx: Transaction, charge: Charge) -> int:
 def record(tx: Transaction, priced: Priced) -> None:
     charge, lineage, at = priced.charge, priced.charge.lineage, _time_of(tx, priced.charge)
     root = roster.find(tx, lineage[-1]) if lineage else None
+    is_peer = root is not None and root.role == "peer"
+    # A peer has no gate to say under which caps it made a request.
+    carried = turn_caps.of(tx, lineage[-1]) if is_peer else charge.caps
     row = {
         "session": lineage[0] if lineage else "",
         "route": charge.route,
@@ -74,9 +77,9 @@ def record(tx: Transaction, priced: Priced) -> None:
         "nanos": priced.nanos or 0,
         "unpriced": charge.tokens.total * (priced.nanos is None),
         "estimated": charge.tokens.total * charge.estimated,
-        "listed": charge.tokens.total * (root is not None and root.role == "peer"),
+        "listed": charge.tokens.total * is_peer,
     }
-    tx.execute(usage_records.insert(), row | {"at": at})
+    tx.execute(usage_records.insert(), row | {"at": at, "caps": carried or None})
     slot, keys = at - at % SLOT_MS, {name: row[name] for name in KEYS}
     amounts = {name: row[name] for name in AMOUNTS}
     for place in (
@@ -90,7 +93,7 @@ def record(tx: Transaction, priced: Priced) -> None:
         if not tx.execute(_ADD, more).rowcount:
             tx.execute(usage_totals.insert(), place | amounts)
     budgets.record(tx, charge)
-    caps.charge(tx, lineage, root, charge.tokens.total, priced.nanos or 0, at)
+    caps.charge(tx, lineage, root, charge.tokens.total, priced.nanos or 0, at, carried)
     tx.notify("usage")
 
 

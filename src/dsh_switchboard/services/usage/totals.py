@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from enum import IntEnum
 from typing import Any, Literal
 
@@ -80,6 +80,17 @@ def by(
     add(usage_totals, level == int(Level.SLOT if is_keyed else Level.SLOT_ONLY), at >= whole)
     add(usage_records, usage_records.c.at >= start, usage_records.c.at < whole)
     return found
+
+
+def carried(
+    tx: Transaction, cap_id: str, keys: tuple[str, ...], since: int
+) -> Iterator[tuple[tuple[Any, ...], Amount]]:
+    """Each request of a turn that was under the cap because of who started it, with its keys."""
+    records = usage_records.c
+    query = select(records.caps, *(records[name] for name in (*keys, *AMOUNTS)))
+    for caps, *row in _tuples(tx, query.where(records.at >= since, records.caps.is_not(None))):
+        if cap_id in caps:
+            yield tuple(row[: len(keys)]), _amount(row[len(keys) :])
 
 
 def by_day(tx: Transaction, since: int | None = None) -> dict[int, Amount]:

@@ -1,6 +1,17 @@
 """Mail, and the counters that limit it."""
 
-from sqlalchemy import JSON, BigInteger, Boolean, Column, ForeignKey, Index, Integer, Table, Text
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    ForeignKey,
+    Index,
+    Integer,
+    Table,
+    Text,
+    false,
+)
 
 from dsh_switchboard.store.tables.base import Milliseconds, Serial, metadata
 
@@ -31,6 +42,8 @@ messages = Table(
     Column("trail", JSON(none_as_null=True)),
     Column("sender_project", Text),
     Column("answers", Text),
+    Column("caps", JSON(none_as_null=True)),
+    Column("gives_work", Boolean, nullable=False, server_default=false()),
     Index(None, "status", "recipient", "delay", "seq"),
     Index(None, "sender", "seq"),
 )

@@ -29,6 +29,7 @@ processes = Table(
     Column("born", Milliseconds),
     Column("awake_since", Milliseconds),
     Column("halts", JSON(none_as_null=True)),
+    Column("jobs", JSON(none_as_null=True)),
 )
 
 # Written by services.presence.processes. A journal's file can outlast its process's row.

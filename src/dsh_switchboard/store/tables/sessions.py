@@ -51,4 +51,5 @@ interruptions = Table(
     Column("finishing", Text),
     Column("unpriced", Text),
     Column("awaited", Boolean, nullable=False, server_default=false()),
+    Column("caps", JSON(none_as_null=True)),
 )

@@ -141,6 +141,7 @@ tasks = Table(
     Column("stage", Text, index=True),
     Column("review_message", Text),
     Column("failures", Integer, nullable=False, server_default="0"),
+    Column("caps", JSON(none_as_null=True)),
     CheckConstraint(
         "status IN ('pending', 'claimed', 'in_progress', 'completed', 'failed', 'cancelled')",
         "ck_tasks_status",

@@ -17,6 +17,7 @@ usage_records = Table(
     *(Column(name, BigInteger, nullable=False) for name in (*TOKEN_KINDS, "nanos")),
     *(Column(name, BigInteger, nullable=False) for name in ("unpriced", "estimated")),
     Column("listed", BigInteger, nullable=False, server_default="0"),
+    Column("caps", JSON(none_as_null=True)),
 )
 
 # Each request is added to three rows, one at each level. See `meter.Level`.
@@ -48,6 +49,14 @@ caps = Table(
     Column("tokens", BigInteger, nullable=False),
     Column("nanos", BigInteger, nullable=False),
     Column("bound", JSON, nullable=False),
+)
+
+# Written by services.usage.turn_caps: the caps that mail carried into each session's latest turn.
+turn_caps = Table(
+    "turn_caps",
+    metadata,
+    Column("session", Text, primary_key=True),
+    Column("caps", JSON, nullable=False),
 )
 
 # Written by services.notifying.alerts.

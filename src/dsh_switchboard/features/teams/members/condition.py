@@ -79,7 +79,7 @@ def _condition(snapshot: Snapshot, member: Member) -> Cause:
 def _held(snapshot: Snapshot, member: Member, session: Session) -> Cause | None:
     name = member.name
     if snapshot.team.imported and not session.running:
-        return Cause("paused", _("the team is held until `switchboard import --release`"))
+        return Cause("paused", _("the team is held until the person releases the import"))
     hold, in_force = snapshot.holds.on(session), snapshot.holds.pauses
     if hold and hold.halts:
         return Cause(
@@ -95,8 +95,8 @@ def _held(snapshot: Snapshot, member: Member, session: Session) -> Cause | None:
             _("{name} is held by the pause on {hits}", name=name, hits=pauses.describe(hits)),
             since,
         )
-    if hold and hold.caps:
-        cap = hold.caps[0]
+    if reached := (hold and hold.caps) or snapshot.holds.on_waiting_work(session):
+        cap = reached[0]
         return Cause(
             "budget",
             _("the cap of {size} on {subject} is reached", size=cap.size, subject=cap.subject),

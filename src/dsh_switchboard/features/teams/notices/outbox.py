@@ -6,9 +6,11 @@ from dsh_switchboard.features.teams.members import Member
 from dsh_switchboard.features.teams.members import transitions as member_transitions
 from dsh_switchboard.features.teams.notices import wording
 from dsh_switchboard.features.teams.records import Team
+from dsh_switchboard.features.teams.tasks.records import OPEN
 from dsh_switchboard.services.delivery import posting
+from dsh_switchboard.services.usage import caps, turn_caps
 from dsh_switchboard.store import Transaction
-from dsh_switchboard.store.tables.teams import team_news
+from dsh_switchboard.store.tables.teams import tasks, team_news
 
 BATCH_MS = 500
 _LINES_AT_MOST = 64
@@ -34,6 +36,19 @@ def take(tx: Transaction, team: Team) -> list[str]:
     return lines
 
 
+def _caps_of_news(tx: Transaction, team: Team, since: int) -> list[str] | None:
+    """The caps of the tasks that have just changed, or else those that all open tasks share."""
+    if not caps.everything(tx):
+        return None
+    ours = select(tasks.c.caps).where(tasks.c.team == team.id)
+    if changed := tx.execute(ours.where(tasks.c.changed_at >= since - BATCH_MS)).scalars().all():
+        return turn_caps.union(*changed)
+    of_open = [
+        set(each or ()) for each in tx.execute(ours.where(tasks.c.status.in_(OPEN))).scalars()
+    ]
+    return sorted(set.intersection(*of_open)) if of_open else None
+
+
 def flush(tx: Transaction, team: Team, captain: Member) -> int | None:
     """Wake the captain if urgent news has waited for company. Else returns when that is due."""
     oldest = select(func.min(team_news.c.at)).where(team_news.c.team == team.id, team_news.c.urgent)
@@ -41,6 +56,7 @@ def flush(tx: Transaction, team: Team, captain: Member) -> int | None:
     if since is None or since + BATCH_MS > tx.now:
         return since and since + BATCH_MS
     text = wording.digest(team, take(tx, team))
-    notice = posting.notify(tx, team.captain, text, wakes=True, tag=team.topic)
+    carried = _caps_of_news(tx, team, since)
+    notice = posting.notify(tx, team.captain, text, wakes=True, tag=team.topic, caps=carried)
     member_transitions.summon(tx, captain, notice.id)
     return None

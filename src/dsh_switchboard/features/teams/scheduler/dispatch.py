@@ -14,6 +14,8 @@ from dsh_switchboard.features.teams.tasks import NOBODY, Task, transitions
 from dsh_switchboard.host.mail import Mode
 from dsh_switchboard.services.delivery import posting, queue
 from dsh_switchboard.services.delivery.message import UNREAD, Draft, Message
+from dsh_switchboard.services.usage import turn_caps
+from dsh_switchboard.services.usage.turn_caps import CapIds
 from dsh_switchboard.store import Transaction
 
 # With no hooks, nobody hears when a peer's turn ends, so an offer to one lapses by the clock.
@@ -33,8 +35,24 @@ _MAY_YET_ANSWER: tuple[Code, ...] = (
 _IS_NO_ANSWER: tuple[Code, ...] = ("paused", "offline", "turn-error", "queued")
 
 
-def summon(snapshot: Snapshot, member: Member, text: str, mode: Mode = "steer") -> Message:
-    """Mail a member in the captain's name, since the tasks are the captain's words."""
+def _caps_of_present_work(snapshot: Snapshot, member: Member) -> CapIds:
+    """With no task, it goes on with its last turn, or the captain's turn is enlisting it."""
+    tx, work = snapshot.tx, snapshot.tasks_of(member) + snapshot.reviews_of(member)
+    if member.offer is not None:
+        work += tasks.numbered(tx, snapshot.team, [member.offer]).values()
+    if work:
+        return turn_caps.union(*(task.caps for task in work))
+    return turn_caps.of(tx, member.session if member.summons else snapshot.team.captain)
+
+
+def summon(
+    snapshot: Snapshot, member: Member, text: str, mode: Mode = "steer", caps: CapIds = None
+) -> Message:
+    """Mail a member in the captain's name, since the tasks are the captain's words.
+
+    It carries the captain's caps, and `caps` for a new task or else those of the member's work.
+    """
+    caps = _caps_of_present_work(snapshot, member) if caps is None else caps
     team, is_captain = snapshot.team, member.kind == "captain"
     draft = Draft(
         sender=SWITCHBOARD if is_captain else team.captain,
@@ -45,6 +63,8 @@ def summon(snapshot: Snapshot, member: Member, text: str, mode: Mode = "steer") 
         channel="team",
         tag=team.topic,
         resumes=True,
+        caps=turn_caps.union(caps, turn_caps.own(snapshot.tx, team.captain)),
+        gives_work=True,
     )
     message = queue.add(snapshot.tx, draft)
     member_transitions.summon(snapshot.tx, member, message.id)
@@ -69,10 +89,10 @@ def assign(
     for each in snapshot.workers:
         if each.offer is not None and (each is member or each.offer == task.number):
             _close_offer(tx, each)
-    tells = actor.key != member.key
-    message = (
-        summon(snapshot, member, wording.assignment(snapshot, task, member)) if tells else None
-    )
+    message = None
+    if actor.key != member.key:
+        caps = turn_caps.union(task.caps, turn_caps.carried_from(tx, actor.session)) or []
+        message = summon(snapshot, member, wording.assignment(snapshot, task, member), caps=caps)
     transitions.claim(tx, team, actor, task, member.key, message.id if message else None, text)
     snapshot.taken.append(task)
     if snapshot.branch:
@@ -127,7 +147,9 @@ def _make_offer(snapshot: Snapshot, member: Member) -> Message | None:
             if not _has_copy(snapshot, member):
                 return None
             member_transitions.offer(tx, member, task.number)
-            return summon(snapshot, member, wording.offer(snapshot, task, member))
+            return summon(
+                snapshot, member, wording.offer(snapshot, task, member), caps=task.caps or []
+            )
     return None
 
 

@@ -15,6 +15,7 @@ from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.host.sessions import TurnEnded
 from dsh_switchboard.services import audit
 from dsh_switchboard.services.delivery import posting
+from dsh_switchboard.services.usage import turn_caps
 from dsh_switchboard.store import Transaction
 
 FIRST_RETRY_MS = 2 * SECOND_MS
@@ -114,6 +115,8 @@ def _retry(snapshot: Snapshot, member: Member) -> None:
     member_transitions.note_failures(snapshot.tx, member, member.failures, None)
     text = wording.after_outage(snapshot, member)
     if member.kind == "captain":
-        posting.notify(snapshot.tx, member.session, text, wakes=True, tag=snapshot.team.topic)
+        tx, topic = snapshot.tx, snapshot.team.topic
+        caps = turn_caps.of(tx, member.session)
+        posting.notify(tx, member.session, text, wakes=True, tag=topic, caps=caps)
     else:
         dispatch.summon(snapshot, member, text)

@@ -61,6 +61,8 @@ class Task:
     review_message: MessageId | None = None
     failures: int = 0
     """How often a check, a review or the merge has turned it down."""
+    caps: list[str] | None = None
+    """The caps of the turn that created it. Whoever works on it does so under them."""
     created_at: int
     changed_at: int
 

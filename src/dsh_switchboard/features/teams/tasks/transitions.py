@@ -22,6 +22,7 @@ from dsh_switchboard.features.teams.tasks.records import (
     Task,
     Texts,
 )
+from dsh_switchboard.services.usage import turn_caps
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.teams import task_texts, tasks
 
@@ -88,6 +89,7 @@ def create(
     tx: Transaction, team: Team, actor: Actor, task: Task, texts: Texts, needed: list[Task]
 ) -> None:
     task.blockers = _blockers(needed)
+    task.caps = turn_caps.carried_from(tx, actor.session)
     tx.execute(tasks.insert(), vars(task))
     tx.execute(task_texts.insert(), {"team": team.id, "number": task.number, **vars(texts)})
     dependencies.add(tx, task, needed)
