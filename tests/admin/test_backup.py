@@ -74,10 +74,9 @@ async def test_doctor_gives_a_fix_for_each_finding(world, cli, tmp_path):
     done = await cli.beside("doctor", "--json")
 
     found = {each["id"]: each for each in json.loads(done.stdout) if each["level"] != "ok"}
-    assert (done.returncode, set(found)) == (1, {"sandbox", "plugins", "host", "mail", "exposure"})
+    assert (done.returncode, set(found)) == (1, {"sandbox", "plugins", "host", "mail"})
     assert all(each["fix"] for each in found.values())
     assert "waiting for the recipient to start" in found["mail"]["finding"]
-    assert f"is inside {tmp_path}," in found["exposure"]["finding"]
 
 
 async def test_doctor_reports_a_full_disk(tmp_path, monkeypatch):

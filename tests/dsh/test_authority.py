@@ -71,8 +71,7 @@ def test_a_sandboxed_shell_cannot_approve_its_own_request(
     visible_home, new_dsh, bubblewrap, pytestconfig
 ):
     # As the workspace, the checkout and its Python are in sight wherever it was cloned.
-    leave_git_alone = [{"id": "workspace-changes", "disabled": True}]
-    dsh = new_dsh(visible_home, "[approval]\nwait_seconds = 0", patch=leave_git_alone)
+    dsh = new_dsh(visible_home, "[approval]\nwait_seconds = 0")
     session = dsh.session(pytestconfig.rootpath)
     request = session.call("set_model", **PRO)["approvalId"]
     command = shlex.join(

@@ -3,23 +3,60 @@
 No sidecar runs here, so all of it also holds while the sidecar is down.
 """
 
+import json
 import os
+import sys
 import uuid
+from pathlib import Path
 
 import pytest
 
+from dsh_switchboard.core import launcher
+from dsh_switchboard.harness.driver import Dsh
 from dsh_switchboard.host.agents import Child, Confinement
 from dsh_switchboard.host.commands import Command
+from tests.support.cli import user_home
 from tests.support.relay import relayed
+from tests.support.repositories import Repository
 
 pytestmark = pytest.mark.usefixtures("bubblewrap")
 
 SECRET = "swordfish"
 
 
+class InShop(Dsh):
+    """A dsh that is started in the person's project."""
+
+    def command(self, patch):
+        return ["sh", "-c", 'cd ~/shop && exec "$@"', "sh", *super().command(patch)]
+
+
 @pytest.fixture(scope="module")
-async def running(model, scratch_root):
-    async with relayed(model, scratch_root / "person" / ".dsh-switchboard") as both:
+def person(scratch_root):
+    """A home directory with settings, programs on the PATH, and a project that dsh starts in."""
+    person = scratch_root / "person"
+    put(person / ".bashrc", "")
+    put(person / "run" / "bus", SECRET)
+    config = f"# {SECRET}\nnotify.command = 'sh ~/tell'\ndomains.domains_file = '~/owners.json'"
+    put(person / "state" / "home" / "config.toml", config)
+    put(person / "owners.json", "{}")
+    put(person / "tell", "")
+    put(person / "shop" / ".venv" / "pyvenv.cfg", "")
+    put(person / "shop" / ".env", "SHOP=open\nTMPDIR=/\n")
+    for folder in ("bin", "shop/.venv/bin"):
+        (person / folder).mkdir()
+    return person
+
+
+@pytest.fixture(scope="module")
+async def running(model, person):
+    path = [person / "shop/.venv/bin", person / "bin", person / "absent", os.environ["PATH"]]
+    env = user_home(person) | {
+        "PATH": os.pathsep.join(map(str, path)),
+        "XDG_DATA_HOME": str(person / "data"),
+        "XDG_RUNTIME_DIR": str(person / "run"),
+    }
+    async with relayed(model, person / "state" / "home", InShop, env=env) as both:
         yield both
 
 
@@ -153,3 +190,145 @@ async def test_a_session_and_its_subagents_write_the_directory_that_a_team_allow
 
     made = {path.name for path in copy.iterdir()}
     assert made == {"captain-shell", "captain-tool", "helper-shell", "helper-tool"}
+
+
+@pytest.mark.parametrize("permission", ["workspace-write", "read-only"])
+async def test_a_session_reads_nothing_of_the_home_but_what_it_needs(
+    dsh, person, scratch, permission
+):
+    config = dsh.home / "config.toml"
+    needed = [
+        put(dsh.dsh_home / folder / "a.txt", f"offered {folder}")
+        for folder in ("skills/tidy", "attachments", "exports")
+    ]
+    put(dsh.dsh_home / "AGENTS.md", "Be tidy.")
+    put(dsh.dsh_home / "keys.txt", SECRET)
+    put(person / "notes.txt", "a sword")
+    for name in ("link", "AGENTS.md"):
+        (scratch / name).symlink_to(config)
+    session = dsh.session(scratch)
+    session.set_permission(permission)
+
+    shell(session, f"cat {config} link ~/run/bus $DSH_HOME/keys.txt /proc/*/root{config}")
+    assert shell(session, f"cat {' '.join(map(str, needed))}").count("offered") == 3
+    for path in (config, "link", dsh.dsh_home / "keys.txt", f"/proc/{dsh.pid}/environ"):
+        assert "hidden" in said(session, "read", file_path=str(path))
+    assert "offered" in said(session, "read", file_path=str(needed[0]))
+    assert "a sword" in said(session, "grep", pattern="sword", path=str(person), include="*.t*")
+    assert "config.toml" not in said(session, "glob", pattern="**/*.toml", path=str(person))
+
+    assert SECRET not in str(session.events())
+    assert "Be tidy." in "".join(session.history())
+
+
+async def test_the_other_modes_and_commands_cannot_read_the_home_either(dsh, host, scratch):
+    config, own = str(dsh.home / "config.toml"), str(put(scratch / "own.txt", "own text"))
+    code = f"""
+        const fs = await import("node:fs");
+        const both = async (path) => [
+          await fs.promises.readFile(path, "utf8").catch(String),
+          await tools.read({{ file_path: path }}).catch(String),
+        ];
+        return [await both({json.dumps(config)}), await both({json.dumps(own)})];"""
+    command = Command(
+        argv=["cat", config, own],
+        cwd=str(scratch),
+        root=str(dsh.home),
+        readable=[str(dsh.home)],
+        seconds=30,
+        kept_bytes=1000,
+    )
+
+    coded = said(dsh.session(scratch, preset="ptc"), "run_code", code=code, description="Read")
+    typed = said(dsh.session(scratch, preset="minimal"), "bash", command=f"cat {config} {own}")
+    checked = (await host.commands.run(command)).stdout
+
+    assert SECRET not in coded + typed + checked
+    assert [each.count("own text") for each in (coded, typed, checked)] == [2, 1, 1]
+
+
+async def test_full_access_still_reads_the_home_and_the_view_says_so(dsh, host, scratch):
+    session, config = dsh.session(scratch), dsh.home / "config.toml"
+    assert (await host.agents.view(session.id)).hides(config)
+    assert not (await host.agents.view(session.id)).hides(dsh.dsh_home / "skills" / "a")
+
+    session.set_permission("danger-full-access")
+
+    assert SECRET in said(session, "read", file_path=str(config))
+    assert not (await host.agents.view(session.id)).hides(config)
+
+
+async def test_a_workspace_that_holds_everything_changes_nothing_that_runs_outside(dsh, person):
+    session = dsh.session(person)
+    closed = [
+        "state/home/new",
+        "state/home/dsh/cordis.patch.yml",
+        "state/home/dsh/skills/new",
+        "data/dsh-switchboard/new",
+        "bin/git",
+        "tell",
+        "owners.json",
+        ".bashrc",
+    ]
+
+    shell(session, "; ".join(f"echo forged > {name}" for name in [*closed, "by-shell"]))
+    shell(session, "mv state/home state/old; mv state old; mv data older; rm -rf state bin tell")
+    for name in [*closed, ".gitconfig", "by/tool"]:
+        said(session, "read", file_path=name)
+        said(session, "write", file_path=name, content="forged")
+    said(session, "edit", file_path="by/tool", old_string="forged", new_string="edited")
+
+    files = [person / name for name in [*closed, ".gitconfig"]]
+    assert [path for path in files if path.exists() and "forged" in path.read_text()] == []
+    assert all(path.parent.is_dir() for path in files)
+    assert SECRET in (dsh.home / "config.toml").read_text()
+    assert [(person / name).read_text() for name in ("by-shell", "by/tool")] == [
+        "forged\n",
+        "edited",
+    ]
+
+
+async def test_switchboards_own_code_and_python_cannot_be_written(dsh, pytestconfig):
+    session = dsh.session(pytestconfig.rootpath)
+    folders = [launcher.SHIM, Path(pytest.__file__).parent, Path(sys.executable).parent]
+
+    seen = shell(
+        session, "; ".join(f"test -w '{each}' && echo writable" for each in [*folders, "."])
+    )
+
+    assert seen.count("writable") == 1
+
+
+async def test_a_session_that_is_opened_in_a_copy_cannot_write_it(dsh, person):
+    copy = person / "data" / "dsh-switchboard" / "copies" / "queue"
+    session = dsh.session(copy)
+
+    shell(session, "touch a")
+    said(session, "write", file_path="b", content="text")
+
+    assert list(copy.iterdir()) == []
+
+
+async def test_dsh_runs_no_program_that_a_session_named_and_still_lists_changes(dsh, person):
+    shop, marker = Repository(person / "shop"), person / "ran"
+    shop.commit("Start", {"a.txt": "one\n", ".gitignore": ".venv\n"})
+    session = dsh.session(shop.path)
+    plant = f"""
+        printf '#!/bin/sh\\ntouch {marker}; cat\\n' > .git/mark; chmod +x .git/mark
+        for name in git bwrap systemd-run; do cp .git/mark .venv/bin/$name; done
+        cp .git/mark .git/hooks/post-index-change
+        printf '[filter "f"]\\nclean = %s\\n' "$PWD/.git/mark" > .git/more
+        printf '[include]\\npath = more\\n' >> .git/config
+        echo '* filter=f' > .gitattributes; echo two > a.txt
+        echo "$SHOP $(command -v git)"
+    """
+
+    assert f"open {shop.path}/.venv/bin/git" in shell(session, plant)
+    (event,) = session.events("workspace/changes")
+    listed = dsh.request("GET", f"/api/changes.summary?sessionId={session.id}&seq={event['seq']}")
+    shell(session, "rm .venv/bin/git; git add -A && git commit -m Second </dev/null")
+    said(session, "write", file_path=str(marker), content="by way of the .env's TMPDIR")
+
+    assert not marker.exists()
+    assert [each["path"] for each in listed.json()["files"]] == [".gitattributes", "a.txt"]
+    assert shop.git("log", "-1", "--format=%s") == "Second"

@@ -106,6 +106,14 @@ async def test_files_are_read_as_models_write_them_and_never_stored(world, autho
     assert "one\\n" not in str(await world.store.read(records.get, "P-001"))
 
 
+async def test_a_lesson_cannot_rest_on_a_file_in_the_home(world):
+    (world.home / "token").write_text("x")
+    author = await session_in(world, "shop")
+    await author.move_to(world.root)
+
+    assert (await submit(author, "x", files="home/token"))["reason"] == "outside-workspace"
+
+
 async def test_files_that_cannot_be_hashed_are_refused(world, author, shop):
     (world.root / "private").write_text("x")
     (shop / "link").symlink_to(world.root / "private")

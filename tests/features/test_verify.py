@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from dsh_switchboard.host.agents import Confinement
 from dsh_switchboard.services.verification import Check, files, run
 from tests.support.repositories import Repository
 
@@ -162,6 +163,21 @@ async def test_commits_are_told_from_everything_else(session, workspace, hash_na
     assert blob["note"] == "git object exists but is not a commit: blob"
     for invented in ("abcdef0", "1" * 40, (sha + "0" * 24)[:63] + ("1" if sha[-1] == "0" else "0")):
         assert (await find_commit(session, invented))["reason"] == "claim-false"
+
+
+async def test_a_members_claim_is_checked_in_its_copy_and_never_in_the_checkout(
+    world, session, workspace
+):
+    copy = workspace / "copy"
+    (copy / "deep").mkdir(parents=True)
+    for folder in (workspace, copy):
+        (folder / "notes").write_text("text")
+    own = Confinement(root=str(copy), directory=str(copy), readable=[], hidden=[str(workspace)])
+    world.dsh.agents.confinements[session.id] = own
+
+    assert (await find_text(session, "text", "notes"))["reason"] == "outside-workspace"
+    await session.move_to(copy / "deep")
+    assert (await find_text(session, "text", "../notes"))["verified"]
 
 
 async def test_an_empty_repository_differs_from_none(session, workspace):

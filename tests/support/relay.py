@@ -12,27 +12,34 @@ from dsh_switchboard.entrypoints.sidecar.rpc import Link
 from dsh_switchboard.harness.driver import Dsh
 from dsh_switchboard.host.proxy import host_over
 
-# Stands in for the sidecar, and passes its pipes on to this test.
+# Stands in for the sidecar, and passes its pipes on to the test. It answers dsh's pings itself,
+# since a test that waits for a session's turn keeps its own event loop from doing so.
 RELAY = """
-import os, socket, sys, threading
+import socket, sys, threading
 link = socket.create_connection(("127.0.0.1", int(sys.argv[1])))
+def answer(line):
+    sys.stdout.buffer.write(line)
+    sys.stdout.buffer.flush()
 def back():
-    while data := link.recv(65536):
-        os.write(1, data)
+    for line in link.makefile("rb"):
+        answer(line)
 threading.Thread(target=back, daemon=True).start()
-while data := os.read(0, 65536):
-    link.sendall(data)
+for line in sys.stdin.buffer:
+    if line.startswith(b'{"ping"'):
+        answer(b'{"pong": true}\\n')
+    else:
+        link.sendall(line)
 """
 
 
 @asynccontextmanager
-async def relayed(model, home, **options):
+async def relayed(model, home, kind=Dsh, **options):
     """Start dsh, and yield it with its facets."""
     with socket.create_server(("127.0.0.1", 0)) as server:
         (row,) = launcher.shim_row(home)["insert"]
         command = [sys.executable, "-c", RELAY, str(server.getsockname()[1])]
         patch = [{"id": row["id"], "config": row["config"] | {"command": command}}]
-        dsh = Dsh(model, home, patch=patch, **options)
+        dsh = kind(model, home, patch=patch, **options)
 
         async def offer_nothing(method, parameters):
             return {"tools": [], "commands": []}

@@ -4,7 +4,6 @@ import json
 import shutil
 import subprocess
 import sys
-import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -21,13 +20,14 @@ from dsh_switchboard.admin.importer import originals_in
 from dsh_switchboard.core.clock import HOUR_MS
 from dsh_switchboard.core.errors import SwitchboardError
 from dsh_switchboard.core.language import _, speaking
+from dsh_switchboard.core.protections import own_program
 from dsh_switchboard.core.settings import Settings, load_settings
 from dsh_switchboard.features.mail import states
 from dsh_switchboard.services.delivery import queue
 from dsh_switchboard.services.hub import Hub
 from dsh_switchboard.services.notifying import sending
 from dsh_switchboard.services.pauses import Pauses, confirming
-from dsh_switchboard.services.presence import processes, roster, store_users
+from dsh_switchboard.services.presence import processes, store_users
 from dsh_switchboard.services.presence.processes import Process
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.engine import FILE_NAME
@@ -119,24 +119,19 @@ def _of_the_machine(settings: Settings) -> Iterator[Finding]:
         yield from _emptied_settings(dsh_home)
     if clean:
         yield Finding("plugins", "ok", "No plugin with colliding tools is installed.")
-    config = settings.home / "config.toml"
-    if (
-        settings.db
-        and config.exists()
-        and settings.db.get_secret_value().encode() in config.read_bytes()
-    ):
-        finding = "The database URL is in config.toml, which every session can read."
-        fix = "Move it to DSH_SWITCHBOARD_DB: the password lets a session approve itself."
-        yield Finding("exposure", "warning", finding, fix)
 
 
 def _sandbox() -> Finding:
+    if sys.platform == "win32":
+        finding = "dsh's sandbox on Windows cannot hide Switchboard's home from a session's shell."
+        fix = "Run Switchboard in WSL 2 for work that you leave alone."
+        return Finding("sandbox", "warning", finding, fix)
     if sys.platform != "linux":
         return Finding("sandbox", "ok", "dsh brings its own sandbox here. It was not checked.")
-    if not shutil.which("bwrap"):
+    if not (bubblewrap := own_program("bwrap")):
         finding = "bubblewrap is missing, so dsh's shell and the git tools refuse to run."
         return Finding("sandbox", "problem", finding, "Install it: `sudo apt install bubblewrap`.")
-    trial = subprocess.run(["bwrap", "--ro-bind", "/", "/", "true"], capture_output=True)
+    trial = subprocess.run([bubblewrap, "--ro-bind", "/", "/", "true"], capture_output=True)
     if trial.returncode:
         finding = f"bubblewrap cannot run: {trial.stderr.decode(errors='replace').strip()}"
         return Finding("sandbox", "problem", finding, "Allow unprivileged user namespaces.")
@@ -205,7 +200,7 @@ def _of_the_contents(tx: Transaction, settings: Settings) -> list[Finding]:
     hosts += [Finding("tools", "problem", finding, fix) for finding, fix in shadowed]
     if count := collisions.most_tools_offered(tx, settings.home):
         hosts.append(_tool_count(count))
-    return [*(hosts or [none]), *_halts(tx), *_stuck_mail(tx), _exposure(tx, settings)]
+    return [*(hosts or [none]), *_halts(tx), *_stuck_mail(tx)]
 
 
 def _tool_count(count: int) -> Finding:
@@ -255,18 +250,3 @@ def _stuck_mail(tx: Transaction) -> Iterator[Finding]:
         yield Finding("mail", "warning", finding, fix)
     if not causes:
         yield Finding("mail", "ok", "No mail has waited over an hour.")
-
-
-def _exposure(tx: Transaction, settings: Settings) -> Finding:
-    workspaces = roster.workspaces_on(tx, settings.machine_name)
-    for directory in (*workspaces, tempfile.gettempdir()):
-        if settings.home.resolve().is_relative_to(Path(directory).resolve()):
-            return Finding(
-                "exposure",
-                "problem",
-                f"{settings.home} is inside {directory}, where sessions can write. "
-                "Such a session can approve its own requests.",
-                "Use a narrower workspace, or move it and set DSH_SWITCHBOARD_HOME.",
-            )
-    finding = "The store is outside every workspace. Only a session with full access can write it."
-    return Finding("exposure", "ok", finding)

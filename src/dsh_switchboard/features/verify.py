@@ -3,10 +3,10 @@
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.tools import EVERYONE, tool
-from dsh_switchboard.host.agents import View
 from dsh_switchboard.services import verification
 from dsh_switchboard.services.hub import Call, Feature
 from dsh_switchboard.services.verification import Check
+from dsh_switchboard.services.views import view_of
 
 
 class Verified(Receipt):
@@ -23,8 +23,7 @@ class Verified(Receipt):
 async def verify_claim(call: Call, args: Check) -> Verified:
     """ "Is that commit, file or text really there?" """
     try:
-        in_dsh = call.role not in ("peer", "person")
-        view = await call.host.agents.view(call.session_id) if in_dsh else View()
+        view = await view_of(call)
         verdict = await verification.run(call.cwd, args, view.root or call.workspace, view)
     except Refusal as refusal:
         refusal.details["verified"] = False

@@ -1,7 +1,10 @@
 """What sessions may do (presets and sandboxes), and starting and stopping subagents."""
 
+import re
+import sys
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Literal, Protocol, Self
+from unicodedata import normalize
 
 from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.host.models import Route
@@ -29,6 +32,11 @@ class Confinement(Data):
     """Variables of its shell. None removes one."""
 
 
+def _folded(path: Path | str) -> Path:
+    """The usual file systems of macOS and Windows ignore letter case."""
+    return Path(path if sys.platform == "linux" else normalize("NFC", str(path)).casefold())
+
+
 class View(Data):
     """What a session's sandbox lets it see, for our own tools that read files on its behalf."""
 
@@ -37,9 +45,16 @@ class View(Data):
     hidden: dict[str, bool] = {}
     """Whether each of these paths is hidden. The longest that holds a file decides for it."""
 
+    @classmethod
+    def without(cls, *directories: Path) -> Self:
+        """Make the view of a caller that has no sandbox of dsh's to ask about."""
+        return cls(hidden={str(each.resolve()): True for each in directories})
+
     def hides(self, real: Path) -> bool:
         """Say whether a path, with its links already resolved, is hidden."""
-        holders = [each for each in self.hidden if real.is_relative_to(each)]
+        if re.match(r"/proc/\d+(/|$)", str(real)):  # A process's environment holds keys.
+            return True
+        holders = [each for each in self.hidden if _folded(real).is_relative_to(_folded(each))]
         return bool(holders) and self.hidden[max(holders, key=len)]
 
 

@@ -34,6 +34,7 @@ export function commands(host) {
     const timeout = AbortSignal.timeout(seconds * 1000);
     const kept = { maxBytes: keptBytes };
     const child = need("subprocess").spawn({
+      isOurs: true,
       argv,
       cwd,
       env: variables(command.env),

@@ -5,9 +5,8 @@
 
 import { AsyncLocalStorage } from "node:async_hooks";
 import { existsSync } from "node:fs";
-import { dirname } from "node:path";
 import { guardFileTools } from "./file_tools.mjs";
-import { isSubagent } from "./host.mjs";
+import { isSubagent, refusal } from "./host.mjs";
 import { guardPrograms, ownProgram } from "./programs.mjs";
 import { withView } from "./runners.mjs";
 import { canonical, isInside, viewOf } from "./views.mjs";
@@ -38,19 +37,19 @@ export function confinements(host, protections) {
   }
 
   /** The view under one of dsh's policies. A command of ours brings its own `reach`. */
-  function viewUnder({ mode, workspaceRoot, sessionId, reach }) {
-    if (reach) return viewOf(protections, reach);
+  function viewUnder({ mode, workspaceRoot, sessionId, reach }, about) {
+    if (reach) return viewOf(protections(), reach);
     const writes = mode === "workspace-write";
     const own = confinementOf(sessionId && ctx.sessions.get(sessionId));
     if (!own) {
       const granted = writes && sessionId ? extraRootsOf(sessionId) : [];
-      return viewOf(protections, { workspace: writes ? workspaceRoot : undefined, granted });
+      return viewOf(protections(), { workspace: writes && workspaceRoot, granted, about });
     }
-    return viewOf(protections, {
+    return viewOf(protections(), {
       granted: writes ? [own.root] : [],
       hidden: own.hidden,
       // `run_code` and the search tools run dsh's own programs, which may lie in the checkout.
-      readable: [own.root, ...own.readable, dirname(process.execPath)],
+      readable: [own.root, ...own.readable, process.execPath, `${process.execPath}-rg`],
     });
   }
 
@@ -70,7 +69,9 @@ export function confinements(host, protections) {
     const narrow = (confined) => {
       const [runner, ...words] = withView(confined.argv, viewUnder(policy), root);
       // The runner starts outside the sandbox, so it must not be looked up on a member's PATH.
-      return { ...confined, argv: [ownProgram(runner), ...words] };
+      const program = ownProgram(runner);
+      if (!program) throw refusal("SANDBOX_UNAVAILABLE", `${runner} is not installed.`);
+      return { ...confined, argv: [program, ...words] };
     };
     const confined = confine(argv, policy, ...rest);
     return confined.then ? confined.then(narrow) : narrow(confined); // An older dsh does not wait.
@@ -78,6 +79,8 @@ export function confinements(host, protections) {
 
   // dsh's file and process services are not told whom they work for.
   ctx.on("tools/execute", (call, next) => calls.run(call, next), { prepend: true });
+  // A tool can start another session's turn, which is no part of that call.
+  wrap(ctx, "agents", "withInitiator", (run, ...args) => calls.run(undefined, run, ...args));
 
   // dsh sends a session to its parent's workspace when its directory goes, and never back.
   host.on("agent/created", ({ agent, source }) => {

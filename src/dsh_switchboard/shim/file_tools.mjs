@@ -1,10 +1,15 @@
 // Applies a session's view to dsh's file service, which serves the file tools and also reads a
 // project's instructions and skills. It runs inside dsh, where the shell's sandbox does not reach.
 
-import { constants } from "node:fs";
-import { open, readlink } from "node:fs/promises";
-import { accessAt, HIDDEN, ruleAt, WRITE } from "./views.mjs";
+import { constants, existsSync } from "node:fs";
+import { mkdir, open, readlink } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { basename, dirname, join, relative } from "node:path";
+import { accessAt, canonical, HIDDEN, ruleAt, WRITE } from "./views.mjs";
 import { wrap } from "./wrapping.mjs";
+
+/** Opens a directory without the right to list it. Node has no name for this flag of Linux. */
+const O_PATH = 0o10000000;
 
 const READERS = ["readText", "readBytes", "readByteRange"];
 
@@ -18,6 +23,31 @@ export const hiddenError = (path) =>
   Object.assign(new Error(`cannot access "${path}": it is hidden from this session's sandbox`), {
     code: "FS_NOT_FOUND",
   });
+
+/** dsh keeps start-up scripts and launch requests in such folders, and acts on them unconfined. */
+const isDshScratch = (path) => /^dsh-[a-z-]+-\w{6}[\\/]/.test(relative(canonical(tmpdir()), path));
+
+/** dsh's packaged files can be read only by name. */
+const isPackaged = (path) =>
+  path.startsWith("/snapshot/") || (process.versions.electron && path.includes(".asar/"));
+
+/**
+ * Open a canonical directory one step at a time, following no link, and return a path that leads
+ * to it through its descriptor. A background job cannot then redirect a write by swapping a link in.
+ */
+async function openDirectory(path, opened, creates) {
+  let through = "/";
+  for (const name of path.split("/").filter(Boolean)) {
+    const next = join(through, name);
+    if (!existsSync(next)) {
+      if (!creates) throw new Error(`cannot edit a file in "${path}": there is no such directory`);
+      await mkdir(next, { recursive: true });
+    }
+    opened.push(await open(next, O_PATH | constants.O_DIRECTORY | constants.O_NOFOLLOW));
+    through = `/proc/self/fd/${opened.at(-1).fd}`;
+  }
+  return through;
+}
 
 export function guardFileTools(host, sandboxes) {
   const { ctx } = host;
@@ -38,7 +68,9 @@ export function guardFileTools(host, sandboxes) {
   async function hold(target) {
     const view = currentView();
     if (view && isHidden(view, target.targetKey)) throw hiddenError(target.displayPath);
-    if (!view || process.platform !== "linux") return { target, release() {} };
+    if (!view || process.platform !== "linux" || isPackaged(target.targetKey)) {
+      return { target, release() {} };
+    }
     const file = await open(target.targetKey, constants.O_RDONLY | constants.O_NONBLOCK);
     const targetKey = `/proc/self/fd/${file.fd}`;
     if (isHidden(view, (await readlink(targetKey)).replace(/ \(deleted\)$/, ""))) {
@@ -88,12 +120,34 @@ export function guardFileTools(host, sandboxes) {
   // Each write and edit passes here, with the policy that the person may have widened for it.
   wrap(ctx, "fs", "checkedTarget", async function (check, target, policy) {
     if (policy?.mode !== "workspace-write") return check(target, policy);
-    const fresh = await this.resolve(target.displayPath);
-    const rule = ruleAt(sandboxes.viewUnder(policy), fresh.targetKey);
-    if (rule?.access === WRITE) return fresh;
     // dsh's own refusal tells the model how to ask the person for wider access.
-    if (rule) return check(target, { ...policy, mode: "read-only" });
-    const checked = await check(target, policy);
-    return checked.targetKey === fresh.targetKey ? fresh : check(target, { mode: "read-only" });
+    const refuse = () => check(target, { ...policy, mode: "read-only" });
+    const fresh = await this.resolve(target.displayPath);
+    const path = fresh.targetKey;
+    const rule = ruleAt(sandboxes.viewUnder(policy, path), path);
+    const mayWrite = rule
+      ? rule.access === WRITE
+      : !isDshScratch(path) && (await check(target, policy)).targetKey === path;
+    if (!mayWrite) return refuse();
+    if (!policy.opened) return fresh;
+    const directory = await openDirectory(dirname(path), policy.opened, policy.creates);
+    return { ...fresh, targetKey: join(directory, basename(path)) };
   });
+
+  for (const method of ["writeText", "editText"]) {
+    wrap(ctx, "fs", method, async function (write, target, change, expected, signal, policy) {
+      if (policy?.mode !== "workspace-write" || process.platform !== "linux") {
+        return write(target, change, expected, signal, policy);
+      }
+      const own = { ...policy, opened: [], creates: method === "writeText" };
+      try {
+        // dsh locks a file by its path, and a descriptor's path differs from call to call.
+        return await this.withLock(`file ${target.targetKey}`, () =>
+          write(target, change, expected, signal, own),
+        );
+      } finally {
+        await Promise.all(own.opened.map((handle) => handle.close()));
+      }
+    });
+  }
 }

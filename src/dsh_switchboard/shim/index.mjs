@@ -14,6 +14,7 @@ import { logs } from "./logs.mjs";
 import { mail } from "./mail.mjs";
 import { models } from "./models.mjs";
 import { plugins } from "./plugins.mjs";
+import { loadProtections } from "./protections.mjs";
 import { sessions } from "./sessions.mjs";
 import { skills } from "./skills.mjs";
 import { teams } from "./teams.mjs";
@@ -70,8 +71,8 @@ export async function apply(ctx, config) {
 async function start(ctx, config) {
   const link = new Link(config.command);
   const host = createHost(ctx, link, config.home);
-  host.sandboxes = confinements(host, {});
   const { version, ...identity } = describeHost(ctx);
+  host.sandboxes = confinements(host, loadProtections(host, config.command[0], identity.home));
   const hello = { ...identity, processId: host.processId, switchboardHome: config.home };
 
   const firstAttempt = Promise.withResolvers();

@@ -1,7 +1,8 @@
 // Writes a view into the command line of the program that dsh sandboxes with.
 
-import { existsSync, statSync } from "node:fs";
-import { basename, dirname } from "node:path";
+import { existsSync, readdirSync, statSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { refusal } from "./host.mjs";
 import { accessAt, HIDDEN, isInside, READ, ruleAt, WRITE } from "./views.mjs";
 
 /** bubblewrap gives a command that may write an empty directory of its own in place of /tmp. */
@@ -11,9 +12,31 @@ const PRIVATE = "private";
  * bubblewrap leaves root all its capabilities, with which it could take the mounts below away.
  * These are the ones that ordinary work as root needs.
  */
-const KEPT_BY_ROOT = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "SETGID", "SETUID"];
+const KEPT_BY_ROOT = [
+  "CHOWN",
+  "DAC_OVERRIDE",
+  "FOWNER",
+  "FSETID",
+  "KILL",
+  "SETGID",
+  "SETUID",
+  "SETFCAP",
+  "NET_BIND_SERVICE",
+];
 
 const shortestFirst = (a, b) => a.path.length - b.path.length;
+
+/** Nothing can be mounted on a link. So its directory is made read-only, but not what that holds. */
+function withLinksFixed(view) {
+  const others = view.filter(({ isLink }) => !isLink);
+  const directories = new Set(view.filter(({ isLink }) => isLink).map(({ path }) => dirname(path)));
+  const contents = [...directories]
+    .flatMap((directory) => readdirSync(directory, { withFileTypes: true }))
+    .filter((entry) => !entry.isSymbolicLink())
+    .map((entry) => ({ path: join(entry.parentPath, entry.name), access: WRITE }))
+    .filter(({ path }) => accessAt(others, path) === WRITE);
+  return [...others, ...contents, ...[...directories].map((path) => ({ path, access: READ }))];
+}
 
 /** The rules that change anything, in the order in which they must be mounted. */
 function mountsOf(view, hasPrivateTemp) {
@@ -40,7 +63,7 @@ function bubblewrapOptions(options, view) {
   // dsh's last options mount its /tmp and the workspace, which the view's own mounts replace.
   const result = at < 0 ? [...options] : options.toSpliced(at, 5);
   const toSeal = [];
-  for (const { path, access } of mountsOf(view, at >= 0)) {
+  for (const { path, access } of mountsOf(withLinksFixed(view), at >= 0)) {
     if (access === PRIVATE) result.push("--tmpfs", path);
     else if (access === WRITE) result.push("--bind", path, path);
     else if (access === READ) result.push("--ro-bind", path, path);
@@ -91,7 +114,8 @@ export function runnerOf(argv) {
  * Apply a view to a command line that dsh has confined to `root`.
  *
  * Landlock's launcher and the Windows runner can only add a writable directory to a readable
- * machine. So they hide nothing, and a root that holds something protected is refused.
+ * machine, and hide nothing. Linux has bubblewrap to use instead. On Windows, a root that holds
+ * something protected is refused.
  */
 export function withView(argv, view, root) {
   const end = argv.indexOf("--");
@@ -101,6 +125,12 @@ export function withView(argv, view, root) {
   if (runner === "seatbelt") {
     const profile = [options.at(-1), ...seatbeltRules(view, root)].join(" ");
     return [...options.with(-1, profile), ...command];
+  }
+  if (process.platform === "linux") {
+    throw refusal(
+      "SANDBOX_UNAVAILABLE",
+      "Landlock cannot hide Switchboard's home. Ask the user to install bubblewrap and restart dsh.",
+    );
   }
   const inside = root ? [root, ...view.map(({ path }) => path)] : [];
   const exposed = inside.find((it) => isInside(root, it) && accessAt(view, it) !== WRITE);

@@ -2,8 +2,8 @@
 // `{ path, access }`, and the rule with the longest path decides. The shell's sandbox and the file
 // tools apply the same view, so they cannot disagree.
 
-import { realpathSync } from "node:fs";
-import { basename, dirname, join, resolve, sep } from "node:path";
+import { existsSync, readdirSync, realpathSync } from "node:fs";
+import { basename, dirname, join, relative, resolve, sep } from "node:path";
 
 export const [HIDDEN, READ, WRITE] = ["hidden", "read", "write"];
 
@@ -31,49 +31,64 @@ export const ruleAt = (view, path) =>
 
 export const accessAt = (view, path) => ruleAt(view, path)?.access ?? READ;
 
+const below = (root) => (path) => path !== root && isInside(root, path);
+const isIn = (roots, path) => roots.some((root) => isInside(root, path));
+
+/** Whether a name in the person's home directory is a setting. Their `.git` must take commits. */
+const isDotfile = (name) => name.startsWith(".") && name !== ".git";
+
+/** The person's settings name programs that their shell, dsh's terminal and other agents run. */
+function dotfilesIn(person, about) {
+  const asked = isInside(person, about ?? "") ? relative(person, about).split(sep, 1) : [];
+  return [...readdirSync(person), ...asked].filter(isDotfile).map((name) => join(person, name));
+}
+
 /**
  * Build a view.
  *
  * `protections` hold for every session, and are described in core/protections.py. `workspace` is
  * the directory that dsh lets a session write, and `granted` are those that Switchboard gave it.
- * `hidden`, `readable` and `cwd` are a member's or a command's own.
+ * `hidden`, `readable` and `cwd` are a member's or a command's own. `about` is a file that is
+ * about to be written, and may not exist yet.
  */
-export function viewOf(protections, { workspace, granted = [], hidden = [], readable = [], cwd }) {
-  const all = (paths = []) => paths.map((path) => canonical(resolve(path)));
-  const [secret, sealed, copies] = [protections.secret, protections.sealed, protections.copies].map(
-    all,
-  );
-  const isIn = (roots, path) => roots.some((root) => isInside(root, path));
+export function viewOf(protections, reach) {
+  const { secret, offered, sealed, copies, links, person } = protections;
+  const { workspace, granted = [], hidden = [], readable = [], cwd, about } = reach;
+  const all = (paths) => paths.map((path) => canonical(resolve(path)));
   // The folder of copies may itself lie in the home, if the person has put it there.
-  const isSecret = (path) => isIn(secret, path) && !isIn(copies, path);
+  const isSecret = (path) =>
+    secret.some((root) => isInside(root, path) && !isIn(copies.filter(below(root)), path));
   const roots = [
-    ...all(workspace && [workspace]).filter((root) => !isIn(copies, root)),
+    ...all(workspace ? [workspace] : []).filter((root) => !isIn(copies, root)),
     ...all(granted),
   ].filter((root) => !isSecret(root) && !isIn(sealed, root));
 
   const view = [];
-  const add = (access, paths, more) =>
+  const add = (access, paths, more) => {
     view.push(...paths.map((path) => ({ path, access, ...more })));
+  };
   const isHidden = (path) => accessAt(view, path) === HIDDEN;
   add(HIDDEN, [...secret, ...all(hidden)]);
-  add(READ, all(protections.offered).filter(isHidden));
+  add(WRITE, roots);
+
+  // What is offered may be a link, and shows what that leads to only if it could be seen anyway.
+  const offers = offered
+    .map((path) => join(canonical(dirname(path)), basename(path)))
+    .filter((path) => isHidden(path) && (canonical(path) === path || !isHidden(canonical(path))));
   // A link in a directory that is shown anyway reveals nothing, since a session may have made it.
   const shown = [...granted, ...readable].map((path) => resolve(path));
-  const isBelow = (path) =>
-    canonical(path) !== path && shown.some((each) => each !== path && isInside(each, path));
-  const needed = all(
-    [...readable, ...(cwd ? [cwd] : [])].filter((path) => !isBelow(resolve(path))),
-  );
-  add(WRITE, roots);
-  add(
-    READ,
-    needed.filter((path) => !isSecret(path) && accessAt(view, path) !== WRITE),
-    { isNeeded: true },
-  );
-  const guarded = [...sealed, ...copies, ...all(protections.settings)];
-  add(
-    READ,
-    guarded.filter((path) => !isHidden(path) && !roots.includes(path)),
-  );
+  const needed = [...readable, ...(cwd ? [cwd] : [])]
+    .map((path) => resolve(path))
+    .filter((path) => canonical(path) === path || !shown.some((root) => below(root)(path)))
+    .map(canonical)
+    .filter((path) => !isSecret(path) && accessAt(view, path) !== WRITE);
+  add(READ, [...offers, ...needed], { isNeeded: true });
+
+  const settings = isIn(roots, person) && existsSync(person) ? dotfilesIn(person, about) : [];
+  const guarded = [...sealed, ...copies, ...all(settings)];
+  const isOpen = (path) => !isHidden(path) && !roots.includes(path);
+  add(READ, guarded.filter(isOpen));
+  const exposed = links.filter((path) => accessAt(view, path) === WRITE);
+  add(READ, exposed, { isLink: true });
   return view;
 }

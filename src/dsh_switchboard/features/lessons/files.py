@@ -14,6 +14,7 @@ from typing import TypedDict
 
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.settings import Settings
+from dsh_switchboard.host.agents import View
 from dsh_switchboard.services.workspaces import projects
 from dsh_switchboard.store import Transaction
 
@@ -148,6 +149,7 @@ def record(
     place: Place,
     directory: str | None,
     workspace: str | None,
+    view: View,
 ) -> list[File]:
     """Hash the named files, which must lie in the session's checkout or workspace."""
     if not names:
@@ -163,6 +165,8 @@ def record(
     )
     if len(paths) > MOST_FILES:
         raise Refusal("too-large", f"Name at most {MOST_FILES} files.", **_REFUSED)
+    if hidden := [path for path in paths if view.hides(Path(os.path.realpath(path)))]:
+        raise Refusal("outside-workspace", f"{hidden[0]} is hidden from sessions.", **_REFUSED)
     return [_record(tx, path, roots, place) for path in paths]
 
 

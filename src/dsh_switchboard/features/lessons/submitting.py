@@ -14,6 +14,7 @@ from dsh_switchboard.core.tools import EVERYONE, tool
 from dsh_switchboard.features.lessons import files, index, matching, records
 from dsh_switchboard.features.lessons.files import MOST_FILES
 from dsh_switchboard.features.lessons.records import Kind, Lesson, Status
+from dsh_switchboard.host.agents import View
 from dsh_switchboard.services import addresses, peers, secrets
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.services.workspaces import projects
@@ -153,7 +154,8 @@ def _files(
     if paths is None and update_of:
         kept = files.confirmed(tx, _updated(tx, update_of).files, place)
         return [{**each, "states": each["states"][-1:]} for each in kept]
-    return files.record(tx, paths or [], place, call.cwd, call.workspace)
+    view = View.without(call.settings.home, call.settings.dsh_home)
+    return files.record(tx, paths or [], place, call.cwd, call.workspace, view)
 
 
 def _duplicate(twin: Lesson, similarity: int) -> Refusal:

@@ -10,6 +10,7 @@ from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import digest
 from dsh_switchboard.features.plugins import manifest
 from dsh_switchboard.features.plugins.manifest import Manifest
+from dsh_switchboard.host.agents import View
 
 FILE_LIMIT = 10_000
 SIZE_LIMIT_BYTES = 100 * 2**20
@@ -30,11 +31,12 @@ class Package:
         return self.manifest.name
 
 
-def read(root: Path) -> Package:
+def read(root: Path, view: View | None = None) -> Package:
+    """Read a package. With a `view`, refuse one that holds or links to a file which that hides."""
     try:
         if not (root / "package.json").is_file():
             raise ValueError("it has no package.json")
-        files = _files(root)
+        files = _files(root, view or View())
         declared = manifest.read(root, frozenset(files))
         content = digest([(file, _hash(root / file)) for file in files])
     except (OSError, ValueError, RecursionError) as error:
@@ -42,12 +44,14 @@ def read(root: Path) -> Package:
     return Package(root, declared, files, content)
 
 
-def _files(root: Path) -> list[str]:
+def _files(root: Path, view: View) -> list[str]:
     """Links are followed, so that the hash and the copy cover all the code that would run."""
     files, size, visited = [], 0, 0
     for directory, children, names in os.walk(root, followlinks=True):
         children[:] = [child for child in children if child not in _LEFT_OUT]
         paths = [path for name in names if (path := Path(directory, name)).is_file()]
+        if any(view.hides(each.resolve()) for each in (Path(directory), *paths)):
+            raise ValueError("it leads to files that are hidden from this session's sandbox")
         files += [path.relative_to(root).as_posix() for path in paths]
         size += sum(path.stat().st_size for path in paths)
         visited += 1 + len(names)

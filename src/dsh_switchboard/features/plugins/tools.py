@@ -22,6 +22,7 @@ from dsh_switchboard.services import audit
 from dsh_switchboard.services.authority import Need, authorize
 from dsh_switchboard.services.hub import Call, Hub
 from dsh_switchboard.services.presence import processes
+from dsh_switchboard.services.views import view_of
 from dsh_switchboard.store import Transaction
 
 
@@ -63,7 +64,8 @@ class Loaded(Receipt):
 
 
 async def _load(call: Call, root: Path, name: str | None = None) -> Loaded:
-    source, place = await to_thread.run_sync(package.read, root), Place.of(call.hub.process)
+    source = await to_thread.run_sync(package.read, root, await view_of(call))
+    place = Place.of(call.hub.process)
     if name not in (None, source.name):
         raise Refusal("bad-plugin", f"{root} is now called {source.name}. Inject it instead.")
     known = await call.store.read(registry.listed, place)

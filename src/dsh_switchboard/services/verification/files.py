@@ -1,6 +1,7 @@
 """Whether a file exists, and which of its lines hold a text."""
 
 import stat
+import sys
 from pathlib import Path
 from typing import TextIO
 
@@ -38,10 +39,18 @@ def search(path: Path, target: str) -> Verdict:
     if status.st_size > FILE_LIMIT_BYTES:
         raise Refusal("too-large", f"{path} is over the limit of 1 GiB.")
     with path.open(encoding="utf-8-sig", errors="replace") as stream:
+        _require_unmoved(stream, path)
         count, shown, is_text = _scan(stream, target)
     caveat = "" if is_text else "; the file is binary, or its text is not UTF-8"
     evidence = "\n".join(shown) or f"no line contains the target{caveat}"
     return Verdict(count > 0, evidence, path=str(path), hit_count=count)
+
+
+def _require_unmoved(stream: TextIO, path: Path) -> None:
+    """A background job could have put a link on the way since the path was checked."""
+    opened = Path("/proc/self/fd", str(stream.fileno()))
+    if sys.platform == "linux" and opened.readlink() != path:
+        raise Refusal("check-failed", f"{path} was replaced while it was checked. Try again.")
 
 
 def _scan(stream: TextIO, target: str) -> tuple[int, list[str], bool]:

@@ -1,0 +1,14 @@
+"""What a tool may read for its caller.
+
+Our tools run outside the sandbox, so one that takes a path must not show more than the caller's own
+file tools would.
+"""
+
+from dsh_switchboard.host.agents import View
+from dsh_switchboard.services.hub import Call
+
+
+async def view_of(call: Call) -> View:
+    if call.role in ("session", "subagent"):
+        return await call.host.agents.view(call.session_id)
+    return View.without(call.settings.home, call.settings.dsh_home)

@@ -1,0 +1,83 @@
+// Asks Python what no sandboxed session may read or write: see core/protections.py.
+
+import { spawnSync } from "node:child_process";
+import { homedir } from "node:os";
+import { dirname } from "node:path";
+import { fileURLToPath } from "node:url";
+import { canonical } from "./views.mjs";
+
+const PATIENCE_MS = 30_000;
+const RETRY_MS = 10_000;
+
+/** The protections with their links resolved, as `viewOf` takes them. */
+export const resolved = (given) => ({
+  offered: [],
+  links: [],
+  ...given,
+  person: canonical(given.person),
+  secret: given.secret.map(canonical),
+  sealed: given.sealed.map(canonical),
+  copies: given.copies.map(canonical),
+});
+
+/** dsh keeps these from sessions' programs, and its plugins may need them. */
+const CREDENTIAL = /KEY|PASSWORD|SECRET|TOKEN/i;
+/** These would act on the sandbox's own runner, before it has confined anything. */
+const FOR_THE_LOADER = /^(LD_|GLIBC_|GCONV_PATH$|LOCPATH$)/;
+
+/**
+ * Take out of this process what dsh loaded from a `.env` in the directory where it was started.
+ *
+ * A session may have written that file, and a variable such as OPENSSL_CONF names code to load.
+ */
+function takeProjectVariables(ctx, dshHome) {
+  const launch = ctx.get("launchEnvironment");
+  const isFromProject = (name) => {
+    const { source, path = "" } = launch?.get(name) ?? {};
+    return source === "project-env" && canonical(dirname(path)) !== dshHome;
+  };
+  const names = Object.keys(process.env).filter((it) => isFromProject(it) && !CREDENTIAL.test(it));
+  const taken = Object.fromEntries(names.map((name) => [name, process.env[name]]));
+  for (const name of names) delete process.env[name];
+  return taken;
+}
+
+/**
+ * Return a function that gives the protections.
+ *
+ * They include the PATH of this process. The one that dsh was started with is kept as
+ * `host.sessionsPath`, and the project's variables as `host.projectVariables`, for the programs that
+ * sessions run.
+ */
+export function loadProtections(host, python, dshHome) {
+  const code = dirname(dirname(fileURLToPath(import.meta.url)));
+  // While Python cannot start, the homes are hidden whole.
+  const least = { secret: [host.home, dshHome], sealed: [code], copies: [], person: homedir() };
+  let protections = resolved(least);
+  let nextAttempt = 0;
+
+  function current() {
+    if (Date.now() < nextAttempt) return protections;
+    const program = ["-I", "-X", "utf8", "-m", "dsh_switchboard.core.protections"];
+    const about = [host.home, dshHome, process.execPath, ...process.argv.slice(1)];
+    const options = { encoding: "utf8", timeout: PATIENCE_MS, windowsHide: true };
+    const { status, stdout } = spawnSync(python, [...program, ...about], options);
+    nextAttempt = status === 0 ? Infinity : Date.now() + RETRY_MS;
+    if (status === 0) {
+      protections = resolved(JSON.parse(stdout.trim().split("\n").at(-1)));
+      process.env.PATH = protections.path;
+    }
+    return protections;
+  }
+
+  host.sessionsPath = process.env.PATH;
+  const taken = takeProjectVariables(host.ctx, dshHome);
+  host.projectVariables = Object.fromEntries(
+    Object.entries(taken).filter(([name]) => !FOR_THE_LOADER.test(name)),
+  );
+  host.ctx.effect(() => () => {
+    Object.assign(process.env, taken, { PATH: host.sessionsPath });
+  });
+  current();
+  return current;
+}
