@@ -19,7 +19,8 @@ from dsh_switchboard.core.files import write_json
 from dsh_switchboard.core.foreign_json import read_json
 from dsh_switchboard.host import Host
 from dsh_switchboard.services.workspaces.git import Git, complaint
-from dsh_switchboard.services.workspaces.repository import Refs, Repository
+from dsh_switchboard.services.workspaces.refs import Refs
+from dsh_switchboard.services.workspaces.repository import Repository
 
 _BRANCH = "switchboard-work"
 _FEW_FILES = 50

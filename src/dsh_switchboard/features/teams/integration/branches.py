@@ -11,7 +11,8 @@ from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.members import Member
 from dsh_switchboard.host import Host
 from dsh_switchboard.services.workspaces.copies import Copy
-from dsh_switchboard.services.workspaces.repository import Refs, Repository
+from dsh_switchboard.services.workspaces.refs import Refs
+from dsh_switchboard.services.workspaces.repository import Repository
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.teams import branches
 
