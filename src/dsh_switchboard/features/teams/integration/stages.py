@@ -62,13 +62,37 @@ def go_on(snapshot: Snapshot, actor: Actor, task: Task, event: Event, text: str 
         )
 
 
-def returns_to_holder(snapshot: Snapshot, task: Task) -> bool:
-    """Whether one more failure would go to the holder, whose copy must still have its work."""
+def submit_again(snapshot: Snapshot, actor: Actor, task: Task, output: str | None) -> None:
+    """Replace what was handed in with what the holder has now, or refuse if it is too late."""
+    branch = snapshot.branch
+    if actor.key != task.assignee or not _still_has_work(snapshot, task):
+        why = "Only its holder can replace that, from the copy in which it was done."
+    elif branch and branch.landing_task == task.number:
+        why = "It is landing at this moment. Ask the captain for a new task for your change."
+    elif task.review_message and not dispatch.recall(snapshot.tx, task.review_message):
+        # A verdict on the earlier version would be taken for one on the later.
+        reviewer = snapshot.reviewer_of(task).name
+        why = f"{reviewer} is reviewing it. Ask {reviewer} to reject it, then hand it in again."
+    else:
+        submit(snapshot, actor, task, output)
+        return
+    message = f"{task.id} was already handed in, and that version stands. {why}"
+    raise Refusal("invalid-transition", message, status=task.status)
+
+
+def _still_has_work(snapshot: Snapshot, task: Task) -> bool:
+    """Whether the holder's copy is the one in which the task was done, and has had no other use."""
     holder, branch = snapshot.members[task.assignee], snapshot.branch
+    if branch is None:
+        return True
     has_moved_on = len(snapshot.tasks_of(holder)) > 1 or holder.copy_at or holder.wants_copy
     place = submissions.get(snapshot.tx, task).directory
-    is_elsewhere = branch and (has_moved_on or place != str(branch.path_of(holder)))
-    return task.failures + 1 < FAILURES_AT_MOST and not is_elsewhere
+    return not has_moved_on and place == str(branch.path_of(holder))
+
+
+def returns_to_holder(snapshot: Snapshot, task: Task) -> bool:
+    """Whether one more failure would go to the holder, whose copy must still have its work."""
+    return task.failures + 1 < FAILURES_AT_MOST and _still_has_work(snapshot, task)
 
 
 def turn_down(snapshot: Snapshot, actor: Actor, task: Task, event: Event, evidence: str) -> None:

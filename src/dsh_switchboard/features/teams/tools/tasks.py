@@ -164,9 +164,13 @@ async def team_update_task(call: Call, args: Update) -> Updated:
         if rules.is_on_offer_to(caller, task):
             _claim(Snapshot(tx, team), task, caller, None)
         if args.status == "completed" and stages.are_needed(snapshot := Snapshot(tx, team), task):
-            if not task.stage:
+            if task.stage:
+                stages.submit_again(snapshot, caller.actor, task, args.output)
+                receipt.note = f"This replaces what you handed in before. {_HANDED_IN}"
+            else:
                 stages.submit(snapshot, caller.actor, task, args.output)
-            receipt.status, receipt.cause, receipt.note = task.status, task.stage, _HANDED_IN
+                receipt.note = _HANDED_IN
+            receipt.status, receipt.cause = task.status, task.stage
             return receipt, None
         change = _apply(tx, team, caller, task, args)
         if caller.cycle:
