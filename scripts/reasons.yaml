@@ -110,4 +110,5 @@ unknown-tool: No such tool is enabled.
 unreachable: The session is offline, and nothing was stored.
 unsupported-repository: Copies cannot carry this repository, or git is too old.
 wake-rate-limited: The session was woken three times in the last minute.
+work-not-kept: The team has ended, but the work in a copy is not yet saved as a ref. Its files stay.
 write-failed: A file could not be written.

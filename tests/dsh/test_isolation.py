@@ -125,7 +125,7 @@ def test_a_member_cannot_reach_beyond_its_copy_even_after_a_restart(
     captain.call("team_delete")
 
     said = [each["text"] for r in model.requests(is_member) for each in r.results if "text" in each]
-    assert sum("Read-only file system" in text and "Start" in text for text in said) == 2
+    assert sum("not a git repository" in text and "Start" in text for text in said) == 2
     assert shop.git("ls-tree", "--name-only", BRANCH).split()[-1] == "two"
     assert shop.git("status", "--porcelain") == shop.git("branch", "--list", "escaped") == ""
     assert not marker.exists()
@@ -193,10 +193,10 @@ def test_a_task_lands_once_through_a_kill_after_each_git_step(new_dsh, model, sc
 
     model.script(is_member, member)
     create(dsh.session(shop.path), "a", [task("a")], isolate=True)
-    for number in range(8):
+    for number in range(10):
         (step,) = eventually(hung)
         (seen / step).touch()
-        if number % 4 == 3:
+        if number % 5 == 4:
             dsh.kill()
             dsh.start()
         else:

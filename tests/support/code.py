@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from dsh_switchboard.admin.teams import reading
-from tests.support.repositories import Repository
+from dsh_switchboard.features.teams.integration import merging
+from tests.support.repositories import Checkout, Repository
 from tests.support.teams import Crew, recruit
 
 
@@ -17,6 +18,9 @@ def command(script, **more):
 class Coders(Crew):
     def copy(self, name):
         return Path(self[name].state.directory)
+
+    def git(self, name):
+        return Checkout(self.copy(name))
 
     async def mail(self, name, pattern):
         """Wait until the member has mail that matches, and have it read that."""
@@ -44,6 +48,13 @@ class Coders(Crew):
             return wanted.items() <= found.items() and found
 
         return await self.world.eventually(matches)
+
+
+@pytest.fixture
+def git_alone(monkeypatch):
+    """Keep the developer's own git settings out, and have the queue look at the branch often."""
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", "/dev/null")
+    monkeypatch.setattr(merging, "CHECKOUT_POLL_SECONDS", 0.05)
 
 
 @pytest.fixture

@@ -7,13 +7,11 @@ from pathlib import Path
 ENVIRONMENT = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
 
 
-class Repository:
-    def __init__(self, path, *init_options):
+class Checkout:
+    """A checkout that exists already, such as a member's copy."""
+
+    def __init__(self, path):
         self.path = Path(path)
-        self.path.mkdir(parents=True, exist_ok=True)
-        self.git("init", "--initial-branch=main", *init_options)
-        self.git("config", "user.name", "作者")
-        self.git("config", "user.email", "author@example.com")
 
     def git(self, *arguments, check=True, input=None):
         done = subprocess.run(
@@ -22,6 +20,7 @@ class Repository:
             input=input,
             capture_output=True,
             encoding="utf-8",
+            errors="replace",
             check=check,
         )
         return done.stdout.strip()
@@ -35,6 +34,18 @@ class Repository:
         self.git("add", "--all")
         self.git("commit", "--allow-empty", "--message", subject)
         return self.git("rev-parse", "HEAD")
+
+    def subjects(self, branch):
+        return self.git("log", "--format=%s", branch).splitlines()
+
+
+class Repository(Checkout):
+    def __init__(self, path, *init_options):
+        super().__init__(path)
+        self.path.mkdir(parents=True, exist_ok=True)
+        self.git("init", "--initial-branch=main", *init_options)
+        self.git("config", "user.name", "作者")
+        self.git("config", "user.email", "author@example.com")
 
     def marker_program(self, marker):
         """A program that does nothing but show, by creating `marker`, that it ran."""

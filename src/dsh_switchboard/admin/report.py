@@ -13,7 +13,7 @@ from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import one_line, printable
 from dsh_switchboard.features.teams import diagnosis, views
 from dsh_switchboard.features.teams import records as teams
-from dsh_switchboard.features.teams.integration import branches, submissions
+from dsh_switchboard.features.teams.integration import branches, contents, submissions
 from dsh_switchboard.features.teams.notices import branch_words
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.snapshot import Snapshot
@@ -42,9 +42,12 @@ def _progress(tx: Transaction, team: Team) -> Line:
     branch = branches.of(tx, team.id)
     about = {"team": team.label, "done": team.counts.get("completed", 0), "all": team.task_count}
     parts = [_("Team {team}: {done} of {all} tasks completed.", **about)]
-    if landed := branch and submissions.landed(tx, team.id):
-        assert branch
+    found = contents.of(tx, branch)
+    landed = found.present
+    if branch and landed:
         parts.append(_("{count} landed on {branch}.", count=len(landed), branch=branch.name))
+    if branch:
+        parts += branch_words.losses(branch, found)
     if passed := submissions.passed_commands(tx, team.id):
         parts.append(_("Checks passed: {checks}.", checks=one_line("; ".join(passed), 120)))
     parts.append(f"{cost.in_words(totals.total(tx, team=team.id))}.")

@@ -9,6 +9,9 @@ from pathlib import Path
 
 from platformdirs import user_data_path
 
+_COPIES = "copies"
+_PEER_COPIES = "peer-copies"
+
 
 def data_directory() -> Path:
     """Return Switchboard's folder in the user's data directory, with its links resolved."""
@@ -17,7 +20,7 @@ def data_directory() -> Path:
 
 def copies_directory() -> Path:
     """Return the folder that holds one folder of copies for each isolated team."""
-    return data_directory() / "copies"
+    return data_directory() / _COPIES
 
 
 def peer_copies_directory() -> Path:
@@ -26,4 +29,10 @@ def peer_copies_directory() -> Path:
     A client can only be given access to a fixed folder, ahead of time. This one is apart from the
     rest, so that such access never covers a copy in which work is judged.
     """
-    return data_directory() / "peer-copies"
+    return data_directory() / _PEER_COPIES
+
+
+def peer_copies_beside(pool: Path) -> Path:
+    """Return where the peers of a team work, given the folder of that team's other copies."""
+    is_in_data_directory = pool.parent.name == _COPIES
+    return pool.parent.with_name(_PEER_COPIES) / pool.name if is_in_data_directory else pool

@@ -8,6 +8,10 @@ from typing import Literal
 
 # Control characters, and the marks that reorder what a terminal or a page shows.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+# A terminal's commands: those for colour and the cursor, those that carry a text, and short ones.
+_ESCAPE_CODE = re.compile(
+    r"\x1b(\[[0-?]*[ -/]*[@-~]|[]P^_][^\x07\x1b\n]*(\x07|\x1b\\)|[ -/]*[0-~])"
+)
 _HALF_A_PAIR = re.compile("[\ud800-\udfff]")
 # Every character that can count as a combining mark is in this class. No script stacks so many.
 _LONG_RUN_OF_MARKS = re.compile(r"((?:[^\w\x00-\x7f]|[\uff9e\uff9f]){64})")
@@ -42,6 +46,11 @@ def shorten(text: str, length: int) -> str:
 def printable(text: str) -> str:
     """Text that cannot command a terminal."""
     return _UNPRINTABLE.sub("\ufffd", text.replace("\r\n", "\n"))
+
+
+def without_escape_codes(text: str) -> str:
+    """Return a program's output as plain text, with its colours and links taken out."""
+    return printable(_ESCAPE_CODE.sub("", text))
 
 
 def one_line(text: str, length: int) -> str:

@@ -1,31 +1,26 @@
 """Isolated teams, on repositories as people have them. The sandbox is tested in real dsh."""
 
+import re
 import shutil
 
 import anyio
 import pytest
 
 from dsh_switchboard.admin.teams import controls
+from dsh_switchboard.core import places
 from dsh_switchboard.core.errors import Refusal
-from dsh_switchboard.features.teams.integration import merging, runner
+from dsh_switchboard.features.teams.integration import runner
+from dsh_switchboard.services.workspaces import projects
 from tests.support.code import command
 from tests.support.repositories import Repository
 from tests.support.teams import task
+
+pytestmark = pytest.mark.usefixtures("git_alone")
 
 
 @pytest.fixture
 def database_url():
     """Git is what varies here. The stages' queries run on both databases in other tests."""
-
-
-@pytest.fixture(autouse=True)
-def _no_global_identity(monkeypatch):
-    monkeypatch.setenv("GIT_CONFIG_GLOBAL", "/dev/null")
-    monkeypatch.setattr(merging, "CHECKOUT_POLL_SECONDS", 0.05)
-
-
-def subjects(repository, branch):
-    return repository.git("log", "--format=%s", branch).splitlines()
 
 
 def state_of(repository):
@@ -51,14 +46,14 @@ async def test_tasks_land_in_order_and_the_checkout_is_untouched(shop, coders, c
 
     assert "holds t1, t2. Merge it with `git -C" in await crew.mail("captain", "All tasks are done")
     assert (crew.copy("a") / "deps").read_text() == "x\n"
-    assert subjects(shop, crew.branch)[:3] == ["Work (t2)", "添加 (t1)", "Include"]
+    assert shop.subjects(crew.branch)[:3] == ["Work (t2)", "添加 (t1)", "Include"]
     assert shop.git("diff", "--name-only", "main", crew.branch).split() == ["one", "two"]
     assert shop.git("log", "-1", "--format=%an %cn", crew.branch) == "作者 作者"
     assert shop.git("rev-parse", crew.branch) in cli.ok("task", "show", "T", "t2")
     assert crew.branch in cli.ok("team", "show", "T")
     await crew.captain.call("team_delete")
     assert state_of(shop) == before
-    assert list((shop.path / ".agents/worktrees").glob("team-*")) == []
+    assert not crew.copy("a").parents[1].exists()
     assert shop.git("for-each-ref", "refs/switchboard") == ""
 
 
@@ -108,13 +103,13 @@ async def test_the_person_may_commit_to_check_out_and_delete_the_branch(shop, co
     await crew.do("a", "t2", {"two": "2"})
 
     await crew.until("t2", status="completed")
-    assert subjects(shop, crew.branch) == ["Work (t2)", "Work (t1)", "Mine", "Start"]
+    assert shop.subjects(crew.branch) == ["Work (t2)", "Work (t1)", "Mine", "Start"]
 
 
 async def test_a_copy_that_was_removed_is_made_again(shop, coders):
     crew = await coders("a", [task("a")])
     await crew.mail("a", "Task t1")
-    shutil.rmtree(shop.path / ".agents")
+    shutil.rmtree(crew.copy("a").parents[1])
 
     await crew.hand_in("a", "t1")
     await crew.mail("a", "Your copy was removed")
@@ -162,10 +157,14 @@ async def test_a_task_lands_in_an_unusual_checkout(world, shop, coders, kind):
         ("nameless", "no-git-identity", "user.name"),
         ("submodule", "unsupported-repository", "submodules"),
         ("lfs", "unsupported-repository", "LFS"),
+        ("filter", "unsupported-repository", "the filter crypt"),
+        ("holds the copies", "unsupported-repository", "XDG_DATA_HOME"),
         ("read-only", "restricted", "cannot write"),
     ],
 )
-async def test_what_cannot_work_is_refused_before_anything_starts(world, shop, kind, reason, words):
+async def test_what_cannot_work_is_refused_before_anything_starts(
+    world, shop, monkeypatch, kind, reason, words
+):
     captain = await world.session(project=kind if kind in ("folder", "empty") else "shop")
     if kind == "empty":
         Repository(world.root / kind)
@@ -175,6 +174,10 @@ async def test_what_cannot_work_is_refused_before_anything_starts(world, shop, k
         shop.commit("Add", {".gitmodules": '[submodule "x"]\n\tpath = x\n'})
     elif kind == "lfs":
         shop.commit("Add", {".gitattributes": "*.bin filter=lfs diff=lfs\n"})
+    elif kind == "filter":
+        shop.write(".git/info/attributes", "*.key filter=crypt\n")
+    elif kind == "holds the copies":
+        monkeypatch.setenv("XDG_DATA_HOME", str(shop.path / ".local"))
     elif kind == "read-only":
         captain.state.permission = kind
 
@@ -216,8 +219,10 @@ async def test_a_captain_that_claims_a_task_gets_a_copy(shop, coders):
 
     claimed = await crew.captain.call("team_claim_task", taskId="t1")
 
-    (copy,) = shop.path.glob(".agents/worktrees/*/0-captain/work")
+    (copy,) = places.copies_directory().glob(f"{crew.id}/0-captain/work")
     assert str(copy) in claimed["note"] and "Nothing confines" in claimed["note"]
+    assert crew.world.dsh.agents.writable[crew.id] == {crew.captain.id: str(copy.parent)}
+    assert projects.usual_name(crew.world.hub.settings, str(copy)) == "shop"
 
 
 async def test_a_task_lands_once_whichever_command_a_job_is_cut_off_after(
@@ -230,7 +235,8 @@ async def test_a_task_lands_once_whichever_command_a_job_is_cut_off_after(
 
     async def lose_each_reply_once(call):
         result, ran = await call(), world.dsh.commands.ran[-1]
-        step = (next(word for word in ran.argv[2:] if word != "-c" and "=" not in word), ran.cwd)
+        words = (word for word in ran.argv[1:] if re.fullmatch("(?!bash)[a-z][a-z-]+", word))
+        step = (next(words, "a script"), ran.cwd)
         if step not in cut_after and ".new" not in ran.cwd:  # Each draft has a new name.
             cut_after.add(step)
             raise Refusal("cancelled", "The sidecar was killed")
@@ -240,7 +246,7 @@ async def test_a_task_lands_once_whichever_command_a_job_is_cut_off_after(
     await crew.hand_in("a", "t1", {"one": "1"})
 
     done = await crew.until("t1", status="completed")
-    assert subjects(shop, crew.branch) == ["Work (t1)", "Start"]
+    assert shop.subjects(crew.branch) == ["Work (t1)", "Start"]
     assert done["commits"] == [shop.git("rev-parse", crew.branch)]
     assert {"add", "commit", "bundle", "fetch", "cherry-pick", "update-ref"} <= {
         s for s, _ in cut_after
@@ -261,14 +267,14 @@ async def test_work_in_a_nested_repository_or_a_folder_of_the_setups_lands(shop,
 
 async def test_the_queue_keeps_no_build_output_and_installs_a_new_dependency(shop, coders):
     shop.commit("Build", {".gitignore": "out\ndeps/\n", "src": "1", "needs": "1"})
-    check = command("cp src out; test -f out && cmp needs deps/installed")
+    check = command("cp src out || true; test -f out && cmp needs deps/installed")
     setup = "mkdir -p deps; cp needs deps/installed"
     crew = await coders("a", [task("a"), task("a", "t1")], setup=setup, checks=[check])
     await crew.do("a", "t1", {"needs": "2", "deps/installed": "2"})
     await crew.mail("a", "Task t2")
 
     (crew.copy("a") / "src").unlink()
-    await crew.hand_in("a", "t2")
+    await crew.hand_in("a", "t2", {"out": "1"})
 
     await crew.mail("a", "It fails once merged")
 
@@ -291,7 +297,7 @@ async def test_a_copy_that_is_removed_in_review_is_back_for_the_rejection(world,
     crew = await coders("a", [task("a", reviewer="captain")])
     await crew.do("a", "t1", {"one": "1"})
     await crew.mail("captain", "Review t1")
-    shop.git("clean", "-ffdx")
+    shutil.rmtree(crew.copy("a").parents[1])
 
     await controls.reject(world.person, "T", "t1", "Again")
 

@@ -10,7 +10,7 @@ from dsh_switchboard.features.teams import controls, diagnosis, members, tasks, 
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.actors import THE_PERSON
 from dsh_switchboard.features.teams.causes import HOLDER_STALLED
-from dsh_switchboard.features.teams.integration import copies, stages, submissions
+from dsh_switchboard.features.teams.integration import closing, stages, submissions
 from dsh_switchboard.features.teams.members import Member, stops
 from dsh_switchboard.features.teams.notices import outbox, wording
 from dsh_switchboard.features.teams.records import Team
@@ -37,7 +37,11 @@ async def end(call: Call, name: str) -> str:
         cancelled=f"{cancelled:,}",
     )
     await _once_stopped(call, team, spawned, said)
-    return " ".join(filter(None, (said, await copies.wait_until_removed(call.hub, team.id))))
+    try:
+        about_branch = await closing.wait_until_removed(call.hub, team.id)
+    except OutcomeUnknown as unfinished:
+        raise OutcomeUnknown(unfinished.reason, f"{said} {unfinished.message}") from None
+    return " ".join(filter(None, (said, about_branch)))
 
 
 async def remove(call: Call, name: str, member_id: str) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 from dsh_switchboard.core.clock import iso
 from dsh_switchboard.features.teams import diagnosis, tasks, views
 from dsh_switchboard.features.teams import records as teams
-from dsh_switchboard.features.teams.integration import checks, submissions
+from dsh_switchboard.features.teams.integration import checks, contents, submissions
 from dsh_switchboard.features.teams.notices import branch_words
 from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import history
@@ -42,9 +42,9 @@ def listed(tx: Transaction, limit: int, *, ended_too: bool) -> list[Row]:
 def team_details(tx: Transaction, name: str) -> Row:
     snapshot = Snapshot(tx, teams.named(tx, name))
     rows = views.task_rows(snapshot, views.most_telling(snapshot))
-    landed, branch = submissions.landed(tx, snapshot.team.id), snapshot.branch
+    found, branch = contents.of(tx, snapshot.branch), snapshot.branch
     for row in rows:
-        row.commit = landed.get(int(row.id[1:]))
+        row.commit = found.commit_of(int(row.id[1:]))
     return _summary(snapshot) | {
         "goal": snapshot.team.goal,
         "mergeCommand": branch and branch_words.merge_command(branch),
@@ -67,6 +67,7 @@ def task_details(tx: Transaction, name: str, task_id: str) -> Row:
     task = tasks.get(tx, snapshot.team, task_id)
     (row,), texts = views.task_rows(snapshot, [task]), tasks.texts(tx, task)
     entries, submission = history.of(tx, task), submissions.of(tx, task)
+    commit = contents.of(tx, snapshot.branch).commit_of(task.number)
     failures = [each.text for each in entries if each.event == "failed"]
     return row.model_dump() | {
         "teamId": snapshot.team.id,
@@ -76,7 +77,7 @@ def task_details(tx: Transaction, name: str, task_id: str) -> Row:
         "failure": failures[-1] if failures else None,
         "checks": checks.shown([*texts.checks, *snapshot.team.checks]),
         "branch": snapshot.branch and snapshot.branch.name,
-        "commits": [submission.landed] if submission and submission.landed else [],
+        "commits": [commit] if commit else [],
         "submitted": submission and submission.commit,
         "results": submission.results if submission else [],
         "diff": submission.diff if submission else "",

@@ -9,6 +9,7 @@ from typing import Any
 from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.features.teams import members
 from dsh_switchboard.features.teams import records as teams
+from dsh_switchboard.features.teams.integration import branches
 from dsh_switchboard.features.teams.members import former, stops
 from dsh_switchboard.features.teams.members import transitions as member_transitions
 from dsh_switchboard.features.teams.notices import wording
@@ -39,10 +40,25 @@ def _watched(tx: Transaction, team_id: str) -> Watched:
     )
 
 
+def _copies_of_guests(tx: Transaction, team_id: str) -> dict[SessionId, str] | None:
+    """Return the folder that the captain and each enlisted session may write, if there are any.
+
+    Their sandboxes are their own workspaces, and the team's copies lie outside those.
+    """
+    branch, team = branches.of(tx, team_id), teams.get(tx, team_id)
+    if branch is None or branch.machine != tx.machine:
+        return None
+    everyone = members.of_team(tx, team).values()
+    guests = (each for each in everyone if each.serving and each.kind != "spawned")
+    return {each.session: str(branch.path_of(each).parent) for each in guests}
+
+
 async def push(hub: Hub, team_id: str) -> None:
     if hub.process.home is not None:
         async with hub.pushing:
             await hub.host.teams.watch(await hub.store.read(_watched, team_id))
+            if (roots := await hub.store.read(_copies_of_guests, team_id)) is not None:
+                await hub.host.agents.allow_writing(team_id, roots)
 
 
 async def _running(hub: Hub, event: RunningChanged) -> None:

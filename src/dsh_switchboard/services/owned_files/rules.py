@@ -19,7 +19,7 @@ from dsh_switchboard.services.presence.roster import Session
 from dsh_switchboard.services.workspaces import projects
 from dsh_switchboard.store import Transaction
 
-# Each copy there is its member's own. The merge queue applies ownership to what leaves it.
+# dsh keeps its worktrees here, and each is one session's own.
 COPIES = ".agents/worktrees/"
 
 _regex = lru_cache(maxsize=8192)(re.compile)
@@ -72,7 +72,7 @@ def roots_of(tx: Transaction, settings: Settings, project: str) -> set[str]:
     moved_to = [
         each
         for each in roster.directories_on(tx, settings.machine_name, project)
-        if COPIES not in Path(each).as_posix() and projects.of(tx, settings, each) == project
+        if not projects.origin_of_copy(Path(each)) and projects.of(tx, settings, each) == project
     ]
     tops = (projects.checkout_root(each) for each in (*inside, *named, *moved_to))
     return set(map(os.path.realpath, (*tops, *projects.main_checkouts(tx, project))))

@@ -1,8 +1,7 @@
 """Running a shell command that a session wrote, with no more rights than that session had."""
 
 import os
-import re
-import shutil
+import shlex
 import signal
 import subprocess
 import sys
@@ -17,12 +16,13 @@ import psutil
 from anyio.abc import ByteReceiveStream
 
 from dsh_switchboard.core.errors import Refusal
-from dsh_switchboard.core.text import compact_json, printable
+from dsh_switchboard.core.text import compact_json, without_escape_codes
 from dsh_switchboard.host.commands import Command, Outcome
 from dsh_switchboard.host.wire import Data
 from dsh_switchboard.services.authority import Need, authorize
 from dsh_switchboard.services.hub import Call, Hub
 from dsh_switchboard.services.workspaces import projects
+from dsh_switchboard.services.workspaces.surroundings import SECRET_NAME, Surroundings, bash
 
 PORTS_EACH = 20
 # Below the ports that Linux hands out by itself.
@@ -31,8 +31,6 @@ _COMMANDS_PORTS = range(30_000, 32_000, PORTS_EACH)
 _ports_in_use: set[int] = set()
 
 _KEPT_BYTES = 16_000
-_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
-_SECRET = re.compile(r"KEY|PASSWORD|SECRET|TOKEN|^DSH_", re.IGNORECASE)
 
 
 class Author(Data):
@@ -88,17 +86,6 @@ def _ports() -> Iterator[int]:
         _ports_in_use.discard(first)
 
 
-def _bash() -> str:
-    if sys.platform != "win32":
-        return "bash"
-    # The bash on a Windows PATH is the launcher of WSL, which is another machine.
-    git = shutil.which("git")
-    for folder in Path(git).parents[1:3] if git else ():
-        if (bash := folder / "bin" / "bash.exe").is_file():
-            return str(bash)
-    raise Refusal("git-missing", "Commands run in Git Bash. Install Git, and restart dsh.")
-
-
 def _kill_with_children(pid: int) -> None:
     with suppress(OSError, psutil.Error):
         if sys.platform == "win32":
@@ -117,12 +104,20 @@ async def run(
     *,
     root: Path | None,
     seconds: int,
-    readable: Sequence[Path] = (),
+    surroundings: Surroundings,
     confined: bool = True,
 ) -> Result:
-    """It may write `root` and a temp directory. Raises only if it could not be started."""
+    """Run a script that may write `root` and a temp directory.
+
+    It fails as soon as any command in it does, also inside a pipeline, as a step in CI would.
+    This raises only if the script could not be started.
+    """
+    # Git Bash has its own spelling of a path, so the folders are named from its `$PWD`.
+    folders = (Path(os.path.relpath(each, cwd)) for each in surroundings.tool_folders(cwd))
+    own_tools = "".join(f'"$PWD"/{shlex.quote(folder.as_posix())}:' for folder in folders)
+    opening = f'exec 2>&1; PATH={own_tools}"$PATH"'
     with _ports() as first, tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as temp:
-        env: dict[str, str | None] = {
+        env = surroundings.variables() | {
             "PORT": str(first),
             "SWITCHBOARD_PORTS": ports_from(first),
             # Python trusts its cache for a file of the same size that changed in the same second.
@@ -130,10 +125,11 @@ async def run(
             "NO_COLOR": "1",
         }
         command = Command(
-            argv=[_bash(), "-c", f"exec 2>&1; {script}"],
+            argv=[bash(), "-eo", "pipefail", "-c", f"{opening}; {script}"],
             cwd=str(cwd),
             root=str(root or temp),
-            readable=[str(each) for each in (*readable, cwd)],
+            readable=[str(each) for each in surroundings.readable],
+            hidden=[str(each) for each in surroundings.hidden],
             confined=confined,
             env=env | ({"TMPDIR": "/tmp"} if sys.platform == "linux" else {}),
             seconds=seconds,
@@ -143,14 +139,14 @@ async def run(
         outcome = await (run_directly if is_direct else hub.host.commands.run)(command)
     ending = f"exited with {outcome.exit_code}" if outcome.exit_code is not None else "was killed"
     ending = f"did not finish in {seconds} s" if outcome.timed_out else ending
-    output = printable(_COLOUR.sub("", outcome.stdout + outcome.stderr)).strip()
+    output = without_escape_codes(outcome.stdout + outcome.stderr).strip()
     passed = outcome.exit_code == 0 and not outcome.timed_out
     return Result(passed, f"{compact_json(script)} {ending}", output, outcome.exit_code)
 
 
 async def run_directly(command: Command) -> Outcome:
     """With no dsh and no sandbox, so only for a command that the person has allowed."""
-    inherited = {name: value for name, value in os.environ.items() if not _SECRET.search(name)}
+    inherited = {name: value for name, value in os.environ.items() if not SECRET_NAME.search(name)}
     env = {name: value for name, value in (inherited | command.env).items() if value is not None}
     kept = [bytearray(), bytearray()]
 

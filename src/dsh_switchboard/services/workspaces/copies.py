@@ -1,38 +1,31 @@
 """A copy of a repository, which one sandbox can commit in and which reaches none of its refs."""
 
 import os
-import re
+import shlex
 import shutil
 import tempfile
-from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
-from itertools import islice
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from weakref import WeakValueDictionary
 
 import anyio
 from anyio import to_thread
 
+from dsh_switchboard.core import places
 from dsh_switchboard.core.errors import Refusal
-from dsh_switchboard.core.files import write_json
-from dsh_switchboard.core.foreign_json import read_json
 from dsh_switchboard.host import Host
-from dsh_switchboard.services.workspaces.git import Git, complaint
+from dsh_switchboard.services.workspaces import file_rules
+from dsh_switchboard.services.workspaces.git import Git
+from dsh_switchboard.services.workspaces.projects import ORIGIN_FILE
 from dsh_switchboard.services.workspaces.refs import Refs
 from dsh_switchboard.services.workspaces.repository import Repository
+from dsh_switchboard.services.workspaces.surroundings import Surroundings
 
-_BRANCH = "switchboard-work"
-_FEW_FILES = 50
-_SET_UP = ".git/switchboard-set-up"
-
+WORK_BRANCH = "switchboard-work"
+LEFT_OVER = "left-over-"
+"""Begins the name of a folder that holds what could not be kept as a commit."""
 
 _making: WeakValueDictionary[Path, anyio.Lock] = WeakValueDictionary()
-
-
-def _pattern(path: str) -> str:
-    """The line of an ignore file that matches just this path."""
-    return "/" + re.sub(r"([\\*?\[ ])", r"\\\1", path) + "\n"
 
 
 def remove_tree(path: Path) -> None:
@@ -60,6 +53,11 @@ class Copy:
         return self.path.parent
 
     @property
+    def pool(self) -> Path:
+        """The team's folder of copies, which no member can write."""
+        return self.root.parent
+
+    @property
     def directory(self) -> Path:
         """The counterpart of the folder in which the work was asked for."""
         inner = self.path / self.repository.subfolder
@@ -70,17 +68,30 @@ class Copy:
         return (self.path / ".git" / "HEAD").is_file() and not self.path.is_symlink()
 
     @property
-    def is_set_up(self) -> bool:
-        return (self.path / _SET_UP).exists()
+    def installation_record(self) -> Path:
+        """The file that says what the setup has installed in this copy."""
+        return self.pool / f"{self.root.name}-{self.path.name}.setup.json"
+
+    @property
+    def surroundings(self) -> Surroundings:
+        """What works in the copy sees no other copy, and none of the person's working files."""
+        # Node looks for a package in every folder above the file that wants it.
+        packages = (folder / "node_modules" for folder in self.pool.parents)
+        hidden = (*self.repository.checkouts, places.data_directory(), self.pool, *packages)
+        return Surroundings(
+            tree=self.path,
+            hidden=tuple(each for each in hidden if each.is_dir()),
+            readable=(Path(self.repository.git_dir, "objects"), self.root),
+        )
 
     @property
     def git(self) -> Git:
-        # Named, so that git never takes the person's checkout around it for the copy.
+        # These are named so that git never takes a repository above the copy for it.
         env = {"GIT_DIR": str(self.path / ".git"), "GIT_WORK_TREE": str(self.path)}
         for role in ("AUTHOR", "COMMITTER"):
             env[f"GIT_{role}_NAME"] = self.repository.name
             env[f"GIT_{role}_EMAIL"] = self.repository.email
-        return Git(self.host, self.path, self.root, self.repository.readable, env)
+        return Git(self.host, self.path, self.root, self.surroundings, env)
 
     @property
     def refs(self) -> Refs:
@@ -100,199 +111,95 @@ class Copy:
 
     async def _make(self, commit: str) -> None:
         """It is built where no session can write, and appears whole or not at all."""
-        make_pool(self.root.parent)
-        self.root.mkdir(exist_ok=True)
-        repository, staging = self.repository, Path(tempfile.mkdtemp(".new", ".", self.root.parent))
-        draft = Copy(self.host, repository, staging / "copy")
-        own = (f"user.name={repository.name}", f"user.email={repository.email}")
-        settings = [f"--config={each}" for each in (*own, "commit.gpgSign=false")]
+        places.data_directory().mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.root.mkdir(parents=True, exist_ok=True)
+        (self.pool / ORIGIN_FILE).write_text(self.repository.top, encoding="utf-8")
+        self.installation_record.unlink(missing_ok=True)
+        staging = Path(tempfile.mkdtemp(".new", ".", self.pool))
+        draft = Copy(self.host, self.repository, staging / "copy")
         try:
-            clone = ("clone", "--quiet", "--shared", "--no-checkout", "--template=", *settings)
-            git = Git(self.host, staging, staging, repository.readable)
-            await git(*clone, "--", repository.git_dir, str(draft.path))
-            # Git does not share the objects of a shallow clone by itself.
-            alternates = draft.path / ".git" / "objects" / "info" / "alternates"
-            alternates.write_text(f"{repository.git_dir}/objects\n", encoding="utf-8")
-            await draft.git("checkout", "--quiet", "--force", "-B", _BRANCH, commit, "--")
-            await to_thread.run_sync(draft._add_ignored_files)
+            await draft._clone()
+            await draft.git("checkout", "--quiet", "--force", "-B", WORK_BRANCH, commit, "--")
+            await file_rules.spare_line_endings(draft.git)
+            await to_thread.run_sync(draft._add_included_files)
+            await file_rules.ignore(draft.git, self.repository.included)
             if os.path.lexists(self.path):
-                await to_thread.run_sync(self._set_aside, self.path)
+                await to_thread.run_sync(self.set_aside, self.path)
             draft.path.rename(self.path)
         finally:
             shutil.rmtree(staging, ignore_errors=True)
 
-    def _set_aside(self, path: Path) -> None:
-        """It is in the way, and may be somebody's work."""
-        if path.is_symlink() or (path.is_dir() and not any(path.iterdir())):
-            remove_tree(path)
-        else:
-            path.rename(Path(tempfile.mkdtemp("", "left-over-", self.root)) / path.name)
+    async def _clone(self) -> None:
+        repository, rules = self.repository, self.repository.rules
+        settings = rules.settings | {
+            "user.name": repository.name,
+            "user.email": repository.email,
+            "commit.gpgSign": "false",
+            "core.ignoreStat": "false",
+            "core.logAllRefUpdates": "true",
+            # Git takes this path from the top of the work tree.
+            "core.attributesFile": ".git/info/personal-attributes",
+            "core.excludesFile": os.devnull,
+        }
+        options = [f"--config={key}={value}" for key, value in settings.items()]
+        # The survey found that the person trusts the checkout, whoever owns it. That trust does
+        # not extend to its git directory by itself, nor to the second git that a clone starts.
+        trust = ("-c", f"safe.directory={repository.git_dir}")
+        options += [
+            "--origin=origin",
+            f"--upload-pack={shlex.join(('git', *trust, 'upload-pack'))}",
+        ]
+        clone = ("clone", "--quiet", "--shared", "--no-checkout", "--template=", *options)
+        personal = map(Path, filter(None, (rules.excludes_file, rules.attributes_file)))
+        visible = Surroundings(readable=(*repository.readable, *personal))
+        git = Git(self.host, self.root, self.root, visible)
+        await git(*trust, *clone, "--", repository.git_dir, str(self.path))
+        # Git does not share the objects of a shallow clone by itself.
+        alternates = self.path / ".git" / "objects" / "info" / "alternates"
+        alternates.write_text(f"{repository.git_dir}/objects\n", encoding="utf-8")
+        await file_rules.carry_over(git, rules, Path(repository.git_dir), self.path / ".git")
 
-    def _add_ignored_files(self) -> None:
-        rules, exclude = Path(self.repository.git_dir, "info", "exclude"), self._exclude_file
-        exclude.parent.mkdir(exist_ok=True)
-        ours = "".join(map(_pattern, self.repository.included)).encode()
-        exclude.write_bytes((rules.read_bytes() if rules.is_file() else b"") + b"\n" + ours)
+    def _add_included_files(self) -> None:
         for name in self.repository.included:
             source, target = Path(self.repository.top, name), self.path / name
-            if os.path.lexists(source) and self._holds(target):
+            if os.path.lexists(source) and self.holds(source) and self.holds(target):
                 target.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy2(source, target, follow_symlinks=False)
 
-    @property
-    def _exclude_file(self) -> Path:
-        return self.path / ".git" / "info" / "exclude"
+    def set_aside(self, path: Path) -> None:
+        """Move something out of the way without deleting it, since it may be somebody's work."""
+        if path.is_symlink() or (path.is_dir() and not any(path.iterdir())):
+            remove_tree(path)
+        else:
+            path.rename(Path(tempfile.mkdtemp("", LEFT_OVER, self.root)) / path.name)
 
-    def _holds(self, path: Path) -> bool:
-        """Whether no link leads the path elsewhere. This process writes outside any sandbox."""
-        return Path(os.path.realpath(path)) == path
-
-    async def mark_set_up(self) -> None:
-        """What the setup made or changed is nobody's work, even if nothing ignores it."""
-        await self.git("checkout", "--quiet", "--force", "HEAD", "--")
-        untracked = ("--others", "--exclude-standard")
-        made = await self.git.paths("ls-files", *untracked, "--directory", "--no-empty-directory")
-        # Work may yet be put in a small folder. A large one holds what was installed.
-        made = [name for each in made for name in self._files_if_few(each)]
-        if made and self._holds(self._exclude_file) and self._exclude_file.is_file():
-            with self._exclude_file.open("a", encoding="utf-8") as file:
-                file.writelines(map(_pattern, made))
-        installed = await self.git.paths("ls-files", *untracked, "--ignored", "--directory")
-        # Git also lists a folder that merely holds nothing else.
-        parents = {f"{each}/" for name in installed for each in PurePosixPath(name).parents}
-        write_json(self._installed_file, [name for name in installed if name not in parents])
-        await self.git("config", "--file", str(self.path / _SET_UP), "setup.done", "true")
-
-    def _files_if_few(self, name: str) -> list[str]:
-        inside = (Path(top, each) for top, _, files in os.walk(self.path / name) for each in files)
-        found = [each.relative_to(self.path).as_posix() for each in islice(inside, _FEW_FILES + 1)]
-        return found if 0 < len(found) <= _FEW_FILES else [name]
-
-    @property
-    def _installed_file(self) -> Path:
-        return self.root.with_name(f"{self.root.name}-{self.path.name}.json")
-
-    async def drop_build_output(self) -> None:
-        """Remove the ignored files that the setup did not make, which could hide a fault."""
-        has_list = self.is_set_up and self._installed_file.exists()
-        installed = read_json(self._installed_file.read_bytes()) if has_list else []
-        kept = (
-            f"--exclude={_pattern(name)[:-1]}" for name in (*installed, *self.repository.included)
-        )
-        await self.git("clean", "--quiet", "--force", "--force", "-d", "-x", *kept)
+    @staticmethod
+    def holds(path: Path) -> bool:
+        """Whether no link leads to the path's folder. This process acts outside any sandbox."""
+        return Path(os.path.realpath(path.parent)) == path.parent
 
     def unlock(self) -> None:
         """Remove the locks of a git that was killed. Call it only while nobody works here."""
         git_dir = self.path / ".git"
-        for lock in (*git_dir.glob("*.lock"), *git_dir.glob("refs/heads/*.lock")):
-            if self._holds(lock):
+        for lock in (*git_dir.glob("*.lock"), *git_dir.glob("refs/**/*.lock")):
+            if self.holds(lock):
                 lock.unlink(missing_ok=True)
 
     async def reset(self, commit: str) -> None:
-        """Ignored files stay, since they hold what the setup installed."""
+        """Put the copy at a commit. Ignored files stay, since the setup installed them."""
         self.unlock()
-        await self.git("checkout", "--quiet", "--force", "-B", _BRANCH, commit, "--")
+        # Checking out does not end a rebase or a series of picks that was left half done.
+        for name in ("rebase-merge", "rebase-apply", "sequencer"):
+            if self.holds(state := self.path / ".git" / name):
+                remove_tree(state)
+        await self.git("checkout", "--quiet", "--force", "-B", WORK_BRANCH, commit, "--")
         await self.git("clean", "--quiet", "--force", "-d")
+        await file_rules.spare_line_endings(self.git)
 
-    async def leave_out_included(self) -> None:
-        """Take the copied-in files out of the index, even if somebody added them by force."""
-        if names := self.repository.included:
-            feed = "".join(f"{name}\0" for name in names)
-            await self.git("update-index", "--force-remove", "-z", "--stdin", feed=feed)
-
-    async def commit_staged(self, message: str) -> str:
-        """Returns the head, which is the same as before if nothing was staged."""
-        await self.leave_out_included()
-        words = ("commit", "--quiet", "--no-verify", "--cleanup=whitespace", "--file=-")
-        outcome = await self.git.attempt(*words, feed=message)
-        if outcome.exit_code and not await self.git.succeeds("diff", "--cached", "--quiet"):
-            raise complaint("commit", outcome)
-        return await self.git("rev-parse", "HEAD")
-
-    async def commit_all(self, message: str, known: str) -> str:
-        """`known` is a commit of the repository's, which has no nested one."""
-        self.unlock()
-        await self.git("add", "--all")
-        while nested := await self._nested_repositories(known):
-            # Git would record only a pointer to such a folder, and none of its files.
-            for name in nested:
-                if self._holds(git_dir := self.path / name / ".git") and git_dir.exists():
-                    self._set_aside(git_dir)
-            await self.git("update-index", "--force-remove", "--", *nested)
-            await self.git("add", "--all")
-        return await self.commit_staged(message)
-
-    async def _nested_repositories(self, known: str) -> list[str]:
-        words = await self.git.paths("diff-index", "--cached", "--diff-filter=AT", known, "--")
-        return [
-            name for about, name in zip(words[::2], words[1::2], strict=True) if " 160000 " in about
-        ]
-
-    async def hand_in(self, ref: str, known: str, source: str = "HEAD") -> None:
-        """Give the repository what `source` has beyond its commit `known`, under a ref."""
-        bundle = self.root / f"{self.path.name}.bundle"
-        with suppress(FileNotFoundError):
-            bundle.with_suffix(".bundle.lock").unlink()
-        await self.git("bundle", "create", "--quiet", str(bundle), source, f"^{known}")
-        await self.refs.take_in(bundle, source, ref)
-        bundle.unlink(missing_ok=True)
-
-    async def keep_work(self, prefix: str, known: str) -> list[str]:
-        """Save each commit, branch and stash that the repository lacks. Returns the new refs."""
-        head = await self.commit_all("Unfinished work", known)
-        shape = "--format=%(objectname) %(refname)"
-        listed = await self.git("for-each-ref", shape, "refs/heads", "refs/stash")
-        sources = dict(map(partial(str.split, maxsplit=1), listed.splitlines())) | {head: "HEAD"}
-        kept = []
-        for commit in await self.refs.unknown(list(sources)):
-            kept.append(f"{prefix}-{commit[:8]}")
-            await self.hand_in(kept[-1], known, sources[commit])
-        return kept
-
-    async def apply(self, base: str, commit: str) -> list[str]:
-        """Stage what changed from one commit to another. Returns the files that conflict."""
-        change = await self.git("commit-tree", "-m", "Change", "-p", base, f"{commit}^{{tree}}")
-        return await self._merge("cherry-pick", "--no-commit", change)
-
-    async def _merge(self, *command: str) -> list[str]:
-        """Returns the files that conflict, which are left with their markers."""
-        outcome = await self.git.attempt(*command)
-        if not outcome.exit_code:
-            return []
-        if conflicts := await self._conflicts():
-            return conflicts
-        raise complaint("merge", outcome)
-
-    async def catch_up(self, commit: str, message: str) -> list[str]:
-        """Merge a commit into the work here, unless that was begun and then cut off."""
-        self.unlock()
-        if (self.path / ".git" / "MERGE_HEAD").exists():
-            return await self._conflicts()
-        await self.commit_all(message, commit)
-        return await self._merge("merge", "--quiet", "--no-edit", "--ff", commit)
-
-    async def _conflicts(self) -> list[str]:
-        return await self.git.paths("diff", "--name-only", "--diff-filter=U")
-
-    async def with_markers(self, names: list[str]) -> list[str]:
-        """Those of these files that still hold the markers of a conflict."""
-        literal = (f":(literal){name}" for name in names[:200])
-        search = ("--files-with-matches", "-E", "^(<{7}|>{7}) ", "--", *literal)
-        return await self.git.paths("grep", *search) if names else []
-
-
-def pool_in(base: Path, name: str) -> Path:
-    """A folder for copies, in the place where dsh keeps its worktrees."""
-    pool = base / ".agents" / "worktrees" / name
-    if pool.resolve() != pool:
-        raise Refusal("outside-workspace", f"{pool.parent} is a link. Copies need a real folder.")
-    return pool
-
-
-def make_pool(pool: Path) -> None:
-    """It ignores itself. It is made again after a `git clean`, but a lost workspace is not."""
-    pool.parent.parent.mkdir(exist_ok=True)
-    for folder in (pool.parent, pool):
-        if not folder.exists():
-            folder.mkdir(exist_ok=True)
-            (folder / ".gitignore").write_text("*\n", encoding="utf-8")
+    async def remove_ignored_files(self, kept: list[str]) -> None:
+        """Remove all that git does not track, but for `kept` and the files that were copied in."""
+        names = (*kept, *self.repository.included)
+        # An argument must be valid text, so a byte that is not matches as any character.
+        patterns = (file_rules.pattern_for(name).encode(errors="replace") for name in names)
+        spared = (f"--exclude={pattern.decode()}" for pattern in patterns)
+        await self.git("clean", "--quiet", "--force", "--force", "-d", "-x", *spared)

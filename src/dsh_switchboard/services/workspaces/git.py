@@ -2,13 +2,18 @@
 
 import os
 import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import BinaryIO
 
 from dsh_switchboard.core.errors import Refusal
-from dsh_switchboard.core.text import one_line
+from dsh_switchboard.core.text import one_line, printable
 from dsh_switchboard.host import Host
 from dsh_switchboard.host.commands import Command, Outcome
+from dsh_switchboard.services.workspaces.surroundings import Surroundings, Variables, bash
 
 _SECONDS = 600
 _KEPT_BYTES = 2 * 2**20
@@ -16,6 +21,14 @@ _SETTINGS = {
     "core.hooksPath": os.devnull,
     "core.fsmonitor": "",
     "core.quotePath": "false",
+    # With other values of these, git overlooks files that have been edited.
+    "core.ignoreStat": "false",
+    "core.sparseCheckout": "false",
+    "core.trustCtime": "true",
+    "core.checkStat": "default",
+    "core.untrackedCache": "false",
+    "add.ignoreErrors": "false",
+    "i18n.commitEncoding": "UTF-8",
     "color.ui": "never",
     "commit.gpgSign": "false",
     "merge.verifySignatures": "false",
@@ -27,13 +40,14 @@ _SETTINGS = {
     "protocol.file.allow": "always",
 }
 _OPTIONS = ["--no-pager", *(word for each in _SETTINGS.items() for word in ("-c", "=".join(each)))]
-_ENVIRONMENT: dict[str, str | None] = {
-    **dict.fromkeys(("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")),
+_ENVIRONMENT: Variables = {
     "GIT_OPTIONAL_LOCKS": "0",
     "GIT_TERMINAL_PROMPT": "0",
     "GIT_NO_LAZY_FETCH": "1",
     "GIT_ALLOW_PROTOCOL": "file",
     "LC_ALL": "C",
+    # Git Bash would rewrite the arguments that look like paths.
+    "MSYS_NO_PATHCONV": "1",
 }
 
 
@@ -43,30 +57,43 @@ class Git:
     cwd: Path
     root: Path | None = None
     """The one directory that it may write."""
-    readable: tuple[Path, ...] = ()
+    surroundings: Surroundings = field(default_factory=Surroundings)
     env: dict[str, str] = field(default_factory=dict)
 
-    async def attempt(self, *arguments: str, feed: str | None = None) -> Outcome:
-        git = shutil.which("git")
+    @property
+    def _program(self) -> list[str]:
+        git = shutil.which("git", path=self.surroundings.search_path())
         if git is None:
             raise Refusal("git-missing", "git is not installed. Install it, and restart dsh.")
-        if not self.cwd.is_dir():
-            raise Refusal("git-failed", f"{self.cwd} has gone.")
+        return [git, *_OPTIONS]
+
+    async def _run(
+        self, name: str, argv: list[str], root: Path | None, feed: str | None = None
+    ) -> Outcome:
+        self._require_directory()
         outcome = await self.host.commands.run(
             Command(
-                argv=[git, *_OPTIONS, *arguments],
+                argv=argv,
                 cwd=str(self.cwd),
-                root=self.root and str(self.root),
-                readable=[str(each) for each in self.readable],
-                env=_ENVIRONMENT | self.env,
+                root=root and str(root),
+                readable=[str(each) for each in self.surroundings.readable],
+                hidden=[str(each) for each in self.surroundings.hidden],
+                env=self.surroundings.variables() | _ENVIRONMENT | self.env,
                 input=feed,
                 seconds=_SECONDS,
                 kept_bytes=_KEPT_BYTES,
             )
         )
         if outcome.exit_code is None:
-            raise Refusal("git-failed", f"git {arguments[0]} was killed, or took too long.")
+            raise Refusal("git-failed", f"git {name} was killed, or took too long.")
         return outcome
+
+    def _require_directory(self) -> None:
+        if not self.cwd.is_dir():
+            raise Refusal("git-failed", f"{self.cwd} has gone.")
+
+    async def attempt(self, *arguments: str, feed: str | None = None) -> Outcome:
+        return await self._run(arguments[0], [*self._program, *arguments], self.root, feed)
 
     async def __call__(self, *arguments: str, feed: str | None = None) -> str:
         """Its output, or a refusal with its complaint."""
@@ -78,12 +105,44 @@ class Git:
     async def succeeds(self, *arguments: str) -> bool:
         return (await self.attempt(*arguments)).exit_code == 0
 
-    async def paths(self, command: str, *arguments: str, feed: str | None = None) -> list[str]:
-        """For commands that list paths, and exit with 1 when there are none."""
-        outcome = await self.attempt(command, "-z", *arguments, feed=feed)
-        if outcome.exit_code not in (0, 1) or outcome.cut:
+    async def paths(self, command: str, *arguments: str, feed: Iterable[str] = ()) -> list[str]:
+        """Run a command that lists paths or is fed them, and return its list.
+
+        A name can be in any encoding, and a list of any length, so both pass through files rather
+        than through the host. An exit code of 1 stands for an empty list.
+        """
+        argv = [*self._program, command, "-z", *arguments]
+        data = b"".join(os.fsencode(name) + b"\0" for name in feed)
+        outcome, output = await self._through_files(command, 'exec "$@"', argv, data)
+        if outcome.exit_code not in (0, 1):
             raise complaint(command, outcome)
-        return outcome.stdout.split("\0")[:-1]
+        return [os.fsdecode(name) for name in output.split(b"\0")[:-1]]
+
+    async def shell(self, script: str, *arguments: str | Path, feed: bytes = b"") -> bytes:
+        """Run a line of our own in the same sandbox, and return its output.
+
+        This is how to read or write a file that an agent could have named, or turned into a link.
+        """
+        words = [str(each) for each in arguments]
+        outcome, output = await self._through_files("files", script, words, feed)
+        if outcome.exit_code:
+            raise Refusal("git-failed", one_line(outcome.stderr, 600))
+        return output
+
+    async def _through_files(
+        self, name: str, script: str, arguments: list[str], feed: bytes
+    ) -> tuple[Outcome, bytes]:
+        self._require_directory()
+        with (
+            tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as temp,
+            _exchange_file(self.root or Path(temp)) as (source, source_path),
+            _exchange_file(self.root or Path(temp)) as (sink, sink_path),
+        ):
+            source.write(feed)
+            source.flush()
+            line = f'exec <"$1" >"$2"; shift 2; {script}'
+            argv = [bash(), "-ec", line, "bash", source_path, sink_path, *arguments]
+            return await self._run(name, argv, self.root or Path(temp)), sink.read()
 
     async def diff(self, *revisions: str, longest: int) -> str:
         """The summary and the patch, cut to about `longest` characters."""
@@ -95,6 +154,26 @@ class Git:
         is_whole = not outcome.cut and len(text) <= longest
         rest = "" if is_whole else f"\n(Cut. `git diff {' '.join(revisions)}` has all of it.)"
         return text[:longest].replace("\0", "\ufffd") + rest
+
+
+@contextmanager
+def _exchange_file(folder: Path) -> Iterator[tuple[BinaryIO, str]]:
+    """Make a file that the sandbox can reach. It is kept open, so no link can take its place."""
+    try:
+        descriptor, path = tempfile.mkstemp(prefix=".git-data-", dir=folder)
+    except OSError as error:
+        raise Refusal("write-failed", f"{folder} cannot be written: {error.strerror}.") from error
+    try:
+        with os.fdopen(descriptor, "r+b") as file:
+            yield file, path
+    finally:
+        with suppress(OSError):
+            Path(path).unlink()
+
+
+def readable_name(path: str) -> str:
+    """Return a file's name as text that can be stored and shown, whatever its encoding."""
+    return printable(os.fsencode(path).decode(errors="backslashreplace"))
 
 
 def complaint(command: str, outcome: Outcome) -> Refusal:

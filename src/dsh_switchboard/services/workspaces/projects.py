@@ -15,6 +15,9 @@ from dsh_switchboard.core.text import fold
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.sessions import repositories
 
+ORIGIN_FILE = "switchboard-origin"
+"""Lies in a team's folder of copies, and names the checkout that they are copies of."""
+
 _GIT_FILE_LIMIT = 256 * 1024
 _REMOTE = re.compile(r"^\s*url\s*=\s*(.+?)\s*$", re.MULTILINE)
 
@@ -47,7 +50,8 @@ def new_name(text: str) -> str:
     return name
 
 
-def _read(path: Path) -> str:
+def read_git_file(path: Path) -> str:
+    """Return the text of one of git's small files, or nothing if it cannot be read."""
     with suppress(OSError, ValueError):
         if path.is_file():
             with path.open(encoding="utf-8", errors="replace") as file:
@@ -71,14 +75,39 @@ def _locate(directory: Path) -> tuple[Path, Path] | None:
     checkout = _checkout_of(directory)
     if checkout is None:
         return None
-    outer, is_copy, _ = checkout.as_posix().partition("/.agents/worktrees/")
-    if is_copy and (found := _locate(Path(outer))):
-        return found
-    git_dir = checkout / (_read(checkout / ".git").removeprefix("gitdir: ") or ".git")
-    if not (common := _read(git_dir / "commondir")):
+    origin = origin_of_copy(checkout)
+    return _main_checkout_of((origin and _checkout_of(origin)) or checkout)
+
+
+def origin_of_copy(directory: Path) -> Path | None:
+    """Return the checkout behind a directory in a team's copy, or in one of dsh's own worktrees."""
+    outer, is_inside, _ = directory.as_posix().partition("/.agents/worktrees/")
+    origins = (read_git_file(folder / ORIGIN_FILE) for folder in directory.parents)
+    origin = next(filter(None, origins), outer if is_inside else None)
+    return Path(origin) if origin else None
+
+
+def _main_checkout_of(checkout: Path) -> tuple[Path, Path]:
+    git_dir = checkout / (read_git_file(checkout / ".git").removeprefix("gitdir: ") or ".git")
+    if not (common := read_git_file(git_dir / "commondir")):
         return checkout, git_dir
     git_dir = Path(os.path.normpath(git_dir / common))
     return git_dir.parent if git_dir.name.startswith(".") else git_dir, git_dir
+
+
+def checkouts_of(git_dir: Path) -> list[Path]:
+    """Return the main checkout and the linked worktrees that share a git directory."""
+    found = [git_dir.parent] if git_dir.name == ".git" else []
+    for link in git_dir.glob("worktrees/*/gitdir"):
+        if place := read_git_file(link):
+            found.append((link.parent / place).parent)
+    return [Path(os.path.realpath(each)) for each in found]
+
+
+def shared_git_dir(checkout: Path) -> Path | None:
+    """Return the git directory that a linked worktree shares, or None for any other folder."""
+    main, git_dir = _main_checkout_of(checkout)
+    return None if main == checkout else Path(os.path.realpath(git_dir))
 
 
 def checkout_root(directory: str) -> str:
@@ -106,7 +135,9 @@ def _identify(settings: Settings, directory: str) -> str | _Repository | None:
     if (found := _locate(Path(directory))) is None:
         return folder_name(directory)
     root, git_dir = found
-    remotes = sorted({_plain_remote(url) for url in _REMOTE.findall(_read(git_dir / "config"))})
+    remotes = sorted(
+        {_plain_remote(url) for url in _REMOTE.findall(read_git_file(git_dir / "config"))}
+    )
     return _chosen(settings, root) or _Repository(settings.machine_name, str(root), remotes)
 
 

@@ -1,15 +1,24 @@
 """Reading and moving the refs of the person's repository."""
 
 import time
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
 from dsh_switchboard.host import Host
+from dsh_switchboard.services.workspaces import projects
 from dsh_switchboard.services.workspaces.git import Git
 from dsh_switchboard.services.workspaces.repository import Repository
+from dsh_switchboard.services.workspaces.surroundings import Surroundings
 
 # Git holds a ref's lock for an instant, so an older one was left by a kill.
 _STALE_LOCK_SECONDS = 5
+_OPERATIONS = {
+    "rebase-merge/head-name": "being rebased",
+    "rebase-merge/update-refs": "being rebased",
+    "rebase-apply/head-name": "being rebased",
+    "BISECT_START": "being bisected",
+}
 
 
 class Refs:
@@ -22,17 +31,34 @@ class Refs:
             "GIT_COMMITTER_NAME": repository.name,
             "GIT_COMMITTER_EMAIL": repository.email,
         }
-        visible = (Path(repository.top), *readable)
+        visible = Surroundings(readable=(Path(repository.top), *readable))
         self.git = Git(host, self._git_dir, self._git_dir, visible, env)
 
     async def branch(self, name: str) -> tuple[str | None, str | None]:
-        """Its commit if it exists, and where it is checked out if it is."""
+        """Return a branch's commit if it exists, and how the person is using it if they are."""
         shape = "--format=%(refname) %(objectname) %(worktreepath)"
         for line in (await self.git("for-each-ref", shape, f"refs/heads/{name}")).splitlines():
             ref, commit, place = line.split(" ", 2)
             if ref == f"refs/heads/{name}":
-                return commit, place or None
+                return commit, f"checked out in {place}" if place else self._operation_on(name)
         return None, None
+
+    def _operation_on(self, name: str) -> str | None:
+        """Return the rebase or bisection that will come back to the branch, if there is one.
+
+        Git detaches the head meanwhile, so the branch does not show as checked out.
+        """
+        for worktree in (self._git_dir, *self._git_dir.glob("worktrees/*")):
+            for file, operation in _OPERATIONS.items():
+                lines = projects.read_git_file(worktree / file).splitlines()
+                if name in lines or f"refs/heads/{name}" in lines:
+                    return operation
+        return None
+
+    async def commits(self, prefix: str) -> dict[str, str]:
+        """Return the commit of each ref that begins with the prefix."""
+        listed = await self.git("for-each-ref", "--format=%(refname) %(objectname)", prefix)
+        return dict(line.split() for line in listed.splitlines())
 
     async def names(self, prefix: str) -> list[str]:
         return (await self.git("for-each-ref", "--format=%(refname)", prefix)).splitlines()
@@ -55,9 +81,23 @@ class Refs:
     async def contains(self, tip: str, commit: str) -> bool:
         return tip == commit or await self.git.succeeds("merge-base", "--is-ancestor", commit, tip)
 
-    async def unknown(self, commits: list[str]) -> list[str]:
+    async def unsaved(self, commits: list[str]) -> list[str]:
+        """Return those of the commits that no ref reaches, whether git has their data or not."""
         lines = await self.git("cat-file", "--batch-check", feed="\n".join(commits) + "\n")
-        return [line.split()[0] for line in lines.splitlines() if line.endswith(" missing")]
+        present = [line.split()[0] for line in lines.splitlines() if not line.endswith(" missing")]
+        saved = set(present) - await self._listed(present, "--not", "--all")
+        return [commit for commit in commits if commit not in saved]
+
+    async def reached_from(self, tips: Collection[str], commits: Collection[str]) -> set[str]:
+        """Return those of the commits that are one of the tips, or an ancestor of one."""
+        return set(commits) - await self._listed([*commits, *(f"^{tip}" for tip in tips)])
+
+    async def _listed(self, revisions: list[str], *options: str) -> set[str]:
+        if not revisions:
+            return set()
+        feed = "".join(f"{each}\n" for each in revisions)
+        listing = await self.git("rev-list", "--ignore-missing", "--stdin", *options, feed=feed)
+        return set(listing.split())
 
     async def take_in(self, bundle: Path, source: str, ref: str) -> None:
         """A bundle is plain data. Fetching from a copy would run git on that copy's config."""

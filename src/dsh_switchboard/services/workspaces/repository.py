@@ -5,10 +5,13 @@ import re
 from pathlib import Path
 
 from dsh_switchboard.core.errors import Refusal
-from dsh_switchboard.core.text import one_line
+from dsh_switchboard.core.text import one_line, well_formed
 from dsh_switchboard.host import Host
 from dsh_switchboard.host.wire import Data
-from dsh_switchboard.services.workspaces.git import Git
+from dsh_switchboard.services.workspaces import file_rules, projects
+from dsh_switchboard.services.workspaces.file_rules import Rules
+from dsh_switchboard.services.workspaces.git import Git, readable_name
+from dsh_switchboard.services.workspaces.surroundings import Surroundings
 
 INCLUDE_FILE = ".worktreeinclude"
 _INCLUDED_AT_MOST = 10_000
@@ -25,10 +28,16 @@ class Repository(Data):
     email: str
     included: list[str]
     """Ignored files that each copy gets."""
+    rules: Rules = Rules()
 
     @property
     def readable(self) -> tuple[Path, ...]:
         return Path(self.top), Path(self.git_dir)
+
+    @property
+    def checkouts(self) -> list[Path]:
+        """The folders that hold the person's working files, as they are now."""
+        return sorted({Path(self.top), *projects.checkouts_of(Path(self.git_dir))})
 
 
 class Survey(Data):
@@ -48,7 +57,7 @@ async def survey(host: Host, directory: Path) -> Survey:
     if len(places := found.stdout.splitlines()) != 2:
         raise Refusal("unsupported-repository", "Isolation needs git 2.31 or newer.")
     top, git_dir = map(os.path.realpath, places)
-    git = Git(host, Path(top))
+    git = Git(host, Path(top), surroundings=Surroundings(readable=(Path(top), Path(git_dir))))
     head = await git.attempt("rev-parse", "--verify", "--quiet", "HEAD^{commit}")
     if head.exit_code:
         raise Refusal("no-commit", "The repository has no commit to start from. Make a first one.")
@@ -56,7 +65,7 @@ async def survey(host: Host, directory: Path) -> Survey:
     if not (identity := _IDENTITY.match(author.stdout)):
         message = "Git has no user.name or user.email to commit with. Ask the person to set them."
         raise Refusal("no-git-identity", message)
-    await _require_plain_files(git)
+    await _require_no_submodules(git)
     repository = Repository(
         top=top,
         git_dir=git_dir,
@@ -64,19 +73,15 @@ async def survey(host: Host, directory: Path) -> Survey:
         name=identity[1],
         email=identity[2],
         included=await _included(git),
+        rules=await file_rules.survey(git, Path(git_dir)),
     )
     return Survey(repository=repository, head=head.stdout.strip(), notes=await _notes(git, git_dir))
 
 
-async def _require_plain_files(git: Git) -> None:
-    """A submodule's commits and a filter's data live outside the commits that a copy hands in."""
+async def _require_no_submodules(git: Git) -> None:
+    """A submodule's commits live outside the commits that a copy hands in."""
     if await git.succeeds("grep", "--quiet", "-E", r"^\s*path\s*=", "HEAD", "--", ".gitmodules"):
         message = "The repository has submodules, which copies cannot carry. Leave isolate out."
-        raise Refusal("unsupported-repository", message)
-    pattern = ("-h", "-o", "-E", r"^[^#]*filter=[^ ]+", "HEAD", "--", ":(glob)**/.gitattributes")
-    if names := re.findall(r"filter=(\S+)", (await git.attempt("grep", *pattern)).stdout):
-        what = "Git LFS" if "lfs" in names else f"the filter {names[0]}"
-        message = f"The repository uses {what}, which copies cannot carry. Leave isolate out."
         raise Refusal("unsupported-repository", message)
 
 
@@ -94,7 +99,11 @@ async def _included(git: Git) -> list[str]:
     if len(named) > _INCLUDED_AT_MOST:
         message = f"{INCLUDE_FILE} names over {_INCLUDED_AT_MOST:,} files. Have setup make them."
         raise Refusal("too-large", message)
-    return await git.paths("check-ignore", "--stdin", feed="\0".join(named)) if named else []
+    ignored = await git.paths("check-ignore", "--stdin", feed=named) if named else []
+    if odd := [readable_name(name) for name in ignored if well_formed(name) != name]:
+        message = f"{INCLUDE_FILE} names {odd[0]}, whose name is not UTF-8. Rename that file."
+        raise Refusal("unsupported-repository", message)
+    return ignored
 
 
 async def _notes(git: Git, git_dir: str) -> list[str]:

@@ -6,6 +6,8 @@ from pathlib import Path
 
 from sqlalchemy import select
 
+from dsh_switchboard.core import places
+from dsh_switchboard.core.ids import PEER_PREFIX
 from dsh_switchboard.core.text import fold
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.members import Member
@@ -24,6 +26,7 @@ class Branch:
     machine: str
     repository: Repository
     pool: str
+    """The folder that holds the team's copies."""
     base: str
     head: str
     """Where the branch was last seen. The person may have moved it since."""
@@ -35,7 +38,7 @@ class Branch:
     closed_at: int | None = None
     """When the copies were removed."""
     kept: list[str] = field(default_factory=list)
-    """The refs that hold work which did not land."""
+    """The refs that hold work which is not on the branch, and folders whose work no ref holds."""
 
     @property
     def ref(self) -> str:
@@ -45,8 +48,28 @@ class Branch:
     def own_refs(self) -> str:
         return f"refs/switchboard/{self.team}"
 
+    @property
+    def landing_ref(self) -> str:
+        """Holds the queue's latest candidate, and with it the head, whatever the person deletes."""
+        return f"{self.own_refs}/landing"
+
+    @property
+    def peers_pool(self) -> Path:
+        return places.peer_copies_beside(Path(self.pool))
+
+    @property
+    def was_rewritten(self) -> bool:
+        """Whether the person has been seen to take commits off the branch."""
+        return any(ref.startswith(self.dropped_prefix) for ref in self.kept)
+
+    @property
+    def dropped_prefix(self) -> str:
+        """Begins the name of each ref that keeps a head which the person took off the branch."""
+        return f"{self.own_refs}/dropped-"
+
     def path_of(self, member: Member, use: str = "work") -> Path:
-        return Path(self.pool, f"{member.place}-{slug(member.key)}", use)
+        pool = self.peers_pool if member.session.startswith(PEER_PREFIX) else self.pool
+        return Path(pool, f"{member.place}-{slug(member.key)}", use)
 
     def copy_of(self, host: Host, member: Member, use: str = "work") -> Copy:
         return Copy(host, self.repository, self.path_of(member, use))
@@ -91,6 +114,17 @@ def _save(tx: Transaction, branch: Branch, **values: object) -> None:
 
 def set_head(tx: Transaction, branch: Branch, commit: str) -> None:
     _save(tx, branch, head=commit)
+
+
+def follow_head(tx: Transaction, branch: Branch, commit: str) -> None:
+    """Record where git showed the branch, unless a later head has been recorded meanwhile."""
+    if get(tx, branch.team).head == branch.head:
+        set_head(tx, branch, commit)
+    branch.head = commit
+
+
+def note_dropped(tx: Transaction, branch: Branch, ref: str) -> None:
+    _save(tx, branch, kept=sorted({*get(tx, branch.team).kept, ref}))
 
 
 def reserve_landing(tx: Transaction, branch: Branch, task: int, attempt: int, commit: str) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from dsh_switchboard.core.clock import iso
 from dsh_switchboard.core.errors import Refusal
-from dsh_switchboard.core.text import some_of
+from dsh_switchboard.core.text import one_line, some_of
 from dsh_switchboard.features.teams.actors import THE_SCHEDULER
 from dsh_switchboard.features.teams.integration import checks, copies, stages
 from dsh_switchboard.features.teams.integration.branches import Branch
@@ -16,9 +16,9 @@ from dsh_switchboard.features.teams.scheduler import dispatch
 from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import Task, transitions
 from dsh_switchboard.features.teams.tasks.history import Event
-from dsh_switchboard.services.workspaces import projects
+from dsh_switchboard.services.workspaces import changes, projects
 from dsh_switchboard.services.workspaces.copies import Copy
-from dsh_switchboard.services.workspaces.git import Git
+from dsh_switchboard.services.workspaces.git import Git, readable_name
 
 _DIFF_CHARACTERS = 30_000
 
@@ -49,7 +49,7 @@ async def check(job: TaskJob) -> None:
     root = projects.checkout_root(submission.directory)
     submission.results = await checks.run_all(hub, required, place, job.task.created_at, root)
     if failure := checks.first_failure(submission.results):
-        await turn_down(job, "check-failed", branch_words.check_failed(failure))
+        await turn_down(job, "check-failed", branch_words.check_failed(failure, branch))
         return
     await job.conclude(lambda now, task: stages.go_on(now, THE_SCHEDULER, task, "checked", None))
 
@@ -57,12 +57,19 @@ async def check(job: TaskJob) -> None:
 async def _take_in(job: TaskJob, branch: Branch, copy: Copy) -> str | None:
     """Commit the holder's work and give it to the repository. Returns what is wrong with it."""
     submission, task = job.submission, job.task
+    ref = f"{branch.own_refs}/{task.id}-{submission.attempt}"
     try:
-        commit = await copy.commit_all(task.title, branch.head)
-        if marked := await copy.with_markers(submission.conflicts):
+        # The holder may have begun a merge of its own, and left that unresolved.
+        submission.conflicts = submission.conflicts or await changes.conflicts(copy)
+        commit = await changes.commit_all(copy, one_line(task.title, 160), branch.head)
+        base = await copy.git("merge-base", commit, branch.head, *await _earlier_heads(job, branch))
+        has_merged = await copy.git("rev-list", "--merges", "--max-count=1", f"{base}..{commit}")
+        may_have_markers = submission.conflicts or has_merged
+        if may_have_markers and (marked := await changes.new_conflict_markers(copy, base, commit)):
+            submission.conflicts = marked
             return f"These still have conflict markers: {some_of(marked)}."
-        base = await copy.git("merge-base", commit, branch.head, *await _earlier_heads(job))
         submission.diff = await copy.git.diff(base, commit, longest=_DIFF_CHARACTERS)
+        beside = await changes.side_work(copy, branch.head)
     except Refusal as refusal:
         if refusal.reason != "git-failed":
             raise
@@ -70,15 +77,26 @@ async def _take_in(job: TaskJob, branch: Branch, copy: Copy) -> str | None:
     submission.commit, submission.conflicts = commit if submission.diff else None, []
     submission.base = base
     if submission.commit:
-        await copy.hand_in(f"{branch.own_refs}/{task.id}-{submission.attempt}", branch.head)
+        await changes.hand_in(copy, commit, ref, branch.head)
+    if beside and (await _keep_side_work(branch, copy, list(beside), ref) or not submission.diff):
+        return branch_words.work_left_aside(list(beside.values()), is_all=not submission.diff)
     return None
 
 
-async def _earlier_heads(job: TaskJob) -> list[str]:
+async def _keep_side_work(branch: Branch, copy: Copy, commits: list[str], attempt_ref: str) -> bool:
+    """Keep commits that were not handed in. Returns whether any is new since the last attempt."""
+    task_prefix = attempt_ref.rpartition("-")[0]
+    kept = await copy.refs.commits(f"{task_prefix}-*-*")
+    earlier = {commit for ref, commit in kept.items() if not ref.startswith(f"{attempt_ref}-")}
+    new = [commit for commit in commits if commit not in earlier]
+    for commit in new:
+        await changes.hand_in(copy, commit, f"{attempt_ref}-{commit[:8]}", branch.head)
+    return bool(new)
+
+
+async def _earlier_heads(job: TaskJob, branch: Branch) -> list[str]:
     """What the person has taken off the branch, which must not come back as part of this task."""
-    assert job.branch
-    shape, dropped = "--format=%(objectname)", f"{job.branch.own_refs}/dropped-*"
-    return (await job.branch.refs(job.hub.host).git("for-each-ref", shape, dropped)).split()
+    return list((await branch.refs(job.hub.host).commits(f"{branch.dropped_prefix}*")).values())
 
 
 async def _diff_in_place(job: TaskJob) -> str:
@@ -86,7 +104,7 @@ async def _diff_in_place(job: TaskJob) -> str:
     git = Git(job.hub.host, Path(job.submission.directory))
     base = await git("rev-list", "--max-count=1", f"--before={iso(job.task.created_at)}", "HEAD")
     new = await git.paths("ls-files", "--others", "--exclude-standard")
-    untracked = f"\nNot in git yet: {some_of(new)}" if new else ""
+    untracked = f"\nNot in git yet: {some_of([readable_name(each) for each in new])}" if new else ""
     return await git.diff(base or "HEAD", longest=_DIFF_CHARACTERS) + untracked
 
 
@@ -94,8 +112,11 @@ async def ask_for_review(job: TaskJob) -> None:
     place = f"The work is in {job.submission.directory}, which others share. Change nothing."
     if branch := job.branch:
         copy = branch.copy_of(job.hub.host, job.reviewer, "review")
-        await copies.make_ready(job.hub, branch, copy, job.submission.commit or branch.head)
+        commit = job.submission.commit or branch.head
+        failure = await copies.make_ready(job.hub, branch, copy, commit)
         place = f"{copy.directory} is a copy with this work, for you to read and run tests in."
+        if failure:
+            place += f" It is not set up, since {branch_words.setup_stall(failure)}"
 
     def ask(snapshot: Snapshot, task: Task) -> None:
         reviewer = snapshot.reviewer_of(task)

@@ -12,12 +12,14 @@ from pydantic import Field, model_validator
 from dsh_switchboard.core.arguments import NAME_LIMIT, Arguments, Name, bounded_text
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import fold, trim
+from dsh_switchboard.host.agents import View
 from dsh_switchboard.services import verification
 from dsh_switchboard.services.hub import Call, Hub
 from dsh_switchboard.services.verification import Check, Verdict, commits
-from dsh_switchboard.services.workspaces import commands
+from dsh_switchboard.services.workspaces import commands, projects
 from dsh_switchboard.services.workspaces.commands import Author
 from dsh_switchboard.services.workspaces.copies import Copy
+from dsh_switchboard.services.workspaces.surroundings import Surroundings
 
 Stored = dict[str, Any]
 """A check's arguments, and under `origin` what Switchboard noted when it was written."""
@@ -103,7 +105,7 @@ async def run_all(
         (arguments,) = shown([stored])
         check = TaskCheck.model_validate(arguments)
         if check.type != "command":
-            results.append(arguments | await _look(check, stored, place, since, workspace))
+            results.append(arguments | await _look(hub, check, stored, place, since, workspace))
         elif not first_failure(results):
             author = Author.model_validate(stored["origin"])
             results.append(arguments | await _run(hub, check, author, place))
@@ -115,7 +117,12 @@ def _directory(place: Path | Copy) -> Path:
 
 
 async def _look(
-    check: TaskCheck, stored: Stored, place: Path | Copy, since: int, workspace: str | None
+    hub: Hub,
+    check: TaskCheck,
+    stored: Stored,
+    place: Path | Copy,
+    since: int,
+    workspace: str | None,
 ) -> Stored:
     directory = _directory(place)
     root = str(place.path) if isinstance(place, Copy) else workspace
@@ -125,7 +132,8 @@ async def _look(
             cwd = directory / (check.cwd or "")
             verdict = await to_thread.run_sync(commits.find_new, cwd, before, since)
         else:
-            verdict = await verification.run(str(directory), check.claim, root)
+            view = View.without(hub.settings.home, hub.settings.dsh_home)
+            verdict = await verification.run(str(directory), check.claim, root, view)
         if verdict.verified and check.type == "git-commit" and not check.wants_new_commit:
             verdict = await _reached(verdict)
     except Refusal as refusal:
@@ -140,20 +148,32 @@ async def _reached(found: Verdict) -> Verdict:
     return Verdict(False, f"no branch, tag or HEAD reaches the commit {sha}")
 
 
+def _reach_of(author: Author, place: Path | Copy) -> tuple[Path | None, Surroundings]:
+    """Return what a command may write in that place, and what it sees from there."""
+    if isinstance(place, Copy):
+        return place.root if author.writes else None, place.surroundings
+    root, tree = author.root_for(place), Path(projects.checkout_root(str(place.resolve())))
+    git_dir = projects.shared_git_dir(tree)
+    if git_dir is None:
+        return root, Surroundings(readable=(Path(author.writes or place), tree))
+    # A linked worktree is judged by itself too, without the other checkouts of its repository.
+    others = tuple(each for each in projects.checkouts_of(git_dir) if each != tree)
+    if root and not root.is_relative_to(tree):
+        root = tree
+    return root, Surroundings(tree, others, (git_dir, tree))
+
+
 async def _run(hub: Hub, check: TaskCheck, author: Author, place: Path | Copy) -> Stored:
     cwd = _directory(place) / (check.cwd or "")
     if not cwd.is_dir():
         return {"verified": False, "evidence": f"{cwd} is not a directory"}
-    if isinstance(place, Copy):
-        root, readable = place.root if author.writes else None, place.repository.readable
-    else:
-        root, readable = author.root_for(place), (Path(author.writes or place),)
+    root, surroundings = _reach_of(author, place)
     result = await commands.run(
         hub,
         trim(check.target).replace("\r\n", "\n"),
         cwd,
         root=root,
-        readable=readable,
+        surroundings=surroundings,
         seconds=check.timeout_seconds or DEFAULT_SECONDS,
         confined=author.confined,
     )

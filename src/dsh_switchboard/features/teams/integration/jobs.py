@@ -55,6 +55,8 @@ class Job:
     attempt: int = 0
     lane: str = field(default="", compare=False)
     """Jobs in one lane share a copy, and so run one after the other."""
+    due_since: int = field(default=0, compare=False)
+    """The job that has waited longest goes first in its lane."""
 
 
 def _runner(snapshot: Snapshot, machine: str) -> ProcessId | None:
@@ -75,19 +77,19 @@ def _of_team(snapshot: Snapshot) -> Iterator[tuple[str, Job]]:
             yield branch.machine, Job(team.id, "end", "end", lane="queue")
         return
     staged = [task for task in snapshot.taken if task.stage and not snapshot.halt_on(task)]
-    in_queue = sorted((t for t in staged if t.stage == "merging"), key=lambda t: t.changed_at)
     for task in staged:
         reviewer, submission = snapshot.reviewer_of(task), submissions.get(snapshot.tx, task)
         if task.stage == "checking":
             lane = f"work {task.assignee}" if branch else task.id
-        elif task.stage == "merging" and task is in_queue[0]:
+        elif task.stage == "merging":
             lane = "queue"
         elif snapshot.reviews_of(reviewer)[:1] == [task] and not task.review_message:
             lane = f"review {reviewer.key}"
         else:
             continue
         assert task.stage
-        yield submission.machine, Job(team.id, task.stage, task.id, submission.attempt, lane)
+        job = Job(team.id, task.stage, task.id, submission.attempt, lane, task.changed_at)
+        yield submission.machine, job
     for member in snapshot.members.values():
         if (
             branch

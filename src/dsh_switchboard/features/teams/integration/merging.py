@@ -3,13 +3,14 @@
 import anyio
 
 from dsh_switchboard.core.errors import Refusal
-from dsh_switchboard.core.text import one_line, shorten, some_of
+from dsh_switchboard.core.text import one_line, shorten, some_of, without_escape_codes
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams import tasks
 from dsh_switchboard.features.teams.actors import THE_SCHEDULER
 from dsh_switchboard.features.teams.integration import (
     branches,
     checks,
+    contents,
     copies,
     jobs,
     stages,
@@ -24,24 +25,33 @@ from dsh_switchboard.features.teams.tasks import history
 from dsh_switchboard.services.hub import Hub
 from dsh_switchboard.services.owned_files import rules
 from dsh_switchboard.services.presence import roster
+from dsh_switchboard.services.workspaces import changes, installation
+from dsh_switchboard.services.workspaces.copies import Copy
+from dsh_switchboard.services.workspaces.git import readable_name
 from dsh_switchboard.store import Transaction
 
 CHECKOUT_POLL_SECONDS = 2.0
 _BODY_CHARACTERS = 2000
 
 
+class _Unfit(Exception):
+    """The task cannot land as it was handed in. The text is the evidence for its holder."""
+
+
 def _message(job: TaskJob) -> str:
-    trailers = f"Switchboard-Team: {one_line(job.team.name, 64)}\nSwitchboard-Task: {job.task.id}"
-    body = shorten((job.output or "").strip(), _BODY_CHARACTERS)
-    subject = f"{one_line(job.task.title, 160)} ({job.task.id})"
-    return "\n\n".join(filter(None, (subject, body, trailers)))
+    body = shorten(without_escape_codes(job.output or "").strip(), _BODY_CHARACTERS)
+    subject = f"{one_line(without_escape_codes(job.task.title), 160)} ({job.task.id})"
+    return "\n\n".join(filter(None, (subject, body, contents.trailers(job.team.name, job.task.id))))
 
 
 async def _free_head(job: TaskJob, branch: Branch) -> str:
-    """Moving a branch that is checked out would show in that checkout as changes undone."""
+    """Wait until the person is not using the branch, and return its head.
+
+    A move would show in their checkout as changes undone, and an aborted rebase would undo it.
+    """
     store, said = job.hub.store, None
     while (found := await copies.current_head(job.hub, branch))[1]:
-        said = f"{branch.name} is checked out in {found[1]}, and cannot move until that changes"
+        said = f"{branch.name} is {found[1]}, and cannot move until that changes"
         await store.write(teams.note_trouble, branch.team, job.task.id, said)
         await anyio.sleep(CHECKOUT_POLL_SECONDS)
     if said:
@@ -73,42 +83,72 @@ def _trespass(tx: Transaction, job: TaskJob, changed: list[str]) -> str:
 
 
 async def _merged_and_checked(job: TaskJob, branch: Branch, head: str) -> str | None:
-    """The commit that may land. With None, the task has been completed or turned down."""
-    hub, submission, scratch = job.hub, job.submission, branch.scratch_copy(job.hub.host)
-    candidate = head
-    if submission.commit:
-        await copies.make_ready(hub, branch, scratch, head)
-        await scratch.drop_build_output()
-        if conflicts := await scratch.apply(str(submission.base), submission.commit):
-            names = some_of(conflicts)
-            await _send_back(job, branch, head, f"It conflicts with {branch.name} in: {names}.")
-            return None
-        candidate = await scratch.commit_staged(_message(job))
-    if candidate == head:
-        why = "It changed nothing, so there is no commit."
-        await job.conclude(lambda now, task: stages.go_on(now, THE_SCHEDULER, task, "landed", why))
+    """Return the commit that may land. With None, the task has been completed or turned down."""
+    scratch = branch.scratch_copy(job.hub.host)
+    try:
+        candidate = await _merge(job, branch, scratch, head) if job.submission.commit else head
+        await _check(job, branch, scratch, head, candidate)
+    except _Unfit as unfit:
+        await _send_back(job, branch, head, str(unfit))
         return None
-    changed = await scratch.git.paths("diff", "--name-only", "--no-renames", head, candidate)
-    if trespass := await hub.store.read(_trespass, job, changed):
-        await _send_back(job, branch, head, trespass)
-        return None
-    # Before the checks, which run the members' code in this copy.
-    await scratch.hand_in(f"{branch.own_refs}/landing", head)
+    if candidate != head:
+        return candidate
+    why = "It changed nothing, so there is no commit."
+    await job.conclude(lambda now, task: stages.go_on(now, THE_SCHEDULER, task, "landed", why))
+    return None
+
+
+async def _merge(job: TaskJob, branch: Branch, scratch: Copy, head: str) -> str:
+    """Make the task's commit on top of the head, in the scratch copy, and return it."""
+
+    async def commit_change() -> str:
+        base, commit = str(job.submission.base), str(job.submission.commit)
+        if conflicts := await changes.apply(scratch, base, commit):
+            raise _Unfit(f"It conflicts with {branch.name} in: {some_of(conflicts)}.")
+        return await changes.commit_staged(scratch, _message(job))
+
+    await copies.move_to(scratch, head)
+    for is_last_try in (False, True):
+        try:
+            candidate = await commit_change()
+            break
+        except Refusal as refusal:
+            if refusal.reason != "git-failed":
+                raise
+            if is_last_try:
+                raise _Unfit(f"It cannot be merged. {refusal.message}") from refusal
+        # An earlier task's checks may have damaged the copy, which is not this task's fault.
+        await copies.make_anew(scratch, head)
+    if candidate != head:
+        changed = await scratch.git.paths("diff", "--name-only", "--no-renames", head, candidate)
+        if trespass := await job.hub.store.read(_trespass, job, list(map(readable_name, changed))):
+            raise _Unfit(trespass)
+        # This comes before the setup and the checks, which run the members' code in this copy.
+        await changes.hand_in(scratch, candidate, branch.landing_ref, head)
+    return candidate
+
+
+async def _check(job: TaskJob, branch: Branch, scratch: Copy, head: str, candidate: str) -> None:
+    """Set the candidate up and check it, as someone would who had just cloned it."""
+    hub, submission = job.hub, job.submission
     about_files = [each for each in job.checks if not checks.is_about_commits(each)]
+    if candidate == head:
+        # The checks may have passed in the holder's copy only for files that git ignores.
+        if not about_files:
+            return
+        await copies.move_to(scratch, head)
+    if broken := await installation.ensure(hub, scratch, branch.setup, as_new=True):
+        # If it fails without the task too, as when a registry is down, the holder is not to blame.
+        await copies.move_to(scratch, head)
+        if candidate == head or await installation.ensure(hub, scratch, branch.setup, as_new=True):
+            raise Refusal("check-failed", branch_words.setup_stall(broken))
+        raise _Unfit(branch_words.setup_broken(broken))
     results = await checks.run_all(hub, about_files, scratch, job.task.created_at)
-    if branch.setup and checks.first_failure(results):
-        # The task may have added a dependency, which only the setup installs.
-        await scratch.reset(candidate)
-        await scratch.drop_build_output()
-        if await copies.set_up(hub, branch, scratch) is None:
-            results = await checks.run_all(hub, about_files, scratch, job.task.created_at)
     own = [each for each in submission.results if not each.get("merged")]
     submission.results = own + [each | {"merged": True} for each in results]
     if failure := checks.first_failure(results):
-        evidence = f"It fails once merged with {branch.name}. {branch_words.check_failed(failure)}"
-        await _send_back(job, branch, head, evidence)
-        return None
-    return candidate
+        opening = f"It fails once merged with {branch.name}, in a clean copy."
+        raise _Unfit(f"{opening} {branch_words.check_failed(failure, branch)}")
 
 
 async def _send_back(job: TaskJob, branch: Branch, head: str, evidence: str) -> None:
@@ -116,11 +156,8 @@ async def _send_back(job: TaskJob, branch: Branch, head: str, evidence: str) -> 
         return stages.returns_to_holder(Snapshot(tx, teams.get(tx, branch.team)), job.task)
 
     if await job.hub.store.read(returns):
-        copy = branch.copy_of(job.hub.host, job.holder)
         try:
-            if not copy.exists:
-                await copies.make_ready(job.hub, branch, copy, job.submission.commit or head)
-            job.submission.conflicts = await copy.catch_up(head, job.task.title)
+            job.submission.conflicts = await _bring_up_to_date(job, branch, head)
             marks = ", with conflict markers to remove" if job.submission.conflicts else ""
             evidence += f"\n\nThe branch's head is now merged into your copy{marks}."
         except Refusal as refusal:
@@ -130,6 +167,19 @@ async def _send_back(job: TaskJob, branch: Branch, head: str, evidence: str) -> 
                 f"\n\nRun `git merge {head}` in your copy. It failed here: {refusal.message}"
             )
     await turn_down(job, "merge-failed", evidence)
+
+
+async def _bring_up_to_date(job: TaskJob, branch: Branch, head: str) -> list[str]:
+    """Combine the head with the work in the holder's copy, and return the files that conflict."""
+    copy, submission = branch.copy_of(job.hub.host, job.holder), job.submission
+    if not copy.exists:
+        await copies.make_ready(job.hub, branch, copy, submission.commit or head)
+    if not submission.base or await copy.refs.contains(head, submission.base):
+        return await changes.catch_up(copy, head, one_line(job.task.title, 160))
+    # The person has rewritten the branch, and a merge would bring back what they took off it.
+    await copies.clear(branch, copy)
+    await copies.make_ready(job.hub, branch, copy, head)
+    return await changes.apply(copy, submission.base, submission.commit or submission.base)
 
 
 async def _move_branch(job: TaskJob, branch: Branch, head: str, candidate: str) -> None:

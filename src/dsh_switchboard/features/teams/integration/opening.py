@@ -3,12 +3,12 @@
 from itertools import count
 from pathlib import Path
 
+from dsh_switchboard.core import places
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.features.teams.integration import branches
 from dsh_switchboard.features.teams.integration.branches import Branch
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.services.workspaces import commands, repository
-from dsh_switchboard.services.workspaces.copies import pool_in
 
 _PREFIX = "switchboard/"
 
@@ -19,20 +19,25 @@ async def open_branch(
     """The branch exists once this returns. Also gives what the captain should know."""
     directory = await _writable_directory(call)
     found = await repository.survey(call.host, directory)
-    top, workspace = Path(found.repository.top), Path(call.workspace or directory).resolve()
-    # A captain can write only its workspace, and it may get a copy too.
-    base = workspace if workspace.is_relative_to(top) else top
+    pool = places.copies_directory() / team_id
+    for checkout in (each for each in found.repository.checkouts if pool.is_relative_to(each)):
+        message = (
+            f"Copies must lie outside the checkout {checkout}, and {pool.parent} is in it. "
+            "The person can set XDG_DATA_HOME to a folder outside it, and restart dsh."
+        )
+        raise Refusal("unsupported-repository", message)
     branch = Branch(
         team=team_id,
         name=_PREFIX + branches.slug(name),
         machine=call.settings.machine_name,
         repository=found.repository,
-        pool=str(pool_in(base, team_id)),
+        pool=str(pool),
         base=found.head,
         head=found.head,
         setup=setup,
     )
     await _create_ref(call, branch)
+    await branch.refs(call.host).git("update-ref", branch.landing_ref, branch.base)
     return branch, found.notes
 
 
@@ -51,6 +56,8 @@ async def _writable_directory(call: Call) -> Path:
 async def _create_ref(call: Call, branch: Branch) -> None:
     """Git lets only one of two teams that are formed at one instant have a name."""
     refs, wanted = branch.refs(call.host), branch.name
+    if f"refs/heads/{_PREFIX[:-1]}" in await refs.names(f"refs/heads/{_PREFIX[:-1]}"):
+        wanted = wanted.replace("/", "-")  # Git allows no branch below the name of another.
     taken = await call.store.read(branches.open_names)
     for number in count(1):
         branch.name = wanted if number == 1 else f"{wanted}-{number}"

@@ -8,7 +8,7 @@ import anyio
 
 from dsh_switchboard.core.errors import SwitchboardError
 from dsh_switchboard.features.teams import records as teams
-from dsh_switchboard.features.teams.integration import checking, copies, jobs, merging
+from dsh_switchboard.features.teams.integration import checking, closing, copies, jobs, merging
 from dsh_switchboard.features.teams.integration.jobs import Job, TaskJob
 from dsh_switchboard.services.hub import Hub
 
@@ -31,17 +31,21 @@ async def _do(hub: Hub, job: Job) -> None:
         await copies.prepare(hub, job.team, job.subject)
     elif job.kind == "end":
         await merging.settle_landing(hub, job.team)
-        await copies.remove_all(hub, job.team)
+        await closing.remove_copies(hub, job.team)
     elif loaded := await hub.store.read(jobs.load, hub, job):
         await _STAGES[job.kind](loaded)
 
 
-async def _persist(hub: Hub, job: Job) -> None:
-    """It is tried for as long as it is due. Meanwhile the status says what is wrong."""
+async def _persist(hub: Hub, job: Job, lane: anyio.Lock) -> None:
+    """Try a job for as long as it is due. Meanwhile the status says what is wrong.
+
+    The lane is free between the tries, so a lasting error holds up none of the jobs behind it.
+    """
     pause = FIRST_RETRY_SECONDS
     while True:
         try:
-            return await _do(hub, job)
+            async with lane:
+                return await _do(hub, job)
         except SwitchboardError as error:
             trouble = error.message
         except Exception as error:
@@ -57,10 +61,9 @@ async def run(hub: Hub) -> None:
     lanes: defaultdict[tuple[str, str], anyio.Lock] = defaultdict(anyio.Lock)
 
     async def carry_out(job: Job) -> None:
-        async with lanes[job.team, job.lane]:
-            with running[job]:
-                await _persist(hub, job)
-            await hub.store.write(teams.note_trouble, job.team, job.subject, None)
+        with running[job]:
+            await _persist(hub, job, lanes[job.team, job.lane])
+        await hub.store.write(teams.note_trouble, job.team, job.subject, None)
         del running[job]
         hub.store.feed.publish(["jobs"])
 
@@ -72,7 +75,7 @@ async def run(hub: Hub) -> None:
                 for job in running.keys() - due:
                     running[job].cancel()
                 # A job that ended during the read may still have looked due to it.
-                for job in due - known:
+                for job in sorted(due - known, key=lambda job: job.due_since):
                     running[job] = anyio.CancelScope()
                     tasks.start_soon(carry_out, job)
                 if not running:

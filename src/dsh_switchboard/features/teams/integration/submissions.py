@@ -1,5 +1,6 @@
 """What a holder last handed in for a task, and what the checks made of it."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -45,10 +46,18 @@ def save(tx: Transaction, submission: Submission) -> None:
 
 
 def landed(tx: Transaction, team_id: str) -> dict[int, str]:
-    """The commits on the branch, by task."""
+    """Return the commit with which each task landed. `contents` says which are still there."""
     query = select(submissions.c.task, submissions.c.landed).order_by(submissions.c.task)
     ours = (submissions.c.team == team_id, submissions.c.landed.is_not(None))
     return {row.task: row.landed for row in tx.execute(query.where(*ours))}
+
+
+def commits_of(tx: Transaction, team_id: str, numbers: Collection[int]) -> list[str]:
+    """Return the commits that were last handed in for those of these tasks that are completed."""
+    own = (tasks.c.team == submissions.c.team, tasks.c.number == submissions.c.task)
+    query = select(submissions.c.task, submissions.c.commit).where(submissions.c.team == team_id)
+    rows = tx.execute(query.where(*own, tasks.c.status == "completed"))
+    return [row.commit for row in rows if row.commit and row.task in numbers]
 
 
 def passed_commands(tx: Transaction, team_id: str) -> list[str]:

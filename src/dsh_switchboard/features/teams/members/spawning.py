@@ -1,5 +1,6 @@
 """Adding a member: reserve it in the store, have it allowed, spawn it, settle."""
 
+import os
 import re
 import uuid
 from collections.abc import Callable
@@ -202,8 +203,16 @@ async def _confinement(hub: Hub, member: Member) -> Confinement | None:
         return None
     copy = branch.copy_of(hub.host, member)
     await copy.ensure(branch.head)
-    readable = [str(each) for each in branch.repository.readable]
-    return Confinement(root=str(copy.root), directory=str(copy.directory), readable=readable)
+    surroundings = copy.surroundings
+    own_tools = map(str, surroundings.tool_folders(copy.directory))
+    path = os.pathsep.join([*own_tools, surroundings.search_path()])
+    return Confinement(
+        root=str(copy.root),
+        directory=str(copy.directory),
+        readable=[str(each) for each in surroundings.readable],
+        hidden=[str(each) for each in surroundings.hidden],
+        env=surroundings.variables() | {"PATH": path},
+    )
 
 
 async def spawn(hub: Hub, member: Member) -> str | None:

@@ -1,19 +1,28 @@
 """What members, captains and the person are told about an isolated team's branch and copies."""
 
 import os
+import re
 import shlex
+from collections.abc import Iterable
 
 from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import shorten, some_of
-from dsh_switchboard.features.teams.integration import submissions
+from dsh_switchboard.features.teams.integration import contents
 from dsh_switchboard.features.teams.integration.branches import Branch
 from dsh_switchboard.features.teams.integration.checks import Stored
 from dsh_switchboard.features.teams.integration.submissions import Submission
 from dsh_switchboard.features.teams.members import Member
-from dsh_switchboard.services.workspaces.commands import ports_from
+from dsh_switchboard.services.workspaces.commands import Result, ports_from
 from dsh_switchboard.store import Transaction
 
 _OUTPUT_CHARACTERS = 3500
+_STALL_CHARACTERS = 300
+_NOT_FOUND = 127
+_MISSING_TOOL = re.compile(
+    r"command not found|: not found|No module named|Cannot find (module|package)"
+    r"|^make(\[\d+\])?: \S+: No such file or directory",
+    re.MULTILINE,
+)
 
 
 def directory_of(branch: Branch, member: Member, use: str = "work") -> str:
@@ -42,24 +51,71 @@ def starting(branch: Branch, member: Member, earlier: Submission | None) -> str:
     return text
 
 
-def check_failed(result: Stored) -> str:
-    output = result.get("output") or ""
+def _end_of(output: str) -> str:
     end = output if len(output) <= _OUTPUT_CHARACTERS else "…" + output[-_OUTPUT_CHARACTERS:]
-    return f"A check fails: {shorten(result['evidence'], 400)}." + (end and f"\n{end}")
+    return end and f"\n{end}"
+
+
+def check_failed(result: Stored, branch: Branch | None) -> str:
+    output = result.get("output") or ""
+    text = f"A check fails: {shorten(result['evidence'], 400)}."
+    if branch and (result.get("exitCode") == _NOT_FOUND or _MISSING_TOOL.search(output)):
+        text += " A tool or a package may be missing: a check sees only what is in its own copy."
+        if branch.setup:
+            text += f" The team's `setup` must install it, and is: {shorten(branch.setup, 300)}"
+        else:
+            text += " If so, the team needs a `setup` that installs it."
+    return text + _end_of(output)
+
+
+def setup_stall(failure: Result) -> str:
+    return f"the setup {failure.summary}: {failure.output[-_STALL_CHARACTERS:]}"
+
+
+def setup_broken(failure: Result) -> str:
+    opening = "It breaks the team's setup, which passes without it."
+    return f"{opening} The setup {shorten(failure.summary, 400)}.{_end_of(failure.output)}"
+
+
+def work_left_aside(places: list[str], *, is_all: bool) -> str:
+    """Tell a holder that some of its commits are not in what it handed in."""
+    text = f"Only what your copy has checked out is handed in, and that lacks {some_of(places)}."
+    if is_all:
+        return f"{text} So nothing would land. Merge that work in, or delete it if it is unwanted."
+    return f"{text} Merge that work in if it is part of the task. It is kept either way."
 
 
 def merge_command(branch: Branch) -> str:
     return f"git -C {shlex.quote(branch.repository.top)} merge {branch.name}"
 
 
+def _ids(numbers: Iterable[int]) -> str:
+    return some_of([f"t{number}" for number in numbers])
+
+
+def losses(branch: Branch, found: contents.Contents) -> list[str]:
+    """Return a sentence for the tasks that landed and are not known to be on the branch now."""
+    said = []
+    if found.taken_off:
+        ids = _ids(found.taken_off)
+        said.append(_("Landed, but no longer on {name}: {ids}.", name=branch.name, ids=ids))
+    if found.unknown:
+        about = {"name": branch.name, "ids": _ids(found.unknown)}
+        said.append(_("Landed on {name}, which cannot be read from here: {ids}.", **about))
+    return said
+
+
 def summary(tx: Transaction, branch: Branch | None) -> str | None:
     if branch is None:
         return None
-    if landed := [f"t{number}" for number in submissions.landed(tx, branch.team)]:
-        text = _("The branch {name} holds {landed}.", name=branch.name, landed=some_of(landed))
-        text += " " + _("Merge it with `{branch}`.", branch=merge_command(branch))
-    else:
-        text = _("Nothing has landed on the branch {name}.", name=branch.name)
+    found, said = contents.of(tx, branch), []
+    if found.present:
+        landed = _ids(found.present)
+        said.append(_("The branch {name} holds {landed}.", name=branch.name, landed=landed))
+        said.append(_("Merge it with `{branch}`.", branch=merge_command(branch)))
+    said += losses(branch, found)
+    if not said:
+        said.append(_("Nothing has landed on the branch {name}.", name=branch.name))
     if branch.kept:
-        text += " " + _("Work that did not land is kept in {kept}.", kept=some_of(branch.kept))
-    return text
+        said.append(_("Work that did not land is kept in {kept}.", kept=some_of(branch.kept)))
+    return " ".join(said)

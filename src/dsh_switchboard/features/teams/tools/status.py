@@ -12,7 +12,7 @@ from dsh_switchboard.core.text import one_line, shorten
 from dsh_switchboard.core.tools import EVERYONE, tool
 from dsh_switchboard.features.teams import members, tasks, views
 from dsh_switchboard.features.teams import records as teams
-from dsh_switchboard.features.teams.integration import checks, submissions
+from dsh_switchboard.features.teams.integration import checks, contents
 from dsh_switchboard.features.teams.members import Member, former
 from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import Task, history
@@ -97,8 +97,8 @@ def _whole(snapshot: Snapshot, task: Task, offset: int) -> TaskRow:
     """From `offset` in the description followed by the output, as far as one result holds."""
     (row,), texts = views.task_rows(snapshot, [task]), tasks.texts(snapshot.tx, task)
     row.checks = checks.shown([*texts.checks, *snapshot.team.checks])
-    if (submission := submissions.of(snapshot.tx, task)) and submission.landed:
-        row.commit = submission.landed
+    if commit := contents.of(snapshot.tx, snapshot.branch).commit_of(task.number):
+        row.commit = commit
     setbacks = history.setbacks(snapshot.tx, task, _SETBACKS_SHOWN) if offset == 0 else []
     if setbacks:
         row.history = [

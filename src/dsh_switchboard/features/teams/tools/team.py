@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from dsh_switchboard.core.arguments import Arguments, Name, Note, at_most
-from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.errors import OutcomeUnknown, Refusal
 from dsh_switchboard.core.ids import SessionId, new_id
 from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.text import fold, one_line
@@ -13,7 +13,7 @@ from dsh_switchboard.core.tools import TOP_LEVEL_AND_PEERS, tool
 from dsh_switchboard.features.teams import controls, members, views
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.actors import Actor
-from dsh_switchboard.features.teams.integration import branches, copies, opening
+from dsh_switchboard.features.teams.integration import branches, closing, opening
 from dsh_switchboard.features.teams.integration.checks import (
     CHECKS_LIMIT,
     TaskCheck,
@@ -52,7 +52,7 @@ class Create(Brevity):
     )
     checks: list[TaskCheck] = Field([], max_length=CHECKS_LIMIT, description="For every task.")
     isolate: bool = Field(False, description="For code: a git copy each, merged into a new branch.")
-    setup: Note | None = Field(None, description="A command run once in each copy.")
+    setup: Note | None = Field(None, description="Installs what a copy needs.")
 
 
 class Created(Receipt):
@@ -105,7 +105,7 @@ async def team_create(call: Call, args: Create) -> Created:
         team, task_results = await call.store.write(found)
     except Refusal:
         if branch:
-            await branch.refs(call.host).delete([branch.ref])
+            await branch.refs(call.host).delete([branch.ref, branch.landing_ref])
         raise
     member_results = await intake.results(team)
     receipt = Created(team=await call.store.read(_describe, team.id, args.is_brief(call)))
@@ -242,7 +242,11 @@ async def team_delete(call: Call, args: Arguments) -> Deleted:
         note = f"The team is archived, but dsh said: {complaint.message}"
     elif running:
         note = "The team is archived. Those in notStopped are still being stopped."
-    if about_branch := await copies.wait_until_removed(call.hub, team.id):
+    try:
+        about_branch = await closing.wait_until_removed(call.hub, team.id)
+    except OutcomeUnknown as unfinished:
+        about_branch = unfinished.message
+    if about_branch:
         note += f" {about_branch}"
     return Deleted(archived=team.id, name=team.name, not_stopped=running, note=note)
 

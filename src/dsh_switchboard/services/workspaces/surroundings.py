@@ -1,0 +1,122 @@
+"""What a program that works on one tree can see, and the environment that it gets.
+
+A test that reaches the person's checkout, through their virtual environment or a link, passes on
+their files instead of those that it is meant to judge. So the sandbox hides the other trees, and
+the environment loses whatever points into them.
+"""
+
+import os
+import re
+import shutil
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from dsh_switchboard.core.errors import Refusal
+
+Variables = dict[str, str | None]
+"""Changes to the environment. None removes a variable."""
+
+SECRET_NAME = re.compile(r"KEY|PASSWORD|SECRET|TOKEN|^DSH_", re.IGNORECASE)
+"""The variables that dsh keeps from a session's shell."""
+
+_TOOL_FOLDERS = (".venv/Scripts" if sys.platform == "win32" else ".venv/bin", "node_modules/.bin")
+# Each of these would turn git to another repository, or change what a path means to it.
+_GIT_REDIRECTS = (
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_COMMON_DIR",
+    "GIT_CONFIG",
+    "GIT_DIR",
+    "GIT_GLOB_PATHSPECS",
+    "GIT_ICASE_PATHSPECS",
+    "GIT_INDEX_FILE",
+    "GIT_LITERAL_PATHSPECS",
+    "GIT_NAMESPACE",
+    "GIT_NOGLOB_PATHSPECS",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_WORK_TREE",
+)
+_NUMBERED_GIT_SETTING = re.compile(r"GIT_CONFIG_(KEY|VALUE)_\d+")
+_GIT_SECTIONS_WITHOUT_SECRETS = ("core.", "commit.", "filter.", "safe.", "user.")
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    tree: Path | None = None
+    """The tree that is worked on, if it is to use its own tools rather than the person's."""
+    hidden: tuple[Path, ...] = ()
+    readable: tuple[Path, ...] = ()
+    """Paths that stay visible, even inside a hidden folder or the temp directory."""
+
+    def variables(self) -> Variables:
+        """Return the changes that keep the environment from leading out of the tree."""
+        changes = _git_variables()
+        if self.tree is None:
+            return changes
+        foreign = [*self.hidden, *map(Path, filter(None, [os.environ.get("VIRTUAL_ENV")]))]
+        foreign = [Path(os.path.realpath(folder)) for folder in foreign]
+        for name, value in os.environ.items():
+            if name in changes or name == "HOME" or SECRET_NAME.search(name):
+                continue
+            entries = value.split(os.pathsep)
+            kept = [entry for entry in entries if not _lies_in(entry, foreign)]
+            if kept != entries:
+                changes[name] = os.pathsep.join(kept) or None
+        return changes
+
+    def search_path(self) -> str:
+        """Return the search path that is left once the person's own tools are taken out."""
+        return self.variables().get("PATH") or os.environ.get("PATH", os.defpath)
+
+    def tool_folders(self, cwd: Path) -> list[Path]:
+        """Return the tree's own folders of programs, the nearest to `cwd` first.
+
+        Agents write these folders. So they go on the search path only inside the sandbox, and
+        never on the one by which the sandbox itself is found.
+        """
+        if self.tree is None:
+            return []
+        levels = [each for each in (cwd, *cwd.parents) if each.is_relative_to(self.tree)]
+        return [level / folder for level in levels for folder in _TOOL_FOLDERS]
+
+
+def _lies_in(entry: str, folders: list[Path]) -> bool:
+    if not Path(entry).is_absolute():
+        return False
+    # The folder is resolved apart from the name, since a virtual environment's `python` is a link.
+    paths = (os.path.realpath(entry), os.path.realpath(Path(entry).parent))
+    return any(Path(path).is_relative_to(folder) for path in paths for folder in folders)
+
+
+def _git_variables() -> Variables:
+    """Return the changes that let git work in dsh's sandbox.
+
+    dsh removes `GIT_CONFIG_KEY_0` for the word in its name, and git then refuses to start. So the
+    settings that are given in this way are passed on again, less those that can hold a password.
+    """
+    changes: Variables = dict.fromkeys(_GIT_REDIRECTS)
+    count = os.environ.get("GIT_CONFIG_COUNT", "").strip()
+    if not count.isdecimal():
+        return changes
+    numbered = [name for name in os.environ if _NUMBERED_GIT_SETTING.fullmatch(name)]
+    changes |= dict.fromkeys(numbered)
+    kept = 0
+    for number in range(min(int(count), len(numbered))):
+        key = os.environ.get(f"GIT_CONFIG_KEY_{number}", "")
+        if key.lower().startswith(_GIT_SECTIONS_WITHOUT_SECRETS):
+            changes[f"GIT_CONFIG_KEY_{kept}"] = key
+            changes[f"GIT_CONFIG_VALUE_{kept}"] = os.environ.get(f"GIT_CONFIG_VALUE_{number}", "")
+            kept += 1
+    return changes | {"GIT_CONFIG_COUNT": str(kept)}
+
+
+def bash() -> str:
+    """Return the shell that commands run in."""
+    if sys.platform != "win32":
+        return "bash"
+    # The bash on a Windows PATH is the launcher of WSL, which is another machine.
+    git = shutil.which("git")
+    for folder in Path(git).parents[1:3] if git else ():
+        if (program := folder / "bin" / "bash.exe").is_file():
+            return str(program)
+    raise Refusal("git-missing", "Commands run in Git Bash. Install Git, and restart dsh.")
