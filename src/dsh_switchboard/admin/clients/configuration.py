@@ -15,7 +15,7 @@ CODEX_GRACE = "mcp_optional_startup_grace_ms = 15000"
 HAS_HOOKS = "SWITCHBOARD_HAS_HOOKS"
 _COMMAND = ["-I", "-m", "dsh_switchboard", "mcp"]
 _EVENTS = ("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop", "SessionEnd")
-_OWN_EVENT = {"claude-code": "StopFailure", "codex": "PostModelRequest"}
+_OWN_EVENTS = {"claude-code": ("StopFailure", "PostToolUseFailure"), "codex": ("PostModelRequest",)}
 
 
 def _shell_word(word: str, platform: str) -> str:
@@ -34,7 +34,7 @@ def hook_line(client: str, home: Path, platform: str = sys.platform) -> str:
 
 def hooks(client: str, home: Path) -> dict[str, Any]:
     runs_it = [{"hooks": [{"type": "command", "command": hook_line(client, home)}]}]
-    return {"hooks": dict.fromkeys((*_EVENTS, _OWN_EVENT[client]), runs_it)}
+    return {"hooks": dict.fromkeys((*_EVENTS, *_OWN_EVENTS[client]), runs_it)}
 
 
 def server(client: str, home: Path, name: str | None = None) -> dict[str, Any]:
@@ -54,11 +54,12 @@ def server(client: str, home: Path, name: str | None = None) -> dict[str, Any]:
     }
 
 
-def files_for(client: str, name: str | None, home: Path) -> dict[str, str]:
-    """The text to merge into each of a project's files."""
+def files_for(client: str, name: str | None, home: Path, copies: Path) -> dict[str, str]:
+    """Return the text to merge into each file. `copies` is where peers work on teams' tasks."""
     entry = server(client, home, name)
     if client == "claude-code":
-        allowed = {"permissions": {"allow": ["mcp__switchboard"]}}
+        rights = {"allow": ["mcp__switchboard"], "additionalDirectories": [str(copies)]}
+        allowed = {"permissions": rights}
         allowed_server = {"enabledMcpjsonServers": ["switchboard"]}
         return {
             ".mcp.json": _json({"mcpServers": {"switchboard": entry}}),
@@ -70,6 +71,9 @@ def files_for(client: str, name: str | None, home: Path) -> dict[str, str]:
         "[mcp_servers.switchboard]",
         *values,
         *variables,
+        "",
+        "[sandbox_workspace_write]",
+        f"writable_roots = {compact_json([str(copies)])}  # Keep those that you already have.",
     )
     return {
         ".codex/config.toml": "\n".join(lines),

@@ -7,11 +7,13 @@ import subprocess
 import tomllib
 from collections.abc import Iterator
 from contextlib import suppress
+from copy import deepcopy
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
-from dsh_switchboard.admin.clients import configuration
+from dsh_switchboard.admin.clients import access, configuration
+from dsh_switchboard.core import places
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.files import write_file, write_json
 from dsh_switchboard.core.text import one_line
@@ -47,7 +49,10 @@ def _read_settings(client: str) -> tuple[str, dict[str, Any]]:
         values = tomllib.loads(text) if client == "codex" else json.loads(text.strip() or "{}")
         if not isinstance(values.get("permissions", {}).get("allow", []), list):
             raise ValueError("permissions.allow is not a list")
-    except (OSError, ValueError, AttributeError) as error:
+        if client == "codex":
+            access.adjusted_toml(text, granted=True)
+        access.listed(client, values)
+    except (OSError, ValueError, AttributeError, TypeError) as error:
         raise Refusal("bad-config", f"{path} cannot be read, and is left alone: {error}") from error
     return text, values
 
@@ -94,23 +99,28 @@ def _plugin_files(client: str, home: Path) -> dict[str, object]:
 
 
 def _adjust_settings(client: str, *, installed: bool) -> None:
-    """The one setting that neither client's own commands can make."""
+    """Make or undo the settings that neither client's own commands can make."""
     path, (text, values) = _settings_file(client), _read_settings(client)
     if client == "codex":
         rest = "".join(it for it in text.splitlines(keepends=True) if it.strip() != _GRACE_LINE)
         has_own = configuration.CODEX_GRACE.split()[0] in tomllib.loads(rest)
         wanted = f"{_GRACE_LINE}\n{rest}" if installed and not has_own else rest
-        if wanted != text:
+        if (wanted := access.adjusted_toml(wanted, granted=installed)) != text:
             write_file(path, wanted)
-    elif installed != (_PERMISSION in (allowed := values.get("permissions", {}).get("allow", []))):
+        return
+    before = deepcopy(values)
+    if installed != (_PERMISSION in (allowed := values.get("permissions", {}).get("allow", []))):
         others = [each for each in allowed if each != _PERMISSION]
         values.setdefault("permissions", {})["allow"] = others + [_PERMISSION] * installed
+    access.adjust(client, values, granted=installed)
+    if values != before:
         write_json(path, values)
 
 
 def install(client: str, home: Path) -> str:
     _read_settings(client)
     _run(client, "--help")
+    access.make_folder()
     _settings_file(client).parent.mkdir(parents=True, exist_ok=True)
     for name, content in _plugin_files(client, home).items():
         write_json(_folder(client, home) / name, content)
@@ -182,12 +192,17 @@ def problems(client: str, home: Path) -> Iterator[tuple[str, str]]:
         with suppress(OSError, ValueError):
             if json.loads((_folder(client, home) / name).read_bytes()) == content:
                 continue
-        yield f"The plugin for {client} is damaged, or points to another Switchboard.", again
+        yield (
+            f"The plugin for {client} is damaged or old, or points to another Switchboard.",
+            again,
+        )
         break
     if client == "claude-code" and _PERMISSION not in values.get("permissions", {}).get(
         "allow", ()
     ):
         yield "Claude Code asks before each of Switchboard's tools.", again
+    if not (access.is_granted(client, values) and places.peer_copies_directory().is_dir()):
+        yield f"{client} cannot write where it works on an isolated team's tasks.", again
     if client == "codex" and not any(
         _PLUGIN in key for key in values.get("hooks", {}).get("state", ())
     ):

@@ -72,11 +72,13 @@ def uninstall(client: Which) -> None:
 @mcp.command()
 def setup(client: Which, name: Name = None) -> None:
     """Print the configuration that attaches a client in this project only."""
+    from dsh_switchboard.admin.clients import access
     from dsh_switchboard.admin.clients.configuration import files_for
     from dsh_switchboard.core.settings import load_settings
     from dsh_switchboard.services.peers import names
 
-    files = files_for(client.value, name and names.chosen(name), load_settings().home)
+    name = name and names.chosen(name)
+    files = files_for(client.value, name, load_settings().home, access.make_folder())
     for file, text in files.items():
         typer.echo(f"# Merge into {file}\n{text}\n")
     if client == Client.CODEX:
