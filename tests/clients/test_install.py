@@ -11,6 +11,7 @@ import pytest
 from dsh_switchboard.admin.clients import installing
 from dsh_switchboard.admin.clients.configuration import hook_line
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.places import peer_copies_directory
 from dsh_switchboard.harness.chat import ToolCall
 from dsh_switchboard.harness.waiting import eventually
 from tests.support.clients import KINDS
@@ -29,12 +30,19 @@ def test_install_keeps_other_settings_can_be_repeated_and_is_undone(clients, cli
     if client == "claude-code":
         (clients.user / ".claude").mkdir()
         settings = clients.user / ".claude" / "settings.json"
-        settings.write_text('{"permissions": {"allow": ["Bash(ls)"]}, "env": {"词": "好"}}')
+        settings.write_text(
+            '{"permissions": {"allow": ["Bash(ls)"], "additionalDirectories": ["/srv"]},'
+            ' "env": {"词": "好"}}'
+        )
+    else:
+        with settings.open("a") as file:
+            file.write('sandbox_workspace_write.writable_roots = ["/srv"]  # Mine\n')
     before = settings.read_text()
     settings.chmod(0o600)
 
     assert "still asks" in clients.cli.ok("mcp", "install", client)
     once = settings.read_text()
+    assert '"/srv"' in once and str(peer_copies_directory()) in once
     assert settings.stat().st_mode & 0o777 == 0o600
     clients.cli.ok("mcp", "install", client.upper())
     assert sorted(settings.read_text().replace(",", "").split()) == sorted(
@@ -65,6 +73,9 @@ def test_what_setup_prints_works_headless(clients, client):
         path.write_text(text + (path.read_text() if path.exists() else ""))
 
     assert clients.run_once(client, ToolCall("session_list")).receipt["you"] == "peer-printed"
+    file = peer_copies_directory() / f"printed-{client}"
+    clients.run_once(client, KINDS[client](clients).edit(file))
+    assert file.exists()
 
 
 @either
@@ -101,13 +112,25 @@ def test_settings_that_defeat_the_plugin_are_named(clients):
     assert "takes the plugin's place" in findings(clients, "codex")
 
 
-def test_a_halt_binds_a_window_whose_server_has_died(clients):
-    window = clients.open("codex")
+@either
+def test_a_halt_binds_a_window_without_its_server_and_without_the_store(clients, client):
+    window, store = clients.open(client), clients.home / "switchboard.db"
     (server,) = (clients.home / "peers" / "servers").iterdir()
     psutil.Process(int(server.stem)).kill()
     clients.cli.ok("pause", window.id, "--halt")
 
-    assert "because of the halt" in window.use(window.edit("file")).new_text
+    def is_refused():
+        call = window.edit("file")
+        window.type(window.order(call))
+        eventually(lambda: window.results.get(call.id) or client == "claude-code")
+        window.wait_idle()
+        return not (clients.project / "file").exists()
+
+    assert is_refused()
+    for each in clients.home.glob("switchboard.db*"):
+        each.unlink()
+    assert is_refused() and not store.exists()
+    assert "because of the halt" in str(window.requests[-1].new_text)
 
 
 def test_settings_that_cannot_be_read_are_left_alone(clients):

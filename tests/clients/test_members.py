@@ -129,14 +129,22 @@ def test_a_long_message_comes_whole_in_small_pages(clients, client):
 
 
 @pytest.mark.parametrize(("leads", "serves"), [("claude-code", "codex"), ("codex", "claude-code")])
-def test_a_team_of_peers_works_stalls_and_notifies_with_no_dsh(clients, leads, serves):
+def test_a_team_of_peers_outlasts_an_outage_stalls_and_notifies_with_no_dsh(clients, leads, serves):
     log = clients.home / "notified"
     with (clients.home / "config.toml").open("a") as config:
         config.write(f'[notify]\ncommand = "cat >> {log}"\n')
     captain, member = clients.open(leads), clients.open(serves)
 
+    # One request fails before the member has read its task, and one afterwards.
+    outage = {
+        "unread message": HttpFailure(529, "Busy"),
+        "Task t1 is yours": HttpFailure(429, "Slow down"),
+    }
+
     def serve(request):
-        if "Task t1 is yours" in request.new_text:
+        if words := next((each for each in outage if each in request.new_text), None):
+            return outage.pop(words)
+        if "The provider failed your last turn" in request.new_text:
             return ToolCall("team_update_task", taskId="t1", status="completed")
         return HttpFailure(400, "No key") if "Task t2 is yours" in request.new_text else None
 
@@ -145,13 +153,14 @@ def test_a_team_of_peers_works_stalls_and_notifies_with_no_dsh(clients, leads, s
     captain.call("team_create", name="T", **plan)
 
     eventually(lambda: captain.heard("turn ended in error"))
+    assert not outage
     assert clients.cli.json("task", "show", "T", "t2")[0]["cause"] == "turn-error"
     clients.cli.ok("task", "cancel", "T", "t2")
     eventually(lambda: log.exists() and "has finished" in log.read_text())
 
 
 @either
-def test_an_interrupted_turn_is_seen_to_end(clients, client):
+def test_an_interrupted_turn_is_seen_to_end_and_its_request_is_estimated(clients, client):
     window, release = clients.open(client), threading.Event()
     window.script = lambda request: release.wait(60) and None
     window.type("Think")
@@ -160,6 +169,8 @@ def test_an_interrupted_turn_is_seen_to_end(clients, client):
     window.interrupt()
 
     eventually(lambda: state_of(clients, window) == "idle")
+    (row,) = eventually(lambda: [it for it in clients.cli.json("cost") if it["estimated"]])
+    assert row["inputTokens"] > 3 * INPUT_TOKENS and row["outputTokens"] == 2 * OUTPUT_TOKENS
     release.set()
 
 

@@ -5,12 +5,22 @@ import re
 import threading
 import uuid
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from dsh_switchboard.harness.chat import HttpFailure, ToolCall, parse_receipt
 
 INPUT_TOKENS, OUTPUT_TOKENS = 100, 10
+
+
+@dataclass(frozen=True)
+class Answer:
+    """An answer with more in its usage than the usual tokens, or one that never ends."""
+
+    content: str | ToolCall = "Done."
+    usage: dict = field(default_factory=dict)
+    hangs_until: threading.Event | None = None
+    """If given, the stream stops ahead of its usage, and is closed when this is set."""
 
 
 def _texts(value):
@@ -71,7 +81,7 @@ class Request:
         return parse_receipt(self.receipt_text)
 
 
-def _for_claude(request, answer):
+def _for_claude(request, answer, more):
     block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": answer}
     if isinstance(answer, ToolCall):
         names = [tool["name"] for tool in request.body["tools"]]
@@ -79,19 +89,20 @@ def _for_claude(request, answer):
         block = {"type": "tool_use", "id": answer.id, "name": name, "input": {}}
         delta = {"type": "input_json_delta", "partial_json": json.dumps(answer.arguments)}
     message = {"id": f"msg_{uuid.uuid4().hex}", "role": "assistant", "content": []}
-    message |= {"model": request.body["model"], "usage": {"input_tokens": INPUT_TOKENS}}
+    message |= {"model": request.body["model"], "usage": {"input_tokens": INPUT_TOKENS} | more}
+    usage = {"output_tokens": OUTPUT_TOKENS} | more
     ending = {"stop_reason": "end_turn" if block["type"] == "text" else "tool_use"}
     return [
         {"type": "message_start", "message": message},
         {"type": "content_block_start", "index": 0, "content_block": block},
         {"type": "content_block_delta", "index": 0, "delta": delta},
         {"type": "content_block_stop", "index": 0},
-        {"type": "message_delta", "delta": ending, "usage": {"output_tokens": OUTPUT_TOKENS}},
+        {"type": "message_delta", "delta": ending, "usage": usage},
         {"type": "message_stop"},
     ]
 
 
-def _for_codex(answer):
+def _for_codex(request, answer, more):
     if not isinstance(answer, ToolCall):
         content = [{"type": "output_text", "text": answer}]
         item = {"type": "message", "role": "assistant", "content": content}
@@ -101,7 +112,7 @@ def _for_codex(answer):
     else:
         item = {"type": "function_call", "call_id": answer.id, "name": answer.name}
         item |= {"namespace": "mcp__switchboard", "arguments": json.dumps(answer.arguments)}
-    usage = {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS}
+    usage = {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS} | more
     response = {"id": uuid.uuid4().hex, "usage": usage | {"total_tokens": sum(usage.values())}}
     return [
         {"type": "response.output_item.done", "item": item},
@@ -122,8 +133,17 @@ class _Handler(BaseHTTPRequestHandler):
             if is_failure:
                 self.wfile.write(json.dumps({"error": {"message": answer.message}}).encode())
                 return
-            for event in _for_codex(answer) if request.is_codex else _for_claude(request, answer):
-                self.wfile.write(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode())
+            self._stream(request, answer if isinstance(answer, Answer) else Answer(answer))
+
+    def _stream(self, request, answer):
+        build = _for_codex if request.is_codex else _for_claude
+        events = build(request, answer.content, answer.usage)
+        if answer.hangs_until:
+            events = events[: 1 if request.is_codex else 3]
+        for event in events:
+            self.wfile.write(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode())
+        if answer.hangs_until:
+            answer.hangs_until.wait(60)
 
     def log_message(self, *arguments):
         pass

@@ -31,8 +31,14 @@ _QUIET = (
     "DISABLE_AUTOUPDATER",
 )
 _CODEX_CONFIG = """model_provider = "local"
-model_providers.local = {{ name = "local", base_url = "{url}/v1", wire_api = "responses" }}
+model_providers.local.name = "local"
+model_providers.local.base_url = "{url}/v1"
+model_providers.local.wire_api = "responses"
+model_providers.local.request_max_retries = 0
+model_providers.local.stream_max_retries = 0
 sandbox_mode = "workspace-write"
+# Otherwise its sandbox makes a /tmp/.git, which other tests would take for their repository.
+sandbox_workspace_write.exclude_slash_tmp = true
 check_for_update_on_startup = false
 analytics.enabled = false
 feedback.enabled = false
@@ -93,6 +99,7 @@ class ClaudeCode(Window):
     def open(self, *arguments, **environment):
         formats = ("--input-format", "stream-json", "--output-format", "stream-json", "--verbose")
         command = ["claude", "-p", *formats, "--permission-mode", "acceptEdits", *arguments]
+        command += ["--allowedTools", "Bash"]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         self.process, self.output = self.clients.start(command, environment, **pipes), []
         threading.Thread(
@@ -118,6 +125,9 @@ class ClaudeCode(Window):
 
     def edit(self, path):
         return ToolCall("Write", file_path=str(self.clients.project / path), content="new\n")
+
+    def shell(self, line):
+        return ToolCall("Bash", command=line)
 
     @property
     def screen(self):
@@ -181,6 +191,10 @@ class Codex(Window):
         patch = f"*** Begin Patch\n*** Add File: {path}\n+new\n*** End Patch"
         return ToolCall("exec", script=f"text(await tools.apply_patch({json.dumps(patch)}))")
 
+    def shell(self, line):
+        call = f"tools.exec_command({json.dumps({'cmd': line, 'yield_time_ms': 30_000})})"
+        return ToolCall("exec", script=f"text((await {call}).output)")
+
     def close(self):
         self.type("/quit")
         self.process.wait(30)
@@ -202,7 +216,7 @@ class Clients:
         (self.home / "config.toml").write_text(PRICES)
         self.codex_config = self.user / ".codex" / "config.toml"
         self.configure_codex(daemon=False)
-        kept = ("PATH", "GIT_CEILING_DIRECTORIES")
+        kept = ("PATH", "GIT_CEILING_DIRECTORIES", "XDG_DATA_HOME")
         self.environment = {name: os.environ[name] for name in kept} | dict.fromkeys(_QUIET, "1")
         self.environment |= {
             "PATH": f"{PROGRAMS}{os.pathsep}{os.environ['PATH']}",
@@ -213,6 +227,7 @@ class Clients:
             "NO_PROXY": "127.0.0.1",
             "ANTHROPIC_BASE_URL": model.url,
             "ANTHROPIC_API_KEY": "none",
+            "CLAUDE_CODE_MAX_RETRIES": "0",
             "MCP_CONNECT_TIMEOUT_MS": "60000",  # A busy machine can take longer than its 5 s.
         }
         self.cli = Cli(self.environment | {"DSH_SWITCHBOARD_HOME": str(self.home)})
@@ -239,7 +254,9 @@ class Clients:
     def run_once(self, client, call):
         """One headless run, in which the model makes one call. Returns its next request."""
         window = KINDS[client](self)
-        command = ["claude", "-p"] if client == "claude-code" else ["codex", "exec"]
+        command = ["codex", "exec"]
+        if client == "claude-code":
+            command = ["claude", "-p", "--permission-mode", "acceptEdits"]
         process = self.start([*command, window.order(call)], stdin=subprocess.DEVNULL)
         assert process.wait(60) == 0
         return window.results[call.id]

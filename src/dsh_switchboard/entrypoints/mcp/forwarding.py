@@ -1,6 +1,7 @@
 """The hook that Claude Code and Codex run. It passes the event to the window's server.
 
-It runs around every tool call, so it imports nothing slow. All policy is in the server.
+It runs around every tool call, so it imports nothing slow. All policy but `guard`'s is in the
+server.
 """
 
 import json
@@ -9,13 +10,12 @@ import socket
 import sys
 import time
 from contextlib import suppress
-from typing import Any
 
-Json = dict[str, Any]
+from dsh_switchboard.entrypoints.mcp.events import Json
 
 _ANSWER_SECONDS = 8
 _START_SECONDS = 5
-_TELLS_OF_TROUBLE = ("UserPromptSubmit", "PreToolUse")
+_CAN_BE_HELD = ("UserPromptSubmit", "PreToolUse")
 
 
 def folder_in(home: str) -> str:
@@ -67,36 +67,35 @@ def _answer(home: str, client: str, event: Json) -> object:
                 deadline = 0
                 break
         if time.monotonic() >= deadline:
-            return _without_a_server(home, event)
+            return _without_a_server(home, client, event)
         time.sleep(0.1)
 
 
-def _without_a_server(home: str, event: Json) -> Json | None:
-    name = event.get("hook_event_name")
-    if name == "PreToolUse":
-        from dsh_switchboard.entrypoints.mcp import fallback
+def _without_a_server(home: str, client: str, event: Json) -> Json | None:
+    if event.get("hook_event_name") not in _CAN_BE_HELD:
+        return None
+    from dsh_switchboard.entrypoints.mcp import fallback
 
-        if cause := fallback.held_by(home, str(event.get("session_id"))):
-            reason = f"Switchboard holds this session, because of {cause}. End your turn."
-            denial = {"permissionDecision": "deny", "permissionDecisionReason": reason}
-            return {"hookSpecificOutput": {"hookEventName": name, **denial}}
-    return unreachable(name, "Its server has stopped, so restart this client.")
+    answer = fallback.answer(home, client, event)
+    return with_warning(answer, event, "Its server has stopped, so restart this client.")
 
 
-def unreachable(event_name: object, why: str) -> Json | None:
-    """It blocks nothing, since the person may need their client to mend Switchboard."""
+def with_warning(answer: Json | None, event: Json, why: str) -> Json | None:
+    """Add to a hook's answer a line that the client shows to the person."""
+    if event.get("hook_event_name") not in _CAN_BE_HELD:
+        return answer
     text = (
-        f"Switchboard cannot be reached, so this session is not woken or counted, and a halt may "
-        "not stop it. "
-        f"{why} Run `switchboard doctor`."
+        "Switchboard cannot be reached, so this session is not woken. Its last known holds stay "
+        f"in force. {why} Run `switchboard doctor`."
     )
-    return {"systemMessage": text} if event_name in _TELLS_OF_TROUBLE else None
+    return (answer or {}) | {"systemMessage": text}
 
 
 def run(client: str, home: str) -> None:
     def forward(event: Json) -> None:
         event.pop("tool_response", None)
-        if output := _answer(home, client, event):
+        output = _answer(home, client, event)
+        if output:
             print(json.dumps(output))
 
     given = sys.stdin.buffer.read()

@@ -1,60 +1,17 @@
 """What each of a client's hooks is told to do."""
 
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
-from pathlib import Path
-from typing import Any
 
 from dsh_switchboard.core import clock
+from dsh_switchboard.entrypoints.mcp import events
+from dsh_switchboard.entrypoints.mcp.events import Json
 from dsh_switchboard.features.domains import guarding
 from dsh_switchboard.host.edits import ShellRun
 from dsh_switchboard.services.owned_files import rules
-from dsh_switchboard.services.peers.window import Window, is_notice
-from dsh_switchboard.store import Transaction
-
-Json = dict[str, Any]
-
-_EDITORS = ("Write", "Edit", "MultiEdit", "NotebookEdit")
-_PATCHED = re.compile(
-    r"^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to): *(.+?)\s*$", re.MULTILINE
-)
-_OUR_TOOL = re.compile(r"mcp__(?:plugin_switchboard_)?switchboard__(\w+)")
-
-
-def our_tool(event: Json) -> str | None:
-    found = _OUR_TOOL.fullmatch(str(event.get("tool_name")))
-    return found[1] if found else None
-
-
-def _output(event: Json, **fields: str) -> Json:
-    return {"hookSpecificOutput": {"hookEventName": event["hook_event_name"], **fields}}
-
-
-def _context(event: Json, text: str | None) -> Json | None:
-    return _output(event, additionalContext=text) if text else None
-
-
-def _denial(event: Json, reason: str) -> Json:
-    return _output(event, permissionDecision="deny", permissionDecisionReason=reason)
-
-
-def _edited(event: Json) -> Iterator[str]:
-    given, tool = event.get("tool_input"), event.get("tool_name")
-    given = given if isinstance(given, dict) else {}
-    names = [given.get("file_path") or given.get("notebook_path")] if tool in _EDITORS else []
-    # Codex also takes a patch from its shell.
-    if tool == "apply_patch" or "apply_patch" in str(given.get("command")):
-        names += _PATCHED.findall(str(given.get("command")))
-    return (str(Path(event.get("cwd") or "", name)) for name in names if isinstance(name, str))
-
-
-def _trespass(tx: Transaction, window: Window, paths: list[str]) -> str | None:
-    in_force = rules.for_machine(tx, window.hub.settings)
-    for _, name, claim in filter(None, (rules.locate(in_force, each) for each in paths)):
-        if claim and claim.owner != window.id:
-            return f"Not changed: {name} {claim.refusal}"
-    return None
+from dsh_switchboard.services.peers import failures, prompts, transcripts
+from dsh_switchboard.services.peers.trespass import trespass
+from dsh_switchboard.services.peers.window import Window
 
 
 class Hooks:
@@ -62,52 +19,65 @@ class Hooks:
         self._in_background = in_background
         self._shells: dict[object, int] = {}
         """When each command that is running began, by the id of its call."""
+        self._timers: set[str] = set()
+        """The prompts that Claude Code has scheduled for itself."""
 
     async def answer(self, window: Window, event: Json) -> Json | None:
         match event.get("hook_event_name"):
             case "UserPromptSubmit":
                 return await self._prompted(window, event)
             case "PreToolUse":
+                self._in_background(window.read_transcripts)
                 return await self._before_tool(window, event)
-            case "PostToolUse":
+            case "PostToolUse" | "PostToolUseFailure":
                 if began := self._shells.pop(event.get("tool_use_id"), None):
                     self._in_background(partial(self._after_shell, window, event, began))
-                return _context(event, await window.mail_to_mention(again=False))
+                return events.context(event, await window.mail_to_mention(again=False))
+            case "PostModelRequest":
+                window.note_request(event.get("transcript_path"), transcripts.of_codex_hook(event))
+                self._in_background(window.read_transcripts)
             case "Stop":
+                self._timers = {str(it.get("prompt")) for it in event.get("session_crons") or ()}
                 return await self._stopped(window, event)
-            case "StopFailure":
-                window.end_turn("error", error=str(event.get("last_assistant_message")))
+            case "StopFailure" if not event.get("agent_id"):
+                said = str(event.get("last_assistant_message"))
+                window.end_turn("error", None, said, failures.code_of(event.get("error"), said))
         return None
 
     async def _prompted(self, window: Window, event: Json) -> Json | None:
-        held, is_wake = (
-            await window.hub.store.read(window.held),
-            is_notice(str(event.get("prompt"))),
-        )
-        if held and (held.is_about_money or is_wake):
+        prompt = str(event.get("prompt"))
+        is_wake = prompts.is_notice(prompt)
+        is_automatic = prompts.is_automatic(prompt) or prompt in self._timers or "agent_id" in event
+        if is_wake or not is_automatic:  # Any other prompt goes on under the last turn's caps.
+            await window.set_turn_caps(by_mail=is_wake)
+        held = await window.held()
+        if held and (held.is_about_money or is_automatic):
             window.forget_wake()
-            return {"decision": "block", "reason": held.reason}
-        window.begin_turn(by_person=not is_wake)
+            if is_automatic and not is_wake:  # It does not come again, and a wake does.
+                window.refuse()
+            return events.held_prompt(event, held.reason, is_answered=False)
+        window.begin_turn()
+        if not is_automatic:
+            window.note_prompt()
         if held:
-            return _context(event, f"{held.reason} You can answer, but every tool is refused.")
+            return events.held_prompt(event, held.reason, is_answered=True)
         notice = await window.mail_to_mention(again=True)
-        return _context(event, None if is_wake else notice)
+        return events.context(event, None if is_wake else notice)
 
     async def _before_tool(self, window: Window, event: Json) -> Json | None:
-        store = window.hub.store
+        hub, tool = window.hub, events.our_tool(event)
         if window.began_at is None and not event.get("agent_id"):
             window.begin_turn()
-        if held := await store.read(window.held):
-            window.refuse(held)
-            denial = _denial(event, f"{held.reason} End your turn. You are told when to go on.")
-            if window.client != "claude-code":
-                return denial
-            window.end_turn("aborted")
-            return denial | {"continue": False, "stopReason": held.reason}
-        if not window.peer.dispatcher.is_chatter(our_tool(event) or "", event.get("tool_input")):
+        if held := await window.held():
+            window.cut_short()
+            return events.held_tool(window.client, event, held.reason)
+        if window.peer.dispatcher.is_chatter(tool or "", event.get("tool_input")):
+            await window.settle_prompt()  # The loop breaker is about to judge this call.
+        else:
             window.note_work()
-        if (paths := list(_edited(event))) and (why := await store.read(_trespass, window, paths)):
-            return _denial(event, why)
+        paths = list(events.edited_paths(event))
+        if paths and (why := await hub.store.read(trespass, hub.settings, window.id, paths)):
+            return events.denial(event, why)
         if event.get("tool_name") == "Bash":
             self._shells[event.get("tool_use_id")] = clock.now_ms()
         return None
@@ -126,6 +96,7 @@ class Hooks:
             await window.read_transcripts()
             await window.hub.events.caught_up()
             if notice := await window.mail_to_wake_for():
+                await window.set_turn_caps(by_mail=True)
                 window.begin_turn()
                 return {"decision": "block", "reason": notice}
         return None

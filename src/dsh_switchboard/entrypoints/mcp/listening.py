@@ -19,10 +19,13 @@ from anyio.streams.buffered import BufferedByteReceiveStream
 from dsh_switchboard.core.errors import SwitchboardError
 from dsh_switchboard.core.files import write_json
 from dsh_switchboard.core.foreign_json import read_shallow
-from dsh_switchboard.entrypoints.mcp import forwarding, waking
-from dsh_switchboard.entrypoints.mcp.hooks import Hooks, Json, our_tool
+from dsh_switchboard.entrypoints.mcp import fallback, forwarding, waking
+from dsh_switchboard.entrypoints.mcp.events import Json, our_tool
+from dsh_switchboard.entrypoints.mcp.hooks import Hooks
 from dsh_switchboard.entrypoints.mcp.windows import Windows
-from dsh_switchboard.services.peers.window import Window, is_notice
+from dsh_switchboard.services.peers import holding
+from dsh_switchboard.services.peers.prompts import is_notice
+from dsh_switchboard.services.peers.window import Window
 
 logger = logging.getLogger(__name__)
 
@@ -99,7 +102,17 @@ class Listener:
                 return await self._hear(request["client"], request["event"])
             except SwitchboardError as error:
                 why = error.message
-        return forwarding.unreachable(request["event"].get("hook_event_name"), why)
+        return self._without_the_store(request["client"], request["event"], why)
+
+    def _without_the_store(self, client: str, event: Json, why: str) -> Json | None:
+        name, conversation = event.get("hook_event_name"), event["session_id"]
+        held = holding.last_known(self._windows.hub.settings.home, conversation)
+        if held and (window := self._windows.find(conversation)):
+            if name == "PreToolUse":
+                window.cut_short()
+            elif name == "UserPromptSubmit":
+                window.forget_wake()
+        return forwarding.with_warning(fallback.under(held, client, event), event, why)
 
     async def _hear(self, client: str, event: Json) -> Json | None:
         windows, name, conversation = (
@@ -111,6 +124,7 @@ class Listener:
         if name == "SessionEnd":
             if client == "codex" or event.get("reason") not in ("clear", "resume"):
                 await windows.let_go(conversation)
+            holding.forget(windows.hub.settings.home, conversation)
             return None
         window = await windows.of(conversation)
         await window.hear_from(client, event.get("transcript_path"))
@@ -118,6 +132,4 @@ class Listener:
             self._in_background(partial(windows.note_terminals, window))
         if name == "PreToolUse" and our_tool(event):
             self._announced.append((our_tool(event), event.get("tool_input") or {}, window))
-        if name in ("PreToolUse", "PostModelRequest"):
-            self._in_background(window.read_transcripts)
         return await self._hooks.answer(window, event)

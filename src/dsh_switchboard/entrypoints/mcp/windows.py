@@ -65,6 +65,10 @@ class Windows:
         found = (it for it in self._open if conversation in (None, it.window.conversation))
         return next(found, None)
 
+    def find(self, conversation: str) -> Window | None:
+        found = self._find(conversation)
+        return found.window if found else None
+
     async def is_known(self, conversation: str) -> bool:
         return bool(await self.hub.store.read(conversations.name_of, conversation))
 
@@ -146,6 +150,7 @@ class Windows:
             while True:
                 await self.post_count(window)
                 await window.read_transcripts()
+                await window.held()  # This keeps the last known holds up to date.
                 if await store.read(interruptions.ended):
                     await store.write(interruptions.release)
                 alive = [

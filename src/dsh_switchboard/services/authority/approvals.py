@@ -16,6 +16,7 @@ from dsh_switchboard.core.text import digest, fold
 from dsh_switchboard.services import audit
 from dsh_switchboard.services.delivery import owed_wakes, posting
 from dsh_switchboard.services.presence import processes, roster
+from dsh_switchboard.services.usage import turn_caps
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.authority import approvals
 from dsh_switchboard.store.tables.mail import messages
@@ -187,7 +188,8 @@ def _tell(tx: Transaction, approval: Approval) -> None:
     allowed = approval.status == "allowed"
     advice = f"Repeat the same {approval.tool} call." if allowed else "Do not ask again."
     text = f"The person {approval.status} request {approval.id} ({approval.summary}). {advice}"
-    notice = posting.notify(tx, approval.session, text, wakes=allowed)
+    caps = turn_caps.of(tx, approval.session)
+    notice = posting.notify(tx, approval.session, text, wakes=allowed, caps=caps)
     if allowed:
         owed_wakes.owe(tx, notice.seq)
     _update(tx, approval.id, waiter=None, notice=notice.id)

@@ -1,22 +1,29 @@
-"""Counting a peer's requests from its transcript, each once, whichever server reads it."""
+"""Counting a peer's requests from its transcript and hooks, each once, whichever server reads."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from anyio import to_thread
 from sqlalchemy import select
 
 from dsh_switchboard.core.ids import SessionId
-from dsh_switchboard.host.holds import Charge, Tokens
-from dsh_switchboard.services.hub import Hub
+from dsh_switchboard.core.settings import Settings
+from dsh_switchboard.host.holds import Charge
 from dsh_switchboard.services.peers import transcripts
-from dsh_switchboard.services.peers.transcripts import Ending, Request
-from dsh_switchboard.services.usage import journal, meter
+from dsh_switchboard.services.peers.entries import Ending, Entry, Prompt, Request
+from dsh_switchboard.services.peers.tally import Tally
+from dsh_switchboard.services.usage import listings, meter, prices
 from dsh_switchboard.services.usage.meter import Priced
-from dsh_switchboard.store import Transaction
+from dsh_switchboard.store import Store, Transaction
 from dsh_switchboard.store.tables.peers import transcripts as bookmarks
 
-_IDS_KEPT = 20
+# The first request may be under way before the first hook has reached Switchboard.
+HEAD_START_MS = 10_000
+# Claude Code itself reckons fast mode at twice the usual price for its current models.
+_FAST_FACTOR = 2
 
 
 @dataclass(frozen=True)
@@ -24,8 +31,8 @@ class _Bookmark:
     position: int
     since: int
     """Earlier lines are from before Switchboard, or are a fork's copy of another's."""
-    counted: dict[str, dict[str, int]]
-    """The tokens of the latest requests, by their ids."""
+    counted: dict[str, dict[str, Any]]
+    """See `Tally.saved`."""
 
 
 def _bookmark(tx: Transaction, path: Path) -> _Bookmark | None:
@@ -34,42 +41,73 @@ def _bookmark(tx: Transaction, path: Path) -> _Bookmark | None:
     return _Bookmark(row.position, row.since, row.counted) if row else None
 
 
-def _charges(
-    peer: SessionId, requests: list[Request], counted: dict[str, dict[str, int]]
-) -> list[Charge]:
-    """What each adds to that which is `counted`, which this brings up to date."""
-    charges = []
-    for each in requests:
-        now, before = each.tokens.model_dump(by_alias=False), counted.get(each.id, {})
-        more = {kind: max(count - before.get(kind, 0), 0) for kind, count in now.items()}
-        if any(more.values()):
-            counted[each.id] = {kind: before.get(kind, 0) + more[kind] for kind in now}
-            about = {"lineage": [peer], "route": each.route, "at": each.at, "serial": 0}
-            charges.append(Charge.model_validate(about | {"tokens": Tokens(**more)}))
-    return charges
+def _priced(settings: Settings, peer: SessionId, request: Request) -> Priced:
+    cost_on = partial(
+        prices.nanos_for,
+        settings,
+        tokens=request.tokens,
+        at=request.at,
+        hour_writes=request.hour_writes,
+    )
+    route, estimated = request.route, request.estimated
+    nanos = cost_on(route, searches=request.searches)
+    if request.is_fast and nanos is not None:
+        of_tokens = cost_on(route) or 0
+        route = f"{listings.without_date(route)}-fast"
+        fast = cost_on(route)
+        estimated = estimated or fast is None
+        nanos += (of_tokens * _FAST_FACTOR if fast is None else fast) - of_tokens
+    charge = Charge(
+        serial=0,
+        lineage=[peer],
+        route=route,
+        purpose=request.purpose,
+        tokens=request.tokens,
+        estimated=estimated,
+        at=request.at,
+    )
+    return Priced(charge, nanos)
 
 
 def _save(
     tx: Transaction, path: Path, before: _Bookmark | None, after: _Bookmark, priced: list[Priced]
-) -> None:
-    if _bookmark(tx, path) == before:
-        for each in priced:
-            meter.record(tx, each)
-        tx.upsert(bookmarks, {"machine": tx.machine, "path": str(path)}, vars(after))
+) -> bool:
+    """Return False, and save nothing, if another process has counted the same lines meanwhile."""
+    if _bookmark(tx, path) != before:
+        return False
+    for each in priced:
+        meter.record(tx, each)
+    tx.upsert(bookmarks, {"machine": tx.machine, "path": str(path)}, vars(after))
+    return True
 
 
-async def count(hub: Hub, peer: SessionId, path: Path, since: int) -> list[Priced | Ending]:
-    """Record what is new in a transcript, and return it."""
-    found: list[Priced | Ending] = []
+async def count(
+    settings: Settings,
+    store: Store,
+    peer: SessionId,
+    path: Path,
+    since: int,
+    from_hooks: Sequence[Entry] = (),
+) -> list[Priced | Ending | Prompt]:
+    """Record what is new in a transcript, then what hooks have said of it, and return it all."""
+
+    def price(requests: list[Request]) -> list[Priced]:
+        return [_priced(settings, peer, each) for each in requests]
+
+    found: list[Priced | Ending | Prompt] = []
     while True:
-        saved = await hub.store.read(_bookmark, path)
+        saved = await store.read(_bookmark, path)
         mark = saved or _Bookmark(0, since, {})
         entries, position = await to_thread.run_sync(transcripts.read, path, mark.position)
-        if position == mark.position:
+        is_at_end = position == mark.position
+        if is_at_end and not from_hooks:
             return found
-        requests = [it for it in entries if isinstance(it, Request) and it.at >= mark.since]
-        counted = dict(mark.counted)
-        priced = await journal.priced(hub.settings, _charges(peer, requests, counted))
-        after = _Bookmark(position, mark.since, dict(list(counted.items())[-_IDS_KEPT:]))
-        await hub.store.write(_save, path, saved, after, priced)
-        found += (*priced, *(each for each in entries if isinstance(each, Ending)))
+        tally = Tally(mark.counted)
+        requests = list(tally.add(from_hooks if is_at_end else entries, mark.since))
+        priced = await to_thread.run_sync(price, requests)
+        if await store.write(
+            _save, path, saved, _Bookmark(position, mark.since, tally.saved), priced
+        ):
+            found += priced
+            from_hooks = () if is_at_end else from_hooks
+        found += (each for each in entries if isinstance(each, Ending | Prompt))

@@ -1,75 +1,163 @@
 """Reading the files in which Claude Code and Codex record a conversation.
 
-They have each request's tokens, and the ends of turns for which no hook runs.
+They have each request's tokens, who wrote each prompt, and the ends of turns that no hook reports.
 """
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
+from dsh_switchboard.core import clock
 from dsh_switchboard.core.foreign_json import read_shallow
+from dsh_switchboard.core.text import compact_json
 from dsh_switchboard.host.holds import Tokens
+from dsh_switchboard.services.peers import failures
+from dsh_switchboard.services.peers.entries import (
+    Compacted,
+    Ending,
+    Entry,
+    Grown,
+    Prompt,
+    Request,
+    Started,
+    Summary,
+    Unanswered,
+)
 
+Json = dict[str, Any]
+
+BYTES_PER_TOKEN = 4
 _BYTES_AT_ONCE = 8 * 2**20
-_OF_INTEREST = (b'"usage"', b'"task_complete"', b'"turn_aborted"', b'"interruptedByCancel"')
+_OF_INTEREST = re.compile(
+    rb'"(usage|task_complete|turn_aborted|interruptedByCancel|api-request|api_error'
+    rb'|compact_boundary|isCompactSummary|promptSource|queued_command)"'
+)
+# These lines hold what is sent to the model. Their type comes near the start.
+_SENT = re.compile(rb'"type": ?"(api-request-(blob|shape)|response_item|session_meta)"')
+_HEAD_BYTES = 120
+# An image takes far fewer tokens than its bytes suggest.
+_ENCODED = re.compile(rb"[A-Za-z0-9+/=]{2000,}")
+# The provider bills these parts of a request on top of the usage that it gives for the whole.
+_BILLED_APART = {"advisor_message": "advisor", "compaction": "compaction"}
+_MALFORMED = (ValueError, KeyError, TypeError, AttributeError)
 
 
-@dataclass(frozen=True)
-class Request:
-    at: int
-    id: str
-    """Claude Code writes a line for each block of a reply, all with the same id."""
-    route: str
-    tokens: Tokens
+def _claude_request(at: int, id_: str, model: str, usage: Json, **more: Any) -> Request:
+    tokens = Tokens(
+        input=usage.get("input_tokens") or 0,
+        output=usage.get("output_tokens") or 0,
+        cache_read=usage.get("cache_read_input_tokens") or 0,
+        cache_write=usage.get("cache_creation_input_tokens") or 0,
+    )
+    return Request(
+        at,
+        id_,
+        f"claude-code/{model}",
+        tokens,
+        hour_writes=int((usage.get("cache_creation") or {}).get("ephemeral_1h_input_tokens") or 0),
+        searches=int((usage.get("server_tool_use") or {}).get("web_search_requests") or 0),
+        is_fast=usage.get("speed") == "fast",
+        **more,
+    )
 
 
-@dataclass(frozen=True)
-class Ending:
-    at: int
-    outcome: Literal["stopped", "error"]
-    error: str | None = None
+def _claude_reply(at: int, message: Json, is_cut_off: bool) -> Iterator[Request]:
+    id_, model, usage = str(message["id"]), message["model"], message["usage"]
+    if is_cut_off:  # The count of its output would have come at its end.
+        written = len(compact_json(message.get("content")).encode()) // BYTES_PER_TOKEN
+        usage = usage | {"output_tokens": max(usage.get("output_tokens") or 0, written)}
+    yield _claude_request(at, id_, model, usage, estimated=is_cut_off)
+    for number, part in enumerate(usage.get("iterations") or ()):
+        if purpose := _BILLED_APART.get(part.get("type")):
+            part_id, part_model = f"{id_}:{number}", part.get("model") or model
+            yield _claude_request(at, part_id, part_model, part, purpose=purpose)
 
 
-def _entry(line: dict[str, Any]) -> Request | Ending | None:
-    at = int(datetime.fromisoformat(line["timestamp"]).timestamp() * 1000)
+def _is_typed(prompt: Json) -> bool:
+    origin = (prompt.get("origin") or {}).get("kind", "human")
+    return origin == "human" and not prompt.get("isMeta") and prompt.get("promptSource") != "system"
+
+
+def _of_claude_code(at: int, line: Json) -> Iterator[Entry]:
     match line:
-        case {"type": "assistant", "message": {"id": id_, "model": model, "usage": usage}}:
-            tokens = Tokens(
-                input=usage.get("input_tokens") or 0,
-                output=usage.get("output_tokens") or 0,
-                cache_read=usage.get("cache_read_input_tokens") or 0,
-                cache_write=usage.get("cache_creation_input_tokens") or 0,
-            )
-            return Request(at, str(id_), f"claude-code/{model}", tokens)
-        case {"type": "token_usage_record", "payload": {"model": model, "usage": usage} as about}:
-            read = usage.get("cached_input_tokens") or 0
-            written = usage.get("cache_write_input_tokens") or 0
-            tokens = Tokens(
-                input=max(usage["input_tokens"] - read - written, 0),
-                output=usage["output_tokens"],
-                cache_read=read,
-                cache_write=written,
-            )
-            return Request(at, str(about.get("response_id") or at), f"codex/{model}", tokens)
-        case {"interruptedByCancel": True} | {"payload": {"type": "turn_aborted"}}:
-            return Ending(at, "stopped")
-        case {"payload": {"type": "task_complete", "error": {"message": str(message)}}}:
-            return Ending(at, "error", message)
-    return None
+        case {"isApiErrorMessage": True, "message": {"content": content}}:
+            is_refused = bool(line.get("apiErrorStatus"))
+            yield Unanswered(at, is_refused or not failures.broke_off(str(content)))
+        case {"type": "assistant", "message": {"usage": _} as message}:
+            yield from _claude_reply(at, message, bool(line.get("isAbortedMidStream")))
+        case {"type": "api-request", "id": id_, "params": {"model": model}}:
+            yield Started(str(id_), f"claude-code/{model}")
+        case {"subtype": "api_error", "error": error}:
+            yield Unanswered(at, bool(error.get("status")) or failures.never_connected(str(error)))
+        case {"subtype": "compact_boundary", "compactMetadata": {"preTokens": before} as about}:
+            yield Compacted(at, line["uuid"], int(before), int(about.get("postTokens") or 0))
+        case {"isCompactSummary": True, "message": {"content": content}}:
+            yield Summary(at, line["uuid"], len(str(content).encode()))
+        case {"interruptedByCancel": True}:
+            yield Unanswered(at, is_free=False)
+            yield Ending(at, "stopped")
+        case {"type": "user", "promptSource": _}:
+            yield Prompt(at, _is_typed(line))
+        case {"attachment": {"type": "queued_command"} as queued}:
+            yield Prompt(at, _is_typed(queued) and queued.get("commandMode") == "prompt")
 
 
-def _entries(lines: list[bytes]) -> Iterator[Request | Ending]:
-    for line in (each for each in lines if any(word in each for word in _OF_INTEREST)):
-        with suppress(ValueError, KeyError, TypeError, AttributeError):
-            if entry := _entry(read_shallow(line)):
-                yield entry
+def _codex_request(at: int, about: Json, usage: Json) -> Request:
+    read = usage.get("cached_input_tokens") or 0
+    written = usage.get("cache_write_input_tokens") or 0
+    tokens = Tokens(
+        input=max(usage["input_tokens"] - read - written, 0),
+        output=usage["output_tokens"],
+        cache_read=read,
+        cache_write=written,
+    )
+    return Request(at, str(about.get("response_id") or at), f"codex/{about['model']}", tokens)
 
 
-def read(path: Path, position: int) -> tuple[list[Request | Ending], int]:
-    """The entries of the next whole lines, and the position after them."""
+def _of_codex(at: int, line: Json) -> Iterator[Entry]:
+    match line:
+        case {"type": "token_usage_record", "payload": {"usage": usage} as about}:
+            yield _codex_request(at, about, usage)
+        case {"payload": {"type": "turn_aborted"}}:
+            yield Ending(at, "stopped")
+        case {"payload": {"type": "task_complete", "error": {"message": str(message)} as error}}:
+            kind = error.get("codex_error_info")
+            yield Ending(at, "error", message, failures.code_of(kind, message))
+
+
+def of_codex_hook(event: Json) -> list[Entry]:
+    """Return what Codex's `PostModelRequest` hook says of a request.
+
+    Only the hook tells of a request that was cut off, or of one in a thread with no transcript.
+    """
+    at, usage = clock.now_ms(), event.get("token_usage")
+    with suppress(*_MALFORMED):
+        if usage:
+            # Without an id, it could not be told from the transcript's record of the same request.
+            is_alone = event.get("response_id") or not event.get("transcript_path")
+            return [_codex_request(at, event, usage)] if is_alone else []
+        if event["status"] != "failed" or failures.broke_off(str(event.get("error"))):
+            id_ = f"{event['request_id']}:{event.get('attempt_number')}"
+            return [Started(id_, f"codex/{event['model']}"), Unanswered(at, is_free=False)]
+    return []
+
+
+def _entries(lines: list[bytes]) -> Iterator[Entry]:
+    for raw in lines:
+        if _SENT.search(raw, 0, _HEAD_BYTES):
+            yield Grown(len(_ENCODED.sub(b"", raw)))
+        elif _OF_INTEREST.search(raw):
+            with suppress(*_MALFORMED):
+                line = read_shallow(raw)
+                at = int(datetime.fromisoformat(line["timestamp"]).timestamp() * 1000)
+                yield from (_of_codex if "payload" in line else _of_claude_code)(at, line)
+
+
+def read(path: Path, position: int) -> tuple[list[Entry], int]:
+    """Return the entries of the next whole lines, and the position after them."""
     try:
         with path.open("rb") as file:
             file.seek(position)

@@ -1,0 +1,118 @@
+"""Whether a peer is held: by the store's word, or by what was last known while there is none."""
+
+import json
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.files import write_json
+from dsh_switchboard.core.ids import SessionId
+from dsh_switchboard.core.settings import Settings
+from dsh_switchboard.core.text import digest
+from dsh_switchboard.host.holds import Orders
+from dsh_switchboard.services.pauses import Holds, orders
+from dsh_switchboard.services.presence import roster
+from dsh_switchboard.services.usage import budgets, caps, prices, turn_caps
+from dsh_switchboard.store import Transaction
+
+
+@dataclass(frozen=True)
+class Held:
+    reason: str
+    is_about_money: bool
+    """Then not even the person's prompt gets an answer."""
+
+
+@dataclass(frozen=True)
+class Standing:
+    """How the halts, caps and budgets bore on one peer when the store was last read."""
+
+    held: Held | None = None
+    is_limited: bool = False
+    """It is under a cap or a budget, whether or not that is reached."""
+    considered: list[str] = field(default_factory=list)
+    """The ids of all the halts and caps that were in force, as dsh's orders name them."""
+
+
+def _because_of(cause: str, *, is_about_money: bool) -> Held:
+    return Held(f"Switchboard holds this session, because of {cause}.", is_about_money)
+
+
+def standing(
+    tx: Transaction,
+    settings: Settings,
+    peer: SessionId | None,
+    route: str | None = None,
+    config_problem: str | None = None,
+    *,
+    in_new_turn: bool = False,
+) -> Standing:
+    """Return how the holds bear on a peer's latest turn, or on a new one of its own.
+
+    `peer` is None for a window that never had a server. `route` is that of its last request.
+    """
+    session, holds, reaches = roster.find(tx, peer or ""), Holds(tx), caps.reaches(tx)
+    carried = turn_caps.of(tx, session.id) if session and reaches and not in_new_turn else []
+    lineage = [session.id] if session else []
+    over_it = [each.cap for each in reaches if each.covers(lineage, session, carried)]
+    held = None
+    if session is None:
+        if any(cap.is_reached for cap in over_it):
+            held = _because_of("the cap on everything", is_about_money=True)
+        elif any(halt.scope == "global" for halt in holds.pauses.halts):
+            held = _because_of("the halt on everything", is_about_money=False)
+    # Its subagents and background tasks go on under a turn's caps after that turn has ended.
+    elif hold := holds.on(replace(session, running=not in_new_turn)):
+        held = _because_of(hold.cause, is_about_money=bool(hold.caps or hold.budget))
+    elif route and any(cap.unit == "usd" for cap in over_it) and not prices.of(settings, route):
+        reason = (
+            f"Switchboard holds this session: {route} has no price, and is under a cap in dollars. "
+            f"It goes on when the person adds {prices.how_to_give(route)} to config.toml."
+        )
+        held = Held(" ".join(filter(None, (reason, config_problem))), is_about_money=True)
+    is_limited = bool(over_it or (session and budgets.budgets_of(tx, [session.id])))
+    halt_ids = [halt.halt_id for halt in holds.pauses.halts]
+    return Standing(held, is_limited, [*halt_ids, *(f"cap:{each.cap.id}" for each in reaches)])
+
+
+def _file_of(home: Path, conversation: str) -> Path:
+    return home / "peers" / "holds" / f"{digest(conversation)[:32]}.json"
+
+
+def _recalled(home: Path, conversation: str) -> Standing:
+    with suppress(OSError, ValueError, TypeError, KeyError):
+        saved = json.loads(_file_of(home, conversation).read_bytes())
+        return Standing(**saved | {"held": saved["held"] and Held(**saved["held"])})
+    return Standing()
+
+
+def remember(home: Path, conversation: str, now: Standing) -> None:
+    """Keep it in a file, which the hooks can read with no store and no server."""
+    with suppress(Refusal, OSError):
+        if now == Standing():
+            forget(home, conversation)
+        elif now != _recalled(home, conversation):
+            write_json(_file_of(home, conversation), asdict(now))
+
+
+def forget(home: Path, conversation: str) -> None:
+    _file_of(home, conversation).unlink(missing_ok=True)
+
+
+def last_known(home: Path, conversation: str) -> Held | None:
+    """Return what holds a conversation while the store cannot be reached.
+
+    As in a dsh with no sidecar, a halt or a cap that is not known to spare it holds it. So does a
+    cap that is not reached, since nothing could count the spending towards it.
+    """
+    known, left_for_dsh = _recalled(home, conversation), Orders()
+    with suppress(OSError, ValueError):
+        left_for_dsh = Orders.model_validate_json((home / orders.FILE_NAME).read_bytes())
+    if known.held:
+        return known.held
+    if known.is_limited or any(it.id not in known.considered for it in left_for_dsh.allowances):
+        return _because_of("a cap or a budget that it cannot count now", is_about_money=True)
+    if any(halt.id not in known.considered for halt in left_for_dsh.halts):
+        return _because_of("a halt that it cannot look up now", is_about_money=False)
+    return None

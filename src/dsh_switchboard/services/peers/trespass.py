@@ -1,0 +1,17 @@
+"""Whether a peer may edit a file, given who owns which files."""
+
+from dsh_switchboard.core.ids import SessionId
+from dsh_switchboard.core.settings import Settings
+from dsh_switchboard.services.owned_files import rules
+from dsh_switchboard.store import Transaction
+
+
+def trespass(
+    tx: Transaction, settings: Settings, peer: SessionId | None, paths: list[str]
+) -> str | None:
+    """Return the refusal for the first of these paths that another session owns."""
+    in_force = rules.for_machine(tx, settings)
+    for _, name, claim in filter(None, (rules.locate(in_force, each) for each in paths)):
+        if claim and claim.owner != peer:
+            return f"Not changed: {name} {claim.refusal}"
+    return None
