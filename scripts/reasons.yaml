@@ -1,4 +1,5 @@
 # What each reason code means. `make generate` fails on a code that the source has and this lacks.
+agent-shell: The command is the person's, or cannot reach the store from an agent's shell.
 already-answered: The request for approval has been answered or retracted.
 already-claimed: Another member holds the task.
 already-in-team: The session is already in a team.

@@ -11,6 +11,7 @@ import anyio
 from benchmarks.figure import Figure, median_ms
 from benchmarks.stores import add_usage
 from dsh_switchboard.admin import caps
+from dsh_switchboard.core import agent_shell
 from dsh_switchboard.host.holds import Charge, Tokens
 from dsh_switchboard.services.pauses import orders
 from dsh_switchboard.services.usage import meter
@@ -24,7 +25,7 @@ def _run(home, arguments):
     began, before = time.perf_counter(), os.times()
     subprocess.run(
         [sys.executable, "-m", "dsh_switchboard", *arguments],
-        env=os.environ | {"DSH_SWITCHBOARD_HOME": str(home)},
+        env=agent_shell.without_variables(os.environ) | {"DSH_SWITCHBOARD_HOME": str(home)},
         check=True,
         capture_output=True,
     )

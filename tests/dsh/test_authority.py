@@ -80,7 +80,7 @@ def test_a_sandboxed_shell_cannot_approve_its_own_request(
 
     output = session.call("bash", command=command, description="Approve")["text"]
 
-    assert "cannot be used" in output
+    assert "refused in dsh's shell" in output
     assert pending(dsh, session.id) == [request]
 
 

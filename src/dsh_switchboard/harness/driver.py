@@ -12,7 +12,7 @@ from typing import IO, Any, Self
 
 import psutil
 
-from dsh_switchboard.core import launcher
+from dsh_switchboard.core import agent_shell, launcher
 from dsh_switchboard.harness.client import (
     Client,
     Dialog,
@@ -44,8 +44,9 @@ def offline_rows(model: ScriptedModel) -> list[launcher.Row]:
 
 def offline_environment(dsh_home: Path) -> dict[str, str]:
     """This process's environment, less whatever points at the user's own store or host."""
+    inherited = agent_shell.without_variables(os.environ)
     return {
-        **{name: value for name, value in os.environ.items() if not name.startswith("DSH_")},
+        **{name: value for name, value in inherited.items() if not name.startswith("DSH_")},
         "DSH_HOME": str(dsh_home),
         "DSH_TELEMETRY_MODE": "DISABLED",
         KEY_VARIABLE: "scripted",

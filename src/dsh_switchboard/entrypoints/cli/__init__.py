@@ -11,6 +11,7 @@ from dsh_switchboard.core.errors import SwitchboardError
 from dsh_switchboard.core.text import printable
 from dsh_switchboard.entrypoints.cli import (
     approvals,
+    authority,
     db,
     demo,
     doctor,
@@ -75,9 +76,11 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
+    root = typer.main.get_command(app)
+    authority.guard(root)
     try:
         # On Windows the library would expand *, ~ and %NAME% in every argument, messages too.
-        app(prog_name="switchboard", windows_expand_args=False)
+        root(prog_name="switchboard", windows_expand_args=False)
     except SwitchboardError as error:
         typer.echo(printable(f"switchboard: {for_the_terminal(error.message)}"), err=True)
         sys.exit(1)

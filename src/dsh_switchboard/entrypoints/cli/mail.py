@@ -1,10 +1,11 @@
 """`switchboard send` and `switchboard mail`."""
 
 import sys
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from dsh_switchboard.entrypoints.cli import authority
 from dsh_switchboard.entrypoints.cli.shared import (
     AsJson,
     Limit,
@@ -16,6 +17,9 @@ from dsh_switchboard.entrypoints.cli.shared import (
     read,
     say,
 )
+
+if TYPE_CHECKING:
+    from dsh_switchboard.services.hub import Call
 
 commands = typer.Typer()
 
@@ -32,14 +36,23 @@ def send(
         bool, typer.Option("--wake", help="Start the session if it is offline.")
     ] = False,
 ) -> None:
-    """Send a session a message, marked as coming from you."""
+    """Send a session a message, marked as coming from you, or from the agent that runs this."""
     from dsh_switchboard.core.arguments import parse_arguments
-    from dsh_switchboard.features.mail import Send, session_send
+    from dsh_switchboard.entrypoints.mcp import shell_sender
+    from dsh_switchboard.features.mail import Send, Sent, session_send
 
     body = decoded(sys.stdin.buffer.read(2**20)) if text == "-" else text
     raw = {"targetSessionId": to, "text": body, "wake": wake}
     arguments = parse_arguments(Send, raw)
-    sent = as_person(lambda call: session_send.run(call, arguments))
+    is_agents = authority.current_agent() is not None
+
+    async def run(call: "Call") -> Sent:
+        if not is_agents:
+            return await session_send.run(call, arguments)
+        async with shell_sender.acting(call) as agent:
+            return await session_send.run(agent, arguments)
+
+    sent = as_person(run)
     state = "queued for" if sent.delivered == "queued" else "delivered to"
     lines = (f"{sent.message_id} {state} {sent.target_session_id}", sent.note, sent.wake_error)
     say("\n".join(filter(None, lines)))

@@ -25,11 +25,44 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON array.")]
 Limit = Annotated[int, typer.Option(min=1, max=100_000, help="How many to show.")]
 Row = Mapping[str, Any]
 
+_WAKE_SECONDS = 0.002
+
+
+def _can_wake_the_loop() -> bool:
+    """A worker thread wakes the event loop through a socket, and Codex's sandbox forbids that."""
+    import socket
+
+    try:
+        one, other = socket.socketpair()
+        with one, other:
+            one.send(b"0")
+    except PermissionError:
+        return False
+    return True
+
+
+def _run(work: Callable[[], Awaitable[T]]) -> T:
+    import anyio
+
+    from dsh_switchboard.services.supervision import ungrouped
+
+    async def keep_waking() -> None:
+        while True:  # noqa: ASYNC110 - the timer itself is what wakes the loop
+            await anyio.sleep(_WAKE_SECONDS)
+
+    async def with_a_timer() -> T:
+        with ungrouped():
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(keep_waking)
+                result = await work()
+                tasks.cancel_scope.cancel()
+        return result
+
+    return anyio.run(work if _can_wake_the_loop() else with_a_timer)
+
 
 def as_person(work: Callable[["Call"], Awaitable[T]]) -> T:
     """Open the store and run `work` with the person's authority."""
-    import anyio
-
     from dsh_switchboard import app
     from dsh_switchboard.core import effects
     from dsh_switchboard.core.logs import start_logging
@@ -43,7 +76,7 @@ def as_person(work: Callable[["Call"], Awaitable[T]]) -> T:
             with effects.tracked():
                 return await work(Call(hub, cwd=str(Path.cwd())))
 
-    return anyio.run(run)
+    return _run(run)
 
 
 def read(look: Callable[["Transaction"], T]) -> T:
@@ -52,8 +85,6 @@ def read(look: Callable[["Transaction"], T]) -> T:
 
 def with_store(work: Callable[["Settings", "Store"], Awaitable[T]]) -> T:
     """With only the store, which takes half the time to load."""
-    import anyio
-
     from dsh_switchboard.core.settings import load_settings
     from dsh_switchboard.services.presence import store_users
     from dsh_switchboard.store import open_store
@@ -64,7 +95,7 @@ def with_store(work: Callable[["Settings", "Store"], Awaitable[T]]) -> T:
         with closing(await open_store(settings)) as store:
             return await work(settings, store)
 
-    return anyio.run(run)
+    return _run(run)
 
 
 def as_text(argument: str | None) -> str | None:

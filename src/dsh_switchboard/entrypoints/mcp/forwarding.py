@@ -11,6 +11,7 @@ import sys
 import time
 from contextlib import suppress
 
+from dsh_switchboard.entrypoints.mcp import events, guard
 from dsh_switchboard.entrypoints.mcp.events import Json
 
 _ANSWER_SECONDS = 8
@@ -95,6 +96,10 @@ def run(client: str, home: str) -> None:
     def forward(event: Json) -> None:
         event.pop("tool_response", None)
         output = _answer(home, client, event)
+        # A hold comes first, since its answer also ends the turn.
+        if event.get("hook_event_name") == "PreToolUse" and not events.is_denial(output):
+            why = guard.refusal(home, client, event)
+            output = events.denial(event, why) if why else output
         if output:
             print(json.dumps(output))
 

@@ -18,8 +18,6 @@ from dsh_switchboard.services.presence import roster
 from dsh_switchboard.services.supervision import ungrouped
 from dsh_switchboard.store import Transaction
 
-# MCP clients give up on a call after 60 s.
-
 
 async def authorize(call: Call, *needs: Need, lasting: bool = False) -> Approval | None:
     """Return once the caller may do all of `needs`, in one question; otherwise refuse.
@@ -66,7 +64,7 @@ async def authorize(call: Call, *needs: Need, lasting: bool = False) -> Approval
         kind = " This asks for a standing grant." if lasting else ""
         raise Refusal(
             "needs-approval",
-            f"The person has not answered.{kind} They can run `switchboard approve {approval.id}`. "
+            f"The person has not answered.{kind} Only they can, and they have been asked. "
             "You will be told; then repeat the same call.",
             **details,
         )

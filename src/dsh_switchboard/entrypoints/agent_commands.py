@@ -1,0 +1,54 @@
+"""The commands that an agent may run in its shell. Every other one is the person's.
+
+Both the command line and the clients' hooks apply this, and a hook must import nothing slow.
+"""
+
+Command = tuple[str, ...]
+
+
+def _commands(*lines: str) -> frozenset[Command]:
+    return frozenset(tuple(line.split()) for line in lines)
+
+
+READING = _commands(
+    "approvals",
+    "audit",
+    "cap list",
+    "cost",
+    "doctor",
+    "domain check",
+    "domain list",
+    "lessons export",
+    "lessons list",
+    "lessons show",
+    "mail",
+    "plugins list",
+    "report",
+    "skills list",
+    "skills show",
+    "status",
+    "task show",
+    "team list",
+    "team show",
+)
+WITHOUT_AUTHORITY = _commands("demo", "mcp", "mcp setup")
+"""These use a store of their own, serve a peer's tools, or only print."""
+SEND = ("send",)
+"""In an agent's shell, the mail is marked as the agent's."""
+
+
+def is_reading(command: Command, flags: set[str]) -> bool:
+    if command == ("import",):
+        return "--dry-run" in flags
+    return command in READING and "--notify" not in flags
+
+
+def is_open_to_agents(command: Command, flags: set[str]) -> bool:
+    return is_reading(command, flags) or command in WITHOUT_AUTHORITY or command == SEND
+
+
+def refusal(agent: str) -> str:
+    return (
+        f"This command acts with the person's authority, so it is refused in {agent}'s shell. "
+        "Nothing was changed. The person can use a terminal of their own, or the board."
+    )

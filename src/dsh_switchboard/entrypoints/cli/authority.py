@@ -1,0 +1,97 @@
+"""Keeping the person's authority out of agents' shells.
+
+Every command passes through here, so a new one is the person's until `agent_commands` lists it.
+"""
+
+import os
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+from dsh_switchboard.core import agent_shell
+from dsh_switchboard.core.agent_shell import AgentShell
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.entrypoints import agent_commands
+from dsh_switchboard.entrypoints.agent_commands import Command
+
+
+def _usual_homes(environment: Mapping[str, str]) -> Iterator[Path]:
+    """Yield the homes that a command would use if the agent had not named another."""
+    if chosen := environment.get("DSH_SWITCHBOARD_HOME", "").strip():
+        yield Path(chosen).expanduser()
+    if user := environment.get("USERPROFILE" if sys.platform == "win32" else "HOME"):
+        yield Path(user, ".dsh-switchboard")
+    if sys.platform != "win32":
+        import pwd
+
+        with suppress(KeyError):
+            yield Path(pwd.getpwuid(os.getuid()).pw_dir, ".dsh-switchboard")
+
+
+def _is_its_own_store(shell: AgentShell) -> bool:
+    """Return whether the store was made by the agent's present command, as a test suite's is.
+
+    Such a store cannot be the person's, and nothing that an agent sets makes theirs look like one.
+    """
+    from dsh_switchboard.core.settings import home_directory
+    from dsh_switchboard.store.engine import FILE_NAME
+
+    folders = {home_directory().resolve(), (home_directory() / FILE_NAME).resolve().parent}
+    database = os.environ.get("DSH_SWITCHBOARD_DB")
+    if database and database == shell.environment.get("DSH_SWITCHBOARD_DB"):
+        return False
+    if any(each.resolve() in folders for each in _usual_homes(shell.environment)):
+        return False
+    try:
+        files = (each for folder in folders if folder.exists() for each in folder.iterdir())
+        return not any(_is_older(each, shell.began) for each in files)
+    except OSError:
+        return False
+
+
+def _is_older(file: Path, moment: float) -> bool:
+    with suppress(FileNotFoundError):  # SQLite's own files come and go.
+        return file.lstat().st_mtime < moment
+    return False
+
+
+def current_agent() -> AgentShell | None:
+    """Return the agent that is running this command on the person's store, if one is."""
+    shell = agent_shell.find()
+    return shell if shell and (shell.is_declared or not _is_its_own_store(shell)) else None
+
+
+@contextmanager
+def _permitted(command: Command, flags: set[str]) -> Iterator[None]:
+    shell = None if command in agent_commands.WITHOUT_AUTHORITY else current_agent()
+    if shell is None:
+        yield
+    elif agent_commands.is_open_to_agents(command, flags):
+        from dsh_switchboard.entrypoints.cli import sandboxed
+
+        with sandboxed.reaching_the_store(shell.agent, command, flags):
+            yield
+    else:
+        raise Refusal("agent-shell", agent_commands.refusal(shell.agent))
+
+
+def _guarded(command: Command, run: Callable[..., object]) -> Callable[..., object]:
+    @wraps(run)
+    def guarded(**arguments: object) -> object:
+        given = (name for name, value in arguments.items() if value is True)
+        with _permitted(command, {f"--{name.replace('_', '-')}" for name in given}):
+            return run(**arguments)
+
+    return guarded
+
+
+def guard(group: Any, words: Command = ()) -> None:
+    """Put the check ahead of every command in a group of the command-line library."""
+    for name, command in group.commands.items():
+        if command.callback:
+            command.callback = _guarded((*words, name), command.callback)
+        if hasattr(command, "commands"):
+            guard(command, (*words, name))

@@ -1,0 +1,71 @@
+"""Reading the store from an agent's shell, whose sandbox may hide the home or forbid writing it."""
+
+import os
+import sqlite3
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.settings import home_directory, load_settings
+from dsh_switchboard.entrypoints.agent_commands import SEND, Command
+from dsh_switchboard.services.presence import store_users
+from dsh_switchboard.store.engine import FILE_NAME
+
+_ELSEWHERE = "Use Switchboard's tools instead. The person can use a terminal, or the board."
+
+
+def _has_store(home: Path) -> bool:
+    try:
+        is_used = home.is_dir() and any(home.iterdir())
+        return is_used and (load_settings().db is not None or (home / FILE_NAME).stat().st_size > 0)
+    except OSError:
+        return False
+
+
+def _can_write(home: Path) -> bool:
+    try:
+        tempfile.TemporaryFile(dir=home).close()
+    except OSError:
+        return False
+    return True
+
+
+def _copy_home(home: Path, copy: Path) -> None:
+    """Fill `copy` with a snapshot of the SQLite store, and links to the rest of the home."""
+    for each in home.iterdir():
+        # The notes of running processes name the real file, and would refuse the snapshot.
+        if not each.name.startswith(FILE_NAME) and each.name != store_users.DIRECTORY:
+            (copy / each.name).symlink_to(each)
+    # With no log, nobody has the store open, and SQLite could not make the files that it shares.
+    mode = "mode=ro" if (home / f"{FILE_NAME}-wal").exists() else "immutable=1"
+    with (
+        closing(sqlite3.connect(f"{(home / FILE_NAME).as_uri()}?{mode}", uri=True)) as source,
+        closing(sqlite3.connect(copy / FILE_NAME)) as target,
+    ):
+        source.backup(target)
+
+
+@contextmanager
+def reaching_the_store(agent: str, command: Command, flags: set[str]) -> Iterator[None]:
+    """Let a command use the person's store, or a snapshot of it. Never start a new store."""
+    home = home_directory()
+    if not _has_store(home):
+        message = f"{agent}'s shell sees no store in {home}. Its sandbox may hide that folder."
+        raise Refusal("agent-shell", f"{message} {_ELSEWHERE}")
+    if _can_write(home) or load_settings().db is not None:
+        yield
+        return
+    if command in (SEND, ("doctor",)) or "--watch" in flags:
+        message = f"This command must write in {home}, which {agent}'s sandbox forbids."
+        raise Refusal("agent-shell", f"{message} {_ELSEWHERE}")
+    with ExitStack() as stack:
+        try:
+            copy = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+            _copy_home(home, Path(copy))
+        except (OSError, sqlite3.Error) as error:
+            message = f"The store cannot be read from {agent}'s sandbox ({error})."
+            raise Refusal("agent-shell", f"{message} {_ELSEWHERE}") from error
+        os.environ["DSH_SWITCHBOARD_HOME"] = copy
+        yield
