@@ -114,6 +114,8 @@ class Copy:
         places.data_directory().mkdir(mode=0o700, parents=True, exist_ok=True)
         self.root.mkdir(parents=True, exist_ok=True)
         (self.pool / ORIGIN_FILE).write_text(self.repository.top, encoding="utf-8")
+        # A repository above the pool, such as one of dotfiles, must not take the copies in.
+        (self.pool / ".gitignore").write_text("*\n", encoding="utf-8")
         self.installation_record.unlink(missing_ok=True)
         staging = Path(tempfile.mkdtemp(".new", ".", self.pool))
         draft = Copy(self.host, self.repository, staging / "copy")
