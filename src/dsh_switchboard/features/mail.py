@@ -23,6 +23,7 @@ from dsh_switchboard.services.hub import Call, Feature
 from dsh_switchboard.services.presence import roster
 from dsh_switchboard.services.questions import asking
 from dsh_switchboard.services.questions import records as questions
+from dsh_switchboard.services.usage import turn_caps
 from dsh_switchboard.services.workspaces import directories
 from dsh_switchboard.store import Transaction
 
@@ -192,6 +193,8 @@ def states(tx: Transaction, messages: list[Message]) -> list[State]:
             return _("a resume of {subject}", subject=pauses.describe(hits))
         if message.delay == "loop":
             return _("other work or a person's prompt (loop breaker)")
+        if reached := turn_caps.reached(tx, message.recipient, message.caps):
+            return _("the end of {cause}", cause=pauses.Hold([], None, reached).cause)
         if message.delay == "import":
             return _("the person to release the import")
         if to and to.archived:
@@ -200,7 +203,7 @@ def states(tx: Transaction, messages: list[Message]) -> list[State]:
             return _("the recipient's mailbox_check")
         if to and directories.cannot_run(tx, to):
             return _("the recipient's directory {cwd} to be restored", cwd=to.cwd)
-        if to and (hold := holds.on(to)):
+        if to and (hold := holds.on_any_turn(to)):
             return _("the end of {cause}", cause=hold.cause)
         return _("its turn") if to and to.live else _("the recipient to start")
 
