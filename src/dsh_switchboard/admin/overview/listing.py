@@ -58,7 +58,7 @@ def doubt(view: Overview, pause: Pause, form: str = "{}") -> str:
     return form.format(f"not confirmed by {names}") if names else ""
 
 
-def tables(view: Overview) -> list[Table]:
+def tables(view: Overview, *, with_commands: bool = True) -> list[Table]:
     """The tables that have rows, the most pressing first."""
 
     def age(at: int) -> str:
@@ -113,7 +113,10 @@ def tables(view: Overview) -> list[Table]:
         }
         for each in view.questions
     ]
-    others = [{"what": each.text, "to go on": each.command} for each in view.also_waiting]
+    others = [
+        {"what": each.text} | ({"to go on": each.command} if with_commands else {})
+        for each in view.also_waiting
+    ]
     unlisted = view.session_count - sum(not each.session.archived for each in view.sessions)
     offline = f"Not listed: {counted(unlisted, 'offline session')}. `status --json` has them all."
     everything = (

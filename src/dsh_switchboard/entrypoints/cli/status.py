@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from dsh_switchboard.entrypoints.cli import authority
 from dsh_switchboard.entrypoints.cli.shared import AsJson, as_person, print_json, show, table_of
 
 if TYPE_CHECKING:
@@ -51,7 +52,9 @@ def _picture(view: "Overview") -> "RenderableType":
     from dsh_switchboard.admin import overview
 
     parts: list[RenderableType] = [Text(overview.headline(view) + ".")]
-    for table in overview.tables(view):
+    # An agent may read the status, and must not be told to run the person's commands.
+    for_person = authority.current_agent() is None
+    for table in overview.tables(view, with_commands=for_person):
         title = Text(f"\n{table.title}", style="bold")
         parts += [
             title,
@@ -59,7 +62,7 @@ def _picture(view: "Overview") -> "RenderableType":
             table_of(table.rows, list(table.rows[0])),
             *([Text(table.left_out, style="dim")] if table.left_out else []),
         ]
-    if view.approvals:
+    if view.approvals and for_person:
         parts.append(Text("\nAnswer with `switchboard approve ID` or `switchboard deny ID`."))
     if not view.session_count:
         parts.append(Text("Start dsh with `switchboard web`, or try `switchboard demo`."))
