@@ -37,6 +37,26 @@ async def test_every_view_lists_the_same_things_as_waiting(world, team, cli):
     things = ("a dearer model", "on project shop", "plugin old-one", "captain's chat", "shop:docs")
     for view in views:
         assert [each for each in (*things, "files of shop:files") if each not in view] == []
+    for_an_agent = cli.run("status", CLAUDE_CODE_CHILD_SESSION="1").stdout
+    assert "plugin old-one" in for_an_agent
+    assert not re.search("switchboard (approve|cap|resume)", for_an_agent)
+
+
+async def test_the_board_says_that_the_saved_settings_are_broken(world):
+    world.hub.config.problem = "config.toml has a mistake in line 3."
+
+    assert "The old prices stay. config.toml has a mistake in line 3." in await read(world, "cost")
+
+
+async def test_mail_that_a_reached_cap_holds_says_so(world):
+    sender, other = await world.session(), await world.session()
+    await caps.put(world.person, sender.id, "session", "tokens", 0, None)
+
+    sent = await sender.call("send_to_domain", target=other.id, message="Hi")
+    (state,) = (await sender.call("message_status"))["messages"]
+
+    assert (sent["ok"], sent["status"]) == (True, "pending") and "cap" in sent["note"]
+    assert "cap" in state["waitingFor"]
 
 
 async def test_a_team_s_tasks_that_are_left_out_are_counted(world, team):

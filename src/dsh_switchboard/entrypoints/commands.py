@@ -79,7 +79,9 @@ async def _is_title(call: Call, words: list[str]) -> bool:
 
 
 async def _status(call: Call, here: SessionId, text: str) -> str:
-    return await call.store.read(overview.as_text)
+    standing = await call.store.read(overview.as_text)
+    problem = call.hub.config.problem
+    return f"The old prices stay. {problem}\n\n{standing}" if problem else standing
 
 
 COMMANDS = (

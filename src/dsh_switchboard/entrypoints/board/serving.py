@@ -69,6 +69,7 @@ async def _show(call: Call, query: Query) -> dict[str, object]:
         if refusal.is_store_failure:
             raise
         view, context, status = "missing", {"why": refusal.message}, 409
+    context |= {"config_problem": call.hub.config.problem}
     page = await call.store.read(rendering.render, view, query, revision, context)
     return _response(page, status=status)
 
