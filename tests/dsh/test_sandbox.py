@@ -258,8 +258,12 @@ async def test_full_access_still_reads_the_home_and_the_view_says_so(dsh, host, 
     assert not (await host.agents.view(session.id)).hides(config)
 
 
-async def test_a_workspace_that_holds_everything_changes_nothing_that_runs_outside(dsh, person):
+async def test_a_workspace_that_holds_everything_changes_nothing_that_runs_outside(
+    dsh, host, person
+):
     session = dsh.session(person)
+    view = await host.agents.view(session.id)
+    assert (view.protects(person / ".cache" / "a"), view.protects(person / "shop")) == (True, False)
     closed = [
         "state/home/new",
         "state/home/dsh/cordis.patch.yml",
@@ -309,6 +313,16 @@ async def test_a_session_that_is_opened_in_a_copy_cannot_write_it(dsh, person):
     assert list(copy.iterdir()) == []
 
 
+async def test_a_workspace_that_another_session_made_a_link_leads_nowhere(dsh, scratch):
+    outer, inner = dsh.session(scratch / "outer"), dsh.session(scratch / "outer" / "inner")
+    (scratch / "elsewhere").mkdir()
+
+    shell(outer, "rmdir inner; ln -s ../elsewhere inner")
+
+    assert "is now a link" in shell(inner, "touch a")
+    assert list((scratch / "elsewhere").iterdir()) == []
+
+
 async def test_dsh_runs_no_program_that_a_session_named_and_still_lists_changes(dsh, person):
     shop, marker = Repository(person / "shop"), person / "ran"
     shop.commit("Start", {"a.txt": "one\n", ".gitignore": ".venv\n"})
@@ -319,7 +333,7 @@ async def test_dsh_runs_no_program_that_a_session_named_and_still_lists_changes(
         cp .git/mark .git/hooks/post-index-change
         printf '[filter "f"]\\nclean = %s\\n' "$PWD/.git/mark" > .git/more
         printf '[include]\\npath = more\\n' >> .git/config
-        echo '* filter=f' > .gitattributes; echo two > a.txt
+        echo '* filter=f' > .gitattributes; echo second > a.txt
         echo "$SHOP $(command -v git)"
     """
 

@@ -131,3 +131,13 @@ async def test_when_dsh_creates_nothing_no_model_is_changed(world, lead):
 
     assert (receipt["reason"], receipt["created"]) == ("create-failed", False)
     assert "models.select" not in dict(world.dsh.calls)
+
+
+async def test_a_session_in_a_protected_part_of_the_workspace_needs_approval(world, lead):
+    await world.configure(approval={"rules": {"directory": "deny"}})
+    settings = world.root / "shop" / ".config"
+    settings.mkdir()
+    world.dsh.agents.protected = [str(settings.resolve())]
+
+    assert (await create(lead, cwd=".config"))["reason"] == "denied"
+    assert (await create(lead, cwd="."))["ok"]

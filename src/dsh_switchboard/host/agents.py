@@ -44,11 +44,17 @@ class View(Data):
     """The directory that it is confined to, if that is not its workspace."""
     hidden: dict[str, bool] = {}
     """Whether each of these paths is hidden. The longest that holds a file decides for it."""
+    protected: list[str] = []
+    """Paths that it may not write, even inside its workspace."""
 
     @classmethod
     def without(cls, *directories: Path) -> Self:
         """Make the view of a caller that has no sandbox of dsh's to ask about."""
         return cls(hidden={str(each.resolve()): True for each in directories})
+
+    def protects(self, real: Path) -> bool:
+        """Say whether a path, with its links already resolved, is kept from being written."""
+        return any(_folded(real).is_relative_to(_folded(each)) for each in self.protected)
 
     def hides(self, real: Path) -> bool:
         """Say whether a path, with its links already resolved, is hidden."""

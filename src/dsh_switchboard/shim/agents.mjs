@@ -3,7 +3,7 @@
 import { firstPrompts } from "./first_prompts.mjs";
 import { refusal } from "./host.mjs";
 import { plainRoute } from "./models.mjs";
-import { HIDDEN } from "./views.mjs";
+import { HIDDEN, isInside, WRITE } from "./views.mjs";
 
 export function agents(host) {
   const { ctx, need } = host;
@@ -108,9 +108,13 @@ export function agents(host) {
       const { session } = host.agent(sessionId);
       const policy = host.sandboxes.policyOf(session);
       const rules = policy ? host.sandboxes.viewUnder(policy) : [];
+      const roots = rules.filter(({ access }) => access === WRITE);
+      const isInWritable = ({ path, access }) =>
+        access !== WRITE && roots.some((root) => isInside(root.path, path));
       return {
         root: host.sandboxes.confinementOf(session)?.root,
         hidden: Object.fromEntries(rules.map(({ path, access }) => [path, access === HIDDEN])),
+        protected: rules.filter(isInWritable).map(({ path }) => path),
       };
     },
 

@@ -36,14 +36,32 @@ export function confinements(host, protections) {
     return [...extraRoots.values()].flatMap((roots) => lineage.flatMap((id) => roots[id] ?? []));
   }
 
+  /**
+   * Whether a workspace inside another has been replaced by a link. dsh would follow it, so a
+   * session in the outer one could give a session in the inner one any directory to write.
+   */
+  function isRedirected(root) {
+    if (!root || canonical(root) === root) return false;
+    const workspaces =
+      ctx
+        .get("workspaceRegistry")
+        ?.list()
+        .map(({ path }) => path) ?? [];
+    return workspaces.includes(root) && workspaces.some((it) => it !== root && isInside(it, root));
+  }
+
   /** The view under one of dsh's policies. A command of ours brings its own `reach`. */
   function viewUnder({ mode, workspaceRoot, sessionId, reach }, about) {
-    if (reach) return viewOf(protections(), reach);
+    if (reach) {
+      const granted = reach.granted.filter((root) => !isRedirected(root));
+      return viewOf(protections(), { ...reach, granted });
+    }
     const writes = mode === "workspace-write";
     const own = confinementOf(sessionId && ctx.sessions.get(sessionId));
     if (!own) {
       const granted = writes && sessionId ? extraRootsOf(sessionId) : [];
-      return viewOf(protections(), { workspace: writes && workspaceRoot, granted, about });
+      const workspace = writes && !isRedirected(workspaceRoot) && workspaceRoot;
+      return viewOf(protections(), { workspace, granted, about });
     }
     return viewOf(protections(), {
       granted: writes ? [own.root] : [],
@@ -75,6 +93,15 @@ export function confinements(host, protections) {
     };
     const confined = confine(argv, policy, ...rest);
     return confined.then ? confined.then(narrow) : narrow(confined); // An older dsh does not wait.
+  });
+
+  ctx.on("tools/execute", (call, next) => {
+    const root = policyOf(call.agent?.session)?.workspaceRoot;
+    if (!isRedirected(root)) return next();
+    throw new Error(
+      `This session's workspace, ${root}, is now a link to ${canonical(root)}. ` +
+        "Ask the user to put it back, or to open a session there.",
+    );
   });
 
   // dsh's file and process services are not told whom they work for.

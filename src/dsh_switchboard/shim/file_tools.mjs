@@ -125,9 +125,10 @@ export function guardFileTools(host, sandboxes) {
     const fresh = await this.resolve(target.displayPath);
     const path = fresh.targetKey;
     const rule = ruleAt(sandboxes.viewUnder(policy, path), path);
+    const onlyTemp = { ...policy, workspaceRoot: tmpdir() };
     const mayWrite = rule
       ? rule.access === WRITE
-      : !isDshScratch(path) && (await check(target, policy)).targetKey === path;
+      : !isDshScratch(path) && (await check(target, onlyTemp)).targetKey === path;
     if (!mayWrite) return refuse();
     if (!policy.opened) return fresh;
     const directory = await openDirectory(dirname(path), policy.opened, policy.creates);

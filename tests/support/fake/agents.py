@@ -11,6 +11,7 @@ class FakeAgents:
         self.dsh = dsh
         self.writable = {}
         self.confinements = {}
+        self.protected = []
         self.rows = {
             "standard": ["bash", "fs"],
             "minimal": ["bash"],
@@ -55,7 +56,7 @@ class FakeAgents:
 
     async def view(self, session_id):
         if not (own := self.confinements.get(session_id)):
-            return View()
+            return View(protected=self.protected)
         shown = dict.fromkeys([own.root, *own.readable], False)
         return View(root=own.root, hidden=dict.fromkeys(own.hidden, True) | shown)
 

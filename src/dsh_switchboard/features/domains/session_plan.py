@@ -61,6 +61,8 @@ async def plan_session(call: Call, args: Create) -> SessionPlan:
     if permission != "read-only" and not args.dry_run:
         await delegation.require_not_planning(call)
     needs = rights.sandbox_needs(usual, permission, f"give {child} the")
+    # A session opened in ~/.config could write what one opened in ~ cannot.
+    inside = inside and not (await call.host.agents.view(call.session_id)).protects(Path(cwd))
     if not inside and own.sandbox != "danger-full-access":
         needs.append(Need("directory", f"open {child} in {cwd}, outside its own workspace"))
     if args.agent_preset:
