@@ -31,18 +31,18 @@ def test_install_keeps_other_settings_can_be_repeated_and_is_undone(clients, cli
         (clients.user / ".claude").mkdir()
         settings = clients.user / ".claude" / "settings.json"
         settings.write_text(
-            '{"permissions": {"allow": ["Bash(ls)"], "additionalDirectories": ["/srv"]},'
+            '{"permissions": {"allow": ["Bash(ls)"], "additionalDirectories": ["/no/folder"]},'
             ' "env": {"词": "好"}}'
         )
     else:
-        with settings.open("a") as file:
-            file.write('sandbox_workspace_write.writable_roots = ["/srv"]  # Mine\n')
+        own = 'sandbox_workspace_write.writable_roots = ["/no/folder"]  # Mine\ncheck_for'
+        settings.write_text(settings.read_text().replace("check_for", own))
     before = settings.read_text()
     settings.chmod(0o600)
 
     assert "still asks" in clients.cli.ok("mcp", "install", client)
     once = settings.read_text()
-    assert '"/srv"' in once and str(peer_copies_directory()) in once
+    assert '"/no/folder"' in once and str(peer_copies_directory()) in once
     assert settings.stat().st_mode & 0o777 == 0o600
     clients.cli.ok("mcp", "install", client.upper())
     assert sorted(settings.read_text().replace(",", "").split()) == sorted(

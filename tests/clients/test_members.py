@@ -1,7 +1,10 @@
 """Real Claude Code and Codex as peers, with no dsh running."""
 
 import threading
+from collections import Counter
+from contextlib import suppress
 
+import psutil
 import pytest
 
 from dsh_switchboard.harness.chat import HttpFailure, ToolCall
@@ -107,6 +110,30 @@ def test_a_halt_and_a_cap_stop_it_and_it_goes_on_after_each(clients, client):
     assert len(window.requests) == made
     cli.ok("cap", "remove", "all")
     eventually(lambda: window.heard("Under the cap"))
+
+
+def test_a_halted_codex_that_keeps_trying_its_tools_waits_for_the_resume(clients):
+    window, file = clients.open("codex"), clients.project / "file"
+    clients.cli.ok("pause", "all", "--halt")
+    made = len(window.requests)
+    window.script = lambda request: None if file.exists() else window.edit("file")
+
+    window.type("Work")
+
+    def is_a_hook_waiting():
+        """An ordinary hook ends at once, so one that is seen again and again is waiting."""
+        if len(window.requests) < made + 2:
+            return False
+        with suppress(psutil.Error):
+            below = psutil.Process(window.process.pid).children(recursive=True)
+            seen.update(each.pid for each in below if "hook" in each.cmdline())
+        return max(seen.values(), default=0) > 15
+
+    seen = Counter()
+    eventually(is_a_hook_waiting)
+    assert len(window.requests) == made + 2 and not file.exists()
+    clients.cli.ok("resume", "all")
+    eventually(file.exists)
 
 
 @either

@@ -37,7 +37,7 @@ def test_claude_codes_dollars_are_its_own_and_what_it_does_not_record_is_estimat
     }
     turn("Refused", HttpFailure(429))
     turn("Dear", Answer(usage=usage))
-    turn("Plain", None)
+    turn("At home", Answer(usage={"inference_geo": "us"}))
     own = json.loads(window.output[-1])["total_cost_usd"]
     eventually(lambda: spent()["claude-opus-5-6"]["inputTokens"] == 300)
     assert sum(row["usd"] for row in spent().values()) == pytest.approx(own)

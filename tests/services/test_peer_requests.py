@@ -36,6 +36,17 @@ def test_a_request_that_both_report_counts_once_and_only_a_cut_off_one_is_estima
     assert (cut_off.tokens.input, cut_off.tokens.cache_read, cut_off.estimated) == (210, 800, True)
 
 
+def test_codexs_fast_mode_marks_the_requests_that_follow(tmp_path):
+    chosen = {"type": "thread_settings_applied", "thread_settings": {"service_tier": "priority"}}
+    line = {"timestamp": "2026-01-01T00:00:00Z", "type": "event_msg", "payload": chosen}
+    (tmp_path / "log").write_text(json.dumps(line) + "\n")
+    entries = transcripts.read(tmp_path / "log", 0)[0]
+    for id_ in "ab":
+        entries += hook(status="completed", response_id=id_, token_usage=USAGE)
+
+    assert [each.is_fast for each in Tally({}).add(entries, 0)] == [True, True]
+
+
 @pytest.mark.parametrize(
     ("kind", "message", "may_pass"),
     [

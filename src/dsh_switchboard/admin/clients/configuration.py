@@ -16,6 +16,8 @@ HAS_HOOKS = "SWITCHBOARD_HAS_HOOKS"
 _COMMAND = ["-I", "-m", "dsh_switchboard", "mcp"]
 _EVENTS = ("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop", "SessionEnd")
 _OWN_EVENTS = {"claude-code": ("StopFailure", "PostToolUseFailure"), "codex": ("PostModelRequest",)}
+# This hook keeps a held Codex waiting. When its time is up, Codex makes the request.
+_LONGEST_HOLD_SECONDS = 7 * 24 * 3600
 
 
 def _shell_word(word: str, platform: str) -> str:
@@ -33,8 +35,11 @@ def hook_line(client: str, home: Path, platform: str = sys.platform) -> str:
 
 
 def hooks(client: str, home: Path) -> dict[str, Any]:
-    runs_it = [{"hooks": [{"type": "command", "command": hook_line(client, home)}]}]
-    return {"hooks": dict.fromkeys((*_EVENTS, *_OWN_EVENTS[client]), runs_it)}
+    hook = {"type": "command", "command": hook_line(client, home)}
+    by_event: dict[str, Any] = dict.fromkeys((*_EVENTS, *_OWN_EVENTS[client]), hook)
+    if client == "codex":
+        by_event["PreModelRequest"] = hook | {"timeout": _LONGEST_HOLD_SECONDS}
+    return {"hooks": {event: [{"hooks": [each]}] for event, each in by_event.items()}}
 
 
 def server(client: str, home: Path, name: str | None = None) -> dict[str, Any]:

@@ -7,6 +7,9 @@ from typing import Any
 
 Json = dict[str, Any]
 
+WAIT: Json = {"wait": True}
+"""The answer that makes a hook ask again, and so keeps Codex's next request from starting."""
+
 _EDITORS = ("Write", "Edit", "MultiEdit", "NotebookEdit")
 _PATCHED = re.compile(
     r"^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to): *(.+?)\s*$", re.MULTILINE

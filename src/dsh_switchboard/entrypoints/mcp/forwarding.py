@@ -16,6 +16,7 @@ from dsh_switchboard.entrypoints.mcp.events import Json
 
 _ANSWER_SECONDS = 8
 _START_SECONDS = 5
+_ASK_AGAIN_SECONDS = 0.5
 _CAN_BE_HELD = ("UserPromptSubmit", "PreToolUse")
 
 
@@ -95,7 +96,11 @@ def with_warning(answer: Json | None, event: Json, why: str) -> Json | None:
 def run(client: str, home: str) -> None:
     def forward(event: Json) -> None:
         event.pop("tool_response", None)
-        output = _answer(home, client, event)
+        parent = os.getppid()
+        while (output := _answer(home, client, event)) == events.WAIT:
+            time.sleep(_ASK_AGAIN_SECONDS)
+            if os.getppid() != parent:
+                return
         # A hold comes first, since its answer also ends the turn.
         if event.get("hook_event_name") == "PreToolUse" and not events.is_denial(output):
             why = guard.refusal(home, client, event)

@@ -33,6 +33,8 @@ class Hooks:
                 if began := self._shells.pop(event.get("tool_use_id"), None):
                     self._in_background(partial(self._after_shell, window, event, began))
                 return events.context(event, await window.mail_to_mention(again=False))
+            case "PreModelRequest":
+                return None if window.may_request(await window.held()) else events.WAIT
             case "PostModelRequest":
                 window.note_request(event.get("transcript_path"), transcripts.of_codex_hook(event))
                 self._in_background(window.read_transcripts)

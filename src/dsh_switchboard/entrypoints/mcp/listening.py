@@ -20,7 +20,7 @@ from dsh_switchboard.core.errors import SwitchboardError
 from dsh_switchboard.core.files import write_json
 from dsh_switchboard.core.foreign_json import read_shallow
 from dsh_switchboard.entrypoints.mcp import fallback, forwarding, waking
-from dsh_switchboard.entrypoints.mcp.events import Json, our_tool
+from dsh_switchboard.entrypoints.mcp.events import WAIT, Json, our_tool
 from dsh_switchboard.entrypoints.mcp.hooks import Hooks
 from dsh_switchboard.entrypoints.mcp.windows import Windows
 from dsh_switchboard.services.peers import holding
@@ -112,6 +112,8 @@ class Listener:
                 window.cut_short()
             elif name == "UserPromptSubmit":
                 window.forget_wake()
+            elif name == "PreModelRequest" and not window.may_request(held):
+                return WAIT
         return forwarding.with_warning(fallback.under(held, client, event), event, why)
 
     async def _hear(self, client: str, event: Json) -> Json | None:

@@ -161,7 +161,8 @@ class Windows:
                     return
                 if window.began_at is None and all(alive):
                     await self._wake(window)
-                await changes.wait(_IN_A_TURN_SECONDS if window.began_at else hook.REFRESH_SECONDS)
+                is_busy = window.began_at or window.awaits_another_wake
+                await changes.wait(_IN_A_TURN_SECONDS if is_busy else hook.REFRESH_SECONDS)
 
     async def _wake(self, window: Window) -> None:
         thread = window.conversation if window.client == "codex" else None

@@ -19,6 +19,8 @@ class Request:
     """Those of the cache writes that are kept for an hour, which cost more."""
     searches: int = 0
     is_fast: bool = False
+    is_in_the_us: bool = False
+    """It had to run in the United States, which costs more."""
     estimated: bool = False
     purpose: str = "step"
 
@@ -28,6 +30,13 @@ class Grown:
     """The conversation has grown by this many bytes, which the next request will carry."""
 
     size: int
+
+
+@dataclass(frozen=True)
+class Tier:
+    """Codex records its fast mode once for a turn, and not with each request."""
+
+    is_fast: bool
 
 
 @dataclass(frozen=True)
@@ -81,4 +90,4 @@ class Ending:
     error_code: str | None = None
 
 
-Entry = Request | Grown | Started | Unanswered | Compacted | Summary | Prompt | Ending
+Entry = Request | Grown | Tier | Started | Unanswered | Compacted | Summary | Prompt | Ending

@@ -22,8 +22,9 @@ from dsh_switchboard.store.tables.peers import transcripts as bookmarks
 
 # The first request may be under way before the first hook has reached Switchboard.
 HEAD_START_MS = 10_000
-# Claude Code itself reckons fast mode at twice the usual price for its current models.
+# These are Claude Code's own factors. For Codex's fast mode, the first is only a guess.
 _FAST_FACTOR = 2
+_US_FACTOR = 1.1
 
 
 @dataclass(frozen=True)
@@ -50,13 +51,13 @@ def _priced(settings: Settings, peer: SessionId, request: Request) -> Priced:
         hour_writes=request.hour_writes,
     )
     route, estimated = request.route, request.estimated
-    nanos = cost_on(route, searches=request.searches)
-    if request.is_fast and nanos is not None:
-        of_tokens = cost_on(route) or 0
-        route = f"{listings.without_date(route)}-fast"
-        fast = cost_on(route)
-        estimated = estimated or fast is None
-        nanos += (of_tokens * _FAST_FACTOR if fast is None else fast) - of_tokens
+    if (nanos := cost_on(route)) is not None:
+        of_searches = (cost_on(route, searches=request.searches) or 0) - nanos
+        if request.is_fast:
+            route = f"{listings.without_date(route)}-fast"
+            fast = cost_on(route)
+            nanos, estimated = (nanos * _FAST_FACTOR, True) if fast is None else (fast, estimated)
+        nanos = round(nanos * (_US_FACTOR if request.is_in_the_us else 1)) + of_searches
     charge = Charge(
         serial=0,
         lineage=[peer],

@@ -12,6 +12,7 @@ from dsh_switchboard.services.peers.entries import (
     Request,
     Started,
     Summary,
+    Tier,
     Unanswered,
 )
 from dsh_switchboard.services.peers.transcripts import BYTES_PER_TOKEN
@@ -56,6 +57,8 @@ class Tally:
         now = self._now
         match entry:
             case Request():
+                if entry.route.startswith("codex/"):
+                    entry = replace(entry, is_fast=now.is_fast)
                 if entry.purpose == "step" and entry.tokens.total:
                     cached = entry.tokens.cache_read + entry.tokens.cache_write
                     self._now = _Conversation(
@@ -64,6 +67,8 @@ class Tally:
                 return entry
             case Grown():
                 now.grown_bytes += entry.size
+            case Tier():
+                now.is_fast = entry.is_fast
             case Started():
                 now.open_request, now.route = entry.id, entry.route
             case Unanswered():

@@ -24,6 +24,7 @@ from dsh_switchboard.services.peers.entries import (
     Request,
     Started,
     Summary,
+    Tier,
     Unanswered,
 )
 
@@ -33,7 +34,7 @@ BYTES_PER_TOKEN = 4
 _BYTES_AT_ONCE = 8 * 2**20
 _OF_INTEREST = re.compile(
     rb'"(usage|task_complete|turn_aborted|interruptedByCancel|api-request|api_error'
-    rb'|compact_boundary|isCompactSummary|promptSource|queued_command)"'
+    rb'|compact_boundary|isCompactSummary|promptSource|queued_command|thread_settings)"'
 )
 # These lines hold what is sent to the model. Their type comes near the start.
 _SENT = re.compile(rb'"type": ?"(api-request-(blob|shape)|response_item|session_meta)"')
@@ -60,6 +61,7 @@ def _claude_request(at: int, id_: str, model: str, usage: Json, **more: Any) -> 
         hour_writes=int((usage.get("cache_creation") or {}).get("ephemeral_1h_input_tokens") or 0),
         searches=int((usage.get("server_tool_use") or {}).get("web_search_requests") or 0),
         is_fast=usage.get("speed") == "fast",
+        is_in_the_us=usage.get("inference_geo") == "us",
         **more,
     )
 
@@ -121,6 +123,8 @@ def _of_codex(at: int, line: Json) -> Iterator[Entry]:
     match line:
         case {"type": "token_usage_record", "payload": {"usage": usage} as about}:
             yield _codex_request(at, about, usage)
+        case {"payload": {"thread_settings": chosen}}:
+            yield Tier(chosen.get("service_tier") in ("priority", "fast"))
         case {"payload": {"type": "turn_aborted"}}:
             yield Ending(at, "stopped")
         case {"payload": {"type": "task_complete", "error": {"message": str(message)} as error}}:

@@ -29,6 +29,8 @@ _PROMPT_POLL_SECONDS = 0.05
 _FIRST_REWAKE_MS = 2 * clock.SECOND_MS
 _LONGEST_REWAKE_MS = 10 * clock.MINUTE_MS
 _REWAKES = 60
+# A held model gets one request in which to try a tool, and one in which to end its turn.
+_REQUESTS_UNDER_A_HOLD = 2
 
 
 class Window:
@@ -47,6 +49,7 @@ class Window:
         """Held while choosing whether mail starts a turn, which only one party may act on."""
         self._work = clock.now_ms() % 2**30  # Unlike the last server's, which the store remembers.
         self._was_refused = False
+        self._held_requests = 0
         self._unpriced: str | None = None
         self._mentioned = self._announced = _NONE
         self._failed_turns = 0
@@ -57,6 +60,10 @@ class Window:
     @property
     def work(self) -> int | None:
         return self._work if self.client else None
+
+    @property
+    def awaits_another_wake(self) -> bool:
+        return self._wake_again_at is not None and self._wake_again_at > clock.now_ms()
 
     async def hear_from(self, client: str, transcript: str | None) -> None:
         if transcript:
@@ -105,6 +112,7 @@ class Window:
         if self.began_at is None:
             self.hub.events.publish(RunningChanged(session_id=self.id, running=True))
         self.began_at, self._was_refused = clock.now_ms(), False
+        self._held_requests = 0
 
     def end_turn(
         self,
@@ -168,6 +176,14 @@ class Window:
         if not self._was_refused:
             self.hub.events.queue(lambda: self.hub.store.write(owe))
         self._was_refused = True
+
+    def may_request(self, held: Held | None) -> bool:
+        """Return whether Codex may make its next request, or must wait for a hold to end.
+
+        No hook can end its turn, so a model that keeps trying its tools would spend for ever.
+        """
+        self._held_requests = self._held_requests + 1 if held else 0
+        return self._held_requests <= _REQUESTS_UNDER_A_HOLD
 
     def cut_short(self) -> None:
         """Note that a hold has refused a tool, which in Claude Code also ends the turn."""
