@@ -112,25 +112,33 @@ def test_settings_that_defeat_the_plugin_are_named(clients):
     assert "takes the plugin's place" in findings(clients, "codex")
 
 
-@either
-def test_a_halt_binds_a_window_without_its_server_and_without_the_store(clients, client):
+@pytest.mark.parametrize(
+    ("client", "losses"), [("claude-code", ("store", "server")), ("codex", ("server", "store"))]
+)
+def test_a_halt_binds_a_window_that_loses_its_server_and_the_store(clients, client, losses):
     window, store = clients.open(client), clients.home / "switchboard.db"
     (server,) = (clients.home / "peers" / "servers").iterdir()
-    psutil.Process(int(server.stem)).kill()
     clients.cli.ok("pause", window.id, "--halt")
+    eventually(lambda: list(clients.home.glob("peers/holds/*.json")))
+    window.script = lambda request: window.edit("file") if "Work" in request.new_text else None
 
-    def is_refused():
-        call = window.edit("file")
-        window.type(window.order(call))
-        eventually(lambda: window.results.get(call.id) or client == "claude-code")
+    def refusals():
+        words = "End your turn. You are told"
+        return len(window.heard(words)) if client == "codex" else window.screen.count(words)
+
+    for loss in losses:
+        if loss == "server":
+            psutil.Process(int(server.stem)).kill()
+        else:
+            for each in clients.home.glob("switchboard.db*"):
+                each.unlink()
+        before = refusals()
+        window.type("Work")
+        eventually(lambda before=before: refusals() > before)
         window.wait_idle()
-        return not (clients.project / "file").exists()
 
-    assert is_refused()
-    for each in clients.home.glob("switchboard.db*"):
-        each.unlink()
-    assert is_refused() and not store.exists()
-    assert "because of the halt" in str(window.requests[-1].new_text)
+        assert not (clients.project / "file").exists()
+    assert not store.exists()
 
 
 def test_settings_that_cannot_be_read_are_left_alone(clients):

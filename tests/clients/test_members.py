@@ -1,5 +1,6 @@
 """Real Claude Code and Codex as peers, with no dsh running."""
 
+import sys
 import threading
 from collections import Counter
 from contextlib import suppress
@@ -159,7 +160,9 @@ def test_a_long_message_comes_whole_in_small_pages(clients, client):
 def test_a_team_of_peers_outlasts_an_outage_stalls_and_notifies_with_no_dsh(clients, leads, serves):
     log = clients.home / "notified"
     with (clients.home / "config.toml").open("a") as config:
-        config.write(f'[notify]\ncommand = "cat >> {log}"\n')
+        # The command is the person's, though a client's server runs it.
+        prune = f"{sys.executable} -m dsh_switchboard db prune"
+        config.write(f'[notify]\ncommand = "{prune} && cat >> {log}"\n')
     captain, member = clients.open(leads), clients.open(serves)
 
     # One request fails before the member has read its task, and one afterwards.

@@ -27,7 +27,10 @@ _PROGRAMS = {
     "dsh": re.compile(r"(^|/)dsh(\.exe)?$|/deepseek-harness-sdk-runtime[^/]*$|/@deepseek-ai/dsh/"),
 }
 _RUNS_SCRIPTS = re.compile(r"(^|/)(node|bun)(\.exe)?$")
-_OUR_SERVERS = re.compile(r" -m dsh_switchboard(\.entrypoints\.sidecar| mcp)( |$)")
+_OUR_SERVERS = re.compile(
+    r"[^\0]*/[Pp]ython[\w.]*(\0(-I|-X|utf8))*\0"
+    r"(-m\0dsh_switchboard(\.entrypoints\.sidecar|\0mcp)|[^\0]*/switchboard\0mcp)(\0|$)"
+)
 
 
 @dataclass(frozen=True)
@@ -83,16 +86,18 @@ def find() -> AgentShell | None:
     guessed = "Claude Code" if os.environ.get(_ALSO_IN_EDITORS) and not has_terminal else None
     is_declared = bool(declared or guessed)
     agent, began, environment = declared or guessed, this.create_time(), _environment_of(this)
-    below = began
+    below, is_server_below, is_marked = began, False, declared is not None
     for process in ancestors():
         command, inherited = _command_of(process), _environment_of(process)
         if running := _agent_that_runs(command):
+            # An agent's own Switchboard runs only what the person has set up, such as `[notify]`.
+            if is_server_below and not is_marked:
+                return None
             return AgentShell(running, is_declared, below, inherited)
         with suppress(psutil.Error):
             below = process.create_time()
+        is_server_below = _OUR_SERVERS.match("\0".join(command)) is not None
         if named := _named_in(inherited):
             # A sandbox can hide the agent itself. Then its command is the last process marked.
-            agent, began, environment = named, below, inherited
-        elif _OUR_SERVERS.search(" ".join(command)) and agent == guessed and not declared:
-            return None  # Switchboard runs only what the person has set up, such as `[notify]`.
+            agent, began, environment, is_marked = named, below, inherited, True
     return AgentShell(agent, is_declared, began, environment) if agent else None

@@ -34,7 +34,8 @@ def _usual_homes(environment: Mapping[str, str]) -> Iterator[Path]:
 def _is_its_own_store(shell: AgentShell) -> bool:
     """Return whether the store was made by the agent's present command, as a test suite's is.
 
-    Such a store cannot be the person's, and nothing that an agent sets makes theirs look like one.
+    The person's store lies in a usual home, or beside a file that is older than that command. No
+    variable and no flag changes either.
     """
     from dsh_switchboard.core.settings import home_directory
     from dsh_switchboard.store.engine import FILE_NAME
@@ -44,6 +45,9 @@ def _is_its_own_store(shell: AgentShell) -> bool:
     if database and database == shell.environment.get("DSH_SWITCHBOARD_DB"):
         return False
     if any(each.resolve() in folders for each in _usual_homes(shell.environment)):
+        return False
+    # A sandbox shows a hidden home as an empty folder that cannot be written.
+    if any(each.exists() and not os.access(each, os.W_OK) for each in folders):
         return False
     try:
         files = (each for folder in folders if folder.exists() for each in folder.iterdir())
