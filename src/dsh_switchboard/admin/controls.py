@@ -1,6 +1,7 @@
 """The person's pause, resume and answers, as the command line, dsh and the board give them."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import suppress
 
 import anyio
@@ -18,7 +19,7 @@ from dsh_switchboard.services import addresses, ownership
 from dsh_switchboard.services.authority import approvals
 from dsh_switchboard.services.authority.approvals import Approval
 from dsh_switchboard.services.hub import Call, Hub
-from dsh_switchboard.services.pauses import GLOBAL_KEY, Pause, Pauses, confirming, enforcing
+from dsh_switchboard.services.pauses import GLOBAL_KEY, Pause, Pauses, confirming, enforcing, jobs
 from dsh_switchboard.services.pauses.confirming import Effect
 from dsh_switchboard.services.presence import roster
 from dsh_switchboard.services.presence.roster import Session
@@ -64,6 +65,8 @@ async def set_state(
             )
         )
 
+    if state == "active":  # No sidecar may be left to do this.
+        await jobs.release_orphans(call.settings.home, call.store, call.hub.process.id)
     subject = await call.store.read(_subject, done.scope, done.key)
     if state == "paused":
         lines = [
@@ -103,8 +106,11 @@ def _subject(tx: Transaction, scope: str, key: str | None) -> str:
 
 
 def _still_halted(tx: Transaction) -> str:
-    halts = Pauses(tx).halts[:_NAMES_SHOWN]
-    return ", ".join("all" if h.scope == "global" else _subject(tx, h.scope, h.key) for h in halts)
+    halts = Pauses(tx).halts
+    names = [
+        "all" if h.scope == "global" else _subject(tx, h.scope, h.key) for h in halts[:_NAMES_SHOWN]
+    ]
+    return _cut(names, len(halts))
 
 
 async def _halt(call: Call, args: SetState, scope: str | None) -> str:
@@ -205,6 +211,7 @@ def _told(subject: str, effect: Effect) -> str:
                     names=_names(busy),
                 )
             )
+    lines += _of_jobs(effect)
     by_client: defaultdict[str | None, list[Session]] = defaultdict(list)
     for peer in effect.peers:
         by_client[peer.client].append(peer)
@@ -216,6 +223,8 @@ def _told(subject: str, effect: Effect) -> str:
             peers=_names(peers),
         )
         lines.append(text)
+    if any(peer.client for peer in effect.peers):
+        lines.append(_("Commands that they already run in the background are not suspended."))
     if peers := by_client[None]:
         text = _("MCP clients are not stopped; only their mail is: {peers}.", peers=_names(peers))
         lines.append(text)
@@ -236,6 +245,27 @@ def _told(subject: str, effect: Effect) -> str:
             "doctor`, or end that process. Elsewhere:"
         )
     raise OutcomeUnknown("halt-unconfirmed", printable("\n".join([doubt, *lines])))
+
+
+def _of_jobs(effect: Effect) -> Iterator[str]:
+    if count := sum(job.is_suspended for _session, job in effect.jobs):
+        yield (
+            _("1 background job is suspended.")
+            if count == 1
+            else _("{count} background jobs are suspended.", count=f"{count:,}")
+        )
+    for session, job in effect.jobs:
+        if not job.is_suspended:
+            yield _(
+                "This job of {name} could not be suspended, and runs on: {job}",
+                name=one_line(session.name, 60),
+                job=one_line(job.label, 120),
+            )
+
+
+def _cut(shown: list[str], total: int) -> str:
+    more = total - len(shown)
+    return ", ".join(shown) + (" " + _("and {count} more", count=f"{more:,}") if more else "")
 
 
 def _names(sessions: list[Session]) -> str:
@@ -281,10 +311,11 @@ def titled(tx: Transaction, title: str, *, include_archived: bool = False) -> Se
     paused = Pauses(tx).by_place
     same = [each for each in same if each.live or ("session", each.id) in paused] or same
     if len(same) > 1:
-        ids = ", ".join(
+        shown = [
             f"{short_id(each.id)} (in {each.project}, active {clock.iso(each.active_at)})"
             for each in same[:_NAMES_SHOWN]
-        )
+        ]
+        ids = _cut(shown, len(same))
         raise Refusal("session-ambiguous", f"Several sessions are called {title!r}: {ids}.")
     return same[0] if same else None
 

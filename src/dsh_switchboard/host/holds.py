@@ -8,6 +8,9 @@ from dsh_switchboard.host.wire import Data, Event
 Point = Literal["step", "request", "tool"]
 Finishing = Literal["request", "tool"]
 
+JOB_VARIABLE = "SWITCHBOARD_COMMAND_ID"
+"""The host gives each shell command this variable, whose value is its `Job.id`."""
+
 
 class Order(Data):
     """A turn passes an order if it holds a prompt that the person sent while it was in force."""
@@ -114,8 +117,29 @@ class CutOff(Data):
     caps: list[str] = []
 
 
+class Job(Data):
+    """A command or a terminal that a halt covers, and for which no tool call is waiting."""
+
+    id: str
+    session_id: SessionId
+    label: str
+    pid: int | None = None
+    """Its first process, if that runs and is known."""
+    has_ended: bool = False
+    """The command is over, but may have left processes behind."""
+
+
+class JobOutcome(Data):
+    """What a halt did to a job that was running."""
+
+    session_id: SessionId
+    label: str
+    is_suspended: bool
+
+
 class Report(Data):
     stopped: list[Stopped] = []
+    jobs: list[Job] = []
     charges: list[Charge] = []
     cut_off: list[CutOff] = []
     """With `charges`, the journal: each entry is reported until an order says that it is saved."""

@@ -81,6 +81,11 @@ export class Gate {
     return this.holding(agent, "step", this.#of(agent).parkedRoute);
   }
 
+  /** The ids of the holds that its present turn may pass. */
+  passesOf(agent) {
+    return new Set(this.#of(agent).passes);
+  }
+
   finishing(agent) {
     return this.#of(agent).finishing;
   }

@@ -5,12 +5,14 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Gate } from "./gate.mjs";
 import { report, TEARDOWN } from "./host.mjs";
+import { trackJobs } from "./jobs.mjs";
 import { chargeFiles } from "./meter.mjs";
 import { Orders } from "./orders.mjs";
 
 // An exit aborts turns just as a parent's interruption does. Only a dsh that lives on tells which.
 const ABORT_GRACE_MS = 3000;
 const UNSURE_QUIET_MS = 2000;
+const NOTHING = JSON.stringify([[], []]);
 const RELEASED = "The hold has ended, and this session goes on.";
 // The chat folds a notice away with its turn, so one is due again after the person's own turn.
 const FOLDED = Symbol();
@@ -31,6 +33,7 @@ export function holds(host) {
   const orders = ordersLeftIn(host.home);
   const files = chargeFiles(host);
   const gate = new Gate(host, orders, changed, files);
+  const haltedJobs = trackJobs(host, gate, orders, changed);
   /** By session id, for held turns that were aborted a moment ago. */
   const undecided = new Map();
   /** By agent, the notice that its chat last got. */
@@ -38,7 +41,7 @@ export function holds(host) {
   const unsureSince = new WeakMap();
   /** The agents whose last notice was of a cap that had been carried into their turn. */
   const heldForOthers = new WeakSet();
-  let reported = "[]";
+  let reported = NOTHING;
   let isDue = false;
   let hasNudged = false;
 
@@ -101,7 +104,7 @@ export function holds(host) {
     isDue = false;
     if (!ctx.get("agents")) return; // dsh is exiting.
     const hasJournal = orders.charges.length || orders.cutOff.length || orders.lacksPrice;
-    if (!hasNudged && (hasJournal || JSON.stringify(stopped()) !== reported)) {
+    if (!hasNudged && (hasJournal || JSON.stringify([stopped(), haltedJobs()]) !== reported)) {
       hasNudged = true;
       host.emit("HoldsChanged", {});
     }
@@ -110,7 +113,7 @@ export function holds(host) {
 
   function changed() {
     const matters = !orders.isQuiet || orders.charges.length || shown.size;
-    if (isDue || !(matters || reported !== "[]")) return;
+    if (isDue || !(matters || reported !== NOTHING)) return;
     isDue = true;
     setImmediate(host.guarded("holds", review));
   }
@@ -144,11 +147,12 @@ export function holds(host) {
       orders.replace(pushed);
       if (!orders.charges.length) files.clear();
       gate.recheck();
-      const now = stopped();
-      [reported, hasNudged] = [JSON.stringify(now), false];
+      const [now, jobs] = [stopped(), haltedJobs()];
+      [reported, hasNudged] = [JSON.stringify([now, jobs]), false];
       updateChats();
       return {
         stopped: now,
+        jobs,
         charges: orders.charges,
         cutOff: orders.cutOff,
         routes: [...orders.routes],

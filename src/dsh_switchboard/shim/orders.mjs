@@ -58,11 +58,6 @@ export class Orders {
    */
   on(lineage, route, carried = []) {
     const [id] = lineage;
-    const halts = this.#halts.flatMap((halt) => {
-      if (this.#known.has(id)) return halt.sessions.has(id) ? [halt] : [];
-      if (halt.everyone) return [halt];
-      return id ? [unsure(halt)] : [];
-    });
     const isStranger = id && !this.#known.has(lineage.at(-1));
     const spent = this.#allowances.flatMap((pushed) => {
       if (!covering(lineage, carried)(pushed)) {
@@ -74,7 +69,15 @@ export class Orders {
       if (isUsedUp(allowance)) return [allowance];
       return route && allowance.unit === "usd" ? this.#lackOfPrice(allowance, route) : [];
     });
-    return [...halts, ...spent];
+    return [...this.haltsOn(id), ...spent];
+  }
+
+  haltsOn(id) {
+    return this.#halts.flatMap((halt) => {
+      if (this.#known.has(id)) return halt.sessions.has(id) ? [halt] : [];
+      if (halt.everyone) return [halt];
+      return id ? [unsure(halt)] : [];
+    });
   }
 
   /** Whether an allowance that can run out covers the session. */

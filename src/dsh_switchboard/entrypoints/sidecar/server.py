@@ -23,6 +23,7 @@ from dsh_switchboard.host.proxy import host_over
 from dsh_switchboard.host.sessions import Connected
 from dsh_switchboard.host.wire import Event
 from dsh_switchboard.services.hub import Call, Hub
+from dsh_switchboard.services.pauses import jobs
 from dsh_switchboard.services.presence import processes
 
 logger = logging.getLogger(__name__)
@@ -45,6 +46,7 @@ async def run(link: Link) -> None:
             logger.info("serving host pid=%s home=%s", process.pid, process.home)
             hub.events.publish(Connected())
             await link.serve(server.answer, server.hear, hello)
+        await jobs.end_with_dsh(settings.home, process.id)
     except SwitchboardError as error:
         link.refuse(hello, error)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import anyio
 
 from dsh_switchboard.core.errors import SwitchboardError
-from dsh_switchboard.host.holds import Orders, Stopped
+from dsh_switchboard.host.holds import Job, JobOutcome, Orders, Stopped
 from dsh_switchboard.services.pauses.scopes import Pause
 
 
@@ -16,8 +16,11 @@ class Applied:
     """Halts that hold in this process, and that the store has yet to take."""
     failure: SwitchboardError | None = None
     """Why the store did not take them."""
-    confirmed: tuple[list[str], list[Stopped]] | None = None
-    """The halts and the stopped sessions that the store last heard of."""
+    confirmed: tuple[list[str], list[Stopped], list[JobOutcome]] | None = None
+    """The halts, the stopped sessions and the jobs that the store last heard of."""
+    jobs_seen: tuple[list[str], list[Job]] | None = None
+    """The halts and the jobs for which processes were last stopped and continued."""
+    job_outcomes: list[JobOutcome] = field(default_factory=list)
     routes: set[str] = field(default_factory=set)
     """Those whose price the host needs."""
     pushing: anyio.Lock = field(default_factory=anyio.Lock)

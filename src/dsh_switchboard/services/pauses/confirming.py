@@ -1,8 +1,8 @@
 """What a halt has been seen to do."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from dsh_switchboard.host.holds import Finishing
+from dsh_switchboard.host.holds import Finishing, JobOutcome
 from dsh_switchboard.services.pauses import interruptions
 from dsh_switchboard.services.pauses.holds import Holds
 from dsh_switchboard.services.pauses.scopes import Pause, Pauses
@@ -25,6 +25,7 @@ class Effect:
     unconfirmed: list[Process]
     out_of_reach: list[Process]
     """Those of `unconfirmed` that are on another machine, and dead, asleep or cut off."""
+    jobs: list[tuple[Session, JobOutcome]] = field(default_factory=list)
 
 
 def unconfirmed(tx: Transaction, halt: Pause) -> list[Process]:
@@ -53,6 +54,17 @@ def effect_of(tx: Transaction, scope: str, key: str) -> Effect:
             effect.finishing.append((session, row.finishing))
         else:
             effect.stopped.append(session)
+    outcomes = [JobOutcome.model_validate(each) for each in processes.noted_jobs(tx)]
+    owners = roster.by_ids(tx, (each.session_id for each in outcomes))
+    for job in outcomes:
+        owner = owners.get(job.session_id)
+        if (
+            owner
+            and owner.holder not in unsure
+            and (hold := holds.on(owner))
+            and halt in hold.halts
+        ):
+            effect.jobs.append((owner, job))
     return effect
 
 

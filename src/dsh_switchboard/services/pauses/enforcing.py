@@ -5,11 +5,11 @@ from anyio import to_thread
 from dsh_switchboard.core.errors import SwitchboardError
 from dsh_switchboard.core.ids import PERSON, ProcessId, SessionId
 from dsh_switchboard.core.language import speaking
-from dsh_switchboard.host.holds import HoldsChanged, Orders, Report, TurnCapsChanged
+from dsh_switchboard.host.holds import HoldsChanged, JobOutcome, Orders, Report, TurnCapsChanged
 from dsh_switchboard.host.sessions import Connected, HostStarted, SessionLoaded, TurnEnded
 from dsh_switchboard.services import audit
 from dsh_switchboard.services.hub import Feature, Hub
-from dsh_switchboard.services.pauses import following_caps, interruptions, orders, scopes
+from dsh_switchboard.services.pauses import following_caps, interruptions, jobs, orders, scopes
 from dsh_switchboard.services.pauses.scopes import Pause
 from dsh_switchboard.services.presence import processes
 from dsh_switchboard.services.usage import budgets, journal, meter, orphans, price_changes
@@ -51,6 +51,11 @@ async def _push(hub: Hub) -> tuple[Orders, Report]:
                 raise
             now = orders.without_store(last, unsaved)
         report = await _apply(hub, now) if in_dsh else Report()
+        if in_dsh and state.jobs_seen != (seen := (_ids(now), report.jobs)):
+            state.job_outcomes = await to_thread.run_sync(
+                jobs.suspend_only, hub.settings.home, hub.process.id, report.jobs
+            )
+            state.jobs_seen = seen
         if last is None or orders.standing(last) != orders.standing(now):
             await to_thread.run_sync(
                 orders.leave_for_next_start, hub.settings.home, orders.standing(now)
@@ -83,12 +88,13 @@ async def sync(hub: Hub) -> None:
     async with state.saving:
         given, report = await push(hub)
         unsaved = [Pause(**each) for each in given.unsaved]
-        confirmed = (_ids(given), report.stopped)
+        outcomes = state.job_outcomes
+        confirmed = (_ids(given), report.stopped, outcomes)
         if not (unsaved or report.charges or report.cut_off or confirmed != state.confirmed):
             return
         priced = await journal.priced(hub.settings, report.charges)
         try:
-            await hub.store.write(_save, hub.process.id, given, report, priced)
+            await hub.store.write(_save, hub.process.id, given, report, priced, outcomes)
             state.unsaved = [each for each in state.unsaved if each not in unsaved]
             state.confirmed = confirmed
             if report.charges:  # The next push tells the host that it can forget them.
@@ -101,7 +107,12 @@ async def sync(hub: Hub) -> None:
 
 
 def _save(
-    tx: Transaction, process: ProcessId, given: Orders, report: Report, priced: list[Priced]
+    tx: Transaction,
+    process: ProcessId,
+    given: Orders,
+    report: Report,
+    priced: list[Priced],
+    outcomes: list[JobOutcome],
 ) -> None:
     for each in given.unsaved:
         put(tx, Pause(**each), PERSON)
@@ -118,6 +129,7 @@ def _save(
     interruptions.release(tx)
     serials = [saved, *(each.charge.serial for each in charges), *(each.serial for each in cut_off)]
     processes.confirm(tx, process, _ids(given), max(serials))
+    processes.note_jobs(tx, process, [each.model_dump() for each in outcomes])
     tx.notify(interruptions.TOPIC)
 
 
@@ -135,14 +147,19 @@ async def _follow(hub: Hub) -> None:
             await changes.wait(await hub.store.read(following_caps.seconds_to_recheck))
 
 
+async def _tidy_up_after_others(hub: Hub) -> None:
+    await orphans.adopt(hub.settings, hub.store, hub.process.id)
+    await jobs.release_orphans(hub.settings.home, hub.store, hub.process.id)
+
+
 async def _adopt_orphans(hub: Hub) -> None:
     """A process's death changes the roster. Apart from `_follow`, so that it delays no halt."""
     if hub.process.home is None:
         return
-    with hub.store.feed.subscribe("roster") as changes:
+    with hub.store.feed.subscribe("roster", "pauses") as changes:
         while True:
             await changes.wait(_RECHECK_SECONDS)
-            await orphans.adopt(hub.settings, hub.store, hub.process.id)
+            await _tidy_up_after_others(hub)
 
 
 def _held(given: Orders | None) -> object:
@@ -162,7 +179,7 @@ async def _sync_now(hub: Hub, event: HoldsChanged) -> None:
 
 
 async def _started(hub: Hub, event: HostStarted) -> None:
-    await orphans.adopt(hub.settings, hub.store, hub.process.id)
+    await _tidy_up_after_others(hub)
     await sync(hub)
     await following_caps.catch_up(hub)
 

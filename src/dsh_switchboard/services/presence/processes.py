@@ -146,6 +146,17 @@ def confirm(tx: Transaction, process_id: ProcessId, halts: list[str], journal: i
     tx.upsert(journals, {"process": process_id}, {"saved": journal})
 
 
+def note_jobs(tx: Transaction, process_id: ProcessId, outcomes: list[dict[str, object]]) -> None:
+    """Note what the halts in force have done to the background jobs of the process's host."""
+    _update(tx, process_id, jobs=outcomes or None)
+
+
+def noted_jobs(tx: Transaction) -> list[dict[str, object]]:
+    """Those of every living process."""
+    rows = _rows(tx, processes.c.jobs.is_not(None))
+    return [job for row in rows if is_alive(tx, row) for job in row["jobs"]]
+
+
 def confirmed_halts(tx: Transaction) -> dict[ProcessId, list[str]]:
     rows = tx.execute(select(processes.c.id, processes.c.halts))
     return {row.id: row.halts or [] for row in rows}
