@@ -134,3 +134,11 @@ def test_what_such_a_turn_starts_is_under_the_cap_too(new_dsh, model, bubblewrap
     eventually(lambda: is_held_for_another(helper))
     eventually(lambda: dimes_against_the_cap(cli) == 20)
     assert errands.count() == 21
+
+    # The recipient's own goal does not wait behind a turn that the cap has stopped.
+    errands.plans["<goal_round>"] = lambda _: []
+    helper.command("/goal Keep going")
+    cli.ok("cap", "set", capped.id, "--usd", "2.2")
+    eventually(lambda: errands.count() > 30)
+    helper.command("/goal clear")
+    assert dimes_against_the_cap(cli) == 22

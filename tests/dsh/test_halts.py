@@ -177,6 +177,8 @@ def test_a_goal_goes_on_also_after_a_prompt(host, model):
     assert rounds(model, worker) == 1
     cli.ok("resume", "all")
     eventually(lambda: rounds(model, worker) >= 3)
+    worker.command("/goal clear")  # Between two rounds it is not running, and so is not stopped.
+    worker.wait_idle()
 
 
 def test_stop_on_a_parked_turn_is_final(host, model):

@@ -58,6 +58,7 @@ export function standIn() {
   const ctx = { on: (event, listener) => listeners.set(event, listener), agents: new Map() };
   ctx.agents.set("a", agent);
   ctx.sessions = { flush() {} };
+  ctx.get = () => undefined;
   const orders = new Orders();
   const gate = new Gate(createHost(ctx, { emit() {} }), orders, () => {});
   gate.listen();

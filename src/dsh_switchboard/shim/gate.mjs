@@ -189,9 +189,15 @@ export class Gate {
     if (!this.holding(agent).length) return next();
     let prompt = this.#newerPrompt(agent, this.holding(agent), messages);
     if (!prompt) {
+      const endsHere = step > 1 && this.#keepsGoalWaiting(agent, messages);
       // In the inbox they stay visible, can be removed, and outlast an exit.
       this.#putBack(agent, messages.splice(0), step === 1 && this.#of(agent).tookNextTurn);
       this.#host.guarded("flush", () => this.#host.ctx.sessions.flush(agent.session))();
+      if (endsHere) {
+        this.#orders.noteCutOff(agent.id, capsSoFar);
+        this.#changed();
+        return { kind: "reject" };
+      }
       prompt = await this.#park(agent, "step", signal);
       if (signal.aborted) return { kind: "reject" };
       const isQueued = agent.inbox.nextTurn.some(({ id }) => id === prompt?.id);
@@ -210,6 +216,13 @@ export class Gate {
       this.#changed();
     }
     return next();
+  }
+
+  /** A goal's next round waits for an idle session, and another's cap must not hold that up. */
+  #keepsGoalWaiting(agent, messages) {
+    const isArmed = this.#host.ctx.get("goals")?.get(agent)?.activation === "armed";
+    const hasNewWork = messages.some((message) => this.turnCaps.ofMessage(agent, message));
+    return isArmed && !hasNewWork && this.holding(agent).every((hold) => hold.isCarried);
   }
 
   #rearrange(agent, change) {
