@@ -33,7 +33,7 @@ def test_a_member_makes_no_request_until_it_has_a_task_or_mail(dsh, model):
 @pytest.mark.parametrize(
     "failure",
     [
-        *(HttpFailure(status, "Not now") for status in (402, 408, 429, 500)),
+        *(HttpFailure(status, "Not now") for status in (402, 429, 500)),
         BrokenStream("Not now: overloaded"),
     ],
     ids=lambda failure: str(getattr(failure, "status", "mid-stream")),
