@@ -36,6 +36,13 @@ test("a member's own root stays writable in a hidden folder of copies, and no ro
   assert.deepEqual(seen, ["write", "hidden", "hidden", "hidden"]);
 });
 
+test("a directory on the PATH is not written, but a workspace below it is", () => {
+  const onPath = protections({ path: [top] });
+  const access = (workspace) => accessAt(viewOf(onPath, { workspace }), join(workspace, "git"));
+
+  assert.deepEqual([access(top), access(at("shop"))], ["read", "write"]);
+});
+
 test("Landlock is refused, and so is a root on Windows that holds something protected", () => {
   const confine = (root) =>
     withView(["runner", "--", "x"], viewOf(protections(), { workspace: root }), root);

@@ -41,8 +41,8 @@ class Protections:
     """The links on the way to any of these. Replacing one would replace what it leads to."""
     person: Path
     """The person's home directory. A workspace that holds it cannot change its dotfiles."""
-    path: str
-    """The PATH on which dsh and the sidecar look for the programs that they run themselves."""
+    path: list[Path]
+    """Where dsh and the sidecar look for programs. Only a workspace below one can be written."""
 
 
 def own_program(name: str) -> str | None:
@@ -68,9 +68,19 @@ def _is_for_sessions(directory: Path) -> bool:
         (directory.parent / "pyvenv.cfg").exists()
         or directory.parts[-2:] == ("node_modules", ".bin")
         or person.is_relative_to(real)
+        or _is_in_own_repository(real, person)
         or real == Path(tempfile.gettempdir()).resolve()
         # Tools such as direnv put a project's own folders on the PATH of a terminal that is in it.
         or (real.is_relative_to(here) and not person.is_relative_to(here))
+    )
+
+
+def _is_in_own_repository(directory: Path, person: Path) -> bool:
+    """Tell `~/code/scripts` or `~/shop/bin` from a tool's own clone, such as Homebrew or pyenv."""
+    tops = (each for each in (directory, directory.parent) if person in each.parents)
+    return any(
+        (top / ".git").exists() and not top.relative_to(person).parts[0].startswith(".")
+        for top in tops
     )
 
 
@@ -161,15 +171,15 @@ def gather(home: Path, dsh_home: Path, executable: Path, arguments: Sequence[str
     # The person may run Switchboard in another dsh too, whose cookie could give approvals.
     dsh_homes = [dsh_home, home / "dsh", person / ".dsh"]
     secret = [home, person / ".dsh-switchboard", *dsh_homes, *_launchers()]
-    sealed = [*_python(), *_dsh(executable, arguments), *_named_in_settings(home), *path]
+    sealed = [*_python(), *_dsh(executable, arguments), *_named_in_settings(home)]
     return Protections(
         secret=secret,
         offered=_offered(dsh_home),
         sealed=sealed,
         copies=[copies],
-        links=_links_to([*secret, *sealed]),
+        links=_links_to([*secret, *sealed, *path]),
         person=person,
-        path=os.pathsep.join(map(str, path)),
+        path=path,
     )
 
 

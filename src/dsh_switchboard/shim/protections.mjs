@@ -2,7 +2,7 @@
 
 import { spawnSync } from "node:child_process";
 import { homedir } from "node:os";
-import { dirname } from "node:path";
+import { delimiter, dirname } from "node:path";
 import { fileURLToPath } from "node:url";
 import { canonical } from "./views.mjs";
 
@@ -12,12 +12,14 @@ const RETRY_MS = 10_000;
 /** The protections with their links resolved, as `viewOf` takes them. */
 export const resolved = (given) => ({
   offered: [],
+  path: [],
   links: [],
   ...given,
   person: canonical(given.person),
   secret: given.secret.map(canonical),
   sealed: given.sealed.map(canonical),
   copies: given.copies.map(canonical),
+  programs: (given.path ?? []).map(canonical),
 });
 
 /** dsh keeps these from sessions' programs, and its plugins may need them. */
@@ -65,7 +67,7 @@ export function loadProtections(host, python, dshHome) {
     nextAttempt = status === 0 ? Infinity : Date.now() + RETRY_MS;
     if (status === 0) {
       protections = resolved(JSON.parse(stdout.trim().split("\n").at(-1)));
-      process.env.PATH = protections.path;
+      process.env.PATH = protections.path.join(delimiter);
     }
     return protections;
   }

@@ -52,7 +52,7 @@ function dotfilesIn(person, about) {
  * about to be written, and may not exist yet.
  */
 export function viewOf(protections, reach) {
-  const { secret, offered, sealed, copies, links, person } = protections;
+  const { secret, offered, sealed, programs, copies, links, person } = protections;
   const { workspace, granted = [], hidden = [], readable = [], cwd, about } = reach;
   const all = (paths) => paths.map((path) => canonical(resolve(path)));
   // The folder of copies may itself lie in the home, if the person has put it there.
@@ -61,7 +61,7 @@ export function viewOf(protections, reach) {
   const roots = [
     ...all(workspace ? [workspace] : []).filter((root) => !isIn(copies, root)),
     ...all(granted),
-  ].filter((root) => !isSecret(root) && !isIn(sealed, root));
+  ].filter((root) => !isSecret(root) && !isIn(sealed, root) && !programs.includes(root));
 
   const view = [];
   const add = (access, paths, more) => {
@@ -85,7 +85,7 @@ export function viewOf(protections, reach) {
   add(READ, [...offers, ...needed], { isNeeded: true });
 
   const settings = isIn(roots, person) && existsSync(person) ? dotfilesIn(person, about) : [];
-  const guarded = [...sealed, ...copies, ...all(settings)];
+  const guarded = [...sealed, ...programs, ...copies, ...all(settings)];
   const isOpen = (path) => !isHidden(path) && !roots.includes(path);
   add(READ, guarded.filter(isOpen));
   const exposed = links.filter((path) => accessAt(view, path) === WRITE);
