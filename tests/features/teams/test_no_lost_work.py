@@ -273,3 +273,19 @@ async def test_a_checkout_that_only_safe_directory_makes_usable_works(
     await crew.do("a", "t1", {"one": "1"})
 
     assert "holds t1." in await crew.mail("captain", "All tasks are done")
+
+
+async def test_a_link_in_place_of_a_holders_folder_leads_nowhere(world, shop, coders):
+    crew = await coders("a b", [task("a"), task("b")])
+    for name in "ab":
+        await crew.mail(name, "Task t")
+    elsewhere = world.root / "elsewhere"
+    shutil.move(crew.copy("a").parent, elsewhere)
+    crew.copy("a").parent.symlink_to(elsewhere)
+    (crew.copy("b") / ".git" / "index").write_text("damaged")
+    (elsewhere / "work" / "one").touch()
+
+    with pytest.raises(OutcomeUnknown):
+        await controls.end(world.person, "T")
+
+    assert (elsewhere / "work" / "one").exists() and kept_files(shop) == set()

@@ -65,7 +65,9 @@ class Copy:
 
     @property
     def exists(self) -> bool:
-        return (self.path / ".git" / "HEAD").is_file() and not self.path.is_symlink()
+        # A peer can write its whole pool, and a link there would give our sandbox another root.
+        is_linked = any(each.is_symlink() for each in (self.pool, self.root, self.path))
+        return (self.path / ".git" / "HEAD").is_file() and not is_linked
 
     @property
     def installation_record(self) -> Path:
@@ -112,10 +114,14 @@ class Copy:
     async def _make(self, commit: str) -> None:
         """It is built where no session can write, and appears whole or not at all."""
         places.data_directory().mkdir(mode=0o700, parents=True, exist_ok=True)
+        # The ignore file keeps a repository above the pool from taking the copies in.
+        files = {self.pool / ORIGIN_FILE: self.repository.top, self.pool / ".gitignore": "*\n"}
+        for path in (self.pool, self.root, *files):
+            if path.is_symlink():
+                path.unlink()
         self.root.mkdir(parents=True, exist_ok=True)
-        (self.pool / ORIGIN_FILE).write_text(self.repository.top, encoding="utf-8")
-        # A repository above the pool, such as one of dotfiles, must not take the copies in.
-        (self.pool / ".gitignore").write_text("*\n", encoding="utf-8")
+        for path, text in files.items():
+            path.write_text(text, encoding="utf-8")
         self.installation_record.unlink(missing_ok=True)
         staging = Path(tempfile.mkdtemp(".new", ".", self.pool))
         draft = Copy(self.host, self.repository, staging / "copy")

@@ -110,9 +110,9 @@ async def ensure(
 def _read_record(copy: Copy) -> _Record | None:
     try:
         values = json.loads(copy.installation_record.read_bytes())
-    except (FileNotFoundError, ValueError):
+        return _Record(**values | {"inputs": _Inputs(**values["inputs"])})
+    except (OSError, ValueError, TypeError, KeyError):
         return None
-    return _Record(**values | {"inputs": _Inputs(**values["inputs"])})
 
 
 async def _tracked_files(copy: Copy) -> Files:

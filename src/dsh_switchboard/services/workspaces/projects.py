@@ -51,9 +51,12 @@ def new_name(text: str) -> str:
 
 
 def read_git_file(path: Path) -> str:
-    """Return the text of one of git's small files, or nothing if it cannot be read."""
+    """Return the text of one of git's small files, or nothing if it cannot be read.
+
+    No link is followed, since a session could point one at a file that it may not read.
+    """
     with suppress(OSError, ValueError):
-        if path.is_file():
+        if path.is_file() and not path.is_symlink():
             with path.open(encoding="utf-8", errors="replace") as file:
                 return file.read(_GIT_FILE_LIMIT).strip()
     return ""

@@ -27,7 +27,7 @@ async def remove_copies(hub: Hub, team_id: str) -> None:
     pools = {Path(branch.pool), branch.peers_pool}
     has_repository = Path(branch.repository.git_dir).is_dir()
     staying = []
-    for path in sorted(each for pool in pools for each in pool.glob("*/*")):
+    for path in _folders_in(pools):
         copy = Copy(hub.host, branch.repository, path)
         if path.name == "work" and has_repository and copy.exists:
             is_kept = await copies.keep_work(branch, copy)
@@ -36,13 +36,20 @@ async def remove_copies(hub: Hub, team_id: str) -> None:
         if not is_kept:
             staying.append(path)
     # Keeping a copy's work sets aside the history of any repository that was nested in it.
-    staying = sorted({*staying, *(each for pool in pools for each in pool.glob(f"*/{LEFT_OVER}*"))})
+    set_aside = (each for each in _folders_in(pools) if each.name.startswith(LEFT_OVER))
+    staying = sorted({*staying, *set_aside})
     kept_refs = await _settle_refs(hub, branch) if has_repository else []
     for pool in pools:
         is_needed = any(each.is_relative_to(pool) for each in staying)
-        for folder in set(pool.glob("*/*")) - set(staying) if is_needed else [pool]:
+        for folder in set(_folders_in({pool})) - set(staying) if is_needed else [pool]:
             await to_thread.run_sync(remove_tree, folder)
     await hub.store.write(branches.close, branch, [*kept_refs, *map(str, staying)])
+
+
+def _folders_in(pools: set[Path]) -> list[Path]:
+    """Return all that lies in the holders' folders, and nothing that a link leads to."""
+    found = (each for pool in pools for each in pool.glob("*/*"))
+    return sorted(each for each in found if not any(map(Path.is_symlink, each.parents[:2])))
 
 
 def _may_hold_work(path: Path) -> bool:
