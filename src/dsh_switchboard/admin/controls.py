@@ -223,8 +223,12 @@ def _told(subject: str, effect: Effect) -> str:
             peers=_names(peers),
         )
         lines.append(text)
-    if any(peer.client for peer in effect.peers):
-        lines.append(_("Commands that they already run in the background are not suspended."))
+    if peers := effect.unseen_peers:
+        text = _(
+            "Any background job of these, which are elsewhere, runs on: {peers}.",
+            peers=_names(peers),
+        )
+        lines.append(text)
     if peers := by_client[None]:
         text = _("MCP clients are not stopped; only their mail is: {peers}.", peers=_names(peers))
         lines.append(text)

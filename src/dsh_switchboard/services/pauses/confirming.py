@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass, field
 
+from anyio import to_thread
+
 from dsh_switchboard.host.holds import Finishing, JobOutcome
-from dsh_switchboard.services.pauses import interruptions
+from dsh_switchboard.services.pauses import interruptions, peer_jobs
 from dsh_switchboard.services.pauses.holds import Holds
 from dsh_switchboard.services.pauses.scopes import Pause, Pauses
 from dsh_switchboard.services.presence import processes, roster
@@ -26,6 +28,8 @@ class Effect:
     out_of_reach: list[Process]
     """Those of `unconfirmed` that are on another machine, and dead, asleep or cut off."""
     jobs: list[tuple[Session, JobOutcome]] = field(default_factory=list)
+    unseen_peers: list[Session] = field(default_factory=list)
+    """Those of `peers` whose jobs cannot be listed, since they are on another machine."""
 
 
 def unconfirmed(tx: Transaction, halt: Pause) -> list[Process]:
@@ -77,4 +81,13 @@ async def wait(store: Store, halt: Pause, seconds: float) -> Effect:
 
     topics = (interruptions.TOPIC, "pauses")
     await store.wait_for(confirmed, *topics, seconds=seconds, recheck_seconds=0.5)
-    return await store.read(effect_of, halt.scope, halt.key)
+    effect = await store.read(effect_of, halt.scope, halt.key)
+    for peer in (each for each in effect.peers if each.client):
+        if (where := await store.read(peer_jobs.whereabouts, peer)) is None:
+            effect.unseen_peers.append(peer)
+            continue
+        for label in await to_thread.run_sync(peer_jobs.commands, where):
+            effect.jobs.append(
+                (peer, JobOutcome(session_id=peer.id, label=label, is_suspended=False))
+            )
+    return effect
