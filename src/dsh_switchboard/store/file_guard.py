@@ -106,5 +106,6 @@ class FileGuard:
         return Refusal(
             "store-unreadable",
             f"{what} while it was in use, so nothing can be stored. "
-            "Stop dsh and MCP clients, and restore a backup with `switchboard db restore`.",
+            "The person must stop dsh and MCP clients, and restore a backup. "
+            "`switchboard doctor` says how.",
         )

@@ -150,7 +150,7 @@ class Sqlite:
         return Refusal(
             "store-unreadable",
             f"{self.path} cannot be used ({why}) and was left as it is. "
-            "If its permissions are right, it needs `switchboard db restore` with a backup.",
+            "`switchboard doctor` says what the person can do about it.",
         )
 
     def close(self) -> None:
