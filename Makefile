@@ -55,7 +55,7 @@ soak: .venv/.tools
 	@touch $@
 
 .venv/.tools: .venv/.product
-	$(INSTALL) $(PINNED) --editable ".[postgres,mcp,notify]" --group dev
+	$(INSTALL) $(PINNED) --editable ".[postgres,mcp]" --group dev
 	@touch $@
 
 # A second, older host in a folder of its own, for the compatibility tests.

@@ -142,15 +142,11 @@ async def test_a_process_claims_only_the_endpoints_that_it_has(world, heard):
     await told(world, heard, "cap-reached", 1)
 
 
-def test_a_process_that_lacks_apprise_claims_no_url(monkeypatch):
+def test_an_endpoints_id_holds_nothing_of_its_secret():
     settings = NotifySettings(urls=["json://127.0.0.1/s3cret"], command="true")
     assert len(sending.usable(settings)) == 2 and "s3cret" not in str(
         list(sending.usable(settings))
     )
-
-    monkeypatch.setattr(sending, "find_spec", lambda name: None)
-
-    assert [each.name for each in sending.usable(settings).values()] == ["The command"]
 
 
 async def test_retries_outlast_restarts_and_come_to_an_end(world, heard, pass_time, monkeypatch):

@@ -82,7 +82,7 @@ async def examine(*, notify: bool = False) -> list[Finding]:
 
 
 async def _of_notifications(settings: Settings) -> list[Finding]:
-    findings, fix = [], "Check [notify] in config.toml, and that the notify extra is installed."
+    findings, fix = [], "Check [notify] in config.toml."
     with speaking(settings.language):
         test = [sending.Event("test", "test", _("This is a test. Notifications reach you."))]
     for name, send in sending.endpoints(settings.notify).items():

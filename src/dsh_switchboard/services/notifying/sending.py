@@ -7,7 +7,6 @@ import tempfile
 from collections.abc import Awaitable, Callable
 from dataclasses import asdict, dataclass
 from functools import partial
-from importlib.util import find_spec
 
 import anyio
 from anyio import to_thread
@@ -17,9 +16,6 @@ from dsh_switchboard.core.settings import NotifySettings
 from dsh_switchboard.core.text import compact_json
 from dsh_switchboard.services.notifying import replies
 
-logger = logging.getLogger(__name__)
-
-_NO_EXTRA = "it needs the extra: install dsh-switchboard[notify]"
 _TITLE = "Switchboard"
 SECONDS = 30
 _LINES_AT_MOST = 15
@@ -52,10 +48,8 @@ def _body(events: list[Event]) -> str:
 
 
 def _post(url: str, body: str) -> str | None:
-    try:
-        import apprise
-    except ImportError:
-        return _NO_EXTRA
+    import apprise  # It is slow to load, and most processes never send.
+
     for name in ("apprise", "urllib3"):
         logging.getLogger(name).setLevel(logging.CRITICAL + 1)
     endpoint = apprise.Apprise()
@@ -113,12 +107,9 @@ def usable(settings: NotifySettings) -> dict[str, Endpoint]:
     addresses = [*urls, settings.command] if settings.command else urls
     found = {}
     for address, (name, send) in zip(addresses, endpoints(settings).items(), strict=True):
-        if address in urls and not find_spec("apprise"):
-            logger.warning("notification endpoint=%r is left out: %s", name, _NO_EXTRA)
-        else:
-            # Short, so that the store says next to nothing of a secret.
-            id_ = hashlib.sha256(compact_json(address).encode()).hexdigest()[:8]
-            found[id_] = Endpoint(name, send)
+        # Short, so that the store says next to nothing of a secret.
+        id_ = hashlib.sha256(compact_json(address).encode()).hexdigest()[:8]
+        found[id_] = Endpoint(name, send)
     return found
 
 
