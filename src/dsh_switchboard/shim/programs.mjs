@@ -105,15 +105,15 @@ export function guardPrograms(host, sandboxes) {
     return argv ? spawn({ ...spec, argv }) : NO_REPOSITORY;
   }
 
-  /** A program gets the PATH that dsh was started with, but is itself looked for on dsh's own. */
-  function withVariables(spec) {
+  /** A shell gets the PATH that dsh was started with, but is itself looked for on dsh's own. */
+  function withVariables(spec, isTerminal = false) {
     const session = sandboxes.currentCall()?.agent?.session;
     const own = sandboxes.confinementOf(session);
     // `run_code` starts its process with an empty environment, by removing each variable of ours.
     const isShell = spec.isOurs || (session && !spec.stdio?.control);
     const name = Object.keys(process.env).find((each) => /^path$/i.test(each)) ?? "PATH";
     const env = {
-      [name]: host.sessionsPath,
+      ...((isShell || isTerminal) && { [name]: host.sessionsPath }),
       ...(isShell && { ...host.projectVariables, ...variables(own?.env) }),
       ...spec.env,
     };
@@ -129,5 +129,5 @@ export function guardPrograms(host, sandboxes) {
     return later(confining.then((argv) => spawn({ ...spec, argv: argv ?? spec.argv })));
   });
 
-  wrap(ctx, "subprocess", "spawnTerminal", (spawn, spec) => spawn(withVariables(spec)));
+  wrap(ctx, "subprocess", "spawnTerminal", (spawn, spec) => spawn(withVariables(spec, true)));
 }

@@ -73,6 +73,8 @@ export function loadProtections(host, python, dshHome) {
   }
 
   host.sessionsPath = process.env.PATH;
+  // The sidecar derives from this the PATH of a team's members and checks.
+  process.env.DSH_SESSIONS_PATH = host.sessionsPath;
   const taken = takeProjectVariables(host.ctx, dshHome);
   host.projectVariables = Object.fromEntries(
     Object.entries(taken).filter(([name]) => !FOR_THE_LOADER.test(name)),

@@ -61,8 +61,13 @@ class Git:
     env: dict[str, str] = field(default_factory=dict)
 
     @property
+    def _search_path(self) -> str:
+        """The folders of programs that no session can write, and that the sandbox shows."""
+        return self.surroundings.without_foreign(os.environ.get("PATH", os.defpath))
+
+    @property
     def _program(self) -> list[str]:
-        git = shutil.which("git", path=self.surroundings.search_path())
+        git = shutil.which("git", path=self._search_path)
         if git is None:
             raise Refusal("git-missing", "git is not installed. Install it, and restart dsh.")
         return [git, *_OPTIONS]
@@ -71,6 +76,7 @@ class Git:
         self, name: str, argv: list[str], root: Path | None, feed: str | None = None
     ) -> Outcome:
         self._require_directory()
+        own = self.env | {"PATH": self._search_path}
         outcome = await self.host.commands.run(
             Command(
                 argv=argv,
@@ -78,7 +84,7 @@ class Git:
                 root=root and str(root),
                 readable=[str(each) for each in self.surroundings.readable],
                 hidden=[str(each) for each in self.surroundings.hidden],
-                env=self.surroundings.variables() | _ENVIRONMENT | self.env,
+                env=self.surroundings.variables() | _ENVIRONMENT | own,
                 input=feed,
                 seconds=_SECONDS,
                 kept_bytes=_KEPT_BYTES,

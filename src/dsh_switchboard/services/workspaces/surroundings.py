@@ -10,6 +10,7 @@ import re
 import shutil
 import sys
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from dsh_switchboard.core.errors import Refusal
@@ -53,20 +54,35 @@ class Surroundings:
         changes = _git_variables()
         if self.tree is None:
             return changes
-        foreign = [*self.hidden, *map(Path, filter(None, [os.environ.get("VIRTUAL_ENV")]))]
-        foreign = [Path(os.path.realpath(folder)) for folder in foreign]
         for name, value in os.environ.items():
-            if name in changes or name == "HOME" or SECRET_NAME.search(name):
-                continue
-            entries = value.split(os.pathsep)
-            kept = [entry for entry in entries if not _lies_in(entry, foreign)]
-            if kept != entries:
-                changes[name] = os.pathsep.join(kept) or None
-        return changes
+            is_spared = name in changes or name == "HOME" or SECRET_NAME.search(name)
+            if not is_spared and (kept := self.without_foreign(value)) != value:
+                changes[name] = kept or None
+        # This process has a shorter search path than the one that dsh gives to its sessions.
+        path = os.environ.get("DSH_SESSIONS_PATH") or os.environ.get("PATH", os.defpath)
+        return changes | {"PATH": self.without_foreign(path)}
 
-    def search_path(self) -> str:
-        """Return the search path that is left once the person's own tools are taken out."""
-        return self.variables().get("PATH") or os.environ.get("PATH", os.defpath)
+    def without_foreign(self, paths: str) -> str:
+        """Take the hidden folders and the person's virtual environment out of a list of paths."""
+        if self.tree is None or os.sep not in paths:
+            return paths
+        entries = paths.split(os.pathsep)
+        return os.pathsep.join(entry for entry in entries if not _lies_in(entry, self._foreign))
+
+    @cached_property
+    def _foreign(self) -> list[Path]:
+        folders = filter(None, (*self.hidden, os.environ.get("VIRTUAL_ENV")))
+        return [Path(os.path.realpath(folder)) for folder in folders]
+
+    def members_path(self, directory: Path) -> str:
+        """Return the search path for the shell of a member that starts in this directory.
+
+        Relative folders come first. A reviewer moves to a second copy, where the tools of its own
+        copy would test the wrong tree.
+        """
+        nearby = [Path(up, folder) for up in (".", "..", "../..") for folder in _TOOL_FOLDERS]
+        folders = [*nearby, *self.tool_folders(directory), self.variables()["PATH"]]
+        return os.pathsep.join(map(str, filter(None, folders)))
 
     def tool_folders(self, cwd: Path) -> list[Path]:
         """Return the tree's own folders of programs, the nearest to `cwd` first.

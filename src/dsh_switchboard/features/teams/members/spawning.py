@@ -1,6 +1,5 @@
 """Adding a member: reserve it in the store, have it allowed, spawn it, settle."""
 
-import os
 import re
 import uuid
 from collections.abc import Callable
@@ -204,14 +203,12 @@ async def _confinement(hub: Hub, member: Member) -> Confinement | None:
     copy = branch.copy_of(hub.host, member)
     await copy.ensure(branch.head)
     surroundings = copy.surroundings
-    own_tools = map(str, surroundings.tool_folders(copy.directory))
-    path = os.pathsep.join([*own_tools, surroundings.search_path()])
     return Confinement(
         root=str(copy.root),
         directory=str(copy.directory),
         readable=[str(each) for each in surroundings.readable],
         hidden=[str(each) for each in surroundings.hidden],
-        env=surroundings.variables() | {"PATH": path},
+        env=surroundings.variables() | {"PATH": surroundings.members_path(copy.directory)},
     )
 
 
