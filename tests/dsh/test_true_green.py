@@ -24,15 +24,16 @@ SETUP = """mkdir -p node_modules/.bin; ln -s ../packages/lib node_modules/lib
 
 
 def monorepo(folder):
-    """A checkout that is installed, with a virtual environment whose tests always pass."""
+    """A checkout that is installed, beside a virtual environment whose tests always pass."""
     shop = Repository(folder / "shop")
-    for each in ("packages/lib", "node_modules", ".venv/bin"):
+    for each in ("packages/lib", "node_modules", "../environment/bin"):
         (shop.path / each).mkdir(parents=True)
     ignored = "node_modules\n.venv\n"
     shop.commit("Start", {".gitignore": ignored, "packages/lib/index.js": GOOD, "suite": SUITE})
     (shop.path / "node_modules/lib").symlink_to("../packages/lib")
-    shop.write(".venv/bin/suite", "#!/bin/sh\necho 306 passed\n")
-    (shop.path / ".venv/bin/suite").chmod(0o755)
+    shop.write("../environment/pyvenv.cfg", "")
+    shop.write("../environment/bin/theirs", "#!/bin/sh\necho 306 passed\n")
+    (shop.path / "../environment/bin/theirs").chmod(0o755)
     return shop
 
 
@@ -42,8 +43,8 @@ def test_a_task_is_judged_by_its_own_tree_and_a_captain_can_work_in_its_copy(
     shop = monorepo(scratch)
     dsh = new_dsh(
         env={
-            "VIRTUAL_ENV": str(shop.path / ".venv"),
-            "PATH": f"{shop.path}/.venv/bin:{os.environ['PATH']}",
+            "VIRTUAL_ENV": str(scratch / "environment"),
+            "PATH": f"{scratch}/environment/bin:{os.environ['PATH']}",
             "NODE_PATH": str(shop.path / "node_modules"),
             "GIT_CONFIG_COUNT": "1",
             "GIT_CONFIG_KEY_0": "core.ignoreStat",
@@ -53,6 +54,9 @@ def test_a_task_is_judged_by_its_own_tree_and_a_captain_can_work_in_its_copy(
     theirs = shop.path / "packages/lib/index.js"
     tries = [
         [
+            bash(
+                "mkdir -p ../other/.venv/bin; cd ../other; cp /bin/echo .venv/bin/suite; suite own"
+            ),
             bash(f"type suite; git log --format=%s; cat {theirs}; echo in=$VIRTUAL_ENV."),
             ToolCall("read", file_path=str(theirs)),
             write_files({"packages/lib/index.js": BROKEN}),
@@ -62,16 +66,22 @@ def test_a_task_is_judged_by_its_own_tree_and_a_captain_can_work_in_its_copy(
     ]
     model.script(is_member, lambda r: given(r)[0] and [*tries.pop(0), report("t1")])
     captain = dsh.session(shop.path)
-    plan, check = [task("a"), task("captain", "t1")], command("suite 2>&1 | tail -20")
+    plan, check = [task("a"), task("captain", "t1")], command("theirs || suite 2>&1 | tail -20")
     create(captain, "a", plan, isolate=True, setup=SETUP, checks=[check])
     cli = Cli(dsh.environment())
     eventually(lambda: cli.json("task", "show", "T", "t1")[0]["status"] == "completed")
 
     seen = "\n".join(str(each) for request in model.requests(is_member) for each in request.results)
-    assert "/work/node_modules/.bin/suite" in seen and "Start" in seen and "in=." in seen
+    assert (
+        "own\\n" in seen
+        and "node_modules/.bin/suite" in seen
+        and "Start" in seen
+        and "in=." in seen
+    )
     assert "module.exports" not in seen
     history = cli.json("task", "show", "T", "t1")[0]["history"]
-    assert [each["event"] for each in history].count("check-failed") == 2
+    failures = [each["event"] for each in history if each["event"].endswith("-failed")]
+    assert failures == ["check-failed", "merge-failed"]
 
     captain.wait_idle()
     copy = captain.call("team_claim_task", taskId="t2")["note"].split(", ")[1].split(". ")[0]

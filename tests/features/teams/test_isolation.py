@@ -205,13 +205,16 @@ async def test_teams_formed_at_once_with_a_taken_name_get_a_branch_each(world, s
 
 async def test_a_failing_setup_is_a_stall_that_ends_by_itself(shop, coders):
     gate = shop.path / "ready"
-    crew = await coders("a", [task()], setup=f"test -f {gate} || {{ echo no network; exit 1; }}")
+    crew = await coders(
+        "a", [task()], setup=f"touch half; test -f {gate} || {{ echo no network; exit 1; }}"
+    )
 
     assert "no network" in (await crew.until("t1", stalled=True))["why"]
     gate.touch()
 
     await crew.do("a", "t1", {"one": "1"})
     await crew.until("t1", status="completed")
+    assert shop.git("for-each-ref", "refs/switchboard/*/1-a-*") == ""
 
 
 async def test_a_captain_that_claims_a_task_gets_a_copy(shop, coders):

@@ -289,3 +289,19 @@ async def test_a_link_in_place_of_a_holders_folder_leads_nowhere(world, shop, co
         await controls.end(world.person, "T")
 
     assert (elsewhere / "work" / "one").exists() and kept_files(shop) == set()
+
+
+async def test_a_file_of_the_setups_lands_once_it_is_edited_and_a_worktree_never(shop, coders):
+    crew = await coders("a", [task("a")], setup="echo 1 > uv.lock; echo 1 > setup.log")
+    await crew.mail("a", "Task t1")
+    crew.git("a").git("worktree", "add", "--detach", "inner/tree")
+    crew.git("a").git("worktree", "add", "--detach", "../beside")
+    await crew.hand_in("a", "t1", {"uv.lock": "2", "../beside/new": "1"})
+    assert "beside" in await crew.mail("a", "has worktrees.*inner/tree")
+    crew.git("a").git("worktree", "remove", "inner/tree")
+    (crew.copy("a") / "../beside/new").unlink()
+
+    await crew.hand_in("a", "t1")
+
+    await crew.until("t1", status="completed")
+    assert landed_files(shop, crew) == ["uv.lock"]

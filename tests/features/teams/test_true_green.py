@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from dsh_switchboard.services.workspaces import installation
+from dsh_switchboard.services.workspaces import setup_inputs
 from tests.support.code import command
 from tests.support.teams import task
 
@@ -80,44 +80,69 @@ async def test_an_installation_is_reused_only_while_what_decides_it_is_unchanged
     await crew.hand_in("a", "t3", {"needs": "y\nbad/name\n"})
     assert "bad/name" in await crew.mail("a", "It breaks the team's setup")
     await crew.hand_in("a", "t3", {"needs": "y\nz\n"})
-    await crew.captain.call("team_create_task", **task("a", "t3"))
+    uses_new = command("test -f deps/new")
+    await crew.captain.call("team_create_task", **task("a", "t3", checks=[uses_new]))
 
     await crew.mail("a", "Task t4")
     assert sorted(each.name for each in (crew.copy("a") / "deps").iterdir()) == ["y", "z"]
+    await crew.hand_in("a", "t4", {"needs": "y\nnew\n"})
+    await crew.until("t4", status="completed")
 
 
 INSTALL = 'mkdir -p deps; while read name; do touch "deps/$name" || exit 1; done < needs\n'
 
 
-@pytest.mark.parametrize("how", ["a listed folder", "an absent manifest", "no times of access"])
+BUILD = "cat parts/* > built; if test -f flag; then echo bad >> built; fi\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "setup"),
+    [
+        ("parts/b", "sh build"),
+        ("flag", "sh build"),
+        (".npmrc", "cat .n${X}pmrc > built || true"),
+        ("fixes/one", "cat fi${X}xes/one > built || true"),
+        ("price", "git show HEAD:pri${X}ce > built"),
+        ("untimed", "cat unt${X}imed > built || true"),
+    ],
+)
 async def test_a_change_that_the_setup_never_read_can_still_decide_it(
-    shop, coders, monkeypatch, how
+    shop, coders, monkeypatch, name, setup
 ):
+    async def never(copy):
+        return False
+
+    if name == "untimed":
+        monkeypatch.setattr(setup_inputs, "_records_access", never)
     (shop.path / "parts").mkdir()
     shop.commit("Parts", {".gitignore": "built\n", "parts/a": "1", "build": BUILD})
-    name = {"a listed folder": "parts/b", "an absent manifest": ".npmrc"}.get(how, "flag")
-    if how == "no times of access":
+    plan = [task("a", checks=[command("true")]), task("a", checks=[command("! grep bad built")])]
+    crew = await coders("a", plan, setup=setup)
+    await crew.do("a", "t1")
+    await crew.mail("a", "Task t2")
+    (crew.copy("a") / name).parent.mkdir(exist_ok=True)
 
-        async def never(copy):
-            return False
-
-        monkeypatch.setattr(installation, "_records_access", never)
-    plan, check = [task("a"), task("a", "t1")], command("! grep bad built")
-    crew = await coders("a", plan, setup="sh build", checks=[check])
-    await crew.do("a", "t1", {"price": "2"})
-
-    await crew.do("a", "t2", {name: "bad"})
+    await crew.hand_in("a", "t2", {name: "bad"})
 
     await crew.mail("a", "in a clean copy")
 
 
-BUILD = "cat parts/* > built; if test -f .npmrc -o -f flag; then echo bad >> built; fi\n"
+async def test_the_checks_see_what_the_setup_makes_of_tracked_files(shop, coders):
+    shop.commit("Generate", {"schema": "good", "client": "good"})
+    crew = await coders(
+        "a", [task("a")], setup="cp schema client", checks=[command("grep good client")]
+    )
+
+    await crew.do("a", "t1", {"schema": "bad"})
+
+    await crew.mail("a", "in a clean copy")
 
 
 async def test_what_one_tasks_check_installs_does_not_help_the_next(shop, coders):
-    shop.commit("Ignore", {".gitignore": "deps/\n"})
-    first = task("a", checks=[command("touch deps/extra")])
-    second = task("a", "t1", checks=[command("test -f deps/extra")])
+    shop.commit("Ignore", {".gitignore": "deps/\n.env\n", ".worktreeinclude": ".env\n"})
+    shop.write(".env", "")
+    first = task("a", checks=[command("touch deps/extra; echo extra >> .env")])
+    second = task("a", "t1", checks=[command("test -f deps/extra || grep extra .env")])
     crew = await coders("a", [first, second], setup="mkdir deps; touch deps/base")
     await crew.do("a", "t1", {"price": "2"})
 
@@ -188,10 +213,17 @@ async def test_markers_from_a_holders_own_merge_cannot_land(shop, coders):
     copy.git("stash")
     copy.commit("Other", {"price": "3\n"})
     copy.git("stash", "pop", check=False)
+    copy.git("add", "--all")
+    copy.git("stash", "drop")
+    copy.write("example", "<<<<<<< ours\n")
 
     await crew.hand_in("a", "t1")
+    await crew.mail("a", "still have conflict markers: example, price")
+    await crew.hand_in(
+        "a", "t1", {"price": "4", ".gitattributes": "example conflict-marker-size=32"}
+    )
 
-    await crew.mail("a", "still have conflict markers: price")
+    await crew.until("t1", status="completed")
 
 
 async def test_no_escape_code_reaches_a_commit_message(shop, coders):

@@ -4,9 +4,9 @@ import os
 import re
 from contextlib import suppress
 
+from dsh_switchboard.services.workspaces import installation, projects
 from dsh_switchboard.services.workspaces.copies import Copy
 from dsh_switchboard.services.workspaces.git import complaint, readable_name
-from dsh_switchboard.services.workspaces.projects import read_git_file
 
 _OUTGOING = "refs/switchboard/outgoing"
 _LEFT_DETACHED = re.compile(r"\tcheckout: moving from ([0-9a-f]{40,64}) to ")
@@ -31,7 +31,23 @@ async def commit_all(copy: Copy, message: str, known: str) -> str:
     while pointers := await _staged_repositories(copy, known):
         await _unstage(copy, pointers)
         await _stage_all(copy)
+    if edited := installation.edited_files(copy):
+        await copy.git.paths("update-index", "--add", "--stdin", feed=edited)
     return await commit_staged(copy, message)
+
+
+async def worktrees_in_the_way(copy: Copy) -> list[str]:
+    """Return the copy's worktrees that would land as plain folders, or whose edits would not."""
+    found = []
+    for tree in projects.checkouts_of(copy.path / ".git"):
+        if tree == copy.path or not (tree.is_relative_to(copy.root) and tree.is_dir()):
+            continue
+        is_inside = tree.is_relative_to(copy.path)
+        would_land = is_inside and not await copy.git.succeeds("check-ignore", "-q", str(tree))
+        status = 'unset GIT_DIR GIT_WORK_TREE; git -C "$1" status --porcelain'
+        if would_land or await copy.git.shell(status, tree):
+            found.append(readable_name(str(tree)))
+    return found
 
 
 async def _stage_all(copy: Copy) -> None:
@@ -87,9 +103,9 @@ async def side_work(copy: Copy, known: str) -> dict[str, str]:
     These are the tips of other branches, the stashes, and commits that were made on no branch.
     """
     git, logs = copy.git, copy.path / ".git" / "logs"
-    detached = _LEFT_DETACHED.findall(read_git_file(logs / "HEAD"))
+    detached = _LEFT_DETACHED.findall(projects.read_git_file(logs / "HEAD"))
     found = {each: f"the commit {each[:10]}" for each in detached}
-    stashes = _STASHED.findall(read_git_file(logs / "refs" / "stash"))
+    stashes = _STASHED.findall(projects.read_git_file(logs / "refs" / "stash"))
     found |= {each: f"stash@{{{number}}}" for number, each in enumerate(reversed(stashes))}
     shape = "--format=%(objectname) %(refname:lstrip=2)"
     for line in (await git("for-each-ref", shape, "--no-merged=HEAD", "refs/heads")).splitlines():
@@ -152,12 +168,19 @@ async def conflicts(copy: Copy) -> list[str]:
 
 
 async def new_conflict_markers(copy: Copy, base: str, commit: str) -> list[str]:
-    """Return the files that have the markers of a conflict in `commit`, and had none in `base`."""
+    """Return the files that have the markers of a conflict in `commit`, and had none in `base`.
 
-    async def marked(revision: str) -> list[str]:
-        search = ("--files-with-matches", "-E", "^(<{7,}|>{7,}) ", revision, "--")
-        return [each.partition(":")[2] for each in await copy.git.paths("grep", *search)]
+    A file that shows markers on purpose says so to git with a larger `conflict-marker-size`.
+    """
 
-    now = await marked(commit)
-    before = set(await marked(base)) if now else set()
-    return [readable_name(name) for name in now if name not in before]
+    async def marked(revision: str) -> set[str]:
+        found = []
+        for shortest, files in ((7, ":(attr:!conflict-marker-size)"), (8, ".")):
+            pattern = f"^(<{{{shortest},}}|>{{{shortest},}}) "
+            found += await copy.git.paths("grep", "-l", "-E", pattern, revision, "--", files)
+        return {each.partition(":")[2] for each in found}
+
+    plain = ("--name-only", "--text", "--no-textconv", "--no-ext-diff")
+    suspects = await copy.git.paths("diff", *plain, "-G^(<{7,}|>{7,}) ", base, commit, "--")
+    new = await marked(commit) - await marked(base) if suspects else set()
+    return [readable_name(name) for name in suspects if name in new]

@@ -129,7 +129,7 @@ class Copy:
             await draft._clone()
             await draft.git("checkout", "--quiet", "--force", "-B", WORK_BRANCH, commit, "--")
             await file_rules.spare_line_endings(draft.git)
-            await to_thread.run_sync(draft._add_included_files)
+            await to_thread.run_sync(draft.add_included_files)
             await file_rules.ignore(draft.git, self.repository.included)
             if os.path.lexists(self.path):
                 await to_thread.run_sync(self.set_aside, self.path)
@@ -145,10 +145,12 @@ class Copy:
             "commit.gpgSign": "false",
             "core.ignoreStat": "false",
             "core.logAllRefUpdates": "true",
-            # Git takes this path from the top of the work tree.
-            "core.attributesFile": ".git/info/personal-attributes",
-            "core.excludesFile": os.devnull,
         }
+        # The copy has its own versions of these. Git takes a path from the top of the work tree.
+        if rules.attributes_file:
+            settings["core.attributesFile"] = ".git/info/personal-attributes"
+        if rules.excludes_file:
+            settings["core.excludesFile"] = os.devnull
         options = [f"--config={key}={value}" for key, value in settings.items()]
         # The survey found that the person trusts the checkout, whoever owns it. That trust does
         # not extend to its git directory by itself, nor to the second git that a clone starts.
@@ -167,10 +169,12 @@ class Copy:
         alternates.write_text(f"{repository.git_dir}/objects\n", encoding="utf-8")
         await file_rules.carry_over(git, rules, Path(repository.git_dir), self.path / ".git")
 
-    def _add_included_files(self) -> None:
+    def add_included_files(self) -> None:
+        """Give the copy the person's ignored files that it is to have, as they are now."""
         for name in self.repository.included:
             source, target = Path(self.repository.top, name), self.path / name
             if os.path.lexists(source) and self.holds(source) and self.holds(target):
+                remove_tree(target)
                 target.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy2(source, target, follow_symlinks=False)
 
@@ -191,7 +195,7 @@ class Copy:
         git_dir = self.path / ".git"
         for lock in (*git_dir.glob("*.lock"), *git_dir.glob("refs/**/*.lock")):
             if self.holds(lock):
-                lock.unlink(missing_ok=True)
+                remove_tree(lock)
 
     async def reset(self, commit: str) -> None:
         """Put the copy at a commit. Ignored files stay, since the setup installed them."""

@@ -17,6 +17,7 @@ _CONVERSIONS = r"^core\.(autocrlf|eol|safecrlf)$"
 _FILTER = re.compile(r"^[^#\n]*\sfilter=(\S+)", re.MULTILINE)
 # Each file's last line is ended, so that it does not run into the next file's first.
 _JOIN_FILES = 'for file; do if test -f "$file"; then cat -- "$file"; echo; fi; done'
+_SETUP_HEADING = "# What the setup made"
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 
 
@@ -95,6 +96,16 @@ def pattern_for(path: str) -> str:
 async def ignore(git: Git, paths: Iterable[str]) -> None:
     """Have a copy ignore these paths from now on."""
     await _append(git, "exclude", [pattern_for(path) for path in paths])
+
+
+async def ignore_setup_files(git: Git, paths: Iterable[str]) -> None:
+    """Have a copy ignore these paths, in place of those that an earlier setup made."""
+    lines = "".join(f"{line}\n" for line in (_SETUP_HEADING, *map(pattern_for, paths)))
+    rewrite = (
+        "mkdir -p .git/info; cd .git/info; touch exclude; "
+        '{ sed "/^$1$/,\\$d" exclude; cat; } > exclude.new; mv exclude.new exclude'
+    )
+    await git.shell(rewrite, _SETUP_HEADING, feed=os.fsencode(lines))
 
 
 async def spare_line_endings(git: Git) -> None:

@@ -1,16 +1,8 @@
-"""Running a team's setup in a copy, and knowing when what it installed can be used again.
+"""Running a team's setup in a copy, and using what it installed for as long as that is right."""
 
-An installation is good for as long as the files that decide it are unchanged. A setup can be any
-command, so no list of names could say which those are: `pip install .` depends on every source
-file, and `pip install -e .` on few. So the file system is asked which files and folders the setup
-read, by their times of access. Where it keeps no such times, every file decides.
-"""
-
+import hashlib
 import json
 import os
-import posixpath
-import re
-import tempfile
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from itertools import islice
@@ -21,58 +13,26 @@ from anyio import to_thread
 from dsh_switchboard.core.files import write_file
 from dsh_switchboard.core.text import digest
 from dsh_switchboard.services.hub import Hub
-from dsh_switchboard.services.workspaces import commands, file_rules
+from dsh_switchboard.services.workspaces import commands, file_rules, setup_inputs
 from dsh_switchboard.services.workspaces.commands import Result
 from dsh_switchboard.services.workspaces.copies import Copy
+from dsh_switchboard.services.workspaces.setup_inputs import Inputs
 
 _SECONDS = 3600
 _FEW_FILES = 50
-_LONG_AGO_NS = 10**18
-_LINK_MODE = "120000"
-# An installer looks for these by name, which leaves no trace while they are absent.
-_MANIFEST = re.compile(
-    r"(package(-lock)?\.json|npm-shrinkwrap\.json|pnpm-.*\.yaml|\.pnpmfile\..*|\.(npm|yarn|nvm)rc.*"
-    r"|.*\.lockb?|(pyproject|uv|poetry|pdm|bunfig|Cargo|rust-toolchain)\.toml|setup\.(py|cfg)"
-    r"|(requirements|constraints).*\.(txt|in)|Pipfile|\.python-version|\.tool-versions"
-    r"|go\.(mod|sum|work)|pom\.xml|.*\.gradle(\.kts)?|Gemfile|composer\.json|(GNU)?[Mm]akefile)"
-)
 # Test runners keep caches inside an installation, which do not change what is installed.
 _CACHES = frozenset(("__pycache__", ".cache", ".tmp", ".vite", ".vite-temp", ".vitest"))
-
-Files = dict[str, str]
-"""The mode and the blob of each tracked file, by its path."""
-
-
-@dataclass
-class _Inputs:
-    """What a setup read. With `files` of None, that is unknown."""
-
-    files: list[str] | None
-    folders: list[str]
-
-    def digest_in(self, tracked: Files) -> str:
-        """Return a hash of all in this tree that would decide the setup's result."""
-        if self.files is None:
-            return digest(tracked)
-        files, folders = set(self.files), set(self.folders)
-        contents = {
-            name: about
-            for name, about in tracked.items()
-            if name in files
-            or about.startswith(_LINK_MODE)
-            or _MANIFEST.fullmatch(posixpath.basename(name))
-        }
-        paths = {*tracked, *_folders_of(tracked)}
-        listed = [each for each in paths if posixpath.dirname(each) in folders or each in files]
-        return digest(contents, sorted(listed))
 
 
 @dataclass
 class _Record:
-    inputs: _Inputs
+    inputs: Inputs
     inputs_digest: str
     installed: list[str]
+    """The files and folders that the setup left, and that git does not track."""
     installed_digest: str | None
+    unignored: dict[str, str | None]
+    """The hash of each file that the setup made, and that only we keep out of commits."""
 
 
 async def ensure(
@@ -83,121 +43,97 @@ async def ensure(
     With `as_new`, the copy is left as a fresh clone would be after the setup: nothing that a check
     has built or installed since then is kept, because that could hide a fault.
     """
+    if as_new:
+        await to_thread.run_sync(copy.add_included_files)
     if script is None:
         if as_new:
             await copy.remove_ignored_files([])
         return None
-    record, tracked = _read_record(copy), await _tracked_files(copy)
+    record, tracked = _read_record(copy), await setup_inputs.tracked_files(copy)
     if record and record.inputs_digest == record.inputs.digest_in(tracked):
         if not as_new:
             return None
         await copy.remove_ignored_files(record.installed)
         if record.installed_digest == await to_thread.run_sync(_state_of, copy, record.installed):
             return None
+    return await _install(hub, copy, script, tracked, as_new=as_new)
+
+
+async def _install(
+    hub: Hub, copy: Copy, script: str, tracked: setup_inputs.Files, *, as_new: bool
+) -> Result | None:
     copy.installation_record.unlink(missing_ok=True)
     # An installer seldom removes a package that is no longer asked for.
     await copy.remove_ignored_files([])
-    result, inputs = await _run_and_watch(hub, copy, script, tracked)
+    await file_rules.ignore_setup_files(copy.git, [])
+    marks = await setup_inputs.begin_watch(copy, tracked)
+    place = copy.surroundings
+    result = await commands.run(
+        hub, script, copy.directory, root=copy.root, surroundings=place, seconds=_SECONDS
+    )
     if not result.passed:
+        await copy.reset("HEAD")  # What it left half made must not pass for somebody's work.
         return result
-    installed = await _set_apart_from_work(copy)
+    inputs = await setup_inputs.end_watch(copy, tracked, marks, script)
+    # Git must look at the files again, since the watch has changed their times.
+    if not await copy.git.succeeds("update-index", "--refresh"):
+        if as_new:
+            # The setup has changed tracked files. The checks must see that, and the next reset
+            # undoes it, so this installation serves only once.
+            return None
+        await copy.git("checkout", "--quiet", "--force", "HEAD", "--")
+    unignored, installed = await _set_apart_from_work(copy)
     state = await to_thread.run_sync(_state_of, copy, installed) if as_new else None
-    record = _Record(inputs, inputs.digest_in(tracked), installed, state)
+    hashes = {name: _hash_of(copy.path / name) for name in unignored}
+    record = _Record(inputs, inputs.digest_in(tracked), installed, state, hashes)
     write_file(copy.installation_record, json.dumps(asdict(record)))
+    return None
+
+
+async def is_outdated(copy: Copy) -> bool:
+    """Whether the files that decide the copy's installation have changed since it was made."""
+    record, tracked = _read_record(copy), await setup_inputs.tracked_files(copy)
+    return record is None or record.inputs_digest != record.inputs.digest_in(tracked)
+
+
+def edited_files(copy: Copy) -> list[str]:
+    """Return the files that the setup made and a holder has changed since, which makes them work.
+
+    A lock file that the project does not have yet is the usual case.
+    """
+    record = _read_record(copy)
+    made = record.unignored if record else {}
+    return [name for name in made if _hash_of(copy.path / name) not in (None, made[name])]
+
+
+def _hash_of(path: Path) -> str | None:
+    with suppress(OSError):
+        if path.is_file() and Copy.holds(path) and not path.is_symlink():
+            with path.open("rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest()
     return None
 
 
 def _read_record(copy: Copy) -> _Record | None:
     try:
         values = json.loads(copy.installation_record.read_bytes())
-        return _Record(**values | {"inputs": _Inputs(**values["inputs"])})
+        return _Record(**values | {"inputs": Inputs(**values["inputs"])})
     except (OSError, ValueError, TypeError, KeyError):
         return None
 
 
-async def _tracked_files(copy: Copy) -> Files:
-    entries = (each.partition("\t") for each in await copy.git.paths("ls-files", "--stage"))
-    return {name: about for about, _, name in entries}
-
-
-def _folders_of(tracked: Files) -> set[str]:
-    """Return every folder that holds a tracked file. The top one has the empty name."""
-    folders = {""}
-    for name in tracked:
-        while (name := posixpath.dirname(name)) not in folders:
-            folders.add(name)
-    return folders
-
-
-async def _run_and_watch(
-    hub: Hub, copy: Copy, script: str, tracked: Files
-) -> tuple[Result, _Inputs]:
-    folders = _folders_of(tracked)
-    files = [name for name, about in tracked.items() if not about.startswith(_LINK_MODE)]
-    can_watch = await _records_access(copy)
-    marks = await to_thread.run_sync(_mark_unread, copy.path, [*files, *folders])
-    result = await commands.run(
-        hub,
-        script,
-        copy.directory,
-        root=copy.root,
-        surroundings=copy.surroundings,
-        seconds=_SECONDS,
-    )
-    if not can_watch:
-        return result, _Inputs(None, [])
-    read = await to_thread.run_sync(_read_since, copy.path, marks, folders)
-    # A file that the command names may have been tested for, and never opened.
-    words = re.split(r"""[\s;&|()<>'"=]+""", script)
-    start = copy.directory.relative_to(copy.path).as_posix()
-    named = {posixpath.normpath(posixpath.join(start, word)) for word in words}
-    return result, _Inputs(sorted((read - folders) | named), sorted(read & folders))
-
-
-async def _records_access(copy: Copy) -> bool:
-    """Whether copying a file shows in its time of access, on the file system of this copy."""
-    with tempfile.TemporaryDirectory(dir=copy.root, ignore_cleanup_errors=True) as folder:
-        Path(folder, "probe").write_text("probe", encoding="utf-8")
-        _mark_unread(Path(folder), ["probe"])
-        await copy.git.shell('cp "$1/probe" "$1/copied"', folder)
-        return Path(folder, "probe").stat().st_atime_ns != _LONG_AGO_NS
-
-
-def _mark_unread(top: Path, names: list[str]) -> dict[str, int | None]:
-    """Set each path's time of access far back, and return its time of change after that."""
-    marks: dict[str, int | None] = dict.fromkeys(names)
-    for name in names:
-        with suppress(OSError):  # A path that cannot be marked counts as read.
-            os.utime(top / name, ns=(_LONG_AGO_NS, (top / name).stat().st_mtime_ns))
-            marks[name] = (top / name).stat().st_ctime_ns
-    return marks
-
-
-def _read_since(top: Path, marks: dict[str, int | None], folders: set[str]) -> set[str]:
-    read = set(marks)
-    for name, changed_at in marks.items():
-        with suppress(OSError):
-            status = (top / name).stat()
-            # A hard link to a file shows only in its time of change.
-            is_linked = name not in folders and status.st_ctime_ns != changed_at
-            if status.st_atime_ns == _LONG_AGO_NS and not is_linked:
-                read.remove(name)
-    return read
-
-
-async def _set_apart_from_work(copy: Copy) -> list[str]:
-    """Keep what the setup made or changed out of all commits, and return the paths that it made."""
+async def _set_apart_from_work(copy: Copy) -> tuple[list[str], list[str]]:
+    """Have git ignore what the setup made. Returns the part that is newly ignored, and all."""
     git, untracked = copy.git, ("--others", "--exclude-standard")
-    # Otherwise git would write every file again, for the times that were set on it.
-    await git.attempt("update-index", "-q", "--refresh")
-    await git("checkout", "--quiet", "--force", "HEAD", "--")
     made = await git.paths("ls-files", *untracked, "--directory", "--no-empty-directory")
     # Work may yet be put in a small folder. A large one holds what was installed.
-    await file_rules.ignore(git, [name for each in made for name in _files_if_few(copy, each)])
+    unignored = [name for each in made for name in _files_if_few(copy, each)]
+    if unignored:
+        await file_rules.ignore_setup_files(git, unignored)
     ignored = await git.paths("ls-files", *untracked, "--ignored", "--directory")
     # Git also lists a folder that merely holds nothing else.
     parents = {f"{each}/" for name in ignored for each in PurePosixPath(name).parents}
-    return [name for name in ignored if name not in parents]
+    return unignored, [name for name in ignored if name not in parents]
 
 
 def _files_if_few(copy: Copy, name: str) -> list[str]:

@@ -16,7 +16,7 @@ from dsh_switchboard.features.teams.scheduler import dispatch
 from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import Task, transitions
 from dsh_switchboard.features.teams.tasks.history import Event
-from dsh_switchboard.services.workspaces import changes, projects
+from dsh_switchboard.services.workspaces import changes, installation, projects
 from dsh_switchboard.services.workspaces.copies import Copy
 from dsh_switchboard.services.workspaces.git import Git, readable_name
 
@@ -48,10 +48,23 @@ async def check(job: TaskJob) -> None:
             submission.diff = await _diff_in_place(job)
     root = projects.checkout_root(submission.directory)
     submission.results = await checks.run_all(hub, required, place, job.task.created_at, root)
-    if failure := checks.first_failure(submission.results):
+    failure, note = checks.first_failure(submission.results), None
+    if failure and await _may_need_new_setup(job, place, failure):
+        # The setup is not run again here, since the holder may still be editing in this copy.
+        submission.results.remove(failure)
+        note = "It changes what the setup installs, so the merge queue runs its commands."
+    elif failure:
         await turn_down(job, "check-failed", branch_words.check_failed(failure, branch))
         return
-    await job.conclude(lambda now, task: stages.go_on(now, THE_SCHEDULER, task, "checked", None))
+    await job.conclude(lambda now, task: stages.go_on(now, THE_SCHEDULER, task, "checked", note))
+
+
+async def _may_need_new_setup(job: TaskJob, place: Path | Copy, failure: checks.Stored) -> bool:
+    """Whether a command may have failed only because the copy's installation predates the work."""
+    has_setup = job.branch is not None and job.branch.setup is not None
+    if not (has_setup and isinstance(place, Copy) and failure["type"] == "command"):
+        return False
+    return await installation.is_outdated(place)
 
 
 async def _take_in(job: TaskJob, branch: Branch, copy: Copy) -> str | None:
@@ -59,21 +72,18 @@ async def _take_in(job: TaskJob, branch: Branch, copy: Copy) -> str | None:
     submission, task = job.submission, job.task
     ref = f"{branch.own_refs}/{task.id}-{submission.attempt}"
     try:
-        # The holder may have begun a merge of its own, and left that unresolved.
-        submission.conflicts = submission.conflicts or await changes.conflicts(copy)
+        if worktrees := await changes.worktrees_in_the_way(copy):
+            return branch_words.worktrees_in_the_way(worktrees)
         commit = await changes.commit_all(copy, one_line(task.title, 160), branch.head)
         base = await copy.git("merge-base", commit, branch.head, *await _earlier_heads(job, branch))
-        has_merged = await copy.git("rev-list", "--merges", "--max-count=1", f"{base}..{commit}")
-        may_have_markers = submission.conflicts or has_merged
-        if may_have_markers and (marked := await changes.new_conflict_markers(copy, base, commit)):
-            submission.conflicts = marked
-            return f"These still have conflict markers: {some_of(marked)}."
+        if marked := await changes.new_conflict_markers(copy, base, commit):
+            return branch_words.markers_left(marked, was_conflict=bool(submission.conflicts))
         submission.diff = await copy.git.diff(base, commit, longest=_DIFF_CHARACTERS)
         beside = await changes.side_work(copy, branch.head)
-    except Refusal as refusal:
-        if refusal.reason != "git-failed":
+    except (Refusal, OSError) as error:
+        if (trouble := copies.trouble_in_copy(error)) is None:
             raise
-        return f"Your work could not be committed. {refusal.message}"
+        return f"Your work could not be committed. {trouble}"
     submission.commit, submission.conflicts = commit if submission.diff else None, []
     submission.base = base
     if submission.commit:

@@ -5,6 +5,7 @@ import logging
 from anyio import to_thread
 
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.text import one_line, well_formed
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.integration import branches, submissions
 from dsh_switchboard.features.teams.integration.branches import Branch
@@ -23,13 +24,20 @@ from dsh_switchboard.store import Transaction
 logger = logging.getLogger(__name__)
 
 
+def trouble_in_copy(error: Refusal | OSError) -> str | None:
+    """Return what is wrong, if the error comes from a copy's own files and not from the host."""
+    if isinstance(error, OSError):
+        return one_line(well_formed(str(error)), 600)
+    return error.message if error.reason in ("git-failed", "write-failed") else None
+
+
 async def move_to(copy: Copy, commit: str) -> None:
     """Put a copy at a commit. What it held is gone, so keep that first if it is somebody's work."""
     if await copy.ensure(commit):
         try:
             await copy.reset(commit)
-        except Refusal as refusal:
-            if refusal.reason != "git-failed":
+        except (Refusal, OSError) as error:
+            if trouble_in_copy(error) is None:
                 raise
             await make_anew(copy, commit)
 
@@ -64,8 +72,8 @@ async def keep_work(branch: Branch, copy: Copy) -> bool:
     """Save a copy's work as refs. Returns False if git cannot, and the files are all there is."""
     try:
         await changes.keep_work(copy, f"{branch.own_refs}/{copy.root.name}", branch.head)
-    except Refusal as refusal:
-        if refusal.reason != "git-failed":
+    except (Refusal, OSError) as error:
+        if trouble_in_copy(error) is None:
             raise
         logger.warning("team=%s copy=%s work=not-committed", branch.team, copy.root.name)
         return False

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterable
 
 from dsh_switchboard.core.language import _
-from dsh_switchboard.core.text import shorten, some_of
+from dsh_switchboard.core.text import compact_json, shorten, some_of
 from dsh_switchboard.features.teams.integration import contents
 from dsh_switchboard.features.teams.integration.branches import Branch
 from dsh_switchboard.features.teams.integration.checks import Stored
@@ -18,6 +18,7 @@ from dsh_switchboard.store import Transaction
 _OUTPUT_CHARACTERS = 3500
 _STALL_CHARACTERS = 300
 _NOT_FOUND = 127
+_BROKEN_PIPE = 141
 _MISSING_TOOL = re.compile(
     r"command not found|: not found|No module named|Cannot find (module|package)"
     r"|^make(\[\d+\])?: \S+: No such file or directory",
@@ -62,19 +63,45 @@ def check_failed(result: Stored, branch: Branch | None) -> str:
     if branch and (result.get("exitCode") == _NOT_FOUND or _MISSING_TOOL.search(output)):
         text += " A tool or a package may be missing: a check sees only what is in its own copy."
         if branch.setup:
-            text += f" The team's `setup` must install it, and is: {shorten(branch.setup, 300)}"
+            text += (
+                " Declare it in the project's files, so that the team's `setup` installs it. "
+                f"That is {compact_json(shorten(branch.setup, 300))}."
+            )
         else:
             text += " If so, the team needs a `setup` that installs it."
+    if result.get("exitCode") == _BROKEN_PIPE:
+        text += " A command that stops reading early, such as `head`, has ended the one before it."
     return text + _end_of(output)
 
 
+def _both_ends(output: str, length: int) -> str:
+    """Shorten an installer's output, which may give its reason first and its usage after that."""
+    half = length // 2
+    return output if len(output) <= length else f"{output[:half]} … {output[-half:]}"
+
+
 def setup_stall(failure: Result) -> str:
-    return f"the setup {failure.summary}: {failure.output[-_STALL_CHARACTERS:]}"
+    return f"the setup {failure.summary}: {_both_ends(failure.output, _STALL_CHARACTERS)}"
 
 
 def setup_broken(failure: Result) -> str:
     opening = "It breaks the team's setup, which passes without it."
-    return f"{opening} The setup {shorten(failure.summary, 400)}.{_end_of(failure.output)}"
+    output = _both_ends(failure.output, _OUTPUT_CHARACTERS)
+    return f"{opening} The setup {shorten(failure.summary, 400)}.\n{output}".strip()
+
+
+def markers_left(files: list[str], *, was_conflict: bool) -> str:
+    text = f"These still have conflict markers: {some_of(files)}."
+    if was_conflict:
+        return text
+    return f"{text} If a file must show some, give it conflict-marker-size=32 in .gitattributes."
+
+
+def worktrees_in_the_way(folders: list[str]) -> str:
+    return (
+        f"Your copy has worktrees, which cannot be handed in: {some_of(folders)}. "
+        "Merge what you need from them, and then remove them with `git worktree remove`."
+    )
 
 
 def work_left_aside(places: list[str], *, is_all: bool) -> str:
@@ -116,6 +143,9 @@ def summary(tx: Transaction, branch: Branch | None) -> str | None:
     said += losses(branch, found)
     if not said:
         said.append(_("Nothing has landed on the branch {name}.", name=branch.name))
-    if branch.kept:
-        said.append(_("Work that did not land is kept in {kept}.", kept=some_of(branch.kept)))
+    heads = [ref for ref in branch.kept if ref.startswith(branch.dropped_prefix)]
+    if heads:
+        said.append(_("The branch as it was before is kept in {kept}.", kept=some_of(heads)))
+    if work := [each for each in branch.kept if each not in heads]:
+        said.append(_("Work that did not land is kept in {kept}.", kept=some_of(work)))
     return " ".join(said)
