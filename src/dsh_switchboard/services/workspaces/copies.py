@@ -128,7 +128,8 @@ class Copy:
         try:
             await draft._clone()
             await draft.git("checkout", "--quiet", "--force", "-B", WORK_BRANCH, commit, "--")
-            await file_rules.spare_line_endings(draft.git)
+            if self.repository.rules.marks_text:
+                await file_rules.spare_line_endings(draft.git)
             await to_thread.run_sync(draft.add_included_files)
             await file_rules.ignore(draft.git, self.repository.included)
             if os.path.lexists(self.path):

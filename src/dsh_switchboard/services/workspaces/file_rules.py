@@ -26,16 +26,19 @@ class Rules(Data):
     attributes_file: str | None = None
     settings: dict[str, str] = {}
     """The settings that say how files are converted."""
+    marks_text: bool = True
+    """Whether any attribute has git convert line endings."""
 
 
 async def survey(git: Git, git_dir: Path) -> Rules:
     """Read a checkout's rules, and refuse those that a copy could not follow."""
     excludes_file = await _personal_file(git, "core.excludesFile", "ignore")
     attributes_file = await _personal_file(git, "core.attributesFile", "attributes")
-    search = ("-h", "-e", "filter=", "HEAD", "--", ":(glob)**/.gitattributes")
+    search = ("-h", "-E", "filter=|text|eol=|crlf", "HEAD", "--", ":(glob)**/.gitattributes")
     committed = (await git.attempt("grep", *search)).stdout
     local = await git.shell(_JOIN_FILES, git_dir / "info" / "attributes")
-    personal = _filters(await git.shell(_JOIN_FILES, attributes_file))
+    own = await git.shell(_JOIN_FILES, attributes_file)
+    personal = _filters(own)
     # A filter of the repository's may keep its data or its key outside the commits, as LFS does.
     refused = [*_FILTER.findall(committed), *_filters(local), *({"lfs"} & set(personal))]
     if refused:
@@ -48,7 +51,12 @@ async def survey(git: Git, git_dir: Path) -> Rules:
             # Otherwise git would commit a file as it is whenever the filter fails.
             passing = {f"filter.{name}.{step}": "cat" for step in ("clean", "smudge")}
             settings |= passing | driver | {f"filter.{name}.required": "true"}
-    return Rules(excludes_file=excludes_file, attributes_file=attributes_file, settings=settings)
+    return Rules(
+        excludes_file=excludes_file,
+        attributes_file=attributes_file,
+        settings=settings,
+        marks_text=bool(committed or local.strip() or own.strip()),
+    )
 
 
 def _filters(attributes: bytes) -> list[str]:
