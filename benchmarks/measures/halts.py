@@ -39,7 +39,7 @@ export function apply(ctx) {
     const chunks = [...many(500, () => ({})), { type: "usage", usage: { inputTokens: 1 } }];
     const began = performance.now();
     for (let n = 0; n < 1000; n++) {
-      await hooks["agent/pre-step"]({ agent, signal }, () => {});
+      await hooks["agent/pre-step"]({ agent, signal, messages: [], step: 2 }, () => {});
       for await (const _ of hooks["llm/stream"]({ sessionId: agent.id, signal }, () => chunks));
       await hooks["tools/pre-execute"]({ agent, signal }, () => {});
       await hooks["tools/execute"]({ agent }, () => {});
