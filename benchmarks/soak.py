@@ -31,9 +31,9 @@ from dsh_switchboard.entrypoints.demo.scenes.team import diligent_member
 from dsh_switchboard.harness.chat import parse_receipt, text_of
 from dsh_switchboard.harness.driver import Dsh, eventually
 from dsh_switchboard.harness.model import ScriptedModel, ToolCall
-from dsh_switchboard.services.delivery import queue
+from dsh_switchboard.services.holds import confirming, interruptions
 from dsh_switchboard.services.hub import Call
-from dsh_switchboard.services.pauses import confirming, interruptions
+from dsh_switchboard.services.mail import queue
 from tests.support.code import command
 from tests.support.repositories import Repository
 

@@ -8,10 +8,10 @@ from dsh_switchboard.core.clock import DAY_MS
 from dsh_switchboard.features.teams import members, tasks
 from dsh_switchboard.features.teams.tasks import transitions
 from dsh_switchboard.host.sessions import SessionInfo
-from dsh_switchboard.services.delivery import queue
-from dsh_switchboard.services.delivery.message import Draft
-from dsh_switchboard.services.presence import roster
-from dsh_switchboard.services.usage.totals import AMOUNTS, KEYS, SLOT_MS
+from dsh_switchboard.services.mail import queue
+from dsh_switchboard.services.mail.message import Draft
+from dsh_switchboard.services.money.totals import AMOUNTS, KEYS, SLOT_MS
+from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.store.tables.mail import messages
 
 BODY = "The orders endpoint is now paged; see docs/api.md before you change the cart. " * 3

@@ -16,9 +16,9 @@ from dsh_switchboard.features.teams.causes import Code, TeamState
 from dsh_switchboard.features.teams.tasks import Status
 from dsh_switchboard.features.teams.tasks.history import Event
 from dsh_switchboard.host.holds import Finishing
-from dsh_switchboard.services.authority.approvals import Place
-from dsh_switchboard.services.delivery import message
-from dsh_switchboard.services.usage.caps import Scope
+from dsh_switchboard.services.approvals.approvals import Place
+from dsh_switchboard.services.mail import message
+from dsh_switchboard.services.money.caps import Scope
 
 SOURCE = Path(dsh_switchboard.__file__).parent
 _KINDS = (

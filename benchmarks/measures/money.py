@@ -13,8 +13,8 @@ from benchmarks.stores import add_usage
 from dsh_switchboard.admin import caps
 from dsh_switchboard.core import agent_shell
 from dsh_switchboard.host.holds import Charge, Tokens
-from dsh_switchboard.services.pauses import orders
-from dsh_switchboard.services.usage import meter
+from dsh_switchboard.services.holds import orders
+from dsh_switchboard.services.money import meter
 from tests.support.world import open_world
 
 MANY, FEW = 1_000_000, 1000

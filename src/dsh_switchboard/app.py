@@ -26,19 +26,19 @@ from dsh_switchboard.features import (
 from dsh_switchboard.features.teams.alerts import of_teams
 from dsh_switchboard.host import Host
 from dsh_switchboard.host.proxy import absent_host
-from dsh_switchboard.services.authority import answers
-from dsh_switchboard.services.delivery import waking
-from dsh_switchboard.services.delivery.courier import Courier
-from dsh_switchboard.services.events import Events
+from dsh_switchboard.services.approvals import answers
+from dsh_switchboard.services.holds import enforcing
 from dsh_switchboard.services.hub import Call, Feature, Hub
-from dsh_switchboard.services.lean import LeanDispatcher
-from dsh_switchboard.services.notifying import alerts
-from dsh_switchboard.services.pauses import enforcing
-from dsh_switchboard.services.presence import mirror, processes, store_users
-from dsh_switchboard.services.presence.processes import Process
-from dsh_switchboard.services.questions import closing
-from dsh_switchboard.services.routing import Routing
-from dsh_switchboard.services.supervision import persevere, ungrouped
+from dsh_switchboard.services.hub.events import Events
+from dsh_switchboard.services.hub.lean import LeanDispatcher
+from dsh_switchboard.services.hub.supervision import persevere, ungrouped
+from dsh_switchboard.services.mail import waking
+from dsh_switchboard.services.mail.courier import Courier
+from dsh_switchboard.services.mail.questions import closing
+from dsh_switchboard.services.notifications import alerts
+from dsh_switchboard.services.sessions import mirror, processes, store_users
+from dsh_switchboard.services.sessions.processes import Process
+from dsh_switchboard.services.sessions.routing import Routing
 from dsh_switchboard.store import open_store
 
 FEATURES = (

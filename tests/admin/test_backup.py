@@ -6,9 +6,9 @@ import shutil
 from dsh_switchboard.admin import doctor
 from dsh_switchboard.core.clock import HOUR_MS
 from dsh_switchboard.services import audit
-from dsh_switchboard.services.delivery import queue
-from dsh_switchboard.services.delivery.message import Draft
-from dsh_switchboard.services.presence import processes
+from dsh_switchboard.services.mail import queue
+from dsh_switchboard.services.mail.message import Draft
+from dsh_switchboard.services.sessions import processes
 
 
 def texts(cli):

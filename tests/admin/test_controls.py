@@ -5,7 +5,7 @@ import pytest
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import short_id
 from dsh_switchboard.entrypoints.commands import COMMANDS
-from dsh_switchboard.services.pauses import Pauses
+from dsh_switchboard.services.holds.pauses import Pauses
 
 
 async def test_pause_and_resume_find_the_scope_by_name(world, cli):

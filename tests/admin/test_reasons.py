@@ -15,8 +15,9 @@ from dsh_switchboard.core.errors import SwitchboardError
 from dsh_switchboard.core.settings import Settings, load_settings
 from dsh_switchboard.entrypoints.cli.lessons import close
 from dsh_switchboard.entrypoints.demo.stage import Stage
-from dsh_switchboard.services.authority import approvals
-from dsh_switchboard.services.pauses import Pauses, confirming
+from dsh_switchboard.services.approvals import approvals
+from dsh_switchboard.services.holds import confirming
+from dsh_switchboard.services.holds.pauses import Pauses
 from dsh_switchboard.store.engine import FILE_NAME, dialect_for
 
 PRO = {"provider": "scripted", "model": "deepseek-pro"}

@@ -11,9 +11,9 @@ from anyio import to_thread
 
 from dsh_switchboard import app
 from dsh_switchboard.admin import overview
-from dsh_switchboard.services import pauses
-from dsh_switchboard.services.authority import approvals
-from dsh_switchboard.services.authority.approvals import Need
+from dsh_switchboard.services.approvals import approvals
+from dsh_switchboard.services.approvals.approvals import Need
+from dsh_switchboard.services.holds import pauses
 from tests.support.cli import Cli
 from tests.support.dsh import SWITCHBOARD
 

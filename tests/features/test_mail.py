@@ -3,8 +3,8 @@ import pytest
 from dsh_switchboard.core.clock import HOUR_MS, MINUTE_MS
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.host.mail import MailDropped
-from dsh_switchboard.services.delivery import queue
-from dsh_switchboard.services.delivery.message import Draft
+from dsh_switchboard.services.mail import queue
+from dsh_switchboard.services.mail.message import Draft
 
 
 def bodies(texts):

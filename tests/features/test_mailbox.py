@@ -6,7 +6,7 @@ import anyio
 
 from dsh_switchboard.core.clock import HOUR_MS
 from dsh_switchboard.core.receipts import RESULT_LIMIT
-from dsh_switchboard.services.delivery import queue, reservations
+from dsh_switchboard.services.mail import queue, reservations
 from tests.features.test_mail import backlog, bodies, send, state_of
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.host.models import Provider, Route
-from dsh_switchboard.services.delegation import rights
+from dsh_switchboard.services.agents.delegation import rights
 
 FLASH = {"provider": "scripted", "model": "deepseek-flash"}
 

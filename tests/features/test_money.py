@@ -11,8 +11,8 @@ from dsh_switchboard.core import clock
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.host.holds import Charge, Tokens
-from dsh_switchboard.services.presence import processes
-from dsh_switchboard.services.usage import meter, orphans, prices
+from dsh_switchboard.services.money import meter, orphans, prices
+from dsh_switchboard.services.sessions import processes
 from dsh_switchboard.store.tables.sessions import sessions
 from tests.support.money import DOLLAR, MILLION, cap, is_held
 from tests.support.teams import task

@@ -6,7 +6,7 @@ import pytest
 
 from dsh_switchboard.features.domains import guarding
 from dsh_switchboard.host.edits import ShellRun
-from dsh_switchboard.services.owned_files import rules
+from dsh_switchboard.services.domains import rules
 from tests.entrypoints.test_board_views import press, read
 from tests.support.teams import task
 

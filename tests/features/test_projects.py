@@ -5,8 +5,8 @@ import shutil
 import pytest
 
 from dsh_switchboard.admin import controls, overview
-from dsh_switchboard.services import ownership
-from dsh_switchboard.services.presence import roster
+from dsh_switchboard.services.domains import ownership
+from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.store.tables.domains import pauses
 from tests.support.fuzzing import ODD_TEXTS
 from tests.support.repositories import Repository

@@ -4,7 +4,7 @@ import anyio
 import pytest
 
 from dsh_switchboard.host.sessions import TurnEnded
-from dsh_switchboard.services.questions import closing
+from dsh_switchboard.services.mail.questions import closing
 from tests.entrypoints.test_board_views import read
 from tests.support.teams import task
 

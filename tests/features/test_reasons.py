@@ -10,8 +10,8 @@ from dsh_switchboard.features.domains import file_sync, pausing
 from dsh_switchboard.features.plugins import package
 from dsh_switchboard.features.skills import tools as skill_tools
 from dsh_switchboard.host.models import Completion
-from dsh_switchboard.services import ownership
-from dsh_switchboard.services.pauses import Pauses
+from dsh_switchboard.services.domains import ownership
+from dsh_switchboard.services.holds.pauses import Pauses
 from dsh_switchboard.services.peers import name_lock
 from tests.support.plugins import write_plugin
 from tests.support.repositories import Repository

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dsh_switchboard.host.agents import Confinement
-from dsh_switchboard.services.verification import Check, files, run
+from dsh_switchboard.services.checks.verification import Check, files, run
 from tests.support.repositories import Repository
 
 

@@ -9,8 +9,9 @@ import pytest
 from dsh_switchboard.core.clock import HOUR_MS
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.settings import Action
-from dsh_switchboard.services import audit, ownership
-from dsh_switchboard.services.authority import approvals
+from dsh_switchboard.services import audit
+from dsh_switchboard.services.approvals import approvals
+from dsh_switchboard.services.domains import ownership
 from tests.support.plugins import write_plugin
 
 PRO = {"provider": "scripted", "model": "deepseek-pro"}

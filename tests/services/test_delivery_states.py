@@ -4,8 +4,8 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import invariant, precondition, rule
 
-from dsh_switchboard.services.delivery import queue
-from dsh_switchboard.services.delivery.message import UNREAD
+from dsh_switchboard.services.mail import queue
+from dsh_switchboard.services.mail.message import UNREAD
 from tests.support.state_machine import WorldMachine
 
 DOMAIN = "a:docs"

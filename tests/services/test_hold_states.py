@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import invariant, rule
 
 from dsh_switchboard.admin import controls
-from dsh_switchboard.services.pauses import interruptions
+from dsh_switchboard.services.holds import interruptions
 from tests.support.state_machine import WorldMachine
 
 PROJECTS = ["a", "a", "b"]

@@ -4,7 +4,7 @@ import pytest
 from sqlalchemy import event
 
 from benchmarks import stores
-from dsh_switchboard.services.presence import processes
+from dsh_switchboard.services.sessions import processes
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import pytest
 from requests.adapters import HTTPAdapter
 
 from dsh_switchboard.core.settings import NotifySettings
-from dsh_switchboard.services.notifying import sending
+from dsh_switchboard.services.notifications import sending
 
 TOKEN = "s3cret" + "a" * 26
 ERRCODE = {"errcode": 0, "errmsg": "ok"}, {"errcode": 310000, "errmsg": f"bad {TOKEN}"}

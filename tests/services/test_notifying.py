@@ -12,9 +12,9 @@ from dsh_switchboard.core.clock import MINUTE_MS
 from dsh_switchboard.core.settings import NotifySettings
 from dsh_switchboard.features.teams.alerts import of_teams
 from dsh_switchboard.host.holds import Stopped
-from dsh_switchboard.services.notifying import alerts, sending
-from dsh_switchboard.services.pauses import interruptions
-from dsh_switchboard.services.presence import processes
+from dsh_switchboard.services.holds import interruptions
+from dsh_switchboard.services.notifications import alerts, sending
+from dsh_switchboard.services.sessions import processes
 from tests.support.teams import task
 
 

@@ -5,9 +5,9 @@ import pytest
 from dsh_switchboard.admin import controls
 from dsh_switchboard.core.clock import DAY_MS
 from dsh_switchboard.core.errors import Refusal
-from dsh_switchboard.services import supervision
-from dsh_switchboard.services.authority import approvals
-from dsh_switchboard.services.delivery import owed_wakes, waking
+from dsh_switchboard.services.approvals import approvals
+from dsh_switchboard.services.hub import supervision
+from dsh_switchboard.services.mail import owed_wakes, waking
 from tests.services.test_authority import PRO, answer
 from tests.support.teams import task
 

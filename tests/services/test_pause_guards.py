@@ -2,9 +2,9 @@
 
 import pytest
 
-from dsh_switchboard.services.delivery import queue
-from dsh_switchboard.services.delivery.message import UNREAD
-from dsh_switchboard.services.pauses import enforcing
+from dsh_switchboard.services.holds import enforcing
+from dsh_switchboard.services.mail import queue
+from dsh_switchboard.services.mail.message import UNREAD
 from tests.support.teams import task
 
 

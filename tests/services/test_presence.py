@@ -10,9 +10,9 @@ import pytest
 from dsh_switchboard.admin import controls
 from dsh_switchboard.core.clock import HOUR_MS, MINUTE_MS
 from dsh_switchboard.core.errors import OutcomeUnknown
-from dsh_switchboard.services.delivery import queue
-from dsh_switchboard.services.pauses import confirming
-from dsh_switchboard.services.presence import processes
+from dsh_switchboard.services.holds import confirming
+from dsh_switchboard.services.mail import queue
+from dsh_switchboard.services.sessions import processes
 from tests.support.teams import task
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from dsh_switchboard.services.usage import price_changes
+from dsh_switchboard.services.money import price_changes
 
 PRICE = '[prices."house"]\ninput = {}\noutput = 0\n'
 

@@ -4,8 +4,8 @@ import pytest
 
 from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.host.models import Route
-from dsh_switchboard.services.delegation.rights import why_dearer
-from dsh_switchboard.services.usage import listings, prices
+from dsh_switchboard.services.agents.delegation.rights import why_dearer
+from dsh_switchboard.services.money import listings, prices
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,7 @@
 import pytest
 
 from dsh_switchboard.core.errors import Refusal
-from dsh_switchboard.services import routing
-from dsh_switchboard.services.presence import processes, roster
+from dsh_switchboard.services.sessions import processes, roster, routing
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 import pytest
 
 from dsh_switchboard.core.errors import Refusal
-from dsh_switchboard.services import events
+from dsh_switchboard.services.hub import events
 from tests.support.teams import recruit
 
 

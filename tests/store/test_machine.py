@@ -15,7 +15,7 @@ from dsh_switchboard.core import machine
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.host.sessions import SessionInfo
-from dsh_switchboard.services.presence import pids, processes, roster
+from dsh_switchboard.services.sessions import pids, processes, roster
 from dsh_switchboard.store import open_store
 
 

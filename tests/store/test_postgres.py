@@ -13,7 +13,8 @@ from anyio import to_thread
 from benchmarks.postgres import PASSWORD
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.settings import Settings
-from dsh_switchboard.services import audit, ownership
+from dsh_switchboard.services import audit
+from dsh_switchboard.services.domains import ownership
 from dsh_switchboard.store import open_store
 from dsh_switchboard.store import postgres as dialect
 from tests.support.cli import Cli

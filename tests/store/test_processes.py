@@ -1,7 +1,7 @@
 """Real processes on one store."""
 
-from dsh_switchboard.services import ownership
-from dsh_switchboard.services.delivery import queue
+from dsh_switchboard.services.domains import ownership
+from dsh_switchboard.services.mail import queue
 
 
 async def test_eight_processes_have_one_winner_and_lose_no_write_to_a_kill(world, workers):

@@ -14,7 +14,7 @@ from filelock import lock_descriptor
 
 from dsh_switchboard.harness.driver import Dsh, eventually
 from dsh_switchboard.harness.model import ScriptedModel
-from dsh_switchboard.services.presence import pids
+from dsh_switchboard.services.sessions import pids
 
 SWITCHBOARD = [sys.executable, "-m", "dsh_switchboard"]
 

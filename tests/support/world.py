@@ -23,9 +23,9 @@ from dsh_switchboard.host.sessions import (
     PersonPrompted,
     TurnEnded,
 )
-from dsh_switchboard.services import ownership
+from dsh_switchboard.services.domains import ownership
 from dsh_switchboard.services.hub import Call
-from dsh_switchboard.services.presence import processes
+from dsh_switchboard.services.sessions import processes
 from dsh_switchboard.store.tables.processes import processes as process_rows
 from dsh_switchboard.store.transaction import Transaction
 from tests.support.fake.dsh import FakeDsh

@@ -9,7 +9,7 @@ from pathlib import Path
 from dsh_switchboard.core import clock
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.settings import Settings
-from dsh_switchboard.services.presence import processes, store_users
+from dsh_switchboard.services.sessions import processes, store_users
 from dsh_switchboard.store import Store, Transaction, copying, versions
 from dsh_switchboard.store.engine import FILE_NAME, dialect_for
 from dsh_switchboard.store.tables import metadata

@@ -16,12 +16,11 @@ from dsh_switchboard.core.text import fold, one_line
 from dsh_switchboard.features.domains import pausing
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.records import Team
+from dsh_switchboard.services.holds.pauses import GLOBAL_KEY
 from dsh_switchboard.services.hub import Call
-from dsh_switchboard.services.pauses import GLOBAL_KEY
-from dsh_switchboard.services.presence import roster
-from dsh_switchboard.services.usage import caps
-from dsh_switchboard.services.usage.caps import Cap, Scope
-from dsh_switchboard.services.workspaces import projects
+from dsh_switchboard.services.money import caps
+from dsh_switchboard.services.money.caps import Cap, Scope
+from dsh_switchboard.services.sessions import projects, roster
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.sessions import sessions
 

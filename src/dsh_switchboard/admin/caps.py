@@ -13,13 +13,13 @@ from dsh_switchboard.core.language import _, speaking
 from dsh_switchboard.core.money import NANOS_PER_DOLLAR, usd
 from dsh_switchboard.core.text import fold
 from dsh_switchboard.services import audit
-from dsh_switchboard.services.delivery import capped_mail
+from dsh_switchboard.services.holds import enforcing, interruptions
 from dsh_switchboard.services.hub import Call
-from dsh_switchboard.services.notifying import alerts
-from dsh_switchboard.services.pauses import enforcing, interruptions
-from dsh_switchboard.services.presence import roster
-from dsh_switchboard.services.usage import caps, totals
-from dsh_switchboard.services.usage.caps import Cap, Unit
+from dsh_switchboard.services.mail import capped_mail
+from dsh_switchboard.services.money import caps, totals
+from dsh_switchboard.services.money.caps import Cap, Unit
+from dsh_switchboard.services.notifications import alerts
+from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.store import Transaction
 
 _MOST = 10**15

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from dsh_switchboard.features.plugins import shadowing
-from dsh_switchboard.services.presence import processes
+from dsh_switchboard.services.sessions import processes
 from dsh_switchboard.store import Transaction
 
 

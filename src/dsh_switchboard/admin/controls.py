@@ -15,14 +15,16 @@ from dsh_switchboard.core.text import fold, one_line, printable
 from dsh_switchboard.features.domains import file_sync, pausing
 from dsh_switchboard.features.domains.pausing import SetState, set_domain_state
 from dsh_switchboard.features.teams.scheduler import budget
-from dsh_switchboard.services import addresses, ownership
-from dsh_switchboard.services.authority import approvals
-from dsh_switchboard.services.authority.approvals import Approval
+from dsh_switchboard.services.approvals import approvals
+from dsh_switchboard.services.approvals.approvals import Approval
+from dsh_switchboard.services.domains import ownership
+from dsh_switchboard.services.holds import confirming, enforcing, jobs
+from dsh_switchboard.services.holds.confirming import Effect
+from dsh_switchboard.services.holds.pauses import GLOBAL_KEY, Pause, Pauses
 from dsh_switchboard.services.hub import Call, Hub
-from dsh_switchboard.services.pauses import GLOBAL_KEY, Pause, Pauses, confirming, enforcing, jobs
-from dsh_switchboard.services.pauses.confirming import Effect
-from dsh_switchboard.services.presence import roster
-from dsh_switchboard.services.presence.roster import Session
+from dsh_switchboard.services.mail import addresses
+from dsh_switchboard.services.sessions import roster
+from dsh_switchboard.services.sessions.roster import Session
 from dsh_switchboard.store import Transaction
 
 # A frozen sidecar may hold the store's lock. Each try waits 10 s, and its dsh ends it within 25.

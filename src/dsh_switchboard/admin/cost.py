@@ -8,8 +8,8 @@ from sqlalchemy import select
 from dsh_switchboard.core.clock import local
 from dsh_switchboard.core.language import _
 from dsh_switchboard.core.money import dollars, usd
-from dsh_switchboard.services.usage import totals
-from dsh_switchboard.services.usage.totals import Amount
+from dsh_switchboard.services.money import totals
+from dsh_switchboard.services.money.totals import Amount
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.sessions import sessions
 from dsh_switchboard.store.tables.teams import teams

@@ -23,12 +23,13 @@ from dsh_switchboard.core.language import _, speaking
 from dsh_switchboard.core.protections import own_program
 from dsh_switchboard.core.settings import Settings, load_settings
 from dsh_switchboard.features.mail import states
-from dsh_switchboard.services.delivery import queue
+from dsh_switchboard.services.holds import confirming
+from dsh_switchboard.services.holds.pauses import Pauses
 from dsh_switchboard.services.hub import Hub
-from dsh_switchboard.services.notifying import sending
-from dsh_switchboard.services.pauses import Pauses, confirming
-from dsh_switchboard.services.presence import processes, store_users
-from dsh_switchboard.services.presence.processes import Process
+from dsh_switchboard.services.mail import queue
+from dsh_switchboard.services.notifications import sending
+from dsh_switchboard.services.sessions import processes, store_users
+from dsh_switchboard.services.sessions.processes import Process
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.engine import FILE_NAME
 

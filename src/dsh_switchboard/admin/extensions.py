@@ -14,8 +14,8 @@ from dsh_switchboard.features.plugins import tools as plugin_tools
 from dsh_switchboard.features.skills import library, tools
 from dsh_switchboard.host.skills import Visible
 from dsh_switchboard.services.hub import Call
-from dsh_switchboard.services.presence import roster
-from dsh_switchboard.services.presence.roster import Session
+from dsh_switchboard.services.sessions import roster
+from dsh_switchboard.services.sessions.roster import Session
 
 Row = dict[str, Any]
 _PATIENCE_SECONDS = 3

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from sqlalchemy import exists, select
 
 from dsh_switchboard import app
-from dsh_switchboard.services.authority import approvals
-from dsh_switchboard.services.delivery import queue
-from dsh_switchboard.services.notifying import alerts
-from dsh_switchboard.services.usage import meter, totals
+from dsh_switchboard.services.approvals import approvals
+from dsh_switchboard.services.mail import queue
+from dsh_switchboard.services.money import meter, totals
+from dsh_switchboard.services.notifications import alerts
 from dsh_switchboard.store import Store, Transaction
 from dsh_switchboard.store.tables import metadata
 from dsh_switchboard.store.tables.domains import domains

@@ -18,7 +18,7 @@ from dsh_switchboard.features.teams.notices import branch_words
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import history
-from dsh_switchboard.services.usage import caps, prices, totals
+from dsh_switchboard.services.money import caps, prices, totals
 from dsh_switchboard.store import Transaction
 
 _LINES_AT_MOST = 10

@@ -9,13 +9,13 @@ from dsh_switchboard.admin.teams.attention import Ranked
 from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import one_line
 from dsh_switchboard.features.plugins import registry
-from dsh_switchboard.services import ownership
-from dsh_switchboard.services.authority import approvals
-from dsh_switchboard.services.delivery import queue
-from dsh_switchboard.services.owned_files import rules
-from dsh_switchboard.services.pauses import Pauses, interruptions
-from dsh_switchboard.services.presence import roster
-from dsh_switchboard.services.usage import caps, prices
+from dsh_switchboard.services.approvals import approvals
+from dsh_switchboard.services.domains import ownership, rules
+from dsh_switchboard.services.holds import interruptions
+from dsh_switchboard.services.holds.pauses import Pauses
+from dsh_switchboard.services.mail import queue
+from dsh_switchboard.services.money import caps, prices
+from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.store import Transaction
 
 Kind = Literal["approval", "cap", "price", "plugin", "import", "team", "pause", "files"]

@@ -12,7 +12,7 @@ from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.core.text import fold
 from dsh_switchboard.features.domains.pausing import SCOPES
 from dsh_switchboard.services.hub import Call
-from dsh_switchboard.services.workspaces import projects
+from dsh_switchboard.services.sessions import projects
 
 # Keyboards turn two hyphens into a dash, and straight quotes into curly ones.
 _WORD = re.compile(

@@ -10,8 +10,8 @@ from dsh_switchboard.core.receipts import PAGE_LIMIT, Receipt, leading, page_of,
 from dsh_switchboard.core.text import compact_json
 from dsh_switchboard.core.tools import IN_DSH, tool
 from dsh_switchboard.host.logs import Logs
-from dsh_switchboard.services import addresses
 from dsh_switchboard.services.hub import Call, Feature
+from dsh_switchboard.services.mail import addresses
 
 _EXCERPT = 400
 

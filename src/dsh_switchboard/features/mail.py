@@ -14,17 +14,17 @@ from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.text import fold, one_line
 from dsh_switchboard.core.tools import EVERYONE, tool
 from dsh_switchboard.host.sessions import Woken
-from dsh_switchboard.services import addresses, pauses
-from dsh_switchboard.services.delivery import pages, queue, undeliverable, waking
-from dsh_switchboard.services.delivery.message import Draft, Message, Status
-from dsh_switchboard.services.delivery.pages import Item
-from dsh_switchboard.services.delivery.posting import Posted
+from dsh_switchboard.services.holds import pauses
+from dsh_switchboard.services.holds.holds import Hold, Holds
 from dsh_switchboard.services.hub import Call, Feature
-from dsh_switchboard.services.presence import roster
-from dsh_switchboard.services.questions import asking
-from dsh_switchboard.services.questions import records as questions
-from dsh_switchboard.services.usage import turn_caps
-from dsh_switchboard.services.workspaces import directories
+from dsh_switchboard.services.mail import addresses, pages, queue, undeliverable, waking
+from dsh_switchboard.services.mail.message import Draft, Message, Status
+from dsh_switchboard.services.mail.pages import Item
+from dsh_switchboard.services.mail.posting import Posted
+from dsh_switchboard.services.mail.questions import asking
+from dsh_switchboard.services.mail.questions import records as questions
+from dsh_switchboard.services.money import turn_caps
+from dsh_switchboard.services.sessions import directories, roster
 from dsh_switchboard.store import Transaction
 
 _RECENT_SHOWN = 20
@@ -178,7 +178,7 @@ class States(Receipt):
 def states(tx: Transaction, messages: list[Message]) -> list[State]:
     """Messages as their senders and the person see them, with what each is waiting for."""
     recipients = roster.by_ids(tx, (message.recipient for message in messages))
-    holds = pauses.Holds(tx, recipients.values())
+    holds = Holds(tx, recipients.values())
 
     def waiting_for(message: Message) -> str | None:
         if message.status in ("delivering", "delivered"):
@@ -194,7 +194,7 @@ def states(tx: Transaction, messages: list[Message]) -> list[State]:
         if message.delay == "loop":
             return _("other work or a person's prompt (loop breaker)")
         if reached := turn_caps.reached(tx, message.recipient, message.caps):
-            return _("the end of {cause}", cause=pauses.Hold([], None, reached).cause)
+            return _("the end of {cause}", cause=Hold([], None, reached).cause)
         if message.delay == "import":
             return _("the person to release the import")
         if to and to.archived:

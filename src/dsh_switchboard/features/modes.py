@@ -6,10 +6,10 @@ from dsh_switchboard.core.arguments import Arguments, Name
 from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.tools import IN_DSH, TOP_LEVEL, tool
-from dsh_switchboard.services import addresses
-from dsh_switchboard.services.authority import authorize
-from dsh_switchboard.services.delegation import rights
+from dsh_switchboard.services.agents.delegation import rights
+from dsh_switchboard.services.approvals import authorize
 from dsh_switchboard.services.hub import Call, Feature
+from dsh_switchboard.services.mail import addresses
 
 
 class Switch(Arguments):

@@ -3,10 +3,10 @@
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.tools import EVERYONE, tool
-from dsh_switchboard.services import verification
+from dsh_switchboard.services.checks import verification
+from dsh_switchboard.services.checks.verification import Check
 from dsh_switchboard.services.hub import Call, Feature
-from dsh_switchboard.services.verification import Check
-from dsh_switchboard.services.views import view_of
+from dsh_switchboard.services.workspaces.views import view_of
 
 
 class Verified(Receipt):

@@ -14,7 +14,7 @@ from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.entrypoints.mcp import server
 from dsh_switchboard.harness.waiting import eventually
 from dsh_switchboard.services.peers import names
-from dsh_switchboard.services.presence import processes, roster
+from dsh_switchboard.services.sessions import processes, roster
 from tests.support.cli import Cli
 from tests.support.mcp_client import connect
 

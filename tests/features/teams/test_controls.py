@@ -2,7 +2,7 @@
 
 from dsh_switchboard.admin.controls import answer
 from dsh_switchboard.features.teams.notices.outbox import BATCH_MS
-from dsh_switchboard.services.authority import approvals
+from dsh_switchboard.services.approvals import approvals
 from tests.support.teams import recruit, task
 
 

@@ -9,7 +9,7 @@ from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.features.teams import members, tasks
 from dsh_switchboard.features.teams.members import spawning
 from dsh_switchboard.features.teams.tools import mail
-from dsh_switchboard.services.authority import approvals
+from dsh_switchboard.services.approvals import approvals
 from tests.support.teams import recruit, task
 
 

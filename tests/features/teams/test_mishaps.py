@@ -8,7 +8,7 @@ from dsh_switchboard.features.teams import controls as team_controls
 from dsh_switchboard.features.teams import records
 from dsh_switchboard.features.teams.actors import THE_PERSON
 from dsh_switchboard.features.teams.members import stops
-from dsh_switchboard.services.authority import approvals
+from dsh_switchboard.services.approvals import approvals
 from tests.support.teams import recruit, task
 
 

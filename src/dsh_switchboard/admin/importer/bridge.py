@@ -15,8 +15,9 @@ from dsh_switchboard.admin.importer.reading import Id, Item, Moment, Reader, Rec
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import PERSON, SessionId
 from dsh_switchboard.core.text import compact_json, fold
-from dsh_switchboard.services import ownership, pauses
-from dsh_switchboard.services.delegation.rights import SANDBOXES
+from dsh_switchboard.services.agents.delegation.rights import SANDBOXES
+from dsh_switchboard.services.domains import ownership
+from dsh_switchboard.services.holds import pauses
 from dsh_switchboard.store import Transaction
 
 _FILE_NAME_BYTES = 255

@@ -18,7 +18,7 @@ from dsh_switchboard.features.plugins import registry
 from dsh_switchboard.features.skills import front_matter, library
 from dsh_switchboard.host.skills import Skill
 from dsh_switchboard.services import secrets
-from dsh_switchboard.services.presence import roster
+from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.store import Transaction
 
 

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from dsh_switchboard.admin.importer.reading import Reader, Record, shaped
+from dsh_switchboard.core import patches
 from dsh_switchboard.core.text import compact_json
-from dsh_switchboard.services import patches
 
 _LITERAL = re.compile(r"/\^?(?:\((?:\?:)?([\w|-]+)\)|([\w|^-]+))/[a-z]*")
 

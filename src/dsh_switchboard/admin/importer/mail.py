@@ -11,9 +11,9 @@ from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import PERSON, SWITCHBOARD, MessageId, SessionId
 from dsh_switchboard.core.text import fold
 from dsh_switchboard.host.mail import Mode
-from dsh_switchboard.services import ownership
-from dsh_switchboard.services.delivery import queue
-from dsh_switchboard.services.delivery.message import Channel, Draft, Status
+from dsh_switchboard.services.domains import ownership
+from dsh_switchboard.services.mail import queue
+from dsh_switchboard.services.mail.message import Channel, Draft, Status
 from dsh_switchboard.store import Transaction
 
 _HEADER = re.compile(r"\A\s*(?:\[[^\n]*(?:message from|消息)[^\n]*\]|【[^\n]*】[^\n]*)[ \t]*\r?\n")

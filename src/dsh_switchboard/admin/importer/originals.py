@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from dsh_switchboard.services import patches
+from dsh_switchboard.core import patches
 
 _FORGE = "dsh-forge"
 _BRIDGE = "dsh-domain-bridge"

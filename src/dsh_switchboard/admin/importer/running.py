@@ -16,8 +16,8 @@ from dsh_switchboard.admin.importer.reading import Item, Reader
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import digest
 from dsh_switchboard.features.teams import records as teams
-from dsh_switchboard.services.delivery import queue
 from dsh_switchboard.services.hub import Hub
+from dsh_switchboard.services.mail import queue
 from dsh_switchboard.store import Store, Transaction, copying
 from dsh_switchboard.store.engine import FILE_NAME, dialect_for
 from dsh_switchboard.store.tables.imports import imports

@@ -14,18 +14,19 @@ from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.causes import TeamState
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.snapshot import Snapshot
-from dsh_switchboard.services import ownership
-from dsh_switchboard.services.authority import approvals
-from dsh_switchboard.services.authority.approvals import Approval
-from dsh_switchboard.services.delivery import queue
-from dsh_switchboard.services.ownership import Domain
-from dsh_switchboard.services.pauses import Hold, Holds, Pause, Pauses, confirming, interruptions
-from dsh_switchboard.services.presence import roster
-from dsh_switchboard.services.presence.processes import Process
-from dsh_switchboard.services.presence.roster import Session
-from dsh_switchboard.services.questions import records as questions
-from dsh_switchboard.services.questions.records import Question
-from dsh_switchboard.services.workspaces import directories
+from dsh_switchboard.services.approvals import approvals
+from dsh_switchboard.services.approvals.approvals import Approval
+from dsh_switchboard.services.domains import ownership
+from dsh_switchboard.services.domains.ownership import Domain
+from dsh_switchboard.services.holds import confirming, interruptions
+from dsh_switchboard.services.holds.holds import Hold, Holds
+from dsh_switchboard.services.holds.pauses import Pause, Pauses
+from dsh_switchboard.services.mail import queue
+from dsh_switchboard.services.mail.questions import records as questions
+from dsh_switchboard.services.mail.questions.records import Question
+from dsh_switchboard.services.sessions import directories, roster
+from dsh_switchboard.services.sessions.processes import Process
+from dsh_switchboard.services.sessions.roster import Session
 from dsh_switchboard.store import Transaction
 
 TOPICS = (

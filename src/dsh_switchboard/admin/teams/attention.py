@@ -9,8 +9,8 @@ from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.tasks import OPEN, dependencies
 from dsh_switchboard.features.teams.views import Trouble
-from dsh_switchboard.services.presence import roster
-from dsh_switchboard.services.usage import budgets
+from dsh_switchboard.services.money import budgets
+from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.teams import tasks
 

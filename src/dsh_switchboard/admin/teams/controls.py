@@ -19,9 +19,9 @@ from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import NOBODY, Task, dependencies, rules, transitions
 from dsh_switchboard.features.teams.tasks.transitions import Change
 from dsh_switchboard.services import audit
-from dsh_switchboard.services.delivery import owed_wakes, posting
 from dsh_switchboard.services.hub import Call
-from dsh_switchboard.services.usage import budgets
+from dsh_switchboard.services.mail import owed_wakes, posting
+from dsh_switchboard.services.money import budgets
 from dsh_switchboard.store import Transaction
 
 

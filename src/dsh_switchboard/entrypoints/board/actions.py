@@ -15,9 +15,9 @@ from dsh_switchboard.entrypoints.board.rendering import name_of
 from dsh_switchboard.features.domains.claiming import Release, release_domain
 from dsh_switchboard.features.domains.sending import Withdraw, withdraw_domain_message
 from dsh_switchboard.features.mail import Send, session_send, states
-from dsh_switchboard.services.authority import approvals
-from dsh_switchboard.services.delivery import queue
+from dsh_switchboard.services.approvals import approvals
 from dsh_switchboard.services.hub import Call
+from dsh_switchboard.services.mail import queue
 
 _BLANK_IS_NONE = BeforeValidator(lambda value: value if str(value).strip() else None)
 _Word = Annotated[str, Field(max_length=NAME_LIMIT, pattern=r"^[^\x00]*$")]

@@ -15,10 +15,10 @@ from dsh_switchboard.core.money import dollars
 from dsh_switchboard.core.text import one_line, printable, shorten
 from dsh_switchboard.entrypoints.board import graph
 from dsh_switchboard.entrypoints.board.query import Context, Query
-from dsh_switchboard.services.authority import approvals
-from dsh_switchboard.services.pauses import Pauses
-from dsh_switchboard.services.presence import roster
-from dsh_switchboard.services.usage import caps
+from dsh_switchboard.services.approvals import approvals
+from dsh_switchboard.services.holds.pauses import Pauses
+from dsh_switchboard.services.money import caps
+from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.store import Transaction
 
 _SESSION_ID = re.compile(r"(?<![/\w-])(?:session-)?[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b")

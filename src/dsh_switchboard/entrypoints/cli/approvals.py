@@ -31,8 +31,8 @@ def list_approvals(
     as_json: AsJson = False,
 ) -> None:
     """List the requests that wait for your answer."""
-    from dsh_switchboard.services.authority import approvals
-    from dsh_switchboard.services.presence import roster
+    from dsh_switchboard.services.approvals import approvals
+    from dsh_switchboard.services.sessions import roster
     from dsh_switchboard.store import Transaction
 
     def look(tx: Transaction) -> list[Row]:
@@ -86,7 +86,7 @@ def revoke(
     ],
 ) -> None:
     """End a standing grant."""
-    from dsh_switchboard.services.authority import approvals
+    from dsh_switchboard.services.approvals import approvals
 
     done = as_person(lambda call: call.store.write(approvals.revoke, approval_id))
     say(f"Revoked: {done.summary}")

@@ -84,7 +84,7 @@ def claim(
     """Make a session a domain's owner."""
     from dsh_switchboard.core.arguments import parse_arguments
     from dsh_switchboard.features.domains.claiming import Claim, Claimed, claim_for
-    from dsh_switchboard.services import addresses
+    from dsh_switchboard.services.mail import addresses
 
     arguments = parse_arguments(
         Claim, {"domain": name, "force": force, "note": note, "paths": path or None}
@@ -131,7 +131,7 @@ def _show(rows: list[Row], as_json: bool) -> None:
 
 async def _rows(call: "Call", name: str | None) -> list[Row]:
     from dsh_switchboard.features.domains import file_sync, listing
-    from dsh_switchboard.services import ownership
+    from dsh_switchboard.services.domains import ownership
     from dsh_switchboard.store import Transaction
 
     def look(tx: Transaction) -> list[Row]:

@@ -69,9 +69,8 @@ def mail(
 ) -> None:
     """List recent mail, and what each unread message is waiting for."""
     from dsh_switchboard.features.mail import states
-    from dsh_switchboard.services import addresses
-    from dsh_switchboard.services.delivery import queue
-    from dsh_switchboard.services.delivery.message import UNREAD
+    from dsh_switchboard.services.mail import addresses, queue
+    from dsh_switchboard.services.mail.message import UNREAD
     from dsh_switchboard.store import Transaction
 
     def look(tx: Transaction) -> list[Row]:

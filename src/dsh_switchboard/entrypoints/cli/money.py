@@ -31,7 +31,7 @@ from dsh_switchboard.entrypoints.cli.shared import (
 if TYPE_CHECKING:
     from dsh_switchboard.core.settings import Settings
     from dsh_switchboard.services.hub import Call
-    from dsh_switchboard.services.usage.totals import Amount
+    from dsh_switchboard.services.money.totals import Amount
     from dsh_switchboard.store import Store, Transaction
 
 commands = typer.Typer()
@@ -62,7 +62,7 @@ Scope = Annotated[str | None, typer.Option(help="Which kind, if the name could b
 
 async def _count_orphans(settings: "Settings", store: "Store") -> None:
     """After a kill of the only dsh, nobody else is there to do it."""
-    from dsh_switchboard.services.usage import orphans
+    from dsh_switchboard.services.money import orphans
 
     try:
         await orphans.adopt(settings, store)
@@ -107,7 +107,7 @@ def show_cost(
 ) -> None:
     """Show what model requests have cost."""
     from dsh_switchboard.admin import cost
-    from dsh_switchboard.services.usage.totals import added
+    from dsh_switchboard.services.money.totals import added
 
     def look(tx: "Transaction") -> tuple[dict[str, "Amount"], dict[str, str], list[str]]:
         start, grouping = None if since is None else tx.now - since, cost.grouping_named(by)

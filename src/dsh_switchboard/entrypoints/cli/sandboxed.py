@@ -10,7 +10,7 @@ from pathlib import Path
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.settings import home_directory, load_settings
 from dsh_switchboard.entrypoints.agent_commands import SEND, Command
-from dsh_switchboard.services.presence import store_users
+from dsh_switchboard.services.sessions import store_users
 from dsh_switchboard.store.engine import FILE_NAME
 
 _ELSEWHERE = "Use Switchboard's tools instead. The person can use a terminal, or the board."

@@ -44,7 +44,7 @@ def _can_wake_the_loop() -> bool:
 def _run(work: Callable[[], Awaitable[T]]) -> T:
     import anyio
 
-    from dsh_switchboard.services.supervision import ungrouped
+    from dsh_switchboard.services.hub.supervision import ungrouped
 
     async def keep_waking() -> None:
         while True:  # noqa: ASYNC110 - the timer itself is what wakes the loop
@@ -86,7 +86,7 @@ def read(look: Callable[["Transaction"], T]) -> T:
 def with_store(work: Callable[["Settings", "Store"], Awaitable[T]]) -> T:
     """With only the store, which takes half the time to load."""
     from dsh_switchboard.core.settings import load_settings
-    from dsh_switchboard.services.presence import store_users
+    from dsh_switchboard.services.sessions import store_users
     from dsh_switchboard.store import open_store
 
     async def run() -> T:

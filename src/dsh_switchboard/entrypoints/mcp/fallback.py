@@ -14,11 +14,11 @@ from dsh_switchboard.core.ids import PEER_PREFIX, SessionId
 from dsh_switchboard.core.settings import Settings, load_settings
 from dsh_switchboard.entrypoints.mcp import events
 from dsh_switchboard.entrypoints.mcp.events import Json
+from dsh_switchboard.services.money import turn_caps
 from dsh_switchboard.services.peers import conversations, holding, metering, prompts, transcripts
 from dsh_switchboard.services.peers.holding import Held
 from dsh_switchboard.services.peers.trespass import trespass
-from dsh_switchboard.services.presence import store_users
-from dsh_switchboard.services.usage import turn_caps
+from dsh_switchboard.services.sessions import store_users
 from dsh_switchboard.store import Store, open_store
 
 

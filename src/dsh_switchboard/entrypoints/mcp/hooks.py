@@ -8,7 +8,7 @@ from dsh_switchboard.entrypoints.mcp import events
 from dsh_switchboard.entrypoints.mcp.events import Json
 from dsh_switchboard.features.domains import guarding
 from dsh_switchboard.host.edits import ShellRun
-from dsh_switchboard.services.owned_files import rules
+from dsh_switchboard.services.domains import rules
 from dsh_switchboard.services.peers import failures, prompts, transcripts
 from dsh_switchboard.services.peers.trespass import trespass
 from dsh_switchboard.services.peers.window import Window

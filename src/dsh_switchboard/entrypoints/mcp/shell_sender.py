@@ -10,7 +10,7 @@ from dsh_switchboard.core.ids import PEER_PREFIX, SessionId
 from dsh_switchboard.entrypoints.mcp import forwarding
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.services.peers import conversations, name_lock
-from dsh_switchboard.services.presence import processes
+from dsh_switchboard.services.sessions import processes
 
 _NAME_IF_UNKNOWN = "agent-shell"
 

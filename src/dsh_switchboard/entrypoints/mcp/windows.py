@@ -19,14 +19,14 @@ from dsh_switchboard.admin.clients import configuration
 from dsh_switchboard.core.errors import Refusal, SwitchboardError
 from dsh_switchboard.core.files import write_file
 from dsh_switchboard.entrypoints.mcp import forwarding, hook, waking
+from dsh_switchboard.services.holds import interruptions
 from dsh_switchboard.services.hub import Hub
-from dsh_switchboard.services.pauses import interruptions
+from dsh_switchboard.services.hub.supervision import persevere
 from dsh_switchboard.services.peers import conversations, name_lock, names
 from dsh_switchboard.services.peers.name_lock import NameLock
 from dsh_switchboard.services.peers.peer import Peer, unread
 from dsh_switchboard.services.peers.window import Window
-from dsh_switchboard.services.supervision import persevere
-from dsh_switchboard.services.workspaces import projects
+from dsh_switchboard.services.sessions import projects
 
 logger = logging.getLogger(__name__)
 

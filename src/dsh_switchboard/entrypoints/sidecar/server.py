@@ -22,9 +22,9 @@ from dsh_switchboard.host.hints import FailedCommand
 from dsh_switchboard.host.proxy import host_over
 from dsh_switchboard.host.sessions import Connected
 from dsh_switchboard.host.wire import Event
+from dsh_switchboard.services.holds import jobs
 from dsh_switchboard.services.hub import Call, Hub
-from dsh_switchboard.services.pauses import jobs
-from dsh_switchboard.services.presence import processes
+from dsh_switchboard.services.sessions import processes
 
 logger = logging.getLogger(__name__)
 

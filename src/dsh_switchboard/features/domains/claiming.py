@@ -8,13 +8,13 @@ from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import PERSON, DomainKey, SessionId
 from dsh_switchboard.core.tools import TOP_LEVEL_AND_PEERS, tool
 from dsh_switchboard.features.domains import file_sync, guarding, handover, paths, states
-from dsh_switchboard.services import ownership
-from dsh_switchboard.services.authority import Need, authorize
+from dsh_switchboard.services.approvals import Need, authorize
+from dsh_switchboard.services.domains import ownership
+from dsh_switchboard.services.domains.patterns import Paths
+from dsh_switchboard.services.holds.pauses import Pauses
 from dsh_switchboard.services.hub import Call
-from dsh_switchboard.services.owned_files.patterns import Paths
-from dsh_switchboard.services.pauses import Pauses
-from dsh_switchboard.services.presence import roster
-from dsh_switchboard.services.presence.roster import Session
+from dsh_switchboard.services.sessions import roster
+from dsh_switchboard.services.sessions.roster import Session
 from dsh_switchboard.store import Transaction
 
 _STILL_PAUSED = "The pause stays. set_domain_state with state active lifts it."

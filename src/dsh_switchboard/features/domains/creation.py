@@ -20,14 +20,15 @@ from dsh_switchboard.features.domains import (
     states,
 )
 from dsh_switchboard.features.domains.session_plan import Create, SessionPlan
-from dsh_switchboard.services import ownership, pauses
-from dsh_switchboard.services.authority import authorize
-from dsh_switchboard.services.delivery import posting, queue, undeliverable
-from dsh_switchboard.services.delivery.message import Draft, Message, Status
-from dsh_switchboard.services.delivery.posting import Posted
+from dsh_switchboard.services.approvals import authorize
+from dsh_switchboard.services.domains import ownership
+from dsh_switchboard.services.holds import pauses
 from dsh_switchboard.services.hub import Call
-from dsh_switchboard.services.presence import roster
-from dsh_switchboard.services.usage import caps
+from dsh_switchboard.services.mail import posting, queue, undeliverable
+from dsh_switchboard.services.mail.message import Draft, Message, Status
+from dsh_switchboard.services.mail.posting import Posted
+from dsh_switchboard.services.money import caps
+from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.domains import creations
 

@@ -14,7 +14,8 @@ from dsh_switchboard.core.files import write_json
 from dsh_switchboard.core.foreign_json import read_json, storable
 from dsh_switchboard.core.ids import SWITCHBOARD, DomainKey, SessionId
 from dsh_switchboard.features.domains import handover
-from dsh_switchboard.services import audit, ownership
+from dsh_switchboard.services import audit
+from dsh_switchboard.services.domains import ownership
 from dsh_switchboard.services.hub import Hub
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.domains import synced_owners

@@ -11,12 +11,12 @@ from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.core.text import one_line, some_of
 from dsh_switchboard.host.edits import Rules, ShellRun
 from dsh_switchboard.services import audit
-from dsh_switchboard.services.delivery import posting
-from dsh_switchboard.services.delivery.message import Message
+from dsh_switchboard.services.domains import files, rules
+from dsh_switchboard.services.domains.ownership import Domain
 from dsh_switchboard.services.hub import Hub
-from dsh_switchboard.services.owned_files import files, rules
-from dsh_switchboard.services.ownership import Domain
-from dsh_switchboard.services.presence import roster
+from dsh_switchboard.services.mail import posting
+from dsh_switchboard.services.mail.message import Message
+from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.store import Transaction
 
 # A host that dies announces nothing, and the refusal says whether the owner is online.

@@ -1,11 +1,12 @@
 """Changing a domain's owner, with all that follows from it."""
 
 from dsh_switchboard.core.ids import PERSON, DomainKey, SessionId
-from dsh_switchboard.services import audit, ownership
-from dsh_switchboard.services.delivery import posting, queue, reservations
-from dsh_switchboard.services.delivery.message import Message
-from dsh_switchboard.services.presence import roster
-from dsh_switchboard.services.usage import caps
+from dsh_switchboard.services import audit
+from dsh_switchboard.services.domains import ownership
+from dsh_switchboard.services.mail import posting, queue, reservations
+from dsh_switchboard.services.mail.message import Message
+from dsh_switchboard.services.money import caps
+from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.store import Transaction
 
 

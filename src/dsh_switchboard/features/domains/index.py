@@ -6,8 +6,8 @@ import anyio
 
 from dsh_switchboard.core.foreign_json import read_json
 from dsh_switchboard.core.settings import Settings
-from dsh_switchboard.services import ownership
-from dsh_switchboard.services.presence.roster import Session
+from dsh_switchboard.services.domains import ownership
+from dsh_switchboard.services.sessions.roster import Session
 
 
 @dataclass(frozen=True)

@@ -12,13 +12,15 @@ from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.tools import EVERYONE, TOP_LEVEL_AND_PEERS, tool
 from dsh_switchboard.features.domains import file_sync, index, states
 from dsh_switchboard.features.domains.states import StateCode
-from dsh_switchboard.services import ownership, pauses
+from dsh_switchboard.services.domains import ownership
+from dsh_switchboard.services.domains.ownership import Domain
+from dsh_switchboard.services.holds import pauses
+from dsh_switchboard.services.holds.holds import Holds
+from dsh_switchboard.services.holds.pauses import Hit, Pauses, Scope
 from dsh_switchboard.services.hub import Call
-from dsh_switchboard.services.lean import Brevity
-from dsh_switchboard.services.ownership import Domain
-from dsh_switchboard.services.pauses import Hit, Holds, Pauses, Scope
-from dsh_switchboard.services.presence import roster
-from dsh_switchboard.services.presence.roster import Session
+from dsh_switchboard.services.hub.lean import Brevity
+from dsh_switchboard.services.sessions import roster
+from dsh_switchboard.services.sessions.roster import Session
 from dsh_switchboard.store import Transaction
 
 

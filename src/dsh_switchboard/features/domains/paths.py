@@ -9,11 +9,11 @@ from anyio import to_thread
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import PERSON, DomainKey, SessionId
 from dsh_switchboard.core.text import compact_json, some_of
-from dsh_switchboard.services import audit, ownership
-from dsh_switchboard.services.authority import Need
+from dsh_switchboard.services import audit
+from dsh_switchboard.services.approvals import Need
+from dsh_switchboard.services.domains import files, ownership, patterns, rules
+from dsh_switchboard.services.domains.ownership import Domain
 from dsh_switchboard.services.hub import Call
-from dsh_switchboard.services.owned_files import files, patterns, rules
-from dsh_switchboard.services.ownership import Domain
 from dsh_switchboard.store import Transaction
 
 

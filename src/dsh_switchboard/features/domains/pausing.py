@@ -11,13 +11,15 @@ from dsh_switchboard.core.ids import PERSON, SessionId
 from dsh_switchboard.core.text import fold
 from dsh_switchboard.core.tools import TOP_LEVEL_AND_PEERS, tool
 from dsh_switchboard.features.domains import file_sync, resuming, states
-from dsh_switchboard.services import addresses, audit, ownership, pauses
-from dsh_switchboard.services.authority import Need, authorize
-from dsh_switchboard.services.delivery.queue import Lane
+from dsh_switchboard.services import audit
+from dsh_switchboard.services.approvals import Need, authorize
+from dsh_switchboard.services.domains import ownership
+from dsh_switchboard.services.holds import enforcing, pauses
+from dsh_switchboard.services.holds.pauses import GLOBAL_KEY, Hit, Pause, Pauses, Scope
 from dsh_switchboard.services.hub import Call
-from dsh_switchboard.services.pauses import GLOBAL_KEY, Hit, Pause, Pauses, Scope, enforcing
-from dsh_switchboard.services.presence import roster
-from dsh_switchboard.services.workspaces import projects
+from dsh_switchboard.services.mail import addresses
+from dsh_switchboard.services.mail.queue import Lane
+from dsh_switchboard.services.sessions import projects, roster
 from dsh_switchboard.store import Transaction
 
 SCOPES: tuple[Scope, ...] = get_args(Scope)

@@ -7,15 +7,15 @@ from dsh_switchboard.core.errors import SwitchboardError
 from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.features.domains import states
-from dsh_switchboard.services import pauses
-from dsh_switchboard.services.delivery import queue, reservations, waking
-from dsh_switchboard.services.delivery.courier import HAND_OVER_SECONDS
-from dsh_switchboard.services.delivery.message import Status
-from dsh_switchboard.services.delivery.queue import Lane
+from dsh_switchboard.services.holds import interruptions, pauses
+from dsh_switchboard.services.holds.pauses import Hit, Pauses, Scope
 from dsh_switchboard.services.hub import Call
-from dsh_switchboard.services.pauses import Hit, Pauses, Scope, interruptions
-from dsh_switchboard.services.presence import roster
-from dsh_switchboard.services.presence.roster import Session
+from dsh_switchboard.services.mail import queue, reservations, waking
+from dsh_switchboard.services.mail.courier import HAND_OVER_SECONDS
+from dsh_switchboard.services.mail.message import Status
+from dsh_switchboard.services.mail.queue import Lane
+from dsh_switchboard.services.sessions import roster
+from dsh_switchboard.services.sessions.roster import Session
 from dsh_switchboard.store import Transaction
 
 

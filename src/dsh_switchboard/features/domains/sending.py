@@ -13,16 +13,18 @@ from dsh_switchboard.core.tools import EVERYONE, tool
 from dsh_switchboard.features.domains import file_sync, index, states, targets
 from dsh_switchboard.host.mail import Mode
 from dsh_switchboard.host.sessions import Woken
-from dsh_switchboard.services import audit, ownership, pauses
-from dsh_switchboard.services.addresses import Address
-from dsh_switchboard.services.authority import Need, authorize
-from dsh_switchboard.services.delivery import posting, queue, undeliverable, waking
-from dsh_switchboard.services.delivery.message import Draft, Message, Status
-from dsh_switchboard.services.delivery.posting import Posted
+from dsh_switchboard.services import audit
+from dsh_switchboard.services.approvals import Need, authorize
+from dsh_switchboard.services.domains import ownership
+from dsh_switchboard.services.holds import pauses
+from dsh_switchboard.services.holds.pauses import Hit, Pauses
 from dsh_switchboard.services.hub import Call
-from dsh_switchboard.services.pauses import Hit, Pauses
-from dsh_switchboard.services.presence import roster
-from dsh_switchboard.services.questions import asking
+from dsh_switchboard.services.mail import posting, queue, undeliverable, waking
+from dsh_switchboard.services.mail.addresses import Address
+from dsh_switchboard.services.mail.message import Draft, Message, Status
+from dsh_switchboard.services.mail.posting import Posted
+from dsh_switchboard.services.mail.questions import asking
+from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.store import Transaction
 
 _BY_LABEL = "Nobody has claimed this domain, so an index label decided. Have its owner claim it."

@@ -13,13 +13,13 @@ from dsh_switchboard.core.ids import DomainKey
 from dsh_switchboard.core.text import digest
 from dsh_switchboard.host.agents import Sandbox
 from dsh_switchboard.host.models import Route
-from dsh_switchboard.services import delegation, ownership
-from dsh_switchboard.services.authority import Need
-from dsh_switchboard.services.delegation import Choice, rights
+from dsh_switchboard.services.agents import delegation
+from dsh_switchboard.services.agents.delegation import Choice, rights
+from dsh_switchboard.services.approvals import Need
+from dsh_switchboard.services.domains import ownership
+from dsh_switchboard.services.domains.patterns import Paths
 from dsh_switchboard.services.hub import Call
-from dsh_switchboard.services.owned_files.patterns import Paths
-from dsh_switchboard.services.presence import roster
-from dsh_switchboard.services.workspaces import projects
+from dsh_switchboard.services.sessions import projects, roster
 
 
 class Create(Arguments):

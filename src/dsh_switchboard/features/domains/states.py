@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from dsh_switchboard.services import pauses
-from dsh_switchboard.services.pauses import Hit
+from dsh_switchboard.services.holds import pauses
+from dsh_switchboard.services.holds.pauses import Hit
 
 StateCode = Literal[
     "online-active", "online-paused", "offline-active", "offline-paused", "terminated"

@@ -5,10 +5,11 @@ from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import shorten
 from dsh_switchboard.features.domains import states
 from dsh_switchboard.features.domains.index import Index
-from dsh_switchboard.services import addresses, ownership
-from dsh_switchboard.services.addresses import Address
-from dsh_switchboard.services.presence import roster
-from dsh_switchboard.services.presence.roster import Session
+from dsh_switchboard.services.domains import ownership
+from dsh_switchboard.services.mail import addresses
+from dsh_switchboard.services.mail.addresses import Address
+from dsh_switchboard.services.sessions import roster
+from dsh_switchboard.services.sessions.roster import Session
 from dsh_switchboard.store import Transaction
 
 

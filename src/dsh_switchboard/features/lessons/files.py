@@ -15,7 +15,7 @@ from typing import TypedDict
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.host.agents import View
-from dsh_switchboard.services.workspaces import projects
+from dsh_switchboard.services.sessions import projects
 from dsh_switchboard.store import Transaction
 
 MOST_FILES = 10

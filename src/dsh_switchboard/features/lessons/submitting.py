@@ -15,9 +15,10 @@ from dsh_switchboard.features.lessons import files, index, matching, records
 from dsh_switchboard.features.lessons.files import MOST_FILES
 from dsh_switchboard.features.lessons.records import Kind, Lesson, Status
 from dsh_switchboard.host.agents import View
-from dsh_switchboard.services import addresses, peers, secrets
+from dsh_switchboard.services import peers, secrets
 from dsh_switchboard.services.hub import Call
-from dsh_switchboard.services.workspaces import projects
+from dsh_switchboard.services.mail import addresses
+from dsh_switchboard.services.sessions import projects
 from dsh_switchboard.store import Transaction
 
 _FORMAT = {"accepted": False, "gate": "format"}

@@ -13,12 +13,12 @@ from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.text import one_line
 from dsh_switchboard.core.tools import TOP_LEVEL, tool
 from dsh_switchboard.host.models import Route
-from dsh_switchboard.services import addresses, pauses
-from dsh_switchboard.services.addresses import Address
-from dsh_switchboard.services.authority import Need, authorize
-from dsh_switchboard.services.delegation import Choice, rights
-from dsh_switchboard.services.delivery import waking
+from dsh_switchboard.services.agents.delegation import Choice, rights
+from dsh_switchboard.services.approvals import Need, authorize
+from dsh_switchboard.services.holds import pauses
 from dsh_switchboard.services.hub import Call
+from dsh_switchboard.services.mail import addresses, waking
+from dsh_switchboard.services.mail.addresses import Address
 from dsh_switchboard.store import Transaction
 
 _INVALID = {"reason": "invalid-model"}

@@ -13,9 +13,10 @@ from dsh_switchboard.core.text import fold, one_line
 from dsh_switchboard.core.tools import IN_DSH, tool
 from dsh_switchboard.host.agents import Child
 from dsh_switchboard.host.models import Route, Turn, Usage
-from dsh_switchboard.services import delegation, pauses
-from dsh_switchboard.services.authority import authorize, standing_grant
-from dsh_switchboard.services.delegation import Choice, rights
+from dsh_switchboard.services.agents import delegation
+from dsh_switchboard.services.agents.delegation import Choice, rights
+from dsh_switchboard.services.approvals import authorize, standing_grant
+from dsh_switchboard.services.holds import pauses
 from dsh_switchboard.services.hub import Call
 
 CALL_SECONDS = 600

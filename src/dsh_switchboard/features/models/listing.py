@@ -12,10 +12,10 @@ from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.tools import IN_DSH, TOP_LEVEL, tool
 from dsh_switchboard.features.models import plan
 from dsh_switchboard.host.models import Model, Route
-from dsh_switchboard.services import addresses
-from dsh_switchboard.services.delegation import taxonomy
+from dsh_switchboard.services.agents.delegation import taxonomy
 from dsh_switchboard.services.hub import Call
-from dsh_switchboard.services.presence import roster
+from dsh_switchboard.services.mail import addresses
+from dsh_switchboard.services.sessions import roster
 
 
 class Whose(Arguments):

@@ -1,6 +1,6 @@
 """Plan routing: requests for a series go to the provider whose plan the user pays for."""
 
-from dsh_switchboard.services.delegation import rights
+from dsh_switchboard.services.agents.delegation import rights
 from dsh_switchboard.services.hub import Hub
 
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from dsh_switchboard.core import patches
 from dsh_switchboard.core.launcher import Row
-from dsh_switchboard.services import patches
 
 _NAME = re.compile(r"(@[a-z0-9][a-z0-9._-]{0,99}/)?[a-z0-9][a-z0-9._-]{0,99}")
 _SPECIFIER = re.compile(rf"(?P<package>{_NAME.pattern})(?P<path>/.+)?")

@@ -19,10 +19,10 @@ from dsh_switchboard.features.plugins import package, registry
 from dsh_switchboard.features.plugins.registry import Place, Plugin
 from dsh_switchboard.host.plugins import LoaderEntry
 from dsh_switchboard.services import audit
-from dsh_switchboard.services.authority import Need, authorize
+from dsh_switchboard.services.approvals import Need, authorize
 from dsh_switchboard.services.hub import Call, Hub
-from dsh_switchboard.services.presence import processes
-from dsh_switchboard.services.views import view_of
+from dsh_switchboard.services.sessions import processes
+from dsh_switchboard.services.workspaces.views import view_of
 from dsh_switchboard.store import Transaction
 
 

@@ -9,9 +9,9 @@ from dsh_switchboard.core.errors import Refusal, SwitchboardError
 from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.tools import TOP_LEVEL, tool
 from dsh_switchboard.features.sessions.listing import Roster, roster_receipt
-from dsh_switchboard.services import addresses
 from dsh_switchboard.services.hub import Call
-from dsh_switchboard.services.presence import roster
+from dsh_switchboard.services.mail import addresses
+from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.store import Transaction
 
 

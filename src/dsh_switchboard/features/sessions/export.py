@@ -15,10 +15,10 @@ from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.text import compact_json, one_line
 from dsh_switchboard.core.tools import TOP_LEVEL, tool
 from dsh_switchboard.host.logs import Entry
-from dsh_switchboard.services import addresses
 from dsh_switchboard.services.hub import Call
-from dsh_switchboard.services.presence import roster
-from dsh_switchboard.services.presence.roster import Session
+from dsh_switchboard.services.mail import addresses
+from dsh_switchboard.services.sessions import roster
+from dsh_switchboard.services.sessions.roster import Session
 from dsh_switchboard.store import Transaction
 
 Format = Literal["markdown", "jsonl"]

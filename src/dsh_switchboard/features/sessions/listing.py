@@ -9,10 +9,10 @@ from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.core.receipts import Receipt, page_of
 from dsh_switchboard.core.text import shorten
 from dsh_switchboard.core.tools import EVERYONE, IN_DSH, Role, tool
-from dsh_switchboard.services import addresses
+from dsh_switchboard.services.holds.holds import Holds
 from dsh_switchboard.services.hub import Call
-from dsh_switchboard.services.pauses import Holds
-from dsh_switchboard.services.presence import roster
+from dsh_switchboard.services.mail import addresses
+from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.store import Transaction
 
 _LONGEST_TEXT = 4000

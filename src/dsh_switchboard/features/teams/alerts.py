@@ -13,9 +13,9 @@ from dsh_switchboard.features.teams.integration import branches
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import history
-from dsh_switchboard.services.notifying.alerts import Alert
-from dsh_switchboard.services.notifying.sending import Event
-from dsh_switchboard.services.usage import budgets
+from dsh_switchboard.services.money import budgets
+from dsh_switchboard.services.notifications.alerts import Alert
+from dsh_switchboard.services.notifications.sending import Event
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.teams import task_history
 

@@ -15,11 +15,11 @@ from dsh_switchboard.features.teams.scheduler import budget
 from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import Task, transitions
 from dsh_switchboard.services import audit
-from dsh_switchboard.services.authority import approvals
-from dsh_switchboard.services.delivery import posting, queue
-from dsh_switchboard.services.delivery.message import UNREAD
-from dsh_switchboard.services.presence.roster import Session
-from dsh_switchboard.services.usage import caps
+from dsh_switchboard.services.approvals import approvals
+from dsh_switchboard.services.mail import posting, queue
+from dsh_switchboard.services.mail.message import UNREAD
+from dsh_switchboard.services.money import caps
+from dsh_switchboard.services.sessions.roster import Session
 from dsh_switchboard.store import Transaction
 
 _TEAM_TOOLS = "team_"

@@ -10,8 +10,8 @@ from dsh_switchboard.features.teams.members.condition import condition, no_capta
 from dsh_switchboard.features.teams.notices import branch_words
 from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import Task, dependencies
-from dsh_switchboard.services.presence import processes
-from dsh_switchboard.services.usage import budgets
+from dsh_switchboard.services.money import budgets
+from dsh_switchboard.services.sessions import processes
 
 _FAILED_STOPS = 4
 _IDS_NAMED = 10

@@ -25,9 +25,9 @@ from dsh_switchboard.host.sessions import (
 )
 from dsh_switchboard.host.teams import Watched
 from dsh_switchboard.host.wire import Event
-from dsh_switchboard.services.delivery import posting
 from dsh_switchboard.services.hub import Hub
-from dsh_switchboard.services.presence import roster
+from dsh_switchboard.services.mail import posting
+from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.store import Transaction
 
 

@@ -10,8 +10,8 @@ from dsh_switchboard.core.clock import iso
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.core.text import fold, one_line, shorten
-from dsh_switchboard.services.presence import roster
-from dsh_switchboard.services.usage import budgets
+from dsh_switchboard.services.money import budgets
+from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.teams import teams
 

@@ -11,12 +11,12 @@ from dsh_switchboard.features.teams.members import Member, stops
 from dsh_switchboard.features.teams.members.stops import Stop
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.tasks import Task
-from dsh_switchboard.services import pauses
-from dsh_switchboard.services.authority import approvals
-from dsh_switchboard.services.authority.approvals import Approval
-from dsh_switchboard.services.pauses import interruptions
-from dsh_switchboard.services.presence import roster
-from dsh_switchboard.services.presence.roster import Session
+from dsh_switchboard.services.approvals import approvals
+from dsh_switchboard.services.approvals.approvals import Approval
+from dsh_switchboard.services.holds import interruptions
+from dsh_switchboard.services.holds.holds import Hold, Holds
+from dsh_switchboard.services.sessions import roster
+from dsh_switchboard.services.sessions.roster import Session
 from dsh_switchboard.store import Transaction
 
 _TAKEN_AT_MOST = 200
@@ -41,8 +41,8 @@ class Snapshot:
         return stops.of_team(self.tx, self.team.id)
 
     @cached_property
-    def holds(self) -> pauses.Holds:
-        return pauses.Holds(self.tx, self.sessions.values())
+    def holds(self) -> Holds:
+        return Holds(self.tx, self.sessions.values())
 
     @cached_property
     def unpriced(self) -> dict[SessionId, str]:
@@ -126,7 +126,7 @@ class Snapshot:
         """The stop of one that has lost the task, and has yet to stop."""
         return next((stop for stop in self.stops if stop.task == task.number), None)
 
-    def halt_on(self, task: Task | None = None) -> pauses.Hold | None:
+    def halt_on(self, task: Task | None = None) -> Hold | None:
         """The halt on the captain or the task's holder, under which none of its commands run."""
         holder = self.members.get(task.assignee) if task else None
         for member in filter(None, (self.captain, holder)):

@@ -14,7 +14,7 @@ from dsh_switchboard.features.teams.members import Member
 from dsh_switchboard.features.teams.members.condition import condition
 from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import Status, Task, dependencies
-from dsh_switchboard.services.usage import budgets
+from dsh_switchboard.services.money import budgets
 
 TASKS_SHOWN = 60
 _PREVIEW = 24

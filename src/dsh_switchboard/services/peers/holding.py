@@ -11,9 +11,10 @@ from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.core.text import digest
 from dsh_switchboard.host.holds import Orders
-from dsh_switchboard.services.pauses import Holds, orders
-from dsh_switchboard.services.presence import roster
-from dsh_switchboard.services.usage import budgets, caps, prices, turn_caps
+from dsh_switchboard.services.holds import orders
+from dsh_switchboard.services.holds.holds import Holds
+from dsh_switchboard.services.money import budgets, caps, prices, turn_caps
+from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.store import Transaction
 
 

@@ -12,11 +12,11 @@ from sqlalchemy import select
 from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.host.holds import Charge
+from dsh_switchboard.services.money import listings, meter, prices
+from dsh_switchboard.services.money.meter import Priced
 from dsh_switchboard.services.peers import transcripts
 from dsh_switchboard.services.peers.entries import Ending, Entry, Prompt, Request
 from dsh_switchboard.services.peers.tally import Tally
-from dsh_switchboard.services.usage import listings, meter, prices
-from dsh_switchboard.services.usage.meter import Priced
 from dsh_switchboard.store import Store, Transaction
 from dsh_switchboard.store.tables.peers import transcripts as bookmarks
 

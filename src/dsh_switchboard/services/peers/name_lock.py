@@ -16,7 +16,7 @@ from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import PEER_PREFIX, SessionId
 from dsh_switchboard.host.sessions import SessionInfo
 from dsh_switchboard.services.hub import Hub
-from dsh_switchboard.services.presence import processes, roster
+from dsh_switchboard.services.sessions import processes, roster
 from dsh_switchboard.store import Transaction
 
 DIRECTORY = "peers"

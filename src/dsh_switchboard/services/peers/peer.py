@@ -10,11 +10,11 @@ from sqlalchemy import func, select
 from dsh_switchboard.core.dispatcher import Dispatcher, failure
 from dsh_switchboard.core.errors import SwitchboardError
 from dsh_switchboard.core.ids import SessionId, new_id
+from dsh_switchboard.services.holds.pauses import Pauses
 from dsh_switchboard.services.hub import Call, Hub
-from dsh_switchboard.services.pauses import Pauses
 from dsh_switchboard.services.peers import log
 from dsh_switchboard.services.peers.name_lock import NameLock
-from dsh_switchboard.services.presence import roster
+from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.mail import messages
 

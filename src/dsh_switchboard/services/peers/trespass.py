@@ -2,7 +2,7 @@
 
 from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.core.settings import Settings
-from dsh_switchboard.services.owned_files import rules
+from dsh_switchboard.services.domains import rules
 from dsh_switchboard.store import Transaction
 
 

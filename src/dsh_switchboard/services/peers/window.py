@@ -9,16 +9,16 @@ import anyio
 from dsh_switchboard.core import clock
 from dsh_switchboard.core.errors import SwitchboardError
 from dsh_switchboard.host.sessions import RunningChanged, TurnEnded
-from dsh_switchboard.services.delivery import capped_mail, loops, queue
-from dsh_switchboard.services.pauses import interruptions
+from dsh_switchboard.services.holds import interruptions
+from dsh_switchboard.services.mail import capped_mail, loops, queue
+from dsh_switchboard.services.money import caps, turn_caps
+from dsh_switchboard.services.money.meter import Priced
 from dsh_switchboard.services.peers import failures, holding, metering, transcripts
 from dsh_switchboard.services.peers.entries import Ending, Entry, Prompt
 from dsh_switchboard.services.peers.holding import Held, Standing
 from dsh_switchboard.services.peers.peer import Peer, Unread, unread
 from dsh_switchboard.services.peers.prompts import notice_of
-from dsh_switchboard.services.presence import roster
-from dsh_switchboard.services.usage import caps, turn_caps
-from dsh_switchboard.services.usage.meter import Priced
+from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.store import Transaction
 
 _NONE = Unread(0, 0)

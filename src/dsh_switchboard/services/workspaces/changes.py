@@ -4,7 +4,8 @@ import os
 import re
 from contextlib import suppress
 
-from dsh_switchboard.services.workspaces import installation, projects
+from dsh_switchboard.services.sessions import projects
+from dsh_switchboard.services.workspaces import installation
 from dsh_switchboard.services.workspaces.copies import Copy
 from dsh_switchboard.services.workspaces.git import complaint, readable_name
 

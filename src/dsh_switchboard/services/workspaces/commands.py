@@ -19,9 +19,9 @@ from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import compact_json, without_escape_codes
 from dsh_switchboard.host.commands import Command, Outcome
 from dsh_switchboard.host.wire import Data
-from dsh_switchboard.services.authority import Need, authorize
+from dsh_switchboard.services.approvals import Need, authorize
 from dsh_switchboard.services.hub import Call, Hub
-from dsh_switchboard.services.workspaces import projects
+from dsh_switchboard.services.sessions import projects
 from dsh_switchboard.services.workspaces.surroundings import SECRET_NAME, Surroundings, bash
 
 PORTS_EACH = 20

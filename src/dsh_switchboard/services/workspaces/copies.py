@@ -14,9 +14,9 @@ from anyio import to_thread
 from dsh_switchboard.core import places
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.host import Host
+from dsh_switchboard.services.sessions.projects import ORIGIN_FILE
 from dsh_switchboard.services.workspaces import file_rules
 from dsh_switchboard.services.workspaces.git import Git
-from dsh_switchboard.services.workspaces.projects import ORIGIN_FILE
 from dsh_switchboard.services.workspaces.refs import Refs
 from dsh_switchboard.services.workspaces.repository import Repository
 from dsh_switchboard.services.workspaces.surroundings import Surroundings

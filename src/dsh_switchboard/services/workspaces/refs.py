@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from dsh_switchboard.host import Host
-from dsh_switchboard.services.workspaces import projects
+from dsh_switchboard.services.sessions import projects
 from dsh_switchboard.services.workspaces.git import Git
 from dsh_switchboard.services.workspaces.repository import Repository
 from dsh_switchboard.services.workspaces.surroundings import Surroundings

@@ -8,7 +8,8 @@ from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import one_line, well_formed
 from dsh_switchboard.host import Host
 from dsh_switchboard.host.wire import Data
-from dsh_switchboard.services.workspaces import file_rules, projects
+from dsh_switchboard.services.sessions import projects
+from dsh_switchboard.services.workspaces import file_rules
 from dsh_switchboard.services.workspaces.file_rules import Rules
 from dsh_switchboard.services.workspaces.git import Git, readable_name
 from dsh_switchboard.services.workspaces.surroundings import Surroundings

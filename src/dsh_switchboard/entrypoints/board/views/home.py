@@ -7,10 +7,11 @@ from dsh_switchboard.core.clock import period_around
 from dsh_switchboard.entrypoints.board.query import Context, Query
 from dsh_switchboard.features.teams import diagnosis, views
 from dsh_switchboard.features.teams.snapshot import Snapshot
-from dsh_switchboard.services.pauses import Pauses, confirming
-from dsh_switchboard.services.presence import roster
-from dsh_switchboard.services.questions import records as questions
-from dsh_switchboard.services.usage import totals
+from dsh_switchboard.services.holds import confirming
+from dsh_switchboard.services.holds.pauses import Pauses
+from dsh_switchboard.services.mail.questions import records as questions
+from dsh_switchboard.services.money import totals
+from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.store import Transaction
 
 _TEAMS = 6

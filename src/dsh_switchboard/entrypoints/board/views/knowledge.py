@@ -7,8 +7,9 @@ from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.language import _
 from dsh_switchboard.entrypoints.board.query import ROWS, Context, Query
 from dsh_switchboard.features.lessons import files, matching, records
-from dsh_switchboard.services import addresses, peers
+from dsh_switchboard.services import peers
 from dsh_switchboard.services.hub import Call
+from dsh_switchboard.services.mail import addresses
 from dsh_switchboard.store import Transaction
 
 

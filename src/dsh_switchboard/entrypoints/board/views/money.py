@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from dsh_switchboard.admin import cost, report
 from dsh_switchboard.core.clock import DAY_MS, HOUR_MS, local, period_around
 from dsh_switchboard.entrypoints.board.query import Context, Query
-from dsh_switchboard.services.usage import caps, totals
+from dsh_switchboard.services.money import caps, totals
 from dsh_switchboard.store import Transaction
 
 _KEYS = {"team": "team", "model": "route", "session": "session"}

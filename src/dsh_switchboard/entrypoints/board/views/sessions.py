@@ -4,12 +4,13 @@ from dsh_switchboard.admin.overview import reading
 from dsh_switchboard.core.text import fold
 from dsh_switchboard.entrypoints.board.query import ROWS, Context, Query
 from dsh_switchboard.features.mail import states
-from dsh_switchboard.services import audit, ownership
-from dsh_switchboard.services.authority import approvals
-from dsh_switchboard.services.delivery import queue
-from dsh_switchboard.services.delivery.message import UNREAD
-from dsh_switchboard.services.presence import roster
-from dsh_switchboard.services.usage import totals
+from dsh_switchboard.services import audit
+from dsh_switchboard.services.approvals import approvals
+from dsh_switchboard.services.domains import ownership
+from dsh_switchboard.services.mail import queue
+from dsh_switchboard.services.mail.message import UNREAD
+from dsh_switchboard.services.money import totals
+from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.store import Transaction
 
 _SIDE_ROWS = 20

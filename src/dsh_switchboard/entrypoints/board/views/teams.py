@@ -9,8 +9,8 @@ from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.causes import HOLDER_STALLED
 from dsh_switchboard.features.teams.notices import branch_words
 from dsh_switchboard.features.teams.snapshot import Snapshot
-from dsh_switchboard.services.presence import roster
-from dsh_switchboard.services.usage import totals
+from dsh_switchboard.services.money import totals
+from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.store import Transaction
 
 _TEAMS = 20

@@ -16,7 +16,8 @@ from dsh_switchboard.features.teams.scheduler import dispatch
 from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import Task, transitions
 from dsh_switchboard.features.teams.tasks.history import Event
-from dsh_switchboard.services.workspaces import changes, installation, projects
+from dsh_switchboard.services.sessions import projects
+from dsh_switchboard.services.workspaces import changes, installation
 from dsh_switchboard.services.workspaces.copies import Copy
 from dsh_switchboard.services.workspaces.git import Git, readable_name
 

@@ -13,10 +13,11 @@ from dsh_switchboard.core.arguments import NAME_LIMIT, Arguments, Name, bounded_
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import fold, trim
 from dsh_switchboard.host.agents import View
-from dsh_switchboard.services import verification
+from dsh_switchboard.services.checks import verification
+from dsh_switchboard.services.checks.verification import Check, Verdict, commits
 from dsh_switchboard.services.hub import Call, Hub
-from dsh_switchboard.services.verification import Check, Verdict, commits
-from dsh_switchboard.services.workspaces import commands, projects
+from dsh_switchboard.services.sessions import projects
+from dsh_switchboard.services.workspaces import commands
 from dsh_switchboard.services.workspaces.commands import Author
 from dsh_switchboard.services.workspaces.copies import Copy
 from dsh_switchboard.services.workspaces.surroundings import Surroundings

@@ -13,7 +13,7 @@ from dsh_switchboard.features.teams.integration import branches, contents, copie
 from dsh_switchboard.features.teams.integration.branches import Branch
 from dsh_switchboard.features.teams.notices import branch_words
 from dsh_switchboard.services.hub import Hub
-from dsh_switchboard.services.presence import processes
+from dsh_switchboard.services.sessions import processes
 from dsh_switchboard.services.workspaces.copies import LEFT_OVER, Copy, remove_tree
 from dsh_switchboard.store import Transaction
 

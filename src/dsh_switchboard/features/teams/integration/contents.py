@@ -14,8 +14,8 @@ from dsh_switchboard.core.text import one_line
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.integration import submissions
 from dsh_switchboard.features.teams.integration.branches import Branch
-from dsh_switchboard.services.verification.commits import read_only_git
-from dsh_switchboard.services.workspaces.projects import read_git_file
+from dsh_switchboard.services.checks.verification.commits import read_only_git
+from dsh_switchboard.services.sessions.projects import read_git_file
 from dsh_switchboard.store import Transaction
 
 

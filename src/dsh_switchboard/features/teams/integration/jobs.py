@@ -20,7 +20,7 @@ from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import Task
 from dsh_switchboard.features.teams.tasks.records import Stage
 from dsh_switchboard.services.hub import Hub
-from dsh_switchboard.services.presence import processes
+from dsh_switchboard.services.sessions import processes
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables import teams as tables
 

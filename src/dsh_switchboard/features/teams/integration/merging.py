@@ -22,9 +22,9 @@ from dsh_switchboard.features.teams.integration.jobs import TaskJob
 from dsh_switchboard.features.teams.notices import branch_words
 from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import history
+from dsh_switchboard.services.domains import rules
 from dsh_switchboard.services.hub import Hub
-from dsh_switchboard.services.owned_files import rules
-from dsh_switchboard.services.presence import roster
+from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.services.workspaces import changes, installation
 from dsh_switchboard.services.workspaces.copies import Copy
 from dsh_switchboard.services.workspaces.git import readable_name

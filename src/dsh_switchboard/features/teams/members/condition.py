@@ -5,14 +5,13 @@ from dsh_switchboard.core.language import _
 from dsh_switchboard.features.teams.causes import Cause, Code
 from dsh_switchboard.features.teams.members import Member
 from dsh_switchboard.features.teams.snapshot import Snapshot
-from dsh_switchboard.services import pauses
-from dsh_switchboard.services.authority import approvals
-from dsh_switchboard.services.authority.approvals import Approval
-from dsh_switchboard.services.delivery import queue
-from dsh_switchboard.services.presence import roster
-from dsh_switchboard.services.presence.roster import Session
-from dsh_switchboard.services.usage import budgets
-from dsh_switchboard.services.workspaces import directories
+from dsh_switchboard.services.approvals import approvals
+from dsh_switchboard.services.approvals.approvals import Approval
+from dsh_switchboard.services.holds import pauses
+from dsh_switchboard.services.mail import queue
+from dsh_switchboard.services.money import budgets
+from dsh_switchboard.services.sessions import directories, roster
+from dsh_switchboard.services.sessions.roster import Session
 
 # A job that outlasts this is probably a server that the member has left running.
 _JOB_PATIENCE_MS = HOUR_MS

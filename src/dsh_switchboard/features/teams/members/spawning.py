@@ -26,11 +26,13 @@ from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.scheduler import dispatch
 from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.host.agents import Child, Confinement, Rights
-from dsh_switchboard.services import addresses, delegation, pauses
-from dsh_switchboard.services.authority import authorize
-from dsh_switchboard.services.delegation.rights import narrower
+from dsh_switchboard.services.agents import delegation
+from dsh_switchboard.services.agents.delegation.rights import narrower
+from dsh_switchboard.services.approvals import authorize
+from dsh_switchboard.services.holds import pauses
 from dsh_switchboard.services.hub import Call, Hub
-from dsh_switchboard.services.presence import roster
+from dsh_switchboard.services.mail import addresses
+from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.store import Transaction
 
 _ID = re.compile(r"[^\s\x00-\x1f\x7f-\x9f\[\]()<>,:\"']{1,48}")

@@ -17,14 +17,14 @@ from dsh_switchboard.features.teams import tasks
 from dsh_switchboard.features.teams.members import transitions
 from dsh_switchboard.features.teams.members.records import Member, of_session
 from dsh_switchboard.features.teams.tasks import TAKEN
-from dsh_switchboard.services.authority import approvals
-from dsh_switchboard.services.delivery import posting, queue
-from dsh_switchboard.services.delivery.message import UNREAD
+from dsh_switchboard.services.approvals import approvals
+from dsh_switchboard.services.holds import interruptions
 from dsh_switchboard.services.hub import Hub
-from dsh_switchboard.services.pauses import interruptions
-from dsh_switchboard.services.presence import roster
-from dsh_switchboard.services.presence.roster import Session
-from dsh_switchboard.services.questions import closing
+from dsh_switchboard.services.mail import posting, queue
+from dsh_switchboard.services.mail.message import UNREAD
+from dsh_switchboard.services.mail.questions import closing
+from dsh_switchboard.services.sessions import roster
+from dsh_switchboard.services.sessions.roster import Session
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.teams import team_stops
 

@@ -10,7 +10,7 @@ from dsh_switchboard.features.teams.members import former
 from dsh_switchboard.features.teams.members.records import CAPTAIN, ORPHANED, Member
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.host.sessions import TurnEnded
-from dsh_switchboard.services.usage import budgets, caps
+from dsh_switchboard.services.money import budgets, caps
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.teams import members
 

@@ -7,8 +7,8 @@ from dsh_switchboard.features.teams.members import transitions as member_transit
 from dsh_switchboard.features.teams.notices import wording
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.tasks.records import OPEN
-from dsh_switchboard.services.delivery import posting
-from dsh_switchboard.services.usage import caps, turn_caps
+from dsh_switchboard.services.mail import posting
+from dsh_switchboard.services.money import caps, turn_caps
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.teams import tasks, team_news
 

@@ -12,8 +12,8 @@ from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import TAKEN, Task, dependencies, history
 from dsh_switchboard.features.teams.tasks.transitions import Change
-from dsh_switchboard.services.delivery import envelope, queue
-from dsh_switchboard.services.presence.roster import Session
+from dsh_switchboard.services.mail import envelope, queue
+from dsh_switchboard.services.sessions.roster import Session
 from dsh_switchboard.store import Transaction
 
 # With the description, this leaves an assignment about as long as the longest message.

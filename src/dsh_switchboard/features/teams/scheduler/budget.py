@@ -4,11 +4,11 @@ from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.services import audit
-from dsh_switchboard.services.authority import Need, approvals
-from dsh_switchboard.services.authority.approvals import Approval
-from dsh_switchboard.services.delivery import owed_wakes
-from dsh_switchboard.services.pauses import interruptions
-from dsh_switchboard.services.usage import budgets
+from dsh_switchboard.services.approvals import Need, approvals
+from dsh_switchboard.services.approvals.approvals import Approval
+from dsh_switchboard.services.holds import interruptions
+from dsh_switchboard.services.mail import owed_wakes
+from dsh_switchboard.services.money import budgets
 from dsh_switchboard.store import Transaction
 
 

@@ -8,8 +8,8 @@ from dsh_switchboard.features.teams.scheduler import dispatch
 from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import TAKEN, dependencies
 from dsh_switchboard.features.teams.tasks.transitions import Change
-from dsh_switchboard.services.delivery import posting, queue
-from dsh_switchboard.services.delivery.message import Message
+from dsh_switchboard.services.mail import posting, queue
+from dsh_switchboard.services.mail.message import Message
 from dsh_switchboard.store import Transaction
 
 BLOCKED_SHOWN = 10

@@ -12,10 +12,10 @@ from dsh_switchboard.features.teams.notices import wording
 from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import NOBODY, Task, transitions
 from dsh_switchboard.host.mail import Mode
-from dsh_switchboard.services.delivery import posting, queue
-from dsh_switchboard.services.delivery.message import UNREAD, Draft, Message
-from dsh_switchboard.services.usage import turn_caps
-from dsh_switchboard.services.usage.turn_caps import CapIds
+from dsh_switchboard.services.mail import posting, queue
+from dsh_switchboard.services.mail.message import UNREAD, Draft, Message
+from dsh_switchboard.services.money import turn_caps
+from dsh_switchboard.services.money.turn_caps import CapIds
 from dsh_switchboard.store import Transaction
 
 # With no hooks, nobody hears when a peer's turn ends, so an offer to one lapses by the clock.

@@ -12,10 +12,10 @@ from dsh_switchboard.features.teams import host_sync, members
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.members import stops
 from dsh_switchboard.features.teams.scheduler import budget, rounds, starts
-from dsh_switchboard.services.authority.approvals import REQUEST_LIFE_MS
-from dsh_switchboard.services.authority.asking import wait_for_answer
+from dsh_switchboard.services.approvals.approvals import REQUEST_LIFE_MS
+from dsh_switchboard.services.approvals.asking import wait_for_answer
 from dsh_switchboard.services.hub import Hub
-from dsh_switchboard.services.presence import roster
+from dsh_switchboard.services.sessions import roster
 
 logger = logging.getLogger(__name__)
 

@@ -14,8 +14,8 @@ from dsh_switchboard.features.teams.scheduler import dispatch
 from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.host.sessions import TurnEnded
 from dsh_switchboard.services import audit
-from dsh_switchboard.services.delivery import posting
-from dsh_switchboard.services.usage import turn_caps
+from dsh_switchboard.services.mail import posting
+from dsh_switchboard.services.money import turn_caps
 from dsh_switchboard.store import Transaction
 
 FIRST_RETRY_MS = 2 * SECOND_MS

@@ -10,7 +10,7 @@ from dsh_switchboard.features.teams.notices import outbox
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.scheduler import budget, dispatch, outages, stalls, starts
 from dsh_switchboard.features.teams.snapshot import Snapshot
-from dsh_switchboard.services.authority.approvals import Approval
+from dsh_switchboard.services.approvals.approvals import Approval
 from dsh_switchboard.services.hub import Hub
 from dsh_switchboard.store import Transaction
 

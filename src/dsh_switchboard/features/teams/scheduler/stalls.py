@@ -9,7 +9,7 @@ from dsh_switchboard.features.teams.members.condition import condition
 from dsh_switchboard.features.teams.notices import outbox, wording
 from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import transitions
-from dsh_switchboard.services.presence import processes
+from dsh_switchboard.services.sessions import processes
 
 # Most stalls end by themselves within moments: the person answers, or a job wakes the member.
 GRACE_MS = 15 * SECOND_MS

@@ -10,11 +10,11 @@ from dsh_switchboard.features.teams.members import transitions as member_transit
 from dsh_switchboard.features.teams.notices import outbox, wording
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.snapshot import Snapshot
-from dsh_switchboard.services.authority import approvals
-from dsh_switchboard.services.delivery import queue
-from dsh_switchboard.services.delivery.message import UNREAD
+from dsh_switchboard.services.approvals import approvals
+from dsh_switchboard.services.holds import enforcing, interruptions
 from dsh_switchboard.services.hub import Hub
-from dsh_switchboard.services.pauses import enforcing, interruptions
+from dsh_switchboard.services.mail import queue
+from dsh_switchboard.services.mail.message import UNREAD
 from dsh_switchboard.store import Transaction
 
 _MAY_PASS = (

@@ -22,7 +22,7 @@ from dsh_switchboard.features.teams.tasks.records import (
     Task,
     Texts,
 )
-from dsh_switchboard.services.usage import turn_caps
+from dsh_switchboard.services.money import turn_caps
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.teams import task_texts, tasks
 

@@ -13,13 +13,13 @@ from dsh_switchboard.core.tools import EVERYONE, tool
 from dsh_switchboard.features.teams import members
 from dsh_switchboard.features.teams.members import Member
 from dsh_switchboard.features.teams.snapshot import Snapshot
-from dsh_switchboard.services import pauses
-from dsh_switchboard.services.delivery import undeliverable
-from dsh_switchboard.services.delivery.message import Draft, Message
-from dsh_switchboard.services.delivery.posting import Posted
+from dsh_switchboard.services.holds import pauses
 from dsh_switchboard.services.hub import Call
-from dsh_switchboard.services.presence import roster
-from dsh_switchboard.services.questions import asking
+from dsh_switchboard.services.mail import undeliverable
+from dsh_switchboard.services.mail.message import Draft, Message
+from dsh_switchboard.services.mail.posting import Posted
+from dsh_switchboard.services.mail.questions import asking
+from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.store import Transaction
 
 _START_SECONDS = 10

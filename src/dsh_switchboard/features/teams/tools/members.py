@@ -16,9 +16,8 @@ from dsh_switchboard.features.teams import controls, host_sync, members
 from dsh_switchboard.features.teams.members import LIMIT, Member, spawning, stops
 from dsh_switchboard.features.teams.members.spawning import Candidate, Hired, Recruit
 from dsh_switchboard.features.teams.records import Team
-from dsh_switchboard.services import pauses
+from dsh_switchboard.services.holds import enforcing, pauses
 from dsh_switchboard.services.hub import Call
-from dsh_switchboard.services.pauses import enforcing
 from dsh_switchboard.store import Transaction
 
 Result = dict[str, Any]

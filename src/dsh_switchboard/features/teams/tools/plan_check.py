@@ -14,7 +14,7 @@ from dsh_switchboard.features.teams.members import CAPTAIN, Member
 from dsh_switchboard.features.teams.members.spawning import Recruit
 from dsh_switchboard.features.teams.tasks import NOBODY, rules
 from dsh_switchboard.features.teams.tools.planning import NewTask
-from dsh_switchboard.services import addresses
+from dsh_switchboard.services.mail import addresses
 from dsh_switchboard.store import Transaction
 
 _MISTAKES_NAMED = 10

@@ -26,7 +26,7 @@ from dsh_switchboard.features.teams.tasks import (
     rules,
     transitions,
 )
-from dsh_switchboard.services import delegation
+from dsh_switchboard.services.agents import delegation
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.store import Transaction
 

@@ -17,9 +17,9 @@ from dsh_switchboard.features.teams.members import Member, former
 from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import Task, history
 from dsh_switchboard.features.teams.views import MemberRow, TaskRow, Tokens
-from dsh_switchboard.services.delivery import queue
 from dsh_switchboard.services.hub import Call
-from dsh_switchboard.services.usage import totals
+from dsh_switchboard.services.mail import queue
+from dsh_switchboard.services.money import totals
 from dsh_switchboard.store import Transaction
 
 _INBOX_SHOWN = 5

@@ -30,9 +30,9 @@ from dsh_switchboard.features.teams.tasks import (
 from dsh_switchboard.features.teams.tasks.records import Stage
 from dsh_switchboard.features.teams.tasks.transitions import Change
 from dsh_switchboard.features.teams.tools.planning import DEPENDENCY_LIMIT, require_not_planning
-from dsh_switchboard.services.delivery.message import Message
 from dsh_switchboard.services.hub import Call
-from dsh_switchboard.services.presence.roster import Session
+from dsh_switchboard.services.mail.message import Message
+from dsh_switchboard.services.sessions.roster import Session
 from dsh_switchboard.store import Transaction
 
 _COPY_SECONDS = 45

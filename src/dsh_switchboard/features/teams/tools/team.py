@@ -30,11 +30,12 @@ from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tools import plan_check
 from dsh_switchboard.features.teams.tools.members import Intake, Result
 from dsh_switchboard.features.teams.tools.planning import NewTask, Planned, add
-from dsh_switchboard.services import delegation, pauses
-from dsh_switchboard.services.authority import Need, authorize
+from dsh_switchboard.services.agents import delegation
+from dsh_switchboard.services.approvals import Need, authorize
+from dsh_switchboard.services.holds import pauses
 from dsh_switchboard.services.hub import Call
-from dsh_switchboard.services.lean import Brevity
-from dsh_switchboard.services.presence import roster
+from dsh_switchboard.services.hub.lean import Brevity
+from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.store import Transaction
 
 _TASKS_AT_CREATION = 500

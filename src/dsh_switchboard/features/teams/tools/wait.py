@@ -22,8 +22,8 @@ from dsh_switchboard.features.teams.notices import outbox
 from dsh_switchboard.features.teams.scheduler import stalls
 from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import dependencies
-from dsh_switchboard.services.delivery import queue, reservations
 from dsh_switchboard.services.hub import Call
+from dsh_switchboard.services.mail import queue, reservations
 from dsh_switchboard.store import Transaction
 
 _MAYBE_QUEUED = "If it does not follow this result, end your turn to read it."

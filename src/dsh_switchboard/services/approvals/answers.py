@@ -1,0 +1,27 @@
+"""Sees that an answer reaches its session, and that a no lasts until the person's next prompt."""
+
+from dsh_switchboard.host.sessions import Connected, PersonPrompted
+from dsh_switchboard.services.approvals import approvals
+from dsh_switchboard.services.hub import Feature, Hub
+
+_RECHECK_SECONDS = 30
+
+
+async def _pass_on(hub: Hub) -> None:
+    with hub.store.feed.subscribe("approvals", "roster") as changes:
+        while True:
+            if await hub.store.read(approvals.unheard):
+                await hub.store.write(approvals.tell_unheard)
+            await changes.wait(_RECHECK_SECONDS)
+
+
+async def _connected(hub: Hub, event: Connected) -> None:
+    await hub.store.write(approvals.forget_calls, hub.process.id)
+
+
+async def _prompted(hub: Hub, event: PersonPrompted) -> None:
+    if await hub.store.read(approvals.denials, event.session_id):
+        await hub.store.write(approvals.lift_denials, event.session_id)
+
+
+SERVICE = Feature(handlers={Connected: _connected, PersonPrompted: _prompted}, tasks=[_pass_on])

@@ -1,0 +1,276 @@
+"""The approvals table, which is the truth wherever a request is shown."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic_core import to_jsonable_python
+from sqlalchemy import ColumnElement, false, or_, select
+
+from dsh_switchboard.core.clock import DAY_MS, HOUR_MS
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.ids import PERSON, MessageId, ProcessId, SessionId, new_id
+from dsh_switchboard.core.language import _
+from dsh_switchboard.core.settings import Action
+from dsh_switchboard.core.text import digest, fold
+from dsh_switchboard.services import audit
+from dsh_switchboard.services.mail import owed_wakes, posting
+from dsh_switchboard.services.money import turn_caps
+from dsh_switchboard.services.sessions import processes, roster
+from dsh_switchboard.store import Transaction
+from dsh_switchboard.store.tables.authority import approvals
+from dsh_switchboard.store.tables.mail import messages
+from dsh_switchboard.store.tables.teams import teams
+
+REQUEST_LIFE_MS = DAY_MS
+ANSWER_LIFE_MS = HOUR_MS
+
+Place = Literal["dialog", "command line", "board"]
+
+
+@dataclass(frozen=True)
+class Need:
+    """One thing to be allowed. The person reads `summary`; the grant also binds `arguments`."""
+
+    action: Action
+    summary: str
+    arguments: object = None
+
+
+@dataclass(frozen=True)
+class Approval:
+    id: str
+    session: SessionId
+    tool: str
+    actions: list[Action]
+    summary: str
+    fingerprint: str
+    lasting: bool
+    status: Literal["pending", "allowed", "denied", "retracted", "revoked"]
+    spent: bool
+    """The answer no longer counts: a yes has been used, or a prompt has come after a no."""
+    created_at: int
+    awaited_until: int
+    expires_at: int | None
+    answered_in: Place | None
+    waiter: ProcessId | None = None
+    """The process in which a call waits for the answer, until that call has had it."""
+    notice: MessageId | None = None
+    """The mail that brings the answer to a caller that no longer waited."""
+
+    @property
+    def question(self) -> str:
+        """What the person is asked, wherever that is."""
+        if not self.lasting:
+            return self.summary
+        return f"{self.summary} (a standing grant, until `switchboard revoke {self.id}`)"
+
+
+def _where(tx: Transaction, *conditions: ColumnElement[bool], limit: int) -> list[Approval]:
+    query = select(approvals).where(*conditions).order_by(approvals.c.created_at.desc())
+    return [Approval(**row) for row in tx.execute(query.limit(limit)).mappings()]
+
+
+def _unexpired(tx: Transaction) -> ColumnElement[bool]:
+    # An answer's hour starts when its notice reaches the session, which may be halted or offline.
+    on_its_way = select(messages.c.id).where(
+        messages.c.id == approvals.c.notice,
+        (messages.c.status == "pending") | (messages.c.changed_at > tx.now - ANSWER_LIFE_MS),
+    )
+    expires_at = approvals.c.expires_at
+    return or_(expires_at.is_(None), expires_at > tx.now, on_its_way.exists())
+
+
+def _update(tx: Transaction, approval_id: str, **values: object) -> None:
+    tx.execute(approvals.update().where(approvals.c.id == approval_id).values(values))
+    tx.notify("approvals")
+
+
+def get(tx: Transaction, approval_id: str) -> Approval:
+    for approval in _where(tx, approvals.c.id == fold(approval_id), limit=1):
+        return approval
+    raise Refusal(
+        "not-found", f"There is no approval {approval_id!r}. See `switchboard approvals`."
+    )
+
+
+def pending(tx: Transaction, limit: int = 1000) -> list[Approval]:
+    return _where(tx, approvals.c.status == "pending", _unexpired(tx), limit=limit)
+
+
+def recent(tx: Transaction, limit: int) -> list[Approval]:
+    return _where(tx, limit=limit)
+
+
+def granted(tx: Transaction, limit: int = 1000) -> list[Approval]:
+    """The standing grants."""
+    return _where(tx, approvals.c.status == "allowed", approvals.c.lasting, limit=limit)
+
+
+def request(
+    tx: Transaction,
+    session: SessionId,
+    tool: str,
+    needs: Sequence[Need],
+    *,
+    awaited_ms: int,
+    lasting: bool = False,
+    waiter: ProcessId | None = None,
+) -> Approval:
+    """The open request or unspent answer for exactly this, or else a new request."""
+    bound = to_jsonable_python([tool, [(n.action, n.summary, n.arguments) for n in needs]])
+    fingerprint = digest(bound)
+    summary = "; ".join(need.summary for need in needs)
+    # A yes is for exactly these arguments. A no is for whatever would read the same to the person.
+    denied = (approvals.c.status == "denied") & (approvals.c.summary == summary)
+    # A standing grant outlasts a change in the prices that its brackets quote.
+    stem = approvals.c.summary.startswith(summary.partition(" (")[0] + " (", autoescape=True)
+    standing = (
+        approvals.c.lasting & (approvals.c.status == "allowed") & stem if lasting else false()
+    )
+    alike = (approvals.c.fingerprint == fingerprint) | denied | standing
+    same = (approvals.c.session == session, alike)
+    for known in _where(tx, *same, ~approvals.c.spent, _unexpired(tx), limit=1):
+        if known.status == "pending":
+            _update(tx, known.id, awaited_until=tx.now + awaited_ms, waiter=waiter)
+        return known
+    approval = Approval(
+        id=new_id("a", 5),
+        session=session,
+        tool=tool,
+        actions=[need.action for need in needs],
+        summary=summary,
+        fingerprint=fingerprint,
+        lasting=lasting,
+        status="pending",
+        spent=False,
+        created_at=tx.now,
+        awaited_until=tx.now + awaited_ms,
+        expires_at=tx.now + REQUEST_LIFE_MS,
+        answered_in=None,
+        waiter=waiter,
+    )
+    tx.execute(approvals.insert(), vars(approval))
+    audit.record(tx, session, "asked", f"{approval.id} {tool}: {approval.question}")
+    tx.notify("approvals")
+    return approval
+
+
+def decide(tx: Transaction, approval_id: str, *, allow: bool, place: Place) -> Approval:
+    """Record the person's answer. The first one wins."""
+    approval = get(tx, approval_id)
+    if approval.status != "pending":
+        place_ = approval.answered_in
+        where = " " + _("in the {place}", place=_(place_)) if place_ else ""
+        about = {"id": approval.id, "status": _(approval.status), "where": where}
+        raise Refusal("already-answered", _("{id} was already {status}{where}.", **about))
+    if approval.expires_at is not None and approval.expires_at <= tx.now:
+        raise Refusal("expired", f"{approval.id} has expired. The session can ask again.")
+    status = "allowed" if allow else "denied"
+    asker = roster.find(tx, approval.session)
+    # A no stands until the person's next prompt, which for a peer only its client would see.
+    stands = approval.lasting if allow else not (asker and asker.role == "peer")
+    expires_at = None if stands else tx.now + ANSWER_LIFE_MS
+    _update(tx, approval.id, status=status, answered_in=place, expires_at=expires_at)
+    audit.record(tx, PERSON, status, f"{approval.id} in the {place}: {approval.question}")
+    if _is_unattended(tx, approval):
+        _tell(tx, get(tx, approval.id))
+    return get(tx, approval.id)
+
+
+def _is_unattended(tx: Transaction, approval: Approval) -> bool:
+    if approval.awaited_until <= tx.now:
+        return True
+    return bool(approval.waiter) and all(p.id != approval.waiter for p in processes.alive(tx))
+
+
+def _tell(tx: Transaction, approval: Approval) -> None:
+    allowed = approval.status == "allowed"
+    advice = f"Repeat the same {approval.tool} call." if allowed else "Do not ask again."
+    text = f"The person {approval.status} request {approval.id} ({approval.summary}). {advice}"
+    caps = turn_caps.of(tx, approval.session)
+    notice = posting.notify(tx, approval.session, text, wakes=allowed, caps=caps)
+    if allowed:
+        owed_wakes.owe(tx, notice.seq)
+    _update(tx, approval.id, waiter=None, notice=notice.id)
+
+
+def unheard(tx: Transaction) -> list[Approval]:
+    """The answers whose call has gone without collecting them."""
+    answered = (approvals.c.status.in_(("allowed", "denied")), approvals.c.waiter.is_not(None))
+    return [each for each in _where(tx, *answered, limit=1000) if _is_unattended(tx, each)]
+
+
+def tell_unheard(tx: Transaction) -> None:
+    for approval in unheard(tx):
+        _tell(tx, approval)
+
+
+def stop_waiting(tx: Transaction, approval_id: str) -> None:
+    """From now on, an answer reaches the session as a notice."""
+    _update(tx, approval_id, awaited_until=tx.now)
+
+
+def forget_calls(tx: Transaction, process: ProcessId) -> None:
+    """The sidecar is new, so the calls that waited in the last one are over."""
+    for approval in _where(tx, approvals.c.waiter == process, limit=1000):
+        stop_waiting(tx, approval.id)
+
+
+def denials(tx: Transaction, session_id: SessionId) -> list[Approval]:
+    """The noes that stand for a session and for its subagents, which nobody prompts."""
+    standing = _where(tx, approvals.c.status == "denied", ~approvals.c.spent, limit=1000)
+    askers = roster.by_ids(tx, (each.session for each in standing))
+    below = {
+        id_
+        for id_, asker in askers.items()
+        if session_id in (s.id for s in roster.lineage(tx, asker))
+    }
+    return [each for each in standing if each.session in below]
+
+
+def lift_denials(tx: Transaction, session_id: SessionId) -> None:
+    for approval in denials(tx, session_id):
+        _update(tx, approval.id, spent=True)
+
+
+def revoke(tx: Transaction, approval_id: str) -> Approval:
+    approval = get(tx, approval_id)
+    if not (approval.lasting and approval.status == "allowed"):
+        what = approval.status if approval.lasting else "not a standing grant"
+        message = f"{approval.id} is {what}. See `switchboard approvals --granted`."
+        raise Refusal("not-found", message)
+    _update(tx, approval.id, status="revoked", spent=True)
+    audit.record(tx, PERSON, "revoked", f"{approval.id}: {approval.summary}")
+    return get(tx, approval.id)
+
+
+def retract(tx: Transaction, approval_id: str) -> None:
+    """The question no longer arises."""
+    if get(tx, approval_id).status == "pending":
+        _update(tx, approval_id, status="retracted", spent=True)
+
+
+def retract_all(tx: Transaction, sessions: Sequence[SessionId], tool_prefix: str = "") -> None:
+    """End these sessions' open requests, and each yes that they have yet to use or that stands."""
+    theirs = (approvals.c.session.in_(sessions), approvals.c.tool.startswith(tool_prefix))
+    counting = (approvals.c.status.in_(("pending", "allowed")), ~approvals.c.spent)
+    for approval in _where(tx, *theirs, *counting, limit=1000):
+        _update(tx, approval.id, status="retracted", spent=True, waiter=None)
+
+
+def spend(tx: Transaction, approval: Approval) -> None:
+    """The caller has the answer. That uses up a yes, unless it is a standing grant."""
+    if approval.waiter:
+        _update(tx, approval.id, waiter=None)
+    if approval.status == "allowed" and not approval.lasting:
+        _update(tx, approval.id, spent=True)
+        audit.record(tx, approval.session, "used", f"{approval.id}: {approval.summary}")
+
+
+def prune(tx: Transaction, before: int) -> int:
+    """Delete those that no longer count. A standing grant, and a no that stands, both do."""
+    asked_for_budget = select(teams.c.approval).where(teams.c.approval.is_not(None))
+    is_over = approvals.c.spent | ~_unexpired(tx)
+    old = (approvals.c.created_at <= before, is_over, approvals.c.id.not_in(asked_for_budget))
+    return tx.execute(approvals.delete().where(*old)).rowcount

@@ -1,0 +1,147 @@
+"""Asking the person during a tool call."""
+
+import math
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+import anyio
+
+from dsh_switchboard.core.clock import SECOND_MS
+from dsh_switchboard.core.errors import Refusal, SwitchboardError
+from dsh_switchboard.core.settings import Rule
+from dsh_switchboard.core.text import one_line, printable
+from dsh_switchboard.services import audit
+from dsh_switchboard.services.approvals import approvals
+from dsh_switchboard.services.approvals.approvals import Approval, Need
+from dsh_switchboard.services.hub import Call, Hub
+from dsh_switchboard.services.hub.supervision import ungrouped
+from dsh_switchboard.services.sessions import roster
+from dsh_switchboard.store import Transaction
+
+
+async def authorize(call: Call, *needs: Need, lasting: bool = False) -> Approval | None:
+    """Return once the caller may do all of `needs`, in one question; otherwise refuse.
+
+    A yes works once. With `lasting` it is a standing grant, for this session and these needs.
+    """
+    asked = await _apply_rules(call, needs)
+    if not asked:
+        return None
+    seconds = call.may_wait(call.settings.approval.wait_seconds)
+
+    def answer(tx: Transaction, awaited_seconds: float) -> Approval:
+        awaited_ms = int(awaited_seconds * SECOND_MS)
+        approval = approvals.request(
+            tx,
+            call.session_id,
+            call.tool,
+            asked,
+            awaited_ms=awaited_ms,
+            lasting=lasting,
+            waiter=call.hub.process.id if awaited_ms else None,
+        )
+        if approval.status != "pending":
+            approvals.spend(tx, approval)
+        return approval
+
+    approval = await call.store.write(answer, seconds)
+    if approval.status == "pending" and seconds:
+        try:
+            await wait_for_answer(call.hub, approval, seconds, call.call_id)
+        except anyio.get_cancelled_exc_class():
+            with anyio.CancelScope(shield=True):
+                await call.store.write(approvals.stop_waiting, approval.id)
+            raise
+        if (await call.store.read(approvals.get, approval.id)).status == "retracted":
+            message = "The request was withdrawn, since its team has ended or changed."
+            raise Refusal("denied", message, cancelled=True)
+        approval = await call.store.write(answer, 0)
+    details = {"approval_id": approval.id, "escalations": [need.summary for need in asked]}
+    if approval.status == "denied":
+        message = "The person said no, and nothing was changed. Do not ask again."
+        raise Refusal("denied", message, cancelled=True, **details)
+    if approval.status == "pending":
+        kind = " This asks for a standing grant." if lasting else ""
+        raise Refusal(
+            "needs-approval",
+            f"The person has not answered.{kind} Only they can, and they have been asked. "
+            "You will be told; then repeat the same call.",
+            **details,
+        )
+    return approval
+
+
+@asynccontextmanager
+async def standing_grant(call: Call, *needs: Need) -> AsyncIterator[None]:
+    """Authorize for good. A revocation ends the block, which may be waiting out a halt."""
+    grant = await authorize(call, *needs, lasting=True)
+
+    async def end_on_revocation(grant: Approval, block: anyio.CancelScope) -> None:
+        def revoked(tx: Transaction) -> bool | None:
+            return approvals.get(tx, grant.id).status == "revoked" or None
+
+        with suppress(SwitchboardError):
+            await call.store.wait_for(revoked, "approvals", seconds=math.inf, recheck_seconds=60)
+            block.cancel()
+
+    with anyio.CancelScope() as block, ungrouped():
+        async with anyio.create_task_group() as watching:
+            if grant:
+                watching.start_soon(end_on_revocation, grant, block)
+            yield
+            watching.cancel_scope.cancel()
+    if block.cancelled_caught:
+        raise Refusal("denied", "The person has revoked the grant for this.", cancelled=True)
+
+
+async def _apply_rules(call: Call, needs: tuple[Need, ...]) -> list[Need]:
+    """What is left to ask after the standing rules. The person needs nobody's leave."""
+
+    def having(rule: Rule) -> list[Need]:
+        rules = call.settings.approval.rules
+        return [need for need in needs if rules.get(need.action, "ask") == rule]
+
+    async def note(action: str, settled: list[Need]) -> None:
+        detail = "; ".join(f"{need.action}: {need.summary}" for need in settled)
+        if settled:
+            await call.store.write(audit.record, call.session_id, action, detail)
+
+    if call.role == "person":
+        await note("own authority", list(needs))
+        return []
+    if denied := having("deny"):
+        await note("denied by rule", denied)
+        raise Refusal(
+            "denied",
+            f"The person's standing rule for {denied[0].action} forbids this. Nothing was changed.",
+            cancelled=True,
+            escalations=[need.summary for need in denied],
+        )
+    await note("allowed by rule", having("allow"))
+    return having("ask")
+
+
+async def wait_for_answer(
+    hub: Hub, approval: Approval, seconds: float, call_id: str | None = None
+) -> None:
+    """Show a request in dsh's dialog until it is answered anywhere, or the time runs out."""
+
+    def answered(tx: Transaction) -> bool | None:
+        return approvals.get(tx, approval.id).status != "pending" or None
+
+    async def show() -> None:
+        # With no dialog, or a lost race with another answer, the table still decides.
+        with suppress(SwitchboardError):
+            asker = await hub.store.read(roster.get, approval.session)
+            text = f"{one_line(asker.name, 80)} asks to: {printable(approval.question)}"
+            answer = await hub.host.dialogs.ask(asker.id, approval.tool, call_id, text)
+            if answer != "unanswered":
+                allow = answer == "allowed"
+                await hub.store.write(approvals.decide, approval.id, allow=allow, place="dialog")
+
+    async with anyio.create_task_group() as asking:
+        asking.start_soon(show)
+        # If the store is down, the caller's next use of it says so.
+        with suppress(SwitchboardError):
+            await hub.store.wait_for(answered, "approvals", seconds=seconds)
+        asking.cancel_scope.cancel()

@@ -1,6 +1,0 @@
-"""The only check on whatever widens power or spend: the host checks nothing that a plugin does."""
-
-from dsh_switchboard.services.authority.approvals import Need
-from dsh_switchboard.services.authority.asking import authorize, standing_grant
-
-__all__ = ["Need", "authorize", "standing_grant"]

@@ -1,0 +1,1 @@
+"""Running a check, and reading its result."""

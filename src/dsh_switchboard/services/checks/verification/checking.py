@@ -1,0 +1,57 @@
+"""Keeps a check inside the workspace, and runs it by its type."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from anyio import to_thread
+
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.host.agents import View
+from dsh_switchboard.services.checks.verification import commits, files
+from dsh_switchboard.services.checks.verification.checks import Check, Verdict
+
+
+async def run(
+    directory: str | None, check: Check, workspace: str | None = None, view: View | None = None
+) -> Verdict:
+    """A check that fails is a verdict. A check that could not be made is a `Refusal`.
+
+    Paths start from `directory`, and may lead anywhere in it or in `workspace` that `view` does
+    not hide. A refusal's reason is `outside-workspace`, `too-large` or `check-failed`.
+    """
+    if not directory:
+        raise Refusal("check-failed", "The session has no working directory to check in.")
+    try:
+        return await to_thread.run_sync(
+            _run, directory, workspace, check, view or View(), abandon_on_cancel=True
+        )
+    except OSError as error:
+        raise Refusal("check-failed", f"The check could not be made: {error}") from None
+
+
+def _run(directory: str, workspace: str | None, check: Check, view: View) -> Verdict:
+    start, root = Path(os.path.realpath(directory)), Path(os.path.realpath(workspace or directory))
+    root = root if start.is_relative_to(root) else start
+    cwd = _inside(root, view, start / (check.cwd or ""))
+    if not cwd.is_dir():
+        raise Refusal("check-failed", f"{cwd} is not a directory on this machine.")
+    if check.type == "git-commit":
+        verdict = commits.find(cwd, check.wanted)
+    elif check.type == "file":
+        verdict = files.find(_inside(root, view, cwd / check.wanted))
+    else:
+        verdict = files.search(_inside(root, view, cwd / str(check.path)), check.wanted)
+    return replace(verdict, cwd=str(cwd))
+
+
+def _inside(root: Path, view: View, path: Path) -> Path:
+    real = Path(os.path.realpath(path))
+    # At a loop of links, realpath stops resolving, and a link after it would go unnoticed.
+    if not real.is_relative_to(root) or real != Path(os.path.realpath(real)):
+        raise Refusal(
+            "outside-workspace", f"{path} leads out of the workspace. Name a path inside {root}."
+        )
+    if view.hides(real):
+        raise Refusal("outside-workspace", f"{path} is hidden from this session's sandbox.")
+    return real

@@ -1,0 +1,100 @@
+"""Whether a commit exists.
+
+This git runs outside any sandbox, since an MCP client has none to lend. So it only looks up and
+reads objects, which starts no pager, filter, driver or signature check. The one program that
+it could start is the fetch of a missing object in a partial clone, which is shut off below.
+"""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+from dsh_switchboard.core.clock import SECOND_MS, iso
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.protections import own_program
+from dsh_switchboard.core.text import one_line
+from dsh_switchboard.services.checks.verification.checks import Verdict
+
+_SECONDS = 15
+_COMMIT_LIMIT_BYTES = 2**20
+_OPTIONS = ("--no-pager", "-c", "core.fsmonitor=", "-c", f"core.hooksPath={os.devnull}")
+# An older git knows no GIT_NO_LAZY_FETCH, and finds every transport forbidden instead.
+_ENVIRONMENT = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "", "LC_ALL": "C"}
+# A config could otherwise have git append its trace to any file.
+_NO_TRACES = dict.fromkeys(("GIT_TRACE2", "GIT_TRACE2_EVENT", "GIT_TRACE2_PERF"), "0")
+_COMPLAINTS = {
+    "not a git repository": "{cwd} is not a git repository.",
+    "dubious ownership": "{cwd} belongs to another user, and is not in git's safe.directory.",
+    "cannot change to": "{cwd} is not a directory.",
+}
+_AUTHOR = re.compile(r"^author (.*>) (\d{1,11}) ", re.MULTILINE)
+
+
+def find(cwd: Path, sha: str) -> Verdict:
+    # Unlike cat-file, this cannot mistake a branch or a tag with a sha for a name for the object.
+    candidates = read_only_git(cwd, "rev-parse", f"--disambiguate={sha.lower()}").split()
+    names = "".join(f"{name}\n" for name in candidates if name.startswith(sha.lower()))
+    listing = read_only_git(cwd, "cat-file", "--batch-check", feed=names)
+    objects = [line.split() for line in listing.splitlines()]
+    commits = [each for each in objects if each[1] == "commit"]
+    if not objects:
+        return Verdict(False, f"the repository has no object {sha}")
+    if not commits:
+        return Verdict(False, f"git object exists but is not a commit: {objects[0][1]}")
+    if len(commits) > 1:
+        raise Refusal("check-failed", f"Several commits start with {sha}. Give more digits.")
+    name, _, size = commits[0]
+    if int(size) > _COMMIT_LIMIT_BYTES:
+        return Verdict(True, f"{name} (a commit of {size} bytes, too large to show)")
+    headers, _, message = read_only_git(cwd, "cat-file", "commit", name).partition("\n\n")
+    subject = one_line(message.partition("\n\n")[0], 200)
+    author = _AUTHOR.search(headers)
+    byline = f"\n{one_line(author[1], 200)} {iso(int(author[2]) * SECOND_MS)}" if author else ""
+    return Verdict(True, f"{name} {subject}{byline}")
+
+
+def head(cwd: Path) -> str:
+    return read_only_git(cwd, "rev-parse", "--verify", "HEAD^{commit}").strip()
+
+
+def find_new(cwd: Path, before: str | None, since: int) -> Verdict:
+    """Whether HEAD was committed since that time. Git keeps whole seconds, hence `before`."""
+    seconds, sha = read_only_git(
+        cwd, "rev-list", "--timestamp", "--max-count=1", "HEAD", "--"
+    ).split()
+    if sha == before or int(seconds) < since // SECOND_MS:
+        return Verdict(False, f"HEAD is {sha}, which is older than the task")
+    return find(cwd, sha)
+
+
+def is_reached(cwd: Path, sha: str) -> bool:
+    return not read_only_git(cwd, "rev-list", "--max-count=1", sha, "--not", "--all", "--").strip()
+
+
+def _complaint(stderr: bytes, cwd: Path, command: str) -> str:
+    """Git's own words are left out: it quotes a damaged file, which may be a link to a secret."""
+    known = (text for sign, text in _COMPLAINTS.items() if sign.encode() in stderr)
+    other = "git {command} failed in {cwd}. `git log -1` there may say why."
+    return next(known, other).format(cwd=cwd, command=command)
+
+
+def read_only_git(cwd: Path, *arguments: str, feed: str = "") -> str:
+    """Return the output of a git command that only reads refs and objects, or refuse."""
+    git = own_program("git")
+    if git is None:
+        raise Refusal("check-failed", "git is not installed. Install it to check commits.")
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    try:
+        done = subprocess.run(
+            [git, *_OPTIONS, "--no-replace-objects", "-C", cwd, *arguments],
+            env=inherited | _ENVIRONMENT | _NO_TRACES,
+            input=feed.encode(),
+            capture_output=True,
+            timeout=_SECONDS,
+        )
+    except subprocess.TimeoutExpired:
+        raise Refusal("check-failed", f"git did not answer in {_SECONDS} s.") from None
+    if done.returncode:
+        raise Refusal("check-failed", _complaint(done.stderr, cwd, arguments[0]))
+    return done.stdout.decode(errors="replace")

@@ -1,0 +1,1 @@
+"""Who owns each domain, and which of a project's files belong to it."""

@@ -1,0 +1,167 @@
+"""Who owns each domain."""
+
+import re
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from heapq import nlargest
+
+from sqlalchemy import ColumnElement, select
+
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.ids import DomainKey, SessionId
+from dsh_switchboard.core.text import fold, printable, shorten
+from dsh_switchboard.services.sessions import roster
+from dsh_switchboard.services.sessions.roster import Session
+from dsh_switchboard.store import Transaction
+from dsh_switchboard.store.tables.domains import domains
+
+KEY_LIMIT = 200
+_CANDIDATES_SHOWN = 20
+
+
+@dataclass(frozen=True)
+class Domain:
+    key: DomainKey
+    project: str
+    name: str
+    owner: SessionId | None
+    """None once released."""
+    since: int
+    changed_by: SessionId | None
+    note: str | None
+    released_at: int | None
+    paths: list[str] | None
+    """Patterns for the files that only its owner may edit."""
+    inside: list[str] | None
+    """The wider domains out of which those were taken."""
+
+
+def normal(text: str) -> str:
+    """A domain as it is compared: `Shop ： Docs` is `shop:docs`."""
+    return ":".join(part.strip() for part in fold(text).split(":"))
+
+
+def key_for(text: str, project: str | None) -> DomainKey:
+    """The full `project:name`. A short name belongs to `project`."""
+    key = normal(text)
+    if ":" not in key:
+        if not project:
+            raise Refusal("invalid-domain", f"No project is known. Write it as project:{key}.")
+        key = f"{fold(project)}:{key}"
+    if len(key) > KEY_LIMIT or key != printable(key) or not re.fullmatch(r"[^:\n]+:[^:\n]+", key):
+        raise Refusal(
+            "invalid-domain",
+            f"Write a domain as name or project:name, in at most {KEY_LIMIT} characters.",
+        )
+    return DomainKey(key)
+
+
+def key_of(tx: Transaction, session: Session, text: str, project: str | None) -> DomainKey:
+    """The key that a session means. A domain named after a folder of its project still counts."""
+    key = key_for(text, project or session.project)
+    if project or ":" in normal(text) or owner_of(tx, key):
+        return key
+    for domain in matching(tx, text):
+        owner = roster.find(tx, domain.owner or "")
+        if owner and (owner.project, owner.folder) == (session.project, domain.project):
+            return domain.key
+    return key
+
+
+def _where(tx: Transaction, *conditions: ColumnElement[bool]) -> list[Domain]:
+    rows = tx.execute(select(domains).where(*conditions).order_by(domains.c.key))
+    return [Domain(**row) for row in rows.mappings()]
+
+
+def everything(tx: Transaction) -> list[Domain]:
+    return _where(tx)
+
+
+def with_paths(tx: Transaction, project: str | None = None) -> list[Domain]:
+    """In the order in which they win a file: the narrowest first, and then the oldest."""
+    chosen = [domains.c.project == project] if project else []
+    found = _where(tx, domains.c.paths.is_not(None), *chosen)
+    return sorted(found, key=lambda each: (-len(each.inside or ()), each.since))
+
+
+def find(tx: Transaction, key: str) -> Domain | None:
+    return next(iter(_where(tx, domains.c.key == key)), None)
+
+
+def matching(tx: Transaction, text: str) -> list[Domain]:
+    """The domains, released ones too, that a full key or a short name could mean."""
+    wanted = normal(text)
+    return _where(tx, (domains.c.key if ":" in wanted else domains.c.name) == wanted)
+
+
+def owner_of(tx: Transaction, key: str) -> SessionId | None:
+    domain = find(tx, key)
+    return domain.owner if domain else None
+
+
+def declared(tx: Transaction, text: str, prefer: SessionId | None = None) -> Domain:
+    """The one owned domain that `text` means. Among several, one that `prefer` owns wins."""
+    owned = [domain for domain in matching(tx, text) if domain.owner]
+    owned = [domain for domain in owned if domain.owner == prefer] or owned
+    if len(owned) > 1:
+        raise ambiguity(text, owned)
+    if not owned:
+        message = f"Nobody owns a domain called {shorten(text, 80)!r}."
+        raise Refusal("no-declaration", message, candidates=candidates(tx, text))
+    return owned[0]
+
+
+def ambiguity(text: str, owned: list[Domain]) -> Refusal:
+    keys = ", ".join(domain.key for domain in owned)
+    message = f"{text!r} could be any of {keys}. Write it as project:name."
+    return Refusal("ambiguous-declarations", message, candidates=_named(owned))
+
+
+def candidates(tx: Transaction, text: str) -> list[dict[str, str | None]]:
+    """The owned domains, those most like `text` first."""
+    wanted = normal(text)[:KEY_LIMIT]
+
+    def likeness(domain: Domain) -> float:
+        return SequenceMatcher(None, wanted, domain.key if ":" in wanted else domain.name).ratio()
+
+    return _named(nlargest(_CANDIDATES_SHOWN, _where(tx, domains.c.owner.is_not(None)), likeness))
+
+
+def _named(owned: list[Domain]) -> list[dict[str, str | None]]:
+    return [{"key": domain.key, "sessionId": domain.owner} for domain in owned]
+
+
+def owned_by(tx: Transaction, session_id: SessionId) -> list[Domain]:
+    return _where(tx, domains.c.owner == session_id)
+
+
+def set_owner(
+    tx: Transaction,
+    key: DomainKey,
+    owner: SessionId,
+    by: SessionId | None,
+    note: str | None,
+    at: int | None = None,
+) -> None:
+    project, _, name = key.partition(":")
+    values = {"project": project, "name": name, "owner": owner, "since": at or tx.now, "note": note}
+    tx.upsert(domains, {"key": key}, values | {"changed_by": by, "released_at": None})
+    tx.notify("domains")
+
+
+def clear_owner(
+    tx: Transaction, key: DomainKey, by: SessionId | None, at: int | None = None
+) -> None:
+    values = {"owner": None, "changed_by": by, "released_at": at or tx.now}
+    set_paths(tx, key, [], [])
+    tx.execute(domains.update().where(domains.c.key == key).values(values))
+    tx.notify("domains")
+
+
+def set_paths(tx: Transaction, key: DomainKey, paths: list[str], inside: list[DomainKey]) -> None:
+    for inner in (it for it in with_paths(tx) if not paths and key in (it.inside or ())):
+        rest = [each for each in inner.inside or () if each != key]
+        tx.execute(domains.update().where(domains.c.key == inner.key).values(inside=rest or None))
+    values = {"paths": paths or None, "inside": inside or None}
+    tx.execute(domains.update().where(domains.c.key == key).values(values))
+    tx.notify("domains")

@@ -1,0 +1,116 @@
+"""The claims in force, in the form that a host, a hook and the merge queue apply."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Collection
+from functools import lru_cache
+from pathlib import Path
+
+from dsh_switchboard.core.ids import SessionId
+from dsh_switchboard.core.settings import Settings
+from dsh_switchboard.core.text import normalized, one_line
+from dsh_switchboard.host.edits import Claim, Root, Rules
+from dsh_switchboard.services.domains import ownership, patterns
+from dsh_switchboard.services.domains.ownership import Domain
+from dsh_switchboard.services.sessions import projects, roster
+from dsh_switchboard.services.sessions.roster import Session
+from dsh_switchboard.store import Transaction
+
+# dsh keeps its worktrees here, and each is one session's own.
+COPIES = ".agents/worktrees/"
+
+_regex = lru_cache(maxsize=8192)(re.compile)
+
+
+def foreign(
+    tx: Transaction, project: str, lineage: Collection[SessionId], paths: list[str]
+) -> list[tuple[Domain, list[str]]]:
+    """Those of the paths that these sessions may not change, with the domain that owns each."""
+    domains, found = ownership.with_paths(tx, project), defaultdict(list)
+    for path in paths:
+        domain = next((each for each in domains if patterns.matches(each.paths or [], path)), None)
+        if domain and domain.owner not in lineage:
+            found[domain.key].append(path)
+    return [(each, found[each.key]) for each in domains if each.key in found]
+
+
+def absence(owner: Session | None) -> str | None:
+    if owner is None or owner.gone:
+        return "gone"
+    return "archived" if owner.archived else None if owner.live else "offline"
+
+
+def whose(tx: Transaction, domain: Domain) -> str:
+    """Follows the name of a file."""
+    owner = roster.find(tx, domain.owner or "")
+    name = f"{one_line(owner.title, 80)} ({owner.id})" if owner and owner.title else domain.owner
+    text = f"belongs to the domain {domain.key}, which {name} owns."
+    ask = f'send_to_domain(target: "{domain.key}", expectReply: true'
+    release = "ask the person to release the domain, which frees its files."
+    if (state := absence(owner)) is None:
+        return f"{text} Ask the owner to make the change: {ask})."
+    if state == "offline":
+        return f"{text} The owner is offline. Ask it with {ask}, wake: true), or {release}"
+    return f"{text} The owner is {state}, so {release}"
+
+
+def ignores_case(root: str) -> bool:
+    try:
+        return root.swapcase() != root and Path(root).samefile(root.swapcase())
+    except OSError:
+        return False
+
+
+def roots_of(tx: Transaction, settings: Settings, project: str) -> set[str]:
+    """Each checkout of the project on this machine that a session was opened in, or moved to."""
+    opened = roster.workspaces_on(tx, settings.machine_name, project)
+    named = [str(path) for path, name in settings.projects.items() if name == project]
+    inside = (each for each in opened if not any(Path(each).is_relative_to(it) for it in named))
+    moved_to = [
+        each
+        for each in roster.directories_on(tx, settings.machine_name, project)
+        if not projects.origin_of_copy(Path(each)) and projects.of(tx, settings, each) == project
+    ]
+    tops = (projects.checkout_root(each) for each in (*inside, *named, *moved_to))
+    return set(map(os.path.realpath, (*tops, *projects.main_checkouts(tx, project))))
+
+
+def for_machine(tx: Transaction, settings: Settings) -> Rules:
+    claims: defaultdict[str, list[Claim]] = defaultdict(list)
+    for domain in ownership.with_paths(tx):
+        assert domain.owner and domain.paths
+        last_first = [patterns.compiled(each) for each in reversed(domain.paths)]
+        claims[domain.project].append(
+            Claim(
+                owner=domain.owner,
+                patterns=[(regex.pattern, owns) for regex, owns in last_first],
+                refusal=f"{whose(tx, domain)} Do not change it in another way.",
+            )
+        )
+    roots = [
+        Root(path=path, project=project, ignores_case=ignores_case(path))
+        for project in claims
+        for path in roots_of(tx, settings, project)
+    ]
+    roots.sort(key=lambda root: (-len(root.path), root.path))
+    return Rules(roots=roots, claims=claims, exempt=COPIES)
+
+
+def locate(rules: Rules, path: str) -> tuple[Root, str, Claim | None] | None:
+    """A file's root, its name there and its claim. The shim does the same for dsh's sessions."""
+    real = normalized("NFC", Path(os.path.realpath(path)).as_posix())
+    for root in rules.roots:
+        flags = re.DOTALL | re.IGNORECASE * root.ignores_case
+        start = re.escape(normalized("NFC", Path(root.path).as_posix()).rstrip("/"))
+        if found := re.fullmatch(f"{start}(?:/|$)(.*)", real, flags):
+            name = found[1]
+            if re.match(re.escape(rules.exempt), f"{name}/", flags):
+                return None
+            for claim in rules.claims[root.project]:
+                if next(
+                    (owns for it, owns in claim.patterns if _regex(it, flags).search(name)), False
+                ):
+                    return root, name, claim
+            return root, name, None
+    return None

@@ -1,0 +1,1 @@
+"""What stops work: pauses, halts, and caps and budgets that are reached."""

@@ -1,0 +1,203 @@
+"""Keeps this process's host in step with the holds, and the store in step with what it reports."""
+
+from anyio import to_thread
+
+from dsh_switchboard.core.errors import SwitchboardError
+from dsh_switchboard.core.ids import PERSON, ProcessId, SessionId
+from dsh_switchboard.core.language import speaking
+from dsh_switchboard.host.holds import HoldsChanged, JobOutcome, Orders, Report, TurnCapsChanged
+from dsh_switchboard.host.sessions import Connected, HostStarted, SessionLoaded, TurnEnded
+from dsh_switchboard.services import audit
+from dsh_switchboard.services.holds import following_caps, interruptions, jobs, orders, pauses
+from dsh_switchboard.services.holds.pauses import Pause
+from dsh_switchboard.services.hub import Feature, Hub
+from dsh_switchboard.services.money import budgets, journal, meter, orphans, price_changes
+from dsh_switchboard.services.money.meter import Priced
+from dsh_switchboard.services.sessions import processes
+from dsh_switchboard.store import Transaction
+
+SAVED = "halt-saved"
+"""Published in this process alone, after each attempt to save its unsaved halts."""
+
+_RECHECK_SECONDS = 30
+
+
+def put(tx: Transaction, pause: Pause, by: SessionId) -> None:
+    """Set a pause or a halt."""
+    pauses.put(tx, pause)
+    detail = f"{pause.scope} {pause.key}" + (f": {pause.note}" if pause.note else "")
+    audit.record(tx, by, "halted" if pause.halt else "paused", detail)
+    if pause.halt:
+        interruptions.expect(tx)
+
+
+async def push(hub: Hub) -> tuple[Orders, Report]:
+    """Give the host the holds that are in force. A store that is down lifts none of them."""
+    with speaking("en"):  # A notice that changed with the caller's language would be said again.
+        return await _push(hub)
+
+
+async def _push(hub: Hub) -> tuple[Orders, Report]:
+    state, in_dsh = hub.holds, hub.process.home is not None
+    async with state.pushing:
+        if state.orders is None and in_dsh:
+            state.orders = await hub.host.holds.orders()
+            state.unsaved += [Pause(**each) for each in state.orders.unsaved]
+        last, unsaved = state.orders, list(state.unsaved)
+        try:
+            now = await hub.store.read(orders.for_process, hub.process.id, unsaved)
+        except SwitchboardError:
+            if last is None or not (unsaved or last.unsaved):
+                raise
+            now = orders.without_store(last, unsaved)
+        report = await _apply(hub, now) if in_dsh else Report()
+        if in_dsh and state.jobs_seen != (seen := (_ids(now), report.jobs)):
+            state.job_outcomes = await to_thread.run_sync(
+                jobs.suspend_only, hub.settings.home, hub.process.id, report.jobs
+            )
+            state.jobs_seen = seen
+        if last is None or orders.standing(last) != orders.standing(now):
+            await to_thread.run_sync(
+                orders.leave_for_next_start, hub.settings.home, orders.standing(now)
+            )
+        state.orders = now
+    return now, report
+
+
+async def _apply(hub: Hub, given: Orders) -> Report:
+    """With the prices that the host needs, which it may only now ask for."""
+    routes, listed = hub.holds.routes, {}
+    if routes:
+        listed = await to_thread.run_sync(
+            orders.price_list, hub.settings, list(routes), hub.config.problem
+        )
+    report = await hub.host.holds.apply(given.model_copy(update={"prices": listed}))
+    if routes.issuperset(report.routes):
+        return report
+    routes.update(report.routes)
+    return await _apply(hub, given)
+
+
+def _ids(given: Orders) -> list[str]:
+    return [halt.id for halt in given.halts]
+
+
+async def sync(hub: Hub) -> None:
+    """Push the holds, and save what the host reports: its confirmation, stops and charges."""
+    state = hub.holds
+    async with state.saving:
+        given, report = await push(hub)
+        unsaved = [Pause(**each) for each in given.unsaved]
+        outcomes = state.job_outcomes
+        confirmed = (_ids(given), report.stopped, outcomes)
+        if not (unsaved or report.charges or report.cut_off or confirmed != state.confirmed):
+            return
+        priced = await journal.priced(hub.settings, report.charges)
+        try:
+            await hub.store.write(_save, hub.process.id, given, report, priced, outcomes)
+            state.unsaved = [each for each in state.unsaved if each not in unsaved]
+            state.confirmed = confirmed
+            if report.charges:  # The next push tells the host that it can forget them.
+                hub.store.feed.publish([budgets.TOPIC])
+        except SwitchboardError as error:
+            state.failure = error
+            raise
+        finally:
+            hub.store.feed.publish([SAVED])
+
+
+def _save(
+    tx: Transaction,
+    process: ProcessId,
+    given: Orders,
+    report: Report,
+    priced: list[Priced],
+    outcomes: list[JobOutcome],
+) -> None:
+    for each in given.unsaved:
+        put(tx, Pause(**each), PERSON)
+    # A commit whose outcome was unknown may have saved some of the journal already.
+    saved = processes.saved_journal(tx, process)
+    charges = [each for each in priced if each.charge.serial > saved]
+    cut_off = [each for each in report.cut_off if each.serial > saved]
+    for charge in charges:
+        meter.record(tx, charge)
+    lost: dict[SessionId, list[str]] = {}
+    for turn in cut_off:
+        lost.setdefault(turn.session_id, []).extend(turn.caps)
+    interruptions.record(tx, process, report.stopped, list(lost), lost)
+    interruptions.release(tx)
+    serials = [saved, *(each.charge.serial for each in charges), *(each.serial for each in cut_off)]
+    processes.confirm(tx, process, _ids(given), max(serials))
+    processes.note_jobs(tx, process, [each.model_dump() for each in outcomes])
+    tx.notify(interruptions.TOPIC)
+
+
+async def _follow(hub: Hub) -> None:
+    if hub.process.home is None:
+        return
+    with hub.store.feed.subscribe("pauses", "domains", "roster", budgets.TOPIC) as changes:
+        held = None
+        while True:
+            await sync(hub)
+            if await hub.store.read(interruptions.ended):
+                await hub.store.write(interruptions.release)
+            if held != (held := _held(hub.holds.orders)):
+                await hub.courier.sweep()  # Mail may have waited for a hold that has now ended.
+            await changes.wait(await hub.store.read(following_caps.seconds_to_recheck))
+
+
+async def _tidy_up_after_others(hub: Hub) -> None:
+    await orphans.adopt(hub.settings, hub.store, hub.process.id)
+    await jobs.release_orphans(hub.settings.home, hub.store, hub.process.id)
+
+
+async def _adopt_orphans(hub: Hub) -> None:
+    """A process's death changes the roster. Apart from `_follow`, so that it delays no halt."""
+    if hub.process.home is None:
+        return
+    with hub.store.feed.subscribe("roster", "pauses") as changes:
+        while True:
+            await changes.wait(_RECHECK_SECONDS)
+            await _tidy_up_after_others(hub)
+
+
+def _held(given: Orders | None) -> object:
+    return given and (
+        given.halts,
+        [each.id for each in given.allowances if each.left is not None and each.left <= 0],
+    )
+
+
+async def _connected(hub: Hub, event: Connected) -> None:
+    """Only a push, since dsh waits for this, and a store that can be read may yet be locked."""
+    await push(hub)
+
+
+async def _sync_now(hub: Hub, event: HoldsChanged) -> None:
+    await sync(hub)
+
+
+async def _started(hub: Hub, event: HostStarted) -> None:
+    await _tidy_up_after_others(hub)
+    await sync(hub)
+    await following_caps.catch_up(hub)
+
+
+async def _turn_ended(hub: Hub, event: TurnEnded) -> None:
+    if event.outcome == "stopped":
+        await sync(hub)
+        await hub.store.write(interruptions.call_off, event.session_id)
+
+
+SERVICE = Feature(
+    handlers={
+        Connected: _connected,
+        HostStarted: _started,
+        HoldsChanged: _sync_now,
+        TurnEnded: _turn_ended,
+        TurnCapsChanged: following_caps.turn_changed,
+        SessionLoaded: following_caps.session_loaded,
+    },
+    tasks=[_follow, _adopt_orphans, following_caps.release_in_new_periods, price_changes.follow],
+)

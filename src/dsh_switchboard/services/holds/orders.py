@@ -1,0 +1,145 @@
+"""Puts the holds into the form that the host's gate applies."""
+
+import math
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.files import write_file
+from dsh_switchboard.core.ids import PERSON, ProcessId, SessionId, short_id
+from dsh_switchboard.core.settings import CONFIG_NAME, Settings
+from dsh_switchboard.core.text import one_line
+from dsh_switchboard.host.holds import Allowance, Halt, Orders, Price
+from dsh_switchboard.services.holds.holds import Holds
+from dsh_switchboard.services.holds.pauses import Pause, Pauses
+from dsh_switchboard.services.money import budgets, caps, prices
+from dsh_switchboard.services.money.budgets import Budget
+from dsh_switchboard.services.sessions import processes, roster
+from dsh_switchboard.services.sessions.roster import Session
+from dsh_switchboard.store import Transaction
+
+FILE_NAME = "halts.json"
+
+
+def for_process(tx: Transaction, process: ProcessId, unsaved: list[Pause]) -> Orders:
+    pauses = Pauses(tx, unsaved)
+    reaches = caps.reaches(tx)
+    here = roster.held_by(tx, process) if pauses.halts or reaches else []
+    holds = Holds(tx, here, pauses)
+    held = {
+        session.id: hold.halts for session in here if pauses.halts and (hold := holds.on(session))
+    }
+    return Orders(
+        halts=[_halt(each, [id_ for id_ in held if each in held[id_]]) for each in pauses.halts],
+        known=[session.id for session in here],
+        allowances=[_allowance(*each) for each in budgets.spent_in(tx, process).items()]
+        + [_capped(each, here, _parts(tx, process)) for each in reaches],
+        saved=processes.saved_journal(tx, process),
+        unsaved=[vars(pause) for pause in unsaved],
+    )
+
+
+def without_store(last: Orders, unsaved: list[Pause]) -> Orders:
+    """The last orders, with each new halt holding everyone, since nobody can be looked up."""
+    gone = {Pause(**each).halt_id for each in last.unsaved} - {each.halt_id for each in unsaved}
+    halts = {halt.id: halt for halt in last.halts if halt.id not in gone}
+    halts = {each.halt_id: _halt(each, last.known) for each in unsaved} | halts
+    changes = {"halts": list(halts.values()), "unsaved": [vars(pause) for pause in unsaved]}
+    return last.model_copy(update=changes)
+
+
+def _halt(pause: Pause, sessions: list[SessionId]) -> Halt:
+    by = "you" if pause.halted_by == PERSON else short_id(str(pause.halted_by))
+    note = f" ({one_line(pause.note, 200)})" if pause.note else ""
+    target = "all" if pause.scope == "global" else pause.subject
+    return Halt(
+        id=pause.halt_id,
+        notice=(
+            f"Held by the halt on {pause.subject}, set by {by}{note}. "
+            f"It goes on after /resume {target}."
+        ),
+        points=["step", "request", "tool"],
+        sessions=sessions,
+        everyone=pause.scope == "global",
+    )
+
+
+def _allowance(budget: Budget, sessions: list[SessionId]) -> Allowance:
+    return Allowance(
+        id=budget.team,
+        notice=(
+            f"Held: team {one_line(budget.team_name, 64)} has used up its budget. "
+            "It goes on when you raise it; see /switchboard."
+        ),
+        # A tool costs no tokens, and the last one may be the report of a finished task.
+        points=["step", "request"],
+        sessions=sessions,
+        left=budget.left,
+    )
+
+
+def _parts(tx: Transaction, process: ProcessId) -> int:
+    """A host cannot see what the others spend until its next push, so it gets only a part."""
+    others = sum(each.id != process and each.home is not None for each in processes.alive(tx))
+    return 2 * (others + 1) if others else 1
+
+
+def _capped(reach: caps.Reach, here: list[Session], parts: int) -> Allowance:
+    cap = reach.cap
+    in_project = (each.id for each in here if not each.parent and reach.covers([], each))
+    or_later = f", or when the next {cap.per} begins" if cap.per else ""
+    return Allowance(
+        id=f"cap:{cap.id}",
+        notice=(
+            f"Held: the cap of {cap.size} on {cap.subject} is reached. "
+            f"It goes on when you raise it{or_later}: {cap.raising}"
+        ),
+        points=["step", "request"],
+        sessions=[] if cap.scope == "global" else sorted({*reach.ids, *in_project}),
+        left=math.ceil((cap.limit - cap.spent) / parts),
+        unit=cap.unit,
+        everyone=cap.scope == "global",
+        is_cap=True,
+        cap_id=cap.id,
+        carried_notice=(
+            f"Held: this turn was started by work under the cap of {cap.size} on {cap.subject}, "
+            "which is reached. Your own prompts still get a turn. "
+            f"This one goes on when you raise the cap{or_later}: {cap.raising}"
+        ),
+    )
+
+
+def price_list(
+    settings: Settings, routes: Iterable[str], config_problem: str | None
+) -> dict[str, Price | str]:
+    """The host counts down at the highest price, and the next push corrects that."""
+    broken = f" The file as last saved is not in use. {config_problem}" if config_problem else ""
+    return {
+        route: prices.of(settings, route, longest_prompt=True)
+        or (
+            f"Held: {route} has no price, and this session is under a cap in dollars. It goes on "
+            f"when you add {prices.how_to_give(route)} with input and output to "
+            f"{settings.home / CONFIG_NAME}. Or press Stop, and choose another model.{broken}"
+        )
+        for route in routes
+    }
+
+
+def standing(given: Orders) -> Orders:
+    """What must hold in a dsh that has yet to hear from its sidecar."""
+    unknown = {"left": 0, "sessions": [], "notice": "Held until Switchboard can count its caps."}
+    capped = [each.model_copy(update=unknown) for each in given.allowances if each.is_cap]
+    return Orders(
+        halts=[each.model_copy(update={"sessions": []}) for each in given.halts], allowances=capped
+    )
+
+
+def leave_for_next_start(home: Path, standing_orders: Orders) -> None:
+    """A dsh whose sidecar cannot start reads this file, and holds every session if it is there."""
+    path = home / FILE_NAME
+    with suppress(Refusal, OSError):
+        if standing_orders.halts or standing_orders.allowances:
+            write_file(path, standing_orders.model_dump_json())
+        else:
+            path.unlink(missing_ok=True)

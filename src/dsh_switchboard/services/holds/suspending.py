@@ -1,0 +1,156 @@
+"""Finding all the processes that a shell command has started, and stopping and continuing them."""
+
+import os
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import psutil
+
+from dsh_switchboard.host.holds import JOB_VARIABLE, Job
+from dsh_switchboard.services.sessions import pids
+from dsh_switchboard.store.engine import FILE_NAME
+
+Stamped = tuple[int, int | None]
+"""A process id, and the stamp that tells the process from a later one with the same id."""
+
+# A process can start another just before it stops, so the search is repeated until it finds none.
+_SEARCHES = 20
+_STOP_SECONDS = 0.5
+_ENDED = (psutil.STATUS_ZOMBIE, psutil.STATUS_DEAD)
+_STOPPED = (psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP)
+
+
+@dataclass
+class Progress:
+    """How far the suspension of one job has come."""
+
+    stopped: list[Stamped] = field(default_factory=list)
+    """The processes that we stopped, each before its children."""
+    is_found: bool = False
+    runs_on: bool = False
+    """Some process of it could not be stopped."""
+
+
+def _search(jobs: list[Job]) -> list[list[tuple[str, psutil.Process]]]:
+    """The jobs' processes by generation, parents first, each with its job's id.
+
+    A process belongs to a job if it has the job's mark in its environment, is in the job's
+    session, or descends from one that does. Each of the three finds some that the others miss.
+    """
+    ids, leaders = {job.id for job in jobs}, {job.pid: job.id for job in jobs if job.pid}
+    owners: dict[int, str] = {}
+    children: defaultdict[int, list[psutil.Process]] = defaultdict(list)
+    for pid in psutil.pids():
+        with suppress(psutil.Error, OSError):
+            process = psutil.Process(pid)
+            children[process.ppid()].append(process)
+            session = os.getsid(pid) if hasattr(os, "getsid") else pid
+            owner = leaders.get(pid) or leaders.get(session) or process.environ().get(JOB_VARIABLE)
+            if owner in ids:
+                owners[pid] = owner
+    generations: list[list[tuple[str, psutil.Process]]] = []
+    everyone = {each.pid for group in children.values() for each in group}
+    level: list[tuple[str | None, psutil.Process]] = [
+        (None, each)
+        for parent, group in children.items()
+        for each in group
+        if parent not in everyone or parent == each.pid
+    ]
+    while level:
+        level = [(owners.get(each.pid, inherited), each) for inherited, each in level]
+        generations.append([(owner, each) for owner, each in level if owner])
+        level = [(owner, child) for owner, each in level for child in children.pop(each.pid, ())]
+    return [each for each in generations if each]
+
+
+def _status(process: psutil.Process) -> str:
+    try:
+        return process.status()
+    except psutil.NoSuchProcess:
+        return psutil.STATUS_DEAD
+    except psutil.Error:
+        return psutil.STATUS_RUNNING
+
+
+def _has_stopped(process: psutil.Process, deadline: float) -> bool:
+    while (status := _status(process)) not in (*_STOPPED, *_ENDED):
+        if time.monotonic() > deadline:
+            # One that waits for a disk, or for a processor, stops before it does anything more.
+            return status in (psutil.STATUS_DISK_SLEEP, psutil.STATUS_RUNNING)
+        time.sleep(0.001)
+    return True
+
+
+def _has_open(process: psutil.Process, path: Path) -> bool:
+    try:
+        return any(each.path.startswith(str(path)) for each in process.open_files())
+    except psutil.Error:
+        return False
+
+
+def suspend(
+    jobs: list[Job], progress: dict[str, Progress], home: Path, save: Callable[[], None]
+) -> None:
+    """Stop the jobs' processes. `save` is called before each is, so that a crash forgets none.
+
+    A parent is stopped before its children, or a shell would take their stop for a Ctrl-Z. One that
+    is already stopped is left alone, and so is not continued later either.
+    """
+    seen: set[int] = set()
+    store = (home / FILE_NAME).resolve()
+    for _ in range(_SEARCHES):
+        fresh = [[it for it in level if it[1].pid not in seen] for level in _search(jobs)]
+        if not any(fresh):
+            return
+        for level in filter(None, fresh):
+            seen.update(process.pid for _, process in level)
+            active = []
+            for owner, process in level:
+                status = _status(process)
+                progress[owner].is_found |= status not in _ENDED
+                if status not in (*_STOPPED, *_ENDED):
+                    active.append((progress[owner], process))
+                    if (stamped := (process.pid, pids.born(process.pid))) not in progress[
+                        owner
+                    ].stopped:
+                        progress[owner].stopped.append(stamped)
+            save()
+            _stop(active, store)
+    for owner, _process in (each for level in fresh for each in level):
+        progress[owner].runs_on = True
+
+
+def _stop(active: list[tuple[Progress, psutil.Process]], store: Path) -> None:
+    signalled = []
+    for job, process in active:
+        try:
+            process.suspend()
+            signalled.append((job, process))
+        except psutil.AccessDenied:  # It runs as another user, as under sudo.
+            job.runs_on = True
+        except psutil.NoSuchProcess:
+            continue
+    deadline = time.monotonic() + _STOP_SECONDS
+    for job, process in signalled:
+        job.runs_on |= not _has_stopped(process, deadline)
+        # It may hold the store's lock, and then nobody could ever save the resume.
+        if _has_open(process, store):
+            job.runs_on = True
+            with suppress(psutil.Error):
+                process.resume()
+
+
+def go_on(stopped: Iterable[Stamped], *, to_end: bool = False) -> None:
+    """Continue these processes, children first. With `to_end`, ask each to end as it does."""
+    for pid, stamp in reversed(list(stopped)):
+        if stamp is None or pids.born(pid) != stamp:
+            continue
+        with suppress(psutil.Error):
+            process = psutil.Process(pid)
+            if to_end:
+                process.terminate()
+            process.resume()

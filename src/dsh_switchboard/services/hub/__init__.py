@@ -1,0 +1,96 @@
+"""What a tool, a command or a background task has to work with."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import anyio
+
+from dsh_switchboard.core.ids import PERSON, SessionId
+from dsh_switchboard.core.settings import Group, Settings
+from dsh_switchboard.core.tools import Role, Tool
+from dsh_switchboard.host import Host
+from dsh_switchboard.host.wire import Event
+from dsh_switchboard.services.holds.applied import Applied
+from dsh_switchboard.services.hub.events import Events
+from dsh_switchboard.services.mail.courier import Courier
+from dsh_switchboard.services.sessions.processes import Process
+from dsh_switchboard.services.sessions.routing import Routing
+from dsh_switchboard.store import Store
+
+# Codex gives up on a script's call after about 30 s, and its model may never see the result.
+_PEER_WAIT_SECONDS = 25
+
+
+@dataclass
+class ConfigState:
+    """What became of the last change to `config.toml` while this process ran."""
+
+    problem: str | None = None
+    """What is wrong with the file, and on which line. The values from before it broke stay."""
+
+
+@dataclass(frozen=True)
+class Hub:
+    """One process's view of Switchboard. Outside dsh, `host` refuses every call."""
+
+    settings: Settings
+    store: Store
+    host: Host
+    process: Process
+    events: Events
+    routing: Routing
+    courier: Courier
+    pushing: anyio.Lock = field(default_factory=anyio.Lock)
+    """Held from reading state to giving it to the host, so that the old never follows the new."""
+    holds: Applied = field(default_factory=Applied)
+    config: ConfigState = field(default_factory=ConfigState)
+
+
+@dataclass(frozen=True)
+class Call:
+    """Who is acting. The host vouches for this; it never comes from a tool's arguments."""
+
+    hub: Hub
+    session_id: SessionId = PERSON
+    role: Role = "person"
+    cwd: str | None = None
+    tool: str = ""
+    call_id: str | None = None
+    work: int | None = None
+    """Changes whenever the caller has done something other than talk. None when unknown."""
+    opened_in: str | None = None
+
+    @property
+    def workspace(self) -> str | None:
+        """The root of the caller's sandbox. `cwd` is where it works, which it can change."""
+        return self.opened_in or self.cwd
+
+    def may_wait(self, seconds: float) -> float:
+        """As much of that time as the caller's client will hold a call open."""
+        return min(seconds, _PEER_WAIT_SECONDS) if self.role == "peer" else seconds
+
+    @property
+    def store(self) -> Store:
+        return self.hub.store
+
+    @property
+    def host(self) -> Host:
+        return self.hub.host
+
+    @property
+    def settings(self) -> Settings:
+        return self.hub.settings
+
+
+@dataclass(frozen=True)
+class Feature:
+    """Disabling a group hides its tools. Its handlers and tasks stay."""
+
+    group: Group | None = None
+    tools: Sequence[Tool[Call, Any, Any]] = ()
+    handlers: Mapping[type[Event], Callable[[Hub, Any], Awaitable[object]]] = field(
+        default_factory=dict
+    )
+    tasks: Sequence[Callable[[Hub], Awaitable[object]]] = ()
+    """Run in every long-lived process, and started again if they fail."""

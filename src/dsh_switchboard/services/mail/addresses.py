@@ -1,0 +1,75 @@
+"""The one resolver: an exact id, then a domain, then a unique id prefix or short id."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.ids import PEER_PREFIX, DomainKey
+from dsh_switchboard.core.text import fold, shorten, trim
+from dsh_switchboard.services.domains import ownership
+from dsh_switchboard.services.sessions import roster
+from dsh_switchboard.store import Transaction
+
+_SHORTEST_PREFIX = 4
+_CANDIDATES_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class Address:
+    session: roster.Session
+    domain: DomainKey | None = None
+    matched_by: Literal["session-id", "declaration", "index-label"] = "session-id"
+
+
+def resolve(tx: Transaction, text: str) -> Address:
+    address = lookup(tx, text)
+    if address is None:
+        raise Refusal(
+            "unknown-session",
+            f"No session or domain is called {shorten(text, 80)!r}. Look it up with session_find.",
+            candidates=ownership.candidates(tx, text),
+        )
+    return address
+
+
+def lookup(tx: Transaction, text: str) -> Address | None:
+    """None when nothing matches. Several matches are refused, and listed."""
+    exact = roster.find(tx, trim(text)) or roster.find(tx, fold(text))
+    if exact and not exact.gone:
+        return Address(exact)
+    return _by_domain(tx, text) or _by_peer_name(tx, text) or _by_prefix(tx, text)
+
+
+def _by_domain(tx: Transaction, text: str) -> Address | None:
+    owned = [domain for domain in ownership.matching(tx, text) if domain.owner]
+    if len(owned) > 1:
+        raise ownership.ambiguity(text, owned)
+    for domain in owned:
+        owner = roster.find(tx, str(domain.owner))
+        if owner is None or owner.gone:
+            raise Refusal(
+                "declared-owner-offline",
+                f"The owner of {domain.key} is not a session of any host. Claim it with force.",
+                declared_owner={"key": domain.key, "sessionId": domain.owner},
+            )
+        return Address(owner, domain.key, "declaration")
+    return None
+
+
+def _by_peer_name(tx: Transaction, text: str) -> Address | None:
+    peer = roster.find(tx, PEER_PREFIX + fold(text))
+    return Address(peer) if peer else None
+
+
+def _by_prefix(tx: Transaction, text: str) -> Address | None:
+    start = fold(text).removeprefix("session-").removeprefix("sess-")
+    if len(start) < _SHORTEST_PREFIX or PEER_PREFIX.startswith(start[: len(PEER_PREFIX)]):
+        return None  # A peer's name is never completed: `web` is not `website`.
+    found = roster.starting_with(tx, (start, f"session-{start}"), _CANDIDATES_SHOWN)
+    if len(found) > 1:
+        raise Refusal(
+            "session-ambiguous",
+            f"Several sessions start with {text!r}. Use the full id.",
+            candidates=[{"sessionId": each.id, "title": each.title} for each in found],
+        )
+    return Address(found[0]) if found else None

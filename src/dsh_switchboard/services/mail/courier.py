@@ -1,0 +1,345 @@
+"""Carries mail from the store to the sessions that this process holds."""
+
+import logging
+import random
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from weakref import WeakValueDictionary
+
+import anyio
+from anyio.abc import TaskGroup
+
+from dsh_switchboard.core.errors import SwitchboardError
+from dsh_switchboard.core.ids import SWITCHBOARD, SessionId, new_id
+from dsh_switchboard.host import Host
+from dsh_switchboard.host.mail import Fates, Letter, MailDropped, MailRead
+from dsh_switchboard.host.sessions import (
+    ArchiveChanged,
+    HostStarted,
+    PersonPrompted,
+    RunningChanged,
+    SessionLoaded,
+    SessionUnloaded,
+)
+from dsh_switchboard.services.holds.holds import Holds
+from dsh_switchboard.services.hub.events import Events
+from dsh_switchboard.services.hub.supervision import persevere
+from dsh_switchboard.services.mail import envelope, loops, posting, queue, reservations
+from dsh_switchboard.services.mail.message import CARRY_ON_WITH_GOAL, Delay, Message
+from dsh_switchboard.services.mail.posting import Posted
+from dsh_switchboard.services.money import turn_caps
+from dsh_switchboard.services.sessions import roster
+from dsh_switchboard.services.sessions.processes import Process
+from dsh_switchboard.services.sessions.roster import Session
+from dsh_switchboard.store import Store, Transaction
+
+logger = logging.getLogger(__name__)
+
+HAND_OVER_SECONDS = 5
+ATTEMPTS = 8
+_SWEEP_SECONDS = 5
+_SPOT_CHECKS = 10
+_COLLECTED_AT_MOST = 250
+# These delays only keep mail from starting a turn, so a session that asks for it gets it.
+_COLLECTED: tuple[Delay, ...] = ("none", "loop", "cap")
+# The host's errors that no retry will mend, and the reason that the sender is given.
+_HOPELESS = {
+    "NOT_RESUMABLE": "not-resumable",
+    "SESSION_QUERY_CORRUPT_SESSION": "session-corrupt",
+    "SESSION_QUERY_SESSION_NOT_FOUND": "session-gone",
+}
+
+
+@dataclass(frozen=True)
+class _Round:
+    parent: SessionId | None
+    earlier: list[str]
+    letters: list[Letter]
+
+
+def _is_capped_order(message: Message) -> bool:
+    """Whether it tells the recipient to go on with work that a cap has stopped."""
+    return message.delay == "cap" and (message.gives_work or message.sender == SWITCHBOARD)
+
+
+class Courier:
+    def __init__(self, store: Store, host: Host, process: Process, events: Events) -> None:
+        self._events = events
+        self._store = store
+        self._host = host
+        self._process = process
+        self._tasks: TaskGroup | None = None
+        self._loaded: set[SessionId] = set()
+        self._parents: dict[SessionId, SessionId | None] = {}
+        self._visiting: set[SessionId] = set()
+        self._again: set[SessionId] = set()
+        # Sessions that refused mail. Our own writes must not send us straight back to them.
+        self._refusing: set[SessionId] = set()
+        self._errors = Counter[SessionId]()
+        self._locks: WeakValueDictionary[SessionId, anyio.Lock] = WeakValueDictionary()
+
+    def listen(self) -> None:
+        """Call after presence has registered, so that the roster is current in each handler."""
+        events = self._events
+        events.on(HostStarted, self._on_started)
+        events.on(SessionLoaded, self._on_loaded)
+        events.on(SessionUnloaded, self._on_unloaded)
+        events.on(RunningChanged, self._on_running)
+        events.on(ArchiveChanged, lambda _: self.sweep())
+        events.on(MailRead, self._on_read)
+        events.on(MailDropped, self._on_dropped)
+        events.on(PersonPrompted, lambda event: self._store.write(loops.reset, event.session_id))
+
+    async def _on_started(self, event: HostStarted) -> None:
+        held = await self._store.read(roster.held_by, self._process.id)
+        self._loaded = {session.id for session in held}
+        await self.sweep()
+
+    async def _on_loaded(self, event: SessionLoaded) -> None:
+        self._loaded.add(event.session.id)
+        await self.sweep(spot_checks=0, also=event.session.id)
+
+    async def _on_unloaded(self, event: SessionUnloaded) -> None:
+        self._loaded.discard(event.session_id)
+        # It may have dropped mail, or freed a slot for another subagent.
+        await self.sweep(spot_checks=0)
+
+    async def _on_running(self, event: RunningChanged) -> None:
+        if event.running and self._parents.get(event.session_id):
+            self._visit(event.session_id)
+
+    async def _on_read(self, event: MailRead) -> None:
+        fates: Fates = dict.fromkeys(event.handles, "read")
+        await self._store.write(reservations.settle, self._process.id, event.session_id, fates)
+
+    async def _on_dropped(self, event: MailDropped) -> None:
+        self._visit(event.session_id)
+
+    async def run(self) -> None:
+        with self._store.feed.subscribe("mail:") as mail:
+            async with anyio.create_task_group() as self._tasks:
+                self._tasks.start_soon(persevere, self._keep_sweeping)
+                try:
+                    while True:
+                        for topic in await mail.wait():
+                            await self._consider(SessionId(topic.removeprefix("mail:")))
+                finally:
+                    self._tasks = None
+
+    async def _keep_sweeping(self) -> None:
+        while True:
+            await self.sweep(spot_checks=_SPOT_CHECKS)
+            await anyio.sleep(_SWEEP_SECONDS)
+
+    async def _consider(self, session_id: SessionId) -> None:
+        if session_id not in self._parents and (
+            session := await self._store.read(roster.find, session_id)
+        ):
+            self._parents[session_id] = session.parent
+        ours = session_id in self._loaded or self._parents.get(session_id) in self._loaded
+        if ours and session_id not in self._refusing:
+            self._visit(session_id)
+
+    async def sweep(self, spot_checks: int | None = None, also: SessionId | None = None) -> None:
+        """Visit every session for which there may be something to do, refusing ones included.
+
+        The host announces what becomes of mail in a loaded session's inbox, so `spot_checks`
+        can limit how many of those are asked after.
+        """
+        loaded = list(self._loaded)
+
+        def due(tx: Transaction) -> list[Session]:
+            found = queue.recipients_to_visit(tx, loaded)
+            settled = [
+                id_ for id_ in found if not found[id_] and id_ in self._loaded and id_ != also
+            ]
+            random.shuffle(settled)
+            skipped = set() if spot_checks is None else set(settled[spot_checks:])
+            waiting = roster.by_ids(tx, found.keys() - skipped).values()
+            return [
+                session
+                for session in waiting
+                if self._serves(session)
+                or (self._answers_for(session) and queue.handed_over(tx, session.id))
+            ]
+
+        for session in await self._store.read(due):
+            self._parents[session.id] = session.parent
+            self._visit(session.id)
+
+    def _serves(self, session: Session) -> bool:
+        return session.id in self._loaded or (not session.live and session.parent in self._loaded)
+
+    def _answers_for(self, session: Session) -> bool:
+        """Nobody holds it, but its log is here, and shows what became of its mail."""
+        return not session.live and session.is_at_home_in(self._process)
+
+    def _visit(self, session_id: SessionId) -> None:
+        self._again.add(session_id)
+        if self._tasks and session_id not in self._visiting:
+            self._visiting.add(session_id)
+            self._tasks.start_soon(self._stay, session_id)
+
+    async def _stay(self, session_id: SessionId) -> None:
+        try:
+            while session_id in self._again:
+                self._again.discard(session_id)
+                await persevere(partial(self.deliver, session_id))
+        finally:
+            self._visiting.discard(session_id)
+
+    def _lock(self, session_id: SessionId) -> anyio.Lock:
+        return self._locks.setdefault(session_id, anyio.Lock(fast_acquire=True))
+
+    async def deliver(self, session_id: SessionId) -> None:
+        """One round: learn what became of the session's mail, and hand over the next."""
+        async with self._lock(session_id):
+            this = await self._store.write(self._reserve, session_id)
+            fates = await self._hand_over(session_id, this)
+            if "refused" in fates.values():
+                self._refusing.add(session_id)
+                self._again.discard(session_id)
+            else:
+                self._refusing.discard(session_id)
+            if "read" in fates.values():
+                # Whoever sees the mail read must also see that its reader is running.
+                await self._events.caught_up()
+            if fates:
+                await self._store.write(reservations.settle, self._process.id, session_id, fates)
+
+    async def _hand_over(self, session_id: SessionId, this: _Round) -> Fates:
+        if not (this.earlier or this.letters):
+            return {}
+        try:
+            fates = await self._host.mail.deliver(
+                session_id, this.parent, this.earlier, this.letters
+            )
+        except SwitchboardError as error:
+            if error.reason in _HOPELESS:
+                await self._store.write(posting.fail_unread, session_id, _HOPELESS[error.reason])
+                return {}
+            self._errors[session_id] += 1
+            if self._errors[session_id] < ATTEMPTS:
+                raise
+            await self._give_up(session_id, this, error)
+            return {}
+        # Only asking after mail proves nothing: each failed hand-over is followed by just that.
+        if any(fates.get(letter.id) in ("waiting", "read") for letter in this.letters):
+            del self._errors[session_id]
+        return fates
+
+    async def _give_up(self, session_id: SessionId, this: _Round, error: SwitchboardError) -> None:
+        """Fail the mail that the host keeps choking on, except any that it has taken after all."""
+        handles, fates = [*this.earlier, *(letter.id for letter in this.letters)], Fates()
+        with suppress(SwitchboardError):
+            fates = await self._host.mail.deliver(session_id, this.parent, handles, [])
+        taken: Fates = {key: fate for key, fate in fates.items() if fate in ("waiting", "read")}
+
+        def fail(tx: Transaction) -> None:
+            reservations.settle(tx, self._process.id, session_id, taken)
+            out = queue.handed_over(tx, session_id)
+            lost = [
+                each for each in out if each.status == "delivering" and each.handle not in taken
+            ]
+            posting.fail(tx, lost, "host-error")
+
+        logger.error("session=%s mail failed after %d host errors: %s", session_id, ATTEMPTS, error)
+        await self._store.write(fail)
+        del self._errors[session_id]
+
+    def _reserve(self, tx: Transaction, session_id: SessionId) -> _Round:
+        session = roster.find(tx, session_id)
+        if session is None or not (self._serves(session) or self._answers_for(session)):
+            return _Round(None, [], [])
+        out = queue.handed_over(tx, session_id)
+        taken = reservations.reserve(tx, session, out) if self._serves(session) else []
+        # This visit goes on by itself, so its reservation need not call for another.
+        tx.topics.discard(f"mail:{session_id}")
+        letters = [
+            Letter(
+                id=message.id,
+                text=envelope.wrap(message, tx.now),
+                mode=message.mode,
+                wakes=message.wakes,
+                resumes=message.resumes,
+                resumes_goal=message.tag == CARRY_ON_WITH_GOAL,
+                caps=turn_caps.new_to(tx, session_id, message.caps),
+                gives_work=message.gives_work,
+            )
+            for message in taken
+        ]
+        return _Round(session.parent, list({message.handle for message in out}), letters)
+
+    async def collect(
+        self,
+        session_id: SessionId,
+        choose: Callable[[list[Message], int], list[Message]],
+        seconds: float,
+    ) -> str:
+        """Take mail for a tool's result, whose text must carry the batch id that this returns.
+
+        `choose(messages, now)` picks those that fit. They count as read once the result is in
+        the session's log. A peer has no log that we can see, so for it they are read at once.
+        """
+        batch = new_id("b")
+
+        def take(tx: Transaction, fates: Fates) -> list[Message]:
+            reservations.settle(tx, self._process.id, session_id, fates)
+            session = roster.get(tx, session_id)
+            ready = reservations.deliverable(tx, session, _COLLECTED_AT_MOST, _COLLECTED)
+            taken = choose([each for each in ready if not _is_capped_order(each)], tx.now)
+            status = "read" if session.role == "peer" else "delivering"
+            queue.change(tx, taken, status=status, batch=batch, delay="none")
+            return taken
+
+        deadline = anyio.current_time() + seconds
+        with self._store.feed.subscribe(f"mail:{session_id}") as mail:
+            while True:
+                async with self._lock(session_id):
+                    if taken := await self._store.write(
+                        take, await self._recall(session_id, batch)
+                    ):
+                        await self._follow_work(session_id, taken)
+                        return batch
+                if not await mail.wait(deadline - anyio.current_time()):
+                    return batch
+
+    async def _follow_work(self, session_id: SessionId, taken: list[Message]) -> None:
+        """A team's work is under its own caps, also if a tool's result brings it."""
+        if not (work := [each.caps for each in taken if each.gives_work]):
+            return
+        caps = await self._store.read(turn_caps.new_to, session_id, turn_caps.union(*work))
+        if self._process.home is None:
+            await self._store.write(turn_caps.put, session_id, caps)
+        else:
+            await self._host.holds.put_turn_under(session_id, caps)
+
+    async def _recall(self, session_id: SessionId, batch: str) -> Fates:
+        if self._process.home is None:
+            return {}
+        out = await self._store.read(queue.handed_over, session_id)
+        return await self._host.mail.recall(session_id, list({m.handle for m in out}), batch)
+
+    async def handed_over(self, posted: Posted, *, expected: bool) -> Message:
+        """The message once its host has it. Waits briefly, and only if that is `expected` soon."""
+        if not expected or posted.note or posted.ahead >= reservations.WINDOW:
+            return posted.message
+        return await self.arrival(posted.message)
+
+    async def arrival(self, message: Message) -> Message:
+        def moved_on(tx: Transaction) -> Message | None:
+            now = queue.get(tx, message.id)
+            on_its_way = now.status == "delivering" and not now.batch
+            if (now.status, now.delay) == ("pending", "none"):
+                recipient = roster.find(tx, now.recipient)
+                on_its_way = not (now.wakes and recipient and Holds(tx).on_any_turn(recipient))
+            return None if on_its_way else now
+
+        topic = f"mail:{message.recipient}"
+        # The message is stored, so its sender must hear that even if the store fails now.
+        with suppress(SwitchboardError):
+            return await self._store.wait_for(moved_on, topic, seconds=HAND_OVER_SECONDS) or message
+        return message

@@ -1,0 +1,52 @@
+"""The text that a recipient's model sees. Only the envelope says who a message is from."""
+
+import re
+
+from dsh_switchboard.core.clock import MINUTE_MS, duration
+from dsh_switchboard.core.ids import PERSON, SWITCHBOARD
+from dsh_switchboard.core.text import one_line
+from dsh_switchboard.services.mail.message import CLOSING_WORDS, Message
+
+# The opening bracket of anything that a model could take for our markers, or for dsh's own.
+_GAP = r"[^\w\[［【]{0,16}"
+_MARKER = re.compile(
+    rf"[\[［【](?={_GAP}(?:cross{_GAP}session|domain|team|switchboard){_GAP}message)"
+    rf"|<(?={_GAP}system{_GAP}reminder)",
+    re.IGNORECASE,
+)
+_BRACKETS = re.compile(r"[\[\]［］【】()（）<>]")
+
+
+def defuse(text: str) -> str:
+    """Leave the words, but with a bracket that opens no envelope."""
+    return _MARKER.sub("⟦", text)
+
+
+def wrap(message: Message, now: int) -> str:
+    header = f"[{message.channel} message from {_sender(message)}"
+    if message.sender_project:
+        header += f" in project {_label(message.sender_project)}"
+    if message.domain:
+        header += f" to {_label(message.domain)}"
+    if message.answers:
+        header += f", in reply to {message.answers}"
+    if message.tag == CLOSING_WORDS:
+        header += ": the closing words of its turn, which it did not address to you"
+    if now - message.created_at >= MINUTE_MS:
+        header += f", sent {duration(now - message.created_at)} ago"
+    lines = [header + "]", defuse(message.body), f"[{message.channel} message end]"]
+    if message.reply_hint:
+        lines.append(defuse(message.reply_hint))
+    return "\n".join(lines)
+
+
+def _sender(message: Message) -> str:
+    if message.sender == PERSON:
+        return "the person"
+    if message.sender == SWITCHBOARD:
+        return "Switchboard"
+    return f"{_label(message.sender_name or 'untitled')} ({message.sender})"
+
+
+def _label(text: str) -> str:
+    return one_line(_BRACKETS.sub(" ", text), 200)

@@ -1,0 +1,75 @@
+"""The wakes that are owed. Each is a row until it is done, so any process can carry it out."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import select
+
+from dsh_switchboard.core.clock import SECOND_MS
+from dsh_switchboard.core.ids import SessionId
+from dsh_switchboard.services.mail.message import UNREAD
+from dsh_switchboard.store import Transaction
+from dsh_switchboard.store.tables.mail import messages, owed_wakes
+
+TOPIC = "wakes"
+HEAD_START_MS = 2 * SECOND_MS
+
+_ALL = select(
+    owed_wakes,
+    *(messages.c[name] for name in ("sender", "recipient", "domain", "status", "delay")),
+    messages.c.wakes,
+    messages.c.passes_pause,
+).outerjoin_from(owed_wakes, messages)
+
+
+@dataclass(frozen=True)
+class OwedWake:
+    id: int
+    session: SessionId
+    sender: SessionId | None
+    """None unless the wake is for a message."""
+    domain: str | None
+    passes_pause: bool
+    held: bool
+    lapsed: bool
+    """Its message has been read or withdrawn, or the person has pressed Stop."""
+    attempts: int
+    due_at: int
+
+
+def owe(tx: Transaction, message_seq: int, *, tried_by_caller: bool = False) -> None:
+    """Keep the message's recipient loaded, through any crash, until it has read the message."""
+    due_at = tx.now + HEAD_START_MS * tried_by_caller
+    tx.execute(owed_wakes.insert(), {"message": message_seq, "attempts": 0, "due_at": due_at})
+    tx.notify(TOPIC)
+
+
+def owe_load(tx: Transaction, session_id: SessionId) -> None:
+    tx.execute(owed_wakes.insert(), {"session": session_id, "attempts": 0, "due_at": tx.now})
+    tx.notify(TOPIC)
+
+
+def everything(tx: Transaction) -> list[OwedWake]:
+    return [
+        OwedWake(
+            id=row.id,
+            session=row.session or row.recipient,
+            sender=row.sender,
+            domain=row.domain,
+            passes_pause=bool(row.passes_pause),
+            held=row.delay not in (None, "none"),
+            lapsed=row.message is not None and not (row.status in UNREAD and row.wakes),
+            attempts=row.attempts,
+            due_at=row.due_at,
+        )
+        for row in tx.execute(_ALL.order_by(owed_wakes.c.id))
+    ]
+
+
+def postpone(tx: Transaction, wakes: list[OwedWake], attempts: int, due_at: int) -> None:
+    chosen = owed_wakes.c.id.in_([each.id for each in wakes])
+    tx.execute(owed_wakes.update().where(chosen).values(attempts=attempts, due_at=due_at))
+    tx.notify(TOPIC)
+
+
+def remove(tx: Transaction, wakes: list[OwedWake]) -> None:
+    tx.execute(owed_wakes.delete().where(owed_wakes.c.id.in_([each.id for each in wakes])))

@@ -1,0 +1,71 @@
+"""Mail as a tool's result carries it, in pages that the caller's host will not cut."""
+
+from pydantic import Field
+
+from dsh_switchboard.core.ids import MessageId, SessionId
+from dsh_switchboard.core.receipts import (
+    PAGE_LIMIT,
+    Receipt,
+    Size,
+    bytes_of,
+    leading,
+    page_of,
+    size_of,
+)
+from dsh_switchboard.core.text import one_line
+from dsh_switchboard.services.hub import Call
+from dsh_switchboard.services.mail import envelope
+from dsh_switchboard.services.mail.message import Message
+
+# Codex cuts the middle out of a result over 12 KB, if it does not know the model.
+_PEER_PAGE_BYTES = 9000
+_OTHER_KEYS = 1000
+GOES_ON = "The message goes on: call mailbox_check with its id, and nextOffset as offset."
+
+
+class Item(Receipt):
+    id: MessageId
+    from_: SessionId = Field(serialization_alias="from")
+    from_name: str | None
+    to: SessionId
+    text: str
+    ts: int
+    next_offset: int | None = None
+
+
+def _room(call: Call) -> tuple[int, Size]:
+    return (_PEER_PAGE_BYTES, bytes_of) if call.role == "peer" else (PAGE_LIMIT, size_of)
+
+
+def item_of(call: Call, message: Message, now: int, offset: int = 0) -> Item:
+    """A message, or as much of it from `offset` as one result holds."""
+    whole = envelope.wrap(message, now if offset == 0 else message.created_at)
+    # Offsets count in the text without its age, which changes between calls.
+    aged = len(whole) - len(envelope.wrap(message, message.created_at)) if offset == 0 else 0
+    limit, size = _room(call)
+    text = leading(whole[offset:], limit - _OTHER_KEYS * (call.role == "peer"), size)
+    item = Item(
+        id=message.id,
+        from_=message.sender,
+        from_name=message.sender_name and one_line(message.sender_name, 200),
+        to=message.recipient,
+        text=text,
+        ts=message.created_at,
+    )
+    if offset + len(text) < len(whole):
+        item.next_offset = offset + len(text) - aged
+    return item
+
+
+async def take(
+    call: Call, seconds: float = 0, only: MessageId | None = None
+) -> tuple[str, list[Item]]:
+    """A page of the caller's mail, and the batch id with which the result must start."""
+    items: list[Item] = []
+
+    def choose(ready: list[Message], now: int) -> list[Message]:
+        ready = [each for each in ready if only in (None, each.id)]
+        items[:] = page_of((item_of(call, each, now) for each in ready), *_room(call))
+        return ready[: len(items)]
+
+    return await call.hub.courier.collect(call.session_id, choose, seconds), items

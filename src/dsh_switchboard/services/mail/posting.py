@@ -1,0 +1,177 @@
+"""Putting mail into the queue, and taking it out again undelivered."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.ids import PERSON, SWITCHBOARD, MessageId, SessionId
+from dsh_switchboard.services.holds.pauses import Hit, Pauses
+from dsh_switchboard.services.mail import loops, queue
+from dsh_switchboard.services.mail.message import UNREAD, Delay, Draft, Message
+from dsh_switchboard.services.mail.questions import records as questions
+from dsh_switchboard.services.money import turn_caps
+from dsh_switchboard.services.sessions import directories, roster
+from dsh_switchboard.services.sessions.roster import Session
+from dsh_switchboard.store import Transaction
+
+_IDS_IN_A_NOTICE = 20
+
+
+@dataclass(frozen=True)
+class Posted:
+    message: Message
+    recipient: Session
+    pauses: list[Hit]
+    """Listed even when the message passes them."""
+    ahead: int
+    """How much unread mail the recipient already had."""
+    lost_directory: str | None
+
+    @property
+    def note(self) -> str | None:
+        """Why it will not arrive just now, in words for its sender."""
+        if self.message.delay == "loop":
+            return (
+                "Stored without waking the recipient: you have only been answering each other. "
+                "Do not send again. It arrives after other work or a person's prompt."
+            )
+        if self.message.delay == "pause":
+            return "Held by a pause. It arrives after the resume, unless you withdraw it."
+        if self.message.delay == "cap":
+            return "Held, since you are under a cap that is reached. Only the person can raise it."
+        if self.recipient.archived:
+            return "The recipient is archived. The message waits until it is restored."
+        if self.lost_directory:
+            return f"The recipient's {self.lost_directory}."
+        if self.recipient.client and self.recipient.live:
+            return "The recipient is an MCP client. It is told of this, and then fetches it."
+        if self.recipient.role == "peer":
+            return "The recipient is an MCP client. It sees this when it checks its mailbox."
+        return None
+
+    def note_on(self, message: Message) -> str | None:
+        """As `note`, once the sender has seen what became of the message."""
+        if message.status in ("failed", "withdrawn"):
+            return f"It will not arrive ({message.reason or message.status})."
+        return self.note
+
+
+def post(
+    tx: Transaction,
+    draft: Draft,
+    recipient: Session,
+    work: int | None,
+    round_trips: int,
+    message_id: MessageId | None = None,
+) -> Posted:
+    """Accept a session's or the person's message. `work` is the sender's `Call.work`."""
+    if draft.sender == recipient.id:
+        raise Refusal("self-send", "That is your own address. Nothing was sent.")
+    ahead = queue.unread_count(tx, recipient.id)
+    if ahead >= queue.UNREAD_LIMIT:
+        raise Refusal(
+            "mailbox-full",
+            f"{recipient.id} already has {queue.UNREAD_LIMIT:,} unread messages, the limit.",
+        )
+    hits = Pauses(tx).between(draft.sender, recipient, draft.domain)
+    delay: Delay = "pause" if hits and not draft.passes_pause else "none"
+    if draft.sender == PERSON:
+        draft = replace(draft, channel="switchboard", reply_hint=None)
+    else:
+        trail, looping = loops.judge(tx, draft, work, round_trips)
+        draft, delay = replace(draft, trail=trail), "loop" if looping else delay
+    if sender := roster.find(tx, draft.sender):
+        project = None if sender.project == recipient.project else sender.project
+        draft = replace(
+            draft,
+            sender_name=draft.sender_name or sender.title,
+            sender_project=project,
+            caps=turn_caps.carried_from(tx, sender.id),
+        )
+    message = queue.add(tx, draft, delay, message_id=message_id)
+    return Posted(message, recipient, hits, ahead, directories.trouble(tx, recipient))
+
+
+def notify(
+    tx: Transaction,
+    recipient: SessionId,
+    text: str,
+    *,
+    wakes: bool,
+    tag: str | None = None,
+    passes_pause: bool = False,
+    trail: dict[str, int] | None = None,
+    caps: list[str] | None = None,
+) -> Message:
+    """Send a notice from Switchboard itself. A full mailbox does not keep it out.
+
+    If it wakes the recipient to go on with earlier work, pass the `caps` of that work.
+    """
+    notice = Draft(
+        sender=SWITCHBOARD,
+        recipient=recipient,
+        body=text,
+        channel="switchboard",
+        mode="steer" if wakes else "inject",
+        tag=tag,
+        resumes=wakes,
+        passes_pause=passes_pause,
+        trail=trail,
+        caps=caps or None,
+    )
+    return queue.add(tx, notice)
+
+
+def withdraw(tx: Transaction, message_id: str, by: SessionId) -> Message:
+    """Take back a message that is still queued. One transaction, so delivery cannot also win."""
+    message = queue.get(tx, message_id)
+    if message.status != "pending":
+        raise Refusal(
+            "not-pending",
+            f"The message is already {message.status}. Send a correction instead.",
+            id=message.id,
+            status=message.status,
+        )
+    queue.change(tx, [message], status="withdrawn", reason=f"withdrawn by {by}")
+    if message.answers:
+        questions.reopen(tx, message)
+    if by != message.sender:
+        tell_senders(tx, [message], f"withdrawn by {by}")
+    return message
+
+
+def fail(tx: Transaction, undeliverable: list[Message], reason: str) -> None:
+    queue.change(tx, undeliverable, status="failed", reason=reason)
+    tell_senders(tx, undeliverable, reason)
+
+
+def fail_unread(tx: Transaction, recipient: SessionId, reason: str) -> None:
+    fail(tx, list(queue.matching(tx, UNREAD, recipient=recipient)), reason)
+
+
+def abandon(tx: Transaction, recipients: list[SessionId], reason: str) -> None:
+    """Withdraw the queued mail for these sessions, which are to stay stopped."""
+    queued: list[Message] = []
+    for recipient in recipients:
+        queued += queue.matching(tx, ["pending"], recipient=recipient)
+        queue.change(tx, queue.handed_over(tx, recipient), wakes=False)
+    queue.change(tx, queued, status="withdrawn", reason=reason)
+    tell_senders(tx, [message for message in queued if message.tag is None], reason)
+
+
+def tell_senders(tx: Transaction, lost: Iterable[Message], why: str) -> None:
+    """One quiet notice for each sender and address."""
+    groups: defaultdict[tuple[SessionId, str], list[MessageId]] = defaultdict(list)
+    asked = {each.id for each in questions.still_open(tx)}  # Their askers get a notice that wakes.
+    for message in (each for each in lost if each.id not in asked):
+        groups[message.sender, message.domain or message.recipient].append(message.id)
+    for (sender_id, address), ids in groups.items():
+        sender = roster.find(tx, sender_id)
+        if sender is None or sender.gone:
+            continue
+        named = ", ".join(ids[:_IDS_IN_A_NOTICE])
+        if len(ids) > _IDS_IN_A_NOTICE:
+            named += f" and {len(ids) - _IDS_IN_A_NOTICE} more"
+        text = f"Your mail to {address} will not arrive ({why}): {named}."
+        notify(tx, sender_id, text, wakes=False, passes_pause=True)

@@ -1,0 +1,149 @@
+"""What each tool that sends mail does about questions: asking, replying and waiting."""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import Annotated
+
+import anyio
+from pydantic import Field
+
+from dsh_switchboard.core.arguments import Arguments, Name, clamped
+from dsh_switchboard.core.clock import SECOND_MS
+from dsh_switchboard.core.errors import Refusal, SwitchboardError
+from dsh_switchboard.core.ids import MessageId, SessionId, new_id
+from dsh_switchboard.core.receipts import Receipt
+from dsh_switchboard.core.text import fold
+from dsh_switchboard.services.hub import Call
+from dsh_switchboard.services.mail import pages, posting, queue
+from dsh_switchboard.services.mail.message import Draft, Message
+from dsh_switchboard.services.mail.posting import Posted
+from dsh_switchboard.services.mail.questions import records
+from dsh_switchboard.services.mail.questions.records import Outcome, Question
+from dsh_switchboard.services.sessions.roster import Session
+from dsh_switchboard.store import Transaction
+
+WAIT_SECONDS_AT_MOST = 600
+_LATER = "The question stays open, and its answer comes as mail."
+
+
+class Asking(Arguments):
+    expect_reply: bool = Field(False, description="Answered by mail.")
+    in_reply_to: Name | None = Field(None, description="A message id.")
+    wait_seconds: Annotated[int, clamped(0, WAIT_SECONDS_AT_MOST)] = Field(
+        0, description="Wait for the answer."
+    )
+
+    @property
+    def asks(self) -> bool:
+        return self.expect_reply or self.wait_seconds > 0
+
+
+class Answered(Receipt):
+    # First, where the shim looks for it in the session's log.
+    batch: str | None = None
+    question: Outcome | str | None = None
+    answer: pages.Item | None = None
+    note: str | None = None
+
+
+def post(tx: Transaction, call: Call, args: Asking, draft: Draft, to: Session, how: str) -> Posted:
+    """`how` is the call with which the recipient reaches the sender."""
+    message_id, answered = MessageId(new_id("m")), _answered(tx, draft, args.in_reply_to)
+    hint = f"If this needs an answer, use {how}."
+    if args.asks and draft.mode == "inject":
+        raise Refusal("invalid-argument", "mode inject starts no turn, so nobody would answer.")
+    if args.asks:
+        hint = (
+            f"This is a question. Answer with {how} and inReplyTo {message_id}. "
+            "Otherwise the closing words of your turn are sent as the answer."
+        )
+    draft = replace(draft, reply_hint=hint, answers=answered.id if answered else None)
+    question = answered and records.of(tx, answered)
+    if question and not question.outcome:
+        draft = replace(draft, mode="steer", resumes=True)
+    posted = posting.post(tx, draft, to, call.work, call.settings.mail.loop_round_trips, message_id)
+    if question and not question.outcome:
+        records.close(tx, question, "answered", posted.message)
+    if args.asks:
+        records.add(tx, posted.message)
+    return posted
+
+
+def _answered(tx: Transaction, draft: Draft, message_id: str | None) -> Message | None:
+    if message_id is None:
+        return None
+    message = queue.get(tx, fold(message_id))
+    if message.recipient != draft.sender:
+        raise Refusal("not-owner", f"inReplyTo: {message.id} was not sent to you.")
+    if message.sender != draft.recipient:
+        text = f"inReplyTo: {message.id} is from {message.sender}. Send the answer there."
+        raise Refusal("invalid-argument", text)
+    return message
+
+
+def _circle(tx: Transaction, asked: Message) -> list[Question]:
+    """The waits that lead from the recipient back to the asker."""
+    waits = {it.sender: it for it in records.still_open(tx) if (it.awaited_until or 0) > tx.now}
+    circle: list[Question] = []
+    at: SessionId = asked.recipient
+    while at != asked.sender:
+        if at not in waits:
+            return []
+        circle.append(waits.pop(at))
+        at = circle[-1].recipient
+    return circle
+
+
+def _begin_waiting(tx: Transaction, asked: Message, seconds: float) -> None:
+    """If it would close a circle, everybody in that stops waiting instead."""
+    for each in (circle := _circle(tx, asked)):
+        records.await_until(tx, each.seq, None)
+    if not circle:
+        records.await_until(tx, asked.seq, tx.now + int(seconds * SECOND_MS))
+
+
+async def _wait(call: Call, asked: Message, seconds: float) -> Question | None:
+    def ended(tx: Transaction) -> Question | None:
+        question = records.of(tx, asked)
+        return question if question and (question.outcome or not question.awaited_until) else None
+
+    try:
+        await call.store.write(_begin_waiting, asked, seconds)
+        return await call.store.wait_for(ended, records.TOPIC, seconds=seconds)
+    finally:
+        with anyio.CancelScope(shield=True):
+            await call.store.write(records.await_until, asked.seq, None)
+
+
+async def conclude(
+    call: Call, args: Asking, posted: Posted, receipt: Answered, *, reachable: bool
+) -> None:
+    """Wait if the caller asked to, and put the outcome in its receipt."""
+    if not args.asks:
+        return
+    receipt.question, asked, note = "open", posted.message, None
+    seconds = call.may_wait(args.wait_seconds)
+    if seconds and not (reachable and asked.delay == "none"):
+        note = f"Not waiting, since the recipient cannot read it now. {_LATER}"
+    elif seconds:
+        note = f"No answer yet. {_LATER}"
+        # The question is sent, so its asker must hear that even if the store fails now.
+        with suppress(SwitchboardError):
+            question = await _wait(call, asked, seconds)
+            if question and not question.outcome:
+                note = (
+                    f"You and the recipient are waiting for each other. Answer it first. {_LATER}"
+                )
+            elif question and question.outcome:
+                receipt.question, note = question.outcome, await _take(call, question, receipt)
+    if note:
+        receipt.note = " ".join(filter(None, (receipt.note, note)))
+
+
+async def _take(call: Call, question: Question, receipt: Answered) -> str | None:
+    """The answer goes in the result instead of the inbox, so that it is read once."""
+    batch, items = await pages.take(call, only=question.reply) if question.reply else ("", [])
+    if not items:
+        return "The answer comes as mail."
+    receipt.batch, receipt.answer = batch, items[0]
+    return pages.GOES_ON if items[0].next_offset else None

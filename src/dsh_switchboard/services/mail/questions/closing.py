@@ -1,0 +1,134 @@
+"""Closing the questions that their recipients leave open."""
+
+from collections import Counter
+
+from dsh_switchboard.core import clock
+from dsh_switchboard.core.clock import SECOND_MS
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.ids import SessionId
+from dsh_switchboard.core.text import one_line
+from dsh_switchboard.host.sessions import TurnEnded
+from dsh_switchboard.services.holds import interruptions
+from dsh_switchboard.services.hub import Feature, Hub
+from dsh_switchboard.services.mail import posting, queue
+from dsh_switchboard.services.mail.message import CLOSING_WORDS, Draft
+from dsh_switchboard.services.mail.questions import records
+from dsh_switchboard.services.mail.questions.records import Question
+from dsh_switchboard.services.sessions import roster
+from dsh_switchboard.services.sessions.roster import Session
+from dsh_switchboard.store import Transaction
+
+# A turn's end and its closing words are reported apart, and the words may be a moment behind.
+GRACE_MS = 15 * SECOND_MS
+_RECHECK_SECONDS = 2
+
+
+def _give_up(tx: Transaction, question: Question, why: str) -> None:
+    asker, notice = roster.find(tx, question.sender), None
+    took_it_back = question.reason == f"withdrawn by {question.sender}"
+    if asker and not (asker.gone or took_it_back):
+        text = f"Your question {question.id} to {question.recipient} will get no answer: {why}."
+        # It stands for the answer, so asking again and again is a loop like any other.
+        trail = Counter(question.trail) + Counter([question.recipient])
+        caps = queue.get(tx, question.id).caps  # The asker goes on with the work that asked.
+        notice = posting.notify(tx, asker.id, text, wakes=True, trail=dict(trail), caps=caps)
+    records.close(tx, question, "unanswerable", notice)
+
+
+def drop_asked_by(tx: Transaction, askers: list[SessionId]) -> None:
+    """For sessions that are to stay stopped, which an answer would start again."""
+    for question in (each for each in records.still_open(tx) if each.sender in askers):
+        records.close(tx, question, "unanswerable", None)
+
+
+def _read_by(tx: Transaction, event: TurnEnded) -> list[Question]:
+    asked = (each for each in records.still_open(tx) if each.recipient == event.session_id)
+    # The store may not know yet what this turn read, and may already know what the next has.
+    ended_at = event.at - clock.now_ms() + tx.now
+    return [
+        each
+        for each in asked
+        if (each.batch or each.id) in event.read
+        or (each.status == "read" and each.changed_at <= ended_at)
+    ]
+
+
+def end_turn(tx: Transaction, event: TurnEnded, round_trips: int) -> None:
+    """Each asker gets the closing words once, however many of its questions were open."""
+    if event.outcome == "aborted":  # A hold or an exit. Only later is it known if it goes on.
+        return
+    if event.outcome == "stopped":
+        drop_asked_by(tx, [event.session_id])
+    sent: dict[SessionId, posting.Posted] = {}
+    for question in _read_by(tx, event):
+        asker, words = roster.find(tx, question.sender), (event.last_words or "").strip()
+        if event.outcome == "stopped":
+            _give_up(tx, question, "the person stopped its turn")
+        elif event.error or event.outcome == "error":
+            _give_up(tx, question, f"its turn ended in error: {one_line(event.error or '', 300)}")
+        elif not (words and asker):
+            _give_up(tx, question, "it ended its turn without a word")
+        else:
+            draft = Draft(
+                sender=event.session_id,
+                recipient=asker.id,
+                body=words,
+                answers=question.id,
+                tag=CLOSING_WORDS,
+                resumes=True,
+                channel=queue.get(tx, question.id).channel,
+            )
+            try:
+                if asker.id not in sent:
+                    sent[asker.id] = posting.post(tx, draft, asker, event.work, round_trips)
+                records.close(tx, question, "closing-words", sent[asker.id].message)
+            except Refusal as refusal:
+                _give_up(tx, question, refusal.message)
+
+
+def _why_hopeless(tx: Transaction, question: Question, to: Session | None) -> str | None:
+    if question.status in ("failed", "withdrawn"):
+        return f"it is {question.status} ({question.reason})"
+    if question.delay == "loop" and question.status == "pending":
+        return None
+    if question.status != "read" and not question.wakes:
+        return "the person stopped that session before it read the question"
+    if to is None or to.gone or to.archived:
+        return "that session is archived or gone"
+    is_quiet = not to.running and tx.now - max(to.active_at, question.changed_at) > GRACE_MS
+    if question.status != "read" or not is_quiet or (to.lacks_hooks and to.live):
+        return None
+    goes_on = to.id in interruptions.everything(tx) or queue.starts_turn(tx, to.id, loaded=to.live)
+    return None if goes_on else "its turn was cut off. Ask again if you still need to know"
+
+
+def _hopeless(tx: Transaction) -> list[tuple[Question, str | None]]:
+    """Each open question, with the reason if it will get no answer."""
+    asked = records.still_open(tx)
+    recipients = roster.by_ids(tx, (each.recipient for each in asked))
+    return [(each, _why_hopeless(tx, each, recipients.get(each.recipient))) for each in asked]
+
+
+def _give_up_hopeless(tx: Transaction) -> None:
+    for question, why in _hopeless(tx):
+        if why:
+            _give_up(tx, question, why)
+
+
+async def _on_turn_ended(hub: Hub, event: TurnEnded) -> None:
+    read = await hub.store.read(_read_by, event)
+    if read or event.outcome == "stopped":
+        await hub.store.write(end_turn, event, hub.settings.mail.loop_round_trips)
+
+
+async def _watch(hub: Hub) -> None:
+    with hub.store.feed.subscribe(records.TOPIC) as changes:
+        while True:
+            await hub.events.caught_up()
+            found = await hub.store.read(_hopeless)
+            if any(why for _, why in found):
+                await hub.store.write(_give_up_hopeless)
+            await changes.wait(_RECHECK_SECONDS if found else None)
+
+
+SERVICE = Feature(handlers={TurnEnded: _on_turn_ended}, tasks=[_watch])

@@ -1,0 +1,132 @@
+"""The transactions on either side of a hand-over: reserve, then settle."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from heapq import merge
+from itertools import islice
+
+from dsh_switchboard.core.ids import ProcessId, SessionId
+from dsh_switchboard.host.mail import Fate, Fates
+from dsh_switchboard.services.domains import ownership
+from dsh_switchboard.services.holds.holds import Holds
+from dsh_switchboard.services.holds.pauses import Hit, Pauses
+from dsh_switchboard.services.mail import capped_mail, owed_wakes, posting, queue
+from dsh_switchboard.services.mail.message import Delay, Message
+from dsh_switchboard.services.sessions import directories, roster
+from dsh_switchboard.services.sessions.roster import Session
+from dsh_switchboard.store import Transaction
+
+# How much unread mail a host holds for one session. The rest stays in line, where it can still be
+# paused or withdrawn and does not flood one model request.
+WINDOW = 32
+
+
+def deliverable(
+    tx: Transaction, recipient: Session, most: int, delays: Sequence[Delay] = ("none",)
+) -> list[Message]:
+    """The next messages that may go to the recipient. Those that may not are set aside."""
+    in_force = Pauses(tx)
+    while True:
+        lines = (queue.in_line(tx, recipient.id, most, delay) for delay in delays)
+        candidates = list(islice(merge(*lines, key=lambda message: message.seq), most))
+        if not (
+            _readdress(tx, candidates)
+            or _hold_paused(tx, in_force, recipient, candidates)
+            or capped_mail.set_aside(tx, candidates)
+        ):
+            return candidates
+
+
+def _hold_paused(
+    tx: Transaction, in_force: Pauses, recipient: Session, candidates: list[Message]
+) -> bool:
+    routes = {(message.sender, message.domain) for message in candidates}
+    closed = {route for route in routes if in_force.between(route[0], recipient, route[1])}
+    paused = [m for m in candidates if (m.sender, m.domain) in closed and not m.passes_pause]
+    queue.change(tx, paused, delay="pause")
+    return bool(paused)
+
+
+def _readdress(tx: Transaction, waiting: Sequence[Message]) -> bool:
+    """Send domain mail after its domain, or fail it if there is no owner. Says if any moved."""
+    by_domain: defaultdict[str, list[Message]] = defaultdict(list)
+    for message in waiting:
+        if message.domain:
+            by_domain[message.domain].append(message)
+    moved = False
+    for key, group in by_domain.items():
+        owner = ownership.owner_of(tx, key)
+        astray = [message for message in group if message.recipient != owner]
+        if owner is None:
+            posting.fail(tx, astray, "domain-released")
+        else:
+            queue.change(tx, astray, recipient=owner)
+        moved = moved or bool(astray)
+    return moved
+
+
+def follow_domain(tx: Transaction, key: str) -> None:
+    """Call when a domain's owner has changed. That can also open or close the owner's own door."""
+    _readdress(tx, list(queue.matching(tx, ["pending"], domain=key)))
+    release_unpaused(tx)
+
+
+def release_unpaused(tx: Transaction) -> dict[queue.Lane, list[Hit]]:
+    """Put mail that no pause holds any more back in line. Returns what holds each lane now."""
+    in_force, lanes = Pauses(tx), queue.paused_lanes(tx)
+    recipients = roster.by_ids(tx, (lane.recipient for lane in lanes))
+    held = {
+        lane: in_force.between(lane.sender, recipients.get(lane.recipient), lane.domain)
+        for lane in lanes
+    }
+    for lane in lanes:
+        if not held[lane]:
+            queue.release(tx, lane)
+            if lane.waker:
+                owed_wakes.owe(tx, lane.waker, tried_by_caller=True)
+    return held
+
+
+def reserve(tx: Transaction, recipient: Session, out: list[Message]) -> list[Message]:
+    """Take the next messages for a hand-over. `out` is what the host has already."""
+    # A pushed message must not overtake those in a `mailbox_check` result that may yet be lost.
+    if recipient.archived or len(out) >= WINDOW or any(message.batch for message in out):
+        return []
+    if directories.cannot_run(tx, recipient):
+        return []
+    taken = deliverable(tx, recipient, WINDOW - len(out))
+    if recipient.role == "subagent" and not recipient.running:
+        # Quiet mail would keep an idle subagent loaded, in one of the host's few slots.
+        starts_it = (m.wakes and (m.resumes or recipient.live) for m in taken)
+        if not any(starts_it):
+            return []
+    if any(message.wakes for message in taken) and Holds(tx).on_any_turn(recipient):
+        return []
+    queue.change(tx, taken, status="delivering")
+    return taken
+
+
+def settle(tx: Transaction, process: ProcessId, recipient: SessionId, fates: Fates) -> None:
+    """Record what the host says became of the recipient's mail."""
+    groups = dict(_by_fate(queue.handed_over(tx, recipient), fates))
+    queue.change(tx, groups.pop("read", []), status="read")
+    waiting = groups.pop("waiting", [])
+    queue.change(
+        tx, [m for m in waiting if m.status == "delivering" and not m.batch], status="delivered"
+    )
+    if not groups or roster.get(tx, recipient).holder not in (None, process):
+        return  # If another process has loaded the session meanwhile, its view is the newer one.
+    removed = groups.pop("removed", [])
+    queue.change(tx, removed, status="withdrawn", reason="removed by the person")
+    posting.tell_senders(tx, removed, "removed by the person")
+    for fate in ("stopped", "missing", "refused"):
+        back = groups.get(fate, [])
+        queue.change(tx, back, status="pending", delay="none", batch=None)
+        _readdress(tx, [queue.get(tx, message.id) for message in back if message.domain])
+        if fate == "stopped" and back:
+            queue.hush(tx, recipient)
+
+
+def _by_fate(out: list[Message], fates: Fates) -> Iterator[tuple[Fate, list[Message]]]:
+    for fate in set(fates.values()):
+        yield fate, [message for message in out if fates.get(message.handle) == fate]

@@ -1,0 +1,138 @@
+"""Loading offline sessions: at a caller's wish, within the wake limit, and when it is owed."""
+
+from dataclasses import dataclass, field
+
+from sqlalchemy import func, select
+
+from dsh_switchboard.core.clock import MINUTE_MS, SECOND_MS
+from dsh_switchboard.core.errors import Refusal, SwitchboardError
+from dsh_switchboard.core.ids import SWITCHBOARD
+from dsh_switchboard.host.sessions import Woken
+from dsh_switchboard.services import audit
+from dsh_switchboard.services.holds.holds import Holds
+from dsh_switchboard.services.hub import Call, Feature, Hub
+from dsh_switchboard.services.mail import owed_wakes, posting
+from dsh_switchboard.services.mail.owed_wakes import OwedWake
+from dsh_switchboard.services.mail.posting import Posted
+from dsh_switchboard.services.sessions import mirror, roster
+from dsh_switchboard.services.sessions.processes import Process
+from dsh_switchboard.services.sessions.roster import Session
+from dsh_switchboard.store import Transaction
+from dsh_switchboard.store.tables.mail import wakes
+
+WAKES_PER_MINUTE = 3
+ATTEMPTS = 6
+FIRST_RETRY_MS = SECOND_MS
+_RECHECK_SECONDS = 30
+
+
+def owe(tx: Transaction, call: Call, posted: Posted) -> None:
+    """Keep the wake that a sender asked for. A recipient that is live now may yet die unread."""
+    if call.role != "subagent" and posted.recipient.role != "peer":
+        owed_wakes.owe(tx, posted.message.seq, tried_by_caller=True)
+
+
+def reserve(tx: Transaction, call: Call, target: Session) -> None:
+    """Count one wake of the target, or refuse it. A person is never refused."""
+    if call.role == "person":
+        return
+    if call.role == "subagent":
+        raise Refusal("restricted", "A subagent cannot wake sessions. Send without wake.")
+    tx.execute(wakes.delete().where(wakes.c.at <= tx.now - MINUTE_MS))
+    recent = select(func.count()).where(wakes.c.session == target.id)
+    if tx.execute(recent).scalar_one() >= WAKES_PER_MINUTE:
+        raise Refusal(
+            "wake-rate-limited",
+            f"{target.id} was woken {WAKES_PER_MINUTE} times in the last 60 s. "
+            "Wait, or send without wake.",
+        )
+    tx.execute(wakes.insert(), {"session": target.id, "at": tx.now})
+
+
+async def wake(hub: Hub, target: Session) -> Woken | None:
+    """Load the session, or a subagent's top-level session, from which mail then resumes it."""
+    root = (await hub.store.read(roster.lineage, target))[-1]
+    if root.archived:
+        raise Refusal("session-archived", f"{root.id} is archived. A person can restore it.")
+    if root.live:
+        return None
+    host = await hub.routing.to_act_on(root)
+    try:
+        woken = await host.sessions.wake(root.id)
+    except Refusal as refusal:
+        if refusal.reason == "session/not-found":
+            await hub.store.write(mirror.forget, root.id)
+        raise
+    return woken if root.id == target.id else None
+
+
+@dataclass
+class _Round:
+    done: list[OwedWake] = field(default_factory=list)
+    due: dict[Session, list[OwedWake]] = field(default_factory=dict)
+    """By the top-level session to load."""
+    seconds: float = _RECHECK_SECONDS
+
+
+def _plan(tx: Transaction, process: Process) -> _Round:
+    this, owed = _Round(), owed_wakes.everything(tx)
+    if not owed:
+        return this
+    sessions = roster.by_ids(tx, (each.session for each in owed))
+    roots = {id_: roster.lineage(tx, session)[-1] for id_, session in sessions.items()}
+    holds = Holds(tx, sessions.values())
+    for each in owed:
+        session, root = sessions.get(each.session), roots.get(each.session)
+        if not (session and root) or root.gone or root.role == "peer" or each.lapsed:
+            this.done.append(each)
+        elif root.live:
+            this.done += [] if each.sender else [each]
+        elif root.is_at_home_in(process) and not (root.archived or _waits(holds, each, session)):
+            if each.due_at <= tx.now:
+                this.due.setdefault(root, []).append(each)
+            else:
+                this.seconds = min(this.seconds, (each.due_at - tx.now) / SECOND_MS)
+    return this
+
+
+def _waits(holds: Holds, owed: OwedWake, session: Session) -> bool:
+    if owed.held or holds.on_any_turn(session):
+        return True
+    sender = owed.sender or SWITCHBOARD
+    return not owed.passes_pause and bool(holds.pauses.between(sender, session, owed.domain))
+
+
+def _note_failure(tx: Transaction, root: Session, owed: list[OwedWake], why: str) -> None:
+    attempts = min(each.attempts for each in owed) + 1
+    if attempts < ATTEMPTS:
+        owed_wakes.postpone(tx, owed, attempts, tx.now + FIRST_RETRY_MS * 2 ** (attempts - 1))
+        return
+    owed_wakes.remove(tx, owed)
+    audit.record(tx, SWITCHBOARD, "wake failed", f"{root.id}: {why}")
+    text = f"{root.id} could not be woken ({why}). Your mail waits until somebody opens it."
+    for sender in roster.by_ids(tx, (each.sender for each in owed if each.sender)):
+        posting.notify(tx, sender, text, wakes=False, passes_pause=True)
+
+
+async def carry_out(hub: Hub) -> None:
+    """Load the sessions of this dsh home that are owed a wake, for as long as the process runs."""
+    if hub.process.home is None:
+        return
+    with hub.store.feed.subscribe(owed_wakes.TOPIC, "roster", "pauses") as changes:
+        while True:
+            await hub.events.caught_up()
+            this = await hub.store.read(_plan, hub.process)
+            if this.done:
+                await hub.store.write(owed_wakes.remove, this.done)
+            for root, owed in this.due.items():
+                try:
+                    await wake(hub, root)
+                except SwitchboardError as error:
+                    if error.is_store_failure:
+                        raise
+                    if error.reason != "api-unavailable":  # Then it is left to a fuller dsh.
+                        await hub.store.write(_note_failure, root, owed, error.message)
+            await changes.wait(this.seconds)
+
+
+SERVICE = Feature(tasks=[carry_out])

@@ -1,0 +1,56 @@
+"""The file in which each dsh notes its charges until the store has them, in case it is killed."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from anyio import to_thread
+from pydantic import ValidationError
+
+from dsh_switchboard.core.ids import ProcessId
+from dsh_switchboard.core.settings import Settings
+from dsh_switchboard.host.holds import Charge
+from dsh_switchboard.services.money import meter, prices
+from dsh_switchboard.services.money.meter import Priced
+from dsh_switchboard.services.sessions import processes
+from dsh_switchboard.store import Store, Transaction
+
+# Each request in flight has a file of its own, with an estimate. Numbering those after all the
+# journal's entries lets the one saved position say whether they have been counted.
+_IN_FLIGHT = 10**12
+
+
+async def priced(settings: Settings, charges: list[Charge]) -> list[Priced]:
+    def look_up() -> list[Priced]:
+        return [
+            Priced(each, prices.nanos_for(settings, each.route, each.tokens, each.at))
+            for each in charges
+        ]
+
+    return await to_thread.run_sync(look_up) if charges else []
+
+
+def _read(path: Path) -> list[Charge]:
+    charges = []
+    for line in path.read_bytes().splitlines():
+        with suppress(ValidationError):  # A kill can leave half a line.
+            charges.append(Charge.model_validate_json(line))
+    if path.suffix == ".open":
+        return [each.model_copy(update={"serial": each.serial + _IN_FLIGHT}) for each in charges]
+    return charges
+
+
+def _save(tx: Transaction, process: ProcessId, charges: list[Priced]) -> None:
+    saved = processes.saved_journal(tx, process)
+    if unsaved := [each for each in charges if each.charge.serial > saved]:
+        for each in unsaved:
+            meter.record(tx, each)
+        halts = processes.confirmed_halts(tx).get(process, [])
+        processes.confirm(tx, process, halts, max(each.charge.serial for each in unsaved))
+
+
+async def adopt(settings: Settings, store: Store, process: ProcessId, paths: list[Path]) -> None:
+    """Count what the store lacks of an ended process's files, and delete them."""
+    charges = [charge for path in paths for charge in _read(path)]
+    await store.write(_save, process, await priced(settings, charges))
+    for path in paths:
+        path.unlink(missing_ok=True)

@@ -1,0 +1,38 @@
+"""Finding the journals that a dsh left behind. It imports little, so that `cost` is quick."""
+
+import logging
+from collections import defaultdict
+from pathlib import Path
+
+from dsh_switchboard.core.ids import ProcessId
+from dsh_switchboard.core.settings import Settings
+from dsh_switchboard.services.sessions import processes
+from dsh_switchboard.store import Store, Transaction
+
+logger = logging.getLogger(__name__)
+
+DIRECTORY = "charges"
+
+
+def running(tx: Transaction) -> set[str]:
+    """The processes that have not ended, as far as is known."""
+    return {each.id for each in (*processes.alive(tx), *(each for each, _ in processes.silent(tx)))}
+
+
+async def adopt(settings: Settings, store: Store, own: ProcessId | None = None) -> None:
+    """Count what each dsh that has ended had yet to save."""
+    files: defaultdict[ProcessId, list[Path]] = defaultdict(list)
+    for pattern in ("*.jsonl", "*.open"):
+        for path in (settings.home / DIRECTORY).glob(pattern):
+            files[ProcessId(path.name.partition(".")[0])].append(path)
+    others = [each for each in files if each != own]
+    living = await store.read(running) if others else set()
+    for process in (each for each in others if each not in living):
+        from dsh_switchboard.services.money import journal
+
+        try:
+            await journal.adopt(settings, store, process, files[process])
+        except FileNotFoundError:
+            continue  # Another process was quicker.
+        except OSError as error:
+            logger.warning("The charges of %s may be uncounted: %s", process, error.strerror)

@@ -1,0 +1,65 @@
+"""Taking in the prices of `config.toml` while a process runs, so that no restart is needed."""
+
+import logging
+import sys
+from pathlib import Path
+
+import anyio
+from anyio import to_thread
+
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.settings import CONFIG_NAME, load_settings
+from dsh_switchboard.core.text import printable
+from dsh_switchboard.services.hub import Hub
+from dsh_switchboard.services.money import budgets
+
+logger = logging.getLogger(__name__)
+
+LOOK_SECONDS = 0.5
+# An editor may empty or remove the file before it writes the new one. A file that stays empty for
+# this many looks is meant to be.
+_LOOKS_AT_NO_TEXT = 10
+
+_Stamp = tuple[int, ...]
+
+
+def _stamp(path: Path) -> _Stamp:
+    """Changes with each save, however it is done. It is empty if the file is empty or missing."""
+    try:
+        found = path.stat()
+    except OSError:
+        return ()
+    if not found.st_size:
+        return ()
+    return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
+
+
+async def _take_in(hub: Hub, path: Path, stamp: _Stamp) -> None:
+    try:
+        saved, problem = await to_thread.run_sync(load_settings, hub.settings.home), None
+    except Refusal as refusal:
+        saved, problem = hub.settings, refusal.message
+    if _stamp(path) != stamp:
+        return  # It was saved again while it was read, and the next look sees that.
+    if problem and problem != hub.config.problem:
+        logger.warning("config.toml is broken, so the old prices stay")
+        # dsh passes this on to the terminal in which it was started.
+        sys.stderr.write(printable(f"switchboard: The old prices stay. {problem}") + "\n")
+    if (saved.prices, problem) != (hub.settings.prices, hub.config.problem):
+        hub.settings.replace_prices(saved.prices)
+        hub.config.problem = problem
+        hub.store.feed.publish([budgets.TOPIC])
+
+
+async def follow(hub: Hub) -> None:
+    """Read the file each time that it has changed and then stayed the same for a moment."""
+    path = hub.settings.home / CONFIG_NAME
+    read: _Stamp = ()
+    seen, looks = _stamp(path), 0
+    while True:
+        await anyio.sleep(LOOK_SECONDS)
+        before, seen = seen, _stamp(path)
+        looks = looks + 1 if seen == before else 0
+        if seen != read and looks >= (1 if seen else _LOOKS_AT_NO_TEXT):
+            await _take_in(hub, path, seen)
+            read = seen

@@ -1,0 +1,203 @@
+"""Each alert is worked out from the store, and is sent once if it is still true when it is due."""
+
+import logging
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from operator import attrgetter
+
+import anyio
+from sqlalchemy import select
+
+from dsh_switchboard.core.clock import SECOND_MS
+from dsh_switchboard.core.language import _, speaking
+from dsh_switchboard.core.text import one_line
+from dsh_switchboard.services.approvals import approvals
+from dsh_switchboard.services.holds import interruptions
+from dsh_switchboard.services.hub import Hub
+from dsh_switchboard.services.money import budgets, caps
+from dsh_switchboard.services.notifications import sending
+from dsh_switchboard.services.notifications.sending import Endpoint, Event
+from dsh_switchboard.services.sessions import roster
+from dsh_switchboard.store import Transaction
+from dsh_switchboard.store.tables.usage import alerts
+
+logger = logging.getLogger(__name__)
+
+RETRY_SECONDS = (10, 60, 300, *[900] * 96)
+"""The waits between tries. They last a day, so that a night without a network loses no alert.
+
+Each counts from the end of the time that the try before it had.
+"""
+BURST_MS = 3 * SECOND_MS
+CALM_SECONDS = 1.0
+_RECHECK_SECONDS = 30
+_WARN_AT = 0.8
+
+
+@dataclass(frozen=True)
+class Alert:
+    event: Event
+    occasion: object = ""
+    """Tells it from an earlier alert about the same thing."""
+    wait_ms: int = 0
+
+    @property
+    def key(self) -> str:
+        return f"{self.event.kind} {self.event.id} {self.occasion}"
+
+
+Source = Callable[[Transaction], Iterable[Alert]]
+
+
+def of_approvals(tx: Transaction) -> Iterator[Alert]:
+    """Without the request's own words, which may quote a message or a command."""
+    for each in approvals.pending(tx):
+        asker = roster.find(tx, each.session)
+        text = _(
+            "{who} needs your answer ({actions}): switchboard approve {id}",
+            who=one_line(asker.name, 40) if asker else each.session,
+            actions=", ".join(dict.fromkeys(each.actions)),
+            id=each.id,
+        )
+        yield Alert(Event("approval", each.id, text))
+
+
+def of_caps(tx: Transaction) -> Iterator[Alert]:
+    for cap in caps.everything(tx):
+        about = {"size": cap.size, "subject": cap.subject, "command": cap.raising}
+        if cap.is_reached:
+            text = _("The cap of {size} on {subject} is reached. To go on: {command}", **about)
+            yield Alert(Event("cap-reached", cap.id, text), (cap.since, cap.limit))
+        elif cap.spent >= cap.limit * _WARN_AT:
+            text = _("80% of the cap of {size} on {subject} is spent.", **about)
+            yield Alert(Event("cap-warning", cap.id, text), (cap.since, cap.limit))
+    for held in interruptions.everything(tx).values():
+        if route := held.unpriced:
+            text = _("{route} has no price, so a cap in dollars holds its sessions.", route=route)
+            yield Alert(Event("no-price", route, text), (held.session, held.at))
+
+
+@dataclass(frozen=True)
+class _Delivery:
+    """One alert on its way to one endpoint. Processes may have different endpoints."""
+
+    alert: str
+    endpoint: str
+    tries: int = 0
+    due_at: int = 0
+    sent: bool = False
+
+    @property
+    def key(self) -> str:
+        return f"{self.alert}|{self.endpoint}|{self.tries}"
+
+
+def _deliveries(tx: Transaction) -> dict[str, _Delivery]:
+    """By the key of the row. One whose key has another form belongs to no alert."""
+    found = {}
+    for row in tx.execute(select(alerts)):
+        parts = re.fullmatch(r"(.*)\|(\w+)\|(\d+)", row.key, re.DOTALL)
+        alert, endpoint, tries = parts.groups() if parts else ("", "", "0")
+        found[row.key] = _Delivery(alert, endpoint, int(tries), row.due_at, row.sent)
+    return found
+
+
+def _delete(tx: Transaction, keys: list[str]) -> None:
+    tx.execute(alerts.delete().where(alerts.c.key.in_(keys)))
+
+
+def _insert(tx: Transaction, each: _Delivery) -> None:
+    tx.execute(alerts.insert(), {"key": each.key, "due_at": each.due_at, "sent": each.sent})
+
+
+class _Agenda:
+    """The alerts that are true now, against the deliveries to this process's endpoints."""
+
+    def __init__(self, tx: Transaction, sources: Sequence[Source], endpoints: list[str]) -> None:
+        self.current = {each.key: each for source in sources for each in source(tx)}
+        rows = _deliveries(tx)
+        # Forgetting what is over lets it be news when it happens again.
+        self.over = [key for key, each in rows.items() if each.alert not in self.current]
+        known = {(each.alert, each.endpoint) for each in rows.values()}
+        self.new = [
+            _Delivery(key, endpoint, due_at=tx.now + alert.wait_ms + BURST_MS)
+            for key, alert in self.current.items()
+            for endpoint in endpoints
+            if (key, endpoint) not in known
+        ]
+        self.unsent = [
+            each
+            for each in (*rows.values(), *self.new)
+            if not each.sent and each.endpoint in endpoints and each.alert in self.current
+        ]
+        self.is_due = any(each.due_at <= tx.now for each in self.unsent)
+
+
+_Message = tuple[list[Event], list[str]]
+"""Its events, and the keys of their rows."""
+
+
+def _take_due(
+    tx: Transaction, sources: Sequence[Source], endpoints: list[str]
+) -> dict[str, _Message]:
+    """By endpoint. Each is put off until its next try, which any process can then make."""
+    agenda, messages = _Agenda(tx, sources, endpoints), dict[str, _Message]()
+    _delete(tx, agenda.over)
+    for each in agenda.new:
+        _insert(tx, each)
+    burst = [each for each in agenda.unsent if agenda.is_due and each.due_at <= tx.now + BURST_MS]
+    _delete(tx, [each.key for each in burst])
+    for each in sorted(burst, key=attrgetter("key")):
+        is_last = each.tries >= len(RETRY_SECONDS)
+        seconds = 0 if is_last else sending.SECONDS + RETRY_SECONDS[each.tries]
+        due_at = tx.now + seconds * SECOND_MS
+        _insert(tx, tried := replace(each, tries=each.tries + 1, due_at=due_at, sent=is_last))
+        events, keys = messages.setdefault(each.endpoint, ([], []))
+        keys.append(tried.key)
+        if (event := agenda.current[each.alert].event) not in events:
+            events.append(event)
+    return messages
+
+
+def _mark_sent(tx: Transaction, keys: list[str]) -> None:
+    tx.execute(alerts.update().where(alerts.c.key.in_(keys)).values(sent=True))
+
+
+async def _deliver(hub: Hub, endpoint: Endpoint, events: list[Event], keys: list[str]) -> None:
+    if problem := await sending.attempt(endpoint.send, events):
+        logger.warning("notification endpoint=%r failed: %s", endpoint.name, problem)
+        return
+    with anyio.CancelScope(shield=True):  # Or an exit just now would have it sent again.
+        await hub.store.write(_mark_sent, keys)
+
+
+async def run(hub: Hub, sources: Sequence[Source]) -> None:
+    if not (endpoints := sending.usable(hub.settings.notify)):
+        return
+    with (
+        speaking(hub.settings.language),
+        hub.store.feed.subscribe("approvals", budgets.TOPIC, "holds", "team:") as changes,
+    ):
+        async with anyio.create_task_group() as outgoing:
+            while True:
+                agenda = await hub.store.read(_Agenda, sources, list(endpoints))
+                if agenda.over or agenda.new or agenda.is_due:
+                    due = await hub.store.write(_take_due, sources, list(endpoints))
+                    for id_, (events, keys) in due.items():
+                        outgoing.start_soon(_deliver, hub, endpoints[id_], events, keys)
+                await anyio.sleep(CALM_SECONDS)
+                await changes.wait(2 * CALM_SECONDS if agenda.unsent else _RECHECK_SECONDS)
+
+
+def forget(tx: Transaction, id_: str) -> None:
+    """Call when a thing ends that may begin again before any process has looked."""
+    rows = _deliveries(tx).items()
+    _delete(tx, [key for key, each in rows if each.alert.partition(" ")[2].startswith(f"{id_} ")])
+
+
+def prune(tx: Transaction, before: int, current: Iterable[Alert]) -> int:
+    still_true, rows = {each.key for each in current}, _deliveries(tx).items()
+    over = [key for key, each in rows if each.due_at <= before and each.alert not in still_true]
+    _delete(tx, over)
+    return len(over)

@@ -1,0 +1,119 @@
+"""Sending one message to the person's endpoints. Their URLs hold secrets, and are never shown."""
+
+import hashlib
+import logging
+import subprocess
+import tempfile
+from collections.abc import Awaitable, Callable
+from dataclasses import asdict, dataclass
+from functools import partial
+
+import anyio
+from anyio import to_thread
+
+from dsh_switchboard.core.language import _
+from dsh_switchboard.core.settings import NotifySettings
+from dsh_switchboard.core.text import compact_json
+from dsh_switchboard.services.notifications import replies
+
+_TITLE = "Switchboard"
+SECONDS = 30
+_LINES_AT_MOST = 15
+# Chat services would act on a link, a tag or an @all in a name that an agent chose.
+_INERT = str.maketrans("<>[]@", "‹›［］＠")
+
+
+@dataclass(frozen=True)
+class Event:
+    kind: str
+    id: str
+    text: str
+
+
+Send = Callable[[list[Event]], Awaitable[str | None]]
+"""Returns what went wrong, if anything."""
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    name: str
+    send: Send
+
+
+def _body(events: list[Event]) -> str:
+    lines = [each.text for each in events[:_LINES_AT_MOST]]
+    if more := len(events) - len(lines):
+        lines.append(_("And {count} more: switchboard report", count=more))
+    return "\n".join(lines)
+
+
+def _post(url: str, body: str) -> str | None:
+    import apprise  # It is slow to load, and most processes never send.
+
+    for name in ("apprise", "urllib3"):
+        logging.getLogger(name).setLevel(logging.CRITICAL + 1)
+    endpoint = apprise.Apprise()
+    if not endpoint.add(url.strip()):
+        return "Apprise does not understand it"
+    with replies.recorded() as bodies:
+        text = body.translate(_INERT)
+        sent = endpoint.notify(text, _TITLE, body_format=apprise.NotifyFormat.TEXT)
+    # Earlier replies may belong to a login, or to a try that the plugin then repeated.
+    if bodies and (refusal := replies.refusal_in(bodies[-1], type(endpoint[0]).__name__)):
+        return refusal
+    return None if sent else "the service did not take the message"
+
+
+async def _to_url(url: str, events: list[Event]) -> str | None:
+    own_thread = anyio.CapacityLimiter(1)
+    return await to_thread.run_sync(
+        _post, url, _body(events), abandon_on_cancel=True, limiter=own_thread
+    )
+
+
+async def _to_command(command: str | list[str], events: list[Event]) -> str | None:
+    message = {"title": _TITLE, "text": _body(events), "events": list(map(asdict, events))}
+    try:
+        # A pipe would break if the command did not read it, and its exit code would be lost.
+        with tempfile.TemporaryFile() as stdin:
+            stdin.write(f"{compact_json(message)}\n".encode())
+            stdin.seek(0)
+            done = await anyio.run_process(
+                command,
+                stdin=stdin,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                check=False,
+            )
+    except OSError as error:
+        return f"it cannot be run: {error.strerror}"
+    return f"it exited with {done.returncode}" if done.returncode else None
+
+
+def endpoints(settings: NotifySettings) -> dict[str, Send]:
+    """By a name that is safe to show."""
+    found: dict[str, Send] = {
+        f"URL {number}": partial(_to_url, url.get_secret_value())
+        for number, url in enumerate(settings.urls, 1)
+    }
+    if settings.command:
+        found["The command"] = partial(_to_command, settings.command)
+    return found
+
+
+def usable(settings: NotifySettings) -> dict[str, Endpoint]:
+    """Those that this process can send to, by an id that is the same in every process."""
+    urls = [url.get_secret_value().strip() for url in settings.urls]
+    addresses = [*urls, settings.command] if settings.command else urls
+    found = {}
+    for address, (name, send) in zip(addresses, endpoints(settings).items(), strict=True):
+        # Short, so that the store says next to nothing of a secret.
+        id_ = hashlib.sha256(compact_json(address).encode()).hexdigest()[:8]
+        found[id_] = Endpoint(name, send)
+    return found
+
+
+async def attempt(send: Send, events: list[Event]) -> str | None:
+    with anyio.move_on_after(SECONDS):
+        return await send(events)
+    return f"it did not answer in {SECONDS} s"

@@ -1,1 +1,0 @@
-"""Which domain each file of a project belongs to."""

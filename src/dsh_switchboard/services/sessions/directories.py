@@ -1,0 +1,39 @@
+"""Noticing that the directory in which a session works has gone."""
+
+import os
+
+from dsh_switchboard.core.language import _
+from dsh_switchboard.services.sessions.roster import Session
+from dsh_switchboard.store import Transaction
+
+
+def _has_gone(tx: Transaction, session: Session, path: str | None) -> bool:
+    if not path or session.machine != tx.machine:
+        return path is not None and path == session.lost_directory
+    return not os.path.isdir(path)  # noqa: PTH112 - Path.is_dir raises where access is denied
+
+
+def cannot_run(tx: Transaction, session: Session) -> bool:
+    """With no directory to fall back to, each of its turns would end in an error."""
+    places = {session.cwd, session.works_in}
+    return session.role != "peer" and all(_has_gone(tx, session, each) for each in places)
+
+
+def missing(tx: Transaction, session: Session) -> str | None:
+    """The directory that it works in, if that is no longer there."""
+    return session.works_in if _has_gone(tx, session, session.works_in) else None
+
+
+def trouble(tx: Transaction, session: Session) -> str | None:
+    """The end of a sentence that begins with the session's name and "'s"."""
+    if gone := missing(tx, session):
+        if session.role == "peer" or cannot_run(tx, session):
+            return _("directory {gone} has gone, and it cannot work until that is back", gone=gone)
+        return _("directory {gone} has gone, so dsh moves it to {cwd}", gone=gone, cwd=session.cwd)
+    if session.lost_directory not in (None, session.works_in):
+        return _(
+            "directory {lost_directory} has gone, and dsh moved it to {cwd}",
+            lost_directory=session.lost_directory,
+            cwd=session.cwd,
+        )
+    return None

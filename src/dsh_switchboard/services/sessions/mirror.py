@@ -1,0 +1,139 @@
+"""Keeps the roster in step with this process's host."""
+
+from operator import attrgetter
+
+from dsh_switchboard.core.ids import ProcessId, SessionId
+from dsh_switchboard.host.sessions import (
+    ArchiveChanged,
+    DirectoryChanged,
+    HostStarted,
+    RunningChanged,
+    SessionInfo,
+    SessionLoaded,
+    SessionUnloaded,
+    TitleChanged,
+)
+from dsh_switchboard.services.hub import Feature, Hub
+from dsh_switchboard.services.mail import posting
+from dsh_switchboard.services.sessions import directories, processes, projects, roster
+from dsh_switchboard.store import Transaction
+from dsh_switchboard.store.engine import trim_changes
+
+# Keeps the first mirror of a large home from holding the write lock for long.
+_SESSIONS_PER_WRITE = 100
+
+
+async def _started(hub: Hub, event: HostStarted) -> None:
+    hub.process.version, hub.process.services = event.version, event.services
+    loaded = await hub.host.sessions.loaded()
+
+    def take_over(tx: Transaction) -> None:
+        processes.beat(tx, hub.process)
+        roster.release(tx, hub.process.id)
+        _record(tx, hub, loaded)
+
+    await hub.store.write(take_over)
+    await _mirror_stored(hub)
+
+
+async def _mirror_stored(hub: Hub) -> None:
+    known = {each.id: each for each in await hub.store.read(roster.at_home_in, hub.process)}
+    stored = await hub.host.sessions.stored()
+    # Oldest first, since the first repository with a name keeps it.
+    workspaces = dict.fromkeys(info.cwd for info in sorted(stored, key=attrgetter("created_at")))
+    named = await hub.store.write(
+        lambda tx: {each: projects.register(tx, hub.settings, each) for each in workspaces}
+    )
+    changed = [info for info in stored if _differs(info, known.get(info.id), named[info.cwd])]
+    for start in range(0, len(changed), _SESSIONS_PER_WRITE):
+        await hub.store.write(_record, hub, changed[start : start + _SESSIONS_PER_WRITE])
+    for session_id in known.keys() - {info.id for info in stored}:
+        session = known[session_id]
+        if not (session.live or session.gone or await hub.host.sessions.exists(session_id)):
+            await hub.store.write(forget, session_id)
+
+
+def _differs(info: SessionInfo, known: roster.Session | None, project: str | None) -> bool:
+    return (
+        known is None
+        or known.gone
+        or known.archived != info.archived
+        or known.project != project
+        or (known.title is None and info.title is not None)
+    )
+
+
+def _record(tx: Transaction, hub: Hub, infos: list[SessionInfo]) -> None:
+    for info in infos:
+        roster.record(tx, hub.settings, hub.process, info)
+
+
+def forget(tx: Transaction, session_id: SessionId) -> None:
+    """Note that the host no longer has a session, and tell those whose mail waited for it."""
+    roster.mark_gone(tx, session_id)
+    posting.fail_unread(tx, session_id, "session-gone")
+
+
+async def _loaded(hub: Hub, event: SessionLoaded) -> None:
+    await hub.store.write(_record, hub, [event.session])
+
+
+async def _unloaded(hub: Hub, event: SessionUnloaded) -> None:
+    await hub.store.write(roster.release, hub.process.id, event.session_id)
+
+
+async def _running(hub: Hub, event: RunningChanged) -> None:
+    await hub.store.write(roster.set_running, event.session_id, event.running)
+
+
+async def _moved(hub: Hub, event: DirectoryChanged) -> None:
+    def note(tx: Transaction) -> None:
+        session = roster.get(tx, event.session_id)
+        was_sent_back = event.directory == session.cwd
+        lost = directories.missing(tx, session) if was_sent_back else None
+        roster.set_directory(tx, session.id, event.directory, lost)
+
+    await hub.store.write(note)
+
+
+def _note_lost_directories(tx: Transaction, process: ProcessId) -> None:
+    """For other machines, which cannot look for themselves."""
+    for session in roster.held_by(tx, process):
+        gone = directories.missing(tx, session)
+        if session.works_in and bool(gone) != (session.lost_directory == session.works_in):
+            roster.set_directory(tx, session.id, session.works_in, gone)
+
+
+async def _titled(hub: Hub, event: TitleChanged) -> None:
+    await hub.store.write(roster.set_title, event.session_id, event.title)
+
+
+async def _archived(hub: Hub, event: ArchiveChanged) -> None:
+    await hub.store.write(roster.set_archived, hub.process, event.archived)
+
+
+async def _keep_beating(hub: Hub) -> None:
+    def beat(tx: Transaction) -> None:
+        processes.beat(tx, hub.process)
+        trim_changes(tx)
+        if hub.settings.db:
+            _note_lost_directories(tx, hub.process.id)
+
+    with hub.store.feed.subscribe(processes.ROLL_CALL) as asked:
+        while True:
+            await hub.store.write(beat)
+            await asked.wait(processes.HEARTBEAT_SECONDS)
+
+
+SERVICE = Feature(
+    handlers={
+        HostStarted: _started,
+        SessionLoaded: _loaded,
+        SessionUnloaded: _unloaded,
+        RunningChanged: _running,
+        DirectoryChanged: _moved,
+        TitleChanged: _titled,
+        ArchiveChanged: _archived,
+    },
+    tasks=[_keep_beating],
+)

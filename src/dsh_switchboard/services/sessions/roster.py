@@ -1,0 +1,289 @@
+"""The mirror of sessions. Listings come from here, since the host's own are slow."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, fields
+from typing import Any
+
+from sqlalchemy import ColumnElement, bindparam, func, or_, select
+
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.ids import ProcessId, SessionId, short_id
+from dsh_switchboard.core.settings import Settings
+from dsh_switchboard.core.text import fold
+from dsh_switchboard.core.tools import Role
+from dsh_switchboard.host.sessions import SessionInfo
+from dsh_switchboard.services.sessions import projects
+from dsh_switchboard.services.sessions.processes import LIFE_SIGNS, Process, alive, is_alive
+from dsh_switchboard.store import Transaction
+from dsh_switchboard.store.tables.processes import processes
+from dsh_switchboard.store.tables.sessions import sessions
+
+ARCHIVE_TOPIC = "archive"
+
+
+@dataclass(frozen=True)
+class Session:
+    id: SessionId
+    role: Role
+    machine: str
+    home: str | None
+    title: str | None
+    cwd: str | None
+    """Its workspace: where it was opened, and what its sandbox lets it write."""
+    directory: str | None
+    """Where it works, if dsh has said."""
+    lost_directory: str | None
+    """A directory of its that its host has seen go."""
+    project: str | None
+    parent: SessionId | None
+    running: bool
+    archived: bool
+    gone: bool
+    """The host no longer has it."""
+    created_at: int
+    active_at: int
+    holder: ProcessId | None
+    """None unless a living process holds it."""
+    client: str | None = None
+    """A peer's kind of client, once that has shown that it runs our hooks."""
+
+    @property
+    def lacks_hooks(self) -> bool:
+        """A peer whose turns and tokens are unknown, and that nothing can stop."""
+        return self.role == "peer" and self.client is None
+
+    @property
+    def live(self) -> bool:
+        return self.holder is not None
+
+    @property
+    def name(self) -> str:
+        return self.title or short_id(self.id)
+
+    @property
+    def works_in(self) -> str | None:
+        return self.directory or self.cwd
+
+    @property
+    def folder(self) -> str | None:
+        """The name of its workspace, which pauses and domains may have in its project's place."""
+        return projects.folder_name(self.cwd)
+
+    def is_at_home_in(self, process: Process) -> bool:
+        return self.home is not None and (self.machine, self.home) == (
+            process.machine,
+            process.home,
+        )
+
+
+_FIELDS = [field.name for field in fields(Session)]
+_SESSIONS = select(*(sessions.c[name] for name in _FIELDS), *LIFE_SIGNS).select_from(
+    sessions.outerjoin(processes, processes.c.id == sessions.c.holder)
+)
+_BY_ID = _SESSIONS.where(sessions.c.id == bindparam("id"))
+_IDS_PER_QUERY = 500
+
+
+def _session(tx: Transaction, row: Mapping[Any, Any]) -> Session:
+    values = {name: row[name] for name in _FIELDS}
+    if row["holder"] and not is_alive(tx, row):
+        values |= {"holder": None, "running": False}
+    return Session(**values)
+
+
+def _select(tx: Transaction, query: Any) -> list[Session]:
+    return [_session(tx, row) for row in tx.execute(query).mappings().all()]
+
+
+def find(tx: Transaction, session_id: str) -> Session | None:
+    rows = tx.rows(_BY_ID, id=session_id)
+    return _session(tx, rows[0]) if rows else None
+
+
+def get(tx: Transaction, session_id: str) -> Session:
+    session = find(tx, session_id)
+    if session is None:
+        raise Refusal("unknown-session", f"No session {session_id!r} is known. Try session_find.")
+    return session
+
+
+def by_ids(tx: Transaction, ids: Iterable[str]) -> dict[SessionId, Session]:
+    wanted = list(set(ids))
+    return {
+        session.id: session
+        for start in range(0, len(wanted), _IDS_PER_QUERY)
+        for session in _where(tx, sessions.c.id.in_(wanted[start : start + _IDS_PER_QUERY]))
+    }
+
+
+def _where(tx: Transaction, *conditions: ColumnElement[bool]) -> list[Session]:
+    return _select(tx, _SESSIONS.where(*conditions).order_by(sessions.c.created_at, sessions.c.id))
+
+
+def live(tx: Transaction) -> list[Session]:
+    return _where(tx, sessions.c.holder.in_([process.id for process in alive(tx)]))
+
+
+def held_by(tx: Transaction, process_id: ProcessId) -> list[Session]:
+    return _where(tx, sessions.c.holder == process_id)
+
+
+def was_at_work(tx: Transaction, process_id: ProcessId) -> bool:
+    """Whether a turn was open in the process when it last said."""
+    running = select(sessions.c.id).where(sessions.c.holder == process_id, sessions.c.running)
+    return tx.execute(running.limit(1)).first() is not None
+
+
+def at_home_in(tx: Transaction, process: Process) -> list[Session]:
+    return _where(tx, sessions.c.machine == process.machine, sessions.c.home == process.home)
+
+
+def workspaces_on(tx: Transaction, machine: str, project: str | None = None) -> list[str]:
+    here = [sessions.c.machine == machine, sessions.c.cwd.is_not(None), ~sessions.c.gone]
+    here += [sessions.c.project == project] if project else []
+    return list(tx.execute(select(sessions.c.cwd).where(*here).distinct()).scalars())
+
+
+def directories_on(tx: Transaction, machine: str, project: str) -> list[str]:
+    """Where the project's loaded sessions work, if that is not where they were opened."""
+    here = (sessions.c.machine == machine, sessions.c.project == project)
+    moved = (sessions.c.holder.is_not(None), sessions.c.directory != sessions.c.cwd)
+    return list(tx.execute(select(sessions.c.directory).where(*here, *moved).distinct()).scalars())
+
+
+def starting_with(tx: Transaction, prefixes: Iterable[str], limit: int) -> list[Session]:
+    matches = or_(*(sessions.c.id.startswith(prefix, autoescape=True) for prefix in prefixes))
+    return _select(tx, _SESSIONS.where(matches, ~sessions.c.gone).limit(limit))
+
+
+def descendants(tx: Transaction, roots: Iterable[SessionId]) -> list[Session]:
+    """Subagents of subagents too, each after its parent."""
+    found: list[Session] = []
+    generation = list(roots)
+    while generation:
+        children = _where(tx, sessions.c.parent.in_(generation), ~sessions.c.gone)
+        found += children
+        generation = [child.id for child in children]
+    return found
+
+
+def lineage(tx: Transaction, session: Session) -> list[Session]:
+    """The session, then its parent, and so on up to a top-level session."""
+    line = [session]
+    while line[-1].parent and (parent := find(tx, line[-1].parent)):
+        line.append(parent)
+    return line
+
+
+def search(
+    tx: Transaction,
+    limit: int,
+    *,
+    text: str | None = None,
+    workspace: str | None = None,
+    include_archived: bool = False,
+    skip: int = 0,
+) -> tuple[list[Session], int]:
+    """The most recently active matches, and how many match in all."""
+    conditions: list[ColumnElement[bool]] = [sessions.c.gone.is_(False)]
+    if not include_archived:
+        conditions.append(sessions.c.archived.is_(False))
+    if text:
+        conditions.append(sessions.c.search_text.contains(fold(text), autoescape=True))
+    if workspace:
+        path = workspace.rstrip("/\\") or workspace
+        places = (sessions.c.cwd == path, sessions.c.directory == path)
+        folder = func.lower(sessions.c.cwd).endswith(f"/{fold(path)}", autoescape=True)
+        by_folder = [] if projects.is_repository(tx, fold(path)) else [folder]
+        conditions.append(or_(*places, sessions.c.project == fold(path), *by_folder))
+    total = tx.execute(select(func.count()).select_from(sessions).where(*conditions)).scalar_one()
+    newest = (
+        _SESSIONS.where(*conditions)
+        .order_by(sessions.c.active_at.desc(), sessions.c.id)
+        .limit(limit)
+        .offset(skip)
+    )
+    return _select(tx, newest), total
+
+
+def record(
+    tx: Transaction,
+    settings: Settings,
+    process: Process,
+    info: SessionInfo,
+    role: Role | None = None,
+) -> None:
+    """Mirror what a process says of a session. Only a loaded session changes its holder."""
+    known = find(tx, info.id)
+    # A host's cached title can be older than the one that the session's holder mirrored.
+    known_title = known.title if known else None
+    title = (info.title or known_title) if info.loaded else (known_title or info.title)
+    values: dict[str, object] = {
+        "role": role or ("subagent" if info.parent else "session"),
+        "machine": process.machine,
+        "home": process.home,
+        "title": title,
+        "search_text": _search_text(info.id, title),
+        "cwd": info.cwd,
+        "project": projects.register(tx, settings, info.cwd),
+        "parent": info.parent,
+        "archived": info.archived,
+        "gone": False,
+        "created_at": info.created_at,
+    }
+    if info.loaded:
+        values["directory"] = info.directory
+        values |= {"holder": process.id, "running": info.running, "active_at": tx.now}
+        tx.notify(f"activity:{info.id}")
+    elif known is None:
+        values |= {"running": False, "active_at": info.created_at}
+    tx.upsert(sessions, {"id": info.id}, values)
+    tx.notify("roster")
+
+
+def _search_text(session_id: str, title: str | None) -> str:
+    return fold(f"{session_id}\n{short_id(session_id)}\n{title or ''}")
+
+
+def _update(tx: Transaction, *conditions: ColumnElement[bool], **values: object) -> None:
+    tx.execute(sessions.update().where(*conditions).values(values))
+
+
+def release(tx: Transaction, process_id: ProcessId, session_id: SessionId | None = None) -> None:
+    """Note that the process no longer holds that session, or any."""
+    which = [sessions.c.id == session_id] if session_id else []
+    _update(tx, sessions.c.holder == process_id, *which, holder=None, running=False)
+    tx.notify("roster", *([f"activity:{session_id}"] if session_id else []))
+
+
+def set_running(tx: Transaction, session_id: SessionId, running: bool) -> None:
+    _update(tx, sessions.c.id == session_id, running=running, active_at=tx.now)
+    tx.notify(f"activity:{session_id}")
+
+
+def set_client(tx: Transaction, session_id: SessionId, client: str | None) -> None:
+    _update(tx, sessions.c.id == session_id, client=client)
+    tx.notify("roster", f"activity:{session_id}")
+
+
+def set_directory(tx: Transaction, session_id: SessionId, path: str, lost: str | None) -> None:
+    _update(tx, sessions.c.id == session_id, directory=path, lost_directory=lost)
+    tx.notify("roster", f"activity:{session_id}", f"mail:{session_id}")
+
+
+def set_title(tx: Transaction, session_id: SessionId, title: str) -> None:
+    search_text = _search_text(session_id, title)
+    _update(tx, sessions.c.id == session_id, title=title, search_text=search_text)
+    tx.notify("roster")
+
+
+def set_archived(tx: Transaction, process: Process, archived: Collection[SessionId]) -> None:
+    here = (sessions.c.machine == process.machine, sessions.c.home == process.home)
+    _update(tx, *here, sessions.c.archived, archived=False)
+    _update(tx, *here, sessions.c.id.in_(archived), archived=True)
+    tx.notify("roster", ARCHIVE_TOPIC)
+
+
+def mark_gone(tx: Transaction, session_id: SessionId) -> None:
+    _update(tx, sessions.c.id == session_id, gone=True, holder=None)
+    tx.notify("roster", f"activity:{session_id}")
