@@ -17,7 +17,7 @@ from anyio.abc import ByteReceiveStream
 
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import compact_json, without_escape_codes
-from dsh_switchboard.host.commands import Command, Outcome
+from dsh_switchboard.host.commands import Command, Commands, Outcome
 from dsh_switchboard.host.wire import Data
 from dsh_switchboard.services.approvals import Need, authorize
 from dsh_switchboard.services.hub import Call, Hub
@@ -98,7 +98,7 @@ def _kill_with_children(pid: int) -> None:
 
 
 async def run(
-    hub: Hub,
+    runner: Commands,
     script: str,
     cwd: Path,
     *,
@@ -135,13 +135,35 @@ async def run(
             seconds=seconds,
             kept_bytes=_KEPT_BYTES,
         )
-        is_direct = not confined and hub.process.home is None
-        outcome = await (run_directly if is_direct else hub.host.commands.run)(command)
+        outcome = await runner.run(command)
     ending = f"exited with {outcome.exit_code}" if outcome.exit_code is not None else "was killed"
     ending = f"did not finish in {seconds} s" if outcome.timed_out else ending
     output = without_escape_codes(outcome.stdout + outcome.stderr).strip()
     passed = outcome.exit_code == 0 and not outcome.timed_out
     return Result(passed, f"{compact_json(script)} {ending}", output, outcome.exit_code)
+
+
+@dataclass(frozen=True)
+class _OutsideDsh:
+    """Runs commands for a process that has no dsh, such as a client's MCP server."""
+
+    host: Commands
+
+    async def can_confine(self) -> bool:
+        return await self.host.can_confine()
+
+    async def run(self, command: Command) -> Outcome:
+        """Run a command that needs no sandbox. Any other goes to the host, which refuses it."""
+        if command.confined:
+            return await self.host.run(command)
+        return await run_directly(command)
+
+
+def runner_of(hub: Hub) -> Commands:
+    """Return what runs this process's commands, whether or not it is a dsh's sidecar."""
+    if hub.process.home is None:
+        return _OutsideDsh(hub.host.commands)
+    return hub.host.commands
 
 
 async def run_directly(command: Command) -> Outcome:

@@ -13,7 +13,7 @@ from anyio import to_thread
 
 from dsh_switchboard.core import places
 from dsh_switchboard.core.errors import Refusal
-from dsh_switchboard.host import Host
+from dsh_switchboard.host.commands import Commands
 from dsh_switchboard.services.sessions.projects import ORIGIN_FILE
 from dsh_switchboard.services.workspaces import file_rules
 from dsh_switchboard.services.workspaces.git import Git
@@ -43,7 +43,7 @@ def remove_tree(path: Path) -> None:
 
 @dataclass(frozen=True)
 class Copy:
-    host: Host
+    runner: Commands
     repository: Repository
     path: Path
     """Its parent is the root of every sandbox that writes it."""
@@ -93,11 +93,11 @@ class Copy:
         for role in ("AUTHOR", "COMMITTER"):
             env[f"GIT_{role}_NAME"] = self.repository.name
             env[f"GIT_{role}_EMAIL"] = self.repository.email
-        return Git(self.host, self.path, self.root, self.surroundings, env)
+        return Git(self.runner, self.path, self.root, self.surroundings, env)
 
     @property
     def refs(self) -> Refs:
-        return Refs(self.host, self.repository, self.root)
+        return Refs(self.runner, self.repository, self.root)
 
     async def ensure(self, commit: str) -> bool:
         """Make it, at that commit, unless it is there. Returns whether it was."""
@@ -124,7 +124,7 @@ class Copy:
             path.write_text(text, encoding="utf-8")
         self.installation_record.unlink(missing_ok=True)
         staging = Path(tempfile.mkdtemp(".new", ".", self.pool))
-        draft = Copy(self.host, self.repository, staging / "copy")
+        draft = Copy(self.runner, self.repository, staging / "copy")
         try:
             await draft._clone()
             await draft.git("checkout", "--quiet", "--force", "-B", WORK_BRANCH, commit, "--")
@@ -163,7 +163,7 @@ class Copy:
         clone = ("clone", "--quiet", "--shared", "--no-checkout", "--template=", *options)
         personal = map(Path, filter(None, (rules.excludes_file, rules.attributes_file)))
         visible = Surroundings(readable=(*repository.readable, *personal))
-        git = Git(self.host, self.root, self.root, visible)
+        git = Git(self.runner, self.root, self.root, visible)
         await git(*trust, *clone, "--", repository.git_dir, str(self.path))
         # Git does not share the objects of a shallow clone by itself.
         alternates = self.path / ".git" / "objects" / "info" / "alternates"

@@ -11,8 +11,7 @@ from typing import BinaryIO
 
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import one_line, printable
-from dsh_switchboard.host import Host
-from dsh_switchboard.host.commands import Command, Outcome
+from dsh_switchboard.host.commands import Command, Commands, Outcome
 from dsh_switchboard.services.workspaces.surroundings import Surroundings, Variables, bash
 
 _SECONDS = 600
@@ -53,7 +52,7 @@ _ENVIRONMENT: Variables = {
 
 @dataclass(frozen=True)
 class Git:
-    host: Host
+    runner: Commands
     cwd: Path
     root: Path | None = None
     """The one directory that it may write."""
@@ -77,7 +76,7 @@ class Git:
     ) -> Outcome:
         self._require_directory()
         own = self.env | {"PATH": self._search_path}
-        outcome = await self.host.commands.run(
+        outcome = await self.runner.run(
             Command(
                 argv=argv,
                 cwd=str(self.cwd),

@@ -12,7 +12,6 @@ from anyio import to_thread
 
 from dsh_switchboard.core.files import write_file
 from dsh_switchboard.core.text import digest
-from dsh_switchboard.services.hub import Hub
 from dsh_switchboard.services.workspaces import commands, file_rules, setup_inputs
 from dsh_switchboard.services.workspaces.commands import Result
 from dsh_switchboard.services.workspaces.copies import Copy
@@ -35,9 +34,7 @@ class _Record:
     """The hash of each file that the setup made, and that only we keep out of commits."""
 
 
-async def ensure(
-    hub: Hub, copy: Copy, script: str | None, *, as_new: bool = False
-) -> Result | None:
+async def ensure(copy: Copy, script: str | None, *, as_new: bool = False) -> Result | None:
     """Give the copy an installation that fits its tracked files. Returns the setup's failure.
 
     With `as_new`, the copy is left as a fresh clone would be after the setup: nothing that a check
@@ -56,11 +53,11 @@ async def ensure(
         await copy.remove_ignored_files(record.installed)
         if record.installed_digest == await to_thread.run_sync(_state_of, copy, record.installed):
             return None
-    return await _install(hub, copy, script, tracked, as_new=as_new)
+    return await _install(copy, script, tracked, as_new=as_new)
 
 
 async def _install(
-    hub: Hub, copy: Copy, script: str, tracked: setup_inputs.Files, *, as_new: bool
+    copy: Copy, script: str, tracked: setup_inputs.Files, *, as_new: bool
 ) -> Result | None:
     copy.installation_record.unlink(missing_ok=True)
     # An installer seldom removes a package that is no longer asked for.
@@ -69,7 +66,7 @@ async def _install(
     marks = await setup_inputs.begin_watch(copy, tracked)
     place = copy.surroundings
     result = await commands.run(
-        hub, script, copy.directory, root=copy.root, surroundings=place, seconds=_SECONDS
+        copy.runner, script, copy.directory, root=copy.root, surroundings=place, seconds=_SECONDS
     )
     if not result.passed:
         await copy.reset("HEAD")  # What it left half made must not pass for somebody's work.

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
-from dsh_switchboard.host import Host
+from dsh_switchboard.host.commands import Commands
 from dsh_switchboard.services.sessions import projects
 from dsh_switchboard.services.workspaces.git import Git
 from dsh_switchboard.services.workspaces.repository import Repository
@@ -24,7 +24,7 @@ _OPERATIONS = {
 class Refs:
     """The repository's refs. Git runs with only its git directory writable, and with no hooks."""
 
-    def __init__(self, host: Host, repository: Repository, *readable: Path) -> None:
+    def __init__(self, runner: Commands, repository: Repository, *readable: Path) -> None:
         self._git_dir = Path(repository.git_dir)
         env = {
             "GIT_DIR": repository.git_dir,
@@ -32,7 +32,7 @@ class Refs:
             "GIT_COMMITTER_EMAIL": repository.email,
         }
         visible = Surroundings(readable=(Path(repository.top), *readable))
-        self.git = Git(host, self._git_dir, self._git_dir, visible, env)
+        self.git = Git(runner, self._git_dir, self._git_dir, visible, env)
 
     async def branch(self, name: str) -> tuple[str | None, str | None]:
         """Return a branch's commit if it exists, and how the person is using it if they are."""

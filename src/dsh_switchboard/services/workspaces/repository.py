@@ -6,7 +6,7 @@ from pathlib import Path
 
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import one_line, well_formed
-from dsh_switchboard.host import Host
+from dsh_switchboard.host.commands import Commands
 from dsh_switchboard.host.wire import Data
 from dsh_switchboard.services.sessions import projects
 from dsh_switchboard.services.workspaces import file_rules
@@ -48,17 +48,17 @@ class Survey(Data):
     """What whoever starts from `head` should know."""
 
 
-async def survey(host: Host, directory: Path) -> Survey:
+async def survey(runner: Commands, directory: Path) -> Survey:
     """Look at a checkout, and refuse one whose copies would not be true to it."""
     wanted = ("--path-format=absolute", "--show-toplevel", "--git-common-dir")
-    found = await Git(host, directory).attempt("rev-parse", *wanted)
+    found = await Git(runner, directory).attempt("rev-parse", *wanted)
     if found.exit_code:
         why = one_line(found.stderr, 300)
         raise Refusal("not-a-repository", f"{directory} is not in a git checkout ({why}).")
     if len(places := found.stdout.splitlines()) != 2:
         raise Refusal("unsupported-repository", "Isolation needs git 2.31 or newer.")
     top, git_dir = map(os.path.realpath, places)
-    git = Git(host, Path(top), surroundings=Surroundings(readable=(Path(top), Path(git_dir))))
+    git = Git(runner, Path(top), surroundings=Surroundings(readable=(Path(top), Path(git_dir))))
     head = await git.attempt("rev-parse", "--verify", "--quiet", "HEAD^{commit}")
     if head.exit_code:
         raise Refusal("no-commit", "The repository has no commit to start from. Make a first one.")

@@ -72,13 +72,13 @@ class Branch:
         return Path(pool, f"{member.place}-{slug(member.key)}", use)
 
     def copy_of(self, host: Host, member: Member, use: str = "work") -> Copy:
-        return Copy(host, self.repository, self.path_of(member, use))
+        return Copy(host.commands, self.repository, self.path_of(member, use))
 
     def scratch_copy(self, host: Host) -> Copy:
-        return Copy(host, self.repository, Path(self.pool, "queue", "merge"))
+        return Copy(host.commands, self.repository, Path(self.pool, "queue", "merge"))
 
     def refs(self, host: Host) -> Refs:
-        return Refs(host, self.repository)
+        return Refs(host.commands, self.repository)
 
 
 def slug(name: str) -> str:

@@ -112,7 +112,7 @@ async def _earlier_heads(job: TaskJob, branch: Branch) -> list[str]:
 
 async def _diff_in_place(job: TaskJob) -> str:
     """In a shared checkout this is all that has changed since the task was made, by anyone."""
-    git = Git(job.hub.host, Path(job.submission.directory))
+    git = Git(job.hub.host.commands, Path(job.submission.directory))
     base = await git("rev-list", "--max-count=1", f"--before={iso(job.task.created_at)}", "HEAD")
     new = await git.paths("ls-files", "--others", "--exclude-standard")
     untracked = f"\nNot in git yet: {some_of([readable_name(each) for each in new])}" if new else ""

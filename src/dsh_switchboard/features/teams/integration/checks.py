@@ -170,7 +170,7 @@ async def _run(hub: Hub, check: TaskCheck, author: Author, place: Path | Copy) -
         return {"verified": False, "evidence": f"{cwd} is not a directory"}
     root, surroundings = _reach_of(author, place)
     result = await commands.run(
-        hub,
+        commands.runner_of(hub),
         trim(check.target).replace("\r\n", "\n"),
         cwd,
         root=root,

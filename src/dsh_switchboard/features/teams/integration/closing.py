@@ -28,7 +28,7 @@ async def remove_copies(hub: Hub, team_id: str) -> None:
     has_repository = Path(branch.repository.git_dir).is_dir()
     staying = []
     for path in _folders_in(pools):
-        copy = Copy(hub.host, branch.repository, path)
+        copy = Copy(hub.host.commands, branch.repository, path)
         if path.name == "work" and has_repository and copy.exists:
             is_kept = await copies.keep_work(branch, copy)
         else:

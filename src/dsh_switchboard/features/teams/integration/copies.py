@@ -50,7 +50,7 @@ async def make_anew(copy: Copy, commit: str) -> None:
 async def make_ready(hub: Hub, branch: Branch, copy: Copy, commit: str) -> Result | None:
     """Put a copy at a commit and set it up there. Returns the setup's failure."""
     await move_to(copy, commit)
-    return await installation.ensure(hub, copy, branch.setup)
+    return await installation.ensure(copy, branch.setup)
 
 
 async def current_head(hub: Hub, branch: Branch) -> tuple[str, str | None]:

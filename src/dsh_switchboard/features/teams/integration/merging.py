@@ -137,10 +137,10 @@ async def _check(job: TaskJob, branch: Branch, scratch: Copy, head: str, candida
         if not about_files:
             return
         await copies.move_to(scratch, head)
-    if broken := await installation.ensure(hub, scratch, branch.setup, as_new=True):
+    if broken := await installation.ensure(scratch, branch.setup, as_new=True):
         # If it fails without the task too, as when a registry is down, the holder is not to blame.
         await copies.move_to(scratch, head)
-        if candidate == head or await installation.ensure(hub, scratch, branch.setup, as_new=True):
+        if candidate == head or await installation.ensure(scratch, branch.setup, as_new=True):
             raise Refusal("check-failed", branch_words.setup_stall(broken))
         raise _Unfit(branch_words.setup_broken(broken))
     results = await checks.run_all(hub, about_files, scratch, job.task.created_at)

@@ -18,7 +18,7 @@ async def open_branch(
 ) -> tuple[Branch, list[str]]:
     """The branch exists once this returns. Also gives what the captain should know."""
     directory = await _writable_directory(call)
-    found = await repository.survey(call.host, directory)
+    found = await repository.survey(call.host.commands, directory)
     pool = places.copies_directory() / team_id
     for checkout in (each for each in found.repository.checkouts if pool.is_relative_to(each)):
         message = (
