@@ -4,7 +4,7 @@ from inspect import signature
 from pathlib import Path
 
 from dsh_switchboard import app
-from dsh_switchboard.services.hub.lean import DAILY, LeanDispatcher
+from dsh_switchboard.services.hub.lean_profile import DAILY, LeanDispatcher
 
 PATH = Path(__file__).parents[1] / "docs" / "tools.md"
 _ROLES = {"session": "top-level sessions", "subagent": "subagents", "peer": "MCP peers"}

@@ -12,7 +12,7 @@ from dsh_switchboard import app
 from dsh_switchboard.core.settings import Action, Settings
 from dsh_switchboard.entrypoints import cli
 from dsh_switchboard.entrypoints.commands import COMMANDS
-from dsh_switchboard.services.hub.lean import LeanDispatcher
+from dsh_switchboard.services.hub.lean_profile import LeanDispatcher
 from scripts.reference import receipt_keys
 
 PATH = Path(__file__).parents[1] / "tests" / "promises" / "surface.txt"

@@ -30,13 +30,12 @@ from dsh_switchboard.services.approvals import answers
 from dsh_switchboard.services.holds import enforcing
 from dsh_switchboard.services.hub import Call, Feature, Hub
 from dsh_switchboard.services.hub.events import Events
-from dsh_switchboard.services.hub.lean import LeanDispatcher
+from dsh_switchboard.services.hub.lean_profile import LeanDispatcher
 from dsh_switchboard.services.hub.supervision import persevere, ungrouped
-from dsh_switchboard.services.mail import waking
-from dsh_switchboard.services.mail.courier import Courier
-from dsh_switchboard.services.mail.questions import closing
+from dsh_switchboard.services.mail import unanswered, waking
+from dsh_switchboard.services.mail.delivery import Courier
 from dsh_switchboard.services.notifications import alerts
-from dsh_switchboard.services.sessions import mirror, processes, store_users
+from dsh_switchboard.services.sessions import host_sync, processes, store_users
 from dsh_switchboard.services.sessions.processes import Process
 from dsh_switchboard.services.sessions.routing import Routing
 from dsh_switchboard.store import open_store
@@ -60,10 +59,10 @@ _NOTIFYING = Feature(tasks=[partial(alerts.run, sources=ALERT_SOURCES)])
 
 # Presence comes first, so that every other handler finds the roster up to date.
 _PARTS = (
-    mirror.SERVICE,
+    host_sync.SERVICE,
     enforcing.SERVICE,
     waking.SERVICE,
-    closing.SERVICE,
+    unanswered.SERVICE,
     answers.SERVICE,
     _NOTIFYING,
     *FEATURES,

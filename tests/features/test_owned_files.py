@@ -6,13 +6,13 @@ import pytest
 
 from dsh_switchboard.features.domains import guarding
 from dsh_switchboard.host.edits import ShellRun
-from dsh_switchboard.services.domains import rules
+from dsh_switchboard.services.domains import edit_rules
 from tests.entrypoints.test_board_views import press, read
 from tests.support.teams import task
 
 
 async def owner_of(world, path):
-    found = await world.store.read(rules.foreign, "shop", [], [path])
+    found = await world.store.read(edit_rules.foreign, "shop", [], [path])
     return found[0][0].name if found else None
 
 
@@ -135,7 +135,10 @@ async def test_a_worktree_that_a_session_moves_to_is_covered(world, shop):
 
     await stranger.move_to(shop.path / ".wt/g")
 
-    assert rules.locate(world.dsh.edits.rules, str(shop.path / ".wt/g/price"))[2].owner == owner.id
+    assert (
+        edit_rules.locate(world.dsh.edits.rules, str(shop.path / ".wt/g/price"))[2].owner
+        == owner.id
+    )
 
 
 async def test_a_stranger_is_not_blamed_for_the_owners_work_or_for_ignored_files(world):

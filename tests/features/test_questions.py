@@ -4,7 +4,7 @@ import anyio
 import pytest
 
 from dsh_switchboard.host.sessions import TurnEnded
-from dsh_switchboard.services.mail.questions import closing
+from dsh_switchboard.services.mail import unanswered
 from tests.entrypoints.test_board_views import read
 from tests.support.teams import task
 
@@ -102,7 +102,7 @@ async def test_a_question_that_is_withdrawn_or_cut_off_is_reported(world, pair, 
 
     await asker.call("withdraw_domain_message", id=mine["messageId"])
     await world.as_person("withdraw_domain_message", id=others["messageId"])
-    await pass_time(closing.GRACE_MS + 1000)
+    await pass_time(unanswered.GRACE_MS + 1000)
 
     await world.eventually(lambda: "was cut off" in "".join(asker.inbox))
     told = [text for text in asker.inbox if "will get no answer" in text]

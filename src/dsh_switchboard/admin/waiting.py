@@ -10,7 +10,7 @@ from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import one_line
 from dsh_switchboard.features.plugins import registry
 from dsh_switchboard.services.approvals import approvals
-from dsh_switchboard.services.domains import ownership, rules
+from dsh_switchboard.services.domains import edit_rules, ownership
 from dsh_switchboard.services.holds import interruptions
 from dsh_switchboard.services.holds.pauses import Pauses
 from dsh_switchboard.services.mail import queue
@@ -132,7 +132,7 @@ def _files(tx: Transaction) -> Iterator[Waiting]:
     domains = ownership.with_paths(tx)
     owners = roster.by_ids(tx, (each.owner or "" for each in domains))
     for domain in domains:
-        if state := rules.absence(owners.get(domain.owner) if domain.owner else None):
+        if state := edit_rules.absence(owners.get(domain.owner) if domain.owner else None):
             text = _(
                 "Nobody can edit the files of {domain} while its owner is away.", domain=domain.key
             )

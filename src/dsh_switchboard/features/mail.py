@@ -17,14 +17,20 @@ from dsh_switchboard.host.sessions import Woken
 from dsh_switchboard.services.holds import pauses
 from dsh_switchboard.services.holds.holds import Hold, Holds
 from dsh_switchboard.services.hub import Call, Feature
-from dsh_switchboard.services.mail import addresses, pages, queue, undeliverable, waking
+from dsh_switchboard.services.mail import (
+    addresses,
+    asking,
+    pages,
+    questions,
+    queue,
+    undeliverable,
+    waking,
+)
 from dsh_switchboard.services.mail.message import Draft, Message, Status
 from dsh_switchboard.services.mail.pages import Item
 from dsh_switchboard.services.mail.posting import Posted
-from dsh_switchboard.services.mail.questions import asking
-from dsh_switchboard.services.mail.questions import records as questions
 from dsh_switchboard.services.money import turn_caps
-from dsh_switchboard.services.sessions import directories, roster
+from dsh_switchboard.services.sessions import lost_directories, roster
 from dsh_switchboard.store import Transaction
 
 _RECENT_SHOWN = 20
@@ -201,7 +207,7 @@ def states(tx: Transaction, messages: list[Message]) -> list[State]:
             return _("the recipient to be unarchived")
         if to and to.role == "peer":
             return _("the recipient's mailbox_check")
-        if to and directories.cannot_run(tx, to):
+        if to and lost_directories.cannot_run(tx, to):
             return _("the recipient's directory {cwd} to be restored", cwd=to.cwd)
         if to and (hold := holds.on_any_turn(to)):
             return _("the end of {cause}", cause=hold.cause)

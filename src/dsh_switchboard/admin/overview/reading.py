@@ -21,10 +21,9 @@ from dsh_switchboard.services.domains.ownership import Domain
 from dsh_switchboard.services.holds import confirming, interruptions
 from dsh_switchboard.services.holds.holds import Hold, Holds
 from dsh_switchboard.services.holds.pauses import Pause, Pauses
-from dsh_switchboard.services.mail import queue
-from dsh_switchboard.services.mail.questions import records as questions
-from dsh_switchboard.services.mail.questions.records import Question
-from dsh_switchboard.services.sessions import directories, roster
+from dsh_switchboard.services.mail import questions, queue
+from dsh_switchboard.services.mail.questions import Question
+from dsh_switchboard.services.sessions import lost_directories, roster
 from dsh_switchboard.services.sessions.processes import Process
 from dsh_switchboard.services.sessions.roster import Session
 from dsh_switchboard.store import Transaction
@@ -185,7 +184,7 @@ def standings(tx: Transaction, sessions: list[Session]) -> list[Standing]:
             hold,
             holds.is_working(session),
             unread.get(session.id, 0),
-            (gone := directories.trouble(tx, session)) and _("Its {gone}.", gone=gone),
+            (gone := lost_directories.trouble(tx, session)) and _("Its {gone}.", gone=gone),
         )
 
     return [standing(session) for session in sessions]

@@ -8,7 +8,7 @@ from dsh_switchboard.entrypoints.mcp import events
 from dsh_switchboard.entrypoints.mcp.events import Json
 from dsh_switchboard.features.domains import guarding
 from dsh_switchboard.host.edits import ShellRun
-from dsh_switchboard.services.domains import rules
+from dsh_switchboard.services.domains import edit_rules
 from dsh_switchboard.services.peers import failures, prompts, transcripts
 from dsh_switchboard.services.peers.trespass import trespass
 from dsh_switchboard.services.peers.window import Window
@@ -85,8 +85,8 @@ class Hooks:
         return None
 
     async def _after_shell(self, window: Window, event: Json, began: int) -> None:
-        in_force = await window.hub.store.read(rules.for_machine, window.hub.settings)
-        if found := rules.locate(in_force, str(event.get("cwd"))):
+        in_force = await window.hub.store.read(edit_rules.for_machine, window.hub.settings)
+        if found := edit_rules.locate(in_force, str(event.get("cwd"))):
             command = str(event["tool_input"].get("command"))
             run = ShellRun(lineage=[window.id], root=found[0], command=command, began_at=began)
             await guarding.after_shell(window.hub, run)

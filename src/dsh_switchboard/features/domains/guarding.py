@@ -11,7 +11,7 @@ from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.core.text import one_line, some_of
 from dsh_switchboard.host.edits import Rules, ShellRun
 from dsh_switchboard.services import audit
-from dsh_switchboard.services.domains import files, rules
+from dsh_switchboard.services.domains import checkout_files, edit_rules
 from dsh_switchboard.services.domains.ownership import Domain
 from dsh_switchboard.services.hub import Hub
 from dsh_switchboard.services.mail import posting
@@ -32,7 +32,7 @@ async def push(hub: Hub, _event: object = None) -> Rules:
     if hub.process.home is None:
         return Rules()
     async with hub.pushing:
-        current = await hub.store.read(rules.for_machine, hub.settings)
+        current = await hub.store.read(edit_rules.for_machine, hub.settings)
         await hub.host.edits.apply(current)
     return current
 
@@ -43,10 +43,10 @@ async def follow(hub: Hub) -> None:
     with hub.store.feed.subscribe("domains", "roster") as changes:
         given = None
         while True:
-            if given != await hub.store.read(rules.for_machine, hub.settings):
+            if given != await hub.store.read(edit_rules.for_machine, hub.settings):
                 given = await push(hub)
                 for root in {each.path for each in given.roots} - _seen.keys():
-                    _seen[root] = set(await to_thread.run_sync(files.listed, root))
+                    _seen[root] = set(await to_thread.run_sync(checkout_files.listed, root))
             await changes.wait(_RECHECK_SECONDS if given and given.claims else None)
 
 
@@ -54,7 +54,7 @@ def _changed_since(root: str, at: float, written: list[str]) -> list[str]:
     def is_newer(stat: os.stat_result) -> bool:
         return at - _TICK_MS <= max(stat.st_mtime, stat.st_ctime) * 1000 <= time.time() * 1000
 
-    found, now = [], files.listed(root)
+    found, now = [], checkout_files.listed(root)
     before, _seen[root] = _seen.get(root, set()).union(written), set(now)
     for path, entry in now.items():
         with suppress(OSError):
@@ -88,7 +88,7 @@ def _tell(
         text = f"While a shell command of {stranger} ran, files of your domain {domain.key} changed"
         posting.notify(tx, domain.owner, f"{text}: {names}. It has been told.", wakes=False)
     text = (
-        f"Your shell command changed {names}. That {rules.whose(tx, domain)} "
+        f"Your shell command changed {names}. That {edit_rules.whose(tx, domain)} "
         "Tell the owner what you did, and change those files no further."
     )
     return posting.notify(tx, stranger, text, wakes=False)
@@ -98,7 +98,7 @@ async def after_shell(hub: Hub, run: ShellRun) -> None:
     changed = await to_thread.run_sync(_changed_since, run.root.path, run.began_at, run.written)
     changed = sorted(set(changed) - set(run.edited))
     for domain, paths in await hub.store.read(
-        rules.foreign, run.root.project, run.lineage, changed
+        edit_rules.foreign, run.root.project, run.lineage, changed
     ):
         if notice := await hub.store.write(_tell, hub, run, domain, paths):
             await hub.courier.arrival(notice)

@@ -18,7 +18,7 @@ from dsh_switchboard.services.holds import pauses
 from dsh_switchboard.services.holds.holds import Holds
 from dsh_switchboard.services.holds.pauses import Hit, Pauses, Scope
 from dsh_switchboard.services.hub import Call
-from dsh_switchboard.services.hub.lean import Brevity
+from dsh_switchboard.services.hub.lean_profile import Brevity
 from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.services.sessions.roster import Session
 from dsh_switchboard.store import Transaction

@@ -11,7 +11,7 @@ from dsh_switchboard.core.ids import PERSON, DomainKey, SessionId
 from dsh_switchboard.core.text import compact_json, some_of
 from dsh_switchboard.services import audit
 from dsh_switchboard.services.approvals import Need
-from dsh_switchboard.services.domains import files, ownership, patterns, rules
+from dsh_switchboard.services.domains import checkout_files, edit_rules, ownership, patterns
 from dsh_switchboard.services.domains.ownership import Domain
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.store import Transaction
@@ -65,9 +65,12 @@ def _overlap(other: Domain, path: str) -> Refusal:
 def _judge(
     key: DomainKey, own: Domain | None, paths: list[str], others: list[Domain], roots: set[str]
 ) -> Plan:
-    ignores_case = any(map(rules.ignores_case, roots))
+    ignores_case = any(map(edit_rules.ignores_case, roots))
     folded = partial(_folded, ignores_case=ignores_case)
-    ours, real = folded(paths), folded({path for root in roots for path in files.listed(root)})
+    ours, real = (
+        folded(paths),
+        folded({path for root in roots for path in checkout_files.listed(root)}),
+    )
     owned, wider, granted = sorted(it for it in real if patterns.matches(ours, it)), [], []
     for other in (each for each in others if key not in (each.inside or ())):
         both, is_inside = _shared(ours, folded(other.paths), owned)
@@ -99,7 +102,7 @@ async def plan(call: Call, key: DomainKey, paths: list[str] | None) -> Plan | No
     if paths and not any(patterns.examples(paths)):
         raise Refusal("invalid-argument", "paths: these patterns own no file.")
     others = await call.store.read(_others, key)
-    roots = await call.store.read(rules.roots_of, call.settings, key.partition(":")[0])
+    roots = await call.store.read(edit_rules.roots_of, call.settings, key.partition(":")[0])
     if absolute := [each for each in paths for root in roots if each.startswith(f"{root}/")]:
         raise Refusal("invalid-argument", f"paths: write {absolute[0]} from the repository's root.")
     return await to_thread.run_sync(_judge, key, own, paths, others, roots)

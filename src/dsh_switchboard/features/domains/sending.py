@@ -19,11 +19,10 @@ from dsh_switchboard.services.domains import ownership
 from dsh_switchboard.services.holds import pauses
 from dsh_switchboard.services.holds.pauses import Hit, Pauses
 from dsh_switchboard.services.hub import Call
-from dsh_switchboard.services.mail import posting, queue, undeliverable, waking
+from dsh_switchboard.services.mail import asking, posting, queue, undeliverable, waking
 from dsh_switchboard.services.mail.addresses import Address
 from dsh_switchboard.services.mail.message import Draft, Message, Status
 from dsh_switchboard.services.mail.posting import Posted
-from dsh_switchboard.services.mail.questions import asking
 from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.store import Transaction
 

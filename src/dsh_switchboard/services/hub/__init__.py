@@ -13,7 +13,7 @@ from dsh_switchboard.host import Host
 from dsh_switchboard.host.wire import Event
 from dsh_switchboard.services.holds.applied import Applied
 from dsh_switchboard.services.hub.events import Events
-from dsh_switchboard.services.mail.courier import Courier
+from dsh_switchboard.services.mail.delivery import Courier
 from dsh_switchboard.services.sessions.processes import Process
 from dsh_switchboard.services.sessions.routing import Routing
 from dsh_switchboard.store import Store

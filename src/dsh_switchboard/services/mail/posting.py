@@ -7,11 +7,10 @@ from dataclasses import dataclass, replace
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import PERSON, SWITCHBOARD, MessageId, SessionId
 from dsh_switchboard.services.holds.pauses import Hit, Pauses
-from dsh_switchboard.services.mail import loops, queue
+from dsh_switchboard.services.mail import loop_breaker, questions, queue
 from dsh_switchboard.services.mail.message import UNREAD, Delay, Draft, Message
-from dsh_switchboard.services.mail.questions import records as questions
 from dsh_switchboard.services.money import turn_caps
-from dsh_switchboard.services.sessions import directories, roster
+from dsh_switchboard.services.sessions import lost_directories, roster
 from dsh_switchboard.services.sessions.roster import Session
 from dsh_switchboard.store import Transaction
 
@@ -79,7 +78,7 @@ def post(
     if draft.sender == PERSON:
         draft = replace(draft, channel="switchboard", reply_hint=None)
     else:
-        trail, looping = loops.judge(tx, draft, work, round_trips)
+        trail, looping = loop_breaker.judge(tx, draft, work, round_trips)
         draft, delay = replace(draft, trail=trail), "loop" if looping else delay
     if sender := roster.find(tx, draft.sender):
         project = None if sender.project == recipient.project else sender.project
@@ -90,7 +89,7 @@ def post(
             caps=turn_caps.carried_from(tx, sender.id),
         )
     message = queue.add(tx, draft, delay, message_id=message_id)
-    return Posted(message, recipient, hits, ahead, directories.trouble(tx, recipient))
+    return Posted(message, recipient, hits, ahead, lost_directories.trouble(tx, recipient))
 
 
 def notify(

@@ -12,7 +12,7 @@ from dsh_switchboard.services.holds.holds import Holds
 from dsh_switchboard.services.holds.pauses import Hit, Pauses
 from dsh_switchboard.services.mail import capped_mail, owed_wakes, posting, queue
 from dsh_switchboard.services.mail.message import Delay, Message
-from dsh_switchboard.services.sessions import directories, roster
+from dsh_switchboard.services.sessions import lost_directories, roster
 from dsh_switchboard.services.sessions.roster import Session
 from dsh_switchboard.store import Transaction
 
@@ -92,7 +92,7 @@ def reserve(tx: Transaction, recipient: Session, out: list[Message]) -> list[Mes
     # A pushed message must not overtake those in a `mailbox_check` result that may yet be lost.
     if recipient.archived or len(out) >= WINDOW or any(message.batch for message in out):
         return []
-    if directories.cannot_run(tx, recipient):
+    if lost_directories.cannot_run(tx, recipient):
         return []
     taken = deliverable(tx, recipient, WINDOW - len(out))
     if recipient.role == "subagent" and not recipient.running:

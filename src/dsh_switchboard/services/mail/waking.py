@@ -14,7 +14,7 @@ from dsh_switchboard.services.hub import Call, Feature, Hub
 from dsh_switchboard.services.mail import owed_wakes, posting
 from dsh_switchboard.services.mail.owed_wakes import OwedWake
 from dsh_switchboard.services.mail.posting import Posted
-from dsh_switchboard.services.sessions import mirror, roster
+from dsh_switchboard.services.sessions import host_sync, roster
 from dsh_switchboard.services.sessions.processes import Process
 from dsh_switchboard.services.sessions.roster import Session
 from dsh_switchboard.store import Transaction
@@ -61,7 +61,7 @@ async def wake(hub: Hub, target: Session) -> Woken | None:
         woken = await host.sessions.wake(root.id)
     except Refusal as refusal:
         if refusal.reason == "session/not-found":
-            await hub.store.write(mirror.forget, root.id)
+            await hub.store.write(host_sync.forget, root.id)
         raise
     return woken if root.id == target.id else None
 

@@ -14,7 +14,7 @@ from anyio import to_thread
 from dsh_switchboard.core.language import _
 from dsh_switchboard.core.settings import NotifySettings
 from dsh_switchboard.core.text import compact_json
-from dsh_switchboard.services.notifications import replies
+from dsh_switchboard.services.notifications import http_replies
 
 _TITLE = "Switchboard"
 SECONDS = 30
@@ -55,11 +55,11 @@ def _post(url: str, body: str) -> str | None:
     endpoint = apprise.Apprise()
     if not endpoint.add(url.strip()):
         return "Apprise does not understand it"
-    with replies.recorded() as bodies:
+    with http_replies.recorded() as bodies:
         text = body.translate(_INERT)
         sent = endpoint.notify(text, _TITLE, body_format=apprise.NotifyFormat.TEXT)
     # Earlier replies may belong to a login, or to a try that the plugin then repeated.
-    if bodies and (refusal := replies.refusal_in(bodies[-1], type(endpoint[0]).__name__)):
+    if bodies and (refusal := http_replies.refusal_in(bodies[-1], type(endpoint[0]).__name__)):
         return refusal
     return None if sent else "the service did not take the message"
 

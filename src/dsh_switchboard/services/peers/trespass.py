@@ -2,7 +2,7 @@
 
 from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.core.settings import Settings
-from dsh_switchboard.services.domains import rules
+from dsh_switchboard.services.domains import edit_rules
 from dsh_switchboard.store import Transaction
 
 
@@ -10,8 +10,8 @@ def trespass(
     tx: Transaction, settings: Settings, peer: SessionId | None, paths: list[str]
 ) -> str | None:
     """Return the refusal for the first of these paths that another session owns."""
-    in_force = rules.for_machine(tx, settings)
-    for _, name, claim in filter(None, (rules.locate(in_force, each) for each in paths)):
+    in_force = edit_rules.for_machine(tx, settings)
+    for _, name, claim in filter(None, (edit_rules.locate(in_force, each) for each in paths)):
         if claim and claim.owner != peer:
             return f"Not changed: {name} {claim.refusal}"
     return None

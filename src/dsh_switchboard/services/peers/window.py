@@ -10,7 +10,7 @@ from dsh_switchboard.core import clock
 from dsh_switchboard.core.errors import SwitchboardError
 from dsh_switchboard.host.sessions import RunningChanged, TurnEnded
 from dsh_switchboard.services.holds import interruptions
-from dsh_switchboard.services.mail import capped_mail, loops, queue
+from dsh_switchboard.services.mail import capped_mail, loop_breaker, queue
 from dsh_switchboard.services.money import caps, turn_caps
 from dsh_switchboard.services.money.meter import Priced
 from dsh_switchboard.services.peers import failures, holding, metering, transcripts
@@ -106,7 +106,7 @@ class Window:
 
     def _credit_the_person(self) -> None:
         self.note_work()
-        self.hub.events.queue(lambda: self.hub.store.write(loops.reset, self.id))
+        self.hub.events.queue(lambda: self.hub.store.write(loop_breaker.reset, self.id))
 
     def begin_turn(self) -> None:
         if self.began_at is None:

@@ -1,5 +1,5 @@
 """The secret gate. A match is reported by its kind alone, and never repeated or logged."""
 
-from dsh_switchboard.services.secrets.gate import kind_in, kinds_in, refusal, refuse_any
+from dsh_switchboard.services.secrets.detection import kind_in, kinds_in, refusal, refuse_any
 
 __all__ = ["kind_in", "kinds_in", "refusal", "refuse_any"]

@@ -4,7 +4,7 @@ from sqlalchemy import JSON, Boolean, Column, Index, Table, Text
 
 from dsh_switchboard.store.tables.base import Milliseconds, Serial, metadata
 
-# Written by services.authority.approvals.
+# Written by services.approvals.approvals.
 approvals = Table(
     "approvals",
     metadata,

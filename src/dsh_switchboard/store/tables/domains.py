@@ -4,7 +4,7 @@ from sqlalchemy import JSON, Boolean, Column, Table, Text, true
 
 from dsh_switchboard.store.tables.base import Milliseconds, metadata
 
-# Written by services.ownership. A released domain keeps its row, with no owner.
+# Written by services.domains.ownership. A released domain keeps its row, with no owner.
 domains = Table(
     "domains",
     metadata,
@@ -20,7 +20,7 @@ domains = Table(
     Column("inside", JSON(none_as_null=True)),
 )
 
-# Written by services.pauses. Resuming deletes the row; the audit log keeps the history.
+# Written by services.holds.pauses. Resuming deletes the row; the audit log keeps the history.
 pauses = Table(
     "pauses",
     metadata,

@@ -15,7 +15,7 @@ from sqlalchemy import (
 
 from dsh_switchboard.store.tables.base import Milliseconds, Serial, metadata
 
-# Written by services.delivery.queue.
+# Written by services.mail.queue.
 messages = Table(
     "messages",
     metadata,
@@ -48,7 +48,7 @@ messages = Table(
     Index(None, "sender", "seq"),
 )
 
-# Written by services.delivery.queue. Counting the backlog would make each send dearer.
+# Written by services.mail.queue. Counting the backlog would make each send dearer.
 mailboxes = Table(
     "mailboxes",
     metadata,
@@ -56,7 +56,7 @@ mailboxes = Table(
     Column("unread", Integer, nullable=False),
 )
 
-# Written by services.delivery.loops: each sender's last other work, and what it had read by then.
+# Written by services.mail.loop_breaker: each sender's last other work, and what it had read by then.
 work_marks = Table(
     "work_marks",
     metadata,
@@ -65,7 +65,7 @@ work_marks = Table(
     Column("last_read", BigInteger, nullable=False),
 )
 
-# Written by services.delivery.owed_wakes. A row names a message to be read, or else a session.
+# Written by services.mail.owed_wakes. A row names a message to be read, or else a session.
 owed_wakes = Table(
     "owed_wakes",
     metadata,
@@ -76,7 +76,7 @@ owed_wakes = Table(
     Column("due_at", Milliseconds, nullable=False),
 )
 
-# Written by services.delivery.waking.
+# Written by services.mail.waking.
 wakes = Table(
     "wakes",
     metadata,
@@ -85,7 +85,7 @@ wakes = Table(
     Column("at", Milliseconds, nullable=False),
 )
 
-# Written by services.questions.records. A row with no outcome is an open question.
+# Written by services.mail.questions. A row with no outcome is an open question.
 questions = Table(
     "questions",
     metadata,

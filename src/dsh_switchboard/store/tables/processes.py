@@ -13,7 +13,7 @@ changes = Table(
     Column("topics", JSON, nullable=False),
 )
 
-# Written by services.presence.processes.
+# Written by services.sessions.processes.
 processes = Table(
     "processes",
     metadata,
@@ -32,7 +32,7 @@ processes = Table(
     Column("jobs", JSON(none_as_null=True)),
 )
 
-# Written by services.presence.processes. A journal's file can outlast its process's row.
+# Written by services.sessions.processes. A journal's file can outlast its process's row.
 journals = Table(
     "journals",
     metadata,
@@ -40,7 +40,7 @@ journals = Table(
     Column("saved", BigInteger, nullable=False),
 )
 
-# Written by services.routing.
+# Written by services.sessions.routing.
 host_requests = Table(
     "host_requests",
     metadata,

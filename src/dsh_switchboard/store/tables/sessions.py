@@ -4,7 +4,7 @@ from sqlalchemy import JSON, Boolean, Column, Index, Table, Text, false, true
 
 from dsh_switchboard.store.tables.base import Milliseconds, metadata
 
-# Written by services.presence.roster.
+# Written by services.sessions.roster.
 sessions = Table(
     "sessions",
     metadata,
@@ -29,7 +29,7 @@ sessions = Table(
     Index(None, "gone", "archived", "active_at"),
 )
 
-# Written by services.workspaces.projects.
+# Written by services.sessions.projects.
 repositories = Table(
     "repositories",
     metadata,
@@ -39,7 +39,7 @@ repositories = Table(
     Column("remotes", JSON, nullable=False),
 )
 
-# Written by services.pauses.interruptions: sessions that a hold stopped, and that go on after it.
+# Written by services.holds.interruptions: sessions that a hold stopped, and that go on after it.
 interruptions = Table(
     "interruptions",
     metadata,

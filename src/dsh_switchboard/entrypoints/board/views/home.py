@@ -9,7 +9,7 @@ from dsh_switchboard.features.teams import diagnosis, views
 from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.services.holds import confirming
 from dsh_switchboard.services.holds.pauses import Pauses
-from dsh_switchboard.services.mail.questions import records as questions
+from dsh_switchboard.services.mail import questions
 from dsh_switchboard.services.money import totals
 from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.store import Transaction

@@ -22,7 +22,7 @@ from dsh_switchboard.features.teams.integration.jobs import TaskJob
 from dsh_switchboard.features.teams.notices import branch_words
 from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import history
-from dsh_switchboard.services.domains import rules
+from dsh_switchboard.services.domains import edit_rules
 from dsh_switchboard.services.hub import Hub
 from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.services.workspaces import changes, installation
@@ -77,8 +77,8 @@ def _trespass(tx: Transaction, job: TaskJob, changed: list[str]) -> str:
     holder, captain = roster.get(tx, job.holder.session), roster.get(tx, job.team.captain)
     lineage = [each.id for each in roster.lineage(tx, holder)]
     return "\n".join(
-        f"It changes {some_of(paths)}. That {rules.whose(tx, domain)} Take the change out."
-        for domain, paths in rules.foreign(tx, captain.project or "", lineage, changed)
+        f"It changes {some_of(paths)}. That {edit_rules.whose(tx, domain)} Take the change out."
+        for domain, paths in edit_rules.foreign(tx, captain.project or "", lineage, changed)
     )
 
 

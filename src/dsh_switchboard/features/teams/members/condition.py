@@ -10,7 +10,7 @@ from dsh_switchboard.services.approvals.approvals import Approval
 from dsh_switchboard.services.holds import pauses
 from dsh_switchboard.services.mail import queue
 from dsh_switchboard.services.money import budgets
-from dsh_switchboard.services.sessions import directories, roster
+from dsh_switchboard.services.sessions import lost_directories, roster
 from dsh_switchboard.services.sessions.roster import Session
 
 # A job that outlasts this is probably a server that the member has left running.
@@ -53,8 +53,8 @@ def _condition(snapshot: Snapshot, member: Member) -> Cause:
         trouble = snapshot.team.troubles.get(member.key)
         text = _("{name}'s copy was removed, and is being made again", name=name)
         return Cause("starting", f"{text}: {trouble}" if trouble else text, stuck=bool(trouble))
-    if not snapshot.branch and directories.cannot_run(snapshot.tx, session):
-        trouble = directories.trouble(snapshot.tx, session)
+    if not snapshot.branch and lost_directories.cannot_run(snapshot.tx, session):
+        trouble = lost_directories.trouble(snapshot.tx, session)
         return Cause("unreachable", f"{name}'s {trouble}")
     if snapshot.is_waiting(member):
         target = f"t{member.wait_task}" if member.wait_task else member.wait_member or _("mail")

@@ -20,9 +20,8 @@ from dsh_switchboard.features.teams.tasks import TAKEN
 from dsh_switchboard.services.approvals import approvals
 from dsh_switchboard.services.holds import interruptions
 from dsh_switchboard.services.hub import Hub
-from dsh_switchboard.services.mail import posting, queue
+from dsh_switchboard.services.mail import posting, queue, unanswered
 from dsh_switchboard.services.mail.message import UNREAD
-from dsh_switchboard.services.mail.questions import closing
 from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.services.sessions.roster import Session
 from dsh_switchboard.store import Transaction
@@ -90,7 +89,7 @@ def _silence(tx: Transaction, roots: list[SessionId]) -> None:
     ids = list({*roots, *(session.id for session in _family(tx, roots))})
     interruptions.forget(tx, ids)
     approvals.retract_all(tx, ids)
-    closing.drop_asked_by(tx, ids)
+    unanswered.drop_asked_by(tx, ids)
     posting.abandon(tx, ids, "team-deleted")
 
 

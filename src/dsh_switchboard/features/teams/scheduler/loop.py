@@ -13,7 +13,7 @@ from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.members import stops
 from dsh_switchboard.features.teams.scheduler import budget, rounds, starts
 from dsh_switchboard.services.approvals.approvals import REQUEST_LIFE_MS
-from dsh_switchboard.services.approvals.asking import wait_for_answer
+from dsh_switchboard.services.approvals.authorization import wait_for_answer
 from dsh_switchboard.services.hub import Hub
 from dsh_switchboard.services.sessions import roster
 

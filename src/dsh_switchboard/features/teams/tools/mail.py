@@ -15,10 +15,9 @@ from dsh_switchboard.features.teams.members import Member
 from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.services.holds import pauses
 from dsh_switchboard.services.hub import Call
-from dsh_switchboard.services.mail import undeliverable
+from dsh_switchboard.services.mail import asking, undeliverable
 from dsh_switchboard.services.mail.message import Draft, Message
 from dsh_switchboard.services.mail.posting import Posted
-from dsh_switchboard.services.mail.questions import asking
 from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.store import Transaction
 

@@ -34,7 +34,7 @@ from dsh_switchboard.services.agents import delegation
 from dsh_switchboard.services.approvals import Need, authorize
 from dsh_switchboard.services.holds import pauses
 from dsh_switchboard.services.hub import Call
-from dsh_switchboard.services.hub.lean import Brevity
+from dsh_switchboard.services.hub.lean_profile import Brevity
 from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.store import Transaction
 

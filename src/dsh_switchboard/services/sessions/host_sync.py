@@ -15,7 +15,7 @@ from dsh_switchboard.host.sessions import (
 )
 from dsh_switchboard.services.hub import Feature, Hub
 from dsh_switchboard.services.mail import posting
-from dsh_switchboard.services.sessions import directories, processes, projects, roster
+from dsh_switchboard.services.sessions import lost_directories, processes, projects, roster
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.engine import trim_changes
 
@@ -90,7 +90,7 @@ async def _moved(hub: Hub, event: DirectoryChanged) -> None:
     def note(tx: Transaction) -> None:
         session = roster.get(tx, event.session_id)
         was_sent_back = event.directory == session.cwd
-        lost = directories.missing(tx, session) if was_sent_back else None
+        lost = lost_directories.missing(tx, session) if was_sent_back else None
         roster.set_directory(tx, session.id, event.directory, lost)
 
     await hub.store.write(note)
@@ -99,7 +99,7 @@ async def _moved(hub: Hub, event: DirectoryChanged) -> None:
 def _note_lost_directories(tx: Transaction, process: ProcessId) -> None:
     """For other machines, which cannot look for themselves."""
     for session in roster.held_by(tx, process):
-        gone = directories.missing(tx, session)
+        gone = lost_directories.missing(tx, session)
         if session.works_in and bool(gone) != (session.lost_directory == session.works_in):
             roster.set_directory(tx, session.id, session.works_in, gone)
 

@@ -10,10 +10,9 @@ from dsh_switchboard.core.text import one_line
 from dsh_switchboard.host.sessions import TurnEnded
 from dsh_switchboard.services.holds import interruptions
 from dsh_switchboard.services.hub import Feature, Hub
-from dsh_switchboard.services.mail import posting, queue
+from dsh_switchboard.services.mail import posting, questions, queue
 from dsh_switchboard.services.mail.message import CLOSING_WORDS, Draft
-from dsh_switchboard.services.mail.questions import records
-from dsh_switchboard.services.mail.questions.records import Question
+from dsh_switchboard.services.mail.questions import Question
 from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.services.sessions.roster import Session
 from dsh_switchboard.store import Transaction
@@ -32,17 +31,17 @@ def _give_up(tx: Transaction, question: Question, why: str) -> None:
         trail = Counter(question.trail) + Counter([question.recipient])
         caps = queue.get(tx, question.id).caps  # The asker goes on with the work that asked.
         notice = posting.notify(tx, asker.id, text, wakes=True, trail=dict(trail), caps=caps)
-    records.close(tx, question, "unanswerable", notice)
+    questions.close(tx, question, "unanswerable", notice)
 
 
 def drop_asked_by(tx: Transaction, askers: list[SessionId]) -> None:
     """For sessions that are to stay stopped, which an answer would start again."""
-    for question in (each for each in records.still_open(tx) if each.sender in askers):
-        records.close(tx, question, "unanswerable", None)
+    for question in (each for each in questions.still_open(tx) if each.sender in askers):
+        questions.close(tx, question, "unanswerable", None)
 
 
 def _read_by(tx: Transaction, event: TurnEnded) -> list[Question]:
-    asked = (each for each in records.still_open(tx) if each.recipient == event.session_id)
+    asked = (each for each in questions.still_open(tx) if each.recipient == event.session_id)
     # The store may not know yet what this turn read, and may already know what the next has.
     ended_at = event.at - clock.now_ms() + tx.now
     return [
@@ -81,7 +80,7 @@ def end_turn(tx: Transaction, event: TurnEnded, round_trips: int) -> None:
             try:
                 if asker.id not in sent:
                     sent[asker.id] = posting.post(tx, draft, asker, event.work, round_trips)
-                records.close(tx, question, "closing-words", sent[asker.id].message)
+                questions.close(tx, question, "closing-words", sent[asker.id].message)
             except Refusal as refusal:
                 _give_up(tx, question, refusal.message)
 
@@ -104,7 +103,7 @@ def _why_hopeless(tx: Transaction, question: Question, to: Session | None) -> st
 
 def _hopeless(tx: Transaction) -> list[tuple[Question, str | None]]:
     """Each open question, with the reason if it will get no answer."""
-    asked = records.still_open(tx)
+    asked = questions.still_open(tx)
     recipients = roster.by_ids(tx, (each.recipient for each in asked))
     return [(each, _why_hopeless(tx, each, recipients.get(each.recipient))) for each in asked]
 
@@ -122,7 +121,7 @@ async def _on_turn_ended(hub: Hub, event: TurnEnded) -> None:
 
 
 async def _watch(hub: Hub) -> None:
-    with hub.store.feed.subscribe(records.TOPIC) as changes:
+    with hub.store.feed.subscribe(questions.TOPIC) as changes:
         while True:
             await hub.events.caught_up()
             found = await hub.store.read(_hopeless)

@@ -27,7 +27,7 @@ from dsh_switchboard.host.sessions import (
 from dsh_switchboard.services.holds.holds import Holds
 from dsh_switchboard.services.hub.events import Events
 from dsh_switchboard.services.hub.supervision import persevere
-from dsh_switchboard.services.mail import envelope, loops, posting, queue, reservations
+from dsh_switchboard.services.mail import envelope, loop_breaker, posting, queue, reservations
 from dsh_switchboard.services.mail.message import CARRY_ON_WITH_GOAL, Delay, Message
 from dsh_switchboard.services.mail.posting import Posted
 from dsh_switchboard.services.money import turn_caps
@@ -91,7 +91,9 @@ class Courier:
         events.on(ArchiveChanged, lambda _: self.sweep())
         events.on(MailRead, self._on_read)
         events.on(MailDropped, self._on_dropped)
-        events.on(PersonPrompted, lambda event: self._store.write(loops.reset, event.session_id))
+        events.on(
+            PersonPrompted, lambda event: self._store.write(loop_breaker.reset, event.session_id)
+        )
 
     async def _on_started(self, event: HostStarted) -> None:
         held = await self._store.read(roster.held_by, self._process.id)

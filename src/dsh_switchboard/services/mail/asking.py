@@ -14,11 +14,10 @@ from dsh_switchboard.core.ids import MessageId, SessionId, new_id
 from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.text import fold
 from dsh_switchboard.services.hub import Call
-from dsh_switchboard.services.mail import pages, posting, queue
+from dsh_switchboard.services.mail import pages, posting, questions, queue
 from dsh_switchboard.services.mail.message import Draft, Message
 from dsh_switchboard.services.mail.posting import Posted
-from dsh_switchboard.services.mail.questions import records
-from dsh_switchboard.services.mail.questions.records import Outcome, Question
+from dsh_switchboard.services.mail.questions import Outcome, Question
 from dsh_switchboard.services.sessions.roster import Session
 from dsh_switchboard.store import Transaction
 
@@ -58,14 +57,14 @@ def post(tx: Transaction, call: Call, args: Asking, draft: Draft, to: Session, h
             "Otherwise the closing words of your turn are sent as the answer."
         )
     draft = replace(draft, reply_hint=hint, answers=answered.id if answered else None)
-    question = answered and records.of(tx, answered)
+    question = answered and questions.of(tx, answered)
     if question and not question.outcome:
         draft = replace(draft, mode="steer", resumes=True)
     posted = posting.post(tx, draft, to, call.work, call.settings.mail.loop_round_trips, message_id)
     if question and not question.outcome:
-        records.close(tx, question, "answered", posted.message)
+        questions.close(tx, question, "answered", posted.message)
     if args.asks:
-        records.add(tx, posted.message)
+        questions.add(tx, posted.message)
     return posted
 
 
@@ -83,7 +82,7 @@ def _answered(tx: Transaction, draft: Draft, message_id: str | None) -> Message 
 
 def _circle(tx: Transaction, asked: Message) -> list[Question]:
     """The waits that lead from the recipient back to the asker."""
-    waits = {it.sender: it for it in records.still_open(tx) if (it.awaited_until or 0) > tx.now}
+    waits = {it.sender: it for it in questions.still_open(tx) if (it.awaited_until or 0) > tx.now}
     circle: list[Question] = []
     at: SessionId = asked.recipient
     while at != asked.sender:
@@ -97,22 +96,22 @@ def _circle(tx: Transaction, asked: Message) -> list[Question]:
 def _begin_waiting(tx: Transaction, asked: Message, seconds: float) -> None:
     """If it would close a circle, everybody in that stops waiting instead."""
     for each in (circle := _circle(tx, asked)):
-        records.await_until(tx, each.seq, None)
+        questions.await_until(tx, each.seq, None)
     if not circle:
-        records.await_until(tx, asked.seq, tx.now + int(seconds * SECOND_MS))
+        questions.await_until(tx, asked.seq, tx.now + int(seconds * SECOND_MS))
 
 
 async def _wait(call: Call, asked: Message, seconds: float) -> Question | None:
     def ended(tx: Transaction) -> Question | None:
-        question = records.of(tx, asked)
+        question = questions.of(tx, asked)
         return question if question and (question.outcome or not question.awaited_until) else None
 
     try:
         await call.store.write(_begin_waiting, asked, seconds)
-        return await call.store.wait_for(ended, records.TOPIC, seconds=seconds)
+        return await call.store.wait_for(ended, questions.TOPIC, seconds=seconds)
     finally:
         with anyio.CancelScope(shield=True):
-            await call.store.write(records.await_until, asked.seq, None)
+            await call.store.write(questions.await_until, asked.seq, None)
 
 
 async def conclude(
