@@ -28,16 +28,15 @@ from dsh_switchboard.host import Host
 from dsh_switchboard.host.proxy import absent_host
 from dsh_switchboard.services.approvals import answers
 from dsh_switchboard.services.holds import enforcing
+from dsh_switchboard.services.holds.applied import Applied
 from dsh_switchboard.services.hub import Call, Feature, Hub
-from dsh_switchboard.services.hub.events import Events
 from dsh_switchboard.services.hub.lean_profile import LeanDispatcher
+from dsh_switchboard.services.hub.process import Process
 from dsh_switchboard.services.hub.supervision import persevere, ungrouped
-from dsh_switchboard.services.mail import unanswered, waking
-from dsh_switchboard.services.mail.delivery import Courier
+from dsh_switchboard.services.mail import posting, unanswered, waking
+from dsh_switchboard.services.mail.delivery import Delivery
 from dsh_switchboard.services.notifications import alerts
-from dsh_switchboard.services.sessions import host_sync, processes, store_users
-from dsh_switchboard.services.sessions.processes import Process
-from dsh_switchboard.services.sessions.routing import Routing
+from dsh_switchboard.services.sessions import host_sync, processes, routing, store_users
 from dsh_switchboard.store import open_store
 
 FEATURES = (
@@ -59,7 +58,7 @@ _NOTIFYING = Feature(tasks=[partial(alerts.run, sources=ALERT_SOURCES)])
 
 # Presence comes first, so that every other handler finds the roster up to date.
 _PARTS = (
-    host_sync.SERVICE,
+    host_sync.service(on_gone=posting.fail_for_gone_session),
     enforcing.SERVICE,
     waking.SERVICE,
     unanswered.SERVICE,
@@ -84,14 +83,14 @@ async def open_hub(
     process = process or processes.outside_dsh(settings)
     store_users.require_same_file(settings)
     store = await open_store(settings)
-    routing = Routing(settings, store, host, process)
+    hub = Hub(settings, store, host, process)
+    hub.add(Applied())
+    hub.add(Delivery(hub))
     try:
         with ungrouped():
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(persevere, store.follow)
-                events = Events()
-                courier = Courier(store, host, process, events)
-                yield Hub(settings, store, host, process, events, routing, courier)
+                yield hub
                 tasks.cancel_scope.cancel()
     finally:
         store.close()
@@ -103,14 +102,15 @@ async def serving(hub: Hub) -> AsyncIterator[None]:
     for part in _PARTS:
         for kind, handler in part.handlers.items():
             hub.events.on(kind, partial(handler, hub))
-    hub.courier.listen()
+    delivery = hub.get(Delivery)
+    delivery.listen()
     work = [partial(task, hub) for part in _PARTS for task in part.tasks]
     await hub.store.write(processes.beat, hub.process)
     store_users.join(hub.settings, hub.process)
     with ungrouped():
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(hub.events.run)
-            in_dsh = (hub.courier.run, hub.routing.serve) if hub.process.home else ()
+            in_dsh = (delivery.run, partial(routing.serve, hub)) if hub.process.home else ()
             for each in (*in_dsh, *work):
                 tasks.start_soon(persevere, each)
             yield

@@ -6,6 +6,7 @@ import pytest
 
 from dsh_switchboard.admin import controls, overview
 from dsh_switchboard.services.domains import ownership
+from dsh_switchboard.services.mail.delivery import Delivery
 from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.store.tables.domains import pauses
 from tests.support.fuzzing import ODD_TEXTS
@@ -104,7 +105,7 @@ async def test_mail_waits_for_a_directory_that_has_gone_and_everyone_is_told(wor
     assert sent["delivered"] == "queued" and "blog has gone" in sent["note"]
     assert "blog has gone" in await world.store.read(overview.as_text)
     (world.root / "blog").mkdir()
-    await world.hub.courier.sweep()
+    await world.hub.get(Delivery).sweep()
     await world.eventually(lambda: stranded.inbox)
 
 

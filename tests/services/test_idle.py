@@ -4,6 +4,7 @@ import pytest
 from sqlalchemy import event
 
 from benchmarks import stores
+from dsh_switchboard.services.mail.delivery import Delivery
 from dsh_switchboard.services.sessions import processes
 
 
@@ -22,7 +23,7 @@ async def steps_of_a_round(world):
     event.listen(world.store.dialect.engine, "checkout", count)
     world.store.feed.publish_all()
     await world.store.write(processes.call_roll)
-    await world.hub.courier.sweep()
+    await world.hub.get(Delivery).sweep()
     await world.settle()
     event.remove(world.store.dialect.engine, "checkout", count)
     return len(steps)

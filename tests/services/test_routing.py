@@ -12,7 +12,7 @@ async def far(world):
 
 
 async def test_only_listed_methods_are_served(world, far):
-    host = await world.hub.routing.to_act_on(await world.store.read(roster.get, far.id))
+    host = await routing.host_to_act_on(world.hub, await world.store.read(roster.get, far.id))
 
     assert await host.agents.preset_of(far.id) == "standard"
     with pytest.raises(Refusal, match="Only the process that holds"):

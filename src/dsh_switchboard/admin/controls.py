@@ -19,6 +19,7 @@ from dsh_switchboard.services.approvals import approvals
 from dsh_switchboard.services.approvals.approvals import Approval
 from dsh_switchboard.services.domains import ownership
 from dsh_switchboard.services.holds import confirming, enforcing, jobs
+from dsh_switchboard.services.holds.applied import Applied
 from dsh_switchboard.services.holds.confirming import Effect
 from dsh_switchboard.services.holds.pauses import GLOBAL_KEY, Pause, Pauses
 from dsh_switchboard.services.hub import Call, Hub
@@ -147,7 +148,7 @@ async def _halt(call: Call, args: SetState, scope: str | None) -> str:
 
 async def _halt_here_first(hub: Hub, pause: Pause) -> None:
     """Stop this dsh, and leave the saving to the task that keeps trying until the store is back."""
-    state = hub.holds
+    state = hub.get(Applied)
     state.unsaved, state.failure = [*_others(state.unsaved, pause.scope, pause.key), pause], None
     with hub.store.feed.subscribe(enforcing.SAVED) as attempts:
         await enforcing.push(hub)
@@ -172,7 +173,7 @@ def _others(unsaved: list[Pause], scope: str, key: str) -> list[Pause]:
 
 
 async def _lift_unsaved(call: Call, args: SetState) -> Pause | None:
-    state, scope = call.hub.holds, pausing.scope_of(args)
+    state, scope = call.hub.get(Applied), pausing.scope_of(args)
     if not state.unsaved:
         return None
     key = GLOBAL_KEY if scope == "global" else await call.store.read(pausing.key_of, scope, args)

@@ -26,10 +26,10 @@ from dsh_switchboard.features.mail import states
 from dsh_switchboard.services.holds import confirming
 from dsh_switchboard.services.holds.pauses import Pauses
 from dsh_switchboard.services.hub import Hub
+from dsh_switchboard.services.hub.process import Process
 from dsh_switchboard.services.mail import queue
 from dsh_switchboard.services.notifications import sending
 from dsh_switchboard.services.sessions import processes, store_users
-from dsh_switchboard.services.sessions.processes import Process
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.engine import FILE_NAME
 

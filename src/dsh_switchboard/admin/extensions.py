@@ -14,7 +14,7 @@ from dsh_switchboard.features.plugins import tools as plugin_tools
 from dsh_switchboard.features.skills import library, tools
 from dsh_switchboard.host.skills import Visible
 from dsh_switchboard.services.hub import Call
-from dsh_switchboard.services.sessions import roster
+from dsh_switchboard.services.sessions import roster, routing
 from dsh_switchboard.services.sessions.roster import Session
 
 Row = dict[str, Any]
@@ -29,7 +29,9 @@ async def _from_elsewhere(call: Call) -> list[tuple[Session, Visible]]:
 
     async def ask(session: Session) -> None:
         with suppress(SwitchboardError), anyio.move_on_after(_PATIENCE_SECONDS):
-            visible = await (await call.hub.routing.to_act_on(session)).skills.visible(session.id)
+            visible = await (await routing.host_to_act_on(call.hub, session)).skills.visible(
+                session.id
+            )
             found.extend((session, each) for each in visible if not each.ours)
 
     async with anyio.create_task_group() as asking:
@@ -75,7 +77,7 @@ async def skill(call: Call, name: str) -> Row:
     for session in (await call.store.read(roster.by_ids, row["seenBy"])).values():
         other = None
         with suppress(SwitchboardError):
-            host = await call.hub.routing.to_act_on(session)
+            host = await routing.host_to_act_on(call.hub, session)
             other = await host.skills.get(session.id, row["id"])
         others.append({"workspace": session.cwd, "content": other and other.content})
     return row | {"content": ours and ours.content, "others": others}

@@ -47,6 +47,11 @@ def _gone_sessions(tx: Transaction, before: int) -> int:
     return tx.execute(sessions.delete().where(sessions.c.id.in_(ids))).rowcount
 
 
+def _approvals(tx: Transaction, before: int) -> int:
+    asked_for_budget = select(teams.c.approval).where(teams.c.approval.is_not(None))
+    return approvals.prune(tx, before, keep=tx.execute(asked_for_budget).scalars().all())
+
+
 def _alerts(tx: Transaction, before: int) -> int:
     return alerts.prune(tx, before, (each for source in app.ALERT_SOURCES for each in source(tx)))
 
@@ -55,7 +60,7 @@ _KINDS: dict[str, Callable[[Transaction, int], int]] = {
     "messages": queue.prune,
     "ended teams": _one_team,
     "sessions that are gone": _gone_sessions,
-    "settled approvals": approvals.prune,
+    "settled approvals": _approvals,
     "records of single requests": meter.prune,
     "sent notifications": _alerts,
 }

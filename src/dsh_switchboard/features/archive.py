@@ -12,6 +12,7 @@ from dsh_switchboard.core.tools import IN_DSH, tool
 from dsh_switchboard.host.logs import Logs
 from dsh_switchboard.services.hub import Call, Feature
 from dsh_switchboard.services.mail import addresses
+from dsh_switchboard.services.sessions import routing
 
 _EXCERPT = 400
 
@@ -22,7 +23,7 @@ class Whose(Arguments):
 
 async def _log_of(call: Call, args: Whose) -> tuple[Logs, SessionId]:
     session = (await call.store.read(addresses.resolve, args.session_id)).session
-    return (await call.hub.routing.to_read(session)).logs, session.id
+    return (await routing.host_to_read(call.hub, session)).logs, session.id
 
 
 class Read(Whose):

@@ -19,6 +19,7 @@ from dsh_switchboard.services.holds.holds import Hold, Holds
 from dsh_switchboard.services.hub import Call, Feature
 from dsh_switchboard.services.mail import (
     addresses,
+    arrival,
     asking,
     pages,
     questions,
@@ -88,7 +89,9 @@ async def session_send(call: Call, args: Send) -> Sent:
             extra["wake_error"], wakes = error.message, False
             if error.reason == "host-offline" and posted.recipient.role != "peer":
                 extra["note"] = "The wake is kept, and is carried out when its dsh next runs."
-    message = await call.hub.courier.handed_over(posted, expected=wakes or posted.recipient.live)
+    message = await arrival.wait_if_expected(
+        call.store, posted, expected=wakes or posted.recipient.live
+    )
     if "wake_error" in extra:  # A wake that finds the session deleted fails its mail.
         with suppress(SwitchboardError):
             message = await call.store.read(queue.get, message.id)

@@ -10,6 +10,7 @@ from dsh_switchboard.services.agents.delegation import rights
 from dsh_switchboard.services.approvals import authorize
 from dsh_switchboard.services.hub import Call, Feature
 from dsh_switchboard.services.mail import addresses
+from dsh_switchboard.services.sessions import routing
 
 
 class Switch(Arguments):
@@ -53,7 +54,7 @@ class Mode(Receipt):
 async def session_mode(call: Call, args: Whose) -> Mode:
     """ "Which mode am I, or that session, in?" """
     session = (await call.store.read(addresses.resolve, args.session_id or call.session_id)).session
-    host = await call.hub.routing.to_act_on(session)
+    host = await routing.host_to_act_on(call.hub, session)
     preset = await host.agents.preset_of(session.id)
     return Mode(session_id=session.id, live=session.live, preset=preset)
 

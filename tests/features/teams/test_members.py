@@ -2,6 +2,7 @@
 
 import pytest
 
+from dsh_switchboard.services.mail.delivery import Delivery
 from tests.support.teams import recruit, task
 
 
@@ -159,7 +160,7 @@ async def test_deleting_stops_everyone_withdraws_mail_and_names_who_runs_on(worl
     unread = await crew.captain.call("team_send_message", to="a", text="More")
 
     deleted = await crew.captain.call("team_delete")
-    await world.hub.courier.sweep()
+    await world.hub.get(Delivery).sweep()
     await world.settle()
 
     assert (deleted["notStopped"], crew["a"].state.host, grandchild.state.host) == ([], None, None)

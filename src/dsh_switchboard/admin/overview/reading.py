@@ -21,10 +21,10 @@ from dsh_switchboard.services.domains.ownership import Domain
 from dsh_switchboard.services.holds import confirming, interruptions
 from dsh_switchboard.services.holds.holds import Hold, Holds
 from dsh_switchboard.services.holds.pauses import Pause, Pauses
+from dsh_switchboard.services.hub.process import Process
 from dsh_switchboard.services.mail import questions, queue
 from dsh_switchboard.services.mail.questions import Question
 from dsh_switchboard.services.sessions import lost_directories, roster
-from dsh_switchboard.services.sessions.processes import Process
 from dsh_switchboard.services.sessions.roster import Session
 from dsh_switchboard.store import Transaction
 

@@ -24,7 +24,7 @@ from dsh_switchboard.services.approvals import authorize
 from dsh_switchboard.services.domains import ownership
 from dsh_switchboard.services.holds import pauses
 from dsh_switchboard.services.hub import Call
-from dsh_switchboard.services.mail import posting, queue, undeliverable
+from dsh_switchboard.services.mail import arrival, posting, queue, undeliverable
 from dsh_switchboard.services.mail.message import Draft, Message, Status
 from dsh_switchboard.services.mail.posting import Posted
 from dsh_switchboard.services.money import caps
@@ -119,7 +119,7 @@ async def _create(call: Call, args: Create) -> Created:
         message = f"{session_id} was created, but got no task: {error.message}"
         raise type(error)(error.reason, message, **receipt.model_dump(by_alias=False)) from None
     if posted:
-        task = await call.hub.courier.handed_over(posted, expected=True)
+        task = await arrival.wait_if_expected(call.store, posted, expected=True)
         receipt.message_id, receipt.status = task.id, task.status
         _require_task(task, receipt)
         receipt.note = posted.note or "The person finds it in dsh's session list."

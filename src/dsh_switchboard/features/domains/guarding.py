@@ -14,7 +14,7 @@ from dsh_switchboard.services import audit
 from dsh_switchboard.services.domains import checkout_files, edit_rules
 from dsh_switchboard.services.domains.ownership import Domain
 from dsh_switchboard.services.hub import Hub
-from dsh_switchboard.services.mail import posting
+from dsh_switchboard.services.mail import arrival, posting
 from dsh_switchboard.services.mail.message import Message
 from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.store import Transaction
@@ -101,4 +101,4 @@ async def after_shell(hub: Hub, run: ShellRun) -> None:
         edit_rules.foreign, run.root.project, run.lineage, changed
     ):
         if notice := await hub.store.write(_tell, hub, run, domain, paths):
-            await hub.courier.arrival(notice)
+            await arrival.wait_for(hub.store, notice)

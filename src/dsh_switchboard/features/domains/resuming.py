@@ -11,7 +11,7 @@ from dsh_switchboard.services.holds import interruptions, pauses
 from dsh_switchboard.services.holds.pauses import Hit, Pauses, Scope
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.services.mail import queue, reservations, waking
-from dsh_switchboard.services.mail.delivery import HAND_OVER_SECONDS
+from dsh_switchboard.services.mail.arrival import HAND_OVER_SECONDS
 from dsh_switchboard.services.mail.message import Status
 from dsh_switchboard.services.mail.queue import Lane
 from dsh_switchboard.services.sessions import roster

@@ -19,7 +19,7 @@ from dsh_switchboard.services.domains import ownership
 from dsh_switchboard.services.holds import pauses
 from dsh_switchboard.services.holds.pauses import Hit, Pauses
 from dsh_switchboard.services.hub import Call
-from dsh_switchboard.services.mail import asking, posting, queue, undeliverable, waking
+from dsh_switchboard.services.mail import arrival, asking, posting, queue, undeliverable, waking
 from dsh_switchboard.services.mail.addresses import Address
 from dsh_switchboard.services.mail.message import Draft, Message, Status
 from dsh_switchboard.services.mail.posting import Posted
@@ -178,7 +178,7 @@ def _post(tx: Transaction, call: Call, args: Send, address: Address, forced: boo
 
 async def _follow(call: Call, args: Send, receipt: Sent, posted: Posted) -> Sent:
     expected = bool(receipt.woken) or posted.recipient.live
-    message = await call.hub.courier.handed_over(posted, expected=expected)
+    message = await arrival.wait_if_expected(call.store, posted, expected=expected)
     receipt.session_id, receipt.message_id = message.recipient, message.id
     receipt.status, receipt.delivered = message.status, message.status in ("delivered", "read")
     if note := posted.note_on(message):

@@ -18,7 +18,7 @@ from dsh_switchboard.host.agents import View
 from dsh_switchboard.services import peers, secrets
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.services.mail import addresses
-from dsh_switchboard.services.sessions import projects
+from dsh_switchboard.services.sessions import projects, routing
 from dsh_switchboard.store import Transaction
 
 _FORMAT = {"accepted": False, "gate": "format"}
@@ -210,5 +210,5 @@ async def _proof(call: Call, handle: str) -> dict[str, str]:
         if event is None:
             raise Refusal("event-not-found", f"That peer has no event {seq}.")
         return {"handle": f"{session.id}:{seq}", "type": event.type, "hash": event.hash}
-    proof = await (await call.hub.routing.to_read(session)).logs.proof(session.id, seq)
+    proof = await (await routing.host_to_read(call.hub, session)).logs.proof(session.id, seq)
     return {"handle": f"{session.id}:{seq}", **proof.model_dump()}

@@ -19,6 +19,7 @@ from dsh_switchboard.services.holds import pauses
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.services.mail import addresses, waking
 from dsh_switchboard.services.mail.addresses import Address
+from dsh_switchboard.services.sessions import routing
 from dsh_switchboard.store import Transaction
 
 _INVALID = {"reason": "invalid-model"}
@@ -68,7 +69,7 @@ async def set_model(call: Call, args: SetModel) -> ModelSet:
     session = address.session
     if session.role == "subagent":
         raise Refusal("restricted", "A subagent's model is fixed. Spawn another one instead.")
-    host = await call.hub.routing.to_act_on(session)
+    host = await routing.host_to_act_on(call.hub, session)
     with _in_dshs_codes():
         route = await args.route(host)
     previous = (await host.models.selection(session.id)).next

@@ -15,7 +15,7 @@ from dsh_switchboard.host.models import Model, Route
 from dsh_switchboard.services.agents.delegation import taxonomy
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.services.mail import addresses
-from dsh_switchboard.services.sessions import roster
+from dsh_switchboard.services.sessions import roster, routing
 
 
 class Whose(Arguments):
@@ -87,7 +87,7 @@ async def list_models(call: Call, args: Whose) -> Catalog:
 
 async def _route_of(call: Call, target: str) -> SessionRoute:
     address = await call.store.read(addresses.resolve, target)
-    host = await call.hub.routing.to_act_on(address.session)
+    host = await routing.host_to_act_on(call.hub, address.session)
     selection = await host.models.selection(address.session.id)
     return SessionRoute(
         target=target,

@@ -13,7 +13,7 @@ from dsh_switchboard.core.text import digest
 from dsh_switchboard.features.plugins.registry import Place
 from dsh_switchboard.host.plugins import ToolsShadowed
 from dsh_switchboard.services.hub import Hub
-from dsh_switchboard.services.sessions.processes import Process
+from dsh_switchboard.services.hub.process import Process
 
 logger = logging.getLogger(__name__)
 

@@ -21,7 +21,7 @@ from dsh_switchboard.host.plugins import LoaderEntry
 from dsh_switchboard.services import audit
 from dsh_switchboard.services.approvals import Need, authorize
 from dsh_switchboard.services.hub import Call, Hub
-from dsh_switchboard.services.sessions import processes
+from dsh_switchboard.services.sessions import processes, routing
 from dsh_switchboard.services.workspaces.views import view_of
 from dsh_switchboard.store import Transaction
 
@@ -160,7 +160,7 @@ async def remove(call: Call, plugin: Plugin) -> None:
     place = Place(plugin.machine, plugin.home, plugin.profile)
     for process in await call.store.read(processes.alive):
         if Place.of(process) == place:
-            await call.hub.routing.to_process(process).plugins.unload(plugin.entry_id)
+            await routing.host_of(call.hub, process).plugins.unload(plugin.entry_id)
 
     def forget(tx: Transaction) -> None:
         registry.remove(tx, plugin)

@@ -17,7 +17,7 @@ from dsh_switchboard.core.tools import TOP_LEVEL, tool
 from dsh_switchboard.host.logs import Entry
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.services.mail import addresses
-from dsh_switchboard.services.sessions import roster
+from dsh_switchboard.services.sessions import roster, routing
 from dsh_switchboard.services.sessions.roster import Session
 from dsh_switchboard.store import Transaction
 
@@ -109,7 +109,7 @@ async def _write(call: Call, session: Session, directory: anyio.Path, args: Expo
 
 
 async def _pages(call: Call, session: Session, most: int) -> AsyncIterator[tuple[list[Entry], int]]:
-    host = await call.hub.routing.to_read(session)
+    host = await routing.host_to_read(call.hub, session)
     start = 0
     while start < most:
         page = await host.logs.page(session.id, start, most - start)

@@ -12,7 +12,7 @@ from dsh_switchboard.core.tools import EVERYONE, IN_DSH, Role, tool
 from dsh_switchboard.services.holds.holds import Holds
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.services.mail import addresses
-from dsh_switchboard.services.sessions import roster
+from dsh_switchboard.services.sessions import roster, routing
 from dsh_switchboard.store import Transaction
 
 _LONGEST_TEXT = 4000
@@ -138,7 +138,7 @@ class Conversation(Receipt):
 async def session_read(call: Call, args: Read) -> Conversation:
     """ "What is that session doing?" Its latest messages and tool calls."""
     session = (await call.store.read(addresses.resolve, args.session_id)).session
-    host = await call.hub.routing.to_read(session)
+    host = await routing.host_to_read(call.hub, session)
     transcript = await host.logs.transcript(session.id, args.max_events, _LONGEST_TEXT)
     lines = [Said(**line.model_dump(exclude_none=True)) for line in transcript.lines]
     if "max_events" not in args.model_fields_set:

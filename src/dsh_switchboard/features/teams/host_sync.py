@@ -101,7 +101,7 @@ async def _loaded(hub: Hub, event: SessionLoaded) -> None:
     session = event.session
     if session.parent:
         return
-    # Before the courier hears of it, so that no resumed member's turn end wakes its captain.
+    # Before mail delivery hears of it, so that no resumed member's turn end wakes its captain.
     if member := await hub.store.read(members.of_session, session.id):
         await push(hub, member.team)
     elif session.forked_from:

@@ -1,6 +1,6 @@
 """The approvals table, which is the truth wherever a request is shown."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -20,7 +20,6 @@ from dsh_switchboard.services.sessions import processes, roster
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.authority import approvals
 from dsh_switchboard.store.tables.mail import messages
-from dsh_switchboard.store.tables.teams import teams
 
 REQUEST_LIFE_MS = DAY_MS
 ANSWER_LIFE_MS = HOUR_MS
@@ -268,9 +267,11 @@ def spend(tx: Transaction, approval: Approval) -> None:
         audit.record(tx, approval.session, "used", f"{approval.id}: {approval.summary}")
 
 
-def prune(tx: Transaction, before: int) -> int:
-    """Delete those that no longer count. A standing grant, and a no that stands, both do."""
-    asked_for_budget = select(teams.c.approval).where(teams.c.approval.is_not(None))
+def prune(tx: Transaction, before: int, keep: Collection[str]) -> int:
+    """Delete old approvals that no longer count, except the ids in `keep`. Return how many.
+
+    A standing grant still counts, and so does a denial that no prompt has lifted.
+    """
     is_over = approvals.c.spent | ~_unexpired(tx)
-    old = (approvals.c.created_at <= before, is_over, approvals.c.id.not_in(asked_for_budget))
+    old = (approvals.c.created_at <= before, is_over, approvals.c.id.not_in(keep))
     return tx.execute(approvals.delete().where(*old)).rowcount

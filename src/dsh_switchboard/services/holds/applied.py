@@ -8,6 +8,9 @@ from dsh_switchboard.core.errors import SwitchboardError
 from dsh_switchboard.host.holds import Job, JobOutcome, Orders, Stopped
 from dsh_switchboard.services.holds.pauses import Pause
 
+TOPIC = "holds-applied"
+"""Published in this process alone when its host's holds change, since mail may have waited."""
+
 
 @dataclass
 class Applied:

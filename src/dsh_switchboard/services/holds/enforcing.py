@@ -8,7 +8,15 @@ from dsh_switchboard.core.language import speaking
 from dsh_switchboard.host.holds import HoldsChanged, JobOutcome, Orders, Report, TurnCapsChanged
 from dsh_switchboard.host.sessions import Connected, HostStarted, SessionLoaded, TurnEnded
 from dsh_switchboard.services import audit
-from dsh_switchboard.services.holds import following_caps, interruptions, jobs, orders, pauses
+from dsh_switchboard.services.holds import (
+    applied,
+    following_caps,
+    interruptions,
+    jobs,
+    orders,
+    pauses,
+)
+from dsh_switchboard.services.holds.applied import Applied
 from dsh_switchboard.services.holds.pauses import Pause
 from dsh_switchboard.services.hub import Feature, Hub
 from dsh_switchboard.services.money import budgets, journal, meter, orphans, price_changes
@@ -38,7 +46,7 @@ async def push(hub: Hub) -> tuple[Orders, Report]:
 
 
 async def _push(hub: Hub) -> tuple[Orders, Report]:
-    state, in_dsh = hub.holds, hub.process.home is not None
+    state, in_dsh = hub.get(Applied), hub.process.home is not None
     async with state.pushing:
         if state.orders is None and in_dsh:
             state.orders = await hub.host.holds.orders()
@@ -66,7 +74,7 @@ async def _push(hub: Hub) -> tuple[Orders, Report]:
 
 async def _apply(hub: Hub, given: Orders) -> Report:
     """With the prices that the host needs, which it may only now ask for."""
-    routes, listed = hub.holds.routes, {}
+    routes, listed = hub.get(Applied).routes, {}
     if routes:
         listed = await to_thread.run_sync(
             orders.price_list, hub.settings, list(routes), hub.config.problem
@@ -84,7 +92,7 @@ def _ids(given: Orders) -> list[str]:
 
 async def sync(hub: Hub) -> None:
     """Push the holds, and save what the host reports: its confirmation, stops and charges."""
-    state = hub.holds
+    state = hub.get(Applied)
     async with state.saving:
         given, report = await push(hub)
         unsaved = [Pause(**each) for each in given.unsaved]
@@ -142,8 +150,8 @@ async def _follow(hub: Hub) -> None:
             await sync(hub)
             if await hub.store.read(interruptions.ended):
                 await hub.store.write(interruptions.release)
-            if held != (held := _held(hub.holds.orders)):
-                await hub.courier.sweep()  # Mail may have waited for a hold that has now ended.
+            if held != (held := _held(hub.get(Applied).orders)):
+                hub.store.feed.publish([applied.TOPIC])
             await changes.wait(await hub.store.read(following_caps.seconds_to_recheck))
 
 

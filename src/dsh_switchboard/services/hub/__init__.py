@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import anyio
 
@@ -11,12 +11,11 @@ from dsh_switchboard.core.settings import Group, Settings
 from dsh_switchboard.core.tools import Role, Tool
 from dsh_switchboard.host import Host
 from dsh_switchboard.host.wire import Event
-from dsh_switchboard.services.holds.applied import Applied
 from dsh_switchboard.services.hub.events import Events
-from dsh_switchboard.services.mail.delivery import Courier
-from dsh_switchboard.services.sessions.processes import Process
-from dsh_switchboard.services.sessions.routing import Routing
+from dsh_switchboard.services.hub.process import Process
 from dsh_switchboard.store import Store
+
+T = TypeVar("T")
 
 # Codex gives up on a script's call after about 30 s, and its model may never see the result.
 _PEER_WAIT_SECONDS = 25
@@ -38,13 +37,23 @@ class Hub:
     store: Store
     host: Host
     process: Process
-    events: Events
-    routing: Routing
-    courier: Courier
+    events: Events = field(default_factory=Events)
     pushing: anyio.Lock = field(default_factory=anyio.Lock)
     """Held from reading state to giving it to the host, so that the old never follows the new."""
-    holds: Applied = field(default_factory=Applied)
     config: ConfigState = field(default_factory=ConfigState)
+    _parts: dict[type, object] = field(default_factory=dict)
+
+    def add(self, part: object) -> None:
+        """Keep an object in which a service holds its state for this process.
+
+        `app.open_hub` adds them all. They are not fields, because the services import the hub,
+        so the hub cannot import their classes.
+        """
+        self._parts[type(part)] = part
+
+    def get(self, kind: type[T]) -> T:
+        """Return the added object of that class, as in `hub.get(Delivery)`."""
+        return cast(T, self._parts[kind])
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,6 @@ from anyio.abc import TaskGroup
 
 from dsh_switchboard.core.errors import SwitchboardError
 from dsh_switchboard.core.ids import SWITCHBOARD, SessionId, new_id
-from dsh_switchboard.host import Host
 from dsh_switchboard.host.mail import Fates, Letter, MailDropped, MailRead
 from dsh_switchboard.host.sessions import (
     ArchiveChanged,
@@ -24,21 +23,18 @@ from dsh_switchboard.host.sessions import (
     SessionLoaded,
     SessionUnloaded,
 )
-from dsh_switchboard.services.holds.holds import Holds
-from dsh_switchboard.services.hub.events import Events
+from dsh_switchboard.services.holds import applied
+from dsh_switchboard.services.hub import Hub
 from dsh_switchboard.services.hub.supervision import persevere
 from dsh_switchboard.services.mail import envelope, loop_breaker, posting, queue, reservations
 from dsh_switchboard.services.mail.message import CARRY_ON_WITH_GOAL, Delay, Message
-from dsh_switchboard.services.mail.posting import Posted
 from dsh_switchboard.services.money import turn_caps
 from dsh_switchboard.services.sessions import roster
-from dsh_switchboard.services.sessions.processes import Process
 from dsh_switchboard.services.sessions.roster import Session
-from dsh_switchboard.store import Store, Transaction
+from dsh_switchboard.store import Transaction
 
 logger = logging.getLogger(__name__)
 
-HAND_OVER_SECONDS = 5
 ATTEMPTS = 8
 _SWEEP_SECONDS = 5
 _SPOT_CHECKS = 10
@@ -65,12 +61,12 @@ def _is_capped_order(message: Message) -> bool:
     return message.delay == "cap" and (message.gives_work or message.sender == SWITCHBOARD)
 
 
-class Courier:
-    def __init__(self, store: Store, host: Host, process: Process, events: Events) -> None:
-        self._events = events
-        self._store = store
-        self._host = host
-        self._process = process
+class Delivery:
+    def __init__(self, hub: Hub) -> None:
+        self._events = hub.events
+        self._store = hub.store
+        self._host = hub.host
+        self._process = hub.process
         self._tasks: TaskGroup | None = None
         self._loaded: set[SessionId] = set()
         self._parents: dict[SessionId, SessionId | None] = {}
@@ -132,9 +128,11 @@ class Courier:
                     self._tasks = None
 
     async def _keep_sweeping(self) -> None:
-        while True:
+        with self._store.feed.subscribe(applied.TOPIC) as holds_changed:
             await self.sweep(spot_checks=_SPOT_CHECKS)
-            await anyio.sleep(_SWEEP_SECONDS)
+            while True:
+                changed = await holds_changed.wait(_SWEEP_SECONDS)
+                await self.sweep(spot_checks=None if changed else _SPOT_CHECKS)
 
     async def _consider(self, session_id: SessionId) -> None:
         if session_id not in self._parents and (
@@ -324,24 +322,3 @@ class Courier:
             return {}
         out = await self._store.read(queue.handed_over, session_id)
         return await self._host.mail.recall(session_id, list({m.handle for m in out}), batch)
-
-    async def handed_over(self, posted: Posted, *, expected: bool) -> Message:
-        """The message once its host has it. Waits briefly, and only if that is `expected` soon."""
-        if not expected or posted.note or posted.ahead >= reservations.WINDOW:
-            return posted.message
-        return await self.arrival(posted.message)
-
-    async def arrival(self, message: Message) -> Message:
-        def moved_on(tx: Transaction) -> Message | None:
-            now = queue.get(tx, message.id)
-            on_its_way = now.status == "delivering" and not now.batch
-            if (now.status, now.delay) == ("pending", "none"):
-                recipient = roster.find(tx, now.recipient)
-                on_its_way = not (now.wakes and recipient and Holds(tx).on_any_turn(recipient))
-            return None if on_its_way else now
-
-        topic = f"mail:{message.recipient}"
-        # The message is stored, so its sender must hear that even if the store fails now.
-        with suppress(SwitchboardError):
-            return await self._store.wait_for(moved_on, topic, seconds=HAND_OVER_SECONDS) or message
-        return message

@@ -15,6 +15,7 @@ from dsh_switchboard.core.receipts import (
 from dsh_switchboard.core.text import one_line
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.services.mail import envelope
+from dsh_switchboard.services.mail.delivery import Delivery
 from dsh_switchboard.services.mail.message import Message
 
 # Codex cuts the middle out of a result over 12 KB, if it does not know the model.
@@ -68,4 +69,4 @@ async def take(
         items[:] = page_of((item_of(call, each, now) for each in ready), *_room(call))
         return ready[: len(items)]
 
-    return await call.hub.courier.collect(call.session_id, choose, seconds), items
+    return await call.hub.get(Delivery).collect(call.session_id, choose, seconds), items

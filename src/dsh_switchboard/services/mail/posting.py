@@ -149,6 +149,11 @@ def fail_unread(tx: Transaction, recipient: SessionId, reason: str) -> None:
     fail(tx, list(queue.matching(tx, UNREAD, recipient=recipient)), reason)
 
 
+def fail_for_gone_session(tx: Transaction, session_id: SessionId) -> None:
+    """Fail the unread mail of a session that its host no longer has, and tell the senders."""
+    fail_unread(tx, session_id, "session-gone")
+
+
 def abandon(tx: Transaction, recipients: list[SessionId], reason: str) -> None:
     """Withdraw the queued mail for these sessions, which are to stay stopped."""
     queued: list[Message] = []

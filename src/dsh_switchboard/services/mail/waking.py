@@ -6,16 +6,16 @@ from sqlalchemy import func, select
 
 from dsh_switchboard.core.clock import MINUTE_MS, SECOND_MS
 from dsh_switchboard.core.errors import Refusal, SwitchboardError
-from dsh_switchboard.core.ids import SWITCHBOARD
+from dsh_switchboard.core.ids import SWITCHBOARD, SessionId
 from dsh_switchboard.host.sessions import Woken
 from dsh_switchboard.services import audit
 from dsh_switchboard.services.holds.holds import Holds
 from dsh_switchboard.services.hub import Call, Feature, Hub
+from dsh_switchboard.services.hub.process import Process
 from dsh_switchboard.services.mail import owed_wakes, posting
 from dsh_switchboard.services.mail.owed_wakes import OwedWake
 from dsh_switchboard.services.mail.posting import Posted
-from dsh_switchboard.services.sessions import host_sync, roster
-from dsh_switchboard.services.sessions.processes import Process
+from dsh_switchboard.services.sessions import roster, routing
 from dsh_switchboard.services.sessions.roster import Session
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.mail import wakes
@@ -56,14 +56,19 @@ async def wake(hub: Hub, target: Session) -> Woken | None:
         raise Refusal("session-archived", f"{root.id} is archived. A person can restore it.")
     if root.live:
         return None
-    host = await hub.routing.to_act_on(root)
+    host = await routing.host_to_act_on(hub, root)
     try:
         woken = await host.sessions.wake(root.id)
     except Refusal as refusal:
         if refusal.reason == "session/not-found":
-            await hub.store.write(host_sync.forget, root.id)
+            await hub.store.write(_forget, root.id)
         raise
     return woken if root.id == target.id else None
+
+
+def _forget(tx: Transaction, session_id: SessionId) -> None:
+    roster.mark_gone(tx, session_id)
+    posting.fail_for_gone_session(tx, session_id)
 
 
 @dataclass

@@ -1,5 +1,7 @@
 """Keeps the roster in step with this process's host."""
 
+from collections.abc import Callable
+from functools import partial
 from operator import attrgetter
 
 from dsh_switchboard.core.ids import ProcessId, SessionId
@@ -14,7 +16,6 @@ from dsh_switchboard.host.sessions import (
     TitleChanged,
 )
 from dsh_switchboard.services.hub import Feature, Hub
-from dsh_switchboard.services.mail import posting
 from dsh_switchboard.services.sessions import lost_directories, processes, projects, roster
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.engine import trim_changes
@@ -22,8 +23,11 @@ from dsh_switchboard.store.engine import trim_changes
 # Keeps the first mirror of a large home from holding the write lock for long.
 _SESSIONS_PER_WRITE = 100
 
+OnGone = Callable[[Transaction, SessionId], None]
+"""Called in the transaction that marks a session as gone. It is how mail learns of that."""
 
-async def _started(hub: Hub, event: HostStarted) -> None:
+
+async def _started(hub: Hub, event: HostStarted, on_gone: OnGone) -> None:
     hub.process.version, hub.process.services = event.version, event.services
     loaded = await hub.host.sessions.loaded()
 
@@ -33,10 +37,14 @@ async def _started(hub: Hub, event: HostStarted) -> None:
         _record(tx, hub, loaded)
 
     await hub.store.write(take_over)
-    await _mirror_stored(hub)
+    await _mirror_stored(hub, on_gone)
 
 
-async def _mirror_stored(hub: Hub) -> None:
+async def _mirror_stored(hub: Hub, on_gone: OnGone) -> None:
+    def forget(tx: Transaction, session_id: SessionId) -> None:
+        roster.mark_gone(tx, session_id)
+        on_gone(tx, session_id)
+
     known = {each.id: each for each in await hub.store.read(roster.at_home_in, hub.process)}
     stored = await hub.host.sessions.stored()
     # Oldest first, since the first repository with a name keeps it.
@@ -66,12 +74,6 @@ def _differs(info: SessionInfo, known: roster.Session | None, project: str | Non
 def _record(tx: Transaction, hub: Hub, infos: list[SessionInfo]) -> None:
     for info in infos:
         roster.record(tx, hub.settings, hub.process, info)
-
-
-def forget(tx: Transaction, session_id: SessionId) -> None:
-    """Note that the host no longer has a session, and tell those whose mail waited for it."""
-    roster.mark_gone(tx, session_id)
-    posting.fail_unread(tx, session_id, "session-gone")
 
 
 async def _loaded(hub: Hub, event: SessionLoaded) -> None:
@@ -125,15 +127,17 @@ async def _keep_beating(hub: Hub) -> None:
             await asked.wait(processes.HEARTBEAT_SECONDS)
 
 
-SERVICE = Feature(
-    handlers={
-        HostStarted: _started,
-        SessionLoaded: _loaded,
-        SessionUnloaded: _unloaded,
-        RunningChanged: _running,
-        DirectoryChanged: _moved,
-        TitleChanged: _titled,
-        ArchiveChanged: _archived,
-    },
-    tasks=[_keep_beating],
-)
+def service(on_gone: OnGone) -> Feature:
+    """Return the handlers and the heartbeat task."""
+    return Feature(
+        handlers={
+            HostStarted: partial(_started, on_gone=on_gone),
+            SessionLoaded: _loaded,
+            SessionUnloaded: _unloaded,
+            RunningChanged: _running,
+            DirectoryChanged: _moved,
+            TitleChanged: _titled,
+            ArchiveChanged: _archived,
+        },
+        tasks=[_keep_beating],
+    )

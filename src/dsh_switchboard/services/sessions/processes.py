@@ -6,7 +6,7 @@ another machine is alive for as long as its heartbeat is heard.
 
 import os
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, fields
 from typing import Any
 
 from sqlalchemy import ColumnElement, bindparam, select
@@ -14,6 +14,7 @@ from sqlalchemy import ColumnElement, bindparam, select
 from dsh_switchboard.core.clock import DAY_MS, SECOND_MS
 from dsh_switchboard.core.ids import ProcessId, new_id
 from dsh_switchboard.core.settings import Settings
+from dsh_switchboard.services.hub.process import Process
 from dsh_switchboard.services.sessions import pids
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.engine import machine_name
@@ -28,25 +29,6 @@ LIFE_SIGNS = (processes.c.pid, processes.c.pid_space, processes.c.born, processe
 _SAVED = select(journals.c.saved).where(journals.c.process == bindparam("process"))
 
 Row = Mapping[Any, Any]
-
-
-@dataclass
-class Process:
-    id: ProcessId
-    machine: str
-    pid: int
-    """Of dsh itself, which goes on running sessions while its sidecar is down."""
-    home: str | None = None
-    """The dsh home. None outside dsh."""
-    profile: str | None = None
-    version: str | None = None
-    services: list[str] = field(default_factory=list)
-    pid_space: str | None = None
-    born: int | None = None
-
-    @property
-    def name(self) -> str:
-        return f"{'dsh' if self.home else 'MCP server'} process {self.pid} on {self.machine}"
 
 
 def local(

@@ -12,8 +12,9 @@ from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.core.text import fold
 from dsh_switchboard.core.tools import Role
 from dsh_switchboard.host.sessions import SessionInfo
+from dsh_switchboard.services.hub.process import Process
 from dsh_switchboard.services.sessions import projects
-from dsh_switchboard.services.sessions.processes import LIFE_SIGNS, Process, alive, is_alive
+from dsh_switchboard.services.sessions.processes import LIFE_SIGNS, alive, is_alive
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.processes import processes
 from dsh_switchboard.store.tables.sessions import sessions

@@ -9,13 +9,13 @@ from sqlalchemy import Row, select
 
 from dsh_switchboard.core.clock import SECOND_MS
 from dsh_switchboard.core.errors import OutcomeUnknown, Refusal, SwitchboardError
-from dsh_switchboard.core.ids import new_id
-from dsh_switchboard.core.settings import Settings
+from dsh_switchboard.core.ids import ProcessId, new_id
 from dsh_switchboard.host import Host, proxy
+from dsh_switchboard.services.hub import Hub
+from dsh_switchboard.services.hub.process import Process
 from dsh_switchboard.services.sessions import processes
-from dsh_switchboard.services.sessions.processes import Process
 from dsh_switchboard.services.sessions.roster import Session
-from dsh_switchboard.store import Store, Transaction
+from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.processes import host_requests
 
 logger = logging.getLogger(__name__)
@@ -25,124 +25,121 @@ REPLY_SECONDS = 30
 _SWEEP_SECONDS = 30
 
 
-class Routing:
-    def __init__(self, settings: Settings, store: Store, host: Host, process: Process) -> None:
-        self._settings = settings
-        self._store = store
-        self._host = host
-        self._process = process
+async def host_to_act_on(hub: Hub, session: Session) -> Host:
+    """The host that holds the session, or else one that could load it."""
+    if session.role == "peer":
+        raise Refusal("api-unavailable", f"{session.id} is an MCP client, not a dsh session.")
+    if session.holder == hub.process.id:
+        return hub.host
+    if not session.live and session.is_at_home_in(hub.process):
+        return hub.host
+    able = [p for p in await hub.store.read(processes.alive) if session.is_at_home_in(p)]
+    if not able:
+        raise _offline(session.machine, session.id)
+    server = next((each for each in able if each.id == session.holder), able[0])
+    return proxy.host_over(partial(_ask, hub, server, session.id))
 
-    async def to_act_on(self, session: Session) -> Host:
-        """The host that holds the session, or else one that could load it."""
-        if session.role == "peer":
-            raise Refusal("api-unavailable", f"{session.id} is an MCP client, not a dsh session.")
-        if session.holder == self._process.id:
-            return self._host
-        if not session.live and session.is_at_home_in(self._process):
-            return self._host
-        able = [p for p in await self._store.read(processes.alive) if session.is_at_home_in(p)]
-        if not able:
-            raise _offline(session.machine, session.id)
-        server = next((each for each in able if each.id == session.holder), able[0])
-        return proxy.host_over(partial(self._ask, server, session.id))
 
-    def to_process(self, process: Process) -> Host:
-        if process.id == self._process.id:
-            return self._host
-        return proxy.host_over(partial(self._ask, process, process.name))
+def host_of(hub: Hub, process: Process) -> Host:
+    if process.id == hub.process.id:
+        return hub.host
+    return proxy.host_over(partial(_ask, hub, process, process.name))
 
-    async def to_read(self, session: Session) -> Host:
-        """A host that can read the session's log: any in the same dsh home."""
-        if session.is_at_home_in(self._process):
-            return self._host
-        return await self.to_act_on(session)
 
-    async def _ask(
-        self, server: Process, about: str, method: str, parameters: dict[str, Any]
-    ) -> Any:
-        request_id = new_id("r")
-        this = host_requests.c.id == request_id
+async def host_to_read(hub: Hub, session: Session) -> Host:
+    """A host that can read the session's log: any in the same dsh home."""
+    if session.is_at_home_in(hub.process):
+        return hub.host
+    return await host_to_act_on(hub, session)
 
-        def post(tx: Transaction) -> None:
-            request = {
-                "id": request_id,
-                "process": server.id,
-                "same_home": (server.machine, server.home)
-                == (self._process.machine, self._process.home),
-                "method": method,
-                "parameters": parameters,
-                "deadline_at": tx.now + (PICKUP_SECONDS + REPLY_SECONDS) * SECOND_MS,
-                "taken": False,
-            }
-            tx.execute(host_requests.insert(), request)
-            tx.notify(f"request:{server.id}")
 
-        def replied(tx: Transaction) -> dict[str, Any] | None:
-            return tx.execute(select(host_requests.c.reply).where(this)).scalar()
+async def _ask(
+    hub: Hub, server: Process, about: str, method: str, parameters: dict[str, Any]
+) -> Any:
+    request_id = new_id("r")
+    this = host_requests.c.id == request_id
 
-        def retract(tx: Transaction) -> bool:
-            return bool(
-                tx.execute(host_requests.delete().where(this, ~host_requests.c.taken)).rowcount
-            )
+    def post(tx: Transaction) -> None:
+        request = {
+            "id": request_id,
+            "process": server.id,
+            "same_home": (server.machine, server.home) == (hub.process.machine, hub.process.home),
+            "method": method,
+            "parameters": parameters,
+            "deadline_at": tx.now + (PICKUP_SECONDS + REPLY_SECONDS) * SECOND_MS,
+            "taken": False,
+        }
+        tx.execute(host_requests.insert(), request)
+        tx.notify(f"request:{server.id}")
 
-        await self._store.write(post)
-        wait = partial(self._store.wait_for, replied, f"reply:{request_id}")
-        try:
-            reply = await wait(seconds=PICKUP_SECONDS)
-            if reply is None and await self._store.write(retract):
-                raise _offline(server.machine, about)
-            reply = reply or await wait(seconds=REPLY_SECONDS)
-        finally:
-            # Deleted at once, because a reply may hold part of a session's log.
-            with anyio.CancelScope(shield=True):
-                await self._store.write(lambda tx: tx.execute(host_requests.delete().where(this)))
-        if reply is None:
-            message = "The other host took the request and never answered: outcome unknown."
-            raise OutcomeUnknown("host-offline", message)
-        if "reason" in reply:
-            raise Refusal(reply["reason"], reply["message"])
-        return reply["result"]
+    def replied(tx: Transaction) -> dict[str, Any] | None:
+        return tx.execute(select(host_requests.c.reply).where(this)).scalar()
 
-    async def serve(self) -> None:
-        """Answer other processes' requests, until cancelled."""
-        with self._store.feed.subscribe(f"request:{self._process.id}") as requests:
-            async with anyio.create_task_group() as answering:
-                while True:
-                    for request in await self._store.write(self._take):
-                        answering.start_soon(self._answer, request)
-                    await requests.wait(_SWEEP_SECONDS)
+    def retract(tx: Transaction) -> bool:
+        return bool(tx.execute(host_requests.delete().where(this, ~host_requests.c.taken)).rowcount)
 
-    def _take(self, tx: Transaction) -> list[Row[Any]]:
-        tx.execute(host_requests.delete().where(host_requests.c.deadline_at < tx.now))
-        mine = (host_requests.c.process == self._process.id, ~host_requests.c.taken)
-        requests = list(tx.execute(select(host_requests).where(*mine)))
-        tx.execute(host_requests.update().where(*mine).values(taken=True))
-        return requests
+    await hub.store.write(post)
+    wait = partial(hub.store.wait_for, replied, f"reply:{request_id}")
+    try:
+        reply = await wait(seconds=PICKUP_SECONDS)
+        if reply is None and await hub.store.write(retract):
+            raise _offline(server.machine, about)
+        reply = reply or await wait(seconds=REPLY_SECONDS)
+    finally:
+        # Deleted at once, because a reply may hold part of a session's log.
+        with anyio.CancelScope(shield=True):
+            await hub.store.write(lambda tx: tx.execute(host_requests.delete().where(this)))
+    if reply is None:
+        message = "The other host took the request and never answered: outcome unknown."
+        raise OutcomeUnknown("host-offline", message)
+    if "reason" in reply:
+        raise Refusal(reply["reason"], reply["message"])
+    return reply["result"]
 
-    async def _answer(self, request: Row[Any]) -> None:
-        try:
-            self._check_reach(request)
-            reply = {"result": await proxy.invoke(self._host, request.method, request.parameters)}
-        except SwitchboardError as error:
-            reply = {"reason": error.reason, "message": error.message}
 
-        def settle(tx: Transaction) -> None:
-            this = host_requests.c.id == request.id
-            tx.execute(host_requests.update().where(this).values(reply=reply))
-            tx.notify(f"reply:{request.id}")
+async def serve(hub: Hub) -> None:
+    """Answer other processes' requests, until cancelled."""
+    with hub.store.feed.subscribe(f"request:{hub.process.id}") as requests:
+        async with anyio.create_task_group() as answering:
+            while True:
+                for request in await hub.store.write(_take, hub.process.id):
+                    answering.start_soon(_answer, hub, request)
+                await requests.wait(_SWEEP_SECONDS)
 
-        await self._store.write(settle)
 
-    def _check_reach(self, request: Row[Any]) -> None:
-        reach = proxy.reach_of(request.method)
-        if reach is None:
-            raise Refusal("restricted", "Only the process that holds the session can do that.")
-        if reach == "shared-logs" and not (request.same_home or self._settings.sessions.share_logs):
-            raise Refusal(
-                "logs-not-shared",
-                "That session's log is in another dsh home. "
-                "Its owner can share it with `[sessions] share_logs = true`.",
-            )
+def _take(tx: Transaction, process_id: ProcessId) -> list[Row[Any]]:
+    tx.execute(host_requests.delete().where(host_requests.c.deadline_at < tx.now))
+    mine = (host_requests.c.process == process_id, ~host_requests.c.taken)
+    requests = list(tx.execute(select(host_requests).where(*mine)))
+    tx.execute(host_requests.update().where(*mine).values(taken=True))
+    return requests
+
+
+async def _answer(hub: Hub, request: Row[Any]) -> None:
+    try:
+        _check_reach(hub, request)
+        reply = {"result": await proxy.invoke(hub.host, request.method, request.parameters)}
+    except SwitchboardError as error:
+        reply = {"reason": error.reason, "message": error.message}
+
+    def settle(tx: Transaction) -> None:
+        this = host_requests.c.id == request.id
+        tx.execute(host_requests.update().where(this).values(reply=reply))
+        tx.notify(f"reply:{request.id}")
+
+    await hub.store.write(settle)
+
+
+def _check_reach(hub: Hub, request: Row[Any]) -> None:
+    reach = proxy.reach_of(request.method)
+    if reach is None:
+        raise Refusal("restricted", "Only the process that holds the session can do that.")
+    if reach == "shared-logs" and not (request.same_home or hub.settings.sessions.share_logs):
+        raise Refusal(
+            "logs-not-shared",
+            "That session's log is in another dsh home. "
+            "Its owner can share it with `[sessions] share_logs = true`.",
+        )
 
 
 def _offline(machine: str, about: str) -> Refusal:

@@ -56,7 +56,7 @@ mailboxes = Table(
     Column("unread", Integer, nullable=False),
 )
 
-# Written by services.mail.loop_breaker: each sender's last other work, and what it had read by then.
+# Written by services.mail.loop_breaker: each sender's last other work, and what it had then read.
 work_marks = Table(
     "work_marks",
     metadata,

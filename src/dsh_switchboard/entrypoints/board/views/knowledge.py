@@ -10,6 +10,7 @@ from dsh_switchboard.features.lessons import files, matching, records
 from dsh_switchboard.services import peers
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.services.mail import addresses
+from dsh_switchboard.services.sessions import routing
 from dsh_switchboard.store import Transaction
 
 
@@ -31,7 +32,7 @@ async def event(call: Call, query: Query) -> Context:
         logged = await call.store.read(peers.event, session.id, int(seq))
         found, said = logged and vars(logged), ""
     else:
-        logs = (await call.hub.routing.to_read(session)).logs
+        logs = (await routing.host_to_read(call.hub, session)).logs
         entries = (await logs.page(session.id, int(seq), 1)).entries
         cited = [each for each in entries if each.event["seq"] == int(seq)]
         found = (

@@ -21,6 +21,7 @@ from dsh_switchboard.services.approvals import approvals
 from dsh_switchboard.services.holds import interruptions
 from dsh_switchboard.services.hub import Hub
 from dsh_switchboard.services.mail import posting, queue, unanswered
+from dsh_switchboard.services.mail.delivery import Delivery
 from dsh_switchboard.services.mail.message import UNREAD
 from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.services.sessions.roster import Session
@@ -174,6 +175,6 @@ async def see_through(
     if complaint is None:
         await hub.store.wait_for(have_stopped, "roster", seconds=WAIT_SECONDS)
     for session in await hub.store.read(_family, sessions):
-        await hub.courier.deliver(session.id)  # Unread mail comes back, to be withdrawn.
+        await hub.get(Delivery).deliver(session.id)  # Unread mail comes back, to be withdrawn.
     await hub.store.write(_silence, sessions)
     return [each.id for each in await hub.store.read(_family, sessions) if each.running], complaint

@@ -15,7 +15,7 @@ from dsh_switchboard.features.teams.members import Member
 from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.services.holds import pauses
 from dsh_switchboard.services.hub import Call
-from dsh_switchboard.services.mail import asking, undeliverable
+from dsh_switchboard.services.mail import arrival, asking, undeliverable
 from dsh_switchboard.services.mail.message import Draft, Message
 from dsh_switchboard.services.mail.posting import Posted
 from dsh_switchboard.services.sessions import roster
@@ -80,7 +80,7 @@ async def _send_to_all(call: Call, args: Send) -> Sent:
     messages: list[Message] = []
 
     async def follow(name: str, posted: Posted, is_live: bool) -> None:
-        message = await call.hub.courier.handed_over(posted, expected=is_live)
+        message = await arrival.wait_if_expected(call.store, posted, expected=is_live)
         messages.append(message)
         rows[name] = {"to": name, "messageId": message.id, "status": message.status}
         if note := posted.note_on(message):
@@ -131,7 +131,7 @@ async def team_send_message(call: Call, args: Send) -> Sent:
     if not accepted:
         raise Refusal("member-starting", f"{args.to} has not started yet. Send it again later.")
     member, posted, reachable = accepted
-    message = await call.hub.courier.handed_over(posted, expected=reachable)
+    message = await arrival.wait_if_expected(call.store, posted, expected=reachable)
     receipt = Sent.model_validate(
         {
             "delivered": "live" if message.status in ("delivered", "read") else "queued",

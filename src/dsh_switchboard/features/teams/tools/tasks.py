@@ -31,6 +31,7 @@ from dsh_switchboard.features.teams.tasks.records import Stage
 from dsh_switchboard.features.teams.tasks.transitions import Change
 from dsh_switchboard.features.teams.tools.planning import DEPENDENCY_LIMIT, require_not_planning
 from dsh_switchboard.services.hub import Call
+from dsh_switchboard.services.mail import arrival
 from dsh_switchboard.services.mail.message import Message
 from dsh_switchboard.services.sessions.roster import Session
 from dsh_switchboard.store import Transaction
@@ -185,7 +186,7 @@ async def team_update_task(call: Call, args: Update) -> Updated:
     if evidence:
         receipt.checks = evidence
     if next_task and call.role != "peer":
-        await call.hub.courier.arrival(next_task)
+        await arrival.wait_for(call.store, next_task)
     return receipt
 
 
