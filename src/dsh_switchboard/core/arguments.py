@@ -1,4 +1,9 @@
-"""Tool arguments, read as models really write them."""
+"""Parses and validates the arguments of a tool call.
+
+Models often get the form slightly wrong: another letter case, a list sent as JSON text, or an empty
+string for an argument that they mean to leave out. Such slips are accepted. An unknown argument or
+a wrong value is refused.
+"""
 
 from functools import cache
 from types import NoneType, UnionType
@@ -34,7 +39,7 @@ def _check_name(text: str) -> str:
 
 
 def bounded_text(limit_bytes: int) -> AfterValidator:
-    """Marks text that is kept exactly as written, is not blank and fits the limit."""
+    """Return a validator that refuses blank or oversized text, and keeps other text as written."""
 
     def check(text: str) -> str:
         size = len(text.encode())
@@ -52,7 +57,7 @@ def bounded_text(limit_bytes: int) -> AfterValidator:
 
 
 def at_most(characters: int) -> AfterValidator:
-    """Marks a name that is shorter than others."""
+    """Return a validator that refuses text of more than this many characters."""
 
     def check(text: str) -> str:
         if len(text) > characters:
@@ -63,7 +68,7 @@ def at_most(characters: int) -> AfterValidator:
 
 
 def clamped(default: int, most: int) -> BeforeValidator:
-    """Marks a count that is capped at `most`, and falls back to `default` unless positive."""
+    """Return a validator that caps a count at `most`, and uses `default` unless it is positive."""
 
     def clamp(value: object) -> int:
         try:
@@ -76,12 +81,18 @@ def clamped(default: int, most: int) -> BeforeValidator:
 
 
 Name = Annotated[str, AfterValidator(_check_name)]
+"""An id, a path or another short value, which is trimmed."""
 Body = Annotated[str, bounded_text(BODY_LIMIT_BYTES)]
+"""Long free text, such as a message."""
 Note = Annotated[str, bounded_text(NAME_LIMIT)]
+"""Short free text."""
 
 
 class Arguments(BaseModel):
-    """Base of every tool's arguments. Fields are snake_case here and camelCase on the wire."""
+    """The base class of every tool's arguments.
+
+    Fields are snake_case in Python, and camelCase in what the model sends.
+    """
 
     model_config = ConfigDict(
         alias_generator=to_camel, coerce_numbers_to_str=True, extra="forbid", frozen=True
@@ -90,6 +101,7 @@ class Arguments(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _read_leniently(cls, raw: object) -> object:
+        """Correct the spelling of keys and the form of values, before pydantic validates them."""
         raw = _decoded(raw) if isinstance(raw, str) else raw
         if not isinstance(raw, dict):
             return raw
@@ -110,7 +122,10 @@ class Arguments(BaseModel):
 
 
 def parse_arguments(model: type[Arguments], raw: object) -> Any:
-    """Validate, or refuse with a message that names each wrong argument and repeats no value."""
+    """Return the validated arguments, or raise a refusal that names the wrong ones.
+
+    The message repeats no value, since a value may be huge or secret.
+    """
     try:
         return model.model_validate({} if raw is None else raw)
     except ValidationError as error:
@@ -127,6 +142,7 @@ def parse_arguments(model: type[Arguments], raw: object) -> Any:
 
 
 def _plain(name: str) -> str:
+    """Return a name without its letter case, underscores and hyphens, for loose comparison."""
     return fold(name).replace("_", "").replace("-", "")
 
 
@@ -142,17 +158,18 @@ def _decoded(text: str) -> object:
         raise ValueError("is not valid JSON") from None
 
 
-def _bare(annotation: Any) -> Any:
-    """The type without its `| None` and its validators."""
+def _bare_type(annotation: Any) -> Any:
+    """Return the type without its `| None` and its validators."""
     if get_origin(annotation) in (Union, UnionType):
-        return _bare(next(arm for arm in get_args(annotation) if arm is not NoneType))
+        return _bare_type(next(arm for arm in get_args(annotation) if arm is not NoneType))
     if get_origin(annotation) is Annotated:
-        return _bare(get_args(annotation)[0])
+        return _bare_type(get_args(annotation)[0])
     return annotation
 
 
 def _coerced(name: str, value: object, annotation: Any) -> object:
-    wanted = _bare(annotation)
+    """Convert a value to the form that its field wants, where the model's meaning is clear."""
+    wanted = _bare_type(annotation)
     if isinstance(value, str) and "\x00" in value:
         raise ValueError(f"{name} holds a NUL character, which cannot be stored")
     if get_origin(wanted) is list:

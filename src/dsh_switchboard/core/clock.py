@@ -1,4 +1,4 @@
-"""Time, as whole milliseconds since the epoch."""
+"""Reads and formats times, which Switchboard keeps as whole milliseconds since the epoch."""
 
 import time
 from datetime import UTC, datetime, timedelta
@@ -13,7 +13,10 @@ DAY_MS = 24 * HOUR_MS
 
 
 def now_ms() -> int:
-    """This machine's clock. Whatever is stored uses `Transaction.now`, the database's."""
+    """Return the time by this machine's clock.
+
+    A time that is stored comes from `Transaction.now` instead, which is the database's clock.
+    """
     return time.time_ns() // 1_000_000
 
 
@@ -22,6 +25,7 @@ def iso(at_ms: int) -> str: ...
 @overload
 def iso(at_ms: int | None) -> str | None: ...
 def iso(at_ms: int | None) -> str | None:
+    """Format a time as ISO 8601 in UTC. None stays None."""
     if at_ms is None:
         return None
     moment = datetime.fromtimestamp(at_ms / SECOND_MS, UTC)
@@ -29,7 +33,7 @@ def iso(at_ms: int | None) -> str | None:
 
 
 def duration(span_ms: int) -> str:
-    """A span in its largest whole unit, such as `7 h`."""
+    """Format a span of time in its largest whole unit, such as `7 h`."""
     for unit_ms, name in ((DAY_MS, _("d")), (HOUR_MS, _("h")), (MINUTE_MS, _("min"))):
         if span_ms >= unit_ms:
             return f"{span_ms // unit_ms} {name}"
@@ -40,12 +44,18 @@ Period = Literal["day", "week", "month"]
 
 
 def local(at_ms: int) -> datetime:
-    """With no zone attached, so that adding days to it follows daylight saving time."""
+    """Convert a time to this machine's local time.
+
+    The result has no zone attached, so that adding days to it follows daylight saving time.
+    """
     return datetime.fromtimestamp(at_ms / SECOND_MS)
 
 
 def period_around(at_ms: int, period: Period) -> tuple[int, int]:
-    """Its start and end in this machine's time zone. A week starts on Monday."""
+    """Return the start and end of the local day, week or month that contains this time.
+
+    A week starts on Monday.
+    """
     start = local(at_ms).replace(hour=0, minute=0, second=0, microsecond=0)
     if period == "day":
         end = start + timedelta(days=1)

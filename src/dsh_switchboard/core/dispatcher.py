@@ -1,4 +1,7 @@
-"""Runs tools, and is the one place where a failure becomes a receipt."""
+"""Runs tool calls, and turns each result or failure into the JSON text that the caller gets.
+
+That text is called a receipt. No other module turns an exception into one.
+"""
 
 import logging
 from collections.abc import Iterable
@@ -17,6 +20,8 @@ logger = logging.getLogger(__name__)
 
 
 class Dispatcher(Generic[CallT]):
+    """The enabled tools, and the one way to call them. `CallT` is the context given to a tool."""
+
     def __init__(self, tools: Iterable[Tool[CallT, Any, Any]]) -> None:
         self.tools = {tool.name: tool for tool in tools}
 
@@ -24,10 +29,18 @@ class Dispatcher(Generic[CallT]):
         return [tool for tool in self.tools.values() if role in tool.roles]
 
     def is_chatter(self, name: str, raw_arguments: object) -> bool:
+        """Return whether a call only talks or waits, and so is not work to the loop breaker.
+
+        The arguments matter only in the lean profile's subclass, where one tool calls others by
+        name.
+        """
         return name in self.tools and self.tools[name].chatter
 
     def work_behind(self, name: str) -> list[str]:
-        """For a tool that calls others by name: those of them that are work, and not talk."""
+        """Return the tools that count as work, among those that the tool `name` can call by name.
+
+        Only the lean profile's subclass has such a tool.
+        """
         return []
 
     async def dispatch(self, name: str, call: CallT, role: Role, raw_arguments: object) -> str:
@@ -49,6 +62,7 @@ class Dispatcher(Generic[CallT]):
             return fitted(failure(OutcomeUnknown("internal-error", message)))
 
     def find(self, name: str, role: Role) -> Tool[CallT, Any, Any]:
+        """Return the tool of that name, or refuse if it is unknown or this role may not call it."""
         tool = self.tools.get(name)
         if tool is None:
             raise Refusal("unknown-tool", f"No tool {name!r} is enabled.")
@@ -58,7 +72,10 @@ class Dispatcher(Generic[CallT]):
 
 
 def failure(error: SwitchboardError) -> dict[str, Any]:
-    """An error as a receipt. Tools that act on several items use it for each failed one."""
+    """Return the failure receipt for an error.
+
+    A tool that acts on several items also uses this for each item that failed.
+    """
     details = {to_camel(key): to_jsonable_python(value) for key, value in error.details.items()}
     if isinstance(error, OutcomeUnknown):
         details["outcomeUnknown"] = True
@@ -66,6 +83,7 @@ def failure(error: SwitchboardError) -> dict[str, Any]:
 
 
 def _arguments(tool: Tool[Any, Any, Any], raw: object) -> Any:
+    """Parse a tool's arguments, and add the tool's own failure keys to any refusal."""
     try:
         return parse_arguments(tool.arguments, raw)
     except Refusal as refusal:

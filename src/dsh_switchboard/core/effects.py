@@ -1,4 +1,8 @@
-"""Keeps a call that has already changed something from claiming that nothing happened."""
+"""Tracks whether a tool call has changed anything yet.
+
+A refusal tells the caller that nothing happened. If the store fails after an earlier part of the
+same call took effect, that would be false, so the caller is told that the outcome is unknown.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,13 +21,16 @@ _current: ContextVar[_Call] = ContextVar("call")
 
 
 def note() -> None:
-    """The running call has changed the store or the host."""
+    """Record that the running call has changed the store or the host.
+
+    Outside a call, do nothing.
+    """
     _current.get(_Call()).had_effect = True
 
 
 @contextmanager
 def tracked() -> Iterator[None]:
-    """Wrap one call. A store's refusal speaks for one transaction, and not for those before it."""
+    """Track one call, and raise `OutcomeUnknown` if the store fails after it had an effect."""
     call = _Call()
     token = _current.set(call)
     try:

@@ -1,4 +1,4 @@
-"""The two ways in which a call is expected to fail."""
+"""The exceptions for the two ways in which a call is expected to fail."""
 
 
 class SwitchboardError(Exception):
@@ -20,8 +20,11 @@ class SwitchboardError(Exception):
 
 
 class Refusal(SwitchboardError):
-    """What was asked for did not happen."""
+    """A failure in which what was asked for did not happen."""
 
 
 class OutcomeUnknown(SwitchboardError):
-    """It may have happened, wholly or in part. Whoever catches this must find out."""
+    """A failure in which what was asked for may have happened, wholly or in part.
+
+    Whoever catches this must find out what happened before trying again.
+    """

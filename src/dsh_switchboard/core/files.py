@@ -1,4 +1,4 @@
-"""Replacing a file in one step, since another program may be reading it."""
+"""Writes files atomically, so that a program that reads one never sees half of it."""
 
 import json
 import shutil
@@ -15,21 +15,25 @@ _RETRY_SECONDS = (0.01, 0.02, 0.05, 0.1, 0.3, 0.5)
 
 
 def _replace(draft: Path, path: Path) -> None:
-    # Windows refuses for as long as a reader or a virus scanner has either file open.
-    for seconds in _RETRY_SECONDS if sys.platform == "win32" else ():
-        with suppress(PermissionError):
-            draft.replace(path)
-            return
-        time.sleep(seconds)
+    # Windows refuses the rename for as long as a reader or a virus scanner has either file open.
+    if sys.platform == "win32":
+        for seconds in _RETRY_SECONDS:
+            with suppress(PermissionError):
+                draft.replace(path)
+                return
+            time.sleep(seconds)
     draft.replace(path)
 
 
 def write_file(path: Path, text: str) -> None:
-    path = path.resolve()  # A link, as into someone's dotfiles, stays a link.
+    """Create or replace a file in one step, keeping its permissions."""
+    # Writing to a link's target keeps the link, which may lead into someone's dotfiles.
+    path = path.resolve()
     draft = path.with_name(f"{path.name}.{uuid.uuid4().hex}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        if path.exists():  # It may be private, since a client's settings can hold keys.
+        # The file may be private, since a client's settings can hold API keys.
+        if path.exists():
             draft.touch(mode=0o600)
             shutil.copymode(path, draft)
         draft.write_text(text, encoding="utf-8")

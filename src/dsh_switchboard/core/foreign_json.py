@@ -1,4 +1,8 @@
-"""Reading JSON that a model or another program wrote, so that later code can handle all of it."""
+"""Reads JSON that a model or another program wrote.
+
+Such JSON can hold what later code would fail on: very deep nesting, or a lone surrogate, which is
+left when JavaScript cuts a string in the middle of an emoji.
+"""
 
 import json
 import re
@@ -8,28 +12,37 @@ from pydantic_core import from_json
 
 from dsh_switchboard.core.text import well_formed
 
-# As far as pydantic's parser goes, and well within what Python can walk and print.
+# This is as deep as pydantic's parser goes, and well within what Python can walk and print.
 DEPTH_LIMIT = 200
-_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[\[\]{}]', re.DOTALL)
+_STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[\[\]{}]', re.DOTALL)
 
 
 class TooDeep(ValueError):
+    """The JSON is valid, but is nested deeper than `DEPTH_LIMIT`."""
+
     def __init__(self, shallow: Any) -> None:
         super().__init__(f"it is nested over {DEPTH_LIMIT} deep")
         self.shallow = shallow
-        """The value, with null for whatever lay deeper."""
+        """The parsed value, with null in place of each part that was nested too deeply."""
 
 
 def read_json(data: bytes | str) -> Any:
-    """Raises ValueError for what is not JSON. Half an emoji becomes a replacement character."""
+    """Parse JSON, and replace each lone surrogate with U+FFFD.
+
+    Raises ValueError if the data is not JSON, and its subclass `TooDeep` if it is nested too
+    deeply.
+    """
     try:
         return from_json(data)
     except (ValueError, TypeError):
-        pass  # The quick parser also refuses a byte-order mark, half an emoji and deep nesting.
+        # pydantic's fast parser also refuses a byte-order mark, a lone surrogate and deep nesting.
+        # The slower way below copes with those.
+        pass
     text = (
         data if isinstance(data, str) else data.decode(json.detect_encoding(data), "surrogatepass")
     )
-    shallow = _without_depths(text)
+    shallow = _without_deep_parts(text)
+    # Parsing turns an escape such as \ud83d into a real surrogate, which can then be replaced.
     value = json.loads(well_formed(json.dumps(json.loads(shallow), ensure_ascii=False)))
     if shallow != text:
         raise TooDeep(value)
@@ -37,16 +50,19 @@ def read_json(data: bytes | str) -> Any:
 
 
 def read_shallow(data: bytes) -> Any:
-    """For a reader that must act on the rest: whatever lies too deep becomes null."""
+    """Parse JSON like `read_json`, but put null in place of any part that is nested too deeply."""
     try:
         return read_json(data)
     except TooDeep as deep:
         return deep.shallow
 
 
-def _without_depths(text: str) -> str:
-    kept, start, depth = [], 0, 0
-    for token in _TOKEN.finditer(text):
+def _without_deep_parts(text: str) -> str:
+    """Return JSON text with null in place of each array or object below `DEPTH_LIMIT`."""
+    kept: list[str] = []
+    start = 0  # The text that is still to be kept begins here.
+    depth = 0
+    for token in _STRING_OR_BRACKET.finditer(text):
         if token[0] in ("[", "{"):
             depth += 1
             if depth == DEPTH_LIMIT + 1:
@@ -60,7 +76,7 @@ def _without_depths(text: str) -> str:
 
 
 def storable(value: Any) -> Any:
-    """A JSON value without NUL, which PostgreSQL cannot store, or half an emoji."""
+    """Return a JSON value with U+FFFD for each NUL and lone surrogate, which a database refuses."""
     if isinstance(value, dict):
         return {storable(key): storable(each) for key, each in value.items()}
     if isinstance(value, list):

@@ -1,4 +1,4 @@
-"""Identifiers, and the two senders that are not sessions."""
+"""The types of ids, and functions that make and shorten them."""
 
 import secrets
 from typing import NewType
@@ -8,6 +8,7 @@ MessageId = NewType("MessageId", str)
 ProcessId = NewType("ProcessId", str)
 DomainKey = NewType("DomainKey", str)
 
+# The person and Switchboard itself can send mail too, so each has an id like a session's.
 PERSON = SessionId("person")
 SWITCHBOARD = SessionId("switchboard")
 PEER_PREFIX = "peer-"
@@ -18,7 +19,10 @@ def new_id(prefix: str, random_bytes: int = 8) -> str:
 
 
 def short_id(session_id: str) -> str:
-    """The form that people type. The person, Switchboard and peers already have short names."""
+    """Return the short form of a session's id, which people read and type.
+
+    The ids of the person, Switchboard and peers are short already.
+    """
     if session_id in (PERSON, SWITCHBOARD) or session_id.startswith(PEER_PREFIX):
         return session_id
     return "sess-" + session_id.removeprefix("session-")[:8]

@@ -1,7 +1,7 @@
-"""The language of what a person reads. What models read stays English.
+"""Translates the text that a person reads. What models read stays English.
 
-Text is translated where it is made, with `_`. That follows `speaking`, which only the board, the
-report and notifications set.
+Code wraps a sentence in `_()` at the place where it is made. The result is English unless the code
+runs inside `with speaking(language)`, which the board, the report and notifications use.
 """
 
 import gettext
@@ -23,12 +23,16 @@ _current: ContextVar[Language] = ContextVar("language", default="en")
 
 
 def named(tag: str) -> Language:
-    """The nearest to a tag such as `zh-CN` or `en_GB.UTF-8`."""
+    """Return the supported language for a tag such as `zh-CN` or `en_GB.UTF-8`, or else English."""
     return "zh" if fold(tag).startswith(("zh", "中文", "chinese")) else "en"
 
 
 def of_locale() -> Language:
-    return named(next(filter(None, map(os.environ.get, ("LC_ALL", "LC_MESSAGES", "LANG"))), ""))
+    """Return the language that the environment's locale asks for."""
+    for variable in ("LC_ALL", "LC_MESSAGES", "LANG"):
+        if tag := os.environ.get(variable):
+            return named(tag)
+    return "en"
 
 
 def current() -> Language:
@@ -37,6 +41,7 @@ def current() -> Language:
 
 @contextmanager
 def speaking(language: Language) -> Iterator[None]:
+    """Make `_()` translate into this language for the duration of the block."""
     token = _current.set(language)
     try:
         yield
@@ -57,6 +62,6 @@ def _translations(language: Language) -> gettext.NullTranslations:
 
 
 def _(text: str, /, **values: object) -> str:
-    """Translate, and then fill in the `{fields}`. The values themselves stay as they are."""
+    """Translate the text, and then fill in its `{fields}` with the values, untranslated."""
     translated = _translations(_current.get()).gettext(text)
     return translated.format(**values) if values else translated

@@ -1,4 +1,8 @@
-"""Starts the pinned dsh from its wheel, with the shim loaded."""
+"""Builds the command line that starts the bundled dsh with Switchboard's plugin, the shim.
+
+dsh is configured by patch files. Each is a list of rows, and a row adds a plugin or changes one.
+This module writes Switchboard's rows to such a file, and passes it to dsh with `--patch`.
+"""
 
 import hashlib
 import json
@@ -21,13 +25,13 @@ Row = dict[str, Any]
 
 SHIM = Path(dsh_switchboard.__file__).parent / "shim"
 
-# A root session's descendants share one pool, and a member that waits holds its slot. This is
-# room for a full team of 16 with three children each.
+# dsh limits how many subagents a top-level session has at once, at any depth, and an idle member
+# counts too. This row raises the limit to fit a team of 16 members with three subagents each.
 TEAM_ROOM_ROW: Row = {"id": "subagent", "config": {"maxActiveSubagents": 64}}
 
 
 def shim_row(home: Path) -> Row:
-    """The row that adds Switchboard to any profile."""
+    """Return the row that adds Switchboard to any dsh profile."""
     # -I keeps a workspace, or PYTHONPATH, from shadowing the sidecar's imports.
     # dsh writes paths as UTF-8 whatever the locale, so the sidecar must too.
     sidecar = [sys.executable, "-I", "-X", "utf8", "-m", "dsh_switchboard.entrypoints.sidecar"]
@@ -36,9 +40,10 @@ def shim_row(home: Path) -> Row:
 
 
 def web_repair_row() -> Row:
-    """The row without which the wheel's Web UI does not load."""
-    # A row's `disabled` expression is the only code that runs before the row is imported. It must
-    # not throw, which would take the row down.
+    """Return the row that loads `shim/hostfix.cjs`, without which the bundled Web UI is broken."""
+    # The fix must run before this row's plugin is imported, and the only code that dsh runs so
+    # early is the row's `disabled` expression. The expression must not throw, or the plugin would
+    # not load.
     load_fix = (
         "(() => { try { process.getBuiltinModule('node:module').createRequire(process.execPath)"
         f"({json.dumps(str(SHIM / 'hostfix.cjs'))}) }} catch {{}} return false }})()"
@@ -47,9 +52,9 @@ def web_repair_row() -> Row:
 
 
 def seed_settings(dsh_home: Path, profile: str, rows: Sequence[Row] = ()) -> Path:
-    """Start a new profile's settings file with `rows`, and return its path.
+    """Create a profile's settings file with `rows` unless it exists, and return its path.
 
-    dsh's settings page can change a row that stands there, but not one from --patch.
+    The person can change a row in that file from dsh's settings page, but not a row from `--patch`.
     """
     path = dsh_home / "profiles" / profile / "cordis.patch.yml"
     if not path.exists():
@@ -67,7 +72,10 @@ def _configures_subagents(settings: Path) -> bool:
 
 
 def write_overlay(home: Path, rows: list[Row]) -> Path:
-    """Store a patch as JSON, named after its content so that launches never collide."""
+    """Write the rows to a patch file in Switchboard's home, and return its path.
+
+    The file is named after its content, so that two launches never overwrite each other's.
+    """
     digest = hashlib.sha256(json.dumps(rows).encode()).hexdigest()[:16]
     path = home / "overlays" / f"{digest}.json"
     if not path.exists():
@@ -85,13 +93,17 @@ def dsh_executable() -> Path:
 def web_command(
     home: Path, dsh_home: Path, patches: Sequence[Path], arguments: Sequence[str]
 ) -> list[str]:
-    """The command line of `dsh web` with Switchboard. Later patches override earlier ones."""
+    """Return the command line of `dsh web` with Switchboard.
+
+    Later patches override earlier ones.
+    """
     rows = [
         web_repair_row(),
-        {"id": "office-to-pdf", "disabled": True},  # Cannot be imported from the wheel.
+        {"id": "office-to-pdf", "disabled": True},  # The bundled dsh cannot import this plugin.
         shim_row(home),
     ]
-    # A patch replaces a row's whole config, so it would undo the user's own subagent settings.
+    # A patch replaces a row's whole config, so our subagent limit is added only if the person has
+    # no subagent settings of their own.
     settings = (seed_settings(dsh_home, "web"), dsh_home / "cordis.patch.yml")
     if not any(map(_configures_subagents, settings)):
         rows.append(TEAM_ROOM_ROW)
@@ -102,7 +114,7 @@ def web_command(
 
 
 def become_dsh(command: list[str], dsh_home: Path) -> NoReturn:
-    """Hand this process over to dsh, so that whatever stops the one stops the other."""
+    """Replace this process with dsh, so that a signal sent to this process reaches dsh."""
     environment = {**os.environ, "DSH_HOME": str(dsh_home)}
     if sys.platform == "win32":  # Windows has no exec; its Ctrl-C reaches both processes.
         sys.exit(subprocess.call(command, env=environment))

@@ -1,4 +1,7 @@
-"""The rotating log. It names tools, ids and reasons, and never a body or an argument."""
+"""Sets up Switchboard's log file, which all its processes share.
+
+Log lines name tools, ids and reasons. They never hold a message's body or a tool's arguments.
+"""
 
 import logging
 import os
@@ -10,9 +13,10 @@ _OLDER_KEPT = 3
 
 
 class _SharedLog(logging.Handler):
-    """Opens the file for each line, since every process writes it and any may rotate it.
+    """A handler for a log file that many processes write, and that any of them may rotate.
 
-    Windows cannot rename a file that is open, and elsewhere its holder would write on into it.
+    The file is opened anew for each line. Windows cannot rename a file that is open, and on other
+    systems a process that kept it open would go on writing to the renamed file.
     """
 
     def __init__(self, path: Path) -> None:
@@ -21,7 +25,8 @@ class _SharedLog(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         try:
-            with suppress(OSError):  # Someone has it open, so a later line will try again.
+            # Rotating fails while another process has the file open. A later line tries again.
+            with suppress(OSError):
                 if self._path.stat().st_size >= LIMIT_BYTES:
                     self._rotate()
             with self._path.open("ab") as file:
@@ -30,7 +35,7 @@ class _SharedLog(logging.Handler):
             self.handleError(record)
 
     def _rotate(self) -> None:
-        # The step that may be refused comes first, so that no older log is dropped in vain.
+        # The current log is renamed first, so that no older log is dropped if that step fails.
         full = self._path.replace(f"{self._path}.0-{os.getpid()}")
         for number in range(_OLDER_KEPT - 1, 0, -1):
             with suppress(OSError):

@@ -1,4 +1,8 @@
-"""This machine's name. A Mac's host name follows the network, so there the first one is kept."""
+"""Gives this machine a stable name, by which the store tells machines apart.
+
+The name is normally the host name. A Mac's host name changes with the network, so on a Mac the
+first name is saved in Switchboard's home and used from then on.
+"""
 
 import platform
 import sys
@@ -12,19 +16,27 @@ from dsh_switchboard.core.text import digest
 
 @cache
 def hardware_id() -> str | None:
-    """None except on a Mac. Other systems' ids are copied into clones and containers."""
+    """Return a hash of a Mac's hardware UUID, or None on any other system.
+
+    Other systems' machine ids are of no use, since they are copied into clones and containers.
+    """
     if sys.platform == "darwin":
         import ctypes
 
-        uuid, seconds_and_nanoseconds = ctypes.create_string_buffer(16), (ctypes.c_long * 2)(5, 0)
-        if ctypes.CDLL(None).gethostuuid(uuid, seconds_and_nanoseconds) == 0:
+        uuid = ctypes.create_string_buffer(16)
+        timeout = (ctypes.c_long * 2)(5, 0)  # A `struct timespec` of five seconds.
+        if ctypes.CDLL(None).gethostuuid(uuid, timeout) == 0:
             return digest(uuid.raw.hex())[:16]
     return None
 
 
 def _name_file(home: Path) -> Path | None:
-    """One for each Mac, since a home can be shared or copied."""
-    return home / "machines" / id_ if (id_ := hardware_id()) else None
+    """Return the file that holds this Mac's saved name, or None on any other system.
+
+    Each Mac has a file of its own, since a home can be shared or copied.
+    """
+    hardware = hardware_id()
+    return home / "machines" / hardware if hardware else None
 
 
 def _kept_name(home: Path) -> str | None:
@@ -39,9 +51,11 @@ def name(home: Path) -> str:
 
 
 def needs_name(home: Path) -> bool:
+    """Return whether this is a Mac whose name has not been saved yet."""
     return bool(hardware_id()) and not _kept_name(home)
 
 
 def keep_name(home: Path, former: str | None) -> None:
+    """Save this Mac's name: `former` if the store knows it by one, or else its host name."""
     if file := _name_file(home):
         write_file(file, f"{former or platform.node()}\n")

@@ -1,4 +1,4 @@
-"""Money, as whole billionths of a dollar, so that sums are exact."""
+"""Converts and formats money, which is kept in nanos (billionths of a dollar) for exact sums."""
 
 NANOS_PER_DOLLAR = 10**9
 
@@ -8,6 +8,7 @@ def usd(nanos: int) -> float:
 
 
 def dollars(nanos: float) -> str:
-    """With cents, and two more digits below a cent."""
+    """Format an amount such as `$1.50`. An amount below one cent gets four decimals."""
     is_tiny = 0 < nanos < NANOS_PER_DOLLAR / 100
-    return f"${nanos / NANOS_PER_DOLLAR:,.{4 if is_tiny else 2}f}"
+    decimals = 4 if is_tiny else 2
+    return f"${nanos / NANOS_PER_DOLLAR:,.{decimals}f}"

@@ -1,4 +1,8 @@
-"""dsh's patch files, read as dsh reads them. No expression in them is evaluated."""
+"""Reads and combines dsh's patch files in the way that dsh does.
+
+A patch file is a YAML list of rows. A row either inserts plugins (`insert`), or changes the plugin
+that has its `id`. A value can be a JavaScript expression, which is never evaluated here.
+"""
 
 import json
 import re
@@ -12,11 +16,12 @@ import yaml
 from dsh_switchboard.core.launcher import Row
 
 EXPRESSION = "__jsExpr"
-"""The only key of the object that dsh makes of a `!!js` expression."""
+"""The key under which an expression is kept: `!!js code` is read as `{EXPRESSION: "code"}`."""
 
 _SIZE_LIMIT = 2**20
 _DEPTH_LIMIT = 50
-# YAML 1.2. In PyYAML's 1.1, `off` is false, `12:30` a number and `2026-01-01` a date.
+# These are the plain values of YAML 1.2, which dsh uses. PyYAML follows YAML 1.1, in which `off`
+# would be false, `12:30` a number and `2026-01-01` a date.
 _SCALARS = {
     "null": "~|null|Null|NULL|",
     "bool": "true|True|TRUE|false|False|FALSE",
@@ -40,18 +45,20 @@ _Loader.add_constructor("tag:yaml.org,2002:js", lambda _, node: {EXPRESSION: str
 
 @dataclass
 class Composition:
+    """The result of applying a series of patches."""
+
     inserted: list[Row] = field(default_factory=list)
-    """With the later changes to them applied."""
+    """The rows that the patches insert, with the later changes to them applied."""
     others: list[Row] = field(default_factory=list)
-    """Changes to rows that come from elsewhere."""
+    """The changes to rows that these patches did not insert, such as dsh's own."""
 
 
 def read(path: Path) -> list[Row]:
-    """Raises OSError or ValueError."""
+    """Return the rows of a patch file. Raises OSError if unreadable, and ValueError if invalid."""
     try:
         rows = yaml.load(path.read_bytes(), _Loader) or []
     except (yaml.YAMLError, RecursionError, LookupError, AttributeError) as error:
-        # The error's own text quotes the file, which can hold keys.
+        # The error's own text is left out, because it quotes the file, which can hold API keys.
         mark = getattr(error, "problem_mark", None)
         where = f" at line {mark.line + 1}" if mark else ""
         raise ValueError(f"{path.name} is not valid YAML{where}") from None
@@ -70,28 +77,40 @@ def _is_rows(value: object) -> bool:
 
 
 def _require_bounded(document: object, path: Path) -> None:
-    """With aliases, a short file can stand for a huge or an endless one."""
-    level, left = [document], _SIZE_LIMIT
+    """Raise ValueError if a parsed document is too large or too deeply nested.
+
+    The file's size does not tell, since YAML aliases let a short file stand for an endless value.
+    """
+    level = [document]
+    room = _SIZE_LIMIT
     for _ in range(_DEPTH_LIMIT):
-        nested = [each for each in level if isinstance(each, list | dict)]
-        left -= sum(len(each) for each in level if isinstance(each, list | dict | str))
-        if left < 0:
+        containers = [each for each in level if isinstance(each, list | dict)]
+        room -= sum(len(each) for each in level if isinstance(each, list | dict | str))
+        if room < 0:
             break
-        if not nested:
+        if not containers:
             return
-        level = [v for each in nested for v in (each.values() if isinstance(each, dict) else each)]
+        level = []
+        for container in containers:
+            level += container.values() if isinstance(container, dict) else container
     raise ValueError(f"{path.name} is too large, or nested too deeply")
 
 
 def members(row: Row) -> list[Row]:
-    """The rows inside a group."""
+    """Return the rows inside a row that is a group, and none for any other row."""
     return row["config"] if row.get("group") and _is_rows(row.get("config")) else []
 
 
 def flattened(rows: Iterable[Row]) -> Iterator[Row]:
+    """Yield each row, followed by the rows inside it at any depth."""
     for row in rows:
         yield row
         yield from flattened(members(row))
+
+
+def _name_different_plugins(patch: Row, target: Row) -> bool:
+    names = {row["name"] for row in (patch, target) if isinstance(row.get("name"), str)}
+    return len(names) > 1
 
 
 def compose(patches: Iterable[Row]) -> Composition:
@@ -107,11 +126,8 @@ def compose(patches: Iterable[Row]) -> Composition:
                 result.inserted += rows
             by_id |= {str(row["id"]): row for row in flattened(rows) if "id" in row}
         elif target:
-            # A name in a change only says which plugin it is meant for.
-            if (
-                len({each["name"] for each in (patch, target) if isinstance(each.get("name"), str)})
-                < 2
-            ):
+            # A change cannot rename a plugin. Its `name` says which plugin it is meant for.
+            if not _name_different_plugins(patch, target):
                 target.update(patch)
         elif "id" in patch:
             result.others.append(patch)

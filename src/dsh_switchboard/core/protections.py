@@ -1,8 +1,8 @@
-"""What no sandboxed session may read or write, and where programs may be looked for.
+"""Works out which paths no sandboxed session may read or write, and which PATH is safe to use.
 
-The shim runs this module once as dsh starts, and reads the answer as JSON. It is a program of its
-own, with few imports, so that the protections never depend on the sidecar, the store or a valid
-config.toml.
+The shim runs this module once as dsh starts, reads the answer as JSON, and applies it to every
+session's sandbox. The module is a program of its own, with few imports, so that the protections
+never depend on the sidecar, the store or a valid config.toml.
 """
 
 import json
@@ -29,20 +29,28 @@ _OFFERED_IN_PROFILES = ("node_modules", "switchboard-plugins")  # Plugins can br
 
 @dataclass(frozen=True)
 class Protections:
+    """The limits that hold for every sandboxed session, whatever its workspace is."""
+
     secret: list[Path]
-    """Neither read nor written, whatever the workspace."""
+    """The paths that no session may read or write, such as Switchboard's home."""
     offered: list[Path]
-    """The parts of `secret` that sessions need, and may read."""
+    """The parts of `secret` that sessions need and may read, such as skills."""
     sealed: list[Path]
-    """What runs, or is obeyed, outside the sandbox. It is never written, whatever the workspace."""
+    """The programs and settings that take effect outside the sandbox. No session may write them."""
     copies: list[Path]
-    """Written only where a team has given a session a directory in it."""
+    """The folders of teams' copies. A session may write only the part that a team has given it."""
     links: list[Path]
-    """The links on the way to any of these. Replacing one would replace what it leads to."""
+    """The symbolic links on the way to a protected path, which no session may replace."""
     person: Path
-    """The person's home directory. A workspace that holds it cannot change its dotfiles."""
+    """The person's home directory.
+
+    Its dotfiles stay read-only even in a workspace that holds it.
+    """
     path: list[Path]
-    """Where dsh and the sidecar look for programs. Only a workspace below one can be written."""
+    """The PATH of dsh and the sidecar.
+
+    These directories are read-only, except for a workspace that lies inside one of them.
+    """
 
 
 def own_program(name: str) -> str | None:
@@ -59,9 +67,12 @@ def _own_path() -> list[Path]:
 
 
 def _is_for_sessions(directory: Path) -> bool:
+    """Return whether a directory on PATH looks like part of a project that sessions work on."""
     if not directory.is_absolute():
         return True
-    real, person, here = directory.resolve(), Path.home().resolve(), Path(os.path.realpath("."))
+    real = directory.resolve()
+    person = Path.home().resolve()
+    here = Path(os.path.realpath("."))
     if real == Path(sys.executable).parent.resolve() or str(directory) in ("/bin", "/usr/bin"):
         return False
     return (
@@ -76,15 +87,20 @@ def _is_for_sessions(directory: Path) -> bool:
 
 
 def _is_in_own_repository(directory: Path, person: Path) -> bool:
-    """Tell `~/code/scripts` or `~/shop/bin` from a tool's own clone, such as Homebrew or pyenv."""
-    tops = (each for each in (directory, directory.parent) if person in each.parents)
-    return any(
-        (top / ".git").exists() and not top.relative_to(person).parts[0].startswith(".")
-        for top in tops
-    )
+    """Return whether a directory is at, or just below, the top of a repository of the person's.
+
+    `~/code/scripts` and `~/shop/bin` can be. A tool's own clone, such as Homebrew or pyenv, is not,
+    since it lies outside the person's home directory or in a hidden folder.
+    """
+    for top in (directory, directory.parent):
+        if person in top.parents and (top / ".git").exists():
+            is_hidden = top.relative_to(person).parts[0].startswith(".")
+            if not is_hidden:
+                return True
+    return False
 
 
-def _python() -> list[Path]:
+def _python_files() -> list[Path]:
     """Return the interpreter that runs Switchboard, and the code that it loads."""
     folders = [sysconfig.get_path("stdlib"), *site.getsitepackages()]
     return [
@@ -97,22 +113,27 @@ def _python() -> list[Path]:
     ]
 
 
-def _dsh(executable: Path, arguments: Sequence[str]) -> Iterator[Path]:
+def _dsh_files(executable: Path, arguments: Sequence[str]) -> Iterator[Path]:
     """Yield dsh's own program, and the patches on its command line, which can hold code."""
-    yield from (executable, executable.with_name(f"{executable.name}-rg"))
-    # A dsh from npm is a script, which Node is given first.
+    yield executable
+    yield executable.with_name(f"{executable.name}-rg")  # The ripgrep that comes with dsh.
+    # A dsh from npm is a script, whose path is Node's first argument. Its code and all that it
+    # imports lie in the outermost `node_modules` above that script.
     script = Path(os.path.realpath(arguments[0])) if arguments else executable
-    yield from [each for each in script.parents if each.name == "node_modules"][-1:]
-    words = [
-        part
-        for word in arguments
-        for part in (word.split("=", 1) if word.startswith("--patch=") else [word])
-    ]
+    package_folders = [each for each in script.parents if each.name == "node_modules"]
+    if package_folders:
+        yield package_folders[-1]
+    words = []
+    for word in arguments:
+        words += word.split("=", 1) if word.startswith("--patch=") else [word]
     yield from (Path(value).absolute() for flag, value in pairwise(words) if flag == "--patch")
 
 
 def _setting(home: Path, section: str, name: str) -> Any:
-    """Return one setting, or None. It is for the sidecar to report a config.toml that is broken."""
+    """Return one setting, or None if it is unset or unreadable.
+
+    The sidecar reports a broken file.
+    """
     if value := os.environ.get(f"DSH_SWITCHBOARD_{section}__{name}".upper()):
         return value
     with suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
@@ -121,7 +142,11 @@ def _setting(home: Path, section: str, name: str) -> Any:
 
 
 def _named_in_settings(home: Path) -> list[Path]:
-    """Return the files of the notification command, and the file that reassigns domains unasked."""
+    """Return the files that the settings name and that Switchboard runs or obeys.
+
+    These are the files in the `[notify]` command, and `domains_file`, an edit of which changes a
+    domain's owner with no approval.
+    """
     named = []
     with suppress(ValueError, TypeError, RuntimeError):
         command = _setting(home, "notify", "command") or []
@@ -129,13 +154,14 @@ def _named_in_settings(home: Path) -> list[Path]:
             command = json.loads(command) if command.startswith('["') else shlex.split(command)
         words = (Path(os.path.expandvars(word)).expanduser() for word in command)
         named += list(filter(os.path.isfile, words))
-    if isinstance(file := _setting(home, "domains", "domains_file"), str) and file.strip():
+    file = _setting(home, "domains", "domains_file")
+    if isinstance(file, str) and file.strip():
         with suppress(RuntimeError):
             named.append(Path(file.strip()).expanduser())
     return [path.absolute() for path in named]
 
 
-def _launchers() -> list[Path]:
+def _desktop_sockets() -> list[Path]:
     """Return the sockets through which a Linux desktop starts any program for whoever asks."""
     if sys.platform != "linux":
         return []
@@ -144,18 +170,21 @@ def _launchers() -> list[Path]:
 
 
 def _offered(dsh_home: Path) -> list[Path]:
+    """Return the parts of dsh's home that sessions may read."""
     profiles = dsh_home.glob("profiles/*")
     plugins = (profile / name for profile in profiles for name in _OFFERED_IN_PROFILES)
     return [*(dsh_home / name for name in (*_OFFERED_FOLDERS, "AGENTS.md")), *plugins]
 
 
 def _links_to(paths: Iterable[Path]) -> list[Path]:
+    """Return every symbolic link that is followed on the way to these paths."""
     links: list[Path] = []
     pending = list(paths)
     while pending:
         path = pending.pop()
         for step in filter(os.path.islink, (path, *path.parents)):
-            if (link := Path(os.path.realpath(step.parent), step.name)) not in links:
+            link = Path(os.path.realpath(step.parent), step.name)
+            if link not in links:
                 links.append(link)
                 pending.append(link.parent / link.readlink())
     return links
@@ -163,15 +192,18 @@ def _links_to(paths: Iterable[Path]) -> list[Path]:
 
 def gather(home: Path, dsh_home: Path, executable: Path, arguments: Sequence[str]) -> Protections:
     """Work out the protections for a dsh that was started as `executable` with `arguments`."""
-    person, copies, path = Path.home(), places.data_directory(), _own_path()
+    person = Path.home()
+    copies = places.data_directory()
+    path = _own_path()
     # A sandbox can protect or show only what exists when a command starts.
     for folder in (home, copies, *(dsh_home / name for name in _OFFERED_FOLDERS)):
         with suppress(OSError):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    # The person may run Switchboard in another dsh too, whose cookie could give approvals.
+    # The person may also run Switchboard in another dsh. A session that could read the login cookie
+    # in that dsh's home could give approvals as the person.
     dsh_homes = [dsh_home, home / "dsh", person / ".dsh"]
-    secret = [home, person / ".dsh-switchboard", *dsh_homes, *_launchers()]
-    sealed = [*_python(), *_dsh(executable, arguments), *_named_in_settings(home)]
+    secret = [home, person / ".dsh-switchboard", *dsh_homes, *_desktop_sockets()]
+    sealed = [*_python_files(), *_dsh_files(executable, arguments), *_named_in_settings(home)]
     return Protections(
         secret=secret,
         offered=_offered(dsh_home),

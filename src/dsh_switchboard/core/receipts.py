@@ -1,6 +1,6 @@
-"""What a tool answers, as compact JSON that fits the host's cap."""
+"""Defines a tool's result, called a receipt, and keeps its JSON within dsh's size limit."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, SerializerFunctionWrapHandler, model_serializer
@@ -11,7 +11,7 @@ from dsh_switchboard.core.text import compact_json
 
 # dsh cuts the middle out of a result above 12,500 tokens, at four UTF-16 units a token.
 RESULT_LIMIT = 49_000
-# What a page of items may take, leaving room for the receipt's other keys.
+# A page of items may take this much, which leaves room for the receipt's other keys.
 PAGE_LIMIT = 46_000
 _CUT_MARK = "...(truncated)"
 
@@ -20,10 +20,10 @@ Size = Callable[[object], int]
 
 
 class Receipt(BaseModel):
-    """Base of results and of their parts.
+    """The base class of every tool's result, and of the objects nested in one.
 
-    A field that defaults to None appears only when it was given, so `note=None` is a JSON null
-    and leaving `note` out leaves the key out.
+    A field that defaults to None appears only when it was given, so `note=None` is a JSON null and
+    leaving `note` out leaves the key out.
     """
 
     model_config = ConfigDict(
@@ -44,16 +44,20 @@ class Receipt(BaseModel):
 
 
 def size_of(value: object) -> int:
-    """The length of a value's JSON, as the host counts it."""
-    return _units(compact_json(to_jsonable_python(value)))
+    """Return the length of a value's JSON in UTF-16 units, which is how dsh counts it."""
+    return _utf16_units(compact_json(to_jsonable_python(value)))
 
 
 def bytes_of(value: object) -> int:
+    """Return the length of a value's JSON in UTF-8 bytes."""
     return len(compact_json(to_jsonable_python(value)).encode())
 
 
 def page_of(items: Iterable[T], limit: int = PAGE_LIMIT, size: Size = size_of) -> list[T]:
-    """The leading items that fit one result. The first always does: `fitted` shortens it."""
+    """Return as many of the first items as fit in one result.
+
+    The first item is always included. If it is too long by itself, `fitted` shortens it later.
+    """
     page: list[T] = []
     for item in items:
         limit -= size(item) + 1
@@ -64,7 +68,7 @@ def page_of(items: Iterable[T], limit: int = PAGE_LIMIT, size: Size = size_of) -
 
 
 def leading(text: str, limit: int = PAGE_LIMIT, size: Size = size_of) -> str:
-    """As much of the text's start as fits one result."""
+    """Return as much of the start of a text as fits in one result."""
     text = text[: max(limit, 1)]
     while len(text) > 1 and size(text) > limit:
         text = text[: len(text) * 9 // 10]
@@ -72,31 +76,34 @@ def leading(text: str, limit: int = PAGE_LIMIT, size: Size = size_of) -> str:
 
 
 def fitted(receipt: dict[str, Any]) -> str:
-    """The receipt's JSON, shortened and marked if it is too long. Tools page where they can."""
+    """Return a receipt as JSON text, shortened and marked `truncated` if it is over the limit.
+
+    This is the last resort. A tool that can return its result in pages does so.
+    """
     text = compact_json(receipt)
     longest = RESULT_LIMIT
-    while _units(text) > RESULT_LIMIT:
+    while _utf16_units(text) > RESULT_LIMIT:
         longest = longest * 3 // 4
         text = compact_json(_cut(receipt, longest) | {"ok": receipt["ok"], "truncated": True})
     return text
 
 
-def _units(text: str) -> int:
+def _utf16_units(text: str) -> int:
     return len(text.encode("utf-16-le")) // 2
 
 
 def _cut(value: Any, longest: int) -> Any:
-    """Shorten long strings first, and drop items only once the strings are short."""
+    """Return a value with its strings and lists cut to the length `longest`, at any depth.
+
+    Strings keep at least 200 characters, so below that length only lists and objects shrink.
+    """
     if isinstance(value, str):
         length = max(longest, 200)
         return value if len(value) <= length else value[:length] + _CUT_MARK
     if isinstance(value, list):
         return [_cut(item, longest) for item in value[:longest]]
     if isinstance(value, dict):
-        return dict(_cut_entries(value, longest))
+        # An object keeps more entries than a list, so that named fields are the last thing to go.
+        entries = list(value.items())[: longest * 8]
+        return {key: _cut(item, longest) for key, item in entries}
     return value
-
-
-def _cut_entries(entries: dict[str, Any], longest: int) -> Iterator[tuple[str, Any]]:
-    for _, (key, value) in zip(range(longest * 8), entries.items(), strict=False):
-        yield key, _cut(value, longest)

@@ -1,7 +1,8 @@
-"""Plain JSON Schema for tool arguments.
+"""Builds the JSON Schema of a tool's arguments, using only the simplest keywords.
 
-dsh's `ptc` preset gives up on a tool that uses `$ref`, `anyOf` or a bound, and some providers
-reject the whole request. So a schema says only what the shapes are, and Python checks the rest.
+dsh's `ptc` preset, in which the model calls tools from a program, gives up on a tool whose schema
+uses `$ref`, `anyOf` or a bound. Some providers reject the whole request. So a schema gives only the
+shapes of the arguments, and Python checks the rest.
 """
 
 from typing import Any
@@ -12,6 +13,7 @@ _KEPT = ("type", "description", "enum", "required")
 
 
 def plain_schema(model: type[BaseModel]) -> dict[str, Any]:
+    """Return a model's schema with references inlined, and without bounds or `null` choices."""
     schema = model.model_json_schema()
     definitions = schema.get("$defs", {})
 
@@ -33,5 +35,5 @@ def plain_schema(model: type[BaseModel]) -> dict[str, Any]:
 
 
 def _without_docstring(node: dict[str, Any]) -> dict[str, Any]:
-    """A class's docstring is for maintainers, and would cost tokens in every request."""
+    """Drop a class's docstring from its schema, since it would cost tokens in every request."""
     return {key: value for key, value in node.items() if key != "description"}

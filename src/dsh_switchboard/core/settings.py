@@ -1,4 +1,8 @@
-"""Settings: flags, then the environment, then `config.toml`."""
+"""Defines and loads the settings, which docs/settings.md describes for users.
+
+A value comes from the first of these that sets it: a flag, a `DSH_SWITCHBOARD_` environment
+variable, or `config.toml` in Switchboard's home.
+"""
 
 import os
 import tomllib
@@ -46,6 +50,7 @@ Group = Literal[
     "plugins",
     "git",
 ]
+"""A group of tools that can be disabled together."""
 Action = Literal[
     "force_send",
     "force_claim",
@@ -61,16 +66,20 @@ Action = Literal[
     "budget",
     "take_over",
 ]
+"""Something that a session may do only with the person's approval, or under a standing rule."""
 Rule = Literal["allow", "ask", "deny"]
 
+# A value with this validator is accepted in any letter case.
 _FOLDED = BeforeValidator(lambda word: fold(word) if isinstance(word, str) else word)
-# The names of machines and projects go into indexes, whose entries PostgreSQL limits.
+# The names of machines and projects go into indexes, and PostgreSQL limits an entry's size.
 KEY_LIMIT = 255
 _Key = Annotated[str, Field(max_length=KEY_LIMIT)]
 UserPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 
 
 class _Section(BaseModel):
+    """The base class of a `[section]` of config.toml."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True)
 
 
@@ -81,15 +90,18 @@ class ToolSettings(_Section):
 
 class ApprovalSettings(_Section):
     wait_seconds: float = Field(120, ge=0, le=3600)
+    """How long a tool call waits for the person's answer."""
     rules: dict[Annotated[Action, _FOLDED], Annotated[Rule, _FOLDED]] = {}
 
 
 class MailSettings(_Section):
     loop_round_trips: int = Field(8, ge=1)
+    """How many rounds of mail, with no other work between, trip the loop breaker."""
 
 
 class SessionSettings(_Section):
     share_logs: bool = False
+    """Whether sessions in other dsh homes may read the logs of this one's sessions."""
 
 
 class LessonSettings(_Section):
@@ -104,26 +116,36 @@ class RouteSettings(_Section):
 
 class DomainSettings(_Section):
     index_file: UserPath | None = None
+    """A JSON file of another tool's that labels sessions with domains."""
     domains_file: UserPath | None = None
+    """A JSON file of domains' owners, which is kept in step with the store for other tools."""
     session_permission: Annotated[
         Literal["read-only", "workspace-write", "danger-full-access"], _FOLDED
     ] = "workspace-write"
+    """The widest sandbox that a new domain session gets without the person's approval."""
     session_model: RouteSettings | None = None
 
 
 class SeriesSettings(_Section):
+    """A family of models, which is used to tell the dearer of two models that have no price."""
+
     match: list[str]
+    """The words in a model's id that place it in this series."""
     tiers: list[str]
+    """The words in a model's id that give its rank, from the cheapest to the dearest."""
 
 
 class ModelSettings(_Section):
     series: dict[str, SeriesSettings] = {}
     plan: str | None = None
+    """The provider whose subscription the user pays for. Models of a known series go through it."""
     plan_provider: dict[str, str] = {}
+    """By series, a provider to use in place of `plan`."""
 
 
 def _no_boolean(value: object) -> object:
-    if isinstance(value, bool):  # It would pass for a price of 0 or 1.
+    # pydantic would take `false` and `true` for prices of 0 and 1.
+    if isinstance(value, bool):
         raise ValueError("give a number")
     return value
 
@@ -134,7 +156,7 @@ Dollars = Annotated[
 
 
 class PriceSettings(_Section):
-    """For a million tokens. A cache's price that is left out is that of input."""
+    """A model's prices in dollars for a million tokens. A missing cache price equals `input`."""
 
     input: Dollars
     output: Dollars
@@ -142,22 +164,23 @@ class PriceSettings(_Section):
     cache_write: Dollars | None = None
 
 
-def _listed(value: object) -> object:
+def _as_list(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
 
 def _language(tag: object) -> object:
+    """Turn a tag such as `zh-CN` into a language. An unknown tag is left for pydantic to refuse."""
     is_known = isinstance(tag, str) and (named(tag) == "zh" or fold(tag).startswith("en"))
     return named(str(tag)) if is_known else tag
 
 
 class NotifySettings(_Section):
-    urls: Annotated[list[SecretStr], BeforeValidator(_listed)] = []
+    urls: Annotated[list[SecretStr], BeforeValidator(_as_list)] = []
     command: str | list[str] | None = None
 
 
 def home_directory() -> Path:
-    """Where the settings, the default store and the log live."""
+    """Return Switchboard's home, which holds the settings, the default store and the log."""
     chosen = os.environ.get("DSH_SWITCHBOARD_HOME", "").strip()
     return Path(chosen or "~/.dsh-switchboard").expanduser().absolute()
 
@@ -174,8 +197,10 @@ class Settings(BaseSettings):
 
     home: UserPath
     db: SecretStr | None = None
+    """The address of a PostgreSQL database. With None, the store is a SQLite file in the home."""
     machine: _Key | None = None
     projects: dict[UserPath, Annotated[_Key, _FOLDED]] = {}
+    """By directory, the name of the project that it belongs to, in place of the derived name."""
     tools: ToolSettings = ToolSettings()
     approval: ApprovalSettings = ApprovalSettings()
     mail: MailSettings = MailSettings()
@@ -193,12 +218,19 @@ class Settings(BaseSettings):
 
     @property
     def dsh_home(self) -> Path:
-        """The bundled host's home. Never `~/.dsh` unasked: the host could migrate its logs."""
+        """The home directory of the bundled dsh.
+
+        It is never `~/.dsh` unless `DSH_HOME` says so, since the bundled dsh could migrate the logs
+        of the user's own dsh to a format that the latter cannot read.
+        """
         chosen = os.environ.get("DSH_HOME", "").strip()
         return Path(chosen).expanduser().absolute() if chosen else self.home / "dsh"
 
     def replace_prices(self, prices: dict[str, PriceSettings]) -> None:
-        """Prices are the one setting that changes while a process runs, for all who hold this."""
+        """Change the prices in place, although the settings are otherwise frozen.
+
+        Prices are the one setting that takes effect without a restart.
+        """
         vars(self)["prices"] = prices
 
     @classmethod
@@ -237,13 +269,18 @@ def _read_config(path: Path) -> dict[str, Any]:
 
 
 def _described(problem: ErrorDetails, path: Path) -> str:
-    """The value is left out, since it may be a database password."""
+    """Describe a wrong setting, with the variable or the line that sets it.
+
+    The value is left out, since it may be a database password.
+    """
     key = [part for part in problem["loc"] if part != "[key]"]
     what = "unknown key" if problem["type"] == "extra_forbidden" else problem["msg"]
     text = f"{'.'.join(map(str, key))}: {what}"
     names = {name.upper() for name, value in os.environ.items() if value}
+    # A variable can set the key itself, or any section that contains it.
     for end in range(len(key), 0, -1):
-        if (name := "DSH_SWITCHBOARD_" + "__".join(map(str, key[:end])).upper()) in names:
+        name = "DSH_SWITCHBOARD_" + "__".join(map(str, key[:end])).upper()
+        if name in names:
             return f"{text} (in {name})"
     with suppress(OSError, ValueError):  # The file may have changed since it was read.
         if line := line_of(path.read_text(encoding="utf-8-sig"), key):

@@ -1,4 +1,4 @@
-"""Comparing, shortening and showing text that users and agents wrote."""
+"""Helpers that compare, shorten and safely show text that users and agents wrote."""
 
 import hashlib
 import json
@@ -6,14 +6,16 @@ import re
 import unicodedata
 from typing import Literal
 
-# Control characters, and the marks that reorder what a terminal or a page shows.
+# This matches control characters, and the marks that reverse the direction of text on a screen.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-# A terminal's commands: those for colour and the cursor, those that carry a text, and short ones.
+# This matches a terminal's escape sequences: those for colour and the cursor, those that carry text
+# such as a link, and the short ones.
 _ESCAPE_CODE = re.compile(
     r"\x1b(\[[0-?]*[ -/]*[@-~]|[]P^_][^\x07\x1b\n]*(\x07|\x1b\\)|[ -/]*[0-~])"
 )
-_HALF_A_PAIR = re.compile("[\ud800-\udfff]")
-# Every character that can count as a combining mark is in this class. No script stacks so many.
+_SURROGATE = re.compile("[\ud800-\udfff]")
+# This matches 64 characters in a row that could all be combining marks, such as accents. No real
+# writing stacks so many.
 _LONG_RUN_OF_MARKS = re.compile(r"((?:[^\w\x00-\x7f]|[\uff9e\uff9f]){64})")
 
 
@@ -23,19 +25,28 @@ def trim(text: str) -> str:
 
 
 def well_formed(text: str) -> str:
-    """Text that UTF-8 can hold. JavaScript writes half an emoji without complaint."""
-    return text if text.isascii() else _HALF_A_PAIR.sub("\ufffd", text)
+    """Replace each lone surrogate with U+FFFD, so that the text can be encoded as UTF-8.
+
+    JavaScript leaves a lone surrogate when it cuts a string in the middle of an emoji.
+    """
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
 def normalized(form: Literal["NFC", "NFKC"], text: str) -> str:
-    """Python sorts a run of combining marks in quadratic time, so a long run goes in pieces."""
+    """Normalize Unicode text in linear time.
+
+    Python sorts a run of combining marks in quadratic time, so a long run is normalized in pieces.
+    """
     if text.isascii():
         return text
     return "".join(unicodedata.normalize(form, piece) for piece in _LONG_RUN_OF_MARKS.split(text))
 
 
 def fold(text: str) -> str:
-    """The form in which names are compared: width, letter case and stray spaces do not count."""
+    """Return the form in which names are compared.
+
+    Letter case, spaces at either end, and full-width forms of characters make no difference to it.
+    """
     return normalized("NFKC", trim(text)).casefold()
 
 
@@ -44,7 +55,7 @@ def shorten(text: str, length: int) -> str:
 
 
 def printable(text: str) -> str:
-    """Text that cannot command a terminal."""
+    """Replace the characters that could control a terminal with U+FFFD."""
     return _UNPRINTABLE.sub("\ufffd", text.replace("\r\n", "\n"))
 
 
@@ -54,11 +65,12 @@ def without_escape_codes(text: str) -> str:
 
 
 def one_line(text: str, length: int) -> str:
+    """Return the text as one printable line of at most `length` characters."""
     return shorten(printable(" ".join(text.split())), length)
 
 
 def digest(*values: object) -> str:
-    """A hash by which to know the same JSON values again."""
+    """Return a hash of JSON values, which does not depend on the order of their keys."""
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
 
 
@@ -67,5 +79,6 @@ def compact_json(value: object) -> str:
 
 
 def some_of(names: list[str], most: int = 30) -> str:
+    """Join the first `most` names with commas, and say how many more there are."""
     more = len(names) - most
     return ", ".join(names[:most]) + (f" and {more:,} more" if more > 0 else "")

@@ -1,4 +1,4 @@
-"""Finding the line of a TOML file that sets a key, which `tomllib` does not say."""
+"""Finds the line of a TOML file that sets a key, for error messages. `tomllib` does not say."""
 
 import tomllib
 from bisect import bisect_left
@@ -10,7 +10,7 @@ Key = Sequence[str | int]
 
 
 def _depth(values: Any, key: Key) -> int:
-    """How many parts of the key, from its start, lead to something."""
+    """Return how many parts of a dotted key, counted from its start, exist in the parsed values."""
     for depth, part in enumerate(key):
         if not isinstance(values, dict) or part not in values:
             return depth
@@ -19,7 +19,7 @@ def _depth(values: Any, key: Key) -> int:
 
 
 def _read_through(lines: list[str], index: int) -> dict[str, Any]:
-    """What the file has set by the end of the statement that this line belongs to."""
+    """Parse the file from its start to the end of the statement that includes line `index`."""
     for end in range(index + 1, len(lines)):
         with suppress(tomllib.TOMLDecodeError):
             return tomllib.loads("\n".join(lines[:end]) + "\n")
@@ -27,13 +27,17 @@ def _read_through(lines: list[str], index: int) -> dict[str, Any]:
 
 
 def line_of(text: str, key: Key) -> int | None:
-    """The number of the line that sets the key or, for a missing key, that opens its table.
+    """Return the number of the line that sets a key or, if the key is missing, opens its table.
 
     The text must be valid TOML. Returns None if it sets no part of the key.
     """
-    depth, lines = _depth(tomllib.loads(text), key), text.split("\n")
+    depth = _depth(tomllib.loads(text), key)
     if not depth:
         return None
-    return 1 + bisect_left(
-        range(len(lines)), depth, key=lambda index: _depth(_read_through(lines, index), key)
-    )
+    lines = text.split("\n")
+
+    def depth_after(index: int) -> int:
+        return _depth(_read_through(lines, index), key)
+
+    # Search for the first line after which as much of the key exists as in the whole file.
+    return 1 + bisect_left(range(len(lines)), depth, key=depth_after)

@@ -1,4 +1,4 @@
-"""The tool decorator: a typed function and its docstring become a tool."""
+"""The `@tool` decorator, which turns a typed function and its docstring into a tool for models."""
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
@@ -11,6 +11,7 @@ from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.schema import plain_schema
 
 Role = Literal["session", "subagent", "peer", "person"]
+"""The kind of caller: a top-level dsh session, a dsh subagent, an MCP client or the person."""
 
 TOP_LEVEL: frozenset[Role] = frozenset({"session"})
 IN_DSH: frozenset[Role] = frozenset({"session", "subagent"})
@@ -24,6 +25,8 @@ ReceiptT = TypeVar("ReceiptT", bound=Receipt)
 
 @dataclass(frozen=True)
 class Tool(Generic[CallT, ArgumentsT, ReceiptT]):
+    """A tool, as `tool` makes it. That function's docstring explains the options."""
+
     name: str
     description: str
     arguments: type[ArgumentsT]
@@ -50,10 +53,11 @@ def tool(
     """Make a tool of `async def name(call, args)`. The model reads the docstring.
 
     Args:
-        roles: Who is offered the tool.
-        concurrent: The host may run it beside other calls of the same step.
-        chatter: Calling it is talk, not work, as far as the loop breaker is concerned.
-        argument_failure: Further keys for the receipt when the arguments are wrong.
+        roles: The kinds of caller that are offered the tool.
+        concurrent: Whether dsh may run the tool beside other calls of the same step.
+        chatter: Whether the tool only talks or waits. The loop breaker delays the mail of sessions
+            that keep answering each other and call nothing but such tools.
+        argument_failure: Further keys for the failure receipt when the arguments are wrong.
     """
 
     def define(
