@@ -1,8 +1,11 @@
-"""What Switchboard asks of dsh, one protocol for each facet.
+"""The interface through which Python calls dsh, the host.
 
-The shim implements each facet in the file of the same name, and holds no policy. A method whose
-service the host lacks raises `Refusal("api-unavailable")`; other host errors keep their codes.
-An error with no code is `host-error`, and for a method that `has_effect` an `OutcomeUnknown`.
+The interface is split by subject into facets. Each facet is a protocol in a module of this package,
+and the shim implements it in the `.mjs` file of the same name.
+
+A method raises `Refusal("api-unavailable")` if this dsh lacks a service that the method needs. Any
+other error from dsh becomes a refusal with dsh's own code. An error with no code gets the reason
+`host-error`, and is an `OutcomeUnknown` if the method is marked `@has_effect`.
 """
 
 from dataclasses import dataclass
@@ -24,6 +27,8 @@ from dsh_switchboard.host.teams import Teams
 
 @dataclass(frozen=True)
 class Host:
+    """All the facets of one dsh. `host.mail.deliver(...)` runs `deliver` in `shim/mail.mjs`."""
+
     sessions: Sessions
     mail: Mail
     logs: Logs

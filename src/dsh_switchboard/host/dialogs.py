@@ -1,4 +1,4 @@
-"""Asking the person, in dsh's own dialog."""
+"""The host's facet for asking the person a yes-or-no question in dsh's own dialog."""
 
 from typing import Literal, Protocol
 
@@ -9,7 +9,8 @@ Answer = Literal["allowed", "denied", "unanswered"]
 
 class Dialogs(Protocol):
     async def ask(self, session_id: SessionId, tool: str, call_id: str | None, text: str) -> Answer:
-        """Show the question until it is answered; cancelling the call takes it down.
+        """Show a question until the person answers. Cancelling the call takes the question down.
 
-        A subagent's question appears in its top-level session. Only a person's no is `denied`.
+        A subagent's question appears in its top-level session. The answer is `denied` only if the
+        person said no, and `unanswered` if the dialog ended in any other way.
         """

@@ -1,4 +1,4 @@
-"""Failed commands, which the host shows to Python so that it can add a line to their results."""
+"""The host's facet that lets Python add a hint, one line, to the result of a failed command."""
 
 from typing import Protocol
 
@@ -7,15 +7,21 @@ from dsh_switchboard.host.wire import Data, Words
 
 
 class FailedCommand(Data):
-    """What the shim sends with a `hint` request. The answer is a line, or None."""
+    """A failed shell command, which the shim sends in a `hint` request.
+
+    Python answers with the line to add, or with None.
+    """
 
     session_id: SessionId
     directory: str | None
     command: Words
     output: Words
-    """Its start and its end, if it is long."""
+    """The command's output. Long output is cut to its start and its end."""
 
 
 class Hints(Protocol):
     async def watch(self, patience_ms: int | None) -> None:
-        """Ask about each failed command, and wait that long at most. With None, never ask."""
+        """Have the shim ask for a hint after each failed command, and wait at most this long.
+
+        None turns the asking off.
+        """

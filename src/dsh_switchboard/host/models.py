@@ -1,4 +1,4 @@
-"""The host's models: what it offers, what each session uses, and single completions."""
+"""The host's facet for models: listing them, choosing a session's, and asking one directly."""
 
 from typing import Literal, Protocol
 
@@ -7,6 +7,8 @@ from dsh_switchboard.host.wire import Data, has_effect, open_to
 
 
 class Route(Data):
+    """A model, with the provider that serves it and how hard it should reason."""
+
     provider: str
     model: str
     reasoning_effort: str | None = None
@@ -20,6 +22,7 @@ class Model(Data):
     name: str | None = None
     description: str | None = None
     efforts: list[str]
+    """The values of `reasoning_effort` that the model accepts."""
 
 
 class Provider(Data):
@@ -27,15 +30,19 @@ class Provider(Data):
     name: str | None = None
     models: list[Model]
     error: str | None = None
-    """Why its models could not be listed."""
+    """The reason why the provider's models could not be listed, if they could not."""
 
 
 class Selection(Data):
+    """The route of a session's last request, and the route that its next request will take."""
+
     last_used: Route | None = None
     next: Route
 
 
 class Turn(Data):
+    """One message of the conversation that is given to `Models.complete`."""
+
     role: Literal["user", "assistant"]
     text: str
 
@@ -54,7 +61,10 @@ class Failure(Data):
 
 
 class Completion(Data):
+    """A model's reply to `Models.complete`."""
+
     finish: str
+    """dsh's word for how the reply ended, or `stream-failed` if it broke off without one."""
     text: str
     reasoning: str
     usage: Usage | None = None
@@ -67,19 +77,23 @@ class Models(Protocol):
 
     @open_to("any-process")
     async def selection(self, session_id: SessionId) -> Selection:
-        """Read without waking the session."""
+        """Return which model a session uses, without waking the session."""
 
     @open_to("any-process")
     @has_effect
     async def select(self, session_id: SessionId, route: Route) -> None:
-        """Change a loaded top-level session's route, and no other's. Validates nothing."""
+        """Set the route of one loaded top-level session. The route is not validated."""
 
     @open_to("any-process")
-    async def default(self) -> Route | None: ...
+    async def default(self) -> Route | None:
+        """Return the route that new sessions start with."""
 
     @has_effect
     async def save_default(self, route: Route) -> None:
-        """Some hosts silently keep the old one."""
+        """Set the route that new sessions start with.
+
+        Some dsh profiles silently keep the old one, so the caller must read it back.
+        """
 
     async def complete(
         self,
@@ -90,7 +104,13 @@ class Models(Protocol):
         max_tokens: int | None,
         seconds: int = 600,
     ) -> Completion:
-        """One reply with no tools, at the session's expense. Time under a hold is not counted."""
+        """Ask a model for one reply, with no tools, and charge it to the session.
+
+        The time that the request waits under a halt or a cap does not count towards `seconds`.
+        """
 
     async def reroute(self, providers: dict[str, str]) -> None:
-        """From now on, send top-level sessions' requests for these models to these providers."""
+        """Send top-level sessions' requests through other providers, given by model id.
+
+        This replaces the mapping of any earlier call.
+        """

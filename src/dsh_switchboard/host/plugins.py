@@ -1,4 +1,4 @@
-"""Loading and unloading plugin code in the running host."""
+"""The host's facet for loading and unloading other plugins while dsh runs."""
 
 from typing import Any, Protocol
 
@@ -7,28 +7,38 @@ from dsh_switchboard.host.wire import Data, Event, has_effect, open_to
 
 
 class LoaderEntry(Data):
+    """A plugin that dsh's loader knows, whether from a patch file or from `Plugins.load`."""
+
     id: str
     name: str | None = None
     disabled: bool
 
 
 class DynamicPlugin(Data):
+    """A plugin that a session started through dsh's own dynamic plugin runner."""
+
     plugin_id: str
     agent_id: SessionId
 
 
 class ToolsShadowed(Event):
-    """All our tools whose names lead to another plugin's. Sent at start, and when more are seen."""
+    """Reports which of Switchboard's tools are hidden by another plugin's tool of the same name.
+
+    The shim sends this at the start, and again whenever either field grows.
+    """
 
     names: list[str]
     offered: int = 0
-    """The most tools that any session has been offered."""
+    """The largest number of tools that any session has been offered."""
 
 
 class Plugins(Protocol):
     @has_effect
     async def load(self, entry_id: str, rows: list[dict[str, Any]]) -> None:
-        """Run these loader rows under that id. If one fails, what ran there before runs on."""
+        """Start the plugins in these patch rows, in place of those loaded under the same id.
+
+        If one of them fails to start, the plugins that ran under that id before are put back.
+        """
 
     @open_to("any-process")
     @has_effect
@@ -37,7 +47,7 @@ class Plugins(Protocol):
     async def entries(self) -> list[LoaderEntry]: ...
 
     async def dynamic(self) -> list[DynamicPlugin]:
-        """The running plugins that dsh's own dynamic runner started."""
+        """Return the running plugins that dsh's own dynamic plugin runner started."""
 
     @has_effect
     async def stop_dynamic(self, plugin: DynamicPlugin) -> dict[str, Any]: ...

@@ -1,4 +1,9 @@
-"""Carries the host's typed methods over a transport, as `facet.method` with JSON values."""
+"""Implements the host's protocols as remote calls.
+
+A call such as `host.mail.deliver(...)` is sent as the name `mail.deliver` with JSON parameters, and
+its result is validated against the protocol's return annotation. The transport decides where the
+call goes: to the shim, or to another process.
+"""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -16,12 +21,15 @@ from dsh_switchboard.host import Host
 from dsh_switchboard.host.wire import Reach
 
 Transport = Callable[[str, dict[str, Any]], Awaitable[Any]]
+"""A function that sends a method's name and parameters, and returns the method's result."""
 
 _FACETS: dict[str, type] = get_type_hints(Host)
 
 
 @dataclass(frozen=True)
 class _Method:
+    """What a protocol declares about one of its methods."""
+
     signature: Signature
     result: TypeAdapter[Any]
     reach: Reach | None
@@ -30,14 +38,21 @@ class _Method:
 
 @cache
 def _method(name: str) -> _Method:
+    """Look up a method by a name such as `mail.deliver`."""
     facet, _, method = name.partition(".")
     declared = getattr(_FACETS[facet], method)
     typed = signature(declared, eval_str=True)
-    marks = getattr(declared, "reach", None), getattr(declared, "has_effect", False)
-    return _Method(typed, TypeAdapter(typed.return_annotation), *marks)
+    return _Method(
+        signature=typed,
+        result=TypeAdapter(typed.return_annotation),
+        reach=getattr(declared, "reach", None),
+        has_effect=getattr(declared, "has_effect", False),
+    )
 
 
 class _Facet:
+    """A stand-in for one protocol, which sends each method call over the transport."""
+
     def __init__(self, name: str, transport: Transport) -> None:
         self._name = name
         self._transport = transport
@@ -49,12 +64,13 @@ class _Facet:
         async def call(*args: object, **kwargs: object) -> Any:
             bound = method.signature.bind(self, *args, **kwargs)
             bound.apply_defaults()
-            _, *given = bound.arguments.items()
+            _self, *given = bound.arguments.items()
             parameters = {to_camel(key): to_jsonable_python(value) for key, value in given}
             try:
                 result = await self._transport(name, parameters)
             except Refusal as refusal:
-                # An error with a code of its own is one that dsh raises before it acts.
+                # dsh raises its coded errors before it acts. An error with no code may have come
+                # halfway through.
                 if method.has_effect and refusal.reason == "host-error":
                     raise OutcomeUnknown(refusal.reason, refusal.message) from None
                 raise
@@ -71,7 +87,7 @@ def host_over(transport: Transport) -> Host:
 
 
 def absent_host() -> Host:
-    """The host of a process that runs outside dsh."""
+    """Return a host that refuses every call, for a process that runs outside dsh."""
 
     async def refuse(name: str, parameters: dict[str, Any]) -> None:
         raise Refusal("api-unavailable", "This works only from a session inside dsh.")
@@ -80,7 +96,7 @@ def absent_host() -> Host:
 
 
 def reach_of(name: str) -> Reach | None:
-    """Who else may call a method: None for this process alone, and for an unknown name."""
+    """Return which other processes may call a method, or None if none may or it is unknown."""
     try:
         return _method(name).reach
     except (KeyError, AttributeError):
@@ -88,8 +104,8 @@ def reach_of(name: str) -> Reach | None:
 
 
 async def invoke(host: Host, name: str, parameters: dict[str, Any]) -> Any:
-    """The receiving end of a transport."""
-    _, *declared = _method(name).signature.parameters.values()
+    """Run on `host` a call that arrived over a transport, and return its result as JSON values."""
+    _self, *declared = _method(name).signature.parameters.values()
     arguments = {
         each.name: TypeAdapter(each.annotation).validate_python(parameters[to_camel(each.name)])
         for each in declared

@@ -1,4 +1,4 @@
-"""Listing, waking, creating and archiving sessions, and their lifecycle events."""
+"""The host's facet for listing, waking, creating and archiving sessions, and their events."""
 
 from typing import Literal, Protocol
 
@@ -10,41 +10,52 @@ from dsh_switchboard.host.wire import Data, Event, Words, has_effect, open_to
 
 
 class SessionInfo(Data):
+    """What dsh knows about one session."""
+
     id: SessionId
     created_at: int
     cwd: str | None = None
+    """The session's workspace: where it was opened, and the root of its sandbox."""
     directory: str | None = None
-    """Where a loaded session works now. `cwd` stays the root of its sandbox."""
+    """The directory in which a loaded session works now."""
     title: Words | None = None
     parent: SessionId | None = None
-    """Set for a subagent only. A fork is a top-level session."""
+    """The parent of a subagent. A fork has none, since it is a top-level session."""
     forked_from: SessionId | None = None
     loaded: bool = False
+    """Whether this dsh has the session in memory."""
     running: bool = False
+    """Whether the session is in the middle of a turn."""
     archived: bool = False
 
 
 class Woken(Data):
+    """The model that a session which was just woken will use, if dsh says."""
+
     provider: str | None = None
     model: str | None = None
 
 
 class Workspace(Data):
+    """A directory that is registered in dsh's sidebar."""
+
     id: str
     title: str | None = None
 
 
 class Permissions(Data):
+    """The name of a session's permission preset, and the names of all those that dsh offers."""
+
     current: str | None
     available: list[str]
 
 
 class Sessions(Protocol):
     async def stored(self) -> list[SessionInfo]:
-        """Every session of this dsh home. Slow: half a second for a thousand."""
+        """Return every session in this dsh's home. A thousand sessions take half a second."""
 
     async def loaded(self) -> list[SessionInfo]:
-        """The sessions that this host holds."""
+        """Return the sessions that this dsh has in memory."""
 
     async def exists(self, session_id: SessionId) -> bool: ...
 
@@ -82,10 +93,11 @@ class Connected(Event):
 
 
 class HostStarted(Event):
-    """Every plugin has loaded. Sent again to a sidecar that restarts."""
+    """dsh has loaded all its plugins. A sidecar that restarts gets this event again."""
 
     version: str | None = None
     services: list[str]
+    """The names of the dsh services that are present, among those that Switchboard uses."""
 
 
 class SessionLoaded(Event):
@@ -112,6 +124,8 @@ class TitleChanged(Event):
 
 
 class ArchiveChanged(Event):
+    """A session was archived or unarchived. `archived` lists all that are archived now."""
+
     archived: list[SessionId]
 
 
@@ -124,14 +138,23 @@ class PersonPrompted(Event):
 class TurnEnded(Event):
     session_id: SessionId
     outcome: Literal["completed", "stopped", "aborted", "blocked", "error", "max-tokens"] | str
-    """`stopped` is a person's Stop; `aborted` is any other cancellation, an exit included."""
+    """How the turn ended.
+
+    `stopped` means that a person pressed Stop. `aborted` is any other cancellation, such as an
+    exit.
+    """
     error: Words | None = None
     error_code: str | None = None
     last_words: Words | None = None
+    """The text of the assistant's last message in the turn."""
     jobs: list[Words] = []
-    """The labels of its background jobs that are still running."""
+    """The labels of the session's background jobs that are still running."""
     read: list[str] = []
-    """The handles of the mail that it read."""
+    """The handles of the mail that the session read in this turn. See `host.mail.Mail`."""
     work: int | None = None
+    """A number that changes when the session does real work or the person prompts it.
+
+    The loop breaker compares it with the last one, to tell a session that only sends mail.
+    """
     at: int = Field(default_factory=lambda: clock.now_ms())
-    """By this machine's clock."""
+    """When the turn ended, by this machine's clock."""

@@ -1,4 +1,4 @@
-"""The host's skills: ours, which are pushed to it, and all that a session can see."""
+"""The host's facet for giving dsh Switchboard's skills, and listing all that a session can use."""
 
 from typing import Protocol
 
@@ -7,6 +7,8 @@ from dsh_switchboard.host.wire import Data, open_to
 
 
 class Skill(Data):
+    """A skill that Switchboard registers with dsh."""
+
     name: str
     description: str
     content: str
@@ -14,23 +16,30 @@ class Skill(Data):
     model_invocable: bool = True
     user_invocable: bool = True
     always_inject: bool = False
+    """Whether the content also goes into every session's system prompt."""
 
 
 class Visible(Data):
+    """A skill that a session can see, whichever plugin or folder provides it."""
+
     name: str
     provider: str
     description: str
     model: bool
+    """Whether the model may load the skill."""
     user: bool
+    """Whether the person may invoke the skill."""
     ours: bool
+    """Whether Switchboard registered the skill."""
     content: str | None = None
 
 
 class Skills(Protocol):
     async def held(self) -> dict[str, str]:
-        """The version of each skill that was pushed."""
+        """Return the version of each skill that Switchboard has registered, by name."""
 
-    async def put(self, skill: Skill, version: str) -> None: ...
+    async def put(self, skill: Skill, version: str) -> None:
+        """Register a skill, in place of any earlier version."""
 
     async def drop(self, name: str) -> None: ...
 
@@ -39,4 +48,4 @@ class Skills(Protocol):
 
     @open_to("any-process")
     async def get(self, session_id: SessionId, name: str) -> Visible | None:
-        """The skill of that name that the session would load, with its content."""
+        """Return the skill of that name that the session would load, with its content."""

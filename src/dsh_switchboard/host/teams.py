@@ -1,4 +1,8 @@
-"""What the host does for teams: it keeps captains quiet, and gives briefs."""
+"""The host's facet for teams.
+
+It keeps a member's finished turn from waking the captain, and reminds a session of its team after
+dsh has compacted its context.
+"""
 
 from typing import Protocol
 
@@ -7,11 +11,16 @@ from dsh_switchboard.host.wire import Data
 
 
 class Watched(Data):
+    """What the shim needs to know about one team."""
+
     team: str
     quiet: list[SessionId]
-    """Subagents whose turn ends must not reach their parent. They stay so after they leave."""
+    """The subagents whose parent dsh must not notify when they end a turn.
+
+    The shim goes on suppressing those notices after a subagent has left the list.
+    """
     briefs: dict[str, str]
-    """By session, for its next request after its context is compacted."""
+    """Each session's brief, which is added to its first request after a compaction."""
 
 
 class Teams(Protocol):
@@ -19,4 +28,7 @@ class Teams(Protocol):
         """Replace what the host knows of one team."""
 
     async def next_input(self, session_id: SessionId) -> SessionId | None:
-        """Wait until the inbox holds a message from another agent, or (None) from the person."""
+        """Wait until a session's inbox holds a message that did not come through Switchboard.
+
+        Returns the id of the agent that sent it, or None if the person did.
+        """

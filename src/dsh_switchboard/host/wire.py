@@ -1,4 +1,4 @@
-"""Bases of the data that passes between the host and Python."""
+"""The base classes of the data that passes between dsh and Python, and marks for host methods."""
 
 from collections.abc import Callable
 from typing import Annotated, Any, ClassVar, Literal, TypeVar
@@ -11,6 +11,8 @@ Reach = Literal["any-process", "shared-logs"]
 
 
 class Data(BaseModel):
+    """An immutable record whose fields are snake_case in Python and camelCase in JSON."""
+
     model_config = ConfigDict(
         alias_generator=to_camel,
         validate_by_name=True,
@@ -21,7 +23,7 @@ class Data(BaseModel):
 
 
 Words = Annotated[str, AfterValidator(lambda text: text.replace("\x00", "\ufffd"))]
-"""Text from the host that is stored. PostgreSQL takes no NUL."""
+"""Text from dsh that will be stored. Each NUL is replaced, since PostgreSQL refuses it."""
 
 
 class Event(Data):
@@ -35,7 +37,11 @@ class Event(Data):
 
 
 def open_to(reach: Reach) -> Callable[[F], F]:
-    """Let other processes call this method. `shared-logs` needs one dsh home, or `share_logs`."""
+    """Mark a host method that other Switchboard processes may call, through the store.
+
+    With `any-process`, any of them may. With `shared-logs`, the caller must use the same dsh home,
+    unless this process has the setting `share_logs`.
+    """
 
     def mark(method: F) -> F:
         method.__dict__["reach"] = reach
