@@ -14,7 +14,7 @@ from dsh_switchboard.core.clock import SECOND_MS, iso
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.protections import own_program
 from dsh_switchboard.core.text import one_line
-from dsh_switchboard.services.checks.verification.checks import Verdict
+from dsh_switchboard.services.checks.verification.claims import Verdict
 
 _SECONDS = 15
 _COMMIT_LIMIT_BYTES = 2**20

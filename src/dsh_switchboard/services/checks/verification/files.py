@@ -10,7 +10,7 @@ from anyio import from_thread
 from dsh_switchboard.core.clock import iso
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import printable
-from dsh_switchboard.services.checks.verification.checks import Verdict
+from dsh_switchboard.services.checks.verification.claims import Verdict
 
 FILE_LIMIT_BYTES = 2**30
 CHUNK_CHARACTERS = 2**18

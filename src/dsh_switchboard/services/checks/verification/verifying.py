@@ -9,7 +9,7 @@ from anyio import to_thread
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.host.agents import View
 from dsh_switchboard.services.checks.verification import commits, files
-from dsh_switchboard.services.checks.verification.checks import Check, Verdict
+from dsh_switchboard.services.checks.verification.claims import Check, Verdict
 
 
 async def run(
