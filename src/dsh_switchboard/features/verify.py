@@ -4,7 +4,7 @@ from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.tools import EVERYONE, tool
 from dsh_switchboard.services.checks import verification
-from dsh_switchboard.services.checks.verification import Check
+from dsh_switchboard.services.checks.verification import Claim
 from dsh_switchboard.services.hub import Call, Feature
 from dsh_switchboard.services.workspaces.views import view_of
 
@@ -20,7 +20,7 @@ class Verified(Receipt):
 
 
 @tool(EVERYONE, concurrent=True, argument_failure={"verified": False})
-async def verify_claim(call: Call, args: Check) -> Verified:
+async def verify_claim(call: Call, args: Claim) -> Verified:
     """ "Is that commit, file or text really there?" """
     try:
         view = await view_of(call)

@@ -14,7 +14,7 @@ from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import fold, trim
 from dsh_switchboard.host.agents import View
 from dsh_switchboard.services.checks import verification
-from dsh_switchboard.services.checks.verification import Check, Verdict, commits
+from dsh_switchboard.services.checks.verification import Claim, Verdict, commits
 from dsh_switchboard.services.hub import Call, Hub
 from dsh_switchboard.services.sessions import projects
 from dsh_switchboard.services.workspaces import commands
@@ -44,8 +44,8 @@ class TaskCheck(Arguments):
         return self.type == "git-commit" and fold(self.target) == _NEW_COMMIT
 
     @property
-    def claim(self) -> Check:
-        return Check.model_validate(self.model_dump(exclude={"timeout_seconds"}))
+    def claim(self) -> Claim:
+        return Claim.model_validate(self.model_dump(exclude={"timeout_seconds"}))
 
     @model_validator(mode="after")
     def _can_be_run(self) -> Self:

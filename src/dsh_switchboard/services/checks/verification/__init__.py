@@ -1,6 +1,6 @@
 """Checks the workspace for a commit, a file or a text. Only reads."""
 
-from dsh_switchboard.services.checks.verification.claims import Check, Verdict, require_checkable
+from dsh_switchboard.services.checks.verification.claims import Claim, Verdict, require_checkable
 from dsh_switchboard.services.checks.verification.verifying import run
 
-__all__ = ["Check", "Verdict", "require_checkable", "run"]
+__all__ = ["Claim", "Verdict", "require_checkable", "run"]

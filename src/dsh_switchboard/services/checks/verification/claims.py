@@ -12,7 +12,7 @@ from dsh_switchboard.core.text import trim
 CheckType = Literal["git-commit", "file", "text-in-file"]
 
 
-class Check(Arguments):
+class Claim(Arguments):
     type: CheckType
     target: Annotated[str, bounded_text(NAME_LIMIT)] = Field(
         description="A sha, a path, or text in path."

@@ -9,11 +9,11 @@ from anyio import to_thread
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.host.agents import View
 from dsh_switchboard.services.checks.verification import commits, files
-from dsh_switchboard.services.checks.verification.claims import Check, Verdict
+from dsh_switchboard.services.checks.verification.claims import Claim, Verdict
 
 
 async def run(
-    directory: str | None, check: Check, workspace: str | None = None, view: View | None = None
+    directory: str | None, check: Claim, workspace: str | None = None, view: View | None = None
 ) -> Verdict:
     """A check that fails is a verdict. A check that could not be made is a `Refusal`.
 
@@ -30,7 +30,7 @@ async def run(
         raise Refusal("check-failed", f"The check could not be made: {error}") from None
 
 
-def _run(directory: str, workspace: str | None, check: Check, view: View) -> Verdict:
+def _run(directory: str, workspace: str | None, check: Claim, view: View) -> Verdict:
     start, root = Path(os.path.realpath(directory)), Path(os.path.realpath(workspace or directory))
     root = root if start.is_relative_to(root) else start
     cwd = _inside(root, view, start / (check.cwd or ""))

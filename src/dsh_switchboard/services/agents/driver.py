@@ -1,0 +1,38 @@
+"""What Switchboard can do to an agent that it starts, whichever program runs that agent.
+
+A driver carries no prompts but the first. Tasks and notices are mail, which is stored in the
+transaction that causes it, so none is lost if the agent is not running at that moment.
+"""
+
+from enum import Enum, auto
+from typing import Protocol
+
+from dsh_switchboard.core.ids import SessionId
+from dsh_switchboard.host.agents import NewAgent
+
+
+class Start(Enum):
+    """What has become of a start that a crash may have cut off."""
+
+    NOT_BEGUN = auto()
+    DONE = auto()
+    HALF_DONE = auto()
+    """The session exists, but perhaps without its sandbox. It must be replaced by a new one."""
+
+
+class Driver(Protocol):
+    @property
+    def gives_first_prompt(self) -> bool:
+        """Whether `start` gives the agent its first prompt. If not, the caller must mail it."""
+
+    async def start(self, agent: NewAgent) -> None:
+        """Start an agent with the given rights, in its confinement's directory if it has one."""
+
+    async def check_start(self, session_id: SessionId) -> Start:
+        """Ask the agent's program what became of an earlier call to `start`."""
+
+    async def interrupt(self, sessions: list[SessionId]) -> None:
+        """End these agents' turns, subagents and commands. Later mail starts a new turn."""
+
+    async def stop(self, sessions: list[SessionId]) -> None:
+        """Interrupt these agents for good. Their conversations can still be read."""

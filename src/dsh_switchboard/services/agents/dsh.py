@@ -1,0 +1,106 @@
+"""The drivers for agents that run in dsh: as a session's subagents, or as top-level sessions."""
+
+from dataclasses import dataclass
+
+from dsh_switchboard.core.errors import OutcomeUnknown, Refusal
+from dsh_switchboard.core.ids import SessionId
+from dsh_switchboard.host.agents import NewAgent
+from dsh_switchboard.services.agents.driver import Driver, Start
+from dsh_switchboard.services.holds import pauses
+from dsh_switchboard.services.hub import Hub
+
+# dsh's default lets only a top-level session have subagents. A team's members need theirs too.
+_EXTRA_DEPTH = 1
+
+
+def driver(hub: Hub, parent: SessionId | None, directory: str | None = None) -> Driver:
+    """Return the driver for a session's subagents or, with no parent, for top-level sessions.
+
+    A subagent works where its parent does. `directory` is needed to start a top-level session.
+    """
+    return Subagents(hub, parent) if parent else TopLevelSessions(hub, directory)
+
+
+@dataclass(frozen=True)
+class Subagents:
+    """Drives the subagents of one session. dsh reaches them only while that parent is loaded."""
+
+    hub: Hub
+    parent: SessionId
+    gives_first_prompt = True
+
+    async def start(self, agent: NewAgent) -> None:
+        await self.spawn(agent)
+
+    async def spawn(self, agent: NewAgent) -> str:
+        """Start a subagent unless its parent is paused, and return the id of its first prompt."""
+        hub = self.hub
+        await hub.store.read(pauses.require_unpaused, self.parent)
+        try:
+            return await hub.host.agents.spawn(self.parent, agent, _EXTRA_DEPTH)
+        except Refusal as refusal:
+            if refusal.reason == "ACTIVATION_LIMIT_REACHED":
+                raise Refusal(
+                    "no-free-slot",
+                    "dsh runs as many subagents for this session as it allows. "
+                    "Try again when one has finished.",
+                ) from None
+            raise
+        except OutcomeUnknown as error:
+            # The subagent may be running, and nobody would know its id.
+            await self.stop([agent.id])
+            raise Refusal(error.reason, f"The subagent did not start: {error.message}") from None
+        finally:
+            await hub.events.caught_up()
+
+    async def check_start(self, session_id: SessionId) -> Start:
+        host = self.hub.host
+        if not await host.sessions.exists(session_id):
+            return Start.NOT_BEGUN
+        # The sandbox is set before a subagent is loaded, and before anything enters its log.
+        is_loaded = any(each.id == session_id for each in await host.sessions.loaded())
+        if is_loaded or (await host.logs.transcript(session_id, 1, 1)).total:
+            return Start.DONE
+        return Start.HALF_DONE
+
+    async def interrupt(self, sessions: list[SessionId]) -> None:
+        """Unload the subagents, which also ends all that they started. Mail loads them again."""
+        await self.hub.host.agents.stop(self.parent, sessions)
+
+    async def stop(self, sessions: list[SessionId]) -> None:
+        """Unload the subagents. Nothing but mail loads one, and the caller withdraws that."""
+        await self.interrupt(sessions)
+
+
+@dataclass(frozen=True)
+class TopLevelSessions:
+    """Drives sessions that have no parent, for a team that has no captain."""
+
+    hub: Hub
+    directory: str | None
+    # dsh would take a top-level session's prompt for the person's, and let it through a halt.
+    gives_first_prompt = False
+
+    async def start(self, agent: NewAgent) -> None:
+        directory = agent.confinement.directory if agent.confinement else self.directory
+        assert directory
+        try:
+            await self.hub.host.agents.create(agent, directory)
+            await self.hub.host.models.select(agent.id, agent.rights.route)
+            await self.hub.host.sessions.rename(agent.id, agent.label)
+        finally:
+            await self.hub.events.caught_up()
+
+    async def check_start(self, session_id: SessionId) -> Start:
+        """A start takes several calls, so a session that exists may still lack its model."""
+        exists = await self.hub.host.sessions.exists(session_id)
+        return Start.HALF_DONE if exists else Start.NOT_BEGUN
+
+    async def interrupt(self, sessions: list[SessionId]) -> None:
+        await self.hub.host.agents.interrupt(sessions)
+
+    async def stop(self, sessions: list[SessionId]) -> None:
+        """Interrupt and archive the sessions. dsh cannot unload one, but an archived one rests."""
+        await self.interrupt(sessions)
+        for session_id in sessions:
+            await self.hub.host.sessions.set_archived(session_id, True)

@@ -1,0 +1,138 @@
+"""Running a list of checks in a checkout or in a copy."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from anyio import to_thread
+
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.text import trim
+from dsh_switchboard.host.agents import View
+from dsh_switchboard.host.commands import Commands
+from dsh_switchboard.services.checks import verification
+from dsh_switchboard.services.checks.definitions import (
+    Baseline,
+    Check,
+    CheckResult,
+    first_failure,
+)
+from dsh_switchboard.services.checks.verification import Verdict, commits
+from dsh_switchboard.services.hub import Hub
+from dsh_switchboard.services.sessions import projects
+from dsh_switchboard.services.workspaces import commands
+from dsh_switchboard.services.workspaces.commands import Author
+from dsh_switchboard.services.workspaces.copies import Copy
+from dsh_switchboard.services.workspaces.surroundings import Surroundings
+
+DEFAULT_SECONDS = 600
+
+
+@dataclass(frozen=True)
+class Checkout:
+    """A directory of the person's in which work is checked, as opposed to a copy of ours."""
+
+    directory: Path
+    root: str | None
+    """The folder that a check's paths may not lead out of."""
+
+
+Place = Checkout | Copy
+
+
+@dataclass(frozen=True)
+class Checker:
+    """Runs checks. It needs only a way to run commands, and the paths that must stay hidden."""
+
+    runner: Commands
+    view: View
+
+    @classmethod
+    def of(cls, hub: Hub) -> Self:
+        view = View.without(hub.settings.home, hub.settings.dsh_home)
+        return cls(commands.runner_of(hub), view)
+
+    async def run(self, checks: Sequence[Check], place: Place, since: int) -> list[CheckResult]:
+        """Run the checks, and return their results. A commit is new if made after `since`.
+
+        Commands are slow, so they go last, and none is run once a check has failed.
+        """
+        results: list[CheckResult] = []
+        for check in checks:
+            if not check.is_command:
+                results.append(await self._verify(check, place, since))
+        for check in checks:
+            if check.is_command and first_failure(results) is None:
+                results.append(await self._run_command(check, place))
+        return results
+
+    async def _verify(self, check: Check, place: Place, since: int) -> CheckResult:
+        """Look for the file, the text or the commit that a check names."""
+        try:
+            if check.wants_new_commit:
+                assert isinstance(check.origin, Baseline)
+                cwd = place.directory / (check.cwd or "")
+                verdict = await to_thread.run_sync(commits.find_new, cwd, check.origin.head, since)
+            else:
+                verdict = await self._verify_claim(check, place)
+        except Refusal as refusal:
+            verdict = Verdict(False, refusal.message)
+        return CheckResult(
+            **check.arguments(), verified=verdict.verified, evidence=verdict.evidence
+        )
+
+    async def _verify_claim(self, check: Check, place: Place) -> Verdict:
+        claim = verification.Claim.model_validate(
+            check.model_dump(include={"type", "target", "path", "cwd"})
+        )
+        root = str(place.path) if isinstance(place, Copy) else place.root
+        verdict = await verification.run(str(place.directory), claim, root, self.view)
+        if not (verdict.verified and check.is_about_commits):
+            return verdict
+        # A commit that nothing refers to is lost at git's next clean-up, so it does not count.
+        sha = verdict.evidence.split()[0]
+        if await to_thread.run_sync(commits.is_reached, Path(verdict.cwd), sha):
+            return verdict
+        return Verdict(False, f"no branch, tag or HEAD reaches the commit {sha}")
+
+    async def _run_command(self, check: Check, place: Place) -> CheckResult:
+        cwd = place.directory / (check.cwd or "")
+        if not cwd.is_dir():
+            evidence = f"{cwd} is not a directory"
+            return CheckResult(**check.arguments(), verified=False, evidence=evidence)
+        assert isinstance(check.origin, Author)
+        writable, surroundings = _sandbox_for(check.origin, place)
+        result = await commands.run(
+            self.runner,
+            trim(check.target).replace("\r\n", "\n"),
+            cwd,
+            root=writable,
+            surroundings=surroundings,
+            seconds=check.timeout_seconds or DEFAULT_SECONDS,
+            confined=check.origin.confined,
+        )
+        return CheckResult(
+            **check.arguments(),
+            verified=result.passed,
+            evidence=result.summary,
+            exit_code=result.exit_code,
+            output=result.output,
+        )
+
+
+def _sandbox_for(author: Author, place: Place) -> tuple[Path | None, Surroundings]:
+    """Return the folder that an author's command may write in a place, and what it can see."""
+    if isinstance(place, Copy):
+        writable = place.root if author.writes else None
+        return writable, place.surroundings
+    writable = author.root_for(place.directory)
+    tree = Path(projects.checkout_root(str(place.directory.resolve())))
+    git_dir = projects.shared_git_dir(tree)
+    if git_dir is None:
+        return writable, Surroundings(readable=(Path(author.writes or place.directory), tree))
+    # A linked worktree is judged by itself too, without the other checkouts of its repository.
+    others = tuple(each for each in projects.checkouts_of(git_dir) if each != tree)
+    if writable and not writable.is_relative_to(tree):
+        writable = tree
+    return writable, Surroundings(tree, others, (git_dir, tree))

@@ -1,0 +1,132 @@
+"""The branch on which changes land, with the places of its copies and the names of its refs."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, Protocol
+
+from dsh_switchboard.core import places
+from dsh_switchboard.core.text import fold
+from dsh_switchboard.host.commands import Commands
+from dsh_switchboard.services.workspaces.copies import Copy
+from dsh_switchboard.services.workspaces.refs import Refs
+from dsh_switchboard.services.workspaces.repository import Repository
+
+Use = Literal["work", "review", "merge"]
+"""What a copy is for, which is also the name of its folder."""
+
+
+@dataclass(kw_only=True)
+class Branch:
+    """A branch in the person's repository that only the merge queue and the person move."""
+
+    id: str
+    """A name that no other branch has had, under which its copies and its kept work are filed."""
+    name: str
+    machine: str
+    repository: Repository
+    pool: str
+    """The folder that holds the branch's copies."""
+    base: str
+    """The commit from which the branch started."""
+    head: str
+    """The commit at which the branch was last seen. The person may have moved it since."""
+    setup: str | None
+    """The command that installs what a copy needs."""
+    closed_at: int | None = None
+    """The time at which the copies were removed."""
+    kept: list[str] = field(default_factory=list)
+    """The refs that hold work which is not on the branch, and folders whose work no ref holds."""
+
+    @property
+    def ref(self) -> str:
+        return f"refs/heads/{self.name}"
+
+    @property
+    def own_refs(self) -> str:
+        """The prefix of the refs under which work that has not landed is kept."""
+        return f"refs/switchboard/{self.id}"
+
+    @property
+    def landing_ref(self) -> str:
+        """The ref of the queue's latest candidate. It keeps the head if the branch is deleted."""
+        return f"{self.own_refs}/landing"
+
+    @property
+    def dropped_prefix(self) -> str:
+        """The prefix of each ref that keeps a head which the person took off the branch."""
+        return f"{self.own_refs}/dropped-"
+
+    @property
+    def was_rewritten(self) -> bool:
+        """Whether the person has been seen to take commits off the branch."""
+        return any(ref.startswith(self.dropped_prefix) for ref in self.kept)
+
+    @property
+    def peers_pool(self) -> Path:
+        """The folder for the copies of Claude Code and Codex, which cannot write the usual one."""
+        return places.peer_copies_beside(Path(self.pool))
+
+    def copy_path(self, folder: str, *, for_peer: bool = False) -> Path:
+        """Return the path of a copy to work in. `folder` must differ for each author."""
+        return Path(self.peers_pool if for_peer else self.pool, folder, "work")
+
+
+def beside(copy_path: Path, use: Use) -> Path:
+    """Return the path of another copy in the same folder, which the same sandbox can write."""
+    return copy_path.with_name(use)
+
+
+def slug(name: str) -> str:
+    """Turn a name into one that is safe in a ref, a path and a shell command."""
+    return re.sub(r"\W+", "-", fold(name))[:40].strip("-") or "team"
+
+
+class BranchLog(Protocol):
+    """Where landing's caller records what the person has done to the branch."""
+
+    async def note_moved(self, before: str, after: str) -> None:
+        """Record that the branch's head is no longer the commit at which it was last seen."""
+
+    async def note_dropped(self, ref: str) -> None:
+        """Record a ref that keeps commits which the person has taken off the branch."""
+
+
+@dataclass(frozen=True)
+class BranchGit:
+    """A branch, with the means to run git on it and to record what is found."""
+
+    branch: Branch
+    runner: Commands
+    log: BranchLog
+
+    @property
+    def refs(self) -> Refs:
+        return Refs(self.runner, self.branch.repository)
+
+    def copy(self, path: Path) -> Copy:
+        return Copy(self.runner, self.branch.repository, path)
+
+    @property
+    def scratch_copy(self) -> Copy:
+        """The copy in which the queue merges and checks."""
+        return self.copy(Path(self.branch.pool, "queue", "merge"))
+
+    async def current_head(self) -> tuple[str, str | None]:
+        """Return the branch's head, and how the person is using the branch if they are.
+
+        The person may have moved the branch, which is followed, or deleted it, which is undone.
+        """
+        branch, refs = self.branch, self.refs
+        commit, use = await refs.branch(branch.name)
+        if commit is None:
+            await refs.move(branch.ref, branch.head, None, "Restore the team's branch")
+        elif commit != branch.head:
+            if not await refs.contains(commit, branch.head):
+                dropped = branch.dropped_prefix + branch.head[:8]
+                await refs.git("update-ref", dropped, branch.head)
+                await self.log.note_dropped(dropped)
+                branch.kept = sorted({*branch.kept, dropped})
+            await self.log.note_moved(branch.head, commit)
+            branch.head = commit
+        return branch.head, use

@@ -1,0 +1,77 @@
+"""What landing is given, which is a change, and the outcomes with which it answers."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from dsh_switchboard.services.checks.definitions import Check, CheckResult
+
+
+@dataclass(frozen=True, kw_only=True)
+class Change:
+    """A piece of work that its author says is finished."""
+
+    id: str
+    """The task that it is for, such as `t3`."""
+    attempt: int
+    title: str
+    summary: str = ""
+    """The author's account of the work, which becomes the body of the commit message."""
+    trailers: str = ""
+    """The last lines of the commit message. See `contents.trailers`."""
+    directory: Path
+    """Where the work is: the top of a copy, or a directory in the person's checkout."""
+    asked_at: int
+    """The time at which the work was asked for. An older commit cannot be part of it."""
+    checks: list[Check] = field(default_factory=list)
+    needs_verdict: bool = False
+    """Whether somebody other than the author must approve it."""
+    had_conflicts: bool = False
+    """Whether the attempt before was sent back with conflict markers to remove."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Submission:
+    """What landing has found out about a change so far."""
+
+    commit: str | None = None
+    """The author's work as a commit. It is None if nothing changed, or if there is no branch."""
+    base: str | None = None
+    """The branch's commit that the work builds on. It is None until the work is committed."""
+    diff: str = ""
+    results: list[CheckResult] = field(default_factory=list)
+    conflicts: list[str] = field(default_factory=list)
+    """The files that were left with conflict markers in the author's copy, for it to mend."""
+
+
+@dataclass(frozen=True)
+class Passed:
+    """The change has passed its checks where it was made, and needs no verdict."""
+
+    submission: Submission
+    note: str | None = None
+
+
+@dataclass(frozen=True)
+class NeedsVerdict:
+    """The change has passed its checks, and may go on once somebody else approves it."""
+
+    submission: Submission
+    note: str | None = None
+
+
+@dataclass(frozen=True)
+class SentBack:
+    """The change cannot land as it is."""
+
+    submission: Submission
+    evidence: str
+    """What is wrong, in words for its author."""
+
+
+@dataclass(frozen=True)
+class Landed:
+    """The change is on the branch."""
+
+    submission: Submission
+    commit: str | None
+    """The branch's new head, or None if the change was empty and so made no commit."""

@@ -1,0 +1,87 @@
+"""Removing a branch's copies when its work is over, after saving what they hold."""
+
+import re
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+
+from anyio import to_thread
+
+from dsh_switchboard.services.landing import copies
+from dsh_switchboard.services.landing.branch import BranchGit
+from dsh_switchboard.services.workspaces.copies import LEFT_OVER, remove_tree
+
+# This matches the last part of a ref that `intake` made: a task, an attempt, and perhaps a commit.
+_REF_OF_AN_ATTEMPT = re.compile(r"t\d+-\d+(-[0-9a-f]{8})?")
+
+
+async def close(git: BranchGit, landed_work: Callable[[], Awaitable[list[str]]]) -> list[str]:
+    """Keep each copy's work as refs, remove the copies, and return all that has been kept.
+
+    A copy whose work git cannot save stays, and its path is returned with the refs. `landed_work`
+    gives the submitted commits whose changes are on the branch, and whose refs can therefore go.
+    """
+    branch = git.branch
+    pools = {Path(branch.pool), branch.peers_pool}
+    has_repository = Path(branch.repository.git_dir).is_dir()
+    staying = set()
+    for path in _folders_in(pools):
+        copy = git.copy(path)
+        if path.name == "work" and has_repository and copy.exists:
+            can_go = await copies.keep_work(branch, copy)
+        else:
+            can_go = not _may_hold_work(path)
+        if not can_go:
+            staying.add(path)
+    # Keeping a copy's work sets aside the history of any repository that was nested in it.
+    staying |= {each for each in _folders_in(pools) if each.name.startswith(LEFT_OVER)}
+    kept_refs = await _delete_spent_refs(git, landed_work) if has_repository else []
+    for pool in pools:
+        await _remove_pool(pool, staying)
+    return [*kept_refs, *(str(path) for path in sorted(staying))]
+
+
+def _folders_in(pools: set[Path]) -> list[Path]:
+    """Return all that lies in the authors' folders, but nothing that a link leads to."""
+    found = []
+    for pool in pools:
+        for path in pool.glob("*/*"):
+            if not (pool.is_symlink() or path.parent.is_symlink()):
+                found.append(path)
+    return sorted(found)
+
+
+def _may_hold_work(path: Path) -> bool:
+    """Return whether a folder is an author's copy, or a checkout that it made beside its copy."""
+    if path.is_symlink() or not path.is_dir() or path.parent.name.startswith("."):
+        return False
+    if path.name == "work":
+        return any(path.iterdir())
+    return path.name not in ("review", "merge") and (path / ".git").exists()
+
+
+async def _remove_pool(pool: Path, staying: set[Path]) -> None:
+    if not any(each.is_relative_to(pool) for each in staying):
+        await to_thread.run_sync(remove_tree, pool)
+        return
+    for folder in set(_folders_in({pool})) - staying:
+        await to_thread.run_sync(remove_tree, folder)
+
+
+async def _delete_spent_refs(
+    git: BranchGit, landed_work: Callable[[], Awaitable[list[str]]]
+) -> list[str]:
+    """Delete the refs of attempts whose work is on the branch, and return the refs that remain."""
+    branch, refs = git.branch, git.refs
+    tip, _use = await refs.branch(branch.name)
+    # A deleted branch is restored only if something has landed on it.
+    if tip or branch.head != branch.base:
+        await git.current_head()
+    of_attempts = {
+        ref: commit
+        for ref, commit in (await refs.commits(branch.own_refs)).items()
+        if _REF_OF_AN_ATTEMPT.fullmatch(ref.rpartition("/")[2])
+    }
+    on_branch = await refs.reached_from(await landed_work(), of_attempts.values())
+    spent = [ref for ref, commit in of_attempts.items() if commit in on_branch]
+    await refs.delete([*spent, branch.landing_ref])
+    return await refs.names(branch.own_refs)

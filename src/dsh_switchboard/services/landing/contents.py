@@ -1,0 +1,86 @@
+"""Finding out which of the tasks that landed are still on the branch.
+
+The person may reset, rebase or delete the branch at any time, also while no dsh runs. So a record
+of what has landed is believed only while git shows the branch where the queue left it.
+"""
+
+import re
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.text import one_line
+from dsh_switchboard.services.checks.verification.commits import read_only_git
+from dsh_switchboard.services.landing.branch import Branch
+from dsh_switchboard.services.sessions.projects import read_git_file
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What has become of the tasks that landed. A task is known by its number."""
+
+    present: dict[int, str] = field(default_factory=dict)
+    """The tasks on the branch, each with its commit there."""
+    taken_off: list[int] = field(default_factory=list)
+    """The tasks that the branch no longer holds."""
+    unknown: dict[int, str] = field(default_factory=dict)
+    """The tasks that landed in a repository which cannot be read from here, with their commits."""
+
+    def commit_of(self, number: int) -> str | None:
+        """Return a task's commit, unless it is known not to be on the branch."""
+        return self.present.get(number) or self.unknown.get(number)
+
+
+def trailers(title: str, task_id: str) -> str:
+    """Return the lines that end a task's commit message, by which it is known after a rebase."""
+    return f"Switchboard-Team: {one_line(title, 64)}\nSwitchboard-Task: {task_id}"
+
+
+def read(branch: Branch, title: str, landed: dict[int, str]) -> Contents:
+    """Ask git about the tasks that landed at these commits, with `title` in their trailers."""
+    git_dir = Path(branch.repository.git_dir)
+    try:
+        tip = _tip(git_dir, branch.ref)
+        if tip is None:
+            return Contents(taken_off=list(landed))
+        if tip == branch.head and not branch.was_rewritten:
+            return Contents(present=landed)
+        commits, by_trailer = _history(git_dir, branch.base, tip, title)
+    except Refusal:
+        return Contents(unknown=landed)
+    contents = Contents()
+    for number, commit in landed.items():
+        if commit in commits:
+            contents.present[number] = commit
+        elif number in by_trailer:
+            contents.present[number] = by_trailer[number]
+        else:
+            contents.taken_off.append(number)
+    return contents
+
+
+def _tip(git_dir: Path, ref: str) -> str | None:
+    # Until git packs its refs, the tip is in a file, which is far quicker to read than to ask for.
+    loose = read_git_file(git_dir / ref)
+    if re.fullmatch("[0-9a-f]{40,64}", loose):
+        return loose
+    listed = read_only_git(git_dir, "for-each-ref", "--format=%(refname) %(objectname)", ref)
+    return dict(line.split() for line in listed.splitlines()).get(ref)
+
+
+@lru_cache(maxsize=64)
+def _history(git_dir: Path, base: str, tip: str, title: str) -> tuple[set[str], dict[int, str]]:
+    """Return the commits since the base, and for each task the latest whose trailers name it."""
+    shape = ("--reverse", "--ignore-missing", "--encoding=UTF-8", "--format=%B%x00")
+    log = read_only_git(git_dir, "rev-list", *shape, tip, f"^{base}", "--")
+    names_task = re.compile("^" + re.escape(trailers(title, "t")) + r"(\d{1,9})$", re.MULTILINE)
+    commits: set[str] = set()
+    by_trailer: dict[int, str] = {}
+    for entry in log.split("\0")[:-1]:
+        heading, _, message = entry.lstrip().partition("\n")
+        commit = heading.removeprefix("commit ")
+        commits.add(commit)
+        for number in names_task.findall(message):
+            by_trailer[int(number)] = commit
+    return commits, by_trailer

@@ -1,0 +1,80 @@
+"""The words in which an author is told why a change was sent back."""
+
+import re
+
+from dsh_switchboard.core.text import compact_json, shorten, some_of
+from dsh_switchboard.services.checks.definitions import CheckResult
+from dsh_switchboard.services.landing.branch import Branch
+from dsh_switchboard.services.workspaces.commands import Result
+
+_OUTPUT_CHARACTERS = 3500
+_STALL_CHARACTERS = 300
+# These are the shell's exit codes for a missing command, and for a pipe that was closed early.
+_NOT_FOUND = 127
+_BROKEN_PIPE = 141
+_MISSING_TOOL = re.compile(
+    r"command not found|: not found|No module named|Cannot find (module|package)"
+    r"|^make(\[\d+\])?: \S+: No such file or directory",
+    re.MULTILINE,
+)
+
+
+def check_failed(result: CheckResult, branch: Branch | None) -> str:
+    """Describe a failed check, with the end of its output and a hint for the usual causes."""
+    text = f"A check fails: {shorten(result.evidence, 400)}."
+    if branch and (result.exit_code == _NOT_FOUND or _MISSING_TOOL.search(result.output)):
+        text += " A tool or a package may be missing: a check sees only what is in its own copy."
+        if branch.setup:
+            text += (
+                " Declare it in the project's files, so that the team's `setup` installs it. "
+                f"That is {compact_json(shorten(branch.setup, 300))}."
+            )
+        else:
+            text += " If so, the team needs a `setup` that installs it."
+    if result.exit_code == _BROKEN_PIPE:
+        text += " A command that stops reading early, such as `head`, has ended the one before it."
+    if len(result.output) > _OUTPUT_CHARACTERS:
+        text += f"\n…{result.output[-_OUTPUT_CHARACTERS:]}"
+    elif result.output:
+        text += f"\n{result.output}"
+    return text
+
+
+def _both_ends(output: str, length: int) -> str:
+    """Shorten an installer's output, which may give its reason first and its usage after that."""
+    half = length // 2
+    return output if len(output) <= length else f"{output[:half]} … {output[-half:]}"
+
+
+def setup_failed(failure: Result) -> str:
+    """Describe, as part of a sentence, a failure of the setup for which no change is to blame."""
+    return f"the setup {failure.summary}: {_both_ends(failure.output, _STALL_CHARACTERS)}"
+
+
+def setup_broken_by_change(failure: Result) -> str:
+    opening = "It breaks the team's setup, which passes without it."
+    output = _both_ends(failure.output, _OUTPUT_CHARACTERS)
+    return f"{opening} The setup {shorten(failure.summary, 400)}.\n{output}".strip()
+
+
+def markers_left(files: list[str], *, had_conflicts: bool) -> str:
+    """Name the files with conflict markers. If no merge put them there, they may be meant."""
+    text = f"These still have conflict markers: {some_of(files)}."
+    if had_conflicts:
+        return text
+    return f"{text} If a file must show some, give it conflict-marker-size=32 in .gitattributes."
+
+
+def worktrees_in_the_way(folders: list[str]) -> str:
+    return (
+        f"Your copy has worktrees, which cannot be handed in: {some_of(folders)}. "
+        "Merge what you need from them, and then remove them with `git worktree remove`."
+    )
+
+
+def work_left_aside(places: list[str], *, is_all: bool) -> str:
+    """Say that some of the author's commits, or all of them, are not in what it handed in."""
+    text = f"Only what your copy has checked out is handed in, and that lacks {some_of(places)}."
+    if is_all:
+        return f"{text} So nothing would land. Merge that work in, or delete it if it is unwanted."
+    return f"{text} Merge that work in if it is part of the task. It is kept either way."

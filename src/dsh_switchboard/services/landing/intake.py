@@ -1,0 +1,127 @@
+"""The first step of landing: committing an author's work, and checking it where it was made."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from dsh_switchboard.core.clock import iso
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.text import one_line, some_of
+from dsh_switchboard.services.checks.definitions import first_failure
+from dsh_switchboard.services.checks.running import Checker, Checkout
+from dsh_switchboard.services.landing import copies, evidence
+from dsh_switchboard.services.landing.branch import BranchGit
+from dsh_switchboard.services.landing.changes import (
+    Change,
+    NeedsVerdict,
+    Passed,
+    SentBack,
+    Submission,
+)
+from dsh_switchboard.services.sessions import projects
+from dsh_switchboard.services.workspaces import changes, installation
+from dsh_switchboard.services.workspaces.copies import Copy
+from dsh_switchboard.services.workspaces.git import Git, readable_name
+
+Outcome = Passed | NeedsVerdict | SentBack
+
+_DIFF_CHARACTERS = 30_000
+
+
+async def examine(checker: Checker, git: BranchGit, change: Change) -> Outcome:
+    """Commit the work in a copy, give that commit to the repository, and run the checks there."""
+    copy = git.copy(change.directory)
+    submission = await _commit_work(git, copy, change)
+    if isinstance(submission, SentBack):
+        return submission
+    # Other changes land in the meantime, so a commit that is merely recent may be one of theirs.
+    required = [each.newer_than(submission.base) for each in change.checks]
+    results = await checker.run(required, copy, change.asked_at)
+    submission = replace(submission, results=results)
+    failure = first_failure(results)
+    if failure is None:
+        return _passed(change, submission)
+    if failure.type == "command" and git.branch.setup and await installation.is_outdated(copy):
+        # The command may have failed only because the installation is older than the work. The
+        # setup is not run again here, since the author may still be editing in this copy.
+        others = [each for each in results if each is not failure]
+        note = "It changes what the setup installs, so the merge queue runs its commands."
+        return _passed(change, replace(submission, results=others), note)
+    return SentBack(submission, evidence.check_failed(failure, git.branch))
+
+
+async def examine_in_checkout(checker: Checker, change: Change) -> Outcome:
+    """Run the checks on work that was done in the person's own checkout. Nothing is committed."""
+    diff = ""
+    if change.needs_verdict:
+        with suppress(Refusal):  # Without git or a sandbox, a reviewer must look for itself.
+            diff = await _diff_of_checkout(Git(checker.runner, change.directory), change.asked_at)
+    place = Checkout(change.directory, projects.checkout_root(str(change.directory)))
+    results = await checker.run(change.checks, place, change.asked_at)
+    submission = Submission(diff=diff, results=results)
+    if failure := first_failure(results):
+        return SentBack(submission, evidence.check_failed(failure, None))
+    return _passed(change, submission)
+
+
+def _passed(change: Change, submission: Submission, note: str | None = None) -> Outcome:
+    return NeedsVerdict(submission, note) if change.needs_verdict else Passed(submission, note)
+
+
+async def _commit_work(git: BranchGit, copy: Copy, change: Change) -> Submission | SentBack:
+    """Commit all that is in the copy, and keep that commit under a ref in the repository."""
+    head = git.branch.head
+    try:
+        if worktrees := await changes.worktrees_in_the_way(copy):
+            return SentBack(Submission(), evidence.worktrees_in_the_way(worktrees))
+        commit = await changes.commit_all(copy, one_line(change.title, 160), head)
+        # Commits that the person has taken off the branch must not come back with this change.
+        dropped_heads = await git.refs.commits(f"{git.branch.dropped_prefix}*")
+        base = await copy.git("merge-base", commit, head, *dropped_heads.values())
+        if marked := await changes.new_conflict_markers(copy, base, commit):
+            why = evidence.markers_left(marked, had_conflicts=change.had_conflicts)
+            return SentBack(Submission(), why)
+        diff = await copy.git.diff(base, commit, longest=_DIFF_CHARACTERS)
+        side_work = await changes.side_work(copy, head)
+    except (Refusal, OSError) as error:
+        trouble = copies.trouble_in_copy(error)
+        if trouble is None:
+            raise
+        return SentBack(Submission(), f"Your work could not be committed. {trouble}")
+    submission = Submission(commit=commit if diff else None, base=base, diff=diff)
+    if submission.commit:
+        await changes.hand_in(copy, commit, _attempt_ref(git, change), head)
+    if side_work:
+        # The author is asked about each such commit once, unless nothing else would land.
+        has_new = await _keep_side_work(git, copy, change, list(side_work))
+        if has_new or not diff:
+            why = evidence.work_left_aside(list(side_work.values()), is_all=not diff)
+            return SentBack(submission, why)
+    return submission
+
+
+def _attempt_ref(git: BranchGit, change: Change) -> str:
+    return f"{git.branch.own_refs}/{change.id}-{change.attempt}"
+
+
+async def _keep_side_work(git: BranchGit, copy: Copy, change: Change, commits: list[str]) -> bool:
+    """Keep, as refs, commits that are in the copy but not part of the change.
+
+    Return whether any of them is new, which means that no earlier attempt has kept it.
+    """
+    prefix = f"{_attempt_ref(git, change)}-"
+    kept = await copy.refs.commits(f"{git.branch.own_refs}/{change.id}-*-*")
+    kept_earlier = {commit for ref, commit in kept.items() if not ref.startswith(prefix)}
+    new = [commit for commit in commits if commit not in kept_earlier]
+    for commit in new:
+        await changes.hand_in(copy, commit, prefix + commit[:8], git.branch.head)
+    return bool(new)
+
+
+async def _diff_of_checkout(git: Git, since: int) -> str:
+    """Return all that anyone has changed in a checkout since a time, and name the new files."""
+    base = await git("rev-list", "--max-count=1", f"--before={iso(since)}", "HEAD")
+    new_files = await git.paths("ls-files", "--others", "--exclude-standard")
+    diff = await git.diff(base or "HEAD", longest=_DIFF_CHARACTERS)
+    if new_files:
+        diff += f"\nNot in git yet: {some_of([readable_name(each) for each in new_files])}"
+    return diff

@@ -1,0 +1,84 @@
+"""Creating a branch for changes to land on, or saying why the repository cannot have one."""
+
+from collections.abc import Collection
+from itertools import count
+from pathlib import Path
+
+from dsh_switchboard.core import places
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.host.commands import Commands
+from dsh_switchboard.services.landing.branch import Branch, slug
+from dsh_switchboard.services.workspaces import repository
+from dsh_switchboard.services.workspaces.refs import Refs
+
+_FOLDER = "switchboard"
+
+
+async def open_branch(
+    runner: Commands,
+    directory: Path,
+    *,
+    branch_id: str,
+    title: str,
+    machine: str,
+    setup: str | None = None,
+    names_in_use: Collection[str] = (),
+) -> tuple[Branch, list[str]]:
+    """Create a branch at a checkout's last commit, and return it with notes on how it differs.
+
+    The branch is named after `title`. `names_in_use` are the names of other open branches, which
+    are avoided even if the person has deleted them for the moment.
+    """
+    found = await repository.survey(runner, directory)
+    pool = places.copies_directory() / branch_id
+    for checkout in found.repository.checkouts:
+        if pool.is_relative_to(checkout):
+            message = (
+                f"Copies must lie outside the checkout {checkout}, and {pool.parent} is in it. "
+                "The person can set XDG_DATA_HOME to a folder outside it, and restart dsh."
+            )
+            raise Refusal("unsupported-repository", message)
+    refs = Refs(runner, found.repository)
+    branch = Branch(
+        id=branch_id,
+        name=await _create_ref(refs, slug(title), found.head, names_in_use),
+        machine=machine,
+        repository=found.repository,
+        pool=str(pool),
+        base=found.head,
+        head=found.head,
+        setup=setup,
+    )
+    await refs.git("update-ref", branch.landing_ref, branch.base)
+    return branch, found.notes
+
+
+async def abandon(runner: Commands, branch: Branch) -> None:
+    """Delete a branch that was opened and then never used."""
+    await Refs(runner, branch.repository).delete([branch.ref, branch.landing_ref])
+
+
+async def _create_ref(refs: Refs, title: str, commit: str, names_in_use: Collection[str]) -> str:
+    """Create the branch under the first name that is free, and return that name.
+
+    Git refuses to create a ref that exists, so two callers at one instant get different names.
+    """
+    # Git allows no branch below the name of another.
+    is_folder_taken = f"refs/heads/{_FOLDER}" in await refs.names(f"refs/heads/{_FOLDER}")
+    wanted = f"{_FOLDER}-{title}" if is_folder_taken else f"{_FOLDER}/{title}"
+    numbers = count(2)
+    name = wanted
+    while name in names_in_use or not await _create_if_free(refs, name, commit):
+        name = f"{wanted}-{next(numbers)}"
+    return name
+
+
+async def _create_if_free(refs: Refs, name: str, commit: str) -> bool:
+    ref = f"refs/heads/{name}"
+    try:
+        await refs.move(ref, commit, None, "Start a team")
+    except Refusal:
+        if await refs.names(ref):
+            return False
+        raise
+    return True

@@ -1,0 +1,44 @@
+"""Bringing the branch's head into an author's copy, when the merge queue sends its change back.
+
+The change failed together with what has landed since, so the author needs both in order to mend it.
+"""
+
+from dataclasses import replace
+
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.text import one_line
+from dsh_switchboard.services.landing import copies
+from dsh_switchboard.services.landing.branch import BranchGit
+from dsh_switchboard.services.landing.changes import Change, SentBack, Submission
+from dsh_switchboard.services.workspaces import changes
+
+
+async def update_copy(git: BranchGit, change: Change, sent_back: SentBack) -> SentBack:
+    """Merge the head into the change's copy, and return the outcome with a word about that."""
+    try:
+        conflicts = await _merge_head(git, change, sent_back.submission)
+    except Refusal as refusal:
+        if refusal.reason != "git-failed":
+            raise
+        advice = (
+            f"Run `git merge {git.branch.head}` in your copy. It failed here: {refusal.message}"
+        )
+        return replace(sent_back, evidence=f"{sent_back.evidence}\n\n{advice}")
+    marks = ", with conflict markers to remove" if conflicts else ""
+    return SentBack(
+        replace(sent_back.submission, conflicts=conflicts),
+        f"{sent_back.evidence}\n\nThe branch's head is now merged into your copy{marks}.",
+    )
+
+
+async def _merge_head(git: BranchGit, change: Change, submission: Submission) -> list[str]:
+    """Combine the head with the work in the change's copy, and return the files that conflict."""
+    branch, copy = git.branch, git.copy(change.directory)
+    if not copy.exists:
+        await copies.make_ready(branch, copy, submission.commit or branch.head)
+    if not submission.base or await copy.refs.contains(branch.head, submission.base):
+        return await changes.catch_up(copy, branch.head, one_line(change.title, 160))
+    # The person has rewritten the branch, and a merge would bring back what they took off it.
+    await copies.keep_work_or_folder(branch, copy)
+    await copies.make_ready(branch, copy, branch.head)
+    return await changes.apply(copy, submission.base, submission.commit or submission.base)

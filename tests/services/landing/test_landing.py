@@ -1,0 +1,226 @@
+"""Landing, with nothing but git and a runner of commands: no store, no host and no team."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.host.agents import View
+from dsh_switchboard.services.checks.definitions import Check
+from dsh_switchboard.services.checks.running import Checker
+from dsh_switchboard.services.landing import (
+    closing,
+    contents,
+    copies,
+    intake,
+    opening,
+    queue,
+    updating,
+)
+from dsh_switchboard.services.landing.branch import BranchGit
+from dsh_switchboard.services.landing.changes import Change, Landed, NeedsVerdict, Passed, SentBack
+from dsh_switchboard.services.workspaces.commands import Author, run_directly
+from tests.support.repositories import Repository
+
+
+class DirectRunner:
+    run = staticmethod(run_directly)
+
+
+class Caller:
+    """Records what landing tells its caller, and answers as a test has set it to."""
+
+    def __init__(self):
+        self.reserved, self.dropped = [], []
+        self.objection, self.withdraws = None, False
+
+    async def objection_to(self, paths):
+        return self.objection and f"{self.objection}: {paths}"
+
+    async def note_wait(self, reason):
+        raise AssertionError(f"Nothing here should wait: {reason}")
+
+    async def reserve(self, candidate, submission):
+        self.reserved.append(candidate)
+        return not self.withdraws
+
+    async def note_moved(self, before, after):
+        self.moved = (before, after)
+
+    async def note_dropped(self, ref):
+        self.dropped.append(ref)
+
+
+class Landing:
+    def __init__(self, repository, branch):
+        self.repository, self.branch, self.caller = repository, branch, Caller()
+        self.checker = Checker(DirectRunner(), View())
+        self.git = BranchGit(branch, DirectRunner(), self.caller)
+
+    async def change(self, task, files, *commands, **more):
+        """Make a copy at the branch's head, and write these files in it."""
+        copy = self.git.copy(self.branch.copy_path(task))
+        await copies.prepare_for_work(self.branch, copy, self.branch.head)
+        for name, text in files.items():
+            (copy.path / name).write_text(text, encoding="utf-8")
+        author = Author(writes=str(self.repository.path))
+        return Change(
+            id=task,
+            attempt=1,
+            title=f"Do {task}",
+            trailers=contents.trailers("Shop", task),
+            directory=copy.path,
+            asked_at=0,
+            checks=[Check(type="command", target=each, origin=author) for each in commands],
+            **more,
+        )
+
+    async def examine(self, change):
+        return await intake.examine(self.checker, self.git, change)
+
+    async def land(self, change):
+        passed = await self.examine(change)
+        assert isinstance(passed, Passed), passed
+        merge_queue = queue.Queue(self.checker, self.git, self.caller)
+        outcome = await merge_queue.land(change, passed.submission)
+        if isinstance(outcome, Landed) and outcome.commit:
+            self.branch.head = outcome.commit
+        return outcome
+
+    @property
+    def subjects(self):
+        return self.repository.subjects(self.branch.name)
+
+
+@pytest.fixture
+async def landing(tmp_path, monkeypatch):
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", "/dev/null")
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
+    repository = Repository(tmp_path / "shop")
+    repository.commit("Start", {"price": "1\n"})
+    branch, _notes = await opening.open_branch(
+        DirectRunner(), repository.path, branch_id="b-1", title="Shop", machine="here"
+    )
+    return Landing(repository, branch)
+
+
+async def test_a_change_that_passes_lands_at_the_commit_that_was_reserved(landing):
+    change = await landing.change("t1", {"price": "2\n"}, "grep 2 price", summary="It is 2.")
+
+    landed = await landing.land(change)
+
+    assert landing.caller.reserved == [landed.commit]
+    assert landing.repository.git("rev-parse", "switchboard/shop") == landed.commit
+    assert await queue.has_landed(landing.git, landed.commit)
+    assert [(each.verified, each.merged) for each in landed.submission.results] == [
+        (True, False),
+        (True, True),
+    ]
+    assert landing.repository.git("log", "-1", "--format=%B", landed.commit) == (
+        "Do t1 (t1)\n\nIt is 2.\n\nSwitchboard-Team: Shop\nSwitchboard-Task: t1"
+    )
+    assert (landing.repository.path / "price").read_text() == "1\n"
+
+
+async def test_a_failed_check_sends_it_back_with_the_output_and_keeps_the_work(landing):
+    change = await landing.change("t1", {"price": "2\n"}, "echo 价格不对; exit 3")
+
+    outcome = await landing.examine(change)
+
+    assert isinstance(outcome, SentBack)
+    assert outcome.evidence.endswith("exited with 3.\n价格不对")
+    assert landing.repository.git("show", "refs/switchboard/b-1/t1-1:price") == "2"
+    assert landing.subjects == ["Start"]
+
+
+async def test_a_change_that_needs_a_verdict_comes_with_its_diff(landing):
+    change = await landing.change("t1", {"price": "2\n"}, "true", needs_verdict=True)
+
+    outcome = await landing.examine(change)
+
+    assert isinstance(outcome, NeedsVerdict)
+    assert "-1\n+2" in outcome.submission.diff
+    assert landing.subjects == ["Start"]
+
+
+async def test_two_changes_that_pass_alone_do_not_land_if_they_fail_together(landing):
+    not_both = "test ! -e a || test ! -e b"
+    first = await landing.change("t1", {"a": ""}, not_both)
+    second = await landing.change("t2", {"b": ""}, not_both)
+    await landing.land(first)
+
+    outcome = await landing.land(second)
+
+    assert outcome.evidence.startswith("It fails once merged with switchboard/shop")
+    assert landing.subjects == ["Do t1 (t1)", "Start"]
+
+
+async def test_a_conflict_is_brought_into_the_copy_and_lands_once_mended(landing):
+    first = await landing.change("t1", {"price": "2\n"})
+    second = await landing.change("t2", {"price": "3\n"})
+    await landing.land(first)
+
+    sent_back = await updating.update_copy(landing.git, second, await landing.land(second))
+
+    assert sent_back.submission.conflicts == ["price"]
+    assert "conflict markers" in (await landing.examine(replace(second, attempt=2))).evidence
+    (second.directory / "price").write_text("5\n")
+    assert isinstance(await landing.land(replace(second, attempt=3)), Landed)
+    assert landing.repository.git("show", "switchboard/shop:price") == "5"
+
+
+async def test_an_empty_change_lands_with_no_commit(landing):
+    landed = await landing.land(await landing.change("t1", {}, "true"))
+
+    assert (landed.commit, landing.caller.reserved, landing.subjects) == (None, [], ["Start"])
+
+
+async def test_the_caller_can_object_to_files_or_withdraw_the_change(landing):
+    change = await landing.change("t1", {"price": "2\n"})
+
+    landing.caller.objection = "Not yours"
+    assert (await landing.land(change)).evidence == "Not yours: ['price']"
+    landing.caller.objection, landing.caller.withdraws = None, True
+    assert await landing.land(change) is None
+
+    assert not await queue.has_landed(landing.git, landing.caller.reserved[0])
+    assert landing.subjects == ["Start"]
+
+
+async def test_the_setup_is_blamed_on_a_change_only_if_it_passes_without_it(landing, tmp_path):
+    landing.branch.setup = f"test ! -e broken && test ! -e {tmp_path}/registry-down"
+    breaking = await landing.change("t1", {"broken": ""})
+    innocent = await landing.change("t2", {"price": "2\n"})
+
+    assert (await landing.land(breaking)).evidence.startswith("It breaks the team's setup")
+    (tmp_path / "registry-down").touch()
+    landing.git.scratch_copy.installation_record.unlink()
+    with pytest.raises(Refusal, match="the setup"):
+        await landing.land(innocent)
+
+
+async def test_what_the_person_takes_off_the_branch_stays_off_and_is_kept(landing):
+    first = await landing.land(await landing.change("t1", {"a": ""}))
+    second = await landing.change("t2", {"b": ""})
+    landing.repository.git("branch", "--force", "switchboard/shop", "main")
+
+    landed = await landing.land(second)
+
+    assert landing.repository.git("ls-tree", "--name-only", landed.commit).split() == ["b", "price"]
+    assert landing.repository.git("rev-parse", *landing.caller.dropped) == first.commit
+    found = contents.read(landing.branch, "Shop", {1: first.commit, 2: landed.commit})
+    assert (found.present, found.taken_off) == ({2: landed.commit}, [1])
+
+
+async def test_closing_removes_the_copies_and_keeps_only_work_that_did_not_land(landing):
+    landed = await landing.land(await landing.change("t1", {"a": ""}))
+    await landing.change("t2", {"unfinished": "half"})
+
+    async def landed_work():
+        return [landed.submission.commit]
+
+    (kept,) = await closing.close(landing.git, landed_work)
+
+    assert landing.repository.git("show", f"{kept}:unfinished") == "half"
+    assert not Path(landing.branch.pool).exists()
