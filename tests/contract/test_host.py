@@ -5,7 +5,7 @@ import uuid
 import pytest
 
 from dsh_switchboard.core.errors import Refusal
-from dsh_switchboard.host.agents import Child, Rights
+from dsh_switchboard.host.agents import NewAgent, Rights
 from dsh_switchboard.host.holds import Halt, Orders, Report, Stopped
 from dsh_switchboard.host.mail import Letter
 from dsh_switchboard.host.models import Route, Turn
@@ -104,7 +104,9 @@ async def test_models_and_presets(host, me):
 async def test_a_child_has_exactly_the_rights_given_until_it_is_stopped(host, me, model):
     child, rights = str(uuid.uuid4()), Rights(route=LOW, preset="minimal", sandbox="read-only")
     with model.block(child):
-        await host.agents.spawn(me, Child(id=child, label="Child", prompt="Work", rights=rights), 0)
+        await host.agents.spawn(
+            me, NewAgent(id=child, label="Child", prompt="Work", rights=rights), 0
+        )
 
         assert await host.agents.rights(child) == rights
         assert await reason_of(host.sessions.wake(child)) == "session/agent-busy"

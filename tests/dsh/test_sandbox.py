@@ -13,7 +13,7 @@ import pytest
 
 from dsh_switchboard.core import launcher
 from dsh_switchboard.harness.driver import Dsh
-from dsh_switchboard.host.agents import Child, Confinement
+from dsh_switchboard.host.agents import Confinement, NewAgent
 from dsh_switchboard.host.commands import Command
 from tests.support.cli import user_home
 from tests.support.relay import relayed
@@ -99,7 +99,7 @@ def shell(session, script):
 
 async def child_of(dsh, host, parent, confinement=None):
     rights = await host.agents.rights(parent.id)
-    child = Child(
+    child = NewAgent(
         id=str(uuid.uuid4()), label="m", prompt="Hello", rights=rights, confinement=confinement
     )
     await host.agents.spawn(parent.id, child, 0)

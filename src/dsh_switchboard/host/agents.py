@@ -1,4 +1,4 @@
-"""What sessions may do (presets and sandboxes), and starting and stopping subagents."""
+"""What Python may ask of dsh about agents: their rights, and starting and stopping them."""
 
 import re
 import sys
@@ -14,26 +14,29 @@ Sandbox = Literal["read-only", "workspace-write", "danger-full-access"]
 
 
 class Rights(Data):
+    """What an agent may use: a model, the tools of a preset, and a sandbox."""
+
     route: Route
     preset: str | None = None
     sandbox: Sandbox
 
 
 class Confinement(Data):
-    """Narrows the sandbox of a child and of all its descendants, for good."""
+    """A narrower sandbox for a new agent and all its subagents, which lasts for good."""
 
     root: str
+    """The one folder that it may write, besides a temp directory."""
     directory: str
-    """Where it starts each time that it is loaded."""
+    """The directory in which it starts each time that it is loaded."""
     readable: list[str]
     hidden: list[str] = []
     """Directories that neither its shell nor its file tools see, except `root` and `readable`."""
     env: dict[str, str | None] = {}
-    """Variables of its shell. None removes one."""
+    """The environment variables to set in its shell. A value of None removes one."""
 
 
 def _folded(path: Path | str) -> Path:
-    """The usual file systems of macOS and Windows ignore letter case."""
+    """Return a path fit for comparing. The file systems of macOS and Windows ignore case."""
     return Path(path if sys.platform == "linux" else normalize("NFC", str(path)).casefold())
 
 
@@ -43,7 +46,7 @@ class View(Data):
     root: str | None = None
     """The directory that it is confined to, if that is not its workspace."""
     hidden: dict[str, bool] = {}
-    """Whether each of these paths is hidden. The longest that holds a file decides for it."""
+    """Paths, each with whether it is hidden. The longest one that contains a file decides."""
     protected: list[str] = []
     """Paths that it may not write, even inside its workspace."""
 
@@ -64,40 +67,43 @@ class View(Data):
         return bool(holders) and self.hidden[max(holders, key=len)]
 
 
-class Child(Data):
+class NewAgent(Data):
+    """An agent that is to be started."""
+
     id: SessionId
     label: str
+    """The title of its session."""
     prompt: str
     rights: Rights
     reports: bool = False
-    """Its prompt also tells it to report to its parent."""
+    """Whether its prompt also tells it to report to its parent."""
     waits: bool = False
-    """It makes no request until a message comes, and then reads the prompt with that."""
+    """Whether it makes no model request until mail comes, and then reads the prompt with that."""
     history_of: SessionId | None = None
-    """It starts with that session's history, if the host still has it."""
+    """An earlier session whose conversation it starts with, if dsh still has that."""
     confinement: Confinement | None = None
 
 
 class Agents(Protocol):
     async def rights(self, session_id: SessionId) -> Rights:
-        """What a loaded session has now. The route is that of its last request."""
+        """Return a loaded session's rights. The model is that of its last request."""
 
     async def is_planning(self, session_id: SessionId) -> bool:
-        """Whether a loaded session is in plan mode, or is about to be."""
+        """Return whether a loaded session is in plan mode, or is about to be."""
 
     async def presets(self) -> dict[str, list[str] | None]:
-        """Each preset's enabled rows, or None where the host cannot read them."""
+        """Return the plugins that each preset enables, or None where dsh cannot read them."""
 
     @open_to("any-process")
     async def preset_of(self, session_id: SessionId) -> str | None:
-        """Read without waking the session."""
+        """Return a session's preset, without loading the session."""
 
     @has_effect
     async def switch_preset(self, session_id: SessionId, preset: str) -> str | None:
-        """Switch lastingly, from the next step, and read the preset back."""
+        """Change a session's preset for good from its next step, and return what it now has."""
 
     @has_effect
-    async def spawn(self, parent_id: SessionId, child: Child, extra_depth: int) -> str:
+    async def spawn(self, parent_id: SessionId, child: NewAgent, extra_depth: int) -> str:
         """Start a subagent, and return its prompt's id. The host checks none of the rights.
 
         It may be nested `extra_depth` levels below the host's own limit.
@@ -105,7 +111,15 @@ class Agents(Protocol):
 
     @has_effect
     async def stop(self, parent_id: SessionId, children: list[SessionId]) -> None:
-        """Cancel and unload these children and all that they started."""
+        """Cancel and unload these subagents and all that they started."""
+
+    @has_effect
+    async def create(self, agent: NewAgent, directory: str) -> None:
+        """Create a top-level session with an agent's preset and sandbox, and give it no prompt."""
+
+    @has_effect
+    async def interrupt(self, sessions: list[SessionId]) -> None:
+        """End the turns, subagents and background jobs of top-level sessions."""
 
     async def allow_writing(self, team: str, roots: dict[SessionId, str]) -> None:
         """Replace the extra directory that each of a team's sessions and its subagents may write.
@@ -114,7 +128,7 @@ class Agents(Protocol):
         """
 
     async def view(self, session_id: SessionId) -> View:
-        """What a loaded session may see now."""
+        """Return what a loaded session may see now."""
 
     async def confine(self, session_id: SessionId, command: list[str]) -> list[str]:
-        """The command line that runs `command` in dsh's read-only sandbox."""
+        """Return the command line that runs `command` in dsh's read-only sandbox."""

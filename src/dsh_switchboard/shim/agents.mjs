@@ -1,25 +1,32 @@
-// The `agents` facet: presets, sandboxes and subagents.
+// Implements `host/agents.py`: reading and changing agents' rights, and starting and stopping them.
 
 import { firstPrompts } from "./first_prompts.mjs";
-import { refusal } from "./host.mjs";
+import { parentOf, refusal } from "./host.mjs";
 import { plainRoute } from "./models.mjs";
 import { HIDDEN, isInside, WRITE } from "./views.mjs";
+
+/** The kinds of message with which dsh wakes a session when its subagent or its job has ended. */
+const ENDINGS = ["subagent-settled", "tool-jobs"];
+const JOB_END_MS = 5000;
 
 export function agents(host) {
   const { ctx, need } = host;
   const composed = (agent) => ctx.get("agentPresets")?.composedPreset(agent.ctx);
 
-  // A spawn takes no sandbox, so it is set just before the child's first step. Unlike our other
-  // listeners this one may throw: that fails the spawn, where going on would leave it too wide.
-  const sandboxes = new Map();
-  ctx.on("agent/created", ({ agent }) => {
-    if (!sandboxes.has(agent.id)) return;
-    const { mode, confinement } = sandboxes.get(agent.id);
-    host.sandboxes.apply(agent.session, mode, confinement);
-    const applied = need("sandboxPolicy").resolve({ session: agent.session });
-    if (applied.mode !== mode || (confinement && applied.workspaceRoot !== confinement.root)) {
-      throw refusal("sandbox-not-applied", `dsh did not apply the sandbox ${mode}.`);
+  function applySandbox({ session }, { rights, confinement }) {
+    host.sandboxes.apply(session, rights.sandbox, confinement);
+    const applied = need("sandboxPolicy").resolve({ session });
+    const isConfined = !confinement || applied.workspaceRoot === confinement.root;
+    if (applied.mode !== rights.sandbox || !isConfined) {
+      throw refusal("sandbox-not-applied", `dsh did not apply the sandbox ${rights.sandbox}.`);
     }
+  }
+
+  // dsh's spawn takes no sandbox, so that is set just before the subagent's first step. Unlike our
+  // other listeners this one may throw, which fails the spawn and so leaves no agent unconfined.
+  const spawning = new Map();
+  ctx.on("agent/created", ({ agent }) => {
+    if (spawning.has(agent.id)) applySandbox(agent, spawning.get(agent.id));
   });
 
   const openings = firstPrompts(host);
@@ -32,7 +39,7 @@ export function agents(host) {
     }
     const limit = subagents.resolveMaxDepth();
     const provider = await openings.prepare(child);
-    sandboxes.set(childId, { mode: rights.sandbox, confinement });
+    spawning.set(childId, child);
     try {
       const { messageId, result } = await subagents.startActivation({
         provider,
@@ -43,7 +50,7 @@ export function agents(host) {
         request: {
           parent: host.agent(parentId),
           prompt: [{ type: "text", text: prompt }],
-          // Always named, or the child would resume on whatever preset its parent has by then.
+          // Without a preset of its own, it would resume on whichever its parent has by then.
           ...(rights.preset && { agentPreset: rights.preset }),
           ...(confinement && { cwd: confinement.directory }),
           maxDepth: limit && limit + extraDepth,
@@ -53,8 +60,45 @@ export function agents(host) {
       result.catch(() => {}); // Turn events tell how it ended.
       return messageId;
     } finally {
-      sandboxes.delete(childId);
+      spawning.delete(childId);
       openings.forgetHistory(childId);
+    }
+  }
+
+  async function create({ agent: wanted, directory }) {
+    const { preset } = wanted.rights;
+    await need("sessionController").create({
+      sessionId: wanted.id,
+      cwd: directory,
+      ...(preset && { agentPreset: preset }),
+    });
+    const agent = host.agent(wanted.id);
+    applySandbox(agent, wanted);
+    await ctx.sessions.flush(agent.session);
+  }
+
+  /** End all that a top-level session is doing. Its unread mail goes out again afterwards. */
+  async function interrupt(agent) {
+    // Ending its subagents and jobs would otherwise wake the session again.
+    const send = agent.send;
+    agent.send = (message, ...rest) => {
+      if (!ENDINGS.includes(message?.source?.kind)) send.call(agent, message, ...rest);
+    };
+    try {
+      agent.cancel({ kind: "hook", reason: "Interrupted by Switchboard" }, { keepInbox: true });
+      const children = ctx.agents.list().filter((it) => parentOf(it.session.header) === agent.id);
+      await ctx.get("subagents")?.drainChildren(
+        agent,
+        children.map(({ id }) => id),
+      );
+      await agent.whenIdle();
+      for (const { id } of host.runningJobs(agent.id)) {
+        need("jobs").kill(id, agent.id, "interrupted");
+        await need("jobs").wait(id, JOB_END_MS, agent.id);
+      }
+      await new Promise(setImmediate); // dsh announces a job's end a moment after it.
+    } finally {
+      agent.send = send;
     }
   }
 
@@ -76,7 +120,7 @@ export function agents(host) {
 
     async presets() {
       const inventory = await need("agentPresets").compositionInventory();
-      // A row with a condition may be on, and counting it errs towards asking.
+      // A plugin with a condition counts as enabled, which errs towards asking the person.
       const enabled = (rows) => rows.filter((row) => row.enabled).map((row) => row.moduleName);
       return Object.fromEntries(
         inventory.map(({ id, rows, broken }) => [id, broken ? null : enabled(rows)]),
@@ -99,6 +143,12 @@ export function agents(host) {
     },
 
     spawn,
+    create,
+
+    async interrupt({ sessions }) {
+      const loaded = sessions.map((id) => ctx.agents.get(id)).filter(Boolean);
+      await Promise.all(loaded.map(interrupt));
+    },
 
     allowWriting({ team, roots }) {
       host.sandboxes.allowWriting(team, roots);

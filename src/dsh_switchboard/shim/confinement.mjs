@@ -6,11 +6,13 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { existsSync } from "node:fs";
 import { guardFileTools } from "./file_tools.mjs";
-import { isSubagent, refusal } from "./host.mjs";
+import { isSubagent, parentOf, refusal } from "./host.mjs";
 import { guardPrograms, ownProgram } from "./programs.mjs";
 import { withView } from "./runners.mjs";
 import { canonical, isInside, viewOf } from "./views.mjs";
 import { wrap } from "./wrapping.mjs";
+
+const isFork = (header) => Boolean(header.parentSession) && !isSubagent(header);
 
 export function confinements(host, protections) {
   const { ctx } = host;
@@ -19,15 +21,18 @@ export function confinements(host, protections) {
   const extraRoots = new Map();
   const calls = new AsyncLocalStorage();
 
-  /** The confinement that a subagent was given, or has from an ancestor. */
+  /** The confinement that an agent was given, or has from an ancestor. */
   function confinementOf(session) {
-    if (!session || !isSubagent(session.header)) return undefined;
+    // A fork copies the log that holds the confinement, but it is the person's own session.
+    if (!session || isFork(session.header)) return undefined;
     if (known.has(session)) return known.get(session);
     const events = session.snapshotEvents();
     const own = events.findLast(({ type, data }) => type === "sandbox/mode" && data.confinement);
-    const parent = ctx.agents.get(session.header.parentSession)?.session;
+    const parentId = parentOf(session.header);
+    const parent = parentId && ctx.agents.get(parentId)?.session;
     const found = own?.data.confinement ?? confinementOf(parent);
-    if (found || parent) known.set(session, found);
+    // The answer is not final while a subagent's parent has yet to be loaded.
+    if (found || parent || !parentId) known.set(session, found);
     return found;
   }
 
@@ -124,7 +129,7 @@ export function confinements(host, protections) {
     /** The tool call that the running code serves, if any. */
     currentCall: () => calls.getStore(),
 
-    /** Give a new subagent its sandbox. */
+    /** Give a new agent its sandbox. */
     apply(session, mode, confinement) {
       session.append("sandbox/mode", { mode, ...(confinement && { confinement }) });
       known.delete(session);

@@ -2,6 +2,7 @@
 
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.host.agents import Rights, View
+from dsh_switchboard.host.sessions import TurnEnded
 from tests.support.fake.models import route_of
 from tests.support.fake.sessions import FakeSession
 
@@ -50,6 +51,20 @@ class FakeAgents:
         session.append("user/message", child.prompt)
         self.dsh.set_running(session, True)
         return "prompt-id"
+
+    async def create(self, agent, directory):
+        session = FakeSession(directory, agent.id)
+        session.preset, session.permission = agent.rights.preset, agent.rights.sandbox
+        self.confinements[agent.id] = agent.confinement
+        self.dsh.load(session)
+
+    async def interrupt(self, sessions):
+        for session in map(self.dsh.loaded, sessions):
+            below = [each.id for each in self.dsh.stored.values() if each.parent == session.id]
+            await self.stop(session.id, below)
+            if session.running:
+                self.dsh.emit(TurnEnded(session_id=session.id, outcome="aborted"))
+                self.dsh.set_running(session, False)
 
     async def allow_writing(self, team, roots):
         self.writable[team] = roots

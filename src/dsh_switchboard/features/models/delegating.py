@@ -11,10 +11,11 @@ from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.text import fold, one_line
 from dsh_switchboard.core.tools import IN_DSH, tool
-from dsh_switchboard.host.agents import Child
+from dsh_switchboard.host.agents import NewAgent
 from dsh_switchboard.host.models import Route, Turn, Usage
 from dsh_switchboard.services.agents import delegation
 from dsh_switchboard.services.agents.delegation import Choice, rights
+from dsh_switchboard.services.agents.dsh import Subagents
 from dsh_switchboard.services.approvals import authorize, standing_grant
 from dsh_switchboard.services.holds import pauses
 from dsh_switchboard.services.hub import Call
@@ -108,8 +109,8 @@ async def spawn_model_subagent(call: Call, args: Spawn) -> Spawned:
     await authorize(call, *grant.needs)
     child, granted = SessionId(str(uuid.uuid4())), grant.rights
     label = one_line(args.label or f"{granted.route.model} subagent", 200)
-    wanted = Child(id=child, label=label, prompt=args.prompt, rights=granted, reports=True)
-    message_id = await delegation.spawn(call.hub, call.session_id, wanted)
+    wanted = NewAgent(id=child, label=label, prompt=args.prompt, rights=granted, reports=True)
+    message_id = await Subagents(call.hub, call.session_id).spawn(wanted)
     receipt = Spawned(
         child_id=child,
         message_id=message_id,

@@ -25,8 +25,8 @@ from dsh_switchboard.features.teams.notices import wording
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.scheduler import dispatch
 from dsh_switchboard.features.teams.snapshot import Snapshot
-from dsh_switchboard.host.agents import Child, Confinement, Rights
-from dsh_switchboard.services.agents import delegation
+from dsh_switchboard.host.agents import Confinement, NewAgent, Rights
+from dsh_switchboard.services.agents import delegation, dsh
 from dsh_switchboard.services.agents.delegation.rights import narrower
 from dsh_switchboard.services.approvals import authorize
 from dsh_switchboard.services.holds import pauses
@@ -217,7 +217,7 @@ async def _confinement(hub: Hub, member: Member) -> Confinement | None:
 async def spawn(hub: Hub, member: Member) -> str | None:
     """Returns why not, if the member has to wait and stays reserved."""
     team, prompt, waits = await hub.store.read(_opening, member)
-    child = Child(
+    child = NewAgent(
         id=member.session,
         label=f"{member.name} ({member.role})",
         prompt=prompt,
@@ -227,7 +227,7 @@ async def spawn(hub: Hub, member: Member) -> str | None:
         confinement=await _confinement(hub, member),
     )
     try:
-        await delegation.spawn(hub, team.captain, child)
+        await dsh.driver(hub, team.captain).start(child)
     except Refusal as refusal:
         if refusal.reason not in _NOT_YET:
             raise

@@ -1,4 +1,4 @@
-"""What a session may hand on: models, presets and sandboxes, and when that needs the person."""
+"""The model, preset and sandbox that a session may give an agent, and when that needs approval."""
 
 from dsh_switchboard.services.agents.delegation.planning import (
     Choice,
@@ -6,7 +6,6 @@ from dsh_switchboard.services.agents.delegation.planning import (
     Wishes,
     plan,
     require_not_planning,
-    spawn,
 )
 
-__all__ = ["Choice", "Grant", "Wishes", "plan", "require_not_planning", "spawn"]
+__all__ = ["Choice", "Grant", "Wishes", "plan", "require_not_planning"]

@@ -1,25 +1,25 @@
-"""A child's rights: its parent's, unless others are asked for and, if wider, allowed."""
+"""Deciding the rights of an agent that a session starts.
+
+The new agent gets the session's own model, preset and sandbox, unless the session asks for others.
+Whatever is wider or dearer than the session's own needs the person's approval.
+"""
 
 from dataclasses import dataclass, replace
 
 from pydantic import Field
 
 from dsh_switchboard.core.arguments import Arguments, Name
-from dsh_switchboard.core.errors import OutcomeUnknown, Refusal
-from dsh_switchboard.core.ids import SessionId
+from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import digest
 from dsh_switchboard.host import Host
-from dsh_switchboard.host.agents import Child, Rights
+from dsh_switchboard.host.agents import Rights
 from dsh_switchboard.host.models import Route
 from dsh_switchboard.services.agents.delegation import rights
 from dsh_switchboard.services.approvals import Need
-from dsh_switchboard.services.holds import pauses
-from dsh_switchboard.services.hub import Call, Hub
-
-# dsh's default lets only a top-level session have subagents. A team's members need theirs too.
-_EXTRA_DEPTH = 1
+from dsh_switchboard.services.hub import Call
 
 
+# These arguments name one model in full.
 class Choice(Arguments):
     provider: Name
     model: Name
@@ -30,24 +30,27 @@ class Choice(Arguments):
         return rights.valid_route(providers, self.provider, self.model, self.reasoning_effort)
 
 
+# These arguments say in what a new agent is to differ from the session that starts it.
 class Wishes(Arguments):
     provider: Name | None = None
     model: Name | None = None
     reasoning_effort: Name | None = None
     mode: Name | None = Field(None, description="An agent preset.")
-    # Checked in `plan`, so that one member's mistake does not fail a whole list of them.
+    # `plan` checks this value, so that one member's mistake does not fail a whole list of them.
     sandbox: Name | None = Field(None, json_schema_extra={"enum": list(rights.SANDBOXES)})
 
 
 @dataclass(frozen=True)
 class Grant:
+    """The rights that a new agent is to get."""
+
     rights: Rights
     needs: list[Need]
-    """To be authorized before the spawn."""
+    """What the person must approve before the agent is started."""
 
 
 async def require_not_planning(call: Call) -> None:
-    """dsh's plan mode binds only the session itself, and not those that it sets to work."""
+    """Refuse if the caller is in dsh's plan mode, which would not bind those it sets to work."""
     if call.role in ("session", "subagent") and await call.host.agents.is_planning(call.session_id):
         raise Refusal(
             "plan-mode",
@@ -57,7 +60,10 @@ async def require_not_planning(call: Call) -> None:
 
 
 async def plan(call: Call, wishes: Wishes, child: str) -> Grant:
-    """Validate what the caller wishes for a child, which the person would know as `child`."""
+    """Check the caller's wishes for a new agent, and return its rights.
+
+    `child` names that agent in a request for approval, as in "the member api".
+    """
     own = await call.host.agents.rights(call.session_id)
     route, preset, sandbox = own.route, own.preset, own.sandbox
     needs: list[Need] = []
@@ -80,28 +86,7 @@ async def plan(call: Call, wishes: Wishes, child: str) -> Grant:
         needs += rights.sandbox_needs(own.sandbox, sandbox, f"give {child} the")
     if sandbox != "read-only":
         await require_not_planning(call)
-    # A yes is for this child with this prompt, and no other.
+    # An approval must not be used for another agent or prompt, so it is tied to all the arguments.
     bound = digest(wishes.model_dump(mode="json"))
     needs = [replace(need, arguments=[need.arguments, bound]) for need in needs]
     return Grant(Rights(route=route, preset=preset, sandbox=sandbox), needs)
-
-
-async def spawn(hub: Hub, parent: SessionId, child: Child) -> str:
-    """Start the child, unless a pause has come since the plan. Returns its prompt's id."""
-    await hub.store.read(pauses.require_unpaused, parent)
-    try:
-        return await hub.host.agents.spawn(parent, child, _EXTRA_DEPTH)
-    except Refusal as refusal:
-        if refusal.reason == "ACTIVATION_LIMIT_REACHED":
-            raise Refusal(
-                "no-free-slot",
-                "dsh runs as many subagents for this session as it allows. "
-                "Try again when one has finished.",
-            ) from None
-        raise
-    except OutcomeUnknown as error:
-        # The child may be running, and nobody would know its id.
-        await hub.host.agents.stop(parent, [child.id])
-        raise Refusal(error.reason, f"The subagent did not start: {error.message}") from None
-    finally:
-        await hub.events.caught_up()
