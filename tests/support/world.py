@@ -134,6 +134,7 @@ class Actor:
 
     def _mark_read(self, handles):
         self.state.read.update(handles)
+        self.state.read_in_turn += handles
         self.state.in_transit.difference_update(handles)
         self.node.dsh.emit(MailRead(session_id=self.id, handles=handles))
 
@@ -158,6 +159,8 @@ class Actor:
         dsh.holds.passes.pop(self.id, None)
         dsh.holds.in_turn.discard(self.id)
         dsh.holds.changed()
+        details.setdefault("read", state.read_in_turn)
+        state.read_in_turn = []
         dsh.emit(TurnEnded(session_id=self.id, outcome=outcome, **details))
         if outcome != "completed":
             fate = "missing" if outcome in ("aborted", "blocked") else "stopped"

@@ -77,6 +77,7 @@ class FakeDsh:
     def unload(self, session):
         session.host, session.running = None, False
         session.inbox, session.in_transit, session.dropped = [], set(), {}
+        session.read_in_turn = []
         self.emit(SessionUnloaded(session_id=session.id))
 
     def set_running(self, session, running):

@@ -45,6 +45,7 @@ class FakeSession:
     inbox: list = field(default_factory=list)
     in_transit: set = field(default_factory=set)
     dropped: dict = field(default_factory=dict)
+    read_in_turn: list = field(default_factory=list)
     work: int = 0
 
     def append(self, type, text=""):
