@@ -57,7 +57,7 @@ ALERT_SOURCES = (alerts.of_approvals, alerts.of_caps, of_teams)
 _NOTIFYING = Feature(tasks=[partial(alerts.run, sources=ALERT_SOURCES)])
 
 # Presence comes first, so that every other handler finds the roster up to date.
-_PARTS = (
+_SERVICES_AND_FEATURES = (
     host_sync.service(on_gone=posting.fail_for_gone_session),
     enforcing.SERVICE,
     waking.SERVICE,
@@ -99,20 +99,24 @@ async def open_hub(
 @asynccontextmanager
 async def serving(hub: Hub) -> AsyncIterator[None]:
     """Run the handlers and background tasks of a process that holds sessions."""
-    for part in _PARTS:
-        for kind, handler in part.handlers.items():
+    for feature in _SERVICES_AND_FEATURES:
+        for kind, handler in feature.handlers.items():
             hub.events.on(kind, partial(handler, hub))
     delivery = hub.get(Delivery)
     delivery.listen()
-    work = [partial(task, hub) for part in _PARTS for task in part.tasks]
+    background = [
+        partial(task, hub) for feature in _SERVICES_AND_FEATURES for task in feature.tasks
+    ]
     await hub.store.write(processes.beat, hub.process)
     store_users.join(hub.settings, hub.process)
     with ungrouped():
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(hub.events.run)
-            in_dsh = (delivery.run, partial(routing.serve, hub)) if hub.process.home else ()
-            for each in (*in_dsh, *work):
-                tasks.start_soon(persevere, each)
+            if hub.process.home:  # Only a dsh has sessions to deliver to or answer for.
+                tasks.start_soon(persevere, delivery.run)
+                tasks.start_soon(persevere, partial(routing.serve, hub))
+            for task in background:
+                tasks.start_soon(persevere, task)
             yield
             tasks.cancel_scope.cancel()
     # Only after an orderly end: when a sidecar crashes, its dsh and its sessions run on.

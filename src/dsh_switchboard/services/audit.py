@@ -25,7 +25,7 @@ def record(tx: Transaction, actor: SessionId, action: str, detail: str) -> None:
 
 def recent(tx: Transaction, limit: int, skip: int = 0, text: str = "") -> list[Entry]:
     query = select(audit).order_by(audit.c.id.desc()).limit(limit).offset(skip)
-    places = (audit.c.actor, audit.c.action, audit.c.detail)
-    holds_it = or_(*(each.icontains(text, autoescape=True) for each in places))
-    rows = tx.execute(query.where(holds_it) if text else query)
-    return [Entry(**row) for row in rows.mappings()]
+    if text:
+        columns = (audit.c.actor, audit.c.action, audit.c.detail)
+        query = query.where(or_(*(column.icontains(text, autoescape=True) for column in columns)))
+    return [Entry(**row) for row in tx.execute(query).mappings()]

@@ -7,7 +7,7 @@ from dsh_switchboard.services.hub import Feature, Hub
 _RECHECK_SECONDS = 30
 
 
-async def _pass_on(hub: Hub) -> None:
+async def _mail_uncollected_answers(hub: Hub) -> None:
     with hub.store.feed.subscribe("approvals", "roster") as changes:
         while True:
             if await hub.store.read(approvals.unheard):
@@ -15,13 +15,16 @@ async def _pass_on(hub: Hub) -> None:
             await changes.wait(_RECHECK_SECONDS)
 
 
-async def _connected(hub: Hub, event: Connected) -> None:
+async def _on_connected(hub: Hub, event: Connected) -> None:
     await hub.store.write(approvals.forget_calls, hub.process.id)
 
 
-async def _prompted(hub: Hub, event: PersonPrompted) -> None:
+async def _on_prompted(hub: Hub, event: PersonPrompted) -> None:
     if await hub.store.read(approvals.denials, event.session_id):
         await hub.store.write(approvals.lift_denials, event.session_id)
 
 
-SERVICE = Feature(handlers={Connected: _connected, PersonPrompted: _prompted}, tasks=[_pass_on])
+SERVICE = Feature(
+    handlers={Connected: _on_connected, PersonPrompted: _on_prompted},
+    tasks=[_mail_uncollected_answers],
+)

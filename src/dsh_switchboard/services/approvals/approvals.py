@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from pydantic_core import to_jsonable_python
-from sqlalchemy import ColumnElement, false, or_, select
+from sqlalchemy import ColumnElement, or_, select
 
 from dsh_switchboard.core.clock import DAY_MS, HOUR_MS
 from dsh_switchboard.core.errors import Refusal
@@ -23,6 +23,7 @@ from dsh_switchboard.store.tables.mail import messages
 
 REQUEST_LIFE_MS = DAY_MS
 ANSWER_LIFE_MS = HOUR_MS
+_ROWS_AT_MOST = 1000
 
 Place = Literal["dialog", "command line", "board"]
 
@@ -86,14 +87,14 @@ def _update(tx: Transaction, approval_id: str, **values: object) -> None:
 
 
 def get(tx: Transaction, approval_id: str) -> Approval:
-    for approval in _where(tx, approvals.c.id == fold(approval_id), limit=1):
-        return approval
+    if found := _where(tx, approvals.c.id == fold(approval_id), limit=1):
+        return found[0]
     raise Refusal(
         "not-found", f"There is no approval {approval_id!r}. See `switchboard approvals`."
     )
 
 
-def pending(tx: Transaction, limit: int = 1000) -> list[Approval]:
+def pending(tx: Transaction, limit: int = _ROWS_AT_MOST) -> list[Approval]:
     return _where(tx, approvals.c.status == "pending", _unexpired(tx), limit=limit)
 
 
@@ -101,7 +102,7 @@ def recent(tx: Transaction, limit: int) -> list[Approval]:
     return _where(tx, limit=limit)
 
 
-def granted(tx: Transaction, limit: int = 1000) -> list[Approval]:
+def granted(tx: Transaction, limit: int = _ROWS_AT_MOST) -> list[Approval]:
     """The standing grants."""
     return _where(tx, approvals.c.status == "allowed", approvals.c.lasting, limit=limit)
 
@@ -117,19 +118,22 @@ def request(
     waiter: ProcessId | None = None,
 ) -> Approval:
     """The open request or unspent answer for exactly this, or else a new request."""
-    bound = to_jsonable_python([tool, [(n.action, n.summary, n.arguments) for n in needs]])
+    bound = to_jsonable_python(
+        [tool, [(need.action, need.summary, need.arguments) for need in needs]]
+    )
     fingerprint = digest(bound)
     summary = "; ".join(need.summary for need in needs)
     # A yes is for exactly these arguments. A no is for whatever would read the same to the person.
     denied = (approvals.c.status == "denied") & (approvals.c.summary == summary)
-    # A standing grant outlasts a change in the prices that its brackets quote.
-    stem = approvals.c.summary.startswith(summary.partition(" (")[0] + " (", autoescape=True)
-    standing = (
-        approvals.c.lasting & (approvals.c.status == "allowed") & stem if lasting else false()
-    )
-    alike = (approvals.c.fingerprint == fingerprint) | denied | standing
+    alike = (approvals.c.fingerprint == fingerprint) | denied
+    if lasting:
+        # A summary may quote prices in brackets. A standing grant holds even if those change.
+        opening = summary.partition(" (")[0] + " ("
+        opens_alike = approvals.c.summary.startswith(opening, autoescape=True)
+        alike |= approvals.c.lasting & (approvals.c.status == "allowed") & opens_alike
     same = (approvals.c.session == session, alike)
-    for known in _where(tx, *same, ~approvals.c.spent, _unexpired(tx), limit=1):
+    if found := _where(tx, *same, ~approvals.c.spent, _unexpired(tx), limit=1):
+        known = found[0]
         if known.status == "pending":
             _update(tx, known.id, awaited_until=tx.now + awaited_ms, waiter=waiter)
         return known
@@ -159,31 +163,33 @@ def decide(tx: Transaction, approval_id: str, *, allow: bool, place: Place) -> A
     """Record the person's answer. The first one wins."""
     approval = get(tx, approval_id)
     if approval.status != "pending":
-        place_ = approval.answered_in
-        where = " " + _("in the {place}", place=_(place_)) if place_ else ""
+        where = ""
+        if approval.answered_in:
+            where = " " + _("in the {place}", place=_(approval.answered_in))
         about = {"id": approval.id, "status": _(approval.status), "where": where}
         raise Refusal("already-answered", _("{id} was already {status}{where}.", **about))
     if approval.expires_at is not None and approval.expires_at <= tx.now:
         raise Refusal("expired", f"{approval.id} has expired. The session can ask again.")
     status = "allowed" if allow else "denied"
     asker = roster.find(tx, approval.session)
-    # A no stands until the person's next prompt, which for a peer only its client would see.
-    stands = approval.lasting if allow else not (asker and asker.role == "peer")
-    expires_at = None if stands else tx.now + ANSWER_LIFE_MS
+    is_peer = asker is not None and asker.role == "peer"
+    # A no lasts until the person's next prompt. We may never see a peer's, so its no expires.
+    never_expires = approval.lasting if allow else not is_peer
+    expires_at = None if never_expires else tx.now + ANSWER_LIFE_MS
     _update(tx, approval.id, status=status, answered_in=place, expires_at=expires_at)
     audit.record(tx, PERSON, status, f"{approval.id} in the {place}: {approval.question}")
     if _is_unattended(tx, approval):
-        _tell(tx, get(tx, approval.id))
+        _mail_answer(tx, get(tx, approval.id))
     return get(tx, approval.id)
 
 
 def _is_unattended(tx: Transaction, approval: Approval) -> bool:
     if approval.awaited_until <= tx.now:
         return True
-    return bool(approval.waiter) and all(p.id != approval.waiter for p in processes.alive(tx))
+    return bool(approval.waiter) and all(each.id != approval.waiter for each in processes.alive(tx))
 
 
-def _tell(tx: Transaction, approval: Approval) -> None:
+def _mail_answer(tx: Transaction, approval: Approval) -> None:
     allowed = approval.status == "allowed"
     advice = f"Repeat the same {approval.tool} call." if allowed else "Do not ask again."
     text = f"The person {approval.status} request {approval.id} ({approval.summary}). {advice}"
@@ -197,12 +203,12 @@ def _tell(tx: Transaction, approval: Approval) -> None:
 def unheard(tx: Transaction) -> list[Approval]:
     """The answers whose call has gone without collecting them."""
     answered = (approvals.c.status.in_(("allowed", "denied")), approvals.c.waiter.is_not(None))
-    return [each for each in _where(tx, *answered, limit=1000) if _is_unattended(tx, each)]
+    return [each for each in _where(tx, *answered, limit=_ROWS_AT_MOST) if _is_unattended(tx, each)]
 
 
 def tell_unheard(tx: Transaction) -> None:
     for approval in unheard(tx):
-        _tell(tx, approval)
+        _mail_answer(tx, approval)
 
 
 def stop_waiting(tx: Transaction, approval_id: str) -> None:
@@ -212,20 +218,19 @@ def stop_waiting(tx: Transaction, approval_id: str) -> None:
 
 def forget_calls(tx: Transaction, process: ProcessId) -> None:
     """The sidecar is new, so the calls that waited in the last one are over."""
-    for approval in _where(tx, approvals.c.waiter == process, limit=1000):
+    for approval in _where(tx, approvals.c.waiter == process, limit=_ROWS_AT_MOST):
         stop_waiting(tx, approval.id)
 
 
 def denials(tx: Transaction, session_id: SessionId) -> list[Approval]:
     """The noes that stand for a session and for its subagents, which nobody prompts."""
-    standing = _where(tx, approvals.c.status == "denied", ~approvals.c.spent, limit=1000)
+    standing = _where(tx, approvals.c.status == "denied", ~approvals.c.spent, limit=_ROWS_AT_MOST)
     askers = roster.by_ids(tx, (each.session for each in standing))
-    below = {
-        id_
-        for id_, asker in askers.items()
-        if session_id in (s.id for s in roster.lineage(tx, asker))
-    }
-    return [each for each in standing if each.session in below]
+    family = set()
+    for asker in askers.values():
+        if any(each.id == session_id for each in roster.lineage(tx, asker)):
+            family.add(asker.id)
+    return [each for each in standing if each.session in family]
 
 
 def lift_denials(tx: Transaction, session_id: SessionId) -> None:
@@ -254,7 +259,7 @@ def retract_all(tx: Transaction, sessions: Sequence[SessionId], tool_prefix: str
     """End these sessions' open requests, and each yes that they have yet to use or that stands."""
     theirs = (approvals.c.session.in_(sessions), approvals.c.tool.startswith(tool_prefix))
     counting = (approvals.c.status.in_(("pending", "allowed")), ~approvals.c.spent)
-    for approval in _where(tx, *theirs, *counting, limit=1000):
+    for approval in _where(tx, *theirs, *counting, limit=_ROWS_AT_MOST):
         _update(tx, approval.id, status="retracted", spent=True, waiter=None)
 
 

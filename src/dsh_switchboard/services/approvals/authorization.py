@@ -29,7 +29,7 @@ async def authorize(call: Call, *needs: Need, lasting: bool = False) -> Approval
         return None
     seconds = call.may_wait(call.settings.approval.wait_seconds)
 
-    def answer(tx: Transaction, awaited_seconds: float) -> Approval:
+    def ask_or_collect(tx: Transaction, awaited_seconds: float) -> Approval:
         awaited_ms = int(awaited_seconds * SECOND_MS)
         approval = approvals.request(
             tx,
@@ -44,7 +44,7 @@ async def authorize(call: Call, *needs: Need, lasting: bool = False) -> Approval
             approvals.spend(tx, approval)
         return approval
 
-    approval = await call.store.write(answer, seconds)
+    approval = await call.store.write(ask_or_collect, seconds)
     if approval.status == "pending" and seconds:
         try:
             await wait_for_answer(call.hub, approval, seconds, call.call_id)
@@ -55,7 +55,7 @@ async def authorize(call: Call, *needs: Need, lasting: bool = False) -> Approval
         if (await call.store.read(approvals.get, approval.id)).status == "retracted":
             message = "The request was withdrawn, since its team has ended or changed."
             raise Refusal("denied", message, cancelled=True)
-        approval = await call.store.write(answer, 0)
+        approval = await call.store.write(ask_or_collect, 0)
     details = {"approval_id": approval.id, "escalations": [need.summary for need in asked]}
     if approval.status == "denied":
         message = "The person said no, and nothing was changed. Do not ask again."
@@ -77,8 +77,9 @@ async def standing_grant(call: Call, *needs: Need) -> AsyncIterator[None]:
     grant = await authorize(call, *needs, lasting=True)
 
     async def end_on_revocation(grant: Approval, block: anyio.CancelScope) -> None:
-        def revoked(tx: Transaction) -> bool | None:
-            return approvals.get(tx, grant.id).status == "revoked" or None
+        def revoked(tx: Transaction) -> Approval | None:
+            current = approvals.get(tx, grant.id)
+            return current if current.status == "revoked" else None
 
         with suppress(SwitchboardError):
             await call.store.wait_for(revoked, "approvals", seconds=math.inf, recheck_seconds=60)
@@ -97,28 +98,28 @@ async def standing_grant(call: Call, *needs: Need) -> AsyncIterator[None]:
 async def _apply_rules(call: Call, needs: tuple[Need, ...]) -> list[Need]:
     """What is left to ask after the standing rules. The person needs nobody's leave."""
 
-    def having(rule: Rule) -> list[Need]:
+    def needs_with_rule(rule: Rule) -> list[Need]:
         rules = call.settings.approval.rules
         return [need for need in needs if rules.get(need.action, "ask") == rule]
 
-    async def note(action: str, settled: list[Need]) -> None:
+    async def log(action: str, settled: list[Need]) -> None:
         detail = "; ".join(f"{need.action}: {need.summary}" for need in settled)
         if settled:
             await call.store.write(audit.record, call.session_id, action, detail)
 
     if call.role == "person":
-        await note("own authority", list(needs))
+        await log("own authority", list(needs))
         return []
-    if denied := having("deny"):
-        await note("denied by rule", denied)
+    if denied := needs_with_rule("deny"):
+        await log("denied by rule", denied)
         raise Refusal(
             "denied",
             f"The person's standing rule for {denied[0].action} forbids this. Nothing was changed.",
             cancelled=True,
             escalations=[need.summary for need in denied],
         )
-    await note("allowed by rule", having("allow"))
-    return having("ask")
+    await log("allowed by rule", needs_with_rule("allow"))
+    return needs_with_rule("ask")
 
 
 async def wait_for_answer(
@@ -126,8 +127,9 @@ async def wait_for_answer(
 ) -> None:
     """Show a request in dsh's dialog until it is answered anywhere, or the time runs out."""
 
-    def answered(tx: Transaction) -> bool | None:
-        return approvals.get(tx, approval.id).status != "pending" or None
+    def answered(tx: Transaction) -> Approval | None:
+        current = approvals.get(tx, approval.id)
+        return None if current.status == "pending" else current
 
     async def show() -> None:
         # With no dialog, or a lost race with another answer, the table still decides.

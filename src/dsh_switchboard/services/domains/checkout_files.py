@@ -3,10 +3,12 @@
 import os
 import re
 import unicodedata
+from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from dsh_switchboard.services.domains import patterns
 
@@ -15,23 +17,42 @@ _NEVER_SOURCE = (".git", ".agents", "node_modules", "__pycache__")
 _AT_ANY_DEPTH = "^(?:.+/)?"
 _IGNORE_FILE_LIMIT = 64 * 1024
 
-_Ignored = tuple[tuple[str, re.Pattern[str], list[str]], ...]
-"""Each `.gitignore` above a folder: where it is, a quick test for any match, and its patterns."""
+
+class _IgnoreFile(NamedTuple):
+    """The patterns of one `.gitignore`."""
+
+    prefix: str
+    """The path of its folder from the checkout's root, with a closing slash unless it is empty."""
+    any_match: re.Pattern[str]
+    """A quick test of whether any of the patterns matches, which spares trying each in turn."""
+    lines: list[str]
+
+    def ignores(self, path: str) -> bool:
+        relative = path[len(self.prefix) :]
+        return bool(self.any_match.match(relative)) and patterns.matches(self.lines, relative)
 
 
 def _any_of(lines: list[str]) -> re.Pattern[str]:
-    """For `match`. Those that start at any depth share that start, which is most of their cost."""
-    sources = [patterns.compiled(each)[0].pattern for each in lines]
-    anywhere = [it.removeprefix(_AT_ANY_DEPTH) for it in sources if it.startswith(_AT_ANY_DEPTH)]
-    others = [
-        it if it[0] == "^" else f".*{it}" for it in sources if not it.startswith(_AT_ANY_DEPTH)
-    ]
-    shared = [f"(?:.+/)?(?:{'|'.join(anywhere)})"] if anywhere else []
-    return re.compile("|".join((*shared, *others)), re.DOTALL)
+    at_any_depth = []
+    alternatives = []
+    for line in lines:
+        regex, _ = patterns.compiled(line)
+        source = regex.pattern
+        if source.startswith(_AT_ANY_DEPTH):
+            at_any_depth.append(source.removeprefix(_AT_ANY_DEPTH))
+        elif source.startswith("^"):
+            alternatives.append(source)
+        else:
+            alternatives.append(f".*{source}")
+    if at_any_depth:
+        # Skipping the leading folders is most of the cost of these, so they do it only once.
+        alternatives.insert(0, f"(?:.+/)?(?:{'|'.join(at_any_depth)})")
+    return re.compile("|".join(alternatives), re.DOTALL)
 
 
-def _ignore_file(folder: str) -> list[str]:
-    found, path = [], Path(folder, ".gitignore")
+def _read_gitignore(folder: str) -> list[str]:
+    found = []
+    path = Path(folder, ".gitignore")
     with suppress(OSError):
         if path.is_file():
             with path.open(encoding="utf-8-sig", errors="replace") as file:
@@ -43,20 +64,23 @@ def _ignore_file(folder: str) -> list[str]:
 
 
 def _walk(root: str) -> Iterator[tuple[str, os.DirEntry[str]]]:
-    folders: list[tuple[str, str, _Ignored]] = [(root, "", ())]
-    for folder, prefix, above in folders:
-        ignored = (*above, (prefix, _any_of(own), own)) if (own := _ignore_file(folder)) else above
+    folders: deque[tuple[str, str, list[_IgnoreFile]]] = deque([(root, "", [])])
+    while folders:
+        folder, prefix, ignore_files = folders.popleft()
+        if lines := _read_gitignore(folder):
+            ignore_files = [*ignore_files, _IgnoreFile(prefix, _any_of(lines), lines)]
         with suppress(OSError), os.scandir(folder) as entries:
-            for entry in (each for each in entries if each.name not in _NEVER_SOURCE):
+            for entry in entries:
+                if entry.name in _NEVER_SOURCE:
+                    continue
                 is_folder = entry.is_dir(follow_symlinks=False)
-                path = prefix + unicodedata.normalize("NFC", entry.name) + "/" * is_folder
-                if any(
-                    quick.match(path[len(at) :]) and patterns.matches(lines, path[len(at) :])
-                    for at, quick, lines in ignored
-                ):
+                path = prefix + unicodedata.normalize("NFC", entry.name)
+                if is_folder:
+                    path += "/"
+                if any(each.ignores(path) for each in ignore_files):
                     continue
                 if is_folder:
-                    folders.append((entry.path, path, ignored))
+                    folders.append((entry.path, path, ignore_files))
                 else:
                     yield path, entry
 

@@ -27,7 +27,8 @@ def foreign(
     tx: Transaction, project: str, lineage: Collection[SessionId], paths: list[str]
 ) -> list[tuple[Domain, list[str]]]:
     """Those of the paths that these sessions may not change, with the domain that owns each."""
-    domains, found = ownership.with_paths(tx, project), defaultdict(list)
+    domains = ownership.with_paths(tx, project)
+    found = defaultdict(list)
     for path in paths:
         domain = next((each for each in domains if patterns.matches(each.paths or [], path)), None)
         if domain and domain.owner not in lineage:
@@ -38,7 +39,9 @@ def foreign(
 def absence(owner: Session | None) -> str | None:
     if owner is None or owner.gone:
         return "gone"
-    return "archived" if owner.archived else None if owner.live else "offline"
+    if owner.archived:
+        return "archived"
+    return None if owner.live else "offline"
 
 
 def whose(tx: Transaction, domain: Domain) -> str:
@@ -48,7 +51,8 @@ def whose(tx: Transaction, domain: Domain) -> str:
     text = f"belongs to the domain {domain.key}, which {name} owns."
     ask = f'send_to_domain(target: "{domain.key}", expectReply: true'
     release = "ask the person to release the domain, which frees its files."
-    if (state := absence(owner)) is None:
+    state = absence(owner)
+    if state is None:
         return f"{text} Ask the owner to make the change: {ask})."
     if state == "offline":
         return f"{text} The owner is offline. Ask it with {ask}, wake: true), or {release}"
@@ -65,14 +69,16 @@ def ignores_case(root: str) -> bool:
 def roots_of(tx: Transaction, settings: Settings, project: str) -> set[str]:
     """Each checkout of the project on this machine that a session was opened in, or moved to."""
     opened = roster.workspaces_on(tx, settings.machine_name, project)
-    named = [str(path) for path, name in settings.projects.items() if name == project]
-    inside = (each for each in opened if not any(Path(each).is_relative_to(it) for it in named))
+    configured = [str(path) for path, name in settings.projects.items() if name == project]
+    opened_elsewhere = [
+        each for each in opened if not any(Path(each).is_relative_to(top) for top in configured)
+    ]
     moved_to = [
         each
         for each in roster.directories_on(tx, settings.machine_name, project)
         if not projects.origin_of_copy(Path(each)) and projects.of(tx, settings, each) == project
     ]
-    tops = (projects.checkout_root(each) for each in (*inside, *named, *moved_to))
+    tops = (projects.checkout_root(each) for each in (*opened_elsewhere, *configured, *moved_to))
     return set(map(os.path.realpath, (*tops, *projects.main_checkouts(tx, project))))
 
 
@@ -97,20 +103,24 @@ def for_machine(tx: Transaction, settings: Settings) -> Rules:
     return Rules(roots=roots, claims=claims, exempt=COPIES)
 
 
+def _owns(claim: Claim, name: str, flags: re.RegexFlag) -> bool:
+    for source, owns in claim.patterns:
+        if _regex(source, flags).search(name):
+            return owns
+    return False
+
+
 def locate(rules: Rules, path: str) -> tuple[Root, str, Claim | None] | None:
-    """A file's root, its name there and its claim. The shim does the same for dsh's sessions."""
     real = normalized("NFC", Path(os.path.realpath(path)).as_posix())
     for root in rules.roots:
-        flags = re.DOTALL | re.IGNORECASE * root.ignores_case
+        flags = re.DOTALL
+        if root.ignores_case:
+            flags |= re.IGNORECASE
         start = re.escape(normalized("NFC", Path(root.path).as_posix()).rstrip("/"))
         if found := re.fullmatch(f"{start}(?:/|$)(.*)", real, flags):
             name = found[1]
             if re.match(re.escape(rules.exempt), f"{name}/", flags):
                 return None
-            for claim in rules.claims[root.project]:
-                if next(
-                    (owns for it, owns in claim.patterns if _regex(it, flags).search(name)), False
-                ):
-                    return root, name, claim
-            return root, name, None
+            claims = (claim for claim in rules.claims[root.project] if _owns(claim, name, flags))
+            return root, name, next(claims, None)
     return None

@@ -91,7 +91,8 @@ def find(tx: Transaction, key: str) -> Domain | None:
 def matching(tx: Transaction, text: str) -> list[Domain]:
     """The domains, released ones too, that a full key or a short name could mean."""
     wanted = normal(text)
-    return _where(tx, (domains.c.key if ":" in wanted else domains.c.name) == wanted)
+    column = domains.c.key if ":" in wanted else domains.c.name
+    return _where(tx, column == wanted)
 
 
 def owner_of(tx: Transaction, key: str) -> SessionId | None:
@@ -114,7 +115,7 @@ def declared(tx: Transaction, text: str, prefer: SessionId | None = None) -> Dom
 def ambiguity(text: str, owned: list[Domain]) -> Refusal:
     keys = ", ".join(domain.key for domain in owned)
     message = f"{text!r} could be any of {keys}. Write it as project:name."
-    return Refusal("ambiguous-declarations", message, candidates=_named(owned))
+    return Refusal("ambiguous-declarations", message, candidates=_as_candidates(owned))
 
 
 def candidates(tx: Transaction, text: str) -> list[dict[str, str | None]]:
@@ -124,10 +125,12 @@ def candidates(tx: Transaction, text: str) -> list[dict[str, str | None]]:
     def likeness(domain: Domain) -> float:
         return SequenceMatcher(None, wanted, domain.key if ":" in wanted else domain.name).ratio()
 
-    return _named(nlargest(_CANDIDATES_SHOWN, _where(tx, domains.c.owner.is_not(None)), likeness))
+    return _as_candidates(
+        nlargest(_CANDIDATES_SHOWN, _where(tx, domains.c.owner.is_not(None)), likeness)
+    )
 
 
-def _named(owned: list[Domain]) -> list[dict[str, str | None]]:
+def _as_candidates(owned: list[Domain]) -> list[dict[str, str | None]]:
     return [{"key": domain.key, "sessionId": domain.owner} for domain in owned]
 
 
@@ -158,10 +161,19 @@ def clear_owner(
     tx.notify("domains")
 
 
+def _detach_inner_domains(tx: Transaction, key: DomainKey) -> None:
+    """Note that no domain lies inside this one any more, since it is losing its paths."""
+    for inner in with_paths(tx):
+        if inner.inside and key in inner.inside:
+            rest = [each for each in inner.inside if each != key]
+            tx.execute(
+                domains.update().where(domains.c.key == inner.key).values(inside=rest or None)
+            )
+
+
 def set_paths(tx: Transaction, key: DomainKey, paths: list[str], inside: list[DomainKey]) -> None:
-    for inner in (it for it in with_paths(tx) if not paths and key in (it.inside or ())):
-        rest = [each for each in inner.inside or () if each != key]
-        tx.execute(domains.update().where(domains.c.key == inner.key).values(inside=rest or None))
+    if not paths:
+        _detach_inner_domains(tx, key)
     values = {"paths": paths or None, "inside": inside or None}
     tx.execute(domains.update().where(domains.c.key == key).values(values))
     tx.notify("domains")

@@ -14,7 +14,7 @@ from dsh_switchboard.core.text import normalized, printable
 PATTERNS_AT_MOST = 200
 # The time to match a name grows with the power of this.
 _STARS_AT_MOST = 4
-_WILDCARD = re.compile(r"\\(.)|\*+|\?|\[(!?)(.)[^]]*\]")
+_WILDCARD = re.compile(r"\\(?P<escaped>.)|\*+|\?|\[(?P<negated>!?)(?P<first>.)[^]]*\]")
 
 
 @lru_cache(maxsize=8192)
@@ -63,15 +63,22 @@ Paths = Annotated[
 
 def matches(patterns: list[str], path: str) -> bool:
     """`path` has forward slashes, and starts from the root."""
-    found = (owns for regex, owns in map(compiled, reversed(patterns)) if regex.search(path))
-    return next(found, False)
+    for pattern in reversed(patterns):
+        regex, owns = compiled(pattern)
+        if regex.search(path):
+            return owns
+    return False
 
 
 def _example(pattern: str) -> str:
     """The simplest path that a pattern names, with `…` for each wildcard."""
 
     def filler(found: re.Match[str]) -> str:
-        return found[1] or (found[3] if found[3] and not found[2] else "…")
+        if found["escaped"]:
+            return found["escaped"]
+        if found["first"] and not found["negated"]:
+            return found["first"]  # The set `[abc]` is represented by `a`.
+        return "…"
 
     return _WILDCARD.sub(filler, pattern.replace("**/", "")).strip("/")
 
@@ -85,6 +92,22 @@ def _blend(ours: str, theirs: str) -> str:
     return "/".join(parts)
 
 
+def _candidates(pattern: str, file_names: list[str], other_paths: list[str]) -> Iterator[str]:
+    """Yield a pattern's example, then its variations on other patterns' names and paths."""
+    path = _example(pattern)
+    last_part = pattern.rpartition("/")[2]
+    yield path
+    if last_part in ("*", "**"):
+        yield from (path[:-1] + name for name in file_names)
+    has_extension = re.search(r".\.[A-Za-z]\w*$", last_part)
+    if not has_extension:  # It may name a folder.
+        yield from (f"{path}/{name}" for name in file_names)
+    if "…" in path:
+        for blend in sorted({_blend(path, other) for other in other_paths}):
+            yield blend
+            yield f"{blend}/…"
+
+
 def examples(patterns: list[str], others: Iterable[str] = ()) -> Iterator[str]:
     """Paths, real or not, that stand for what the patterns own.
 
@@ -92,14 +115,11 @@ def examples(patterns: list[str], others: Iterable[str] = ()) -> Iterator[str]:
     the obvious ones count, and those that the wildcards of `others`, such as `*.py`, suggest.
     """
     others = [each for each in others if not each.startswith("!")]
-    ends = (each.rpartition("/")[2] for each in others)
-    anchored = [_example(each) for each in others if "/" in each[:-1] and "*" in each]
-    names = {"…", *(_example(each) for each in ends if "*" in each)}
-    for pattern in (each for each in patterns if not each.startswith("!")):
-        path, end = _example(pattern), pattern.rpartition("/")[2]
-        is_file = re.search(r".\.[A-Za-z]\w*$", end)
-        inside = [] if is_file else [f"{path}/{name}" for name in sorted(names)]
-        beside = [f"{path[:-1]}{name}" for name in sorted(names)] if end in ("*", "**") else []
-        blends = {_blend(path, each) for each in anchored} if "…" in path else set()
-        inside += (f"{each}{tail}" for each in sorted(blends) for tail in ("", "/…"))
-        yield from (each for each in (path, *beside, *inside) if matches(patterns, each))
+    last_parts = [each.rpartition("/")[2] for each in others]
+    file_names = sorted({"…", *(_example(each) for each in last_parts if "*" in each)})
+    # A slash before its end ties a pattern to the root, so its example is a whole path.
+    other_paths = [_example(each) for each in others if "/" in each[:-1] and "*" in each]
+    for pattern in patterns:
+        if not pattern.startswith("!"):
+            candidates = _candidates(pattern, file_names, other_paths)
+            yield from (path for path in candidates if matches(patterns, path))

@@ -66,9 +66,9 @@ class Events:
             while self._jobs:
                 if await self._try(self._jobs[0]):
                     self._jobs.popleft()
-                    self._report(stalled=False)
+                    self._note_progress(stalled=False)
                 else:
-                    self._start_afresh()
+                    self._drop_backlog()
 
     async def _try(self, job: Job) -> bool:
         """False if the store stayed down. The host will not repeat an event, hence the retries."""
@@ -78,7 +78,7 @@ class Events:
             except SwitchboardError as error:
                 logger.warning("event handler refused=%s", error.reason)
                 if error.is_store_failure:
-                    self._report(stalled=True)
+                    self._note_progress(stalled=True)
                     await anyio.sleep(RETRY_SECONDS)
                     continue
             except Exception:
@@ -86,14 +86,14 @@ class Events:
             return True
         return False
 
-    def _start_afresh(self) -> None:
+    def _drop_backlog(self) -> None:
         """Drop the backlog, and ask the host how things stand, as a new sidecar would."""
         logger.error("dropped %d events, since the store stayed down", len(self._jobs))
         self._jobs.clear()
         if self._started:
             self.publish(self._started)
 
-    def _report(self, *, stalled: bool) -> None:
+    def _note_progress(self, *, stalled: bool) -> None:
         self._stalled = stalled
         self._progress.set()
         self._progress = anyio.Event()

@@ -63,18 +63,23 @@ class LeanDispatcher(Dispatcher[Call]):
             """Use any Switchboard tool that you are told of and do not have."""
             return self._catalogue(call.role, args.name)
 
-        self.tools[switchboard_tool.name] = self.gateway = switchboard_tool
+        self.gateway = switchboard_tool
+        self.tools[self.gateway.name] = self.gateway
 
     def offered_to(self, role: Role) -> list[Tool[Call, Any, Any]]:
-        return [it for it in super().offered_to(role) if it.name in (*DAILY, self.gateway.name)]
+        offered = (*DAILY, self.gateway.name)
+        return [each for each in super().offered_to(role) if each.name in offered]
 
     def _catalogue(self, role: Role, name: str | None) -> Catalogue:
         if name:
             found = self.find(fold(name), role)
             about = {"name": found.name, "description": found.description}
             return Catalogue(tools=[about | {"parameters": found.schema}])
-        others = (it for it in super().offered_to(role) if it not in self.offered_to(role))
-        return Catalogue(tools=[{"name": it.name, "description": it.description} for it in others])
+        offered = self.offered_to(role)
+        hidden = [each for each in super().offered_to(role) if each not in offered]
+        return Catalogue(
+            tools=[{"name": each.name, "description": each.description} for each in hidden]
+        )
 
     def _unwrapped(self, name: str, raw_arguments: object) -> tuple[str, object]:
         if name == self.gateway.name:
@@ -89,8 +94,9 @@ class LeanDispatcher(Dispatcher[Call]):
         return super().is_chatter(name, raw_arguments) and inner not in self.work_behind(name)
 
     def work_behind(self, name: str) -> list[str]:
-        working = [tool.name for tool in self.tools.values() if not tool.chatter]
-        return working if name == self.gateway.name else []
+        if name != self.gateway.name:
+            return []
+        return [each.name for each in self.tools.values() if not each.chatter]
 
     async def dispatch(self, name: str, call: Call, role: Role, raw_arguments: object) -> str:
         name, raw_arguments = self._unwrapped(name, raw_arguments)

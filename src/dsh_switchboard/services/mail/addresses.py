@@ -44,16 +44,17 @@ def _by_domain(tx: Transaction, text: str) -> Address | None:
     owned = [domain for domain in ownership.matching(tx, text) if domain.owner]
     if len(owned) > 1:
         raise ownership.ambiguity(text, owned)
-    for domain in owned:
-        owner = roster.find(tx, str(domain.owner))
-        if owner is None or owner.gone:
-            raise Refusal(
-                "declared-owner-offline",
-                f"The owner of {domain.key} is not a session of any host. Claim it with force.",
-                declared_owner={"key": domain.key, "sessionId": domain.owner},
-            )
-        return Address(owner, domain.key, "declaration")
-    return None
+    if not owned:
+        return None
+    domain = owned[0]
+    owner = roster.find(tx, str(domain.owner))
+    if owner is None or owner.gone:
+        raise Refusal(
+            "declared-owner-offline",
+            f"The owner of {domain.key} is not a session of any host. Claim it with force.",
+            declared_owner={"key": domain.key, "sessionId": domain.owner},
+        )
+    return Address(owner, domain.key, "declaration")
 
 
 def _by_peer_name(tx: Transaction, text: str) -> Address | None:

@@ -20,17 +20,23 @@ async def wait_if_expected(store: Store, posted: Posted, *, expected: bool) -> M
     return await wait_for(store, posted.message)
 
 
+def _is_on_its_way(tx: Transaction, message: Message) -> bool:
+    if message.status == "delivering":
+        return not message.batch
+    if message.status != "pending" or message.delay != "none":
+        return False
+    recipient = roster.find(tx, message.recipient)
+    is_held = message.wakes and recipient and Holds(tx).on_any_turn(recipient)
+    return not is_held
+
+
 async def wait_for(store: Store, message: Message) -> Message:
-    def moved_on(tx: Transaction) -> Message | None:
-        now = queue.get(tx, message.id)
-        on_its_way = now.status == "delivering" and not now.batch
-        if (now.status, now.delay) == ("pending", "none"):
-            recipient = roster.find(tx, now.recipient)
-            on_its_way = not (now.wakes and recipient and Holds(tx).on_any_turn(recipient))
-        return None if on_its_way else now
+    def settled(tx: Transaction) -> Message | None:
+        current = queue.get(tx, message.id)
+        return None if _is_on_its_way(tx, current) else current
 
     topic = f"mail:{message.recipient}"
     # The message is stored, so its sender must hear that even if the store fails now.
     with suppress(SwitchboardError):
-        return await store.wait_for(moved_on, topic, seconds=HAND_OVER_SECONDS) or message
+        return await store.wait_for(settled, topic, seconds=HAND_OVER_SECONDS) or message
     return message

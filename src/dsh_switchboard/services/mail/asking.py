@@ -47,7 +47,8 @@ class Answered(Receipt):
 
 def post(tx: Transaction, call: Call, args: Asking, draft: Draft, to: Session, how: str) -> Posted:
     """`how` is the call with which the recipient reaches the sender."""
-    message_id, answered = MessageId(new_id("m")), _answered(tx, draft, args.in_reply_to)
+    message_id = MessageId(new_id("m"))
+    answered = _replied_to(tx, draft, args.in_reply_to)
     hint = f"If this needs an answer, use {how}."
     if args.asks and draft.mode == "inject":
         raise Refusal("invalid-argument", "mode inject starts no turn, so nobody would answer.")
@@ -57,7 +58,7 @@ def post(tx: Transaction, call: Call, args: Asking, draft: Draft, to: Session, h
             "Otherwise the closing words of your turn are sent as the answer."
         )
     draft = replace(draft, reply_hint=hint, answers=answered.id if answered else None)
-    question = answered and questions.of(tx, answered)
+    question = questions.of(tx, answered) if answered else None
     if question and not question.outcome:
         draft = replace(draft, mode="steer", resumes=True)
     posted = posting.post(tx, draft, to, call.work, call.settings.mail.loop_round_trips, message_id)
@@ -68,7 +69,7 @@ def post(tx: Transaction, call: Call, args: Asking, draft: Draft, to: Session, h
     return posted
 
 
-def _answered(tx: Transaction, draft: Draft, message_id: str | None) -> Message | None:
+def _replied_to(tx: Transaction, draft: Draft, message_id: str | None) -> Message | None:
     if message_id is None:
         return None
     message = queue.get(tx, fold(message_id))
@@ -82,20 +83,23 @@ def _answered(tx: Transaction, draft: Draft, message_id: str | None) -> Message 
 
 def _circle(tx: Transaction, asked: Message) -> list[Question]:
     """The waits that lead from the recipient back to the asker."""
-    waits = {it.sender: it for it in questions.still_open(tx) if (it.awaited_until or 0) > tx.now}
+    waits = {
+        each.sender: each for each in questions.still_open(tx) if (each.awaited_until or 0) > tx.now
+    }
     circle: list[Question] = []
-    at: SessionId = asked.recipient
-    while at != asked.sender:
-        if at not in waits:
+    session_id: SessionId = asked.recipient
+    while session_id != asked.sender:
+        if session_id not in waits:
             return []
-        circle.append(waits.pop(at))
-        at = circle[-1].recipient
+        circle.append(waits.pop(session_id))
+        session_id = circle[-1].recipient
     return circle
 
 
 def _begin_waiting(tx: Transaction, asked: Message, seconds: float) -> None:
     """If it would close a circle, everybody in that stops waiting instead."""
-    for each in (circle := _circle(tx, asked)):
+    circle = _circle(tx, asked)
+    for each in circle:
         questions.await_until(tx, each.seq, None)
     if not circle:
         questions.await_until(tx, asked.seq, tx.now + int(seconds * SECOND_MS))
@@ -120,7 +124,9 @@ async def conclude(
     """Wait if the caller asked to, and put the outcome in its receipt."""
     if not args.asks:
         return
-    receipt.question, asked, note = "open", posted.message, None
+    receipt.question = "open"
+    asked = posted.message
+    note = None
     seconds = call.may_wait(args.wait_seconds)
     if seconds and not (reachable and asked.delay == "none"):
         note = f"Not waiting, since the recipient cannot read it now. {_LATER}"
@@ -134,15 +140,18 @@ async def conclude(
                     f"You and the recipient are waiting for each other. Answer it first. {_LATER}"
                 )
             elif question and question.outcome:
-                receipt.question, note = question.outcome, await _take(call, question, receipt)
+                note = await _put_answer_in_receipt(call, question, receipt)
+                receipt.question = question.outcome
     if note:
         receipt.note = " ".join(filter(None, (receipt.note, note)))
 
 
-async def _take(call: Call, question: Question, receipt: Answered) -> str | None:
+async def _put_answer_in_receipt(call: Call, question: Question, receipt: Answered) -> str | None:
     """The answer goes in the result instead of the inbox, so that it is read once."""
-    batch, items = await pages.take(call, only=question.reply) if question.reply else ("", [])
-    if not items:
-        return "The answer comes as mail."
-    receipt.batch, receipt.answer = batch, items[0]
-    return pages.GOES_ON if items[0].next_offset else None
+    if question.reply:
+        batch, items = await pages.take(call, only=question.reply)
+        if items:
+            receipt.batch = batch
+            receipt.answer = items[0]
+            return pages.GOES_ON if items[0].next_offset else None
+    return "The answer comes as mail."

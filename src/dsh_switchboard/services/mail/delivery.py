@@ -40,9 +40,9 @@ _SWEEP_SECONDS = 5
 _SPOT_CHECKS = 10
 _COLLECTED_AT_MOST = 250
 # These delays only keep mail from starting a turn, so a session that asks for it gets it.
-_COLLECTED: tuple[Delay, ...] = ("none", "loop", "cap")
+_COLLECTABLE_DELAYS: tuple[Delay, ...] = ("none", "loop", "cap")
 # The host's errors that no retry will mend, and the reason that the sender is given.
-_HOPELESS = {
+_PERMANENT_ERRORS = {
     "NOT_RESUMABLE": "not-resumable",
     "SESSION_QUERY_CORRUPT_SESSION": "session-corrupt",
     "SESSION_QUERY_SESSION_NOT_FOUND": "session-gone",
@@ -50,7 +50,7 @@ _HOPELESS = {
 
 
 @dataclass(frozen=True)
-class _Round:
+class _HandOver:
     parent: SessionId | None
     earlier: list[str]
     letters: list[Letter]
@@ -70,8 +70,8 @@ class Delivery:
         self._tasks: TaskGroup | None = None
         self._loaded: set[SessionId] = set()
         self._parents: dict[SessionId, SessionId | None] = {}
-        self._visiting: set[SessionId] = set()
-        self._again: set[SessionId] = set()
+        self._with_task: set[SessionId] = set()
+        self._scheduled: set[SessionId] = set()
         # Sessions that refused mail. Our own writes must not send us straight back to them.
         self._refusing: set[SessionId] = set()
         self._errors = Counter[SessionId]()
@@ -107,14 +107,14 @@ class Delivery:
 
     async def _on_running(self, event: RunningChanged) -> None:
         if event.running and self._parents.get(event.session_id):
-            self._visit(event.session_id)
+            self._schedule(event.session_id)
 
     async def _on_read(self, event: MailRead) -> None:
         fates: Fates = dict.fromkeys(event.handles, "read")
         await self._store.write(reservations.settle, self._process.id, event.session_id, fates)
 
     async def _on_dropped(self, event: MailDropped) -> None:
-        self._visit(event.session_id)
+        self._schedule(event.session_id)
 
     async def run(self) -> None:
         with self._store.feed.subscribe("mail:") as mail:
@@ -123,7 +123,7 @@ class Delivery:
                 try:
                     while True:
                         for topic in await mail.wait():
-                            await self._consider(SessionId(topic.removeprefix("mail:")))
+                            await self._on_mail_changed(SessionId(topic.removeprefix("mail:")))
                 finally:
                     self._tasks = None
 
@@ -134,14 +134,14 @@ class Delivery:
                 changed = await holds_changed.wait(_SWEEP_SECONDS)
                 await self.sweep(spot_checks=None if changed else _SPOT_CHECKS)
 
-    async def _consider(self, session_id: SessionId) -> None:
-        if session_id not in self._parents and (
-            session := await self._store.read(roster.find, session_id)
-        ):
-            self._parents[session_id] = session.parent
+    async def _on_mail_changed(self, session_id: SessionId) -> None:
+        if session_id not in self._parents:
+            session = await self._store.read(roster.find, session_id)
+            if session:
+                self._parents[session_id] = session.parent
         ours = session_id in self._loaded or self._parents.get(session_id) in self._loaded
         if ours and session_id not in self._refusing:
-            self._visit(session_id)
+            self._schedule(session_id)
 
     async def sweep(self, spot_checks: int | None = None, also: SessionId | None = None) -> None:
         """Visit every session for which there may be something to do, refusing ones included.
@@ -152,44 +152,46 @@ class Delivery:
         loaded = list(self._loaded)
 
         def due(tx: Transaction) -> list[Session]:
-            found = queue.recipients_to_visit(tx, loaded)
-            settled = [
-                id_ for id_ in found if not found[id_] and id_ in self._loaded and id_ != also
+            recipients = queue.recipients_to_visit(tx, loaded)
+            all_in_inbox = [
+                id_
+                for id_, has_undelivered in recipients.items()
+                if not has_undelivered and id_ in self._loaded and id_ != also
             ]
-            random.shuffle(settled)
-            skipped = set() if spot_checks is None else set(settled[spot_checks:])
-            waiting = roster.by_ids(tx, found.keys() - skipped).values()
+            random.shuffle(all_in_inbox)
+            skipped = set() if spot_checks is None else set(all_in_inbox[spot_checks:])
+            waiting = roster.by_ids(tx, recipients.keys() - skipped).values()
             return [
                 session
                 for session in waiting
                 if self._serves(session)
-                or (self._answers_for(session) and queue.handed_over(tx, session.id))
+                or (self._has_log_of(session) and queue.handed_over(tx, session.id))
             ]
 
         for session in await self._store.read(due):
             self._parents[session.id] = session.parent
-            self._visit(session.id)
+            self._schedule(session.id)
 
     def _serves(self, session: Session) -> bool:
         return session.id in self._loaded or (not session.live and session.parent in self._loaded)
 
-    def _answers_for(self, session: Session) -> bool:
+    def _has_log_of(self, session: Session) -> bool:
         """Nobody holds it, but its log is here, and shows what became of its mail."""
         return not session.live and session.is_at_home_in(self._process)
 
-    def _visit(self, session_id: SessionId) -> None:
-        self._again.add(session_id)
-        if self._tasks and session_id not in self._visiting:
-            self._visiting.add(session_id)
-            self._tasks.start_soon(self._stay, session_id)
+    def _schedule(self, session_id: SessionId) -> None:
+        self._scheduled.add(session_id)
+        if self._tasks and session_id not in self._with_task:
+            self._with_task.add(session_id)
+            self._tasks.start_soon(self._deliver_while_scheduled, session_id)
 
-    async def _stay(self, session_id: SessionId) -> None:
+    async def _deliver_while_scheduled(self, session_id: SessionId) -> None:
         try:
-            while session_id in self._again:
-                self._again.discard(session_id)
+            while session_id in self._scheduled:
+                self._scheduled.discard(session_id)
                 await persevere(partial(self.deliver, session_id))
         finally:
-            self._visiting.discard(session_id)
+            self._with_task.discard(session_id)
 
     def _lock(self, session_id: SessionId) -> anyio.Lock:
         return self._locks.setdefault(session_id, anyio.Lock(fast_acquire=True))
@@ -197,11 +199,11 @@ class Delivery:
     async def deliver(self, session_id: SessionId) -> None:
         """One round: learn what became of the session's mail, and hand over the next."""
         async with self._lock(session_id):
-            this = await self._store.write(self._reserve, session_id)
-            fates = await self._hand_over(session_id, this)
+            hand_over = await self._store.write(self._reserve, session_id)
+            fates = await self._hand_over(session_id, hand_over)
             if "refused" in fates.values():
                 self._refusing.add(session_id)
-                self._again.discard(session_id)
+                self._scheduled.discard(session_id)
             else:
                 self._refusing.discard(session_id)
             if "read" in fates.values():
@@ -210,32 +212,37 @@ class Delivery:
             if fates:
                 await self._store.write(reservations.settle, self._process.id, session_id, fates)
 
-    async def _hand_over(self, session_id: SessionId, this: _Round) -> Fates:
-        if not (this.earlier or this.letters):
+    async def _hand_over(self, session_id: SessionId, hand_over: _HandOver) -> Fates:
+        if not (hand_over.earlier or hand_over.letters):
             return {}
         try:
             fates = await self._host.mail.deliver(
-                session_id, this.parent, this.earlier, this.letters
+                session_id, hand_over.parent, hand_over.earlier, hand_over.letters
             )
         except SwitchboardError as error:
-            if error.reason in _HOPELESS:
-                await self._store.write(posting.fail_unread, session_id, _HOPELESS[error.reason])
+            if error.reason in _PERMANENT_ERRORS:
+                await self._store.write(
+                    posting.fail_unread, session_id, _PERMANENT_ERRORS[error.reason]
+                )
                 return {}
             self._errors[session_id] += 1
             if self._errors[session_id] < ATTEMPTS:
                 raise
-            await self._give_up(session_id, this, error)
+            await self._give_up(session_id, hand_over, error)
             return {}
         # Only asking after mail proves nothing: each failed hand-over is followed by just that.
-        if any(fates.get(letter.id) in ("waiting", "read") for letter in this.letters):
+        if any(fates.get(letter.id) in ("waiting", "read") for letter in hand_over.letters):
             del self._errors[session_id]
         return fates
 
-    async def _give_up(self, session_id: SessionId, this: _Round, error: SwitchboardError) -> None:
+    async def _give_up(
+        self, session_id: SessionId, hand_over: _HandOver, error: SwitchboardError
+    ) -> None:
         """Fail the mail that the host keeps choking on, except any that it has taken after all."""
-        handles, fates = [*this.earlier, *(letter.id for letter in this.letters)], Fates()
+        handles = [*hand_over.earlier, *(letter.id for letter in hand_over.letters)]
+        fates: Fates = {}
         with suppress(SwitchboardError):
-            fates = await self._host.mail.deliver(session_id, this.parent, handles, [])
+            fates = await self._host.mail.deliver(session_id, hand_over.parent, handles, [])
         taken: Fates = {key: fate for key, fate in fates.items() if fate in ("waiting", "read")}
 
         def fail(tx: Transaction) -> None:
@@ -250,10 +257,10 @@ class Delivery:
         await self._store.write(fail)
         del self._errors[session_id]
 
-    def _reserve(self, tx: Transaction, session_id: SessionId) -> _Round:
+    def _reserve(self, tx: Transaction, session_id: SessionId) -> _HandOver:
         session = roster.find(tx, session_id)
-        if session is None or not (self._serves(session) or self._answers_for(session)):
-            return _Round(None, [], [])
+        if session is None or not (self._serves(session) or self._has_log_of(session)):
+            return _HandOver(None, [], [])
         out = queue.handed_over(tx, session_id)
         taken = reservations.reserve(tx, session, out) if self._serves(session) else []
         # This visit goes on by itself, so its reservation need not call for another.
@@ -271,7 +278,7 @@ class Delivery:
             )
             for message in taken
         ]
-        return _Round(session.parent, list({message.handle for message in out}), letters)
+        return _HandOver(session.parent, list({message.handle for message in out}), letters)
 
     async def collect(
         self,
@@ -289,7 +296,7 @@ class Delivery:
         def take(tx: Transaction, fates: Fates) -> list[Message]:
             reservations.settle(tx, self._process.id, session_id, fates)
             session = roster.get(tx, session_id)
-            ready = reservations.deliverable(tx, session, _COLLECTED_AT_MOST, _COLLECTED)
+            ready = reservations.deliverable(tx, session, _COLLECTED_AT_MOST, _COLLECTABLE_DELAYS)
             taken = choose([each for each in ready if not _is_capped_order(each)], tx.now)
             status = "read" if session.role == "peer" else "delivering"
             queue.change(tx, taken, status=status, batch=batch, delay="none")
@@ -299,17 +306,17 @@ class Delivery:
         with self._store.feed.subscribe(f"mail:{session_id}") as mail:
             while True:
                 async with self._lock(session_id):
-                    if taken := await self._store.write(
-                        take, await self._recall(session_id, batch)
-                    ):
-                        await self._follow_work(session_id, taken)
+                    fates = await self._recall(session_id, batch)
+                    if taken := await self._store.write(take, fates):
+                        await self._apply_caps_of_work(session_id, taken)
                         return batch
                 if not await mail.wait(deadline - anyio.current_time()):
                     return batch
 
-    async def _follow_work(self, session_id: SessionId, taken: list[Message]) -> None:
+    async def _apply_caps_of_work(self, session_id: SessionId, taken: list[Message]) -> None:
         """A team's work is under its own caps, also if a tool's result brings it."""
-        if not (work := [each.caps for each in taken if each.gives_work]):
+        work = [each.caps for each in taken if each.gives_work]
+        if not work:
             return
         caps = await self._store.read(turn_caps.new_to, session_id, turn_caps.union(*work))
         if self._process.home is None:
@@ -321,4 +328,4 @@ class Delivery:
         if self._process.home is None:
             return {}
         out = await self._store.read(queue.handed_over, session_id)
-        return await self._host.mail.recall(session_id, list({m.handle for m in out}), batch)
+        return await self._host.mail.recall(session_id, list({each.handle for each in out}), batch)

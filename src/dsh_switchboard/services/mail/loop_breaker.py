@@ -17,12 +17,12 @@ from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.mail import messages, work_marks
 
 _MARK = select(work_marks).where(work_marks.c.session == bindparam("id"))
-_LINE = (
+_MATCHES = (
     messages.c.status == bindparam("status"),
     messages.c.recipient == bindparam("to"),
     messages.c.delay == bindparam("delay"),
 )
-_NEWEST = select(messages.c.seq, messages.c.trail).where(*_LINE).order_by(messages.c.seq.desc())
+_NEWEST = select(messages.c.seq, messages.c.trail).where(*_MATCHES).order_by(messages.c.seq.desc())
 _LAST = _NEWEST.limit(literal_column("1")).offset(literal_column("0"))
 _LAST_FROM = _LAST.where(messages.c.sender == bindparam("sender"))
 
@@ -34,7 +34,8 @@ class Verdict(NamedTuple):
 
 def judge(tx: Transaction, draft: Draft, work: int | None, laps: int) -> Verdict:
     """Say whether this message would go round more than `laps` times. `work` is `Call.work`."""
-    sender, recipient = draft.sender, draft.recipient
+    sender = draft.sender
+    recipient = draft.recipient
     inherited = _inherited(tx, sender, work)
     trail = Counter(inherited) + Counter([sender])
     # A message to somebody outside the ring, such as a report of its result, is no lap.
@@ -72,6 +73,8 @@ def reset(tx: Transaction, session_id: SessionId) -> None:
     route = (messages.c.sender, messages.c.recipient)
     held = (messages.c.status == "pending", messages.c.delay == "loop")
     rows = tx.execute(select(*route, messages.c.trail).where(*held)).all()
-    ours = (r for r in rows if session_id in (r.sender, r.recipient, *(r.trail or ())))
-    for sender, recipient in {(row.sender, row.recipient) for row in ours}:
+    involved = [
+        row for row in rows if session_id in (row.sender, row.recipient, *(row.trail or ()))
+    ]
+    for sender, recipient in {(row.sender, row.recipient) for row in involved}:
         queue.lift_loop(tx, sender, recipient)

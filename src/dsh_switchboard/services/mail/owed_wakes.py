@@ -38,7 +38,7 @@ class OwedWake:
 
 def owe(tx: Transaction, message_seq: int, *, tried_by_caller: bool = False) -> None:
     """Keep the message's recipient loaded, through any crash, until it has read the message."""
-    due_at = tx.now + HEAD_START_MS * tried_by_caller
+    due_at = tx.now + HEAD_START_MS if tried_by_caller else tx.now
     tx.execute(owed_wakes.insert(), {"message": message_seq, "attempts": 0, "due_at": due_at})
     tx.notify(TOPIC)
 

@@ -20,7 +20,7 @@ from dsh_switchboard.services.mail.message import Message
 
 # Codex cuts the middle out of a result over 12 KB, if it does not know the model.
 _PEER_PAGE_BYTES = 9000
-_OTHER_KEYS = 1000
+_BYTES_FOR_OTHER_KEYS = 1000
 GOES_ON = "The message goes on: call mailbox_check with its id, and nextOffset as offset."
 
 
@@ -34,17 +34,21 @@ class Item(Receipt):
     next_offset: int | None = None
 
 
-def _room(call: Call) -> tuple[int, Size]:
+def _page_limit(call: Call) -> tuple[int, Size]:
     return (_PEER_PAGE_BYTES, bytes_of) if call.role == "peer" else (PAGE_LIMIT, size_of)
 
 
 def item_of(call: Call, message: Message, now: int, offset: int = 0) -> Item:
     """A message, or as much of it from `offset` as one result holds."""
-    whole = envelope.wrap(message, now if offset == 0 else message.created_at)
-    # Offsets count in the text without its age, which changes between calls.
-    aged = len(whole) - len(envelope.wrap(message, message.created_at)) if offset == 0 else 0
-    limit, size = _room(call)
-    text = leading(whole[offset:], limit - _OTHER_KEYS * (call.role == "peer"), size)
+    # The header tells the message's age, which changes between calls. So only the first part
+    # shows it, and offsets count in the text without it.
+    without_age = envelope.wrap(message, message.created_at)
+    whole = envelope.wrap(message, now) if offset == 0 else without_age
+    age_length = len(whole) - len(without_age)
+    limit, size = _page_limit(call)
+    if call.role == "peer":
+        limit -= _BYTES_FOR_OTHER_KEYS
+    text = leading(whole[offset:], limit, size)
     item = Item(
         id=message.id,
         from_=message.sender,
@@ -54,7 +58,7 @@ def item_of(call: Call, message: Message, now: int, offset: int = 0) -> Item:
         ts=message.created_at,
     )
     if offset + len(text) < len(whole):
-        item.next_offset = offset + len(text) - aged
+        item.next_offset = offset + len(text) - age_length
     return item
 
 
@@ -66,7 +70,8 @@ async def take(
 
     def choose(ready: list[Message], now: int) -> list[Message]:
         ready = [each for each in ready if only in (None, each.id)]
-        items[:] = page_of((item_of(call, each, now) for each in ready), *_room(call))
+        items[:] = page_of((item_of(call, each, now) for each in ready), *_page_limit(call))
         return ready[: len(items)]
 
-    return await call.hub.get(Delivery).collect(call.session_id, choose, seconds), items
+    batch = await call.hub.get(Delivery).collect(call.session_id, choose, seconds)
+    return batch, items

@@ -79,7 +79,9 @@ def post(
         draft = replace(draft, channel="switchboard", reply_hint=None)
     else:
         trail, looping = loop_breaker.judge(tx, draft, work, round_trips)
-        draft, delay = replace(draft, trail=trail), "loop" if looping else delay
+        draft = replace(draft, trail=trail)
+        if looping:
+            delay = "loop"
     if sender := roster.find(tx, draft.sender):
         project = None if sender.project == recipient.project else sender.project
         draft = replace(
@@ -167,9 +169,10 @@ def abandon(tx: Transaction, recipients: list[SessionId], reason: str) -> None:
 def tell_senders(tx: Transaction, lost: Iterable[Message], why: str) -> None:
     """One quiet notice for each sender and address."""
     groups: defaultdict[tuple[SessionId, str], list[MessageId]] = defaultdict(list)
-    asked = {each.id for each in questions.still_open(tx)}  # Their askers get a notice that wakes.
-    for message in (each for each in lost if each.id not in asked):
-        groups[message.sender, message.domain or message.recipient].append(message.id)
+    open_questions = {each.id for each in questions.still_open(tx)}
+    for message in lost:
+        if message.id not in open_questions:
+            groups[message.sender, message.domain or message.recipient].append(message.id)
     for (sender_id, address), ids in groups.items():
         sender = roster.find(tx, sender_id)
         if sender is None or sender.gone:

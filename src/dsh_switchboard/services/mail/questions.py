@@ -69,7 +69,9 @@ def _update(tx: Transaction, seq: int, **values: object) -> None:
 
 
 def close(tx: Transaction, question: Question, outcome: Outcome, reply: Message | None) -> None:
-    _update(tx, question.seq, outcome=outcome, reply=reply and reply.id, awaited_until=None)
+    _update(
+        tx, question.seq, outcome=outcome, reply=reply.id if reply else None, awaited_until=None
+    )
 
 
 def await_until(tx: Transaction, seq: int, until: int | None) -> None:
@@ -79,6 +81,6 @@ def await_until(tx: Transaction, seq: int, until: int | None) -> None:
 def reopen(tx: Transaction, reply: Message) -> None:
     """Its reply will not arrive after all."""
     asked = select(messages.c.seq).where(messages.c.id == reply.answers).scalar_subquery()
-    this = (questions.c.message == asked, questions.c.reply == reply.id)
-    tx.execute(questions.update().where(*this).values(outcome=None, reply=None))
+    answered_by_it = (questions.c.message == asked, questions.c.reply == reply.id)
+    tx.execute(questions.update().where(*answered_by_it).values(outcome=None, reply=None))
     tx.notify(TOPIC)

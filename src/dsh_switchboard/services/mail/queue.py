@@ -23,7 +23,7 @@ _ROWS_PER_PRUNE = 2000
 _INSERT = messages.insert()
 _TO = messages.c.recipient == bindparam("to")
 _BY_ID = select(messages).where(messages.c.id == bindparam("id"))
-_OUT = select(messages).where(messages.c.status.in_(HANDED_OVER), _TO)
+_WITH_HOST = select(messages).where(messages.c.status.in_(HANDED_OVER), _TO)
 _NEXT = (
     select(messages)
     .where(messages.c.status == "pending", _TO, messages.c.delay == bindparam("delay"))
@@ -39,7 +39,9 @@ _RESUMING = _WAKING.where(messages.c.resumes)
 _CHANGE = messages.update().where(messages.c.seq.in_(bindparam("seqs", expanding=True)))
 _MAILBOX = mailboxes.c.recipient == bindparam("to")
 _UNREAD = select(mailboxes.c.unread).where(_MAILBOX)
-_COUNT = mailboxes.update().where(_MAILBOX).values(unread=mailboxes.c.unread + bindparam("more"))
+_ADD_TO_UNREAD = (
+    mailboxes.update().where(_MAILBOX).values(unread=mailboxes.c.unread + bindparam("more"))
+)
 
 
 def add(
@@ -65,13 +67,15 @@ def add(
         "changed_at": tx.now,
     }
     key: Any = tx.execute(_INSERT, values).inserted_primary_key
-    _count(tx, draft.recipient, int(status in UNREAD))
+    _add_to_unread(tx, draft.recipient, int(status in UNREAD))
     return Message(seq=key[0], **values)
 
 
-def _count(tx: Transaction, recipient: str, more: int) -> None:
-    if more and not tx.execute(_COUNT, {"to": recipient, "more": more}).rowcount:
-        tx.execute(mailboxes.insert(), {"recipient": recipient, "unread": more})
+def _add_to_unread(tx: Transaction, recipient: str, more: int) -> None:
+    if more:
+        updated = tx.execute(_ADD_TO_UNREAD, {"to": recipient, "more": more}).rowcount
+        if not updated:
+            tx.execute(mailboxes.insert(), {"recipient": recipient, "unread": more})
     tx.notify(f"mail:{recipient}")
 
 
@@ -79,14 +83,16 @@ def change(tx: Transaction, which: Sequence[Message], **values: Any) -> None:
     """Change messages that this transaction has read, and keep the unread counts true."""
     counts: Counter[str] = Counter()
     for message in which:
-        counts[message.recipient] -= message.status in UNREAD
+        # A count of zero is kept, so that the recipient's waiters hear of every change.
+        was_unread = message.status in UNREAD
+        counts[message.recipient] -= int(was_unread)
         is_unread = values.get("status", message.status) in UNREAD
-        counts[values.get("recipient", message.recipient)] += is_unread
+        counts[values.get("recipient", message.recipient)] += int(is_unread)
     for start in range(0, len(which), _ROWS_PER_UPDATE):
         seqs = [message.seq for message in which[start : start + _ROWS_PER_UPDATE]]
         tx.execute(_CHANGE, {"seqs": seqs, "changed_at": tx.now, **values})
     for recipient, more in counts.items():
-        _count(tx, recipient, more)
+        _add_to_unread(tx, recipient, more)
 
 
 def set_delay(
@@ -171,7 +177,7 @@ def get(tx: Transaction, message_id: str) -> Message:
 
 
 def handed_over(tx: Transaction, recipient: SessionId) -> list[Message]:
-    return sorted(_select(tx, _OUT, to=recipient), key=lambda message: message.seq)
+    return sorted(_select(tx, _WITH_HOST, to=recipient), key=lambda message: message.seq)
 
 
 def in_line(
@@ -206,7 +212,7 @@ def recipients_to_visit(tx: Transaction, loaded: list[SessionId]) -> dict[Sessio
     Only the loaded sessions, their subagents and those whose mail is with a host: the rest pile
     up for as long as the store lives, and this runs every few seconds.
     """
-    near = union(
+    candidates = union(
         select(mailboxes.c.recipient).where(mailboxes.c.recipient.in_(loaded)),
         select(sessions.c.id).where(sessions.c.parent.in_(loaded)),
         select(messages.c.recipient).where(messages.c.status.in_(HANDED_OVER)),
@@ -218,7 +224,7 @@ def recipients_to_visit(tx: Transaction, loaded: list[SessionId]) -> dict[Sessio
     in_line = has(messages.c.status == "pending", messages.c.delay == "none")
     on_its_way = in_line | has(messages.c.status == "delivering")
     query = select(mailboxes.c.recipient, on_its_way.label("on_its_way")).where(
-        mailboxes.c.recipient.in_(near),
+        mailboxes.c.recipient.in_(candidates),
         mailboxes.c.unread > 0,
         on_its_way | has(messages.c.status == "delivered"),
     )

@@ -41,8 +41,14 @@ def _hold_paused(
     tx: Transaction, in_force: Pauses, recipient: Session, candidates: list[Message]
 ) -> bool:
     routes = {(message.sender, message.domain) for message in candidates}
-    closed = {route for route in routes if in_force.between(route[0], recipient, route[1])}
-    paused = [m for m in candidates if (m.sender, m.domain) in closed and not m.passes_pause]
+    closed = {
+        (sender, domain) for sender, domain in routes if in_force.between(sender, recipient, domain)
+    }
+    paused = [
+        each
+        for each in candidates
+        if (each.sender, each.domain) in closed and not each.passes_pause
+    ]
     queue.change(tx, paused, delay="pause")
     return bool(paused)
 
@@ -56,12 +62,12 @@ def _readdress(tx: Transaction, waiting: Sequence[Message]) -> bool:
     moved = False
     for key, group in by_domain.items():
         owner = ownership.owner_of(tx, key)
-        astray = [message for message in group if message.recipient != owner]
+        misaddressed = [message for message in group if message.recipient != owner]
         if owner is None:
-            posting.fail(tx, astray, "domain-released")
+            posting.fail(tx, misaddressed, "domain-released")
         else:
-            queue.change(tx, astray, recipient=owner)
-        moved = moved or bool(astray)
+            queue.change(tx, misaddressed, recipient=owner)
+        moved = moved or bool(misaddressed)
     return moved
 
 
@@ -73,7 +79,8 @@ def follow_domain(tx: Transaction, key: str) -> None:
 
 def release_unpaused(tx: Transaction) -> dict[queue.Lane, list[Hit]]:
     """Put mail that no pause holds any more back in line. Returns what holds each lane now."""
-    in_force, lanes = Pauses(tx), queue.paused_lanes(tx)
+    in_force = Pauses(tx)
+    lanes = queue.paused_lanes(tx)
     recipients = roster.by_ids(tx, (lane.recipient for lane in lanes))
     held = {
         lane: in_force.between(lane.sender, recipients.get(lane.recipient), lane.domain)
@@ -87,17 +94,21 @@ def release_unpaused(tx: Transaction) -> dict[queue.Lane, list[Hit]]:
     return held
 
 
-def reserve(tx: Transaction, recipient: Session, out: list[Message]) -> list[Message]:
+def reserve(tx: Transaction, recipient: Session, with_host: list[Message]) -> list[Message]:
     """Take the next messages for a hand-over. `out` is what the host has already."""
     # A pushed message must not overtake those in a `mailbox_check` result that may yet be lost.
-    if recipient.archived or len(out) >= WINDOW or any(message.batch for message in out):
+    if (
+        recipient.archived
+        or len(with_host) >= WINDOW
+        or any(message.batch for message in with_host)
+    ):
         return []
     if lost_directories.cannot_run(tx, recipient):
         return []
-    taken = deliverable(tx, recipient, WINDOW - len(out))
+    taken = deliverable(tx, recipient, WINDOW - len(with_host))
     if recipient.role == "subagent" and not recipient.running:
         # Quiet mail would keep an idle subagent loaded, in one of the host's few slots.
-        starts_it = (m.wakes and (m.resumes or recipient.live) for m in taken)
+        starts_it = (each.wakes and (each.resumes or recipient.live) for each in taken)
         if not any(starts_it):
             return []
     if any(message.wakes for message in taken) and Holds(tx).on_any_turn(recipient):
@@ -111,9 +122,8 @@ def settle(tx: Transaction, process: ProcessId, recipient: SessionId, fates: Fat
     groups = dict(_by_fate(queue.handed_over(tx, recipient), fates))
     queue.change(tx, groups.pop("read", []), status="read")
     waiting = groups.pop("waiting", [])
-    queue.change(
-        tx, [m for m in waiting if m.status == "delivering" and not m.batch], status="delivered"
-    )
+    arrived = [each for each in waiting if each.status == "delivering" and not each.batch]
+    queue.change(tx, arrived, status="delivered")
     if not groups or roster.get(tx, recipient).holder not in (None, process):
         return  # If another process has loaded the session meanwhile, its view is the newer one.
     removed = groups.pop("removed", [])
@@ -127,6 +137,6 @@ def settle(tx: Transaction, process: ProcessId, recipient: SessionId, fates: Fat
             queue.hush(tx, recipient)
 
 
-def _by_fate(out: list[Message], fates: Fates) -> Iterator[tuple[Fate, list[Message]]]:
+def _by_fate(with_host: list[Message], fates: Fates) -> Iterator[tuple[Fate, list[Message]]]:
     for fate in set(fates.values()):
-        yield fate, [message for message in out if fates.get(message.handle) == fate]
+        yield fate, [message for message in with_host if fates.get(message.handle) == fate]

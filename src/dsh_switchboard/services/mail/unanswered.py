@@ -23,7 +23,8 @@ _RECHECK_SECONDS = 2
 
 
 def _give_up(tx: Transaction, question: Question, why: str) -> None:
-    asker, notice = roster.find(tx, question.sender), None
+    asker = roster.find(tx, question.sender)
+    notice = None
     took_it_back = question.reason == f"withdrawn by {question.sender}"
     if asker and not (asker.gone or took_it_back):
         text = f"Your question {question.id} to {question.recipient} will get no answer: {why}."
@@ -36,8 +37,9 @@ def _give_up(tx: Transaction, question: Question, why: str) -> None:
 
 def drop_asked_by(tx: Transaction, askers: list[SessionId]) -> None:
     """For sessions that are to stay stopped, which an answer would start again."""
-    for question in (each for each in questions.still_open(tx) if each.sender in askers):
-        questions.close(tx, question, "unanswerable", None)
+    for question in questions.still_open(tx):
+        if question.sender in askers:
+            questions.close(tx, question, "unanswerable", None)
 
 
 def _read_by(tx: Transaction, event: TurnEnded) -> list[Question]:
@@ -60,7 +62,8 @@ def end_turn(tx: Transaction, event: TurnEnded, round_trips: int) -> None:
         drop_asked_by(tx, [event.session_id])
     sent: dict[SessionId, posting.Posted] = {}
     for question in _read_by(tx, event):
-        asker, words = roster.find(tx, question.sender), (event.last_words or "").strip()
+        asker = roster.find(tx, question.sender)
+        words = (event.last_words or "").strip()
         if event.outcome == "stopped":
             _give_up(tx, question, "the person stopped its turn")
         elif event.error or event.outcome == "error":
@@ -85,7 +88,7 @@ def end_turn(tx: Transaction, event: TurnEnded, round_trips: int) -> None:
                 _give_up(tx, question, refusal.message)
 
 
-def _why_hopeless(tx: Transaction, question: Question, to: Session | None) -> str | None:
+def _why_unanswerable(tx: Transaction, question: Question, to: Session | None) -> str | None:
     if question.status in ("failed", "withdrawn"):
         return f"it is {question.status} ({question.reason})"
     if question.delay == "loop" and question.status == "pending":
@@ -101,15 +104,15 @@ def _why_hopeless(tx: Transaction, question: Question, to: Session | None) -> st
     return None if goes_on else "its turn was cut off. Ask again if you still need to know"
 
 
-def _hopeless(tx: Transaction) -> list[tuple[Question, str | None]]:
+def _review_open_questions(tx: Transaction) -> list[tuple[Question, str | None]]:
     """Each open question, with the reason if it will get no answer."""
     asked = questions.still_open(tx)
     recipients = roster.by_ids(tx, (each.recipient for each in asked))
-    return [(each, _why_hopeless(tx, each, recipients.get(each.recipient))) for each in asked]
+    return [(each, _why_unanswerable(tx, each, recipients.get(each.recipient))) for each in asked]
 
 
-def _give_up_hopeless(tx: Transaction) -> None:
-    for question, why in _hopeless(tx):
+def _give_up_unanswerable(tx: Transaction) -> None:
+    for question, why in _review_open_questions(tx):
         if why:
             _give_up(tx, question, why)
 
@@ -124,9 +127,9 @@ async def _watch(hub: Hub) -> None:
     with hub.store.feed.subscribe(questions.TOPIC) as changes:
         while True:
             await hub.events.caught_up()
-            found = await hub.store.read(_hopeless)
+            found = await hub.store.read(_review_open_questions)
             if any(why for _, why in found):
-                await hub.store.write(_give_up_hopeless)
+                await hub.store.write(_give_up_unanswerable)
             await changes.wait(_RECHECK_SECONDS if found else None)
 
 

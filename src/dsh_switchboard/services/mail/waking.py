@@ -72,35 +72,41 @@ def _forget(tx: Transaction, session_id: SessionId) -> None:
 
 
 @dataclass
-class _Round:
+class _Plan:
     done: list[OwedWake] = field(default_factory=list)
     due: dict[Session, list[OwedWake]] = field(default_factory=dict)
     """By the top-level session to load."""
     seconds: float = _RECHECK_SECONDS
 
 
-def _plan(tx: Transaction, process: Process) -> _Round:
-    this, owed = _Round(), owed_wakes.everything(tx)
+def _plan(tx: Transaction, process: Process) -> _Plan:
+    plan = _Plan()
+    owed = owed_wakes.everything(tx)
     if not owed:
-        return this
+        return plan
     sessions = roster.by_ids(tx, (each.session for each in owed))
     roots = {id_: roster.lineage(tx, session)[-1] for id_, session in sessions.items()}
     holds = Holds(tx, sessions.values())
     for each in owed:
-        session, root = sessions.get(each.session), roots.get(each.session)
+        session = sessions.get(each.session)
+        root = roots.get(each.session)
         if not (session and root) or root.gone or root.role == "peer" or each.lapsed:
-            this.done.append(each)
+            plan.done.append(each)
         elif root.live:
-            this.done += [] if each.sender else [each]
-        elif root.is_at_home_in(process) and not (root.archived or _waits(holds, each, session)):
+            # A wake for a message stays until that is read, in case this dsh dies first.
+            if not each.sender:
+                plan.done.append(each)
+        elif root.is_at_home_in(process) and not (
+            root.archived or _must_wait(holds, each, session)
+        ):
             if each.due_at <= tx.now:
-                this.due.setdefault(root, []).append(each)
+                plan.due.setdefault(root, []).append(each)
             else:
-                this.seconds = min(this.seconds, (each.due_at - tx.now) / SECOND_MS)
-    return this
+                plan.seconds = min(plan.seconds, (each.due_at - tx.now) / SECOND_MS)
+    return plan
 
 
-def _waits(holds: Holds, owed: OwedWake, session: Session) -> bool:
+def _must_wait(holds: Holds, owed: OwedWake, session: Session) -> bool:
     if owed.held or holds.on_any_turn(session):
         return True
     sender = owed.sender or SWITCHBOARD
@@ -126,10 +132,10 @@ async def carry_out(hub: Hub) -> None:
     with hub.store.feed.subscribe(owed_wakes.TOPIC, "roster", "pauses") as changes:
         while True:
             await hub.events.caught_up()
-            this = await hub.store.read(_plan, hub.process)
-            if this.done:
-                await hub.store.write(owed_wakes.remove, this.done)
-            for root, owed in this.due.items():
+            plan = await hub.store.read(_plan, hub.process)
+            if plan.done:
+                await hub.store.write(owed_wakes.remove, plan.done)
+            for root, owed in plan.due.items():
                 try:
                     await wake(hub, root)
                 except SwitchboardError as error:
@@ -137,7 +143,7 @@ async def carry_out(hub: Hub) -> None:
                         raise
                     if error.reason != "api-unavailable":  # Then it is left to a fuller dsh.
                         await hub.store.write(_note_failure, root, owed, error.message)
-            await changes.wait(this.seconds)
+            await changes.wait(plan.seconds)
 
 
 SERVICE = Feature(tasks=[carry_out])

@@ -142,20 +142,25 @@ def _take_due(
     tx: Transaction, sources: Sequence[Source], endpoints: list[str]
 ) -> dict[str, _Message]:
     """By endpoint. Each is put off until its next try, which any process can then make."""
-    agenda, messages = _Agenda(tx, sources, endpoints), dict[str, _Message]()
+    agenda = _Agenda(tx, sources, endpoints)
+    messages: dict[str, _Message] = {}
     _delete(tx, agenda.over)
     for each in agenda.new:
         _insert(tx, each)
-    burst = [each for each in agenda.unsent if agenda.is_due and each.due_at <= tx.now + BURST_MS]
+    if not agenda.is_due:
+        return messages
+    burst = [each for each in agenda.unsent if each.due_at <= tx.now + BURST_MS]
     _delete(tx, [each.key for each in burst])
     for each in sorted(burst, key=attrgetter("key")):
         is_last = each.tries >= len(RETRY_SECONDS)
         seconds = 0 if is_last else sending.SECONDS + RETRY_SECONDS[each.tries]
         due_at = tx.now + seconds * SECOND_MS
-        _insert(tx, tried := replace(each, tries=each.tries + 1, due_at=due_at, sent=is_last))
+        tried = replace(each, tries=each.tries + 1, due_at=due_at, sent=is_last)
+        _insert(tx, tried)
         events, keys = messages.setdefault(each.endpoint, ([], []))
         keys.append(tried.key)
-        if (event := agenda.current[each.alert].event) not in events:
+        event = agenda.current[each.alert].event
+        if event not in events:
             events.append(event)
     return messages
 
@@ -173,7 +178,8 @@ async def _deliver(hub: Hub, endpoint: Endpoint, events: list[Event], keys: list
 
 
 async def run(hub: Hub, sources: Sequence[Source]) -> None:
-    if not (endpoints := sending.usable(hub.settings.notify)):
+    endpoints = sending.usable(hub.settings.notify)
+    if not endpoints:
         return
     with (
         speaking(hub.settings.language),
@@ -192,12 +198,17 @@ async def run(hub: Hub, sources: Sequence[Source]) -> None:
 
 def forget(tx: Transaction, id_: str) -> None:
     """Call when a thing ends that may begin again before any process has looked."""
-    rows = _deliveries(tx).items()
-    _delete(tx, [key for key, each in rows if each.alert.partition(" ")[2].startswith(f"{id_} ")])
+    keys = []
+    for key, delivery in _deliveries(tx).items():
+        _kind, _space, id_and_occasion = delivery.alert.partition(" ")
+        if id_and_occasion.startswith(f"{id_} "):
+            keys.append(key)
+    _delete(tx, keys)
 
 
 def prune(tx: Transaction, before: int, current: Iterable[Alert]) -> int:
-    still_true, rows = {each.key for each in current}, _deliveries(tx).items()
+    still_true = {each.key for each in current}
+    rows = _deliveries(tx).items()
     over = [key for key, each in rows if each.due_at <= before and each.alert not in still_true]
     _delete(tx, over)
     return len(over)

@@ -27,7 +27,8 @@ def _watch_requests() -> None:
 
     def send_and_record(session: requests.Session, request: Any, **options: Any) -> Any:
         response = send(session, request, **options)
-        if (bodies := _bodies.get()) is not None and not options.get("stream"):
+        bodies = _bodies.get()
+        if bodies is not None and not options.get("stream"):
             bodies.append(response.content)
         return response
 
@@ -57,7 +58,8 @@ def refusal_in(body: bytes, plugin: str) -> str | None:
         return None
     if not isinstance(reply, dict):
         return None
-    for key in ("errcode", "code") if plugin in _WITH_CODE else ("errcode",):
+    keys = ["errcode", "code"] if plugin in _WITH_CODE else ["errcode"]
+    for key in keys:
         code = reply.get(key)
         if code is not None and str(code) not in _CODES_OF_SUCCESS:
             shown = f" with {key} {code}" if str(code).removeprefix("-").isdecimal() else ""

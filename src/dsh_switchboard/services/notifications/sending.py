@@ -59,8 +59,10 @@ def _post(url: str, body: str) -> str | None:
         text = body.translate(_INERT)
         sent = endpoint.notify(text, _TITLE, body_format=apprise.NotifyFormat.TEXT)
     # Earlier replies may belong to a login, or to a try that the plugin then repeated.
-    if bodies and (refusal := http_replies.refusal_in(bodies[-1], type(endpoint[0]).__name__)):
-        return refusal
+    if bodies:
+        plugin = type(endpoint[0]).__name__
+        if refusal := http_replies.refusal_in(bodies[-1], plugin):
+            return refusal
     return None if sent else "the service did not take the message"
 
 

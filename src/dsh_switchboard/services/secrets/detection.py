@@ -15,15 +15,20 @@ def kinds_in(texts: Sequence[str]) -> list[str | None]:
     """The kind of secret in each text. It can block for seconds: keep it out of transactions."""
     plain = [normalized("NFKC", text).translate(_INVISIBLE) for text in texts]
     kinds = [patterns.kind_in(text) for text in plain]
-    doubtful = [n for n, kind in enumerate(kinds) if not kind and providers.may_match(plain[n])]
-    for n, kind in zip(doubtful, providers.kinds_in([plain[n] for n in doubtful]), strict=True):
-        kinds[n] = kind
+    doubtful = [
+        index for index, kind in enumerate(kinds) if not kind and providers.may_match(plain[index])
+    ]
+    scanned = providers.kinds_in([plain[index] for index in doubtful])
+    for index, kind in zip(doubtful, scanned, strict=True):
+        kinds[index] = kind
     return kinds
 
 
 async def kind_in(*texts: str | None) -> str | None:
     present = [text for text in texts if text]
-    kinds = await to_thread.run_sync(kinds_in, present, abandon_on_cancel=True) if present else []
+    if not present:
+        return None
+    kinds = await to_thread.run_sync(kinds_in, present, abandon_on_cancel=True)
     return next(filter(None, kinds), None)
 
 

@@ -10,21 +10,21 @@ from dsh_switchboard.services.secrets import values
 
 # Not \b, which sees no boundary between a Chinese character and a key.
 _START = r"(?<![A-Za-z0-9])"
-_REAL = r"(?![A-Za-z0-9_-]{0,12}(?i:x{6}|example|your))"
+_NOT_A_SAMPLE = r"(?![A-Za-z0-9_-]{0,12}(?i:x{6}|example|your))"
 # Looser than the providers' rules, so that a key is caught when cut short or without its pair.
 _PREFIXED = {
     "private key": re.compile(r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY"),
     "AWS key": re.compile(_START + r"(?:AKIA|ASIA)(?![A-Z0-9]{9}EXAMPLE|X{8})[A-Z0-9]{16}"),
-    "Alibaba Cloud key": re.compile(rf"{_START}LTAI{_REAL}[A-Za-z0-9]{{12}}"),
-    "Tencent Cloud key": re.compile(rf"{_START}AKID{_REAL}[A-Za-z0-9]{{13}}"),
+    "Alibaba Cloud key": re.compile(rf"{_START}LTAI{_NOT_A_SAMPLE}[A-Za-z0-9]{{12}}"),
+    "Tencent Cloud key": re.compile(rf"{_START}AKID{_NOT_A_SAMPLE}[A-Za-z0-9]{{13}}"),
     "GitHub token": re.compile(_START + r"(?:gh[pousr]|github_pat)_(?![xX]{8})[A-Za-z0-9]{20}"),
     "Slack token": re.compile(_START + r"xox[abeprs]-[0-9][A-Za-z0-9-]{9}"),
     "Telegram bot token": re.compile(
-        rf"(?:bot[0-9]{{6,12}}:|{_START}[0-9]{{8,12}}:(?=AA)){_REAL}[A-Za-z0-9_-]{{30}}"
+        rf"(?:bot[0-9]{{6,12}}:|{_START}[0-9]{{8,12}}:(?=AA)){_NOT_A_SAMPLE}[A-Za-z0-9_-]{{30}}"
     ),
     "webhook": re.compile(
         r"(?:/open-apis/bot/(?:v2/)?hook/|/flow/api/trigger-webhook/"
-        rf"|discord(?:app)?\.com/api/webhooks/[0-9]{{1,22}}/){_REAL}[A-Za-z0-9_-]{{30}}"
+        rf"|discord(?:app)?\.com/api/webhooks/[0-9]{{1,22}}/){_NOT_A_SAMPLE}[A-Za-z0-9_-]{{30}}"
     ),
     "JWT": re.compile(_START + r"eyJ[\w-]{8,500}\.eyJ[\w-]{8}"),
 }
@@ -38,11 +38,13 @@ _LOOKUPS = (
 )
 _OTHER_KEY = "(?<=[_?&-])(?=key)" + "".join(f"(?<!{word}[_-])" for word in _LOOKUPS.split()) + "key"
 # `API_KEY_PROD` holds a key, and `API_KEY_ID` only says something about one.
-_ABOUT = (
+_METADATA = (
     "id|name|file|path|dir|ur[li]|uuid|arn|ref|type|hash|sha|digest|fingerprint|version|addr"
     "|endpoint|header|prefix|pattern|regex|re(?![a-z])|format|char|expir|time|date|at(?![a-z])"
 )
-_QUALIFIER = rf"(?:[_-](?!{_ABOUT})[a-z0-9]{{1,12}}|(?-i:(?!(?i:{_ABOUT}))[A-Z][a-z]{{1,11}}))"
+_QUALIFIER = (
+    rf"(?:[_-](?!{_METADATA})[a-z0-9]{{1,12}}|(?-i:(?!(?i:{_METADATA}))[A-Z][a-z]{{1,11}}))"
+)
 _NAME = (
     rf"(?i:(?:(?P<password>{_PASSWORD})|secret|token|{_KEY}){_QUALIFIER}{{0,2}}[0-9]{{0,2}}"
     rf"|pass|credentials?|auth|signature|(?<![a-z])sig|{_OTHER_KEY}|密钥|秘钥|令牌)"
@@ -71,7 +73,7 @@ _PLACES = [
         r"|curl[^\n]{0,200}? (?:-u|--user) [\w.@-]{1,60}:)",
     ),
 ]
-_PLACED = [(kind, re.compile(pattern)) for kind, pattern in _PLACES]
+_COMPILED_PLACES = [(kind, re.compile(pattern)) for kind, pattern in _PLACES]
 _VALUE = re.compile(
     r"""(?:"(?P<double>[!#-~]{8,200})|'(?P<single>[!-&(-~]{8,200})"""
     # With no quotes, it ends where the next field of a query, or a closing tag, begins.
@@ -91,7 +93,7 @@ def _kinds(text: str) -> Iterator[str]:
     passwords = (match[1] or match[2] for match in _IN_URL.finditer(text))
     if any(values.is_scrambled(each) or not values.is_placeholder(each) for each in passwords):
         yield "password in a URL"
-    yield from (kind for kind, place in _PLACED if _holds_a_secret(place, text))
+    yield from (kind for kind, place in _COMPILED_PLACES if _holds_a_secret(place, text))
 
 
 def _holds_a_secret(place: re.Pattern[str], text: str) -> bool:
@@ -102,7 +104,8 @@ def _holds_a_secret(place: re.Pattern[str], text: str) -> bool:
         if run and values.is_scrambled(run[0]):
             return True
         if value := _VALUE.match(text, position):
-            quoted, password = value.lastgroup != "bare", bool(found.groupdict().get("password"))
+            quoted = value.lastgroup != "bare"
+            password = bool(found.groupdict().get("password"))
             if values.is_secret(value[str(value.lastgroup)], quoted=quoted, password=password):
                 return True
             position = value.end()

@@ -19,8 +19,11 @@ def main() -> None:
     def kind_in(text: str) -> str | None:
         # Many rules want a delimiter after the token, and do not know Chinese text for one.
         found = scanner.scan(re.sub(r"[^\0-~]", " ", text) + "\n")
-        rules = (each.rule_id for each in found if each.visible and _GENERIC not in each.rule_id)
-        return next((rule.rpartition("/")[2].partition(".")[2] or rule for rule in rules), None)
+        for each in found:
+            if each.visible and _GENERIC not in each.rule_id:
+                # The kind is the rule's id without its path and its first dotted part.
+                return each.rule_id.rpartition("/")[2].partition(".")[2] or each.rule_id
+        return None
 
     json.dump([kind_in(text) for text in json.load(sys.stdin)], sys.stdout)
 

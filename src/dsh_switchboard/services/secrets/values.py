@@ -42,9 +42,9 @@ def is_secret(value: str, *, quoted: bool, password: bool) -> bool:
             return False
     if len(value) < _SHORTEST or is_placeholder(value) or not re.search("[A-Za-z]", value):
         return False
-    worded = _TERM.sub("-term-", value)
-    if _NAME_OR_PATH.fullmatch(worded) and _is_name(worded):
-        return password and _is_chosen(worded)
+    without_terms = _TERM.sub("-term-", value)
+    if _NAME_OR_PATH.fullmatch(without_terms) and _is_name(without_terms):
+        return password and _is_chosen_password(without_terms)
     return _entropy(value) >= _BITS_PER_CHARACTER or len(value) >= 2 * _LETTERS_ALONE
 
 
@@ -75,7 +75,7 @@ def _is_code(value: str) -> bool:
     return bool(re.search("[a-z]{4}", call[1])) or _reads_as_words(call[1])
 
 
-def _is_chosen(name: str) -> bool:
+def _is_chosen_password(name: str) -> bool:
     """Words with a number, such as a year. A path or the name of a variable is none."""
     is_variable = name.isupper() and "_" in name
     return bool(_WITH_A_NUMBER.search(name)) and not is_variable and not re.search(r"[/\\:=]", name)
@@ -104,8 +104,8 @@ def _reads_as_words(value: str) -> bool:
 
 
 def _is_word(piece: str) -> bool:
-    speakable = _VOWEL.search(piece) and all(len(run) <= 4 for run in _VOWEL.split(piece))
-    return bool(speakable) and 3 <= len(piece) <= 15
+    pronounceable = _VOWEL.search(piece) and all(len(run) <= 4 for run in _VOWEL.split(piece))
+    return bool(pronounceable) and 3 <= len(piece) <= 15
 
 
 def _entropy(value: str) -> float:

@@ -27,8 +27,9 @@ OnGone = Callable[[Transaction, SessionId], None]
 """Called in the transaction that marks a session as gone. It is how mail learns of that."""
 
 
-async def _started(hub: Hub, event: HostStarted, on_gone: OnGone) -> None:
-    hub.process.version, hub.process.services = event.version, event.services
+async def _on_host_started(hub: Hub, event: HostStarted, on_gone: OnGone) -> None:
+    hub.process.version = event.version
+    hub.process.services = event.services
     loaded = await hub.host.sessions.loaded()
 
     def take_over(tx: Transaction) -> None:
@@ -37,10 +38,10 @@ async def _started(hub: Hub, event: HostStarted, on_gone: OnGone) -> None:
         _record(tx, hub, loaded)
 
     await hub.store.write(take_over)
-    await _mirror_stored(hub, on_gone)
+    await _sync_stored_sessions(hub, on_gone)
 
 
-async def _mirror_stored(hub: Hub, on_gone: OnGone) -> None:
+async def _sync_stored_sessions(hub: Hub, on_gone: OnGone) -> None:
     def forget(tx: Transaction, session_id: SessionId) -> None:
         roster.mark_gone(tx, session_id)
         on_gone(tx, session_id)
@@ -49,10 +50,10 @@ async def _mirror_stored(hub: Hub, on_gone: OnGone) -> None:
     stored = await hub.host.sessions.stored()
     # Oldest first, since the first repository with a name keeps it.
     workspaces = dict.fromkeys(info.cwd for info in sorted(stored, key=attrgetter("created_at")))
-    named = await hub.store.write(
+    project_of = await hub.store.write(
         lambda tx: {each: projects.register(tx, hub.settings, each) for each in workspaces}
     )
-    changed = [info for info in stored if _differs(info, known.get(info.id), named[info.cwd])]
+    changed = [info for info in stored if _differs(info, known.get(info.id), project_of[info.cwd])]
     for start in range(0, len(changed), _SESSIONS_PER_WRITE):
         await hub.store.write(_record, hub, changed[start : start + _SESSIONS_PER_WRITE])
     for session_id in known.keys() - {info.id for info in stored}:
@@ -76,19 +77,19 @@ def _record(tx: Transaction, hub: Hub, infos: list[SessionInfo]) -> None:
         roster.record(tx, hub.settings, hub.process, info)
 
 
-async def _loaded(hub: Hub, event: SessionLoaded) -> None:
+async def _on_loaded(hub: Hub, event: SessionLoaded) -> None:
     await hub.store.write(_record, hub, [event.session])
 
 
-async def _unloaded(hub: Hub, event: SessionUnloaded) -> None:
+async def _on_unloaded(hub: Hub, event: SessionUnloaded) -> None:
     await hub.store.write(roster.release, hub.process.id, event.session_id)
 
 
-async def _running(hub: Hub, event: RunningChanged) -> None:
+async def _on_running_changed(hub: Hub, event: RunningChanged) -> None:
     await hub.store.write(roster.set_running, event.session_id, event.running)
 
 
-async def _moved(hub: Hub, event: DirectoryChanged) -> None:
+async def _on_directory_changed(hub: Hub, event: DirectoryChanged) -> None:
     def note(tx: Transaction) -> None:
         session = roster.get(tx, event.session_id)
         was_sent_back = event.directory == session.cwd
@@ -101,43 +102,44 @@ async def _moved(hub: Hub, event: DirectoryChanged) -> None:
 def _note_lost_directories(tx: Transaction, process: ProcessId) -> None:
     """For other machines, which cannot look for themselves."""
     for session in roster.held_by(tx, process):
-        gone = lost_directories.missing(tx, session)
-        if session.works_in and bool(gone) != (session.lost_directory == session.works_in):
-            roster.set_directory(tx, session.id, session.works_in, gone)
+        missing = lost_directories.missing(tx, session)
+        is_noted_as_lost = session.lost_directory == session.works_in
+        if session.works_in and bool(missing) != is_noted_as_lost:
+            roster.set_directory(tx, session.id, session.works_in, missing)
 
 
-async def _titled(hub: Hub, event: TitleChanged) -> None:
+async def _on_title_changed(hub: Hub, event: TitleChanged) -> None:
     await hub.store.write(roster.set_title, event.session_id, event.title)
 
 
-async def _archived(hub: Hub, event: ArchiveChanged) -> None:
+async def _on_archive_changed(hub: Hub, event: ArchiveChanged) -> None:
     await hub.store.write(roster.set_archived, hub.process, event.archived)
 
 
-async def _keep_beating(hub: Hub) -> None:
+async def _send_heartbeats(hub: Hub) -> None:
     def beat(tx: Transaction) -> None:
         processes.beat(tx, hub.process)
         trim_changes(tx)
         if hub.settings.db:
             _note_lost_directories(tx, hub.process.id)
 
-    with hub.store.feed.subscribe(processes.ROLL_CALL) as asked:
+    with hub.store.feed.subscribe(processes.ROLL_CALL) as roll_call:
         while True:
             await hub.store.write(beat)
-            await asked.wait(processes.HEARTBEAT_SECONDS)
+            await roll_call.wait(processes.HEARTBEAT_SECONDS)
 
 
 def service(on_gone: OnGone) -> Feature:
     """Return the handlers and the heartbeat task."""
     return Feature(
         handlers={
-            HostStarted: partial(_started, on_gone=on_gone),
-            SessionLoaded: _loaded,
-            SessionUnloaded: _unloaded,
-            RunningChanged: _running,
-            DirectoryChanged: _moved,
-            TitleChanged: _titled,
-            ArchiveChanged: _archived,
+            HostStarted: partial(_on_host_started, on_gone=on_gone),
+            SessionLoaded: _on_loaded,
+            SessionUnloaded: _on_unloaded,
+            RunningChanged: _on_running_changed,
+            DirectoryChanged: _on_directory_changed,
+            TitleChanged: _on_title_changed,
+            ArchiveChanged: _on_archive_changed,
         },
-        tasks=[_keep_beating],
+        tasks=[_send_heartbeats],
     )

@@ -28,8 +28,10 @@ def space() -> str:
 
 def is_earlier_boot(other: str) -> bool:
     """Whether that space was this machine's before it was restarted."""
-    theirs, ours = other.split(" "), space().split(" ")
-    return theirs[0] == ours[0] and theirs[1:2] != ours[1:2]
+    their_host, *their_ids = other.split(" ")
+    our_host, *our_ids = space().split(" ")
+    # The first id is that of the boot. Only Linux has one.
+    return their_host == our_host and their_ids[:1] != our_ids[:1]
 
 
 def born(pid: int) -> int | None:
@@ -49,10 +51,12 @@ def born(pid: int) -> int | None:
 
 
 def is_running(pid: int, stamp: int | None) -> bool:
-    return stamp is not None and stamp == _born(pid, time.monotonic() // _ANSWER_KEPT_SECONDS)
+    if stamp is None:
+        return False
+    return stamp == _cached_born(pid, time.monotonic() // _ANSWER_KEPT_SECONDS)
 
 
 @lru_cache(maxsize=256)
-def _born(pid: int, moment: float) -> int | None:
+def _cached_born(pid: int, time_slot: float) -> int | None:
     """One send asks several times, while every other writer waits."""
     return born(pid)

@@ -46,10 +46,10 @@ def outside_dsh(settings: Settings) -> Process:
 def is_alive(tx: Transaction, row: Row) -> bool:
     if row["pid_space"] == pids.space():
         return pids.is_running(row["pid"], row["born"])
-    return _is_heard(tx, row)
+    return _has_recent_heartbeat(tx, row)
 
 
-def _is_heard(tx: Transaction, row: Row) -> bool:
+def _has_recent_heartbeat(tx: Transaction, row: Row) -> bool:
     return bool((row["heartbeat_at"] or 0) > tx.now - SILENCE_MS)
 
 
@@ -71,7 +71,8 @@ def beat(tx: Transaction, process: Process) -> None:
     values = asdict(process) | {"heartbeat_at": tx.now}
     for row in _rows(tx, processes.c.pid_space.is_not(None) | (processes.c.id == process.id)):
         if row["id"] == process.id:
-            values |= {} if _is_heard(tx, row) else {"awake_since": tx.now}
+            if not _has_recent_heartbeat(tx, row):
+                values["awake_since"] = tx.now
         elif row["pid_space"] == pids.space() and not is_alive(tx, row):
             sign_off(tx, row["id"])
     tx.upsert(processes, {"id": process.id}, values)
@@ -95,7 +96,9 @@ def silent(tx: Transaction) -> list[tuple[Process, int]]:
     rows = _rows(tx, processes.c.pid_space.is_not(None))
     rows = [row for row in rows if not pids.is_earlier_boot(row["pid_space"])]
     rows = [row for row in rows if row["pid_space"] != pids.space() or is_alive(tx, row)]
-    return [(_process(row), row["heartbeat_at"]) for row in rows if not _is_heard(tx, row)]
+    return [
+        (_process(row), row["heartbeat_at"]) for row in rows if not _has_recent_heartbeat(tx, row)
+    ]
 
 
 def call_roll(tx: Transaction) -> int:
@@ -110,15 +113,16 @@ def heard_since(tx: Transaction, moment: int) -> set[ProcessId]:
 
 def awake_since(tx: Transaction, process_id: ProcessId) -> int:
     """When the process came back from its last sleep or freeze, which may be this very moment."""
-    for row in _rows(tx, processes.c.id == process_id):
-        return int(row["awake_since"] or 0) if _is_heard(tx, row) else tx.now
-    return 0
+    rows = _rows(tx, processes.c.id == process_id)
+    if not rows:
+        return 0
+    return int(rows[0]["awake_since"] or 0) if _has_recent_heartbeat(tx, rows[0]) else tx.now
 
 
 def latest_hosts(tx: Transaction) -> list[Process]:
     """For each dsh home and profile that ran in the last day, its latest process."""
-    rows = _rows(tx, processes.c.heartbeat_at > tx.now - DAY_MS)[::-1]
-    hosts = (_process(row) for row in rows if row["services"])
+    oldest_first = reversed(_rows(tx, processes.c.heartbeat_at > tx.now - DAY_MS))
+    hosts = (_process(row) for row in oldest_first if row["services"])
     return list({(each.machine, each.home, each.profile): each for each in hosts}.values())
 
 

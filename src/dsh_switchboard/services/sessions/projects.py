@@ -45,7 +45,8 @@ def folder_name(directory: str | None) -> str | None:
 
 def new_name(text: str) -> str:
     """For a project that may have no session yet. No folder's name is longer."""
-    if len(name := fold(text)) > KEY_LIMIT:
+    name = fold(text)
+    if len(name) > KEY_LIMIT:
         raise Refusal("too-large", f"A project's name has at most {KEY_LIMIT} characters.")
     return name
 
@@ -79,23 +80,29 @@ def _locate(directory: Path) -> tuple[Path, Path] | None:
     if checkout is None:
         return None
     origin = origin_of_copy(checkout)
-    return _main_checkout_of((origin and _checkout_of(origin)) or checkout)
+    if origin:
+        checkout = _checkout_of(origin) or checkout
+    return _main_checkout_of(checkout)
 
 
 def origin_of_copy(directory: Path) -> Path | None:
     """Return the checkout behind a directory in a team's copy, or in one of dsh's own worktrees."""
-    outer, is_inside, _ = directory.as_posix().partition("/.agents/worktrees/")
-    origins = (read_git_file(folder / ORIGIN_FILE) for folder in directory.parents)
-    origin = next(filter(None, origins), outer if is_inside else None)
-    return Path(origin) if origin else None
+    for folder in directory.parents:
+        if origin := read_git_file(folder / ORIGIN_FILE):
+            return Path(origin)
+    outer, separator, _ = directory.as_posix().partition("/.agents/worktrees/")
+    return Path(outer) if outer and separator else None
 
 
 def _main_checkout_of(checkout: Path) -> tuple[Path, Path]:
     git_dir = checkout / (read_git_file(checkout / ".git").removeprefix("gitdir: ") or ".git")
-    if not (common := read_git_file(git_dir / "commondir")):
+    common = read_git_file(git_dir / "commondir")
+    if not common:
         return checkout, git_dir
     git_dir = Path(os.path.normpath(git_dir / common))
-    return git_dir.parent if git_dir.name.startswith(".") else git_dir, git_dir
+    # A bare repository, such as `shop.git`, has no checkout and stands for itself.
+    main = git_dir.parent if git_dir.name.startswith(".") else git_dir
+    return main, git_dir
 
 
 def checkouts_of(git_dir: Path) -> list[Path]:
@@ -126,22 +133,25 @@ def _plain_remote(url: str) -> str:
     return re.sub(r":(\d+/)?", "/", place).rstrip("/").removesuffix(".git").lower()
 
 
-def _chosen(settings: Settings, directory: Path) -> str | None:
+def _configured_name(settings: Settings, directory: Path) -> str | None:
     named = (each for each in (directory, *directory.parents) if each in settings.projects)
     return next((fold(settings.projects[each]) for each in named), None)
 
 
 def _identify(settings: Settings, directory: str) -> str | _Repository | None:
     """A project's name, or the repository whose name the store must give."""
-    if name := _chosen(settings, Path(directory)):
+    if name := _configured_name(settings, Path(directory)):
         return name
-    if (found := _locate(Path(directory))) is None:
+    found = _locate(Path(directory))
+    if found is None:
         return folder_name(directory)
     root, git_dir = found
     remotes = sorted(
         {_plain_remote(url) for url in _REMOTE.findall(read_git_file(git_dir / "config"))}
     )
-    return _chosen(settings, root) or _Repository(settings.machine_name, str(root), remotes)
+    return _configured_name(settings, root) or _Repository(
+        settings.machine_name, str(root), remotes
+    )
 
 
 def _usual_name(repository: _Repository) -> str:
@@ -167,7 +177,8 @@ def _name_of(tx: Transaction, repository: _Repository) -> str:
 
     usual = _usual_name(repository)
     longer = f"{folder_name(str(Path(repository.root).parent)) or 'other'}-{usual}"
-    return next(filter(is_free, chain((usual, longer), (f"{longer}-{n}" for n in count(2)))))
+    numbered = (f"{longer}-{number}" for number in count(2))
+    return next(name for name in chain([usual, longer], numbered) if is_free(name))
 
 
 def of(tx: Transaction, settings: Settings, directory: str | None) -> str | None:
@@ -180,7 +191,8 @@ def register(tx: Transaction, settings: Settings, directory: str | None) -> str 
     found = _identify(settings, directory) if directory else None
     if not isinstance(found, _Repository):
         return found
-    name, key = _name_of(tx, found), {"machine": found.machine, "root": found.root}
+    name = _name_of(tx, found)
+    key = {"machine": found.machine, "root": found.root}
     tx.upsert(repositories, key, {"project": name, "remotes": found.remotes})
     return name
 

@@ -71,10 +71,9 @@ class Session:
         return projects.folder_name(self.cwd)
 
     def is_at_home_in(self, process: Process) -> bool:
-        return self.home is not None and (self.machine, self.home) == (
-            process.machine,
-            process.home,
-        )
+        if self.home is None:
+            return False
+        return self.machine == process.machine and self.home == process.home
 
 
 _FIELDS = [field.name for field in fields(Session)]
@@ -141,7 +140,8 @@ def at_home_in(tx: Transaction, process: Process) -> list[Session]:
 
 def workspaces_on(tx: Transaction, machine: str, project: str | None = None) -> list[str]:
     here = [sessions.c.machine == machine, sessions.c.cwd.is_not(None), ~sessions.c.gone]
-    here += [sessions.c.project == project] if project else []
+    if project:
+        here.append(sessions.c.project == project)
     return list(tx.execute(select(sessions.c.cwd).where(*here).distinct()).scalars())
 
 
@@ -171,7 +171,10 @@ def descendants(tx: Transaction, roots: Iterable[SessionId]) -> list[Session]:
 def lineage(tx: Transaction, session: Session) -> list[Session]:
     """The session, then its parent, and so on up to a top-level session."""
     line = [session]
-    while line[-1].parent and (parent := find(tx, line[-1].parent)):
+    while parent_id := line[-1].parent:
+        parent = find(tx, parent_id)
+        if parent is None:
+            break
         line.append(parent)
     return line
 
@@ -216,9 +219,11 @@ def record(
 ) -> None:
     """Mirror what a process says of a session. Only a loaded session changes its holder."""
     known = find(tx, info.id)
-    # A host's cached title can be older than the one that the session's holder mirrored.
     known_title = known.title if known else None
-    title = (info.title or known_title) if info.loaded else (known_title or info.title)
+    title = info.title or known_title
+    if not info.loaded:
+        # A host's cached title can be older than the one that the session's holder recorded.
+        title = known_title or info.title
     values: dict[str, object] = {
         "role": role or ("subagent" if info.parent else "session"),
         "machine": process.machine,
@@ -252,9 +257,12 @@ def _update(tx: Transaction, *conditions: ColumnElement[bool], **values: object)
 
 def release(tx: Transaction, process_id: ProcessId, session_id: SessionId | None = None) -> None:
     """Note that the process no longer holds that session, or any."""
-    which = [sessions.c.id == session_id] if session_id else []
-    _update(tx, sessions.c.holder == process_id, *which, holder=None, running=False)
-    tx.notify("roster", *([f"activity:{session_id}"] if session_id else []))
+    conditions = [sessions.c.holder == process_id]
+    if session_id:
+        conditions.append(sessions.c.id == session_id)
+        tx.notify(f"activity:{session_id}")
+    _update(tx, *conditions, holder=None, running=False)
+    tx.notify("roster")
 
 
 def set_running(tx: Transaction, session_id: SessionId, running: bool) -> None:

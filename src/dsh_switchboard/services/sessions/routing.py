@@ -33,7 +33,8 @@ async def host_to_act_on(hub: Hub, session: Session) -> Host:
         return hub.host
     if not session.live and session.is_at_home_in(hub.process):
         return hub.host
-    able = [p for p in await hub.store.read(processes.alive) if session.is_at_home_in(p)]
+    alive = await hub.store.read(processes.alive)
+    able = [process for process in alive if session.is_at_home_in(process)]
     if not able:
         raise _offline(session.machine, session.id)
     server = next((each for each in able if each.id == session.holder), able[0])
@@ -57,7 +58,7 @@ async def _ask(
     hub: Hub, server: Process, about: str, method: str, parameters: dict[str, Any]
 ) -> Any:
     request_id = new_id("r")
-    this = host_requests.c.id == request_id
+    this_request = host_requests.c.id == request_id
 
     def post(tx: Transaction) -> None:
         request = {
@@ -73,10 +74,12 @@ async def _ask(
         tx.notify(f"request:{server.id}")
 
     def replied(tx: Transaction) -> dict[str, Any] | None:
-        return tx.execute(select(host_requests.c.reply).where(this)).scalar()
+        return tx.execute(select(host_requests.c.reply).where(this_request)).scalar()
 
     def retract(tx: Transaction) -> bool:
-        return bool(tx.execute(host_requests.delete().where(this, ~host_requests.c.taken)).rowcount)
+        return bool(
+            tx.execute(host_requests.delete().where(this_request, ~host_requests.c.taken)).rowcount
+        )
 
     await hub.store.write(post)
     wait = partial(hub.store.wait_for, replied, f"reply:{request_id}")
@@ -88,7 +91,7 @@ async def _ask(
     finally:
         # Deleted at once, because a reply may hold part of a session's log.
         with anyio.CancelScope(shield=True):
-            await hub.store.write(lambda tx: tx.execute(host_requests.delete().where(this)))
+            await hub.store.write(lambda tx: tx.execute(host_requests.delete().where(this_request)))
     if reply is None:
         message = "The other host took the request and never answered: outcome unknown."
         raise OutcomeUnknown("host-offline", message)
@@ -123,8 +126,8 @@ async def _answer(hub: Hub, request: Row[Any]) -> None:
         reply = {"reason": error.reason, "message": error.message}
 
     def settle(tx: Transaction) -> None:
-        this = host_requests.c.id == request.id
-        tx.execute(host_requests.update().where(this).values(reply=reply))
+        this_request = host_requests.c.id == request.id
+        tx.execute(host_requests.update().where(this_request).values(reply=reply))
         tx.notify(f"reply:{request.id}")
 
     await hub.store.write(settle)

@@ -35,16 +35,20 @@ def leave(settings: Settings, process: Process) -> None:
 
 def require_same_file(settings: Settings) -> None:
     """Refuse to open the store while a running process has another file under its name."""
+    if settings.db is not None:
+        return
     path = settings.home / FILE_NAME
-    for file in (settings.home / DIRECTORY).glob("*.json") if settings.db is None else ():
+    for file in (settings.home / DIRECTORY).glob("*.json"):
         with suppress(OSError, ValueError, KeyError):
             note = json.loads(file.read_bytes())
             if note["space"] != pids.space():
                 continue
             if not pids.is_running(note["pid"], note["born"]):
                 file.unlink()
-            elif (now := identity(path)) != note["store"]:
-                fate = "replaced" if now else "deleted"
+                continue
+            current = identity(path)
+            if current != note["store"]:
+                fate = "replaced" if current else "deleted"
                 raise FileGuard.refusal(f"{path}, which process {note['pid']} has open, was {fate}")
 
 
