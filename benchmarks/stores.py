@@ -92,12 +92,12 @@ def add_usage(tx, count):
         f"(SELECT 1 UNION ALL SELECT n + 1 FROM each WHERE n < {count}) "
         f"INSERT INTO usage_records SELECT n, {tx.now} - ({count} - n) * {step}, "
         f"'s' || ({owner} / 5 * 5 + n % 5), 'p/m' || (n % 3), 'step', 'shop', "
-        f"'team-' || ({owner} / 5), 'a', 't' || (n / 200 % 25), {amounts} FROM each",
+        f"'team-' || ({owner} / 5), 'a', 't' || (n / 200 % 25), {amounts}, NULL, 0 FROM each",
         f"INSERT INTO usage_totals SELECT 0, 0, {keys}, {sums} FROM usage_records GROUP BY {keys}",
         f"INSERT INTO usage_totals SELECT 1, {slot}, {keys}, {sums} FROM usage_records "
         f"GROUP BY {slot}, {keys}",
-        f"INSERT INTO usage_totals SELECT 2, {slot}, '', '', '', '', '', {sums} FROM usage_records "
-        f"GROUP BY {slot}",
+        f"INSERT INTO usage_totals SELECT 2, {slot}, '', '', 0, '', '', '', {sums} "
+        f"FROM usage_records GROUP BY {slot}",
     ):
         tx.connection.exec_driver_sql(statement)
 

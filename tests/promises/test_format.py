@@ -43,6 +43,8 @@ async def test_a_released_store_opens_with_every_row(fixture, tmp_path):
     before = load(fixture, tmp_path / "switchboard.db")
     if fixture.stem < "format-0007":
         before["lesson_terms"] += 2  # The index gains the terms #project and #project=shop.
+    if "usage_totals" in before:
+        before["usage_totals"] += before.get("team_usage", 0)  # These have joined the ledger.
 
     with closing(await open_store(Settings(home=tmp_path))) as store:
         for table in copying.lasting(metadata):

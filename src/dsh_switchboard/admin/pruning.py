@@ -7,7 +7,7 @@ from sqlalchemy import exists, select
 from dsh_switchboard import app
 from dsh_switchboard.services.approvals import approvals
 from dsh_switchboard.services.mail import queue
-from dsh_switchboard.services.money import meter, totals
+from dsh_switchboard.services.money import budgets, meter, totals
 from dsh_switchboard.services.notifications import alerts
 from dsh_switchboard.store import Store, Transaction
 from dsh_switchboard.store.tables import metadata
@@ -26,6 +26,7 @@ def _one_team(tx: Transaction, before: int) -> int:
     if (team := tx.execute(ended.limit(1)).first()) is None:
         return 0
     totals.keep_names(tx, "team", {team.id: team.name})
+    budgets.forget(tx, team.id)
     for table in reversed(metadata.sorted_tables):
         if "team" in table.c and table not in (usage_records, usage_totals):
             tx.execute(table.delete().where(table.c.team == team.id))

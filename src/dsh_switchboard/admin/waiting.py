@@ -14,7 +14,7 @@ from dsh_switchboard.services.domains import edit_rules, ownership
 from dsh_switchboard.services.holds import interruptions
 from dsh_switchboard.services.holds.pauses import Pauses
 from dsh_switchboard.services.mail import queue
-from dsh_switchboard.services.money import caps, prices
+from dsh_switchboard.services.money import budgets, caps, prices
 from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.store import Transaction
 
@@ -42,7 +42,7 @@ def everything(tx: Transaction, live: list[Ranked]) -> list[Waiting]:
         *_approvals(tx),
         *_money(tx, live),
         *_imported(tx, live),
-        *_teams(live),
+        *_teams(tx, live),
         *_pauses(tx),
         *_files(tx),
     ]
@@ -93,7 +93,7 @@ def _imported(tx: Transaction, live: list[Ranked]) -> Iterator[Waiting]:
         yield Waiting("plugin", name, text, f"switchboard plugins remove {shlex.quote(name)}")
 
 
-def _teams(live: list[Ranked]) -> Iterator[Waiting]:
+def _teams(tx: Transaction, live: list[Ranked]) -> Iterator[Waiting]:
     for each in live:
         team = each.team
         if each.need == "no-captain":
@@ -101,7 +101,8 @@ def _teams(live: list[Ranked]) -> Iterator[Waiting]:
             command = f"switchboard team hand-over {team.id} SESSION"
         elif each.need == "budget":
             text = _("Team {team} has used up its budget.", team=team.label)
-            command = f"switchboard team budget {team.id} {(team.budget or 0) * 2}"
+            limit = budgets.of(tx, team.id).limit or 0
+            command = f"switchboard team budget {team.id} {limit * 2}"
         elif each.need == "offline":
             about = {"team": team.label, "captain": one_line(each.captain_name, 40)}
             text = _("Team {team} goes on when you open its captain's chat, {captain}.", **about)

@@ -29,8 +29,9 @@ class Ranked:
 def ranked(tx: Transaction) -> list[Ranked]:
     """The live teams: those in trouble, then those at work, each newest first."""
     live = teams.active(tx)[::-1]
-    captains, spent = roster.by_ids(tx, (team.captain for team in live)), budgets.spent_by_team(tx)
+    captains = roster.by_ids(tx, (team.captain for team in live))
     at_work = [team.id for team in live if team.open_count]
+    budget_of = budgets.of_teams(tx, at_work)
     told = select(tasks.c.team).where(tasks.c.team.in_(at_work), tasks.c.status.in_(OPEN))
     stalled = set(tx.execute(told.where(tasks.c.told.is_not(None)).distinct()).scalars())
 
@@ -39,7 +40,7 @@ def ranked(tx: Transaction) -> list[Ranked]:
         need: Need | None = None
         if captain and (captain.archived or captain.gone):
             need = "no-captain"
-        elif team.open_count and team.budget and spent.get(team.id, 0) >= team.budget:
+        elif team.open_count and budget_of[team.id].is_used_up:
             need = "budget"
         elif team.open_count and not (captain and captain.live):
             need = "offline"

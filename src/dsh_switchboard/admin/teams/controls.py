@@ -100,11 +100,12 @@ async def hand_over(call: Call, name: str, address: str) -> str:
 async def set_budget(call: Call, name: str, tokens: int) -> str:
     def write(tx: Transaction) -> str:
         team = teams.live_named(tx, name)
-        if tokens != team.budget:
+        before = budgets.of(tx, team.id)
+        if tokens != before.limit:
             budget.raise_to(tx, team, tokens)
-            outbox.mention(tx, team, wording.budget_set(team))
+            outbox.mention(tx, team, wording.budget_set(team, tokens))
             audit.record(tx, PERSON, "set budget", f"team {team.label}: {tokens:,} tokens")
-        spent = budgets.spent(tx, team.id)
+        spent = before.spent
         held = " " + _("That uses it up, so its members are held.") if spent >= tokens else ""
         return _(
             "The team {label} may spend {tokens} tokens, and has spent {spent}.{held}",

@@ -52,9 +52,9 @@ def _finished(tx: Transaction, team: Team) -> Iterator[Alert]:
 def _troubles(snapshot: Snapshot) -> Iterator[Alert]:
     tx, team = snapshot.tx, snapshot.team
     about = {"team": one_line(team.label, 90), "id": team.id}
-    if team.budget and budgets.spent(tx, team.id) >= team.budget:
+    if (budget := budgets.of(tx, team.id)).is_used_up:
         text = _("Team {team} has used up its budget: switchboard team budget {id} TOKENS", **about)
-        yield Alert(Event("budget", team.id, text), team.budget)
+        yield Alert(Event("budget", team.id, text), budget.limit)
     if snapshot.has_no_captain:
         text = _("Team {team} has no captain: switchboard team show {id}", **about)
         yield Alert(Event("stall", team.id, text), team.captain, CAPTAINS_TIME_MS)

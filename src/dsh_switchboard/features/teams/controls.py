@@ -76,11 +76,11 @@ def _vacate(tx: Transaction, team: Team, actor: Actor, member: Member) -> list[s
     queue.change(tx, queued, status="withdrawn", reason="the member was removed")
     if actor.key != member.key:
         _stop(tx, team, actor, member, held)
+    member_transitions.remove(tx, member)  # First, so that it stays billed to the task it held.
     for task in held:
         transitions.unassign(tx, team, actor, task)
     transitions.unassign_all(tx, team, actor, member.key)
     transitions.pass_reviews_to_captain(tx, team, member.key)
-    member_transitions.remove(tx, member)
     former.add(tx, team, member.session, "removed")
     if actor.kind == "member":
         outbox.add(tx, team, wording.member_gone(member, actor), urgent=True)

@@ -163,7 +163,7 @@ def of_team(snapshot: Snapshot) -> tuple[TeamState, str | None]:
         )
     if team.is_finished:
         return "finished", branch_words.summary(snapshot.tx, snapshot.branch)
-    if team.budget and budgets.spent(snapshot.tx, team.id) >= team.budget:
+    if budgets.of(snapshot.tx, team.id).is_used_up:
         way_out = f"`switchboard team budget {team.id} TOKENS`"
         return "waiting", _(
             "It is waiting for you, since its budget is used up. Run {way_out}.", way_out=way_out

@@ -35,8 +35,8 @@ class Team:
     next_task: int = 1
     counts: dict[str, int]
     """Tasks by status. Counting them would make each call dearer as the team grows."""
-    budget: int | None = None
     budget_step: int | None = None
+    """The first budget that the team had, which is what each raise adds."""
     approval: str | None = None
     """The request to raise the present budget."""
     imported: bool = False
@@ -150,23 +150,32 @@ def create(tx: Transaction, team: Team) -> None:
     twins = [get(tx, row.id) for row in live.all() if _plain(row.name) == _plain(team.name)]
     for twin in (each for each in twins if each.label == each.name):
         _save(tx, twin, label=f"{twin.name} ({twin.id})")
+        budgets.rename(tx, twin.id, twin.label)
     team.label = f"{team.name} ({team.id})" if twins else team.name
     tx.execute(teams.insert(), vars(team))
+    budgets.create(tx, team.id, team.label)
+
+
+def _save_counts(tx: Transaction, team: Team, counts: Counter[str], **values: object) -> None:
+    had_work = team.open_count > 0
+    _save(tx, team, counts=dict(counts), **values)
+    if had_work != (team.open_count > 0):
+        budgets.set_has_work(tx, team.id, has_work=not had_work)
 
 
 def count_new_task(tx: Transaction, team: Team, number: int, status: str) -> None:
     counts = Counter(team.counts) + Counter([status])
-    _save(tx, team, counts=dict(counts), next_task=max(team.next_task, number + 1))
+    _save_counts(tx, team, counts, next_task=max(team.next_task, number + 1))
 
 
 def count_move(tx: Transaction, team: Team, before: str, after: str, tasks: int = 1) -> None:
     counts = Counter(team.counts) - Counter({before: tasks}) + Counter({after: tasks})
-    _save(tx, team, counts=dict(counts))
+    _save_counts(tx, team, counts)
 
 
 def set_budget(tx: Transaction, team: Team, tokens: int) -> None:
-    _save(tx, team, budget=tokens, budget_step=team.budget_step or tokens)
-    tx.notify(budgets.TOPIC)
+    _save(tx, team, budget_step=team.budget_step or tokens)
+    budgets.set_limit(tx, team.id, tokens)
 
 
 def set_budget_request(tx: Transaction, team: Team, approval_id: str | None) -> None:

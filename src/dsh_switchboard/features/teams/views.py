@@ -160,7 +160,7 @@ def task_rows(snapshot: Snapshot, chosen: list[Task]) -> list[TaskRow]:
 
 
 def spending(snapshot: Snapshot) -> tuple[Tokens, list[MemberRow]]:
-    uses, by_model = budgets.uses(snapshot.tx, snapshot.team.id), Counter[str]()
+    uses, by_model = budgets.shares(snapshot.tx, snapshot.team.id), Counter[str]()
     by_member = {member.session: Counter[str]() for member in snapshot.workers}
     for use in uses:
         by_model[use.route] += use.tokens
@@ -182,5 +182,6 @@ def spending(snapshot: Snapshot) -> tuple[Tokens, list[MemberRow]]:
             tokens=by_member[member.session],
         )
 
-    tokens = Tokens(spent=by_model.total(), budget=snapshot.team.budget, by_model=by_model)
+    limit = budgets.of(snapshot.tx, snapshot.team.id).limit
+    tokens = Tokens(spent=by_model.total(), budget=limit, by_model=by_model)
     return tokens, [member_row(member) for member in snapshot.workers]

@@ -118,7 +118,7 @@ class Holds:
         ids = [each.id for each in lineage if not each.lacks_hooks]
         if any(id_ not in self._budgets for id_ in ids):
             unread = {*ids, *self._sessions} - self._budgets.keys()
-            self._budgets |= dict.fromkeys(unread) | budgets.budgets_of(self._tx, unread)
+            self._budgets |= dict.fromkeys(unread) | budgets.limiting(self._tx, unread)
         return next((each for id_ in ids if (each := self._budgets[id_]) and each.is_used_up), None)
 
     @cached_property

@@ -33,7 +33,7 @@ def for_process(tx: Transaction, process: ProcessId, unsaved: list[Pause]) -> Or
     return Orders(
         halts=[_halt(each, [id_ for id_ in held if each in held[id_]]) for each in pauses.halts],
         known=[session.id for session in here],
-        allowances=[_allowance(*each) for each in budgets.spent_in(tx, process).items()]
+        allowances=[_allowance(*each) for each in budgets.in_process(tx, process).items()]
         + [_capped(each, here, _parts(tx, process)) for each in reaches],
         saved=processes.saved_journal(tx, process),
         unsaved=[vars(pause) for pause in unsaved],

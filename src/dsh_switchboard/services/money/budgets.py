@@ -1,56 +1,57 @@
-"""Teams' budgets, and the tokens that count against them: the members', not the captain's."""
+"""A team's budget: how many tokens its members may spend, and how many they have spent.
 
-from collections.abc import Collection
+The limit is stored here. What was spent comes from the ledger, whose `Level.BUDGET` rows add up the
+requests of every account that is in the budget. A captain's account is not.
+"""
+
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from typing import Any
 
-from sqlalchemy import ColumnElement, bindparam, exists, func, select
+from sqlalchemy import bindparam, func, select
 
 from dsh_switchboard.core.ids import ProcessId, SessionId
-from dsh_switchboard.host.holds import Charge
+from dsh_switchboard.services.money.totals import Level
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.sessions import sessions
-from dsh_switchboard.store.tables.teams import members, tasks, team_usage, teams
+from dsh_switchboard.store.tables.usage import accounts, budgets, usage_totals
 
 TOPIC = "budgets"
-"""Notify this after changing a budget, or who spends it."""
+"""Notified when a budget or a cap changes, or what it has spent, or whom it covers."""
 
-_OPEN = ("pending", "claimed", "in_progress")
-_SPENT = select(func.coalesce(func.sum(team_usage.c.tokens), 0))
-_SPENDERS = (
-    select(
-        members.c.session,
-        teams.c.id,
-        teams.c.label,
-        teams.c.budget,
-        _SPENT.where(team_usage.c.team == teams.c.id).scalar_subquery().label("spent"),
+# These statements run after every model request, and take far longer to build than to run.
+_totals = usage_totals.c
+_TOKENS = _totals.input + _totals.output + _totals.cache_read + _totals.cache_write
+_IS_SHARE = (_totals.level == int(Level.BUDGET)) & (_totals.at == 0)
+_SPENT = select(func.coalesce(func.sum(_TOKENS), 0)).where(
+    _IS_SHARE, _totals.team == budgets.c.team
+)
+_ALL = select(budgets, _SPENT.scalar_subquery().label("spent"))
+_OF_TEAMS = _ALL.where(budgets.c.team.in_(bindparam("teams", expanding=True)))
+_WITH_SPENDERS = (
+    _ALL.add_columns(accounts.c.session)
+    .join_from(budgets, accounts, accounts.c.team == budgets.c.team)
+    .where(accounts.c.is_open, accounts.c.in_budget)
+)
+_LIMITING = _WITH_SPENDERS.where(
+    accounts.c.session.in_(bindparam("ids", expanding=True)), budgets.c.limit.is_not(None)
+)
+_loaded, _its_budget = accounts.alias(), budgets.alias()
+_TEAMS_IN_PROCESS = (
+    select(_loaded.c.team)
+    .join_from(_loaded, _its_budget, _loaded.c.team == _its_budget.c.team)
+    .where(
+        _loaded.c.session.in_(
+            select(sessions.c.id).where(sessions.c.holder == bindparam("process"))
+        ),
+        _loaded.c.is_open,
+        _loaded.c.in_budget | _its_budget.c.has_work,
     )
-    .join_from(members, teams, members.c.team == teams.c.id)
-    .where(members.c.serving, members.c.kind != "captain")
 )
-_MEMBERS_AMONG = select(members.c.team, members.c.session).where(
-    members.c.session.in_(bindparam("ids", expanding=True)),
-    members.c.serving,
-    members.c.kind != "captain",
+_IN_PROCESS = _WITH_SPENDERS.where(budgets.c.team.in_(_TEAMS_IN_PROCESS)).order_by(
+    budgets.c.team, accounts.c.member
 )
-_BUDGETED = _SPENDERS.where(
-    members.c.session.in_(bindparam("ids", expanding=True)), teams.c.budget.is_not(None)
-)
-# This runs after every model request, and takes far longer to build than to run.
-_ANYONE = members.alias()
-_TEAMS_HERE = select(_ANYONE.c.team).where(
-    _ANYONE.c.session.in_(select(sessions.c.id).where(sessions.c.holder == bindparam("process"))),
-    _ANYONE.c.serving,
-    (_ANYONE.c.kind != "captain")
-    | exists().where(tasks.c.team == _ANYONE.c.team, tasks.c.status.in_(_OPEN)),
-)
-_SPENDERS_HERE = _SPENDERS.where(teams.c.id.in_(_TEAMS_HERE)).order_by(teams.c.id, members.c.place)
-
-
-@dataclass(frozen=True)
-class Use:
-    route: str
-    member: SessionId
-    tokens: int
+_CHANGE = budgets.update().where(budgets.c.team == bindparam("id"))
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,9 @@ class Budget:
     team: str
     team_name: str
     limit: int | None
+    """The tokens that the members may spend, or None if the team has no limit."""
     spent: int
+    last_spent_at: int
 
     @property
     def left(self) -> int | None:
@@ -69,55 +72,86 @@ class Budget:
         return self.limit is not None and self.spent >= self.limit
 
 
-def record(tx: Transaction, charge: Charge) -> None:
-    """Count it if a team's member spent it, by itself or through a descendant."""
-    for member in tx.execute(_MEMBERS_AMONG, {"ids": charge.lineage}).all():
-        key = {"team": member.team, "meter": charge.lineage[0], "route": charge.route}
-        same: list[ColumnElement[bool]] = [team_usage.c[name] == key[name] for name in key]
-        tokens = int(tx.execute(_SPENT.where(*same)).scalar_one()) + charge.tokens.total
-        tx.upsert(team_usage, key, {"member": member.session, "tokens": tokens, "at": tx.now})
-        tx.notify(f"team:{member.team}", TOPIC)
+@dataclass(frozen=True)
+class Share:
+    """The tokens that one member, with its subagents, has spent on one model."""
+
+    member: SessionId
+    route: str
+    tokens: int
 
 
-def follow_member(tx: Transaction, team_id: str, before: SessionId, after: SessionId) -> None:
-    """A member that goes on in a new session keeps its count."""
-    own = (team_usage.c.team == team_id, team_usage.c.member == before)
-    tx.execute(team_usage.update().where(*own).values(member=after))
+def _budget(row: Mapping[Any, Any]) -> Budget:
+    spent = int(row["spent"])
+    return Budget(row["team"], row["team_name"], row["limit"], spent, row["last_spent_at"])
 
 
-def uses(tx: Transaction, team_id: str) -> list[Use]:
-    columns = (team_usage.c.route, team_usage.c.member, team_usage.c.tokens)
-    rows = tx.execute(select(*columns).where(team_usage.c.team == team_id))
-    return [Use(**row) for row in rows.mappings()]
+def create(tx: Transaction, team: str, team_name: str) -> None:
+    """Give a new team a budget that has no limit yet."""
+    values = {"team": team, "team_name": team_name, "has_work": False, "last_spent_at": 0}
+    tx.execute(budgets.insert(), values)
 
 
-def spent(tx: Transaction, team_id: str) -> int:
-    return int(tx.execute(_SPENT.where(team_usage.c.team == team_id)).scalar_one())
+def set_limit(tx: Transaction, team: str, tokens: int) -> None:
+    tx.execute(_CHANGE, {"id": team, "limit": tokens})
+    tx.notify(TOPIC)
 
 
-def spent_by_team(tx: Transaction) -> dict[str, int]:
-    query = select(team_usage.c.team, func.sum(team_usage.c.tokens).label("spent")).group_by("team")
-    return {row.team: int(row.spent) for row in tx.execute(query)}
+def rename(tx: Transaction, team: str, team_name: str) -> None:
+    """Change the name by which a hold's notice refers to the team."""
+    tx.execute(_CHANGE, {"id": team, "team_name": team_name})
 
 
-def last_spent_at(tx: Transaction, team_id: str) -> int:
-    latest = select(func.max(team_usage.c.at)).where(team_usage.c.team == team_id)
-    return tx.execute(latest).scalar() or 0
+def set_has_work(tx: Transaction, team: str, *, has_work: bool) -> None:
+    """Record whether the team has open tasks, and so may load a member at any moment."""
+    tx.execute(_CHANGE, {"id": team, "has_work": has_work})
 
 
-def budgets_of(tx: Transaction, ids: Collection[SessionId]) -> dict[SessionId, Budget]:
-    """For those of these sessions that are members of a team with a limit."""
-    rows = tx.execute(_BUDGETED, {"ids": list(ids)})
-    return {row.session: Budget(row.id, row.label, row.budget, int(row.spent)) for row in rows}
+def note_spending(tx: Transaction, team: str) -> None:
+    """Record the time of a member's request, and wake whoever watches the team or its budget."""
+    tx.execute(_CHANGE, {"id": team, "last_spent_at": tx.now})
+    tx.notify(f"team:{team}", TOPIC)
 
 
-def spent_in(tx: Transaction, process: ProcessId) -> dict[Budget, list[SessionId]]:
-    """The budget and the spenders of each team that the process's host must know of now.
+def move_share(tx: Transaction, team: str, before: SessionId, after: SessionId) -> None:
+    """Credit what a member has spent to the new session in which it goes on."""
+    own = (_IS_SHARE, _totals.team == team, _totals.session == before)
+    tx.execute(usage_totals.update().where(*own).values(session=after))
 
-    That leaves out a team with no open task and no loaded member, so those cost nothing to keep.
+
+def forget(tx: Transaction, team: str) -> None:
+    """Delete a pruned team's budget, shares and accounts. What it cost stays in the ledger."""
+    tx.execute(usage_totals.delete().where(_IS_SHARE, _totals.team == team))
+    tx.execute(accounts.delete().where(accounts.c.team == team))
+    tx.execute(budgets.delete().where(budgets.c.team == team))
+
+
+def of(tx: Transaction, team: str) -> Budget:
+    return of_teams(tx, [team])[team]
+
+
+def of_teams(tx: Transaction, teams: Collection[str]) -> dict[str, Budget]:
+    return {row["team"]: _budget(row) for row in tx.rows(_OF_TEAMS, teams=list(teams))}
+
+
+def shares(tx: Transaction, team: str) -> list[Share]:
+    """Return who has spent the team's budget on which model, removed members included."""
+    query = select(_totals.session.label("member"), _totals.route, _TOKENS.label("tokens"))
+    return [Share(**row) for row in tx.rows(query.where(_IS_SHARE, _totals.team == team))]
+
+
+def limiting(tx: Transaction, ids: Collection[SessionId]) -> dict[SessionId, Budget]:
+    """Return the budget of each of these sessions that is a member of a team with a limit."""
+    return {row["session"]: _budget(row) for row in tx.rows(_LIMITING, ids=list(ids))}
+
+
+def in_process(tx: Transaction, process: ProcessId) -> dict[Budget, list[SessionId]]:
+    """Return the budgets that a process's gate must count down, each with its members' sessions.
+
+    A team is included if the process has loaded one of its members, or has loaded its captain while
+    it has open tasks. Idle teams thus add nothing to the work after each request.
     """
     found: dict[Budget, list[SessionId]] = {}
-    for row in tx.execute(_SPENDERS_HERE, {"process": process}):
-        budget = Budget(row.id, row.label, row.budget, int(row.spent))
-        found.setdefault(budget, []).append(row.session)
+    for row in tx.rows(_IN_PROCESS, process=process):
+        found.setdefault(_budget(row), []).append(row["session"])
     return found

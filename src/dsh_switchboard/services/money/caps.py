@@ -12,10 +12,10 @@ from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.core.language import _
 from dsh_switchboard.core.money import dollars, usd
 from dsh_switchboard.services.domains import ownership
+from dsh_switchboard.services.money import accounts
 from dsh_switchboard.services.money.budgets import TOPIC
 from dsh_switchboard.services.sessions.roster import Session
 from dsh_switchboard.store import Transaction
-from dsh_switchboard.store.tables.teams import members
 from dsh_switchboard.store.tables.usage import caps
 
 Scope = Literal["global", "project", "domain", "session", "team"]
@@ -119,8 +119,11 @@ class Reach:
         elif cap.scope == "domain" and (owner := ownership.owner_of(tx, cap.key)):
             self.ids.add(owner)
         elif cap.scope == "team":
-            serving = select(members.c.session).where(members.c.team == cap.key, members.c.serving)
-            self.ids.update(tx.execute(serving).scalars())
+            self.ids.update(accounts.sessions_of(tx, cap.key))
+
+    def is_on_team(self, team: str) -> bool:
+        """Say whether this is the team's cap, which counts all that is billed to the team."""
+        return self.cap.scope == "team" and self.cap.key == team
 
     def covers(
         self, lineage: Iterable[SessionId], root: Session | None, carried: Collection[str] = ()
@@ -137,19 +140,11 @@ def reaches(tx: Transaction) -> list[Reach]:
     return [Reach(tx, cap) for cap in everything(tx)]
 
 
-def charge(
-    tx: Transaction,
-    lineage: list[SessionId],
-    root: Session | None,
-    tokens: int,
-    nanos: int,
-    at: int,
-    carried: Collection[str],
-) -> None:
-    for cap in (each.cap for each in reaches(tx) if each.covers(lineage, root, carried)):
-        # A clock that is set back to before the cap's start must not stop its count.
-        if not at < cap.since <= tx.now:
-            put(tx, replace(cap, tokens=cap.tokens + tokens, nanos=cap.nanos + nanos))
+def count(tx: Transaction, cap: Cap, tokens: int, nanos: int, at: int) -> None:
+    """Add a request to what a cap has spent, unless it ended before the cap began to count."""
+    # A clock that is set back to before the cap's start must not stop its count.
+    if not at < cap.since <= tx.now:
+        put(tx, replace(cap, tokens=cap.tokens + tokens, nanos=cap.nanos + nanos))
 
 
 def _extend(tx: Transaction, cap: Cap, *ids: SessionId) -> None:

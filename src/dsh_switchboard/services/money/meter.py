@@ -1,18 +1,22 @@
-"""Recording each model request, and adding it to the totals, the caps and its team's budget."""
+"""The meter writes each model request to the ledger, and counts it against the caps.
+
+A request is attributed once, to the nearest account in its session's lineage. A team's cost, its
+budget, its cap and each member's tokens all follow from that attribution.
+The ledger is read through `totals`.
+"""
 
 from dataclasses import dataclass
+from typing import Any
 
-from sqlalchemy import bindparam, or_, select
+from sqlalchemy import bindparam, select
 
 from dsh_switchboard.core import clock
-from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.host.holds import Charge
-from dsh_switchboard.services.money import budgets, caps, turn_caps
-from dsh_switchboard.services.money.totals import AMOUNTS, KEYS, SLOT_MS, Level
+from dsh_switchboard.services.money import accounts, budgets, caps, turn_caps
+from dsh_switchboard.services.money.totals import AMOUNTS, KEYS, NO_KEYS, SLOT_MS, Level
 from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.store import Transaction
-from dsh_switchboard.store.tables.teams import members, tasks
-from dsh_switchboard.store.tables.usage import usage_records, usage_totals
+from dsh_switchboard.store.tables.usage import NO_ATTEMPT, usage_records, usage_totals
 
 _ROWS_PER_PRUNE = 5000
 
@@ -21,83 +25,86 @@ _ADD = (
     .where(*(usage_totals.c[name] == bindparam(f"of_{name}") for name in ("level", "at", *KEYS)))
     .values({name: usage_totals.c[name] + bindparam(f"more_{name}") for name in AMOUNTS})
 )
-# A spawned member's last request may end after its team has.
-_MEMBERS = select(members.c.team, members.c.key, members.c.session, members.c.offer).where(
-    members.c.session.in_(bindparam("ids", expanding=True)),
-    members.c.serving | (members.c.kind == "spawned"),
-)
-_TASK = (
-    select(tasks.c.number)
-    .where(
-        tasks.c.team == bindparam("team"),
-        tasks.c.status.in_(("claimed", "in_progress")),
-        or_(
-            tasks.c.assignee == bindparam("key"),
-            (tasks.c.reviewer == bindparam("key")) & tasks.c.review_message.is_not(None),
-        ),
-    )
-    .order_by(tasks.c.stage.is_not(None), tasks.c.assignee == bindparam("key"), tasks.c.number)
-    .limit(1)
-)
 
 
 @dataclass(frozen=True)
 class Priced:
+    """A model request, with what it cost."""
+
     charge: Charge
     nanos: int | None
-
-
-def _part_in_a_team(tx: Transaction, lineage: list[SessionId]) -> dict[str, str]:
-    rows = {row["session"]: row for row in tx.rows(_MEMBERS, ids=lineage)}
-    for row in (rows[each] for each in lineage if each in rows):
-        held = tx.execute(_TASK, {"team": row["team"], "key": row["key"]}).scalar() or row["offer"]
-        return {"team": row["team"], "member": row["key"], "task": f"t{held}" if held else ""}
-    return {"team": "", "member": "", "task": ""}
+    """The cost in billionths of a dollar, or None if the model has no price."""
 
 
 def _time_of(tx: Transaction, charge: Charge) -> int:
-    """By the store's clock. Only the charge's age is used, since the two clocks may differ."""
+    """Return when a request ended, by the store's clock.
+
+    Only the charge's age is used, since this machine's clock may differ from the store's.
+    """
     now = tx.now
-    return now if charge.at is None else now - max(clock.now_ms() - charge.at, 0)
+    if charge.at is None:
+        return now
+    return now - max(clock.now_ms() - charge.at, 0)
+
+
+def _add_to_total(
+    tx: Transaction, level: Level, at: int, keys: dict[str, Any], amounts: dict[str, int]
+) -> None:
+    place = {"level": level.value, "at": at, **keys}
+    parameters = {f"of_{name}": value for name, value in place.items()}
+    parameters |= {f"more_{name}": value for name, value in amounts.items()}
+    if not tx.execute(_ADD, parameters).rowcount:
+        tx.execute(usage_totals.insert(), place | amounts)
 
 
 def record(tx: Transaction, priced: Priced) -> None:
-    charge, lineage, at = priced.charge, priced.charge.lineage, _time_of(tx, priced.charge)
+    """Add one request to the ledger, and to every cap that covers it."""
+    charge = priced.charge
+    lineage, tokens = charge.lineage, charge.tokens.total
+    at = _time_of(tx, charge)
+    account = accounts.nearest(tx, lineage)
     root = roster.find(tx, lineage[-1]) if lineage else None
     is_peer = root is not None and root.role == "peer"
     # A peer has no gate to say under which caps it made a request.
     carried = turn_caps.of(tx, lineage[-1]) if is_peer else charge.caps
-    row = {
+    team = account.team if account else ""
+    keys = {
+        "team": team,
+        "task": account.task if account else "",
+        "attempt": account.attempt if account else NO_ATTEMPT,
         "session": lineage[0] if lineage else "",
         "route": charge.route,
-        "purpose": charge.purpose,
-        "project": (root and root.project) or "",
-        **_part_in_a_team(tx, lineage),
+        "project": root.project if root and root.project else "",
+    }
+    amounts = {
         **charge.tokens.model_dump(by_alias=False),
         "nanos": priced.nanos or 0,
-        "unpriced": charge.tokens.total * (priced.nanos is None),
-        "estimated": charge.tokens.total * charge.estimated,
-        "listed": charge.tokens.total * is_peer,
+        "unpriced": tokens if priced.nanos is None else 0,
+        "estimated": tokens if charge.estimated else 0,
+        "listed": tokens if is_peer else 0,
     }
-    tx.execute(usage_records.insert(), row | {"at": at, "caps": carried or None})
-    slot, keys = at - at % SLOT_MS, {name: row[name] for name in KEYS}
-    amounts = {name: row[name] for name in AMOUNTS}
-    for place in (
-        {"level": Level.EVER.value, "at": 0, **keys},
-        {"level": Level.SLOT.value, "at": slot, **keys},
-        {"level": Level.SLOT_ONLY.value, "at": slot, **dict.fromkeys(KEYS, "")},
-    ):
-        more = {f"of_{k}": v for k, v in place.items()} | {
-            f"more_{k}": v for k, v in amounts.items()
-        }
-        if not tx.execute(_ADD, more).rowcount:
-            tx.execute(usage_totals.insert(), place | amounts)
-    budgets.record(tx, charge)
-    caps.charge(tx, lineage, root, charge.tokens.total, priced.nanos or 0, at, carried)
+    details = {
+        "at": at,
+        "purpose": charge.purpose,
+        "member": account.member if account else "",
+        "caps": carried or None,
+    }
+    tx.execute(usage_records.insert(), keys | amounts | details)
+    slot = at - at % SLOT_MS
+    _add_to_total(tx, Level.EVER, 0, keys, amounts)
+    _add_to_total(tx, Level.SLOT, slot, keys, amounts)
+    _add_to_total(tx, Level.SLOT_ONLY, slot, NO_KEYS, amounts)
+    if account and account.in_budget:
+        share = NO_KEYS | {"team": team, "session": account.session, "route": charge.route}
+        _add_to_total(tx, Level.BUDGET, 0, share, amounts)
+        budgets.note_spending(tx, team)
+    for reach in caps.reaches(tx):
+        if reach.is_on_team(team) or reach.covers(lineage, root, carried):
+            caps.count(tx, reach.cap, tokens, amounts["nanos"], at)
     tx.notify("usage")
 
 
 def prune(tx: Transaction, before: int) -> int:
-    """Delete a batch of single requests. The totals stay."""
+    """Delete a batch of old records of single requests, and return how many. The totals stay."""
     batch = select(usage_records.c.id).where(usage_records.c.at <= before).limit(_ROWS_PER_PRUNE)
     return tx.execute(usage_records.delete().where(usage_records.c.id.in_(batch))).rowcount

@@ -10,11 +10,12 @@ from sqlalchemy import ColumnElement, Executable, Table, func, select
 
 from dsh_switchboard.core.clock import MINUTE_MS, period_around
 from dsh_switchboard.store import Transaction
-from dsh_switchboard.store.tables.usage import TOKEN_KINDS, usage_records, usage_totals
+from dsh_switchboard.store.tables.usage import NO_ATTEMPT, TOKEN_KINDS, usage_records, usage_totals
 
 # Every time zone's midnight falls on a quarter of an hour.
 SLOT_MS = 15 * MINUTE_MS
-KEYS = ("team", "task", "session", "route", "project")
+KEYS = ("team", "task", "attempt", "session", "route", "project")
+NO_KEYS: dict[str, Any] = dict.fromkeys(KEYS, "") | {"attempt": NO_ATTEMPT}
 AMOUNTS = (*TOKEN_KINDS, "nanos", "unpriced", "estimated", "listed")
 """The last three count tokens. `listed` ones may have been paid for by a subscription."""
 
@@ -27,6 +28,8 @@ class Level(IntEnum):
     SLOT_ONLY = 2
     NAME = 3
     """No amounts. `project` holds the name of a team or a session that has been pruned."""
+    BUDGET = 4
+    """What counts against a team's budget, by the member's session and the route alone."""
 
 
 class Amount(Counter[str]):
@@ -120,6 +123,12 @@ def total(tx: Transaction, since: int | None = None, **equal: str) -> Amount:
     return added(by(tx, (), since, **equal).values())
 
 
+def by_attempt(tx: Transaction, team: str, task: str) -> dict[int | None, Amount]:
+    """Return what each attempt at a task has cost. None holds what was billed to no attempt."""
+    found = by(tx, ("attempt",), team=team, task=task)
+    return {None if key == NO_ATTEMPT else key: amount for (key,), amount in found.items()}
+
+
 def _step(start: int, step_ms: int) -> ColumnElement[int]:
     return ((usage_totals.c.at - start) // step_ms).label("step")
 
@@ -152,7 +161,7 @@ def keep_names(tx: Transaction, key: Literal["team", "session"], names: Mapping[
     spenders = select(column).where(ever, usage_totals.c.at == 0, column.in_(names)).distinct()
     for id_ in tx.execute(spenders).scalars().all():
         place = {"level": Level.NAME.value, "at": 0, "team": "", "session": "", key: id_}
-        blank = {"task": "", "route": ""} | dict.fromkeys(AMOUNTS, 0)
+        blank = {"task": "", "attempt": NO_ATTEMPT, "route": ""} | dict.fromkeys(AMOUNTS, 0)
         tx.upsert(usage_totals, place, blank | {"project": names[id_]})
 
 

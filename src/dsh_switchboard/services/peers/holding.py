@@ -72,7 +72,7 @@ def standing(
             f"It goes on when the person adds {prices.how_to_give(route)} to config.toml."
         )
         held = Held(" ".join(filter(None, (reason, config_problem))), is_about_money=True)
-    is_limited = bool(over_it or (session and budgets.budgets_of(tx, [session.id])))
+    is_limited = bool(over_it or (session and budgets.limiting(tx, [session.id])))
     halt_ids = [halt.halt_id for halt in holds.pauses.halts]
     return Standing(held, is_limited, [*halt_ids, *(f"cap:{each.cap.id}" for each in reaches)])
 

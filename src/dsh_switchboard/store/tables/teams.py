@@ -38,7 +38,6 @@ teams = Table(
     Column("ended_at", Milliseconds),
     Column("next_task", Integer, nullable=False),
     Column("counts", JSON, nullable=False),
-    Column("budget", BigInteger),
     Column("budget_step", BigInteger),
     Column("approval", Text),
     Column("imported", Boolean, nullable=False),
@@ -46,7 +45,6 @@ teams = Table(
     Column("outage_since", Milliseconds),
     Column("checks", JSON, nullable=False, server_default="[]"),
     Column("troubles", JSON, nullable=False, server_default="{}"),
-    CheckConstraint("budget > 0", "ck_teams_budget"),
 )
 
 # Written by features.teams.members.transitions. The captain has a row too.
@@ -251,16 +249,4 @@ team_news = Table(
     Column("urgent", Boolean, nullable=False),
     Column("at", Milliseconds, nullable=False),
     Index(None, "team", "urgent", "at"),
-)
-
-# Written by services.usage.budgets: the total of each session, its `meter`, on each route.
-team_usage = Table(
-    "team_usage",
-    metadata,
-    Column("team", Text, primary_key=True),
-    Column("meter", Text, primary_key=True),
-    Column("route", Text, primary_key=True),
-    Column("member", Text, nullable=False),
-    Column("tokens", BigInteger, nullable=False),
-    Column("at", Milliseconds, nullable=False),
 )

@@ -1,10 +1,12 @@
 """What model requests have cost, the caps on that, and the notifications that are sent."""
 
-from sqlalchemy import JSON, BigInteger, Boolean, Column, Integer, Table, Text
+from sqlalchemy import JSON, BigInteger, Boolean, CheckConstraint, Column, Integer, Table, Text
 
 from dsh_switchboard.store.tables.base import Milliseconds, Serial, metadata
 
 TOKEN_KINDS = ("input", "output", "cache_read", "cache_write")
+NO_ATTEMPT = 0
+"""Stands for no attempt, since a column of a primary key cannot be null."""
 
 # Written by services.usage.meter, as is the next: one row for each request.
 usage_records = Table(
@@ -18,23 +20,50 @@ usage_records = Table(
     *(Column(name, BigInteger, nullable=False) for name in ("unpriced", "estimated")),
     Column("listed", BigInteger, nullable=False, server_default="0"),
     Column("caps", JSON(none_as_null=True)),
+    Column("attempt", Integer, nullable=False, server_default="0"),
 )
 
-# Each request is added to three rows, one at each level. See `meter.Level`.
+# Sums of the requests above, which outlast them. `services.money.totals.Level` explains the rows.
 usage_totals = Table(
     "usage_totals",
     metadata,
     Column("level", Integer, primary_key=True, autoincrement=False),
     Column("at", Milliseconds, primary_key=True, autoincrement=False),
-    *(Column(name, Text, primary_key=True) for name in ("team", "task", "session", "route")),
-    Column("project", Text, primary_key=True),
+    *(Column(name, Text, primary_key=True) for name in ("team", "task")),
+    Column("attempt", Integer, primary_key=True, autoincrement=False),
+    *(Column(name, Text, primary_key=True) for name in ("session", "route", "project")),
     *(Column(name, BigInteger, nullable=False) for name in (*TOKEN_KINDS, "nanos")),
     *(Column(name, BigInteger, nullable=False) for name in ("unpriced", "estimated")),
     Column("listed", BigInteger, nullable=False, server_default="0"),
     sqlite_with_rowid=False,
 )
 
-# Written by services.usage.caps.
+# Written by services.money.accounts: the team, member and task that each session spends for.
+accounts = Table(
+    "accounts",
+    metadata,
+    Column("session", Text, primary_key=True),
+    Column("team", Text, nullable=False, index=True),
+    Column("member", Text, nullable=False),
+    Column("in_budget", Boolean, nullable=False),
+    Column("is_open", Boolean, nullable=False),
+    Column("task", Text, nullable=False),
+    Column("attempt", Integer, nullable=False),
+)
+
+# Written by services.money.budgets. Every team has a row, even one with no limit.
+budgets = Table(
+    "budgets",
+    metadata,
+    Column("team", Text, primary_key=True),
+    Column("team_name", Text, nullable=False),
+    Column("limit", BigInteger),
+    Column("has_work", Boolean, nullable=False),
+    Column("last_spent_at", Milliseconds, nullable=False),
+    CheckConstraint('"limit" > 0', "ck_budgets_limit"),
+)
+
+# Written by services.money.caps.
 caps = Table(
     "caps",
     metadata,

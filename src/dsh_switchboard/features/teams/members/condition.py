@@ -127,7 +127,7 @@ def _held(snapshot: Snapshot, member: Member, session: Session) -> Cause | None:
 def _budget_reached_at(snapshot: Snapshot) -> int:
     if snapshot.team.approval:
         return approvals.get(snapshot.tx, snapshot.team.approval).created_at
-    return budgets.last_spent_at(snapshot.tx, snapshot.team.id)
+    return budgets.of(snapshot.tx, snapshot.team.id).last_spent_at
 
 
 def _rests_on(snapshot: Snapshot, asked: Approval, member: Member, session: Session) -> bool:

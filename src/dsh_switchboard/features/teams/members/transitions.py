@@ -5,12 +5,13 @@ from typing import Any
 from sqlalchemy import ColumnElement
 
 from dsh_switchboard.core.ids import MessageId, ProcessId, SessionId
+from dsh_switchboard.features.teams import billing
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.members import former
-from dsh_switchboard.features.teams.members.records import CAPTAIN, ORPHANED, Member
+from dsh_switchboard.features.teams.members.records import CAPTAIN, ORPHANED, Member, of_team
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.host.sessions import TurnEnded
-from dsh_switchboard.services.money import budgets, caps
+from dsh_switchboard.services.money import accounts, caps
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.teams import members
 
@@ -31,7 +32,7 @@ def _save(tx: Transaction, /, member: Member, **values: object) -> None:
 
 
 def _announce_membership(tx: Transaction, team_id: str) -> None:
-    tx.notify(teams.TOPIC, teams.topic_of(team_id), budgets.TOPIC)
+    tx.notify(teams.TOPIC, teams.topic_of(team_id))
 
 
 def found(tx: Transaction, team: Team) -> Member:
@@ -58,15 +59,28 @@ def _captain_of(team: Team, since: int) -> Member:
 def join(tx: Transaction, member: Member) -> None:
     tx.execute(members.insert(), vars(member))
     former.forget(tx, member.session)
+    if member.serving:
+        in_budget = member.kind != "captain"
+        accounts.open(tx, member.session, team=member.team, member=member.key, in_budget=in_budget)
+        billing.update(tx, member.team, member.key)
     _announce_membership(tx, member.team)
 
 
+def _close_account(tx: Transaction, member: Member) -> None:
+    """A spawned member's last request may end after it has left, and is still the team's."""
+    accounts.close(tx, member.session, still_billed=member.kind == "spawned")
+
+
 def remove(tx: Transaction, member: Member) -> None:
-    tx.execute(members.delete().where(*_row_of(member)))
+    if tx.execute(members.delete().where(*_row_of(member))).rowcount:
+        _close_account(tx, member)
     _announce_membership(tx, member.team)
 
 
 def disband(tx: Transaction, team: Team) -> None:
+    for member in of_team(tx, team).values():
+        if member.serving:
+            _close_account(tx, member)
     tx.execute(members.update().where(members.c.team == team.id).values(serving=False))
     _announce_membership(tx, team.id)
 
@@ -94,7 +108,7 @@ def orphan(tx: Transaction, member: Member) -> None:
 
 
 def renew_session(tx: Transaction, member: Member, session_id: SessionId) -> None:
-    budgets.follow_member(tx, member.team, member.session, session_id)
+    accounts.move(tx, member.session, session_id)
     caps.follow_member(tx, member.session, session_id)
     _save(tx, member, session=session_id)
     _announce_membership(tx, member.team)
@@ -149,10 +163,12 @@ def summon(tx: Transaction, member: Member, message_id: MessageId | None) -> Non
 
 def offer(tx: Transaction, member: Member, task_number: int) -> None:
     _save(tx, member, offer=task_number)
+    billing.update(tx, member.team, member.key)
 
 
 def close_offer(tx: Transaction, member: Member) -> None:
     _save(tx, member, offer=None)
+    billing.update(tx, member.team, member.key)
 
 
 def want_copy(tx: Transaction, member: Member) -> None:

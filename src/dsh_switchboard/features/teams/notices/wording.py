@@ -215,8 +215,8 @@ def new_captain(team: Team) -> str:
     return f"The captain of the team {team.label} is now {team.captain}."
 
 
-def budget_set(team: Team) -> str:
-    return f"The person has set the budget of the team {team.label} to {team.budget:,} tokens."
+def budget_set(team: Team, tokens: int) -> str:
+    return f"The person has set the budget of the team {team.label} to {tokens:,} tokens."
 
 
 def not_started(member: Member, why: str) -> str:

@@ -12,8 +12,8 @@ from dsh_switchboard.services.money import budgets
 from dsh_switchboard.store import Transaction
 
 
-def need(team: Team, wanted: int) -> Need:
-    summary = f"raise the budget of team {team.label} from {team.budget:,} to {wanted:,} tokens"
+def need(team: Team, limit: int, wanted: int) -> Need:
+    summary = f"raise the budget of team {team.label} from {limit:,} to {wanted:,} tokens"
     return Need("budget", summary, team.id)
 
 
@@ -36,11 +36,14 @@ def review(tx: Transaction, team: Team, settings: Settings) -> Approval | None:
     if team.is_finished:
         drop_request(tx, team)
         return None
-    if team.budget is None or team.budget_step is None or budgets.spent(tx, team.id) < team.budget:
+    if team.budget_step is None:
+        return None
+    budget = budgets.of(tx, team.id)
+    if budget.limit is None or not budget.is_used_up:
         return None
     # Fixed by the budget alone, so that it is the same when the answer comes.
-    wanted = team.budget + team.budget_step
-    rule, asked = settings.approval.rules.get("budget", "ask"), need(team, wanted)
+    wanted = budget.limit + team.budget_step
+    rule, asked = settings.approval.rules.get("budget", "ask"), need(team, budget.limit, wanted)
     if rule == "allow":
         audit.record(tx, team.captain, "allowed by rule", f"budget: {asked.summary}")
         raise_to(tx, team, wanted)
@@ -64,4 +67,4 @@ def apply_answers(tx: Transaction) -> None:
     """Raise each budget that the person has said yes to, whether or not its team is loaded."""
     for team, approval in allowed(tx):
         approvals.spend(tx, approval)
-        raise_to(tx, team, (team.budget or 0) + (team.budget_step or 0))
+        raise_to(tx, team, (budgets.of(tx, team.id).limit or 0) + (team.budget_step or 0))

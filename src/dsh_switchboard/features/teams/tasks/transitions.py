@@ -7,6 +7,7 @@ from which the scheduler works out who must hear of it and what can start.
 from dataclasses import dataclass, replace
 
 from dsh_switchboard.core.ids import MessageId
+from dsh_switchboard.features.teams import billing
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.actors import Actor
 from dsh_switchboard.features.teams.members import CAPTAIN
@@ -49,7 +50,10 @@ class Change:
 def _save(tx: Transaction, team: Team, task: Task, **values: object) -> None:
     own = (tasks.c.team == team.id, tasks.c.number == task.number)
     tx.execute(tasks.update().where(*own), values)
+    holder_before = task.assignee if task.status in TAKEN else None
     vars(task).update(values)
+    if holder_before or task.status in TAKEN:
+        billing.update(tx, team.id, holder_before, task.assignee, task.reviewer)
     tx.notify(team.topic)
 
 
@@ -95,6 +99,8 @@ def create(
     dependencies.add(tx, task, needed)
     teams.count_new_task(tx, team, task.number, task.status)
     history.add(tx, task, "created", actor)
+    if task.status in TAKEN:
+        billing.update(tx, team.id, task.assignee)
 
 
 def claim(
@@ -160,6 +166,7 @@ def pass_reviews_to_captain(tx: Transaction, team: Team, reviewer: str) -> None:
     """The reviewer has left, or is a new session that has yet to be asked."""
     theirs = (tasks.c.team == team.id, tasks.c.reviewer == reviewer, tasks.c.status != "completed")
     tx.execute(tasks.update().where(*theirs).values(reviewer=CAPTAIN, review_message=None))
+    billing.update(tx, team.id, reviewer)
     tx.notify(team.topic)
 
 

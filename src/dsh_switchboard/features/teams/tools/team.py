@@ -35,6 +35,7 @@ from dsh_switchboard.services.approvals import Need, authorize
 from dsh_switchboard.services.holds import pauses
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.services.hub.lean_profile import Brevity
+from dsh_switchboard.services.money import budgets
 from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.store import Transaction
 
@@ -92,11 +93,11 @@ async def team_create(call: Call, args: Create) -> Created:
             captain=call.session_id,
             created_at=tx.now,
             counts={},
-            budget=args.budget_tokens,
-            budget_step=args.budget_tokens,
             checks=vouched.stored(args.checks),
         )
         captain = member_transitions.found(tx, team)
+        if args.budget_tokens:
+            teams.set_budget(tx, team, args.budget_tokens)
         if branch:
             branches.add(tx, branch)
         intake.reserve(tx)
@@ -182,9 +183,10 @@ async def _raise_budget(call: Call, args: Create) -> Created | None:
     if not (me and me.kind == "captain" and args.budget_tokens) or args.members or args.tasks:
         return None
     team, wanted = await call.store.read(teams.get, me.team), args.budget_tokens
-    if fold(team.name) != fold(args.name) or not team.budget or wanted <= team.budget:
+    limit = (await call.store.read(budgets.of, team.id)).limit
+    if fold(team.name) != fold(args.name) or not limit or wanted <= limit:
         return None
-    await authorize(call, budget.need(team, wanted))
+    await authorize(call, budget.need(team, limit, wanted))
     await call.store.write(
         lambda tx: budget.raise_to(tx, members.led_by(tx, me.session)[0], wanted)
     )
@@ -217,7 +219,7 @@ def _describe(tx: Transaction, team_id: str, brief: bool) -> dict[str, object]:
         "tasksLeftOut": team.task_count - len(shown),
         "nextTask": team.next_task,
         "createdAt": team.created_at,
-        "budgetTokens": team.budget,
+        "budgetTokens": budgets.of(tx, team.id).limit,
     }
 
 
