@@ -92,11 +92,11 @@ def _start_up(model, scratch):
     )
 
 
-def _command(*arguments, stdin=b""):
+def _command(*arguments):
     command = [Path(sys.executable).with_name("switchboard"), *arguments]
 
     def run():
-        assert subprocess.run(command, input=stdin, capture_output=True, check=True).stdout
+        assert subprocess.run(command, capture_output=True, check=True).stdout
 
     return statistics.median(_seconds(run) for _ in range(15))
 
@@ -107,7 +107,3 @@ def measure(scratch):
         yield _lean(model, scratch)
         yield _start_up(model, scratch)
     yield Figure("`switchboard --help`", _command("--help"), "s", at_most=0.25)
-    (scratch / "peers").mkdir()
-    (scratch / "peers" / "peer-a.unread").write_text("1 1")
-    hook = _command("mcp", "hook", scratch, "peer-a", stdin=b'{"hook_event_name": "Stop"}')
-    yield Figure("An MCP client's hook", hook * 1000, "ms", at_most=150)

@@ -13,15 +13,16 @@ def main() -> None:
     gc.set_threshold(_NEW_OBJECTS_PER_COLLECTION)
     atexit.register(gc.freeze)
     match sys.argv[1:]:
-        # Ahead of the command-line library, which would take most of the time that a hook has.
-        case ["mcp", "hook", home, "claude-code" | "codex" as client]:
+        # A hook skips the command-line library, whose import would take most of a hook's time.
+        case ["mcp", "hook", "claude-code" | "codex" as client, "--home", home]:
             from dsh_switchboard.entrypoints.mcp import forwarding
 
             forwarding.run(client, home)
-        case ["mcp", "hook", home, peer_id]:
-            from dsh_switchboard.entrypoints.mcp import hook
+        # The library would exit with 2 here, which makes a client block the prompt or tool call.
+        case ["mcp", "hook", *_]:
+            from dsh_switchboard.entrypoints.mcp import forwarding
 
-            hook.run(home, peer_id)
+            forwarding.warn_of_wrong_arguments()
         case _:
             from dsh_switchboard.entrypoints import cli
 

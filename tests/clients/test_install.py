@@ -1,6 +1,7 @@
 """Attaching the real clients, and what happens when Switchboard is broken."""
 
 import json
+import os
 import shlex
 import sys
 from pathlib import Path
@@ -8,12 +9,13 @@ from pathlib import Path
 import psutil
 import pytest
 
-from dsh_switchboard.admin.clients import installing
+from dsh_switchboard.admin.clients import configuration, installing
 from dsh_switchboard.admin.clients.configuration import hook_line
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.places import peer_copies_directory
 from dsh_switchboard.harness.chat import ToolCall
 from dsh_switchboard.harness.waiting import eventually
+from tests.support.cli import Cli, user_home
 from tests.support.clients import KINDS
 
 either = pytest.mark.parametrize("client", KINDS)
@@ -91,6 +93,42 @@ def test_a_store_that_cannot_be_read_is_named_and_locks_nobody_out(clients, clie
 
 
 @either
+def test_a_hook_with_wrong_arguments_is_named_blocks_nothing_and_is_replaced(clients, client):
+    clients.cli.ok("mcp", "install", client)
+    for path in (*clients.home.rglob("hooks.json"), *clients.user.rglob("hooks.json")):
+        right, wrong = f"{client} --home {clients.home}", f"{clients.home} {client}"
+        path.write_text(path.read_text().replace(right, wrong))
+    window = KINDS[client](clients).open()
+
+    peer = window.call("session_list")["you"]
+    window.use(window.edit("file"))
+
+    assert (clients.project / "file").exists()
+    eventually(lambda: "hook has a wrong command line" in window.screen)
+    assert "MCP clients are not stopped" in clients.cli.ok("pause", peer, "--halt")
+    assert "damaged or old" in findings(clients, client)
+    clients.cli.ok("mcp", "install", client)
+    assert "damaged or old" not in findings(clients, client)
+
+
+@either
+def test_doctor_finds_a_projects_hook_with_wrong_arguments(tmp_path, client):
+    files = configuration.files_for(client, None, tmp_path, tmp_path)
+    ((name, text),) = [each for each in files.items() if "mcp hook" in each[1]]
+    (tmp_path / name).parent.mkdir()
+    cli = Cli(os.environ | {"DSH_SWITCHBOARD_HOME": str(tmp_path / "home")} | user_home(tmp_path))
+
+    def fixes(hooks):
+        (tmp_path / name).write_text(hooks)
+        rows = json.loads(cli.run("doctor", "--json", cwd=tmp_path).stdout)
+        return [row["fix"] for row in rows if row["id"] == client]
+
+    assert fixes(text) == []
+    (fix,) = fixes(text.replace(f"{client} --home {tmp_path}", f"{tmp_path} peer-web", 1))
+    assert f"switchboard mcp setup {client}" in fix
+
+
+@either
 def test_a_switchboard_that_has_moved_does_not_stop_the_client(clients, client):
     clients.cli.ok("mcp", "install", client)
     for root in (clients.home, clients.user):
@@ -165,7 +203,7 @@ def test_the_hooks_line_for_windows_survives_git_bash(monkeypatch):
 
     words = shlex.split(hook_line("codex", Path(r"C:\Users\张三\.dsh-switchboard"), "win32"))
 
-    assert (words[0], words[-2]) == (
+    assert (words[0], words[-1]) == (
         "C:/Program Files/Python/python.exe",
         "C:/Users/张三/.dsh-switchboard",
     )

@@ -15,7 +15,7 @@ import yaml
 
 from dsh_switchboard import app
 from dsh_switchboard.admin import collisions, install
-from dsh_switchboard.admin.clients import installing
+from dsh_switchboard.admin.clients import configuration, installing
 from dsh_switchboard.admin.importer import originals_in
 from dsh_switchboard.core.clock import HOUR_MS
 from dsh_switchboard.core.errors import SwitchboardError
@@ -110,6 +110,10 @@ def _of_the_machine(settings: Settings) -> Iterator[Finding]:
             Finding(client, "problem", *each) for each in installing.problems(client, settings.home)
         ]
         yield from problems or [Finding(client, "ok", f"{client} has the plugin and its hooks.")]
+    for client, path in configuration.wrong_project_hooks(Path()):
+        finding = f"{path} runs Switchboard's hook wrongly, so no halt or cap binds {client} here."
+        fix = f"Replace the hooks and server with what `switchboard mcp setup {client}` prints."
+        yield Finding(client, "problem", finding, fix)
     clean = True
     for dsh_home in dict.fromkeys((settings.dsh_home, install.users_dsh_home())):
         for where, name in originals_in(dsh_home):

@@ -36,7 +36,8 @@ async def test_an_owned_file_is_still_guarded(world, cli):
     await owner.call("claim_domain", domain="api", paths=["/api/"])
     event = {"hook_event_name": "PreToolUse", "session_id": "one", "tool_name": "Write"}
     event |= {"cwd": owner.state.cwd, "tool_input": {"file_path": "api/a.py", "more": "DEEP"}}
-    hook = partial(cli.ok, "mcp", "hook", world.home, "claude-code", CLAUDE_PID=str(os.getpid()))
+    line = ("mcp", "hook", "claude-code", "--home", world.home)
+    hook = partial(cli.ok, *line, CLAUDE_PID=str(os.getpid()))
 
     # With none of a real client's variables, which would name that client's own socket.
     async with connect({"DSH_SWITCHBOARD_HOME": str(world.home)}, owner.state.cwd) as peer:

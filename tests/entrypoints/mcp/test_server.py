@@ -1,18 +1,13 @@
 """Real MCP server processes, with no dsh running."""
 
-import json
 import os
 import re
-import shlex
 import signal
-import subprocess
-import sys
 
 import pytest
 
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.entrypoints.mcp import server
-from dsh_switchboard.harness.waiting import eventually
 from dsh_switchboard.services.peers import names
 from dsh_switchboard.services.sessions import processes, roster
 from tests.support.cli import Cli
@@ -82,36 +77,6 @@ async def test_unnamed_peers_are_named_after_client_and_project_on_either_protoc
 def test_a_name_cannot_pose_as_the_person_or_a_session(name):
     with pytest.raises(Refusal):
         names.chosen(name)
-
-
-async def test_hooks_as_the_first_release_printed_them_report_counts_and_no_words(
-    on_sqlite, tmp_path
-):
-    home = on_sqlite.environment["DSH_SWITCHBOARD_HOME"]
-    command = shlex.join(
-        [sys.executable, "-I", "-m", "dsh_switchboard", "mcp", "hook", home, "peer-web"]
-    )
-
-    def hook(event, **more):
-        sent = json.dumps({"hook_event_name": event, **more})
-        done = subprocess.run(
-            command, shell=True, input=sent, capture_output=True, text=True, check=True
-        )
-        return json.loads(done.stdout or "null")
-
-    assert hook("Stop") is None
-    async with connect({"DSH_SWITCHBOARD_HOME": home}, tmp_path, "--name", "web") as web:
-        on_sqlite.ok("send", "web", "Words of another")
-        text = "Switchboard has 1 unread message. mailbox_check reads mail."
-
-        assert (
-            eventually(lambda: hook("PostToolUse"))["hookSpecificOutput"]["additionalContext"]
-            == text
-        )
-        assert (hook("PostToolUse"), hook("Stop", stop_hook_active=True)) == (None, None)
-        assert hook("Stop") == {"decision": "block", "reason": text}
-        await web.mail()
-        assert hook("Stop") is None
 
 
 async def test_instructions_and_tools_suit_the_narrowest_client(on_sqlite, tmp_path):

@@ -3,6 +3,8 @@
 import json
 import shlex
 import sys
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +14,11 @@ from dsh_switchboard.core.text import compact_json
 # broken Switchboard would keep Codex from starting.
 CODEX_GRACE = "mcp_optional_startup_grace_ms = 15000"
 # Claude Code runs its first hook before the server is up, and may then be idle for long.
-HAS_HOOKS = "SWITCHBOARD_HAS_HOOKS"
+HAS_HOOKS = "SWITCHBOARD_HOOKS_INSTALLED"
 _COMMAND = ["-I", "-m", "dsh_switchboard", "mcp"]
 _EVENTS = ("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop", "SessionEnd")
 _OWN_EVENTS = {"claude-code": ("StopFailure", "PostToolUseFailure"), "codex": ("PostModelRequest",)}
+_PROJECT_HOOKS = {"claude-code": ".claude/settings.local.json", "codex": ".codex/hooks.json"}
 # This hook keeps a held Codex waiting. When its time is up, Codex makes the request.
 _LONGEST_HOLD_SECONDS = 7 * 24 * 3600
 
@@ -29,8 +32,8 @@ def _shell_word(word: str, platform: str) -> str:
 
 
 def hook_line(client: str, home: Path, platform: str = sys.platform) -> str:
-    """Codex asks the person again whenever this changes. An older Switchboard ignores it."""
-    words = [sys.executable, *_COMMAND, "hook", str(home), client]
+    """Codex asks the person again whenever this changes."""
+    words = [sys.executable, *_COMMAND, "hook", client, "--home", str(home)]
     return " ".join(_shell_word(each, platform) for each in words)
 
 
@@ -68,7 +71,7 @@ def files_for(client: str, name: str | None, home: Path, copies: Path) -> dict[s
         allowed_server = {"enabledMcpjsonServers": ["switchboard"]}
         return {
             ".mcp.json": _json({"mcpServers": {"switchboard": entry}}),
-            ".claude/settings.local.json": _json(allowed | allowed_server | hooks(client, home)),
+            _PROJECT_HOOKS[client]: _json(allowed | allowed_server | hooks(client, home)),
         }
     variables = (f"env.{key} = {compact_json(value)}" for key, value in entry.pop("env").items())
     values = (f"{key} = {compact_json(value)}" for key, value in entry.items())
@@ -82,10 +85,20 @@ def files_for(client: str, name: str | None, home: Path, copies: Path) -> dict[s
     )
     return {
         ".codex/config.toml": "\n".join(lines),
-        ".codex/hooks.json": _json(hooks(client, home)),
+        _PROJECT_HOOKS[client]: _json(hooks(client, home)),
         # Codex does not take this from a project's file.
         "~/.codex/config.toml": f"{CODEX_GRACE}  # Above any [table].",
     }
+
+
+def wrong_project_hooks(project: Path) -> Iterator[tuple[str, Path]]:
+    """Yield each client and file in which a project runs our hook with wrong arguments."""
+    ours = " ".join([*_COMMAND, "hook"])
+    for client, name in _PROJECT_HOOKS.items():
+        with suppress(OSError, ValueError):
+            text = (project / name).read_text(encoding="utf-8")
+            if text.count(ours) != text.count(f"{ours} {client} --home "):
+                yield client, project / name
 
 
 def _json(value: object) -> str:

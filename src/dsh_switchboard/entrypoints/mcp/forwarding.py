@@ -93,6 +93,17 @@ def with_warning(answer: Json | None, event: Json, why: str) -> Json | None:
     return (answer or {}) | {"systemMessage": text}
 
 
+def warn_of_wrong_arguments() -> None:
+    """Tell the person that the client's hook has a wrong command line, and block nothing."""
+    if not sys.stdin.isatty():
+        sys.stdin.buffer.read()  # Otherwise the client may write its event to a closed pipe.
+    text = (
+        "Switchboard's hook has a wrong command line, so this session is not halted, capped or "
+        "kept from owned files. Run `switchboard doctor` in this folder for the fix."
+    )
+    print(json.dumps({"systemMessage": text}))
+
+
 def run(client: str, home: str) -> None:
     def forward(event: Json) -> None:
         event.pop("tool_response", None)

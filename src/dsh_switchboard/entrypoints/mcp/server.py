@@ -83,7 +83,6 @@ class _Tools:
         else:
             await self._windows.hub.events.caught_up()
             receipt = await window.peer.call(params.name, params.arguments, window.work)
-            await self._windows.post_count(window)  # Now, since the client's hook runs next.
         content = types.TextContent(type="text", text=compact_json(receipt))
         return types.CallToolResult(content=[content], is_error=not receipt["ok"])
 

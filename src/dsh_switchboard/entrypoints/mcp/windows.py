@@ -16,21 +16,21 @@ from anyio.abc import TaskGroup
 
 from dsh_switchboard import app
 from dsh_switchboard.admin.clients import configuration
-from dsh_switchboard.core.errors import Refusal, SwitchboardError
-from dsh_switchboard.core.files import write_file
-from dsh_switchboard.entrypoints.mcp import forwarding, hook, waking
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.entrypoints.mcp import forwarding, waking
 from dsh_switchboard.services.holds import interruptions
 from dsh_switchboard.services.hub import Hub
 from dsh_switchboard.services.hub.supervision import persevere
 from dsh_switchboard.services.peers import conversations, name_lock, names
 from dsh_switchboard.services.peers.name_lock import NameLock
-from dsh_switchboard.services.peers.peer import Peer, unread
+from dsh_switchboard.services.peers.peer import Peer
 from dsh_switchboard.services.peers.window import Window
 from dsh_switchboard.services.sessions import projects
 
 logger = logging.getLogger(__name__)
 
 _IN_A_TURN_SECONDS = 1
+_IDLE_SECONDS = 5
 
 
 @dataclass
@@ -131,14 +131,6 @@ class Windows:
         found = await to_thread.run_sync(waking.codex_terminals, self.cwd)
         self._terminals[window.conversation] = found
 
-    async def post_count(self, window: Window) -> None:
-        with suppress(SwitchboardError):
-            waiting = await self.hub.store.read(unread, window.id)
-            write_file(self._count_file(window), f"{waiting.count} {waiting.newest}")
-
-    def _count_file(self, window: Window) -> Path:
-        return hook.notice_file(str(self.hub.settings.home), window.id)
-
     async def _tend(self, opened: _Open) -> None:
         with opened.tending:
             await persevere(lambda: self._follow(opened))
@@ -148,7 +140,6 @@ class Windows:
         topics = (f"mail:{window.id}", f"activity:{window.id}", "pauses", "caps")
         with store.feed.subscribe(*topics) as changes:
             while True:
-                await self.post_count(window)
                 await window.read_transcripts()
                 await window.held()  # This keeps the last known holds up to date.
                 if await store.read(interruptions.ended):
@@ -162,7 +153,7 @@ class Windows:
                 if window.began_at is None and all(alive):
                     await self._wake(window)
                 is_busy = window.began_at or window.awaits_another_wake
-                await changes.wait(_IN_A_TURN_SECONDS if is_busy else hook.REFRESH_SECONDS)
+                await changes.wait(_IN_A_TURN_SECONDS if is_busy else _IDLE_SECONDS)
 
     async def _wake(self, window: Window) -> None:
         thread = window.conversation if window.client == "codex" else None
@@ -194,7 +185,6 @@ class Windows:
     async def _close(self, opened: _Open) -> None:
         opened.tending.cancel()
         self._open.remove(opened)
-        self._count_file(opened.window).unlink(missing_ok=True)
         await opened.window.close()
         self.changed.set()
 
