@@ -219,3 +219,16 @@ async def test_a_path_or_a_name_that_cannot_be_used_is_one_bad_record(cli, old):
     done = cli.run("import")
 
     assert (len(done.stderr.splitlines()), "messages: 3" in done.stdout) == (3, True)
+
+
+async def test_a_pause_of_a_subfolder_covers_its_sessions_or_is_named(world, cli, old, shop):
+    server, root = await world.session(project="shop/server"), await world.session()
+    pause = {"scope": "project", "key": "server", "paused": True}
+    old.files["dsh-domain-bridge/state/domains/c.json"] = pause
+    old.write()
+
+    report = cli.ok("import")
+
+    rows = (await root.call("list_domain_sessions"))["sessions"]
+    assert [row["sessionId"] for row in rows if row["paused"]] == [server.id]
+    assert "no session is known in blog" in report and "known in server" not in report

@@ -5,10 +5,9 @@ import shutil
 import pytest
 
 from dsh_switchboard.admin import controls, overview
-from dsh_switchboard.services.domains import ownership
+from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.services.mail.delivery import Delivery
 from dsh_switchboard.services.sessions import roster
-from dsh_switchboard.store.tables.domains import pauses
 from tests.support.fuzzing import ODD_TEXTS
 from tests.support.repositories import Repository
 
@@ -58,31 +57,14 @@ async def test_two_repositories_with_one_name_are_two_projects_but_two_clones_ar
     assert "in project" not in first.inbox[1]
 
 
-async def test_a_domain_and_a_pause_that_are_named_after_a_folder_still_count(world, shop):
-    server, root = await world.session(project="shop/server"), await world.session()
-    await world.store.write(ownership.set_owner, "server:api", server.id, None, None)
+async def test_a_subfolders_name_is_no_project_to_pause(world, shop):
+    server = await world.session(project="shop/server")
 
-    assert (await server.call("claim_domain", domain="api"))["key"] == "server:api"
-    assert (await root.call("claim_domain", domain="api"))["reason"] == "conflict"
+    with pytest.raises(Refusal, match="No domain, session or project is called"):
+        await controls.set_state(world.person, "paused", "server", halt=True)
+    told = await server.call("set_domain_state", state="paused", scope="project", domain="server")
 
-    await controls.set_state(world.person, "paused", "server", halt=True)
-    assert (is_held(server), is_held(root)) == (True, False)
-
-
-async def test_a_pause_from_before_projects_were_repositories_covers_both_namesakes(world):
-    for place in ("home", "work"):
-        Repository(world.root / place / "api")
-    sessions = [await world.session(project=f"{place}/api") for place in ("home", "work")]
-
-    def store_as_the_first_format_did(tx):
-        old = {"halted_by": "person", "paused_at": 1, "paused_by": "person"}
-        tx.execute(pauses.insert(), {"scope": "project", "key": "api", **old})
-        tx.notify("pauses")
-
-    await world.store.write(store_as_the_first_format_did)
-    await world.settle()
-
-    assert all(map(is_held, sessions))
+    assert told["hint"] == "No session is in a project called server."
 
 
 async def test_a_claim_is_checked_where_the_session_has_moved_to(world, shop):

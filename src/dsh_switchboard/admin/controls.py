@@ -334,7 +334,7 @@ def _scope_of(tx: Transaction, target: str) -> str | None:
         scopes.add("domain")
     elif addresses.lookup(tx, target):
         scopes.add("session")
-    if roster.search(tx, 1, workspace=name, include_archived=True)[1]:
+    if roster.has_project(tx, name):
         scopes.add("project")
     if len(scopes) > 1:
         kinds = " and a ".join(sorted(scopes))

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 import yaml
 from pydantic import AfterValidator, Field
+from sqlalchemy import select
 
 from dsh_switchboard.admin.importer import mail
 from dsh_switchboard.admin.importer.reading import Id, Item, Moment, Reader, Record
@@ -18,7 +19,9 @@ from dsh_switchboard.core.text import compact_json, fold
 from dsh_switchboard.services.agents.delegation.rights import SANDBOXES
 from dsh_switchboard.services.domains import ownership
 from dsh_switchboard.services.holds import pauses
+from dsh_switchboard.services.sessions import projects, roster
 from dsh_switchboard.store import Transaction
+from dsh_switchboard.store.tables.sessions import sessions
 
 _FILE_NAME_BYTES = 255
 
@@ -181,7 +184,7 @@ def _owner(tx: Transaction, key: str, old: Owner) -> None:
     ownership.set_owner(tx, domain, SessionId(old.session_id), by, old.note, old.since)
 
 
-def _state(tx: Transaction, old: State) -> None:
+def _state(tx: Transaction, old: State) -> str | None:
     key = pauses.GLOBAL_KEY if old.scope == "global" else fold(old.key)
     if old.scope == "domain":
         key = domain = ownership.key_for(old.key, None)
@@ -191,4 +194,14 @@ def _state(tx: Transaction, old: State) -> None:
             ownership.clear_owner(tx, domain, by, old.terminated_at)
     if old.paused and (old.scope, key) not in pauses.Pauses(tx).by_place:
         at, by = old.paused_at or tx.now, SessionId(old.paused_by)
-        pauses.put(tx, pauses.Pause(old.scope, key, None, at, by, old.note))
+        # To the bridge, a project is the name of a session's own folder.
+        workspaces = _workspaces_named(tx, key) if old.scope == "project" else None
+        pauses.put(tx, pauses.Pause(old.scope, key, None, at, by, old.note, workspaces=workspaces))
+        if workspaces == [] and not roster.has_project(tx, key):
+            return f"no session is known in {key}. If it is a subfolder, pause its repository"
+    return None
+
+
+def _workspaces_named(tx: Transaction, name: str) -> list[str]:
+    workspaces = tx.execute(select(sessions.c.cwd).distinct()).scalars()
+    return sorted(path for path in workspaces if projects.folder_name(path) == name)

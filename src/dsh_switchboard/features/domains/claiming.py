@@ -70,7 +70,7 @@ async def claim_domain(call: Call, args: Claim) -> Claimed:
 
 
 async def claim_for(call: Call, owner: Session, args: Claim) -> Claimed:
-    key = await call.store.read(ownership.key_of, owner, args.domain, args.project)
+    key = ownership.key_for(args.domain, args.project or owner.project)
     warnings = await file_sync.sync(call.hub)
     ousted = await call.store.read(ownership.owner_of, key) if args.force else None
     if ousted not in (None, owner.id):

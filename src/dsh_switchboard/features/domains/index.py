@@ -21,11 +21,7 @@ class Index:
 
         def names(session: Session) -> set[str]:
             label = ownership.normal(self.labels[session.id])
-            return {
-                label,
-                label.rpartition(":")[2],
-                *(f"{each}:{label}" for each in (session.project, session.folder)),
-            }
+            return {label, label.rpartition(":")[2], f"{session.project}:{label}"}
 
         return [each for each in sessions if each.id in self.labels and wanted in names(each)]
 

@@ -159,6 +159,6 @@ def _receipt(tx: Transaction, scope: Scope, key: str, args: SetState, changed: b
     receipt = StateSet.model_validate(values | flags | keys)
     if hits and not pause:
         receipt.hint = f"Still paused by {pauses.describe(hits)}."
-    elif scope == "project" and not roster.search(tx, 1, workspace=key)[1]:
+    elif scope == "project" and not (roster.has_project(tx, key) or (pause and pause.workspaces)):
         receipt.hint = f"No session is in a project called {key}."
     return receipt

@@ -53,7 +53,7 @@ class SessionPlan:
 
 async def plan_session(call: Call, args: Create) -> SessionPlan:
     caller = await call.store.read(roster.get, call.session_id)
-    key = await call.store.read(ownership.key_of, caller, args.domain, args.project)
+    key = ownership.key_for(args.domain, args.project or caller.project)
     own, child = await call.host.agents.rights(call.session_id), f"a new session for {key}"
     cwd, inside = _directory(call, args.cwd)
     usual = rights.narrower(call.settings.domains.session_permission, own.sandbox)

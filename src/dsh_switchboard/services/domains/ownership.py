@@ -10,8 +10,6 @@ from sqlalchemy import ColumnElement, select
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import DomainKey, SessionId
 from dsh_switchboard.core.text import fold, printable, shorten
-from dsh_switchboard.services.sessions import roster
-from dsh_switchboard.services.sessions.roster import Session
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.domains import domains
 
@@ -54,18 +52,6 @@ def key_for(text: str, project: str | None) -> DomainKey:
             f"Write a domain as name or project:name, in at most {KEY_LIMIT} characters.",
         )
     return DomainKey(key)
-
-
-def key_of(tx: Transaction, session: Session, text: str, project: str | None) -> DomainKey:
-    """The key that a session means. A domain named after a folder of its project still counts."""
-    key = key_for(text, project or session.project)
-    if project or ":" in normal(text) or owner_of(tx, key):
-        return key
-    for domain in matching(tx, text):
-        owner = roster.find(tx, domain.owner or "")
-        if owner and (owner.project, owner.folder) == (session.project, domain.project):
-            return domain.key
-    return key
 
 
 def _where(tx: Transaction, *conditions: ColumnElement[bool]) -> list[Domain]:

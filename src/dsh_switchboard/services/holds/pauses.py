@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from operator import attrgetter
 from typing import Literal
@@ -16,7 +16,7 @@ from dsh_switchboard.core.language import _
 from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.services.domains import ownership
 from dsh_switchboard.services.domains.ownership import Domain
-from dsh_switchboard.services.sessions import projects, roster
+from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.services.sessions.roster import Session
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.domains import pauses
@@ -41,8 +41,8 @@ class Pause:
     note: str | None
     halted_at: int | None = None
     """When the halt was last set. Only a prompt that comes later gets a turn."""
-    by_folder: bool = False
-    """A project's pause also covers each workspace of that name, whatever its repository."""
+    workspaces: list[str] | None = None
+    """Paths whose sessions a project's pause also covers, if it was imported or migrated."""
 
     @property
     def halt(self) -> bool:
@@ -116,12 +116,6 @@ def refusal(hits: list[Hit], **details: object) -> Refusal:
     return Refusal("domain-paused", message, **keys_for(hits), **details)
 
 
-def _with_reach(tx: Transaction, pause: Pause) -> Pause:
-    """A project's name that is no repository's can only mean a folder."""
-    is_folder = pause.scope == "project" and not projects.is_repository(tx, pause.key)
-    return replace(pause, by_folder=pause.by_folder or is_folder)
-
-
 class Pauses:
     """The pauses in force, read once for a transaction."""
 
@@ -129,11 +123,15 @@ class Pauses:
         self._tx = tx
         self.by_place: dict[tuple[str, str], Pause] = {
             (row["scope"], row["key"]): Pause(**row) for row in tx.rows(_ALL)
-        } | {(pause.scope, pause.key): _with_reach(tx, pause) for pause in unsaved}
+        } | {(pause.scope, pause.key): pause for pause in unsaved}
 
     @cached_property
     def halts(self) -> list[Pause]:
         return sorted((each for each in self.by_place.values() if each.halt), key=_ORDER)
+
+    @cached_property
+    def _with_workspaces(self) -> list[Pause]:
+        return [each for each in self.by_place.values() if each.workspaces]
 
     @cached_property
     def _paused_domains(self) -> defaultdict[SessionId | None, list[str]]:
@@ -183,8 +181,10 @@ class Pauses:
             ("session", session.id),
             ("project", session.project),
         ]
-        by_name = self.by_place.get(("project", session.folder or ""))
-        return [*places, ("project", by_name.key)] if by_name and by_name.by_folder else places
+        for pause in self._with_workspaces:
+            if session.cwd in (pause.workspaces or ()):
+                places.append(("project", pause.key))
+        return places
 
     def _hits(
         self, doors: list[tuple[Scope, str | None]], sender: Session | None, domain_via: str
@@ -224,7 +224,7 @@ def require_unpaused(tx: Transaction, actor: SessionId) -> None:
 
 
 def put(tx: Transaction, pause: Pause) -> None:
-    tx.upsert(pauses, {"scope": pause.scope, "key": pause.key}, vars(_with_reach(tx, pause)))
+    tx.upsert(pauses, {"scope": pause.scope, "key": pause.key}, vars(pause))
     tx.notify("pauses")
 
 

@@ -65,11 +65,6 @@ class Session:
     def works_in(self) -> str | None:
         return self.directory or self.cwd
 
-    @property
-    def folder(self) -> str | None:
-        """The name of its workspace, which pauses and domains may have in its project's place."""
-        return projects.folder_name(self.cwd)
-
     def is_at_home_in(self, process: Process) -> bool:
         if self.home is None:
             return False
@@ -143,6 +138,12 @@ def workspaces_on(tx: Transaction, machine: str, project: str | None = None) -> 
     if project:
         here.append(sessions.c.project == project)
     return list(tx.execute(select(sessions.c.cwd).where(*here).distinct()).scalars())
+
+
+def has_project(tx: Transaction, project: str) -> bool:
+    """Return whether any session that still exists is in the project."""
+    query = select(sessions.c.id).where(sessions.c.project == project, ~sessions.c.gone)
+    return tx.execute(query.limit(1)).first() is not None
 
 
 def directories_on(tx: Transaction, machine: str, project: str) -> list[str]:

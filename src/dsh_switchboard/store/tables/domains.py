@@ -1,6 +1,6 @@
 """Domains and pauses."""
 
-from sqlalchemy import JSON, Boolean, Column, Table, Text, true
+from sqlalchemy import JSON, Column, Table, Text
 
 from dsh_switchboard.store.tables.base import Milliseconds, metadata
 
@@ -31,7 +31,7 @@ pauses = Table(
     Column("paused_by", Text, nullable=False),
     Column("note", Text),
     Column("halted_at", Milliseconds),
-    Column("by_folder", Boolean, nullable=False, server_default=true()),
+    Column("workspaces", JSON(none_as_null=True)),
 )
 
 # Written by features.domains.file_sync: each owner as the file and the store last agreed on it.
