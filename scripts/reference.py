@@ -14,7 +14,7 @@ _INTRODUCTION = """# Tools
 
 Every result is one JSON object with `ok`. A failure has a stable `reason`, and an `error` that says what to do. A result that would pass dsh's size cap is paged, or cut and marked `truncated`.
 
-The results of `list_domain_sessions` and `team_create` say some things twice, in keys that programs may rely on. `brief` leaves those keys out, and is the default in the lean profile.
+The results of `list_domain_sessions` and `team_create` say some things twice, in keys that dsh-forge and dsh-domain-bridge define. `brief` leaves those keys out, and is the default in the lean profile.
 
 Arguments are read as models write them: `"30"` is 30, `"false"` is false, a list may come as JSON text, `null` means absent, and the case of a name or a choice does not matter. A count past its cap is capped. Wherever a session is named, its short id or its domain works too.
 

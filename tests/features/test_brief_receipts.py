@@ -1,4 +1,4 @@
-"""Receipts that repeat themselves keep every promised key, unless asked to be brief."""
+"""Receipts that repeat themselves keep the replaced suites' keys, unless asked to be brief."""
 
 import json
 

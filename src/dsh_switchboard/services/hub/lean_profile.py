@@ -31,7 +31,7 @@ DAILY = (
 
 
 class Brevity(Arguments):
-    """For a tool whose promised receipt repeats itself. Programs may rely on the whole of it."""
+    """The arguments of a tool whose full receipt, as the replaced suites define it, is long."""
 
     brief: bool | None = Field(None, description="Set it, for a short receipt.")
 

@@ -47,7 +47,6 @@ class Recruit(delegation.Wishes):
 
 
 class Hired(Receipt):
-    member_id: str
     member: dict[str, str]
     mode: str | None = None
     route: dict[str, str | None] | None = None
@@ -145,7 +144,7 @@ def _enlistable(tx: Transaction, team: Team, address: str) -> SessionId:
 async def start(call: Call, member: Member, candidate: Candidate) -> Hired:
     """Finish a reservation. If that fails, no trace of the member is left."""
     about = {"id": member.name, "sessionId": member.session, "role": member.role}
-    hired, grant = Hired(member_id=member.name, member=about), candidate.grant
+    hired, grant = Hired(member=about), candidate.grant
     if grant is None:
         if member.ports:
             hired.note = "It is told its copy, but nothing confines it there."

@@ -70,7 +70,7 @@ class Intake:
         return [
             failure(outcome) | {"memberId": recruit.member_id}
             if isinstance(outcome, SwitchboardError)
-            else {"ok": True} | outcome.model_dump()
+            else {"ok": True, "memberId": outcome.member["id"]} | outcome.model_dump()
             for recruit, outcome in zip(self._recruits, await self.start(team), strict=True)
         ]
 
