@@ -105,6 +105,7 @@ def test_a_hook_with_wrong_arguments_is_named_blocks_nothing_and_is_replaced(cli
 
     assert (clients.project / "file").exists()
     eventually(lambda: "hook has a wrong command line" in window.screen)
+    assert any("hook has a wrong command line" in each.new_text for each in window.requests)
     assert "MCP clients are not stopped" in clients.cli.ok("pause", peer, "--halt")
     assert "damaged or old" in findings(clients, client)
     clients.cli.ok("mcp", "install", client)

@@ -95,13 +95,17 @@ def with_warning(answer: Json | None, event: Json, why: str) -> Json | None:
 
 def warn_of_wrong_arguments() -> None:
     """Tell the person that the client's hook has a wrong command line, and block nothing."""
-    if not sys.stdin.isatty():
-        sys.stdin.buffer.read()  # Otherwise the client may write its event to a closed pipe.
     text = (
         "Switchboard's hook has a wrong command line, so this session is not halted, capped or "
         "kept from owned files. Run `switchboard doctor` in this folder for the fix."
     )
-    print(json.dumps({"systemMessage": text}))
+    answer: Json = {"systemMessage": text}
+    with suppress(ValueError, AttributeError, RecursionError):
+        event = {} if sys.stdin.isatty() else json.loads(sys.stdin.buffer.read())
+        # A client with no window shows no such message, so its model is asked to pass it on.
+        if event.get("hook_event_name") == "UserPromptSubmit":
+            answer |= events.context(event, f"The user needs to be told this: {text}") or {}
+    print(json.dumps(answer))
 
 
 def run(client: str, home: str) -> None:
