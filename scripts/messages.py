@@ -12,7 +12,7 @@ from dsh_switchboard.admin.overview.reading import State
 from dsh_switchboard.core.clock import Period
 from dsh_switchboard.core.tools import Role
 from dsh_switchboard.features.lessons import records as lessons
-from dsh_switchboard.features.teams.causes import Code, TeamState
+from dsh_switchboard.features.teams.diagnosis.causes import Code, TeamState
 from dsh_switchboard.features.teams.tasks import Status
 from dsh_switchboard.features.teams.tasks.history import Event
 from dsh_switchboard.host.holds import Finishing

@@ -4,7 +4,7 @@ import pytest
 
 from dsh_switchboard.admin.controls import answer
 from dsh_switchboard.core.errors import Refusal
-from dsh_switchboard.features.teams.access import ask_for_access
+from dsh_switchboard.features.teams.tools.access import ask_for_access
 from dsh_switchboard.services.approvals import approvals
 
 PRO = {"provider": "scripted", "model": "deepseek-pro"}

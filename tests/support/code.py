@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from dsh_switchboard.admin.teams import reading
-from dsh_switchboard.features.teams.integration import merging
+from dsh_switchboard.features.teams.jobs import merging
 from tests.support.repositories import Checkout, Repository
 from tests.support.teams import Crew, recruit
 

@@ -14,7 +14,7 @@ from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import fold, one_line, printable
 from dsh_switchboard.features.domains import file_sync, pausing
 from dsh_switchboard.features.domains.pausing import SetState, set_domain_state
-from dsh_switchboard.features.teams.scheduler import budget
+from dsh_switchboard.features.teams.dispatch import budget
 from dsh_switchboard.services.approvals import approvals
 from dsh_switchboard.services.approvals.approvals import Approval
 from dsh_switchboard.services.domains import ownership

@@ -11,13 +11,14 @@ from dsh_switchboard.admin.teams import attention
 from dsh_switchboard.core.clock import duration, local
 from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import one_line, printable
-from dsh_switchboard.features.teams import diagnosis, views
+from dsh_switchboard.features.teams import branches, views
 from dsh_switchboard.features.teams import records as teams
-from dsh_switchboard.features.teams.integration import branches, contents, submissions
+from dsh_switchboard.features.teams.diagnosis import task_causes
+from dsh_switchboard.features.teams.jobs import contents
 from dsh_switchboard.features.teams.notices import branch_words
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.snapshot import Snapshot
-from dsh_switchboard.features.teams.tasks import history
+from dsh_switchboard.features.teams.tasks import history, submissions
 from dsh_switchboard.services.money import caps, prices, totals
 from dsh_switchboard.store import Transaction
 
@@ -56,7 +57,7 @@ def _progress(tx: Transaction, team: Team) -> Line:
 
 def _trouble(snapshot: Snapshot) -> tuple[list[Line], int]:
     """A line for each of a team's troubles, and how many more it has that got none."""
-    team, (state, notice) = snapshot.team, diagnosis.of_team(snapshot)
+    team, (state, notice) = snapshot.team, task_causes.of_team(snapshot)
     lines = [Line(f"{team.label}: {notice}")] if state == "outage" else []
     found = views.troubles(snapshot)
     for each in found:

@@ -9,7 +9,7 @@ import pytest
 from dsh_switchboard.admin.teams import controls
 from dsh_switchboard.core import places
 from dsh_switchboard.core.errors import Refusal
-from dsh_switchboard.features.teams.integration import runner
+from dsh_switchboard.features.teams.jobs import runner
 from dsh_switchboard.services.sessions import projects
 from tests.support.code import command
 from tests.support.repositories import Repository

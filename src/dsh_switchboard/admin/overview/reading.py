@@ -9,9 +9,10 @@ from dsh_switchboard.admin.teams import attention
 from dsh_switchboard.admin.waiting import Waiting
 from dsh_switchboard.core.ids import SessionId, short_id
 from dsh_switchboard.core.language import _
-from dsh_switchboard.features.teams import diagnosis, views
 from dsh_switchboard.features.teams import records as teams
-from dsh_switchboard.features.teams.causes import TeamState
+from dsh_switchboard.features.teams import views
+from dsh_switchboard.features.teams.diagnosis import task_causes
+from dsh_switchboard.features.teams.diagnosis.causes import TeamState
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.services.approvals import approvals
@@ -155,7 +156,7 @@ def _team_view(snapshot: Snapshot) -> TeamView:
     rows = views.task_rows(snapshot, views.most_telling(snapshot))
     return TeamView(
         snapshot.team,
-        *diagnosis.of_team(snapshot),
+        *task_causes.of_team(snapshot),
         *views.spending(snapshot),
         rows,
         views.troubles(snapshot),

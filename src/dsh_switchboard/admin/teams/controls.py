@@ -6,17 +6,25 @@ from dsh_switchboard.admin.controls import session_called
 from dsh_switchboard.core.errors import OutcomeUnknown, Refusal
 from dsh_switchboard.core.ids import PERSON, SessionId, short_id
 from dsh_switchboard.core.language import _
-from dsh_switchboard.features.teams import controls, diagnosis, members, tasks, views
+from dsh_switchboard.features.teams import controls, members, tasks, views
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.actors import THE_PERSON
-from dsh_switchboard.features.teams.causes import HOLDER_STALLED
-from dsh_switchboard.features.teams.integration import closing, stages, submissions
+from dsh_switchboard.features.teams.diagnosis import task_causes
+from dsh_switchboard.features.teams.diagnosis.causes import HOLDER_STALLED
+from dsh_switchboard.features.teams.dispatch import assignments, budget, changes, stages
+from dsh_switchboard.features.teams.jobs import closing
 from dsh_switchboard.features.teams.members import Member, stops
 from dsh_switchboard.features.teams.notices import outbox, wording
 from dsh_switchboard.features.teams.records import Team
-from dsh_switchboard.features.teams.scheduler import budget, changes, dispatch
 from dsh_switchboard.features.teams.snapshot import Snapshot
-from dsh_switchboard.features.teams.tasks import NOBODY, Task, dependencies, rules, transitions
+from dsh_switchboard.features.teams.tasks import (
+    NOBODY,
+    Task,
+    dependencies,
+    rules,
+    submissions,
+    transitions,
+)
 from dsh_switchboard.features.teams.tasks.transitions import Change
 from dsh_switchboard.services import audit
 from dsh_switchboard.services.hub import Call
@@ -121,7 +129,7 @@ async def set_budget(call: Call, name: str, tokens: int) -> str:
 async def retry(call: Call, name: str, task_id: str, note: str | None) -> str:
     def change(tx: Transaction, team: Team, task: Task) -> Change:
         is_taken = task.status in tasks.TAKEN
-        if not (is_taken and diagnosis.cause(Snapshot(tx, team), task).code in HOLDER_STALLED):
+        if not (is_taken and task_causes.cause(Snapshot(tx, team), task).code in HOLDER_STALLED):
             rules.require_retry(task)
         is_present = task.assignee in members.of_team(tx, team)
         assignee = task.assignee if is_present else NOBODY
@@ -183,7 +191,7 @@ async def accept(call: Call, name: str, task_id: str) -> str:
             )
         if task.status == "in_progress" and not task.stage:
             holder = snapshot.members[task.assignee]
-            if not dispatch.recall(tx, holder.summons):
+            if not assignments.recall(tx, holder.summons):
                 text = wording.accepted(task)
                 notice = posting.notify(tx, holder.session, text, wakes=False, tag=team.topic)
                 stops.order(tx, holder, task=task.number, notice=notice.id)

@@ -3,19 +3,20 @@
 from typing import Any
 
 from dsh_switchboard.core.clock import iso
-from dsh_switchboard.features.teams import diagnosis, tasks, views
 from dsh_switchboard.features.teams import records as teams
-from dsh_switchboard.features.teams.integration import checks, contents, submissions
+from dsh_switchboard.features.teams import tasks, views
+from dsh_switchboard.features.teams.diagnosis import task_causes
+from dsh_switchboard.features.teams.jobs import checks, contents
 from dsh_switchboard.features.teams.notices import branch_words
 from dsh_switchboard.features.teams.snapshot import Snapshot
-from dsh_switchboard.features.teams.tasks import history
+from dsh_switchboard.features.teams.tasks import history, submissions
 from dsh_switchboard.store import Transaction
 
 Row = dict[str, Any]
 
 
 def _summary(snapshot: Snapshot) -> Row:
-    team, (state, notice) = snapshot.team, diagnosis.of_team(snapshot)
+    team, (state, notice) = snapshot.team, task_causes.of_team(snapshot)
     captain = snapshot.sessions.get(team.captain)
     return {
         "id": team.id,

@@ -16,7 +16,7 @@ from dsh_switchboard.entrypoints.commands import COMMANDS
 from dsh_switchboard.entrypoints.sidecar.rpc import Frame, Link
 from dsh_switchboard.features.domains import guarding
 from dsh_switchboard.features.lessons import hints
-from dsh_switchboard.features.teams.access import ask_for_access
+from dsh_switchboard.features.teams.tools.access import ask_for_access
 from dsh_switchboard.host.edits import ShellRun
 from dsh_switchboard.host.hints import FailedCommand
 from dsh_switchboard.host.proxy import host_over

@@ -1,8 +1,7 @@
 """Teams: a captain describes members and tasks once, and the work then flows by itself."""
 
-from dsh_switchboard.features.teams import host_sync
-from dsh_switchboard.features.teams.integration import runner
-from dsh_switchboard.features.teams.scheduler import loop
+from dsh_switchboard.features.teams.jobs import runner
+from dsh_switchboard.features.teams.scheduler import host_sync, loop
 from dsh_switchboard.features.teams.tools import mail, planning, status, team, wait
 from dsh_switchboard.features.teams.tools import members as member_tools
 from dsh_switchboard.features.teams.tools import tasks as task_tools

@@ -7,9 +7,9 @@ from sqlalchemy import func, select
 from dsh_switchboard.core.clock import HOUR_MS, MINUTE_MS
 from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import one_line
-from dsh_switchboard.features.teams import diagnosis, tasks
+from dsh_switchboard.features.teams import branches, tasks
 from dsh_switchboard.features.teams import records as teams
-from dsh_switchboard.features.teams.integration import branches
+from dsh_switchboard.features.teams.diagnosis import task_causes
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import history
@@ -61,7 +61,9 @@ def _troubles(snapshot: Snapshot) -> Iterator[Alert]:
     if team.outage_since:
         text = _("The provider has been failing team {team} for five minutes.", **about)
         yield Alert(Event("outage", team.id, text), team.outage_since, CAPTAINS_TIME_MS)
-    causes = [(task, diagnosis.cause(snapshot, task)) for task in diagnosis.at_the_front(snapshot)]
+    causes = [
+        (task, task_causes.cause(snapshot, task)) for task in task_causes.at_the_front(snapshot)
+    ]
     stuck = [(t, c.code) for t, c in causes if not c.is_moving and c.code not in _NO_NEWS]
     failed = [(task, "failed") for task in tasks.in_status(tx, team, ["failed"], 20)]
     for task, code in (*stuck, *failed):

@@ -3,10 +3,9 @@
 from functools import cached_property
 
 from dsh_switchboard.core.ids import ProcessId, SessionId
-from dsh_switchboard.features.teams import members, tasks
-from dsh_switchboard.features.teams.causes import Cause
-from dsh_switchboard.features.teams.integration import branches
-from dsh_switchboard.features.teams.integration.branches import Branch
+from dsh_switchboard.features.teams import branches, members, tasks
+from dsh_switchboard.features.teams.branches import Branch
+from dsh_switchboard.features.teams.diagnosis.causes import Cause
 from dsh_switchboard.features.teams.members import Member, stops
 from dsh_switchboard.features.teams.members.stops import Stop
 from dsh_switchboard.features.teams.records import Team

@@ -8,10 +8,11 @@ from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.core.language import _
 from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.text import one_line, shorten
-from dsh_switchboard.features.teams import diagnosis, tasks
-from dsh_switchboard.features.teams.causes import HOLDER_STALLED, Cause, Code
+from dsh_switchboard.features.teams import tasks
+from dsh_switchboard.features.teams.diagnosis import task_causes
+from dsh_switchboard.features.teams.diagnosis.causes import HOLDER_STALLED, Cause, Code
+from dsh_switchboard.features.teams.diagnosis.member_causes import condition
 from dsh_switchboard.features.teams.members import Member
-from dsh_switchboard.features.teams.members.condition import condition
 from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import Status, Task, dependencies
 from dsh_switchboard.services.money import budgets
@@ -79,9 +80,11 @@ class Trouble:
 
 
 def _stuck(snapshot: Snapshot) -> list[tuple[Task, Cause]]:
-    front = diagnosis.at_the_front(snapshot) if snapshot.team.open_count else []
+    front = task_causes.at_the_front(snapshot) if snapshot.team.open_count else []
     return [
-        (task, cause) for task in front if not (cause := diagnosis.cause(snapshot, task)).is_moving
+        (task, cause)
+        for task in front
+        if not (cause := task_causes.cause(snapshot, task)).is_moving
     ]
 
 
@@ -134,7 +137,7 @@ def task_rows(snapshot: Snapshot, chosen: list[Task]) -> list[TaskRow]:
         dependencies.direct(tx, team, numbers),
         tasks.previews(tx, team, numbers, _PREVIEW + 1),
     )
-    causes = diagnosis.causes(snapshot, chosen, needs)
+    causes = task_causes.causes(snapshot, chosen, needs)
 
     def row(task: Task) -> TaskRow:
         texts = previews[task.number]

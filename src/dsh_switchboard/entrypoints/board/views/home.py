@@ -5,7 +5,8 @@ from dsh_switchboard.admin.overview import reading
 from dsh_switchboard.admin.teams import attention
 from dsh_switchboard.core.clock import period_around
 from dsh_switchboard.entrypoints.board.query import Context, Query
-from dsh_switchboard.features.teams import diagnosis, views
+from dsh_switchboard.features.teams import views
+from dsh_switchboard.features.teams.diagnosis import task_causes
 from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.services.holds import confirming
 from dsh_switchboard.services.holds.pauses import Pauses
@@ -22,7 +23,7 @@ _TROUBLES = 5
 
 def _card(tx: Transaction, ranked: attention.Ranked) -> Context:
     snapshot = Snapshot(tx, ranked.team)
-    state, notice = diagnosis.of_team(snapshot)
+    state, notice = task_causes.of_team(snapshot)
     found = views.troubles(snapshot)
     # A request for approval has its own row, with the buttons.
     troubles = [each for each in found if each.cause != "approval"]

@@ -4,9 +4,10 @@ from dsh_switchboard.admin.teams import attention, reading
 from dsh_switchboard.core.text import fold
 from dsh_switchboard.entrypoints.board import graph
 from dsh_switchboard.entrypoints.board.query import ROWS, Context, Query
-from dsh_switchboard.features.teams import diagnosis, tasks, views
 from dsh_switchboard.features.teams import records as teams
-from dsh_switchboard.features.teams.causes import HOLDER_STALLED
+from dsh_switchboard.features.teams import tasks, views
+from dsh_switchboard.features.teams.diagnosis import task_causes
+from dsh_switchboard.features.teams.diagnosis.causes import HOLDER_STALLED
 from dsh_switchboard.features.teams.notices import branch_words
 from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.services.money import totals
@@ -24,7 +25,7 @@ def listing(tx: Transaction, query: Query) -> Context:
     page = query.page_of(
         [each for each in found if wanted in fold(f"{each.name} {each.id}")], _TEAMS
     )
-    states = {each.id: diagnosis.of_team(Snapshot(tx, each))[0] for each in page.items}
+    states = {each.id: task_causes.of_team(Snapshot(tx, each))[0] for each in page.items}
     costs = {each.id: totals.total(tx, team=each.id) for each in page.items}
     return {"page": page, "states": states, "costs": costs}
 
@@ -32,7 +33,7 @@ def listing(tx: Transaction, query: Query) -> Context:
 def team(tx: Transaction, query: Query) -> Context:
     snapshot = Snapshot(tx, teams.named(tx, query["team"]))
     found, (tokens, members) = snapshot.team, views.spending(snapshot)
-    state, notice = diagnosis.of_team(snapshot)
+    state, notice = task_causes.of_team(snapshot)
     telling = views.task_rows(snapshot, views.most_telling(snapshot))
     page = query.page(tasks.after(tx, found, query.skip(), ROWS + 1))
     troubles = views.troubles(snapshot)

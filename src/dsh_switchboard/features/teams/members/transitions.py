@@ -5,11 +5,11 @@ from typing import Any
 from sqlalchemy import ColumnElement
 
 from dsh_switchboard.core.ids import MessageId, ProcessId, SessionId
-from dsh_switchboard.features.teams import billing
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.members import former
 from dsh_switchboard.features.teams.members.records import CAPTAIN, ORPHANED, Member, of_team
 from dsh_switchboard.features.teams.records import Team
+from dsh_switchboard.features.teams.tasks import billing
 from dsh_switchboard.host.sessions import TurnEnded
 from dsh_switchboard.services.money import accounts, caps
 from dsh_switchboard.store import Transaction

@@ -7,11 +7,11 @@ from collections.abc import Iterable
 
 from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import compact_json, shorten, some_of
-from dsh_switchboard.features.teams.integration import contents
-from dsh_switchboard.features.teams.integration.branches import Branch
-from dsh_switchboard.features.teams.integration.checks import Stored
-from dsh_switchboard.features.teams.integration.submissions import Submission
+from dsh_switchboard.features.teams.branches import Branch
+from dsh_switchboard.features.teams.jobs import contents
+from dsh_switchboard.features.teams.jobs.checks import Stored
 from dsh_switchboard.features.teams.members import Member
+from dsh_switchboard.features.teams.tasks.submissions import Submission
 from dsh_switchboard.services.workspaces.commands import Result, ports_from
 from dsh_switchboard.store import Transaction
 

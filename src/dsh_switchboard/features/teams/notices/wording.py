@@ -2,15 +2,15 @@
 
 from dsh_switchboard.core.language import speaking
 from dsh_switchboard.core.text import compact_json, one_line, shorten
-from dsh_switchboard.features.teams import tasks
+from dsh_switchboard.features.teams import branches, tasks
 from dsh_switchboard.features.teams.actors import Actor
-from dsh_switchboard.features.teams.causes import Cause
-from dsh_switchboard.features.teams.integration import branches, checks, submissions
+from dsh_switchboard.features.teams.diagnosis.causes import Cause
+from dsh_switchboard.features.teams.jobs import checks
 from dsh_switchboard.features.teams.members import Member
 from dsh_switchboard.features.teams.notices import branch_words
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.snapshot import Snapshot
-from dsh_switchboard.features.teams.tasks import TAKEN, Task, dependencies, history
+from dsh_switchboard.features.teams.tasks import TAKEN, Task, dependencies, history, submissions
 from dsh_switchboard.features.teams.tasks.transitions import Change
 from dsh_switchboard.services.mail import envelope, queue
 from dsh_switchboard.services.sessions.roster import Session

@@ -8,10 +8,11 @@ from anyio.abc import TaskGroup
 
 from dsh_switchboard.core.clock import SECOND_MS
 from dsh_switchboard.core.errors import SwitchboardError
-from dsh_switchboard.features.teams import host_sync, members
+from dsh_switchboard.features.teams import members
 from dsh_switchboard.features.teams import records as teams
+from dsh_switchboard.features.teams.dispatch import budget
 from dsh_switchboard.features.teams.members import stops
-from dsh_switchboard.features.teams.scheduler import budget, rounds, starts
+from dsh_switchboard.features.teams.scheduler import host_sync, rounds, starts
 from dsh_switchboard.services.approvals.approvals import REQUEST_LIFE_MS
 from dsh_switchboard.services.approvals.authorization import wait_for_answer
 from dsh_switchboard.services.hub import Hub

@@ -6,11 +6,11 @@ from dsh_switchboard.core.clock import MINUTE_MS, SECOND_MS
 from dsh_switchboard.core.ids import SWITCHBOARD
 from dsh_switchboard.features.teams import members
 from dsh_switchboard.features.teams import records as teams
+from dsh_switchboard.features.teams.diagnosis.member_causes import condition
+from dsh_switchboard.features.teams.dispatch import assignments
 from dsh_switchboard.features.teams.members import Member
 from dsh_switchboard.features.teams.members import transitions as member_transitions
-from dsh_switchboard.features.teams.members.condition import condition
 from dsh_switchboard.features.teams.notices import outbox, wording
-from dsh_switchboard.features.teams.scheduler import dispatch
 from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.host.sessions import TurnEnded
 from dsh_switchboard.services import audit
@@ -119,4 +119,4 @@ def _retry(snapshot: Snapshot, member: Member) -> None:
         caps = turn_caps.of(tx, member.session)
         posting.notify(tx, member.session, text, wakes=True, tag=topic, caps=caps)
     else:
-        dispatch.summon(snapshot, member, text)
+        assignments.summon(snapshot, member, text)

@@ -4,11 +4,12 @@ from dataclasses import dataclass, field
 
 from dsh_switchboard.core.clock import SECOND_MS
 from dsh_switchboard.features.teams import records as teams
+from dsh_switchboard.features.teams.dispatch import assignments, budget
 from dsh_switchboard.features.teams.members import Member, stops
 from dsh_switchboard.features.teams.members import transitions as member_transitions
 from dsh_switchboard.features.teams.notices import outbox
 from dsh_switchboard.features.teams.records import Team
-from dsh_switchboard.features.teams.scheduler import budget, dispatch, outages, stalls, starts
+from dsh_switchboard.features.teams.scheduler import outages, stalls, starts
 from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.services.approvals.approvals import Approval
 from dsh_switchboard.services.hub import Hub
@@ -56,7 +57,7 @@ def _advance(snapshot: Snapshot, hub: Hub, this: Round) -> list[int | None]:
         this.question = question
         this.unstarted = [m for m in snapshot.workers if m.reserved_by not in (None, here)]
     next_retry = outages.review(snapshot)
-    dispatch.advance(snapshot)
+    assignments.advance(snapshot)
     recheck = tx.now + _RECHECK_MS if team.open_count or question else None
     next_stall = stalls.report(snapshot, here)
     return [next_retry, next_stall, outbox.flush(tx, team, snapshot.captain), recheck]

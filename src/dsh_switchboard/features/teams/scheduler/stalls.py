@@ -2,10 +2,10 @@
 
 from dsh_switchboard.core.clock import SECOND_MS
 from dsh_switchboard.core.ids import ProcessId
-from dsh_switchboard.features.teams import diagnosis
-from dsh_switchboard.features.teams.causes import Cause, Code
+from dsh_switchboard.features.teams.diagnosis import task_causes
+from dsh_switchboard.features.teams.diagnosis.causes import Cause, Code
+from dsh_switchboard.features.teams.diagnosis.member_causes import condition
 from dsh_switchboard.features.teams.members import transitions as member_transitions
-from dsh_switchboard.features.teams.members.condition import condition
 from dsh_switchboard.features.teams.notices import outbox, wording
 from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import transitions
@@ -32,12 +32,12 @@ def report(snapshot: Snapshot, process: ProcessId) -> int | None:
     if captain and (hold := snapshot.holds.on(captain)) and hold.caps:
         return None
     front, awake_since, later = (
-        diagnosis.at_the_front(snapshot),
+        task_causes.at_the_front(snapshot),
         processes.awake_since(tx, process),
         [],
     )
     for task in front:
-        cause = diagnosis.cause(snapshot, task)
+        cause = task_causes.cause(snapshot, task)
         due_at = _due_at(cause, awake_since)
         if due_at is None or task.told == cause.key:
             continue

@@ -5,7 +5,8 @@ from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.features.teams import controls, members
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.actors import THE_SCHEDULER
-from dsh_switchboard.features.teams.members import Member, spawning, stops
+from dsh_switchboard.features.teams.forming import recruiting
+from dsh_switchboard.features.teams.members import Member, stops
 from dsh_switchboard.features.teams.members import transitions as member_transitions
 from dsh_switchboard.features.teams.notices import outbox, wording
 from dsh_switchboard.features.teams.records import Team
@@ -53,7 +54,7 @@ def _move(tx: Transaction, member: Member) -> None:
 
 def _renew_session(tx: Transaction, member: Member) -> None:
     unread = list(queue.matching(tx, UNREAD, recipient=member.session))
-    member_transitions.renew_session(tx, member, spawning.new_session_id())
+    member_transitions.renew_session(tx, member, recruiting.new_session_id())
     queue.change(tx, unread, recipient=member.session, status="pending", batch=None)
 
 
@@ -92,7 +93,7 @@ async def recover(hub: Hub, team: Team, member: Member) -> None:
         return
     await enforcing.push(hub)  # The host must know whose budget it spends.
     try:
-        waits_for = await spawning.spawn(hub, member)
+        waits_for = await recruiting.spawn(hub, member)
     except Refusal as refusal:
         # A member that is moving has a context to lose, so only its own fault gives it up.
         if refusal.is_store_failure or (member.history_of and refusal.reason in _MAY_PASS):

@@ -7,12 +7,11 @@ from which the scheduler works out who must hear of it and what can start.
 from dataclasses import dataclass, replace
 
 from dsh_switchboard.core.ids import MessageId
-from dsh_switchboard.features.teams import billing
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.actors import Actor
 from dsh_switchboard.features.teams.members import CAPTAIN
 from dsh_switchboard.features.teams.records import Team
-from dsh_switchboard.features.teams.tasks import dependencies, history
+from dsh_switchboard.features.teams.tasks import billing, dependencies, history
 from dsh_switchboard.features.teams.tasks.history import Event
 from dsh_switchboard.features.teams.tasks.records import (
     NOBODY,

@@ -12,10 +12,12 @@ from dsh_switchboard.core.errors import Refusal, SwitchboardError
 from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.tools import TOP_LEVEL_AND_PEERS, tool
-from dsh_switchboard.features.teams import controls, host_sync, members
-from dsh_switchboard.features.teams.members import LIMIT, Member, spawning, stops
-from dsh_switchboard.features.teams.members.spawning import Candidate, Hired, Recruit
+from dsh_switchboard.features.teams import controls, members
+from dsh_switchboard.features.teams.forming import recruiting
+from dsh_switchboard.features.teams.forming.recruiting import Candidate, Hired, Recruit
+from dsh_switchboard.features.teams.members import LIMIT, Member, stops
 from dsh_switchboard.features.teams.records import Team
+from dsh_switchboard.features.teams.scheduler import host_sync
 from dsh_switchboard.services.holds import enforcing, pauses
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.store import Transaction
@@ -36,7 +38,7 @@ class Intake:
         await self._call.store.read(pauses.require_unpaused, self._call.session_id)
         for n, recruit in enumerate(self._recruits):
             try:
-                self._vetted[n] = await spawning.vet(self._call, recruit)
+                self._vetted[n] = await recruiting.vet(self._call, recruit)
             except Refusal as refusal:
                 self._outcomes[n] = refusal
 
@@ -44,7 +46,7 @@ class Intake:
         team, _ = members.led_by(tx, self._call.session_id)
         for n, candidate in self._vetted.items():
             try:
-                self._reserved[n] = spawning.reserve(tx, self._call, team, candidate)
+                self._reserved[n] = recruiting.reserve(tx, self._call, team, candidate)
             except Refusal as refusal:
                 self._outcomes[n] = refusal
         return team
@@ -53,7 +55,7 @@ class Intake:
         async def one(n: int) -> None:
             try:
                 member, candidate = self._reserved[n], self._vetted[n]
-                self._outcomes[n] = await spawning.start(self._call, member, candidate)
+                self._outcomes[n] = await recruiting.start(self._call, member, candidate)
             except SwitchboardError as error:
                 self._outcomes[n] = error
 

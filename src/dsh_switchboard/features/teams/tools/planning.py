@@ -12,12 +12,7 @@ from dsh_switchboard.core.text import digest
 from dsh_switchboard.core.tools import TOP_LEVEL_AND_PEERS, tool
 from dsh_switchboard.features.teams import members, tasks
 from dsh_switchboard.features.teams.actors import Actor
-from dsh_switchboard.features.teams.integration.checks import (
-    CHECKS_LIMIT,
-    TaskCheck,
-    Vouched,
-    vouch,
-)
+from dsh_switchboard.features.teams.jobs.checks import CHECKS_LIMIT, TaskCheck, Vouched, vouch
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.tasks import (
     NOBODY,

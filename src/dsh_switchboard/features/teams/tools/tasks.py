@@ -10,13 +10,14 @@ from dsh_switchboard.core.arguments import Arguments, Body, Name
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.tools import EVERYONE, tool
-from dsh_switchboard.features.teams import diagnosis, members, tasks
-from dsh_switchboard.features.teams.integration import checks, stages
+from dsh_switchboard.features.teams import members, tasks
+from dsh_switchboard.features.teams.diagnosis import task_causes
+from dsh_switchboard.features.teams.dispatch import assignments, changes, stages
+from dsh_switchboard.features.teams.jobs import checks
 from dsh_switchboard.features.teams.members import Member
 from dsh_switchboard.features.teams.members import transitions as member_transitions
 from dsh_switchboard.features.teams.notices import branch_words
 from dsh_switchboard.features.teams.records import Team
-from dsh_switchboard.features.teams.scheduler import changes, dispatch
 from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import (
     NOBODY,
@@ -102,7 +103,7 @@ def _claim(
     if task.status in TAKEN and task.assignee == member.key:
         return member
     needs = dependencies.direct(tx, team, [task.number])
-    cause = diagnosis.causes(snapshot, [task], needs).get(task.number)
+    cause = task_causes.causes(snapshot, [task], needs).get(task.number)
     is_new_work = snapshot.has_no_captain and not rules.is_on_offer_to(caller, task)
     is_free, why = (
         not (is_new_work or snapshot.last_holder_at_work(task)),
@@ -124,7 +125,7 @@ def _claim(
             assignee=snapshot.name_of(task.assignee),
             ready=ids,
         ) from None
-    dispatch.assign(snapshot, caller.actor, task, member, text)
+    assignments.assign(snapshot, caller.actor, task, member, text)
     return member
 
 

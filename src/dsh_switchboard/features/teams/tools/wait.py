@@ -13,11 +13,12 @@ from dsh_switchboard.core.errors import SwitchboardError
 from dsh_switchboard.core.ids import PERSON, SWITCHBOARD
 from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.tools import EVERYONE, tool
-from dsh_switchboard.features.teams import diagnosis, members, tasks
+from dsh_switchboard.features.teams import members, tasks
 from dsh_switchboard.features.teams import records as teams
+from dsh_switchboard.features.teams.diagnosis import task_causes
+from dsh_switchboard.features.teams.diagnosis.member_causes import condition
 from dsh_switchboard.features.teams.members import Member, former
 from dsh_switchboard.features.teams.members import transitions as member_transitions
-from dsh_switchboard.features.teams.members.condition import condition
 from dsh_switchboard.features.teams.notices import outbox
 from dsh_switchboard.features.teams.scheduler import stalls
 from dsh_switchboard.features.teams.snapshot import Snapshot
@@ -163,7 +164,7 @@ def _task_ended(snapshot: Snapshot, me: Member) -> Woken | None:
             )
         if (
             task.status in tasks.TAKEN
-            and (cause := diagnosis.cause(snapshot, task)).code == "turn-error"
+            and (cause := task_causes.cause(snapshot, task)).code == "turn-error"
         ):
             note = f"{task.id} is not moving{via}: {cause.text}"
             return Woken(woken_by="task-stalled", task_id=task.id, note=note)

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from dsh_switchboard.core import places
 from dsh_switchboard.core.errors import Refusal
-from dsh_switchboard.features.teams.integration import branches
-from dsh_switchboard.features.teams.integration.branches import Branch
+from dsh_switchboard.features.teams import branches
+from dsh_switchboard.features.teams.branches import Branch
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.services.workspaces import commands, repository
 

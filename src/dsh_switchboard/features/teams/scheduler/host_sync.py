@@ -7,9 +7,8 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from dsh_switchboard.core.ids import SessionId
-from dsh_switchboard.features.teams import members
+from dsh_switchboard.features.teams import branches, members
 from dsh_switchboard.features.teams import records as teams
-from dsh_switchboard.features.teams.integration import branches
 from dsh_switchboard.features.teams.members import former, stops
 from dsh_switchboard.features.teams.members import transitions as member_transitions
 from dsh_switchboard.features.teams.notices import wording

@@ -2,7 +2,7 @@
 
 from dsh_switchboard.core.clock import HOUR_MS
 from dsh_switchboard.core.language import _
-from dsh_switchboard.features.teams.causes import Cause, Code
+from dsh_switchboard.features.teams.diagnosis.causes import Cause, Code
 from dsh_switchboard.features.teams.members import Member
 from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.services.approvals import approvals

@@ -4,9 +4,9 @@ from dsh_switchboard.core.clock import duration
 from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import one_line
 from dsh_switchboard.features.teams import tasks
-from dsh_switchboard.features.teams.causes import MOVING, Cause, Code, TeamState
+from dsh_switchboard.features.teams.diagnosis.causes import MOVING, Cause, Code, TeamState
+from dsh_switchboard.features.teams.diagnosis.member_causes import condition, no_captain
 from dsh_switchboard.features.teams.members import CAPTAIN
-from dsh_switchboard.features.teams.members.condition import condition, no_captain
 from dsh_switchboard.features.teams.notices import branch_words
 from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import Task, dependencies

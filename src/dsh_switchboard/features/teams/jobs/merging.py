@@ -4,24 +4,17 @@ import anyio
 
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import one_line, shorten, some_of, without_escape_codes
+from dsh_switchboard.features.teams import branches, tasks
 from dsh_switchboard.features.teams import records as teams
-from dsh_switchboard.features.teams import tasks
 from dsh_switchboard.features.teams.actors import THE_SCHEDULER
-from dsh_switchboard.features.teams.integration import (
-    branches,
-    checks,
-    contents,
-    copies,
-    jobs,
-    stages,
-    submissions,
-)
-from dsh_switchboard.features.teams.integration.branches import Branch
-from dsh_switchboard.features.teams.integration.checking import turn_down
-from dsh_switchboard.features.teams.integration.jobs import TaskJob
+from dsh_switchboard.features.teams.branches import Branch
+from dsh_switchboard.features.teams.dispatch import stages
+from dsh_switchboard.features.teams.jobs import checks, contents, copies, due
+from dsh_switchboard.features.teams.jobs.checking import turn_down
+from dsh_switchboard.features.teams.jobs.due import TaskJob
 from dsh_switchboard.features.teams.notices import branch_words
 from dsh_switchboard.features.teams.snapshot import Snapshot
-from dsh_switchboard.features.teams.tasks import history
+from dsh_switchboard.features.teams.tasks import history, submissions
 from dsh_switchboard.services.domains import edit_rules
 from dsh_switchboard.services.hub import Hub
 from dsh_switchboard.services.sessions import roster
@@ -61,7 +54,7 @@ async def _free_head(job: TaskJob, branch: Branch) -> str:
 
 async def land(job: TaskJob) -> None:
     if await settle_landing(job.hub, job.team.id):
-        if loaded := await job.hub.store.read(jobs.load, job.hub, job.job):
+        if loaded := await job.hub.store.read(due.load, job.hub, job.job):
             await land(loaded)
         return
     branch = await job.hub.store.read(branches.get, job.team.id)

@@ -4,10 +4,10 @@ from dsh_switchboard.core.clock import MINUTE_MS
 from dsh_switchboard.core.ids import SWITCHBOARD, MessageId
 from dsh_switchboard.features.teams import members, tasks
 from dsh_switchboard.features.teams.actors import THE_SCHEDULER, Actor
-from dsh_switchboard.features.teams.causes import Code
+from dsh_switchboard.features.teams.diagnosis.causes import Code
+from dsh_switchboard.features.teams.diagnosis.member_causes import condition
 from dsh_switchboard.features.teams.members import Member, stops
 from dsh_switchboard.features.teams.members import transitions as member_transitions
-from dsh_switchboard.features.teams.members.condition import condition
 from dsh_switchboard.features.teams.notices import wording
 from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import NOBODY, Task, transitions

@@ -5,15 +5,15 @@ from dataclasses import replace
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.features.teams import tasks
 from dsh_switchboard.features.teams.actors import THE_SCHEDULER, Actor
-from dsh_switchboard.features.teams.integration import checks, submissions
-from dsh_switchboard.features.teams.integration.submissions import Submission
+from dsh_switchboard.features.teams.dispatch import assignments, changes
+from dsh_switchboard.features.teams.jobs import checks
 from dsh_switchboard.features.teams.members import transitions as member_transitions
 from dsh_switchboard.features.teams.notices import wording
-from dsh_switchboard.features.teams.scheduler import changes, dispatch
 from dsh_switchboard.features.teams.snapshot import Snapshot
-from dsh_switchboard.features.teams.tasks import Task, transitions
+from dsh_switchboard.features.teams.tasks import Task, submissions, transitions
 from dsh_switchboard.features.teams.tasks.history import Event
 from dsh_switchboard.features.teams.tasks.records import Stage
+from dsh_switchboard.features.teams.tasks.submissions import Submission
 
 FAILURES_AT_MOST = 3
 
@@ -54,7 +54,7 @@ def go_on(snapshot: Snapshot, actor: Actor, task: Task, event: Event, text: str 
         following = "in-review"
     elif snapshot.branch and event != "landed":
         following = "merging"
-    dispatch.recall(tx, task.review_message)
+    assignments.recall(tx, task.review_message)
     transitions.pass_stage(tx, team, actor, task, event, text, following)
     if following is None:
         changes.announce(
@@ -69,7 +69,7 @@ def submit_again(snapshot: Snapshot, actor: Actor, task: Task, output: str | Non
         why = "Only its holder can replace that, from the copy in which it was done."
     elif branch and branch.landing_task == task.number:
         why = "It is landing at this moment. Ask the captain for a new task for your change."
-    elif task.review_message and not dispatch.recall(snapshot.tx, task.review_message):
+    elif task.review_message and not assignments.recall(snapshot.tx, task.review_message):
         # A verdict on the earlier version would be taken for one on the later.
         reviewer = snapshot.reviewer_of(task).name
         why = f"{reviewer} is reviewing it. Ask {reviewer} to reject it, then hand it in again."
@@ -97,11 +97,11 @@ def returns_to_holder(snapshot: Snapshot, task: Task) -> bool:
 
 def turn_down(snapshot: Snapshot, actor: Actor, task: Task, event: Event, evidence: str) -> None:
     tx, team, returns = snapshot.tx, snapshot.team, returns_to_holder(snapshot, task)
-    dispatch.recall(tx, task.review_message)
+    assignments.recall(tx, task.review_message)
     transitions.turn_down(tx, team, actor, task, event, evidence)
     if returns:
         text = wording.sent_back(task, evidence, FAILURES_AT_MOST - task.failures)
-        dispatch.summon(snapshot, snapshot.members[task.assignee], text)
+        assignments.summon(snapshot, snapshot.members[task.assignee], text)
     else:
         why = f"Turned down {task.failures} times. {evidence}"
         changes.announce(tx, team, transitions.report(tx, team, THE_SCHEDULER, task, "failed", why))

@@ -1,10 +1,10 @@
 """What follows from a change to a task: who is told, and what can start."""
 
 from dsh_switchboard.features.teams import members, tasks
+from dsh_switchboard.features.teams.dispatch import assignments
 from dsh_switchboard.features.teams.members import stops
 from dsh_switchboard.features.teams.notices import outbox, wording
 from dsh_switchboard.features.teams.records import Team
-from dsh_switchboard.features.teams.scheduler import dispatch
 from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import TAKEN, dependencies
 from dsh_switchboard.features.teams.tasks.transitions import Change
@@ -18,27 +18,27 @@ BLOCKED_SHOWN = 10
 def follow_up(tx: Transaction, team: Team, change: Change) -> Message | None:
     """Call in the transaction that made the change. Returns any new mail for its actor."""
     announce(tx, team, change)
-    return dispatch.advance(Snapshot(tx, team), finisher=change.actor.key)
+    return assignments.advance(Snapshot(tx, team), finisher=change.actor.key)
 
 
 def announce(tx: Transaction, team: Team, change: Change) -> None:
     if change.task.status in TAKEN:
         return
     if change.before.stage == "in-review":
-        dispatch.recall(tx, change.before.review_message)
+        assignments.recall(tx, change.before.review_message)
     if change.before.stage or change.actor.kind == "switchboard":
         pass  # Its holder had handed it in, and has nothing to stop.
     elif change.before.status in TAKEN:
         _release_holder(tx, team, change)
     elif change.task.status != "pending" or change.task.assignee or change.task.blockers:
-        dispatch.take_offer_back(Snapshot(tx, team), change.task, change.actor)
+        assignments.take_offer_back(Snapshot(tx, team), change.task, change.actor)
     if change.actor.kind != "captain":
         _tell_captain(tx, team, change)
 
 
 def _release_holder(tx: Transaction, team: Team, change: Change) -> None:
     before = change.before
-    if dispatch.recall(tx, before.message) or before.assignee == change.actor.key:
+    if assignments.recall(tx, before.message) or before.assignee == change.actor.key:
         return
     if holder := members.of_team(tx, team).get(before.assignee):
         if (assignment := before.message and queue.find(tx, before.message)) and assignment.wakes:

@@ -6,15 +6,15 @@ from anyio import to_thread
 
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import one_line, well_formed
+from dsh_switchboard.features.teams import branches
 from dsh_switchboard.features.teams import records as teams
-from dsh_switchboard.features.teams.integration import branches, submissions
-from dsh_switchboard.features.teams.integration.branches import Branch
+from dsh_switchboard.features.teams.branches import Branch
+from dsh_switchboard.features.teams.dispatch import assignments
 from dsh_switchboard.features.teams.members import Member
 from dsh_switchboard.features.teams.members import transitions as member_transitions
 from dsh_switchboard.features.teams.notices import branch_words, wording
-from dsh_switchboard.features.teams.scheduler import dispatch
 from dsh_switchboard.features.teams.snapshot import Snapshot
-from dsh_switchboard.features.teams.tasks import Task
+from dsh_switchboard.features.teams.tasks import Task, submissions
 from dsh_switchboard.services.hub import Hub
 from dsh_switchboard.services.workspaces import changes, installation
 from dsh_switchboard.services.workspaces.commands import Result
@@ -106,7 +106,7 @@ async def prepare(hub: Hub, team_id: str, member_key: str) -> None:
             return
         member_transitions.mark_copy_in_use(tx, member)
         text = wording.copy_made_again(task, str(copy.directory))
-        dispatch.summon(Snapshot(tx, teams.get(tx, team_id)), member, text)
+        assignments.summon(Snapshot(tx, teams.get(tx, team_id)), member, text)
 
     if (begun := await hub.store.write(begin)) is None:
         return

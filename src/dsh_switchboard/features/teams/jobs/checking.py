@@ -7,12 +7,12 @@ from dsh_switchboard.core.clock import iso
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import one_line, some_of
 from dsh_switchboard.features.teams.actors import THE_SCHEDULER
-from dsh_switchboard.features.teams.integration import checks, copies, stages
-from dsh_switchboard.features.teams.integration.branches import Branch
-from dsh_switchboard.features.teams.integration.jobs import TaskJob
-from dsh_switchboard.features.teams.members.condition import condition
+from dsh_switchboard.features.teams.branches import Branch
+from dsh_switchboard.features.teams.diagnosis.member_causes import condition
+from dsh_switchboard.features.teams.dispatch import assignments, stages
+from dsh_switchboard.features.teams.jobs import checks, copies
+from dsh_switchboard.features.teams.jobs.due import TaskJob
 from dsh_switchboard.features.teams.notices import branch_words, wording
-from dsh_switchboard.features.teams.scheduler import dispatch
 from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import Task, transitions
 from dsh_switchboard.features.teams.tasks.history import Event
@@ -136,7 +136,7 @@ async def ask_for_review(job: TaskJob) -> None:
         is_at_work = condition(snapshot, reviewer).code == "working"
         is_busy = is_at_work and snapshot.work_of(reviewer)
         text = wording.review_request(snapshot, task, place)
-        sent = dispatch.summon(snapshot, reviewer, text, "followup" if is_busy else "steer")
+        sent = assignments.summon(snapshot, reviewer, text, "followup" if is_busy else "steer")
         transitions.note_review_request(snapshot.tx, snapshot.team, task, sent.id)
 
     await job.conclude(ask)

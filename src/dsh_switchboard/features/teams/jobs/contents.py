@@ -12,8 +12,8 @@ from pathlib import Path
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import one_line
 from dsh_switchboard.features.teams import records as teams
-from dsh_switchboard.features.teams.integration import submissions
-from dsh_switchboard.features.teams.integration.branches import Branch
+from dsh_switchboard.features.teams.branches import Branch
+from dsh_switchboard.features.teams.tasks import submissions
 from dsh_switchboard.services.checks.verification.commits import read_only_git
 from dsh_switchboard.services.sessions.projects import read_git_file
 from dsh_switchboard.store import Transaction

@@ -8,10 +8,12 @@ from anyio import to_thread
 from dsh_switchboard.core.errors import OutcomeUnknown
 from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import some_of
+from dsh_switchboard.features.teams import branches
 from dsh_switchboard.features.teams import records as teams
-from dsh_switchboard.features.teams.integration import branches, contents, copies, submissions
-from dsh_switchboard.features.teams.integration.branches import Branch
+from dsh_switchboard.features.teams.branches import Branch
+from dsh_switchboard.features.teams.jobs import contents, copies
 from dsh_switchboard.features.teams.notices import branch_words
+from dsh_switchboard.features.teams.tasks import submissions
 from dsh_switchboard.services.hub import Hub
 from dsh_switchboard.services.sessions import processes
 from dsh_switchboard.services.workspaces.copies import LEFT_OVER, Copy, remove_tree

@@ -8,8 +8,9 @@ import anyio
 
 from dsh_switchboard.core.errors import SwitchboardError
 from dsh_switchboard.features.teams import records as teams
-from dsh_switchboard.features.teams.integration import checking, closing, copies, jobs, merging
-from dsh_switchboard.features.teams.integration.jobs import Job, TaskJob
+from dsh_switchboard.features.teams.jobs import checking, closing, copies, merging
+from dsh_switchboard.features.teams.jobs import due as jobs
+from dsh_switchboard.features.teams.jobs.due import Job, TaskJob
 from dsh_switchboard.services.hub import Hub
 
 logger = logging.getLogger(__name__)

@@ -15,15 +15,14 @@ from dsh_switchboard.core.errors import Refusal, SwitchboardError
 from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.text import fold
-from dsh_switchboard.features.teams import members, tasks
+from dsh_switchboard.features.teams import branches, members, tasks
 from dsh_switchboard.features.teams import records as teams
-from dsh_switchboard.features.teams.integration import branches
-from dsh_switchboard.features.teams.integration.branches import Branch
+from dsh_switchboard.features.teams.branches import Branch
+from dsh_switchboard.features.teams.dispatch import assignments
 from dsh_switchboard.features.teams.members import CAPTAIN, ORPHANED, Member, stops
 from dsh_switchboard.features.teams.members import transitions as member_transitions
 from dsh_switchboard.features.teams.notices import wording
 from dsh_switchboard.features.teams.records import Team
-from dsh_switchboard.features.teams.scheduler import dispatch
 from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.host.agents import Confinement, NewAgent, Rights
 from dsh_switchboard.services.agents import delegation, dsh
@@ -104,7 +103,7 @@ def reserve(tx: Transaction, call: Call, team: Team, candidate: Candidate) -> Me
     member_transitions.join(tx, member)
     if member.kind == "enlisted":
         enlister = roster.get(tx, team.captain)
-        dispatch.summon(Snapshot(tx, team), member, wording.enlisted(tx, team, member, enlister))
+        assignments.summon(Snapshot(tx, team), member, wording.enlisted(tx, team, member, enlister))
     return member
 
 

@@ -9,16 +9,15 @@ from sqlalchemy import select, union
 from dsh_switchboard.core.ids import ProcessId
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams import tasks
-from dsh_switchboard.features.teams.integration import submissions
-from dsh_switchboard.features.teams.integration.branches import Branch
-from dsh_switchboard.features.teams.integration.checks import Stored
-from dsh_switchboard.features.teams.integration.stages import checks_of
-from dsh_switchboard.features.teams.integration.submissions import Submission
+from dsh_switchboard.features.teams.branches import Branch
+from dsh_switchboard.features.teams.dispatch.stages import checks_of
+from dsh_switchboard.features.teams.jobs.checks import Stored
 from dsh_switchboard.features.teams.members import Member
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.snapshot import Snapshot
-from dsh_switchboard.features.teams.tasks import Task
+from dsh_switchboard.features.teams.tasks import Task, submissions
 from dsh_switchboard.features.teams.tasks.records import Stage
+from dsh_switchboard.features.teams.tasks.submissions import Submission
 from dsh_switchboard.services.hub import Hub
 from dsh_switchboard.services.sessions import processes
 from dsh_switchboard.store import Transaction

@@ -10,8 +10,8 @@ from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.core.text import fold, one_line, shorten
 from dsh_switchboard.features.teams import members
+from dsh_switchboard.features.teams.forming.recruiting import Recruit
 from dsh_switchboard.features.teams.members import CAPTAIN, Member
-from dsh_switchboard.features.teams.members.spawning import Recruit
 from dsh_switchboard.features.teams.tasks import NOBODY, rules
 from dsh_switchboard.features.teams.tools.planning import NewTask
 from dsh_switchboard.services.mail import addresses
