@@ -1,4 +1,4 @@
-"""Copying a whole store: for backups, for restoring one, and for moving to PostgreSQL."""
+"""Copies a whole store: to make a backup, to restore one, or to move to PostgreSQL."""
 
 import hashlib
 from collections.abc import Callable, Sequence
@@ -14,14 +14,16 @@ from dsh_switchboard.store.dialect import Dialect
 from dsh_switchboard.store.sqlite import Sqlite
 
 Progress = Callable[[int], object]
-"""Told how many more rows are done."""
+"""A callback that is told how many more rows have been copied."""
 
-# What running processes say to each other means nothing in another store.
+# These tables are not copied. They hold the format's version, and what running processes say to
+# each other, which means nothing in another store.
 _TRANSIENT = ("changes", "host_requests", "journals", "processes", versions.TABLE)
 _ROWS_PER_BATCH = 500
 
 
 def lasting(metadata: MetaData) -> list[Table]:
+    """Return the tables that a copy includes, each after those that it refers to."""
     return [table for table in metadata.sorted_tables if table.name not in _TRANSIENT]
 
 
@@ -35,7 +37,7 @@ def _batches(connection: Connection, table: Table) -> Any:
 
 
 def _checksum(batch: Sequence[Any]) -> int:
-    """A sum, since two databases return rows in different orders."""
+    """Return a sum of the rows' hashes, which does not depend on the order of the rows."""
     return sum(int.from_bytes(hashlib.sha256(repr(dict(row)).encode()).digest()) for row in batch)
 
 
@@ -44,7 +46,7 @@ def copy_rows(
     target: Connection,
     dialect: Dialect,
     tables: Sequence[Table],
-    progress: Progress = int,
+    progress: Progress = lambda _rows: None,
 ) -> None:
     """Fill the target's empty tables, and read each back to verify it."""
     dialect.take_time(target)
@@ -80,11 +82,14 @@ def back_up(dialect: Dialect, target: Path) -> None:
 
 
 def _export(dialect: Dialect, path: Path) -> None:
+    """Copy a PostgreSQL store into a new SQLite file of the same format."""
     with closing(Sqlite(path)) as file, dialect.reading() as source, file.writing() as target:
         versions.migrate(target, str(versions.of(source)))
         tables = MetaData()
         tables.reflect(target)
-        for column in (column for table in tables.sorted_tables for column in table.columns):
-            if hasattr(column.type, "none_as_null"):
-                column.type.none_as_null = True
+        # Without this, a reflected JSON column would store SQL's NULL as JSON's null.
+        for table in tables.sorted_tables:
+            for column in table.columns:
+                if hasattr(column.type, "none_as_null"):
+                    column.type.none_as_null = True
         copy_rows(source, target, file, lasting(tables))

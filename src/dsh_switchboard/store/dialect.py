@@ -1,4 +1,4 @@
-"""What differs between SQLite and PostgreSQL."""
+"""The interface that hides the differences between SQLite and PostgreSQL."""
 
 from contextlib import AbstractContextManager
 from typing import Protocol
@@ -9,43 +9,48 @@ from dsh_switchboard.core.errors import Refusal
 
 
 class Watcher(Protocol):
-    def wait(self, *, lively: bool) -> bool:
-        """Block a worker thread for a while, and say whether another connection may have written.
+    """A connection that waits for other processes' commits."""
 
-        `lively` says that a change is likely soon, and worth some effort to notice at once.
+    def wait(self, *, lively: bool) -> bool:
+        """Block a worker thread for a while, and return whether another connection may have
+        written.
+
+        `lively` says that a change is likely soon, so a watcher that polls should poll faster.
         """
 
     def close(self) -> None: ...
 
 
 class Dialect(Protocol):
+    """One open database, of either kind."""
+
     engine: Engine
     location: str
-    """Where the store is, fit to show: never with a password."""
+    """Where the store is, for messages. It never includes a password."""
 
     def reading(self) -> AbstractContextManager[Connection]:
-        """A transaction that sees one snapshot."""
+        """Open a transaction that sees one snapshot."""
 
     def writing(self) -> AbstractContextManager[Connection]:
-        """A transaction that holds the store's one write lock until it has committed."""
+        """Open a transaction that holds the store's one write lock until it has committed."""
 
     def now_ms(self, connection: Connection) -> int: ...
 
     def announce(self, connection: Connection) -> None:
-        """Tell watchers, at commit, that the change feed has grown."""
+        """Have the commit of this transaction tell watchers that the `changes` table has grown."""
 
     def watch(self) -> Watcher: ...
 
     def take_time(self, connection: Connection) -> None:
-        """Let this write transaction fall silent for long without being taken for frozen."""
+        """Exempt this write transaction from the timeout that ends those of frozen processes."""
 
     def renumber(self, connection: Connection, table: Table) -> None:
-        """Make new rows' numbers follow those that were copied in."""
+        """Make a table's automatic ids continue after those of the rows that were copied in."""
 
     def damage(self, connection: Connection) -> list[str]:
-        """What the database's own integrity check finds."""
+        """Return the problems that the database's own integrity check finds."""
 
     def explain(self, error: Exception) -> Refusal | None:
-        """What a driver's error means to the user, or None when it is a fault in our code."""
+        """Return a refusal that explains a driver's error, or None if it is a bug in our code."""
 
     def close(self) -> None: ...

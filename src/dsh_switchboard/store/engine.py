@@ -1,4 +1,8 @@
-"""Transactions on worker threads, and the change feed between processes."""
+"""Opens the store, runs its transactions on worker threads, and follows its change feed.
+
+A write names the topics that it changed. They are appended to the `changes` table, which every
+process follows in order to wake its own waiting tasks.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
@@ -29,7 +33,9 @@ T = TypeVar("T")
 FILE_NAME = "switchboard.db"
 
 _CHANGES_KEPT = 10_000
+# After another process's write, more are likely, so the watcher polls faster for this long.
 _LIVELY_SECONDS = 10
+# The feed is read once per `_PACE_SECONDS` on average, and up to `_BURST` times without a pause.
 _PACE_SECONDS = 0.1
 _BURST = 20
 _APPEND = changes.insert()
@@ -44,19 +50,22 @@ class Store:
         self.dialect = dialect
         self._machine = machine
         self.feed = Feed()
-        self._origin = new_id("o", 4)
-        self._seen = 0
+        self._origin = new_id("o", 4)  # Marks this store's own rows in `changes`.
+        self._seen = 0  # The id of the last row of `changes` that was handled.
         self._lively_until = 0.0
         self._writer = anyio.CapacityLimiter(1)
         self._readers = anyio.CapacityLimiter(4)
 
     @property
     def busy(self) -> bool:
+        """Whether any transaction of this process is running."""
         return bool(self._writer.borrowed_tokens or self._readers.borrowed_tokens)
 
     async def read(
         self, fn: Callable[Concatenate[Transaction, P], T], /, *args: P.args, **kwargs: P.kwargs
     ) -> T:
+        """Call `fn(tx, ...)` on one snapshot of the store, and return its result."""
+
         def run() -> T:
             with self.explained(), self.dialect.reading() as connection:
                 return fn(Transaction(connection, self.dialect, self._machine), *args, **kwargs)
@@ -66,7 +75,9 @@ class Store:
     async def write(
         self, fn: Callable[Concatenate[Transaction, P], T], /, *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        """Commit what `fn` does, durably, or none of it if it raises."""
+        """Call `fn(tx, ...)` under the write lock and commit it durably, or roll back
+        if it raises.
+        """
 
         def run() -> tuple[T, set[str]]:
             with self.explained(), self.dialect.writing() as connection:
@@ -91,7 +102,11 @@ class Store:
         seconds: float,
         recheck_seconds: float = 5,
     ) -> T | None:
-        """The first thing that `look` finds, looking again at each change; None after `seconds`."""
+        """Return the first result of `look` that is not None, or None after `seconds`.
+
+        `look` runs at once, then whenever one of the topics changes, and at least every
+        `recheck_seconds`.
+        """
         deadline = anyio.current_time() + seconds
         with self.feed.subscribe(*topics) as subscription:
             while (found := await self.read(look)) is None:
@@ -107,8 +122,9 @@ class Store:
             await self.catch_up()
             due = 0.0
             while True:
-                # A burst is followed at once. If every process read after every commit of a
-                # steady stream, the readers would leave the writers no processor.
+                # A short burst of commits is followed at once, and a steady stream at a fixed pace.
+                # If every process read after every commit, the readers would starve the writers of
+                # CPU.
                 due = max(due, anyio.current_time() - _BURST * _PACE_SECONDS) + _PACE_SECONDS
                 await anyio.sleep_until(due)
                 lively = anyio.current_time() < self._lively_until
@@ -116,8 +132,10 @@ class Store:
                     await self.catch_up()
 
     async def catch_up(self) -> None:
+        """Publish the changes that other processes have committed since the last call."""
         seen = self._seen
         rows = await self.read(lambda tx: tx.execute(_SINCE, {"after": seen}).all())
+        # With so many new rows, older ones may have been trimmed before this process saw them.
         if len(rows) >= _CHANGES_KEPT:
             self.feed.publish_all()
         for row in rows:
@@ -181,18 +199,21 @@ def dialect_for(settings: Settings) -> Dialect:
 
 
 def machine_name(settings: Settings) -> str:
-    """The machine's name, which is settled here if it has to be kept."""
+    """Return this machine's name, first saving it on a Mac that has none saved yet."""
     if settings.machine is None and machine.needs_name(settings.home):
         machine.keep_name(settings.home, _last_machine_name(settings))
     return settings.machine_name
 
 
 def _last_machine_name(settings: Settings) -> str | None:
-    """A SQLite store is one machine's, whatever that is called on today's network."""
+    """Return the machine name that an existing SQLite store last used.
+
+    Such a store belongs to one machine, whose host name may have changed since then.
+    """
     if settings.db is None and (settings.home / FILE_NAME).exists():
         latest = select(sessions.c.machine).order_by(sessions.c.active_at.desc()).limit(1)
-        with suppress(DBAPIError), closing(dialect_for(settings)) as file, file.reading() as rows:
-            return rows.execute(latest).scalar()
+        with suppress(DBAPIError), closing(dialect_for(settings)) as db, db.reading() as connection:
+            return connection.execute(latest).scalar()
     return None
 
 

@@ -1,7 +1,7 @@
-"""Wakes the tasks of this process that wait for a change.
+"""Wakes the tasks of this process that wait for a change in the store.
 
-A waiter subscribes, reads the state, then waits, so no change slips between. A topic is a word
-such as `pauses`, or `word:id`; subscribing to `word:` hears every id.
+A waiter subscribes, reads the state, and then waits, so that no change slips between. A topic is a
+word such as `pauses`, or has the form `word:id`. A subscription to `word:` hears of every id.
 """
 
 from collections import defaultdict
@@ -12,6 +12,8 @@ import anyio
 
 
 class Subscription:
+    """The topics that have changed since one waiter last looked."""
+
     def __init__(self) -> None:
         self._topics: set[str] = set()
         self._changed = anyio.Event()
@@ -21,10 +23,12 @@ class Subscription:
         self._changed.set()
 
     async def wait(self, seconds: float | None = None) -> set[str]:
-        """The topics that changed since the last call. Empty when the time ran out."""
+        """Wait for a change, and return the topics that changed, or none if the time ran out."""
         with anyio.move_on_after(seconds):
             await self._changed.wait()
-        topics, self._topics, self._changed = self._topics, set(), anyio.Event()
+        topics = self._topics
+        self._topics = set()
+        self._changed = anyio.Event()
         return topics
 
 

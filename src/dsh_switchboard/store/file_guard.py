@@ -1,4 +1,4 @@
-"""Notices that SQLite's file has been deleted or replaced while it is open.
+"""Notices when SQLite's file is deleted, replaced or overwritten while it is open.
 
 SQLite itself goes on committing to a file that no longer has a name, and all of that is lost.
 """
@@ -17,7 +17,7 @@ _Sql = sqlite3.Connection | PoolProxiedConnection
 
 
 def identity(path: Path) -> str | None:
-    """The same for as long as the name leads to the same file. None if it leads to none."""
+    """Return the device and inode of the file at a path, or None if there is no file."""
     try:
         status = path.stat()
     except FileNotFoundError:
@@ -30,15 +30,18 @@ def _commits_in(connection: _Sql) -> int:
 
 
 def count_commit(connection: _Sql) -> None:
-    """The count is in the file's header, since that lies in one page and so can only go forward.
+    """Add one to the count of commits, by which `FileGuard` recognises an older file.
 
-    No table would do. A checkpoint that is cut short leaves the file a mix of old and new pages.
+    The count is kept in the file's header, which lies in one page and so only ever goes forward. A
+    table would not do, since a checkpoint that is cut short leaves a mix of old and new pages.
     """
     count = min(_commits_in(connection) + 1, _LARGEST_COUNT)
     connection.execute(f"PRAGMA user_version={count}")
 
 
 class FileGuard:
+    """Remembers the state of a database's files, in order to notice outside changes to them."""
+
     def __init__(self, path: Path) -> None:
         self._path = path
         self._log = Path(f"{path}-wal")
@@ -46,7 +49,7 @@ class FileGuard:
         self._identities: dict[Path, str] = {}
         self._modified: int | None = None
         self._last_look = (0, 0)
-        """The file's date, and the count of commits that it then held."""
+        """The file's modification time and its count of commits, when it was last inspected."""
 
     @property
     def has_seen_the_file(self) -> bool:
@@ -63,7 +66,10 @@ class FileGuard:
             raise self.refusal(f"{self._path} was deleted") from None
 
     def check(self) -> None:
-        """Call with a connection open, which keeps both files from going in the ordinary way."""
+        """Refuse if the database or its write-ahead log is no longer the file that it was.
+
+        Call this with a connection open, since SQLite deletes the log when the last one closes.
+        """
         for file in (self._path, self._log):
             now, known = identity(file), self._identities.get(file)
             if known is None and now is not None:
@@ -72,11 +78,13 @@ class FileGuard:
                 raise self.refusal(f"{file} was {'replaced' if now else 'deleted'}")
 
     def has_gone_back(self) -> bool:
-        """Whether the file holds less history than it did, as after a backup is copied over it."""
-        modified, (before, known) = self._modified_at(), self._last_look
-        if modified == before:
+        """Return whether the file has lost commits, as it has after a backup is copied over it."""
+        modified = self._modified_at()
+        last_modified, known = self._last_look
+        if modified == last_modified:
             return False
-        # `immutable` leaves the log out, whose newer pages would hide the loss.
+        # `immutable` reads the file without its write-ahead log, whose newer pages would hide the
+        # loss.
         alone = f"{self._path.absolute().as_uri()}?mode=ro&immutable=1"
         newest = known
         with suppress(sqlite3.Error), closing(sqlite3.connect(alone, uri=True)) as file:
@@ -86,7 +94,7 @@ class FileGuard:
         return newest < known
 
     def may_be_overwritten(self) -> bool:
-        """Whether something other than a commit of ours has written the file, as `cp` would."""
+        """Return whether something other than a commit has written the file, as `cp` would."""
         modified = self._modified_at()
         if self._modified in (None, modified):
             return False
@@ -95,7 +103,10 @@ class FileGuard:
         return True
 
     def committed(self) -> None:
-        """A commit may have written the file. The lock file's date tells other processes so."""
+        """Record the file's modification time after a commit, so that it is known to be ours.
+
+        The time is also copied to the lock file, where other processes look for it.
+        """
         with suppress(OSError):
             if (modified := self._path.stat().st_mtime_ns) != self._modified:
                 self._modified = modified

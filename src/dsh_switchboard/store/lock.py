@@ -1,4 +1,4 @@
-"""A fair lock between processes."""
+"""A lock between processes that serves them in turn, so that no writer of SQLite starves."""
 
 import os
 import sys
@@ -18,10 +18,11 @@ _POLL_SECONDS = 0.0002
 
 
 class FairLock:
-    """Two file locks in series, for one thread at a time in each process.
+    """Two file locks in series, for use by one thread at a time in each process.
 
-    Whoever holds the turnstile is next, so a busy process cannot take the lock straight back
-    while others are waiting for it. The system frees both when a process dies.
+    A process first takes the turnstile, and holds it while it waits for the real lock. So a busy
+    process cannot take the real lock straight back while others wait for it. The operating system
+    frees both locks when a process dies.
     """
 
     def __init__(self, path: Path) -> None:
@@ -33,7 +34,7 @@ class FairLock:
     def held(self) -> Iterator[None]:
         deadline = time.monotonic() + WAIT_SECONDS
         if not lock_descriptor(self._turnstile, blocking=False):
-            self._stand_in_line()
+            self._wait_for_turnstile()
         try:
             while not lock_descriptor(self._lock, blocking=False):
                 if time.monotonic() > deadline:
@@ -46,15 +47,22 @@ class FairLock:
         finally:
             unlock_descriptor(self._lock)
 
-    def _stand_in_line(self) -> None:
-        """The system's own queue is in order, but has no timeout. So a thread stands in it."""
-        place, served = self._turnstile, Future[None]()
-        threading.Thread(target=_wait_for, args=(place, served), daemon=True).start()
+    def _wait_for_turnstile(self) -> None:
+        """Wait for the turnstile, or refuse after `WAIT_SECONDS`.
+
+        A blocking lock serves its waiters in order but has no timeout, so a thread does the
+        waiting.
+        """
+        descriptor = self._turnstile
+        served = Future[None]()
+        threading.Thread(target=_wait_for, args=(descriptor, served), daemon=True).start()
         try:
             served.result(WAIT_SECONDS)
         except TimeoutError:
+            # The thread cannot be stopped. It keeps the old descriptor, whose closing releases
+            # the turnstile as soon as the thread gets it.
             self._turnstile = _open(self._turnstile_path)
-            served.add_done_callback(lambda _: os.close(place))
+            served.add_done_callback(lambda _: os.close(descriptor))
             raise _busy() from None
 
     def close(self) -> None:

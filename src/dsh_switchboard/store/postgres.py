@@ -18,9 +18,10 @@ from dsh_switchboard.core.text import compact_json, one_line
 
 LOCK_SECONDS = 10
 IDLE_SECONDS = 5
-"""The server ends a transaction that is silent this long, which frees a frozen process's lock."""
+"""The server ends a write that is idle this long, which frees the lock of a frozen process."""
 
 _CLOCK = "(extract(epoch FROM clock_timestamp()) * 1000)::bigint AS now"
+# One statement takes the write lock, sets its time limits and reads the clock, in one round trip.
 _LOCK = text(
     f"SELECT set_config('lock_timeout', '{LOCK_SECONDS}s', true),"
     " pg_advisory_xact_lock(hashtext('switchboard'), hashtext(current_schema())),"
@@ -48,8 +49,9 @@ _LIVELY_POOLED_POLL_SECONDS = 0.02
 
 
 def _read_address(address: str) -> tuple[dict[str, Any], str]:
-    """libpq's parameters, and the address without its password."""
+    """Return libpq's parameters for an address, and a form of it that hides the password."""
     several = _SEVERAL_HOSTS.fullmatch(address)
+    # SQLAlchemy cannot parse a list of hosts, so the word "hosts" stands in for the list.
     url = make_url(f"{several['before']}hosts{several['after']}" if several else address)
     # After a stray @, part of the password would be taken for the host, and be shown.
     if url.drivername not in ("postgresql", "postgres") or address.count("@") > 1:
@@ -57,25 +59,32 @@ def _read_address(address: str) -> tuple[dict[str, Any], str]:
     given = url.translate_connect_args(username="user", database="dbname")
     shown = url.set(query={}).render_as_string(hide_password=True)
     if several:
-        listed = several["hosts"].split(",")
-        hosts = [host for each in listed if (host := _HOST.fullmatch(each))]
-        if len(hosts) < len(listed):
-            raise ValueError
+        hosts = []
+        for each in several["hosts"].split(","):
+            host = _HOST.fullmatch(each)
+            if host is None:
+                raise ValueError
+            hosts.append(host)
         given["host"] = ",".join(unquote(each["address"] or each["name"]) for each in hosts)
         given["port"] = ",".join(each["port"] or "" for each in hosts)
         shown = re.sub(r"(?<=[/@])hosts(?=/|$)", lambda _: several["hosts"], shown, count=1)
     given |= {key: ",".join(values) for key, values in url.normalized_query.items()}
-    if "," in given.get("host", ""):  # Or the first to answer may be a standby.
+    # Without this, the first of several hosts to answer may be a read-only standby.
+    if "," in given.get("host", ""):
         given.setdefault("target_session_attrs", "read-write")
     return given, shown
 
 
 def _set_limits(*, local: bool) -> str:
+    """Return the SQL that sets the timeouts, for one transaction if `local`, else for
+    the session.
+    """
     calls = (f"set_config('{name}', '{value}', {local})" for name, value in _LIMITS.items())
     return f"SELECT {', '.join(calls)}"
 
 
 def _is_pooled(connection: Any) -> bool:
+    """Return whether `Postgres._connect` found a pooler, such as PgBouncer, on this connection."""
     return connection.prepare_threshold is None
 
 
@@ -100,11 +109,11 @@ class Postgres:
     def _connect(self) -> psycopg.Connection[Any]:
         connection = psycopg.connect(**self._parameters)
         set_json_dumps(compact_json, connection)
-        # A pooler makes up the process id that it greets with. Behind one, each transaction may
-        # get another server connection, so nothing may be prepared or set for the session.
-        if connection.execute("SELECT pg_backend_pid()").fetchone() == (
-            connection.info.backend_pid,
-        ):
+        # A pooler such as PgBouncer gives itself away by reporting a made-up process id at login.
+        # Behind one, each transaction may get another server connection, so nothing may be
+        # prepared or set for the session.
+        real_pid = connection.execute("SELECT pg_backend_pid()").fetchone()
+        if real_pid == (connection.info.backend_pid,):
             connection.execute(_set_limits(local=False))
         else:
             connection.prepare_threshold = None
@@ -159,26 +168,30 @@ class Postgres:
             connection.execute(select(func.setval(sequence, after, False)))
 
     def damage(self, connection: Connection) -> list[str]:
-        """The server checks its own pages as it reads them."""
+        """Report nothing, since the server checks its own pages as it reads them."""
         return []
 
     def explain(self, error: Exception) -> Refusal | None:
         if not isinstance(error, psycopg.Error):
             return None
-        state, why = error.sqlstate or "", one_line(str(error), 300)
+        state = error.sqlstate or ""
+        why = one_line(str(error), 300)
         if password := self._parameters.get("password"):
             why = why.replace(password, "***")
-        if state == "55P03":
+        if state == "55P03":  # The wait for the lock timed out.
             message = f"Another process has held the store for {LOCK_SECONDS} s."
             return Refusal("store-busy", f"{message} Nothing was stored; try again.")
-        if state == "53100":
+        if state == "53100":  # The disk is full.
             return Refusal("store-full", f"{self.location} has no disk space. Nothing was stored.")
-        if state == "54000":
+        if state == "54000":  # A limit was exceeded, such as the size of an index entry.
             return Refusal("too-large", "A name is too long for the database. Nothing was stored.")
         if isinstance(error, psycopg.DataError) and not state:  # Such as a NUL in a text.
             return Refusal("invalid-argument", f"Nothing was stored: {why}")
+        # These are: no privilege, no such schema, an unsuitable encoding, and a read-only server.
         if state in ("42501", "3F000", "22P05", "25006"):
             return Refusal("store-unreadable", f"{self.location} cannot be used: {why}")
+        # These are: a lost connection, an idle timeout, a failed login, no such database, a lack of
+        # resources, and a shutdown.
         if not state or state.startswith(("08", "25P03", "28", "3D", "53", "57")):
             return Refusal(
                 "store-unavailable",
@@ -191,12 +204,16 @@ class Postgres:
 
 
 class _Listener:
+    """A watcher that uses LISTEN, for a direct connection."""
+
     def __init__(self, connection: psycopg.Connection[Any]) -> None:
         self._connection = connection
         connection.execute("LISTEN switchboard")
 
     def wait(self, *, lively: bool) -> bool:
-        """Also true now and then with no notification, in case a proxy drops them."""
+        """Return True at a notification, or after a while without one, in case a proxy
+        drops them.
+        """
         deadline = time.monotonic() + _POLL_SECONDS
         while time.monotonic() < deadline:
             from_thread.check_cancelled()
@@ -209,7 +226,7 @@ class _Listener:
 
 
 class _Poller:
-    """For a pooler, which would pass a notification to whoever has the connection then."""
+    """A watcher that polls, since LISTEN does not work through a pooler."""
 
     def __init__(self, connection: psycopg.Connection[Any]) -> None:
         self._connection = connection

@@ -1,4 +1,4 @@
-"""What SQLite needs of a machine, checked at the start so that nothing fails later and oddly."""
+"""Checks at the start that this machine suits SQLite, so that nothing fails obscurely later."""
 
 import sqlite3
 from pathlib import Path
@@ -7,7 +7,7 @@ import psutil
 
 from dsh_switchboard.core.errors import Refusal
 
-_OLDEST = (3, 35)  # The first with RETURNING.
+_OLDEST = (3, 35)  # This is the first version with RETURNING.
 _NETWORK_FILE_SYSTEMS = {
     *("nfs", "nfs4", "cifs", "smb3", "smbfs", "afpfs", "webdav", "davfs", "afs"),
     *("sshfs", "rclone", "ceph", "glusterfs", "lustre", "gpfs", "beegfs"),
@@ -24,7 +24,10 @@ def require_recent_sqlite() -> None:
 
 
 def require_local_disk(file: Path) -> None:
-    """WAL keeps its index in shared memory, which a network file system does not share."""
+    """Refuse a file on a network drive.
+
+    SQLite keeps the index of its write-ahead log in shared memory, which machines cannot share.
+    """
     if kind := _network_kind(file.resolve()):
         raise Refusal(
             "bad-config",
@@ -35,6 +38,7 @@ def require_local_disk(file: Path) -> None:
 
 
 def _network_kind(path: Path) -> str | None:
+    """Return the kind of network file system that a path is on, or None if it is local."""
     if psutil.WINDOWS:  # A mapped drive resolves to its share, and only a local drive has a colon.
         return None if path.drive.endswith(":") else path.drive
     try:

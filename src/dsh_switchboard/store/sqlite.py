@@ -1,4 +1,4 @@
-"""The SQLite dialect."""
+"""The SQLite dialect, for the default store: one file in Switchboard's home."""
 
 import sqlite3
 import time
@@ -23,7 +23,8 @@ _POLLS_PER_WAIT = 200
 
 def _connect(path: Path, *, create: bool = True) -> sqlite3.Connection:
     uri = f"{path.absolute().as_uri()}?mode={'rwc' if create else 'rw'}"
-    # The driver's own BEGIN comes only at the first write, too late to cover a read before it.
+    # The driver is told to begin no transactions. It would do so only at the first write, which is
+    # too late to cover a read before it.
     connection = sqlite3.connect(
         uri, uri=True, timeout=WAIT_SECONDS, isolation_level=None, check_same_thread=False
     )
@@ -39,7 +40,7 @@ def _connect(path: Path, *, create: bool = True) -> sqlite3.Connection:
 
 
 class Sqlite:
-    """A WAL database with full syncs.
+    """A SQLite database in write-ahead-log (WAL) mode, which syncs every commit to disk.
 
     Writers also hold a file lock through each commit. Before 3.51.3, SQLite could corrupt a WAL
     database when one process checkpointed while another wrote, and Python often links an older one.
@@ -64,7 +65,8 @@ class Sqlite:
 
     def _connect(self) -> sqlite3.Connection:
         try:
-            # An empty file in the place of a deleted store would pass for a new one.
+            # A store that was deleted is not created again, since the empty file would pass for a
+            # new store.
             return _connect(self.path, create=not self._guard.has_seen_the_file)
         except sqlite3.OperationalError:
             self._guard.require_present()
@@ -75,7 +77,9 @@ class Sqlite:
         with self.engine.connect() as connection:
             self._guard.check()
             if self._guard.has_gone_back():
-                with self._lock.held():  # Another process may have been halfway through a write.
+                # Another process may have been halfway through a write, so look again under the
+                # lock.
+                with self._lock.held():
                     self._require_not_older()
             connection.exec_driver_sql("BEGIN")
             yield connection
@@ -101,7 +105,10 @@ class Sqlite:
             raise self._guard.refusal(f"{self.path} was overwritten")
 
     def _require_sound(self) -> None:
-        """On a new connection, since the others have the former file's pages in memory."""
+        """Refuse if the file fails SQLite's integrity check.
+
+        The check uses a new connection, since the others have the former file's pages in memory.
+        """
         with closing(self._connect()) as fresh:
             if fresh.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
                 raise self._guard.refusal(f"{self.path} was overwritten")
@@ -110,17 +117,17 @@ class Sqlite:
         return clock.now_ms()
 
     def announce(self, connection: Connection) -> None:
-        """Watchers poll, and need no signal. The count lets file guards notice an older file."""
+        """Only count the commit, for `FileGuard`. Watchers poll, and so need no signal."""
         count_commit(connection.connection)
 
     def watch(self) -> "_Poller":
         return _Poller(self._connect())
 
     def take_time(self, connection: Connection) -> None:
-        """Nothing ends a slow transaction here."""
+        """Do nothing, since SQLite never ends a slow transaction."""
 
     def renumber(self, connection: Connection, table: Table) -> None:
-        """SQLite goes on from the highest number by itself."""
+        """Do nothing, since SQLite continues from the highest id by itself."""
 
     def copy_to(self, target: Path) -> None:
         with closing(self._connect()) as source, closing(_connect(target)) as copy:
@@ -159,6 +166,10 @@ class Sqlite:
 
 
 class _Poller:
+    """A watcher that polls SQLite's `data_version`, which changes when another
+    connection commits.
+    """
+
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
         self._version: object = None

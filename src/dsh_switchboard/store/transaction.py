@@ -1,4 +1,4 @@
-"""One transaction, as the functions given to `Store.read` and `Store.write` see it."""
+"""The transaction that `Store.read` and `Store.write` pass to the function they are given."""
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -15,7 +15,7 @@ class Transaction:
     def __init__(self, connection: Connection, dialect: Dialect, machine: str = "") -> None:
         self.connection = connection
         self.machine = machine
-        """Where this code runs, and so whose paths it can look at."""
+        """The name of the machine that this code runs on. Only its stored paths can be opened."""
         self.topics: set[str] = set()
         self._dialect = dialect
 
@@ -33,12 +33,16 @@ class Transaction:
         return self.execute(query, parameters).mappings().all()
 
     def upsert(self, table: Table, key: Mapping[str, Any], values: Mapping[str, Any]) -> None:
-        """Update or insert. Writers hold one lock, so nothing can come between the two."""
+        """Update the row with this key, or insert it.
+
+        The write lock keeps the two steps together.
+        """
         matches = (table.c[name] == value for name, value in key.items())
         if not self.execute(table.update().where(*matches).values(values)).rowcount:
             self.execute(table.insert(), {**key, **values})
 
     def damage(self) -> list[str]:
+        """Return the problems that the database's own integrity check finds."""
         return self._dialect.damage(self.connection)
 
     def notify(self, *topics: str) -> None:

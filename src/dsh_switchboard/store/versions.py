@@ -1,4 +1,4 @@
-"""The store's format version, and migrations to it."""
+"""Reads the version of the store's format, and migrates the store to a newer one."""
 
 from pathlib import Path
 
@@ -15,14 +15,18 @@ _VERSION = text(f"SELECT version_num FROM {TABLE}")
 
 
 def require_current(connection: Connection) -> None:
-    # Straight to the driver: this runs in every write, while others wait for the lock.
+    """Refuse to write if a newer release has upgraded the store since this process started."""
+    # This runs in every write, while others wait for the lock, so it bypasses SQLAlchemy for speed.
     (version,) = connection.connection.execute(_VERSION.text).fetchone() or (None,)
     if version != CURRENT:
         raise _too_new(version)
 
 
 def of(connection: Connection) -> str | None:
-    """The format, or None for an empty database. Anything we cannot upgrade is refused."""
+    """Return the store's format version, or None for an empty database.
+
+    A newer format, or a database with another program's tables, is refused.
+    """
     tables = inspect(connection).get_table_names()
     if TABLE not in tables:
         if tables:

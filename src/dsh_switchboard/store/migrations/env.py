@@ -1,4 +1,4 @@
-"""Run by Alembic, inside the transaction of whoever calls `versions.migrate`."""
+"""The script that Alembic runs to migrate, inside the transaction given to `versions.migrate`."""
 
 from alembic import context
 

@@ -1,4 +1,7 @@
-"""Every table. Each has one module that writes it, named in its comment."""
+"""Defines every table of the store.
+
+The comment above a table says what one row is, and names the module that writes the table.
+"""
 
 from dsh_switchboard.store.tables import (
     authority,

@@ -1,4 +1,4 @@
-"""What the table definitions share."""
+"""The metadata and the column types that all the tables share."""
 
 from sqlalchemy import BigInteger, Integer, MetaData
 
@@ -11,6 +11,7 @@ metadata = MetaData(
     }
 )
 
-# SQLite numbers rows by itself only for a column declared INTEGER.
+# This is the type of an automatic id. SQLite numbers rows only for a column declared INTEGER.
 Serial = BigInteger().with_variant(Integer(), "sqlite")
+# This is the type of a time, in milliseconds since the epoch.
 Milliseconds = BigInteger()

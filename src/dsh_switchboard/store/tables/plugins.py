@@ -1,10 +1,11 @@
-"""Injected plugins."""
+"""The table of the plugins that sessions have loaded into dsh."""
 
 from sqlalchemy import Column, Table, Text
 
 from dsh_switchboard.store.tables.base import Milliseconds, metadata
 
-# Written by features.plugins.registry. A plugin belongs to one machine's dsh home and profile.
+# A row is one plugin that is loaded at every start of one machine's dsh home and profile.
+# Written by features.plugins.registry.
 plugins = Table(
     "plugins",
     metadata,
@@ -12,9 +13,9 @@ plugins = Table(
     Column("home", Text, primary_key=True),
     Column("profile", Text, primary_key=True),
     Column("name", Text, primary_key=True),
-    Column("dir", Text, nullable=False),
-    Column("content", Text),
-    Column("copy", Text),
-    Column("problem", Text),
+    Column("dir", Text, nullable=False),  # The directory that it was loaded from.
+    Column("content", Text),  # The hash of the files that the person allowed, if they have.
+    Column("copy", Text),  # The name of the folder that holds the copy which runs.
+    Column("problem", Text),  # Why it failed to load the last time, if it did.
     Column("at", Milliseconds, nullable=False),
 )
