@@ -1,1 +1,4 @@
-"""Where a session works: its directory and project, and commands and git in the sandbox."""
+"""Runs commands and git in dsh's sandbox, and manages copies of the person's repository.
+
+A copy is a clone in which one agent works, or in which one change is checked.
+"""

@@ -1,4 +1,8 @@
-"""Turning what is in a copy into commits, merging them, and giving them to the repository."""
+"""Commits what is in a copy, merges commits there, and sends them to the person's repository.
+
+Several functions take `known`, a commit that the person's repository already has, such as the one
+that the work started from. Whatever that commit contains is not the agent's work.
+"""
 
 import os
 import re
@@ -10,13 +14,15 @@ from dsh_switchboard.services.workspaces.copies import Copy
 from dsh_switchboard.services.workspaces.git import complaint, readable_name
 
 _OUTGOING = "refs/switchboard/outgoing"
+# These two find commits in git's reflogs: a detached head that was left, and each stash.
 _LEFT_DETACHED = re.compile(r"\tcheckout: moving from ([0-9a-f]{40,64}) to ")
 _STASHED = re.compile(r"^[0-9a-f]+ ([0-9a-f]{40,64}) ", re.MULTILINE)
 
 
 async def commit_staged(copy: Copy, message: str) -> str:
     """Commit the index and return the head, which is as before if nothing was staged."""
-    # The files that were copied in never land, even if somebody added them by force.
+    # The person's ignored files that the copy was given must never be committed, even if an agent
+    # has added them by force.
     await _unstage(copy, copy.repository.included)
     words = ("commit", "--quiet", "--no-verify", "--cleanup=whitespace", "--file=-")
     outcome = await copy.git.attempt(*words, feed=message)
@@ -26,11 +32,15 @@ async def commit_staged(copy: Copy, message: str) -> str:
 
 
 async def commit_all(copy: Copy, message: str, known: str) -> str:
-    """Commit all that is in the copy. `known` is a commit that has no nested repository."""
+    """Commit every file in the copy that is not ignored, and return the head.
+
+    A repository that an agent has nested in the copy is committed as plain files.
+    """
     copy.unlock()
     await _stage_all(copy)
-    while pointers := await _staged_repositories(copy, known):
-        await _unstage(copy, pointers)
+    # An agent may have staged a nested repository itself. Unstaging it lets `_stage_all` find it.
+    while nested := await _staged_repositories(copy, known):
+        await _unstage(copy, nested)
         await _stage_all(copy)
     if edited := installation.edited_files(copy):
         await copy.git.paths("update-index", "--add", "--stdin", feed=edited)
@@ -38,7 +48,11 @@ async def commit_all(copy: Copy, message: str, known: str) -> str:
 
 
 async def worktrees_in_the_way(copy: Copy) -> list[str]:
-    """Return the copy's worktrees that would land as plain folders, or whose edits would not."""
+    """Return the git worktrees that an agent made from the copy and that spoil a commit of it.
+
+    Such a worktree either lies unignored inside the copy, and would be committed as a plain folder,
+    or has uncommitted edits, which would be left out.
+    """
     found = []
     for tree in projects.checkouts_of(copy.path / ".git"):
         if tree == copy.path or not (tree.is_relative_to(copy.root) and tree.is_dir()):
@@ -52,14 +66,17 @@ async def worktrees_in_the_way(copy: Copy) -> list[str]:
 
 
 async def _stage_all(copy: Copy) -> None:
+    """Stage every change, including those that `git add --all` would miss by itself."""
+    # Each entry of this listing is a one-letter tag, a space and a path.
     listing = ("ls-files", "-v", "--cached", "--others", "--exclude-standard")
     entries = await copy.git.paths(*listing)
     # Git would record only a pointer to a nested repository, or fail if that has no commit yet.
     # It lists plain files one by one, so a folder in its list is such a repository.
     while _flatten(copy, [entry[2:] for entry in entries if entry.endswith("/")]):
         entries = await copy.git.paths(*listing)
-    # These tags mark the files that git takes for unchanged without looking at them. One that a
-    # sparse checkout left out is absent, and keeps its mark so that it does not count as deleted.
+    # A lowercase tag (assume-unchanged) or S (skip-worktree) marks a file that git takes for
+    # unchanged without looking at it. A file that a sparse checkout left out is absent, and keeps
+    # its mark so that it does not count as deleted.
     marked = [entry[2:] for entry in entries if entry[0].islower() or entry[0] == "S"]
     if present := [name for name in marked if os.path.lexists(copy.path / name)]:
         for option in ("--no-assume-unchanged", "--no-skip-worktree"):
@@ -73,13 +90,14 @@ async def _unstage(copy: Copy, names: list[str]) -> None:
 
 
 async def _staged_repositories(copy: Copy, known: str) -> list[str]:
+    """Return the paths that are staged as nested to nested repositories, and not in `known`."""
     words = await copy.git.paths("diff-index", "--cached", "--diff-filter=AT", known, "--")
     entries = zip(words[::2], words[1::2], strict=True)
-    return [name for modes, name in entries if " 160000 " in modes]
+    return [name for modes, name in entries if " 160000 " in modes]  # The mode of a submodule.
 
 
 def _flatten(copy: Copy, folders: list[str]) -> bool:
-    """Turn nested repositories into plain files. Returns whether there was one to turn."""
+    """Move `.git` out of each of these nested repositories. Return whether any had one."""
     git_dirs = [copy.path / folder / ".git" for folder in folders]
     git_dirs = [each for each in git_dirs if copy.holds(each) and os.path.lexists(each)]
     for git_dir in git_dirs:
@@ -88,7 +106,7 @@ def _flatten(copy: Copy, folders: list[str]) -> bool:
 
 
 async def hand_in(copy: Copy, commit: str, ref: str, known: str) -> None:
-    """Give the repository a commit under a ref. `known` is one that the repository has."""
+    """Send a commit from the copy to the person's repository, and point `ref` at it there."""
     bundle = copy.root / f"{copy.path.name}.bundle"
     with suppress(FileNotFoundError):
         bundle.with_suffix(".bundle.lock").unlink()
@@ -99,11 +117,13 @@ async def hand_in(copy: Copy, commit: str, ref: str, known: str) -> None:
 
 
 async def side_work(copy: Copy, known: str) -> dict[str, str]:
-    """Return the commits made in the copy that its head lacks, each with where it lies.
+    """Return the commits that were made in the copy and that its head does not contain.
 
-    These are the tips of other branches, the stashes, and commits that were made on no branch.
+    These are the tips of other branches, the stashes, and commits that were made on no branch. Each
+    maps to a phrase that says where it is, such as "the branch fix".
     """
-    git, logs = copy.git, copy.path / ".git" / "logs"
+    git = copy.git
+    logs = copy.path / ".git" / "logs"
     detached = _LEFT_DETACHED.findall(projects.read_git_file(logs / "HEAD"))
     found = {each: f"the commit {each[:10]}" for each in detached}
     stashes = _STASHED.findall(projects.read_git_file(logs / "refs" / "stash"))
@@ -114,37 +134,43 @@ async def side_work(copy: Copy, known: str) -> dict[str, str]:
         found[commit] = f"the branch {name}"
     if not found:
         return found
-    # What the copy got from the person's branches is not its holder's work.
+    # A commit that the copy got from the person's branches is not the agent's work.
     others = ("--not", "HEAD", known, "--remotes", "--")
     feed = "".join(f"{commit}\n" for commit in found)
-    beside = set((await git("rev-list", "--ignore-missing", "--stdin", *others, feed=feed)).split())
-    return {commit: place for commit, place in found.items() if commit in beside}
+    own = set((await git("rev-list", "--ignore-missing", "--stdin", *others, feed=feed)).split())
+    return {commit: place for commit, place in found.items() if commit in own}
 
 
 async def keep_work(copy: Copy, prefix: str, known: str) -> None:
-    """Give the repository, as refs, all the work in the copy that none of its refs reaches."""
+    """Save all the work in the copy that the person's repository lacks, as refs under `prefix`."""
     head = await commit_all(copy, "Unfinished work", known)
     for commit in await copy.refs.unsaved([head, *await side_work(copy, known)]):
         await hand_in(copy, commit, f"{prefix}-{commit[:8]}", known)
 
 
 async def forget_side_work(copy: Copy, known: str) -> None:
-    """Remove what earlier tasks left beside the head, so that the next is not asked about it."""
+    """Delete the side branches and stashes of earlier tasks, so that the next task is
+    not blamed.
+    """
     if tips := [f"--points-at={commit}" for commit in await side_work(copy, known)]:
         listing = 'git for-each-ref --format="delete %(refname)" "$@" refs/heads refs/stash'
         await copy.git.shell(f"{listing} | git update-ref --stdin", *tips)
-    if copy.holds(moves := copy.path / ".git" / "logs" / "HEAD"):
-        moves.unlink(missing_ok=True)
+    reflog = copy.path / ".git" / "logs" / "HEAD"
+    if copy.holds(reflog):
+        reflog.unlink(missing_ok=True)
 
 
 async def apply(copy: Copy, base: str, commit: str) -> list[str]:
-    """Stage what changed from one commit to another, and return the files that conflict."""
+    """Stage the difference from `base` to `commit` in the copy. Return the files that conflict."""
     change = await copy.git("commit-tree", "-m", "Change", "-p", base, f"{commit}^{{tree}}")
     return await _merge(copy, "cherry-pick", "--no-commit", change)
 
 
 async def catch_up(copy: Copy, commit: str, message: str) -> list[str]:
-    """Merge a commit into the work in the copy, unless that was begun and then cut off."""
+    """Commit the work in the copy, merge a commit into it, and return the files that conflict.
+
+    If an earlier merge is still unfinished, this only returns that merge's conflicts.
+    """
     copy.unlock()
     if (copy.path / ".git" / "MERGE_HEAD").exists():
         return await conflicts(copy)
@@ -153,7 +179,7 @@ async def catch_up(copy: Copy, commit: str, message: str) -> list[str]:
 
 
 async def _merge(copy: Copy, *command: str) -> list[str]:
-    """Return the files that conflict, which are left with their markers."""
+    """Run a git command that merges, and return the conflicting files, which keep their markers."""
     outcome = await copy.git.attempt(*command)
     if not outcome.exit_code:
         return []
@@ -176,6 +202,7 @@ async def new_conflict_markers(copy: Copy, base: str, commit: str) -> list[str]:
 
     async def marked(revision: str) -> set[str]:
         found = []
+        # Markers have seven characters. In a file that sets its own size, only longer ones count.
         for shortest, files in ((7, ":(attr:!conflict-marker-size)"), (8, ".")):
             pattern = f"^(<{{{shortest},}}|>{{{shortest},}}) "
             found += await copy.git.paths("grep", "-l", "-E", pattern, revision, "--", files)
@@ -183,5 +210,7 @@ async def new_conflict_markers(copy: Copy, base: str, commit: str) -> list[str]:
 
     plain = ("--name-only", "--text", "--no-textconv", "--no-ext-diff")
     suspects = await copy.git.paths("diff", *plain, "-G^(<{7,}|>{7,}) ", base, commit, "--")
-    new = await marked(commit) - await marked(base) if suspects else set()
+    if not suspects:
+        return []
+    new = await marked(commit) - await marked(base)
     return [readable_name(name) for name in suspects if name in new]

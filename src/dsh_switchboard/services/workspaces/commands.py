@@ -1,4 +1,7 @@
-"""Running a shell command that a session wrote, with no more rights than that session had."""
+"""Runs a shell command that a session wrote, with no more rights than that session had.
+
+A team's checks and its setup are such commands. They run later, when their author may be gone.
+"""
 
 import os
 import shlex
@@ -24,8 +27,9 @@ from dsh_switchboard.services.hub import Call, Hub
 from dsh_switchboard.services.sessions import projects
 from dsh_switchboard.services.workspaces.surroundings import SECRET_NAME, Surroundings, bash
 
+# Each member and each running command gets a block of ports, so that their servers do not clash.
 PORTS_EACH = 20
-# Below the ports that Linux hands out by itself.
+# Both ranges lie below the ports that Linux hands out by itself.
 MEMBERS_PORTS = range(20_000, 30_000, PORTS_EACH)
 _COMMANDS_PORTS = range(30_000, 32_000, PORTS_EACH)
 _ports_in_use: set[int] = set()
@@ -34,15 +38,18 @@ _KEPT_BYTES = 16_000
 
 
 class Author(Data):
-    """The rights of the session that wrote a command, as they were then."""
+    """The rights that a session had when it wrote a command."""
 
     writes: str | None
-    """The directory that it could write, if any."""
+    """The directory that the session could write, if any. With full access it is the root."""
     confined: bool = True
-    """False only if the person allowed the command to run where there is no sandbox."""
+    """Whether the command runs in the sandbox. Only the person can allow it to run without one."""
 
     def root_for(self, directory: Path) -> Path | None:
-        """What its command may write when it runs in a directory."""
+        """Return the directory that the command may write when it runs in `directory`, if any.
+
+        Even an author with full access gets only the checkout that the command runs in.
+        """
         if self.writes is None or not directory.resolve().is_relative_to(self.writes):
             return None
         is_anywhere = self.writes == directory.anchor
@@ -51,6 +58,8 @@ class Author(Data):
 
 @dataclass(frozen=True)
 class Result:
+    """How a command ended. `summary` is one line that quotes the command."""
+
     passed: bool
     summary: str
     output: str
@@ -58,8 +67,11 @@ class Result:
 
 
 async def author_of(call: Call, scripts: Sequence[str]) -> Author:
-    """Where there is no sandbox, this asks the person, and shows them each command."""
-    workspace = call.workspace and os.path.realpath(call.workspace)
+    """Return the caller's present rights, under which its commands will run.
+
+    Where there is no sandbox, this shows the person each command and asks for approval.
+    """
+    workspace = os.path.realpath(call.workspace) if call.workspace else None
     if call.role != "peer" and await call.host.commands.can_confine():
         sandbox = (await call.host.agents.rights(call.session_id)).sandbox
         if sandbox == "danger-full-access":
@@ -71,11 +83,13 @@ async def author_of(call: Call, scripts: Sequence[str]) -> Author:
 
 
 def ports_from(first: int) -> str:
+    """Return the block of ports that starts at `first`, as `SWITCHBOARD_PORTS` gives it."""
     return f"{first}-{first + PORTS_EACH - 1}"
 
 
 @contextmanager
-def _ports() -> Iterator[int]:
+def _reserved_ports() -> Iterator[int]:
+    """Reserve a free block of ports for one command, and yield its first port."""
     first = next((each for each in _COMMANDS_PORTS if each not in _ports_in_use), None)
     if first is None:
         raise Refusal("check-failed", "Too many commands run at once. This one waits its turn.")
@@ -112,18 +126,25 @@ async def run(
     It fails as soon as any command in it does, also inside a pipeline, as a step in CI would.
     This raises only if the script could not be started.
     """
-    # Git Bash has its own spelling of a path, so the folders are named from its `$PWD`.
+    # The tree's own tools go first on PATH. Git Bash spells paths in its own way, so the folders
+    # are given relative to its `$PWD`.
     folders = (Path(os.path.relpath(each, cwd)) for each in surroundings.tool_folders(cwd))
     own_tools = "".join(f'"$PWD"/{shlex.quote(folder.as_posix())}:' for folder in folders)
     opening = f'exec 2>&1; PATH={own_tools}"$PATH"'
-    with _ports() as first, tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as temp:
+    with (
+        _reserved_ports() as first,
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as temp,
+    ):
         env = surroundings.variables() | {
             "PORT": str(first),
             "SWITCHBOARD_PORTS": ports_from(first),
-            # Python trusts its cache for a file of the same size that changed in the same second.
+            # Python would reuse its cached bytecode for a file that changed within one second and
+            # kept its size.
             "PYTHONDONTWRITEBYTECODE": "1",
             "NO_COLOR": "1",
         }
+        if sys.platform == "linux":
+            env["TMPDIR"] = "/tmp"
         command = Command(
             argv=[bash(), "-eo", "pipefail", "-c", f"{opening}; {script}"],
             cwd=str(cwd),
@@ -131,13 +152,17 @@ async def run(
             readable=[str(each) for each in surroundings.readable],
             hidden=[str(each) for each in surroundings.hidden],
             confined=confined,
-            env=env | ({"TMPDIR": "/tmp"} if sys.platform == "linux" else {}),
+            env=env,
             seconds=seconds,
             kept_bytes=_KEPT_BYTES,
         )
         outcome = await runner.run(command)
-    ending = f"exited with {outcome.exit_code}" if outcome.exit_code is not None else "was killed"
-    ending = f"did not finish in {seconds} s" if outcome.timed_out else ending
+    if outcome.timed_out:
+        ending = f"did not finish in {seconds} s"
+    elif outcome.exit_code is None:
+        ending = "was killed"
+    else:
+        ending = f"exited with {outcome.exit_code}"
     output = without_escape_codes(outcome.stdout + outcome.stderr).strip()
     passed = outcome.exit_code == 0 and not outcome.timed_out
     return Result(passed, f"{compact_json(script)} {ending}", output, outcome.exit_code)
@@ -167,7 +192,10 @@ def runner_of(hub: Hub) -> Commands:
 
 
 async def run_directly(command: Command) -> Outcome:
-    """With no dsh and no sandbox, so only for a command that the person has allowed."""
+    """Run a command as a child of this process, with no sandbox.
+
+    Use this only for a command that the person has allowed to run without one.
+    """
     inherited = {name: value for name, value in os.environ.items() if not SECRET_NAME.search(name)}
     env = {name: value for name, value in (inherited | command.env).items() if value is not None}
     kept = [bytearray(), bytearray()]

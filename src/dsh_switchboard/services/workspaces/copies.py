@@ -1,4 +1,11 @@
-"""A copy of a repository, which one sandbox can commit in and which reaches none of its refs."""
+"""Makes, resets and cleans a copy: a clone of the person's repository in which an agent works.
+
+A copy borrows the repository's objects but has refs of its own. So a sandbox that may write only
+the copy can commit there, and cannot move the person's branches.
+
+A copy lies at `pool/root/path`. The pool holds all the copies of one team, and the root is the one
+directory that the copy's sandbox may write.
+"""
 
 import os
 import shlex
@@ -23,13 +30,14 @@ from dsh_switchboard.services.workspaces.surroundings import Surroundings
 
 WORK_BRANCH = "switchboard-work"
 LEFT_OVER = "left-over-"
-"""Begins the name of a folder that holds what could not be kept as a commit."""
+"""The prefix of a folder that holds files which were moved aside and could not be committed."""
 
+# There is one lock for each copy's path, so that two tasks never make the same copy at once.
 _making: WeakValueDictionary[Path, anyio.Lock] = WeakValueDictionary()
 
 
 def remove_tree(path: Path) -> None:
-    """Also removes what a package manager has made read-only. No link is followed."""
+    """Delete a file or folder, even one that a package manager made read-only. Follow no link."""
     if path.is_symlink() or path.is_file():
         path.unlink()
     shutil.rmtree(path, ignore_errors=True)
@@ -43,13 +51,16 @@ def remove_tree(path: Path) -> None:
 
 @dataclass(frozen=True)
 class Copy:
+    """One copy of a repository, which may not have been made yet."""
+
     runner: Commands
     repository: Repository
     path: Path
-    """Its parent is the root of every sandbox that writes it."""
+    """The top of the copy's work tree."""
 
     @property
     def root(self) -> Path:
+        """The directory that a sandbox which works in this copy may write."""
         return self.path.parent
 
     @property
@@ -59,13 +70,14 @@ class Copy:
 
     @property
     def directory(self) -> Path:
-        """The counterpart of the folder in which the work was asked for."""
+        """The folder in the copy that matches the folder in which the work was asked for."""
         inner = self.path / self.repository.subfolder
         return inner if inner.is_dir() else self.path
 
     @property
     def exists(self) -> bool:
-        # A peer can write its whole pool, and a link there would give our sandbox another root.
+        # A peer can write its whole pool. If it put a link there, our sandbox would follow the link
+        # and be able to write some other directory.
         is_linked = any(each.is_symlink() for each in (self.pool, self.root, self.path))
         return (self.path / ".git" / "HEAD").is_file() and not is_linked
 
@@ -76,8 +88,9 @@ class Copy:
 
     @property
     def surroundings(self) -> Surroundings:
-        """What works in the copy sees no other copy, and none of the person's working files."""
-        # Node looks for a package in every folder above the file that wants it.
+        """What a program in the copy can see: no other copy, and none of the person's files."""
+        # Node looks for a package in every folder above the file that imports it, so those
+        # `node_modules` are hidden too.
         packages = (folder / "node_modules" for folder in self.pool.parents)
         hidden = (*self.repository.checkouts, places.data_directory(), self.pool, *packages)
         return Surroundings(
@@ -88,7 +101,7 @@ class Copy:
 
     @property
     def git(self) -> Git:
-        # These are named so that git never takes a repository above the copy for it.
+        # With these set, git never falls back to a repository in a folder above the copy.
         env = {"GIT_DIR": str(self.path / ".git"), "GIT_WORK_TREE": str(self.path)}
         for role in ("AUTHOR", "COMMITTER"):
             env[f"GIT_{role}_NAME"] = self.repository.name
@@ -97,10 +110,11 @@ class Copy:
 
     @property
     def refs(self) -> Refs:
+        """The refs of the person's repository, with this copy readable so as to fetch from it."""
         return Refs(self.runner, self.repository, self.root)
 
     async def ensure(self, commit: str) -> bool:
-        """Make it, at that commit, unless it is there. Returns whether it was."""
+        """Make the copy at that commit unless it exists. Return whether it existed already."""
         async with _making.setdefault(self.path, anyio.Lock()):
             if self.exists:
                 return True
@@ -112,9 +126,10 @@ class Copy:
             return False
 
     async def _make(self, commit: str) -> None:
-        """It is built where no session can write, and appears whole or not at all."""
+        """Build the copy where no session can write, and then move it into place in one step."""
         places.data_directory().mkdir(mode=0o700, parents=True, exist_ok=True)
-        # The ignore file keeps a repository above the pool from taking the copies in.
+        # The origin file says which project the copies belong to. The ignore file keeps them out of
+        # any repository that the pool may lie in.
         files = {self.pool / ORIGIN_FILE: self.repository.top, self.pool / ".gitignore": "*\n"}
         for path in (self.pool, self.root, *files):
             if path.is_symlink():
@@ -147,21 +162,23 @@ class Copy:
             "core.ignoreStat": "false",
             "core.logAllRefUpdates": "true",
         }
-        # The copy has its own versions of these. Git takes a path from the top of the work tree.
+        # The copy does not read the person's own rule files, since `file_rules.carry_over` gives it
+        # their content. Git resolves a relative path here from the top of the work tree.
         if rules.attributes_file:
             settings["core.attributesFile"] = ".git/info/personal-attributes"
         if rules.excludes_file:
             settings["core.excludesFile"] = os.devnull
         options = [f"--config={key}={value}" for key, value in settings.items()]
-        # The survey found that the person trusts the checkout, whoever owns it. That trust does
-        # not extend to its git directory by itself, nor to the second git that a clone starts.
+        # Git refuses a repository that another user owns unless `safe.directory` lists it. The
+        # checkout passed that test in `repository.survey`, but its git directory needs an entry of
+        # its own, also for the second git process that a clone starts.
         trust = ("-c", f"safe.directory={repository.git_dir}")
         options += [
             "--origin=origin",
             f"--upload-pack={shlex.join(('git', *trust, 'upload-pack'))}",
         ]
         clone = ("clone", "--quiet", "--shared", "--no-checkout", "--template=", *options)
-        personal = map(Path, filter(None, (rules.excludes_file, rules.attributes_file)))
+        personal = [Path(file) for file in (rules.excludes_file, rules.attributes_file) if file]
         visible = Surroundings(readable=(*repository.readable, *personal))
         git = Git(self.runner, self.root, self.root, visible)
         await git(*trust, *clone, "--", repository.git_dir, str(self.path))
@@ -171,7 +188,7 @@ class Copy:
         await file_rules.carry_over(git, rules, Path(repository.git_dir), self.path / ".git")
 
     def add_included_files(self) -> None:
-        """Give the copy the person's ignored files that it is to have, as they are now."""
+        """Copy in the ignored files that `.worktreeinclude` names, as the person has them now."""
         for name in self.repository.included:
             source, target = Path(self.repository.top, name), self.path / name
             if os.path.lexists(source) and self.holds(source) and self.holds(target):
@@ -188,11 +205,14 @@ class Copy:
 
     @staticmethod
     def holds(path: Path) -> bool:
-        """Whether no link leads to the path's folder. This process acts outside any sandbox."""
+        """Return whether a path's folder is reached without following any symbolic link.
+
+        This process is in no sandbox, so a link that an agent made could lead it to any file.
+        """
         return Path(os.path.realpath(path.parent)) == path.parent
 
     def unlock(self) -> None:
-        """Remove the locks of a git that was killed. Call it only while nobody works here."""
+        """Remove the lock files that a killed git left. Call this only while the copy is unused."""
         git_dir = self.path / ".git"
         for lock in (*git_dir.glob("*.lock"), *git_dir.glob("refs/**/*.lock")):
             if self.holds(lock):
@@ -203,16 +223,17 @@ class Copy:
         self.unlock()
         # Checking out does not end a rebase or a series of picks that was left half done.
         for name in ("rebase-merge", "rebase-apply", "sequencer"):
-            if self.holds(state := self.path / ".git" / name):
+            state = self.path / ".git" / name
+            if self.holds(state):
                 remove_tree(state)
         await self.git("checkout", "--quiet", "--force", "-B", WORK_BRANCH, commit, "--")
         await self.git("clean", "--quiet", "--force", "-d")
         await file_rules.spare_line_endings(self.git)
 
     async def remove_ignored_files(self, kept: list[str]) -> None:
-        """Remove all that git does not track, but for `kept` and the files that were copied in."""
+        """Remove every untracked file, except `kept` and those that `.worktreeinclude` names."""
         names = (*kept, *self.repository.included)
-        # An argument must be valid text, so a byte that is not matches as any character.
+        # An argument must be valid UTF-8, so any other byte becomes `?`, which matches anything.
         patterns = (file_rules.pattern_for(name).encode(errors="replace") for name in names)
         spared = (f"--exclude={pattern.decode()}" for pattern in patterns)
         await self.git("clean", "--quiet", "--force", "--force", "-d", "-x", *spared)

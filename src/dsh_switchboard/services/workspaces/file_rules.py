@@ -1,7 +1,7 @@
-"""Making a copy ignore, convert and filter files just as the person's checkout does.
+"""Makes a copy ignore, convert and filter files just as the person's checkout does.
 
-A clone gets only the rules that are committed. Those in the checkout's git directory, and those
-that its own configuration names, have to be carried over.
+A clone gets only the rules that are committed. The rules in the checkout's git directory, and in
+the files that its configuration names, have to be carried over.
 """
 
 import os
@@ -15,19 +15,24 @@ from dsh_switchboard.services.workspaces.git import Git
 
 _CONVERSIONS = r"^core\.(autocrlf|eol|safecrlf)$"
 _FILTER = re.compile(r"^[^#\n]*\sfilter=(\S+)", re.MULTILINE)
-# Each file's last line is ended, so that it does not run into the next file's first.
+# This script prints each of its arguments that is a file. It adds a line break after each, so that
+# one file's last line does not run into the next file's first.
 _JOIN_FILES = 'for file; do if test -f "$file"; then cat -- "$file"; echo; fi; done'
 _SETUP_HEADING = "# What the setup made"
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 
 
 class Rules(Data):
+    """The rules of a checkout that a clone of it would not get by itself."""
+
     excludes_file: str | None = None
+    """The person's own ignore file, `core.excludesFile`."""
     attributes_file: str | None = None
+    """The person's own attributes file, `core.attributesFile`."""
     settings: dict[str, str] = {}
-    """The settings that say how files are converted."""
+    """The git settings that say how files are converted: line endings and filters."""
     marks_text: bool = True
-    """Whether any attribute has git convert line endings."""
+    """Whether any attribute may have git convert line endings."""
 
 
 async def survey(git: Git, git_dir: Path) -> Rules:
@@ -40,7 +45,9 @@ async def survey(git: Git, git_dir: Path) -> Rules:
     own = await git.shell(_JOIN_FILES, attributes_file)
     personal = _filters(own)
     # A filter of the repository's may keep its data or its key outside the commits, as LFS does.
-    refused = [*_FILTER.findall(committed), *_filters(local), *({"lfs"} & set(personal))]
+    refused = [*_FILTER.findall(committed), *_filters(local)]
+    if "lfs" in personal:
+        refused.append("lfs")
     if refused:
         what = "Git LFS" if "lfs" in refused else f"the filter {refused[0]}"
         message = f"The repository uses {what}, which copies cannot carry. Leave isolate out."
@@ -48,9 +55,10 @@ async def survey(git: Git, git_dir: Path) -> Rules:
     settings = await _settings(git, _CONVERSIONS)
     for name in personal:
         if driver := await _settings(git, rf"^filter\.{re.escape(name)}\.(clean|smudge|process)$"):
-            # Otherwise git would commit a file as it is whenever the filter fails.
-            passing = {f"filter.{name}.{step}": "cat" for step in ("clean", "smudge")}
-            settings |= passing | driver | {f"filter.{name}.required": "true"}
+            # Unless the filter is required, git commits the unfiltered file whenever it fails. A
+            # required filter needs both steps, so `cat` stands in for any that is not configured.
+            defaults = {f"filter.{name}.{step}": "cat" for step in ("clean", "smudge")}
+            settings |= defaults | driver | {f"filter.{name}.required": "true"}
     return Rules(
         excludes_file=excludes_file,
         attributes_file=attributes_file,
@@ -64,6 +72,7 @@ def _filters(attributes: bytes) -> list[str]:
 
 
 async def _personal_file(git: Git, setting: str, usual_name: str) -> str:
+    """Return the path that a git setting names, or else git's default path for that file."""
     found = await git.attempt("config", "--type=path", "--get", setting)
     if found.exit_code == 0:
         return str(git.cwd / found.stdout.removesuffix("\n"))
@@ -73,6 +82,7 @@ async def _personal_file(git: Git, setting: str, usual_name: str) -> str:
 
 
 async def _settings(git: Git, pattern: str) -> dict[str, str]:
+    """Return the git settings whose keys match a pattern. A key with no value means true."""
     entries = await git.paths("config", "--get-regexp", pattern)
     pairs = (entry.partition("\n") for entry in entries)
     return {key: value if has_value else "true" for key, has_value, value in pairs}
@@ -81,8 +91,9 @@ async def _settings(git: Git, pattern: str) -> dict[str, str]:
 async def carry_over(git: Git, rules: Rules, source: Path, target: Path) -> None:
     """Write the rules of the git directory `source` into the new git directory `target`.
 
-    The person's attributes file goes to `info/personal-attributes`, which the copy must name as
-    its `core.attributesFile`, since it ranks below the committed rules and `info/attributes` above.
+    The person's attributes go to a separate file, which the copy must name as
+    `core.attributesFile`. They cannot join `info/attributes`, which outranks the committed rules
+    while they do not.
     """
     (target / "info").mkdir(exist_ok=True)
     wanted = {
@@ -97,8 +108,9 @@ async def carry_over(git: Git, rules: Rules, source: Path, target: Path) -> None
 
 
 def pattern_for(path: str) -> str:
-    """Return the pattern that matches just this path. A line break in it matches any character."""
-    return "/" + re.sub(r"[\r\n]", "?", re.sub(r"([\\*?\[ ])", r"\\\1", path))
+    """Return an ignore pattern for exactly this path, except that a line break becomes `?`."""
+    escaped = re.sub(r"([\\*?\[ ])", r"\\\1", path)
+    return "/" + re.sub(r"[\r\n]", "?", escaped)
 
 
 async def ignore(git: Git, paths: Iterable[str]) -> None:
@@ -109,6 +121,7 @@ async def ignore(git: Git, paths: Iterable[str]) -> None:
 async def ignore_setup_files(git: Git, paths: Iterable[str]) -> None:
     """Have a copy ignore these paths, in place of those that an earlier setup made."""
     lines = "".join(f"{line}\n" for line in (_SETUP_HEADING, *map(pattern_for, paths)))
+    # `sed` drops the heading and all below it, and `cat` adds the new lines from standard input.
     rewrite = (
         "mkdir -p .git/info; cd .git/info; touch exclude; "
         '{ sed "/^$1$/,\\$d" exclude; cat; } > exclude.new; mv exclude.new exclude'
@@ -117,7 +130,7 @@ async def ignore_setup_files(git: Git, paths: Iterable[str]) -> None:
 
 
 async def spare_line_endings(git: Git) -> None:
-    """Keep git from converting the files that were committed with CRLF in spite of `text`.
+    """Keep git from converting files that were committed with CRLF although marked as `text`.
 
     Git shows such a file as changed although nobody has touched it, which would put it into every
     commit and block every merge. Under `text=auto` it leaves the file's line endings as they are.
@@ -131,6 +144,7 @@ async def spare_line_endings(git: Git) -> None:
 
 
 async def _append(git: Git, name: str, lines: list[str]) -> None:
+    """Append lines to a file in the copy's `.git/info`, from inside the sandbox."""
     if lines:
         text = os.fsencode("".join(f"\n{line}" for line in lines) + "\n")
         await git.shell('mkdir -p .git/info; cat >> ".git/info/$1"', name, feed=text)

@@ -1,4 +1,4 @@
-"""Git in dsh's sandbox, since a repository's config, hooks and filters can all name programs."""
+"""Runs git in dsh's sandbox, since a repository's config, hooks and filters can name programs."""
 
 import os
 import shutil
@@ -16,6 +16,7 @@ from dsh_switchboard.services.workspaces.surroundings import Surroundings, Varia
 
 _SECONDS = 600
 _KEPT_BYTES = 2 * 2**20
+# These override the repository's config on every run.
 _SETTINGS = {
     "core.hooksPath": os.devnull,
     "core.fsmonitor": "",
@@ -38,7 +39,6 @@ _SETTINGS = {
     "checkout.workers": "0",
     "protocol.file.allow": "always",
 }
-_OPTIONS = ["--no-pager", *(word for each in _SETTINGS.items() for word in ("-c", "=".join(each)))]
 _ENVIRONMENT: Variables = {
     "GIT_OPTIONAL_LOCKS": "0",
     "GIT_TERMINAL_PROMPT": "0",
@@ -52,16 +52,21 @@ _ENVIRONMENT: Variables = {
 
 @dataclass(frozen=True)
 class Git:
+    """Git in one directory, in the sandbox. Call it with git's arguments: `await git("status")`.
+
+    Several methods take `feed`, which goes to the command's standard input.
+    """
+
     runner: Commands
     cwd: Path
     root: Path | None = None
-    """The one directory that it may write."""
+    """The one directory that git may write, or None if it may write nothing."""
     surroundings: Surroundings = field(default_factory=Surroundings)
     env: dict[str, str] = field(default_factory=dict)
 
     @property
     def _search_path(self) -> str:
-        """The folders of programs that no session can write, and that the sandbox shows."""
+        """The PATH for git: directories that no session can write and that the sandbox shows."""
         return self.surroundings.without_foreign(os.environ.get("PATH", os.defpath))
 
     @property
@@ -69,7 +74,10 @@ class Git:
         git = shutil.which("git", path=self._search_path)
         if git is None:
             raise Refusal("git-missing", "git is not installed. Install it, and restart dsh.")
-        return [git, *_OPTIONS]
+        words = [git, "--no-pager"]
+        for key, value in _SETTINGS.items():
+            words += ["-c", f"{key}={value}"]
+        return words
 
     async def _run(
         self, name: str, argv: list[str], root: Path | None, feed: str | None = None
@@ -80,7 +88,7 @@ class Git:
             Command(
                 argv=argv,
                 cwd=str(self.cwd),
-                root=root and str(root),
+                root=str(root) if root else None,
                 readable=[str(each) for each in self.surroundings.readable],
                 hidden=[str(each) for each in self.surroundings.hidden],
                 env=self.surroundings.variables() | _ENVIRONMENT | own,
@@ -98,10 +106,11 @@ class Git:
             raise Refusal("git-failed", f"{self.cwd} has gone.")
 
     async def attempt(self, *arguments: str, feed: str | None = None) -> Outcome:
+        """Run git and return its outcome, even if it fails."""
         return await self._run(arguments[0], [*self._program, *arguments], self.root, feed)
 
     async def __call__(self, *arguments: str, feed: str | None = None) -> str:
-        """Its output, or a refusal with its complaint."""
+        """Run git and return its output, or raise a refusal with git's error message."""
         outcome = await self.attempt(*arguments, feed=feed)
         if outcome.exit_code or outcome.cut:
             raise complaint(arguments[0], outcome)
@@ -111,7 +120,7 @@ class Git:
         return (await self.attempt(*arguments)).exit_code == 0
 
     async def paths(self, command: str, *arguments: str, feed: Iterable[str] = ()) -> list[str]:
-        """Run a command that lists paths or is fed them, and return its list.
+        """Run a git command that lists paths or reads a list of them, and return what it lists.
 
         A name can be in any encoding, and a list of any length, so both pass through files rather
         than through the host. An exit code of 1 stands for an empty list.
@@ -124,9 +133,9 @@ class Git:
         return [os.fsdecode(name) for name in output.split(b"\0")[:-1]]
 
     async def shell(self, script: str, *arguments: str | Path, feed: bytes = b"") -> bytes:
-        """Run a line of our own in the same sandbox, and return its output.
+        """Run a fixed shell script in the same sandbox as git, and return its output.
 
-        This is how to read or write a file that an agent could have named, or turned into a link.
+        Use this to read or write a file that an agent could have named, or turned into a link.
         """
         words = [str(each) for each in arguments]
         outcome, output = await self._through_files("files", script, words, feed)
@@ -137,6 +146,7 @@ class Git:
     async def _through_files(
         self, name: str, script: str, arguments: list[str], feed: bytes
     ) -> tuple[Outcome, bytes]:
+        """Run a script with its input and output in temporary files, and return the output too."""
         self._require_directory()
         with (
             tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as temp,
@@ -150,12 +160,15 @@ class Git:
             return await self._run(name, argv, self.root or Path(temp)), sink.read()
 
     async def diff(self, *revisions: str, longest: int) -> str:
-        """The summary and the patch, cut to about `longest` characters."""
+        """Return a diff's summary and patch, cut to about `longest` characters."""
         plain = ("--no-ext-diff", "--no-textconv", "--stat=120,80,100")
         outcome = await self.attempt("diff", *plain, "--patch", *revisions, "--")
         if outcome.exit_code:
             raise complaint("diff", outcome)
-        text = await self("diff", *plain, *revisions, "--") if outcome.cut else outcome.stdout
+        text = outcome.stdout
+        if outcome.cut:
+            # Only the end of the output was kept, so show the summary without the patch.
+            text = await self("diff", *plain, *revisions, "--")
         is_whole = not outcome.cut and len(text) <= longest
         rest = "" if is_whole else f"\n(Cut. `git diff {' '.join(revisions)}` has all of it.)"
         return text[:longest].replace("\0", "\ufffd") + rest
@@ -182,5 +195,6 @@ def readable_name(path: str) -> str:
 
 
 def complaint(command: str, outcome: Outcome) -> Refusal:
-    said = "its output is too long" if outcome.cut else outcome.stderr or outcome.stdout[-2000:]
+    """Return the refusal that reports a failed git command."""
+    said = "its output is too long" if outcome.cut else (outcome.stderr or outcome.stdout[-2000:])
     return Refusal("git-failed", f"git {command} failed: {one_line(said, 600)}")

@@ -1,4 +1,8 @@
-"""Running a team's setup in a copy, and using what it installed for as long as that is right."""
+"""Runs a team's setup command, such as `npm ci`, in a copy, and decides when to run it again.
+
+What the setup leaves in the copy is its installation. An installation is reused until one of the
+files that the setup depends on changes.
+"""
 
 import hashlib
 import json
@@ -18,6 +22,7 @@ from dsh_switchboard.services.workspaces.copies import Copy
 from dsh_switchboard.services.workspaces.setup_inputs import Inputs
 
 _SECONDS = 3600
+# A new folder with more files than this is taken for installed packages, and is ignored whole.
 _FEW_FILES = 50
 # Test runners keep caches inside an installation, which do not change what is installed.
 _CACHES = frozenset(("__pycache__", ".cache", ".tmp", ".vite", ".vite-temp", ".vitest"))
@@ -25,17 +30,25 @@ _CACHES = frozenset(("__pycache__", ".cache", ".tmp", ".vite", ".vite-temp", ".v
 
 @dataclass
 class _Record:
+    """What is remembered about a copy's installation, in a file beside the copy."""
+
     inputs: Inputs
     inputs_digest: str
     installed: list[str]
     """The files and folders that the setup left, and that git does not track."""
     installed_digest: str | None
+    """A hash of the state of the installed files, if the setup ran with `as_new`."""
     unignored: dict[str, str | None]
-    """The hash of each file that the setup made, and that only we keep out of commits."""
+    """The hash of each file that the setup made and that the project does not ignore.
+
+    Switchboard has git ignore these, so that they stay out of commits.
+    """
 
 
 async def ensure(copy: Copy, script: str | None, *, as_new: bool = False) -> Result | None:
-    """Give the copy an installation that fits its tracked files. Returns the setup's failure.
+    """Run the setup in a copy unless its installation is up to date.
+
+    Returns the setup's result if it failed, and otherwise None.
 
     With `as_new`, the copy is left as a fresh clone would be after the setup: nothing that a check
     has built or installed since then is kept, because that could hide a fault.
@@ -46,7 +59,8 @@ async def ensure(copy: Copy, script: str | None, *, as_new: bool = False) -> Res
         if as_new:
             await copy.remove_ignored_files([])
         return None
-    record, tracked = _read_record(copy), await setup_inputs.tracked_files(copy)
+    record = _read_record(copy)
+    tracked = await setup_inputs.tracked_files(copy)
     if record and record.inputs_digest == record.inputs.digest_in(tracked):
         if not as_new:
             return None
@@ -60,7 +74,8 @@ async def _install(
     copy: Copy, script: str, tracked: setup_inputs.Files, *, as_new: bool
 ) -> Result | None:
     copy.installation_record.unlink(missing_ok=True)
-    # An installer seldom removes a package that is no longer asked for.
+    # The old installation goes first, since an installer seldom removes a package that is no longer
+    # asked for.
     await copy.remove_ignored_files([])
     await file_rules.ignore_setup_files(copy.git, [])
     marks = await setup_inputs.begin_watch(copy, tracked)
@@ -69,17 +84,19 @@ async def _install(
         copy.runner, script, copy.directory, root=copy.root, surroundings=place, seconds=_SECONDS
     )
     if not result.passed:
-        await copy.reset("HEAD")  # What it left half made must not pass for somebody's work.
+        # What a failed setup left half made must not be committed as an agent's work.
+        await copy.reset("HEAD")
         return result
     inputs = await setup_inputs.end_watch(copy, tracked, marks, script)
-    # Git must look at the files again, since the watch has changed their times.
+    # Watching changed the files' times, so git must look at them again. This fails if the setup has
+    # changed a tracked file.
     if not await copy.git.succeeds("update-index", "--refresh"):
         if as_new:
-            # The setup has changed tracked files. The checks must see that, and the next reset
-            # undoes it, so this installation serves only once.
+            # The checks must see the setup's changes to tracked files. The next reset undoes those,
+            # so this installation serves only once and is not recorded.
             return None
         await copy.git("checkout", "--quiet", "--force", "HEAD", "--")
-    unignored, installed = await _set_apart_from_work(copy)
+    unignored, installed = await _ignore_what_setup_made(copy)
     state = await to_thread.run_sync(_state_of, copy, installed) if as_new else None
     hashes = {name: _hash_of(copy.path / name) for name in unignored}
     record = _Record(inputs, inputs.digest_in(tracked), installed, state, hashes)
@@ -88,15 +105,16 @@ async def _install(
 
 
 async def is_outdated(copy: Copy) -> bool:
-    """Whether the files that decide the copy's installation have changed since it was made."""
-    record, tracked = _read_record(copy), await setup_inputs.tracked_files(copy)
+    """Return whether the files that the setup depends on have changed since it last ran."""
+    record = _read_record(copy)
+    tracked = await setup_inputs.tracked_files(copy)
     return record is None or record.inputs_digest != record.inputs.digest_in(tracked)
 
 
 def edited_files(copy: Copy) -> list[str]:
-    """Return the files that the setup made and a holder has changed since, which makes them work.
+    """Return the files that the setup made and an agent has changed since, which count as work.
 
-    A lock file that the project does not have yet is the usual case.
+    The usual case is a lock file that the project does not have yet.
     """
     record = _read_record(copy)
     made = record.unignored if record else {}
@@ -119,21 +137,23 @@ def _read_record(copy: Copy) -> _Record | None:
         return None
 
 
-async def _set_apart_from_work(copy: Copy) -> tuple[list[str], list[str]]:
-    """Have git ignore what the setup made. Returns the part that is newly ignored, and all."""
-    git, untracked = copy.git, ("--others", "--exclude-standard")
+async def _ignore_what_setup_made(copy: Copy) -> tuple[list[str], list[str]]:
+    """Have git ignore what the setup made. Return the newly ignored paths, and all ignored ones."""
+    git = copy.git
+    untracked = ("--others", "--exclude-standard")
     made = await git.paths("ls-files", *untracked, "--directory", "--no-empty-directory")
-    # Work may yet be put in a small folder. A large one holds what was installed.
+    # A small folder is ignored file by file, since an agent may yet put its own work there.
     unignored = [name for each in made for name in _files_if_few(copy, each)]
     if unignored:
         await file_rules.ignore_setup_files(git, unignored)
     ignored = await git.paths("ls-files", *untracked, "--ignored", "--directory")
-    # Git also lists a folder that merely holds nothing else.
+    # Git also lists a folder whose contents are all ignored, though the folder itself is not.
     parents = {f"{each}/" for name in ignored for each in PurePosixPath(name).parents}
     return unignored, [name for name in ignored if name not in parents]
 
 
 def _files_if_few(copy: Copy, name: str) -> list[str]:
+    """Return the files in a folder if they are few, and otherwise the name itself."""
     inside = (Path(top, each) for top, _, files in os.walk(copy.path / name) for each in files)
     found = [each.relative_to(copy.path).as_posix() for each in islice(inside, _FEW_FILES + 1)]
     return found if 0 < len(found) <= _FEW_FILES else [name]

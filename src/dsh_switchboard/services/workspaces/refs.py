@@ -1,4 +1,4 @@
-"""Reading and moving the refs of the person's repository."""
+"""Reads and moves the refs of the person's repository."""
 
 import time
 from collections.abc import Collection
@@ -13,6 +13,7 @@ from dsh_switchboard.services.workspaces.surroundings import Surroundings
 
 # Git holds a ref's lock for an instant, so an older one was left by a kill.
 _STALE_LOCK_SECONDS = 5
+# While git rebases or bisects a branch, one of these files in its git directory names the branch.
 _OPERATIONS = {
     "rebase-merge/head-name": "being rebased",
     "rebase-merge/update-refs": "being rebased",
@@ -35,7 +36,11 @@ class Refs:
         self.git = Git(runner, self._git_dir, self._git_dir, visible, env)
 
     async def branch(self, name: str) -> tuple[str | None, str | None]:
-        """Return a branch's commit if it exists, and how the person is using it if they are."""
+        """Return a branch's commit, and a phrase that says how the person is using the branch.
+
+        The commit is None if the branch does not exist. The phrase, such as "being rebased", is
+        None if the branch is not in use.
+        """
         shape = "--format=%(refname) %(objectname) %(worktreepath)"
         for line in (await self.git("for-each-ref", shape, f"refs/heads/{name}")).splitlines():
             ref, commit, place = line.split(" ", 2)
@@ -44,7 +49,7 @@ class Refs:
         return None, None
 
     def _operation_on(self, name: str) -> str | None:
-        """Return the rebase or bisection that will come back to the branch, if there is one.
+        """Return a phrase for the rebase or bisection that is under way on a branch, if one is.
 
         Git detaches the head meanwhile, so the branch does not show as checked out.
         """
@@ -64,13 +69,17 @@ class Refs:
         return (await self.git("for-each-ref", "--format=%(refname)", prefix)).splitlines()
 
     def _unlock(self, ref: str) -> None:
+        """Remove a ref's lock file if a killed git left it."""
         lock = self._git_dir / f"{ref}.lock"
         with suppress(OSError):
             if lock.stat().st_mtime < time.time() - _STALE_LOCK_SECONDS:
                 lock.unlink()
 
     async def move(self, ref: str, commit: str, expected: str | None, why: str) -> None:
-        """Refused unless the ref is still at `expected`, or with None does not exist."""
+        """Point a ref at a commit, or refuse if the ref is no longer at `expected`.
+
+        With None for `expected`, the ref must not exist yet. `why` goes into the reflog.
+        """
         self._unlock(ref)
         await self.git("update-ref", "--create-reflog", "-m", why, ref, commit, expected or "")
 
@@ -79,20 +88,24 @@ class Refs:
             await self.git("update-ref", "--stdin", feed="".join(f"delete {r}\n" for r in refs))
 
     async def contains(self, tip: str, commit: str) -> bool:
+        """Return whether `commit` is `tip` or one of its ancestors."""
         return tip == commit or await self.git.succeeds("merge-base", "--is-ancestor", commit, tip)
 
     async def unsaved(self, commits: list[str]) -> list[str]:
-        """Return those of the commits that no ref reaches, whether git has their data or not."""
+        """Return those of the commits that the repository lacks, or that none of its
+        refs reaches.
+        """
         lines = await self.git("cat-file", "--batch-check", feed="\n".join(commits) + "\n")
         present = [line.split()[0] for line in lines.splitlines() if not line.endswith(" missing")]
-        saved = set(present) - await self._listed(present, "--not", "--all")
+        saved = set(present) - await self._rev_list(present, "--not", "--all")
         return [commit for commit in commits if commit not in saved]
 
     async def reached_from(self, tips: Collection[str], commits: Collection[str]) -> set[str]:
         """Return those of the commits that are one of the tips, or an ancestor of one."""
-        return set(commits) - await self._listed([*commits, *(f"^{tip}" for tip in tips)])
+        return set(commits) - await self._rev_list([*commits, *(f"^{tip}" for tip in tips)])
 
-    async def _listed(self, revisions: list[str], *options: str) -> set[str]:
+    async def _rev_list(self, revisions: list[str], *options: str) -> set[str]:
+        """Return the commits that `git rev-list` gives for these revisions."""
         if not revisions:
             return set()
         feed = "".join(f"{each}\n" for each in revisions)
@@ -100,7 +113,11 @@ class Refs:
         return set(listing.split())
 
     async def take_in(self, bundle: Path, source: str, ref: str) -> None:
-        """A bundle is plain data. Fetching from a copy would run git on that copy's config."""
+        """Fetch the ref `source` from a bundle file into `ref`.
+
+        A bundle is plain data. Fetching straight from a copy would run git with that copy's config,
+        which an agent can write.
+        """
         self._unlock(ref)
         quiet = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
         await self.git("fetch", *quiet, "--no-prune", str(bundle), f"+{source}:{ref}")

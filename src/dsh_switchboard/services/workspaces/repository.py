@@ -1,4 +1,7 @@
-"""The person's repository. Only refs and objects are ever added to it."""
+"""Inspects the person's repository before it is copied, and records what a copy needs of it.
+
+Switchboard only ever adds refs and objects to that repository.
+"""
 
 import os
 import re
@@ -20,15 +23,19 @@ _IDENTITY = re.compile(r"(.*) <(.*)> \d+ [-+]\d+")
 
 
 class Repository(Data):
+    """The facts about the person's repository that are needed to make copies and commits."""
+
     top: str
+    """The top directory of the person's checkout."""
     git_dir: str
-    """The one that all its worktrees share."""
+    """The git directory that all the repository's worktrees share."""
     subfolder: str
-    """Where the work is done, from `top`."""
+    """The folder in which the work was asked for, relative to `top`."""
     name: str
+    """The person's name in commits, git's `user.name`."""
     email: str
     included: list[str]
-    """Ignored files that each copy gets."""
+    """The ignored files that `.worktreeinclude` names, such as `.env`. Each copy gets them."""
     rules: Rules = Rules()
 
     @property
@@ -42,20 +49,24 @@ class Repository(Data):
 
 
 class Survey(Data):
+    """What `survey` found in a checkout."""
+
     repository: Repository
     head: str
     notes: list[str]
-    """What whoever starts from `head` should know."""
+    """Warnings for whoever starts from `head`, such as that uncommitted changes are left out."""
 
 
 async def survey(runner: Commands, directory: Path) -> Survey:
-    """Look at a checkout, and refuse one whose copies would not be true to it."""
+    """Inspect the checkout around a directory, and refuse one that cannot be copied faithfully."""
     wanted = ("--path-format=absolute", "--show-toplevel", "--git-common-dir")
     found = await Git(runner, directory).attempt("rev-parse", *wanted)
     if found.exit_code:
         why = one_line(found.stderr, 300)
         raise Refusal("not-a-repository", f"{directory} is not in a git checkout ({why}).")
-    if len(places := found.stdout.splitlines()) != 2:
+    places = found.stdout.splitlines()
+    # An older git does not know `--path-format`, and echoes it as a third line.
+    if len(places) != 2:
         raise Refusal("unsupported-repository", "Isolation needs git 2.31 or newer.")
     top, git_dir = map(os.path.realpath, places)
     git = Git(runner, Path(top), surroundings=Surroundings(readable=(Path(top), Path(git_dir))))
@@ -80,13 +91,14 @@ async def survey(runner: Commands, directory: Path) -> Survey:
 
 
 async def _require_no_submodules(git: Git) -> None:
-    """A submodule's commits live outside the commits that a copy hands in."""
+    """Refuse a repository with submodules, since a copy's commits would not carry work in them."""
     if await git.succeeds("grep", "--quiet", "-E", r"^\s*path\s*=", "HEAD", "--", ".gitmodules"):
         message = "The repository has submodules, which copies cannot carry. Leave isolate out."
         raise Refusal("unsupported-repository", message)
 
 
 async def _included(git: Git) -> list[str]:
+    """Return the files that `.worktreeinclude` names and that git ignores."""
     if not (git.cwd / INCLUDE_FILE).is_file():
         return []
     choice = (
@@ -111,9 +123,10 @@ async def _notes(git: Git, git_dir: str) -> list[str]:
     notes = []
     if (await git.attempt("status", "--porcelain")).stdout:
         notes.append("The team starts from the last commit, without the uncommitted changes.")
-    # The settings that `Git` passes would mask the person's, and come last.
-    signing = await git("config", "--type=bool", "--get-all", "commit.gpgSign")
-    if signing.split()[-2:-1] == ["true"]:
+    # `Git` overrides both settings that are read here. So its own value comes last in each list,
+    # and the person's, if they have one, comes just before that.
+    signing = (await git("config", "--type=bool", "--get-all", "commit.gpgSign")).split()
+    if len(signing) > 1 and signing[-2] == "true":
         notes.append("Its commits are not signed, since the sandbox cannot use the person's key.")
     has_hooks_path = len((await git("config", "--get-all", "core.hooksPath")).splitlines()) > 1
     if has_hooks_path or any(Path(git_dir, "hooks").glob("*commit")):

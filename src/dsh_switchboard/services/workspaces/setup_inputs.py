@@ -1,8 +1,9 @@
-"""Finding out which of a tree's files decide what a team's setup installs.
+"""Finds out which files of a tree a team's setup command depends on.
 
-A setup can be any command, so no list of names could say: `pip install .` depends on every source
-file, and `pip install -e .` on few. So the file system is asked which files and folders the setup
-read, by their times of access. Where it keeps no such times, every file decides.
+A setup can be any command, so no fixed list of names would do: `pip install .` depends on every
+source file, and `pip install -e .` on few. Instead, each file's access time is set far back before
+the setup runs, and a file whose time has moved afterwards was read. On a file system that keeps no
+access times, the setup is taken to depend on every file.
 """
 
 import os
@@ -21,9 +22,10 @@ from dsh_switchboard.services.workspaces.copies import Copy
 _LONG_AGO_NS = 10**18
 _LINK_MODE = "120000"
 # Git opens this before it reads any object, and the setup may then have read any file through it.
-_WAY_TO_THE_OBJECTS = ".git/objects/info/alternates"
+_ALTERNATES_FILE = ".git/objects/info/alternates"
 _SCRIPTS_AT_MOST = 100
 _SCRIPT_BYTES = 2**16
+# A setup is always taken to depend on package managers' own files, whether or not it read them.
 _MANIFEST = re.compile(
     r"(package(-lock)?\.json|npm-shrinkwrap\.json|pnpm-.*\.yaml|\.pnpmfile\..*|\.(npm|yarn|nvm)rc.*"
     r"|.*\.lockb?|(pyproject|uv|poetry|pdm|bunfig|Cargo|rust-toolchain)\.toml|setup\.(py|cfg)"
@@ -34,20 +36,22 @@ _MANIFEST = re.compile(
 Files = dict[str, str]
 """The mode and the blob of each tracked file, by its path."""
 Marks = dict[str, int | None]
-"""The time of change that each watched path had before the setup, if it could be marked."""
+"""The change time (ctime) of each watched path before the setup, or None if it was not marked."""
 
 
 @dataclass
 class Inputs:
+    """What a setup was seen to depend on."""
+
     files: list[str] | None = None
-    """The files that the setup read. With None, every file decides."""
+    """The files that the setup read. None means that it depends on every file."""
     folders: list[str] = field(default_factory=list)
-    """The folders that it listed."""
+    """The folders whose contents the setup listed."""
     words: list[str] = field(default_factory=list)
-    """The words of the command and of the scripts that it read, which can be names of files."""
+    """The words in the command and in the files that it read. Any of them may name a file."""
 
     def digest_in(self, tracked: Files) -> str:
-        """Return a hash of all in this tree that could decide the setup's result."""
+        """Return a hash of everything in this tree that could affect the setup's result."""
         if self.files is None:
             return digest(tracked)
         files, listed, words = set(self.files), set(self.folders), set(self.words)
@@ -58,10 +62,13 @@ class Inputs:
             or about.startswith(_LINK_MODE)
             or _MANIFEST.fullmatch(posixpath.basename(name))
         }
-        folders, near = _folders_of(tracked), {"", *map(posixpath.dirname, files)}
+        folders = _folders_of(tracked)
+        near = {"", *map(posixpath.dirname, files)}  # The top, and the folders of the files read.
 
         def may_be_looked_for(path: str) -> bool:
-            # Testing whether a path exists leaves no trace, so this has to be judged by its name.
+            # Testing whether a path exists leaves no trace, so this has to be guessed. A setup may
+            # look for a subfolder or a dotfile beside what it read, for anything in a folder that
+            # it listed, and for any name that it mentions.
             parent, name = posixpath.split(path)
             is_optional_part = parent in near and (path in folders or name.startswith("."))
             return parent in listed or name in words or is_optional_part
@@ -84,11 +91,11 @@ def _folders_of(tracked: Files) -> set[str]:
 
 
 async def begin_watch(copy: Copy, tracked: Files) -> Marks | None:
-    """Mark the tree as unread. Returns None if this file system would not show a read."""
+    """Mark every tracked file as unread. Return None if this file system would not show a read."""
     if not await _records_access(copy):
         return None
     files = [name for name, about in tracked.items() if not about.startswith(_LINK_MODE)]
-    watched = [*files, *_folders_of(tracked), _WAY_TO_THE_OBJECTS]
+    watched = [*files, *_folders_of(tracked), _ALTERNATES_FILE]
     return await to_thread.run_sync(_mark_unread, copy.path, watched)
 
 
@@ -100,7 +107,7 @@ async def end_watch(copy: Copy, tracked: Files, marks: Marks | None, script: str
     read = await to_thread.run_sync(_read_since, copy.path, marks, folders)
     files = sorted(read - folders)
     # A setup that reads so many files is a build, which nearly any change would decide.
-    if _WAY_TO_THE_OBJECTS in read or len(files) > _SCRIPTS_AT_MOST:
+    if _ALTERNATES_FILE in read or len(files) > _SCRIPTS_AT_MOST:
         return Inputs()
     beginnings = f'for file; do head -c {_SCRIPT_BYTES} "./$file" || true; echo; done'
     scripts = await copy.git.shell(beginnings, *map(well_formed, files))
@@ -109,7 +116,7 @@ async def end_watch(copy: Copy, tracked: Files, marks: Marks | None, script: str
 
 
 async def _records_access(copy: Copy) -> bool:
-    """Whether copying a file shows in its time of access, on the file system of this copy."""
+    """Return whether copying a file updates its access time, on this copy's file system."""
     with tempfile.TemporaryDirectory(dir=copy.root, ignore_cleanup_errors=True) as folder:
         Path(folder, "probe").write_text("probe", encoding="utf-8")
         _mark_unread(Path(folder), ["probe"])
@@ -128,11 +135,12 @@ def _mark_unread(top: Path, names: list[str]) -> Marks:
 
 
 def _read_since(top: Path, marks: Marks, folders: set[str]) -> set[str]:
+    """Return the watched paths that were read, or hard-linked, after they were marked."""
     read = set(marks)
     for name, changed_at in marks.items():
         with suppress(OSError):
             status = (top / name).stat()
-            # A hard link to a file shows only in its time of change.
+            # Making a hard link to a file shows only in its change time.
             is_linked = name not in folders and status.st_ctime_ns != changed_at
             if status.st_atime_ns == _LONG_AGO_NS and not is_linked:
                 read.remove(name)

@@ -1,7 +1,7 @@
-"""What a program that works on one tree can see, and the environment that it gets.
+"""Decides which folders a program that works on one tree can see, and its environment.
 
-A test that reaches the person's checkout, through their virtual environment or a link, passes on
-their files instead of those that it is meant to judge. So the sandbox hides the other trees, and
+A test that reaches the person's checkout, through their virtual environment or a link, would pass
+on their files instead of those that it is meant to judge. So the sandbox hides the other trees, and
 the environment loses whatever points into them.
 """
 
@@ -19,10 +19,10 @@ Variables = dict[str, str | None]
 """Changes to the environment. None removes a variable."""
 
 SECRET_NAME = re.compile(r"KEY|PASSWORD|SECRET|TOKEN|^DSH_", re.IGNORECASE)
-"""The variables that dsh keeps from a session's shell."""
+"""The pattern of the variables' names that dsh keeps from a session's shell."""
 
 _TOOL_FOLDERS = (".venv/Scripts" if sys.platform == "win32" else ".venv/bin", "node_modules/.bin")
-# Each of these would turn git to another repository, or change what a path means to it.
+# Each of these would point git at another repository, or change what a path means to it.
 _GIT_REDIRECTS = (
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
     "GIT_COMMON_DIR",
@@ -43,8 +43,10 @@ _GIT_SECTIONS_WITHOUT_SECRETS = ("core.", "commit.", "filter.", "safe.", "user."
 
 @dataclass(frozen=True)
 class Surroundings:
+    """The folders that are hidden from a program, and those that it needs to see."""
+
     tree: Path | None = None
-    """The tree that is worked on, if it is to use its own tools rather than the person's."""
+    """The tree that is worked on. If this is set, the tree's own tools replace the person's."""
     hidden: tuple[Path, ...] = ()
     readable: tuple[Path, ...] = ()
     """Paths that stay visible, even inside a hidden folder or the temp directory."""
@@ -55,8 +57,10 @@ class Surroundings:
         if self.tree is None:
             return changes
         for name, value in os.environ.items():
-            is_spared = name in changes or name == "HOME" or SECRET_NAME.search(name)
-            if not is_spared and (kept := self.without_foreign(value)) != value:
+            if name in changes or name == "HOME" or SECRET_NAME.search(name):
+                continue
+            kept = self.without_foreign(value)
+            if kept != value:
                 changes[name] = kept or None
         # This process has a shorter search path than the one that dsh gives to its sessions.
         path = os.environ.get("DSH_SESSIONS_PATH") or os.environ.get("PATH", os.defpath)
@@ -75,10 +79,10 @@ class Surroundings:
         return [Path(os.path.realpath(folder)) for folder in folders]
 
     def members_path(self, directory: Path) -> str:
-        """Return the search path for the shell of a member that starts in this directory.
+        """Return the PATH for the shell of a member that starts in this directory.
 
-        Relative folders come first. A reviewer moves to a second copy, where the tools of its own
-        copy would test the wrong tree.
+        Relative folders come first, so that the tools follow the shell's current directory. A
+        reviewer moves to a second copy, where the tools of its own copy would test the wrong tree.
         """
         nearby = [Path(up, folder) for up in (".", "..", "../..") for folder in _TOOL_FOLDERS]
         folders = [*nearby, *self.tool_folders(directory), self.variables()["PATH"]]
@@ -87,8 +91,8 @@ class Surroundings:
     def tool_folders(self, cwd: Path) -> list[Path]:
         """Return the tree's own folders of programs, the nearest to `cwd` first.
 
-        Agents write these folders. So they go on the search path only inside the sandbox, and
-        never on the one by which the sandbox itself is found.
+        Agents write these folders. So they go on PATH only inside the sandbox, and never on the
+        PATH by which the sandbox's own program is found.
         """
         if self.tree is None:
             return []
@@ -99,16 +103,18 @@ class Surroundings:
 def _lies_in(entry: str, folders: list[Path]) -> bool:
     if not Path(entry).is_absolute():
         return False
-    # The folder is resolved apart from the name, since a virtual environment's `python` is a link.
+    # The entry's folder is tested too, since a virtual environment's `python` is a link that leads
+    # out of it.
     paths = (os.path.realpath(entry), os.path.realpath(Path(entry).parent))
     return any(Path(path).is_relative_to(folder) for path in paths for folder in folders)
 
 
 def _git_variables() -> Variables:
-    """Return the changes that let git work in dsh's sandbox.
+    """Return the changes to the environment that let git work in dsh's sandbox.
 
-    dsh removes `GIT_CONFIG_KEY_0` for the word in its name, and git then refuses to start. So the
-    settings that are given in this way are passed on again, less those that can hold a password.
+    dsh removes `GIT_CONFIG_KEY_0` because its name contains "KEY", and git then refuses to start.
+    So the settings that are given in this way are passed on again, except any that can hold a
+    password.
     """
     changes: Variables = dict.fromkeys(_GIT_REDIRECTS)
     count = os.environ.get("GIT_CONFIG_COUNT", "").strip()
@@ -132,7 +138,9 @@ def bash() -> str:
         return "bash"
     # The bash on a Windows PATH is the launcher of WSL, which is another machine.
     git = shutil.which("git")
-    for folder in Path(git).parents[1:3] if git else ():
+    # The two folders above git's own are where Git for Windows may be installed.
+    installations = Path(git).parents[1:3] if git else ()
+    for folder in installations:
         if (program := folder / "bin" / "bash.exe").is_file():
             return str(program)
     raise Refusal("git-missing", "Commands run in Git Bash. Install Git, and restart dsh.")

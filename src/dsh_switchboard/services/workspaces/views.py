@@ -1,7 +1,7 @@
-"""What a tool may read for its caller.
+"""Finds out which files a tool may read on behalf of its caller.
 
-Our tools run outside the sandbox, so one that takes a path must not show more than the caller's own
-file tools would.
+Switchboard's tools run outside the sandbox, so one that takes a path must not show more than the
+caller's own file tools would.
 """
 
 from dsh_switchboard.host.agents import View
@@ -9,6 +9,7 @@ from dsh_switchboard.services.hub import Call
 
 
 async def view_of(call: Call) -> View:
+    """Return the caller's view of the files. A caller outside dsh is denied only the two homes."""
     if call.role in ("session", "subagent"):
         return await call.host.agents.view(call.session_id)
     return View.without(call.settings.home, call.settings.dsh_home)
