@@ -1,4 +1,8 @@
-"""Builds the services and the list of tools."""
+"""Puts Switchboard together from its services and features.
+
+Every entry point starts with `open_hub`. A long-lived process, which is the sidecar beside a dsh or
+an MCP server, also enters `serving` and answers tool calls through `dispatcher`.
+"""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -54,9 +58,10 @@ FEATURES = (
     git.FEATURE,
 )
 ALERT_SOURCES = (alerts.of_approvals, alerts.of_caps, of_teams)
+"""The functions that find what the person should be notified of."""
 _NOTIFYING = Feature(tasks=[partial(alerts.run, sources=ALERT_SOURCES)])
 
-# Presence comes first, so that every other handler finds the roster up to date.
+# Handlers run in this order. The first updates the roster, so that the others find it current.
 _SERVICES_AND_FEATURES = (
     host_sync.service(on_gone=posting.fail_for_gone_session),
     enforcing.SERVICE,
@@ -69,6 +74,7 @@ _SERVICES_AND_FEATURES = (
 
 
 def dispatcher(settings: Settings) -> Dispatcher[Call]:
+    """Build the dispatcher for the tool groups and the profile that the settings choose."""
     enabled = (feature for feature in FEATURES if feature.group not in settings.tools.disabled)
     kind = LeanDispatcher if settings.tools.profile == "lean" else Dispatcher[Call]
     return kind(tool for feature in enabled for tool in feature.tools)
@@ -78,7 +84,10 @@ def dispatcher(settings: Settings) -> Dispatcher[Call]:
 async def open_hub(
     settings: Settings, host: Host | None = None, process: Process | None = None
 ) -> AsyncIterator[Hub]:
-    """A hub that follows the store's changes. By itself, that is enough for a command."""
+    """Open the store and yield a hub that hears of other processes' changes.
+
+    That is all that a command needs. No event handler or feature's task runs until `serving`.
+    """
     host = host or absent_host()
     process = process or processes.outside_dsh(settings)
     store_users.require_same_file(settings)
@@ -98,7 +107,7 @@ async def open_hub(
 
 @asynccontextmanager
 async def serving(hub: Hub) -> AsyncIterator[None]:
-    """Run the handlers and background tasks of a process that holds sessions."""
+    """Run the event handlers and background tasks of a process that holds sessions."""
     for feature in _SERVICES_AND_FEATURES:
         for kind, handler in feature.handlers.items():
             hub.events.on(kind, partial(handler, hub))
@@ -119,7 +128,7 @@ async def serving(hub: Hub) -> AsyncIterator[None]:
                 tasks.start_soon(persevere, task)
             yield
             tasks.cancel_scope.cancel()
-    # Only after an orderly end: when a sidecar crashes, its dsh and its sessions run on.
+    # This is not in a `finally`, because when a sidecar crashes its dsh and its sessions run on.
     store_users.leave(hub.settings, hub.process)
     with suppress(SwitchboardError):
         await hub.store.write(processes.sign_off, hub.process.id)

@@ -1,1 +1,5 @@
-"""What the features share: presence, ownership, pauses, delivery and authority."""
+"""The logic that the features, the person's commands and the board share.
+
+Each package is one of the product's nouns. They stand in a line, which `pyproject.toml` lists, and
+a service imports only those below it. No service reads the teams' tables.
+"""

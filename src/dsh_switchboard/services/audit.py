@@ -1,4 +1,4 @@
-"""The audit log: every approval, use of force, pause and change of owner."""
+"""Writes and reads the audit log of every approval, use of force, pause and change of owner."""
 
 from dataclasses import dataclass
 
@@ -24,6 +24,7 @@ def record(tx: Transaction, actor: SessionId, action: str, detail: str) -> None:
 
 
 def recent(tx: Transaction, limit: int, skip: int = 0, text: str = "") -> list[Entry]:
+    """Return a page of entries, newest first, that contain `text` in upper or lower case."""
     query = select(audit).order_by(audit.c.id.desc()).limit(limit).offset(skip)
     if text:
         columns = (audit.c.actor, audit.c.action, audit.c.detail)

@@ -1,4 +1,8 @@
-"""The only check on whatever widens power or spend: the host checks nothing that a plugin does."""
+"""Asks the person before an agent widens its power or its spending.
+
+This is the only such check, because dsh does not check what a plugin does. A tool calls
+`authorize`. The `approvals` module stores the requests and their answers.
+"""
 
 from dsh_switchboard.services.approvals.approvals import Need
 from dsh_switchboard.services.approvals.authorization import authorize, standing_grant

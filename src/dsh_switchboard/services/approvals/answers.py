@@ -1,4 +1,8 @@
-"""Sees that an answer reaches its session, and that a no lasts until the person's next prompt."""
+"""Follows up on the person's answers, in the background of each long-lived process.
+
+It mails an answer to a session whose tool call has ended without it, and lifts a session's denials
+when the person next prompts that session.
+"""
 
 from dsh_switchboard.host.sessions import Connected, PersonPrompted
 from dsh_switchboard.services.approvals import approvals

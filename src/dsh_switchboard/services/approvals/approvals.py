@@ -1,4 +1,8 @@
-"""The approvals table, which is the truth wherever a request is shown."""
+"""Stores the requests for the person's approval, and their answers.
+
+dsh's dialog, the command line and the board all show and answer the same rows. A yes works once,
+unless it is a standing grant. A no stands until the person next prompts the session.
+"""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -22,45 +26,56 @@ from dsh_switchboard.store.tables.authority import approvals
 from dsh_switchboard.store.tables.mail import messages
 
 REQUEST_LIFE_MS = DAY_MS
+"""How long a request can be answered."""
 ANSWER_LIFE_MS = HOUR_MS
+"""How long an answer that expires, such as a yes for one use, remains valid."""
 _ROWS_AT_MOST = 1000
 
 Place = Literal["dialog", "command line", "board"]
+"""Where the person can answer."""
 
 
 @dataclass(frozen=True)
 class Need:
-    """One thing to be allowed. The person reads `summary`; the grant also binds `arguments`."""
+    """One thing that a caller needs the person to allow."""
 
     action: Action
+    """The kind of thing, by which the person's standing rules allow or deny it."""
     summary: str
+    """The words that the person reads."""
     arguments: object = None
+    """Details that the person does not see. A yes holds only while they stay the same."""
 
 
 @dataclass(frozen=True)
 class Approval:
+    """A request to the person, with its answer once there is one."""
+
     id: str
     session: SessionId
     tool: str
     actions: list[Action]
     summary: str
     fingerprint: str
+    """A digest of the tool and its needs, by which a repeated call finds this request."""
     lasting: bool
+    """Whether this asks for a standing grant, which holds until the person revokes it."""
     status: Literal["pending", "allowed", "denied", "retracted", "revoked"]
     spent: bool
-    """The answer no longer counts: a yes has been used, or a prompt has come after a no."""
+    """Whether the answer no longer counts, as when a yes is used or a prompt follows a no."""
     created_at: int
     awaited_until: int
+    """The time at which the tool call stops waiting. A later answer is sent as mail."""
     expires_at: int | None
     answered_in: Place | None
     waiter: ProcessId | None = None
-    """The process in which a call waits for the answer, until that call has had it."""
+    """The process in which a tool call waits for the answer, until that call has had it."""
     notice: MessageId | None = None
-    """The mail that brings the answer to a caller that no longer waited."""
+    """The message that brings the answer to a caller that had stopped waiting."""
 
     @property
     def question(self) -> str:
-        """What the person is asked, wherever that is."""
+        """The text that the person is asked, which is the same in every place."""
         if not self.lasting:
             return self.summary
         return f"{self.summary} (a standing grant, until `switchboard revoke {self.id}`)"
@@ -72,7 +87,8 @@ def _where(tx: Transaction, *conditions: ColumnElement[bool], limit: int) -> lis
 
 
 def _unexpired(tx: Transaction) -> ColumnElement[bool]:
-    # An answer's hour starts when its notice reaches the session, which may be halted or offline.
+    # An answer that is mailed stays valid until ANSWER_LIFE_MS after the mail reaches the session,
+    # since that may be halted or offline for longer.
     on_its_way = select(messages.c.id).where(
         messages.c.id == approvals.c.notice,
         (messages.c.status == "pending") | (messages.c.changed_at > tx.now - ANSWER_LIFE_MS),
@@ -103,7 +119,7 @@ def recent(tx: Transaction, limit: int) -> list[Approval]:
 
 
 def granted(tx: Transaction, limit: int = _ROWS_AT_MOST) -> list[Approval]:
-    """The standing grants."""
+    """Return the standing grants."""
     return _where(tx, approvals.c.status == "allowed", approvals.c.lasting, limit=limit)
 
 
@@ -117,7 +133,10 @@ def request(
     lasting: bool = False,
     waiter: ProcessId | None = None,
 ) -> Approval:
-    """The open request or unspent answer for exactly this, or else a new request."""
+    """Return the session's open request or valid answer for these needs, or else add a request.
+
+    `awaited_ms` says how long the caller will wait for an answer, and `waiter` in which process.
+    """
     bound = to_jsonable_python(
         [tool, [(need.action, need.summary, need.arguments) for need in needs]]
     )
@@ -160,7 +179,7 @@ def request(
 
 
 def decide(tx: Transaction, approval_id: str, *, allow: bool, place: Place) -> Approval:
-    """Record the person's answer. The first one wins."""
+    """Record the person's answer. Only the first answer counts, and a second is refused."""
     approval = get(tx, approval_id)
     if approval.status != "pending":
         where = ""
@@ -184,12 +203,14 @@ def decide(tx: Transaction, approval_id: str, *, allow: bool, place: Place) -> A
 
 
 def _is_unattended(tx: Transaction, approval: Approval) -> bool:
+    """Say whether no tool call waits for the answer, since it timed out or its process died."""
     if approval.awaited_until <= tx.now:
         return True
     return bool(approval.waiter) and all(each.id != approval.waiter for each in processes.alive(tx))
 
 
 def _mail_answer(tx: Transaction, approval: Approval) -> None:
+    """Send the answer to the session as a notice. A yes also wakes it, to repeat its call."""
     allowed = approval.status == "allowed"
     advice = f"Repeat the same {approval.tool} call." if allowed else "Do not ask again."
     text = f"The person {approval.status} request {approval.id} ({approval.summary}). {advice}"
@@ -201,29 +222,33 @@ def _mail_answer(tx: Transaction, approval: Approval) -> None:
 
 
 def unheard(tx: Transaction) -> list[Approval]:
-    """The answers whose call has gone without collecting them."""
+    """Return the answered requests whose tool call ended without collecting the answer."""
     answered = (approvals.c.status.in_(("allowed", "denied")), approvals.c.waiter.is_not(None))
     return [each for each in _where(tx, *answered, limit=_ROWS_AT_MOST) if _is_unattended(tx, each)]
 
 
 def tell_unheard(tx: Transaction) -> None:
+    """Mail each uncollected answer to the session that asked."""
     for approval in unheard(tx):
         _mail_answer(tx, approval)
 
 
 def stop_waiting(tx: Transaction, approval_id: str) -> None:
-    """From now on, an answer reaches the session as a notice."""
+    """Record that the tool call has stopped waiting, so that the answer is sent as mail."""
     _update(tx, approval_id, awaited_until=tx.now)
 
 
 def forget_calls(tx: Transaction, process: ProcessId) -> None:
-    """The sidecar is new, so the calls that waited in the last one are over."""
+    """Record that no call waits in a process any more, because its sidecar has restarted."""
     for approval in _where(tx, approvals.c.waiter == process, limit=_ROWS_AT_MOST):
         stop_waiting(tx, approval.id)
 
 
 def denials(tx: Transaction, session_id: SessionId) -> list[Approval]:
-    """The noes that stand for a session and for its subagents, which nobody prompts."""
+    """Return the standing denials of a session and of its subagents.
+
+    The person never prompts a subagent, so its denials are lifted with those of its ancestors.
+    """
     standing = _where(tx, approvals.c.status == "denied", ~approvals.c.spent, limit=_ROWS_AT_MOST)
     askers = roster.by_ids(tx, (each.session for each in standing))
     family = set()
@@ -239,6 +264,7 @@ def lift_denials(tx: Transaction, session_id: SessionId) -> None:
 
 
 def revoke(tx: Transaction, approval_id: str) -> Approval:
+    """End a standing grant."""
     approval = get(tx, approval_id)
     if not (approval.lasting and approval.status == "allowed"):
         what = approval.status if approval.lasting else "not a standing grant"
@@ -250,13 +276,16 @@ def revoke(tx: Transaction, approval_id: str) -> Approval:
 
 
 def retract(tx: Transaction, approval_id: str) -> None:
-    """The question no longer arises."""
+    """Withdraw a request that is still open, because the answer is no longer needed."""
     if get(tx, approval_id).status == "pending":
         _update(tx, approval_id, status="retracted", spent=True)
 
 
 def retract_all(tx: Transaction, sessions: Sequence[SessionId], tool_prefix: str = "") -> None:
-    """End these sessions' open requests, and each yes that they have yet to use or that stands."""
+    """Withdraw these sessions' open requests, unused yeses and standing grants.
+
+    With `tool_prefix`, only those for tools whose names start with it are withdrawn.
+    """
     theirs = (approvals.c.session.in_(sessions), approvals.c.tool.startswith(tool_prefix))
     counting = (approvals.c.status.in_(("pending", "allowed")), ~approvals.c.spent)
     for approval in _where(tx, *theirs, *counting, limit=_ROWS_AT_MOST):
@@ -264,7 +293,7 @@ def retract_all(tx: Transaction, sessions: Sequence[SessionId], tool_prefix: str
 
 
 def spend(tx: Transaction, approval: Approval) -> None:
-    """The caller has the answer. That uses up a yes, unless it is a standing grant."""
+    """Record that the caller has had the answer. That uses up a yes, but not a standing grant."""
     if approval.waiter:
         _update(tx, approval.id, waiter=None)
     if approval.status == "allowed" and not approval.lasting:

@@ -1,4 +1,4 @@
-"""Asking the person during a tool call."""
+"""Decides whether a tool call may go ahead, by the person's standing rules or by asking them."""
 
 import math
 from collections.abc import AsyncIterator
@@ -20,9 +20,11 @@ from dsh_switchboard.store import Transaction
 
 
 async def authorize(call: Call, *needs: Need, lasting: bool = False) -> Approval | None:
-    """Return once the caller may do all of `needs`, in one question; otherwise refuse.
+    """Return if the caller may do all of `needs`, and otherwise raise a `Refusal`.
 
-    A yes works once. With `lasting` it is a standing grant, for this session and these needs.
+    Whatever the rules leave open is put to the person as one question. A yes works once. With
+    `lasting` it is a standing grant, for this session and these needs. The result is the person's
+    yes, or None if there was no need to ask.
     """
     asked = await _apply_rules(call, needs)
     if not asked:
@@ -73,7 +75,10 @@ async def authorize(call: Call, *needs: Need, lasting: bool = False) -> Approval
 
 @asynccontextmanager
 async def standing_grant(call: Call, *needs: Need) -> AsyncIterator[None]:
-    """Authorize for good. A revocation ends the block, which may be waiting out a halt."""
+    """Run a block under a standing grant, and cancel it if the person revokes that grant.
+
+    The block may last long, as when it waits for a halt to end.
+    """
     grant = await authorize(call, *needs, lasting=True)
 
     async def end_on_revocation(grant: Approval, block: anyio.CancelScope) -> None:
@@ -96,7 +101,11 @@ async def standing_grant(call: Call, *needs: Need) -> AsyncIterator[None]:
 
 
 async def _apply_rules(call: Call, needs: tuple[Need, ...]) -> list[Need]:
-    """What is left to ask after the standing rules. The person needs nobody's leave."""
+    """Apply the person's standing rules, and return the needs that must still be asked.
+
+    A rule that denies raises a `Refusal`. The person's own calls need no approval. Whatever is
+    settled here goes into the audit log.
+    """
 
     def needs_with_rule(rule: Rule) -> list[Need]:
         rules = call.settings.approval.rules
@@ -125,14 +134,15 @@ async def _apply_rules(call: Call, needs: tuple[Need, ...]) -> list[Need]:
 async def wait_for_answer(
     hub: Hub, approval: Approval, seconds: float, call_id: str | None = None
 ) -> None:
-    """Show a request in dsh's dialog until it is answered anywhere, or the time runs out."""
+    """Show a request in dsh's dialog until it is answered in any place, or the time runs out."""
 
     def answered(tx: Transaction) -> Approval | None:
         current = approvals.get(tx, approval.id)
         return None if current.status == "pending" else current
 
     async def show() -> None:
-        # With no dialog, or a lost race with another answer, the table still decides.
+        # An error means that there is no dialog, or that the person answered elsewhere first.
+        # Either way, the answer is read from the store.
         with suppress(SwitchboardError):
             asker = await hub.store.read(roster.get, approval.session)
             text = f"{one_line(asker.name, 80)} asks to: {printable(approval.question)}"

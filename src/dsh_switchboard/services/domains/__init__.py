@@ -1,1 +1,4 @@
-"""Who owns each domain, and which of a project's files belong to it."""
+"""Records which session owns each domain, and which files only that owner may edit.
+
+A domain is a named part of a project, such as `shop:api`. The tools are in `features.domains`.
+"""

@@ -1,4 +1,8 @@
-"""Listing a checkout's files without running git, which the sidecar never does by itself."""
+"""Lists a checkout's files, so that a domain's patterns can be tried against them.
+
+It applies `.gitignore` files itself. Running git outside the sandbox is not safe, since a
+repository's configuration can name programs.
+"""
 
 import os
 import re
@@ -15,6 +19,7 @@ from dsh_switchboard.services.domains import patterns
 FILES_AT_MOST = 50_000
 _NEVER_SOURCE = (".git", ".agents", "node_modules", "__pycache__")
 _AT_ANY_DEPTH = "^(?:.+/)?"
+"""How the regular expression of a pattern starts if the pattern can match in any folder."""
 _IGNORE_FILE_LIMIT = 64 * 1024
 
 
@@ -33,6 +38,7 @@ class _IgnoreFile(NamedTuple):
 
 
 def _any_of(lines: list[str]) -> re.Pattern[str]:
+    """Combine patterns into one expression whose `match` succeeds if any of them matches."""
     at_any_depth = []
     alternatives = []
     for line in lines:
@@ -51,6 +57,7 @@ def _any_of(lines: list[str]) -> re.Pattern[str]:
 
 
 def _read_gitignore(folder: str) -> list[str]:
+    """Return the usable patterns of a folder's `.gitignore`, or none if it cannot be read."""
     found = []
     path = Path(folder, ".gitignore")
     with suppress(OSError):
@@ -64,6 +71,7 @@ def _read_gitignore(folder: str) -> list[str]:
 
 
 def _walk(root: str) -> Iterator[tuple[str, os.DirEntry[str]]]:
+    """Yield each file that is not ignored, with its path from the root, shallowest first."""
     folders: deque[tuple[str, str, list[_IgnoreFile]]] = deque([(root, "", [])])
     while folders:
         folder, prefix, ignore_files = folders.popleft()
@@ -86,5 +94,8 @@ def _walk(root: str) -> Iterator[tuple[str, os.DirEntry[str]]]:
 
 
 def listed(root: str) -> dict[str, os.DirEntry[str]]:
-    """By their paths from the root, less what git would ignore. The shallowest, if too many."""
+    """Return the files that git would not ignore, by their paths from the root.
+
+    If there are more than `FILES_AT_MOST`, the deepest are left out.
+    """
     return dict(islice(_walk(root), FILES_AT_MOST))

@@ -1,4 +1,8 @@
-"""The claims in force, in the form that a host, a hook and the merge queue apply."""
+"""Works out who may edit which file, from the paths that domains own.
+
+`for_machine` builds the rules that the shim applies to dsh's sessions, and that `locate` applies
+for the hooks of Claude Code and Codex. `foreign` checks a list of files that have been changed.
+"""
 
 import os
 import re
@@ -17,7 +21,7 @@ from dsh_switchboard.services.sessions import projects, roster
 from dsh_switchboard.services.sessions.roster import Session
 from dsh_switchboard.store import Transaction
 
-# dsh keeps its worktrees here, and each is one session's own.
+# dsh keeps its worktrees in this folder. Each belongs to one session, so no domain owns its files.
 COPIES = ".agents/worktrees/"
 
 _regex = lru_cache(maxsize=8192)(re.compile)
@@ -26,7 +30,10 @@ _regex = lru_cache(maxsize=8192)(re.compile)
 def foreign(
     tx: Transaction, project: str, lineage: Collection[SessionId], paths: list[str]
 ) -> list[tuple[Domain, list[str]]]:
-    """Those of the paths that these sessions may not change, with the domain that owns each."""
+    """Return the paths that belong to other sessions' domains, grouped by domain.
+
+    `lineage` is the editing session and its ancestors, since a subagent may edit what they own.
+    """
     domains = ownership.with_paths(tx, project)
     found = defaultdict(list)
     for path in paths:
@@ -37,6 +44,7 @@ def foreign(
 
 
 def absence(owner: Session | None) -> str | None:
+    """Return why a domain's owner cannot be reached, or None if it is loaded."""
     if owner is None or owner.gone:
         return "gone"
     if owner.archived:
@@ -45,7 +53,7 @@ def absence(owner: Session | None) -> str | None:
 
 
 def whose(tx: Transaction, domain: Domain) -> str:
-    """Follows the name of a file."""
+    """Tell a model who owns a file and how to get it changed. The text follows the file's name."""
     owner = roster.find(tx, domain.owner or "")
     name = f"{one_line(owner.title, 80)} ({owner.id})" if owner and owner.title else domain.owner
     text = f"belongs to the domain {domain.key}, which {name} owns."
@@ -60,6 +68,7 @@ def whose(tx: Transaction, domain: Domain) -> str:
 
 
 def ignores_case(root: str) -> bool:
+    """Say whether the file system at `root` treats upper and lower case as the same."""
     try:
         return root.swapcase() != root and Path(root).samefile(root.swapcase())
     except OSError:
@@ -67,7 +76,11 @@ def ignores_case(root: str) -> bool:
 
 
 def roots_of(tx: Transaction, settings: Settings, project: str) -> set[str]:
-    """Each checkout of the project on this machine that a session was opened in, or moved to."""
+    """Return the real paths of the project's checkouts on this machine.
+
+    These are its main checkouts, its folders in `[projects]`, and each checkout in which a session
+    was opened or to which one has moved. A move into a team's copy or dsh's worktree adds none.
+    """
     opened = roster.workspaces_on(tx, settings.machine_name, project)
     configured = [str(path) for path, name in settings.projects.items() if name == project]
     opened_elsewhere = [
@@ -83,6 +96,7 @@ def roots_of(tx: Transaction, settings: Settings, project: str) -> set[str]:
 
 
 def for_machine(tx: Transaction, settings: Settings) -> Rules:
+    """Build the rules for each project that has owned files, with its checkouts on this machine."""
     claims: defaultdict[str, list[Claim]] = defaultdict(list)
     for domain in ownership.with_paths(tx):
         assert domain.owner and domain.paths
@@ -111,6 +125,11 @@ def _owns(claim: Claim, name: str, flags: re.RegexFlag) -> bool:
 
 
 def locate(rules: Rules, path: str) -> tuple[Root, str, Claim | None] | None:
+    """Return a file's checkout, its path within that, and the claim that owns it, if any.
+
+    The result is None for a file that is exempt or outside every checkout in the rules. The shim
+    has the same logic for dsh's sessions.
+    """
     real = normalized("NFC", Path(os.path.realpath(path)).as_posix())
     for root in rules.roots:
         flags = re.DOTALL

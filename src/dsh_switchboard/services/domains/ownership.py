@@ -1,4 +1,7 @@
-"""Who owns each domain."""
+"""Reads and writes the domains table, and finds a domain by the name that a caller gives.
+
+A domain's key is `project:name`. A released domain keeps its row, with no owner.
+"""
 
 import re
 from dataclasses import dataclass
@@ -23,24 +26,25 @@ class Domain:
     project: str
     name: str
     owner: SessionId | None
-    """None once released."""
+    """The owning session, or None once the domain is released."""
     since: int
+    """When the last owner claimed it."""
     changed_by: SessionId | None
     note: str | None
     released_at: int | None
     paths: list[str] | None
-    """Patterns for the files that only its owner may edit."""
+    """Patterns for the files that only the owner may edit."""
     inside: list[str] | None
-    """The wider domains out of which those were taken."""
+    """The keys of the wider domains out of whose paths this domain's were taken."""
 
 
 def normal(text: str) -> str:
-    """A domain as it is compared: `Shop ： Docs` is `shop:docs`."""
+    """Return a domain's name in the form that is compared: `Shop ： Docs` becomes `shop:docs`."""
     return ":".join(part.strip() for part in fold(text).split(":"))
 
 
 def key_for(text: str, project: str | None) -> DomainKey:
-    """The full `project:name`. A short name belongs to `project`."""
+    """Return the full key `project:name` for a name, adding `project` if the name has none."""
     key = normal(text)
     if ":" not in key:
         if not project:
@@ -64,7 +68,10 @@ def everything(tx: Transaction) -> list[Domain]:
 
 
 def with_paths(tx: Transaction, project: str | None = None) -> list[Domain]:
-    """In the order in which they win a file: the narrowest first, and then the oldest."""
+    """Return the domains that own files, the most deeply nested first and then the oldest.
+
+    If several match a file, the first in this order owns it.
+    """
     chosen = [domains.c.project == project] if project else []
     found = _where(tx, domains.c.paths.is_not(None), *chosen)
     return sorted(found, key=lambda each: (-len(each.inside or ()), each.since))
@@ -75,7 +82,7 @@ def find(tx: Transaction, key: str) -> Domain | None:
 
 
 def matching(tx: Transaction, text: str) -> list[Domain]:
-    """The domains, released ones too, that a full key or a short name could mean."""
+    """Return the domains, released ones too, that a full key or a short name could mean."""
     wanted = normal(text)
     column = domains.c.key if ":" in wanted else domains.c.name
     return _where(tx, column == wanted)
@@ -87,7 +94,10 @@ def owner_of(tx: Transaction, key: str) -> SessionId | None:
 
 
 def declared(tx: Transaction, text: str, prefer: SessionId | None = None) -> Domain:
-    """The one owned domain that `text` means. Among several, one that `prefer` owns wins."""
+    """Return the one owned domain that `text` means, or refuse.
+
+    If several match, the one that the session `prefer` owns is chosen.
+    """
     owned = [domain for domain in matching(tx, text) if domain.owner]
     owned = [domain for domain in owned if domain.owner == prefer] or owned
     if len(owned) > 1:
@@ -99,13 +109,14 @@ def declared(tx: Transaction, text: str, prefer: SessionId | None = None) -> Dom
 
 
 def ambiguity(text: str, owned: list[Domain]) -> Refusal:
+    """Build the refusal for a name that could mean several domains."""
     keys = ", ".join(domain.key for domain in owned)
     message = f"{text!r} could be any of {keys}. Write it as project:name."
     return Refusal("ambiguous-declarations", message, candidates=_as_candidates(owned))
 
 
 def candidates(tx: Transaction, text: str) -> list[dict[str, str | None]]:
-    """The owned domains, those most like `text` first."""
+    """Return the owned domains whose names are most like `text`, to suggest in a refusal."""
     wanted = normal(text)[:KEY_LIMIT]
 
     def likeness(domain: Domain) -> float:
@@ -158,6 +169,7 @@ def _detach_inner_domains(tx: Transaction, key: DomainKey) -> None:
 
 
 def set_paths(tx: Transaction, key: DomainKey, paths: list[str], inside: list[DomainKey]) -> None:
+    """Replace a domain's patterns, and the list of wider domains that they lie inside."""
     if not paths:
         _detach_inner_domains(tx, key)
     values = {"paths": paths or None, "inside": inside or None}

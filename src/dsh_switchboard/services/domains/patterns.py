@@ -1,4 +1,8 @@
-"""A domain's paths: patterns as in `.gitignore`, of which the last that matches decides."""
+"""Validates and matches the patterns with which a domain claims files.
+
+They are written as in `.gitignore`: the last one that matches decides, and `!` excludes. `examples`
+makes up paths from them, so that two domains can be compared before any file exists.
+"""
 
 import re
 import warnings
@@ -12,14 +16,17 @@ from dsh_switchboard.core.arguments import Name, at_most
 from dsh_switchboard.core.text import normalized, printable
 
 PATTERNS_AT_MOST = 200
-# The time to match a name grows with the power of this.
+# Matching can take time proportional to a path's length raised to the number of wildcards.
 _STARS_AT_MOST = 4
 _WILDCARD = re.compile(r"\\(?P<escaped>.)|\*+|\?|\[(?P<negated>!?)(?P<first>.)[^]]*\]")
 
 
 @lru_cache(maxsize=8192)
 def compiled(pattern: str) -> tuple[re.Pattern[str], bool]:
-    """A regular expression that JavaScript reads too, and whether a match means "owned"."""
+    """Return a pattern's regular expression, and False if it is an exclusion that starts with `!`.
+
+    The expression has no named groups, so that the shim's JavaScript can use it too.
+    """
     from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
     try:
@@ -33,6 +40,7 @@ def compiled(pattern: str) -> tuple[re.Pattern[str], bool]:
 
 
 def checked(pattern: str) -> str:
+    """Return the pattern, or raise `ValueError` if it is invalid or could be slow to match."""
     if len(re.findall(r"\*+", pattern)) > _STARS_AT_MOST:
         raise ValueError(f"{pattern!r} has over {_STARS_AT_MOST} wildcards")
     compiled(pattern)
@@ -40,6 +48,7 @@ def checked(pattern: str) -> str:
 
 
 def _cleaned(text: str) -> str:
+    """Normalize a pattern that a caller gave, or raise `ValueError` with how to correct it."""
     pattern = normalized("NFC", re.sub(r"^(!?)\.(/|$)", r"\1/", text))
     pattern = "**" if pattern == "/" else pattern
     if pattern != printable(pattern) or "\n" in pattern:
@@ -62,7 +71,7 @@ Paths = Annotated[
 
 
 def matches(patterns: list[str], path: str) -> bool:
-    """`path` has forward slashes, and starts from the root."""
+    """Say whether the patterns own a path, which has forward slashes and starts from the root."""
     for pattern in reversed(patterns):
         regex, owns = compiled(pattern)
         if regex.search(path):
@@ -71,7 +80,7 @@ def matches(patterns: list[str], path: str) -> bool:
 
 
 def _example(pattern: str) -> str:
-    """The simplest path that a pattern names, with `…` for each wildcard."""
+    """Return the simplest path that a pattern matches, with `…` for each wildcard."""
 
     def filler(found: re.Match[str]) -> str:
         if found["escaped"]:
@@ -84,7 +93,7 @@ def _example(pattern: str) -> str:
 
 
 def _blend(ours: str, theirs: str) -> str:
-    """Our example, with its wildcards filled in from theirs: `a/…/c` and `a/b/…` give `a/b/c`."""
+    """Fill the wildcards of one example from another: `a/…/c` and `a/b/…` give `a/b/c`."""
     parts = ours.split("/")
     for place, (own, other) in enumerate(zip(parts, theirs.split("/"), strict=False)):
         if "…" in own:
@@ -109,10 +118,11 @@ def _candidates(pattern: str, file_names: list[str], other_paths: list[str]) -> 
 
 
 def examples(patterns: list[str], others: Iterable[str] = ()) -> Iterator[str]:
-    """Paths, real or not, that stand for what the patterns own.
+    """Yield made-up paths that the patterns own, for testing whether two domains overlap.
 
-    Nearly any two patterns share some path, as `api/` and `web/` do in `web/api/x`. So only
-    the obvious ones count, and those that the wildcards of `others`, such as `*.py`, suggest.
+    Nearly any two patterns share some path, as `api/` and `web/` do in `web/api/x`. So this yields
+    only the obvious paths, and those that the wildcards in the other domain's patterns (`others`)
+    suggest: `api/` against `*.py` yields `api/….py`.
     """
     others = [each for each in others if not each.startswith("!")]
     last_parts = [each.rpartition("/")[2] for each in others]

@@ -1,4 +1,8 @@
-"""What a tool, a command or a background task has to work with."""
+"""The objects through which all other code reaches the settings, the store and dsh.
+
+A process has one `Hub`. Each tool call or command gets a `Call`, which adds who is acting. A
+`Feature` lists the tools, event handlers and background tasks that `app` should run.
+"""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -17,29 +21,31 @@ from dsh_switchboard.store import Store
 
 T = TypeVar("T")
 
-# Codex gives up on a script's call after about 30 s, and its model may never see the result.
+# When its model calls a tool from a script, Codex gives up after about 30 s, and the model may
+# never see the result.
 _PEER_WAIT_SECONDS = 25
 
 
 @dataclass
 class ConfigState:
-    """What became of the last change to `config.toml` while this process ran."""
+    """The outcome of the last change to `config.toml` while this process ran."""
 
     problem: str | None = None
-    """What is wrong with the file, and on which line. The values from before it broke stay."""
+    """What is wrong with the file, and on which line. The last valid values stay in force."""
 
 
 @dataclass(frozen=True)
 class Hub:
-    """One process's view of Switchboard. Outside dsh, `host` refuses every call."""
+    """One process's settings, store and connection to dsh."""
 
     settings: Settings
     store: Store
     host: Host
+    """The dsh that this process serves. Outside dsh, it refuses every call."""
     process: Process
     events: Events = field(default_factory=Events)
     pushing: anyio.Lock = field(default_factory=anyio.Lock)
-    """Held from reading state to giving it to the host, so that the old never follows the new."""
+    """The lock to hold while reading state and sending it to dsh, so that it arrives in order."""
     config: ConfigState = field(default_factory=ConfigState)
     _parts: dict[type, object] = field(default_factory=dict)
 
@@ -58,25 +64,35 @@ class Hub:
 
 @dataclass(frozen=True)
 class Call:
-    """Who is acting. The host vouches for this; it never comes from a tool's arguments."""
+    """One tool call or command, and who makes it. By default that is the person.
+
+    The caller's identity comes from the host, and never from a tool's arguments.
+    """
 
     hub: Hub
     session_id: SessionId = PERSON
     role: Role = "person"
     cwd: str | None = None
+    """The directory in which the caller works now, which it can change."""
     tool: str = ""
     call_id: str | None = None
+    """dsh's id for this tool call, which ties an approval dialog to it."""
     work: int | None = None
-    """Changes whenever the caller has done something other than talk. None when unknown."""
+    """A number that changes whenever the caller is prompted or uses a tool that does real work.
+
+    Tools that only exchange messages leave it as it is, which is how the loop breaker spots
+    sessions that do nothing else. It is None if the caller's client does not report this.
+    """
     opened_in: str | None = None
+    """The directory in which the caller's session was opened, if the host has said."""
 
     @property
     def workspace(self) -> str | None:
-        """The root of the caller's sandbox. `cwd` is where it works, which it can change."""
+        """The root of the caller's sandbox, which stays the same when `cwd` changes."""
         return self.opened_in or self.cwd
 
     def may_wait(self, seconds: float) -> float:
-        """As much of that time as the caller's client will hold a call open."""
+        """Return `seconds`, shortened to the time that the caller's client keeps a call open."""
         return min(seconds, _PEER_WAIT_SECONDS) if self.role == "peer" else seconds
 
     @property
@@ -94,12 +110,13 @@ class Call:
 
 @dataclass(frozen=True)
 class Feature:
-    """Disabling a group hides its tools. Its handlers and tasks stay."""
+    """The tools, event handlers and background tasks of one feature or service."""
 
     group: Group | None = None
+    """The name by which a user disables the tools. The handlers and tasks run regardless."""
     tools: Sequence[Tool[Call, Any, Any]] = ()
     handlers: Mapping[type[Event], Callable[[Hub, Any], Awaitable[object]]] = field(
         default_factory=dict
     )
     tasks: Sequence[Callable[[Hub], Awaitable[object]]] = ()
-    """Run in every long-lived process, and started again if they fail."""
+    """Background tasks that run in every long-lived process, and are restarted if they fail."""

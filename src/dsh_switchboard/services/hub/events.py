@@ -20,10 +20,14 @@ Job = Callable[[], Awaitable[object]]
 
 RETRY_SECONDS = 1.0
 RETRIES = 300
+"""How often a handler is tried while the store is down. With the pauses, about five minutes."""
 
 
 class Events:
-    """A handler should be brief, since tool calls wait for the events that came before them."""
+    """The queue of handler calls that the host's events have caused.
+
+    A handler should be brief, because each tool call waits for the events that came before it.
+    """
 
     def __init__(self) -> None:
         self._handlers: defaultdict[type[Event], list[Handler]] = defaultdict(list)
@@ -39,6 +43,7 @@ class Events:
         return bool(self._jobs)
 
     def on(self, kind: type[E], handler: Callable[[E], Awaitable[object]]) -> None:
+        """Register a handler. The handlers of one event run in the order of registration."""
         self._handlers[kind].append(handler)
 
     def publish(self, event: Event) -> None:
@@ -48,18 +53,19 @@ class Events:
             self.queue(partial(handler, event))
 
     def queue(self, job: Job) -> None:
-        """Run a job in turn with the handlers. Like them, it waits for a store that is down."""
+        """Add a job to the queue. Like a handler, it is retried while the store is down."""
         self._published += 1
         self._jobs.append(job)
         self._arrival.set()
 
     async def caught_up(self) -> None:
-        """Wait for the events published so far, unless they are waiting for the store."""
+        """Wait until all that is queued so far has run, or is stuck because the store is down."""
         target = self._published
         while self._published - len(self._jobs) < target and not self._stalled:
             await self._progress.wait()
 
     async def run(self) -> None:
+        """Work through the queue until cancelled."""
         while True:
             await self._arrival.wait()
             self._arrival = anyio.Event()
@@ -71,7 +77,10 @@ class Events:
                     self._drop_backlog()
 
     async def _try(self, job: Job) -> bool:
-        """False if the store stayed down. The host will not repeat an event, hence the retries."""
+        """Run a job, and return False if the store stayed down through all the retries.
+
+        It is retried because the host will not repeat an event. Any other failure is only logged.
+        """
         for _ in range(RETRIES):
             try:
                 await job()
@@ -87,13 +96,14 @@ class Events:
         return False
 
     def _drop_backlog(self) -> None:
-        """Drop the backlog, and ask the host how things stand, as a new sidecar would."""
+        """Empty the queue and replay `HostStarted`, whose handlers ask dsh for its whole state."""
         logger.error("dropped %d events, since the store stayed down", len(self._jobs))
         self._jobs.clear()
         if self._started:
             self.publish(self._started)
 
     def _note_progress(self, *, stalled: bool) -> None:
+        """Wake the callers of `caught_up`. `stalled` says that the store is down."""
         self._stalled = stalled
         self._progress.set()
         self._progress = anyio.Event()

@@ -1,4 +1,8 @@
-"""The lean profile: the tools of daily use, and one through which the others are reached."""
+"""Implements `[tools] profile = "lean"`, which saves tokens by offering a model fewer tools.
+
+The model sees only the tools in `DAILY` and one gateway, `switchboard_tool`. Through the gateway it
+can list, inspect and call all the others.
+"""
 
 import json
 from collections.abc import Iterable
@@ -31,7 +35,10 @@ DAILY = (
 
 
 class Brevity(Arguments):
-    """The arguments of a tool whose full receipt, as the replaced suites define it, is long."""
+    """Base arguments for a tool that has both a full receipt and a short one.
+
+    Programs may rely on every key of the full one, so only the lean profile defaults to the short.
+    """
 
     brief: bool | None = Field(None, description="Set it, for a short receipt.")
 
@@ -54,10 +61,14 @@ class Catalogue(Receipt):
 
 
 class LeanDispatcher(Dispatcher[Call]):
+    """A dispatcher that offers the daily tools, and routes the gateway's calls to the rest."""
+
     def __init__(self, tools: Iterable[Tool[Call, Any, Any]]) -> None:
         super().__init__(tools)
 
-        # Talk, unless it names a tool that is work. So no spelling gets round the loop breaker.
+        # The loop breaker stops sessions that only exchange messages ("chatter"). A gateway call
+        # counts as chatter unless it names a tool that does real work, so that no odd spelling of
+        # a mail tool's name can pass for work.
         @tool(EVERYONE, chatter=True)
         async def switchboard_tool(call: Call, args: Other) -> Catalogue:
             """Use any Switchboard tool that you are told of and do not have."""
@@ -71,6 +82,7 @@ class LeanDispatcher(Dispatcher[Call]):
         return [each for each in super().offered_to(role) if each.name in offered]
 
     def _catalogue(self, role: Role, name: str | None) -> Catalogue:
+        """Describe the named tool with its parameters, or with no name list the hidden tools."""
         if name:
             found = self.find(fold(name), role)
             about = {"name": found.name, "description": found.description}
@@ -82,18 +94,21 @@ class LeanDispatcher(Dispatcher[Call]):
         )
 
     def _unwrapped(self, name: str, raw_arguments: object) -> tuple[str, object]:
+        """Return the tool and arguments that a gateway call names, and any other call as it is."""
         if name == self.gateway.name:
-            with suppress(Refusal):  # The gateway itself then says what is wrong.
+            with suppress(Refusal):  # The gateway then runs, and reports the bad arguments.
                 args = parse_arguments(Other, raw_arguments)
                 if args.name and args.arguments is not None:
                     return fold(args.name), args.arguments
         return name, raw_arguments
 
     def is_chatter(self, name: str, raw_arguments: object) -> bool:
+        """Say whether a call only exchanges messages, looking through the gateway to its tool."""
         inner, _ = self._unwrapped(name, raw_arguments)
         return super().is_chatter(name, raw_arguments) and inner not in self.work_behind(name)
 
     def work_behind(self, name: str) -> list[str]:
+        """For the gateway, list the tools that count as real work when called through it."""
         if name != self.gateway.name:
             return []
         return [each.name for each in self.tools.values() if not each.chatter]

@@ -1,4 +1,7 @@
-"""The identity of a process that uses the store: a dsh, an MCP server or a command."""
+"""Describes a process that uses the store: a dsh, an MCP server or a command.
+
+The hub holds the description of its own process. `sessions.processes` stores them all.
+"""
 
 from dataclasses import dataclass, field
 
@@ -10,14 +13,22 @@ class Process:
     id: ProcessId
     machine: str
     pid: int
-    """Of dsh itself, which goes on running sessions while its sidecar is down."""
+    """The operating system's id for the process.
+
+    For a dsh it is that of dsh itself, which goes on running sessions while its sidecar is down.
+    """
     home: str | None = None
-    """The dsh home. None outside dsh."""
+    """The dsh home directory, or None if the process is not a dsh."""
     profile: str | None = None
+    """The name of the dsh profile that it runs."""
     version: str | None = None
+    """dsh's version."""
     services: list[str] = field(default_factory=list)
+    """The names of the dsh services that are present, among those that Switchboard uses."""
     pid_space: str | None = None
+    """The machine or container in which `pid` is valid. See `sessions.pids.space`."""
     born: int | None = None
+    """A stamp that tells this process from a later one with the same `pid`."""
 
     @property
     def name(self) -> str:

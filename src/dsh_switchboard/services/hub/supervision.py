@@ -1,4 +1,4 @@
-"""Keeps background work going through failures."""
+"""Helpers for background tasks: restarting one that fails, and unwrapping a task group's error."""
 
 import logging
 from collections.abc import Awaitable, Callable, Iterator
@@ -15,7 +15,7 @@ _LONGEST_PAUSE_SECONDS = 3
 
 
 async def persevere(work: Callable[[], Awaitable[object]]) -> None:
-    """Run `work` until it returns, starting it again after each failure."""
+    """Run `work` until it returns, starting it again after each failure with a growing pause."""
     pause = _FIRST_PAUSE_SECONDS
     while True:
         started = anyio.current_time()
@@ -28,14 +28,17 @@ async def persevere(work: Callable[[], Awaitable[object]]) -> None:
         else:
             return
         if anyio.current_time() - started > 10 * _LONGEST_PAUSE_SECONDS:
-            pause = _FIRST_PAUSE_SECONDS
+            pause = _FIRST_PAUSE_SECONDS  # It ran well for a while, so this failure is a new one.
         await anyio.sleep(pause)
         pause = min(pause * 2, _LONGEST_PAUSE_SECONDS)
 
 
 @contextmanager
 def ungrouped() -> Iterator[None]:
-    """A task group wraps whatever its body raises. Callers expect their own exception back."""
+    """Re-raise the only exception of an exception group by itself.
+
+    A task group wraps whatever its body raises, but callers expect to catch their own exception.
+    """
     try:
         yield
     except BaseExceptionGroup as group:

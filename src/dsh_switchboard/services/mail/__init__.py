@@ -1,7 +1,11 @@
-"""One engine for all mail. A message carries its own policy, so nothing here knows a tool.
+"""Stores and delivers all mail: between sessions, to domains, in teams and from Switchboard.
+
+A message carries its own policy, such as whether it starts a turn, so nothing here depends on which
+tool sent it. `posting` accepts a message, `queue` stores it, and `delivery` hands it to the
+recipient's dsh. Its status moves as follows:
 
     pending -> delivering -> delivered -> read,  or withdrawn,  or failed
 
-A message is ours until its entry in the recipient's log is on disk. Only the host's word that a
-handed-over message is missing ever moves it back to `pending`.
+dsh drops unread mail when it exits, so a message counts as read only once its entry in the
+recipient's log is on disk. It goes back to `pending` only if dsh says that it does not have it.
 """

@@ -1,4 +1,8 @@
-"""The one resolver: an exact id, then a domain, then a unique id prefix or short id."""
+"""Finds the session that an address means, for every tool and command that names a session.
+
+An address is tried as an exact session id, then a domain, then a peer's name, and last as the start
+of an id, which covers short ids such as `sess-1a2b3c4d`.
+"""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -16,12 +20,20 @@ _CANDIDATES_SHOWN = 10
 
 @dataclass(frozen=True)
 class Address:
+    """The session that an address means, and the domain through which it was found, if any."""
+
     session: roster.Session
     domain: DomainKey | None = None
     matched_by: Literal["session-id", "declaration", "index-label"] = "session-id"
+    """How the session was found, as receipts report it.
+
+    "declaration" means that it has claimed the domain. "index-label" is set by the domain tools,
+    for a session that they found by a label.
+    """
 
 
 def resolve(tx: Transaction, text: str) -> Address:
+    """Return the session that an address means, or refuse with suggestions."""
     address = lookup(tx, text)
     if address is None:
         raise Refusal(
@@ -33,7 +45,7 @@ def resolve(tx: Transaction, text: str) -> Address:
 
 
 def lookup(tx: Transaction, text: str) -> Address | None:
-    """None when nothing matches. Several matches are refused, and listed."""
+    """Return the session that an address means, or None. If several match, refuse and list them."""
     exact = roster.find(tx, trim(text)) or roster.find(tx, fold(text))
     if exact and not exact.gone:
         return Address(exact)

@@ -14,13 +14,18 @@ HAND_OVER_SECONDS = 5
 
 
 async def wait_if_expected(store: Store, posted: Posted, *, expected: bool) -> Message:
-    """The message once its host has it. Waits briefly, and only if that is `expected` soon."""
+    """Return the posted message, after a short wait for its arrival if that is likely soon.
+
+    `expected` says that the recipient is loaded or is being woken. Even then there is no wait if
+    the message is delayed, or stands behind more mail than a host takes at once.
+    """
     if not expected or posted.note or posted.ahead >= reservations.WINDOW:
         return posted.message
     return await wait_for(store, posted.message)
 
 
 def _is_on_its_way(tx: Transaction, message: Message) -> bool:
+    """Say whether a message has yet to reach the host, with nothing in its way."""
     if message.status == "delivering":
         return not message.batch
     if message.status != "pending" or message.delay != "none":
@@ -31,6 +36,11 @@ def _is_on_its_way(tx: Transaction, message: Message) -> bool:
 
 
 async def wait_for(store: Store, message: Message) -> Message:
+    """Wait briefly until the message has arrived, failed or been delayed, and return its state.
+
+    If the time runs out, the result is the message as it was given.
+    """
+
     def settled(tx: Transaction) -> Message | None:
         current = queue.get(tx, message.id)
         return None if _is_on_its_way(tx, current) else current

@@ -1,4 +1,8 @@
-"""What each tool that sends mail does about questions: asking, replying and waiting."""
+"""The part that every mail tool shares: asking a question, replying, and waiting for an answer.
+
+A question is a message that expects a reply. A tool adds `Asking` to its arguments and `Answered`
+to its receipt, and calls `post` and then `conclude`.
+"""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -38,7 +42,9 @@ class Asking(Arguments):
 
 
 class Answered(Receipt):
-    # First, where the shim looks for it in the session's log.
+    """The keys that a mail tool's receipt has if the message was a question."""
+
+    # The batch id must come first, because that is where the shim looks for it in the log.
     batch: str | None = None
     question: Outcome | str | None = None
     answer: pages.Item | None = None
@@ -46,7 +52,10 @@ class Answered(Receipt):
 
 
 def post(tx: Transaction, call: Call, args: Asking, draft: Draft, to: Session, how: str) -> Posted:
-    """`how` is the call with which the recipient reaches the sender."""
+    """Post a message, opening a question if it asks one and closing the question that it answers.
+
+    `how` is the tool call with which the recipient can reply, for the hint below the message.
+    """
     message_id = MessageId(new_id("m"))
     answered = _replied_to(tx, draft, args.in_reply_to)
     hint = f"If this needs an answer, use {how}."
@@ -60,6 +69,7 @@ def post(tx: Transaction, call: Call, args: Asking, draft: Draft, to: Session, h
     draft = replace(draft, reply_hint=hint, answers=answered.id if answered else None)
     question = questions.of(tx, answered) if answered else None
     if question and not question.outcome:
+        # The asker needs this answer, so it must reach the asker and start a turn.
         draft = replace(draft, mode="steer", resumes=True)
     posted = posting.post(tx, draft, to, call.work, call.settings.mail.loop_round_trips, message_id)
     if question and not question.outcome:
@@ -70,6 +80,7 @@ def post(tx: Transaction, call: Call, args: Asking, draft: Draft, to: Session, h
 
 
 def _replied_to(tx: Transaction, draft: Draft, message_id: str | None) -> Message | None:
+    """Return the message that `inReplyTo` names. It must be from the recipient to the sender."""
     if message_id is None:
         return None
     message = queue.get(tx, fold(message_id))
@@ -82,7 +93,10 @@ def _replied_to(tx: Transaction, draft: Draft, message_id: str | None) -> Messag
 
 
 def _circle(tx: Transaction, asked: Message) -> list[Question]:
-    """The waits that lead from the recipient back to the asker."""
+    """Return the awaited questions that lead from the recipient back to the asker, if any do.
+
+    Waiting would then be a deadlock, since each of those sessions is waiting for the next.
+    """
     waits = {
         each.sender: each for each in questions.still_open(tx) if (each.awaited_until or 0) > tx.now
     }
@@ -97,7 +111,7 @@ def _circle(tx: Transaction, asked: Message) -> list[Question]:
 
 
 def _begin_waiting(tx: Transaction, asked: Message, seconds: float) -> None:
-    """If it would close a circle, everybody in that stops waiting instead."""
+    """Record that the asker waits. If that would be a deadlock, end the others' waits instead."""
     circle = _circle(tx, asked)
     for each in circle:
         questions.await_until(tx, each.seq, None)
@@ -106,6 +120,8 @@ def _begin_waiting(tx: Transaction, asked: Message, seconds: float) -> None:
 
 
 async def _wait(call: Call, asked: Message, seconds: float) -> Question | None:
+    """Wait until the question is closed or a deadlock ends the wait. Return None on a timeout."""
+
     def ended(tx: Transaction) -> Question | None:
         question = questions.of(tx, asked)
         return question if question and (question.outcome or not question.awaited_until) else None
@@ -121,7 +137,10 @@ async def _wait(call: Call, asked: Message, seconds: float) -> Question | None:
 async def conclude(
     call: Call, args: Asking, posted: Posted, receipt: Answered, *, reachable: bool
 ) -> None:
-    """Wait if the caller asked to, and put the outcome in its receipt."""
+    """Wait for the answer if the caller asked to, and put the outcome in its receipt.
+
+    `reachable` says whether the recipient can read the question now. If not, there is no wait.
+    """
     if not args.asks:
         return
     receipt.question = "open"
@@ -147,7 +166,10 @@ async def conclude(
 
 
 async def _put_answer_in_receipt(call: Call, question: Question, receipt: Answered) -> str | None:
-    """The answer goes in the result instead of the inbox, so that it is read once."""
+    """Move the answer from the caller's mail into the receipt, so that it is read only once.
+
+    The result is a note for the caller, if the answer is incomplete or could not be moved.
+    """
     if question.reply:
         batch, items = await pages.take(call, only=question.reply)
         if items:

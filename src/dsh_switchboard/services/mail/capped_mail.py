@@ -1,7 +1,8 @@
-"""Mail that waits because it carries a cap that is reached.
+"""Holds back mail that was sent under a spending cap which has been reached.
 
-Such mail would start a turn that could make no request, and that turn would stand in the way of
-the recipient's own. So it is set aside, and the recipient's other mail passes it.
+A message carries its sender's caps, and a turn that it starts is under them. If one is reached,
+that turn could make no request, and would only block the recipient's own work. So the message is
+set aside, and the recipient's other mail passes it.
 """
 
 from dsh_switchboard.core.ids import SessionId
@@ -12,7 +13,7 @@ from dsh_switchboard.store import Transaction
 
 
 def set_aside(tx: Transaction, candidates: list[Message]) -> bool:
-    """Take those that carry a reached cap out of the line. Says whether there were any."""
+    """Delay the messages that carry a reached cap, and say whether there were any."""
     capped = [
         each
         for each in candidates
@@ -23,7 +24,10 @@ def set_aside(tx: Transaction, candidates: list[Message]) -> bool:
 
 
 def release(tx: Transaction) -> None:
-    """Call when a cap has been raised or removed, or has begun a new period."""
+    """Put mail back in line if its caps are no longer reached.
+
+    Call this when a cap has been raised or removed, or has begun a new period.
+    """
     waiting = list(queue.matching(tx, ["pending"], delay="cap"))
     if freed := [each for each in waiting if not turn_caps.reached(tx, each.recipient, each.caps)]:
         queue.change(tx, freed, delay="none")
@@ -31,7 +35,7 @@ def release(tx: Transaction) -> None:
 
 
 def review_for_peer(tx: Transaction, peer_id: SessionId) -> list[Message]:
-    """Set aside what must wait, and return the mail that may start a turn in the peer.
+    """Set a peer's capped mail aside, and return its mail that may start a turn.
 
     A dsh session needs no such call, since its mail is reviewed as it is handed over.
     """

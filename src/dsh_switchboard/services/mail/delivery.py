@@ -1,4 +1,12 @@
-"""Carries mail from the store to the sessions that this process holds."""
+"""Carries mail from the store to the sessions that this process holds.
+
+Mail for one session moves in rounds. A round reserves the next messages in the store, hands them to
+dsh, and records what dsh says became of them and of earlier ones. A change to the session's mail
+schedules a round, and a sweep every few seconds catches whatever was missed.
+
+A session can also fetch its mail in a tool's result, through `collect`. That is the only way for a
+peer.
+"""
 
 import logging
 import random
@@ -36,12 +44,14 @@ from dsh_switchboard.store import Transaction
 logger = logging.getLogger(__name__)
 
 ATTEMPTS = 8
+"""How many errors the host may give for a session, with no mail taken, before that mail fails."""
 _SWEEP_SECONDS = 5
 _SPOT_CHECKS = 10
+"""How many sessions a periodic sweep asks about mail that is already in their inbox."""
 _COLLECTED_AT_MOST = 250
-# These delays only keep mail from starting a turn, so a session that asks for it gets it.
+# A loop or a cap only keeps mail from starting a turn, so a session that fetches its mail gets it.
 _COLLECTABLE_DELAYS: tuple[Delay, ...] = ("none", "loop", "cap")
-# The host's errors that no retry will mend, and the reason that the sender is given.
+# No retry will mend these errors of the host. Each maps to the reason that the sender is given.
 _PERMANENT_ERRORS = {
     "NOT_RESUMABLE": "not-resumable",
     "SESSION_QUERY_CORRUPT_SESSION": "session-corrupt",
@@ -51,17 +61,22 @@ _PERMANENT_ERRORS = {
 
 @dataclass(frozen=True)
 class _HandOver:
+    """The arguments of one call to the host's `deliver`."""
+
     parent: SessionId | None
     earlier: list[str]
+    """The handles of the messages that the host was given before, and that are still unread."""
     letters: list[Letter]
 
 
 def _is_capped_order(message: Message) -> bool:
-    """Whether it tells the recipient to go on with work that a cap has stopped."""
+    """Say whether a message tells the recipient to go on with work that a cap has stopped."""
     return message.delay == "cap" and (message.gives_work or message.sender == SWITCHBOARD)
 
 
 class Delivery:
+    """The delivery engine of one process, found with `hub.get(Delivery)`."""
+
     def __init__(self, hub: Hub) -> None:
         self._events = hub.events
         self._store = hub.store
@@ -70,15 +85,17 @@ class Delivery:
         self._tasks: TaskGroup | None = None
         self._loaded: set[SessionId] = set()
         self._parents: dict[SessionId, SessionId | None] = {}
-        self._with_task: set[SessionId] = set()
+        # A scheduled session is due another round. One task at a time runs a session's rounds.
         self._scheduled: set[SessionId] = set()
-        # Sessions that refused mail. Our own writes must not send us straight back to them.
+        self._with_task: set[SessionId] = set()
+        # These sessions refused mail, and are left until the next sweep. Otherwise putting that
+        # mail back in line would schedule another round at once, without end.
         self._refusing: set[SessionId] = set()
         self._errors = Counter[SessionId]()
         self._locks: WeakValueDictionary[SessionId, anyio.Lock] = WeakValueDictionary()
 
     def listen(self) -> None:
-        """Call after presence has registered, so that the roster is current in each handler."""
+        """Register the event handlers. Call this after `host_sync`'s, which update the roster."""
         events = self._events
         events.on(HostStarted, self._on_started)
         events.on(SessionLoaded, self._on_loaded)
@@ -102,10 +119,11 @@ class Delivery:
 
     async def _on_unloaded(self, event: SessionUnloaded) -> None:
         self._loaded.discard(event.session_id)
-        # It may have dropped mail, or freed a slot for another subagent.
+        # The session may have dropped mail, or freed a slot for another subagent.
         await self.sweep(spot_checks=0)
 
     async def _on_running(self, event: RunningChanged) -> None:
+        """Schedule a round for a subagent that starts a turn, since mail may wait for that."""
         if event.running and self._parents.get(event.session_id):
             self._schedule(event.session_id)
 
@@ -117,6 +135,7 @@ class Delivery:
         self._schedule(event.session_id)
 
     async def run(self) -> None:
+        """Deliver mail as it is posted, and sweep regularly, until cancelled."""
         with self._store.feed.subscribe("mail:") as mail:
             async with anyio.create_task_group() as self._tasks:
                 self._tasks.start_soon(persevere, self._keep_sweeping)
@@ -128,6 +147,7 @@ class Delivery:
                     self._tasks = None
 
     async def _keep_sweeping(self) -> None:
+        """Sweep every few seconds, and in full whenever a hold may have ended."""
         with self._store.feed.subscribe(applied.TOPIC) as holds_changed:
             await self.sweep(spot_checks=_SPOT_CHECKS)
             while True:
@@ -135,6 +155,7 @@ class Delivery:
                 await self.sweep(spot_checks=None if changed else _SPOT_CHECKS)
 
     async def _on_mail_changed(self, session_id: SessionId) -> None:
+        """Schedule a round for the session if it, or its parent, is loaded here."""
         if session_id not in self._parents:
             session = await self._store.read(roster.find, session_id)
             if session:
@@ -144,10 +165,11 @@ class Delivery:
             self._schedule(session_id)
 
     async def sweep(self, spot_checks: int | None = None, also: SessionId | None = None) -> None:
-        """Visit every session for which there may be something to do, refusing ones included.
+        """Schedule a round for each session that may need one, even if it has refused mail.
 
-        The host announces what becomes of mail in a loaded session's inbox, so `spot_checks`
-        can limit how many of those are asked after.
+        Some loaded sessions have all their unread mail in their inbox already. The host announces
+        what becomes of that, so asking is only a safeguard, and `spot_checks` limits it to that
+        many sessions, picked at random. The session `also` is exempt from this limit.
         """
         loaded = list(self._loaded)
 
@@ -173,13 +195,18 @@ class Delivery:
             self._schedule(session.id)
 
     def _serves(self, session: Session) -> bool:
+        """Say whether the session is loaded here, or is an unloaded subagent of one that is."""
         return session.id in self._loaded or (not session.live and session.parent in self._loaded)
 
     def _has_log_of(self, session: Session) -> bool:
-        """Nobody holds it, but its log is here, and shows what became of its mail."""
+        """Say whether the session is offline and stored in this dsh's home.
+
+        Its log then shows what became of the mail that it was given.
+        """
         return not session.live and session.is_at_home_in(self._process)
 
     def _schedule(self, session_id: SessionId) -> None:
+        """Ask for a round for the session, and start a task for it unless one is running."""
         self._scheduled.add(session_id)
         if self._tasks and session_id not in self._with_task:
             self._with_task.add(session_id)
@@ -197,7 +224,7 @@ class Delivery:
         return self._locks.setdefault(session_id, anyio.Lock(fast_acquire=True))
 
     async def deliver(self, session_id: SessionId) -> None:
-        """One round: learn what became of the session's mail, and hand over the next."""
+        """Run one round: learn what became of the session's mail, and hand over the next."""
         async with self._lock(session_id):
             hand_over = await self._store.write(self._reserve, session_id)
             fates = await self._hand_over(session_id, hand_over)
@@ -213,6 +240,7 @@ class Delivery:
                 await self._store.write(reservations.settle, self._process.id, session_id, fates)
 
     async def _hand_over(self, session_id: SessionId, hand_over: _HandOver) -> Fates:
+        """Call the host and return each message's fate. Raise an error that is worth a retry."""
         if not (hand_over.earlier or hand_over.letters):
             return {}
         try:
@@ -230,7 +258,8 @@ class Delivery:
                 raise
             await self._give_up(session_id, hand_over, error)
             return {}
-        # Only asking after mail proves nothing: each failed hand-over is followed by just that.
+        # Only mail that is taken resets the count. Each failed hand-over is followed by a round
+        # that just asks what became of the mail, and that round's success proves nothing.
         if any(fates.get(letter.id) in ("waiting", "read") for letter in hand_over.letters):
             del self._errors[session_id]
         return fates
@@ -238,7 +267,7 @@ class Delivery:
     async def _give_up(
         self, session_id: SessionId, hand_over: _HandOver, error: SwitchboardError
     ) -> None:
-        """Fail the mail that the host keeps choking on, except any that it has taken after all."""
+        """Fail the mail that keeps causing host errors, except any that the host did take."""
         handles = [*hand_over.earlier, *(letter.id for letter in hand_over.letters)]
         fates: Fates = {}
         with suppress(SwitchboardError):
@@ -258,12 +287,13 @@ class Delivery:
         del self._errors[session_id]
 
     def _reserve(self, tx: Transaction, session_id: SessionId) -> _HandOver:
+        """Mark the session's next messages as `delivering`, and build the call to the host."""
         session = roster.find(tx, session_id)
         if session is None or not (self._serves(session) or self._has_log_of(session)):
             return _HandOver(None, [], [])
         out = queue.handed_over(tx, session_id)
         taken = reservations.reserve(tx, session, out) if self._serves(session) else []
-        # This visit goes on by itself, so its reservation need not call for another.
+        # This round is already under way, so its own change must not schedule another.
         tx.topics.discard(f"mail:{session_id}")
         letters = [
             Letter(
@@ -286,10 +316,11 @@ class Delivery:
         choose: Callable[[list[Message], int], list[Message]],
         seconds: float,
     ) -> str:
-        """Take mail for a tool's result, whose text must carry the batch id that this returns.
+        """Take a session's mail for a tool's result, waiting up to `seconds` for some to come.
 
-        `choose(messages, now)` picks those that fit. They count as read once the result is in
-        the session's log. A peer has no log that we can see, so for it they are read at once.
+        `choose(messages, now)` picks the messages that fit in the result. This returns a batch id,
+        which the result must contain: the messages count as read once that id is in the session's
+        log. A peer has no log that we can see, so its messages count as read at once.
         """
         batch = new_id("b")
 
@@ -314,7 +345,7 @@ class Delivery:
                     return batch
 
     async def _apply_caps_of_work(self, session_id: SessionId, taken: list[Message]) -> None:
-        """A team's work is under its own caps, also if a tool's result brings it."""
+        """Put the current turn under the caps of any team's work that it has just collected."""
         work = [each.caps for each in taken if each.gives_work]
         if not work:
             return
@@ -325,6 +356,7 @@ class Delivery:
             await self._host.holds.put_turn_under(session_id, caps)
 
     async def _recall(self, session_id: SessionId, batch: str) -> Fates:
+        """Take the session's unread mail back from its inbox in dsh, and return each fate."""
         if self._process.home is None:
             return {}
         out = await self._store.read(queue.handed_over, session_id)

@@ -1,4 +1,7 @@
-"""The text that a recipient's model sees. Only the envelope says who a message is from."""
+"""Wraps a message in the header and footer that the recipient's model sees.
+
+Only the header says who a message is from, so text that imitates one is made harmless.
+"""
 
 import re
 
@@ -7,8 +10,9 @@ from dsh_switchboard.core.ids import PERSON, SWITCHBOARD
 from dsh_switchboard.core.text import one_line
 from dsh_switchboard.services.mail.message import CLOSING_WORDS, Message
 
-# The opening bracket of anything that a model could take for our markers, or for dsh's own.
 _GAP = r"[^\w\[［【]{0,16}"
+# This matches the opening bracket of whatever a model could take for our header or footer, or for
+# dsh's <system-reminder>.
 _MARKER = re.compile(
     rf"[\[［【](?={_GAP}(?:cross{_GAP}session|domain|team|switchboard){_GAP}message)"
     rf"|<(?={_GAP}system{_GAP}reminder)",
@@ -18,11 +22,12 @@ _BRACKETS = re.compile(r"[\[\]［］【】()（）<>]")
 
 
 def defuse(text: str) -> str:
-    """Leave the words, but with a bracket that opens no envelope."""
+    """Replace the opening bracket of anything in the text that imitates a header or footer."""
     return _MARKER.sub("⟦", text)
 
 
 def wrap(message: Message, now: int) -> str:
+    """Return the whole text that the recipient reads: header, body, footer and how to reply."""
     header = f"[{message.channel} message from {_sender(message)}"
     if message.sender_project:
         header += f" in project {_label(message.sender_project)}"
@@ -49,4 +54,5 @@ def _sender(message: Message) -> str:
 
 
 def _label(text: str) -> str:
+    """Make a name safe for the header: one short line, with no brackets."""
     return one_line(_BRACKETS.sub(" ", text), 200)

@@ -1,8 +1,10 @@
-"""The loop breaker: sessions that only pass mail round stop waking each other.
+"""Stops sessions that do nothing but answer each other from waking each other for ever.
 
-A message inherits the trail of the last one that its sender read, with one more mark for the
-sender. Any other work starts a new trail. So a trail grows only along a chain of sessions that do
-nothing else, and the marks count the laps of a ring of any length.
+Each message has a trail, which counts how often each session has passed the exchange on. A new
+message inherits the trail of the last one that its sender read, and adds one for the sender. If the
+sender has done other work in between, it starts an empty trail instead. So the counts are the laps
+that the exchange has made round a pair of sessions, or a ring of any length. After too many laps, a
+message is stored with the delay `loop` and wakes no one.
 """
 
 from collections import Counter
@@ -28,29 +30,40 @@ _LAST_FROM = _LAST.where(messages.c.sender == bindparam("sender"))
 
 
 class Verdict(NamedTuple):
+    """A new message's trail, and whether the message must be held as part of a loop."""
+
     trail: dict[str, int]
     looping: bool
 
 
 def judge(tx: Transaction, draft: Draft, work: int | None, laps: int) -> Verdict:
-    """Say whether this message would go round more than `laps` times. `work` is `Call.work`."""
+    """Work out a message's trail, and whether it has gone round more than `laps` times.
+
+    `work` is the sender's `Call.work`. If the message shows that a loop has ended, the mail held
+    between the two sessions is freed.
+    """
     sender = draft.sender
     recipient = draft.recipient
     inherited = _inherited(tx, sender, work)
     trail = Counter(inherited) + Counter([sender])
     # A message to somebody outside the ring, such as a report of its result, is no lap.
     looping = trail[sender] > laps and trail[recipient] >= laps
+    # While mail in the other direction is held, only other work by the sender ends the loop.
     if _is_held(tx, recipient, sender):
         if inherited is not None:
             return Verdict(trail, True)
         queue.lift_loop(tx, recipient, sender)
     if not looping and _is_held(tx, sender, recipient):
-        queue.lift_loop(tx, sender, recipient)  # Or this message would overtake them.
+        queue.lift_loop(tx, sender, recipient)  # Otherwise this message would overtake that mail.
     return Verdict(trail, looping)
 
 
 def _inherited(tx: Transaction, sender: SessionId, work: int | None) -> dict[str, int] | None:
-    """The trail that the sender's next message continues. None if it has worked meanwhile."""
+    """Return the trail that the sender's next message continues, or None if it has worked since.
+
+    The sender's row in `work_marks` holds its last known `work`, and the last message that it had
+    read by then. Only a message that it read later passes its trail on.
+    """
     marks = tx.rows(_MARK, id=sender)
     read = tx.rows(_LAST, status="read", to=sender, delay="none")
     last_read = read[0]["seq"] if read else 0
@@ -65,11 +78,12 @@ def _inherited(tx: Transaction, sender: SessionId, work: int | None) -> dict[str
 
 
 def _is_held(tx: Transaction, sender: SessionId, recipient: SessionId) -> bool:
+    """Say whether the loop breaker holds any mail from this sender to this recipient."""
     return bool(tx.rows(_LAST_FROM, status="pending", to=recipient, delay="loop", sender=sender))
 
 
 def reset(tx: Transaction, session_id: SessionId) -> None:
-    """A person is watching this session, so the rings that it is in start afresh."""
+    """Free the held mail of every loop that a session is in, because the person has prompted it."""
     route = (messages.c.sender, messages.c.recipient)
     held = (messages.c.status == "pending", messages.c.delay == "loop")
     rows = tx.execute(select(*route, messages.c.trail).where(*held)).all()

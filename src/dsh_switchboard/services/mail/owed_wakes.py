@@ -1,4 +1,8 @@
-"""The wakes that are owed. Each is a row until it is done, so any process can carry it out."""
+"""Stores the wakes that are still owed. To wake a session is to load it when it is offline.
+
+Each is a row until it is done, so it survives a crash and any dsh with the session's home can carry
+it out. A wake is usually for a message, and lasts until that is read. `waking` does the work.
+"""
 
 from dataclasses import dataclass
 
@@ -12,6 +16,7 @@ from dsh_switchboard.store.tables.mail import messages, owed_wakes
 
 TOPIC = "wakes"
 HEAD_START_MS = 2 * SECOND_MS
+"""How long the background task leaves a wake to a caller that is trying it too."""
 
 _ALL = select(
     owed_wakes,
@@ -26,24 +31,29 @@ class OwedWake:
     id: int
     session: SessionId
     sender: SessionId | None
-    """None unless the wake is for a message."""
+    """The sender of the message that the wake is for, or None if it is for no message."""
     domain: str | None
     passes_pause: bool
     held: bool
+    """Whether its message is delayed, as by a pause or a cap."""
     lapsed: bool
-    """Its message has been read or withdrawn, or the person has pressed Stop."""
+    """Whether the wake is obsolete: its message is no longer unread, or Stop was pressed."""
     attempts: int
     due_at: int
 
 
 def owe(tx: Transaction, message_seq: int, *, tried_by_caller: bool = False) -> None:
-    """Keep the message's recipient loaded, through any crash, until it has read the message."""
+    """Record that a message's recipient must be kept loaded until it has read the message.
+
+    Set `tried_by_caller` if the caller is about to wake the recipient itself.
+    """
     due_at = tx.now + HEAD_START_MS if tried_by_caller else tx.now
     tx.execute(owed_wakes.insert(), {"message": message_seq, "attempts": 0, "due_at": due_at})
     tx.notify(TOPIC)
 
 
 def owe_load(tx: Transaction, session_id: SessionId) -> None:
+    """Record that a session must be loaded once, with no message to read."""
     tx.execute(owed_wakes.insert(), {"session": session_id, "attempts": 0, "due_at": tx.now})
     tx.notify(TOPIC)
 
@@ -66,6 +76,7 @@ def everything(tx: Transaction) -> list[OwedWake]:
 
 
 def postpone(tx: Transaction, wakes: list[OwedWake], attempts: int, due_at: int) -> None:
+    """Record a failed try, and when the next is due."""
     chosen = owed_wakes.c.id.in_([each.id for each in wakes])
     tx.execute(owed_wakes.update().where(chosen).values(attempts=attempts, due_at=due_at))
     tx.notify(TOPIC)

@@ -1,4 +1,4 @@
-"""Mail as a tool's result carries it, in pages that the caller's host will not cut."""
+"""Puts mail into a tool's result, in pages so small that the caller's host will not cut them."""
 
 from pydantic import Field
 
@@ -22,9 +22,12 @@ from dsh_switchboard.services.mail.message import Message
 _PEER_PAGE_BYTES = 9000
 _BYTES_FOR_OTHER_KEYS = 1000
 GOES_ON = "The message goes on: call mailbox_check with its id, and nextOffset as offset."
+"""The note for a result that holds only part of a message."""
 
 
 class Item(Receipt):
+    """A message, or part of one, in a tool's result."""
+
     id: MessageId
     from_: SessionId = Field(serialization_alias="from")
     from_name: str | None
@@ -32,14 +35,16 @@ class Item(Receipt):
     text: str
     ts: int
     next_offset: int | None = None
+    """Where the rest of the text starts, if it did not all fit."""
 
 
 def _page_limit(call: Call) -> tuple[int, Size]:
+    """Return the size of the caller's page, and the function that measures text against it."""
     return (_PEER_PAGE_BYTES, bytes_of) if call.role == "peer" else (PAGE_LIMIT, size_of)
 
 
 def item_of(call: Call, message: Message, now: int, offset: int = 0) -> Item:
-    """A message, or as much of it from `offset` as one result holds."""
+    """Return as much of a message, from `offset` on, as one result can hold."""
     # The header tells the message's age, which changes between calls. So only the first part
     # shows it, and offsets count in the text without it.
     without_age = envelope.wrap(message, message.created_at)
@@ -65,7 +70,10 @@ def item_of(call: Call, message: Message, now: int, offset: int = 0) -> Item:
 async def take(
     call: Call, seconds: float = 0, only: MessageId | None = None
 ) -> tuple[str, list[Item]]:
-    """A page of the caller's mail, and the batch id with which the result must start."""
+    """Take a page of the caller's mail, and return it with the batch id that the result needs.
+
+    It waits up to `seconds` for mail. With `only`, it takes just that message.
+    """
     items: list[Item] = []
 
     def choose(ready: list[Message], now: int) -> list[Message]:

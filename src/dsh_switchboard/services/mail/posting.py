@@ -1,4 +1,4 @@
-"""Putting mail into the queue, and taking it out again undelivered."""
+"""Puts messages into the queue, and withdraws or fails the ones that will not be delivered."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -19,17 +19,20 @@ _IDS_IN_A_NOTICE = 20
 
 @dataclass(frozen=True)
 class Posted:
+    """A message that has just been stored, with what its sender may need to know."""
+
     message: Message
     recipient: Session
     pauses: list[Hit]
-    """Listed even when the message passes them."""
+    """The pauses between sender and recipient, even if this message passes them."""
     ahead: int
-    """How much unread mail the recipient already had."""
+    """How many unread messages the recipient already had."""
     lost_directory: str | None
+    """A description of the recipient's missing directory, if it has lost one."""
 
     @property
     def note(self) -> str | None:
-        """Why it will not arrive just now, in words for its sender."""
+        """An explanation for the sender, if the message will not arrive at once."""
         if self.message.delay == "loop":
             return (
                 "Stored without waking the recipient: you have only been answering each other. "
@@ -50,7 +53,7 @@ class Posted:
         return None
 
     def note_on(self, message: Message) -> str | None:
-        """As `note`, once the sender has seen what became of the message."""
+        """Return the note for the sender, given the message's state after waiting for it."""
         if message.status in ("failed", "withdrawn"):
             return f"It will not arrive ({message.reason or message.status})."
         return self.note
@@ -64,7 +67,10 @@ def post(
     round_trips: int,
     message_id: MessageId | None = None,
 ) -> Posted:
-    """Accept a session's or the person's message. `work` is the sender's `Call.work`."""
+    """Check and store a message from a session or the person. A pause or a loop delays it.
+
+    `work` is the sender's `Call.work`, and `round_trips` is the loop breaker's limit.
+    """
     if draft.sender == recipient.id:
         raise Refusal("self-send", "That is your own address. Nothing was sent.")
     ahead = queue.unread_count(tx, recipient.id)
@@ -125,7 +131,10 @@ def notify(
 
 
 def withdraw(tx: Transaction, message_id: str, by: SessionId) -> Message:
-    """Take back a message that is still queued. One transaction, so delivery cannot also win."""
+    """Take back a message that is still pending, or refuse if it has left the queue.
+
+    Delivery reserves a message in a transaction too, so only one of the two can succeed.
+    """
     message = queue.get(tx, message_id)
     if message.status != "pending":
         raise Refusal(
@@ -143,6 +152,7 @@ def withdraw(tx: Transaction, message_id: str, by: SessionId) -> Message:
 
 
 def fail(tx: Transaction, undeliverable: list[Message], reason: str) -> None:
+    """Mark messages as failed, and tell their senders."""
     queue.change(tx, undeliverable, status="failed", reason=reason)
     tell_senders(tx, undeliverable, reason)
 
@@ -157,7 +167,10 @@ def fail_for_gone_session(tx: Transaction, session_id: SessionId) -> None:
 
 
 def abandon(tx: Transaction, recipients: list[SessionId], reason: str) -> None:
-    """Withdraw the queued mail for these sessions, which are to stay stopped."""
+    """Withdraw the pending mail for sessions that must stay stopped.
+
+    Mail that their host already has is marked so that it starts no turn if it comes back.
+    """
     queued: list[Message] = []
     for recipient in recipients:
         queued += queue.matching(tx, ["pending"], recipient=recipient)
@@ -167,7 +180,11 @@ def abandon(tx: Transaction, recipients: list[SessionId], reason: str) -> None:
 
 
 def tell_senders(tx: Transaction, lost: Iterable[Message], why: str) -> None:
-    """One quiet notice for each sender and address."""
+    """Tell senders that their messages will not arrive, in one notice for each address.
+
+    The notices start no turn. Open questions are left out, because `unanswered` tells their askers
+    with a notice that does.
+    """
     groups: defaultdict[tuple[SessionId, str], list[MessageId]] = defaultdict(list)
     open_questions = {each.id for each in questions.still_open(tx)}
     for message in lost:

@@ -1,4 +1,8 @@
-"""The questions table."""
+"""Reads and writes the questions table, which marks the messages that expect a reply.
+
+An asker always hears back: an answer, or why none will come. `asking` opens questions and closes
+them with a reply, and `unanswered` closes the rest.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
@@ -17,6 +21,8 @@ Outcome = Literal["answered", "closing-words", "unanswerable"]
 
 @dataclass(frozen=True)
 class Question:
+    """A message that expects a reply. The fields down to `changed_at` are that `Message`'s."""
+
     seq: int
     id: MessageId
     sender: SessionId
@@ -30,10 +36,11 @@ class Question:
     created_at: int
     changed_at: int
     outcome: Outcome | None
+    """How the question was closed, or None while it is open."""
     reply: MessageId | None
-    """The answer, or the notice that none will come."""
+    """The id of the answer, or of the notice that none will come."""
     awaited_until: int | None
-    """Set while its asker's call waits for the answer."""
+    """The time until which the asker's tool call waits for the answer, if it is waiting."""
 
 
 _COLUMNS = {each.name: each for each in (*messages.c, *questions.c)}
@@ -50,11 +57,13 @@ def still_open(tx: Transaction) -> list[Question]:
 
 
 def among(tx: Transaction, sent: Iterable[Message]) -> dict[MessageId, Question]:
+    """Return the questions among these messages, by their ids."""
     found = _where(tx, questions.c.message.in_([each.seq for each in sent]))
     return {each.id: each for each in found}
 
 
 def of(tx: Transaction, message: Message) -> Question | None:
+    """Return the question that a message asks, or None if it asks none."""
     return among(tx, [message]).get(message.id)
 
 
@@ -75,11 +84,12 @@ def close(tx: Transaction, question: Question, outcome: Outcome, reply: Message 
 
 
 def await_until(tx: Transaction, seq: int, until: int | None) -> None:
+    """Record until when the asker waits for the answer, or with None that it has stopped."""
     _update(tx, seq, awaited_until=until)
 
 
 def reopen(tx: Transaction, reply: Message) -> None:
-    """Its reply will not arrive after all."""
+    """Reopen the question that this reply closed, because the reply will not arrive after all."""
     asked = select(messages.c.seq).where(messages.c.id == reply.answers).scalar_subquery()
     answered_by_it = (questions.c.message == asked, questions.c.reply == reply.id)
     tx.execute(questions.update().where(*answered_by_it).values(outcome=None, reply=None))

@@ -1,4 +1,8 @@
-"""The messages table: every read of it and every change of state."""
+"""Reads and writes the messages table, and keeps each recipient's count of unread mail true.
+
+A message is "in line" when it is pending and nothing delays it. It is "handed over" when it has
+been given to the recipient's host and is not yet read.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -19,7 +23,7 @@ UNREAD_LIMIT = 10_000
 _ROWS_PER_UPDATE = 500
 _ROWS_PER_PRUNE = 2000
 
-# Built once: constructing a statement costs more than running it.
+# These statements are built once, because building one costs more than running it.
 _INSERT = messages.insert()
 _TO = messages.c.recipient == bindparam("to")
 _BY_ID = select(messages).where(messages.c.id == bindparam("id"))
@@ -72,6 +76,7 @@ def add(
 
 
 def _add_to_unread(tx: Transaction, recipient: str, more: int) -> None:
+    """Change a recipient's count of unread mail, and wake those who wait for its mail."""
     if more:
         updated = tx.execute(_ADD_TO_UNREAD, {"to": recipient, "more": more}).rowcount
         if not updated:
@@ -80,7 +85,7 @@ def _add_to_unread(tx: Transaction, recipient: str, more: int) -> None:
 
 
 def change(tx: Transaction, which: Sequence[Message], **values: Any) -> None:
-    """Change messages that this transaction has read, and keep the unread counts true."""
+    """Set columns of messages that this transaction has read, and adjust the unread counts."""
     counts: Counter[str] = Counter()
     for message in which:
         # A count of zero is kept, so that the recipient's waiters hear of every change.
@@ -98,7 +103,10 @@ def change(tx: Transaction, which: Sequence[Message], **values: Any) -> None:
 def set_delay(
     tx: Transaction, delay: Delay, *conditions: ColumnElement[bool], **more: object
 ) -> int:
-    """Change the delay of pending messages, without loading them. Returns how many."""
+    """Set the delay of the pending messages that match, and return how many there were.
+
+    The messages are not loaded. `more` sets other columns too.
+    """
     chosen = (messages.c.status == "pending", *conditions)
     recipients = tx.execute(select(messages.c.recipient).where(*chosen).distinct()).scalars().all()
     tx.notify(*(f"mail:{recipient}" for recipient in recipients))
@@ -106,7 +114,10 @@ def set_delay(
 
 
 def lift(tx: Transaction, delay: Delay) -> int:
-    """Put held mail back in line, where pauses are checked again. Returns how many."""
+    """Put all mail with this delay back in line, and return how many messages that was.
+
+    Pauses are checked again before any of it is delivered.
+    """
     return set_delay(tx, "none", messages.c.delay == delay)
 
 
@@ -117,18 +128,20 @@ def lift_loop(tx: Transaction, sender: SessionId, recipient: SessionId) -> None:
 
 
 class Lane(NamedTuple):
-    """Mail that meets the same pauses."""
+    """The paused messages with one sender, recipient and domain, which the same pauses hold."""
 
     sender: SessionId
     recipient: SessionId
     domain: str | None
     first: int
+    """The `seq` of the first message, as `last` is that of the last."""
     last: int
     waker: int | None
-    """The last of it that was sent to start a turn even in an offline session."""
+    """The `seq` of the last message that should wake an offline recipient, if any should."""
 
     @property
     def conditions(self) -> tuple[ColumnElement[bool], ...]:
+        """SQL conditions for the messages in the lane's range, whatever their status now."""
         return (
             messages.c.sender == self.sender,
             messages.c.recipient == self.recipient,
@@ -138,6 +151,7 @@ class Lane(NamedTuple):
 
 
 def paused_lanes(tx: Transaction) -> list[Lane]:
+    """Return all the mail that pauses hold, grouped into lanes."""
     route = (messages.c.sender, messages.c.recipient, messages.c.domain)
     urgent = messages.c.wakes & (messages.c.resumes | (messages.c.channel == "domain"))
     span = (func.min(messages.c.seq), func.max(messages.c.seq))
@@ -147,16 +161,18 @@ def paused_lanes(tx: Transaction) -> list[Lane]:
 
 
 def release(tx: Transaction, lane: Lane) -> None:
+    """Put a lane's paused mail back in line."""
     set_delay(tx, "none", messages.c.delay == "pause", *lane.conditions)
 
 
 def tally(tx: Transaction, lane: Lane) -> Counter[Status]:
+    """Count a lane's messages by status."""
     query = select(messages.c.status, func.count().label("size")).where(*lane.conditions)
     return Counter({row.status: row.size for row in tx.execute(query.group_by(messages.c.status))})
 
 
 def hush(tx: Transaction, recipient: SessionId) -> None:
-    """Keep the mail that is in line now from starting a turn."""
+    """Keep the recipient's mail that is in line now from starting a turn, as after a Stop."""
     in_line = (messages.c.status == "pending", _TO, messages.c.delay == "none")
     tx.execute(messages.update().where(*in_line).values(wakes=False), {"to": recipient})
 
@@ -177,17 +193,22 @@ def get(tx: Transaction, message_id: str) -> Message:
 
 
 def handed_over(tx: Transaction, recipient: SessionId) -> list[Message]:
+    """Return the unread messages that the recipient's host has been given, oldest first."""
     return sorted(_select(tx, _WITH_HOST, to=recipient), key=lambda message: message.seq)
 
 
 def in_line(
     tx: Transaction, recipient: SessionId, most: int, delay: Delay = "none"
 ) -> list[Message]:
+    """Return the recipient's oldest pending messages with this delay, up to `most`."""
     return _select(tx, _NEXT, to=recipient, delay=delay, most=most)
 
 
 def starts_turn(tx: Transaction, recipient: SessionId, *, loaded: bool) -> bool:
-    """Whether unread mail is on its way to start a turn."""
+    """Say whether the recipient has unread mail that will start a turn.
+
+    If the recipient is not `loaded`, only mail that resumes it counts.
+    """
     return tx.execute(_WAKING if loaded else _RESUMING, {"to": recipient}).first() is not None
 
 
@@ -197,7 +218,7 @@ def unread_count(tx: Transaction, recipient: SessionId) -> int:
 
 
 def count_in_line(tx: Transaction, recipient: SessionId) -> int:
-    """Unread mail that is not with the host yet, held mail included."""
+    """Count the recipient's pending messages, including delayed ones."""
     return unread_count(tx, recipient) - count(tx, HANDED_OVER, recipient=recipient)
 
 
@@ -207,10 +228,10 @@ def unread_counts(tx: Transaction) -> dict[SessionId, int]:
 
 
 def recipients_to_visit(tx: Transaction, loaded: list[SessionId]) -> dict[SessionId, bool]:
-    """Those with unread mail that is not delayed, and whether any has yet to reach the host.
+    """Return the recipients with undelayed unread mail, and whether each has any undelivered.
 
-    Only the loaded sessions, their subagents and those whose mail is with a host: the rest pile
-    up for as long as the store lives, and this runs every few seconds.
+    It looks only at the loaded sessions, their subagents, and sessions whose mail is with a host.
+    Other mailboxes pile up for as long as the store lives, and this runs every few seconds.
     """
     candidates = union(
         select(mailboxes.c.recipient).where(mailboxes.c.recipient.in_(loaded)),
@@ -242,7 +263,7 @@ def _filters(
 def matching(
     tx: Transaction, statuses: Iterable[Status] | None, **equal: object
 ) -> Iterator[Message]:
-    """Messages by column values (None means any), oldest first and one at a time."""
+    """Yield the messages with these statuses and column values, oldest first. None means any."""
     query = select(messages).where(*_filters(statuses, equal)).order_by(messages.c.seq)
     with closing(tx.execute(query)) as rows:
         yield from (Message(**row) for row in rows.mappings())
@@ -255,7 +276,7 @@ def recent(
     skip: int = 0,
     **equal: object,
 ) -> list[Message]:
-    """The newest messages by column values (None means any), newest first."""
+    """Return the messages with these statuses and column values, newest first. None means any."""
     chosen = _filters(statuses, equal)
     # Sorting ids alone spares the database from reading every matching body.
     seqs = (
@@ -270,6 +291,7 @@ def recent(
 
 
 def unread_since(tx: Transaction, before: int, limit: int) -> list[Message]:
+    """Return up to `limit` messages that were sent before that time and are still unread."""
     old = (messages.c.status.in_(UNREAD), messages.c.created_at < before)
     return _select(tx, select(messages).where(*old).limit(limit))
 
@@ -280,7 +302,7 @@ def count(tx: Transaction, statuses: Iterable[Status] | None, **equal: object) -
 
 
 def prune(tx: Transaction, before: int) -> int:
-    """Delete a batch of settled messages that last changed before that time. Returns how many."""
+    """Delete a batch of read, withdrawn or failed messages older than `before`. Return how many."""
     settled = (messages.c.status.not_in(UNREAD), messages.c.changed_at <= before)
     batch = select(messages.c.seq).where(*settled).limit(_ROWS_PER_PRUNE)
     return tx.execute(messages.delete().where(messages.c.seq.in_(batch))).rowcount

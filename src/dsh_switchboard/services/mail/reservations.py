@@ -1,4 +1,8 @@
-"""The transactions on either side of a hand-over: reserve, then settle."""
+"""The transactions before and after mail is handed to a host.
+
+`reserve` picks the messages that may go now, by the pauses, holds and caps in force. `settle`
+records what the host says became of them. The host is called in between, outside any transaction.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -16,15 +20,19 @@ from dsh_switchboard.services.sessions import lost_directories, roster
 from dsh_switchboard.services.sessions.roster import Session
 from dsh_switchboard.store import Transaction
 
-# How much unread mail a host holds for one session. The rest stays in line, where it can still be
-# paused or withdrawn and does not flood one model request.
+# A host gets at most this many unread messages for one session. The rest stay in the store, where
+# they can still be paused or withdrawn, and do not flood one model request.
 WINDOW = 32
 
 
 def deliverable(
     tx: Transaction, recipient: Session, most: int, delays: Sequence[Delay] = ("none",)
 ) -> list[Message]:
-    """The next messages that may go to the recipient. Those that may not are set aside."""
+    """Return up to `most` of the recipient's oldest messages that may be delivered now.
+
+    On the way, paused and capped messages are delayed, and mail to a domain that has changed hands
+    is readdressed. Only messages whose present delay is in `delays` are considered.
+    """
     in_force = Pauses(tx)
     while True:
         lines = (queue.in_line(tx, recipient.id, most, delay) for delay in delays)
@@ -40,6 +48,7 @@ def deliverable(
 def _hold_paused(
     tx: Transaction, in_force: Pauses, recipient: Session, candidates: list[Message]
 ) -> bool:
+    """Delay the candidates that a pause holds, and say whether there were any."""
     routes = {(message.sender, message.domain) for message in candidates}
     closed = {
         (sender, domain) for sender, domain in routes if in_force.between(sender, recipient, domain)
@@ -54,7 +63,10 @@ def _hold_paused(
 
 
 def _readdress(tx: Transaction, waiting: Sequence[Message]) -> bool:
-    """Send domain mail after its domain, or fail it if there is no owner. Says if any moved."""
+    """Readdress domain mail to the domain's present owner, or fail it if there is none.
+
+    The result says whether any message changed.
+    """
     by_domain: defaultdict[str, list[Message]] = defaultdict(list)
     for message in waiting:
         if message.domain:
@@ -72,13 +84,19 @@ def _readdress(tx: Transaction, waiting: Sequence[Message]) -> bool:
 
 
 def follow_domain(tx: Transaction, key: str) -> None:
-    """Call when a domain's owner has changed. That can also open or close the owner's own door."""
+    """Send a domain's pending mail to its new owner. Call this when the owner has changed.
+
+    A pause on a domain also covers its owner, so the change may free other mail too.
+    """
     _readdress(tx, list(queue.matching(tx, ["pending"], domain=key)))
     release_unpaused(tx)
 
 
 def release_unpaused(tx: Transaction) -> dict[queue.Lane, list[Hit]]:
-    """Put mail that no pause holds any more back in line. Returns what holds each lane now."""
+    """Put mail that no pause holds any more back in line.
+
+    The result has each lane that was paused, with the pauses that still hold it, if any.
+    """
     in_force = Pauses(tx)
     lanes = queue.paused_lanes(tx)
     recipients = roster.by_ids(tx, (lane.recipient for lane in lanes))
@@ -95,8 +113,12 @@ def release_unpaused(tx: Transaction) -> dict[queue.Lane, list[Hit]]:
 
 
 def reserve(tx: Transaction, recipient: Session, with_host: list[Message]) -> list[Message]:
-    """Take the next messages for a hand-over. `out` is what the host has already."""
-    # A pushed message must not overtake those in a `mailbox_check` result that may yet be lost.
+    """Mark the next messages for a recipient as `delivering`, and return them.
+
+    `with_host` is the unread mail that the host has already.
+    """
+    # Nothing goes while a tool's result carries mail. That result may yet be lost, and its
+    # messages would then have been overtaken.
     if (
         recipient.archived
         or len(with_host) >= WINDOW
@@ -107,7 +129,7 @@ def reserve(tx: Transaction, recipient: Session, with_host: list[Message]) -> li
         return []
     taken = deliverable(tx, recipient, WINDOW - len(with_host))
     if recipient.role == "subagent" and not recipient.running:
-        # Quiet mail would keep an idle subagent loaded, in one of the host's few slots.
+        # Mail that starts no turn would keep an idle subagent loaded, in one of dsh's few slots.
         starts_it = (each.wakes and (each.resumes or recipient.live) for each in taken)
         if not any(starts_it):
             return []
@@ -118,7 +140,7 @@ def reserve(tx: Transaction, recipient: Session, with_host: list[Message]) -> li
 
 
 def settle(tx: Transaction, process: ProcessId, recipient: SessionId, fates: Fates) -> None:
-    """Record what the host says became of the recipient's mail."""
+    """Record what the host says became of the recipient's mail. `host.mail.Fate` has the cases."""
     groups = dict(_by_fate(queue.handed_over(tx, recipient), fates))
     queue.change(tx, groups.pop("read", []), status="read")
     waiting = groups.pop("waiting", [])

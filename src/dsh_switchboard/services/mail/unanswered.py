@@ -1,4 +1,9 @@
-"""Closing the questions that their recipients leave open."""
+"""Closes the questions that their recipients leave open, so that no asker waits for ever.
+
+If the recipient ends its turn without replying, the closing words of that turn are sent as the
+answer. If no answer can come, as when the mail failed or the turn was cut off, the asker gets a
+notice that says why.
+"""
 
 from collections import Counter
 
@@ -17,18 +22,21 @@ from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.services.sessions.roster import Session
 from dsh_switchboard.store import Transaction
 
-# A turn's end and its closing words are reported apart, and the words may be a moment behind.
+# A session must be idle this long before its turn counts as cut off. The host reports the end of
+# a turn and its closing words separately, and the words may come a moment later.
 GRACE_MS = 15 * SECOND_MS
 _RECHECK_SECONDS = 2
 
 
 def _give_up(tx: Transaction, question: Question, why: str) -> None:
+    """Close a question as unanswerable, and wake its asker with the reason."""
     asker = roster.find(tx, question.sender)
     notice = None
     took_it_back = question.reason == f"withdrawn by {question.sender}"
     if asker and not (asker.gone or took_it_back):
         text = f"Your question {question.id} to {question.recipient} will get no answer: {why}."
-        # It stands for the answer, so asking again and again is a loop like any other.
+        # The notice continues the trail as an answer would, so that
+        # the loop breaker stops a session that asks again and again.
         trail = Counter(question.trail) + Counter([question.recipient])
         caps = queue.get(tx, question.id).caps  # The asker goes on with the work that asked.
         notice = posting.notify(tx, asker.id, text, wakes=True, trail=dict(trail), caps=caps)
@@ -36,15 +44,17 @@ def _give_up(tx: Transaction, question: Question, why: str) -> None:
 
 
 def drop_asked_by(tx: Transaction, askers: list[SessionId]) -> None:
-    """For sessions that are to stay stopped, which an answer would start again."""
+    """Close these sessions' questions silently, since an answer would start them again."""
     for question in questions.still_open(tx):
         if question.sender in askers:
             questions.close(tx, question, "unanswerable", None)
 
 
 def _read_by(tx: Transaction, event: TurnEnded) -> list[Question]:
+    """Return the open questions that a session had read by the end of this turn."""
     asked = (each for each in questions.still_open(tx) if each.recipient == event.session_id)
-    # The store may not know yet what this turn read, and may already know what the next has.
+    # The store may not know yet what this turn read, so the event lists that. The store may also
+    # know already what the next turn has read, so times are compared, on the database's clock.
     ended_at = event.at - clock.now_ms() + tx.now
     return [
         each
@@ -55,8 +65,12 @@ def _read_by(tx: Transaction, event: TurnEnded) -> list[Question]:
 
 
 def end_turn(tx: Transaction, event: TurnEnded, round_trips: int) -> None:
-    """Each asker gets the closing words once, however many of its questions were open."""
-    if event.outcome == "aborted":  # A hold or an exit. Only later is it known if it goes on.
+    """Close the questions that a turn read and left open, with its closing words or a notice.
+
+    Each asker gets the closing words once, however many of its questions were open.
+    """
+    if event.outcome == "aborted":
+        # A hold or dsh's exit cut the turn off. It may yet go on, so `_watch` decides later.
         return
     if event.outcome == "stopped":
         drop_asked_by(tx, [event.session_id])
@@ -89,6 +103,7 @@ def end_turn(tx: Transaction, event: TurnEnded, round_trips: int) -> None:
 
 
 def _why_unanswerable(tx: Transaction, question: Question, to: Session | None) -> str | None:
+    """Return why the recipient `to` will never answer, or None if it still may."""
     if question.status in ("failed", "withdrawn"):
         return f"it is {question.status} ({question.reason})"
     if question.delay == "loop" and question.status == "pending":
@@ -105,7 +120,7 @@ def _why_unanswerable(tx: Transaction, question: Question, to: Session | None) -
 
 
 def _review_open_questions(tx: Transaction) -> list[tuple[Question, str | None]]:
-    """Each open question, with the reason if it will get no answer."""
+    """Return each open question, paired with the reason if it will get no answer."""
     asked = questions.still_open(tx)
     recipients = roster.by_ids(tx, (each.recipient for each in asked))
     return [(each, _why_unanswerable(tx, each, recipients.get(each.recipient))) for each in asked]
@@ -124,6 +139,7 @@ async def _on_turn_ended(hub: Hub, event: TurnEnded) -> None:
 
 
 async def _watch(hub: Hub) -> None:
+    """Close questions as they become unanswerable, until cancelled."""
     with hub.store.feed.subscribe(questions.TOPIC) as changes:
         while True:
             await hub.events.caught_up()

@@ -1,4 +1,4 @@
-"""What a sending tool answers when its message has failed before the call returns."""
+"""Builds the failure that a mail tool reports if its message is lost before the call returns."""
 
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.services.mail.message import Message
@@ -9,7 +9,7 @@ def is_lost(message: Message) -> bool:
 
 
 def refusal(message: Message, receipt: dict[str, object]) -> Refusal:
-    """The call's failure. It keeps the keys of `receipt`, which the call would have returned."""
+    """Return the `undeliverable` refusal, with the keys of the receipt that it replaces."""
     why = message.reason or message.status
     return Refusal(
         "undeliverable",

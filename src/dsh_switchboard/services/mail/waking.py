@@ -1,4 +1,9 @@
-"""Loading offline sessions: at a caller's wish, within the wake limit, and when it is owed."""
+"""Wakes sessions, which means loading them in a dsh when they are offline.
+
+A tool counts the wake against the rate limit with `reserve`, records it with `owe` so that it
+survives a crash, and tries it with `wake`. `carry_out` retries in the background what is still
+owed.
+"""
 
 from dataclasses import dataclass, field
 
@@ -27,13 +32,16 @@ _RECHECK_SECONDS = 30
 
 
 def owe(tx: Transaction, call: Call, posted: Posted) -> None:
-    """Keep the wake that a sender asked for. A recipient that is live now may yet die unread."""
+    """Record the wake that a sender asked for, unless it is a subagent or the recipient a peer.
+
+    It is recorded even if the recipient is loaded now, since its dsh may die before it reads.
+    """
     if call.role != "subagent" and posted.recipient.role != "peer":
         owed_wakes.owe(tx, posted.message.seq, tried_by_caller=True)
 
 
 def reserve(tx: Transaction, call: Call, target: Session) -> None:
-    """Count one wake of the target, or refuse it. A person is never refused."""
+    """Count one wake against the target's rate limit, or refuse. The person is never limited."""
     if call.role == "person":
         return
     if call.role == "subagent":
@@ -50,7 +58,11 @@ def reserve(tx: Transaction, call: Call, target: Session) -> None:
 
 
 async def wake(hub: Hub, target: Session) -> Woken | None:
-    """Load the session, or a subagent's top-level session, from which mail then resumes it."""
+    """Load a session, and return the host's report, or None if it was loaded already.
+
+    For a subagent this loads its top-level session and returns None. Mail then resumes the
+    subagent.
+    """
     root = (await hub.store.read(roster.lineage, target))[-1]
     if root.archived:
         raise Refusal("session-archived", f"{root.id} is archived. A person can restore it.")
@@ -73,10 +85,14 @@ def _forget(tx: Transaction, session_id: SessionId) -> None:
 
 @dataclass
 class _Plan:
+    """What this process should do now about the owed wakes."""
+
     done: list[OwedWake] = field(default_factory=list)
+    """The wakes that are no longer needed."""
     due: dict[Session, list[OwedWake]] = field(default_factory=dict)
-    """By the top-level session to load."""
+    """The wakes to try now, by the top-level session to load."""
     seconds: float = _RECHECK_SECONDS
+    """How long to wait before looking again."""
 
 
 def _plan(tx: Transaction, process: Process) -> _Plan:
@@ -107,6 +123,7 @@ def _plan(tx: Transaction, process: Process) -> _Plan:
 
 
 def _must_wait(holds: Holds, owed: OwedWake, session: Session) -> bool:
+    """Say whether a delay, a hold or a pause keeps this wake back for now."""
     if owed.held or holds.on_any_turn(session):
         return True
     sender = owed.sender or SWITCHBOARD
@@ -114,6 +131,7 @@ def _must_wait(holds: Holds, owed: OwedWake, session: Session) -> bool:
 
 
 def _note_failure(tx: Transaction, root: Session, owed: list[OwedWake], why: str) -> None:
+    """Schedule a retry after a doubled wait, or on the last try give up and tell the senders."""
     attempts = min(each.attempts for each in owed) + 1
     if attempts < ATTEMPTS:
         owed_wakes.postpone(tx, owed, attempts, tx.now + FIRST_RETRY_MS * 2 ** (attempts - 1))
@@ -126,7 +144,7 @@ def _note_failure(tx: Transaction, root: Session, owed: list[OwedWake], why: str
 
 
 async def carry_out(hub: Hub) -> None:
-    """Load the sessions of this dsh home that are owed a wake, for as long as the process runs."""
+    """Load the sessions of this dsh home that are owed a wake, until cancelled."""
     if hub.process.home is None:
         return
     with hub.store.feed.subscribe(owed_wakes.TOPIC, "roster", "pauses") as changes:
@@ -141,7 +159,8 @@ async def carry_out(hub: Hub) -> None:
                 except SwitchboardError as error:
                     if error.is_store_failure:
                         raise
-                    if error.reason != "api-unavailable":  # Then it is left to a fuller dsh.
+                    # A dsh that lacks the service for waking leaves the wake to one that has it.
+                    if error.reason != "api-unavailable":
                         await hub.store.write(_note_failure, root, owed, error.message)
             await changes.wait(plan.seconds)
 

@@ -1,4 +1,9 @@
-"""Each alert is worked out from the store, and is sent once if it is still true when it is due."""
+"""Decides which notifications are due, and retries them until they are sent.
+
+Nothing queues an alert. Each source function derives from the store the alerts that are true now,
+so one that is resolved before it is due is never sent. The table only records how far each alert
+has come on its way to each endpoint, so that processes do not repeat each other.
+"""
 
 import logging
 import re
@@ -27,20 +32,26 @@ logger = logging.getLogger(__name__)
 RETRY_SECONDS = (10, 60, 300, *[900] * 96)
 """The waits between tries. They last a day, so that a night without a network loses no alert.
 
-Each counts from the end of the time that the try before it had.
+Each wait starts when the time limit of the previous try, `sending.SECONDS`, is over.
 """
 BURST_MS = 3 * SECOND_MS
+"""How long a new alert waits, so that others which follow at once share its message."""
 CALM_SECONDS = 1.0
+"""The shortest pause between two looks at the store, however often that changes."""
 _RECHECK_SECONDS = 30
 _WARN_AT = 0.8
+"""The share of a cap at which the person is warned."""
 
 
 @dataclass(frozen=True)
 class Alert:
+    """Something that is true now, and of which the person should be notified once."""
+
     event: Event
     occasion: object = ""
-    """Tells it from an earlier alert about the same thing."""
+    """A value that tells this alert from an earlier one about the same thing."""
     wait_ms: int = 0
+    """How long the alert must stay true before it is sent."""
 
     @property
     def key(self) -> str:
@@ -51,7 +62,10 @@ Source = Callable[[Transaction], Iterable[Alert]]
 
 
 def of_approvals(tx: Transaction) -> Iterator[Alert]:
-    """Without the request's own words, which may quote a message or a command."""
+    """Yield an alert for each open request for approval.
+
+    It leaves out the request's own words, which may quote a message or a command.
+    """
     for each in approvals.pending(tx):
         asker = roster.find(tx, each.session)
         text = _(
@@ -64,6 +78,7 @@ def of_approvals(tx: Transaction) -> Iterator[Alert]:
 
 
 def of_caps(tx: Transaction) -> Iterator[Alert]:
+    """Yield an alert for each cap that is reached or nearly so, and each price that a cap lacks."""
     for cap in caps.everything(tx):
         about = {"size": cap.size, "subject": cap.subject, "command": cap.raising}
         if cap.is_reached:
@@ -80,7 +95,7 @@ def of_caps(tx: Transaction) -> Iterator[Alert]:
 
 @dataclass(frozen=True)
 class _Delivery:
-    """One alert on its way to one endpoint. Processes may have different endpoints."""
+    """One alert's progress toward one endpoint. Processes may have different endpoints."""
 
     alert: str
     endpoint: str
@@ -94,7 +109,10 @@ class _Delivery:
 
 
 def _deliveries(tx: Transaction) -> dict[str, _Delivery]:
-    """By the key of the row. One whose key has another form belongs to no alert."""
+    """Return the stored deliveries by their rows' keys.
+
+    A key that cannot be parsed gives a delivery of no alert, which is then deleted as obsolete.
+    """
     found = {}
     for row in tx.execute(select(alerts)):
         parts = re.fullmatch(r"(.*)\|(\w+)\|(\d+)", row.key, re.DOTALL)
@@ -112,12 +130,16 @@ def _insert(tx: Transaction, each: _Delivery) -> None:
 
 
 class _Agenda:
-    """The alerts that are true now, against the deliveries to this process's endpoints."""
+    """A comparison of the alerts that are true now with the stored deliveries.
+
+    `over` has the keys of rows whose alert has ended. `new` has the deliveries to this process's
+    endpoints that have no row yet, and `unsent` all those that are still to be sent.
+    """
 
     def __init__(self, tx: Transaction, sources: Sequence[Source], endpoints: list[str]) -> None:
         self.current = {each.key: each for source in sources for each in source(tx)}
         rows = _deliveries(tx)
-        # Forgetting what is over lets it be news when it happens again.
+        # An alert that has ended is forgotten, so that it is sent again if it comes back.
         self.over = [key for key, each in rows.items() if each.alert not in self.current]
         known = {(each.alert, each.endpoint) for each in rows.values()}
         self.new = [
@@ -135,13 +157,16 @@ class _Agenda:
 
 
 _Message = tuple[list[Event], list[str]]
-"""Its events, and the keys of their rows."""
+"""The events to send in one message, and the keys of their rows."""
 
 
 def _take_due(
     tx: Transaction, sources: Sequence[Source], endpoints: list[str]
 ) -> dict[str, _Message]:
-    """By endpoint. Each is put off until its next try, which any process can then make."""
+    """Return the message that is due for each endpoint, and schedule its retry in advance.
+
+    Other processes therefore leave it alone now, and any of them tries again if this one dies.
+    """
     agenda = _Agenda(tx, sources, endpoints)
     messages: dict[str, _Message] = {}
     _delete(tx, agenda.over)
@@ -173,11 +198,13 @@ async def _deliver(hub: Hub, endpoint: Endpoint, events: list[Event], keys: list
     if problem := await sending.attempt(endpoint.send, events):
         logger.warning("notification endpoint=%r failed: %s", endpoint.name, problem)
         return
-    with anyio.CancelScope(shield=True):  # Or an exit just now would have it sent again.
+    # Without the shield, an exit at this moment would cause the message to be sent again.
+    with anyio.CancelScope(shield=True):
         await hub.store.write(_mark_sent, keys)
 
 
 async def run(hub: Hub, sources: Sequence[Source]) -> None:
+    """Send alerts as they fall due, until cancelled. Return at once if no endpoint is set."""
     endpoints = sending.usable(hub.settings.notify)
     if not endpoints:
         return
@@ -197,7 +224,10 @@ async def run(hub: Hub, sources: Sequence[Source]) -> None:
 
 
 def forget(tx: Transaction, id_: str) -> None:
-    """Call when a thing ends that may begin again before any process has looked."""
+    """Forget the alerts about the thing with this id, so that they can be sent again.
+
+    Call it when a condition ends that may begin again before any process has noticed the gap.
+    """
     keys = []
     for key, delivery in _deliveries(tx).items():
         _kind, _space, id_and_occasion = delivery.alert.partition(" ")
@@ -207,6 +237,7 @@ def forget(tx: Transaction, id_: str) -> None:
 
 
 def prune(tx: Transaction, before: int, current: Iterable[Alert]) -> int:
+    """Delete the old deliveries whose alerts are not in `current`, and return how many."""
     still_true = {each.key for each in current}
     rows = _deliveries(tx).items()
     over = [key for key, each in rows if each.due_at <= before and each.alert not in still_true]

@@ -1,7 +1,8 @@
-"""Reading a service's reply, to find a refusal that came with HTTP 200.
+"""Reads a chat service's HTTP reply, to find a refusal that came with status 200.
 
-Apprise judges many services by the status alone, and does not hand the reply back. DingTalk and
-WeCom, among others, answer 200 to a wrong token and put the error in the body.
+Apprise, the library that sends notifications, judges many services by the status alone and does not
+hand the reply back. DingTalk and WeCom, among others, answer 200 to a wrong token and put the error
+in the body.
 """
 
 import json
@@ -20,7 +21,7 @@ _bodies: ContextVar[list[bytes] | None] = ContextVar("bodies", default=None)
 
 @cache
 def _watch_requests() -> None:
-    """Wrap the one method through which Apprise's plugins send, since it offers no hook."""
+    """Wrap the `requests` method through which Apprise sends, since Apprise offers no hook."""
     import requests
 
     send = requests.Session.send
@@ -37,7 +38,7 @@ def _watch_requests() -> None:
 
 @contextmanager
 def recorded() -> Iterator[list[bytes]]:
-    """Collect the bodies of the HTTP replies to this thread's requests, and to no other's."""
+    """Yield a list that collects the bodies of the HTTP replies to this thread's requests."""
     _watch_requests()
     bodies: list[bytes] = []
     token = _bodies.set(bodies)
@@ -48,7 +49,7 @@ def recorded() -> Iterator[list[bytes]]:
 
 
 def refusal_in(body: bytes, plugin: str) -> str | None:
-    """What is wrong, if this reply to the named Apprise plugin is a refusal.
+    """Return what went wrong if a reply to the named Apprise plugin is a refusal, or else None.
 
     Only a numeric code is passed on, because a reply's text may quote the secret URL.
     """

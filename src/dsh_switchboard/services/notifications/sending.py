@@ -1,4 +1,7 @@
-"""Sending one message to the person's endpoints. Their URLs hold secrets, and are never shown."""
+"""Sends a notification to an endpoint, which is one of the person's URLs or their command.
+
+The URLs hold secrets, so they are never shown, logged or stored.
+"""
 
 import hashlib
 import logging
@@ -18,20 +21,24 @@ from dsh_switchboard.services.notifications import http_replies
 
 _TITLE = "Switchboard"
 SECONDS = 30
+"""The time limit of one try."""
 _LINES_AT_MOST = 15
-# Chat services would act on a link, a tag or an @all in a name that an agent chose.
+# Chat services would act on a link, a tag or an @all in a name that an agent chose, so these
+# characters are replaced with look-alikes.
 _INERT = str.maketrans("<>[]@", "‹›［］＠")
 
 
 @dataclass(frozen=True)
 class Event:
+    """One line of a notification, with the kind and the id of the thing that it is about."""
+
     kind: str
     id: str
     text: str
 
 
 Send = Callable[[list[Event]], Awaitable[str | None]]
-"""Returns what went wrong, if anything."""
+"""A function that sends events to one endpoint, and returns what went wrong or None."""
 
 
 @dataclass(frozen=True)
@@ -48,9 +55,10 @@ def _body(events: list[Event]) -> str:
 
 
 def _post(url: str, body: str) -> str | None:
+    """Send text to a URL through Apprise, and return what went wrong or None. This blocks."""
     import apprise  # It is slow to load, and most processes never send.
 
-    for name in ("apprise", "urllib3"):
+    for name in ("apprise", "urllib3"):  # Their logs would show the URL.
         logging.getLogger(name).setLevel(logging.CRITICAL + 1)
     endpoint = apprise.Apprise()
     if not endpoint.add(url.strip()):
@@ -67,6 +75,7 @@ def _post(url: str, body: str) -> str | None:
 
 
 async def _to_url(url: str, events: list[Event]) -> str | None:
+    """Send on a thread outside the shared pool, so that a hung service delays nothing else."""
     own_thread = anyio.CapacityLimiter(1)
     return await to_thread.run_sync(
         _post, url, _body(events), abandon_on_cancel=True, limiter=own_thread
@@ -74,6 +83,7 @@ async def _to_url(url: str, events: list[Event]) -> str | None:
 
 
 async def _to_command(command: str | list[str], events: list[Event]) -> str | None:
+    """Run the person's command with the message as JSON on its standard input."""
     message = {"title": _TITLE, "text": _body(events), "events": list(map(asdict, events))}
     try:
         # A pipe would break if the command did not read it, and its exit code would be lost.
@@ -93,7 +103,7 @@ async def _to_command(command: str | list[str], events: list[Event]) -> str | No
 
 
 def endpoints(settings: NotifySettings) -> dict[str, Send]:
-    """By a name that is safe to show."""
+    """Return the sender for each endpoint, by a name that is safe to show, such as "URL 1"."""
     found: dict[str, Send] = {
         f"URL {number}": partial(_to_url, url.get_secret_value())
         for number, url in enumerate(settings.urls, 1)
@@ -104,18 +114,19 @@ def endpoints(settings: NotifySettings) -> dict[str, Send]:
 
 
 def usable(settings: NotifySettings) -> dict[str, Endpoint]:
-    """Those that this process can send to, by an id that is the same in every process."""
+    """Return this process's endpoints, by an id that is the same in every process."""
     urls = [url.get_secret_value().strip() for url in settings.urls]
     addresses = [*urls, settings.command] if settings.command else urls
     found = {}
     for address, (name, send) in zip(addresses, endpoints(settings).items(), strict=True):
-        # Short, so that the store says next to nothing of a secret.
+        # The hash is cut short, so that the store reveals next to nothing about a secret URL.
         id_ = hashlib.sha256(compact_json(address).encode()).hexdigest()[:8]
         found[id_] = Endpoint(name, send)
     return found
 
 
 async def attempt(send: Send, events: list[Event]) -> str | None:
+    """Send once within the time limit, and return what went wrong or None."""
     with anyio.move_on_after(SECONDS):
         return await send(events)
     return f"it did not answer in {SECONDS} s"

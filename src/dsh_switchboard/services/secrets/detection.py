@@ -1,4 +1,4 @@
-"""Puts a text to our own patterns, and then to the providers' token shapes."""
+"""Checks text for secrets, first with our own `patterns` and then with the `providers`' rules."""
 
 from collections.abc import Iterable, Sequence
 
@@ -9,10 +9,14 @@ from dsh_switchboard.core.text import normalized
 from dsh_switchboard.services.secrets import patterns, providers
 
 _INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200c\u200d\u2060\ufeff"))
+"""A table for `str.translate` that drops zero-width characters, which could split a secret."""
 
 
 def kinds_in(texts: Sequence[str]) -> list[str | None]:
-    """The kind of secret in each text. It can block for seconds: keep it out of transactions."""
+    """Return the kind of secret in each text, or None where there is none.
+
+    This can block for seconds, so do not call it in a transaction.
+    """
     plain = [normalized("NFKC", text).translate(_INVISIBLE) for text in texts]
     kinds = [patterns.kind_in(text) for text in plain]
     doubtful = [
@@ -25,6 +29,7 @@ def kinds_in(texts: Sequence[str]) -> list[str | None]:
 
 
 async def kind_in(*texts: str | None) -> str | None:
+    """Return the kind of the first secret in any of the texts, or None."""
     present = [text for text in texts if text]
     if not present:
         return None
@@ -33,6 +38,7 @@ async def kind_in(*texts: str | None) -> str | None:
 
 
 def refusal(kind: str) -> Refusal:
+    """Build the refusal for a text that holds this kind of secret."""
     message = (
         f"The text seems to hold a secret ({kind}). "
         "Put a placeholder such as <token> in its place, and try again."
@@ -41,5 +47,6 @@ def refusal(kind: str) -> Refusal:
 
 
 async def refuse_any(texts: Iterable[str | None]) -> None:
+    """Raise a `Refusal` if any of the texts holds a secret."""
     if kind := await kind_in(*texts):
         raise refusal(kind)

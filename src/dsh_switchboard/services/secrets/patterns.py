@@ -1,6 +1,7 @@
-"""Secrets that are known by their place, such as an assignment or a URL, or by a plain prefix.
+"""Finds secrets by a well-known prefix, or by their place, such as an assignment or a URL.
 
-Every repetition here is bounded, so the time is linear in the length of the text.
+What stands in such a place is often only code or a placeholder, and `values` judges that. Every
+repetition in these expressions is bounded, so the time is linear in the length of the text.
 """
 
 import re
@@ -8,10 +9,11 @@ from collections.abc import Iterator
 
 from dsh_switchboard.services.secrets import values
 
-# Not \b, which sees no boundary between a Chinese character and a key.
+# This marks the start of a word. \b would see no boundary between a Chinese character and a key.
 _START = r"(?<![A-Za-z0-9])"
 _NOT_A_SAMPLE = r"(?![A-Za-z0-9_-]{0,12}(?i:x{6}|example|your))"
-# Looser than the providers' rules, so that a key is caught when cut short or without its pair.
+# These are looser than the providers' rules, so that a key is caught even if it is cut short, or if
+# only one half of an id-and-secret pair is there.
 _PREFIXED = {
     "private key": re.compile(r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY"),
     "AWS key": re.compile(_START + r"(?:AKIA|ASIA)(?![A-Z0-9]{9}EXAMPLE|X{8})[A-Z0-9]{16}"),
@@ -29,15 +31,16 @@ _PREFIXED = {
     "JWT": re.compile(_START + r"eyJ[\w-]{8,500}\.eyJ[\w-]{8}"),
 }
 
+# The next expressions add up to _NAME, which matches a name under which a secret is usually kept.
 _PASSWORD = r"pass(?:word|wd|phrase)|pwd|(?<=_)pass|(?<![a-z])pw|密码|口令"
 _KEY = r"(?:api|access|account|secret|private|signing|encryption|master|license|app|auth)[_ -]?key"
-# Keys that find a thing, and unlock nothing.
+# After these words, as in `cache_key`, a key only identifies something and is no secret.
 _LOOKUPS = (
     "cache idempotency idempotence dedup dedupe partition shard sort row foreign routing object "
     "lock group message request public pub"
 )
 _OTHER_KEY = "(?<=[_?&-])(?=key)" + "".join(f"(?<!{word}[_-])" for word in _LOOKUPS.split()) + "key"
-# `API_KEY_PROD` holds a key, and `API_KEY_ID` only says something about one.
+# A name with one of these endings only describes a secret: compare `API_KEY_ID` and `API_KEY_PROD`.
 _METADATA = (
     "id|name|file|path|dir|ur[li]|uuid|arn|ref|type|hash|sha|digest|fingerprint|version|addr"
     "|endpoint|header|prefix|pattern|regex|re(?![a-z])|format|char|expir|time|date|at(?![a-z])"
@@ -51,12 +54,14 @@ _NAME = (
 )
 _GAP = r"[ \t]{0,20}"
 _TYPE = r"(?:\??: ?[A-Za-z&][\w.\[\]<>|&' ]{0,40}?| string)"
+# This matches what joins a name to its value, such as `=`, `": ` or `: str = `.
 _ASSIGNS = rf"""(?:{_TYPE} ?= ?(?=["'])|["'\]`*]{{0,2}}{_GAP}(?::=|=>|[:=]|是|为|is ){_GAP})"""
 _OPTIONS = r"[^\n|;&]{0,200}? "
+# Each entry has a kind of secret, and an expression that ends where such a secret would begin.
 _PLACES = [
     ("sk- key", _START + r"sk-(?=[A-Za-z0-9_-]{20})"),
     ("assigned credential", _NAME + _ASSIGNS),
-    # An XML element, and a name with its value in the next field, as in Kubernetes and .NET.
+    # The next two match an XML element, and a `name` field before a `value` (Kubernetes, .NET).
     ("assigned credential", rf"{_NAME}>\s{{0,40}}(?:<!\[CDATA\[)?(?=\S{{8,200}}\s{{0,40}}</)"),
     ("assigned credential", rf"""{_NAME}["']?,?\s{{1,60}}["']?value["']?{_GAP}[:=]{_GAP}"""),
     ("credential in a header", r"(?:(?i:bearer)|Basic|: [Tt]oken) {1,3}"),
@@ -76,15 +81,17 @@ _PLACES = [
 _COMPILED_PLACES = [(kind, re.compile(pattern)) for kind, pattern in _PLACES]
 _VALUE = re.compile(
     r"""(?:"(?P<double>[!#-~]{8,200})|'(?P<single>[!-&(-~]{8,200})"""
-    # With no quotes, it ends where the next field of a query, or a closing tag, begins.
+    # A value with no quotes ends where the next field of a query, or a closing tag, begins.
     r"""|[`*]{0,2}(?P<bare>(?:(?!["'`]|[&;,]\w{1,40}=|</\w)[!-~]){8,200}))"""
 )
 _RUN = re.compile(r"[!-~]{12,64}(?![!-~])")
-# The second is the form of Go's MySQL driver, which has no scheme.
+# This finds the password in `scheme://user:password@host`, or in the `user:password@tcp(host)` of
+# Go's MySQL driver.
 _IN_URL = re.compile(r"://[^\s/:@]{0,100}:([^\s/@]{6,200})@|\w:([^\s:]{6,100})@(?:tcp6?|unix)\(")
 
 
 def kind_in(text: str) -> str | None:
+    """Return the kind of the first secret that these patterns find in the text, or None."""
     return next(_kinds(text), None)
 
 
@@ -97,6 +104,7 @@ def _kinds(text: str) -> Iterator[str]:
 
 
 def _holds_a_secret(place: re.Pattern[str], text: str) -> bool:
+    """Say whether any match of `place` in the text is followed by a value that looks secret."""
     position = 0
     while found := place.search(text, position):
         position = found.end()

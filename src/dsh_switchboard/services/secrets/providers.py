@@ -1,7 +1,7 @@
-"""The token shapes of well-known providers, from the rules that Kingfisher maintains.
+"""Finds the tokens of well-known providers, with the rules of the Kingfisher secret scanner.
 
-Its compiled rules take about 50 MB, which a sidecar cannot spare. So `scanner.py` loads them in
-a process that ends with the scan, and only for a text that has something like a token in it.
+Its compiled rules take about 50 MB, which a sidecar cannot spare. So `scanner.py` loads them in a
+process that ends with the scan, and only for a text that has something like a token in it.
 """
 
 import json
@@ -17,15 +17,17 @@ _SECONDS = 120
 # -P keeps a module in the working directory, or beside the script, from being imported.
 _COMMAND = (sys.executable, "-P", str(Path(__file__).with_name("scanner.py")))
 _RUN = re.compile(r"[A-Za-z0-9_+=-]{16,}")
-# What words and identifiers seldom have, and a random string of that length nearly always.
+# Words and identifiers seldom have these sequences, and a long random string nearly always does.
 _RANDOM = re.compile(r"[0-9][A-Za-z]|[A-Za-z][0-9]|[a-z][A-Z]{2}|[0-9]{12}|[a-z]{20}|[A-Z]{20}")
 
 
 def may_match(text: str) -> bool:
+    """Say whether the text has a long, random-looking run of characters, so is worth a scan."""
     return any(_RANDOM.search(run[0]) for run in _RUN.finditer(text))
 
 
 def kinds_in(texts: Sequence[str]) -> list[str | None]:
+    """Return the kind of secret in each text, or None. Refuse if the scanner cannot be run."""
     if not texts:
         return []
     try:

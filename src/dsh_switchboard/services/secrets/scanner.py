@@ -1,13 +1,15 @@
-"""A script: reads a JSON list of texts, and prints the kind of secret in each, or null.
+"""The script that `providers` runs in a process of its own, to scan texts with Kingfisher.
 
-It only matches. Kingfisher's validation, which would send a find to its provider, is not used.
+It reads a JSON list of texts, and prints a list with the kind of secret in each, or null. It only
+matches patterns. Kingfisher's validation, which would send a find to its provider, is not used.
 """
 
 import json
 import re
 import sys
 
-# They guess from a name alone, and take code for secrets. `patterns.py` covers that ground.
+# Rules with this in their id are skipped. They guess from a variable's name alone, and mistake code
+# for secrets. `patterns.py` covers those cases.
 _GENERIC = "generic"
 
 
@@ -17,7 +19,7 @@ def main() -> None:
     scanner = Scanner()
 
     def kind_in(text: str) -> str | None:
-        # Many rules want a delimiter after the token, and do not know Chinese text for one.
+        # Many rules want a delimiter after the token, and do not accept Chinese text as one.
         found = scanner.scan(re.sub(r"[^\0-~]", " ", text) + "\n")
         for each in found:
             if each.visible and _GENERIC not in each.rule_id:

@@ -1,4 +1,8 @@
-"""Whether what stands in a secret's place is a secret, or only code, a name or a placeholder."""
+"""Judges whether the value after something like `password =` is really a secret.
+
+Often it is only code, a name or a placeholder. The heuristics rest on one idea: those are made of
+words, and a generated secret is not.
+"""
 
 import math
 import re
@@ -15,7 +19,7 @@ _ATTRIBUTE = re.compile(
     r"[$@&*!]?[a-z_]+(?:[A-Z][a-z]+)*[0-9]{0,2}"
     r"(?:(?:[?!&]?\.|\??->|::)[$#]?[A-Za-z_]+(?:[0-9]{1,2}(?:_[A-Za-z_]*)?)?)+[!?]?"
 )
-# Their digits are part of a word, and no sign of chance.
+# The digits in technical terms such as `sha256` are no sign that a value is random.
 _TERM = re.compile(
     r"(?i)(?<![a-z0-9])(?:o?auth[012]|sha-?(?:1|224|256|384|512)|md5|base(?:32|64)|utf-?(?:8|16)"
     r"|x\.?509|[ehr]s(?:256|384|512)|aes-?(?:128|256)|ed25519|argon2|pbkdf2|pkcs[0-9]{1,2}|krb5"
@@ -24,18 +28,22 @@ _TERM = re.compile(
 _PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
 _NAME_OR_PATH = re.compile(r"[\w./:~@=,+\\-]+")
 _VOWEL = re.compile("[aeiouyAEIOUY]")
-# Turns that code and templates seldom take.
+# These sequences of characters are common in generated passwords, and rare in code and templates.
 _JUMBLE = re.compile(r"[a-z][A-Z](?![a-z]{2})|[A-Z]{2}[a-z]|[0-9][A-Za-z]|[#^~]|\w[@%!$]\w")
 _MASK_OR_REGEX = re.compile(r"\*{3}|0-9|a-z|\(\?:|(?i:example)")
 _WITH_A_NUMBER = re.compile(r"[0-9]{2}|^[A-Z][a-z].*[_.@+-].*[0-9]")
 _BITS_PER_CHARACTER = 2.5
 _SHORTEST = 8
 _LETTERS_ALONE = 16
-"""How long a value with no digit or symbol must be, so that "token: expired" stays a lesson."""
+"""The length below which lower-case letters alone are a word, as in "token: expired"."""
 
 
 def is_secret(value: str, *, quoted: bool, password: bool) -> bool:
-    """`password` is for a place where people put what they chose, which can read like a name."""
+    """Say whether a value that stands where a secret could is likely to be one.
+
+    `quoted` says that it was in quotes, so is not code. `password` says that the place is one for a
+    password, which a person may have made up from words.
+    """
     if not quoted:
         value = value.lstrip("(").rstrip(".,;:)]}*?")
         if _is_code(value):
@@ -49,11 +57,15 @@ def is_secret(value: str, *, quoted: bool, password: bool) -> bool:
 
 
 def is_placeholder(value: str) -> bool:
+    """Say whether a value only stands for a secret, as `<token>`, `${KEY}` and `changeme` do."""
     return bool(_PLACEHOLDER.search(value))
 
 
 def is_scrambled(run: str) -> bool:
-    """A generated password with symbols. By chance it can open like a call or a placeholder."""
+    """Say whether a run of characters looks like a generated password with symbols in it.
+
+    Ask this first, since such a password can by chance start like a call or a placeholder.
+    """
     symbols = set(re.findall(r"""[^\w"',:]""", run))
     has_symbols = len(symbols) >= 2 or bool(symbols & set("$([{<"))
     jumbles = len(_JUMBLE.findall(run))
@@ -61,14 +73,14 @@ def is_scrambled(run: str) -> bool:
         return False
     pieces = _PIECE.findall(run)
     words = sum(len(piece) for piece in pieces if _is_word(piece))
-    # An id or a hash beside a short value is one long stretch, with the symbols around it.
+    # A long hexadecimal stretch means an id or a hash with punctuation around it, not a password.
     has_an_id = re.search("[0-9a-f]{12}", run)
     most_in_words = 0.35 if jumbles == 1 else 0.55
     return len(pieces) >= 5 and words < most_in_words * len(run) and not has_an_id
 
 
 def _is_code(value: str) -> bool:
-    """A call, an index, a generic type or an attribute."""
+    """Say whether a value looks like a call, an index, a generic type or an attribute."""
     call = _CALL.match(value)
     if call is None:
         return bool(_ATTRIBUTE.fullmatch(value))
@@ -76,22 +88,32 @@ def _is_code(value: str) -> bool:
 
 
 def _is_chosen_password(name: str) -> bool:
-    """Words with a number, such as a year. A path or the name of a variable is none."""
+    """Say whether a name looks like a password that a person made of words and a number.
+
+    A path, or the name of an environment variable, does not.
+    """
     is_variable = name.isupper() and "_" in name
     return bool(_WITH_A_NUMBER.search(name)) and not is_variable and not re.search(r"[/\\:=]", name)
 
 
 def _is_name(value: str) -> bool:
-    """Such as `shop-tls-v2`, `settings.S3_TOKEN` or `/run/db`, and not `hunter2hunter`."""
+    """Say whether a value is a name or a path, like `shop-tls-v2` or `/run/db`.
+
+    `settings.S3_TOKEN` is a name too, and `hunter2hunter` is not.
+    """
     if value.isalpha():
         return (len(value) < _LETTERS_ALONE and value.islower()) or _reads_as_words(value)
     has_parts = not value.isalnum() or bool(re.search("[a-z0-9][A-Z][a-z]", value))
-    # The number of an account or a project, in the path of a resource.
+    # A number that is a whole part of a path, such as a cloud account's id, is left out.
     return has_parts and _reads_as_words(re.sub("(?<=[/:])[0-9]+(?=[/:])", "", value))
 
 
 def _reads_as_words(value: str) -> bool:
-    """A random string falls into short or unspeakable pieces where its case or kind changes."""
+    """Say whether a value consists mostly of words and short abbreviations.
+
+    The value is cut wherever it changes between upper case, lower case and digits. A random string
+    falls into many pieces that are short or cannot be pronounced.
+    """
     pieces = _PIECE.findall(value)
     parts = re.findall("[A-Za-z0-9]+", value)
     if all(len(part) <= 3 or (part.isdigit() and len(part) <= 8) for part in parts):
@@ -104,10 +126,12 @@ def _reads_as_words(value: str) -> bool:
 
 
 def _is_word(piece: str) -> bool:
+    """Say whether a piece has a word's length, a vowel, and at most four consonants in a row."""
     pronounceable = _VOWEL.search(piece) and all(len(run) <= 4 for run in _VOWEL.split(piece))
     return bool(pronounceable) and 3 <= len(piece) <= 15
 
 
 def _entropy(value: str) -> float:
+    """Return the Shannon entropy of the value's characters, in bits per character."""
     shares = (count / len(value) for count in Counter(value).values())
     return -sum(share * math.log2(share) for share in shares)

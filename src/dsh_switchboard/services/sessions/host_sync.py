@@ -1,4 +1,4 @@
-"""Keeps the roster in step with this process's host."""
+"""Copies what this process's dsh says about its sessions into the roster, and sends heartbeats."""
 
 from collections.abc import Callable
 from functools import partial
@@ -20,14 +20,19 @@ from dsh_switchboard.services.sessions import lost_directories, processes, proje
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.engine import trim_changes
 
-# Keeps the first mirror of a large home from holding the write lock for long.
+# Writing in batches keeps the first sync of a large dsh home from holding the write lock for long.
 _SESSIONS_PER_WRITE = 100
 
 OnGone = Callable[[Transaction, SessionId], None]
-"""Called in the transaction that marks a session as gone. It is how mail learns of that."""
+"""A callback that runs in the transaction which marks a session as gone.
+
+Mail uses it to fail that session's unread messages. It is a callback because mail imports this
+package, which therefore cannot import mail.
+"""
 
 
 async def _on_host_started(hub: Hub, event: HostStarted, on_gone: OnGone) -> None:
+    """Replace what the roster says this process holds with what dsh has loaded now."""
     hub.process.version = event.version
     hub.process.services = event.services
     loaded = await hub.host.sessions.loaded()
@@ -42,13 +47,15 @@ async def _on_host_started(hub: Hub, event: HostStarted, on_gone: OnGone) -> Non
 
 
 async def _sync_stored_sessions(hub: Hub, on_gone: OnGone) -> None:
+    """Record the sessions that dsh has on disk, and mark the ones that it has lost as gone."""
+
     def forget(tx: Transaction, session_id: SessionId) -> None:
         roster.mark_gone(tx, session_id)
         on_gone(tx, session_id)
 
     known = {each.id: each for each in await hub.store.read(roster.at_home_in, hub.process)}
     stored = await hub.host.sessions.stored()
-    # Oldest first, since the first repository with a name keeps it.
+    # Projects are registered oldest first, since the first repository with a name keeps it.
     workspaces = dict.fromkeys(info.cwd for info in sorted(stored, key=attrgetter("created_at")))
     project_of = await hub.store.write(
         lambda tx: {each: projects.register(tx, hub.settings, each) for each in workspaces}
@@ -63,6 +70,7 @@ async def _sync_stored_sessions(hub: Hub, on_gone: OnGone) -> None:
 
 
 def _differs(info: SessionInfo, known: roster.Session | None, project: str | None) -> bool:
+    """Say whether the roster's entry for a stored session is missing or out of date."""
     return (
         known is None
         or known.gone
@@ -90,6 +98,8 @@ async def _on_running_changed(hub: Hub, event: RunningChanged) -> None:
 
 
 async def _on_directory_changed(hub: Hub, event: DirectoryChanged) -> None:
+    """Record the new directory, and the old one too if dsh left it because it has gone."""
+
     def note(tx: Transaction) -> None:
         session = roster.get(tx, event.session_id)
         was_sent_back = event.directory == session.cwd
@@ -100,7 +110,7 @@ async def _on_directory_changed(hub: Hub, event: DirectoryChanged) -> None:
 
 
 def _note_lost_directories(tx: Transaction, process: ProcessId) -> None:
-    """For other machines, which cannot look for themselves."""
+    """Record which sessions' directories have gone or come back, for other machines to read."""
     for session in roster.held_by(tx, process):
         missing = lost_directories.missing(tx, session)
         is_noted_as_lost = session.lost_directory == session.works_in
@@ -117,10 +127,12 @@ async def _on_archive_changed(hub: Hub, event: ArchiveChanged) -> None:
 
 
 async def _send_heartbeats(hub: Hub) -> None:
+    """Tell the store regularly, and at each roll call, that this process is alive."""
+
     def beat(tx: Transaction) -> None:
         processes.beat(tx, hub.process)
         trim_changes(tx)
-        if hub.settings.db:
+        if hub.settings.db:  # Only a PostgreSQL store is shared with other machines.
             _note_lost_directories(tx, hub.process.id)
 
     with hub.store.feed.subscribe(processes.ROLL_CALL) as roll_call:
@@ -130,7 +142,7 @@ async def _send_heartbeats(hub: Hub) -> None:
 
 
 def service(on_gone: OnGone) -> Feature:
-    """Return the handlers and the heartbeat task."""
+    """Return the event handlers and the heartbeat task, for `app` to run."""
     return Feature(
         handlers={
             HostStarted: partial(_on_host_started, on_gone=on_gone),

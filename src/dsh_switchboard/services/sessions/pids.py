@@ -1,4 +1,4 @@
-"""Asking the operating system whether a process still runs."""
+"""Asks the operating system whether a process still runs, allowing for reused process ids."""
 
 import os
 import platform
@@ -18,7 +18,11 @@ _ANSWER_KEPT_SECONDS = 0.05
 
 @cache
 def space() -> str:
-    """Names the place in which our process ids mean something. A container is one of its own."""
+    """Return a name for the place in which this process's ids are valid.
+
+    Two processes can check each other's ids only if this name is equal. On Linux it is the host
+    name, the boot id and the pid namespace, so each container has its own.
+    """
     if psutil.LINUX:
         with suppress(OSError):
             boot = Path("/proc/sys/kernel/random/boot_id").read_text(encoding="ascii").strip()
@@ -27,7 +31,7 @@ def space() -> str:
 
 
 def is_earlier_boot(other: str) -> bool:
-    """Whether that space was this machine's before it was restarted."""
+    """Say whether another process's `space()` is this machine's from before a restart."""
     their_host, *their_ids = other.split(" ")
     our_host, *our_ids = space().split(" ")
     # The first id is that of the boot. Only Linux has one.
@@ -35,15 +39,15 @@ def is_earlier_boot(other: str) -> bool:
 
 
 def born(pid: int) -> int | None:
-    """A stamp that tells a process from later ones with its id. None if it is not running."""
+    """Return a stamp that tells a process from later ones with its id, or None if none runs."""
     try:
         process = psutil.Process(pid)
         if process.status() == psutil.STATUS_ZOMBIE:
             return None
         if psutil.MACOS:
-            # There psutil shifts start times whenever the clock is set, so the program must do.
+            # On macOS a start time shifts when the clock is set, so the program's path is used.
             return zlib.crc32(os.fsencode(process.exe()))
-        # Linux counts from the boot, whose time of day moves whenever the clock is set.
+        # On Linux a start time also shifts when the clock is set, but not relative to the boot.
         origin = psutil.boot_time() if psutil.LINUX else 0
         return round((process.create_time() - origin) * SECOND_MS)
     except psutil.Error:
@@ -51,6 +55,7 @@ def born(pid: int) -> int | None:
 
 
 def is_running(pid: int, stamp: int | None) -> bool:
+    """Say whether the process with this id is still the one for which `born` gave `stamp`."""
     if stamp is None:
         return False
     return stamp == _cached_born(pid, time.monotonic() // _ANSWER_KEPT_SECONDS)
@@ -58,5 +63,8 @@ def is_running(pid: int, stamp: int | None) -> bool:
 
 @lru_cache(maxsize=256)
 def _cached_born(pid: int, time_slot: float) -> int | None:
-    """One send asks several times, while every other writer waits."""
+    """Return `born(pid)`, asking the operating system only once in each short `time_slot`.
+
+    Sending one message asks several times, while it holds the store's write lock.
+    """
     return born(pid)

@@ -1,7 +1,8 @@
-"""The processes that hold sessions, and which of them are alive.
+"""Stores the processes that hold sessions, and says which of them are alive.
 
-On this machine the operating system says so, at once and whatever the clock did. A process on
-another machine is alive for as long as its heartbeat is heard.
+For a process on this machine the operating system is asked, so a kill is known at once and a
+sleeping laptop is not taken for dead. A process on another machine counts as alive for as long as
+its heartbeat in the store is recent.
 """
 
 import os
@@ -21,8 +22,10 @@ from dsh_switchboard.store.engine import machine_name
 from dsh_switchboard.store.tables.processes import journals, processes
 
 ROLL_CALL = "roll-call"
+"""The topic that makes every process send a heartbeat at once."""
 HEARTBEAT_SECONDS = 5
 SILENCE_MS = 4 * HEARTBEAT_SECONDS * SECOND_MS
+"""The age at which a heartbeat no longer counts as recent."""
 LIFE_SIGNS = (processes.c.pid, processes.c.pid_space, processes.c.born, processes.c.heartbeat_at)
 """The columns that `is_alive` needs."""
 
@@ -34,12 +37,14 @@ Row = Mapping[Any, Any]
 def local(
     settings: Settings, id: ProcessId, pid: int, home: str | None = None, profile: str | None = None
 ) -> Process:
+    """Describe a process that runs on this machine."""
     born = pids.born(pid)
     space = None if born is None else pids.space()
     return Process(id, machine_name(settings), pid, home, profile, pid_space=space, born=born)
 
 
 def outside_dsh(settings: Settings) -> Process:
+    """Describe the current process, which is a command or an MCP server, under a new id."""
     return local(settings, ProcessId(new_id("p")), os.getpid())
 
 
@@ -67,7 +72,11 @@ def _update(tx: Transaction, process_id: ProcessId, **values: object) -> None:
 
 
 def beat(tx: Transaction, process: Process) -> None:
-    """Also tells the others which of this machine's processes have died."""
+    """Record a process's heartbeat, and tidy up after others.
+
+    It signs off this machine's dead processes, so that other machines learn of them, and deletes
+    the rows of processes that it cannot check and that have been silent for a day.
+    """
     values = asdict(process) | {"heartbeat_at": tx.now}
     for row in _rows(tx, processes.c.pid_space.is_not(None) | (processes.c.id == process.id)):
         if row["id"] == process.id:
@@ -81,18 +90,24 @@ def beat(tx: Transaction, process: Process) -> None:
 
 
 def sign_off(tx: Transaction, process_id: ProcessId) -> None:
-    """The row stays for a day, from which `doctor` learns what the host lacked."""
+    """Record that a process has ended.
+
+    Its row stays for a day, so that `doctor` can still report what that dsh lacked.
+    """
     _update(tx, process_id, heartbeat_at=tx.now - SILENCE_MS, pid_space=None)
     tx.notify("roster")
 
 
 def alive(tx: Transaction) -> list[Process]:
-    """The most recently heard first."""
+    """Return the living processes, the one with the latest heartbeat first."""
     return [_process(row) for row in _rows(tx) if is_alive(tx, row)]
 
 
 def silent(tx: Transaction) -> list[tuple[Process, int]]:
-    """The processes that are not known to have ended and are not heard, and when they last were."""
+    """Return the processes that have stopped sending heartbeats but are not known to have ended.
+
+    Such a process may be frozen or cut off. Each comes with the time of its last heartbeat.
+    """
     rows = _rows(tx, processes.c.pid_space.is_not(None))
     rows = [row for row in rows if not pids.is_earlier_boot(row["pid_space"])]
     rows = [row for row in rows if row["pid_space"] != pids.space() or is_alive(tx, row)]
@@ -102,17 +117,21 @@ def silent(tx: Transaction) -> list[tuple[Process, int]]:
 
 
 def call_roll(tx: Transaction) -> int:
-    """Ask every process for a heartbeat now. Returns the time of asking."""
+    """Ask every process for a heartbeat now, and return the time to give to `heard_since`."""
     tx.notify(ROLL_CALL)
     return tx.now
 
 
 def heard_since(tx: Transaction, moment: int) -> set[ProcessId]:
+    """Return the processes that have sent a heartbeat since that time."""
     return {row["id"] for row in _rows(tx, processes.c.heartbeat_at >= moment)}
 
 
 def awake_since(tx: Transaction, process_id: ProcessId) -> int:
-    """When the process came back from its last sleep or freeze, which may be this very moment."""
+    """Return when the process last came back from a sleep or a freeze, or 0 if it never has.
+
+    If its heartbeat is overdue, it is only now coming back, so the answer is the current time.
+    """
     rows = _rows(tx, processes.c.id == process_id)
     if not rows:
         return 0
@@ -120,33 +139,39 @@ def awake_since(tx: Transaction, process_id: ProcessId) -> int:
 
 
 def latest_hosts(tx: Transaction) -> list[Process]:
-    """For each dsh home and profile that ran in the last day, its latest process."""
+    """Return the latest process of each dsh home and profile that ran in the last day."""
     oldest_first = reversed(_rows(tx, processes.c.heartbeat_at > tx.now - DAY_MS))
     hosts = (_process(row) for row in oldest_first if row["services"])
     return list({(each.machine, each.home, each.profile): each for each in hosts}.values())
 
 
 def confirm(tx: Transaction, process_id: ProcessId, halts: list[str], journal: int) -> None:
-    """Note the halts that the process's host has applied, and how much of its journal is saved."""
+    """Record the halts that a process's dsh has applied, and how much of its journal is saved.
+
+    The journal is the shim's numbered list of model requests and lost turns. `journal` is the
+    number of the last entry that the store has.
+    """
     _update(tx, process_id, halts=halts)
     tx.upsert(journals, {"process": process_id}, {"saved": journal})
 
 
 def note_jobs(tx: Transaction, process_id: ProcessId, outcomes: list[dict[str, object]]) -> None:
-    """Note what the halts in force have done to the background jobs of the process's host."""
+    """Record what the halts in force have done to the background jobs of a process's dsh."""
     _update(tx, process_id, jobs=outcomes or None)
 
 
 def noted_jobs(tx: Transaction) -> list[dict[str, object]]:
-    """Those of every living process."""
+    """Return what `note_jobs` has recorded, for all living processes."""
     rows = _rows(tx, processes.c.jobs.is_not(None))
     return [job for row in rows if is_alive(tx, row) for job in row["jobs"]]
 
 
 def confirmed_halts(tx: Transaction) -> dict[ProcessId, list[str]]:
+    """Return the ids of the halts that each process has applied."""
     rows = tx.execute(select(processes.c.id, processes.c.halts))
     return {row.id: row.halts or [] for row in rows}
 
 
 def saved_journal(tx: Transaction, process_id: ProcessId) -> int:
+    """Return the number of the last entry in a process's journal that the store has."""
     return tx.execute(_SAVED, {"process": process_id}).scalar() or 0

@@ -1,4 +1,10 @@
-"""A directory's project, which is its repository. Git's files are read, and git is not run."""
+"""Works out which project a directory belongs to.
+
+A project is a git repository with all its worktrees and copies, unless the `[projects]` setting
+names one for the directory. Outside any repository, the folder's name is the project.
+
+This reads git's files and never runs git, since a repository's configuration can name programs.
+"""
 
 import os
 import re
@@ -16,7 +22,7 @@ from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.sessions import repositories
 
 ORIGIN_FILE = "switchboard-origin"
-"""Lies in a team's folder of copies, and names the checkout that they are copies of."""
+"""The file, in a team's folder of copies, that names the checkout which they are copies of."""
 
 _GIT_FILE_LIMIT = 256 * 1024
 _REMOTE = re.compile(r"^\s*url\s*=\s*(.+?)\s*$", re.MULTILINE)
@@ -26,25 +32,31 @@ _REMOTE = re.compile(r"^\s*url\s*=\s*(.+?)\s*$", re.MULTILINE)
 class _Repository:
     machine: str
     root: str
-    """Its main checkout."""
+    """The path of the main checkout."""
     remotes: list[str]
 
     def is_related_to(self, other: "_Repository") -> bool:
+        """Say whether two repositories with the same name are clones of one project."""
         if {self.root, *self.remotes} & {other.root, *other.remotes}:
             return True
         if self.remotes and other.remotes:
             return False
-        # With no remote to go by, a namesake is taken for its twin elsewhere or its old place.
+        # With no remotes to compare, assume that the other is a clone on another machine, or else
+        # this same repository before it was moved.
         return self.machine != other.machine or not os.path.isdir(other.root)  # noqa: PTH112
 
 
 def folder_name(directory: str | None) -> str | None:
+    """Return the last part of a path in the form in which names are compared, or None if empty."""
     # PureWindowsPath splits on both kinds of slash.
     return fold(PureWindowsPath(directory or "").name) or None
 
 
 def new_name(text: str) -> str:
-    """For a project that may have no session yet. No folder's name is longer."""
+    """Normalize a project's name as the person typed it, and refuse one that is too long.
+
+    The project need not have a session yet. The limit is one that no folder's name exceeds.
+    """
     name = fold(text)
     if len(name) > KEY_LIMIT:
         raise Refusal("too-large", f"A project's name has at most {KEY_LIMIT} characters.")
@@ -52,7 +64,7 @@ def new_name(text: str) -> str:
 
 
 def read_git_file(path: Path) -> str:
-    """Return the text of one of git's small files, or nothing if it cannot be read.
+    """Return the text of one of git's small files, or an empty string if it cannot be read.
 
     No link is followed, since a session could point one at a file that it may not read.
     """
@@ -64,7 +76,8 @@ def read_git_file(path: Path) -> str:
 
 
 def _checkout_of(directory: Path) -> Path | None:
-    # A home directory under git holds dotfiles, and is no project of all that lies below it.
+    """Return the nearest folder with a `.git`, from the directory upward."""
+    # The search stops below the home directory. If that is a repository, it is one of dotfiles.
     ceilings = {str(Path.home()), *os.environ.get("GIT_CEILING_DIRECTORIES", "").split(os.pathsep)}
     for each in (directory, *directory.parents):
         if each != directory and str(each) in ceilings:
@@ -75,7 +88,7 @@ def _checkout_of(directory: Path) -> Path | None:
 
 
 def _locate(directory: Path) -> tuple[Path, Path] | None:
-    """The main checkout and the git directory of the repository that a directory is in."""
+    """Return the main checkout and the git directory of the repository that a directory is in."""
     checkout = _checkout_of(directory)
     if checkout is None:
         return None
@@ -86,7 +99,7 @@ def _locate(directory: Path) -> tuple[Path, Path] | None:
 
 
 def origin_of_copy(directory: Path) -> Path | None:
-    """Return the checkout behind a directory in a team's copy, or in one of dsh's own worktrees."""
+    """Return the original checkout, if the directory is in a team's copy or a worktree of dsh's."""
     for folder in directory.parents:
         if origin := read_git_file(folder / ORIGIN_FILE):
             return Path(origin)
@@ -95,6 +108,7 @@ def origin_of_copy(directory: Path) -> Path | None:
 
 
 def _main_checkout_of(checkout: Path) -> tuple[Path, Path]:
+    """Return the main checkout and the shared git directory of a checkout or a linked worktree."""
     git_dir = checkout / (read_git_file(checkout / ".git").removeprefix("gitdir: ") or ".git")
     common = read_git_file(git_dir / "commondir")
     if not common:
@@ -121,12 +135,12 @@ def shared_git_dir(checkout: Path) -> Path | None:
 
 
 def checkout_root(directory: str) -> str:
-    """The top of the checkout or worktree that a directory is in, or else the directory."""
+    """Return the top of the checkout or worktree that a directory is in, or else the directory."""
     return str(_checkout_of(Path(directory)) or directory)
 
 
 def _plain_remote(url: str) -> str:
-    """The same for ssh and https, and with no password."""
+    """Reduce a remote's URL to a form with no password, which is equal for ssh and https."""
     if url.startswith("/"):
         return url.rstrip("/").removesuffix("/.git")
     place = url.rpartition("://")[2].rpartition("@")[2]
@@ -134,12 +148,13 @@ def _plain_remote(url: str) -> str:
 
 
 def _configured_name(settings: Settings, directory: Path) -> str | None:
+    """Return the name that `[projects]` gives to the directory or its nearest listed parent."""
     named = (each for each in (directory, *directory.parents) if each in settings.projects)
     return next((fold(settings.projects[each]) for each in named), None)
 
 
 def _identify(settings: Settings, directory: str) -> str | _Repository | None:
-    """A project's name, or the repository whose name the store must give."""
+    """Return a directory's project name, or its repository if the store must choose the name."""
     if name := _configured_name(settings, Path(directory)):
         return name
     found = _locate(Path(directory))
@@ -159,13 +174,20 @@ def _usual_name(repository: _Repository) -> str:
 
 
 def usual_name(settings: Settings, directory: str) -> str | None:
-    """For where there is no store. Two repositories can have the same."""
+    """Return a directory's project without asking the store.
+
+    Unlike `of`, this can give the same name to two unrelated repositories.
+    """
     found = _identify(settings, directory)
     return _usual_name(found) if isinstance(found, _Repository) else found
 
 
 def _name_of(tx: Transaction, repository: _Repository) -> str:
-    """The first repository with a name keeps it. The next has its parent folder's in front."""
+    """Return a repository's project name, choosing a free one if it has none yet.
+
+    The first repository with a name keeps it. An unrelated one gets its parent folder's name in
+    front, as in `work-shop`, and then a number too if that is taken.
+    """
     here = (repositories.c.machine == repository.machine, repositories.c.root == repository.root)
     if known := tx.execute(select(repositories.c.project).where(*here)).scalar():
         return str(known)
@@ -182,12 +204,13 @@ def _name_of(tx: Transaction, repository: _Repository) -> str:
 
 
 def of(tx: Transaction, settings: Settings, directory: str | None) -> str | None:
+    """Return the name of a directory's project, without storing anything."""
     found = _identify(settings, directory) if directory else None
     return _name_of(tx, found) if isinstance(found, _Repository) else found
 
 
 def register(tx: Transaction, settings: Settings, directory: str | None) -> str | None:
-    """Like `of`, and a repository keeps that name from now on."""
+    """Return the name of a directory's project, and reserve it for that repository."""
     found = _identify(settings, directory) if directory else None
     if not isinstance(found, _Repository):
         return found
@@ -198,11 +221,13 @@ def register(tx: Transaction, settings: Settings, directory: str | None) -> str 
 
 
 def is_repository(tx: Transaction, name: str) -> bool:
+    """Say whether a project's name belongs to a registered repository."""
     query = select(repositories.c.root).where(repositories.c.project == name)
     return tx.execute(query.limit(1)).first() is not None
 
 
 def main_checkouts(tx: Transaction, project: str) -> list[str]:
+    """Return the real paths of a project's main checkouts on this machine."""
     here = (repositories.c.project == project, repositories.c.machine == tx.machine)
     roots = tx.execute(select(repositories.c.root).where(*here).order_by(repositories.c.root))
     return [os.path.realpath(root) for root in roots.scalars()]

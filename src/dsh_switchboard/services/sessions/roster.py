@@ -1,4 +1,7 @@
-"""The mirror of sessions. Listings come from here, since the host's own are slow."""
+"""Reads and writes the roster, which is the store's list of every host's sessions and of peers.
+
+Listings come from here, because dsh's own are slow. `host_sync` keeps it up to date.
+"""
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, fields
@@ -24,33 +27,37 @@ ARCHIVE_TOPIC = "archive"
 
 @dataclass(frozen=True)
 class Session:
+    """A dsh session, a subagent or a peer (an MCP client's window), as the roster knows it."""
+
     id: SessionId
     role: Role
     machine: str
     home: str | None
+    """The dsh home that stores its log, or None for a peer."""
     title: str | None
     cwd: str | None
-    """Its workspace: where it was opened, and what its sandbox lets it write."""
+    """The session's workspace: where it was opened, and what its sandbox lets it write."""
     directory: str | None
-    """Where it works, if dsh has said."""
+    """The directory in which the session works now, if dsh has reported one."""
     lost_directory: str | None
-    """A directory of its that its host has seen go."""
+    """A working directory of the session that its host has found to be missing."""
     project: str | None
     parent: SessionId | None
     running: bool
+    """Whether the session is in the middle of a turn."""
     archived: bool
     gone: bool
-    """The host no longer has it."""
+    """Whether its host no longer has the session, as after a deletion."""
     created_at: int
     active_at: int
     holder: ProcessId | None
-    """None unless a living process holds it."""
+    """The living process that has the session loaded, if there is one."""
     client: str | None = None
-    """A peer's kind of client, once that has shown that it runs our hooks."""
+    """The kind of MCP client, for a peer whose client has shown that it runs our hooks."""
 
     @property
     def lacks_hooks(self) -> bool:
-        """A peer whose turns and tokens are unknown, and that nothing can stop."""
+        """Whether this is a peer without hooks, whose turns we can neither see nor stop."""
         return self.role == "peer" and self.client is None
 
     @property
@@ -66,6 +73,7 @@ class Session:
         return self.directory or self.cwd
 
     def is_at_home_in(self, process: Process) -> bool:
+        """Say whether the process uses the dsh home that stores this session, so could load it."""
         if self.home is None:
             return False
         return self.machine == process.machine and self.home == process.home
@@ -80,6 +88,7 @@ _IDS_PER_QUERY = 500
 
 
 def _session(tx: Transaction, row: Mapping[Any, Any]) -> Session:
+    """Build a session from its row. If its holder has died, it is neither held nor running."""
     values = {name: row[name] for name in _FIELDS}
     if row["holder"] and not is_alive(tx, row):
         values |= {"holder": None, "running": False}
@@ -116,6 +125,7 @@ def _where(tx: Transaction, *conditions: ColumnElement[bool]) -> list[Session]:
 
 
 def live(tx: Transaction) -> list[Session]:
+    """Return the sessions that a living process has loaded."""
     return _where(tx, sessions.c.holder.in_([process.id for process in alive(tx)]))
 
 
@@ -124,16 +134,18 @@ def held_by(tx: Transaction, process_id: ProcessId) -> list[Session]:
 
 
 def was_at_work(tx: Transaction, process_id: ProcessId) -> bool:
-    """Whether a turn was open in the process when it last said."""
+    """Say whether any of the process's sessions was in a turn when it last reported."""
     running = select(sessions.c.id).where(sessions.c.holder == process_id, sessions.c.running)
     return tx.execute(running.limit(1)).first() is not None
 
 
 def at_home_in(tx: Transaction, process: Process) -> list[Session]:
+    """Return the sessions that are stored in the process's dsh home."""
     return _where(tx, sessions.c.machine == process.machine, sessions.c.home == process.home)
 
 
 def workspaces_on(tx: Transaction, machine: str, project: str | None = None) -> list[str]:
+    """Return the directories on a machine in which sessions were opened."""
     here = [sessions.c.machine == machine, sessions.c.cwd.is_not(None), ~sessions.c.gone]
     if project:
         here.append(sessions.c.project == project)
@@ -147,19 +159,20 @@ def has_project(tx: Transaction, project: str) -> bool:
 
 
 def directories_on(tx: Transaction, machine: str, project: str) -> list[str]:
-    """Where the project's loaded sessions work, if that is not where they were opened."""
+    """Return the directories to which a project's loaded sessions on a machine have moved."""
     here = (sessions.c.machine == machine, sessions.c.project == project)
     moved = (sessions.c.holder.is_not(None), sessions.c.directory != sessions.c.cwd)
     return list(tx.execute(select(sessions.c.directory).where(*here, *moved).distinct()).scalars())
 
 
 def starting_with(tx: Transaction, prefixes: Iterable[str], limit: int) -> list[Session]:
+    """Return up to `limit` existing sessions whose ids start with one of the prefixes."""
     matches = or_(*(sessions.c.id.startswith(prefix, autoescape=True) for prefix in prefixes))
     return _select(tx, _SESSIONS.where(matches, ~sessions.c.gone).limit(limit))
 
 
 def descendants(tx: Transaction, roots: Iterable[SessionId]) -> list[Session]:
-    """Subagents of subagents too, each after its parent."""
+    """Return these sessions' subagents at every depth, each after its parent."""
     found: list[Session] = []
     generation = list(roots)
     while generation:
@@ -170,7 +183,7 @@ def descendants(tx: Transaction, roots: Iterable[SessionId]) -> list[Session]:
 
 
 def lineage(tx: Transaction, session: Session) -> list[Session]:
-    """The session, then its parent, and so on up to a top-level session."""
+    """Return the session, then its parent, and so on up to a top-level session."""
     line = [session]
     while parent_id := line[-1].parent:
         parent = find(tx, parent_id)
@@ -189,7 +202,10 @@ def search(
     include_archived: bool = False,
     skip: int = 0,
 ) -> tuple[list[Session], int]:
-    """The most recently active matches, and how many match in all."""
+    """Return a page of the matching sessions, most recently active first, and the total number.
+
+    `text` is looked for in ids and titles. `workspace` is a path, a project or a folder's name.
+    """
     conditions: list[ColumnElement[bool]] = [sessions.c.gone.is_(False)]
     if not include_archived:
         conditions.append(sessions.c.archived.is_(False))
@@ -218,7 +234,10 @@ def record(
     info: SessionInfo,
     role: Role | None = None,
 ) -> None:
-    """Mirror what a process says of a session. Only a loaded session changes its holder."""
+    """Add or update a session from what a process reports of it.
+
+    The process becomes the holder only if it has the session loaded.
+    """
     known = find(tx, info.id)
     known_title = known.title if known else None
     title = info.title or known_title
@@ -257,7 +276,7 @@ def _update(tx: Transaction, *conditions: ColumnElement[bool], **values: object)
 
 
 def release(tx: Transaction, process_id: ProcessId, session_id: SessionId | None = None) -> None:
-    """Note that the process no longer holds that session, or any."""
+    """Record that the process no longer holds that session, or with no id any session."""
     conditions = [sessions.c.holder == process_id]
     if session_id:
         conditions.append(sessions.c.id == session_id)
@@ -288,6 +307,7 @@ def set_title(tx: Transaction, session_id: SessionId, title: str) -> None:
 
 
 def set_archived(tx: Transaction, process: Process, archived: Collection[SessionId]) -> None:
+    """Record that exactly these sessions are archived in the process's dsh home."""
     here = (sessions.c.machine == process.machine, sessions.c.home == process.home)
     _update(tx, *here, sessions.c.archived, archived=False)
     _update(tx, *here, sessions.c.id.in_(archived), archived=True)

@@ -1,4 +1,8 @@
-"""Host calls about a session that another process holds, carried through the store."""
+"""Finds the dsh that can serve a call about a session, and carries the call to it.
+
+The functions return a `Host`. If the right dsh is in another process, that `Host` is a proxy: each
+call becomes a row in `host_requests`, which the other process answers in `serve`.
+"""
 
 import logging
 from functools import partial
@@ -21,12 +25,14 @@ from dsh_switchboard.store.tables.processes import host_requests
 logger = logging.getLogger(__name__)
 
 PICKUP_SECONDS = 4
+"""How long the other process has to take a request before it counts as offline."""
 REPLY_SECONDS = 30
+"""How long it then has to answer."""
 _SWEEP_SECONDS = 30
 
 
 async def host_to_act_on(hub: Hub, session: Session) -> Host:
-    """The host that holds the session, or else one that could load it."""
+    """Return the host that has the session loaded, or else one that could load it."""
     if session.role == "peer":
         raise Refusal("api-unavailable", f"{session.id} is an MCP client, not a dsh session.")
     if session.holder == hub.process.id:
@@ -42,13 +48,14 @@ async def host_to_act_on(hub: Hub, session: Session) -> Host:
 
 
 def host_of(hub: Hub, process: Process) -> Host:
+    """Return the host of a process, which may be this one."""
     if process.id == hub.process.id:
         return hub.host
     return proxy.host_over(partial(_ask, hub, process, process.name))
 
 
 async def host_to_read(hub: Hub, session: Session) -> Host:
-    """A host that can read the session's log: any in the same dsh home."""
+    """Return a host that can read the session's log, as any in the same dsh home can."""
     if session.is_at_home_in(hub.process):
         return hub.host
     return await host_to_act_on(hub, session)
@@ -57,6 +64,10 @@ async def host_to_read(hub: Hub, session: Session) -> Host:
 async def _ask(
     hub: Hub, server: Process, about: str, method: str, parameters: dict[str, Any]
 ) -> Any:
+    """Have the process `server` call a method of its host, and return the result.
+
+    `about` names the session or the process, for the refusal if no one takes the request.
+    """
     request_id = new_id("r")
     this_request = host_requests.c.id == request_id
 
@@ -89,7 +100,7 @@ async def _ask(
             raise _offline(server.machine, about)
         reply = reply or await wait(seconds=REPLY_SECONDS)
     finally:
-        # Deleted at once, because a reply may hold part of a session's log.
+        # The row is deleted at once, because a reply may hold part of a session's log.
         with anyio.CancelScope(shield=True):
             await hub.store.write(lambda tx: tx.execute(host_requests.delete().where(this_request)))
     if reply is None:
@@ -101,7 +112,7 @@ async def _ask(
 
 
 async def serve(hub: Hub) -> None:
-    """Answer other processes' requests, until cancelled."""
+    """Answer other processes' requests to this process's host, until cancelled."""
     with hub.store.feed.subscribe(f"request:{hub.process.id}") as requests:
         async with anyio.create_task_group() as answering:
             while True:
@@ -111,6 +122,7 @@ async def serve(hub: Hub) -> None:
 
 
 def _take(tx: Transaction, process_id: ProcessId) -> list[Row[Any]]:
+    """Mark the new requests for a process as taken and return them. Expired ones are deleted."""
     tx.execute(host_requests.delete().where(host_requests.c.deadline_at < tx.now))
     mine = (host_requests.c.process == process_id, ~host_requests.c.taken)
     requests = list(tx.execute(select(host_requests).where(*mine)))
@@ -134,6 +146,7 @@ async def _answer(hub: Hub, request: Row[Any]) -> None:
 
 
 def _check_reach(hub: Hub, request: Row[Any]) -> None:
+    """Refuse a method that is closed to other processes, or a log that is not shared."""
     reach = proxy.reach_of(request.method)
     if reach is None:
         raise Refusal("restricted", "Only the process that holds the session can do that.")

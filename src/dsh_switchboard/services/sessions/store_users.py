@@ -1,7 +1,8 @@
-"""Notes, outside the SQLite file, of the processes that use it.
+"""Detects that the SQLite file has been deleted or replaced while processes still use it.
 
-If the file is deleted or replaced, its own list of processes goes with it. A command would then
-start a new store, find nobody in it, and report a halt that reaches no one.
+The store's own list of processes is lost with the file. A command would then start a new store,
+find nobody in it, and report a halt that reaches no one. So each long-lived process also leaves a
+note outside the store, saying which file it has open. With PostgreSQL this does nothing.
 """
 
 import json
@@ -16,6 +17,7 @@ from dsh_switchboard.store.engine import FILE_NAME
 from dsh_switchboard.store.file_guard import FileGuard, identity
 
 DIRECTORY = "running"
+"""The folder of the notes, in Switchboard's home."""
 
 
 def _note_of(settings: Settings, process: Process) -> Path:
@@ -23,6 +25,7 @@ def _note_of(settings: Settings, process: Process) -> Path:
 
 
 def join(settings: Settings, process: Process) -> None:
+    """Leave a note that the process has the current SQLite file open."""
     if settings.db is None:
         note = {"space": process.pid_space, "pid": process.pid, "born": process.born}
         store = identity(settings.home / FILE_NAME)
@@ -30,11 +33,15 @@ def join(settings: Settings, process: Process) -> None:
 
 
 def leave(settings: Settings, process: Process) -> None:
+    """Remove the process's note."""
     _note_of(settings, process).unlink(missing_ok=True)
 
 
 def require_same_file(settings: Settings) -> None:
-    """Refuse to open the store while a running process has another file under its name."""
+    """Refuse if a running process has open a store file that is no longer at the store's path.
+
+    The notes of dead processes are removed on the way.
+    """
     if settings.db is not None:
         return
     path = settings.home / FILE_NAME
@@ -53,6 +60,6 @@ def require_same_file(settings: Settings) -> None:
 
 
 def is_missing(settings: Settings) -> bool:
-    """Whether a store that has been used is no longer there."""
+    """Say whether the SQLite file has been used before and no longer exists."""
     was_used = settings.db is None and (settings.home / DIRECTORY).exists()
     return was_used and not (settings.home / FILE_NAME).exists()
