@@ -19,7 +19,7 @@ from dsh_switchboard.services.approvals import approvals
 from dsh_switchboard.services.approvals.approvals import Approval
 from dsh_switchboard.services.domains import ownership
 from dsh_switchboard.services.domains.ownership import Domain
-from dsh_switchboard.services.holds import confirming, interruptions
+from dsh_switchboard.services.holds import confirming
 from dsh_switchboard.services.holds.holds import Hold, Holds
 from dsh_switchboard.services.holds.pauses import Pause, Pauses
 from dsh_switchboard.services.hub.process import Process
@@ -166,7 +166,6 @@ def _team_view(snapshot: Snapshot) -> TeamView:
 def standings(tx: Transaction, sessions: list[Session]) -> list[Standing]:
     holds, unread = Holds(tx, sessions), queue.unread_counts(tx)
     asking = {approval.session for approval in approvals.pending(tx)}
-    unpriced = interruptions.unpriced(tx)
     owned: defaultdict[SessionId | None, list[Domain]] = defaultdict(list)
     for domain in ownership.everything(tx):
         owned[domain.owner].append(domain)
@@ -177,9 +176,7 @@ def standings(tx: Transaction, sessions: list[Session]) -> list[Standing]:
         pauses = list(dict.fromkeys(own + (hold.halts if hold else [])))
         return Standing(
             session,
-            "over-budget"
-            if session.id in unpriced
-            else _state(session, pauses, hold, session.id in asking),
+            _state(session, pauses, hold, session.id in asking),
             owned[session.id],
             pauses,
             hold,

@@ -12,7 +12,6 @@ from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.tasks import Task
 from dsh_switchboard.services.approvals import approvals
 from dsh_switchboard.services.approvals.approvals import Approval
-from dsh_switchboard.services.holds import interruptions
 from dsh_switchboard.services.holds.holds import Hold, Holds
 from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.services.sessions.roster import Session
@@ -42,10 +41,6 @@ class Snapshot:
     @cached_property
     def holds(self) -> Holds:
         return Holds(self.tx, self.sessions.values())
-
-    @cached_property
-    def unpriced(self) -> dict[SessionId, str]:
-        return interruptions.unpriced(self.tx)
 
     @cached_property
     def asking(self) -> dict[SessionId, Approval]:

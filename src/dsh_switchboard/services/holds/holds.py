@@ -1,4 +1,8 @@
-"""Whether a session may go on, and why not. Everything that needs to know asks here."""
+"""Whether a session may go on, and if not, why. Everything that needs to know asks `Holds`.
+
+Four things can hold a session: a halt, its team's used-up budget, a reached cap, and a model that
+has no price while the session is under a cap in dollars.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,6 +13,7 @@ from sqlalchemy import bindparam, select
 from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import one_line
+from dsh_switchboard.services.holds import halts
 from dsh_switchboard.services.holds.pauses import Pause, Pauses
 from dsh_switchboard.services.money import budgets, caps, turn_caps
 from dsh_switchboard.services.money.budgets import Budget
@@ -25,35 +30,54 @@ _WAITING_WORK = select(messages.c.caps).where(
     messages.c.delay == "cap",
     messages.c.gives_work,
 )
+_PARKED = select(interruptions.c.session).where(
+    interruptions.c.process.is_not(None), interruptions.c.finishing.is_(None)
+)
+_PARKED_FOR_A_PRICE = select(interruptions.c.session, interruptions.c.unpriced).where(
+    interruptions.c.unpriced.is_not(None)
+)
 
 
 @dataclass(frozen=True)
 class Hold:
+    """All that keeps one session from going on. At least one field is not empty."""
+
     halts: list[Pause]
     budget: Budget | None
-    """Set if it is used up."""
+    """Its team's budget, if that is used up."""
     caps: list[Cap]
-    """Those that are reached."""
+    """The reached caps that cover it."""
+    unpriced: str | None = None
+    """The route of the model that it uses, if that has no price and a cap in dollars covers it."""
+
+    @property
+    def is_about_money(self) -> bool:
+        return bool(self.budget or self.caps or self.unpriced)
+
+    @property
+    def only_lacks_price(self) -> bool:
+        """Whether a missing price is the only cause. Its subagents may then use other models."""
+        return not (self.halts or self.budget or self.caps)
 
     @property
     def cause(self) -> str:
+        """The causes in words, to follow "held by"."""
         causes = [_("the halt on {subject}", subject=halt.subject) for halt in self.halts]
         if self.budget:
-            causes.append(
-                _(
-                    "the used-up budget of team {team_name}",
-                    team_name=one_line(self.budget.team_name, 64),
-                )
-            )
-        causes += (
-            _("the cap of {size} on {subject}", size=cap.size, subject=cap.subject)
-            for cap in self.caps
-        )
+            team_name = one_line(self.budget.team_name, 64)
+            causes.append(_("the used-up budget of team {team_name}", team_name=team_name))
+        for cap in self.caps:
+            causes.append(_("the cap of {size} on {subject}", size=cap.size, subject=cap.subject))
+        if self.unpriced:
+            causes.append(_("the missing price of {route}", route=self.unpriced))
         return f" {_('and')} ".join(causes)
 
 
 class Holds:
-    """The holds that one transaction sees. Name the `expected` sessions to save queries."""
+    """The holds in force, read once for one transaction.
+
+    Pass the sessions that you will ask about as `expected`, so that they are read together.
+    """
 
     def __init__(
         self, tx: Transaction, expected: Iterable[Session] = (), pauses: Pauses | None = None
@@ -63,65 +87,93 @@ class Holds:
         self._sessions: dict[SessionId, Session | None] = {each.id: each for each in expected}
         self._budgets: dict[SessionId, Budget | None] = {}
 
-    def on(self, session: Session) -> Hold | None:
-        """None if the session may go on. Its open turn may be under the caps of who started it."""
-        carried = turn_caps.of(self._tx, session.id) if session.running and self._reached else []
-        return self._on(session, carried)
+    def on(self, session: Session, unpriced_route: str | None = None) -> Hold | None:
+        """Return what holds a session now, or None if it may go on.
+
+        This includes what holds only its open turn: the caps that mail carried into the turn, and a
+        missing price. dsh's gate reports a request that waits for a price. A peer has no gate, so
+        for a peer whose model has no price, name that model as `unpriced_route`.
+        """
+        carried = []
+        if session.running and (self._reached or unpriced_route):
+            carried = turn_caps.of(self._tx, session.id)
+        unpriced = self._parked_for_a_price.get(session.id)
+        if unpriced_route and self._is_under_a_cap_in_dollars(session, carried):
+            unpriced = unpriced_route
+        return self._on(session, carried, unpriced)
 
     def on_any_turn(self, session: Session) -> Hold | None:
-        """None if a new turn of the session's own could go on."""
-        return self._on(session, [])
+        """Return what would hold a new turn of the session too, or None if one may start.
+
+        Mail and wakes ask this. A missing price is left out, because only a request shows which
+        model a turn uses, and whether that has a price by now.
+        """
+        return self._on(session, [], None)
 
     def on_waiting_work(self, session: Session) -> list[Cap]:
-        """The reached caps that keep a team's work from getting to a session that is at rest."""
+        """Return the reached caps that keep a team's mail from giving work to an idle session."""
         if session.running or not self._reached:
             return []
         rows = self._tx.rows(_WAITING_WORK, id=session.id)
         carried = turn_caps.union(*(row["caps"] for row in rows))
         return turn_caps.reached(self._tx, session.id, carried)
 
-    def _on(self, session: Session, carried: list[str]) -> Hold | None:
-        """A hold on a session also stops its descendants."""
-        lineage = self._lineage(session)
-        halts, budget = self._halts(lineage), self._used_up_budget(lineage)
-        ids = [each.id for each in lineage if not each.lacks_hooks]
-        reached = [
-            each.cap for each in self._reached if ids and each.covers(ids, lineage[-1], carried)
-        ]
-        return Hold(halts, budget, reached) if halts or budget or reached else None
-
-    @cached_property
-    def _reached(self) -> list[caps.Reach]:
-        return [caps.Reach(self._tx, cap) for cap in caps.everything(self._tx) if cap.is_reached]
-
     def is_working(self, session: Session) -> bool:
-        """A parked turn is open, and is running as far as dsh is concerned, but does nothing."""
+        """Say whether a session has an open turn that is not parked. dsh calls both "running"."""
         return session.running and not (self.on(session) and session.id in self._parked)
 
+    def _on(self, session: Session, carried: list[str], unpriced: str | None) -> Hold | None:
+        """Gather the holds on a session and on its ancestors, which stop it too."""
+        lineage = self._lineage(session)
+        halted_by = halts.stopping(self.pauses, lineage)
+        budget = self._used_up_budget(lineage)
+        reached = _covering(self._reached, lineage, carried)
+        if halted_by or budget or reached or unpriced:
+            return Hold(halted_by, budget, reached, unpriced)
+        return None
+
+    def _is_under_a_cap_in_dollars(self, session: Session, carried: list[str]) -> bool:
+        covering = _covering(caps.reaches(self._tx), self._lineage(session), carried)
+        return any(cap.unit == "usd" for cap in covering)
+
     def _lineage(self, session: Session) -> list[Session]:
+        """Return the session, then its ancestors."""
         if session.parent is None:
             return [session]
         if session.parent not in self._sessions:
             self._sessions[session.parent] = roster.find(self._tx, session.parent)
         parent = self._sessions[session.parent]
-        return [session, *(self._lineage(parent) if parent else ())]
-
-    def _halts(self, lineage: list[Session]) -> list[Pause]:
-        if not self.pauses.halts:
-            return []
-        places = {(hit.scope, hit.key) for each in lineage for hit in self.pauses.around(each)}
-        # Whoever set a halt must be able to lift it.
-        others = (halt for halt in self.pauses.halts if halt.halted_by != lineage[0].id)
-        return [halt for halt in others if (halt.scope, halt.key) in places]
+        return [session, *self._lineage(parent)] if parent else [session]
 
     def _used_up_budget(self, lineage: list[Session]) -> Budget | None:
-        ids = [each.id for each in lineage if not each.lacks_hooks]
+        ids = _metered(lineage)
         if any(id_ not in self._budgets for id_ in ids):
             unread = {*ids, *self._sessions} - self._budgets.keys()
             self._budgets |= dict.fromkeys(unread) | budgets.limiting(self._tx, unread)
-        return next((each for id_ in ids if (each := self._budgets[id_]) and each.is_used_up), None)
+        for id_ in ids:
+            budget = self._budgets[id_]
+            if budget and budget.is_used_up:
+                return budget
+        return None
+
+    @cached_property
+    def _reached(self) -> list[caps.Reach]:
+        return [caps.Reach(self._tx, cap) for cap in caps.everything(self._tx) if cap.is_reached]
 
     @cached_property
     def _parked(self) -> set[SessionId]:
-        parked = (interruptions.c.process.is_not(None), interruptions.c.finishing.is_(None))
-        return set(self._tx.execute(select(interruptions.c.session).where(*parked)).scalars())
+        return set(self._tx.execute(_PARKED).scalars())
+
+    @cached_property
+    def _parked_for_a_price(self) -> dict[SessionId, str]:
+        return {row["session"]: row["unpriced"] for row in self._tx.rows(_PARKED_FOR_A_PRICE)}
+
+
+def _metered(lineage: list[Session]) -> list[SessionId]:
+    """Leave out a peer with no hooks. Its spending is not counted, so no cap or budget holds it."""
+    return [session.id for session in lineage if not session.lacks_hooks]
+
+
+def _covering(reaches: list[caps.Reach], lineage: list[Session], carried: list[str]) -> list[Cap]:
+    ids = _metered(lineage)
+    return [reach.cap for reach in reaches if ids and reach.covers(ids, lineage[-1], carried)]

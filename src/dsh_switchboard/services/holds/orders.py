@@ -7,10 +7,11 @@ from pathlib import Path
 
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.files import write_file
-from dsh_switchboard.core.ids import PERSON, ProcessId, SessionId, short_id
+from dsh_switchboard.core.ids import ProcessId, SessionId
 from dsh_switchboard.core.settings import CONFIG_NAME, Settings
 from dsh_switchboard.core.text import one_line
-from dsh_switchboard.host.holds import Allowance, Halt, Orders, Price
+from dsh_switchboard.host.holds import Allowance, Orders, Price
+from dsh_switchboard.services.holds import halts
 from dsh_switchboard.services.holds.holds import Holds
 from dsh_switchboard.services.holds.pauses import Pause, Pauses
 from dsh_switchboard.services.money import budgets, caps, prices
@@ -31,7 +32,10 @@ def for_process(tx: Transaction, process: ProcessId, unsaved: list[Pause]) -> Or
         session.id: hold.halts for session in here if pauses.halts and (hold := holds.on(session))
     }
     return Orders(
-        halts=[_halt(each, [id_ for id_ in held if each in held[id_]]) for each in pauses.halts],
+        halts=[
+            halts.order_for(each, [id_ for id_ in held if each in held[id_]])
+            for each in pauses.halts
+        ],
         known=[session.id for session in here],
         allowances=[_allowance(*each) for each in budgets.in_process(tx, process).items()]
         + [_capped(each, here, _parts(tx, process)) for each in reaches],
@@ -43,26 +47,10 @@ def for_process(tx: Transaction, process: ProcessId, unsaved: list[Pause]) -> Or
 def without_store(last: Orders, unsaved: list[Pause]) -> Orders:
     """The last orders, with each new halt holding everyone, since nobody can be looked up."""
     gone = {Pause(**each).halt_id for each in last.unsaved} - {each.halt_id for each in unsaved}
-    halts = {halt.id: halt for halt in last.halts if halt.id not in gone}
-    halts = {each.halt_id: _halt(each, last.known) for each in unsaved} | halts
-    changes = {"halts": list(halts.values()), "unsaved": [vars(pause) for pause in unsaved]}
+    kept = {halt.id: halt for halt in last.halts if halt.id not in gone}
+    by_id = {each.halt_id: halts.order_for(each, last.known) for each in unsaved} | kept
+    changes = {"halts": list(by_id.values()), "unsaved": [vars(pause) for pause in unsaved]}
     return last.model_copy(update=changes)
-
-
-def _halt(pause: Pause, sessions: list[SessionId]) -> Halt:
-    by = "you" if pause.halted_by == PERSON else short_id(str(pause.halted_by))
-    note = f" ({one_line(pause.note, 200)})" if pause.note else ""
-    target = "all" if pause.scope == "global" else pause.subject
-    return Halt(
-        id=pause.halt_id,
-        notice=(
-            f"Held by the halt on {pause.subject}, set by {by}{note}. "
-            f"It goes on after /resume {target}."
-        ),
-        points=["step", "request", "tool"],
-        sessions=sessions,
-        everyone=pause.scope == "global",
-    )
 
 
 def _allowance(budget: Budget, sessions: list[SessionId]) -> Allowance:

@@ -12,7 +12,7 @@ from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.core.text import digest
 from dsh_switchboard.host.holds import Orders
 from dsh_switchboard.services.holds import orders
-from dsh_switchboard.services.holds.holds import Holds
+from dsh_switchboard.services.holds.holds import Hold, Holds
 from dsh_switchboard.services.money import budgets, caps, prices, turn_caps
 from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.store import Transaction
@@ -40,6 +40,18 @@ def _because_of(cause: str, *, is_about_money: bool) -> Held:
     return Held(f"Switchboard holds this session, because of {cause}.", is_about_money)
 
 
+def _explained(hold: Hold, config_problem: str | None) -> Held:
+    """Put a hold into words. For a missing price, also say how the person can give one."""
+    if not (hold.unpriced and hold.only_lacks_price):
+        return _because_of(hold.cause, is_about_money=hold.is_about_money)
+    route = hold.unpriced
+    reason = (
+        f"Switchboard holds this session: {route} has no price, and is under a cap in dollars. "
+        f"It goes on when the person adds {prices.how_to_give(route)} to config.toml."
+    )
+    return Held(f"{reason} {config_problem}" if config_problem else reason, is_about_money=True)
+
+
 def standing(
     tx: Transaction,
     settings: Settings,
@@ -57,6 +69,7 @@ def standing(
     carried = turn_caps.of(tx, session.id) if session and reaches and not in_new_turn else []
     lineage = [session.id] if session else []
     over_it = [each.cap for each in reaches if each.covers(lineage, session, carried)]
+    unpriced_route = route if route and not prices.of(settings, route) else None
     held = None
     if session is None:
         if any(cap.is_reached for cap in over_it):
@@ -64,14 +77,8 @@ def standing(
         elif any(halt.scope == "global" for halt in holds.pauses.halts):
             held = _because_of("the halt on everything", is_about_money=False)
     # Its subagents and background tasks go on under a turn's caps after that turn has ended.
-    elif hold := holds.on(replace(session, running=not in_new_turn)):
-        held = _because_of(hold.cause, is_about_money=bool(hold.caps or hold.budget))
-    elif route and any(cap.unit == "usd" for cap in over_it) and not prices.of(settings, route):
-        reason = (
-            f"Switchboard holds this session: {route} has no price, and is under a cap in dollars. "
-            f"It goes on when the person adds {prices.how_to_give(route)} to config.toml."
-        )
-        held = Held(" ".join(filter(None, (reason, config_problem))), is_about_money=True)
+    elif hold := holds.on(replace(session, running=not in_new_turn), unpriced_route):
+        held = _explained(hold, config_problem)
     is_limited = bool(over_it or (session and budgets.limiting(tx, [session.id])))
     halt_ids = [halt.halt_id for halt in holds.pauses.halts]
     return Standing(held, is_limited, [*halt_ids, *(f"cap:{each.cap.id}" for each in reaches)])

@@ -101,10 +101,9 @@ def _held(snapshot: Snapshot, member: Member, session: Session) -> Cause | None:
             _("the cap of {size} on {subject} is reached", size=cap.size, subject=cap.subject),
             cap.since,
         )
-    if route := snapshot.unpriced.get(session.id):
-        return Cause(
-            "budget", _("{route} has no price, and is under a cap in dollars", route=route)
-        )
+    if hold and hold.unpriced:
+        text = _("{route} has no price, and is under a cap in dollars", route=hold.unpriced)
+        return Cause("budget", text)
     if hold and hold.budget:
         limit = hold.budget.limit
         text = _(

@@ -13,6 +13,7 @@ from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.services.approvals import approvals
 from dsh_switchboard.services.holds import enforcing, interruptions
+from dsh_switchboard.services.holds.holds import Hold
 from dsh_switchboard.services.hub import Hub
 from dsh_switchboard.services.mail import queue
 from dsh_switchboard.services.mail.message import UNREAD
@@ -39,8 +40,12 @@ def move_to_new_captain(snapshot: Snapshot) -> None:
             continue  # A new session would slip out of the pause.
         if session is None or not session.live:
             _move(tx, member)
-        elif parent and (parent.archived or holds.on(parent)):
+        elif parent and (parent.archived or _holds_subagents(holds.on(parent))):
             stops.order(tx, member)
+
+
+def _holds_subagents(hold: Hold | None) -> bool:
+    return hold is not None and not hold.only_lacks_price
 
 
 def _move(tx: Transaction, member: Member) -> None:
