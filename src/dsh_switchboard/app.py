@@ -37,7 +37,7 @@ from dsh_switchboard.services.hub import Call, Feature, Hub
 from dsh_switchboard.services.hub.lean_profile import LeanDispatcher
 from dsh_switchboard.services.hub.process import Process
 from dsh_switchboard.services.hub.supervision import persevere, ungrouped
-from dsh_switchboard.services.mail import posting, unanswered, waking
+from dsh_switchboard.services.mail import carry_on, posting, unanswered, waking
 from dsh_switchboard.services.mail.delivery import Delivery
 from dsh_switchboard.services.notifications import alerts
 from dsh_switchboard.services.sessions import host_sync, processes, routing, store_users
@@ -65,6 +65,7 @@ _NOTIFYING = Feature(tasks=[partial(alerts.run, sources=ALERT_SOURCES)])
 _SERVICES_AND_FEATURES = (
     host_sync.service(on_gone=posting.fail_for_gone_session),
     enforcing.SERVICE,
+    carry_on.SERVICE,
     waking.SERVICE,
     unanswered.SERVICE,
     answers.SERVICE,
@@ -93,7 +94,7 @@ async def open_hub(
     store_users.require_same_file(settings)
     store = await open_store(settings)
     hub = Hub(settings, store, host, process)
-    hub.add(Applied())
+    hub.add(Applied(release=carry_on.release))
     hub.add(Delivery(hub))
     try:
         with ungrouped():

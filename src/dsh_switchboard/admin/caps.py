@@ -13,9 +13,9 @@ from dsh_switchboard.core.language import _, speaking
 from dsh_switchboard.core.money import NANOS_PER_DOLLAR, usd
 from dsh_switchboard.core.text import fold
 from dsh_switchboard.services import audit
-from dsh_switchboard.services.holds import enforcing, interruptions
+from dsh_switchboard.services.holds import enforcing
 from dsh_switchboard.services.hub import Call
-from dsh_switchboard.services.mail import capped_mail
+from dsh_switchboard.services.mail import capped_mail, carry_on
 from dsh_switchboard.services.money import caps, totals
 from dsh_switchboard.services.money.caps import Cap, Unit
 from dsh_switchboard.services.notifications import alerts
@@ -63,7 +63,7 @@ def _changed(tx: Transaction, action: str, cap: Cap) -> None:
     with speaking("en"):
         audit.record(tx, PERSON, action, f"{cap.subject}: {cap.size}")
     capped_mail.release(tx)
-    interruptions.release(tx)
+    carry_on.release(tx)
     tx.notify("caps")
 
 

@@ -21,6 +21,7 @@ from dsh_switchboard.entrypoints.mcp import forwarding, waking
 from dsh_switchboard.services.holds import interruptions
 from dsh_switchboard.services.hub import Hub
 from dsh_switchboard.services.hub.supervision import persevere
+from dsh_switchboard.services.mail import carry_on
 from dsh_switchboard.services.peers import conversations, name_lock, names
 from dsh_switchboard.services.peers.name_lock import NameLock
 from dsh_switchboard.services.peers.peer import Peer
@@ -143,7 +144,7 @@ class Windows:
                 await window.read_transcripts()
                 await window.held()  # This keeps the last known holds up to date.
                 if await store.read(interruptions.ended):
-                    await store.write(interruptions.release)
+                    await store.write(carry_on.release)
                 alive = [
                     each.is_running() for each in self._terminals.get(window.conversation) or ()
                 ]

@@ -7,10 +7,10 @@ from dsh_switchboard.core.errors import SwitchboardError
 from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.features.domains import states
-from dsh_switchboard.services.holds import interruptions, pauses
+from dsh_switchboard.services.holds import pauses
 from dsh_switchboard.services.holds.pauses import Hit, Pauses, Scope
 from dsh_switchboard.services.hub import Call
-from dsh_switchboard.services.mail import queue, reservations, waking
+from dsh_switchboard.services.mail import carry_on, queue, reservations, waking
 from dsh_switchboard.services.mail.arrival import HAND_OVER_SECONDS
 from dsh_switchboard.services.mail.message import Status
 from dsh_switchboard.services.mail.queue import Lane
@@ -50,7 +50,7 @@ def lift(tx: Transaction, scope: Scope, key: str) -> dict[Lane, list[Hit]]:
 
     touched = set(filter(held_by_it, queue.paused_lanes(tx)))
     pauses.remove(tx, scope, key)
-    interruptions.release(tx)
+    carry_on.release(tx)
     return {
         lane: hits for lane, hits in reservations.release_unpaused(tx).items() if lane in touched
     }

@@ -1,5 +1,6 @@
 """What one process remembers of the holds that it has given its host."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import anyio
@@ -7,6 +8,7 @@ import anyio
 from dsh_switchboard.core.errors import SwitchboardError
 from dsh_switchboard.host.holds import Job, JobOutcome, Orders, Stopped
 from dsh_switchboard.services.holds.pauses import Pause
+from dsh_switchboard.store import Transaction
 
 TOPIC = "holds-applied"
 """Published in this process alone when its host's holds change, since mail may have waited."""
@@ -14,6 +16,8 @@ TOPIC = "holds-applied"
 
 @dataclass
 class Applied:
+    release: Callable[[Transaction], None]
+    """Mails or wakes the sessions whose hold has ended. `app` supplies it, since mail imports us."""
     orders: Orders | None = None
     unsaved: list[Pause] = field(default_factory=list)
     """Halts that hold in this process, and that the store has yet to take."""

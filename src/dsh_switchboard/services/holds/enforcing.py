@@ -3,7 +3,7 @@
 from anyio import to_thread
 
 from dsh_switchboard.core.errors import SwitchboardError
-from dsh_switchboard.core.ids import PERSON, ProcessId, SessionId
+from dsh_switchboard.core.ids import PERSON, SessionId
 from dsh_switchboard.core.language import speaking
 from dsh_switchboard.host.holds import HoldsChanged, JobOutcome, Orders, Report, TurnCapsChanged
 from dsh_switchboard.host.sessions import Connected, HostStarted, SessionLoaded, TurnEnded
@@ -19,7 +19,7 @@ from dsh_switchboard.services.holds import (
 from dsh_switchboard.services.holds.applied import Applied
 from dsh_switchboard.services.holds.pauses import Pause
 from dsh_switchboard.services.hub import Feature, Hub
-from dsh_switchboard.services.money import budgets, journal, meter, orphans, price_changes
+from dsh_switchboard.services.money import budgets, caps, journal, meter, orphans, price_changes
 from dsh_switchboard.services.money.meter import Priced
 from dsh_switchboard.services.sessions import processes
 from dsh_switchboard.store import Transaction
@@ -102,7 +102,7 @@ async def sync(hub: Hub) -> None:
             return
         priced = await journal.priced(hub.settings, report.charges)
         try:
-            await hub.store.write(_save, hub.process.id, given, report, priced, outcomes)
+            await hub.store.write(_save, hub, given, report, priced, outcomes)
             state.unsaved = [each for each in state.unsaved if each not in unsaved]
             state.confirmed = confirmed
             if report.charges:  # The next push tells the host that it can forget them.
@@ -116,12 +116,13 @@ async def sync(hub: Hub) -> None:
 
 def _save(
     tx: Transaction,
-    process: ProcessId,
+    hub: Hub,
     given: Orders,
     report: Report,
     priced: list[Priced],
     outcomes: list[JobOutcome],
 ) -> None:
+    process = hub.process.id
     for each in given.unsaved:
         put(tx, Pause(**each), PERSON)
     # A commit whose outcome was unknown may have saved some of the journal already.
@@ -134,7 +135,7 @@ def _save(
     for turn in cut_off:
         lost.setdefault(turn.session_id, []).extend(turn.caps)
     interruptions.record(tx, process, report.stopped, list(lost), lost)
-    interruptions.release(tx)
+    hub.get(Applied).release(tx)
     serials = [saved, *(each.charge.serial for each in charges), *(each.serial for each in cut_off)]
     processes.confirm(tx, process, _ids(given), max(serials))
     processes.note_jobs(tx, process, [each.model_dump() for each in outcomes])
@@ -149,10 +150,10 @@ async def _follow(hub: Hub) -> None:
         while True:
             await sync(hub)
             if await hub.store.read(interruptions.ended):
-                await hub.store.write(interruptions.release)
+                await hub.store.write(hub.get(Applied).release)
             if held != (held := _held(hub.get(Applied).orders)):
                 hub.store.feed.publish([applied.TOPIC])
-            await changes.wait(await hub.store.read(following_caps.seconds_to_recheck))
+            await changes.wait(await hub.store.read(caps.seconds_to_recheck))
 
 
 async def _tidy_up_after_others(hub: Hub) -> None:
@@ -195,7 +196,6 @@ async def _started(hub: Hub, event: HostStarted) -> None:
 async def _turn_ended(hub: Hub, event: TurnEnded) -> None:
     if event.outcome == "stopped":
         await sync(hub)
-        await hub.store.write(interruptions.call_off, event.session_id)
 
 
 SERVICE = Feature(
@@ -207,5 +207,5 @@ SERVICE = Feature(
         TurnCapsChanged: following_caps.turn_changed,
         SessionLoaded: following_caps.session_loaded,
     },
-    tasks=[_follow, _adopt_orphans, following_caps.release_in_new_periods, price_changes.follow],
+    tasks=[_follow, _adopt_orphans, price_changes.follow],
 )

@@ -13,8 +13,6 @@ from sqlalchemy import select
 from dsh_switchboard.core.ids import ProcessId, SessionId
 from dsh_switchboard.host.holds import Finishing, Stopped
 from dsh_switchboard.services.holds.holds import Holds
-from dsh_switchboard.services.mail import owed_wakes, posting, queue
-from dsh_switchboard.services.mail.message import CARRY_ON, CARRY_ON_WITH_GOAL
 from dsh_switchboard.services.money import turn_caps
 from dsh_switchboard.services.sessions import processes, roster
 from dsh_switchboard.services.sessions.roster import Session
@@ -22,11 +20,6 @@ from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.sessions import interruptions
 
 TOPIC = "holds"
-
-_CARRY_ON = (
-    "The hold that stopped your turn has ended. Carry on with what you were doing, unless the "
-    "person has since said otherwise. First check what your last tool calls did."
-)
 
 
 @dataclass
@@ -138,32 +131,10 @@ def ended(tx: Transaction) -> list[tuple[Interruption, Session | None]]:
     ]
 
 
-def release(tx: Transaction) -> None:
-    """Turn what is owed into mail and wakes. Call it in any transaction that may end a hold."""
-    over, told = ended(tx), set[SessionId]()
-    for row, session in over:
-        if session is None or session.gone or row.awaited:
-            continue
-        if row.cut_off or row.process:
-            # dsh resumes a subagent only under a loaded parent, and loads one only to run it.
-            above = roster.lineage(tx, session)[1:-1]
-            for id_ in {session.id, *(each.id for each in above if not each.live)} - told:
-                tag = CARRY_ON_WITH_GOAL if row.goal and id_ == session.id else CARRY_ON
-                word = posting.notify(tx, id_, _CARRY_ON, wakes=True, tag=tag, caps=row.caps)
-                owed_wakes.owe(tx, word.seq)
-                told.add(id_)
-        elif session.parent is None and not session.live:
-            owed_wakes.owe_load(tx, session.id)
-    forget(tx, [row.session for row, _ in over])
-
-
 def call_off(tx: Transaction, session_id: SessionId) -> None:
     """The person has pressed Stop, so a turn that gave way to their prompt stays stopped too."""
     if row := everything(tx).get(session_id):
         _save(tx, replace(row, cut_off=False, goal=False))
-    waiting = queue.matching(tx, ["pending"], recipient=session_id, delay="cap")
-    words = [each for each in waiting if each.tag in (CARRY_ON, CARRY_ON_WITH_GOAL)]
-    queue.change(tx, words, status="withdrawn", reason="the person pressed Stop")
 
 
 def forget(tx: Transaction, sessions: list[SessionId]) -> None:

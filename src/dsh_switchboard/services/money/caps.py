@@ -7,7 +7,7 @@ from typing import Literal
 
 from sqlalchemy import ColumnElement, select
 
-from dsh_switchboard.core.clock import Period, period_around
+from dsh_switchboard.core.clock import SECOND_MS, Period, period_around
 from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.core.language import _
 from dsh_switchboard.core.money import dollars, usd
@@ -22,6 +22,7 @@ Scope = Literal["global", "project", "domain", "session", "team"]
 Unit = Literal["usd", "tokens"]
 
 _ALL = select(caps).order_by(caps.c.scope, caps.c.key)
+_RECHECK_SECONDS = 30
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,6 +94,12 @@ def everything(tx: Transaction) -> list[Cap]:
 
 def find(tx: Transaction, scope: str, key: str) -> Cap | None:
     return next((each for each in everything(tx) if (each.scope, each.key) == (scope, key)), None)
+
+
+def seconds_to_recheck(tx: Transaction) -> float:
+    """Return how soon to read the caps again, since a new period begins with no notification."""
+    ends = ((cap.until - tx.now) / SECOND_MS for cap in everything(tx) if cap.until)
+    return min((_RECHECK_SECONDS, *ends))
 
 
 def _row_of(cap: Cap) -> tuple[ColumnElement[bool], ...]:

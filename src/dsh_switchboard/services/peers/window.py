@@ -10,7 +10,7 @@ from dsh_switchboard.core import clock
 from dsh_switchboard.core.errors import SwitchboardError
 from dsh_switchboard.host.sessions import RunningChanged, TurnEnded
 from dsh_switchboard.services.holds import interruptions
-from dsh_switchboard.services.mail import capped_mail, loop_breaker, queue
+from dsh_switchboard.services.mail import capped_mail, carry_on, loop_breaker, queue
 from dsh_switchboard.services.money import caps, turn_caps
 from dsh_switchboard.services.money.meter import Priced
 from dsh_switchboard.services.peers import failures, holding, metering, transcripts
@@ -143,7 +143,7 @@ class Window:
 
     def _stay_stopped(self, tx: Transaction) -> None:
         queue.hush(tx, self.id)
-        interruptions.call_off(tx, self.id)
+        carry_on.call_off(tx, self.id)
 
     async def set_turn_caps(self, *, by_mail: bool) -> None:
         """Put the coming turn under the caps of the mail that starts it, or else under none."""
@@ -171,7 +171,7 @@ class Window:
 
         def owe(tx: Transaction) -> None:
             interruptions.record(tx, self.hub.process.id, [], [self.id])
-            interruptions.release(tx)
+            carry_on.release(tx)
 
         if not self._was_refused:
             self.hub.events.queue(lambda: self.hub.store.write(owe))

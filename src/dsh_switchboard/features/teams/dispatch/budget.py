@@ -6,8 +6,7 @@ from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.services import audit
 from dsh_switchboard.services.approvals import Need, approvals
 from dsh_switchboard.services.approvals.approvals import Approval
-from dsh_switchboard.services.holds import interruptions
-from dsh_switchboard.services.mail import owed_wakes
+from dsh_switchboard.services.mail import carry_on, owed_wakes
 from dsh_switchboard.services.money import budgets
 from dsh_switchboard.store import Transaction
 
@@ -20,7 +19,7 @@ def need(team: Team, limit: int, wanted: int) -> Need:
 def raise_to(tx: Transaction, team: Team, wanted: int) -> None:
     drop_request(tx, team)
     teams.set_budget(tx, team, wanted)
-    interruptions.release(tx)
+    carry_on.release(tx)
     if not team.is_finished:
         owed_wakes.owe_load(tx, team.captain)
 
