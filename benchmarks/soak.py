@@ -31,7 +31,7 @@ from dsh_switchboard.entrypoints.demo.scenes.team import diligent_member
 from dsh_switchboard.harness.chat import parse_receipt, text_of
 from dsh_switchboard.harness.driver import Dsh, eventually
 from dsh_switchboard.harness.model import ScriptedModel, ToolCall
-from dsh_switchboard.services.holds import confirming, interruptions
+from dsh_switchboard.services.holds import confirmation, interruptions
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.services.mail import queue
 from tests.support.code import command
@@ -169,9 +169,9 @@ class Soak:
         for session in list(self.paused):
             self.toggle_pause(session)  # A pause would hold the word to carry on.
         eventually(lambda: self.set_state("paused", halt=True))
-        effect, confirmed = self.read(confirming.effect_of, "global", "*"), time.perf_counter()
+        effect, confirmed = self.read(confirmation.effect_of, "global", "*"), time.perf_counter()
         allowed = Counter(session.id for session, what in effect.finishing if what == "request")
-        eventually(lambda: not self.read(confirming.effect_of, "global", "*").finishing)
+        eventually(lambda: not self.read(confirmation.effect_of, "global", "*").finishing)
         time.sleep(0.5)
         stopped = {id_ for id_, row in self.read(interruptions.everything).items() if row.process}
         self.kill()

@@ -16,7 +16,7 @@ from dsh_switchboard.core.settings import Settings, load_settings
 from dsh_switchboard.entrypoints.cli.lessons import close
 from dsh_switchboard.entrypoints.demo.stage import Stage
 from dsh_switchboard.services.approvals import approvals
-from dsh_switchboard.services.holds import confirming
+from dsh_switchboard.services.holds import confirmation
 from dsh_switchboard.services.holds.pauses import Pauses
 from dsh_switchboard.store.engine import FILE_NAME, dialect_for
 
@@ -70,7 +70,7 @@ async def test_a_halt_that_a_host_does_not_confirm_is_saved_and_in_doubt(world, 
     other = await world.add_node("other")
     await world.session(node=other)
     other.dsh.fail("holds.apply")
-    monkeypatch.setattr(confirming, "WAIT_SECONDS", 1)
+    monkeypatch.setattr(confirmation, "WAIT_SECONDS", 1)
 
     with refused("halt-unconfirmed"):
         await controls.set_state(world.person, "paused", "all", halt=True)

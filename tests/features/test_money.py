@@ -11,7 +11,7 @@ from dsh_switchboard.core import clock
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.host.holds import Charge, Tokens
-from dsh_switchboard.services.money import meter, orphans, prices
+from dsh_switchboard.services.money import meter, orphaned_journals, prices
 from dsh_switchboard.services.sessions import processes
 from dsh_switchboard.store.tables.sessions import sessions
 from tests.support.money import DOLLAR, MILLION, cap, is_held
@@ -146,7 +146,7 @@ def leave_journal(world, tokens=9, **more):
     """As a dsh does that is killed halfway through a line."""
     route = "scripted/deepseek-flash"
     charge = Charge(serial=1, lineage=[], route=route, tokens={"input": tokens}, **more)
-    path = world.home / orphans.DIRECTORY / "p-dead.jsonl"
+    path = world.home / orphaned_journals.DIRECTORY / "p-dead.jsonl"
     path.parent.mkdir(exist_ok=True)
     draft = path.with_suffix(".draft")
     draft.write_text(f'{charge.model_dump_json()}\n{{"se')
@@ -166,7 +166,7 @@ async def test_what_a_killed_dsh_had_not_saved_is_counted_once(world, spend, cli
 async def test_a_running_dsh_counts_what_another_left_as_it_died(world, spend):
     session = await world.session()
     await cap(world, "all", 1)
-    (world.home / orphans.DIRECTORY / "p-unreadable.jsonl").mkdir(parents=True)
+    (world.home / orphaned_journals.DIRECTORY / "p-unreadable.jsonl").mkdir(parents=True)
     leave_journal(world, MILLION)
 
     await world.store.write(processes.sign_off, "p-dead")

@@ -10,7 +10,7 @@ import pytest
 from dsh_switchboard.admin import controls
 from dsh_switchboard.core.clock import HOUR_MS, MINUTE_MS
 from dsh_switchboard.core.errors import OutcomeUnknown
-from dsh_switchboard.services.holds import confirming
+from dsh_switchboard.services.holds import confirmation
 from dsh_switchboard.services.mail import queue
 from dsh_switchboard.services.sessions import processes
 from tests.support.teams import task
@@ -94,7 +94,7 @@ async def fall_asleep(world, node, pass_time, space="laptop boot"):
 async def test_a_halt_is_not_confirmed_while_a_working_machine_is_out_of_reach(
     world, pass_time, monkeypatch
 ):
-    monkeypatch.setattr(confirming, "WAIT_SECONDS", 0.5)
+    monkeypatch.setattr(confirmation, "WAIT_SECONDS", 0.5)
     node, _ = await at_work_elsewhere(world)
     await fall_asleep(world, node, pass_time)
 

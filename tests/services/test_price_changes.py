@@ -2,14 +2,14 @@
 
 import pytest
 
-from dsh_switchboard.services.money import price_changes
+from dsh_switchboard.services.money import config_watcher
 
 PRICE = '[prices."house"]\ninput = {}\noutput = 0\n'
 
 
 @pytest.fixture(autouse=True)
 def _look_often(monkeypatch):
-    monkeypatch.setattr(price_changes, "LOOK_SECONDS", 0.01)
+    monkeypatch.setattr(config_watcher, "LOOK_SECONDS", 0.01)
 
 
 async def test_each_way_of_saving_takes_effect_and_a_broken_file_changes_nothing(world):
@@ -37,7 +37,7 @@ async def test_each_way_of_saving_takes_effect_and_a_broken_file_changes_nothing
 
 
 async def test_a_file_that_an_editor_has_only_just_emptied_is_not_read(world, monkeypatch):
-    settings, stamp, looks = world.hub.settings, price_changes._stamp, []
+    settings, stamp, looks = world.hub.settings, config_watcher._stamp, []
     config = settings.home / "config.toml"
     config.write_text(PRICE.format(1))
     await world.eventually(lambda: settings.prices)
@@ -49,7 +49,7 @@ async def test_a_file_that_an_editor_has_only_just_emptied_is_not_read(world, mo
         return stamp(path)
 
     config.write_text("")
-    monkeypatch.setattr(price_changes, "_stamp", look)
+    monkeypatch.setattr(config_watcher, "_stamp", look)
 
     await world.eventually(lambda: settings.prices and settings.prices["house"].input == 2)
     assert all(looks)

@@ -5,7 +5,7 @@ import pytest
 from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.host.models import Route
 from dsh_switchboard.services.agents.delegation.rights import why_dearer
-from dsh_switchboard.services.money import listings, prices
+from dsh_switchboard.services.money import model_catalog, prices
 
 
 @pytest.mark.parametrize(
@@ -27,7 +27,7 @@ from dsh_switchboard.services.money import listings, prices
     ],
 )
 def test_the_most_exact_listing_wins(route, listing):
-    assert listings.find(route).id == listing
+    assert model_catalog.find(route).id == listing
 
 
 @pytest.mark.parametrize(

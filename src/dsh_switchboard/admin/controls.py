@@ -18,9 +18,9 @@ from dsh_switchboard.features.teams.dispatch import budget
 from dsh_switchboard.services.approvals import approvals
 from dsh_switchboard.services.approvals.approvals import Approval
 from dsh_switchboard.services.domains import ownership
-from dsh_switchboard.services.holds import confirming, enforcing, jobs
+from dsh_switchboard.services.holds import background_jobs, confirmation, enforcing
 from dsh_switchboard.services.holds.applied import Applied
-from dsh_switchboard.services.holds.confirming import Effect
+from dsh_switchboard.services.holds.confirmation import Effect
 from dsh_switchboard.services.holds.pauses import GLOBAL_KEY, Pause, Pauses
 from dsh_switchboard.services.hub import Call, Hub
 from dsh_switchboard.services.mail import addresses
@@ -69,7 +69,7 @@ async def set_state(
         )
 
     if state == "active":  # No sidecar may be left to do this.
-        await jobs.release_orphans(call.settings.home, call.store, call.hub.process.id)
+        await background_jobs.release_orphans(call.settings.home, call.store, call.hub.process.id)
     subject = await call.store.read(_subject, done.scope, done.key)
     if state == "paused":
         lines = [
@@ -137,12 +137,12 @@ async def _halt(call: Call, args: SetState, scope: str | None) -> str:
         # With no store there is no telling who is meant, and too many is the safer mistake.
         pause = pausing.paused(clock.now_ms(), PERSON, "global", GLOBAL_KEY, None, args)
     if in_dsh:
-        deadline = anyio.current_time() + confirming.WAIT_SECONDS
+        deadline = anyio.current_time() + confirmation.WAIT_SECONDS
         await _halt_here_first(hub, pause)
     else:
         await _save(hub, pause)
-        deadline = anyio.current_time() + confirming.WAIT_SECONDS
-    effect = await confirming.wait(hub.store, pause, deadline - anyio.current_time())
+        deadline = anyio.current_time() + confirmation.WAIT_SECONDS
+    effect = await confirmation.wait(hub.store, pause, deadline - anyio.current_time())
     return _told(await hub.store.read(_subject, pause.scope, pause.key), effect)
 
 
@@ -153,7 +153,7 @@ async def _halt_here_first(hub: Hub, pause: Pause) -> None:
     with hub.store.feed.subscribe(enforcing.SAVED) as attempts:
         await enforcing.push(hub)
         hub.store.feed.publish(["pauses"])
-        with anyio.move_on_after(confirming.WAIT_SECONDS):
+        with anyio.move_on_after(confirmation.WAIT_SECONDS):
             while pause in state.unsaved and not state.failure:
                 await attempts.wait()
     if pause in state.unsaved:

@@ -23,7 +23,7 @@ from dsh_switchboard.core.language import _, speaking
 from dsh_switchboard.core.protections import own_program
 from dsh_switchboard.core.settings import Settings, load_settings
 from dsh_switchboard.features.mail import states
-from dsh_switchboard.services.holds import confirming
+from dsh_switchboard.services.holds import confirmation
 from dsh_switchboard.services.holds.pauses import Pauses
 from dsh_switchboard.services.hub import Hub
 from dsh_switchboard.services.hub.process import Process
@@ -185,7 +185,7 @@ async def _unanswering(hub: Hub, asked_at: int) -> list[Process]:
         heard = processes.heard_since(tx, asked_at)
         return [each for each in processes.alive(tx) if each.id not in heard]
 
-    seconds = confirming.WAIT_SECONDS
+    seconds = confirmation.WAIT_SECONDS
     await hub.store.wait_for(
         lambda tx: not missing(tx) or None, seconds=seconds, recheck_seconds=0.1
     )
@@ -220,7 +220,7 @@ def _tool_count(count: int) -> Finding:
 
 def _halts(tx: Transaction) -> Iterator[Finding]:
     for halt in Pauses(tx).halts:
-        if names := ", ".join(each.name for each in confirming.unconfirmed(tx, halt)):
+        if names := ", ".join(each.name for each in confirmation.unconfirmed(tx, halt)):
             finding = f"The halt on {halt.subject} is not confirmed by {names}."
             yield Finding("halt", "problem", finding, "To be sure that it stops, end that process.")
         else:

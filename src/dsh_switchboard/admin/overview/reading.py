@@ -19,7 +19,7 @@ from dsh_switchboard.services.approvals import approvals
 from dsh_switchboard.services.approvals.approvals import Approval
 from dsh_switchboard.services.domains import ownership
 from dsh_switchboard.services.domains.ownership import Domain
-from dsh_switchboard.services.holds import confirming
+from dsh_switchboard.services.holds import confirmation
 from dsh_switchboard.services.holds.holds import Hold, Holds
 from dsh_switchboard.services.holds.pauses import Pause, Pauses
 from dsh_switchboard.services.hub.process import Process
@@ -134,7 +134,7 @@ def read(tx: Transaction, recent: int = 10) -> Overview:
     shown_teams = [_team_view(Snapshot(tx, team)) for team in teams.active(tx)]
     shown_teams.sort(key=lambda each: not each.team.open_count)
     known |= roster.by_ids(tx, {each.team.captain for each in shown_teams} - known.keys())
-    unconfirmed = {halt: confirming.unconfirmed(tx, halt) for halt in in_force.halts}
+    unconfirmed = {halt: confirmation.unconfirmed(tx, halt) for halt in in_force.halts}
     return Overview(
         tx.now,
         asked,

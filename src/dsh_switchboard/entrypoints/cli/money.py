@@ -62,10 +62,10 @@ Scope = Annotated[str | None, typer.Option(help="Which kind, if the name could b
 
 async def _count_orphans(settings: "Settings", store: "Store") -> None:
     """After a kill of the only dsh, nobody else is there to do it."""
-    from dsh_switchboard.services.money import orphans
+    from dsh_switchboard.services.money import orphaned_journals
 
     try:
-        await orphans.adopt(settings, store)
+        await orphaned_journals.adopt(settings, store)
     except SwitchboardError as error:  # A store that takes no writes can still be read.
         problem = one_line(error.message, 500)
         typer.echo(f"The last charges of a dsh that was killed are left out. {problem}", err=True)

@@ -22,7 +22,7 @@ from dsh_switchboard.host.hints import FailedCommand
 from dsh_switchboard.host.proxy import host_over
 from dsh_switchboard.host.sessions import Connected
 from dsh_switchboard.host.wire import Event
-from dsh_switchboard.services.holds import jobs
+from dsh_switchboard.services.holds import background_jobs
 from dsh_switchboard.services.hub import Call, Hub
 from dsh_switchboard.services.sessions import processes
 
@@ -46,7 +46,7 @@ async def run(link: Link) -> None:
             logger.info("serving host pid=%s home=%s", process.pid, process.home)
             hub.events.publish(Connected())
             await link.serve(server.answer, server.hear, hello)
-        await jobs.end_with_dsh(settings.home, process.id)
+        await background_jobs.end_with_dsh(settings.home, process.id)
     except SwitchboardError as error:
         link.refuse(hello, error)
 

@@ -17,7 +17,7 @@ TOPIC = "holds-applied"
 @dataclass
 class Applied:
     release: Callable[[Transaction], None]
-    """Mails or wakes the sessions whose hold has ended. `app` supplies it, since mail imports us."""
+    """Mails or wakes the sessions whose hold has ended. It is mail's, and `app` supplies it."""
     orders: Orders | None = None
     unsaved: list[Pause] = field(default_factory=list)
     """Halts that hold in this process, and that the store has yet to take."""

@@ -10,16 +10,23 @@ from dsh_switchboard.host.sessions import Connected, HostStarted, SessionLoaded,
 from dsh_switchboard.services import audit
 from dsh_switchboard.services.holds import (
     applied,
-    following_caps,
+    background_jobs,
     interruptions,
-    jobs,
     orders,
     pauses,
+    turn_caps_sync,
 )
 from dsh_switchboard.services.holds.applied import Applied
 from dsh_switchboard.services.holds.pauses import Pause
 from dsh_switchboard.services.hub import Feature, Hub
-from dsh_switchboard.services.money import budgets, caps, journal, meter, orphans, price_changes
+from dsh_switchboard.services.money import (
+    budgets,
+    caps,
+    config_watcher,
+    journal,
+    meter,
+    orphaned_journals,
+)
 from dsh_switchboard.services.money.meter import Priced
 from dsh_switchboard.services.sessions import processes
 from dsh_switchboard.store import Transaction
@@ -61,7 +68,7 @@ async def _push(hub: Hub) -> tuple[Orders, Report]:
         report = await _apply(hub, now) if in_dsh else Report()
         if in_dsh and state.jobs_seen != (seen := (_ids(now), report.jobs)):
             state.job_outcomes = await to_thread.run_sync(
-                jobs.suspend_only, hub.settings.home, hub.process.id, report.jobs
+                background_jobs.suspend_only, hub.settings.home, hub.process.id, report.jobs
             )
             state.jobs_seen = seen
         if last is None or orders.standing(last) != orders.standing(now):
@@ -157,8 +164,8 @@ async def _follow(hub: Hub) -> None:
 
 
 async def _tidy_up_after_others(hub: Hub) -> None:
-    await orphans.adopt(hub.settings, hub.store, hub.process.id)
-    await jobs.release_orphans(hub.settings.home, hub.store, hub.process.id)
+    await orphaned_journals.adopt(hub.settings, hub.store, hub.process.id)
+    await background_jobs.release_orphans(hub.settings.home, hub.store, hub.process.id)
 
 
 async def _adopt_orphans(hub: Hub) -> None:
@@ -190,7 +197,7 @@ async def _sync_now(hub: Hub, event: HoldsChanged) -> None:
 async def _started(hub: Hub, event: HostStarted) -> None:
     await _tidy_up_after_others(hub)
     await sync(hub)
-    await following_caps.catch_up(hub)
+    await turn_caps_sync.catch_up(hub)
 
 
 async def _turn_ended(hub: Hub, event: TurnEnded) -> None:
@@ -204,8 +211,8 @@ SERVICE = Feature(
         HostStarted: _started,
         HoldsChanged: _sync_now,
         TurnEnded: _turn_ended,
-        TurnCapsChanged: following_caps.turn_changed,
-        SessionLoaded: following_caps.session_loaded,
+        TurnCapsChanged: turn_caps_sync.turn_changed,
+        SessionLoaded: turn_caps_sync.session_loaded,
     },
-    tasks=[_follow, _adopt_orphans, price_changes.follow],
+    tasks=[_follow, _adopt_orphans, config_watcher.follow],
 )

@@ -15,7 +15,7 @@ from dsh_switchboard.core.money import NANOS_PER_DOLLAR
 from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.core.text import compact_json, fold
 from dsh_switchboard.host.holds import Price, Tokens
-from dsh_switchboard.services.money import listings
+from dsh_switchboard.services.money import model_catalog
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelPrice
@@ -60,7 +60,7 @@ def of(settings: Settings, route: str, *, longest_prompt: bool = False) -> Price
     """The price at the dearest hour of the day. Some models also charge more for a long prompt."""
     if own := _own(settings, route):
         return own
-    if not (listed := listings.find(route)):
+    if not (listed := model_catalog.find(route)):
         return None
     hours = (datetime.now(UTC).replace(hour=hour) for hour in range(24))
     found = (_rates(listed.get_prices(at), _MOST_TOKENS * longest_prompt) for at in hours)
@@ -82,7 +82,7 @@ def nanos_for(
     `searches` are the searches of the web that the provider made for the request.
     """
     price, listed = _own(settings, route), None
-    if (price is None or searches) and (listing := listings.find(route)):
+    if (price is None or searches) and (listing := model_catalog.find(route)):
         when = datetime.now(UTC) if at is None else datetime.fromtimestamp(at / SECOND_MS, UTC)
         listed = listing.get_prices(when)
         price = price or _rates(listed, tokens.total - tokens.output)

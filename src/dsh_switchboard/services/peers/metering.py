@@ -12,7 +12,7 @@ from sqlalchemy import select
 from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.host.holds import Charge
-from dsh_switchboard.services.money import listings, meter, prices
+from dsh_switchboard.services.money import meter, model_catalog, prices
 from dsh_switchboard.services.money.meter import Priced
 from dsh_switchboard.services.peers import transcripts
 from dsh_switchboard.services.peers.entries import Ending, Entry, Prompt, Request
@@ -54,7 +54,7 @@ def _priced(settings: Settings, peer: SessionId, request: Request) -> Priced:
     if (nanos := cost_on(route)) is not None:
         of_searches = (cost_on(route, searches=request.searches) or 0) - nanos
         if request.is_fast:
-            route = f"{listings.without_date(route)}-fast"
+            route = f"{model_catalog.without_date(route)}-fast"
             fast = cost_on(route)
             nanos, estimated = (nanos * _FAST_FACTOR, True) if fast is None else (fast, estimated)
         nanos = round(nanos * (_US_FACTOR if request.is_in_the_us else 1)) + of_searches

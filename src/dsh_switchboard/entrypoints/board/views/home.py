@@ -8,7 +8,7 @@ from dsh_switchboard.entrypoints.board.query import Context, Query
 from dsh_switchboard.features.teams import views
 from dsh_switchboard.features.teams.diagnosis import task_causes
 from dsh_switchboard.features.teams.snapshot import Snapshot
-from dsh_switchboard.services.holds import confirming
+from dsh_switchboard.services.holds import confirmation
 from dsh_switchboard.services.holds.pauses import Pauses
 from dsh_switchboard.services.mail import questions
 from dsh_switchboard.services.money import totals
@@ -49,7 +49,7 @@ def home(tx: Transaction, query: Query) -> Context:
     at_work = query.page_of([each for each in roster.live(tx) if each.running], _ROWS, "sessions")
     return {
         "waiting": query.page_of(waiting.everything(tx, ranked), _WAITING, "waiting"),
-        "unconfirmed": {halt: confirming.unconfirmed(tx, halt) for halt in in_force.halts},
+        "unconfirmed": {halt: confirmation.unconfirmed(tx, halt) for halt in in_force.halts},
         "caps": waiting.caps_in_use(tx, ranked),
         "questions": query.page_of(questions.still_open(tx), _ROWS, "questions"),
         "team_page": shown,

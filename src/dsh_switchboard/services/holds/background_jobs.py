@@ -16,10 +16,10 @@ from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.files import write_file
 from dsh_switchboard.core.ids import ProcessId, SessionId
 from dsh_switchboard.host.holds import Job, JobOutcome
-from dsh_switchboard.services.holds import suspending
+from dsh_switchboard.services.holds import job_processes
 from dsh_switchboard.services.holds.holds import Holds
-from dsh_switchboard.services.holds.suspending import Progress, Stamped
-from dsh_switchboard.services.money import orphans
+from dsh_switchboard.services.holds.job_processes import Progress, Stamped
+from dsh_switchboard.services.money import orphaned_journals
 from dsh_switchboard.services.sessions import pids, roster
 from dsh_switchboard.store import Store, Transaction
 
@@ -65,7 +65,7 @@ def suspend_only(home: Path, process: ProcessId, jobs: list[Job]) -> list[JobOut
     path, wanted = _path(home, process), {job.id: job for job in jobs}
     notes = _read(path)
     for id_ in notes.jobs.keys() - wanted.keys():
-        suspending.go_on(notes.jobs.pop(id_).processes)
+        job_processes.go_on(notes.jobs.pop(id_).processes)
     progress = defaultdict(
         Progress, {id_: Progress(it.processes) for id_, it in notes.jobs.items()}
     )
@@ -84,7 +84,7 @@ def suspend_only(home: Path, process: ProcessId, jobs: list[Job]) -> list[JobOut
 
     try:
         if jobs:
-            suspending.suspend(jobs, progress, home, save)
+            job_processes.suspend(jobs, progress, home, save)
         save()
     except Refusal as refusal:  # What cannot be noted is not stopped, or nobody could continue it.
         logger.error("background jobs are not suspended: %s", refusal.message)
@@ -114,7 +114,7 @@ def _wind_up(path: Path, halted: set[SessionId] | None) -> None:
         return
     for id_, job in list(notes.jobs.items()):
         if not (job.is_left_over and (halted is None or job.session in halted)):
-            suspending.go_on(notes.jobs.pop(id_).processes, to_end=not job.is_left_over)
+            job_processes.go_on(notes.jobs.pop(id_).processes, to_end=not job.is_left_over)
     with suppress(Refusal):
         _write(path, notes)
 
@@ -131,7 +131,7 @@ async def release_orphans(home: Path, store: Store, own: ProcessId) -> None:
         return {it.id for it in sessions if (hold := holds.on_any_turn(it)) and hold.halts}
 
     paths = [each for each in (home / DIRECTORY).glob("*.json") if each.stem != own]
-    running = await store.read(orphans.running) if paths else set()
+    running = await store.read(orphaned_journals.running) if paths else set()
     for path in (each for each in paths if each.stem not in running):
         owners = {job.session for job in _read(path).jobs.values()}
         await to_thread.run_sync(_wind_up, path, await store.read(halted, owners))
