@@ -9,6 +9,8 @@ import pytest
 from sqlalchemy import MetaData
 
 from dsh_switchboard.core.settings import Settings
+from dsh_switchboard.entrypoints.board.query import Query
+from dsh_switchboard.entrypoints.board.views.home import home
 from dsh_switchboard.services.domains import ownership
 from dsh_switchboard.services.holds import pauses
 from dsh_switchboard.services.holds.holds import Holds
@@ -81,6 +83,8 @@ async def test_a_halt_of_a_folder_holds_the_same_sessions_until_one_resume(upgra
         later = session("later", "/gone/shop/Server", "shop")[1]
         await store.write(lambda tx: tx.execute(sessions.insert(), later))
         assert await store.read(held) == {"inside", "far", "later", "api"}
+        on_the_board = (await store.read(home, Query({})))["unconfirmed"]
+        assert [each.key for each in on_the_board] == ["api", "server"]
 
         await store.write(pauses.remove, "project", "server")
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from operator import attrgetter
 from typing import Literal
@@ -41,7 +41,7 @@ class Pause:
     note: str | None
     halted_at: int | None = None
     """When the halt was last set. Only a prompt that comes later gets a turn."""
-    workspaces: list[str] | None = None
+    workspaces: list[str] | None = field(default=None, hash=False)
     """Paths whose sessions a project's pause also covers, if it was imported or migrated."""
 
     @property
