@@ -46,13 +46,14 @@ class Brevity(Arguments):
         return call.settings.tools.profile == "lean" if self.brief is None else self.brief
 
 
-class Other(Arguments):
+class GatewayArguments(Arguments):
     name: Name | None = Field(None, description="Omit it to list them.")
     arguments: str | None = Field(None, description="JSON. Omit it to see what the tool takes.")
 
     @field_validator("arguments", mode="before")
     @classmethod
     def _as_text(cls, value: object) -> object:
+        # A model may give the arguments as an object, although the schema asks for JSON text.
         return json.dumps(value) if isinstance(value, dict) else value
 
 
@@ -70,7 +71,7 @@ class LeanDispatcher(Dispatcher[Call]):
         # counts as chatter unless it names a tool that does real work, so that no odd spelling of
         # a mail tool's name can pass for work.
         @tool(EVERYONE, chatter=True)
-        async def switchboard_tool(call: Call, args: Other) -> Catalogue:
+        async def switchboard_tool(call: Call, args: GatewayArguments) -> Catalogue:
             """Use any Switchboard tool that you are told of and do not have."""
             return self._catalogue(call.role, args.name)
 
@@ -97,7 +98,7 @@ class LeanDispatcher(Dispatcher[Call]):
         """Return the tool and arguments that a gateway call names, and any other call as it is."""
         if name == self.gateway.name:
             with suppress(Refusal):  # The gateway then runs, and reports the bad arguments.
-                args = parse_arguments(Other, raw_arguments)
+                args = parse_arguments(GatewayArguments, raw_arguments)
                 if args.name and args.arguments is not None:
                     return fold(args.name), args.arguments
         return name, raw_arguments

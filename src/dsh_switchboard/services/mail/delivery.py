@@ -4,6 +4,9 @@ Mail for one session moves in rounds. A round reserves the next messages in the 
 dsh, and records what dsh says became of them and of earlier ones. A change to the session's mail
 schedules a round, and a sweep every few seconds catches whatever was missed.
 
+A message's fate is what dsh says became of it, such as "read" or "missing". Its handle is the id
+under which dsh reports that. `host.mail` defines both.
+
 A session can also fetch its mail in a tool's result, through `collect`. That is the only way for a
 peer.
 """
@@ -91,7 +94,7 @@ class Delivery:
         # These sessions refused mail, and are left until the next sweep. Otherwise putting that
         # mail back in line would schedule another round at once, without end.
         self._refusing: set[SessionId] = set()
-        self._errors = Counter[SessionId]()
+        self._errors: Counter[SessionId] = Counter()
         self._locks: WeakValueDictionary[SessionId, anyio.Lock] = WeakValueDictionary()
 
     def listen(self) -> None:
@@ -276,9 +279,11 @@ class Delivery:
 
         def fail(tx: Transaction) -> None:
             reservations.settle(tx, self._process.id, session_id, taken)
-            out = queue.handed_over(tx, session_id)
+            with_host = queue.handed_over(tx, session_id)
             lost = [
-                each for each in out if each.status == "delivering" and each.handle not in taken
+                each
+                for each in with_host
+                if each.status == "delivering" and each.handle not in taken
             ]
             posting.fail(tx, lost, "host-error")
 
@@ -291,8 +296,8 @@ class Delivery:
         session = roster.find(tx, session_id)
         if session is None or not (self._serves(session) or self._has_log_of(session)):
             return _HandOver(None, [], [])
-        out = queue.handed_over(tx, session_id)
-        taken = reservations.reserve(tx, session, out) if self._serves(session) else []
+        with_host = queue.handed_over(tx, session_id)
+        taken = reservations.reserve(tx, session, with_host) if self._serves(session) else []
         # This round is already under way, so its own change must not schedule another.
         tx.topics.discard(f"mail:{session_id}")
         letters = [
@@ -308,7 +313,7 @@ class Delivery:
             )
             for message in taken
         ]
-        return _HandOver(session.parent, list({message.handle for message in out}), letters)
+        return _HandOver(session.parent, list({message.handle for message in with_host}), letters)
 
     async def collect(
         self,
@@ -328,6 +333,7 @@ class Delivery:
             reservations.settle(tx, self._process.id, session_id, fates)
             session = roster.get(tx, session_id)
             ready = reservations.deliverable(tx, session, _COLLECTED_AT_MOST, _COLLECTABLE_DELAYS)
+            # Even on request, a session gets no order to do work that a cap has stopped.
             taken = choose([each for each in ready if not _is_capped_order(each)], tx.now)
             status = "read" if session.role == "peer" else "delivering"
             queue.change(tx, taken, status=status, batch=batch, delay="none")
@@ -350,7 +356,7 @@ class Delivery:
         if not work:
             return
         caps = await self._store.read(turn_caps.new_to, session_id, turn_caps.union(*work))
-        if self._process.home is None:
+        if self._process.home is None:  # The session is a peer, so there is no dsh to tell.
             await self._store.write(turn_caps.put, session_id, caps)
         else:
             await self._host.holds.put_turn_under(session_id, caps)
@@ -359,5 +365,7 @@ class Delivery:
         """Take the session's unread mail back from its inbox in dsh, and return each fate."""
         if self._process.home is None:
             return {}
-        out = await self._store.read(queue.handed_over, session_id)
-        return await self._host.mail.recall(session_id, list({each.handle for each in out}), batch)
+        with_host = await self._store.read(queue.handed_over, session_id)
+        return await self._host.mail.recall(
+            session_id, list({each.handle for each in with_host}), batch
+        )

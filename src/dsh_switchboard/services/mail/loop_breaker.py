@@ -25,6 +25,7 @@ _MATCHES = (
     messages.c.delay == bindparam("delay"),
 )
 _NEWEST = select(messages.c.seq, messages.c.trail).where(*_MATCHES).order_by(messages.c.seq.desc())
+# This runs at each send. Literals keep the limit and the offset from becoming bound parameters.
 _LAST = _NEWEST.limit(literal_column("1")).offset(literal_column("0"))
 _LAST_FROM = _LAST.where(messages.c.sender == bindparam("sender"))
 
@@ -64,17 +65,20 @@ def _inherited(tx: Transaction, sender: SessionId, work: int | None) -> dict[str
     The sender's row in `work_marks` holds its last known `work`, and the last message that it had
     read by then. Only a message that it read later passes its trail on.
     """
+    if work is None:
+        return None  # The sender's client does not report its work, so assume that it has worked.
     marks = tx.rows(_MARK, id=sender)
     read = tx.rows(_LAST, status="read", to=sender, delay="none")
     last_read = read[0]["seq"] if read else 0
-    worked = work is None or bool(marks and marks[0]["work"] != work)
-    if work is not None and (worked or not marks):
-        mark = {"work": work, "last_read": last_read if worked else 0}
-        tx.upsert(work_marks, {"session": sender}, mark)
-    if worked:
+    if not marks:
+        tx.upsert(work_marks, {"session": sender}, {"work": work, "last_read": 0})
+    elif marks[0]["work"] != work:
+        tx.upsert(work_marks, {"session": sender}, {"work": work, "last_read": last_read})
         return None
-    is_new = last_read > (marks[0]["last_read"] if marks else 0)
-    return (read[0]["trail"] or {}) if is_new else {}
+    read_before_work = marks[0]["last_read"] if marks else 0
+    if last_read > read_before_work:
+        return read[0]["trail"] or {}
+    return {}
 
 
 def _is_held(tx: Transaction, sender: SessionId, recipient: SessionId) -> bool:

@@ -37,6 +37,7 @@ def deliverable(
     while True:
         lines = (queue.in_line(tx, recipient.id, most, delay) for delay in delays)
         candidates = list(islice(merge(*lines, key=lambda message: message.seq), most))
+        # Each of these steps takes messages out of this line, so after any the line is read again.
         if not (
             _readdress(tx, candidates)
             or _hold_paused(tx, in_force, recipient, candidates)
@@ -117,15 +118,10 @@ def reserve(tx: Transaction, recipient: Session, with_host: list[Message]) -> li
 
     `with_host` is the unread mail that the host has already.
     """
-    # Nothing goes while a tool's result carries mail. That result may yet be lost, and its
-    # messages would then have been overtaken.
-    if (
-        recipient.archived
-        or len(with_host) >= WINDOW
-        or any(message.batch for message in with_host)
-    ):
+    # A tool's result that carries mail may yet be lost, and new mail must not overtake that.
+    if any(message.batch for message in with_host):
         return []
-    if lost_directories.cannot_run(tx, recipient):
+    if recipient.archived or len(with_host) >= WINDOW or lost_directories.cannot_run(tx, recipient):
         return []
     taken = deliverable(tx, recipient, WINDOW - len(with_host))
     if recipient.role == "subagent" and not recipient.running:
@@ -147,7 +143,9 @@ def settle(tx: Transaction, process: ProcessId, recipient: SessionId, fates: Fat
     arrived = [each for each in waiting if each.status == "delivering" and not each.batch]
     queue.change(tx, arrived, status="delivered")
     if not groups or roster.get(tx, recipient).holder not in (None, process):
-        return  # If another process has loaded the session meanwhile, its view is the newer one.
+        # The fates that are left say that mail is not in the inbox. If another process has loaded
+        # the session meanwhile, it knows better.
+        return
     removed = groups.pop("removed", [])
     queue.change(tx, removed, status="withdrawn", reason="removed by the person")
     posting.tell_senders(tx, removed, "removed by the person")
@@ -156,7 +154,7 @@ def settle(tx: Transaction, process: ProcessId, recipient: SessionId, fates: Fat
         queue.change(tx, back, status="pending", delay="none", batch=None)
         _readdress(tx, [queue.get(tx, message.id) for message in back if message.domain])
         if fate == "stopped" and back:
-            queue.hush(tx, recipient)
+            queue.hush(tx, recipient)  # After a Stop, waiting mail must not start another turn.
 
 
 def _by_fate(with_host: list[Message], fates: Fates) -> Iterator[tuple[Fate, list[Message]]]:

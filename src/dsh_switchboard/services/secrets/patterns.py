@@ -11,6 +11,7 @@ from dsh_switchboard.services.secrets import values
 
 # This marks the start of a word. \b would see no boundary between a Chinese character and a key.
 _START = r"(?<![A-Za-z0-9])"
+# This rules out a sample from a manual, which has `xxxxxx`, `example` or `your` near its start.
 _NOT_A_SAMPLE = r"(?![A-Za-z0-9_-]{0,12}(?i:x{6}|example|your))"
 # These are looser than the providers' rules, so that a key is caught even if it is cut short, or if
 # only one half of an id-and-secret pair is there.
@@ -39,12 +40,14 @@ _LOOKUPS = (
     "cache idempotency idempotence dedup dedupe partition shard sort row foreign routing object "
     "lock group message request public pub"
 )
+# This matches any other `key` that follows a separator, as in `stripe_key` or `?key`.
 _OTHER_KEY = "(?<=[_?&-])(?=key)" + "".join(f"(?<!{word}[_-])" for word in _LOOKUPS.split()) + "key"
 # A name with one of these endings only describes a secret: compare `API_KEY_ID` and `API_KEY_PROD`.
 _METADATA = (
     "id|name|file|path|dir|ur[li]|uuid|arn|ref|type|hash|sha|digest|fingerprint|version|addr"
     "|endpoint|header|prefix|pattern|regex|re(?![a-z])|format|char|expir|time|date|at(?![a-z])"
 )
+# This matches any other ending, such as `_PROD` or `Prod`.
 _QUALIFIER = (
     rf"(?:[_-](?!{_METADATA})[a-z0-9]{{1,12}}|(?-i:(?!(?i:{_METADATA}))[A-Z][a-z]{{1,11}}))"
 )
@@ -53,11 +56,14 @@ _NAME = (
     rf"|pass|credentials?|auth|signature|(?<![a-z])sig|{_OTHER_KEY}|密钥|秘钥|令牌)"
 )
 _GAP = r"[ \t]{0,20}"
+# This matches the type in a declaration, such as `: str` or Go's ` string`.
 _TYPE = r"(?:\??: ?[A-Za-z&][\w.\[\]<>|&' ]{0,40}?| string)"
 # This matches what joins a name to its value, such as `=`, `": ` or `: str = `.
 _ASSIGNS = rf"""(?:{_TYPE} ?= ?(?=["'])|["'\]`*]{{0,2}}{_GAP}(?::=|=>|[:=]|是|为|is ){_GAP})"""
+# This skips a command's other options, up to the one that gives the password.
 _OPTIONS = r"[^\n|;&]{0,200}? "
 # Each entry has a kind of secret, and an expression that ends where such a secret would begin.
+# The group `password` marks a place in which a person may have put a password made of words.
 _PLACES = [
     ("sk- key", _START + r"sk-(?=[A-Za-z0-9_-]{20})"),
     ("assigned credential", _NAME + _ASSIGNS),
@@ -79,11 +85,13 @@ _PLACES = [
     ),
 ]
 _COMPILED_PLACES = [(kind, re.compile(pattern)) for kind, pattern in _PLACES]
+# This matches the value in such a place, in double quotes, in single quotes or bare.
 _VALUE = re.compile(
     r"""(?:"(?P<double>[!#-~]{8,200})|'(?P<single>[!-&(-~]{8,200})"""
     # A value with no quotes ends where the next field of a query, or a closing tag, begins.
     r"""|[`*]{0,2}(?P<bare>(?:(?!["'`]|[&;,]\w{1,40}=|</\w)[!-~]){8,200}))"""
 )
+# This matches all up to the next space, since a generated password may itself contain quotes.
 _RUN = re.compile(r"[!-~]{12,64}(?![!-~])")
 # This finds the password in `scheme://user:password@host`, or in the `user:password@tcp(host)` of
 # Go's MySQL driver.

@@ -14,7 +14,9 @@ _PLACEHOLDER = re.compile(
     r"|(?i:example|your|redacted|placeholder|change_?me|dummy)"
     r"|^(?i:(?:my|db)?[_-]?(?:password|passwd|secret|token))$"
 )
+# This matches the start of code such as `get_token(`, `env[` or `Option<`.
 _CALL = re.compile(r"[$@&*!]?([A-Za-z_][\w.:?!>+-]{0,80})[(\[<]")
+# This matches code such as `config.token`, `$this->key` or `auth::secret`.
 _ATTRIBUTE = re.compile(
     r"[$@&*!]?[a-z_]+(?:[A-Z][a-z]+)*[0-9]{0,2}"
     r"(?:(?:[?!&]?\.|\??->|::)[$#]?[A-Za-z_]+(?:[0-9]{1,2}(?:_[A-Za-z_]*)?)?)+[!?]?"
@@ -25,14 +27,17 @@ _TERM = re.compile(
     r"|x\.?509|[ehr]s(?:256|384|512)|aes-?(?:128|256)|ed25519|argon2|pbkdf2|pkcs[0-9]{1,2}|krb5"
     r"|(?:http/?|tlsv?|saml)[0-3](?:\.[0-3])?|fido2|boto3|urllib3|psycopg2|k8s)"
 )
+# A piece is a run of one case or of digits: `getHTTP2Key` has `get`, `HTTP`, `2` and `Key`.
 _PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
 _NAME_OR_PATH = re.compile(r"[\w./:~@=,+\\-]+")
 _VOWEL = re.compile("[aeiouyAEIOUY]")
 # These sequences of characters are common in generated passwords, and rare in code and templates.
 _JUMBLE = re.compile(r"[a-z][A-Z](?![a-z]{2})|[A-Z]{2}[a-z]|[0-9][A-Za-z]|[#^~]|\w[@%!$]\w")
+# Masked values, regular expressions and examples have many symbols too, and are no passwords.
 _MASK_OR_REGEX = re.compile(r"\*{3}|0-9|a-z|\(\?:|(?i:example)")
 _WITH_A_NUMBER = re.compile(r"[0-9]{2}|^[A-Z][a-z].*[_.@+-].*[0-9]")
 _BITS_PER_CHARACTER = 2.5
+"""The entropy below which a short value is too repetitive to be a secret."""
 _SHORTEST = 8
 _LETTERS_ALONE = 16
 """The length below which lower-case letters alone are a word, as in "token: expired"."""
@@ -72,11 +77,12 @@ def is_scrambled(run: str) -> bool:
     if len(run) < 12 or not has_symbols or not jumbles or _MASK_OR_REGEX.search(run):
         return False
     pieces = _PIECE.findall(run)
-    words = sum(len(piece) for piece in pieces if _is_word(piece))
+    letters_in_words = sum(len(piece) for piece in pieces if _is_word(piece))
     # A long hexadecimal stretch means an id or a hash with punctuation around it, not a password.
     has_an_id = re.search("[0-9a-f]{12}", run)
-    most_in_words = 0.35 if jumbles == 1 else 0.55
-    return len(pieces) >= 5 and words < most_in_words * len(run) and not has_an_id
+    # The more jumbles a run has, the more of it may be words.
+    share_allowed = 0.35 if jumbles == 1 else 0.55
+    return len(pieces) >= 5 and letters_in_words < share_allowed * len(run) and not has_an_id
 
 
 def _is_code(value: str) -> bool:
@@ -115,14 +121,15 @@ def _reads_as_words(value: str) -> bool:
     falls into many pieces that are short or cannot be pronounced.
     """
     pieces = _PIECE.findall(value)
-    parts = re.findall("[A-Za-z0-9]+", value)
+    parts = re.findall("[A-Za-z0-9]+", value)  # These lie between the punctuation.
     if all(len(part) <= 3 or (part.isdigit() and len(part) <= 8) for part in parts):
-        return True
-    words = sum(len(piece) for piece in pieces if _is_word(piece))
-    short = sum(len(part) for part in parts if len(part) <= 4 and not _is_word(part))
-    changes = len(pieces) - len(parts)
-    size = sum(map(len, parts))
-    return words > 0 and words + short >= 0.7 * size and changes <= size / 5
+        return True  # Short parts alone make a name such as `db-1-eu`, or a date.
+    length = sum(map(len, parts))
+    in_words = sum(len(piece) for piece in pieces if _is_word(piece))
+    in_abbreviations = sum(len(part) for part in parts if len(part) <= 4 and not _is_word(part))
+    is_mostly_readable = in_words > 0 and in_words + in_abbreviations >= 0.7 * length
+    cuts_within_parts = len(pieces) - len(parts)
+    return is_mostly_readable and cuts_within_parts <= length / 5
 
 
 def _is_word(piece: str) -> bool:

@@ -27,7 +27,7 @@ logger = logging.getLogger(__name__)
 PICKUP_SECONDS = 4
 """How long the other process has to take a request before it counts as offline."""
 REPLY_SECONDS = 30
-"""How long it then has to answer."""
+"""How long the other process has to answer a request that it has taken."""
 _SWEEP_SECONDS = 30
 
 
@@ -43,6 +43,7 @@ async def host_to_act_on(hub: Hub, session: Session) -> Host:
     able = [process for process in alive if session.is_at_home_in(process)]
     if not able:
         raise _offline(session.machine, session.id)
+    # Prefer the process that has the session loaded.
     server = next((each for each in able if each.id == session.holder), able[0])
     return proxy.host_over(partial(_ask, hub, server, session.id))
 
