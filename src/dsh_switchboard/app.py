@@ -62,6 +62,7 @@ ALERT_SOURCES = (alerts.of_approvals, alerts.of_caps, of_teams)
 _NOTIFYING = Feature(tasks=[partial(alerts.run, sources=ALERT_SOURCES)])
 
 # Handlers run in this order. The first updates the roster, so that the others find it current.
+# `carry_on` must follow `enforcing`, which saves the lost turn that a Stop then calls off.
 _SERVICES_AND_FEATURES = (
     host_sync.service(on_gone=posting.fail_for_gone_session),
     enforcing.SERVICE,

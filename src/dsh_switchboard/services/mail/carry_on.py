@@ -1,4 +1,4 @@
-"""Getting sessions going again when the hold that stopped them has ended.
+"""Gets sessions going again when the hold that stopped them has ended.
 
 A turn that is still parked goes on by itself. A session whose turn was lost, because dsh exited or
 the turn gave way to a prompt, is mailed a notice to carry on. A session that was idle is only
