@@ -8,7 +8,7 @@ TOKEN_KINDS = ("input", "output", "cache_read", "cache_write")
 NO_ATTEMPT = 0
 """Stands for no attempt, since a column of a primary key cannot be null."""
 
-# Written by services.usage.meter, as is the next: one row for each request.
+# Written by services.money.meter, as is the next: one row for each request.
 usage_records = Table(
     "usage_records",
     metadata,
@@ -80,7 +80,7 @@ caps = Table(
     Column("bound", JSON, nullable=False),
 )
 
-# Written by services.usage.turn_caps: the caps that mail carried into each session's latest turn.
+# Written by services.money.turn_caps: the caps that mail carried into each session's latest turn.
 turn_caps = Table(
     "turn_caps",
     metadata,
@@ -88,7 +88,7 @@ turn_caps = Table(
     Column("caps", JSON, nullable=False),
 )
 
-# Written by services.notifying.alerts.
+# Written by services.notifications.alerts.
 alerts = Table(
     "alerts",
     metadata,
