@@ -13,11 +13,10 @@ from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import one_line, printable
 from dsh_switchboard.features.teams import branches, views
 from dsh_switchboard.features.teams import records as teams
-from dsh_switchboard.features.teams.diagnosis import task_causes
+from dsh_switchboard.features.teams.diagnosis import branch_summary, task_causes
+from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.jobs import contents
-from dsh_switchboard.features.teams.notices import branch_words
 from dsh_switchboard.features.teams.records import Team
-from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import history, submissions
 from dsh_switchboard.services.money import caps, prices, totals
 from dsh_switchboard.store import Transaction
@@ -48,11 +47,13 @@ def _progress(tx: Transaction, team: Team) -> Line:
     if branch and landed:
         parts.append(_("{count} landed on {branch}.", count=len(landed), branch=branch.name))
     if branch:
-        parts += branch_words.losses(branch, found)
+        parts += branch_summary.losses(branch, found)
     if passed := submissions.passed_commands(tx, team.id):
         parts.append(_("Checks passed: {checks}.", checks=one_line("; ".join(passed), 120)))
     parts.append(f"{cost.in_words(totals.total(tx, team=team.id))}.")
-    return Line(" ".join(parts), branch_words.merge_command(branch) if branch and landed else None)
+    return Line(
+        " ".join(parts), branch_summary.merge_command(branch) if branch and landed else None
+    )
 
 
 def _trouble(snapshot: Snapshot) -> tuple[list[Line], int]:

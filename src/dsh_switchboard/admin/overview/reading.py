@@ -13,8 +13,8 @@ from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams import views
 from dsh_switchboard.features.teams.diagnosis import task_causes
 from dsh_switchboard.features.teams.diagnosis.causes import TeamState
+from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.records import Team
-from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.services.approvals import approvals
 from dsh_switchboard.services.approvals.approvals import Approval
 from dsh_switchboard.services.domains import ownership

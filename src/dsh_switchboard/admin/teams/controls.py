@@ -11,12 +11,12 @@ from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.actors import THE_PERSON
 from dsh_switchboard.features.teams.diagnosis import task_causes
 from dsh_switchboard.features.teams.diagnosis.causes import HOLDER_STALLED
+from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.dispatch import assignments, budget, changes, stages
 from dsh_switchboard.features.teams.jobs import closing
 from dsh_switchboard.features.teams.members import Member, stops
 from dsh_switchboard.features.teams.notices import outbox, wording
 from dsh_switchboard.features.teams.records import Team
-from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import (
     NOBODY,
     Task,

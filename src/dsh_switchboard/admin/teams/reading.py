@@ -5,10 +5,9 @@ from typing import Any
 from dsh_switchboard.core.clock import iso
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams import tasks, views
-from dsh_switchboard.features.teams.diagnosis import task_causes
+from dsh_switchboard.features.teams.diagnosis import branch_summary, task_causes
+from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.jobs import checks, contents
-from dsh_switchboard.features.teams.notices import branch_words
-from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import history, submissions
 from dsh_switchboard.store import Transaction
 
@@ -48,7 +47,7 @@ def team_details(tx: Transaction, name: str) -> Row:
         row.commit = found.commit_of(int(row.id[1:]))
     return _summary(snapshot) | {
         "goal": snapshot.team.goal,
-        "mergeCommand": branch and branch_words.merge_command(branch),
+        "mergeCommand": branch and branch_summary.merge_command(branch),
         "kept": branch.kept if branch else [],
         "trouble": snapshot.team.troubles.get("end")
         or (

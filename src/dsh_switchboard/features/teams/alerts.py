@@ -10,8 +10,8 @@ from dsh_switchboard.core.text import one_line
 from dsh_switchboard.features.teams import branches, tasks
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.diagnosis import task_causes
+from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.records import Team
-from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import history
 from dsh_switchboard.services.money import budgets
 from dsh_switchboard.services.notifications.alerts import Alert

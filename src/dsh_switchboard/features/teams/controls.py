@@ -7,12 +7,12 @@ from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.features.teams import members
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.actors import Actor
+from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.dispatch import budget
 from dsh_switchboard.features.teams.members import CAPTAIN, Member, former, stops
 from dsh_switchboard.features.teams.members import transitions as member_transitions
 from dsh_switchboard.features.teams.notices import outbox, wording
 from dsh_switchboard.features.teams.records import Team
-from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import Task, transitions
 from dsh_switchboard.services import audit
 from dsh_switchboard.services.approvals import approvals

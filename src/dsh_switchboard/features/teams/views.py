@@ -12,8 +12,8 @@ from dsh_switchboard.features.teams import tasks
 from dsh_switchboard.features.teams.diagnosis import task_causes
 from dsh_switchboard.features.teams.diagnosis.causes import HOLDER_STALLED, Cause, Code
 from dsh_switchboard.features.teams.diagnosis.member_causes import condition
+from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.members import Member
-from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import Status, Task, dependencies
 from dsh_switchboard.services.money import budgets
 

@@ -7,7 +7,7 @@ from dsh_switchboard.core.clock import period_around
 from dsh_switchboard.entrypoints.board.query import Context, Query
 from dsh_switchboard.features.teams import views
 from dsh_switchboard.features.teams.diagnosis import task_causes
-from dsh_switchboard.features.teams.snapshot import Snapshot
+from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.services.holds import confirmation
 from dsh_switchboard.services.holds.pauses import Pauses
 from dsh_switchboard.services.mail import questions

@@ -6,10 +6,9 @@ from dsh_switchboard.entrypoints.board import graph
 from dsh_switchboard.entrypoints.board.query import ROWS, Context, Query
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams import tasks, views
-from dsh_switchboard.features.teams.diagnosis import task_causes
+from dsh_switchboard.features.teams.diagnosis import branch_summary, task_causes
 from dsh_switchboard.features.teams.diagnosis.causes import HOLDER_STALLED
-from dsh_switchboard.features.teams.notices import branch_words
-from dsh_switchboard.features.teams.snapshot import Snapshot
+from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.services.money import totals
 from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.store import Transaction
@@ -44,7 +43,7 @@ def team(tx: Transaction, query: Query) -> Context:
         "state": state,
         "notice": notice,
         "branch": snapshot.branch,
-        "merge_command": snapshot.branch and branch_words.merge_command(snapshot.branch),
+        "merge_command": snapshot.branch and branch_summary.merge_command(snapshot.branch),
         "tokens": tokens,
         "cost": totals.total(tx, team=found.id),
         "members": members,

@@ -3,8 +3,8 @@
 from dsh_switchboard.core.clock import HOUR_MS
 from dsh_switchboard.core.language import _
 from dsh_switchboard.features.teams.diagnosis.causes import Cause, Code
+from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.members import Member
-from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.services.approvals import approvals
 from dsh_switchboard.services.approvals.approvals import Approval
 from dsh_switchboard.services.holds import pauses

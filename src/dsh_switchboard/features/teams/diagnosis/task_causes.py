@@ -4,11 +4,11 @@ from dsh_switchboard.core.clock import duration
 from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import one_line
 from dsh_switchboard.features.teams import tasks
+from dsh_switchboard.features.teams.diagnosis import branch_summary
 from dsh_switchboard.features.teams.diagnosis.causes import MOVING, Cause, Code, TeamState
 from dsh_switchboard.features.teams.diagnosis.member_causes import condition, no_captain
+from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.members import CAPTAIN
-from dsh_switchboard.features.teams.notices import branch_words
-from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import Task, dependencies
 from dsh_switchboard.services.money import budgets
 from dsh_switchboard.services.sessions import processes
@@ -151,7 +151,7 @@ def of_team(snapshot: Snapshot) -> tuple[TeamState, str | None]:
     """The team's state in a word, and what the person should know about it."""
     team = snapshot.team
     if team.ended_at:
-        return "ended", branch_words.summary(snapshot.tx, snapshot.branch)
+        return "ended", branch_summary.summary(snapshot.tx, snapshot.branch)
     if snapshot.has_no_captain:
         return "waiting", (
             _(
@@ -162,7 +162,7 @@ def of_team(snapshot: Snapshot) -> tuple[TeamState, str | None]:
             )
         )
     if team.is_finished:
-        return "finished", branch_words.summary(snapshot.tx, snapshot.branch)
+        return "finished", branch_summary.summary(snapshot.tx, snapshot.branch)
     if budgets.of(snapshot.tx, team.id).is_used_up:
         way_out = f"`switchboard team budget {team.id} TOKENS`"
         return "waiting", _(

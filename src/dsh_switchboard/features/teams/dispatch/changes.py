@@ -1,11 +1,11 @@
 """What follows from a change to a task: who is told, and what can start."""
 
 from dsh_switchboard.features.teams import members, tasks
+from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.dispatch import assignments
 from dsh_switchboard.features.teams.members import stops
 from dsh_switchboard.features.teams.notices import outbox, wording
 from dsh_switchboard.features.teams.records import Team
-from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import TAKEN, dependencies
 from dsh_switchboard.features.teams.tasks.transitions import Change
 from dsh_switchboard.services.mail import posting, queue

@@ -5,11 +5,11 @@ from dataclasses import replace
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.features.teams import tasks
 from dsh_switchboard.features.teams.actors import THE_SCHEDULER, Actor
+from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.dispatch import assignments, changes
 from dsh_switchboard.features.teams.jobs import checks
 from dsh_switchboard.features.teams.members import transitions as member_transitions
 from dsh_switchboard.features.teams.notices import wording
-from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import Task, submissions, transitions
 from dsh_switchboard.features.teams.tasks.history import Event
 from dsh_switchboard.features.teams.tasks.records import Stage

@@ -18,12 +18,12 @@ from dsh_switchboard.core.text import fold
 from dsh_switchboard.features.teams import branches, members, tasks
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.branches import Branch
+from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.dispatch import assignments
 from dsh_switchboard.features.teams.members import CAPTAIN, ORPHANED, Member, stops
 from dsh_switchboard.features.teams.members import transitions as member_transitions
 from dsh_switchboard.features.teams.notices import wording
 from dsh_switchboard.features.teams.records import Team
-from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.host.agents import Confinement, NewAgent, Rights
 from dsh_switchboard.services.agents import delegation, dsh
 from dsh_switchboard.services.agents.delegation.rights import narrower

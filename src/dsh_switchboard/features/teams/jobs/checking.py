@@ -8,12 +8,13 @@ from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import one_line, some_of
 from dsh_switchboard.features.teams.actors import THE_SCHEDULER
 from dsh_switchboard.features.teams.branches import Branch
+from dsh_switchboard.features.teams.diagnosis import branch_summary
 from dsh_switchboard.features.teams.diagnosis.member_causes import condition
+from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.dispatch import assignments, stages
 from dsh_switchboard.features.teams.jobs import checks, copies
 from dsh_switchboard.features.teams.jobs.due import TaskJob
-from dsh_switchboard.features.teams.notices import branch_words, wording
-from dsh_switchboard.features.teams.snapshot import Snapshot
+from dsh_switchboard.features.teams.notices import wording
 from dsh_switchboard.features.teams.tasks import Task, transitions
 from dsh_switchboard.features.teams.tasks.history import Event
 from dsh_switchboard.services.sessions import projects
@@ -55,7 +56,7 @@ async def check(job: TaskJob) -> None:
         submission.results.remove(failure)
         note = "It changes what the setup installs, so the merge queue runs its commands."
     elif failure:
-        await turn_down(job, "check-failed", branch_words.check_failed(failure, branch))
+        await turn_down(job, "check-failed", branch_summary.check_failed(failure, branch))
         return
     await job.conclude(lambda now, task: stages.go_on(now, THE_SCHEDULER, task, "checked", note))
 
@@ -74,11 +75,11 @@ async def _take_in(job: TaskJob, branch: Branch, copy: Copy) -> str | None:
     ref = f"{branch.own_refs}/{task.id}-{submission.attempt}"
     try:
         if worktrees := await changes.worktrees_in_the_way(copy):
-            return branch_words.worktrees_in_the_way(worktrees)
+            return branch_summary.worktrees_in_the_way(worktrees)
         commit = await changes.commit_all(copy, one_line(task.title, 160), branch.head)
         base = await copy.git("merge-base", commit, branch.head, *await _earlier_heads(job, branch))
         if marked := await changes.new_conflict_markers(copy, base, commit):
-            return branch_words.markers_left(marked, was_conflict=bool(submission.conflicts))
+            return branch_summary.markers_left(marked, was_conflict=bool(submission.conflicts))
         submission.diff = await copy.git.diff(base, commit, longest=_DIFF_CHARACTERS)
         beside = await changes.side_work(copy, branch.head)
     except (Refusal, OSError) as error:
@@ -90,7 +91,7 @@ async def _take_in(job: TaskJob, branch: Branch, copy: Copy) -> str | None:
     if submission.commit:
         await changes.hand_in(copy, commit, ref, branch.head)
     if beside and (await _keep_side_work(branch, copy, list(beside), ref) or not submission.diff):
-        return branch_words.work_left_aside(list(beside.values()), is_all=not submission.diff)
+        return branch_summary.work_left_aside(list(beside.values()), is_all=not submission.diff)
     return None
 
 
@@ -127,7 +128,7 @@ async def ask_for_review(job: TaskJob) -> None:
         failure = await copies.make_ready(job.hub, branch, copy, commit)
         place = f"{copy.directory} is a copy with this work, for you to read and run tests in."
         if failure:
-            place += f" It is not set up, since {branch_words.setup_stall(failure)}"
+            place += f" It is not set up, since {branch_summary.setup_stall(failure)}"
 
     def ask(snapshot: Snapshot, task: Task) -> None:
         reviewer = snapshot.reviewer_of(task)

@@ -11,8 +11,8 @@ from dsh_switchboard.core.text import some_of
 from dsh_switchboard.features.teams import branches
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.branches import Branch
+from dsh_switchboard.features.teams.diagnosis import branch_summary
 from dsh_switchboard.features.teams.jobs import contents, copies
-from dsh_switchboard.features.teams.notices import branch_words
 from dsh_switchboard.features.teams.tasks import submissions
 from dsh_switchboard.services.hub import Hub
 from dsh_switchboard.services.sessions import processes
@@ -97,7 +97,7 @@ async def wait_until_removed(hub: Hub, team_id: str) -> str | None:
     def describe(tx: Transaction) -> str | None:
         if (branch := branches.of(tx, team_id)) is None:
             return None
-        summary = branch_words.summary(tx, branch)
+        summary = branch_summary.summary(tx, branch)
         if unsaved := [each for each in branch.kept if Path(each).name == "work"]:
             said = _(
                 "Git could not save the work in {folders}, so those files are left there.",

@@ -9,11 +9,12 @@ from dsh_switchboard.core.text import one_line, well_formed
 from dsh_switchboard.features.teams import branches
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.branches import Branch
+from dsh_switchboard.features.teams.diagnosis import branch_summary
+from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.dispatch import assignments
 from dsh_switchboard.features.teams.members import Member
 from dsh_switchboard.features.teams.members import transitions as member_transitions
-from dsh_switchboard.features.teams.notices import branch_words, wording
-from dsh_switchboard.features.teams.snapshot import Snapshot
+from dsh_switchboard.features.teams.notices import wording
 from dsh_switchboard.features.teams.tasks import Task, submissions
 from dsh_switchboard.services.hub import Hub
 from dsh_switchboard.services.workspaces import changes, installation
@@ -120,5 +121,5 @@ async def prepare(hub: Hub, team_id: str, member_key: str) -> None:
     await changes.forget_side_work(copy, commit)
     # A holder that has broken the setup needs its work back, in order to mend it.
     if failure and commit == branch.head:
-        raise Refusal("check-failed", branch_words.setup_stall(failure))
+        raise Refusal("check-failed", branch_summary.setup_stall(failure))
     await hub.store.write(finish)

@@ -10,11 +10,11 @@ from dsh_switchboard.core.ids import ProcessId
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams import tasks
 from dsh_switchboard.features.teams.branches import Branch
+from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.dispatch.stages import checks_of
 from dsh_switchboard.features.teams.jobs.checks import Stored
 from dsh_switchboard.features.teams.members import Member
 from dsh_switchboard.features.teams.records import Team
-from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import Task, submissions
 from dsh_switchboard.features.teams.tasks.records import Stage
 from dsh_switchboard.features.teams.tasks.submissions import Submission

@@ -8,12 +8,12 @@ from dsh_switchboard.features.teams import branches, tasks
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.actors import THE_SCHEDULER
 from dsh_switchboard.features.teams.branches import Branch
+from dsh_switchboard.features.teams.diagnosis import branch_summary
+from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.dispatch import stages
 from dsh_switchboard.features.teams.jobs import checks, contents, copies, due
 from dsh_switchboard.features.teams.jobs.checking import turn_down
 from dsh_switchboard.features.teams.jobs.due import TaskJob
-from dsh_switchboard.features.teams.notices import branch_words
-from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import history, submissions
 from dsh_switchboard.services.domains import edit_rules
 from dsh_switchboard.services.hub import Hub
@@ -134,14 +134,14 @@ async def _check(job: TaskJob, branch: Branch, scratch: Copy, head: str, candida
         # If it fails without the task too, as when a registry is down, the holder is not to blame.
         await copies.move_to(scratch, head)
         if candidate == head or await installation.ensure(scratch, branch.setup, as_new=True):
-            raise Refusal("check-failed", branch_words.setup_stall(broken))
-        raise _Unfit(branch_words.setup_broken(broken))
+            raise Refusal("check-failed", branch_summary.setup_stall(broken))
+        raise _Unfit(branch_summary.setup_broken(broken))
     results = await checks.run_all(hub, about_files, scratch, job.task.created_at)
     own = [each for each in submission.results if not each.get("merged")]
     submission.results = own + [each | {"merged": True} for each in results]
     if failure := checks.first_failure(results):
         opening = f"It fails once merged with {branch.name}, in a clean copy."
-        raise _Unfit(f"{opening} {branch_words.check_failed(failure, branch)}")
+        raise _Unfit(f"{opening} {branch_summary.check_failed(failure, branch)}")
 
 
 async def _send_back(job: TaskJob, branch: Branch, head: str, evidence: str) -> None:

@@ -4,12 +4,12 @@ from dsh_switchboard.core.language import speaking
 from dsh_switchboard.core.text import compact_json, one_line, shorten
 from dsh_switchboard.features.teams import branches, tasks
 from dsh_switchboard.features.teams.actors import Actor
+from dsh_switchboard.features.teams.diagnosis import branch_summary
 from dsh_switchboard.features.teams.diagnosis.causes import Cause
+from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.jobs import checks
 from dsh_switchboard.features.teams.members import Member
-from dsh_switchboard.features.teams.notices import branch_words
 from dsh_switchboard.features.teams.records import Team
-from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import TAKEN, Task, dependencies, history, submissions
 from dsh_switchboard.features.teams.tasks.transitions import Change
 from dsh_switchboard.services.mail import envelope, queue
@@ -42,7 +42,7 @@ def label(task: Task) -> str:
 def welcome(tx: Transaction, team: Team, member: Member) -> str:
     goal = f" Its goal: {team.goal}" if team.goal else ""
     opening = f"You are {member.name} ({member.role}) in the team {team.name}.{goal}"
-    copy = branch_words.your_copy(branches.of(tx, team.id), member)
+    copy = branch_summary.your_copy(branches.of(tx, team.id), member)
     return envelope.defuse(f"{opening}\n{_HOW}{copy}\n\nFrom the captain:\n{member.prompt}")
 
 
@@ -90,7 +90,7 @@ def _task(tx: Transaction, team: Team, task: Task) -> str:
 
 def _task_for(snapshot: Snapshot, task: Task, member: Member) -> str:
     tx, branch = snapshot.tx, snapshot.branch
-    place = branch_words.starting(branch, member, submissions.of(tx, task)) if branch else ""
+    place = branch_summary.starting(branch, member, submissions.of(tx, task)) if branch else ""
     return f"{task.title}{_task(tx, snapshot.team, task)}{place}"
 
 
@@ -176,7 +176,7 @@ def all_done(tx: Transaction, team: Team) -> str:
 
 def _with_branch(tx: Transaction, team: Team, text: str) -> str:
     with speaking("en"):
-        return " ".join(filter(None, (text, branch_words.summary(tx, branches.of(tx, team.id)))))
+        return " ".join(filter(None, (text, branch_summary.summary(tx, branches.of(tx, team.id)))))
 
 
 def stalled(task: Task | None, cause: Cause) -> str:
@@ -268,7 +268,7 @@ def _brief(snapshot: Snapshot, member: Member, summary: list[str]) -> str:
     opening = f"You are {who} in the team {snapshot.team.label}. You hold {holds}."
     unread = f"Unread mail: {queue.unread_count(snapshot.tx, member.session)}."
     how = "You are woken when you are needed, so do not poll." if is_captain else _HOW
-    how += "" if is_captain else branch_words.your_copy(snapshot.branch, member)
+    how += "" if is_captain else branch_summary.your_copy(snapshot.branch, member)
     how += "".join(f" {task.id} waits for your review." for task in snapshot.reviews_of(member))
     return envelope.defuse("\n".join([opening, *summary, unread, how]))
 

@@ -9,11 +9,11 @@ from typing import Any
 from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.features.teams import branches, members
 from dsh_switchboard.features.teams import records as teams
+from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.members import former, stops
 from dsh_switchboard.features.teams.members import transitions as member_transitions
 from dsh_switchboard.features.teams.notices import wording
 from dsh_switchboard.features.teams.scheduler import outages
-from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import history
 from dsh_switchboard.host.sessions import (
     HostStarted,

@@ -7,11 +7,11 @@ from dsh_switchboard.core.ids import SWITCHBOARD
 from dsh_switchboard.features.teams import members
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.diagnosis.member_causes import condition
+from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.dispatch import assignments
 from dsh_switchboard.features.teams.members import Member
 from dsh_switchboard.features.teams.members import transitions as member_transitions
 from dsh_switchboard.features.teams.notices import outbox, wording
-from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.host.sessions import TurnEnded
 from dsh_switchboard.services import audit
 from dsh_switchboard.services.mail import posting

@@ -4,13 +4,13 @@ from dataclasses import dataclass, field
 
 from dsh_switchboard.core.clock import SECOND_MS
 from dsh_switchboard.features.teams import records as teams
+from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.dispatch import assignments, budget
 from dsh_switchboard.features.teams.members import Member, stops
 from dsh_switchboard.features.teams.members import transitions as member_transitions
 from dsh_switchboard.features.teams.notices import outbox
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.scheduler import outages, stalls, starts
-from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.services.approvals.approvals import Approval
 from dsh_switchboard.services.hub import Hub
 from dsh_switchboard.store import Transaction

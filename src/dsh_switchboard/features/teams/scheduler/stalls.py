@@ -5,9 +5,9 @@ from dsh_switchboard.core.ids import ProcessId
 from dsh_switchboard.features.teams.diagnosis import task_causes
 from dsh_switchboard.features.teams.diagnosis.causes import Cause, Code
 from dsh_switchboard.features.teams.diagnosis.member_causes import condition
+from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.members import transitions as member_transitions
 from dsh_switchboard.features.teams.notices import outbox, wording
-from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import transitions
 from dsh_switchboard.services.sessions import processes
 

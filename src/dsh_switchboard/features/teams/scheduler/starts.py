@@ -5,12 +5,12 @@ from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.features.teams import controls, members
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.actors import THE_SCHEDULER
+from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.forming import recruiting
 from dsh_switchboard.features.teams.members import Member, stops
 from dsh_switchboard.features.teams.members import transitions as member_transitions
 from dsh_switchboard.features.teams.notices import outbox, wording
 from dsh_switchboard.features.teams.records import Team
-from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.services.approvals import approvals
 from dsh_switchboard.services.holds import enforcing, interruptions
 from dsh_switchboard.services.holds.holds import Hold

@@ -11,8 +11,8 @@ from dsh_switchboard.core.ids import MessageId
 from dsh_switchboard.core.text import fold
 from dsh_switchboard.core.tools import EVERYONE, tool
 from dsh_switchboard.features.teams import members
+from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.members import Member
-from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.services.holds import pauses
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.services.mail import arrival, asking, undeliverable

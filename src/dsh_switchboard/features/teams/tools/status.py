@@ -12,9 +12,9 @@ from dsh_switchboard.core.text import one_line, shorten
 from dsh_switchboard.core.tools import EVERYONE, tool
 from dsh_switchboard.features.teams import members, tasks, views
 from dsh_switchboard.features.teams import records as teams
+from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.jobs import checks, contents
 from dsh_switchboard.features.teams.members import Member, former
-from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import Task, history
 from dsh_switchboard.features.teams.views import MemberRow, TaskRow, Tokens
 from dsh_switchboard.services.hub import Call

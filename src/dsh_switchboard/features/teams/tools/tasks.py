@@ -11,14 +11,13 @@ from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.tools import EVERYONE, tool
 from dsh_switchboard.features.teams import members, tasks
-from dsh_switchboard.features.teams.diagnosis import task_causes
+from dsh_switchboard.features.teams.diagnosis import branch_summary, task_causes
+from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.dispatch import assignments, changes, stages
 from dsh_switchboard.features.teams.jobs import checks
 from dsh_switchboard.features.teams.members import Member
 from dsh_switchboard.features.teams.members import transitions as member_transitions
-from dsh_switchboard.features.teams.notices import branch_words
 from dsh_switchboard.features.teams.records import Team
-from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import (
     NOBODY,
     TAKEN,
@@ -65,7 +64,7 @@ async def team_claim_task(call: Call, args: ClaimTask) -> Claimed:
         holder = _claim(snapshot, task, caller, args.member_id)
         receipt = Claimed(task_id=task.id, claimed_by=holder.name, team_name=team.name)
         if snapshot.branch and holder.key == caller.key:
-            receipt.note = branch_words.your_copy(snapshot.branch, holder).strip()
+            receipt.note = branch_summary.your_copy(snapshot.branch, holder).strip()
         return receipt
 
     await require_not_planning(call)

@@ -13,6 +13,7 @@ from dsh_switchboard.core.tools import TOP_LEVEL_AND_PEERS, tool
 from dsh_switchboard.features.teams import branches, controls, members, views
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.actors import Actor
+from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.dispatch import budget
 from dsh_switchboard.features.teams.forming import plan_check
 from dsh_switchboard.features.teams.forming.recruiting import Recruit
@@ -22,7 +23,6 @@ from dsh_switchboard.features.teams.members import CAPTAIN, LIMIT, Member, stops
 from dsh_switchboard.features.teams.members import transitions as member_transitions
 from dsh_switchboard.features.teams.notices import wording
 from dsh_switchboard.features.teams.records import Team
-from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tools.members import Intake, Result
 from dsh_switchboard.features.teams.tools.planning import NewTask, Planned, add
 from dsh_switchboard.services.agents import delegation

@@ -17,11 +17,11 @@ from dsh_switchboard.features.teams import members, tasks
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.diagnosis import task_causes
 from dsh_switchboard.features.teams.diagnosis.member_causes import condition
+from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.members import Member, former
 from dsh_switchboard.features.teams.members import transitions as member_transitions
 from dsh_switchboard.features.teams.notices import outbox
 from dsh_switchboard.features.teams.scheduler import stalls
-from dsh_switchboard.features.teams.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import dependencies
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.services.mail import queue, reservations
