@@ -103,12 +103,17 @@ def reach_of(name: str) -> Reach | None:
         return None
 
 
+@cache
+def _argument_validators(name: str) -> dict[str, TypeAdapter[Any]]:
+    _self, *declared = _method(name).signature.parameters.values()
+    return {each.name: TypeAdapter(each.annotation) for each in declared}
+
+
 async def invoke(host: Host, name: str, parameters: dict[str, Any]) -> Any:
     """Run on `host` a call that arrived over a transport, and return its result as JSON values."""
-    _self, *declared = _method(name).signature.parameters.values()
     arguments = {
-        each.name: TypeAdapter(each.annotation).validate_python(parameters[to_camel(each.name)])
-        for each in declared
+        key: validator.validate_python(parameters[to_camel(key)])
+        for key, validator in _argument_validators(name).items()
     }
     facet, _, method = name.partition(".")
     return to_jsonable_python(await getattr(getattr(host, facet), method)(**arguments))
