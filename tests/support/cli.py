@@ -16,14 +16,7 @@ from dsh_switchboard.__main__ import main
 # Forking a process that has the libraries loaded saves most of a second for each command.
 CAN_FORK = "forkserver" in multiprocessing.get_all_start_methods()
 FORKS = multiprocessing.get_context("forkserver" if CAN_FORK else "spawn")
-FORKS.set_forkserver_preload(
-    [
-        "dsh_switchboard.app",
-        "dsh_switchboard.entrypoints.cli",
-        "dsh_switchboard.store.postgres",
-        "pytest",
-    ]
-)
+FORKS.set_forkserver_preload(["tests.preload"])
 
 
 def user_home(path):
