@@ -25,14 +25,15 @@ def find_postgres():
 
 
 class PostgresServer:
-    def __init__(self, durable=True):
-        self._options = [] if durable else ["-c", "fsync=off"]
+    def __init__(self, durable=True, parent=None):
+        self._parent = parent
+        self._options = [] if durable else ["-c", "fsync=off", "-c", "max_wal_size=64MB"]
         # PostgreSQL will not run as root.
         self._as_user = {"user": "nobody", "extra_groups": []} if os.geteuid() == 0 else {}
         self._process = None
 
     def __enter__(self):
-        self._root = Path(tempfile.mkdtemp(prefix="postgres-"))
+        self._root = Path(tempfile.mkdtemp(prefix="postgres-", dir=self._parent))
         (self._root / "password").write_text(PASSWORD)
         if self._as_user:
             shutil.chown(self._root, "nobody")

@@ -8,6 +8,9 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+# As in the `switchboard` command, since the usual threshold makes loading libraries slow.
+gc.set_threshold(50_000)
+
 pytest_plugins = [
     f"tests.support.{module.stem}" for module in sorted(Path(__file__).parent.glob("support/*.py"))
 ]
@@ -15,6 +18,15 @@ pytest.register_assert_rewrite(*pytest_plugins)  # Some import others before pyt
 
 if sys.platform == "win32":  # These name signals that Windows lacks.
     collect_ignore = ["dsh/test_crashes.py", "dsh/test_halts.py"]
+
+_LONG_TESTS = (
+    "tests/clients/",
+    "tests/contract/",
+    "tests/dsh/",
+    "tests/fuzz/",
+    "tests/services/test_delivery_states.py",
+    "tests/services/test_hold_states.py",
+)
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck
@@ -34,6 +46,11 @@ os.environ["GIT_CEILING_DIRECTORIES"] = str(_CACHE)
 
 # A shell's background job ignores SIGINT, and so would each command that a test gives a Ctrl-C.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_modifyitems(items):
+    """Put the long tests first, so that the workers end together on short ones."""
+    items.sort(key=lambda item: not item.nodeid.startswith(_LONG_TESTS))
 
 
 def pytest_collection_finish():

@@ -3,6 +3,8 @@
 import json
 import shutil
 
+import pytest
+
 from dsh_switchboard.admin import doctor
 from dsh_switchboard.core.clock import HOUR_MS
 from dsh_switchboard.services import audit
@@ -33,8 +35,8 @@ async def test_a_backup_taken_while_a_host_runs_is_restored_after_it_stops(world
     assert texts(cli) == ["later", "kept"]
 
 
+@pytest.mark.sqlite_only("It damages the store's file.")
 def test_a_bad_backup_is_refused_and_a_damaged_store_is_set_aside(cli, tmp_path):
-    cli.environment["DSH_SWITCHBOARD_DB"] = ""
     cli.ok("pause", "all")
     backup, junk = cli.ok("db", "backup").strip(), tmp_path / "junk"
     for content in (b"", b"junk" * 999):

@@ -17,11 +17,6 @@ from tests.support.cli import Cli
 SWITCHBOARD = f"{shlex.quote(sys.executable)} -m dsh_switchboard"
 
 
-@pytest.fixture
-def database_url():
-    """SQLite is enough."""
-
-
 def inside(cli, variable="CODEX_THREAD_ID"):
     return Cli(cli.environment | {variable: "1"})
 
@@ -67,12 +62,14 @@ def test_a_command_that_nobody_has_declared_is_the_persons(monkeypatch):
     assert refused.value.reason == "agent-shell"
 
 
+@pytest.mark.sqlite_only("It looks for the store's file.")
 def test_an_agents_command_never_starts_a_store(cli, tmp_path):
     assert "sees no store" in inside(cli, "DSH_SHELL").run("status").stderr
     assert not (tmp_path / "home").exists()
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="It needs a POSIX shell.")
+@pytest.mark.sqlite_only("It changes the age of the store's file.")
 def test_under_an_agent_only_a_store_that_its_command_made_obeys(cli, tmp_path):
     cli.ok("cap", "set", "all", "--usd", "5")
     os.utime(tmp_path / "home" / "switchboard.db.lock", (0, 0))

@@ -6,11 +6,6 @@ import sys
 import pytest
 
 
-@pytest.fixture
-def database_url():
-    """SQLite is enough."""
-
-
 @pytest.mark.parametrize("text", ["*", "~", "%OS% $OS 名字"])
 async def test_an_argument_is_not_expanded(world, cli, text):
     reader = await world.session()

@@ -1,5 +1,6 @@
 """A state machine over the delivery engine: mail, pauses, handovers, withdrawals and crashes."""
 
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import invariant, precondition, rule
@@ -18,8 +19,8 @@ places = st.one_of(
 
 
 class Delivery(WorldMachine):
-    def __init__(self):
-        super().__init__()
+    def __init__(self, new_database, empty_store):
+        super().__init__(new_database, empty_store)
         self.do(self.world.configure, approval={"rules": {"force_claim": "allow"}})
         self.actors = [self.do(self.world.session, project=project) for project in PROJECTS]
         self.sent, self.withdrawn, self.paused, self.passed = {}, set(), set(), []
@@ -153,5 +154,6 @@ class Delivery(WorldMachine):
             assert self.do(self.world.store.read, queue.unread_counts) == {}
 
 
-TestDelivery = Delivery.TestCase
-TestDelivery.settings = settings(max_examples=15, stateful_step_count=25)
+@pytest.mark.slow_on_postgres
+def test_mail_arrives_once_and_passes_no_pause_whatever_the_order_of_events(run_machine):
+    run_machine(Delivery, settings(max_examples=15, stateful_step_count=25))

@@ -1,5 +1,6 @@
 """A state machine over holds in two processes: halts, resumes, prompts, restarts and kills."""
 
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import invariant, rule
@@ -15,8 +16,8 @@ targets = st.sampled_from(["all", "a", "b"]) | who
 
 
 class Holds(WorldMachine):
-    def __init__(self):
-        super().__init__()
+    def __init__(self, new_database, empty_store):
+        super().__init__(new_database, empty_store)
         self.do(self.world.add_node, "other")
         self.actors = [
             self.do(self.world.session, project=project, node=self.world.nodes[node])
@@ -84,5 +85,6 @@ class Holds(WorldMachine):
             assert self.do(self.world.store.read, interruptions.everything) == {}
 
 
-TestHolds = Holds.TestCase
-TestHolds.settings = settings(max_examples=15, stateful_step_count=25)
+@pytest.mark.slow_on_postgres
+def test_hosts_hold_exactly_the_halted_whatever_the_order_of_events(run_machine):
+    run_machine(Holds, settings(max_examples=15, stateful_step_count=25))

@@ -7,10 +7,7 @@ from benchmarks import stores
 from dsh_switchboard.services.mail.delivery import Delivery
 from dsh_switchboard.services.sessions import processes
 
-
-@pytest.fixture
-def database_url():
-    """SQLite, which can count the steps that its statements take."""
+pytestmark = pytest.mark.sqlite_only("Only SQLite can count the steps that a statement takes.")
 
 
 async def steps_of_a_round(world):

@@ -1,13 +1,6 @@
 """What holds a peer while the store cannot be reached."""
 
-import pytest
-
 from dsh_switchboard.services.peers import holding
-
-
-@pytest.fixture
-def database_url():
-    """SQLite is enough."""
 
 
 async def test_the_last_known_holds_stay_and_what_is_unknown_holds(world, peers, cli):

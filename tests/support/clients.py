@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import tempfile
 import threading
@@ -207,7 +208,8 @@ KINDS = {"claude-code": ClaudeCode, "codex": Codex}
 
 
 class Clients:
-    def __init__(self, root, model):
+    def __init__(self, root, model, empty_store):
+        self._empty_store = empty_store
         self.model, self.user, self.home = model, root / "user", root / "switchboard"
         self.repository = Repository(root / "shop")
         self.project = self.repository.path
@@ -247,6 +249,8 @@ class Clients:
     def open(self, client, **environment):
         if not (self.home / "clients" / client).exists():
             self.cli.ok("mcp", "install", client)
+        if not (self.home / self._empty_store.name).exists():
+            shutil.copy(self._empty_store, self.home)  # Quicker than the server's migrations.
         window = KINDS[client](self).open(**environment)
         window.call("session_list")
         return window
@@ -270,12 +274,12 @@ class Clients:
 
 
 @pytest.fixture
-def clients():
+def clients(empty_store):
     if not (PROGRAMS / "codex").exists():
         pytest.skip("Claude Code and Codex are not installed. `make test` does that, with npm.")
     # A short path, since each client makes sockets in it, and not one that sandboxes hide.
     with tempfile.TemporaryDirectory(dir="/var/tmp", ignore_cleanup_errors=True) as root:
-        opened = Clients(Path(root), ClientModel())
+        opened = Clients(Path(root), ClientModel(), empty_store)
         yield opened
         for request in opened.model.requests:  # Shown if the test fails.
             print(request.window, repr(request.new_text[-400:]))

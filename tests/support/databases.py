@@ -2,7 +2,7 @@
 
 import uuid
 from collections import defaultdict
-from contextlib import closing
+from contextlib import closing, contextmanager, nullcontext
 
 import pytest
 
@@ -10,6 +10,7 @@ from benchmarks.postgres import PostgresServer, find_postgres
 from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.store import Store
 from dsh_switchboard.store.engine import dialect_for
+from tests.support.memory import MEMORY_FOLDER
 
 _POOLED = "postgres-pooled"
 # Where the two databases differ most: locks, order, migrations and odd text.
@@ -38,19 +39,27 @@ def postgres(tmp_path_factory):
     """One server for all of a worker's tests. It skips syncs, since nothing here cuts its power."""
     if not find_postgres():
         pytest.skip("PostgreSQL is not installed")
-    with PostgresServer(durable=False) as server:
+    with PostgresServer(durable=False, parent=MEMORY_FOLDER) as server:
         server.sql("CREATE DATABASE empty_store")
         _migrate(tmp_path_factory.mktemp("empty"), server.url_of("empty_store"))
         yield server
 
 
+@contextmanager
+def _postgres_store(server):
+    name = f"test_{uuid.uuid4().hex}"
+    server.sql(f"CREATE DATABASE {name} TEMPLATE empty_store")
+    try:
+        yield server.url_of(name)
+    finally:
+        server.sql(f"DROP DATABASE {name} WITH (FORCE)")
+
+
 @pytest.fixture
 def postgres_url(postgres):
-    """An empty store of its own."""
-    name = f"test_{uuid.uuid4().hex}"
-    postgres.sql(f"CREATE DATABASE {name} TEMPLATE empty_store")
-    yield postgres.url_of(name)
-    postgres.sql(f"DROP DATABASE {name} WITH (FORCE)")
+    """The URL of an empty store, for a test of what only PostgreSQL does."""
+    with _postgres_store(postgres) as url:
+        yield url
 
 
 @pytest.fixture(scope="session")
@@ -67,33 +76,76 @@ def _migrate(home, url):
 
 
 @pytest.fixture(params=["sqlite", "postgres", _POOLED])
-def database_url(request):
-    """The `db` setting for one test's empty store. None is the SQLite file in its home."""
+def new_database(request):
+    """`with new_database() as url` gives the `db` setting of an empty store.
+
+    The setting is None for SQLite, whose file lies in the home.
+    """
+
+    @contextmanager
+    def create():
+        with _postgres_store(server) as url:
+            yield pooled(url) if pooled else url
+
     if request.param == "sqlite":
-        return None
-    url = request.getfixturevalue("postgres_url")
-    return request.getfixturevalue("through_pgbouncer")(url) if request.param == _POOLED else url
+        return nullcontext
+    server = request.getfixturevalue("postgres")
+    pooled = request.getfixturevalue("through_pgbouncer") if request.param == _POOLED else None
+    return create
+
+
+@pytest.fixture
+def database_url(new_database):
+    """The `db` setting for one test's empty store. None is the SQLite file in its home."""
+    with new_database() as url:
+        yield url
 
 
 def pytest_addoption(parser):
+    parser.addoption(
+        "--postgres", action="store_true", help="run every test that can use PostgreSQL, on it"
+    )
     parser.addoption("--all-databases", action="store_true", help="run every test on each database")
 
 
+def _database_of(item):
+    """Return which of `new_database`'s kinds a test runs on, or None if it takes no such store."""
+    return item.callspec.params.get("new_database") if hasattr(item, "callspec") else None
+
+
+def _suits_its_database(item):
+    return _database_of(item) in (None, "sqlite") or not item.get_closest_marker("sqlite_only")
+
+
+def _runs_in_postgres_target(item):
+    database = _database_of(item)
+    if database == _POOLED:
+        return item.nodeid.startswith(_ALSO_POOLED)
+    return database == "postgres" or "postgres" in item.fixturenames
+
+
+def _usual_selection(items):
+    """Yield every test on SQLite, and those on PostgreSQL that CI has time for."""
+    sampled = defaultdict(set)
+    for item in items:
+        database = _database_of(item)
+        if database != "sqlite" and item.get_closest_marker("slow_on_postgres"):
+            is_wanted = False
+        elif database == _POOLED:
+            is_wanted = item.nodeid.startswith(_ALSO_POOLED)
+        elif database != "postgres" or item.nodeid.startswith(_WHOLLY_ON_POSTGRES):
+            is_wanted = True
+        else:
+            names = sampled[item.path]
+            is_wanted = len(names) < _OTHERS_ON_POSTGRES and item.originalname not in names
+            names.add(item.originalname)
+        if is_wanted:
+            yield item
+
+
 def pytest_collection_modifyitems(config, items):
-    """Every test on every database would take CI past its half hour."""
-    on_postgres = defaultdict(set)
-
-    def is_wanted(item):
-        database = getattr(item, "callspec", None) and item.callspec.params.get("database_url")
-        if database == _POOLED:
-            return item.nodeid.startswith(_ALSO_POOLED)
-        if database != "postgres" or item.nodeid.startswith(_WHOLLY_ON_POSTGRES):
-            return True
-        chosen = on_postgres[item.path]
-        if item.originalname in chosen or len(chosen) == _OTHERS_ON_POSTGRES:
-            return False
-        chosen.add(item.originalname)
-        return True
-
-    if not config.getoption("--all-databases"):
-        items[:] = filter(is_wanted, items)
+    items[:] = filter(_suits_its_database, items)
+    if config.getoption("--postgres"):
+        items[:] = filter(_runs_in_postgres_target, items)
+    elif not config.getoption("--all-databases"):
+        items[:] = _usual_selection(items)

@@ -305,9 +305,12 @@ class World:
 
 
 @asynccontextmanager
-async def open_world(root, database_url=None):
+async def open_world(root, database_url=None, empty_store=None):
+    """Start a world with one dsh process. On SQLite it starts from `empty_store`, if given."""
     async with anyio.create_task_group() as tasks:
         world = World(root, tasks, database_url)
+        if empty_store and database_url is None:
+            shutil.copy(empty_store, world.home)
         await world.add_node()
         try:
             yield world
@@ -319,10 +322,7 @@ async def open_world(root, database_url=None):
 
 @pytest.fixture
 async def world(tmp_path, database_url, empty_store):
-    if database_url is None:
-        (tmp_path / "home").mkdir(exist_ok=True)
-        shutil.copy(empty_store, tmp_path / "home")
-    async with open_world(tmp_path, database_url) as opened:
+    async with open_world(tmp_path, database_url, empty_store) as opened:
         yield opened
 
 

@@ -11,11 +11,6 @@ from dsh_switchboard.services.peers import transcripts
 from tests.support.mcp_client import connect
 
 
-@pytest.fixture
-def database_url():
-    """SQLite is enough."""
-
-
 def with_deep_input(value, depth):
     return json.dumps(value).replace('"DEEP"', "[" * depth + "]" * depth)
 
@@ -40,7 +35,8 @@ async def test_an_owned_file_is_still_guarded(world, cli):
     hook = partial(cli.ok, *line, CLAUDE_PID=str(os.getpid()))
 
     # With none of a real client's variables, which would name that client's own socket.
-    async with connect({"DSH_SWITCHBOARD_HOME": str(world.home)}, owner.state.cwd) as peer:
+    store = {key: value for key, value in cli.environment.items() if key.startswith("DSH_")}
+    async with connect(store, owner.state.cwd) as peer:
         await peer.call("session_list")
         for depth in (500, 1500, 200_000):
             answer = await to_thread.run_sync(partial(hook, input=with_deep_input(event, depth)))
