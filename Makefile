@@ -10,8 +10,12 @@ PINNED := --constraint constraints.txt --build-constraint constraints.txt
 BIOME := @biomejs/biome@2.6.11
 CLIENTS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3
 OLDER_DSH := deepseek-harness-runtime-bin==0.1.5rc1
+# One worker more than CI has cores, since many tests spend time waiting for other programs.
+WORKERS ?= 3
+PYTEST := $(BIN)/pytest --numprocesses $(WORKERS) --dist loadgroup -ra
+QUICK_TESTS := tests/core tests/store tests/shim tests/features/test_mail.py
 
-.PHONY: run demo test test-windows fuzz lint generate bench soak
+.PHONY: run demo setup test test-quick test-postgres test-windows fuzz lint generate bench soak
 
 run: .venv/.product
 	$(BIN)/switchboard web $(ARGS)
@@ -19,8 +23,17 @@ run: .venv/.product
 demo: .venv/.product
 	$(BIN)/switchboard demo $(ARGS)
 
-test: .venv/.tools .venv/.older-dsh .venv/.clients
-	$(BIN)/pytest --numprocesses 3 --dist worksteal -ra $(ARGS)
+setup: .venv/.tools .venv/.older-dsh .venv/.clients
+
+test: setup
+	$(PYTEST) $(ARGS)
+
+test-quick: .venv/.tools
+	$(PYTEST) $(QUICK_TESTS) -k "not postgres" $(ARGS)
+
+# Every test of stored behaviour on PostgreSQL. CI has time for only some of these.
+test-postgres: .venv/.tools
+	$(PYTEST) --postgres $(ARGS)
 
 # Under Wine, and not part of CI. docs/windows.md says what it needs.
 test-windows: .venv/.product
