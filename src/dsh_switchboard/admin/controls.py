@@ -1,11 +1,10 @@
 """The person's pause, resume and answers, as the command line, dsh and the board give them."""
 
-from collections import defaultdict
-from collections.abc import Iterator
 from contextlib import suppress
 
 import anyio
 
+from dsh_switchboard.admin import halt_report
 from dsh_switchboard.core import clock
 from dsh_switchboard.core.arguments import parse_arguments
 from dsh_switchboard.core.errors import OutcomeUnknown, Refusal, SwitchboardError
@@ -20,7 +19,6 @@ from dsh_switchboard.services.approvals.approvals import Approval
 from dsh_switchboard.services.domains import ownership
 from dsh_switchboard.services.holds import background_jobs, confirmation, enforcing
 from dsh_switchboard.services.holds.applied import Applied
-from dsh_switchboard.services.holds.confirmation import Effect
 from dsh_switchboard.services.holds.pauses import GLOBAL_KEY, Pause, Pauses
 from dsh_switchboard.services.hub import Call, Hub
 from dsh_switchboard.services.mail import addresses
@@ -143,7 +141,7 @@ async def _halt(call: Call, args: SetState, scope: str | None) -> str:
         await _save(hub, pause)
         deadline = anyio.current_time() + confirmation.WAIT_SECONDS
     effect = await confirmation.wait(hub.store, pause, deadline - anyio.current_time())
-    return _told(await hub.store.read(_subject, pause.scope, pause.key), effect)
+    return halt_report.describe(await hub.store.read(_subject, pause.scope, pause.key), effect)
 
 
 async def _halt_here_first(hub: Hub, pause: Pause) -> None:
@@ -195,89 +193,9 @@ async def _save(hub: Hub, pause: Pause) -> None:
     await enforcing.push(hub)
 
 
-def _told(subject: str, effect: Effect) -> str:
-    if effect.halt is None:
-        return _("The halt on {subject} was lifted again at once.", subject=subject)
-    count = len(effect.stopped)
-    lines = [
-        _("1 session is stopped.")
-        if count == 1
-        else _("{count} sessions are stopped.", count=f"{count:,}")
-    ]
-    for kind in ("request", "tool"):
-        if busy := [session for session, finishing in effect.finishing if finishing == kind]:
-            lines.append(
-                _(
-                    "{count} still finishing a {kind}: {names}.",
-                    count=f"{len(busy):,}",
-                    kind=_(kind),
-                    names=_names(busy),
-                )
-            )
-    lines += _of_jobs(effect)
-    by_client: defaultdict[str | None, list[Session]] = defaultdict(list)
-    for peer in effect.peers:
-        by_client[peer.client].append(peer)
-    if peers := by_client["claude-code"]:
-        lines.append(_("These stop at their next tool call: {peers}.", peers=_names(peers)))
-    if peers := by_client["codex"]:
-        text = _(
-            "These are only disarmed. Their tools are refused, but their turns go on: {peers}.",
-            peers=_names(peers),
-        )
-        lines.append(text)
-    if peers := effect.unseen_peers:
-        text = _(
-            "Any background job of these, which are elsewhere, runs on: {peers}.",
-            peers=_names(peers),
-        )
-        lines.append(text)
-    if peers := by_client[None]:
-        text = _("MCP clients are not stopped; only their mail is: {peers}.", peers=_names(peers))
-        lines.append(text)
-    if not effect.unconfirmed:
-        return "\n".join([_("Halted {subject}.", subject=subject), *lines])
-    names = ", ".join(process.name for process in effect.unconfirmed)
-    doubt = _(
-        "The halt on {subject} is saved, but {names} has not confirmed it, and may "
-        "still be at work. ",
-        subject=subject,
-        names=names,
-    )
-    if effect.out_of_reach == effect.unconfirmed:
-        doubt += _("It is out of reach. If it runs, it stops once it is back. Elsewhere:")
-    else:
-        doubt += _(
-            "dsh restarts a frozen sidecar within half a minute: check with `switchboard "
-            "doctor`, or end that process. Elsewhere:"
-        )
-    raise OutcomeUnknown("halt-unconfirmed", printable("\n".join([doubt, *lines])))
-
-
-def _of_jobs(effect: Effect) -> Iterator[str]:
-    if count := sum(job.is_suspended for _session, job in effect.jobs):
-        yield (
-            _("1 background job is suspended.")
-            if count == 1
-            else _("{count} background jobs are suspended.", count=f"{count:,}")
-        )
-    for session, job in effect.jobs:
-        if not job.is_suspended:
-            yield _(
-                "This job of {name} could not be suspended, and runs on: {job}",
-                name=one_line(session.name, 60),
-                job=one_line(job.label, 120),
-            )
-
-
 def _cut(shown: list[str], total: int) -> str:
     more = total - len(shown)
     return ", ".join(shown) + (" " + _("and {count} more", count=f"{more:,}") if more else "")
-
-
-def _names(sessions: list[Session]) -> str:
-    names = ", ".join(one_line(session.name, 60) for session in sessions[:_NAMES_SHOWN])
-    return names + (" " + _("and others") if len(sessions) > _NAMES_SHOWN else "")
 
 
 def aimed(tx: Transaction, args: SetState, scope: str | None) -> SetState:
