@@ -61,4 +61,4 @@ def test_codexs_fast_mode_marks_the_requests_that_follow(tmp_path):
     ],
 )
 def test_an_outage_is_told_from_a_lasting_failure(kind, message, may_pass):
-    assert failures.may_pass(failures.code_of(kind, message)) == may_pass
+    assert failures.may_be_temporary(failures.code_of(kind, message)) == may_pass

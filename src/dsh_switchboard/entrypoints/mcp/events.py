@@ -1,4 +1,7 @@
-"""Reading a hook's event, and wording its answer. Every hook loads this, so it imports little."""
+"""Reads the event that a client gives its hook, and builds answers in the form that it expects.
+
+Every run of the hook loads this module, so it imports little.
+"""
 
 import os
 import re
@@ -8,7 +11,7 @@ from typing import Any
 Json = dict[str, Any]
 
 WAIT: Json = {"wait": True}
-"""The answer that makes a hook ask again, and so keeps Codex's next request from starting."""
+"""The server's answer that makes the hook ask again later. Meanwhile Codex makes no request."""
 
 _EDITORS = ("Write", "Edit", "MultiEdit", "NotebookEdit")
 _PATCHED = re.compile(
@@ -18,6 +21,7 @@ _OUR_TOOL = re.compile(r"mcp__(?:plugin_switchboard_)?switchboard__(\w+)")
 
 
 def our_tool(event: Json) -> str | None:
+    """Return the name of the Switchboard tool that the event is about, or None for any other."""
     found = _OUR_TOOL.fullmatch(str(event.get("tool_name")))
     return found[1] if found else None
 
@@ -28,8 +32,11 @@ def tool_input(event: Json) -> Json:
 
 
 def edited_paths(event: Json) -> Iterator[str]:
+    """Return the full paths of the files that a call of an edit tool, or a patch, would change."""
     given, tool = tool_input(event), event.get("tool_name")
-    names = [given.get("file_path") or given.get("notebook_path")] if tool in _EDITORS else []
+    names = []
+    if tool in _EDITORS:
+        names.append(given.get("file_path") or given.get("notebook_path"))
     # Codex also takes a patch from its shell.
     if tool == "apply_patch" or "apply_patch" in str(given.get("command")):
         names += _PATCHED.findall(str(given.get("command")))
@@ -43,10 +50,12 @@ def _output(event: Json, **fields: str) -> Json:
 
 
 def context(event: Json, text: str | None) -> Json | None:
+    """Return the answer that shows `text` to the model, or None if there is no text."""
     return _output(event, additionalContext=text) if text else None
 
 
 def denial(event: Json, reason: str) -> Json:
+    """Return the answer that refuses a tool call, and gives the model the reason."""
     return _output(event, permissionDecision="deny", permissionDecisionReason=reason)
 
 
@@ -56,12 +65,19 @@ def is_denial(answer: object) -> bool:
 
 
 def held_tool(client: str | None, event: Json, reason: str) -> Json:
-    """Refuse a held session's tool. Only in Claude Code can a hook also end the turn."""
+    """Return the answer that refuses a held session's tool, and in Claude Code ends its turn."""
     refusal = denial(event, f"{reason} End your turn. You are told when to go on.")
-    return refusal | ({"continue": False, "stopReason": reason} if client == "claude-code" else {})
+    if client == "claude-code":
+        return refusal | {"continue": False, "stopReason": reason}
+    return refusal
 
 
 def held_prompt(event: Json, reason: str, *, is_answered: bool) -> Json:
+    """Return the answer to a held session's prompt.
+
+    With `is_answered`, the model may reply and is told that it has no tools. Otherwise the prompt
+    is blocked, and no request is made.
+    """
     if is_answered:
         return _output(
             event, additionalContext=f"{reason} You can answer, but every tool is refused."

@@ -1,6 +1,7 @@
-"""What a hook does when its window's server has died: it goes to the store itself.
+"""Answers a hook's event straight from the store, when the window's server has died.
 
-That takes a second, so it is only for a window that would otherwise escape its holds.
+Opening the store takes about a second. So the hook does it only for prompts and tool calls, which
+would otherwise escape the holds.
 """
 
 from contextlib import closing
@@ -22,8 +23,8 @@ from dsh_switchboard.services.sessions import store_users
 from dsh_switchboard.store import Store, open_store
 
 
-def under(held: Held | None, client: str, event: Json) -> Json | None:
-    """Return the answer that keeps this hold in force."""
+def answer_under(held: Held | None, client: str, event: Json) -> Json | None:
+    """Return the answer that keeps a hold in force, or None if the event may go ahead."""
     name = event.get("hook_event_name")
     if held and name == "PreToolUse":
         return events.held_tool(client, event, held.reason)
@@ -34,26 +35,31 @@ def under(held: Held | None, client: str, event: Json) -> Json | None:
 
 
 async def _by_the_store(settings: Settings, store: Store, client: str, event: Json) -> Json | None:
+    """Count the peer's new requests, and then apply its holds and the owned files."""
     conversation = str(event.get("session_id"))
     name = await store.read(conversations.name_of, conversation)
     peer = SessionId(PEER_PREFIX + name) if name else None
     if peer and (transcript := event.get("transcript_path")):
         for path in transcripts.with_subagents(Path(transcript)):
-            await metering.count(
-                settings, store, peer, path, clock.now_ms() - metering.HEAD_START_MS
-            )
+            since = clock.now_ms() - metering.HEAD_START_MS
+            await metering.count(settings, store, peer, path, since)
     is_prompt = event.get("hook_event_name") == "UserPromptSubmit"
     if peer and is_prompt and not prompts.is_automatic(str(event.get("prompt"))):
-        await store.write(turn_caps.put, peer, None)  # Another's cap does not bind the person.
+        # The person's own prompt is free of the caps that mail carried into the last turn.
+        await store.write(turn_caps.put, peer, None)
     now = await store.read(holding.standing, settings, peer)
     holding.remember(settings.home, conversation, now)
     paths = list(events.edited_paths(event))
-    if paths and not now.held and (why := await store.read(trespass, settings, peer, paths)):
-        return events.denial(event, why)
-    return under(now.held, client, event)
+    if paths and not now.held:
+        why = await store.read(trespass, settings, peer, paths)
+        if why:
+            return events.denial(event, why)
+    return answer_under(now.held, client, event)
 
 
 def answer(home: str, client: str, event: Json) -> Json | None:
+    """Answer an event from the store, or from the last known holds if the store is down too."""
+
     async def ask() -> Json | None:
         settings = load_settings(Path(home))
         store_users.require_same_file(settings)
@@ -65,4 +71,6 @@ def answer(home: str, client: str, event: Json) -> Json | None:
     try:
         return anyio.run(ask)
     except (SwitchboardError, OSError):
-        return under(holding.last_known(Path(home), str(event.get("session_id"))), client, event)
+        return answer_under(
+            holding.last_known(Path(home), str(event.get("session_id"))), client, event
+        )

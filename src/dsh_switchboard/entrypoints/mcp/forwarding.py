@@ -1,7 +1,7 @@
-"""The hook that Claude Code and Codex run. It passes the event to the window's server.
+"""The hook that Claude Code and Codex run: it passes an event to the window's server.
 
-It runs around every tool call, so it imports nothing slow. All policy but `guard`'s is in the
-server.
+The event comes on standard input, and the answer goes to standard output. The hook runs around
+every tool call, so it imports nothing slow. The server makes every decision but those of `guard`.
 """
 
 import json
@@ -15,18 +15,19 @@ from dsh_switchboard.entrypoints.mcp import events, guard
 from dsh_switchboard.entrypoints.mcp.events import Json
 
 _ANSWER_SECONDS = 8
+# The first prompt can come before the server is up, so a prompt's hook waits this long for one.
 _START_SECONDS = 5
 _ASK_AGAIN_SECONDS = 0.5
 _CAN_BE_HELD = ("UserPromptSubmit", "PreToolUse")
 
 
 def folder_in(home: str) -> str:
-    """Each server keeps a file here, which says how to reach it and whose it is."""
+    """Return the folder in which each server keeps a file with its port, client and windows."""
     return os.path.join(home, "peers", "servers")  # noqa: PTH118 - pathlib is slow to import
 
 
 def servers(home: str) -> list[Json]:
-    """The newest first."""
+    """Return the contents of each server's file, the newest server first."""
     found = []
     with suppress(OSError):
         for entry in os.scandir(folder_in(home)):
@@ -36,36 +37,42 @@ def servers(home: str) -> list[Json]:
 
 
 def ask(server: Json, request: Json) -> object:
+    """Send one request to a server, and return its answer."""
     with socket.create_connection(("127.0.0.1", server["port"]), _ANSWER_SECONDS) as link:
         link.sendall(json.dumps(request | {"token": server["token"]}).encode() + b"\n")
         return json.loads(link.makefile("rb").readline())
 
 
-def _ours(home: str, client: str, event: Json) -> list[Json]:
-    """The servers that may be this window's, the likeliest first."""
+def _candidates(home: str, client: str, event: Json) -> list[Json]:
+    """Return the servers that may belong to the window that runs this hook, the likeliest first."""
     found = servers(home)
     if client == "claude-code":
+        # Claude Code tells both its hook and its server of its process and its socket.
         marks = {os.environ.get(name) for name in ("CLAUDE_PID", "CLAUDE_CODE_MESSAGING_SOCKET")}
-        return [it for it in found if {str(it["parent"]), it["socket"] or ""} & marks]
+        return [it for it in found if str(it["parent"]) in marks or (it["socket"] or "") in marks]
 
     def likeness(server: Json) -> tuple[bool, bool, bool]:
+        """Return the signs that a server is this Codex window's, the surest first."""
+        has_conversation = event.get("session_id") in server["conversations"]
+        has_same_parent = server["parent"] == os.getppid()
         is_here = server["cwd"] == os.path.realpath(str(event.get("cwd")))
-        has_it = event.get("session_id") in server["conversations"]
-        return has_it, server["parent"] == os.getppid(), is_here and server["client"] == client
+        return has_conversation, has_same_parent, is_here and server["client"] == client
 
     return sorted((it for it in found if any(likeness(it))), key=likeness, reverse=True)
 
 
 def _answer(home: str, client: str, event: Json) -> object:
-    name = event.get("hook_event_name")
-    deadline = time.monotonic() + _START_SECONDS * (name == "UserPromptSubmit")
+    """Return the answer of the window's server, or the hook's own if no server answers."""
+    deadline = time.monotonic()
+    if event.get("hook_event_name") == "UserPromptSubmit":
+        deadline += _START_SECONDS
     while True:
-        for server in _ours(home, client, event):
+        for server in _candidates(home, client, event):
             try:
                 return ask(server, {"client": client, "event": event})
-            except (ConnectionError, ValueError):  # It was killed, and left its file.
+            except (ConnectionError, ValueError):  # The server was killed, and left its file.
                 continue
-            except OSError:
+            except OSError:  # The server is there but silent, and more waiting would not help.
                 deadline = 0
                 break
         if time.monotonic() >= deadline:
@@ -83,7 +90,7 @@ def _without_a_server(home: str, client: str, event: Json) -> Json | None:
 
 
 def with_warning(answer: Json | None, event: Json, why: str) -> Json | None:
-    """Add to a hook's answer a line that the client shows to the person."""
+    """Add to an answer the warning that Switchboard is down, which the client shows the person."""
     if event.get("hook_event_name") not in _CAN_BE_HELD:
         return answer
     text = (
@@ -108,26 +115,30 @@ def warn_of_wrong_arguments() -> None:
     print(json.dumps(answer))
 
 
-def run(client: str, home: str) -> None:
-    def forward(event: Json) -> None:
-        event.pop("tool_response", None)
-        parent = os.getppid()
-        while (output := _answer(home, client, event)) == events.WAIT:
-            time.sleep(_ASK_AGAIN_SECONDS)
-            if os.getppid() != parent:
-                return
-        # A hold comes first, since its answer also ends the turn.
-        if event.get("hook_event_name") == "PreToolUse" and not events.is_denial(output):
-            why = guard.refusal(home, client, event)
-            output = events.denial(event, why) if why else output
-        if output:
-            print(json.dumps(output))
+def _forward(client: str, home: str, event: Json) -> None:
+    event.pop("tool_response", None)  # A tool's result can be large, and is never needed.
+    parent = os.getppid()
+    while (output := _answer(home, client, event)) == events.WAIT:
+        time.sleep(_ASK_AGAIN_SECONDS)
+        if os.getppid() != parent:  # The client has exited.
+            return
+    # A hold's refusal wins over the guard's, since it also ends the turn.
+    if event.get("hook_event_name") == "PreToolUse" and not events.is_denial(output):
+        why = guard.refusal(home, client, event)
+        if why:
+            output = events.denial(event, why)
+    if output:
+        print(json.dumps(output))
 
+
+def run(client: str, home: str) -> None:
+    """Read one event from standard input, and print the answer to it, if there is one."""
     given = sys.stdin.buffer.read()
     with suppress(ValueError, AttributeError):
         try:
-            forward(json.loads(given))
-        except RecursionError:  # A hook that crashes lets the call through.
+            _forward(client, home, json.loads(given))
+        except RecursionError:
+            # A client runs the tool if its hook crashes, so very deep JSON must be read too.
             from dsh_switchboard.core.foreign_json import read_shallow
 
-            forward(read_shallow(given))
+            _forward(client, home, read_shallow(given))

@@ -1,7 +1,7 @@
-"""Refusing a client's tool call that names Switchboard's home, or one of the person's commands.
+"""Refuses a client's tool call that names Switchboard's home, or runs a command of the person's.
 
-This reads a call as it is written, so it stops a mistaken or misled model, and is no sandbox. It
-runs in the hook itself, so that it needs neither a server nor the store.
+The guard reads a call as it is written. So it stops a mistaken or misled model, and is no sandbox.
+It runs in the hook itself, so that it needs neither a server nor the store.
 """
 
 # ruff: noqa: PTH111, PTH118, PTH119, PTH207 - pathlib is slow to import
@@ -22,6 +22,7 @@ _SHELL_TOOLS = ("Bash", "PowerShell", "Monitor")
 _PATH_KEYS = ("file_path", "notebook_path", "path", "workdir")
 _HOME_VARIABLE = "DSH_SWITCHBOARD_HOME"
 _OPERATORS = ";&|()<>`\n"
+# The body of a here-document is data. The second group is the rest of the line that opens it.
 _HERE_DOCUMENT = re.compile(
     r"<<-?\s*['\"]?(\w+)['\"]?([^\n]*)\n.*?^\s*\1$", re.DOTALL | re.MULTILINE
 )
@@ -34,23 +35,37 @@ _ASSIGNMENT = re.compile(r"\w+=")
 _OUR_PROGRAM = re.compile(r"(dsh_)?switchboard(\.exe)?")
 _SHELL = re.compile(r"(ba|z|da|k|fi)?sh|eval")
 _SEARCH = re.compile(r"rg|ag|[ef]?grep")
+# At most this many of a wildcard's matches are looked at, so that the hook stays quick.
 _MATCHES_TRIED = 200
+# Commands inside `bash -c` or `eval` are followed to this depth.
 _NESTING = 3
 
 
-def _commands(line: str, depth: int = 0) -> Iterator[tuple[list[str], list[str]]]:
-    """Yield each command in a shell's line: all its words, and those from its program on."""
+def _tokens(line: str) -> list[str]:
+    """Split a shell's command line into words and operators."""
     lexer = shlex.shlex(_HERE_DOCUMENT.sub(r"\2", line), posix=True, punctuation_chars=_OPERATORS)
-    lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
-    lexer.escape = "" if os.name == "nt" else lexer.escape
+    lexer.whitespace = " \t\r"
+    lexer.whitespace_split = True
+    lexer.commenters = ""
+    if os.name == "nt":
+        lexer.escape = ""  # A backslash is part of a path there.
     try:
-        tokens = list(lexer)
+        return list(lexer)
     except ValueError:  # A quote is not closed.
-        tokens = re.findall(r"[;&|()<>`\n]|[^\s;&|()<>`'\"]+", line)
-    for is_operator, group in groupby(tokens, lambda it: bool(it) and not it.strip(_OPERATORS)):
+        return re.findall(r"[;&|()<>`\n]|[^\s;&|()<>`'\"]+", line)
+
+
+def _is_operator(token: str) -> bool:
+    return bool(token) and not token.strip(_OPERATORS)
+
+
+def _commands(line: str, depth: int = 0) -> Iterator[tuple[list[str], list[str]]]:
+    """Yield each command in a line as two lists: all its words, and those from its program on."""
+    for is_operator, group in groupby(_tokens(line), _is_operator):
         if is_operator:
             continue
-        words = rest = list(group)
+        words = list(group)
+        rest = words
         while rest and (_ASSIGNMENT.match(rest[0]) or _PREFIX.fullmatch(os.path.basename(rest[0]))):
             rest = rest[1:]
         yield words, rest
@@ -59,12 +74,15 @@ def _commands(line: str, depth: int = 0) -> Iterator[tuple[list[str], list[str]]
 
 
 def _is_the_persons(words: list[str]) -> bool:
+    """Return whether the words run a `switchboard` command that is closed to agents."""
     if not (words and _OUR_PROGRAM.fullmatch(os.path.basename(words[0]))):
         return False
     flags = {each for each in words[1:] if each.startswith("--")}
     names = tuple(each for each in words[1:] if not each.startswith("-"))
     if not names or "--help" in flags:
         return False
+    # A command's name has one word or two. `mcp` alone is open, but `mcp install` must not pass
+    # for it. After `mcp --name`, the second word is that option's value.
     lengths = (2,) if names[0] == "mcp" and "--name" not in flags else (1, 2)
     return not any(agent_commands.is_open_to_agents(names[:size], flags) for size in lengths)
 
@@ -73,7 +91,8 @@ def _places(word: str, cwd: str, home: str) -> Iterator[str]:
     """Yield the files that a word could name, with their links followed."""
     if word.startswith(f"{_HOME_VARIABLE}=") or "\0" in word:
         return
-    word = re.sub(rf"\$\{{?{_HOME_VARIABLE}\}}?", lambda _: home, re.sub(r"^[\w-]+=", "", word))
+    word = re.sub(r"^[\w-]+=", "", word)  # Of `--option=path` or `NAME=path`, keep the path.
+    word = re.sub(rf"\$\{{?{_HOME_VARIABLE}\}}?", lambda _: home, word)
     path = os.path.join(cwd, os.path.expanduser(os.path.expandvars(word)))
     # Only a pattern that starts outside the project is worth a look at the disk.
     matches = glob.iglob(path) if word.startswith(("/", "~", "$", ".")) else ()
@@ -81,17 +100,23 @@ def _places(word: str, cwd: str, home: str) -> Iterator[str]:
         yield os.path.normcase(os.path.realpath(each))
 
 
-def _holds(folder: str, path: str) -> bool:
+def _contains(folder: str, path: str) -> bool:
     return os.path.join(path, "").startswith(os.path.join(folder, ""))
 
 
 def _searched(words: list[str]) -> list[str]:
-    """Return the folders that a search of files' contents would go through, hidden ones too."""
+    """Return the folders that a command such as grep would search, hidden subfolders included.
+
+    A search that skips hidden folders, or does not descend at all, gives none.
+    """
     if not (words and _SEARCH.fullmatch(os.path.basename(words[0]))):
         return []
-    deep = r"-\w*[rR]\w*|--recursive" if "grep" in words[0] else r"--hidden|-\.|-uu+"
-    is_deep = any(re.fullmatch(deep, each) for each in words[1:])
-    return ([it for it in words[1:] if not it.startswith("-")][1:] or ["."]) if is_deep else []
+    program, *arguments = words
+    deep_option = r"-\w*[rR]\w*|--recursive" if "grep" in program else r"--hidden|-\.|-uu+"
+    if not any(re.fullmatch(deep_option, each) for each in arguments):
+        return []
+    operands = [each for each in arguments if not each.startswith("-")]
+    return operands[1:] or ["."]  # The first operand is the pattern.
 
 
 def refusal(home: str, client: str, event: Json) -> str | None:
@@ -107,16 +132,18 @@ def refusal(home: str, client: str, event: Json) -> str | None:
         if _is_the_persons(from_program):
             return agent_commands.refusal(_AGENTS[client])
         # A program's bare name is looked for on the path, and not in the working directory.
-        named += (it for it in words if [it] != from_program[:1] or os.path.basename(it) != it)
+        program = from_program[0] if from_program else None
+        named += (it for it in words if it != program or os.path.basename(it) != it)
         searched += _searched(from_program)
-    real = os.path.normcase(os.path.realpath(home))
-    is_named = any(_holds(real, it) for word in named for it in _places(word, cwd, home))
-    is_searched = any(_holds(it, real) for word in searched for it in _places(word, cwd, home))
-    if is_named or is_searched:
-        return (
-            f"Not run: this would reach {home}, Switchboard's home, which is closed to agents. "
-            "Switchboard's tools give what you may have from it."
-            + " Search a folder that does not hold it."
-            * is_searched
-        )
-    return None
+    real_home = os.path.normcase(os.path.realpath(home))
+    is_named = any(_contains(real_home, it) for word in named for it in _places(word, cwd, home))
+    is_searched = any(
+        _contains(it, real_home) for word in searched for it in _places(word, cwd, home)
+    )
+    if not (is_named or is_searched):
+        return None
+    advice = " Search a folder that does not hold it." if is_searched else ""
+    return (
+        f"Not run: this would reach {home}, Switchboard's home, which is closed to agents. "
+        f"Switchboard's tools give what you may have from it.{advice}"
+    )

@@ -1,4 +1,7 @@
-"""What each of a client's hooks is told to do."""
+"""Decides, in the server, the answer to each event that a client's hook passes on.
+
+This is where a peer is told of its mail, stopped by a hold and kept from owned files.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -15,14 +18,17 @@ from dsh_switchboard.services.peers.window import Window
 
 
 class Hooks:
+    """The handlers of hook events, shared by all the windows of one server."""
+
     def __init__(self, in_background: Callable[..., object]) -> None:
         self._in_background = in_background
         self._shells: dict[object, int] = {}
-        """When each command that is running began, by the id of its call."""
+        """The time at which each running shell command began, by the id of its tool call."""
         self._timers: set[str] = set()
         """The prompts that Claude Code has scheduled for itself."""
 
     async def answer(self, window: Window, event: Json) -> Json | None:
+        """Return what the hook should print for an event, or None to let the client go on."""
         match event.get("hook_event_name"):
             case "UserPromptSubmit":
                 return await self._prompted(window, event)
@@ -47,15 +53,23 @@ class Hooks:
         return None
 
     async def _prompted(self, window: Window, event: Json) -> Json | None:
+        """Begin a turn for a prompt, unless a hold blocks it.
+
+        Under a halt the person's own prompt is still answered, without tools. Under a cap or a
+        budget no prompt is.
+        """
         prompt = str(event.get("prompt"))
         is_wake = prompts.is_notice(prompt)
         is_automatic = prompts.is_automatic(prompt) or prompt in self._timers or "agent_id" in event
-        if is_wake or not is_automatic:  # Any other prompt goes on under the last turn's caps.
+        # The client's own prompts continue earlier work, and so keep the last turn's caps.
+        if is_wake or not is_automatic:
             await window.set_turn_caps(by_mail=is_wake)
         held = await window.held()
         if held and (held.is_about_money or is_automatic):
             window.forget_wake()
-            if is_automatic and not is_wake:  # It does not come again, and a wake does.
+            # A wake is repeated after the hold. The client's own prompt is not, so the peer
+            # must then be told to carry on.
+            if is_automatic and not is_wake:
                 window.refuse()
             return events.held_prompt(event, held.reason, is_answered=False)
         window.begin_turn()
@@ -67,6 +81,7 @@ class Hooks:
         return events.context(event, None if is_wake else notice)
 
     async def _before_tool(self, window: Window, event: Json) -> Json | None:
+        """Refuse a tool call if the peer is held, or if the call would edit an owned file."""
         hub, tool = window.hub, events.our_tool(event)
         if window.began_at is None and not event.get("agent_id"):
             window.begin_turn()
@@ -78,13 +93,15 @@ class Hooks:
         else:
             window.note_work()
         paths = list(events.edited_paths(event))
-        if paths and (why := await hub.store.read(trespass, hub.settings, window.id, paths)):
+        why = await hub.store.read(trespass, hub.settings, window.id, paths) if paths else None
+        if why:
             return events.denial(event, why)
         if event.get("tool_name") == "Bash":
             self._shells[event.get("tool_use_id")] = clock.now_ms()
         return None
 
     async def _after_shell(self, window: Window, event: Json, began: int) -> None:
+        """Report any file of another session's domain that changed while a shell command ran."""
         in_force = await window.hub.store.read(edit_rules.for_machine, window.hub.settings)
         if found := edit_rules.locate(in_force, str(event.get("cwd"))):
             command = str(event["tool_input"].get("command"))
@@ -92,7 +109,11 @@ class Hooks:
             await guarding.after_shell(window.hub, run)
 
     async def _stopped(self, window: Window, event: Json) -> Json | None:
-        """A headless client exits next, so its tokens are counted and its mail is named now."""
+        """End the turn, and start another at once if mail is waiting.
+
+        A headless client exits after this hook, so its tokens are counted and its mail is announced
+        here, and not left to the background.
+        """
         async with window.deciding:
             window.end_turn("completed", event.get("last_assistant_message"))
             await window.read_transcripts()

@@ -1,4 +1,8 @@
-"""The loopback port on which a server hears its client's hooks."""
+"""The loopback port on which an MCP server receives the events of its client's hooks.
+
+The server writes its port and a secret token to a file in Switchboard's home. A hook reads that
+file, sends one line of JSON and gets one line back: see `forwarding`.
+"""
 
 import json
 import logging
@@ -30,19 +34,25 @@ from dsh_switchboard.services.peers.window import Window
 logger = logging.getLogger(__name__)
 
 _EVENT_LIMIT_BYTES = 32 * 2**20
+# A request gets this long to arrive, and as long to be answered. The hook itself waits longer.
 _SECONDS = 5
 
 
 class Listener:
+    """The listening end of the connection between the hooks and one server."""
+
     def __init__(self, windows: Windows, tasks: TaskGroup) -> None:
         self._windows, self._tasks = windows, tasks
         self._hooks, self._token = Hooks(self._in_background), secrets.token_hex(16)
         self._announced: deque[tuple[str | None, object, Window]] = deque(maxlen=20)
+        """The latest calls of our tools that hooks have announced: tool, arguments and window."""
 
     def caller_of(self, tool: str, arguments: object) -> Window | None:
-        """The window whose hook last said that it is about to make this very call."""
-        found = (each[2] for each in reversed(self._announced) if each[:2] == (tool, arguments))
-        return next(found, None)
+        """Return the window whose hook last announced a call with this tool and arguments."""
+        for announced_tool, announced_arguments, window in reversed(self._announced):
+            if (announced_tool, announced_arguments) == (tool, arguments):
+                return window
+        return None
 
     def _in_background(self, work: Any) -> None:
         async def run() -> None:
@@ -52,11 +62,13 @@ class Listener:
         self._tasks.start_soon(run)
 
     async def run(self, task_status: TaskStatus[None]) -> None:
+        """Serve the hooks until cancelled, and keep this server's file up to date."""
         windows, home = self._windows, str(self._windows.hub.settings.home)
         folder = Path(forwarding.folder_in(home))
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        for each in (it for it in forwarding.servers(home) if not psutil.pid_exists(it["pid"])):
-            (folder / f"{each['pid']}.json").unlink(missing_ok=True)
+        for server in forwarding.servers(home):
+            if not psutil.pid_exists(server["pid"]):
+                (folder / f"{server['pid']}.json").unlink(missing_ok=True)
         path = folder / f"{os.getpid()}.json"
         async with await anyio.create_tcp_listener(local_host="127.0.0.1") as listener:
             about = {
@@ -75,7 +87,8 @@ class Listener:
                     while True:
                         windows.changed = anyio.Event()
                         now = {"client": windows.client, "conversations": windows.conversations}
-                        with suppress(SwitchboardError):  # The hooks then say so.
+                        # With no file, the hooks find no server and warn the person.
+                        with suppress(SwitchboardError):
                             write_json(path, about | now)
                         await windows.changed.wait()
                 finally:
@@ -93,18 +106,20 @@ class Listener:
                 logger.exception("a hook was not answered")
 
     async def _answer(self, request: Json) -> Json | None:
+        """Answer a hook's event, or another server's request to give up a conversation."""
         if "letGo" in request:
             await self._windows.let_go(request["letGo"])
             return None
         why = "The store does not answer."
         with anyio.move_on_after(_SECONDS):
             try:
-                return await self._hear(request["client"], request["event"])
+                return await self._with_the_store(request["client"], request["event"])
             except SwitchboardError as error:
                 why = error.message
         return self._without_the_store(request["client"], request["event"], why)
 
     def _without_the_store(self, client: str, event: Json, why: str) -> Json | None:
+        """Answer an event by the last known holds, and warn the person."""
         name, conversation = event.get("hook_event_name"), event["session_id"]
         held = holding.last_known(self._windows.hub.settings.home, conversation)
         if held and (window := self._windows.find(conversation)):
@@ -114,16 +129,15 @@ class Listener:
                 window.forget_wake()
             elif name == "PreModelRequest" and not window.may_request(held):
                 return WAIT
-        return forwarding.with_warning(fallback.under(held, client, event), event, why)
+        return forwarding.with_warning(fallback.answer_under(held, client, event), event, why)
 
-    async def _hear(self, client: str, event: Json) -> Json | None:
-        windows, name, conversation = (
-            self._windows,
-            event.get("hook_event_name"),
-            event["session_id"],
-        )
+    async def _with_the_store(self, client: str, event: Json) -> Json | None:
+        """Find or open the event's window, and let `Hooks` decide the answer."""
+        windows = self._windows
+        name, conversation = event.get("hook_event_name"), event["session_id"]
         windows.client = client
         if name == "SessionEnd":
+            # After `/clear` or `/resume`, Claude Code's window lives on with another conversation.
             if client == "codex" or event.get("reason") not in ("clear", "resume"):
                 await windows.let_go(conversation)
             holding.forget(windows.hub.settings.home, conversation)

@@ -1,4 +1,7 @@
-"""The stdio server. The tools, and all that they do, are those that dsh sessions get."""
+"""The MCP server that a client talks to over standard input and output.
+
+It offers a peer the same tools, with the same code behind them, that dsh's sessions get.
+"""
 
 import os
 from contextlib import suppress
@@ -32,6 +35,7 @@ _CLOSING_SECONDS = 5
 
 
 def _described(tool: Tool[Any, Any, Any]) -> types.Tool:
+    """Return a tool's description in MCP's form."""
     # A tool that could do harm asks the person itself, and none reaches beyond the store.
     hints = types.ToolAnnotations(
         read_only_hint=tool.concurrent, destructive_hint=False, open_world_hint=False
@@ -42,15 +46,23 @@ def _described(tool: Tool[Any, Any, Any]) -> types.Tool:
 
 
 class _Tools:
+    """The handlers of MCP's requests to list the tools and to call one."""
+
     def __init__(self, windows: Windows, listener: Listener) -> None:
         self._windows, self._listener = windows, listener
 
-    def _greet(self, context: ServerRequestContext[Any]) -> None:
+    def _note_client(self, context: ServerRequestContext[Any]) -> None:
+        """Learn which client this is from the name that it gives, unless that is known."""
         if (client := context.session.client_params) and self._windows.client is None:
             self._windows.client = fold(client.client_info.name).removesuffix("-mcp-client")
             self._windows.changed.set()
 
     async def _caller(self, thread: object = None, announced: Window | None = None) -> Window:
+        """Return the window that a request comes from, and open it if it is new.
+
+        `thread` is the id that Codex sends with a call. `announced` is the window whose hook has
+        announced this call, if any.
+        """
         windows = self._windows
         if windows.client == "claude-code" and not windows.conversations:
             return await windows.of(os.environ.get("CLAUDE_CODE_SESSION_ID"))
@@ -64,9 +76,10 @@ class _Tools:
     async def list_tools(
         self, context: ServerRequestContext[Any], _: object
     ) -> types.ListToolsResult:
-        self._greet(context)
-        if self._windows.client != "codex":  # It names its thread only in a call or a hook.
-            with suppress(SwitchboardError):  # The first call says why.
+        self._note_client(context)
+        # Bring the peer online now. Codex's must wait until a call or a hook names its thread.
+        if self._windows.client != "codex":
+            with suppress(SwitchboardError):  # The first tool call will report the same error.
                 await self._caller()
         offered = self._windows.dispatcher.offered_to("peer")
         return types.ListToolsResult(tools=[_described(each) for each in offered])
@@ -74,7 +87,7 @@ class _Tools:
     async def call_tool(
         self, context: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
-        self._greet(context)
+        self._note_client(context)
         try:
             announced = self._listener.caller_of(params.name, params.arguments or {})
             window = await self._caller((params.meta or {}).get("threadId"), announced)
@@ -88,7 +101,9 @@ class _Tools:
 
 
 async def serve(hub: Hub, name: str | None) -> None:
-    name = name and names.chosen(name)
+    """Serve one client until it disconnects. `name` is the peer's name, if the person gave one."""
+    if name:
+        name = names.chosen(name)
     async with app.serving(hub), anyio.create_task_group() as tasks:
         windows = Windows(hub, name, tasks)
         listener = Listener(windows, tasks)

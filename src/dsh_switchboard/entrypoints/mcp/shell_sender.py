@@ -1,4 +1,7 @@
-"""Who sends the mail when an agent runs `switchboard send` in its shell."""
+"""Finds the sender when an agent runs `switchboard send` in its shell.
+
+Such mail must come from the agent, and never from the person.
+"""
 
 import os
 from collections.abc import AsyncIterator
@@ -16,22 +19,26 @@ _NAME_IF_UNKNOWN = "agent-shell"
 
 
 def _conversation(home: str) -> str | None:
-    """Return the conversation of the client above this process, if that has a server.
+    """Return the conversation of the client that started this process, if it has a server.
 
-    A command can set any variable, so one only chooses among the threads of the same Codex.
+    A command can set any variable. So `CODEX_THREAD_ID` only chooses among the threads of the Codex
+    that is really above this process.
     """
     above = {process.pid for process in agent_shell.ancestors()}
     servers = (each for each in forwarding.servers(home) if each["parent"] in above)
-    found = [conversation for server in servers for conversation in server["conversations"]]
+    found: list[str] = [each for server in servers for each in server["conversations"]]
+    if len(found) == 1:
+        return found[0]
     thread = os.environ.get("CODEX_THREAD_ID")
-    return found[0] if len(found) == 1 else thread if thread in found else None
+    return thread if thread in found else None
 
 
 @asynccontextmanager
 async def acting(call: Call) -> AsyncIterator[Call]:
-    """Turn the person's call into that of the client's peer, or of one that stands for a shell."""
+    """Yield the call as made by the client's peer, or by `agent-shell` if that is not known."""
     conversation = _conversation(str(call.settings.home))
-    if name := conversation and await call.store.read(conversations.name_of, conversation):
+    name = await call.store.read(conversations.name_of, conversation) if conversation else None
+    if name:
         yield replace(call, session_id=SessionId(PEER_PREFIX + name), role="peer")
         return
     lock = await name_lock.first_free(call.hub, _NAME_IF_UNKNOWN, str(call.cwd))

@@ -1,4 +1,8 @@
-"""The peers of one server: one for most clients, and one for each thread that Codex gives it."""
+"""Opens, watches and closes the windows that one MCP server serves. Each window is one peer.
+
+Most clients start a server for each window. Codex can share one among several, which it calls
+threads. Each open window has a background task that counts its tokens and wakes it for mail.
+"""
 
 import logging
 import os
@@ -30,27 +34,35 @@ from dsh_switchboard.services.sessions import projects
 
 logger = logging.getLogger(__name__)
 
+# A window is looked at this often, even if the store has not changed, since its transcript may
+# have.
 _IN_A_TURN_SECONDS = 1
 _IDLE_SECONDS = 5
+_WAKE_ERRORS = (OSError, subprocess.SubprocessError, psutil.Error, anyio.BrokenResourceError)
 
 
 @dataclass
 class _Open:
+    """An open window, and the scope that cancels its background task."""
+
     window: Window
     tending: anyio.CancelScope = field(default_factory=anyio.CancelScope)
 
 
 class Windows:
+    """The open windows of this server."""
+
     def __init__(self, hub: Hub, name: str | None, tasks: TaskGroup) -> None:
         self.hub, self._name, self._tasks = hub, name, tasks
         self.dispatcher = app.dispatcher(hub.settings)
         self.cwd = str(Path(os.environ.get("CLAUDE_PROJECT_DIR") or Path.cwd()).resolve())
         self.client: str | None = None
-        """What the client calls itself."""
+        """The name that the client gives itself, such as `codex`, once it is known."""
         self.changed = anyio.Event()
+        """Set when the client or the conversations change, so that the hooks are told."""
         self._open: list[_Open] = []
         self._terminals: dict[str | None, list[psutil.Process] | None] = {}
-        """By conversation: those of which one showed it at the person's last prompt."""
+        """By conversation, what `waking.codex_terminals` found at the person's last prompt."""
         self._admitting = anyio.Lock()
 
     @property
@@ -59,10 +71,15 @@ class Windows:
 
     @property
     def is_one_peer(self) -> bool:
-        """With no hooks, nothing says that a thread has ended and that its name is free."""
+        """Whether all calls count as one peer's, because it has a fixed name and no hooks.
+
+        With no hooks, nothing says that a thread has ended. Its name would stay taken, and the next
+        thread could not have it.
+        """
         return bool(self._name) and not any(each.window.client for each in self._open)
 
     def _find(self, conversation: str | None) -> _Open | None:
+        """Return the open window with this conversation or, given None, any open window."""
         found = (it for it in self._open if conversation in (None, it.window.conversation))
         return next(found, None)
 
@@ -71,35 +88,41 @@ class Windows:
         return found.window if found else None
 
     async def is_known(self, conversation: str) -> bool:
+        """Return whether the conversation has ever belonged to a peer."""
         return bool(await self.hub.store.read(conversations.name_of, conversation))
 
     async def of(self, conversation: str | None) -> Window:
-        """The window that has this conversation, admitted if need be. With None, any."""
+        """Return the window of a conversation, and open one if need be. None means any window."""
         async with self._admitting:
             if found := self._find(conversation):
                 return found.window
-            store, is_shared = self.hub.store, self.client == "codex"
-            earlier = conversation and await store.read(conversations.name_of, conversation)
-            if (
-                earlier
-                and self._name
-                and not re.fullmatch(rf"{re.escape(self._name)}(-\d+)?", earlier)
-            ):
-                earlier = None  # The person has given it another name.
-            # A window goes on as the same peer after `/clear`.
-            free = (it for it in self._open if not (is_shared and it.window.conversation))
-            same = next(free, None)
+            earlier = await self._earlier_name(conversation)
+            # A window goes on as the same peer after `/clear`, unless the conversation that it
+            # has moved to belongs to another peer. In Codex, each conversation is its own window.
+            is_shared = self.client == "codex"
+            reusable = (it for it in self._open if not (is_shared and it.window.conversation))
+            same = next(reusable, None)
             if same and earlier and earlier not in (same.window.peer.lock.name, self._name):
                 await self._close(same)
                 same = None
             window = same.window if same else await self._admit(conversation, earlier)
             if conversation and not earlier:
-                await store.write(conversations.bind, conversation, window.id)
+                await self.hub.store.write(conversations.bind, conversation, window.id)
             window.conversation = conversation
             self.changed.set()
             return window
 
+    async def _earlier_name(self, conversation: str | None) -> str | None:
+        """Return the name that a resumed conversation had, unless the person has given another."""
+        if not conversation:
+            return None
+        earlier = await self.hub.store.read(conversations.name_of, conversation)
+        if earlier and self._name and not re.fullmatch(rf"{re.escape(self._name)}(-\d+)?", earlier):
+            return None
+        return earlier
+
     async def _admit(self, conversation: str | None, earlier: str | None) -> Window:
+        """Open a window as a peer, under its `earlier` name if that is free."""
         if earlier and self.client == "codex":
             await to_thread.run_sync(self._ask_others_to_let_go, conversation)
         lock = await self._lock(earlier, is_lasting=conversation is not None)
@@ -109,13 +132,22 @@ class Windows:
         return window
 
     def _ask_others_to_let_go(self, conversation: str | None) -> None:
-        """Codex's daemon keeps a thread's last server, and a hook may have picked the wrong one."""
+        """Ask any other server that has this conversation to close its window.
+
+        Codex's daemon keeps a thread's last server running, and a hook may have picked the wrong
+        server. Either would keep the peer's name taken.
+        """
         for server in forwarding.servers(str(self.hub.settings.home)):
             if conversation in server["conversations"] and server["pid"] != os.getpid():
                 with suppress(OSError, ValueError):
                     forwarding.ask(server, {"letGo": conversation})
 
     async def _lock(self, earlier: str | None, *, is_lasting: bool) -> NameLock:
+        """Lock the earlier or the given name, or else the first free name of a numbered series.
+
+        With `is_lasting`, the name will be tied to a conversation, so the names of other
+        conversations are skipped.
+        """
         hub = self.hub
         if wanted := earlier or self._name:
             try:
@@ -129,6 +161,7 @@ class Windows:
         return await name_lock.first_free(hub, name, self.cwd, kept)
 
     async def note_terminals(self, window: Window) -> None:
+        """Remember which Codex terminals could be showing the window that was just prompted."""
         found = await to_thread.run_sync(waking.codex_terminals, self.cwd)
         self._terminals[window.conversation] = found
 
@@ -137,6 +170,7 @@ class Windows:
             await persevere(lambda: self._follow(opened))
 
     async def _follow(self, opened: _Open) -> None:
+        """Watch one window: count its tokens, wake it for mail, and notice that it has closed."""
         window, store = opened.window, self.hub.store
         topics = (f"mail:{window.id}", f"activity:{window.id}", "pauses", "caps")
         with store.feed.subscribe(*topics) as changes:
@@ -145,18 +179,19 @@ class Windows:
                 await window.held()  # This keeps the last known holds up to date.
                 if await store.read(interruptions.ended):
                     await store.write(carry_on.release)
-                alive = [
-                    each.is_running() for each in self._terminals.get(window.conversation) or ()
-                ]
+                terminals = self._terminals.get(window.conversation) or ()
+                alive = [each.is_running() for each in terminals]
                 if alive and not any(alive) and window.began_at is None:
                     self._tasks.start_soon(self.let_go, window.conversation)
                     return
+                # If any of the terminals has closed, it may have been this window's.
                 if window.began_at is None and all(alive):
                     await self._wake(window)
                 is_busy = window.began_at or window.awaits_another_wake
                 await changes.wait(_IN_A_TURN_SECONDS if is_busy else _IDLE_SECONDS)
 
     async def _wake(self, window: Window) -> None:
+        """Start a turn in an idle window, if there is new mail that should wake it."""
         thread = window.conversation if window.client == "codex" else None
         # With no hooks, nothing would stop a loop of wakes.
         if not (window.client or os.environ.get(configuration.HAS_HOOKS)):
@@ -164,21 +199,19 @@ class Windows:
         await self.hub.events.caught_up()
         async with window.deciding:
             notice = None if window.began_at else await window.mail_to_wake_for()
-        if notice:
-            try:
-                await (
-                    waking.wake_codex(thread, notice) if thread else waking.wake_claude_code(notice)
-                )
-            except (
-                OSError,
-                subprocess.SubprocessError,
-                psutil.Error,
-                anyio.BrokenResourceError,
-            ) as error:
-                logger.warning("peer=%s not woken: %r", window.id, error)
-                window.forget_wake()
+        if not notice:
+            return
+        try:
+            if thread:
+                await waking.wake_codex(thread, notice)
+            else:
+                await waking.wake_claude_code(notice)
+        except _WAKE_ERRORS as error:
+            logger.warning("peer=%s not woken: %r", window.id, error)
+            window.forget_wake()
 
     async def let_go(self, conversation: str | None) -> None:
+        """Close the window of a conversation, which frees its peer's name."""
         async with self._admitting:
             if conversation and (found := self._find(conversation)):
                 await self._close(found)

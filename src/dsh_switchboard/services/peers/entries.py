@@ -1,4 +1,8 @@
-"""What a client's transcript and hooks say about its requests, its prompts and its turns."""
+"""The facts that are read from a client's transcript and hooks, in one form for both clients.
+
+`transcripts` produces these entries. `tally` turns them into requests to charge, and `window` uses
+the prompts and the endings. Each `at` is a time in milliseconds.
+"""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -12,36 +16,39 @@ class Request:
 
     at: int
     id: str
-    """Claude Code writes a line for each block of a reply, all with the same id."""
+    """The provider's id. Claude Code writes a line for each block of a reply, with one id."""
     route: str
+    """The client and the model, as in `codex/gpt-5`."""
     tokens: Tokens
     hour_writes: int = 0
-    """Those of the cache writes that are kept for an hour, which cost more."""
+    """How many of the tokens written to the cache are kept for an hour, which costs more."""
     searches: int = 0
+    """How many web searches the provider ran, each of which has a price."""
     is_fast: bool = False
     is_in_the_us: bool = False
-    """It had to run in the United States, which costs more."""
+    """Whether the request had to run in the United States, which costs more."""
     estimated: bool = False
     purpose: str = "step"
+    """`step` for an ordinary request of the agent, or else `advisor` or `compaction`."""
 
 
 @dataclass(frozen=True)
 class Grown:
-    """The conversation has grown by this many bytes, which the next request will carry."""
+    """An addition of `size` bytes to the conversation, which the next request will carry."""
 
     size: int
 
 
 @dataclass(frozen=True)
 class Tier:
-    """Codex records its fast mode once for a turn, and not with each request."""
+    """A switch of Codex's fast mode, which it records once a turn and not with each request."""
 
     is_fast: bool
 
 
 @dataclass(frozen=True)
 class Started:
-    """A request is under way. Its usage, a refusal or a cut follows."""
+    """The start of a model request. A `Request` or an `Unanswered` follows when it ends."""
 
     id: str
     route: str
@@ -49,16 +56,16 @@ class Started:
 
 @dataclass(frozen=True)
 class Unanswered:
-    """The request that was under way has ended without a report of its usage."""
+    """The end of the request that was under way, when no usage was reported for it."""
 
     at: int
     is_free: bool
-    """True if the provider refused it with a status, or was never reached."""
+    """Whether the provider refused it with an HTTP status, or was never reached."""
 
 
 @dataclass(frozen=True)
 class Compacted:
-    """Claude Code has had the conversation summarised, by a request that it does not record."""
+    """Claude Code's request for a summary of the conversation, whose usage it does not record."""
 
     at: int
     id: str
@@ -68,7 +75,7 @@ class Compacted:
 
 @dataclass(frozen=True)
 class Summary:
-    """The reply to the request that `Compacted` stands for."""
+    """The reply to a `Compacted` request, whose size in bytes gives an estimate of its tokens."""
 
     at: int
     id: str
@@ -77,13 +84,17 @@ class Summary:
 
 @dataclass(frozen=True)
 class Prompt:
+    """A prompt that Claude Code's model was given."""
+
     at: int
     is_typed: bool
-    """False for one from a background task, a timer, or another session."""
+    """Whether the person wrote it, and not a background task, a timer or another session."""
 
 
 @dataclass(frozen=True)
 class Ending:
+    """The end of a turn that the person interrupted or that failed, which no hook reports."""
+
     at: int
     outcome: Literal["stopped", "error"]
     error: str | None = None

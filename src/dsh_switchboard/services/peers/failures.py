@@ -1,4 +1,8 @@
-"""Naming a client's failed request with dsh's error codes, so that teams retry both alike."""
+"""Classifies a client's failed model requests.
+
+A failure gets one of dsh's error codes, so that a team retries a peer's turn by the same rules as a
+dsh session's.
+"""
 
 import re
 
@@ -28,16 +32,22 @@ _BROKE_OFF = re.compile(
 
 
 def code_of(kind: object, message: str) -> str | None:
-    """Return the code for a failure that the client calls `kind`. None if it is not known."""
+    """Return dsh's error code for a failure, or None if it is not recognised.
+
+    `kind` is the client's own name for the failure, and `message` is the text that it shows.
+    """
     if isinstance(kind, str) and kind in _BY_KIND:
         return _BY_KIND[kind]
     if found := _STATUS.search(message):
         status = int(found[1])
-        return "RATE_LIMIT" if status == 429 else "SERVER" if status >= 500 else f"HTTP_{status}"
+        if status == 429:
+            return "RATE_LIMIT"
+        return "SERVER" if status >= 500 else f"HTTP_{status}"
     return "TRANSPORT" if never_connected(message) or _BROKE_OFF.search(message) else None
 
 
-def may_pass(code: str | None) -> bool:
+def may_be_temporary(code: str | None) -> bool:
+    """Return whether a request that failed with this code is worth trying again later."""
     return code in {*_BY_KIND.values(), "TRANSPORT", "HTTP_402", "HTTP_408"}
 
 
@@ -46,6 +56,6 @@ def never_connected(message: str) -> bool:
 
 
 def broke_off(message: str) -> bool:
-    """Return whether the provider had taken the request, and may therefore bill it."""
+    """Return whether a request failed after the provider took it, so that it may be billed."""
     is_refused = _STATUS.search(message) or never_connected(message)
     return not is_refused and _BROKE_OFF.search(message) is not None

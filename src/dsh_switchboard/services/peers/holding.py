@@ -1,4 +1,8 @@
-"""Whether a peer is held: by the store's word, or by what was last known while there is none."""
+"""Says whether a halt, a cap or a budget holds a peer, also while the store is down.
+
+`standing` asks the store. `remember` saves its answer in a file, from which `last_known` answers
+when the store cannot be reached.
+"""
 
 import json
 from contextlib import suppress
@@ -20,20 +24,22 @@ from dsh_switchboard.store import Transaction
 
 @dataclass(frozen=True)
 class Held:
+    """Why a peer may not go on, in words for its model and the person."""
+
     reason: str
     is_about_money: bool
-    """Then not even the person's prompt gets an answer."""
+    """Whether a cap, a budget or a missing price is a cause. Then every prompt is blocked."""
 
 
 @dataclass(frozen=True)
 class Standing:
-    """How the halts, caps and budgets bore on one peer when the store was last read."""
+    """How the halts, caps and budgets applied to one peer when the store was last read."""
 
     held: Held | None = None
     is_limited: bool = False
-    """It is under a cap or a budget, whether or not that is reached."""
+    """Whether the peer is under a cap or a budget, even one that is not reached."""
     considered: list[str] = field(default_factory=list)
-    """The ids of all the halts and caps that were in force, as dsh's orders name them."""
+    """The ids of all the halts and caps that were in force, in the form that `Orders` uses."""
 
 
 def _because_of(cause: str, *, is_about_money: bool) -> Held:
@@ -61,25 +67,28 @@ def standing(
     *,
     in_new_turn: bool = False,
 ) -> Standing:
-    """Return how the holds bear on a peer's latest turn, or on a new one of its own.
+    """Return how the holds apply to a peer's latest turn or, with `in_new_turn`, to a new one.
 
-    `peer` is None for a window that never had a server. `route` is that of its last request.
+    `peer` is None for a window that never had a server, which only a global halt or cap can hold.
+    `route` is the model of the peer's last request, which holds it if it has no price and a cap in
+    dollars applies. `config_problem` is why config.toml cannot be read, if it cannot.
     """
     session, holds, reaches = roster.find(tx, peer or ""), Holds(tx), caps.reaches(tx)
     carried = turn_caps.of(tx, session.id) if session and reaches and not in_new_turn else []
     lineage = [session.id] if session else []
-    over_it = [each.cap for each in reaches if each.covers(lineage, session, carried)]
+    covering = [each.cap for each in reaches if each.covers(lineage, session, carried)]
     unpriced_route = route if route and not prices.of(settings, route) else None
     held = None
     if session is None:
-        if any(cap.is_reached for cap in over_it):
+        if any(cap.is_reached for cap in covering):
             held = _because_of("the cap on everything", is_about_money=True)
         elif any(halt.scope == "global" for halt in holds.pauses.halts):
             held = _because_of("the halt on everything", is_about_money=False)
-    # Its subagents and background tasks go on under a turn's caps after that turn has ended.
+    # A peer counts as running even between turns, since its subagents and background tasks go
+    # on spending under the last turn's caps.
     elif hold := holds.on(replace(session, running=not in_new_turn), unpriced_route):
         held = _explained(hold, config_problem)
-    is_limited = bool(over_it or (session and budgets.limiting(tx, [session.id])))
+    is_limited = bool(covering or (session and budgets.limiting(tx, [session.id])))
     halt_ids = [halt.halt_id for halt in holds.pauses.halts]
     return Standing(held, is_limited, [*halt_ids, *(f"cap:{each.cap.id}" for each in reaches)])
 
@@ -89,14 +98,16 @@ def _file_of(home: Path, conversation: str) -> Path:
 
 
 def _recalled(home: Path, conversation: str) -> Standing:
+    """Return what `remember` last saved for a conversation, or no holds if there is nothing."""
     with suppress(OSError, ValueError, TypeError, KeyError):
         saved = json.loads(_file_of(home, conversation).read_bytes())
-        return Standing(**saved | {"held": saved["held"] and Held(**saved["held"])})
+        held = Held(**saved["held"]) if saved["held"] else None
+        return Standing(**saved | {"held": held})
     return Standing()
 
 
 def remember(home: Path, conversation: str, now: Standing) -> None:
-    """Keep it in a file, which the hooks can read with no store and no server."""
+    """Save a conversation's standing in a file, which a hook can read with no store or server."""
     with suppress(Refusal, OSError):
         if now == Standing():
             forget(home, conversation)
@@ -111,8 +122,9 @@ def forget(home: Path, conversation: str) -> None:
 def last_known(home: Path, conversation: str) -> Held | None:
     """Return what holds a conversation while the store cannot be reached.
 
-    As in a dsh with no sidecar, a halt or a cap that is not known to spare it holds it. So does a
-    cap that is not reached, since nothing could count the spending towards it.
+    When in doubt, it is held. The file that is kept for dsh's next start lists the halts and caps
+    in force, and one that is newer than the saved standing may cover this peer. A cap that is not
+    reached holds it too, since nothing could count its spending.
     """
     known, left_for_dsh = _recalled(home, conversation), Orders()
     with suppress(OSError, ValueError):

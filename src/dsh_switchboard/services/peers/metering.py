@@ -1,4 +1,8 @@
-"""Counting a peer's requests from its transcript and hooks, each once, whichever server reads."""
+"""Prices a peer's model requests, and records them in the ledger.
+
+The store keeps a bookmark for each transcript. It moves in the same transaction that records the
+requests, so each is counted once, even if several processes read the same transcript.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,20 +24,29 @@ from dsh_switchboard.services.peers.tally import Tally
 from dsh_switchboard.store import Store, Transaction
 from dsh_switchboard.store.tables.peers import transcripts as bookmarks
 
-# The first request may be under way before the first hook has reached Switchboard.
+# Counting starts this long before a transcript is first heard of, since the first request may be
+# under way before the first hook has reached Switchboard.
 HEAD_START_MS = 10_000
-# These are Claude Code's own factors. For Codex's fast mode, the first is only a guess.
+# The usual price is multiplied by these for fast mode, and for a request that must run in the
+# United States. Both are Claude Code's own factors. For Codex's fast mode, it is only a guess.
 _FAST_FACTOR = 2
 _US_FACTOR = 1.1
 
 
 @dataclass(frozen=True)
 class _Bookmark:
+    """How far a transcript has been counted."""
+
     position: int
+    """The offset in bytes of the first line that has not been read."""
     since: int
-    """Earlier lines are from before Switchboard, or are a fork's copy of another's."""
+    """The time from which requests count.
+
+    Earlier ones were made before Switchboard was attached, or were copied from the conversation of
+    which this one is a fork.
+    """
     counted: dict[str, dict[str, Any]]
-    """See `Tally.saved`."""
+    """The state of the transcript's `Tally`, as `Tally.saved` gives it."""
 
 
 def _bookmark(tx: Transaction, path: Path) -> _Bookmark | None:
@@ -43,6 +56,7 @@ def _bookmark(tx: Transaction, path: Path) -> _Bookmark | None:
 
 
 def _priced(settings: Settings, peer: SessionId, request: Request) -> Priced:
+    """Return a request as a charge, with its cost in billionths of a dollar if it has a price."""
     cost_on = partial(
         prices.nanos_for,
         settings,
@@ -51,13 +65,21 @@ def _priced(settings: Settings, peer: SessionId, request: Request) -> Priced:
         hour_writes=request.hour_writes,
     )
     route, estimated = request.route, request.estimated
-    if (nanos := cost_on(route)) is not None:
-        of_searches = (cost_on(route, searches=request.searches) or 0) - nanos
+    nanos = cost_on(route)
+    if nanos is not None:
+        # The factors below apply to tokens only, so the searches are priced apart.
+        cost_of_searches = (cost_on(route, searches=request.searches) or 0) - nanos
         if request.is_fast:
             route = f"{model_catalog.without_date(route)}-fast"
-            fast = cost_on(route)
-            nanos, estimated = (nanos * _FAST_FACTOR, True) if fast is None else (fast, estimated)
-        nanos = round(nanos * (_US_FACTOR if request.is_in_the_us else 1)) + of_searches
+            listed_cost = cost_on(route)
+            if listed_cost is None:
+                nanos *= _FAST_FACTOR
+                estimated = True
+            else:
+                nanos = listed_cost
+        if request.is_in_the_us:
+            nanos = round(nanos * _US_FACTOR)
+        nanos += cost_of_searches
     charge = Charge(
         serial=0,
         lineage=[peer],
@@ -73,7 +95,10 @@ def _priced(settings: Settings, peer: SessionId, request: Request) -> Priced:
 def _save(
     tx: Transaction, path: Path, before: _Bookmark | None, after: _Bookmark, priced: list[Priced]
 ) -> bool:
-    """Return False, and save nothing, if another process has counted the same lines meanwhile."""
+    """Record the charges and move the bookmark.
+
+    Return False, and save nothing, if another process has counted the same lines meanwhile.
+    """
     if _bookmark(tx, path) != before:
         return False
     for each in priced:
@@ -90,7 +115,11 @@ async def count(
     since: int,
     from_hooks: Sequence[Entry] = (),
 ) -> list[Priced | Ending | Prompt]:
-    """Record what is new in a transcript, then what hooks have said of it, and return it all."""
+    """Record a transcript's new requests, and then the requests that only hooks have reported.
+
+    Return the charges that were recorded, and the prompts and endings that were read. `since`
+    becomes `_Bookmark.since` if the transcript has no bookmark yet.
+    """
 
     def price(requests: list[Request]) -> list[Priced]:
         return [_priced(settings, peer, each) for each in requests]
@@ -106,9 +135,9 @@ async def count(
         tally = Tally(mark.counted)
         requests = list(tally.add(from_hooks if is_at_end else entries, mark.since))
         priced = await to_thread.run_sync(price, requests)
-        if await store.write(
-            _save, path, saved, _Bookmark(position, mark.since, tally.saved), priced
-        ):
+        moved = _Bookmark(position, mark.since, tally.saved)
+        if await store.write(_save, path, saved, moved, priced):
             found += priced
-            from_hooks = () if is_at_end else from_hooks
+            if is_at_end:
+                from_hooks = ()
         found += (each for each in entries if isinstance(each, Ending | Prompt))

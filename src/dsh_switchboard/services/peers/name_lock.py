@@ -1,7 +1,8 @@
-"""One living process for each name.
+"""Makes sure that only one living process uses each peer's name.
 
-The roster says who holds a name. On one machine a file lock decides, since it also settles a race
-between two servers, and the system frees it the moment its holder dies.
+The roster says which process holds a name, and decides between machines. On one machine a file lock
+decides, since the operating system frees it the moment that its holder dies. The locked file holds
+the id of that process, so that the next holder can remove a dead one from the store.
 """
 
 import hashlib
@@ -27,7 +28,7 @@ _LONGEST_PROCESS_ID = 100
 
 
 class NameLock:
-    """A name, locked on this machine."""
+    """This process's lock on a peer's name, and with it the peer's entry in the roster."""
 
     def __init__(self, hub: Hub, name: str, cwd: str) -> None:
         self.id = SessionId(PEER_PREFIX + name)
@@ -41,6 +42,7 @@ class NameLock:
         self._file = self.path.open("a+", encoding="ascii")
 
     async def take(self) -> None:
+        """Lock the name and register the peer, or refuse with `name-taken`."""
         if not lock_descriptor(self._file.fileno(), blocking=False):
             raise self._taken("on this machine. Choose another name, or close that client")
         self._file.seek(0)
@@ -50,25 +52,32 @@ class NameLock:
         self._file.flush()
 
     async def release(self) -> None:
+        """Mark the peer as offline, and free its name."""
         try:
             await self._hub.store.write(roster.release, self._hub.process.id, self.id)
-            self._file.truncate(0)  # This process lives on, so the next must not sign it off.
+            # This process lives on, so the name's next holder must not take it for dead.
+            self._file.truncate(0)
         finally:
             self.close()
 
     async def keep(self) -> None:
-        """Check that the name is still ours: it lapses while the machine sleeps."""
+        """Take the name again if it has lapsed, as it does while the machine sleeps."""
         if (await self._hub.store.read(roster.get, self.id)).holder != self._hub.process.id:
             await self._hub.store.write(self._register, None)
 
-    def _register(self, tx: Transaction, dead: str | None) -> None:
+    def _register(self, tx: Transaction, last_holder: str | None) -> None:
+        """Enter the peer in the roster as held by this process, unless a living one has it.
+
+        `last_holder` is what the lock's file held when it was locked: the id of a process that has
+        died, or an empty string. It is None when this process had the lock already.
+        """
         hub, known = self._hub, roster.find(tx, self.id)
-        if known and known.holder not in (None, dead, hub.process.id):
+        if known and known.holder not in (None, last_holder, hub.process.id):
             raise self._taken(
                 f"on {known.machine}. Choose another name. If that client was killed, "
                 f"its name is free after {processes.SILENCE_MS // SECOND_MS} s"
             )
-        if known and known.holder and known.holder == dead != hub.process.id:
+        if known and last_holder and known.holder == last_holder and last_holder != hub.process.id:
             processes.sign_off(tx, known.holder)
         info = SessionInfo(
             id=self.id,
@@ -79,7 +88,7 @@ class NameLock:
         )
         processes.beat(tx, hub.process)
         roster.record(tx, hub.settings, hub.process, info, role="peer")
-        if dead is not None:  # A new client, which has yet to show that it has hooks.
+        if last_holder is not None:  # The client is new, and has yet to show that it has hooks.
             roster.set_client(tx, self.id, None)
 
     def _taken(self, where: str) -> Refusal:
@@ -89,7 +98,8 @@ class NameLock:
         self._file.close()
 
 
-async def _take(hub: Hub, name: str, cwd: str) -> NameLock | Refusal:
+async def _try_to_take(hub: Hub, name: str, cwd: str) -> NameLock | Refusal:
+    """Return the lock on a name, or the refusal if another process has that name."""
     lock = NameLock(hub, name, cwd)
     try:
         await lock.take()
@@ -102,17 +112,22 @@ async def _take(hub: Hub, name: str, cwd: str) -> NameLock | Refusal:
 
 
 async def named(hub: Hub, name: str, cwd: str) -> NameLock:
+    """Lock exactly this name, after a short wait if another process still has it."""
     deadline = anyio.current_time() + HANDOVER_SECONDS
-    while isinstance(lock := await _take(hub, name, cwd), Refusal):
+    while True:
+        outcome = await _try_to_take(hub, name, cwd)
+        if isinstance(outcome, NameLock):
+            return outcome
         if anyio.current_time() >= deadline:
-            raise lock
+            raise outcome
         await anyio.sleep(_RETRY_SECONDS)
-    return lock
 
 
 async def first_free(hub: Hub, name: str, cwd: str, kept: Collection[str] = ()) -> NameLock:
-    """The name itself or, while that is in use or `kept`, `name-2` and so on."""
-    names = (each for each in chain([name], (f"{name}-{n}" for n in count(2))) if each not in kept)
-    while isinstance(lock := await _take(hub, next(names), cwd), Refusal):
-        pass
-    return lock
+    """Lock the first of `name`, `name-2` and so on that is neither in use nor among `kept`."""
+    candidates = chain([name], (f"{name}-{number}" for number in count(2)))
+    allowed = (each for each in candidates if each not in kept)
+    while True:
+        outcome = await _try_to_take(hub, next(allowed), cwd)
+        if isinstance(outcome, NameLock):
+            return outcome

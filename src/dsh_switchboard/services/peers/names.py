@@ -1,4 +1,4 @@
-"""What a peer may be called."""
+"""The rules for a peer's name, whether the person chooses it or Switchboard makes it up."""
 
 import re
 
@@ -7,16 +7,18 @@ from dsh_switchboard.core.ids import PEER_PREFIX, PERSON, SWITCHBOARD
 from dsh_switchboard.core.text import fold, shorten
 
 _LONGEST = 64
+# A made-up name has two parts of this length at most, which leaves room for a number after them.
 _PART_LONGEST = 28
 _PLAIN = re.compile(r"\w[\w.-]*")
-# A bare name is an address too, so one like these would catch mail meant for somebody else.
+# A peer can be addressed by its bare name. A name that looks like the person, Switchboard or a
+# session's id would therefore catch mail that is meant for somebody else.
 _RESERVED = re.compile(
     rf"(the[._-]?)?({PERSON}|{SWITCHBOARD}|user)|(session-|sess-|{PEER_PREFIX}).*|[0-9a-f-]{{4,}}"
 )
 
 
 def chosen(text: str) -> str:
-    """The name that a user asked for. Giving the peer's whole id means the same."""
+    """Check a name that the person asked for, and return it in lower case without `peer-`."""
     name = fold(text).removeprefix(PEER_PREFIX)
     shown = repr(shorten(text, _LONGEST))
     if len(name) > _LONGEST or not _PLAIN.fullmatch(name):
@@ -35,9 +37,13 @@ def chosen(text: str) -> str:
 
 
 def derived(client: str | None, project: str | None) -> str:
-    """Such as `codex-shop`. The client says what it is called, so that gets no more trust."""
-    parts = (_part(fold(client or "").removesuffix("-mcp-client")) or "mcp", _part(project or ""))
-    name = "-".join(filter(None, parts))
+    """Make a name from the client and the project, such as `codex-shop`.
+
+    A client can call itself anything, so the result is checked against the reserved names too.
+    """
+    client_part = _part(fold(client or "").removesuffix("-mcp-client")) or "mcp"
+    project_part = _part(project or "")
+    name = f"{client_part}-{project_part}" if project_part else client_part
     return f"mcp-{name}" if _RESERVED.fullmatch(name) else name
 
 

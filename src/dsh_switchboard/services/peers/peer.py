@@ -1,4 +1,8 @@
-"""A peer's tool calls: the shared dispatcher, plus what dsh would do for a session."""
+"""Runs a peer's tool calls, through the same dispatcher as those of a dsh session.
+
+dsh logs a session's calls and puts its mail into the conversation. No host does that for a peer, so
+each call is logged here, and each receipt says how much mail is waiting.
+"""
 
 import json
 from contextlib import suppress
@@ -21,21 +25,26 @@ from dsh_switchboard.store.tables.mail import messages
 
 @dataclass(frozen=True)
 class Unread:
+    """A count of the messages that wait for a peer."""
+
     count: int
     newest: int
-    """The seq of the latest of them, or 0."""
+    """The sequence number of the latest of these messages, or 0 if there are none."""
 
 
 def unread(tx: Transaction, peer_id: SessionId, *, waking: bool = False) -> Unread:
-    """The mail that `mailbox_check` would give, or only that which is to start a turn."""
+    """Count the mail that `mailbox_check` would give the peer, which leaves out paused mail.
+
+    With `waking`, count only the mail that should start a turn.
+    """
+    # These columns decide whether a pause applies, so messages that share them are judged once.
     route = (messages.c.sender, messages.c.domain, messages.c.passes_pause)
     query = select(*route, func.count().label("size"), func.max(messages.c.seq).label("newest"))
-    query = query.where(
-        messages.c.status == "pending",
-        messages.c.recipient == peer_id,
-        messages.c.delay.in_(("none",) if waking else ("none", "loop")),
-        *([messages.c.wakes] if waking else []),
-    )
+    query = query.where(messages.c.status == "pending", messages.c.recipient == peer_id)
+    if waking:
+        query = query.where(messages.c.delay == "none", messages.c.wakes)
+    else:  # Mail that the loop breaker has delayed starts no turn, but can still be read.
+        query = query.where(messages.c.delay.in_(("none", "loop")))
     in_force, peer = Pauses(tx), roster.get(tx, peer_id)
     groups = [
         group
@@ -49,6 +58,8 @@ def unread(tx: Transaction, peer_id: SessionId, *, waking: bool = False) -> Unre
 
 @dataclass(frozen=True)
 class Peer:
+    """A peer that this process serves, under the name that `lock` holds."""
+
     hub: Hub
     dispatcher: Dispatcher[Call]
     lock: NameLock
@@ -58,7 +69,11 @@ class Peer:
         return self.lock.id
 
     async def call(self, tool: str, arguments: object, work: int | None = None) -> dict[str, Any]:
-        """The tool's receipt, with the caller's id, unread count and evidence handle in `peer`."""
+        """Run a tool, and return its receipt with the key `peer` added.
+
+        That key has the caller's id, its count of unread mail, and a handle by which a lesson can
+        cite this call. `work` is the loop breaker's counter: see `Window.work`.
+        """
         try:
             await self.lock.keep()
         except SwitchboardError as error:
@@ -74,7 +89,8 @@ class Peer:
         return receipt
 
     def _conclude(self, tx: Transaction, tool: str, outcome: str) -> dict[str, object]:
-        # Only hooks say whether a peer is in a turn. This notes that it was active.
+        """Log a finished call, and return the value of its receipt's key `peer`."""
+        # This only updates the time of last activity. Only hooks say whether a turn is running.
         roster.set_running(tx, self.id, roster.get(tx, self.id).running)
         state: dict[str, object] = {"id": self.id, "unread": unread(tx, self.id).count}
         if tool in self.dispatcher.tools:

@@ -1,4 +1,4 @@
-"""Telling the prompts that Switchboard or a client made from those that the person typed."""
+"""Words the notice of unread mail, and tells automatic prompts from those that the person typed."""
 
 import re
 
@@ -11,14 +11,20 @@ _MADE_BY_A_CLIENT = re.compile(
 
 
 def notice_of(count: int) -> str:
-    """Never another agent's words, since a client takes a hook's text and a wake as the user's."""
-    return f"Switchboard has {count} unread message{'s' * (count > 1)}. mailbox_check reads mail."
+    """Return the text that tells a peer's model of its unread mail.
+
+    It has only a count and never another agent's words, since a client presents a hook's text or a
+    wake to its model as coming from the user.
+    """
+    noun = "messages" if count > 1 else "message"
+    return f"Switchboard has {count} unread {noun}. mailbox_check reads mail."
 
 
 def is_notice(prompt: str) -> bool:
+    """Return whether a prompt is our own notice of mail, which a client may have wrapped."""
     return _NOTICE.search(prompt[:500]) is not None
 
 
 def is_automatic(prompt: str) -> bool:
-    """Return whether the text alone shows that the person did not type it."""
+    """Return whether a prompt's text alone shows that the person did not type it."""
     return is_notice(prompt) or _MADE_BY_A_CLIENT.match(prompt) is not None

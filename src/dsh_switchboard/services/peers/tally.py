@@ -1,4 +1,8 @@
-"""Turning a conversation's entries into requests to charge, each once, with estimates for gaps."""
+"""Turns the entries of a client's conversation into the model requests that must be charged.
+
+A request that is reported several times is charged once. One whose usage is never reported is
+estimated from the length of the conversation.
+"""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -17,6 +21,7 @@ from dsh_switchboard.services.peers.entries import (
 )
 from dsh_switchboard.services.peers.transcripts import BYTES_PER_TOKEN
 
+# The reports of one request come close together, so only the latest requests are remembered.
 _IDS_KEPT = 50
 # The conversation's state is saved beside the requests' ids, under a key that none of them has.
 _STATE = ""
@@ -24,61 +29,75 @@ _STATE = ""
 
 @dataclass
 class _Conversation:
-    """What is needed to estimate a request whose usage is not reported."""
+    """The facts about a conversation from which an unreported request is estimated."""
 
     route: str = ""
     is_fast: bool = False
     tokens: int = 0
-    """Its length after the last reply."""
+    """The conversation's length after the last reply."""
     cached: int = 0
     """How many of those tokens the provider had in its cache."""
     grown_bytes: int = 0
+    """How much text has been added since that reply."""
     open_request: str | None = None
+    """The id of the request that has started and not yet ended."""
 
 
 class Tally:
+    """The running count for one transcript, which can be saved and taken up again."""
+
     def __init__(self, saved: dict[str, dict[str, Any]]) -> None:
         self._counted = dict(saved)
-        self._now = _Conversation(**self._counted.pop(_STATE, {}))
+        self._conversation = _Conversation(**self._counted.pop(_STATE, {}))
 
     @property
     def saved(self) -> dict[str, dict[str, Any]]:
-        """The amounts of the latest requests by their ids, and the conversation's state."""
-        return dict(list(self._counted.items())[-_IDS_KEPT:]) | {_STATE: vars(self._now)}
+        """The state to store: the latest requests' amounts by id, and the `_Conversation`."""
+        return dict(list(self._counted.items())[-_IDS_KEPT:]) | {_STATE: vars(self._conversation)}
 
     def add(self, entries: Iterable[Entry], since: int) -> Iterator[Request]:
-        """Yield what each request from that time on adds to what was counted before."""
+        """Yield the part of each request that has not been counted yet.
+
+        Requests from before the time `since` are not charged, but still inform the estimates.
+        """
         for entry in entries:
             request = self._follow(entry)
-            if request and request.at >= since and (more := self._uncounted(request)):
+            if request is None or request.at < since:
+                continue
+            if more := self._uncounted(request):
                 yield more
 
     def _follow(self, entry: Entry) -> Request | None:
-        now = self._now
+        """Update the conversation's state, and return any request that the entry implies."""
+        conversation = self._conversation
         match entry:
             case Request():
                 if entry.route.startswith("codex/"):
-                    entry = replace(entry, is_fast=now.is_fast)
+                    entry = replace(entry, is_fast=conversation.is_fast)
                 if entry.purpose == "step" and entry.tokens.total:
                     cached = entry.tokens.cache_read + entry.tokens.cache_write
-                    self._now = _Conversation(
+                    self._conversation = _Conversation(
                         entry.route, entry.is_fast, entry.tokens.total, cached
                     )
                 return entry
             case Grown():
-                now.grown_bytes += entry.size
+                conversation.grown_bytes += entry.size
             case Tier():
-                now.is_fast = entry.is_fast
+                conversation.is_fast = entry.is_fast
             case Started():
-                now.open_request, now.route = entry.id, entry.route
+                conversation.open_request = entry.id
+                conversation.route = entry.route
             case Unanswered():
-                id_, now.open_request = now.open_request, None
+                id_ = conversation.open_request
+                conversation.open_request = None
                 if id_ and not entry.is_free:
-                    length = now.tokens + now.grown_bytes // BYTES_PER_TOKEN
+                    length = conversation.tokens + conversation.grown_bytes // BYTES_PER_TOKEN
                     return self._estimate(entry.at, id_, self._prompt_of(length), "step")
             case Compacted():
                 prompt = self._prompt_of(entry.tokens_before)
-                self._now = _Conversation(now.route, now.is_fast, entry.tokens_after)
+                self._conversation = _Conversation(
+                    conversation.route, conversation.is_fast, entry.tokens_after
+                )
                 return self._estimate(entry.at, entry.id, prompt, "compaction")
             case Summary():
                 reply = Tokens(output=entry.size // BYTES_PER_TOKEN)
@@ -86,18 +105,27 @@ class Tally:
         return None
 
     def _prompt_of(self, length: int) -> Tokens:
-        cached = min(self._now.cached, length)
+        """Split a prompt of this many tokens into its likely cached and uncached parts."""
+        cached = min(self._conversation.cached, length)
         return Tokens(input=length - cached, cache_read=cached)
 
     def _estimate(self, at: int, id_: str, tokens: Tokens, purpose: str) -> Request | None:
-        now = self._now
-        if not now.route:
+        """Return an estimated request on the last known model, or None if no model is known."""
+        conversation = self._conversation
+        if not conversation.route:
             return None
         return Request(
-            at, id_, now.route, tokens, is_fast=now.is_fast, estimated=True, purpose=purpose
+            at,
+            id_,
+            conversation.route,
+            tokens,
+            is_fast=conversation.is_fast,
+            estimated=True,
+            purpose=purpose,
         )
 
     def _uncounted(self, request: Request) -> Request | None:
+        """Return what a report adds to earlier reports of the same request, and remember it."""
         before = self._counted.get(request.id, {})
         amounts = request.tokens.model_dump(by_alias=False)
         amounts |= {"hour_writes": request.hour_writes, "searches": request.searches}

@@ -1,6 +1,7 @@
-"""Reading the files in which Claude Code and Codex record a conversation.
+"""Reads transcripts, the files of JSON lines in which the two clients record a conversation.
 
-They have each request's tokens, who wrote each prompt, and the ends of turns that no hook reports.
+Claude Code and Codex each have a format of their own, and both become `entries`. A transcript has
+each request's tokens, who wrote each prompt, and the ends of turns that no hook reports.
 """
 
 import re
@@ -30,19 +31,22 @@ from dsh_switchboard.services.peers.entries import (
 
 Json = dict[str, Any]
 
+# This rule of thumb is used wherever tokens must be estimated from text.
 BYTES_PER_TOKEN = 4
 _BYTES_AT_ONCE = 8 * 2**20
+# Transcripts are large, so only a line that has one of these words is parsed.
 _OF_INTEREST = re.compile(
     rb'"(usage|task_complete|turn_aborted|interruptedByCancel|api-request|api_error'
     rb'|compact_boundary|isCompactSummary|promptSource|queued_command|thread_settings)"'
 )
-# These lines hold what is sent to the model. Their type comes near the start.
+# These lines hold what is sent to the model. Their type is within the first `_HEAD_BYTES`.
 _SENT = re.compile(rb'"type": ?"(api-request-(blob|shape)|response_item|session_meta)"')
 _HEAD_BYTES = 120
-# An image takes far fewer tokens than its bytes suggest.
+# Base64 data is left out of a line's size, since an image takes far fewer tokens than bytes.
 _ENCODED = re.compile(rb"[A-Za-z0-9+/=]{2000,}")
 # The provider bills these parts of a request on top of the usage that it gives for the whole.
 _BILLED_APART = {"advisor_message": "advisor", "compaction": "compaction"}
+# A line or an event of an unexpected shape raises one of these, and is skipped.
 _MALFORMED = (ValueError, KeyError, TypeError, AttributeError)
 
 
@@ -67,8 +71,9 @@ def _claude_request(at: int, id_: str, model: str, usage: Json, **more: Any) -> 
 
 
 def _claude_reply(at: int, message: Json, is_cut_off: bool) -> Iterator[Request]:
+    """Yield the request behind one of Claude Code's replies, and its separately billed parts."""
     id_, model, usage = str(message["id"]), message["model"], message["usage"]
-    if is_cut_off:  # The count of its output would have come at its end.
+    if is_cut_off:  # The count of output tokens comes at a reply's end, so it must be estimated.
         written = len(compact_json(message.get("content")).encode()) // BYTES_PER_TOKEN
         usage = usage | {"output_tokens": max(usage.get("output_tokens") or 0, written)}
     yield _claude_request(at, id_, model, usage, estimated=is_cut_off)
@@ -79,11 +84,13 @@ def _claude_reply(at: int, message: Json, is_cut_off: bool) -> Iterator[Request]
 
 
 def _is_typed(prompt: Json) -> bool:
+    """Return whether Claude Code's record of a prompt says that the person wrote it."""
     origin = (prompt.get("origin") or {}).get("kind", "human")
     return origin == "human" and not prompt.get("isMeta") and prompt.get("promptSource") != "system"
 
 
 def _of_claude_code(at: int, line: Json) -> Iterator[Entry]:
+    """Yield the entries in one line of Claude Code's transcript."""
     match line:
         case {"isApiErrorMessage": True, "message": {"content": content}}:
             is_refused = bool(line.get("apiErrorStatus"))
@@ -108,6 +115,7 @@ def _of_claude_code(at: int, line: Json) -> Iterator[Entry]:
 
 
 def _codex_request(at: int, about: Json, usage: Json) -> Request:
+    # Codex counts cached tokens as part of the input, and we count them apart.
     read = usage.get("cached_input_tokens") or 0
     written = usage.get("cache_write_input_tokens") or 0
     tokens = Tokens(
@@ -120,6 +128,7 @@ def _codex_request(at: int, about: Json, usage: Json) -> Request:
 
 
 def _of_codex(at: int, line: Json) -> Iterator[Entry]:
+    """Yield the entries in one line of Codex's transcript."""
     match line:
         case {"type": "token_usage_record", "payload": {"usage": usage} as about}:
             yield _codex_request(at, about, usage)
@@ -140,9 +149,10 @@ def of_codex_hook(event: Json) -> list[Entry]:
     at, usage = clock.now_ms(), event.get("token_usage")
     with suppress(*_MALFORMED):
         if usage:
-            # Without an id, it could not be told from the transcript's record of the same request.
-            is_alone = event.get("response_id") or not event.get("transcript_path")
-            return [_codex_request(at, event, usage)] if is_alone else []
+            # A report with no id cannot be matched with the transcript's, and would count twice.
+            if event.get("transcript_path") and not event.get("response_id"):
+                return []
+            return [_codex_request(at, event, usage)]
         if event["status"] != "failed" or failures.broke_off(str(event.get("error"))):
             id_ = f"{event['request_id']}:{event.get('attempt_number')}"
             return [Started(id_, f"codex/{event['model']}"), Unanswered(at, is_free=False)]
@@ -157,7 +167,10 @@ def _entries(lines: list[bytes]) -> Iterator[Entry]:
             with suppress(*_MALFORMED):
                 line = read_shallow(raw)
                 at = int(datetime.fromisoformat(line["timestamp"]).timestamp() * 1000)
-                yield from (_of_codex if "payload" in line else _of_claude_code)(at, line)
+                if "payload" in line:
+                    yield from _of_codex(at, line)
+                else:
+                    yield from _of_claude_code(at, line)
 
 
 def read(path: Path, position: int) -> tuple[list[Entry], int]:
@@ -172,5 +185,5 @@ def read(path: Path, position: int) -> tuple[list[Entry], int]:
 
 
 def with_subagents(path: Path) -> list[Path]:
-    """Claude Code gives each subagent a file of its own."""
+    """Return a transcript's path, and those of the files that Claude Code's subagents write."""
     return [path, *path.with_suffix("").glob("subagents/**/*.jsonl")]

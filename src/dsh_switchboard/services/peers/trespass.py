@@ -1,4 +1,4 @@
-"""Whether a peer may edit a file, given who owns which files."""
+"""Keeps a peer from editing files that belong to another session's domain."""
 
 from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.core.settings import Settings
@@ -9,9 +9,13 @@ from dsh_switchboard.store import Transaction
 def trespass(
     tx: Transaction, settings: Settings, peer: SessionId | None, paths: list[str]
 ) -> str | None:
-    """Return the refusal for the first of these paths that another session owns."""
+    """Return the refusal's text for the first path that another session owns, or else None."""
     in_force = edit_rules.for_machine(tx, settings)
-    for _, name, claim in filter(None, (edit_rules.locate(in_force, each) for each in paths)):
+    for path in paths:
+        located = edit_rules.locate(in_force, path)
+        if located is None:
+            continue
+        _root, name, claim = located
         if claim and claim.owner != peer:
             return f"Not changed: {name} {claim.refusal}"
     return None

@@ -1,4 +1,8 @@
-"""One window of a client, as its hooks show it. To the rest it then looks like a dsh session."""
+"""Follows the turns of one window of Claude Code or Codex, from what its hooks report.
+
+A `Window` publishes the events that dsh publishes for a session, such as `TurnEnded`. So teams,
+questions and holds can treat a peer like any other session.
+"""
 
 from collections import defaultdict
 from contextlib import suppress
@@ -21,7 +25,7 @@ from dsh_switchboard.services.peers.prompts import notice_of
 from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.store import Transaction
 
-_NONE = Unread(0, 0)
+_NO_MAIL = Unread(0, 0)
 # Claude Code writes a prompt to its transcript a moment after the prompt's hook has run.
 _PROMPT_WAIT_SECONDS = 1
 _PROMPT_POLL_SECONDS = 0.05
@@ -34,24 +38,38 @@ _REQUESTS_UNDER_A_HOLD = 2
 
 
 class Window:
+    """The state of one window: its turn, its transcripts, and the mail that it was told of."""
+
     def __init__(self, peer: Peer) -> None:
         self.peer, self.hub, self.id = peer, peer.hub, peer.id
         self.client: str | None = None
+        """`claude-code` or `codex`, once one of its hooks has been heard."""
         self.conversation: str | None = None
         self._transcripts: dict[Path, int] = {}
+        """The path of each transcript, with the time from which its requests count."""
         self._from_hooks: defaultdict[Path, list[Entry]] = defaultdict(list)
-        """What hooks have said of each transcript's requests, until the store has it."""
+        """The requests that hooks have reported, by transcript, until they are in the store."""
         self._is_author_unknown = False
-        """Set from a prompt's hook until the transcript says whether the person typed it."""
+        """True from a prompt's hook until the transcript says whether the person typed it."""
         self.began_at: int | None = None
-        """Set during a turn."""
+        """When the present turn began, or None between turns."""
         self.deciding = anyio.Lock()
-        """Held while choosing whether mail starts a turn, which only one party may act on."""
-        self._work = clock.now_ms() % 2**30  # Unlike the last server's, which the store remembers.
+        """The lock for deciding whether mail starts a turn.
+
+        The hook at a turn's end and the background task can both start one, and only one may.
+        """
+        # The counter must not start at the last server's value, which the store remembers.
+        self._work = clock.now_ms() % 2**30
         self._was_refused = False
+        """Whether a hold has refused something in this turn."""
         self._held_requests = 0
+        """How many requests in a row Codex has asked to make while it was held."""
         self._unpriced: str | None = None
-        self._mentioned = self._announced = _NONE
+        """The model of a recent request, if that model has no price."""
+        self._mentioned = _NO_MAIL
+        """The unread mail as it was when a hook last looked during a turn."""
+        self._woken_for = _NO_MAIL
+        """The unread mail as it was when a wake was last considered."""
         self._failed_turns = 0
         """How many turns in a row the provider has failed."""
         self._wake_again_at: int | None = None
@@ -59,13 +77,20 @@ class Window:
 
     @property
     def work(self) -> int | None:
+        """A counter that rises whenever the peer does more than talk, or the person prompts it.
+
+        The loop breaker compares it between messages. It is None for a client with no hooks, whose
+        work cannot be seen.
+        """
         return self._work if self.client else None
 
     @property
     def awaits_another_wake(self) -> bool:
+        """Whether a wake is planned for later, because the provider failed the last turn."""
         return self._wake_again_at is not None and self._wake_again_at > clock.now_ms()
 
     async def hear_from(self, client: str, transcript: str | None) -> None:
+        """Note that a hook has run, which shows the kind of client and where its transcript is."""
         if transcript:
             self._transcripts.setdefault(Path(transcript), clock.now_ms() - metering.HEAD_START_MS)
         if self.client is None:
@@ -83,35 +108,36 @@ class Window:
         self._from_hooks[path] += entries
 
     def note_prompt(self) -> None:
-        """Note a prompt whose text could be the person's.
+        """Note a prompt that the person may have typed, which would reset the loop breaker.
 
         Claude Code's hook also gets other sessions' messages and its own timers' prompts, with
-        nothing to mark them. Its transcript tells them apart.
+        nothing to mark them. So the decision waits for its transcript, which tells them apart.
         """
         if self.client == "claude-code" and self._transcripts:
             self._is_author_unknown = True
         else:
-            self._credit_the_person()
+            self._reset_loop_breaker()
 
     async def settle_prompt(self) -> None:
-        """Learn who wrote the last prompt. With no record of it, it is taken as the person's."""
+        """Wait until the transcript says who wrote the last prompt, or assume the person did."""
         deadline = anyio.current_time() + _PROMPT_WAIT_SECONDS
         while self._is_author_unknown:
             await self.read_transcripts()
             if self._is_author_unknown and anyio.current_time() > deadline:
                 self._is_author_unknown = False
-                self._credit_the_person()
+                self._reset_loop_breaker()
             elif self._is_author_unknown:
                 await anyio.sleep(_PROMPT_POLL_SECONDS)
 
-    def _credit_the_person(self) -> None:
+    def _reset_loop_breaker(self) -> None:
         self.note_work()
         self.hub.events.queue(lambda: self.hub.store.write(loop_breaker.reset, self.id))
 
     def begin_turn(self) -> None:
         if self.began_at is None:
             self.hub.events.publish(RunningChanged(session_id=self.id, running=True))
-        self.began_at, self._was_refused = clock.now_ms(), False
+        self.began_at = clock.now_ms()
+        self._was_refused = False
         self._held_requests = 0
 
     def end_turn(
@@ -121,27 +147,34 @@ class Window:
         error: str | None = None,
         error_code: str | None = None,
     ) -> None:
+        """Publish the end of the open turn, if there is one. `words` is the model's last text."""
         if self.began_at is None:
             return
-        events, self.began_at = self.hub.events, None
+        self.began_at = None
+        events = self.hub.events
         self._plan_another_wake(error_code)
         if outcome == "stopped":
             events.queue(lambda: self.hub.store.write(self._stay_stopped))
-        outcome = "aborted" if self._was_refused and outcome == "completed" else outcome
+        if self._was_refused and outcome == "completed":
+            outcome = "aborted"
         about = {"outcome": outcome, "last_words": words, "work": self._work}
         failure = {"error": error, "error_code": error_code}
         events.publish(TurnEnded.model_validate({"session_id": self.id, **about, **failure}))
         events.publish(RunningChanged(session_id=self.id, running=False))
 
     def _plan_another_wake(self, error_code: str | None) -> None:
-        """A turn that the provider failed may not have read the mail for which it was woken."""
-        self._failed_turns = self._failed_turns + 1 if failures.may_pass(error_code) else 0
+        """Plan to wake the peer again if the provider failed its turn, waiting longer each time.
+
+        Such a turn may not have read the mail for which it was woken.
+        """
+        self._failed_turns = self._failed_turns + 1 if failures.may_be_temporary(error_code) else 0
         self._wake_again_at = None
         if 0 < self._failed_turns <= _REWAKES:
             wait = min(_FIRST_REWAKE_MS * 2 ** (self._failed_turns - 1), _LONGEST_REWAKE_MS)
             self._wake_again_at = clock.now_ms() + wait
 
     def _stay_stopped(self, tx: Transaction) -> None:
+        """Keep the mail that is already waiting from waking a peer that the person interrupted."""
         queue.hush(tx, self.id)
         carry_on.call_off(tx, self.id)
 
@@ -159,7 +192,7 @@ class Window:
         )
 
     async def held(self) -> Held | None:
-        """Ask the store, and keep its answer for a time when it cannot be reached."""
+        """Return what holds the peer now, and save that for a time when the store is down."""
         async with self._remembering:
             now = await self.hub.store.read(self._standing)
             if self.conversation:
@@ -167,20 +200,20 @@ class Window:
         return now.held
 
     def refuse(self) -> None:
-        """Note that a hold has cut this turn short, so that it is told when to carry on."""
+        """Record that a hold has refused something, so that the peer is told when to carry on."""
 
-        def owe(tx: Transaction) -> None:
+        def record_interruption(tx: Transaction) -> None:
             interruptions.record(tx, self.hub.process.id, [], [self.id])
             carry_on.release(tx)
 
         if not self._was_refused:
-            self.hub.events.queue(lambda: self.hub.store.write(owe))
+            self.hub.events.queue(lambda: self.hub.store.write(record_interruption))
         self._was_refused = True
 
     def may_request(self, held: Held | None) -> bool:
         """Return whether Codex may make its next request, or must wait for a hold to end.
 
-        No hook can end its turn, so a model that keeps trying its tools would spend for ever.
+        No hook can end Codex's turn, so a model that keeps trying its tools would spend for ever.
         """
         self._held_requests = self._held_requests + 1 if held else 0
         return self._held_requests <= _REQUESTS_UNDER_A_HOLD
@@ -192,33 +225,47 @@ class Window:
             self.end_turn("aborted")
 
     async def mail_to_mention(self, *, again: bool) -> str | None:
-        """For a model that is at work."""
+        """Return a notice of unread mail for a model that is in a turn, or None.
+
+        Mail that was already mentioned gives a notice only with `again`.
+        """
         waiting = await self.hub.store.read(unread, self.id)
-        is_new, self._mentioned = waiting.newest > self._mentioned.newest, waiting
+        is_new = waiting.newest > self._mentioned.newest
+        self._mentioned = waiting
         return notice_of(waiting.count) if waiting.count and (is_new or again) else None
 
     async def mail_to_wake_for(self) -> str | None:
-        """Once for the same mail, so that a model which ignores it is not woken for ever."""
+        """Return the notice with which to start a turn, or None if no mail calls for one.
+
+        The same mail gives a notice only once, so that a model which ignores it is not woken for
+        ever.
+        """
 
         def look(tx: Transaction) -> Unread:
             waiting = unread(tx, self.id, waking=True)
-            is_held = waiting.count and self._standing(tx, in_new_turn=True).held
-            return _NONE if is_held else waiting
+            if waiting.count and self._standing(tx, in_new_turn=True).held:
+                return _NO_MAIL
+            return waiting
 
         store = self.hub.store
         waiting = await store.read(look)
         if waiting.count and any(cap.is_reached for cap in await store.read(caps.everything)):
+            # Mail that carries a reached cap must wait, and is set aside first.
             await store.write(capped_mail.review_for_peer, self.id)
             waiting = await store.read(look)
         if self._wake_again_at and self._wake_again_at <= clock.now_ms():
-            self._wake_again_at, self._announced = None, _NONE
-        is_new, self._announced = waiting != self._announced, waiting
+            self._wake_again_at = None
+            self.forget_wake()
+        is_new = waiting != self._woken_for
+        self._woken_for = waiting
         return notice_of(waiting.count) if waiting.count and is_new else None
 
     def forget_wake(self) -> None:
-        self._announced = _NONE
+        """Let the same mail wake the peer again, since the last wake did not get through."""
+        self._woken_for = _NO_MAIL
 
     async def read_transcripts(self) -> None:
+        """Count the new requests of the window and its subagents, and act on what else is new."""
         settings, store = self.hub.settings, self.hub.store
         async with self._counting:
             for own, since in list(self._transcripts.items()):
@@ -230,22 +277,28 @@ class Window:
                         self._take_in(each, path, since)
 
     def _take_in(self, entry: Priced | Ending | Prompt, path: Path, since: int) -> None:
+        """Update the window's state for one thing that was found in a transcript."""
         if isinstance(entry, Priced):
-            if entry.nanos is None or entry.charge.purpose == "step":
-                self._unpriced = entry.charge.route if entry.nanos is None else None
-        elif not self._is_own(path) or entry.at < since:
+            if entry.nanos is None:
+                self._unpriced = entry.charge.route
+            elif entry.charge.purpose == "step":
+                self._unpriced = None
             return
-        elif isinstance(entry, Prompt):
+        if not self._is_own(path) or entry.at < since:
+            return
+        if isinstance(entry, Prompt):
             self._is_author_unknown = False
             if entry.is_typed:
-                self._credit_the_person()
-        elif entry.at > (self.began_at or entry.at):
+                self._reset_loop_breaker()
+        elif self.began_at and entry.at > self.began_at:  # An older ending is an earlier turn's.
             self.end_turn(entry.outcome, error=entry.error, error_code=entry.error_code)
 
     def _is_own(self, path: Path) -> bool:
+        """Return whether a transcript is the present conversation's, and not a subagent's."""
         return self.conversation is not None and self.conversation in path.name
 
     async def close(self) -> None:
+        """End any open turn, count the last requests, and free the peer's name."""
         self.end_turn("aborted")
         with suppress(SwitchboardError):
             await self.read_transcripts()
