@@ -1,9 +1,11 @@
-"""The commands that an agent may run in its shell. Every other one is the person's.
+"""Lists the `switchboard` commands that an agent may run in its shell. The rest are the person's.
 
-Both the command line and the clients' hooks apply this, and a hook must import nothing slow.
+The command line and the clients' hooks both apply this list. A hook must start quickly, so this
+module imports nothing.
 """
 
 Command = tuple[str, ...]
+"""The words of a command after `switchboard`, such as `("cap", "list")`."""
 
 
 def _commands(*lines: str) -> frozenset[Command]:
@@ -32,12 +34,13 @@ READING = _commands(
     "team show",
 )
 WITHOUT_AUTHORITY = _commands("demo", "mcp", "mcp setup")
-"""These use a store of their own, serve a peer's tools, or only print."""
+"""The commands that use a store of their own, serve a peer's tools, or only print."""
 SEND = ("send",)
-"""In an agent's shell, the mail is marked as the agent's."""
+"""The command that sends mail. In an agent's shell, the mail is marked as the agent's."""
 
 
 def is_reading(command: Command, flags: set[str]) -> bool:
+    """Return whether a command, with these flags, changes nothing and notifies nobody."""
     if command == ("import",):
         return "--dry-run" in flags
     return command in READING and "--notify" not in flags
@@ -48,6 +51,7 @@ def is_open_to_agents(command: Command, flags: set[str]) -> bool:
 
 
 def refusal(agent: str) -> str:
+    """Return the message that an agent gets when it runs one of the person's commands."""
     return (
         f"This command acts with the person's authority, so it is refused in {agent}'s shell. "
         "Nothing was changed. The person can use a terminal of their own, or the board."

@@ -1,4 +1,7 @@
-"""Slash commands: what a person can do inside dsh with no model call."""
+"""The slash commands that the person types in dsh's chat: /pause, /resume and /switchboard.
+
+They make no model request, so they work while sessions are halted.
+"""
 
 import re
 from collections.abc import Awaitable, Callable
@@ -14,7 +17,8 @@ from dsh_switchboard.features.domains.pausing import SCOPES
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.services.sessions import projects
 
-# Keyboards turn two hyphens into a dash, and straight quotes into curly ones.
+# This matches an option, a quoted text or a plain word. It accepts a dash for two hyphens, and
+# curly quotes, since some keyboards substitute those.
 _WORD = re.compile(
     r"""(?:--|—)(?P<flag>[A-Za-z]+)=?|"([^"]*)"|“([^”]*)”|'([^']*)'(?!\S)|(\S+)""",
 )
@@ -31,35 +35,43 @@ class Command:
 
 
 @dataclass
-class _Typed:
+class _Parsed:
+    """The text after a slash command, split into the target's words and each option's."""
+
     words: list[str] = field(default_factory=list)
     note: list[str] = field(default_factory=list)
     scope: list[str] = field(default_factory=list)
     halt: bool = False
 
 
-def _parse(text: str) -> _Typed:
-    """Like a command line, except that a title or a note needs no quotes round its spaces."""
-    typed = _Typed()
-    into = typed.words
+def _parse(text: str) -> _Parsed:
+    """Parse the text like a command line, except that a title or a note needs no quotes."""
+    parsed = _Parsed()
+    into = parsed.words  # The list that the next plain word goes into.
     for match in _WORD.finditer(text):
-        flag, word = fold(match["flag"] or ""), next(filter(None, match.groups()[1:]), "")
-        if flag in ("note", "scope"):
-            into = getattr(typed, flag)
-        elif flag == "halt" or (into is typed.words and fold(match[0]) == "halt"):
-            typed.halt, into = True, typed.words
+        flag = fold(match["flag"] or "")
+        word = next(filter(None, match.groups()[1:]), "")
+        if flag == "note":
+            into = parsed.note
+        elif flag == "scope":
+            into = parsed.scope
+        elif flag == "halt" or (into is parsed.words and fold(match[0]) == "halt"):
+            parsed.halt = True
+            into = parsed.words
         elif flag:
             message = f"There is no option --{flag}. There are --halt, --note and --scope."
             raise Refusal("invalid-argument", message)
         elif word:
             into.append(word)
-            into = typed.words if into is typed.scope else into
-    return typed
+            if into is parsed.scope:  # A scope is one word, while a note runs on.
+                into = parsed.words
+    return parsed
 
 
 async def _set_state(call: Call, here: SessionId, text: str, state: str) -> str:
-    typed = _parse(text)
-    words, scope = typed.words, fold("".join(typed.scope)) or None
+    """Run /pause or /resume. With no target, it is the session `here`, or its project."""
+    parsed = _parse(text)
+    words, scope = parsed.words, fold("".join(parsed.scope)) or None
     if not scope and words and fold(words[0]) in SCOPES and not await _is_title(call, words):
         scope = fold(words.pop(0))
     target = " ".join(words) or None
@@ -67,12 +79,15 @@ async def _set_state(call: Call, here: SessionId, text: str, state: str) -> str:
         scope, target = "session", here
     elif target is None and scope == "project":
         target = await call.store.read(projects.of, call.settings, call.cwd)
-    note = " ".join(typed.note) or None
-    return await controls.set_state(call, state, target, scope, halt=typed.halt, note=note)
+    note = " ".join(parsed.note) or None
+    return await controls.set_state(call, state, target, scope, halt=parsed.halt, note=note)
 
 
 async def _is_title(call: Call, words: list[str]) -> bool:
-    """A title such as "Project plan" starts with the name of a scope."""
+    """Return whether the words are a session's title.
+
+    A title such as "Project plan" starts with the name of a scope, and must not be read as one.
+    """
     with suppress(SwitchboardError):
         return len(words) > 1 and bool(await call.store.read(controls.titled, " ".join(words)))
     return False

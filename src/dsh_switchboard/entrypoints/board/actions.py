@@ -1,4 +1,7 @@
-"""The board's buttons. Each calls the function that the terminal's command does."""
+"""What the board's buttons do. Each calls the same function as the matching terminal command.
+
+An action returns the sentence that the page then shows in its status line.
+"""
 
 from collections.abc import Awaitable, Callable
 from typing import Annotated, Literal
@@ -24,45 +27,49 @@ _Word = Annotated[str, Field(max_length=NAME_LIMIT, pattern=r"^[^\x00]*$")]
 _Text = Annotated[str, Field(max_length=BODY_LIMIT_BYTES, pattern=r"^[^\x00]*$")]
 
 
-class Wanted(BaseModel):
+class Press(BaseModel):
+    """The press of a button: its `data-` attributes, and the fields of its form."""
+
     action: str
     key: _Word
+    """The id or name of what the action applies to, such as a team, a domain or an approval."""
     scope: Annotated[_Word | None, _BLANK_IS_NONE] = None
     task: _Word = ""
     value: _Word = ""
+    """The action's short argument, such as an amount, a member or a session."""
     text: Annotated[_Text | None, _BLANK_IS_NONE] = None
+    """A message or a note that the person typed."""
     unit: Literal["usd", "tokens"] = "usd"
     per: Annotated[Period | None, _BLANK_IS_NONE] = None
 
 
-async def _answer(call: Call, wanted: Wanted) -> str:
-    allow = wanted.action == "allow"
-    done = await call.store.write(controls.answer, wanted.key, allow, "board")
-    return (
-        _("Allowed: {what}", what=done.question)
-        if allow
-        else _("Denied: {what}", what=done.question)
-    )
+async def _answer(call: Call, press: Press) -> str:
+    allow = press.action == "allow"
+    done = await call.store.write(controls.answer, press.key, allow, "board")
+    if allow:
+        return _("Allowed: {what}", what=done.question)
+    return _("Denied: {what}", what=done.question)
 
 
-async def _revoke(call: Call, wanted: Wanted) -> str:
-    return _("Revoked: {what}", what=(await call.store.write(approvals.revoke, wanted.key)).summary)
+async def _revoke(call: Call, press: Press) -> str:
+    revoked = await call.store.write(approvals.revoke, press.key)
+    return _("Revoked: {what}", what=revoked.summary)
 
 
-async def _withdraw(call: Call, wanted: Wanted) -> str:
-    await withdraw_domain_message.run(call, parse_arguments(Withdraw, {"id": wanted.key}))
+async def _withdraw(call: Call, press: Press) -> str:
+    await withdraw_domain_message.run(call, parse_arguments(Withdraw, {"id": press.key}))
     return _("Withdrew the message.")
 
 
-async def _release(call: Call, wanted: Wanted) -> str:
-    done = await release_domain.run(call, parse_arguments(Release, {"domain": wanted.key}))
+async def _release(call: Call, press: Press) -> str:
+    done = await release_domain.run(call, parse_arguments(Release, {"domain": press.key}))
     return _("Released {domain}.", domain=done.key)
 
 
-async def _send(call: Call, wanted: Wanted) -> str:
-    if wanted.text is None:
+async def _send(call: Call, press: Press) -> str:
+    if press.text is None:
         raise Refusal("invalid-argument", _("Type a message first."))
-    raw = {"targetSessionId": wanted.key, "text": wanted.text, "wake": True}
+    raw = {"targetSessionId": press.key, "text": press.text, "wake": True}
     sent = await session_send.run(call, parse_arguments(Send, raw))
     name = await call.store.read(name_of, sent.target_session_id)
     if sent.delivered != "queued":
@@ -71,18 +78,19 @@ async def _send(call: Call, wanted: Wanted) -> str:
     return _("Queued for {name}. It waits for {what}.", name=name, what=state.waiting_for)
 
 
-def _set_state(call: Call, wanted: Wanted) -> Awaitable[str]:
-    state = "active" if wanted.action == "resume" else "paused"
-    return controls.set_state(call, state, wanted.key, wanted.scope, halt=wanted.action == "halt")
+def _set_state(call: Call, press: Press) -> Awaitable[str]:
+    state = "active" if press.action == "resume" else "paused"
+    return controls.set_state(call, state, press.key, press.scope, halt=press.action == "halt")
 
 
-def _set_budget(call: Call, wanted: Wanted) -> Awaitable[str]:
-    if not (tokens := caps.limit_of("tokens", wanted.value)):
+def _set_budget(call: Call, press: Press) -> Awaitable[str]:
+    tokens = caps.limit_of("tokens", press.value)
+    if not tokens:
         raise Refusal("invalid-argument", _("A budget is at least one token."))
-    return teams.set_budget(call, wanted.key, tokens)
+    return teams.set_budget(call, press.key, tokens)
 
 
-ACTIONS: dict[str, Callable[[Call, Wanted], Awaitable[str]]] = {
+ACTIONS: dict[str, Callable[[Call, Press], Awaitable[str]]] = {
     "allow": _answer,
     "deny": _answer,
     "revoke": _revoke,

@@ -1,4 +1,7 @@
-"""Lays a team's tasks out from left to right, each to the right of all that it depends on."""
+"""Lays a team's tasks out as a graph for the board, which draws it in SVG.
+
+Each task is a box, in a column to the right of every task that it depends on. Sizes are in pixels.
+"""
 
 import unicodedata
 from collections import defaultdict
@@ -11,12 +14,17 @@ from dsh_switchboard.core.language import _
 from dsh_switchboard.features.teams.views import TaskRow
 
 HEIGHT = 46
-_NARROWEST, _GAP, _ROW = 190, 44, HEIGHT + 14
-_LETTER, _MARGINS = 7, 20
+_NARROWEST_BOX = 190
+_COLUMN_GAP = 44
+_ROW_HEIGHT = HEIGHT + 14
+_LETTER_WIDTH = 7
+_TEXT_MARGINS = 20
 
 
 @dataclass(frozen=True)
 class Node:
+    """A task's box: its top left corner, and its title as cut to fit."""
+
     task: TaskRow
     x: int
     y: int
@@ -25,37 +33,43 @@ class Node:
 
 @dataclass(frozen=True)
 class Drawing:
+    """The whole graph, and its size."""
+
     nodes: list[Node]
     edges: list[str]
-    """SVG paths."""
+    """An SVG path for each dependency."""
     width: int
     height: int
     box: tuple[int, int]
+    """The width and height of every task's box."""
 
 
 def look_of(task: TaskRow) -> str:
+    """Return the word that labels and colours a task: `stalled`, its stage, or its status."""
     if task.stalled and task.cause != "dependency-failed":
         return "stalled"
     return task.cause if task.cause in ("checking", "in-review", "merging") else task.status
 
 
 def caption(task: TaskRow) -> str:
+    """Return the second line of a task's box: its state, and who has it."""
     return f"{_(look_of(task))} · {task.assignee or _('anyone')}"
 
 
 def _widths(text: str) -> list[int]:
-    """After each character, in pixels. A Chinese one is as wide as two letters."""
-    wide = (unicodedata.east_asian_width(each) in "WF" for each in text)
-    return list(accumulate(_LETTER * (1 + each) for each in wide))
+    """Return the width of the text up to each character. A Chinese one counts as two letters."""
+    letters = (2 if unicodedata.east_asian_width(each) in "WF" else 1 for each in text)
+    return list(accumulate(_LETTER_WIDTH * count for count in letters))
 
 
 def _fit(text: str, width: int) -> str:
-    """SVG text does not wrap."""
-    kept = sum(each <= width - _MARGINS for each in _widths(text))
+    """Cut a text to fit a box of this width, since SVG text does not wrap."""
+    kept = sum(each <= width - _TEXT_MARGINS for each in _widths(text))
     return text if kept == len(text) else text[: kept - 1] + "…"
 
 
 def draw(tasks: list[TaskRow]) -> Drawing:
+    """Lay out one or more tasks. A dependency on a task that is not among them is left out."""
     by_id = {task.id: task for task in tasks}
     needs = {task.id: [each for each in task.dependencies if each in by_id] for task in tasks}
     depth: dict[str, int] = {}
@@ -66,17 +80,19 @@ def draw(tasks: list[TaskRow]) -> Drawing:
         columns[depth[task.id]].append(task)
 
     nodes: dict[str, Node] = {}
-    width = max(_NARROWEST, *(_widths(caption(task))[-1] + _MARGINS for task in tasks))
+    width = max(_NARROWEST_BOX, *(_widths(caption(task))[-1] + _TEXT_MARGINS for task in tasks))
+
+    def height_of_dependencies(task: TaskRow) -> float:
+        return mean([nodes[each].y for each in needs[task.id]] or [0])
+
     for column in sorted(columns):
-        # Near the tasks that it depends on, which keeps most edges from crossing.
-        order = sorted(
-            columns[column], key=lambda t: mean([nodes[n].y for n in needs[t.id]] or [0])
-        )
+        # A task goes near those that it depends on, which keeps most edges from crossing.
+        order = sorted(columns[column], key=height_of_dependencies)
         for row, task in enumerate(order):
             nodes[task.id] = Node(
                 task,
-                2 + column * (width + _GAP),
-                8 + row * _ROW,
+                2 + column * (width + _COLUMN_GAP),
+                8 + row * _ROW_HEIGHT,
                 _fit(f"{task.id} {task.title}", width),
             )
     return Drawing(
@@ -89,13 +105,18 @@ def draw(tasks: list[TaskRow]) -> Drawing:
 
 
 def _curve(x: int, y: int, to_y: int) -> str:
-    return f"C{x + _GAP // 2} {y} {x + _GAP // 2} {to_y} {x + _GAP} {to_y}"
+    """Return the SVG curve that crosses the gap between two columns, from height `y` to `to_y`."""
+    return f"C{x + _COLUMN_GAP // 2} {y} {x + _COLUMN_GAP // 2} {to_y} {x + _COLUMN_GAP} {to_y}"
 
 
 def _edge(start: Node, end: Node, width: int) -> str:
-    """One that passes a column runs between two rows, so that it goes behind no task."""
+    """Return the SVG path from one box to another.
+
+    An edge that must pass a column runs between two rows, so that it goes behind no box.
+    """
     x, y, to_y = start.x + width, start.y + HEIGHT // 2, end.y + HEIGHT // 2
-    if end.x - x == _GAP:
+    if end.x - x == _COLUMN_GAP:
         return f"M{x} {y}{_curve(x, y, to_y)}"
-    lane = end.y - (_ROW - HEIGHT) // 2
-    return f"M{x} {y}{_curve(x, y, lane)}H{end.x - _GAP}{_curve(end.x - _GAP, lane, to_y)}"
+    lane = end.y - (_ROW_HEIGHT - HEIGHT) // 2
+    last_gap = end.x - _COLUMN_GAP
+    return f"M{x} {y}{_curve(x, y, lane)}H{last_gap}{_curve(last_gap, lane, to_y)}"

@@ -1,4 +1,4 @@
-"""Fills a view's template, with names in place of ids."""
+"""Turns a view's data into HTML with its Jinja template, and shows sessions by name."""
 
 import re
 from datetime import datetime
@@ -25,6 +25,7 @@ _SESSION_ID = re.compile(r"(?<![/\w-])(?:session-)?[0-9a-f]{8}(?:-[0-9a-f]{4}){3
 
 
 def name_of(tx: Transaction, session_id: str) -> str:
+    """Return what the board calls a session, the person or Switchboard itself."""
     if session_id in (PERSON, SWITCHBOARD):
         return _("You") if session_id == PERSON else "Switchboard"
     session = roster.find(tx, session_id)
@@ -32,12 +33,13 @@ def name_of(tx: Transaction, session_id: str) -> str:
 
 
 def in_plain_words(tx: Transaction, text: str) -> str:
-    """Each session's title, with its short id beside it."""
+    """Replace each session id in a text with its title and short id, and `global *` with a word."""
 
     def titled(found: re.Match[str]) -> str:
         session = roster.find(tx, found[0])
         if not (session and session.title):
             return found[0]
+        # In `Title (id)`, the title is there already.
         is_beside_title = found.string[: found.start()].endswith(" (")
         short = short_id(found[0])
         return short if is_beside_title else f"{name_of(tx, found[0])} ({short})"
@@ -48,8 +50,11 @@ def in_plain_words(tx: Transaction, text: str) -> str:
 @cache
 def _templates() -> Environment:
     def plain(value: object) -> object:
-        # Escaping stops markup. This also stops the marks that reorder what a page shows.
-        return printable(value) if type(value) is str else "" if value is None else value
+        """Prepare a value for output. None becomes nothing."""
+        if value is None:
+            return ""
+        # Escaping only stops markup. This also stops the characters that reverse text's direction.
+        return printable(value) if type(value) is str else value
 
     templates = Environment(
         loader=PackageLoader(__package__),
@@ -73,7 +78,8 @@ def _templates() -> Environment:
 
 
 def render(tx: Transaction, view: str, query: Query, revision: int, context: Context) -> str:
-    reached = sum(cap.is_reached for cap in caps.everything(tx))
+    """Fill a view's template with its `context`, and with the values that every page needs."""
+    reached_caps = sum(cap.is_reached for cap in caps.everything(tx))
     return (
         _templates()
         .get_template(f"{view}.html")
@@ -83,7 +89,7 @@ def render(tx: Transaction, view: str, query: Query, revision: int, context: Con
             lang=language.current(),
             revision=revision,
             in_force=Pauses(tx),
-            answers_due=len(approvals.pending(tx)) + reached,
+            answers_due=len(approvals.pending(tx)) + reached_caps,
             age=lambda at: duration(tx.now - at),
             name_of=cache(partial(name_of, tx)),
             plain=partial(in_plain_words, tx),

@@ -1,4 +1,8 @@
-"""Answers the board's requests: the page, its assets, updates, and the person's actions."""
+"""Answers the board's HTTP requests: for a page, a static file, an update, or a button's press.
+
+A page keeps itself current by asking for itself again with `after=REVISION`. That request is
+answered once the store has changed since that revision.
+"""
 
 from contextlib import suppress
 from pathlib import Path
@@ -12,7 +16,7 @@ from dsh_switchboard.core import language
 from dsh_switchboard.core.errors import Refusal, SwitchboardError
 from dsh_switchboard.core.language import _
 from dsh_switchboard.entrypoints.board import rendering
-from dsh_switchboard.entrypoints.board.actions import ACTIONS, Wanted
+from dsh_switchboard.entrypoints.board.actions import ACTIONS, Press
 from dsh_switchboard.entrypoints.board.query import Query
 from dsh_switchboard.entrypoints.board.views import VIEWS
 from dsh_switchboard.services.hub import Call, Hub
@@ -21,7 +25,7 @@ from dsh_switchboard.store.engine import newest_change
 _STATIC = Path(__file__).with_name("static")
 _ASSETS = {"board.css": "text/css", "board.js": "text/javascript", "refresh.js": "text/javascript"}
 _TOPICS = (*overview.TOPICS, "audit", "lessons", "skills", "plugins", "usage", "caps")
-# Ages grow and hosts die with no change in the store.
+# An update is sent this often anyway, since ages grow and hosts die with no change in the store.
 _REFRESH_SECONDS = 10
 _HEADERS = {
     "Cache-Control": "no-store",
@@ -39,12 +43,14 @@ def _response(body: str, kind: str = "text/html", status: int = 200) -> dict[str
 
 
 async def respond(hub: Hub, request: dict[str, Any]) -> dict[str, object]:
+    """Answer one request that the shim has passed on, with a status, headers and a body."""
     values: dict[str, str] = request["query"]
     if (asset := values.get("asset")) in _ASSETS:
         return _response(
             await anyio.Path(_STATIC, asset).read_text(encoding="utf-8"), _ASSETS[asset]
         )
-    call, tag = Call(hub, tool="board"), values.get("lang")
+    call = Call(hub, tool="board")
+    tag = values.get("lang")
     with language.speaking(language.named(tag) if tag else hub.settings.language):
         try:
             if request["method"] == "POST":
@@ -59,6 +65,7 @@ async def respond(hub: Hub, request: dict[str, Any]) -> dict[str, object]:
 
 
 async def _show(call: Call, query: Query) -> dict[str, object]:
+    """Render the view that the query names, or a page that says why it cannot be shown."""
     view, status = query["view"] or "home", 200
     revision = await call.store.read(newest_change)
     try:
@@ -75,12 +82,13 @@ async def _show(call: Call, query: Query) -> dict[str, object]:
 
 
 async def _act(call: Call, body: str) -> dict[str, object]:
+    """Run the action of a button, and reply with the sentence that says what happened."""
     try:
-        wanted = Wanted.model_validate_json(body)
-        action = ACTIONS[wanted.action]
+        press = Press.model_validate_json(body)
+        action = ACTIONS[press.action]
     except (ValidationError, KeyError):
         return _response(_("The board cannot do that, or the text is too long."), "text/plain", 400)
-    said = await action(call, wanted)
-    with suppress(SwitchboardError):  # It has happened, even if the store fails now.
+    said = await action(call, press)
+    with suppress(SwitchboardError):  # The action is done, even if the store fails now.
         said = await call.store.read(rendering.in_plain_words, said)
     return _response(said, "text/plain")

@@ -1,4 +1,7 @@
-"""The `switchboard` command. Each command imports what it needs, which keeps `--help` quick."""
+"""The `switchboard` command, put together from one module for each group of subcommands.
+
+A subcommand imports what it needs only when it runs, which keeps `--help` quick.
+"""
 
 import io
 import sys
@@ -73,6 +76,7 @@ def switchboard(
 
 
 def main() -> None:
+    """Run the command line. A refusal is printed as a plain message, with the exit status 1."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")

@@ -1,4 +1,4 @@
-"""`switchboard approvals`, `approve`, `deny`, `revoke` and `audit`."""
+"""The commands for approvals: `approvals`, `approve`, `deny`, `revoke` and `audit`."""
 
 from typing import Annotated
 
@@ -36,8 +36,12 @@ def list_approvals(
     from dsh_switchboard.store import Transaction
 
     def look(tx: Transaction) -> list[Row]:
-        usual = approvals.recent if answered else approvals.pending
-        found = (approvals.granted if granted else usual)(tx, limit + 1)
+        if granted:
+            found = approvals.granted(tx, limit + 1)
+        elif answered:
+            found = approvals.recent(tx, limit + 1)
+        else:
+            found = approvals.pending(tx, limit + 1)
         askers = roster.by_ids(tx, (each.session for each in found))
         return [
             {

@@ -1,6 +1,7 @@
-"""Keeping the person's authority out of agents' shells.
+"""Refuses the person's commands when an agent runs them in its shell.
 
-Every command passes through here, so a new one is the person's until `agent_commands` lists it.
+Every command passes through this check, so a new one is closed to agents until `agent_commands`
+lists it.
 """
 
 import os
@@ -19,7 +20,10 @@ from dsh_switchboard.entrypoints.agent_commands import Command
 
 
 def _usual_homes(environment: Mapping[str, str]) -> Iterator[Path]:
-    """Yield the homes that a command would use if the agent had not named another."""
+    """Yield the places where the person's own Switchboard home could be.
+
+    `environment` is the agent's own, and not that of this command, which may name another home.
+    """
     if chosen := environment.get("DSH_SWITCHBOARD_HOME", "").strip():
         yield Path(chosen).expanduser()
     if user := environment.get("USERPROFILE" if sys.platform == "win32" else "HOME"):
@@ -32,10 +36,10 @@ def _usual_homes(environment: Mapping[str, str]) -> Iterator[Path]:
 
 
 def _is_its_own_store(shell: AgentShell) -> bool:
-    """Return whether the store was made by the agent's present command, as a test suite's is.
+    """Return whether the agent's present command made this store, as a test suite does.
 
-    The person's store lies in a usual home, or beside a file that is older than that command. No
-    variable and no flag changes either.
+    An agent may do anything to such a store. A store is the person's if it lies in one of the usual
+    homes, or beside a file that is older than that command. No variable or flag changes either.
     """
     from dsh_switchboard.core.settings import home_directory
     from dsh_switchboard.store.engine import FILE_NAME
@@ -65,11 +69,14 @@ def _is_older(file: Path, moment: float) -> bool:
 def current_agent() -> AgentShell | None:
     """Return the agent that is running this command on the person's store, if one is."""
     shell = agent_shell.find()
-    return shell if shell and (shell.is_declared or not _is_its_own_store(shell)) else None
+    if shell is None or (not shell.is_declared and _is_its_own_store(shell)):
+        return None
+    return shell
 
 
 @contextmanager
 def _permitted(command: Command, flags: set[str]) -> Iterator[None]:
+    """Let the command run, unless an agent runs it and it is closed to agents."""
     shell = None if command in agent_commands.WITHOUT_AUTHORITY else current_agent()
     if shell is None:
         yield
@@ -83,17 +90,19 @@ def _permitted(command: Command, flags: set[str]) -> Iterator[None]:
 
 
 def _guarded(command: Command, run: Callable[..., object]) -> Callable[..., object]:
+    """Wrap a command's function in the check."""
+
     @wraps(run)
     def guarded(**arguments: object) -> object:
-        given = (name for name, value in arguments.items() if value is True)
-        with _permitted(command, {f"--{name.replace('_', '-')}" for name in given}):
+        flags = {f"--{name.replace('_', '-')}" for name, on in arguments.items() if on is True}
+        with _permitted(command, flags):
             return run(**arguments)
 
     return guarded
 
 
 def guard(group: Any, words: Command = ()) -> None:
-    """Put the check ahead of every command in a group of the command-line library."""
+    """Put the check ahead of every command in a Typer group, and in the groups inside it."""
     for name, command in group.commands.items():
         if command.callback:
             command.callback = _guarded((*words, name), command.callback)

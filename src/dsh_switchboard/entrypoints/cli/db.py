@@ -1,15 +1,12 @@
-"""`switchboard db`."""
+"""`switchboard db`: the commands that back up, restore, prune and move the store."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from dsh_switchboard.core.clock import DAY_MS
 from dsh_switchboard.entrypoints.cli.shared import as_person, progress_bar
-
-if TYPE_CHECKING:
-    pass
 
 commands = typer.Typer()
 db = typer.Typer(no_args_is_help=True, help="Back up, restore, prune or move the store.")

@@ -1,4 +1,4 @@
-"""`switchboard demo`."""
+"""`switchboard demo`: the command that plays the scenes in `entrypoints.demo`."""
 
 import signal
 from typing import Annotated
@@ -17,6 +17,6 @@ def demo(
     """Watch Switchboard work in real dsh. Needs no key and no network."""
     from dsh_switchboard.entrypoints.demo import show
 
-    # Being told to stop unwinds as Ctrl-C does, so that the demo's dsh stops too.
+    # SIGTERM is treated like Ctrl-C, so that the demo's dsh is stopped on the way out.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     show.run(serve)

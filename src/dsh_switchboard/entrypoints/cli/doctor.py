@@ -1,4 +1,4 @@
-"""`switchboard doctor`."""
+"""`switchboard doctor`: the command that prints the findings of `admin.doctor`."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""`switchboard pause`, `resume` and `domain`."""
+"""The commands for pauses and domains: `pause`, `resume` and `domain`."""
 
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
@@ -130,6 +130,7 @@ def _show(rows: list[Row], as_json: bool) -> None:
 
 
 async def _rows(call: "Call", name: str | None) -> list[Row]:
+    """Return a row for the named domain or, given None, for each domain that has an owner."""
     from dsh_switchboard.features.domains import file_sync, listing
     from dsh_switchboard.services.domains import ownership
     from dsh_switchboard.store import Transaction

@@ -1,4 +1,4 @@
-"""`switchboard skills` and `switchboard plugins`."""
+"""`switchboard skills` and `switchboard plugins`: the commands for what sessions have added."""
 
 from typing import Annotated, Literal
 
@@ -31,8 +31,11 @@ def list_skills(as_json: AsJson = False) -> None:
 
     rows = as_person(extensions.skills)
     print_listing(rows, ("id", "enabled", "source", "description"), as_json, "No skills.")
-    for row in (each for each in rows if each["overriddenIn"] and not as_json):
-        say(f"{row['id']}: another skill of that name wins in {', '.join(row['overriddenIn'])}.")
+    if as_json:
+        return
+    for row in rows:
+        if places := ", ".join(row["overriddenIn"]):
+            say(f"{row['id']}: another skill of that name wins in {places}.")
 
 
 @skills.command("show")

@@ -1,4 +1,4 @@
-"""`switchboard import`."""
+"""`switchboard import`: the command that runs `admin.importer`, and prints its report."""
 
 from typing import Annotated
 
@@ -31,7 +31,8 @@ def import_(
         report = as_person(lambda call: importer.run(call.hub, home, begin, dry_run=dry_run))
 
     counts = ", ".join(f"{kind}: {count:,}" for kind, count in report.imported.items())
-    lines = [f"{'Would import' if dry_run else 'Imported'} {counts or f'nothing from {home}'}."]
+    verb = "Would import" if dry_run else "Imported"
+    lines = [f"{verb} {counts}." if counts else f"{verb} nothing from {home}."]
     if report.known:
         lines.append(f"Imported earlier: {report.known:,}.")
     lines += report.notes

@@ -1,4 +1,4 @@
-"""`switchboard install` and `switchboard uninstall`."""
+"""`switchboard install` and `uninstall`: the commands that change the person's own dsh."""
 
 from pathlib import Path
 from typing import Annotated

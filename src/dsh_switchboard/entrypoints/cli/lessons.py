@@ -1,4 +1,4 @@
-"""`switchboard lessons`."""
+"""`switchboard lessons`: the commands that search, show, delete and export lessons and gaps."""
 
 from enum import StrEnum
 from pathlib import Path
@@ -72,6 +72,7 @@ def list_lessons(
 
 
 def _here(tx: "Transaction") -> "Place":
+    """Return the present directory's project and checkout, which show if a lesson is stale."""
     from dsh_switchboard.core.settings import load_settings
     from dsh_switchboard.features.lessons import files
 
@@ -82,6 +83,7 @@ def _here(tx: "Transaction") -> "Place":
 
 
 def _whole(tx: "Transaction", lesson_id: str) -> Row:
+    """Return all that is stored of a lesson, with its earlier versions."""
     from dsh_switchboard.features.lessons import records
 
     lesson = records.get(tx, lesson_id)
@@ -151,7 +153,8 @@ def export(as_json: AsJson = True) -> None:
         typer.echo("[", nl=False)
         while rows := await call.store.read(page, after):
             typer.echo(separator + ",\n".join(as_json_text(row) for _, row in rows), nl=False)
-            after, separator = rows[-1][0], ",\n"
+            after = rows[-1][0]
+            separator = ",\n"
         typer.echo("]")
 
     as_person(write)

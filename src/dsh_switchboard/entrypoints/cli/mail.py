@@ -1,4 +1,4 @@
-"""`switchboard send` and `switchboard mail`."""
+"""`switchboard send` and `switchboard mail`: the commands that send mail and list it."""
 
 import sys
 from typing import TYPE_CHECKING, Annotated
@@ -44,10 +44,10 @@ def send(
     body = decoded(sys.stdin.buffer.read(2**20)) if text == "-" else text
     raw = {"targetSessionId": to, "text": body, "wake": wake}
     arguments = parse_arguments(Send, raw)
-    is_agents = authority.current_agent() is not None
+    is_from_agent = authority.current_agent() is not None
 
     async def run(call: "Call") -> Sent:
-        if not is_agents:
+        if not is_from_agent:
             return await session_send.run(call, arguments)
         async with shell_sender.acting(call) as agent:
             return await session_send.run(agent, arguments)

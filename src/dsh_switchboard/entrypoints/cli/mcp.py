@@ -1,4 +1,7 @@
-"""`switchboard mcp`."""
+"""`switchboard mcp`: the commands that serve an MCP client, and attach Claude Code or Codex.
+
+`mcp hook` is not here. `__main__` runs it directly, since it must start quickly.
+"""
 
 from enum import StrEnum
 from importlib.util import find_spec
@@ -33,6 +36,7 @@ Which = Annotated[Client, typer.Argument(case_sensitive=False)]
 
 
 def _require_extra() -> None:
+    """Refuse if the optional `mcp` package is not installed."""
     if find_spec("mcp") is None:
         raise Refusal(
             "missing-extra", "The MCP server needs the extra: install dsh-switchboard[mcp]."
@@ -77,7 +81,8 @@ def setup(client: Which, name: Name = None) -> None:
     from dsh_switchboard.core.settings import load_settings
     from dsh_switchboard.services.peers import names
 
-    name = name and names.chosen(name)
+    if name:
+        name = names.chosen(name)
     files = files_for(client.value, name, load_settings().home, access.make_folder())
     for file, text in files.items():
         typer.echo(f"# Merge into {file}\n{text}\n")

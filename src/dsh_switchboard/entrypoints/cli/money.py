@@ -1,4 +1,4 @@
-"""`switchboard cost`, `cap` and `report`."""
+"""The commands about spending: `cost`, `cap` and `report`."""
 
 import gc
 import re
@@ -47,6 +47,7 @@ Per = StrEnum("Per", ["day", "week", "month"])
 
 
 def _span(text: str) -> int:
+    """Parse a length of time such as `12h`, and return it in milliseconds."""
     found = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?) ?(min|m|h|d|w)", fold(text))
     if not found:
         raise typer.BadParameter("It is a number and a unit, such as 30m, 12h, 7d or 2w.")
@@ -61,7 +62,10 @@ Scope = Annotated[str | None, typer.Option(help="Which kind, if the name could b
 
 
 async def _count_orphans(settings: "Settings", store: "Store") -> None:
-    """After a kill of the only dsh, nobody else is there to do it."""
+    """Record the last charges of any dsh that was killed before it could save them.
+
+    A running sidecar would do this, but the dsh that was killed may have been the only one.
+    """
     from dsh_switchboard.services.money import orphaned_journals
 
     try:
@@ -72,6 +76,8 @@ async def _count_orphans(settings: "Settings", store: "Store") -> None:
 
 
 def _read_in_full(look: Callable[["Transaction"], T]) -> T:
+    """Run `look` in a reading transaction, once the charges of a killed dsh are recorded."""
+
     async def work(settings: "Settings", store: "Store") -> T:
         await _count_orphans(settings, store)
         return await store.read(look)
@@ -81,7 +87,7 @@ def _read_in_full(look: Callable[["Transaction"], T]) -> T:
 
 @contextmanager
 def _without_collecting() -> Iterator[None]:
-    """Searching the libraries for garbage, as they load and at exit, is much of a short run."""
+    """Turn garbage collection off for a command, since it would take much of a short run."""
     gc.disable()
     try:
         yield
@@ -91,11 +97,13 @@ def _without_collecting() -> Iterator[None]:
 
 
 def _cells(name: str, label: str | None, amount: "Amount") -> Row:
+    """Return one row of the table of costs."""
     from dsh_switchboard.admin.cost import in_words
 
     kinds = ("input", "output", "cache_read", "cache_write")
     counts = {kind.replace("_", " "): f"{amount[kind]:,}" for kind in kinds}
-    return {"id": name, "name": label and one_line(label, 40), **counts, "cost": in_words(amount)}
+    shown_label = one_line(label, 40) if label else None
+    return {"id": name, "name": shown_label, **counts, "cost": in_words(amount)}
 
 
 @commands.command("cost")
@@ -110,13 +118,15 @@ def show_cost(
     from dsh_switchboard.services.money.totals import added
 
     def look(tx: "Transaction") -> tuple[dict[str, "Amount"], dict[str, str], list[str]]:
-        start, grouping = None if since is None else tx.now - since, cost.grouping_named(by)
+        start = None if since is None else tx.now - since
+        grouping = cost.grouping_named(by)
         amounts = cost.grouped(tx, grouping, start)
         lacks_price = not as_json and any(each["unpriced"] for each in amounts.values())
         unpriced = cost.unpriced_routes(tx, start) if lacks_price else []
         return amounts, cost.names(tx, grouping), unpriced
 
     amounts, names, unpriced = _read_in_full(look)
+    # A task's id is `team/task`, and it goes by its team's name.
     found = [(id_, names.get(id_.partition("/")[0]), amount) for id_, amount in amounts.items()]
     if as_json:
         print_json([{"id": id_, "name": name, **cost.row_of(each)} for id_, name, each in found])
@@ -124,11 +134,13 @@ def show_cost(
     if not found:
         say("Nothing has been spent" + (" in that time." if since is not None else " yet."))
         return
-    found = found[::-1] if by == By.day else found
+    if by == By.day:
+        found.reverse()  # The latest day comes first.
     rows = [_cells(*each) for each in found[:_ROWS_SHOWN]]
     if rest := found[_ROWS_SHOWN:]:
         rows.append(_cells(f"{len(rest):,} more", None, added(each[2] for each in rest)))
-    rows.append(_cells("total", None, total := added(amounts.values())))
+    total = added(amounts.values())
+    rows.append(_cells("total", None, total))
     show(table_of(rows, [column for column in rows[0] if column != "name" or names]))
     if total["estimated"]:
         say("\n~ is partly estimated, since the provider reported no usage.")
@@ -154,7 +166,7 @@ def set_cap(
     if (usd is None) == (tokens is None):
         raise typer.BadParameter("Give either --usd or --tokens.")
     unit: Any = "tokens" if usd is None else "usd"
-    period: Any = per and per.value
+    period: Any = per.value if per else None
     try:
         limit = caps.limit_of(unit, usd or tokens or "")
     except Refusal as refusal:

@@ -1,4 +1,8 @@
-"""Reading the store from an agent's shell, whose sandbox may hide the home or forbid writing it."""
+"""Lets an agent's reading commands work in its sandbox.
+
+SQLite must write beside its file even to read it. Where the sandbox forbids that, the command runs
+on a temporary copy of the store. Where the sandbox hides the home, the command is refused.
+"""
 
 import os
 import sqlite3
@@ -35,10 +39,12 @@ def _can_write(home: Path) -> bool:
 def _copy_home(home: Path, copy: Path) -> None:
     """Fill `copy` with a snapshot of the SQLite store, and links to the rest of the home."""
     for each in home.iterdir():
-        # The notes of running processes name the real file, and would refuse the snapshot.
+        # Running processes note which file they use as the store. With those notes, the
+        # snapshot would be refused for being another file.
         if not each.name.startswith(FILE_NAME) and each.name != store_users.DIRECTORY:
             (copy / each.name).symlink_to(each)
-    # With no log, nobody has the store open, and SQLite could not make the files that it shares.
+    # With no write-ahead log, nobody has the store open. SQLite would then have to create that
+    # log, which the sandbox forbids, so it is told that the file cannot change.
     mode = "mode=ro" if (home / f"{FILE_NAME}-wal").exists() else "immutable=1"
     with (
         closing(sqlite3.connect(f"{(home / FILE_NAME).as_uri()}?{mode}", uri=True)) as source,

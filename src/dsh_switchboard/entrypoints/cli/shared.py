@@ -1,4 +1,4 @@
-"""What commands share: acting as the person, and printing a listing."""
+"""What the subcommands share: opening the store, reading arguments, and printing results."""
 
 import sys
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
@@ -25,11 +25,15 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON array.")]
 Limit = Annotated[int, typer.Option(min=1, max=100_000, help="How many to show.")]
 Row = Mapping[str, Any]
 
+# This is how often the event loop looks for finished threads, where they cannot wake it.
 _WAKE_SECONDS = 0.002
 
 
 def _can_wake_the_loop() -> bool:
-    """A worker thread wakes the event loop through a socket, and Codex's sandbox forbids that."""
+    """Return whether a worker thread can wake the event loop.
+
+    It does so through a socket, which Codex's sandbox forbids.
+    """
     import socket
 
     try:
@@ -42,6 +46,7 @@ def _can_wake_the_loop() -> bool:
 
 
 def _run(work: Callable[[], Awaitable[T]]) -> T:
+    """Run an asynchronous function to its end, with a timer if threads cannot wake the loop."""
     import anyio
 
     from dsh_switchboard.services.hub.supervision import ungrouped
@@ -80,11 +85,12 @@ def as_person(work: Callable[["Call"], Awaitable[T]]) -> T:
 
 
 def read(look: Callable[["Transaction"], T]) -> T:
+    """Run `look` in a reading transaction, and return its result."""
     return with_store(lambda _, store: store.read(look))
 
 
 def with_store(work: Callable[["Settings", "Store"], Awaitable[T]]) -> T:
-    """With only the store, which takes half the time to load."""
+    """Open only the store and run `work`. That loads in half the time of `as_person`."""
     from dsh_switchboard.core.settings import load_settings
     from dsh_switchboard.services.sessions import store_users
     from dsh_switchboard.store import open_store
@@ -99,22 +105,28 @@ def with_store(work: Callable[["Settings", "Store"], Awaitable[T]]) -> T:
 
 
 def as_text(argument: str | None) -> str | None:
-    """The callback of every argument that is text. What the locale could not read is UTF-8."""
-    if sys.platform == "win32":  # There arguments are Unicode from the start.
-        return argument and well_formed(argument)
-    return argument and decoded(argument.encode(errors="surrogateescape"))
+    """Return an argument as valid text. Every argument that is text has this as its callback.
+
+    Bytes that the locale could not decode are read as UTF-8.
+    """
+    if not argument:
+        return argument
+    if sys.platform == "win32":  # On Windows, arguments are Unicode from the start.
+        return well_formed(argument)
+    return decoded(argument.encode(errors="surrogateescape"))
 
 
 def decoded(raw: bytes) -> str:
     # Windows programs write to a pipe in the system's code page, such as GBK.
-    for encoding in ("utf-8-sig", *(["oem"] if sys.platform == "win32" else [])):
+    encodings = ("utf-8-sig", "oem") if sys.platform == "win32" else ("utf-8-sig",)
+    for encoding in encodings:
         with suppress(UnicodeDecodeError):
             return raw.decode(encoding)
     raise Refusal("invalid-argument", "The text is not UTF-8.")
 
 
 def table_of(rows: Sequence[Row], columns: Sequence[str], title: str | None = None) -> "Table":
-    """A table in which no value can act as markup or as an escape code."""
+    """Return a table in which no value can act as markup or as a terminal's escape code."""
     from rich.table import Table
     from rich.text import Text
 
@@ -134,6 +146,7 @@ def as_json_text(value: object) -> str:
 
 
 def say(text: str) -> None:
+    """Print text, without the characters that a terminal would obey."""
     typer.echo(printable(text))
 
 
@@ -144,9 +157,10 @@ def print_json(rows: Sequence[Row]) -> None:
 def print_listing(
     rows: Sequence[Row], columns: Sequence[str], as_json: bool, empty: str, limit: int | None = None
 ) -> None:
-    """Print all of each row as JSON, or the chosen columns as a table.
+    """Print the rows whole as JSON, or the chosen columns as a table.
 
-    With a `limit`, pass one row more than that if there is one, so that the cut can be reported.
+    `empty` is printed in place of a table with no rows. With a `limit`, pass one row more than that
+    if there is one, so that the cut can be reported.
     """
     shown = rows[:limit]
     if as_json:
@@ -162,7 +176,10 @@ def print_listing(
 
 @contextmanager
 def progress_bar(label: str) -> Iterator[Callable[[int], Callable[[int], None]]]:
-    """Gives `begin(total)`, which returns `advance(steps)`. Only a terminal shows the bar."""
+    """Show a progress bar on standard error, if that is a terminal.
+
+    The block gets a function `begin(total)`, which returns a function `advance(steps)`.
+    """
     from rich.console import Console
     from rich.progress import Progress
 
@@ -172,6 +189,7 @@ def progress_bar(label: str) -> Iterator[Callable[[int], Callable[[int], None]]]
 
 
 def show(*renderables: object) -> None:
+    """Print Rich's tables and texts."""
     from rich.console import Console
 
     # In a pipe there is no width to fit, and a folded id would be of no use to grep.

@@ -1,4 +1,4 @@
-"""`switchboard status`."""
+"""`switchboard status`: the command that prints `admin.overview`, once or continuously."""
 
 import sys
 from contextlib import suppress
@@ -18,8 +18,10 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 
 _EVERY_SESSION = 1_000_000
+# With `--watch`, a burst of changes is drawn at most this often.
 _CALM_SECONDS = 0.25
-# Ages grow and hosts die with no change in the store.
+# The overview is drawn this often anyway, since ages grow and hosts die with no change in the
+# store.
 _REDRAW_SECONDS = 5
 
 
@@ -42,10 +44,10 @@ def status(
         view = as_person(lambda call: call.store.read(overview.read, _EVERY_SESSION))
         print_json(overview.as_objects(view))
     else:
-        show(_picture(as_person(lambda call: call.store.read(overview.read))))
+        show(_rendered(as_person(lambda call: call.store.read(overview.read))))
 
 
-def _picture(view: "Overview") -> "RenderableType":
+def _rendered(view: "Overview") -> "RenderableType":
     from rich.console import Group
     from rich.text import Text
 
@@ -55,13 +57,12 @@ def _picture(view: "Overview") -> "RenderableType":
     # An agent may read the status, and must not be told to run the person's commands.
     for_person = authority.current_agent() is None
     for table in overview.tables(view, with_commands=for_person):
-        title = Text(f"\n{table.title}", style="bold")
-        parts += [
-            title,
-            *([Text(table.notice)] if table.notice else []),
-            table_of(table.rows, list(table.rows[0])),
-            *([Text(table.left_out, style="dim")] if table.left_out else []),
-        ]
+        parts.append(Text(f"\n{table.title}", style="bold"))
+        if table.notice:
+            parts.append(Text(table.notice))
+        parts.append(table_of(table.rows, list(table.rows[0])))
+        if table.left_out:
+            parts.append(Text(table.left_out, style="dim"))
     if view.approvals and for_person:
         parts.append(Text("\nAnswer with `switchboard approve ID` or `switchboard deny ID`."))
     if not view.session_count:
@@ -70,7 +71,7 @@ def _picture(view: "Overview") -> "RenderableType":
 
 
 async def _watch(call: "Call") -> None:
-    """Redraw a terminal in place. A pipe gets the whole overview again at each change."""
+    """Keep showing the overview: in place on a terminal, or anew at each change in a pipe."""
     import anyio
     from rich.live import Live
 
@@ -84,8 +85,11 @@ async def _watch(call: "Call") -> None:
         while True:
             view = await call.store.read(overview.read)
             if sys.stdout.isatty():
-                screen.update(_picture(view), refresh=True)
-            elif printed != (printed := overview.as_objects(view)):
-                show(_picture(view), "")
+                screen.update(_rendered(view), refresh=True)
+            else:
+                current = overview.as_objects(view)
+                if current != printed:
+                    show(_rendered(view), "")
+                printed = current
             await anyio.sleep(_CALM_SECONDS)
             await changes.wait(_REDRAW_SECONDS)

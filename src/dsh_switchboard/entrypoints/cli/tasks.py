@@ -1,4 +1,4 @@
-"""`switchboard task`."""
+"""`switchboard task`: the commands that show one task of a team, and steer it."""
 
 from textwrap import indent
 from typing import Annotated
@@ -26,9 +26,10 @@ Note = Annotated[str | None, typer.Option(callback=as_text, help="For its next h
 
 
 def _result(result: Row) -> str:
-    verdict = ("passed" if result["verified"] else "failed") + (
-        " once merged" * ("merged" in result)
-    )
+    """Return the result of one check as text, with the check's output indented below."""
+    verdict = "passed" if result["verified"] else "failed"
+    if "merged" in result:
+        verdict += " once merged"
     return f"{verdict}: {result['evidence']}\n{indent(result.get('output', ''), '  ')}".rstrip()
 
 
@@ -43,8 +44,11 @@ def show_task(team: TeamName, task_id: TaskId, as_json: AsJson = False) -> None:
         return
     why = f": {found['why']}" if found.get("why") else ""
     say(f"{found['id']} {found['title']}")
-    who = found["assignee"] or ("anyone" if found["status"] == "pending" else None)
-    say(f"It is {found['status']}{f', for {who}' if who else ''}{why}.")
+    who = found["assignee"]
+    if not who and found["status"] == "pending":
+        who = "anyone"
+    for_whom = f", for {who}" if who else ""
+    say(f"It is {found['status']}{for_whom}{why}.")
     is_failed = found["status"] == "failed"
     sections = {
         "Depends on": ", ".join(found["dependencies"]),
@@ -60,8 +64,8 @@ def show_task(team: TeamName, task_id: TaskId, as_json: AsJson = False) -> None:
             say(f"\n{heading}:\n{indent(text, '  ')}")
     say("\nHistory:")
     for entry in found["history"]:
-        gives_it = entry["event"] in ("claimed", "retried", "replanned") and entry["assignee"]
-        holder = f", for {entry['assignee']}" if gives_it else ""
+        names_a_holder = entry["event"] in ("claimed", "retried", "replanned") and entry["assignee"]
+        holder = f", for {entry['assignee']}" if names_a_holder else ""
         say(f"  {entry['at']}  {entry['event']} by {entry['by']}{holder}")
         if entry["text"] and entry["text"] != found["output"]:
             say(indent(entry["text"], "    "))

@@ -1,4 +1,4 @@
-"""`switchboard team`."""
+"""`switchboard team`: the commands that list, show, steer and end teams."""
 
 from typing import Annotated
 
@@ -27,6 +27,7 @@ MemberId = Annotated[str, typer.Argument(callback=as_text, metavar="MEMBER", hel
 
 
 def _in_words(row: Row) -> Row:
+    """Return a team's row with its captain, tasks and tokens as text for a table."""
     tokens = row["tokens"]
     return {
         **row,
@@ -52,8 +53,11 @@ def list_teams(
     columns = ("id", "name", "state", "project", "captain", "tasks", "tokens")
     listed = rows if as_json else list(map(_in_words, rows))
     print_listing(listed, columns, as_json, "No teams.", limit)
-    for row in (each for each in rows[:limit] if each["notice"] and not as_json):
-        say(f"{row['id']}: {row['notice']}")
+    if as_json:
+        return
+    for row in rows[:limit]:
+        if row["notice"]:
+            say(f"{row['id']}: {row['notice']}")
 
 
 @team.command("show")
@@ -68,15 +72,20 @@ def show_team(name: TeamName, as_json: AsJson = False) -> None:
     words = _in_words(found)
     say(f"Team {found['name']} ({found['id']}), {found['state']}. Led by {words['captain']}.")
     about = {"Goal": found["goal"], "Branch": found["branch"], "Copies left": found["trouble"]}
-    for line in filter(None, (found["notice"], *(v and f"{k}: {v}" for k, v in about.items()))):
-        say(line)
+    if found["notice"]:
+        say(found["notice"])
+    for label, value in about.items():
+        if value:
+            say(f"{label}: {value}")
     say(f"Tasks: {words['tasks'] or 'none'}. Tokens: {words['tokens']}.")
     members = [each | {"tokens": f"{sum(each['tokens'].values()):,}"} for each in found["members"]]
     if members:
         show("", table_of(members, ("id", "role", "state", "tokens", "sessionId", "lastWords")))
     if found["tasks"]:
         rows = [each | {"commit": (each["commit"] or "")[:10]} for each in found["tasks"]]
-        columns = ["id", "title", "status", "assignee", *["commit"] * bool(found["branch"]), "why"]
+        columns = ["id", "title", "status", "assignee", "commit", "why"]
+        if not found["branch"]:
+            columns.remove("commit")
         show("", table_of(rows, columns))
     if more := sum(found["counts"].values()) - len(found["tasks"]):
         say(f"And {more:,} more. `switchboard task show` shows any one.")
@@ -112,7 +121,7 @@ def remove(name: TeamName, member: MemberId) -> None:
 
 
 def _tokens(text: str) -> int:
-    """Takes a number back as this program prints it."""
+    """Parse a number of tokens. Commas are allowed, since that is how we print one."""
     digits = text.strip().replace(",", "").replace("_", "")
     if not (digits.isdecimal() and len(digits) <= 15 and int(digits)):
         raise typer.BadParameter("It is a whole number of tokens, such as 2000000 or 2,000,000.")

@@ -1,4 +1,4 @@
-"""`switchboard web`."""
+"""`switchboard web`: the command that starts dsh's Web UI with Switchboard loaded."""
 
 from pathlib import Path
 from typing import Annotated
@@ -33,7 +33,7 @@ def web(
 
 
 def _check_store() -> None:
-    """A fault found now is one clear line, not a dsh that runs without the tools."""
+    """Open the store once, so that a fault is one clear line and not a dsh with no tools."""
 
     async def nothing(call: object) -> None:
         pass

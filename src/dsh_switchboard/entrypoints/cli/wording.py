@@ -1,4 +1,7 @@
-"""Refusals are worded for models. In a terminal they must name commands, not tools."""
+"""Rewords a refusal for the terminal.
+
+A refusal is written for a model, and names the tool to use next. A person needs the command.
+"""
 
 import re
 
@@ -16,7 +19,7 @@ _COMMANDS = {
     "team_delete": "team end",
     "dev_injected_list": "plugins list",
 }
-# Within quotes it is something that the person typed.
+# A tool's name in quotes is something that the person typed, and is left alone.
 _TOOL = re.compile(rf"(?<= )({'|'.join(_COMMANDS)})\b(?!')")
 
 

@@ -1,4 +1,4 @@
-"""Plays the scenes in real dsh, in a temporary home."""
+"""Starts real dsh in a temporary home, and plays the demo's scenes in it."""
 
 import tempfile
 import time
@@ -26,6 +26,7 @@ _PRICES = '{"scripted/deepseek-pro": {"input": 1.5, "output": 6}}'
 
 
 def run(serve: bool) -> None:
+    """Play every scene. With `serve`, add one more and leave dsh running for the person."""
     console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
     console.print(
         "Starting real dsh with Switchboard in a temporary home.\n"

@@ -1,4 +1,4 @@
-"""What a scene plays on: the host, the narration and the checks."""
+"""The helpers with which a demo scene opens sessions, calls tools, narrates and checks results."""
 
 import re
 import subprocess
@@ -18,6 +18,8 @@ _UUID = re.compile(r"([0-9a-f]{8})-[0-9a-f-]{27}")
 
 
 class Stage:
+    """The running dsh and its scripted model, with the console that the demo prints to."""
+
     def __init__(self, dsh: Dsh, workspace: Path, console: Console) -> None:
         self.dsh = dsh
         self.model = dsh.model
@@ -26,6 +28,7 @@ class Stage:
         self._titles: dict[str, str] = {}
 
     def session(self, title: str, workspace: Path | None = None) -> Session:
+        """Open a session with this title."""
         session = self.dsh.session(workspace or self.workspace, title)
         self._titles[session.id] = title
         return session
@@ -34,6 +37,7 @@ class Stage:
         self._console.print(f"  {text}")
 
     def call(self, session: Session, tool: str, /, **arguments: object) -> dict[str, Any]:
+        """Have a session call a tool, print the call and its receipt, and return the receipt."""
         receipt = session.call(tool, **arguments)
         self.show_call(self._titles[session.id], tool, arguments, receipt)
         return receipt
@@ -47,7 +51,7 @@ class Stage:
         self._console.print(_brief(f"      {compact_json(receipt)}"), style="dim")
 
     def output_of(self, *arguments: str) -> str:
-        """Run a `switchboard` command on the demo's store."""
+        """Run a `switchboard` command on the demo's store, and return what it printed."""
         command = [sys.executable, "-m", "dsh_switchboard", *arguments]
         done = subprocess.run(
             command, env=self.dsh.environment(), capture_output=True, encoding="utf-8"
@@ -57,17 +61,19 @@ class Stage:
         return done.stdout
 
     def run(self, *arguments: str) -> None:
+        """Run a `switchboard` command, and print it with its output."""
         self._console.print(f"    $ switchboard {' '.join(arguments)}", style="cyan")
         for line in self.output_of(*arguments).splitlines():
             self._console.print(_brief(f"      {line}"), style="dim")
 
     def check(self, happened: object, statement: str) -> None:
-        """State a statement that was seen to hold, or end the demo."""
+        """Print the statement if `happened` is true, or else end the demo with an error."""
         if not happened:
             raise Refusal("demo-failed", f"This did not happen: {statement}")
         self._console.print(f"  ok: {statement}", style="green")
 
     def check_soon(self, probe: Callable[[], object], statement: str) -> None:
+        """Wait for `probe` to return something true, and then `check` the statement."""
         try:
             happened = eventually(probe)
         except TimeoutError:
@@ -76,9 +82,10 @@ class Stage:
 
 
 def _brief(line: str) -> str:
+    """Shorten a line for the console, starting with the UUIDs in it."""
     return shorten(_UUID.sub(r"\1…", line), _LINE_LENGTH)
 
 
 def received(session: Session, texts: list[str]) -> list[str]:
-    """Each appearance of one of `texts` in the session's history, in order."""
+    """Return each appearance of one of `texts` in the session's history, in order."""
     return [text for entry in session.history() for text in texts if text in entry]

@@ -1,1 +1,4 @@
-"""The process that the shim starts: one for each dsh, talking JSON lines over stdio."""
+"""The sidecar: the Python process that the shim starts beside each dsh.
+
+`rpc` carries calls between the two, over standard input and output. `server` answers the shim's.
+"""

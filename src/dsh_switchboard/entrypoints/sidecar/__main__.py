@@ -1,3 +1,5 @@
+"""Starts the sidecar, and runs it until dsh closes its standard input."""
+
 import gc
 import os
 import sys
@@ -5,7 +7,7 @@ from contextlib import suppress
 
 
 def main() -> None:
-    # dsh's start waits for these imports, and a quarter of their time would go to the collector.
+    # dsh's start waits for these imports, and garbage collection would take a quarter of the time.
     gc.disable()
     import anyio
 
@@ -21,7 +23,7 @@ def main() -> None:
     os.dup2(2, 1)
     with suppress(KeyboardInterrupt):
         anyio.run(server.run, link)
-    # A thread may still be blocked on the pipe, and everything of ours is already closed.
+    # A normal exit would wait for a thread that may be blocked on the pipe. All else is closed.
     sys.stderr.flush()
     os._exit(0)
 

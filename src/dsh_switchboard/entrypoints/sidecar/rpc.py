@@ -1,4 +1,8 @@
-"""Calls in both directions over a pair of pipes, one JSON object to a line."""
+"""The link between the sidecar and the shim: calls in both directions over a pair of pipes.
+
+Each line is one JSON object, called a frame. A frame is a call, a reply, an event, a ping, or the
+cancellation of a call.
+"""
 
 import logging
 from collections.abc import Awaitable, Callable
@@ -17,6 +21,7 @@ from dsh_switchboard.core.text import compact_json, shorten
 logger = logging.getLogger(__name__)
 
 FRAME_LIMIT_BYTES = 16 * 1024 * 1024
+# An error's message is cut to this many characters, since it may quote a frame of the largest size.
 _MESSAGE_LIMIT = 100_000
 _EXIT_GRACE_SECONDS = 1
 
@@ -25,22 +30,28 @@ Frame = dict[str, Any]
 
 @dataclass
 class _Pending:
+    """A call of ours that waits for the shim's reply."""
+
     done: anyio.Event = field(default_factory=anyio.Event)
     reply: Frame = field(default_factory=dict)
 
 
 class Link:
+    """The sidecar's end of the link."""
+
     def __init__(self, incoming: BinaryIO, outgoing: BinaryIO) -> None:
         self._incoming = incoming
         self._outgoing = outgoing
         self._ids = count(1)
         self._pending: dict[int, _Pending] = {}
+        """Our calls that have no reply yet, by id."""
         self._serving: dict[int, anyio.CancelScope] = {}
+        """The shim's calls that are being answered, by id, each with a way to cancel it."""
         self._reader = anyio.CapacityLimiter(1)
         self._has_ended = False
 
     async def receive(self) -> Frame | None:
-        """The next frame, or None once the host has gone."""
+        """Return the next frame, or None once dsh has gone."""
         while True:
             line = await to_thread.run_sync(
                 self._incoming.readline, abandon_on_cancel=True, limiter=self._reader
@@ -51,7 +62,11 @@ class Link:
                 return frame
 
     def _read(self, line: bytes) -> Frame | None:
-        """A frame holds what a model wrote, and no one frame may end the calls of every session."""
+        """Parse a line as a frame, or return None if it must be skipped.
+
+        A frame can hold whatever a model wrote. A bad one must not raise, since that would end the
+        calls of every session.
+        """
         try:
             frame = read_json(line)
         except TooDeep as error:
@@ -76,12 +91,12 @@ class Link:
             self._outgoing.flush()
 
     def refuse(self, request: Frame, error: SwitchboardError) -> None:
-        message = shorten(
-            error.message, _MESSAGE_LIMIT
-        )  # It may quote a frame of the largest size.
+        """Reply to one of the shim's calls with an error."""
+        message = shorten(error.message, _MESSAGE_LIMIT)
         self.send(id=request["id"], error={"reason": error.reason, "message": message})
 
     async def call(self, method: str, parameters: dict[str, Any]) -> Any:
+        """Call a method of the shim, and return its result. If cancelled, cancel it there too."""
         call_id = next(self._ids)
         pending = self._pending[call_id] = _Pending()
         try:
@@ -89,7 +104,8 @@ class Link:
             if not self._has_ended:
                 await pending.done.wait()
             if not pending.reply:
-                # The exit cancels most callers meanwhile, so that they record no failure.
+                # dsh has gone, so the sidecar is about to exit. That cancels most callers during
+                # this wait, and they then record no failure.
                 await anyio.sleep(_EXIT_GRACE_SECONDS)
                 raise OutcomeUnknown("host-offline", "dsh has gone, and the outcome is unknown.")
         except anyio.get_cancelled_exc_class():
@@ -110,7 +126,11 @@ class Link:
         hear: Callable[[str, Frame], None],
         frame: Frame | None,
     ) -> None:
-        """Run, from this first frame, until the host goes. Calls nest, so each has its own task."""
+        """Handle `frame`, and then every further frame until dsh goes.
+
+        `answer` runs each call in a task of its own, since it may call the shim in turn. `hear`
+        gets each event.
+        """
         async with anyio.create_task_group() as tasks:
             while frame is not None:
                 match frame:

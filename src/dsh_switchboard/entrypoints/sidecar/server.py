@@ -1,4 +1,4 @@
-"""What the sidecar answers: the handshake, tool calls, slash commands and the board."""
+"""Answers the shim's calls: the handshake, tool calls, slash commands and the board's requests."""
 
 import logging
 from pathlib import Path
@@ -28,10 +28,16 @@ from dsh_switchboard.services.sessions import processes
 
 logger = logging.getLogger(__name__)
 
+# A call waits until earlier events have been handled. They may be stuck on a busy store, and a halt
+# must not be, so the person's calls wait only this long.
 _PERSON_WAITS_SECONDS = 1
 
 
 async def run(link: Link) -> None:
+    """Open the store, start the services, and answer the shim until dsh goes.
+
+    If that cannot be done, the shim's first call is refused with the reason.
+    """
     hello = await link.receive()
     if hello is None:
         return
@@ -52,12 +58,15 @@ async def run(link: Link) -> None:
 
 
 class _Server:
+    """The handlers of the shim's calls and events."""
+
     def __init__(self, hub: Hub) -> None:
         self._hub = hub
         self._dispatcher = app.dispatcher(hub.settings)
         self._commands = {command.name: command for command in COMMANDS}
 
     def _offer(self) -> dict[str, Any]:
+        """Return the reply to the handshake: the tools and slash commands for dsh to register."""
         return {
             "tools": [
                 {
@@ -78,19 +87,22 @@ class _Server:
         }
 
     def hear(self, name: str, fields: Frame) -> None:
+        """Publish one of dsh's events to the services."""
         try:
             self._hub.events.publish(Event.by_name[name].model_validate(fields))
         except (KeyError, ValidationError):
             logger.error("event=%s not understood", name)
 
     async def answer(self, method: str, request: Frame) -> object:
-        if method == "hint":  # A command's result is waiting, and no event bears on the answer.
+        """Answer one of the shim's calls."""
+        # A shell command's result waits for these two, and they do not depend on earlier events.
+        if method == "hint":
             return await hints.for_failure(self._hub, FailedCommand.model_validate(request))
         if method == "shell":
             await guarding.after_shell(self._hub, ShellRun.model_validate(request))
             return None
-        # A halt must not wait behind events that wait for a busy store.
-        with anyio.move_on_after(None if method in ("hello", "tool") else _PERSON_WAITS_SECONDS):
+        patience = None if method in ("hello", "tool") else _PERSON_WAITS_SECONDS
+        with anyio.move_on_after(patience):
             await self._hub.events.caught_up()
         if method == "hello":
             return self._offer()
@@ -103,6 +115,7 @@ class _Server:
             return await self._for_the_person(method, request)
 
     async def _for_the_person(self, method: str, request: Frame) -> object:
+        """Run a slash command, or answer a request of the board."""
         if method == "command":
             command = self._commands[request["name"]]
             call = Call(self._hub, cwd=request["cwd"], tool=f"/{command.name}")

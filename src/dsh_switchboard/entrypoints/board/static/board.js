@@ -1,8 +1,11 @@
-// Sends the person's actions, keeps the page current, and follows dsh's theme and address.
+// The board's script. It sends each press of a button to the sidecar, and keeps the page current.
+// Inside dsh, where the board is a frame, it also follows dsh's theme and uses dsh's address.
 const { show } = await import(`${location.pathname}?asset=refresh.js`);
 
+// A burst of changes updates the page at most this often.
 const CALM_MS = 400;
 const RETRY_MS = 2000;
+// A message stays in the status line for this long, and longer for each of its letters.
 const READING_MS = 5000;
 const READING_MS_PER_LETTER = 40;
 const said = document.getElementById("said");
@@ -20,6 +23,7 @@ if (isFramed) {
 }
 
 let clearing;
+/** Show a message in the status line. It is cleared after a while, unless it `lasts`. */
 function say(text, { failed = false, lasts = false } = {}) {
   clearTimeout(clearing);
   said.textContent = text;
@@ -28,17 +32,20 @@ function say(text, { failed = false, lasts = false } = {}) {
   if (text && !lasts) clearing = setTimeout(say, ms, "");
 }
 
-/** Inside dsh the address is the fragment of dsh's own, so that Reload and Back work. */
+/** Open another view by changing the fragment of dsh's address, so that Reload and Back work. */
 function go(parameters) {
   parameters.delete("lang");
   window.parent.location.hash = `switchboard?${parameters}`;
 }
 
+// The ids of the buttons whose actions have not been answered yet.
 const pending = new Set();
 
+/** Send a button's `data-` attributes and its form's fields, and show the reply. */
 async function act(button) {
   const { ask, ...about } = button.dataset;
-  if (button.ariaDisabled === "true" || pending.has(button.id) || (ask && !confirm(ask))) return;
+  if (button.ariaDisabled === "true" || pending.has(button.id)) return;
+  if (ask && !confirm(ask)) return;
   pending.add(button.id);
   try {
     const typed = button.form ? Object.fromEntries(new FormData(button.form)) : {};
@@ -57,7 +64,8 @@ async function act(button) {
 }
 
 document.addEventListener("click", (event) => {
-  const [button, link] = [event.target.closest("button"), event.target.closest("a")];
+  const button = event.target.closest("button");
+  const link = event.target.closest("a");
   // The second click of a double click is never meant as another action.
   if (button && event.detail > 1) event.preventDefault();
   else if (button?.type === "button") act(button);
@@ -68,6 +76,7 @@ document.addEventListener("click", (event) => {
   else go(url.searchParams);
 });
 
+// A form with a button is an action. One with no button is a search, which opens another view.
 document.addEventListener("submit", (event) => {
   if (!event.submitter && !isFramed) return;
   event.preventDefault();
@@ -75,6 +84,7 @@ document.addEventListener("submit", (event) => {
   else go(new URLSearchParams(new FormData(event.target)));
 });
 
+// Ask for this page over and over. The sidecar answers once the store has changed since `revision`.
 document.body.dataset.isLive = "";
 let revision = document.body.dataset.revision;
 let isStale = false;
@@ -93,7 +103,8 @@ for (;;) {
     await sleep(CALM_MS);
   } catch (error) {
     say(`${document.body.dataset.stale} ${error.message}`, { failed: true, lasts: true });
-    [isStale, revision] = [true, ""];
+    isStale = true;
+    revision = ""; // With no revision, the next request is answered at once.
     await sleep(RETRY_MS);
   }
 }

@@ -1,5 +1,7 @@
-// Brings the page up to date in place. The selection, the focus, what was typed, open panels and
+// Brings the board up to date in place. The selection, the focus, what was typed, open panels and
 // whatever is under the pointer all stay where they are.
+
+// An anchor is the element under the pointer, which must not move. It can be any of these.
 const ANCHORS = "button, a, input, select, textarea, summary, .row";
 const scroller = document.getElementById("scroller");
 const page = document.getElementById("page");
@@ -18,6 +20,7 @@ document.documentElement.addEventListener("pointerleave", ({ pointerType }) => {
 const isSame = (old, fresh) =>
   old.nodeName === fresh.nodeName && (old.id ?? "") === (fresh.id ?? "");
 
+/** Make an element's attributes match, except for those that the person's own use has set. */
 function copyAttributes(old, fresh) {
   for (const { name } of [...old.attributes]) {
     if (name !== "open" && name !== "tabindex" && !fresh.hasAttribute(name))
@@ -28,17 +31,29 @@ function copyAttributes(old, fresh) {
   }
 }
 
-/** A node that is kept is never moved if it holds the focus or the selection, which would end. */
+/** Find the child of `old` to reuse for `wanted`: by its id, or else among the nodes from `next`. */
+function findMatch(old, next, wanted) {
+  if (wanted.id) return [...old.children].find((each) => isSame(each, wanted));
+  for (let node = next; node; node = node.nextSibling) {
+    if (isSame(node, wanted)) return node;
+    if (node.id) break; // What follows a node with an id belongs to another part of the page.
+  }
+  return undefined;
+}
+
+/**
+ * Change the children of `old` to match those of `fresh`, reusing nodes where possible.
+ * A pinned node, one with the focus or the selection, is never moved, since it would lose them.
+ */
 function morph(old, fresh, isPinned) {
   let next = old.firstChild;
   for (const wanted of [...fresh.childNodes]) {
-    let match = next;
-    if (wanted.id) match = [...old.children].find((each) => isSame(each, wanted));
-    else while (match && !isSame(match, wanted)) match = match.id ? null : match.nextSibling;
+    const match = findMatch(old, next, wanted);
     if (!match) {
       old.insertBefore(wanted, next);
       continue;
     }
+    // The nodes ahead of the match move to the end, where they are matched later or removed.
     const passed = [];
     for (let node = next; node && node !== match; node = node.nextSibling) passed.push(node);
     old.append(...passed.filter((node) => !isPinned(node)));
@@ -50,16 +65,17 @@ function morph(old, fresh, isPinned) {
     } else if (match.data !== wanted.data && !isPinned(match)) match.data = wanted.data;
   }
   while (next) {
-    const [gone, after] = [next, next.nextSibling];
-    gone.remove();
+    const after = next.nextSibling;
+    next.remove();
     next = after;
   }
 }
 
-/** A row that is going stays, disabled, for as long as the pointer is on it. */
+/** Add a disabled copy of the row under the pointer to `fresh`, if that row is about to go. */
 function keepAsGhost(anchor, fresh) {
   const row = anchor.closest(".row[id]");
-  const parent = row && !fresh.getElementById(row.id) && fresh.getElementById(row.parentNode.id);
+  if (!row || fresh.getElementById(row.id)) return;
+  const parent = fresh.getElementById(row.parentNode.id);
   if (!parent) return;
   const ghost = row.cloneNode(true);
   ghost.classList.add("ghost");
@@ -69,12 +85,13 @@ function keepAsGhost(anchor, fresh) {
   (before ? fresh.getElementById(before.id) : parent.firstElementChild).after(ghost);
 }
 
+/** Scroll so that the anchor is at the height `top` on the screen again. */
 function keepInPlace(anchor, top) {
   const shift = () => anchor.getBoundingClientRect().top - top;
   page.style.paddingTop = page.style.paddingBottom = "";
   if (!anchor?.isConnected) return;
   scroller.scrollTop += shift();
-  // Where the page cannot scroll that far, it is given room to.
+  // If the page cannot scroll that far, padding makes up the difference.
   if (shift() <= -1) page.style.paddingTop = `${-shift()}px`;
   if (shift() >= 1) {
     const room = scroller.clientHeight + scroller.scrollTop + shift() - page.offsetHeight;
@@ -83,6 +100,7 @@ function keepInPlace(anchor, top) {
   }
 }
 
+/** Update the page to match `fresh`, a newly fetched document. */
 export function show(fresh) {
   const hovered = pointer && document.elementFromPoint(...pointer)?.closest(ANCHORS);
   const anchor = hovered?.closest("main") ? hovered : undefined;
@@ -94,8 +112,10 @@ export function show(fresh) {
   const row = document.activeElement.closest(".row");
   const neighbours = [row?.nextElementSibling, row?.parentElement];
   morph(page, fresh.getElementById("page"), isPinned);
-  // To the next row and not to its button, which a second Enter would press.
-  const heir = row && !row.isConnected && neighbours.find((each) => each?.isConnected);
+  // If the row with the focus has gone, the next row gets the focus. Its button does not, since a
+  // second Enter would then press it.
+  const isRowGone = row && !row.isConnected;
+  const heir = isRowGone ? neighbours.find((each) => each?.isConnected) : undefined;
   if (heir) {
     heir.tabIndex = -1;
     heir.focus({ preventScroll: true });

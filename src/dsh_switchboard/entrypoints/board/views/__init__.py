@@ -1,4 +1,4 @@
-"""The data of each of the board's views. Each has a template of the same name."""
+"""The board's views. Each is a function that reads the data for the template of the same name."""
 
 from collections.abc import Awaitable, Callable
 
@@ -11,6 +11,7 @@ View = Callable[[Call, Query], Awaitable[Context]]
 
 
 def _from_store(read: Callable[[Transaction, Query], Context]) -> View:
+    """Make a view of a function that needs only one reading transaction."""
     return lambda call, query: call.store.read(read, query)
 
 

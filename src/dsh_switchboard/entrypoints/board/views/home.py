@@ -1,4 +1,4 @@
-"""The first screen: what waits for the person, what is running, and what it has cost today."""
+"""The board's first screen: what waits for the person, what is running, and today's cost."""
 
 from dsh_switchboard.admin import waiting
 from dsh_switchboard.admin.overview import reading
@@ -15,6 +15,7 @@ from dsh_switchboard.services.money import totals
 from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.store import Transaction
 
+# These say how many of each thing are shown at a time.
 _TEAMS = 6
 _ROWS = 10
 _WAITING = 20
@@ -22,6 +23,7 @@ _TROUBLES = 5
 
 
 def _card(tx: Transaction, ranked: attention.Ranked) -> Context:
+    """Return a team's summary: its state, its first failed or stuck tasks, and its cost."""
     snapshot = Snapshot(tx, ranked.team)
     state, notice = task_causes.of_team(snapshot)
     found = views.troubles(snapshot)
@@ -41,11 +43,12 @@ def _card(tx: Transaction, ranked: attention.Ranked) -> Context:
 def home(tx: Transaction, query: Query) -> Context:
     ranked, in_force = attention.ranked(tx), Pauses(tx)
     shown = query.page_of(ranked, _TEAMS, "teams")
-    # Teams with no sign of trouble come too, while there is room: a stall may have only just begun.
+    # Reading a team's troubles is slow, so only likely teams are examined. The first few always
+    # are, since a stall may have only just begun.
     suspects = [each for place, each in enumerate(ranked) if each.may_be_stuck or place < _TEAMS]
     examined = query.page_of(suspects, _TEAMS, "troubles")
-    cards = {each.team.id: each for each in (*shown.items, *examined.items)}
-    made = {team_id: _card(tx, each) for team_id, each in cards.items()}
+    needed = {each.team.id: each for each in (*shown.items, *examined.items)}
+    cards = {team_id: _card(tx, each) for team_id, each in needed.items()}
     at_work = query.page_of([each for each in roster.live(tx) if each.running], _ROWS, "sessions")
     return {
         "waiting": query.page_of(waiting.everything(tx, ranked), _WAITING, "waiting"),
@@ -53,9 +56,9 @@ def home(tx: Transaction, query: Query) -> Context:
         "caps": waiting.caps_in_use(tx, ranked),
         "questions": query.page_of(questions.still_open(tx), _ROWS, "questions"),
         "team_page": shown,
-        "cards": [made[each.team.id] for each in shown.items],
+        "cards": [cards[each.team.id] for each in shown.items],
         "trouble_page": examined,
-        "examined": [made[each.team.id] for each in examined.items],
+        "examined": [cards[each.team.id] for each in examined.items],
         "session_page": at_work,
         "at_work": reading.standings(tx, list(at_work.items)),
         "today": totals.total(tx, period_around(tx.now, "day")[0]),

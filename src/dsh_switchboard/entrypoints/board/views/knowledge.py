@@ -1,4 +1,4 @@
-"""Lessons and the events that they cite, skills and plugins."""
+"""The board's views of lessons, the events that they cite, skills and plugins."""
 
 import json
 
@@ -15,7 +15,9 @@ from dsh_switchboard.store import Transaction
 
 
 def lessons(tx: Transaction, query: Query) -> Context:
-    if records.canonical(query["q"]) and (lesson := records.find(tx, query["q"])):
+    """Show the one lesson whose id was typed, or else those that match the search."""
+    lesson = records.find(tx, query["q"]) if records.canonical(query["q"]) else None
+    if lesson:
         stale = {lesson.id: files.changed(tx, lesson.files, files.Place())}
         return {"page": query.page([lesson]), "stale": stale, "is_one": True}
     found = matching.search(tx, query.skip() + ROWS + 1, query["q"])
@@ -24,23 +26,26 @@ def lessons(tx: Transaction, query: Query) -> Context:
 
 
 async def event(call: Call, query: Query) -> Context:
+    """Show the event in a session's log that a lesson cites as `SESSION:NUMBER`."""
     address, _colon, seq = query["handle"].rpartition(":")
     if not (seq.isascii() and seq.isdigit() and len(seq) < 10):
         raise Refusal("event-not-found", _("That evidence names no event."))
     session = (await call.store.read(addresses.resolve, address)).session
     if session.role == "peer":
         logged = await call.store.read(peers.event, session.id, int(seq))
-        found, said = logged and vars(logged), ""
+        found = vars(logged) if logged else None
+        said = ""
     else:
         logs = (await routing.host_to_read(call.hub, session)).logs
         entries = (await logs.page(session.id, int(seq), 1)).entries
         cited = [each for each in entries if each.event["seq"] == int(seq)]
-        found = (
-            cited[0].event if cited else (await logs.window(session.id, int(seq), 0, 0)).events[0]
-        )
-        said = cited[0].text if cited else ""
+        if cited:
+            found, said = cited[0].event, cited[0].text
+        else:  # The page lacks that event, so it is asked for by its number.
+            found = (await logs.window(session.id, int(seq), 0, 0)).events[0]
+            said = ""
     whole = json.dumps(found, indent=2, ensure_ascii=False)
-    speaker = found and found.get("speaker")
+    speaker = found.get("speaker") if found else None
     return {"session": session, "seq": seq, "said": said, "whole": whole, "speaker": speaker}
 
 

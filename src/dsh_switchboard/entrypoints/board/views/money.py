@@ -1,4 +1,4 @@
-"""Cost over time, caps, and the report."""
+"""The board's views of spending: a bar chart of cost over time with the caps, and the report."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,9 @@ from dsh_switchboard.entrypoints.board.query import Context, Query
 from dsh_switchboard.services.money import caps, totals
 from dsh_switchboard.store import Transaction
 
+# The ledger's column for each way of splitting the chart.
 _KEYS = {"team": "team", "model": "route", "session": "session"}
+# This many of the largest spenders get a colour each, and the rest share one more.
 _COLOURS = 5
 _ROWS = 20
 _HEIGHT = 100
@@ -16,18 +18,22 @@ _HEIGHT = 100
 
 @dataclass(frozen=True)
 class Bar:
+    """One bar of the chart, for an hour or a day."""
+
     label: str
     total: totals.Amount
     parts: list[tuple[int, float, float]]
-    """Each with its colour, and its top and height in hundredths of the chart's."""
+    """The bar's segments, each as its colour's number, top and height, in percent of the chart."""
 
 
 def _steps(tx: Transaction, days: int) -> tuple[int, int, int]:
-    """The start, the length of a step, and how many there are."""
+    """Return when the chart starts, the time that each bar covers, and the number of bars."""
     midnight, next_midnight = period_around(tx.now, "day")
     if days == 1:
         return midnight, HOUR_MS, (next_midnight - midnight) // HOUR_MS
-    return period_around(midnight - (days - 1) * DAY_MS + DAY_MS // 2, "day")[0], DAY_MS, days
+    # Noon is on the right day, even if the clocks have changed since.
+    first_noon = midnight - (days - 1) * DAY_MS + DAY_MS // 2
+    return period_around(first_noon, "day")[0], DAY_MS, days
 
 
 def cost_over_time(tx: Transaction, query: Query) -> Context:
@@ -37,8 +43,10 @@ def cost_over_time(tx: Transaction, query: Query) -> Context:
     sums = {key: amount for (key,), amount in totals.by(tx, (_KEYS[by],), start).items()}
     order = sorted(sums, key=lambda key: (-sums[key]["nanos"], -sums[key].tokens, key))
     colours = {key: min(place, _COLOURS) for place, key in enumerate(order)}
+    # For each bar, these are its total and the cost of each spender that has its own colour.
+    wholes = [totals.Amount() for _ in range(count)]
+    stacks = [[0] * _COLOURS for _ in range(count)]
     # A day with a change of the clocks is longer, and its last hour goes into the last bar.
-    wholes, stacks = [totals.Amount() for _ in range(count)], [[0] * _COLOURS for _ in range(count)]
     for number, amount in totals.over_time(tx, start, step).items():
         wholes[min(number, count - 1)].update(amount)
     for key, number, nanos in totals.nanos_over_time(tx, _KEYS[by], order[:_COLOURS], start, step):
@@ -46,8 +54,10 @@ def cost_over_time(tx: Transaction, query: Query) -> Context:
     highest = max(whole["nanos"] for whole in wholes)
 
     def bar(number: int, stack: list[int]) -> Bar:
-        top, parts = float(_HEIGHT), []
-        for colour, nanos in enumerate([*stack, wholes[number]["nanos"] - sum(stack)]):
+        top = float(_HEIGHT)
+        parts = []
+        of_the_rest = wholes[number]["nanos"] - sum(stack)
+        for colour, nanos in enumerate([*stack, of_the_rest]):
             if nanos:
                 height = nanos / highest * _HEIGHT
                 top -= height

@@ -1,4 +1,4 @@
-"""Sessions, their mail, and the audit log."""
+"""The board's views of sessions and domains, of mail, and of grants and the audit log."""
 
 from dsh_switchboard.admin.overview import reading
 from dsh_switchboard.core.text import fold
@@ -13,6 +13,7 @@ from dsh_switchboard.services.money import totals
 from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.store import Transaction
 
+# This is the size of a page of a view's second list, the domains or the grants.
 _SIDE_ROWS = 20
 
 
@@ -39,14 +40,22 @@ def session(tx: Transaction, query: Query) -> Context:
     }
 
 
+def _recipient_called(tx: Transaction, wanted: str) -> str:
+    """Return the id of the session that best matches a search, or else the search itself."""
+    named, _total = roster.search(tx, ROWS, text=wanted)
+    named.sort(key=lambda each: fold(each.name) != wanted)  # An exact name comes first.
+    return named[0].id if named else wanted
+
+
 def mail(tx: Transaction, query: Query) -> Context:
-    wanted, statuses = fold(query["q"]), UNREAD if query["unread"] else None
-    if message := wanted and queue.find(tx, wanted):
+    """Show recent mail. A search names a message by its id, or a recipient by its title or id."""
+    wanted = fold(query["q"])
+    statuses = UNREAD if query["unread"] else None
+    message = queue.find(tx, wanted) if wanted else None
+    if message:
         found = [message]
     else:
-        named, _total = roster.search(tx, ROWS, text=wanted) if wanted else ([], 0)
-        named.sort(key=lambda each: fold(each.name) != wanted)
-        recipient = named[0].id if named else wanted or None
+        recipient = _recipient_called(tx, wanted) if wanted else None
         found = queue.recent(tx, ROWS + 1, statuses, query.skip(), recipient=recipient)
     page = query.page(found)
     return {"page": page, "mail": list(zip(page.items, states(tx, list(page.items)), strict=True))}

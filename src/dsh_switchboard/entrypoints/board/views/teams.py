@@ -1,4 +1,4 @@
-"""Teams, one team, and one task."""
+"""The board's views of all teams, of one team, and of one task."""
 
 from dsh_switchboard.admin.teams import attention, reading
 from dsh_switchboard.core.text import fold
@@ -14,10 +14,12 @@ from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.store import Transaction
 
 _TEAMS = 20
+# This many recently active sessions are suggested as a team's new captain.
 _HEIRS = 30
 
 
 def listing(tx: Transaction, query: Query) -> Context:
+    """List the live teams, those that most need attention first, and then the ended ones."""
     found = [each.team for each in attention.ranked(tx)]
     found += [each for each in teams.everything(tx)[::-1] if each.ended_at]
     wanted = fold(query["q"])
@@ -31,9 +33,10 @@ def listing(tx: Transaction, query: Query) -> Context:
 
 def team(tx: Transaction, query: Query) -> Context:
     snapshot = Snapshot(tx, teams.named(tx, query["team"]))
-    found, (tokens, members) = snapshot.team, views.spending(snapshot)
+    found = snapshot.team
+    tokens, members = views.spending(snapshot)
     state, notice = task_causes.of_team(snapshot)
-    telling = views.task_rows(snapshot, views.most_telling(snapshot))
+    drawn = views.task_rows(snapshot, views.most_telling(snapshot))
     page = query.page(tasks.after(tx, found, query.skip(), ROWS + 1))
     troubles = views.troubles(snapshot)
     recent, _total = roster.search(tx, 4 * _HEIRS)
@@ -43,14 +46,14 @@ def team(tx: Transaction, query: Query) -> Context:
         "state": state,
         "notice": notice,
         "branch": snapshot.branch,
-        "merge_command": snapshot.branch and branch_summary.merge_command(snapshot.branch),
+        "merge_command": branch_summary.merge_command(snapshot.branch) if snapshot.branch else None,
         "tokens": tokens,
         "cost": totals.total(tx, team=found.id),
         "members": members,
         "sessions": snapshot.sessions,
         "troubles": troubles,
         "more_troubles": attention.troubles_left_out(tx, found, troubles),
-        "drawing": graph.draw(telling) if telling else None,
+        "drawing": graph.draw(drawn) if drawn else None,
         "page": page,
         "rows": views.task_rows(snapshot, list(page.items)),
         "heirs": heirs[:_HEIRS],
@@ -66,6 +69,6 @@ def task(tx: Transaction, query: Query) -> Context:
         "task": details,
         "can_retry": details["status"] in tasks.DEAD_ENDS or details.get("cause") in HOLDER_STALLED,
         "members": snapshot.members.values(),
-        "holder": holder and snapshot.sessions.get(holder.session),
+        "holder": snapshot.sessions.get(holder.session) if holder else None,
         "cost": totals.total(tx, team=snapshot.team.id, task=details["id"]),
     }

@@ -1,1 +1,1 @@
-"""One module for each scene, with a `TITLE` and a `play(stage)`."""
+"""The demo's scenes. Each module has a `TITLE`, and a function `play(stage)` that runs it."""

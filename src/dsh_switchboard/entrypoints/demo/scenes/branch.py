@@ -1,4 +1,4 @@
-"""An isolated team takes two changes through a failing check and a review to a branch."""
+"""A demo scene: an isolated team takes two changes through checks and a review to a branch."""
 
 import os
 import re
@@ -13,11 +13,13 @@ from dsh_switchboard.harness.model import Request, ToolCall
 
 TITLE = "A team ships code to a branch"
 
-# Not the venv's, which may be in the temp directory, where the sandbox would hide it.
+# Links are followed, since a virtual environment may be in the temporary directory, which the
+# sandbox hides.
 PYTHON = os.path.realpath(sys.executable)
 _TEST = "import unittest, {0}\nclass Test(unittest.TestCase):\n    def test(self): assert {0}.{1}\n"
 _START = {"test_price.py": _TEST.format("price", "CENTS == 500"), "price.py": "CENTS = 500\n"}
 _TAX_TEST = _TEST.format("tax", "RATE == 20")
+# The files that a member writes when its mail has these words. The first rate fails its test.
 _WORK = {
     "Task t1 is yours": {"test_tax.py": _TAX_TEST, "tax.py": "RATE = 2\n"},
     "Task t1 is back": {"tax.py": "RATE = 20\n"},
@@ -31,6 +33,7 @@ def write_files(files: dict[str, str]) -> ToolCall:
 
 
 def _member(request: Request) -> ToolCall | list[ToolCall] | None:
+    """Script a member's model: approve any review, and do and report each task that it is given."""
     mail = "\n".join(request.inputs)
     if asked := re.search(r"^Review (t\d+),", mail, re.MULTILINE):
         return ToolCall("team_review_task", taskId=asked[1], verdict="approve")
@@ -47,6 +50,7 @@ def _git(path: Path, *arguments: str) -> str:
 
 
 def _repository(path: Path) -> None:
+    """Create a git repository with one commit, which has a module and its test."""
     path.mkdir()
     for name, text in _START.items():
         (path / name).write_text(text, encoding="utf-8")

@@ -1,4 +1,7 @@
-"""Leaves the board something to show: a stalled team, a pause, held mail and an approval."""
+"""The scene that `demo --serve` adds, to give the board something to show.
+
+It leaves a stalled team, a pause, held mail and a request for approval.
+"""
 
 from dsh_switchboard.entrypoints.demo.scenes.team import diligent_member
 from dsh_switchboard.entrypoints.demo.stage import Stage
@@ -7,6 +10,7 @@ from dsh_switchboard.harness.model import HttpFailure, Reply, Request, ToolCall
 TITLE = "A busy day, left for you on the board"
 
 _MEMBERS = {"schema": "database", "api": "backend", "web": "frontend", "qa": "tester"}
+# Each task has its title, its assignee and the tasks that it depends on.
 _TASKS = [
     ("Model refunds", "schema", []),
     ("Draft the refund flow", "web", []),
@@ -21,6 +25,10 @@ _TASKS = [
 
 
 def _member(request: Request) -> Reply | HttpFailure | None:
+    """Script a member's model: fail at t6, ask for a dearer model at t4, and complete the rest.
+
+    The numbers in each reply are its input and output tokens.
+    """
     if "Task t6 is yours" in request.new_text:
         return HttpFailure(401, "The staging key has expired")
     if "Task t4 is yours" in request.new_text:

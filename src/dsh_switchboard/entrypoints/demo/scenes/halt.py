@@ -1,4 +1,4 @@
-"""Working sessions are halted, dsh is killed, and after the resume the work finishes."""
+"""A demo scene: sessions are halted, dsh is killed, and after the resume their work finishes."""
 
 import time
 from collections import Counter
@@ -14,9 +14,12 @@ _STEP_SECONDS = 0.4
 
 def play(stage: Stage) -> None:
     workers = [stage.session("Migration"), stage.session("Test suite")]
-    ids, steps, finished = {each.id for each in workers}, Counter[str | None](), set[str | None]()
+    ids = {each.id for each in workers}
+    steps = Counter[str | None]()
+    finished = set[str | None]()
 
     def work(request: Request) -> ToolCall | str:
+        """Script a model that keeps calling a tool, and finishes only after the resume."""
         time.sleep(_STEP_SECONDS)
         steps[request.session_id] += 1
         if steps[request.session_id] < _STEPS or "Carry on" not in request.text:

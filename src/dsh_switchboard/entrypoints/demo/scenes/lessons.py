@@ -1,4 +1,4 @@
-"""One session files a lesson with evidence, and another finds it."""
+"""A demo scene: one session files a lesson with evidence, and another finds it."""
 
 from dsh_switchboard.entrypoints.demo.stage import Stage
 

@@ -1,4 +1,4 @@
-"""Two sessions find each other, and their mail outlives a killed host."""
+"""A demo scene: two sessions find each other, and their mail survives a kill of dsh."""
 
 from dsh_switchboard.entrypoints.demo.stage import Stage, received
 

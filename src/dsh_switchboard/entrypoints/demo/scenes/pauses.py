@@ -1,4 +1,4 @@
-"""A paused domain queues its mail, which can be taken back until the resume."""
+"""A demo scene: a paused domain queues its mail, which can be withdrawn until the resume."""
 
 from dsh_switchboard.entrypoints.demo.stage import Stage, received
 

@@ -1,4 +1,4 @@
-"""A team finishes a small graph of tasks while its captain sleeps."""
+"""A demo scene: a team finishes four dependent tasks while its captain is idle."""
 
 import re
 
@@ -17,7 +17,7 @@ _TASKS = [
 
 
 def diligent_member(request: Request) -> ToolCall | None:
-    """Completes each task that it is given or offered."""
+    """Script a member's model to complete each task that it is given or offered."""
     given = re.findall(
         r"^Task (t\d+) is (?:yours|on offer)", "\n".join(request.inputs), re.MULTILINE
     )
