@@ -1,4 +1,4 @@
-"""Backing the store up, restoring it, and moving it to PostgreSQL."""
+"""Backs the store up, restores it, and moves it from SQLite to PostgreSQL."""
 
 import shutil
 import tempfile
@@ -18,6 +18,7 @@ _TABLES = copying.lasting(metadata)
 
 
 def _open(settings: Settings) -> closing[Store]:
+    """Open the store and bring it to the current format, for use in a `with` block."""
     store = Store(dialect_for(settings))
     try:
         store.upgrade(settings.home / "backups")
@@ -28,11 +29,13 @@ def _open(settings: Settings) -> closing[Store]:
 
 
 def _new_backup(settings: Settings, label: str) -> Path:
+    """Return the path for a new file in `backups/`, named after the label and the time."""
     stamp = clock.iso(clock.now_ms()).replace(":", "")
     return settings.home / "backups" / f"{label}-{stamp}.db"
 
 
 def back_up(settings: Settings, target: Path | None) -> Path:
+    """Write a snapshot of the store to `target`, or to a new file, and return its path."""
     target = target or _new_backup(settings, "switchboard")
     if target.exists():
         raise Refusal("file-exists", f"{target} exists. Name a new file.")
@@ -48,10 +51,10 @@ def _require_unused(tx: Transaction) -> None:
 
 
 def restore(settings: Settings, backup: Path) -> Path:
-    """Replace the store's contents. Returns where the present ones were kept."""
+    """Replace the store's contents with a backup, and return where the old ones were kept."""
     store_users.require_same_file(settings)
     kept = _new_backup(settings, "before-restore")
-    # Opened as a copy, since an older backup is upgraded on the way.
+    # A copy of the backup is opened, since opening an older one upgrades it.
     with tempfile.TemporaryDirectory(dir=settings.home) as scratch:
         shutil.copyfile(backup, Path(scratch, FILE_NAME))
         staging = settings.model_copy(update={"home": Path(scratch), "db": None})
@@ -68,6 +71,7 @@ def restore(settings: Settings, backup: Path) -> Path:
 
 
 def _check_backup(staging: Settings, backup: Path) -> None:
+    """Refuse unless the copy in `staging` is an undamaged Switchboard store."""
     try:
         with (
             closing(Store(dialect_for(staging))) as store,
@@ -86,6 +90,7 @@ def _check_backup(staging: Settings, backup: Path) -> None:
 
 
 def _replace(settings: Settings, source: Transaction, keep_at: Path | None) -> None:
+    """Replace every row of the store with those of `source`, after a backup to `keep_at`."""
     with _open(settings) as store, store.explained(), store.dialect.writing() as target:
         if store.dialect.damage(target):
             raise Refusal("store-unreadable", "The store is damaged.")
@@ -99,7 +104,7 @@ def _replace(settings: Settings, source: Transaction, keep_at: Path | None) -> N
 
 
 def _set_aside(path: Path, kept: Path) -> None:
-    """A damaged store is moved, never overwritten."""
+    """Move a damaged SQLite store out of the way, so that it is never overwritten."""
     try:
         kept.parent.mkdir(exist_ok=True)
         for suffix in ("", "-wal", "-shm"):
@@ -110,7 +115,11 @@ def _set_aside(path: Path, kept: Path) -> None:
 
 
 def move_to_server(settings: Settings, begin: Callable[[int], copying.Progress]) -> tuple[int, str]:
-    """Copy the SQLite store into the empty database of the db setting: how many rows, and where."""
+    """Copy the SQLite store into the empty PostgreSQL database that the settings name.
+
+    Return the number of rows, and the database's address. `begin` is given that number first, and
+    returns the function to which progress is reported.
+    """
     if settings.db is None:
         raise Refusal("bad-config", "Set DSH_SWITCHBOARD_DB to the PostgreSQL URL first.")
     if not (settings.home / FILE_NAME).exists():

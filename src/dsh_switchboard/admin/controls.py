@@ -1,4 +1,8 @@
-"""The person's pause, resume and answers, as the command line, dsh and the board give them."""
+"""Pausing, halting and resuming for the person, and answering requests for approval.
+
+The command line, dsh's slash commands and the board all come here. The person may name a target
+loosely, such as a session by its title, so this module also works out what is meant.
+"""
 
 from contextlib import suppress
 
@@ -26,7 +30,8 @@ from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.services.sessions.roster import Session
 from dsh_switchboard.store import Transaction
 
-# A frozen sidecar may hold the store's lock. Each try waits 10 s, and its dsh ends it within 25.
+# A frozen sidecar may hold the store's lock until its dsh kills it, which takes up to 25 s. Each
+# try to save a halt waits 10 s for that lock.
 _TRIES_WHILE_BUSY = 4
 _NAMES_SHOWN = 10
 _TITLES_CONSIDERED = 1000
@@ -41,7 +46,10 @@ async def set_state(
     halt: bool = False,
     note: str | None = None,
 ) -> str:
-    """Pause or resume, and say what happened. Without a scope, the target's name decides."""
+    """Pause, halt or resume a target, and return the text that says what happened.
+
+    `state` is `paused` or `active`. Without a `scope`, the target's name decides what kind it is.
+    """
     if target is None and scope is None:
         raise Refusal("invalid-argument", _("Name a domain, a session, a project, or `all`."))
     if scope is None and fold(target or "") in ("all", "全部", GLOBAL_KEY):
@@ -66,20 +74,16 @@ async def set_state(
             )
         )
 
-    if state == "active":  # No sidecar may be left to do this.
+    if state == "active":  # The sidecar that suspended the background jobs may be gone.
         await background_jobs.release_orphans(call.settings.home, call.store, call.hub.process.id)
     subject = await call.store.read(_subject, done.scope, done.key)
     if state == "paused":
-        lines = [
-            _("Paused {subject}.", subject=subject)
-            + (" " + _("It is still halted.") if done.halt else "")
-        ]
+        still_halted = " " + _("It is still halted.") if done.halt else ""
+        lines = [_("Paused {subject}.", subject=subject) + still_halted]
+    elif done.changed or lifted:
+        lines = [_("Resumed {subject}.", subject=subject)]
     else:
-        lines = [
-            _("Resumed {subject}.", subject=subject)
-            if done.changed or lifted
-            else _("There was no pause on {subject}.", subject=subject)
-        ]
+        lines = [_("There was no pause on {subject}.", subject=subject)]
     if done.drain and done.drain.queues:
         drain = done.drain
         lines.append(
@@ -93,12 +97,14 @@ async def set_state(
             lines.append(str(drain.wake["error"]))
     if done.hint:
         lines.append(done.hint)
-    if state == "active" and (halted := await call.store.read(_still_halted)):
+    halted = await call.store.read(_still_halted) if state == "active" else None
+    if halted:
         lines.append(_("Still halted, each until its own resume: {halted}.", halted=halted))
     return printable("\n".join(lines))
 
 
 def _subject(tx: Transaction, scope: str, key: str | None) -> str:
+    """Return what a pause is on, in words for the person."""
     if scope == "session" and (session := roster.find(tx, str(key))) and session.title:
         return _(
             "session {title} ({id})", title=one_line(session.title, 60), id=short_id(session.id)
@@ -107,6 +113,7 @@ def _subject(tx: Transaction, scope: str, key: str | None) -> str:
 
 
 def _still_halted(tx: Transaction) -> str:
+    """Return a list in words of what is halted, which is empty if nothing is."""
     halts = Pauses(tx).halts
     names = [
         "all" if h.scope == "global" else _subject(tx, h.scope, h.key) for h in halts[:_NAMES_SHOWN]
@@ -115,7 +122,12 @@ def _still_halted(tx: Transaction) -> str:
 
 
 async def _halt(call: Call, args: SetState, scope: str | None) -> str:
-    hub, in_dsh = call.hub, call.hub.process.home is not None
+    """Set a halt, wait for the running processes to confirm it, and report its effect.
+
+    Inside dsh, the halt takes effect there even if the store is down.
+    """
+    hub = call.hub
+    in_dsh = hub.process.home is not None
 
     def wanted(tx: Transaction) -> Pause:
         whole = aimed(tx, args, scope)
@@ -125,14 +137,15 @@ async def _halt(call: Call, args: SetState, scope: str | None) -> str:
         return pausing.paused(tx.now, PERSON, kind, key, before, whole)
 
     if scope != "global":
-        with suppress(SwitchboardError):  # The domains that the store already has will do.
+        # The target may be a domain that is new in `domains_file`. A failure must not stop a halt.
+        with suppress(SwitchboardError):
             await file_sync.sync(hub)
     try:
         pause = await call.store.read(wanted)
     except SwitchboardError as error:
         if not (in_dsh and error.is_store_failure):
             raise
-        # With no store there is no telling who is meant, and too many is the safer mistake.
+        # With no store the target cannot be looked up, and halting everyone is the safer mistake.
         pause = pausing.paused(clock.now_ms(), PERSON, "global", GLOBAL_KEY, None, args)
     if in_dsh:
         deadline = anyio.current_time() + confirmation.WAIT_SECONDS
@@ -145,9 +158,14 @@ async def _halt(call: Call, args: SetState, scope: str | None) -> str:
 
 
 async def _halt_here_first(hub: Hub, pause: Pause) -> None:
-    """Stop this dsh, and leave the saving to the task that keeps trying until the store is back."""
+    """Apply a halt in this dsh at once, and then wait for it to be saved.
+
+    A background task saves it, and keeps trying until the store is back. If it is not saved in
+    time, raise `OutcomeUnknown`.
+    """
     state = hub.get(Applied)
-    state.unsaved, state.failure = [*_others(state.unsaved, pause.scope, pause.key), pause], None
+    state.unsaved = [*_without(state.unsaved, pause.scope, pause.key), pause]
+    state.failure = None
     with hub.store.feed.subscribe(enforcing.SAVED) as attempts:
         await enforcing.push(hub)
         hub.store.feed.publish(["pauses"])
@@ -166,22 +184,25 @@ async def _halt_here_first(hub: Hub, pause: Pause) -> None:
         raise OutcomeUnknown("halt-unconfirmed", printable(message))
 
 
-def _others(unsaved: list[Pause], scope: str, key: str) -> list[Pause]:
+def _without(unsaved: list[Pause], scope: str, key: str) -> list[Pause]:
     return [each for each in unsaved if (each.scope, each.key) != (scope, key)]
 
 
 async def _lift_unsaved(call: Call, args: SetState) -> Pause | None:
+    """Lift a halt that this dsh has applied but not yet saved. Return it, if there was one."""
     state, scope = call.hub.get(Applied), pausing.scope_of(args)
     if not state.unsaved:
         return None
     key = GLOBAL_KEY if scope == "global" else await call.store.read(pausing.key_of, scope, args)
     async with state.saving:
-        before, state.unsaved = state.unsaved, _others(state.unsaved, scope, key)
+        before = state.unsaved
+        state.unsaved = _without(before, scope, key)
     await enforcing.push(call.hub)
     return next((each for each in before if each not in state.unsaved), None)
 
 
 async def _save(hub: Hub, pause: Pause) -> None:
+    """Write a halt to the store, with several tries if the store is busy."""
     for tries_left in reversed(range(_TRIES_WHILE_BUSY)):
         try:
             await hub.store.write(enforcing.put, pause, PERSON)
@@ -194,18 +215,20 @@ async def _save(hub: Hub, pause: Pause) -> None:
 
 
 def _cut(shown: list[str], total: int) -> str:
+    """Join the names that are shown, and say how many of `total` are left out."""
     more = total - len(shown)
     return ", ".join(shown) + (" " + _("and {count} more", count=f"{more:,}") if more else "")
 
 
 def aimed(tx: Transaction, args: SetState, scope: str | None) -> SetState:
-    """The arguments with their scope filled in, and a session's title replaced by its id."""
+    """Return the arguments with their scope worked out, and a title replaced by a session's id."""
     target = args.domain
     if target is None or scope not in (None, "session"):
         return args
     scope = scope or _scope_of(tx, target)
     may_be_title = scope in (None, "session") and not addresses.lookup(tx, target)
-    if may_be_title and (session := titled(tx, target)):
+    session = titled(tx, target) if may_be_title else None
+    if session:
         scope, target = "session", session.id
     if scope is None:
         raise Refusal("not-found", f"No domain, session or project is called {target!r}.")
@@ -213,7 +236,7 @@ def aimed(tx: Transaction, args: SetState, scope: str | None) -> SetState:
 
 
 def session_called(tx: Transaction, name: str) -> Session:
-    """By id, domain or title."""
+    """Return the session that the person means by an id, a domain or a title, or else refuse."""
     if address := addresses.lookup(tx, name):
         return address.session
     if session := titled(tx, name) or titled(tx, name, include_archived=True):
@@ -226,8 +249,13 @@ def session_called(tx: Transaction, name: str) -> Session:
 
 
 def titled(tx: Transaction, title: str, *, include_archived: bool = False) -> Session | None:
-    """The one session with exactly this title. Among several, those that are live count first."""
+    """Return the session with exactly this title, or None.
+
+    If several have it, the ones that are live or paused are preferred. If that still leaves
+    several, refuse.
+    """
     wanted = fold(" ".join(title.split()))
+    # Spacing may differ, so the search is for the longest word and the titles are compared here.
     word = max(wanted.split(" "), key=len)
     found, _total = roster.search(
         tx, _TITLES_CONSIDERED, text=word, include_archived=include_archived
@@ -246,6 +274,7 @@ def titled(tx: Transaction, title: str, *, include_archived: bool = False) -> Se
 
 
 def _scope_of(tx: Transaction, target: str) -> str | None:
+    """Return whether a name is a domain's, a session's or a project's. Refuse if it is several."""
     name = ownership.normal(target)
     scopes: set[str] = {scope for scope, key in Pauses(tx).by_place if key == name}
     if ownership.matching(tx, target):

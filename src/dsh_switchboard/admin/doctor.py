@@ -1,4 +1,7 @@
-"""Checks of the installation, each with its fix."""
+"""The checks behind `switchboard doctor`. Each gives a finding, with the fix if it is a fault.
+
+They cover the settings, this machine, the attached clients, the store, and each recent dsh.
+"""
 
 import json
 import shutil
@@ -34,6 +37,8 @@ from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.engine import FILE_NAME
 
 HOST_VERSION = "0.2.1-rc.2"
+"""The version of dsh that Switchboard is tested with."""
+# These are the services that a dsh profile may lack, with what stops working without each.
 _NEEDED_FOR = {
     "sessionController": "wakes, set_model and create_domain_session",
     "workspaceRegistry": "archiving and pinning",
@@ -43,7 +48,9 @@ _NEEDED_FOR = {
     "skills": "skills",
     "connection": "the board",
 }
+# Some providers refuse a request that has more tools than this.
 _TOOLS_AT_MOST = 128
+# At most this many old unread messages are looked at.
 _STUCK_EXAMINED = 1000
 _LEAST_FREE_BYTES = 16 * 2**20
 _FIXES = {
@@ -55,13 +62,17 @@ _FIXES = {
 
 @dataclass(frozen=True)
 class Finding:
+    """The result of one check."""
+
     id: str
+    """The area that was checked, such as `store`. Several findings can share one."""
     level: Literal["ok", "warning", "problem"]
     finding: str
     fix: str | None = None
 
 
 async def examine(*, notify: bool = False) -> list[Finding]:
+    """Run every check. With `notify`, also send a test notification."""
     findings: list[Finding] = []
     try:
         settings = load_settings()
@@ -83,7 +94,9 @@ async def examine(*, notify: bool = False) -> list[Finding]:
 
 
 async def _of_notifications(settings: Settings) -> list[Finding]:
-    findings, fix = [], "Check [notify] in config.toml."
+    """Send a test message to each configured destination, and say how each took it."""
+    findings = []
+    fix = "Check [notify] in config.toml."
     with speaking(settings.language):
         test = [sending.Event("test", "test", _("This is a test. Notifications reach you."))]
     for name, send in sending.endpoints(settings.notify).items():
@@ -95,12 +108,14 @@ async def _of_notifications(settings: Settings) -> list[Finding]:
 
 
 def _problem(error: SwitchboardError) -> Finding:
+    """Turn an error in the settings or the store into a finding."""
     area = "settings" if error.reason == "bad-config" else "store"
     fix = _FIXES.get(error.reason, "Put that right, and run this again.")
     return Finding(area, "problem", error.message, fix)
 
 
 def _of_the_machine(settings: Settings) -> Iterator[Finding]:
+    """Check the sandbox, the disk, the clients' configuration and dsh's plugins."""
     yield _sandbox()
     if (free := shutil.disk_usage(settings.home).free) < _LEAST_FREE_BYTES:
         finding = f"The disk that holds {settings.home} is full: {free // 1024:,} KiB are left."
@@ -114,19 +129,20 @@ def _of_the_machine(settings: Settings) -> Iterator[Finding]:
         finding = f"{path} runs Switchboard's hook wrongly, so no halt or cap binds {client} here."
         fix = f"Replace the hooks and server with what `switchboard mcp setup {client}` prints."
         yield Finding(client, "problem", finding, fix)
-    clean = True
+    has_collisions = False
     for dsh_home in dict.fromkeys((settings.dsh_home, install.users_dsh_home())):
         for where, name in originals_in(dsh_home):
-            clean = False
+            has_collisions = True
             fix = f"Run `switchboard import`, then remove {name} from {where}."
             yield Finding("plugins", "problem", f"{name} offers tools with the same names.", fix)
         yield from _stale_bundles(dsh_home)
         yield from _emptied_settings(dsh_home)
-    if clean:
+    if not has_collisions:
         yield Finding("plugins", "ok", "No plugin with colliding tools is installed.")
 
 
 def _sandbox() -> Finding:
+    """Check that dsh can run commands in a sandbox here."""
     if sys.platform == "win32":
         finding = "dsh's sandbox on Windows cannot hide Switchboard's home from a session's shell."
         fix = "Run Switchboard in WSL 2 for work that you leave alone."
@@ -144,6 +160,7 @@ def _sandbox() -> Finding:
 
 
 def _stale_bundles(dsh_home: Path) -> Iterator[Finding]:
+    """Find the profiles in which `switchboard install` left paths that no longer exist."""
     for patch in dsh_home.glob(f"profiles/*/node_modules/{install.BUNDLE}/cordis.patch.yml"):
         with suppress(OSError, ValueError, LookupError, TypeError):
             row = json.loads(patch.read_bytes())[0]["insert"][0]
@@ -157,7 +174,10 @@ def _stale_bundles(dsh_home: Path) -> Iterator[Finding]:
 
 
 def _emptied_settings(dsh_home: Path) -> Iterator[Finding]:
-    """Deleting another plugin's rows by hand can leave a file like this."""
+    """Find the profiles whose patch file is empty, which keeps dsh from starting.
+
+    Deleting another plugin's rows by hand can leave a file like that.
+    """
     for path in dsh_home.glob("profiles/*/cordis.patch.yml"):
         with suppress(OSError, RecursionError, yaml.YAMLError):
             if yaml.compose(path.read_bytes(), yaml.BaseLoader) is None:
@@ -166,6 +186,7 @@ def _emptied_settings(dsh_home: Path) -> Iterator[Finding]:
 
 
 async def _of_the_store(hub: Hub) -> list[Finding]:
+    """Check that the store is sound and writable, that its processes answer, and what it holds."""
     location = hub.store.dialect.location
     if damage := await hub.store.read(Transaction.damage):
         fix = "Stop dsh, and run `switchboard db restore` with a backup."
@@ -181,6 +202,8 @@ async def _of_the_store(hub: Hub) -> list[Finding]:
 
 
 async def _unanswering(hub: Hub, asked_at: int) -> list[Process]:
+    """Wait for the living processes to answer a roll call, and return those that do not."""
+
     def missing(tx: Transaction) -> list[Process]:
         heard = processes.heard_since(tx, asked_at)
         return [each for each in processes.alive(tx) if each.id not in heard]
@@ -199,6 +222,7 @@ def _frozen(process: Process) -> Finding:
 
 
 def _of_the_contents(tx: Transaction, settings: Settings) -> list[Finding]:
+    """Check what the store says of recent hosts, their tools, the halts and old mail."""
     hosts = [_host(each) for each in processes.latest_hosts(tx)]
     none = Finding("host", "warning", "No dsh has run in the last day.", "Run `switchboard web`.")
     shadowed = collisions.shadowed_tools(tx, settings.home)
@@ -228,6 +252,7 @@ def _halts(tx: Transaction) -> Iterator[Finding]:
 
 
 def _host(host: Process) -> Finding:
+    """Check one dsh's version, and that its profile has every service that we need."""
     name = f"dsh {host.version or 'before 0.2'} in {host.home} on {host.machine}"
     name += f" ({host.profile})" if host.profile else ""
     lacking = [use for service, use in _NEEDED_FOR.items() if service not in host.services]
@@ -244,6 +269,7 @@ def _host(host: Process) -> Finding:
 
 
 def _stuck_mail(tx: Transaction) -> Iterator[Finding]:
+    """Count the mail that has been unread for over an hour, by what it waits for."""
     old = queue.unread_since(tx, tx.now - HOUR_MS, _STUCK_EXAMINED)
     causes = Counter(state.waiting_for for state in states(tx, old))
     for cause, count in causes.items():

@@ -1,4 +1,4 @@
-"""The person's view of skills and plugins, and their controls."""
+"""Lists skills and injected plugins for the person, and enables, disables and removes them."""
 
 from contextlib import suppress
 from typing import Any, Literal
@@ -18,20 +18,23 @@ from dsh_switchboard.services.sessions import roster, routing
 from dsh_switchboard.services.sessions.roster import Session
 
 Row = dict[str, Any]
+# A dsh that takes longer than this to list a session's skills is left out.
 _PATIENCE_SECONDS = 3
 
 
-async def _from_elsewhere(call: Call) -> list[tuple[Session, Visible]]:
-    """The skills that are not ours, as one open session in each workspace really gets them."""
+async def _foreign_skills(call: Call) -> list[tuple[Session, Visible]]:
+    """Return the skills that come from outside Switchboard, each with a session that gets it.
+
+    Skills can differ by workspace, so the most recently active session in each one is asked.
+    """
     live = sorted(await call.store.read(roster.live), key=lambda each: each.active_at)
     by_workspace = {(each.machine, each.cwd): each for each in live if each.role == "session"}
     found: list[tuple[Session, Visible]] = []
 
     async def ask(session: Session) -> None:
         with suppress(SwitchboardError), anyio.move_on_after(_PATIENCE_SECONDS):
-            visible = await (await routing.host_to_act_on(call.hub, session)).skills.visible(
-                session.id
-            )
+            host = await routing.host_to_act_on(call.hub, session)
+            visible = await host.skills.visible(session.id)
             found.extend((session, each) for each in visible if not each.ours)
 
     async with anyio.create_task_group() as asking:
@@ -46,7 +49,11 @@ def _row(name: str, description: str, source: str, **more: object) -> Row:
 
 
 async def skills(call: Call) -> list[Row]:
-    """`overriddenIn` lists the workspaces in which another skill of that name wins over ours."""
+    """Return a row for each of Switchboard's skills, and for each other skill that sessions get.
+
+    `managed` is true for ours. `seenBy` lists the asked sessions that get a foreign skill of that
+    name, and `overriddenIn` lists the workspaces in which such a skill wins over ours.
+    """
     rows = {
         name: _row(
             name,
@@ -58,7 +65,7 @@ async def skills(call: Call) -> list[Row]:
         )
         for name, each in (await call.store.read(library.headings)).items()
     }
-    for session, each in await _from_elsewhere(call):
+    for session, each in await _foreign_skills(call):
         row = rows.setdefault(
             each.name, _row(each.name, each.description, each.provider, managed=False)
         )
@@ -69,23 +76,25 @@ async def skills(call: Call) -> list[Row]:
 
 
 async def skill(call: Call, name: str) -> Row:
-    """With our `content`, and in `others` what each workspace gets under that name instead."""
+    """Return one skill's row, with our text in `content` and each workspace's own in `others`."""
     row = next((each for each in await skills(call) if fold(each["id"]) == fold(name)), None)
     if row is None:
         raise Refusal("unknown-skill", _("There is no skill {name}.", name=one_line(name, 80)))
-    ours, others = await call.store.read(library.whole, row["id"]), []
+    ours = await call.store.read(library.whole, row["id"])
+    others = []
     for session in (await call.store.read(roster.by_ids, row["seenBy"])).values():
         other = None
         with suppress(SwitchboardError):
             host = await routing.host_to_act_on(call.hub, session)
             other = await host.skills.get(session.id, row["id"])
-        others.append({"workspace": session.cwd, "content": other and other.content})
-    return row | {"content": ours and ours.content, "others": others}
+        others.append({"workspace": session.cwd, "content": other.content if other else None})
+    return row | {"content": ours.content if ours else None, "others": others}
 
 
 async def change_skill(
     call: Call, name: str, change: Literal["enable", "disable", "remove"]
 ) -> str:
+    """Enable, disable or remove one of Switchboard's skills, and say what happened."""
     which = parse_arguments(tools.Which, {"name": name})
     if which.name not in await call.store.read(library.headings):
         message = _("{name} is not one of Switchboard's skills.", name=which.name)
@@ -100,20 +109,21 @@ async def change_skill(
         return _("Enabled the skill {name}.", name=which.name)
     await tools.skill_disable.run(call, which)
     said = [_("Disabled the skill {name}.", name=which.name)]
-    places = [str(it.cwd) for it, each in await _from_elsewhere(call) if each.name == which.name]
+    places = [str(it.cwd) for it, each in await _foreign_skills(call) if each.name == which.name]
     if places:
         said.append(_("Another skill of this name wins in {places}.", places=", ".join(places)))
     return " ".join(said)
 
 
 async def plugins(call: Call) -> list[Row]:
+    """Return a row for each plugin that a session has injected."""
     keys = ("dir", "status", "problem", "machine", "profile")
     found = await call.store.read(registry.listed)
     return [{"id": each.name, **{key: getattr(each, key) for key in keys}} for each in found]
 
 
 async def remove_plugin(call: Call, name: str) -> str:
-    """From every dsh home and profile that has it."""
+    """Remove a plugin from every dsh home and profile that has it, and say so."""
     found = [each for each in await call.store.read(registry.listed) if each.name == fold(name)]
     if not found:
         raise Refusal("not-found", _("There is no plugin {name}.", name=one_line(name, 80)))

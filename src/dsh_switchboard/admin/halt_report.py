@@ -13,6 +13,10 @@ _NAMES_SHOWN = 10
 
 
 def describe(subject: str, effect: Effect) -> str:
+    """Return the lines that report a halt's effect.
+
+    If a process has not confirmed the halt, raise `OutcomeUnknown` with those lines instead.
+    """
     if effect.halt is None:
         return _("The halt on {subject} was lifted again at once.", subject=subject)
     count = len(effect.stopped)
@@ -22,7 +26,8 @@ def describe(subject: str, effect: Effect) -> str:
         else _("{count} sessions are stopped.", count=f"{count:,}")
     ]
     for kind in ("request", "tool"):
-        if busy := [session for session, finishing in effect.finishing if finishing == kind]:
+        busy = [session for session, finishing in effect.finishing if finishing == kind]
+        if busy:
             lines.append(
                 _(
                     "{count} still finishing a {kind}: {names}.",
@@ -49,7 +54,7 @@ def describe(subject: str, effect: Effect) -> str:
             peers=_names(peers),
         )
         lines.append(text)
-    if peers := by_client[None]:
+    if peers := by_client[None]:  # These have no hooks.
         text = _("MCP clients are not stopped; only their mail is: {peers}.", peers=_names(peers))
         lines.append(text)
     if not effect.unconfirmed:
@@ -72,6 +77,7 @@ def describe(subject: str, effect: Effect) -> str:
 
 
 def _of_jobs(effect: Effect) -> Iterator[str]:
+    """Yield the count of suspended background jobs, and a line for each job that runs on."""
     if count := sum(job.is_suspended for _session, job in effect.jobs):
         yield (
             _("1 background job is suspended.")

@@ -1,6 +1,7 @@
-"""Adds Switchboard to a profile of the user's own dsh as a bundle, and takes it out again.
+"""Adds Switchboard to a profile of the person's own dsh, and takes it out again.
 
-A bundle lies beneath the user's settings, so those stay as they are and still have the last word.
+It is added as a bundle, which is dsh's name for a package of plugin settings that a profile lists.
+dsh applies the person's own settings after every bundle, so those stay as they are and still win.
 """
 
 import json
@@ -20,17 +21,17 @@ _DESKTOP = "desktop"
 
 
 def users_dsh_home() -> Path:
-    """Where dsh itself looks when it is started by hand."""
+    """Return the home that dsh uses when the person starts it by hand."""
     return Path(os.environ.get("DSH_HOME", "").strip() or "~/.dsh").expanduser().absolute()
 
 
 def default_profiles(dsh_home: Path) -> list[str]:
-    """Those that a person chats in. Only the desktop app can create its own."""
+    """Return the profiles that a person chats in: `web`, and `desktop` if the app has made it."""
     return ["web", _DESKTOP] if _manifest_path(dsh_home, _DESKTOP).exists() else ["web"]
 
 
 def installed_profiles(dsh_home: Path) -> list[str]:
-    """The profiles that hold the bundle's files, or list it."""
+    """Return the profiles that hold the bundle's files, or list it."""
     return sorted(
         manifest.parent.name
         for manifest in dsh_home.glob("profiles/*/package.json")
@@ -39,7 +40,7 @@ def installed_profiles(dsh_home: Path) -> list[str]:
 
 
 def install(home: Path, dsh_home: Path, profile: str) -> bool:
-    """Point the bundle at this installation. Returns whether the profile lacked it before."""
+    """Write the bundle for this installation, and return whether the profile lacked it before."""
     path = _manifest_path(dsh_home, profile)
     if not path.exists():
         _create_profile(dsh_home, profile)
@@ -57,7 +58,8 @@ def install(home: Path, dsh_home: Path, profile: str) -> bool:
     write_json(_bundle_directory(path) / "cordis.patch.yml", rows)
     write_json(_bundle_directory(path) / "package.json", package)
 
-    # Listed last, and unlisted first: an older dsh will not start with a listed bundle missing.
+    # An older dsh will not start if a listed bundle is missing. So the bundle is listed only once
+    # its files are there, and `uninstall` takes it off the list before it removes them.
     if BUNDLE in bundles:
         return False
     bundles.append(BUNDLE)
@@ -66,7 +68,7 @@ def install(home: Path, dsh_home: Path, profile: str) -> bool:
 
 
 def uninstall(dsh_home: Path, profile: str) -> bool:
-    """Remove the bundle and nothing else. Returns whether there was anything to remove."""
+    """Remove the bundle and nothing else. Return whether there was anything to remove."""
     path = _manifest_path(dsh_home, profile)
     if profile not in installed_profiles(dsh_home):
         return False
@@ -94,6 +96,7 @@ def _bundle_directory(manifest: Path) -> Path:
 
 
 def _create_profile(dsh_home: Path, profile: str) -> None:
+    """Have dsh create one of the profiles that it ships, or refuse if it cannot."""
     if profile.lower() == _DESKTOP:
         raise Refusal(
             "bad-profile",
@@ -115,7 +118,7 @@ def _create_profile(dsh_home: Path, profile: str) -> None:
 
 
 def _read_manifest(path: Path) -> tuple[dict[str, Any], list[str]]:
-    """The profile's package.json, and the list of bundles inside it."""
+    """Return the profile's package.json, and the list of bundles inside it."""
     try:
         manifest = json.loads(path.read_bytes())
     except (OSError, ValueError) as error:

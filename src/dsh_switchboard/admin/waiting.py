@@ -1,4 +1,4 @@
-"""Everything that waits for the person. The report, `status` and the board all read this list."""
+"""Lists everything that waits for the person. The report, `status` and the board all show it."""
 
 import shlex
 from collections.abc import Iterator
@@ -23,8 +23,11 @@ Kind = Literal["approval", "cap", "price", "plugin", "import", "team", "pause", 
 
 @dataclass(frozen=True)
 class Waiting:
+    """One thing that only the person can deal with, such as an approval or a reached cap."""
+
     kind: Kind
     key: str
+    """What tells it from the others of its kind, such as the approval's id."""
     text: str
     command: str | None
     """What the person can run, or write into config.toml, to deal with it."""
@@ -37,7 +40,10 @@ class Waiting:
 
 
 def everything(tx: Transaction, live: list[Ranked]) -> list[Waiting]:
-    """The most pressing first. `live` is `attention.ranked`, which callers also need themselves."""
+    """Return all that waits for the person, the most pressing kind first.
+
+    `live` is the result of `attention.ranked`. It is passed in since callers need it too.
+    """
     return [
         *_approvals(tx),
         *_money(tx, live),
@@ -49,7 +55,7 @@ def everything(tx: Transaction, live: list[Ranked]) -> list[Waiting]:
 
 
 def caps_in_use(tx: Transaction, live: list[Ranked]) -> list[caps.Cap]:
-    """Every cap, except those of ended teams that bind no session any more."""
+    """Return every cap, except those of ended teams that bind no session any more."""
     ids = {each.team.id for each in live}
     return [
         cap for cap in caps.everything(tx) if cap.scope != "team" or cap.key in ids or cap.bound
@@ -62,7 +68,7 @@ def _name(tx: Transaction, session_id: str) -> str:
 
 
 def _approvals(tx: Transaction) -> Iterator[Waiting]:
-    """Oldest first, so that a new request moves none of the others."""
+    """Yield the open requests, oldest first, so that a new one moves no other on the board."""
     for request in approvals.pending(tx)[::-1]:
         who, what = _name(tx, request.session), one_line(request.question, 300)
         text = _("{who} asks to {what}", who=who, what=what)
@@ -70,7 +76,9 @@ def _approvals(tx: Transaction) -> Iterator[Waiting]:
 
 
 def _money(tx: Transaction, live: list[Ranked]) -> Iterator[Waiting]:
-    for cap in (each for each in caps_in_use(tx, live) if each.is_reached):
+    """Yield the caps that are reached, and the models that are held for lack of a price."""
+    reached = [cap for cap in caps_in_use(tx, live) if cap.is_reached]
+    for cap in reached:
         text = _("The cap of {size} on {subject} is reached.", size=cap.size, subject=cap.subject)
         yield Waiting("cap", cap.id, text, cap.raising, cap)
     for route in sorted(set(interruptions.unpriced(tx).values())):
@@ -80,6 +88,7 @@ def _money(tx: Transaction, live: list[Ranked]) -> Iterator[Waiting]:
 
 
 def _imported(tx: Transaction, live: list[Ranked]) -> Iterator[Waiting]:
+    """Yield the imported mail, teams and plugins that wait for the person's go-ahead."""
     if queue.recent(tx, 1, ["pending"], delay="import") or any(it.team.imported for it in live):
         text = _("Imported mail and teams are held.")
         yield Waiting("import", "held", text, "switchboard import --release")
@@ -94,6 +103,7 @@ def _imported(tx: Transaction, live: list[Ranked]) -> Iterator[Waiting]:
 
 
 def _teams(tx: Transaction, live: list[Ranked]) -> Iterator[Waiting]:
+    """Yield the teams that have no captain, no budget left, or a captain that is offline."""
     for each in live:
         team = each.team
         if each.need == "no-captain":
@@ -129,11 +139,15 @@ def _pauses(tx: Transaction) -> Iterator[Waiting]:
 
 
 def _files(tx: Transaction) -> Iterator[Waiting]:
-    """The domains whose files nobody can edit. The subject has what became of the owner."""
+    """Yield the domains whose files nobody can edit, because the owner is away.
+
+    The subject is the domain, and whether its owner is offline, archived or gone.
+    """
     domains = ownership.with_paths(tx)
     owners = roster.by_ids(tx, (each.owner or "" for each in domains))
     for domain in domains:
-        if state := edit_rules.absence(owners.get(domain.owner) if domain.owner else None):
+        owner = owners.get(domain.owner) if domain.owner else None
+        if state := edit_rules.absence(owner):
             text = _(
                 "Nobody can edit the files of {domain} while its owner is away.", domain=domain.key
             )

@@ -1,4 +1,7 @@
-"""Giving a client write access to the folder in which peers work on isolated teams' tasks."""
+"""Gives a client write access to the folder in which peers work on isolated teams' tasks.
+
+That folder is outside the project, so the client's own settings must list it.
+"""
 
 import tomllib
 from pathlib import Path
@@ -7,6 +10,7 @@ from typing import Any
 from dsh_switchboard.core import places
 from dsh_switchboard.core.errors import Refusal
 
+# This is the table and key under which each client lists further folders that it may write.
 _LISTS = {
     "claude-code": ("permissions", "additionalDirectories"),
     "codex": ("sandbox_workspace_write", "writable_roots"),
@@ -24,7 +28,7 @@ def make_folder() -> Path:
 
 
 def _codex_profile(settings: Any) -> Any:
-    """Return the person's own permission profile, which Codex uses in place of its list."""
+    """Return the person's own permission profile, which Codex then uses instead of its list."""
     return settings.get("permissions", {}).get(settings.get("default_permissions"))
 
 
@@ -39,17 +43,20 @@ def listed(client: str, settings: Any) -> list[str]:
 
 def is_granted(client: str, settings: Any) -> bool:
     folder = str(places.peer_copies_directory())
-    if client == "codex" and (profile := _codex_profile(settings)) is not None:
+    profile = _codex_profile(settings) if client == "codex" else None
+    if profile is not None:
         return bool(profile.get("filesystem", {}).get(folder) == "write")
     return folder in listed(client, settings)
 
 
 def adjust(client: str, settings: Any, *, granted: bool) -> None:
     """Add our folder to a client's parsed settings, or take it out. Other entries stay."""
-    folder, (table, key) = str(places.peer_copies_directory()), _LISTS[client]
+    folder = str(places.peer_copies_directory())
+    table, key = _LISTS[client]
     if granted == is_granted(client, settings):
         return
-    if client == "codex" and (profile := _codex_profile(settings)) is not None:
+    profile = _codex_profile(settings) if client == "codex" else None
+    if profile is not None:
         if granted:
             profile.setdefault("filesystem", {})
             profile["filesystem"][folder] = "write"
@@ -68,12 +75,17 @@ def adjust(client: str, settings: Any, *, granted: bool) -> None:
 
 
 def adjusted_toml(text: str, *, granted: bool) -> str:
-    """Return Codex's settings with that change, and with the person's layout and comments."""
+    """Return Codex's settings with our folder added or removed, keeping layout and comments.
+
+    The same change is made to the plainly parsed values. If the two results differ, the edit has
+    changed something else, and `ValueError` is raised.
+    """
     import tomlkit
 
     document, expected = tomlkit.parse(text), tomllib.loads(text)
     for settings in (document, expected):
         adjust("codex", settings, granted=granted)
-    if tomllib.loads(result := tomlkit.dumps(document)) != expected:
+    result = tomlkit.dumps(document)
+    if tomllib.loads(result) != expected:
         raise ValueError("its layout is one that cannot be edited safely")
     return result

@@ -1,4 +1,7 @@
-"""What a client must be told: how to start the server, and which hooks to run."""
+"""Builds the configuration that tells a client how to start our server, and which hooks to run.
+
+`mcp install` puts it into a plugin, and `mcp setup` prints it.
+"""
 
 import json
 import shlex
@@ -10,21 +13,28 @@ from typing import Any
 
 from dsh_switchboard.core.text import compact_json
 
-# Without it, Codex starts a turn before the server is up. `required` would do too, but then a
-# broken Switchboard would keep Codex from starting.
+# Without this setting, Codex starts a turn before the server is up. `required` would do too, but
+# then a broken Switchboard would keep Codex from starting.
 CODEX_GRACE = "mcp_optional_startup_grace_ms = 15000"
-# Claude Code runs its first hook before the server is up, and may then be idle for long.
+# This variable tells the server that Claude Code has our hooks, so that it may be woken. The server
+# may not learn that otherwise: the first hook runs before it is up, and the window can then be
+# idle.
 HAS_HOOKS = "SWITCHBOARD_HOOKS_INSTALLED"
 _COMMAND = ["-I", "-m", "dsh_switchboard", "mcp"]
 _EVENTS = ("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop", "SessionEnd")
 _OWN_EVENTS = {"claude-code": ("StopFailure", "PostToolUseFailure"), "codex": ("PostModelRequest",)}
+# `mcp setup` asks for the hooks to be put into these files of the project.
 _PROJECT_HOOKS = {"claude-code": ".claude/settings.local.json", "codex": ".codex/hooks.json"}
-# This hook keeps a held Codex waiting. When its time is up, Codex makes the request.
+# The `PreModelRequest` hook keeps a held Codex waiting. After this timeout, Codex makes the
+# request.
 _LONGEST_HOLD_SECONDS = 7 * 24 * 3600
 
 
 def _shell_word(word: str, platform: str) -> str:
-    """On Windows the line may go to Git Bash, which eats backslashes, or to cmd."""
+    """Quote one word of the hook's command line.
+
+    On Windows the line may go to cmd, or to Git Bash, which would drop backslashes.
+    """
     if platform != "win32":
         return shlex.quote(word)
     word = word.replace("\\", "/")
@@ -32,12 +42,16 @@ def _shell_word(word: str, platform: str) -> str:
 
 
 def hook_line(client: str, home: Path, platform: str = sys.platform) -> str:
-    """Codex asks the person again whenever this changes."""
+    """Return the command that a client runs as its hook.
+
+    Change it rarely: Codex skips a changed hook until the person has trusted it again.
+    """
     words = [sys.executable, *_COMMAND, "hook", client, "--home", str(home)]
     return " ".join(_shell_word(each, platform) for each in words)
 
 
 def hooks(client: str, home: Path) -> dict[str, Any]:
+    """Return the contents of a client's hooks file."""
     hook = {"type": "command", "command": hook_line(client, home)}
     by_event: dict[str, Any] = dict.fromkeys((*_EVENTS, *_OWN_EVENTS[client]), hook)
     if client == "codex":
@@ -46,24 +60,27 @@ def hooks(client: str, home: Path) -> dict[str, Any]:
 
 
 def server(client: str, home: Path, name: str | None = None) -> dict[str, Any]:
+    """Return the entry that makes a client start our MCP server, as the peer `name` if given."""
     environment = {"DSH_SWITCHBOARD_HOME": str(home)}
-    usual = {
-        "command": sys.executable,
-        "args": [*_COMMAND, *(["--name", name] if name else [])],
-        "env": environment,
-    }
+    arguments = [*_COMMAND, "--name", name] if name else [*_COMMAND]
+    usual = {"command": sys.executable, "args": arguments, "env": environment}
     if client == "claude-code":
         return usual | {"alwaysLoad": True, "env": {**environment, HAS_HOOKS: "1"}}
     return usual | {
-        # By name only, since the URL may hold a password.
+        # Codex passes on only these variables. Their values are not written here, since the
+        # database's URL may hold a password.
         "env_vars": ["DSH_SWITCHBOARD_DB", "SWITCHBOARD_NAME", "CODEX_HOME", "XDG_RUNTIME_DIR"],
         "default_tools_approval_mode": "approve",
+        # Otherwise the model could reach the tools only through a search or a script.
         "omit_tools_from": ["deferred", "code_mode"],
     }
 
 
 def files_for(client: str, name: str | None, home: Path, copies: Path) -> dict[str, str]:
-    """Return the text to merge into each file. `copies` is where peers work on teams' tasks."""
+    """Return what `mcp setup` prints: the text to merge into each file, by the file's name.
+
+    `copies` is the folder in which peers work on teams' tasks.
+    """
     entry = server(client, home, name)
     if client == "claude-code":
         rights = {"allow": ["mcp__switchboard"], "additionalDirectories": [str(copies)]}

@@ -1,4 +1,8 @@
-"""Switchboard as a plugin of Claude Code or Codex, for the user and every project."""
+"""Installs Switchboard as a plugin of Claude Code or Codex, for all of the person's projects.
+
+The plugin is written to a folder in Switchboard's home, as a marketplace with that one entry. The
+client's own `plugin` commands then install it from there.
+"""
 
 import json
 import os
@@ -43,12 +47,14 @@ def _settings_file(client: str) -> Path:
 
 
 def _read_settings(client: str) -> tuple[str, dict[str, Any]]:
+    """Return the text and values of a client's settings file, or refuse if we cannot edit it."""
     path = _settings_file(client)
     try:
         text = path.read_text(encoding="utf-8-sig") if path.exists() else ""
         values = tomllib.loads(text) if client == "codex" else json.loads(text.strip() or "{}")
         if not isinstance(values.get("permissions", {}).get("allow", []), list):
             raise ValueError("permissions.allow is not a list")
+        # These two are called only to see that they do not raise.
         if client == "codex":
             access.adjusted_toml(text, granted=True)
         access.listed(client, values)
@@ -58,6 +64,7 @@ def _read_settings(client: str) -> tuple[str, dict[str, Any]]:
 
 
 def _run(client: str, *arguments: str) -> str:
+    """Run the client's `plugin` command with these arguments, and return what it printed."""
     program = shutil.which(PROGRAMS[client])
     if program is None:
         raise Refusal("not-found", f"`{PROGRAMS[client]}` is not on PATH. Install it first.")
@@ -87,6 +94,7 @@ def _is_enabled(client: str) -> bool:
 
 
 def _plugin_files(client: str, home: Path) -> dict[str, object]:
+    """Return the JSON of each file of the marketplace and its plugin, by relative path."""
     listed = [{"name": "switchboard", "source": "./plugin"}]
     market = {"name": "switchboard", "owner": {"name": "Switchboard"}, "plugins": listed}
     return {
@@ -100,31 +108,49 @@ def _plugin_files(client: str, home: Path) -> dict[str, object]:
 
 def _adjust_settings(client: str, *, installed: bool) -> None:
     """Make or undo the settings that neither client's own commands can make."""
-    path, (text, values) = _settings_file(client), _read_settings(client)
     if client == "codex":
-        rest = "".join(it for it in text.splitlines(keepends=True) if it.strip() != _GRACE_LINE)
-        has_own = configuration.CODEX_GRACE.split()[0] in tomllib.loads(rest)
-        wanted = f"{_GRACE_LINE}\n{rest}" if installed and not has_own else rest
-        if (wanted := access.adjusted_toml(wanted, granted=installed)) != text:
-            write_file(path, wanted)
-        return
+        _adjust_codex(installed=installed)
+    else:
+        _adjust_claude_code(installed=installed)
+
+
+def _adjust_codex(*, installed: bool) -> None:
+    """Add or remove the wait for our server, and the access to the peers' copies."""
+    text, _values = _read_settings("codex")
+    wanted = "".join(it for it in text.splitlines(keepends=True) if it.strip() != _GRACE_LINE)
+    has_own_wait = configuration.CODEX_GRACE.split()[0] in tomllib.loads(wanted)
+    if installed and not has_own_wait:
+        wanted = f"{_GRACE_LINE}\n{wanted}"
+    wanted = access.adjusted_toml(wanted, granted=installed)
+    if wanted != text:
+        write_file(_settings_file("codex"), wanted)
+
+
+def _adjust_claude_code(*, installed: bool) -> None:
+    """Add or remove the permission to call our tools, and the access to the peers' copies."""
+    _text, values = _read_settings("claude-code")
     before = deepcopy(values)
-    if installed != (_PERMISSION in (allowed := values.get("permissions", {}).get("allow", []))):
-        others = [each for each in allowed if each != _PERMISSION]
-        values.setdefault("permissions", {})["allow"] = others + [_PERMISSION] * installed
-    access.adjust(client, values, granted=installed)
+    allowed = values.get("permissions", {}).get("allow", [])
+    if installed and _PERMISSION not in allowed:
+        values.setdefault("permissions", {})["allow"] = [*allowed, _PERMISSION]
+    elif not installed and _PERMISSION in allowed:
+        values["permissions"]["allow"] = [each for each in allowed if each != _PERMISSION]
+    access.adjust("claude-code", values, granted=installed)
     if values != before:
-        write_json(path, values)
+        write_json(_settings_file("claude-code"), values)
 
 
 def install(client: str, home: Path) -> str:
+    """Install or reinstall the plugin, and return what to tell the person."""
+    # These two refuse before anything is changed, if the settings or the client are unusable.
     _read_settings(client)
     _run(client, "--help")
     access.make_folder()
     _settings_file(client).parent.mkdir(parents=True, exist_ok=True)
     for name, content in _plugin_files(client, home).items():
         write_json(_folder(client, home) / name, content)
-    # Codex runs a copy, and either may know the name from another home.
+    # An earlier plugin is removed first. Codex would go on running its own copy of it, and either
+    # client may have it from another Switchboard home.
     _remove(client)
     _run(client, "marketplace", "add", str(_folder(client, home)))
     _run(client, "add" if client == "codex" else "install", _PLUGIN)
@@ -136,6 +162,7 @@ def install(client: str, home: Path) -> str:
 
 
 def _remove(client: str) -> None:
+    """Have the client remove our plugin and marketplace, if it has them."""
     for command in (
         ("remove" if client == "codex" else "uninstall", _PLUGIN),
         ("marketplace", "remove", "switchboard"),
@@ -145,6 +172,7 @@ def _remove(client: str) -> None:
 
 
 def uninstall(client: str, home: Path) -> str:
+    """Undo `install`, and return what to tell the person."""
     if not (_is_enabled(client) or _folder(client, home).exists()):
         return f"Switchboard is not installed for {client}."
     _remove(client)
@@ -157,28 +185,42 @@ def uninstall(client: str, home: Path) -> str:
 
 
 def installed(home: Path) -> list[str]:
+    """Return the clients for which this home has a plugin."""
     return [each for each in PROGRAMS if _folder(each, home).exists()]
 
 
 def _in_the_way(client: str) -> Iterator[tuple[str, str]]:
-    """The person's own settings that defeat the plugin, each with its fix."""
-    path, values = _settings_file(client), _read_settings(client)[1]
-    features, denied = values.get("features", {}), values.get("permissions", {}).get("deny", ())
-    found = {
+    """Yield each of the person's own settings that keeps the plugin from working, and its fix."""
+    _text, values = _read_settings(client)
+    features = values.get("features", {})
+    denied = values.get("permissions", {}).get("deny", ())
+    denies_our_tools = any(fnmatch(f"{_PERMISSION}__", f"{rule}*") for rule in denied)
+    has_own_server = "switchboard" in values.get("mcp_servers", ())
+    obstacles = {
         "disableAllHooks turns the hooks off": values.get("disableAllHooks"),
-        "permissions.deny refuses the tools": any(
-            fnmatch(f"{_PERMISSION}__", f"{it}*") for it in denied
-        ),
+        "permissions.deny refuses the tools": denies_our_tools,
         "features.hooks turns the hooks off": features.get("hooks") is False,
         "features.plugins turns the plugin off": features.get("plugins") is False,
-        "[mcp_servers.switchboard] takes the plugin's place": "switchboard"
-        in values.get("mcp_servers", ()),
+        "[mcp_servers.switchboard] takes the plugin's place": has_own_server,
     }
-    return ((f"In {path}, {each}.", "Remove that setting.") for each in found if found[each])
+    for obstacle, is_there in obstacles.items():
+        if is_there:
+            yield f"In {_settings_file(client)}, {obstacle}.", "Remove that setting."
+
+
+def _is_current(client: str, home: Path) -> bool:
+    """Return whether the plugin's files are what `install` would write now."""
+    try:
+        return all(
+            json.loads((_folder(client, home) / name).read_bytes()) == content
+            for name, content in _plugin_files(client, home).items()
+        )
+    except (OSError, ValueError):
+        return False
 
 
 def problems(client: str, home: Path) -> Iterator[tuple[str, str]]:
-    """Each with its fix."""
+    """Yield each fault in a client's installation, and its fix, for `doctor`."""
     again = f"Run `switchboard mcp install {client}`."
     try:
         values = _read_settings(client)[1]
@@ -188,18 +230,10 @@ def problems(client: str, home: Path) -> Iterator[tuple[str, str]]:
     yield from _in_the_way(client)
     if not _is_enabled(client):
         yield f"{client} does not have the plugin enabled.", again
-    for name, content in _plugin_files(client, home).items():
-        with suppress(OSError, ValueError):
-            if json.loads((_folder(client, home) / name).read_bytes()) == content:
-                continue
-        yield (
-            f"The plugin for {client} is damaged or old, or points to another Switchboard.",
-            again,
-        )
-        break
-    if client == "claude-code" and _PERMISSION not in values.get("permissions", {}).get(
-        "allow", ()
-    ):
+    if not _is_current(client, home):
+        yield f"The plugin for {client} is damaged or old, or points to another Switchboard.", again
+    allowed = values.get("permissions", {}).get("allow", ())
+    if client == "claude-code" and _PERMISSION not in allowed:
         yield "Claude Code asks before each of Switchboard's tools.", again
     if not (access.is_granted(client, values) and places.peer_copies_directory().is_dir()):
         yield f"{client} cannot write where it works on an isolated team's tasks.", again

@@ -1,4 +1,4 @@
-"""dsh-domain-bridge's files: its settings, owners, pauses and queues."""
+"""Imports dsh-domain-bridge's settings, domain owners, pauses and queued mail."""
 
 import os
 from collections.abc import Iterator
@@ -27,6 +27,8 @@ _FILE_NAME_BYTES = 255
 
 
 class Model(Record):
+    """The model that the bridge gives to the sessions that it creates."""
+
     provider: Id
     model: Id
     reasoning_effort: str | None = None
@@ -46,6 +48,8 @@ _Path = Annotated[str, Field(max_length=1000), AfterValidator(_usable_path)]
 
 
 class Config(Record):
+    """The bridge's settings. An empty string means the default."""
+
     index_file: _Path = ""
     domains_file: _Path = ""
     state_dir: _Path = ""
@@ -55,6 +59,8 @@ class Config(Record):
 
 
 class Owners(Record):
+    """The bridge's `domains.json`, with a raw `Owner` under each domain's key."""
+
     owners: dict[str, Any]
     registrations: Any = None
 
@@ -67,6 +73,8 @@ class Owner(Record):
 
 
 class State(Record):
+    """A file in the bridge's `state/domains`: a pause, or the record that a domain was released."""
+
     scope: pauses.Scope = "domain"
     key: Id
     paused: bool = False
@@ -78,7 +86,7 @@ class State(Record):
 
 
 class _PatchLoader(yaml.BaseLoader):
-    """Reads every scalar as text, so `off` stays a word. A `!!js` expression is left out."""
+    """A YAML loader that keeps every scalar as text, so `off` stays a word, and skips `!!js`."""
 
 
 _PatchLoader.add_constructor("tag:yaml.org,2002:js", lambda loader, node: None)
@@ -86,12 +94,17 @@ _PatchLoader.add_constructor("tag:yaml.org,2002:js", lambda loader, node: None)
 
 @dataclass(frozen=True)
 class Bridge:
+    """An installation of the bridge: its folder, and its settings."""
+
     home: Path
     config: Config
 
     @classmethod
     def find(cls, reader: Reader, dsh_home: Path) -> "Bridge":
-        """A patch file wins over config.json, and that over the environment."""
+        """Find the bridge's folder, and merge its settings.
+
+        dsh's patch files win over the bridge's config.json, and that wins over the environment.
+        """
         home = Path(
             os.environ.get("DSH_DOMAIN_BRIDGE_HOME") or "~/.dsh/dsh-domain-bridge"
         ).expanduser()
@@ -109,29 +122,36 @@ class Bridge:
             dsh_home / "cordis.patch.yml",
         ):
             layers += [reader.record(raw, Config, str(patch)) for raw in _configs_in(reader, patch)]
-        values = {key: value for layer in layers if layer for key, value in layer if value}
+        values: dict[str, Any] = {}
+        for layer in filter(None, layers):
+            values |= {key: value for key, value in layer if value}
         return cls(home, Config().model_copy(update=values))
 
     def _path(self, configured: str, default: str) -> Path:
         return (self.home / Path(configured or default).expanduser()).absolute()
 
     def items(self, reader: Reader) -> Iterator[Item]:
+        """Yield the owners, then the pauses and releases, and then the mail from the oldest."""
         path = self._path(self.config.domains_file, "domains.json")
         document = reader.document(path, Owners)
         if document and document.registrations:
             reader.notes.append(
                 f"{path} has registrations, from a later version. They are left out."
             )
-        for key, raw in document.owners.items() if document else ():
+        owners = document.owners if document else {}
+        for key, raw in owners.items():
             where = f"{path}, record {key}"
             if owner := reader.record(raw, Owner, where):
-                yield Item("domains", key, where, partial(_owner, key=key, old=owner))
+                yield Item("domains", key, where, partial(_import_owner, key=key, old=owner))
         state = self._path(self.config.state_dir, "state")
         for path in sorted(state.glob("domains/*.json")):
             old = reader.document(path, State)
             if old and (old.paused or old.terminated_at):
                 yield Item(
-                    "domain states", f"{old.scope}:{old.key}", str(path), partial(_state, old=old)
+                    "domain states",
+                    f"{old.scope}:{old.key}",
+                    str(path),
+                    partial(_import_state, old=old),
                 )
         lines = (
             line
@@ -142,11 +162,13 @@ class Bridge:
             yield mail.held(message, where)
 
     def settings(self) -> dict[str, str]:
-        """The keys of our `[domains]` section, with their values in TOML."""
-        config, index, found = self.config, self._path(self.config.index_file, "registry.json"), {}
+        """Return the keys for our `[domains]` section, with their values in TOML."""
+        config = self.config
+        found = {}
+        index = self._path(config.index_file, "registry.json")
         if config.index_file or index.exists():
             found["index_file"] = compact_json(str(index))
-        # Syncing writes to that file, so it is kept up only for those whose scripts use it.
+        # We would write to that file, so it is set only if the person's scripts seem to use it.
         if config.domains_file or config.owner_cli:
             found["domains_file"] = compact_json(
                 str(self._path(config.domains_file, "domains.json"))
@@ -164,6 +186,7 @@ def _listed(value: object) -> list[Any]:
 
 
 def _configs_in(reader: Reader, patch: Path) -> Iterator[object]:
+    """Yield the `config` of each row for the bridge in one of dsh's patch files."""
     try:
         rows = yaml.load(patch.read_bytes(), _PatchLoader) if patch.exists() else []
     except (OSError, ValueError, RecursionError, yaml.YAMLError) as error:
@@ -176,7 +199,7 @@ def _configs_in(reader: Reader, patch: Path) -> Iterator[object]:
             yield row.get("config") or {}
 
 
-def _owner(tx: Transaction, key: str, old: Owner) -> None:
+def _import_owner(tx: Transaction, key: str, old: Owner) -> None:
     domain = ownership.key_for(key, None)
     if (owner := ownership.owner_of(tx, domain)) not in (None, old.session_id):
         raise Refusal("conflict", f"{owner} owns {domain} here, and keeps it")
@@ -184,12 +207,14 @@ def _owner(tx: Transaction, key: str, old: Owner) -> None:
     ownership.set_owner(tx, domain, SessionId(old.session_id), by, old.note, old.since)
 
 
-def _state(tx: Transaction, old: State) -> str | None:
+def _import_state(tx: Transaction, old: State) -> str | None:
+    """Store a release or a pause, unless the store has that domain or pause already."""
     key = pauses.GLOBAL_KEY if old.scope == "global" else fold(old.key)
     if old.scope == "domain":
         key = domain = ownership.key_for(old.key, None)
         if old.terminated_at and ownership.find(tx, domain) is None:
             by = SessionId(old.terminated_by or PERSON)
+            # A released domain is a row with no owner, which takes a claim and a release to make.
             ownership.set_owner(tx, domain, by, by, None, old.terminated_at)
             ownership.clear_owner(tx, domain, by, old.terminated_at)
     if old.paused and (old.scope, key) not in pauses.Pauses(tx).by_place:

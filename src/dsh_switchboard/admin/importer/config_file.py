@@ -1,4 +1,4 @@
-"""Adding imported settings to `config.toml`, where the person's own stay as they are."""
+"""Adds imported settings to `config.toml`, and leaves the person's own as they are."""
 
 import tomllib
 from pathlib import Path
@@ -10,7 +10,10 @@ from dsh_switchboard.core.files import write_file
 def carry(
     reader: Reader, config_file: Path, section: str, wanted: dict[str, str], *, dry_run: bool
 ) -> None:
-    """`wanted` has the section's keys, with their values in TOML."""
+    """Append a section to the file. If it has that section, only tell the person what to add.
+
+    `wanted` has the section's keys, with their values in TOML.
+    """
     text = config_file.read_text(encoding="utf-8-sig") if config_file.exists() else ""
     present = tomllib.loads(text).get(section)
     lines = [f"{key} = {value}" for key, value in wanted.items() if key not in (present or {})]

@@ -1,4 +1,4 @@
-"""dsh-forge's files, in a dsh home."""
+"""Imports dsh-forge's mail, teams, skills, injected plugins and lessons from a dsh home."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -18,15 +18,20 @@ from dsh_switchboard.features.plugins import registry
 from dsh_switchboard.features.skills import front_matter, library
 from dsh_switchboard.host.skills import Skill
 from dsh_switchboard.services import secrets
+from dsh_switchboard.services.mail.message import Channel
 from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.store import Transaction
 
 
 class Unit(Record):
+    """A file in dsh's `storages/`, which holds tables of raw records by key."""
+
     tables: dict[str, dict[str, Any]]
 
 
 class Registry(Record):
+    """One of dsh-forge's `registry.json` files. Each uses one of the three lists."""
+
     version: Literal[1, "1"] = 1
     skills: list[Any] = []
     plugins: list[Any] = []
@@ -49,6 +54,7 @@ class OldSkill(Record):
 
     @property
     def text(self) -> str:
+        """All of the skill's free text, to be searched for secrets."""
         return "\n".join([self.description, self.content, self.when_to_use or ""])
 
 
@@ -58,16 +64,22 @@ class OldPlugin(Record):
 
 
 class AutoPlugins(Record):
+    """dsh-forge's `auto-plugins.json`, whose plugins are only reported."""
+
     plugins: list[dict[str, Any]] = []
 
 
 class Report(Record):
+    """One session's report of whether a lesson worked."""
+
     at: Moment
     outcome: records.Outcome
     note: str | None = None
 
 
 class Fitness(Record):
+    """How often a lesson has been shown, and how well it has worked."""
+
     worked: Count = 0
     failed: Count = 0
     seen: Count = 0
@@ -76,6 +88,8 @@ class Fitness(Record):
 
 
 class OldLesson(Record):
+    """A fix or a gap, which dsh-forge calls a plasmid."""
+
     id: Annotated[str, shaped("[PG]-[0-9]{1,8}", "like P-001 or G-001")]
     type: records.Kind
     status: records.Status
@@ -101,12 +115,14 @@ class OldLesson(Record):
 
     @property
     def texts(self) -> dict[str, str]:
+        """The fields that a lesson of this type has, by name."""
         is_fix = self.type == "fix"
         names = ("when", "worked", "failed", "why") if is_fix else ("what", "why", "impact")
         return {name: getattr(self, name) for name in names}
 
     @property
     def text(self) -> str:
+        """All of the lesson's free text, to be searched for secrets."""
         notes = (each.note or "" for each in self.fitness.recent)
         return "\n".join([*self.texts.values(), self.scope, *notes])
 
@@ -119,42 +135,71 @@ class OldLesson(Record):
 
 
 def items(reader: Reader, home: Path, machine: str) -> Iterator[Item]:
-    def table(file: str, *names: str) -> tuple[Path, list[dict[str, Any]]]:
-        unit = reader.document(home / "storages" / file, Unit)
-        return home / "storages" / file, [unit.tables.get(n, {}) if unit else {} for n in names]
+    """Yield everything that there is to import from this dsh home."""
+    yield from _mail_and_teams(reader, home)
+    yield from _skills(reader, home)
+    yield from _plugins(reader, home, machine)
+    yield from _lessons(reader, home)
+    _note_dynamic_plugins(reader, home)
 
-    def listed(directory: str) -> tuple[Path, Registry]:
-        path = home / directory / "registry.json"
-        return path, reader.document(path, Registry) or Registry()
 
-    path, (messages,) = table("agent_mailbox.json", "msg")
-    for message, where in sorted(reader.each(messages, mail.Queued, path), key=lambda m: m[0].ts):
-        yield mail.queued(message, where, "cross-session")
-    path, (active, archived, messages) = table("agent_teams.json", "team", "archive", "mail")
-    for team, where in reader.each(active, teams.Team, path):
+def _tables(reader: Reader, path: Path) -> dict[str, dict[str, Any]]:
+    unit = reader.document(path, Unit)
+    return unit.tables if unit else {}
+
+
+def _registry(reader: Reader, path: Path) -> Registry:
+    return reader.document(path, Registry) or Registry()
+
+
+def _messages(reader: Reader, raws: dict[str, Any], path: Path, channel: Channel) -> Iterator[Item]:
+    oldest_first = sorted(reader.each(raws, mail.Queued, path), key=lambda each: each[0].ts)
+    for message, where in oldest_first:
+        yield mail.queued(message, where, channel)
+
+
+def _mail_and_teams(reader: Reader, home: Path) -> Iterator[Item]:
+    path = home / "storages" / "agent_mailbox.json"
+    yield from _messages(reader, _tables(reader, path).get("msg", {}), path, "cross-session")
+    path = home / "storages" / "agent_teams.json"
+    tables = _tables(reader, path)
+    for team, where in reader.each(tables.get("team", {}), teams.Team, path):
         yield teams.item(team, where)
-    for team, where in reader.each(archived, teams.Team, path):
+    for team, where in reader.each(tables.get("archive", {}), teams.Team, path):
+        # An archived team must count as ended, even if its record does not say when it was.
         yield teams.item(team.model_copy(update={"archived_at": team.archived_at or 1}), where)
-    for message, where in sorted(reader.each(messages, mail.Queued, path), key=lambda m: m[0].ts):
-        yield mail.queued(message, where, "team")
+    yield from _messages(reader, tables.get("mail", {}), path, "team")
 
-    path, found = listed("skillmanager")
-    skills = list(reader.each(found.skills, OldSkill, path))
+
+def _skills(reader: Reader, home: Path) -> Iterator[Item]:
+    path = home / "skillmanager" / "registry.json"
+    skills = list(reader.each(_registry(reader, path).skills, OldSkill, path))
     kinds = secrets.kinds_in([skill.text for skill, _ in skills])
     for (skill, where), secret in zip(skills, kinds, strict=True):
-        yield Item("skills", skill.name, where, partial(_skill, old=skill, secret=secret))
-    path, found = listed("injector")
-    for plugin, where in reader.each(found.plugins, OldPlugin, path):
+        yield Item("skills", skill.name, where, partial(_store_skill, old=skill, secret=secret))
+
+
+def _plugins(reader: Reader, home: Path, machine: str) -> Iterator[Item]:
+    path = home / "injector" / "registry.json"
+    for plugin, where in reader.each(_registry(reader, path).plugins, OldPlugin, path):
         new = registry.Plugin(machine, str(home.resolve()), "web", plugin.name, plugin.dir)
-        yield Item("plugins", f"{machine}:{new.home}:{new.name}", where, partial(_plugin, new=new))
-    path, found = listed("plasmids")
-    lessons = sorted(reader.each(found.entries, OldLesson, path), key=lambda each: each[0].number)
+        yield Item(
+            "plugins", f"{machine}:{new.home}:{new.name}", where, partial(_store_plugin, new=new)
+        )
+
+
+def _lessons(reader: Reader, home: Path) -> Iterator[Item]:
+    path = home / "plasmids" / "registry.json"
+    found = reader.each(_registry(reader, path).entries, OldLesson, path)
+    lessons = sorted(found, key=lambda each: each[0].number)
     highest = {lesson.type: lesson.number for lesson, _ in lessons}
     kinds = secrets.kinds_in([lesson.text for lesson, _ in lessons])
     for (lesson, where), secret in zip(lessons, kinds, strict=True):
-        add = partial(_lesson, old=lesson, highest=highest[lesson.type], secret=secret)
+        add = partial(_store_lesson, old=lesson, highest=highest[lesson.type], secret=secret)
         yield Item("lessons", f"{lesson.id}:{lesson.created_at}", where, add)
 
+
+def _note_dynamic_plugins(reader: Reader, home: Path) -> None:
     automatic = reader.document(home / "auto-plugins.json", AutoPlugins)
     if automatic and automatic.plugins:
         names = ", ".join(
@@ -163,7 +208,11 @@ def items(reader: Reader, home: Path, machine: str) -> Iterator[Item]:
         reader.notes.append(f"Dynamic plugins are neither imported nor run: {names}.")
 
 
-def _skill(tx: Transaction, old: OldSkill, secret: str | None) -> str | None:
+def _store_skill(tx: Transaction, old: OldSkill, secret: str | None) -> str | None:
+    """Store a skill, or refuse if `secret` names a kind of secret that was found in it.
+
+    A skill with the name of a built-in one only decides whether that is enabled.
+    """
     known = library.headings(tx).get(old.name)
     if known and old.name in library.built_in():
         library.switch(tx, known, enabled=old.enabled)
@@ -179,14 +228,19 @@ def _skill(tx: Transaction, old: OldSkill, secret: str | None) -> str | None:
     )
 
 
-def _plugin(tx: Transaction, new: registry.Plugin) -> str:
+def _store_plugin(tx: Transaction, new: registry.Plugin) -> str:
     if any(each.name == new.name for each in registry.listed(tx, new)):
         raise Refusal("duplicate", f"a plugin called {new.name} is injected")
     registry.put(tx, new)
     return f"{new.name} awaits approval: have a session call dev_reload_package"
 
 
-def _lesson(tx: Transaction, old: OldLesson, highest: int, secret: str | None) -> str | None:
+def _store_lesson(tx: Transaction, old: OldLesson, highest: int, secret: str | None) -> str | None:
+    """Store a lesson with its reports, under a new id if its own is taken.
+
+    `highest` is the largest number that a lesson of this type has in the file. `secret` is the kind
+    of secret that was found in the lesson, if any.
+    """
     if secret:
         raise secrets.refusal(secret)
     fitness = old.fitness
@@ -212,7 +266,7 @@ def _lesson(tx: Transaction, old: OldLesson, highest: int, secret: str | None) -
     )
     taken = records.find(tx, old.id)
     if taken:
-        # Past every id in the file, or it would take that of a lesson still to come.
+        # The new id is past every id in the file, or it could be that of a lesson still to come.
         lesson = replace(lesson, id=f"{old.id[:2]}{max(highest, records.last(tx, old.type)) + 1}")
     (added,) = records.add(tx, [lesson])
     for report in fitness.recent:

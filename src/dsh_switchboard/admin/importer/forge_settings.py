@@ -1,4 +1,7 @@
-"""dsh-forge's plan and series, which are the config of its `modelroute` row."""
+"""Imports dsh-forge's settings for choosing models: its plan, and its series of models.
+
+They are the `config` of the row for the plugin `modelroute`, in one of dsh's patch files.
+"""
 
 import re
 from pathlib import Path
@@ -10,11 +13,15 @@ from dsh_switchboard.admin.importer.reading import Reader, Record, shaped
 from dsh_switchboard.core import patches
 from dsh_switchboard.core.text import compact_json
 
+# This matches a JavaScript regular expression that only lists words, such as `/^(gpt|o3)/i`.
 _LITERAL = re.compile(r"/\^?(?:\((?:\?:)?([\w|-]+)\)|([\w|^-]+))/[a-z]*")
 
 
 def _words(match: object) -> object:
-    """Our series match words, so a regular expression comes in only if it is a list of them."""
+    """Return the words by which a series is recognised.
+
+    Our series match whole words, so a regular expression is accepted only if it lists words.
+    """
     if isinstance(match, dict):
         literal = _LITERAL.fullmatch(str(match.get(patches.EXPRESSION)).strip())
         if literal is None:
@@ -27,11 +34,15 @@ Word = Annotated[str, Field(max_length=200), shaped(r"[^\x00-\x1f\x7f]+", "one l
 
 
 class Series(Record):
+    """A family of models: the words that identify it, and the words that name its tiers."""
+
     match: Annotated[list[Word], BeforeValidator(_words)]
     tiers: list[Word] = []
 
 
 class Plan(Record):
+    """The settings for routing a series through a subscription's provider."""
+
     plan: Word | None = None
     plan_provider: dict[Word, Word] = {}
 
@@ -41,31 +52,39 @@ class AllSeries(Record):
 
 
 def settings(reader: Reader, dsh_home: Path) -> dict[str, str]:
-    """The keys of our `[models]` section, with their values in TOML."""
+    """Return the keys for our `[models]` section, with their values in TOML."""
     config, where = _config(reader, dsh_home)
     # dsh-forge reads an empty or false value as none.
     config = {key: value for key, value in config.items() if value}
-    plan, found = reader.record(config, Plan, where) or Plan(), {}
+    plan = reader.record(config, Plan, where) or Plan()
+    found = {}
     if plan.plan:
         found["plan"] = compact_json(plan.plan)
     if plan.plan_provider:
         found["plan_provider"] = _table({k: compact_json(v) for k, v in plan.plan_provider.items()})
     listed = reader.record(config, AllSeries, where) or AllSeries()
-    series = {
-        name: _table({key: compact_json(words) for key, words in each})
-        for name, raw in listed.series.items()
-        if (each := reader.record(raw, Series, f"{where}, series {name}"))
-    }
-    return found | ({"series": _table(series)} if series else {})
+    series = {}
+    for name, raw in listed.series.items():
+        record = reader.record(raw, Series, f"{where}, series {name}")
+        if record:
+            series[name] = _table({key: compact_json(words) for key, words in record})
+    if series:
+        found["series"] = _table(series)
+    return found
 
 
 def _table(values: dict[str, str]) -> str:
+    """Return an inline TOML table, given values that are TOML already."""
     pairs = (f"{compact_json(key)} = {value}" for key, value in values.items())
     return f"{{ {', '.join(pairs)} }}"
 
 
 def _config(reader: Reader, dsh_home: Path) -> tuple[dict[str, Any], str]:
-    """The last profile's by name, which is `web` among dsh's own. The home's patch has the say."""
+    """Return the `config` of `modelroute`, and the file that it is in.
+
+    If several files have one, the home's own patch file wins, and otherwise the profile that is
+    last by name. Among dsh's own profiles, that is `web`.
+    """
     configs: list[tuple[dict[str, Any], str]] = []
     shared = dsh_home / "cordis.patch.yml"
     for path in (*sorted(dsh_home.glob("profiles/*/cordis.patch.yml")), shared):
@@ -75,8 +94,10 @@ def _config(reader: Reader, dsh_home: Path) -> tuple[dict[str, Any], str]:
             reader.notes.append(f"{path} was not searched for dsh-forge's settings: {error}.")
             continue
         for row in (*patches.flattened(composed.inserted), *composed.others):
-            is_it = row.get("id") == "modelroute" or str(row.get("name")).endswith("modelroute.mjs")
-            if is_it and isinstance(row.get("config"), dict):
+            is_modelroute = row.get("id") == "modelroute" or str(row.get("name")).endswith(
+                "modelroute.mjs"
+            )
+            if is_modelroute and isinstance(row.get("config"), dict):
                 configs.append((row["config"], str(path)))
     config, where = configs[-1] if configs else ({}, "")
     reader.notes += [

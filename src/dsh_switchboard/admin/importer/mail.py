@@ -1,4 +1,4 @@
-"""Old mail. What was still pending is held until the person releases it."""
+"""Imports the two suites' mail. What was still pending waits until the person releases it."""
 
 import re
 from functools import partial
@@ -16,12 +16,14 @@ from dsh_switchboard.services.mail import queue
 from dsh_switchboard.services.mail.message import Channel, Draft, Status
 from dsh_switchboard.store import Transaction
 
+# The suites stored a message with a header and a footer around its text. We add our own at
+# delivery.
 _HEADER = re.compile(r"\A\s*(?:\[[^\n]*(?:message from|消息)[^\n]*\]|【[^\n]*】[^\n]*)[ \t]*\r?\n")
 _FOOTER = re.compile(r"\[(?:/(?:cross-session|team) message|[a-z-]+ message end)\]\Z")
 
 
 class Queued(Record):
-    """dsh-forge deletes a message once it is delivered, so each of these is pending."""
+    """A message of dsh-forge. Each is pending, since dsh-forge deletes one that is delivered."""
 
     id: Id
     sender: Id = Field("unknown", alias="from")
@@ -32,11 +34,13 @@ class Queued(Record):
 
 
 class Block(Record):
+    """A part of a message's content, where that is a list and not plain text."""
+
     text: str = ""
 
 
 class Held(Record):
-    """A line of dsh-domain-bridge's queue."""
+    """A message in one of dsh-domain-bridge's queues. `key` is the domain or session it is for."""
 
     id: Id
     at: Moment
@@ -54,7 +58,10 @@ def _unwrapped(text: str) -> str:
 
 
 def _sender(name: str) -> SessionId:
-    """A file that sessions could write is no proof that the person spoke."""
+    """Return the sender, or `unknown` for a message that claims to be the person's or ours.
+
+    Sessions could write these files, so they are no proof of who spoke.
+    """
     return SessionId("unknown" if name in (PERSON, SWITCHBOARD) else name)
 
 
@@ -66,6 +73,7 @@ def _store(tx: Transaction, old_id: str, draft: Draft, at: int, status: Status) 
 
 
 def queued(old: Queued, where: str, channel: Channel) -> Item:
+    """Return the item that imports one of dsh-forge's messages."""
     draft = Draft(
         sender=_sender(old.sender),
         sender_name=old.from_name,
@@ -79,22 +87,24 @@ def queued(old: Queued, where: str, channel: Channel) -> Item:
 
 
 def held(old: Held, where: str) -> Item:
+    """Return the item that imports one of the bridge's messages, for its domain's present owner."""
+
     def apply(tx: Transaction) -> str | None:
         domain = ownership.key_for(old.key, None) if old.scope == "domain" else None
         recipient = ownership.owner_of(tx, domain) if domain else SessionId(old.key)
         status: Status = "read" if old.status == "delivered" else old.status
         orphaned = status == "pending" and recipient is None
         content = old.content
+        text = content if isinstance(content, str) else "\n".join(each.text for each in content)
+        reply_to = " ".join(old.reply_to.split()) if old.reply_to else None
         draft = Draft(
             sender=_sender(old.sender),
             recipient=recipient or SessionId("unknown"),
-            body=_unwrapped(
-                content if isinstance(content, str) else "\n".join(b.text for b in content)
-            ),
+            body=_unwrapped(text),
             channel="domain",
             mode=old.mode,
             domain=domain,
-            reply_hint=old.reply_to and f"Any answer goes to {' '.join(old.reply_to.split())}.",
+            reply_hint=f"Any answer goes to {reply_to}." if reply_to else None,
         )
         _store(tx, old.id, draft, old.at, "failed" if orphaned else status)
         return f"nobody owns {domain}, so the message is stored as failed" if orphaned else None

@@ -1,4 +1,7 @@
-"""Where a dsh home still loads dsh-forge or dsh-domain-bridge."""
+"""Finds where a dsh home still loads dsh-forge or dsh-domain-bridge.
+
+Their tools have the same names as ours, so the importer and `doctor` ask for their removal.
+"""
 
 import re
 from collections.abc import Iterator
@@ -17,7 +20,7 @@ _FORGE_MARK = "# dsh-suite:start"
 
 
 def originals_in(dsh_home: Path) -> Iterator[tuple[Path, str]]:
-    """The files that still load one of the two suites, with its name."""
+    """Yield each file that still loads one of the two suites, with that suite's name."""
     for pattern in ("cordis.patch.yml", "profiles/*/cordis.patch.yml", "profiles/*/package.json"):
         for path in sorted(dsh_home.glob(pattern)):
             text = _what_loads(path)
@@ -28,7 +31,11 @@ def originals_in(dsh_home: Path) -> Iterator[tuple[Path, str]]:
 
 
 def _what_loads(path: Path) -> str:
-    """A patch's rows count, and not its marks: those are comments, which a rewrite can drop."""
+    """Return the text in which to look for a suite's name.
+
+    For a patch file, that is the names of the plugins that it enables. Its comments are ignored,
+    since they prove nothing about what is loaded. For any other file, it is the whole text.
+    """
     try:
         if path.suffix == ".yml":
             rows = patches.flattened(patches.compose(patches.read(path)).inserted)
@@ -36,7 +43,7 @@ def _what_loads(path: Path) -> str:
                 str(row.get("name")) for row in rows if row.get("disabled") is not True
             )
     except ValueError:
-        pass  # Its text is then the best evidence.
+        pass  # The patch cannot be parsed, so its whole text is the best evidence.
     except OSError:
         return ""
     return path.read_text(encoding="utf-8", errors="replace")

@@ -1,4 +1,7 @@
-"""Turning files into records to import, and noting each one that cannot be."""
+"""Reads the two suites' JSON files into checked records.
+
+A record that is malformed is noted and skipped, so that it keeps no other from being imported.
+"""
 
 import re
 from collections.abc import Callable, Iterator
@@ -24,6 +27,7 @@ from dsh_switchboard.store import Transaction
 
 
 def _milliseconds(value: object) -> object:
+    """Convert an ISO date to milliseconds since the epoch, and pass any other value on."""
     if not isinstance(value, str) or value.strip().isdigit():
         return value
     moment = datetime.fromisoformat(value.strip())
@@ -31,7 +35,10 @@ def _milliseconds(value: object) -> object:
 
 
 def shaped(pattern: str, in_words: str) -> AfterValidator:
-    """Like pydantic's `pattern`, whose message would show the person the expression."""
+    """Return a validator that requires a pattern, and explains it `in_words` when it fails.
+
+    pydantic's own `pattern` would show the person the regular expression.
+    """
 
     def check(text: str) -> str:
         if not re.fullmatch(pattern, text):
@@ -42,6 +49,7 @@ def shaped(pattern: str, in_words: str) -> AfterValidator:
 
 
 Moment = Annotated[int, Field(ge=0, lt=10**14), BeforeValidator(_milliseconds)]
+"""A time in milliseconds, which a file may also give as an ISO date."""
 Id = Annotated[
     str,
     Field(min_length=1, max_length=200),
@@ -51,7 +59,7 @@ Count = Annotated[int, Field(ge=0, lt=10**9)]
 
 
 class Record(BaseModel):
-    """Base of the suites' records. A null stands for a missing key."""
+    """The base of the suites' records. Keys are in camelCase, and a null counts as missing."""
 
     model_config = ConfigDict(alias_generator=to_camel, coerce_numbers_to_str=True)
 
@@ -66,18 +74,25 @@ R = TypeVar("R", bound=BaseModel)
 
 @dataclass(frozen=True)
 class Item:
+    """One thing to import, such as a message, a team or a lesson."""
+
     kind: str
     key: str
-    """Unique within its kind, and the same at each run."""
+    """An id that is unique within the kind and the same at each run, so it is imported once."""
     where: str
+    """The file and record that it comes from, for the report."""
     apply: Callable[[Transaction], str | None]
-    """Stores it, and may return a remark. It refuses before it writes, or not at all."""
+    """The function that stores it, and may return a remark. It never refuses after a write."""
 
 
 @dataclass
 class Reader:
+    """A reader of files, which collects what the person must be told."""
+
     problems: list[str] = field(default_factory=list)
+    """The records that could not be imported, and why."""
     notes: list[str] = field(default_factory=list)
+    """Remarks that are no failures."""
 
     def _bytes(self, path: Path) -> bytes | None:
         try:
@@ -96,27 +111,35 @@ class Reader:
             return None
 
     def document(self, path: Path, model: type[R]) -> R | None:
+        """Read a JSON file as one record. Return None if it is missing or malformed."""
         data = self._bytes(path)
         raw = None if data is None else self._decode(data, str(path))
         return None if raw is None else self.record(raw, model, str(path))
 
     def lines(self, path: Path, model: type[R]) -> Iterator[tuple[R, str]]:
+        """Yield each sound record of a file of JSON lines, with where it is."""
         for number, line in enumerate((self._bytes(path) or b"").splitlines(), 1):
             where = f"{path}, line {number}"
-            raw = self._decode(line, where) if line.strip(b"\xef\xbb\xbf \t") else None
-            if raw is not None and (record := self.record(raw, model, where)):
+            if not line.strip(b"\xef\xbb\xbf \t"):  # It is blank, or only a byte-order mark.
+                continue
+            raw = self._decode(line, where)
+            record = None if raw is None else self.record(raw, model, where)
+            if record:
                 yield record, where
 
     def each(
         self, raws: list[Any] | dict[str, Any], model: type[R], path: Path | str
     ) -> Iterator[tuple[R, str]]:
-        for key, raw in raws.items() if isinstance(raws, dict) else enumerate(raws, 1):
+        """Yield each sound record of a JSON list or object, with where it is."""
+        keyed = raws.items() if isinstance(raws, dict) else enumerate(raws, 1)
+        for key, raw in keyed:
             name = raw.get("name") if isinstance(raw, dict) else None
             where = f"{path}, record {key}" + (f" ({one_line(str(name), 60)})" if name else "")
             if record := self.record(raw, model, where):
                 yield record, where
 
     def record(self, raw: object, model: type[R], where: str) -> R | None:
+        """Check one value against a model. If it fails, note its first fault and return None."""
         try:
             return model.model_validate(raw)
         except ValidationError as error:

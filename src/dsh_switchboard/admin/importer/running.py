@@ -1,4 +1,4 @@
-"""One run of the importer."""
+"""Runs an import: stores each item that is new, carries the settings over, and reports."""
 
 import tempfile
 from collections import Counter
@@ -22,27 +22,36 @@ from dsh_switchboard.store import Store, Transaction, copying
 from dsh_switchboard.store.engine import FILE_NAME, dialect_for
 from dsh_switchboard.store.tables.imports import imports
 
-# Few enough that running hosts do not wait long for the lock.
+# A transaction takes few enough items that a running dsh does not wait long for the lock.
 _ITEMS_PER_WRITE = 25
 
 
 @dataclass
 class Report(Reader):
+    """What an import did, besides the problems and notes of its `Reader`."""
+
     imported: Counter[str] = field(default_factory=Counter)
+    """How many items of each kind were imported."""
     known: int = 0
+    """How many items were skipped, because an earlier run imported them."""
     held: int = 0
+    """How many imported messages and teams wait for `release`."""
 
 
 async def run(
     hub: Hub, dsh_home: Path, begin: Callable[[int], copying.Progress], *, dry_run: bool
 ) -> Report:
+    """Import from a dsh home and from the bridge's folder. With `dry_run`, change nothing.
+
+    `begin` is given the number of items, and returns the function to which progress is reported.
+    """
     report = Report()
     bridge = Bridge.find(report, dsh_home)
     items = [*forge.items(report, dsh_home, hub.process.machine), *bridge.items(report)]
     advance = begin(len(items))
     with ExitStack() as scratch:
         store = hub.store
-        if dry_run:  # The real thing, on a copy.
+        if dry_run:  # A dry run is a real import, into a temporary copy of the store.
             home = Path(scratch.enter_context(tempfile.TemporaryDirectory(dir=hub.settings.home)))
             with store.explained():
                 copying.back_up(store.dialect, home / FILE_NAME)
@@ -61,6 +70,7 @@ async def run(
 
 
 def _warn(report: Report, dsh_home: Path, bridge_home: Path) -> None:
+    """Note the files that are too new to import, and the places that still load the suites."""
     later = (
         *bridge_home.glob("projects.json"),
         *dsh_home.glob("projects.json"),
@@ -72,6 +82,7 @@ def _warn(report: Report, dsh_home: Path, bridge_home: Path) -> None:
 
 
 def _apply(tx: Transaction, items: list[Item], report: Report) -> None:
+    """Store each item that no run has imported yet, and remember that it is imported."""
     for item in items:
         key = digest(item.kind, item.key)
         if tx.execute(select(imports).where(imports.c.key == key)).first():
@@ -93,7 +104,7 @@ def _count_held(tx: Transaction) -> int:
 
 
 def release(tx: Transaction) -> tuple[int, int]:
-    """Let old pending mail arrive, and imported teams run. Returns how many of each."""
+    """Let imported pending mail be delivered, and imported teams run. Return the two counts."""
     waiting = [team for team in teams.active(tx) if team.imported]
     for team in waiting:
         teams.release_import(tx, team)

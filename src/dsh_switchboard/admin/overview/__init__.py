@@ -1,4 +1,8 @@
-"""How things stand, read once for `switchboard status`, `/switchboard` and the board."""
+"""The overview of approvals, pauses, sessions, domains and teams that `status` shows.
+
+`reading` gets it from the store, and `listing` turns it into tables, text or JSON. `/switchboard`
+and the board use it too.
+"""
 
 from dsh_switchboard.admin.overview.listing import (
     as_objects,

@@ -1,4 +1,4 @@
-"""The overview as tables for a terminal, as plain text, and as JSON objects."""
+"""Presents the overview as tables for a terminal, as plain text, or as JSON objects."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -19,14 +19,18 @@ _LINES_PER_TABLE = 8
 
 @dataclass(frozen=True)
 class Table:
+    """One section of the overview. The keys of its rows are the column headings."""
+
     title: str
     rows: list[Row]
     notice: str | None = None
+    """A sentence to show above the rows."""
     left_out: str | None = None
-    """Says what the rows do not cover, if anything."""
+    """A sentence that says what the rows do not cover, if there is any such thing."""
 
 
 def headline(view: Overview) -> str:
+    """Return the overview's first line, which counts what waits, the sessions, pauses and mail."""
     live = sum(each.session.live for each in view.sessions)
     running = sum(each.working for each in view.sessions)
     others = f" and {counted(len(view.also_waiting), 'other thing')}" if view.also_waiting else ""
@@ -41,11 +45,12 @@ def headline(view: Overview) -> str:
 
 
 def counted(count: int, noun: str) -> str:
+    """Return a count with its noun, such as `2 pauses`."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def subject(view: Overview, pause: Pause) -> str:
-    """What a pause is on, in words."""
+    """Return what a pause is on, in words."""
     if pause.scope == "global":
         return "everything"
     key = view.name(SessionId(pause.key)) if pause.scope == "session" else pause.key
@@ -53,13 +58,16 @@ def subject(view: Overview, pause: Pause) -> str:
 
 
 def doubt(view: Overview, pause: Pause, form: str = "{}") -> str:
-    """Names the processes that have not applied a halt. Empty if all have."""
+    """Return which processes have not confirmed a halt, set in `form`, or nothing if all have."""
     names = ", ".join(each.name for each in view.unconfirmed.get(pause, ()))
     return form.format(f"not confirmed by {names}") if names else ""
 
 
 def tables(view: Overview, *, with_commands: bool = True) -> list[Table]:
-    """The tables that have rows, the most pressing first."""
+    """Return the tables that have rows, the most pressing first.
+
+    `with_commands` adds the commands that the person can run, which an agent is not shown.
+    """
 
     def age(at: int) -> str:
         return duration(view.now - at)
@@ -97,7 +105,7 @@ def tables(view: Overview, *, with_commands: bool = True) -> list[Table]:
     domains = [
         {
             "domain": each.key,
-            "owner": each.owner and view.name(each.owner),
+            "owner": view.name(each.owner) if each.owner else None,
             "state": view.domain_state(each),
             "paths": " ".join(each.paths or ()),
         }
@@ -132,6 +140,7 @@ def tables(view: Overview, *, with_commands: bool = True) -> list[Table]:
 
 
 def _team_table(view: TeamView) -> Table:
+    """Return a team's unfinished tasks as a table, with those in trouble first."""
     rows: list[Row] = [
         {
             "id": task.id,
@@ -145,6 +154,7 @@ def _team_table(view: TeamView) -> Table:
     ]
     troubles = {each.id: each.line for each in view.troubles}
     rows = [row | {"why": troubles.get(row["id"], row["why"])} for row in rows]
+    # A cancelled task is listed after all if other tasks still depend on it.
     rows += [
         {"id": each.id, "title": each.title, "status": "cancelled", "who": None, "why": each.line}
         for each in view.troubles
@@ -162,11 +172,13 @@ def _team_table(view: TeamView) -> Table:
 
 
 def as_text(tx: Transaction) -> str:
-    """The overview in a few plain lines, for a chat."""
+    """Read the overview, and return it as a few plain lines for a chat."""
     view = read(tx)
     lines = [headline(view) + "."]
     for table in tables(view):
-        lines += ["", f"{table.title}:", *([f"  {table.notice}"] if table.notice else [])]
+        lines += ["", f"{table.title}:"]
+        if table.notice:
+            lines.append(f"  {table.notice}")
         for row in table.rows[:_LINES_PER_TABLE]:
             lines.append("  " + " · ".join(one_line(cell, 200) for cell in row.values() if cell))
         if len(table.rows) > _LINES_PER_TABLE:
@@ -177,7 +189,7 @@ def as_text(tx: Transaction) -> str:
 
 
 def as_objects(view: Overview) -> list[Row]:
-    """One flat list, in which `kind` says what each object is."""
+    """Return the overview as one flat list for JSON, in which `kind` says what each object is."""
     approvals = [
         {
             "id": each.id,
@@ -250,7 +262,7 @@ def _session_object(standing: Standing) -> Row:
         "parent": session.parent,
         "domains": [domain.key for domain in standing.domains],
         "pauses": [_pause_id(pause) for pause in standing.pauses],
-        "heldBy": standing.hold and standing.hold.cause,
+        "heldBy": standing.hold.cause if standing.hold else None,
         "unread": standing.unread,
         "activeAt": iso(session.active_at),
     }

@@ -1,4 +1,4 @@
-"""The overview's data, from one transaction."""
+"""Reads the overview from the store in one transaction, so that its parts agree."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -41,9 +41,10 @@ TOPICS = (
     "team:",
     questions.TOPIC,
 )
-"""The feed topics that change an overview. A host that dies announces nothing."""
+"""The topics of the change feed that affect an overview. A dsh that dies announces nothing."""
 
 State = Literal["asking", "halted", "over-budget", "running", "paused", "idle", "offline"]
+"""What a session is doing, from the most urgent. `asking` means that it waits for an approval."""
 _URGENCY: tuple[State, ...] = get_args(State)
 
 
@@ -57,38 +58,46 @@ class Standing:
     pauses: list[Pause]
     hold: Hold | None
     working: bool
+    """Whether it is in a turn that no hold has parked."""
     unread: int
     trouble: str | None
-    """Says so if its directory has gone."""
+    """A sentence that says that its directory has gone, if it has."""
 
 
 @dataclass(frozen=True)
 class TeamView:
+    """A live team, as the overview shows it."""
+
     team: Team
     state: TeamState
     notice: str | None
+    """A sentence that explains the team's state, if that needs one."""
     tokens: views.Tokens
     members: list[views.MemberRow]
     tasks: list[views.TaskRow]
-    """All of them, or the most telling of many."""
+    """All its tasks or, in a large team, those that matter most."""
     troubles: list[views.Trouble]
+    """Its tasks that have failed or are stuck."""
 
 
 @dataclass(frozen=True)
 class Overview:
+    """How everything stands at the moment `now`."""
+
     now: int
     approvals: list[Approval]
-    """Oldest first, so that a new request moves none of the others."""
+    """The open requests, oldest first, so that a new one moves none of the others."""
     sessions: list[Standing]
-    """Those that need attention first. Offline ones only as far as they were asked for."""
+    """The sessions to list, those that need attention first. See `read` for which they are."""
     session_count: int
     domains: list[Domain]
     pauses: list[Pause]
     unread: dict[SessionId, int]
     known: dict[SessionId, Session]
+    """Every session that the overview mentions, for looking up names."""
     teams: list[TeamView]
     unconfirmed: dict[Pause, list[Process]]
-    """For each halt, the living processes that have not applied it."""
+    """The living processes that have not applied a halt, for each halt."""
     in_force: Pauses
     questions: list[Question]
     also_waiting: list[Waiting]
@@ -106,10 +115,15 @@ class Overview:
 
 
 def read(tx: Transaction, recent: int = 10) -> Overview:
-    """Covers each session that is live or has something waiting on it, and `recent` others."""
-    needs, in_force = waiting.everything(tx, attention.ranked(tx)), Pauses(tx)
-    asked: list[Approval] = [each.subject for each in needs if each.kind == "approval"]
-    pauses: list[Pause] = [each.subject for each in needs if each.kind == "pause"]
+    """Read the overview.
+
+    It lists each session that is live, or is involved in something that waits. It also lists the
+    `recent` most recently active sessions.
+    """
+    everything_waiting = waiting.everything(tx, attention.ranked(tx))
+    in_force = Pauses(tx)
+    asked: list[Approval] = [each.subject for each in everything_waiting if each.kind == "approval"]
+    pauses: list[Pause] = [each.subject for each in everything_waiting if each.kind == "pause"]
     paused = {pause.key for pause in pauses if pause.scope == "domain"}
     domains = [each for each in ownership.everything(tx) if each.owner or each.key in paused]
     unread = queue.unread_counts(tx)
@@ -148,7 +162,7 @@ def read(tx: Transaction, recent: int = 10) -> Overview:
         unconfirmed,
         in_force,
         unanswered,
-        [each for each in needs if each.kind not in ("approval", "pause")],
+        [each for each in everything_waiting if each.kind not in ("approval", "pause")],
     )
 
 
@@ -164,6 +178,7 @@ def _team_view(snapshot: Snapshot) -> TeamView:
 
 
 def standings(tx: Transaction, sessions: list[Session]) -> list[Standing]:
+    """Return the state, domains, pauses and unread mail of each of these sessions."""
     holds, unread = Holds(tx, sessions), queue.unread_counts(tx)
     asking = {approval.session for approval in approvals.pending(tx)}
     owned: defaultdict[SessionId | None, list[Domain]] = defaultdict(list)
@@ -174,6 +189,7 @@ def standings(tx: Transaction, sessions: list[Session]) -> list[Standing]:
         hold, hits = holds.on(session), holds.pauses.around(session)
         own = [holds.pauses.by_place[hit.scope, hit.key] for hit in hits]
         pauses = list(dict.fromkeys(own + (hold.halts if hold else [])))
+        gone = lost_directories.trouble(tx, session)
         return Standing(
             session,
             _state(session, pauses, hold, session.id in asking),
@@ -182,7 +198,7 @@ def standings(tx: Transaction, sessions: list[Session]) -> list[Standing]:
             hold,
             holds.is_working(session),
             unread.get(session.id, 0),
-            (gone := lost_directories.trouble(tx, session)) and _("Its {gone}.", gone=gone),
+            _("Its {gone}.", gone=gone) if gone else None,
         )
 
     return [standing(session) for session in sessions]
