@@ -1,4 +1,6 @@
-// Passes the board's requests to the sidecar. dsh has checked their cookie and origin by then.
+// Serves the board, Switchboard's page in dsh's Web UI, by passing each HTTP request to the
+// sidecar.
+// dsh has already checked the request's cookie and origin.
 
 export function board(host) {
   async function fetch(request) {

@@ -1,4 +1,4 @@
-// The `commands` facet: runs a program in dsh's sandbox, and leaves no process behind.
+// Implements host/commands.py: runs a program in dsh's sandbox, and leaves no process behind.
 import { refusal } from "./host.mjs";
 import { variables } from "./programs.mjs";
 
@@ -6,9 +6,13 @@ const GRACE_MS = 300;
 
 export function commands(host) {
   const { need } = host;
-  /** A cancelled call returns at once, and the next must not meet its processes. */
+  /**
+   * A promise for each cancelled command whose processes are still exiting. A cancelled call
+   * returns at once, so the next command waits for these before it starts.
+   */
   const ending = new Set();
 
+  /** Return the command line that runs `argv` in the sandbox. */
   async function confine(argv, { root, cwd, readable, hidden }, signal) {
     const policy = {
       mode: root ? "workspace-write" : "read-only",
@@ -46,7 +50,8 @@ export function commands(host) {
     signal.addEventListener("abort", () => ending.add(gone.promise));
     try {
       const { exitCode } = await child.done;
-      const [out, err] = [child.collected.stdout.readFrom(0), child.collected.stderr.readFrom(0)];
+      const out = child.collected.stdout.readFrom(0);
+      const err = child.collected.stderr.readFrom(0);
       const timedOut = timeout.aborted;
       return { exitCode, stdout: out.text, stderr: err.text, cut: out.lossy, timedOut };
     } finally {

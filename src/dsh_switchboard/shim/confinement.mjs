@@ -1,7 +1,9 @@
-// Gives each sandboxed session its view of the files, and applies that to its shell.
+// Decides which files each sandboxed session may read and write, and applies that to its shell.
+// The answer is called a view, and views.mjs builds it.
 //
-// A member's sandbox is narrowed to its copy. The session's own log remembers that, so it holds
-// after a restart, and while the sidecar is down.
+// A team member can have a confinement, which narrows its sandbox to its copy of the repository.
+// The confinement is kept in the session's own log, so it holds after a restart, and while the
+// sidecar is down.
 
 import { AsyncLocalStorage } from "node:async_hooks";
 import { existsSync } from "node:fs";
@@ -14,14 +16,17 @@ import { wrap } from "./wrapping.mjs";
 
 const isFork = (header) => Boolean(header.parentSession) && !isSubagent(header);
 
+/** Install the sandbox's hooks, and return the functions through which other modules use it. */
 export function confinements(host, protections) {
   const { ctx } = host;
+  /** A cache of `confinementOf`, by session. */
   const known = new WeakMap();
-  /** By team, then by session. */
+  /** The extra directory that a session may write, by team and then by session id. */
   const extraRoots = new Map();
+  /** The tool call that the running code serves. */
   const calls = new AsyncLocalStorage();
 
-  /** The confinement that an agent was given, or has from an ancestor. */
+  /** Return the confinement that an agent was given or inherits from an ancestor, if any. */
   function confinementOf(session) {
     // A fork copies the log that holds the confinement, but it is the person's own session.
     if (!session || isFork(session.header)) return undefined;
@@ -42,20 +47,24 @@ export function confinements(host, protections) {
   }
 
   /**
-   * Whether a workspace inside another has been replaced by a link. dsh would follow it, so a
-   * session in the outer one could give a session in the inner one any directory to write.
+   * Return whether a workspace that lies inside another has been replaced by a link.
+   *
+   * dsh would follow the link, so a session in the outer workspace could give a session in the
+   * inner one any directory to write.
    */
   function isRedirected(root) {
     if (!root || canonical(root) === root) return false;
-    const workspaces =
-      ctx
-        .get("workspaceRegistry")
-        ?.list()
-        .map(({ path }) => path) ?? [];
+    const registered = ctx.get("workspaceRegistry")?.list() ?? [];
+    const workspaces = registered.map(({ path }) => path);
     return workspaces.includes(root) && workspaces.some((it) => it !== root && isInside(it, root));
   }
 
-  /** The view under one of dsh's policies. A command of ours brings its own `reach`. */
+  /**
+   * Return the view for one of dsh's sandbox policies.
+   *
+   * The policy of a command that Switchboard runs lists its own directories in `reach`. `about` is
+   * a file that is about to be written.
+   */
   function viewUnder({ mode, workspaceRoot, sessionId, reach }, about) {
     if (reach) {
       const granted = reach.granted.filter((root) => !isRedirected(root));
@@ -65,7 +74,7 @@ export function confinements(host, protections) {
     const own = confinementOf(sessionId && ctx.sessions.get(sessionId));
     if (!own) {
       const granted = writes && sessionId ? extraRootsOf(sessionId) : [];
-      const workspace = writes && !isRedirected(workspaceRoot) && workspaceRoot;
+      const workspace = writes && !isRedirected(workspaceRoot) ? workspaceRoot : undefined;
       return viewOf(protections(), { workspace, granted, about });
     }
     return viewOf(protections(), {
@@ -76,7 +85,7 @@ export function confinements(host, protections) {
     });
   }
 
-  /** The session's policy, unless it has full access. */
+  /** Return the session's sandbox policy, or undefined if it has full access. */
   function policyOf(session) {
     const policy = session && ctx.get("sandboxPolicy")?.resolve({ session });
     return policy?.mode === "danger-full-access" ? undefined : policy;
@@ -97,7 +106,8 @@ export function confinements(host, protections) {
       return { ...confined, argv: [program, ...words] };
     };
     const confined = confine(argv, policy, ...rest);
-    return confined.then ? confined.then(narrow) : narrow(confined); // An older dsh does not wait.
+    // An older dsh returns the result itself, and not a promise.
+    return confined.then ? confined.then(narrow) : narrow(confined);
   });
 
   ctx.on("tools/execute", (call, next) => {
@@ -109,14 +119,17 @@ export function confinements(host, protections) {
     );
   });
 
-  // dsh's file and process services are not told whom they work for.
+  // dsh does not tell its file and process services which session they work for, so the call is
+  // tracked here.
   ctx.on("tools/execute", (call, next) => calls.run(call, next), { prepend: true });
-  // A tool can start another session's turn, which is no part of that call.
+  // A tool can start another session's turn, which must not count as part of that tool's call.
   wrap(ctx, "agents", "withInitiator", (run, ...args) => calls.run(undefined, run, ...args));
 
-  // dsh sends a session to its parent's workspace when its directory goes, and never back.
+  // When a session's directory disappears, dsh moves the session to its parent's workspace and
+  // never moves it back. So a confined session is moved back here whenever it is loaded again.
   host.on("agent/created", ({ agent, source }) => {
-    const { root, directory } = (source !== "startup" && confinementOf(agent.session)) || {};
+    if (source === "startup") return; // The session is new.
+    const { root, directory } = confinementOf(agent.session) ?? {};
     if (root && !isInside(root, host.directoryOf(agent.session)) && existsSync(directory)) {
       agent.session.append("working-directory/change", { cwd: directory });
     }
@@ -126,7 +139,7 @@ export function confinements(host, protections) {
     confinementOf,
     policyOf,
     viewUnder,
-    /** The tool call that the running code serves, if any. */
+    /** Return the tool call that the running code serves, if any. */
     currentCall: () => calls.getStore(),
 
     /** Give a new agent its sandbox. */

@@ -1,6 +1,8 @@
-// The `dialogs` facet: puts a question to the person, wherever dsh can show one.
+// Implements host/dialogs.py: asks the person a yes-or-no question.
+// It uses dsh's approval dialog if it can, and otherwise a question in the top-level session.
 
-const [ALLOW, DENY] = ["Allow", "Deny"];
+const ALLOW = "Allow";
+const DENY = "Deny";
 const ANSWERS = {
   "allowed-once": "allowed",
   rejected: "denied",
@@ -14,7 +16,8 @@ export function dialogs(host) {
     const approval = host.ctx.get("approval");
     const policy =
       approval?.effectivePolicy?.(agent.session) ?? approval?.overrideOf(agent.session);
-    // Under `never` (subagents, full access) dsh says no by itself, and nobody would be asked.
+    // Subagents and sessions with full access have the policy `never`, under which dsh refuses an
+    // approval without asking anyone.
     if (approval && callId && policy !== "never") {
       const outcome = await approval.request({
         agent,

@@ -1,16 +1,22 @@
-// The `edits` facet: refuses edits to files that others own, and reports shell commands near them.
+// Implements host/edits.py: refuses edits to files that another session owns.
+// A shell command cannot be checked beforehand, so it is reported to Python once it has ended.
 
 import { existsSync, realpathSync } from "node:fs";
 import { SHELLS } from "./host.mjs";
 
-const PATIENCE_MS = 2000;
+const REPORT_WAIT_MS = 2000;
 const REMEMBERED = 500;
 const LONGEST_COMMAND = 8000;
 
 const plain = (path) =>
   (process.platform === "win32" ? path.replaceAll("\\", "/") : path).normalize("NFC");
 
-/** Python's rules, as a function from a path to its root, its name there and its claim. */
+/**
+ * Turn Python's rules into a function that looks up a path.
+ *
+ * That function returns the path's `root`, its `name` relative to the root, all the `claims` of its
+ * project, and the `claim` that owns it. For a path outside the rules it returns `{}`.
+ */
 export function compile({ roots, claims, exempt }) {
   const places = roots.map((root) => {
     const fold = (text) => (root.ignoresCase ? text.toLowerCase() : text);
@@ -24,8 +30,9 @@ export function compile({ roots, claims, exempt }) {
   return (given) => {
     const path = plain(given);
     const place = places.find(({ fold, start }) => `${fold(path)}/`.startsWith(start));
-    const name = place && path.slice(place.start.length);
-    if (!place || place.fold(`${name}/`).startsWith(exempt)) return {};
+    if (!place) return {};
+    const name = path.slice(place.start.length);
+    if (place.fold(`${name}/`).startsWith(exempt)) return {};
     const owns = ({ patterns }) => patterns.find(([regex]) => regex.test(name))?.[1];
     return { root: place.root, name, claims: place.own, claim: place.own.find(owns) };
   };
@@ -34,14 +41,17 @@ export function compile({ roots, claims, exempt }) {
 export function edits(host) {
   const { ctx } = host;
   let locate = () => ({});
-  // The latest edits and commands, so that a stranger's command is not blamed for the owner's.
+  // The latest edits and commands of all sessions. Python needs them so as not to blame one
+  // session's command for a change that the file's owner made at the same time.
   const recent = [];
+  // The owned files that have been edited since the last report.
   const unreported = [];
   const remember = (entry) => {
     recent.push(entry);
     if (recent.length > REMEMBERED) recent.shift();
   };
 
+  /** Refuse an edit unless the session, or one of its ancestors, owns the file or nobody does. */
   function guard(target, exec, next) {
     const { claim, name } = locate(ctx.get("fs").processPath(target));
     if (claim && exec?.agent && !host.lineage(exec.agent.id).includes(claim.owner)) {
@@ -52,11 +62,13 @@ export function edits(host) {
     return next();
   }
 
+  /** Tell Python of a finished command, if it ran in a project where another session owns files. */
   async function report(exec, run) {
     const directory = host.directoryOf(exec.agent.session);
     const { root, claims } = existsSync(directory) ? locate(realpathSync(directory)) : {};
     if (!claims?.some(({ owner }) => !run.lineage.includes(owner))) return;
-    const meanwhile = recent.filter((each) => each !== run && !(each.endedAt < run.beganAt));
+    const endedBefore = (entry) => entry.endedAt !== undefined && entry.endedAt < run.beganAt;
+    const meanwhile = recent.filter((entry) => entry !== run && !endedBefore(entry));
     const reported = host.request("shell", {
       ...run,
       root,
@@ -65,8 +77,8 @@ export function edits(host) {
       written: unreported.splice(0),
       alongside: meanwhile.flatMap(({ lineage }) => lineage ?? []),
     });
-    // A short wait lets the notice reach the session's very next step.
-    const late = new Promise((resolve) => setTimeout(resolve, PATIENCE_MS).unref());
+    // Waiting a moment lets any notice from Python reach the session's very next step.
+    const late = new Promise((resolve) => setTimeout(resolve, REPORT_WAIT_MS).unref());
     await Promise.race([reported.catch(() => {}), late]);
   }
 

@@ -1,5 +1,6 @@
-// Applies a session's view to dsh's file service, which serves the file tools and also reads a
-// project's instructions and skills. It runs inside dsh, where the shell's sandbox does not reach.
+// Applies a session's view (see views.mjs) to dsh's file service, which serves the file tools and
+// also reads a project's instructions and skills. That service runs inside dsh, where the shell's
+// sandbox does not reach.
 
 import { constants, existsSync } from "node:fs";
 import { mkdir, open, readlink } from "node:fs/promises";
@@ -8,32 +9,41 @@ import { basename, dirname, join, relative } from "node:path";
 import { accessAt, canonical, HIDDEN, ruleAt, WRITE } from "./views.mjs";
 import { wrap } from "./wrapping.mjs";
 
-/** Opens a directory without the right to list it. Node has no name for this flag of Linux. */
+/** Linux's flag for opening a directory without the right to list it. Node has no name for it. */
 const O_PATH = 0o10000000;
 
 const READERS = ["readText", "readBytes", "readByteRange"];
 
-/** A process's entry there holds its environment, and so the providers' keys. */
+/** A process's folder in /proc holds its environment, and so the providers' API keys. */
 const PROCESS_ENTRY = /^\/proc\/\d+(\/|$)/;
 
 export const isHidden = (view, path) => PROCESS_ENTRY.test(path) || accessAt(view, path) === HIDDEN;
 
-/** dsh takes this code to mean that a file of instructions, or a folder of skills, is absent. */
+/**
+ * Make the error for a hidden path. Its code makes dsh treat instructions or skills there as
+ * absent.
+ */
 export const hiddenError = (path) =>
   Object.assign(new Error(`cannot access "${path}": it is hidden from this session's sandbox`), {
     code: "FS_NOT_FOUND",
   });
 
-/** dsh keeps start-up scripts and launch requests in such folders, and acts on them unconfined. */
+/**
+ * Return whether a path is in one of dsh's own temp folders. dsh keeps start-up scripts and launch
+ * requests there, and acts on them outside the sandbox.
+ */
 const isDshScratch = (path) => /^dsh-[a-z-]+-\w{6}[\\/]/.test(relative(canonical(tmpdir()), path));
 
-/** dsh's packaged files can be read only by name. */
+/** Return whether a path is inside dsh's own executable, where a file has no real descriptor. */
 const isPackaged = (path) =>
   path.startsWith("/snapshot/") || (process.versions.electron && path.includes(".asar/"));
 
 /**
- * Open a canonical directory one step at a time, following no link, and return a path that leads
- * to it through its descriptor. A background job cannot then redirect a write by swapping a link in.
+ * Open a canonical directory one step at a time, following no link, and return a path that leads to
+ * it through its descriptor. A background job then cannot redirect a write by swapping in a link.
+ *
+ * Each handle is added to `opened`, for the caller to close. `creates` allows missing directories
+ * to be made.
  */
 async function openDirectory(path, opened, creates) {
   let through = "/";
@@ -52,7 +62,9 @@ async function openDirectory(path, opened, creates) {
 export function guardFileTools(host, sandboxes) {
   const { ctx } = host;
 
-  /** The view of the session that is acting. There is none when the person acts, in the Web UI. */
+  /**
+   * Return the view of the session that is acting, or undefined if it is the person in the Web UI.
+   */
   function currentView() {
     const agent = sandboxes.currentCall()?.agent ?? ctx.agents.currentInitiator?.();
     const policy = sandboxes.policyOf(agent?.session);
@@ -60,12 +72,12 @@ export function guardFileTools(host, sandboxes) {
   }
 
   /**
-   * Check a file that is about to be read, and return the target to read and a way to let it go.
+   * Check a file that is about to be read. Return the `target` to read, and `release` to close it.
    *
    * A background job could put a link in the file's place after the check. So on Linux the file is
    * opened first, and is then checked and read through its descriptor.
    */
-  async function hold(target) {
+  async function openChecked(target) {
     const view = currentView();
     if (view && isHidden(view, target.targetKey)) throw hiddenError(target.displayPath);
     if (!view || process.platform !== "linux" || isPackaged(target.targetKey)) {
@@ -82,7 +94,8 @@ export function guardFileTools(host, sandboxes) {
 
   wrap(ctx, "fs", "resolve", async (resolve, ...args) => {
     const target = await resolve(...args);
-    // Outside a tool, dsh must still find the directory that a session without a copy falls back to.
+    // Only a tool call is refused. dsh itself must still resolve the parent's workspace, which is
+    // hidden from a member but is where dsh sends it if its copy disappears.
     const view = sandboxes.currentCall() && currentView();
     if (view && isHidden(view, target.targetKey)) throw hiddenError(target.displayPath);
     return target;
@@ -90,7 +103,7 @@ export function guardFileTools(host, sandboxes) {
 
   for (const method of READERS) {
     wrap(ctx, "fs", method, async (read, given, ...rest) => {
-      const { target, release } = await hold(given);
+      const { target, release } = await openChecked(given);
       try {
         return await read(target, ...rest);
       } finally {
@@ -101,7 +114,7 @@ export function guardFileTools(host, sandboxes) {
 
   wrap(ctx, "fs", "streamText", async (stream, given, ...rest) =>
     (async function* () {
-      const { target, release } = await hold(given);
+      const { target, release } = await openChecked(given);
       try {
         yield* await stream(target, ...rest);
       } finally {
@@ -117,14 +130,17 @@ export function guardFileTools(host, sandboxes) {
     return view ? entries.filter((entry) => !isHidden(view, entry.target.targetKey)) : entries;
   });
 
-  // Each write and edit passes here, with the policy that the person may have widened for it.
+  // Every write and edit passes through here, with its policy, which the person may have widened
+  // for this one call.
   wrap(ctx, "fs", "checkedTarget", async function (check, target, policy) {
     if (policy?.mode !== "workspace-write") return check(target, policy);
-    // dsh's own refusal tells the model how to ask the person for wider access.
+    // Checking under a read-only policy raises dsh's own refusal, which tells the model how to ask
+    // the person for wider access.
     const refuse = () => check(target, { ...policy, mode: "read-only" });
     const fresh = await this.resolve(target.displayPath);
     const path = fresh.targetKey;
     const rule = ruleAt(sandboxes.viewUnder(policy, path), path);
+    // A path that no rule covers may be written only if it is in the temp directory.
     const onlyTemp = { ...policy, workspaceRoot: tmpdir() };
     const mayWrite = rule
       ? rule.access === WRITE
@@ -140,6 +156,7 @@ export function guardFileTools(host, sandboxes) {
       if (policy?.mode !== "workspace-write" || process.platform !== "linux") {
         return write(target, change, expected, signal, policy);
       }
+      // `checkedTarget`, above, reads these two fields and fills `opened`.
       const own = { ...policy, opened: [], creates: method === "writeText" };
       try {
         // dsh locks a file by its path, and a descriptor's path differs from call to call.

@@ -1,10 +1,12 @@
-// Two ways to start a subagent that dsh lacks: with no request yet, and with another's history.
+// Adds two ways to start a subagent that dsh lacks.
+// A subagent can start idle, and make no model request until its first message comes. And it can
+// start with the history of another session.
 
 import { isSubagent } from "./host.mjs";
 
 const PROVIDER = "switchboard-history";
 
-/** The prompt with which a subagent was spawned, if no step has ever taken it in. */
+/** Return the prompt with which a subagent was spawned, if its model has not yet been given it. */
 function unreadPrompt(session) {
   const events = session.snapshotEvents();
   const own = events.slice(events.findLastIndex(({ type }) => type === "subagent/descriptor"));
@@ -17,7 +19,9 @@ function unreadPrompt(session) {
 
 export function firstPrompts(host) {
   const { ctx } = host;
+  /** The ids of the new subagents that are to start idle. */
   const waiting = new Set();
+  /** The events that each new subagent starts with, by its id. */
   const histories = new Map();
 
   ctx.inject(["subagents"], ({ subagents }) => {
@@ -30,12 +34,14 @@ export function firstPrompts(host) {
 
   host.on("agent/created", ({ agent }) => {
     if (!isSubagent(agent.session.header)) return;
-    // Added this late, it is the outermost listener, so none adds to a step that it leaves empty.
+    // A listener that is prepended this late runs outside all the others, so none of them can add
+    // messages to a step that this one leaves empty.
     const stop = agent.ctx.on(
       "agent/pre-step",
       async (step, next) => {
         if (step.agent !== agent) return next();
-        // With no messages the turn ends without a request. The log still has the prompt.
+        // A step with no messages ends the turn without a request. The prompt stays in the log, and
+        // is put before the messages of the first real step, below.
         if (waiting.delete(agent.id) && step.messages.length === 1) {
           return { kind: "enter", messages: [] };
         }
@@ -50,6 +56,7 @@ export function firstPrompts(host) {
     );
   });
 
+  /** Return a session's events up to the end of its last complete turn. */
   async function wholeTurnsOf(sessionId) {
     if (!(await host.need("sessionPersistence").stat(sessionId))) return [];
     return host.withLog(sessionId, (events) =>
@@ -58,7 +65,7 @@ export function firstPrompts(host) {
   }
 
   return {
-    /** Returns the provider to spawn the child with. */
+    /** Note how a child is to start, and return the name of the provider to spawn it with. */
     async prepare({ id, waits, historyOf }) {
       const history = historyOf ? await wholeTurnsOf(historyOf) : [];
       if (waits) waiting.add(id);

@@ -1,4 +1,11 @@
-// Parks a held session before a step, a model request or a tool, so that it loses nothing.
+// The gate, which stops a held session before its next step, model request or tool call.
+//
+// A hold is a halt, a reached cap or a used-up budget, and orders.mjs says which ones cover a
+// session. The gate parks the session: its turn stays open and waits, so that it loses nothing.
+//
+// A parked turn gives way to a message that may pass the hold. That is a prompt which the person
+// sent after a halt or a used-up budget took effect. If the hold is a cap that mail carried into
+// the turn (see turn_caps.mjs), it is any work that is not under that cap.
 
 import { isFromPerson } from "./host.mjs";
 import { Reading } from "./meter.mjs";
@@ -7,27 +14,32 @@ import { TurnCaps } from "./turn_caps.mjs";
 const GAVE_WAY = "Not run: this session is held, and a newer message goes first.";
 
 /** What the gate knows of one session. */
-class Passage {
-  /** The ids of the holds that its present turn may pass. */
+class SessionState {
+  /** The ids of the holds that the current turn may pass. */
   passes = new Set();
-  /** By message id, the ids of the holds that were in force when the person sent it. */
+  /** For each unread prompt's id, the ids of the holds that were in force when it was sent. */
   prompts = new Map();
+  /** The number of model requests in flight. */
   requests = 0;
-  /** How many of those its tools have made. */
+  /** How many of those requests were made by the session's tools. */
   toolRequests = 0;
-  /** The route of a request that is parked. */
+  /** The route (`provider/model`) of the request that is parked, if one is. */
   parkedRoute;
   /** The tool calls that are running, each with the subagents that it has started. */
   tools = new Set();
-  /** The parent's tool calls that were running when it was started. */
+  /** The parent's tool calls that were running when this session was started. */
   startedBy = [];
-  /** How many of the running tools are themselves parked here. */
+  /** How many of the running tools are themselves parked at the gate. */
   parkedTools = 0;
+  /** Whether the current turn took a message from the inbox's `next-turn` queue. */
   tookNextTurn = false;
+  /** Whether the gate is moving messages in the inbox, which must not count as new prompts. */
   rearranging = false;
 
+  /** What the session must finish before it can stop: "request", "tool" or undefined. */
   get finishing() {
     if (this.requests) return "request";
+    // A tool that started subagents only waits for them, and they are held separately.
     const atWork = [...this.tools].filter(({ children }) => !children.size);
     return atWork.length > this.parkedTools ? "tool" : undefined;
   }
@@ -38,13 +50,17 @@ export class Gate {
   #orders;
   #changed;
   #files;
-  #passages = new WeakMap();
+  #states = new WeakMap();
   #waiters = new Set();
+  /** The abort signals of requests that `toolRequest` has gated, so that none is gated twice. */
   #alreadyGated = new WeakSet();
 
   /** `changed` is called whenever a session may have stopped or gone on, and after each charge. */
   constructor(host, orders, changed, chargeFiles) {
-    [this.#host, this.#orders, this.#changed, this.#files] = [host, orders, changed, chargeFiles];
+    this.#host = host;
+    this.#orders = orders;
+    this.#changed = changed;
+    this.#files = chargeFiles;
     this.turnCaps = new TurnCaps(host, orders);
   }
 
@@ -54,7 +70,8 @@ export class Gate {
     ctx.on("agent/pre-step", (step, next) => this.#step(step, next), first);
     ctx.on("tools/pre-execute", (call, next) => this.#tool(call, next), first);
     ctx.on("tools/execute", (call, next) => this.#runTool(call, next), first);
-    // Last in line, so that dsh's flush to disk does not come between the check and the request.
+    // This listener runs last, so that dsh's flush to disk cannot come between the check and the
+    // request.
     ctx.on("llm/stream", (options, next) =>
       this.#alreadyGated.has(options.signal) ? next() : this.#request(options, next),
     );
@@ -69,19 +86,19 @@ export class Gate {
     on("session/event", (session, event) => this.#follow(session, event));
   }
 
-  /** What keeps the session from going on at this point. */
+  /** Return the holds that keep a session from going on at a point: "step", "request" or "tool". */
   holding(agent, point = "step", route = undefined) {
     const holds = this.#orders.on(this.#host.lineage(agent?.id), route, this.turnCaps.of(agent));
     const mayPass = (hold) => agent && this.#of(agent).passes.has(hold.id);
     return holds.filter((hold) => hold.points.includes(point) && !mayPass(hold));
   }
 
-  /** What holds it, with whatever holds the request that it has parked. */
+  /** Return the holds on a session's next step, and on the request that it has parked. */
   stopping(agent) {
     return this.holding(agent, "step", this.#of(agent).parkedRoute);
   }
 
-  /** The ids of the holds that its present turn may pass. */
+  /** Return the ids of the holds that a session's current turn may pass. */
   passesOf(agent) {
     return new Set(this.#of(agent).passes);
   }
@@ -90,18 +107,25 @@ export class Gate {
     return this.#of(agent).finishing;
   }
 
-  /** Whether its parent's tool call waits for its result, as a workflow does. */
+  /**
+   * Return whether a tool call of the session's parent waits for its result, as a workflow does.
+   */
   isAwaited(agent) {
     const { startedBy } = this.#of(agent);
     return startedBy.length > 0 && startedBy.every(({ ended }) => !ended);
   }
 
-  /** Have every parked session look again. */
+  /** Wake every parked session, so that it checks again whether it is held. */
   recheck() {
     for (const wake of this.#waiters) wake();
   }
 
-  /** Gate a request that a session's tool makes. `start(signal)` must use the signal it is given. */
+  /**
+   * Gate and meter a model request that a session's tool makes, and return its stream.
+   *
+   * `start(signal)` makes the request, and must use the signal that it is given. The time limit of
+   * `seconds` begins only when the request has passed the gate.
+   */
   toolRequest(agent, request, signal, seconds, start) {
     const about = { sessionId: agent.id, purpose: "model-call", signal, byTool: true };
     return this.#request({ ...request, ...about }, () => {
@@ -112,54 +136,66 @@ export class Gate {
   }
 
   #of({ session }) {
-    if (!this.#passages.has(session)) this.#passages.set(session, new Passage());
-    return this.#passages.get(session);
+    if (!this.#states.has(session)) this.#states.set(session, new SessionState());
+    return this.#states.get(session);
   }
 
+  /** Link a new subagent to the tool calls that its parent is running. */
   #noteChild(agent) {
     const parent = this.#host.ctx.agents.get(this.#host.lineage(agent.id)[1]);
     this.#of(agent).startedBy = parent ? [...this.#of(parent).tools] : [];
     for (const { children } of this.#of(agent).startedBy) children.add(agent.id);
   }
 
+  /** Record which holds a new message may pass, and wake the turn that may give way to it. */
   #notePrompt(agent, message) {
     this.turnCaps.noteMessage(agent, message);
     if (this.turnCaps.of(agent).length) this.recheck();
-    const passage = this.#of(agent);
+    const state = this.#of(agent);
     const inForce = this.#orders.passable.map(({ id }) => id);
-    if (passage.rearranging || !inForce.length || !isFromPerson(agent, message)) return;
-    passage.prompts.set(message.id, inForce);
+    if (state.rearranging || !inForce.length || !isFromPerson(agent, message)) return;
+    state.prompts.set(message.id, inForce);
     this.recheck();
   }
 
   #follow(session, { type, data }) {
     this.turnCaps.noteEvent(session, { type, data });
-    const passage = this.#of({ session });
-    if (type === "turn/start") passage.tookNextTurn = false;
-    if (type === "turn/end") passage.passes.clear();
-    if (type === "user/message") passage.prompts.delete(data.id);
+    const state = this.#of({ session });
+    if (type === "turn/start") state.tookNextTurn = false;
+    if (type === "turn/end") state.passes.clear();
+    if (type === "user/message") state.prompts.delete(data.id);
+    // A step took messages from the inbox. Discarding them would have set an `outcome`.
     const isClaim = type === "agent/inbox/spliced" && data.removedCount && !data.outcome;
-    if (isClaim && data.target === "next-turn") passage.tookNextTurn = true;
+    if (isClaim && data.target === "next-turn") state.tookNextTurn = true;
+  }
+
+  /** Return the first of the messages, by default those in the inbox, that passes all the holds. */
+  #passingMessage(agent, holds, messages = [...agent.inbox.nextStep, ...agent.inbox.nextTurn]) {
+    if (!holds.length) return undefined;
+    return messages.find((message) => holds.every((hold) => this.#passes(agent, message, hold)));
   }
 
   /**
-   * The first of these messages that passes all the holds. The person's prompt passes a hold that
-   * it was sent after. A cap that was carried into the turn is passed by any work not under it.
+   * Return whether a message may pass a hold. The person's prompt passes a hold that was in force
+   * when it was sent. A cap that was carried into the turn is passed by any work not under it.
    */
-  #newerPrompt(agent, holds, messages = [...agent.inbox.nextStep, ...agent.inbox.nextTurn]) {
-    const passes = (message) => (hold) =>
-      hold.isCarried
-        ? this.turnCaps.ofMessage(agent, message)?.includes(hold.capId) === false
-        : this.#of(agent).prompts.get(message.id)?.includes(hold.id);
-    return holds.length ? messages.find((message) => holds.every(passes(message))) : undefined;
+  #passes(agent, message, hold) {
+    if (!hold.isCarried) return this.#of(agent).prompts.get(message.id)?.includes(hold.id);
+    const caps = this.turnCaps.ofMessage(agent, message);
+    return caps !== undefined && !caps.includes(hold.capId);
   }
 
-  /** Wait until the session may go on or its turn is aborted, or else return a newer prompt. */
+  /**
+   * Wait until the session may go on, or its turn is aborted.
+   *
+   * With `givesWay`, also stop waiting when a message comes that passes the holds, and return it.
+   */
   async #park(agent, point, signal, givesWay = true, route = undefined) {
     while (!signal?.aborted && this.holding(agent, point, route).length) {
-      const holds = givesWay && agent ? this.holding(agent, "step", route) : [];
-      const prompt = holds.length && this.#newerPrompt(agent, holds);
-      if (prompt) return prompt;
+      if (givesWay && agent) {
+        const prompt = this.#passingMessage(agent, this.holding(agent, "step", route));
+        if (prompt) return prompt;
+      }
       this.#changed();
       await this.#nextRecheck(signal);
     }
@@ -174,6 +210,7 @@ export class Gate {
     signal?.removeEventListener("abort", resolve);
   }
 
+  /** Park from inside a running tool, which meanwhile does not count as still finishing. */
   async #parkInTool(agent, point, signal, route) {
     this.#of(agent).parkedTools++;
     try {
@@ -183,14 +220,15 @@ export class Gate {
     }
   }
 
+  /** Gate one step of a turn. dsh has already taken the step's `messages` from the inbox. */
   async #step({ agent, messages, turn, step, signal }, next) {
     const capsSoFar = this.turnCaps.of(agent);
     this.turnCaps.enter(agent, messages, step);
     if (!this.holding(agent).length) return next();
-    let prompt = this.#newerPrompt(agent, this.holding(agent), messages);
+    let prompt = this.#passingMessage(agent, this.holding(agent), messages);
     if (!prompt) {
       const endsHere = step > 1 && this.#keepsGoalWaiting(agent, messages);
-      // In the inbox they stay visible, can be removed, and outlast an exit.
+      // Back in the inbox, the messages stay visible, can be removed, and survive an exit.
       this.#putBack(agent, messages.splice(0), step === 1 && this.#of(agent).tookNextTurn);
       this.#host.guarded("flush", () => this.#host.ctx.sessions.flush(agent.session))();
       if (endsHere) {
@@ -200,6 +238,7 @@ export class Gate {
       }
       prompt = await this.#park(agent, "step", signal);
       if (signal.aborted) return { kind: "reject" };
+      // The wait is over, so take messages from the inbox again, with any passing prompt first.
       const isQueued = agent.inbox.nextTurn.some(({ id }) => id === prompt?.id);
       if (isQueued) this.#moveUp(agent, prompt);
       const opensTurn = prompt ? isQueued : step === 1;
@@ -208,8 +247,9 @@ export class Gate {
       if (!prompt) this.turnCaps.enter(agent, messages, step);
     }
     if (prompt) {
-      const passage = this.#of(agent);
-      passage.passes = new Set(passage.prompts.get(prompt.id));
+      // From here on the turn serves the prompt. Any work that it had begun is recorded as cut off.
+      const state = this.#of(agent);
+      state.passes = new Set(state.prompts.get(prompt.id));
       if (step > 1) this.#orders.noteCutOff(agent.id, capsSoFar);
       this.turnCaps.put(agent, this.turnCaps.ofMessage(agent, prompt) ?? []);
       this.recheck();
@@ -218,23 +258,33 @@ export class Gate {
     return next();
   }
 
-  /** A goal's next round waits for an idle session, and another's cap must not hold that up. */
+  /**
+   * Return whether parking this turn would block the session's own goal.
+   *
+   * dsh starts a goal's next round only in an idle session. So a turn that is held only by another
+   * session's cap is ended instead of parked.
+   */
   #keepsGoalWaiting(agent, messages) {
     const isArmed = this.#host.ctx.get("goals")?.get(agent)?.activation === "armed";
     const hasNewWork = messages.some((message) => this.turnCaps.ofMessage(agent, message));
     return isArmed && !hasNewWork && this.holding(agent).every((hold) => hold.isCarried);
   }
 
+  /** Change the inbox without having the moved messages count as new prompts. */
   #rearrange(agent, change) {
-    const passage = this.#of(agent);
-    passage.rearranging = true;
+    const state = this.#of(agent);
+    state.rearranging = true;
     try {
       change(agent.inbox);
     } finally {
-      passage.rearranging = false;
+      state.rearranging = false;
     }
   }
 
+  /**
+   * Return a step's messages to the inbox. `lastOpenedTurn` says that the last came from
+   * `next-turn`.
+   */
   #putBack(agent, claimed, lastOpenedTurn) {
     this.#rearrange(agent, (inbox) => {
       if (lastOpenedTurn) inbox.prepend("next-turn", claimed.pop());
@@ -242,6 +292,7 @@ export class Gate {
     });
   }
 
+  /** Move a prompt to the front of the `next-turn` queue. */
   #moveUp(agent, prompt) {
     if (agent.inbox.nextTurn[0].id === prompt.id) return;
     this.#rearrange(agent, (inbox) => {
@@ -250,10 +301,14 @@ export class Gate {
     });
   }
 
+  /**
+   * Park a tool call. A call with a `parent` is made from inside another tool, such as `run_code`.
+   */
   #parkTool({ agent, parent, signal }) {
     return parent ? this.#parkInTool(agent, "tool", signal) : this.#park(agent, "tool", signal);
   }
 
+  /** Gate a tool call before dsh asks whether it is allowed. */
   async #tool(call, next) {
     if (!call.agent || !this.holding(call.agent, "tool").length) return next();
     // Skipping the call brings the turn to its next step, where the prompt is read.
@@ -261,6 +316,7 @@ export class Gate {
     return call.signal.aborted ? { kind: "cancel" } : next();
   }
 
+  /** Gate a tool call again just before it runs, and track it while it does. */
   async #runTool(call, next) {
     const { agent, parent, signal } = call;
     // A halt may have come while another plugin, or the person, decided on the call.
@@ -280,23 +336,26 @@ export class Gate {
     }
   }
 
+  /** Gate a model request, pass on its stream, and charge the tokens that it used. */
   async *#request(options, next) {
     const { sessionId, provider, model, purpose, signal, byTool } = options;
     const agent = sessionId && this.#host.ctx.agents.get(sessionId);
-    const passage = agent ? this.#of(agent) : new Passage();
-    const [lineage, route] = [this.#host.lineage(sessionId), `${provider}/${model}`];
+    const state = agent ? this.#of(agent) : new SessionState();
+    const lineage = this.#host.lineage(sessionId);
+    const route = `${provider}/${model}`;
     const caps = this.turnCaps.of(agent);
-    // Side by side, each would pass on what was left before any of them was charged.
-    const isQueued = () => byTool && passage.toolRequests > 0 && this.#orders.limits(lineage, caps);
+    // Under a cap or a budget, a session's tools make one request at a time. Otherwise they could
+    // all pass the gate before any of them was charged.
+    const isQueued = () => byTool && state.toolRequests > 0 && this.#orders.limits(lineage, caps);
     while (isQueued() || this.holding(agent, "request", route).length) {
       while (isQueued() && !signal.aborted) await this.#nextRecheck(signal);
-      // A title is made beside the turn, so it stands in no prompt's way.
+      // dsh asks for a title alongside the turn, so that request need not give way to a prompt.
       const isTitle = purpose === "session-title";
-      if (!isTitle) passage.parkedRoute = route;
+      if (!isTitle) state.parkedRoute = route;
       const prompt = await (byTool
         ? this.#parkInTool(agent, "request", signal, route)
         : this.#park(agent, "request", signal, !isTitle, route));
-      if (!isTitle) passage.parkedRoute = undefined;
+      if (!isTitle) state.parkedRoute = undefined;
       this.#changed();
       if (prompt && !byTool) this.#abortFor(agent, prompt);
       if (prompt || signal?.aborted) {
@@ -309,25 +368,29 @@ export class Gate {
     const about = { lineage, caps, route, purpose: purpose ?? "step" };
     const wasStoppedFirst = signal?.aborted;
     const dropNote = this.#files?.noteInFlight(() => ({ ...about, ...reading.estimate() }));
-    passage.requests++;
-    if (byTool) passage.toolRequests++;
+    state.requests++;
+    if (byTool) state.toolRequests++;
     try {
       yield* reading.follow(next);
     } finally {
-      passage.requests--;
-      const used = !wasStoppedFirst && reading.result();
-      const charge = used && this.#orders.charge({ ...about, ...used });
-      if (charge) this.#files?.add(charge);
+      state.requests--;
+      const used = wasStoppedFirst ? undefined : reading.result();
+      if (used) {
+        const charge = this.#orders.charge({ ...about, ...used });
+        this.#files?.add(charge);
+      }
       dropNote?.();
       this.#changed();
       if (byTool) {
-        passage.toolRequests--;
+        state.toolRequests--;
         this.recheck();
       }
     }
   }
 
-  /** A request that is already built cannot take the prompt in, so that gets a turn of its own. */
+  /**
+   * Abort the turn and give the prompt a new one, since a request that is built cannot include it.
+   */
   #abortFor(agent, prompt) {
     if (agent.status === "running") this.#orders.noteCutOff(agent.id, this.turnCaps.of(agent));
     agent.cancel({ kind: "hook", reason: GAVE_WAY }, { keepInbox: true });

@@ -1,17 +1,17 @@
-// The `hints` facet: shows Python a failed command, and adds the line that it answers with.
+// Implements host/hints.py: tells Python of a failed command, and adds its hint to the result.
 
 import { SHELLS, textOf } from "./host.mjs";
 
 const HEAD = 2000;
 const TAIL = 6000;
-// A persistent shell's result is only text.
+// A persistent shell's result is only text, so its exit code has to be read from that.
 const FAILED_IN_TEXT = /\[(?:Command finished with exit code|exit code:) -?[1-9]\d*\]\s*$/;
 const STATUS_LINE = /\n\[[^\n]*\]$/;
 
 const clip = (text) =>
   text.length > HEAD + TAIL ? `${text.slice(0, HEAD)}\n${text.slice(-TAIL)}` : text;
 
-/** The command, if this is the result of one that failed. */
+/** Return the command line if this tool result is that of a failed command, or else undefined. */
 function failedCommand({ name, arguments: args }, { value }) {
   if (name === "job_output") {
     return /exit code: -?[1-9]/.test(value?.job?.detail ?? "") ? value.job.label : undefined;
@@ -22,9 +22,13 @@ function failedCommand({ name, arguments: args }, { value }) {
   return failed ? args.command : undefined;
 }
 
-/** Above the status line, since dsh's UI reads the exit code from the very end of the text. */
+/**
+ * Return a result's content with lines added. They go above the status line, since dsh's UI reads
+ * the exit code from the very end of the text.
+ */
 function withLines(content, lines) {
-  const [last, added] = [content.at(-1), lines.join("\n")];
+  const last = content.at(-1);
+  const added = lines.join("\n");
   if (last?.type !== "text") return [...content, { type: "text", text: added }];
   const at = STATUS_LINE.exec(last.text)?.index ?? last.text.length;
   const text = `${last.text.slice(0, at)}\n${added}${last.text.slice(at)}`;
@@ -33,11 +37,13 @@ function withLines(content, lines) {
 
 export function hints(host) {
   let patienceMs = null;
-  // Under `ptc` the model never sees a command's own result, so its line goes on the program's.
+  // The hints that each agent has yet to be shown. Under the `ptc` preset, a model runs commands
+  // from a program and sees only the program's result, so the hints are added to that.
   const owed = new WeakMap();
 
   async function ask(exec, result) {
-    const command = patienceMs && exec.agent && failedCommand(exec, result);
+    if (!patienceMs || !exec.agent) return null;
+    const command = failedCommand(exec, result);
     if (!command) return null;
     const { session } = exec.agent;
     const failure = {
@@ -46,8 +52,9 @@ export function hints(host) {
       command: clip(command),
       output: clip(textOf(result)),
     };
-    // A race as well as a signal: a request waits for a restarting sidecar whatever its signal says.
-    const [late, controller] = [Promise.withResolvers(), new AbortController()];
+    // A signal alone would not do, since a request ignores it while the sidecar is restarting.
+    const late = Promise.withResolvers();
+    const controller = new AbortController();
     const timer = setTimeout(late.resolve, patienceMs);
     const answer = host.request("hint", failure, controller.signal).catch(() => null);
     const line = await Promise.race([answer, late.promise]);
@@ -61,7 +68,8 @@ export function hints(host) {
     if (decision.kind !== "accept" || "value" in decision) return decision;
     const line = await host.guarded("hints", ask)(exec, result);
     if (line) owed.set(exec.agent, [...(owed.get(exec.agent) ?? []), line]);
-    const lines = exec.parent === undefined && owed.get(exec.agent);
+    if (exec.parent !== undefined) return decision; // The call was made from a program.
+    const lines = owed.get(exec.agent);
     if (!lines) return decision;
     owed.delete(exec.agent);
     return { ...decision, content: withLines(decision.content ?? result.content, lines) };

@@ -1,4 +1,5 @@
-// The `holds` facet: applies Python's orders, reports who has stopped, and says so in their chats.
+// Implements host/holds.py: takes Python's orders about who is held, and reports who has stopped.
+// gate.mjs does the stopping. This module also shows a notice in the chat of each held session.
 
 import { randomUUID } from "node:crypto";
 import { existsSync, readFileSync } from "node:fs";
@@ -9,15 +10,18 @@ import { trackJobs } from "./jobs.mjs";
 import { chargeFiles } from "./meter.mjs";
 import { Orders } from "./orders.mjs";
 
-// An exit aborts turns just as a parent's interruption does. Only a dsh that lives on tells which.
+// dsh aborts a turn in the same way when it exits and when a parent interrupts a subagent. If dsh
+// is still running after this long, it was an interruption.
 const ABORT_GRACE_MS = 3000;
+// A session that is held only until Python has heard of it gets no notice for this long.
 const UNSURE_QUIET_MS = 2000;
 const NOTHING = JSON.stringify([[], []]);
 const RELEASED = "The hold has ended, and this session goes on.";
-// The chat folds a notice away with its turn, so one is due again after the person's own turn.
+// This stands for a notice that must be shown again. The chat folds a notice away with its turn, so
+// it is out of sight after a prompt of the person's has passed the hold.
 const FOLDED = Symbol();
 
-/** The halts and caps that were last in force. They stand until a sidecar has started. */
+/** Read the halts and caps that were last in force. They apply until a sidecar has started. */
 function ordersLeftIn(home) {
   const path = join(home, "halts.json");
   try {
@@ -34,18 +38,21 @@ export function holds(host) {
   const files = chargeFiles(host);
   const gate = new Gate(host, orders, changed, files);
   const haltedJobs = trackJobs(host, gate, orders, changed);
-  /** By session id, for held turns that were aborted a moment ago. */
+  /** The reports of held turns that were aborted within `ABORT_GRACE_MS`, by session id. */
   const undecided = new Map();
-  /** By agent, the notice that its chat last got. */
+  /** The notice that was last shown in each agent's chat. */
   const shown = new Map();
+  /** When each agent was first held only because Python had not heard of it. */
   const unsureSince = new WeakMap();
   /** The agents whose last notice was of a cap that had been carried into their turn. */
   const heldForOthers = new WeakSet();
+  /** The stopped sessions and the jobs that Python was last told of, as JSON. */
   let reported = NOTHING;
-  let isDue = false;
+  let isReviewScheduled = false;
+  /** Whether `HoldsChanged` has been sent since Python last called `apply`. */
   let hasNudged = false;
 
-  function stoppedNow(agent) {
+  function describeStopped(agent) {
     const goal = ctx.get("goals")?.get(agent)?.activation === "armed";
     const awaited = gate.isAwaited(agent);
     const unpriced = gate.stopping(agent).find((hold) => hold.unpriced)?.unpriced;
@@ -59,17 +66,20 @@ export function holds(host) {
     const agents = ctx.agents
       .list()
       .filter((agent) => isStopped(agent) && !undecided.has(agent.id));
-    return [...agents.map(stoppedNow), ...undecided.values()];
+    return [...agents.map(describeStopped), ...undecided.values()];
   }
 
-  /** dsh shows a command's result in the chat, and keeps it from the model. */
+  /** Show text in a session's chat as a slash command's result, which dsh keeps from the model. */
   function say({ session }, text) {
     const commandId = `switchboard-${randomUUID()}`;
     session.append("command/run", { commandId, name: "switchboard", source: { kind: "user" } });
     session.append("command/done", { commandId, kind: "success", text });
   }
 
-  /** A new session is unknown to Python for a moment, which is not worth a notice. */
+  /**
+   * Return whether to show a hold's notice. Every new session is held briefly, until Python knows
+   * it.
+   */
   function isWorthSaying(agent, hold) {
     if (!hold.unsure) return true;
     if (!unsureSince.has(agent)) {
@@ -79,7 +89,10 @@ export function holds(host) {
     return performance.now() - unsureSince.get(agent) > UNSURE_QUIET_MS;
   }
 
-  /** Its turn is now another's, so the cap that held it may well be reached still. */
+  /**
+   * Return whether a turn that a carried cap held has moved on to other work. The cap may well
+   * still be reached, so the chat must not say that the hold has ended.
+   */
   const hasGivenWay = (agent) => heldForOthers.has(agent) && !gate.turnCaps.of(agent).length;
 
   function updateChat(agent) {
@@ -95,13 +108,17 @@ export function holds(host) {
       say(agent, hold.notice);
     } else if (shown.has(agent) && orders.on(host.lineage(agent.id)).length) {
       shown.set(agent, FOLDED);
-    } else if (shown.delete(agent) && isRunning && !hasGivenWay(agent)) say(agent, RELEASED);
+    } else {
+      const hadNotice = shown.delete(agent);
+      if (hadNotice && isRunning && !hasGivenWay(agent)) say(agent, RELEASED);
+    }
   }
 
   const updateChats = host.guarded("holds", () => ctx.agents.list().forEach(updateChat));
 
+  /** Tell Python if the next report would have news, and bring the chats' notices up to date. */
   function review() {
-    isDue = false;
+    isReviewScheduled = false;
     if (!ctx.get("agents")) return; // dsh is exiting.
     const hasJournal = orders.charges.length || orders.cutOff.length || orders.lacksPrice;
     if (!hasNudged && (hasJournal || JSON.stringify([stopped(), haltedJobs()]) !== reported)) {
@@ -111,10 +128,11 @@ export function holds(host) {
     updateChats();
   }
 
+  /** Schedule one review for any number of changes, unless there is nothing to review. */
   function changed() {
     const matters = !orders.isQuiet || orders.charges.length || shown.size;
-    if (isDue || !(matters || reported !== NOTHING)) return;
-    isDue = true;
+    if (isReviewScheduled || !(matters || reported !== NOTHING)) return;
+    isReviewScheduled = true;
     setImmediate(host.guarded("holds", review));
   }
 
@@ -136,7 +154,10 @@ export function holds(host) {
           awaited: gate.isAwaited(agent),
           caps: gate.turnCaps.of(agent),
         });
-        setTimeout(() => undecided.delete(agent.id) && changed(), ABORT_GRACE_MS).unref();
+        const decide = () => {
+          if (undecided.delete(agent.id)) changed();
+        };
+        setTimeout(decide, ABORT_GRACE_MS).unref();
       }
       return cancel(cause, { ...options, keepInbox: true });
     };
@@ -147,8 +168,10 @@ export function holds(host) {
       orders.replace(pushed);
       if (!orders.charges.length) files.clear();
       gate.recheck();
-      const [now, jobs] = [stopped(), haltedJobs()];
-      [reported, hasNudged] = [JSON.stringify([now, jobs]), false];
+      const now = stopped();
+      const jobs = haltedJobs();
+      reported = JSON.stringify([now, jobs]);
+      hasNudged = false;
       updateChats();
       return {
         stopped: now,

@@ -1,11 +1,14 @@
-// What every facet uses to reach dsh and the sidecar.
+// The helpers through which the shim's modules reach dsh and the sidecar.
+//
+// In dsh's terms, `ctx` is the plugin's context, which gives access to services and events. A
+// `session` is a log of events, and an `agent` is a session that is loaded and can run turns.
 
 import { randomUUID } from "node:crypto";
 import { readFileSync, realpathSync } from "node:fs";
 
 export const report = (text) => process.stderr.write(`switchboard: ${text}\n`);
 
-/** An expected failure. It reaches Python as a Refusal with this reason. */
+/** Make the error for an expected failure. It reaches Python as a Refusal with this code. */
 export const refusal = (code, message) => Object.assign(new Error(message), { code });
 
 /** The kinds of cancellation with which dsh unloads a session. */
@@ -15,20 +18,25 @@ export const SHELLS = ["bash", "pwsh"];
 
 export const isSubagent = (header) => header.origin === "subagent";
 
-/** A subagent's parent. A fork has a `parentSession` too, but it is a top-level session. */
+/** Return a subagent's parent. A fork has a `parentSession` too, but is a top-level session. */
 export const parentOf = (header) => (isSubagent(header) ? header.parentSession : undefined);
 
-/** dsh also gives the kind `user` to the task that spawns a subagent, but no request id. */
+/**
+ * Return whether the person sent a message. The task that spawns a subagent also has the kind
+ * `user`, but it has no `rpcId`.
+ */
 export const isFromPerson = (agent, { source }) =>
   source.kind === "user" && (!isSubagent(agent.session.header) || "rpcId" in source);
 
 export const textOf = (message) =>
   (message?.content ?? [])
-    .flatMap((block) => (block.type === "tool-result" ? block.content : [block])) // Older dsh.
+    // An older dsh nests a tool's text in a `tool-result` block.
+    .flatMap((block) => (block.type === "tool-result" ? block.content : [block]))
     .filter((block) => block.type === "text")
     .map((block) => block.text)
     .join("\n");
 
+/** Turn dsh's reason for the end of a turn into the `outcome` of the `TurnEnded` event. */
 export const outcomeOf = (reason) =>
   reason?.kind === "aborted" && reason.reason?.kind === "user"
     ? "stopped"
@@ -44,14 +52,16 @@ export function describeHost(ctx) {
   };
 }
 
+/** Build the `host` object that every module of the shim is given. `home` is Switchboard's. */
 export function createHost(ctx, link, home) {
   const tools = new Map();
+  /** Return one of dsh's services, or refuse if this profile lacks it. */
   const need = (name) => {
     const service = ctx.get(name);
     if (service) return service;
     throw refusal("api-unavailable", `This dsh profile has no ${name} service.`);
   };
-  /** A listener that threw would fail a turn or a session's creation. */
+  /** Wrap a listener so that its errors are only printed. Otherwise they would fail a turn. */
   const guarded =
     (name, listener) =>
     (...args) => {
@@ -70,18 +80,20 @@ export function createHost(ctx, link, home) {
     guarded,
     /** Switchboard's own tools, by name. */
     tools,
-    /** Where in its log each session last did something other than talk, for the loop breaker. */
+    /** The position in each session's log of its last real work, for the loop breaker. */
     lastWork: new WeakMap(),
-    /** Whether the call only talks or waits. */
+    /** Return whether a tool call only talks or waits, and so is not work to the loop breaker. */
     isChatter(call) {
       const { chatter, workBehind } = tools.get(call.name) ?? {};
-      return Boolean(chatter) && !(workBehind?.length && workBehind.includes(namedBy(call)));
+      if (!chatter) return false;
+      // In the lean profile, one tool calls others by name. `workBehind` lists those that work.
+      return !workBehind?.length || !workBehind.includes(namedBy(call));
     },
     on: (event, listener) => ctx.on(event, guarded(event, listener)),
     emit: (event, params) => link.emit(event, params),
     request: (method, params, signal) => link.request(method, params, signal),
 
-    /** For a request that is safe to repeat: if the sidecar is lost meanwhile, ask the next. */
+    /** Make a request that is safe to repeat, and repeat it once if the sidecar dies meanwhile. */
     insist: (method, params, signal) =>
       link.request(method, params, signal).catch((error) => {
         if (error.code !== "outcome-unknown") throw error;
@@ -94,7 +106,7 @@ export function createHost(ctx, link, home) {
       throw refusal("session-offline", `${sessionId} is not loaded in this dsh.`);
     },
 
-    /** Where the session works now. dsh's `working_directory` tool can move it. */
+    /** Return where a session works now. dsh's `working_directory` tool can change that. */
     directoryOf: (session) => ctx.get("workingDirectory")?.get(session) ?? session.header.cwd,
 
     runningJobs: (sessionId) =>
@@ -102,7 +114,7 @@ export function createHost(ctx, link, home) {
         ({ owner, status }) => owner === sessionId && ["running", "stopping"].includes(status),
       ),
 
-    /** The session's id, then its ancestors', as far as they are loaded. */
+    /** Return a session's id followed by its ancestors' ids, as far as they are loaded. */
     lineage(sessionId) {
       const line = [];
       for (let id = sessionId; id; id = parentOf(ctx.agents.get(id)?.session.header ?? {})) {
@@ -125,7 +137,7 @@ export function createHost(ctx, link, home) {
   };
 }
 
-/** The tool that a call passes on to. A session's log holds the arguments as text. */
+/** Return the `name` argument of a call. In a session's log, the arguments are JSON text. */
 function namedBy({ arguments: given }) {
   try {
     return (typeof given === "string" ? JSON.parse(given) : given).name.trim().toLowerCase();

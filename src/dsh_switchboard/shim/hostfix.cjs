@@ -1,5 +1,7 @@
-// The runtime wheel holds the directory picker, but not where the Web UI looks for it, so the page
-// shows only "Failed to load plugins". This hook acts only when that one import fails.
+// Works around two faults in the Python wheel that dsh comes in. core/launcher.py has dsh load it.
+//
+// The wheel holds the directory picker, but not where the Web UI looks for it, so the page shows
+// only "Failed to load plugins". This hook acts only when that one import fails.
 const { registerHooks } = require("node:module");
 
 const PICKER = "@deepseek-ai/dsh-host-directory-picker";

@@ -1,4 +1,7 @@
-// The Cordis plugin. It carries calls and events between dsh and the sidecar, and holds no policy.
+// The entry point of the shim, Switchboard's plugin for dsh (whose plugin system is called Cordis).
+//
+// The shim starts the sidecar, a Python process, and carries calls and events between it and dsh.
+// All policy is in Python.
 
 import { agents } from "./agents.mjs";
 import { board } from "./board.mjs";
@@ -23,6 +26,9 @@ import { tools } from "./tools.mjs";
 export const name = "switchboard";
 export const inject = ["tools", "agents", "sessions"];
 
+/**
+ * The groups of methods that Python can call. Each is declared in the module of that name in host/.
+ */
 const FACETS = {
   sessions,
   holds,
@@ -38,6 +44,7 @@ const FACETS = {
   edits,
   plugins,
 };
+/** The services of dsh that Switchboard uses. Python is told which of them this profile has. */
 const SERVICES = [
   "agentDefaultModel",
   "agentPresets",
@@ -76,7 +83,8 @@ async function start(ctx, config) {
   const hello = { ...identity, processId: host.processId, switchboardHome: config.home };
 
   const firstAttempt = Promise.withResolvers();
-  // The acp profile does not wait for `apply`, so its first request would lack the tools.
+  // A new session waits for the first attempt to start the sidecar. dsh's `acp` profile does not
+  // wait for `apply`, so its first request would otherwise lack the tools.
   host.on("agent/created", () => firstAttempt.promise);
   const { offer, reportShadowed } = tools(host);
   for (const [facet, create] of Object.entries(FACETS)) link.serve(facet, create(host));
@@ -85,7 +93,7 @@ async function start(ctx, config) {
 
   link.keepOpen(hello, firstAttempt.resolve, async (offered) => {
     offer(offered);
-    // Not before `apply` returns: other plugins' services may still be on their way.
+    // Wait until every plugin has loaded, since their services may still be on their way.
     await ctx.get("loader")?.await?.();
     host.emit("HostStarted", { version, services: SERVICES.filter((each) => ctx.get(each)) });
     reportShadowed();

@@ -6,18 +6,18 @@ import { wrap } from "./wrapping.mjs";
 
 /** Each command gets its id in this variable, by which Python finds all that it has started. */
 const MARK = "SWITCHBOARD_COMMAND_ID";
-/** The kinds of dsh's jobs that are a command or a terminal, or whose agents the gate parks. */
+/** The kinds of dsh's jobs that a halt can stop: commands, terminals, and workflows of agents. */
 const KNOWN_KINDS = ["bash", "pwsh", "pty-send", "workflow"];
 const LONGEST_LABEL = 200;
-// A command that has ended may have left a daemon behind, so the latest are still looked for.
+// A command that has ended may have left a daemon behind, so this many are remembered.
 const ENDED_KEPT = 1000;
 
 const newChild = channel("child_process");
-/** A terminal is used by tools of one family, such as `terminal_open` and `terminal_send`. */
+/** Return the prefix that related tools share, such as `terminal` for `terminal_send`. */
 const familyOf = (call) => call?.name.split("_")[0];
 const labelOf = (text) => String(text).slice(0, LONGEST_LABEL).toWellFormed();
 
-/** dsh does not say which process it has started, but Node does. */
+/** Call `spawn`, and return its handle with the new process's id, which only Node reports. */
 function withPid(spawn) {
   let child;
   const note = (message) => {
@@ -31,6 +31,7 @@ function withPid(spawn) {
   }
 }
 
+/** Return whether a process group still has any process. Signal 0 only tests for that. */
 function hasProcesses(group) {
   try {
     return Boolean(group) && process.kill(-group, 0);
@@ -39,7 +40,7 @@ function hasProcesses(group) {
   }
 }
 
-/** Returns a function that lists the background work which a halt covers just now. */
+/** Start tracking commands, and return a function that lists the background ones under a halt. */
 export function trackJobs(host, gate, orders, changed) {
   const { ctx } = host;
   const currentCall = new AsyncLocalStorage();
@@ -60,7 +61,9 @@ export function trackJobs(host, gate, orders, changed) {
     }
   });
 
-  /** Undefined unless a model's shell is being started. The person's own terminal is none. */
+  /**
+   * Describe the process that is being started, or return undefined unless it is a model's shell.
+   */
   function describe(spec, isTerminal) {
     const agent = spec.env?.DSH_SHELL && ctx.agents.get(spec.env.DSH_SESSION_ID);
     if (!agent) return undefined;
@@ -71,7 +74,7 @@ export function trackJobs(host, gate, orders, changed) {
       label: labelOf(isTerminal ? "terminal" : (call?.command ?? spec.argv.at(-1))),
       // What the person asks for in spite of a halt is not suspended by that halt.
       passes: gate.passesOf(agent),
-      // Nothing outlives the command in a sandbox with process ids of its own.
+      // In a sandbox with its own process ids, every process ends with the command.
       leavesNothing: spec.argv.includes("--unshare-pid"),
       isTerminal,
       call,
@@ -80,6 +83,7 @@ export function trackJobs(host, gate, orders, changed) {
 
   const marked = (spec, { id }) => ({ ...spec, env: { ...spec.env, [MARK]: id } });
 
+  /** Keep a command among the running ones until the promise `over` settles. */
   function follow(command, pid, over) {
     running.add(Object.assign(command, { pid }));
     const end = () => {
@@ -99,7 +103,8 @@ export function trackJobs(host, gate, orders, changed) {
     const command = describe(spec, false);
     if (!command) return spawn(spec);
     const { handle, pid } = withPid(() => spawn(marked(spec, command)));
-    // A suspended process cannot act on the signal that asks it to end, so it is let go on.
+    // A suspended process cannot act on the signal that asks it to end. Marking the command as
+    // ending takes it off the list, so that Python lets it continue.
     spec.signal?.addEventListener("abort", () => {
       command.isEnding = true;
       changed();
@@ -120,20 +125,27 @@ export function trackJobs(host, gate, orders, changed) {
     return handle;
   });
 
-  /** A tool that has begun finishes first, and it may be waiting for this command. */
+  /**
+   * Return whether a tool call may be waiting for a command. A halt lets that call finish first.
+   */
   function isInForeground({ isTerminal, call, lineage }) {
     if (!isTerminal) return openCalls.has(call);
     const usesIt = (open) => open.sessionId === lineage[0] && familyOf(open) === familyOf(call);
     return [...openCalls].some(usesIt);
   }
 
-  /** A subagent that dsh has unloaded is covered by what covers its nearest loaded ancestor. */
+  /**
+   * Return whether a halt covers a command. If its subagent has been unloaded, the nearest loaded
+   * ancestor decides.
+   */
   function isHalted({ lineage, passes }) {
     const loaded = lineage.find((id) => ctx.agents.get(id)) ?? lineage[0];
     return orders.haltsOn(loaded).some((halt) => !halt.unsure && !passes?.has(halt.id));
   }
 
-  /** Another plugin's jobs, of which nothing is known but the name. */
+  /**
+   * List other plugins' jobs under a halt. They cannot be suspended, since only a label is known.
+   */
   const foreignJobs = () =>
     ctx.agents
       .list()

@@ -1,4 +1,7 @@
-// Runs the sidecar, starts it again when it dies, and carries calls both ways as JSON lines.
+// Runs the sidecar, starts it again when it dies, and carries calls both ways over its stdio.
+//
+// Each line is one JSON frame: a call `{ id, method, params }`, its reply `{ id, result }` or `{
+// id, error }`, a `{ cancel }` with a call's id, an `{ event, params }`, or a `{ ping }`.
 
 import { spawn } from "node:child_process";
 import { refusal, report } from "./host.mjs";
@@ -9,6 +12,7 @@ const RESTART_WAIT_MS = 10_000;
 const FIRST_BACKOFF_MS = 100;
 const LONGEST_BACKOFF_MS = 15_000;
 const PING_MS = 4000;
+// A sidecar that leaves this many pings in a row unanswered is killed.
 const SILENT_PINGS = 5;
 
 // dsh may cut a title in the middle of an emoji, and Python cannot store half of one.
@@ -19,12 +23,18 @@ export class Link {
   #command;
   #facets = {};
   #child;
+  /** Whether a sidecar is running and has answered `hello`. */
   #open = false;
+  /** Whether dsh has unloaded the plugin, so that no sidecar is to be started again. */
   #closed = false;
+  /** Resolves when the current attempt to start the sidecar has succeeded or failed. */
   #opening = Promise.withResolvers();
+  /** Why the last attempt to start the sidecar failed, if it did. */
   #problem;
   #nextId = 1;
+  /** The shim's calls that await a reply, by id. */
   #pending = new Map();
+  /** The abort controllers of the sidecar's calls that are running here, by id. */
   #serving = new Map();
   #silentPings = 0;
 
@@ -36,6 +46,12 @@ export class Link {
     this.#facets[facet] = methods;
   }
 
+  /**
+   * Keep a sidecar running until `close` is called.
+   *
+   * Each new sidecar is sent `hello`, and its answer goes to `opened`. `attempted` is called after
+   * every attempt to start one, whether or not it worked.
+   */
   async keepOpen(hello, attempted, opened) {
     let backoff = FIRST_BACKOFF_MS;
     while (!this.#closed) {
@@ -44,7 +60,8 @@ export class Link {
       try {
         exited = this.#spawn();
         const offered = await this.#call("hello", hello, AbortSignal.timeout(HANDSHAKE_MS));
-        [this.#open, this.#problem] = [true, undefined];
+        this.#open = true;
+        this.#problem = undefined;
         opened(offered).catch((error) => report(error.stack));
       } catch (error) {
         if (error.message !== this.#problem && !this.#closed) {
@@ -67,7 +84,9 @@ export class Link {
     this.#child?.stdin.end();
   }
 
-  /** Events are dropped while the sidecar is down: a new one asks the host how things stand. */
+  /**
+   * Send an event, or drop it if the sidecar is down. A new sidecar asks dsh for the current state.
+   */
   emit(event, params) {
     if (this.#open) this.#send({ event, params });
   }
@@ -81,11 +100,12 @@ export class Link {
     throw refusal("sidecar-unavailable", `Switchboard is not running, so nothing was done. ${why}`);
   }
 
+  /** Start the sidecar, and return a promise that resolves when it has exited. */
   #spawn() {
     const [program, ...args] = this.#command;
     const child = spawn(program, args, { stdio: ["pipe", "pipe", "inherit"], windowsHide: true });
     this.#child = child;
-    // Not readline, which also ends a line at U+2028.
+    // Lines are split by hand, because Node's readline also ends a line at U+2028.
     let partial = "";
     child.stdout.setEncoding("utf8").on("data", (chunk) => {
       const lines = chunk.split("\n");
@@ -93,7 +113,7 @@ export class Link {
       partial = lines.pop();
       for (const line of lines) this.#receive(line, child);
     });
-    child.stdin.on("error", () => {}); // `close` reports it.
+    child.stdin.on("error", () => {}); // The `close` event below reports the failure.
     return new Promise((resolve) => {
       let cause;
       const watch = this.#watch(child, () => {
@@ -110,7 +130,10 @@ export class Link {
     });
   }
 
-  /** Counts pings and not time, so that a machine's sleep is not taken for the sidecar's silence. */
+  /**
+   * Ping the sidecar, and kill it if it stops answering. Pings are counted rather than time, so
+   * that a machine's sleep is not mistaken for silence.
+   */
   #watch(child, frozen) {
     this.#silentPings = 0;
     return setInterval(() => {
@@ -121,6 +144,7 @@ export class Link {
     }, PING_MS).unref();
   }
 
+  /** Fail or abort every call that was in flight when the sidecar ended. */
   #lost(cause) {
     const message = this.#open ? `Switchboard stopped (${cause}): outcome unknown.` : cause;
     if (this.#open && !this.#closed) report(`${cause}; restarting it`);
@@ -143,7 +167,8 @@ export class Link {
     signal?.throwIfAborted();
     const id = this.#nextId++;
     const reply = Promise.withResolvers();
-    // dsh waits for a tool even after it has aborted it, so let go at once.
+    // dsh waits for a tool even after it has aborted it, so the call fails at once, without waiting
+    // for the sidecar.
     const abort = () => {
       this.#send({ cancel: id });
       reply.reject(refusal("cancelled", "The call was cancelled or timed out: outcome unknown."));
@@ -175,7 +200,9 @@ export class Link {
   }
 
   async #answer({ id, method, params }, child) {
-    const [serving, controller] = [this.#serving, new AbortController()];
+    // `#lost` replaces the map, and a late answer must not remove a new sidecar's call from it.
+    const serving = this.#serving;
+    const controller = new AbortController();
     serving.set(id, controller);
     try {
       const [facet, name] = method.split(".");

@@ -1,4 +1,4 @@
-// The `logs` facet: reads a session's log, loaded or not.
+// Implements host/logs.py: reads a session's log, whether or not the session is loaded.
 
 import { createHash } from "node:crypto";
 import { isFromPerson, refusal, textOf } from "./host.mjs";
@@ -13,8 +13,9 @@ const MAIL_KINDS = ["team-message", "agent-message", "subagent-settled"];
 const PAGE_CHARACTERS = 1_000_000;
 
 /**
- * Whose words an event holds. dsh logs all that a model is given as `user/message`: the person's
- * prompts, but also mail, the task that starts a subagent, and context that dsh or a plugin adds.
+ * Return whose words an event holds. dsh logs all that a model is given as `user/message`: the
+ * person's prompts, but also mail, the task that starts a subagent, and context that dsh or a
+ * plugin adds.
  */
 function speakerOf({ type, data }, header) {
   if (type !== "user/message") return SPEAKERS[type];
@@ -23,10 +24,11 @@ function speakerOf({ type, data }, header) {
   return MAIL_KINDS.includes(kind) ? "mail" : "context";
 }
 
-/** The event, with a `speaker` if its type would otherwise pass it off as the person's. */
+/** Add a `speaker` to a `user/message` event, which would otherwise pass for the person's. */
 const labelled = (event, header) =>
   event.type === "user/message" ? { ...event, speaker: speakerOf(event, header) } : event;
 
+/** Return an event's readable text, which is empty for dsh's bookkeeping. */
 function said({ type, data }) {
   if (type === "tool/call") return `${data.name} ${data.arguments}`;
   return type in SPEAKERS ? textOf(data.message ?? data) : "";
@@ -41,6 +43,7 @@ function positionOf(events, seq) {
   );
 }
 
+/** Return about `longest` characters of the text, from around the first match. */
 function excerpt(text, match, longest) {
   if (text.length <= longest) return text;
   const start = Math.max(0, text.toLowerCase().indexOf(match.toLowerCase()) - longest / 4);
@@ -54,10 +57,11 @@ export function logs(host) {
       ...(types.length ? [{ kind: "type", values: types }] : []),
       ...(text ? [{ kind: "text", text }] : []),
     ];
-    const worded = longest ? await query.filterEvents(sessionId, filters) : [];
-    const texts = new Map(worded.map((each) => [each.seq, each.text]));
-    // dsh's filter passes over events that have no text, such as `turn/start`.
-    const all = text ? worded : await query.listEvents(sessionId);
+    const withText = longest ? await query.filterEvents(sessionId, filters) : [];
+    const texts = new Map(withText.map((each) => [each.seq, each.text]));
+    // dsh's filter skips events that have no text, such as `turn/start`, so it is used alone only
+    // for a search by text.
+    const all = text ? withText : await query.listEvents(sessionId);
     const found = all.filter(({ type }) => !types.length || types.includes(type));
     const speakers = await host.withLog(sessionId, (log, header) => {
       const given = log.filter(({ type }) => type === "user/message");

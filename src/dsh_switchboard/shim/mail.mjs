@@ -1,12 +1,16 @@
-// The `mail` facet: hands letters to sessions, each at most once.
+// Implements host/mail.py, which defines letters, handles and fates. It hands each letter to its
+// session at most once.
 
 import { handleIn, mailStates } from "./mail_state.mjs";
 
-// Internal to dsh, but the only way to resume a subagent with a message that is not the user's.
+// This method is internal to dsh, but is the only way to resume a subagent with a message that is
+// not the user's.
 const DELIVER_PROMPT = Symbol.for("dsh.subagent.deliverPrompt");
+// These are dsh's error codes for a subagent that cannot be resumed now, but may be later.
 const NOT_NOW = ["ACTIVATION_LIMIT_REACHED", "ACTIVATION_CLOSING", "PARENT_UNAVAILABLE"];
 
-// A missing role, or the kind `plugin`, corrupts the session. `user` carries a person's authority.
+// Turn a letter into a message for dsh. A missing role, or the source kind `plugin`, would corrupt
+// the session. The source kind `user` would give the message a person's authority.
 const messageOf = ({ id, text, wakes, caps, givesWork }) => ({
   id,
   role: "user",
@@ -15,21 +19,22 @@ const messageOf = ({ id, text, wakes, caps, givesWork }) => ({
 });
 
 const isLost = (fate) => fate === "missing" || fate === "stopped";
-const all = (letters, fate) => Object.fromEntries(letters.map(({ id }) => [id, fate]));
+const withFate = (letters, fate) => Object.fromEntries(letters.map(({ id }) => [id, fate]));
 const fatesOf = (handles, fate) => Object.fromEntries(handles.map((it) => [it, fate(it)]));
 
 export function mail(host) {
   const { ctx } = host;
 
-  /** dsh claims an archived session's mail and then drops it. */
-  function isBarred(sessionId, parentId) {
+  /** Return whether the session or an ancestor is archived. dsh would take its mail and drop it. */
+  function isArchived(sessionId, parentId) {
     const archived = ctx.get("workspaceRegistry")?.archivedSessionIds ?? [];
     const line = [sessionId, ...host.lineage(parentId ?? sessionId)];
     return line.some((id) => archived.includes(id));
   }
-  const stateOf = mailStates(host, isBarred);
+  const stateOf = mailStates(host, isArchived);
 
-  async function look(sessionId, handles) {
+  /** Return the fate of each handle. A session that is not loaded has only its log to go by. */
+  async function lookUp(sessionId, handles) {
     const agent = ctx.agents.get(sessionId);
     if (agent) return fatesOf(handles, (handle) => stateOf(agent).fate(handle));
     if (!handles.length) return {};
@@ -37,12 +42,16 @@ export function mail(host) {
     return fatesOf(handles, (handle) => (read.has(handle) ? "read" : "missing"));
   }
 
-  /** No `await` in here: a turn must not slip between the check and the hand-over. */
+  /**
+   * Put the letters that a session lacks in its inbox. This must not `await`, or a turn could slip
+   * between the check and the hand-over.
+   */
   function put(agent, letters) {
     const lacking = letters.filter(
       ({ id }) => !["read", "waiting"].includes(stateOf(agent).fate(id)),
     );
-    // An idle session starts at the first letter that wakes it, so only the last one does.
+    // An idle session starts at the first letter that wakes it. Only the last is allowed to, so
+    // that the turn sees the earlier ones too.
     const waker = lacking.findLast((letter) => letter.wakes);
     for (const letter of lacking) {
       const target = letter.mode === "followup" ? "next-turn" : "next-step";
@@ -57,9 +66,10 @@ export function mail(host) {
     ctx.get("goals").resume(agent, { id: goal.id, revision: goal.revision });
   });
 
-  /** dsh disposes of an idle subagent, and only its own delivery call can bring one back. */
+  /** Bring back an idle subagent, which dsh has unloaded, by delivering a letter through dsh. */
   async function resume(parentId, sessionId, letter, signal) {
-    const [subagents, parent] = [host.need("subagents"), host.agent(parentId)];
+    const subagents = host.need("subagents");
+    const parent = host.agent(parentId);
     if (!subagents[DELIVER_PROMPT]) {
       const nudge = [{ type: "text", text: "You have mail." }];
       return subagents.sendMessage(parent, sessionId, nudge, { signal });
@@ -74,13 +84,16 @@ export function mail(host) {
     const current = () => ctx.agents.get(sessionId);
     const before = current()
       ? fatesOf(earlier, (handle) => stateOf(current()).fate(handle))
-      : await look(sessionId, earlier);
-    if (Object.values(before).some(isLost))
-      return { ...all(letters, "missing"), ...(await flushed(sessionId, before)) };
+      : await lookUp(sessionId, earlier);
+    if (Object.values(before).some(isLost)) {
+      // The lost mail must go first, so nothing new is handed over.
+      return { ...withFate(letters, "missing"), ...(await flushed(sessionId, before)) };
+    }
     if (!letters.length) return flushed(sessionId, before);
-    const refused = { ...before, ...all(letters, "refused") };
-    if (isBarred(sessionId, parentId)) return flushed(sessionId, refused);
+    const refused = { ...before, ...withFate(letters, "refused") };
+    if (isArchived(sessionId, parentId)) return flushed(sessionId, refused);
 
+    // A subagent that is not running takes mail only with a letter that starts a turn.
     if (parentId && current()?.status !== "running") {
       const [first] = letters;
       const starts = letters.some((letter) => letter.wakes && (letter.resumes || current()));
@@ -96,9 +109,10 @@ export function mail(host) {
     } else if (!current()) return refused;
 
     if (current()) put(current(), letters);
-    return flushed(sessionId, await look(sessionId, handles));
+    return flushed(sessionId, await lookUp(sessionId, handles));
   }
 
+  /** Return the fates once the session's log is on disk, so that "read" survives a crash. */
   async function flushed(sessionId, fates) {
     const agent = ctx.agents.get(sessionId);
     if (agent) await ctx.sessions.flush(agent.session);
@@ -109,7 +123,7 @@ export function mail(host) {
     const state = stateOf(host.agent(sessionId));
     state.takeBack();
     state.inTransit.add(batch);
-    return flushed(sessionId, await look(sessionId, handles));
+    return flushed(sessionId, await lookUp(sessionId, handles));
   }
 
   return { deliver, recall };

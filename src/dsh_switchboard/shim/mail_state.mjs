@@ -1,29 +1,37 @@
-// Knows where each piece of our mail is inside dsh: in a log, in an inbox, or dropped.
+// Tracks where each of Switchboard's messages is inside dsh: in a log, in an inbox, or dropped.
+// host/mail.py defines the handles and fates that are used here.
 
 import { outcomeOf, textOf } from "./host.mjs";
 
-// An exit empties inboxes just as a person's removal does. Only a session that lives on tells.
+// dsh empties an inbox in the same way when it exits and when a person removes a message. If the
+// session is still loaded after this long, it was the person.
 const REMOVAL_GRACE_MS = 1000;
+// This matches the start of a tool result that carries mail, and captures the id of that batch.
 const BATCH = /^\{"ok":true,"batch":"(b-[0-9a-f]+)"/;
 
 export const idOf = (message) => message.source?.switchboardId;
 
-/** The handle that a log event proves read, if any. */
+/** Return the handle of the mail that a log event shows to have been read, if any. */
 export function handleIn({ type, data }) {
   if (type === "user/message") return idOf(data);
   if (type === "tool/result") return BATCH.exec(textOf(data.message))?.[1];
   if (type === "tool/ptc-dispatch") return BATCH.exec(textOf(data))?.[1];
 }
 
+/** What is known of Switchboard's mail in one loaded session. */
 class MailState {
+  /** The handles that are in the session's log. */
   read;
-  /** Out of the inbox, and not yet in the log. */
+  /**
+   * The handles that have left the inbox for a step or a tool result, and are not yet in the log.
+   */
   inTransit = new Set();
-  /** Discarded within the last moment, by a person or by an exit. */
+  /** The handles that were discarded within `REMOVAL_GRACE_MS`, by a person or by an exit. */
   undecided = new Set();
-  /** Handle to fate, for mail that left the inbox unread. */
+  /** The fate of each handle that left the inbox unread. */
   dropped = new Map();
   lastOutcome = "completed";
+  /** How many turns were aborted. Mail that an abort discarded was not removed by a person. */
   aborts = 0;
   takingBack = false;
 
@@ -56,7 +64,8 @@ class MailState {
   }
 }
 
-export function mailStates(host, isBarred) {
+/** Start tracking mail, and return a function that gives an agent's `MailState`. */
+export function mailStates(host, isArchived) {
   const { ctx, emit } = host;
   const known = new WeakMap();
   const of = (agent) => {
@@ -64,7 +73,8 @@ export function mailStates(host, isBarred) {
     return known.get(agent.session);
   };
 
-  // After a crash dsh restores part of the inbox, which could jump the queue or pass a new pause.
+  // After a crash dsh restores part of the inbox. That mail is taken back, since it could otherwise
+  // overtake earlier mail or pass a new pause.
   host.on("agent/created", ({ agent }) => void of(agent).takeBack());
 
   host.on("agent/inbox/claimed", ({ agent, message }) => {
@@ -79,12 +89,13 @@ export function mailStates(host, isBarred) {
     state.undecided.add(id);
     setTimeout(() => {
       if (ctx.agents.get(agent.id) !== agent || !state.undecided.delete(id)) return;
-      if (state.aborts === aborts && !isBarred(agent.id)) state.dropped.set(id, "removed");
+      if (state.aborts === aborts && !isArchived(agent.id)) state.dropped.set(id, "removed");
       emit("MailDropped", { sessionId: agent.id });
     }, REMOVAL_GRACE_MS).unref();
   });
 
-  // A person can move a queued message up, and the gate puts back what a parked step had taken.
+  // A message can return to the inbox: a person moves it up, or the gate puts back what a parked
+  // step had taken.
   host.on("agent/inbox/inserted", ({ agent, message }) => {
     if (!idOf(message)) return;
     of(agent).inTransit.delete(idOf(message));
@@ -97,7 +108,7 @@ export function mailStates(host, isBarred) {
     if (!state) return;
     if (event.type === "turn/end") {
       state.lastOutcome = outcomeOf(event.data.reason);
-      state.aborts += event.data.reason?.kind === "aborted";
+      if (event.data.reason?.kind === "aborted") state.aborts++;
     }
     if (event.type === "tool/result" && event.data.message?.isError) dropBatches(state);
     const handle = handleIn(event);
@@ -108,6 +119,9 @@ export function mailStates(host, isBarred) {
     emit("MailRead", { sessionId: session.header.id, handles: [handle] });
   });
 
+  /**
+   * Give up on the batches in transit, since the tool results that were to carry them never came.
+   */
   function dropBatches(state) {
     const batches = [...state.inTransit].filter((handle) => handle.startsWith("b-"));
     for (const batch of batches) state.inTransit.delete(batch);
@@ -119,10 +133,11 @@ export function mailStates(host, isBarred) {
     const state = of(agent);
     dropBatches(state);
     if (state.lastOutcome === "completed" && !state.inTransit.size) return;
-    // What the turn had claimed is gone, so take back what stands behind it as well.
+    // The mail that the turn had taken is lost. The mail behind it in the inbox is taken back too,
+    // which keeps the order.
     const unread = [...state.inTransit, ...state.takeBack()];
     state.inTransit.clear();
-    const comesBack = state.lastOutcome === "aborted" || isBarred(agent.id);
+    const comesBack = state.lastOutcome === "aborted" || isArchived(agent.id);
     for (const id of unread) state.dropped.set(id, comesBack ? "missing" : "stopped");
     if (unread.length) emit("MailDropped", { sessionId: agent.id });
   });

@@ -1,14 +1,14 @@
-// Counts one model request's tokens, and keeps the charges on disk until the store has them.
+// Counts the tokens of each model request, and keeps the charges on disk until the store has them.
 import { AsyncLocalStorage } from "node:async_hooks";
 import { subscribe } from "node:diagnostics_channel";
 import { appendFileSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 
 const KINDS = ["input", "output", "cacheRead", "cacheWrite"];
-// About right for English and code, and a little low for Chinese.
+// This estimate is about right for English and code, and counts a little low for Chinese.
 const BYTES_PER_TOKEN = 4;
-// dsh's codes for a request that the provider may have worked on. Any other is a refusal, or a
-// request that dsh could not even build.
+// These are dsh's error codes for a request that the provider may have worked on. Any other code
+// means that the provider refused the request, or that dsh could not even build it.
 const MAY_BE_BILLED = [
   "ABORTED",
   "EMPTY_RESPONSE",
@@ -19,15 +19,16 @@ const MAY_BE_BILLED = [
   "TIMEOUT",
   "TRANSPORT",
 ];
-// For most providers dsh gives a status only as a part of the error's text.
+// For most providers, dsh gives the HTTP status only as a part of the error's text.
 const STATUS_IN_TEXT = /^(?:[\w ]+ \()?[45]\d\d\b/;
-// A request that ends sooner than this is spared the note on disk.
+// A request in flight is noted on disk only after this long, which spares quick ones the write.
 const NOTE_AFTER_MS = 100;
 
-const guess = (bytes) => Math.ceil(bytes / BYTES_PER_TOKEN);
+const tokensIn = (bytes) => Math.ceil(bytes / BYTES_PER_TOKEN);
 
-// dsh has one error for a provider that cannot be reached and for one that hangs up on a request.
-// Node's HTTP client reports which it was, and any status, on these channels.
+// dsh has the same error for a provider that cannot be reached, which is free, and for one that
+// hangs up on a request, which may be billed. Node's HTTP client, undici, reports on these channels
+// whether the request was sent, and any status.
 const currentExchange = new AsyncLocalStorage();
 const exchanges = new WeakMap();
 subscribe("undici:request:create", ({ request }) => {
@@ -44,12 +45,13 @@ subscribe("undici:request:headers", ({ request, response }) => {
   Object.assign(exchanges.get(request), { wasSent: true, status: response.statusCode });
 });
 
+/** The measurement of one model request's tokens. */
 export class Reading {
   #request;
   #usage;
   #outputBytes = 0;
   #ending;
-  /** What is known of its latest HTTP request. It stays empty if the adapter makes none. */
+  /** What is known of the latest HTTP request. This stays empty if dsh's adapter makes none. */
   #exchange = {};
 
   constructor(request) {
@@ -58,6 +60,8 @@ export class Reading {
 
   /** Pass on the chunks of the stream that `start` returns, and take note of each. */
   async *follow(start) {
+    // Each step of the stream runs in this context, so that the channels above can tell whose HTTP
+    // request they see.
     const watched = (call) => currentExchange.run(this.#exchange, call);
     const stream = watched(start);
     const chunks = stream[Symbol.asyncIterator]?.() ?? stream[Symbol.iterator]();
@@ -73,22 +77,25 @@ export class Reading {
     }
   }
 
-  /** Whether it never reached the provider, or the provider turned it away. */
+  /** Whether the request never reached the provider, or the provider turned it away. */
   get #isFree() {
     const { wasSent, status } = this.#exchange;
     const { kind, failure } = this.#ending ?? {};
-    if (this.#outputBytes || (kind && !failure)) return false;
+    const endedWell = kind && !failure;
+    if (this.#outputBytes || endedWell) return false;
     if (wasSent === false || (status ?? failure?.status) >= 400) return true;
     if (kind !== "error") return false;
     return !MAY_BE_BILLED.includes(failure.code) || STATUS_IN_TEXT.test(failure.message);
   }
 
-  /** The tokens that the provider reported, or else an estimate. Undefined if it bills nothing. */
+  /**
+   * Return the tokens that the provider reported, or else an estimate. Undefined means no charge.
+   */
   result() {
     const tokens = Object.fromEntries(
       KINDS.map((kind) => [kind, this.#usage?.[`${kind}Tokens`] ?? 0]),
     );
-    const output = guess(this.#outputBytes);
+    const output = tokensIn(this.#outputBytes);
     if (!Object.values(tokens).some(Boolean)) {
       return this.#isFree ? undefined : this.estimate();
     }
@@ -99,16 +106,19 @@ export class Reading {
       : { tokens, estimated: false };
   }
 
-  /** What it has used so far, by the size of the request and of the reply. */
+  /** Estimate the tokens used so far, from the sizes of the request and of the reply. */
   estimate() {
     const { system, messages, tools } = this.#request;
     const sent = JSON.stringify([system, tools, messages?.map(({ content }) => content)]);
-    const [input, output] = [guess(Buffer.byteLength(sent)), guess(this.#outputBytes)];
+    const input = tokensIn(Buffer.byteLength(sent));
+    const output = tokensIn(this.#outputBytes);
     return { tokens: { input, output, cacheRead: 0, cacheWrite: 0 }, estimated: true };
   }
 }
 
-/** The files from which Python counts what a killed dsh had not reported. */
+/**
+ * Return the functions that keep charges in files, from which Python counts them if dsh is killed.
+ */
 export function chargeFiles(host) {
   const directory = join(host.home, "charges");
   const path = join(directory, `${host.processId}.jsonl`);

@@ -1,9 +1,9 @@
-// The `models` facet.
+// Implements host/models.py: lists models, chooses a session's, and asks one for a single reply.
 
 import { randomUUID } from "node:crypto";
 import { isSubagent, refusal } from "./host.mjs";
 
-/** dsh rejects a key whose value is null or undefined. */
+/** Return a route without any empty key, since dsh rejects a value of null or undefined. */
 export const plainRoute = ({ provider, model, reasoningEffort }) => ({
   provider,
   model,
@@ -12,6 +12,7 @@ export const plainRoute = ({ provider, model, reasoningEffort }) => ({
 
 export function models(host) {
   const { ctx, need } = host;
+  /** The provider that top-level sessions use in place of their own, by model id. */
   let rerouted = new Map();
 
   ctx.on(
@@ -50,11 +51,13 @@ export function models(host) {
   }
 
   async function select({ sessionId, route }) {
-    const [controller, agent] = [need("sessionController"), host.agent(sessionId)];
+    const controller = need("sessionController");
+    const agent = host.agent(sessionId);
     if (controller.agents?.selectForNextRequest) {
       controller.agents.selectForNextRequest(agent, plainRoute(route));
     } else {
-      // The public call also saves the choice as the default. Saves are ordered, so undo that.
+      // Without that internal method, only the public call is left, and it also saves the choice as
+      // the default. dsh saves in order, so saving the old default afterwards undoes that.
       const before = need("agentDefaultModel").currentSelection();
       await controller.selectModel({ sessionId, ...plainRoute(route) });
       await need("agentDefaultModel").saveSelection(before);
@@ -75,18 +78,14 @@ export function models(host) {
     const start = (timed) =>
       need("llm").stream({ ...plainRoute(route), ...options, signal: timed });
     const result = { finish: "stream-failed", text: "", reasoning: "" };
-    for await (const chunk of host.gate.toolRequest(
-      agent,
-      { ...route, ...options },
-      signal,
-      seconds,
-      start,
-    )) {
+    const chunks = host.gate.toolRequest(agent, { ...route, ...options }, signal, seconds, start);
+    for await (const chunk of chunks) {
       if (chunk.type === "text-delta") result.text += chunk.text;
       if (chunk.type === "reasoning-delta") result.reasoning += chunk.text;
       if (chunk.type === "usage") result.usage = chunk.usage;
       if (chunk.type === "finish") {
-        [result.finish, result.failure] = [chunk.reason.kind, chunk.reason.failure];
+        result.finish = chunk.reason.kind;
+        result.failure = chunk.reason.failure;
       }
     }
     return result;

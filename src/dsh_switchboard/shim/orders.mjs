@@ -1,25 +1,38 @@
-// The holds that Python pushed, and a journal of what Python must not miss. No dsh in here.
+// Keeps the orders that Python last pushed, and works out from them what holds a session.
+//
+// An order is a halt or an allowance. An allowance is what is left of a cap or a budget, and is
+// counted down here between pushes. host/holds.py describes the fields of both.
+//
+// This module also keeps the journal: the charges and cut-off turns that Python has yet to save. It
+// uses nothing of dsh, so that it can be tested alone.
 
 const NONE = { halts: [], known: [], allowances: [], prices: {}, saved: 0, unsaved: [] };
 const UNSURE = "Held until Switchboard can say whether a halt or a cap covers this session.";
-const NANOS_PER_TOKEN = 1000; // At one dollar for a million.
+// A price of one dollar for a million tokens is this many billionths of a dollar for one token.
+const NANOS_PER_TOKEN = 1000;
 
 const indexed = (order) => ({ ...order, sessions: new Set(order.sessions) });
+/** Return a test of whether an order covers a session, or a turn that carries these caps. */
 const covering =
   (lineage, carried = []) =>
   (order) =>
     order.everyone || carried.includes(order.capId) || lineage.some((id) => order.sessions.has(id));
 const isUsedUp = ({ left }) => left !== null && left <= 0;
+/** Mark an order as one that holds a session only until Python says whether it really applies. */
 const unsure = (order) => ({ ...order, notice: UNSURE, unsure: true });
 
 export class Orders {
+  /** The orders exactly as Python pushed them. */
   pushed;
+  /** The journal's entries for model requests. */
   charges = [];
+  /** The journal's entries for held turns that gave way, and will not go on by themselves. */
   cutOff = [];
   /** The routes whose price has been needed. */
   routes = new Set();
   #serial = 0;
   #halts;
+  /** The ids of the sessions that Python knew of when it made the orders. */
   #known;
   #allowances;
 
@@ -34,34 +47,42 @@ export class Orders {
     this.cutOff = this.cutOff.filter(isUnsaved);
     this.#halts = orders.halts.map(indexed);
     this.#known = new Set(orders.known);
-    // One that runs out here may be filled again by the next push.
+    // An allowance that runs out here, and not in Python, is unsure: the next push may refill it.
     this.#allowances = orders.allowances.map((it) => ({ ...indexed(it), unsure: it.left > 0 }));
     for (const charge of this.charges) this.#countDown(charge);
   }
 
-  /** Those that hold somebody, or might, and that a newer prompt passes. */
+  /**
+   * The holds that a later prompt from the person may pass: halts and used-up budgets, but no cap.
+   */
   get passable() {
     return [...this.#halts, ...this.#allowances.filter((it) => isUsedUp(it) && !it.isCap)];
   }
 
+  /** Whether no halt, cap or used-up budget exists, so that no session can be held. */
   get isQuiet() {
     return !this.#halts.length && !this.#allowances.some((it) => it.isCap || isUsedUp(it));
   }
 
+  /** Whether Python has yet to be asked for the price of some route. */
   get lacksPrice() {
     return [...this.routes].some((route) => !(route in this.pushed.prices));
   }
 
   /**
-   * What holds a session, given with its ancestors. A request of no session has no lineage.
-   * `carried` are the ids of the caps that were carried into its turn.
+   * Return the holds on a session.
+   *
+   * `lineage` is the session's id followed by its ancestors', and is empty for a request that
+   * belongs to no session. `route` is given for a model request. `carried` holds the ids of the
+   * caps that were carried into the session's turn.
    */
   on(lineage, route, carried = []) {
     const [id] = lineage;
-    const isStranger = id && !this.#known.has(lineage.at(-1));
+    // Python has not heard of this session's top-level session, so any cap might cover it.
+    const isUnknown = id && !this.#known.has(lineage.at(-1));
     const spent = this.#allowances.flatMap((pushed) => {
       if (!covering(lineage, carried)(pushed)) {
-        return pushed.isCap && isStranger ? [unsure(pushed)] : [];
+        return pushed.isCap && isUnknown ? [unsure(pushed)] : [];
       }
       const allowance = covering(lineage)(pushed)
         ? pushed
@@ -72,6 +93,7 @@ export class Orders {
     return [...this.haltsOn(id), ...spent];
   }
 
+  /** Return the halts on a session. One that Python does not know is held by every halt. */
   haltsOn(id) {
     return this.#halts.flatMap((halt) => {
       if (this.#known.has(id)) return halt.sessions.has(id) ? [halt] : [];
@@ -80,26 +102,32 @@ export class Orders {
     });
   }
 
-  /** Whether an allowance that can run out covers the session. */
+  /** Return whether an allowance that can run out covers the session. */
   limits(lineage, carried) {
     return this.#allowances.some((it) => it.left !== null && covering(lineage, carried)(it));
   }
 
-  /** The ids of the caps that cover the session in any turn, but for the one on everything. */
+  /** Return the ids of a session's own caps, except a cap that covers every session. */
   capsOn(lineage) {
     const caps = this.#allowances.filter((it) => it.capId && !it.everyone);
     return caps.filter(covering(lineage)).map(({ capId }) => capId);
   }
 
+  /** Return the hold that an allowance in dollars puts on a route with no known price, if any. */
   #lackOfPrice(allowance, route) {
     this.routes.add(route);
     const price = this.pushed.prices[route];
     if (price === undefined) return [unsure(allowance)];
-    const held = { ...allowance, notice: price, unsure: false, unpriced: route };
-    return typeof price === "string" ? [held] : [];
+    // For a route that has no price, Python sends the notice to show in place of one.
+    if (typeof price !== "string") return [];
+    return [{ ...allowance, notice: price, unsure: false, unpriced: route }];
   }
 
-  /** Takes `lineage`, `caps`, `route`, `purpose`, `tokens` and `estimated`. Returns the entry. */
+  /**
+   * Add a request to the journal, count it against the allowances, and return the entry.
+   *
+   * The request has `lineage`, `caps`, `route`, `purpose`, `tokens` and `estimated`.
+   */
   charge(request) {
     const charge = { serial: ++this.#serial, at: Date.now(), ...request };
     this.charges.push(charge);

@@ -1,23 +1,29 @@
-// The `plugins` facet.
+// Implements host/plugins.py: loads and unloads other plugins while dsh runs.
+// dsh's loader makes an entry for each patch row. An entry's fiber is its running plugin.
 
 import { isDeepStrictEqual } from "node:util";
 import { refusal } from "./host.mjs";
 
+// This is the state of a fiber whose plugin has started.
 const ACTIVE = 2;
-const PATIENCE_MS = 20_000;
+const TIMEOUT_MS = 20_000;
 
+/** Wait for a promise, and reject if it takes too long. */
 function inTime(work) {
   const { promise, reject } = Promise.withResolvers();
-  const late = () => reject(new Error(`it did not finish in ${PATIENCE_MS / 1000} s`));
-  const timer = setTimeout(late, PATIENCE_MS);
+  const late = () => reject(new Error(`it did not finish in ${TIMEOUT_MS / 1000} s`));
+  const timer = setTimeout(late, TIMEOUT_MS);
   return Promise.race([work, promise]).finally(() => clearTimeout(timer));
 }
 
 export function plugins(host) {
   const { need } = host;
+  /** The rows that are loaded, by the id that Python gave them. */
   const running = new Map();
 
-  /** A bundle's own ids could be those of dsh's rows, or of another bundle's. */
+  /**
+   * Return the rows with ids derived from `id`, since their own could clash with other plugins'.
+   */
   const named = (rows, id) =>
     rows.map((row, index) => {
       const own = { ...structuredClone(row), id: index ? `${id}~${index}` : id };
@@ -35,17 +41,17 @@ export function plugins(host) {
     const settled = (work) => inTime(Promise.allSettled(work)).catch(() => {});
     const ended = () => fibers.map((fiber) => fiber?.await());
     const removed = named(rows, entryId).map(async ({ id }) => need("loader").remove(id));
-    // `remove` returns before the plugin has let go of its tools' names.
+    // The loader's `remove` returns before the plugin has released its tools' names.
     await settled([...removed, ...ended()]);
     await settled(ended());
   }
 
-  /** `create` succeeds even when the plugin does not, so only the fibers tell. */
+  /** Start the rows. The loader's `create` succeeds even if a plugin fails, so check the fibers. */
   async function start(entryId, rows) {
     running.set(entryId, rows);
     for (const row of named(rows, entryId)) await need("loader").create(row);
     const enabled = () => entriesOf(entryId).filter((entry) => !entry.disabled);
-    // A row can wait for a service of any other, so each round may start one more.
+    // A row can wait for a service of any other, so wait as many times as there are rows.
     for (const _ of enabled()) await Promise.all(enabled().map(({ fiber }) => fiber?.await()));
     const idle = enabled().find(({ fiber }) => fiber?.state !== ACTIVE);
     if (!idle) return;
@@ -54,7 +60,8 @@ export function plugins(host) {
   }
 
   async function load({ entryId, rows }) {
-    const [loader, before] = [need("loader"), running.get(entryId)];
+    const loader = need("loader");
+    const before = running.get(entryId);
     if (isDeepStrictEqual(before, rows)) return;
     const failed = (error) =>
       refusal("load-failed", `The plugin did not load: ${error?.message ?? error}`);

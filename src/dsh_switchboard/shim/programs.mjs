@@ -1,5 +1,6 @@
-// Watches the programs that dsh starts. Two of them would work on a session's files from outside
-// the sandbox, and are put inside it: the search tools' ripgrep, and the git that lists changed files.
+// Intercepts the programs that dsh starts, to set their environment and to sandbox two of them.
+// Those two would otherwise work on a session's files from outside the sandbox: the search tools'
+// ripgrep, and the git with which dsh lists changed files.
 
 import { accessSync, constants } from "node:fs";
 import { basename, delimiter, dirname, isAbsolute, join, resolve } from "node:path";
@@ -8,7 +9,7 @@ import { runnerOf } from "./runners.mjs";
 import { canonical, HIDDEN, isInside } from "./views.mjs";
 import { wrap } from "./wrapping.mjs";
 
-/** A program's full path, if dsh's own PATH has it. */
+/** Return a program's full path on dsh's own PATH, or undefined if it is not there. */
 export function ownProgram(name) {
   if (name !== basename(name) || process.platform === "win32") return name;
   for (const directory of (process.env.PATH ?? "").split(delimiter).filter(isAbsolute)) {
@@ -19,26 +20,29 @@ export function ownProgram(name) {
   }
 }
 
-/** dsh removes a variable whose value is undefined, and JSON can only say null. */
+/** Turn each null into undefined, which is how dsh is told to remove a variable. */
 export const variables = (env) =>
   Object.fromEntries(Object.entries(env ?? {}).map(([name, value]) => [name, value ?? undefined]));
 
 const isSearch = ({ argv }) => /(^|-)rg(\.exe)?$/.test(basename(argv[0]));
 
-/** dsh's list of changed files declares in this way that its git leaves the repository alone. */
+/** Return whether this is the git that dsh runs to list changed files, judging by its options. */
 const isListingChanges = ({ argv, env, stdio }) =>
   /^git(\.exe)?$/i.test(basename(argv[0])) &&
   env?.GIT_OPTIONAL_LOCKS === "0" &&
   typeof stdio.stdout === "object";
 
-/** Given this answer, dsh lists only what the file tools changed. */
+/** A made-up result of git's. Given this, dsh lists only what the file tools changed. */
 const NO_REPOSITORY = {
   done: { exitCode: 128, signal: null },
   collected: { stderr: { readFrom: () => ({ text: "not a git repository" }) } },
 };
 
-/** Stands in for a process whose command line is not known yet. Its callers use only this much. */
-function later(starting) {
+/**
+ * Return a stand-in for a process that has yet to start, since dsh's `spawn` cannot wait for the
+ * sandbox's command line. It has only the members that the two callers use.
+ */
+function pendingProcess(starting) {
   let child;
   return {
     done: starting.then((started) => {
@@ -54,7 +58,9 @@ function later(starting) {
 export function guardPrograms(host, sandboxes) {
   const { ctx } = host;
 
-  /** The command line in the sandbox, or undefined where there is none. */
+  /**
+   * Return the command line that runs `argv` in the sandbox, or undefined if there is no sandbox.
+   */
   async function confined(argv, policy, signal) {
     try {
       return (await ctx.get("sandbox")?.confine(argv, policy, signal))?.argv;
@@ -63,17 +69,18 @@ export function guardPrograms(host, sandboxes) {
     }
   }
 
-  /** The same, but only in a sandbox that can hide files. */
+  /** Do the same as `confined`, but return undefined unless the sandbox can hide files. */
   async function hiding(argv, policy, signal) {
     const result = await confined(argv, policy, signal);
     return result && runnerOf(result) !== "other" ? result : undefined;
   }
 
-  const reading = (policy) => ({ ...policy, mode: "read-only" });
+  const readOnly = (policy) => ({ ...policy, mode: "read-only" });
 
   // ripgrep's own errors do not reach the model, so a search that cannot be made is refused here.
   ctx.on("tools/execute", async (call, next) => {
-    const policy = ["grep", "glob"].includes(call.name) && sandboxes.policyOf(call.agent?.session);
+    if (!["grep", "glob"].includes(call.name)) return next();
+    const policy = sandboxes.policyOf(call.agent?.session);
     if (!policy) return next();
     const view = sandboxes.viewUnder(policy);
     const given = call.arguments?.path;
@@ -82,13 +89,16 @@ export function guardPrograms(host, sandboxes) {
     if (isHidden(view, path)) throw hiddenError(path);
     const below = view.find((rule) => rule.access === HIDDEN && isInside(path, rule.path));
     const leaks = below || isInside(path, "/proc");
-    if (leaks && !(await hiding(["true"], reading(policy), call.signal))) {
+    if (leaks && !(await hiding(["true"], readOnly(policy), call.signal))) {
       throw new Error(`cannot search "${path}": it holds hidden files. Name a narrower path.`);
     }
     return next();
   });
 
-  /** A repository's config and attributes name programs, and any session may have written them. */
+  /**
+   * Run dsh's git in the sandbox, since any session may have written the repository's config and
+   * attributes, which can name programs.
+   */
   async function listChanges(spawn, spec) {
     const { GIT_OBJECT_DIRECTORY: objects, GIT_INDEX_FILE: index } = spec.env;
     // Only dsh's scratch folders are writable. The Windows sandbox takes just one directory.
@@ -99,17 +109,22 @@ export function guardPrograms(host, sandboxes) {
       workspaceRoot: root ?? spec.cwd,
       reach: { granted },
     };
-    // Git LFS would keep its copy of each changed file in the repository.
+    // Git LFS would otherwise try to write a copy of each changed file into the repository.
     const lfs = objects ? ["-c", `lfs.storage=${join(objects, "lfs")}`] : [];
     const argv = await confined(spec.argv.toSpliced(1, 0, ...lfs), policy, spec.signal);
     return argv ? spawn({ ...spec, argv }) : NO_REPOSITORY;
   }
 
-  /** A shell gets the PATH that dsh was started with, but is itself looked for on dsh's own. */
+  /**
+   * Return the spec with the environment that the program should have.
+   *
+   * A shell gets the PATH that dsh was started with. The program itself is looked up on dsh's own,
+   * shorter PATH, which no session can write.
+   */
   function withVariables(spec, isTerminal = false) {
     const session = sandboxes.currentCall()?.agent?.session;
     const own = sandboxes.confinementOf(session);
-    // `run_code` starts its process with an empty environment, by removing each variable of ours.
+    // A process with a control channel is that of `run_code`, whose environment must stay empty.
     const isShell = spec.isOurs || (session && !spec.stdio?.control);
     const name = Object.keys(process.env).find((each) => /^path$/i.test(each)) ?? "PATH";
     const env = {
@@ -122,11 +137,12 @@ export function guardPrograms(host, sandboxes) {
 
   wrap(ctx, "subprocess", "spawn", (spawn, given) => {
     const spec = withVariables(given);
-    if (isListingChanges(spec) && !spec.isOurs) return later(listChanges(spawn, spec));
-    const policy = isSearch(spec) && sandboxes.policyOf(sandboxes.currentCall()?.agent?.session);
+    if (isListingChanges(spec) && !spec.isOurs) return pendingProcess(listChanges(spawn, spec));
+    if (!isSearch(spec)) return spawn(spec);
+    const policy = sandboxes.policyOf(sandboxes.currentCall()?.agent?.session);
     if (!policy) return spawn(spec);
-    const confining = hiding(spec.argv, reading(policy), spec.signal);
-    return later(confining.then((argv) => spawn({ ...spec, argv: argv ?? spec.argv })));
+    const confining = hiding(spec.argv, readOnly(policy), spec.signal);
+    return pendingProcess(confining.then((argv) => spawn({ ...spec, argv: argv ?? spec.argv })));
   });
 
   wrap(ctx, "subprocess", "spawnTerminal", (spawn, spec) => spawn(withVariables(spec, true)));

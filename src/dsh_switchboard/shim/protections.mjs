@@ -6,10 +6,10 @@ import { delimiter, dirname } from "node:path";
 import { fileURLToPath } from "node:url";
 import { canonical } from "./views.mjs";
 
-const PATIENCE_MS = 30_000;
+const TIMEOUT_MS = 30_000;
 const RETRY_MS = 10_000;
 
-/** The protections with their links resolved, as `viewOf` takes them. */
+/** Return the protections with their links resolved, in the form that `viewOf` takes. */
 export const resolved = (given) => ({
   offered: [],
   path: [],
@@ -22,13 +22,16 @@ export const resolved = (given) => ({
   programs: (given.path ?? []).map(canonical),
 });
 
-/** dsh keeps these from sessions' programs, and its plugins may need them. */
+/** Variables with such names stay in dsh. Its plugins may need them, and no session gets them. */
 const CREDENTIAL = /KEY|PASSWORD|SECRET|TOKEN/i;
-/** These would act on the sandbox's own runner, before it has confined anything. */
+/**
+ * These variables of the dynamic linker would act on the sandbox's runner before it confines
+ * anything.
+ */
 const FOR_THE_LOADER = /^(LD_|GLIBC_|GCONV_PATH$|LOCPATH$)/;
 
 /**
- * Take out of this process what dsh loaded from a `.env` in the directory where it was started.
+ * Remove and return the variables that dsh loaded from a `.env` in the directory where it started.
  *
  * A session may have written that file, and a variable such as OPENSSL_CONF names code to load.
  */
@@ -45,24 +48,24 @@ function takeProjectVariables(ctx, dshHome) {
 }
 
 /**
- * Return a function that gives the protections.
+ * Return a function that gives the protections, and that asks Python again until it has answered.
  *
- * They include the PATH of this process. The one that dsh was started with is kept as
- * `host.sessionsPath`, and the project's variables as `host.projectVariables`, for the programs that
- * sessions run.
+ * This also cuts the PATH of dsh down to directories that no session can write. The original PATH
+ * is kept as `host.sessionsPath`, and the `.env` file's variables as `host.projectVariables`, for
+ * the programs that sessions run.
  */
 export function loadProtections(host, python, dshHome) {
   const code = dirname(dirname(fileURLToPath(import.meta.url)));
-  // While Python cannot start, the homes are hidden whole.
-  const least = { secret: [host.home, dshHome], sealed: [code], copies: [], person: homedir() };
-  let protections = resolved(least);
+  // Until Python has answered, both homes are hidden entirely.
+  const fallback = { secret: [host.home, dshHome], sealed: [code], copies: [], person: homedir() };
+  let protections = resolved(fallback);
   let nextAttempt = 0;
 
   function current() {
     if (Date.now() < nextAttempt) return protections;
     const program = ["-I", "-X", "utf8", "-m", "dsh_switchboard.core.protections"];
     const about = [host.home, dshHome, process.execPath, ...process.argv.slice(1)];
-    const options = { encoding: "utf8", timeout: PATIENCE_MS, windowsHide: true };
+    const options = { encoding: "utf8", timeout: TIMEOUT_MS, windowsHide: true };
     const { status, stdout } = spawnSync(python, [...program, ...about], options);
     nextAttempt = status === 0 ? Infinity : Date.now() + RETRY_MS;
     if (status === 0) {

@@ -1,16 +1,17 @@
-// Writes a view into the command line of the program that dsh sandboxes with.
+// Translates a view (see views.mjs) into options for the runner, the program that dsh sandboxes a
+// command with. That is bubblewrap on Linux, and Seatbelt's `sandbox-exec` on macOS.
 
 import { existsSync, readdirSync, statSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { refusal } from "./host.mjs";
 import { accessAt, HIDDEN, isInside, READ, ruleAt, WRITE } from "./views.mjs";
 
-/** bubblewrap gives a command that may write an empty directory of its own in place of /tmp. */
+/** The access of /tmp when bubblewrap gives a command an empty directory of its own there. */
 const PRIVATE = "private";
 
 /**
- * bubblewrap leaves root all its capabilities, with which it could take the mounts below away.
- * These are the ones that ordinary work as root needs.
+ * The capabilities that ordinary work as root needs. The rest are dropped, since bubblewrap would
+ * leave root able to undo the mounts that hide files.
  */
 const KEPT_BY_ROOT = [
   "CHOWN",
@@ -26,7 +27,12 @@ const KEPT_BY_ROOT = [
 
 const shortestFirst = (a, b) => a.path.length - b.path.length;
 
-/** Nothing can be mounted on a link. So its directory is made read-only, but not what that holds. */
+/**
+ * Return a view in which protected links cannot be replaced.
+ *
+ * Nothing can be mounted on a link. So the link's directory is made read-only, and the other
+ * entries in that directory are made writable again one by one.
+ */
 function withLinksFixed(view) {
   const others = view.filter(({ isLink }) => !isLink);
   const directories = new Set(view.filter(({ isLink }) => isLink).map(({ path }) => dirname(path)));
@@ -38,16 +44,18 @@ function withLinksFixed(view) {
   return [...others, ...contents, ...[...directories].map((path) => ({ path, access: READ }))];
 }
 
-/** The rules that change anything, in the order in which they must be mounted. */
+/** Return the rules that need a mount, in the order in which they must be mounted. */
 function mountsOf(view, hasPrivateTemp) {
   const mounts = hasPrivateTemp ? [{ path: "/tmp", access: PRIVATE }] : [];
   for (const rule of view.toSorted(shortestFirst)) {
     const { path, access, isNeeded } = rule;
     const around = ruleAt(mounts, path) ?? { access: READ };
+    // Skip a rule that a later one overrides, or that gives what the enclosing mount gives.
     if (ruleAt(view, path).access !== access || around.access === access) continue;
     if (around.access === PRIVATE && access !== WRITE && !isNeeded) continue;
     if (!existsSync(path)) continue;
-    // A mount point cannot be renamed, but its parents can, and a forgery be put in their place.
+    // A mount point cannot be renamed, but its parents can, and a forged one could then be put in
+    // their place. So each parent becomes a mount point too.
     if (around.access === WRITE) {
       for (let above = dirname(path); above.length > around.path.length; above = dirname(above)) {
         mounts.push({ path: above, access: WRITE });
@@ -60,7 +68,7 @@ function mountsOf(view, hasPrivateTemp) {
 
 function bubblewrapOptions(options, view) {
   const at = options.indexOf("--tmpfs");
-  // dsh's last options mount its /tmp and the workspace, which the view's own mounts replace.
+  // dsh's last five words mount its /tmp and the workspace. The view's own mounts replace them.
   const result = at < 0 ? [...options] : options.toSpliced(at, 5);
   const toSeal = [];
   for (const { path, access } of mountsOf(withLinksFixed(view), at >= 0)) {
@@ -81,7 +89,9 @@ function bubblewrapOptions(options, view) {
   return [...result, ...toSeal];
 }
 
-/** In a Seatbelt profile the last rule that matches decides, so longer paths come later. */
+/**
+ * Return a view as Seatbelt rules. The last rule that matches decides, so longer paths come later.
+ */
 function seatbeltRules(view, root) {
   const quoted = (path) => `"${path.replaceAll("\\", "\\\\").replaceAll('"', '\\"')}"`;
   const rules = root ? [`(deny file-write* (subpath ${quoted(root)}))`] : [];
@@ -91,6 +101,7 @@ function seatbeltRules(view, root) {
     const writing = `(${access === WRITE ? "allow" : "deny"} file-write* (subpath ${quoted(path)}))`;
     rules.push(reading, writing);
   }
+  // Renaming a parent of a protected path would move the path out from under its rule.
   const parents = new Set();
   for (const { path } of view.filter(({ access }) => access !== WRITE)) {
     for (let above = dirname(path); above !== dirname(above); above = dirname(above)) {
@@ -103,7 +114,7 @@ function seatbeltRules(view, root) {
   ];
 }
 
-/** Which of dsh's runners a confined command line starts. */
+/** Return which runner a confined command line starts: "bubblewrap", "seatbelt" or "other". */
 export function runnerOf(argv) {
   const options = argv.slice(0, argv.indexOf("--"));
   if (options.includes("--ro-bind")) return "bubblewrap";
@@ -119,7 +130,8 @@ export function runnerOf(argv) {
  */
 export function withView(argv, view, root) {
   const end = argv.indexOf("--");
-  const [options, command] = [argv.slice(0, end), argv.slice(end)];
+  const options = argv.slice(0, end);
+  const command = argv.slice(end);
   const runner = runnerOf(argv);
   if (runner === "bubblewrap") return [...bubblewrapOptions(options, view), ...command];
   if (runner === "seatbelt") {

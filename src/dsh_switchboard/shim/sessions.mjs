@@ -1,4 +1,4 @@
-// The `sessions` facet, and the events from which Python mirrors presence.
+// Implements host/sessions.py, and sends the events by which Python follows each session's state.
 
 import { isFromPerson, isSubagent, outcomeOf, parentOf, refusal, textOf } from "./host.mjs";
 import { handleIn } from "./mail_state.mjs";
@@ -6,7 +6,7 @@ import { handleIn } from "./mail_state.mjs";
 const LONGEST_LAST_WORDS = 16000;
 const LONGEST_LABEL = 200;
 
-/** Closing words can become the answer to a question, so its asker must see that they were cut. */
+/** Cut a turn's last words, and say so, since they can become the answer to another's question. */
 function shortened(words) {
   const kept = words.slice(0, LONGEST_LAST_WORDS).toWellFormed();
   const rest = words.length - kept.length;
@@ -16,7 +16,9 @@ function shortened(words) {
 export function sessions(host) {
   const { ctx, need, emit } = host;
   const archivedIds = () => ctx.get("workspaceRegistry")?.archivedSessionIds ?? [];
+  /** The text of the assistant's latest message in each session's current turn. */
   const lastWords = new WeakMap();
+  /** The handles of the mail that each session has read in its current turn. */
   const mailRead = new WeakMap();
 
   function describe(header, archived = new Set(archivedIds())) {
@@ -42,11 +44,12 @@ export function sessions(host) {
     try {
       return ctx.get("sessionProjectionCache")?.cachedSnapshot(header, ["title"])?.values.title;
     } catch {
-      return undefined; // Older dsh takes other arguments. The title comes when the session loads.
+      // An older dsh takes other arguments. The title then comes when the session is loaded.
+      return undefined;
     }
   }
 
-  /** A subagent goes by the label that its parent gave it, not by its prompt's first words. */
+  /** Return the label that a subagent's parent gave it, which serves as its title. */
   function labelOf(session) {
     if (!parentOf(session.header)) return undefined;
     return ctx.get("sessionProjections")?.snapshot(session, ["subagent"]).values.subagent?.label;
@@ -94,8 +97,10 @@ export function sessions(host) {
     lastWords.delete(session);
   });
   let announced = "";
+  // A "domain" here is a section of dsh's own storage, such as the list of archived sessions.
   host.on("domain/changed", async () => {
-    await new Promise(setImmediate); // The registry takes in the change after announcing it.
+    // The registry takes in the change only after announcing it.
+    await new Promise(setImmediate);
     announceArchive();
   });
   function announceArchive() {

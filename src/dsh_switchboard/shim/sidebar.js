@@ -1,4 +1,5 @@
-// Runs in dsh's page: adds the board to the sidebar, as a frame around the page that Python renders.
+// Runs in dsh's web page, and adds the board to its sidebar. The board is a page that Python
+// renders, shown in an iframe.
 
 window.__ModuleLoader__.load({
   id: "dsh-switchboard",
@@ -14,7 +15,10 @@ window.__ModuleLoader__.load({
         ...[4, 12].flatMap((cx) => [4, 12].map((cy) => h("circle", { cx, cy, r: 1.75 }))),
       );
 
-    /** The parameters in an address such as `#switchboard?view=cost`, if it has that name. */
+    /**
+     * Return the parameters of a URL fragment such as `#switchboard?view=cost`, if it has that
+     * name.
+     */
     function addressed(name) {
       const [start, parameters] = location.hash.split("?");
       return start === `#${name}` ? new URLSearchParams(parameters) : undefined;
@@ -27,10 +31,11 @@ window.__ModuleLoader__.load({
       useEffect(() => {
         const load = () => {
           const parameters = addressed(PANEL);
-          parameters?.set("lang", document.documentElement.lang);
-          // Replacing leaves the history to dsh's own address.
-          const url = parameters && new URL(`api/switchboard?${parameters}`, document.baseURI);
-          if (url) frame.current.contentWindow.location.replace(url);
+          if (!parameters) return;
+          parameters.set("lang", document.documentElement.lang);
+          const url = new URL(`api/switchboard?${parameters}`, document.baseURI);
+          // `replace` adds no entry to the browser's history, which dsh's own address has already.
+          frame.current.contentWindow.location.replace(url);
         };
         const language = new MutationObserver(load);
         language.observe(document.documentElement, { attributeFilter: ["lang"] });
@@ -42,7 +47,8 @@ window.__ModuleLoader__.load({
           isShown = false;
           language.disconnect();
           window.removeEventListener("hashchange", load);
-          // A restart of dsh ends the panel too, and a reload should then bring it back.
+          // The fragment is removed only if the person left the board. A restart of dsh closes the
+          // panel too, and a reload should then bring it back.
           const wasLeft = navigator.userActivation?.isActive ?? true;
           if (wasLeft && addressed(PANEL)) history.pushState(null, "", withoutFragment());
         };
@@ -51,10 +57,12 @@ window.__ModuleLoader__.load({
       return h("iframe", { title: "Switchboard", ref: frame, style });
     }
 
+    /** Show what the URL's fragment asks for: a session's chat, the board, or neither. */
     function follow({ layout, uiWorkspace }) {
       const chat = addressed(`${PANEL}-chat`);
       if (chat) {
-        const [id, parentSessionId] = [chat.get("session"), chat.get("parent")];
+        const id = chat.get("session");
+        const parentSessionId = chat.get("parent");
         const child = { parentSessionId, childSessionId: id, mode: "continuable" };
         history.replaceState(null, "", withoutFragment());
         uiWorkspace.openSession(parentSessionId ? child : id);

@@ -1,5 +1,6 @@
-// The `skills` facet.
+// Implements host/skills.py: registers Switchboard's skills with dsh, and lists a session's skills.
 
+// This places a skill that is always injected among the sections of the system prompt.
 const SECTION_ORDER = 90;
 const SOURCE = "runtime";
 const PROVIDER = "switchboard";
@@ -16,6 +17,7 @@ const describe = ({ name, provider, description, invocation, content }) => ({
 
 export function skills(host) {
   const { ctx, need } = host;
+  /** The version of each registered skill, and the fiber whose disposal unregisters it, by name. */
   const held = new Map();
   const viewOf = (sessionId) => {
     const agent = host.agent(sessionId);
@@ -47,7 +49,8 @@ export function skills(host) {
   return {
     held: () => Object.fromEntries([...held].map(([name, { version }]) => [name, version])),
 
-    // In a scope of its own, which waits for the services if dsh is still starting.
+    // Each skill is registered in a scope of its own, which waits for dsh's services if they are
+    // still starting.
     async put({ skill, version }) {
       await drop(skill);
       const fiber = ctx.inject(["skills", "systemPrompt"], (scope) => register(scope, skill));

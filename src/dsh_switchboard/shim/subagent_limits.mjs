@@ -1,12 +1,18 @@
-// Lifts two limits that dsh puts on a subagent: its jobs die with its turn, and it cannot ask.
+// Lifts two limits that dsh puts on a subagent: its background jobs end with its turn, and it
+// cannot ask the person for wider access.
 
 import { isSubagent, TEARDOWN } from "./host.mjs";
 
-/** dsh unloads a subagent as soon as `whenIdle` resolves, so for these it waits for their jobs. */
+/**
+ * Keep each subagent for which `isChosen(id)` is true loaded while it has background jobs.
+ *
+ * dsh unloads a subagent as soon as its `whenIdle` resolves, so that is made to wait for the jobs.
+ */
 export function keepLoadedForJobs(host, isChosen) {
   host.on("agent/created", ({ agent }) => {
     if (!isSubagent(agent.session.header)) return;
-    const [whenIdle, cancel] = [agent.whenIdle.bind(agent), agent.cancel.bind(agent)];
+    const whenIdle = agent.whenIdle.bind(agent);
+    const cancel = agent.cancel.bind(agent);
     let isClosing = false;
     let change = Promise.withResolvers();
     const changed = () => {
@@ -33,11 +39,15 @@ export function keepLoadedForJobs(host, isChosen) {
   });
 }
 
-/** dsh answers a subagent's request for wider access with "the user rejected it", unasked. */
+/**
+ * Send a subagent's request for wider access to Python, which asks the person.
+ *
+ * By itself, dsh answers "the user rejected it" without asking anyone.
+ */
 export function forwardRequestsForAccess(host) {
   const { ctx } = host;
   const argumentsOf = new Map();
-  // Some providers number their calls from 1 in every session.
+  // The key includes the session, since some providers number their calls from 1 in each one.
   const keyOf = ({ agent, callId }) => `${agent?.id} ${callId}`;
   ctx.on("tools/execute", async (call, next) => {
     argumentsOf.set(keyOf(call), call.arguments);

@@ -1,4 +1,5 @@
-// The `teams` facet.
+// Implements host/teams.py: keeps a member's finished turn from waking its captain, and gives a
+// session its brief, a reminder of its team, after dsh has compacted its context.
 
 import { randomUUID } from "node:crypto";
 import { isFromPerson } from "./host.mjs";
@@ -8,10 +9,12 @@ const BRIEF = "team-brief";
 
 export function teams(host) {
   const { ctx } = host;
+  /** The ids of the subagents whose parent is not told when they end a turn. */
   const quiet = new Set();
-  /** By team, then by session. */
+  /** The text of each brief, by team and then by session id. */
   const briefs = new Map();
   const briefOf = (id) => [...briefs.values()].find((each) => each[id])?.[id];
+  /** The sessions that have been compacted, and have had no brief since. */
   const compacted = new WeakSet();
 
   keepLoadedForJobs(host, (id) => host.lineage(id).some((each) => quiet.has(each)));
@@ -21,8 +24,9 @@ export function teams(host) {
   const isSummary = ({ type }) => type === "compaction/summary";
 
   host.on("agent/created", ({ agent }) => {
-    // dsh wakes a parent each time a child ends a turn. Dropping the notice any later than this
-    // would still open a turn, and spend a request on whatever quiet mail lay in the inbox.
+    // dsh wakes a parent each time a child ends a turn. The notice must be dropped before it
+    // reaches the inbox, or it would open a turn and spend a request on any other mail that waits
+    // there.
     const send = agent.send.bind(agent);
     agent.send = (message, ...rest) => {
       const { kind, senderSessionId } = message?.source ?? {};
@@ -39,13 +43,14 @@ export function teams(host) {
     if (isBrief(event)) compacted.delete(session);
   });
 
-  // Compaction runs within this same hook, so the brief is added on the way out.
+  // dsh compacts within this same hook, so the brief is added after `next()` has returned.
   ctx.on(
     "agent/pre-step",
     async ({ agent }, next) => {
       const decision = await next();
-      const text = compacted.has(agent.session) && briefOf(agent.id);
-      if (!text || decision.kind !== "enter") return decision;
+      if (!compacted.has(agent.session) || decision.kind !== "enter") return decision;
+      const text = briefOf(agent.id);
+      if (!text) return decision;
       const content = [{ type: "text", text }];
       const brief = { id: randomUUID(), role: "user", content, source: { kind: BRIEF } };
       return { ...decision, messages: [brief, ...decision.messages] };

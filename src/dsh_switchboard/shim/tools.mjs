@@ -5,14 +5,20 @@ import { isFromPerson, isSubagent, report } from "./host.mjs";
 export function tools(host) {
   const { ctx, lastWork, tools: registered } = host;
   let hasCommands = false;
-  /** How each offered tool runs, also one that dsh refused since its name was taken. */
+  /** The `execute` function of each of our tools, even one whose name another plugin had taken. */
   const executors = new Map();
+  /** The names of our tools that another plugin's tool hides. */
   const shadowed = new Set();
-  /** The most tools that any session has been offered. */
+  /** The largest number of tools that any session has been offered. */
   let offered = 0;
   const tellSidecar = () => host.emit("ToolsShadowed", { names: [...shadowed].sort(), offered });
 
-  /** dsh lets a mode's tool hide ours in silence, and only an agent in that mode shows it. */
+  /**
+   * Look for our tools that are hidden from an agent, and return whether there is news for Python.
+   *
+   * dsh silently lets a preset's tool hide one of ours, which shows only in an agent with that
+   * preset.
+   */
   function findShadowed(agent) {
     const visible = [...(ctx.tools.view?.(agent).visible ?? [])];
     const isMore = visible.length > offered;
@@ -27,6 +33,8 @@ export function tools(host) {
     return true;
   }
 
+  // Note each session's last real work for the loop breaker. `run_code` is not work in itself,
+  // since the calls that it makes are logged separately.
   host.on("session/event", (session, { type, seq, data }) => {
     const isCall = type === "tool/call" || type === "tool/ptc-dispatch-start";
     const worked = isCall && data.name !== "run_code" && !host.isChatter(data);
@@ -83,7 +91,8 @@ export function tools(host) {
     scope.commands.register({ name, description, ...(hint && { input: { hint } }), handler });
   }
 
-  const each = (items, register) => {
+  /** Register each item, and only report one that fails, so that the rest still work. */
+  const registerEach = (items, register) => {
     for (const item of items) {
       try {
         register(item);
@@ -93,12 +102,15 @@ export function tools(host) {
     }
   };
 
-  // The set stays as it is across restarts of the sidecar, which keeps prompt caches warm.
+  // Tools and commands are registered once, and stay the same when the sidecar restarts. That keeps
+  // the providers' prompt caches valid.
   function offer(given) {
-    if (!registered.size) each(given.tools, registerTool);
+    if (!registered.size) registerEach(given.tools, registerTool);
     if (hasCommands) return;
     hasCommands = true;
-    ctx.inject(["commands"], (scope) => each(given.commands, (it) => registerCommand(scope, it)));
+    ctx.inject(["commands"], (scope) =>
+      registerEach(given.commands, (it) => registerCommand(scope, it)),
+    );
   }
 
   function reportShadowed() {

@@ -1,4 +1,9 @@
-// Which caps each turn is under because of who started it, beyond those of its own session.
+// Tracks the spending caps that are carried into a turn.
+//
+// When a session under a cap sends mail, starts a subagent or leaves a job running, the turn that
+// this starts elsewhere or later counts against the same cap. Otherwise a session could escape its
+// cap by handing its work on. These carried caps apply on top of the caps on the turn's own
+// session.
 
 import { isFromPerson, parentOf, textOf } from "./host.mjs";
 
@@ -9,12 +14,15 @@ const union = (groups) => [...new Set(groups.flat())].sort();
 
 /** What is known of one loaded session. */
 class Turns {
+  /** Whether a turn is under way. */
   isOpen = false;
-  /** Whether its last step called a tool. If not, only a new message keeps the turn going. */
+  /** Whether the last step called a tool. If not, only a new message keeps the turn going. */
   calledTool = false;
-  /** By id, the caps of dsh's own messages in its inbox. Our mail has its caps in its `source`. */
+  /**
+   * The caps of each of dsh's own messages in the inbox, by id. Our mail has its caps in `source`.
+   */
   messages = new Map();
-  /** By id, the kind and the caps of the jobs that it started under carried caps. */
+  /** The kind and the caps of each job that was started under carried caps, by job id. */
   jobs = new Map();
 }
 
@@ -22,24 +30,35 @@ export class TurnCaps {
   #host;
   #orders;
   #sessions = new WeakMap();
-  /** By session id, if its latest turn had any. A subagent's parent hears of it after it is gone. */
+  /**
+   * The carried caps of each session's latest turn, by session id. They outlive the session, since
+   * a subagent's parent hears of its result only after it has been unloaded.
+   */
   latest = new Map();
 
   constructor(host, orders) {
-    [this.#host, this.#orders] = [host, orders];
+    this.#host = host;
+    this.#orders = orders;
   }
 
-  /** The carried caps of the session's open turn. */
+  /** Return the carried caps of a session's open turn. */
   of(agent) {
-    return (agent && this.#turns(agent).isOpen && this.latest.get(agent.id)) || [];
+    if (!agent || !this.#turns(agent).isOpen) return [];
+    return this.latest.get(agent.id) ?? [];
   }
 
-  /** The caps of the work that a message starts. Undefined if it starts none, as quiet mail does. */
+  /** Return the caps of the work that a message starts, or undefined if it starts no work. */
   ofMessage(agent, { id, source }) {
     return source.caps ?? this.#turns(agent).messages.get(id);
   }
 
-  /** Call with the messages that are about to enter a step. */
+  /**
+   * Set a turn's caps from the messages that are about to enter one of its steps.
+   *
+   * A person's prompt clears the caps. Messages that start the turn, or keep it from ending, bring
+   * their own. In the middle of a turn, the caps change only for mail that assigns work, whose caps
+   * also hold beside a person's prompt.
+   */
   enter(agent, messages, step) {
     const capsOf = (message) => this.ofMessage(agent, message);
     const starters = messages.filter(capsOf);
@@ -52,6 +71,7 @@ export class TurnCaps {
     } else if (work.length) this.put(agent, union(work.map(capsOf)));
   }
 
+  /** Set the carried caps of a session's turn, and tell Python if they have changed. */
   put(agent, caps) {
     this.#turns(agent).isOpen = true;
     if (String(caps) === String(this.latest.get(agent.id) ?? [])) return;
@@ -64,6 +84,7 @@ export class TurnCaps {
     this.latest.delete(agent.id);
   }
 
+  /** Work out the caps of one of dsh's own messages, as it enters the inbox. */
   noteMessage(agent, message) {
     const { messages } = this.#turns(agent);
     if (!STARTERS.includes(message.source.kind) || messages.has(message.id)) return;
@@ -82,10 +103,12 @@ export class TurnCaps {
     if (type === "job/registered" && this.of(agent).length) {
       turns.jobs.set(data.jobId, { kind: data.kind, caps: this.of(agent) });
     }
-    // The notice of a job's end follows this event at once.
+    // dsh sends the notice of a job's end right after this event, and that notice still needs the
+    // caps.
     if (type === "job/settled") setImmediate(() => turns.jobs.delete(data.jobId));
   }
 
+  /** Return the caps of whatever caused a message: its sender, a job, or a spawning parent. */
   #capsBehind(agent, message) {
     const { kind, senderSessionId } = message.source;
     if (senderSessionId) {
@@ -97,7 +120,8 @@ export class TurnCaps {
       return named.flatMap(([, { caps }]) => caps);
     }
     const isSpawn = kind === "user" && !isFromPerson(agent, message);
-    const parent = isSpawn && this.#host.ctx.agents.get(parentOf(agent.session.header));
+    if (!isSpawn) return [];
+    const parent = this.#host.ctx.agents.get(parentOf(agent.session.header));
     if (!parent) return [];
     // A workflow in the background starts agents after the turn that started it has ended.
     const workflows = [...this.#turns(parent).jobs.values()].filter((it) => it.kind === "workflow");

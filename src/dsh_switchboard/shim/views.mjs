@@ -1,19 +1,24 @@
-// A view says what a sandboxed session or command may do at each path. It is a list of rules, each
-// `{ path, access }`, and the rule with the longest path decides. The shell's sandbox and the file
-// tools apply the same view, so they cannot disagree.
+// Builds and queries views. A view says what a sandboxed session or command may do at each path.
+//
+// It is a list of rules, each `{ path, access }`, and the rule with the longest path decides. The
+// shell's sandbox and the file tools apply the same view, so they cannot disagree.
 
 import { existsSync, readdirSync, realpathSync } from "node:fs";
 import { basename, dirname, join, relative, resolve, sep } from "node:path";
 
-export const [HIDDEN, READ, WRITE] = ["hidden", "read", "write"];
+export const HIDDEN = "hidden";
+export const READ = "read";
+export const WRITE = "write";
 
-/** The usual file systems of macOS and Windows ignore letter case. */
+/**
+ * Normalize a path for comparison. The usual file systems of macOS and Windows ignore letter case.
+ */
 const fold = (path) => (process.platform === "linux" ? path : path.normalize("NFC").toLowerCase());
 
 export const isInside = (root, path) =>
   `${fold(path)}${sep}`.startsWith(root.endsWith(sep) ? fold(root) : `${fold(root)}${sep}`);
 
-/** The path with its links resolved, as far as it exists. */
+/** Return a path with its links resolved, as far as it exists. */
 export function canonical(path) {
   try {
     return realpathSync.native(path);
@@ -23,21 +28,31 @@ export function canonical(path) {
   }
 }
 
-/** The rule that decides at a canonical path, if there is one. Of two equals, the later decides. */
-export const ruleAt = (view, path) =>
-  view
-    .filter((rule) => isInside(rule.path, path))
-    .reduce((best, rule) => (best?.path.length > rule.path.length ? best : rule), undefined);
+/** Return the rule that decides at a canonical path, if any. Of two equal rules, the later wins. */
+export function ruleAt(view, path) {
+  let best;
+  for (const rule of view) {
+    if (!isInside(rule.path, path)) continue;
+    if (!best || rule.path.length >= best.path.length) best = rule;
+  }
+  return best;
+}
 
 export const accessAt = (view, path) => ruleAt(view, path)?.access ?? READ;
 
 const below = (root) => (path) => path !== root && isInside(root, path);
 const isIn = (roots, path) => roots.some((root) => isInside(root, path));
 
-/** Whether a name in the person's home directory is a setting. Their `.git` must take commits. */
+/**
+ * Return whether a name in the person's home is a setting. `.git` is not, so commits still work.
+ */
 const isDotfile = (name) => name.startsWith(".") && name !== ".git";
 
-/** The person's settings name programs that their shell, dsh's terminal and other agents run. */
+/**
+ * List the dotfiles in the person's home directory, with `about` if it would create a new one.
+ *
+ * They must stay read-only, since they name programs that the person's shell and other agents run.
+ */
 function dotfilesIn(person, about) {
   const asked = isInside(person, about ?? "") ? relative(person, about).split(sep, 1) : [];
   return [...readdirSync(person), ...asked].filter(isDotfile).map((name) => join(person, name));
@@ -46,10 +61,14 @@ function dotfilesIn(person, about) {
 /**
  * Build a view.
  *
- * `protections` hold for every session, and are described in core/protections.py. `workspace` is
- * the directory that dsh lets a session write, and `granted` are those that Switchboard gave it.
- * `hidden`, `readable` and `cwd` are a member's or a command's own. `about` is a file that is
- * about to be written, and may not exist yet.
+ * `protections` hold for every session, and are described in core/protections.py. `reach` has:
+ * - `workspace`: the directory that dsh lets the session write.
+ * - `granted`: further directories that Switchboard lets it write.
+ * - `hidden`, `readable` and `cwd`: the paths of one team member or command.
+ * - `about`: a file that is about to be written, and may not exist yet.
+ *
+ * Besides `path` and `access`, a rule can have two marks for runners.mjs. `isNeeded` keeps the path
+ * visible inside a private /tmp, and `isLink` says that the path is a symbolic link.
  */
 export function viewOf(protections, reach) {
   const { secret, offered, sealed, programs, copies, links, person } = protections;
@@ -71,11 +90,13 @@ export function viewOf(protections, reach) {
   add(HIDDEN, [...secret, ...all(hidden)]);
   add(WRITE, roots);
 
-  // What is offered may be a link, and shows what that leads to only if it could be seen anyway.
+  // An offered path, such as the folder of skills, may be a link. Its target is then shown only if
+  // it could be seen anyway.
   const offers = offered
     .map((path) => join(canonical(dirname(path)), basename(path)))
     .filter((path) => isHidden(path) && (canonical(path) === path || !isHidden(canonical(path))));
-  // A link in a directory that is shown anyway reveals nothing, since a session may have made it.
+  // A link inside a directory that is shown is not followed, since a session may have made it in
+  // order to reveal a hidden path.
   const shown = [...granted, ...readable].map((path) => resolve(path));
   const needed = [...readable, ...(cwd ? [cwd] : [])]
     .map((path) => resolve(path))
@@ -84,6 +105,7 @@ export function viewOf(protections, reach) {
     .filter((path) => !isSecret(path) && accessAt(view, path) !== WRITE);
   add(READ, [...offers, ...needed], { isNeeded: true });
 
+  // Last, make the protected paths read-only, even where they lie inside a writable directory.
   const settings = isIn(roots, person) && existsSync(person) ? dotfilesIn(person, about) : [];
   const guarded = [...sealed, ...programs, ...copies, ...all(settings)];
   const isOpen = (path) => !isHidden(path) && !roots.includes(path);
