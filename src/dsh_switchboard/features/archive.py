@@ -1,4 +1,7 @@
-"""Exact reads of any session's log. `sessionId:seq` is the handle that lessons cite."""
+"""The tools that read and search the raw events in any session's log.
+
+An event is identified as `sessionId:seq`, which is how a lesson cites its evidence.
+"""
 
 from typing import Annotated, Any
 
@@ -46,10 +49,11 @@ class Window(Receipt):
 
 
 def _part(window: Window, offset: int) -> Window:
-    """The event as JSON text, from an offset."""
+    """Turn a receipt into one page of its target event's JSON text, starting at `offset`."""
     whole = compact_json(window.target)
     window.target = {key: window.target.get(key) for key in ("seq", "type", "time")}
-    window.text, window.events = leading(whole[offset:]), []
+    window.text = leading(whole[offset:])
+    window.events = []
     window.truncated = offset + len(window.text) < len(whole)
     if window.truncated:
         window.next_offset = offset + len(window.text)
@@ -62,8 +66,10 @@ async def archive_read_event(call: Call, args: Read) -> Window:
     logs, session_id = await _log_of(call, args)
     window = await logs.window(session_id, args.seq, args.before, args.after)
     nearest_first = sorted(window.events, key=lambda event: abs(event["seq"] - args.seq))
-    target, room = nearest_first[0], PAGE_LIMIT - size_of(nearest_first[0])
-    # The target stands in the receipt twice. A long one is better whole once than cut twice.
+    target = nearest_first[0]
+    room = PAGE_LIMIT - size_of(target)
+    # The target is in the receipt twice, as `target` and among `events`. If there is no room for
+    # that, `events` is left empty, since one whole copy is better than two cut ones.
     kept = page_of(nearest_first, room) if size_of(target) <= room else []
     seqs = [event["seq"] for event in kept] or [args.seq]
     receipt = Window(
@@ -98,6 +104,7 @@ class Events(Receipt):
 
 
 def _newest(total: int, events: list[dict[str, Any]]) -> Events:
+    """Return a receipt with as many of the newest events as fit, oldest first."""
     page = page_of(reversed(events))[::-1]
     return Events(count=total, truncated=len(page) < total, events=page)
 

@@ -1,4 +1,4 @@
-"""Read-only git. It runs in dsh's sandbox, since a repository's config can name programs."""
+"""The read-only git tools. Git runs in dsh's sandbox, since a repository can name programs."""
 
 import os
 import re
@@ -31,7 +31,7 @@ _OPTIONS = (
     "log.showSignature=false",
 )
 _PLAIN_PATCH = ("--no-ext-diff", "--no-textconv")
-# All that such a program may learn. The sidecar's own environment holds keys and passwords.
+# Git gets only these variables, since the sidecar's own environment holds keys and passwords.
 _INHERITED = ("PATH", "HOME", "USERPROFILE", "SYSTEMROOT", "XDG_CONFIG_HOME")
 
 
@@ -50,7 +50,7 @@ class Output(Receipt):
 
 
 async def _run(call: Call, *arguments: str) -> tuple[int, bytes]:
-    """The exit code, and as much of the output as a result could hold."""
+    """Run git, and return its exit code and as much of its output as a result could hold."""
     git = shutil.which("git")
     if git is None:
         raise Refusal("git-missing", "git is not installed. Install it to use the git tools.")
@@ -82,17 +82,21 @@ async def _run(call: Call, *arguments: str) -> tuple[int, bytes]:
 
 
 async def _git(call: Call, *arguments: str, refs: tuple[str | None, ...] = ()) -> Output:
-    named = [ref for ref in refs if ref]
-    # Checked first: given two names that are not revisions, `git diff` compares any two files.
-    for reason, command in (
-        ("not-a-repository", ("rev-parse", "--git-dir")),
-        *(("bad-ref", ("rev-parse", ref, "--")) for ref in named),
-        ("git-failed", (*arguments, *named, "--")),
-    ):
+    """Run a git command on some revisions, after checking the repository and each revision."""
+
+    async def output_of(reason: str, *command: str) -> bytes:
         code, output = await _run(call, *command)
-        text = output.decode(errors="replace")
         if code:
-            raise Refusal(reason, one_line(text, 400))
+            raise Refusal(reason, one_line(output.decode(errors="replace"), 400))
+        return output
+
+    named = [ref for ref in refs if ref]
+    await output_of("not-a-repository", "rev-parse", "--git-dir")
+    # Given two names that are not revisions, `git diff` would compare any two files.
+    for ref in named:
+        await output_of("bad-ref", "rev-parse", ref, "--")
+    output = await output_of("git-failed", *arguments, *named, "--")
+    text = output.decode(errors="replace")
     shown = leading(text)
     return Output(text=shown, truncated=len(shown) < len(text) or len(output) > _READ_BYTES)
 
@@ -113,9 +117,11 @@ class Log(Arguments):
 async def git_log(call: Call, args: Log) -> Output:
     """ "Show recent commits", one to a line."""
     options = ["--oneline", "--decorate", f"--max-count={args.count}"]
-    options += ["--graph"] if args.graph else []
-    # A new repository has no HEAD yet, which is an empty history and no error.
-    options += [] if args.ref else ["--ignore-missing", "HEAD"]
+    if args.graph:
+        options.append("--graph")
+    if not args.ref:
+        # A new repository has no HEAD yet, which should give an empty history and not an error.
+        options += ["--ignore-missing", "HEAD"]
     return await _git(call, "log", *options, refs=(args.ref,))
 
 

@@ -1,4 +1,4 @@
-"""Mail between any two sessions."""
+"""The tools that send mail to any session, read one's own, and show what became of a message."""
 
 from contextlib import suppress
 from typing import Annotated, Literal
@@ -61,6 +61,7 @@ async def session_send(call: Call, args: Send) -> Sent:
     parent or children."""
 
     def accept(tx: Transaction) -> tuple[Posted, bool]:
+        """Store the message. Return it, and whether its recipient is to be woken now."""
         address = addresses.resolve(tx, args.target_session_id)
         target = address.session
         draft = Draft(
@@ -86,21 +87,26 @@ async def session_send(call: Call, args: Send) -> Sent:
         try:
             extra["agent_options"] = await waking.wake(call.hub, posted.recipient)
         except SwitchboardError as error:
-            extra["wake_error"], wakes = error.message, False
+            extra["wake_error"] = error.message
+            wakes = False
             if error.reason == "host-offline" and posted.recipient.role != "peer":
                 extra["note"] = "The wake is kept, and is carried out when its dsh next runs."
     message = await arrival.wait_if_expected(
         call.store, posted, expected=wakes or posted.recipient.live
     )
-    if "wake_error" in extra:  # A wake that finds the session deleted fails its mail.
+    # A wake that finds the session deleted also fails the message, so read its status again.
+    if "wake_error" in extra:
         with suppress(SwitchboardError):
             message = await call.store.read(queue.get, message.id)
     if note := posted.note_on(message):
         extra.setdefault("note", note)
     arrived = message.status in ("delivered", "read")
+    delivered = "queued"
+    if arrived:
+        delivered = "woken" if wakes else "live"
     receipt = Sent.model_validate(
         {
-            "delivered": ("woken" if wakes else "live") if arrived else "queued",
+            "delivered": delivered,
             "target_session_id": message.recipient,
             "message_id": message.id,
             "from_": message.sender,
@@ -123,7 +129,8 @@ class Check(Arguments):
 
 
 class Mailbox(Receipt):
-    # First, where the shim looks for it in the session's log.
+    # This field must come first, since the shim looks for it at the start of the result, to learn
+    # that the mail was read.
     batch: str | None = None
     session_id: SessionId
     count: int
@@ -162,6 +169,8 @@ class Which(Arguments):
 
 
 class State(Receipt):
+    """One message's progress, as `message_status` shows it."""
+
     id: MessageId
     from_: SessionId = Field(serialization_alias="from")
     to: SessionId
@@ -185,7 +194,7 @@ class States(Receipt):
 
 
 def states(tx: Transaction, messages: list[Message]) -> list[State]:
-    """Messages as their senders and the person see them, with what each is waiting for."""
+    """Describe messages as their senders and the person see them, with what each is waiting for."""
     recipients = roster.by_ids(tx, (message.recipient for message in messages))
     holds = Holds(tx, recipients.values())
 
@@ -195,11 +204,10 @@ def states(tx: Transaction, messages: list[Message]) -> list[State]:
         if message.status != "pending":
             return None
         to = recipients.get(message.recipient)
-        hits = (
-            [] if message.passes_pause else holds.pauses.between(message.sender, to, message.domain)
-        )
-        if hits:
-            return _("a resume of {subject}", subject=pauses.describe(hits))
+        if not message.passes_pause:
+            hits = holds.pauses.between(message.sender, to, message.domain)
+            if hits:
+                return _("a resume of {subject}", subject=pauses.describe(hits))
         if message.delay == "loop":
             return _("other work or a person's prompt (loop breaker)")
         if reached := turn_caps.reached(tx, message.recipient, message.caps):
@@ -259,7 +267,8 @@ async def message_status(call: Call, args: Which) -> States:
         sent = shown("messages", queue.recent(tx, most, sender=call.session_id))
         found = States(count=len(sent), messages=sent)
         if call.role == "peer":
-            # A peer's reply can be lost, and with it the ids that it needs to read mail again.
+            # A tool's result can be lost on its way to a peer, so a peer is shown the ids with
+            # which to read its mail again.
             read = queue.recent(tx, most, ["read"], recipient=call.session_id)
             found.received = shown("received", read)
         own = [

@@ -1,4 +1,4 @@
-"""A session's mode, which dsh calls its agent preset."""
+"""The tools that show and switch a session's mode, which dsh calls its agent preset."""
 
 from pydantic import Field
 
@@ -28,7 +28,8 @@ class Switched(Receipt):
 async def switch_mode(call: Call, args: Switch) -> Switched:
     """ "Switch my mode" (agent preset). Gaining abilities asks the person."""
     agents = call.host.agents
-    presets, current = await agents.presets(), await agents.preset_of(call.session_id)
+    presets = await agents.presets()
+    current = await agents.preset_of(call.session_id)
     wanted = rights.valid_preset(presets, args.preset_id)
     if wanted == current:
         return Switched(switched_to=wanted, unchanged=True)

@@ -1,4 +1,4 @@
-"""The verify tool."""
+"""The tool that checks a claim that a commit, a file or a text exists."""
 
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.receipts import Receipt

@@ -1,4 +1,9 @@
-"""Domains: parts of a project that a session owns and is addressed by, and pauses on them."""
+"""The tools for domains and pauses.
+
+A domain is a part of a project that one session owns. Others can mail the owner by the domain's
+name, and cannot edit its files. These tools replace those of the plugin dsh-domain-bridge, and keep
+its arguments and result keys.
+"""
 
 from dsh_switchboard.features.domains import (
     claiming,

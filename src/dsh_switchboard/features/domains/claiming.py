@@ -1,4 +1,4 @@
-"""Claiming and releasing a domain."""
+"""The tools that claim and release a domain."""
 
 from pydantic import Field
 
@@ -48,6 +48,7 @@ class Claimed(Changed):
 
 
 def conflict(tx: Transaction, key: DomainKey, advice: str, **details: object) -> Refusal:
+    """Return the refusal that says who already owns a domain."""
     domain = ownership.find(tx, key)
     assert domain and domain.owner
     session = roster.find(tx, domain.owner)
@@ -70,6 +71,7 @@ async def claim_domain(call: Call, args: Claim) -> Claimed:
 
 
 async def claim_for(call: Call, owner: Session, args: Claim) -> Claimed:
+    """Make `owner` the owner of a domain. The caller may be the person, acting for that session."""
     key = ownership.key_for(args.domain, args.project or owner.project)
     warnings = await file_sync.sync(call.hub)
     ousted = await call.store.read(ownership.owner_of, key) if args.force else None
@@ -98,9 +100,11 @@ async def claim_for(call: Call, owner: Session, args: Claim) -> Claimed:
 
 
 async def _agreed_paths(call: Call, key: DomainKey, args: Claim) -> paths.Plan | None:
-    if (plan := await paths.plan(call, key, args.paths)) and (
-        wider := plan.strangers(call.session_id)
-    ):
+    """Plan the claim's paths, and get approval to take any out of another's wider domain."""
+    plan = await paths.plan(call, key, args.paths)
+    if plan is None:
+        return None
+    if wider := plan.lacking_consent(call.session_id):
         if not args.force:
             raise paths.lacks_consent(plan, wider[0])
         await authorize(call, *map(plan.need, wider))
@@ -139,6 +143,7 @@ async def release_domain(call: Call, args: Release) -> Released:
 def _changed(
     tx: Transaction, key: DomainKey, session_id: SessionId, note: str | None
 ) -> dict[str, object]:
+    """Return the fields that the receipts of a claim and of a release share."""
     session = roster.find(tx, session_id)
     hits = Pauses(tx).between(PERSON, session, key)
     online = bool(session and session.live) if ownership.owner_of(tx, key) else None
@@ -147,6 +152,7 @@ def _changed(
 
 
 async def _sync(call: Call, receipt: Changed, earlier: list[str]) -> None:
+    """Pass a change of owner on to the shim and the domains file, and report all the warnings."""
     await guarding.push(call.hub)
     if warnings := list(dict.fromkeys(earlier + await file_sync.sync(call.hub))):
         receipt.warnings = warnings

@@ -1,4 +1,9 @@
-"""Opening a top-level session for a domain, and giving it its first task."""
+"""The tool that opens a new top-level session for a domain, and gives it its first task.
+
+The steps are: plan the session and get any approval, reserve its id in the store, create it in dsh,
+apply its settings, and then claim the domain and send the task in one transaction. If the same call
+is repeated within a minute, it finds the same session.
+"""
 
 import uuid
 from typing import Any
@@ -34,6 +39,8 @@ from dsh_switchboard.store.tables.domains import creations
 
 
 class Placement(Receipt):
+    """How the attempt went to list the new session under its workspace in dsh's sidebar."""
+
     lookup: str
     lookup_error: str | None
     id: str | None
@@ -87,7 +94,7 @@ async def _create(call: Call, args: Create) -> Created:
     earlier = await call.store.read(_admit, call, args, plan)
     owned = await paths.plan(call, plan.key, args.paths)
     if owned:
-        plan.needs.extend(map(owned.need, owned.strangers(call.session_id)))
+        plan.needs.extend(map(owned.need, owned.lacking_consent(call.session_id)))
     if not (earlier and earlier.message):
         if args.dry_run:
             return _preview(args, plan)
@@ -96,12 +103,15 @@ async def _create(call: Call, args: Create) -> Created:
     session_id = earlier.session
     receipt = Created(created=True, key=plan.key, session_id=session_id)
     if earlier.message:
-        receipt.created, receipt.existed, receipt.message_id = False, True, earlier.message
+        receipt.created = False
+        receipt.existed = True
+        receipt.message_id = earlier.message
         _require_task(await call.store.read(queue.find, earlier.message), receipt)
         receipt.note = "The same call opened this session less than a minute ago."
         return receipt
 
-    place = receipt.workspace = await _open(call, session_id, plan)
+    place = await _open(call, session_id, plan)
+    receipt.workspace = place
     receipt.session = {
         "sessionId": session_id,
         "shortId": short_id(session_id),
@@ -138,32 +148,35 @@ def _require_task(task: Message | None, receipt: Created) -> None:
 
 
 def _recent(tx: Transaction, plan: SessionPlan) -> Row[Any] | None:
+    """Return the row of `creations` that the same call made within the last minute, if any."""
     same = (creations.c.fingerprint == plan.fingerprint, creations.c.at > tx.now - MINUTE_MS)
     return tx.execute(select(creations).where(*same)).first()
 
 
 def _admit(tx: Transaction, call: Call, args: Create, plan: SessionPlan) -> Row[Any] | None:
-    """Refuse what a pause or an owner forbids. Returns the same call's earlier creation."""
+    """Refuse if a pause or an existing owner forbids the call, and otherwise return `_recent`."""
     owner = ownership.owner_of(tx, plan.key)
     projects = (plan.key.partition(":")[0], plan.project)
-    if hits := pauses.Pauses(tx).before(
+    hits = pauses.Pauses(tx).before(
         call.session_id,
         ("domain", plan.key),
         ("session", owner),
         *(("project", project) for project in projects),
-    ):
+    )
+    if hits:
         session = roster.find(tx, owner) if owner else None
         refusal = pauses.refusal(hits, scope=hits[0].scope)
         refusal.details |= states.keys_for(bool(session and session.live), hits)
         raise refusal
     earlier = _recent(tx, plan)
-    if owner and args.claim and not (args.allow_existing_owner or (earlier and earlier.message)):
+    is_repeat = bool(earlier and earlier.message)
+    if owner and args.claim and not (args.allow_existing_owner or is_repeat):
         raise claiming.conflict(tx, plan.key, "Mail it, or repeat with allowExistingOwner.")
     return earlier
 
 
 def _reserve(tx: Transaction, call: Call, args: Create, plan: SessionPlan) -> Row[Any]:
-    """The session's id is fixed first, so that a repeated call finds the same session."""
+    """Choose the new session's id and record it, so that a repeated call finds the same session."""
     if earlier := _admit(tx, call, args, plan):
         return earlier
     tx.execute(creations.delete().where(creations.c.at <= tx.now - MINUTE_MS))
@@ -189,7 +202,9 @@ def _preview(args: Create, plan: SessionPlan) -> Created:
 
 async def _open(call: Call, session_id: SessionId, plan: SessionPlan) -> Placement:
     """Create the session, in its directory's workspace group if that works."""
-    sessions, workspace, error = call.host.sessions, None, None
+    sessions = call.host.sessions
+    workspace = None
+    error = None
     try:
         workspace = await sessions.workspace_at(plan.cwd)
         lookup = "resolved-by-path" if workspace else "no-workspace-for-path"
@@ -230,6 +245,7 @@ async def _open(call: Call, session_id: SessionId, plan: SessionPlan) -> Placeme
 async def _set_up(
     call: Call, session_id: SessionId, args: Create, plan: SessionPlan, receipt: Created
 ) -> None:
+    """Apply the session's sandbox, model, title and pin, and note the results in the receipt."""
     sessions = call.host.sessions
     receipt.permission_preset = (await sessions.set_permission(session_id, plan.permission)).current
     if receipt.permission_preset != plan.permission:
@@ -262,19 +278,21 @@ def _start(
     owned: paths.Plan | None,
     receipt: Created,
 ) -> Posted | None:
-    """Claim and send the task, unless a repeat of this call has just done so."""
+    """Claim the domain if asked, and send the task. Return None if a repeat has just done so."""
     this = creations.c.session == session_id
     if tx.execute(select(creations.c.message).where(this)).scalar():
         return None
     if args.claim:
         owner = ownership.owner_of(tx, plan.key)
-        if owner is None:
+        if owner:
+            receipt.claim = {"ok": False, "reason": "conflict", "sessionId": owner}
+        else:
             handover.give(tx, plan.key, session_id, call.session_id, None)
-        refused = {"reason": "conflict", "sessionId": owner} if owner else {}
-        receipt.claim = {"ok": owner is None, **refused}
-        if owned and owner is None:
-            warnings = paths.apply(tx, owned, call.session_id)
-            receipt.claim |= {"paths": owned.paths, **({"warnings": warnings} if warnings else {})}
+            receipt.claim = {"ok": True}
+            if owned:
+                receipt.claim["paths"] = owned.paths
+                if warnings := paths.apply(tx, owned, call.session_id):
+                    receipt.claim["warnings"] = warnings
     draft = Draft(
         sender=call.session_id,
         recipient=session_id,

@@ -1,4 +1,8 @@
-"""Keeps `domains_file` in step with the store, key by key, for scripts that use that file."""
+"""Keeps the owners in `domains_file` in step with the store, for scripts that use that file.
+
+Each domain is compared in three places: the store ("ours"), the file ("theirs"), and the owner that
+the two last agreed on. The side that has changed wins. If both have, the store wins.
+"""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -25,13 +29,15 @@ _POLL_SECONDS = 2
 
 @dataclass(frozen=True)
 class _Entry:
+    """One domain in the file. `spelling` is its key exactly as the file has it."""
+
     spelling: str
     owner: SessionId
     note: str | None
 
 
 class _Sides:
-    """The owners in the file, in the store, and as the two last agreed."""
+    """The domains' owners in the file, in the store, and as the two last agreed."""
 
     def __init__(self, tx: Transaction, path: Path, name: str) -> None:
         self.path, self.name = path, name
@@ -57,26 +63,33 @@ class _Sides:
                 entry = _Entry(spelling, SessionId(owner.strip()), str(note) if note else None)
                 with suppress(SwitchboardError):
                     return ownership.key_for(spelling, None), entry
-        # Skipping the entry would read it as a release.
+        # The whole file is refused, since skipping the entry would count as releasing the domain.
         raise self._unreadable(f"{spelling!r} needs a project:name key and a sessionId")
 
     def _unreadable(self, why: str) -> Refusal:
         return Refusal("domains-file-unreadable", f"{self.path} was left as it is: {why}.")
 
     def owners(self, key: DomainKey) -> tuple[SessionId | None, SessionId | None, SessionId | None]:
-        """In the store, in the file, and as agreed."""
-        ours, theirs = self.ours.get(key), self.theirs.get(key)
-        return ours.owner if ours else None, theirs.owner if theirs else None, self.agreed.get(key)
+        """Return a domain's owner in the store, in the file, and as the two last agreed."""
+        ours = self.ours[key].owner if key in self.ours else None
+        theirs = self.theirs[key].owner if key in self.theirs else None
+        return ours, theirs, self.agreed.get(key)
 
     @property
     def unsettled(self) -> list[DomainKey]:
+        """The keys of the domains whose three owners are not all the same."""
         keys = {*self.ours, *self.theirs, *self.agreed}
         return sorted(key for key in keys if len(set(self.owners(key))) > 1)
 
 
 def _settle(tx: Transaction, path: Path, name: str) -> list[str]:
-    """Runs under the write lock, so two processes never rewrite the file at once."""
-    sides, conflicts, rewrite = _Sides(tx, path, name), [], False
+    """Bring the file and the store into agreement, and return a line for each conflict.
+
+    This runs under the write lock, so two processes never rewrite the file at once.
+    """
+    sides = _Sides(tx, path, name)
+    conflicts = []
+    rewrite = False
     for key in sides.unsettled:
         ours, theirs, agreed = sides.owners(key)
         if ours == agreed and not sides.missing:
@@ -102,6 +115,7 @@ def _settle(tx: Transaction, path: Path, name: str) -> list[str]:
 
 
 def _write_entry(sides: _Sides, key: DomainKey) -> None:
+    """Make the file's document say what the store says about one domain."""
     owners, domain = sides.document["owners"], sides.ours.get(key)
     spelling = sides.theirs[key].spelling if key in sides.theirs else key
     if domain is None:
@@ -118,7 +132,10 @@ def _write_entry(sides: _Sides, key: DomainKey) -> None:
 
 
 async def sync(hub: Hub) -> list[str]:
-    """Returns what the user should know. The store is the truth, so nothing here is fatal."""
+    """Sync the file if one is configured, and return warnings for the user.
+
+    A problem with the file is only a warning, since the store decides who owns what.
+    """
     path = hub.settings.domains.domains_file
     if path is None:
         return []

@@ -1,4 +1,9 @@
-"""Keeping the host's rules for edits current, and telling of shell commands that got round them."""
+"""Guards the files that domains own.
+
+The shim refuses other sessions' edits, by rules that this module keeps up to date. A shell command
+cannot be refused in that way. So after each one, this module looks for owned files that changed,
+and tells both the session that ran the command and the owner.
+"""
 
 import os
 import time
@@ -19,16 +24,18 @@ from dsh_switchboard.services.mail.message import Message
 from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.store import Transaction
 
-# A host that dies announces nothing, and the refusal says whether the owner is online.
+# The rules' refusals say whether an owner is online, and a dsh that dies announces nothing. So the
+# rules are also worked out again this often.
 _RECHECK_SECONDS = 10
-# Linux stamps files from a clock that can be a tick behind.
+# Linux stamps files from a clock that can be this far behind.
 _TICK_MS = 10
 
 _seen: dict[str, set[str]] = {}
-"""By root, the files that were there at the last look. Only this can name one that is deleted."""
+"""The files that were last seen under each root, which is how a deleted one is noticed."""
 
 
 async def push(hub: Hub, _event: object = None) -> Rules:
+    """Give the shim the current rules for edits, and return them."""
     if hub.process.home is None:
         return Rules()
     async with hub.pushing:
@@ -38,6 +45,7 @@ async def push(hub: Hub, _event: object = None) -> Rules:
 
 
 async def follow(hub: Hub) -> None:
+    """Push the rules to the shim whenever they change. Outside dsh, return at once."""
     if hub.process.home is None:
         return
     with hub.store.feed.subscribe("domains", "roster") as changes:
@@ -51,38 +59,58 @@ async def follow(hub: Hub) -> None:
 
 
 def _changed_since(root: str, at: float, written: list[str]) -> list[str]:
+    """Return the files under a root that were changed or deleted since `at`, in milliseconds.
+
+    `written` names files that the edit tools have made, which `_seen` may not have yet.
+    """
+
     def is_newer(stat: os.stat_result) -> bool:
         return at - _TICK_MS <= max(stat.st_mtime, stat.st_ctime) * 1000 <= time.time() * 1000
 
-    found, now = [], checkout_files.listed(root)
-    before, _seen[root] = _seen.get(root, set()).union(written), set(now)
+    now = checkout_files.listed(root)
+    before = _seen.get(root, set()).union(written)
+    _seen[root] = set(now)
+    found = []
     for path, entry in now.items():
         with suppress(OSError):
-            found += [path] * is_newer(entry.stat(follow_symlinks=False))
+            if is_newer(entry.stat(follow_symlinks=False)):
+                found.append(path)
     for path in before - now.keys():
         with suppress(OSError, StopIteration):
+            # The time of a deletion shows on the nearest folder that still exists.
             folder = next(each for each in Path(root, path).parents if each.exists())
-            found += [path] * (is_newer(folder.stat()) and not Path(root, path).exists())
+            if is_newer(folder.stat()) and not Path(root, path).exists():
+                found.append(path)
     return found
 
 
 def _may_be_the_owners(tx: Transaction, hub: Hub, run: ShellRun, owner: SessionId) -> bool:
-    """Whether the owner may have changed its files meanwhile, unseen by this host."""
-    family = [*filter(None, [roster.find(tx, owner)]), *roster.descendants(tx, [owner])]
-    since = tx.now - (time.time() * 1000 - run.began_at)
+    """Return whether the owner or its subagents may have changed files while the command ran."""
+    if owner in run.alongside:
+        return True
+    family = list(roster.descendants(tx, [owner]))
+    if session := roster.find(tx, owner):
+        family.append(session)
+    since = tx.now - (time.time() * 1000 - run.began_at)  # This is by the database's clock.
+    # This dsh cannot see what the sessions in other processes do, so any activity counts.
     elsewhere = (each for each in family if each.live and each.holder != hub.process.id)
-    return owner in run.alongside or any(it.running or it.active_at >= since for it in elsewhere)
+    return any(each.running or each.active_at >= since for each in elsewhere)
 
 
 def _tell(
     tx: Transaction, hub: Hub, run: ShellRun, domain: Domain, paths: list[str]
 ) -> Message | None:
+    """Report changed files to their owner and to the command's session. Return the latter notice.
+
+    If the owner may have changed files too, only those that the command names are reported.
+    """
     assert domain.owner
     if _may_be_the_owners(tx, hub, run, domain.owner):
         paths = [each for each in paths if PurePosixPath(each).name in run.command]
     if not paths:
         return None
-    stranger, names = run.lineage[0], one_line(some_of(paths), 2000)
+    stranger = run.lineage[0]
+    names = one_line(some_of(paths), 2000)
     audit.record(tx, stranger, "changed owned files", f"{domain.key}: {names}")
     if roster.find(tx, domain.owner):
         text = f"While a shell command of {stranger} ran, files of your domain {domain.key} changed"
@@ -95,10 +123,10 @@ def _tell(
 
 
 async def after_shell(hub: Hub, run: ShellRun) -> None:
+    """Look for other sessions' files that a shell command has changed, and report them."""
     changed = await to_thread.run_sync(_changed_since, run.root.path, run.began_at, run.written)
     changed = sorted(set(changed) - set(run.edited))
-    for domain, paths in await hub.store.read(
-        edit_rules.foreign, run.root.project, run.lineage, changed
-    ):
+    by_domain = await hub.store.read(edit_rules.foreign, run.root.project, run.lineage, changed)
+    for domain, paths in by_domain:
         if notice := await hub.store.write(_tell, hub, run, domain, paths):
             await arrival.wait_for(hub.store, notice)

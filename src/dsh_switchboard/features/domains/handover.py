@@ -1,4 +1,6 @@
-"""Changing a domain's owner, with all that follows from it."""
+"""Changes a domain's owner, with all that follows: its mail, its cap, and a notice to
+the old one.
+"""
 
 from dsh_switchboard.core.ids import PERSON, DomainKey, SessionId
 from dsh_switchboard.services import audit
@@ -13,7 +15,7 @@ from dsh_switchboard.store import Transaction
 def give(
     tx: Transaction, key: DomainKey, owner: SessionId, by: SessionId, note: str | None
 ) -> Message | None:
-    """Make `owner` the owner. Returns the stand-down notice, if there was an owner to tell."""
+    """Make `owner` the domain's owner. Return the notice sent to the previous owner, if any."""
     previous = ownership.owner_of(tx, key)
     if previous == owner:
         return None
@@ -22,6 +24,7 @@ def give(
     _keep_capped(tx, key, previous, by)
     ownership.set_owner(tx, key, owner, by, note)
     audit.record(tx, by, "claimed", f"{key} for {owner}" + (f": {note}" if note else ""))
+    # A session that gets a domain back must not go on to read that it has lost it.
     outdated = list(queue.matching(tx, ["pending"], recipient=owner, tag=_tag(key)))
     queue.change(tx, outdated, status="withdrawn", reason="the domain was taken back")
     reservations.follow_domain(tx, key)
@@ -41,7 +44,11 @@ def release(tx: Transaction, key: DomainKey, by: SessionId) -> None:
 def _keep_capped(
     tx: Transaction, key: DomainKey, previous: SessionId | None, by: SessionId
 ) -> None:
-    """Only the person lets a session out of a cap. A session can edit the domains file too."""
+    """Keep the previous owner under the domain's spending cap, unless the person made the change.
+
+    Otherwise a session could escape the cap by giving up the domain, if only by editing the domains
+    file.
+    """
     if previous and by != PERSON:
         caps.bind(tx, "domain", key, previous)
 
@@ -49,7 +56,10 @@ def _keep_capped(
 def _stand_down(
     tx: Transaction, key: DomainKey, previous: SessionId | None, why: str
 ) -> Message | None:
-    """It passes every pause: a paused ex-owner may still be editing that domain's files."""
+    """Tell the previous owner to stop working on the domain, and return that notice.
+
+    The notice passes every pause, since a paused session may still be editing the domain's files.
+    """
     if previous is None or roster.find(tx, previous) is None:
         return None
     text = f"You no longer own {key}: {why}. Stop working on it, and hand over what is unfinished."

@@ -1,4 +1,8 @@
-"""Domain labels from the index file. Another tool writes it, so it is read at each use."""
+"""Reads `index_file`, in which another tool labels sessions with the names of domains.
+
+A label is used as an address only if nobody has claimed the domain. The file is read at each use,
+since it can change at any time.
+"""
 
 from dataclasses import dataclass, field
 
@@ -12,11 +16,16 @@ from dsh_switchboard.services.sessions.roster import Session
 
 @dataclass(frozen=True)
 class Index:
+    """The labels in the index file, or the reason why it could not be read."""
+
     labels: dict[str, str] = field(default_factory=dict)
-    """By session id."""
+    """The domain label of each session, by session id."""
     problem: str | None = None
 
     def labelled(self, sessions: list[Session], domain: str) -> list[Session]:
+        """Return those of the sessions that are labelled with this domain, in short or
+        full form.
+        """
         wanted = ownership.normal(domain)
 
         def names(session: Session) -> set[str]:

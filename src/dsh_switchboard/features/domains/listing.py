@@ -1,4 +1,4 @@
-"""Who is online, and who owns what."""
+"""The tools that list the domains with their owners, and the sessions that are online."""
 
 from collections import defaultdict
 from typing import get_args
@@ -25,6 +25,8 @@ from dsh_switchboard.store import Transaction
 
 
 class Standing(Receipt):
+    """The state of a domain or a session, and the pauses that apply to it."""
+
     state: str
     state_code: StateCode
     paused: bool
@@ -44,6 +46,8 @@ def _standing(online: bool | None, hits: list[Hit]) -> dict[str, object]:
 
 
 class Declaration(Standing):
+    """One domain, with the session that has claimed it."""
+
     key: str
     project: str
     domain: str
@@ -71,7 +75,7 @@ def declarations(tx: Transaction, domains: list[Domain]) -> list[Declaration]:
                 "project": domain.project,
                 "domain": domain.name,
                 "session_id": domain.owner,
-                "title": owner and owner.title,
+                "title": owner.title if owner else None,
                 "online": online,
                 "since": iso(domain.since),
                 "by": domain.changed_by,
@@ -86,13 +90,16 @@ def declarations(tx: Transaction, domains: list[Domain]) -> list[Declaration]:
 
 
 class DomainState(Receipt):
+    """The pauses in force, the released domains, and any warnings."""
+
     states: dict[StateCode, str] = states.NAMES
     scopes: list[Scope] = list(get_args(Scope))
     paused_records: list[dict[str, object]]
     terminated: list[Declaration]
     unresolved: list[dict[str, str]]
     warnings: list[str]
-    # dsh-domain-bridge's keys for faults of its state files, which a store does not have.
+    # These two are always empty. dsh-domain-bridge listed its damaged files here, and programs may
+    # still read the keys.
     unreadable_state_files: list[str] = []
     degraded_queue_files: list[str] = []
 
@@ -133,6 +140,8 @@ async def list_domain_owners(call: Call, args: Arguments) -> Owners:
 
 
 class Online(Standing):
+    """One session that is online. It is "on duty" if it owns a domain."""
+
     session_id: SessionId
     short_id: str
     title: str | None
@@ -158,12 +167,14 @@ class Sessions(Receipt):
 @tool(TOP_LEVEL_AND_PEERS, concurrent=True, chatter=True)
 async def list_domain_sessions(call: Call, args: Brevity) -> Sessions:
     """ "Who is online, on which domain?" With pauses."""
-    labels, warnings = await index.read(call.settings), await file_sync.sync(call.hub)
+    labels = await index.read(call.settings)
+    warnings = await file_sync.sync(call.hub)
     if labels.problem:
         warnings.append(labels.problem)
 
     def look(tx: Transaction) -> Sessions:
-        holds, owned = Holds(tx), defaultdict(list)
+        holds = Holds(tx)
+        owned = defaultdict(list)
         for domain in ownership.everything(tx):
             owned[domain.owner].append(domain)
         online = [session for session in roster.live(tx) if session.role != "subagent"]

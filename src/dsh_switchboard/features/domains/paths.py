@@ -1,4 +1,8 @@
-"""Giving a domain its paths, unless they are another's."""
+"""Checks the paths that a claim asks for against other domains' paths, and stores them.
+
+Paths are patterns as in `.gitignore`. They are refused if they partly overlap another domain's.
+They may lie wholly inside a wider domain's, if its owner or the person agrees.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -19,29 +23,39 @@ from dsh_switchboard.store import Transaction
 
 @dataclass(frozen=True)
 class Plan:
+    """The paths that a domain is to get, and how they relate to the other domains'."""
+
     key: DomainKey
     paths: list[str]
     judged: list[Domain]
     """The project's other domains, as they were when these paths were compared with theirs."""
     wider: list[Domain]
+    """The other domains whose paths contain these."""
     granted: list[DomainKey]
-    """Those of `wider` out of which it takes nothing that it did not have."""
+    """The keys of the wider domains that need no asking, since this one already had the files."""
     unmatched: list[str]
     """The patterns that match no file yet."""
     ignores_case: bool
 
-    def strangers(self, *consenting: SessionId) -> list[Domain]:
-        """The wider domains whose owners have not agreed."""
-        asked = (each for each in self.wider if each.key not in self.granted)
-        return [] if PERSON in consenting else [it for it in asked if it.owner not in consenting]
+    def lacking_consent(self, caller: SessionId) -> list[Domain]:
+        """Return the wider domains that the caller may not take files from without approval."""
+        if caller == PERSON:
+            return []
+        return [
+            each for each in self.wider if each.key not in self.granted and each.owner != caller
+        ]
 
     def need(self, wider: Domain) -> Need:
+        """Return the approval that is needed to take these paths out of a wider domain."""
         taken = ", ".join(self.paths)
         return Need("force_claim", f"take {taken} for {self.key}, out of the domain {wider.key}")
 
 
 def _shared(ours: list[str], theirs: list[str], owned: list[str]) -> tuple[list[str], bool]:
-    """Paths that both own, and whether ours lie strictly inside theirs."""
+    """Return paths that both lists of patterns own, and whether ours lie strictly inside theirs.
+
+    Patterns are compared on sample paths, and on `owned`, the real files that ours match.
+    """
     mine = [*owned, *patterns.examples(ours, theirs)]
     others = list(patterns.examples(theirs, ours))
     both = [each for each in mine if patterns.matches(theirs, each)]
@@ -65,26 +79,34 @@ def _overlap(other: Domain, path: str) -> Refusal:
 def _judge(
     key: DomainKey, own: Domain | None, paths: list[str], others: list[Domain], roots: set[str]
 ) -> Plan:
+    """Compare paths with the other domains', on the files under `roots`, and refuse an overlap.
+
+    `own` is the domain as it is now, if it exists.
+    """
     ignores_case = any(map(edit_rules.ignores_case, roots))
     folded = partial(_folded, ignores_case=ignores_case)
-    ours, real = (
-        folded(paths),
-        folded({path for root in roots for path in checkout_files.listed(root)}),
-    )
-    owned, wider, granted = sorted(it for it in real if patterns.matches(ours, it)), [], []
-    for other in (each for each in others if key not in (each.inside or ())):
+    ours = folded(paths)
+    real = folded({path for root in roots for path in checkout_files.listed(root)})
+    owned = sorted(file for file in real if patterns.matches(ours, file))
+    wider = []
+    granted = []
+    for other in others:
+        if key in (other.inside or ()):
+            continue  # The other domain was carved out of this one, and keeps its files.
         both, is_inside = _shared(ours, folded(other.paths), owned)
+        if not both:
+            continue
         had = folded(own.paths) if own and other.key in (own.inside or ()) else []
-        if both and all(patterns.matches(had, each) for each in both):
+        if all(patterns.matches(had, each) for each in both):
             granted.append(other.key)
-        elif both and not is_inside:
+        elif not is_inside:
             raise _overlap(other, both[0])
-        wider += [other] * bool(both)
-    unmatched = [
-        given
-        for given, each in zip(paths, ours, strict=True)
-        if not (each.startswith("!") or any(patterns.matches([each], it) for it in owned))
-    ]
+        wider.append(other)
+    unmatched = []
+    for given, pattern in zip(paths, ours, strict=True):
+        is_exclusion = pattern.startswith("!")
+        if not is_exclusion and not any(patterns.matches([pattern], file) for file in owned):
+            unmatched.append(given)
     return Plan(key, paths, others, wider, granted, unmatched, ignores_case)
 
 
@@ -93,7 +115,7 @@ def _others(tx: Transaction, key: DomainKey) -> list[Domain]:
 
 
 async def plan(call: Call, key: DomainKey, paths: list[str] | None) -> Plan | None:
-    """None if the paths stay as they are."""
+    """Check the paths that a domain asks for. Return None if its paths would stay as they are."""
     if paths is None:
         return None
     own = await call.store.read(ownership.find, key)
@@ -109,6 +131,7 @@ async def plan(call: Call, key: DomainKey, paths: list[str] | None) -> Plan | No
 
 
 def lacks_consent(plan: Plan, wider: Domain) -> Refusal:
+    """Return the refusal for paths inside another's domain, which says how to get consent."""
     left_out = [*(wider.paths or ()), *(f"!{it}" for it in plan.paths if not it.startswith("!"))]
     message = (
         f"These paths lie inside the domain {wider.key}. Ask its owner, {wider.owner}, to give "
@@ -119,15 +142,21 @@ def lacks_consent(plan: Plan, wider: Domain) -> Refusal:
 
 
 def require_current(tx: Transaction, plan: Plan) -> None:
-    """Judging reads the disk, so it comes before the transaction, and others may claim between."""
+    """Refuse if the paths overlap those of a domain that has changed since the plan was made.
+
+    Planning reads the disk, so it happens before the transaction, and others may claim between.
+    """
     ours = _folded(plan.paths, plan.ignores_case)
-    for other in (each for each in _others(tx, plan.key) if each not in plan.judged):
-        if both := _shared(ours, _folded(other.paths, plan.ignores_case), [])[0]:
+    for other in _others(tx, plan.key):
+        if other in plan.judged:
+            continue
+        both, _ = _shared(ours, _folded(other.paths, plan.ignores_case), [])
+        if both:
             raise _overlap(other, both[0])
 
 
 def apply(tx: Transaction, plan: Plan, by: SessionId) -> list[str]:
-    """Returns warnings."""
+    """Store the planned paths, and return a warning if any pattern matches no file."""
     require_current(tx, plan)
     ownership.set_paths(tx, plan.key, plan.paths, [each.key for each in plan.wider])
     audit.record(tx, by, "set paths", f"{plan.key}: {', '.join(plan.paths) or 'none'}")

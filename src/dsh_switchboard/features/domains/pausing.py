@@ -1,4 +1,4 @@
-"""Setting and lifting pauses."""
+"""The tool that pauses, halts or resumes a domain, a session, a project or everything."""
 
 from dataclasses import replace
 from typing import Literal, get_args
@@ -27,7 +27,7 @@ SCOPES: tuple[Scope, ...] = get_args(Scope)
 
 class SetState(Arguments):
     state: Literal["paused", "active"]
-    # Not a Literal, since a wrong scope has a reason code of its own.
+    # This is not a Literal, since a wrong scope is refused with a reason code of its own.
     scope: Name = Field("domain", json_schema_extra={"enum": list(SCOPES)})
     domain: Name | None = Field(None, description="The domain, session or project.")
     note: Note | None = None
@@ -58,6 +58,7 @@ async def set_domain_state(call: Call, args: SetState) -> StateSet:
     await file_sync.sync(call.hub)
 
     def look(tx: Transaction) -> tuple[str, Pause | None, Pause | None]:
+        """Return the pause's key, the pause that is there now, and the one that is wanted."""
         key = key_of(tx, scope, args)
         before = Pauses(tx).by_place.get((scope, key))
         if args.state == "active":
@@ -69,10 +70,13 @@ async def set_domain_state(call: Call, args: SetState) -> StateSet:
         receipt = await call.store.read(_receipt, scope, key, args, False)
         receipt.dry_run, receipt.would_change = True, wanted != seen
         return receipt
-    if wanted is None and seen and {seen.paused_by, seen.halted_by} - {call.session_id, None}:
-        await _authorize_resume(call, seen)
+    if wanted is None and seen:
+        was_set_by_others = {seen.paused_by, seen.halted_by} - {call.session_id, None}
+        if was_set_by_others:
+            await _authorize_resume(call, seen)
 
     def change(tx: Transaction) -> tuple[bool, dict[Lane, list[Hit]]]:
+        """Apply the change. Return whether there was one, and the mail that a resume affects."""
         _, before, after = look(tx)
         if before == after:
             return False, {}
@@ -97,9 +101,9 @@ async def _authorize_resume(call: Call, pause: Pause) -> None:
     if call.role == "person":
         return
     summary = f"resume {pause.subject}, paused by {pause.paused_by}"
-    await authorize(
-        call, Need("resume", summary + (f" ({pause.note})" if pause.note else ""), pause)
-    )
+    if pause.note:
+        summary += f" ({pause.note})"
+    await authorize(call, Need("resume", summary, pause))
 
 
 def scope_of(args: SetState) -> Scope:
@@ -110,6 +114,7 @@ def scope_of(args: SetState) -> Scope:
 
 
 def key_of(tx: Transaction, scope: Scope, args: SetState) -> str:
+    """Return the key of the domain, session or project that the arguments name."""
     if scope == "global":
         if args.domain not in (None, GLOBAL_KEY):
             raise Refusal("invalid-argument", "The global scope takes no domain.")
@@ -133,7 +138,11 @@ def key_of(tx: Transaction, scope: Scope, args: SetState) -> str:
 def paused(
     now: int, by: SessionId, scope: Scope, key: str, before: Pause | None, args: SetState
 ) -> Pause:
-    """Pausing again never weakens a pause, and makes it nobody's but the person's."""
+    """Return the pause that results when `by` pauses something that may be paused already.
+
+    Pausing again never weakens a pause. When the person does it, the pause and any halt become the
+    person's, so that the session which set them can no longer lift them.
+    """
     pause = before or Pause(scope, key, None, now, by, args.note)
     if by == PERSON:
         pause = replace(pause, paused_by=by, note=args.note or pause.note)
@@ -149,7 +158,8 @@ def _receipt(tx: Transaction, scope: Scope, key: str, args: SetState, changed: b
         owner = ownership.owner_of(tx, key) if scope == "domain" else key
         session = roster.find(tx, owner) if owner else None
         hits = in_force.between(PERSON, session, key if scope == "domain" else None)
-        keys = states.keys_for(bool(session and session.live) if owner else None, hits)
+        online = bool(session and session.live) if owner else None
+        keys = states.keys_for(online, hits)
     else:
         hits = in_force.before(PERSON, (scope, key))
         keys = pauses.keys_for(hits)

@@ -1,4 +1,8 @@
-"""What a resume sets moving, and the report of how far it got."""
+"""Lifts a pause, and reports how much of the mail that it held has been delivered.
+
+Mail is handled in lanes. A lane is the mail with one sender, recipient and domain, all of which
+meets the same pauses.
+"""
 
 from collections import Counter
 from typing import Literal
@@ -26,22 +30,29 @@ class Counts(Receipt):
 
 
 class Queue(Counts):
+    """The counts for the mail to one domain or session."""
+
     key: str
 
 
 class Drain(Counts):
+    """What became of the mail that a pause held, a moment after the resume."""
+
     still_paused_by: list[Hit]
     reason: Literal["still-pressed"] | None
+    """`still-pressed` if another pause still holds some of the mail."""
     multi: bool
+    """Whether the mail was for more than one domain or session."""
     queues: list[Queue]
     wake: dict[str, object] | None = None
-    # dsh-domain-bridge's keys for faults of its queue files, which a store does not have.
+    # These two are always empty. dsh-domain-bridge listed its damaged files here, and programs may
+    # still read the keys.
     skipped: list[str] = []
     status_write_failures: list[str] = []
 
 
 def lift(tx: Transaction, scope: Scope, key: str) -> dict[Lane, list[Hit]]:
-    """Remove a pause. Returns the mail that it held, each lane with what holds it now."""
+    """Remove a pause. Return each lane that it held, with the pauses that still hold that lane."""
     in_force = Pauses(tx)
 
     def held_by_it(lane: Lane) -> bool:
@@ -57,6 +68,9 @@ def lift(tx: Transaction, scope: Scope, key: str) -> dict[Lane, list[Hit]]:
 
 
 async def drain(call: Call, lanes: dict[Lane, list[Hit]]) -> Drain:
+    """Wake the recipients that the freed mail should wake, wait briefly for delivery,
+    and report.
+    """
     free = [lane for lane, hits in lanes.items() if not hits]
     recipients = await call.store.read(roster.by_ids, [lane.recipient for lane in free])
     urgent = {lane.recipient for lane in free if lane.waker}
@@ -66,7 +80,8 @@ async def drain(call: Call, lanes: dict[Lane, list[Hit]]) -> Drain:
     expected |= {session_id for session_id, wake in wakes.items() if wake["ok"]}
 
     def arrived(tx: Transaction) -> Literal[True] | None:
-        return all(_has_arrived(tx, lane) for lane in free if lane.recipient in expected) or None
+        awaited = (lane for lane in free if lane.recipient in expected)
+        return True if all(_has_arrived(tx, lane) for lane in awaited) else None
 
     await call.store.wait_for(arrived, "mail:", seconds=HAND_OVER_SECONDS)
     tallies = await call.store.read(lambda tx: {lane: queue.tally(tx, lane) for lane in lanes})
@@ -82,11 +97,13 @@ async def drain(call: Call, lanes: dict[Lane, list[Hit]]) -> Drain:
         queues=[Queue(key=key, **_counts(tally)) for key, tally in by_key.items()],
     )
     if wakes:
+        # The report has room for one wake, so a failed one goes before any that worked.
         report.wake = min(wakes.values(), key=lambda wake: bool(wake["ok"]))
     return report
 
 
 def _has_arrived(tx: Transaction, lane: Lane) -> bool:
+    """Return whether as much of a lane has been handed over as its recipient takes at once."""
     tally = queue.tally(tx, lane)
     full = len(queue.handed_over(tx, lane.recipient)) >= reservations.WINDOW
     return not tally["delivering"] and (full or not tally["pending"])

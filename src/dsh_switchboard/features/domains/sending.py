@@ -1,4 +1,6 @@
-"""Mail to a domain, and taking queued mail back."""
+"""The tools that send mail to a domain's owner, and that withdraw a message which is
+still queued.
+"""
 
 from typing import Literal
 
@@ -72,18 +74,21 @@ async def send_to_domain(call: Call, args: Send) -> Sent:
         if address.session.id == call.session_id:
             raise Refusal("self-send", "That is your own address. Nothing was sent.")
         hits = Pauses(tx).between(call.session_id, address.session, address.domain)
-        if not (address.session.live or args.wake != "false" or (hits and not args.force)):
+        will_be_queued = bool(hits) and not args.force
+        if not (address.session.live or args.wake != "false" or will_be_queued):
             raise targets.offline(tx, labels, address)
         return address, hits
 
     address, hits = await call.store.read(look)
     receipt = _receipt(args, address, hits)
     if hits and not args.force:
-        stores = not args.dry_run and args.wake != "probe"
-        posted = await call.store.write(_post, call, args, address, False) if stores else None
-        if posted is None or posted.pauses:
-            raise _paused(args, receipt, posted.pauses if posted else hits, posted)
-        return await _follow(call, args, _receipt(args, address, []), posted)  # Resumed just now.
+        if args.dry_run or args.wake == "probe":
+            raise _paused(args, receipt, hits, None)
+        posted = await call.store.write(_post, call, args, address, False)
+        if posted.pauses:
+            raise _paused(args, receipt, posted.pauses, posted)
+        # The pause was lifted between the look and the write.
+        return await _await_delivery(call, args, _receipt(args, address, []), posted)
     if args.dry_run:
         receipt.dry_run, receipt.note = True, "A dry run: nothing was sent."
         return receipt
@@ -100,7 +105,7 @@ async def send_to_domain(call: Call, args: Send) -> Sent:
     posted = await call.store.write(_post, call, args, address, bool(hits))
     if posted.message.delay == "pause":
         raise _paused(args, receipt, posted.pauses, posted)
-    return await _follow(call, args, receipt, posted)
+    return await _await_delivery(call, args, receipt, posted)
 
 
 def _receipt(args: Send, address: Address, hits: list[Hit]) -> Sent:
@@ -124,6 +129,7 @@ def _receipt(args: Send, address: Address, hits: list[Hit]) -> Sent:
 
 
 def _paused(args: Send, receipt: Sent, hits: list[Hit], posted: Posted | None) -> Refusal:
+    """Return the refusal for a send that met a pause. `posted` is the message, if it was queued."""
     details = receipt.model_dump(by_alias=False) | pauses.keys_for(hits) | {"queued": bool(posted)}
     if args.wake != "false":
         details["wake_blocked"] = "domain-paused"
@@ -142,6 +148,7 @@ async def _authorize_force(call: Call, args: Send, address: Address, hits: list[
         f"send past the pause on {pauses.describe(hits)}, to "
         f"{address.domain or address.session.id}: {one_line(args.message[:1000], 200)}"
     )
+    # The approval holds only for exactly this recipient, text and mode.
     bound = [address.session.id, digest(args.message), args.mode, args.wake]
     await authorize(call, Need("force_send", summary, bound))
 
@@ -154,12 +161,16 @@ def _reserve_wake(tx: Transaction, call: Call, address: Address, forced: bool) -
 
 
 def _post(tx: Transaction, call: Call, args: Send, address: Address, forced: bool) -> Posted:
+    """Store the message. `forced` says that the person has allowed it to pass a pause."""
     target = address.session
     if address.domain:
+        # The domain may have changed hands since the address was resolved.
         owner = ownership.declared(tx, address.domain).owner
-        target = target if owner == target.id else roster.get(tx, str(owner))
-    # Only the asker can be sent a question's answer.
-    reply_to = one_line((not args.asks and args.reply_to) or call.session_id, 200)
+        if owner != target.id:
+            target = roster.get(tx, str(owner))
+    # The answer to a question can go only to its asker, so a question ignores `replyTo`.
+    reply_address = args.reply_to if args.reply_to and not args.asks else call.session_id
+    reply_to = one_line(reply_address, 200)
     draft = Draft(
         sender=call.session_id,
         recipient=target.id,
@@ -176,7 +187,8 @@ def _post(tx: Transaction, call: Call, args: Send, address: Address, forced: boo
     return posted
 
 
-async def _follow(call: Call, args: Send, receipt: Sent, posted: Posted) -> Sent:
+async def _await_delivery(call: Call, args: Send, receipt: Sent, posted: Posted) -> Sent:
+    """Wait briefly for delivery, and for an answer if asked to, and complete the receipt."""
     expected = bool(receipt.woken) or posted.recipient.live
     message = await arrival.wait_if_expected(call.store, posted, expected=expected)
     receipt.session_id, receipt.message_id = message.recipient, message.id
@@ -209,10 +221,10 @@ async def withdraw_domain_message(call: Call, args: Withdraw) -> Withdrawn:
     message = await call.store.read(queue.get, fold(args.id))
     if args.domain and not _is_to(message, args.domain):
         raise Refusal("not-found", f"{message.id} went to {message.domain or message.recipient}.")
-    others = message.sender != call.session_id
-    if others and not (args.force or call.role == "person"):
+    is_anothers = message.sender != call.session_id
+    if is_anothers and not (args.force or call.role == "person"):
         raise Refusal("not-owner", "Ask the sender to withdraw this message, or use force.")
-    if others and message.status == "pending":
+    if is_anothers and message.status == "pending":
         summary = f"withdraw {message.id}, from {message.sender} to {message.recipient}"
         await authorize(call, Need("force_withdraw", summary))
 
@@ -221,7 +233,7 @@ async def withdraw_domain_message(call: Call, args: Withdraw) -> Withdrawn:
         audit.record(tx, call.session_id, "withdrew", message.id)
 
     await call.store.write(withdraw)
-    return Withdrawn(id=message.id, forced=True) if others else Withdrawn(id=message.id)
+    return Withdrawn(id=message.id, forced=True) if is_anothers else Withdrawn(id=message.id)
 
 
 def _is_to(message: Message, address: str) -> bool:

@@ -1,4 +1,4 @@
-"""What a new domain session would be, and what of that needs the person."""
+"""Works out the settings of a new domain session, and which of them need the person's approval."""
 
 import os
 from dataclasses import dataclass, replace
@@ -40,6 +40,8 @@ class Create(Arguments):
 
 @dataclass(frozen=True)
 class SessionPlan:
+    """The settings that a new domain session will get."""
+
     key: DomainKey
     cwd: str
     project: str | None
@@ -48,20 +50,25 @@ class SessionPlan:
     route: Route | None
     route_source: Literal["explicit", "config"]
     fingerprint: str
+    """A hash by which a repeat of the same call is recognised."""
     needs: list[Need]
+    """What the person must approve first."""
 
 
 async def plan_session(call: Call, args: Create) -> SessionPlan:
     caller = await call.store.read(roster.get, call.session_id)
     key = ownership.key_for(args.domain, args.project or caller.project)
-    own, child = await call.host.agents.rights(call.session_id), f"a new session for {key}"
+    own = await call.host.agents.rights(call.session_id)
+    child = f"a new session for {key}"
     cwd, inside = _directory(call, args.cwd)
     usual = rights.narrower(call.settings.domains.session_permission, own.sandbox)
-    permission, preset = args.permission_preset or usual, own.preset
+    permission = args.permission_preset or usual
+    preset = own.preset
     if permission != "read-only" and not args.dry_run:
         await delegation.require_not_planning(call)
     needs = rights.sandbox_needs(usual, permission, f"give {child} the")
-    # A session opened in ~/.config could write what one opened in ~ cannot.
+    # A protected directory counts as outside the workspace. A session that is opened in ~/.config
+    # could write files there that one opened in ~ cannot.
     inside = inside and not (await call.host.agents.view(call.session_id)).protects(Path(cwd))
     if not inside and own.sandbox != "danger-full-access":
         needs.append(Need("directory", f"open {child} in {cwd}, outside its own workspace"))
@@ -90,9 +97,10 @@ async def plan_session(call: Call, args: Create) -> SessionPlan:
 
 
 def _directory(call: Call, wanted: str | None) -> tuple[str, bool]:
-    """The real path, and whether it lies in the caller's own workspace."""
+    """Return the new session's real directory, and whether it lies in the caller's workspace."""
     path = os.path.realpath(Path(call.cwd or "", wanted or ""))
-    # dsh would create it. Unlike Path.is_dir, this takes a name that is too long as a no.
+    # dsh would create a missing directory, so it is refused here. Unlike `Path.is_dir`, this test
+    # does not raise at a name that is too long.
     if not os.path.isdir(path):  # noqa: PTH112
         raise Refusal("cwd-not-found", f"{path} is not a directory. Create it first.")
     return path, Path(path).is_relative_to(os.path.realpath(call.workspace or ""))

@@ -1,4 +1,8 @@
-"""The five states, derived from presence, pauses and release. None of them is stored."""
+"""The five states in which a domain or a session is reported.
+
+A state is not stored. It is derived from whether the owner is online, whether a pause applies, and
+whether the domain was released.
+"""
 
 from typing import Literal
 
@@ -15,18 +19,22 @@ NAMES: dict[StateCode, str] = {
     "offline-paused": "离线·已暂停",
     "terminated": "已终结",
 }
+"""The name of each state as dsh-domain-bridge gave it, which programs may still read."""
 
-# dsh-domain-bridge reported how it rebuilt a woken session. dsh restores it whole, from its log.
+# dsh-domain-bridge reported in these keys how it had rebuilt a woken session. The values are now
+# always the same, since dsh restores a session whole from its log.
 WAKE_WIRING = {"agentOptions": "session-header", "setup": "applied", "setupError": None}
 
 
 class StateKeys(pauses.PauseKeys):
+    """The keys that give a state, and the pauses behind it, in a receipt."""
+
     derived_state: str | None = None
     state_code: StateCode | None = None
 
 
 def code_of(online: bool | None, hits: list[Hit]) -> StateCode:
-    """`online` is None for a domain that was released."""
+    """Return the state, given the pauses that apply. `online` is None for a released domain."""
     if online is None:
         return "terminated"
     if online:
@@ -35,6 +43,6 @@ def code_of(online: bool | None, hits: list[Hit]) -> StateCode:
 
 
 def keys_for(online: bool | None, hits: list[Hit]) -> dict[str, object]:
-    """The values of `StateKeys`."""
+    """Return the values for the fields of `StateKeys`."""
     code = code_of(online, hits)
     return {"derived_state": NAMES[code], "state_code": code, **pauses.keys_for(hits)}

@@ -1,4 +1,4 @@
-"""Who a domain message is for. Where that is unclear, the candidates are listed."""
+"""Finds the session that `send_to_domain` should reach, and explains when there is none."""
 
 from dsh_switchboard.core.clock import iso
 from dsh_switchboard.core.errors import Refusal
@@ -14,7 +14,10 @@ from dsh_switchboard.store import Transaction
 
 
 def resolve(tx: Transaction, labels: Index, target: str, *, waking: bool) -> Address:
-    """An id or a declared domain, or else the one online session with that index label."""
+    """Return the address that a target names, or refuse with a list of candidates.
+
+    A target is a session's id, a claimed domain, or the index label of exactly one online session.
+    """
     if address := addresses.lookup(tx, target):
         return address
     labelled = labels.labelled(roster.live(tx), target)
@@ -36,6 +39,7 @@ def resolve(tx: Transaction, labels: Index, target: str, *, waking: bool) -> Add
 
 
 def offline(tx: Transaction, labels: Index, address: Address) -> Refusal:
+    """Return the refusal for a recipient that is offline."""
     advice = "Nothing was stored. Repeat with wake true, or queue it with session_send."
     state = states.keys_for(False, [])
     domain = ownership.find(tx, address.domain) if address.domain else None

@@ -1,4 +1,8 @@
-"""Lessons: what one session learned, with evidence, for the next one to find."""
+"""The tools for lessons: fixes that one session records, with evidence, for others to find.
+
+The tools' names call a lesson a "plasmid". A gap, which is a report of a missing tool or step, is
+stored and searched in the same way.
+"""
 
 from dsh_switchboard.features.lessons import finding, hints, submitting
 from dsh_switchboard.host.sessions import Connected

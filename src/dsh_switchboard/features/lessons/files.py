@@ -1,4 +1,7 @@
-"""The files that a lesson rests on: hashing them, and noticing that they have changed or gone."""
+"""Tracks the files that a lesson depends on, so that it can be marked stale when they change.
+
+A file's state is the hash of its content, or else `_GONE` or `_OTHER`.
+"""
 
 import hashlib
 import os
@@ -23,26 +26,31 @@ LIMIT_BYTES = 4 * 2**20
 _STATES_KEPT = 8
 _GONE = "gone"
 _OTHER = "other"
-"""The state of what is there but is not hashed: a directory, a link out, a file grown too large."""
+"""The state of a path that exists but is not hashed: a directory, an outward link or a
+huge file.
+"""
 _SETTLED_NS = 3 * 10**9
+# This matches a line reference after a file's name, such as `:12` or `#L3-L9`.
 _PLACE_IN_FILE = re.compile(r"(?::\d+(?:[:-]\d+)?|#L\d+(?:-L?\d+)?)$")
 _REFUSED = {"accepted": False, "gate": "files"}
 
 
 class File(TypedDict):
+    """One file that a lesson depends on, as it is stored with the lesson."""
+
     path: str
-    """From `root`, with forward slashes."""
+    """The path from `root`, with forward slashes."""
     machine: str
     root: str
     project: str | None
-    """Set if `root` is a checkout, so that the project's other checkouts have the file too."""
+    """The project, if `root` is a checkout. Its other checkouts then have the file too."""
     states: list[str]
-    """The hashes with which the lesson is known to hold. Two branches can each have their own."""
+    """The states in which the lesson is known to hold. Two branches can each have their own."""
 
 
 @dataclass(frozen=True)
 class Place:
-    """Where a reader stands. The default is no project, as on the board."""
+    """The project and checkout from which lessons are being read. The board has neither."""
 
     project: str | None = None
     checkout: str | None = None
@@ -57,7 +65,7 @@ def place_of(tx: Transaction, settings: Settings, directory: str | None) -> Plac
 
 
 def _hash(path: Path) -> str:
-    # Without O_NONBLOCK, a pipe swapped in for the file would keep this thread for ever.
+    # Without O_NONBLOCK, a pipe that was put in the file's place would block this thread for ever.
     with os.fdopen(os.open(path, os.O_RDONLY | getattr(os, "O_NONBLOCK", 0)), "rb") as file:
         content = file.read(LIMIT_BYTES) or b""
     # Git gives one commit different line endings on different systems.
@@ -66,21 +74,24 @@ def _hash(path: Path) -> str:
 
 @lru_cache(maxsize=2048)
 def _remembered_hash(path: Path, stamp: tuple[int, ...]) -> str:
+    """Hash a file. `stamp` is there only to make the cache miss when the file has changed."""
     return _hash(path)
 
 
 def _state(root: str, path: str) -> str | None:
-    """None if it cannot be told, as when access is denied."""
+    """Return a file's state, or None if it cannot be told, as when access is denied."""
     named = Path(root, path)
     real = Path(os.path.realpath(named))
-    # At a loop of links, realpath stops resolving, and a link after it would go unnoticed.
+    # A link is followed only inside the root. Resolving twice catches a loop of links, at which
+    # `realpath` gives up and leaves any later link unresolved.
     if real != named and not (real.is_relative_to(root) and str(real) == os.path.realpath(real)):
         return _OTHER
     try:
         status = real.stat()
         if not stat.S_ISREG(status.st_mode) or status.st_size > LIMIT_BYTES:
             return _OTHER
-        # A second edit within one tick of the disk's clock would leave the stamp as it is.
+        # A file that has only just changed is not cached, since a second edit within one tick of
+        # the disk's clock would leave its stamp as it is.
         if time.time_ns() - max(status.st_mtime_ns, status.st_ctime_ns) < _SETTLED_NS:
             return _hash(real)
         stamp = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
@@ -92,7 +103,11 @@ def _state(root: str, path: str) -> str | None:
 
 
 def _roots(tx: Transaction, file: File, place: Place) -> Iterator[str]:
-    """The reader's own checkout first, since the author's may not have what git ignores."""
+    """Yield the directories in which to look for a file.
+
+    The reader's own checkout comes first. The author's comes next, since a file that git ignores
+    may exist only there.
+    """
     if place.checkout and file["project"] and place.project == file["project"]:
         yield place.checkout
     if file["machine"] == tx.machine:
@@ -103,20 +118,22 @@ def _roots(tx: Transaction, file: File, place: Place) -> Iterator[str]:
 
 
 def _present_state(tx: Transaction, file: File, place: Place) -> str | None:
+    """Return a file's state now, or None if it cannot be told from this machine."""
     for root in _roots(tx, file, place):
-        if (state := _state(root, file["path"])) != _GONE:
+        state = _state(root, file["path"])
+        if state != _GONE:
             return state
     return _GONE if file["machine"] == tx.machine else None
 
 
 def changed(tx: Transaction, files: Sequence[File], place: Place) -> list[str]:
-    """The paths of those that have changed or gone, as far as can be seen from here."""
+    """Return the paths of the files that have changed or gone, as far as this machine can tell."""
     states = ((file, _present_state(tx, file, place)) for file in files)
     return [file["path"] for file, state in states if state and state not in file["states"]]
 
 
 def confirmed(tx: Transaction, files: Sequence[File], place: Place) -> list[File]:
-    """The same files, with the state that each has now among those in which the lesson holds."""
+    """Return the files, each with its present state added to those in which the lesson holds."""
 
     def confirm(file: File) -> File:
         state = _present_state(tx, file, place)
@@ -129,7 +146,10 @@ def confirmed(tx: Transaction, files: Sequence[File], place: Place) -> list[File
 
 
 def _paths(directory: str, name: str) -> list[Path]:
-    """What a model may mean by a name: `a.py:12`, a Windows path, or several with commas."""
+    """Return the paths that a model means by a name.
+
+    The name may have a line number, as in `a.py:12`, be a Windows path, or list several files.
+    """
     if os.path.lexists(Path(directory, name)):
         return [Path(directory, name)]
     parts = (part.strip("`'\" \t").replace("\\", "/") for part in re.split("[,，、\n]", name))
@@ -157,7 +177,8 @@ def record(
     if not directory:
         raise Refusal("not-found", "You have no directory. Leave files out.", **_REFUSED)
     roots = [os.path.realpath(each) for each in (place.checkout, workspace, directory) if each]
-    # A link in the last place is kept, so that pointing it elsewhere counts as a change.
+    # If the file itself is a link, it is not resolved, so that pointing it elsewhere counts as a
+    # change.
     paths = dict.fromkeys(
         Path(os.path.realpath(path.parent), path.name)
         for name in names

@@ -1,4 +1,4 @@
-"""Finding a lesson, reading it, and saying whether it helped."""
+"""The tools that search for lessons, read one, and report whether it helped."""
 
 from typing import Annotated, Any
 
@@ -16,16 +16,18 @@ from dsh_switchboard.services import secrets
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.store import Transaction
 
-_SUMMARY = 140
-_NOTE = 500
+_SUMMARY_LENGTH = 140
+_NOTE_LENGTH = 500
 
 
 def staleness(changed: list[str]) -> dict[str, Any]:
+    """Return the receipt's keys that mark a lesson as stale, if any of its files changed."""
     return {"stale": True, "staleFiles": changed} if changed else {}
 
 
 def summary(lesson: Lesson, changed: list[str]) -> dict[str, Any]:
-    texts = {name: shorten(text, _SUMMARY) for name, text in lesson.texts.items()}
+    """Return the short form of a lesson that a search result shows."""
+    texts = {name: shorten(text, _SUMMARY_LENGTH) for name, text in lesson.texts.items()}
     if lesson.type == "fix":
         own = {"when": texts["when"], "worked": texts["worked"]}
     else:
@@ -84,11 +86,13 @@ async def plasmid_search(call: Call, args: Search) -> Results:
         )
 
     found = await call.store.read(search)
-    results = page_of(
-        summary(lesson, found.stale[lesson.id])
-        | ({"relevance": relevance / 100} if args.query else {})
-        for lesson, relevance in found.hits
-    )
+    rows = []
+    for lesson, relevance in found.hits:
+        row = summary(lesson, found.stale[lesson.id])
+        if args.query:
+            row["relevance"] = relevance / 100
+        rows.append(row)
+    results = page_of(rows)
     if results:
         shown = [lesson.slot for lesson, _ in found.hits[: len(results)]]
         await call.store.write(records.mark_seen, shown)
@@ -108,7 +112,8 @@ async def plasmid_get(call: Call, args: Which) -> Entry:
     """ "Show that lesson whole." """
 
     def read(tx: Transaction) -> Entry:
-        lesson, place = records.get(tx, args.id), files.place_of(tx, call.settings, call.cwd)
+        lesson = records.get(tx, args.id)
+        place = files.place_of(tx, call.settings, call.cwd)
         changed = files.changed(tx, lesson.files, place)
         return Entry(entry=records.entry(tx, lesson) | staleness(changed))
 
@@ -134,17 +139,22 @@ async def plasmid_report(call: Call, args: Report) -> Reported:
     await secrets.refuse_any([args.note])
 
     def confirm(tx: Transaction) -> tuple[int, list[files.File]]:
-        lesson, place = records.get(tx, args.id), files.place_of(tx, call.settings, call.cwd)
+        lesson = records.get(tx, args.id)
+        place = files.place_of(tx, call.settings, call.cwd)
         return lesson.version, files.confirmed(tx, lesson.files, place)
 
-    # Files are hashed outside the write lock.
-    version, confirmed = await call.store.read(confirm) if args.outcome == "worked" else (0, [])
+    # A lesson that worked holds for its files as they are now. They are hashed in a read, so as
+    # not to hold the write lock meanwhile.
+    version = 0
+    confirmed: list[files.File] = []
+    if args.outcome == "worked":
+        version, confirmed = await call.store.read(confirm)
 
     def report(tx: Transaction) -> Reported:
         lesson = records.get(tx, args.id)
         if lesson.type != "fix":
             raise Refusal("not-a-fix", f"{lesson.id} is a gap. Only the person closes those.")
-        note = args.note and shorten(args.note, _NOTE)
+        note = shorten(args.note, _NOTE_LENGTH) if args.note else None
         lesson = records.report(tx, lesson, call.session_id, args.outcome, note)
         if confirmed and lesson.version == version:
             lesson = records.change(tx, lesson, files=confirmed)

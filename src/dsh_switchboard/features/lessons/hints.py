@@ -1,4 +1,4 @@
-"""One line on a failed command's result, naming the lesson that its output clearly matches."""
+"""Adds a hint to a failed command's result: one line that names a lesson which clearly matches."""
 
 from itertools import islice
 
@@ -12,7 +12,7 @@ from dsh_switchboard.services.hub import Hub
 from dsh_switchboard.store import Transaction
 
 PATIENCE_MS = 1000
-"""How long the host keeps a result back for an answer."""
+"""How long dsh holds back a command's result while it waits for a hint."""
 _WORDS_LOOKED_UP = 400
 _RAREST_WORDS = 24
 _CANDIDATES = 100
@@ -23,21 +23,26 @@ def _are_on(hub: Hub) -> bool:
 
 
 async def push(hub: Hub, event: object) -> None:
+    """Tell the shim whether to ask for hints. A process outside dsh has no shim."""
     if hub.process.home:
         await hub.host.hints.watch(PATIENCE_MS if _are_on(hub) else None)
 
 
 def _candidates(tx: Transaction, failure: Failure) -> list[Lesson]:
-    """Those that have most of the output's rarest words. An error is usually printed last."""
+    """Return the active fixes that have most of the output's rarest words.
+
+    The words are taken from the end of the output, where an error is usually printed.
+    """
     words = symptoms.telling(failure.printed[::-1])[:_WORDS_LOOKED_UP]
-    fixes, active, *holders = index.bitmaps(tx, ["#type=fix", "#status=active", *words])
-    rarest = sorted(filter(None, holders), key=int.bit_count)[:_RAREST_WORDS]
+    fixes, active, *by_word = index.bitmaps(tx, ["#type=fix", "#status=active", *words])
+    rarest = sorted((bits for bits in by_word if bits), key=int.bit_count)[:_RAREST_WORDS]
     levels = index.levels(fixes & active, index.tally(rarest, len(rarest)))
     slots = (slot for shared, level in levels if shared for slot in index.slots(level))
     return records.at(tx, list(islice(slots, _CANDIDATES)))
 
 
 def best(tx: Transaction, command: str, output: str, place: Place) -> Lesson | None:
+    """Return the lesson that best matches a failure, if any matches clearly."""
     failure = Failure.of(command, output)
     candidates = _candidates(tx, failure)
     strengths = {each.id: symptoms.strength(each.texts["when"], failure) for each in candidates}
@@ -61,7 +66,10 @@ def _line(tx: Transaction, lesson: Lesson, place: Place) -> str:
 
 
 async def for_failure(hub: Hub, failed: FailedCommand) -> str | None:
-    """Only the best match is ever named, so that repeating a command brings no worse ones."""
+    """Return the hint for a failed command, or None if there is none or the session has had it.
+
+    Only the best match is ever named, so that repeating a command brings no worse ones.
+    """
 
     def look(tx: Transaction) -> tuple[str, str] | None:
         place = files.place_of(tx, hub.settings, failed.directory)
@@ -70,9 +78,11 @@ async def for_failure(hub: Hub, failed: FailedCommand) -> str | None:
             return None
         return lesson.id, _line(tx, lesson, place)
 
-    if not _are_on(hub) or (found := await hub.store.read(look)) is None:
+    if not _are_on(hub):
+        return None
+    found = await hub.store.read(look)
+    if found is None:
         return None
     lesson_id, line = found
-    return (
-        line if await hub.store.write(records.mark_hinted, lesson_id, failed.session_id) else None
-    )
+    is_first_time = await hub.store.write(records.mark_hinted, lesson_id, failed.session_id)
+    return line if is_first_time else None

@@ -1,4 +1,7 @@
-"""Search, and finding the lesson that a new one repeats."""
+"""Searches the lessons, and finds the existing lesson that a new one duplicates.
+
+Both work on the bitmaps that `index` explains.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,6 +9,7 @@ from fractions import Fraction
 from functools import reduce
 from itertools import islice
 from operator import or_
+from typing import NamedTuple
 
 from dsh_switchboard.core.text import fold
 from dsh_switchboard.features.lessons import files, index, records
@@ -15,10 +19,11 @@ from dsh_switchboard.features.lessons.tokens import query_terms, tokens
 from dsh_switchboard.store import Transaction
 
 THRESHOLDS: dict[Kind, Fraction] = {"fix": Fraction(2, 5), "gap": Fraction(1, 2)}
+"""The similarity from which a new entry of each kind is refused as a duplicate."""
 PHRASE_CHECKS = 500
-"""How many of the fittest lessons with every word are read, to see if they have the phrase."""
+"""How many of the top-scoring lessons with all of a query's words are checked for its phrase."""
 _SPARE = 20
-"""How many more than a page are looked at, to take the places of stale ones."""
+"""How many lessons beyond one page are ranked, to take the places of stale ones."""
 _NOWHERE = Place()
 _SIZE_DIGITS = index.digit_terms("size", 20)
 _SCORE_DIGITS = index.digit_terms("score", 7)
@@ -27,27 +32,44 @@ _SCORE_DIGITS = index.digit_terms("score", 7)
 def closest_twin(
     tx: Transaction, kind: Kind, text: str, first_block: int = 0
 ) -> tuple[Lesson, Fraction] | None:
-    """The lesson of that kind with the highest Jaccard similarity, if it reaches the threshold."""
-    words, best = tokens(text), None
+    """Return the most similar lesson of that kind and its similarity, if it counts as a duplicate.
+
+    Similarity is the Jaccard index: the words that both have, over the words that either has.
+    """
+    words = tokens(text)
     among, *sizes = index.bitmaps(tx, [f"#type={kind}", *_SIZE_DIGITS], first_block)
+    best_slot = None
+    best_similarity = Fraction(0)
     for shared, level in index.levels(among, index.count(tx, words, first_block)):
         if not shared or Fraction(shared, len(words)) < THRESHOLDS[kind]:
             break
-        # Of those that share equally many tokens, the shortest is the most similar.
+        # Among the lessons that share equally many words, the shortest is the most similar.
         size, shortest = next(index.levels(level, sizes, descending=False))
         similarity = Fraction(shared, len(words) + size - shared)
-        if similarity >= THRESHOLDS[kind] and (best is None or similarity > best[1]):
-            best = next(index.slots(shortest)), similarity
-    return best and (records.at(tx, [best[0]])[0], best[1])
+        if similarity >= THRESHOLDS[kind] and similarity > best_similarity:
+            best_slot = next(index.slots(shortest))
+            best_similarity = similarity
+    if best_slot is None:
+        return None
+    return records.at(tx, [best_slot])[0], best_similarity
 
 
 @dataclass(frozen=True)
 class Found:
+    """One page of search results, and how many lessons match in all."""
+
     total: int
     hits: list[tuple[Lesson, int]]
-    """Each with its relevance, in hundredths."""
+    """The lessons on the page, each with its relevance from 0 to 100."""
     stale: dict[str, list[str]]
-    """For each one's id, the files that it rests on and that have changed or gone."""
+    """By lesson id, the files that the lesson depends on and that have changed or gone."""
+
+
+class _Match(NamedTuple):
+    slot: int
+    relevance: int
+    rank: int
+    """The relevance, weighted by how near the lesson's project is to the reader's."""
 
 
 def search(
@@ -60,54 +82,76 @@ def search(
     scope: str | None = None,
     status: str | None = None,
 ) -> Found:
-    """Fresh before stale, then by relevance, nearness to `place`, score and age."""
-    among = _filtered(tx, type=kind, scope=scope and fold(scope), status=status)
-    scores, terms = index.bitmaps(tx, _SCORE_DIGITS), query_terms(query or "")
-    counts, most = index.count(tx, terms), limit + _SPARE
+    """Return up to `limit` lessons that match a query and the filters.
 
-    def fittest(level: int) -> Iterator[int]:
+    Lessons are ranked by relevance and nearness to `place`, then by score, and then oldest first.
+    On the page, the stale ones come last.
+    """
+    among = _filtered(tx, type=kind, scope=fold(scope) if scope else None, status=status)
+    scores = index.bitmaps(tx, _SCORE_DIGITS)
+    terms = query_terms(query or "")
+    counts = index.count(tx, terms)
+    most = limit + _SPARE
+
+    def by_score(level: int) -> Iterator[int]:
         return (slot for _, bits in index.levels(level, scores) for slot in index.slots(bits))
 
     def matches(group: int) -> Iterator[tuple[int, int]]:
-        """Slots and their relevance, the best first."""
+        """Yield the slots in a bitmap with their relevance, the best first."""
         for matched, level in index.levels(group, counts):
             if query and matched == len(terms):
-                yield from _phrase_first(tx, fittest(level), fold(query), most)
+                yield from _phrase_first(tx, by_score(level), fold(query), most)
             else:
-                relevance = matched and records.hundredths(7 * matched, 10 * len(terms))
-                yield from ((slot, relevance) for slot in fittest(level))
+                # Relevance rises to 70 with the share of the query's terms that a lesson has.
+                relevance = records.hundredths(7 * matched, 10 * len(terms)) if matched else 0
+                yield from ((slot, relevance) for slot in by_score(level))
 
     if query:
-        among &= reduce(or_, counts, 0)
-    weighed = [
-        (weight * relevance, slot, relevance)
+        among &= reduce(or_, counts, 0)  # Keep the lessons that have at least one term.
+    candidates = [
+        _Match(slot, relevance, rank=weight * relevance)
         for group, weight in _by_nearness(tx, among, place)
         for slot, relevance in islice(matches(group), most)
     ]
-    best = sorted(weighed, key=lambda each: -each[0])[:most]
-    lessons, stale = list[Lesson](), dict[str, list[str]]()
+    best = sorted(candidates, key=lambda match: -match.rank)[:most]
+    hits, stale = _page(tx, best, limit, place)
+    return Found(among.bit_count(), hits, stale)
+
+
+def _page(
+    tx: Transaction, best: list[_Match], limit: int, place: Place
+) -> tuple[list[tuple[Lesson, int]], dict[str, list[str]]]:
+    """Read the best matches, and return the `hits` and `stale` of a `Found`."""
+    read: list[tuple[_Match, Lesson]] = []
+    stale: dict[str, list[str]] = {}
+    # The spare matches are read only if one on the page is stale.
     for part in (best[:limit], best[limit:]):
-        lessons += (read := records.at(tx, [slot for _, slot, _ in part]))
-        stale |= {lesson.id: files.changed(tx, lesson.files, place) for lesson in read}
+        lessons = records.at(tx, [match.slot for match in part])
+        read += zip(part, lessons, strict=True)
+        stale |= {lesson.id: files.changed(tx, lesson.files, place) for lesson in lessons}
         if not any(stale.values()):
             break
-    # On the page, a stale lesson gives way to its equal, but not to one that only shares a word.
-    page = sorted(
-        zip(best, lessons, strict=False), key=lambda each: (-each[0][0], bool(stale[each[1].id]))
-    )
-    hits = [(lesson, relevance) for (_, _, relevance), lesson in page[:limit]]
-    return Found(among.bit_count(), sorted(hits, key=lambda hit: bool(stale[hit[0].id])), stale)
+
+    def is_stale(lesson: Lesson) -> bool:
+        return bool(stale[lesson.id])
+
+    # A stale lesson loses its place on the page to a fresh one of equal rank, but to no worse one.
+    read.sort(key=lambda pair: (-pair[0].rank, is_stale(pair[1])))
+    hits = [(lesson, match.relevance) for match, lesson in read[:limit]]
+    hits.sort(key=lambda hit: is_stale(hit[0]))
+    return hits, stale
 
 
 def _by_nearness(tx: Transaction, among: int, place: Place) -> list[tuple[int, int]]:
-    """This project's lessons, everyone's and other projects', each with its relevance's weight."""
+    """Split a bitmap into this project's lessons, global ones and other projects', with weights."""
     if place.project is None:
         return [(among, 1)]
-    home, bound = index.bitmaps(tx, [f"#project={place.project}", "#project"])
-    return [(among & home, 2), (among & ~bound, 2), (among & bound & ~home, 1)]
+    ours, of_any_project = index.bitmaps(tx, [f"#project={place.project}", "#project"])
+    return [(among & ours, 2), (among & ~of_any_project, 2), (among & of_any_project & ~ours, 1)]
 
 
 def _filtered(tx: Transaction, **facets: str | None) -> int:
+    """Return the bitmap of the lessons that have all the given properties."""
     wanted = [f"#{name}={value}" for name, value in facets.items() if value]
     fixes, gaps, *filters = index.bitmaps(tx, ["#type=fix", "#type=gap", *wanted])
     among = fixes | gaps
@@ -119,9 +163,18 @@ def _filtered(tx: Transaction, **facets: str | None) -> int:
 def _phrase_first(
     tx: Transaction, candidates: Iterator[int], phrase: str, limit: int
 ) -> list[tuple[int, int]]:
-    exact, loose = list[int](), list[int]()
+    """Rank lessons that have all of a query's words: 100 with the exact phrase, and else 70."""
+    exact: list[int] = []
+    loose: list[int] = []
     candidates = islice(candidates, max(limit, PHRASE_CHECKS))
-    while len(exact) < limit and (slots := list(islice(candidates, 100))):
+    while len(exact) < limit:
+        slots = list(islice(candidates, 100))
+        if not slots:
+            break
         for slot, text in zip(slots, records.texts_at(tx, slots), strict=True):
-            (exact if phrase in fold(text) else loose).append(slot)
-    return [*((each, 100) for each in exact), *((each, 70) for each in loose)][:limit]
+            if phrase in fold(text):
+                exact.append(slot)
+            else:
+                loose.append(slot)
+    ranked = [(slot, 100) for slot in exact] + [(slot, 70) for slot in loose]
+    return ranked[:limit]

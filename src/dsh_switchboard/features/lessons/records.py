@@ -1,4 +1,4 @@
-"""The lessons tables. Every change here also keeps the index true."""
+"""Reads and writes the tables of lessons, and keeps the search index in step with every change."""
 
 import re
 from collections.abc import Iterable
@@ -24,16 +24,20 @@ from dsh_switchboard.store.tables.lessons import (
 
 Kind = Literal["fix", "gap"]
 Status = Literal["active", "idea", "open", "adopted", "rejected"]
+"""A fix is `active`, or an `idea` once reports have demoted it. The others are states of a gap."""
 Outcome = Literal["worked", "failed"]
 
 PREFIXES: dict[Kind, str] = {"fix": "P", "gap": "G"}
 WINDOW = 20
+"""How many of a lesson's latest reports make up its score."""
 _DEMOTED_BELOW = 30
 _REPORTS_TO_DEMOTE = 3
 
 
 @dataclass(frozen=True, kw_only=True)
 class Lesson:
+    """A row of the `lessons` table, whose definition explains the fields."""
+
     slot: int = -1
     id: str = ""
     type: Kind
@@ -46,18 +50,23 @@ class Lesson:
     failed: int = 0
     seen: int = 0
     score: int = 50
-    """In hundredths."""
+    """The percentage of recent reports that say that the lesson worked."""
     created_at: int
     updated_at: int
     outlet: str | None = None
     texts: dict[str, str]
     evidence: list[dict[str, str]]
-    """Each has a `handle`, and the `type` and `hash` of its event unless it was imported."""
+    """The events that the lesson cites.
+
+    Each has a `handle` (`sessionId:seq`) and, unless it was imported, the event's `type` and
+    `hash`.
+    """
     project: str | None = None
-    """Where it was learned, if its scope is `project`."""
+    """The project in which the lesson was learned, if its scope is `project`."""
     files: list[File] = field(default_factory=list)
 
     def is_foreign_to(self, place: Place) -> bool:
+        """Return whether the lesson belongs to a project other than the reader's."""
         return self.project not in (None, place.project)
 
     @property
@@ -65,6 +74,7 @@ class Lesson:
         return "\n".join(self.texts.values())
 
     def terms(self) -> set[str]:
+        """Return every term under which the index holds this lesson."""
         words = tokens(self.text)
         facets = {f"#type={self.type}", f"#status={self.status}", f"#scope={fold(self.scope)}"}
         if self.project:
@@ -80,12 +90,12 @@ class Lesson:
 
 
 def hundredths(part: int, whole: int) -> int:
-    """Halves round up."""
+    """Return `part / whole` as a whole percentage, rounding halves up."""
     return (200 * part + whole) // (2 * whole)
 
 
 def canonical(lesson_id: str) -> str | None:
-    """`p-1` is `P-001`."""
+    """Return an id in its usual form, such as `P-001` for `p-1`, or None if it is malformed."""
     match = re.fullmatch(r"([pg])-?([0-9]{1,9})", fold(lesson_id))
     return f"{match[1].upper()}-{int(match[2]):03}" if match else None
 
@@ -104,14 +114,14 @@ def get(tx: Transaction, lesson_id: str) -> Lesson:
 
 
 def at(tx: Transaction, slots: list[int]) -> list[Lesson]:
-    """In the order given."""
+    """Return the lessons in these slots, in the order given."""
     rows = tx.execute(select(lessons).where(lessons.c.slot.in_(slots))).mappings()
     found = {row["slot"]: Lesson(**row) for row in rows}
     return [found[slot] for slot in slots]
 
 
 def texts_at(tx: Transaction, slots: list[int]) -> list[str]:
-    """Each one's `text`, in the order given, without the cost of reading the rest."""
+    """Return the `text` of the lessons in these slots, without the cost of reading the rest."""
     query = select(lessons.c.slot, lessons.c.texts).where(lessons.c.slot.in_(slots))
     found = {row.slot: "\n".join(row.texts.values()) for row in tx.execute(query)}
     return [found[slot] for slot in slots]
@@ -123,12 +133,13 @@ def after(tx: Transaction, slot: int, most: int) -> list[Lesson]:
 
 
 def last(tx: Transaction, counter: str) -> int:
+    """Return the highest number given out by a counter: `slot`, `fix` or `gap`."""
     query = select(lesson_counters.c.value).where(lesson_counters.c.name == counter)
     return tx.execute(query).scalar() or 0
 
 
 def add(tx: Transaction, new: Iterable[Lesson]) -> list[Lesson]:
-    """Give each a slot, and an id unless it has one."""
+    """Store new lessons, and return them with their slots and, if they had none, their ids."""
     counters = {name: last(tx, name) for name in ("slot", *PREFIXES)}
     added = []
     for lesson in new:
@@ -155,6 +166,7 @@ def change(tx: Transaction, lesson: Lesson, **values: Any) -> Lesson:
 
 
 def revise(tx: Transaction, old: Lesson, new: Lesson) -> Lesson:
+    """Replace a lesson's content with a new version, and keep the old version."""
     kept = {"lesson": old.id, "version": old.version, "entry": _content(old)}
     tx.execute(lesson_versions.insert(), kept)
     names = ("confidence", "scope", "project", "source", "texts", "evidence", "files", "updated_at")
@@ -179,7 +191,7 @@ def was_hinted(tx: Transaction, lesson_id: str, session: str) -> bool:
 
 
 def mark_hinted(tx: Transaction, lesson_id: str, session: str) -> bool:
-    """False if the session has had this hint, or the lesson has been deleted."""
+    """Record that a session gets a hint. Return False if it has had it, or the lesson is gone."""
     if was_hinted(tx, lesson_id, session) or find(tx, lesson_id) is None:
         return False
     tx.execute(lesson_hints.insert(), {"lesson": lesson_id, "session": session})
@@ -196,7 +208,10 @@ def add_report(
 def report(
     tx: Transaction, lesson: Lesson, session: str, outcome: Outcome, note: str | None
 ) -> Lesson:
-    """A session's report replaces its earlier one, so that nobody can vote twice."""
+    """Record whether a lesson worked for a session, and return it with its new score and status.
+
+    A session's report replaces its earlier one, so that nobody can vote twice.
+    """
     own = (lesson_reports.c.lesson == lesson.id, lesson_reports.c.session == session)
     totals = {"worked": lesson.worked, "failed": lesson.failed}
     for earlier in tx.execute(select(lesson_reports.c.outcome).where(*own)).scalars():
@@ -206,8 +221,9 @@ def report(
     add_report(tx, lesson.id, session, outcome, note, tx.now)
     window = [each["outcome"] for each in recent_reports(tx, lesson)]
     score = hundredths(window.count("worked"), len(window))
-    doubted = len(window) >= _REPORTS_TO_DEMOTE or lesson.status == "idea"
-    status = "idea" if score < _DEMOTED_BELOW and doubted else "active"
+    # A low score demotes a lesson only after several reports, but keeps a demoted one down.
+    can_be_demoted = len(window) >= _REPORTS_TO_DEMOTE or lesson.status == "idea"
+    status = "idea" if score < _DEMOTED_BELOW and can_be_demoted else "active"
     return change(tx, lesson, score=score, status=status, **totals)
 
 
@@ -237,12 +253,13 @@ def _content(lesson: Lesson) -> dict[str, Any]:
 
 
 def fitness(lesson: Lesson) -> dict[str, Any]:
+    """Return a lesson's score and counts, as receipts show them."""
     counts = {"seen": lesson.seen, "worked": lesson.worked, "failed": lesson.failed}
     return {"score": lesson.score / 100, **counts}
 
 
 def entry(tx: Transaction, lesson: Lesson) -> dict[str, Any]:
-    """All of its present version."""
+    """Return the whole of a lesson's current version, as receipts show it."""
     return {
         "id": lesson.id,
         "type": lesson.type,

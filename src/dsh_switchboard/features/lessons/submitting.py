@@ -1,4 +1,8 @@
-"""Filing a lesson or a gap, through the gates: format, evidence, secret, files, dedup."""
+"""The tools that file a lesson or a gap.
+
+A filing must pass five checks, which a refusal names as its `gate`: the format is right, the
+evidence exists, it holds no secret, its files exist, and it is no duplicate.
+"""
 
 import re
 from dataclasses import replace
@@ -76,9 +80,11 @@ class Accepted(Receipt):
 async def plasmid_submit(call: Call, args: Fix) -> Accepted:
     """ "Remember this fix for other sessions": a lesson."""
     if args.update_of:
-        await call.store.read(_updated, args.update_of)
+        await call.store.read(_lesson_to_update, args.update_of)
     texts = {"when": args.when, "worked": args.worked, "failed": args.failed, "why": args.why}
-    lesson = await _file(call, "fix", args, texts, update_of=args.update_of, paths=args.files)
+    lesson = await _check_and_store(
+        call, "fix", args, texts, update_of=args.update_of, paths=args.files
+    )
     return Accepted(
         id=lesson.id, status=lesson.status, version=lesson.version, updated=bool(args.update_of)
     )
@@ -88,18 +94,19 @@ async def plasmid_submit(call: Call, args: Fix) -> Accepted:
 async def gap_report(call: Call, args: Gap) -> Accepted:
     """ "A tool or step is missing": for the person's backlog."""
     texts = {"what": args.what, "why": args.why} | ({"impact": args.impact} if args.impact else {})
-    gap = await _file(call, "gap", args, texts, outlet=args.outlet)
+    gap = await _check_and_store(call, "gap", args, texts, outlet=args.outlet)
     return Accepted(id=gap.id, status=gap.status, type="gap", outlet=gap.outlet)
 
 
-def _updated(tx: Transaction, lesson_id: str) -> Lesson:
+def _lesson_to_update(tx: Transaction, lesson_id: str) -> Lesson:
+    """Return the lesson that `updateOf` names, or refuse if that is not a fix."""
     lesson = records.find(tx, lesson_id)
     if lesson is None or lesson.type != "fix":
         raise Refusal("not-found", "updateOf must be the id of a lesson, such as P-001.", **_FORMAT)
     return lesson
 
 
-async def _file(
+async def _check_and_store(
     call: Call,
     kind: Kind,
     args: Filing,
@@ -109,19 +116,21 @@ async def _file(
     outlet: str | None = None,
     paths: list[str] | None = None,
 ) -> Lesson:
+    """Check a filing, and store it as a new entry or as a new version of `update_of`."""
     evidence = await _prove(call, args.evidence)
     await secrets.refuse_any([*texts.values(), args.scope, *(paths or ())])
-    resting_on = await call.store.read(_files, call, paths, update_of)
+    depends_on = await call.store.read(_files, call, paths, update_of)
     text = "\n".join(texts.values())
 
-    def refuse_twin(tx: Transaction, first_block: int) -> int:
+    def refuse_duplicate(tx: Transaction, first_block: int) -> int:
+        """Refuse a duplicate from `first_block` of the index on, and return the last block."""
         if not update_of and (found := matching.closest_twin(tx, kind, text, first_block)):
             twin, similarity = found
             raise _duplicate(twin, records.hundredths(*similarity.as_integer_ratio()))
         return records.last(tx, "slot") // index.BLOCK
 
     def store(tx: Transaction, newest_block: int) -> Lesson:
-        refuse_twin(tx, newest_block)
+        refuse_duplicate(tx, newest_block)
         lesson = Lesson(
             type=kind,
             status="active" if kind == "fix" else "open",
@@ -133,27 +142,32 @@ async def _file(
             outlet=outlet,
             texts=texts,
             evidence=evidence,
-            files=resting_on,
+            files=depends_on,
         )
-        old = _updated(tx, update_of) if update_of else None
-        # A new version that does not name its scope stays where it was, whoever writes it.
+        old = _lesson_to_update(tx, update_of) if update_of else None
+        # A new version that names no scope keeps the old scope and project, whoever writes it.
         if old and "scope" not in args.model_fields_set:
             lesson = replace(lesson, scope=old.scope, project=old.project)
         elif fold(args.scope) == "project":
             lesson = replace(lesson, project=projects.register(tx, call.settings, call.cwd))
         return records.revise(tx, old, lesson) if old else records.add(tx, [lesson])[0]
 
-    # All lessons are compared outside the write lock; under it, only those that could be new.
-    return await call.store.write(store, await call.store.read(refuse_twin, 0))
+    # All lessons are compared outside the write lock. Under the lock, `store` compares only those
+    # that may have been added since.
+    newest_block = await call.store.read(refuse_duplicate, 0)
+    return await call.store.write(store, newest_block)
 
 
 def _files(
     tx: Transaction, call: Call, paths: list[str] | None, update_of: str | None
 ) -> list[files.File]:
-    """A new version that names no files rests on the old one's, as they are now."""
+    """Return the files that a lesson depends on, with their present states.
+
+    A new version that names no files keeps those of the old version.
+    """
     place = files.place_of(tx, call.settings, call.cwd)
     if paths is None and update_of:
-        kept = files.confirmed(tx, _updated(tx, update_of).files, place)
+        kept = files.confirmed(tx, _lesson_to_update(tx, update_of).files, place)
         return [{**each, "states": each["states"][-1:]} for each in kept]
     view = View.without(call.settings.home, call.settings.dsh_home)
     return files.record(tx, paths or [], place, call.cwd, call.workspace, view)
@@ -178,7 +192,9 @@ def _duplicate(twin: Lesson, similarity: int) -> Refusal:
 
 
 async def _prove(call: Call, handles: list[str]) -> list[dict[str, str]]:
-    proofs, problems = {}, []
+    """Return a proof for each handle (`sessionId:seq`), or refuse if any names no real event."""
+    proofs = {}
+    problems = []
     for number, handle in enumerate(handles, 1):
         try:
             proof = await _proof(call, handle)
@@ -187,6 +203,7 @@ async def _prove(call: Call, handles: list[str]) -> list[dict[str, str]]:
             if refusal.reason.startswith("store-"):
                 raise
             said = f"{handle}: {refusal.message}"
+            # A handle that looks like a secret is not repeated.
             shown = f"handle {number} names no event." if await secrets.kind_in(said) else said
             problems.append({"reason": refusal.reason, "error": shown})
     if problems:
@@ -204,7 +221,8 @@ async def _prove(call: Call, handles: list[str]) -> list[dict[str, str]]:
 async def _proof(call: Call, handle: str) -> dict[str, str]:
     match = _HANDLE.fullmatch(handle)
     assert match
-    session, seq = (await call.store.read(addresses.resolve, match[1])).session, int(match[2])
+    session = (await call.store.read(addresses.resolve, match[1])).session
+    seq = int(match[2])
     if session.role == "peer":
         event = await call.store.read(peers.event, session.id, seq)
         if event is None:

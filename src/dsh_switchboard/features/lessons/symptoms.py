@@ -1,7 +1,10 @@
-"""Whether a failed command clearly shows the symptom that a lesson's `when` describes.
+"""Decides whether a failed command clearly shows the symptom in a lesson's `when` text.
 
-Sharing words is not enough: most errors share most of theirs. The lesson must quote a message that
-was printed, to the end of its clause, and all that it names before that must be there too.
+Sharing words is not enough, since most errors share most of theirs. The `when` must quote a message
+that the command printed, up to the end of a clause. And whatever it names before the quote, such as
+the program, must appear in the command or its output too.
+
+A word is called telling if it is not one of the common words of error messages.
 """
 
 import re
@@ -10,18 +13,24 @@ from dataclasses import dataclass
 
 from dsh_switchboard.features.lessons.tokens import HAN, is_chinese, sequence, tokens
 
+# A quote needs this many words in a row. In Chinese, each "word" is a pair of characters.
 _SHORTEST_QUOTE = 2
-_TELLING_WORDS = 2
 _SHORTEST_CHINESE_QUOTE = 4
+# The quote and what comes before it must have this many telling words between them.
+_TELLING_WORDS = 2
+# A placeholder in a `when`, such as `<path>` or `...`, stands for up to this many printed words.
 _WORDS_IN_A_BLANK = 8
 _LONGEST_WHEN = 600
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]{0,20}[A-Za-z]")
-# Such as E0382, TS2307, EADDRINUSE and ERR_REQUIRE_ESM, which name an error by themselves.
+# This matches codes that identify an error by themselves, such as E0382, TS2307, EADDRINUSE and
+# ERR_REQUIRE_ESM.
 _ERROR_CODE = re.compile(
     r"\b(?:[A-Z]{1,3}[0-9]{3,5}|E(?!XCEPTION|XPECTED)[A-Z]{5,}|ERR_[A-Z_]{4,})\b", re.ASCII
 )
 _PLACEHOLDER = re.compile(r"<[^<>\n]{1,40}>|\.\.\.|…|\b[XN]\b")
+# A clause ends at punctuation, at a Chinese word for "reports", and where the script changes
+# between Chinese and another.
 _CLAUSE_END = re.compile(
     rf"[,;，。；：（）“”「」\n]|\.\s|时报|报错|提示|出现|(?<=[{HAN}])(?![{HAN}])|(?<![{HAN}])(?=[{HAN}])"
 )
@@ -41,25 +50,33 @@ _COMMON = _JOINING | tokens(
 
 
 def _words(text: str) -> list[str]:
-    """Ports, line numbers and versions differ from run to run. A status such as 403 does not."""
+    """Split text into words, leaving out numbers, which differ from run to run.
+
+    A number of three digits stays, since it may be a status such as 403.
+    """
     return [word for word in sequence(text) if not word.isdigit() or len(word) == 3]
 
 
 def telling(words: list[str]) -> list[str]:
+    """Return the words that are not common in error messages, in order and without repeats."""
     return [word for word in dict.fromkeys(words) if word not in _COMMON]
 
 
 @dataclass(frozen=True)
 class Failure:
+    """A failed command, split into words for matching."""
+
     printed: list[str]
+    """The words of the output, in order."""
     places: dict[str, set[int]]
-    """Where in `printed` each word is."""
+    """The positions in `printed` at which each word occurs."""
     words: set[str]
-    """Those of the command too."""
+    """All the words of the output and of the command line."""
 
     @classmethod
     def of(cls, command: str, output: str) -> "Failure":
-        printed, places = _words(_COLOUR.sub("", output)), dict[str, set[int]]()
+        printed = _words(_COLOUR.sub("", output))
+        places: dict[str, set[int]] = {}
         for place, word in enumerate(printed):
             places.setdefault(word, set()).add(place)
         return cls(printed, places, {*printed, *_words(command)})
@@ -67,61 +84,81 @@ class Failure:
 
 @dataclass(frozen=True)
 class _Symptom:
-    """The words of a `when`. The sets hold positions between them."""
+    """A lesson's `when`, split into words. In the sets, position n is just before word n."""
 
     words: list[str]
     breaks: set[int]
-    """Where a clause begins or ends."""
+    """The positions at which a clause begins or ends."""
     colons: set[int]
+    """The positions of colons, after which a quote may also begin."""
     blanks: set[int]
-    """Where a placeholder stood."""
+    """The positions at which a placeholder stood."""
 
     @classmethod
     def of(cls, when: str) -> "_Symptom":
-        words, breaks, colons, blanks = list[str](), {0}, set[int](), set[int]()
-        for clause in _CLAUSE_END.split(_PLACEHOLDER.sub("\0", when[:_LONGEST_WHEN])):
+        words: list[str] = []
+        breaks = {0}
+        colons = set()
+        blanks = set()
+        marked = _PLACEHOLDER.sub("\0", when[:_LONGEST_WHEN])
+        for clause in _CLAUSE_END.split(marked):
             for piece in re.split("(\0|: )", clause):
                 words += _words(piece)
-                if piece in ("\0", ": "):
-                    (blanks if piece == "\0" else colons).add(len(words))
+                if piece == "\0":
+                    blanks.add(len(words))
+                elif piece == ": ":
+                    colons.add(len(words))
             breaks.add(len(words))
-        joints = [n for n, word in enumerate(words) if word in _JOINING]
-        return cls(words, breaks.union(joints, (n + 1 for n in joints)), colons, blanks)
+        # A joining word, such as "when" or "says", ends one clause and comes before the next.
+        for position, word in enumerate(words):
+            if word in _JOINING:
+                breaks |= {position, position + 1}
+        return cls(words, breaks, colons, blanks)
 
     def quotes(self, failure: Failure) -> Iterator[tuple[int, int]]:
-        """The stretches that were printed in this order, and that end where a clause does."""
+        """Yield the start and end of each run of words that was printed, and that ends a clause."""
         for start in sorted((self.breaks | self.colons) - {len(self.words)}):
+            # `places` holds the positions in the output at which the run so far ends.
             places = failure.places.get(self.words[start], set())
             for end in range(start + 1, len(self.words) + 1):
                 if places and end in self.breaks:
                     yield start, end
                 if not places or end == len(self.words):
                     break
-                # One word may come between, as a branch's name does, and more for a placeholder.
-                steps = range(1, _WORDS_IN_A_BLANK + 2 if end in self.blanks else 3)
+                # The output may have one extra word here, such as a branch's name, or more where
+                # the lesson has a placeholder.
+                most_skipped = _WORDS_IN_A_BLANK if end in self.blanks else 1
+                steps = range(1, most_skipped + 2)
                 following = failure.places.get(self.words[end], set())
                 places = following & {place + step for place in places for step in steps}
 
 
 def _is_clear(symptom: _Symptom, start: int, end: int, failure: Failure) -> bool:
+    """Return whether one quote is enough to show that the failure has this symptom."""
     words = symptom.words
     least = _SHORTEST_CHINESE_QUOTE if is_chinese(words[start]) else _SHORTEST_QUOTE
-    # In "git push says ...", the message is still to come.
+    # A run that is followed by a word such as "says", as in "git push says ...", is only the
+    # command. The message is still to come.
     if end - start < least or _REPORTING.intersection(words[end : end + 1]):
         return False
-    # "pip stops with permission denied" is not about cat. Prose in Chinese is never printed.
+    # The words before the quote must be present too: "pip stops with permission denied" is not
+    # about `cat`. Chinese words there are the author's prose, which no program prints.
     subject = [word for word in telling(words[:start]) if not is_chinese(word)]
     named = {*subject, *telling(words[start:end])}
     return len(named) >= _TELLING_WORDS and named <= failure.words
 
 
 def strength(when: str, failure: Failure) -> int:
-    """How many telling words the two share, or 0 unless the match is clear."""
-    symptom, codes = _Symptom.of(when), tokens(" ".join(_ERROR_CODE.findall(when)))
+    """Return how many telling words a `when` shares with a failure, or 0 if the match
+    is unclear.
+    """
+    symptom = _Symptom.of(when)
+    codes = tokens(" ".join(_ERROR_CODE.findall(when)))
     shared = failure.words.intersection(telling(symptom.words))
     if not codes <= failure.places.keys():
         return 0
-    # A code is enough if little else is said. Otherwise it could be any program's EACCES.
+    # A matching error code is enough if half the telling words match too. Otherwise it could be any
+    # program's EACCES.
     if codes and 2 * len(shared) >= len(telling(symptom.words)):
         return len(shared)
     is_clear = any(_is_clear(symptom, *quote, failure) for quote in symptom.quotes(failure))

@@ -1,4 +1,8 @@
-"""Splitting text for search and dedup. English is stemmed, and Chinese is split into pairs."""
+"""Splits text into the tokens by which lessons are searched and compared.
+
+An English word is reduced to its stem. Chinese has no spaces, so it is split into overlapping pairs
+of characters.
+"""
 
 import re
 from functools import lru_cache
@@ -14,18 +18,28 @@ _LONGEST_WORD = 100  # PostgreSQL cannot index a very long key.
 
 @lru_cache(maxsize=16_384)
 def _stem(word: str) -> str:
-    """The index holds these, so a stemmer that answers differently needs a migration."""
+    """Return an English word's stem, and any other word as it is.
+
+    The index holds stems, so a change of stemmer that alters any needs a migration.
+    """
     if not (word.isascii() and word.isalpha()):
         return word
     from snowballstemmer.english_stemmer import EnglishStemmer  # type: ignore[import-untyped]
 
-    return str(EnglishStemmer().stemWord(word))  # It has state, so threads cannot share one.
+    # A stemmer has state, so threads cannot share one.
+    return str(EnglishStemmer().stemWord(word))
 
 
 def sequence(text: str) -> list[str]:
+    """Return a text's tokens in order, with repeats."""
     found = []
     for han, word in _RUN.findall(fold(text)):
-        found += [a + b for a, b in pairwise(han)] or [han or _stem(word[:_LONGEST_WORD])]
+        if word:
+            found.append(_stem(word[:_LONGEST_WORD]))
+        elif len(han) == 1:
+            found.append(han)
+        else:
+            found += [first + second for first, second in pairwise(han)]
     return found
 
 
@@ -38,7 +52,7 @@ def is_chinese(token: str) -> bool:
 
 
 def characters(text: str) -> set[str]:
-    """Terms by which a query of one Chinese character finds it inside a word."""
+    """Return a term for each Chinese character, so that a query of one character finds the text."""
     return {f"~{character}" for character in _CHARACTER.findall(fold(text))}
 
 

@@ -1,4 +1,4 @@
-"""Listing and choosing models, and delegating to them."""
+"""The tools that list models, choose one for a session, and hand work to another model."""
 
 from dsh_switchboard.features.models import choosing, delegating, listing, plan
 from dsh_switchboard.host.sessions import HostStarted, SessionLoaded

@@ -1,4 +1,4 @@
-"""Changing a session's model, or the default."""
+"""The tools that change a session's model, or the default model of new sessions."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,7 +23,8 @@ from dsh_switchboard.services.sessions import routing
 from dsh_switchboard.store import Transaction
 
 _INVALID = {"reason": "invalid-model"}
-# set_model answers with dsh's codes, also for what is found out here before dsh is asked.
+# `set_model` reports these failures under dsh's reason codes, even when Switchboard finds them
+# before it asks dsh.
 _AS_DSH_SAYS = {
     "unknown-session": "session/not-found",
     "invalid-model": "session/model-unavailable",
@@ -45,6 +46,8 @@ class SetModel(Choice):
 
 
 class GlobalDefault(Receipt):
+    """The default model before and after `set_model`, which shows that it was left alone."""
+
     before: Route | None
     after: Route | None
     restored: bool
@@ -81,7 +84,8 @@ async def set_model(call: Call, args: SetModel) -> ModelSet:
 
     before = await host.models.default()
     await host.models.select(session.id, route)
-    selected, after = (await host.models.selection(session.id)).next, await host.models.default()
+    selected = (await host.models.selection(session.id)).next
+    after = await host.models.default()
     return ModelSet(
         session_id=session.id,
         target=args.target or session.id,
@@ -95,7 +99,10 @@ async def set_model(call: Call, args: SetModel) -> ModelSet:
 
 
 def _reserve_wake(tx: Transaction, call: Call, address: Address) -> None:
-    """dsh changes only a loaded session, and loading one lets its queued mail start a turn."""
+    """Reserve a wake of an offline session, since dsh can change only a loaded session's model.
+
+    A pause refuses this, because loading a session lets its queued mail start a turn.
+    """
     if hits := pauses.Pauses(tx).between(call.session_id, address.session, address.domain):
         raise pauses.refusal(hits, wake_blocked="domain-paused")
     waking.reserve(tx, call, address.session)
@@ -115,7 +122,8 @@ class DefaultSet(Receipt):
 @tool(TOP_LEVEL, argument_failure=_INVALID)
 async def set_default_model(call: Call, args: Choice) -> DefaultSet:
     """ "Start all new sessions on this model." Asks the person."""
-    route, before = await args.route(call.host), await call.host.models.default()
+    route = await args.route(call.host)
+    before = await call.host.models.default()
     if route != before:
         effort = f" (effort {route.reasoning_effort})" if route.reasoning_effort else ""
         summary = f"make {route}{effort} the default model instead of {before}"

@@ -1,7 +1,7 @@
-"""Giving work to another model: one reply, or a subagent."""
+"""The tools that hand work to another model, for one reply or as a subagent."""
 
 import uuid
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import Field
 
@@ -30,10 +30,9 @@ class Earlier(Arguments):
 
     @property
     def turn(self) -> Turn:
-        role: Literal["user", "assistant"] = (
-            "assistant" if fold(self.role) == "assistant" else "user"
-        )
-        return Turn(role=role, text=self.text or "")
+        if fold(self.role) == "assistant":
+            return Turn(role="assistant", text=self.text or "")
+        return Turn(role="user", text=self.text or "")
 
 
 class Question(Choice):
@@ -57,6 +56,7 @@ async def model_call(call: Call, args: Question) -> Answer:
     """ "Ask another model one question." It has no tools, and sees only what you pass."""
     route = await args.route(call.host)
     own = (await call.host.agents.rights(call.session_id)).route
+    # The approval stands for later calls too, so it names the model without a reasoning effort.
     any_effort = Route(provider=route.provider, model=route.model)
     needs = rights.route_needs(call.settings, own, any_effort, "from now on call")
     turns = [each.turn for each in args.history if each.text]
@@ -66,9 +66,10 @@ async def model_call(call: Call, args: Question) -> Answer:
             call.session_id, route, turns, args.system, args.max_tokens or None, CALL_SECONDS
         )
     if reply.finish in ("error", "aborted", "stream-failed"):
+        why = reply.failure.message if reply.failure else None
         raise Refusal(
             "model-failed",
-            f"{route} gave no whole reply: {reply.failure and reply.failure.message}",
+            f"{route} gave no whole reply: {why}",
             provider=route.provider,
             model=route.model,
             finish=reply.finish,
@@ -107,7 +108,8 @@ async def spawn_model_subagent(call: Call, args: Spawn) -> Spawned:
     await call.store.read(pauses.require_unpaused, call.session_id)
     grant = await delegation.plan(call, args, "a subagent")
     await authorize(call, *grant.needs)
-    child, granted = SessionId(str(uuid.uuid4())), grant.rights
+    child = SessionId(str(uuid.uuid4()))
+    granted = grant.rights
     label = one_line(args.label or f"{granted.route.model} subagent", 200)
     wanted = NewAgent(id=child, label=label, prompt=args.prompt, rights=granted, reports=True)
     message_id = await Subagents(call.hub, call.session_id).spawn(wanted)

@@ -1,4 +1,8 @@
-"""What models there are, how they rank, and which one a session is on."""
+"""The tools that show which models exist, how they rank in cost, and which one a session uses.
+
+`list_models` and `model_list` overlap because each comes from one of the two plugin suites that
+Switchboard replaces, and keeps that suite's result keys.
+"""
 
 from collections import defaultdict
 from typing import Any, Literal
@@ -50,10 +54,10 @@ class Catalog(Receipt):
 
 
 def _entry(model: Model) -> dict[str, Any]:
-    reasoning = {"efforts": [{"id": effort} for effort in model.efforts]}
-    return {"id": model.id, "name": model.name} | (
-        {"reasoning": reasoning} if model.efforts else {}
-    )
+    entry: dict[str, Any] = {"id": model.id, "name": model.name}
+    if model.efforts:
+        entry["reasoning"] = {"efforts": [{"id": effort} for effort in model.efforts]}
+    return entry
 
 
 @tool(TOP_LEVEL, concurrent=True)
@@ -74,7 +78,8 @@ async def list_models(call: Call, args: Whose) -> Catalog:
     if failed := [each for each in providers if each.error]:
         catalog.failures = [{"id": e.id, "name": e.name, "message": e.error} for e in failed]
     if not groups:
-        catalog.note, catalog.raw_keys = "catalog-empty", None
+        catalog.note = "catalog-empty"
+        catalog.raw_keys = None  # Setting it makes the key appear, as null.
         catalog.attempts = [{"source": "llm", "state": "empty"}]
     if args.session:
         try:
@@ -107,18 +112,18 @@ class Offers(Receipt):
 async def model_list(call: Call, args: Arguments) -> Offers:
     """ "Which providers and models exist?" """
     providers = await call.host.models.providers()
+    models: dict[str, list[dict[str, str | None]] | dict[str, str]] = {}
     by_model = defaultdict(list)
     for provider in providers:
+        if provider.error:
+            models[provider.id] = {"error": provider.error}
+        else:
+            models[provider.id] = [each.model_dump(exclude={"efforts"}) for each in provider.models]
         for model in provider.models:
             by_model[model.id].append(provider.id)
     return Offers(
         providers=[{"id": each.id, "name": each.name} for each in providers],
-        models={
-            each.id: {"error": each.error}
-            if each.error
-            else [model.model_dump(exclude={"efforts"}) for model in each.models]
-            for each in providers
-        },
+        models=models,
         by_model=by_model,
     )
 
@@ -157,6 +162,7 @@ class RouteStatus(Receipt):
     plan_routed: bool
     parent_route: Route | None = None
     clamped_to_parent: bool | None = None
+    """Whether a subagent uses the same provider and model as its parent."""
 
 
 @tool(IN_DSH, concurrent=True)

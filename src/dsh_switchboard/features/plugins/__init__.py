@@ -1,4 +1,4 @@
-"""Plugins that are loaded into the running dsh, and again after each restart."""
+"""The tools that load a local plugin into the running dsh, and again after each restart."""
 
 from dsh_switchboard.features.plugins import shadowing, tools
 from dsh_switchboard.host.plugins import ToolsShadowed

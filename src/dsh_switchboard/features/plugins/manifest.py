@@ -1,4 +1,8 @@
-"""What a package asks dsh to load: the rows of its bundle patch, or else its main module."""
+"""Works out what a plugin's package asks dsh to load.
+
+A package can name patch files in its package.json, under `dsh.bundle.patch`, whose rows list the
+plugins to load. Without any such rows, the package's main module is the plugin.
+"""
 
 import json
 import posixpath
@@ -20,21 +24,29 @@ _CONDITIONS = ("import", "node", "default")
 class Manifest:
     name: str
     rows: list[Row]
-    """For dsh's loader. A module in the package is named by its URL."""
+    """The rows for dsh's loader. They name each module of the package by its file URL."""
     unapplied: list[str]
-    """The ids of other plugins' rows, which the patch would change."""
+    """The ids of other plugins' rows that the package's patches would change, and are
+    not let to.
+    """
 
 
 def read(root: Path, files: Collection[str]) -> Manifest:
-    """Raises OSError or ValueError."""
+    """Read the manifest of the package at `root`, which holds `files`.
+
+    Raises OSError or ValueError if the package is unreadable or invalid.
+    """
     declared = _package_json(root)
     name = declared.get("name")
     if not isinstance(name, str) or not _NAME.fullmatch(name):
         raise ValueError("package.json needs an npm package name")
-    modules, changes = _Modules(root, name, files), []
+    modules = _Modules(root, name, files)
+    changes = []
     for file in _patch_files(declared):
         patch = patches.read(root / modules.file(file))
-        for row in patches.flattened(row for each in patch for row in each.get("insert") or ()):
+        inserted = [row for each in patch for row in each.get("insert") or ()]
+        for row in patches.flattened(inserted):
+            # A relative name starts from the patch file. Make it start from the package's root.
             if str(row.get("name")).startswith(("./", "../")):
                 row["name"] = "./" + posixpath.join(posixpath.dirname(file), row["name"])
         changes += patch
@@ -59,18 +71,24 @@ def _patch_files(declared: dict[str, Any]) -> list[str]:
 
 @dataclass(frozen=True)
 class _Modules:
+    """Resolves module names within one package, much as Node would."""
+
     root: Path
     name: str
     files: Collection[str]
 
     def file(self, *candidates: str) -> str:
-        """Only a file that the hash covers, so never one outside the package."""
+        """Return the first candidate that is one of the package's files, or raise ValueError.
+
+        Those are the files that the person approves, so no path can lead outside the package.
+        """
         for path in map(posixpath.normpath, candidates):
             if path in self.files:
                 return path
         raise ValueError(f"it does not hold {posixpath.normpath(candidates[0])}")
 
     def located(self, row: Row) -> Row:
+        """Return a row, and any rows inside it, with module names resolved to URLs."""
         if inner := patches.members(row):
             row = row | {"config": [self.located(each) for each in inner]}
         return {"config": {}} | row | {"name": self._url(row.get("name"))}
@@ -87,16 +105,18 @@ class _Modules:
             "." if specifier["package"] == self.name else f"node_modules/{specifier['package']}"
         )
         if posixpath.normpath(f"{directory}/package.json") not in self.files:
-            return name  # One of dsh's own, or one that the person has installed in the profile.
+            # The module is one of dsh's own, or one that the person has installed in the profile.
+            return name
         entries = _entries(_package_json(self.root / directory), "." + (specifier["path"] or ""))
         return (self.root / self.file(*(f"{directory}/{each}" for each in entries))).as_uri()
 
 
 def _entries(declared: dict[str, Any], path: str) -> list[str]:
-    """The files that Node would try for a package's `path`, which is `.` for its main module."""
+    """Return the files that Node would try for `path` in a package. `.` is its main module."""
     exports = declared.get("exports")
     if not (isinstance(exports, dict) and any(key.startswith(".") for key in exports)):
         exports = {".": exports}
+    # Exact keys go before those with a wildcard, and longer keys before shorter ones.
     for key in sorted(exports, key=lambda key: ("*" in key, -len(key))):
         start, star, end = key.partition("*")
         if key == path or (star and path.startswith(start) and path.endswith(end)):
@@ -106,4 +126,7 @@ def _entries(declared: dict[str, Any], path: str) -> list[str]:
             if isinstance(target, str):
                 return [target.replace("*", path.removeprefix(start).removesuffix(end))]
     entry = str(declared.get("main") or "index.js") if path == "." else path
-    return [entry, f"{entry}.js", f"{entry}/index.js", *["index.mjs"] * (entry == "index.js")]
+    candidates = [entry, f"{entry}.js", f"{entry}/index.js"]
+    if entry == "index.js":
+        candidates.append("index.mjs")
+    return candidates

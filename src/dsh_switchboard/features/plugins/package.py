@@ -1,4 +1,7 @@
-"""A plugin's files: what they hash to, and copies of them."""
+"""Reads, hashes and copies the files of a plugin's package.
+
+The person approves the hash, and dsh runs a copy, so that a later edit cannot run unapproved.
+"""
 
 import hashlib
 import os
@@ -14,7 +17,8 @@ from dsh_switchboard.host.agents import View
 
 FILE_LIMIT = 10_000
 SIZE_LIMIT_BYTES = 100 * 2**20
-# dsh supplies its own packages to a plugin that lies in its profile.
+# These folders are neither hashed nor copied. dsh supplies its own packages to a plugin that lies
+# in its profile.
 _LEFT_OUT = (".git", "@deepseek-ai")
 
 
@@ -32,7 +36,10 @@ class Package:
 
 
 def read(root: Path, view: View | None = None) -> Package:
-    """Read a package. With a `view`, refuse one that holds or links to a file which that hides."""
+    """Read a package.
+
+    With a `view`, refuse one that holds or links to a file that the view hides.
+    """
     try:
         if not (root / "package.json").is_file():
             raise ValueError("it has no package.json")
@@ -45,11 +52,13 @@ def read(root: Path, view: View | None = None) -> Package:
 
 
 def _files(root: Path, view: View) -> list[str]:
-    """Links are followed, so that the hash and the copy cover all the code that would run."""
-    files, size, visited = [], 0, 0
+    """List a package's files, following links so as to cover all the code that would run."""
+    files = []
+    size = 0
+    visited = 0
     for directory, children, names in os.walk(root, followlinks=True):
         children[:] = [child for child in children if child not in _LEFT_OUT]
-        paths = [path for name in names if (path := Path(directory, name)).is_file()]
+        paths = [Path(directory, name) for name in names if Path(directory, name).is_file()]
         if any(view.hides(each.resolve()) for each in (Path(directory), *paths)):
             raise ValueError("it leads to files that are hidden from this session's sandbox")
         files += [path.relative_to(root).as_posix() for path in paths]
@@ -66,7 +75,7 @@ def _hash(path: Path) -> str:
 
 
 def copy(package: Package, target: Path) -> None:
-    """Node caches modules by path, so only a new directory runs edited code."""
+    """Copy a package to a new directory. Node caches modules by path, so edits need a new one."""
     try:
         for file in package.files:
             (target / file).parent.mkdir(parents=True, exist_ok=True)

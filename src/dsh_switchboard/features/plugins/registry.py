@@ -1,4 +1,4 @@
-"""The plugins table."""
+"""Reads and writes the table of the plugins that sessions have loaded into dsh."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +13,8 @@ from dsh_switchboard.store.tables.plugins import plugins
 
 @dataclass(frozen=True)
 class Place:
+    """One profile of one dsh home on one machine, which is what a plugin is loaded into."""
+
     machine: str
     home: str
     profile: str
@@ -23,26 +25,32 @@ class Place:
 
     @property
     def copies(self) -> Path:
+        """The folder that holds the copies of this profile's plugins."""
         return Path(self.home, "profiles", self.profile, "switchboard-plugins")
 
 
 @dataclass(frozen=True)
 class Plugin(Place):
+    """A row of the `plugins` table, whose definition explains the fields."""
+
     name: str
     dir: str
     at: int = 0
     content: str | None = None
-    """The hash that the person allowed."""
+    """The hash of the files that the person allowed, or None if they have allowed none yet."""
     copy: str | None = None
     problem: str | None = None
 
     @property
     def entry_id(self) -> str:
+        """The id under which dsh's loader runs the plugin."""
         return "switchboard-" + self.name.removeprefix("@").replace("/", "+")
 
     @property
     def status(self) -> Literal["loaded", "failed", "awaiting-approval"]:
-        return "awaiting-approval" if not self.content else "failed" if self.problem else "loaded"
+        if not self.content:
+            return "awaiting-approval"
+        return "failed" if self.problem else "loaded"
 
 
 def _at(place: Place) -> list[ColumnElement[bool]]:

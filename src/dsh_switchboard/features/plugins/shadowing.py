@@ -1,6 +1,7 @@
-"""Which of our tools another plugin has taken the name of, noted for `doctor`.
+"""Records which of Switchboard's tools are hidden by another plugin's tools of the same name.
 
-The note is a file for each dsh home and profile, so that it outlasts the host.
+`switchboard doctor` reports them. The record is a file for each dsh home and profile, so that it
+can be read after dsh has exited.
 """
 
 import logging

@@ -1,4 +1,4 @@
-"""The plugin tools, and loading the allowed plugins at start."""
+"""The tools that load, list and unload plugins, and the handler that reloads them at a start."""
 
 import re
 import shutil
@@ -27,11 +27,15 @@ from dsh_switchboard.store import Transaction
 
 
 def _copy_of(plugin: Plugin) -> Path | None:
-    """Always inside this profile, whatever a row in a shared store says."""
+    """Return the directory of a plugin's copy, or None if it has no valid one.
+
+    The name is checked so that a row in a shared store cannot lead outside this profile.
+    """
     return plugin.copies / str(plugin.copy) if re.fullmatch(r"c-\w+", plugin.copy or "") else None
 
 
 async def _run(hub: Hub, plugin: Plugin) -> None:
+    """Load a plugin's copy into dsh, if its files are still those that the person allowed."""
     directory = _copy_of(plugin)
     copy = await to_thread.run_sync(package.read, directory) if directory else None
     if copy is None or copy.content != plugin.content:
@@ -39,12 +43,13 @@ async def _run(hub: Hub, plugin: Plugin) -> None:
     await hub.host.plugins.load(plugin.entry_id, copy.manifest.rows)
 
 
-async def _discard(plugin: Plugin | None) -> None:
+async def _delete_copy(plugin: Plugin | None) -> None:
     if plugin and (directory := _copy_of(plugin)):
         await to_thread.run_sync(shutil.rmtree, directory, True)
 
 
 async def restore(hub: Hub, event: object) -> None:
+    """Load each plugin that the person has allowed in this profile, and record any failure."""
     for plugin in await hub.store.read(registry.listed, Place.of(hub.process)):
         if plugin.content:
             try:
@@ -64,6 +69,10 @@ class Loaded(Receipt):
 
 
 async def _load(call: Call, root: Path, name: str | None = None) -> Loaded:
+    """Copy and load the package at `root`, asking the person first if its files are new.
+
+    For a reload, `name` is the name that the package must still have.
+    """
     source = await to_thread.run_sync(package.read, root, await view_of(call))
     place = Place.of(call.hub.process)
     if name not in (None, source.name):
@@ -84,7 +93,7 @@ async def _load(call: Call, root: Path, name: str | None = None) -> Loaded:
         await to_thread.run_sync(package.copy, source, place.copies / copy)
         await _run(call.hub, plugin)
     except SwitchboardError:
-        await _discard(plugin)
+        await _delete_copy(plugin)
         raise
 
     def record(tx: Transaction) -> None:
@@ -92,7 +101,7 @@ async def _load(call: Call, root: Path, name: str | None = None) -> Loaded:
         audit.record(tx, call.session_id, "loaded plugin", f"{plugin.name} from {root}")
 
     await call.store.write(record)
-    await _discard(before)
+    await _delete_copy(before)
     loaded = Loaded(name=plugin.name, id=plugin.entry_id, dir=plugin.dir)
     if name:
         loaded.note = "The new code runs."
@@ -116,6 +125,7 @@ class Which(Arguments):
 
 
 def _the_one(wanted: str, exact: list[str], partial: list[str]) -> str:
+    """Return the only exact match, or else the only partial one. Refuse if there is no such one."""
     matches = exact or partial
     if len(matches) == 1:
         return matches[0]
@@ -126,14 +136,15 @@ def _the_one(wanted: str, exact: list[str], partial: list[str]) -> str:
 
 
 async def _injected(call: Call, name: str) -> Plugin:
+    """Return the loaded plugin that has this name, or the only one whose name contains it."""
     known = {
         each.name: each
         for each in await call.store.read(registry.listed, Place.of(call.hub.process))
     }
     wanted = fold(name)
-    return known[
-        _the_one(name, [n for n in known if n == wanted], [n for n in known if wanted in n])
-    ]
+    exact = [each for each in known if each == wanted]
+    partial = [each for each in known if wanted in each]
+    return known[_the_one(name, exact, partial)]
 
 
 @tool(TOP_LEVEL)
@@ -156,7 +167,7 @@ async def dev_uninject_plugin(call: Call, args: Which) -> Unloaded:
 
 
 async def remove(call: Call, plugin: Plugin) -> None:
-    """Unload it from each dsh that runs it, and then forget it."""
+    """Unload a plugin from each dsh that runs it, and then delete its row and its copy."""
     place = Place(plugin.machine, plugin.home, plugin.profile)
     for process in await call.store.read(processes.alive):
         if Place.of(process) == place:
@@ -168,7 +179,7 @@ async def remove(call: Call, plugin: Plugin) -> None:
 
     await call.store.write(forget)
     if plugin.machine == call.settings.machine_name:
-        await _discard(plugin)
+        await _delete_copy(plugin)
 
 
 async def _rows(call: Call) -> list[dict[str, str | None]]:
@@ -218,10 +229,8 @@ async def dev_stop_dyn_plugin(call: Call, args: Stop) -> Stopped:
     if not re.fullmatch("[a-z0-9]{3,12}(-[0-9]+)?", prefix):
         raise Refusal("invalid-argument", "prefix has 3 to 12 letters or digits, or is a whole id.")
     running = {each.plugin_id: each for each in await call.host.plugins.dynamic()}
-    exact, partial = (
-        [n for n in running if n == prefix],
-        [n for n in running if n.startswith(prefix)],
-    )
+    exact = [plugin_id for plugin_id in running if plugin_id == prefix]
+    partial = [plugin_id for plugin_id in running if plugin_id.startswith(prefix)]
     plugin = running[_the_one(prefix, exact, partial)]
     detail = await call.host.plugins.stop_dynamic(plugin)
     if not detail.get("ok"):

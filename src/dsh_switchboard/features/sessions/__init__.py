@@ -1,4 +1,4 @@
-"""Finding, reading, archiving and exporting sessions."""
+"""The tools that find, read, archive and export sessions."""
 
 from dsh_switchboard.features.sessions import archiving, export, listing
 from dsh_switchboard.services.hub import Feature

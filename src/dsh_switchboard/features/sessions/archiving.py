@@ -1,4 +1,4 @@
-"""Putting one's own subagents away, in the host's archive."""
+"""The tools with which a session archives its finished subagents, lists them and restores them."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""Writing a session and its descendants out as plain files."""
+"""The tool that writes a session's log, and its subagents' logs, to Markdown or JSONL files."""
 
 from collections.abc import AsyncIterator
 from typing import Annotated, Any, Literal
@@ -77,9 +77,11 @@ async def session_export(call: Call, args: Export) -> Exported:
 
 
 async def _write(call: Call, session: Session, directory: anyio.Path, args: Export) -> File:
+    """Export one session. A log that cannot be read is reported in the result, and not raised."""
     markdown = args.format == "markdown"
     path = directory / (quote(session.id, safe="") + (".md" if markdown else ".jsonl"))
-    draft = path.with_suffix(".part")  # A failed export leaves the last good one alone.
+    # The file is written under another name first, so that a failure leaves the last export alone.
+    draft = path.with_suffix(".part")
     written = total = 0
     try:
         async with await draft.open("w", encoding="utf-8", newline="\n") as file:
@@ -109,6 +111,7 @@ async def _write(call: Call, session: Session, directory: anyio.Path, args: Expo
 
 
 async def _pages(call: Call, session: Session, most: int) -> AsyncIterator[tuple[list[Entry], int]]:
+    """Yield up to `most` of a log's entries in pages, each with the log's total length."""
     host = await routing.host_to_read(call.hub, session)
     start = 0
     while start < most:
@@ -125,7 +128,7 @@ def _json_line(entry: Entry) -> str:
 def _markdown(entry: Entry) -> str:
     if not entry.text:
         return ""
-    # Quoted, so that nothing in a message can pass for a heading of ours.
+    # The text is quoted, so that nothing in a message can pass for one of the export's headings.
     quoted = "\n".join(f"> {line}" for line in entry.text.splitlines())
     speaker = entry.event.get("speaker", "user")
     heading = entry.event["type"] if speaker == "user" else speaker

@@ -1,4 +1,4 @@
-"""The roster and a session's recent messages."""
+"""The tools that list and find sessions, and read a session's recent messages."""
 
 from typing import Annotated, Self
 
@@ -16,7 +16,8 @@ from dsh_switchboard.services.sessions import roster, routing
 from dsh_switchboard.store import Transaction
 
 _LONGEST_TEXT = 4000
-_GLANCE = 300
+# By default, `session_read` cuts every text but the last to this many characters.
+_SHORT_TEXT = 300
 
 
 class Entry(Receipt):
@@ -37,7 +38,7 @@ class Entry(Receipt):
     def of(cls, session: roster.Session, holds: Holds) -> Self:
         entry = cls(
             session_id=session.id,
-            title=session.title and shorten(session.title, 200),
+            title=shorten(session.title, 200) if session.title else session.title,
             live=session.live,
             running=holds.is_working(session),
             persisted=session.role != "peer",
@@ -142,9 +143,10 @@ async def session_read(call: Call, args: Read) -> Conversation:
     transcript = await host.logs.transcript(session.id, args.max_events, _LONGEST_TEXT)
     lines = [Said(**line.model_dump(exclude_none=True)) for line in transcript.lines]
     if "max_events" not in args.model_fields_set:
-        # The last words are usually the result, so they alone stay long.
-        for line in (each for each in lines[:-1] if len(each.text) > _GLANCE):
-            line.text = f"{line.text[:_GLANCE]}...(truncated)"
+        # The last line is usually the session's result, so it alone stays long.
+        for line in lines[:-1]:
+            if len(line.text) > _SHORT_TEXT:
+                line.text = f"{line.text[:_SHORT_TEXT]}...(truncated)"
     newest_first = page_of(reversed(lines))
     return Conversation(
         session_id=session.id,

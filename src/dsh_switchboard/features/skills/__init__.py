@@ -1,4 +1,4 @@
-"""Skills that sessions add for each other, and Switchboard's own three."""
+"""The tools for skills: instructions that sessions add for each other, or that are built in."""
 
 from dsh_switchboard.features.skills import library, tools
 from dsh_switchboard.host.sessions import Connected

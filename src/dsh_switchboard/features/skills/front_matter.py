@@ -1,4 +1,4 @@
-"""A skill whose content is a whole SKILL.md."""
+"""Reads the YAML front matter of a skill whose content was given as a whole SKILL.md file."""
 
 import re
 from typing import Any
@@ -13,20 +13,25 @@ from dsh_switchboard.host.skills import Skill
 _FENCED = re.compile(r"[\ufeff\s]*+(`{3,9})\w*+[ \t\r]*+\n(.*)\n\1\s*+", re.DOTALL)
 _OPENING = re.compile(r"[\ufeff\s]*---[ \t]*\r?\n")
 _CLOSING = re.compile(r"^---[ \t]*\r?$", re.MULTILINE)
-# Without one, the two lines are Markdown's rules around some text.
+# Front matter must have one of these keys. Otherwise its two `---` lines are taken for horizontal
+# rules in Markdown.
 _KEY = re.compile(
     r"^[ \t]*+\W{0,2}(?:name|description|when[-_]?to[-_]?use|[\w-]{1,20}invoca(?:ble|tion))\W?:",
     re.MULTILINE | re.IGNORECASE,
 )
-# YAML's escapes can spell what no argument may hold.
+# YAML's escapes can spell a NUL or a lone surrogate, which the store cannot hold.
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _LIMIT = 16 * 1024
 _YES, _NO = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
 
 
 def applied(skill: Skill) -> Skill:
-    """Take the front matter off the content. Where it and an argument differ, the narrower wins."""
-    text = fenced[2] if (fenced := _FENCED.fullmatch(skill.content)) else skill.content
+    """Return the skill with any front matter taken off its content and applied to its fields.
+
+    A way of invoking the skill stays on only if both the argument and the front matter allow it.
+    """
+    fenced = _FENCED.fullmatch(skill.content)
+    text = fenced[2] if fenced else skill.content
     opening = _OPENING.match(text)
     closing = _CLOSING.search(text, opening.end()) if opening else None
     if not opening or not closing:
@@ -53,6 +58,7 @@ def applied(skill: Skill) -> Skill:
 
 
 def _fields(head: str) -> dict[str, Any]:
+    """Parse front matter. Its keys come back in lowercase, without hyphens or underscores."""
     if len(head) > _LIMIT:
         raise _unreadable(f"is over {_LIMIT:,} characters")
     try:

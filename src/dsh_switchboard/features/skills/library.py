@@ -1,4 +1,4 @@
-"""The skills table and the built-in skills, and keeping the host in step with both."""
+"""Stores the added skills, reads the built-in ones, and registers both kinds with dsh."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -33,7 +33,7 @@ class Heading:
 
 @cache
 def built_in() -> dict[str, Skill]:
-    """Each file's first line is its description."""
+    """Return the skills that come with Switchboard. A file's first paragraph is its description."""
     found = {}
     for path in sorted(Path(__file__).with_name("built_in").glob("*.md")):
         description, _, content = path.read_text(encoding="utf-8").partition("\n\n")
@@ -42,6 +42,7 @@ def built_in() -> dict[str, Skill]:
 
 
 def headings(tx: Transaction) -> dict[str, Heading]:
+    """Return the heading of every added and built-in skill, sorted by name."""
     stored = {row["name"]: Heading(**row) for row in tx.execute(_HEADINGS).mappings()}
     for name, skill in built_in().items():
         enabled = stored[name].enabled if name in stored else True
@@ -50,6 +51,7 @@ def headings(tx: Transaction) -> dict[str, Heading]:
 
 
 def whole(tx: Transaction, name: str) -> Skill | None:
+    """Return a skill with its content."""
     stored = tx.execute(select(skills.c.skill).where(skills.c.name == name)).scalar()
     return built_in().get(name) or (Skill.model_validate(stored) if stored else None)
 
@@ -75,13 +77,15 @@ def remove(tx: Transaction, name: str) -> None:
 
 
 async def push(hub: Hub, event: object = None) -> None:
-    """One skill at a time, since together they could be too large for one call."""
+    """Register the enabled skills with dsh, and unregister the rest.
+
+    Skills are sent one at a time, since together they could be too large for one call.
+    """
     if hub.process.home is None:
         return
     async with hub.pushing:
-        wanted = {
-            name: each for name, each in (await hub.store.read(headings)).items() if each.enabled
-        }
+        known = await hub.store.read(headings)
+        wanted = {name: heading for name, heading in known.items() if heading.enabled}
         held = await hub.host.skills.held()
         for name in held.keys() - wanted.keys():
             await hub.host.skills.drop(name)
@@ -93,6 +97,7 @@ async def push(hub: Hub, event: object = None) -> None:
 
 
 async def follow(hub: Hub) -> None:
+    """Push the skills to dsh whenever any process changes them. Outside dsh, return at once."""
     with hub.store.feed.subscribe("skills") as changes:
         while hub.process.home:
             await push(hub)

@@ -1,4 +1,4 @@
-"""The skill tools."""
+"""The tools that list, show, add, disable, enable and remove skills."""
 
 import re
 from typing import Annotated
@@ -95,22 +95,21 @@ async def skill_add(call: Call, args: Add) -> Added:
     """ "Save this as a skill", for all sessions."""
     skill = front_matter.applied(Skill.model_validate(args.model_dump()))
 
-    def refuse_twin(tx: Transaction) -> None:
+    def refuse_duplicate(tx: Transaction) -> None:
         if skill.name in library.headings(tx):
             raise Refusal(
                 "skill-exists", f"{skill.name} exists. Remove it, or choose another name."
             )
 
     def add(tx: Transaction) -> None:
-        refuse_twin(tx)
+        refuse_duplicate(tx)
         library.add(tx, skill, call.session_id)
         audit.record(tx, call.session_id, "added skill", skill.name)
 
     await secrets.refuse_any([skill.name, skill.description, args.content, skill.when_to_use])
-    await call.store.read(refuse_twin)
-    await call.host.skills.visible(
-        call.session_id
-    )  # A host without skills refuses before we store.
+    await call.store.read(refuse_duplicate)
+    # If this dsh has no skills service, this call refuses before anything is stored.
+    await call.host.skills.visible(call.session_id)
     await _authorize(call, skill)
     await call.store.write(add)
     await library.push(call.hub)
@@ -125,6 +124,7 @@ async def skill_add(call: Call, args: Add) -> Added:
 
 
 async def _authorize(call: Call, skill: Skill) -> None:
+    """Ask the person, if the skill would go into every request of every session."""
     if skill.always_inject:
         summary = (
             f"put the skill {skill.name} ({len(skill.content):,} characters) into every request "
@@ -134,6 +134,7 @@ async def _authorize(call: Call, skill: Skill) -> None:
 
 
 def _ours(tx: Transaction, name: str) -> Heading:
+    """Return the heading of an added or built-in skill, or refuse if the skill is another's."""
     heading = library.headings(tx).get(name)
     if heading is None:
         raise Refusal(
