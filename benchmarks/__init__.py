@@ -1,1 +1,1 @@
-"""Speed, memory and size, each beside its baseline. docs/performance.md has the results."""
+"""Measures speed, memory and size against baselines. docs/performance.md has the results."""

@@ -9,6 +9,14 @@ from pathlib import Path
 
 from benchmarks import measures
 
+
+def _decimals(value):
+    """Return how many decimals show a value to about three digits."""
+    if abs(value) >= 100:
+        return 0
+    return 1 if abs(value) >= 10 else 2
+
+
 names = [module.name for module in pkgutil.iter_modules(measures.__path__)]
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("measure", nargs="*", help=f"any of: {', '.join(names)}")
@@ -19,11 +27,10 @@ if unknown := set(chosen) - set(names):
 print("| Measure | Result | Target | Baseline |\n|---|---|---|---|")
 missed = False
 for name in chosen:
-    # Not in the system's temp directory, which may be memory, where a sync costs nothing.
+    # The system's temp directory is avoided, since it may be in memory, where a sync costs nothing.
     with tempfile.TemporaryDirectory(prefix=".bench-", dir=Path.cwd()) as scratch:
         for figure in importlib.import_module(f"benchmarks.measures.{name}").measure(Path(scratch)):
-            digits = 0 if abs(figure.value) >= 100 else 1 if abs(figure.value) >= 10 else 2
-            result = f"{figure.value:,.{digits}f} {figure.unit}"
+            result = f"{figure.value:,.{_decimals(figure.value)}f} {figure.unit}"
             target = figure.target + ("" if figure.met else " (missed)")
             print(f"| {figure.name} | {result} | {target} | {figure.baseline} |", flush=True)
             missed = missed or not figure.met

@@ -1,4 +1,4 @@
-"""One measured figure, and the timing that measures share."""
+"""Defines a measured figure, and the helpers for timing and memory that the measures share."""
 
 import re
 import statistics
@@ -9,11 +9,13 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class Figure:
+    """One row of the table of results, with its target if it has one."""
+
     name: str
     value: float
     unit: str
     baseline: str = ""
-    """What it is compared with, measured in the same run."""
+    """What the value is compared with, measured in the same run."""
     at_most: float | None = None
     at_least: float | None = None
 
@@ -26,11 +28,12 @@ class Figure:
     @property
     def met(self):
         too_high = self.at_most is not None and self.value > self.at_most
-        return not (too_high or (self.at_least is not None and self.value < self.at_least))
+        too_low = self.at_least is not None and self.value < self.at_least
+        return not (too_high or too_low)
 
 
 async def median_ms(action, runs):
-    """The median time of `await action(n)`, for each n below `runs`."""
+    """Return the median time of `await action(n)`, over each n below `runs`."""
     times = []
     for n in range(runs):
         began = time.perf_counter()
@@ -40,6 +43,6 @@ async def median_ms(action, runs):
 
 
 def resident_mb(pid, field="VmRSS"):
-    """Linux only."""
+    """Return a process's resident memory in megabytes. This works only on Linux."""
     status = Path(f"/proc/{pid}/status").read_text()
     return int(re.search(rf"{field}:\s+(\d+)", status)[1]) * 1024 / 1e6

@@ -17,11 +17,11 @@ PASSWORD = "open-sesame-7"
 
 
 def find_postgres():
-    """The directory of the server's programs, or None."""
+    """Return the directory of PostgreSQL's programs, or None if it is not installed."""
     found = shutil.which("initdb") or max(
         Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None
     )
-    return found and Path(found).resolve().parent
+    return Path(found).resolve().parent if found else None
 
 
 class PostgresServer:
@@ -78,7 +78,9 @@ class PostgresServer:
         eventually(answers)
 
     def stop(self, how=signal.SIGINT):
-        """SIGINT is a clean stop. SIGQUIT is a crash, from which the next start recovers."""
+        """Stop the server: cleanly with SIGINT, or with SIGQUIT as a crash that it must recover
+        from.
+        """
         self._process.send_signal(how)
         self._process.wait()
 

@@ -42,6 +42,7 @@ HALT_EVERY = 3
 SENDS_PER_TURN = 11
 TASKS = 12
 GROWTH_LIMIT_MB = 10
+# Each of these is counted in the totals, and any count above zero fails the soak.
 FAULTS = (
     "lost",
     "doubled",
@@ -55,14 +56,19 @@ FAULTS = (
 
 
 class Soak:
-    """Three hosts with a dsh home each. The first is never killed, so its memory can be watched."""
+    """Three dsh processes, with a dsh home each, that share one store.
+
+    The first is never killed, so that its memory can be watched.
+    """
 
     def __init__(self, stack, root, seed, postgres):
-        self.chance, self.totals = random.Random(seed), Counter()
-        self.rounds, self.root = 0, root
+        self.chance = random.Random(seed)
+        self.totals = Counter()
+        self.rounds = 0
+        self.root = root
         self.model = stack.enter_context(ScriptedModel())
         self.database = stack.enter_context(PostgresServer()) if postgres else None
-        url = self.database and self.database.url
+        url = self.database.url if self.database else None
         shared = {"DSH_SWITCHBOARD_DB": url or ""}
         self.hosts = [
             stack.enter_context(Dsh(self.model, root / "home", root / f"dsh-{n}", env=shared))
@@ -76,20 +82,27 @@ class Soak:
         return self.portal.call(lambda: self.person.store.read(*look, **more))
 
     def epoch(self, kills):
-        """New sessions each time, since every model request carries a session's whole history."""
+        """Start new sessions and a team, run `kills` rounds, and audit the result.
+
+        The sessions are new each time, since every model request carries a session's whole history.
+        """
         self.sessions = [host.session() for host in self.hosts]
         self.repository = Repository(self.root / f"shop-{self.rounds}")
         self.repository.commit("Start", {"README": "Shop"})
         self.captain = self.hosts[1].session(self.repository.path)
-        self.paused, self.pauses, self.orders = {}, [], {}
+        self.paused = {}  # When each session that is paused now was paused.
+        self.pauses = []  # The session id, start and end of each pause that has ended.
+        self.orders = {}  # The tool calls that the model makes for each prompt.
         self.model.script(lambda request: True, self.answer)
         for session in self.sessions:
             session.prompt("Hello")
         members = [{"memberId": name, "role": "worker", "prompt": "Wait"} for name in "abc"]
-        tasks = [
-            {"title": f"Step {n}", "assignee": "abc"[n % 3], "dependencies": [f"t{n}"] * (n > 0)}
-            for n in range(TASKS)
-        ]
+        tasks = []
+        for n in range(TASKS):
+            dependencies = [f"t{n}"] if n > 0 else []
+            tasks.append(
+                {"title": f"Step {n}", "assignee": "abc"[n % 3], "dependencies": dependencies}
+            )
         plan = {"members": members, "tasks": tasks, "checks": [command("test -f README")]}
         assert self.captain.call("team_create", name="Soak", isolate=True, **plan)["ok"]
         for _ in range(kills):
@@ -100,10 +113,14 @@ class Soak:
         self.model.reset()
 
     def answer(self, request):
+        """Answer as the model: a member does its task, and a sender sends what it was
+        ordered to.
+        """
         if "in the team Soak" in request.text:
             time.sleep(0.4)
             last = request.results[-1] if request.results else {}
-            # As the error says to. If the first report did get through, this one changes nothing.
+            # After an unknown outcome the member reports again, as the error tells it to. If the
+            # first report did get through, the second changes nothing.
             is_unsure = last.get("reason") == "store-unavailable" or "text" in last
             if not (is_unsure or diligent_member(request)):
                 return None
@@ -114,6 +131,7 @@ class Soak:
         return next((self.orders[text] for text in request.inputs if text in self.orders), None)
 
     def round(self):
+        """Have every session send mail, and kill one process while they do."""
         if self.chance.random() < 0.4:
             self.toggle_pause(self.chance.choice([*self.paused] or self.sessions))
         for sender in self.sessions:
@@ -139,13 +157,12 @@ class Soak:
         self.model.forget_requests()
 
     def kill(self):
-        victim = self.chance.choice(
-            ["host", "sidecar", "sidecar", *["database"] * bool(self.database)]
-        )
-        host, how = (
-            self.chance.choice(self.hosts[1:]),
-            self.chance.choice([signal.SIGKILL, signal.SIGTERM]),
-        )
+        victims = ["host", "sidecar", "sidecar"]
+        if self.database:
+            victims.append("database")
+        victim = self.chance.choice(victims)
+        host = self.chance.choice(self.hosts[1:])
+        how = self.chance.choice([signal.SIGKILL, signal.SIGTERM])
         self.totals[f"{victim} kills"] += 1
         if victim == "database":
             self.database.stop(signal.SIGQUIT if how == signal.SIGKILL else signal.SIGINT)
@@ -158,16 +175,21 @@ class Soak:
             host.start()
 
     def set_state(self, state, **more):
-        """Whether it was confirmed. A sidecar or the database may still be on its way back."""
+        """Pause or resume everything. Return None if a sidecar or the database is not back yet."""
         try:
             return self.portal.call(partial(controls.set_state, self.person, state, "all", **more))
         except SwitchboardError:
             return None
 
     def kill_in_a_halt(self):
-        """The model's own log says who made a request, and no chat is opened until the end."""
+        """Halt everything, kill a process and resume, and count the requests that should not be.
+
+        The scripted model's own log says who made a request. No chat is opened until the end, so
+        the halted sessions must come back by themselves.
+        """
         for session in list(self.paused):
-            self.toggle_pause(session)  # A pause would hold the word to carry on.
+            # A pause would hold back the message that tells a session to carry on.
+            self.toggle_pause(session)
         eventually(lambda: self.set_state("paused", halt=True))
         effect, confirmed = self.read(confirmation.effect_of, "global", "*"), time.perf_counter()
         allowed = Counter(session.id for session, what in effect.finishing if what == "request")
@@ -200,7 +222,7 @@ class Soak:
             self.totals["pauses"] += 1
 
     def audit(self):
-        """The senders' logs say what was acknowledged, and the recipients' what arrived."""
+        """Count the faults of this epoch, by comparing the senders' logs with the recipients'."""
 
         def results(session):
             return (
@@ -250,9 +272,11 @@ class Soak:
 
 
 def run(root, *, postgres, kills, messages, seed=1):
-    """Returns the totals, and the names of the promises that were broken."""
+    """Run the soak, and return its totals and the names of the promises that were broken."""
     with ExitStack() as stack:
-        soak, memory, done = Soak(stack, root, seed, postgres), [], 0
+        soak = Soak(stack, root, seed, postgres)
+        memory = []
+        done = 0
         while done < kills or soak.totals["acknowledged"] < messages:
             now = min(KILLS_PER_EPOCH, max(kills - done, 1))
             soak.epoch(now)
@@ -263,7 +287,9 @@ def run(root, *, postgres, kills, messages, seed=1):
     growth = round(memory[-1] - memory[len(memory) // 2], 1)
     totals = dict(soak.totals) | {"sidecar MB": round(memory[-1]), "growth MB": growth}
     broken = [name for name in FAULTS if totals[name]] + damage
-    return totals, broken + ["memory"] * (growth > GROWTH_LIMIT_MB)
+    if growth > GROWTH_LIMIT_MB:
+        broken.append("memory")
+    return totals, broken
 
 
 def main():
@@ -273,9 +299,11 @@ def main():
     parser.add_argument("--messages", type=int, default=5000)
     parser.add_argument("--seed", type=int, default=1)
     logging.disable(logging.WARNING)  # The soak's own connection is cut as often as the hosts'.
-    options, failed = vars(parser.parse_args()), False
+    options = vars(parser.parse_args())
     chosen = options.pop("database")
-    for database in [chosen] if chosen else ["sqlite", "postgres"]:
+    databases = [chosen] if chosen else ["sqlite", "postgres"]
+    failed = False
+    for database in databases:
         with tempfile.TemporaryDirectory(prefix=".bench-", dir=Path.cwd()) as root:
             totals, broken = run(Path(root), postgres=database == "postgres", **options)
         print(database, json.dumps(totals), f"BROKEN: {broken}" if broken else "ok", flush=True)

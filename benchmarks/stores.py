@@ -1,4 +1,4 @@
-"""Large stores for measures, filled through the functions that the product writes with."""
+"""Fills stores with many sessions, messages, tasks and usage records, for the measures."""
 
 import uuid
 
@@ -18,7 +18,7 @@ BODY = "The orders endpoint is now paged; see docs/api.md before you change the 
 
 
 async def add_sessions(world, count):
-    """Offline sessions in twenty projects."""
+    """Add offline sessions in twenty projects, and return their ids."""
     ids = [f"session-{uuid.uuid4()}" for _ in range(count)]
 
     def write(tx):
@@ -47,7 +47,7 @@ async def add_mail(world, senders, recipients, count, status):
 
 
 def add_read_mail(tx, recipients, count):
-    """Copies of a real message, since a million through `add_mail` would take minutes."""
+    """Add read mail as SQL copies of a real message. A million through `add_mail` take minutes."""
     for recipient in recipients:
         seq = queue.add(tx, Draft(sender="s", recipient=recipient, body=BODY), status="read").seq
         rest = ", ".join(f'"{each.name}"' for each in messages.c if each.name not in ("seq", "id"))
@@ -59,10 +59,11 @@ def add_read_mail(tx, recipients, count):
 
 
 async def add_tasks(world, captain, count):
-    """Sixteen chains of tasks, the first half of each completed."""
+    """Create a team with sixteen chains of tasks, of which the first half are completed."""
 
     def write(tx):
-        (team, leader), made = members.led_by(tx, captain.id), []
+        team, leader = members.led_by(tx, captain.id)
+        made = []
         for n in range(count):
             status = "completed" if n < count // 2 else "pending"
             task = tasks.Task(
@@ -82,7 +83,7 @@ async def add_tasks(world, captain, count):
 
 
 def add_usage(tx, count):
-    """Requests over 90 days by 1,000 sessions in 200 teams, each in a stretch of its own."""
+    """Add `count` requests over 90 days by 1,000 sessions in 200 teams, one team after another."""
     step, amounts = 90 * DAY_MS // count, "5000, 300, 20000, 0, 2000000, 0, 0, 0"
     owner = f"n * 1000 / {count}"
     keys, sums = ", ".join(KEYS), ", ".join(f"sum({name})" for name in AMOUNTS)
@@ -103,7 +104,7 @@ def add_usage(tx, count):
 
 
 def add_history(tx, sessions, messages):
-    """Offline sessions of this machine, and their mail. Each has left its last ten unread."""
+    """Add offline sessions of this machine and their mail, with the last ten of each unread."""
 
     def counting_to(count):
         return f"WITH RECURSIVE n(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM n WHERE n < {count})"

@@ -1,3 +1,5 @@
+"""Rewrites the generated files: two pages of the manual, and the list of promises."""
+
 from scripts import reasons, reference, surface
 
 reasons.PATH.write_text(reasons.render(), encoding="utf-8")

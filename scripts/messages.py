@@ -1,4 +1,8 @@
-"""Every text that is translated: those that the code marks, and the words that it looks up."""
+"""Lists every text that needs a translation, so that a test can check the catalogue for it.
+
+Most texts are written inside `_()`. The rest are words that reach `_()` in a variable, such as a
+task's status, and are collected here from their types.
+"""
 
 import ast
 import re
@@ -38,13 +42,14 @@ _KINDS = (
 _BADGES = "stalled succeeded enabled disabled loaded awaiting-approval added archived gone"
 _LESSON_PARTS = "when worked why what impact"
 _ANSWERS = "allowed denied retracted revoked"
+# This finds the action's name in a call that writes to the audit log, which the board translates.
 _AUDITED = re.compile(
     r'(?:audit\.record|_record|_changed|_overruled|note)\((?:[\w.]+,\s*){0,3}"([a-z ]+)"'
 )
 
 
 def _marked_in(source):
-    """Babel's own extractor misses a call inside an f-string."""
+    """Yield each literal text inside `_()`. Babel's own extractor misses a call in an f-string."""
     for node in ast.walk(ast.parse(source)):
         match node:
             case ast.Call(func=ast.Name("_"), args=[ast.Constant(str(text))]):

@@ -1,4 +1,4 @@
-"""The table of the reason codes that the source raises, with the meaning of each."""
+"""Generates docs/reasons.md: each reason code in the source, with its meaning from reasons.yaml."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""The tool reference, from the tools' own definitions."""
+"""Generates docs/tools.md, the reference of the tools, from their definitions."""
 
 from inspect import signature
 from pathlib import Path
@@ -28,6 +28,7 @@ def receipt_keys(tool):
 
 
 def _kind(schema):
+    """Describe an argument's type in words, from its JSON Schema."""
     if "enum" in schema:
         return " or ".join(f"`{choice}`" for choice in schema["enum"])
     if schema["type"] == "array":
@@ -38,6 +39,7 @@ def _kind(schema):
 
 
 def _name(schema, name):
+    """Return an argument's name, in bold if it is required."""
     return f"**{name}**" if name in schema.get("required", ()) else name
 
 

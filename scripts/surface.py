@@ -1,4 +1,7 @@
-"""All that users may rely on, one promise to a line."""
+"""Lists the public surface: each tool, argument, result key, command, setting and reason code.
+
+Each is one line of tests/promises/surface.txt, and a test fails if the source loses one.
+"""
 
 import re
 from pathlib import Path
@@ -69,6 +72,7 @@ def _reasons():
 
 
 def current():
+    """Return the lines that describe the source as it is now."""
     return {
         *_tools(),
         *_lean_tool(),
@@ -82,4 +86,5 @@ def current():
 
 
 def promised():
+    """Return the lines that have been recorded as promises."""
     return set(PATH.read_text(encoding="utf-8").splitlines())

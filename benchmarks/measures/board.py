@@ -1,4 +1,4 @@
-"""The board's slowest view, with 1,000 sessions, 200 teams and a million usage records."""
+"""Times the board's slowest view, with 1,000 sessions, 200 teams and a million usage records."""
 
 import anyio
 
@@ -14,11 +14,12 @@ _VARIANTS = [{"view": "cost", "days": "30", "by": by} for by in ("team", "sessio
 
 
 async def _fill(world):
+    """Fill the store, and return the query parameters that the views of single items need."""
     ids = await stores.add_sessions(world, 1000 - 2 * TEAMS)
     await stores.add_mail(world, ids, ids, 90_000, "read")
     await stores.add_mail(world, ids, ids, 10_000, "pending")
     for n in range(TEAMS - 1):
-        chain = [task("a", *[f"t{k}"] * bool(k)) for k in range(10)]
+        chain = [task("a"), *(task("a", f"t{k}") for k in range(1, 10))]
         captain = await world.session()
         await captain.call("team_create", name=f"T{n}", members=[recruit("a")], tasks=chain)
     captain = await world.session()

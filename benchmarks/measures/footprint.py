@@ -1,4 +1,4 @@
-"""What Switchboard costs by being there: tokens, memory, idle time and start-up."""
+"""Measures what Switchboard costs just by running: tokens, memory, idle CPU and start-up time."""
 
 import json
 import os
@@ -19,12 +19,13 @@ OURS = {"switchboard_tool", *(tool.name for feature in app.FEATURES for tool in 
 
 
 def schemas(request):
-    """The bytes of Switchboard's tools in a model request, and how many there are."""
+    """Return the size in bytes of Switchboard's tools in a model request, and their number."""
     ours = [tool for tool in request.body["tools"] if tool["function"]["name"] in OURS]
     return len(json.dumps(ours, separators=(",", ":"), ensure_ascii=False).encode()), len(ours)
 
 
 def _processor_seconds(pid):
+    """Return the CPU time that a process has used, in user and system mode together."""
     fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
@@ -68,7 +69,8 @@ def _in_use(model, scratch):
 
 
 def _lean(model, scratch):
-    (home := scratch / "lean").mkdir()
+    home = scratch / "lean"
+    home.mkdir()
     (home / "config.toml").write_text('tools.profile = "lean"')
     with Dsh(model, home) as dsh:
         me = dsh.session()

@@ -1,4 +1,4 @@
-"""How soon a halt is confirmed, and what the gate costs a request, in real dsh."""
+"""Measures how soon a halt is confirmed, and what the shim's gate costs a request, in real dsh."""
 
 import json
 import statistics
@@ -20,7 +20,8 @@ from dsh_switchboard.services.hub import Call
 SESSIONS, HOSTS, HALTS = 50, 3, 10
 REPLY_SECONDS = 2
 
-# Takes a real session through a gate of its own, past many holds that are on other sessions.
+# This plugin's tool times a private gate, by taking a real session through it 1,000 times while
+# many holds on other sessions are in force.
 TIMER = """
 import { Gate } from GATE;
 import { createHost } from HOST;
@@ -63,13 +64,15 @@ def _timer_row(scratch):
 
 
 def _work(request):
+    """Answer as a model that never stops working, after a delay that varies between requests."""
     time.sleep(REPLY_SECONDS * (0.5 + request.at * 1000 % 1))
     return ToolCall("session_find", query=str(request.at))
 
 
 def measure(scratch):
     with ExitStack() as stack:
-        model, rows = stack.enter_context(ScriptedModel()), [_timer_row(scratch)]
+        model = stack.enter_context(ScriptedModel())
+        rows = [_timer_row(scratch)]
         hosts = [
             stack.enter_context(Dsh(model, scratch / "home", scratch / f"dsh-{n}", rows))
             for n in range(HOSTS)

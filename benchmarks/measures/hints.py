@@ -1,4 +1,8 @@
-"""True and false hints, on failures that common tools really produce here. No network is used."""
+"""Counts right and wrong hints, on failures that common tools really produce on this machine.
+
+The files in benchmarks/data list the lessons, and the failing commands with the lesson that applies
+to each, or `-` for none. No network is used.
+"""
 
 import os
 import subprocess
@@ -15,6 +19,7 @@ from dsh_switchboard.features.lessons.files import Place
 from tests.support.world import open_world
 
 _DATA = Path(__file__).parents[1] / "data"
+# The commands in the data files can use these shell functions.
 _SHORTHAND = """
 py() { python -c "$1"; }
 js() { node -e "$1"; }
@@ -33,7 +38,7 @@ def rows(name, columns):
 
 
 def _fail(command, directory):
-    """What the command printed, or None if it did not fail, or its tool is not installed."""
+    """Run a command and return its output, or None if it succeeded or its tool is not installed."""
     directory.mkdir()
     environment = {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
@@ -57,12 +62,16 @@ def _fail(command, directory):
         timeout=120,
     )
     output = done.stdout.decode(errors="replace")
-    is_absent = done.returncode == 127 and "not found" in output and "PATH=." not in command
-    return output if done.returncode and not (is_absent and "\\r" not in output) else None
+    is_not_found = done.returncode == 127 and "not found" in output
+    # Some cases fail in that way on purpose, through a broken PATH or Windows line endings.
+    is_on_purpose = "PATH=." in command or "\\r" in output
+    if done.returncode == 0 or (is_not_found and not is_on_purpose):
+        return None
+    return output
 
 
 async def _hinted(scratch, failures):
-    """For each failure, the name of the lesson that it is told of, or None."""
+    """Return, for each failure, the name of the lesson that its hint names, or None."""
     rest = {"type": "fix", "status": "active", "confidence": "medium", "scope": "global"}
     rest |= {"evidence": [], "created_at": 0, "updated_at": 0}
     lessons = [
@@ -72,17 +81,18 @@ async def _hinted(scratch, failures):
     async with open_world(scratch) as world:
         await world.store.write(records.add, lessons)
         found = [await world.store.read(hints.best, *each, Place()) for each in failures]
-    return [lesson and lesson.source for lesson in found]
+    return [lesson.source if lesson else None for lesson in found]
 
 
 def _spelled_out(command):
+    """Return a command with the real tool's name in place of a function from `_SHORTHAND`."""
     first, _, rest = command.partition(" ")
     return f"{_TOOLS.get(first, first)} {rest}"
 
 
 def _figures(scratch, name, cases, at_least):
     scratch.mkdir()
-    # Outside this checkout, whose settings pytest, Ruff and npm would find above them.
+    # The commands run outside this checkout, or pytest, Ruff and npm would find its settings.
     with tempfile.TemporaryDirectory() as outside, ThreadPoolExecutor(2) as pool:
         places = (Path(outside, str(n)) for n in range(len(cases)))
         outputs = list(pool.map(_fail, (command for _, command in cases), places))

@@ -1,4 +1,4 @@
-"""The hook that a client runs around each tool call, with a million messages in the store."""
+"""Times the hook that a client runs around each tool call, with a million messages stored."""
 
 import json
 import os
@@ -38,10 +38,11 @@ def _time_hooks(home, shop):
 
 async def _medians(scratch):
     async with open_world(scratch) as world:
-        ids, owner = await stores.add_sessions(world, 100), await world.session()
+        ids = await stores.add_sessions(world, 100)
+        owner = await world.session()
         await owner.call("claim_domain", domain="api", paths=["/api/"])
         await world.store.write(stores.add_read_mail, ["peer-timed", *ids], 1_000_000)
-    # With none of a real client's variables, which would name that client's own socket.
+    # No variable of a real client is passed on, since one would name that client's own socket.
     environment = {"DSH_SWITCHBOARD_HOME": str(world.home)}
     async with connect(environment, scratch / "shop", "--name", "timed") as peer:
         await peer.call("session_list")

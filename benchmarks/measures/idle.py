@@ -1,4 +1,4 @@
-"""The processor time of a sidecar with nothing to do, in an empty store and in a large one."""
+"""Measures the CPU time of a sidecar with nothing to do, with an empty store and a large one."""
 
 import time
 from contextlib import closing
@@ -47,7 +47,7 @@ def measure(scratch):
         large.terminate()
         _fill(large.home)
         large.start()
-        # Both at once, so that whatever else the machine does weighs on them alike.
+        # Both are measured at once, so that any other load on the machine affects them alike.
         sidecars = [_sidecar_with_a_team(dsh) for dsh in (empty, large)]
         time.sleep(_SETTLING_SECONDS)
         before = [_used(each) for each in sidecars]

@@ -1,4 +1,4 @@
-"""What a copy and the merge queue cost on a large repository, in real dsh and its sandbox."""
+"""Times making a copy and landing a task on a large repository, in real dsh and its sandbox."""
 
 import re
 import statistics
@@ -18,6 +18,7 @@ FILES, ROUNDS = 10_000, 5
 
 
 def _member(request):
+    """Answer as a member that writes one file for its task, and reports the task completed."""
     given = re.findall(r"Task (t\d+) is yours", "\n".join(request.inputs))
     if not given:
         return None
@@ -32,7 +33,7 @@ def _seconds(action, *arguments, **more):
 
 
 def _call_seconds(session):
-    """From the last tool call to its result, by the session's own log."""
+    """Return the time from a session's last tool call to its result, by the session's own log."""
     call, result = (session.events(kind)[-1]["time"] for kind in ("tool/call", "tool/result"))
     return (result - call) / 1000
 
@@ -66,7 +67,7 @@ def measure(scratch):
             waits.append(
                 [(at["completed"] - at[e]).total_seconds() for e in ("checked", "submitted")]
             )
-        # The first also makes the queue's own copy.
+        # The first task is left out, since it also makes the merge queue's own copy.
         queue, whole = map(statistics.median, zip(*waits[1:], strict=True))
         baseline = f"{whole:.2f} s from the report; the first task {waits[0][0]:.2f} s"
         yield Figure(

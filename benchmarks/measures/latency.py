@@ -1,4 +1,4 @@
-"""From the sender's model asking for the tool to the recipient's model request, in real dsh."""
+"""Times mail in real dsh, from the sender's tool call to the recipient's next model request."""
 
 import statistics
 import time
@@ -11,6 +11,7 @@ from dsh_switchboard.harness.model import ScriptedModel, ToolCall
 ROUNDS, WARM_UP = 60, 5
 _SETTLE_SECONDS = 0.15
 
+# This plugin adds two tools to compare with: dsh's bare `followup`, and its own team plugin's send.
 BASELINES = """
 export const inject = ["tools", "agents"];
 export function apply(ctx) {
@@ -37,6 +38,7 @@ OWN_TEAM_PLUGIN = [
 
 
 def _time(model, sender, call, text):
+    """Have the sender make a call, and return the milliseconds until its text reaches a model."""
     asked = []
 
     def ask(request):
@@ -57,7 +59,10 @@ def _time(model, sender, call, text):
 
 
 def _medians(model, ways):
-    """The ways take turns, so that each meets the same machine and the same length of history."""
+    """Return the median time of each way of sending.
+
+    The ways take turns, so that each meets the same load and the same length of history.
+    """
     times = {name: [] for name in ways}
     for n in range(ROUNDS + WARM_UP):
         for name, (sender, tool, arguments) in ways.items():
@@ -107,13 +112,12 @@ def measure(scratch):
             "team_create", name="T", members=[{"memberId": "a", "role": "r", "prompt": "Rest"}]
         )
         theirs.call("spawn_teammate", name="a", description="r", prompt="Rest")
-        eventually(
-            lambda: (
-                not any(
-                    each["running"] for each in far.api("session/list", {"_request": {}})["items"]
-                )
-            )
-        )
+
+        def are_all_idle():
+            sessions = far.api("session/list", {"_request": {}})["items"]
+            return not any(session["running"] for session in sessions)
+
+        eventually(are_all_idle)
         times = _medians(
             model,
             {

@@ -1,4 +1,4 @@
-"""Search and submission among 100,000 generated lessons, half in English and half in Chinese."""
+"""Times search and submission among 100,000 generated lessons, half English and half Chinese."""
 
 import multiprocessing
 import random
@@ -10,6 +10,7 @@ import anyio
 from benchmarks import stores
 from benchmarks.figure import Figure, median_ms, resident_mb
 from dsh_switchboard.features.lessons import files, hints, index, records
+from dsh_switchboard.host.agents import View
 from tests.support.world import open_world
 
 LESSONS = 100_000
@@ -18,7 +19,7 @@ _PROJECTS = ("shop", "blog", None)
 
 
 class Writer:
-    """Draws words as a language does: the nth most common has 1/n of the first one's share."""
+    """Generates text in which the nth most common word has 1/n of the first one's share."""
 
     def __init__(self, seed):
         han = random.Random(0)
@@ -30,6 +31,7 @@ class Writer:
         self._chance = random.Random(seed)
 
     def text(self, n, length):
+        """Return `length` words, in Chinese if `n` is odd and otherwise in English."""
         words, joint = (self._chinese, "") if n % 2 else (self._english, " ")
         return joint.join(
             self._chance.choices(words, cum_weights=self._weights[: len(words)], k=length)
@@ -53,7 +55,9 @@ async def _fill(scratch):
         shop.mkdir()
         for name in names:
             (shop / name).write_text("x" * 100_000)
-        resting_on = await world.store.read(files.record, names, files.Place(), str(shop), None)
+        resting_on = await world.store.read(
+            files.record, names, files.Place(), str(shop), None, View()
+        )
         for start in range(0, LESSONS, index.BLOCK):
             batch = [
                 records.Lesson(
@@ -73,7 +77,8 @@ async def _fill(scratch):
 async def _use(scratch):
     writer = Writer(2)
     async with open_world(scratch) as world:
-        me, (away,) = await world.session(), await stores.add_sessions(world, 1)
+        me = await world.session()
+        (away,) = await stores.add_sessions(world, 1)
         evidence = [f"{me.id}:{me.state.append('tool/result')['seq']}"]
 
         async def search(n):
@@ -114,7 +119,7 @@ async def _use(scratch):
 
 
 def measure(scratch):
-    # Each in a process of its own, so that the memory figure is not that of the filling.
+    # Each step gets a process of its own, so that filling the store does not count as memory used.
     for step in (_fill, _use):
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
             figures = pool.submit(anyio.run, step, scratch).result()

@@ -1,4 +1,4 @@
-"""`switchboard cost` and a cap's check, with a million requests on record."""
+"""Times `switchboard cost` and the check of a cap, with a million requests on record."""
 
 import os
 import statistics
@@ -21,7 +21,7 @@ MANY, FEW = 1_000_000, 1000
 
 
 def _run(home, arguments):
-    """Seconds on the clock, and of the processor."""
+    """Run a `switchboard` command, and return its wall time and its CPU time in seconds."""
     began, before = time.perf_counter(), os.times()
     subprocess.run(
         [sys.executable, "-m", "dsh_switchboard", *arguments],
@@ -30,20 +30,28 @@ def _run(home, arguments):
         capture_output=True,
     )
     after = os.times()
-    cpu = after.children_user + after.children_system - before.children_user
-    return time.perf_counter() - began, cpu - before.children_system
+    user = after.children_user - before.children_user
+    system = after.children_system - before.children_system
+    return time.perf_counter() - began, user + system
 
 
 def _medians(home, commands):
-    """They take turns, so that a change in the machine's load falls on all alike."""
+    """Return each command's median wall time and CPU time.
+
+    The commands take turns, so that a change in the machine's load affects all alike.
+    """
     rounds = [[_run(home, each) for each in commands] for _ in range(7)]
-    return [
-        tuple(map(statistics.median, zip(*runs, strict=True))) for runs in zip(*rounds, strict=True)
-    ]
+    medians = []
+    for runs in zip(*rounds, strict=True):
+        wall_times, cpu_times = zip(*runs, strict=True)
+        medians.append((statistics.median(wall_times), statistics.median(cpu_times)))
+    return medians
 
 
 async def _check_ms(root, records):
-    """Recording a request under a cap, and working out the host's next orders."""
+    """Return the median time to record a request under a cap and work out the shim's
+    next orders.
+    """
     root.mkdir()
     async with open_world(root) as world:
         await world.store.write(add_usage, records)

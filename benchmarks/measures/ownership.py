@@ -1,4 +1,4 @@
-"""What the check of ownership adds to an edit, and how soon a handover reaches another process."""
+"""Times the ownership check of an edit, and how soon a change of owner reaches another process."""
 
 import json
 import subprocess

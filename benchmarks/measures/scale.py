@@ -1,4 +1,4 @@
-"""How the cost of a call grows with the store, and how fast a backlog drains."""
+"""Measures how the cost of a call grows with the store, and how fast a backlog of mail drains."""
 
 import statistics
 import time
@@ -15,7 +15,10 @@ BACKLOG = 5000
 
 
 async def _calls(world, size):
-    """With `size` sessions and tasks, and ten times as many messages."""
+    """Fill a store, and return a function that times each kind of call in it.
+
+    The store gets `size` sessions and tasks, and ten times as many messages.
+    """
     ids = await stores.add_sessions(world, size)
     me, reader = await world.session(), await world.session()
     await stores.add_tasks(world, me, size)

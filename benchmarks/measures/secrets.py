@@ -1,4 +1,7 @@
-"""What the secret gate catches and costs. The credentials are random, and model-labelled."""
+"""Measures what the check for secrets catches, and how long it takes.
+
+The credentials are random, and model-labelled.
+"""
 
 import time
 from collections import Counter
@@ -8,7 +11,8 @@ from dsh_switchboard.services import secrets
 from tests.support.credentials import INNOCENT, generated_passwords, with_credentials
 
 DRAWS = 200
-# Each keeps some pattern matching, or nearly so, all the way through.
+# Repeated to fill a text, each of these keeps some pattern matching, or nearly, all the way
+# through.
 _AWKWARD = ("token=", "token=ab-", "://a:", "eyJ-", "curl ", "mysql ", "sk-a-", "a1", "bearer ")
 _AWKWARD += ("pw=a(1B^c)d{2E}f ", "token_a: b ", "<pw", "--", "ENV ", "docker login ", "a:b")
 

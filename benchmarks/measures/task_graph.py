@@ -1,4 +1,4 @@
-"""What a call costs in a team whose graph of tasks is as large and dense as can be."""
+"""Times calls in a team whose graph of tasks is as large and dense as the limits allow."""
 
 import anyio
 

@@ -1,4 +1,4 @@
-"""Whether a call costs more among many teams than beside one."""
+"""Measures whether a call costs more in a store with many teams than in one with a single team."""
 
 import time
 from statistics import median
@@ -14,9 +14,9 @@ FINISHED, RUNNING = 200, 20
 
 
 async def _team(world, size):
-    """Its one member holds t1."""
+    """Create a team with a chain of `size` tasks, and return its one member, who holds t1."""
     captain = await world.session()
-    chain = [task("a", *([f"t{n}"] if n else [])) for n in range(size)]
+    chain = [task("a"), *(task("a", f"t{n}") for n in range(1, size))]
     created = await captain.call(
         "team_create", name=captain.id, members=[recruit("a")], tasks=chain
     )
@@ -28,7 +28,7 @@ async def _team(world, size):
 
 
 async def timed(actor, tool, **arguments):
-    """With the background work that the call causes, which another call would wait behind."""
+    """Return the milliseconds that a call takes, with the background work that it causes."""
     began = time.perf_counter()
     receipt = await actor.call(tool, **arguments)
     await actor.world.settle()
@@ -46,12 +46,13 @@ async def _among_many(scratch):
             await member.end_turn()
         for _ in range(RUNNING - 1):
             await _team(many, 10)
-        casts = [
+        # Each side has a team member, a sender and a recipient.
+        sides = [
             (await _team(w, ROUNDS + 1), await w.session(), await w.session()) for w in (one, many)
         ]
         sends, updates = ([], []), ([], [])
         for n in range(1, ROUNDS + 1):
-            for side, (member, sender, recipient) in enumerate(casts):
+            for side, (member, sender, recipient) in enumerate(sides):
                 sender.work()
                 send = {"targetSessionId": recipient.id, "text": "Hello"}
                 sends[side].append(await timed(sender, "session_send", **send))

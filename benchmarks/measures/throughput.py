@@ -1,4 +1,4 @@
-"""Sends accepted a second through the dispatcher, by processes that do nothing else."""
+"""Measures how many sends a second the dispatcher accepts, from processes that do nothing else."""
 
 import json
 import multiprocessing
@@ -21,6 +21,7 @@ SECONDS, RUNS, WARMING_CALLS = 3, 3, 20
 
 
 def _raw_commits(path):
+    """Return how many commits a second plain `sqlite3` manages, as the baseline."""
     with closing(sqlite3.connect(path, isolation_level=None)) as database:
         database.executescript(
             "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; CREATE TABLE t (body)"
@@ -56,7 +57,7 @@ def _sender(settings, ids, barrier, results):
 
 
 def _sends(root, processes, url=None):
-    """The rate, and the slowest call in milliseconds."""
+    """Return the sends a second from this many processes, and the slowest in milliseconds."""
 
     async def prepare():
         async with open_world(root, url) as world:
@@ -79,7 +80,7 @@ def _sends(root, processes, url=None):
 
 
 def measure(scratch):
-    # In turns, since the speed of a sync drifts from one minute to the next.
+    # The three take turns, since the speed of a disk sync drifts from one minute to the next.
     runs = [
         (
             _raw_commits(scratch / f"raw-{n}.db"),
