@@ -7,7 +7,7 @@ import pytest
 from sqlalchemy import select
 
 from dsh_switchboard.features.skills import library
-from dsh_switchboard.store import copying
+from dsh_switchboard.store import transfer
 from dsh_switchboard.store.tables import metadata
 
 AT = "2026-10-13T08:00:00.000Z"
@@ -115,7 +115,7 @@ class Old:
         return {path: path.read_bytes() for path in self.home.rglob("*") if path.is_file()}
 
     async def stored(self):
-        tables = [table for table in copying.lasting(metadata) if table.name != "sessions"]
+        tables = [table for table in transfer.lasting(metadata) if table.name != "sessions"]
         return await self.world.store.read(lambda tx: [tx.execute(select(t)).all() for t in tables])
 
 

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from dsh_switchboard.features.domains import guarding
+from dsh_switchboard.features.domains import owned_files
 from dsh_switchboard.host.edits import ShellRun
 from dsh_switchboard.services.domains import edit_rules
 from tests.entrypoints.test_board_views import press, read
@@ -151,7 +151,7 @@ async def test_a_stranger_is_not_blamed_for_the_owners_work_or_for_ignored_files
     run = {"lineage": [stranger.id], "root": world.dsh.edits.rules.roots[0], "began_at": began}
 
     for more in ({"alongside": [owner.id]}, {"edited": ["edited"]}):
-        await guarding.after_shell(world.hub, ShellRun(command="touch named", **run, **more))
+        await owned_files.after_shell(world.hub, ShellRun(command="touch named", **run, **more))
 
     told = [text.partition("command changed ")[2].partition(". ")[0] for text in stranger.inbox]
     assert told == ["named", "built, named"]

@@ -4,7 +4,7 @@ import traceback
 
 from dsh_switchboard.admin.importer import running
 from dsh_switchboard.core.settings import load_settings
-from dsh_switchboard.store import copying
+from dsh_switchboard.store import transfer
 from dsh_switchboard.store.tables import metadata
 from tests.admin.test_import import old_files
 from tests.support.fuzzing import as_json, damaged, mutated
@@ -27,7 +27,7 @@ def write_spoiled(chance, home, files):
 
 
 def forget_imports(tx):
-    for table in reversed(copying.lasting(metadata)):
+    for table in reversed(transfer.lasting(metadata)):
         if table.name != "sessions":
             tx.execute(table.delete())
 

@@ -11,7 +11,7 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
 from dsh_switchboard.core.settings import Settings
-from dsh_switchboard.store import copying, open_store, versions
+from dsh_switchboard.store import open_store, transfer, versions
 from dsh_switchboard.store.tables import metadata
 
 FIXTURES = sorted(Path(__file__).parent.glob("format-*.sql"))
@@ -47,10 +47,10 @@ async def test_a_released_store_opens_with_every_row(fixture, tmp_path):
         before["usage_totals"] += before.get("team_usage", 0)  # These have joined the ledger.
 
     with closing(await open_store(Settings(home=tmp_path))) as store:
-        for table in copying.lasting(metadata):
-            count = await store.read(lambda tx, t=table: copying.count_rows(tx.connection, [t]))
+        for table in transfer.lasting(metadata):
+            count = await store.read(lambda tx, t=table: transfer.count_rows(tx.connection, [t]))
             assert count == before.get(table.name, count)
-    assert all(before[table.name] for table in copying.lasting(metadata) if table.name in before)
+    assert all(before[table.name] for table in transfer.lasting(metadata) if table.name in before)
 
 
 @pytest.mark.parametrize("fixture", FIXTURES, ids=lambda path: path.stem)

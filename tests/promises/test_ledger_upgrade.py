@@ -8,7 +8,7 @@ from sqlalchemy import MetaData, select
 
 from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.services.money import budgets, totals
-from dsh_switchboard.store import Store, Transaction, copying, versions
+from dsh_switchboard.store import Store, Transaction, transfer, versions
 from dsh_switchboard.store.engine import dialect_for
 from dsh_switchboard.store.sqlite import Sqlite
 from dsh_switchboard.store.tables import metadata, usage
@@ -40,7 +40,7 @@ def fill_with_old_format(dialect, scratch):
         versions.migrate(target, "0010")
         tables = MetaData()
         tables.reflect(source)
-        for table in copying.lasting(tables):
+        for table in transfer.lasting(tables):
             target.execute(table.insert(), source.execute(select(table)).mappings().all())
 
 

@@ -10,7 +10,7 @@ import pytest
 from sqlalchemy import MetaData, select
 
 from dsh_switchboard.core.settings import Settings
-from dsh_switchboard.store import Store, copying, versions
+from dsh_switchboard.store import Store, transfer, versions
 from dsh_switchboard.store.engine import FILE_NAME, dialect_for
 from dsh_switchboard.store.tables import metadata
 from tests.promises.test_format import FIXTURES, load
@@ -34,7 +34,7 @@ def copy_in_its_own_format(file, server):
             for column in table.columns:
                 if hasattr(column.type, "none_as_null"):
                     column.type.none_as_null = True
-        copying.copy_rows(source, target, server, copying.lasting(tables))
+        transfer.copy_rows(source, target, server, transfer.lasting(tables))
 
 
 def rows_after_upgrade(dialect, backups):
@@ -45,7 +45,7 @@ def rows_after_upgrade(dialect, backups):
                 json.dumps(dict(row), sort_keys=True, default=repr)
                 for row in connection.execute(select(table)).mappings()
             )
-            for table in copying.lasting(metadata)
+            for table in transfer.lasting(metadata)
         }
 
 

@@ -10,11 +10,11 @@ from dsh_switchboard.core import clock
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.services.sessions import processes, store_users
-from dsh_switchboard.store import Store, Transaction, copying, versions
+from dsh_switchboard.store import Store, Transaction, transfer, versions
 from dsh_switchboard.store.engine import FILE_NAME, dialect_for
 from dsh_switchboard.store.tables import metadata
 
-_TABLES = copying.lasting(metadata)
+_TABLES = transfer.lasting(metadata)
 
 
 def _open(settings: Settings) -> closing[Store]:
@@ -40,7 +40,7 @@ def back_up(settings: Settings, target: Path | None) -> Path:
     if target.exists():
         raise Refusal("file-exists", f"{target} exists. Name a new file.")
     with _open(settings) as store, store.explained():
-        copying.back_up(store.dialect, target)
+        transfer.back_up(store.dialect, target)
     return target
 
 
@@ -97,10 +97,10 @@ def _replace(settings: Settings, source: Transaction, keep_at: Path | None) -> N
         _require_unused(Transaction(target, store.dialect))
         store.dialect.take_time(target)
         if keep_at:
-            copying.back_up(store.dialect, keep_at)
+            transfer.back_up(store.dialect, keep_at)
         for table in reversed(_TABLES):
             target.execute(table.delete())
-        copying.copy_rows(source.connection, target, store.dialect, _TABLES)
+        transfer.copy_rows(source.connection, target, store.dialect, _TABLES)
 
 
 def _set_aside(path: Path, kept: Path) -> None:
@@ -114,7 +114,9 @@ def _set_aside(path: Path, kept: Path) -> None:
         raise Refusal("write-failed", f"{path} cannot be moved aside: {error.strerror}.") from error
 
 
-def move_to_server(settings: Settings, begin: Callable[[int], copying.Progress]) -> tuple[int, str]:
+def move_to_server(
+    settings: Settings, begin: Callable[[int], transfer.Progress]
+) -> tuple[int, str]:
     """Copy the SQLite store into the empty PostgreSQL database that the settings name.
 
     Return the number of rows, and the database's address. `begin` is given that number first, and
@@ -134,8 +136,8 @@ def move_to_server(settings: Settings, begin: Callable[[int], copying.Progress])
     ):
         server.dialect.take_time(target)
         _require_unused(Transaction(rows, source.dialect))
-        if copying.count_rows(target, _TABLES):
+        if transfer.count_rows(target, _TABLES):
             raise Refusal("not-empty", f"{server.dialect.location} already holds data.")
-        total = copying.count_rows(rows, _TABLES)
-        copying.copy_rows(rows, target, server.dialect, _TABLES, begin(total))
+        total = transfer.count_rows(rows, _TABLES)
+        transfer.copy_rows(rows, target, server.dialect, _TABLES, begin(total))
     return total, server.dialect.location

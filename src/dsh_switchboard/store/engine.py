@@ -19,7 +19,7 @@ from dsh_switchboard.core import clock, effects, machine
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import new_id
 from dsh_switchboard.core.settings import Settings
-from dsh_switchboard.store import copying, requirements, versions
+from dsh_switchboard.store import requirements, transfer, versions
 from dsh_switchboard.store.dialect import Dialect
 from dsh_switchboard.store.feed import Feed
 from dsh_switchboard.store.sqlite import Sqlite
@@ -155,7 +155,7 @@ class Store:
             if version == versions.CURRENT:
                 return  # Another process upgraded it while we waited for the lock.
             if version is not None:
-                copying.back_up(self.dialect, backups / f"format-{version}-{clock.now_ms()}.db")
+                transfer.back_up(self.dialect, backups / f"format-{version}-{clock.now_ms()}.db")
             versions.migrate(connection, versions.CURRENT)
 
     async def start(self, backups: Path) -> None:

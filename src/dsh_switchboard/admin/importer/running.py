@@ -18,7 +18,7 @@ from dsh_switchboard.core.text import digest
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.services.hub import Hub
 from dsh_switchboard.services.mail import queue
-from dsh_switchboard.store import Store, Transaction, copying
+from dsh_switchboard.store import Store, Transaction, transfer
 from dsh_switchboard.store.engine import FILE_NAME, dialect_for
 from dsh_switchboard.store.tables.imports import imports
 
@@ -39,7 +39,7 @@ class Report(Reader):
 
 
 async def run(
-    hub: Hub, dsh_home: Path, begin: Callable[[int], copying.Progress], *, dry_run: bool
+    hub: Hub, dsh_home: Path, begin: Callable[[int], transfer.Progress], *, dry_run: bool
 ) -> Report:
     """Import from a dsh home and from the bridge's folder. With `dry_run`, change nothing.
 
@@ -54,7 +54,7 @@ async def run(
         if dry_run:  # A dry run is a real import, into a temporary copy of the store.
             home = Path(scratch.enter_context(tempfile.TemporaryDirectory(dir=hub.settings.home)))
             with store.explained():
-                copying.back_up(store.dialect, home / FILE_NAME)
+                transfer.back_up(store.dialect, home / FILE_NAME)
             staging = dialect_for(hub.settings.model_copy(update={"home": home, "db": None}))
             store = scratch.enter_context(closing(Store(staging, hub.process.machine)))
         for start in range(0, len(items), _ITEMS_PER_WRITE):

@@ -56,11 +56,11 @@ def list_lessons(
     as_json: AsJson = False,
 ) -> None:
     """List or search lessons and gaps."""
-    from dsh_switchboard.features.lessons import finding, matching
+    from dsh_switchboard.features.lessons import matching, search_tools
 
     found = read(lambda tx: matching.search(tx, limit, query, place=_here(tx), kind=kind))
     rows = [
-        finding.summary(lesson, found.stale[lesson.id]) | {"score": lesson.score / 100}
+        search_tools.summary(lesson, found.stale[lesson.id]) | {"score": lesson.score / 100}
         for lesson, _ in found.hits
     ]
     if not as_json:
@@ -95,11 +95,11 @@ def show(lesson_id: LessonId, as_json: AsJson = False) -> None:
     """Show a lesson, with its earlier versions."""
     import yaml
 
-    from dsh_switchboard.features.lessons import files, finding, records
+    from dsh_switchboard.features.lessons import files, records, search_tools
 
     def look(tx: "Transaction") -> Row:
         changed = files.changed(tx, records.get(tx, lesson_id).files, _here(tx))
-        return {**_whole(tx, lesson_id), **finding.staleness(changed)}
+        return {**_whole(tx, lesson_id), **search_tools.staleness(changed)}
 
     entry = read(look)
     if as_json:

@@ -9,7 +9,7 @@ from functools import partial
 from dsh_switchboard.core import clock
 from dsh_switchboard.entrypoints.mcp import events
 from dsh_switchboard.entrypoints.mcp.events import Json
-from dsh_switchboard.features.domains import guarding
+from dsh_switchboard.features.domains import owned_files
 from dsh_switchboard.host.edits import ShellRun
 from dsh_switchboard.services.domains import edit_rules
 from dsh_switchboard.services.peers import failures, prompts, transcripts
@@ -106,7 +106,7 @@ class Hooks:
         if found := edit_rules.locate(in_force, str(event.get("cwd"))):
             command = str(event["tool_input"].get("command"))
             run = ShellRun(lineage=[window.id], root=found[0], command=command, began_at=began)
-            await guarding.after_shell(window.hub, run)
+            await owned_files.after_shell(window.hub, run)
 
     async def _stopped(self, window: Window, event: Json) -> Json | None:
         """End the turn, and start another at once if mail is waiting.

@@ -14,7 +14,7 @@ from dsh_switchboard.core.logs import start_logging
 from dsh_switchboard.core.settings import load_settings
 from dsh_switchboard.entrypoints.commands import COMMANDS
 from dsh_switchboard.entrypoints.sidecar.rpc import Frame, Link
-from dsh_switchboard.features.domains import guarding
+from dsh_switchboard.features.domains import owned_files
 from dsh_switchboard.features.lessons import hints
 from dsh_switchboard.features.teams.tools.access import ask_for_access
 from dsh_switchboard.host.edits import ShellRun
@@ -99,7 +99,7 @@ class _Server:
         if method == "hint":
             return await hints.for_failure(self._hub, FailedCommand.model_validate(request))
         if method == "shell":
-            await guarding.after_shell(self._hub, ShellRun.model_validate(request))
+            await owned_files.after_shell(self._hub, ShellRun.model_validate(request))
             return None
         patience = None if method in ("hello", "tool") else _PERSON_WAITS_SECONDS
         with anyio.move_on_after(patience):

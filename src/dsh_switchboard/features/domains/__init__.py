@@ -9,8 +9,8 @@ from dsh_switchboard.features.domains import (
     claiming,
     creation,
     file_sync,
-    guarding,
     listing,
+    owned_files,
     pausing,
     sending,
 )
@@ -29,6 +29,6 @@ FEATURE = Feature(
         pausing.set_domain_state,
         creation.create_domain_session,
     ],
-    handlers={Connected: guarding.push},
-    tasks=[file_sync.follow, guarding.follow],
+    handlers={Connected: owned_files.push},
+    tasks=[file_sync.follow, owned_files.follow],
 )

@@ -7,7 +7,7 @@ from dsh_switchboard.core.clock import iso
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import PERSON, DomainKey, SessionId
 from dsh_switchboard.core.tools import TOP_LEVEL_AND_PEERS, tool
-from dsh_switchboard.features.domains import file_sync, guarding, handover, paths, states
+from dsh_switchboard.features.domains import file_sync, handover, owned_files, paths, states
 from dsh_switchboard.services.approvals import Need, authorize
 from dsh_switchboard.services.domains import ownership
 from dsh_switchboard.services.domains.patterns import Paths
@@ -153,6 +153,6 @@ def _changed(
 
 async def _sync(call: Call, receipt: Changed, earlier: list[str]) -> None:
     """Pass a change of owner on to the shim and the domains file, and report all the warnings."""
-    await guarding.push(call.hub)
+    await owned_files.push(call.hub)
     if warnings := list(dict.fromkeys(earlier + await file_sync.sync(call.hub))):
         receipt.warnings = warnings

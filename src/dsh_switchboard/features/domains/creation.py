@@ -18,8 +18,8 @@ from dsh_switchboard.core.tools import TOP_LEVEL, tool
 from dsh_switchboard.features.domains import (
     claiming,
     file_sync,
-    guarding,
     handover,
+    owned_files,
     paths,
     session_plan,
     states,
@@ -124,7 +124,7 @@ async def _create(call: Call, args: Create) -> Created:
     try:
         await _set_up(call, session_id, args, plan, receipt)
         posted = await call.store.write(_start, call, session_id, args, plan, owned, receipt)
-        await guarding.push(call.hub)
+        await owned_files.push(call.hub)
     except SwitchboardError as error:
         message = f"{session_id} was created, but got no task: {error.message}"
         raise type(error)(error.reason, message, **receipt.model_dump(by_alias=False)) from None

@@ -10,7 +10,7 @@ from dsh_switchboard.core.clock import iso
 from dsh_switchboard.core.ids import PERSON, SessionId, short_id
 from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.tools import EVERYONE, TOP_LEVEL_AND_PEERS, tool
-from dsh_switchboard.features.domains import file_sync, index, states
+from dsh_switchboard.features.domains import file_sync, index_file, states
 from dsh_switchboard.features.domains.states import StateCode
 from dsh_switchboard.services.domains import ownership
 from dsh_switchboard.services.domains.ownership import Domain
@@ -167,7 +167,7 @@ class Sessions(Receipt):
 @tool(TOP_LEVEL_AND_PEERS, concurrent=True, chatter=True)
 async def list_domain_sessions(call: Call, args: Brevity) -> Sessions:
     """ "Who is online, on which domain?" With pauses."""
-    labels = await index.read(call.settings)
+    labels = await index_file.read(call.settings)
     warnings = await file_sync.sync(call.hub)
     if labels.problem:
         warnings.append(labels.problem)

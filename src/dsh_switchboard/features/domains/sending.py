@@ -12,7 +12,7 @@ from dsh_switchboard.core.ids import MessageId, SessionId
 from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.text import digest, fold, one_line
 from dsh_switchboard.core.tools import EVERYONE, tool
-from dsh_switchboard.features.domains import file_sync, index, states, targets
+from dsh_switchboard.features.domains import file_sync, index_file, states, targets
 from dsh_switchboard.host.mail import Mode
 from dsh_switchboard.host.sessions import Woken
 from dsh_switchboard.services import audit
@@ -67,7 +67,7 @@ class Sent(states.StateKeys, asking.Answered):
 async def send_to_domain(call: Call, args: Send) -> Sent:
     """ "Tell or ask whoever owns X." Paused, it is queued."""
     await file_sync.sync(call.hub)
-    labels = await index.read(call.settings)
+    labels = await index_file.read(call.settings)
 
     def look(tx: Transaction) -> tuple[Address, list[Hit]]:
         address = targets.resolve(tx, labels, args.target, waking=args.wake != "false")

@@ -4,7 +4,7 @@ from dsh_switchboard.core.clock import iso
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import shorten
 from dsh_switchboard.features.domains import states
-from dsh_switchboard.features.domains.index import Index
+from dsh_switchboard.features.domains.index_file import Index
 from dsh_switchboard.services.domains import ownership
 from dsh_switchboard.services.mail import addresses
 from dsh_switchboard.services.mail.addresses import Address

@@ -4,18 +4,18 @@ The tools' names call a lesson a "plasmid". A gap, which is a report of a missin
 stored and searched in the same way.
 """
 
-from dsh_switchboard.features.lessons import finding, hints, submitting
+from dsh_switchboard.features.lessons import hints, search_tools, submit_tools
 from dsh_switchboard.host.sessions import Connected
 from dsh_switchboard.services.hub import Feature
 
 FEATURE = Feature(
     "lessons",
     [
-        submitting.plasmid_submit,
-        finding.plasmid_search,
-        finding.plasmid_get,
-        finding.plasmid_report,
-        submitting.gap_report,
+        submit_tools.plasmid_submit,
+        search_tools.plasmid_search,
+        search_tools.plasmid_get,
+        search_tools.plasmid_report,
+        submit_tools.gap_report,
     ],
     handlers={Connected: hints.push},
 )

@@ -1,6 +1,6 @@
 """The tools that list models, choose one for a session, and hand work to another model."""
 
-from dsh_switchboard.features.models import choosing, delegating, listing, plan
+from dsh_switchboard.features.models import choosing, delegating, listing, plan_routing
 from dsh_switchboard.host.sessions import HostStarted, SessionLoaded
 from dsh_switchboard.services.hub import Feature
 
@@ -16,5 +16,5 @@ FEATURE = Feature(
         listing.model_route_status,
         delegating.spawn_model_subagent,
     ],
-    handlers={HostStarted: plan.apply, SessionLoaded: plan.apply},
+    handlers={HostStarted: plan_routing.apply, SessionLoaded: plan_routing.apply},
 )

@@ -14,7 +14,7 @@ from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.tools import IN_DSH, TOP_LEVEL, tool
-from dsh_switchboard.features.models import plan
+from dsh_switchboard.features.models import plan_routing
 from dsh_switchboard.host.models import Model, Route
 from dsh_switchboard.services.agents.delegation import taxonomy
 from dsh_switchboard.services.hub import Call
@@ -175,7 +175,7 @@ async def model_route_status(call: Call, args: Arguments) -> RouteStatus:
         origin="subagent" if own.parent else "top-level",
         route=route,
         plan=call.settings.models.plan,
-        plan_routed=(await plan.routes(call.hub)).get(route.model) == route.provider,
+        plan_routed=(await plan_routing.routes(call.hub)).get(route.model) == route.provider,
     )
     if own.parent:
         status.parent_route = (await call.host.agents.rights(own.parent)).route
