@@ -55,7 +55,8 @@ def _projects(tx: Transaction, call: Call, name: str) -> set[str]:
     """A cap covers sessions by their project, so a path or a folder stands for the one it is in."""
     places = select(sessions.c.project, sessions.c.cwd, sessions.c.directory).distinct()
     rows = tx.execute(places.where(sessions.c.project.is_not(None))).all()
-    wanted, named = fold(name), {*call.settings.projects.values(), *(row.project for row in rows)}
+    wanted = fold(name)
+    named = {*call.settings.projects.values(), *(row.project for row in rows)}
     if wanted in named or projects.is_repository(tx, wanted) or caps.find(tx, "project", wanted):
         return {wanted}
     if not _is_path(name):
@@ -64,7 +65,8 @@ def _projects(tx: Transaction, call: Call, name: str) -> set[str]:
             for row in rows
             if wanted in map(projects.folder_name, (row.cwd, row.directory))
         }
-    with suppress(OSError, RuntimeError, ValueError):  # It is too long, say, or of no user's `~`.
+    # The path may be too long, for example, or begin with the `~` of a user who does not exist.
+    with suppress(OSError, RuntimeError, ValueError):
         path = Path(os.path.normpath(Path(call.cwd or Path.cwd(), Path(name).expanduser())))
         if there := {row.project for row in rows if row.cwd in (name, str(path))}:
             return there
@@ -73,7 +75,7 @@ def _projects(tx: Transaction, call: Call, name: str) -> set[str]:
     return set()
 
 
-def _as_pause_would(tx: Transaction, name: str, scope: str | None) -> Iterator[Target]:
+def _domain_or_session(tx: Transaction, name: str, scope: str | None) -> Iterator[Target]:
     """A domain or a session."""
     args = parse_arguments(pausing.SetState, {"state": "paused", "scope": scope, "domain": name})
     try:
@@ -87,13 +89,13 @@ def _as_pause_would(tx: Transaction, name: str, scope: str | None) -> Iterator[T
             raise
 
 
-def _present(tx: Transaction, call: Call, name: str, scope: str | None) -> Iterator[Target]:
+def _existing(tx: Transaction, call: Call, name: str, scope: str | None) -> Iterator[Target]:
     if scope in (None, "team"):
         yield from _teams(tx, name)
     if scope in (None, "project"):
         yield from (Target("project", key, key) for key in sorted(_projects(tx, call, name)))
     if scope not in ("team", "project"):
-        yield from _as_pause_would(tx, name, scope)
+        yield from _domain_or_session(tx, name, scope)
 
 
 def _of_ended_teams(tx: Transaction) -> list[Cap]:
@@ -105,7 +107,9 @@ def resolve(
     tx: Transaction, call: Call, name: str, scope: str | None, *, capped_first: bool = False
 ) -> Target:
     """With `capped_first`, a target that has a cap wins over a namesake that has none."""
-    name, wanted, scope = name.strip(), fold(name), fold(scope or "") or None
+    wanted = fold(name)
+    name = name.strip()
+    scope = fold(scope or "") or None
     if scope == "global" or (scope is None and wanted in ("all", "全部", GLOBAL_KEY)):
         return Target("global", GLOBAL_KEY, "all")
     if not wanted:
@@ -117,7 +121,8 @@ def resolve(
         if scope in (None, cap.scope) and wanted in (fold(cap.id), fold(cap.key), fold(cap.name))
     }
     if not (capped_first and found):
-        found |= {(each.scope, each.key): each for each in _present(tx, call, name, scope)}
+        found |= {(each.scope, each.key): each for each in _existing(tx, call, name, scope)}
+    # The cap of an ended team is meant only if nothing else has that name.
     ended = {("team", cap.key) for cap in _of_ended_teams(tx)}
     targets = [found[each] for each in found if each not in ended] or list(found.values())
     if len(targets) > 1:
@@ -127,7 +132,8 @@ def resolve(
     if targets:
         return targets[0]
     if scope == "project" and not _is_path(name):
-        return Target("project", projects.new_name(name), wanted)  # Ahead of its first session.
+        # A project can be capped before it has a session.
+        return Target("project", projects.new_name(name), wanted)
     message = _("No team, domain, session or project is called {name}.", name=one_line(name, 80))
     raise Refusal("not-found", message)
 
@@ -147,6 +153,8 @@ def warnings(tx: Transaction, cap: Cap, asked: str) -> Iterator[str]:
         covered = roster.by_ids(tx, caps.Reach(tx, cap).ids).values()
         if all(each.lacks_hooks or each.gone for each in covered):
             yield _("The cap covers nobody yet whose spending is counted.")
-    for old in _of_ended_teams(tx) if cap.scope == "team" else ():
+    if cap.scope != "team":
+        return
+    for old in _of_ended_teams(tx):
         if old.key != cap.key and old.bound and _plain(old.name) == _plain(cap.name):
             yield _("An ended team of that name still has its own cap, {id}.", id=old.id)

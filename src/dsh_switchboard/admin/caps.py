@@ -24,6 +24,9 @@ from dsh_switchboard.store import Transaction
 
 _MOST = 10**15
 _MULTIPLES = {"万": 10**4, "亿": 10**8}
+"""The Chinese words for ten thousand and a hundred million, which may follow a number."""
+# Commas must separate thousands, since `2,50` could be two and a half or a slip for 250.
+_NUMBER = re.compile(r"(\d{1,3}(,\d{3})+|\d{0,16})(\.\d{1,9})?")
 
 
 def limit_of(unit: Unit, text: str) -> int:
@@ -31,11 +34,9 @@ def limit_of(unit: Unit, text: str) -> int:
     plain = fold(text).removeprefix("$").replace("_", "").strip()
     factor = _MULTIPLES.get(plain[-1:], 1)
     plain = plain[:-1].strip() if factor > 1 else plain
-    # `2,50` could be two and a half, or a slip for 250.
-    if re.fullmatch(r"(\d{1,3}(,\d{3})+|\d{0,16})(\.\d{1,9})?", plain) and plain:
-        value = (
-            Decimal(plain.replace(",", "")) * (NANOS_PER_DOLLAR if unit == "usd" else 1) * factor
-        )
+    if plain and _NUMBER.fullmatch(plain):
+        scale = NANOS_PER_DOLLAR if unit == "usd" else 1
+        value = Decimal(plain.replace(",", "")) * scale * factor
         if value <= _MOST and value == int(value):
             return int(value)
     message = _("Give dollars as in 2.50, up to a million, or tokens as in 2,000,000.")
@@ -53,9 +54,12 @@ def _counted_since(tx: Transaction, cap: Cap, since: int) -> Cap:
         return cap.scope == "global" or in_project or cast(SessionId, session) in family
 
     keys = ("session", "team", "project")
-    own = (amount for key, amount in totals.by(tx, keys, since).items() if is_under_it(*key))
-    started = totals.carried(tx, cap.id, keys, since)
-    total = totals.added((*own, *(amount for key, amount in started if not is_under_it(*key))))
+    own = [amount for key, amount in totals.by(tx, keys, since).items() if is_under_it(*key)]
+    # These are the turns that capped mail started in sessions which the cap does not itself cover.
+    carried = [
+        amount for key, amount in totals.carried(tx, cap.id, keys, since) if not is_under_it(*key)
+    ]
+    total = totals.added(own + carried)
     return replace(cap, since=since, tokens=total.tokens, nanos=total["nanos"])
 
 

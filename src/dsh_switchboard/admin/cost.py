@@ -38,10 +38,10 @@ def grouped(tx: Transaction, grouping: Grouping, since: int | None) -> dict[str,
         return {local(start).date().isoformat(): amount for start, amount in days.items()}
     found: defaultdict[str, Amount] = defaultdict(Amount)
     for key, amount in totals.by(tx, _KEYS[grouping], since).items():
-        found["/".join(key) if key[-1] else NONE].update(amount)
-    return dict(
-        sorted(found.items(), key=lambda each: (-each[1]["nanos"], -each[1].tokens, each[0]))
-    )
+        row_id = "/".join(key) if key[-1] else NONE
+        found[row_id].update(amount)
+    order = sorted(found, key=lambda id_: (-found[id_]["nanos"], -found[id_].tokens, id_))
+    return {id_: found[id_] for id_ in order}
 
 
 def names(tx: Transaction, grouping: Grouping) -> dict[str, str]:
@@ -75,7 +75,7 @@ def in_words(amount: Amount) -> str:
     if amount.nanos is None:
         return _("unknown")
     text = ("~" if amount["estimated"] else "") + dollars(amount.nanos)
-    if amount["listed"] == amount.tokens > 0:
+    if amount["listed"] and amount["listed"] == amount.tokens:
         text = _("{amount} at list prices", amount=text)
     elif amount["listed"]:
         text = _("{amount}, partly at list prices", amount=text)

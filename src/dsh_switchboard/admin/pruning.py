@@ -69,7 +69,8 @@ _KINDS: dict[str, Callable[[Transaction, int], int]] = {
 
 async def prune(store: Store, age_ms: int) -> dict[str, int]:
     """How many of each kind were deleted. It goes in batches, so that others can write between."""
-    before, counts = await store.read(lambda tx: tx.now) - age_ms, dict.fromkeys(_KINDS, 0)
+    before = await store.read(lambda tx: tx.now) - age_ms
+    counts = dict.fromkeys(_KINDS, 0)
     for kind, batch in _KINDS.items():
         while deleted := await store.write(batch, before):
             counts[kind] += deleted

@@ -58,7 +58,8 @@ def _progress(tx: Transaction, team: Team) -> Line:
 
 def _trouble(snapshot: Snapshot) -> tuple[list[Line], int]:
     """A line for each of a team's troubles, and how many more it has that got none."""
-    team, (state, notice) = snapshot.team, task_causes.of_team(snapshot)
+    team = snapshot.team
+    state, notice = task_causes.of_team(snapshot)
     lines = [Line(f"{team.label}: {notice}")] if state == "outage" else []
     found = views.troubles(snapshot)
     for each in found:
@@ -97,16 +98,19 @@ def _spending(tx: Transaction, since: int) -> Iterator[Line]:
 
 
 def _fitted(lines: Iterable[Line], count: int, command: str) -> list[Line]:
-    shown, more = list(islice(lines, _LINES_AT_MOST)), count - _LINES_AT_MOST
+    shown = list(islice(lines, _LINES_AT_MOST))
+    more = count - _LINES_AT_MOST
     return [*shown, Line(_("And {count} more.", count=more), command)] if more > 0 else shown
 
 
 def read(tx: Transaction, span_ms: int) -> Report:
-    since, live = tx.now - span_ms, attention.ranked(tx)
+    since = tx.now - span_ms
+    live = attention.ranked(tx)
     recent = teams.recent(tx, since)[::-1]
     done = [t for t in recent if t.is_finished and history.last_change(tx, t.id) >= since]
     under_way = [each.team for each in live if each.team.open_count]
-    # A stall that has only just begun is known from a diagnosis alone.
+    # Diagnosing a team is slow, so only those with signs of trouble are diagnosed. So are the first
+    # few others, because a stall that has only just begun has left no sign yet.
     suspects = [
         each.team
         for place, each in enumerate(live)
@@ -134,10 +138,12 @@ def read(tx: Transaction, span_ms: int) -> Report:
 def as_markdown(report: Report) -> str:
     def item(line: Line) -> str:
         text = _MARKUP.sub(r"\\\1", one_line(line.text, 1000))
+        # A leading `-`, `#` or `1.` would start a nested list or a heading.
         text = re.sub(r"^(\d*)([-+#.)])", r"\1\\\2", text)
         if line.command is None:
             return f"- {text}"
-        fence = "`" * (max(map(len, re.findall("`+", line.command)), default=0) + 1)
+        longest_run = max(map(len, re.findall("`+", line.command)), default=0)
+        fence = "`" * (longest_run + 1)
         return f"- {text} {fence}{printable(line.command)}{fence}"
 
     parts = [f"# {report.title}"]

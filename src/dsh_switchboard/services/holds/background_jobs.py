@@ -62,7 +62,8 @@ def _write(path: Path, notes: _Notes) -> None:
 
 def suspend_only(home: Path, process: ProcessId, jobs: list[Job]) -> list[JobOutcome]:
     """Suspend these jobs, and continue any other that this dsh has had suspended."""
-    path, wanted = _path(home, process), {job.id: job for job in jobs}
+    path = _path(home, process)
+    wanted = {job.id: job for job in jobs}
     notes = _read(path)
     for id_ in notes.jobs.keys() - wanted.keys():
         job_processes.go_on(notes.jobs.pop(id_).processes)
@@ -86,11 +87,14 @@ def suspend_only(home: Path, process: ProcessId, jobs: list[Job]) -> list[JobOut
         if jobs:
             job_processes.suspend(jobs, progress, home, save)
         save()
-    except Refusal as refusal:  # What cannot be noted is not stopped, or nobody could continue it.
+    except Refusal as refusal:
+        # The file cannot be written. Nothing more is stopped, since nobody could continue it.
         logger.error("background jobs are not suspended: %s", refusal.message)
         for job in jobs:
-            progress[job.id].runs_on |= progress[job.id].is_found or not job.has_ended
-    return [outcome for job in jobs if (outcome := _outcome(job, progress[job.id]))]
+            if progress[job.id].is_found or not job.has_ended:
+                progress[job.id].runs_on = True
+    outcomes = (_outcome(job, progress[job.id]) for job in jobs)
+    return [outcome for outcome in outcomes if outcome]
 
 
 def _outcome(job: Job, progress: Progress) -> JobOutcome | None:
@@ -113,7 +117,8 @@ def _wind_up(path: Path, halted: set[SessionId] | None) -> None:
     elif notes.space != pids.space():
         return
     for id_, job in list(notes.jobs.items()):
-        if not (job.is_left_over and (halted is None or job.session in halted)):
+        is_still_halted = halted is None or job.session in halted
+        if not (job.is_left_over and is_still_halted):
             job_processes.go_on(notes.jobs.pop(id_).processes, to_end=not job.is_left_over)
     with suppress(Refusal):
         _write(path, notes)
@@ -127,8 +132,13 @@ async def release_orphans(home: Path, store: Store, own: ProcessId) -> None:
     """Deal with what each dsh that has ended left suspended."""
 
     def halted(tx: Transaction, ids: set[SessionId]) -> set[SessionId]:
-        holds, sessions = Holds(tx), roster.by_ids(tx, ids).values()
-        return {it.id for it in sessions if (hold := holds.on_any_turn(it)) and hold.halts}
+        holds = Holds(tx)
+        found = set()
+        for session in roster.by_ids(tx, ids).values():
+            hold = holds.on_any_turn(session)
+            if hold and hold.halts:
+                found.add(session.id)
+        return found
 
     paths = [each for each in (home / DIRECTORY).glob("*.json") if each.stem != own]
     running = await store.read(orphaned_journals.running) if paths else set()

@@ -20,12 +20,12 @@ WAIT_SECONDS = 5
 class Effect:
     halt: Pause | None
     """None if it has been lifted meanwhile."""
-    stopped: list[Session]
-    finishing: list[tuple[Session, Finishing]]
-    peers: list[Session]
+    stopped: list[Session] = field(default_factory=list)
+    finishing: list[tuple[Session, Finishing]] = field(default_factory=list)
+    peers: list[Session] = field(default_factory=list)
     """MCP clients in its scope. How far each is stopped depends on its `client`."""
-    unconfirmed: list[Process]
-    out_of_reach: list[Process]
+    unconfirmed: list[Process] = field(default_factory=list)
+    out_of_reach: list[Process] = field(default_factory=list)
     """Those of `unconfirmed` that are on another machine, and dead, asleep or cut off."""
     jobs: list[tuple[Session, JobOutcome]] = field(default_factory=list)
     unseen_peers: list[Session] = field(default_factory=list)
@@ -43,18 +43,27 @@ def unconfirmed(tx: Transaction, halt: Pause) -> list[Process]:
 def effect_of(tx: Transaction, scope: str, key: str) -> Effect:
     halt = Pauses(tx).by_place.get((scope, key))
     if halt is None or not halt.halt:
-        return Effect(None, [], [], [], [], [])
-    live, rows, waited_for = roster.live(tx), interruptions.everything(tx), unconfirmed(tx, halt)
-    holds, unsure = Holds(tx, live), {each.id for each in waited_for}
-    living = {each.id for each in processes.alive(tx)}
-    away = [each for each in waited_for if each.id not in living]
-    effect = Effect(halt, [], [], [], waited_for, away)
-    for session in live:
-        if session.holder in unsure or not ((hold := holds.on(session)) and halt in hold.halts):
-            continue
+        return Effect(None)
+    live = roster.live(tx)
+    holds = Holds(tx, live)
+    waited_for = unconfirmed(tx, halt)
+    unconfirmed_ids = {process.id for process in waited_for}
+    living_ids = {process.id for process in processes.alive(tx)}
+    out_of_reach = [process for process in waited_for if process.id not in living_ids]
+
+    def is_known_to_be_halted(session: Session) -> bool:
+        if session.holder in unconfirmed_ids:
+            return False
+        hold = holds.on(session)
+        return hold is not None and halt in hold.halts
+
+    effect = Effect(halt, unconfirmed=waited_for, out_of_reach=out_of_reach)
+    interrupted = interruptions.everything(tx)
+    for session in filter(is_known_to_be_halted, live):
+        row = interrupted.get(session.id)
         if session.role == "peer":
             effect.peers.append(session)
-        elif (row := rows.get(session.id)) and row.process == session.holder and row.finishing:
+        elif row and row.process == session.holder and row.finishing:
             effect.finishing.append((session, row.finishing))
         else:
             effect.stopped.append(session)
@@ -62,12 +71,7 @@ def effect_of(tx: Transaction, scope: str, key: str) -> Effect:
     owners = roster.by_ids(tx, (each.session_id for each in outcomes))
     for job in outcomes:
         owner = owners.get(job.session_id)
-        if (
-            owner
-            and owner.holder not in unsure
-            and (hold := holds.on(owner))
-            and halt in hold.halts
-        ):
+        if owner and is_known_to_be_halted(owner):
             effect.jobs.append((owner, job))
     return effect
 
@@ -77,7 +81,9 @@ async def wait(store: Store, halt: Pause, seconds: float) -> Effect:
 
     def confirmed(tx: Transaction) -> bool | None:
         now = Pauses(tx).by_place.get((halt.scope, halt.key))
-        return now is None or not now.halt or not unconfirmed(tx, now) or None
+        if now and now.halt and unconfirmed(tx, now):
+            return None  # `wait_for` waits on for as long as it gets None.
+        return True
 
     topics = (interruptions.TOPIC, "pauses")
     await store.wait_for(confirmed, *topics, seconds=seconds, recheck_seconds=0.5)

@@ -48,17 +48,20 @@ def put(tx: Transaction, pause: Pause, by: SessionId) -> None:
 
 async def push(hub: Hub) -> tuple[Orders, Report]:
     """Give the host the holds that are in force. A store that is down lifts none of them."""
-    with speaking("en"):  # A notice that changed with the caller's language would be said again.
+    # A chat shows a notice again when its text changes, so the language must not be the caller's.
+    with speaking("en"):
         return await _push(hub)
 
 
 async def _push(hub: Hub) -> tuple[Orders, Report]:
-    state, in_dsh = hub.get(Applied), hub.process.home is not None
+    state = hub.get(Applied)
+    in_dsh = hub.process.home is not None
     async with state.pushing:
         if state.orders is None and in_dsh:
             state.orders = await hub.host.holds.orders()
             state.unsaved += [Pause(**each) for each in state.orders.unsaved]
-        last, unsaved = state.orders, list(state.unsaved)
+        last = state.orders
+        unsaved = list(state.unsaved)
         try:
             now = await hub.store.read(orders.for_process, hub.process.id, unsaved)
         except SwitchboardError:
@@ -66,14 +69,15 @@ async def _push(hub: Hub) -> tuple[Orders, Report]:
                 raise
             now = orders.without_store(last, unsaved)
         report = await _apply(hub, now) if in_dsh else Report()
-        if in_dsh and state.jobs_seen != (seen := (_ids(now), report.jobs)):
+        seen = (_halt_ids(now), report.jobs)
+        if in_dsh and seen != state.jobs_seen:
             state.job_outcomes = await to_thread.run_sync(
                 background_jobs.suspend_only, hub.settings.home, hub.process.id, report.jobs
             )
             state.jobs_seen = seen
-        if last is None or orders.standing(last) != orders.standing(now):
+        if last is None or orders.without_sidecar(last) != orders.without_sidecar(now):
             await to_thread.run_sync(
-                orders.leave_for_next_start, hub.settings.home, orders.standing(now)
+                orders.leave_for_next_start, hub.settings.home, orders.without_sidecar(now)
             )
         state.orders = now
     return now, report
@@ -81,7 +85,8 @@ async def _push(hub: Hub) -> tuple[Orders, Report]:
 
 async def _apply(hub: Hub, given: Orders) -> Report:
     """With the prices that the host needs, which it may only now ask for."""
-    routes, listed = hub.get(Applied).routes, {}
+    routes = hub.get(Applied).routes
+    listed = {}
     if routes:
         listed = await to_thread.run_sync(
             orders.price_list, hub.settings, list(routes), hub.config.problem
@@ -93,7 +98,7 @@ async def _apply(hub: Hub, given: Orders) -> Report:
     return await _apply(hub, given)
 
 
-def _ids(given: Orders) -> list[str]:
+def _halt_ids(given: Orders) -> list[str]:
     return [halt.id for halt in given.halts]
 
 
@@ -104,7 +109,7 @@ async def sync(hub: Hub) -> None:
         given, report = await push(hub)
         unsaved = [Pause(**each) for each in given.unsaved]
         outcomes = state.job_outcomes
-        confirmed = (_ids(given), report.stopped, outcomes)
+        confirmed = (_halt_ids(given), report.stopped, outcomes)
         if not (unsaved or report.charges or report.cut_off or confirmed != state.confirmed):
             return
         priced = await journal.priced(hub.settings, report.charges)
@@ -144,7 +149,7 @@ def _save(
     interruptions.record(tx, process, report.stopped, list(lost), lost)
     hub.get(Applied).release(tx)
     serials = [saved, *(each.charge.serial for each in charges), *(each.serial for each in cut_off)]
-    processes.confirm(tx, process, _ids(given), max(serials))
+    processes.confirm(tx, process, _halt_ids(given), max(serials))
     processes.note_jobs(tx, process, [each.model_dump() for each in outcomes])
     tx.notify(interruptions.TOPIC)
 
@@ -153,13 +158,15 @@ async def _follow(hub: Hub) -> None:
     if hub.process.home is None:
         return
     with hub.store.feed.subscribe("pauses", "domains", "roster", budgets.TOPIC) as changes:
-        held = None
+        last_held = None
         while True:
             await sync(hub)
             if await hub.store.read(interruptions.ended):
                 await hub.store.write(hub.get(Applied).release)
-            if held != (held := _held(hub.get(Applied).orders)):
+            held = _what_holds(hub.get(Applied).orders)
+            if held != last_held:
                 hub.store.feed.publish([applied.TOPIC])
+            last_held = held
             await changes.wait(await hub.store.read(caps.seconds_to_recheck))
 
 
@@ -178,11 +185,11 @@ async def _adopt_orphans(hub: Hub) -> None:
             await _tidy_up_after_others(hub)
 
 
-def _held(given: Orders | None) -> object:
-    return given and (
-        given.halts,
-        [each.id for each in given.allowances if each.left is not None and each.left <= 0],
-    )
+def _what_holds(given: Orders | None) -> object:
+    if given is None:
+        return None
+    used_up = [each.id for each in given.allowances if each.left is not None and each.left <= 0]
+    return given.halts, used_up
 
 
 async def _connected(hub: Hub, event: Connected) -> None:

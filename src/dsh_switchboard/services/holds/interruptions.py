@@ -61,7 +61,8 @@ def _opened(
 
 def expect(tx: Transaction) -> None:
     """Note whom a new halt stops, in case their process dies before it can say so itself."""
-    known, live = everything(tx), roster.live(tx)
+    known = everything(tx)
+    live = roster.live(tx)
     holds = Holds(tx, live)
     for session in live:
         if session.role == "peer" or not holds.on_any_turn(session):
@@ -85,19 +86,17 @@ def record(
     Without `caps_of_lost`, each lost turn is its session's latest, whose caps the store has.
     """
     known = everything(tx)
-    rows = {
-        id_: replace(row, process=None, finishing=None, unpriced=None)
-        if row.process == process
-        else row
-        for id_, row in known.items()
-    }
+    rows = dict(known)
+    # The report is complete, so any turn of this process that it does not name is no longer held.
+    for id_, row in known.items():
+        if row.process == process:
+            rows[id_] = replace(row, process=None, finishing=None, unpriced=None)
     for each in stopped:
         row = rows.get(each.session_id) or Interruption(each.session_id, tx.now)
-        goal, awaited = row.goal or each.goal, row.awaited or each.awaited
         rows[row.session] = replace(
             _opened(row, process, each.finishing, each.caps),
-            goal=goal,
-            awaited=awaited,
+            goal=row.goal or each.goal,
+            awaited=row.awaited or each.awaited,
             unpriced=each.unpriced,
         )
     for id_ in cut_off:
@@ -114,8 +113,10 @@ def ended(tx: Transaction) -> list[tuple[Interruption, Session | None]]:
     rows = everything(tx)
     if not rows:
         return []
-    sessions, living = roster.by_ids(tx, rows), processes.alive(tx)
-    holds, silent = Holds(tx, sessions.values()), {each.id for each, _ in processes.silent(tx)}
+    sessions = roster.by_ids(tx, rows)
+    holds = Holds(tx, sessions.values())
+    living = processes.alive(tx)
+    silent = {process.id for process, _ in processes.silent(tx)}
 
     def is_over(row: Interruption, session: Session | None) -> bool:
         if any(each.id == row.process for each in living):

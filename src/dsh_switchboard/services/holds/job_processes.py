@@ -41,7 +41,8 @@ def _search(jobs: list[Job]) -> list[list[tuple[str, psutil.Process]]]:
     A process belongs to a job if it has the job's mark in its environment, is in the job's
     session, or descends from one that does. Each of the three finds some that the others miss.
     """
-    ids, leaders = {job.id for job in jobs}, {job.pid: job.id for job in jobs if job.pid}
+    ids = {job.id for job in jobs}
+    leaders = {job.pid: job.id for job in jobs if job.pid}
     owners: dict[int, str] = {}
     children: defaultdict[int, list[psutil.Process]] = defaultdict(list)
     for pid in psutil.pids():
@@ -52,6 +53,17 @@ def _search(jobs: list[Job]) -> list[list[tuple[str, psutil.Process]]]:
             owner = leaders.get(pid) or leaders.get(session) or process.environ().get(JOB_VARIABLE)
             if owner in ids:
                 owners[pid] = owner
+    return _by_generation(children, owners)
+
+
+def _by_generation(
+    children: dict[int, list[psutil.Process]], owners: dict[int, str]
+) -> list[list[tuple[str, psutil.Process]]]:
+    """Walk the process tree from its roots, and list the jobs' processes one generation at a time.
+
+    `children` is keyed by the parent's pid, and is used up by the walk. `owners` has the job's id
+    for each pid that is known to be a job's. Any other process belongs to its parent's job.
+    """
     generations: list[list[tuple[str, psutil.Process]]] = []
     everyone = {each.pid for group in children.values() for each in group}
     level: list[tuple[str | None, psutil.Process]] = [
@@ -79,7 +91,7 @@ def _status(process: psutil.Process) -> str:
 def _has_stopped(process: psutil.Process, deadline: float) -> bool:
     while (status := _status(process)) not in (*_STOPPED, *_ENDED):
         if time.monotonic() > deadline:
-            # One that waits for a disk, or for a processor, stops before it does anything more.
+            # A process that waits for a disk or a processor stops before it does anything more.
             return status in (psutil.STATUS_DISK_SLEEP, psutil.STATUS_RUNNING)
         time.sleep(0.001)
     return True
@@ -103,7 +115,10 @@ def suspend(
     seen: set[int] = set()
     store = (home / FILE_NAME).resolve()
     for _ in range(_SEARCHES):
-        fresh = [[it for it in level if it[1].pid not in seen] for level in _search(jobs)]
+        fresh = [
+            [(owner, process) for owner, process in level if process.pid not in seen]
+            for level in _search(jobs)
+        ]
         if not any(fresh):
             return
         for level in filter(None, fresh):
@@ -114,14 +129,15 @@ def suspend(
                 progress[owner].is_found |= status not in _ENDED
                 if status not in (*_STOPPED, *_ENDED):
                     active.append((progress[owner], process))
-                    if (stamped := (process.pid, pids.born(process.pid))) not in progress[
-                        owner
-                    ].stopped:
+                    stamped = (process.pid, pids.born(process.pid))
+                    if stamped not in progress[owner].stopped:
                         progress[owner].stopped.append(stamped)
             save()
             _stop(active, store)
-    for owner, _process in (each for level in fresh for each in level):
-        progress[owner].runs_on = True
+    # These jobs start new processes faster than they can be stopped.
+    for level in fresh:
+        for owner, _process in level:
+            progress[owner].runs_on = True
 
 
 def _stop(active: list[tuple[Progress, psutil.Process]], store: Path) -> None:
@@ -137,7 +153,7 @@ def _stop(active: list[tuple[Progress, psutil.Process]], store: Path) -> None:
     deadline = time.monotonic() + _STOP_SECONDS
     for job, process in signalled:
         job.runs_on |= not _has_stopped(process, deadline)
-        # It may hold the store's lock, and then nobody could ever save the resume.
+        # A process with the store open may hold its lock. Nobody could then save the resume.
         if _has_open(process, store):
             job.runs_on = True
             with suppress(psutil.Error):

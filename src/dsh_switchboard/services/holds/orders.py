@@ -28,17 +28,24 @@ def for_process(tx: Transaction, process: ProcessId, unsaved: list[Pause]) -> Or
     reaches = caps.reaches(tx)
     here = roster.held_by(tx, process) if pauses.halts or reaches else []
     holds = Holds(tx, here, pauses)
-    held = {
-        session.id: hold.halts for session in here if pauses.halts and (hold := holds.on(session))
-    }
+    halts_on = {}
+    if pauses.halts:
+        for session in here:
+            if hold := holds.on(session):
+                halts_on[session.id] = hold.halts
+    halt_orders = []
+    for halt in pauses.halts:
+        stopped = [session_id for session_id, found in halts_on.items() if halt in found]
+        halt_orders.append(halts.order_for(halt, stopped))
+    allowances = [
+        _budget_order(budget, spenders)
+        for budget, spenders in budgets.in_process(tx, process).items()
+    ]
+    allowances += [_cap_order(reach, here, _parts(tx, process)) for reach in reaches]
     return Orders(
-        halts=[
-            halts.order_for(each, [id_ for id_ in held if each in held[id_]])
-            for each in pauses.halts
-        ],
+        halts=halt_orders,
         known=[session.id for session in here],
-        allowances=[_allowance(*each) for each in budgets.in_process(tx, process).items()]
-        + [_capped(each, here, _parts(tx, process)) for each in reaches],
+        allowances=allowances,
         saved=processes.saved_journal(tx, process),
         unsaved=[vars(pause) for pause in unsaved],
     )
@@ -53,7 +60,7 @@ def without_store(last: Orders, unsaved: list[Pause]) -> Orders:
     return last.model_copy(update=changes)
 
 
-def _allowance(budget: Budget, sessions: list[SessionId]) -> Allowance:
+def _budget_order(budget: Budget, sessions: list[SessionId]) -> Allowance:
     return Allowance(
         id=budget.team,
         notice=(
@@ -73,7 +80,7 @@ def _parts(tx: Transaction, process: ProcessId) -> int:
     return 2 * (others + 1) if others else 1
 
 
-def _capped(reach: caps.Reach, here: list[Session], parts: int) -> Allowance:
+def _cap_order(reach: caps.Reach, here: list[Session], parts: int) -> Allowance:
     cap = reach.cap
     in_project = (each.id for each in here if not each.parent and reach.covers([], each))
     or_later = f", or when the next {cap.per} begins" if cap.per else ""
@@ -103,18 +110,20 @@ def price_list(
 ) -> dict[str, Price | str]:
     """The host counts down at the highest price, and the next push corrects that."""
     broken = f" The file as last saved is not in use. {config_problem}" if config_problem else ""
-    return {
-        route: prices.of(settings, route, longest_prompt=True)
-        or (
+
+    def notice(route: str) -> str:
+        return (
             f"Held: {route} has no price, and this session is under a cap in dollars. It goes on "
             f"when you add {prices.how_to_give(route)} with input and output to "
             f"{settings.home / CONFIG_NAME}. Or press Stop, and choose another model.{broken}"
         )
-        for route in routes
+
+    return {
+        route: prices.of(settings, route, longest_prompt=True) or notice(route) for route in routes
     }
 
 
-def standing(given: Orders) -> Orders:
+def without_sidecar(given: Orders) -> Orders:
     """What must hold in a dsh that has yet to hear from its sidecar."""
     unknown = {"left": 0, "sessions": [], "notice": "Held until Switchboard can count its caps."}
     capped = [each.model_copy(update=unknown) for each in given.allowances if each.is_cap]
@@ -123,11 +132,11 @@ def standing(given: Orders) -> Orders:
     )
 
 
-def leave_for_next_start(home: Path, standing_orders: Orders) -> None:
+def leave_for_next_start(home: Path, fallback: Orders) -> None:
     """A dsh whose sidecar cannot start reads this file, and holds every session if it is there."""
     path = home / FILE_NAME
     with suppress(Refusal, OSError):
-        if standing_orders.halts or standing_orders.allowances:
-            write_file(path, standing_orders.model_dump_json())
+        if fallback.halts or fallback.allowances:
+            write_file(path, fallback.model_dump_json())
         else:
             path.unlink(missing_ok=True)

@@ -121,9 +121,10 @@ class Pauses:
 
     def __init__(self, tx: Transaction, unsaved: Iterable[Pause] = ()) -> None:
         self._tx = tx
+        saved = [Pause(**row) for row in tx.rows(_ALL)]
         self.by_place: dict[tuple[str, str], Pause] = {
-            (row["scope"], row["key"]): Pause(**row) for row in tx.rows(_ALL)
-        } | {(pause.scope, pause.key): pause for pause in unsaved}
+            (pause.scope, pause.key): pause for pause in (*saved, *unsaved)
+        }
 
     @cached_property
     def halts(self) -> list[Pause]:
@@ -150,14 +151,14 @@ class Pauses:
         """
         if not self.by_place:
             return []
-        doors: list[tuple[Scope, str | None]] = []
+        target_places: list[tuple[Scope, str | None]] = []
         if domain:
-            doors += [("domain", domain), ("project", domain.partition(":")[0])]
+            target_places += [("domain", domain), ("project", domain.partition(":")[0])]
         elif target:
-            doors += [("domain", key) for key in self._paused_domains[target.id]]
+            target_places += [("domain", key) for key in self._paused_domains[target.id]]
         if target:
-            doors += self._places_of(target)
-        return self._hits(doors, roster.find(self._tx, sender), domain_via="target-domain")
+            target_places += self._places_of(target)
+        return self._hits(target_places, roster.find(self._tx, sender), domain_via="target-domain")
 
     def around(self, session: Session) -> list[Hit]:
         """Every pause that touches a session. Owning a paused domain does not silence it."""
@@ -166,11 +167,11 @@ class Pauses:
 
     def over(self, domain: Domain) -> list[Hit]:
         """Every pause that covers a domain, whoever owns it."""
-        doors: list[tuple[Scope, str | None]] = [
+        target_places: list[tuple[Scope, str | None]] = [
             ("domain", domain.key),
             ("project", domain.project),
         ]
-        return self._hits(doors, None, "target-domain")
+        return self._hits(target_places, None, "target-domain")
 
     def before(self, sender: SessionId, *places: tuple[Scope, str | None]) -> list[Hit]:
         """What stands between a sender and places that need not have a session yet."""
@@ -187,18 +188,18 @@ class Pauses:
         return places
 
     def _hits(
-        self, doors: list[tuple[Scope, str | None]], sender: Session | None, domain_via: str
+        self, target_places: list[tuple[Scope, str | None]], sender: Session | None, domain_via: str
     ) -> list[Hit]:
-        own = self._places_of(sender) if sender else []
+        own_places = self._places_of(sender) if sender else []
         hits = []
         for place, pause in self.by_place.items():
             side: Side
             if pause.scope == "global":
                 via, side = "global", "global"
-            elif place in doors:
+            elif place in target_places:
                 via = domain_via if pause.scope == "domain" else f"target-{pause.scope}"
-                side = "both" if place in own else "target"
-            elif place in own:
+                side = "both" if place in own_places else "target"
+            elif place in own_places:
                 via, side = f"self-{pause.scope}", "self"
             else:
                 continue

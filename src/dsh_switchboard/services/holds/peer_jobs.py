@@ -44,14 +44,17 @@ def _label(script: str) -> str:
 
 
 def commands(where: Whereabouts) -> list[str]:
-    children, found = [], []
+    children = []
+    found = []
     with suppress(psutil.Error):
         if client := psutil.Process(where.server_pid).parent():
             children = client.children()
     for child in children:
         with suppress(psutil.Error, IndexError):
-            variables, script = child.environ(), child.cmdline()[-1]
-            # One Codex can serve several windows, and Claude Code also starts hooks.
+            variables = child.environ()
+            script = child.cmdline()[-1]
+            # One Codex can serve several windows, so the thread must be this peer's. Claude Code
+            # also starts hooks, which lack the wrapper script.
             is_of_codex = variables.get("CODEX_THREAD_ID") in where.conversations
             is_of_claude = "CLAUDE_CODE_CHILD_SESSION" in variables and _QUOTED.search(script)
             if is_of_codex or is_of_claude:

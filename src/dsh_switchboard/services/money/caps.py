@@ -23,6 +23,8 @@ Unit = Literal["usd", "tokens"]
 
 _ALL = select(caps).order_by(caps.c.scope, caps.c.key)
 _RECHECK_SECONDS = 30
+_SUGGESTED_FOR_ZERO = 10**9
+"""What to raise a cap of zero to, since doubling would not: a dollar, or a billion tokens."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,15 +71,15 @@ class Cap:
     @property
     def raising(self) -> str:
         """The command that doubles it, or gives as much again as has been spent."""
-        more = max(self.limit, self.spent) * 2 or 10**9
-        target = (
-            "all" if self.scope == "global" else f"{shlex.quote(self.key)} --scope {self.scope}"
-        )
-        size = (
-            f"--usd {max(round(usd(more), 2), 0.01):g}"
-            if self.unit == "usd"
-            else f"--tokens {more}"
-        )
+        doubled = max(self.limit, self.spent) * 2 or _SUGGESTED_FOR_ZERO
+        if self.scope == "global":
+            target = "all"
+        else:
+            target = f"{shlex.quote(self.key)} --scope {self.scope}"
+        if self.unit == "usd":
+            size = f"--usd {max(round(usd(doubled), 2), 0.01):g}"
+        else:
+            size = f"--tokens {doubled}"
         return f"switchboard cap set {target} {size}" + (f" --per {self.per}" if self.per else "")
 
 
@@ -120,7 +122,8 @@ class Reach:
     """Whom a cap covers. It also covers their subagents."""
 
     def __init__(self, tx: Transaction, cap: Cap) -> None:
-        self.cap, self.ids = cap, set(cap.bound)
+        self.cap = cap
+        self.ids = set(cap.bound)
         if cap.scope == "session":
             self.ids.add(SessionId(cap.key))
         elif cap.scope == "domain" and (owner := ownership.owner_of(tx, cap.key)):
@@ -161,9 +164,9 @@ def _extend(tx: Transaction, cap: Cap, *ids: SessionId) -> None:
 
 def pass_on(tx: Transaction, parent: Session, heir: SessionId) -> None:
     """A top-level session that a capped one creates is under the same caps."""
-    for cap in (each.cap for each in reaches(tx) if each.covers([parent.id], parent)):
-        if cap.scope != "global":
-            _extend(tx, cap, heir)
+    for reach in reaches(tx):
+        if reach.cap.scope != "global" and reach.covers([parent.id], parent):
+            _extend(tx, reach.cap, heir)
 
 
 def follow_member(tx: Transaction, before: SessionId, after: SessionId) -> None:

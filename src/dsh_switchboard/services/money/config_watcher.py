@@ -16,8 +16,8 @@ from dsh_switchboard.services.money import budgets
 logger = logging.getLogger(__name__)
 
 LOOK_SECONDS = 0.5
-# An editor may empty or remove the file before it writes the new one. A file that stays empty for
-# this many looks is meant to be.
+# An editor may empty or remove the file before it writes the new one. So an empty or missing file
+# is believed only after it has stayed so for this many looks.
 _LOOKS_AT_NO_TEXT = 10
 
 _Stamp = tuple[int, ...]
@@ -36,9 +36,11 @@ def _stamp(path: Path) -> _Stamp:
 
 async def _take_in(hub: Hub, path: Path, stamp: _Stamp) -> None:
     try:
-        saved, problem = await to_thread.run_sync(load_settings, hub.settings.home), None
+        saved = await to_thread.run_sync(load_settings, hub.settings.home)
+        problem = None
     except Refusal as refusal:
-        saved, problem = hub.settings, refusal.message
+        saved = hub.settings
+        problem = refusal.message
     if _stamp(path) != stamp:
         return  # It was saved again while it was read, and the next look sees that.
     if problem and problem != hub.config.problem:
@@ -54,12 +56,15 @@ async def _take_in(hub: Hub, path: Path, stamp: _Stamp) -> None:
 async def follow(hub: Hub) -> None:
     """Read the file each time that it has changed and then stayed the same for a moment."""
     path = hub.settings.home / CONFIG_NAME
-    read: _Stamp = ()
-    seen, looks = _stamp(path), 0
+    last_read: _Stamp = ()
+    stamp = _stamp(path)
+    looks_unchanged = 0
     while True:
         await anyio.sleep(LOOK_SECONDS)
-        before, seen = seen, _stamp(path)
-        looks = looks + 1 if seen == before else 0
-        if seen != read and looks >= (1 if seen else _LOOKS_AT_NO_TEXT):
-            await _take_in(hub, path, seen)
-            read = seen
+        previous = stamp
+        stamp = _stamp(path)
+        looks_unchanged = looks_unchanged + 1 if stamp == previous else 0
+        looks_needed = 1 if stamp else _LOOKS_AT_NO_TEXT
+        if stamp != last_read and looks_unchanged >= looks_needed:
+            await _take_in(hub, path, stamp)
+            last_read = stamp

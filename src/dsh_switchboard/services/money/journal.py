@@ -14,8 +14,9 @@ from dsh_switchboard.services.money.meter import Priced
 from dsh_switchboard.services.sessions import processes
 from dsh_switchboard.store import Store, Transaction
 
-# Each request in flight has a file of its own, with an estimate. Numbering those after all the
-# journal's entries lets the one saved position say whether they have been counted.
+# A request that is still in flight has an `.open` file of its own, with an estimate. Its serial is
+# raised by this much, to come after every finished request's. The highest saved serial then says,
+# for both kinds, whether a request has been counted.
 _IN_FLIGHT = 10**12
 
 

@@ -50,6 +50,11 @@ def _extra_words(model: str, listing: "ModelInfo") -> list[str]:
     return list((Counter(own) - known).elements())
 
 
+def _fits(model: str, listing: "ModelInfo") -> bool:
+    """Say whether the model's name adds nothing to the listing's but a date or a version."""
+    return all(_VERSION.fullmatch(word) for word in _extra_words(model, listing))
+
+
 def _look_up(reference: str, seller: str | None) -> Iterator["ModelInfo"]:
     from genai_prices.data_snapshot import get_snapshot
 
@@ -79,8 +84,7 @@ def find(route: str) -> "ModelInfo | None":
     """
     provider, _, model = fold(route).partition("/")
     for offered in (_look_up(model, provider), _of_other_sellers(model)):
-        compared = ((each, _extra_words(model, each)) for each in offered)
-        fitting = [(each, extra) for each, extra in compared if all(map(_VERSION.fullmatch, extra))]
+        fitting = [listing for listing in offered if _fits(model, listing)]
         if fitting:
-            return min(fitting, key=lambda pair: len(pair[1]))[0]
+            return min(fitting, key=lambda listing: len(_extra_words(model, listing)))
     return None

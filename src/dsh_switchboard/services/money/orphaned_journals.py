@@ -16,7 +16,8 @@ DIRECTORY = "charges"
 
 def running(tx: Transaction) -> set[str]:
     """The processes that have not ended, as far as is known."""
-    return {each.id for each in (*processes.alive(tx), *(each for each, _ in processes.silent(tx)))}
+    silent = [process for process, _ in processes.silent(tx)]
+    return {process.id for process in (*processes.alive(tx), *silent)}
 
 
 async def adopt(settings: Settings, store: Store, own: ProcessId | None = None) -> None:
@@ -28,7 +29,7 @@ async def adopt(settings: Settings, store: Store, own: ProcessId | None = None) 
     others = [each for each in files if each != own]
     living = await store.read(running) if others else set()
     for process in (each for each in others if each not in living):
-        from dsh_switchboard.services.money import journal
+        from dsh_switchboard.services.money import journal  # This is slow to import.
 
         try:
             await journal.adopt(settings, store, process, files[process])

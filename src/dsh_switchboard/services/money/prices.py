@@ -24,6 +24,8 @@ _NANOS_PER_TOKEN = NANOS_PER_DOLLAR // 10**6
 """At one dollar for a million tokens."""
 
 _MOST_TOKENS = 10**9
+"""A prompt this long is in every model's dearest tier."""
+
 # Anthropic charges twice the price of input for what it keeps in its cache for an hour.
 _HOUR_WRITE_FACTOR = 2
 
@@ -39,15 +41,17 @@ def _own(settings: Settings, route: str) -> Price | None:
 def _rates(listed: "ModelPrice", prompt_tokens: int) -> Price | None:
     def rate(kind: str) -> float | None:
         value = getattr(listed, f"{kind}_mtok", None)
-        if value is None or isinstance(value, Decimal):
-            return None if value is None else float(value)
+        if value is None:
+            return None
+        if isinstance(value, Decimal):
+            return float(value)
         reached = [tier.price for tier in value.tiers if prompt_tokens > tier.start]
         return float(reached[-1] if reached else value.base)
 
     input_, output, read, write = map(rate, ("input", "output", "cache_read", "cache_write"))
     if input_ is None and any(each is not None for each in vars(listed).values()):
-        return None  # It is billed by something other than tokens. One with no prices is free.
-    input_ = input_ or 0
+        return None  # The model is billed by something other than tokens.
+    input_ = input_ or 0  # A model that is listed with no prices at all is free.
     return Price(
         input=input_,
         output=output or 0,
@@ -63,7 +67,8 @@ def of(settings: Settings, route: str, *, longest_prompt: bool = False) -> Price
     if not (listed := model_catalog.find(route)):
         return None
     hours = (datetime.now(UTC).replace(hour=hour) for hour in range(24))
-    found = (_rates(listed.get_prices(at), _MOST_TOKENS * longest_prompt) for at in hours)
+    prompt_tokens = _MOST_TOKENS if longest_prompt else 0
+    found = (_rates(listed.get_prices(at), prompt_tokens) for at in hours)
     return max(filter(None, found), key=lambda price: price.input + price.output, default=None)
 
 
@@ -81,8 +86,11 @@ def nanos_for(
     `hour_writes` are those of `tokens.cache_write` that stay in the cache for an hour, and
     `searches` are the searches of the web that the provider made for the request.
     """
-    price, listed = _own(settings, route), None
-    if (price is None or searches) and (listing := model_catalog.find(route)):
+    price = _own(settings, route)
+    # The person's own prices do not cover searches, so those always need the listing.
+    listing = model_catalog.find(route) if price is None or searches else None
+    listed = None
+    if listing:
         when = datetime.now(UTC) if at is None else datetime.fromtimestamp(at / SECOND_MS, UTC)
         listed = listing.get_prices(when)
         price = price or _rates(listed, tokens.total - tokens.output)

@@ -12,7 +12,7 @@ from dsh_switchboard.core.clock import MINUTE_MS, period_around
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.usage import NO_ATTEMPT, TOKEN_KINDS, usage_records, usage_totals
 
-# Every time zone's midnight falls on a quarter of an hour.
+# A slot is a quarter of an hour, because every time zone's midnight falls on one.
 SLOT_MS = 15 * MINUTE_MS
 KEYS = ("team", "task", "attempt", "session", "route", "project")
 NO_KEYS: dict[str, Any] = dict.fromkeys(KEYS, "") | {"attempt": NO_ATTEMPT}
@@ -58,6 +58,11 @@ def _amount(sums: Iterable[Any]) -> Amount:
     return Amount(dict(zip(AMOUNTS, map(int, sums), strict=True)))
 
 
+def _next_slot_start(time: int) -> int:
+    """Round a time up to the start of a slot."""
+    return time + -time % SLOT_MS
+
+
 def by(
     tx: Transaction, keys: tuple[str, ...], since: int | None = None, **equal: str
 ) -> dict[tuple[Any, ...], Amount]:
@@ -70,7 +75,7 @@ def by(
         chosen = (table.c[name] == value for name, value in equal.items())
         query = select(*groups, *sums).where(*conditions, *chosen).group_by(*groups)
         for row in _tuples(tx, query):
-            if row[-1] is not None:
+            if row[-1] is not None:  # With no keys, a sum of no rows is one row of nulls.
                 found[row[: len(keys)]].update(_amount(row[len(keys) :]))
 
     level, at = usage_totals.c.level, usage_totals.c.at
@@ -78,10 +83,11 @@ def by(
         add(usage_totals, level == int(Level.EVER), at == 0)
         return found
     start = since or 0
-    whole = start + -start % SLOT_MS
+    first_slot = _next_slot_start(start)
     is_keyed = bool(equal) or any(key != "at" for key in keys)
-    add(usage_totals, level == int(Level.SLOT if is_keyed else Level.SLOT_ONLY), at >= whole)
-    add(usage_records, usage_records.c.at >= start, usage_records.c.at < whole)
+    add(usage_totals, level == int(Level.SLOT if is_keyed else Level.SLOT_ONLY), at >= first_slot)
+    # The time before the first whole slot is added from the single requests.
+    add(usage_records, usage_records.c.at >= start, usage_records.c.at < first_slot)
     return found
 
 
@@ -99,23 +105,25 @@ def carried(
 def by_day(tx: Transaction, since: int | None = None) -> dict[int, Amount]:
     """By the start of each local day, in order."""
     start = since or 0
-    whole = start + -start % SLOT_MS
+    first_slot = _next_slot_start(start)
     slots, records = usage_totals.c, usage_records.c
     queries = (
         select(records.at, *(records[name] for name in AMOUNTS))
-        .where(records.at >= start, records.at < whole)
+        .where(records.at >= start, records.at < first_slot)
         .order_by(records.at),
         select(slots.at, *(slots[name] for name in AMOUNTS))
-        .where(slots.level == int(Level.SLOT_ONLY), slots.at >= whole)
+        .where(slots.level == int(Level.SLOT_ONLY), slots.at >= first_slot)
         .order_by(slots.at),
     )
     rows = [row for query in queries for row in _tuples(tx, query)]
-    found, first = {}, 0
+    found = {}
+    first = 0
     while first < len(rows):
         day, next_day = period_around(rows[first][0], "day")
         end = bisect_left(rows, (next_day,), first + 1)
         _, *columns = zip(*rows[first:end], strict=True)
-        found[day], first = _amount(map(sum, columns)), end
+        found[day] = _amount(map(sum, columns))
+        first = end
     return found
 
 
@@ -157,7 +165,8 @@ def nanos_over_time(
 
 def keep_names(tx: Transaction, key: Literal["team", "session"], names: Mapping[str, str]) -> None:
     """Call before pruning teams or sessions, so that what they spent still has a name."""
-    column, ever = usage_totals.c[key], usage_totals.c.level == int(Level.EVER)
+    column = usage_totals.c[key]
+    ever = usage_totals.c.level == int(Level.EVER)
     spenders = select(column).where(ever, usage_totals.c.at == 0, column.in_(names)).distinct()
     for id_ in tx.execute(spenders).scalars().all():
         place = {"level": Level.NAME.value, "at": 0, "team": "", "session": "", key: id_}
@@ -166,6 +175,7 @@ def keep_names(tx: Transaction, key: Literal["team", "session"], names: Mapping[
 
 
 def kept_names(tx: Transaction, key: Literal["team", "session"]) -> dict[str, str]:
-    column, kept = usage_totals.c[key], usage_totals.c.level == int(Level.NAME)
+    column = usage_totals.c[key]
+    kept = usage_totals.c.level == int(Level.NAME)
     query = select(column.label("id"), usage_totals.c.project).where(kept, column != "")
     return {row.id: row.project for row in tx.execute(query)}

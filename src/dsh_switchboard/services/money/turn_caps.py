@@ -42,7 +42,8 @@ def put(tx: Transaction, session_id: SessionId, cap_ids: CapIds) -> None:
 def own(tx: Transaction, session_id: SessionId) -> list[str]:
     """The caps that cover the session in any turn. The one on everything needs no carrying."""
     reaches = [each for each in caps.reaches(tx) if each.cap.scope != "global"]
-    if not reaches or (session := roster.find(tx, session_id)) is None:
+    session = roster.find(tx, session_id) if reaches else None
+    if session is None:
         return []
     lineage = roster.lineage(tx, session)
     ids = [each.id for each in lineage]
@@ -62,6 +63,6 @@ def new_to(tx: Transaction, recipient: SessionId, cap_ids: CapIds) -> list[str]:
 def reached(tx: Transaction, recipient: SessionId, cap_ids: CapIds) -> list[Cap]:
     """The reached caps that keep mail with these caps from starting a turn in the recipient."""
     added = new_to(tx, recipient, cap_ids)
-    return (
-        [cap for cap in caps.everything(tx) if cap.is_reached and cap.id in added] if added else []
-    )
+    if not added:
+        return []
+    return [cap for cap in caps.everything(tx) if cap.is_reached and cap.id in added]
