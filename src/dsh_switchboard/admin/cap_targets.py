@@ -1,4 +1,4 @@
-"""Whom the person means by a cap's target, and whether a cap there would cover anybody."""
+"""Finding the team, project, domain or session that the person names in a command about a cap."""
 
 import os
 from collections.abc import Iterator
@@ -28,6 +28,8 @@ _NO_MATCH = ("not-found", "unknown-session", "no-declaration")
 
 
 class Target(NamedTuple):
+    """What a cap is on, with the name to show for it."""
+
     scope: Scope
     key: str
     name: str
@@ -42,6 +44,7 @@ def _live_teams(tx: Transaction) -> list[Team]:
 
 
 def _teams(tx: Transaction, name: str) -> Iterator[Target]:
+    """Yield each live team that has this id or name."""
     for team in _live_teams(tx):
         if _plain(name) in map(_plain, (team.id, team.name, team.label)):
             yield Target("team", team.id, one_line(team.label, 90))
@@ -52,7 +55,11 @@ def _is_path(name: str) -> bool:
 
 
 def _projects(tx: Transaction, call: Call, name: str) -> set[str]:
-    """A cap covers sessions by their project, so a path or a folder stands for the one it is in."""
+    """Return the projects that a name can mean.
+
+    A cap covers sessions by their project, so a path or a folder's name stands for its whole
+    project.
+    """
     places = select(sessions.c.project, sessions.c.cwd, sessions.c.directory).distinct()
     rows = tx.execute(places.where(sessions.c.project.is_not(None))).all()
     wanted = fold(name)
@@ -76,7 +83,7 @@ def _projects(tx: Transaction, call: Call, name: str) -> set[str]:
 
 
 def _domain_or_session(tx: Transaction, name: str, scope: str | None) -> Iterator[Target]:
-    """A domain or a session."""
+    """Yield the domain or the session that `switchboard pause` would take this name for."""
     args = parse_arguments(pausing.SetState, {"state": "paused", "scope": scope, "domain": name})
     try:
         aimed = controls.aimed(tx, args, scope)
@@ -90,6 +97,7 @@ def _domain_or_session(tx: Transaction, name: str, scope: str | None) -> Iterato
 
 
 def _existing(tx: Transaction, call: Call, name: str, scope: str | None) -> Iterator[Target]:
+    """Yield everything that exists now under this name, in the given scope or in any."""
     if scope in (None, "team"):
         yield from _teams(tx, name)
     if scope in (None, "project"):
@@ -99,6 +107,7 @@ def _existing(tx: Transaction, call: Call, name: str, scope: str | None) -> Iter
 
 
 def _of_ended_teams(tx: Transaction) -> list[Cap]:
+    """Return the caps whose teams have ended."""
     live = {team.id for team in _live_teams(tx)}
     return [cap for cap in caps.everything(tx) if cap.scope == "team" and cap.key not in live]
 
@@ -106,7 +115,10 @@ def _of_ended_teams(tx: Transaction) -> list[Cap]:
 def resolve(
     tx: Transaction, call: Call, name: str, scope: str | None, *, capped_first: bool = False
 ) -> Target:
-    """With `capped_first`, a target that has a cap wins over a namesake that has none."""
+    """Return the one target that a name means, or refuse if there are none or several.
+
+    With `capped_first`, a target that has a cap wins over one of the same name that has none.
+    """
     wanted = fold(name)
     name = name.strip()
     scope = fold(scope or "") or None
@@ -139,7 +151,7 @@ def resolve(
 
 
 def warnings(tx: Transaction, cap: Cap, asked: str) -> Iterator[str]:
-    """The ways in which a cap may cover more or less than the person expects."""
+    """Yield a sentence for each way in which a cap covers more or less than the person expects."""
     if cap.scope == "project":
         if fold(asked) not in (cap.key, cap.id):
             yield _(

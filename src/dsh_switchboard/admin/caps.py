@@ -1,4 +1,4 @@
-"""Setting and removing caps. Only the person can: no tool leads here."""
+"""The person's commands that set, remove and list caps. No tool can change a cap."""
 
 import re
 from dataclasses import replace
@@ -23,6 +23,7 @@ from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.store import Transaction
 
 _MOST = 10**15
+"""The highest limit, in nanos or in tokens. In nanos, that is a million dollars."""
 _MULTIPLES = {"万": 10**4, "亿": 10**8}
 """The Chinese words for ten thousand and a hundred million, which may follow a number."""
 # Commas must separate thousands, since `2,50` could be two and a half or a slip for 250.
@@ -30,7 +31,7 @@ _NUMBER = re.compile(r"(\d{1,3}(,\d{3})+|\d{0,16})(\.\d{1,9})?")
 
 
 def limit_of(unit: Unit, text: str) -> int:
-    """Takes a number as people write it, such as `$2.50` or `2,000,000`."""
+    """Parse a limit such as `$2.50` or `2,000,000` into billionths of a dollar, or tokens."""
     plain = fold(text).removeprefix("$").replace("_", "").strip()
     factor = _MULTIPLES.get(plain[-1:], 1)
     plain = plain[:-1].strip() if factor > 1 else plain
@@ -44,6 +45,7 @@ def limit_of(unit: Unit, text: str) -> int:
 
 
 def _counted_since(tx: Transaction, cap: Cap, since: int) -> Cap:
+    """Return the cap with its count worked out from the ledger, for a period that has begun."""
     reach = caps.Reach(tx, cap)
     family = reach.ids | {each.id for each in roster.descendants(tx, reach.ids)}
 
@@ -64,6 +66,7 @@ def _counted_since(tx: Transaction, cap: Cap, since: int) -> Cap:
 
 
 def _changed(tx: Transaction, action: str, cap: Cap) -> None:
+    """Note a change to a cap in the audit log, and release whatever the cap no longer holds."""
     with speaking("en"):
         audit.record(tx, PERSON, action, f"{cap.subject}: {cap.size}")
     capped_mail.release(tx)
@@ -74,6 +77,8 @@ def _changed(tx: Transaction, action: str, cap: Cap) -> None:
 async def put(
     call: Call, name: str, scope: str | None, unit: Unit, limit: int, per: Period | None
 ) -> str:
+    """Set or replace the cap on a target, and return what to tell the person."""
+
     def write(tx: Transaction) -> str:
         kind, key, shown = cap_targets.resolve(tx, call, name, scope)
         new = Cap(scope=kind, key=key, name=shown, unit=unit, limit=limit, since=tx.now)
@@ -107,6 +112,8 @@ async def put(
 
 
 async def remove(call: Call, name: str, scope: str | None) -> str:
+    """Remove the cap on a target, and return what to tell the person."""
+
     def write(tx: Transaction) -> str:
         kind, key, shown = cap_targets.resolve(tx, call, name, scope, capped_first=True)
         if (cap := caps.find(tx, kind, key)) is None:
@@ -122,6 +129,8 @@ async def remove(call: Call, name: str, scope: str | None) -> str:
 
 
 def listed(tx: Transaction) -> list[dict[str, Any]]:
+    """Return every cap as a row for `cap list`."""
+
     def number(cap: Cap, value: int) -> float:
         return usd(value) if cap.unit == "usd" else value
 

@@ -1,4 +1,7 @@
-"""What has been spent, as rows for the person. It imports little, so that `cost` is quick."""
+"""What has been spent, grouped and worded for `switchboard cost`, the report and the board.
+
+This module imports little, so that the command starts quickly.
+"""
 
 from collections import defaultdict
 from typing import Any, Literal
@@ -16,6 +19,7 @@ from dsh_switchboard.store.tables.teams import teams
 
 Grouping = Literal["session", "team", "task", "model", "project", "day"]
 NONE = "(none)"
+"""The id of the row for spending that belongs to no team, task, session or project."""
 
 _KEYS: dict[Grouping, tuple[str, ...]] = {
     "session": ("session",),
@@ -28,11 +32,12 @@ _KEYS: dict[Grouping, tuple[str, ...]] = {
 
 
 def grouping_named(name: str) -> Grouping:
+    """Return a name, which must be that of a grouping, typed as a `Grouping`."""
     return next(each for each in _KEYS if each == name)
 
 
 def grouped(tx: Transaction, grouping: Grouping, since: int | None) -> dict[str, Amount]:
-    """By id. Days are in order, and the others dearest first."""
+    """Return the spending by the id of each group. Days are in order, and others dearest first."""
     if grouping == "day":
         days = totals.by_day(tx, since)
         return {local(start).date().isoformat(): amount for start, amount in days.items()}
@@ -45,7 +50,7 @@ def grouped(tx: Transaction, grouping: Grouping, since: int | None) -> dict[str,
 
 
 def names(tx: Transaction, grouping: Grouping) -> dict[str, str]:
-    """By id. A task has its team's."""
+    """Return the names of the sessions or teams by id. For tasks, these are the teams' names."""
     if grouping == "session":
         kept = totals.kept_names(tx, "session")
         query = select(sessions.c.id, sessions.c.title.label("name"))
@@ -58,6 +63,7 @@ def names(tx: Transaction, grouping: Grouping) -> dict[str, str]:
 
 
 def row_of(amount: Amount) -> dict[str, Any]:
+    """Return an amount as the keys of a row of `cost --json`."""
     return {
         "inputTokens": amount["input"],
         "outputTokens": amount["output"],
@@ -71,7 +77,7 @@ def row_of(amount: Amount) -> dict[str, Any]:
 
 
 def in_words(amount: Amount) -> str:
-    """Unknown is never shown as nothing."""
+    """Format the cost of an amount. A cost that is unknown is called so, and never shown as $0."""
     if amount.nanos is None:
         return _("unknown")
     text = ("~" if amount["estimated"] else "") + dollars(amount.nanos)
@@ -83,4 +89,5 @@ def in_words(amount: Amount) -> str:
 
 
 def unpriced_routes(tx: Transaction, since: int | None) -> list[str]:
+    """Return the routes of the models that were used without a price."""
     return [route for route, amount in grouped(tx, "model", since).items() if amount["unpriced"]]

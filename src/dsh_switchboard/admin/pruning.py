@@ -1,4 +1,8 @@
-"""Deleting what is old and settled. The totals of what was spent always stay."""
+"""`switchboard db prune`: deleting what is old and no longer in use.
+
+The totals of what was spent always stay. Each function in `_KINDS` deletes one batch of what is
+older than `before`, and returns how many it deleted.
+"""
 
 from collections.abc import Callable
 
@@ -21,6 +25,7 @@ _SESSIONS_AT_ONCE = 500
 
 
 def _one_team(tx: Transaction, before: int) -> int:
+    """Delete one ended team with all its rows, unless its copies have yet to be cleared away."""
     has_copies = exists().where(branches.c.team == teams.c.id, branches.c.closed_at.is_(None))
     ended = select(teams.c.id, teams.c.name).where(teams.c.ended_at <= before, ~has_copies)
     if (team := tx.execute(ended.limit(1)).first()) is None:
@@ -34,7 +39,10 @@ def _one_team(tx: Transaction, before: int) -> int:
 
 
 def _gone_sessions(tx: Transaction, before: int) -> int:
-    """One that still owns a domain or has a place in a team stays, to be shown as gone."""
+    """Delete a batch of the sessions that are gone.
+
+    A session that still owns a domain or is in a team stays, so that it can be shown as gone.
+    """
     owns = exists().where(domains.c.owner == sessions.c.id)
     serves = exists().where(members.c.session == sessions.c.id, members.c.serving)
     gone = select(sessions.c.id, sessions.c.title).where(
@@ -49,11 +57,13 @@ def _gone_sessions(tx: Transaction, before: int) -> int:
 
 
 def _approvals(tx: Transaction, before: int) -> int:
+    """Delete settled approvals, except a request for more budget that a team still refers to."""
     asked_for_budget = select(teams.c.approval).where(teams.c.approval.is_not(None))
     return approvals.prune(tx, before, keep=tx.execute(asked_for_budget).scalars().all())
 
 
 def _alerts(tx: Transaction, before: int) -> int:
+    """Forget sent notifications, except those that are still true and would be sent again."""
     return alerts.prune(tx, before, (each for source in app.ALERT_SOURCES for each in source(tx)))
 
 
@@ -68,7 +78,10 @@ _KINDS: dict[str, Callable[[Transaction, int], int]] = {
 
 
 async def prune(store: Store, age_ms: int) -> dict[str, int]:
-    """How many of each kind were deleted. It goes in batches, so that others can write between."""
+    """Delete what is older than `age_ms`, and return how many of each kind were deleted.
+
+    Each batch is a transaction of its own, so that others can write in between.
+    """
     before = await store.read(lambda tx: tx.now) - age_ms
     counts = dict.fromkeys(_KINDS, 0)
     for kind, batch in _KINDS.items():

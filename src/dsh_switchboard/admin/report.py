@@ -1,4 +1,7 @@
-"""The page that a person reads in the morning, made with no model call."""
+"""`switchboard report`: what waits for the person, what finished or failed, and what it cost.
+
+The report is made from the store alone, with no model call.
+"""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -28,6 +31,8 @@ _MARKUP = re.compile(r"([\\`*_\[\]<>&~|])")
 
 @dataclass(frozen=True)
 class Line:
+    """One item of the report, with the command that acts on it, if there is one."""
+
     text: str
     command: str | None = None
 
@@ -39,6 +44,7 @@ class Report:
 
 
 def _progress(tx: Transaction, team: Team) -> Line:
+    """Sum up a team's completed tasks, branch, checks and cost in one line."""
     branch = branches.of(tx, team.id)
     about = {"team": team.label, "done": team.counts.get("completed", 0), "all": team.task_count}
     parts = [_("Team {team}: {done} of {all} tasks completed.", **about)]
@@ -57,7 +63,7 @@ def _progress(tx: Transaction, team: Team) -> Line:
 
 
 def _trouble(snapshot: Snapshot) -> tuple[list[Line], int]:
-    """A line for each of a team's troubles, and how many more it has that got none."""
+    """Return lines for a team's failed or stuck tasks, and the number of those left out."""
     team = snapshot.team
     state, notice = task_causes.of_team(snapshot)
     lines = [Line(f"{team.label}: {notice}")] if state == "outage" else []
@@ -70,6 +76,7 @@ def _trouble(snapshot: Snapshot) -> tuple[list[Line], int]:
 
 
 def _spending(tx: Transaction, since: int) -> Iterator[Line]:
+    """Yield the lines on cost: the total, the dearest models, the caps and missing prices."""
     total = totals.total(tx, since)
     yield Line(
         _("{amount} for {count} tokens.", amount=cost.in_words(total), count=f"{total.tokens:,}")
@@ -98,12 +105,14 @@ def _spending(tx: Transaction, since: int) -> Iterator[Line]:
 
 
 def _fitted(lines: Iterable[Line], count: int, command: str) -> list[Line]:
+    """Return the first few of `count` lines, then a line with the command that shows the rest."""
     shown = list(islice(lines, _LINES_AT_MOST))
     more = count - _LINES_AT_MOST
     return [*shown, Line(_("And {count} more.", count=more), command)] if more > 0 else shown
 
 
 def read(tx: Transaction, span_ms: int) -> Report:
+    """Build the report for the last `span_ms` milliseconds."""
     since = tx.now - span_ms
     live = attention.ranked(tx)
     recent = teams.recent(tx, since)[::-1]

@@ -1,4 +1,9 @@
-"""The gate: Python says who is held, and the host parks those sessions until it says otherwise."""
+"""The interface to the gate, the part of the shim that stops held sessions.
+
+Python sends `Orders`, which say who is held and how much each cap and budget has left. The gate
+parks those sessions until later orders free them, and answers each time with a `Report`.
+`services.holds` is the Python side, and `shim/holds.mjs` the other.
+"""
 
 from typing import Any, Literal, Protocol
 
@@ -6,50 +11,59 @@ from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.host.wire import Data, Event
 
 Point = Literal["step", "request", "tool"]
+"""A point before which the gate can park a session: a step, a model request or a tool call."""
 Finishing = Literal["request", "tool"]
+"""What a held session had already begun, and must finish before it is parked."""
 
 JOB_VARIABLE = "SWITCHBOARD_COMMAND_ID"
-"""The host gives each shell command this variable, whose value is its `Job.id`."""
+"""The environment variable in which the shim gives each shell command its `Job.id`."""
 
 
 class Order(Data):
-    """A turn passes an order if it holds a prompt that the person sent while it was in force."""
+    """One hold, as the gate applies it.
+
+    A turn may pass the order if it has a prompt that the person sent while the order was in force,
+    unless the order is a cap.
+    """
 
     id: str
     notice: str
-    """Shown in a held session's chat, and not to its model."""
+    """The text that a held session's chat shows. Its model does not see it."""
     points: list[Point]
     sessions: list[SessionId]
 
 
 class Halt(Order):
-    """Holds its sessions. It also holds any session that is not `known`, until Python knows it."""
+    """The order for a halt. It also holds any session that is not yet in `Orders.known`."""
 
     everyone: bool
-    """It also holds model requests that belong to no session."""
+    """Whether the halt is on everything, and so also holds requests that belong to no session."""
 
 
 class Allowance(Order):
-    """Counts what its sessions and their descendants spend, and holds them once none is left.
+    """The order for a cap or a budget.
 
-    Under one that has a limit, each session's tools make one model request at a time.
+    The gate counts what its sessions and their subagents spend, and holds them once nothing is
+    left. Under an allowance that has a limit, each session's tools make one model request at a
+    time.
     """
 
     left: int | None
-    """Before the charges that are not `saved`. None only counts."""
+    """What is left, not counting the charges after `Orders.saved`. None means no limit."""
     unit: Literal["tokens", "usd"] = "tokens"
-    """With `usd`, `left` is in billionths of a dollar, and a route with no price is held."""
+    """The unit of `left`. `usd` means billionths of a dollar, and holds a route with no price."""
     everyone: bool = False
+    """Whether it covers every session, whatever `sessions` says."""
     is_cap: bool = False
-    """No prompt passes it, and a session that is not `known` may be under it."""
+    """Whether it is a cap. No prompt passes a cap, and a cap holds sessions that are not known."""
     cap_id: str | None = None
-    """It also covers each turn into which mail has carried this id."""
+    """The cap's id. The allowance also covers each turn into which mail has carried this id."""
     carried_notice: str = ""
-    """The notice for such a turn, which gives way to any work that is not under the cap."""
+    """The notice for a turn that is held by a carried cap. Other work may take its place."""
 
 
 class Price(Data):
-    """In dollars for a million tokens."""
+    """A model's price for each kind of token, in dollars for a million."""
 
     input: float
     output: float
@@ -58,8 +72,10 @@ class Price(Data):
 
 
 class Tokens(Data):
+    """The tokens of one model request, by kind."""
+
     input: int = 0
-    """Without those that came from the cache."""
+    """The input tokens that were neither read from the cache nor written to it."""
     output: int = 0
     cache_read: int = 0
     cache_write: int = 0
@@ -70,15 +86,18 @@ class Tokens(Data):
 
 
 class Orders(Data):
+    """All that the gate must enforce. Each set of orders replaces the last."""
+
     halts: list[Halt] = []
     known: list[SessionId] = []
+    """The sessions that Python considered. A newer one is held while any halt or cap exists."""
     allowances: list[Allowance] = []
     prices: dict[str, Price | str] = {}
-    """By route: its price, or else the notice for those whom it holds."""
+    """The price of each route, or else the notice for the sessions that its lack holds."""
     saved: int = 0
-    """The serial of the last entry of the host's journal that the store has."""
+    """The serial of the last entry of the gate's journal that the store has."""
     unsaved: list[dict[str, Any]] = []
-    """Halts that the store could not take. The host only keeps them, for the next sidecar."""
+    """Halts that could not be written to the store. The shim keeps them for the next sidecar."""
 
 
 class Stopped(Data):
@@ -87,26 +106,32 @@ class Stopped(Data):
     session_id: SessionId
     finishing: Finishing | None = None
     goal: bool = False
+    """Whether the session is pursuing a dsh goal."""
     awaited: bool = False
-    """Its parent's tool call waits for its result, and is lost with it at an exit."""
+    """Whether its parent's tool call waits for its result. Such a call is lost at an exit."""
     unpriced: str | None = None
     """The route of its request, if that is held for having no price."""
     caps: list[str] = []
-    """The caps that were carried into the turn."""
+    """The ids of the caps that mail carried into the turn."""
 
 
 class Charge(Data):
+    """One model request that has ended, as the gate counted it."""
+
     serial: int
+    """The entry's number in the gate's journal."""
     lineage: list[SessionId]
     """The session that made the request, then its ancestors."""
     route: str
+    """The model, as `provider/model`."""
     purpose: str = "step"
     tokens: Tokens
     estimated: bool = False
+    """Whether the tokens are an estimate, because the provider reported none."""
     at: int | None = None
     """When the request ended, by this machine's clock."""
     caps: list[str] = []
-    """The caps that were carried into its turn."""
+    """The ids of the caps that mail carried into its turn."""
 
 
 class CutOff(Data):
@@ -118,15 +143,15 @@ class CutOff(Data):
 
 
 class Job(Data):
-    """A command or a terminal that a halt covers, and for which no tool call is waiting."""
+    """A background command or a terminal that a halt covers. No tool call is waiting for it."""
 
     id: str
     session_id: SessionId
     label: str
     pid: int | None = None
-    """Its first process, if that runs and is known."""
+    """The pid of the job's first process, if that is still running and is known."""
     has_ended: bool = False
-    """The command is over, but may have left processes behind."""
+    """Whether the command is over. It may still have left processes behind."""
 
 
 class JobOutcome(Data):
@@ -138,34 +163,42 @@ class JobOutcome(Data):
 
 
 class Report(Data):
+    """The gate's answer to a set of orders.
+
+    `charges` and `cut_off` are the gate's *journal*: numbered entries that must not be lost. Each
+    is repeated in every report, until `Orders.saved` says that the store has it.
+    """
+
     stopped: list[Stopped] = []
     jobs: list[Job] = []
     charges: list[Charge] = []
     cut_off: list[CutOff] = []
-    """With `charges`, the journal: each entry is reported until an order says that it is saved."""
     routes: list[str] = []
-    """Those whose price it has needed."""
+    """The routes whose prices the gate has needed."""
 
 
 class Holds(Protocol):
+    """The calls that Python can make on the gate."""
+
     async def apply(self, orders: Orders) -> Report:
         """Replace the orders. From then on, nothing that they hold starts."""
 
-    async def orders(self) -> Orders: ...
+    async def orders(self) -> Orders:
+        """Return the orders in force, so that a new sidecar can go on from the last one's."""
 
     async def turn_caps(self) -> dict[SessionId, list[str]]:
-        """The caps that were carried into each session's latest turn, where there are any."""
+        """Return the carried caps of each session's latest turn, where there are any."""
 
     async def put_turn_under(self, session_id: SessionId, caps: list[str]) -> None:
-        """Replace the open turn's carried caps, since a tool's result gives it other work."""
+        """Replace the open turn's carried caps, when a tool's result gives it other work."""
 
 
 class TurnCapsChanged(Event):
-    """The session's turn, from here on, is under these caps as well as the session's own."""
+    """The session's turn is now under these carried caps, as well as the session's own caps."""
 
     session_id: SessionId
     caps: list[str]
 
 
 class HoldsChanged(Event):
-    """The next report will differ from the last. Sent once between two calls of `apply`."""
+    """The gate has something new to report. It says so once between two calls of `apply`."""

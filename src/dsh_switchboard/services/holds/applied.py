@@ -1,4 +1,4 @@
-"""What one process remembers of the holds that it has given its host."""
+"""The state that `enforcing` keeps in memory about the holds that it has sent to its dsh."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -11,25 +11,30 @@ from dsh_switchboard.services.holds.pauses import Pause
 from dsh_switchboard.store import Transaction
 
 TOPIC = "holds-applied"
-"""Published in this process alone when its host's holds change, since mail may have waited."""
+"""The topic that says, in this process alone, that its holds have changed. Mail waits on it."""
 
 
 @dataclass
 class Applied:
+    """What one process has sent to the shim's gate, and what it has saved of the gate's reports."""
+
     release: Callable[[Transaction], None]
-    """Mails or wakes the sessions whose hold has ended. It is mail's, and `app` supplies it."""
+    """The function `mail.carry_on.release`, which `app` supplies since holds cannot import mail."""
     orders: Orders | None = None
+    """The orders that were last sent."""
     unsaved: list[Pause] = field(default_factory=list)
-    """Halts that hold in this process, and that the store has yet to take."""
+    """Halts that are in force in this process, but could not be written to the store yet."""
     failure: SwitchboardError | None = None
-    """Why the store did not take them."""
+    """The error with which a write to the store last failed."""
     confirmed: tuple[list[str], list[Stopped], list[JobOutcome]] | None = None
-    """The halts, the stopped sessions and the jobs that the store last heard of."""
+    """The halts' ids, the stopped sessions and the jobs' outcomes, as they were last saved."""
     jobs_seen: tuple[list[str], list[Job]] | None = None
-    """The halts and the jobs for which processes were last stopped and continued."""
+    """The halts' ids and the jobs, as they were when jobs were last suspended or continued."""
     job_outcomes: list[JobOutcome] = field(default_factory=list)
+    """Whether each of those jobs could be suspended."""
     routes: set[str] = field(default_factory=set)
-    """Those whose price the host needs."""
+    """The routes whose prices the gate has asked for."""
     pushing: anyio.Lock = field(default_factory=anyio.Lock)
+    """The lock for reading and sending orders, so that old ones never follow newer ones."""
     saving: anyio.Lock = field(default_factory=anyio.Lock)
-    """Apart from `pushing`, so that a store which is stuck cannot delay a halt."""
+    """The lock for saving a report. It is apart so that a stuck store cannot delay a halt."""

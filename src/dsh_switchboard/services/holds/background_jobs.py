@@ -1,7 +1,8 @@
-"""Suspends the background jobs that a halt covers, and sees that none stays stopped for ever.
+"""Suspending the background jobs that a halt covers, and seeing that none stays suspended for ever.
 
-What has been stopped is noted in a file for each dsh, and not in the store, since a halt must work
-without the store. The next sidecar reads that file, and so does any process once the dsh has ended.
+The suspended processes are noted in a file for each dsh, and not in the store, since a halt must
+work without the store. The next sidecar reads that file, and so does any process once the dsh has
+ended. `job_processes` finds and signals the processes.
 """
 
 import logging
@@ -29,15 +30,19 @@ DIRECTORY = "suspended"
 
 
 class _Suspended(BaseModel):
+    """One suspended job."""
+
     session: SessionId
     is_left_over: bool
-    """Its command has ended, so dsh would not end these processes when it exits."""
+    """Whether the job's command has ended. dsh would then not end these processes at its exit."""
     processes: list[Stamped]
 
 
 class _Notes(BaseModel):
+    """The contents of one dsh's file, with its suspended jobs by id."""
+
     space: str
-    """Where the process ids have their meaning."""
+    """The machine, boot and namespace in which the process ids are valid: see `pids.space`."""
     jobs: dict[str, _Suspended] = {}
 
 
@@ -61,7 +66,7 @@ def _write(path: Path, notes: _Notes) -> None:
 
 
 def suspend_only(home: Path, process: ProcessId, jobs: list[Job]) -> list[JobOutcome]:
-    """Suspend these jobs, and continue any other that this dsh has had suspended."""
+    """Suspend these jobs, and continue any other job that was suspended for this dsh."""
     path = _path(home, process)
     wanted = {job.id: job for job in jobs}
     notes = _read(path)
@@ -98,18 +103,21 @@ def suspend_only(home: Path, process: ProcessId, jobs: list[Job]) -> list[JobOut
 
 
 def _outcome(job: Job, progress: Progress) -> JobOutcome | None:
-    """None if nothing of it runs any more."""
-    if not (progress.is_found or progress.runs_on) and (job.has_ended or job.pid):
+    """Return whether a job was suspended, or None if it has no process left."""
+    # A running job with no known pid may be another plugin's, whose processes cannot be found.
+    is_traceable = job.has_ended or job.pid
+    if is_traceable and not (progress.is_found or progress.runs_on):
         return None
     is_suspended = progress.is_found and not progress.runs_on
     return JobOutcome(session_id=job.session_id, label=job.label, is_suspended=is_suspended)
 
 
 def _wind_up(path: Path, halted: set[SessionId] | None) -> None:
-    """For a dsh that has ended. Its jobs end with it, as they do when it exits in good order.
+    """Deal with the suspended jobs in the file of a dsh that has ended.
 
-    What a command has left running is continued, unless its session is among the `halted`. None
-    stands for all sessions.
+    Its jobs are ended, as they are when it exits in good order. Processes that a finished command
+    left running are continued instead, unless their session is among the `halted`. If that is None,
+    every session counts as halted.
     """
     notes = _read(path)
     if pids.is_earlier_boot(notes.space):
@@ -125,11 +133,12 @@ def _wind_up(path: Path, halted: set[SessionId] | None) -> None:
 
 
 async def end_with_dsh(home: Path, process: ProcessId) -> None:
+    """End this dsh's suspended jobs as it exits, but leave what finished commands left running."""
     await to_thread.run_sync(_wind_up, _path(home, process), None)
 
 
 async def release_orphans(home: Path, store: Store, own: ProcessId) -> None:
-    """Deal with what each dsh that has ended left suspended."""
+    """End or continue the jobs that each dsh that has ended left suspended."""
 
     def halted(tx: Transaction, ids: set[SessionId]) -> set[SessionId]:
         holds = Holds(tx)

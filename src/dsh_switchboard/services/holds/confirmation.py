@@ -1,4 +1,7 @@
-"""What a halt has been seen to do."""
+"""Waiting for every dsh to confirm a halt, and reporting what each said of it.
+
+A halt's receipt is made from this, so that it claims only what was seen to stop.
+"""
 
 from dataclasses import dataclass, field
 
@@ -14,26 +17,35 @@ from dsh_switchboard.services.sessions.roster import Session
 from dsh_switchboard.store import Store, Transaction
 
 WAIT_SECONDS = 5
+"""How long a person's command waits for the confirmations."""
 
 
 @dataclass(frozen=True)
 class Effect:
+    """What one halt is known to have done."""
+
     halt: Pause | None
-    """None if it has been lifted meanwhile."""
+    """The halt, or None if it has been lifted meanwhile."""
     stopped: list[Session] = field(default_factory=list)
     finishing: list[tuple[Session, Finishing]] = field(default_factory=list)
+    """The sessions that are still finishing a request or a tool call, each with which."""
     peers: list[Session] = field(default_factory=list)
-    """MCP clients in its scope. How far each is stopped depends on its `client`."""
+    """The MCP clients in the halt's scope. How far each is stopped depends on its `client`."""
     unconfirmed: list[Process] = field(default_factory=list)
+    """The processes that have not confirmed the halt. Their sessions are in no other list."""
     out_of_reach: list[Process] = field(default_factory=list)
-    """Those of `unconfirmed` that are on another machine, and dead, asleep or cut off."""
+    """The unconfirmed processes that are on another machine, and dead, asleep or cut off."""
     jobs: list[tuple[Session, JobOutcome]] = field(default_factory=list)
+    """The background jobs that the halt met, each with its session."""
     unseen_peers: list[Session] = field(default_factory=list)
-    """Those of `peers` whose jobs cannot be listed, since they are on another machine."""
+    """The peers whose commands cannot be listed, since they are on another machine."""
 
 
 def unconfirmed(tx: Transaction, halt: Pause) -> list[Process]:
-    """The hosts that live, or were at work when they were last heard, and lack the halt."""
+    """Return each dsh that should have confirmed a halt and has not.
+
+    That includes one that has gone silent, if it had a turn open when it was last heard from.
+    """
     confirmed = processes.confirmed_halts(tx)
     silent = (each for each, _ in processes.silent(tx) if roster.was_at_work(tx, each.id))
     hosts = {each.id: each for each in (*processes.alive(tx), *silent) if each.home}
@@ -41,6 +53,7 @@ def unconfirmed(tx: Transaction, halt: Pause) -> list[Process]:
 
 
 def effect_of(tx: Transaction, scope: str, key: str) -> Effect:
+    """Return what the halt on a scope and key has done so far."""
     halt = Pauses(tx).by_place.get((scope, key))
     if halt is None or not halt.halt:
         return Effect(None)
@@ -77,7 +90,7 @@ def effect_of(tx: Transaction, scope: str, key: str) -> Effect:
 
 
 async def wait(store: Store, halt: Pause, seconds: float) -> Effect:
-    """The halt's effect, once every process has confirmed it or the time is up."""
+    """Return the halt's effect, once every dsh has confirmed it or the time is up."""
 
     def confirmed(tx: Transaction) -> bool | None:
         now = Pauses(tx).by_place.get((halt.scope, halt.key))

@@ -1,4 +1,9 @@
-"""Keeps this process's host in step with the holds, and the store in step with what it reports."""
+"""Sending the holds to this process's dsh, and saving what it reports back.
+
+`push` sends the orders to the shim's gate. The gate answers with a report of who has stopped and
+which model requests have been made. `sync` pushes and then saves that report. A background task
+syncs after each change to a pause, a cap, a budget or the list of sessions.
+"""
 
 from anyio import to_thread
 
@@ -32,13 +37,13 @@ from dsh_switchboard.services.sessions import processes
 from dsh_switchboard.store import Transaction
 
 SAVED = "halt-saved"
-"""Published in this process alone, after each attempt to save its unsaved halts."""
+"""The topic that says, in this process alone, that a write of its unsaved halts was tried."""
 
 _RECHECK_SECONDS = 30
 
 
 def put(tx: Transaction, pause: Pause, by: SessionId) -> None:
-    """Set a pause or a halt."""
+    """Set a pause or a halt, and note it in the audit log."""
     pauses.put(tx, pause)
     detail = f"{pause.scope} {pause.key}" + (f": {pause.note}" if pause.note else "")
     audit.record(tx, by, "halted" if pause.halt else "paused", detail)
@@ -47,7 +52,10 @@ def put(tx: Transaction, pause: Pause, by: SessionId) -> None:
 
 
 async def push(hub: Hub) -> tuple[Orders, Report]:
-    """Give the host the holds that are in force. A store that is down lifts none of them."""
+    """Send the holds in force to the gate, and return those orders with the gate's report.
+
+    This also suspends or continues background jobs to match. A store that is down lifts no hold.
+    """
     # A chat shows a notice again when its text changes, so the language must not be the caller's.
     with speaking("en"):
         return await _push(hub)
@@ -84,7 +92,7 @@ async def _push(hub: Hub) -> tuple[Orders, Report]:
 
 
 async def _apply(hub: Hub, given: Orders) -> Report:
-    """With the prices that the host needs, which it may only now ask for."""
+    """Send orders with the prices that the gate needs, and send them again if it asks for more."""
     routes = hub.get(Applied).routes
     listed = {}
     if routes:
@@ -103,7 +111,7 @@ def _halt_ids(given: Orders) -> list[str]:
 
 
 async def sync(hub: Hub) -> None:
-    """Push the holds, and save what the host reports: its confirmation, stops and charges."""
+    """Push the holds, and save the report if it has news: confirmations, stops or requests."""
     state = hub.get(Applied)
     async with state.saving:
         given, report = await push(hub)
@@ -134,6 +142,7 @@ def _save(
     priced: list[Priced],
     outcomes: list[JobOutcome],
 ) -> None:
+    """Save the gate's report, and any halts that the store lacks, in one transaction."""
     process = hub.process.id
     for each in given.unsaved:
         put(tx, Pause(**each), PERSON)
@@ -155,6 +164,7 @@ def _save(
 
 
 async def _follow(hub: Hub) -> None:
+    """Sync after each change that may start or end a hold, for as long as the process runs."""
     if hub.process.home is None:
         return
     with hub.store.feed.subscribe("pauses", "domains", "roster", budgets.TOPIC) as changes:
@@ -171,12 +181,16 @@ async def _follow(hub: Hub) -> None:
 
 
 async def _tidy_up_after_others(hub: Hub) -> None:
+    """Count the unsaved requests, and release the suspended jobs, of each dsh that has ended."""
     await orphaned_journals.adopt(hub.settings, hub.store, hub.process.id)
     await background_jobs.release_orphans(hub.settings.home, hub.store, hub.process.id)
 
 
 async def _adopt_orphans(hub: Hub) -> None:
-    """A process's death changes the roster. Apart from `_follow`, so that it delays no halt."""
+    """Tidy up after ended processes whenever the list of sessions or the pauses change.
+
+    This is a task apart from `_follow`, so that it never delays a halt.
+    """
     if hub.process.home is None:
         return
     with hub.store.feed.subscribe("roster", "pauses") as changes:
@@ -186,6 +200,7 @@ async def _adopt_orphans(hub: Hub) -> None:
 
 
 def _what_holds(given: Orders | None) -> object:
+    """Return the halts and the used-up limits in some orders, to compare with earlier ones."""
     if given is None:
         return None
     used_up = [each.id for each in given.allowances if each.left is not None and each.left <= 0]
@@ -193,7 +208,10 @@ def _what_holds(given: Orders | None) -> object:
 
 
 async def _connected(hub: Hub, event: Connected) -> None:
-    """Only a push, since dsh waits for this, and a store that can be read may yet be locked."""
+    """Push the holds, but save nothing.
+
+    dsh waits for this handler, and a store that can be read may still be locked against writes.
+    """
     await push(hub)
 
 
@@ -208,6 +226,7 @@ async def _started(hub: Hub, event: HostStarted) -> None:
 
 
 async def _turn_ended(hub: Hub, event: TurnEnded) -> None:
+    """Save at once any turn that was lost before a Stop, so that `carry_on` can call it off."""
     if event.outcome == "stopped":
         await sync(hub)
 

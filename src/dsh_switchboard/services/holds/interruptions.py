@@ -1,8 +1,8 @@
-"""The sessions that a hold has stopped, and what each is owed when it ends.
+"""The record of which sessions a hold has stopped, and in what state it found them.
 
-A parked turn goes on by itself. One that is lost, to an exit or to the person's prompt, is owed a
-word to carry on. A session that was idle is owed only to be loaded again, so that the mail and
-the team that waited for it move.
+A row lasts until the hold ends, and survives an exit of dsh. `mail.carry_on` then uses it to get
+the session going again, and deletes it. A turn is *parked* while it waits at the shim's gate. It is
+*lost*, or cut off, if dsh exits or a prompt takes its place before the hold ends.
 """
 
 from collections.abc import Mapping
@@ -24,19 +24,27 @@ TOPIC = "holds"
 
 @dataclass
 class Interruption:
+    """One session that a hold has stopped."""
+
     session: SessionId
     at: int
     cut_off: bool = False
+    """Whether a turn was lost, so that the session must be told to carry on."""
     goal: bool = False
+    """Whether the session was pursuing a dsh goal, which must then be armed again."""
     awaited: bool = False
-    """It is an agent of a workflow, say, which its parent would have to start afresh."""
+    """Whether its parent's tool call, such as a workflow, waits for its result.
+
+    That call is lost at an exit, so the session is not told to carry on. The parent starts afresh.
+    """
     process: ProcessId | None = None
-    """Where its turn is open, if one is."""
+    """The process in which its held turn is open, if one is."""
     finishing: Finishing | None = None
+    """What the open turn is still finishing, or None once it is parked."""
     unpriced: str | None = None
-    """The route that holds it, by having no price under a cap in dollars."""
+    """The route of its parked request, if that has no price and a cap in dollars covers it."""
     caps: list[str] | None = None
-    """The caps that were carried into the turn. The word to carry on carries them again."""
+    """The caps that mail carried into the turn. The notice to carry on carries them again."""
 
 
 def everything(tx: Transaction) -> dict[SessionId, Interruption]:
@@ -52,6 +60,7 @@ def _save(tx: Transaction, row: Interruption) -> None:
 def _opened(
     row: Interruption, process: ProcessId, finishing: Finishing | None, caps: list[str]
 ) -> Interruption:
+    """Return the row, changed to say that the session has a held turn open in this process."""
     # A turn that was open in another process has ended with that process.
     lost = row.process not in (None, process)
     cut_off = row.cut_off or lost
@@ -60,7 +69,7 @@ def _opened(
 
 
 def expect(tx: Transaction) -> None:
-    """Note whom a new halt stops, in case their process dies before it can say so itself."""
+    """Note the sessions that a new halt stops, in case their dsh dies before it reports them."""
     known = everything(tx)
     live = roster.live(tx)
     holds = Holds(tx, live)
@@ -81,9 +90,10 @@ def record(
     cut_off: list[SessionId],
     caps_of_lost: Mapping[SessionId, list[str]] | None = None,
 ) -> None:
-    """Take a host's word for which of its held turns are open, and which are lost.
+    """Save a process's report of which of its held turns are open, and which are lost.
 
-    Without `caps_of_lost`, each lost turn is its session's latest, whose caps the store has.
+    `caps_of_lost` has the carried caps of the lost turns. Without it, each lost turn is taken to be
+    its session's latest, whose caps the store has.
     """
     known = everything(tx)
     rows = dict(known)
@@ -109,7 +119,10 @@ def record(
 
 
 def ended(tx: Transaction) -> list[tuple[Interruption, Session | None]]:
-    """Those whose hold is over, less the turns that a living process is about to let go on."""
+    """Return the interruptions whose hold is over, each with its session if that still exists.
+
+    A turn that is parked in a living process is left out, since it goes on by itself.
+    """
     rows = everything(tx)
     if not rows:
         return []
@@ -133,7 +146,7 @@ def ended(tx: Transaction) -> list[tuple[Interruption, Session | None]]:
 
 
 def call_off(tx: Transaction, session_id: SessionId) -> None:
-    """The person has pressed Stop, so a turn that gave way to their prompt stays stopped too."""
+    """Note that a session's lost turn is not to be taken up again."""
     if row := everything(tx).get(session_id):
         _save(tx, replace(row, cut_off=False, goal=False))
 
@@ -145,5 +158,5 @@ def forget(tx: Transaction, sessions: list[SessionId]) -> None:
 
 
 def unpriced(tx: Transaction) -> dict[SessionId, str]:
-    """The sessions that wait for a price, each with its route."""
+    """Return the route that lacks a price, for each session that is parked for want of one."""
     return {id_: row.unpriced for id_, row in everything(tx).items() if row.unpriced}

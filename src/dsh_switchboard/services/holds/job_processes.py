@@ -1,4 +1,7 @@
-"""Finding all the processes that a shell command has started, and stopping and continuing them."""
+"""Finding all the processes that a shell command has started, and stopping and continuing them.
+
+This is the operating system's side of `background_jobs`. A stopped process is frozen, not ended.
+"""
 
 import os
 import time
@@ -15,11 +18,12 @@ from dsh_switchboard.services.sessions import pids
 from dsh_switchboard.store.engine import FILE_NAME
 
 Stamped = tuple[int, int | None]
-"""A process id, and the stamp that tells the process from a later one with the same id."""
+"""A process id, and a stamp of its start that tells it from a later process with that id."""
 
 # A process can start another just before it stops, so the search is repeated until it finds none.
 _SEARCHES = 20
 _STOP_SECONDS = 0.5
+"""How long to wait for signalled processes to show as stopped."""
 _ENDED = (psutil.STATUS_ZOMBIE, psutil.STATUS_DEAD)
 _STOPPED = (psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP)
 
@@ -31,15 +35,17 @@ class Progress:
     stopped: list[Stamped] = field(default_factory=list)
     """The processes that we stopped, each before its children."""
     is_found: bool = False
+    """Whether any living process of the job was found."""
     runs_on: bool = False
-    """Some process of it could not be stopped."""
+    """Whether some process of the job could not be stopped."""
 
 
 def _search(jobs: list[Job]) -> list[list[tuple[str, psutil.Process]]]:
-    """The jobs' processes by generation, parents first, each with its job's id.
+    """Return the jobs' processes by generation, parents first, each with its job's id.
 
-    A process belongs to a job if it has the job's mark in its environment, is in the job's
-    session, or descends from one that does. Each of the three finds some that the others miss.
+    A process belongs to a job if it has the job's id in its environment, is in the job's Unix
+    session, or descends from such a process. Each of the three tests finds some that the others
+    miss.
     """
     ids = {job.id for job in jobs}
     leaders = {job.pid: job.id for job in jobs if job.pid}
@@ -89,6 +95,7 @@ def _status(process: psutil.Process) -> str:
 
 
 def _has_stopped(process: psutil.Process, deadline: float) -> bool:
+    """Wait until a signalled process has stopped or ended, and say whether it did or will."""
     while (status := _status(process)) not in (*_STOPPED, *_ENDED):
         if time.monotonic() > deadline:
             # A process that waits for a disk or a processor stops before it does anything more.
@@ -107,10 +114,11 @@ def _has_open(process: psutil.Process, path: Path) -> bool:
 def suspend(
     jobs: list[Job], progress: dict[str, Progress], home: Path, save: Callable[[], None]
 ) -> None:
-    """Stop the jobs' processes. `save` is called before each is, so that a crash forgets none.
+    """Stop the jobs' processes, and note the result in `progress`, by job id.
 
-    A parent is stopped before its children, or a shell would take their stop for a Ctrl-Z. One that
-    is already stopped is left alone, and so is not continued later either.
+    `save` is called before any process is signalled, so that a crash forgets none. A parent is
+    stopped before its children, or a shell would take their stop for a Ctrl-Z. A process that is
+    already stopped is left alone, and so is not continued later either.
     """
     seen: set[int] = set()
     store = (home / FILE_NAME).resolve()
@@ -141,6 +149,7 @@ def suspend(
 
 
 def _stop(active: list[tuple[Progress, psutil.Process]], store: Path) -> None:
+    """Signal these processes, and mark the job of each one that does not stay stopped."""
     signalled = []
     for job, process in active:
         try:
@@ -161,7 +170,7 @@ def _stop(active: list[tuple[Progress, psutil.Process]], store: Path) -> None:
 
 
 def go_on(stopped: Iterable[Stamped], *, to_end: bool = False) -> None:
-    """Continue these processes, children first. With `to_end`, ask each to end as it does."""
+    """Continue these processes, children first. With `to_end`, also ask each to terminate."""
     for pid, stamp in reversed(list(stopped)):
         if stamp is None or pids.born(pid) != stamp:
             continue

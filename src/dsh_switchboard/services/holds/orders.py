@@ -1,4 +1,8 @@
-"""Puts the holds into the form that the host's gate applies."""
+"""Turning the holds into orders, the data that the shim's gate applies without asking Python.
+
+A halt becomes a list of the sessions that it stops. A cap or a budget becomes an allowance: its
+sessions, and how much they have left, which the gate counts down. `host.holds` defines the types.
+"""
 
 import math
 from collections.abc import Iterable
@@ -21,9 +25,11 @@ from dsh_switchboard.services.sessions.roster import Session
 from dsh_switchboard.store import Transaction
 
 FILE_NAME = "halts.json"
+"""The file in the home that has the orders for a dsh whose sidecar has not started."""
 
 
 def for_process(tx: Transaction, process: ProcessId, unsaved: list[Pause]) -> Orders:
+    """Build the orders for one dsh. `unsaved` are its halts that the store does not have yet."""
     pauses = Pauses(tx, unsaved)
     reaches = caps.reaches(tx)
     here = roster.held_by(tx, process) if pauses.halts or reaches else []
@@ -52,7 +58,10 @@ def for_process(tx: Transaction, process: ProcessId, unsaved: list[Pause]) -> Or
 
 
 def without_store(last: Orders, unsaved: list[Pause]) -> Orders:
-    """The last orders, with each new halt holding everyone, since nobody can be looked up."""
+    """Bring the last orders up to date with the unsaved halts, while the store cannot be read.
+
+    Each new halt holds every session, since nothing can look up which ones it covers.
+    """
     gone = {Pause(**each).halt_id for each in last.unsaved} - {each.halt_id for each in unsaved}
     kept = {halt.id: halt for halt in last.halts if halt.id not in gone}
     by_id = {each.halt_id: halts.order_for(each, last.known) for each in unsaved} | kept
@@ -75,7 +84,10 @@ def _budget_order(budget: Budget, sessions: list[SessionId]) -> Allowance:
 
 
 def _parts(tx: Transaction, process: ProcessId) -> int:
-    """A host cannot see what the others spend until its next push, so it gets only a part."""
+    """Return the number by which to divide what is left of a cap, to get this dsh's share.
+
+    A dsh cannot see what the others spend until its next push, so it must not be given all of it.
+    """
     others = sum(each.id != process and each.home is not None for each in processes.alive(tx))
     return 2 * (others + 1) if others else 1
 
@@ -108,7 +120,10 @@ def _cap_order(reach: caps.Reach, here: list[Session], parts: int) -> Allowance:
 def price_list(
     settings: Settings, routes: Iterable[str], config_problem: str | None
 ) -> dict[str, Price | str]:
-    """The host counts down at the highest price, and the next push corrects that."""
+    """Return the price of each route, or else the notice for the sessions that its lack holds.
+
+    The gate counts down at a model's highest price, and the next push corrects the count.
+    """
     broken = f" The file as last saved is not in use. {config_problem}" if config_problem else ""
 
     def notice(route: str) -> str:
@@ -124,7 +139,10 @@ def price_list(
 
 
 def without_sidecar(given: Orders) -> Orders:
-    """What must hold in a dsh that has yet to hear from its sidecar."""
+    """Return the orders for a dsh that has not heard from its sidecar yet.
+
+    They know no session, so the gate holds every session while any halt or cap exists.
+    """
     unknown = {"left": 0, "sessions": [], "notice": "Held until Switchboard can count its caps."}
     capped = [each.model_copy(update=unknown) for each in given.allowances if each.is_cap]
     return Orders(
@@ -133,7 +151,7 @@ def without_sidecar(given: Orders) -> Orders:
 
 
 def leave_for_next_start(home: Path, fallback: Orders) -> None:
-    """A dsh whose sidecar cannot start reads this file, and holds every session if it is there."""
+    """Write the orders that a dsh reads as it starts, or delete the file if they hold nothing."""
     path = home / FILE_NAME
     with suppress(Refusal, OSError):
         if fallback.halts or fallback.allowances:

@@ -1,4 +1,9 @@
-"""Pauses in four scopes. Any one of them, at either end, stops a message, a wake or a spawn."""
+"""Storing pauses, and finding which of them apply to a session or to a message.
+
+A pause is on a domain, a session, a project or everything. It keeps back mail, wakes and new
+sessions if it covers either the sender or the target. It stops no running turn, unless it is also a
+halt: see `halts`.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -25,6 +30,7 @@ Scope = Literal["domain", "session", "project", "global"]
 Side = Literal["target", "self", "both", "global"]
 
 GLOBAL_KEY = "*"
+"""The key of the pause on everything."""
 _SCOPES: tuple[Scope, ...] = ("domain", "session", "project", "global")
 _ALL = select(pauses)
 _ORDER = attrgetter("scope", "key")
@@ -32,17 +38,19 @@ _ORDER = attrgetter("scope", "key")
 
 @dataclass(frozen=True)
 class Pause:
+    """A pause on one place, which `scope` and `key` name."""
+
     scope: Scope
     key: str
     halted_by: SessionId | None
-    """Who made it stop running sessions too, which can be someone else than who set it."""
+    """Who made the pause a halt, or None if it is not one. This can differ from `paused_by`."""
     paused_at: int
     paused_by: SessionId
     note: str | None
     halted_at: int | None = None
-    """When the halt was last set. Only a prompt that comes later gets a turn."""
+    """When the halt was last set. Only a prompt that the person sends later gets a turn."""
     workspaces: list[str] | None = field(default=None, hash=False)
-    """Paths whose sessions a project's pause also covers, if it was imported or migrated."""
+    """Directories whose sessions a project's pause also covers, if it was imported or migrated."""
 
     @property
     def halt(self) -> bool:
@@ -50,21 +58,24 @@ class Pause:
 
     @property
     def halt_id(self) -> str:
-        """Halting again makes a new halt, which the prompts sent since the last one do not pass."""
+        """The halt's id. Halting again changes it, so that earlier prompts no longer pass."""
         return f"{self.scope}:{self.key}:{self.halted_at}"
 
     @property
     def subject(self) -> str:
+        """The place in words, such as "project shop"."""
         return _("everything") if self.scope == "global" else f"{_(self.scope)} {self.key}"
 
 
 class Hit(Receipt):
-    """A pause, and the way in which it applies."""
+    """A pause that applies to a session or a message, as a receipt shows it."""
 
     scope: Scope
     key: str
     via: str
+    """How the pause applies, such as `target-domain` or `self-project`."""
     side: Side
+    """Whether the pause covers the target, the sender (`self`), both, or everything."""
     paused_at: str
     paused_by: str
     note: str | None
@@ -72,7 +83,7 @@ class Hit(Receipt):
 
 
 class PauseKeys(Receipt):
-    """What any receipt gains when a pause applies."""
+    """The keys that a receipt gains when a pause applies."""
 
     paused: bool | None = None
     paused_scopes: list[Scope] | None = None
@@ -83,7 +94,7 @@ class PauseKeys(Receipt):
 
 
 def keys_for(hits: list[Hit]) -> dict[str, object]:
-    """The values of `PauseKeys`: none when nothing is paused."""
+    """Return the values of `PauseKeys` for these hits, or none if there are no hits."""
     if not hits:
         return {}
     return {
@@ -101,23 +112,28 @@ def scopes_of(hits: list[Hit]) -> list[Scope]:
 
 
 def describe(hits: Iterable[Hit]) -> str:
+    """Name the paused places, as in "project shop, everything"."""
     return ", ".join(
         _("everything") if hit.scope == "global" else f"{_(hit.scope)} {hit.key}" for hit in hits
     )
 
 
 def unresolved(sessions: Iterable[Session]) -> list[dict[str, str]]:
-    """The sessions that no project pause can reach, since their project is unknown."""
+    """List, for a receipt, the sessions that no project's pause can cover, as they have none."""
     return [{"scope": "project", "sessionId": each.id} for each in sessions if not each.project]
 
 
 def refusal(hits: list[Hit], **details: object) -> Refusal:
+    """Build the refusal for a call that these pauses keep back."""
     message = f"Paused: {describe(hits)}. Wait for the resume, or ask the person."
     return Refusal("domain-paused", message, **keys_for(hits), **details)
 
 
 class Pauses:
-    """The pauses in force, read once for a transaction."""
+    """The pauses in force, read once for a transaction.
+
+    `unsaved` are halts that this process enforces, but could not write to the store yet.
+    """
 
     def __init__(self, tx: Transaction, unsaved: Iterable[Pause] = ()) -> None:
         self._tx = tx
@@ -136,7 +152,7 @@ class Pauses:
 
     @cached_property
     def _paused_domains(self) -> defaultdict[SessionId | None, list[str]]:
-        """By owner."""
+        """The keys of the paused domains, by the session that owns them."""
         found = defaultdict(list)
         for scope, key in self.by_place:
             if scope == "domain":
@@ -144,10 +160,10 @@ class Pauses:
         return found
 
     def between(self, sender: SessionId, target: Session | None, domain: str | None) -> list[Hit]:
-        """What stands between a sender and a target.
+        """Return the pauses that keep a sender from reaching a session or a domain.
 
-        Mail to a domain meets that domain's pause. Mail to a session meets the pause of each
-        domain that it owns, or its id would be a way round them.
+        Mail to a domain meets that domain's pause. Mail to a session meets the pause of each domain
+        that the session owns, or its id would be a way round those pauses.
         """
         if not self.by_place:
             return []
@@ -161,12 +177,15 @@ class Pauses:
         return self._hits(target_places, roster.find(self._tx, sender), domain_via="target-domain")
 
     def around(self, session: Session) -> list[Hit]:
-        """Every pause that touches a session. Owning a paused domain does not silence it."""
+        """Return every pause that covers a session, or a domain that it owns.
+
+        A pause on such a domain does not keep the session from sending mail.
+        """
         owned = self._paused_domains[session.id]
         return self._hits([("domain", key) for key in owned], session, "held-domain")
 
     def over(self, domain: Domain) -> list[Hit]:
-        """Every pause that covers a domain, whoever owns it."""
+        """Return every pause that covers a domain, whoever owns it."""
         target_places: list[tuple[Scope, str | None]] = [
             ("domain", domain.key),
             ("project", domain.project),
@@ -174,10 +193,11 @@ class Pauses:
         return self._hits(target_places, None, "target-domain")
 
     def before(self, sender: SessionId, *places: tuple[Scope, str | None]) -> list[Hit]:
-        """What stands between a sender and places that need not have a session yet."""
+        """Return the pauses that keep a sender from places that may have no session yet."""
         return self._hits(list(places), roster.find(self._tx, sender), "target-domain")
 
     def _places_of(self, session: Session) -> list[tuple[Scope, str | None]]:
+        """Return the scope and key of each place that the session is in: itself and its project."""
         places: list[tuple[Scope, str | None]] = [
             ("session", session.id),
             ("project", session.project),
@@ -190,6 +210,7 @@ class Pauses:
     def _hits(
         self, target_places: list[tuple[Scope, str | None]], sender: Session | None, domain_via: str
     ) -> list[Hit]:
+        """Return the pauses on the target's places, on the sender's, or on everything."""
         own_places = self._places_of(sender) if sender else []
         hits = []
         for place, pause in self.by_place.items():
@@ -219,7 +240,7 @@ class Pauses:
 
 
 def require_unpaused(tx: Transaction, actor: SessionId) -> None:
-    """Refuse to start new work for a session that is paused itself, by project or globally."""
+    """Refuse to start new work for a session if it, its project or everything is paused."""
     if hits := Pauses(tx).between(actor, None, None):
         raise refusal(hits)
 

@@ -1,6 +1,6 @@
-"""Finding the shell commands that Claude Code or Codex is running, for a halt's receipt to name.
+"""Listing the shell commands that Claude Code or Codex is running, for a halt's receipt to name.
 
-They are not suspended, since each client keeps its own time limits on them.
+A halt does not suspend these commands, since each client keeps its own time limits on them.
 """
 
 import re
@@ -22,13 +22,16 @@ _QUOTED = re.compile(r"(?:&& eval|\nexec \S+ -l?c) (.+)", re.DOTALL)
 
 @dataclass(frozen=True)
 class Whereabouts:
+    """What is needed to find a peer's commands among this machine's processes."""
+
     server_pid: int
-    """The peer's MCP server, whose parent is the client."""
+    """The pid of the peer's MCP server, whose parent process is the client."""
     conversations: set[str]
+    """The ids that the client has given to the peer's conversations."""
 
 
 def whereabouts(tx: Transaction, peer: Session) -> Whereabouts | None:
-    """None if the peer's processes cannot be seen from here."""
+    """Return where to look for a peer's commands, or None if they cannot be seen from here."""
     for process in processes.alive(tx):
         if process.id == peer.holder and process.pid_space == pids.space():
             own = select(conversations.c.id).where(conversations.c.peer == peer.id)
@@ -37,6 +40,7 @@ def whereabouts(tx: Transaction, peer: Session) -> Whereabouts | None:
 
 
 def _label(script: str) -> str:
+    """Return the model's command from the script in which the client wrapped it."""
     if found := _QUOTED.search(script):
         with suppress(ValueError, IndexError):
             return shlex.split(found[1])[0]
@@ -44,6 +48,7 @@ def _label(script: str) -> str:
 
 
 def commands(where: Whereabouts) -> list[str]:
+    """Return the text of each shell command that the peer is running now."""
     children = []
     found = []
     with suppress(psutil.Error):

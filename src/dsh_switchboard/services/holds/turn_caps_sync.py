@@ -1,4 +1,7 @@
-"""Keeps the store in step with the caps that follow mail: see `usage.turn_caps`."""
+"""Saving which caps mail has carried into each turn, as the shim reports them.
+
+`money.turn_caps` explains carried caps, and stores them.
+"""
 
 from dsh_switchboard.core.ids import ProcessId, SessionId
 from dsh_switchboard.host.holds import TurnCapsChanged
@@ -14,13 +17,13 @@ async def turn_changed(hub: Hub, event: TurnCapsChanged) -> None:
 
 
 async def session_loaded(hub: Hub, event: SessionLoaded) -> None:
-    """The host starts a session with no carried caps, and reports only changes from there."""
+    """Clear a session's carried caps, since the shim starts with none and reports only changes."""
     if await hub.store.read(turn_caps.of, event.session.id):
         await hub.store.write(turn_caps.put, event.session.id, None)
 
 
 async def catch_up(hub: Hub) -> None:
-    """Ask the host for each turn's caps, since events are lost while no sidecar runs."""
+    """Ask the shim for each turn's carried caps, since events are lost while no sidecar runs."""
 
     def save(tx: Transaction, process: ProcessId, found: dict[SessionId, list[str]]) -> None:
         for session in roster.held_by(tx, process):

@@ -56,12 +56,15 @@ _CHANGE = budgets.update().where(budgets.c.team == bindparam("id"))
 
 @dataclass(frozen=True)
 class Budget:
+    """A team's limit in tokens, with what its members have spent."""
+
     team: str
     team_name: str
     limit: int | None
     """The tokens that the members may spend, or None if the team has no limit."""
     spent: int
     last_spent_at: int
+    """When a member's request was last counted, or 0 if none has been."""
 
     @property
     def left(self) -> int | None:
@@ -74,7 +77,7 @@ class Budget:
 
 @dataclass(frozen=True)
 class Share:
-    """The tokens that one member, with its subagents, has spent on one model."""
+    """The tokens that one member, with its subagents, has spent on one route."""
 
     member: SessionId
     route: str

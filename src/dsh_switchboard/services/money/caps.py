@@ -1,4 +1,8 @@
-"""Caps: limits that the person sets in dollars or tokens, and that no tool can change."""
+"""Caps are limits on spending that the person sets in dollars or tokens, and no tool can change.
+
+This module stores each cap with a running count of what it has spent, and says which sessions it
+covers. `admin.caps` has the person's commands.
+"""
 
 import shlex
 from collections.abc import Collection, Iterable
@@ -29,20 +33,29 @@ _SUGGESTED_FOR_ZERO = 10**9
 
 @dataclass(frozen=True, kw_only=True)
 class Cap:
+    """A limit on one target, with what has been spent under it."""
+
     scope: Scope
     key: str
+    """The id of the target, such as a project's name or a team's id."""
     name: str
-    """What the person calls its target."""
+    """The target's name, as the person sees it."""
     unit: Unit
     limit: int
-    """In billionths of a dollar, or in tokens."""
+    """The limit, in billionths of a dollar or in tokens, depending on `unit`."""
     per: Period | None = None
+    """The period after which the count starts again from zero, if there is one."""
     since: int
+    """When the count began."""
     until: int | None = None
+    """When the present period ends, if the cap has periods."""
     tokens: int = 0
     nanos: int = 0
     bound: list[SessionId] = field(default_factory=list)
-    """Sessions that stay under it, though they end the team, give up the domain or start others."""
+    """Sessions that the cap covers although they are not in its target.
+
+    They have left the capped team or domain, or a capped session created them.
+    """
 
     @property
     def id(self) -> str:
@@ -58,19 +71,22 @@ class Cap:
 
     @property
     def subject(self) -> str:
+        """The target in words, such as "project shop"."""
         return _("everything") if self.scope == "global" else f"{_(self.scope)} {self.name}"
 
     def amount(self, value: int) -> str:
+        """Format a number in the cap's unit."""
         return dollars(value) if self.unit == "usd" else _("{count} tokens", count=f"{value:,}")
 
     @property
     def size(self) -> str:
+        """The limit in words, such as "$20.00 a day"."""
         amount = self.amount(self.limit)
         return _("{amount} a {period}", amount=amount, period=_(self.per)) if self.per else amount
 
     @property
     def raising(self) -> str:
-        """The command that doubles it, or gives as much again as has been spent."""
+        """The command that raises the cap to twice its limit, or twice its spending if more."""
         doubled = max(self.limit, self.spent) * 2 or _SUGGESTED_FOR_ZERO
         if self.scope == "global":
             target = "all"
@@ -84,6 +100,7 @@ class Cap:
 
 
 def _as_of_now(tx: Transaction, cap: Cap) -> Cap:
+    """Return the cap with its count set to zero if a new period has begun since it was saved."""
     if cap.per is None or cap.until is None or tx.now < cap.until:
         return cap
     since, until = period_around(tx.now, cap.per)
@@ -119,7 +136,7 @@ def remove(tx: Transaction, cap: Cap) -> None:
 
 
 class Reach:
-    """Whom a cap covers. It also covers their subagents."""
+    """A cap, with the sessions that it covers. It also covers their subagents."""
 
     def __init__(self, tx: Transaction, cap: Cap) -> None:
         self.cap = cap
@@ -138,7 +155,11 @@ class Reach:
     def covers(
         self, lineage: Iterable[SessionId], root: Session | None, carried: Collection[str] = ()
     ) -> bool:
-        """`carried` are the caps that mail carried into the turn in question."""
+        """Say whether the cap covers a session's turn.
+
+        `lineage` is the session and its ancestors, and `root` is the top-level one of them, whose
+        project counts. `carried` are the ids of the caps that mail carried into the turn.
+        """
         cap = self.cap
         if cap.id in carried:
             return True
@@ -147,6 +168,7 @@ class Reach:
 
 
 def reaches(tx: Transaction) -> list[Reach]:
+    """Return every cap, with the sessions that it covers."""
     return [Reach(tx, cap) for cap in everything(tx)]
 
 
@@ -158,25 +180,29 @@ def count(tx: Transaction, cap: Cap, tokens: int, nanos: int, at: int) -> None:
 
 
 def _extend(tx: Transaction, cap: Cap, *ids: SessionId) -> None:
+    """Add sessions to those that are bound to a cap."""
     if new := [each for each in ids if each not in cap.bound]:
         put(tx, replace(cap, bound=[*cap.bound, *new]))
 
 
 def pass_on(tx: Transaction, parent: Session, heir: SessionId) -> None:
-    """A top-level session that a capped one creates is under the same caps."""
+    """Put a new top-level session under the caps of the session that created it."""
     for reach in reaches(tx):
         if reach.cap.scope != "global" and reach.covers([parent.id], parent):
             _extend(tx, reach.cap, heir)
 
 
 def follow_member(tx: Transaction, before: SessionId, after: SessionId) -> None:
-    """A member that goes on in a new session stays under the caps that named the old one."""
+    """Put a member's new session under the caps that named its old one."""
     for cap in everything(tx):
         if before in cap.bound or (cap.scope, cap.key) == ("session", before):
             _extend(tx, cap, after)
 
 
 def bind(tx: Transaction, scope: Scope, key: str, *leaving: SessionId) -> None:
-    """Call when sessions leave a cap's target, unless the person takes them out."""
+    """Keep sessions under the cap on a team or a domain, if it has one, when they leave it.
+
+    Call this unless the person takes them out. A session could otherwise escape a cap by leaving.
+    """
     if cap := find(tx, scope, key):
         _extend(tx, cap, *leaving)

@@ -1,4 +1,4 @@
-"""Taking in the prices of `config.toml` while a process runs, so that no restart is needed."""
+"""Watching `config.toml`, so that a running process uses changed prices without a restart."""
 
 import logging
 import sys
@@ -24,7 +24,7 @@ _Stamp = tuple[int, ...]
 
 
 def _stamp(path: Path) -> _Stamp:
-    """Changes with each save, however it is done. It is empty if the file is empty or missing."""
+    """Return a value that changes with each save of a file, or () if it is empty or missing."""
     try:
         found = path.stat()
     except OSError:
@@ -35,6 +35,7 @@ def _stamp(path: Path) -> _Stamp:
 
 
 async def _take_in(hub: Hub, path: Path, stamp: _Stamp) -> None:
+    """Load the prices from the file. If it is broken, keep the old ones and say so once."""
     try:
         saved = await to_thread.run_sync(load_settings, hub.settings.home)
         problem = None
@@ -54,7 +55,7 @@ async def _take_in(hub: Hub, path: Path, stamp: _Stamp) -> None:
 
 
 async def follow(hub: Hub) -> None:
-    """Read the file each time that it has changed and then stayed the same for a moment."""
+    """Reload the prices each time that the file has changed and then stayed the same briefly."""
     path = hub.settings.home / CONFIG_NAME
     last_read: _Stamp = ()
     stamp = _stamp(path)

@@ -1,4 +1,9 @@
-"""The file in which each dsh notes its charges until the store has them, in case it is killed."""
+"""Pricing the requests that a dsh reports, and counting those that a killed dsh left in files.
+
+The shim writes each finished request, a `Charge`, to a journal file, and keeps it there until the
+store has it. Each has a serial number, and the store remembers the highest that it has saved for
+each process, so none is counted twice. `orphaned_journals` finds the files of ended processes.
+"""
 
 from contextlib import suppress
 from pathlib import Path
@@ -21,6 +26,8 @@ _IN_FLIGHT = 10**12
 
 
 async def priced(settings: Settings, charges: list[Charge]) -> list[Priced]:
+    """Work out what each request cost. This uses a thread, as loading the price data is slow."""
+
     def look_up() -> list[Priced]:
         return [
             Priced(each, prices.nanos_for(settings, each.route, each.tokens, each.at))
@@ -31,6 +38,7 @@ async def priced(settings: Settings, charges: list[Charge]) -> list[Priced]:
 
 
 def _read(path: Path) -> list[Charge]:
+    """Read the requests in a journal, or in the `.open` file of a request that was in flight."""
     charges = []
     for line in path.read_bytes().splitlines():
         with suppress(ValidationError):  # A kill can leave half a line.
@@ -41,6 +49,7 @@ def _read(path: Path) -> list[Charge]:
 
 
 def _save(tx: Transaction, process: ProcessId, charges: list[Priced]) -> None:
+    """Record those of a process's requests that the store does not have yet."""
     saved = processes.saved_journal(tx, process)
     if unsaved := [each for each in charges if each.charge.serial > saved]:
         for each in unsaved:
@@ -50,7 +59,7 @@ def _save(tx: Transaction, process: ProcessId, charges: list[Priced]) -> None:
 
 
 async def adopt(settings: Settings, store: Store, process: ProcessId, paths: list[Path]) -> None:
-    """Count what the store lacks of an ended process's files, and delete them."""
+    """Record the unsaved requests in an ended process's files, and then delete the files."""
     charges = [charge for path in paths for charge in _read(path)]
     await store.write(_save, process, await priced(settings, charges))
     for path in paths:

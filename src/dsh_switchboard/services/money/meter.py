@@ -50,6 +50,7 @@ def _time_of(tx: Transaction, charge: Charge) -> int:
 def _add_to_total(
     tx: Transaction, level: Level, at: int, keys: dict[str, Any], amounts: dict[str, int]
 ) -> None:
+    """Add the amounts to one row of `usage_totals`, which is created if it is missing."""
     place = {"level": level.value, "at": at, **keys}
     parameters = {f"of_{name}": value for name, value in place.items()}
     parameters |= {f"more_{name}": value for name, value in amounts.items()}
@@ -60,7 +61,8 @@ def _add_to_total(
 def record(tx: Transaction, priced: Priced) -> None:
     """Add one request to the ledger, and to every cap that covers it."""
     charge = priced.charge
-    lineage, tokens = charge.lineage, charge.tokens.total
+    lineage = charge.lineage
+    tokens = charge.tokens.total
     at = _time_of(tx, charge)
     account = accounts.nearest(tx, lineage)
     root = roster.find(tx, lineage[-1]) if lineage else None

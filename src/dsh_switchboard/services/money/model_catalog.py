@@ -1,7 +1,8 @@
-"""Finding a model in the price lists that come with `genai-prices`.
+"""Finding a model's entry, or *listing*, in the catalog that comes with `genai-prices`.
 
-That library matches many models by the start of their id. It would take `claude-opus-4.6-fast` for
-`claude-opus-4.6`, which costs a sixth as much, so each match that it offers is checked here.
+`prices` turns the listing into a price. The library matches many models by the start of their id.
+It would take `claude-opus-4.6-fast` for `claude-opus-4.6`, which costs a sixth as much, so each
+match that it offers is checked here.
 """
 
 import re
@@ -24,6 +25,7 @@ _TUNER = re.compile(r"^(ft:[^:]+):.*")
 
 
 def without_date(model: str) -> str:
+    """Remove a release date, or `-latest`, from a model's id."""
     return _DATE.sub("", model)
 
 
@@ -32,7 +34,7 @@ def _words(text: str) -> list[str]:
 
 
 def _spellings(clause: Any, references: tuple[str, ...]) -> Iterator[str]:
-    """Yield the text of each of a listing's patterns that matches one of the references."""
+    """Yield the text of each pattern in a listing's `match` clause that fits any of the ids."""
     if parts := getattr(clause, "or_", None) or getattr(clause, "and_", None):
         for part in parts:
             yield from _spellings(part, references)
@@ -56,6 +58,7 @@ def _fits(model: str, listing: "ModelInfo") -> bool:
 
 
 def _look_up(reference: str, seller: str | None) -> Iterator["ModelInfo"]:
+    """Yield the library's match for a model's id, if it has one. `seller` is a provider's id."""
     from genai_prices.data_snapshot import get_snapshot
 
     with suppress(LookupError):
@@ -63,7 +66,10 @@ def _look_up(reference: str, seller: str | None) -> Iterator["ModelInfo"]:
 
 
 def _of_other_sellers(model: str) -> Iterator["ModelInfo"]:
-    """Yield the maker's listing first, since a gateway with no list is taken to charge that."""
+    """Yield the listings that other providers have for a model.
+
+    The maker's comes first, since a gateway that has no price list is taken to charge that price.
+    """
     from genai_prices.data_snapshot import get_snapshot
 
     name = model.rpartition("/")[2]

@@ -1,4 +1,8 @@
-"""Finding the journals that a dsh left behind. It imports little, so that `cost` is quick."""
+"""Finding the journals of unsaved requests that a dsh left behind when it ended.
+
+`journal` explains those files and counts them. This module is apart from it and imports little, so
+that `switchboard cost` starts quickly when there are none.
+"""
 
 import logging
 from collections import defaultdict
@@ -15,13 +19,13 @@ DIRECTORY = "charges"
 
 
 def running(tx: Transaction) -> set[str]:
-    """The processes that have not ended, as far as is known."""
+    """Return the ids of the processes that are not known to have ended."""
     silent = [process for process, _ in processes.silent(tx)]
     return {process.id for process in (*processes.alive(tx), *silent)}
 
 
 async def adopt(settings: Settings, store: Store, own: ProcessId | None = None) -> None:
-    """Count what each dsh that has ended had yet to save."""
+    """Count the unsaved requests of each dsh that has ended. `own` is this process."""
     files: defaultdict[ProcessId, list[Path]] = defaultdict(list)
     for pattern in ("*.jsonl", "*.open"):
         for path in (settings.home / DIRECTORY).glob(pattern):

@@ -1,7 +1,11 @@
-"""What a model costs: the person's own prices, then those that come with `genai-prices`.
+"""How a model's price is chosen, and what a request costs at that price.
 
-That library takes half a second and 25 MB to load, so it is imported only when a price is needed.
-Nothing is ever fetched.
+The first of these wins: the person's entry in `config.toml` for `provider/model`, their entry for
+the model alone, and the list price that `model_catalog` finds. With none of them the price is
+unknown, which is never taken as zero.
+
+List prices come with the `genai-prices` library, and nothing is ever fetched. The library takes
+half a second and 25 MB to load, so it is imported only when a price is needed.
 """
 
 import re
@@ -21,7 +25,7 @@ if TYPE_CHECKING:
     from genai_prices.types import ModelPrice
 
 _NANOS_PER_TOKEN = NANOS_PER_DOLLAR // 10**6
-"""At one dollar for a million tokens."""
+"""What a token costs, in billionths of a dollar, at one dollar for a million tokens."""
 
 _MOST_TOKENS = 10**9
 """A prompt this long is in every model's dearest tier."""
@@ -31,6 +35,7 @@ _HOUR_WRITE_FACTOR = 2
 
 
 def _own(settings: Settings, route: str) -> Price | None:
+    """Return the person's own price. A cache price that they leave out is the price of input."""
     own = settings.prices.get(fold(route)) or settings.prices.get(fold(route.partition("/")[2]))
     if own is None:
         return None
@@ -39,12 +44,15 @@ def _own(settings: Settings, route: str) -> Price | None:
 
 
 def _rates(listed: "ModelPrice", prompt_tokens: int) -> Price | None:
+    """Return a listing's price for a prompt of that length, or None if it is not by the token."""
+
     def rate(kind: str) -> float | None:
         value = getattr(listed, f"{kind}_mtok", None)
         if value is None:
             return None
         if isinstance(value, Decimal):
             return float(value)
+        # This price has tiers, and the highest that the prompt reaches applies to all its tokens.
         reached = [tier.price for tier in value.tiers if prompt_tokens > tier.start]
         return float(reached[-1] if reached else value.base)
 
@@ -61,7 +69,10 @@ def _rates(listed: "ModelPrice", prompt_tokens: int) -> Price | None:
 
 
 def of(settings: Settings, route: str, *, longest_prompt: bool = False) -> Price | None:
-    """The price at the dearest hour of the day. Some models also charge more for a long prompt."""
+    """Return a model's price at its dearest hour of the day, or None if it is unknown.
+
+    Some models charge more for a long prompt. With `longest_prompt`, that higher price is given.
+    """
     if own := _own(settings, route):
         return own
     if not (listed := model_catalog.find(route)):
@@ -81,10 +92,11 @@ def nanos_for(
     hour_writes: int = 0,
     searches: int = 0,
 ) -> int | None:
-    """Return what a request cost at that time, or costs now. None if that is unknown.
+    """Return what a request cost in billionths of a dollar, or None if the price is unknown.
 
-    `hour_writes` are those of `tokens.cache_write` that stay in the cache for an hour, and
-    `searches` are the searches of the web that the provider made for the request.
+    `at` is the time of the request, and by default now. `hour_writes` are those of
+    `tokens.cache_write` that stay in the cache for an hour, and `searches` are the searches of the
+    web that the provider made for the request.
     """
     price = _own(settings, route)
     # The person's own prices do not cover searches, so those always need the listing.
@@ -105,7 +117,7 @@ def nanos_for(
 
 
 def maker(model: str) -> str:
-    """Who makes it, or else the first word of its name."""
+    """Return the id of the company that makes a model, or else the first word of its name."""
     from genai_prices.data_snapshot import get_snapshot
 
     name = fold(model).rpartition("/")[2]
@@ -115,4 +127,5 @@ def maker(model: str) -> str:
 
 
 def how_to_give(route: str) -> str:
+    """Return the heading in `config.toml` under which the person can give this price."""
     return f"[prices.{compact_json(route)}]"

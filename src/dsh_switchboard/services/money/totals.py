@@ -1,4 +1,9 @@
-"""Reading what has been spent, from totals that cost the same at any number of requests."""
+"""Reading the ledger: what has been spent, by whom and when.
+
+The ledger is two tables. `usage_records` has a row for each request, until it is pruned.
+`usage_totals` has sums of those at several levels of detail, and keeps them for good. Queries read
+the sums, so they take no longer as requests pile up. `meter` writes both tables.
+"""
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
@@ -15,31 +20,43 @@ from dsh_switchboard.store.tables.usage import NO_ATTEMPT, TOKEN_KINDS, usage_re
 # A slot is a quarter of an hour, because every time zone's midnight falls on one.
 SLOT_MS = 15 * MINUTE_MS
 KEYS = ("team", "task", "attempt", "session", "route", "project")
+"""The columns by which spending can be grouped."""
 NO_KEYS: dict[str, Any] = dict.fromkeys(KEYS, "") | {"attempt": NO_ATTEMPT}
+"""The value of each key in a row that is not grouped by it."""
 AMOUNTS = (*TOKEN_KINDS, "nanos", "unpriced", "estimated", "listed")
-"""The last three count tokens. `listed` ones may have been paid for by a subscription."""
+"""The columns that are summed. `nanos` is the cost, in billionths of a dollar.
+
+The last three count tokens. `unpriced` ones had no price, and `estimated` ones were not reported by
+the provider. `listed` ones are a peer's: they are counted at list prices, though a subscription may
+have paid for them.
+"""
 
 
 class Level(IntEnum):
+    """The kinds of row in `usage_totals`. Only the two with slots use the column `at`."""
+
     EVER = 0
-    """By every key, over all time."""
+    """A sum over all time, for one combination of the keys."""
     SLOT = 1
-    """By every key, for a quarter of an hour."""
+    """A sum over a slot, which is a quarter of an hour, for one combination of the keys."""
     SLOT_ONLY = 2
+    """A sum of everything in a slot."""
     NAME = 3
-    """No amounts. `project` holds the name of a team or a session that has been pruned."""
+    """The name of a pruned team or session, kept in the column `project`. It has no amounts."""
     BUDGET = 4
-    """What counts against a team's budget, by the member's session and the route alone."""
+    """A sum over all time of what one member has spent of its team's budget on one route."""
 
 
 class Amount(Counter[str]):
+    """A sum of requests, with a count for each of `AMOUNTS`."""
+
     @property
     def tokens(self) -> int:
         return sum(self[kind] for kind in TOKEN_KINDS)
 
     @property
     def nanos(self) -> int | None:
-        """None if nothing in it has a price."""
+        """The cost in billionths of a dollar, or None if none of the tokens had a price."""
         return None if self["unpriced"] and self["unpriced"] == self.tokens else self["nanos"]
 
 
@@ -66,7 +83,10 @@ def _next_slot_start(time: int) -> int:
 def by(
     tx: Transaction, keys: tuple[str, ...], since: int | None = None, **equal: str
 ) -> dict[tuple[Any, ...], Amount]:
-    """Grouped by some of `KEYS`, or by `at`."""
+    """Return the spending since a time, or over all time, grouped by some of `KEYS` or by `at`.
+
+    `equal` keeps only the requests with those values, as in `by(tx, ("task",), team=team_id)`.
+    """
     found: defaultdict[tuple[Any, ...], Amount] = defaultdict(Amount)
 
     def add(table: Table, *conditions: ColumnElement[bool]) -> None:
@@ -78,7 +98,8 @@ def by(
             if row[-1] is not None:  # With no keys, a sum of no rows is one row of nulls.
                 found[row[: len(keys)]].update(_amount(row[len(keys) :]))
 
-    level, at = usage_totals.c.level, usage_totals.c.at
+    level = usage_totals.c.level
+    at = usage_totals.c.at
     if since is None and "at" not in keys:
         add(usage_totals, level == int(Level.EVER), at == 0)
         return found
@@ -94,7 +115,7 @@ def by(
 def carried(
     tx: Transaction, cap_id: str, keys: tuple[str, ...], since: int
 ) -> Iterator[tuple[tuple[Any, ...], Amount]]:
-    """Each request of a turn that was under the cap because of who started it, with its keys."""
+    """Yield the keys and the amount of each request that mail had put under a cap."""
     records = usage_records.c
     query = select(records.caps, *(records[name] for name in (*keys, *AMOUNTS)))
     for caps, *row in _tuples(tx, query.where(records.at >= since, records.caps.is_not(None))):
@@ -103,10 +124,11 @@ def carried(
 
 
 def by_day(tx: Transaction, since: int | None = None) -> dict[int, Amount]:
-    """By the start of each local day, in order."""
+    """Return the spending of each local day, oldest first, keyed by the start of the day."""
     start = since or 0
     first_slot = _next_slot_start(start)
-    slots, records = usage_totals.c, usage_records.c
+    slots = usage_totals.c
+    records = usage_records.c
     queries = (
         select(records.at, *(records[name] for name in AMOUNTS))
         .where(records.at >= start, records.at < first_slot)
@@ -118,7 +140,7 @@ def by_day(tx: Transaction, since: int | None = None) -> dict[int, Amount]:
     rows = [row for query in queries for row in _tuples(tx, query)]
     found = {}
     first = 0
-    while first < len(rows):
+    while first < len(rows):  # The rows are in order of time, so each day is one stretch of them.
         day, next_day = period_around(rows[first][0], "day")
         end = bisect_left(rows, (next_day,), first + 1)
         _, *columns = zip(*rows[first:end], strict=True)
@@ -132,17 +154,21 @@ def total(tx: Transaction, since: int | None = None, **equal: str) -> Amount:
 
 
 def by_attempt(tx: Transaction, team: str, task: str) -> dict[int | None, Amount]:
-    """Return what each attempt at a task has cost. None holds what was billed to no attempt."""
+    """Return what each attempt at a task has cost. The key None has what belongs to no attempt."""
     found = by(tx, ("attempt",), team=team, task=task)
     return {None if key == NO_ATTEMPT else key: amount for (key,), amount in found.items()}
 
 
 def _step(start: int, step_ms: int) -> ColumnElement[int]:
+    """Return the SQL for the number of the interval of `step_ms` in which a slot falls."""
     return ((usage_totals.c.at - start) // step_ms).label("step")
 
 
 def over_time(tx: Transaction, start: int, step_ms: int) -> dict[int, Amount]:
-    """By the number of the step. `start` must be that of a slot."""
+    """Return the spending in each interval of `step_ms` from `start`, keyed by its number from 0.
+
+    `start` must be the start of a slot.
+    """
     sums = (func.sum(usage_totals.c[name]) for name in AMOUNTS)
     chosen = (usage_totals.c.level == int(Level.SLOT_ONLY), usage_totals.c.at >= start)
     query = select(_step(start, step_ms), *sums).where(*chosen).group_by("step")
@@ -152,7 +178,11 @@ def over_time(tx: Transaction, start: int, step_ms: int) -> dict[int, Amount]:
 def nanos_over_time(
     tx: Transaction, key: str, values: list[str], start: int, step_ms: int
 ) -> list[tuple[str, int, int]]:
-    """For some values of a key: the value, the number of a step, and what was spent in it."""
+    """Return the cost in each interval, as `over_time` does, for some values of one key.
+
+    Each row has the key's value, the number of the interval, and the cost in billionths of a
+    dollar.
+    """
     column = usage_totals.c[key]
     query = (
         select(column, _step(start, step_ms), func.sum(usage_totals.c.nanos))
@@ -164,7 +194,7 @@ def nanos_over_time(
 
 
 def keep_names(tx: Transaction, key: Literal["team", "session"], names: Mapping[str, str]) -> None:
-    """Call before pruning teams or sessions, so that what they spent still has a name."""
+    """Save the names of teams or sessions that are about to be pruned, if they spent anything."""
     column = usage_totals.c[key]
     ever = usage_totals.c.level == int(Level.EVER)
     spenders = select(column).where(ever, usage_totals.c.at == 0, column.in_(names)).distinct()
@@ -175,6 +205,7 @@ def keep_names(tx: Transaction, key: Literal["team", "session"], names: Mapping[
 
 
 def kept_names(tx: Transaction, key: Literal["team", "session"]) -> dict[str, str]:
+    """Return the names of the pruned teams or sessions, by id."""
     column = usage_totals.c[key]
     kept = usage_totals.c.level == int(Level.NAME)
     query = select(column.label("id"), usage_totals.c.project).where(kept, column != "")

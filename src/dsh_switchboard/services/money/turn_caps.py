@@ -1,8 +1,8 @@
-"""The caps that a turn is under because of who started it.
+"""Carried caps: the caps that a turn is under because a capped session started it.
 
-Mail carries the ids of its sender's caps. A turn that the mail starts counts against those and
-stops with them, and its own mail carries them further. dsh's gate works out each turn's caps, and
-the store keeps those of each session's latest turn, which for most sessions are none.
+Mail carries the ids of its sender's caps. A turn that the mail starts counts against those caps and
+stops with them, and its own mail carries them further. The shim works out each turn's carried caps.
+The store keeps those of each session's latest turn, which for most sessions are none.
 """
 
 from collections.abc import Iterable
@@ -22,12 +22,12 @@ _OF = select(turn_caps.c.caps).where(turn_caps.c.session == bindparam("id"))
 
 
 def union(*groups: Iterable[str] | None) -> CapIds:
-    """None rather than an empty list, which is how the store has it."""
+    """Merge lists of caps' ids. An empty result is None, which is how the store has it."""
     return sorted({each for group in groups for each in group or ()}) or None
 
 
 def of(tx: Transaction, session_id: SessionId) -> list[str]:
-    """The caps that were carried into the session's present turn, or else into its last."""
+    """Return the caps that were carried into a session's open turn, or else into its last."""
     rows = tx.rows(_OF, id=session_id)
     return rows[0]["caps"] if rows else []
 
@@ -40,7 +40,10 @@ def put(tx: Transaction, session_id: SessionId, cap_ids: CapIds) -> None:
 
 
 def own(tx: Transaction, session_id: SessionId) -> list[str]:
-    """The caps that cover the session in any turn. The one on everything needs no carrying."""
+    """Return the ids of the caps that cover a session in any turn.
+
+    The cap on everything is left out, since it covers every recipient without being carried.
+    """
     reaches = [each for each in caps.reaches(tx) if each.cap.scope != "global"]
     session = roster.find(tx, session_id) if reaches else None
     if session is None:
@@ -51,17 +54,17 @@ def own(tx: Transaction, session_id: SessionId) -> list[str]:
 
 
 def carried_from(tx: Transaction, sender: SessionId) -> CapIds:
-    """The caps that go with whatever the session starts now."""
+    """Return the caps that go with any mail or task that the session makes now."""
     return union(own(tx, sender), of(tx, sender)) if caps.everything(tx) else None
 
 
 def new_to(tx: Transaction, recipient: SessionId, cap_ids: CapIds) -> list[str]:
-    """Those of the caps that do not cover the recipient anyway."""
+    """Return those of the caps that do not cover the recipient anyway."""
     return sorted(set(cap_ids) - set(own(tx, recipient))) if cap_ids else []
 
 
 def reached(tx: Transaction, recipient: SessionId, cap_ids: CapIds) -> list[Cap]:
-    """The reached caps that keep mail with these caps from starting a turn in the recipient."""
+    """Return the reached caps that keep mail with `cap_ids` from starting a turn in a recipient."""
     added = new_to(tx, recipient, cap_ids)
     if not added:
         return []

@@ -1,4 +1,4 @@
-"""What model requests have cost, the caps on that, and the notifications that are sent."""
+"""The tables for what model requests have cost, the limits on that, and sent notifications."""
 
 from sqlalchemy import JSON, BigInteger, Boolean, CheckConstraint, Column, Integer, Table, Text
 
@@ -6,9 +6,9 @@ from dsh_switchboard.store.tables.base import Milliseconds, Serial, metadata
 
 TOKEN_KINDS = ("input", "output", "cache_read", "cache_write")
 NO_ATTEMPT = 0
-"""Stands for no attempt, since a column of a primary key cannot be null."""
+"""The `attempt` of a request that belongs to none. A primary key's column cannot be null."""
 
-# Written by services.money.meter, as is the next: one row for each request.
+# Written by services.money.meter: one row for each model request, until it is pruned.
 usage_records = Table(
     "usage_records",
     metadata,
@@ -23,7 +23,9 @@ usage_records = Table(
     Column("attempt", Integer, nullable=False, server_default="0"),
 )
 
-# Sums of the requests above, which outlast them. `services.money.totals.Level` explains the rows.
+# Written by services.money.meter: sums of the requests above, which outlast them.
+# `services.money.totals.Level` explains the kinds of row. `totals` writes the rows of names, and
+# `budgets` moves and deletes the rows of budgets.
 usage_totals = Table(
     "usage_totals",
     metadata,
