@@ -3,6 +3,7 @@
 from dsh_switchboard.host.holds import Stopped
 from dsh_switchboard.services.holds import enforcing, interruptions
 from dsh_switchboard.services.holds.holds import Holds
+from dsh_switchboard.services.peers import holding
 from dsh_switchboard.services.sessions import roster
 from tests.support.money import cap
 from tests.support.teams import task
@@ -56,3 +57,20 @@ async def test_a_model_with_no_price_holds_only_a_session_under_a_cap_in_dollars
 
     assert (await world.store.read(hold_on, capped)).unpriced == "a/mystery"
     assert await world.store.read(hold_on, free) is None
+
+
+async def test_a_peer_is_told_how_to_give_the_price_and_a_halt_does_not_hide_it(world):
+    peer = await world.session()
+    await cap(world, "all", 1)
+
+    def held(tx, route):
+        return holding.standing(tx, world.hub.settings, peer.id, route).held
+
+    assert await world.store.read(held, "openai/gpt-5") is None
+    assert 'adds [prices."a/mystery"]' in (await world.store.read(held, "a/mystery")).reason
+    await world.as_person(
+        "set_domain_state", state="paused", scope="global", halt=True, confirm=True
+    )
+    both = await world.store.read(held, "a/mystery")
+    assert "the halt on everything and the missing price of a/mystery" in both.reason
+    assert both.is_about_money
