@@ -67,7 +67,7 @@ async def _push(hub: Hub) -> tuple[Orders, Report]:
     async with state.pushing:
         if state.orders is None and in_dsh:
             state.orders = await hub.host.holds.orders()
-            state.unsaved += [Pause(**each) for each in state.orders.unsaved]
+            state.unsaved += [Pause.from_shim(each) for each in state.orders.unsaved]
         last = state.orders
         unsaved = list(state.unsaved)
         try:
@@ -115,7 +115,7 @@ async def sync(hub: Hub) -> None:
     state = hub.get(Applied)
     async with state.saving:
         given, report = await push(hub)
-        unsaved = [Pause(**each) for each in given.unsaved]
+        unsaved = [Pause.from_shim(each) for each in given.unsaved]
         outcomes = state.job_outcomes
         confirmed = (_halt_ids(given), report.stopped, outcomes)
         if not (unsaved or report.charges or report.cut_off or confirmed != state.confirmed):
@@ -145,7 +145,7 @@ def _save(
     """Save the gate's report, and any halts that the store lacks, in one transaction."""
     process = hub.process.id
     for each in given.unsaved:
-        put(tx, Pause(**each), PERSON)
+        put(tx, Pause.from_shim(each), PERSON)
     # A commit whose outcome was unknown may have saved some of the journal already.
     saved = processes.saved_journal(tx, process)
     charges = [each for each in priced if each.charge.serial > saved]

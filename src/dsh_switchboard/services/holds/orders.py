@@ -62,7 +62,9 @@ def without_store(last: Orders, unsaved: list[Pause]) -> Orders:
 
     Each new halt holds every session, since nothing can look up which ones it covers.
     """
-    gone = {Pause(**each).halt_id for each in last.unsaved} - {each.halt_id for each in unsaved}
+    gone = {Pause.from_shim(each).halt_id for each in last.unsaved} - {
+        each.halt_id for each in unsaved
+    }
     kept = {halt.id: halt for halt in last.halts if halt.id not in gone}
     by_id = {each.halt_id: halts.order_for(each, last.known) for each in unsaved} | kept
     changes = {"halts": list(by_id.values()), "unsaved": [vars(pause) for pause in unsaved]}

@@ -7,10 +7,10 @@ halt: see `halts`.
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from operator import attrgetter
-from typing import Literal
+from typing import Any, Literal, Self
 
 from sqlalchemy import select
 
@@ -51,6 +51,12 @@ class Pause:
     """When the halt was last set. Only a prompt that the person sends later gets a turn."""
     workspaces: list[str] | None = field(default=None, hash=False)
     """Directories whose sessions a project's pause also covers, if it was imported or migrated."""
+
+    @classmethod
+    def from_shim(cls, kept: dict[str, Any]) -> Self:
+        """Rebuild an unsaved halt that the shim has kept, perhaps from before an upgrade."""
+        known = {each.name for each in fields(cls)}
+        return cls(**{name: value for name, value in kept.items() if name in known})
 
     @property
     def halt(self) -> bool:
