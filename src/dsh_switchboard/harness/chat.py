@@ -18,7 +18,7 @@ class ToolCall:
 
 @dataclass(frozen=True)
 class HttpFailure:
-    """dsh gives up at once on 400 and 401, and retries 429 and 500 for about 16 s."""
+    """dsh gives up at once on 400 and 401, and retries 429 and 500 five times."""
 
     status: int = 400
     message: str = "Scripted failure"

@@ -85,6 +85,7 @@ class Client:
                 additional_headers={"Cookie": self.cookie},
                 open_timeout=DEADLINE_SECONDS,
                 proxy=None,
+                compression=None,
                 ping_interval=None,
                 max_size=None,
                 max_queue=None,

@@ -95,13 +95,17 @@ class Dsh:
         home = {"DSH_SWITCHBOARD_HOME": str(self.home)}
         return offline_environment(self.dsh_home) | home | self.env
 
+    def rows(self) -> list[launcher.Row]:
+        """Return the patch rows that this host adds to those of `switchboard web`."""
+        return offline_rows(self.model) + self.patch
+
     def command(self, patch: Path) -> list[str]:
         return launcher.web_command(self.home, self.dsh_home, [patch], ["--no-open", "--port", "0"])
 
     def start(self) -> Self:
         self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
         default_to_scripted_model(self.dsh_home)
-        patch = launcher.write_overlay(self.home, offline_rows(self.model) + self.patch)
+        patch = launcher.write_overlay(self.home, self.rows())
         earlier = len(self._lines)
         self._process = subprocess.Popen(
             self.command(patch),
@@ -156,11 +160,15 @@ class Dsh:
         def search() -> int | None:
             for child in psutil.Process(self.pid).children():
                 with suppress(psutil.Error):
-                    if "dsh_switchboard.entrypoints.sidecar" in child.cmdline():
-                        return child.pid
+                    if pid := self._sidecar_behind(child):
+                        return pid
             return None
 
         return eventually(search)
+
+    def _sidecar_behind(self, child: psutil.Process) -> int | None:
+        """Return the sidecar's process id, if this child of dsh is the one that runs it."""
+        return child.pid if "dsh_switchboard.entrypoints.sidecar" in child.cmdline() else None
 
     def kill(self) -> None:
         """End the host with no chance to clean up (SIGKILL)."""

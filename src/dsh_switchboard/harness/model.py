@@ -94,6 +94,8 @@ class ScriptedModel:
                 "baseURL": f"http://127.0.0.1:{self._server.server_port}/{name}",
                 "models": _MODELS,
                 "defaultContextWindow": 10_000_000,  # Compaction would rewrite the history.
+                # dsh's five retries would otherwise take 16 s.
+                "retryPolicy": {"mode": "normal", "backoff": {"initialDelayMs": 10}},
                 # With these two, each request names its session in `prompt_cache_key`.
                 "cacheRetention": "long",
                 "compat": {"supportsLongCacheRetention": True},

@@ -5,6 +5,7 @@ import uuid
 from collections.abc import Generator, Iterator
 from concurrent.futures import Future
 from contextlib import closing
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -32,6 +33,8 @@ class Session:
         self.dsh = dsh
         self.id = id
         self.parent_id = parent_id
+        self._log: list[Event] = []
+        self._log_version: tuple[Client, int] | None = None
 
     def __repr__(self) -> str:
         return f"Session({self.id!r})"
@@ -106,7 +109,7 @@ class Session:
                 return dict(item)
         raise DshError("session/not-found", self.id)
 
-    @property
+    @cached_property
     def cwd(self) -> Path:
         return Path(self.summary()["cwd"])
 
@@ -120,9 +123,13 @@ class Session:
     def events(self, type: str | None = None) -> list[Event]:
         """The whole log, or its events of one type. Reading does not make the session live."""
         last = self._api("session/projections")["asOfSeq"]
-        request = {"address": self._address, "throughSeq": last, "maxMessages": 1_000_000}
-        records = self.dsh.api("session/page", {"request": request})["records"]
-        return [each["event"] for each in records if type in (None, each["event"]["type"])]
+        # A log only grows while one dsh runs, but a kill can lose its end.
+        version = (self.dsh.client, last)
+        if version != self._log_version:
+            request = {"address": self._address, "throughSeq": last, "maxMessages": 1_000_000}
+            records = self.dsh.api("session/page", {"request": request})["records"]
+            self._log, self._log_version = [each["event"] for each in records], version
+        return [event for event in self._log if type in (None, event["type"])]
 
     def history(self) -> list[str]:
         """The text of each user-role message that the model was given: prompts, mail, context."""

@@ -7,16 +7,24 @@ from typing import TypeVar
 T = TypeVar("T")
 
 DEADLINE_SECONDS = 60.0
+_LONGEST_PAUSE_SECONDS = 1.0
 
 
 def eventually(probe: Callable[[], T | None], seconds: float = DEADLINE_SECONDS) -> T:
-    """Call `probe` until it gives something true, and return that."""
+    """Call `probe` until it returns something true, and return that.
+
+    A slow probe is called less often, so that it leaves the processor to what it waits for.
+    """
     deadline = time.monotonic() + seconds
     pause = 0.01
-    while not (found := probe()):
-        if time.monotonic() > deadline:
+    while True:
+        began = time.monotonic()
+        if found := probe():
+            return found
+        ended = time.monotonic()
+        if ended > deadline:
             name = getattr(probe, "__qualname__", probe)
             raise TimeoutError(f"{name} still gave {found!r} after {seconds:g} s")
-        time.sleep(pause)
+        rest = min(3 * (ended - began), _LONGEST_PAUSE_SECONDS)
+        time.sleep(max(pause, rest))
         pause = min(pause * 1.5, 0.2)
-    return found
