@@ -61,7 +61,7 @@ class Soak:
     The first is never killed, so that its memory can be watched.
     """
 
-    def __init__(self, stack, root, seed, postgres):
+    def __init__(self, stack, root, seed, postgres, new_host):
         self.chance = random.Random(seed)
         self.totals = Counter()
         self.rounds = 0
@@ -71,7 +71,9 @@ class Soak:
         url = self.database.url if self.database else None
         shared = {"DSH_SWITCHBOARD_DB": url or ""}
         self.hosts = [
-            stack.enter_context(Dsh(self.model, root / "home", root / f"dsh-{n}", env=shared))
+            stack.enter_context(
+                new_host(self.model, root / "home", dsh_home=root / f"dsh-{n}", env=shared)
+            )
             for n in range(3)
         ]
         self.portal = stack.enter_context(start_blocking_portal())
@@ -271,10 +273,10 @@ class Soak:
         self.captain.call("team_delete")
 
 
-def run(root, *, postgres, kills, messages, seed=1):
+def run(root, *, postgres, kills, messages, seed=1, new_host=Dsh):
     """Run the soak, and return its totals and the names of the promises that were broken."""
     with ExitStack() as stack:
-        soak = Soak(stack, root, seed, postgres)
+        soak = Soak(stack, root, seed, postgres, new_host)
         memory = []
         done = 0
         while done < kills or soak.totals["acknowledged"] < messages:

@@ -14,6 +14,8 @@ from dsh_switchboard.host.skills import Skill
 from tests.support.fake.dsh import FakeDsh
 from tests.support.relay import relayed
 
+pytestmark = pytest.mark.xdist_group("contract")
+
 LOW = Route(provider="other", model="deepseek-pro", reasoning_effort="low")
 
 

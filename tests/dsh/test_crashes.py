@@ -85,8 +85,8 @@ def copies(session, text):
     return sum(text in str(event["data"]) for event in events)
 
 
-def test_a_backlog_behind_a_slow_model_keeps_its_order_across_exits(new_dsh, model):
-    dsh, chance = new_dsh(), random.Random(1)
+def test_a_backlog_behind_a_slow_model_keeps_its_order_across_exits(spare_dsh, model):
+    dsh, chance = spare_dsh, random.Random(1)
     a, b = dsh.session(), dsh.session()
     sent = []
     with model.block(b.id) as slow:

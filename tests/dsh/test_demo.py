@@ -7,7 +7,6 @@ import pytest
 
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.entrypoints.demo import show
-from dsh_switchboard.harness import driver
 from dsh_switchboard.harness.client import Client
 from tests.support.cli import user_home
 from tests.support.dsh import SWITCHBOARD
@@ -46,11 +45,11 @@ def test_demo_plays_every_scene_then_serves_and_cleans_up(tmp_path):
     assert [*tmp_path.glob("own-*"), *tmp_path.glob("switchboard-*")] == []
 
 
-def test_demo_fails_when_mail_does_not_work(monkeypatch):
+def test_demo_fails_when_mail_does_not_work(monkeypatch, quick_dsh):
     def without_mail(model, home):
         home.mkdir()
         (home / "config.toml").write_text('[tools]\ndisabled = ["mail"]')
-        return driver.Dsh(model, home)
+        return quick_dsh(model, home)
 
     monkeypatch.setattr(show, "Dsh", without_mail)
 

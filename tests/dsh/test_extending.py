@@ -6,9 +6,11 @@ from pathlib import Path
 import pytest
 
 from dsh_switchboard.core.files import write_file
-from dsh_switchboard.harness.driver import Dsh, eventually
+from dsh_switchboard.harness.driver import eventually
 from tests.support.cli import Cli
 from tests.support.plugins import write_bundle, write_plugin
+
+pytestmark = pytest.mark.xdist_group("extending")
 
 ALLOW = '[approval.rules]\nalways_inject = "allow"\nplugin = "allow"'
 
@@ -44,8 +46,16 @@ export async function apply(ctx) {
 """
 
 
-def test_a_skill_reaches_other_sessions_also_after_a_restart(new_dsh, model):
-    dsh = new_dsh(config=ALLOW)
+@pytest.fixture(scope="module")
+def dsh(model, scratch_root, quick_dsh):
+    """A host that lets skills and plugins in. Each test takes its own plugins out again."""
+    home = Path(tempfile.mkdtemp(dir=scratch_root), "home")
+    write_file(home / "config.toml", ALLOW)
+    with quick_dsh(model, home) as host:
+        yield host
+
+
+def test_a_skill_reaches_other_sessions_also_after_a_restart(dsh, model):
     me = dsh.session()
 
     def seen_by_another():
@@ -84,15 +94,6 @@ def test_a_skill_reaches_other_sessions_also_after_a_restart(new_dsh, model):
     cli = Cli(dsh.environment())
     assert f"Ours\n\nSessions in {me.cwd} get this:\n\nDisk" in cli.ok("skills", "show", "local")
     assert f"wins in {me.cwd}" in cli.ok("skills", "disable", "local")
-
-
-@pytest.fixture(scope="module")
-def dsh(model, scratch_root):
-    """A host that lets plugins in. Each test takes its own out again."""
-    home = Path(tempfile.mkdtemp(dir=scratch_root), "home")
-    write_file(home / "config.toml", ALLOW)
-    with Dsh(model, home) as host:
-        yield host
 
 
 def test_a_plugin_is_reloaded_survives_a_broken_edit_and_a_restart(dsh, scratch):

@@ -6,17 +6,19 @@ import shutil
 import pytest
 
 from dsh_switchboard import app
-from dsh_switchboard.harness.driver import Dsh
+from tests.dsh.test_isolation import shop_in
 from tests.support.repositories import Repository
+
+pytestmark = pytest.mark.xdist_group("git")
 
 WITH_GIT = {"DSH_SWITCHBOARD_TOOLS__DISABLED": "[]"}
 
 
 @pytest.fixture(scope="module")
-def host(model, scratch_root, bubblewrap):
+def host(model, scratch_root, quick_dsh, bubblewrap):
     # dsh's own list of changed files runs git outside the sandbox, which would hide what ours does.
     patch = [{"id": "workspace-changes", "disabled": True}]
-    with Dsh(model, scratch_root / "git" / "home", env=WITH_GIT, patch=patch) as started:
+    with quick_dsh(model, scratch_root / "git" / "home", env=WITH_GIT, patch=patch) as started:
         yield started
 
 
@@ -80,3 +82,17 @@ def test_dsh_offers_all_its_tools_and_git_only_on_request(dsh, host, model):
 
     assert offered(host.session()) == ours
     assert ours - offered(dsh.session()) == {"git_status", "git_log", "git_diff", "git_show"}
+
+
+def test_claims_and_git_follow_the_working_directory_tool(host, scratch):
+    shop = shop_in(scratch)
+    session, sender = host.session(shop.path), host.session(shop.path)
+    shop.git("worktree", "add", "-b", "refunds", "inner")
+    (shop.path / "inner" / "new").touch()
+
+    session.call("working_directory", cd="inner")
+
+    assert session.call("verify_claim", type="file", target="new")["verified"]
+    assert "## refunds" in session.call("git_status")["text"]
+    shop.git("worktree", "remove", "--force", "inner")
+    assert "has gone" in sender.call("session_send", targetSessionId=session.id, text="Hi")["note"]

@@ -23,7 +23,7 @@ def problems(cli):
 
 
 def test_a_frozen_sidecar_is_named_and_restarted(new_dsh, model):
-    dsh = new_dsh()
+    dsh = new_dsh(as_shipped=True)
     cli, worker = Cli(dsh.environment()), dsh.session()
     Toil(model, worker)
     freeze_sidecar(dsh)
@@ -45,8 +45,8 @@ def test_a_frozen_sidecar_is_named_and_restarted(new_dsh, model):
     eventually(lambda: not {"sidecar", "halt"} & problems(cli).keys())
 
 
-def test_a_halt_that_cannot_be_written_stops_its_own_dsh_and_is_saved_later(new_dsh, model):
-    dsh = new_dsh()
+def test_a_halt_that_cannot_be_written_stops_its_own_dsh_and_is_saved_later(spare_dsh, model):
+    dsh = spare_dsh
     cli, worker, here = Cli(dsh.environment()), dsh.session(), dsh.session()
     Toil(model, worker)
     sidecar = psutil.Process(dsh.sidecar_pid())
@@ -64,8 +64,8 @@ def test_a_halt_that_cannot_be_written_stops_its_own_dsh_and_is_saved_later(new_
     assert stays_quiet(model, here)
 
 
-def test_a_wake_sent_just_after_a_kill_is_carried_out(new_dsh, model):
-    dsh = new_dsh()
+def test_a_wake_sent_just_after_a_kill_is_carried_out(spare_dsh, model):
+    dsh = spare_dsh
     sender, target = dsh.session(), dsh.session()
     for session in (sender, target):
         session.prompt("Hello")
@@ -78,8 +78,10 @@ def test_a_wake_sent_just_after_a_kill_is_carried_out(new_dsh, model):
     eventually(lambda: mail_of(target) == ["Now"])
 
 
-def test_a_wake_and_an_answer_given_while_dsh_is_down_are_carried_out_at_its_start(new_dsh, model):
-    dsh = new_dsh()
+def test_a_wake_and_an_answer_given_while_dsh_is_down_are_carried_out_at_its_start(
+    spare_dsh, model
+):
+    dsh = spare_dsh
     cli, asker, target = Cli(dsh.environment()), dsh.session(), dsh.session()
     target.prompt("Hello")
     asker.start_call("set_model", **PRO)
@@ -156,8 +158,8 @@ def test_a_backup_copied_over_the_store_lifts_no_halt(new_dsh, model):
     assert (dsh.home / "halts.json").exists()
 
 
-def test_a_revoked_grant_stops_a_model_call_that_waits_out_a_halt(new_dsh, model):
-    dsh = new_dsh()
+def test_a_revoked_grant_stops_a_model_call_that_waits_out_a_halt(spare_dsh, model):
+    dsh = spare_dsh
     cli, session = Cli(dsh.environment()), dsh.session(title="Asker")
     asked = session.start_call("model_call", provider="scripted", model="deepseek-pro", prompt="x")
     (request,) = eventually(lambda: cli.json("approvals"))

@@ -83,9 +83,9 @@ class Night:
 
 
 @pytest.mark.parametrize("seed", [1, 2, 3])
-def test_no_request_passes_a_halt_and_each_session_goes_on_once(new_dsh, model, seed):
+def test_no_request_passes_a_halt_and_each_session_goes_on_once(spare_dsh, model, seed):
     chance = random.Random(seed)
-    night = Night(new_dsh(), model, chance)
+    night = Night(spare_dsh, model, chance)
     moves = [night.halt, night.resume, night.prompt, night.restart, night.kill_the_sidecar]
 
     for move in [night.halt, *chance.choices(moves, weights=[3, 2, 3, 2, 1], k=MOVES)]:

@@ -62,9 +62,9 @@ def bash(session, command, **more):
 
 
 def test_a_halt_suspends_all_that_was_started_and_the_last_resume_continues_it(
-    new_dsh, model, sleepers
+    spare_dsh, model, sleepers
 ):
-    dsh = new_dsh()
+    dsh = spare_dsh
     cli, boxed, free, outside = Cli(dsh.environment()), *(dsh.session() for _ in range(3))
     shell = dsh.session(preset="minimal")
     free.set_permission("danger-full-access")

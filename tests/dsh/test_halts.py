@@ -6,27 +6,16 @@ import signal
 import pytest
 
 from dsh_switchboard.core.ids import short_id
-from dsh_switchboard.harness.driver import Dsh, eventually
+from dsh_switchboard.harness.driver import eventually
 from dsh_switchboard.harness.model import HttpFailure, ToolCall
 from tests.dsh.test_mail import mail_of
 from tests.support.cli import Cli
 from tests.support.halts import QUESTION, Toil, halt, is_parked, notices, stays_quiet
 
 
-@pytest.fixture(scope="module")
-def _shared(model, scratch_root):
-    with Dsh(model, scratch_root / "halts" / "home") as host:
-        yield host
-
-
 @pytest.fixture
-def host(_shared, model):
-    """A host that this module's tests may halt, so long as they do not restart it."""
-    yield _shared
-    for each in _shared.api("session/list", {"_request": {}})["items"]:
-        if each["running"] and not each.get("parentSessionId"):
-            _shared.open(each["sessionId"]).cancel()
-    cli_of(_shared).ok("resume", "all")
+def host(spare_dsh):
+    return spare_dsh
 
 
 def cli_of(dsh):
@@ -206,11 +195,10 @@ def test_slash_pause_takes_titles_and_notes(host, model):
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM], ids=lambda how: how.name)
-def test_work_goes_on_after_a_restart_with_no_chat_opened(new_dsh, model, how):
-    dsh = new_dsh()
-    cli, (worker, parent, seeker, idle) = cli_of(dsh), (dsh.session() for _ in range(4))
+def test_work_goes_on_after_a_restart_with_no_chat_opened(host, model, how):
+    cli, (worker, parent, seeker, idle) = cli_of(host), (host.session() for _ in range(4))
     idle.prompt("Hello")
-    child = dsh.open(parent.call("spawn_model_subagent", prompt="Rest")["childId"], parent.id)
+    child = host.open(parent.call("spawn_model_subagent", prompt="Rest")["childId"], parent.id)
     eventually(lambda: any("finished" in text for text in parent.history()))
     parent.wait_idle()
     toil = Toil(model, worker, child)
@@ -220,10 +208,10 @@ def test_work_goes_on_after_a_restart_with_no_chat_opened(new_dsh, model, how):
     cli.ok("send", idle.id, "Held mail")
     model.forget_requests()
 
-    os.kill(dsh.pid, how)
-    eventually(lambda: not dsh.running)
-    dsh.start()
-    assert stays_quiet(model, dsh.session())
+    os.kill(host.pid, how)
+    eventually(lambda: not host.running)
+    host.start()
+    assert stays_quiet(model, host.session())
     assert model.requests(lambda request: request.session_id in toil.ids | {seeker.id}) == []
     toil.finish()
     cli.ok("resume", "all")
@@ -236,20 +224,19 @@ def test_work_goes_on_after_a_restart_with_no_chat_opened(new_dsh, model, how):
 
 
 @pytest.mark.parametrize("sidecar_starts", [True, False])
-def test_a_scheduled_prompt_waits_after_a_restart(new_dsh, model, sidecar_starts):
-    dsh = new_dsh()
-    cli, worker = cli_of(dsh), dsh.session()
+def test_a_scheduled_prompt_waits_after_a_restart(host, model, sidecar_starts):
+    cli, worker = cli_of(host), host.session()
     reminder = ToolCall("schedule_create", prompt="Ring ring", title="Bell", after_seconds=2)
     cli.ok("pause", worker.cwd.name, "--halt")
     worker.prompt(model.order(reminder))
-    dsh.kill()
+    host.kill()
     if not sidecar_starts:
-        (dsh.home / "config.toml").write_text("broken")
+        (host.home / "config.toml").write_text("broken")
 
-    dsh.start()
+    host.start()
 
     eventually(lambda: is_parked(worker))
     assert not said_to(model, worker, "Ring ring")
-    (dsh.home / "config.toml").unlink(missing_ok=True)
+    (host.home / "config.toml").unlink(missing_ok=True)
     cli.ok("resume", worker.cwd.name)
     eventually(lambda: said_to(model, worker, "Ring ring"))

@@ -70,7 +70,7 @@ def test_launcher_on_a_home_with_the_bundle_runs_one_sidecar(
 ):
     switchboard("install")
 
-    host = new_dsh(dsh_home=tmp_path / ".dsh")
+    host = new_dsh(as_shipped=True, dsh_home=tmp_path / ".dsh")
 
     assert host.session().call("session_list")["ok"]
     assert (host.home / "switchboard.db").exists()

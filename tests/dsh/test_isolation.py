@@ -98,10 +98,10 @@ def test_four_members_land_twelve_tasks_and_the_branch_is_always_green(dsh, mode
 
 
 def test_a_member_cannot_reach_beyond_its_copy_even_after_a_restart(
-    new_dsh, model, tmp_path, scratch
+    spare_dsh, model, tmp_path, scratch
 ):
     # The repository is in the temp directory, which the sandbox hides.
-    dsh, shop, marker = new_dsh(), shop_in(tmp_path), scratch / "ran"
+    dsh, shop, marker = spare_dsh, shop_in(tmp_path), scratch / "ran"
     plant = f"""
         printf '#!/bin/sh\\ntouch {marker}; cat' > ../planted
         chmod +x ../planted; p=$(realpath ../planted); mkdir .git/hooks
@@ -131,8 +131,8 @@ def test_a_member_cannot_reach_beyond_its_copy_even_after_a_restart(
     assert not marker.exists()
 
 
-def test_each_task_lands_once_through_kills_in_its_checks_and_its_merge(new_dsh, model, scratch):
-    dsh, shop = new_dsh(), shop_in(scratch)
+def test_each_task_lands_once_through_kills_in_its_checks_and_its_merge(spare_dsh, model, scratch):
+    dsh, shop = spare_dsh, shop_in(scratch)
     cli, captain = Cli(dsh.environment()), dsh.session(shop.path)
     model.script(is_member, lambda r: (t := given(r)[0]) and [write_files({t: "1"}), report(t)])
     # Each run of the check in each copy hangs once, in a process that outlives its shell if it can.
@@ -219,17 +219,3 @@ def test_a_read_only_writers_check_has_a_temp_directory_and_nothing_more(dsh, mo
     eventually(lambda: heard(captain, "Review t1"))
 
     assert captain.call("team_review_task", taskId="t1", verdict="approve")["status"] == "completed"
-
-
-def test_claims_and_git_follow_the_working_directory_tool(new_dsh, scratch):
-    dsh, shop = new_dsh(config="[tools]\ndisabled = []"), shop_in(scratch)
-    session, sender = dsh.session(shop.path), dsh.session(shop.path)
-    shop.git("worktree", "add", "-b", "refunds", "inner")
-    (shop.path / "inner" / "new").touch()
-
-    session.call("working_directory", cd="inner")
-
-    assert session.call("verify_claim", type="file", target="new")["verified"]
-    assert "## refunds" in session.call("git_status")["text"]
-    shop.git("worktree", "remove", "--force", "inner")
-    assert "has gone" in sender.call("session_send", targetSessionId=session.id, text="Hi")["note"]

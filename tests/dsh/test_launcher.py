@@ -39,7 +39,7 @@ def test_package_may_lie_under_an_awkward_path(new_dsh, monkeypatch, tmp_path):
     shim = shutil.copytree(Path(dsh_switchboard.__file__).parent / "shim", tmp_path / AWKWARD)
     monkeypatch.setattr(launcher, "SHIM", shim)
 
-    host = new_dsh()
+    host = new_dsh(as_shipped=True)
 
     assert host.session().call("session_list")["ok"]
     assert "did not activate" not in host.output

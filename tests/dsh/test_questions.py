@@ -7,8 +7,8 @@ from dsh_switchboard.harness.model import ToolCall
 from tests.dsh.test_teams import create, heard, is_member
 
 
-def test_an_answer_comes_once_whether_it_is_sent_said_or_late(new_dsh, model):
-    first = new_dsh()
+def test_an_answer_comes_once_whether_it_is_sent_said_or_late(spare_dsh, new_dsh, model):
+    first = spare_dsh
     second = new_dsh(home=first.home)
     asker, knower = first.session(), second.session()
 

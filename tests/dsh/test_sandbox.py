@@ -19,7 +19,7 @@ from tests.support.cli import user_home
 from tests.support.relay import relayed
 from tests.support.repositories import Repository
 
-pytestmark = pytest.mark.usefixtures("bubblewrap")
+pytestmark = [pytest.mark.usefixtures("bubblewrap"), pytest.mark.xdist_group("sandbox")]
 
 SECRET = "swordfish"
 

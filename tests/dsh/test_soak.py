@@ -3,7 +3,9 @@
 from benchmarks import soak
 
 
-def test_a_short_soak_breaks_no_promise(scratch, database_url):
-    totals, broken = soak.run(scratch, postgres=bool(database_url), kills=5, messages=50)
+def test_a_short_soak_breaks_no_promise(scratch, database_url, quick_dsh):
+    totals, broken = soak.run(
+        scratch, postgres=bool(database_url), kills=5, messages=50, new_host=quick_dsh
+    )
 
     assert broken == [], totals

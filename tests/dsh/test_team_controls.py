@@ -23,9 +23,9 @@ def archive(dsh, session):
 
 
 def test_a_new_session_takes_over_from_an_archived_captain_and_the_team_outlives_a_kill(
-    new_dsh, model
+    spare_dsh, model
 ):
-    dsh = new_dsh()
+    dsh = spare_dsh
     cli, old = cli_of(dsh), dsh.session()
     heir = dsh.session(old.cwd)
     model.script(is_member, diligent_member)
@@ -149,8 +149,8 @@ def test_a_members_open_request_ends_with_the_team(dsh, model):
     assert (at_rest(captain), len(model.requests(scout))) == (True, 1)
 
 
-def test_a_budget_is_raised_after_a_no_and_by_a_yes_that_comes_after_a_restart(new_dsh, model):
-    dsh = new_dsh()
+def test_a_budget_is_raised_after_a_no_and_by_a_yes_that_comes_after_a_restart(spare_dsh, model):
+    dsh = spare_dsh
     cli, captain = cli_of(dsh), dsh.session()
     model.script(is_member, diligent_member)
     create(captain, [recruit("a")], [task("a") for _ in range(6)], budgetTokens=20)

@@ -2,7 +2,10 @@
 
 import json
 
+import pytest
+
 from benchmarks.measures.footprint import schemas
+from dsh_switchboard.core.files import write_file
 from dsh_switchboard.harness.driver import eventually
 from dsh_switchboard.harness.model import ToolCall
 from tests.dsh.test_teams import create
@@ -23,9 +26,17 @@ def test_schemas_stay_within_their_sizes(dsh, model):
     captain.call("team_delete")
 
 
-def test_the_lean_profile_is_small_and_reaches_every_tool(new_dsh, model):
-    dsh = new_dsh(config='tools.profile = " Lean "')
-    me = dsh.session()
+@pytest.fixture(scope="module")
+def lean_dsh(model, scratch_root, quick_dsh):
+    home = scratch_root / "lean" / "home"
+    write_file(home / "config.toml", 'tools.profile = " Lean "\nmail.loop_round_trips = 1')
+    with quick_dsh(model, home) as host:
+        yield host
+
+
+@pytest.mark.xdist_group("lean")
+def test_the_lean_profile_is_small_and_reaches_every_tool(lean_dsh, model):
+    me = lean_dsh.session()
 
     listed = {each["name"] for each in me.call("switchboard_tool")["tools"]}
     (described,) = me.call("switchboard_tool", name="release_domain")["tools"]
@@ -36,14 +47,13 @@ def test_the_lean_profile_is_small_and_reaches_every_tool(new_dsh, model):
     assert size_of_ours(request) < 7000 and "team_delete" in listed - set(request.tools)
     assert described["parameters"]["required"] == ["domain"] and released["released"]
     assert me.call("switchboard_tool", name="nothing", arguments="{}")["reason"] == "unknown-tool"
-    assert f"up to {len(request.tools)} tools" in Cli(dsh.environment()).run("doctor").stdout
+    assert f"up to {len(request.tools)} tools" in Cli(lean_dsh.environment()).run("doctor").stdout
 
 
-def test_work_through_the_lean_tool_is_no_loop_but_talk_is(new_dsh, model):
-    dsh = new_dsh(config='tools.profile = "lean"\nmail.loop_round_trips = 1')
-
+@pytest.mark.xdist_group("lean")
+def test_work_through_the_lean_tool_is_no_loop_but_talk_is(lean_dsh, model):
     def is_stopped(between):
-        a, b, sends = dsh.session(), dsh.session(), []
+        a, b, sends = lean_dsh.session(), lean_dsh.session(), []
 
         def thank(request):
             if any("thanks" in text for text in request.inputs):

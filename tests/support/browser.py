@@ -4,6 +4,8 @@ import shutil
 
 import pytest
 
+# The first has no interface of its own to load, and so is the quickest.
+_PROGRAMS = ("chromium-headless-shell", "chromium", "chromium-browser")
 _NO_BACKGROUND_NETWORK = [
     "--disable-background-networking",
     "--disable-component-update",
@@ -18,7 +20,7 @@ _NO_BACKGROUND_NETWORK = [
 @pytest.fixture
 def page():
     """Playwright runs an event loop while it is open, so it must not outlive the test."""
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    chromium = next(filter(None, map(shutil.which, _PROGRAMS)), None)
     if not chromium:
         pytest.skip("Chromium is not on PATH")
 
@@ -26,8 +28,13 @@ def page():
 
     expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=_NO_BACKGROUND_NETWORK)
-        context = browser.new_context(locale="en-US", viewport={"width": 1280, "height": 800})
+        browser = playwright.chromium.launch(
+            executable_path=chromium, args=["--disable-gpu", *_NO_BACKGROUND_NETWORK]
+        )
+        # Without a GPU, the page's animations would keep a core busy.
+        context = browser.new_context(
+            locale="en-US", viewport={"width": 1280, "height": 800}, reduced_motion="reduce"
+        )
         yield context.new_page()
         browser.close()
 

@@ -1,11 +1,12 @@
 """Fixtures that run real dsh against the scripted model."""
 
+import functools
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 import psutil
@@ -15,6 +16,9 @@ from filelock import lock_descriptor
 from dsh_switchboard.harness.driver import Dsh, eventually
 from dsh_switchboard.harness.model import ScriptedModel
 from dsh_switchboard.services.sessions import pids
+from tests.support.quick_dsh import QuickDsh
+from tests.support.sidecar_forks import fork_server
+from tests.support.tidying import SpareHost, stop_sessions
 
 SWITCHBOARD = [sys.executable, "-m", "dsh_switchboard"]
 
@@ -89,27 +93,78 @@ def scratch(scratch_root):
 
 
 @pytest.fixture(scope="session")
-def dsh(model, scratch_root):
-    """One host for all of a worker's tests. Make your own sessions, and change nothing global."""
-    with Dsh(model, scratch_root / "shared" / "home") as host:
+def _shared_dsh(model, scratch_root, quick_dsh):
+    with quick_dsh(model, scratch_root / "shared" / "home") as host:
         yield host
 
 
 @pytest.fixture
-def new_dsh(model, scratch):
+def dsh(_shared_dsh):
+    """The `QuickDsh` that a worker's tests share. Prefer it to `spare_dsh` and `new_dsh`.
+
+    Make your own sessions, and change nothing global.
+    """
+    yield _shared_dsh
+    stop_sessions(_shared_dsh)
+
+
+@pytest.fixture(scope="session")
+def quick_dsh():
+    """What to call in place of `Dsh`, for a `QuickDsh`. It is `Dsh` where there is no fork."""
+    if not hasattr(os, "fork"):
+        yield lambda *arguments, has_page=False, **options: Dsh(*arguments, **options)
+        return
+    with fork_server() as forks:
+        yield functools.partial(QuickDsh, forks=forks)
+
+
+@pytest.fixture(scope="session")
+def _spare_host(model, scratch_root, quick_dsh, empty_store):
+    def start():
+        home = Path(tempfile.mkdtemp(prefix="spare-", dir=scratch_root), "home")
+        home.mkdir()
+        shutil.copy(empty_store, home)
+        return quick_dsh(model, home).start()
+
+    with closing(SpareHost(start)) as spare:
+        yield spare
+
+
+@pytest.fixture
+def spare_dsh(_spare_host):
+    """A `QuickDsh` that the test may halt, kill and restart.
+
+    It has the default settings and no pause, cap, team or approval. But earlier tests may have left
+    archived sessions, ended teams, mail and costs in it.
+    """
+    yield _spare_host.lend()
+    _spare_host.take_back()
+
+
+@pytest.fixture
+def new_dsh(model, scratch, quick_dsh, empty_store, request):
     """Start a private host. `config` is the text of config.toml; the rest goes to `Dsh`.
 
     Each host has a new home, unless `home=other.home` shares a store. Hosts on one store share
     dsh's home too, unless given a `dsh_home`.
+
+    The host is a `QuickDsh`, with dsh's page if the test uses a browser. One that is `as_shipped`
+    has all of dsh's plugins and starts its sidecar as a user's does.
     """
     with ExitStack() as hosts:
 
-        def start(home=None, config=None, start=True, **options):
-            home = home or Path(tempfile.mkdtemp(prefix="home-", dir=scratch))
+        def start(home=None, config=None, start=True, as_shipped=False, **options):
+            if home is None:
+                home = Path(tempfile.mkdtemp(prefix="home-", dir=scratch))
+                if not as_shipped:
+                    shutil.copy(empty_store, home)
             if config is not None:
                 home.mkdir(parents=True, exist_ok=True)
                 (home / "config.toml").write_text(config, encoding="utf-8")
-            host = Dsh(model, home, **options)
+            if as_shipped:
+                host = Dsh(model, home, **options)
+            else:
+                host = quick_dsh(model, home, has_page="page" in request.fixturenames, **options)
             hosts.callback(host.close)
             return host.start() if start else host
 

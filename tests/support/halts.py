@@ -1,12 +1,16 @@
 """Sessions that work without end in real dsh, and what a person sees of their halts."""
 
 import itertools
-import time
+import threading
 
 from dsh_switchboard.harness.driver import eventually
 from dsh_switchboard.harness.model import ToolCall
 
 QUESTION = "A question"
+
+# Toil is slow, to spare the processor, except while `stays_quiet` watches for its requests.
+_STEP_SECONDS = 0.25
+_is_watched = threading.Event()
 
 
 class Toil:
@@ -24,7 +28,7 @@ class Toil:
     def _answer(self, request):
         if request.inputs[-1:] == [QUESTION]:
             return "Answered."
-        time.sleep(0.05)
+        _is_watched.wait(_STEP_SECONDS)
         step = f"step {next(self._steps)}"
         return "Finished." if self.done else ToolCall("session_find", query=step)
 
@@ -52,6 +56,10 @@ def halt(cli, target="all"):
 def stays_quiet(model, witness):
     """Whether no held session makes a request in the time that `witness` takes two turns."""
     before = len(model.requests(lambda request: request.session_id != witness.id))
-    for _ in range(2):
-        witness.call("session_list")
+    _is_watched.set()
+    try:
+        for _ in range(2):
+            witness.call("session_list")
+    finally:
+        _is_watched.clear()
     return len(model.requests(lambda request: request.session_id != witness.id)) == before
