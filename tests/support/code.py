@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from dsh_switchboard.admin.teams import reading
-from dsh_switchboard.features.teams.jobs import merging
+from dsh_switchboard.services.landing import queue
 from tests.support.repositories import Checkout, Repository
 from tests.support.teams import Crew, recruit
 
@@ -54,7 +54,7 @@ class Coders(Crew):
 def git_alone(monkeypatch):
     """Keep the developer's own git settings out, and have the queue look at the branch often."""
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", "/dev/null")
-    monkeypatch.setattr(merging, "CHECKOUT_POLL_SECONDS", 0.05)
+    monkeypatch.setattr(queue, "CHECKOUT_POLL_SECONDS", 0.05)
 
 
 @pytest.fixture

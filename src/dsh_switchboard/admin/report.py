@@ -16,9 +16,8 @@ from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import one_line, printable
 from dsh_switchboard.features.teams import branches, views
 from dsh_switchboard.features.teams import records as teams
-from dsh_switchboard.features.teams.diagnosis import branch_summary, task_causes
+from dsh_switchboard.features.teams.diagnosis import branch_summary, team_state
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
-from dsh_switchboard.features.teams.jobs import contents
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.tasks import history, submissions
 from dsh_switchboard.services.money import caps, prices, totals
@@ -48,7 +47,7 @@ def _progress(tx: Transaction, team: Team) -> Line:
     branch = branches.of(tx, team.id)
     about = {"team": team.label, "done": team.counts.get("completed", 0), "all": team.task_count}
     parts = [_("Team {team}: {done} of {all} tasks completed.", **about)]
-    found = contents.of(tx, branch)
+    found = branch_summary.contents_of(tx, branch)
     landed = found.present
     if branch and landed:
         parts.append(_("{count} landed on {branch}.", count=len(landed), branch=branch.name))
@@ -65,7 +64,7 @@ def _progress(tx: Transaction, team: Team) -> Line:
 def _trouble(snapshot: Snapshot) -> tuple[list[Line], int]:
     """Return lines for a team's failed or stuck tasks, and the number of those left out."""
     team = snapshot.team
-    state, notice = task_causes.of_team(snapshot)
+    state, notice = team_state.of(snapshot)
     lines = [Line(f"{team.label}: {notice}")] if state == "outage" else []
     found = views.troubles(snapshot)
     for each in found:

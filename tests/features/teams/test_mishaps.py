@@ -7,7 +7,7 @@ from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.features.teams import controls as team_controls
 from dsh_switchboard.features.teams import records
 from dsh_switchboard.features.teams.actors import THE_PERSON
-from dsh_switchboard.features.teams.members import stops
+from dsh_switchboard.features.teams.dispatch import stopping
 from dsh_switchboard.services.approvals import approvals
 from tests.support.teams import recruit, task
 
@@ -44,12 +44,12 @@ async def test_a_stop_that_keeps_failing_is_a_stall_and_is_still_tried(world, te
     await controls.assign(world.person, "T", "t1", "b", None)
     for _ in range(5):
         await pass_time(10_000)
-        await stops.carry_out(world.hub, crew.id)
+        await stopping.carry_out(world.hub, crew.id)
     assert await crew.causes() == {"t1": "unreachable"}
 
     world.dsh.faults.clear()
     await pass_time(600_000)
-    await stops.carry_out(world.hub, crew.id)
+    await stopping.carry_out(world.hub, crew.id)
 
     assert await crew.take("b") == "t1"
 

@@ -1,4 +1,4 @@
-"""dsh-forge's teams."""
+"""Importing dsh-forge's teams. The records here have the shape of its team files."""
 
 from functools import partial
 from graphlib import CycleError, TopologicalSorter
@@ -55,10 +55,12 @@ def item(old: Team, where: str) -> Item:
 
 
 def _graph(old: Team) -> dict[str, list[str]]:
+    """Return the ids of each task's dependencies, by the task's id."""
     return {task.id: task.dependencies for task in old.tasks}
 
 
 def _check(tx: Transaction, old: Team) -> None:
+    """Refuse a team that contradicts itself, or one that is in the store."""
     keys = [members.CAPTAIN, *(fold(member.id) for member in old.members)]
     graph = _graph(old)
     if teams.exists(tx, old.team_id) or len(set(keys)) < len(keys) or len(graph) < len(old.tasks):
@@ -87,10 +89,9 @@ def _store(tx: Transaction, old: Team) -> None:
         created_at=old.created_at,
         ended_at=old.archived_at,
         next_task=max(old.next_task, 1),
-        counts={},
         imported=old.archived_at is None,
     )
-    member_transitions.found(tx, team)
+    member_transitions.create_team(tx, team)
     for place, member in enumerate(old.members, 1):
         new = members.Member(
             team=team.id,

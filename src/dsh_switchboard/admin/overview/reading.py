@@ -11,7 +11,7 @@ from dsh_switchboard.core.ids import SessionId, short_id
 from dsh_switchboard.core.language import _
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams import views
-from dsh_switchboard.features.teams.diagnosis import task_causes
+from dsh_switchboard.features.teams.diagnosis import team_state
 from dsh_switchboard.features.teams.diagnosis.causes import TeamState
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.records import Team
@@ -147,7 +147,7 @@ def read(tx: Transaction, recent: int = 10) -> Overview:
     sessions.sort(key=lambda each: (_URGENCY.index(each.state), -each.session.active_at))
     shown_teams = [_team_view(Snapshot(tx, team)) for team in teams.active(tx)]
     shown_teams.sort(key=lambda each: not each.team.open_count)
-    known |= roster.by_ids(tx, {each.team.captain for each in shown_teams} - known.keys())
+    known |= roster.by_ids(tx, {each.team.sender for each in shown_teams} - known.keys())
     unconfirmed = {halt: confirmation.unconfirmed(tx, halt) for halt in in_force.halts}
     return Overview(
         tx.now,
@@ -170,7 +170,7 @@ def _team_view(snapshot: Snapshot) -> TeamView:
     rows = views.task_rows(snapshot, views.most_telling(snapshot))
     return TeamView(
         snapshot.team,
-        *task_causes.of_team(snapshot),
+        *team_state.of(snapshot),
         *views.spending(snapshot),
         rows,
         views.troubles(snapshot),

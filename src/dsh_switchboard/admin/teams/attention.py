@@ -1,4 +1,7 @@
-"""Which teams need the person, found without diagnosing each of hundreds."""
+"""Finding the teams that need the person, from cheap signs.
+
+There may be hundreds of teams, so listings rank them here first, and diagnose only those they show.
+"""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -19,34 +22,36 @@ Need = Literal["no-captain", "budget", "offline"]
 
 @dataclass(frozen=True)
 class Ranked:
+    """A live team, with the signs that it may need attention."""
+
     team: Team
     captain_name: str
     need: Need | None
-    """What only the person can mend."""
+    """The problem that only the person can solve, if the team has one."""
     may_be_stuck: bool
 
 
 def ranked(tx: Transaction) -> list[Ranked]:
-    """The live teams: those in trouble, then those at work, each newest first."""
+    """Return the live teams: first those in trouble, then those at work, each newest first."""
     live = teams.active(tx)[::-1]
-    captains = roster.by_ids(tx, (team.captain for team in live))
+    captains = roster.by_ids(tx, (team.captain for team in live if team.captain))
     at_work = [team.id for team in live if team.open_count]
     budget_of = budgets.of_teams(tx, at_work)
     told = select(tasks.c.team).where(tasks.c.team.in_(at_work), tasks.c.status.in_(OPEN))
     stalled = set(tx.execute(told.where(tasks.c.told.is_not(None)).distinct()).scalars())
 
     def rank(team: Team) -> Ranked:
-        captain = captains.get(team.captain)
+        captain = captains.get(team.captain) if team.captain else None
         need: Need | None = None
         if captain and (captain.archived or captain.gone):
             need = "no-captain"
         elif team.open_count and budget_of[team.id].is_used_up:
             need = "budget"
-        elif team.open_count and not (captain and captain.live):
+        elif team.open_count and team.captain and not (captain and captain.live):
             need = "offline"
         has_dead_end = team.counts.get("failed") or dependencies.cancelled_in_the_way(tx, team, 1)
         signs = (team.id in stalled, has_dead_end, team.outage_since, team.troubles)
-        return Ranked(team, captain.name if captain else team.captain, need, any(signs))
+        return Ranked(team, captain.name if captain else team.sender, need, any(signs))
 
     return sorted(
         map(rank, live), key=lambda each: (not each.may_be_stuck, not each.team.open_count)
@@ -54,6 +59,7 @@ def ranked(tx: Transaction) -> list[Ranked]:
 
 
 def troubles_left_out(tx: Transaction, team: Team, listed: list[Trouble]) -> int:
-    """How many failed or cancelled tasks `views.troubles` had no room for."""
+    """Return how many failed or cancelled tasks `views.troubles` had no room for."""
     cancelled = dependencies.cancelled_in_the_way(tx, team, team.task_count)
-    return team.counts.get("failed", 0) + len(cancelled) - sum(not each.cause for each in listed)
+    dead_ends_listed = [each for each in listed if not each.cause]
+    return team.counts.get("failed", 0) + len(cancelled) - len(dead_ends_listed)

@@ -1,4 +1,4 @@
-"""Changing a team or a task as the person. Each function returns what to tell them."""
+"""The person's controls of teams and tasks. Each returns what to tell them."""
 
 from collections.abc import Callable
 
@@ -9,13 +9,22 @@ from dsh_switchboard.core.language import _
 from dsh_switchboard.features.teams import controls, members, tasks, views
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.actors import THE_PERSON
-from dsh_switchboard.features.teams.diagnosis import task_causes
+from dsh_switchboard.features.teams.diagnosis import (
+    task_causes,
+)
 from dsh_switchboard.features.teams.diagnosis.causes import HOLDER_STALLED
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
-from dsh_switchboard.features.teams.dispatch import assignments, budget, changes, stages
+from dsh_switchboard.features.teams.dispatch import (
+    assignments,
+    budget,
+    follow_ups,
+    sending_back,
+    stages,
+    stopping,
+)
 from dsh_switchboard.features.teams.jobs import closing
-from dsh_switchboard.features.teams.members import Member, stops
-from dsh_switchboard.features.teams.notices import outbox, wording
+from dsh_switchboard.features.teams.members import Member
+from dsh_switchboard.features.teams.notices import briefs, for_captains, outbox
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.tasks import (
     NOBODY,
@@ -25,7 +34,7 @@ from dsh_switchboard.features.teams.tasks import (
     submissions,
     transitions,
 )
-from dsh_switchboard.features.teams.tasks.transitions import Change
+from dsh_switchboard.features.teams.tasks.transitions import Move
 from dsh_switchboard.services import audit
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.services.mail import owed_wakes, posting
@@ -38,18 +47,18 @@ async def end(call: Call, name: str) -> str:
         team = teams.live_named(tx, name)
         return team, team.open_count, controls.end(tx, team, THE_PERSON)
 
-    team, cancelled, spawned = await call.store.write(write)
+    team, cancelled, to_stop = await call.store.write(write)
     said = _(
         "Ended the team {label}. Open tasks cancelled: {cancelled}.",
         label=team.label,
         cancelled=f"{cancelled:,}",
     )
-    await _once_stopped(call, team, spawned, said)
+    await _require_stopped(call, team, to_stop, said)
     try:
         about_branch = await closing.wait_until_removed(call.hub, team.id)
     except OutcomeUnknown as unfinished:
         raise OutcomeUnknown(unfinished.reason, f"{said} {unfinished.message}") from None
-    return " ".join(filter(None, (said, about_branch)))
+    return f"{said} {about_branch}" if about_branch else said
 
 
 async def remove(call: Call, name: str, member_id: str) -> str:
@@ -60,18 +69,19 @@ async def remove(call: Call, name: str, member_id: str) -> str:
 
     team, member, freed = await call.store.write(write)
     said = _("Removed {name} from the team {label}.", name=member.name, label=team.label)
-    said += (
-        " " + _("It held {ids}, which anyone can now take.", ids=", ".join(freed)) if freed else ""
-    )
-    if member.kind == "enlisted":
+    if freed:
+        said += " " + _("It held {ids}, which anyone can now take.", ids=", ".join(freed))
+    if member.is_guest:
         return _(
             "{said} It is a session of its own, so it is told, and is not interrupted.", said=said
         )
-    return await _once_stopped(call, team, [member.session], said)
+    await _require_stopped(call, team, [member.session], said)
+    return said
 
 
-async def _once_stopped(call: Call, team: Team, sessions: list[SessionId], said: str) -> str:
-    running, _complaint = await stops.see_through(call.hub, team.id, sessions)
+async def _require_stopped(call: Call, team: Team, sessions: list[SessionId], said: str) -> None:
+    """Wait for sessions to stop, and raise if any has not. `said` tells what was done so far."""
+    running, _error = await stopping.wait_until_stopped(call.hub, team.id, sessions)
     if running:
         names = ", ".join(map(short_id, running))
         message = _(
@@ -80,7 +90,6 @@ async def _once_stopped(call: Call, team: Team, sessions: list[SessionId], said:
             names=names,
         )
         raise OutcomeUnknown("not-stopped", message)
-    return said
 
 
 async def hand_over(call: Call, name: str, address: str) -> str:
@@ -91,7 +100,7 @@ async def hand_over(call: Call, name: str, address: str) -> str:
             controls.require_fit_to_lead(tx, team, session)
             return _("{name} already leads the team {label}.", name=session.name, label=team.label)
         controls.hand_over(tx, team, THE_PERSON, session)
-        brief = wording.taking_over(Snapshot(tx, team))
+        brief = briefs.for_new_captain(Snapshot(tx, team))
         notice = posting.notify(tx, session.id, brief, wakes=True, tag=controls.captaincy_tag(team))
         owed_wakes.owe(tx, notice.seq)
         when = "" if session.live else " " + _("It is loaded as soon as its dsh runs.")
@@ -111,7 +120,7 @@ async def set_budget(call: Call, name: str, tokens: int) -> str:
         before = budgets.of(tx, team.id)
         if tokens != before.limit:
             budget.raise_to(tx, team, tokens)
-            outbox.mention(tx, team, wording.budget_set(team, tokens))
+            outbox.mention(tx, team, for_captains.budget_set(team, tokens))
             audit.record(tx, PERSON, "set budget", f"team {team.label}: {tokens:,} tokens")
         spent = before.spent
         held = " " + _("That uses it up, so its members are held.") if spent >= tokens else ""
@@ -127,9 +136,10 @@ async def set_budget(call: Call, name: str, tokens: int) -> str:
 
 
 async def retry(call: Call, name: str, task_id: str, note: str | None) -> str:
-    def change(tx: Transaction, team: Team, task: Task) -> Change:
-        is_taken = task.status in tasks.TAKEN
-        if not (is_taken and task_causes.cause(Snapshot(tx, team), task).code in HOLDER_STALLED):
+    def change(tx: Transaction, team: Team, task: Task) -> Move:
+        cause = task_causes.of(Snapshot(tx, team), task) if task.status in tasks.TAKEN else None
+        is_stalled = cause is not None and cause.code in HOLDER_STALLED
+        if not is_stalled:
             rules.require_retry(task)
         is_present = task.assignee in members.of_team(tx, team)
         assignee = task.assignee if is_present else NOBODY
@@ -139,7 +149,7 @@ async def retry(call: Call, name: str, task_id: str, note: str | None) -> str:
 
 
 async def assign(call: Call, name: str, task_id: str, member_id: str, note: str | None) -> str:
-    def change(tx: Transaction, team: Team, task: Task) -> Change | None:
+    def change(tx: Transaction, team: Team, task: Task) -> Move | None:
         member = members.named(members.of_team(tx, team), member_id)
         if task.status in tasks.OPEN and task.assignee == member.key and not note:
             return None
@@ -152,7 +162,7 @@ async def assign(call: Call, name: str, task_id: str, member_id: str, note: str 
 
 
 async def cancel(call: Call, name: str, task_id: str) -> str:
-    def change(tx: Transaction, team: Team, task: Task) -> Change | None:
+    def change(tx: Transaction, team: Team, task: Task) -> Move | None:
         if task.status == "cancelled":
             return None
         if task.status != "failed":
@@ -168,12 +178,9 @@ async def accept(call: Call, name: str, task_id: str) -> str:
     def overrule(tx: Transaction, team: Team, task: Task) -> None:
         if task.status == "completed" or task.stage == "merging":
             return
-        snapshot, submission = Snapshot(tx, team), submissions.of(tx, task)
-        if (
-            submission is None
-            or task.status not in ("in_progress", "failed", "pending")
-            or task.blockers
-        ):
+        snapshot = Snapshot(tx, team)
+        can_go_on = task.status in ("in_progress", "failed", "pending") and not task.blockers
+        if not can_go_on or submissions.latest(tx, task) is None:
             message = _(
                 "{id} is {status}, and has nothing handed in to accept.",
                 id=task.id,
@@ -185,18 +192,12 @@ async def accept(call: Call, name: str, task_id: str) -> str:
                 "{id} is being checked, which its branch needs too. Wait for that.", id=task.id
             )
             raise Refusal("invalid-transition", message)
-        if snapshot.branch and not (task.stage or submission.commit):
+        if snapshot.branch and not (task.stage or submissions.latest_commit(tx, task)):
             raise Refusal(
                 "invalid-transition", _("No commit of {id} was taken in to accept.", id=task.id)
             )
-        if task.status == "in_progress" and not task.stage:
-            holder = snapshot.members[task.assignee]
-            if not assignments.recall(tx, holder.summons):
-                text = wording.accepted(task)
-                notice = posting.notify(tx, holder.session, text, wakes=False, tag=team.topic)
-                stops.order(tx, holder, task=task.number, notice=notice.id)
-        stages.go_on(snapshot, THE_PERSON, task, "accepted", None)
-        _overruled(tx, team, task, "accepted")
+        stages.accept(snapshot, THE_PERSON, task)
+        _record_verdict(tx, team, task, "accepted")
 
     return await call.store.write(_change_task, name, task_id, overrule)
 
@@ -211,30 +212,34 @@ async def reject(call: Call, name: str, task_id: str, note: str | None) -> str:
             )
             raise Refusal("invalid-transition", message)
         notes = "The person rejected it" + (f":\n{note}" if note else ".")
-        stages.turn_down(Snapshot(tx, team), THE_PERSON, task, "rejected", notes)
-        _overruled(tx, team, task, "rejected")
+        sending_back.send_back(Snapshot(tx, team), THE_PERSON, task, "rejected", notes)
+        _record_verdict(tx, team, task, "rejected")
 
     return await call.store.write(_change_task, name, task_id, overrule)
 
 
-def _overruled(tx: Transaction, team: Team, task: Task, action: str) -> None:
+def _record_verdict(tx: Transaction, team: Team, task: Task, action: str) -> None:
     audit.record(tx, PERSON, action, f"team {team.label}: {task.id}")
-    owed_wakes.owe_load(tx, team.captain)
+    assignments.bring_online(tx, team)
 
 
 def _change_task(
     tx: Transaction,
     name: str,
     task_id: str,
-    change: Callable[[Transaction, Team, Task], Change | None],
+    change: Callable[[Transaction, Team, Task], Move | None],
 ) -> str:
+    """Apply a change to a task, follow up any move that it returns, and say how the task stands."""
     team = teams.live_named(tx, name)
     if made := change(tx, team, tasks.get(tx, team, task_id)):
-        changes.follow_up(tx, team, made)
+        follow_ups.announce_and_hand_out(tx, team, made)
         audit.record(tx, PERSON, made.event, f"team {team.label}: {made.task.id}")
         if made.task.status == "pending":
-            owed_wakes.owe_load(tx, team.captain)
-    task = tasks.get(tx, team, task_id)
+            assignments.bring_online(tx, team)
+    return _describe(tx, team, tasks.get(tx, team, task_id))
+
+
+def _describe(tx: Transaction, team: Team, task: Task) -> str:
     (row,) = views.task_rows(Snapshot(tx, team), [task])
     if row.why:
         who = row.assignee or _("anyone")
@@ -245,10 +250,11 @@ def _change_task(
             who=who,
             why=row.why,
         )
-    blocked = dependencies.blocked_by(tx, task, changes.BLOCKED_SHOWN)
+    blocked = dependencies.blocked_by(tx, task, follow_ups.BLOCKED_SHOWN)
     more = dependencies.waiting_on(tx, team, [task])[task.number] - len(blocked)
     said = [_("{id} is {status}.", id=task.id, status=_(task.status))]
     if blocked:
         said.append(_("It blocks {ids}.", ids=", ".join(blocked)))
-        said += [_("And {count} more.", count=more)] * (more > 0)
+        if more > 0:
+            said.append(_("And {count} more.", count=more))
     return " ".join(said)

@@ -1,73 +1,88 @@
-"""Teams and tasks as JSON objects."""
+"""Teams and tasks as the JSON objects that the person's commands print, and the board shows."""
 
 from typing import Any
 
 from dsh_switchboard.core.clock import iso
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams import tasks, views
-from dsh_switchboard.features.teams.diagnosis import branch_summary, task_causes
+from dsh_switchboard.features.teams.diagnosis import (
+    branch_summary,
+    team_state,
+)
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
-from dsh_switchboard.features.teams.jobs import checks, contents
-from dsh_switchboard.features.teams.tasks import history, submissions
+from dsh_switchboard.features.teams.tasks import (
+    history,
+    submissions,
+)
 from dsh_switchboard.store import Transaction
 
 Row = dict[str, Any]
 
 
 def _summary(snapshot: Snapshot) -> Row:
-    team, (state, notice) = snapshot.team, task_causes.of_team(snapshot)
-    captain = snapshot.sessions.get(team.captain)
+    team, captain, branch = snapshot.team, snapshot.captains_session, snapshot.branch
+    state, notice = team_state.of(snapshot)
+    tokens, _members = views.spending(snapshot)
     return {
         "id": team.id,
         "name": team.name,
         "state": state,
         "notice": notice,
-        "project": captain and captain.project,
+        "project": snapshot.project,
         "captain": team.captain,
-        "captainName": captain.name if captain else team.captain,
-        "branch": snapshot.branch and snapshot.branch.name,
+        "captainName": captain.name if captain else team.sender,
+        "branch": branch.name if branch else None,
         "counts": team.counts,
-        "tokens": views.spending(snapshot)[0].model_dump(),
+        "tokens": tokens.model_dump(),
         "createdAt": iso(team.created_at),
-        "endedAt": team.ended_at and iso(team.ended_at),
+        "endedAt": iso(team.ended_at) if team.ended_at else None,
     }
 
 
 def listed(tx: Transaction, limit: int, *, ended_too: bool) -> list[Row]:
-    """The newest first."""
+    """Return a summary of each team, with the newest first."""
     found = teams.everything(tx) if ended_too else teams.active(tx)
     return [_summary(Snapshot(tx, team)) for team in found[::-1][:limit]]
+
+
+def _why_copies_remain(snapshot: Snapshot) -> str | None:
+    """Say why an ended team's copies have not been removed, if they have not."""
+    team, branch = snapshot.team, snapshot.branch
+    if trouble := team.troubles.get("end"):
+        return trouble
+    if branch and team.ended_at and not branch.closed_at:
+        return f"in {branch.pool}, until dsh runs"
+    return None
 
 
 def team_details(tx: Transaction, name: str) -> Row:
     snapshot = Snapshot(tx, teams.named(tx, name))
     rows = views.task_rows(snapshot, views.most_telling(snapshot))
-    found, branch = contents.of(tx, snapshot.branch), snapshot.branch
+    branch = snapshot.branch
+    found = branch_summary.contents_of(tx, branch)
+    _tokens, member_rows = views.spending(snapshot)
     for row in rows:
-        row.commit = found.commit_of(int(row.id[1:]))
+        row.commit = found.commit_of(tasks.number_in(row.id))
     return _summary(snapshot) | {
         "goal": snapshot.team.goal,
-        "mergeCommand": branch and branch_summary.merge_command(branch),
+        "mergeCommand": branch_summary.merge_command(branch) if branch else None,
         "kept": branch.kept if branch else [],
-        "trouble": snapshot.team.troubles.get("end")
-        or (
-            f"in {branch.pool}, until dsh runs"
-            if branch and snapshot.team.ended_at and not branch.closed_at
-            else None
-        ),
-        "members": [member.model_dump() for member in views.spending(snapshot)[1]],
+        "trouble": _why_copies_remain(snapshot),
+        "members": [row.model_dump() for row in member_rows],
         "tasks": [row.model_dump() for row in rows],
         "tasksLeftOut": snapshot.team.task_count - len(rows),
     }
 
 
 def task_details(tx: Transaction, name: str, task_id: str) -> Row:
-    """With every text whole."""
+    """Return all about one task, with none of its texts shortened."""
     snapshot = Snapshot(tx, teams.named(tx, name))
     task = tasks.get(tx, snapshot.team, task_id)
-    (row,), texts = views.task_rows(snapshot, [task]), tasks.texts(tx, task)
-    entries, submission = history.of(tx, task), submissions.of(tx, task)
-    commit = contents.of(tx, snapshot.branch).commit_of(task.number)
+    (row,) = views.task_rows(snapshot, [task])
+    texts = tasks.texts(tx, task)
+    entries = history.of(tx, task)
+    submission = submissions.latest(tx, task)
+    commit = branch_summary.contents_of(tx, snapshot.branch).commit_of(task.number)
     failures = [each.text for each in entries if each.event == "failed"]
     return row.model_dump() | {
         "teamId": snapshot.team.id,
@@ -75,11 +90,11 @@ def task_details(tx: Transaction, name: str, task_id: str) -> Row:
         "description": texts.description,
         "output": texts.output,
         "failure": failures[-1] if failures else None,
-        "checks": checks.shown([*texts.checks, *snapshot.team.checks]),
-        "branch": snapshot.branch and snapshot.branch.name,
+        "checks": [each.arguments() for each in (*texts.checks, *snapshot.team.checks)],
+        "branch": snapshot.branch.name if snapshot.branch else None,
         "commits": [commit] if commit else [],
-        "submitted": submission and submission.commit,
-        "results": submission.results if submission else [],
+        "submitted": submissions.latest_commit(tx, task),
+        "results": [each.to_json() for each in submission.results] if submission else [],
         "diff": submission.diff if submission else "",
         "history": [
             {

@@ -1,4 +1,9 @@
-"""Teams: a captain describes members and tasks once, and the work then flows by itself."""
+"""Teams: members and tasks are described once, and the work then flows by itself.
+
+The parts stand in a line, and each imports only from those after it: `tools`, `forming`,
+`scheduler` and `jobs`, `controls`, `dispatch`, `notices`, `diagnosis`, `tasks`, `members`, and the
+records of the team and its branch. `docs/architecture.md` says what each does.
+"""
 
 from dsh_switchboard.features.teams.jobs import runner
 from dsh_switchboard.features.teams.scheduler import host_sync, loop

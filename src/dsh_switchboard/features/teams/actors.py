@@ -1,4 +1,4 @@
-"""Who changes a task or a member."""
+"""The actor of a change to a task or a member, which the task's history records."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -8,20 +8,22 @@ from dsh_switchboard.core.ids import PERSON, SWITCHBOARD, SessionId
 
 @dataclass(frozen=True)
 class Actor:
+    """Whoever makes a change: a member, the captain, the person, or Switchboard by itself."""
+
     kind: Literal["member", "captain", "person", "switchboard"]
     name: str
     session: SessionId
     key: str | None = None
-    """Its key among the members, if it is one or is the captain."""
+    """The actor's `Member.key`, if it is a member or the captain."""
 
     @property
     def leads(self) -> bool:
-        """The person can do all that a captain can."""
+        """Whether the actor may decide for the team. The person can do all that a captain can."""
         return self.kind in ("captain", "person")
 
     @property
     def title(self) -> str:
-        """How a sentence that is addressed to somebody else begins."""
+        """The actor's name at the start of a sentence, such as "The captain" or "api"."""
         return f"The {self.kind}" if self.leads else self.name
 
 

@@ -1,4 +1,4 @@
-"""What the person is notified of about teams."""
+"""The notifications that the person gets about teams: that one has finished, or needs them."""
 
 from collections.abc import Iterator
 
@@ -9,10 +9,15 @@ from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import one_line
 from dsh_switchboard.features.teams import branches, tasks
 from dsh_switchboard.features.teams import records as teams
-from dsh_switchboard.features.teams.diagnosis import task_causes
+from dsh_switchboard.features.teams.diagnosis import (
+    task_causes,
+)
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.records import Team
-from dsh_switchboard.features.teams.tasks import history
+from dsh_switchboard.features.teams.tasks import (
+    Task,
+    history,
+)
 from dsh_switchboard.services.money import budgets
 from dsh_switchboard.services.notifications.alerts import Alert
 from dsh_switchboard.services.notifications.sending import Event
@@ -20,13 +25,15 @@ from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.teams import task_history
 
 CAPTAINS_TIME_MS = 5 * MINUTE_MS
+"""How long a problem is left to the captain, or to itself, before the person is notified."""
 _ENDINGS: tuple[history.Event, ...] = ("completed", "failed", "cancelled", "landed")
-# The person did these, or hears of them by another alert.
+# The person has caused these stalls, or hears of them by another alert.
 _NO_NEWS = ("paused", "approval", "budget", "outage", "no-captain")
 
 
 def of_teams(tx: Transaction) -> Iterator[Alert]:
-    """A captain may delete a finished team at once, so one that has just ended counts too."""
+    """Yield every alert that is true of a team now."""
+    # A captain may delete a finished team at once, so one that has just ended counts too.
     for team in teams.recent(tx, tx.now - HOUR_MS):
         if team.is_finished:
             yield from _finished(tx, team)
@@ -35,13 +42,16 @@ def of_teams(tx: Transaction) -> Iterator[Alert]:
 
 
 def _finished(tx: Transaction, team: Team) -> Iterator[Alert]:
-    if (at := history.last_change(tx, team.id)) < tx.now - HOUR_MS or at == team.ended_at:
+    finished_at = history.last_change(tx, team.id)
+    was_cut_short = finished_at == team.ended_at  # Its open tasks were cancelled as it ended.
+    if was_cut_short or finished_at < tx.now - HOUR_MS:
         return
-    done, branch = team.counts.get("completed", 0), branches.of(tx, team.id)
+    done = team.counts.get("completed", 0)
     about = {"team": one_line(team.label, 90), "done": done, "all": team.task_count}
     text = _("Team {team} has finished: {done} of {all} tasks completed.", **about)
-    text += " " + _("Its branch is {branch}.", branch=branch.name) if branch else ""
-    # After a retry the counts can be the same as they were.
+    if branch := branches.of(tx, team.id):
+        text += " " + _("Its branch is {branch}.", branch=branch.name)
+    # A team that finishes again after a retry may have the same counts, but has a later ending.
     ending = select(func.max(task_history.c.id)).where(
         task_history.c.team == team.id, task_history.c.event.in_(_ENDINGS)
     )
@@ -52,19 +62,21 @@ def _finished(tx: Transaction, team: Team) -> Iterator[Alert]:
 def _troubles(snapshot: Snapshot) -> Iterator[Alert]:
     tx, team = snapshot.tx, snapshot.team
     about = {"team": one_line(team.label, 90), "id": team.id}
-    if (budget := budgets.of(tx, team.id)).is_used_up:
+    budget = budgets.of(tx, team.id)
+    if budget.is_used_up:
         text = _("Team {team} has used up its budget: switchboard team budget {id} TOKENS", **about)
         yield Alert(Event("budget", team.id, text), budget.limit)
-    if snapshot.has_no_captain:
+    if snapshot.has_lost_captain:
         text = _("Team {team} has no captain: switchboard team show {id}", **about)
         yield Alert(Event("stall", team.id, text), team.captain, CAPTAINS_TIME_MS)
     if team.outage_since:
         text = _("The provider has been failing team {team} for five minutes.", **about)
         yield Alert(Event("outage", team.id, text), team.outage_since, CAPTAINS_TIME_MS)
-    causes = [
-        (task, task_causes.cause(snapshot, task)) for task in task_causes.at_the_front(snapshot)
-    ]
-    stuck = [(t, c.code) for t, c in causes if not c.is_moving and c.code not in _NO_NEWS]
+    stuck: list[tuple[Task, str]] = []
+    for task in task_causes.at_the_front(snapshot):
+        cause = task_causes.of(snapshot, task)
+        if not cause.is_moving and cause.code not in _NO_NEWS:
+            stuck.append((task, cause.code))
     failed = [(task, "failed") for task in tasks.in_status(tx, team, ["failed"], 20)]
     for task, code in (*stuck, *failed):
         text = _(

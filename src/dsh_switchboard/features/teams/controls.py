@@ -8,12 +8,12 @@ from dsh_switchboard.features.teams import members
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.actors import Actor
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
-from dsh_switchboard.features.teams.dispatch import budget
-from dsh_switchboard.features.teams.members import CAPTAIN, Member, former, stops
+from dsh_switchboard.features.teams.dispatch import budget, stopping
+from dsh_switchboard.features.teams.members import CAPTAIN, Member, former
 from dsh_switchboard.features.teams.members import transitions as member_transitions
-from dsh_switchboard.features.teams.notices import outbox, wording
+from dsh_switchboard.features.teams.notices import for_captains, for_members, outbox
 from dsh_switchboard.features.teams.records import Team
-from dsh_switchboard.features.teams.tasks import Task, transitions
+from dsh_switchboard.features.teams.tasks import Task, attempts, billing, copies, transitions
 from dsh_switchboard.services import audit
 from dsh_switchboard.services.approvals import approvals
 from dsh_switchboard.services.mail import posting, queue
@@ -22,140 +22,172 @@ from dsh_switchboard.services.money import caps
 from dsh_switchboard.services.sessions.roster import Session
 from dsh_switchboard.store import Transaction
 
-_TEAM_TOOLS = "team_"
+_TEAM_TOOLS_PREFIX = "team_"
 
 
-def _record(tx: Transaction, team: Team, actor: Actor, action: str, detail: str = "") -> None:
-    audit.record(tx, actor.session, action, f"team {team.label}" + (detail and f": {detail}"))
+def _audit(tx: Transaction, team: Team, actor: Actor, action: str, detail: str = "") -> None:
+    text = f"team {team.label}: {detail}" if detail else f"team {team.label}"
+    audit.record(tx, actor.session, action, text)
 
 
 def _keep_capped(tx: Transaction, team: Team, actor: Actor, *leaving: SessionId) -> None:
-    """Only the person lets a session out of a cap. Otherwise it could leave, and work on."""
+    """Keep sessions under the team's cap as they leave, unless the person has taken them out.
+
+    Otherwise a session could escape the cap by leaving, and work on.
+    """
     if actor.kind != "person":
         caps.bind(tx, "team", team.id, *leaving)
 
 
 def end(tx: Transaction, team: Team, actor: Actor) -> list[SessionId]:
-    """Returns the sessions that are to be stopped."""
+    """End a team and cancel its open tasks. Return the sessions that their drivers must stop."""
     everyone = members.of_team(tx, team).values()
     transitions.cancel_open(tx, team, actor)
     _retract_requests(tx, team)
     outbox.take(tx, team)
     member_transitions.disband(tx, team)
+    copies.forget(tx, team.id)
     teams.end(tx, team)
     queued = list(queue.matching(tx, ["pending"], tag=team.topic))
     queue.change(tx, queued, status="withdrawn", reason="team-deleted")
     for member in everyone:
-        if member.kind == "spawned":
-            stops.order(tx, member, for_good=True)
-        elif member.kind == "enlisted":
-            posting.notify(tx, member.session, wording.ended(team), wakes=False)
-    stops.review(tx, team.id)
+        if member.has_driver:
+            stopping.order(tx, member, for_good=True)
+        elif member.is_guest:
+            posting.notify(tx, member.session, for_members.team_ended(team), wakes=False)
+    stopping.finish_those_over(tx, team.id)
     _keep_capped(tx, team, actor, *(member.session for member in everyone))
-    if actor.kind == "person":
-        posting.notify(tx, team.captain, wording.ended_by_the_person(tx, team), wakes=False)
-    _record(tx, team, actor, "ended")
-    return [member.session for member in everyone if member.kind == "spawned"]
+    if actor.kind == "person" and team.captain:
+        posting.notify(tx, team.captain, for_captains.ended_by_the_person(tx, team), wakes=False)
+    _audit(tx, team, actor, "ended")
+    return [member.session for member in everyone if member.has_driver]
 
 
 def remove_member(tx: Transaction, team: Team, actor: Actor, member: Member) -> list[str]:
-    """Returns the ids of the tasks that it held."""
+    """Take a member out of its team, and return the ids of the tasks that this frees."""
     _keep_capped(tx, team, actor, member.session)
     return _vacate(tx, team, actor, member)
 
 
 def _vacate(tx: Transaction, team: Team, actor: Actor, member: Member) -> list[str]:
-    if member.kind == "captain":
+    """Do all of `remove_member` but the caps, which a member that becomes captain stays under."""
+    if member.is_captain:
         message = "The captain cannot be removed. Another session can take over, or the team end."
         raise Refusal("invalid-argument", message)
-    for task in Snapshot(tx, team).tasks_of(member):
-        if task.stage == "merging":  # It needs nothing more of its holder.
-            transitions.pass_to_captain(tx, team, actor, task)
-    held = Snapshot(tx, team).tasks_of(member)
+    snapshot = Snapshot(tx, team)
+    # A task that is being merged needs nothing more from its holder, so it goes on.
+    merging = [task for task in snapshot.tasks_of(member) if task.stage == "merging"]
+    freed = [task for task in snapshot.tasks_of(member) if task.stage != "merging"]
     queued = list(queue.matching(tx, ["pending"], recipient=member.session, tag=team.topic))
     queue.change(tx, queued, status="withdrawn", reason="the member was removed")
     if actor.key != member.key:
-        _stop(tx, team, actor, member, held)
-    member_transitions.remove(tx, member)  # First, so that it stays billed to the task it held.
-    for task in held:
+        _stop_removed(tx, team, actor, member, freed)
+    # The member goes before its tasks do, so that its last request is billed to its last attempt.
+    member_transitions.remove(tx, member)
+    copies.forget(tx, team.id, member.key)
+    if offer := snapshot.offers.get(member.key):
+        transitions.end_offer(tx, offer, "withdrawn")
+    for task in merging:
+        transitions.pass_to_captain(tx, team, actor, task)
+    for task in freed:
         transitions.unassign(tx, team, actor, task)
     transitions.unassign_all(tx, team, actor, member.key)
     transitions.pass_reviews_to_captain(tx, team, member.key)
     former.add(tx, team, member.session, "removed")
     if actor.kind == "member":
-        outbox.add(tx, team, wording.member_gone(member, actor), urgent=True)
+        outbox.add(tx, team, for_captains.member_gone(member, actor), urgent=True)
     elif actor.kind == "person":
-        outbox.mention(tx, team, wording.member_gone(member, actor))
-    _record(tx, team, actor, "removed", member.name)
-    stops.review(tx, team.id)
-    return [task.id for task in held]
+        outbox.mention(tx, team, for_captains.member_gone(member, actor))
+    _audit(tx, team, actor, "removed", member.name)
+    stopping.finish_those_over(tx, team.id)
+    return [task.id for task in freed]
 
 
-def _stop(tx: Transaction, team: Team, actor: Actor, member: Member, held: list[Task]) -> None:
+def _stop_removed(
+    tx: Transaction, team: Team, actor: Actor, member: Member, freed: list[Task]
+) -> None:
+    """Order a removed member to stop, once for each task that must wait until it has."""
     notice = None
-    if member.kind == "enlisted":
-        notice = posting.notify(tx, member.session, wording.removed(team, actor), wakes=False).id
-    numbers: list[int | None] = [task.number for task in held]
-    for number in numbers or [None]:
-        stops.order(tx, member, task=number, notice=notice, for_good=True)
+    if member.is_guest:
+        text = for_members.removed(team, actor)
+        notice = posting.notify(tx, member.session, text, wakes=False).id
+    for task in freed:
+        stopping.order(tx, member, task=task.number, notice=notice, for_good=True)
+    if not freed:
+        stopping.order(tx, member, notice=notice, for_good=True)
 
 
 def require_fit_to_lead(tx: Transaction, team: Team, session: Session) -> None:
+    """Refuse unless a session could be the team's captain."""
     if session.role == "subagent":
         raise Refusal("restricted", "Only a top-level session or a peer can lead a team.")
     if session.archived or session.gone:
         raise Refusal("session-archived", f"{session.name} is archived or gone. Restore it first.")
-    if (own := members.of_session(tx, session.id)) and own.team != team.id:
+    own = members.of_session(tx, session.id)
+    if own and own.team != team.id:
         label = teams.get(tx, own.team).label
         raise Refusal("already-in-team", f"{session.id} is already in the team {label}.")
+    if own and own.has_driver:
+        raise Refusal("restricted", "A member that was started for the team cannot lead it.")
     snapshot = Snapshot(tx, team)
     if snapshot.branch and snapshot.branch.machine != session.machine:
         message = f"The team's copies are on {snapshot.branch.machine}, so it must be led there."
         raise Refusal("other-workspace", message)
-    for member in (each for each in snapshot.workers if each.kind == "spawned"):
+    for member in snapshot.workers:
+        if member.parent is None:
+            continue
         if session.role == "peer":
             message = "The team's members are dsh subagents, so only a dsh session can lead it."
             raise Refusal("restricted", message)
-        # A subagent's sandbox is its parent's workspace.
-        if (root := snapshot.root_of(member)) and root.cwd and root.cwd != session.cwd:
-            message = f"The members work in {root.cwd}, so the captain must be a session there."
+        # The member will become this session's subagent, whose sandbox is its parent's workspace.
+        parent = snapshot.root_of(member)
+        if parent and parent.cwd and parent.cwd != session.cwd:
+            message = f"The members work in {parent.cwd}, so the captain must be a session there."
             raise Refusal("other-workspace", message)
 
 
 def hand_over(tx: Transaction, team: Team, actor: Actor, session: Session) -> None:
+    """Make a session the team's captain. If it is a member, it gives up that place."""
     require_fit_to_lead(tx, team, session)
     if own := members.of_session(tx, session.id):
         snapshot = Snapshot(tx, team)
-        # In an isolated team its work is in a member's copy, so the task starts afresh.
-        for task in [] if snapshot.branch else snapshot.tasks_of(own):
-            transitions.pass_to_captain(tx, team, actor, task)
+        # It keeps its tasks, unless their work is in a member's copy, which it no longer has.
+        if snapshot.branch is None:
+            for task in snapshot.tasks_of(own):
+                transitions.pass_to_captain(tx, team, actor, task)
         _vacate(tx, team, replace(own.actor, kind="captain"), own)
-    everyone, before = members.of_team(tx, team), team.captain
+    before = team.captain
     _retract_requests(tx, team)
-    _keep_capped(tx, team, actor, before)
-    member_transitions.pass_captaincy(tx, team, everyone[CAPTAIN], session.id)
+    if before:
+        _keep_capped(tx, team, actor, before)
+    member_transitions.pass_captaincy(tx, team, session.id)
+    everyone = members.of_team(tx, team)
+    attempts.follow_member(tx, everyone[CAPTAIN])
     transitions.pass_reviews_to_captain(tx, team, CAPTAIN)
-    outdated = list(queue.matching(tx, ["pending"], tag=captaincy_tag(team)))
+    billing.update(tx, team.id, CAPTAIN)
+    tag = captaincy_tag(team)
+    outdated = list(queue.matching(tx, ["pending"], tag=tag))
     queue.change(tx, outdated, status="withdrawn", reason="the team has changed hands again")
-    unread = list(queue.matching(tx, UNREAD, recipient=before, tag=team.topic))
-    queue.change(tx, unread, recipient=session.id, status="pending", batch=None)
-    ousted = former.refusal(tx, before).message
-    posting.notify(tx, before, ousted, wakes=False, tag=captaincy_tag(team))
+    if before:
+        unread = list(queue.matching(tx, UNREAD, recipient=before, tag=team.topic))
+        queue.change(tx, unread, recipient=session.id, status="pending", batch=None)
+        posting.notify(tx, before, former.refusal(tx, before).message, wakes=False, tag=tag)
     for member in everyone.values():
-        if member.kind == "enlisted":
-            text = wording.new_captain(team)
-            posting.notify(tx, member.session, text, wakes=False, tag=captaincy_tag(team))
-    _record(tx, team, actor, "handed over", f"from {before} to {session.id}")
+        if member.is_guest:
+            posting.notify(tx, member.session, for_members.new_captain(team), wakes=False, tag=tag)
+    _audit(tx, team, actor, "handed over", f"from {before or 'the person'} to {session.id}")
 
 
 def captaincy_tag(team: Team) -> str:
-    """Marks the notices that the next hand-over makes untrue."""
+    """Return the tag of the notices that the next hand-over would make untrue."""
     return f"captain:{team.id}"
 
 
 def _retract_requests(tx: Transaction, team: Team) -> None:
+    """Withdraw the requests for approval that an end or a change of captain makes pointless."""
     budget.drop_request(tx, team)
-    approvals.retract_all(tx, [team.captain], _TEAM_TOOLS)
+    if team.captain:
+        approvals.retract_all(tx, [team.captain], _TEAM_TOOLS_PREFIX)
     for request in approvals.pending(tx):
         if "take_over" in request.actions and f"({team.id})" in request.summary:
             approvals.retract(tx, request.id)

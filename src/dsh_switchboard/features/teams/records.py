@@ -1,6 +1,7 @@
-"""The teams table: reading it, and each way in which a team changes."""
+"""A team's own record: reading it, finding it by name, and each way in which it changes."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,15 +9,16 @@ from sqlalchemy import ColumnElement, bindparam, select
 
 from dsh_switchboard.core.clock import iso
 from dsh_switchboard.core.errors import Refusal
-from dsh_switchboard.core.ids import SessionId
+from dsh_switchboard.core.ids import SWITCHBOARD, ProcessId, SessionId
 from dsh_switchboard.core.text import fold, one_line, shorten
+from dsh_switchboard.services.checks.definitions import Check
 from dsh_switchboard.services.money import budgets
 from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.teams import teams
 
 TOPIC = "teams"
-"""Notified when a session joins or leaves any team."""
+"""The topic that is notified when a session joins or leaves any team."""
 
 _NAMES_SHOWN = 20
 _TEAM = select(teams).where(teams.c.id == bindparam("id"))
@@ -27,26 +29,44 @@ class Team:
     id: str
     name: str
     label: str = ""
-    """For people: its name, and its id too if another live team has had the same name."""
+    """The name that people see. It includes the id if another live team has had the same name."""
     goal: str
-    captain: SessionId
+    captain: SessionId | None
+    """The session that decides what no rule does. With none, that falls to the person."""
+    process: ProcessId | None = None
+    """The dsh that schedules a team with no captain. Otherwise the captain's dsh does that."""
+    directory: str | None = None
+    """Where a team with no captain works. Otherwise it works where its captain does."""
+    project: str | None = None
+    """The project that `directory` is in."""
     created_at: int
     ended_at: int | None = None
     next_task: int = 1
-    counts: dict[str, int]
-    """Tasks by status. Counting them would make each call dearer as the team grows."""
+    """The number that the next task gets."""
+    counts: dict[str, int] = field(default_factory=dict)
+    """The number of tasks in each status. It is stored so that no call has to count them all."""
     budget_step: int | None = None
     """The first budget that the team had, which is what each raise adds."""
     approval: str | None = None
-    """The request to raise the present budget."""
+    """The id of the open request to the person to raise the budget."""
     imported: bool = False
-    """It came from dsh-forge, and spends nothing until the person releases it."""
+    """Whether the team came from dsh-forge, and is held until the person releases it."""
     outage_since: int | None = None
-    """Set while the provider fails anyone's turns."""
-    checks: list[dict[str, Any]] = field(default_factory=list)
-    """They apply to every task."""
+    """The time since which the model provider has been failing the team's turns, if it is."""
+    checks: list[Check] = field(default_factory=list)
+    """The checks that every task must pass, besides its own."""
     troubles: dict[str, str] = field(default_factory=dict)
-    """By task id, member key or `end`: why git or the sandbox cannot do its part."""
+    """The error of each job that keeps failing, by the job's subject. See `jobs.due.Job`."""
+
+    @property
+    def parent(self) -> SessionId | None:
+        """The session whose subagents new members become. With none, they are top-level."""
+        return self.captain
+
+    @property
+    def sender(self) -> SessionId:
+        """The session in whose name tasks are mailed, and whose pauses and caps they meet."""
+        return self.captain or SWITCHBOARD
 
     @property
     def topic(self) -> str:
@@ -66,11 +86,17 @@ class Team:
 
 
 def topic_of(team_id: str) -> str:
+    """Return the topic that is notified of every change to a team. It also tags the team's mail."""
     return f"team:{team_id}"
 
 
+def _team(row: Mapping[Any, Any]) -> Team:
+    checks = [Check.model_validate(each) for each in row["checks"]]
+    return Team(**{**row, "checks": checks})
+
+
 def get(tx: Transaction, team_id: str) -> Team:
-    return Team(**tx.execute(_TEAM, {"id": team_id}).mappings().one())
+    return _team(tx.execute(_TEAM, {"id": team_id}).mappings().one())
 
 
 def exists(tx: Transaction, team_id: str) -> bool:
@@ -79,7 +105,7 @@ def exists(tx: Transaction, team_id: str) -> bool:
 
 def _where(tx: Transaction, *conditions: ColumnElement[bool]) -> list[Team]:
     rows = tx.execute(select(teams).where(*conditions).order_by(teams.c.created_at, teams.c.id))
-    return [Team(**row) for row in rows.mappings()]
+    return [_team(row) for row in rows.mappings()]
 
 
 def active(tx: Transaction) -> list[Team]:
@@ -87,7 +113,7 @@ def active(tx: Transaction) -> list[Team]:
 
 
 def recent(tx: Transaction, since: int) -> list[Team]:
-    """The live ones, and those that have ended since then."""
+    """Return the live teams, and those that have ended since a time."""
     return _where(tx, teams.c.ended_at.is_(None) | (teams.c.ended_at >= since))
 
 
@@ -95,37 +121,42 @@ def everything(tx: Transaction) -> list[Team]:
     return _where(tx)
 
 
+def asking_for_budget(tx: Transaction) -> list[Team]:
+    return _where(tx, teams.c.approval.is_not(None))
+
+
 def _plain(name: str) -> str:
+    """Return a name without the differences in case and spacing that people do not mean."""
     return fold(" ".join(name.split()))
 
 
 def named(tx: Transaction, name: str) -> Team:
-    """By id or by name. A name means a live team if there is one, and else an ended one."""
+    """Find a team by id or by name. A name means a live team if there is one, else an ended one."""
     wanted = _plain(name)
     rows = tx.execute(select(teams.c.id, teams.c.name, teams.c.label, teams.c.ended_at)).all()
-    found = [row for row in rows if fold(row.id) == wanted] or [
-        row for row in rows if wanted in (_plain(row.name), _plain(row.label))
-    ]
-    found = [row for row in found if row.ended_at is None] or found
-    if len(found) == 1:
-        return get(tx, found[0].id)
-    if not found:
-        live = ", ".join([row.label for row in rows if row.ended_at is None][-_NAMES_SHOWN:])
-        message = f"There is no team {shorten(name, 80)!r}. Live teams: {live or 'none'}."
-        raise Refusal("not-found", message)
-    candidates = [get(tx, row.id) for row in found[-_NAMES_SHOWN:]]
-    leaders = roster.by_ids(tx, (each.captain for each in candidates))
-    lines = [
-        f"{each.id}, formed {iso(each.created_at)}"
-        + (
-            f" and led by {one_line(leaders[each.captain].name, 60)}"
-            if each.captain in leaders
-            else ""
-        )
-        for each in candidates
-    ]
-    message = "\n".join([f"Several teams are called {name!r}. Give the id:", *lines])
-    raise Refusal("ambiguous", message, candidates=[each.id for each in candidates])
+    matches = [row for row in rows if fold(row.id) == wanted]
+    if not matches:
+        matches = [row for row in rows if wanted in (_plain(row.name), _plain(row.label))]
+    if live_matches := [row for row in matches if row.ended_at is None]:
+        matches = live_matches
+    if len(matches) == 1:
+        return get(tx, matches[0].id)
+    if matches:
+        raise _ambiguous(tx, name, [get(tx, row.id) for row in matches[-_NAMES_SHOWN:]])
+    live = ", ".join([row.label for row in rows if row.ended_at is None][-_NAMES_SHOWN:])
+    message = f"There is no team {shorten(name, 80)!r}. Live teams: {live or 'none'}."
+    raise Refusal("not-found", message)
+
+
+def _ambiguous(tx: Transaction, name: str, candidates: list[Team]) -> Refusal:
+    captains = roster.by_ids(tx, (each.captain for each in candidates if each.captain))
+    lines = [f"Several teams are called {name!r}. Give the id:"]
+    for team in candidates:
+        line = f"{team.id}, formed {iso(team.created_at)}"
+        if team.captain in captains:
+            line += f" and led by {one_line(captains[team.captain].name, 60)}"
+        lines.append(line)
+    return Refusal("ambiguous", "\n".join(lines), candidates=[each.id for each in candidates])
 
 
 def live_named(tx: Transaction, name: str) -> Team:
@@ -135,10 +166,6 @@ def live_named(tx: Transaction, name: str) -> Team:
     return team
 
 
-def asking_for_budget(tx: Transaction) -> list[Team]:
-    return _where(tx, teams.c.approval.is_not(None))
-
-
 def _save(tx: Transaction, team: Team, **values: object) -> None:
     tx.execute(teams.update().where(teams.c.id == team.id), values)
     vars(team).update(values)
@@ -146,21 +173,24 @@ def _save(tx: Transaction, team: Team, **values: object) -> None:
 
 
 def create(tx: Transaction, team: Team) -> None:
+    """Store a new team. If live teams share its name, all of them get their id in their label."""
     live = tx.execute(select(teams.c.id, teams.c.name).where(teams.c.ended_at.is_(None)))
-    twins = [get(tx, row.id) for row in live.all() if _plain(row.name) == _plain(team.name)]
-    for twin in (each for each in twins if each.label == each.name):
-        _save(tx, twin, label=f"{twin.name} ({twin.id})")
-        budgets.rename(tx, twin.id, twin.label)
-    team.label = f"{team.name} ({team.id})" if twins else team.name
-    tx.execute(teams.insert(), vars(team))
+    namesakes = [get(tx, row.id) for row in live.all() if _plain(row.name) == _plain(team.name)]
+    for other in namesakes:
+        if other.label == other.name:
+            _save(tx, other, label=f"{other.name} ({other.id})")
+            budgets.rename(tx, other.id, other.label)
+    team.label = f"{team.name} ({team.id})" if namesakes else team.name
+    tx.execute(teams.insert(), vars(team) | {"checks": [each.to_json() for each in team.checks]})
     budgets.create(tx, team.id, team.label)
 
 
 def _save_counts(tx: Transaction, team: Team, counts: Counter[str], **values: object) -> None:
     had_work = team.open_count > 0
     _save(tx, team, counts=dict(counts), **values)
-    if had_work != (team.open_count > 0):
-        budgets.set_has_work(tx, team.id, has_work=not had_work)
+    has_work = team.open_count > 0
+    if has_work != had_work:
+        budgets.set_has_work(tx, team.id, has_work=has_work)
 
 
 def count_new_task(tx: Transaction, team: Team, number: int, status: str) -> None:
@@ -169,6 +199,7 @@ def count_new_task(tx: Transaction, team: Team, number: int, status: str) -> Non
 
 
 def count_move(tx: Transaction, team: Team, before: str, after: str, tasks: int = 1) -> None:
+    """Update the counts for tasks that have gone from one status to another."""
     counts = Counter(team.counts) - Counter({before: tasks}) + Counter({after: tasks})
     _save_counts(tx, team, counts)
 
@@ -191,7 +222,8 @@ def end(tx: Transaction, team: Team) -> None:
 
 
 def set_captain(tx: Transaction, team: Team, session_id: SessionId) -> None:
-    _save(tx, team, captain=session_id)
+    """Give the team a captain, whose dsh then schedules it."""
+    _save(tx, team, captain=session_id, process=None)
 
 
 def begin_outage(tx: Transaction, team: Team) -> None:
@@ -203,7 +235,11 @@ def end_outage(tx: Transaction, team: Team) -> None:
 
 
 def note_trouble(tx: Transaction, team_id: str, subject: str, text: str | None) -> None:
+    """Record why a job cannot be done at the moment, or with None that this is over."""
     team = get(tx, team_id)
-    if team.troubles.get(subject) != text:
-        troubles = team.troubles | {subject: text}
-        _save(tx, team, troubles={key: value for key, value in troubles.items() if value})
+    if team.troubles.get(subject) == text:
+        return
+    troubles = {key: value for key, value in team.troubles.items() if key != subject}
+    if text:
+        troubles[subject] = text
+    _save(tx, team, troubles=troubles)

@@ -9,16 +9,22 @@ from dsh_switchboard.core.language import _
 from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.text import one_line, shorten
 from dsh_switchboard.features.teams import tasks
-from dsh_switchboard.features.teams.diagnosis import task_causes
+from dsh_switchboard.features.teams.diagnosis import (
+    member_causes,
+    task_causes,
+)
 from dsh_switchboard.features.teams.diagnosis.causes import HOLDER_STALLED, Cause, Code
-from dsh_switchboard.features.teams.diagnosis.member_causes import condition
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.members import Member
-from dsh_switchboard.features.teams.tasks import Status, Task, dependencies
+from dsh_switchboard.features.teams.tasks import (
+    Status,
+    Task,
+    dependencies,
+)
 from dsh_switchboard.services.money import budgets
 
 TASKS_SHOWN = 60
-_PREVIEW = 24
+_PREVIEW_CHARACTERS = 24
 
 
 class TaskRow(Receipt):
@@ -36,9 +42,9 @@ class TaskRow(Receipt):
     reviewer: str | None = None
     checks: list[dict[str, object]] | None = None
     history: list[dict[str, str]] | None = None
-    """The latest failures and notes."""
+    """The task's latest failures and notes."""
     commit: str | None = None
-    """What it put on the team's branch."""
+    """The commit with which the task is on the team's branch."""
     next_offset: int | None = None
 
 
@@ -68,10 +74,10 @@ class Trouble:
     title: str
     why: str
     waiting: int
-    """How many pending tasks depend on it, however indirectly."""
+    """The number of pending tasks that depend on it, however indirectly."""
     can_retry: bool
     cause: str = ""
-    """Empty if it has failed or was cancelled."""
+    """The code of its cause. It is empty for a task that has failed or was cancelled."""
 
     @property
     def line(self) -> str:
@@ -81,47 +87,37 @@ class Trouble:
 
 def _stuck(snapshot: Snapshot) -> list[tuple[Task, Cause]]:
     front = task_causes.at_the_front(snapshot) if snapshot.team.open_count else []
-    return [
-        (task, cause)
-        for task in front
-        if not (cause := task_causes.cause(snapshot, task)).is_moving
-    ]
+    causes = [(task, task_causes.of(snapshot, task)) for task in front]
+    return [(task, cause) for task, cause in causes if not cause.is_moving]
 
 
 def troubles(snapshot: Snapshot) -> list[Trouble]:
-    """Without those that the team's own state explains, such as an outage."""
+    """Return a team's troubles, but for those that its own state explains, such as an outage."""
     tx, team = snapshot.tx, snapshot.team
-    dead = tasks.in_status(tx, team, ["failed"], TASKS_SHOWN)
-    dead += dependencies.cancelled_in_the_way(tx, team, TASKS_SHOWN)
+    dead_ends = tasks.in_status(tx, team, ["failed"], TASKS_SHOWN)
+    dead_ends += dependencies.cancelled_in_the_way(tx, team, TASKS_SHOWN)
     stuck = [
-        each for each in _stuck(snapshot) if each[1].code not in ("outage", "no-captain", "offline")
+        (task, cause)
+        for task, cause in _stuck(snapshot)
+        if cause.code not in ("outage", "no-captain", "offline")
     ]
-    waiting = dependencies.waiting_on(tx, team, [*dead, *(task for task, _cause in stuck)])
-    reasons = tasks.previews(tx, team, [task.number for task in dead], 400) if dead else {}
-    return [
-        Trouble(
-            task.id,
-            task.title,
-            (task.status == "failed" and reasons[task.number].output) or _(task.status),
-            waiting[task.number],
-            True,
+    waiting = dependencies.waiting_on(tx, team, [*dead_ends, *(task for task, _cause in stuck)])
+    texts = tasks.previews(tx, team, [task.number for task in dead_ends], 400) if dead_ends else {}
+    found = []
+    for task in dead_ends:
+        reason = texts[task.number].output if task.status == "failed" else None
+        why = reason or _(task.status)
+        found.append(Trouble(task.id, task.title, why, waiting[task.number], can_retry=True))
+    for task, cause in stuck:
+        can_retry = cause.code in HOLDER_STALLED and task.status in tasks.TAKEN
+        found.append(
+            Trouble(task.id, task.title, cause.text, waiting[task.number], can_retry, cause.code)
         )
-        for task in dead
-    ] + [
-        Trouble(
-            task.id,
-            task.title,
-            cause.text,
-            waiting[task.number],
-            cause.code in HOLDER_STALLED and task.status in tasks.TAKEN,
-            cause.code,
-        )
-        for task, cause in stuck
-    ]
+    return found
 
 
 def most_telling(snapshot: Snapshot, most: int = TASKS_SHOWN) -> list[Task]:
-    """Every task if they are few. Otherwise the stuck, failed and taken ones, then the next."""
+    """Choose the tasks to list: all if they are few, else the stuck, failed and held ones first."""
     order: tuple[Status, ...] = ("failed", *tasks.TAKEN, "pending", "completed", "cancelled")
     stuck = [task for task, _cause in _stuck(snapshot)] if snapshot.team.task_count > most else []
     found = {
@@ -132,23 +128,22 @@ def most_telling(snapshot: Snapshot, most: int = TASKS_SHOWN) -> list[Task]:
 
 
 def task_rows(snapshot: Snapshot, chosen: list[Task]) -> list[TaskRow]:
-    tx, team, numbers = snapshot.tx, snapshot.team, [task.number for task in chosen]
-    needs, previews = (
-        dependencies.direct(tx, team, numbers),
-        tasks.previews(tx, team, numbers, _PREVIEW + 1),
-    )
-    causes = task_causes.causes(snapshot, chosen, needs)
+    tx, team = snapshot.tx, snapshot.team
+    numbers = [task.number for task in chosen]
+    needs = dependencies.direct(tx, team, numbers)
+    previews = tasks.previews(tx, team, numbers, _PREVIEW_CHARACTERS + 1)
+    causes = task_causes.of_each(snapshot, chosen, needs)
 
     def row(task: Task) -> TaskRow:
         texts = previews[task.number]
         made = TaskRow(
             id=task.id,
             title=task.title,
-            description=shorten(texts.description, _PREVIEW),
+            description=shorten(texts.description, _PREVIEW_CHARACTERS),
             assignee=snapshot.name_of(task.assignee),
             dependencies=[f"t{number}" for number in needs[task.number]],
             status=task.status,
-            output=texts.output and shorten(texts.output, _PREVIEW),
+            output=shorten(texts.output, _PREVIEW_CHARACTERS) if texts.output else texts.output,
             created_at=task.created_at,
         )
         if cause := causes.get(task.number):
@@ -162,24 +157,30 @@ def task_rows(snapshot: Snapshot, chosen: list[Task]) -> list[TaskRow]:
     return [row(task) for task in chosen]
 
 
+def _status_of(snapshot: Snapshot, member: Member) -> Literal["running", "idle", "offline"]:
+    session = snapshot.sessions.get(member.session)
+    if session and snapshot.holds.is_working(session):
+        return "running"
+    return "idle" if session and session.live else "offline"
+
+
 def spending(snapshot: Snapshot) -> tuple[Tokens, list[MemberRow]]:
-    uses, by_model = budgets.shares(snapshot.tx, snapshot.team.id), Counter[str]()
+    """Return the tokens that count against a team's budget, and a row for each member."""
+    by_model = Counter[str]()
     by_member = {member.session: Counter[str]() for member in snapshot.workers}
-    for use in uses:
-        by_model[use.route] += use.tokens
-        by_member.get(use.member, Counter())[use.route] += use.tokens
+    for share in budgets.shares(snapshot.tx, snapshot.team.id):
+        by_model[share.route] += share.tokens
+        if share.member in by_member:  # A member that was removed counts only in the total.
+            by_member[share.member][share.route] += share.tokens
 
     def member_row(member: Member) -> MemberRow:
-        session = snapshot.sessions.get(member.session)
-        live = session is not None and session.live
-        working = session is not None and snapshot.holds.is_working(session)
         return MemberRow(
             id=member.name,
             session_id=member.session,
             role=member.role,
-            status="running" if working else "idle" if live else "offline",
-            state=condition(snapshot, member).code,
-            last_words=member.last_words and one_line(member.last_words, 200),
+            status=_status_of(snapshot, member),
+            state=member_causes.of(snapshot, member).code,
+            last_words=one_line(member.last_words, 200) if member.last_words else None,
             last_words_at=member.last_words_at,
             last_words_task=f"t{member.last_words_task}" if member.last_words_task else None,
             tokens=by_member[member.session],

@@ -118,6 +118,15 @@ class Holds:
         carried = turn_caps.union(*(row["caps"] for row in rows))
         return turn_caps.reached(self._tx, session.id, carried)
 
+    def on_project(self, project: str | None) -> Hold | None:
+        """Return the halts on a project or on everything, for work that is no session's."""
+        halts = [
+            halt
+            for halt in self.pauses.halts
+            if halt.scope == "global" or (halt.scope, halt.key) == ("project", project)
+        ]
+        return Hold(halts, None, []) if halts else None
+
     def is_working(self, session: Session) -> bool:
         """Say whether a session has an open turn that is not parked. dsh calls both "running"."""
         return session.running and not (self.on(session) and session.id in self._parked)

@@ -20,6 +20,7 @@ from anyio.abc import ByteReceiveStream
 
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import compact_json, without_escape_codes
+from dsh_switchboard.host.agents import Sandbox
 from dsh_switchboard.host.commands import Command, Commands, Outcome
 from dsh_switchboard.host.wire import Data
 from dsh_switchboard.services.approvals import Need, authorize
@@ -66,6 +67,15 @@ class Result:
     exit_code: int | None
 
 
+def author_with(sandbox: Sandbox, workspace: str | None) -> Author:
+    """Return the rights of an author that works in a directory under one of dsh's sandboxes."""
+    if sandbox == "danger-full-access":
+        return Author(writes=Path(workspace or "/").anchor)
+    if sandbox == "read-only" or workspace is None:
+        return Author(writes=None)
+    return Author(writes=os.path.realpath(workspace))
+
+
 async def author_of(call: Call, scripts: Sequence[str]) -> Author:
     """Return the caller's present rights, under which its commands will run.
 
@@ -74,9 +84,7 @@ async def author_of(call: Call, scripts: Sequence[str]) -> Author:
     workspace = os.path.realpath(call.workspace) if call.workspace else None
     if call.role != "peer" and await call.host.commands.can_confine():
         sandbox = (await call.host.agents.rights(call.session_id)).sandbox
-        if sandbox == "danger-full-access":
-            return Author(writes=Path(workspace or "/").anchor)
-        return Author(writes=None if sandbox == "read-only" else workspace)
+        return author_with(sandbox, workspace)
     summaries = (f"run {compact_json(each)} with no sandbox" for each in dict.fromkeys(scripts))
     await authorize(call, *(Need("sandbox", summary) for summary in summaries))
     return Author(writes=workspace, confined=False)

@@ -1,4 +1,8 @@
-"""Teams, their members and their tasks."""
+"""The tables of teams, their members and their tasks. Only `features.teams` writes them.
+
+Each table names the module that writes it. The dataclass in that module's package explains the
+columns.
+"""
 
 from sqlalchemy import (
     JSON,
@@ -13,7 +17,6 @@ from sqlalchemy import (
     LargeBinary,
     Table,
     Text,
-    false,
     text,
 )
 
@@ -26,14 +29,21 @@ def _of_task(table: str, column: str) -> ForeignKeyConstraint:
     )
 
 
-# Written by features.teams.records. A deleted team keeps its rows.
+def _of_attempt(table: str) -> ForeignKeyConstraint:
+    return ForeignKeyConstraint(
+        ["team", "task", "attempt"],
+        ["attempts.team", "attempts.task", "attempts.number"],
+        name=f"fk_{table}_attempt",
+    )
+
+
+# A row is a team, which is kept after it has ended. Written by `records`.
 teams = Table(
     "teams",
     metadata,
     Column("id", Text, primary_key=True),
     Column("name", Text, nullable=False),
     Column("goal", Text, nullable=False),
-    Column("captain", Text, nullable=False),
     Column("created_at", Milliseconds, nullable=False),
     Column("ended_at", Milliseconds),
     Column("next_task", Integer, nullable=False),
@@ -45,9 +55,14 @@ teams = Table(
     Column("outage_since", Milliseconds),
     Column("checks", JSON, nullable=False, server_default="[]"),
     Column("troubles", JSON, nullable=False, server_default="{}"),
+    Column("captain", Text),
+    Column("directory", Text),
+    Column("project", Text),
+    Column("process", Text),
+    CheckConstraint("(captain IS NULL) <> (process IS NULL)", "ck_teams_scheduled"),
 )
 
-# Written by features.teams.members.transitions. The captain has a row too.
+# A row is a member of a team, or its captain. Written by `members.transitions`.
 members = Table(
     "members",
     metadata,
@@ -68,7 +83,6 @@ members = Table(
     Column("error", Text),
     Column("last_words", Text),
     Column("cycle", Text),
-    Column("offer", Integer),
     Column("summons", Text),
     Column("told", Text),
     Column("wait_host", Text),
@@ -81,19 +95,16 @@ members = Table(
     Column("job", Text),
     Column("failures", Integer, nullable=False, server_default="0"),
     Column("retry_at", Milliseconds),
-    Column("ports", Integer),
     Column("last_words_at", Milliseconds),
     Column("last_words_task", Integer),
-    Column("copy_at", Text),
-    Column("wants_copy", Boolean, nullable=False, server_default=false(), index=True),
     CheckConstraint("kind IN ('captain', 'spawned', 'enlisted')", "ck_members_kind"),
     CheckConstraint("(kind = 'captain') = (key = 'captain')", "ck_members_captain"),
-    # The migration gives PostgreSQL the same condition. Naming it here would load that dialect
-    # in every command.
+    # A session is in one live team at most. The migration gives PostgreSQL the same condition.
+    # Naming that here would make every command load the PostgreSQL dialect.
     Index("uq_members_serving", "session", unique=True, sqlite_where=text("serving")),
 )
 
-# Written by features.teams.members.former.
+# A row is a session that may wrongly believe that it is in a team. Written by `members.former`.
 former_members = Table(
     "former_members",
     metadata,
@@ -102,7 +113,7 @@ former_members = Table(
     Column("why", Text, nullable=False),
 )
 
-# Written by features.teams.members.stops.
+# A row is a session that must stop working, and has not yet. Written by `members.stops`.
 team_stops = Table(
     "team_stops",
     metadata,
@@ -114,11 +125,11 @@ team_stops = Table(
     Column("notice", Text),
     Column("interrupts", Boolean, nullable=False),
     Column("for_good", Boolean, nullable=False),
-    Column("attempts", Integer, nullable=False),
+    Column("tries", Integer, nullable=False),
     Column("at", Milliseconds, nullable=False),
 )
 
-# Written by features.teams.tasks.transitions, as is the next.
+# A row is a task, without its long texts. Written by `tasks.transitions`.
 tasks = Table(
     "tasks",
     metadata,
@@ -153,6 +164,7 @@ tasks = Table(
     Index(None, "team", "fingerprint"),
 )
 
+# A row holds one task's long texts. Written by `tasks.transitions`.
 task_texts = Table(
     "task_texts",
     metadata,
@@ -164,7 +176,7 @@ task_texts = Table(
     _of_task("task_texts", "number"),
 )
 
-# Written by features.teams.tasks.history.
+# A row is one thing that happened to a task. Written by `tasks.history`.
 task_history = Table(
     "task_history",
     metadata,
@@ -180,7 +192,7 @@ task_history = Table(
     Index(None, "team", "task"),
 )
 
-# Written by features.teams.tasks.dependencies, as is the next.
+# A row says that one task depends on another. Written by `tasks.dependencies`.
 task_needs = Table(
     "task_needs",
     metadata,
@@ -193,6 +205,8 @@ task_needs = Table(
     Index(None, "team", "needs", "task"),
 )
 
+# A row holds two bitmaps of the tasks that one task waits for: those that it names, and all of
+# them however indirect. Written by `tasks.dependencies`.
 task_ancestors = Table(
     "task_ancestors",
     metadata,
@@ -202,13 +216,32 @@ task_ancestors = Table(
     Column("everything", LargeBinary, nullable=False),
 )
 
-# Written by features.teams.integration.submissions: each task's latest.
+# A row is one agent's try at a task. Written by `tasks.attempts`.
+attempts = Table(
+    "attempts",
+    metadata,
+    Column("team", Text, primary_key=True),
+    Column("task", Integer, primary_key=True, autoincrement=False),
+    Column("number", Integer, primary_key=True, autoincrement=False),
+    Column("member", Text, nullable=False),
+    Column("session", Text),
+    Column("is_offer", Boolean, nullable=False),
+    Column("began_at", Milliseconds, nullable=False),
+    Column("ended_at", Milliseconds),
+    Column("outcome", Text),
+    _of_task("attempts", "task"),
+    CheckConstraint("(ended_at IS NULL) = (outcome IS NULL)", "ck_attempts_outcome"),
+    # A task has one open attempt at most. The migration gives PostgreSQL the same condition.
+    Index("uq_attempts_open", "team", "task", unique=True, sqlite_where=text("ended_at IS NULL")),
+)
+
+# A row is what one attempt handed in, and what the checks found. Written by `tasks.submissions`.
 submissions = Table(
     "submissions",
     metadata,
     Column("team", Text, primary_key=True),
     Column("task", Integer, primary_key=True, autoincrement=False),
-    Column("attempt", Integer, nullable=False),
+    Column("attempt", Integer, primary_key=True, autoincrement=False),
     Column("machine", Text, nullable=False),
     Column("directory", Text, nullable=False),
     Column("commit", Text),
@@ -217,10 +250,24 @@ submissions = Table(
     Column("conflicts", JSON, nullable=False),
     Column("results", JSON, nullable=False),
     Column("diff", Text, nullable=False),
-    _of_task("submissions", "task"),
+    _of_attempt("submissions"),
 )
 
-# Written by features.teams.integration.branches. Only an isolated team has one.
+# A row is the copy that one member can write, and whose work is in it. Written by `tasks.copies`.
+copies = Table(
+    "copies",
+    metadata,
+    Column("team", Text, ForeignKey("teams.id"), primary_key=True),
+    Column("member", Text, primary_key=True),
+    Column("ports", Integer),
+    Column("ready_at", Text),
+    Column("is_wanted", Boolean, nullable=False, index=True),
+    Column("task", Integer),
+    Column("attempt", Integer),
+    _of_attempt("copies"),
+)
+
+# A row is an isolated team's branch. Written by `branches`.
 branches = Table(
     "branches",
     metadata,
@@ -239,7 +286,7 @@ branches = Table(
     Column("repository", JSON, nullable=False),
 )
 
-# Written by features.teams.notices.outbox: what the captain has yet to hear.
+# A row is a line of news that a captain has yet to be sent. Written by `notices.outbox`.
 team_news = Table(
     "team_news",
     metadata,

@@ -6,7 +6,7 @@ from dsh_switchboard.admin.teams import attention
 from dsh_switchboard.core.clock import period_around
 from dsh_switchboard.entrypoints.board.query import Context, Query
 from dsh_switchboard.features.teams import views
-from dsh_switchboard.features.teams.diagnosis import task_causes
+from dsh_switchboard.features.teams.diagnosis import team_state
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.services.holds import confirmation
 from dsh_switchboard.services.holds.pauses import Pauses
@@ -25,7 +25,7 @@ _TROUBLES = 5
 def _card(tx: Transaction, ranked: attention.Ranked) -> Context:
     """Return a team's summary: its state, its first failed or stuck tasks, and its cost."""
     snapshot = Snapshot(tx, ranked.team)
-    state, notice = task_causes.of_team(snapshot)
+    state, notice = team_state.of(snapshot)
     found = views.troubles(snapshot)
     # A request for approval has its own row, with the buttons.
     troubles = [each for each in found if each.cause != "approval"]

@@ -6,7 +6,7 @@ from dsh_switchboard.entrypoints.board import graph
 from dsh_switchboard.entrypoints.board.query import ROWS, Context, Query
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams import tasks, views
-from dsh_switchboard.features.teams.diagnosis import branch_summary, task_causes
+from dsh_switchboard.features.teams.diagnosis import branch_summary, team_state
 from dsh_switchboard.features.teams.diagnosis.causes import HOLDER_STALLED
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.services.money import totals
@@ -26,7 +26,7 @@ def listing(tx: Transaction, query: Query) -> Context:
     page = query.page_of(
         [each for each in found if wanted in fold(f"{each.name} {each.id}")], _TEAMS
     )
-    states = {each.id: task_causes.of_team(Snapshot(tx, each))[0] for each in page.items}
+    states = {each.id: team_state.of(Snapshot(tx, each))[0] for each in page.items}
     costs = {each.id: totals.total(tx, team=each.id) for each in page.items}
     return {"page": page, "states": states, "costs": costs}
 
@@ -35,7 +35,7 @@ def team(tx: Transaction, query: Query) -> Context:
     snapshot = Snapshot(tx, teams.named(tx, query["team"]))
     found = snapshot.team
     tokens, members = views.spending(snapshot)
-    state, notice = task_causes.of_team(snapshot)
+    state, notice = team_state.of(snapshot)
     drawn = views.task_rows(snapshot, views.most_telling(snapshot))
     page = query.page(tasks.after(tx, found, query.skip(), ROWS + 1))
     troubles = views.troubles(snapshot)

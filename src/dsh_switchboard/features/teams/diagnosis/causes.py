@@ -1,4 +1,7 @@
-"""The reasons for which a member or a task is, or is not, moving."""
+"""Causes: the reasons for which a member or a task is, or is not, moving.
+
+`docs/teams.md` explains each code to users.
+"""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -31,7 +34,7 @@ Code = Literal[
     "merging",
 ]
 HOLDER_STALLED: tuple[Code, ...] = ("turn-error", "cut-off", "stopped", "idle")
-"""Nothing happens until the holder is told again, which the person's retry does."""
+"""The codes under which a holder does nothing until it is told again, as a retry would tell it."""
 MOVING: tuple[Code, ...] = (
     "working",
     "starting",
@@ -43,6 +46,7 @@ MOVING: tuple[Code, ...] = (
     "in-review",
     "merging",
 )
+"""The codes under which the work goes on with nobody's help."""
 
 TeamState = Literal["running", "waiting", "outage", "offline", "finished", "ended"]
 
@@ -51,9 +55,11 @@ TeamState = Literal["running", "waiting", "outage", "offline", "finished", "ende
 class Cause:
     code: Code
     text: str
+    """The cause in words, as part of a sentence."""
     since: int = 0
+    """The time at which this became so, where that is known."""
     stuck: bool = False
-    """It is a stall, though its code is that of something on its way."""
+    """Whether this is a stall in spite of a code in `MOVING`, as when a merge keeps failing."""
 
     @property
     def is_moving(self) -> bool:
@@ -61,5 +67,5 @@ class Cause:
 
     @property
     def key(self) -> str:
-        """The same for as long as it is the same stall."""
+        """A value that stays the same for as long as one stall lasts."""
         return f"{self.code}:{self.since}"

@@ -1,4 +1,4 @@
-"""Why a member is, or is not, moving. Worked out from the store alone."""
+"""Why a member is, or is not, moving. The first cause that applies is the one that is given."""
 
 from dsh_switchboard.core.clock import HOUR_MS
 from dsh_switchboard.core.language import _
@@ -17,102 +17,87 @@ from dsh_switchboard.services.sessions.roster import Session
 _JOB_PATIENCE_MS = HOUR_MS
 
 
-def no_captain() -> Cause:
+def lost_captain() -> Cause:
     return Cause("no-captain", _("the captain is archived or gone, so it waits for the person"))
 
 
-def condition(snapshot: Snapshot, member: Member) -> Cause:
-    if member.key not in snapshot.conditions:
-        snapshot.conditions[member.key] = _condition(snapshot, member)
-    return snapshot.conditions[member.key]
+def of(snapshot: Snapshot, member: Member) -> Cause:
+    if member.key not in snapshot.member_causes:
+        snapshot.member_causes[member.key] = _diagnose(snapshot, member)
+    return snapshot.member_causes[member.key]
 
 
-def _condition(snapshot: Snapshot, member: Member) -> Cause:
-    name, session = member.name, snapshot.sessions.get(member.session)
+def note_summoned(snapshot: Snapshot, member: Member) -> None:
+    """Update a snapshot for a member that has just been sent mail which starts a turn."""
+    snapshot.member_causes[member.key] = Cause("starting", f"{member.name} has mail to read")
+
+
+def _diagnose(snapshot: Snapshot, member: Member) -> Cause:
+    session = snapshot.sessions.get(member.session)
+    if cause := _of_place_in_team(snapshot, member, session):
+        return cause
+    if session is None or session.gone or session.archived:
+        return Cause("unreachable", _("{name}'s session is archived or gone", name=member.name))
+    return (
+        _of_holds(snapshot, member, session)
+        or _of_directory(snapshot, member, session)
+        or _of_activity(snapshot, member, session)
+        or _of_last_turn(snapshot, member, session)
+    )
+
+
+def _of_place_in_team(snapshot: Snapshot, member: Member, session: Session | None) -> Cause | None:
+    """Return a cause if the team cannot run, or the member is being started, moved or stopped."""
+    name = member.name
     if snapshot.team.ended_at and not snapshot.is_stopping(member):
         return Cause("stopped", _("the team has ended"))
-    if snapshot.has_no_captain and not (session and session.running):
-        return no_captain()
+    if snapshot.has_lost_captain and not (session and session.running):
+        return lost_captain()
     if snapshot.is_stopping(member):
         return Cause("queued", _("{name} is being stopped", name=name))
     if snapshot.is_left_behind(member) and not (session and session.live):
-        if snapshot.host_of(snapshot.captain) is None:
+        if snapshot.scheduling_process is None:
             return Cause("offline", _("the captain is offline"), member.turn_at)
-        paused = session and _held(snapshot, member, session)
-        return paused or Cause("starting", _("{name} is moving to the new captain", name=name))
+        held = _of_holds(snapshot, member, session) if session else None
+        return held or Cause("starting", _("{name} is moving to the new captain", name=name))
     if member.reserved_by:
         needs = _("a free slot") if member.rights else _("its start to be allowed")
-        return Cause(
-            "starting", _("{name} waits for {needs}", name=name, needs=needs), member.created_at
-        )
-    if session is None or session.gone or session.archived:
-        return Cause("unreachable", _("{name}'s session is archived or gone", name=name))
-    if held := _held(snapshot, member, session):
-        return held
-    if snapshot.work_of(member) and (member.wants_copy or snapshot.has_lost_copy(member)):
-        trouble = snapshot.team.troubles.get(member.key)
-        text = _("{name}'s copy was removed, and is being made again", name=name)
-        return Cause("starting", f"{text}: {trouble}" if trouble else text, stuck=bool(trouble))
-    if not snapshot.branch and lost_directories.cannot_run(snapshot.tx, session):
-        trouble = lost_directories.trouble(snapshot.tx, session)
-        return Cause("unreachable", f"{name}'s {trouble}")
-    if snapshot.is_waiting(member):
-        target = f"t{member.wait_task}" if member.wait_task else member.wait_member or _("mail")
-        return Cause("waiting", _("{name} waits for {target}", name=name, target=target))
-    if session.running or (session.lacks_hooks and session.live):
-        return Cause("working", _("{name} is at work", name=name))
-    if snapshot.host_of(member) is None:
-        who = _("the captain") if member.kind == "spawned" else name
-        was_cut_off = member.turn == "open"
-        text = (
-            _("{name}'s turn was cut off, and {who} is offline", name=name, who=who)
-            if was_cut_off
-            else _("{who} is offline", who=who)
-        )
-        return Cause("offline", text, session.active_at)
-    if queue.starts_turn(snapshot.tx, session.id, loaded=session.live):
-        return Cause("starting", _("{name} has mail to read", name=name), session.active_at)
-    return _at_rest(snapshot, member, session)
+        text = _("{name} waits for {needs}", name=name, needs=needs)
+        return Cause("starting", text, member.created_at)
+    return None
 
 
-def _held(snapshot: Snapshot, member: Member, session: Session) -> Cause | None:
-    name = member.name
-    if snapshot.team.imported and not session.running:
+def _of_holds(snapshot: Snapshot, member: Member, session: Session) -> Cause | None:
+    """Return a cause if a pause, a limit on spending or a question to the person holds a member."""
+    name, team = member.name, snapshot.team
+    if team.imported and not session.running:
         return Cause("paused", _("the team is held until the person releases the import"))
-    hold, in_force = snapshot.holds.on(session), snapshot.holds.pauses
+    hold = snapshot.holds.on(session)
     if hold and hold.halts:
-        return Cause(
-            "paused",
-            _("{name} is held by {cause}", name=name, cause=hold.cause),
-            hold.halts[0].paused_at,
-        )
-    # A plain pause stops no turn, but keeps a member at rest from getting its next task.
-    if not session.running and (hits := in_force.between(snapshot.team.captain, session, None)):
-        since = in_force.by_place[hits[0].scope, hits[0].key].paused_at
-        return Cause(
-            "paused",
-            _("{name} is held by the pause on {hits}", name=name, hits=pauses.describe(hits)),
-            since,
-        )
-    if reached := (hold and hold.caps) or snapshot.holds.on_waiting_work(session):
+        text = _("{name} is held by {cause}", name=name, cause=hold.cause)
+        return Cause("paused", text, hold.halts[0].paused_at)
+    # A plain pause stops no turn, but it keeps an idle member from getting its next task.
+    in_force = snapshot.holds.pauses
+    hits = [] if session.running else in_force.between(team.sender, session, None)
+    if hits:
+        text = _("{name} is held by the pause on {hits}", name=name, hits=pauses.describe(hits))
+        return Cause("paused", text, in_force.by_place[hits[0].scope, hits[0].key].paused_at)
+    reached = hold.caps if hold and hold.caps else snapshot.holds.on_waiting_work(session)
+    if reached:
         cap = reached[0]
-        return Cause(
-            "budget",
-            _("the cap of {size} on {subject} is reached", size=cap.size, subject=cap.subject),
-            cap.since,
-        )
+        text = _("the cap of {size} on {subject} is reached", size=cap.size, subject=cap.subject)
+        return Cause("budget", text, cap.since)
     if hold and hold.unpriced:
         text = _("{route} has no price, and is under a cap in dollars", route=hold.unpriced)
         return Cause("budget", text)
     if hold and hold.budget:
-        limit = hold.budget.limit
         text = _(
             "the budget of {limit} tokens is used up, and only the person can raise it",
-            limit=f"{limit:,}",
+            limit=f"{hold.budget.limit:,}",
         )
         return Cause("budget", text, _budget_reached_at(snapshot))
-    asked = snapshot.asking.get(session.id)
-    if asked and asked.id != snapshot.team.approval and _rests_on(snapshot, asked, member, session):
+    asked = snapshot.open_requests.get(session.id)
+    if asked and asked.id != team.approval and _waits_for_answer(snapshot, member, session, asked):
         text = _(
             "{name} waits for the person to answer {id}: {summary}",
             name=name,
@@ -129,15 +114,58 @@ def _budget_reached_at(snapshot: Snapshot) -> int:
     return budgets.of(snapshot.tx, snapshot.team.id).last_spent_at
 
 
-def _rests_on(snapshot: Snapshot, asked: Approval, member: Member, session: Session) -> bool:
-    """Its call is still waiting, or it has stopped since asking about a task that it holds."""
+def _waits_for_answer(
+    snapshot: Snapshot, member: Member, session: Session, asked: Approval
+) -> bool:
+    """Return whether a member's work waits for the answer to its request.
+
+    It does while the call that asked is open. After that it does only if the member asked during a
+    task that it still holds, and has ended its turn since.
+    """
     if asked.awaited_until > snapshot.tx.now:
         return True
-    since_claim = any(task.changed_at <= asked.created_at for task in snapshot.tasks_of(member))
-    return since_claim and not session.running
+    during_task = any(task.changed_at <= asked.created_at for task in snapshot.tasks_of(member))
+    return during_task and not session.running
 
 
-def _at_rest(snapshot: Snapshot, member: Member, session: Session) -> Cause:
+def _of_directory(snapshot: Snapshot, member: Member, session: Session) -> Cause | None:
+    """Return a cause if the directory in which a member works has gone."""
+    if snapshot.work_of(member) and snapshot.needs_copy(member):
+        text = _("{name}'s copy was removed, and is being made again", name=member.name)
+        if trouble := snapshot.team.troubles.get(member.key):
+            return Cause("starting", f"{text}: {trouble}", stuck=True)
+        return Cause("starting", text)
+    if not snapshot.branch and lost_directories.cannot_run(snapshot.tx, session):
+        trouble = lost_directories.trouble(snapshot.tx, session)
+        return Cause("unreachable", f"{member.name}'s {trouble}")
+    return None
+
+
+def _of_activity(snapshot: Snapshot, member: Member, session: Session) -> Cause | None:
+    """Return a cause if a member is in a turn, is about to begin one, or is offline."""
+    name = member.name
+    if snapshot.is_waiting(member):
+        target = member.wait_member or _("mail")
+        if member.wait_task:
+            target = f"t{member.wait_task}"
+        return Cause("waiting", _("{name} waits for {target}", name=name, target=target))
+    # An agent that does not report its turns counts as working for as long as it is there.
+    may_be_working = session.live and not snapshot.capabilities_of(member).reports_turns
+    if session.running or may_be_working:
+        return Cause("working", _("{name} is at work", name=name))
+    if snapshot.host_of(member) is None:
+        who = _("the captain") if member.parent else name
+        text = _("{who} is offline", who=who)
+        if member.turn == "open":
+            text = _("{name}'s turn was cut off, and {who} is offline", name=name, who=who)
+        return Cause("offline", text, session.active_at)
+    if queue.starts_turn(snapshot.tx, session.id, loaded=session.live):
+        return Cause("starting", _("{name} has mail to read", name=name), session.active_at)
+    return None
+
+
+def _of_last_turn(snapshot: Snapshot, member: Member, session: Session) -> Cause:
+    """Return the cause of a member that is at rest, from the way in which its last turn ended."""
     name, since = member.name, member.turn_at
     summons = queue.find(snapshot.tx, member.summons) if member.summons else None
     if summons and summons.status == "failed":
@@ -146,25 +174,24 @@ def _at_rest(snapshot: Snapshot, member: Member, session: Session) -> Cause:
     if member.turn == "error" and member.failures:
         return Cause("outage", _("{name} waits for the provider to recover", name=name), since)
     if member.turn in ("error", "max-tokens"):
-        text = _(
-            "{name}'s turn ended in error: {error}", name=name, error=member.error or member.turn
-        )
+        error = member.error or member.turn
+        text = _("{name}'s turn ended in error: {error}", name=name, error=error)
         return Cause("turn-error", text, since)
-    # A killed host may take its last events with it, so a new host trusts no idle holder.
-    restarted = member.turn_host != snapshot.host_of(member)
-    if member.turn == "stopped" or (member.turn == "aborted" and not restarted):
+    has_restarted = member.turn_host != snapshot.host_of(member)
+    if member.turn == "stopped" or (member.turn == "aborted" and not has_restarted):
         return Cause("stopped", _("{name}'s turn was stopped", name=name), since)
-    if member.turn in ("open", "aborted") or (restarted and snapshot.owes_work(member)):
-        return Cause(
-            "cut-off", _("{name}'s turn was cut off by a crash or an exit", name=name), since
-        )
+    # A dsh that is killed may never report its last turns. So after a restart, any member with
+    # work to do counts as cut off, even if its last known turn was completed.
+    if member.turn in ("open", "aborted") or (has_restarted and snapshot.owes_work(member)):
+        text = _("{name}'s turn was cut off by a crash or an exit", name=name)
+        return Cause("cut-off", text, since)
     if session.live and any(each.running for each in roster.descendants(snapshot.tx, [session.id])):
         return Cause("working", _("{name}'s subagents are at work", name=name))
-    if member.job and session.live and (snapshot.owes_work(member) or member.offer):
+    has_task = snapshot.owes_work(member) or member.key in snapshot.offers
+    if member.job and session.live and has_task:
         code: Code = "waiting" if since + _JOB_PATIENCE_MS > snapshot.tx.now else "idle"
-        return Cause(
-            code, _("{name} waits for its background job: {job}", name=name, job=member.job), since
-        )
+        text = _("{name} waits for its background job: {job}", name=name, job=member.job)
+        return Cause(code, text, since)
     if member.cycle:
         return Cause("deadlock", _("waits go in a circle: {cycle}", cycle=member.cycle), since)
     return Cause("idle", _("{name} ended its turn without reporting", name=name), since)

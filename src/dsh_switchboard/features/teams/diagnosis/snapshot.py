@@ -1,146 +1,210 @@
-"""A team, read once for all that one transaction decides about it."""
+"""A snapshot: one team as a transaction sees it, with each part read at most once.
+
+A step that changes the team keeps up to date the parts that it goes on to use. After any other
+change, take a new snapshot.
+"""
 
 from functools import cached_property
 
 from dsh_switchboard.core.ids import ProcessId, SessionId
 from dsh_switchboard.features.teams import branches, members, tasks
-from dsh_switchboard.features.teams.branches import Branch
 from dsh_switchboard.features.teams.diagnosis.causes import Cause
-from dsh_switchboard.features.teams.members import Member, stops
+from dsh_switchboard.features.teams.members import CAPTAIN, Member, stops
 from dsh_switchboard.features.teams.members.stops import Stop
 from dsh_switchboard.features.teams.records import Team
-from dsh_switchboard.features.teams.tasks import Task
+from dsh_switchboard.features.teams.tasks import Task, attempts, copies
+from dsh_switchboard.features.teams.tasks.attempts import Attempt
+from dsh_switchboard.features.teams.tasks.copies import CopyState
+from dsh_switchboard.services.agents import capabilities
+from dsh_switchboard.services.agents.capabilities import Capabilities
 from dsh_switchboard.services.approvals import approvals
 from dsh_switchboard.services.approvals.approvals import Approval
 from dsh_switchboard.services.holds.holds import Hold, Holds
-from dsh_switchboard.services.sessions import roster
+from dsh_switchboard.services.landing.branch import Branch
+from dsh_switchboard.services.sessions import processes, roster
 from dsh_switchboard.services.sessions.roster import Session
 from dsh_switchboard.store import Transaction
 
+# A team has 16 members at most, so only a member that claims task after task can come near this.
 _TAKEN_AT_MOST = 200
 
 
 class Snapshot:
     def __init__(self, tx: Transaction, team: Team) -> None:
-        self.tx, self.team = tx, team
+        self.tx = tx
+        self.team = team
         self.members = members.of_team(tx, team)
+        """The members by key, including a captain."""
         self.taken = tasks.in_status(tx, team, tasks.TAKEN, _TAKEN_AT_MOST)
-        self.conditions: dict[str, Cause] = {}
-        """By member, as far as they have been diagnosed."""
+        """The tasks that members hold."""
+        self.member_causes: dict[str, Cause] = {}
+        """The cause of each member that has been diagnosed so far, by key."""
 
     @cached_property
     def sessions(self) -> dict[SessionId, Session]:
-        everyone = self.members.values()
-        parents = (member.parent for member in everyone if member.parent)
-        return roster.by_ids(self.tx, [*(member.session for member in everyone), *parents])
+        """The sessions of the members and of their parents, as far as they exist."""
+        ids = [member.session for member in self.members.values()]
+        ids += [member.parent for member in self.members.values() if member.parent]
+        return roster.by_ids(self.tx, ids)
 
     @cached_property
     def stops(self) -> list[Stop]:
         return stops.of_team(self.tx, self.team.id)
 
     @cached_property
+    def offers(self) -> dict[str, Attempt]:
+        """The open offers, by the key of the member."""
+        return attempts.offers(self.tx, self.team.id)
+
+    @cached_property
     def holds(self) -> Holds:
         return Holds(self.tx, self.sessions.values())
 
     @cached_property
-    def asking(self) -> dict[SessionId, Approval]:
+    def open_requests(self) -> dict[SessionId, Approval]:
+        """The requests that wait for the person's answer, by the session that has asked."""
         return {approval.session: approval for approval in approvals.pending(self.tx)}
+
+    @cached_property
+    def branch(self) -> Branch | None:
+        """The team's branch, or None if the team is not isolated."""
+        return branches.of(self.tx, self.team.id)
+
+    @cached_property
+    def _copies(self) -> dict[str, CopyState]:
+        return copies.of_team(self.tx, self.team.id) if self.branch else {}
+
+    # Who decides for the team, and where it runs.
+
+    @property
+    def captain(self) -> Member | None:
+        return self.members.get(CAPTAIN)
+
+    @property
+    def captains_session(self) -> Session | None:
+        return self.sessions.get(self.team.captain) if self.team.captain else None
+
+    @property
+    def has_lost_captain(self) -> bool:
+        """Whether the team has a captain whose session is archived or gone."""
+        session = self.captains_session
+        return session is not None and (session.archived or session.gone)
+
+    @property
+    def scheduling_process(self) -> ProcessId | None:
+        """The process that starts the team's members, or None while the team is offline."""
+        if self.captain:
+            return self.host_of(self.captain)
+        is_alive = any(each.id == self.team.process for each in processes.alive(self.tx))
+        return self.team.process if is_alive else None
+
+    @property
+    def project(self) -> str | None:
+        session = self.captains_session
+        return session.project if session else self.team.project
+
+    # The members and their work.
 
     @property
     def workers(self) -> list[Member]:
-        return [member for member in self.members.values() if member.kind != "captain"]
-
-    @property
-    def captain(self) -> Member:
-        return self.members[members.CAPTAIN]
+        """The members other than the captain."""
+        return [member for member in self.members.values() if not member.is_captain]
 
     def name_of(self, key: str) -> str | None:
-        return self.members[key].name if key in self.members else key or None
+        """Return a member's name. For one that is not in the team, return the key, if any."""
+        if key in self.members:
+            return self.members[key].name
+        return key or None
 
     def tasks_of(self, member: Member) -> list[Task]:
         return [task for task in self.taken if task.assignee == member.key]
 
     def work_of(self, member: Member) -> list[Task]:
-        """Those of its tasks that it has not handed in."""
+        """Return the tasks that a member holds and has not handed in."""
         return [task for task in self.tasks_of(member) if not task.stage]
 
-    def reviewer_of(self, task: Task) -> Member:
-        return self.members.get(task.reviewer or "", self.captain)
+    def reviewer_of(self, task: Task) -> Member | None:
+        """Return who must review a task. If the reviewer is not in the team, that is the captain.
+
+        With no captain either, this returns None, and the verdict is the person's.
+        """
+        return self.members.get(task.reviewer or CAPTAIN, self.captain)
 
     def reviews_of(self, member: Member) -> list[Task]:
-        """The one that it has been asked for comes first."""
-        found = [t for t in self.taken if t.stage == "in-review" and self.reviewer_of(t) is member]
-        return sorted(found, key=lambda task: (not task.review_message, task.changed_at))
+        """Return the tasks that wait for a member's review, starting with one it was asked for."""
+        in_review = (task for task in self.taken if task.stage == "in-review")
+        theirs = [task for task in in_review if self.reviewer_of(task) is member]
+        return sorted(theirs, key=lambda task: (not task.review_message, task.changed_at))
 
     def owes_work(self, member: Member) -> bool:
-        return bool(self.work_of(member) or any(t.review_message for t in self.reviews_of(member)))
+        """Return whether a member has a task to finish, or a review that it has been asked for."""
+        is_reviewing = any(task.review_message for task in self.reviews_of(member))
+        return is_reviewing or bool(self.work_of(member))
 
-    @cached_property
-    def branch(self) -> Branch | None:
-        return branches.of(self.tx, self.team.id)
+    # The members' copies, in an isolated team.
+
+    def copy_of(self, member: Member) -> CopyState:
+        return self._copies.setdefault(member.key, CopyState(team=member.team, member=member.key))
 
     def is_copy_ready(self, member: Member) -> bool:
-        """Whether it can start a task from the branch's head. True if the team has no branch."""
+        """Return whether a member could start a task at the branch's head, if there is a branch."""
         if self.branch is None:
             return True
-        return member.copy_at == self.branch.head and not member.wants_copy
+        copy = self.copy_of(member)
+        return copy.ready_at == self.branch.head and not copy.is_wanted
 
-    def has_lost_copy(self, member: Member) -> bool:
-        """Only the copies' own machine can tell."""
-        branch = self.branch
-        if branch is None or branch.machine != self.tx.machine or not self.work_of(member):
+    def needs_copy(self, member: Member) -> bool:
+        """Return whether a member's copy must be made ready, or was removed in mid-task."""
+        if self.branch is None:
             return False
-        return not (branch.path_of(member) / ".git" / "HEAD").is_file()
+        if self.copy_of(member).is_wanted:
+            return True
+        # Only the machine that has the copies can see that one has gone.
+        if self.branch.machine != self.tx.machine or not self.work_of(member):
+            return False
+        return not (copies.path_of(self.branch, member) / ".git" / "HEAD").is_file()
 
-    @property
-    def has_no_captain(self) -> bool:
-        session = self.sessions.get(self.team.captain)
-        return session is not None and (session.archived or session.gone)
+    # The members' sessions.
+
+    def capabilities_of(self, member: Member) -> Capabilities:
+        return capabilities.of(self.sessions.get(member.session))
 
     def root_of(self, member: Member) -> Session | None:
-        """The top-level session that must be loaded for it to run."""
-        spawned = member.kind == "spawned"
-        return self.sessions.get(
-            (member.parent or self.team.captain) if spawned else member.session
-        )
+        """Return the top-level session that must be loaded for a member to run."""
+        return self.sessions.get(member.parent or member.session)
 
     def host_of(self, member: Member) -> ProcessId | None:
-        """The process in which it runs, or would be resumed."""
+        """Return the process in which a member runs, or would if it got mail."""
         root = self.root_of(member)
         return root.holder if root else None
 
     def is_left_behind(self, member: Member) -> bool:
-        """Whether it is still a former captain's subagent."""
-        return not member.reserved_by and member.parent not in (None, self.team.captain)
+        """Return whether a member is still the subagent of a former captain."""
+        return not member.reserved_by and member.parent not in (None, self.team.parent)
 
     def is_stopping(self, member: Member) -> bool:
         return any(stop.session == member.session for stop in self.stops)
 
-    def last_holder_at_work(self, task: Task) -> Stop | None:
-        """The stop of one that has lost the task, and has yet to stop."""
+    def stop_of_last_holder(self, task: Task) -> Stop | None:
+        """Return the stop of a member that has lost a task, and may still be working on it."""
         return next((stop for stop in self.stops if stop.task == task.number), None)
 
-    def halt_on(self, task: Task | None = None) -> Hold | None:
-        """The halt on the captain or the task's holder, under which none of its commands run."""
-        holder = self.members.get(task.assignee) if task else None
-        for member in filter(None, (self.captain, holder)):
-            session = self.sessions.get(member.session)
-            if session and (hold := self.holds.on(session)) and hold.halts:
-                return hold
-        return None
-
     def is_waiting(self, member: Member) -> bool:
+        """Return whether a member is in a call of `team_wait` that is still being served."""
         session = self.sessions.get(member.session)
-        there = session is not None and session.live and session.holder == member.wait_host
-        return there and member.wait_until > self.tx.now
+        is_served = session is not None and session.live and session.holder == member.wait_host
+        return is_served and member.wait_until > self.tx.now
 
-    def is_peer(self, member: Member) -> bool:
-        session = self.sessions.get(member.session)
-        return session is not None and session.role == "peer"
+    def halt_on(self, task: Task | None = None) -> Hold | None:
+        """Return the halt, if any, under which no command may run for the team or for a task.
 
-    def lacks_hooks(self, member: Member) -> bool:
-        session = self.sessions.get(member.session)
-        return session is not None and session.lacks_hooks
-
-    def summoned(self, member: Member) -> None:
-        self.conditions[member.key] = Cause("starting", f"{member.name} has mail to read")
+        That is a halt on the captain or on the task's holder. With no captain, one on the team's
+        project or on everything counts instead.
+        """
+        holder = self.members.get(task.assignee) if task else None
+        for member in (self.captain, holder):
+            session = self.sessions.get(member.session) if member else None
+            hold = self.holds.on(session) if session else None
+            if hold and hold.halts:
+                return hold
+        return None if self.captain else self.holds.on_project(self.project)

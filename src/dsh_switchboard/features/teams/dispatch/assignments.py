@@ -1,28 +1,35 @@
-"""Giving ready tasks to free members, and restarting those that a crash cut off."""
+"""Giving ready tasks to free members, and restarting the members that a crash has cut off.
+
+A task with an assignee goes to that member. Any other is *offered* to one member at a time, who may
+take it or pass.
+"""
 
 from dsh_switchboard.core.clock import MINUTE_MS
-from dsh_switchboard.core.ids import SWITCHBOARD, MessageId
-from dsh_switchboard.features.teams import members, tasks
+from dsh_switchboard.features.teams import tasks
 from dsh_switchboard.features.teams.actors import THE_SCHEDULER, Actor
+from dsh_switchboard.features.teams.diagnosis import member_causes
 from dsh_switchboard.features.teams.diagnosis.causes import Code
-from dsh_switchboard.features.teams.diagnosis.member_causes import condition
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
-from dsh_switchboard.features.teams.members import Member, stops
+from dsh_switchboard.features.teams.dispatch import stopping, summons
+from dsh_switchboard.features.teams.members import Member
 from dsh_switchboard.features.teams.members import transitions as member_transitions
-from dsh_switchboard.features.teams.notices import wording
-from dsh_switchboard.features.teams.tasks import NOBODY, Task, transitions
-from dsh_switchboard.host.mail import Mode
-from dsh_switchboard.services.mail import posting, queue
-from dsh_switchboard.services.mail.message import UNREAD, Draft, Message
+from dsh_switchboard.features.teams.notices import for_members
+from dsh_switchboard.features.teams.records import Team
+from dsh_switchboard.features.teams.tasks import NOBODY, Task, copies, transitions
+from dsh_switchboard.features.teams.tasks.attempts import Outcome
+from dsh_switchboard.services.mail import owed_wakes, queue
+from dsh_switchboard.services.mail.message import UNREAD, Message
 from dsh_switchboard.services.money import turn_caps
-from dsh_switchboard.services.money.turn_caps import CapIds
 from dsh_switchboard.store import Transaction
 
-# With no hooks, nobody hears when a peer's turn ends, so an offer to one lapses by the clock.
-PEER_OFFER_MS = 2 * MINUTE_MS
+OFFER_LAPSES_MS = 2 * MINUTE_MS
+"""How long an offer stands to an agent that does not report the end of its turn."""
 _OFFERS_CONSIDERED = 100
+
+# A member gets an offer under these causes, and a task that is assigned to it under one more.
 _TAKES_OFFERS: tuple[Code, ...] = ("idle", "waiting", "deadlock")
 _TAKES_ITS_OWN: tuple[Code, ...] = (*_TAKES_OFFERS, "turn-error")
+# Under these causes an offer stays open, since the member may still take it.
 _MAY_YET_ANSWER: tuple[Code, ...] = (
     "working",
     "starting",
@@ -31,159 +38,149 @@ _MAY_YET_ANSWER: tuple[Code, ...] = (
     "cut-off",
     "outage",
 )
-# These say nothing of whether the task suits the member.
-_IS_NO_ANSWER: tuple[Code, ...] = ("paused", "offline", "turn-error", "queued")
+# Under these it is withdrawn, but does not count as a pass, since the member could not answer.
+_CANNOT_ANSWER: tuple[Code, ...] = ("paused", "offline", "turn-error", "queued")
 
 
-def _caps_of_present_work(snapshot: Snapshot, member: Member) -> CapIds:
-    """With no task, it goes on with its last turn, or the captain's turn is enlisting it."""
-    tx, work = snapshot.tx, snapshot.tasks_of(member) + snapshot.reviews_of(member)
-    if member.offer is not None:
-        work += tasks.numbered(tx, snapshot.team, [member.offer]).values()
-    if work:
-        return turn_caps.union(*(task.caps for task in work))
-    return turn_caps.of(tx, member.session if member.summons else snapshot.team.captain)
+def bring_online(tx: Transaction, team: Team) -> None:
+    """Have dsh load the parent of a team's members if it is offline, so that they can get work."""
+    if team.parent:
+        owed_wakes.owe_load(tx, team.parent)
 
 
-def summon(
-    snapshot: Snapshot, member: Member, text: str, mode: Mode = "steer", caps: CapIds = None
-) -> Message:
-    """Mail a member in the captain's name, since the tasks are the captain's words.
+def hand_out(snapshot: Snapshot, finisher: str | None = None) -> Message | None:
+    """Give out every task that can be given out now.
 
-    It carries the captain's caps, and `caps` for a new task or else those of the member's work.
+    `finisher` is the key of a member that has just finished a task, and the mail for it is
+    returned. It is still in its turn, and reading its next task there saves a model request.
     """
-    caps = _caps_of_present_work(snapshot, member) if caps is None else caps
-    team, is_captain = snapshot.team, member.kind == "captain"
-    draft = Draft(
-        sender=SWITCHBOARD if is_captain else team.captain,
-        mode=mode,
-        sender_name=members.CAPTAIN,
-        recipient=member.session,
-        body=text,
-        channel="team",
-        tag=team.topic,
-        resumes=True,
-        caps=turn_caps.union(caps, turn_caps.own(snapshot.tx, team.captain)),
-        gives_work=True,
+    if snapshot.has_lost_captain:
+        return None
+    for member in snapshot.workers:
+        _review_offer(snapshot, member)
+        if member_causes.of(snapshot, member).code == "cut-off":
+            _restart(snapshot, member)
+    for_finisher = None
+    for member in snapshot.workers:
+        if not (snapshot.tasks_of(member) or snapshot.reviews_of(member)):
+            sent = _give_next_task(snapshot, member, has_just_finished=member.key == finisher)
+            if member.key == finisher:
+                for_finisher = sent
+    return for_finisher
+
+
+def _give_next_task(
+    snapshot: Snapshot, member: Member, *, has_just_finished: bool
+) -> Message | None:
+    """Give a member that holds nothing its next task, or else an offer. Return the mail, if any."""
+    code = member_causes.of(snapshot, member).code
+    only_seems_busy = code == "working" and (
+        has_just_finished or not snapshot.capabilities_of(member).reports_turns
     )
-    message = queue.add(snapshot.tx, draft)
-    member_transitions.summon(snapshot.tx, member, message.id)
-    snapshot.summoned(member)
-    return message
+    # A guest's own task waits in its mailbox until the person opens that session again.
+    is_guest_away = code == "offline" and member.is_guest
+    if code in _TAKES_ITS_OWN or only_seems_busy or is_guest_away:
+        for task in tasks.ready_for(snapshot.tx, snapshot.team, member.key):
+            if not snapshot.stop_of_last_holder(task) and _has_copy_or_orders_it(snapshot, member):
+                return assign(snapshot, THE_SCHEDULER, task, member)
+    if (code in _TAKES_OFFERS or only_seems_busy) and member.key not in snapshot.offers:
+        return _make_offer(snapshot, member)
+    return None
 
 
-def recall(tx: Transaction, message_id: MessageId | None) -> bool:
-    """Withdraw one of our messages, if it is still queued."""
-    message = queue.find(tx, message_id) if message_id else None
-    if message is None or message.status != "pending":
-        return False
-    queue.change(tx, [message], status="withdrawn", reason="the task has moved on")
-    return True
+def _has_copy_or_orders_it(snapshot: Snapshot, member: Member) -> bool:
+    """Return whether a member's copy is ready. If not, have it made ready for a later round."""
+    if snapshot.is_copy_ready(member):
+        return True
+    if member.key not in snapshot.offers:  # Otherwise the member may be working in it.
+        copies.want_for_next_task(snapshot.tx, snapshot.copy_of(member))
+    return False
 
 
 def assign(
     snapshot: Snapshot, actor: Actor, task: Task, member: Member, text: str | None = None
 ) -> Message | None:
-    """Make the member the task's holder, and tell it unless it is the actor."""
+    """Make a member the holder of a task, and return the mail that tells it.
+
+    There is no mail if the member has claimed the task itself.
+    """
     tx, team = snapshot.tx, snapshot.team
-    for each in snapshot.workers:
-        if each.offer is not None and (each is member or each.offer == task.number):
-            _close_offer(tx, each)
+    for key, offer in list(snapshot.offers.items()):
+        if (key, offer.task) == (member.key, task.number):
+            summons.recall(tx, member.summons)
+            del snapshot.offers[key]
+        elif key == member.key or offer.task == task.number:
+            _close_offer(snapshot, snapshot.members[key], "withdrawn")
     message = None
     if actor.key != member.key:
         caps = turn_caps.union(task.caps, turn_caps.carried_from(tx, actor.session)) or []
-        message = summon(snapshot, member, wording.assignment(snapshot, task, member), caps=caps)
-    transitions.claim(tx, team, actor, task, member.key, message.id if message else None, text)
+        words = for_members.assignment(snapshot, task, member)
+        message = summons.send(snapshot, member, words, caps=caps)
+    attempt = transitions.claim(
+        tx, team, actor, task, member, message.id if message else None, text
+    )
     snapshot.taken.append(task)
     if snapshot.branch:
-        member_transitions.mark_copy_in_use(tx, member)
+        copies.give_to(tx, snapshot.copy_of(member), attempt)
     return message
 
 
-def advance(snapshot: Snapshot, finisher: str | None = None) -> Message | None:
-    """Hand out whatever can be. Returns the mail, if any, for the member that has just finished.
-
-    That member is still in its turn, and giving it the next task now saves a model request.
-    """
-    if snapshot.has_no_captain:
-        return None
-    sent: dict[str | None, Message | None] = {}
-    for member in snapshot.workers:
-        _review_offer(snapshot, member)
-        if condition(snapshot, member).code == "cut-off":
-            _restart(snapshot, member)
-    free = [each for each in snapshot.workers if not snapshot.tasks_of(each)]
-    free = [each for each in free if not snapshot.reviews_of(each)]
-    for member in free:
-        code = condition(snapshot, member).code
-        done = code == "working" and (member.key == finisher or snapshot.lacks_hooks(member))
-        away = code == "offline" and member.kind == "enlisted"
-        if code in _TAKES_ITS_OWN or done or away:
-            for task in tasks.ready_for(snapshot.tx, snapshot.team, member.key):
-                if not snapshot.last_holder_at_work(task) and _has_copy(snapshot, member):
-                    sent[member.key] = assign(snapshot, THE_SCHEDULER, task, member)
-        if (code in _TAKES_OFFERS or done) and member.key not in sent and member.offer is None:
-            sent[member.key] = _make_offer(snapshot, member)
-    return sent.get(finisher)
-
-
-def _has_copy(snapshot: Snapshot, member: Member) -> bool:
-    """If it has not, one is made ready, and a later round hands the task out."""
-    if not snapshot.is_copy_ready(member) and member.offer is None:
-        member_transitions.want_copy(snapshot.tx, member)
-    return snapshot.is_copy_ready(member)
-
-
 def _restart(snapshot: Snapshot, member: Member) -> None:
-    summon(snapshot, member, wording.after_crash(snapshot, member))
+    summons.send(snapshot, member, for_members.after_crash(snapshot, member))
     member_transitions.mark_restarted(snapshot.tx, member, snapshot.host_of(member))
 
 
 def _make_offer(snapshot: Snapshot, member: Member) -> Message | None:
     tx, team = snapshot.tx, snapshot.team
-    spoken_for = {each.offer for each in snapshot.workers} | {s.task for s in snapshot.stops}
+    on_offer = {offer.task for offer in snapshot.offers.values()}
     for task in tasks.ready_for(tx, team, NOBODY, _OFFERS_CONSIDERED):
-        if task.number not in spoken_for and member.key not in (*task.declined, task.reviewer):
-            if not _has_copy(snapshot, member):
+        is_free = task.number not in on_offer and not snapshot.stop_of_last_holder(task)
+        if is_free and member.key not in (*task.declined, task.reviewer):
+            if not _has_copy_or_orders_it(snapshot, member):
                 return None
-            member_transitions.offer(tx, member, task.number)
-            return summon(
-                snapshot, member, wording.offer(snapshot, task, member), caps=task.caps or []
-            )
+            snapshot.offers[member.key] = transitions.offer(tx, task, member)
+            words = for_members.offer(snapshot, task, member)
+            return summons.send(snapshot, member, words, caps=task.caps or [])
     return None
 
 
 def _review_offer(snapshot: Snapshot, member: Member) -> None:
-    if member.offer is None:
+    """Close a member's offer if the member has passed on it, cannot answer, or it is outdated."""
+    offer = snapshot.offers.get(member.key)
+    if offer is None:
         return
-    tx, team, code = snapshot.tx, snapshot.team, condition(snapshot, member).code
-    task = tasks.numbered(tx, team, [member.offer])[member.offer]
-    message = queue.find(tx, str(member.summons))
-    if task.ready and task.assignee == NOBODY and code not in _IS_NO_ANSWER and message:
-        lapsed = snapshot.lacks_hooks(member) and message.created_at + PEER_OFFER_MS <= tx.now
-        is_under_way = code == "waiting" and (message.status in UNREAD or member.job)
-        if (code in _MAY_YET_ANSWER or is_under_way) and not lapsed:
-            return
+    tx, team = snapshot.tx, snapshot.team
+    task = tasks.numbered(tx, team, [offer.task])[offer.task]
+    code = member_causes.of(snapshot, member).code
+    message = queue.find(tx, member.summons) if member.summons else None
+    if not task.ready or task.assignee != NOBODY or code in _CANNOT_ANSWER or message is None:
+        _close_offer(snapshot, member, "withdrawn")
+        return
+    is_under_way = code == "waiting" and (message.status in UNREAD or member.job)
+    has_lapsed = (
+        not snapshot.capabilities_of(member).reports_turns
+        and message.created_at + OFFER_LAPSES_MS <= tx.now
+    )
+    if has_lapsed or not (code in _MAY_YET_ANSWER or is_under_way):
         transitions.pass_on(tx, team, member.actor, task)
-    _close_offer(tx, member)
+        _close_offer(snapshot, member, "passed")
 
 
 def take_offer_back(snapshot: Snapshot, task: Task, actor: Actor) -> None:
-    """An offer says to do the task, so a member that has read one may be at work on it."""
-    tx = snapshot.tx
-    for member in snapshot.workers:
-        if member.offer != task.number or member.key in (actor.key, task.assignee):
+    """Withdraw the offer of a task. A member that has read it may be working, and is stopped."""
+    for key, offer in list(snapshot.offers.items()):
+        if offer.task != task.number or key in (actor.key, task.assignee):
             continue
-        if not recall(tx, member.summons):
-            text = wording.taken_away(actor, task)
-            notice = posting.notify(tx, member.session, text, wakes=False, tag=snapshot.team.topic)
-            stops.order(tx, member, task=task.number, notice=notice.id)
-            stops.review(tx, snapshot.team.id)
-        _close_offer(tx, member)
+        member = snapshot.members[key]
+        if not summons.recall(snapshot.tx, member.summons):
+            stopping.take_off_task(snapshot.tx, member, task, for_members.taken_away(actor, task))
+        _close_offer(snapshot, member, "withdrawn")
 
 
-def _close_offer(tx: Transaction, member: Member) -> None:
-    recall(tx, member.summons)
-    member_transitions.close_offer(tx, member)
-    if member.copy_at:
-        member_transitions.mark_copy_in_use(tx, member)  # It may have begun the task.
+def _close_offer(snapshot: Snapshot, member: Member, outcome: Outcome) -> None:
+    tx = snapshot.tx
+    summons.recall(tx, member.summons)
+    transitions.end_offer(tx, snapshot.offers.pop(member.key), outcome)
+    copy = snapshot.copy_of(member)
+    if copy.ready_at:
+        copies.mark_touched(tx, copy)  # The member may have begun the task.

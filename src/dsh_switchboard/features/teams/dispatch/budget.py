@@ -1,27 +1,30 @@
-"""Asking the person for more, once a team's budget is used up."""
+"""Raising a team's budget, and asking the person for that once the budget is used up."""
 
 from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.features.teams import records as teams
+from dsh_switchboard.features.teams.dispatch import assignments
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.services import audit
 from dsh_switchboard.services.approvals import Need, approvals
 from dsh_switchboard.services.approvals.approvals import Approval
-from dsh_switchboard.services.mail import carry_on, owed_wakes
+from dsh_switchboard.services.mail import carry_on
 from dsh_switchboard.services.money import budgets
 from dsh_switchboard.store import Transaction
 
 
 def need(team: Team, limit: int, wanted: int) -> Need:
+    """Describe a raise as the person is asked to approve it."""
     summary = f"raise the budget of team {team.label} from {limit:,} to {wanted:,} tokens"
     return Need("budget", summary, team.id)
 
 
 def raise_to(tx: Transaction, team: Team, wanted: int) -> None:
+    """Set a team's budget, and let the members that it held carry on."""
     drop_request(tx, team)
     teams.set_budget(tx, team, wanted)
     carry_on.release(tx)
     if not team.is_finished:
-        owed_wakes.owe_load(tx, team.captain)
+        assignments.bring_online(tx, team)
 
 
 def drop_request(tx: Transaction, team: Team) -> None:
@@ -31,39 +34,53 @@ def drop_request(tx: Transaction, team: Team) -> None:
 
 
 def review(tx: Transaction, team: Team, settings: Settings) -> Approval | None:
-    """Ask for more if the budget is used up. Returns an open request."""
+    """Ask for a raise if the budget is used up, and return the request while that is open.
+
+    A request is made in the captain's name. With no captain, `alerts` tells the person instead.
+    """
     if team.is_finished:
         drop_request(tx, team)
         return None
-    if team.budget_step is None:
+    if team.budget_step is None or team.captain is None:
         return None
     budget = budgets.of(tx, team.id)
     if budget.limit is None or not budget.is_used_up:
         return None
-    # Fixed by the budget alone, so that it is the same when the answer comes.
+    # The amount depends only on the budget, so it is still the same when the answer comes.
     wanted = budget.limit + team.budget_step
-    rule, asked = settings.approval.rules.get("budget", "ask"), need(team, budget.limit, wanted)
+    asked = need(team, budget.limit, wanted)
+    rule = settings.approval.rules.get("budget", "ask")
     if rule == "allow":
         audit.record(tx, team.captain, "allowed by rule", f"budget: {asked.summary}")
         raise_to(tx, team, wanted)
     if rule != "ask":
         return None
     approval = approvals.get(tx, team.approval) if team.approval else None
-    if approval is None or (approval.status == "pending" and (approval.expires_at or 0) <= tx.now):
-        # Nobody has a call to repeat, so the answer must not reach the captain as a notice.
+    if approval is None or _has_expired(tx, approval):
+        # The request counts as awaited for all its life. Otherwise the captain would be woken with
+        # the answer, and told to repeat a call that it never made.
         life = approvals.REQUEST_LIFE_MS
         approval = approvals.request(tx, team.captain, "team budget", [asked], awaited_ms=life)
         teams.set_budget_request(tx, team, approval.id)
     return approval if approval.status == "pending" else None
 
 
-def allowed(tx: Transaction) -> list[tuple[Team, Approval]]:
+def _has_expired(tx: Transaction, approval: Approval) -> bool:
+    return approval.status == "pending" and (approval.expires_at or 0) <= tx.now
+
+
+def has_answers(tx: Transaction) -> bool:
+    return bool(_allowed(tx))
+
+
+def _allowed(tx: Transaction) -> list[tuple[Team, Approval]]:
+    """Return each team whose request for a raise the person has approved, with that request."""
     asking = ((team, approvals.get(tx, str(team.approval))) for team in teams.asking_for_budget(tx))
     return [(team, approval) for team, approval in asking if approval.status == "allowed"]
 
 
 def apply_answers(tx: Transaction) -> None:
     """Raise each budget that the person has said yes to, whether or not its team is loaded."""
-    for team, approval in allowed(tx):
+    for team, approval in _allowed(tx):
         approvals.spend(tx, approval)
         raise_to(tx, team, (budgets.of(tx, team.id).limit or 0) + (team.budget_step or 0))

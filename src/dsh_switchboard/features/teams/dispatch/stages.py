@@ -1,114 +1,128 @@
-"""Moving a task through its stages. Each function is one step, within a transaction."""
+"""Moving a task forward through its stages, from its hand-in to its completion.
 
-from dataclasses import replace
+    handed in ─▶ checking ─▶ in-review ─▶ merging ─▶ completed
+
+A task with no reviewer skips the review, and one in a team with no branch skips the merge. Each
+function here is one step in the store. `jobs` does the slow work of each stage, and `sending_back`
+takes a task that fails one.
+"""
 
 from dsh_switchboard.core.errors import Refusal
-from dsh_switchboard.features.teams import tasks
+from dsh_switchboard.features.teams import branches, tasks
 from dsh_switchboard.features.teams.actors import THE_SCHEDULER, Actor
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
-from dsh_switchboard.features.teams.dispatch import assignments, changes
-from dsh_switchboard.features.teams.jobs import checks
-from dsh_switchboard.features.teams.members import transitions as member_transitions
-from dsh_switchboard.features.teams.notices import wording
-from dsh_switchboard.features.teams.tasks import Task, submissions, transitions
+from dsh_switchboard.features.teams.dispatch import (
+    assignments,
+    follow_ups,
+    sending_back,
+    stopping,
+    summons,
+)
+from dsh_switchboard.features.teams.notices import for_members
+from dsh_switchboard.features.teams.tasks import (
+    Stage,
+    Task,
+    attempts,
+    copies,
+    submissions,
+    transitions,
+)
+from dsh_switchboard.features.teams.tasks.attempts import Attempt
 from dsh_switchboard.features.teams.tasks.history import Event
-from dsh_switchboard.features.teams.tasks.records import Stage
-from dsh_switchboard.features.teams.tasks.submissions import Submission
-
-FAILURES_AT_MOST = 3
-
-
-def checks_of(snapshot: Snapshot, task: Task) -> list[checks.Stored]:
-    return [*tasks.texts(snapshot.tx, task).checks, *snapshot.team.checks]
 
 
 def are_needed(snapshot: Snapshot, task: Task) -> bool:
-    """Otherwise the task is completed within the call that reports it."""
-    return bool(snapshot.branch or task.reviewer or checks.has_commands(checks_of(snapshot, task)))
+    """Return whether a task has stages. If not, the call that reports it also completes it."""
+    if snapshot.branch or task.reviewer:
+        return True
+    return any(check.is_command for check in tasks.checks_of(snapshot.tx, snapshot.team, task))
 
 
-def submit(snapshot: Snapshot, actor: Actor, task: Task, output: str | None) -> None:
-    tx, holder = snapshot.tx, snapshot.members[task.assignee]
-    session, before = snapshot.sessions.get(holder.session), submissions.of(tx, task)
-    if snapshot.branch:
-        machine, directory = snapshot.branch.machine, str(snapshot.branch.path_of(holder))
+def hand_in(snapshot: Snapshot, actor: Actor, task: Task, output: str | None) -> None:
+    """Record a submission for a task's attempt, and have it checked where its holder works."""
+    tx, branch = snapshot.tx, snapshot.branch
+    holder = snapshot.members.get(task.assignee)
+    session = snapshot.sessions.get(holder.session) if holder else None
+    if branch and holder:
+        machine, directory = branch.machine, str(copies.path_of(branch, holder))
     elif session and session.works_in:
         machine, directory = session.machine, session.works_in
     else:
-        raise Refusal("check-failed", f"{holder.name} has no working directory to check in.")
-    new = Submission(
-        team=task.team, task=task.number, attempt=1, machine=machine, directory=directory
-    )
-    if before:
-        new = replace(new, attempt=before.attempt + 1, commit=before.commit, base=before.base)
-        new.conflicts, new.landed = before.conflicts, before.landed
-    submissions.save(tx, new)
+        name = snapshot.name_of(task.assignee)
+        raise Refusal("check-failed", f"{name} has no working directory to check in.")
+    submissions.add(tx, attempts.require_current(tx, task), machine, directory)
     transitions.submit(tx, snapshot.team, actor, task, output)
 
 
-def go_on(snapshot: Snapshot, actor: Actor, task: Task, event: Event, text: str | None) -> None:
-    """The task has passed its stage. The person's `accepted` passes all but the merge queue."""
+def hand_in_again(snapshot: Snapshot, actor: Actor, task: Task, output: str | None) -> None:
+    """Replace what was handed in with what the holder has now, or refuse if it is too late."""
+    tx = snapshot.tx
+    holder = sending_back.holder_with_the_work(snapshot, task)
+    reservation = branches.reservation(tx, task.team)
+    if holder is None or actor.key != holder.key:
+        why = "Only its holder can replace that, from the copy in which it was done."
+    elif reservation and reservation.task == task.number:
+        why = "It is landing at this moment. Ask the captain for a new task for your change."
+    elif task.review_message and not summons.recall(tx, task.review_message):
+        # A verdict on the earlier version would be taken for one on the later.
+        reviewer = snapshot.reviewer_of(task)
+        name = reviewer.name if reviewer else task.reviewer
+        why = f"{name} is reviewing it. Ask {name} to reject it, then hand it in again."
+    else:
+        attempts.end(tx, task.team, task.number, "replaced")
+        sending_back.begin_next_attempt(snapshot, task, holder)
+        hand_in(snapshot, actor, task, output)
+        return
+    message = f"{task.id} was already handed in, and that version stands. {why}"
+    raise Refusal("invalid-transition", message, status=task.status)
+
+
+def pass_stage(
+    snapshot: Snapshot, actor: Actor, task: Task, event: Event, text: str | None = None
+) -> None:
+    """Move a task that has passed its stage on to the next, or complete it if there is none.
+
+    `event` is `checked`, `approved` or `landed`, or the person's `accepted`, which passes every
+    stage but the merge.
+    """
     tx, team = snapshot.tx, snapshot.team
     following: Stage | None = None
     if event == "checked" and task.reviewer:
         following = "in-review"
     elif snapshot.branch and event != "landed":
         following = "merging"
-    assignments.recall(tx, task.review_message)
-    transitions.pass_stage(tx, team, actor, task, event, text, following)
+    summons.recall(tx, task.review_message)
+    transitions.set_stage(tx, team, actor, task, event, text, following)
     if following is None:
-        changes.announce(
-            tx, team, transitions.report(tx, team, THE_SCHEDULER, task, "completed", None)
-        )
+        completion = transitions.report(tx, team, THE_SCHEDULER, task, "completed", None)
+        follow_ups.announce(tx, team, completion)
 
 
-def submit_again(snapshot: Snapshot, actor: Actor, task: Task, output: str | None) -> None:
-    """Replace what was handed in with what the holder has now, or refuse if it is too late."""
-    branch = snapshot.branch
-    if actor.key != task.assignee or not _still_has_work(snapshot, task):
-        why = "Only its holder can replace that, from the copy in which it was done."
-    elif branch and branch.landing_task == task.number:
-        why = "It is landing at this moment. Ask the captain for a new task for your change."
-    elif task.review_message and not assignments.recall(snapshot.tx, task.review_message):
-        # A verdict on the earlier version would be taken for one on the later.
-        reviewer = snapshot.reviewer_of(task).name
-        why = f"{reviewer} is reviewing it. Ask {reviewer} to reject it, then hand it in again."
-    else:
-        submit(snapshot, actor, task, output)
-        return
-    message = f"{task.id} was already handed in, and that version stands. {why}"
-    raise Refusal("invalid-transition", message, status=task.status)
+def accept(snapshot: Snapshot, actor: Actor, task: Task) -> None:
+    """Take the work that was last handed in for a task as it is, even if it was turned down."""
+    tx = snapshot.tx
+    if not task.stage:
+        if task.status in tasks.TAKEN:
+            attempt = attempts.require_current(tx, task)
+            holder = snapshot.members.get(task.assignee)
+            if holder and not summons.recall(tx, holder.summons):
+                stopping.take_off_task(tx, holder, task, for_members.accepted(task))
+        else:
+            attempt = _reopen(snapshot, actor, task)
+        submissions.repeat_latest(tx, task, attempt)
+    pass_stage(snapshot, actor, task, "accepted")
 
 
-def _still_has_work(snapshot: Snapshot, task: Task) -> bool:
-    """Whether the holder's copy is the one in which the task was done, and has had no other use."""
-    holder, branch = snapshot.members[task.assignee], snapshot.branch
-    if branch is None:
-        return True
-    has_moved_on = len(snapshot.tasks_of(holder)) > 1 or holder.copy_at or holder.wants_copy
-    place = submissions.get(snapshot.tx, task).directory
-    return not has_moved_on and place == str(branch.path_of(holder))
-
-
-def returns_to_holder(snapshot: Snapshot, task: Task) -> bool:
-    """Whether one more failure would go to the holder, whose copy must still have its work."""
-    return task.failures + 1 < FAILURES_AT_MOST and _still_has_work(snapshot, task)
-
-
-def turn_down(snapshot: Snapshot, actor: Actor, task: Task, event: Event, evidence: str) -> None:
-    tx, team, returns = snapshot.tx, snapshot.team, returns_to_holder(snapshot, task)
-    assignments.recall(tx, task.review_message)
-    transitions.turn_down(tx, team, actor, task, event, evidence)
-    if returns:
-        text = wording.sent_back(task, evidence, FAILURES_AT_MOST - task.failures)
-        assignments.summon(snapshot, snapshot.members[task.assignee], text)
-    else:
-        why = f"Turned down {task.failures} times. {evidence}"
-        changes.announce(tx, team, transitions.report(tx, team, THE_SCHEDULER, task, "failed", why))
-
-
-def wait_for_copy(snapshot: Snapshot, task: Task) -> None:
-    """Its holder's copy was removed, which is no failure of the task's."""
-    why = "Its holder's copy had been removed."
-    transitions.pass_stage(snapshot.tx, snapshot.team, THE_SCHEDULER, task, "started", why, None)
-    member_transitions.want_copy(snapshot.tx, snapshot.members[task.assignee])
+def _reopen(snapshot: Snapshot, actor: Actor, task: Task) -> Attempt:
+    """Begin an attempt for a task that nobody holds, in the name of whoever last handed it in."""
+    tx = snapshot.tx
+    assignments.take_offer_back(snapshot, task, actor)
+    attempts.end(tx, task.team, task.number, "withdrawn")  # This ends an offer to its assignee.
+    number = submissions.of_staged(tx, task).attempt
+    last = next(each for each in attempts.of_task(tx, task) if each.number == number)
+    attempt = attempts.begin(tx, task, last.member, last.session)
+    if author := snapshot.members.get(last.member):
+        copy = snapshot.copy_of(author)
+        if copy.belongs_to(last) and not copy.is_wanted:
+            copies.give_to(tx, copy, attempt)
+    return attempt

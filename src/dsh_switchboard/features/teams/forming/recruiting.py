@@ -1,10 +1,12 @@
-"""Adding a member: reserve it in the store, have it allowed, spawn it, settle."""
+"""Adding members to a team: vetting them, reserving their places, and starting them.
+
+A *recruit* is a member that has been asked for. It is *spawned* as a new session, or *enlisted* if
+it names a session that exists.
+"""
 
 import re
-import uuid
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Annotated
 
 import anyio
@@ -13,232 +15,210 @@ from pydantic import Field
 from dsh_switchboard.core.arguments import Body, Name, at_most
 from dsh_switchboard.core.errors import Refusal, SwitchboardError
 from dsh_switchboard.core.ids import SessionId
-from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.text import fold
-from dsh_switchboard.features.teams import branches, members, tasks
+from dsh_switchboard.features.teams import branches, members
 from dsh_switchboard.features.teams import records as teams
-from dsh_switchboard.features.teams.branches import Branch
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
-from dsh_switchboard.features.teams.dispatch import assignments
-from dsh_switchboard.features.teams.members import CAPTAIN, ORPHANED, Member, stops
+from dsh_switchboard.features.teams.dispatch import summons
+from dsh_switchboard.features.teams.forming.sponsors import Sponsor
+from dsh_switchboard.features.teams.members import CAPTAIN, LEFT_TO_SCHEDULER, Member
 from dsh_switchboard.features.teams.members import transitions as member_transitions
-from dsh_switchboard.features.teams.notices import wording
+from dsh_switchboard.features.teams.notices import for_members
 from dsh_switchboard.features.teams.records import Team
-from dsh_switchboard.host.agents import Confinement, NewAgent, Rights
-from dsh_switchboard.services.agents import delegation, dsh
+from dsh_switchboard.features.teams.scheduler import host_sync, starts
+from dsh_switchboard.features.teams.tasks import attempts, billing, copies
+from dsh_switchboard.features.teams.tasks.copies import CopyState
+from dsh_switchboard.services.agents.delegation import Grant, Wishes
 from dsh_switchboard.services.agents.delegation.rights import narrower
-from dsh_switchboard.services.approvals import authorize
-from dsh_switchboard.services.holds import pauses
-from dsh_switchboard.services.hub import Call, Hub
+from dsh_switchboard.services.holds import enforcing, pauses
 from dsh_switchboard.services.mail import addresses
-from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.store import Transaction
 
-_ID = re.compile(r"[^\s\x00-\x1f\x7f-\x9f\[\]()<>,:\"']{1,48}")
-_NOT_YET = ("no-free-slot", "domain-paused")
+_MEMBER_ID = re.compile(r"[^\s\x00-\x1f\x7f-\x9f\[\]()<>,:\"']{1,48}")
 
 
-class Recruit(delegation.Wishes):
+class Recruit(Wishes):
     member_id: Name = Field(description="A name you choose.")
     role: Annotated[Name, at_most(120)]
     prompt: Body = Field(description="Standing instructions, not a task.")
     session_id: Name | None = Field(None, description="Enlist it; spawn nothing.")
 
 
-class Hired(Receipt):
-    member: dict[str, str]
-    mode: str | None = None
-    route: dict[str, str | None] | None = None
-    sandbox: str | None = None
-    approved_escalations: list[str] | None = None
-    note: str | None = None
-
-
 @dataclass
-class Candidate:
-    recruit: Recruit
-    grant: delegation.Grant | None
-    """None for a session that is enlisted."""
+class Joined:
+    """A recruit that has its place in the team."""
+
+    member: Member
+    grant: Grant | None
+    """The rights that it is started with. An enlisted session keeps its own, and has None."""
+    note: str | None = None
+    """What its sponsor should know, such as that it has yet to start."""
 
 
-async def vet(call: Call, recruit: Recruit) -> Candidate:
+Outcome = Joined | SwitchboardError
+
+
+class Recruitment:
+    """Adds several recruits to a team, each of which succeeds or fails by itself.
+
+    Call `vet`, then `reserve` in a transaction, and then `start`.
+    """
+
+    def __init__(self, sponsor: Sponsor, recruits: Sequence[Recruit]) -> None:
+        self._sponsor = sponsor
+        self._recruits = recruits
+        # These are keyed by the recruit's place in the list.
+        self._grants: dict[int, Grant | None] = {}
+        self._outcomes: dict[int, Outcome] = {}
+
+    async def vet(self) -> None:
+        """Check each recruit's name and rights. Nothing is stored, and nobody is asked yet."""
+        await self._sponsor.require_unpaused()
+        for index, recruit in enumerate(self._recruits):
+            try:
+                self._grants[index] = await _vet(self._sponsor, recruit)
+            except Refusal as refusal:
+                self._outcomes[index] = refusal
+
+    def reserve(self, tx: Transaction, team: Team) -> None:
+        """Give each vetted recruit its place. An enlisted session is a member from here on."""
+        for index, grant in self._grants.items():
+            try:
+                joined = _reserve(tx, self._sponsor, team, self._recruits[index], grant)
+            except Refusal as refusal:
+                self._outcomes[index] = refusal
+            else:
+                self._outcomes[index] = joined
+
+    async def start(self, team: Team) -> list[Outcome]:
+        """Start the reserved members side by side, and return each recruit's outcome, in order."""
+        if team.captain:  # Otherwise the team's own dsh starts them, in its next round.
+            await self._start_here(team)
+        return [self._outcomes[index] for index in range(len(self._recruits))]
+
+    async def _start_here(self, team: Team) -> None:
+        async def start_one(index: int, joined: Joined) -> None:
+            try:
+                await _start(self._sponsor, joined)
+            except SwitchboardError as error:
+                self._outcomes[index] = error
+
+        # dsh must know the budget, and whose turns must not wake the captain, before any starts.
+        with anyio.CancelScope(shield=True):
+            await host_sync.push(self._sponsor.hub, team.id)
+            await enforcing.push(self._sponsor.hub)
+        async with anyio.create_task_group() as starting:
+            for index, outcome in list(self._outcomes.items()):
+                if isinstance(outcome, Joined):
+                    starting.start_soon(start_one, index, outcome)
+
+
+async def _vet(sponsor: Sponsor, recruit: Recruit) -> Grant | None:
     name = recruit.member_id
-    if not _ID.fullmatch(name):
+    if not _MEMBER_ID.fullmatch(name):
         message = "A memberId has up to 48 characters, and no spaces, brackets, quotes, : or ,."
         raise Refusal("invalid-argument", message)
     if fold(name) == CAPTAIN:
         raise Refusal("reserved-id", f"{name!r} is the captain's address. Choose another id.")
     if recruit.session_id is None:
-        return Candidate(recruit, await delegation.plan(call, recruit, f"the member {name}"))
-    if recruit.model_fields_set & delegation.Wishes.model_fields.keys():
+        return await sponsor.grant(recruit, name)
+    if recruit.asks_for_rights:
         raise Refusal("invalid-argument", "An enlisted session keeps its model, mode and sandbox.")
-    await delegation.require_not_planning(call)
-    return Candidate(recruit, None)
+    await sponsor.require_may_set_to_work()
+    return None
 
 
-def reserve(tx: Transaction, call: Call, team: Team, candidate: Candidate) -> Member:
-    """An enlisted session is a member from here on."""
-    recruit, present = candidate.recruit, members.of_team(tx, team)
-    if twin := present.get(fold(recruit.member_id)):
-        raise Refusal("duplicate-member", f"The team already has a member {twin.name}.")
-    if len(present) > members.LIMIT:
+def _reserve(
+    tx: Transaction, sponsor: Sponsor, team: Team, recruit: Recruit, grant: Grant | None
+) -> Joined:
+    present = members.of_team(tx, team)
+    if namesake := present.get(fold(recruit.member_id)):
+        raise Refusal("duplicate-member", f"The team already has a member {namesake.name}.")
+    if len(present.keys() - {CAPTAIN}) >= members.LIMIT:
         raise Refusal("team-full", f"The team has {members.LIMIT} members, the limit.")
+    branch = branches.of(tx, team.id)
+    if recruit.session_id:
+        session = _enlistable(tx, team, recruit.session_id, branch.machine if branch else None)
+    else:
+        session = starts.new_session_id()
     member = Member(
         team=team.id,
         key=fold(recruit.member_id),
         name=recruit.member_id,
-        session=_enlistable(tx, team, recruit.session_id)
-        if recruit.session_id
-        else new_session_id(),
+        session=session,
         kind="enlisted" if recruit.session_id else "spawned",
         role=recruit.role,
         prompt=recruit.prompt,
         created_at=tx.now,
-        place=max(each.place for each in present.values()) + 1,
-        reserved_by=None if recruit.session_id else call.hub.process.id,
+        place=max((each.place for each in present.values()), default=0) + 1,
     )
-    if branch := branches.of(tx, team.id):
-        member.ports = members.free_ports(tx)
-        _fit_to_copy(tx, branch, member, candidate)
+    if grant:
+        if branch and recruit.sandbox is None:
+            grant = _without_full_access(grant)
+        member.parent = team.parent
+        member.reserved_by = sponsor.hub.process.id
+        if team.captain is None:
+            member.reserved_by, member.rights = LEFT_TO_SCHEDULER, grant.rights
     member_transitions.join(tx, member)
-    if member.kind == "enlisted":
-        enlister = roster.get(tx, team.captain)
-        assignments.summon(Snapshot(tx, team), member, wording.enlisted(tx, team, member, enlister))
-    return member
-
-
-def _fit_to_copy(tx: Transaction, branch: Branch, member: Member, candidate: Candidate) -> None:
-    if candidate.grant is None:
-        if roster.get(tx, member.session).machine != branch.machine:
-            message = f"The team's copies are on {branch.machine}, and that session is not."
-            raise Refusal("other-workspace", message)
-    elif candidate.recruit.sandbox is None:
-        # Full access cannot be narrowed to a copy, so a member has it only if that was asked for.
-        rights = candidate.grant.rights
-        sandbox = narrower(rights.sandbox, "workspace-write")
-        candidate.grant = replace(
-            candidate.grant, rights=rights.model_copy(update={"sandbox": sandbox})
+    # An imported task may have been held under this name before the member joined.
+    attempts.follow_member(tx, member)
+    billing.update(tx, team.id, member.key)
+    joined = Joined(member, grant)
+    if branch:
+        copies.assign_ports(tx, CopyState(team=team.id, member=member.key))
+    if member.is_guest:
+        snapshot = Snapshot(tx, team)
+        summons.send(
+            snapshot, member, for_members.enlisted(snapshot, member, snapshot.captains_session)
         )
+        if branch:
+            joined.note = "It is told its copy, but nothing confines it there."
+    return joined
 
 
-def new_session_id() -> SessionId:
-    return SessionId(str(uuid.uuid4()))
+def _without_full_access(grant: Grant) -> Grant:
+    """Narrow a grant so that its member can be confined to a copy, which full access rules out."""
+    sandbox = narrower(grant.rights.sandbox, "workspace-write")
+    return replace(grant, rights=grant.rights.model_copy(update={"sandbox": sandbox}))
 
 
-def _enlistable(tx: Transaction, team: Team, address: str) -> SessionId:
+def _enlistable(tx: Transaction, team: Team, address: str, machine: str | None) -> SessionId:
+    """Return the session at an address, or refuse if it cannot join. `machine` has the copies."""
     session = addresses.resolve(tx, address).session
     if session.role == "subagent":
         raise Refusal("restricted", "Only a top-level session or a peer can be enlisted.")
     if session.archived:
         raise Refusal("session-archived", f"{session.id} is archived. A person can restore it.")
     if other := members.of_session(tx, session.id):
-        way_out = "" if other.kind == "captain" else " It can leave with team_remove_member."
+        way_out = "" if other.is_captain else " It can leave with team_remove_member."
         label = teams.get(tx, other.team).label
         raise Refusal("already-in-team", f"{session.id} is already in the team {label}.{way_out}")
-    if hits := pauses.Pauses(tx).between(team.captain, session, None):
+    if hits := pauses.Pauses(tx).between(team.sender, session, None):
         raise pauses.refusal(hits)
+    if machine and session.machine != machine:
+        message = f"The team's copies are on {machine}, and that session is not."
+        raise Refusal("other-workspace", message)
     return session.id
 
 
-async def start(call: Call, member: Member, candidate: Candidate) -> Hired:
-    """Finish a reservation. If that fails, no trace of the member is left."""
-    about = {"id": member.name, "sessionId": member.session, "role": member.role}
-    hired, grant = Hired(member=about), candidate.grant
+async def _start(sponsor: Sponsor, joined: Joined) -> None:
+    """Get a reserved member's rights approved, and start it. A refusal leaves no trace of it."""
+    hub, member, grant = sponsor.hub, joined.member, joined.grant
     if grant is None:
-        if member.ports:
-            hired.note = "It is told its copy, but nothing confines it there."
-        return hired
+        return
     try:
-        await authorize(call, *grant.needs)
-        await call.store.write(member_transitions.allow, member, grant.rights.model_dump())
-        if waits_for := await spawn(call.hub, member):
-            hired.note = f"It starts as soon as it can. {waits_for}"
+        await sponsor.get_approval(grant)
+        await hub.store.write(member_transitions.grant_rights, member, grant.rights)
+        if waits_for := await starts.start(hub, member):
+            joined.note = f"It starts as soon as it can. {waits_for}"
     except Refusal:
-        await _settle(call.hub, member_transitions.remove, member)
+        await starts.settle(hub, starts.drop_reservation, member)
         raise
     except BaseException:
-        # The spawn may have got through. The scheduler asks the host what became of it.
+        # Once it has its rights, the start may have got through. The scheduler then finds out.
         with anyio.CancelScope(shield=True):
-            await _settle(
-                call.hub,
-                member_transitions.orphan if member.rights else member_transitions.remove,
-                member,
-            )
+            if member.rights:
+                await starts.settle(hub, member_transitions.leave_start_to_scheduler, member)
+            else:
+                await starts.settle(hub, starts.drop_reservation, member)
         raise
-    hired.mode, hired.sandbox = grant.rights.preset, grant.rights.sandbox
-    hired.route = grant.rights.route.model_dump()
-    if grant.needs:
-        hired.approved_escalations = [need.summary for need in grant.needs]
-    return hired
-
-
-def _still_serves(tx: Transaction, member: Member) -> bool:
-    return members.of_session(tx, member.session) is not None
-
-
-def _opening(tx: Transaction, member: Member) -> tuple[Team, str, bool]:
-    """The team, the member's first prompt, and whether that waits for its first mail."""
-    if not _still_serves(tx, member):
-        raise Refusal("no-team", "The team has been deleted, or the member removed.")
-    team = teams.get(tx, member.team)
-    if member.history_of is None:
-        return team, wording.welcome(tx, team, member), tasks.has_pending_for(tx, team, member.key)
-    snapshot = Snapshot(tx, team)
-    is_busy = snapshot.owes_work(member) or member.offer is not None or member.turn == "open"
-    return team, wording.moved(snapshot, member), not is_busy
-
-
-def _mark_started(tx: Transaction, member: Member, parent: SessionId) -> None:
-    if _still_serves(tx, member):
-        member_transitions.mark_started(tx, member, parent)
-    else:
-        stops.order(tx, member, for_good=True)
-
-
-async def _confinement(hub: Hub, member: Member) -> Confinement | None:
-    """In an isolated team, its copy, which is made if need be."""
-    branch = await hub.store.read(branches.of, member.team)
-    if branch is None:
-        return None
-    copy = branch.copy_of(hub.host, member)
-    await copy.ensure(branch.head)
-    surroundings = copy.surroundings
-    return Confinement(
-        root=str(copy.root),
-        directory=str(copy.directory),
-        readable=[str(each) for each in surroundings.readable],
-        hidden=[str(each) for each in surroundings.hidden],
-        env=surroundings.variables() | {"PATH": surroundings.members_path(copy.directory)},
-    )
-
-
-async def spawn(hub: Hub, member: Member) -> str | None:
-    """Returns why not, if the member has to wait and stays reserved."""
-    team, prompt, waits = await hub.store.read(_opening, member)
-    child = NewAgent(
-        id=member.session,
-        label=f"{member.name} ({member.role})",
-        prompt=prompt,
-        rights=Rights.model_validate(member.rights),
-        waits=waits,
-        history_of=member.history_of,
-        confinement=await _confinement(hub, member),
-    )
-    try:
-        await dsh.driver(hub, team.captain).start(child)
-    except Refusal as refusal:
-        if refusal.reason not in _NOT_YET:
-            raise
-        if member.reserved_by != ORPHANED:
-            await _settle(hub, member_transitions.orphan, member)
-        return refusal.message
-    await _settle(hub, partial(_mark_started, parent=team.captain), member)
-    return None
-
-
-async def _settle(hub: Hub, record: Callable[[Transaction, Member], None], member: Member) -> None:
-    """Record what became of a reservation, now or once the store is back."""
-    try:
-        await hub.store.write(record, member)
-    except SwitchboardError:
-        hub.events.queue(partial(hub.store.write, record, member))

@@ -1,7 +1,6 @@
-"""From task to branch: checks, review, the members' copies and the merge queue.
+"""Jobs: a team's slow work outside the store, which is checks, copies and merges.
 
-    reported completed -> checking -> in-review -> merging -> completed
-
-`stages` moves a task along, in the store. `runner` does the slow work of each stage as a job. A job
-can be cut off at any point, and is then done again from its start.
+`due` works out from the store which jobs there are, and `runner` runs them. Most jobs hand their
+work to `services.landing`, and turn its answer into a step of `dispatch`. No job is stored, so one
+that is cut off is simply found to be due again, and done from its start.
 """

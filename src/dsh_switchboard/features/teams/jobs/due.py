@@ -1,6 +1,6 @@
-"""What there is to do outside the store, and which process is to do it."""
+"""Which jobs there are to do now, and which process is to do each."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -9,38 +9,30 @@ from sqlalchemy import select, union
 from dsh_switchboard.core.ids import ProcessId
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams import tasks
-from dsh_switchboard.features.teams.branches import Branch
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
-from dsh_switchboard.features.teams.dispatch.stages import checks_of
-from dsh_switchboard.features.teams.jobs.checks import Stored
-from dsh_switchboard.features.teams.members import Member
-from dsh_switchboard.features.teams.records import Team
-from dsh_switchboard.features.teams.tasks import Task, submissions
-from dsh_switchboard.features.teams.tasks.records import Stage
-from dsh_switchboard.features.teams.tasks.submissions import Submission
-from dsh_switchboard.services.hub import Hub
+from dsh_switchboard.features.teams.tasks import Stage, Task, submissions
 from dsh_switchboard.services.sessions import processes
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables import teams as tables
 
 Kind = Literal[Stage, "copy", "end"]
+"""A job does one stage of a task, makes a copy ready, or removes an ended team's copies."""
 
-_ENDED = select(tables.teams.c.id).where(
+_QUEUE_LANE = "queue"
+_HAS_ENDED = select(tables.teams.c.id).where(
     tables.teams.c.id == tables.branches.c.team, tables.teams.c.ended_at.is_not(None)
 )
-# A copy that is in use may be removed.
-_AT_WORK = select(tables.tasks.c.number).where(
+# An isolated team that is at work is looked at too, since somebody may remove a copy in use.
+_IS_AT_WORK = select(tables.tasks.c.number).where(
     tables.tasks.c.team == tables.branches.c.team, tables.tasks.c.status.in_(tasks.TAKEN)
 )
-_TEAMS_WITH_JOBS = union(
+_TEAMS_THAT_MAY_HAVE_JOBS = union(
     select(tables.tasks.c.team).where(
         tables.tasks.c.stage.in_(("checking", "in-review", "merging"))
     ),
-    select(tables.members.c.team).where(
-        tables.members.c.wants_copy.is_(True), tables.members.c.serving
-    ),
+    select(tables.copies.c.team).where(tables.copies.c.is_wanted.is_(True)),
     select(tables.branches.c.team).where(
-        tables.branches.c.closed_at.is_(None), _ENDED.exists() | _AT_WORK.exists()
+        tables.branches.c.closed_at.is_(None), _HAS_ENDED.exists() | _IS_AT_WORK.exists()
     ),
 )
 
@@ -50,110 +42,85 @@ class Job:
     team: str
     kind: Kind
     subject: str
-    """A task's id, a member's key, or `end`."""
+    """What the job is about: a task's id, a member's key, or `end`."""
     attempt: int = 0
+    """The number of the attempt, for a job on a task."""
+    machine: str = field(default="", compare=False)
+    """The machine that has the files."""
     lane: str = field(default="", compare=False)
-    """Jobs in one lane share a copy, and so run one after the other."""
+    """The name of the copy that the job uses. Jobs with the same lane run one after the other."""
     due_since: int = field(default=0, compare=False)
-    """The job that has waited longest goes first in its lane."""
+    """The time since which the job has been due. The oldest in a lane goes first."""
 
 
-def _runner(snapshot: Snapshot, machine: str) -> ProcessId | None:
-    """The oldest dsh on the machine, so that the work goes on after a restart with no chat open."""
-    captain = snapshot.sessions.get(snapshot.team.captain)
-    home, holder = captain and captain.home, captain and captain.holder
-    here = (each for each in processes.alive(snapshot.tx) if each.machine == machine)
-    able = [each for each in here if each.home or each.id == holder]
-    able.sort(key=lambda each: (each.home is None, each.home != home, each.born or 0, each.id))
-    return able[0].id if able else None
-
-
-def _of_team(snapshot: Snapshot) -> Iterator[tuple[str, Job]]:
-    """Each with its machine."""
-    team, branch = snapshot.team, snapshot.branch
-    if team.ended_at:
-        if branch and not snapshot.stops:
-            yield branch.machine, Job(team.id, "end", "end", lane="queue")
-        return
-    staged = [task for task in snapshot.taken if task.stage and not snapshot.halt_on(task)]
-    for task in staged:
-        reviewer, submission = snapshot.reviewer_of(task), submissions.get(snapshot.tx, task)
-        if task.stage == "checking":
-            lane = f"work {task.assignee}" if branch else task.id
-        elif task.stage == "merging":
-            lane = "queue"
-        elif snapshot.reviews_of(reviewer)[:1] == [task] and not task.review_message:
-            lane = f"review {reviewer.key}"
-        else:
-            continue
-        assert task.stage
-        job = Job(team.id, task.stage, task.id, submission.attempt, lane, task.changed_at)
-        yield submission.machine, job
-    for member in snapshot.members.values():
-        if (
-            branch
-            and (member.wants_copy or snapshot.has_lost_copy(member))
-            and not (snapshot.is_stopping(member) or snapshot.halt_on())
-        ):
-            yield branch.machine, Job(team.id, "copy", member.key, lane=f"work {member.key}")
-
-
-def due(tx: Transaction, process: ProcessId) -> tuple[set[Job], bool]:
-    """This process's jobs, and whether any team has work that may yet fall to it."""
-    team_ids, found = tx.execute(_TEAMS_WITH_JOBS).scalars().all(), set()
+def for_process(tx: Transaction, process: ProcessId) -> tuple[set[Job], bool]:
+    """Return a process's jobs, and whether any team has work that may yet become its job."""
+    team_ids = tx.execute(_TEAMS_THAT_MAY_HAVE_JOBS).scalars().all()
+    found = set()
     for team_id in team_ids:
         snapshot = Snapshot(tx, teams.get(tx, team_id))
-        found |= {
-            job for machine, job in _of_team(snapshot) if _runner(snapshot, machine) == process
-        }
+        for job in _jobs_of(snapshot):
+            if _process_for(snapshot, job) == process:
+                found.add(job)
     return found, bool(team_ids)
 
 
-@dataclass(frozen=True)
-class TaskJob:
-    """A job on a task, with all that it needs to read."""
+def _process_for(snapshot: Snapshot, job: Job) -> ProcessId | None:
+    """Choose the process that is to do a job. Every process comes to the same answer.
 
-    hub: Hub
-    job: Job
-    team: Team
-    task: Task
-    output: str | None
-    checks: list[Stored]
-    submission: Submission
-    holder: Member
-    reviewer: Member
-    branch: Branch | None
-
-    async def conclude(self, step: Callable[[Snapshot, Task], None]) -> bool:
-        """Save the submission and take a step, unless the task has moved on meanwhile."""
-
-        def write(tx: Transaction) -> bool:
-            team = teams.get(tx, self.team.id)
-            task = tasks.get(tx, team, self.task.id)
-            if (task.stage, submissions.get(tx, task).attempt) != (self.job.kind, self.job.attempt):
-                return False
-            submissions.save(tx, self.submission)
-            step(Snapshot(tx, team), task)
-            return True
-
-        return await self.hub.store.write(write)
-
-
-def load(tx: Transaction, hub: Hub, job: Job) -> TaskJob | None:
-    """None if the task has moved on."""
-    snapshot = Snapshot(tx, teams.get(tx, job.team))
-    task = tasks.get(tx, snapshot.team, job.subject)
-    if task.stage != job.kind:
-        return None
-    return TaskJob(
-        hub,
-        job,
-        snapshot.team,
-        task,
-        tasks.texts(tx, task).output,
-        checks_of(snapshot, task),
-        submissions.get(tx, task),
-        snapshot.members[task.assignee],
-        snapshot.reviewer_of(task),
-        snapshot.branch,
+    A team with no captain has its own, for as long as that lives. Otherwise it is the oldest dsh on
+    the job's machine, so that the work goes on after a restart with no chat open. A dsh with the
+    captain's home is preferred. If there is no dsh, the server of a captain that is a peer does it.
+    """
+    own = snapshot.scheduling_process
+    if snapshot.captain is None and (own or not snapshot.team.ended_at):
+        return own
+    captain = snapshot.captains_session
+    captains_home = captain.home if captain else None
+    here = [each for each in processes.alive(snapshot.tx) if each.machine == job.machine]
+    able = [each for each in here if each.home or each.id == own]
+    able.sort(
+        key=lambda each: (each.home is None, each.home != captains_home, each.born or 0, each.id)
     )
+    return able[0].id if able else None
+
+
+def _jobs_of(snapshot: Snapshot) -> Iterator[Job]:
+    team, branch = snapshot.team, snapshot.branch
+    if team.ended_at:
+        if branch and not snapshot.stops:
+            yield Job(team.id, "end", "end", machine=branch.machine, lane=_QUEUE_LANE)
+        return
+    for task in snapshot.taken:
+        lane = _lane_of(snapshot, task)
+        if task.stage and lane and not snapshot.halt_on(task):
+            submission = submissions.of_staged(snapshot.tx, task)
+            yield Job(
+                team.id,
+                task.stage,
+                task.id,
+                submission.attempt,
+                submission.machine,
+                lane,
+                task.changed_at,
+            )
+    for member in snapshot.members.values():
+        if not (branch and snapshot.needs_copy(member)):
+            continue
+        if not snapshot.is_stopping(member) and not snapshot.halt_on():
+            lane = f"work {member.key}"
+            yield Job(team.id, "copy", member.key, machine=branch.machine, lane=lane)
+
+
+def _lane_of(snapshot: Snapshot, task: Task) -> str | None:
+    """Return the lane of the job that a task needs now, or None if it needs none."""
+    if task.stage == "checking":
+        return f"work {task.assignee}" if snapshot.branch else task.id
+    if task.stage == "merging":
+        return _QUEUE_LANE
+    if task.stage == "in-review" and not task.review_message:
+        reviewer = snapshot.reviewer_of(task)
+        # A reviewer is asked about one task at a time.
+        if reviewer and snapshot.reviews_of(reviewer)[0] is task:
+            return f"review {reviewer.key}"
+    return None

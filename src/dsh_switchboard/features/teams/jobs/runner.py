@@ -2,15 +2,21 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Awaitable, Callable
 
 import anyio
 
 from dsh_switchboard.core.errors import SwitchboardError
 from dsh_switchboard.features.teams import records as teams
-from dsh_switchboard.features.teams.jobs import checking, closing, copies, merging
-from dsh_switchboard.features.teams.jobs import due as jobs
-from dsh_switchboard.features.teams.jobs.due import Job, TaskJob
+from dsh_switchboard.features.teams.jobs import (
+    checking,
+    closing,
+    due,
+    merging,
+    preparing,
+    reviewing,
+    task_job,
+)
+from dsh_switchboard.features.teams.jobs.due import Job
 from dsh_switchboard.services.hub import Hub
 
 logger = logging.getLogger(__name__)
@@ -19,26 +25,29 @@ FIRST_RETRY_SECONDS = 1.0
 _LONGEST_RETRY_SECONDS = 300
 # Another process can die, and leave its jobs to this one, with no change in the store.
 _RECHECK_SECONDS = 5
+# This pause lets a burst of changes pass before the store is read again.
 _CALM_SECONDS = 0.01
-_STAGES: dict[str, Callable[[TaskJob], Awaitable[None]]] = {
+_JOB_ENDED = "jobs"
+_JOB_OF_STAGE = {
     "checking": checking.check,
-    "in-review": checking.ask_for_review,
-    "merging": merging.land,
+    "in-review": reviewing.ask_for_review,
+    "merging": merging.merge,
 }
 
 
 async def _do(hub: Hub, job: Job) -> None:
+    if job.kind in ("merging", "end"):
+        await merging.settle_reservation(hub, job.team)
     if job.kind == "copy":
-        await copies.prepare(hub, job.team, job.subject)
+        await preparing.prepare_copy(hub, job.team, job.subject)
     elif job.kind == "end":
-        await merging.settle_landing(hub, job.team)
         await closing.remove_copies(hub, job.team)
-    elif loaded := await hub.store.read(jobs.load, hub, job):
-        await _STAGES[job.kind](loaded)
+    elif loaded := await hub.store.read(task_job.load, hub, job):
+        await _JOB_OF_STAGE[job.kind](loaded)
 
 
-async def _persist(hub: Hub, job: Job, lane: anyio.Lock) -> None:
-    """Try a job for as long as it is due. Meanwhile the status says what is wrong.
+async def _try_until_done(hub: Hub, job: Job, lane: anyio.Lock) -> None:
+    """Try a job until it succeeds or is cancelled. Meanwhile the team's status gives the error.
 
     The lane is free between the tries, so a lasting error holds up none of the jobs behind it.
     """
@@ -58,25 +67,26 @@ async def _persist(hub: Hub, job: Job, lane: anyio.Lock) -> None:
 
 
 async def run(hub: Hub) -> None:
+    """Run this process's jobs for as long as the process lives."""
     running: dict[Job, anyio.CancelScope] = {}
     lanes: defaultdict[tuple[str, str], anyio.Lock] = defaultdict(anyio.Lock)
 
     async def carry_out(job: Job) -> None:
         with running[job]:
-            await _persist(hub, job, lanes[job.team, job.lane])
+            await _try_until_done(hub, job, lanes[job.team, job.lane])
         await hub.store.write(teams.note_trouble, job.team, job.subject, None)
         del running[job]
-        hub.store.feed.publish(["jobs"])
+        hub.store.feed.publish([_JOB_ENDED])
 
-    with hub.store.feed.subscribe("team:", "pauses", "jobs") as changes:
+    with hub.store.feed.subscribe("team:", "pauses", _JOB_ENDED) as changes:
         async with anyio.create_task_group() as tasks:
             while True:
-                known = set(running)
-                due, has_work = await hub.store.read(jobs.due, hub.process.id)
-                for job in running.keys() - due:
+                ran_before = set(running)
+                due_now, has_work = await hub.store.read(due.for_process, hub.process.id)
+                for job in running.keys() - due_now:
                     running[job].cancel()
-                # A job that ended during the read may still have looked due to it.
-                for job in sorted(due - known, key=lambda job: job.due_since):
+                # A job that ended during the read may still look due, and must not start again.
+                for job in sorted(due_now - ran_before, key=lambda job: job.due_since):
                     running[job] = anyio.CancelScope()
                     tasks.start_soon(carry_out, job)
                 if not running:

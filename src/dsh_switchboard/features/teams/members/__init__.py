@@ -1,12 +1,11 @@
-"""Members: their records and transitions, and starting and stopping their sessions."""
+"""The records of who is in a team, who used to be, and who must stop working."""
 
 from dsh_switchboard.features.teams.members.records import (
     CAPTAIN,
+    LEFT_TO_SCHEDULER,
     LIMIT,
-    ORPHANED,
     Member,
-    free_ports,
-    is_any_held_by,
+    concerns_process,
     led_by,
     named,
     of_session,
@@ -17,11 +16,10 @@ from dsh_switchboard.features.teams.members.records import (
 
 __all__ = [
     "CAPTAIN",
+    "LEFT_TO_SCHEDULER",
     "LIMIT",
-    "ORPHANED",
     "Member",
-    "free_ports",
-    "is_any_held_by",
+    "concerns_process",
     "led_by",
     "named",
     "of_session",

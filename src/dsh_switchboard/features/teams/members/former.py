@@ -1,4 +1,8 @@
-"""Sessions whose history says that they are in a team, and which are not."""
+"""Sessions that are in no team, though their own conversation says that they are.
+
+Such a session was removed, has handed its team over, or is a fork of a captain. It is recorded so
+that it can be told what happened when it next calls a team's tool.
+"""
 
 from typing import Literal
 
@@ -28,10 +32,11 @@ def find(tx: Transaction, session_id: SessionId) -> tuple[Team, Why] | None:
 
 
 def refusal(tx: Transaction, session_id: SessionId) -> Refusal:
-    """What a session that is in no team is told when it acts as if it were."""
-    team, why = find(tx, session_id) or (None, None)
-    if team is None or team.ended_at:
+    """Return the refusal for a session that is in no team, and acts as if it were."""
+    found = find(tx, session_id)
+    if found is None or found[0].ended_at:
         return Refusal("no-team", "You are in no team. team_create starts one.")
+    team, why = found
     if why == "removed":
         return Refusal("no-team", f"You are no longer in the team {team.label}.")
     if why == "handed-over":

@@ -1,8 +1,9 @@
-"""Reading the members table."""
+"""What a member of a team is, and the ways of finding one. `transitions` changes them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
-from typing import Any, Literal
+from typing import Any, Literal, Protocol, TypeVar
 
 from sqlalchemy import bindparam, select, union_all
 
@@ -13,113 +14,145 @@ from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.actors import Actor
 from dsh_switchboard.features.teams.members import former
 from dsh_switchboard.features.teams.records import Team
-from dsh_switchboard.services.workspaces.commands import MEMBERS_PORTS
+from dsh_switchboard.host.agents import Rights
 from dsh_switchboard.store import Transaction
+from dsh_switchboard.store.tables import teams as tables
 from dsh_switchboard.store.tables.sessions import sessions
 from dsh_switchboard.store.tables.teams import members, team_stops
 
 CAPTAIN = "captain"
+"""The key, name and role under which a team's captain is listed among its members."""
 LIMIT = 16
-ORPHANED = ProcessId("nobody")
-"""Marks a reservation that the call which made it will not finish."""
+"""The most members that a team may have, besides its captain."""
+LEFT_TO_SCHEDULER = ProcessId("nobody")
+"""The value of `Member.reserved_by` when no call is starting the member, so the scheduler must."""
 
 _OF_TEAM = select(members).where(members.c.team == bindparam("id")).order_by(members.c.place)
 _OF_SESSION = select(members).where(members.c.session == bindparam("id"), members.c.serving)
-_INVOLVED = union_all(
+_SESSIONS_INVOLVED = union_all(
     select(members.c.session).where(members.c.team == bindparam("id")),
     select(team_stops.c.session).where(team_stops.c.team == bindparam("id")),
 )
-_HELD_BY = (
-    select(sessions.c.id)
-    .where(sessions.c.id.in_(_INVOLVED), sessions.c.holder == bindparam("process"))
-    .limit(1)
-)
+_LINKS_TO_PROCESS = union_all(
+    select(sessions.c.id).where(
+        sessions.c.id.in_(_SESSIONS_INVOLVED), sessions.c.holder == bindparam("process")
+    ),
+    select(tables.teams.c.id).where(
+        tables.teams.c.id == bindparam("id"), tables.teams.c.process == bindparam("process")
+    ),
+).limit(1)
 
 
 @dataclass(kw_only=True)
 class Member:
+    """A session's place in a team. The captain has one too."""
+
     team: str
     key: str
+    """The name in lower case, by which tasks and other records refer to the member."""
     name: str
     session: SessionId
     kind: Literal["captain", "spawned", "enlisted"]
     role: str
     prompt: str = ""
+    """The standing instructions that the member was given when it joined."""
     created_at: int
     place: int = 0
+    """The member's number in the order of joining. The captain's is 0."""
     serving: bool = True
+    """Whether the team is still live. An ended team keeps its members' rows."""
+
+    # These say how Switchboard starts a spawned member.
     reserved_by: ProcessId | None = None
-    """Set until it has been spawned."""
-    rights: dict[str, Any] | None = None
-    """Set once the person has allowed whatever needed it."""
+    """The process that is to start the member's session. It is None once that has started."""
+    rights: Rights | None = None
+    """The member's model, preset and sandbox. They are None until any approval has been given."""
+    parent: SessionId | None = None
+    """The session whose subagent it is: the captain, or a former one. A top-level one has none."""
+    history_of: SessionId | None = None
+    """The session that it had under a former captain, whose conversation it carries on."""
+
+    # These describe the member's present turn, or else its last.
     turn: str | None = None
-    """`open` during a turn, then the turn's outcome."""
+    """`open` during a turn, and afterwards the outcome that `TurnEnded` gave."""
     turn_at: int = 0
+    """The time at which `turn` last changed."""
     turn_host: ProcessId | None = None
+    """The process in which the turn ran. If the member is now in another, dsh has restarted."""
     error: str | None = None
+    job: str | None = None
+    """The labels of the background jobs that were running when the turn ended."""
     last_words: str | None = None
+    """The text with which the member last ended a turn."""
     last_words_at: int | None = None
     last_words_task: int | None = None
-    cycle: str | None = None
-    """The circle that its last wait would have closed."""
-    offer: int | None = None
+    failures: int = 0
+    """The number of turns in a row that the model provider has failed."""
+    retry_at: int | None = None
+    """The time at which a turn that the provider failed is to be tried again."""
     summons: MessageId | None = None
-    """Our last message that should have started a turn."""
+    """The last mail that Switchboard sent in order to start a turn."""
     told: str | None = None
+    """The `Cause.key` of the member's last stall that was reported, so that it is reported once."""
+
+    # These describe a call of `team_wait` that the member is in.
     wait_host: ProcessId | None = None
+    """The process that serves the call. It is None while the member is not waiting."""
     wait_until: int = 0
     wait_member: str | None = None
     wait_task: int | None = None
-    parent: SessionId | None = None
-    """The session whose subagent it is: the captain, or a former one."""
-    history_of: SessionId | None = None
-    """The session that it had under a former captain."""
-    job: str | None = None
-    """The background jobs that were running when its turn ended."""
-    failures: int = 0
-    """How many of its turns in a row the provider has failed."""
-    retry_at: int | None = None
-    ports: int | None = None
-    """In an isolated team, the first of the ports that are its own."""
-    copy_at: str | None = None
-    """The commit at which its copy stands, ready for a task. None once it has been given one."""
-    wants_copy: bool = False
-    """A task waits for its copy to be made ready."""
+    cycle: str | None = None
+    """The names of members who wait for each other, if the call was refused as a deadlock."""
+
+    @property
+    def is_captain(self) -> bool:
+        return self.kind == "captain"
+
+    @property
+    def has_driver(self) -> bool:
+        """Whether Switchboard starts the member, and so can also confine, interrupt and stop it."""
+        return self.kind == "spawned"
+
+    @property
+    def is_guest(self) -> bool:
+        """Whether the member is a session of the person's own, which can only be sent mail."""
+        return self.kind == "enlisted"
 
     @property
     def actor(self) -> Actor:
-        kind: Literal["captain", "member"] = "captain" if self.kind == "captain" else "member"
-        return Actor(kind, self.name, self.session, self.key)
+        return Actor("captain" if self.is_captain else "member", self.name, self.session, self.key)
+
+
+def _member(row: Mapping[Any, Any]) -> Member:
+    rights = Rights.model_validate(row["rights"]) if row["rights"] else None
+    return Member(**{**row, "rights": rights})
 
 
 def of_team(tx: Transaction, team: Team) -> dict[str, Member]:
-    """By key, the captain first."""
+    """Return a team's members by key, in the order of joining, which puts a captain first."""
     rows = tx.execute(_OF_TEAM, {"id": team.id}).mappings()
-    return {row["key"]: Member(**row) for row in rows}
+    return {row["key"]: _member(row) for row in rows}
 
 
 def of_session(tx: Transaction, session_id: SessionId) -> Member | None:
+    """Return a session's place in a live team, if it has one."""
     row = tx.execute(_OF_SESSION, {"id": session_id}).mappings().first()
-    return Member(**row) if row else None
+    return _member(row) if row else None
 
 
 def teams_by_session(tx: Transaction) -> dict[str, str]:
+    """Return the team's id for each session that is in a live team."""
     rows = tx.execute(select(members.c.session, members.c.team).where(members.c.serving))
     return {row.session: row.team for row in rows}
 
 
-def free_ports(tx: Transaction) -> int | None:
-    """The first of a range that no member of any team has."""
-    taken = set(tx.execute(select(members.c.ports).where(members.c.serving)).scalars())
-    return next((first for first in MEMBERS_PORTS if first not in taken), None)
-
-
-def is_any_held_by(tx: Transaction, team_id: str, process: ProcessId) -> bool:
-    """Whether the process holds the team's captain, a member, or a session that must stop."""
-    return tx.execute(_HELD_BY, {"id": team_id, "process": process}).first() is not None
+def concerns_process(tx: Transaction, team_id: str, process: ProcessId) -> bool:
+    """Return whether a process schedules a team, or has loaded a session that is or was in it."""
+    return tx.execute(_LINKS_TO_PROCESS, {"id": team_id, "process": process}).first() is not None
 
 
 def require(tx: Transaction, session_id: SessionId) -> tuple[Team, Member]:
+    """Return a session's team and its place there, or refuse if it is in none."""
     member = of_session(tx, session_id)
     if member is None:
         raise former.refusal(tx, session_id)
@@ -127,20 +160,39 @@ def require(tx: Transaction, session_id: SessionId) -> tuple[Team, Member]:
 
 
 def led_by(tx: Transaction, session_id: SessionId) -> tuple[Team, Member]:
+    """Return the team that a session is the captain of, and its place there, or refuse."""
     team, member = require(tx, session_id)
-    if member.kind != "captain":
+    if not member.is_captain:
         raise Refusal("not-captain", "Only the captain can do that. Ask it.")
     return team, member
 
 
-def named(among: dict[str, Member], name: str) -> Member:
-    """By member id or session id. Never by a near miss, which is only suggested."""
+class Named(Protocol):
+    """What `named` needs to know of a member, or of one that has yet to join."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def role(self) -> str: ...
+
+    @property
+    def session(self) -> str | None: ...
+
+
+N = TypeVar("N", bound=Named)
+
+
+def named(among: Mapping[str, N], name: str) -> N:
+    """Find a member by its id or its session's id. A near miss is suggested, but never taken."""
     wanted = fold(name)
-    for member in among.values():
-        if wanted in (member.key, member.session):
+    for key, member in among.items():
+        if wanted in (key, member.session):
             return member
+    if not among:
+        raise Refusal("unknown-member", "The team has no members.", allowed=[])
     by_role = [key for key, member in among.items() if fold(member.role) == wanted]
-    nearest = (by_role or get_close_matches(wanted[:100], among, n=1, cutoff=0))[0]
+    nearest = by_role[0] if by_role else get_close_matches(wanted[:100], among, n=1, cutoff=0)[0]
     guess = f"Did you mean {among[nearest].name}? " if by_role or nearest != CAPTAIN else ""
     ids = [member.name for member in among.values()]
     raise Refusal(

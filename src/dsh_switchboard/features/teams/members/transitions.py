@@ -1,23 +1,28 @@
 """Each way in which a member changes. Nothing else writes the members table."""
 
-from typing import Any
-
 from sqlalchemy import ColumnElement
 
 from dsh_switchboard.core.ids import MessageId, ProcessId, SessionId
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.members import former
-from dsh_switchboard.features.teams.members.records import CAPTAIN, ORPHANED, Member, of_team
+from dsh_switchboard.features.teams.members.records import (
+    CAPTAIN,
+    LEFT_TO_SCHEDULER,
+    Member,
+    of_team,
+)
 from dsh_switchboard.features.teams.records import Team
-from dsh_switchboard.features.teams.tasks import billing
+from dsh_switchboard.host.agents import Rights
 from dsh_switchboard.host.sessions import TurnEnded
 from dsh_switchboard.services.money import accounts, caps
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.teams import members
 
+_LAST_WORDS_KEPT = 2000
+
 
 def _row_of(member: Member) -> tuple[ColumnElement[bool], ...]:
-    """With the session, so that a late write never reaches another member of the same id."""
+    """Select a member's row. The session is part of it, since a later member may reuse the key."""
     return (
         members.c.team == member.team,
         members.c.key == member.key,
@@ -35,20 +40,19 @@ def _announce_membership(tx: Transaction, team_id: str) -> None:
     tx.notify(teams.TOPIC, teams.topic_of(team_id))
 
 
-def found(tx: Transaction, team: Team) -> Member:
-    """Store a new team, and return its captain."""
+def create_team(tx: Transaction, team: Team) -> None:
+    """Store a new team, with its captain as the first member if it has one."""
     teams.create(tx, team)
-    captain = _captain_of(team, team.created_at)
-    join(tx, captain)
-    return captain
+    if team.captain:
+        join(tx, _new_captain(team, team.captain, team.created_at))
 
 
-def _captain_of(team: Team, since: int) -> Member:
+def _new_captain(team: Team, session_id: SessionId, since: int) -> Member:
     return Member(
         team=team.id,
         key=CAPTAIN,
         name=CAPTAIN,
-        session=team.captain,
+        session=session_id,
         kind="captain",
         role=CAPTAIN,
         created_at=since,
@@ -57,18 +61,18 @@ def _captain_of(team: Team, since: int) -> Member:
 
 
 def join(tx: Transaction, member: Member) -> None:
-    tx.execute(members.insert(), vars(member))
+    rights = member.rights.model_dump() if member.rights else None
+    tx.execute(members.insert(), vars(member) | {"rights": rights})
     former.forget(tx, member.session)
     if member.serving:
-        in_budget = member.kind != "captain"
+        in_budget = not member.is_captain
         accounts.open(tx, member.session, team=member.team, member=member.key, in_budget=in_budget)
-        billing.update(tx, member.team, member.key)
     _announce_membership(tx, member.team)
 
 
 def _close_account(tx: Transaction, member: Member) -> None:
-    """A spawned member's last request may end after it has left, and is still the team's."""
-    accounts.close(tx, member.session, still_billed=member.kind == "spawned")
+    # A spawned member's last request may end after it has left, and is still the team's.
+    accounts.close(tx, member.session, still_billed=member.has_driver)
 
 
 def remove(tx: Transaction, member: Member) -> None:
@@ -78,6 +82,7 @@ def remove(tx: Transaction, member: Member) -> None:
 
 
 def disband(tx: Transaction, team: Team) -> None:
+    """Free the sessions of a team that ends, and keep their rows for its history."""
     for member in of_team(tx, team).values():
         if member.serving:
             _close_account(tx, member)
@@ -85,46 +90,61 @@ def disband(tx: Transaction, team: Team) -> None:
     _announce_membership(tx, team.id)
 
 
-def pass_captaincy(tx: Transaction, team: Team, captain: Member, session_id: SessionId) -> None:
-    """The role keeps its tasks. All that was about the old session goes."""
+def pass_captaincy(tx: Transaction, team: Team, session_id: SessionId) -> None:
+    """Make another session the captain. It keeps the captain's tasks, but nothing of its turns."""
+    if before := of_team(tx, team).get(CAPTAIN):
+        former.add(tx, team, before.session, "handed-over")
+        remove(tx, before)
     teams.set_captain(tx, team, session_id)
-    former.add(tx, team, captain.session, "handed-over")
-    remove(tx, captain)
-    join(tx, _captain_of(team, tx.now))
+    join(tx, _new_captain(team, session_id, tx.now))
+
+
+def grant_rights(tx: Transaction, member: Member, rights: Rights) -> None:
+    _save(tx, member, rights=rights.model_dump())
+    member.rights = rights
+
+
+def leave_start_to_scheduler(tx: Transaction, member: Member) -> None:
+    _save(tx, member, reserved_by=LEFT_TO_SCHEDULER)
 
 
 def leave_session(tx: Transaction, member: Member) -> None:
-    """Reserve it again, to be spawned with the history that it has now."""
-    _save(tx, member, history_of=member.session, reserved_by=ORPHANED, job=None, wait_host=None)
-
-
-def allow(tx: Transaction, member: Member, rights: dict[str, Any]) -> None:
-    _save(tx, member, rights=rights)
-
-
-def orphan(tx: Transaction, member: Member) -> None:
-    """Leave its start to the scheduler."""
-    _save(tx, member, reserved_by=ORPHANED)
+    """Have the scheduler start the member again, with the conversation that it has now."""
+    _save(
+        tx,
+        member,
+        history_of=member.session,
+        reserved_by=LEFT_TO_SCHEDULER,
+        job=None,
+        wait_host=None,
+    )
 
 
 def renew_session(tx: Transaction, member: Member, session_id: SessionId) -> None:
+    """Give a member that has yet to be started a new session id, with the old one's account."""
     accounts.move(tx, member.session, session_id)
     caps.follow_member(tx, member.session, session_id)
     _save(tx, member, session=session_id)
     _announce_membership(tx, member.team)
 
 
-def mark_started(tx: Transaction, member: Member, parent: SessionId) -> None:
+def mark_started(tx: Transaction, member: Member, parent: SessionId | None) -> None:
     _save(tx, member, reserved_by=None, parent=parent)
 
 
 def mark_cut_off(tx: Transaction, member: Member) -> None:
-    """Have the scheduler tell it to carry on."""
+    """Record that the member's turn never finished, so that the scheduler tells it to carry on."""
     _save(tx, member, turn="open")
 
 
 def mark_free(tx: Transaction, member: Member) -> None:
+    """Record that an interrupted member has nothing left to carry on with."""
     _save(tx, member, turn="completed", failures=0, retry_at=None)
+
+
+def mark_restarted(tx: Transaction, member: Member, process: ProcessId | None) -> None:
+    """Record that the member has been told to carry on, so that it is not told a second time."""
+    _save(tx, member, turn=None, turn_at=tx.now, turn_host=process)
 
 
 def begin_turn(tx: Transaction, member: Member, process: ProcessId) -> None:
@@ -145,43 +165,16 @@ def end_turn(tx: Transaction, member: Member, process: ProcessId, event: TurnEnd
 
 
 def note_last_words(tx: Transaction, member: Member, words: str, task: int | None) -> None:
-    _save(tx, member, last_words=words[:2000], last_words_at=tx.now, last_words_task=task)
+    kept = words[:_LAST_WORDS_KEPT]
+    _save(tx, member, last_words=kept, last_words_at=tx.now, last_words_task=task)
 
 
 def note_failures(tx: Transaction, member: Member, failures: int, retry_at: int | None) -> None:
     _save(tx, member, failures=failures, retry_at=retry_at)
 
 
-def mark_restarted(tx: Transaction, member: Member, process: ProcessId | None) -> None:
-    """Only a turn that opens, and is cut off again, calls for another restart."""
-    _save(tx, member, turn=None, turn_at=tx.now, turn_host=process)
-
-
-def summon(tx: Transaction, member: Member, message_id: MessageId | None) -> None:
+def note_summons(tx: Transaction, member: Member, message_id: MessageId | None) -> None:
     _save(tx, member, summons=message_id, cycle=None)
-
-
-def offer(tx: Transaction, member: Member, task_number: int) -> None:
-    _save(tx, member, offer=task_number)
-    billing.update(tx, member.team, member.key)
-
-
-def close_offer(tx: Transaction, member: Member) -> None:
-    _save(tx, member, offer=None)
-    billing.update(tx, member.team, member.key)
-
-
-def want_copy(tx: Transaction, member: Member) -> None:
-    if not member.wants_copy:
-        _save(tx, member, wants_copy=True)
-
-
-def mark_copy_ready(tx: Transaction, member: Member, commit: str) -> None:
-    _save(tx, member, copy_at=commit, wants_copy=False)
-
-
-def mark_copy_in_use(tx: Transaction, member: Member) -> None:
-    _save(tx, member, copy_at=None, wants_copy=False)
 
 
 def begin_wait(
@@ -204,12 +197,12 @@ def note_cycle(tx: Transaction, member: Member, cycle: str | None) -> None:
     _save(tx, member, cycle=cycle)
 
 
-def note_stall(tx: Transaction, member: Member, key: str) -> None:
+def note_stall_reported(tx: Transaction, member: Member, key: str) -> None:
     _save(tx, member, told=key)
 
 
 def forget_calls(tx: Transaction, process: ProcessId) -> None:
-    """The sidecar is new, so the waits and spawns of the last one are over."""
+    """End the waits and starts that a process's last sidecar was serving when it died."""
     tx.execute(members.update().where(members.c.wait_host == process).values(wait_host=None))
     reserved = members.c.reserved_by == process
-    tx.execute(members.update().where(reserved).values(reserved_by=ORPHANED))
+    tx.execute(members.update().where(reserved).values(reserved_by=LEFT_TO_SCHEDULER))

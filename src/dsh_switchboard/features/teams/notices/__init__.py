@@ -1,1 +1,1 @@
-"""What members and captains are told, and when."""
+"""All that Switchboard writes to a team's sessions, in one module for each kind of reader."""

@@ -1,6 +1,6 @@
-"""Keeps the host and the teams in step: it follows members' turns, and pushes what the shim needs.
+"""Keeps dsh and the teams in step: it records members' turns, and gives the shim what it needs.
 
-Pushing it ahead of time means that no model step waits on Python.
+The shim gets that ahead of time, so that no step of a model has to wait for Python.
 """
 
 from collections.abc import Awaitable, Callable
@@ -10,11 +10,11 @@ from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.features.teams import branches, members
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
-from dsh_switchboard.features.teams.members import former, stops
+from dsh_switchboard.features.teams.members import Member, former, stops
 from dsh_switchboard.features.teams.members import transitions as member_transitions
-from dsh_switchboard.features.teams.notices import wording
+from dsh_switchboard.features.teams.notices import briefs
 from dsh_switchboard.features.teams.scheduler import outages
-from dsh_switchboard.features.teams.tasks import history
+from dsh_switchboard.features.teams.tasks import attempts, copies, history
 from dsh_switchboard.host.sessions import (
     HostStarted,
     RunningChanged,
@@ -34,61 +34,72 @@ def _watched(tx: Transaction, team_id: str) -> Watched:
     snapshot = Snapshot(tx, teams.get(tx, team_id))
     return Watched(
         team=team_id,
-        quiet=[member.session for member in snapshot.workers if member.kind == "spawned"],
-        briefs={} if snapshot.team.ended_at else wording.briefs(snapshot),
+        quiet=[member.session for member in snapshot.workers if member.parent],
+        briefs={} if snapshot.team.ended_at else briefs.after_compaction(snapshot),
     )
 
 
-def _copies_of_guests(tx: Transaction, team_id: str) -> dict[SessionId, str] | None:
-    """Return the folder that the captain and each enlisted session may write, if there are any.
+def _folders_of_unconfined(tx: Transaction, team_id: str) -> dict[SessionId, str] | None:
+    """Return the folder of the captain's and each guest's copy, if the team has copies here.
 
-    Their sandboxes are their own workspaces, and the team's copies lie outside those.
+    Their sandboxes are their own workspaces, so each needs leave to write that folder as well.
     """
-    branch, team = branches.of(tx, team_id), teams.get(tx, team_id)
+    branch = branches.of(tx, team_id)
     if branch is None or branch.machine != tx.machine:
         return None
-    everyone = members.of_team(tx, team).values()
-    guests = (each for each in everyone if each.serving and each.kind != "spawned")
-    return {each.session: str(branch.path_of(each).parent) for each in guests}
+    return {
+        member.session: str(copies.path_of(branch, member).parent)
+        for member in members.of_team(tx, teams.get(tx, team_id)).values()
+        if member.serving and not member.has_driver
+    }
 
 
 async def push(hub: Hub, team_id: str) -> None:
-    if hub.process.home is not None:
-        async with hub.pushing:
-            await hub.host.teams.watch(await hub.store.read(_watched, team_id))
-            if (roots := await hub.store.read(_copies_of_guests, team_id)) is not None:
-                await hub.host.agents.allow_writing(team_id, roots)
+    """Tell this process's dsh, if it has one, how a team stands now."""
+    if hub.process.home is None:
+        return
+    async with hub.pushing:
+        await hub.host.teams.watch(await hub.store.read(_watched, team_id))
+        folders = await hub.store.read(_folders_of_unconfined, team_id)
+        if folders is not None:
+            await hub.host.agents.allow_writing(team_id, folders)
 
 
-async def _running(hub: Hub, event: RunningChanged) -> None:
+async def _on_running_changed(hub: Hub, event: RunningChanged) -> None:
     if event.running and (member := await hub.store.read(members.of_session, event.session_id)):
         await hub.store.write(member_transitions.begin_turn, member, hub.process.id)
 
 
-async def _ended(hub: Hub, event: TurnEnded) -> None:
+async def _on_turn_ended(hub: Hub, event: TurnEnded) -> None:
     def note(tx: Transaction) -> None:
-        if member := members.of_session(tx, event.session_id):
-            if event.last_words:
-                task = history.last_task_of(
-                    tx, member.team, member.name, member.key, member.turn_at
-                )
-                member_transitions.note_last_words(
-                    tx, member, event.last_words, task or member.offer
-                )
-            member_transitions.end_turn(tx, member, hub.process.id, event)
-            outages.note_turn(tx, member, event)
+        member = members.of_session(tx, event.session_id)
+        if member is None:
+            return
+        if event.last_words:
+            task = _task_of_turn(tx, member)
+            member_transitions.note_last_words(tx, member, event.last_words, task)
+        member_transitions.end_turn(tx, member, hub.process.id, event)
+        outages.note_turn(tx, member, event)
 
+    # Most sessions are in no team, and a read is cheaper than a write.
     if await hub.store.read(members.of_session, event.session_id):
         await hub.store.write(note)
 
 
-async def _started(hub: Hub, event: HostStarted) -> None:
+def _task_of_turn(tx: Transaction, member: Member) -> int | None:
+    """Return the number of the task that a member's present turn was about, if any."""
+    if task := history.last_task_of(tx, member.team, member.name, member.key, member.turn_at):
+        return task
+    offer = attempts.offers(tx, member.team).get(member.key)
+    return offer.task if offer else None
+
+
+async def _on_host_started(hub: Hub, event: HostStarted) -> None:
     def teams_here(tx: Transaction) -> set[str]:
-        everyone = members.teams_by_session(tx)
-        held = roster.held_by(tx, hub.process.id)
-        return {everyone[each.id] for each in held if each.id in everyone} | stops.teams_with_any(
-            tx
-        )
+        team_of = members.teams_by_session(tx)
+        loaded = roster.held_by(tx, hub.process.id)
+        with_members_here = {team_of[each.id] for each in loaded if each.id in team_of}
+        return with_members_here | stops.teams_with_any(tx)
 
     await hub.store.write(member_transitions.forget_calls, hub.process.id)
     for team_id in await hub.store.read(teams_here):
@@ -96,28 +107,31 @@ async def _started(hub: Hub, event: HostStarted) -> None:
         hub.store.feed.publish([teams.topic_of(team_id)])
 
 
-async def _loaded(hub: Hub, event: SessionLoaded) -> None:
+async def _on_session_loaded(hub: Hub, event: SessionLoaded) -> None:
     session = event.session
     if session.parent:
         return
-    # Before mail delivery hears of it, so that no resumed member's turn end wakes its captain.
     if member := await hub.store.read(members.of_session, session.id):
+        # This runs before mail resumes the captain's subagents. The shim must know them by then, or
+        # the end of their turns would wake the captain.
         await push(hub, member.team)
     elif session.forked_from:
         await hub.store.write(_tell_fork, session, session.forked_from)
 
 
 def _tell_fork(tx: Transaction, fork: SessionInfo, origin_id: SessionId) -> None:
+    """Tell a fork of a captain, once, that it does not lead the team that it remembers."""
     origin = members.of_session(tx, origin_id)
-    inherits_role = origin and origin.kind == "captain" and origin.created_at <= fork.created_at
-    if origin and inherits_role and not former.find(tx, fork.id):
+    if origin is None or not origin.is_captain or fork.created_at < origin.created_at:
+        return
+    if not former.find(tx, fork.id):
         former.add(tx, teams.get(tx, origin.team), fork.id, "forked")
         posting.notify(tx, fork.id, former.refusal(tx, fork.id).message, wakes=False)
 
 
 HANDLERS: dict[type[Event], Callable[[Hub, Any], Awaitable[object]]] = {
-    HostStarted: _started,
-    SessionLoaded: _loaded,
-    RunningChanged: _running,
-    TurnEnded: _ended,
+    HostStarted: _on_host_started,
+    SessionLoaded: _on_session_loaded,
+    RunningChanged: _on_running_changed,
+    TurnEnded: _on_turn_ended,
 }

@@ -1,4 +1,4 @@
-"""Gives a team a round whenever something about it changes, and leaves the other teams alone."""
+"""The scheduler's loop, which gives a team a round whenever something about that team changes."""
 
 import logging
 import math
@@ -10,8 +10,10 @@ from dsh_switchboard.core.clock import SECOND_MS
 from dsh_switchboard.core.errors import SwitchboardError
 from dsh_switchboard.features.teams import members
 from dsh_switchboard.features.teams import records as teams
-from dsh_switchboard.features.teams.dispatch import budget
-from dsh_switchboard.features.teams.members import stops
+from dsh_switchboard.features.teams.dispatch import (
+    budget,
+    stopping,
+)
 from dsh_switchboard.features.teams.scheduler import host_sync, rounds, starts
 from dsh_switchboard.services.approvals.approvals import REQUEST_LIFE_MS
 from dsh_switchboard.services.approvals.authorization import wait_for_answer
@@ -20,10 +22,12 @@ from dsh_switchboard.services.sessions import roster
 
 logger = logging.getLogger(__name__)
 
+# These are topics of the store's change feed, or the prefixes of topics that end in an id.
 _ABOUT_ONE_SESSION = ("activity:", "mail:")
 _ABOUT_ONE_TEAM = "team:"
-# A bare prefix is published when changes may have been missed.
+# The feed publishes a prefix with no id when it may have missed changes.
 _ABOUT_ALL_TEAMS = {"pauses", "caps", roster.ARCHIVE_TOPIC, _ABOUT_ONE_TEAM}
+# This pause lets a burst of changes pass before the next round.
 _CALM_SECONDS = 0.03
 _AFTER_FAILURE_SECONDS = 15
 
@@ -33,15 +37,16 @@ class _Scheduler:
         self._hub, self._dialogs = hub, dialogs
         self._teams_by_session: dict[str, str] = {}
         self._alarms: dict[str, float] = {}
-        """By team, the time of its next round if nothing changes."""
+        """The time of each team's next round if nothing changes, by the team's id."""
         self._shown: set[str] = set()
+        """The ids of the requests for more budget that the person has been shown."""
 
     @property
     def seconds_to_alarm(self) -> float:
         return min(self._alarms.values(), default=math.inf) - anyio.current_time()
 
     async def due(self, topics: set[str]) -> set[str]:
-        """The ids of the teams that these changes concern, or whose alarm has rung."""
+        """Return the ids of the teams that these topics concern, or whose next round is due."""
         if teams.TOPIC in topics:
             self._teams_by_session = await self._hub.store.read(members.teams_by_session)
         now = anyio.current_time()
@@ -57,10 +62,11 @@ class _Scheduler:
         return found
 
     async def serve(self, team_id: str) -> None:
+        """Give a team a round if it concerns this process, and plan its next."""
         hub = self._hub
         self._alarms.pop(team_id, None)
         await hub.events.caught_up()
-        if not await hub.store.read(members.is_any_held_by, team_id, hub.process.id):
+        if not await hub.store.read(members.concerns_process, team_id, hub.process.id):
             return
         try:
             seconds = await self._round(team_id)
@@ -74,28 +80,29 @@ class _Scheduler:
             self._alarms[team_id] = anyio.current_time() + seconds
 
     async def _round(self, team_id: str) -> float | None:
+        """Run a round and do what it leaves to do. Return the seconds until the next is due."""
         hub = self._hub
-        this = await hub.store.write(rounds.run, hub, team_id)
+        left_to_do = await hub.store.write(rounds.run, hub, team_id)
         await host_sync.push(hub, team_id)
-        if this.has_stops:
-            await stops.carry_out(hub, team_id)
-        for member in this.unstarted:
-            await starts.recover(hub, this.team, member)
-        if this.question and this.question.id not in self._shown:
-            self._shown.add(this.question.id)
+        if left_to_do.has_stops:
+            await stopping.carry_out(hub, team_id)
+        for member in left_to_do.unstarted:
+            await starts.finish_reservation(hub, left_to_do.team, member)
+        if left_to_do.question and left_to_do.question.id not in self._shown:
+            self._shown.add(left_to_do.question.id)
             seconds = REQUEST_LIFE_MS / SECOND_MS
-            self._dialogs.start_soon(wait_for_answer, hub, this.question, seconds)
-        return this.seconds
+            self._dialogs.start_soon(wait_for_answer, hub, left_to_do.question, seconds)
+        return left_to_do.seconds
 
 
 async def run(hub: Hub) -> None:
+    """Schedule this process's teams for as long as the process lives."""
     topics = {teams.TOPIC, "approvals", *_ABOUT_ALL_TEAMS}
     with hub.store.feed.subscribe(*topics, *_ABOUT_ONE_SESSION) as changed:
         async with anyio.create_task_group() as dialogs:
             scheduler = _Scheduler(hub, dialogs)
             while True:
-                allowed = await hub.store.read(budget.allowed) if "approvals" in topics else []
-                if allowed:
+                if "approvals" in topics and await hub.store.read(budget.has_answers):
                     await hub.store.write(budget.apply_answers)
                 due = await scheduler.due(topics)
                 for team_id in due:

@@ -1,4 +1,8 @@
-"""Retrying the turns that a provider fails, and treating all of them as one outage."""
+"""Retrying the turns that fail because the model provider is down.
+
+All of a team's failed turns count as one *outage*, which the captain is told of once. When any turn
+succeeds, the others are tried again at once.
+"""
 
 import re
 
@@ -6,12 +10,16 @@ from dsh_switchboard.core.clock import MINUTE_MS, SECOND_MS
 from dsh_switchboard.core.ids import SWITCHBOARD
 from dsh_switchboard.features.teams import members
 from dsh_switchboard.features.teams import records as teams
-from dsh_switchboard.features.teams.diagnosis.member_causes import condition
+from dsh_switchboard.features.teams.diagnosis import (
+    member_causes,
+)
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
-from dsh_switchboard.features.teams.dispatch import assignments
+from dsh_switchboard.features.teams.dispatch import (
+    summons,
+)
 from dsh_switchboard.features.teams.members import Member
 from dsh_switchboard.features.teams.members import transitions as member_transitions
-from dsh_switchboard.features.teams.notices import outbox, wording
+from dsh_switchboard.features.teams.notices import for_captains, for_members, outbox
 from dsh_switchboard.host.sessions import TurnEnded
 from dsh_switchboard.services import audit
 from dsh_switchboard.services.mail import posting
@@ -20,11 +28,11 @@ from dsh_switchboard.store import Transaction
 
 FIRST_RETRY_MS = 2 * SECOND_MS
 LONGEST_RETRY_MS = 10 * MINUTE_MS
-# With the waits above, this is about nine hours: a night.
+# The wait doubles between those two limits, so these retries last about nine hours, or a night.
 RETRIES = 60
 TELL_AFTER_MS = MINUTE_MS
 
-# dsh's codes for a failure that is the provider's or the network's, and not the request's.
+# dsh gives these codes to a failure of the provider or the network, and not of the request.
 _PASSING = (
     "RATE_LIMIT",
     "SERVER",
@@ -57,7 +65,7 @@ _PASSING_WORDS = re.compile(
 
 
 def may_pass(event: TurnEnded) -> bool:
-    """Whether the same request could succeed later, with nothing changed."""
+    """Return whether a failed turn could succeed later, with nothing changed."""
     if event.outcome != "error":
         return False
     code, text = event.error_code, event.error or ""
@@ -69,9 +77,10 @@ def may_pass(event: TurnEnded) -> bool:
 
 
 def note_turn(tx: Transaction, member: Member, event: TurnEnded) -> None:
+    """Plan a retry if a turn has failed for a passing reason, and otherwise clear its failures."""
     team = teams.get(tx, member.team)
-    # A captain's turn is the person's to repeat, unless it was the team that started it.
-    if may_pass(event) and (member.kind != "captain" or member.summons):
+    # A captain's turn is retried only if its team's news started it. Any other is the person's.
+    if may_pass(event) and (not member.is_captain or member.summons):
         wait = min(FIRST_RETRY_MS * 2 ** min(member.failures, RETRIES), LONGEST_RETRY_MS)
         retry_at = tx.now + wait if member.failures < RETRIES else None
         member_transitions.note_failures(tx, member, member.failures + 1, retry_at)
@@ -81,16 +90,16 @@ def note_turn(tx: Transaction, member: Member, event: TurnEnded) -> None:
         return
     if member.failures:
         member_transitions.note_failures(tx, member, 0, None)
-    if member.kind == "captain" and member.summons:
-        member_transitions.summon(tx, member, None)
+    if member.is_captain and member.summons:
+        member_transitions.note_summons(tx, member, None)
     if team.outage_since and event.outcome == "completed":
         for other in members.of_team(tx, team).values():
             if other.failures and other.turn == "error":
                 member_transitions.note_failures(tx, other, other.failures, tx.now)
 
 
-def review(snapshot: Snapshot) -> int | None:
-    """Retry the turns that are due. Returns when the next thing is."""
+def retry_those_due(snapshot: Snapshot) -> int | None:
+    """Retry the turns that are due, and return the time at which there is more to do."""
     tx, team, captain = snapshot.tx, snapshot.team, snapshot.captain
     if team.outage_since is None:
         return None
@@ -101,22 +110,23 @@ def review(snapshot: Snapshot) -> int | None:
     for member in failing:
         if member.retry_at and member.retry_at <= tx.now:
             _retry(snapshot, member)
-    tell_at, key = team.outage_since + TELL_AFTER_MS, f"outage:{team.outage_since}"
-    if tell_at <= tx.now and captain.told != key:
-        member_transitions.note_stall(tx, captain, key)
-        outbox.add(tx, team, wording.outage(failing[0].error or ""), urgent=True)
+    tell_at = team.outage_since + TELL_AFTER_MS
+    key = f"outage:{team.outage_since}"
+    if captain and tell_at <= tx.now and captain.told != key:
+        member_transitions.note_stall_reported(tx, captain, key)
+        outbox.add(tx, team, for_captains.outage(failing[0].error or ""), urgent=True)
     times = (tell_at, *(member.retry_at or 0 for member in failing))
     return min((at for at in times if at > tx.now), default=None)
 
 
 def _retry(snapshot: Snapshot, member: Member) -> None:
-    if condition(snapshot, member).code != "outage":
-        return  # It is held, offline or already under way.
+    if member_causes.of(snapshot, member).code != "outage":
+        return  # The member is held or offline, or its next turn is already under way.
     member_transitions.note_failures(snapshot.tx, member, member.failures, None)
-    text = wording.after_outage(snapshot, member)
-    if member.kind == "captain":
+    text = for_members.after_outage(snapshot, member)
+    if member.is_captain:
         tx, topic = snapshot.tx, snapshot.team.topic
         caps = turn_caps.of(tx, member.session)
         posting.notify(tx, member.session, text, wakes=True, tag=topic, caps=caps)
     else:
-        assignments.summon(snapshot, member, text)
+        summons.send(snapshot, member, text)

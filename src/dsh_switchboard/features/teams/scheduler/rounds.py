@@ -1,11 +1,11 @@
-"""One look at one team, in which the scheduler does all that is due."""
+"""A round: one look at one team, in which the scheduler does all that is due in the store."""
 
 from dataclasses import dataclass, field
 
 from dsh_switchboard.core.clock import SECOND_MS
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
-from dsh_switchboard.features.teams.dispatch import assignments, budget
+from dsh_switchboard.features.teams.dispatch import assignments, budget, stopping
 from dsh_switchboard.features.teams.members import Member, stops
 from dsh_switchboard.features.teams.members import transitions as member_transitions
 from dsh_switchboard.features.teams.notices import outbox
@@ -15,56 +15,67 @@ from dsh_switchboard.services.approvals.approvals import Approval
 from dsh_switchboard.services.hub import Hub
 from dsh_switchboard.store import Transaction
 
-# A process on another machine dies, and an offer to a peer lapses, with no change in the store.
+# A team with work gets a round this often, since some things happen with no change in the store:
+# a process on another machine dies, or an offer lapses.
 _RECHECK_MS = 15 * SECOND_MS
 _RETRY_HOST_MS = 3 * SECOND_MS
 
 
 @dataclass
 class Round:
-    """What is left to do outside the transaction."""
+    """What a round has left for its caller to do outside the transaction."""
 
     team: Team
-    seconds: float | None = None
-    """Until the team needs another round, even if nothing changes."""
     has_stops: bool = False
+    """Whether any session has yet to be stopped."""
     question: Approval | None = None
+    """A request to raise the budget, which is to be shown to the person in the captain's chat."""
     unstarted: list[Member] = field(default_factory=list)
+    """The reserved members that no call in this process is starting."""
+    seconds: float | None = None
+    """The time until the team needs another round, even if nothing changes."""
 
 
 def run(tx: Transaction, hub: Hub, team_id: str) -> Round:
     team = teams.get(tx, team_id)
-    stops.review(tx, team_id)
-    this, snapshot = Round(team), Snapshot(tx, team)
-    due: list[int | None] = []
-    if snapshot.has_no_captain:
+    stopping.finish_those_over(tx, team_id)
+    snapshot = Snapshot(tx, team)
+    left_to_do = Round(team)
+    due_times: list[int] = []
+    if snapshot.has_lost_captain:
         _note_turns_lost_with_the_captain(snapshot)
     elif team.ended_at is None:
-        due = _advance(snapshot, hub, this)
-    this.has_stops = bool(stops.of_team(tx, team_id))
-    if this.has_stops or this.unstarted:
-        due.append(tx.now + _RETRY_HOST_MS)
-    this.seconds = min(((at - tx.now) / SECOND_MS for at in due if at), default=None)
-    return this
+        due_times = _advance(snapshot, hub, left_to_do)
+    left_to_do.has_stops = bool(stops.of_team(tx, team_id))
+    if left_to_do.has_stops or left_to_do.unstarted:
+        due_times.append(tx.now + _RETRY_HOST_MS)
+    if due_times:
+        left_to_do.seconds = (min(due_times) - tx.now) / SECOND_MS
+    return left_to_do
 
 
-def _advance(snapshot: Snapshot, hub: Hub, this: Round) -> list[int | None]:
-    """Returns the times at which something else comes due."""
+def _advance(snapshot: Snapshot, hub: Hub, left_to_do: Round) -> list[int]:
+    """Do what is due in a live team, and return the times at which more will be."""
     tx, team, here = snapshot.tx, snapshot.team, hub.process.id
     question = budget.review(tx, team, hub.settings)
-    if snapshot.host_of(snapshot.captain) == here:
+    if snapshot.scheduling_process == here:
         starts.move_to_new_captain(snapshot)
-        this.question = question
-        this.unstarted = [m for m in snapshot.workers if m.reserved_by not in (None, here)]
-    next_retry = outages.review(snapshot)
-    assignments.advance(snapshot)
-    recheck = tx.now + _RECHECK_MS if team.open_count or question else None
-    next_stall = stalls.report(snapshot, here)
-    return [next_retry, next_stall, outbox.flush(tx, team, snapshot.captain), recheck]
+        left_to_do.question = question
+        left_to_do.unstarted = [
+            member for member in snapshot.workers if member.reserved_by not in (None, here)
+        ]
+    due_times = [outages.retry_those_due(snapshot)]
+    assignments.hand_out(snapshot)
+    due_times.append(stalls.report(snapshot, here))
+    if snapshot.captain:
+        due_times.append(outbox.flush(tx, team, snapshot.captain))
+    if team.open_count or question:
+        due_times.append(tx.now + _RECHECK_MS)
+    return [at for at in due_times if at]
 
 
 def _note_turns_lost_with_the_captain(snapshot: Snapshot) -> None:
-    """Archiving a session ends its subagents' turns. They carry on under whoever leads next."""
+    """Mark the turns that ended when the captain was archived, so that they go on later."""
     for member in snapshot.workers:
-        if member.kind == "spawned" and member.turn in ("aborted", "blocked", "stopped"):
+        if member.parent and member.turn in ("aborted", "blocked", "stopped"):
             member_transitions.mark_cut_off(snapshot.tx, member)

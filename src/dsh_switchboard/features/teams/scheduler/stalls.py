@@ -2,54 +2,61 @@
 
 from dsh_switchboard.core.clock import SECOND_MS
 from dsh_switchboard.core.ids import ProcessId
-from dsh_switchboard.features.teams.diagnosis import task_causes
+from dsh_switchboard.features.teams.diagnosis import member_causes, task_causes
 from dsh_switchboard.features.teams.diagnosis.causes import Cause, Code
-from dsh_switchboard.features.teams.diagnosis.member_causes import condition
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.members import transitions as member_transitions
-from dsh_switchboard.features.teams.notices import outbox, wording
+from dsh_switchboard.features.teams.notices import for_captains, outbox
 from dsh_switchboard.features.teams.tasks import transitions
 from dsh_switchboard.services.sessions import processes
 
-# Most stalls end by themselves within moments: the person answers, or a job wakes the member.
 GRACE_MS = 15 * SECOND_MS
-_AT_ONCE: tuple[Code, ...] = ("turn-error", "unreachable", "deadlock", "captain")
+"""How long a stall is left to end by itself, as most do when the person answers or a job ends."""
+_NO_GRACE: tuple[Code, ...] = ("turn-error", "unreachable", "deadlock", "captain")
+_MENDED_BY_SCHEDULER: tuple[Code, ...] = ("cut-off", "outage")
 
 
 def _due_at(cause: Cause, awake_since: int) -> int | None:
-    """When it counts as a stall. Time that the machine spent asleep is no part of the grace."""
-    if cause.is_moving or cause.code in ("cut-off", "outage"):  # The scheduler mends these two.
+    """Return when a cause is to be reported as a stall, or None if it never is."""
+    if cause.is_moving or cause.code in _MENDED_BY_SCHEDULER:
         return None
-    return 0 if cause.code in _AT_ONCE else max(cause.since, awake_since) + GRACE_MS
+    if cause.code in _NO_GRACE:
+        return 0
+    # Time in which the machine was asleep is no part of the grace.
+    return max(cause.since, awake_since) + GRACE_MS
+
+
+def _is_captain_held(snapshot: Snapshot) -> bool:
+    team, session = snapshot.team, snapshot.captains_session
+    if team.imported or snapshot.holds.pauses.between(team.sender, None, None):
+        return True
+    hold = snapshot.holds.on(session) if session else None
+    return hold is not None and bool(hold.caps)
 
 
 def report(snapshot: Snapshot, process: ProcessId) -> int | None:
-    """Returns when the next grace ends."""
+    """Report the stalls that are due, and return the time at which the next one is."""
+    if _is_captain_held(snapshot):
+        return None  # By the time that the captain could read of them, they would be over.
     tx, team = snapshot.tx, snapshot.team
-    if team.imported or snapshot.holds.pauses.between(team.captain, None, None):
-        return None  # The captain is paused too, and by the resume this would be old news.
-    captain = snapshot.sessions.get(team.captain)
-    if captain and (hold := snapshot.holds.on(captain)) and hold.caps:
-        return None
-    front, awake_since, later = (
-        task_causes.at_the_front(snapshot),
-        processes.awake_since(tx, process),
-        [],
-    )
+    front = task_causes.at_the_front(snapshot)
+    awake_since = processes.awake_since(tx, process)
+    due_later = []
     for task in front:
-        cause = task_causes.cause(snapshot, task)
+        cause = task_causes.of(snapshot, task)
         due_at = _due_at(cause, awake_since)
         if due_at is None or task.told == cause.key:
             continue
         if due_at > tx.now:
-            later.append(due_at)
+            due_later.append(due_at)
         else:
-            transitions.note_stall(tx, team, task, cause.key)
-            outbox.add(tx, team, wording.stalled(task, cause), urgent=True)
+            transitions.note_stall_reported(tx, team, task, cause.key)
+            outbox.add(tx, team, for_captains.stalled(task, cause), urgent=True)
     for member in snapshot.workers:
-        cause = condition(snapshot, member)
+        cause = member_causes.of(snapshot, member)
         if cause.code == "turn-error" and member.told != cause.key:
-            member_transitions.note_stall(tx, member, cause.key)
-            if not any(task.assignee == member.key for task in front):
-                outbox.add(tx, team, wording.stalled(None, cause), urgent=True)
-    return min(later, default=None)
+            member_transitions.note_stall_reported(tx, member, cause.key)
+            was_told_with_task = any(task.assignee == member.key for task in front)
+            if not was_told_with_task:
+                outbox.add(tx, team, for_captains.stalled(None, cause), urgent=True)
+    return min(due_later, default=None)

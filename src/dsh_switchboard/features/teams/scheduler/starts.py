@@ -1,25 +1,43 @@
-"""Starting the members that no call is starting: after a crash, a wait, or a change of captain."""
+"""Starting members' sessions, also after a crash, a wait for room, or a change of captain.
 
-from dsh_switchboard.core.errors import Refusal
+A start has three steps, since no transaction may wait on dsh: the member is reserved in the store,
+its driver starts it, and the reservation is settled. The call that adds a member usually does all
+three. If it cannot, the scheduler asks the driver what became of the reservation, and finishes it.
+"""
+
+import uuid
+from collections.abc import Callable
+from functools import partial
+
+from dsh_switchboard.core.errors import Refusal, SwitchboardError
 from dsh_switchboard.core.ids import SessionId
-from dsh_switchboard.features.teams import controls, members
+from dsh_switchboard.features.teams import controls, members, tasks
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.actors import THE_SCHEDULER
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
-from dsh_switchboard.features.teams.forming import recruiting
-from dsh_switchboard.features.teams.members import Member, stops
+from dsh_switchboard.features.teams.dispatch import stopping
+from dsh_switchboard.features.teams.members import LEFT_TO_SCHEDULER, Member
 from dsh_switchboard.features.teams.members import transitions as member_transitions
-from dsh_switchboard.features.teams.notices import outbox, wording
+from dsh_switchboard.features.teams.notices import for_captains, for_members, outbox
 from dsh_switchboard.features.teams.records import Team
+from dsh_switchboard.features.teams.tasks import attempts, copies
+from dsh_switchboard.host.agents import Confinement, NewAgent
+from dsh_switchboard.services import audit
+from dsh_switchboard.services.agents import dsh
+from dsh_switchboard.services.agents.driver import Start
 from dsh_switchboard.services.approvals import approvals
 from dsh_switchboard.services.holds import enforcing, interruptions
-from dsh_switchboard.services.holds.holds import Hold
 from dsh_switchboard.services.hub import Hub
-from dsh_switchboard.services.mail import queue
+from dsh_switchboard.services.landing.branch import Branch
+from dsh_switchboard.services.mail import posting, queue
 from dsh_switchboard.services.mail.message import UNREAD
+from dsh_switchboard.services.workspaces.copies import Copy
 from dsh_switchboard.store import Transaction
 
-_MAY_PASS = (
+# After these refusals the member stays reserved, and the scheduler tries again.
+_NOT_YET = ("no-free-slot", "domain-paused")
+# These refusals are about the parent or dsh, and not about the member.
+_PASSING = (
     "session-offline",
     "host-error",
     "cancelled",
@@ -28,24 +46,177 @@ _MAY_PASS = (
 )
 
 
-def move_to_new_captain(snapshot: Snapshot) -> None:
-    """dsh resumes a subagent only under its own parent, so a new captain needs new sessions.
+def new_session_id() -> SessionId:
+    return SessionId(str(uuid.uuid4()))
 
-    A member that is at work is moved when it next rests, unless its old parent holds it up.
+
+def _is_in_team(tx: Transaction, member: Member) -> bool:
+    return members.of_session(tx, member.session) is not None
+
+
+def _parent_for(team: Team, member: Member) -> SessionId | None:
+    """Return the parent under which to start a member. A top-level member stays top-level."""
+    return team.parent if member.parent else None
+
+
+async def start(hub: Hub, member: Member) -> str | None:
+    """Start a reserved member. If it has to wait, leave it to the scheduler, and return why."""
+    team, branch, agent = await hub.store.read(_read_start, member)
+    if branch:
+        confinement = await _confinement(hub, branch, member)
+        agent = agent.model_copy(update={"confinement": confinement})
+    parent = _parent_for(team, member)
+    driver = dsh.driver(hub, parent, team.directory)
+    try:
+        await driver.start(agent)
+    except Refusal as refusal:
+        if refusal.reason not in _NOT_YET:
+            raise
+        if member.reserved_by != LEFT_TO_SCHEDULER:
+            await settle(hub, member_transitions.leave_start_to_scheduler, member)
+        return refusal.message
+    unsent_prompt = None if driver.gives_first_prompt else agent.prompt
+    await settle(hub, partial(_mark_started, parent=parent, prompt=unsent_prompt), member)
+    return None
+
+
+def _read_start(tx: Transaction, member: Member) -> tuple[Team, Branch | None, NewAgent]:
+    if not _is_in_team(tx, member):
+        raise Refusal("no-team", "The team has been deleted, or the member removed.")
+    snapshot = Snapshot(tx, teams.get(tx, member.team))
+    # A member that is about to get mail reads its first prompt with that, which saves a request.
+    if member.history_of is None:
+        prompt = for_members.welcome(snapshot, member)
+        waits = tasks.has_pending_for(tx, snapshot.team, member.key)
+    else:
+        prompt = for_members.moved(snapshot, member)
+        has_task = snapshot.owes_work(member) or member.key in snapshot.offers
+        waits = not (has_task or member.turn == "open")
+    assert member.rights
+    agent = NewAgent(
+        id=member.session,
+        label=f"{member.name} ({member.role})",
+        prompt=prompt,
+        rights=member.rights,
+        waits=waits,
+        history_of=member.history_of,
+    )
+    return snapshot.team, snapshot.branch, agent
+
+
+async def _confinement(hub: Hub, branch: Branch, member: Member) -> Confinement:
+    """Make a member's copy if need be, and return the sandbox that keeps the member in it."""
+    copy = Copy(hub.host.commands, branch.repository, copies.path_of(branch, member))
+    await copy.ensure(branch.head)
+    surroundings = copy.surroundings
+    return Confinement(
+        root=str(copy.root),
+        directory=str(copy.directory),
+        readable=[str(each) for each in surroundings.readable],
+        hidden=[str(each) for each in surroundings.hidden],
+        env=surroundings.variables() | {"PATH": surroundings.members_path(copy.directory)},
+    )
+
+
+def _mark_started(
+    tx: Transaction, member: Member, parent: SessionId | None, prompt: str | None
+) -> None:
+    """Settle a start. `prompt` is the member's first prompt, if its driver has not given it."""
+    if not _is_in_team(tx, member):  # It was removed while it was being started.
+        stopping.order(tx, member, for_good=True)
+        return
+    member_transitions.mark_started(tx, member, parent)
+    if prompt:
+        posting.notify(tx, member.session, prompt, wakes=False, tag=teams.topic_of(member.team))
+
+
+async def settle(hub: Hub, record: Callable[[Transaction, Member], None], member: Member) -> None:
+    """Record what became of a reservation, now or, if the store is down, once it is back."""
+    try:
+        await hub.store.write(record, member)
+    except SwitchboardError:
+        hub.events.queue(partial(hub.store.write, record, member))
+
+
+async def finish_reservation(hub: Hub, team: Team, member: Member) -> None:
+    """Find out what became of a reservation that no call is serving, and finish it."""
+    store = hub.store
+    parent = _parent_for(team, member)
+    if member.rights is None and member.history_of is None:
+        await store.write(_give_up, member, "a restart came before it was allowed. Add it again.")
+        return
+    if member.rights is None and parent:  # The rights of an imported member were never recorded.
+        rights = await hub.host.agents.rights(parent)
+        await store.write(member_transitions.grant_rights, member, rights)
+    progress = await dsh.driver(hub, parent).check_start(member.session)
+    if progress is Start.DONE:
+        await store.write(_mark_found_started, member, parent)
+    elif progress is Start.HALF_DONE:
+        await store.write(_renew_session, member)
+    else:
+        await _start_afresh(hub, team, member)
+
+
+async def _start_afresh(hub: Hub, team: Team, member: Member) -> None:
+    await enforcing.push(hub)  # dsh must know whose budget the new session spends.
+    try:
+        waits_for = await start(hub, member)
+    except Refusal as refusal:
+        # A member that is moving has a conversation to lose, so it is given up less readily.
+        if refusal.is_store_failure or (member.history_of and refusal.reason in _PASSING):
+            raise
+        await hub.store.write(_give_up, member, refusal.message)
+        return
+    if member.history_of and not (waits_for or await hub.host.sessions.exists(member.history_of)):
+        await hub.store.write(outbox.add, team, for_captains.lost_history(member), urgent=True)
+
+
+def _mark_found_started(tx: Transaction, member: Member, parent: SessionId | None) -> None:
+    member_transitions.mark_started(tx, member, parent)
+    if member.turn is None:  # Its first turn may have been lost with the crash.
+        member_transitions.mark_cut_off(tx, member)
+
+
+def _give_up(tx: Transaction, member: Member, why: str) -> None:
+    if not _is_in_team(tx, member):
+        return
+    team = teams.get(tx, member.team)
+    if member.history_of:
+        controls.remove_member(tx, team, THE_SCHEDULER, member)
+    else:
+        drop_reservation(tx, member)
+    text = for_captains.not_started(member, why)
+    outbox.add(tx, team, text, urgent=True)
+    if team.captain is None:
+        audit.record(tx, THE_SCHEDULER.session, "removed", f"team {team.label}: {text}")
+
+
+def drop_reservation(tx: Transaction, member: Member) -> None:
+    """Remove a member that never started. Its tasks wait for it to be added again."""
+    if _is_in_team(tx, member):
+        copies.forget(tx, member.team, member.key)
+    member_transitions.remove(tx, member)
+
+
+def move_to_new_captain(snapshot: Snapshot) -> None:
+    """Give new sessions to the members that are still a former captain's subagents.
+
+    dsh resumes a subagent only under its own parent. A member that is at work is moved when it next
+    rests, unless its old parent is archived or held, which would hold the member up too.
     """
     tx, holds = snapshot.tx, snapshot.holds
-    for member in filter(snapshot.is_left_behind, snapshot.workers):
+    for member in snapshot.workers:
+        # A member with a pause of its own stays, since a new session would escape that pause.
+        is_paused = ("session", member.session) in holds.pauses.by_place
+        if not snapshot.is_left_behind(member) or is_paused or snapshot.is_stopping(member):
+            continue
         session, parent = snapshot.sessions.get(member.session), snapshot.root_of(member)
-        if ("session", member.session) in holds.pauses.by_place or snapshot.is_stopping(member):
-            continue  # A new session would slip out of the pause.
         if session is None or not session.live:
             _move(tx, member)
-        elif parent and (parent.archived or _holds_subagents(holds.on(parent))):
-            stops.order(tx, member)
-
-
-def _holds_subagents(hold: Hold | None) -> bool:
-    return hold is not None and not hold.only_lacks_price
+        elif parent:
+            hold = holds.on(parent)
+            if parent.archived or (hold and not hold.only_lacks_price):
+                stopping.order(tx, member)
 
 
 def _move(tx: Transaction, member: Member) -> None:
@@ -58,52 +229,8 @@ def _move(tx: Transaction, member: Member) -> None:
 
 
 def _renew_session(tx: Transaction, member: Member) -> None:
+    """Give a reserved member a new session id, since dsh starts no session with an old one."""
     unread = list(queue.matching(tx, UNREAD, recipient=member.session))
-    member_transitions.renew_session(tx, member, recruiting.new_session_id())
+    member_transitions.renew_session(tx, member, new_session_id())
+    attempts.follow_member(tx, member)
     queue.change(tx, unread, recipient=member.session, status="pending", batch=None)
-
-
-def _give_up(tx: Transaction, member: Member, why: str) -> None:
-    if members.of_session(tx, member.session) is None:
-        return
-    team = teams.get(tx, member.team)
-    if member.history_of:
-        controls.remove_member(tx, team, THE_SCHEDULER, member)
-    else:
-        member_transitions.remove(tx, member)  # Its tasks wait for it to be added again.
-    outbox.add(tx, team, wording.not_started(member, why), urgent=True)
-
-
-def _found_started(tx: Transaction, member: Member, parent: SessionId) -> None:
-    member_transitions.mark_started(tx, member, parent)
-    if member.turn is None:
-        member_transitions.mark_cut_off(tx, member)
-
-
-async def recover(hub: Hub, team: Team, member: Member) -> None:
-    """Ask the host what became of a reservation, and finish it."""
-    store, host = hub.store, hub.host
-    if member.rights is None and member.history_of is None:
-        await store.write(_give_up, member, "a restart came before it was allowed. Add it again.")
-        return
-    if member.rights is None:  # An imported member, whose own were never recorded.
-        rights = await host.agents.rights(team.captain)
-        await store.write(member_transitions.allow, member, rights.model_dump())
-    if await host.sessions.exists(member.session):
-        loaded = any(each.id == member.session for each in await host.sessions.loaded())
-        if loaded or (await host.logs.transcript(member.session, 1, 1)).total:
-            await store.write(_found_started, member, team.captain)
-        else:  # It may have been stored without its sandbox, and dsh takes no id twice.
-            await store.write(_renew_session, member)
-        return
-    await enforcing.push(hub)  # The host must know whose budget it spends.
-    try:
-        waits_for = await recruiting.spawn(hub, member)
-    except Refusal as refusal:
-        # A member that is moving has a context to lose, so only its own fault gives it up.
-        if refusal.is_store_failure or (member.history_of and refusal.reason in _MAY_PASS):
-            raise
-        await store.write(_give_up, member, refusal.message)
-        return
-    if member.history_of and not (waits_for or await host.sessions.exists(member.history_of)):
-        await store.write(outbox.add, team, wording.lost_history(member), urgent=True)

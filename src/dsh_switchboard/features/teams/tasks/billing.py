@@ -1,35 +1,42 @@
-"""Telling each member's account which task its requests are for."""
+"""Telling each member's account which attempt its model requests are for."""
 
-from sqlalchemy import bindparam, or_, select
+from sqlalchemy import bindparam, select
 
 from dsh_switchboard.services.money import accounts
 from dsh_switchboard.store import Transaction
-from dsh_switchboard.store.tables.teams import members, tasks
+from dsh_switchboard.store.tables.teams import attempts, members, tasks
 
-_IS_HOLDER = tasks.c.assignee == members.c.key
-_IS_ASKED_TO_REVIEW = (tasks.c.reviewer == members.c.key) & tasks.c.review_message.is_not(None)
-_PRESENT_TASK = (
-    select(tasks.c.number)
-    .where(
-        tasks.c.team == bindparam("team"),
-        tasks.c.status.in_(("claimed", "in_progress")),
-        or_(_IS_HOLDER, _IS_ASKED_TO_REVIEW),
-    )
-    .order_by(tasks.c.stage.is_not(None), tasks.c.assignee == bindparam("key"), tasks.c.number)
-    .limit(1)
-)
-_MEMBER = select(members.c.session, members.c.offer, _PRESENT_TASK.label("held")).where(
+_SESSION = select(members.c.session).where(
     members.c.team == bindparam("team"), members.c.key == bindparam("key"), members.c.serving
+)
+_IS_HOLDER = tasks.c.assignee == bindparam("key")
+_IS_REVIEWING = (tasks.c.reviewer == bindparam("key")) & tasks.c.review_message.is_not(None)
+_IS_OFFERED = attempts.c.member == bindparam("key")
+_PRESENT_ATTEMPT = (
+    select(attempts.c.task, attempts.c.number)
+    .join_from(attempts, tasks)
+    .where(
+        attempts.c.team == bindparam("team"),
+        attempts.c.ended_at.is_(None),
+        (~attempts.c.is_offer & (_IS_HOLDER | _IS_REVIEWING)) | (attempts.c.is_offer & _IS_OFFERED),
+    )
+    .order_by(attempts.c.is_offer, tasks.c.stage.is_not(None), _IS_HOLDER, attempts.c.task)
+    .limit(1)
 )
 
 
 def update(tx: Transaction, team_id: str, *member_keys: str | None) -> None:
-    """Bill each of these members to its present task.
+    """Bill each of these members to its present attempt, or to no task if it has none.
 
-    That is a task that it works on, else one that it reviews, else one that it has handed in, else
-    one that it has been offered.
+    That is an attempt that it works on, else one that it reviews, else one that it has handed in,
+    else an offer to it.
     """
-    for key in set(filter(None, member_keys)):
-        for row in tx.rows(_MEMBER, team=team_id, key=key):
-            number = row["held"] or row["offer"]
-            accounts.bill_to(tx, row["session"], f"t{number}" if number else None, None)
+    for key in {each for each in member_keys if each}:
+        sessions = tx.rows(_SESSION, team=team_id, key=key)
+        if not sessions:
+            continue
+        session = sessions[0]["session"]
+        if found := tx.rows(_PRESENT_ATTEMPT, team=team_id, key=key):
+            accounts.bill_to(tx, session, f"t{found[0]['task']}", found[0]["number"])
+        else:
+            accounts.bill_to(tx, session, None, None)

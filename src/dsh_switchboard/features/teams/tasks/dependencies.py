@@ -1,7 +1,8 @@
 """Which tasks wait for which.
 
-Each task also keeps a bitmap of every task that it waits for, however indirectly, with one bit for
-each position. So no question here walks the graph, which can have five million edges.
+A task's *ancestors* are all the tasks that it waits for, however indirectly. They are stored as a
+bitmap, in which bit n stands for the task whose `Task.position` is n. So no question here has to
+walk the graph, which can have five million edges.
 """
 
 from collections import defaultdict
@@ -35,7 +36,7 @@ def _bits(positions: Iterable[int]) -> int:
 
 
 def _ancestors(tx: Transaction, team_id: str, of: Iterable[Task]) -> dict[int, int]:
-    """By position."""
+    """Return the bitmap of each task's ancestors, by its position. One with none is left out."""
     chosen = task_ancestors.c.position.in_([task.position for task in of])
     query = select(task_ancestors.c.position, task_ancestors.c.everything)
     rows = tx.execute(query.where(task_ancestors.c.team == team_id, chosen))
@@ -43,7 +44,10 @@ def _ancestors(tx: Transaction, team_id: str, of: Iterable[Task]) -> dict[int, i
 
 
 def _closure(direct: int, ancestors: dict[int, int]) -> int:
-    """Latest first, since a late task usually covers most of the earlier ones."""
+    """Return a bitmap of the tasks in `direct` and all their ancestors.
+
+    The latest task is taken first, since its ancestors usually include most of the others.
+    """
     found, left = 0, direct
     while left:
         position = left.bit_length() - 1
@@ -53,7 +57,7 @@ def _closure(direct: int, ancestors: dict[int, int]) -> int:
 
 
 def add(tx: Transaction, task: Task, needed: list[Task]) -> None:
-    """For a task that nothing depends on yet."""
+    """Store the dependencies of a task, without updating any task that depends on it."""
     if not needed:
         return
     direct = _bits(each.position for each in needed)
@@ -65,6 +69,7 @@ def add(tx: Transaction, task: Task, needed: list[Task]) -> None:
 
 
 def replace(tx: Transaction, task: Task, needed: list[Task]) -> None:
+    """Give a task other dependencies, or refuse if it would then wait for itself."""
     own = 1 << task.position
     above = _ancestors(tx, task.team, needed).values()
     if task.number in (each.number for each in needed) or any(bits & own for bits in above):
@@ -74,10 +79,17 @@ def replace(tx: Transaction, task: Task, needed: list[Task]) -> None:
     edges = (task_needs.c.team == task.team, task_needs.c.task == task.number)
     tx.execute(task_needs.delete().where(*edges))
     add(tx, task, needed)
+    _update_descendants(tx, task)
 
+
+def _update_descendants(tx: Transaction, task: Task) -> None:
+    """Work out the ancestors again for every task that waits for this one."""
+    own = 1 << task.position
+    ours = task_ancestors.c.team == task.team
     rows = tx.execute(select(task_ancestors).where(ours)).all()
     before = {row.position: _unpack(row.everything) for row in rows}
     after = dict(before)
+    # Many tasks have the same dependencies, so each set of those is worked out once.
     closure = cache(lambda direct: _closure(_unpack(direct), after))
     below = [row for row in rows if before[row.position] & own]
     # A task has more ancestors than any of its ancestors, so this order puts it after them.
@@ -93,7 +105,7 @@ def replace(tx: Transaction, task: Task, needed: list[Task]) -> None:
 
 
 def direct(tx: Transaction, team: Team, numbers: Collection[int]) -> dict[int, list[int]]:
-    """The numbers of the tasks that each of these names as its dependencies."""
+    """Return the numbers of the tasks that each of these names as its dependencies."""
     query = select(task_needs.c.task, task_needs.c.needs).order_by("task", "needs")
     found = defaultdict(list)
     chosen = (task_needs.c.team == team.id, task_needs.c.task.in_(numbers))
@@ -103,30 +115,32 @@ def direct(tx: Transaction, team: Team, numbers: Collection[int]) -> dict[int, l
 
 
 def unfinished(tx: Transaction, team: Team, numbers: Collection[int]) -> set[int]:
+    """Return those of the numbers whose tasks are not completed."""
     chosen = (tasks.c.team == team.id, tasks.c.number.in_(numbers), tasks.c.status != "completed")
     return set(tx.execute(select(tasks.c.number).where(*chosen)).scalars()) if numbers else set()
 
 
 def are_dependents_of(task: Task) -> ColumnElement[bool]:
+    """Return the condition that selects the tasks which name this one as a dependency."""
     needing = (task_needs.c.team == task.team, task_needs.c.needs == task.number)
     return tasks.c.number.in_(select(task_needs.c.task).where(*needing))
 
 
 def blocked_by(tx: Transaction, task: Task, most: int) -> list[str]:
-    """The ids of the first pending tasks that name it as a dependency."""
+    """Return the ids of the first few pending tasks that name this one as a dependency."""
     chosen = (tasks.c.team == task.team, are_dependents_of(task), tasks.c.status == "pending")
     query = select(tasks.c.number).where(*chosen).order_by("number").limit(most)
     return [f"t{number}" for number in tx.execute(query).scalars()]
 
 
 def leading_to(tx: Transaction, task: Task, candidates: list[Task]) -> list[Task]:
-    """Those of the candidates that are the task itself, or that it waits for."""
+    """Return those of the candidates that are the task itself or one of its ancestors."""
     bits = _ancestors(tx, task.team, [task]).get(task.position, 0) | 1 << task.position
     return [each for each in candidates if bits >> each.position & 1]
 
 
 def assignees_leading_to(tx: Transaction, task: Task, among: Collection[str]) -> list[str]:
-    """Those of these members that have this task, or an open one that it waits for."""
+    """Return those of the members to whom this task, or an open ancestor of it, is assigned."""
     bits = _ancestors(tx, task.team, [task]).get(task.position, 0) | 1 << task.position
     theirs = (tasks.c.team == task.team, tasks.c.status.in_(OPEN), tasks.c.assignee.in_(among))
     rows = tx.execute(select(tasks.c.position, tasks.c.assignee).where(*theirs))
@@ -134,22 +148,25 @@ def assignees_leading_to(tx: Transaction, task: Task, among: Collection[str]) ->
 
 
 def dead_ends_above(tx: Transaction, team: Team, blocked: list[Task]) -> dict[int, Task]:
-    """For each of these that waits for a failed or cancelled task, however far up: the first."""
+    """Return the earliest failed or cancelled ancestor of each task that has one, by number."""
     if not (blocked and any(team.counts.get(status) for status in DEAD_ENDS)):
         return {}
     query = select(tasks.c.position, tasks.c.number)
     rows = tx.execute(query.where(tasks.c.team == team.id, tasks.c.status.in_(DEAD_ENDS)))
     numbers = {row.position: row.number for row in rows}
-    dead, ancestors, first = _bits(numbers), _ancestors(tx, team.id, blocked), {}
+    dead = _bits(numbers)
+    ancestors = _ancestors(tx, team.id, blocked)
+    first = {}
     for task in blocked:
         if hits := ancestors.get(task.position, 0) & dead:
-            first[task.number] = numbers[(hits & -hits).bit_length() - 1]
+            lowest_bit = hits & -hits
+            first[task.number] = numbers[lowest_bit.bit_length() - 1]
     found = numbered(tx, team, first.values())
     return {number: found[dead_end] for number, dead_end in first.items()}
 
 
 def cancelled_in_the_way(tx: Transaction, team: Team, most: int) -> list[Task]:
-    """The cancelled tasks for which a pending one waits."""
+    """Return the cancelled tasks for which a pending one waits."""
     if not (team.counts.get("cancelled") and team.counts.get("pending")):
         return []
     awaited = reduce(or_, _above_pending(tx, team), 0)
@@ -158,12 +175,13 @@ def cancelled_in_the_way(tx: Transaction, team: Team, most: int) -> list[Task]:
 
 
 def _above_pending(tx: Transaction, team: Team) -> list[int]:
+    """Return the bitmap of ancestors of each pending task."""
     own = (tasks.c.team == task_ancestors.c.team, tasks.c.position == task_ancestors.c.position)
     query = select(task_ancestors.c.everything).where(*own, tasks.c.team == team.id)
     return list(map(_unpack, tx.execute(query.where(tasks.c.status == "pending")).scalars()))
 
 
 def waiting_on(tx: Transaction, team: Team, chosen: list[Task]) -> dict[int, int]:
-    """For each of these, how many pending tasks wait for it, however indirectly."""
+    """Return how many pending tasks wait for each of these, however indirectly, by its number."""
     above = _above_pending(tx, team) if chosen else []
     return {task.number: sum(bits >> task.position & 1 for bits in above) for task in chosen}

@@ -1,7 +1,7 @@
 """What has happened to each task, and who did it. Entries are only ever added."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 from sqlalchemy import ColumnElement, func, literal, select
 
@@ -32,8 +32,9 @@ Event = Literal[
     "merge-failed",
 ]
 
-
-TURNED_DOWN: tuple[Event, ...] = ("check-failed", "rejected", "merge-failed")
+Rejection = Literal["check-failed", "rejected", "merge-failed"]
+"""The events with which a check, a review or the merge turns a task down."""
+TURNED_DOWN: tuple[Event, ...] = get_args(Rejection)
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,7 @@ def add(tx: Transaction, task: Task, event: Event, actor: Actor, text: str | Non
 
 
 def add_to_all(tx: Transaction, event: Event, actor: Actor, *chosen: ColumnElement[bool]) -> None:
+    """Add the same entry to every task that meets the conditions, in one statement."""
     same = (literal(tx.now, task_history.c.at.type), literal(event), literal(actor.name))
     entries = select(tasks.c.team, tasks.c.number, tasks.c.assignee, *same).where(*chosen)
     columns = ["team", "task", "assignee", "at", "event", "actor"]
@@ -71,7 +73,7 @@ def of(tx: Transaction, task: Task) -> list[Entry]:
 
 
 def setbacks(tx: Transaction, task: Task, most: int) -> list[Entry]:
-    """The latest failures and notes, which its next holder should know of. Oldest first."""
+    """Return a task's latest failures and notes, oldest first, for its next holder to read."""
     events: tuple[Event, ...] = ("failed", "given-back", "retried", "replanned", *TURNED_DOWN)
     worded = (task_history.c.event.in_(events), task_history.c.text.is_not(None))
     query = _ENTRIES.where(*_of(task), *worded).order_by(task_history.c.id.desc()).limit(most)
@@ -79,12 +81,13 @@ def setbacks(tx: Transaction, task: Task, most: int) -> list[Entry]:
 
 
 def last_change(tx: Transaction, team_id: str) -> int:
+    """Return the time at which any of a team's tasks last changed."""
     latest = select(func.max(tasks.c.changed_at)).where(tasks.c.team == team_id)
     return tx.execute(latest).scalar() or 0
 
 
 def last_task_of(tx: Transaction, team_id: str, name: str, key: str, since: int) -> int | None:
-    """The task that a member last acted on since then, or else one that it holds."""
+    """Return the task that a member last acted on since a time, or else one that it holds."""
     own = (task_history.c.team == team_id, task_history.c.actor == name, task_history.c.at >= since)
     acted = select(task_history.c.task).where(*own).order_by(task_history.c.id.desc())
     holds = (tasks.c.team == team_id, tasks.c.status.in_(TAKEN), tasks.c.assignee == key)

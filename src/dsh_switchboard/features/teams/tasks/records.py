@@ -1,4 +1,4 @@
-"""Reading tasks."""
+"""What a task is, and the ways of finding one. `transitions` changes them."""
 
 import re
 from collections.abc import Collection, Iterable
@@ -11,15 +11,20 @@ from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import MessageId
 from dsh_switchboard.core.text import fold, shorten
 from dsh_switchboard.features.teams.records import Team
+from dsh_switchboard.services.checks.definitions import Check
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.teams import task_texts, tasks
 
 Status = Literal["pending", "claimed", "in_progress", "completed", "failed", "cancelled"]
 Stage = Literal["checking", "in-review", "merging"]
+"""How far a task has come since its holder handed it in. Meanwhile it stays `in_progress`."""
 TAKEN: tuple[Status, ...] = ("claimed", "in_progress")
+"""The statuses in which a member holds the task."""
 OPEN: tuple[Status, ...] = ("pending", *TAKEN)
 DEAD_ENDS: tuple[Status, ...] = ("failed", "cancelled")
+"""The statuses that block a task's dependents until somebody retries it."""
 LIMIT = 10_000
+"""The most tasks that a team may have."""
 
 _OURS = select(tasks).where(tasks.c.team == bindparam("id"))
 _BY_NUMBER = _OURS.where(tasks.c.number.in_(bindparam("numbers", expanding=True)))
@@ -43,26 +48,29 @@ class Task:
     team: str
     number: int
     position: int
-    """How many tasks the team had before it. Unlike numbers, positions have no gaps."""
+    """The number of tasks that the team had before this one. Imported numbers can have gaps."""
     title: str
     assignee: str = NOBODY
+    """The key of the member that holds the task, or that is to get it."""
     status: Status = "pending"
     blockers: int = 0
-    """How many of its dependencies are not completed."""
+    """The number of its dependencies that are not completed."""
     fingerprint: str = ""
+    """A hash of all that was asked for, by which a repeated call finds the task that it made."""
     declined: list[str] = field(default_factory=list)
+    """The keys of the members that have let the task go, and are not offered it again."""
     message: MessageId | None = None
-    """The mail that gave it to its holder."""
+    """The mail that gave the task to its holder."""
     told: str | None = None
-    """The stall that the captain last heard of."""
+    """The `Cause.key` of the task's last stall that was reported, so that it is reported once."""
     reviewer: str | None = None
     stage: Stage | None = None
-    """How far it has come since its holder reported it completed."""
     review_message: MessageId | None = None
+    """The mail that asked the reviewer for its verdict, once that has been sent."""
     failures: int = 0
-    """How often a check, a review or the merge has turned it down."""
+    """The number of times that a check, a review or the merge has turned the task down."""
     caps: list[str] | None = None
-    """The caps of the turn that created it. Whoever works on it does so under them."""
+    """The ids of the caps on the turn that created the task. Its holder works under them too."""
     created_at: int
     changed_at: int
 
@@ -72,16 +80,17 @@ class Task:
 
     @property
     def ready(self) -> bool:
+        """Whether the task waits for nothing but a member."""
         return self.status == "pending" and not self.blockers
 
 
 @dataclass
 class Texts:
-    """Kept apart, so that dispatch never reads them."""
+    """A task's long parts. They are stored apart, so that scheduling need not read them."""
 
     description: str = ""
     output: str | None = None
-    checks: list[dict[str, Any]] = field(default_factory=list)
+    checks: list[Check] = field(default_factory=list)
 
 
 def _select(tx: Transaction, query: Any, team: Team, **parameters: object) -> list[Task]:
@@ -94,22 +103,32 @@ def numbered(tx: Transaction, team: Team, numbers: Iterable[int]) -> dict[int, T
     return {task.number: task for task in sorted(found, key=lambda task: task.number)}
 
 
+def number_in(task_id: str) -> int:
+    """Return the number in an id such as `t1` or `1`, or 0, which no task has, for other text."""
+    match = re.fullmatch(r"t?([0-9]{1,9})", fold(task_id))
+    return int(match[1]) if match else 0
+
+
 def get(tx: Transaction, team: Team, task_id: str) -> Task:
     return get_all(tx, team, [task_id])[0]
 
 
 def get_all(tx: Transaction, team: Team, task_ids: Iterable[str]) -> list[Task]:
-    """Each once, in the order of their numbers."""
-    matches = {each: re.fullmatch(r"t?([0-9]{1,9})", fold(each)) for each in task_ids}
-    numbers = {each: int(match[1]) if match else 0 for each, match in matches.items()}
+    """Return the tasks with these ids, such as `t1`, each once and in order, or refuse."""
+    numbers = {task_id: number_in(task_id) for task_id in task_ids}
     found = numbered(tx, team, numbers.values())
-    for task_id in (each for each, number in numbers.items() if number not in found):
-        known = f"Its tasks are t1 to t{team.next_task - 1}." if team.counts else "It has none yet."
-        raise Refusal("unknown-task", f"The team has no task {shorten(task_id, 80)!r}. {known}")
+    for task_id, number in numbers.items():
+        if number not in found:
+            known = f"Its tasks are t1 to t{team.next_task - 1}."
+            if not team.counts:
+                known = "It has none yet."
+            message = f"The team has no task {shorten(task_id, 80)!r}. {known}"
+            raise Refusal("unknown-task", message)
     return list(found.values())
 
 
 def in_status(tx: Transaction, team: Team, statuses: Iterable[Status], most: int) -> list[Task]:
+    """Return up to `most` tasks, taking the statuses in the order given."""
     found: list[Task] = []
     for status in statuses:
         if team.counts.get(status) and len(found) < most:
@@ -126,18 +145,19 @@ def ready_for(tx: Transaction, team: Team, assignee: str, most: int = 1) -> list
 
 
 def has_pending_for(tx: Transaction, team: Team, assignee: str) -> bool:
-    """As its holder or as its reviewer."""
+    """Return whether any pending task names a member as its assignee or its reviewer."""
     has_part = (tasks.c.assignee == assignee) | (tasks.c.reviewer == assignee)
     theirs = _OURS.where(tasks.c.status == "pending", has_part)
     return bool(_select(tx, theirs.limit(1), team))
 
 
 def ready_for_strangers(tx: Transaction, team: Team, members: Collection[str]) -> list[Task]:
-    """Some of the ready tasks whose assignee never joined."""
+    """Return a few of the ready tasks whose assignee is not among these members."""
     return _select(tx, _READY.where(tasks.c.assignee.not_in([*members, NOBODY])).limit(16), team)
 
 
 def open_twin(tx: Transaction, team: Team, fingerprint: str) -> Task | None:
+    """Return the open task that an identical call has already created, if there is one."""
     twins = _select(tx, _OURS.where(tasks.c.fingerprint == fingerprint), team)
     return next((task for task in twins if task.status in OPEN), None)
 
@@ -145,12 +165,19 @@ def open_twin(tx: Transaction, team: Team, fingerprint: str) -> Task | None:
 def texts(tx: Transaction, task: Task) -> Texts:
     columns = (task_texts.c.description, task_texts.c.output, task_texts.c.checks)
     own = (task_texts.c.team == task.team, task_texts.c.number == task.number)
-    return Texts(**tx.execute(select(*columns).where(*own)).mappings().one())
+    row = tx.execute(select(*columns).where(*own)).one()
+    return Texts(row.description, row.output, [Check.model_validate(each) for each in row.checks])
+
+
+def checks_of(tx: Transaction, team: Team, task: Task) -> list[Check]:
+    """Return all the checks that a task must pass: its own, and then the team's."""
+    return [*texts(tx, task).checks, *team.checks]
 
 
 def previews(
     tx: Transaction, team: Team, numbers: Collection[int], length: int
 ) -> dict[int, Texts]:
+    """Return the first characters of these tasks' descriptions and outputs, by number."""
     starts = (func.substr(task_texts.c[name], 1, length) for name in ("description", "output"))
     chosen = (task_texts.c.team == team.id, task_texts.c.number.in_(numbers))
     rows: Any = tx.execute(select(task_texts.c.number, *starts).where(*chosen))

@@ -7,6 +7,8 @@ from dsh_switchboard.features.teams.actors import Actor
 from dsh_switchboard.features.teams.members import Member
 from dsh_switchboard.features.teams.tasks.records import DEAD_ENDS, NOBODY, TAKEN, Status, Task
 
+# These give, for each status, those to which the holder may move a task. The captain and the person
+# may make these moves and the further ones in `_LEADERS_MOVES`.
 _HOLDERS_MOVES: dict[Status, tuple[Status, ...]] = {
     "pending": ("claimed", "cancelled"),
     "claimed": ("in_progress", "completed", "failed", "pending", "cancelled"),
@@ -20,6 +22,7 @@ _LEADERS_MOVES: dict[Status, tuple[Status, ...]] = {
 
 
 def require_move(actor: Actor, task: Task, status: Status) -> None:
+    """Refuse unless the actor may move the task to this status."""
     if not actor.leads and task.assignee != actor.key:
         holder = f"it is {task.assignee}'s" if task.assignee else "claim it first"
         raise Refusal("not-assignee", f"{task.id} is not yours: {holder}.", status=task.status)
@@ -38,7 +41,7 @@ def require_move(actor: Actor, task: Task, status: Status) -> None:
 
 
 def require_retry(task: Task) -> None:
-    """The person may also bring back a cancelled task, and one that everyone has passed on."""
+    """Refuse the person's retry unless the task has failed, was cancelled or was passed on."""
     if task.status not in DEAD_ENDS and not (task.status == "pending" and task.declined):
         message = (
             f"{task.id} is {task.status}. Only a failed, cancelled or stalled task can be retried."
@@ -46,33 +49,41 @@ def require_retry(task: Task) -> None:
         raise Refusal("invalid-transition", message)
 
 
-def is_on_offer_to(member: Member, task: Task) -> bool:
-    return member.offer == task.number and task.ready and task.assignee == NOBODY
-
-
 def require_update(
-    caller: Member, task: Task, status: Status, *, assigns: bool, sets_dependencies: bool
+    caller: Member,
+    task: Task,
+    status: Status,
+    *,
+    assigns: bool,
+    sets_dependencies: bool,
+    is_offered: bool,
 ) -> None:
+    """Refuse a call of `team_update_task` that the caller may not make."""
     replans = assigns or sets_dependencies
     if replans and not caller.actor.leads:
         raise Refusal("not-captain", "Only the captain can change an assignee or dependencies.")
     if status == "claimed" and not sets_dependencies:
-        return  # A claim has rules of its own.
+        return  # `require_claim` decides on a claim.
     if replans and status != "pending":
         raise Refusal("invalid-argument", "assignee and dependencies go with status pending.")
-    if is_on_offer_to(caller, task):
+    if is_offered:
         # Reporting on an offered task takes it, which saves the member a model request.
         task = replace(task, status="claimed", assignee=caller.key)
     require_move(caller.actor, task, status)
 
 
 def require_claim_for(actor: Actor, member: Member) -> None:
+    """Refuse unless the actor may claim tasks in this member's name."""
     if not actor.leads and member.key != actor.key:
         raise Refusal("not-captain", "Only the captain can claim for another member.")
 
 
 def require_claim(actor: Actor, task: Task, member: Member, cause: str, *, is_free: bool) -> None:
-    """`cause` says what the task waits for. It `is_free` unless the team holds it back."""
+    """Refuse unless the member can take the task now.
+
+    `is_free` is False if something other than a dependency holds the task back, such as a last
+    holder that has yet to stop. `cause` says what the task waits for, and goes into the refusal.
+    """
     if task.status in TAKEN:
         raise Refusal("already-claimed", f"{task.id} is held: {cause}.")
     if task.status != "pending":
@@ -93,7 +104,7 @@ def require_not_reviewer(reviewer: str | None, holder: str) -> None:
 
 
 def require_verdict(actor: Actor, task: Task) -> None:
-    """The captain can stand in for a reviewer."""
+    """Refuse unless the actor may review the task. The captain can stand in for its reviewer."""
     if task.stage != "in-review":
         message = f"{task.id} is not in review. It is {task.stage or task.status}."
         raise Refusal("invalid-transition", message, status=task.status)

@@ -1,71 +1,138 @@
-"""What a holder last handed in for a task, and what the checks made of it."""
+"""The stored submissions: what each attempt at a task handed in, and what landing made of it."""
 
-from collections.abc import Collection
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, Select, select
 
-from dsh_switchboard.features.teams.tasks import Task
+from dsh_switchboard.features.teams.tasks.attempts import Attempt
+from dsh_switchboard.features.teams.tasks.records import Task
+from dsh_switchboard.services.checks.definitions import CheckResult
+from dsh_switchboard.services.landing.changes import Submission
 from dsh_switchboard.store import Transaction
-from dsh_switchboard.store.tables.teams import submissions, tasks
+from dsh_switchboard.store.tables.teams import attempts, submissions
 
 
-@dataclass(kw_only=True)
-class Submission:
-    team: str
-    task: int
+@dataclass(frozen=True, kw_only=True)
+class HandedIn(Submission):
+    """A submission, with the attempt that made it and the place where its work was done."""
+
     attempt: int
     machine: str
     directory: str
-    """Where its holder worked. In an isolated team, the top of its copy."""
-    commit: str | None = None
-    base: str | None = None
-    """The commit of the branch that `commit` builds on."""
-    landed: str | None = None
-    """The task's commit on the branch."""
-    conflicts: list[str] = field(default_factory=list)
-    """The files that its holder was last asked to mend."""
-    results: list[dict[str, Any]] = field(default_factory=list)
-    diff: str = ""
+    """Where the holder worked. In an isolated team, this is the top of its copy."""
 
 
-def of(tx: Transaction, task: Task) -> Submission | None:
+def _handed_in(row: Mapping[Any, Any]) -> HandedIn:
+    names = ("attempt", "machine", "directory", "commit", "base", "diff", "conflicts")
+    results = [CheckResult.model_validate(each) for each in row["results"]]
+    return HandedIn(**{name: row[name] for name in names}, results=results)
+
+
+def _latest_where(tx: Transaction, task: Task, *chosen: ColumnElement[bool]) -> HandedIn | None:
     own = (submissions.c.team == task.team, submissions.c.task == task.number)
-    return next((Submission(**row) for row in tx.rows(select(submissions).where(*own))), None)
+    query = select(submissions).where(*own, *chosen).order_by(submissions.c.attempt.desc())
+    row = tx.execute(query.limit(1)).mappings().first()
+    return _handed_in(row) if row else None
 
 
-def get(tx: Transaction, task: Task) -> Submission:
-    submission = of(tx, task)
+def latest(tx: Transaction, task: Task) -> HandedIn | None:
+    return _latest_where(tx, task)
+
+
+def of_staged(tx: Transaction, task: Task) -> HandedIn:
+    """Return the submission of a task that is being checked, reviewed or merged."""
+    submission = latest(tx, task)
     assert submission
     return submission
 
 
-def save(tx: Transaction, submission: Submission) -> None:
-    tx.upsert(submissions, {"team": submission.team, "task": submission.task}, vars(submission))
+def latest_committed(tx: Transaction, task: Task) -> HandedIn | None:
+    """Return the latest submission whose work was committed, which an empty one also counts as."""
+    was_committed = submissions.c.base.is_not(None) | submissions.c.commit.is_not(None)
+    return _latest_where(tx, task, was_committed)
+
+
+def latest_commit(tx: Transaction, task: Task) -> str | None:
+    """Return the commit that holds the latest work on a task, if there is any."""
+    submission = latest_committed(tx, task)
+    return submission.commit if submission else None
+
+
+def left_conflicts(tx: Transaction, task: Task, before_attempt: int) -> bool:
+    """Return whether the holder has had conflict markers to remove since its last commit."""
+    earlier = submissions.c.attempt < before_attempt
+    submission = _latest_where(tx, task, earlier, submissions.c.base.is_not(None))
+    return submission is not None and bool(submission.conflicts)
+
+
+def _columns_of(found: Submission) -> dict[str, object]:
+    return {
+        "commit": found.commit,
+        "base": found.base,
+        "diff": found.diff,
+        "conflicts": found.conflicts,
+        "results": [each.to_json() for each in found.results],
+    }
+
+
+def add(
+    tx: Transaction, attempt: Attempt, machine: str, directory: str, found: Submission | None = None
+) -> None:
+    key = {"team": attempt.team, "task": attempt.task, "attempt": attempt.number}
+    place = {"machine": machine, "directory": directory}
+    tx.execute(submissions.insert(), key | place | _columns_of(found or Submission()))
+
+
+def repeat_latest(tx: Transaction, task: Task, attempt: Attempt) -> None:
+    """Give an attempt, as its own submission, the work that was last handed in for its task."""
+    last = of_staged(tx, task)
+    if committed := latest_committed(tx, task):
+        last = replace(last, commit=committed.commit, base=committed.base)
+    add(tx, attempt, last.machine, last.directory, last)
+
+
+def _update(tx: Transaction, task: Task, attempt: int, values: dict[str, object]) -> None:
+    own = (submissions.c.team == task.team, submissions.c.task == task.number)
+    tx.execute(submissions.update().where(*own, submissions.c.attempt == attempt), values)
+
+
+def save_findings(tx: Transaction, task: Task, attempt: int, found: Submission) -> None:
+    _update(tx, task, attempt, _columns_of(found))
+
+
+def note_landed(tx: Transaction, task: Task, attempt: int, commit: str) -> None:
+    _update(tx, task, attempt, {"landed": commit})
 
 
 def landed(tx: Transaction, team_id: str) -> dict[int, str]:
-    """Return the commit with which each task landed. `contents` says which are still there."""
-    query = select(submissions.c.task, submissions.c.landed).order_by(submissions.c.task)
+    """Return the commit at which each task last landed. The person may have removed it since."""
     ours = (submissions.c.team == team_id, submissions.c.landed.is_not(None))
-    return {row.task: row.landed for row in tx.execute(query.where(*ours))}
+    query = select(submissions.c.task, submissions.c.landed).where(*ours)
+    rows = tx.execute(query.order_by(submissions.c.task, submissions.c.attempt))
+    return {row.task: row.landed for row in rows}
 
 
-def commits_of(tx: Transaction, team_id: str, numbers: Collection[int]) -> list[str]:
-    """Return the commits that were last handed in for those of these tasks that are completed."""
-    own = (tasks.c.team == submissions.c.team, tasks.c.number == submissions.c.task)
-    query = select(submissions.c.task, submissions.c.commit).where(submissions.c.team == team_id)
-    rows = tx.execute(query.where(*own, tasks.c.status == "completed"))
+def _that_completed(team_id: str, *columns: ColumnElement[Any]) -> Select[*tuple[Any, ...]]:
+    """Select from the submissions that completed their tasks."""
+    query = select(*columns).join_from(submissions, attempts)
+    query = query.where(submissions.c.team == team_id, attempts.c.outcome == "completed")
+    return query.order_by(submissions.c.task)
+
+
+def completing_commits(tx: Transaction, team_id: str, numbers: Collection[int]) -> list[str]:
+    """Return the commits, as they were handed in, that completed any of these tasks."""
+    rows = tx.execute(_that_completed(team_id, submissions.c.task, submissions.c.commit))
     return [row.commit for row in rows if row.commit and row.task in numbers]
 
 
 def passed_commands(tx: Transaction, team_id: str) -> list[str]:
-    """The commands that were seen to pass for completed tasks, and that failed for none of them."""
-    own = (tasks.c.team == submissions.c.team, tasks.c.number == submissions.c.task)
-    query = select(submissions.c.results).where(submissions.c.team == team_id, *own)
-    verdicts: dict[str, bool] = {}
-    for results in tx.execute(query.where(tasks.c.status == "completed")).scalars():
-        for each in (each for each in results if each["type"] == "command"):
-            verdicts[each["target"]] = each["verified"] and verdicts.get(each["target"], True)
-    return [command for command, passed in verdicts.items() if passed]
+    """Return the commands that were seen to pass for completed tasks, and to fail for none."""
+    always_passed: dict[str, bool] = {}
+    for row in tx.execute(_that_completed(team_id, submissions.c.results)):
+        for result in map(CheckResult.model_validate, row.results):
+            if result.type == "command":
+                so_far = always_passed.get(result.target, True)
+                always_passed[result.target] = so_far and result.verified
+    return [command for command, passed in always_passed.items() if passed]

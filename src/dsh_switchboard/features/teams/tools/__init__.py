@@ -1,1 +1,1 @@
-"""What a model sees: the team tools, with their arguments and receipts."""
+"""The teams' tools, as a model sees them. The person's commands are in `admin.teams`."""

@@ -1,4 +1,7 @@
-"""A member's request to run one command outside its sandbox, which dsh would refuse unasked."""
+"""A member's request to make one call outside its sandbox.
+
+dsh refuses such a request from a subagent without asking anybody, so the shim passes it on to here.
+"""
 
 from typing import Any
 
@@ -16,14 +19,20 @@ _LONGEST_VALUE = 300
 
 
 def _is_in_a_team(tx: Transaction, session_id: SessionId) -> bool:
-    lineage = roster.lineage(tx, roster.get(tx, session_id))
-    return any((m := members.of_session(tx, each.id)) and m.kind == "spawned" for each in lineage)
+    """Return whether a session is a member that we started, or a subagent of one."""
+    for session in roster.lineage(tx, roster.get(tx, session_id)):
+        member = members.of_session(tx, session.id)
+        if member and member.has_driver:
+            return True
+    return False
 
 
 def _shown(arguments: dict[str, Any]) -> str:
+    """Describe a call to the person. A command is shown whole, or else the request is refused."""
     if "command" not in arguments:
         return compact_json({key: shorten(str(v), _LONGEST_VALUE) for key, v in arguments.items()})
-    if len(command := str(arguments["command"])) > _LONGEST_COMMAND:
+    command = str(arguments["command"])
+    if len(command) > _LONGEST_COMMAND:
         message = "Nobody was asked: the command is too long to show to the person. Shorten it."
         raise Refusal("too-large", message)
     place = f" in {compact_json(arguments['workdir'])}" if arguments.get("workdir") else ""
@@ -31,7 +40,7 @@ def _shown(arguments: dict[str, Any]) -> str:
 
 
 async def ask_for_access(call: Call, reason: str, arguments: dict[str, Any]) -> bool:
-    """The person's answer. If there is none, the refusal says why."""
+    """Ask the person, and return whether they allow it. With no answer, refuse and say why."""
     if not await call.store.read(_is_in_a_team, call.session_id):
         message = "Nobody was asked: a subagent cannot ask for wider access. Tell your parent."
         raise Refusal("restricted", message)

@@ -1,4 +1,4 @@
-"""Mail within a team."""
+"""The tool with which the sessions of a team write to each other."""
 
 from typing import Literal
 
@@ -21,6 +21,7 @@ from dsh_switchboard.services.mail.posting import Posted
 from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.store import Transaction
 
+# Members start side by side, so mail to one that is a moment behind waits this long for it.
 _START_SECONDS = 10
 _EVERYONE = "*"
 _NOT_REACHED = (None, "failed", "withdrawn")
@@ -39,7 +40,7 @@ class Sent(pauses.PauseKeys, asking.Answered):
 
 
 def _post(tx: Transaction, call: Call, args: Send, member: Member, wakes: bool) -> Posted | None:
-    """None if the member has not started."""
+    """Queue the caller's message for a member, or return None if that member has not started."""
     team, sender = members.require(tx, call.session_id)
     draft = Draft(
         sender=sender.session,
@@ -51,24 +52,26 @@ def _post(tx: Transaction, call: Call, args: Send, member: Member, wakes: bool) 
         mode="steer" if wakes else "inject",
         resumes=wakes,
     )
-    if (to := roster.find(tx, member.session)) is None:
+    to = roster.find(tx, member.session)
+    if to is None:
         return None
     return asking.post(tx, call, args, draft, to, f"team_send_message to {sender.name}")
 
 
-def _post_to_all(tx: Transaction, call: Call, args: Send) -> dict[str, tuple[Posted, bool] | None]:
-    """By member: its message and whether it can take that now, or None if it has not started.
+def _post_to_all(tx: Transaction, call: Call, args: Send) -> dict[str, Posted | None]:
+    """Queue the message for every other member. Return it by name, with None for one not started.
 
-    A member with no task reads the message when its next one starts.
+    A member with no task is not woken, and reads the message when it gets its next one.
     """
     if args.asks or args.in_reply_to:
         raise Refusal("invalid-argument", "A question or a reply goes to one member, not to *.")
     team, sender = members.require(tx, call.session_id)
-    snapshot, sent = Snapshot(tx, team), dict[str, tuple[Posted, bool] | None]()
-    for member in (each for each in snapshot.members.values() if each.key != sender.key):
-        has_work = any(task.stage is None for task in snapshot.tasks_of(member))
-        posted = _post(tx, call, args, member, has_work)
-        sent[member.name] = (posted, posted.recipient.live) if posted else None
+    snapshot = Snapshot(tx, team)
+    sent = {
+        member.name: _post(tx, call, args, member, wakes=bool(snapshot.work_of(member)))
+        for member in snapshot.members.values()
+        if member.key != sender.key
+    }
     if not any(sent.values()):
         raise Refusal("member-starting", "No other member has started. Nothing was sent.")
     return sent
@@ -79,22 +82,23 @@ async def _send_to_all(call: Call, args: Send) -> Sent:
     rows = {name: {"to": name, "note": "Not sent: it has not started yet."} for name in sent}
     messages: list[Message] = []
 
-    async def follow(name: str, posted: Posted, is_live: bool) -> None:
-        message = await arrival.wait_if_expected(call.store, posted, expected=is_live)
+    async def follow(name: str, posted: Posted) -> None:
+        message = await arrival.wait_if_expected(call.store, posted, expected=posted.recipient.live)
         messages.append(message)
         rows[name] = {"to": name, "messageId": message.id, "status": message.status}
         if note := posted.note_on(message):
             rows[name]["note"] = note
 
     async with anyio.create_task_group() as following:
-        for name, outgoing in sent.items():
-            if outgoing:
-                following.start_soon(follow, name, *outgoing)
+        for name, posted in sent.items():
+            if posted:
+                following.start_soon(follow, name, posted)
+    # The receipt names the first message that is on its way, so the call fails only if none is.
     first = min(messages, key=lambda each: (undeliverable.is_lost(each), each.seq))
     receipt = Sent(
         delivered="queued", to=_EVERYONE, message_id=first.id, recipients=list(rows.values())
     )
-    _require_on_its_way(first, receipt)  # The first is lost only if all are.
+    _require_on_its_way(first, receipt)
     if missed := [name for name, row in rows.items() if row.get("status") in _NOT_REACHED]:
         receipt.note = f"It will not reach {', '.join(missed)}. recipients says why."
     return receipt
@@ -115,17 +119,18 @@ async def team_send_message(call: Call, args: Send) -> Sent:
     def post(tx: Transaction) -> tuple[Member, Posted, bool] | None:
         team, _ = members.require(tx, call.session_id)
         member = members.named(members.of_team(tx, team), args.to)
-        if (posted := _post(tx, call, args, member, wakes=True)) is None:
+        posted = _post(tx, call, args, member, wakes=True)
+        if posted is None:
             return None
-        return member, posted, roster.lineage(tx, posted.recipient)[-1].live
+        is_reachable = roster.lineage(tx, posted.recipient)[-1].live
+        return member, posted, is_reachable
 
     def has_started(tx: Transaction) -> bool | None:
         team, _ = members.require(tx, call.session_id)
         member = members.named(members.of_team(tx, team), args.to)
-        return roster.find(tx, member.session) is not None or None
+        return True if roster.find(tx, member.session) else None
 
     accepted = await call.store.write(post)
-    # Members start side by side, so one may write to another that is a moment behind.
     if not accepted and await call.store.wait_for(has_started, "roster", seconds=_START_SECONDS):
         accepted = await call.store.write(post)
     if not accepted:
@@ -138,9 +143,10 @@ async def team_send_message(call: Call, args: Send) -> Sent:
             "to": member.name,
             "message_id": message.id,
             **pauses.keys_for(posted.pauses),
-            **({"note": note} if (note := posted.note_on(message)) else {}),
         }
     )
+    if note := posted.note_on(message):
+        receipt.note = note
     _require_on_its_way(message, receipt)
     await asking.conclude(call, args, posted, receipt, reachable=reachable)
     return receipt

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import anyio
 from pydantic import Field
 
 from dsh_switchboard.core.arguments import Arguments, Name
@@ -13,79 +12,72 @@ from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.tools import TOP_LEVEL_AND_PEERS, tool
 from dsh_switchboard.features.teams import controls, members
-from dsh_switchboard.features.teams.forming import recruiting
-from dsh_switchboard.features.teams.forming.recruiting import Candidate, Hired, Recruit
-from dsh_switchboard.features.teams.members import LIMIT, Member, stops
+from dsh_switchboard.features.teams.dispatch import stopping
+from dsh_switchboard.features.teams.forming.recruiting import Joined, Outcome, Recruit, Recruitment
+from dsh_switchboard.features.teams.forming.sponsors import Captain
+from dsh_switchboard.features.teams.members import LIMIT, Member
 from dsh_switchboard.features.teams.records import Team
-from dsh_switchboard.features.teams.scheduler import host_sync
-from dsh_switchboard.services.holds import enforcing, pauses
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.store import Transaction
 
 Result = dict[str, Any]
+"""The receipt for one item of a call that takes several, each of which may succeed or fail."""
 
 
-class Intake:
-    """Several recruits, of which each succeeds or fails by itself."""
+class Hired(Receipt):
+    member: dict[str, str]
+    mode: str | None = None
+    route: dict[str, str | None] | None = None
+    sandbox: str | None = None
+    approved_escalations: list[str] | None = None
+    note: str | None = None
 
-    def __init__(self, call: Call, recruits: Sequence[Recruit]) -> None:
-        self._call, self._recruits = call, recruits
-        self._vetted: dict[int, Candidate] = {}
-        self._reserved: dict[int, Member] = {}
-        self._outcomes: dict[int, Hired | SwitchboardError] = {}
 
-    async def vet(self) -> None:
-        await self._call.store.read(pauses.require_unpaused, self._call.session_id)
-        for n, recruit in enumerate(self._recruits):
-            try:
-                self._vetted[n] = await recruiting.vet(self._call, recruit)
-            except Refusal as refusal:
-                self._outcomes[n] = refusal
+def _hired(joined: Joined) -> Hired:
+    member, grant = joined.member, joined.grant
+    receipt = Hired(member={"id": member.name, "sessionId": member.session, "role": member.role})
+    if joined.note:
+        receipt.note = joined.note
+    if grant:
+        receipt.mode = grant.rights.preset
+        receipt.sandbox = grant.rights.sandbox
+        receipt.route = grant.rights.route.model_dump()
+        if grant.needs:
+            receipt.approved_escalations = [need.summary for need in grant.needs]
+    return receipt
 
-    def reserve(self, tx: Transaction) -> Team:
-        team, _ = members.led_by(tx, self._call.session_id)
-        for n, candidate in self._vetted.items():
-            try:
-                self._reserved[n] = recruiting.reserve(tx, self._call, team, candidate)
-            except Refusal as refusal:
-                self._outcomes[n] = refusal
+
+def results_of(recruits: Sequence[Recruit], outcomes: Sequence[Outcome]) -> list[Result]:
+    results = []
+    for recruit, outcome in zip(recruits, outcomes, strict=True):
+        if isinstance(outcome, Joined):
+            receipt = _hired(outcome).model_dump()
+            results.append({"ok": True, "memberId": recruit.member_id, **receipt})
+        else:
+            results.append(failure(outcome) | {"memberId": recruit.member_id})
+    return results
+
+
+async def _recruit(call: Call, recruits: Sequence[Recruit]) -> tuple[Team, list[Outcome]]:
+    recruitment = Recruitment(Captain(call), recruits)
+
+    def reserve(tx: Transaction) -> Team:
+        team, _captain = members.led_by(tx, call.session_id)
+        recruitment.reserve(tx, team)
         return team
 
-    async def start(self, team: Team) -> list[Hired | SwitchboardError]:
-        async def one(n: int) -> None:
-            try:
-                member, candidate = self._reserved[n], self._vetted[n]
-                self._outcomes[n] = await recruiting.start(self._call, member, candidate)
-            except SwitchboardError as error:
-                self._outcomes[n] = error
-
-        # The host must know the budget, and whose turn ends to keep quiet, before any starts.
-        with anyio.CancelScope(shield=True):
-            await host_sync.push(self._call.hub, team.id)
-            await enforcing.push(self._call.hub)
-        async with anyio.create_task_group() as starting:
-            for n in self._reserved:
-                starting.start_soon(one, n)
-        return [self._outcomes[n] for n in range(len(self._recruits))]
-
-    async def results(self, team: Team) -> list[Result]:
-        return [
-            failure(outcome) | {"memberId": recruit.member_id}
-            if isinstance(outcome, SwitchboardError)
-            else {"ok": True, "memberId": outcome.member["id"]} | outcome.model_dump()
-            for recruit, outcome in zip(self._recruits, await self.start(team), strict=True)
-        ]
+    await recruitment.vet()
+    team = await call.store.write(reserve)
+    return team, await recruitment.start(team)
 
 
 @tool(TOP_LEVEL_AND_PEERS)
 async def team_add_member(call: Call, args: Recruit) -> Hired:
     """ "Add someone to my team." What you omit is yours; more asks the person."""
-    intake = Intake(call, [args])
-    await intake.vet()
-    (outcome,) = await intake.start(await call.store.write(intake.reserve))
+    _team, (outcome,) = await _recruit(call, [args])
     if isinstance(outcome, SwitchboardError):
         raise outcome
-    return outcome
+    return _hired(outcome)
 
 
 class Several(Arguments):
@@ -100,10 +92,8 @@ class Added(Receipt):
 @tool(TOP_LEVEL_AND_PEERS)
 async def team_add_members(call: Call, args: Several) -> Added:
     """ "Add several members." Each succeeds or fails alone."""
-    intake = Intake(call, args.members)
-    await intake.vet()
-    team = await call.store.write(intake.reserve)
-    return Added(team_name=team.name, results=await intake.results(team))
+    team, outcomes = await _recruit(call, args.members)
+    return Added(team_name=team.name, results=results_of(args.members, outcomes))
 
 
 class Which(Arguments):
@@ -124,11 +114,12 @@ async def team_remove_member(call: Call, args: Which) -> Removed:
     def remove(tx: Transaction) -> tuple[Team, Member, list[str]]:
         team, caller = members.require(tx, call.session_id)
         member = members.named(members.of_team(tx, team), args.member_id)
-        if caller.kind != "captain" and member.key != caller.key:
+        if not caller.is_captain and member.key != caller.key:
             raise Refusal("not-captain", "Only the captain can remove another member. Ask it.")
         return team, member, controls.remove_member(tx, team, caller.actor, member)
 
     team, member, freed = await call.store.write(remove)
-    spawned = [member.session] if member.kind == "spawned" else []
-    running, _ = await stops.see_through(call.hub, team.id, spawned)
+    is_stopped_by_us = member.has_driver and member.session != call.session_id
+    to_stop = [member.session] if is_stopped_by_us else []
+    running, _error = await stopping.wait_until_stopped(call.hub, team.id, to_stop)
     return Removed(member_id=member.name, team_name=team.name, freed=freed, not_stopped=running)

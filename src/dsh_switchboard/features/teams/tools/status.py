@@ -1,4 +1,4 @@
-"""A team at a glance, with the cause of each open task."""
+"""The tool that shows a team at a glance, with the cause of each open task."""
 
 from typing import Annotated
 
@@ -12,10 +12,15 @@ from dsh_switchboard.core.text import one_line, shorten
 from dsh_switchboard.core.tools import EVERYONE, tool
 from dsh_switchboard.features.teams import members, tasks, views
 from dsh_switchboard.features.teams import records as teams
+from dsh_switchboard.features.teams.diagnosis import (
+    branch_summary,
+)
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
-from dsh_switchboard.features.teams.jobs import checks, contents
 from dsh_switchboard.features.teams.members import Member, former
-from dsh_switchboard.features.teams.tasks import Task, history
+from dsh_switchboard.features.teams.tasks import (
+    Task,
+    history,
+)
 from dsh_switchboard.features.teams.views import MemberRow, TaskRow, Tokens
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.services.mail import queue
@@ -38,7 +43,7 @@ class TeamStatus(Receipt):
     counts: dict[str, int] | None = None
     tokens: Tokens | None = None
     usd: float | None = None
-    """With the captain's. Null if none of its models has a price."""
+    """What the team has cost, with its captain. It is null if none of its models has a price."""
     members: list[MemberRow] | None = None
     tasks: list[TaskRow] | None = None
     inbox: list[dict[str, object]] | None = None
@@ -64,7 +69,7 @@ async def team_status(call: Call, args: Which) -> TeamStatus:
             team_id=team.id,
             name=team.name,
             captain=team.captain,
-            you_are_captain=me.kind == "captain",
+            you_are_captain=me.is_captain,
         )
         if snapshot.branch:
             status.branch = snapshot.branch.name
@@ -79,8 +84,10 @@ async def team_status(call: Call, args: Which) -> TeamStatus:
         nanos = totals.total(tx, team=team.id).nanos
         status.usd = None if nanos is None else usd(nanos)
         status.inbox = _inbox(snapshot, me)
-        page = tasks.after(tx, team, args.offset, views.TASKS_SHOWN) if args.offset else None
-        chosen = views.most_telling(snapshot) if page is None else page
+        if args.offset:
+            chosen = tasks.after(tx, team, args.offset, views.TASKS_SHOWN)
+        else:
+            chosen = views.most_telling(snapshot)
         status.tasks = page_of(views.task_rows(snapshot, chosen), PAGE_LIMIT - size_of(status))
         status.note = "Texts are cut: taskId shows one task whole."
         if left_out := team.task_count - len(status.tasks):
@@ -94,10 +101,14 @@ async def team_status(call: Call, args: Which) -> TeamStatus:
 
 
 def _whole(snapshot: Snapshot, task: Task, offset: int) -> TaskRow:
-    """From `offset` in the description followed by the output, as far as one result holds."""
-    (row,), texts = views.task_rows(snapshot, [task]), tasks.texts(snapshot.tx, task)
-    row.checks = checks.shown([*texts.checks, *snapshot.team.checks])
-    if commit := contents.of(snapshot.tx, snapshot.branch).commit_of(task.number):
+    """Return one task in full, or as much of it as fits into one result.
+
+    The description and the output count as one text, of which the part from `offset` is returned.
+    """
+    (row,) = views.task_rows(snapshot, [task])
+    texts = tasks.texts(snapshot.tx, task)
+    row.checks = [each.arguments() for each in (*texts.checks, *snapshot.team.checks)]
+    if commit := branch_summary.contents_of(snapshot.tx, snapshot.branch).commit_of(task.number):
         row.commit = commit
     setbacks = history.setbacks(snapshot.tx, task, _SETBACKS_SHOWN) if offset == 0 else []
     if setbacks:
@@ -108,14 +119,15 @@ def _whole(snapshot: Snapshot, task: Task, offset: int) -> TaskRow:
     both = texts.description + (texts.output or "")
     part = leading(both[offset:], PAGE_LIMIT - size_of(row))
     split = max(len(texts.description) - offset, 0)
-    row.description, row.output = part[:split], texts.output and part[split:]
+    row.description = part[:split]
+    row.output = part[split:] if texts.output else texts.output
     if offset + len(part) < len(both):
         row.next_offset = offset + len(part)
     return row
 
 
 def _inbox(snapshot: Snapshot, me: Member) -> list[dict[str, object]]:
-    """Shown, not taken. Mail that a pause holds is not shown."""
+    """Return the start of a member's unread mail, which stays unread. Paused mail is left out."""
     tx, session = snapshot.tx, snapshot.sessions.get(me.session)
     unread = [*queue.handed_over(tx, me.session), *queue.in_line(tx, me.session, _INBOX_SHOWN)]
     return [

@@ -1,4 +1,4 @@
-"""Claiming, updating and reviewing tasks."""
+"""The tools with which a task is claimed, reported and reviewed."""
 
 from pathlib import Path
 from typing import Literal
@@ -11,25 +11,38 @@ from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.tools import EVERYONE, tool
 from dsh_switchboard.features.teams import members, tasks
-from dsh_switchboard.features.teams.diagnosis import branch_summary, task_causes
+from dsh_switchboard.features.teams.diagnosis import (
+    task_causes,
+)
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
-from dsh_switchboard.features.teams.dispatch import assignments, changes, stages
-from dsh_switchboard.features.teams.jobs import checks
+from dsh_switchboard.features.teams.dispatch import (
+    assignments,
+    follow_ups,
+    sending_back,
+    stages,
+)
+from dsh_switchboard.features.teams.forming.planning import DEPENDENCY_LIMIT
 from dsh_switchboard.features.teams.members import Member
 from dsh_switchboard.features.teams.members import transitions as member_transitions
+from dsh_switchboard.features.teams.notices import for_members
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.tasks import (
     NOBODY,
     TAKEN,
+    Stage,
     Status,
     Task,
+    attempts,
+    copies,
     dependencies,
     rules,
     transitions,
 )
-from dsh_switchboard.features.teams.tasks.records import Stage
-from dsh_switchboard.features.teams.tasks.transitions import Change
-from dsh_switchboard.features.teams.tools.planning import DEPENDENCY_LIMIT, require_not_planning
+from dsh_switchboard.features.teams.tasks.copies import CopyState
+from dsh_switchboard.features.teams.tasks.transitions import Move
+from dsh_switchboard.features.teams.tools.planning import require_not_planning
+from dsh_switchboard.services.checks.definitions import Check, first_failure
+from dsh_switchboard.services.checks.running import Checker, Checkout
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.services.mail import arrival
 from dsh_switchboard.services.mail.message import Message
@@ -38,7 +51,7 @@ from dsh_switchboard.store import Transaction
 
 _COPY_SECONDS = 45
 _IDS_SHOWN = 10
-_HANDED_IN = "Handed in. Change nothing more, and end your turn: you are mailed only if it fails."
+_HANDED_IN = "Handed in. Move nothing more, and end your turn: you are mailed only if it fails."
 
 
 class ClaimTask(Arguments):
@@ -64,7 +77,7 @@ async def team_claim_task(call: Call, args: ClaimTask) -> Claimed:
         holder = _claim(snapshot, task, caller, args.member_id)
         receipt = Claimed(task_id=task.id, claimed_by=holder.name, team_name=team.name)
         if snapshot.branch and holder.key == caller.key:
-            receipt.note = branch_summary.your_copy(snapshot.branch, holder).strip()
+            receipt.note = for_members.your_copy(snapshot, holder).strip()
         return receipt
 
     await require_not_planning(call)
@@ -73,49 +86,42 @@ async def team_claim_task(call: Call, args: ClaimTask) -> Claimed:
 
 
 async def _wait_for_copy(call: Call, task_id: str, member_id: str | None) -> None:
-    """In an isolated team, have the claimer's copy brought to the branch's head."""
+    """In an isolated team, wait until the copy of the member who is to hold a task is ready."""
 
-    def unready(tx: Transaction) -> Member | None:
+    def unready_copy(tx: Transaction) -> CopyState | None:
         team, caller = members.require(tx, call.session_id)
         snapshot, task = Snapshot(tx, team), tasks.get(tx, team, task_id)
         member = members.named(snapshot.members, member_id or caller.key)
         rules.require_claim_for(caller.actor, member)
-        is_in_use = snapshot.tasks_of(member) or member.offer is not None
-        return member if task.ready and not (is_in_use or snapshot.is_copy_ready(member)) else None
+        is_in_use = snapshot.tasks_of(member) or member.key in snapshot.offers
+        if not task.ready or is_in_use or snapshot.is_copy_ready(member):
+            return None
+        return snapshot.copy_of(member)
 
-    def order(tx: Transaction) -> None:
-        if member := unready(tx):
-            member_transitions.want_copy(tx, member)
+    def order_it(tx: Transaction) -> None:
+        if copy := unready_copy(tx):
+            copies.want_for_next_task(tx, copy)
 
     with anyio.move_on_after(_COPY_SECONDS), call.store.feed.subscribe("team:") as changed:
-        while await call.store.read(unready):
-            await call.store.write(order)
+        while await call.store.read(unready_copy):
+            await call.store.write(order_it)
             await changed.wait()
 
 
 def _claim(
     snapshot: Snapshot, task: Task, caller: Member, member_id: str | None, text: str | None = None
 ) -> Member:
-    tx, team = snapshot.tx, snapshot.team
+    """Give a task to the caller or to the member that it names, and return that holder."""
     member = members.named(snapshot.members, member_id or caller.key)
     rules.require_claim_for(caller.actor, member)
     if task.status in TAKEN and task.assignee == member.key:
         return member
-    needs = dependencies.direct(tx, team, [task.number])
-    cause = task_causes.causes(snapshot, [task], needs).get(task.number)
-    is_new_work = snapshot.has_no_captain and not rules.is_on_offer_to(caller, task)
-    is_free, why = (
-        not (is_new_work or snapshot.last_holder_at_work(task)),
-        cause.text if cause else "",
-    )
-    if task.ready and not (snapshot.is_copy_ready(member) or rules.is_on_offer_to(member, task)):
-        is_free, why = False, f"{member.name}'s copy is in use or being made ready"
     try:
-        rules.require_claim(caller.actor, task, member, why, is_free=is_free)
+        _require_claimable(snapshot, task, caller, member)
     except Refusal as refusal:
-        ready = tasks.ready_for(tx, team, member.key) + tasks.ready_for(
-            tx, team, NOBODY, _IDS_SHOWN
-        )
+        tx, team = snapshot.tx, snapshot.team
+        ready = tasks.ready_for(tx, team, member.key)
+        ready += tasks.ready_for(tx, team, NOBODY, _IDS_SHOWN)
         ids = [each.id for each in ready]
         raise Refusal(
             refusal.reason,
@@ -126,6 +132,22 @@ def _claim(
         ) from None
     assignments.assign(snapshot, caller.actor, task, member, text)
     return member
+
+
+def _require_claimable(snapshot: Snapshot, task: Task, caller: Member, member: Member) -> None:
+    tx = snapshot.tx
+    needs = dependencies.direct(tx, snapshot.team, [task.number])
+    cause = task_causes.of_each(snapshot, [task], needs).get(task.number)
+    why = cause.text if cause else ""
+    is_free = not snapshot.stop_of_last_holder(task)
+    # A team that has lost its captain finishes what it has begun, and begins nothing new.
+    if snapshot.has_lost_captain and not attempts.is_on_offer_to(tx, caller, task):
+        is_free = False
+    has_copy = snapshot.is_copy_ready(member) or attempts.is_on_offer_to(tx, member, task)
+    if task.ready and not has_copy:
+        is_free = False
+        why = f"{member.name}'s copy is in use or being made ready"
+    rules.require_claim(caller.actor, task, member, why, is_free=is_free)
 
 
 class Update(Arguments):
@@ -159,51 +181,62 @@ async def team_update_task(call: Call, args: Update) -> Updated:
         team, caller, task = _permitted(tx, call, args)
         receipt = Updated(task_id=task.id, status=args.status, team_name=team.name)
         if args.status == "claimed":
-            holder = task.assignee if caller.kind == "captain" else None
+            holder = task.assignee if caller.is_captain else None
             _claim(Snapshot(tx, team), task, caller, args.assignee or holder, args.output)
             return receipt, None
-        if rules.is_on_offer_to(caller, task):
+        if attempts.is_on_offer_to(tx, caller, task):
             _claim(Snapshot(tx, team), task, caller, None)
-        if args.status == "completed" and stages.are_needed(snapshot := Snapshot(tx, team), task):
-            if task.stage:
-                stages.submit_again(snapshot, caller.actor, task, args.output)
-                receipt.note = f"This replaces what you handed in before. {_HANDED_IN}"
-            else:
-                stages.submit(snapshot, caller.actor, task, args.output)
-                receipt.note = _HANDED_IN
-            receipt.status, receipt.cause = task.status, task.stage
+        if args.status == "completed" and stages.are_needed(Snapshot(tx, team), task):
+            receipt.note = _hand_in(Snapshot(tx, team), caller, task, args.output)
+            receipt.status = task.status
+            receipt.cause = task.stage
             return receipt, None
-        change = _apply(tx, team, caller, task, args)
+        move = _apply(tx, team, caller, task, args)
         if caller.cycle:
             member_transitions.note_cycle(tx, caller, None)
-        if args.status in tasks.DEAD_ENDS and (
-            ids := dependencies.blocked_by(tx, task, _IDS_SHOWN)
-        ):
-            receipt.blocks = ids
-        return receipt, changes.follow_up(tx, team, change)
+        is_dead_end = args.status in tasks.DEAD_ENDS
+        if is_dead_end and (blocked := dependencies.blocked_by(tx, task, _IDS_SHOWN)):
+            receipt.blocks = blocked
+        return receipt, follow_ups.announce_and_hand_out(tx, team, move)
 
     receipt, next_task = await call.store.write(update)
     if evidence:
         receipt.checks = evidence
     if next_task and call.role != "peer":
+        # Once the next task is in the caller's inbox, its next request reads it with this receipt.
         await arrival.wait_for(call.store, next_task)
     return receipt
 
 
 def _permitted(tx: Transaction, call: Call, args: Update) -> tuple[Team, Member, Task]:
+    """Return the team, the caller and the task of an update, or refuse if it is not allowed."""
     team, caller = members.require(tx, call.session_id)
     task = tasks.get(tx, team, args.task_id)
-    assigns, sets_dependencies = args.assignee is not None, args.dependencies is not None
     rules.require_update(
-        caller, task, args.status, assigns=assigns, sets_dependencies=sets_dependencies
+        caller,
+        task,
+        args.status,
+        assigns=args.assignee is not None,
+        sets_dependencies=args.dependencies is not None,
+        is_offered=attempts.is_on_offer_to(tx, caller, task),
     )
     return team, caller, task
 
 
-def _apply(tx: Transaction, team: Team, caller: Member, task: Task, args: Update) -> Change:
+def _hand_in(snapshot: Snapshot, caller: Member, task: Task, output: str | None) -> str:
+    """Hand a task in to its stages, and return the note for the receipt."""
+    if task.stage:
+        stages.hand_in_again(snapshot, caller.actor, task, output)
+        return f"This replaces what you handed in before. {_HANDED_IN}"
+    stages.hand_in(snapshot, caller.actor, task, output)
+    return _HANDED_IN
+
+
+def _apply(tx: Transaction, team: Team, caller: Member, task: Task, args: Update) -> Move:
+    """Make an update that is neither a claim nor a hand-in."""
     if args.status != "pending":
         return transitions.report(tx, team, caller.actor, task, args.status, args.output)
-    if caller.kind != "captain":
+    if not caller.is_captain:
         return transitions.give_back(tx, team, caller.actor, task, args.output)
     assignee = members.named(members.of_team(tx, team), args.assignee) if args.assignee else None
     if assignee:
@@ -220,17 +253,17 @@ def _apply(tx: Transaction, team: Team, caller: Member, task: Task, args: Update
 
 
 async def _run_checks(call: Call, args: Update) -> list[str]:
-    """Those of a task that has no stages to go through. They run where its holder works."""
+    """Run the checks of a task that has no stages, and return their evidence, or refuse.
 
-    def look(tx: Transaction) -> tuple[list[checks.Stored], Task, Session | None]:
+    Such checks only look at files and commits, so they are quick enough to run within the call.
+    """
+
+    def look(tx: Transaction) -> tuple[list[Check], Task, Session | None]:
         team, caller, task = _permitted(tx, call, args)
         snapshot = Snapshot(tx, team)
-        holder = snapshot.sessions.get(snapshot.members.get(task.assignee, caller).session)
-        return (
-            [] if stages.are_needed(snapshot, task) else stages.checks_of(snapshot, task),
-            task,
-            holder,
-        )
+        holder = snapshot.members.get(task.assignee, caller)
+        required = [] if stages.are_needed(snapshot, task) else tasks.checks_of(tx, team, task)
+        return required, task, snapshot.sessions.get(holder.session)
 
     required, task, holder = await call.store.read(look)
     if not required:
@@ -238,12 +271,12 @@ async def _run_checks(call: Call, args: Update) -> list[str]:
     if not (holder and holder.works_in and holder.machine == call.settings.machine_name):
         message = "Its checks run where its holder works, which is not here. Have it report."
         raise Refusal("checks-failed", message, checks=[])
-    place = Path(holder.works_in)
-    results = await checks.run_all(call.hub, required, place, task.created_at, holder.cwd)
-    if failure := checks.first_failure(results):
-        message = f"A check fails: {failure['evidence']}. Put that right, or report it failed."
-        raise Refusal("checks-failed", message, checks=results)
-    return [str(each["evidence"]) for each in results]
+    place = Checkout(Path(holder.works_in), holder.cwd)
+    results = await Checker.of(call.hub).run(required, place, task.created_at)
+    if failure := first_failure(results):
+        message = f"A check fails: {failure.evidence}. Put that right, or report it failed."
+        raise Refusal("checks-failed", message, checks=[each.to_json() for each in results])
+    return [each.evidence for each in results]
 
 
 class Review(Arguments):
@@ -263,10 +296,10 @@ async def team_review_task(call: Call, args: Review) -> Updated:
         snapshot, task = Snapshot(tx, team), tasks.get(tx, team, args.task_id)
         rules.require_verdict(caller.actor, task)
         if args.verdict == "approve":
-            stages.go_on(snapshot, caller.actor, task, "approved", args.notes)
+            stages.pass_stage(snapshot, caller.actor, task, "approved", args.notes)
         else:
             notes = f"{caller.name} rejected it:\n{args.notes}"
-            stages.turn_down(snapshot, caller.actor, task, "rejected", notes)
+            sending_back.send_back(snapshot, caller.actor, task, "rejected", notes)
         receipt = Updated(task_id=task.id, status=task.status, team_name=team.name)
         if task.stage:
             receipt.cause = task.stage

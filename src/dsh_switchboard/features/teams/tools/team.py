@@ -6,27 +6,29 @@ from pydantic import Field
 
 from dsh_switchboard.core.arguments import Arguments, Name, Note, at_most
 from dsh_switchboard.core.errors import OutcomeUnknown, Refusal
-from dsh_switchboard.core.ids import SessionId, new_id
+from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.text import fold, one_line
 from dsh_switchboard.core.tools import TOP_LEVEL_AND_PEERS, tool
-from dsh_switchboard.features.teams import branches, controls, members, views
+from dsh_switchboard.features.teams import controls, members, views
 from dsh_switchboard.features.teams import records as teams
-from dsh_switchboard.features.teams.actors import Actor
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
-from dsh_switchboard.features.teams.dispatch import budget
-from dsh_switchboard.features.teams.forming import plan_check
-from dsh_switchboard.features.teams.forming.recruiting import Recruit
-from dsh_switchboard.features.teams.jobs import closing, opening
-from dsh_switchboard.features.teams.jobs.checks import CHECKS_LIMIT, TaskCheck, Vouched, vouch
-from dsh_switchboard.features.teams.members import CAPTAIN, LIMIT, Member, stops
-from dsh_switchboard.features.teams.members import transitions as member_transitions
-from dsh_switchboard.features.teams.notices import wording
+from dsh_switchboard.features.teams.dispatch import (
+    budget,
+    stopping,
+)
+from dsh_switchboard.features.teams.forming import new_team
+from dsh_switchboard.features.teams.forming.new_team import Description, Formed
+from dsh_switchboard.features.teams.forming.planning import NewTask
+from dsh_switchboard.features.teams.forming.recruiting import Joined, Recruit
+from dsh_switchboard.features.teams.forming.sponsors import Captain
+from dsh_switchboard.features.teams.jobs import closing
+from dsh_switchboard.features.teams.members import CAPTAIN, LIMIT
+from dsh_switchboard.features.teams.notices import briefs
 from dsh_switchboard.features.teams.records import Team
-from dsh_switchboard.features.teams.tools.members import Intake, Result
-from dsh_switchboard.features.teams.tools.planning import NewTask, Planned, add
-from dsh_switchboard.services.agents import delegation
+from dsh_switchboard.features.teams.tools.members import Result, results_of
 from dsh_switchboard.services.approvals import Need, authorize
+from dsh_switchboard.services.checks.definitions import CHECKS_LIMIT, NewCheck
 from dsh_switchboard.services.holds import pauses
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.services.hub.lean_profile import Brevity
@@ -47,7 +49,7 @@ class Create(Brevity):
     budget_tokens: int | None = Field(
         None, ge=1, le=10**15, description="For all members together."
     )
-    checks: list[TaskCheck] = Field([], max_length=CHECKS_LIMIT, description="For every task.")
+    checks: list[NewCheck] = Field([], max_length=CHECKS_LIMIT, description="For every task.")
     isolate: bool = Field(False, description="For code: a git copy each, merged into a new branch.")
     setup: Note | None = Field(None, description="Installs what a copy needs.")
 
@@ -65,106 +67,46 @@ async def team_create(call: Call, args: Create) -> Created:
     See the agent-teamwork skill."""
     if raised := await _raise_budget(call, args):
         return raised
-    if args.setup and not args.isolate:
-        raise Refusal("invalid-argument", "setup is run in copies, so it needs isolate.")
-    await call.store.read(_require_in_no_team, call.session_id)
-    intended = await call.store.read(plan_check.intended_members, call.session_id, args.members)
-    plan_check.require_sound(intended, args.tasks)
-    if args.isolate or not all(fold(each.sandbox or "") == "read-only" for each in args.members):
-        await delegation.require_not_planning(call)
-    intake = Intake(call, args.members)
-    await intake.vet()
-    vouched = await vouch(call, [*args.checks, *(c for each in args.tasks for c in each.checks)])
-    team_id, branch, notes = new_id("team", 4), None, list[str]()
-    if args.isolate:
-        branch, notes = await opening.open_branch(call, team_id, args.name, args.setup)
-
-    def found(tx: Transaction) -> tuple[Team, list[Result]]:
-        _require_in_no_team(tx, call.session_id)
-        team = Team(
-            id=team_id,
-            name=args.name,
-            goal=args.goal or "",
-            captain=call.session_id,
-            created_at=tx.now,
-            counts={},
-            checks=vouched.stored(args.checks),
-        )
-        captain = member_transitions.found(tx, team)
-        if args.budget_tokens:
-            teams.set_budget(tx, team, args.budget_tokens)
-        if branch:
-            branches.add(tx, branch)
-        intake.reserve(tx)
-        return team, _add_tasks(tx, team, captain, intended, args.tasks, vouched)
-
-    try:
-        team, task_results = await call.store.write(found)
-    except Refusal:
-        if branch:
-            await branch.refs(call.host).delete([branch.ref, branch.landing_ref])
-        raise
-    member_results = await intake.results(team)
-    receipt = Created(team=await call.store.read(_describe, team.id, args.is_brief(call)))
-    if not all(each["ok"] for each in member_results):
-        receipt.note = _about_missing(intended, args.tasks, member_results)
-    receipt.note = " ".join([*notes, receipt.note])
+    wanted = Description(
+        name=args.name,
+        goal=args.goal or "",
+        members=args.members,
+        tasks=args.tasks,
+        budget_tokens=args.budget_tokens,
+        checks=args.checks,
+        isolate=args.isolate,
+        setup=args.setup,
+    )
+    formed = await new_team.form(Captain(call), wanted)
+    receipt = Created(team=await call.store.read(_describe, formed.team.id, args.is_brief(call)))
+    advice = _about_missing_members(args.members, formed) or receipt.note
+    receipt.note = " ".join([*formed.notes, advice])
     if args.members:
-        receipt.member_results = member_results
+        receipt.member_results = results_of(args.members, formed.members)
     if args.tasks:
-        receipt.task_results = task_results
+        receipt.task_results = [{"ok": True, "taskId": task.id} for task in formed.tasks]
     return receipt
 
 
-def _require_in_no_team(tx: Transaction, session_id: SessionId) -> None:
-    me = members.of_session(tx, session_id)
-    if me is None:
-        return
-    team = teams.get(tx, me.team)
-    if me.kind == "captain":
-        message = wording.already_leading(team, len(members.of_team(tx, team)) - 1)
-    else:
-        message = f"You are already in the team {team.label}. team_remove_member lets you leave."
-    raise Refusal("already-in-team", message)
-
-
-def _add_tasks(
-    tx: Transaction,
-    team: Team,
-    captain: Member,
-    intended: dict[str, Member],
-    new_tasks: list[NewTask],
-    vouched: Vouched,
-) -> list[Result]:
-    """Add every task. A refusal undoes the whole team, so that none is ever left out."""
-    results = []
-    for number, new in enumerate(new_tasks, 1):
-        planned = Planned(tx, team, new, lambda name: members.named(intended, name).key, vouched)
-        results.append({"ok": True, "taskId": add(tx, team, captain.actor, planned, number).id})
-    return results
-
-
-def _about_missing(
-    intended: dict[str, Member], new_tasks: list[NewTask], results: list[Result]
-) -> str:
-    """What the captain must do before it rests, when some members did not start."""
-    missing = [each["memberId"] for each in results if not each["ok"]]
-    absent = intended.keys() - {
-        CAPTAIN,
-        *(fold(each["memberId"]) for each in results if each["ok"]),
-    }
-
-    def count_naming(names: list[str | None]) -> int:
-        return sum(members.named(intended, name).key in absent for name in names if name)
-
+def _about_missing_members(recruits: list[Recruit], formed: Formed) -> str | None:
+    """Say what the captain must do before it ends its turn, if some members did not start."""
+    missing = []
+    present = {CAPTAIN}
+    for recruit, outcome in zip(recruits, formed.members, strict=True):
+        if isinstance(outcome, Joined):
+            present.add(outcome.member.key)
+        else:
+            missing.append(recruit.member_id)
+    if not missing:
+        return None
     sentences = [
         f"The team exists, but these members did not start: {one_line(', '.join(missing), 800)}.",
         "memberResults says why.",
     ]
-    if stuck := count_naming([each.assignee for each in new_tasks]):
-        sentences.append(f"Their tasks ({stuck}) are kept, and are stuck as no-member.")
-    if reviews := count_naming([each.reviewer for each in new_tasks]):
-        sentences.append(f"Their reviews ({reviews}) fall to you until they join.")
+    if stuck := [task for task in formed.tasks if task.assignee and task.assignee not in present]:
+        sentences.append(f"Their tasks ({len(stuck)}) are kept, and are stuck as no-member.")
+    if reviews := [task for task in formed.tasks if task.reviewer and task.reviewer not in present]:
+        sentences.append(f"Their reviews ({len(reviews)}) fall to you until they join.")
     sentences.append(
         "Before you rest, add them with team_add_member, give their tasks to others with "
         "team_update_task, or tell the person what is missing."
@@ -173,11 +115,15 @@ def _about_missing(
 
 
 async def _raise_budget(call: Call, args: Create) -> Created | None:
-    """Repeating the call with only a higher budget asks for that budget."""
+    """Handle a captain's call that repeats its team's name with only a higher budget.
+
+    That is how a captain asks the person for a raise. For any other call, this returns None.
+    """
     me = await call.store.read(members.of_session, call.session_id)
-    if not (me and me.kind == "captain" and args.budget_tokens) or args.members or args.tasks:
+    if not (me and me.is_captain and args.budget_tokens) or args.members or args.tasks:
         return None
-    team, wanted = await call.store.read(teams.get, me.team), args.budget_tokens
+    team = await call.store.read(teams.get, me.team)
+    wanted = args.budget_tokens
     limit = (await call.store.read(budgets.of, team.id)).limit
     if fold(team.name) != fold(args.name) or not limit or wanted <= limit:
         return None
@@ -190,6 +136,7 @@ async def _raise_budget(call: Call, args: Create) -> Created | None:
 
 
 def _describe(tx: Transaction, team_id: str, brief: bool) -> dict[str, object]:
+    """Return the `team` of the receipt. A brief one has only the names."""
     snapshot = Snapshot(tx, teams.get(tx, team_id))
     team = snapshot.team
     names: dict[str, object] = {"teamId": team.id, "name": team.name}
@@ -233,11 +180,11 @@ async def team_delete(call: Call, args: Arguments) -> Deleted:
         team, captain = members.led_by(tx, call.session_id)
         return team, controls.end(tx, team, captain.actor)
 
-    team, spawned = await call.store.write(end)
-    running, complaint = await stops.see_through(call.hub, team.id, spawned)
+    team, to_stop = await call.store.write(end)
+    running, error = await stopping.wait_until_stopped(call.hub, team.id, to_stop)
     note = "The team is archived and its members are stopped."
-    if complaint:
-        note = f"The team is archived, but dsh said: {complaint.message}"
+    if error:
+        note = f"The team is archived, but dsh said: {error.message}"
     elif running:
         note = "The team is archived. Those in notStopped are still being stopped."
     try:
@@ -247,6 +194,17 @@ async def team_delete(call: Call, args: Arguments) -> Deleted:
     if about_branch:
         note += f" {about_branch}"
     return Deleted(archived=team.id, name=team.name, not_stopped=running, note=note)
+
+
+def _describe_take_over(snapshot: Snapshot) -> str:
+    """Say what the person is asked to allow. The members' rights may be wider than the caller's."""
+    team, session = snapshot.team, snapshot.captains_session
+    leader = one_line(session.name, 80) if session else team.captain or "the person"
+    text = f"take over the team {team.name} ({team.id}) from {leader}"
+    rights = [member.rights for member in snapshot.workers if member.rights]
+    if kinds := sorted({f"{each.route.model} with {each.sandbox}" for each in rights}):
+        text += f", and direct its members on {', '.join(kinds)}"
+    return text
 
 
 class TakeOver(Arguments):
@@ -266,17 +224,15 @@ async def team_take_over(call: Call, args: TakeOver) -> TakenOver:
     def look(tx: Transaction) -> tuple[Team, str]:
         team = teams.live_named(tx, args.team)
         controls.require_fit_to_lead(tx, team, roster.get(tx, call.session_id))
-        captain = roster.find(tx, team.captain)
-        name = one_line(captain.name, 80) if captain else team.captain
-        return team, wording.take_over_request(Snapshot(tx, team), name)
+        return team, _describe_take_over(Snapshot(tx, team))
 
     def take(tx: Transaction) -> TakenOver:
         team, me = teams.live_named(tx, before.id), roster.get(tx, call.session_id)
         if team.captain not in (me.id, before.captain):
             raise Refusal("denied", "The team has changed hands meanwhile. Ask again if need be.")
         if team.captain != me.id:
-            controls.hand_over(tx, team, Actor("captain", CAPTAIN, me.id, CAPTAIN), me)
-        brief = wording.taking_over(Snapshot(tx, team))
+            controls.hand_over(tx, team, Captain(call).actor, me)
+        brief = briefs.for_new_captain(Snapshot(tx, team))
         return TakenOver(team_id=team.id, name=team.name, brief=brief)
 
     before, summary = await call.store.read(look)

@@ -1,4 +1,4 @@
-"""Waiting for mail or a task, at no cost in model requests."""
+"""The tool with which a session waits for mail or for a task, at no cost in model requests."""
 
 from contextlib import suppress
 from functools import partial
@@ -15,19 +15,24 @@ from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.tools import EVERYONE, tool
 from dsh_switchboard.features.teams import members, tasks
 from dsh_switchboard.features.teams import records as teams
-from dsh_switchboard.features.teams.diagnosis import task_causes
-from dsh_switchboard.features.teams.diagnosis.member_causes import condition
+from dsh_switchboard.features.teams.diagnosis import (
+    member_causes,
+    task_causes,
+)
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.members import Member, former
 from dsh_switchboard.features.teams.members import transitions as member_transitions
 from dsh_switchboard.features.teams.notices import outbox
 from dsh_switchboard.features.teams.scheduler import stalls
-from dsh_switchboard.features.teams.tasks import dependencies
+from dsh_switchboard.features.teams.tasks import (
+    dependencies,
+)
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.services.mail import queue, reservations
 from dsh_switchboard.store import Transaction
 
 _MAYBE_QUEUED = "If it does not follow this result, end your turn to read it."
+# A waiting member gives up its slot in dsh once another has needed one for this long.
 _STARVED_MS = 3 * SECOND_MS
 
 
@@ -67,7 +72,7 @@ async def team_wait(call: Call, args: Wait) -> Woken:
     finally:
         with anyio.CancelScope(shield=True):
             await call.store.write(member_transitions.end_wait, me)
-    if me.kind == "captain" and (lines := await call.store.write(_catch_up, call, me)):
+    if me.is_captain and (lines := await call.store.write(_catch_up, call, me)):
         woken.news = lines
     return woken
 
@@ -75,11 +80,14 @@ async def team_wait(call: Call, args: Wait) -> Woken:
 def _begin(
     tx: Transaction, call: Call, args: Wait, seconds: int
 ) -> tuple[Member, Woken | None, int]:
-    """Look first. One transaction, so of two waits on each other exactly the second is refused."""
+    """Record the wait. Return the caller, a receipt if the wait is already over, and the time.
+
+    This is one transaction, so if two members wait for each other, exactly the second is refused.
+    """
     team, me = members.require(tx, call.session_id)
-    awaited = (
-        members.named(members.of_team(tx, team), args.member_id).key if args.member_id else None
-    )
+    awaited = None
+    if args.member_id:
+        awaited = members.named(members.of_team(tx, team), args.member_id).key
     number = tasks.get(tx, team, args.task_id).number if args.task_id else None
     until = tx.now + seconds * SECOND_MS
     member_transitions.begin_wait(tx, me, call.hub.process.id, until, awaited, number)
@@ -106,13 +114,15 @@ async def _wait(call: Call, me: Member, since: int, seconds: int) -> Woken:
     woken = None
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(hear_host, tasks.cancel_scope)
-        topics = [f"mail:{me.session}", *([f"team:{me.team}"] if _has_target(me) else ["teams"])]
+        topics = [f"mail:{me.session}", teams.topic_of(me.team) if _has_target(me) else teams.TOPIC]
         # If the store is down, the write that ends the wait says so.
         with suppress(SwitchboardError):
             look = partial(_look, me=me, since=since)
             woken = await call.store.wait_for(look, *topics, seconds=seconds)
         tasks.cancel_scope.cancel()
-    return woken or next(iter(from_host), None) or Woken(woken_by="timeout", after_seconds=seconds)
+    if woken:
+        return woken
+    return from_host[0] if from_host else Woken(woken_by="timeout", after_seconds=seconds)
 
 
 def _has_target(member: Member) -> bool:
@@ -120,7 +130,7 @@ def _has_target(member: Member) -> bool:
 
 
 def _catch_up(tx: Transaction, call: Call, me: Member) -> list[str]:
-    """The captain is awake now, so what it would be woken for next goes into this receipt."""
+    """Take the news that waits for a captain. It goes into this receipt, which saves a wake."""
     team = teams.get(tx, me.team)
     if team.captain != me.session:
         return []
@@ -130,6 +140,7 @@ def _catch_up(tx: Transaction, call: Call, me: Member) -> list[str]:
 
 
 def _look(tx: Transaction, me: Member, since: int) -> Woken | None:
+    """Return the reason for which a wait that began at `since` is over, if there is one."""
     team = teams.get(tx, me.team)
     if team.ended_at:
         return Woken(woken_by="team-deleted")
@@ -145,6 +156,7 @@ def _look(tx: Transaction, me: Member, since: int) -> Woken | None:
 
 
 def _task_ended(snapshot: Snapshot, me: Member) -> Woken | None:
+    """End the wait if the awaited task is completed, or it or one that it needs cannot go on."""
     if me.wait_task is None:
         return None
     tx, team, wanted = snapshot.tx, snapshot.team, f"t{me.wait_task}"
@@ -162,19 +174,18 @@ def _task_ended(snapshot: Snapshot, me: Member) -> Woken | None:
                 task_id=task.id,
                 note=f"{task.id} is {task.status}{via}. {(output or '')[:2000]}".strip(),
             )
-        if (
-            task.status in tasks.TAKEN
-            and (cause := task_causes.cause(snapshot, task)).code == "turn-error"
-        ):
+        cause = task_causes.of(snapshot, task) if task.status in tasks.TAKEN else None
+        if cause and cause.code == "turn-error":
             note = f"{task.id} is not moving{via}: {cause.text}"
             return Woken(woken_by="task-stalled", task_id=task.id, note=note)
     return None
 
 
 def _mail(snapshot: Snapshot, me: Member, since: int) -> Woken | None:
-    """Mail counts once the next request is sure to hold it, or a peer could collect it."""
+    """End the wait for mail that the member's next request is sure to hold, or it could fetch."""
     tx = snapshot.tx
-    if snapshot.is_peer(me):
+    fetches_mail = snapshot.capabilities_of(me).fetches_mail
+    if fetches_mail:
         peer = snapshot.sessions[me.session]
         ready = [
             message
@@ -185,14 +196,19 @@ def _mail(snapshot: Snapshot, me: Member, since: int) -> Woken | None:
     else:
         ready = [each for each in queue.handed_over(tx, me.session) if each.status == "delivered"]
     awaited = snapshot.members.get(me.wait_member or "")
-    heard = (snapshot.team.captain, PERSON, SWITCHBOARD, awaited and awaited.session)
+    # A wait for one member's mail also ends for mail from whoever leads.
+    heard = [snapshot.team.sender, PERSON, SWITCHBOARD]
+    if awaited:
+        heard.append(awaited.session)
     for message in ready:
         # A followup stays unread until the turn ends, and must not end every wait until then.
-        fresh = message.mode == "steer" or message.changed_at >= since or snapshot.is_peer(me)
+        fresh = message.mode == "steer" or message.changed_at >= since or fetches_mail
         wanted = awaited is None or message.sender in heard
-        if (message.wakes and fresh and wanted) or len(ready) >= reservations.WINDOW:
+        # No more mail is handed over while the inbox is full, so the awaited mail could not come.
+        is_inbox_full = len(ready) >= reservations.WINDOW
+        if (message.wakes and fresh and wanted) or is_inbox_full:
             woken = Woken(woken_by="message", from_=message.sender)
-            if snapshot.is_peer(me):
+            if fetches_mail:
                 woken.note = "Read it with mailbox_check."
             elif message.mode == "followup":
                 woken.note = "End your turn to read it."
@@ -201,50 +217,76 @@ def _mail(snapshot: Snapshot, me: Member, since: int) -> Woken | None:
 
 
 def _deadlock(snapshot: Snapshot, me: Member) -> Woken | None:
+    """End the wait if it could only be ended by members who are themselves waiting for this one."""
     if not _has_target(me):
         return None
-    waiters = {m.key: m for m in snapshot.members.values() if snapshot.is_waiting(m)}
-    # A wait ends by either of its targets. A task needs every holder on the way to it.
-    targets = {
-        key: [
-            *([[m.wait_member]] if m.wait_member else []),
-            *([_holders(snapshot, m.wait_task)] if m.wait_task else []),
-        ]
-        for key, m in (waiters | {me.key: me}).items()
-        if _has_target(m) and not _mail(snapshot, m, snapshot.tx.now)
+    waiters = {each.key: each for each in snapshot.members.values() if snapshot.is_waiting(each)}
+    waiters[me.key] = me
+    ways_out = {
+        key: _ways_out(snapshot, member)
+        for key, member in waiters.items()
+        if _has_target(member) and not _mail(snapshot, member, snapshot.tx.now)
     }
-    stuck = set(targets)
-    while free := {key for key in stuck if not all(stuck & set(way) for way in targets[key])}:
-        stuck -= free
+    # Assume that all are stuck, and free each one that has a way out which needs no stuck member.
+    stuck = set(ways_out)
+    while True:
+        freed = {key for key in stuck if any(stuck.isdisjoint(way) for way in ways_out[key])}
+        if not freed:
+            break
+        stuck -= freed
     if me.key not in stuck:
         return None
+    # Follow who waits for whom until a member comes up for the second time.
     cycle = [me.key]
     while len(cycle) == len(set(cycle)):
-        cycle.append(next(key for key in targets[cycle[-1]][0] if key in stuck))
+        first_way = ways_out[cycle[-1]][0]
+        cycle.append(next(key for key in first_way if key in stuck))
     names = [snapshot.members[key].name for key in cycle]
     note = f"This wait could never end: {' → '.join(names)}. Write to them, or do your part first."
     return Woken(woken_by="deadlock", cycle=names, note=note)
 
 
+def _ways_out(snapshot: Snapshot, member: Member) -> list[list[str]]:
+    """Return each way in which a member's wait can end, as the keys of all who must act for it."""
+    ways = []
+    if member.wait_member:
+        ways.append([member.wait_member])
+    if member.wait_task:
+        ways.append(_holders(snapshot, member.wait_task))
+    return ways
+
+
 def _holders(snapshot: Snapshot, number: int) -> list[str]:
+    """Return the members that are busy, and must do some work before a task can be completed."""
     busy = {task.assignee for task in snapshot.taken if not task.stage}
     awaited = tasks.numbered(snapshot.tx, snapshot.team, [number])[number]
     return dependencies.assignees_leading_to(snapshot.tx, awaited, busy)
 
 
 def _slot_needed(snapshot: Snapshot, me: Member) -> Woken | None:
-    """A waiting subagent keeps one of dsh's slots, though mail would resume it just as well."""
-    if me.kind != "spawned" or me.wait_task:
+    """End a subagent's wait if another member cannot start for lack of room.
+
+    dsh runs only a few subagents of one parent at a time, and one that waits keeps its slot. If it
+    ends its turn instead, mail resumes it just as well.
+    """
+    if me.parent is None or me.wait_task:
         return None
     for member in snapshot.workers:
-        session = snapshot.sessions.get(member.session)
-        if member.rights and not (session and session.live):
-            queued = queue.in_line(snapshot.tx, member.session, 1)
-            since = member.created_at if member.reserved_by else queued and queued[0].created_at
-            starting = condition(snapshot, member).code == "starting"
-            if starting and since and since + _STARVED_MS <= snapshot.tx.now:
-                note = (
-                    f"{member.name} needs your place in dsh. End your turn: mail will resume you."
-                )
-                return Woken(woken_by="slot-needed", note=note)
+        since = _needs_slot_since(snapshot, member)
+        if since and since + _STARVED_MS <= snapshot.tx.now:
+            note = f"{member.name} needs your place in dsh. End your turn: mail will resume you."
+            return Woken(woken_by="slot-needed", note=note)
     return None
+
+
+def _needs_slot_since(snapshot: Snapshot, member: Member) -> int | None:
+    """Return the time since which a member has been due to start or resume, if it is."""
+    session = snapshot.sessions.get(member.session)
+    if member.rights is None or (session and session.live):
+        return None
+    if member_causes.of(snapshot, member).code != "starting":
+        return None
+    if member.reserved_by:
+        return member.created_at
+    queued = queue.in_line(snapshot.tx, member.session, 1)
+    return queued[0].created_at if queued else None

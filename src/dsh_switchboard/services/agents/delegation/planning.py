@@ -39,6 +39,10 @@ class Wishes(Arguments):
     # `plan` checks this value, so that one member's mistake does not fail a whole list of them.
     sandbox: Name | None = Field(None, json_schema_extra={"enum": list(rights.SANDBOXES)})
 
+    @property
+    def asks_for_rights(self) -> bool:
+        return bool(self.model_fields_set & Wishes.model_fields.keys())
+
 
 @dataclass(frozen=True)
 class Grant:

@@ -1,0 +1,53 @@
+"""The state of a whole team, as listings and the board show it."""
+
+from dsh_switchboard.core.clock import duration
+from dsh_switchboard.core.language import _
+from dsh_switchboard.core.text import one_line
+from dsh_switchboard.features.teams.diagnosis import branch_summary
+from dsh_switchboard.features.teams.diagnosis.causes import TeamState
+from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
+from dsh_switchboard.features.teams.members import Member
+from dsh_switchboard.services.money import budgets
+
+
+def of(snapshot: Snapshot) -> tuple[TeamState, str | None]:
+    """Return a team's state in a word, and what the person should know about it, if anything."""
+    tx, team = snapshot.tx, snapshot.team
+    if team.ended_at:
+        return "ended", branch_summary.in_words(tx, snapshot.branch)
+    if snapshot.has_lost_captain:
+        return "waiting", _(
+            "It is waiting for you, since its captain is archived or gone. Restore it, or "
+            "run `switchboard team hand-over {id} SESSION` or `switchboard team end "
+            "{id}`.",
+            id=team.id,
+        )
+    if team.is_finished:
+        return "finished", branch_summary.in_words(tx, snapshot.branch)
+    if budgets.of(tx, team.id).is_used_up:
+        way_out = f"`switchboard team budget {team.id} TOKENS`"
+        return "waiting", _(
+            "It is waiting for you, since its budget is used up. Run {way_out}.", way_out=way_out
+        )
+    if snapshot.scheduling_process is None:
+        if team.captain:
+            return "offline", _("Its captain is offline. Open that chat, and the team goes on.")
+        return "offline", _("The dsh that runs it has ended.")
+    failing = [member for member in snapshot.members.values() if member.failures]
+    if team.outage_since and failing:
+        return "outage", _outage(tx.now - team.outage_since, failing)
+    return "running", None
+
+
+def _outage(lasted_ms: int, failing: list[Member]) -> str:
+    if any(member.retry_at or member.turn != "error" for member in failing):
+        then = _("Turns are being retried.")
+    else:
+        then = _("It goes on at the captain's next turn.")
+    error = next((member.error for member in failing if member.error), "")
+    return _(
+        "There has been a provider outage for {since}: {error} {then}",
+        since=duration(lasted_ms),
+        error=one_line(error, 200),
+        then=then,
+    )

@@ -1,0 +1,63 @@
+"""What follows when a task leaves its holder or the queue: who is told, and what can start."""
+
+from dsh_switchboard.features.teams import members, tasks
+from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
+from dsh_switchboard.features.teams.dispatch import assignments, stopping, summons
+from dsh_switchboard.features.teams.notices import for_captains, for_members, outbox
+from dsh_switchboard.features.teams.records import Team
+from dsh_switchboard.features.teams.tasks import NOBODY, TAKEN, dependencies
+from dsh_switchboard.features.teams.tasks.transitions import Move
+from dsh_switchboard.services.mail import queue
+from dsh_switchboard.services.mail.message import Message
+from dsh_switchboard.store import Transaction
+
+BLOCKED_SHOWN = 10
+
+
+def announce_and_hand_out(tx: Transaction, team: Team, move: Move) -> Message | None:
+    """Announce a move and give out the tasks that it frees. Return any new mail for its actor."""
+    announce(tx, team, move)
+    return assignments.hand_out(Snapshot(tx, team), finisher=move.actor.key)
+
+
+def announce(tx: Transaction, team: Team, move: Move) -> None:
+    """Tell those whom a move concerns. Call this in the transaction that made the move."""
+    if move.task.status in TAKEN:
+        return
+    if move.before.stage == "in-review":
+        summons.recall(tx, move.before.review_message)
+    # If the task had been handed in, nobody is working on it.
+    if not (move.before.stage or move.actor.kind == "switchboard"):
+        _stop_work_on_task(tx, team, move)
+    if move.actor.kind != "captain":
+        _tell_captain(tx, team, move)
+
+
+def _stop_work_on_task(tx: Transaction, team: Team, move: Move) -> None:
+    before, task = move.before, move.task
+    if before.status not in TAKEN:
+        if not (task.ready and task.assignee == NOBODY):
+            assignments.take_offer_back(Snapshot(tx, team), task, move.actor)
+        return
+    never_got_it = summons.recall(tx, before.message)
+    holder = members.of_team(tx, team).get(before.assignee)
+    if never_got_it or holder is None or holder.key == move.actor.key:
+        return
+    assignment = queue.find(tx, before.message) if before.message else None
+    if assignment and assignment.wakes:
+        # dsh may give the assignment back unread, and it must not start another turn then.
+        queue.change(tx, [assignment], wakes=False)
+    stopping.take_off_task(tx, holder, before, for_members.taken_away(move.actor, task))
+
+
+def _tell_captain(tx: Transaction, team: Team, move: Move) -> None:
+    is_dead_end = move.task.status in tasks.DEAD_ENDS
+    blocked_ids = dependencies.blocked_by(tx, move.task, BLOCKED_SHOWN) if is_dead_end else []
+    text = for_captains.task_moved(move, blocked_ids)
+    # What the person has decided needs no turn of the captain's, unless it blocks other tasks.
+    if move.actor.kind == "person" and not blocked_ids:
+        outbox.mention(tx, team, text)
+    else:
+        outbox.add(tx, team, text, urgent=is_dead_end)
+    if not team.open_count:
+        outbox.add(tx, team, for_captains.all_done(tx, team), urgent=True)

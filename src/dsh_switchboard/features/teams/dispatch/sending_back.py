@@ -1,0 +1,86 @@
+"""Sending a task back: when that happens, and to whom the task then goes.
+
+A task is sent back when one of these turns it down:
+
+- its checks, or the commit of its work, in the stage `checking` (see `services.landing.intake`);
+- its reviewer or the person, with a rejection;
+- the merge queue, for a conflict, a failed check or a foreign file (see `services.landing.queue`).
+
+That ends the task's attempt. The third time, the task fails. Before that, it goes straight back to
+its holder if the holder's copy still has the work. If the holder has moved on or left, the task
+waits in the queue for that holder or a new one, who is told the evidence and the work's commit.
+"""
+
+from dsh_switchboard.features.teams.actors import THE_SCHEDULER, Actor
+from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
+from dsh_switchboard.features.teams.dispatch import follow_ups, summons
+from dsh_switchboard.features.teams.members import CAPTAIN, Member
+from dsh_switchboard.features.teams.notices import for_members
+from dsh_switchboard.features.teams.tasks import NOBODY, Task, attempts, copies, transitions
+from dsh_switchboard.features.teams.tasks.history import Rejection
+
+FAILURES_AT_MOST = 3
+
+
+def send_back(
+    snapshot: Snapshot, actor: Actor, task: Task, event: Rejection, evidence: str
+) -> None:
+    tx, team = snapshot.tx, snapshot.team
+    holder = holder_with_the_work(snapshot, task)
+    next_assignee = _next_assignee(snapshot, task)
+    summons.recall(tx, task.review_message)
+    transitions.turn_down(tx, team, actor, task, event, evidence)
+    if task.failures >= FAILURES_AT_MOST:
+        why = f"Turned down {task.failures} times. {evidence}"
+        move = transitions.report(tx, team, THE_SCHEDULER, task, "failed", why)
+        follow_ups.announce(tx, team, move)
+    elif holder:
+        begin_next_attempt(snapshot, task, holder)
+        text = for_members.sent_back(team, task, evidence, FAILURES_AT_MOST - task.failures)
+        summons.send(snapshot, holder, text)
+    else:
+        move = transitions.return_to_queue(tx, team, THE_SCHEDULER, task, next_assignee)
+        follow_ups.announce(tx, team, move)
+
+
+def would_return_to_its_copy(snapshot: Snapshot, task: Task) -> bool:
+    """Return whether a task, if it were sent back now, would go on in the copy that it is in."""
+    has_tries_left = task.failures + 1 < FAILURES_AT_MOST
+    return has_tries_left and holder_with_the_work(snapshot, task) is not None
+
+
+def holder_with_the_work(snapshot: Snapshot, task: Task) -> Member | None:
+    """Return a task's holder, unless it has left or its copy has gone on to another use."""
+    holder = snapshot.members.get(task.assignee)
+    if holder is None or snapshot.branch is None:
+        return holder
+    copy = snapshot.copy_of(holder)
+    has_the_work = copy.belongs_to(attempts.require_current(snapshot.tx, task))
+    return holder if has_the_work and not copy.is_wanted else None
+
+
+def _next_assignee(snapshot: Snapshot, task: Task) -> str:
+    """Return for whom a task waits if it goes back into the queue."""
+    author = attempts.require_current(snapshot.tx, task).member
+    # The captain holds a task whose member has left only so that the merge can finish.
+    is_stand_in = task.assignee == CAPTAIN and author != CAPTAIN
+    if is_stand_in or task.assignee not in snapshot.members:
+        return NOBODY
+    return task.assignee
+
+
+def begin_next_attempt(snapshot: Snapshot, task: Task, holder: Member) -> None:
+    """Begin the attempt in which a holder goes on with a task, and leave its copy to that."""
+    attempt = transitions.try_again(snapshot.tx, task, holder)
+    if snapshot.branch:
+        copies.give_to(snapshot.tx, snapshot.copy_of(holder), attempt)
+
+
+def wait_for_lost_copy(snapshot: Snapshot, task: Task) -> None:
+    """Return a task to its holder, whose copy was removed. That does not count as a failure."""
+    tx, holder = snapshot.tx, snapshot.members[task.assignee]
+    attempts.end(tx, task.team, task.number, "copy-lost")
+    why = "Its holder's copy had been removed."
+    transitions.set_stage(tx, snapshot.team, THE_SCHEDULER, task, "started", why, None)
+    begin_next_attempt(snapshot, task, holder)
+    copies.want_made_again(tx, snapshot.copy_of(holder))

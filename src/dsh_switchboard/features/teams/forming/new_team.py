@@ -1,0 +1,165 @@
+"""Forming a team from a description of its members, tasks and checks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.ids import SessionId, new_id
+from dsh_switchboard.core.text import fold
+from dsh_switchboard.features.teams import branches, members
+from dsh_switchboard.features.teams import records as teams
+from dsh_switchboard.features.teams.forming import planning
+from dsh_switchboard.features.teams.forming.planning import Intended, NewTask
+from dsh_switchboard.features.teams.forming.recruiting import Outcome, Recruit, Recruitment
+from dsh_switchboard.features.teams.forming.sponsors import Sponsor
+from dsh_switchboard.features.teams.members import transitions as member_transitions
+from dsh_switchboard.features.teams.records import Team
+from dsh_switchboard.features.teams.tasks import Task
+from dsh_switchboard.services.checks.definitions import NewCheck, Origin
+from dsh_switchboard.services.landing import opening
+from dsh_switchboard.services.landing.branch import Branch
+from dsh_switchboard.services.sessions import projects
+from dsh_switchboard.store import Transaction
+
+
+@dataclass(frozen=True, kw_only=True)
+class Description:
+    """What a new team is to be."""
+
+    name: str
+    goal: str = ""
+    members: Sequence[Recruit] = ()
+    tasks: Sequence[NewTask] = ()
+    budget_tokens: int | None = None
+    checks: Sequence[NewCheck] = ()
+    """The checks that every task must pass."""
+    isolate: bool = False
+    """Whether each member works in a copy, and the work lands on a new branch."""
+    setup: str | None = None
+    """The command that installs what a copy needs."""
+
+
+@dataclass(frozen=True)
+class Formed:
+    team: Team
+    members: list[Outcome]
+    """What became of each member that was asked for, in order."""
+    tasks: list[Task]
+    notes: list[str]
+    """What the sponsor should know about the branch, such as that it lacks uncommitted changes."""
+
+
+async def form(sponsor: Sponsor, wanted: Description) -> Formed:
+    """Create a team with all its tasks, or refuse and create nothing. Members may fail singly."""
+    store = sponsor.hub.store
+    if wanted.setup and not wanted.isolate:
+        raise Refusal("invalid-argument", "setup is run in copies, so it needs isolate.")
+    await store.read(_require_in_no_team, sponsor.captain)
+    intended = await store.read(planning.intended_members, sponsor.captain, wanted.members)
+    planning.require_sound(intended, wanted.tasks)
+    only_reads = all(fold(each.sandbox or "") == "read-only" for each in wanted.members)
+    if wanted.isolate or not only_reads:
+        await sponsor.require_may_set_to_work()
+    recruitment = Recruitment(sponsor, wanted.members)
+    await recruitment.vet()
+    all_checks = [*wanted.checks, *(check for task in wanted.tasks for check in task.checks)]
+    origin = await Origin.of(all_checks, sponsor.directory, sponsor.author_of)
+    team_id = new_id("team", 4)
+    branch, notes = None, list[str]()
+    if wanted.isolate:
+        branch, notes = await _open_branch(sponsor, team_id, wanted)
+
+    def create(tx: Transaction) -> tuple[Team, list[Task]]:
+        team = _store_team(tx, sponsor, team_id, wanted, origin)
+        if branch:
+            branches.add(tx, branch)
+        recruitment.reserve(tx, team)
+        return team, _store_tasks(tx, sponsor, team, wanted.tasks, intended, origin)
+
+    try:
+        team, created = await store.write(create)
+    except Refusal:
+        if branch:
+            await opening.abandon(sponsor.hub.host.commands, branch)
+        raise
+    return Formed(team, await recruitment.start(team), created, notes)
+
+
+def _require_in_no_team(tx: Transaction, session_id: SessionId | None) -> None:
+    member = members.of_session(tx, session_id) if session_id else None
+    if member is None:
+        return
+    team = teams.get(tx, member.team)
+    if member.is_captain:
+        member_count = len(members.of_team(tx, team)) - 1
+        message = (
+            f"You already lead the team {team.label}. Add to it with team_add_members and "
+            f"team_create_task. team_delete would stop its {member_count} members, with all that "
+            f"they know, cancel its {team.open_count} open tasks, and put their outputs out of "
+            "your reach."
+        )
+    else:
+        message = f"You are already in the team {team.label}. team_remove_member lets you leave."
+    raise Refusal("already-in-team", message)
+
+
+async def _open_branch(
+    sponsor: Sponsor, team_id: str, wanted: Description
+) -> tuple[Branch, list[str]]:
+    hub, directory = sponsor.hub, sponsor.directory
+    await sponsor.require_may_isolate()
+    assert directory
+    if not await hub.host.commands.can_confine():
+        message = "Isolation needs dsh's sandbox. On Linux, install bubblewrap and restart dsh."
+        raise Refusal("sandbox-unavailable", message)
+    author = await sponsor.author_of([])
+    if author.root_for(Path(directory)) is None:
+        message = f"You cannot write {directory}, so you cannot give a team a branch there."
+        raise Refusal("restricted", message)
+    return await opening.open_branch(
+        hub.host.commands,
+        Path(directory),
+        branch_id=team_id,
+        title=wanted.name,
+        machine=hub.settings.machine_name,
+        setup=wanted.setup,
+        names_in_use=await hub.store.read(branches.open_names),
+    )
+
+
+def _store_team(
+    tx: Transaction, sponsor: Sponsor, team_id: str, wanted: Description, origin: Origin
+) -> Team:
+    _require_in_no_team(tx, sponsor.captain)  # A second call may have got here first.
+    team = Team(
+        id=team_id,
+        name=wanted.name,
+        goal=wanted.goal,
+        captain=sponsor.captain,
+        process=sponsor.process,
+        created_at=tx.now,
+        checks=origin.stamp(wanted.checks),
+    )
+    if team.captain is None:
+        team.directory = sponsor.directory
+        team.project = projects.register(tx, sponsor.hub.settings, sponsor.directory)
+    member_transitions.create_team(tx, team)
+    if wanted.budget_tokens:
+        teams.set_budget(tx, team, wanted.budget_tokens)
+    return team
+
+
+def _store_tasks(
+    tx: Transaction,
+    sponsor: Sponsor,
+    team: Team,
+    plan: Sequence[NewTask],
+    intended: dict[str, Intended],
+    origin: Origin,
+) -> list[Task]:
+    """Add every task. A refusal undoes the whole team, so that no task is ever left out."""
+    return [
+        planning.add(tx, team, sponsor.actor, planning.draft(tx, team, new, intended, origin))
+        for new in plan
+    ]

@@ -1,0 +1,66 @@
+"""The job that makes a member's copy ready: for its next task, or again after it was removed."""
+
+from dataclasses import dataclass
+
+from dsh_switchboard.features.teams import branches
+from dsh_switchboard.features.teams import records as teams
+from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
+from dsh_switchboard.features.teams.dispatch import summons
+from dsh_switchboard.features.teams.members import Member
+from dsh_switchboard.features.teams.notices import for_members
+from dsh_switchboard.features.teams.tasks import Task, attempts, copies, submissions
+from dsh_switchboard.services.hub import Hub
+from dsh_switchboard.services.landing.branch import Branch
+from dsh_switchboard.services.landing.copies import prepare_for_work
+from dsh_switchboard.store import Transaction
+
+
+@dataclass(frozen=True)
+class _Order:
+    branch: Branch
+    member: Member
+    task: Task | None
+    """The task that the member was working on when its copy was removed, if any."""
+    handed_in: str | None
+    """The commit that holds what the member has handed in for that task, if it was sent back."""
+
+
+async def prepare_copy(hub: Hub, team_id: str, member_key: str) -> None:
+    order = await hub.store.write(_begin, team_id, member_key)
+    if order is None:
+        return
+    git = branches.git_for(hub, order.branch)
+    if order.task is None:
+        # The person may have committed to the branch, perhaps to mend a setup that fails.
+        await git.current_head()
+    commit = order.handed_in or git.branch.head
+    copy = git.copy(copies.path_of(order.branch, order.member))
+    await prepare_for_work(git.branch, copy, commit)
+
+    def finish(tx: Transaction) -> None:
+        snapshot = Snapshot(tx, teams.get(tx, team_id))
+        member = snapshot.members.get(member_key)
+        if member is None or not member.serving or member.place != order.member.place:
+            return  # The member has left in the meantime.
+        state = snapshot.copy_of(member)
+        if order.task is None:
+            copies.mark_ready(tx, state, commit)
+        elif any(task.number == order.task.number for task in snapshot.work_of(member)):
+            copies.give_to(tx, state, attempts.require_current(tx, order.task))
+            summons.send(snapshot, member, for_members.copy_made_again(order.task, copy.directory))
+        else:
+            copies.mark_touched(tx, state)
+
+    await hub.store.write(finish)
+
+
+def _begin(tx: Transaction, team_id: str, member_key: str) -> _Order | None:
+    snapshot = Snapshot(tx, teams.get(tx, team_id))
+    member = snapshot.members.get(member_key)
+    if snapshot.branch is None or member is None or not snapshot.needs_copy(member):
+        return None
+    # The copy stays wanted until it is whole, so a kill cannot leave an empty one to be handed in.
+    copies.want_made_again(tx, snapshot.copy_of(member))
+    task = next(iter(snapshot.work_of(member)), None)
+    handed_in = submissions.latest_commit(tx, task) if task and task.failures else None
+    return _Order(snapshot.branch, member, task, handed_in)

@@ -1,0 +1,45 @@
+"""The job of the stage `in-review`: giving the reviewer a copy of the work, and asking it.
+
+`notices.for_reviewers` has the words of the request.
+"""
+
+from dsh_switchboard.features.teams.diagnosis import member_causes
+from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
+from dsh_switchboard.features.teams.dispatch import summons
+from dsh_switchboard.features.teams.jobs.task_job import TaskJob
+from dsh_switchboard.features.teams.members import Member
+from dsh_switchboard.features.teams.notices import for_reviewers
+from dsh_switchboard.features.teams.tasks import Task, copies, transitions
+from dsh_switchboard.services.landing import copies as landing_copies
+from dsh_switchboard.services.landing.branch import beside
+
+
+async def ask_for_review(job: TaskJob) -> None:
+    prepared_for = job.reviewer
+    if prepared_for is None:
+        return
+    place = await _prepare_place(job, prepared_for)
+
+    def ask(snapshot: Snapshot, task: Task) -> None:
+        reviewer = snapshot.reviewer_of(task)
+        if reviewer is None or reviewer.key != prepared_for.key:
+            return  # The job is still due, and is done again for the new reviewer.
+        is_working = member_causes.of(snapshot, reviewer).code == "working"
+        # A reviewer that is in the middle of a task of its own gets the request after that turn.
+        is_busy = is_working and bool(snapshot.work_of(reviewer))
+        text = for_reviewers.request(snapshot, task, place)
+        sent = summons.send(snapshot, reviewer, text, "followup" if is_busy else "steer")
+        transitions.note_review_request(snapshot.tx, snapshot.team, task, sent.id)
+
+    await job.conclude(job.submission, ask)
+
+
+async def _prepare_place(job: TaskJob, reviewer: Member) -> str:
+    """In an isolated team, put the work into a second copy of the reviewer's. Say where it is."""
+    if job.git is None:
+        return for_reviewers.in_shared_checkout(str(job.change.directory))
+    branch = job.git.branch
+    copy = job.git.copy(beside(copies.path_of(branch, reviewer), "review"))
+    commit = job.submission.commit or branch.head
+    failed_setup = await landing_copies.make_ready(branch, copy, commit)
+    return for_reviewers.in_own_copy(copy.directory, failed_setup)

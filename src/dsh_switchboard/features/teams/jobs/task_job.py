@@ -1,0 +1,106 @@
+"""What the jobs on a task share: reading the task as a change to land, and saving the outcome."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from dsh_switchboard.features.teams import branches, tasks
+from dsh_switchboard.features.teams import records as teams
+from dsh_switchboard.features.teams.actors import THE_SCHEDULER
+from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
+from dsh_switchboard.features.teams.dispatch import sending_back
+from dsh_switchboard.features.teams.jobs.due import Job
+from dsh_switchboard.features.teams.members import Member
+from dsh_switchboard.features.teams.tasks import Task, attempts, submissions
+from dsh_switchboard.features.teams.tasks.attempts import Attempt
+from dsh_switchboard.features.teams.tasks.history import Rejection
+from dsh_switchboard.services.hub import Hub
+from dsh_switchboard.services.landing import contents
+from dsh_switchboard.services.landing.branch import BranchGit
+from dsh_switchboard.services.landing.changes import Change, SentBack, Submission
+from dsh_switchboard.store import Transaction
+
+
+@dataclass(frozen=True)
+class TaskJob:
+    """A job on one stage of a task, with all that it needs from the store."""
+
+    hub: Hub
+    job: Job
+    attempt: Attempt
+    change: Change
+    submission: Submission
+    git: BranchGit | None
+    """The team's branch, if it is isolated."""
+    reviewer: Member | None
+    is_work_in_place: bool
+    """Whether the holder's copy still has the attempt's work, as far as the store knows."""
+
+    def current_task(self, tx: Transaction) -> tuple[Snapshot, Task] | None:
+        """Read the team and the task again. Return None if the task has moved on."""
+        return _read_task(tx, self.job)
+
+    async def conclude(
+        self, submission: Submission, step: Callable[[Snapshot, Task], None]
+    ) -> bool:
+        """Save what the job has found and take a step, in one transaction.
+
+        If the task has moved on in the meantime, this does neither, and returns False.
+        """
+
+        def write(tx: Transaction) -> bool:
+            current = self.current_task(tx)
+            if current is None:
+                return False
+            snapshot, task = current
+            submissions.save_findings(tx, task, self.job.attempt, submission)
+            step(snapshot, task)
+            return True
+
+        return await self.hub.store.write(write)
+
+    async def send_back(self, event: Rejection, outcome: SentBack) -> None:
+        def step(snapshot: Snapshot, task: Task) -> None:
+            sending_back.send_back(snapshot, THE_SCHEDULER, task, event, outcome.evidence)
+
+        await self.conclude(outcome.submission, step)
+
+
+def _read_task(tx: Transaction, job: Job) -> tuple[Snapshot, Task] | None:
+    team = teams.get(tx, job.team)
+    task = tasks.get(tx, team, job.subject)
+    if task.stage != job.kind or attempts.require_current(tx, task).number != job.attempt:
+        return None
+    return Snapshot(tx, team), task
+
+
+def load(tx: Transaction, hub: Hub, job: Job) -> TaskJob | None:
+    """Read all that a job needs, or return None if its task has left that stage or attempt."""
+    current = _read_task(tx, job)
+    if current is None:
+        return None
+    snapshot, task = current
+    team, texts = snapshot.team, tasks.texts(tx, task)
+    submission = submissions.of_staged(tx, task)
+    change = Change(
+        id=task.id,
+        attempt=job.attempt,
+        title=task.title,
+        summary=texts.output or "",
+        trailers=contents.trailers(team.name, task.id),
+        directory=Path(submission.directory),
+        asked_at=task.created_at,
+        checks=[*texts.checks, *team.checks],
+        needs_verdict=task.reviewer is not None,
+        had_conflicts=submissions.left_conflicts(tx, task, job.attempt),
+    )
+    return TaskJob(
+        hub=hub,
+        job=job,
+        attempt=attempts.require_current(tx, task),
+        change=change,
+        submission=submission,
+        git=branches.git_for(hub, snapshot.branch) if snapshot.branch else None,
+        reviewer=snapshot.reviewer_of(task),
+        is_work_in_place=sending_back.holder_with_the_work(snapshot, task) is not None,
+    )

@@ -1,0 +1,75 @@
+"""The lines of news that a captain is sent about its team. `outbox` decides when."""
+
+from dsh_switchboard.core.language import speaking
+from dsh_switchboard.features.teams import branches
+from dsh_switchboard.features.teams.actors import Actor
+from dsh_switchboard.features.teams.diagnosis import branch_summary
+from dsh_switchboard.features.teams.diagnosis.causes import Cause
+from dsh_switchboard.features.teams.members import Member
+from dsh_switchboard.features.teams.notices.phrases import label, quoted, tally
+from dsh_switchboard.features.teams.records import Team
+from dsh_switchboard.features.teams.tasks import Task
+from dsh_switchboard.features.teams.tasks.transitions import Move
+from dsh_switchboard.store import Transaction
+
+# Any other event is a verb as it stands, as in "t1 completed".
+_VERBS = {"given-back": "was given back", "retried": "is retried", "replanned": "is pending"}
+
+
+def digest(team: Team, lines: list[str]) -> str:
+    """Put lines of news together as one message."""
+    return "\n".join([f"Team {quoted(team.label, 90)}:", *(f"- {line}" for line in lines)])
+
+
+def task_moved(move: Move, blocked_ids: list[str]) -> str:
+    verb = _VERBS.get(move.event, move.event)
+    if move.event in ("retried", "replanned") and move.task.assignee:
+        verb += f" for {move.task.assignee}"
+    text = f"{label(move.task)} {verb} ({move.actor.name})"
+    if move.text:
+        text += f": {quoted(move.text, 200)}"
+    if blocked_ids:
+        text += f" It blocks {', '.join(blocked_ids)}."
+    return text
+
+
+def all_done(tx: Transaction, team: Team) -> str:
+    return _with_branch(tx, team, f"All tasks are done: {tally(team)}.")
+
+
+def ended_by_the_person(tx: Transaction, team: Team) -> str:
+    text = f"The person has ended your team {team.label}: {tally(team) or 'it had no tasks'}."
+    return _with_branch(tx, team, text)
+
+
+def _with_branch(tx: Transaction, team: Team, text: str) -> str:
+    with speaking("en"):  # Notices to models are in English, whatever the person's language.
+        summary = branch_summary.in_words(tx, branches.of(tx, team.id))
+    return f"{text} {summary}" if summary else text
+
+
+def stalled(task: Task | None, cause: Cause) -> str:
+    said = quoted(cause.text, 400)
+    return f"{label(task)} is not moving: {said}" if task else said
+
+
+def member_gone(member: Member, actor: Actor) -> str:
+    if actor.key == member.key:
+        return f"{member.name} has left the team. Its tasks are free for others."
+    return f"{actor.title} has removed {member.name}. Its tasks are free for others."
+
+
+def budget_set(team: Team, tokens: int) -> str:
+    return f"The person has set the budget of the team {team.label} to {tokens:,} tokens."
+
+
+def not_started(member: Member, why: str) -> str:
+    return f"{member.name} was not started: {why}"
+
+
+def lost_history(member: Member) -> str:
+    return f"{member.name}'s history is not in this dsh, so it knows only its prompt and its tasks."
+
+
+def outage(error: str) -> str:
+    return f"The provider is failing: {quoted(error, 200)}. Turns are retried, so you need not act."

@@ -1,0 +1,181 @@
+"""What a member is told: that it has joined, what its task is, and that it must go on or stop."""
+
+import os
+from pathlib import Path
+
+from dsh_switchboard.core.text import compact_json
+from dsh_switchboard.features.teams import tasks
+from dsh_switchboard.features.teams.actors import Actor
+from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
+from dsh_switchboard.features.teams.members import Member
+from dsh_switchboard.features.teams.notices.phrases import label, quoted, setback
+from dsh_switchboard.features.teams.records import Team
+from dsh_switchboard.features.teams.tasks import Task, copies, dependencies, history, submissions
+from dsh_switchboard.services.landing.branch import Branch
+from dsh_switchboard.services.mail import envelope
+from dsh_switchboard.services.sessions.roster import Session
+from dsh_switchboard.services.workspaces.commands import ports_from
+from dsh_switchboard.store import Transaction
+
+# The outputs of a task's dependencies share this many characters. With the description, that keeps
+# an assignment about as long as the longest message.
+_OUTPUTS_CHARACTERS = 48_000
+_SETBACKS_SHOWN = 4
+
+
+def how_to_work(team: Team) -> str:
+    others = "the captain or a member" if team.captain else "a member"
+    return (
+        "Tasks come to you as mail. Report each with team_update_task: completed with the result "
+        f"as output, or failed with the reason. Reach {others} with team_send_message. "
+        "When you have nothing to do, end your turn: mail starts the next one."
+    )
+
+
+def _directory_of(branch: Branch, member: Member) -> str:
+    return os.path.normpath(copies.path_of(branch, member) / branch.repository.subfolder)
+
+
+def your_copy(snapshot: Snapshot, member: Member) -> str:
+    """Return a line about a member's copy, which starts with a line break, if it has a copy."""
+    if snapshot.branch is None:
+        return ""
+    directory = _directory_of(snapshot.branch, member)
+    text = f"\nWork only in your own copy of the repository, {directory}."
+    if not member.has_driver:
+        text += " Nothing confines you to it, so take care to change no other checkout."
+    text += (
+        " It is reset to the team's branch before each task. When you report a task completed, "
+        "what you left there is committed, checked and merged for you, so never push."
+    )
+    if first_port := snapshot.copy_of(member).ports:
+        text += f" Listen only on the ports {ports_from(first_port)}."
+    return text
+
+
+def welcome(snapshot: Snapshot, member: Member) -> str:
+    """Return a member's first prompt."""
+    team = snapshot.team
+    goal = f" Its goal: {team.goal}" if team.goal else ""
+    opening = f"You are {member.name} ({member.role}) in the team {team.name}.{goal}"
+    rules = how_to_work(team) + your_copy(snapshot, member)
+    author = "captain" if team.captain else "person"
+    return envelope.defuse(f"{opening}\n{rules}\n\nFrom the {author}:\n{member.prompt}")
+
+
+def enlisted(snapshot: Snapshot, member: Member, captain: Session | None) -> str:
+    """Return the first mail to a session that already existed when it was made a member."""
+    who = f"The session {quoted(captain.name, 80)} ({captain.id})" if captain else "The person"
+    leaving = (
+        f"To leave the team, call team_remove_member with memberId {compact_json(member.name)}."
+    )
+    return f"{envelope.defuse(who)} has enlisted you. {leaving}\n{welcome(snapshot, member)}"
+
+
+def moved(snapshot: Snapshot, member: Member) -> str:
+    """Return the first prompt of the new session that a member gets under a new captain."""
+    lines = ["The team has a new captain. Your place in it is the same, and is repeated here."]
+    lines.append(welcome(snapshot, member))
+    if snapshot.owes_work(member) or member.turn == "open":
+        lines.append(envelope.defuse(after_crash(snapshot, member)))
+    return "\n\n".join(lines)
+
+
+def assignment(snapshot: Snapshot, task: Task, member: Member) -> str:
+    closing = "When it is done or has failed, call team_update_task."
+    return f"Task {task.id} is yours: {_whole_task(snapshot, task, member)}\n\n{closing}"
+
+
+def offer(snapshot: Snapshot, task: Task, member: Member) -> str:
+    closing = (
+        "If it suits your role, do it and report with team_update_task. Before long work, make it "
+        "yours with team_claim_task. If it does not suit you, end your turn."
+    )
+    return f"Task {task.id} is on offer: {_whole_task(snapshot, task, member)}\n\n{closing}"
+
+
+def _whole_task(snapshot: Snapshot, task: Task, member: Member) -> str:
+    """Return all that a member needs for a task, including what went wrong in earlier attempts."""
+    tx, team, branch = snapshot.tx, snapshot.team, snapshot.branch
+    texts = tasks.texts(tx, task)
+    parts = [task.title]
+    if texts.description:
+        parts.append(texts.description)
+    if required := [each.arguments() for each in (*texts.checks, *team.checks)]:
+        parts.append(f"Completing it runs these checks: {compact_json(required)}")
+    parts += _outputs_of_dependencies(tx, team, task)
+    parts += [setback(entry) for entry in history.setbacks(tx, task, _SETBACKS_SHOWN)]
+    if branch:
+        place = f"Work in {_directory_of(branch, member)}, which is at the head of {branch.name}."
+        if earlier := submissions.latest_commit(tx, task):
+            place += f" `git merge {earlier}` brings back the last attempt."
+        parts.append(place)
+    return "\n\n".join(parts)
+
+
+def _outputs_of_dependencies(tx: Transaction, team: Team, task: Task) -> list[str]:
+    numbers = dependencies.direct(tx, team, [task.number])[task.number]
+    if not numbers:
+        return []
+    share = _OUTPUTS_CHARACTERS // len(numbers)
+    previews = tasks.previews(tx, team, numbers, share + 1)
+    parts = []
+    for needed in tasks.numbered(tx, team, numbers).values():
+        output = previews[needed.number].output or "(none)"
+        if len(output) > share:
+            output = f"{output[:share]}… (team_status with taskId {needed.id} has the rest)"
+        parts.append(f"Output of {label(needed)}:\n{output}")
+    return parts
+
+
+def sent_back(team: Team, task: Task, evidence: str, tries_left: int) -> str:
+    text = (
+        f"Task {task.id} is back with you: {task.title}\n\n{evidence}\n\n"
+        "Put that right and report it completed again, or report it failed."
+    )
+    if tries_left == 1:
+        text += f" If it fails again, it goes to the {'captain' if team.captain else 'person'}."
+    return text
+
+
+def copy_made_again(task: Task, directory: Path) -> str:
+    return (
+        f"Task {task.id} is back with you: {task.title}\n\nYour copy was removed, with what you "
+        f"had not handed in. It has been made again. Go to {directory}, and work only there."
+    )
+
+
+def after_crash(snapshot: Snapshot, member: Member) -> str:
+    return _carry_on(snapshot, member, "Your last turn was cut off.")
+
+
+def after_outage(snapshot: Snapshot, member: Member) -> str:
+    return _carry_on(snapshot, member, "The provider failed your last turn.")
+
+
+def _carry_on(snapshot: Snapshot, member: Member, why: str) -> str:
+    lines = [f"{why} Check what you had done, and carry on."]
+    lines += [f"Task {task.id} is yours: {task.title}" for task in snapshot.work_of(member)]
+    asked = (task for task in snapshot.reviews_of(member) if task.review_message)
+    lines += [f"Review {task.id}, and call team_review_task." for task in asked]
+    return "\n".join(lines)
+
+
+def taken_away(actor: Actor, task: Task) -> str:
+    return f"{actor.title} has set {task.id} to {task.status}. Stop working on it."
+
+
+def accepted(task: Task) -> str:
+    return f"The person has accepted {task.id} as you last handed it in. Stop working on it."
+
+
+def team_ended(team: Team) -> str:
+    return f"The team {team.label} has ended. Stop working on its tasks."
+
+
+def removed(team: Team, actor: Actor) -> str:
+    return f"{actor.title} has removed you from the team {team.label}. Stop working on its tasks."
+
+
+def new_captain(team: Team) -> str:
+    return f"The captain of the team {team.label} is now {team.captain}."

@@ -1,0 +1,44 @@
+"""What a reviewer is shown when it is asked for a verdict on a task."""
+
+from pathlib import Path
+
+from dsh_switchboard.core.text import shorten
+from dsh_switchboard.features.teams import tasks
+from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
+from dsh_switchboard.features.teams.notices.phrases import setback
+from dsh_switchboard.features.teams.tasks import Task, history, submissions
+from dsh_switchboard.services.landing import evidence
+from dsh_switchboard.services.workspaces.commands import Result
+
+_TEXT_CHARACTERS = 8000
+
+
+def request(snapshot: Snapshot, task: Task, place: str) -> str:
+    """Return the request for a review. `place` is a sentence that says where the work is.
+
+    The request holds the task, the holder's output, the last reason for which the task was sent
+    back, the checks that passed, and the diff.
+    """
+    tx = snapshot.tx
+    texts, submission = tasks.texts(tx, task), submissions.of_staged(tx, task)
+    parts = [
+        f"Review {task.id}, by {snapshot.name_of(task.assignee)}: {task.title}",
+        shorten(texts.description, _TEXT_CHARACTERS),
+        f"Its output:\n{shorten(texts.output or '(none)', _TEXT_CHARACTERS)}",
+        *(setback(entry) for entry in history.setbacks(tx, task, 1)),
+        "\n".join(f"Passed: {result.evidence}" for result in submission.results),
+        f"Its diff:\n{submission.diff or '(no change was found)'}",
+        f"{place} Then call team_review_task with approve, or with reject and notes.",
+    ]
+    return "\n\n".join(part for part in parts if part)
+
+
+def in_shared_checkout(directory: str) -> str:
+    return f"The work is in {directory}, which others share. Change nothing."
+
+
+def in_own_copy(directory: Path, failed_setup: Result | None) -> str:
+    text = f"{directory} is a copy with this work, for you to read and run tests in."
+    if failed_setup:
+        text += f" It is not set up, since {evidence.setup_failed(failed_setup)}"
+    return text

@@ -1,0 +1,31 @@
+"""Pieces of text that several kinds of notice share."""
+
+from dsh_switchboard.core.text import compact_json, one_line, shorten
+from dsh_switchboard.features.teams.records import Team
+from dsh_switchboard.features.teams.tasks import Task, history
+
+_SETBACK_CHARACTERS = 4000
+
+
+def quoted(text: str, length: int) -> str:
+    """Put an agent's words on one line and in quotes, so that they cannot pass for ours."""
+    return compact_json(one_line(text[: length * 4], length))
+
+
+def label(task: Task) -> str:
+    return f"{task.id} {quoted(task.title, 80)}"
+
+
+def tally(team: Team) -> str:
+    """Count a team's tasks in words, as in "2 completed, 1 failed"."""
+    return ", ".join(f"{count} {status}" for status, count in sorted(team.counts.items()))
+
+
+def setback(entry: history.Entry) -> str:
+    """Describe an earlier failure of a task, or a note on it."""
+    text = shorten(entry.text or "", _SETBACK_CHARACTERS)
+    if entry.event == "failed":
+        return f"An earlier attempt by {entry.actor} failed:\n{text}"
+    if entry.event in history.TURNED_DOWN:
+        return f"An earlier attempt was turned down ({entry.event}):\n{text}"
+    return f"Note from {entry.actor}:\n{text}"
