@@ -193,7 +193,8 @@ class Soak:
             # A pause would hold back the message that tells a session to carry on.
             self.toggle_pause(session)
         eventually(lambda: self.set_state("paused", halt=True))
-        effect, confirmed = self.read(confirmation.effect_of, "global", "*"), time.perf_counter()
+        effect = self.read(confirmation.effect_of, "global", "*")
+        confirmed = time.perf_counter()
         allowed = Counter(session.id for session, what in effect.finishing if what == "request")
         eventually(lambda: not self.read(confirmation.effect_of, "global", "*").finishing)
         time.sleep(0.5)

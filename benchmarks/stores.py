@@ -84,9 +84,11 @@ async def add_tasks(world, captain, count):
 
 def add_usage(tx, count):
     """Add `count` requests over 90 days by 1,000 sessions in 200 teams, one team after another."""
-    step, amounts = 90 * DAY_MS // count, "5000, 300, 20000, 0, 2000000, 0, 0, 0"
+    step = 90 * DAY_MS // count
+    amounts = "5000, 300, 20000, 0, 2000000, 0, 0, 0"
     owner = f"n * 1000 / {count}"
-    keys, sums = ", ".join(KEYS), ", ".join(f"sum({name})" for name in AMOUNTS)
+    keys = ", ".join(KEYS)
+    sums = ", ".join(f"sum({name})" for name in AMOUNTS)
     slot = f"at - at % {SLOT_MS}"
     for statement in (
         "WITH RECURSIVE each(n) AS "

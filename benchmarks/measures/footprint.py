@@ -38,7 +38,8 @@ def _seconds(action):
 
 def _in_use(model, scratch):
     with Dsh(model, scratch / "home") as dsh:
-        me, other = dsh.session(), dsh.session()
+        me = dsh.session()
+        other = dsh.session()
         team = me.call(
             "team_create", name="T", members=[{"memberId": "a", "role": "r", "prompt": "p"}]
         )

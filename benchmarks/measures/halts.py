@@ -17,7 +17,9 @@ from dsh_switchboard.harness.driver import Dsh, eventually
 from dsh_switchboard.harness.model import ScriptedModel, ToolCall
 from dsh_switchboard.services.hub import Call
 
-SESSIONS, HOSTS, HALTS = 50, 3, 10
+SESSIONS = 50
+HOSTS = 3
+HALTS = 10
 REPLY_SECONDS = 2
 
 # This plugin's tool times a private gate, by taking a real session through it 1,000 times while

@@ -14,7 +14,8 @@ from tests.support.code import command
 from tests.support.repositories import Repository
 from tests.support.teams import recruit, task
 
-FILES, ROUNDS = 10_000, 5
+FILES = 10_000
+ROUNDS = 5
 
 
 def _member(request):
@@ -47,14 +48,17 @@ def measure(scratch):
     shop.git("gc", "--quiet")
     with ScriptedModel() as model, Dsh(model, scratch / "home") as dsh:
         model.script(lambda request: "From the captain:" in request.text, _member)
-        captain, cli = dsh.session(shop.path), Cli(dsh.environment())
+        captain = dsh.session(shop.path)
+        cli = Cli(dsh.environment())
         captain.call("team_create", name="T", isolate=True, checks=[command("true")])
-        copies, worktrees = [], []
+        copies = []
+        worktrees = []
         for n in range(ROUNDS):
             worktrees.append(_seconds(shop.git, "worktree", "add", str(scratch / f"tree{n}")))
             captain.call("team_add_member", **recruit(f"m{n}"))
             copies.append(_call_seconds(captain))
-        copy, worktree = statistics.median(copies), statistics.median(worktrees)
+        copy = statistics.median(copies)
+        worktree = statistics.median(worktrees)
         name = f"Adding a member with a copy of {FILES:,} files, against `git worktree add`"
         yield Figure(name, copy / worktree, "times", f"{copy:.2f} s and {worktree:.2f} s", 1.5)
 

@@ -8,7 +8,8 @@ from benchmarks.figure import Figure
 from dsh_switchboard.harness.driver import Dsh, eventually
 from dsh_switchboard.harness.model import ScriptedModel, ToolCall
 
-ROUNDS, WARM_UP = 60, 5
+ROUNDS = 60
+WARM_UP = 5
 _SETTLE_SECONDS = 0.15
 
 # This plugin adds two tools to compare with: dsh's bare `followup`, and its own team plugin's send.
@@ -107,7 +108,8 @@ def measure(scratch):
             "The same across two processes", times, "far", "bare", "a bare `followup`", 1.5
         )
 
-        ours, theirs = far.session(), far.session()
+        ours = far.session()
+        theirs = far.session()
         ours.call(
             "team_create", name="T", members=[{"memberId": "a", "role": "r", "prompt": "Rest"}]
         )

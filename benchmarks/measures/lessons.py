@@ -51,7 +51,8 @@ async def _fill(scratch):
         "source": "s",
     }
     async with open_world(scratch) as world:
-        shop, names = scratch / "shop", ["lock", "config"]
+        shop = scratch / "shop"
+        names = ["lock", "config"]
         shop.mkdir()
         for name in names:
             (shop / name).write_text("x" * 100_000)
@@ -100,7 +101,8 @@ async def _use(scratch):
                 await search(0)
                 await submit(1)
 
-        searching, submitting = await median_ms(search, 60), await median_ms(submit, 60)
+        searching = await median_ms(search, 60)
+        submitting = await median_ms(submit, 60)
         hinting = await median_ms(hint, 30)
         alone = await median_ms(send, 200)
         async with anyio.create_task_group() as tasks:

@@ -17,12 +17,14 @@ from dsh_switchboard.services.holds import orders
 from dsh_switchboard.services.money import meter
 from tests.support.world import open_world
 
-MANY, FEW = 1_000_000, 1000
+MANY = 1_000_000
+FEW = 1000
 
 
 def _run(home, arguments):
     """Run a `switchboard` command, and return its wall time and its CPU time in seconds."""
-    began, before = time.perf_counter(), os.times()
+    began = time.perf_counter()
+    before = os.times()
     subprocess.run(
         [sys.executable, "-m", "dsh_switchboard", *arguments],
         env=agent_shell.without_variables(os.environ) | {"DSH_SWITCHBOARD_HOME": str(home)},

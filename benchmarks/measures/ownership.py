@@ -11,7 +11,8 @@ from dsh_switchboard.core.launcher import SHIM
 from tests.shim.test_shim import NODE
 from tests.support.world import open_world
 
-DOMAINS, PATTERNS_EACH = 10, 100
+DOMAINS = 10
+PATTERNS_EACH = 100
 _SHAPES = ("/services/s{}/", "/lib{}/**/*.py", "vendor{}/", "/docs{}/**/page-*.md")
 
 # A file that nobody owns is the slowest, since it is tried against every pattern.
@@ -31,13 +32,15 @@ console.log(times.sort((a, b) => a - b)[500]);
 
 async def _rules_and_handover(scratch):
     async with open_world(scratch) as world:
-        owner, other = await world.session(), await world.add_node()
+        owner = await world.session()
+        other = await world.add_node()
         for domain in range(DOMAINS):
             numbers = range(domain * PATTERNS_EACH, (domain + 1) * PATTERNS_EACH)
             paths = [_SHAPES[n % len(_SHAPES)].format(n) for n in numbers]
             assert (await owner.call("claim_domain", domain=f"d{domain}", paths=paths))["ok"]
         await world.eventually(lambda: other.dsh.edits.rules == world.dsh.edits.rules)
-        rules, began = world.dsh.edits.rules, time.perf_counter()
+        rules = world.dsh.edits.rules
+        began = time.perf_counter()
         await owner.call("release_domain", domain="d0")
         await world.eventually(lambda: other.dsh.edits.rules != rules)
         return rules, (time.perf_counter() - began) * 1000

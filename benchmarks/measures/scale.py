@@ -20,7 +20,8 @@ async def _calls(world, size):
     The store gets `size` sessions and tasks, and ten times as many messages.
     """
     ids = await stores.add_sessions(world, size)
-    me, reader = await world.session(), await world.session()
+    me = await world.session()
+    reader = await world.session()
     await stores.add_tasks(world, me, size)
     await stores.add_mail(world, ids, ids, size * 8, "read")
     await stores.add_mail(world, ids, [ids[0]], size * 9 // 10, "pending")
@@ -68,9 +69,11 @@ async def _growth(scratch):
 
 async def _drain(scratch):
     async with open_world(scratch) as world:
-        sender, reader = await world.session(), await world.session()
+        sender = await world.session()
+        reader = await world.session()
         await stores.add_mail(world, [sender.id], [reader.id], BACKLOG, "pending")
-        taken, began = 0, time.perf_counter()
+        taken = 0
+        began = time.perf_counter()
         while count := (await reader.call("mailbox_check"))["count"]:
             taken += count
         assert taken == BACKLOG

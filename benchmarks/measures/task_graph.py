@@ -9,7 +9,8 @@ from dsh_switchboard.features.teams.tasks import transitions
 from tests.support.teams import task
 from tests.support.world import open_world
 
-TASKS, DEPENDENCIES = 10_000, 500
+TASKS = 10_000
+DEPENDENCIES = 500
 
 
 async def _dense(scratch):

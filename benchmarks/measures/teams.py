@@ -10,7 +10,8 @@ from tests.support.teams import recruit, task
 from tests.support.world import open_world
 
 ROUNDS = 60
-FINISHED, RUNNING = 200, 20
+FINISHED = 200
+RUNNING = 20
 
 
 async def _team(world, size):
@@ -50,7 +51,8 @@ async def _among_many(scratch):
         sides = [
             (await _team(w, ROUNDS + 1), await w.session(), await w.session()) for w in (one, many)
         ]
-        sends, updates = ([], []), ([], [])
+        sends = ([], [])
+        updates = ([], [])
         for n in range(1, ROUNDS + 1):
             for side, (member, sender, recipient) in enumerate(sides):
                 sender.work()

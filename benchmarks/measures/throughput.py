@@ -17,7 +17,9 @@ from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.services.hub import Call
 from tests.support.world import open_world
 
-SECONDS, RUNS, WARMING_CALLS = 3, 3, 20
+SECONDS = 3
+RUNS = 3
+WARMING_CALLS = 20
 
 
 def _raw_commits(path):
@@ -26,7 +28,8 @@ def _raw_commits(path):
         database.executescript(
             "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; CREATE TABLE t (body)"
         )
-        count, end = 0, time.perf_counter() + SECONDS
+        count = 0
+        end = time.perf_counter() + SECONDS
         while time.perf_counter() < end:
             database.execute("INSERT INTO t VALUES (?)", [stores.BODY])
             count += 1
@@ -35,7 +38,8 @@ def _raw_commits(path):
 
 def _sender(settings, ids, barrier, results):
     async def send():
-        dispatcher, times = app.dispatcher(settings), []
+        dispatcher = app.dispatcher(settings)
+        times = []
         async with app.open_hub(settings) as hub:
             call = Call(hub, ids[0], "session", work=0)
             arguments = {"targetSessionId": ids[1], "text": stores.BODY}
@@ -64,9 +68,11 @@ def _sends(root, processes, url=None):
             return await stores.add_sessions(world, 2 * processes)
 
     root.mkdir()
-    ids, settings = anyio.run(prepare), Settings(home=root / "home", db=url)
+    ids = anyio.run(prepare)
+    settings = Settings(home=root / "home", db=url)
     context = multiprocessing.get_context("spawn")
-    barrier, results = context.Barrier(processes), context.Queue()
+    barrier = context.Barrier(processes)
+    results = context.Queue()
     senders = [
         context.Process(target=_sender, args=(settings, ids[2 * n : 2 * n + 2], barrier, results))
         for n in range(processes)

@@ -25,8 +25,8 @@ Row = dict[str, Any]
 
 SHIM = Path(dsh_switchboard.__file__).parent / "shim"
 
-# dsh limits how many subagents a top-level session has at once, at any depth, and an idle member
-# counts too. This row raises the limit to fit a team of 16 members with three subagents each.
+# dsh limits how many subagents a top-level session has at once, at any depth, and one that
+# waits counts too. This row raises the limit to fit 16 members with three subagents each.
 TEAM_ROOM_ROW: Row = {"id": "subagent", "config": {"maxActiveSubagents": 64}}
 
 

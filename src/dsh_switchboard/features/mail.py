@@ -143,7 +143,8 @@ class Mailbox(Receipt):
 async def mailbox_check(call: Call, args: Check) -> Mailbox:
     """ "Read my mail", a page at a time. In dsh it also comes by itself."""
     if args.id:
-        batch, items = None, [await _read_again(call, args.id, args.offset)]
+        batch = None
+        items = [await _read_again(call, args.id, args.offset)]
     else:
         batch, items = await pages.take(call, call.may_wait(args.wait_seconds))
     unread = await call.store.read(queue.count_in_line, call.session_id)
@@ -220,7 +221,8 @@ def states(tx: Transaction, messages: list[Message]) -> list[State]:
             return _("the recipient's mailbox_check")
         if to and lost_directories.cannot_run(tx, to):
             return _("the recipient's directory {cwd} to be restored", cwd=to.cwd)
-        if to and (hold := holds.on_any_turn(to)):
+        hold = holds.on_any_turn(to) if to else None
+        if hold:
             return _("the end of {cause}", cause=hold.cause)
         return _("its turn") if to and to.live else _("the recipient to start")
 

@@ -36,7 +36,8 @@ async def verify_claim(call: Call, args: Claim) -> Verified:
         evidence=verdict.evidence,
     )
     if verdict.path:
-        receipt.path, receipt.hit_count = verdict.path, verdict.hit_count
+        receipt.path = verdict.path
+        receipt.hit_count = verdict.hit_count
     if not verdict.verified:
         message = f"The claim is false: {verdict.evidence}."
         raise Refusal(

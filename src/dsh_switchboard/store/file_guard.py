@@ -71,7 +71,8 @@ class FileGuard:
         Call this with a connection open, since SQLite deletes the log when the last one closes.
         """
         for file in (self._path, self._log):
-            now, known = identity(file), self._identities.get(file)
+            now = identity(file)
+            known = self._identities.get(file)
             if known is None and now is not None:
                 self._identities[file] = now
             elif now != known:

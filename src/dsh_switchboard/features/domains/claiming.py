@@ -88,7 +88,8 @@ async def claim_for(call: Call, owner: Session, args: Claim) -> Claimed:
         project, _, name = key.partition(":")
         values = {"project": project, "domain": name, "previous_owner": previous}
         receipt = Claimed.model_validate(values | _changed(tx, key, owner.id, args.note))
-        if (domain := ownership.find(tx, key)) and domain.paths:
+        domain = ownership.find(tx, key)
+        if domain and domain.paths:
             receipt.paths = domain.paths
         if notice:
             receipt.stand_down = {"to": previous, "messageId": notice.id, "status": notice.status}

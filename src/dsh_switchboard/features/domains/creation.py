@@ -130,7 +130,8 @@ async def _create(call: Call, args: Create) -> Created:
         raise type(error)(error.reason, message, **receipt.model_dump(by_alias=False)) from None
     if posted:
         task = await arrival.wait_if_expected(call.store, posted, expected=True)
-        receipt.message_id, receipt.status = task.id, task.status
+        receipt.message_id = task.id
+        receipt.status = task.status
         _require_task(task, receipt)
         receipt.note = posted.note or "The person finds it in dsh's session list."
         if not (receipt.claim and receipt.claim["ok"]):
@@ -231,7 +232,8 @@ async def _open(call: Call, session_id: SessionId, plan: SessionPlan) -> Placeme
             if await sessions.exists(session_id):
                 place.attach_error = error.message
                 return place
-            place.create_fallback, place.create_fallback_error = True, error.message
+            place.create_fallback = True
+            place.create_fallback_error = error.message
     try:
         await sessions.create(session_id, plan.cwd, None, plan.preset)
     except SwitchboardError as error:

@@ -40,7 +40,8 @@ class _Sides:
     """The domains' owners in the file, in the store, and as the two last agreed."""
 
     def __init__(self, tx: Transaction, path: Path, name: str) -> None:
-        self.path, self.name = path, name
+        self.path = path
+        self.name = name
         self.ours = {each.key: each for each in ownership.everything(tx) if each.owner}
         rows = tx.execute(select(synced_owners).where(synced_owners.c.file == name))
         self.agreed: dict[DomainKey, SessionId] = {row.key: row.owner for row in rows}
@@ -116,7 +117,8 @@ def _settle(tx: Transaction, path: Path, name: str) -> list[str]:
 
 def _write_entry(sides: _Sides, key: DomainKey) -> None:
     """Make the file's document say what the store says about one domain."""
-    owners, domain = sides.document["owners"], sides.ours.get(key)
+    owners = sides.document["owners"]
+    domain = sides.ours.get(key)
     spelling = sides.theirs[key].spelling if key in sides.theirs else key
     if domain is None:
         del owners[spelling]

@@ -68,7 +68,8 @@ async def set_domain_state(call: Call, args: SetState) -> StateSet:
     key, seen, wanted = await call.store.read(look)
     if args.dry_run:
         receipt = await call.store.read(_receipt, scope, key, args, False)
-        receipt.dry_run, receipt.would_change = True, wanted != seen
+        receipt.dry_run = True
+        receipt.would_change = wanted != seen
         return receipt
     if wanted is None and seen:
         was_set_by_others = {seen.paused_by, seen.halted_by} - {call.session_id, None}

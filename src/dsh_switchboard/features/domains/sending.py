@@ -90,7 +90,8 @@ async def send_to_domain(call: Call, args: Send) -> Sent:
         # The pause was lifted between the look and the write.
         return await _await_delivery(call, args, _receipt(args, address, []), posted)
     if args.dry_run:
-        receipt.dry_run, receipt.note = True, "A dry run: nothing was sent."
+        receipt.dry_run = True
+        receipt.note = "A dry run: nothing was sent."
         return receipt
     if hits:
         await _authorize_force(call, args, address, hits)
@@ -98,7 +99,8 @@ async def send_to_domain(call: Call, args: Send) -> Sent:
     if not address.session.live:
         await call.store.write(_reserve_wake, call, address, bool(hits))
         receipt.agent_options = await waking.wake(call.hub, address.session)
-        receipt.woken, receipt.wake_wiring = True, states.WAKE_WIRING
+        receipt.woken = True
+        receipt.wake_wiring = states.WAKE_WIRING
     if args.wake == "probe":
         receipt.note = "A probe: the session is online, and nothing was sent."
         return receipt
@@ -191,8 +193,10 @@ async def _await_delivery(call: Call, args: Send, receipt: Sent, posted: Posted)
     """Wait briefly for delivery, and for an answer if asked to, and complete the receipt."""
     expected = bool(receipt.woken) or posted.recipient.live
     message = await arrival.wait_if_expected(call.store, posted, expected=expected)
-    receipt.session_id, receipt.message_id = message.recipient, message.id
-    receipt.status, receipt.delivered = message.status, message.status in ("delivered", "read")
+    receipt.session_id = message.recipient
+    receipt.message_id = message.id
+    receipt.status = message.status
+    receipt.delivered = message.status in ("delivered", "read")
     if note := posted.note_on(message):
         receipt.note = note
     elif not receipt.delivered:

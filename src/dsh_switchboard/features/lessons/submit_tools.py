@@ -124,7 +124,8 @@ async def _check_and_store(
 
     def refuse_duplicate(tx: Transaction, first_block: int) -> int:
         """Refuse a duplicate from `first_block` of the index on, and return the last block."""
-        if not update_of and (found := matching.closest_twin(tx, kind, text, first_block)):
+        found = None if update_of else matching.closest_twin(tx, kind, text, first_block)
+        if found:
             twin, similarity = found
             raise _duplicate(twin, records.hundredths(*similarity.as_integer_ratio()))
         return records.last(tx, "slot") // index.BLOCK

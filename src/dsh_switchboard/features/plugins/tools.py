@@ -44,7 +44,8 @@ async def _run(hub: Hub, plugin: Plugin) -> None:
 
 
 async def _delete_copy(plugin: Plugin | None) -> None:
-    if plugin and (directory := _copy_of(plugin)):
+    directory = _copy_of(plugin) if plugin else None
+    if directory:
         await to_thread.run_sync(shutil.rmtree, directory, True)
 
 

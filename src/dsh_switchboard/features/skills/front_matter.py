@@ -22,7 +22,8 @@ _KEY = re.compile(
 # YAML's escapes can spell a NUL or a lone surrogate, which the store cannot hold.
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _LIMIT = 16 * 1024
-_YES, _NO = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
+_YES = ("true", "yes", "on", "1")
+_NO = ("false", "no", "off", "0")
 
 
 def applied(skill: Skill) -> Skill:
@@ -36,7 +37,8 @@ def applied(skill: Skill) -> Skill:
     closing = _CLOSING.search(text, opening.end()) if opening else None
     if not opening or not closing:
         return skill
-    head, body = text[opening.end() : closing.start()], text[closing.end() :]
+    head = text[opening.end() : closing.start()]
+    body = text[closing.end() :]
     if not _KEY.search(head):
         return skill
     if not body.strip():

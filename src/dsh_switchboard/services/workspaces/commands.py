@@ -42,7 +42,7 @@ class Author(Data):
     """The rights that a session had when it wrote a command."""
 
     writes: str | None
-    """The directory that the session could write, if any. With full access it is the root."""
+    """The directory that the session could write, if any. With full access it is `/`."""
     confined: bool = True
     """Whether the command runs in the sandbox. Only the person can allow it to run without one."""
 

@@ -154,7 +154,8 @@ class Copy:
             shutil.rmtree(staging, ignore_errors=True)
 
     async def _clone(self) -> None:
-        repository, rules = self.repository, self.repository.rules
+        repository = self.repository
+        rules = self.repository.rules
         settings = rules.settings | {
             "user.name": repository.name,
             "user.email": repository.email,
@@ -190,7 +191,8 @@ class Copy:
     def add_included_files(self) -> None:
         """Copy in the ignored files that `.worktreeinclude` names, as the person has them now."""
         for name in self.repository.included:
-            source, target = Path(self.repository.top, name), self.path / name
+            source = Path(self.repository.top, name)
+            target = self.path / name
             if os.path.lexists(source) and self.holds(source) and self.holds(target):
                 remove_tree(target)
                 target.parent.mkdir(parents=True, exist_ok=True)

@@ -54,7 +54,9 @@ class Inputs:
         """Return a hash of everything in this tree that could affect the setup's result."""
         if self.files is None:
             return digest(tracked)
-        files, listed, words = set(self.files), set(self.folders), set(self.words)
+        files = set(self.files)
+        listed = set(self.folders)
+        words = set(self.words)
         contents = {
             name: about
             for name, about in tracked.items()

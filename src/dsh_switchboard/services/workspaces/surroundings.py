@@ -141,6 +141,7 @@ def bash() -> str:
     # The two folders above git's own are where Git for Windows may be installed.
     installations = Path(git).parents[1:3] if git else ()
     for folder in installations:
-        if (program := folder / "bin" / "bash.exe").is_file():
+        program = folder / "bin" / "bash.exe"
+        if program.is_file():
             return str(program)
     raise Refusal("git-missing", "Commands run in Git Bash. Install Git, and restart dsh.")
