@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dsh_switchboard.host.agents import Confinement
-from dsh_switchboard.services.checks.verification import Check, files, run
+from dsh_switchboard.services.checks.verification import Claim, files, run
 from tests.support.repositories import Repository
 
 
@@ -99,7 +99,7 @@ async def test_streaming_agrees_with_reading_the_whole_file(tmp_path, lines, tar
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(files, "CHUNK_CHARACTERS", chunk)
-        verdict = await run(str(tmp_path), Check(type="text-in-file", target=target, path="text"))
+        verdict = await run(str(tmp_path), Claim(type="text-in-file", target=target, path="text"))
 
     assert verdict.hit_count == len(hits)
     if hits:
