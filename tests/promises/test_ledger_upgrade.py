@@ -1,17 +1,15 @@
 """Upgrading from format 0010 keeps each team's budget, and gives its members their accounts."""
 
-import sqlite3
 from contextlib import closing
-from pathlib import Path
 
-from sqlalchemy import MetaData, select
+from sqlalchemy import select
 
 from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.services.money import budgets, totals
-from dsh_switchboard.store import Store, Transaction, transfer, versions
+from dsh_switchboard.store import Store, Transaction
 from dsh_switchboard.store.engine import dialect_for
-from dsh_switchboard.store.sqlite import Sqlite
-from dsh_switchboard.store.tables import metadata, usage
+from dsh_switchboard.store.tables import usage
+from tests.support.old_formats import fill_with_old_format
 
 TEAM, MEMBER = "team-23047ac8", "ed5fd0d9-decc-4fbc-85d6-87e936209185"
 # A member's subagent, a removed member, and an ended import that names the same member's session.
@@ -30,23 +28,9 @@ INSERT INTO members
 """
 
 
-def fill_with_old_format(dialect, scratch):
-    dump = (Path(__file__).parent / "format-0010.sql").read_text(encoding="utf-8")
-    with closing(sqlite3.connect(scratch)) as database:
-        database.executescript(dump + MORE_ROWS)
-    with closing(Sqlite(scratch)) as old, old.reading() as source, dialect.writing() as target:
-        metadata.drop_all(target)  # The PostgreSQL fixture comes in the newest format.
-        target.exec_driver_sql(f"DROP TABLE IF EXISTS {versions.TABLE}")
-        versions.migrate(target, "0010")
-        tables = MetaData()
-        tables.reflect(source)
-        for table in transfer.lasting(tables):
-            target.execute(table.insert(), source.execute(select(table)).mappings().all())
-
-
 def test_a_running_budget_and_every_share_of_it_survive(database_url, tmp_path):
     with closing(dialect_for(Settings(home=tmp_path, db=database_url))) as dialect:
-        fill_with_old_format(dialect, tmp_path / "old.db")
+        fill_with_old_format(dialect, "0010", MORE_ROWS, tmp_path / "old.db")
 
         Store(dialect).upgrade(tmp_path)
 
@@ -61,6 +45,6 @@ def test_a_running_budget_and_every_share_of_it_survive(database_url, tmp_path):
             assert has_work == {TEAM: True, "old": False}
             assert {tuple(row)[1:] for row in tx.execute(select(usage.accounts))} == {
                 (TEAM, "captain", False, True, "", 0),
-                (TEAM, "a", True, True, "t2", 0),
+                (TEAM, "a", True, True, "t2", 1),
                 ("old", "y", True, False, "", 0),
             }

@@ -1,0 +1,27 @@
+"""Filling a database with a store of an earlier format, so that its upgrade can be tested there."""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from sqlalchemy import MetaData, select
+
+from dsh_switchboard.store import transfer, versions
+from dsh_switchboard.store.sqlite import Sqlite
+from dsh_switchboard.store.tables import metadata
+
+PROMISES = Path(__file__).parents[1] / "promises"
+
+
+def fill_with_old_format(dialect, version, more_rows, scratch):
+    dump = (PROMISES / f"format-{version}.sql").read_text(encoding="utf-8")
+    with closing(sqlite3.connect(scratch)) as database:
+        database.executescript(dump + more_rows)
+    with closing(Sqlite(scratch)) as old, old.reading() as source, dialect.writing() as target:
+        metadata.drop_all(target)  # The PostgreSQL fixture comes in the newest format.
+        target.exec_driver_sql(f"DROP TABLE IF EXISTS {versions.TABLE}")
+        versions.migrate(target, version)
+        tables = MetaData()
+        tables.reflect(source)
+        for table in transfer.lasting(tables):
+            target.execute(table.insert(), source.execute(select(table)).mappings().all())
