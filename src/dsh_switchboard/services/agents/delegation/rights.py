@@ -1,4 +1,8 @@
-"""Checking a route, preset or sandbox against the host, and against what a session has."""
+"""Checking a model, preset or sandbox that a session asks for.
+
+The `valid_` functions check that dsh has it. The `_needs` functions compare it with what the
+session has itself, and return what the person must approve, if it is wider or dearer.
+"""
 
 from collections.abc import Collection
 from typing import get_args
@@ -15,13 +19,14 @@ from dsh_switchboard.services.money import prices
 
 SANDBOXES: tuple[Sandbox, ...] = get_args(Sandbox)
 Presets = dict[str, list[str] | None]
+"""The plugins that each of dsh's presets enables, or None where that cannot be read."""
 
 _CHOICES_SHOWN = 60
 _ROWS_SHOWN = 12
 
 
 def one_of(wanted: str, allowed: Collection[str], what: str, reason: str) -> str:
-    """The allowed name as the host spells it, or a refusal that lists them."""
+    """Return the allowed name that is meant, in its own spelling, or refuse and list them."""
     matches = [wanted] if wanted in allowed else [n for n in allowed if fold(n) == fold(wanted)]
     if len(matches) == 1:
         return matches[0]
@@ -35,7 +40,7 @@ def one_of(wanted: str, allowed: Collection[str], what: str, reason: str) -> str
 
 
 def valid_route(providers: list[Provider], provider: str, model: str, effort: str | None) -> Route:
-    """dsh accepts any route and fails only at the first request, so it is checked here."""
+    """Return the route, or refuse if dsh lacks it. dsh itself would fail only at a request."""
     by_id = {each.id: each for each in providers}
     offer = by_id[one_of(provider, by_id, "a provider", "invalid-model")]
     if offer.error:
@@ -49,7 +54,7 @@ def valid_route(providers: list[Provider], provider: str, model: str, effort: st
 
 
 def plan_routes(settings: ModelSettings, providers: list[Provider]) -> dict[str, str]:
-    """The plan's provider for each model that it offers."""
+    """Return the provider that the person's subscription plan names, for each model it has."""
     return {
         model.id: provider.id
         for provider in providers
@@ -63,10 +68,11 @@ def _in_words(price: Price | None) -> str:
 
 
 def why_dearer(settings: Settings, current: Route, wanted: Route) -> str | None:
-    """None only where the change is known to cost no more."""
+    """Say why a change of model may cost more, or return None if it is known not to."""
     if str(current) == str(wanted):
         return None
-    old, new = (prices.of(settings, str(route)) for route in (current, wanted))
+    old = prices.of(settings, str(current))
+    new = prices.of(settings, str(wanted))
     planned = taxonomy.plan_provider(settings.models, wanted.model)
     if wanted.provider not in (current.provider, planned):
         why = "another provider"
@@ -86,7 +92,7 @@ def why_dearer(settings: Settings, current: Route, wanted: Route) -> str | None:
 
 
 def route_needs(settings: Settings, current: Route, wanted: Route, use: str) -> list[Need]:
-    """`use` begins the sentence that the person reads, as in "run a subagent on"."""
+    """Return what a change of model needs. `use` starts the request, as in "run a subagent on"."""
     why = why_dearer(settings, current, wanted)
     return [Need("model", f"{use} {wanted} instead of {current} ({why})", wanted)] if why else []
 
@@ -96,7 +102,7 @@ def valid_preset(presets: Presets, wanted: str) -> str:
 
 
 def added_rows(presets: Presets, current: str | None, wanted: str) -> list[str] | None:
-    """None when either preset cannot be read."""
+    """Return the plugins that a change of preset adds, or None if either cannot be read."""
     old, new = presets.get(current or ""), presets[wanted]
     return None if old is None or new is None else sorted(set(new) - set(old))
 

@@ -1,4 +1,8 @@
-"""Series and tiers of models: the one table behind both approval and plan routing."""
+"""Telling a model's series, such as Claude, and its tier, such as Sonnet, from its name.
+
+Tiers decide whether a model with no known price is cheaper than another. Series decide which
+provider a model gets under the person's subscription plan.
+"""
 
 import re
 from dataclasses import dataclass
@@ -14,6 +18,7 @@ _BUILT_IN = {
     ),
     "qwen": SeriesSettings(match=["qwen"], tiers=["flash", "lite", "plus", "max"]),
 }
+# These tiers are assumed for a model of no known series.
 _USUAL_TIERS = ["nano", "mini", "flash", "plus", "pro", "max"]
 UNKNOWN_TIER = -1
 _WORD = re.compile(r"[^\W\d_]+|[0-9]+")
@@ -23,17 +28,20 @@ _WORD = re.compile(r"[^\W\d_]+|[0-9]+")
 class Rank:
     series: str | None
     tier: int | None
-    """The place among the series' tiers, cheapest first."""
+    """The index among the series' tiers, from the cheapest up. It is None with no series."""
 
 
 def table(settings: ModelSettings) -> dict[str, SeriesSettings]:
-    """The user's series come first, so they win over a built-in one."""
+    """Return all series by name. The person's own come first, and so win over a built-in one."""
     own = {fold(name): series for name, series in settings.series.items()}
     return own | {name: series for name, series in _BUILT_IN.items() if name not in own}
 
 
 def _words(text: str) -> str:
-    """With a space on either side of each word. A version may cling to one, as in `qwen3`."""
+    """Split a name into words and numbers, so that `qwen3` becomes ` qwen 3 `.
+
+    With a space on either side of each word, a plain search finds only whole words.
+    """
     return f" {' '.join(_WORD.findall(fold(text)))} "
 
 
@@ -47,7 +55,7 @@ def rank(settings: ModelSettings, model: str) -> Rank:
 
 
 def is_lower_tier(settings: ModelSettings, current: str, wanted: str) -> bool:
-    """Whether two ids differ in nothing but one tier word, which goes down."""
+    """Return whether two names differ in just one word, and that is a lower tier in `wanted`."""
     old, new = (_words(each).split() for each in (current, wanted))
     changes = [pair for pair in zip(old, new, strict=False) if pair[0] != pair[1]]
     if len(old) != len(new) or len(changes) != 1:
@@ -59,7 +67,7 @@ def is_lower_tier(settings: ModelSettings, current: str, wanted: str) -> bool:
 
 
 def plan_provider(settings: ModelSettings, model: str) -> str | None:
-    """The provider that the user's plan names for a model's series."""
+    """Return the provider that the person's subscription plan names for a model's series."""
     series = rank(settings, model).series
     if settings.plan is None or series is None:
         return None

@@ -1,4 +1,4 @@
-"""What can be checked, and the answer."""
+"""A claim about a commit, a file or a text, and the verdict on it."""
 
 import re
 from dataclasses import dataclass
@@ -9,11 +9,11 @@ from pydantic import Field, model_validator
 from dsh_switchboard.core.arguments import NAME_LIMIT, Arguments, Name, bounded_text
 from dsh_switchboard.core.text import trim
 
-CheckType = Literal["git-commit", "file", "text-in-file"]
+ClaimType = Literal["git-commit", "file", "text-in-file"]
 
 
 class Claim(Arguments):
-    type: CheckType
+    type: ClaimType
     target: Annotated[str, bounded_text(NAME_LIMIT)] = Field(
         description="A sha, a path, or text in path."
     )
@@ -22,7 +22,7 @@ class Claim(Arguments):
 
     @property
     def wanted(self) -> str:
-        """The target. Spaces count only in text."""
+        """The target without stray characters at its ends. Spaces are kept only around a text."""
         return _wanted(self.type, self.target)
 
     @model_validator(mode="after")
@@ -36,6 +36,7 @@ def _wanted(kind: str, target: str) -> str:
 
 
 def require_checkable(kind: str, target: str, path: str | None) -> None:
+    """Raise `ValueError` for a claim that could never be verified."""
     if kind == "git-commit" and not re.fullmatch("[0-9a-fA-F]{7,64}", _wanted(kind, target)):
         raise ValueError("target must be a commit's sha, of 7 to 64 hex digits")
     if kind == "text-in-file" and path is None:
@@ -50,5 +51,8 @@ class Verdict:
     evidence: str
     """What was seen, whether the check passed or not."""
     path: str | None = None
+    """The file that was searched for a text."""
     hit_count: int | None = None
+    """The number of that file's lines which hold the text."""
     cwd: str = ""
+    """The directory in which the claim was verified."""

@@ -1,8 +1,9 @@
-"""Whether a commit exists.
+"""Verifying claims about commits, with a git that only reads.
 
-This git runs outside any sandbox, since an MCP client has none to lend. So it only looks up and
-reads objects, which starts no pager, filter, driver or signature check. The one program that
-it could start is the fetch of a missing object in a partial clone, which is shut off below.
+This git runs outside any sandbox, since it also serves MCP clients, which have none. A repository's
+config could make it start programs. So it only looks up and reads objects, which starts no pager,
+filter, driver or signature check. It could still fetch a missing object in a partial clone, and the
+environment below turns that off.
 """
 
 import os
@@ -19,7 +20,7 @@ from dsh_switchboard.services.checks.verification.claims import Verdict
 _SECONDS = 15
 _COMMIT_LIMIT_BYTES = 2**20
 _OPTIONS = ("--no-pager", "-c", "core.fsmonitor=", "-c", f"core.hooksPath={os.devnull}")
-# An older git knows no GIT_NO_LAZY_FETCH, and finds every transport forbidden instead.
+# An older git does not know GIT_NO_LAZY_FETCH, so every transport is forbidden as well.
 _ENVIRONMENT = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "", "LC_ALL": "C"}
 # A config could otherwise have git append its trace to any file.
 _NO_TRACES = dict.fromkeys(("GIT_TRACE2", "GIT_TRACE2_EVENT", "GIT_TRACE2_PERF"), "0")
@@ -32,10 +33,12 @@ _AUTHOR = re.compile(r"^author (.*>) (\d{1,11}) ", re.MULTILINE)
 
 
 def find(cwd: Path, sha: str) -> Verdict:
-    # Unlike cat-file, this cannot mistake a branch or a tag with a sha for a name for the object.
+    """Return whether a commit with this sha, or this start of one, exists."""
+    # Unlike cat-file, --disambiguate ignores a branch or a tag whose name looks like a sha.
     candidates = read_only_git(cwd, "rev-parse", f"--disambiguate={sha.lower()}").split()
     names = "".join(f"{name}\n" for name in candidates if name.startswith(sha.lower()))
     listing = read_only_git(cwd, "cat-file", "--batch-check", feed=names)
+    # Each line has an object's sha, its type and its size.
     objects = [line.split() for line in listing.splitlines()]
     commits = [each for each in objects if each[1] == "commit"]
     if not objects:
@@ -59,7 +62,10 @@ def head(cwd: Path) -> str:
 
 
 def find_new(cwd: Path, before: str | None, since: int) -> Verdict:
-    """Whether HEAD was committed since that time. Git keeps whole seconds, hence `before`."""
+    """Return whether HEAD was committed after the time `since`.
+
+    Git records only whole seconds, so `before` names the commit that was HEAD at that time.
+    """
     seconds, sha = read_only_git(
         cwd, "rev-list", "--timestamp", "--max-count=1", "HEAD", "--"
     ).split()
@@ -69,11 +75,12 @@ def find_new(cwd: Path, before: str | None, since: int) -> Verdict:
 
 
 def is_reached(cwd: Path, sha: str) -> bool:
+    """Return whether a branch, a tag or HEAD leads to a commit."""
     return not read_only_git(cwd, "rev-list", "--max-count=1", sha, "--not", "--all", "--").strip()
 
 
 def _complaint(stderr: bytes, cwd: Path, command: str) -> str:
-    """Git's own words are left out: it quotes a damaged file, which may be a link to a secret."""
+    """Say in our own words why git failed. Git's may quote a file that holds a secret."""
     known = (text for sign, text in _COMPLAINTS.items() if sign.encode() in stderr)
     other = "git {command} failed in {cwd}. `git log -1` there may say why."
     return next(known, other).format(cwd=cwd, command=command)

@@ -1,4 +1,4 @@
-"""Whether a file exists, and which of its lines hold a text."""
+"""Verifying that a file exists, or that a line of it holds a text."""
 
 import stat
 import sys
@@ -47,26 +47,35 @@ def search(path: Path, target: str) -> Verdict:
 
 
 def _require_unmoved(stream: TextIO, path: Path) -> None:
-    """A background job could have put a link on the way since the path was checked."""
+    """Refuse unless the open file is at `path`. A job may have swapped a folder for a link."""
     opened = Path("/proc/self/fd", str(stream.fileno()))
     if sys.platform == "linux" and opened.readlink() != path:
         raise Refusal("check-failed", f"{path} was replaced while it was checked. Try again.")
 
 
 def _scan(stream: TextIO, target: str) -> tuple[int, list[str], bool]:
-    """Count the lines that hold `target`, in constant memory however long a line is."""
-    count, line, last_hit, unfinished, is_text = 0, 1, 0, "", True
+    """Search a file in chunks, so that a long line takes no more memory than a short one.
+
+    Return how many lines hold `target`, excerpts of the first few, and whether the file is text.
+    """
+    count = 0
     shown: list[str] = []
+    is_text = True
+    line = 1
+    line_of_last_hit = 0
+    unfinished = ""  # This is the end of the last chunk, in which a hit may have begun.
     while chunk := stream.read(CHUNK_CHARACTERS) + stream.readline(_EXCERPT):
         from_thread.check_cancelled()
         is_text = is_text and "\ufffd" not in chunk and "\x00" not in chunk
-        text, position = unfinished + chunk, 0
+        text = unfinished + chunk
+        position = 0
         while (found := text.find(target, position)) >= 0:
             line += text.count("\n", position, found)
             end = text.find("\n", found)
             position = len(text) if end < 0 else end
-            if line != last_hit:
-                count, last_hit = count + 1, line
+            if line != line_of_last_hit:
+                count += 1
+                line_of_last_hit = line
                 if count <= _LINES_SHOWN:
                     shown.append(f"{line}: {_excerpt(text, found, len(target), position)}")
         line += text.count("\n", position)
@@ -75,7 +84,7 @@ def _scan(stream: TextIO, target: str) -> tuple[int, list[str], bool]:
 
 
 def _excerpt(text: str, found: int, length: int, line_end: int) -> str:
-    """The start of the line, or else the part of it around the hit."""
+    """Return the start of the hit's line or, if the hit is further on, the part around it."""
     start = text.rfind("\n", 0, found) + 1
     if found + length > start + _EXCERPT:
         start = max(start, found - _EXCERPT // 4)

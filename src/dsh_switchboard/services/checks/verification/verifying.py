@@ -1,4 +1,4 @@
-"""Keeps a check inside the workspace, and runs it by its type."""
+"""Verifying one claim, without letting its paths lead out of the workspace."""
 
 import os
 from dataclasses import replace
@@ -13,9 +13,9 @@ from dsh_switchboard.services.checks.verification.claims import Claim, Verdict
 
 
 async def run(
-    directory: str | None, check: Claim, workspace: str | None = None, view: View | None = None
+    directory: str | None, claim: Claim, workspace: str | None = None, view: View | None = None
 ) -> Verdict:
-    """A check that fails is a verdict. A check that could not be made is a `Refusal`.
+    """Return whether a claim is true. If that cannot be found out, refuse.
 
     Paths start from `directory`, and may lead anywhere in it or in `workspace` that `view` does
     not hide. A refusal's reason is `outside-workspace`, `too-large` or `check-failed`.
@@ -24,28 +24,31 @@ async def run(
         raise Refusal("check-failed", "The session has no working directory to check in.")
     try:
         return await to_thread.run_sync(
-            _run, directory, workspace, check, view or View(), abandon_on_cancel=True
+            _run, directory, workspace, claim, view or View(), abandon_on_cancel=True
         )
     except OSError as error:
         raise Refusal("check-failed", f"The check could not be made: {error}") from None
 
 
-def _run(directory: str, workspace: str | None, check: Claim, view: View) -> Verdict:
-    start, root = Path(os.path.realpath(directory)), Path(os.path.realpath(workspace or directory))
-    root = root if start.is_relative_to(root) else start
-    cwd = _inside(root, view, start / (check.cwd or ""))
+def _run(directory: str, workspace: str | None, claim: Claim, view: View) -> Verdict:
+    start = Path(os.path.realpath(directory))
+    root = Path(os.path.realpath(workspace or directory))
+    if not start.is_relative_to(root):  # The session has moved out of its workspace.
+        root = start
+    cwd = _inside(root, view, start / (claim.cwd or ""))
     if not cwd.is_dir():
         raise Refusal("check-failed", f"{cwd} is not a directory on this machine.")
-    if check.type == "git-commit":
-        verdict = commits.find(cwd, check.wanted)
-    elif check.type == "file":
-        verdict = files.find(_inside(root, view, cwd / check.wanted))
+    if claim.type == "git-commit":
+        verdict = commits.find(cwd, claim.wanted)
+    elif claim.type == "file":
+        verdict = files.find(_inside(root, view, cwd / claim.wanted))
     else:
-        verdict = files.search(_inside(root, view, cwd / str(check.path)), check.wanted)
+        verdict = files.search(_inside(root, view, cwd / str(claim.path)), claim.wanted)
     return replace(verdict, cwd=str(cwd))
 
 
 def _inside(root: Path, view: View, path: Path) -> Path:
+    """Return a path with its links resolved, or refuse if it is outside `root` or hidden."""
     real = Path(os.path.realpath(path))
     # At a loop of links, realpath stops resolving, and a link after it would go unnoticed.
     if not real.is_relative_to(root) or real != Path(os.path.realpath(real)):
