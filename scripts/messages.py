@@ -44,7 +44,7 @@ _LESSON_PARTS = "when worked why what impact"
 _ANSWERS = "allowed denied retracted revoked"
 # This finds the action's name in a call that writes to the audit log, which the board translates.
 _AUDITED = re.compile(
-    r'(?:audit\.record|_record|_changed|_overruled|note)\((?:[\w.]+,\s*){0,3}"([a-z ]+)"'
+    r'(?:audit\.record|_audit|_record|_changed|_record_verdict|note|log)\((?:[\w.]+,\s*){0,3}"([a-z ]+)"'
 )
 
 

@@ -37,7 +37,8 @@ DAILY = (
 class Brevity(Arguments):
     """Base arguments for a tool that has both a full receipt and a short one.
 
-    Programs may rely on every key of the full one, so only the lean profile defaults to the short.
+    dsh-forge and dsh-domain-bridge define the keys of the full one, some of which repeat each
+    other. So only the lean profile defaults to the short one.
     """
 
     brief: bool | None = Field(None, description="Set it, for a short receipt.")
