@@ -4,7 +4,8 @@ A task is sent back when one of these turns it down:
 
 - its checks, or the commit of its work, in the stage `checking` (see `services.landing.intake`);
 - its reviewer or the person, with a rejection;
-- the merge queue, for a conflict, a failed check or a foreign file (see `services.landing.queue`).
+- the merge queue, for a conflict, a failed check, or a change to a file that belongs to another
+  session's domain (see `services.landing.queue`).
 
 That ends the task's attempt. The third time, the task fails. Before that, it goes straight back to
 its holder if the holder's copy still has the work. If the holder has moved on or left, the task

@@ -1,8 +1,12 @@
 """Interrupting a member that has lost its task, and stopping one that has left the team.
 
-A member that Switchboard started is interrupted by its driver, with its subagents and commands. A
-guest is the person's own session, so it is only told. It counts as stopped once it has read that,
-or is idle. Until then, nobody else may start the task.
+1. `order` stores a stop, in the transaction that takes the task away.
+2. `carry_out`, in the process that has the member loaded, calls the member's driver. That cancels
+   its turn, and ends its subagents and commands (see `services.agents.dsh`).
+3. The stop is deleted. Only then may another member start the task.
+
+A guest has no driver, since it is the person's own session. It is only sent a notice, and counts as
+stopped once it has read that, or is idle.
 """
 
 from collections import defaultdict
