@@ -108,7 +108,7 @@ async def test_slash_pause_reads_a_line_as_people_type_it(world, typed, expected
 
     await COMMANDS[0].run(world.person, here.id, typed)
 
-    (pause,) = await world.store.read(lambda tx: list(Pauses(tx).by_place.values()))
+    (pause,) = await world.store.read(lambda tx: list(Pauses(tx).by_scope_and_key.values()))
     assert (pause.scope, pause.note, pause.halt) == expected
 
 

@@ -101,7 +101,7 @@ async def test_a_store_in_use_is_not_restored(world):
     with refused("store-in-use"):
         backup.restore(settings, empty)
 
-    assert await world.store.read(lambda tx: Pauses(tx).by_place)
+    assert await world.store.read(lambda tx: Pauses(tx).by_scope_and_key)
 
 
 @pytest.mark.parametrize(

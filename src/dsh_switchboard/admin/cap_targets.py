@@ -162,7 +162,7 @@ def warnings(tx: Transaction, cap: Cap, asked: str) -> Iterator[str]:
         if not (cap.bound or tx.execute(select(sessions.c.id).where(*inside).limit(1)).first()):
             yield _("No session is in that project, so the cap covers nobody yet.")
     elif cap.scope != "global":
-        covered = roster.by_ids(tx, caps.Reach(tx, cap).ids).values()
+        covered = roster.by_ids(tx, caps.Coverage(tx, cap).session_ids).values()
         if all(each.lacks_hooks or each.gone for each in covered):
             yield _("The cap covers nobody yet whose spending is counted.")
     if cap.scope != "team":

@@ -46,8 +46,10 @@ def limit_of(unit: Unit, text: str) -> int:
 
 def _counted_since(tx: Transaction, cap: Cap, since: int) -> Cap:
     """Return the cap with its count worked out from the ledger, for a period that has begun."""
-    reach = caps.Reach(tx, cap)
-    family = reach.ids | {each.id for each in roster.descendants(tx, reach.ids)}
+    coverage = caps.Coverage(tx, cap)
+    family = coverage.session_ids | {
+        each.id for each in roster.descendants(tx, coverage.session_ids)
+    }
 
     def is_under_it(session: str, team: str, project: str) -> bool:
         if cap.scope == "team":

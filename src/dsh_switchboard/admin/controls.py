@@ -133,7 +133,7 @@ async def _halt(call: Call, args: SetState, scope: str | None) -> str:
         whole = aimed(tx, args, scope)
         kind = pausing.scope_of(whole)
         key = pausing.key_of(tx, kind, whole)
-        before = Pauses(tx).by_place.get((kind, key))
+        before = Pauses(tx).by_scope_and_key.get((kind, key))
         return pausing.paused(tx.now, PERSON, kind, key, before, whole)
 
     if scope != "global":
@@ -261,7 +261,7 @@ def titled(tx: Transaction, title: str, *, include_archived: bool = False) -> Se
         tx, _TITLES_CONSIDERED, text=word, include_archived=include_archived
     )
     same = [each for each in found if fold(" ".join((each.title or "").split())) == wanted]
-    paused = Pauses(tx).by_place
+    paused = Pauses(tx).by_scope_and_key
     same = [each for each in same if each.live or ("session", each.id) in paused] or same
     if len(same) > 1:
         shown = [
@@ -276,7 +276,7 @@ def titled(tx: Transaction, title: str, *, include_archived: bool = False) -> Se
 def _scope_of(tx: Transaction, target: str) -> str | None:
     """Return whether a name is a domain's, a session's or a project's. Refuse if it is several."""
     name = ownership.normal(target)
-    scopes: set[str] = {scope for scope, key in Pauses(tx).by_place if key == name}
+    scopes: set[str] = {scope for scope, key in Pauses(tx).by_scope_and_key if key == name}
     if ownership.matching(tx, target):
         scopes.add("domain")
     elif addresses.lookup(tx, target):

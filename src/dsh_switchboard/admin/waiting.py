@@ -123,7 +123,9 @@ def _teams(tx: Transaction, live: list[Ranked]) -> Iterator[Waiting]:
 
 
 def _pauses(tx: Transaction) -> Iterator[Waiting]:
-    for pause in sorted(Pauses(tx).by_place.values(), key=lambda each: (each.paused_at, each.key)):
+    for pause in sorted(
+        Pauses(tx).by_scope_and_key.values(), key=lambda each: (each.paused_at, each.key)
+    ):
         if pause.scope == "global":
             subject, target = _("everything"), "all"
         else:

@@ -206,9 +206,9 @@ def states(tx: Transaction, messages: list[Message]) -> list[State]:
             return None
         to = recipients.get(message.recipient)
         if not message.passes_pause:
-            hits = holds.pauses.between(message.sender, to, message.domain)
-            if hits:
-                return _("a resume of {subject}", subject=pauses.describe(hits))
+            applicable = holds.pauses.between(message.sender, to, message.domain)
+            if applicable:
+                return _("a resume of {subject}", subject=pauses.describe(applicable))
         if message.delay == "loop":
             return _("other work or a person's prompt (loop breaker)")
         if reached := turn_caps.reached(tx, message.recipient, message.caps):

@@ -217,7 +217,7 @@ def _import_state(tx: Transaction, old: State) -> str | None:
             # A released domain is a row with no owner, which takes a claim and a release to make.
             ownership.set_owner(tx, domain, by, by, None, old.terminated_at)
             ownership.clear_owner(tx, domain, by, old.terminated_at)
-    if old.paused and (old.scope, key) not in pauses.Pauses(tx).by_place:
+    if old.paused and (old.scope, key) not in pauses.Pauses(tx).by_scope_and_key:
         at, by = old.paused_at or tx.now, SessionId(old.paused_by)
         # To the bridge, a project is the name of a session's own folder.
         workspaces = _workspaces_named(tx, key) if old.scope == "project" else None

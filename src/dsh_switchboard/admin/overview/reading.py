@@ -108,9 +108,9 @@ class Overview:
         return session.name if session else short_id(session_id)
 
     def domain_state(self, domain: Domain) -> str:
-        hits = self.in_force.over(domain)
-        if hits:
-            return "halted" if any(hit.halt for hit in hits) else "paused"
+        applicable = self.in_force.on_domain(domain)
+        if applicable:
+            return "halted" if any(pause.halt for pause in applicable) else "paused"
         return "active" if domain.owner else "released"
 
 
@@ -186,8 +186,8 @@ def standings(tx: Transaction, sessions: list[Session]) -> list[Standing]:
         owned[domain.owner].append(domain)
 
     def standing(session: Session) -> Standing:
-        hold, hits = holds.on(session), holds.pauses.around(session)
-        own = [holds.pauses.by_place[hit.scope, hit.key] for hit in hits]
+        hold, applicable = holds.on(session), holds.pauses.on_session_or_its_domains(session)
+        own = [holds.pauses.by_scope_and_key[pause.scope, pause.key] for pause in applicable]
         pauses = list(dict.fromkeys(own + (hold.halts if hold else [])))
         gone = lost_directories.trouble(tx, session)
         return Standing(

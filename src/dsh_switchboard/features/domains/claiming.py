@@ -146,10 +146,15 @@ def _changed(
 ) -> dict[str, object]:
     """Return the fields that the receipts of a claim and of a release share."""
     session = roster.find(tx, session_id)
-    hits = Pauses(tx).between(PERSON, session, key)
+    applicable = Pauses(tx).between(PERSON, session, key)
     online = bool(session and session.live) if ownership.owner_of(tx, key) else None
-    values = {"key": key, "session_id": session_id, "note": note, **states.keys_for(online, hits)}
-    return values | ({"hint": _STILL_PAUSED} if hits else {})
+    values = {
+        "key": key,
+        "session_id": session_id,
+        "note": note,
+        **states.keys_for(online, applicable),
+    }
+    return values | ({"hint": _STILL_PAUSED} if applicable else {})
 
 
 async def _sync(call: Call, receipt: Changed, earlier: list[str]) -> None:

@@ -158,16 +158,16 @@ def _admit(tx: Transaction, call: Call, args: Create, plan: SessionPlan) -> Row[
     """Refuse if a pause or an existing owner forbids the call, and otherwise return `_recent`."""
     owner = ownership.owner_of(tx, plan.key)
     projects = (plan.key.partition(":")[0], plan.project)
-    hits = pauses.Pauses(tx).before(
+    applicable = pauses.Pauses(tx).between_sender_and_scopes(
         call.session_id,
         ("domain", plan.key),
         ("session", owner),
         *(("project", project) for project in projects),
     )
-    if hits:
+    if applicable:
         session = roster.find(tx, owner) if owner else None
-        refusal = pauses.refusal(hits, scope=hits[0].scope)
-        refusal.details |= states.keys_for(bool(session and session.live), hits)
+        refusal = pauses.refusal(applicable, scope=applicable[0].scope)
+        refusal.details |= states.keys_for(bool(session and session.live), applicable)
         raise refusal
     earlier = _recent(tx, plan)
     is_repeat = bool(earlier and earlier.message)

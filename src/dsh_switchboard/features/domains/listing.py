@@ -16,7 +16,7 @@ from dsh_switchboard.services.domains import ownership
 from dsh_switchboard.services.domains.ownership import Domain
 from dsh_switchboard.services.holds import pauses
 from dsh_switchboard.services.holds.holds import Holds
-from dsh_switchboard.services.holds.pauses import Hit, Pauses, Scope
+from dsh_switchboard.services.holds.pauses import ApplicablePause, Pauses, Scope
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.services.hub.lean_profile import Brevity
 from dsh_switchboard.services.sessions import roster
@@ -31,17 +31,17 @@ class Standing(Receipt):
     state_code: StateCode
     paused: bool
     paused_scopes: list[Scope]
-    paused_by_scopes: list[Hit]
+    paused_by_scopes: list[ApplicablePause]
 
 
-def _standing(online: bool | None, hits: list[Hit]) -> dict[str, object]:
-    code = states.code_of(online, hits)
+def _standing(online: bool | None, applicable: list[ApplicablePause]) -> dict[str, object]:
+    code = states.code_of(online, applicable)
     return {
         "state": states.NAMES[code],
         "state_code": code,
-        "paused": bool(hits),
-        "paused_scopes": pauses.scopes_of(hits),
-        "paused_by_scopes": hits,
+        "paused": bool(applicable),
+        "paused_scopes": pauses.scopes_of(applicable),
+        "paused_by_scopes": applicable,
     }
 
 
@@ -68,7 +68,7 @@ def declarations(tx: Transaction, domains: list[Domain]) -> list[Declaration]:
     def describe(domain: Domain) -> Declaration:
         owner = owners.get(domain.owner) if domain.owner else None
         online = bool(owner and owner.live and not owner.archived)
-        hits = in_force.between(PERSON, owner, domain.key)
+        applicable = in_force.between(PERSON, owner, domain.key)
         return Declaration.model_validate(
             {
                 "key": domain.key,
@@ -81,7 +81,7 @@ def declarations(tx: Transaction, domains: list[Domain]) -> list[Declaration]:
                 "by": domain.changed_by,
                 "note": domain.note,
                 **({"paths": domain.paths} if domain.paths else {}),
-                **_standing(online if domain.owner else None, hits),
+                **_standing(online if domain.owner else None, applicable),
                 **({} if domain.owner else {"terminated_at": iso(domain.released_at)}),
             }
         )
@@ -121,7 +121,7 @@ def _owners(tx: Transaction, online: list[Session], warnings: list[str]) -> Owne
             "pausedBy": pause.paused_by,
             "note": pause.note,
         }
-        for pause in Pauses(tx).by_place.values()
+        for pause in Pauses(tx).by_scope_and_key.values()
     ]
     state = DomainState(
         paused_records=records,
@@ -203,7 +203,7 @@ def _briefly(call: Call, row: Online, owned: list[Domain]) -> dict[str, object]:
 
 
 def _online(holds: Holds, session: Session, owned: list[Domain], label: str | None) -> Online:
-    hits = holds.pauses.around(session)
+    applicable = holds.pauses.on_session_or_its_domains(session)
     return Online.model_validate(
         {
             "session_id": session.id,
@@ -216,7 +216,7 @@ def _online(holds: Holds, session: Session, owned: list[Domain], label: str | No
             "on_duty": bool(owned),
             "duty_domain": owned[0].name if owned else None,
             "duty_domain_key": owned[0].key if owned else None,
-            "paused_domains": [hit.key for hit in hits if hit.scope == "domain"],
-            **_standing(True, hits),
+            "paused_domains": [pause.key for pause in applicable if pause.scope == "domain"],
+            **_standing(True, applicable),
         }
     )

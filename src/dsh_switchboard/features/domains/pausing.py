@@ -15,7 +15,7 @@ from dsh_switchboard.services import audit
 from dsh_switchboard.services.approvals import Need, authorize
 from dsh_switchboard.services.domains import ownership
 from dsh_switchboard.services.holds import enforcing, pauses
-from dsh_switchboard.services.holds.pauses import GLOBAL_KEY, Hit, Pause, Pauses, Scope
+from dsh_switchboard.services.holds.pauses import GLOBAL_KEY, ApplicablePause, Pause, Pauses, Scope
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.services.mail import addresses
 from dsh_switchboard.services.mail.queue import Lane
@@ -60,7 +60,7 @@ async def set_domain_state(call: Call, args: SetState) -> StateSet:
     def look(tx: Transaction) -> tuple[str, Pause | None, Pause | None]:
         """Return the pause's key, the pause that is there now, and the one that is wanted."""
         key = key_of(tx, scope, args)
-        before = Pauses(tx).by_place.get((scope, key))
+        before = Pauses(tx).by_scope_and_key.get((scope, key))
         if args.state == "active":
             return key, before, None
         return key, before, paused(tx.now, call.session_id, scope, key, before, args)
@@ -76,7 +76,7 @@ async def set_domain_state(call: Call, args: SetState) -> StateSet:
         if was_set_by_others:
             await _authorize_resume(call, seen)
 
-    def change(tx: Transaction) -> tuple[bool, dict[Lane, list[Hit]]]:
+    def change(tx: Transaction) -> tuple[bool, dict[Lane, list[ApplicablePause]]]:
         """Apply the change. Return whether there was one, and the mail that a resume affects."""
         _, before, after = look(tx)
         if before == after:
@@ -127,7 +127,7 @@ def key_of(tx: Transaction, scope: Scope, args: SetState) -> str:
     if args.state == "active":
         # A pause can be lifted even when its domain or session has gone.
         wanted = ownership.normal(args.domain)
-        paused = [key for kind, key in Pauses(tx).by_place if kind == scope]
+        paused = [key for kind, key in Pauses(tx).by_scope_and_key if kind == scope]
         matches = [key for key in paused if wanted in (key, key.partition(":")[2])]
         if len(matches) == 1:
             return matches[0]
@@ -158,18 +158,18 @@ def _receipt(tx: Transaction, scope: Scope, key: str, args: SetState, changed: b
     if scope in ("domain", "session"):
         owner = ownership.owner_of(tx, key) if scope == "domain" else key
         session = roster.find(tx, owner) if owner else None
-        hits = in_force.between(PERSON, session, key if scope == "domain" else None)
+        applicable = in_force.between(PERSON, session, key if scope == "domain" else None)
         online = bool(session and session.live) if owner else None
-        keys = states.keys_for(online, hits)
+        keys = states.keys_for(online, applicable)
     else:
-        hits = in_force.before(PERSON, (scope, key))
-        keys = pauses.keys_for(hits)
-    pause = in_force.by_place.get((scope, key))
+        applicable = in_force.between_sender_and_scopes(PERSON, (scope, key))
+        keys = pauses.keys_for(applicable)
+    pause = in_force.by_scope_and_key.get((scope, key))
     values = {"scope": scope, "key": key, "state": "paused" if pause else "active"}
-    flags = {"changed": changed, "halt": bool(pause and pause.halt), "paused": bool(hits)}
+    flags = {"changed": changed, "halt": bool(pause and pause.halt), "paused": bool(applicable)}
     receipt = StateSet.model_validate(values | flags | keys)
-    if hits and not pause:
-        receipt.hint = f"Still paused by {pauses.describe(hits)}."
+    if applicable and not pause:
+        receipt.hint = f"Still paused by {pauses.describe(applicable)}."
     elif scope == "project" and not (roster.has_project(tx, key) or (pause and pause.workspaces)):
         receipt.hint = f"No session is in a project called {key}."
     return receipt

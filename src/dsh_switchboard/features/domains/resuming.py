@@ -12,7 +12,7 @@ from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.features.domains import states
 from dsh_switchboard.services.holds import pauses
-from dsh_switchboard.services.holds.pauses import Hit, Pauses, Scope
+from dsh_switchboard.services.holds.pauses import ApplicablePause, Pauses, Scope
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.services.mail import carry_on, queue, reservations, waking
 from dsh_switchboard.services.mail.arrival import HAND_OVER_SECONDS
@@ -38,7 +38,7 @@ class Queue(Counts):
 class Drain(Counts):
     """What became of the mail that a pause held, a moment after the resume."""
 
-    still_paused_by: list[Hit]
+    still_paused_by: list[ApplicablePause]
     reason: Literal["still-pressed"] | None
     """`still-pressed` if another pause still holds some of the mail."""
     multi: bool
@@ -51,27 +51,29 @@ class Drain(Counts):
     status_write_failures: list[str] = []
 
 
-def lift(tx: Transaction, scope: Scope, key: str) -> dict[Lane, list[Hit]]:
+def lift(tx: Transaction, scope: Scope, key: str) -> dict[Lane, list[ApplicablePause]]:
     """Remove a pause. Return each lane that it held, with the pauses that still hold that lane."""
     in_force = Pauses(tx)
 
     def held_by_it(lane: Lane) -> bool:
-        hits = in_force.between(lane.sender, roster.find(tx, lane.recipient), lane.domain)
-        return any((hit.scope, hit.key) == (scope, key) for hit in hits)
+        applicable = in_force.between(lane.sender, roster.find(tx, lane.recipient), lane.domain)
+        return any((pause.scope, pause.key) == (scope, key) for pause in applicable)
 
     touched = set(filter(held_by_it, queue.paused_lanes(tx)))
     pauses.remove(tx, scope, key)
     carry_on.release(tx)
     return {
-        lane: hits for lane, hits in reservations.release_unpaused(tx).items() if lane in touched
+        lane: applicable
+        for lane, applicable in reservations.release_unpaused(tx).items()
+        if lane in touched
     }
 
 
-async def drain(call: Call, lanes: dict[Lane, list[Hit]]) -> Drain:
+async def drain(call: Call, lanes: dict[Lane, list[ApplicablePause]]) -> Drain:
     """Wake the recipients that the freed mail should wake, wait briefly for delivery,
     and report.
     """
-    free = [lane for lane, hits in lanes.items() if not hits]
+    free = [lane for lane, applicable in lanes.items() if not applicable]
     recipients = await call.store.read(roster.by_ids, [lane.recipient for lane in free])
     urgent = {lane.recipient for lane in free if lane.waker}
     asleep = [each for each in recipients.values() if each.id in urgent and not each.live]
@@ -88,7 +90,9 @@ async def drain(call: Call, lanes: dict[Lane, list[Hit]]) -> Drain:
     by_key: dict[str, Counter[Status]] = {}
     for lane, tally in tallies.items():
         by_key.setdefault(lane.domain or lane.recipient, Counter()).update(tally)
-    still = {(hit.scope, hit.key): hit for hits in lanes.values() for hit in hits}
+    still = {
+        (pause.scope, pause.key): pause for applicable in lanes.values() for pause in applicable
+    }
     report = Drain(
         **_counts(sum(tallies.values(), Counter())),
         still_paused_by=list(still.values()),

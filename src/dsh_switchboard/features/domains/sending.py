@@ -19,7 +19,7 @@ from dsh_switchboard.services import audit
 from dsh_switchboard.services.approvals import Need, authorize
 from dsh_switchboard.services.domains import ownership
 from dsh_switchboard.services.holds import pauses
-from dsh_switchboard.services.holds.pauses import Hit, Pauses
+from dsh_switchboard.services.holds.pauses import ApplicablePause, Pauses
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.services.mail import arrival, asking, posting, queue, undeliverable, waking
 from dsh_switchboard.services.mail.addresses import Address
@@ -69,21 +69,21 @@ async def send_to_domain(call: Call, args: Send) -> Sent:
     await file_sync.sync(call.hub)
     labels = await index_file.read(call.settings)
 
-    def look(tx: Transaction) -> tuple[Address, list[Hit]]:
+    def look(tx: Transaction) -> tuple[Address, list[ApplicablePause]]:
         address = targets.resolve(tx, labels, args.target, waking=args.wake != "false")
         if address.session.id == call.session_id:
             raise Refusal("self-send", "That is your own address. Nothing was sent.")
-        hits = Pauses(tx).between(call.session_id, address.session, address.domain)
-        will_be_queued = bool(hits) and not args.force
+        applicable = Pauses(tx).between(call.session_id, address.session, address.domain)
+        will_be_queued = bool(applicable) and not args.force
         if not (address.session.live or args.wake != "false" or will_be_queued):
             raise targets.offline(tx, labels, address)
-        return address, hits
+        return address, applicable
 
-    address, hits = await call.store.read(look)
-    receipt = _receipt(args, address, hits)
-    if hits and not args.force:
+    address, applicable = await call.store.read(look)
+    receipt = _receipt(args, address, applicable)
+    if applicable and not args.force:
         if args.dry_run or args.wake == "probe":
-            raise _paused(args, receipt, hits, None)
+            raise _paused(args, receipt, applicable, None)
         posted = await call.store.write(_post, call, args, address, False)
         if posted.pauses:
             raise _paused(args, receipt, posted.pauses, posted)
@@ -93,24 +93,24 @@ async def send_to_domain(call: Call, args: Send) -> Sent:
         receipt.dry_run = True
         receipt.note = "A dry run: nothing was sent."
         return receipt
-    if hits:
-        await _authorize_force(call, args, address, hits)
+    if applicable:
+        await _authorize_force(call, args, address, applicable)
         receipt.paused_override = True
     if not address.session.live:
-        await call.store.write(_reserve_wake, call, address, bool(hits))
+        await call.store.write(_reserve_wake, call, address, bool(applicable))
         receipt.agent_options = await waking.wake(call.hub, address.session)
         receipt.woken = True
         receipt.wake_wiring = states.WAKE_WIRING
     if args.wake == "probe":
         receipt.note = "A probe: the session is online, and nothing was sent."
         return receipt
-    posted = await call.store.write(_post, call, args, address, bool(hits))
+    posted = await call.store.write(_post, call, args, address, bool(applicable))
     if posted.message.delay == "pause":
         raise _paused(args, receipt, posted.pauses, posted)
     return await _await_delivery(call, args, receipt, posted)
 
 
-def _receipt(args: Send, address: Address, hits: list[Hit]) -> Sent:
+def _receipt(args: Send, address: Address, applicable: list[ApplicablePause]) -> Sent:
     session = address.session
     receipt = Sent.model_validate(
         {
@@ -120,7 +120,7 @@ def _receipt(args: Send, address: Address, hits: list[Hit]) -> Sent:
             "key": address.domain,
             "matched_by": address.matched_by,
             "mode": args.mode,
-            **(states.keys_for(session.live, hits) if hits else {}),
+            **(states.keys_for(session.live, applicable) if applicable else {}),
         }
     )
     if address.matched_by == "index-label":
@@ -130,9 +130,13 @@ def _receipt(args: Send, address: Address, hits: list[Hit]) -> Sent:
     return receipt
 
 
-def _paused(args: Send, receipt: Sent, hits: list[Hit], posted: Posted | None) -> Refusal:
+def _paused(
+    args: Send, receipt: Sent, applicable: list[ApplicablePause], posted: Posted | None
+) -> Refusal:
     """Return the refusal for a send that met a pause. `posted` is the message, if it was queued."""
-    details = receipt.model_dump(by_alias=False) | pauses.keys_for(hits) | {"queued": bool(posted)}
+    details = (
+        receipt.model_dump(by_alias=False) | pauses.keys_for(applicable) | {"queued": bool(posted)}
+    )
     if args.wake != "false":
         details["wake_blocked"] = "domain-paused"
     outcome = "Nothing was stored."
@@ -142,12 +146,14 @@ def _paused(args: Send, receipt: Sent, hits: list[Hit], posted: Posted | None) -
         key = message.domain or message.recipient
         details["queue"] = {"id": message.id, "key": key, "status": message.status}
         outcome = "Your message is queued and arrives after the resume. Do not send it again."
-    return Refusal("domain-paused", f"Paused: {pauses.describe(hits)}. {outcome}", **details)
+    return Refusal("domain-paused", f"Paused: {pauses.describe(applicable)}. {outcome}", **details)
 
 
-async def _authorize_force(call: Call, args: Send, address: Address, hits: list[Hit]) -> None:
+async def _authorize_force(
+    call: Call, args: Send, address: Address, applicable: list[ApplicablePause]
+) -> None:
     summary = (
-        f"send past the pause on {pauses.describe(hits)}, to "
+        f"send past the pause on {pauses.describe(applicable)}, to "
         f"{address.domain or address.session.id}: {one_line(args.message[:1000], 200)}"
     )
     # The approval holds only for exactly this recipient, text and mode.
@@ -156,9 +162,9 @@ async def _authorize_force(call: Call, args: Send, address: Address, hits: list[
 
 
 def _reserve_wake(tx: Transaction, call: Call, address: Address, forced: bool) -> None:
-    hits = Pauses(tx).between(call.session_id, address.session, address.domain)
-    if hits and not forced:
-        raise pauses.refusal(hits, wake_blocked="domain-paused", queued=False)
+    applicable = Pauses(tx).between(call.session_id, address.session, address.domain)
+    if applicable and not forced:
+        raise pauses.refusal(applicable, wake_blocked="domain-paused", queued=False)
     waking.reserve(tx, call, address.session)
 
 

@@ -7,7 +7,7 @@ whether the domain was released.
 from typing import Literal
 
 from dsh_switchboard.services.holds import pauses
-from dsh_switchboard.services.holds.pauses import Hit
+from dsh_switchboard.services.holds.pauses import ApplicablePause
 
 StateCode = Literal[
     "online-active", "online-paused", "offline-active", "offline-paused", "terminated"
@@ -33,16 +33,16 @@ class StateKeys(pauses.PauseKeys):
     state_code: StateCode | None = None
 
 
-def code_of(online: bool | None, hits: list[Hit]) -> StateCode:
+def code_of(online: bool | None, applicable: list[ApplicablePause]) -> StateCode:
     """Return the state, given the pauses that apply. `online` is None for a released domain."""
     if online is None:
         return "terminated"
     if online:
-        return "online-paused" if hits else "online-active"
-    return "offline-paused" if hits else "offline-active"
+        return "online-paused" if applicable else "online-active"
+    return "offline-paused" if applicable else "offline-active"
 
 
-def keys_for(online: bool | None, hits: list[Hit]) -> dict[str, object]:
+def keys_for(online: bool | None, applicable: list[ApplicablePause]) -> dict[str, object]:
     """Return the values for the fields of `StateKeys`."""
-    code = code_of(online, hits)
-    return {"derived_state": NAMES[code], "state_code": code, **pauses.keys_for(hits)}
+    code = code_of(online, applicable)
+    return {"derived_state": NAMES[code], "state_code": code, **pauses.keys_for(applicable)}

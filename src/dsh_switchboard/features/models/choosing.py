@@ -103,8 +103,8 @@ def _reserve_wake(tx: Transaction, call: Call, address: Address) -> None:
 
     A pause refuses this, because loading a session lets its queued mail start a turn.
     """
-    if hits := pauses.Pauses(tx).between(call.session_id, address.session, address.domain):
-        raise pauses.refusal(hits, wake_blocked="domain-paused")
+    if applicable := pauses.Pauses(tx).between(call.session_id, address.session, address.domain):
+        raise pauses.refusal(applicable, wake_blocked="domain-paused")
     waking.reserve(tx, call, address.session)
 
 

@@ -54,7 +54,7 @@ def unconfirmed(tx: Transaction, halt: Pause) -> list[Process]:
 
 def effect_of(tx: Transaction, scope: str, key: str) -> Effect:
     """Return what the halt on a scope and key has done so far."""
-    halt = Pauses(tx).by_place.get((scope, key))
+    halt = Pauses(tx).by_scope_and_key.get((scope, key))
     if halt is None or not halt.halt:
         return Effect(None)
     live = roster.live(tx)
@@ -93,7 +93,7 @@ async def wait(store: Store, halt: Pause, seconds: float) -> Effect:
     """Return the halt's effect, once every dsh has confirmed it or the time is up."""
 
     def confirmed(tx: Transaction) -> bool | None:
-        now = Pauses(tx).by_place.get((halt.scope, halt.key))
+        now = Pauses(tx).by_scope_and_key.get((halt.scope, halt.key))
         if now and now.halt and unconfirmed(tx, now):
             return None  # `wait_for` waits on for as long as it gets None.
         return True

@@ -19,7 +19,11 @@ def stopping(pauses: Pauses, lineage: list[Session]) -> list[Pause]:
     """Return the halts that stop a session. `lineage` is that session, then its ancestors."""
     if not pauses.halts:
         return []
-    places = {(hit.scope, hit.key) for session in lineage for hit in pauses.around(session)}
+    places = {
+        (pause.scope, pause.key)
+        for session in lineage
+        for pause in pauses.on_session_or_its_domains(session)
+    }
     set_by_others = (halt for halt in pauses.halts if halt.halted_by != lineage[0].id)
     return [halt for halt in set_by_others if (halt.scope, halt.key) in places]
 

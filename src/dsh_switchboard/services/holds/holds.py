@@ -142,7 +142,7 @@ class Holds:
         return None
 
     def _is_under_a_cap_in_dollars(self, session: Session, carried: list[str]) -> bool:
-        covering = _covering(caps.reaches(self._tx), self._lineage(session), carried)
+        covering = _covering(caps.coverages(self._tx), self._lineage(session), carried)
         return any(cap.unit == "usd" for cap in covering)
 
     def _lineage(self, session: Session) -> list[Session]:
@@ -166,8 +166,8 @@ class Holds:
         return None
 
     @cached_property
-    def _reached(self) -> list[caps.Reach]:
-        return [caps.Reach(self._tx, cap) for cap in caps.everything(self._tx) if cap.is_reached]
+    def _reached(self) -> list[caps.Coverage]:
+        return [caps.Coverage(self._tx, cap) for cap in caps.everything(self._tx) if cap.is_reached]
 
     @cached_property
     def _parked(self) -> set[SessionId]:
@@ -183,6 +183,10 @@ def _metered(lineage: list[Session]) -> list[SessionId]:
     return [session.id for session in lineage if not session.lacks_hooks]
 
 
-def _covering(reaches: list[caps.Reach], lineage: list[Session], carried: list[str]) -> list[Cap]:
+def _covering(
+    coverages: list[caps.Coverage], lineage: list[Session], carried: list[str]
+) -> list[Cap]:
     ids = _metered(lineage)
-    return [reach.cap for reach in reaches if ids and reach.covers(ids, lineage[-1], carried)]
+    return [
+        coverage.cap for coverage in coverages if ids and coverage.covers(ids, lineage[-1], carried)
+    ]

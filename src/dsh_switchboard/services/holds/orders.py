@@ -31,8 +31,8 @@ FILE_NAME = "halts.json"
 def for_process(tx: Transaction, process: ProcessId, unsaved: list[Pause]) -> Orders:
     """Build the orders for one dsh. `unsaved` are its halts that the store does not have yet."""
     pauses = Pauses(tx, unsaved)
-    reaches = caps.reaches(tx)
-    here = roster.held_by(tx, process) if pauses.halts or reaches else []
+    coverages = caps.coverages(tx)
+    here = roster.held_by(tx, process) if pauses.halts or coverages else []
     holds = Holds(tx, here, pauses)
     halts_on = {}
     if pauses.halts:
@@ -47,7 +47,7 @@ def for_process(tx: Transaction, process: ProcessId, unsaved: list[Pause]) -> Or
         _budget_order(budget, spenders)
         for budget, spenders in budgets.in_process(tx, process).items()
     ]
-    allowances += [_cap_order(reach, here, _parts(tx, process)) for reach in reaches]
+    allowances += [_cap_order(coverage, here, _parts(tx, process)) for coverage in coverages]
     return Orders(
         halts=halt_orders,
         known=[session.id for session in here],
@@ -94,9 +94,9 @@ def _parts(tx: Transaction, process: ProcessId) -> int:
     return 2 * (others + 1) if others else 1
 
 
-def _cap_order(reach: caps.Reach, here: list[Session], parts: int) -> Allowance:
-    cap = reach.cap
-    in_project = (each.id for each in here if not each.parent and reach.covers([], each))
+def _cap_order(coverage: caps.Coverage, here: list[Session], parts: int) -> Allowance:
+    cap = coverage.cap
+    in_project = (each.id for each in here if not each.parent and coverage.covers([], each))
     or_later = f", or when the next {cap.per} begins" if cap.per else ""
     return Allowance(
         id=f"cap:{cap.id}",
@@ -105,7 +105,7 @@ def _cap_order(reach: caps.Reach, here: list[Session], parts: int) -> Allowance:
             f"It goes on when you raise it{or_later}: {cap.raising}"
         ),
         points=["step", "request"],
-        sessions=[] if cap.scope == "global" else sorted({*reach.ids, *in_project}),
+        sessions=[] if cap.scope == "global" else sorted({*coverage.session_ids, *in_project}),
         left=math.ceil((cap.limit - cap.spent) / parts),
         unit=cap.unit,
         everyone=cap.scope == "global",

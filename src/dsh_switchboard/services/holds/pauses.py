@@ -38,7 +38,7 @@ _ORDER = attrgetter("scope", "key")
 
 @dataclass(frozen=True)
 class Pause:
-    """A pause on one place, which `scope` and `key` name."""
+    """A pause on one thing: `scope` is its kind, such as "project", and `key` is its id."""
 
     scope: Scope
     key: str
@@ -69,11 +69,11 @@ class Pause:
 
     @property
     def subject(self) -> str:
-        """The place in words, such as "project shop"."""
+        """What is paused, in words, such as "project shop"."""
         return _("everything") if self.scope == "global" else f"{_(self.scope)} {self.key}"
 
 
-class Hit(Receipt):
+class ApplicablePause(Receipt):
     """A pause that applies to a session or a message, as a receipt shows it."""
 
     scope: Scope
@@ -93,34 +93,35 @@ class PauseKeys(Receipt):
 
     paused: bool | None = None
     paused_scopes: list[Scope] | None = None
-    paused_by_scopes: list[Hit] | None = None
+    paused_by_scopes: list[ApplicablePause] | None = None
     paused_at: str | None = None
     paused_by: str | None = None
     pause_note: str | None = None
 
 
-def keys_for(hits: list[Hit]) -> dict[str, object]:
-    """Return the values of `PauseKeys` for these hits, or none if there are no hits."""
-    if not hits:
+def keys_for(applicable: list[ApplicablePause]) -> dict[str, object]:
+    """Return the values of `PauseKeys` for these pauses, or nothing if the list is empty."""
+    if not applicable:
         return {}
     return {
         "paused": True,
-        "paused_scopes": scopes_of(hits),
-        "paused_by_scopes": hits,
-        "paused_at": hits[0].paused_at,
-        "paused_by": hits[0].paused_by,
-        "pause_note": hits[0].note,
+        "paused_scopes": scopes_of(applicable),
+        "paused_by_scopes": applicable,
+        "paused_at": applicable[0].paused_at,
+        "paused_by": applicable[0].paused_by,
+        "pause_note": applicable[0].note,
     }
 
 
-def scopes_of(hits: list[Hit]) -> list[Scope]:
-    return list(dict.fromkeys(hit.scope for hit in hits))
+def scopes_of(applicable: list[ApplicablePause]) -> list[Scope]:
+    return list(dict.fromkeys(pause.scope for pause in applicable))
 
 
-def describe(hits: Iterable[Hit]) -> str:
-    """Name the paused places, as in "project shop, everything"."""
+def describe(applicable: Iterable[ApplicablePause]) -> str:
+    """Name what is paused, as in "project shop, everything"."""
     return ", ".join(
-        _("everything") if hit.scope == "global" else f"{_(hit.scope)} {hit.key}" for hit in hits
+        _("everything") if pause.scope == "global" else f"{_(pause.scope)} {pause.key}"
+        for pause in applicable
     )
 
 
@@ -129,10 +130,10 @@ def unresolved(sessions: Iterable[Session]) -> list[dict[str, str]]:
     return [{"scope": "project", "sessionId": each.id} for each in sessions if not each.project]
 
 
-def refusal(hits: list[Hit], **details: object) -> Refusal:
+def refusal(applicable: list[ApplicablePause], **details: object) -> Refusal:
     """Build the refusal for a call that these pauses keep back."""
-    message = f"Paused: {describe(hits)}. Wait for the resume, or ask the person."
-    return Refusal("domain-paused", message, **keys_for(hits), **details)
+    message = f"Paused: {describe(applicable)}. Wait for the resume, or ask the person."
+    return Refusal("domain-paused", message, **keys_for(applicable), **details)
 
 
 class Pauses:
@@ -144,94 +145,100 @@ class Pauses:
     def __init__(self, tx: Transaction, unsaved: Iterable[Pause] = ()) -> None:
         self._tx = tx
         saved = [Pause(**row) for row in tx.rows(_ALL)]
-        self.by_place: dict[tuple[str, str], Pause] = {
+        self.by_scope_and_key: dict[tuple[str, str], Pause] = {
             (pause.scope, pause.key): pause for pause in (*saved, *unsaved)
         }
 
     @cached_property
     def halts(self) -> list[Pause]:
-        return sorted((each for each in self.by_place.values() if each.halt), key=_ORDER)
+        return sorted((each for each in self.by_scope_and_key.values() if each.halt), key=_ORDER)
 
     @cached_property
     def _with_workspaces(self) -> list[Pause]:
-        return [each for each in self.by_place.values() if each.workspaces]
+        return [each for each in self.by_scope_and_key.values() if each.workspaces]
 
     @cached_property
     def _paused_domains(self) -> defaultdict[SessionId | None, list[str]]:
         """The keys of the paused domains, by the session that owns them."""
         found = defaultdict(list)
-        for scope, key in self.by_place:
+        for scope, key in self.by_scope_and_key:
             if scope == "domain":
                 found[ownership.owner_of(self._tx, key)].append(key)
         return found
 
-    def between(self, sender: SessionId, target: Session | None, domain: str | None) -> list[Hit]:
+    def between(
+        self, sender: SessionId, target: Session | None, domain: str | None
+    ) -> list[ApplicablePause]:
         """Return the pauses that keep a sender from reaching a session or a domain.
 
         Mail to a domain meets that domain's pause. Mail to a session meets the pause of each domain
         that the session owns, or its id would be a way round those pauses.
         """
-        if not self.by_place:
+        if not self.by_scope_and_key:
             return []
-        target_places: list[tuple[Scope, str | None]] = []
+        target_scopes: list[tuple[Scope, str | None]] = []
         if domain:
-            target_places += [("domain", domain), ("project", domain.partition(":")[0])]
+            target_scopes += [("domain", domain), ("project", domain.partition(":")[0])]
         elif target:
-            target_places += [("domain", key) for key in self._paused_domains[target.id]]
+            target_scopes += [("domain", key) for key in self._paused_domains[target.id]]
         if target:
-            target_places += self._places_of(target)
-        return self._hits(target_places, roster.find(self._tx, sender), domain_via="target-domain")
+            target_scopes += self._scopes_of_session(target)
+        return self._applicable(
+            target_scopes, roster.find(self._tx, sender), domain_via="target-domain"
+        )
 
-    def around(self, session: Session) -> list[Hit]:
+    def on_session_or_its_domains(self, session: Session) -> list[ApplicablePause]:
         """Return every pause that covers a session, or a domain that it owns.
 
         A pause on such a domain does not keep the session from sending mail.
         """
         owned = self._paused_domains[session.id]
-        return self._hits([("domain", key) for key in owned], session, "held-domain")
+        return self._applicable([("domain", key) for key in owned], session, "held-domain")
 
-    def over(self, domain: Domain) -> list[Hit]:
+    def on_domain(self, domain: Domain) -> list[ApplicablePause]:
         """Return every pause that covers a domain, whoever owns it."""
-        target_places: list[tuple[Scope, str | None]] = [
+        target_scopes: list[tuple[Scope, str | None]] = [
             ("domain", domain.key),
             ("project", domain.project),
         ]
-        return self._hits(target_places, None, "target-domain")
+        return self._applicable(target_scopes, None, "target-domain")
 
-    def before(self, sender: SessionId, *places: tuple[Scope, str | None]) -> list[Hit]:
-        """Return the pauses that keep a sender from places that may have no session yet."""
-        return self._hits(list(places), roster.find(self._tx, sender), "target-domain")
+    def between_sender_and_scopes(
+        self, sender: SessionId, *scopes: tuple[Scope, str | None]
+    ) -> list[ApplicablePause]:
+        """Return the pauses that keep a sender from a target that may have no session yet."""
+        return self._applicable(list(scopes), roster.find(self._tx, sender), "target-domain")
 
-    def _places_of(self, session: Session) -> list[tuple[Scope, str | None]]:
-        """Return the scope and key of each place that the session is in: itself and its project."""
-        places: list[tuple[Scope, str | None]] = [
+    def _scopes_of_session(self, session: Session) -> list[tuple[Scope, str | None]]:
+        """Return the scope and key under which a session can be paused: itself and its project."""
+        scopes: list[tuple[Scope, str | None]] = [
             ("session", session.id),
             ("project", session.project),
         ]
         for pause in self._with_workspaces:
             if session.cwd in (pause.workspaces or ()):
-                places.append(("project", pause.key))
-        return places
+                scopes.append(("project", pause.key))
+        return scopes
 
-    def _hits(
-        self, target_places: list[tuple[Scope, str | None]], sender: Session | None, domain_via: str
-    ) -> list[Hit]:
-        """Return the pauses on the target's places, on the sender's, or on everything."""
-        own_places = self._places_of(sender) if sender else []
-        hits = []
-        for place, pause in self.by_place.items():
+    def _applicable(
+        self, target_scopes: list[tuple[Scope, str | None]], sender: Session | None, domain_via: str
+    ) -> list[ApplicablePause]:
+        """Return the pauses on the target's scopes, on the sender's, or on everything."""
+        sender_scopes = self._scopes_of_session(sender) if sender else []
+        applicable = []
+        for scope_and_key, pause in self.by_scope_and_key.items():
             side: Side
             if pause.scope == "global":
                 via, side = "global", "global"
-            elif place in target_places:
+            elif scope_and_key in target_scopes:
                 via = domain_via if pause.scope == "domain" else f"target-{pause.scope}"
-                side = "both" if place in own_places else "target"
-            elif place in own_places:
+                side = "both" if scope_and_key in sender_scopes else "target"
+            elif scope_and_key in sender_scopes:
                 via, side = f"self-{pause.scope}", "self"
             else:
                 continue
-            hits.append(
-                Hit(
+            applicable.append(
+                ApplicablePause(
                     scope=pause.scope,
                     key=pause.key,
                     via=via,
@@ -242,13 +249,13 @@ class Pauses:
                     halt=pause.halt,
                 )
             )
-        return sorted(hits, key=lambda hit: (_SCOPES.index(hit.scope), hit.key))
+        return sorted(applicable, key=lambda pause: (_SCOPES.index(pause.scope), pause.key))
 
 
 def require_unpaused(tx: Transaction, actor: SessionId) -> None:
     """Refuse to start new work for a session if it, its project or everything is paused."""
-    if hits := Pauses(tx).between(actor, None, None):
-        raise refusal(hits)
+    if applicable := Pauses(tx).between(actor, None, None):
+        raise refusal(applicable)
 
 
 def put(tx: Transaction, pause: Pause) -> None:

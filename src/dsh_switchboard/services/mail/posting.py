@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import PERSON, SWITCHBOARD, MessageId, SessionId
-from dsh_switchboard.services.holds.pauses import Hit, Pauses
+from dsh_switchboard.services.holds.pauses import ApplicablePause, Pauses
 from dsh_switchboard.services.mail import loop_breaker, questions, queue
 from dsh_switchboard.services.mail.message import UNREAD, Delay, Draft, Message
 from dsh_switchboard.services.money import turn_caps
@@ -23,7 +23,7 @@ class Posted:
 
     message: Message
     recipient: Session
-    pauses: list[Hit]
+    pauses: list[ApplicablePause]
     """The pauses between sender and recipient, even if this message passes them."""
     ahead: int
     """How many unread messages the recipient already had."""
@@ -79,8 +79,8 @@ def post(
             "mailbox-full",
             f"{recipient.id} already has {queue.UNREAD_LIMIT:,} unread messages, the limit.",
         )
-    hits = Pauses(tx).between(draft.sender, recipient, draft.domain)
-    delay: Delay = "pause" if hits and not draft.passes_pause else "none"
+    applicable = Pauses(tx).between(draft.sender, recipient, draft.domain)
+    delay: Delay = "pause" if applicable and not draft.passes_pause else "none"
     if draft.sender == PERSON:
         draft = replace(draft, channel="switchboard", reply_hint=None)
     else:
@@ -97,7 +97,7 @@ def post(
             caps=turn_caps.carried_from(tx, sender.id),
         )
     message = queue.add(tx, draft, delay, message_id=message_id)
-    return Posted(message, recipient, hits, ahead, lost_directories.trouble(tx, recipient))
+    return Posted(message, recipient, applicable, ahead, lost_directories.trouble(tx, recipient))
 
 
 def notify(

@@ -13,7 +13,7 @@ from dsh_switchboard.core.ids import ProcessId, SessionId
 from dsh_switchboard.host.mail import Fate, Fates
 from dsh_switchboard.services.domains import ownership
 from dsh_switchboard.services.holds.holds import Holds
-from dsh_switchboard.services.holds.pauses import Hit, Pauses
+from dsh_switchboard.services.holds.pauses import ApplicablePause, Pauses
 from dsh_switchboard.services.mail import capped_mail, owed_wakes, posting, queue
 from dsh_switchboard.services.mail.message import Delay, Message
 from dsh_switchboard.services.sessions import lost_directories, roster
@@ -93,7 +93,7 @@ def follow_domain(tx: Transaction, key: str) -> None:
     release_unpaused(tx)
 
 
-def release_unpaused(tx: Transaction) -> dict[queue.Lane, list[Hit]]:
+def release_unpaused(tx: Transaction) -> dict[queue.Lane, list[ApplicablePause]]:
     """Put mail that no pause holds any more back in line.
 
     The result has each lane that was paused, with the pauses that still hold it, if any.

@@ -135,18 +135,18 @@ def remove(tx: Transaction, cap: Cap) -> None:
     tx.notify(TOPIC)
 
 
-class Reach:
+class Coverage:
     """A cap, with the sessions that it covers. It also covers their subagents."""
 
     def __init__(self, tx: Transaction, cap: Cap) -> None:
         self.cap = cap
-        self.ids = set(cap.bound)
+        self.session_ids = set(cap.bound)
         if cap.scope == "session":
-            self.ids.add(SessionId(cap.key))
+            self.session_ids.add(SessionId(cap.key))
         elif cap.scope == "domain" and (owner := ownership.owner_of(tx, cap.key)):
-            self.ids.add(owner)
+            self.session_ids.add(owner)
         elif cap.scope == "team":
-            self.ids.update(accounts.sessions_of(tx, cap.key))
+            self.session_ids.update(accounts.sessions_of(tx, cap.key))
 
     def is_on_team(self, team: str) -> bool:
         """Say whether this is the team's cap, which counts all that is billed to the team."""
@@ -164,12 +164,12 @@ class Reach:
         if cap.id in carried:
             return True
         in_project = cap.scope == "project" and root is not None and root.project == cap.key
-        return cap.scope == "global" or in_project or not self.ids.isdisjoint(lineage)
+        return cap.scope == "global" or in_project or not self.session_ids.isdisjoint(lineage)
 
 
-def reaches(tx: Transaction) -> list[Reach]:
+def coverages(tx: Transaction) -> list[Coverage]:
     """Return every cap, with the sessions that it covers."""
-    return [Reach(tx, cap) for cap in everything(tx)]
+    return [Coverage(tx, cap) for cap in everything(tx)]
 
 
 def count(tx: Transaction, cap: Cap, tokens: int, nanos: int, at: int) -> None:
@@ -187,9 +187,9 @@ def _extend(tx: Transaction, cap: Cap, *ids: SessionId) -> None:
 
 def pass_on(tx: Transaction, parent: Session, heir: SessionId) -> None:
     """Put a new top-level session under the caps of the session that created it."""
-    for reach in reaches(tx):
-        if reach.cap.scope != "global" and reach.covers([parent.id], parent):
-            _extend(tx, reach.cap, heir)
+    for coverage in coverages(tx):
+        if coverage.cap.scope != "global" and coverage.covers([parent.id], parent):
+            _extend(tx, coverage.cap, heir)
 
 
 def follow_member(tx: Transaction, before: SessionId, after: SessionId) -> None:

@@ -100,9 +100,9 @@ def record(tx: Transaction, priced: Priced) -> None:
         share = NO_KEYS | {"team": team, "session": account.session, "route": charge.route}
         _add_to_total(tx, Level.BUDGET, 0, share, amounts)
         budgets.note_spending(tx, team)
-    for reach in caps.reaches(tx):
-        if reach.is_on_team(team) or reach.covers(lineage, root, carried):
-            caps.count(tx, reach.cap, tokens, amounts["nanos"], at)
+    for coverage in caps.coverages(tx):
+        if coverage.is_on_team(team) or coverage.covers(lineage, root, carried):
+            caps.count(tx, coverage.cap, tokens, amounts["nanos"], at)
     tx.notify("usage")
 
 

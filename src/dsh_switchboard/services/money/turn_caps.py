@@ -44,13 +44,13 @@ def own(tx: Transaction, session_id: SessionId) -> list[str]:
 
     The cap on everything is left out, since it covers every recipient without being carried.
     """
-    reaches = [each for each in caps.reaches(tx) if each.cap.scope != "global"]
-    session = roster.find(tx, session_id) if reaches else None
+    coverages = [each for each in caps.coverages(tx) if each.cap.scope != "global"]
+    session = roster.find(tx, session_id) if coverages else None
     if session is None:
         return []
     lineage = roster.lineage(tx, session)
     ids = [each.id for each in lineage]
-    return [each.cap.id for each in reaches if each.covers(ids, lineage[-1])]
+    return [each.cap.id for each in coverages if each.covers(ids, lineage[-1])]
 
 
 def carried_from(tx: Transaction, sender: SessionId) -> CapIds:

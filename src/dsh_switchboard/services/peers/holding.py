@@ -73,10 +73,10 @@ def standing(
     `route` is the model of the peer's last request, which holds it if it has no price and a cap in
     dollars applies. `config_problem` is why config.toml cannot be read, if it cannot.
     """
-    session, holds, reaches = roster.find(tx, peer or ""), Holds(tx), caps.reaches(tx)
-    carried = turn_caps.of(tx, session.id) if session and reaches and not in_new_turn else []
+    session, holds, coverages = roster.find(tx, peer or ""), Holds(tx), caps.coverages(tx)
+    carried = turn_caps.of(tx, session.id) if session and coverages and not in_new_turn else []
     lineage = [session.id] if session else []
-    covering = [each.cap for each in reaches if each.covers(lineage, session, carried)]
+    covering = [each.cap for each in coverages if each.covers(lineage, session, carried)]
     unpriced_route = route if route and not prices.of(settings, route) else None
     held = None
     if session is None:
@@ -90,7 +90,7 @@ def standing(
         held = _explained(hold, config_problem)
     is_limited = bool(covering or (session and budgets.limiting(tx, [session.id])))
     halt_ids = [halt.halt_id for halt in holds.pauses.halts]
-    return Standing(held, is_limited, [*halt_ids, *(f"cap:{each.cap.id}" for each in reaches)])
+    return Standing(held, is_limited, [*halt_ids, *(f"cap:{each.cap.id}" for each in coverages)])
 
 
 def _file_of(home: Path, conversation: str) -> Path:

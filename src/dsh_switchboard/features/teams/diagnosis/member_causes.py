@@ -78,10 +78,16 @@ def _of_holds(snapshot: Snapshot, member: Member, session: Session) -> Cause | N
         return Cause("paused", text, hold.halts[0].paused_at)
     # A plain pause stops no turn, but it keeps an idle member from getting its next task.
     in_force = snapshot.holds.pauses
-    hits = [] if session.running else in_force.between(team.sender, session, None)
-    if hits:
-        text = _("{name} is held by the pause on {hits}", name=name, hits=pauses.describe(hits))
-        return Cause("paused", text, in_force.by_place[hits[0].scope, hits[0].key].paused_at)
+    applicable = [] if session.running else in_force.between(team.sender, session, None)
+    if applicable:
+        text = _(
+            "{name} is held by the pause on {hits}", name=name, hits=pauses.describe(applicable)
+        )
+        return Cause(
+            "paused",
+            text,
+            in_force.by_scope_and_key[applicable[0].scope, applicable[0].key].paused_at,
+        )
     reached = hold.caps if hold and hold.caps else snapshot.holds.on_waiting_work(session)
     if reached:
         cap = reached[0]

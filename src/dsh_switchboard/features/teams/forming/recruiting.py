@@ -193,8 +193,8 @@ def _enlistable(tx: Transaction, team: Team, address: str, machine: str | None) 
         way_out = "" if other.is_captain else " It can leave with team_remove_member."
         label = teams.get(tx, other.team).label
         raise Refusal("already-in-team", f"{session.id} is already in the team {label}.{way_out}")
-    if hits := pauses.Pauses(tx).between(team.sender, session, None):
-        raise pauses.refusal(hits)
+    if applicable := pauses.Pauses(tx).between(team.sender, session, None):
+        raise pauses.refusal(applicable)
     if machine and session.machine != machine:
         message = f"The team's copies are on {machine}, and that session is not."
         raise Refusal("other-workspace", message)

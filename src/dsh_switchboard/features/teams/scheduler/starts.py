@@ -207,7 +207,7 @@ def move_to_new_captain(snapshot: Snapshot) -> None:
     tx, holds = snapshot.tx, snapshot.holds
     for member in snapshot.workers:
         # A member with a pause of its own stays, since a new session would escape that pause.
-        is_paused = ("session", member.session) in holds.pauses.by_place
+        is_paused = ("session", member.session) in holds.pauses.by_scope_and_key
         if not snapshot.is_left_behind(member) or is_paused or snapshot.is_stopping(member):
             continue
         session, parent = snapshot.sessions.get(member.session), snapshot.root_of(member)
