@@ -74,9 +74,9 @@ class Surroundings:
         return os.pathsep.join(entry for entry in entries if not _lies_in(entry, self._foreign))
 
     @cached_property
-    def _foreign(self) -> list[Path]:
+    def _foreign(self) -> tuple[str, ...]:
         folders = filter(None, (*self.hidden, os.environ.get("VIRTUAL_ENV")))
-        return [Path(os.path.realpath(folder)) for folder in folders]
+        return tuple(_comparable(folder) for folder in folders)
 
     def members_path(self, directory: Path) -> str:
         """Return the PATH for the shell of a member that starts in this directory.
@@ -100,13 +100,22 @@ class Surroundings:
         return [level / folder for level in levels for folder in _TOOL_FOLDERS]
 
 
-def _lies_in(entry: str, folders: list[Path]) -> bool:
-    if not Path(entry).is_absolute():
+def _comparable(path: str | Path) -> str:
+    """Return a path's real location, as text that starts with that of each folder above it.
+
+    The whole environment is searched for every git command, and comparing `Path` objects took
+    longer than git did.
+    """
+    return os.path.normcase(os.path.realpath(path)).rstrip(os.sep) + os.sep
+
+
+def _lies_in(entry: str, folders: tuple[str, ...]) -> bool:
+    path = Path(entry)
+    if not path.is_absolute():
         return False
     # The entry's folder is tested too, since a virtual environment's `python` is a link that leads
     # out of it.
-    paths = (os.path.realpath(entry), os.path.realpath(Path(entry).parent))
-    return any(Path(path).is_relative_to(folder) for path in paths for folder in folders)
+    return any(_comparable(each).startswith(folders) for each in (entry, path.parent))
 
 
 def _git_variables() -> Variables:
