@@ -135,10 +135,12 @@ async def test_a_worktree_that_a_session_moves_to_is_covered(world, shop):
 
     await stranger.move_to(shop.path / ".wt/g")
 
-    assert (
-        edit_rules.locate(world.dsh.edits.rules, str(shop.path / ".wt/g/price"))[2].owner
-        == owner.id
-    )
+    def rule_in_the_worktree():
+        found = edit_rules.locate(world.dsh.edits.rules, str(shop.path / ".wt/g/price"))
+        return found and found[2]
+
+    # The new worktree is listed on a thread, which `settle` does not wait for.
+    assert (await world.eventually(rule_in_the_worktree)).owner == owner.id
 
 
 async def test_a_stranger_is_not_blamed_for_the_owners_work_or_for_ignored_files(world):

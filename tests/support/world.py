@@ -1,5 +1,6 @@
 """The `world` fixture: the real dispatcher and store, with fake hosts. Sessions act when told."""
 
+import inspect
 import json
 import os
 import shutil
@@ -296,12 +297,16 @@ class World:
 
     async def eventually(self, probe):
         """Wait for something that a timer or a retry brings about. `probe` may be async."""
+        pause = 0.01
         with anyio.fail_after(DEADLINE_SECONDS):
             while True:
                 found = probe()
-                if found := (await found if hasattr(found, "__await__") else found):
+                if inspect.isawaitable(found):
+                    found = await found
+                if found:
                     return found
-                await anyio.sleep(0.01)
+                await anyio.sleep(pause)
+                pause = min(pause * 1.5, 0.05)
 
 
 @asynccontextmanager
