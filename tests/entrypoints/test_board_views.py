@@ -5,6 +5,7 @@ import json
 import re
 from string import Formatter
 
+import pytest
 from babel.messages import pofile
 
 from benchmarks import stores
@@ -63,6 +64,7 @@ async def test_trouble_comes_first_among_many_tasks(world, team, cli):
         assert re.search("t78.*The odd one", shown) and "The key has expired" in shown
 
 
+@pytest.mark.slow_on_server
 async def test_harmless_cancellations_hide_no_trouble(world, team):
     crew = await team("a", [*(task("captain") for _ in range(62)), task("captain", "t62")])
     for number in range(1, 63):

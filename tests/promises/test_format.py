@@ -17,6 +17,13 @@ from dsh_switchboard.store.tables import metadata
 FIXTURES = sorted(Path(__file__).parent.glob("format-*.sql"))
 
 
+def with_only_the_ends_in_ci(fixtures):
+    """Leave all formats but the oldest and the newest to `make test-postgres`, on PostgreSQL."""
+    oldest, *between, newest = fixtures
+    slow = [pytest.param(each, marks=pytest.mark.slow_on_server) for each in between]
+    return [oldest, *slow, newest]
+
+
 def load(fixture, path):
     """Returns how many rows each table has."""
     with closing(sqlite3.connect(path)) as database:
@@ -53,7 +60,7 @@ async def test_a_released_store_opens_with_every_row(fixture, tmp_path):
     assert all(before[table.name] for table in transfer.lasting(metadata) if table.name in before)
 
 
-@pytest.mark.parametrize("fixture", FIXTURES, ids=lambda path: path.stem)
+@pytest.mark.parametrize("fixture", with_only_the_ends_in_ci(FIXTURES), ids=lambda path: path.stem)
 def test_a_released_store_still_means_the_same_on_either_database(fixture, cli, tmp_path):
     load(fixture, tmp_path / "old.db")
 

@@ -13,14 +13,9 @@ from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.store import Store, transfer, versions
 from dsh_switchboard.store.engine import FILE_NAME, dialect_for
 from dsh_switchboard.store.tables import metadata
-from tests.promises.test_format import FIXTURES, load
+from tests.promises.test_format import FIXTURES, load, with_only_the_ends_in_ci
 
-# CI takes the oldest format, which needs every migration, and the one before the current.
-OLDER_FORMATS = [
-    FIXTURES[0],
-    *(pytest.param(each, marks=pytest.mark.slow_on_postgres) for each in FIXTURES[1:-2]),
-    FIXTURES[-2],
-]
+OLDER_FORMATS = with_only_the_ends_in_ci(FIXTURES[:-1])
 
 
 def copy_in_its_own_format(file, server):

@@ -154,6 +154,6 @@ class Delivery(WorldMachine):
             assert self.do(self.world.store.read, queue.unread_counts) == {}
 
 
-@pytest.mark.slow_on_postgres
+@pytest.mark.slow_on_server
 def test_mail_arrives_once_and_passes_no_pause_whatever_the_order_of_events(run_machine):
     run_machine(Delivery, settings(max_examples=15, stateful_step_count=25))

@@ -85,6 +85,6 @@ class Holds(WorldMachine):
             assert self.do(self.world.store.read, interruptions.everything) == {}
 
 
-@pytest.mark.slow_on_postgres
+@pytest.mark.slow_on_server
 def test_hosts_hold_exactly_the_halted_whatever_the_order_of_events(run_machine):
     run_machine(Holds, settings(max_examples=15, stateful_step_count=25))

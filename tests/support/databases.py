@@ -1,7 +1,6 @@
 """The databases under the `world` fixture: SQLite, a real PostgreSQL, and that behind PgBouncer."""
 
 import uuid
-from collections import defaultdict
 from contextlib import closing, contextmanager, nullcontext
 
 import pytest
@@ -13,18 +12,17 @@ from dsh_switchboard.store.engine import dialect_for
 from tests.support.memory import MEMORY_FOLDER
 
 _POOLED = "postgres-pooled"
-# Where the two databases differ most: locks, order, migrations and odd text.
+# CI runs all of these on PostgreSQL, since they cover where the two databases differ most: locks,
+# order, clocks, migrations and odd text. Of each other file it runs the first test there.
 _WHOLLY_ON_POSTGRES = (
     "tests/admin/test_backup.py",
     "tests/features/test_mail.py",
-    "tests/features/test_money.py",
     "tests/fuzz/",
     "tests/promises/",
-    "tests/services/",
+    "tests/services/test_presence.py",
+    "tests/services/test_routing.py",
     "tests/store/",
 )
-_OTHERS_ON_POSTGRES = 3
-"""How many of each other file's tests."""
 # These also run through PgBouncer.
 _ALSO_POOLED = (
     "tests/admin/test_backup.py::test_a_backup_taken",
@@ -126,19 +124,18 @@ def _runs_in_postgres_target(item):
 
 def _usual_selection(items):
     """Yield every test on SQLite, and those on PostgreSQL that CI has time for."""
-    sampled = defaultdict(set)
+    sampled_files = set()
     for item in items:
         database = _database_of(item)
-        if database != "sqlite" and item.get_closest_marker("slow_on_postgres"):
+        if database != "sqlite" and item.get_closest_marker("slow_on_server"):
             is_wanted = False
         elif database == _POOLED:
             is_wanted = item.nodeid.startswith(_ALSO_POOLED)
         elif database != "postgres" or item.nodeid.startswith(_WHOLLY_ON_POSTGRES):
             is_wanted = True
         else:
-            names = sampled[item.path]
-            is_wanted = len(names) < _OTHERS_ON_POSTGRES and item.originalname not in names
-            names.add(item.originalname)
+            is_wanted = item.path not in sampled_files
+            sampled_files.add(item.path)
         if is_wanted:
             yield item
 

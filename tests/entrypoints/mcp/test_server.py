@@ -14,6 +14,7 @@ from tests.support.cli import Cli
 from tests.support.mcp_client import connect
 
 
+@pytest.mark.slow_on_server
 async def test_two_peers_exchange_mail_hand_over_a_domain_and_outlive_a_kill(world, cli, tmp_path):
     async with connect(cli.environment, tmp_path, "--name", "前端") as web:
         async with connect(cli.environment, tmp_path, "--name", "API") as api:
@@ -49,17 +50,16 @@ def on_sqlite(tmp_path):
     return Cli(os.environ | {"DSH_SWITCHBOARD_HOME": str(tmp_path / "my home")})
 
 
-async def test_unnamed_peers_are_named_after_client_and_project_on_either_protocol(
-    on_sqlite, tmp_path
-):
+@pytest.mark.slow_on_server
+async def test_unnamed_peers_are_named_after_client_and_project_on_either_protocol(cli, tmp_path):
     from mcp.types import Implementation
 
     project = tmp_path / "Shop"
     project.mkdir()
     client = {"client_info": Implementation(name="codex-mcp-client", version="1")}
     async with (
-        connect(on_sqlite.environment, project, **client) as first,
-        connect(on_sqlite.environment, project, mode="legacy", **client) as second,
+        connect(cli.environment, project, **client) as first,
+        connect(cli.environment, project, mode="legacy", **client) as second,
     ):
         ids = [(await peer.call("session_list"))["you"] for peer in (first, second)]
         tools = {tool.name for tool in (await first.client.list_tools()).tools}

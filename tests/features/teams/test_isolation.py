@@ -18,11 +18,6 @@ from tests.support.teams import task
 pytestmark = pytest.mark.usefixtures("git_alone")
 
 
-@pytest.fixture
-def database_url():
-    """Git is what varies here. The stages' queries run on both databases in other tests."""
-
-
 def state_of(repository):
     return [repository.git(*each) for each in (["status", "--porcelain", "-b"], ["ls-files", "-s"])]
 

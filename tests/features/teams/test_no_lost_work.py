@@ -11,12 +11,7 @@ from dsh_switchboard.core.errors import OutcomeUnknown
 from tests.support.code import command
 from tests.support.teams import task
 
-pytestmark = pytest.mark.usefixtures("git_alone")
-
-
-@pytest.fixture
-def database_url():
-    """Git is what varies here. The stages' queries run on both databases in other tests."""
+pytestmark = [pytest.mark.usefixtures("git_alone"), pytest.mark.slow_on_server]
 
 
 def kept_files(shop):

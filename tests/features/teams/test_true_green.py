@@ -8,12 +8,7 @@ from dsh_switchboard.services.workspaces import setup_inputs
 from tests.support.code import command
 from tests.support.teams import task
 
-pytestmark = pytest.mark.usefixtures("git_alone")
-
-
-@pytest.fixture
-def database_url():
-    """Git is what varies here. The stages' queries run on both databases in other tests."""
+pytestmark = [pytest.mark.usefixtures("git_alone"), pytest.mark.slow_on_server]
 
 
 def program(path, script):
