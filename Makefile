@@ -10,8 +10,8 @@ PINNED := --constraint constraints.txt --build-constraint constraints.txt
 BIOME := @biomejs/biome@2.6.11
 CLIENTS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3
 OLDER_DSH := deepseek-harness-runtime-bin==0.1.5rc1
-# One worker more than CI has cores, since many tests spend time waiting for other programs.
-WORKERS ?= 3
+# Twice as many as CI has cores, since many tests spend time waiting for other programs.
+WORKERS ?= 4
 PYTEST := $(BIN)/pytest --numprocesses $(WORKERS) --dist loadgroup -ra
 QUICK_TESTS := tests/core tests/store tests/shim tests/features/test_mail.py
 
