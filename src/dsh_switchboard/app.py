@@ -62,7 +62,8 @@ ALERT_SOURCES = (alerts.of_approvals, alerts.of_caps, of_teams)
 _NOTIFYING = Feature(tasks=[partial(alerts.run, sources=ALERT_SOURCES)])
 
 # Handlers run in this order. The first updates the roster, so that the others find it current.
-# `carry_on` must follow `enforcing`, which saves the lost turn that a Stop then calls off.
+# When the person presses Stop, `enforcing` saves any turn that the session lost under a hold, and
+# `carry_on` then cancels that turn's restart. So `carry_on` must come after `enforcing`.
 _SERVICES_AND_FEATURES = (
     host_sync.service(on_gone=posting.fail_for_gone_session),
     enforcing.SERVICE,
@@ -119,6 +120,7 @@ async def serving(hub: Hub) -> AsyncIterator[None]:
         partial(task, hub) for feature in _SERVICES_AND_FEATURES for task in feature.tasks
     ]
     await hub.store.write(processes.beat, hub.process)
+    # This lets other processes notice if the store's file is replaced while this one has it open.
     store_users.join(hub.settings, hub.process)
     with ungrouped():
         async with anyio.create_task_group() as tasks:
@@ -130,7 +132,8 @@ async def serving(hub: Hub) -> AsyncIterator[None]:
                 tasks.start_soon(persevere, task)
             yield
             tasks.cancel_scope.cancel()
-    # This is not in a `finally`, because when a sidecar crashes its dsh and its sessions run on.
+    # The process is recorded as ended only after a clean exit. When a sidecar crashes, its dsh and
+    # its sessions run on, so this is not in a `finally`.
     store_users.leave(hub.settings, hub.process)
     with suppress(SwitchboardError):
         await hub.store.write(processes.sign_off, hub.process.id)

@@ -12,8 +12,7 @@ class Watcher(Protocol):
     """A connection that waits for other processes' commits."""
 
     def wait(self, *, lively: bool) -> bool:
-        """Block a worker thread for a while, and return whether another connection may have
-        written.
+        """Block a worker thread for a while, and say whether another connection may have written.
 
         `lively` says that a change is likely soon, so a watcher that polls should poll faster.
         """

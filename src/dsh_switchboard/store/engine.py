@@ -75,9 +75,7 @@ class Store:
     async def write(
         self, fn: Callable[Concatenate[Transaction, P], T], /, *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        """Call `fn(tx, ...)` under the write lock and commit it durably, or roll back
-        if it raises.
-        """
+        """Call `fn(tx, ...)` under the write lock, and commit durably unless it raises."""
 
         def run() -> tuple[T, set[str]]:
             with self.explained(), self.dialect.writing() as connection:
@@ -91,6 +89,7 @@ class Store:
 
         result, topics = await to_thread.run_sync(run, limiter=self._writer)
         if topics:
+            # If the running tool call fails from here on, it must not say that nothing happened.
             effects.note()
         self.feed.publish(topics)
         return result
@@ -125,7 +124,9 @@ class Store:
                 # A short burst of commits is followed at once, and a steady stream at a fixed pace.
                 # If every process read after every commit, the readers would starve the writers of
                 # CPU.
-                due = max(due, anyio.current_time() - _BURST * _PACE_SECONDS) + _PACE_SECONDS
+                # In a quiet time `due` falls behind the clock, by `_BURST` reads at most.
+                furthest_behind = anyio.current_time() - _BURST * _PACE_SECONDS
+                due = max(due, furthest_behind) + _PACE_SECONDS
                 await anyio.sleep_until(due)
                 lively = anyio.current_time() < self._lively_until
                 if await to_thread.run_sync(partial(watcher.wait, lively=lively)):
@@ -199,7 +200,10 @@ def dialect_for(settings: Settings) -> Dialect:
 
 
 def machine_name(settings: Settings) -> str:
-    """Return this machine's name, first saving it on a Mac that has none saved yet."""
+    """Return this machine's name.
+
+    A Mac's host name changes with its network, so there the name is saved on first use.
+    """
     if settings.machine is None and machine.needs_name(settings.home):
         machine.keep_name(settings.home, _last_machine_name(settings))
     return settings.machine_name

@@ -51,7 +51,8 @@ class Feed:
 
     def publish(self, topics: Iterable[str]) -> None:
         for topic in topics:
-            for key in (topic, topic.partition(":")[0] + ":"):
+            for_every_id = topic.partition(":")[0] + ":"
+            for key in (topic, for_every_id):
                 for subscription in self._subscribers.get(key, ()):
                     subscription.add(topic)
 

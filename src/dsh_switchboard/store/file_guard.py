@@ -45,9 +45,10 @@ class FileGuard:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._log = Path(f"{path}-wal")
-        self._stamp = Path(f"{path}.lock")
+        self._lock_file = Path(f"{path}.lock")
         self._identities: dict[Path, str] = {}
-        self._modified: int | None = None
+        self._modified_by_our_commit: int | None = None
+        """The file's modification time after this process's last commit."""
         self._last_look = (0, 0)
         """The file's modification time and its count of commits, when it was last inspected."""
 
@@ -56,6 +57,7 @@ class FileGuard:
         return self._path in self._identities
 
     def require_present(self) -> None:
+        """Refuse if the file was there earlier and has been deleted."""
         if self.has_seen_the_file:
             self._modified_at()
 
@@ -86,9 +88,9 @@ class FileGuard:
             return False
         # `immutable` reads the file without its write-ahead log, whose newer pages would hide the
         # loss.
-        alone = f"{self._path.absolute().as_uri()}?mode=ro&immutable=1"
+        without_log = f"{self._path.absolute().as_uri()}?mode=ro&immutable=1"
         newest = known
-        with suppress(sqlite3.Error), closing(sqlite3.connect(alone, uri=True)) as file:
+        with suppress(sqlite3.Error), closing(sqlite3.connect(without_log, uri=True)) as file:
             newest = _commits_in(file)
         if newest >= known:
             self._last_look = (modified, newest)
@@ -97,10 +99,11 @@ class FileGuard:
     def may_be_overwritten(self) -> bool:
         """Return whether something other than a commit has written the file, as `cp` would."""
         modified = self._modified_at()
-        if self._modified in (None, modified):
+        if self._modified_by_our_commit in (None, modified):
             return False
+        # Another process's commit has copied its time to the lock file: see `committed`.
         with suppress(OSError):
-            return modified != self._stamp.stat().st_mtime_ns
+            return modified != self._lock_file.stat().st_mtime_ns
         return True
 
     def committed(self) -> None:
@@ -109,9 +112,9 @@ class FileGuard:
         The time is also copied to the lock file, where other processes look for it.
         """
         with suppress(OSError):
-            if (modified := self._path.stat().st_mtime_ns) != self._modified:
-                self._modified = modified
-                os.utime(self._stamp, ns=(modified, modified))
+            if (modified := self._path.stat().st_mtime_ns) != self._modified_by_our_commit:
+                self._modified_by_our_commit = modified
+                os.utime(self._lock_file, ns=(modified, modified))
 
     @staticmethod
     def refusal(what: str) -> Refusal:

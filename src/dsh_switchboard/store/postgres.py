@@ -39,7 +39,9 @@ _CONNECTING = {
     "application_name": "switchboard",
     "client_encoding": "UTF8",
 }
+# These limits apply to reads. `_LOCK` sets a shorter idle time for each write.
 _LIMITS = {"lock_timeout": f"{LOCK_SECONDS}s", "idle_in_transaction_session_timeout": "5min"}
+# This matches an address such as `postgresql://me@one:5432,two:5432/db`.
 _SEVERAL_HOSTS = re.compile(r"(?P<before>\w+://(?:.*@)?+)(?P<hosts>[^/?]*,[^/?]*)(?P<after>.*)")
 _HOST = re.compile(r"(?:\[(?P<address>[^]]+)]|(?P<name>[^:]+))(?::(?P<port>[0-9]+))?")
 _CANCEL_CHECK_SECONDS = 0.05
@@ -76,15 +78,14 @@ def _read_address(address: str) -> tuple[dict[str, Any], str]:
 
 
 def _set_limits(*, local: bool) -> str:
-    """Return the SQL that sets the timeouts, for one transaction if `local`, else for
-    the session.
-    """
+    """Return the SQL that sets the timeouts, for the connection or if `local` one transaction."""
     calls = (f"set_config('{name}', '{value}', {local})" for name, value in _LIMITS.items())
     return f"SELECT {', '.join(calls)}"
 
 
 def _is_pooled(connection: Any) -> bool:
     """Return whether `Postgres._connect` found a pooler, such as PgBouncer, on this connection."""
+    # `_connect` turns prepared statements off, in this way, only behind a pooler.
     return connection.prepare_threshold is None
 
 
@@ -134,7 +135,8 @@ class Postgres:
         with self.engine.connect() as connection:
             # Each later statement must see what the lock's last holder committed.
             connection.execution_options(isolation_level="READ COMMITTED")
-            yield connection.execution_options(now=connection.execute(_LOCK).one().now)
+            locked = connection.execute(_LOCK).one()
+            yield connection.execution_options(now=locked.now)  # `now_ms` reads the time from here.
             try:
                 connection.commit()
             except DBAPIError as error:
@@ -211,9 +213,7 @@ class _Listener:
         connection.execute("LISTEN switchboard")
 
     def wait(self, *, lively: bool) -> bool:
-        """Return True at a notification, or after a while without one, in case a proxy
-        drops them.
-        """
+        """Return True at a notification, or else after a while, in case a proxy drops them."""
         deadline = time.monotonic() + _POLL_SECONDS
         while time.monotonic() < deadline:
             from_thread.check_cancelled()

@@ -87,7 +87,7 @@ class Sqlite:
     @contextmanager
     def writing(self) -> Iterator[Connection]:
         with self.engine.connect() as connection, self._lock.held():
-            if "wal" not in connection.info:
+            if "wal" not in connection.info:  # WAL mode is set at a connection's first write.
                 switch = connection.connection.execute("PRAGMA journal_mode=WAL")
                 connection.info["wal"] = switch.fetchall()
             self._guard.check()
@@ -97,7 +97,7 @@ class Sqlite:
             with connection.begin():
                 connection.connection.execute("BEGIN IMMEDIATE")
                 yield connection
-            self._guard.check()
+            self._guard.check()  # If the file was deleted meanwhile, the commit is lost.
             self._guard.committed()
 
     def _require_not_older(self) -> None:
@@ -166,9 +166,7 @@ class Sqlite:
 
 
 class _Poller:
-    """A watcher that polls SQLite's `data_version`, which changes when another
-    connection commits.
-    """
+    """A watcher that polls SQLite's `data_version`, which another connection's commit changes."""
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection

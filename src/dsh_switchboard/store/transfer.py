@@ -76,6 +76,7 @@ def back_up(dialect: Dialect, target: Path) -> None:
     except OSError as error:
         raise Refusal("write-failed", f"{target} cannot be written: {error.strerror}.") from error
     finally:
+        # SQLite and the write lock leave files beside the draft, such as `NAME.part.lock`.
         for leftover in draft.parent.glob("*.part*"):
             if leftover.name.startswith(draft.name):
                 leftover.unlink()

@@ -20,6 +20,7 @@ async def _mail_uncollected_answers(hub: Hub) -> None:
 
 
 async def _on_connected(hub: Hub, event: Connected) -> None:
+    """Note, as a sidecar starts, that the tool calls which waited in the last one have ended."""
     await hub.store.write(approvals.forget_calls, hub.process.id)
 
 

@@ -1,7 +1,8 @@
 """Stores the requests for the person's approval, and their answers.
 
-dsh's dialog, the command line and the board all show and answer the same rows. A yes works once,
-unless it is a standing grant. A no stands until the person next prompts the session.
+dsh's dialog, the command line and the board all show and answer the same rows. A request that is
+allowed can be used once, unless it is for a *standing grant*, which lasts until it is revoked. A
+denial stands until the person next prompts the session.
 """
 
 from collections.abc import Collection, Sequence
@@ -28,7 +29,7 @@ from dsh_switchboard.store.tables.mail import messages
 REQUEST_LIFE_MS = DAY_MS
 """How long a request can be answered."""
 ANSWER_LIFE_MS = HOUR_MS
-"""How long an answer that expires, such as a yes for one use, remains valid."""
+"""How long an answer that expires, such as a permission for one use, remains valid."""
 _ROWS_AT_MOST = 1000
 
 Place = Literal["dialog", "command line", "board"]
@@ -44,7 +45,7 @@ class Need:
     summary: str
     """The words that the person reads."""
     arguments: object = None
-    """Details that the person does not see. A yes holds only while they stay the same."""
+    """Details that the person does not see. If they change, the person is asked again."""
 
 
 @dataclass(frozen=True)
@@ -61,12 +62,14 @@ class Approval:
     lasting: bool
     """Whether this asks for a standing grant, which holds until the person revokes it."""
     status: Literal["pending", "allowed", "denied", "retracted", "revoked"]
+    """Its state. Switchboard retracts what is no longer needed, and the person revokes a grant."""
     spent: bool
-    """Whether the answer no longer counts, as when a yes is used or a prompt follows a no."""
+    """Whether the answer no longer counts: a permission was used, or a prompt lifted a denial."""
     created_at: int
     awaited_until: int
     """The time at which the tool call stops waiting. A later answer is sent as mail."""
     expires_at: int | None
+    """When the request, or later its answer, lapses. None means never."""
     answered_in: Place | None
     waiter: ProcessId | None = None
     """The process in which a tool call waits for the answer, until that call has had it."""
@@ -88,7 +91,7 @@ def _where(tx: Transaction, *conditions: ColumnElement[bool], limit: int) -> lis
 
 def _unexpired(tx: Transaction) -> ColumnElement[bool]:
     # An answer that is mailed stays valid until ANSWER_LIFE_MS after the mail reaches the session,
-    # since that may be halted or offline for longer.
+    # since the session may be halted or offline until after `expires_at`.
     on_its_way = select(messages.c.id).where(
         messages.c.id == approvals.c.notice,
         (messages.c.status == "pending") | (messages.c.changed_at > tx.now - ANSWER_LIFE_MS),
@@ -137,21 +140,22 @@ def request(
 
     `awaited_ms` says how long the caller will wait for an answer, and `waiter` in which process.
     """
-    bound = to_jsonable_python(
+    asked_for = to_jsonable_python(
         [tool, [(need.action, need.summary, need.arguments) for need in needs]]
     )
-    fingerprint = digest(bound)
+    fingerprint = digest(asked_for)
     summary = "; ".join(need.summary for need in needs)
-    # A yes is for exactly these arguments. A no is for whatever would read the same to the person.
+    # A permission covers exactly these arguments. A denial covers any request with this summary.
     denied = (approvals.c.status == "denied") & (approvals.c.summary == summary)
-    alike = (approvals.c.fingerprint == fingerprint) | denied
+    is_same_request = (approvals.c.fingerprint == fingerprint) | denied
     if lasting:
-        # A summary may quote prices in brackets. A standing grant holds even if those change.
-        opening = summary.partition(" (")[0] + " ("
-        opens_alike = approvals.c.summary.startswith(opening, autoescape=True)
-        alike |= approvals.c.lasting & (approvals.c.status == "allowed") & opens_alike
-    same = (approvals.c.session == session, alike)
-    if found := _where(tx, *same, ~approvals.c.spent, _unexpired(tx), limit=1):
+        # A summary may have the form "<what is asked> (<prices>)". A standing grant holds even if
+        # the prices change, so summaries are compared only up to the opening bracket.
+        before_prices, _bracket, _prices = summary.partition(" (")
+        opens_alike = approvals.c.summary.startswith(f"{before_prices} (", autoescape=True)
+        is_same_request |= approvals.c.lasting & (approvals.c.status == "allowed") & opens_alike
+    of_this_request = (approvals.c.session == session, is_same_request)
+    if found := _where(tx, *of_this_request, ~approvals.c.spent, _unexpired(tx), limit=1):
         known = found[0]
         if known.status == "pending":
             _update(tx, known.id, awaited_until=tx.now + awaited_ms, waiter=waiter)
@@ -192,7 +196,8 @@ def decide(tx: Transaction, approval_id: str, *, allow: bool, place: Place) -> A
     status = "allowed" if allow else "denied"
     asker = roster.find(tx, approval.session)
     is_peer = asker is not None and asker.role == "peer"
-    # A no lasts until the person's next prompt. We may never see a peer's, so its no expires.
+    # A denial lasts until the person next prompts the session. A peer's client may never report its
+    # prompts, so a denial to a peer expires instead. Of permissions, only a standing grant lasts.
     never_expires = approval.lasting if allow else not is_peer
     expires_at = None if never_expires else tx.now + ANSWER_LIFE_MS
     _update(tx, approval.id, status=status, answered_in=place, expires_at=expires_at)
@@ -210,11 +215,11 @@ def _is_unattended(tx: Transaction, approval: Approval) -> bool:
 
 
 def _mail_answer(tx: Transaction, approval: Approval) -> None:
-    """Send the answer to the session as a notice. A yes also wakes it, to repeat its call."""
+    """Mail the answer to the session, and if it was allowed, wake it to repeat its call."""
     allowed = approval.status == "allowed"
     advice = f"Repeat the same {approval.tool} call." if allowed else "Do not ask again."
     text = f"The person {approval.status} request {approval.id} ({approval.summary}). {advice}"
-    caps = turn_caps.of(tx, approval.session)
+    caps = turn_caps.of(tx, approval.session)  # The repeated call stays under the same caps.
     notice = posting.notify(tx, approval.session, text, wakes=allowed, caps=caps)
     if allowed:
         owed_wakes.owe(tx, notice.seq)
@@ -239,7 +244,10 @@ def stop_waiting(tx: Transaction, approval_id: str) -> None:
 
 
 def forget_calls(tx: Transaction, process: ProcessId) -> None:
-    """Record that no call waits in a process any more, because its sidecar has restarted."""
+    """Record that no tool call waits under this process id any more, so answers go by mail.
+
+    A sidecar that restarts keeps the id of its dsh, but the calls that waited in it are lost.
+    """
     for approval in _where(tx, approvals.c.waiter == process, limit=_ROWS_AT_MOST):
         stop_waiting(tx, approval.id)
 
@@ -249,13 +257,13 @@ def denials(tx: Transaction, session_id: SessionId) -> list[Approval]:
 
     The person never prompts a subagent, so its denials are lifted with those of its ancestors.
     """
-    standing = _where(tx, approvals.c.status == "denied", ~approvals.c.spent, limit=_ROWS_AT_MOST)
-    askers = roster.by_ids(tx, (each.session for each in standing))
+    unlifted = _where(tx, approvals.c.status == "denied", ~approvals.c.spent, limit=_ROWS_AT_MOST)
+    askers = roster.by_ids(tx, (each.session for each in unlifted))
     family = set()
     for asker in askers.values():
         if any(each.id == session_id for each in roster.lineage(tx, asker)):
             family.add(asker.id)
-    return [each for each in standing if each.session in family]
+    return [each for each in unlifted if each.session in family]
 
 
 def lift_denials(tx: Transaction, session_id: SessionId) -> None:
@@ -282,18 +290,18 @@ def retract(tx: Transaction, approval_id: str) -> None:
 
 
 def retract_all(tx: Transaction, sessions: Sequence[SessionId], tool_prefix: str = "") -> None:
-    """Withdraw these sessions' open requests, unused yeses and standing grants.
+    """Withdraw these sessions' open requests, unused permissions and standing grants.
 
     With `tool_prefix`, only those for tools whose names start with it are withdrawn.
     """
     theirs = (approvals.c.session.in_(sessions), approvals.c.tool.startswith(tool_prefix))
-    counting = (approvals.c.status.in_(("pending", "allowed")), ~approvals.c.spent)
-    for approval in _where(tx, *theirs, *counting, limit=_ROWS_AT_MOST):
+    still_count = (approvals.c.status.in_(("pending", "allowed")), ~approvals.c.spent)
+    for approval in _where(tx, *theirs, *still_count, limit=_ROWS_AT_MOST):
         _update(tx, approval.id, status="retracted", spent=True, waiter=None)
 
 
 def spend(tx: Transaction, approval: Approval) -> None:
-    """Record that the caller has had the answer. That uses up a yes, but not a standing grant."""
+    """Record that the caller has had the answer, which uses up a permission for one use."""
     if approval.waiter:
         _update(tx, approval.id, waiter=None)
     if approval.status == "allowed" and not approval.lasting:

@@ -22,9 +22,9 @@ from dsh_switchboard.store import Transaction
 async def authorize(call: Call, *needs: Need, lasting: bool = False) -> Approval | None:
     """Return if the caller may do all of `needs`, and otherwise raise a `Refusal`.
 
-    Whatever the rules leave open is put to the person as one question. A yes works once. With
-    `lasting` it is a standing grant, for this session and these needs. The result is the person's
-    yes, or None if there was no need to ask.
+    Whatever the person's rules leave open is put to them as one question. Their permission works
+    once. With `lasting` it is a standing grant: it holds for this session and these needs until it
+    is revoked. The result is the allowed request, or None if there was no need to ask.
     """
     asked = await _apply_rules(call, needs)
     if not asked:
@@ -32,6 +32,7 @@ async def authorize(call: Call, *needs: Need, lasting: bool = False) -> Approval
     seconds = call.may_wait(call.settings.approval.wait_seconds)
 
     def ask_or_collect(tx: Transaction, awaited_seconds: float) -> Approval:
+        """Store the request or find the same one again, and take its answer if it has one."""
         awaited_ms = int(awaited_seconds * SECOND_MS)
         approval = approvals.request(
             tx,
@@ -57,7 +58,7 @@ async def authorize(call: Call, *needs: Need, lasting: bool = False) -> Approval
         if (await call.store.read(approvals.get, approval.id)).status == "retracted":
             message = "The request was withdrawn, since its team has ended or changed."
             raise Refusal("denied", message, cancelled=True)
-        approval = await call.store.write(ask_or_collect, 0)
+        approval = await call.store.write(ask_or_collect, awaited_seconds=0)
     details = {"approval_id": approval.id, "escalations": [need.summary for need in asked]}
     if approval.status == "denied":
         message = "The person said no, and nothing was changed. Do not ask again."

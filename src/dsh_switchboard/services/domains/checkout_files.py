@@ -49,7 +49,7 @@ def _any_of(lines: list[str]) -> re.Pattern[str]:
         elif source.startswith("^"):
             alternatives.append(source)
         else:
-            alternatives.append(f".*{source}")
+            alternatives.append(f".*{source}")  # It is written for `search`, not `match`.
     if at_any_depth:
         # Skipping the leading folders is most of the cost of these, so they do it only once.
         alternatives.insert(0, f"(?:.+/)?(?:{'|'.join(at_any_depth)})")
@@ -72,6 +72,7 @@ def _read_gitignore(folder: str) -> list[str]:
 
 def _walk(root: str) -> Iterator[tuple[str, os.DirEntry[str]]]:
     """Yield each file that is not ignored, with its path from the root, shallowest first."""
+    # Each item has a folder, its path from the root, and the ignore files that apply in it.
     folders: deque[tuple[str, str, list[_IgnoreFile]]] = deque([(root, "", [])])
     while folders:
         folder, prefix, ignore_files = folders.popleft()

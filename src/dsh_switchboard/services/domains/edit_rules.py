@@ -24,7 +24,7 @@ from dsh_switchboard.store import Transaction
 # dsh keeps its worktrees in this folder. Each belongs to one session, so no domain owns its files.
 COPIES = ".agents/worktrees/"
 
-_regex = lru_cache(maxsize=8192)(re.compile)
+_compile_cached = lru_cache(maxsize=8192)(re.compile)
 
 
 def foreign(
@@ -57,6 +57,7 @@ def whose(tx: Transaction, domain: Domain) -> str:
     owner = roster.find(tx, domain.owner or "")
     name = f"{one_line(owner.title, 80)} ({owner.id})" if owner and owner.title else domain.owner
     text = f"belongs to the domain {domain.key}, which {name} owns."
+    # The call is left unclosed, so that another argument can be added below.
     ask = f'send_to_domain(target: "{domain.key}", expectReply: true'
     release = "ask the person to release the domain, which frees its files."
     state = absence(owner)
@@ -91,8 +92,10 @@ def roots_of(tx: Transaction, settings: Settings, project: str) -> set[str]:
         for each in roster.directories_on(tx, settings.machine_name, project)
         if not projects.origin_of_copy(Path(each)) and projects.of(tx, settings, each) == project
     ]
-    tops = (projects.checkout_root(each) for each in (*opened_elsewhere, *configured, *moved_to))
-    return set(map(os.path.realpath, (*tops, *projects.main_checkouts(tx, project))))
+    checkouts = (
+        projects.checkout_root(each) for each in (*opened_elsewhere, *configured, *moved_to)
+    )
+    return set(map(os.path.realpath, (*checkouts, *projects.main_checkouts(tx, project))))
 
 
 def for_machine(tx: Transaction, settings: Settings) -> Rules:
@@ -113,13 +116,15 @@ def for_machine(tx: Transaction, settings: Settings) -> Rules:
         for project in claims
         for path in roots_of(tx, settings, project)
     ]
+    # The longest path comes first, so that a checkout inside another is matched before that one.
     roots.sort(key=lambda root: (-len(root.path), root.path))
     return Rules(roots=roots, claims=claims, exempt=COPIES)
 
 
 def _owns(claim: Claim, name: str, flags: re.RegexFlag) -> bool:
+    """Say whether a claim owns a file. The first pattern to match decides, and may exclude it."""
     for source, owns in claim.patterns:
-        if _regex(source, flags).search(name):
+        if _compile_cached(source, flags).search(name):
             return owns
     return False
 
@@ -138,7 +143,8 @@ def locate(rules: Rules, path: str) -> tuple[Root, str, Claim | None] | None:
         start = re.escape(normalized("NFC", Path(root.path).as_posix()).rstrip("/"))
         if found := re.fullmatch(f"{start}(?:/|$)(.*)", real, flags):
             name = found[1]
-            if re.match(re.escape(rules.exempt), f"{name}/", flags):
+            is_in_exempt_folder = re.match(re.escape(rules.exempt), f"{name}/", flags)
+            if is_in_exempt_folder:
                 return None
             claims = (claim for claim in rules.claims[root.project] if _owns(claim, name, flags))
             return root, name, next(claims, None)

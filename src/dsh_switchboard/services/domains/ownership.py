@@ -30,6 +30,7 @@ class Domain:
     since: int
     """When the last owner claimed it."""
     changed_by: SessionId | None
+    """Who last set or cleared the owner."""
     note: str | None
     released_at: int | None
     paths: list[str] | None
@@ -99,7 +100,9 @@ def declared(tx: Transaction, text: str, prefer: SessionId | None = None) -> Dom
     If several match, the one that the session `prefer` owns is chosen.
     """
     owned = [domain for domain in matching(tx, text) if domain.owner]
-    owned = [domain for domain in owned if domain.owner == prefer] or owned
+    preferred = [domain for domain in owned if domain.owner == prefer]
+    if preferred:
+        owned = preferred
     if len(owned) > 1:
         raise ambiguity(text, owned)
     if not owned:
@@ -153,7 +156,7 @@ def clear_owner(
     tx: Transaction, key: DomainKey, by: SessionId | None, at: int | None = None
 ) -> None:
     values = {"owner": None, "changed_by": by, "released_at": at or tx.now}
-    set_paths(tx, key, [], [])
+    set_paths(tx, key, paths=[], inside=[])
     tx.execute(domains.update().where(domains.c.key == key).values(values))
     tx.notify("domains")
 

@@ -31,6 +31,7 @@ def compiled(pattern: str) -> tuple[re.Pattern[str], bool]:
 
     try:
         source, owns = GitIgnoreSpecPattern.pattern_to_regex(pattern)
+        # `re` warns of a set such as `[[a]`, whose meaning may change, and that is refused too.
         with warnings.catch_warnings(action="error", category=FutureWarning):
             if isinstance(source, str) and owns is not None:
                 return re.compile(re.sub(r"\(\?P<\w+>", "(?:", source), re.DOTALL), owns
@@ -49,12 +50,16 @@ def checked(pattern: str) -> str:
 
 def _cleaned(text: str) -> str:
     """Normalize a pattern that a caller gave, or raise `ValueError` with how to correct it."""
-    pattern = normalized("NFC", re.sub(r"^(!?)\.(/|$)", r"\1/", text))
-    pattern = "**" if pattern == "/" else pattern
+    without_leading_dot = re.sub(r"^(!?)\.(/|$)", r"\1/", text)  # `./src` becomes `/src`.
+    pattern = normalized("NFC", without_leading_dot)
+    if pattern == "/":  # The root itself means every file.
+        pattern = "**"
     if pattern != printable(pattern) or "\n" in pattern:
         raise ValueError("give each pattern as an item of its own, on one line")
-    if ".." in pattern.split("/") or re.match(r"!?([A-Za-z]:[/\\]|~/)", pattern):
+    starts_at_drive_or_home = re.match(r"!?([A-Za-z]:[/\\]|~/)", pattern)
+    if ".." in pattern.split("/") or starts_at_drive_or_home:
         raise ValueError(f"{pattern!r} must start from the repository's root")
+    # A backslash may escape a special character, but may not separate folders, as in `src\api`.
     if re.search(r"\\[^!#\[\]?* \\]|\w\\\*", pattern):
         raise ValueError(f"write {pattern!r} with forward slashes")
     return checked(pattern)
@@ -95,9 +100,9 @@ def _example(pattern: str) -> str:
 def _blend(ours: str, theirs: str) -> str:
     """Fill the wildcards of one example from another: `a/…/c` and `a/b/…` give `a/b/c`."""
     parts = ours.split("/")
-    for place, (own, other) in enumerate(zip(parts, theirs.split("/"), strict=False)):
+    for index, (own, other) in enumerate(zip(parts, theirs.split("/"), strict=False)):
         if "…" in own:
-            parts[place] = own.replace("…", other, 1)
+            parts[index] = own.replace("…", other, 1)
     return "/".join(parts)
 
 
@@ -107,6 +112,7 @@ def _candidates(pattern: str, file_names: list[str], other_paths: list[str]) -> 
     last_part = pattern.rpartition("/")[2]
     yield path
     if last_part in ("*", "**"):
+        # The example ends in the `…` of that wildcard, which each name replaces.
         yield from (path[:-1] + name for name in file_names)
     has_extension = re.search(r".\.[A-Za-z]\w*$", last_part)
     if not has_extension:  # It may name a folder.

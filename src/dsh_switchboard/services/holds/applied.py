@@ -11,7 +11,10 @@ from dsh_switchboard.services.holds.pauses import Pause
 from dsh_switchboard.store import Transaction
 
 TOPIC = "holds-applied"
-"""The topic that says, in this process alone, that its holds have changed. Mail waits on it."""
+"""The topic that says, in this process alone, that its holds have changed.
+
+Mail delivery subscribes to it, in order to send what a hold had kept back.
+"""
 
 
 @dataclass
@@ -19,7 +22,10 @@ class Applied:
     """What one process has sent to the shim's gate, and what it has saved of the gate's reports."""
 
     release: Callable[[Transaction], None]
-    """The function `mail.carry_on.release`, which `app` supplies since holds cannot import mail."""
+    """The function that restarts the sessions whose holds have ended.
+
+    It is `mail.carry_on.release`, which `app` supplies since this package cannot import mail.
+    """
     orders: Orders | None = None
     """The orders that were last sent."""
     unsaved: list[Pause] = field(default_factory=list)
@@ -37,4 +43,4 @@ class Applied:
     pushing: anyio.Lock = field(default_factory=anyio.Lock)
     """The lock for reading and sending orders, so that old ones never follow newer ones."""
     saving: anyio.Lock = field(default_factory=anyio.Lock)
-    """The lock for saving a report. It is apart so that a stuck store cannot delay a halt."""
+    """The lock for saving a report. It is not `pushing`, so a stuck store cannot delay a halt."""

@@ -34,7 +34,7 @@ class _Suspended(BaseModel):
 
     session: SessionId
     is_left_over: bool
-    """Whether the job's command has ended. dsh would then not end these processes at its exit."""
+    """Whether the command has ended and left these processes, which dsh's exit would not end."""
     processes: list[Stamped]
 
 
@@ -68,19 +68,19 @@ def _write(path: Path, notes: _Notes) -> None:
 def suspend_only(home: Path, process: ProcessId, jobs: list[Job]) -> list[JobOutcome]:
     """Suspend these jobs, and continue any other job that was suspended for this dsh."""
     path = _path(home, process)
-    wanted = {job.id: job for job in jobs}
+    to_suspend = {job.id: job for job in jobs}
     notes = _read(path)
-    for id_ in notes.jobs.keys() - wanted.keys():
+    for id_ in notes.jobs.keys() - to_suspend.keys():
         job_processes.go_on(notes.jobs.pop(id_).processes)
-    progress = defaultdict(
-        Progress, {id_: Progress(it.processes) for id_, it in notes.jobs.items()}
-    )
+    progress: defaultdict[str, Progress] = defaultdict(Progress)
+    for id_, suspended in notes.jobs.items():
+        progress[id_] = Progress(stopped=suspended.processes)
 
     def save() -> None:
         notes.jobs = {
             id_: _Suspended(
-                session=wanted[id_].session_id,
-                is_left_over=wanted[id_].has_ended,
+                session=to_suspend[id_].session_id,
+                is_left_over=to_suspend[id_].has_ended,
                 processes=each.stopped,
             )
             for id_, each in progress.items()
@@ -93,7 +93,8 @@ def suspend_only(home: Path, process: ProcessId, jobs: list[Job]) -> list[JobOut
             job_processes.suspend(jobs, progress, home, save)
         save()
     except Refusal as refusal:
-        # The file cannot be written. Nothing more is stopped, since nobody could continue it.
+        # The file cannot be written. No more processes are stopped, since after a crash nobody
+        # would know to continue them. Each job that may have a process is reported as running.
         logger.error("background jobs are not suspended: %s", refusal.message)
         for job in jobs:
             if progress[job.id].is_found or not job.has_ended:
@@ -112,7 +113,7 @@ def _outcome(job: Job, progress: Progress) -> JobOutcome | None:
     return JobOutcome(session_id=job.session_id, label=job.label, is_suspended=is_suspended)
 
 
-def _wind_up(path: Path, halted: set[SessionId] | None) -> None:
+def _end_or_continue(path: Path, halted: set[SessionId] | None) -> None:
     """Deal with the suspended jobs in the file of a dsh that has ended.
 
     Its jobs are ended, as they are when it exits in good order. Processes that a finished command
@@ -121,9 +122,9 @@ def _wind_up(path: Path, halted: set[SessionId] | None) -> None:
     """
     notes = _read(path)
     if pids.is_earlier_boot(notes.space):
-        notes.jobs = {}
+        notes.jobs = {}  # The restart has ended the processes, and others may have their pids.
     elif notes.space != pids.space():
-        return
+        return  # The pids are another machine's or container's, so cannot be signalled from here.
     for id_, job in list(notes.jobs.items()):
         is_still_halted = halted is None or job.session in halted
         if not (job.is_left_over and is_still_halted):
@@ -133,12 +134,15 @@ def _wind_up(path: Path, halted: set[SessionId] | None) -> None:
 
 
 async def end_with_dsh(home: Path, process: ProcessId) -> None:
-    """End this dsh's suspended jobs as it exits, but leave what finished commands left running."""
-    await to_thread.run_sync(_wind_up, _path(home, process), None)
+    """End this dsh's suspended jobs as it exits.
+
+    Processes that outlived their command stay suspended, until `release_orphans` continues them.
+    """
+    await to_thread.run_sync(_end_or_continue, _path(home, process), None)
 
 
 async def release_orphans(home: Path, store: Store, own: ProcessId) -> None:
-    """End or continue the jobs that each dsh that has ended left suspended."""
+    """End or continue the suspended jobs of every dsh that has ended. `own` is this process."""
 
     def halted(tx: Transaction, ids: set[SessionId]) -> set[SessionId]:
         holds = Holds(tx)
@@ -153,4 +157,4 @@ async def release_orphans(home: Path, store: Store, own: ProcessId) -> None:
     running = await store.read(orphaned_journals.running) if paths else set()
     for path in (each for each in paths if each.stem not in running):
         owners = {job.session for job in _read(path).jobs.values()}
-        await to_thread.run_sync(_wind_up, path, await store.read(halted, owners))
+        await to_thread.run_sync(_end_or_continue, path, await store.read(halted, owners))

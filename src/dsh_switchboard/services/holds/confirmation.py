@@ -28,7 +28,7 @@ class Effect:
     """The halt, or None if it has been lifted meanwhile."""
     stopped: list[Session] = field(default_factory=list)
     finishing: list[tuple[Session, Finishing]] = field(default_factory=list)
-    """The sessions that are still finishing a request or a tool call, each with which."""
+    """The sessions that have yet to stop, each with what it is finishing: a request or a tool."""
     peers: list[Session] = field(default_factory=list)
     """The MCP clients in the halt's scope. How far each is stopped depends on its `client`."""
     unconfirmed: list[Process] = field(default_factory=list)
@@ -36,7 +36,7 @@ class Effect:
     out_of_reach: list[Process] = field(default_factory=list)
     """The unconfirmed processes that are on another machine, and dead, asleep or cut off."""
     jobs: list[tuple[Session, JobOutcome]] = field(default_factory=list)
-    """The background jobs that the halt met, each with its session."""
+    """The background jobs in the halt's scope, each with its session and if it was suspended."""
     unseen_peers: list[Session] = field(default_factory=list)
     """The peers whose commands cannot be listed, since they are on another machine."""
 
@@ -48,6 +48,7 @@ def unconfirmed(tx: Transaction, halt: Pause) -> list[Process]:
     """
     confirmed = processes.confirmed_halts(tx)
     silent = (each for each, _ in processes.silent(tx) if roster.was_at_work(tx, each.id))
+    # Only a dsh has a home. A frozen one can be both alive and silent, so they are merged by id.
     hosts = {each.id: each for each in (*processes.alive(tx), *silent) if each.home}
     return [each for each in hosts.values() if halt.halt_id not in confirmed[each.id]]
 
@@ -93,16 +94,19 @@ async def wait(store: Store, halt: Pause, seconds: float) -> Effect:
     """Return the halt's effect, once every dsh has confirmed it or the time is up."""
 
     def confirmed(tx: Transaction) -> bool | None:
-        now = Pauses(tx).by_scope_and_key.get((halt.scope, halt.key))
-        if now and now.halt and unconfirmed(tx, now):
+        current = Pauses(tx).by_scope_and_key.get((halt.scope, halt.key))
+        if current and current.halt and unconfirmed(tx, current):
             return None  # `wait_for` waits on for as long as it gets None.
         return True
 
     topics = (interruptions.TOPIC, "pauses")
     await store.wait_for(confirmed, *topics, seconds=seconds, recheck_seconds=0.5)
     effect = await store.read(effect_of, halt.scope, halt.key)
-    for peer in (each for each in effect.peers if each.client):
-        if (where := await store.read(peer_jobs.whereabouts, peer)) is None:
+    # A halt does not suspend a peer's shell commands, so they are listed as still running.
+    peers_with_hooks = [each for each in effect.peers if each.client]
+    for peer in peers_with_hooks:
+        where = await store.read(peer_jobs.whereabouts, peer)
+        if where is None:
             effect.unseen_peers.append(peer)
             continue
         for label in await to_thread.run_sync(peer_jobs.commands, where):

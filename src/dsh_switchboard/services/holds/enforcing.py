@@ -66,66 +66,71 @@ async def _push(hub: Hub) -> tuple[Orders, Report]:
     in_dsh = hub.process.home is not None
     async with state.pushing:
         if state.orders is None and in_dsh:
+            # This sidecar has just started, and takes over the orders that the shim has kept.
             state.orders = await hub.host.holds.orders()
             state.unsaved += [Pause.from_shim(each) for each in state.orders.unsaved]
         last = state.orders
         unsaved = list(state.unsaved)
         try:
-            now = await hub.store.read(orders.for_process, hub.process.id, unsaved)
+            current = await hub.store.read(orders.for_process, hub.process.id, unsaved)
         except SwitchboardError:
+            # With the store down, the gate keeps its last orders. New ones are needed only to add
+            # or lift a halt that is held in memory.
             if last is None or not (unsaved or last.unsaved):
                 raise
-            now = orders.without_store(last, unsaved)
-        report = await _apply(hub, now) if in_dsh else Report()
-        seen = (_halt_ids(now), report.jobs)
-        if in_dsh and seen != state.jobs_seen:
+            current = orders.without_store(last, unsaved)
+        report = await _apply(hub, current) if in_dsh else Report()
+        halts_and_jobs = (_halt_ids(current), report.jobs)
+        if in_dsh and halts_and_jobs != state.jobs_seen:
             state.job_outcomes = await to_thread.run_sync(
                 background_jobs.suspend_only, hub.settings.home, hub.process.id, report.jobs
             )
-            state.jobs_seen = seen
-        if last is None or orders.without_sidecar(last) != orders.without_sidecar(now):
+            state.jobs_seen = halts_and_jobs
+        if last is None or orders.without_sidecar(last) != orders.without_sidecar(current):
             await to_thread.run_sync(
-                orders.leave_for_next_start, hub.settings.home, orders.without_sidecar(now)
+                orders.leave_for_next_start, hub.settings.home, orders.without_sidecar(current)
             )
-        state.orders = now
-    return now, report
+        state.orders = current
+    return current, report
 
 
-async def _apply(hub: Hub, given: Orders) -> Report:
+async def _apply(hub: Hub, sent: Orders) -> Report:
     """Send orders with the prices that the gate needs, and send them again if it asks for more."""
     routes = hub.get(Applied).routes
-    listed = {}
+    price_list = {}
     if routes:
-        listed = await to_thread.run_sync(
+        price_list = await to_thread.run_sync(
             orders.price_list, hub.settings, list(routes), hub.config.problem
         )
-    report = await hub.host.holds.apply(given.model_copy(update={"prices": listed}))
+    report = await hub.host.holds.apply(sent.model_copy(update={"prices": price_list}))
     if routes.issuperset(report.routes):
         return report
     routes.update(report.routes)
-    return await _apply(hub, given)
+    return await _apply(hub, sent)
 
 
-def _halt_ids(given: Orders) -> list[str]:
-    return [halt.id for halt in given.halts]
+def _halt_ids(sent: Orders) -> list[str]:
+    return [halt.id for halt in sent.halts]
 
 
 async def sync(hub: Hub) -> None:
     """Push the holds, and save the report if it has news: confirmations, stops or requests."""
     state = hub.get(Applied)
     async with state.saving:
-        given, report = await push(hub)
-        unsaved = [Pause.from_shim(each) for each in given.unsaved]
+        sent, report = await push(hub)
+        unsaved = [Pause.from_shim(each) for each in sent.unsaved]
         outcomes = state.job_outcomes
-        confirmed = (_halt_ids(given), report.stopped, outcomes)
-        if not (unsaved or report.charges or report.cut_off or confirmed != state.confirmed):
+        confirmed = (_halt_ids(sent), report.stopped, outcomes)
+        has_news = unsaved or report.charges or report.cut_off or confirmed != state.confirmed
+        if not has_news:
             return
         priced = await journal.priced(hub.settings, report.charges)
         try:
-            await hub.store.write(_save, hub, given, report, priced, outcomes)
+            await hub.store.write(_save, hub, sent, report, priced, outcomes)
             state.unsaved = [each for each in state.unsaved if each not in unsaved]
             state.confirmed = confirmed
-            if report.charges:  # The next push tells the host that it can forget them.
+            if report.charges:
+                # This causes another push, which tells the shim to drop the charges now saved.
                 hub.store.feed.publish([budgets.TOPIC])
         except SwitchboardError as error:
             state.failure = error
@@ -137,33 +142,43 @@ async def sync(hub: Hub) -> None:
 def _save(
     tx: Transaction,
     hub: Hub,
-    given: Orders,
+    sent: Orders,
     report: Report,
     priced: list[Priced],
     outcomes: list[JobOutcome],
 ) -> None:
     """Save the gate's report, and any halts that the store lacks, in one transaction."""
     process = hub.process.id
-    for each in given.unsaved:
+    for each in sent.unsaved:
         put(tx, Pause.from_shim(each), PERSON)
     # A commit whose outcome was unknown may have saved some of the journal already.
-    saved = processes.saved_journal(tx, process)
-    charges = [each for each in priced if each.charge.serial > saved]
-    cut_off = [each for each in report.cut_off if each.serial > saved]
+    last_saved = processes.saved_journal(tx, process)
+    charges = [each for each in priced if each.charge.serial > last_saved]
+    cut_off = [each for each in report.cut_off if each.serial > last_saved]
     for charge in charges:
         meter.record(tx, charge)
-    lost: dict[SessionId, list[str]] = {}
+    caps_of_lost_turns: dict[SessionId, list[str]] = {}
     for turn in cut_off:
-        lost.setdefault(turn.session_id, []).extend(turn.caps)
-    interruptions.record(tx, process, report.stopped, list(lost), lost)
+        caps_of_lost_turns.setdefault(turn.session_id, []).extend(turn.caps)
+    interruptions.record(
+        tx,
+        process,
+        report.stopped,
+        cut_off=list(caps_of_lost_turns),
+        caps_of_lost=caps_of_lost_turns,
+    )
     hub.get(Applied).release(tx)
-    serials = [saved, *(each.charge.serial for each in charges), *(each.serial for each in cut_off)]
-    processes.confirm(tx, process, _halt_ids(given), max(serials))
+    serials = [
+        last_saved,
+        *(each.charge.serial for each in charges),
+        *(each.serial for each in cut_off),
+    ]
+    processes.confirm(tx, process, _halt_ids(sent), max(serials))
     processes.note_jobs(tx, process, [each.model_dump() for each in outcomes])
     tx.notify(interruptions.TOPIC)
 
 
-async def _follow(hub: Hub) -> None:
+async def _keep_syncing(hub: Hub) -> None:
     """Sync after each change that may start or end a hold, for as long as the process runs."""
     if hub.process.home is None:
         return
@@ -173,7 +188,7 @@ async def _follow(hub: Hub) -> None:
             await sync(hub)
             if await hub.store.read(interruptions.ended):
                 await hub.store.write(hub.get(Applied).release)
-            held = _what_holds(hub.get(Applied).orders)
+            held = _halts_and_used_up_limits(hub.get(Applied).orders)
             if held != last_held:
                 hub.store.feed.publish([applied.TOPIC])
             last_held = held
@@ -186,10 +201,10 @@ async def _tidy_up_after_others(hub: Hub) -> None:
     await background_jobs.release_orphans(hub.settings.home, hub.store, hub.process.id)
 
 
-async def _adopt_orphans(hub: Hub) -> None:
+async def _keep_tidying_up(hub: Hub) -> None:
     """Tidy up after ended processes whenever the list of sessions or the pauses change.
 
-    This is a task apart from `_follow`, so that it never delays a halt.
+    This is a task apart from `_keep_syncing`, so that it never delays a halt.
     """
     if hub.process.home is None:
         return
@@ -199,12 +214,12 @@ async def _adopt_orphans(hub: Hub) -> None:
             await _tidy_up_after_others(hub)
 
 
-def _what_holds(given: Orders | None) -> object:
+def _halts_and_used_up_limits(sent: Orders | None) -> object:
     """Return the halts and the used-up limits in some orders, to compare with earlier ones."""
-    if given is None:
+    if sent is None:
         return None
-    used_up = [each.id for each in given.allowances if each.left is not None and each.left <= 0]
-    return given.halts, used_up
+    used_up = [each.id for each in sent.allowances if each.left is not None and each.left <= 0]
+    return sent.halts, used_up
 
 
 async def _connected(hub: Hub, event: Connected) -> None:
@@ -226,7 +241,11 @@ async def _started(hub: Hub, event: HostStarted) -> None:
 
 
 async def _turn_ended(hub: Hub, event: TurnEnded) -> None:
-    """Save at once any turn that was lost before a Stop, so that `carry_on` can call it off."""
+    """Save the gate's report at once when the person presses Stop.
+
+    The report may name a lost turn of that session. `mail.carry_on` handles the same event next,
+    and must find that turn in the store in order to keep it from being restarted.
+    """
     if event.outcome == "stopped":
         await sync(hub)
 
@@ -240,5 +259,5 @@ SERVICE = Feature(
         TurnCapsChanged: turn_caps_sync.turn_changed,
         SessionLoaded: turn_caps_sync.session_loaded,
     },
-    tasks=[_follow, _adopt_orphans, config_watcher.follow],
+    tasks=[_keep_syncing, _keep_tidying_up, config_watcher.follow],
 )

@@ -19,13 +19,13 @@ def stopping(pauses: Pauses, lineage: list[Session]) -> list[Pause]:
     """Return the halts that stop a session. `lineage` is that session, then its ancestors."""
     if not pauses.halts:
         return []
-    places = {
+    covering = {
         (pause.scope, pause.key)
         for session in lineage
         for pause in pauses.on_session_or_its_domains(session)
     }
     set_by_others = (halt for halt in pauses.halts if halt.halted_by != lineage[0].id)
-    return [halt for halt in set_by_others if (halt.scope, halt.key) in places]
+    return [halt for halt in set_by_others if (halt.scope, halt.key) in covering]
 
 
 def order_for(halt: Pause, sessions: list[SessionId]) -> Halt:

@@ -56,7 +56,7 @@ class Hold:
 
     @property
     def only_lacks_price(self) -> bool:
-        """Whether a missing price is the only cause. Its subagents may then use other models."""
+        """Whether a missing price is the only cause, which spares subagents on other models."""
         return not (self.halts or self.budget or self.caps)
 
     @property
@@ -95,7 +95,7 @@ class Holds:
         for a peer whose model has no price, name that model as `unpriced_route`.
         """
         carried = []
-        if session.running and (self._reached or unpriced_route):
+        if session.running and (self._reached_caps or unpriced_route):
             carried = turn_caps.of(self._tx, session.id)
         unpriced = self._parked_for_a_price.get(session.id)
         if unpriced_route and self._is_under_a_cap_in_dollars(session, carried):
@@ -108,27 +108,30 @@ class Holds:
         Mail and wakes ask this. A missing price is left out, because only a request shows which
         model a turn uses, and whether that has a price by now.
         """
-        return self._on(session, [], None)
+        return self._on(session, carried=[], unpriced=None)
 
     def on_waiting_work(self, session: Session) -> list[Cap]:
         """Return the reached caps that keep a team's mail from giving work to an idle session."""
-        if session.running or not self._reached:
+        if session.running or not self._reached_caps:
             return []
         rows = self._tx.rows(_WAITING_WORK, id=session.id)
         carried = turn_caps.union(*(row["caps"] for row in rows))
         return turn_caps.reached(self._tx, session.id, carried)
 
     def on_project(self, project: str | None) -> Hold | None:
-        """Return the halts on a project or on everything, for work that is no session's."""
+        """Return the halts on a project or on everything, for work such as a team's merge."""
         halts = [
             halt
             for halt in self.pauses.halts
             if halt.scope == "global" or (halt.scope, halt.key) == ("project", project)
         ]
-        return Hold(halts, None, []) if halts else None
+        return Hold(halts, budget=None, caps=[]) if halts else None
 
     def is_working(self, session: Session) -> bool:
-        """Say whether a session has an open turn that is not parked. dsh calls both "running"."""
+        """Say whether a session has an open turn that is not parked.
+
+        `Session.running` cannot tell, since it is true of a parked turn too.
+        """
         return session.running and not (self.on(session) and session.id in self._parked)
 
     def _on(self, session: Session, carried: list[str], unpriced: str | None) -> Hold | None:
@@ -136,7 +139,7 @@ class Holds:
         lineage = self._lineage(session)
         halted_by = halts.stopping(self.pauses, lineage)
         budget = self._used_up_budget(lineage)
-        reached = _covering(self._reached, lineage, carried)
+        reached = _covering(self._reached_caps, lineage, carried)
         if halted_by or budget or reached or unpriced:
             return Hold(halted_by, budget, reached, unpriced)
         return None
@@ -155,8 +158,9 @@ class Holds:
         return [session, *self._lineage(parent)] if parent else [session]
 
     def _used_up_budget(self, lineage: list[Session]) -> Budget | None:
-        ids = _metered(lineage)
+        ids = _metered_ids(lineage)
         if any(id_ not in self._budgets for id_ in ids):
+            # One query serves all the expected sessions. Those with no budget are cached as None.
             unread = {*ids, *self._sessions} - self._budgets.keys()
             self._budgets |= dict.fromkeys(unread) | budgets.limiting(self._tx, unread)
         for id_ in ids:
@@ -166,7 +170,7 @@ class Holds:
         return None
 
     @cached_property
-    def _reached(self) -> list[caps.Coverage]:
+    def _reached_caps(self) -> list[caps.Coverage]:
         return [caps.Coverage(self._tx, cap) for cap in caps.everything(self._tx) if cap.is_reached]
 
     @cached_property
@@ -178,15 +182,19 @@ class Holds:
         return {row["session"]: row["unpriced"] for row in self._tx.rows(_PARKED_FOR_A_PRICE)}
 
 
-def _metered(lineage: list[Session]) -> list[SessionId]:
-    """Leave out a peer with no hooks. Its spending is not counted, so no cap or budget holds it."""
+def _metered_ids(lineage: list[Session]) -> list[SessionId]:
+    """Return the ids of the sessions whose spending is counted, and so can be capped.
+
+    That leaves out a peer whose client runs no hooks, since its requests cannot be seen.
+    """
     return [session.id for session in lineage if not session.lacks_hooks]
 
 
 def _covering(
     coverages: list[caps.Coverage], lineage: list[Session], carried: list[str]
 ) -> list[Cap]:
-    ids = _metered(lineage)
+    """Return the caps that cover a turn of the first session in `lineage`."""
+    ids = _metered_ids(lineage)
     return [
         coverage.cap for coverage in coverages if ids and coverage.covers(ids, lineage[-1], carried)
     ]

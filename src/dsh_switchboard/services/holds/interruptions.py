@@ -28,14 +28,16 @@ class Interruption:
 
     session: SessionId
     at: int
+    """When the session was first found to be held."""
     cut_off: bool = False
     """Whether a turn was lost, so that the session must be told to carry on."""
     goal: bool = False
-    """Whether the session was pursuing a dsh goal, which must then be armed again."""
+    """Whether it was pursuing a goal, dsh's aim that spans turns, which must then be restarted."""
     awaited: bool = False
     """Whether its parent's tool call, such as a workflow, waits for its result.
 
-    That call is lost at an exit, so the session is not told to carry on. The parent starts afresh.
+    When dsh exits, that call is lost and nobody would take the result. So this session is not told
+    to carry on, and the parent must make the call again.
     """
     process: ProcessId | None = None
     """The process in which its held turn is open, if one is."""
@@ -57,13 +59,14 @@ def _save(tx: Transaction, row: Interruption) -> None:
     tx.notify(TOPIC)
 
 
-def _opened(
+def _with_open_turn(
     row: Interruption, process: ProcessId, finishing: Finishing | None, caps: list[str]
 ) -> Interruption:
     """Return the row, changed to say that the session has a held turn open in this process."""
     # A turn that was open in another process has ended with that process.
     lost = row.process not in (None, process)
     cut_off = row.cut_off or lost
+    # A lost turn's caps are kept, since the notice to carry on must carry them.
     kept = turn_caps.union(caps, row.caps if cut_off else None)
     return replace(row, cut_off=cut_off, process=process, finishing=finishing, caps=kept)
 
@@ -78,7 +81,9 @@ def expect(tx: Transaction) -> None:
             continue
         row = known.get(session.id) or Interruption(session.id, tx.now)
         if session.running and session.holder and row.process != session.holder:
-            row = _opened(row, session.holder, "request", turn_caps.of(tx, session.id))
+            # Until its dsh reports otherwise, a running session is taken to be in a request.
+            carried = turn_caps.of(tx, session.id)
+            row = _with_open_turn(row, session.holder, finishing="request", caps=carried)
         if row != known.get(session.id):
             _save(tx, row)
 
@@ -104,7 +109,7 @@ def record(
     for each in stopped:
         row = rows.get(each.session_id) or Interruption(each.session_id, tx.now)
         rows[row.session] = replace(
-            _opened(row, process, each.finishing, each.caps),
+            _with_open_turn(row, process, each.finishing, each.caps),
             goal=row.goal or each.goal,
             awaited=row.awaited or each.awaited,
             unpriced=each.unpriced,
@@ -137,7 +142,9 @@ def ended(tx: Transaction) -> list[tuple[Interruption, Session | None]]:
         if session is None:
             return True
         # A machine that only sleeps still has the parked turn, which will go on by itself.
-        asleep = row.process in silent and not any(map(session.is_at_home_in, living))
+        # If another dsh runs in the session's home, that machine is awake and the turn is lost.
+        home_is_awake = any(session.is_at_home_in(process) for process in living)
+        asleep = row.process in silent and not home_is_awake
         return not (asleep or holds.on_any_turn(session))
 
     return [

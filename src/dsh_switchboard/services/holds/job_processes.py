@@ -21,7 +21,7 @@ Stamped = tuple[int, int | None]
 """A process id, and a stamp of its start that tells it from a later process with that id."""
 
 # A process can start another just before it stops, so the search is repeated until it finds none.
-_SEARCHES = 20
+_SEARCHES_AT_MOST = 20
 _STOP_SECONDS = 0.5
 """How long to wait for signalled processes to show as stopped."""
 _ENDED = (psutil.STATUS_ZOMBIE, psutil.STATUS_DEAD)
@@ -48,15 +48,19 @@ def _search(jobs: list[Job]) -> list[list[tuple[str, psutil.Process]]]:
     miss.
     """
     ids = {job.id for job in jobs}
-    leaders = {job.pid: job.id for job in jobs if job.pid}
+    job_of_first_pid = {job.pid: job.id for job in jobs if job.pid}
     owners: dict[int, str] = {}
     children: defaultdict[int, list[psutil.Process]] = defaultdict(list)
     for pid in psutil.pids():
         with suppress(psutil.Error, OSError):
             process = psutil.Process(pid)
             children[process.ppid()].append(process)
-            session = os.getsid(pid) if hasattr(os, "getsid") else pid
-            owner = leaders.get(pid) or leaders.get(session) or process.environ().get(JOB_VARIABLE)
+            unix_session = os.getsid(pid) if hasattr(os, "getsid") else pid
+            owner = (
+                job_of_first_pid.get(pid)
+                or job_of_first_pid.get(unix_session)
+                or process.environ().get(JOB_VARIABLE)
+            )
             if owner in ids:
                 owners[pid] = owner
     return _by_generation(children, owners)
@@ -71,17 +75,20 @@ def _by_generation(
     for each pid that is known to be a job's. Any other process belongs to its parent's job.
     """
     generations: list[list[tuple[str, psutil.Process]]] = []
-    everyone = {each.pid for group in children.values() for each in group}
-    level: list[tuple[str | None, psutil.Process]] = [
+    all_pids = {each.pid for group in children.values() for each in group}
+    generation: list[tuple[str | None, psutil.Process]] = [
         (None, each)
         for parent, group in children.items()
         for each in group
-        if parent not in everyone or parent == each.pid
+        if parent not in all_pids or parent == each.pid
     ]
-    while level:
-        level = [(owners.get(each.pid, inherited), each) for inherited, each in level]
-        generations.append([(owner, each) for owner, each in level if owner])
-        level = [(owner, child) for owner, each in level for child in children.pop(each.pid, ())]
+    while generation:
+        # Settle each process's job, keep those that have one, and step down to their children.
+        generation = [(owners.get(each.pid, inherited), each) for inherited, each in generation]
+        generations.append([(owner, each) for owner, each in generation if owner])
+        generation = [
+            (owner, child) for owner, each in generation for child in children.pop(each.pid, ())
+        ]
     return [each for each in generations if each]
 
 
@@ -122,17 +129,17 @@ def suspend(
     """
     seen: set[int] = set()
     store = (home / FILE_NAME).resolve()
-    for _ in range(_SEARCHES):
-        fresh = [
-            [(owner, process) for owner, process in level if process.pid not in seen]
-            for level in _search(jobs)
+    for _ in range(_SEARCHES_AT_MOST):
+        unseen = [
+            [(owner, process) for owner, process in generation if process.pid not in seen]
+            for generation in _search(jobs)
         ]
-        if not any(fresh):
+        if not any(unseen):
             return
-        for level in filter(None, fresh):
-            seen.update(process.pid for _, process in level)
+        for generation in filter(None, unseen):
+            seen.update(process.pid for _, process in generation)
             active = []
-            for owner, process in level:
+            for owner, process in generation:
                 status = _status(process)
                 progress[owner].is_found |= status not in _ENDED
                 if status not in (*_STOPPED, *_ENDED):
@@ -143,8 +150,8 @@ def suspend(
             save()
             _stop(active, store)
     # These jobs start new processes faster than they can be stopped.
-    for level in fresh:
-        for owner, _process in level:
+    for generation in unseen:
+        for owner, _process in generation:
             progress[owner].runs_on = True
 
 
@@ -162,7 +169,8 @@ def _stop(active: list[tuple[Progress, psutil.Process]], store: Path) -> None:
     deadline = time.monotonic() + _STOP_SECONDS
     for job, process in signalled:
         job.runs_on |= not _has_stopped(process, deadline)
-        # A process with the store open may hold its lock. Nobody could then save the resume.
+        # A process with the store open may hold its write lock. If it stayed frozen, nobody could
+        # write to the store to lift the halt, so it is continued.
         if _has_open(process, store):
             job.runs_on = True
             with suppress(psutil.Error):
@@ -173,7 +181,7 @@ def go_on(stopped: Iterable[Stamped], *, to_end: bool = False) -> None:
     """Continue these processes, children first. With `to_end`, also ask each to terminate."""
     for pid, stamp in reversed(list(stopped)):
         if stamp is None or pids.born(pid) != stamp:
-            continue
+            continue  # The process has ended, and its pid may be another's by now.
         with suppress(psutil.Error):
             process = psutil.Process(pid)
             if to_end:

@@ -32,11 +32,11 @@ def for_process(tx: Transaction, process: ProcessId, unsaved: list[Pause]) -> Or
     """Build the orders for one dsh. `unsaved` are its halts that the store does not have yet."""
     pauses = Pauses(tx, unsaved)
     coverages = caps.coverages(tx)
-    here = roster.held_by(tx, process) if pauses.halts or coverages else []
-    holds = Holds(tx, here, pauses)
+    loaded_here = roster.held_by(tx, process) if pauses.halts or coverages else []
+    holds = Holds(tx, loaded_here, pauses)
     halts_on = {}
     if pauses.halts:
-        for session in here:
+        for session in loaded_here:
             if hold := holds.on(session):
                 halts_on[session.id] = hold.halts
     halt_orders = []
@@ -47,10 +47,12 @@ def for_process(tx: Transaction, process: ProcessId, unsaved: list[Pause]) -> Or
         _budget_order(budget, spenders)
         for budget, spenders in budgets.in_process(tx, process).items()
     ]
-    allowances += [_cap_order(coverage, here, _parts(tx, process)) for coverage in coverages]
+    allowances += [
+        _cap_order(coverage, loaded_here, _share_divisor(tx, process)) for coverage in coverages
+    ]
     return Orders(
         halts=halt_orders,
-        known=[session.id for session in here],
+        known=[session.id for session in loaded_here],
         allowances=allowances,
         saved=processes.saved_journal(tx, process),
         unsaved=[vars(pause) for pause in unsaved],
@@ -62,10 +64,9 @@ def without_store(last: Orders, unsaved: list[Pause]) -> Orders:
 
     Each new halt holds every session, since nothing can look up which ones it covers.
     """
-    gone = {Pause.from_shim(each).halt_id for each in last.unsaved} - {
-        each.halt_id for each in unsaved
-    }
-    kept = {halt.id: halt for halt in last.halts if halt.id not in gone}
+    unsaved_before = {Pause.from_shim(each).halt_id for each in last.unsaved}
+    lifted = unsaved_before - {each.halt_id for each in unsaved}
+    kept = {halt.id: halt for halt in last.halts if halt.id not in lifted}
     by_id = {each.halt_id: halts.order_for(each, last.known) for each in unsaved} | kept
     changes = {"halts": list(by_id.values()), "unsaved": [vars(pause) for pause in unsaved]}
     return last.model_copy(update=changes)
@@ -85,18 +86,20 @@ def _budget_order(budget: Budget, sessions: list[SessionId]) -> Allowance:
     )
 
 
-def _parts(tx: Transaction, process: ProcessId) -> int:
+def _share_divisor(tx: Transaction, process: ProcessId) -> int:
     """Return the number by which to divide what is left of a cap, to get this dsh's share.
 
-    A dsh cannot see what the others spend until its next push, so it must not be given all of it.
+    A dsh cannot see what the others spend until its next push. So when several run, each is given
+    half of an equal share, and gets a new share of what is then left at each push.
     """
     others = sum(each.id != process and each.home is not None for each in processes.alive(tx))
     return 2 * (others + 1) if others else 1
 
 
-def _cap_order(coverage: caps.Coverage, here: list[Session], parts: int) -> Allowance:
+def _cap_order(coverage: caps.Coverage, loaded_here: list[Session], divisor: int) -> Allowance:
     cap = coverage.cap
-    in_project = (each.id for each in here if not each.parent and coverage.covers([], each))
+    # With an empty lineage, `covers` goes by the top-level session's project alone.
+    in_project = (each.id for each in loaded_here if not each.parent and coverage.covers([], each))
     or_later = f", or when the next {cap.per} begins" if cap.per else ""
     return Allowance(
         id=f"cap:{cap.id}",
@@ -106,7 +109,7 @@ def _cap_order(coverage: caps.Coverage, here: list[Session], parts: int) -> Allo
         ),
         points=["step", "request"],
         sessions=[] if cap.scope == "global" else sorted({*coverage.session_ids, *in_project}),
-        left=math.ceil((cap.limit - cap.spent) / parts),
+        left=math.ceil((cap.limit - cap.spent) / divisor),
         unit=cap.unit,
         everyone=cap.scope == "global",
         is_cap=True,
@@ -124,15 +127,18 @@ def price_list(
 ) -> dict[str, Price | str]:
     """Return the price of each route, or else the notice for the sessions that its lack holds.
 
-    The gate counts down at a model's highest price, and the next push corrects the count.
+    A model's price can depend on the hour and on the prompt's length. The gate counts down at the
+    highest, and the next push corrects the count.
     """
-    broken = f" The file as last saved is not in use. {config_problem}" if config_problem else ""
+    config_warning = (
+        f" The file as last saved is not in use. {config_problem}" if config_problem else ""
+    )
 
     def notice(route: str) -> str:
         return (
             f"Held: {route} has no price, and this session is under a cap in dollars. It goes on "
             f"when you add {prices.how_to_give(route)} with input and output to "
-            f"{settings.home / CONFIG_NAME}. Or press Stop, and choose another model.{broken}"
+            f"{settings.home / CONFIG_NAME}. Or press Stop, and choose another model.{config_warning}"
         )
 
     return {
@@ -140,15 +146,15 @@ def price_list(
     }
 
 
-def without_sidecar(given: Orders) -> Orders:
+def without_sidecar(full: Orders) -> Orders:
     """Return the orders for a dsh that has not heard from its sidecar yet.
 
     They know no session, so the gate holds every session while any halt or cap exists.
     """
     unknown = {"left": 0, "sessions": [], "notice": "Held until Switchboard can count its caps."}
-    capped = [each.model_copy(update=unknown) for each in given.allowances if each.is_cap]
+    capped = [each.model_copy(update=unknown) for each in full.allowances if each.is_cap]
     return Orders(
-        halts=[each.model_copy(update={"sessions": []}) for each in given.halts], allowances=capped
+        halts=[each.model_copy(update={"sessions": []}) for each in full.halts], allowances=capped
     )
 
 

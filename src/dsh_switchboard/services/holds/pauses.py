@@ -48,7 +48,7 @@ class Pause:
     paused_by: SessionId
     note: str | None
     halted_at: int | None = None
-    """When the halt was last set. Only a prompt that the person sends later gets a turn."""
+    """When the halt was last set. A prompt that the person sends after that still gets a turn."""
     workspaces: list[str] | None = field(default=None, hash=False)
     """Directories whose sessions a project's pause also covers, if it was imported or migrated."""
 
@@ -60,6 +60,7 @@ class Pause:
 
     @property
     def halt(self) -> bool:
+        """Whether this pause is also a halt."""
         return self.halted_by is not None
 
     @property
@@ -172,7 +173,7 @@ class Pauses:
         """Return the pauses that keep a sender from reaching a session or a domain.
 
         Mail to a domain meets that domain's pause. Mail to a session meets the pause of each domain
-        that the session owns, or its id would be a way round those pauses.
+        that the session owns, since otherwise a sender could evade it by using the session's id.
         """
         if not self.by_scope_and_key:
             return []
@@ -193,7 +194,9 @@ class Pauses:
         A pause on such a domain does not keep the session from sending mail.
         """
         owned = self._paused_domains[session.id]
-        return self._applicable([("domain", key) for key in owned], session, "held-domain")
+        return self._applicable(
+            [("domain", key) for key in owned], session, domain_via="held-domain"
+        )
 
     def on_domain(self, domain: Domain) -> list[ApplicablePause]:
         """Return every pause that covers a domain, whoever owns it."""
@@ -201,13 +204,15 @@ class Pauses:
             ("domain", domain.key),
             ("project", domain.project),
         ]
-        return self._applicable(target_scopes, None, "target-domain")
+        return self._applicable(target_scopes, sender=None, domain_via="target-domain")
 
     def between_sender_and_scopes(
         self, sender: SessionId, *scopes: tuple[Scope, str | None]
     ) -> list[ApplicablePause]:
         """Return the pauses that keep a sender from a target that may have no session yet."""
-        return self._applicable(list(scopes), roster.find(self._tx, sender), "target-domain")
+        return self._applicable(
+            list(scopes), roster.find(self._tx, sender), domain_via="target-domain"
+        )
 
     def _scopes_of_session(self, session: Session) -> list[tuple[Scope, str | None]]:
         """Return the scope and key under which a session can be paused: itself and its project."""
@@ -223,7 +228,11 @@ class Pauses:
     def _applicable(
         self, target_scopes: list[tuple[Scope, str | None]], sender: Session | None, domain_via: str
     ) -> list[ApplicablePause]:
-        """Return the pauses on the target's scopes, on the sender's, or on everything."""
+        """Return the pauses on the target's scopes, on the sender's, or on everything.
+
+        `domain_via` is the `ApplicablePause.via` to give to a pause on a domain. The narrowest
+        scope comes first in the result.
+        """
         sender_scopes = self._scopes_of_session(sender) if sender else []
         applicable = []
         for scope_and_key, pause in self.by_scope_and_key.items():
@@ -254,7 +263,7 @@ class Pauses:
 
 def require_unpaused(tx: Transaction, actor: SessionId) -> None:
     """Refuse to start new work for a session if it, its project or everything is paused."""
-    if applicable := Pauses(tx).between(actor, None, None):
+    if applicable := Pauses(tx).between(actor, target=None, domain=None):
         raise refusal(applicable)
 
 

@@ -16,7 +16,8 @@ from dsh_switchboard.services.sessions.roster import Session
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.peers import conversations
 
-# Each client wraps the model's command in a script of its own, and quotes it near the end.
+# Each client wraps the model's command in a script of its own, and quotes it near the end, as in
+# `... && eval 'make test'` or `exec /bin/bash -lc 'make test'`.
 _QUOTED = re.compile(r"(?:&& eval|\nexec \S+ -l?c) (.+)", re.DOTALL)
 
 
@@ -58,8 +59,8 @@ def commands(where: Whereabouts) -> list[str]:
         with suppress(psutil.Error, IndexError):
             variables = child.environ()
             script = child.cmdline()[-1]
-            # One Codex can serve several windows, so the thread must be this peer's. Claude Code
-            # also starts hooks, which lack the wrapper script.
+            # One Codex can serve several windows, so the conversation ("thread") must be this
+            # peer's. Claude Code's children include hooks, which lack the wrapper script.
             is_of_codex = variables.get("CODEX_THREAD_ID") in where.conversations
             is_of_claude = "CLAUDE_CODE_CHILD_SESSION" in variables and _QUOTED.search(script)
             if is_of_codex or is_of_claude:

@@ -45,7 +45,7 @@ class Hub:
     process: Process
     events: Events = field(default_factory=Events)
     pushing: anyio.Lock = field(default_factory=anyio.Lock)
-    """The lock to hold while reading state and sending it to dsh, so that it arrives in order."""
+    """The lock to hold while reading state and sending it to dsh, so that old never follows new."""
     config: ConfigState = field(default_factory=ConfigState)
     _parts: dict[type, object] = field(default_factory=dict)
 

@@ -33,14 +33,19 @@ class Events:
         self._handlers: defaultdict[type[Event], list[Handler]] = defaultdict(list)
         self._jobs: deque[Job] = deque()
         self._started: HostStarted | None = None
-        self._published = 0
-        self._stalled = False
+        """The last `HostStarted`, which is published again if events have to be dropped."""
+        self._queued_in_all = 0
+        self._is_store_down = False
         self._arrival = anyio.Event()
         self._progress = anyio.Event()
 
     @property
     def busy(self) -> bool:
         return bool(self._jobs)
+
+    @property
+    def _finished_in_all(self) -> int:
+        return self._queued_in_all - len(self._jobs)
 
     def on(self, kind: type[E], handler: Callable[[E], Awaitable[object]]) -> None:
         """Register a handler. The handlers of one event run in the order of registration."""
@@ -54,14 +59,14 @@ class Events:
 
     def queue(self, job: Job) -> None:
         """Add a job to the queue. Like a handler, it is retried while the store is down."""
-        self._published += 1
+        self._queued_in_all += 1
         self._jobs.append(job)
         self._arrival.set()
 
     async def caught_up(self) -> None:
         """Wait until all that is queued so far has run, or is stuck because the store is down."""
-        target = self._published
-        while self._published - len(self._jobs) < target and not self._stalled:
+        target = self._queued_in_all
+        while self._finished_in_all < target and not self._is_store_down:
             await self._progress.wait()
 
     async def run(self) -> None:
@@ -72,7 +77,7 @@ class Events:
             while self._jobs:
                 if await self._try(self._jobs[0]):
                     self._jobs.popleft()
-                    self._note_progress(stalled=False)
+                    self._note_progress(is_store_down=False)
                 else:
                     self._drop_backlog()
 
@@ -87,7 +92,7 @@ class Events:
             except SwitchboardError as error:
                 logger.warning("event handler refused=%s", error.reason)
                 if error.is_store_failure:
-                    self._note_progress(stalled=True)
+                    self._note_progress(is_store_down=True)
                     await anyio.sleep(RETRY_SECONDS)
                     continue
             except Exception:
@@ -102,8 +107,8 @@ class Events:
         if self._started:
             self.publish(self._started)
 
-    def _note_progress(self, *, stalled: bool) -> None:
-        """Wake the callers of `caught_up`. `stalled` says that the store is down."""
-        self._stalled = stalled
+    def _note_progress(self, *, is_store_down: bool) -> None:
+        """Wake the callers of `caught_up`. They do not wait on while the store is down."""
+        self._is_store_down = is_store_down
         self._progress.set()
         self._progress = anyio.Event()

@@ -37,14 +37,17 @@ DAILY = (
 class Brevity(Arguments):
     """Base arguments for a tool that has both a full receipt and a short one.
 
-    dsh-forge and dsh-domain-bridge define the keys of the full one, some of which repeat each
-    other. So only the lean profile defaults to the short one.
+    The full receipt has the keys of dsh-forge and dsh-domain-bridge, the plugins that Switchboard
+    replaces, and some of those repeat each other. Their users rely on them, so the short receipt
+    is the default only in the lean profile.
     """
 
     brief: bool | None = Field(None, description="Set it, for a short receipt.")
 
     def is_brief(self, call: Call) -> bool:
-        return call.settings.tools.profile == "lean" if self.brief is None else self.brief
+        if self.brief is None:
+            return call.settings.tools.profile == "lean"
+        return self.brief
 
 
 class GatewayArguments(Arguments):

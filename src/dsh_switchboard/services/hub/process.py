@@ -10,6 +10,8 @@ from dsh_switchboard.core.ids import ProcessId
 
 @dataclass
 class Process:
+    """A dsh together with its sidecar, an MCP server or a command."""
+
     id: ProcessId
     machine: str
     pid: int
@@ -24,7 +26,7 @@ class Process:
     version: str | None = None
     """dsh's version."""
     services: list[str] = field(default_factory=list)
-    """The names of the dsh services that are present, among those that Switchboard uses."""
+    """The names of the parts of dsh (its "services") that Switchboard uses and this dsh has."""
     pid_space: str | None = None
     """The machine or container in which `pid` is valid. See `sessions.pids.space`."""
     born: int | None = None

@@ -76,7 +76,8 @@ def _by_peer_name(tx: Transaction, text: str) -> Address | None:
 
 def _by_prefix(tx: Transaction, text: str) -> Address | None:
     start = fold(text).removeprefix("session-").removeprefix("sess-")
-    if len(start) < _SHORTEST_PREFIX or PEER_PREFIX.startswith(start[: len(PEER_PREFIX)]):
+    could_match_a_peer = PEER_PREFIX.startswith(start[: len(PEER_PREFIX)])
+    if len(start) < _SHORTEST_PREFIX or could_match_a_peer:
         return None  # A peer's name is never completed: `web` is not `website`.
     found = roster.starting_with(tx, (start, f"session-{start}"), _CANDIDATES_SHOWN)
     if len(found) > 1:

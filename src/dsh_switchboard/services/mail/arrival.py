@@ -19,7 +19,8 @@ async def wait_if_expected(store: Store, posted: Posted, *, expected: bool) -> M
     `expected` says that the recipient is loaded or is being woken. Even then there is no wait if
     the message is delayed, or stands behind more mail than a host takes at once.
     """
-    if not expected or posted.note or posted.ahead >= reservations.WINDOW:
+    will_not_arrive_at_once = bool(posted.note)
+    if not expected or will_not_arrive_at_once or posted.ahead >= reservations.WINDOW:
         return posted.message
     return await wait_for(store, posted.message)
 
@@ -27,6 +28,7 @@ async def wait_if_expected(store: Store, posted: Posted, *, expected: bool) -> M
 def _is_on_its_way(tx: Transaction, message: Message) -> bool:
     """Say whether a message has yet to reach the host, with nothing in its way."""
     if message.status == "delivering":
+        # A message with a batch id was fetched by its recipient's tool call, so it has arrived.
         return not message.batch
     if message.status != "pending" or message.delay != "none":
         return False

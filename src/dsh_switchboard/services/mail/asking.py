@@ -44,26 +44,30 @@ class Asking(Arguments):
 class Answered(Receipt):
     """The keys that a mail tool's receipt has if the message was a question."""
 
-    # The batch id must come first, because that is where the shim looks for it in the log.
+    # `batch` is the id by which the shim sees in the log that `answer` was read. It must be the
+    # first field, because that is where the shim looks.
     batch: str | None = None
     question: Outcome | str | None = None
+    """How the question was closed, or "open"."""
     answer: pages.Item | None = None
     note: str | None = None
 
 
-def post(tx: Transaction, call: Call, args: Asking, draft: Draft, to: Session, how: str) -> Posted:
+def post(
+    tx: Transaction, call: Call, args: Asking, draft: Draft, to: Session, reply_call: str
+) -> Posted:
     """Post a message, opening a question if it asks one and closing the question that it answers.
 
-    `how` is the tool call with which the recipient can reply, for the hint below the message.
+    `reply_call` is the tool call with which the recipient can reply, for the hint below the text.
     """
     message_id = MessageId(new_id("m"))
     answered = _replied_to(tx, draft, args.in_reply_to)
-    hint = f"If this needs an answer, use {how}."
+    hint = f"If this needs an answer, use {reply_call}."
     if args.asks and draft.mode == "inject":
         raise Refusal("invalid-argument", "mode inject starts no turn, so nobody would answer.")
     if args.asks:
         hint = (
-            f"This is a question. Answer with {how} and inReplyTo {message_id}. "
+            f"This is a question. Answer with {reply_call} and inReplyTo {message_id}. "
             "Otherwise the closing words of your turn are sent as the answer."
         )
     draft = replace(draft, reply_hint=hint, answers=answered.id if answered else None)
@@ -92,7 +96,7 @@ def _replied_to(tx: Transaction, draft: Draft, message_id: str | None) -> Messag
     return message
 
 
-def _circle(tx: Transaction, asked: Message) -> list[Question]:
+def _deadlock_with(tx: Transaction, asked: Message) -> list[Question]:
     """Return the awaited questions that lead from the recipient back to the asker, if any do.
 
     Waiting would then be a deadlock, since each of those sessions is waiting for the next.
@@ -112,7 +116,7 @@ def _circle(tx: Transaction, asked: Message) -> list[Question]:
 
 def _begin_waiting(tx: Transaction, asked: Message, seconds: float) -> None:
     """Record that the asker waits. If that would be a deadlock, end the others' waits instead."""
-    circle = _circle(tx, asked)
+    circle = _deadlock_with(tx, asked)
     for each in circle:
         questions.await_until(tx, each.seq, None)
     if not circle:
@@ -154,7 +158,7 @@ async def conclude(
         # The question is sent, so its asker must hear that even if the store fails now.
         with suppress(SwitchboardError):
             question = await _wait(call, asked, seconds)
-            if question and not question.outcome:
+            if question and not question.outcome:  # A deadlock ended the wait.
                 note = (
                     f"You and the recipient are waiting for each other. Answer it first. {_LATER}"
                 )

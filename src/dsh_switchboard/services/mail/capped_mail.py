@@ -31,7 +31,7 @@ def release(tx: Transaction) -> None:
     waiting = list(queue.matching(tx, ["pending"], delay="cap"))
     if freed := [each for each in waiting if not turn_caps.reached(tx, each.recipient, each.caps)]:
         queue.change(tx, freed, delay="none")
-        tx.notify(owed_wakes.TOPIC)
+        tx.notify(owed_wakes.TOPIC)  # A wake that waited for this mail can now go ahead.
 
 
 def review_for_peer(tx: Transaction, peer_id: SessionId) -> list[Message]:

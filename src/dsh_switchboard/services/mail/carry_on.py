@@ -28,9 +28,12 @@ def release(tx: Transaction) -> None:
     ended = interruptions.ended(tx)
     told: set[SessionId] = set()
     for row, session in ended:
+        # An awaited subagent's result was for its parent's tool call, which no longer waits.
         if session is None or session.gone or row.awaited:
             continue
-        if row.cut_off or row.process:
+        # If the row still names a process, the turn was open there when that process ended.
+        has_lost_a_turn = row.cut_off or row.process
+        if has_lost_a_turn:
             _tell(tx, row, session, told)
         elif session.parent is None and not session.live:
             owed_wakes.owe_load(tx, session.id)
@@ -43,7 +46,7 @@ def _tell(tx: Transaction, row: Interruption, session: Session, told: set[Sessio
     dsh resumes a subagent only under a loaded parent, and loads a subagent only to run it.
     Sessions in `told` are skipped, and the others are added to it.
     """
-    subagents_above = roster.lineage(tx, session)[1:-1]
+    subagents_above = roster.lineage(tx, session)[1:-1]  # Neither itself nor the top-level one.
     unloaded = {each.id for each in subagents_above if not each.live}
     for recipient in {session.id, *unloaded} - told:
         tag = CARRY_ON_WITH_GOAL if row.goal and recipient == session.id else CARRY_ON
@@ -61,7 +64,10 @@ def call_off(tx: Transaction, session_id: SessionId) -> None:
 
 
 async def _turn_ended(hub: Hub, event: TurnEnded) -> None:
-    """Call off a stopped turn. The holds' own handler has run first, and saved any lost turn."""
+    """Keep a session that the person has stopped from being told to carry on.
+
+    `holds.enforcing` has handled the same event first, so any lost turn is in the store by now.
+    """
     if event.outcome == "stopped":
         await hub.store.write(call_off, event.session_id)
 

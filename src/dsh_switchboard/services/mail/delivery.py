@@ -72,7 +72,7 @@ class _HandOver:
     letters: list[Letter]
 
 
-def _is_capped_order(message: Message) -> bool:
+def _asks_for_capped_work(message: Message) -> bool:
     """Say whether a message tells the recipient to go on with work that a cap has stopped."""
     return message.delay == "cap" and (message.gives_work or message.sender == SWITCHBOARD)
 
@@ -94,7 +94,7 @@ class Delivery:
         # These sessions refused mail, and are left until the next sweep. Otherwise putting that
         # mail back in line would schedule another round at once, without end.
         self._refusing: set[SessionId] = set()
-        self._errors: Counter[SessionId] = Counter()
+        self._host_error_counts: Counter[SessionId] = Counter()
         self._locks: WeakValueDictionary[SessionId, anyio.Lock] = WeakValueDictionary()
 
     def listen(self) -> None:
@@ -122,11 +122,15 @@ class Delivery:
 
     async def _on_unloaded(self, event: SessionUnloaded) -> None:
         self._loaded.discard(event.session_id)
-        # The session may have dropped mail, or freed a slot for another subagent.
+        # The session may have dropped its unread mail. Also, dsh loads only so many subagents at
+        # once, so one that was refused its mail may now have room.
         await self.sweep(spot_checks=0)
 
     async def _on_running(self, event: RunningChanged) -> None:
-        """Schedule a round for a subagent that starts a turn, since mail may wait for that."""
+        """Schedule a round for a subagent that starts a turn.
+
+        Mail that starts no turn is kept from an idle subagent, and can be handed over now.
+        """
         if event.running and self._parents.get(event.session_id):
             self._schedule(event.session_id)
 
@@ -163,8 +167,8 @@ class Delivery:
             session = await self._store.read(roster.find, session_id)
             if session:
                 self._parents[session_id] = session.parent
-        ours = session_id in self._loaded or self._parents.get(session_id) in self._loaded
-        if ours and session_id not in self._refusing:
+        is_served_here = session_id in self._loaded or self._parents.get(session_id) in self._loaded
+        if is_served_here and session_id not in self._refusing:
             self._schedule(session_id)
 
     async def sweep(self, spot_checks: int | None = None, also: SessionId | None = None) -> None:
@@ -189,7 +193,7 @@ class Delivery:
             return [
                 session
                 for session in waiting
-                if self._serves(session)
+                if self._can_deliver_to(session)
                 or (self._has_log_of(session) and queue.handed_over(tx, session.id))
             ]
 
@@ -197,7 +201,7 @@ class Delivery:
             self._parents[session.id] = session.parent
             self._schedule(session.id)
 
-    def _serves(self, session: Session) -> bool:
+    def _can_deliver_to(self, session: Session) -> bool:
         """Say whether the session is loaded here, or is an unloaded subagent of one that is."""
         return session.id in self._loaded or (not session.live and session.parent in self._loaded)
 
@@ -224,6 +228,7 @@ class Delivery:
             self._with_task.discard(session_id)
 
     def _lock(self, session_id: SessionId) -> anyio.Lock:
+        """Return the lock that keeps a round and `collect` from moving a session's mail at once."""
         return self._locks.setdefault(session_id, anyio.Lock(fast_acquire=True))
 
     async def deliver(self, session_id: SessionId) -> None:
@@ -256,15 +261,15 @@ class Delivery:
                     posting.fail_unread, session_id, _PERMANENT_ERRORS[error.reason]
                 )
                 return {}
-            self._errors[session_id] += 1
-            if self._errors[session_id] < ATTEMPTS:
+            self._host_error_counts[session_id] += 1
+            if self._host_error_counts[session_id] < ATTEMPTS:
                 raise
             await self._give_up(session_id, hand_over, error)
             return {}
         # Only mail that is taken resets the count. Each failed hand-over is followed by a round
         # that just asks what became of the mail, and that round's success proves nothing.
         if any(fates.get(letter.id) in ("waiting", "read") for letter in hand_over.letters):
-            del self._errors[session_id]
+            del self._host_error_counts[session_id]
         return fates
 
     async def _give_up(
@@ -274,6 +279,7 @@ class Delivery:
         handles = [*hand_over.earlier, *(letter.id for letter in hand_over.letters)]
         fates: Fates = {}
         with suppress(SwitchboardError):
+            # With no letters, the call only asks what became of the mail.
             fates = await self._host.mail.deliver(session_id, hand_over.parent, handles, [])
         taken: Fates = {key: fate for key, fate in fates.items() if fate in ("waiting", "read")}
 
@@ -289,16 +295,19 @@ class Delivery:
 
         logger.error("session=%s mail failed after %d host errors: %s", session_id, ATTEMPTS, error)
         await self._store.write(fail)
-        del self._errors[session_id]
+        del self._host_error_counts[session_id]
 
     def _reserve(self, tx: Transaction, session_id: SessionId) -> _HandOver:
         """Mark the session's next messages as `delivering`, and build the call to the host."""
         session = roster.find(tx, session_id)
-        if session is None or not (self._serves(session) or self._has_log_of(session)):
-            return _HandOver(None, [], [])
+        if session is None or not (self._can_deliver_to(session) or self._has_log_of(session)):
+            return _HandOver(parent=None, earlier=[], letters=[])
         with_host = queue.handed_over(tx, session_id)
-        taken = reservations.reserve(tx, session, with_host) if self._serves(session) else []
-        # This round is already under way, so its own change must not schedule another.
+        taken = (
+            reservations.reserve(tx, session, with_host) if self._can_deliver_to(session) else []
+        )
+        # Reserving has announced a change to this session's mail, which would schedule another
+        # round for nothing. So that announcement is taken back.
         tx.topics.discard(f"mail:{session_id}")
         letters = [
             Letter(
@@ -313,7 +322,8 @@ class Delivery:
             )
             for message in taken
         ]
-        return _HandOver(session.parent, list({message.handle for message in with_host}), letters)
+        earlier = list({message.handle for message in with_host})
+        return _HandOver(parent=session.parent, earlier=earlier, letters=letters)
 
     async def collect(
         self,
@@ -333,8 +343,8 @@ class Delivery:
             reservations.settle(tx, self._process.id, session_id, fates)
             session = roster.get(tx, session_id)
             ready = reservations.deliverable(tx, session, _COLLECTED_AT_MOST, _COLLECTABLE_DELAYS)
-            # Even on request, a session gets no order to do work that a cap has stopped.
-            taken = choose([each for each in ready if not _is_capped_order(each)], tx.now)
+            # Other capped mail can be fetched, but not mail that asks for work which a cap stopped.
+            taken = choose([each for each in ready if not _asks_for_capped_work(each)], tx.now)
             status = "read" if session.role == "peer" else "delivering"
             queue.change(tx, taken, status=status, batch=batch, delay="none")
             return taken
@@ -363,7 +373,7 @@ class Delivery:
 
     async def _recall(self, session_id: SessionId, batch: str) -> Fates:
         """Take the session's unread mail back from its inbox in dsh, and return each fate."""
-        if self._process.home is None:
+        if self._process.home is None:  # The session is a peer, which has no inbox in dsh.
             return {}
         with_host = await self._store.read(queue.handed_over, session_id)
         return await self._host.mail.recall(

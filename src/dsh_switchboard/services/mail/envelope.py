@@ -10,6 +10,7 @@ from dsh_switchboard.core.ids import PERSON, SWITCHBOARD
 from dsh_switchboard.core.text import one_line
 from dsh_switchboard.services.mail.message import CLOSING_WORDS, Message
 
+# This matches the spaces or punctuation with which an imitation may separate its words.
 _GAP = r"[^\w\[［【]{0,16}"
 # This matches the opening bracket of whatever a model could take for our header or footer, or for
 # dsh's <system-reminder>.

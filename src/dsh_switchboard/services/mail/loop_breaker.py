@@ -19,13 +19,17 @@ from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.mail import messages, work_marks
 
 _MARK = select(work_marks).where(work_marks.c.session == bindparam("id"))
-_MATCHES = (
+_BY_STATUS_RECIPIENT_AND_DELAY = (
     messages.c.status == bindparam("status"),
     messages.c.recipient == bindparam("to"),
     messages.c.delay == bindparam("delay"),
 )
-_NEWEST = select(messages.c.seq, messages.c.trail).where(*_MATCHES).order_by(messages.c.seq.desc())
-# This runs at each send. Literals keep the limit and the offset from becoming bound parameters.
+_NEWEST = (
+    select(messages.c.seq, messages.c.trail)
+    .where(*_BY_STATUS_RECIPIENT_AND_DELAY)
+    .order_by(messages.c.seq.desc())
+)
+# This runs at each send, so for speed the limit and the offset are literals, not parameters.
 _LAST = _NEWEST.limit(literal_column("1")).offset(literal_column("0"))
 _LAST_FROM = _LAST.where(messages.c.sender == bindparam("sender"))
 
@@ -37,22 +41,23 @@ class Verdict(NamedTuple):
     looping: bool
 
 
-def judge(tx: Transaction, draft: Draft, work: int | None, laps: int) -> Verdict:
-    """Work out a message's trail, and whether it has gone round more than `laps` times.
+def judge(tx: Transaction, draft: Draft, work: int | None, lap_limit: int) -> Verdict:
+    """Work out a message's trail, and whether it has gone round more than `lap_limit` times.
 
-    `work` is the sender's `Call.work`. If the message shows that a loop has ended, the mail held
-    between the two sessions is freed.
+    `work` is a number that changes whenever the sender does anything but exchange mail. If the
+    message shows that a loop has ended, the mail held between the two sessions is freed.
     """
     sender = draft.sender
     recipient = draft.recipient
     inherited = _inherited(tx, sender, work)
     trail = Counter(inherited) + Counter([sender])
-    # A message to somebody outside the ring, such as a report of its result, is no lap.
-    looping = trail[sender] > laps and trail[recipient] >= laps
+    # The recipient must have gone round too, so a report to somebody outside the ring is not held.
+    looping = trail[sender] > lap_limit and trail[recipient] >= lap_limit
     # While mail in the other direction is held, only other work by the sender ends the loop.
     if _is_held(tx, recipient, sender):
-        if inherited is not None:
-            return Verdict(trail, True)
+        has_worked = inherited is None
+        if not has_worked:
+            return Verdict(trail, looping=True)
         queue.lift_loop(tx, recipient, sender)
     if not looping and _is_held(tx, sender, recipient):
         queue.lift_loop(tx, sender, recipient)  # Otherwise this message would overtake that mail.

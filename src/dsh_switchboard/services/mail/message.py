@@ -69,9 +69,9 @@ class Message(Draft):
     """Its place in the order of all messages, and its row's key."""
     status: Status
     delay: Delay
-    """Why it is passed over. Storing this keeps a held backlog from slowing other mail."""
+    """Why it is passed over. This is stored so that delivery's queries can skip delayed mail."""
     wakes: bool
-    """Whether it starts a turn. The person's Stop turns this off."""
+    """Whether it starts a turn. This is turned off when the person stops the recipient."""
     batch: str | None
     """The id of the tool result that carries it, if the recipient fetched it with a tool."""
     reason: str | None

@@ -34,12 +34,14 @@ class OwedWake:
     """The sender of the message that the wake is for, or None if it is for no message."""
     domain: str | None
     passes_pause: bool
-    held: bool
+    is_delayed: bool
     """Whether its message is delayed, as by a pause or a cap."""
     lapsed: bool
     """Whether the wake is obsolete: its message is no longer unread, or Stop was pressed."""
     attempts: int
+    """How many tries to load the session have failed."""
     due_at: int
+    """When the next try is due."""
 
 
 def owe(tx: Transaction, message_seq: int, *, tried_by_caller: bool = False) -> None:
@@ -66,7 +68,7 @@ def everything(tx: Transaction) -> list[OwedWake]:
             sender=row.sender,
             domain=row.domain,
             passes_pause=bool(row.passes_pause),
-            held=row.delay not in (None, "none"),
+            is_delayed=row.delay not in (None, "none"),
             lapsed=row.message is not None and not (row.status in UNREAD and row.wakes),
             attempts=row.attempts,
             due_at=row.due_at,

@@ -21,6 +21,7 @@ from dsh_switchboard.services.mail.message import Message
 # Codex cuts the middle out of a result over 12 KB, if it does not know the model.
 _PEER_PAGE_BYTES = 9000
 _BYTES_FOR_OTHER_KEYS = 1000
+"""The part of a peer's page that is left for all but the message's text."""
 GOES_ON = "The message goes on: call mailbox_check with its id, and nextOffset as offset."
 """The note for a result that holds only part of a message."""
 
@@ -34,6 +35,7 @@ class Item(Receipt):
     to: SessionId
     text: str
     ts: int
+    """When the message was sent, in milliseconds since the epoch."""
     next_offset: int | None = None
     """Where the rest of the text starts, if it did not all fit."""
 
@@ -54,10 +56,11 @@ def item_of(call: Call, message: Message, now: int, offset: int = 0) -> Item:
     if call.role == "peer":
         limit -= _BYTES_FOR_OTHER_KEYS
     text = leading(whole[offset:], limit, size)
+    name = message.sender_name
     item = Item(
         id=message.id,
         from_=message.sender,
-        from_name=message.sender_name and one_line(message.sender_name, 200),
+        from_name=one_line(name, 200) if name else name,
         to=message.recipient,
         text=text,
         ts=message.created_at,
@@ -77,7 +80,9 @@ async def take(
     items: list[Item] = []
 
     def choose(ready: list[Message], now: int) -> list[Message]:
-        ready = [each for each in ready if only in (None, each.id)]
+        """Return the messages that fit in a page, and leave their items in `items`."""
+        if only is not None:
+            ready = [each for each in ready if each.id == only]
         items[:] = page_of((item_of(call, each, now) for each in ready), *_page_limit(call))
         return ready[: len(items)]
 

@@ -28,7 +28,7 @@ class Posted:
     ahead: int
     """How many unread messages the recipient already had."""
     lost_directory: str | None
-    """A description of the recipient's missing directory, if it has lost one."""
+    """Words such as "directory /x has gone, ...", if the recipient has lost its directory."""
 
     @property
     def note(self) -> str | None:
@@ -46,7 +46,7 @@ class Posted:
             return "The recipient is archived. The message waits until it is restored."
         if self.lost_directory:
             return f"The recipient's {self.lost_directory}."
-        if self.recipient.client and self.recipient.live:
+        if self.recipient.client and self.recipient.live:  # Its client runs our hooks.
             return "The recipient is an MCP client. It is told of this, and then fetches it."
         if self.recipient.role == "peer":
             return "The recipient is an MCP client. It sees this when it checks its mailbox."
@@ -69,7 +69,8 @@ def post(
 ) -> Posted:
     """Check and store a message from a session or the person. A pause or a loop delays it.
 
-    `work` is the sender's `Call.work`, and `round_trips` is the loop breaker's limit.
+    `work` and `round_trips` are for the loop breaker: a number that changes whenever the sender
+    does anything but exchange mail, and how often an exchange may go round without such a change.
     """
     if draft.sender == recipient.id:
         raise Refusal("self-send", "That is your own address. Nothing was sent.")
@@ -169,21 +170,23 @@ def fail_for_gone_session(tx: Transaction, session_id: SessionId) -> None:
 def abandon(tx: Transaction, recipients: list[SessionId], reason: str) -> None:
     """Withdraw the pending mail for sessions that must stay stopped.
 
-    Mail that their host already has is marked so that it starts no turn if it comes back.
+    Mail that their host already has cannot be withdrawn. It is marked to start no turn, in case
+    the host drops it and it returns to the queue.
     """
     queued: list[Message] = []
     for recipient in recipients:
         queued += queue.matching(tx, ["pending"], recipient=recipient)
         queue.change(tx, queue.handed_over(tx, recipient), wakes=False)
     queue.change(tx, queued, status="withdrawn", reason=reason)
+    # Tagged mail belongs to a feature, such as the recipient's team, and is withdrawn silently.
     tell_senders(tx, [message for message in queued if message.tag is None], reason)
 
 
 def tell_senders(tx: Transaction, lost: Iterable[Message], why: str) -> None:
     """Tell senders that their messages will not arrive, in one notice for each address.
 
-    The notices start no turn. Open questions are left out, because `unanswered` tells their askers
-    with a notice that does.
+    The notices start no turn. Open questions are left out, because the module `unanswered` sends
+    their askers a notice that does start one.
     """
     groups: defaultdict[tuple[SessionId, str], list[MessageId]] = defaultdict(list)
     open_questions = {each.id for each in questions.still_open(tx)}

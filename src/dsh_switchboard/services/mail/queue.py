@@ -153,9 +153,12 @@ class Lane(NamedTuple):
 def paused_lanes(tx: Transaction) -> list[Lane]:
     """Return all the mail that pauses hold, grouped into lanes."""
     route = (messages.c.sender, messages.c.recipient, messages.c.domain)
-    urgent = messages.c.wakes & (messages.c.resumes | (messages.c.channel == "domain"))
-    span = (func.min(messages.c.seq), func.max(messages.c.seq))
-    query = select(*route, *span, func.max(case((urgent, messages.c.seq)))).group_by(*route)
+    wakes_offline_recipient = messages.c.wakes & (
+        messages.c.resumes | (messages.c.channel == "domain")
+    )
+    first_and_last = (func.min(messages.c.seq), func.max(messages.c.seq))
+    waker = func.max(case((wakes_offline_recipient, messages.c.seq)))
+    query = select(*route, *first_and_last, waker).group_by(*route)
     held = (messages.c.status == "pending", messages.c.delay == "pause")
     return [Lane._make(row) for row in tx.execute(query.where(*held))]
 
@@ -231,7 +234,8 @@ def recipients_to_visit(tx: Transaction, loaded: list[SessionId]) -> dict[Sessio
     """Return the recipients with undelayed unread mail, and whether each has any undelivered.
 
     It looks only at the loaded sessions, their subagents, and sessions whose mail is with a host.
-    Other mailboxes pile up for as long as the store lives, and this runs every few seconds.
+    Reading every mailbox would be too slow, since their number only grows and this runs every few
+    seconds.
     """
     candidates = union(
         select(mailboxes.c.recipient).where(mailboxes.c.recipient.in_(loaded)),
@@ -243,6 +247,7 @@ def recipients_to_visit(tx: Transaction, loaded: list[SessionId]) -> dict[Sessio
         return exists().where(messages.c.recipient == mailboxes.c.recipient, *conditions)
 
     in_line = has(messages.c.status == "pending", messages.c.delay == "none")
+    # Mail that is "delivered" is in the inbox already, and mail that is on its way is not yet.
     on_its_way = in_line | has(messages.c.status == "delivering")
     query = select(mailboxes.c.recipient, on_its_way.label("on_its_way")).where(
         mailboxes.c.recipient.in_(candidates),

@@ -51,13 +51,13 @@ def _hold_paused(
 ) -> bool:
     """Delay the candidates that a pause holds, and say whether there were any."""
     routes = {(message.sender, message.domain) for message in candidates}
-    closed = {
+    paused_routes = {
         (sender, domain) for sender, domain in routes if in_force.between(sender, recipient, domain)
     }
     paused = [
         each
         for each in candidates
-        if (each.sender, each.domain) in closed and not each.passes_pause
+        if (each.sender, each.domain) in paused_routes and not each.passes_pause
     ]
     queue.change(tx, paused, delay="pause")
     return bool(paused)
@@ -109,6 +109,7 @@ def release_unpaused(tx: Transaction) -> dict[queue.Lane, list[ApplicablePause]]
         if not held[lane]:
             queue.release(tx, lane)
             if lane.waker:
+                # `waker` is the lane's last message that asked to wake an offline recipient.
                 owed_wakes.owe(tx, lane.waker, tried_by_caller=True)
     return held
 
@@ -125,7 +126,8 @@ def reserve(tx: Transaction, recipient: Session, with_host: list[Message]) -> li
         return []
     taken = deliverable(tx, recipient, WINDOW - len(with_host))
     if recipient.role == "subagent" and not recipient.running:
-        # Mail that starts no turn would keep an idle subagent loaded, in one of dsh's few slots.
+        # dsh loads only a few subagents at once, and keeps one loaded while it has unread mail. So
+        # an idle one is given mail only together with a message that starts its turn.
         starts_it = (each.wakes and (each.resumes or recipient.live) for each in taken)
         if not any(starts_it):
             return []
@@ -136,24 +138,30 @@ def reserve(tx: Transaction, recipient: Session, with_host: list[Message]) -> li
 
 
 def settle(tx: Transaction, process: ProcessId, recipient: SessionId, fates: Fates) -> None:
-    """Record what the host says became of the recipient's mail. `host.mail.Fate` has the cases."""
+    """Record what the host says became of the recipient's mail.
+
+    Mail that is "read" or "waiting" in the inbox moves on, and mail that the person "removed" is
+    withdrawn. The rest returns to the queue: it was dropped by a Stop or a failed turn ("stopped"),
+    is nowhere in dsh ("missing"), or was not accepted just now ("refused").
+    """
     groups = dict(_by_fate(queue.handed_over(tx, recipient), fates))
     queue.change(tx, groups.pop("read", []), status="read")
     waiting = groups.pop("waiting", [])
+    # Mail in a batch is in a tool's result and not in the inbox, so it stays `delivering`.
     arrived = [each for each in waiting if each.status == "delivering" and not each.batch]
     queue.change(tx, arrived, status="delivered")
     if not groups or roster.get(tx, recipient).holder not in (None, process):
-        # The fates that are left say that mail is not in the inbox. If another process has loaded
-        # the session meanwhile, it knows better.
+        # The remaining fates all say that mail is not in the inbox. If another process has loaded
+        # the session meanwhile, they may be out of date, so that process is left to decide.
         return
     removed = groups.pop("removed", [])
     queue.change(tx, removed, status="withdrawn", reason="removed by the person")
     posting.tell_senders(tx, removed, "removed by the person")
     for fate in ("stopped", "missing", "refused"):
-        back = groups.get(fate, [])
-        queue.change(tx, back, status="pending", delay="none", batch=None)
-        _readdress(tx, [queue.get(tx, message.id) for message in back if message.domain])
-        if fate == "stopped" and back:
+        returned = groups.get(fate, [])
+        queue.change(tx, returned, status="pending", delay="none", batch=None)
+        _readdress(tx, [queue.get(tx, message.id) for message in returned if message.domain])
+        if fate == "stopped" and returned:
             queue.hush(tx, recipient)  # After a Stop, waiting mail must not start another turn.
 
 

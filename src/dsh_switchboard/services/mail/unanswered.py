@@ -35,8 +35,8 @@ def _give_up(tx: Transaction, question: Question, why: str) -> None:
     took_it_back = question.reason == f"withdrawn by {question.sender}"
     if asker and not (asker.gone or took_it_back):
         text = f"Your question {question.id} to {question.recipient} will get no answer: {why}."
-        # The notice continues the trail as an answer would, so that
-        # the loop breaker stops a session that asks again and again.
+        # The notice adds to the loop breaker's count of laps (the trail) as an answer would, so
+        # that a session which asks again and again is stopped.
         trail = Counter(question.trail) + Counter([question.recipient])
         caps = queue.get(tx, question.id).caps  # The asker goes on with the work that asked.
         notice = posting.notify(tx, asker.id, text, wakes=True, trail=dict(trail), caps=caps)
@@ -53,8 +53,9 @@ def drop_asked_by(tx: Transaction, askers: list[SessionId]) -> None:
 def _read_by(tx: Transaction, event: TurnEnded) -> list[Question]:
     """Return the open questions that a session had read by the end of this turn."""
     asked = (each for each in questions.still_open(tx) if each.recipient == event.session_id)
-    # The store may not know yet what this turn read, so the event lists that. The store may also
-    # know already what the next turn has read, so times are compared, on the database's clock.
+    # The store can lag behind the turn, so the event lists the handles of what the turn read. The
+    # store can also be ahead, so what it has as read counts only if that was before the turn's end.
+    # The time of that end is converted here from this machine's clock to the database's.
     ended_at = event.at - clock.now_ms() + tx.now
     return [
         each
@@ -102,20 +103,26 @@ def end_turn(tx: Transaction, event: TurnEnded, round_trips: int) -> None:
                 _give_up(tx, question, refusal.message)
 
 
-def _why_unanswerable(tx: Transaction, question: Question, to: Session | None) -> str | None:
-    """Return why the recipient `to` will never answer, or None if it still may."""
+def _why_unanswerable(tx: Transaction, question: Question, recipient: Session | None) -> str | None:
+    """Return why the recipient will never answer, or None if it still may."""
     if question.status in ("failed", "withdrawn"):
         return f"it is {question.status} ({question.reason})"
     if question.delay == "loop" and question.status == "pending":
-        return None
+        return None  # The loop breaker may yet free it.
     if question.status != "read" and not question.wakes:
         return "the person stopped that session before it read the question"
-    if to is None or to.gone or to.archived:
+    if recipient is None or recipient.gone or recipient.archived:
         return "that session is archived or gone"
-    is_quiet = not to.running and tx.now - max(to.active_at, question.changed_at) > GRACE_MS
-    if question.status != "read" or not is_quiet or (to.lacks_hooks and to.live):
+    is_quiet = (
+        not recipient.running and tx.now - max(recipient.active_at, question.changed_at) > GRACE_MS
+    )
+    may_be_working_unseen = (
+        recipient.lacks_hooks and recipient.live
+    )  # Such a peer does not report its turns.
+    if question.status != "read" or not is_quiet or may_be_working_unseen:
         return None
-    goes_on = to.id in interruptions.everything(tx) or queue.starts_turn(tx, to.id, loaded=to.live)
+    is_stopped_by_a_hold = recipient.id in interruptions.everything(tx)
+    goes_on = is_stopped_by_a_hold or queue.starts_turn(tx, recipient.id, loaded=recipient.live)
     return None if goes_on else "its turn was cut off. Ask again if you still need to know"
 
 
@@ -142,6 +149,7 @@ async def _watch(hub: Hub) -> None:
     """Close questions as they become unanswerable, until cancelled."""
     with hub.store.feed.subscribe(questions.TOPIC) as changes:
         while True:
+            # A turn's end may still be queued, and its closing words would answer a question.
             await hub.events.caught_up()
             found = await hub.store.read(_review_open_questions)
             if any(why for _, why in found):

@@ -27,6 +27,7 @@ from dsh_switchboard.store.tables.mail import wakes
 
 WAKES_PER_MINUTE = 3
 ATTEMPTS = 6
+"""How often a wake is tried before its senders are told that it has failed."""
 FIRST_RETRY_MS = SECOND_MS
 _RECHECK_SECONDS = 30
 
@@ -73,12 +74,12 @@ async def wake(hub: Hub, target: Session) -> Woken | None:
         woken = await host.sessions.wake(root.id)
     except Refusal as refusal:
         if refusal.reason == "session/not-found":
-            await hub.store.write(_forget, root.id)
+            await hub.store.write(_mark_gone, root.id)
         raise
     return woken if root.id == target.id else None
 
 
-def _forget(tx: Transaction, session_id: SessionId) -> None:
+def _mark_gone(tx: Transaction, session_id: SessionId) -> None:
     roster.mark_gone(tx, session_id)
     posting.fail_for_gone_session(tx, session_id)
 
@@ -109,12 +110,13 @@ def _plan(tx: Transaction, process: Process) -> _Plan:
         if not (session and root) or root.gone or root.role == "peer" or each.lapsed:
             plan.done.append(each)
         elif root.live:
-            # A wake for a message stays until that is read, in case this dsh dies first.
+            # A wake with a sender is for a message. It stays until the message is read, in case
+            # the session's dsh dies first.
             if not each.sender:
                 plan.done.append(each)
-        elif root.is_at_home_in(process) and not (
-            root.archived or _must_wait(holds, each, session)
-        ):
+        elif root.is_at_home_in(process):
+            if root.archived or _must_wait(holds, each, session):
+                continue
             if each.due_at <= tx.now:
                 plan.due.setdefault(root, []).append(each)
             else:
@@ -124,7 +126,7 @@ def _plan(tx: Transaction, process: Process) -> _Plan:
 
 def _must_wait(holds: Holds, owed: OwedWake, session: Session) -> bool:
     """Say whether a delay, a hold or a pause keeps this wake back for now."""
-    if owed.held or holds.on_any_turn(session):
+    if owed.is_delayed or holds.on_any_turn(session):
         return True
     sender = owed.sender or SWITCHBOARD
     return not owed.passes_pause and bool(holds.pauses.between(sender, session, owed.domain))
@@ -159,7 +161,8 @@ async def carry_out(hub: Hub) -> None:
                 except SwitchboardError as error:
                     if error.is_store_failure:
                         raise
-                    # A dsh that lacks the service for waking leaves the wake to one that has it.
+                    # "api-unavailable" means that this dsh cannot load sessions at all. That is not
+                    # counted as a try, since another dsh in the same home may be able to.
                     if error.reason != "api-unavailable":
                         await hub.store.write(_note_failure, root, owed, error.message)
             await changes.wait(plan.seconds)

@@ -69,7 +69,7 @@ def close(tx: Transaction, session: SessionId, *, still_billed: bool) -> None:
 
 
 def move(tx: Transaction, before: SessionId, after: SessionId) -> None:
-    """Give a member's account, and its count of tokens, to the session in which it goes on."""
+    """Move a member's account and spent tokens from its old session to its new one."""
     if account := nearest(tx, [before]):
         tx.execute(accounts.update().where(accounts.c.session == before).values(session=after))
         budgets.move_share(tx, account.team, before, after)

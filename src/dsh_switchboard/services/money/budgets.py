@@ -22,6 +22,7 @@ TOPIC = "budgets"
 # These statements run after every model request, and take far longer to build than to run.
 _totals = usage_totals.c
 _TOKENS = _totals.input + _totals.output + _totals.cache_read + _totals.cache_write
+# A share is what one member has spent on one route. It covers all time, so its `at` is 0.
 _IS_SHARE = (_totals.level == int(Level.BUDGET)) & (_totals.at == 0)
 _SPENT = select(func.coalesce(func.sum(_TOKENS), 0)).where(
     _IS_SHARE, _totals.team == budgets.c.team
@@ -36,6 +37,7 @@ _WITH_SPENDERS = (
 _LIMITING = _WITH_SPENDERS.where(
     accounts.c.session.in_(bindparam("ids", expanding=True)), budgets.c.limit.is_not(None)
 )
+# This selects the teams that `in_process` describes. A captain's account is not `in_budget`.
 _loaded, _its_budget = accounts.alias(), budgets.alias()
 _TEAMS_IN_PROCESS = (
     select(_loaded.c.team)

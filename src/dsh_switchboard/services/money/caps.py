@@ -50,7 +50,9 @@ class Cap:
     until: int | None = None
     """When the present period ends, if the cap has periods."""
     tokens: int = 0
+    """The tokens spent since `since`."""
     nanos: int = 0
+    """The cost of those tokens, in billionths of a dollar."""
     bound: list[SessionId] = field(default_factory=list)
     """Sessions that the cap covers although they are not in its target.
 
@@ -87,7 +89,9 @@ class Cap:
     @property
     def raising(self) -> str:
         """The command that raises the cap to twice its limit, or twice its spending if more."""
-        doubled = max(self.limit, self.spent) * 2 or _SUGGESTED_FOR_ZERO
+        doubled = max(self.limit, self.spent) * 2
+        if doubled == 0:
+            doubled = _SUGGESTED_FOR_ZERO
         if self.scope == "global":
             target = "all"
         else:
@@ -141,6 +145,7 @@ class Coverage:
     def __init__(self, tx: Transaction, cap: Cap) -> None:
         self.cap = cap
         self.session_ids = set(cap.bound)
+        """The sessions that are covered by id. `covers` also finds those of a capped project."""
         if cap.scope == "session":
             self.session_ids.add(SessionId(cap.key))
         elif cap.scope == "domain" and (owner := ownership.owner_of(tx, cap.key)):
@@ -174,8 +179,10 @@ def coverages(tx: Transaction) -> list[Coverage]:
 
 def count(tx: Transaction, cap: Cap, tokens: int, nanos: int, at: int) -> None:
     """Add a request to what a cap has spent, unless it ended before the cap began to count."""
+    ended_before_start = at < cap.since
     # A clock that is set back to before the cap's start must not stop its count.
-    if not at < cap.since <= tx.now:
+    clock_was_set_back = tx.now < cap.since
+    if clock_was_set_back or not ended_before_start:
         put(tx, replace(cap, tokens=cap.tokens + tokens, nanos=cap.nanos + nanos))
 
 

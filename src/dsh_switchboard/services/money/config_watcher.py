@@ -18,7 +18,7 @@ logger = logging.getLogger(__name__)
 LOOK_SECONDS = 0.5
 # An editor may empty or remove the file before it writes the new one. So an empty or missing file
 # is believed only after it has stayed so for this many looks.
-_LOOKS_AT_NO_TEXT = 10
+_LOOKS_BEFORE_TRUSTING_EMPTY = 10
 
 _Stamp = tuple[int, ...]
 
@@ -34,7 +34,7 @@ def _stamp(path: Path) -> _Stamp:
     return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
 
 
-async def _take_in(hub: Hub, path: Path, stamp: _Stamp) -> None:
+async def _reload_prices(hub: Hub, path: Path, stamp: _Stamp) -> None:
     """Load the prices from the file. If it is broken, keep the old ones and say so once."""
     try:
         saved = await to_thread.run_sync(load_settings, hub.settings.home)
@@ -51,7 +51,7 @@ async def _take_in(hub: Hub, path: Path, stamp: _Stamp) -> None:
     if (saved.prices, problem) != (hub.settings.prices, hub.config.problem):
         hub.settings.replace_prices(saved.prices)
         hub.config.problem = problem
-        hub.store.feed.publish([budgets.TOPIC])
+        hub.store.feed.publish([budgets.TOPIC])  # This has the new prices pushed to the gate.
 
 
 async def follow(hub: Hub) -> None:
@@ -65,7 +65,7 @@ async def follow(hub: Hub) -> None:
         previous = stamp
         stamp = _stamp(path)
         looks_unchanged = looks_unchanged + 1 if stamp == previous else 0
-        looks_needed = 1 if stamp else _LOOKS_AT_NO_TEXT
+        looks_needed = 1 if stamp else _LOOKS_BEFORE_TRUSTING_EMPTY
         if stamp != last_read and looks_unchanged >= looks_needed:
-            await _take_in(hub, path, stamp)
+            await _reload_prices(hub, path, stamp)
             last_read = stamp

@@ -22,7 +22,7 @@ from dsh_switchboard.store import Store, Transaction
 # A request that is still in flight has an `.open` file of its own, with an estimate. Its serial is
 # raised by this much, to come after every finished request's. The highest saved serial then says,
 # for both kinds, whether a request has been counted.
-_IN_FLIGHT = 10**12
+_IN_FLIGHT_SERIAL_OFFSET = 10**12
 
 
 async def priced(settings: Settings, charges: list[Charge]) -> list[Priced]:
@@ -44,7 +44,10 @@ def _read(path: Path) -> list[Charge]:
         with suppress(ValidationError):  # A kill can leave half a line.
             charges.append(Charge.model_validate_json(line))
     if path.suffix == ".open":
-        return [each.model_copy(update={"serial": each.serial + _IN_FLIGHT}) for each in charges]
+        return [
+            each.model_copy(update={"serial": each.serial + _IN_FLIGHT_SERIAL_OFFSET})
+            for each in charges
+        ]
     return charges
 
 
@@ -54,6 +57,7 @@ def _save(tx: Transaction, process: ProcessId, charges: list[Priced]) -> None:
     if unsaved := [each for each in charges if each.charge.serial > saved]:
         for each in unsaved:
             meter.record(tx, each)
+        # `confirm` saves the journal's position together with the halts, which stay as they are.
         halts = processes.confirmed_halts(tx).get(process, [])
         processes.confirm(tx, process, halts, max(each.charge.serial for each in unsaved))
 

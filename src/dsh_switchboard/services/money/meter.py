@@ -20,6 +20,8 @@ from dsh_switchboard.store.tables.usage import NO_ATTEMPT, usage_records, usage_
 
 _ROWS_PER_PRUNE = 5000
 
+# This adds to one row of sums. `of_team` and the like pick the row, and `more_nanos` and the like
+# are the amounts to add.
 _ADD = (
     usage_totals.update()
     .where(*(usage_totals.c[name] == bindparam(f"of_{name}") for name in ("level", "at", *KEYS)))
@@ -51,11 +53,11 @@ def _add_to_total(
     tx: Transaction, level: Level, at: int, keys: dict[str, Any], amounts: dict[str, int]
 ) -> None:
     """Add the amounts to one row of `usage_totals`, which is created if it is missing."""
-    place = {"level": level.value, "at": at, **keys}
-    parameters = {f"of_{name}": value for name, value in place.items()}
+    row_key = {"level": level.value, "at": at, **keys}
+    parameters = {f"of_{name}": value for name, value in row_key.items()}
     parameters |= {f"more_{name}": value for name, value in amounts.items()}
     if not tx.execute(_ADD, parameters).rowcount:
-        tx.execute(usage_totals.insert(), place | amounts)
+        tx.execute(usage_totals.insert(), row_key | amounts)
 
 
 def record(tx: Transaction, priced: Priced) -> None:
@@ -67,7 +69,7 @@ def record(tx: Transaction, priced: Priced) -> None:
     account = accounts.nearest(tx, lineage)
     root = roster.find(tx, lineage[-1]) if lineage else None
     is_peer = root is not None and root.role == "peer"
-    # A peer has no gate to say under which caps it made a request.
+    # dsh's gate notes the carried caps on each charge. A peer has no gate, so the store is asked.
     carried = turn_caps.of(tx, lineage[-1]) if is_peer else charge.caps
     team = account.team if account else ""
     keys = {
@@ -83,7 +85,7 @@ def record(tx: Transaction, priced: Priced) -> None:
         "nanos": priced.nanos or 0,
         "unpriced": tokens if priced.nanos is None else 0,
         "estimated": tokens if charge.estimated else 0,
-        "listed": tokens if is_peer else 0,
+        "listed": tokens if is_peer else 0,  # `totals.AMOUNTS` explains these columns.
     }
     details = {
         "at": at,

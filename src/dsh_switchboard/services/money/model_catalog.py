@@ -21,7 +21,7 @@ _DATE = re.compile(r"[-@](20\d\d-?\d\d-?\d\d|latest)(?![^\W_])")
 _VERSION = re.compile(r"v?\d+")
 # These parts of an id say where a model runs or who tuned it, and not which model it is.
 _BEDROCK_REGION = re.compile(r"^(us|us-gov|eu|apac|jp|au|ca|global)\.")
-_TUNER = re.compile(r"^(ft:[^:]+):.*")
+_FINE_TUNED_BY = re.compile(r"^(ft:[^:]+):.*")
 
 
 def without_date(model: str) -> str:
@@ -33,12 +33,13 @@ def _words(text: str) -> list[str]:
     return re.findall(r"[^\W_]+", without_date(fold(text)))
 
 
-def _spellings(clause: Any, references: tuple[str, ...]) -> Iterator[str]:
+def _spellings(clause: Any, model_ids: tuple[str, ...]) -> Iterator[str]:
     """Yield the text of each pattern in a listing's `match` clause that fits any of the ids."""
     if parts := getattr(clause, "or_", None) or getattr(clause, "and_", None):
+        # The clause combines others, and has no text of its own.
         for part in parts:
-            yield from _spellings(part, references)
-    elif any(map(clause.is_match, references)):
+            yield from _spellings(part, model_ids)
+    elif any(map(clause.is_match, model_ids)):
         yield from map(str, vars(clause).values())
 
 
@@ -48,7 +49,7 @@ def _extra_words(model: str, listing: "ModelInfo") -> list[str]:
     known: Counter[str] = Counter()
     for spelling in (listing.id, *_spellings(listing.match, (model, name))):
         known |= Counter(_words(spelling))
-    own = _words(_TUNER.sub(r"\1", _BEDROCK_REGION.sub("", name)))
+    own = _words(_FINE_TUNED_BY.sub(r"\1", _BEDROCK_REGION.sub("", name)))
     return list((Counter(own) - known).elements())
 
 
@@ -57,12 +58,13 @@ def _fits(model: str, listing: "ModelInfo") -> bool:
     return all(_VERSION.fullmatch(word) for word in _extra_words(model, listing))
 
 
-def _look_up(reference: str, seller: str | None) -> Iterator["ModelInfo"]:
+def _look_up(model_id: str, seller: str | None) -> Iterator["ModelInfo"]:
     """Yield the library's match for a model's id, if it has one. `seller` is a provider's id."""
     from genai_prices.data_snapshot import get_snapshot
 
     with suppress(LookupError):
-        yield get_snapshot().find_provider_model(reference, None, seller, None)[1]
+        _provider, listing = get_snapshot().find_provider_model(model_id, None, seller, None)
+        yield listing
 
 
 def _of_other_sellers(model: str) -> Iterator["ModelInfo"]:
@@ -73,8 +75,9 @@ def _of_other_sellers(model: str) -> Iterator["ModelInfo"]:
     from genai_prices.data_snapshot import get_snapshot
 
     name = model.rpartition("/")[2]
-    for reference, seller in ((name, None), (model, "openrouter"), (name, "aws")):
-        yield from _look_up(reference, seller)
+    # With no seller, the library infers the maker from the name.
+    for model_id, seller in ((name, None), (model, "openrouter"), (name, "aws")):
+        yield from _look_up(model_id, seller)
     # Anthropic writes 4-6 where OpenRouter writes 4.6.
     endings = tuple(f"/{each}".replace(".", "-") for each in (name, without_date(name)))
     for listing in get_snapshot().find_provider(None, "openrouter", None).models:

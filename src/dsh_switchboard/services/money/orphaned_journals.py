@@ -29,7 +29,8 @@ async def adopt(settings: Settings, store: Store, own: ProcessId | None = None) 
     files: defaultdict[ProcessId, list[Path]] = defaultdict(list)
     for pattern in ("*.jsonl", "*.open"):
         for path in (settings.home / DIRECTORY).glob(pattern):
-            files[ProcessId(path.name.partition(".")[0])].append(path)
+            writer = ProcessId(path.name.partition(".")[0])  # A name starts with its process's id.
+            files[writer].append(path)
     others = [each for each in files if each != own]
     living = await store.read(running) if others else set()
     for process in (each for each in others if each not in living):
@@ -38,6 +39,6 @@ async def adopt(settings: Settings, store: Store, own: ProcessId | None = None) 
         try:
             await journal.adopt(settings, store, process, files[process])
         except FileNotFoundError:
-            continue  # Another process was quicker.
+            continue  # Another process has counted and deleted the files meanwhile.
         except OSError as error:
             logger.warning("The charges of %s may be uncounted: %s", process, error.strerror)

@@ -34,7 +34,7 @@ _MOST_TOKENS = 10**9
 _HOUR_WRITE_FACTOR = 2
 
 
-def _own(settings: Settings, route: str) -> Price | None:
+def _configured_price(settings: Settings, route: str) -> Price | None:
     """Return the person's own price. A cache price that they leave out is the price of input."""
     own = settings.prices.get(fold(route)) or settings.prices.get(fold(route.partition("/")[2]))
     if own is None:
@@ -47,7 +47,7 @@ def _rates(listed: "ModelPrice", prompt_tokens: int) -> Price | None:
     """Return a listing's price for a prompt of that length, or None if it is not by the token."""
 
     def rate(kind: str) -> float | None:
-        value = getattr(listed, f"{kind}_mtok", None)
+        value = getattr(listed, f"{kind}_mtok", None)  # Dollars for a million tokens.
         if value is None:
             return None
         if isinstance(value, Decimal):
@@ -73,7 +73,7 @@ def of(settings: Settings, route: str, *, longest_prompt: bool = False) -> Price
 
     Some models charge more for a long prompt. With `longest_prompt`, that higher price is given.
     """
-    if own := _own(settings, route):
+    if own := _configured_price(settings, route):
         return own
     if not (listed := model_catalog.find(route)):
         return None
@@ -98,21 +98,24 @@ def nanos_for(
     `tokens.cache_write` that stay in the cache for an hour, and `searches` are the searches of the
     web that the provider made for the request.
     """
-    price = _own(settings, route)
+    price = _configured_price(settings, route)
     # The person's own prices do not cover searches, so those always need the listing.
     listing = model_catalog.find(route) if price is None or searches else None
     listed = None
     if listing:
         when = datetime.now(UTC) if at is None else datetime.fromtimestamp(at / SECOND_MS, UTC)
         listed = listing.get_prices(when)
-        price = price or _rates(listed, tokens.total - tokens.output)
+        price = price or _rates(listed, prompt_tokens=tokens.total - tokens.output)
     if price is None:
         return None
     amounts = [
         count * getattr(price, kind) for kind, count in tokens.model_dump(by_alias=False).items()
     ]
-    amounts.append(hour_writes * max(_HOUR_WRITE_FACTOR * price.input - price.cache_write, 0))
-    per_search = float(getattr(listed, "web_searches_kcount", None) or 0) / 1000
+    # The hour-long writes were priced above as ordinary ones, so only the difference is added.
+    hour_surcharge = max(_HOUR_WRITE_FACTOR * price.input - price.cache_write, 0)
+    amounts.append(hour_writes * hour_surcharge)
+    per_thousand_searches = float(getattr(listed, "web_searches_kcount", None) or 0)
+    per_search = per_thousand_searches / 1000
     return round(float(sum(amounts)) * _NANOS_PER_TOKEN + searches * per_search * NANOS_PER_DOLLAR)
 
 

@@ -57,7 +57,8 @@ class Amount(Counter[str]):
     @property
     def nanos(self) -> int | None:
         """The cost in billionths of a dollar, or None if none of the tokens had a price."""
-        return None if self["unpriced"] and self["unpriced"] == self.tokens else self["nanos"]
+        is_all_unpriced = self["unpriced"] and self["unpriced"] == self.tokens
+        return None if is_all_unpriced else self["nanos"]
 
 
 def added(amounts: Iterable[Amount]) -> Amount:
@@ -90,6 +91,7 @@ def by(
     found: defaultdict[tuple[Any, ...], Amount] = defaultdict(Amount)
 
     def add(table: Table, *conditions: ColumnElement[bool]) -> None:
+        """Sum the table's matching rows into `found`. A result has the keys, then the sums."""
         groups = [table.c[key] for key in keys]
         sums = (func.sum(table.c[name]) for name in AMOUNTS)
         chosen = (table.c[name] == value for name, value in equal.items())
@@ -105,8 +107,8 @@ def by(
         return found
     start = since or 0
     first_slot = _next_slot_start(start)
-    is_keyed = bool(equal) or any(key != "at" for key in keys)
-    add(usage_totals, level == int(Level.SLOT if is_keyed else Level.SLOT_ONLY), at >= first_slot)
+    needs_keys = bool(equal) or any(key != "at" for key in keys)
+    add(usage_totals, level == int(Level.SLOT if needs_keys else Level.SLOT_ONLY), at >= first_slot)
     # The time before the first whole slot is added from the single requests.
     add(usage_records, usage_records.c.at >= start, usage_records.c.at < first_slot)
     return found
@@ -142,8 +144,8 @@ def by_day(tx: Transaction, since: int | None = None) -> dict[int, Amount]:
     first = 0
     while first < len(rows):  # The rows are in order of time, so each day is one stretch of them.
         day, next_day = period_around(rows[first][0], "day")
-        end = bisect_left(rows, (next_day,), first + 1)
-        _, *columns = zip(*rows[first:end], strict=True)
+        end = bisect_left(rows, (next_day,), lo=first + 1)  # The first row of a later day.
+        _times, *columns = zip(*rows[first:end], strict=True)
         found[day] = _amount(map(sum, columns))
         first = end
     return found
@@ -199,9 +201,10 @@ def keep_names(tx: Transaction, key: Literal["team", "session"], names: Mapping[
     ever = usage_totals.c.level == int(Level.EVER)
     spenders = select(column).where(ever, usage_totals.c.at == 0, column.in_(names)).distinct()
     for id_ in tx.execute(spenders).scalars().all():
-        place = {"level": Level.NAME.value, "at": 0, "team": "", "session": "", key: id_}
+        row_key = {"level": Level.NAME.value, "at": 0, "team": "", "session": "", key: id_}
         blank = {"task": "", "attempt": NO_ATTEMPT, "route": ""} | dict.fromkeys(AMOUNTS, 0)
-        tx.upsert(usage_totals, place, blank | {"project": names[id_]})
+        # A row of `Level.NAME` has no project, so that column holds the name.
+        tx.upsert(usage_totals, row_key, blank | {"project": names[id_]})
 
 
 def kept_names(tx: Transaction, key: Literal["team", "session"]) -> dict[str, str]:

@@ -49,7 +49,10 @@ class Alert:
 
     event: Event
     occasion: object = ""
-    """A value that tells this alert from an earlier one about the same thing."""
+    """A value that tells this alert from an earlier one about the same thing.
+
+    A cap's is its period and its limit, so a cap that is raised and reached again alerts again.
+    """
     wait_ms: int = 0
     """How long the alert must stay true before it is sent."""
 
@@ -98,13 +101,17 @@ class _Delivery:
     """One alert's progress toward one endpoint. Processes may have different endpoints."""
 
     alert: str
+    """The `Alert.key`."""
     endpoint: str
+    """The endpoint's id, a short hash of its URL or command."""
     tries: int = 0
     due_at: int = 0
     sent: bool = False
+    """Whether no more tries are due, because one succeeded or the last has been made."""
 
     @property
     def key(self) -> str:
+        """The key of its row, such as `approval a-1b2c3 |9f86d081|2`, which `_deliveries` reads."""
         return f"{self.alert}|{self.endpoint}|{self.tries}"
 
 
@@ -132,15 +139,15 @@ def _insert(tx: Transaction, each: _Delivery) -> None:
 class _Agenda:
     """A comparison of the alerts that are true now with the stored deliveries.
 
-    `over` has the keys of rows whose alert has ended. `new` has the deliveries to this process's
-    endpoints that have no row yet, and `unsent` all those that are still to be sent.
+    `obsolete` has the keys of rows whose alert has ended. `new` has the deliveries to this
+    process's endpoints that have no row yet, and `unsent` all those that are still to be sent.
     """
 
     def __init__(self, tx: Transaction, sources: Sequence[Source], endpoints: list[str]) -> None:
         self.current = {each.key: each for source in sources for each in source(tx)}
         rows = _deliveries(tx)
         # An alert that has ended is forgotten, so that it is sent again if it comes back.
-        self.over = [key for key, each in rows.items() if each.alert not in self.current]
+        self.obsolete = [key for key, each in rows.items() if each.alert not in self.current]
         known = {(each.alert, each.endpoint) for each in rows.values()}
         self.new = [
             _Delivery(key, endpoint, due_at=tx.now + alert.wait_ms + BURST_MS)
@@ -169,12 +176,13 @@ def _take_due(
     """
     agenda = _Agenda(tx, sources, endpoints)
     messages: dict[str, _Message] = {}
-    _delete(tx, agenda.over)
+    _delete(tx, agenda.obsolete)
     for each in agenda.new:
         _insert(tx, each)
     if not agenda.is_due:
         return messages
     burst = [each for each in agenda.unsent if each.due_at <= tx.now + BURST_MS]
+    # A row's key includes its count of tries, so each row is deleted and inserted anew.
     _delete(tx, [each.key for each in burst])
     for each in sorted(burst, key=attrgetter("key")):
         is_last = each.tries >= len(RETRY_SECONDS)
@@ -215,7 +223,7 @@ async def run(hub: Hub, sources: Sequence[Source]) -> None:
         async with anyio.create_task_group() as outgoing:
             while True:
                 agenda = await hub.store.read(_Agenda, sources, list(endpoints))
-                if agenda.over or agenda.new or agenda.is_due:
+                if agenda.obsolete or agenda.new or agenda.is_due:
                     due = await hub.store.write(_take_due, sources, list(endpoints))
                     for id_, (events, keys) in due.items():
                         outgoing.start_soon(_deliver, hub, endpoints[id_], events, keys)
@@ -240,6 +248,6 @@ def prune(tx: Transaction, before: int, current: Iterable[Alert]) -> int:
     """Delete the old deliveries whose alerts are not in `current`, and return how many."""
     still_true = {each.key for each in current}
     rows = _deliveries(tx).items()
-    over = [key for key, each in rows if each.due_at <= before and each.alert not in still_true]
-    _delete(tx, over)
-    return len(over)
+    obsolete = [key for key, each in rows if each.due_at <= before and each.alert not in still_true]
+    _delete(tx, obsolete)
+    return len(obsolete)

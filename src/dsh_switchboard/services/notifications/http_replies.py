@@ -12,7 +12,8 @@ from contextvars import ContextVar
 from functools import cache
 from typing import Any
 
-# These services give a `code` in every reply. Other services mean other things by that key.
+# These Apprise plugins' services report success or failure under the key `code`. Other services
+# mean other things by that key.
 _WITH_CODE = ("NotifyPushDeer", "NotifySpugpush")
 _CODES_OF_SUCCESS = ("0", "200")
 

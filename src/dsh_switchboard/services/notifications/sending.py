@@ -68,7 +68,7 @@ def _post(url: str, body: str) -> str | None:
         sent = endpoint.notify(text, _TITLE, body_format=apprise.NotifyFormat.TEXT)
     # Earlier replies may belong to a login, or to a try that the plugin then repeated.
     if bodies:
-        plugin = type(endpoint[0]).__name__
+        plugin = type(endpoint[0]).__name__  # Apprise's class for the service, as in `NotifySlack`.
         if refusal := http_replies.refusal_in(bodies[-1], plugin):
             return refusal
     return None if sent else "the service did not take the message"

@@ -25,11 +25,16 @@ class Request:
     searches: int = 0
     """How many web searches the provider ran, each of which has a price."""
     is_fast: bool = False
+    """Whether the request used the provider's fast mode, which costs more."""
     is_in_the_us: bool = False
     """Whether the request had to run in the United States, which costs more."""
     estimated: bool = False
+    """Whether the tokens are our estimate, because the provider reported none or only some."""
     purpose: str = "step"
-    """`step` for an ordinary request of the agent, or else `advisor` or `compaction`."""
+    """`step` for an ordinary request of the agent, or else `advisor` or `compaction`.
+
+    An advisor is a second model that the provider consults during a request, and bills apart.
+    """
 
 
 @dataclass(frozen=True)

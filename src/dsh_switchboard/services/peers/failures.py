@@ -48,6 +48,7 @@ def code_of(kind: object, message: str) -> str | None:
 
 def may_be_temporary(code: str | None) -> bool:
     """Return whether a request that failed with this code is worth trying again later."""
+    # HTTP 402 means that credit has run out, and 408 that the request timed out.
     return code in {*_BY_KIND.values(), "TRANSPORT", "HTTP_402", "HTTP_408"}
 
 

@@ -69,11 +69,14 @@ def standing(
 ) -> Standing:
     """Return how the holds apply to a peer's latest turn or, with `in_new_turn`, to a new one.
 
-    `peer` is None for a window that never had a server, which only a global halt or cap can hold.
+    `peer` is None for a window whose MCP server never started, so that it is not in the roster.
+    Only a halt or a cap on everything can hold such a window.
     `route` is the model of the peer's last request, which holds it if it has no price and a cap in
     dollars applies. `config_problem` is why config.toml cannot be read, if it cannot.
     """
-    session, holds, coverages = roster.find(tx, peer or ""), Holds(tx), caps.coverages(tx)
+    session = roster.find(tx, peer or "")
+    holds = Holds(tx)
+    coverages = caps.coverages(tx)
     carried = turn_caps.of(tx, session.id) if session and coverages and not in_new_turn else []
     lineage = [session.id] if session else []
     covering = [each.cap for each in coverages if each.covers(lineage, session, carried)]
@@ -109,7 +112,7 @@ def _recalled(home: Path, conversation: str) -> Standing:
 def remember(home: Path, conversation: str, now: Standing) -> None:
     """Save a conversation's standing in a file, which a hook can read with no store or server."""
     with suppress(Refusal, OSError):
-        if now == Standing():
+        if now == Standing():  # Nothing applies to it, which is what a missing file means.
             forget(home, conversation)
         elif now != _recalled(home, conversation):
             write_json(_file_of(home, conversation), asdict(now))
@@ -126,13 +129,15 @@ def last_known(home: Path, conversation: str) -> Held | None:
     in force, and one that is newer than the saved standing may cover this peer. A cap that is not
     reached holds it too, since nothing could count its spending.
     """
-    known, left_for_dsh = _recalled(home, conversation), Orders()
+    saved_standing = _recalled(home, conversation)
+    left_for_dsh = Orders()
     with suppress(OSError, ValueError):
         left_for_dsh = Orders.model_validate_json((home / orders.FILE_NAME).read_bytes())
-    if known.held:
-        return known.held
-    if known.is_limited or any(it.id not in known.considered for it in left_for_dsh.allowances):
+    if saved_standing.held:
+        return saved_standing.held
+    has_new_cap = any(cap.id not in saved_standing.considered for cap in left_for_dsh.allowances)
+    if saved_standing.is_limited or has_new_cap:
         return _because_of("a cap or a budget that it cannot count now", is_about_money=True)
-    if any(halt.id not in known.considered for halt in left_for_dsh.halts):
+    if any(halt.id not in saved_standing.considered for halt in left_for_dsh.halts):
         return _because_of("a halt that it cannot look up now", is_about_money=False)
     return None

@@ -64,7 +64,8 @@ def _priced(settings: Settings, peer: SessionId, request: Request) -> Priced:
         at=request.at,
         hour_writes=request.hour_writes,
     )
-    route, estimated = request.route, request.estimated
+    route = request.route
+    estimated = request.estimated
     nanos = cost_on(route)
     if nanos is not None:
         # The factors below apply to tokens only, so the searches are priced apart.
@@ -81,7 +82,7 @@ def _priced(settings: Settings, peer: SessionId, request: Request) -> Priced:
             nanos = round(nanos * _US_FACTOR)
         nanos += cost_of_searches
     charge = Charge(
-        serial=0,
+        serial=0,  # A serial numbers the entries of a dsh's journal, and a peer has none.
         lineage=[peer],
         route=route,
         purpose=request.purpose,
@@ -127,15 +128,16 @@ async def count(
     found: list[Priced | Ending | Prompt] = []
     while True:
         saved = await store.read(_bookmark, path)
-        mark = saved or _Bookmark(0, since, {})
-        entries, position = await to_thread.run_sync(transcripts.read, path, mark.position)
-        is_at_end = position == mark.position
+        bookmark = saved or _Bookmark(position=0, since=since, counted={})
+        entries, position = await to_thread.run_sync(transcripts.read, path, bookmark.position)
+        is_at_end = position == bookmark.position
         if is_at_end and not from_hooks:
             return found
-        tally = Tally(mark.counted)
-        requests = list(tally.add(from_hooks if is_at_end else entries, mark.since))
+        tally = Tally(bookmark.counted)
+        # The hooks' reports come last, so that one which the transcript also has adds nothing.
+        requests = list(tally.add(from_hooks if is_at_end else entries, bookmark.since))
         priced = await to_thread.run_sync(price, requests)
-        moved = _Bookmark(position, mark.since, tally.saved)
+        moved = _Bookmark(position, bookmark.since, tally.saved)
         if await store.write(_save, path, saved, moved, priced):
             found += priced
             if is_at_end:

@@ -71,13 +71,15 @@ class NameLock:
         `last_holder` is what the lock's file held when it was locked: the id of a process that has
         died, or an empty string. It is None when this process had the lock already.
         """
-        hub, known = self._hub, roster.find(tx, self.id)
+        hub = self._hub
+        known = roster.find(tx, self.id)
         if known and known.holder not in (None, last_holder, hub.process.id):
             raise self._taken(
                 f"on {known.machine}. Choose another name. If that client was killed, "
                 f"its name is free after {processes.SILENCE_MS // SECOND_MS} s"
             )
         if known and last_holder and known.holder == last_holder and last_holder != hub.process.id:
+            # The file lock was free, so that holder is dead even if its heartbeat is still recent.
             processes.sign_off(tx, known.holder)
         info = SessionInfo(
             id=self.id,
@@ -123,10 +125,10 @@ async def named(hub: Hub, name: str, cwd: str) -> NameLock:
         await anyio.sleep(_RETRY_SECONDS)
 
 
-async def first_free(hub: Hub, name: str, cwd: str, kept: Collection[str] = ()) -> NameLock:
-    """Lock the first of `name`, `name-2` and so on that is neither in use nor among `kept`."""
+async def first_free(hub: Hub, name: str, cwd: str, reserved: Collection[str] = ()) -> NameLock:
+    """Lock the first of `name`, `name-2` and so on that is neither in use nor `reserved`."""
     candidates = chain([name], (f"{name}-{number}" for number in count(2)))
-    allowed = (each for each in candidates if each not in kept)
+    allowed = (each for each in candidates if each not in reserved)
     while True:
         outcome = await _try_to_take(hub, next(allowed), cwd)
         if isinstance(outcome, NameLock):

@@ -45,14 +45,16 @@ def unread(tx: Transaction, peer_id: SessionId, *, waking: bool = False) -> Unre
         query = query.where(messages.c.delay == "none", messages.c.wakes)
     else:  # Mail that the loop breaker has delayed starts no turn, but can still be read.
         query = query.where(messages.c.delay.in_(("none", "loop")))
-    in_force, peer = Pauses(tx), roster.get(tx, peer_id)
+    in_force = Pauses(tx)
+    peer = roster.get(tx, peer_id)
     groups = [
         group
         for group in tx.execute(query.group_by(*route)).all()
         if group.passes_pause or not in_force.between(group.sender, peer, group.domain)
     ]
     return Unread(
-        sum(group.size for group in groups), max((group.newest for group in groups), default=0)
+        count=sum(group.size for group in groups),
+        newest=max((group.newest for group in groups), default=0),
     )
 
 
@@ -71,14 +73,22 @@ class Peer:
     async def call(self, tool: str, arguments: object, work: int | None = None) -> dict[str, Any]:
         """Run a tool, and return its receipt with the key `peer` added.
 
-        That key has the caller's id, its count of unread mail, and a handle by which a lesson can
+        That key has the caller's id, its count of unread mail, and an id by which a lesson can
         cite this call. `work` is the loop breaker's counter: see `Window.work`.
         """
         try:
             await self.lock.keep()
         except SwitchboardError as error:
             return failure(error)
-        call = Call(self.hub, self.id, "peer", self.lock.cwd, tool, new_id("call"), work)
+        call = Call(
+            self.hub,
+            session_id=self.id,
+            role="peer",
+            cwd=self.lock.cwd,
+            tool=tool,
+            call_id=new_id("call"),
+            work=work,
+        )
         receipt: dict[str, Any] = json.loads(
             await self.dispatcher.dispatch(tool, call, call.role, arguments)
         )
@@ -90,7 +100,8 @@ class Peer:
 
     def _conclude(self, tx: Transaction, tool: str, outcome: str) -> dict[str, object]:
         """Log a finished call, and return the value of its receipt's key `peer`."""
-        # This only updates the time of last activity. Only hooks say whether a turn is running.
+        # `running` is written back unchanged, since only hooks know whether a turn is open. The
+        # write is for its side effect, which is to update the time of last activity.
         roster.set_running(tx, self.id, roster.get(tx, self.id).running)
         state: dict[str, object] = {"id": self.id, "unread": unread(tx, self.id).count}
         if tool in self.dispatcher.tools:

@@ -24,7 +24,7 @@ from dsh_switchboard.services.peers.transcripts import BYTES_PER_TOKEN
 # The reports of one request come close together, so only the latest requests are remembered.
 _IDS_KEPT = 50
 # The conversation's state is saved beside the requests' ids, under a key that none of them has.
-_STATE = ""
+_STATE_KEY = ""
 
 
 @dataclass
@@ -48,12 +48,13 @@ class Tally:
 
     def __init__(self, saved: dict[str, dict[str, Any]]) -> None:
         self._counted = dict(saved)
-        self._conversation = _Conversation(**self._counted.pop(_STATE, {}))
+        self._conversation = _Conversation(**self._counted.pop(_STATE_KEY, {}))
 
     @property
     def saved(self) -> dict[str, dict[str, Any]]:
         """The state to store: the latest requests' amounts by id, and the `_Conversation`."""
-        return dict(list(self._counted.items())[-_IDS_KEPT:]) | {_STATE: vars(self._conversation)}
+        latest = list(self._counted.items())[-_IDS_KEPT:]
+        return dict(latest) | {_STATE_KEY: vars(self._conversation)}
 
     def add(self, entries: Iterable[Entry], since: int) -> Iterator[Request]:
         """Yield the part of each request that has not been counted yet.
@@ -72,12 +73,12 @@ class Tally:
         conversation = self._conversation
         match entry:
             case Request():
-                if entry.route.startswith("codex/"):
+                if entry.route.startswith("codex/"):  # Codex reports fast mode apart, as a `Tier`.
                     entry = replace(entry, is_fast=conversation.is_fast)
                 if entry.purpose == "step" and entry.tokens.total:
                     cached = entry.tokens.cache_read + entry.tokens.cache_write
                     self._conversation = _Conversation(
-                        entry.route, entry.is_fast, entry.tokens.total, cached
+                        entry.route, entry.is_fast, tokens=entry.tokens.total, cached=cached
                     )
                 return entry
             case Grown():
@@ -96,7 +97,7 @@ class Tally:
             case Compacted():
                 prompt = self._prompt_of(entry.tokens_before)
                 self._conversation = _Conversation(
-                    conversation.route, conversation.is_fast, entry.tokens_after
+                    conversation.route, conversation.is_fast, tokens=entry.tokens_after
                 )
                 return self._estimate(entry.at, entry.id, prompt, "compaction")
             case Summary():
@@ -133,5 +134,6 @@ class Tally:
         if not any(more.values()):
             return None
         self._counted[request.id] = {kind: before.get(kind, 0) + more[kind] for kind in more}
-        hour_writes, searches = more.pop("hour_writes"), more.pop("searches")
+        hour_writes = more.pop("hour_writes")
+        searches = more.pop("searches")
         return replace(request, tokens=Tokens(**more), hour_writes=hour_writes, searches=searches)

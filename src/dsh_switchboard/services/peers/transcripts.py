@@ -40,10 +40,10 @@ _OF_INTEREST = re.compile(
     rb'|compact_boundary|isCompactSummary|promptSource|queued_command|thread_settings)"'
 )
 # These lines hold what is sent to the model. Their type is within the first `_HEAD_BYTES`.
-_SENT = re.compile(rb'"type": ?"(api-request-(blob|shape)|response_item|session_meta)"')
+_SENT_TO_MODEL = re.compile(rb'"type": ?"(api-request-(blob|shape)|response_item|session_meta)"')
 _HEAD_BYTES = 120
 # Base64 data is left out of a line's size, since an image takes far fewer tokens than bytes.
-_ENCODED = re.compile(rb"[A-Za-z0-9+/=]{2000,}")
+_BASE64 = re.compile(rb"[A-Za-z0-9+/=]{2000,}")
 # The provider bills these parts of a request on top of the usage that it gives for the whole.
 _BILLED_APART = {"advisor_message": "advisor", "compaction": "compaction"}
 # A line or an event of an unexpected shape raises one of these, and is skipped.
@@ -77,9 +77,11 @@ def _claude_reply(at: int, message: Json, is_cut_off: bool) -> Iterator[Request]
         written = len(compact_json(message.get("content")).encode()) // BYTES_PER_TOKEN
         usage = usage | {"output_tokens": max(usage.get("output_tokens") or 0, written)}
     yield _claude_request(at, id_, model, usage, estimated=is_cut_off)
+    # `iterations` lists the model calls that the provider made within this one request.
     for number, part in enumerate(usage.get("iterations") or ()):
         if purpose := _BILLED_APART.get(part.get("type")):
-            part_id, part_model = f"{id_}:{number}", part.get("model") or model
+            part_id = f"{id_}:{number}"
+            part_model = part.get("model") or model
             yield _claude_request(at, part_id, part_model, part, purpose=purpose)
 
 
@@ -94,13 +96,14 @@ def _of_claude_code(at: int, line: Json) -> Iterator[Entry]:
     match line:
         case {"isApiErrorMessage": True, "message": {"content": content}}:
             is_refused = bool(line.get("apiErrorStatus"))
-            yield Unanswered(at, is_refused or not failures.broke_off(str(content)))
+            yield Unanswered(at, is_free=is_refused or not failures.broke_off(str(content)))
         case {"type": "assistant", "message": {"usage": _} as message}:
-            yield from _claude_reply(at, message, bool(line.get("isAbortedMidStream")))
+            yield from _claude_reply(at, message, is_cut_off=bool(line.get("isAbortedMidStream")))
         case {"type": "api-request", "id": id_, "params": {"model": model}}:
             yield Started(str(id_), f"claude-code/{model}")
         case {"subtype": "api_error", "error": error}:
-            yield Unanswered(at, bool(error.get("status")) or failures.never_connected(str(error)))
+            is_refused = bool(error.get("status"))
+            yield Unanswered(at, is_free=is_refused or failures.never_connected(str(error)))
         case {"subtype": "compact_boundary", "compactMetadata": {"preTokens": before} as about}:
             yield Compacted(at, line["uuid"], int(before), int(about.get("postTokens") or 0))
         case {"isCompactSummary": True, "message": {"content": content}}:
@@ -110,7 +113,7 @@ def _of_claude_code(at: int, line: Json) -> Iterator[Entry]:
             yield Ending(at, "stopped")
         case {"type": "user", "promptSource": _}:
             yield Prompt(at, _is_typed(line))
-        case {"attachment": {"type": "queued_command"} as queued}:
+        case {"attachment": {"type": "queued_command"} as queued}:  # It was sent during a turn.
             yield Prompt(at, _is_typed(queued) and queued.get("commandMode") == "prompt")
 
 
@@ -133,7 +136,7 @@ def _of_codex(at: int, line: Json) -> Iterator[Entry]:
         case {"type": "token_usage_record", "payload": {"usage": usage} as about}:
             yield _codex_request(at, about, usage)
         case {"payload": {"thread_settings": chosen}}:
-            yield Tier(chosen.get("service_tier") in ("priority", "fast"))
+            yield Tier(is_fast=chosen.get("service_tier") in ("priority", "fast"))
         case {"payload": {"type": "turn_aborted"}}:
             yield Ending(at, "stopped")
         case {"payload": {"type": "task_complete", "error": {"message": str(message)} as error}}:
@@ -146,14 +149,16 @@ def of_codex_hook(event: Json) -> list[Entry]:
 
     Only the hook tells of a request that was cut off, or of one in a thread with no transcript.
     """
-    at, usage = clock.now_ms(), event.get("token_usage")
+    at = clock.now_ms()
+    usage = event.get("token_usage")
     with suppress(*_MALFORMED):
         if usage:
             # A report with no id cannot be matched with the transcript's, and would count twice.
             if event.get("transcript_path") and not event.get("response_id"):
                 return []
             return [_codex_request(at, event, usage)]
-        if event["status"] != "failed" or failures.broke_off(str(event.get("error"))):
+        may_be_billed = event["status"] != "failed" or failures.broke_off(str(event.get("error")))
+        if may_be_billed:  # No usage was reported, so these entries have it estimated.
             id_ = f"{event['request_id']}:{event.get('attempt_number')}"
             return [Started(id_, f"codex/{event['model']}"), Unanswered(at, is_free=False)]
     return []
@@ -161,13 +166,13 @@ def of_codex_hook(event: Json) -> list[Entry]:
 
 def _entries(lines: list[bytes]) -> Iterator[Entry]:
     for raw in lines:
-        if _SENT.search(raw, 0, _HEAD_BYTES):
-            yield Grown(len(_ENCODED.sub(b"", raw)))
+        if _SENT_TO_MODEL.search(raw, 0, _HEAD_BYTES):
+            yield Grown(len(_BASE64.sub(b"", raw)))
         elif _OF_INTEREST.search(raw):
             with suppress(*_MALFORMED):
                 line = read_shallow(raw)
                 at = int(datetime.fromisoformat(line["timestamp"]).timestamp() * 1000)
-                if "payload" in line:
+                if "payload" in line:  # Only Codex's lines have this key.
                     yield from _of_codex(at, line)
                 else:
                     yield from _of_claude_code(at, line)

@@ -41,10 +41,13 @@ class Window:
     """The state of one window: its turn, its transcripts, and the mail that it was told of."""
 
     def __init__(self, peer: Peer) -> None:
-        self.peer, self.hub, self.id = peer, peer.hub, peer.id
+        self.peer = peer
+        self.hub = peer.hub
+        self.id = peer.id
         self.client: str | None = None
         """`claude-code` or `codex`, once one of its hooks has been heard."""
         self.conversation: str | None = None
+        """The client's own id for the conversation that the window shows, once it is known."""
         self._transcripts: dict[Path, int] = {}
         """The path of each transcript, with the time from which its requests count."""
         self._from_hooks: defaultdict[Path, list[Entry]] = defaultdict(list)
@@ -58,7 +61,8 @@ class Window:
 
         The hook at a turn's end and the background task can both start one, and only one may.
         """
-        # The counter must not start at the last server's value, which the store remembers.
+        # The loop breaker remembers the `work` that this peer's last MCP server reported. Starting
+        # from the clock makes the new value differ, and the modulus keeps it a 32-bit integer.
         self._work = clock.now_ms() % 2**30
         self._was_refused = False
         """Whether a hold has refused something in this turn."""
@@ -73,7 +77,9 @@ class Window:
         self._failed_turns = 0
         """How many turns in a row the provider has failed."""
         self._wake_again_at: int | None = None
-        self._counting, self._remembering = anyio.Lock(), anyio.Lock()
+        """When to repeat a wake whose turn the provider failed."""
+        self._reading_transcripts = anyio.Lock()
+        self._saving_holds = anyio.Lock()
 
     @property
     def work(self) -> int | None:
@@ -102,7 +108,7 @@ class Window:
 
     def note_request(self, transcript: str | None, entries: list[Entry]) -> None:
         """Keep what a hook has said of a request, for the next count."""
-        # A thread that Codex does not record still needs a name under which to be counted.
+        # Requests are counted by transcript, so a conversation that has none gets a made-up path.
         path = Path(transcript or self.hub.settings.home / "peers" / f"{self.id}.unrecorded")
         self._transcripts.setdefault(path, clock.now_ms() - metering.HEAD_START_MS)
         self._from_hooks[path] += entries
@@ -156,6 +162,7 @@ class Window:
         if outcome == "stopped":
             events.queue(lambda: self.hub.store.write(self._stay_stopped))
         if self._was_refused and outcome == "completed":
+            # The model ended its turn only because a hold refused its tools, so it is not done.
             outcome = "aborted"
         about = {"outcome": outcome, "last_words": words, "work": self._work}
         failure = {"error": error, "error_code": error_code}
@@ -186,14 +193,15 @@ class Window:
             await store.write(lambda tx: capped_mail.begin_peer_turn(tx, self.id, by_mail=by_mail))
 
     def _standing(self, tx: Transaction, *, in_new_turn: bool = False) -> Standing:
-        settings, problem = self.hub.settings, self.hub.config.problem
+        settings = self.hub.settings
+        problem = self.hub.config.problem
         return holding.standing(
             tx, settings, self.id, self._unpriced, problem, in_new_turn=in_new_turn
         )
 
     async def held(self) -> Held | None:
         """Return what holds the peer now, and save that for a time when the store is down."""
-        async with self._remembering:
+        async with self._saving_holds:
             now = await self.hub.store.read(self._standing)
             if self.conversation:
                 holding.remember(self.hub.settings.home, self.conversation, now)
@@ -203,8 +211,8 @@ class Window:
         """Record that a hold has refused something, so that the peer is told when to carry on."""
 
         def record_interruption(tx: Transaction) -> None:
-            interruptions.record(tx, self.hub.process.id, [], [self.id])
-            carry_on.release(tx)
+            interruptions.record(tx, self.hub.process.id, stopped=[], cut_off=[self.id])
+            carry_on.release(tx)  # The hold may have ended already.
 
         if not self._was_refused:
             self.hub.events.queue(lambda: self.hub.store.write(record_interruption))
@@ -266,17 +274,19 @@ class Window:
 
     async def read_transcripts(self) -> None:
         """Count the new requests of the window and its subagents, and act on what else is new."""
-        settings, store = self.hub.settings, self.hub.store
-        async with self._counting:
-            for own, since in list(self._transcripts.items()):
-                for path in transcripts.with_subagents(own):
+        settings = self.hub.settings
+        store = self.hub.store
+        async with self._reading_transcripts:
+            for main_transcript, since in list(self._transcripts.items()):
+                for path in transcripts.with_subagents(main_transcript):
                     heard = list(self._from_hooks[path])
                     found = await metering.count(settings, store, self.id, path, since, heard)
+                    # Hooks may have added more during the count, and those are kept.
                     del self._from_hooks[path][: len(heard)]
                     for each in found:
-                        self._take_in(each, path, since)
+                        self._note_entry(each, path, since)
 
-    def _take_in(self, entry: Priced | Ending | Prompt, path: Path, since: int) -> None:
+    def _note_entry(self, entry: Priced | Ending | Prompt, path: Path, since: int) -> None:
         """Update the window's state for one thing that was found in a transcript."""
         if isinstance(entry, Priced):
             if entry.nanos is None:

@@ -92,7 +92,7 @@ _VALUE = re.compile(
     r"""|[`*]{0,2}(?P<bare>(?:(?!["'`]|[&;,]\w{1,40}=|</\w)[!-~]){8,200}))"""
 )
 # This matches all up to the next space, since a generated password may itself contain quotes.
-_RUN = re.compile(r"[!-~]{12,64}(?![!-~])")
+_UP_TO_SPACE = re.compile(r"[!-~]{12,64}(?![!-~])")
 # This finds the password in `scheme://user:password@host`, or in the `user:password@tcp(host)` of
 # Go's MySQL driver.
 _IN_URL = re.compile(r"://[^\s/:@]{0,100}:([^\s/@]{6,200})@|\w:([^\s:]{6,100})@(?:tcp6?|unix)\(")
@@ -116,13 +116,14 @@ def _holds_a_secret(place: re.Pattern[str], text: str) -> bool:
     position = 0
     while found := place.search(text, position):
         position = found.end()
-        run = _RUN.match(text, position)
+        run = _UP_TO_SPACE.match(text, position)
         if run and values.is_scrambled(run[0]):
             return True
         if value := _VALUE.match(text, position):
             quoted = value.lastgroup != "bare"
             password = bool(found.groupdict().get("password"))
-            if values.is_secret(value[str(value.lastgroup)], quoted=quoted, password=password):
+            without_quotes = value[str(value.lastgroup)]
+            if values.is_secret(without_quotes, quoted=quoted, password=password):
                 return True
             position = value.end()
     return False

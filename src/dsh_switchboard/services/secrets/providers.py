@@ -13,17 +13,17 @@ from pathlib import Path
 
 from dsh_switchboard.core.errors import Refusal
 
-_SECONDS = 120
+_TIMEOUT_SECONDS = 120
 # -P keeps a module in the working directory, or beside the script, from being imported.
 _COMMAND = (sys.executable, "-P", str(Path(__file__).with_name("scanner.py")))
-_RUN = re.compile(r"[A-Za-z0-9_+=-]{16,}")
+_LONG_RUN = re.compile(r"[A-Za-z0-9_+=-]{16,}")
 # Words and identifiers seldom have these sequences, and a long random string nearly always does.
 _RANDOM = re.compile(r"[0-9][A-Za-z]|[A-Za-z][0-9]|[a-z][A-Z]{2}|[0-9]{12}|[a-z]{20}|[A-Z]{20}")
 
 
 def may_match(text: str) -> bool:
     """Say whether the text has a long, random-looking run of characters, so is worth a scan."""
-    return any(_RANDOM.search(run[0]) for run in _RUN.finditer(text))
+    return any(_RANDOM.search(run[0]) for run in _LONG_RUN.finditer(text))
 
 
 def kinds_in(texts: Sequence[str]) -> list[str | None]:
@@ -33,7 +33,7 @@ def kinds_in(texts: Sequence[str]) -> list[str | None]:
     try:
         request = json.dumps(texts).encode()
         done = subprocess.run(
-            _COMMAND, input=request, capture_output=True, timeout=_SECONDS, check=True
+            _COMMAND, input=request, capture_output=True, timeout=_TIMEOUT_SECONDS, check=True
         )
         kinds: list[str | None] = json.loads(done.stdout)
     except (OSError, ValueError, subprocess.SubprocessError):

@@ -22,8 +22,9 @@ def main() -> None:
         # Many rules want a delimiter after the token, and do not accept Chinese text as one.
         found = scanner.scan(re.sub(r"[^\0-~]", " ", text) + "\n")
         for each in found:
+            # A find that is not `visible` only supports another rule, as an account's id does.
             if each.visible and _GENERIC not in each.rule_id:
-                # The kind is the rule's id without its path and its first dotted part.
+                # The kind is the end of the rule's id: `a/b.github.1` gives `github.1`.
                 return each.rule_id.rpartition("/")[2].partition(".")[2] or each.rule_id
         return None
 

@@ -35,6 +35,7 @@ _VOWEL = re.compile("[aeiouyAEIOUY]")
 _JUMBLE = re.compile(r"[a-z][A-Z](?![a-z]{2})|[A-Z]{2}[a-z]|[0-9][A-Za-z]|[#^~]|\w[@%!$]\w")
 # Masked values, regular expressions and examples have many symbols too, and are no passwords.
 _MASK_OR_REGEX = re.compile(r"\*{3}|0-9|a-z|\(\?:|(?i:example)")
+# This matches two digits in a row, or a capitalised word with a symbol and a digit: `Summer_day1`.
 _WITH_A_NUMBER = re.compile(r"[0-9]{2}|^[A-Z][a-z].*[_.@+-].*[0-9]")
 _BITS_PER_CHARACTER = 2.5
 """The entropy below which a short value is too repetitive to be a secret."""
@@ -58,7 +59,8 @@ def is_secret(value: str, *, quoted: bool, password: bool) -> bool:
     without_terms = _TERM.sub("-term-", value)
     if _NAME_OR_PATH.fullmatch(without_terms) and _is_name(without_terms):
         return password and _is_chosen_password(without_terms)
-    return _entropy(value) >= _BITS_PER_CHARACTER or len(value) >= 2 * _LETTERS_ALONE
+    is_long = len(value) >= 2 * _LETTERS_ALONE
+    return is_long or _entropy(value) >= _BITS_PER_CHARACTER
 
 
 def is_placeholder(value: str) -> bool:
@@ -80,7 +82,7 @@ def is_scrambled(run: str) -> bool:
     letters_in_words = sum(len(piece) for piece in pieces if _is_word(piece))
     # A long hexadecimal stretch means an id or a hash with punctuation around it, not a password.
     has_an_id = re.search("[0-9a-f]{12}", run)
-    # The more jumbles a run has, the more of it may be words.
+    # Several matches of `_JUMBLE` are better evidence than one, so more of the run may be words.
     share_allowed = 0.35 if jumbles == 1 else 0.55
     return len(pieces) >= 5 and letters_in_words < share_allowed * len(run) and not has_an_id
 
@@ -90,7 +92,8 @@ def _is_code(value: str) -> bool:
     call = _CALL.match(value)
     if call is None:
         return bool(_ATTRIBUTE.fullmatch(value))
-    return bool(re.search("[a-z]{4}", call[1])) or _reads_as_words(call[1])
+    before_bracket = call[1]
+    return bool(re.search("[a-z]{4}", before_bracket)) or _reads_as_words(before_bracket)
 
 
 def _is_chosen_password(name: str) -> bool:

@@ -65,6 +65,7 @@ async def _sync_stored_sessions(hub: Hub, on_gone: OnGone) -> None:
         await hub.store.write(_record, hub, changed[start : start + _SESSIONS_PER_WRITE])
     for session_id in known.keys() - {info.id for info in stored}:
         session = known[session_id]
+        # Marking a session as gone fails its mail, so dsh is asked once more about this one.
         if not (session.live or session.gone or await hub.host.sessions.exists(session_id)):
             await hub.store.write(forget, session_id)
 
@@ -102,6 +103,7 @@ async def _on_directory_changed(hub: Hub, event: DirectoryChanged) -> None:
 
     def note(tx: Transaction) -> None:
         session = roster.get(tx, event.session_id)
+        # When a session's directory has gone, dsh moves it back to its workspace, `cwd`.
         was_sent_back = event.directory == session.cwd
         lost = lost_directories.missing(tx, session) if was_sent_back else None
         roster.set_directory(tx, session.id, event.directory, lost)
@@ -127,11 +129,11 @@ async def _on_archive_changed(hub: Hub, event: ArchiveChanged) -> None:
 
 
 async def _send_heartbeats(hub: Hub) -> None:
-    """Tell the store regularly, and at each roll call, that this process is alive."""
+    """Tell the store that this process is alive, regularly and whenever another one asks."""
 
     def beat(tx: Transaction) -> None:
         processes.beat(tx, hub.process)
-        trim_changes(tx)
+        trim_changes(tx)  # The change feed's old rows are deleted here, as this runs regularly.
         if hub.settings.db:  # Only a PostgreSQL store is shared with other machines.
             _note_lost_directories(tx, hub.process.id)
 

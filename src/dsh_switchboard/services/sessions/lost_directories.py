@@ -12,7 +12,7 @@ from dsh_switchboard.store import Transaction
 
 
 def _has_gone(tx: Transaction, session: Session, path: str | None) -> bool:
-    """Look for a directory on disk, or for another machine go by what that has recorded."""
+    """Say whether a directory is missing. On another machine, go by what its dsh has recorded."""
     if not path or session.machine != tx.machine:
         return path is not None and path == session.lost_directory
     return not os.path.isdir(path)  # noqa: PTH112 - Path.is_dir raises where access is denied
@@ -38,7 +38,8 @@ def trouble(tx: Transaction, session: Session) -> str | None:
         if session.role == "peer" or cannot_run(tx, session):
             return _("directory {gone} has gone, and it cannot work until that is back", gone=gone)
         return _("directory {gone} has gone, so dsh moves it to {cwd}", gone=gone, cwd=session.cwd)
-    if session.lost_directory not in (None, session.works_in):
+    was_moved_away = session.lost_directory not in (None, session.works_in)
+    if was_moved_away:
         return _(
             "directory {lost_directory} has gone, and dsh moved it to {cwd}",
             lost_directory=session.lost_directory,

@@ -58,7 +58,7 @@ def is_running(pid: int, stamp: int | None) -> bool:
     """Say whether the process with this id is still the one for which `born` gave `stamp`."""
     if stamp is None:
         return False
-    return stamp == _cached_born(pid, time.monotonic() // _ANSWER_KEPT_SECONDS)
+    return stamp == _cached_born(pid, time_slot=time.monotonic() // _ANSWER_KEPT_SECONDS)
 
 
 @lru_cache(maxsize=256)

@@ -80,7 +80,7 @@ def beat(tx: Transaction, process: Process) -> None:
     values = asdict(process) | {"heartbeat_at": tx.now}
     for row in _rows(tx, processes.c.pid_space.is_not(None) | (processes.c.id == process.id)):
         if row["id"] == process.id:
-            if not _has_recent_heartbeat(tx, row):
+            if not _has_recent_heartbeat(tx, row):  # This process has been asleep or frozen.
                 values["awake_since"] = tx.now
         elif row["pid_space"] == pids.space() and not is_alive(tx, row):
             sign_off(tx, row["id"])
@@ -94,6 +94,7 @@ def sign_off(tx: Transaction, process_id: ProcessId) -> None:
 
     Its row stays for a day, so that `doctor` can still report what that dsh lacked.
     """
+    # With no `pid_space` it is judged by its heartbeat, which is dated back so that it is too old.
     _update(tx, process_id, heartbeat_at=tx.now - SILENCE_MS, pid_space=None)
     tx.notify("roster")
 
@@ -108,11 +109,16 @@ def silent(tx: Transaction) -> list[tuple[Process, int]]:
 
     Such a process may be frozen or cut off. Each comes with the time of its last heartbeat.
     """
-    rows = _rows(tx, processes.c.pid_space.is_not(None))
-    rows = [row for row in rows if not pids.is_earlier_boot(row["pid_space"])]
-    rows = [row for row in rows if row["pid_space"] != pids.space() or is_alive(tx, row)]
+
+    def is_known_to_have_ended(row: Row) -> bool:
+        is_local = row["pid_space"] == pids.space()
+        return pids.is_earlier_boot(row["pid_space"]) or (is_local and not is_alive(tx, row))
+
+    not_signed_off = _rows(tx, processes.c.pid_space.is_not(None))
     return [
-        (_process(row), row["heartbeat_at"]) for row in rows if not _has_recent_heartbeat(tx, row)
+        (_process(row), row["heartbeat_at"])
+        for row in not_signed_off
+        if not is_known_to_have_ended(row) and not _has_recent_heartbeat(tx, row)
     ]
 
 
@@ -141,8 +147,10 @@ def awake_since(tx: Transaction, process_id: ProcessId) -> int:
 def latest_hosts(tx: Transaction) -> list[Process]:
     """Return the latest process of each dsh home and profile that ran in the last day."""
     oldest_first = reversed(_rows(tx, processes.c.heartbeat_at > tx.now - DAY_MS))
+    # Only a dsh that has finished starting has reported its services.
     hosts = (_process(row) for row in oldest_first if row["services"])
-    return list({(each.machine, each.home, each.profile): each for each in hosts}.values())
+    latest = {(each.machine, each.home, each.profile): each for each in hosts}
+    return list(latest.values())
 
 
 def confirm(tx: Transaction, process_id: ProcessId, halts: list[str], journal: int) -> None:

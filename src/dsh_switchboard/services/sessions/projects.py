@@ -77,7 +77,8 @@ def read_git_file(path: Path) -> str:
 
 def _checkout_of(directory: Path) -> Path | None:
     """Return the nearest folder with a `.git`, from the directory upward."""
-    # The search stops below the home directory. If that is a repository, it is one of dotfiles.
+    # The search stops below the home directory, since a repository there holds the person's
+    # dotfiles and would otherwise make one project of every folder.
     ceilings = {str(Path.home()), *os.environ.get("GIT_CEILING_DIRECTORIES", "").split(os.pathsep)}
     for each in (directory, *directory.parents):
         if each != directory and str(each) in ceilings:
@@ -109,7 +110,10 @@ def origin_of_copy(directory: Path) -> Path | None:
 
 def _main_checkout_of(checkout: Path) -> tuple[Path, Path]:
     """Return the main checkout and the shared git directory of a checkout or a linked worktree."""
-    git_dir = checkout / (read_git_file(checkout / ".git").removeprefix("gitdir: ") or ".git")
+    # In a linked worktree `.git` is a file, such as "gitdir: /shop/.git/worktrees/fix". The folder
+    # that it names has a file `commondir`, with the path of the shared git directory.
+    linked_to = read_git_file(checkout / ".git").removeprefix("gitdir: ")
+    git_dir = checkout / (linked_to or ".git")
     common = read_git_file(git_dir / "commondir")
     if not common:
         return checkout, git_dir
@@ -123,8 +127,8 @@ def checkouts_of(git_dir: Path) -> list[Path]:
     """Return the main checkout and the linked worktrees that share a git directory."""
     found = [git_dir.parent] if git_dir.name == ".git" else []
     for link in git_dir.glob("worktrees/*/gitdir"):
-        if place := read_git_file(link):
-            found.append((link.parent / place).parent)
+        if dot_git_of_worktree := read_git_file(link):
+            found.append((link.parent / dot_git_of_worktree).parent)
     return [Path(os.path.realpath(each)) for each in found]
 
 
@@ -140,11 +144,14 @@ def checkout_root(directory: str) -> str:
 
 
 def _plain_remote(url: str) -> str:
-    """Reduce a remote's URL to a form with no password, which is equal for ssh and https."""
+    """Reduce a remote's URL to a form with no password, which is equal for ssh and https.
+
+    `git@host:me/shop.git` and `https://me:pw@host:443/me/shop` both become `host/me/shop`.
+    """
     if url.startswith("/"):
         return url.rstrip("/").removesuffix("/.git")
-    place = url.rpartition("://")[2].rpartition("@")[2]
-    return re.sub(r":(\d+/)?", "/", place).rstrip("/").removesuffix(".git").lower()
+    host_and_path = url.rpartition("://")[2].rpartition("@")[2]
+    return re.sub(r":(\d+/)?", "/", host_and_path).rstrip("/").removesuffix(".git").lower()
 
 
 def _configured_name(settings: Settings, directory: Path) -> str | None:
@@ -164,9 +171,9 @@ def _identify(settings: Settings, directory: str) -> str | _Repository | None:
     remotes = sorted(
         {_plain_remote(url) for url in _REMOTE.findall(read_git_file(git_dir / "config"))}
     )
-    return _configured_name(settings, root) or _Repository(
-        settings.machine_name, str(root), remotes
-    )
+    if name := _configured_name(settings, root):
+        return name
+    return _Repository(settings.machine_name, str(root), remotes)
 
 
 def _usual_name(repository: _Repository) -> str:
@@ -198,9 +205,9 @@ def _name_of(tx: Transaction, repository: _Repository) -> str:
         return all(map(repository.is_related_to, others))
 
     usual = _usual_name(repository)
-    longer = f"{folder_name(str(Path(repository.root).parent)) or 'other'}-{usual}"
-    numbered = (f"{longer}-{number}" for number in count(2))
-    return next(name for name in chain([usual, longer], numbered) if is_free(name))
+    with_parent = f"{folder_name(str(Path(repository.root).parent)) or 'other'}-{usual}"
+    numbered = (f"{with_parent}-{number}" for number in count(2))
+    return next(name for name in chain([usual, with_parent], numbered) if is_free(name))
 
 
 def of(tx: Transaction, settings: Settings, directory: str | None) -> str | None:

@@ -46,8 +46,9 @@ class Session:
     running: bool
     """Whether the session is in the middle of a turn."""
     archived: bool
+    """Whether it has been put away in dsh, from where the person can restore it."""
     gone: bool
-    """Whether its host no longer has the session, as after a deletion."""
+    """Whether its host no longer has the session, as after a deletion. It cannot be loaded."""
     created_at: int
     active_at: int
     holder: ProcessId | None
@@ -62,6 +63,7 @@ class Session:
 
     @property
     def live(self) -> bool:
+        """Whether a living process has the session loaded. If not, the session is offline."""
         return self.holder is not None
 
     @property
@@ -215,6 +217,7 @@ def search(
         path = workspace.rstrip("/\\") or workspace
         places = (sessions.c.cwd == path, sessions.c.directory == path)
         folder = func.lower(sessions.c.cwd).endswith(f"/{fold(path)}", autoescape=True)
+        # A repository's name means that project alone, and not other folders of the same name.
         by_folder = [] if projects.is_repository(tx, fold(path)) else [folder]
         conditions.append(or_(*places, sessions.c.project == fold(path), *by_folder))
     total = tx.execute(select(func.count()).select_from(sessions).where(*conditions)).scalar_one()
@@ -297,6 +300,7 @@ def set_client(tx: Transaction, session_id: SessionId, client: str | None) -> No
 
 def set_directory(tx: Transaction, session_id: SessionId, path: str, lost: str | None) -> None:
     _update(tx, sessions.c.id == session_id, directory=path, lost_directory=lost)
+    # Mail waits while a session has no directory to run in, so delivery must look again too.
     tx.notify("roster", f"activity:{session_id}", f"mail:{session_id}")
 
 

@@ -44,8 +44,8 @@ async def host_to_act_on(hub: Hub, session: Session) -> Host:
     if not able:
         raise _offline(session.machine, session.id)
     # Prefer the process that has the session loaded.
-    server = next((each for each in able if each.id == session.holder), able[0])
-    return proxy.host_over(partial(_ask, hub, server, session.id))
+    answerer = next((each for each in able if each.id == session.holder), able[0])
+    return proxy.host_over(partial(_ask, hub, answerer, session.id))
 
 
 def host_of(hub: Hub, process: Process) -> Host:
@@ -63,9 +63,9 @@ async def host_to_read(hub: Hub, session: Session) -> Host:
 
 
 async def _ask(
-    hub: Hub, server: Process, about: str, method: str, parameters: dict[str, Any]
+    hub: Hub, answerer: Process, about: str, method: str, parameters: dict[str, Any]
 ) -> Any:
-    """Have the process `server` call a method of its host, and return the result.
+    """Have the process `answerer` call a method of its host, and return the result.
 
     `about` names the session or the process, for the refusal if no one takes the request.
     """
@@ -75,20 +75,22 @@ async def _ask(
     def post(tx: Transaction) -> None:
         request = {
             "id": request_id,
-            "process": server.id,
-            "same_home": (server.machine, server.home) == (hub.process.machine, hub.process.home),
+            "process": answerer.id,
+            "same_home": (answerer.machine, answerer.home)
+            == (hub.process.machine, hub.process.home),
             "method": method,
             "parameters": parameters,
             "deadline_at": tx.now + (PICKUP_SECONDS + REPLY_SECONDS) * SECOND_MS,
             "taken": False,
         }
         tx.execute(host_requests.insert(), request)
-        tx.notify(f"request:{server.id}")
+        tx.notify(f"request:{answerer.id}")
 
     def replied(tx: Transaction) -> dict[str, Any] | None:
         return tx.execute(select(host_requests.c.reply).where(this_request)).scalar()
 
     def retract(tx: Transaction) -> bool:
+        """Delete the request unless it has been taken, and say whether it was deleted."""
         return bool(
             tx.execute(host_requests.delete().where(this_request, ~host_requests.c.taken)).rowcount
         )
@@ -98,7 +100,7 @@ async def _ask(
     try:
         reply = await wait(seconds=PICKUP_SECONDS)
         if reply is None and await hub.store.write(retract):
-            raise _offline(server.machine, about)
+            raise _offline(answerer.machine, about)
         reply = reply or await wait(seconds=REPLY_SECONDS)
     finally:
         # The row is deleted at once, because a reply may hold part of a session's log.
@@ -107,7 +109,7 @@ async def _ask(
     if reply is None:
         message = "The other host took the request and never answered: outcome unknown."
         raise OutcomeUnknown("host-offline", message)
-    if "reason" in reply:
+    if "reason" in reply:  # The other host refused: see `_answer`.
         raise Refusal(reply["reason"], reply["message"])
     return reply["result"]
 
@@ -133,7 +135,7 @@ def _take(tx: Transaction, process_id: ProcessId) -> list[Row[Any]]:
 
 async def _answer(hub: Hub, request: Row[Any]) -> None:
     try:
-        _check_reach(hub, request)
+        _require_open_to_asker(hub, request)
         reply = {"result": await proxy.invoke(hub.host, request.method, request.parameters)}
     except SwitchboardError as error:
         reply = {"reason": error.reason, "message": error.message}
@@ -146,12 +148,12 @@ async def _answer(hub: Hub, request: Row[Any]) -> None:
     await hub.store.write(settle)
 
 
-def _check_reach(hub: Hub, request: Row[Any]) -> None:
+def _require_open_to_asker(hub: Hub, request: Row[Any]) -> None:
     """Refuse a method that is closed to other processes, or a log that is not shared."""
-    reach = proxy.reach_of(request.method)
-    if reach is None:
+    open_to = proxy.reach_of(request.method)
+    if open_to is None:
         raise Refusal("restricted", "Only the process that holds the session can do that.")
-    if reach == "shared-logs" and not (request.same_home or hub.settings.sessions.share_logs):
+    if open_to == "shared-logs" and not (request.same_home or hub.settings.sessions.share_logs):
         raise Refusal(
             "logs-not-shared",
             "That session's log is in another dsh home. "

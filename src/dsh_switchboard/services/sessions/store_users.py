@@ -28,7 +28,7 @@ def join(settings: Settings, process: Process) -> None:
     """Leave a note that the process has the current SQLite file open."""
     if settings.db is None:
         note = {"space": process.pid_space, "pid": process.pid, "born": process.born}
-        store = identity(settings.home / FILE_NAME)
+        store = identity(settings.home / FILE_NAME)  # The file's device and inode.
         write_json(_note_of(settings, process), note | {"store": store})
 
 
@@ -49,7 +49,7 @@ def require_same_file(settings: Settings) -> None:
         with suppress(OSError, ValueError, KeyError):
             note = json.loads(file.read_bytes())
             if note["space"] != pids.space():
-                continue
+                continue  # The process is in another container or boot, so it cannot be checked.
             if not pids.is_running(note["pid"], note["born"]):
                 file.unlink()
                 continue

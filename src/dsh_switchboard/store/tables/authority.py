@@ -15,9 +15,9 @@ approvals = Table(
     Column("actions", JSON, nullable=False),  # A list of `core.settings.Action` values.
     Column("summary", Text, nullable=False),  # The request as the person reads it.
     Column("fingerprint", Text, nullable=False),  # A hash of exactly what is asked for.
-    Column("lasting", Boolean, nullable=False),  # Whether a yes stands until it is revoked.
+    Column("lasting", Boolean, nullable=False),  # Whether a permission stands until revoked.
     Column("status", Text, nullable=False, index=True),
-    # Whether the answer no longer counts: a yes has been used, or a prompt has come after a no.
+    # Whether the answer no longer counts: a permission was used, or a prompt lifted a denial.
     Column("spent", Boolean, nullable=False),
     Column("created_at", Milliseconds, nullable=False),
     Column("awaited_until", Milliseconds, nullable=False),  # When the tool call stops waiting.

@@ -19,9 +19,8 @@ domains = Table(
     Column("note", Text),
     Column("released_at", Milliseconds),
     Column("paths", JSON(none_as_null=True)),  # Patterns for the files that only the owner edits.
-    Column(
-        "inside", JSON(none_as_null=True)
-    ),  # The keys of wider domains that gave up those files.
+    # The keys of the wider domains out of whose paths this domain's were taken.
+    Column("inside", JSON(none_as_null=True)),
 )
 
 # A row is one pause or halt that is in force. Resuming deletes it, and the audit log keeps the
@@ -41,8 +40,8 @@ pauses = Table(
     Column("workspaces", JSON(none_as_null=True)),
 )
 
-# A row is the owner of one domain when a `domains_file` and the store last agreed, which shows
-# later which of the two has changed.
+# The setting `domains_file` names a file of owners that is kept in step with the store. A row is
+# one domain's owner when the two last agreed, which shows later which of them has changed.
 # Written by features.domains.file_sync.
 synced_owners = Table(
     "synced_owners",

@@ -8,7 +8,9 @@ TOKEN_KINDS = ("input", "output", "cache_read", "cache_write")
 NO_ATTEMPT = 0
 """The `attempt` of a request that belongs to none. A primary key's column cannot be null."""
 
-# Written by services.money.meter: one row for each model request, until it is pruned.
+# A row is one model request, until it is pruned. `services.money.totals.AMOUNTS` explains the
+# columns of amounts.
+# Written by services.money.meter.
 usage_records = Table(
     "usage_records",
     metadata,
@@ -19,7 +21,7 @@ usage_records = Table(
     *(Column(name, BigInteger, nullable=False) for name in (*TOKEN_KINDS, "nanos")),
     *(Column(name, BigInteger, nullable=False) for name in ("unpriced", "estimated")),
     Column("listed", BigInteger, nullable=False, server_default="0"),
-    Column("caps", JSON(none_as_null=True)),
+    Column("caps", JSON(none_as_null=True)),  # The ids of the caps that mail carried into its turn.
     Column("attempt", Integer, nullable=False, server_default="0"),
 )
 
@@ -47,8 +49,8 @@ accounts = Table(
     Column("session", Text, primary_key=True),
     Column("team", Text, nullable=False, index=True),
     Column("member", Text, nullable=False),
-    Column("in_budget", Boolean, nullable=False),
-    Column("is_open", Boolean, nullable=False),
+    Column("in_budget", Boolean, nullable=False),  # False for a captain, whom no budget limits.
+    Column("is_open", Boolean, nullable=False),  # False once the session has left the team.
     Column("task", Text, nullable=False),
     Column("attempt", Integer, nullable=False),
 )
@@ -60,11 +62,12 @@ budgets = Table(
     Column("team", Text, primary_key=True),
     Column("team_name", Text, nullable=False),
     Column("limit", BigInteger),
-    Column("has_work", Boolean, nullable=False),
+    Column("has_work", Boolean, nullable=False),  # Whether the team has open tasks.
     Column("last_spent_at", Milliseconds, nullable=False),
     CheckConstraint('"limit" > 0', "ck_budgets_limit"),
 )
 
+# A row is one cap, with what has been spent under it.
 # Written by services.money.caps.
 caps = Table(
     "caps",
@@ -74,12 +77,12 @@ caps = Table(
     Column("name", Text, nullable=False),
     Column("unit", Text, nullable=False),
     Column("limit", BigInteger, nullable=False),
-    Column("per", Text),
-    Column("since", Milliseconds, nullable=False),
-    Column("until", Milliseconds),
+    Column("per", Text),  # The period, such as `day`, after which the count starts again.
+    Column("since", Milliseconds, nullable=False),  # When the count began.
+    Column("until", Milliseconds),  # When the present period ends.
     Column("tokens", BigInteger, nullable=False),
     Column("nanos", BigInteger, nullable=False),
-    Column("bound", JSON, nullable=False),
+    Column("bound", JSON, nullable=False),  # The sessions that it covers outside its target.
 )
 
 # Written by services.money.turn_caps: the caps that mail carried into each session's latest turn.
@@ -90,6 +93,7 @@ turn_caps = Table(
     Column("caps", JSON, nullable=False),
 )
 
+# A row is one notification on its way to one endpoint. The key names both, and counts the tries.
 # Written by services.notifications.alerts.
 alerts = Table(
     "alerts",
