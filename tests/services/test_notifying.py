@@ -144,8 +144,8 @@ async def test_a_process_claims_only_the_endpoints_that_it_has(world, heard):
 
 def test_an_endpoints_id_holds_nothing_of_its_secret():
     settings = NotifySettings(urls=["json://127.0.0.1/s3cret"], command="true")
-    assert len(sending.usable(settings)) == 2 and "s3cret" not in str(
-        list(sending.usable(settings))
+    assert len(sending.endpoints_by_id(settings)) == 2 and "s3cret" not in str(
+        list(sending.endpoints_by_id(settings))
     )
 
 

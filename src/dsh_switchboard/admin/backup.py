@@ -95,7 +95,7 @@ def _replace(settings: Settings, source: Transaction, keep_at: Path | None) -> N
         if store.dialect.damage(target):
             raise Refusal("store-unreadable", "The store is damaged.")
         _require_unused(Transaction(target, store.dialect))
-        store.dialect.take_time(target)
+        store.dialect.allow_long_write(target)
         if keep_at:
             transfer.back_up(store.dialect, keep_at)
         for table in reversed(_TABLES):
@@ -134,7 +134,7 @@ def move_to_server(
         source.dialect.writing() as rows,
         server.dialect.writing() as target,
     ):
-        server.dialect.take_time(target)
+        server.dialect.allow_long_write(target)
         _require_unused(Transaction(rows, source.dialect))
         if transfer.count_rows(target, _TABLES):
             raise Refusal("not-empty", f"{server.dialect.location} already holds data.")

@@ -80,7 +80,7 @@ def _money(tx: Transaction, live: list[Ranked]) -> Iterator[Waiting]:
     reached = [cap for cap in caps_in_use(tx, live) if cap.is_reached]
     for cap in reached:
         text = _("The cap of {size} on {subject} is reached.", size=cap.size, subject=cap.subject)
-        yield Waiting("cap", cap.id, text, cap.raising, cap)
+        yield Waiting("cap", cap.id, text, cap.command_to_raise, cap)
     for route in sorted(set(interruptions.unpriced(tx).values())):
         text = _("{route} has no price, so a cap in dollars holds its sessions.", route=route)
         text = f"{text} {_('Add it to config.toml:')}"

@@ -147,7 +147,7 @@ async def mailbox_check(call: Call, args: Check) -> Mailbox:
         items = [await _read_again(call, args.id, args.offset)]
     else:
         batch, items = await pages.take(call, call.may_wait(args.wait_seconds))
-    unread = await call.store.read(queue.count_in_line, call.session_id)
+    unread = await call.store.read(queue.count_pending, call.session_id)
     mailbox = Mailbox(
         session_id=call.session_id, count=len(items), remaining=unread, messages=items
     )

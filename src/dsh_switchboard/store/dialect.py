@@ -40,7 +40,7 @@ class Dialect(Protocol):
 
     def watch(self) -> Watcher: ...
 
-    def take_time(self, connection: Connection) -> None:
+    def allow_long_write(self, connection: Connection) -> None:
         """Exempt this write transaction from the timeout that ends those of frozen processes."""
 
     def renumber(self, connection: Connection, table: Table) -> None:

@@ -151,7 +151,7 @@ class Store:
             if versions.of(connection) == versions.CURRENT:
                 return
         with self.explained(), self.dialect.writing() as connection:
-            self.dialect.take_time(connection)
+            self.dialect.allow_long_write(connection)
             version = versions.of(connection)
             if version == versions.CURRENT:
                 return  # Another process upgraded it while we waited for the lock.

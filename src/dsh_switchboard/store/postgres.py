@@ -148,7 +148,7 @@ class Postgres:
                     "unknown. Check before you repeat the call.",
                 ) from None
 
-    def take_time(self, connection: Connection) -> None:
+    def allow_long_write(self, connection: Connection) -> None:
         connection.execute(text("SET LOCAL idle_in_transaction_session_timeout = '1h'"))
 
     def now_ms(self, connection: Connection) -> int:

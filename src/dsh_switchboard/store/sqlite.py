@@ -123,7 +123,7 @@ class Sqlite:
     def watch(self) -> "_Poller":
         return _Poller(self._connect())
 
-    def take_time(self, connection: Connection) -> None:
+    def allow_long_write(self, connection: Connection) -> None:
         """Do nothing, since SQLite never ends a slow transaction."""
 
     def renumber(self, connection: Connection, table: Table) -> None:

@@ -49,7 +49,7 @@ def copy_rows(
     progress: Progress = lambda _rows: None,
 ) -> None:
     """Fill the target's empty tables, and read each back to verify it."""
-    dialect.take_time(target)
+    dialect.allow_long_write(target)
     for table in tables:
         expected = 0
         for batch in _batches(source, table):

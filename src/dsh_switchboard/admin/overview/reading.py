@@ -189,7 +189,7 @@ def standings(tx: Transaction, sessions: list[Session]) -> list[Standing]:
         hold, applicable = holds.on(session), holds.pauses.on_session_or_its_domains(session)
         own = [holds.pauses.by_scope_and_key[pause.scope, pause.key] for pause in applicable]
         pauses = list(dict.fromkeys(own + (hold.halts if hold else [])))
-        gone = lost_directories.trouble(tx, session)
+        gone = lost_directories.describe_loss(tx, session)
         return Standing(
             session,
             _state(session, pauses, hold, session.id in asking),

@@ -14,8 +14,8 @@ _RECHECK_SECONDS = 30
 async def _mail_uncollected_answers(hub: Hub) -> None:
     with hub.store.feed.subscribe("approvals", "roster") as changes:
         while True:
-            if await hub.store.read(approvals.unheard):
-                await hub.store.write(approvals.tell_unheard)
+            if await hub.store.read(approvals.uncollected):
+                await hub.store.write(approvals.mail_uncollected)
             await changes.wait(_RECHECK_SECONDS)
 
 

@@ -226,15 +226,15 @@ def _mail_answer(tx: Transaction, approval: Approval) -> None:
     _update(tx, approval.id, waiter=None, notice=notice.id)
 
 
-def unheard(tx: Transaction) -> list[Approval]:
+def uncollected(tx: Transaction) -> list[Approval]:
     """Return the answered requests whose tool call ended without collecting the answer."""
     answered = (approvals.c.status.in_(("allowed", "denied")), approvals.c.waiter.is_not(None))
     return [each for each in _where(tx, *answered, limit=_ROWS_AT_MOST) if _is_unattended(tx, each)]
 
 
-def tell_unheard(tx: Transaction) -> None:
+def mail_uncollected(tx: Transaction) -> None:
     """Mail each uncollected answer to the session that asked."""
-    for approval in unheard(tx):
+    for approval in uncollected(tx):
         _mail_answer(tx, approval)
 
 
@@ -300,7 +300,7 @@ def retract_all(tx: Transaction, sessions: Sequence[SessionId], tool_prefix: str
         _update(tx, approval.id, status="retracted", spent=True, waiter=None)
 
 
-def spend(tx: Transaction, approval: Approval) -> None:
+def mark_collected(tx: Transaction, approval: Approval) -> None:
     """Record that the caller has had the answer, which uses up a permission for one use."""
     if approval.waiter:
         _update(tx, approval.id, waiter=None)

@@ -44,7 +44,7 @@ async def authorize(call: Call, *needs: Need, lasting: bool = False) -> Approval
             waiter=call.hub.process.id if awaited_ms else None,
         )
         if approval.status != "pending":
-            approvals.spend(tx, approval)
+            approvals.mark_collected(tx, approval)
         return approval
 
     approval = await call.store.write(ask_or_collect, seconds)

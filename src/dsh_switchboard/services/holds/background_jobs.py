@@ -154,7 +154,7 @@ async def release_orphans(home: Path, store: Store, own: ProcessId) -> None:
         return found
 
     paths = [each for each in (home / DIRECTORY).glob("*.json") if each.stem != own]
-    running = await store.read(orphaned_journals.running) if paths else set()
+    running = await store.read(orphaned_journals.not_ended) if paths else set()
     for path in (each for each in paths if each.stem not in running):
         owners = {job.session for job in _read(path).jobs.values()}
         await to_thread.run_sync(_end_or_continue, path, await store.read(halted, owners))

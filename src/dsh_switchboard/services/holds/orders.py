@@ -105,7 +105,7 @@ def _cap_order(coverage: caps.Coverage, loaded_here: list[Session], divisor: int
         id=f"cap:{cap.id}",
         notice=(
             f"Held: the cap of {cap.size} on {cap.subject} is reached. "
-            f"It goes on when you raise it{or_later}: {cap.raising}"
+            f"It goes on when you raise it{or_later}: {cap.command_to_raise}"
         ),
         points=["step", "request"],
         sessions=[] if cap.scope == "global" else sorted({*coverage.session_ids, *in_project}),
@@ -117,7 +117,7 @@ def _cap_order(coverage: caps.Coverage, loaded_here: list[Session], divisor: int
         carried_notice=(
             f"Held: this turn was started by work under the cap of {cap.size} on {cap.subject}, "
             "which is reached. Your own prompts still get a turn. "
-            f"This one goes on when you raise the cap{or_later}: {cap.raising}"
+            f"This one goes on when you raise the cap{or_later}: {cap.command_to_raise}"
         ),
     )
 
@@ -130,15 +130,13 @@ def price_list(
     A model's price can depend on the hour and on the prompt's length. The gate counts down at the
     highest, and the next push corrects the count.
     """
-    config_warning = (
-        f" The file as last saved is not in use. {config_problem}" if config_problem else ""
-    )
+    warning = f" The file as last saved is not in use. {config_problem}" if config_problem else ""
 
     def notice(route: str) -> str:
         return (
             f"Held: {route} has no price, and this session is under a cap in dollars. It goes on "
             f"when you add {prices.how_to_give(route)} with input and output to "
-            f"{settings.home / CONFIG_NAME}. Or press Stop, and choose another model.{config_warning}"
+            f"{settings.home / CONFIG_NAME}. Or press Stop, and choose another model.{warning}"
         )
 
     return {

@@ -98,7 +98,9 @@ def post(
             caps=turn_caps.carried_from(tx, sender.id),
         )
     message = queue.add(tx, draft, delay, message_id=message_id)
-    return Posted(message, recipient, applicable, ahead, lost_directories.trouble(tx, recipient))
+    return Posted(
+        message, recipient, applicable, ahead, lost_directories.describe_loss(tx, recipient)
+    )
 
 
 def notify(

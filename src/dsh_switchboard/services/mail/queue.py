@@ -174,7 +174,7 @@ def tally(tx: Transaction, lane: Lane) -> Counter[Status]:
     return Counter({row.status: row.size for row in tx.execute(query.group_by(messages.c.status))})
 
 
-def hush(tx: Transaction, recipient: SessionId) -> None:
+def keep_from_starting_turn(tx: Transaction, recipient: SessionId) -> None:
     """Keep the recipient's mail that is in line now from starting a turn, as after a Stop."""
     in_line = (messages.c.status == "pending", _TO, messages.c.delay == "none")
     tx.execute(messages.update().where(*in_line).values(wakes=False), {"to": recipient})
@@ -200,7 +200,7 @@ def handed_over(tx: Transaction, recipient: SessionId) -> list[Message]:
     return sorted(_select(tx, _WITH_HOST, to=recipient), key=lambda message: message.seq)
 
 
-def in_line(
+def oldest_pending(
     tx: Transaction, recipient: SessionId, most: int, delay: Delay = "none"
 ) -> list[Message]:
     """Return the recipient's oldest pending messages with this delay, up to `most`."""
@@ -220,7 +220,7 @@ def unread_count(tx: Transaction, recipient: SessionId) -> int:
     return rows[0]["unread"] if rows else 0
 
 
-def count_in_line(tx: Transaction, recipient: SessionId) -> int:
+def count_pending(tx: Transaction, recipient: SessionId) -> int:
     """Count the recipient's pending messages, including delayed ones."""
     return unread_count(tx, recipient) - count(tx, HANDED_OVER, recipient=recipient)
 

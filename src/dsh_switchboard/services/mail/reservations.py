@@ -35,7 +35,7 @@ def deliverable(
     """
     in_force = Pauses(tx)
     while True:
-        lines = (queue.in_line(tx, recipient.id, most, delay) for delay in delays)
+        lines = (queue.oldest_pending(tx, recipient.id, most, delay) for delay in delays)
         candidates = list(islice(merge(*lines, key=lambda message: message.seq), most))
         # Each of these steps takes messages out of this line, so after any the line is read again.
         if not (
@@ -162,7 +162,8 @@ def settle(tx: Transaction, process: ProcessId, recipient: SessionId, fates: Fat
         queue.change(tx, returned, status="pending", delay="none", batch=None)
         _readdress(tx, [queue.get(tx, message.id) for message in returned if message.domain])
         if fate == "stopped" and returned:
-            queue.hush(tx, recipient)  # After a Stop, waiting mail must not start another turn.
+            # The person has stopped the session, so its waiting mail must not start it again.
+            queue.keep_from_starting_turn(tx, recipient)
 
 
 def _by_fate(with_host: list[Message], fates: Fates) -> Iterator[tuple[Fate, list[Message]]]:

@@ -116,9 +116,8 @@ def _why_unanswerable(tx: Transaction, question: Question, recipient: Session | 
     is_quiet = (
         not recipient.running and tx.now - max(recipient.active_at, question.changed_at) > GRACE_MS
     )
-    may_be_working_unseen = (
-        recipient.lacks_hooks and recipient.live
-    )  # Such a peer does not report its turns.
+    # A peer without hooks does not report its turns.
+    may_be_working_unseen = recipient.lacks_hooks and recipient.live
     if question.status != "read" or not is_quiet or may_be_working_unseen:
         return None
     is_stopped_by_a_hold = recipient.id in interruptions.everything(tx)

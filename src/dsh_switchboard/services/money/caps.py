@@ -87,7 +87,7 @@ class Cap:
         return _("{amount} a {period}", amount=amount, period=_(self.per)) if self.per else amount
 
     @property
-    def raising(self) -> str:
+    def command_to_raise(self) -> str:
         """The command that raises the cap to twice its limit, or twice its spending if more."""
         doubled = max(self.limit, self.spent) * 2
         if doubled == 0:

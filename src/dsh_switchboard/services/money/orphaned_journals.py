@@ -18,7 +18,7 @@ logger = logging.getLogger(__name__)
 DIRECTORY = "charges"
 
 
-def running(tx: Transaction) -> set[str]:
+def not_ended(tx: Transaction) -> set[str]:
     """Return the ids of the processes that are not known to have ended."""
     silent = [process for process, _ in processes.silent(tx)]
     return {process.id for process in (*processes.alive(tx), *silent)}
@@ -32,7 +32,7 @@ async def adopt(settings: Settings, store: Store, own: ProcessId | None = None) 
             writer = ProcessId(path.name.partition(".")[0])  # A name starts with its process's id.
             files[writer].append(path)
     others = [each for each in files if each != own]
-    living = await store.read(running) if others else set()
+    living = await store.read(not_ended) if others else set()
     for process in (each for each in others if each not in living):
         from dsh_switchboard.services.money import journal  # This is slow to import.
 

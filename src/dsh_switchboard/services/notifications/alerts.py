@@ -83,7 +83,7 @@ def of_approvals(tx: Transaction) -> Iterator[Alert]:
 def of_caps(tx: Transaction) -> Iterator[Alert]:
     """Yield an alert for each cap that is reached or nearly so, and each price that a cap lacks."""
     for cap in caps.everything(tx):
-        about = {"size": cap.size, "subject": cap.subject, "command": cap.raising}
+        about = {"size": cap.size, "subject": cap.subject, "command": cap.command_to_raise}
         if cap.is_reached:
             text = _("The cap of {size} on {subject} is reached. To go on: {command}", **about)
             yield Alert(Event("cap-reached", cap.id, text), (cap.since, cap.limit))
@@ -213,7 +213,7 @@ async def _deliver(hub: Hub, endpoint: Endpoint, events: list[Event], keys: list
 
 async def run(hub: Hub, sources: Sequence[Source]) -> None:
     """Send alerts as they fall due, until cancelled. Return at once if no endpoint is set."""
-    endpoints = sending.usable(hub.settings.notify)
+    endpoints = sending.endpoints_by_id(hub.settings.notify)
     if not endpoints:
         return
     with (

@@ -113,7 +113,7 @@ def endpoints(settings: NotifySettings) -> dict[str, Send]:
     return found
 
 
-def usable(settings: NotifySettings) -> dict[str, Endpoint]:
+def endpoints_by_id(settings: NotifySettings) -> dict[str, Endpoint]:
     """Return this process's endpoints, by an id that is the same in every process."""
     urls = [url.get_secret_value().strip() for url in settings.urls]
     addresses = [*urls, settings.command] if settings.command else urls

@@ -182,7 +182,7 @@ class Window:
 
     def _stay_stopped(self, tx: Transaction) -> None:
         """Keep the mail that is already waiting from waking a peer that the person interrupted."""
-        queue.hush(tx, self.id)
+        queue.keep_from_starting_turn(tx, self.id)
         carry_on.call_off(tx, self.id)
 
     async def set_turn_caps(self, *, by_mail: bool) -> None:

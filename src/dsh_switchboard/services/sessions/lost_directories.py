@@ -29,7 +29,7 @@ def missing(tx: Transaction, session: Session) -> str | None:
     return session.works_in if _has_gone(tx, session, session.works_in) else None
 
 
-def trouble(tx: Transaction, session: Session) -> str | None:
+def describe_loss(tx: Transaction, session: Session) -> str | None:
     """Describe the session's lost directory, or return None if it has lost none.
 
     The text starts with "directory ...", for the caller to put after "Its" or "The recipient's".

@@ -142,7 +142,7 @@ def _of_directory(snapshot: Snapshot, member: Member, session: Session) -> Cause
             return Cause("starting", f"{text}: {trouble}", stuck=True)
         return Cause("starting", text)
     if not snapshot.branch and lost_directories.cannot_run(snapshot.tx, session):
-        trouble = lost_directories.trouble(snapshot.tx, session)
+        trouble = lost_directories.describe_loss(snapshot.tx, session)
         return Cause("unreachable", f"{member.name}'s {trouble}")
     return None
 

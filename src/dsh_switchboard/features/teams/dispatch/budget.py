@@ -82,5 +82,5 @@ def _allowed(tx: Transaction) -> list[tuple[Team, Approval]]:
 def apply_answers(tx: Transaction) -> None:
     """Raise each budget that the person has said yes to, whether or not its team is loaded."""
     for team, approval in _allowed(tx):
-        approvals.spend(tx, approval)
+        approvals.mark_collected(tx, approval)
         raise_to(tx, team, (budgets.of(tx, team.id).limit or 0) + (team.budget_step or 0))

@@ -129,7 +129,10 @@ def _whole(snapshot: Snapshot, task: Task, offset: int) -> TaskRow:
 def _inbox(snapshot: Snapshot, me: Member) -> list[dict[str, object]]:
     """Return the start of a member's unread mail, which stays unread. Paused mail is left out."""
     tx, session = snapshot.tx, snapshot.sessions.get(me.session)
-    unread = [*queue.handed_over(tx, me.session), *queue.in_line(tx, me.session, _INBOX_SHOWN)]
+    unread = [
+        *queue.handed_over(tx, me.session),
+        *queue.oldest_pending(tx, me.session, _INBOX_SHOWN),
+    ]
     return [
         {
             "id": each.id,

@@ -189,7 +189,7 @@ def _mail(snapshot: Snapshot, me: Member, since: int) -> Woken | None:
         peer = snapshot.sessions[me.session]
         ready = [
             message
-            for message in queue.in_line(tx, me.session, reservations.WINDOW)
+            for message in queue.oldest_pending(tx, me.session, reservations.WINDOW)
             if message.passes_pause
             or not snapshot.holds.pauses.between(message.sender, peer, message.domain)
         ]
@@ -288,5 +288,5 @@ def _needs_slot_since(snapshot: Snapshot, member: Member) -> int | None:
         return None
     if member.reserved_by:
         return member.created_at
-    queued = queue.in_line(snapshot.tx, member.session, 1)
+    queued = queue.oldest_pending(snapshot.tx, member.session, 1)
     return queued[0].created_at if queued else None
