@@ -36,7 +36,7 @@ async def switch_mode(call: Call, args: Switch) -> Switched:
     await authorize(call, *rights.preset_needs(presets, current, wanted, "switch to"))
     return Switched(
         switched_to=await agents.switch_preset(call.session_id, wanted),
-        added=rights.added_rows(presets, current, wanted) or [],
+        added=rights.added_plugins(presets, current, wanted) or [],
         note="Your next step has the new mode's tools and prompt.",
     )
 

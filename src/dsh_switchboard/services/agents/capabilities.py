@@ -14,7 +14,7 @@ class Capabilities:
 
 
 def of(session: Session | None) -> Capabilities:
-    """Return a session's capabilities. One that does not exist yet is about to be started by us."""
+    """Return a session's capabilities. None stands for a dsh session that has yet to be started."""
     if session is None:
         return Capabilities()
     return Capabilities(reports_turns=not session.lacks_hooks, fetches_mail=session.role == "peer")

@@ -47,17 +47,18 @@ class Subagents:
                 ) from None
             raise
         except OutcomeUnknown as error:
-            # The subagent may be running, and nobody would know its id.
+            # The subagent may have started. The caller is told that it has not, so it is stopped.
             await self.stop([agent.id])
             raise Refusal(error.reason, f"The subagent did not start: {error.message}") from None
         finally:
-            await hub.events.caught_up()
+            await hub.events.caught_up()  # The roster must know the new session when this returns.
 
     async def check_start(self, session_id: SessionId) -> Start:
         host = self.hub.host
         if not await host.sessions.exists(session_id):
             return Start.NOT_BEGUN
-        # The sandbox is set before a subagent is loaded, and before anything enters its log.
+        # The sandbox is set before a subagent is loaded, and before anything enters its log. So
+        # either of those shows that the start was complete.
         is_loaded = any(each.id == session_id for each in await host.sessions.loaded())
         if is_loaded or (await host.logs.transcript(session_id, 1, 1)).total:
             return Start.DONE
@@ -78,7 +79,8 @@ class TopLevelSessions:
 
     hub: Hub
     directory: str | None
-    # dsh would take a top-level session's prompt for the person's, and let it through a halt.
+    # A prompt to a top-level session looks like one that the person typed, and such a prompt gets a
+    # turn even under a halt. So the first prompt is sent as mail.
     gives_first_prompt = False
 
     async def start(self, agent: NewAgent) -> None:
@@ -92,7 +94,7 @@ class TopLevelSessions:
             await self.hub.events.caught_up()
 
     async def check_start(self, session_id: SessionId) -> Start:
-        """A start takes several calls, so a session that exists may still lack its model."""
+        """Never report a start as done: it takes several calls, so the model may not be set."""
         exists = await self.hub.host.sessions.exists(session_id)
         return Start.HALF_DONE if exists else Start.NOT_BEGUN
 
@@ -100,7 +102,10 @@ class TopLevelSessions:
         await self.hub.host.agents.interrupt(sessions)
 
     async def stop(self, sessions: list[SessionId]) -> None:
-        """Interrupt and archive the sessions. dsh cannot unload one, but an archived one rests."""
+        """Interrupt and archive the sessions.
+
+        dsh cannot unload a top-level session, but an archived one starts no more turns.
+        """
         await self.interrupt(sessions)
         for session_id in sessions:
             await self.hub.host.sessions.set_archived(session_id, True)

@@ -68,6 +68,7 @@ class _Condition(BaseModel):
         return self.model_dump(include=set(_Condition.model_fields), exclude_none=True)
 
     def to_json(self) -> dict[str, Any]:
+        """Return all the fields that were set, which is how a check or a result is stored."""
         return self.model_dump(exclude_unset=True)
 
 
@@ -90,7 +91,10 @@ class Check(_Condition):
         return _asks_for_new_commit(self.type, self.target)
 
     def newer_than(self, commit: str | None) -> Self:
-        """Return the check with another baseline. Only a check for a new commit has one."""
+        """Return the check with `commit` as its baseline, if it asks for a new commit.
+
+        Any other check is returned as it is.
+        """
         if not self.wants_new_commit:
             return self
         return self.model_copy(update={"origin": Baseline(head=commit)})
@@ -120,6 +124,7 @@ class Origin:
     author: Author | None
     """The writer's rights. They are looked up only if one of the checks is a command."""
     head: str | None
+    """The commit that was HEAD then. It is looked up only if a check asks for a new commit."""
 
     @classmethod
     async def of(

@@ -91,8 +91,8 @@ class Checker:
         if not (verdict.verified and check.is_about_commits):
             return verdict
         # A commit that nothing refers to is lost at git's next clean-up, so it does not count.
-        sha = verdict.evidence.split()[0]
-        if await to_thread.run_sync(commits.is_reached, Path(verdict.cwd), sha):
+        sha = verdict.evidence.split()[0]  # The evidence for a commit starts with its full sha.
+        if await to_thread.run_sync(commits.is_reachable, Path(verdict.cwd), sha):
             return verdict
         return Verdict(False, f"no branch, tag or HEAD reaches the commit {sha}")
 
@@ -129,10 +129,11 @@ def _sandbox_for(author: Author, place: Place) -> tuple[Path | None, Surrounding
     writable = author.root_for(place.directory)
     tree = Path(projects.checkout_root(str(place.directory.resolve())))
     git_dir = projects.shared_git_dir(tree)
-    if git_dir is None:
+    if git_dir is None:  # The tree is not a linked worktree.
         return writable, Surroundings(readable=(Path(author.writes or place.directory), tree))
-    # A linked worktree is judged by itself too, without the other checkouts of its repository.
+    # Like a copy, a linked worktree is checked with the repository's other checkouts hidden, so
+    # that a test cannot pass on their files.
     others = tuple(each for each in projects.checkouts_of(git_dir) if each != tree)
     if writable and not writable.is_relative_to(tree):
         writable = tree
-    return writable, Surroundings(tree, others, (git_dir, tree))
+    return writable, Surroundings(tree=tree, hidden=others, readable=(git_dir, tree))

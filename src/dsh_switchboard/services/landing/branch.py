@@ -24,6 +24,7 @@ class Branch:
     """A name that no other branch has had, under which its copies and its kept work are filed."""
     name: str
     machine: str
+    """The machine that has the repository and the copies."""
     repository: Repository
     pool: str
     """The folder that holds the branch's copies."""
@@ -49,7 +50,10 @@ class Branch:
 
     @property
     def landing_ref(self) -> str:
-        """The ref of the queue's latest candidate. It keeps the head if the branch is deleted."""
+        """The ref of the commit that the merge queue last tried to land.
+
+        It also keeps the branch's commits in the repository if the person deletes the branch.
+        """
         return f"{self.own_refs}/landing"
 
     @property
@@ -64,7 +68,7 @@ class Branch:
 
     @property
     def peers_pool(self) -> Path:
-        """The folder for the copies of Claude Code and Codex, which cannot write the usual one."""
+        """The folder for peers' copies. Claude Code and Codex cannot write the usual pool."""
         return places.peer_copies_beside(Path(self.pool))
 
     def copy_path(self, folder: str, *, for_peer: bool = False) -> Path:
@@ -115,14 +119,16 @@ class BranchGit:
     async def current_head(self) -> tuple[str, str | None]:
         """Return the branch's head, and how the person is using the branch if they are.
 
-        The person may have moved the branch, which is followed, or deleted it, which is undone.
+        Their use is a phrase such as "being rebased". If they have moved the branch, this records
+        the new head, also in `self.branch`. If they have deleted it, this restores it.
         """
         branch, refs = self.branch, self.refs
         commit, use = await refs.branch(branch.name)
         if commit is None:
-            await refs.move(branch.ref, branch.head, None, "Restore the team's branch")
+            await refs.move(branch.ref, branch.head, expected=None, why="Restore the team's branch")
         elif commit != branch.head:
-            if not await refs.contains(commit, branch.head):
+            if not await refs.contains(tip=commit, commit=branch.head):
+                # The person has taken commits off the branch, so a ref keeps the former head.
                 dropped = branch.dropped_prefix + branch.head[:8]
                 await refs.git("update-ref", dropped, branch.head)
                 await self.log.note_dropped(dropped)

@@ -49,6 +49,7 @@ class Passed:
 
     submission: Submission
     note: str | None = None
+    """A remark for the task's history, such as that some checks are left to the merge queue."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ class NeedsVerdict:
 
     submission: Submission
     note: str | None = None
+    """A remark for the task's history, as in `Passed`."""
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,8 @@ from dsh_switchboard.services.landing import copies
 from dsh_switchboard.services.landing.branch import BranchGit
 from dsh_switchboard.services.workspaces.copies import LEFT_OVER, remove_tree
 
-# This matches the last part of a ref that `intake` made: a task, an attempt, and perhaps a commit.
+# This matches the last part of a ref that `intake` made: a task, an attempt and perhaps a commit,
+# as in `t3-1` or `t3-1-0a1b2c3d`.
 _REF_OF_AN_ATTEMPT = re.compile(r"t\d+-\d+(-[0-9a-f]{8})?")
 
 
@@ -22,10 +23,11 @@ async def close(git: BranchGit, landed_work: Callable[[], Awaitable[list[str]]])
     """
     branch = git.branch
     pools = {Path(branch.pool), branch.peers_pool}
-    has_repository = Path(branch.repository.git_dir).is_dir()
+    has_repository = Path(branch.repository.git_dir).is_dir()  # The person may have deleted it.
     staying = set()
     for path in _folders_in(pools):
         copy = git.copy(path)
+        # A copy's folder is named for its use, and only one called "work" is an author's own.
         if path.name == "work" and has_repository and copy.exists:
             can_go = await copies.keep_work(branch, copy)
         else:
@@ -34,14 +36,14 @@ async def close(git: BranchGit, landed_work: Callable[[], Awaitable[list[str]]])
             staying.add(path)
     # Keeping a copy's work sets aside the history of any repository that was nested in it.
     staying |= {each for each in _folders_in(pools) if each.name.startswith(LEFT_OVER)}
-    kept_refs = await _delete_spent_refs(git, landed_work) if has_repository else []
+    kept_refs = await _delete_refs_of_landed_work(git, landed_work) if has_repository else []
     for pool in pools:
         await _remove_pool(pool, staying)
     return [*kept_refs, *(str(path) for path in sorted(staying))]
 
 
 def _folders_in(pools: set[Path]) -> list[Path]:
-    """Return all that lies in the authors' folders, but nothing that a link leads to."""
+    """Return all that lies two levels below the pools, where the copies are. Follow no link."""
     found = []
     for pool in pools:
         for path in pool.glob("*/*"):
@@ -52,7 +54,8 @@ def _folders_in(pools: set[Path]) -> list[Path]:
 
 def _may_hold_work(path: Path) -> bool:
     """Return whether a folder is an author's copy, or a checkout that it made beside its copy."""
-    if path.is_symlink() or not path.is_dir() or path.parent.name.startswith("."):
+    is_half_made = path.parent.name.startswith(".")  # A new copy is built in such a folder.
+    if path.is_symlink() or not path.is_dir() or is_half_made:
         return False
     if path.name == "work":
         return any(path.iterdir())
@@ -67,13 +70,14 @@ async def _remove_pool(pool: Path, staying: set[Path]) -> None:
         await to_thread.run_sync(remove_tree, folder)
 
 
-async def _delete_spent_refs(
+async def _delete_refs_of_landed_work(
     git: BranchGit, landed_work: Callable[[], Awaitable[list[str]]]
 ) -> list[str]:
     """Delete the refs of attempts whose work is on the branch, and return the refs that remain."""
     branch, refs = git.branch, git.refs
     tip, _use = await refs.branch(branch.name)
-    # A deleted branch is restored only if something has landed on it.
+    # `current_head` records what the person has done to the branch, and restores it if they have
+    # deleted it. A deleted branch on which nothing has landed is left deleted.
     if tip or branch.head != branch.base:
         await git.current_head()
     of_attempts = {
@@ -82,6 +86,6 @@ async def _delete_spent_refs(
         if _REF_OF_AN_ATTEMPT.fullmatch(ref.rpartition("/")[2])
     }
     on_branch = await refs.reached_from(await landed_work(), of_attempts.values())
-    spent = [ref for ref, commit in of_attempts.items() if commit in on_branch]
-    await refs.delete([*spent, branch.landing_ref])
+    no_longer_needed = [ref for ref, commit in of_attempts.items() if commit in on_branch]
+    await refs.delete([*no_longer_needed, branch.landing_ref])
     return await refs.names(branch.own_refs)

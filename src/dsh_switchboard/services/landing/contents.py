@@ -38,7 +38,10 @@ def trailers(title: str, task_id: str) -> str:
 
 
 def read(branch: Branch, title: str, landed: dict[int, str]) -> Contents:
-    """Ask git about the tasks that landed at these commits, with `title` in their trailers."""
+    """Ask git which of the tasks that landed are on the branch now.
+
+    `landed` has each task's commit by its number. `title` is the team's name, as in `trailers`.
+    """
     git_dir = Path(branch.repository.git_dir)
     try:
         tip = _tip(git_dir, branch.ref)
@@ -53,7 +56,7 @@ def read(branch: Branch, title: str, landed: dict[int, str]) -> Contents:
     for number, commit in landed.items():
         if commit in commits:
             contents.present[number] = commit
-        elif number in by_trailer:
+        elif number in by_trailer:  # A rebase has given the task another commit.
             contents.present[number] = by_trailer[number]
         else:
             contents.taken_off.append(number)
@@ -74,9 +77,11 @@ def _history(git_dir: Path, base: str, tip: str, title: str) -> tuple[set[str], 
     """Return the commits since the base, and for each task the latest whose trailers name it."""
     shape = ("--reverse", "--ignore-missing", "--encoding=UTF-8", "--format=%B%x00")
     log = read_only_git(git_dir, "rev-list", *shape, tip, f"^{base}", "--")
+    # This matches the trailers of any of the team's tasks, and captures the number after the "t".
     names_task = re.compile("^" + re.escape(trailers(title, "t")) + r"(\d{1,9})$", re.MULTILINE)
     commits: set[str] = set()
     by_trailer: dict[int, str] = {}
+    # Each entry is a line "commit SHA" and then the commit's message, and ends in a NUL.
     for entry in log.split("\0")[:-1]:
         heading, _, message = entry.lstrip().partition("\n")
         commit = heading.removeprefix("commit ")

@@ -35,7 +35,7 @@ async def move_to(copy: Copy, commit: str) -> None:
     except (Refusal, OSError) as error:
         if trouble_in_copy(error) is None:
             raise
-        await make_anew(copy, commit)
+        await make_anew(copy, commit)  # The copy is too damaged to be reset.
 
 
 async def make_anew(copy: Copy, commit: str) -> None:
@@ -72,6 +72,7 @@ async def prepare_for_work(branch: Branch, copy: Copy, commit: str) -> None:
     await keep_work_or_folder(branch, copy)
     failure = await make_ready(branch, copy, commit)
     await changes.forget_side_work(copy, commit)
-    # At any other commit the author's own work may have broken the setup, and it must mend that.
+    # A setup that fails at the branch's head is not the author's fault, so the copy is not handed
+    # out. Any other commit is the author's own work, so the author gets the copy, to mend it.
     if failure and commit == branch.head:
         raise Refusal("check-failed", evidence.setup_failed(failure))

@@ -8,7 +8,8 @@ from dsh_switchboard.services.landing.branch import Branch
 from dsh_switchboard.services.workspaces.commands import Result
 
 _OUTPUT_CHARACTERS = 3500
-_STALL_CHARACTERS = 300
+# This is for output that must fit into one line of a team's status.
+_SHORT_OUTPUT_CHARACTERS = 300
 # These are the shell's exit codes for a missing command, and for a pipe that was closed early.
 _NOT_FOUND = 127
 _BROKEN_PIPE = 141
@@ -48,7 +49,7 @@ def _both_ends(output: str, length: int) -> str:
 
 def setup_failed(failure: Result) -> str:
     """Describe, as part of a sentence, a failure of the setup for which no change is to blame."""
-    return f"the setup {failure.summary}: {_both_ends(failure.output, _STALL_CHARACTERS)}"
+    return f"the setup {failure.summary}: {_both_ends(failure.output, _SHORT_OUTPUT_CHARACTERS)}"
 
 
 def setup_broken_by_change(failure: Result) -> str:
@@ -58,7 +59,10 @@ def setup_broken_by_change(failure: Result) -> str:
 
 
 def markers_left(files: list[str], *, had_conflicts: bool) -> str:
-    """Name the files with conflict markers. If no merge put them there, they may be meant."""
+    """Name the files with conflict markers.
+
+    If no merge of ours left the markers, the author may want them, and is told how to keep them.
+    """
     text = f"These still have conflict markers: {some_of(files)}."
     if had_conflicts:
         return text

@@ -33,7 +33,8 @@ async def examine(checker: Checker, git: BranchGit, change: Change) -> Outcome:
     submission = await _commit_work(git, copy, change)
     if isinstance(submission, SentBack):
         return submission
-    # Other changes land in the meantime, so a commit that is merely recent may be one of theirs.
+    # A check for a new commit must not pass on the commit that the work started from. That one can
+    # be later than the task, since other changes land in the meantime.
     required = [each.newer_than(submission.base) for each in change.checks]
     results = await checker.run(required, copy, change.asked_at)
     submission = replace(submission, results=results)
@@ -74,7 +75,8 @@ async def _commit_work(git: BranchGit, copy: Copy, change: Change) -> Submission
         if worktrees := await changes.worktrees_in_the_way(copy):
             return SentBack(Submission(), evidence.worktrees_in_the_way(worktrees))
         commit = await changes.commit_all(copy, one_line(change.title, 160), head)
-        # Commits that the person has taken off the branch must not come back with this change.
+        # Commits that the person has taken off the branch must not come back with this change. So
+        # the branch's former heads count when the base is found, which keeps those out of the diff.
         dropped_heads = await git.refs.commits(f"{git.branch.dropped_prefix}*")
         base = await copy.git("merge-base", commit, head, *dropped_heads.values())
         if marked := await changes.new_conflict_markers(copy, base, commit):
@@ -91,7 +93,9 @@ async def _commit_work(git: BranchGit, copy: Copy, change: Change) -> Submission
     if submission.commit:
         await changes.hand_in(copy, commit, _attempt_ref(git, change), head)
     if side_work:
-        # The author is asked about each such commit once, unless nothing else would land.
+        # The copy has commits that are not checked out, as on another branch or in a stash. The
+        # change is sent back once for each, in case the author forgot it, and every time that the
+        # change itself is empty.
         has_new = await _keep_side_work(git, copy, change, list(side_work))
         if has_new or not diff:
             why = evidence.work_left_aside(list(side_work.values()), is_all=not diff)
@@ -100,6 +104,7 @@ async def _commit_work(git: BranchGit, copy: Copy, change: Change) -> Submission
 
 
 def _attempt_ref(git: BranchGit, change: Change) -> str:
+    """Return the ref that keeps an attempt's commit, such as `refs/switchboard/ID/t3-1`."""
     return f"{git.branch.own_refs}/{change.id}-{change.attempt}"
 
 
@@ -108,6 +113,7 @@ async def _keep_side_work(git: BranchGit, copy: Copy, change: Change, commits: l
 
     Return whether any of them is new, which means that no earlier attempt has kept it.
     """
+    # Each such ref is that of its attempt followed by the start of the commit: `t3-1-0a1b2c3d`.
     prefix = f"{_attempt_ref(git, change)}-"
     kept = await copy.refs.commits(f"{git.branch.own_refs}/{change.id}-*-*")
     kept_earlier = {commit for ref, commit in kept.items() if not ref.startswith(prefix)}

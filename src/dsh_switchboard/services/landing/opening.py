@@ -11,6 +11,7 @@ from dsh_switchboard.services.landing.branch import Branch, slug
 from dsh_switchboard.services.workspaces import repository
 from dsh_switchboard.services.workspaces.refs import Refs
 
+# A branch is named as in `switchboard/my-team`.
 _FOLDER = "switchboard"
 
 
@@ -24,10 +25,11 @@ async def open_branch(
     setup: str | None = None,
     names_in_use: Collection[str] = (),
 ) -> tuple[Branch, list[str]]:
-    """Create a branch at a checkout's last commit, and return it with notes on how it differs.
+    """Create a branch at a checkout's last commit. Return it, with warnings for whoever asked.
 
-    The branch is named after `title`. `names_in_use` are the names of other open branches, which
-    are avoided even if the person has deleted them for the moment.
+    A warning may be that uncommitted changes are left out. The branch is named after `title`.
+    `names_in_use` are the names of other open branches. They are avoided even if the person has
+    deleted such a branch, since landing would restore it.
     """
     found = await repository.survey(runner, directory)
     pool = places.copies_directory() / branch_id
@@ -49,6 +51,7 @@ async def open_branch(
         head=found.head,
         setup=setup,
     )
+    # This ref keeps the head's commit in the repository even if the person deletes the branch.
     await refs.git("update-ref", branch.landing_ref, branch.base)
     return branch, found.notes
 
@@ -63,7 +66,7 @@ async def _create_ref(refs: Refs, title: str, commit: str, names_in_use: Collect
 
     Git refuses to create a ref that exists, so two callers at one instant get different names.
     """
-    # Git allows no branch below the name of another.
+    # If the person has a branch called `switchboard`, git allows none called `switchboard/...`.
     is_folder_taken = f"refs/heads/{_FOLDER}" in await refs.names(f"refs/heads/{_FOLDER}")
     wanted = f"{_FOLDER}-{title}" if is_folder_taken else f"{_FOLDER}/{title}"
     numbers = count(2)
@@ -76,7 +79,7 @@ async def _create_ref(refs: Refs, title: str, commit: str, names_in_use: Collect
 async def _create_if_free(refs: Refs, name: str, commit: str) -> bool:
     ref = f"refs/heads/{name}"
     try:
-        await refs.move(ref, commit, None, "Start a team")
+        await refs.move(ref, commit, expected=None, why="Start a team")
     except Refusal:
         if await refs.names(ref):
             return False

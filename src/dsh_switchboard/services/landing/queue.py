@@ -51,21 +51,22 @@ class Queue:
 
     async def land(self, change: Change, submission: Submission) -> Landed | SentBack | None:
         """Land a change that has passed `intake`. Return None if the caller withdraws it."""
+        # A submission with no commit will not move the branch, so it need not wait for the person.
         head = await self._head_once_free() if submission.commit else self.git.branch.head
-        own_results = [each for each in submission.results if not each.merged]
+        results_in_authors_copy = [each for each in submission.results if not each.merged]
         while True:
             try:
                 candidate = await self._merge(change, submission, head)
                 results = await self._check(change, head, candidate)
             except _Unfit as unfit:
                 return SentBack(submission, str(unfit))
-            submission = replace(submission, results=own_results + results)
+            submission = replace(submission, results=results_in_authors_copy + results)
             if failure := first_failure(results):
                 branch = self.git.branch
                 opening = f"It fails once merged with {branch.name}, in a clean copy."
                 return SentBack(submission, f"{opening} {evidence.check_failed(failure, branch)}")
-            if candidate == head:
-                return Landed(submission, None)
+            if candidate == head:  # The change is empty, so the branch need not move.
+                return Landed(submission, commit=None)
             latest_head = await self._head_once_free()
             if latest_head == head:
                 return await self._move_branch(change, submission, head, candidate)
@@ -74,7 +75,8 @@ class Queue:
     async def _head_once_free(self) -> str:
         """Wait until the person is not using the branch, and return its head.
 
-        A move would show in their checkout as changes undone, and an aborted rebase would undo it.
+        If the branch moved while they had it checked out, their files would seem to undo the
+        change. If it moved while they rebased it, aborting the rebase would take the change off.
         """
         head, use = await self.git.current_head()
         if use is None:
@@ -88,7 +90,10 @@ class Queue:
         return head
 
     async def _merge(self, change: Change, submission: Submission, head: str) -> str:
-        """Make the change's commit on top of the head, and return it. If it is empty, the head."""
+        """Commit the change on top of the head, and return that candidate.
+
+        If the change is empty, return the head itself.
+        """
         if submission.commit is None:
             return head
         scratch = self.git.scratch_copy
@@ -125,10 +130,12 @@ class Queue:
     async def _check(self, change: Change, head: str, candidate: str) -> list[CheckResult]:
         """Set the candidate up and check it, as someone would who had just cloned it."""
         scratch, setup = self.git.scratch_copy, self.git.branch.setup
+        # Checks about commits are about the author's own history, which the candidate squashes.
         checks = [each for each in change.checks if not each.is_about_commits]
         is_empty = candidate == head
         if is_empty:
-            # The checks may have passed in the author's copy only for files that git ignores.
+            # Even an empty change is checked in a clean copy, since its checks may have passed in
+            # the author's copy only thanks to files that git ignores.
             if not checks:
                 return []
             await copies.move_to(scratch, head)
@@ -152,7 +159,8 @@ class Queue:
         # A halt or a cancellation must not come between the reservation and the move.
         with anyio.CancelScope(shield=True):
             if await self.caller.reserve(candidate, submission):
-                await self.git.refs.move(self.git.branch.ref, candidate, head, f"Land {change.id}")
+                ref = self.git.branch.ref
+                await self.git.refs.move(ref, candidate, expected=head, why=f"Land {change.id}")
                 return Landed(submission, candidate)
         return None
 

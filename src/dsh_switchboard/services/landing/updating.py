@@ -14,7 +14,7 @@ from dsh_switchboard.services.workspaces import changes
 
 
 async def update_copy(git: BranchGit, change: Change, sent_back: SentBack) -> SentBack:
-    """Merge the head into the change's copy, and return the outcome with a word about that."""
+    """Merge the head into the change's copy. Return `sent_back` with evidence that says so."""
     try:
         conflicts = await _merge_head(git, change, sent_back.submission)
     except Refusal as refusal:
@@ -36,9 +36,10 @@ async def _merge_head(git: BranchGit, change: Change, submission: Submission) ->
     branch, copy = git.branch, git.copy(change.directory)
     if not copy.exists:
         await copies.make_ready(branch, copy, submission.commit or branch.head)
-    if not submission.base or await copy.refs.contains(branch.head, submission.base):
+    if not submission.base or await copy.refs.contains(tip=branch.head, commit=submission.base):
         return await changes.catch_up(copy, branch.head, one_line(change.title, 160))
-    # The person has rewritten the branch, and a merge would bring back what they took off it.
+    # The branch no longer has the work's base, so the person has rewritten it. A merge would bring
+    # back what they took off, so the copy starts from the head, and only the change is applied.
     await copies.keep_work_or_folder(branch, copy)
     await copies.make_ready(branch, copy, branch.head)
     return await changes.apply(copy, submission.base, submission.commit or submission.base)

@@ -13,6 +13,7 @@ from dsh_switchboard.services.workspaces import installation
 from dsh_switchboard.services.workspaces.copies import Copy
 from dsh_switchboard.services.workspaces.git import complaint, readable_name
 
+# A bundle can carry only refs, so a commit that is to be sent gets this ref in the copy.
 _OUTGOING = "refs/switchboard/outgoing"
 # These two find commits in git's reflogs: a detached head that was left, and each stash.
 _LEFT_DETACHED = re.compile(r"\tcheckout: moving from ([0-9a-f]{40,64}) to ")
@@ -72,7 +73,7 @@ async def _stage_all(copy: Copy) -> None:
     entries = await copy.git.paths(*listing)
     # Git would record only a pointer to a nested repository, or fail if that has no commit yet.
     # It lists plain files one by one, so a folder in its list is such a repository.
-    while _flatten(copy, [entry[2:] for entry in entries if entry.endswith("/")]):
+    while _set_git_dirs_aside(copy, [entry[2:] for entry in entries if entry.endswith("/")]):
         entries = await copy.git.paths(*listing)
     # A lowercase tag (assume-unchanged) or S (skip-worktree) marks a file that git takes for
     # unchanged without looking at it. A file that a sparse checkout left out is absent, and keeps
@@ -90,16 +91,19 @@ async def _unstage(copy: Copy, names: list[str]) -> None:
 
 
 async def _staged_repositories(copy: Copy, known: str) -> list[str]:
-    """Return the paths that are staged as nested to nested repositories, and not in `known`."""
+    """Return the paths that are staged as pointers to nested repositories, and not in `known`."""
+    # The words alternate: a line such as ":000000 160000 SHA SHA A", and then its path.
     words = await copy.git.paths("diff-index", "--cached", "--diff-filter=AT", known, "--")
     entries = zip(words[::2], words[1::2], strict=True)
     return [name for modes, name in entries if " 160000 " in modes]  # The mode of a submodule.
 
 
-def _flatten(copy: Copy, folders: list[str]) -> bool:
+def _set_git_dirs_aside(copy: Copy, folders: list[str]) -> bool:
     """Move `.git` out of each of these nested repositories. Return whether any had one."""
     git_dirs = [copy.path / folder / ".git" for folder in folders]
-    git_dirs = [each for each in git_dirs if copy.holds(each) and os.path.lexists(each)]
+    git_dirs = [
+        each for each in git_dirs if copy.is_reached_without_links(each) and os.path.lexists(each)
+    ]
     for git_dir in git_dirs:
         copy.set_aside(git_dir)
     return bool(git_dirs)
@@ -108,7 +112,7 @@ def _flatten(copy: Copy, folders: list[str]) -> bool:
 async def hand_in(copy: Copy, commit: str, ref: str, known: str) -> None:
     """Send a commit from the copy to the person's repository, and point `ref` at it there."""
     bundle = copy.root / f"{copy.path.name}.bundle"
-    with suppress(FileNotFoundError):
+    with suppress(FileNotFoundError):  # A git that was killed may have left its lock.
         bundle.with_suffix(".bundle.lock").unlink()
     await copy.git("update-ref", _OUTGOING, commit)
     await copy.git("bundle", "create", "--quiet", str(bundle), _OUTGOING, f"^{known}")
@@ -149,19 +153,22 @@ async def keep_work(copy: Copy, prefix: str, known: str) -> None:
 
 
 async def forget_side_work(copy: Copy, known: str) -> None:
-    """Delete the side branches and stashes of earlier tasks, so that the next task is
-    not blamed.
+    """Delete what `side_work` finds in a copy, once it has been saved.
+
+    Otherwise the next task in this copy would be sent back for work that an earlier one left aside.
     """
     if tips := [f"--points-at={commit}" for commit in await side_work(copy, known)]:
         listing = 'git for-each-ref --format="delete %(refname)" "$@" refs/heads refs/stash'
         await copy.git.shell(f"{listing} | git update-ref --stdin", *tips)
+    # Commits that were made on no branch are found through this log.
     reflog = copy.path / ".git" / "logs" / "HEAD"
-    if copy.holds(reflog):
+    if copy.is_reached_without_links(reflog):
         reflog.unlink(missing_ok=True)
 
 
 async def apply(copy: Copy, base: str, commit: str) -> list[str]:
     """Stage the difference from `base` to `commit` in the copy. Return the files that conflict."""
+    # This squashes the work into one commit on top of `base`, which can then be cherry-picked.
     change = await copy.git("commit-tree", "-m", "Change", "-p", base, f"{commit}^{{tree}}")
     return await _merge(copy, "cherry-pick", "--no-commit", change)
 
@@ -191,7 +198,9 @@ async def _merge(copy: Copy, *command: str) -> list[str]:
 async def conflicts(copy: Copy) -> list[str]:
     """Return the files that a merge in the copy has left unresolved."""
     entries = await copy.git.paths("ls-files", "--unmerged")
-    return list(dict.fromkeys(readable_name(entry.partition("\t")[2]) for entry in entries))
+    # An entry is "MODE SHA STAGE", a tab and the path. A file has one for each of its versions.
+    names = [readable_name(entry.partition("\t")[2]) for entry in entries]
+    return list(dict.fromkeys(names))
 
 
 async def new_conflict_markers(copy: Copy, base: str, commit: str) -> list[str]:
@@ -204,11 +213,12 @@ async def new_conflict_markers(copy: Copy, base: str, commit: str) -> list[str]:
         found = []
         # Markers have seven characters. In a file that sets its own size, only longer ones count.
         for shortest, files in ((7, ":(attr:!conflict-marker-size)"), (8, ".")):
-            pattern = f"^(<{{{shortest},}}|>{{{shortest},}}) "
+            pattern = f"^(<{{{shortest},}}|>{{{shortest},}}) "  # For 7, that is `^(<{7,}|>{7,}) `.
             found += await copy.git.paths("grep", "-l", "-E", pattern, revision, "--", files)
-        return {each.partition(":")[2] for each in found}
+        return {each.partition(":")[2] for each in found}  # Git lists "REVISION:PATH".
 
     plain = ("--name-only", "--text", "--no-textconv", "--no-ext-diff")
+    # Searching whole trees is slow, so that is done only if a changed line looks like a marker.
     suspects = await copy.git.paths("diff", *plain, "-G^(<{7,}|>{7,}) ", base, commit, "--")
     if not suspects:
         return []

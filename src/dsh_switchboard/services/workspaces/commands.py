@@ -35,6 +35,7 @@ MEMBERS_PORTS = range(20_000, 30_000, PORTS_EACH)
 _COMMANDS_PORTS = range(30_000, 32_000, PORTS_EACH)
 _ports_in_use: set[int] = set()
 
+# Only this much of the end of a command's output is kept.
 _KEPT_BYTES = 16_000
 
 
@@ -53,8 +54,8 @@ class Author(Data):
         """
         if self.writes is None or not directory.resolve().is_relative_to(self.writes):
             return None
-        is_anywhere = self.writes == directory.anchor
-        return Path(projects.checkout_root(str(directory)) if is_anywhere else self.writes)
+        has_full_access = self.writes == directory.anchor
+        return Path(projects.checkout_root(str(directory)) if has_full_access else self.writes)
 
 
 @dataclass(frozen=True)
@@ -90,22 +91,22 @@ async def author_of(call: Call, scripts: Sequence[str]) -> Author:
     return Author(writes=workspace, confined=False)
 
 
-def ports_from(first: int) -> str:
-    """Return the block of ports that starts at `first`, as `SWITCHBOARD_PORTS` gives it."""
-    return f"{first}-{first + PORTS_EACH - 1}"
+def ports_from(first_port: int) -> str:
+    """Return the block of ports that starts at a port, as a range such as "20000-20019"."""
+    return f"{first_port}-{first_port + PORTS_EACH - 1}"
 
 
 @contextmanager
 def _reserved_ports() -> Iterator[int]:
     """Reserve a free block of ports for one command, and yield its first port."""
-    first = next((each for each in _COMMANDS_PORTS if each not in _ports_in_use), None)
-    if first is None:
+    first_port = next((each for each in _COMMANDS_PORTS if each not in _ports_in_use), None)
+    if first_port is None:
         raise Refusal("check-failed", "Too many commands run at once. This one waits its turn.")
-    _ports_in_use.add(first)
+    _ports_in_use.add(first_port)
     try:
-        yield first
+        yield first_port
     finally:
-        _ports_in_use.discard(first)
+        _ports_in_use.discard(first_port)
 
 
 def _kill_with_children(pid: int) -> None:
@@ -135,23 +136,23 @@ async def run(
     This raises only if the script could not be started.
     """
     # The tree's own tools go first on PATH. Git Bash spells paths in its own way, so the folders
-    # are given relative to its `$PWD`.
+    # are given relative to its `$PWD`, as in `PATH="$PWD"/.venv/bin:"$PATH"`.
     folders = (Path(os.path.relpath(each, cwd)) for each in surroundings.tool_folders(cwd))
     own_tools = "".join(f'"$PWD"/{shlex.quote(folder.as_posix())}:' for folder in folders)
     opening = f'exec 2>&1; PATH={own_tools}"$PATH"'
     with (
-        _reserved_ports() as first,
+        _reserved_ports() as first_port,
         tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as temp,
     ):
         env = surroundings.variables() | {
-            "PORT": str(first),
-            "SWITCHBOARD_PORTS": ports_from(first),
+            "PORT": str(first_port),
+            "SWITCHBOARD_PORTS": ports_from(first_port),
             # Python would reuse its cached bytecode for a file that changed within one second and
             # kept its size.
             "PYTHONDONTWRITEBYTECODE": "1",
             "NO_COLOR": "1",
         }
-        if sys.platform == "linux":
+        if sys.platform == "linux":  # The sandbox has a /tmp of its own there.
             env["TMPDIR"] = "/tmp"
         command = Command(
             argv=[bash(), "-eo", "pipefail", "-c", f"{opening}; {script}"],
@@ -194,7 +195,7 @@ class _OutsideDsh:
 
 def runner_of(hub: Hub) -> Commands:
     """Return what runs this process's commands, whether or not it is a dsh's sidecar."""
-    if hub.process.home is None:
+    if hub.process.home is None:  # Only a dsh has a home.
         return _OutsideDsh(hub.host.commands)
     return hub.host.commands
 
@@ -206,7 +207,7 @@ async def run_directly(command: Command) -> Outcome:
     """
     inherited = {name: value for name, value in os.environ.items() if not SECRET_NAME.search(name)}
     env = {name: value for name, value in (inherited | command.env).items() if value is not None}
-    kept = [bytearray(), bytearray()]
+    stdout_end, stderr_end = bytearray(), bytearray()
 
     async def keep_end(stream: ByteReceiveStream, end: bytearray) -> None:
         async for chunk in stream:
@@ -220,8 +221,8 @@ async def run_directly(command: Command) -> Outcome:
         anyio.create_task_group() as reading,
     ):
         assert process.stdin and process.stdout and process.stderr
-        reading.start_soon(keep_end, process.stdout, kept[0])
-        reading.start_soon(keep_end, process.stderr, kept[1])
+        reading.start_soon(keep_end, process.stdout, stdout_end)
+        reading.start_soon(keep_end, process.stderr, stderr_end)
         try:
             with anyio.move_on_after(command.seconds) as limit:
                 if command.input:
@@ -230,11 +231,10 @@ async def run_directly(command: Command) -> Outcome:
                 await process.wait()
         finally:
             _kill_with_children(process.pid)
-    stdout, stderr = (each.decode(errors="replace") for each in kept)
     return Outcome(
         exit_code=None if limit.cancelled_caught else process.returncode,
-        stdout=stdout,
-        stderr=stderr,
-        cut=len(kept[0]) >= command.kept_bytes,
+        stdout=stdout_end.decode(errors="replace"),
+        stderr=stderr_end.decode(errors="replace"),
+        cut=len(stdout_end) >= command.kept_bytes,
         timed_out=limit.cancelled_caught,
     )

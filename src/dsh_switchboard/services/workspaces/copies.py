@@ -3,8 +3,8 @@
 A copy borrows the repository's objects but has refs of its own. So a sandbox that may write only
 the copy can commit there, and cannot move the person's branches.
 
-A copy lies at `pool/root/path`. The pool holds all the copies of one team, and the root is the one
-directory that the copy's sandbox may write.
+A copy lies two levels below its team's pool, as in `POOL/1-api/work`. The folder in between, here
+`POOL/1-api`, is the copy's *root*: the one directory that the copy's sandbox may write.
 """
 
 import os
@@ -41,6 +41,7 @@ def remove_tree(path: Path) -> None:
     if path.is_symlink() or path.is_file():
         path.unlink()
     shutil.rmtree(path, ignore_errors=True)
+    # Whatever is left lies in read-only folders, so those are made writable for a second try.
     for parent, folders, _ in os.walk(path):
         for folder in (Path(parent, each) for each in folders):
             if not folder.is_symlink():
@@ -106,7 +107,7 @@ class Copy:
         for role in ("AUTHOR", "COMMITTER"):
             env[f"GIT_{role}_NAME"] = self.repository.name
             env[f"GIT_{role}_EMAIL"] = self.repository.email
-        return Git(self.runner, self.path, self.root, self.surroundings, env)
+        return Git(self.runner, self.path, root=self.root, surroundings=self.surroundings, env=env)
 
     @property
     def refs(self) -> Refs:
@@ -138,13 +139,13 @@ class Copy:
         for path, text in files.items():
             path.write_text(text, encoding="utf-8")
         self.installation_record.unlink(missing_ok=True)
-        staging = Path(tempfile.mkdtemp(".new", ".", self.pool))
+        staging = Path(tempfile.mkdtemp(prefix=".", suffix=".new", dir=self.pool))
         draft = Copy(self.runner, self.repository, staging / "copy")
         try:
             await draft._clone()
             await draft.git("checkout", "--quiet", "--force", "-B", WORK_BRANCH, commit, "--")
             if self.repository.rules.marks_text:
-                await file_rules.spare_line_endings(draft.git)
+                await file_rules.keep_committed_line_endings(draft.git)
             await to_thread.run_sync(draft.add_included_files)
             await file_rules.ignore(draft.git, self.repository.included)
             if os.path.lexists(self.path):
@@ -181,7 +182,7 @@ class Copy:
         clone = ("clone", "--quiet", "--shared", "--no-checkout", "--template=", *options)
         personal = [Path(file) for file in (rules.excludes_file, rules.attributes_file) if file]
         visible = Surroundings(readable=(*repository.readable, *personal))
-        git = Git(self.runner, self.root, self.root, visible)
+        git = Git(self.runner, cwd=self.root, root=self.root, surroundings=visible)
         await git(*trust, *clone, "--", repository.git_dir, str(self.path))
         # Git does not share the objects of a shallow clone by itself.
         alternates = self.path / ".git" / "objects" / "info" / "alternates"
@@ -193,7 +194,9 @@ class Copy:
         for name in self.repository.included:
             source = Path(self.repository.top, name)
             target = self.path / name
-            if os.path.lexists(source) and self.holds(source) and self.holds(target):
+            if os.path.lexists(source) and all(
+                map(self.is_reached_without_links, (source, target))
+            ):
                 remove_tree(target)
                 target.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy2(source, target, follow_symlinks=False)
@@ -203,10 +206,11 @@ class Copy:
         if path.is_symlink() or (path.is_dir() and not any(path.iterdir())):
             remove_tree(path)
         else:
-            path.rename(Path(tempfile.mkdtemp("", LEFT_OVER, self.root)) / path.name)
+            folder = Path(tempfile.mkdtemp(prefix=LEFT_OVER, dir=self.root))
+            path.rename(folder / path.name)
 
     @staticmethod
-    def holds(path: Path) -> bool:
+    def is_reached_without_links(path: Path) -> bool:
         """Return whether a path's folder is reached without following any symbolic link.
 
         This process is in no sandbox, so a link that an agent made could lead it to any file.
@@ -217,7 +221,7 @@ class Copy:
         """Remove the lock files that a killed git left. Call this only while the copy is unused."""
         git_dir = self.path / ".git"
         for lock in (*git_dir.glob("*.lock"), *git_dir.glob("refs/**/*.lock")):
-            if self.holds(lock):
+            if self.is_reached_without_links(lock):
                 remove_tree(lock)
 
     async def reset(self, commit: str) -> None:
@@ -226,11 +230,11 @@ class Copy:
         # Checking out does not end a rebase or a series of picks that was left half done.
         for name in ("rebase-merge", "rebase-apply", "sequencer"):
             state = self.path / ".git" / name
-            if self.holds(state):
+            if self.is_reached_without_links(state):
                 remove_tree(state)
         await self.git("checkout", "--quiet", "--force", "-B", WORK_BRANCH, commit, "--")
         await self.git("clean", "--quiet", "--force", "-d")
-        await file_rules.spare_line_endings(self.git)
+        await file_rules.keep_committed_line_endings(self.git)
 
     async def remove_ignored_files(self, kept: list[str]) -> None:
         """Remove every untracked file, except `kept` and those that `.worktreeinclude` names."""
@@ -238,4 +242,5 @@ class Copy:
         # An argument must be valid UTF-8, so any other byte becomes `?`, which matches anything.
         patterns = (file_rules.pattern_for(name).encode(errors="replace") for name in names)
         spared = (f"--exclude={pattern.decode()}" for pattern in patterns)
+        # The second `--force` also removes nested repositories, and `-x` the ignored files.
         await self.git("clean", "--quiet", "--force", "--force", "-d", "-x", *spared)

@@ -13,7 +13,8 @@ from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.host.wire import Data
 from dsh_switchboard.services.workspaces.git import Git
 
-_CONVERSIONS = r"^core\.(autocrlf|eol|safecrlf)$"
+_LINE_ENDING_SETTINGS = r"^core\.(autocrlf|eol|safecrlf)$"
+# This finds the filter's name in a line of attributes, such as "*.psd filter=lfs".
 _FILTER = re.compile(r"^[^#\n]*\sfilter=(\S+)", re.MULTILINE)
 # This script prints each of its arguments that is a file. It adds a line break after each, so that
 # one file's last line does not run into the next file's first.
@@ -41,19 +42,20 @@ async def survey(git: Git, git_dir: Path) -> Rules:
     attributes_file = await _personal_file(git, "core.attributesFile", "attributes")
     search = ("-h", "-E", "filter=|text|eol=|crlf", "HEAD", "--", ":(glob)**/.gitattributes")
     committed = (await git.attempt("grep", *search)).stdout
-    local = await git.shell(_JOIN_FILES, git_dir / "info" / "attributes")
-    own = await git.shell(_JOIN_FILES, attributes_file)
-    personal = _filters(own)
-    # A filter of the repository's may keep its data or its key outside the commits, as LFS does.
-    refused = [*_FILTER.findall(committed), *_filters(local)]
-    if "lfs" in personal:
+    in_git_dir = await git.shell(_JOIN_FILES, git_dir / "info" / "attributes")
+    personal = await git.shell(_JOIN_FILES, attributes_file)
+    personal_filters = _filter_names(personal)
+    # A filter that the repository names may keep its data or its key outside the commits, as LFS
+    # does, where a copy would not find them. The person's other filters are carried over.
+    refused = [*_FILTER.findall(committed), *_filter_names(in_git_dir)]
+    if "lfs" in personal_filters:
         refused.append("lfs")
     if refused:
         what = "Git LFS" if "lfs" in refused else f"the filter {refused[0]}"
         message = f"The repository uses {what}, which copies cannot carry. Leave isolate out."
         raise Refusal("unsupported-repository", message)
-    settings = await _settings(git, _CONVERSIONS)
-    for name in personal:
+    settings = await _settings(git, _LINE_ENDING_SETTINGS)
+    for name in personal_filters:
         if driver := await _settings(git, rf"^filter\.{re.escape(name)}\.(clean|smudge|process)$"):
             # Unless the filter is required, git commits the unfiltered file whenever it fails. A
             # required filter needs both steps, so `cat` stands in for any that is not configured.
@@ -63,11 +65,11 @@ async def survey(git: Git, git_dir: Path) -> Rules:
         excludes_file=excludes_file,
         attributes_file=attributes_file,
         settings=settings,
-        marks_text=bool(committed or local.strip() or own.strip()),
+        marks_text=bool(committed or in_git_dir.strip() or personal.strip()),
     )
 
 
-def _filters(attributes: bytes) -> list[str]:
+def _filter_names(attributes: bytes) -> list[str]:
     return _FILTER.findall(attributes.decode(errors="replace"))
 
 
@@ -84,6 +86,7 @@ async def _personal_file(git: Git, setting: str, usual_name: str) -> str:
 async def _settings(git: Git, pattern: str) -> dict[str, str]:
     """Return the git settings whose keys match a pattern. A key with no value means true."""
     entries = await git.paths("config", "--get-regexp", pattern)
+    # Each entry is a key and, if it has a value, a line break and that value.
     pairs = (entry.partition("\n") for entry in entries)
     return {key: value if has_value else "true" for key, has_value, value in pairs}
 
@@ -92,8 +95,8 @@ async def carry_over(git: Git, rules: Rules, source: Path, target: Path) -> None
     """Write the rules of the git directory `source` into the new git directory `target`.
 
     The person's attributes go to a separate file, which the copy must name as
-    `core.attributesFile`. They cannot join `info/attributes`, which outranks the committed rules
-    while they do not.
+    `core.attributesFile`. In `info/attributes` they would override the committed attributes, which
+    they do not do in the person's checkout.
     """
     (target / "info").mkdir(exist_ok=True)
     wanted = {
@@ -129,16 +132,18 @@ async def ignore_setup_files(git: Git, paths: Iterable[str]) -> None:
     await git.shell(rewrite, _SETUP_HEADING, feed=os.fsencode(lines))
 
 
-async def spare_line_endings(git: Git) -> None:
+async def keep_committed_line_endings(git: Git) -> None:
     """Keep git from converting files that were committed with CRLF although marked as `text`.
 
     Git shows such a file as changed although nobody has touched it, which would put it into every
     commit and block every merge. Under `text=auto` it leaves the file's line endings as they are.
     """
+    # These pathspecs select the files whose line endings git converts.
     converted = (":(attr:text)", ":(attr:!text eol=lf)", ":(attr:!text eol=crlf)")
     names = await git.paths(
         "grep", "--cached", "--files-with-matches", "-e", "\r$", "--", *converted
     )
+    # A pattern in an attributes file is put in quotes, inside which `\` and `"` are escaped.
     quoted = (re.sub(r'([\\"])', r"\\\1", pattern_for(name)) for name in names)
     await _append(git, "attributes", [f'"{pattern}" text=auto' for pattern in quoted])
 

@@ -14,7 +14,8 @@ from dsh_switchboard.core.text import one_line, printable
 from dsh_switchboard.host.commands import Command, Commands, Outcome
 from dsh_switchboard.services.workspaces.surroundings import Surroundings, Variables, bash
 
-_SECONDS = 600
+_TIMEOUT_SECONDS = 600
+# Of a longer output only the end is kept, and `Outcome.cut` is then set.
 _KEPT_BYTES = 2 * 2**20
 # These override the repository's config on every run.
 _SETTINGS = {
@@ -63,11 +64,12 @@ class Git:
     """The one directory that git may write, or None if it may write nothing."""
     surroundings: Surroundings = field(default_factory=Surroundings)
     env: dict[str, str] = field(default_factory=dict)
+    """Further environment variables for git."""
 
     @property
     def _search_path(self) -> str:
         """The PATH for git: directories that no session can write and that the sandbox shows."""
-        return self.surroundings.without_foreign(os.environ.get("PATH", os.defpath))
+        return self.surroundings.without_other_trees(os.environ.get("PATH", os.defpath))
 
     @property
     def _program(self) -> list[str]:
@@ -82,6 +84,7 @@ class Git:
     async def _run(
         self, name: str, argv: list[str], root: Path | None, feed: str | None = None
     ) -> Outcome:
+        """Run a program in the sandbox, where it may write `root`. Errors call it "git `name`"."""
         self._require_directory()
         own = self.env | {"PATH": self._search_path}
         outcome = await self.runner.run(
@@ -93,7 +96,7 @@ class Git:
                 hidden=[str(each) for each in self.surroundings.hidden],
                 env=self.surroundings.variables() | _ENVIRONMENT | own,
                 input=feed,
-                seconds=_SECONDS,
+                seconds=_TIMEOUT_SECONDS,
                 kept_bytes=_KEPT_BYTES,
             )
         )
@@ -127,9 +130,11 @@ class Git:
         """
         argv = [*self._program, command, "-z", *arguments]
         data = b"".join(os.fsencode(name) + b"\0" for name in feed)
-        outcome, output = await self._through_files(command, 'exec "$@"', argv, data)
+        run_arguments = 'exec "$@"'
+        outcome, output = await self._through_files(command, run_arguments, argv, data)
         if outcome.exit_code not in (0, 1):
             raise complaint(command, outcome)
+        # Each name ends in a NUL, so the last piece is empty.
         return [os.fsdecode(name) for name in output.split(b"\0")[:-1]]
 
     async def shell(self, script: str, *arguments: str | Path, feed: bytes = b"") -> bytes:
@@ -155,12 +160,15 @@ class Git:
         ):
             source.write(feed)
             source.flush()
+            # The shell takes its input and output from its first two arguments, and drops those.
+            # The word "bash" after the script fills `$0`.
             line = f'exec <"$1" >"$2"; shift 2; {script}'
             argv = [bash(), "-ec", line, "bash", source_path, sink_path, *arguments]
             return await self._run(name, argv, self.root or Path(temp)), sink.read()
 
     async def diff(self, *revisions: str, longest: int) -> str:
         """Return a diff's summary and patch, cut to about `longest` characters."""
+        # The summary is 120 columns wide, with 80 for a name, and lists 100 files at most.
         plain = ("--no-ext-diff", "--no-textconv", "--stat=120,80,100")
         outcome = await self.attempt("diff", *plain, "--patch", *revisions, "--")
         if outcome.exit_code:
@@ -171,6 +179,7 @@ class Git:
             text = await self("diff", *plain, *revisions, "--")
         is_whole = not outcome.cut and len(text) <= longest
         rest = "" if is_whole else f"\n(Cut. `git diff {' '.join(revisions)}` has all of it.)"
+        # The diff is stored, and PostgreSQL's text cannot hold a NUL.
         return text[:longest].replace("\0", "\ufffd") + rest
 
 

@@ -21,7 +21,7 @@ from dsh_switchboard.services.workspaces.commands import Result
 from dsh_switchboard.services.workspaces.copies import Copy
 from dsh_switchboard.services.workspaces.setup_inputs import Inputs
 
-_SECONDS = 3600
+_TIMEOUT_SECONDS = 3600
 # A new folder with more files than this is taken for installed packages, and is ignored whole.
 _FEW_FILES = 50
 # Test runners keep caches inside an installation, which do not change what is installed.
@@ -33,7 +33,9 @@ class _Record:
     """What is remembered about a copy's installation, in a file beside the copy."""
 
     inputs: Inputs
+    """The files, folders and names that the setup was seen to depend on."""
     inputs_digest: str
+    """The hash of those inputs when the setup ran. Once it differs, the setup must run again."""
     installed: list[str]
     """The files and folders that the setup left, and that git does not track."""
     installed_digest: str | None
@@ -53,19 +55,22 @@ async def ensure(copy: Copy, script: str | None, *, as_new: bool = False) -> Res
     With `as_new`, the copy is left as a fresh clone would be after the setup: nothing that a check
     has built or installed since then is kept, because that could hide a fault.
     """
-    if as_new:
+    if as_new:  # A check may have changed the person's ignored files, such as `.env`.
         await to_thread.run_sync(copy.add_included_files)
     if script is None:
         if as_new:
-            await copy.remove_ignored_files([])
+            await copy.remove_ignored_files(kept=[])
         return None
     record = _read_record(copy)
     tracked = await setup_inputs.tracked_files(copy)
     if record and record.inputs_digest == record.inputs.digest_in(tracked):
         if not as_new:
             return None
-        await copy.remove_ignored_files(record.installed)
-        if record.installed_digest == await to_thread.run_sync(_state_of, copy, record.installed):
+        # The installation can be reused only if no check has changed the installed files.
+        await copy.remove_ignored_files(kept=record.installed)
+        if record.installed_digest == await to_thread.run_sync(
+            _digest_of_installed, copy, record.installed
+        ):
             return None
     return await _install(copy, script, tracked, as_new=as_new)
 
@@ -76,12 +81,16 @@ async def _install(
     copy.installation_record.unlink(missing_ok=True)
     # The old installation goes first, since an installer seldom removes a package that is no longer
     # asked for.
-    await copy.remove_ignored_files([])
-    await file_rules.ignore_setup_files(copy.git, [])
+    await copy.remove_ignored_files(kept=[])
+    await file_rules.ignore_setup_files(copy.git, paths=[])
     marks = await setup_inputs.begin_watch(copy, tracked)
-    place = copy.surroundings
     result = await commands.run(
-        copy.runner, script, copy.directory, root=copy.root, surroundings=place, seconds=_SECONDS
+        copy.runner,
+        script,
+        copy.directory,
+        root=copy.root,
+        surroundings=copy.surroundings,
+        seconds=_TIMEOUT_SECONDS,
     )
     if not result.passed:
         # What a failed setup left half made must not be committed as an agent's work.
@@ -90,16 +99,23 @@ async def _install(
     inputs = await setup_inputs.end_watch(copy, tracked, marks, script)
     # Watching changed the files' times, so git must look at them again. This fails if the setup has
     # changed a tracked file.
-    if not await copy.git.succeeds("update-index", "--refresh"):
+    has_changed_tracked_files = not await copy.git.succeeds("update-index", "--refresh")
+    if has_changed_tracked_files:
         if as_new:
             # The checks must see the setup's changes to tracked files. The next reset undoes those,
             # so this installation serves only once and is not recorded.
             return None
         await copy.git("checkout", "--quiet", "--force", "HEAD", "--")
     unignored, installed = await _ignore_what_setup_made(copy)
-    state = await to_thread.run_sync(_state_of, copy, installed) if as_new else None
+    state = await to_thread.run_sync(_digest_of_installed, copy, installed) if as_new else None
     hashes = {name: _hash_of(copy.path / name) for name in unignored}
-    record = _Record(inputs, inputs.digest_in(tracked), installed, state, hashes)
+    record = _Record(
+        inputs=inputs,
+        inputs_digest=inputs.digest_in(tracked),
+        installed=installed,
+        installed_digest=state,
+        unignored=hashes,
+    )
     write_file(copy.installation_record, json.dumps(asdict(record)))
     return None
 
@@ -117,13 +133,19 @@ def edited_files(copy: Copy) -> list[str]:
     The usual case is a lock file that the project does not have yet.
     """
     record = _read_record(copy)
-    made = record.unignored if record else {}
-    return [name for name in made if _hash_of(copy.path / name) not in (None, made[name])]
+    original_hashes = record.unignored if record else {}
+    edited = []
+    for name, original in original_hashes.items():
+        present = _hash_of(copy.path / name)
+        if present is not None and present != original:
+            edited.append(name)
+    return edited
 
 
 def _hash_of(path: Path) -> str | None:
+    """Return a plain file's hash, or None if it is missing, a folder, or reached by a link."""
     with suppress(OSError):
-        if path.is_file() and Copy.holds(path) and not path.is_symlink():
+        if path.is_file() and Copy.is_reached_without_links(path) and not path.is_symlink():
             with path.open("rb") as file:
                 return hashlib.file_digest(file, "sha256").hexdigest()
     return None
@@ -159,7 +181,7 @@ def _files_if_few(copy: Copy, name: str) -> list[str]:
     return found if 0 < len(found) <= _FEW_FILES else [name]
 
 
-def _state_of(copy: Copy, installed: list[str]) -> str:
+def _digest_of_installed(copy: Copy, installed: list[str]) -> str:
     """Return a hash of the names, sizes and times of the installed files."""
     paths = []
     for name in installed:

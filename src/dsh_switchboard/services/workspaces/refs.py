@@ -26,6 +26,7 @@ class Refs:
     """The repository's refs. Git runs with only its git directory writable, and with no hooks."""
 
     def __init__(self, runner: Commands, repository: Repository, *readable: Path) -> None:
+        """`readable` are further folders that git may see, such as one that holds a bundle."""
         self._git_dir = Path(repository.git_dir)
         env = {
             "GIT_DIR": repository.git_dir,
@@ -33,7 +34,7 @@ class Refs:
             "GIT_COMMITTER_EMAIL": repository.email,
         }
         visible = Surroundings(readable=(Path(repository.top), *readable))
-        self.git = Git(runner, self._git_dir, self._git_dir, visible, env)
+        self.git = Git(runner, cwd=self._git_dir, root=self._git_dir, surroundings=visible, env=env)
 
     async def branch(self, name: str) -> tuple[str | None, str | None]:
         """Return a branch's commit, and a phrase that says how the person is using the branch.
@@ -43,9 +44,10 @@ class Refs:
         """
         shape = "--format=%(refname) %(objectname) %(worktreepath)"
         for line in (await self.git("for-each-ref", shape, f"refs/heads/{name}")).splitlines():
-            ref, commit, place = line.split(" ", 2)
-            if ref == f"refs/heads/{name}":
-                return commit, f"checked out in {place}" if place else self._operation_on(name)
+            ref, commit, worktree = line.split(" ", 2)
+            if ref == f"refs/heads/{name}":  # Git also lists the refs below that name.
+                use = f"checked out in {worktree}" if worktree else self._operation_on(name)
+                return commit, use
         return None, None
 
     def _operation_on(self, name: str) -> str | None:
@@ -92,17 +94,17 @@ class Refs:
         return tip == commit or await self.git.succeeds("merge-base", "--is-ancestor", commit, tip)
 
     async def unsaved(self, commits: list[str]) -> list[str]:
-        """Return those of the commits that the repository lacks, or that none of its
-        refs reaches.
-        """
+        """Return those of the commits that the repository lacks, or that no ref of it reaches."""
         lines = await self.git("cat-file", "--batch-check", feed="\n".join(commits) + "\n")
         present = [line.split()[0] for line in lines.splitlines() if not line.endswith(" missing")]
-        saved = set(present) - await self._rev_list(present, "--not", "--all")
+        unreached = await self._rev_list(present, "--not", "--all")
+        saved = set(present) - unreached
         return [commit for commit in commits if commit not in saved]
 
     async def reached_from(self, tips: Collection[str], commits: Collection[str]) -> set[str]:
         """Return those of the commits that are one of the tips, or an ancestor of one."""
-        return set(commits) - await self._rev_list([*commits, *(f"^{tip}" for tip in tips)])
+        unreached = await self._rev_list([*commits, *(f"^{tip}" for tip in tips)])
+        return set(commits) - unreached
 
     async def _rev_list(self, revisions: list[str], *options: str) -> set[str]:
         """Return the commits that `git rev-list` gives for these revisions."""

@@ -19,6 +19,7 @@ from dsh_switchboard.services.workspaces.surroundings import Surroundings
 
 INCLUDE_FILE = ".worktreeinclude"
 _INCLUDED_AT_MOST = 10_000
+# Git gives an identity as "Ada Lovelace <ada@example.org> 1700000000 +0100".
 _IDENTITY = re.compile(r"(.*) <(.*)> \d+ [-+]\d+")
 
 
@@ -37,9 +38,11 @@ class Repository(Data):
     included: list[str]
     """The ignored files that `.worktreeinclude` names, such as `.env`. Each copy gets them."""
     rules: Rules = Rules()
+    """How the checkout ignores and converts files, beyond what is committed."""
 
     @property
     def readable(self) -> tuple[Path, ...]:
+        """The folders that git must be able to see in order to clone the repository."""
         return Path(self.top), Path(self.git_dir)
 
     @property
@@ -101,20 +104,21 @@ async def _included(git: Git) -> list[str]:
     """Return the files that `.worktreeinclude` names and that git ignores."""
     if not (git.cwd / INCLUDE_FILE).is_file():
         return []
-    choice = (
+    selection = (
         "--others",
         "--ignored",
         f"--exclude-from={INCLUDE_FILE}",
         "--",
-        ":!.agents/worktrees",
+        ":!.agents/worktrees",  # This leaves out the copies that an earlier release has put there.
     )
-    named = [each for each in await git.paths("ls-files", *choice) if not each.endswith("/")]
+    # An entry that ends in a slash is a nested repository, which is not copied.
+    named = [each for each in await git.paths("ls-files", *selection) if not each.endswith("/")]
     if len(named) > _INCLUDED_AT_MOST:
         message = f"{INCLUDE_FILE} names over {_INCLUDED_AT_MOST:,} files. Have setup make them."
         raise Refusal("too-large", message)
     ignored = await git.paths("check-ignore", "--stdin", feed=named) if named else []
-    if odd := [readable_name(name) for name in ignored if well_formed(name) != name]:
-        message = f"{INCLUDE_FILE} names {odd[0]}, whose name is not UTF-8. Rename that file."
+    if not_utf8 := [readable_name(name) for name in ignored if well_formed(name) != name]:
+        message = f"{INCLUDE_FILE} names {not_utf8[0]}, whose name is not UTF-8. Rename that file."
         raise Refusal("unsupported-repository", message)
     return ignored
 
@@ -123,8 +127,8 @@ async def _notes(git: Git, git_dir: str) -> list[str]:
     notes = []
     if (await git.attempt("status", "--porcelain")).stdout:
         notes.append("The team starts from the last commit, without the uncommitted changes.")
-    # `Git` overrides both settings that are read here. So its own value comes last in each list,
-    # and the person's, if they have one, comes just before that.
+    # Our `Git` class overrides both of the settings that are read here. So our value comes last in
+    # each list, and the person's, if they have one, comes just before that.
     signing = (await git("config", "--type=bool", "--get-all", "commit.gpgSign")).split()
     if len(signing) > 1 and signing[-2] == "true":
         notes.append("Its commits are not signed, since the sandbox cannot use the person's key.")

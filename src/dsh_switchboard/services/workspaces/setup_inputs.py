@@ -19,12 +19,13 @@ from anyio import to_thread
 from dsh_switchboard.core.text import digest, well_formed
 from dsh_switchboard.services.workspaces.copies import Copy
 
-_LONG_AGO_NS = 10**18
-_LINK_MODE = "120000"
-# Git opens this before it reads any object, and the setup may then have read any file through it.
+_LONG_AGO_NS = 10**18  # This is a time in 2001.
+_LINK_MODE = "120000"  # Git gives this mode to a symbolic link.
+# Git opens this file before it reads any object. So if it was read, the setup has run git, and may
+# have read any tracked file from git's objects without touching the file itself.
 _ALTERNATES_FILE = ".git/objects/info/alternates"
-_SCRIPTS_AT_MOST = 100
-_SCRIPT_BYTES = 2**16
+_FILES_READ_AT_MOST = 100
+_BYTES_SEARCHED_FOR_NAMES = 2**16
 # A setup is always taken to depend on package managers' own files, whether or not it read them.
 _MANIFEST = re.compile(
     r"(package(-lock)?\.json|npm-shrinkwrap\.json|pnpm-.*\.yaml|\.pnpmfile\..*|\.(npm|yarn|nvm)rc.*"
@@ -34,7 +35,7 @@ _MANIFEST = re.compile(
 )
 
 Files = dict[str, str]
-"""The mode and the blob of each tracked file, by its path."""
+"""Git's entry for each tracked file, by its path. An entry is "MODE BLOB STAGE"."""
 Marks = dict[str, int | None]
 """The change time (ctime) of each watched path before the setup, or None if it was not marked."""
 
@@ -57,11 +58,12 @@ class Inputs:
         files = set(self.files)
         listed = set(self.folders)
         words = set(self.words)
+        # Symbolic links are not watched, so each of them counts as read.
         contents = {
-            name: about
-            for name, about in tracked.items()
+            name: entry
+            for name, entry in tracked.items()
             if name in files
-            or about.startswith(_LINK_MODE)
+            or entry.startswith(_LINK_MODE)
             or _MANIFEST.fullmatch(posixpath.basename(name))
         }
         folders = _folders_of(tracked)
@@ -80,15 +82,17 @@ class Inputs:
 
 async def tracked_files(copy: Copy) -> Files:
     entries = (each.partition("\t") for each in await copy.git.paths("ls-files", "--stage"))
-    return {name: about for about, _, name in entries}
+    return {name: entry for entry, _, name in entries}
 
 
 def _folders_of(tracked: Files) -> set[str]:
     """Return every folder that holds a tracked file. The top one has the empty name."""
     folders = {""}
     for name in tracked:
-        while (name := posixpath.dirname(name)) not in folders:
-            folders.add(name)
+        folder = posixpath.dirname(name)
+        while folder not in folders:
+            folders.add(folder)
+            folder = posixpath.dirname(folder)
     return folders
 
 
@@ -96,7 +100,7 @@ async def begin_watch(copy: Copy, tracked: Files) -> Marks | None:
     """Mark every tracked file as unread. Return None if this file system would not show a read."""
     if not await _records_access(copy):
         return None
-    files = [name for name, about in tracked.items() if not about.startswith(_LINK_MODE)]
+    files = [name for name, entry in tracked.items() if not entry.startswith(_LINK_MODE)]
     watched = [*files, *_folders_of(tracked), _ALTERNATES_FILE]
     return await to_thread.run_sync(_mark_unread, copy.path, watched)
 
@@ -108,13 +112,13 @@ async def end_watch(copy: Copy, tracked: Files, marks: Marks | None, script: str
     folders = _folders_of(tracked)
     read = await to_thread.run_sync(_read_since, copy.path, marks, folders)
     files = sorted(read - folders)
-    # A setup that reads so many files is a build, which nearly any change would decide.
-    if _ALTERNATES_FILE in read or len(files) > _SCRIPTS_AT_MOST:
+    # A setup that reads so many files is a build, so it is taken to depend on every file.
+    if _ALTERNATES_FILE in read or len(files) > _FILES_READ_AT_MOST:
         return Inputs()
-    beginnings = f'for file; do head -c {_SCRIPT_BYTES} "./$file" || true; echo; done'
-    scripts = await copy.git.shell(beginnings, *map(well_formed, files))
-    words = set(re.findall(r"[\w.+@-]+", f"{script}\n{scripts.decode(errors='replace')}"))
-    return Inputs(files, sorted(read & folders), sorted(words))
+    print_starts = f'for file; do head -c {_BYTES_SEARCHED_FOR_NAMES} "./$file" || true; echo; done'
+    starts = await copy.git.shell(print_starts, *map(well_formed, files))
+    words = set(re.findall(r"[\w.+@-]+", f"{script}\n{starts.decode(errors='replace')}"))
+    return Inputs(files=files, folders=sorted(read & folders), words=sorted(words))
 
 
 async def _records_access(copy: Copy) -> bool:

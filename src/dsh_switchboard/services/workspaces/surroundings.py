@@ -57,24 +57,27 @@ class Surroundings:
         if self.tree is None:
             return changes
         for name, value in os.environ.items():
+            # Git's variables are settled, HOME must stay, and dsh removes the secrets by itself.
             if name in changes or name == "HOME" or SECRET_NAME.search(name):
                 continue
-            kept = self.without_foreign(value)
+            kept = self.without_other_trees(value)
             if kept != value:
                 changes[name] = kept or None
-        # This process has a shorter search path than the one that dsh gives to its sessions.
+        # This process has a shorter PATH than dsh gives to its sessions, so theirs is used.
         path = os.environ.get("DSH_SESSIONS_PATH") or os.environ.get("PATH", os.defpath)
-        return changes | {"PATH": self.without_foreign(path)}
+        return changes | {"PATH": self.without_other_trees(path)}
 
-    def without_foreign(self, paths: str) -> str:
-        """Take the hidden folders and the person's virtual environment out of a list of paths."""
+    def without_other_trees(self, paths: str) -> str:
+        """Take the hidden folders and the person's virtual environment out of a PATH-like value."""
         if self.tree is None or os.sep not in paths:
             return paths
         entries = paths.split(os.pathsep)
-        return os.pathsep.join(entry for entry in entries if not _lies_in(entry, self._foreign))
+        return os.pathsep.join(
+            entry for entry in entries if not _lies_in(entry, self._folders_to_avoid)
+        )
 
     @cached_property
-    def _foreign(self) -> tuple[str, ...]:
+    def _folders_to_avoid(self) -> tuple[str, ...]:
         folders = filter(None, (*self.hidden, os.environ.get("VIRTUAL_ENV")))
         return tuple(_comparable(folder) for folder in folders)
 

@@ -9,7 +9,10 @@ from dsh_switchboard.services.hub import Call
 
 
 async def view_of(call: Call) -> View:
-    """Return the caller's view of the files. A caller outside dsh is denied only the two homes."""
+    """Return the caller's view of the files.
+
+    A caller outside dsh has no sandbox of ours, and is denied only Switchboard's home and dsh's.
+    """
     if call.role in ("session", "subagent"):
         return await call.host.agents.view(call.session_id)
     return View.without(call.settings.home, call.settings.dsh_home)

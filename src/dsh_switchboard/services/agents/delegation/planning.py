@@ -5,6 +5,7 @@ Whatever is wider or dearer than the session's own needs the person's approval.
 """
 
 from dataclasses import dataclass, replace
+from typing import cast
 
 from pydantic import Field
 
@@ -12,7 +13,7 @@ from dsh_switchboard.core.arguments import Arguments, Name
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import digest
 from dsh_switchboard.host import Host
-from dsh_switchboard.host.agents import Rights
+from dsh_switchboard.host.agents import Rights, Sandbox
 from dsh_switchboard.host.models import Route
 from dsh_switchboard.services.agents.delegation import rights
 from dsh_switchboard.services.approvals import Need
@@ -41,12 +42,13 @@ class Wishes(Arguments):
 
     @property
     def asks_for_rights(self) -> bool:
+        """Whether any of the fields above was given. Those that a subclass adds do not count."""
         return bool(self.model_fields_set & Wishes.model_fields.keys())
 
 
 @dataclass(frozen=True)
 class Grant:
-    """The rights that a new agent is to get."""
+    """The model, preset and sandbox that a session gives to a new agent."""
 
     rights: Rights
     needs: list[Need]
@@ -54,7 +56,10 @@ class Grant:
 
 
 async def require_not_planning(call: Call) -> None:
-    """Refuse if the caller is in dsh's plan mode, which would not bind those it sets to work."""
+    """Refuse if the caller is in dsh's plan mode.
+
+    That mode keeps only the caller from changing files, and not the agents that it sets to work.
+    """
     if call.role in ("session", "subagent") and await call.host.agents.is_planning(call.session_id):
         raise Refusal(
             "plan-mode",
@@ -74,11 +79,12 @@ async def plan(call: Call, wishes: Wishes, child: str) -> Grant:
     if wishes.provider or wishes.model or wishes.reasoning_effort:
         settings, providers = call.settings.models, await call.host.models.providers()
         model = wishes.model or route.model
-        planned = rights.plan_routes(settings, providers).get(model)
-        provider = wishes.provider or planned or route.provider
+        subscribed_provider = rights.plan_routes(settings, providers).get(model)
+        provider = wishes.provider or subscribed_provider or route.provider
         route = rights.valid_route(providers, provider, model, wishes.reasoning_effort)
-        if route.reasoning_effort is None and str(route) == str(own.route):
-            route = own.route
+        is_same_model = str(route) == str(own.route)  # The text of a route is "provider/model".
+        if is_same_model and route.reasoning_effort is None:
+            route = own.route  # This keeps the caller's reasoning effort.
         needs += rights.route_needs(call.settings, own.route, route, f"run {child} on")
     if wishes.mode:
         presets = await call.host.agents.presets()
@@ -86,11 +92,11 @@ async def plan(call: Call, wishes: Wishes, child: str) -> Grant:
         needs += rights.preset_needs(presets, own.preset, preset, f"give {child} the")
     if wishes.sandbox:
         name = rights.one_of(wishes.sandbox, rights.SANDBOXES, "a sandbox", "invalid-sandbox")
-        sandbox = next(each for each in rights.SANDBOXES if each == name)
+        sandbox = cast(Sandbox, name)
         needs += rights.sandbox_needs(own.sandbox, sandbox, f"give {child} the")
     if sandbox != "read-only":
         await require_not_planning(call)
     # An approval must not be used for another agent or prompt, so it is tied to all the arguments.
-    bound = digest(wishes.model_dump(mode="json"))
-    needs = [replace(need, arguments=[need.arguments, bound]) for need in needs]
+    wishes_digest = digest(wishes.model_dump(mode="json"))
+    needs = [replace(need, arguments=[need.arguments, wishes_digest]) for need in needs]
     return Grant(Rights(route=route, preset=preset, sandbox=sandbox), needs)

@@ -28,7 +28,10 @@ _WORD = re.compile(r"[^\W\d_]+|[0-9]+")
 class Rank:
     series: str | None
     tier: int | None
-    """The index among the series' tiers, from the cheapest up. It is None with no series."""
+    """The index among the series' tiers, from the cheapest up.
+
+    It is `UNKNOWN_TIER` if the name has none of those tiers, and None if the series is unknown.
+    """
 
 
 def table(settings: ModelSettings) -> dict[str, SeriesSettings]:
@@ -46,7 +49,7 @@ def _words(text: str) -> str:
 
 
 def rank(settings: ModelSettings, model: str) -> Rank:
-    words = _words(model.rpartition("/")[2])
+    words = _words(model.rpartition("/")[2])  # A name may have a prefix, as in "openai/gpt-5".
     for name, series in table(settings).items():
         if any(_words(word) in words for word in series.match):
             tiers = (n for n, word in enumerate(series.tiers) if _words(word) in words)
@@ -63,7 +66,7 @@ def is_lower_tier(settings: ModelSettings, current: str, wanted: str) -> bool:
     series = rank(settings, current).series
     tiers = [fold(each) for each in table(settings)[series].tiers] if series else _USUAL_TIERS
     ((before, after),) = changes
-    return before in tiers and after in tiers[: tiers.index(before)]
+    return before in tiers and after in tiers and tiers.index(after) < tiers.index(before)
 
 
 def plan_provider(settings: ModelSettings, model: str) -> str | None:
@@ -71,5 +74,6 @@ def plan_provider(settings: ModelSettings, model: str) -> str | None:
     series = rank(settings, model).series
     if settings.plan is None or series is None:
         return None
+    # `settings.plan` is the provider for every series, unless `plan_provider` names another.
     by_series = {fold(name): provider for name, provider in settings.plan_provider.items()}
     return by_series.get(series, settings.plan)

@@ -22,7 +22,7 @@ class Claim(Arguments):
 
     @property
     def wanted(self) -> str:
-        """The target without stray characters at its ends. Spaces are kept only around a text."""
+        """The target, trimmed. A text keeps its spaces, and loses only line breaks and a BOM."""
         return _wanted(self.type, self.target)
 
     @model_validator(mode="after")

@@ -17,18 +17,20 @@ from dsh_switchboard.core.protections import own_program
 from dsh_switchboard.core.text import one_line
 from dsh_switchboard.services.checks.verification.claims import Verdict
 
-_SECONDS = 15
+_TIMEOUT_SECONDS = 15
 _COMMIT_LIMIT_BYTES = 2**20
 _OPTIONS = ("--no-pager", "-c", "core.fsmonitor=", "-c", f"core.hooksPath={os.devnull}")
 # An older git does not know GIT_NO_LAZY_FETCH, so every transport is forbidden as well.
 _ENVIRONMENT = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "", "LC_ALL": "C"}
 # A config could otherwise have git append its trace to any file.
 _NO_TRACES = dict.fromkeys(("GIT_TRACE2", "GIT_TRACE2_EVENT", "GIT_TRACE2_PERF"), "0")
+# For each phrase that git's error may contain, this gives our own message.
 _COMPLAINTS = {
     "not a git repository": "{cwd} is not a git repository.",
     "dubious ownership": "{cwd} belongs to another user, and is not in git's safe.directory.",
     "cannot change to": "{cwd} is not a directory.",
 }
+# A commit has a header such as "author Ada Lovelace <ada@example.org> 1700000000 +0100".
 _AUTHOR = re.compile(r"^author (.*>) (\d{1,11}) ", re.MULTILINE)
 
 
@@ -64,7 +66,8 @@ def head(cwd: Path) -> str:
 def find_new(cwd: Path, before: str | None, since: int) -> Verdict:
     """Return whether HEAD was committed after the time `since`.
 
-    Git records only whole seconds, so `before` names the commit that was HEAD at that time.
+    `before` is the commit that was HEAD at that time, and never counts as new. Its date alone could
+    not rule it out, since git records only whole seconds.
     """
     seconds, sha = read_only_git(
         cwd, "rev-list", "--timestamp", "--max-count=1", "HEAD", "--"
@@ -74,13 +77,14 @@ def find_new(cwd: Path, before: str | None, since: int) -> Verdict:
     return find(cwd, sha)
 
 
-def is_reached(cwd: Path, sha: str) -> bool:
+def is_reachable(cwd: Path, sha: str) -> bool:
     """Return whether a branch, a tag or HEAD leads to a commit."""
-    return not read_only_git(cwd, "rev-list", "--max-count=1", sha, "--not", "--all", "--").strip()
+    unreachable = read_only_git(cwd, "rev-list", "--max-count=1", sha, "--not", "--all", "--")
+    return not unreachable.strip()
 
 
 def _complaint(stderr: bytes, cwd: Path, command: str) -> str:
-    """Say in our own words why git failed. Git's may quote a file that holds a secret."""
+    """Say in our own words why git failed, since git's message may quote a file with a secret."""
     known = (text for sign, text in _COMPLAINTS.items() if sign.encode() in stderr)
     other = "git {command} failed in {cwd}. `git log -1` there may say why."
     return next(known, other).format(cwd=cwd, command=command)
@@ -98,10 +102,10 @@ def read_only_git(cwd: Path, *arguments: str, feed: str = "") -> str:
             env=inherited | _ENVIRONMENT | _NO_TRACES,
             input=feed.encode(),
             capture_output=True,
-            timeout=_SECONDS,
+            timeout=_TIMEOUT_SECONDS,
         )
     except subprocess.TimeoutExpired:
-        raise Refusal("check-failed", f"git did not answer in {_SECONDS} s.") from None
+        raise Refusal("check-failed", f"git did not answer in {_TIMEOUT_SECONDS} s.") from None
     if done.returncode:
         raise Refusal("check-failed", _complaint(done.stderr, cwd, arguments[0]))
     return done.stdout.decode(errors="replace")

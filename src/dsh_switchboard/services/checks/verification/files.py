@@ -15,7 +15,7 @@ from dsh_switchboard.services.checks.verification.claims import Verdict
 FILE_LIMIT_BYTES = 2**30
 CHUNK_CHARACTERS = 2**18
 _LINES_SHOWN = 10
-_EXCERPT = 160
+_EXCERPT_CHARACTERS = 160
 _MISSING = Verdict(False, "ENOENT: file does not exist")
 
 
@@ -39,15 +39,19 @@ def search(path: Path, target: str) -> Verdict:
     if status.st_size > FILE_LIMIT_BYTES:
         raise Refusal("too-large", f"{path} is over the limit of 1 GiB.")
     with path.open(encoding="utf-8-sig", errors="replace") as stream:
-        _require_unmoved(stream, path)
+        _require_opened_at(stream, path)
         count, shown, is_text = _scan(stream, target)
     caveat = "" if is_text else "; the file is binary, or its text is not UTF-8"
     evidence = "\n".join(shown) or f"no line contains the target{caveat}"
     return Verdict(count > 0, evidence, path=str(path), hit_count=count)
 
 
-def _require_unmoved(stream: TextIO, path: Path) -> None:
-    """Refuse unless the open file is at `path`. A job may have swapped a folder for a link."""
+def _require_opened_at(stream: TextIO, path: Path) -> None:
+    """Refuse unless the open file is really at `path`.
+
+    Since the path was found to be inside the workspace, a background command may have swapped one
+    of its folders for a link that leads out.
+    """
     opened = Path("/proc/self/fd", str(stream.fileno()))
     if sys.platform == "linux" and opened.readlink() != path:
         raise Refusal("check-failed", f"{path} was replaced while it was checked. Try again.")
@@ -64,7 +68,8 @@ def _scan(stream: TextIO, target: str) -> tuple[int, list[str], bool]:
     line = 1
     line_of_last_hit = 0
     unfinished = ""  # This is the end of the last chunk, in which a hit may have begun.
-    while chunk := stream.read(CHUNK_CHARACTERS) + stream.readline(_EXCERPT):
+    # Each chunk runs a little further into its last line, so that an excerpt is seldom cut short.
+    while chunk := stream.read(CHUNK_CHARACTERS) + stream.readline(_EXCERPT_CHARACTERS):
         from_thread.check_cancelled()
         is_text = is_text and "\ufffd" not in chunk and "\x00" not in chunk
         text = unfinished + chunk
@@ -79,13 +84,16 @@ def _scan(stream: TextIO, target: str) -> tuple[int, list[str], bool]:
                 if count <= _LINES_SHOWN:
                     shown.append(f"{line}: {_excerpt(text, found, len(target), position)}")
         line += text.count("\n", position)
-        unfinished = text[-(len(target) + _EXCERPT) :].rpartition("\n")[2]
+        unfinished = text[-(len(target) + _EXCERPT_CHARACTERS) :].rpartition("\n")[2]
     return count, shown, is_text
 
 
 def _excerpt(text: str, found: int, length: int, line_end: int) -> str:
-    """Return the start of the hit's line or, if the hit is further on, the part around it."""
+    """Return the start of the hit's line or, if the hit is further on, the part around it.
+
+    The hit begins at the index `found` of `text`, and has `length` characters.
+    """
     start = text.rfind("\n", 0, found) + 1
-    if found + length > start + _EXCERPT:
-        start = max(start, found - _EXCERPT // 4)
-    return printable(text[start : min(line_end, start + _EXCERPT)])
+    if found + length > start + _EXCERPT_CHARACTERS:
+        start = max(start, found - _EXCERPT_CHARACTERS // 4)
+    return printable(text[start : min(line_end, start + _EXCERPT_CHARACTERS)])

@@ -50,8 +50,10 @@ def _run(directory: str, workspace: str | None, claim: Claim, view: View) -> Ver
 def _inside(root: Path, view: View, path: Path) -> Path:
     """Return a path with its links resolved, or refuse if it is outside `root` or hidden."""
     real = Path(os.path.realpath(path))
-    # At a loop of links, realpath stops resolving, and a link after it would go unnoticed.
-    if not real.is_relative_to(root) or real != Path(os.path.realpath(real)):
+    # At a loop of links, realpath stops resolving, so a later link in the path could still lead
+    # out. Resolving the result a second time shows that.
+    is_fully_resolved = real == Path(os.path.realpath(real))
+    if not (real.is_relative_to(root) and is_fully_resolved):
         raise Refusal(
             "outside-workspace", f"{path} leads out of the workspace. Name a path inside {root}."
         )
