@@ -292,5 +292,5 @@ def _scope_of(tx: Transaction, target: str) -> str | None:
 def answer(tx: Transaction, approval_id: str, allow: bool, place: approvals.Place) -> Approval:
     """Record the person's answer. A yes to a budget needs no running dsh to take effect."""
     answered = approvals.decide(tx, approval_id, allow=allow, place=place)
-    budget.apply_answers(tx)
+    budget.apply_approved_raises(tx)
     return answered

@@ -102,4 +102,4 @@ async def test_an_error_that_will_not_pass_gives_the_offer_to_another(team, cli)
 def test_only_a_failure_that_can_pass_is_an_outage(code, error, is_retried):
     event = TurnEnded(session_id="a", outcome="error", error=error, error_code=code)
 
-    assert outages.may_pass(event) == is_retried
+    assert outages.may_be_temporary(event) == is_retried

@@ -24,11 +24,12 @@ from dsh_switchboard.services.notifications.sending import Event
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.teams import task_history
 
-CAPTAINS_TIME_MS = 5 * MINUTE_MS
-"""How long a problem is left to the captain, or to itself, before the person is notified."""
+_GRACE_MS = 5 * MINUTE_MS
+"""How long the person is not told of a problem, since it may pass or the captain may solve it."""
+_FAILED_TASKS_AT_MOST = 20
 _ENDINGS: tuple[history.Event, ...] = ("completed", "failed", "cancelled", "landed")
 # The person has caused these stalls, or hears of them by another alert.
-_NO_NEWS = ("paused", "approval", "budget", "outage", "no-captain")
+_KNOWN_TO_PERSON = ("paused", "approval", "budget", "outage", "no-captain")
 
 
 def of_teams(tx: Transaction) -> Iterator[Alert]:
@@ -38,7 +39,7 @@ def of_teams(tx: Transaction) -> Iterator[Alert]:
         if team.is_finished:
             yield from _finished(tx, team)
         elif not (team.ended_at or team.imported):
-            yield from _troubles(Snapshot(tx, team))
+            yield from _needs_person(Snapshot(tx, team))
 
 
 def _finished(tx: Transaction, team: Team) -> Iterator[Alert]:
@@ -51,33 +52,36 @@ def _finished(tx: Transaction, team: Team) -> Iterator[Alert]:
     text = _("Team {team} has finished: {done} of {all} tasks completed.", **about)
     if branch := branches.of(tx, team.id):
         text += " " + _("Its branch is {branch}.", branch=branch.name)
-    # A team that finishes again after a retry may have the same counts, but has a later ending.
-    ending = select(func.max(task_history.c.id)).where(
+    # The person is alerted once for each occasion. A team that finishes again after a retry may
+    # have the same counts, so the occasion includes the last history entry that ended a task.
+    last_ending = select(func.max(task_history.c.id)).where(
         task_history.c.team == team.id, task_history.c.event.in_(_ENDINGS)
     )
-    occasion = (done, team.task_count, tx.execute(ending).scalar())
+    occasion = (done, team.task_count, tx.execute(last_ending).scalar())
     yield Alert(Event("team-finished", team.id, text), occasion)
 
 
-def _troubles(snapshot: Snapshot) -> Iterator[Alert]:
+def _needs_person(snapshot: Snapshot) -> Iterator[Alert]:
+    """Yield an alert for each problem of a live team that the person may have to solve."""
     tx, team = snapshot.tx, snapshot.team
     about = {"team": one_line(team.label, 90), "id": team.id}
     budget = budgets.of(tx, team.id)
     if budget.is_used_up:
         text = _("Team {team} has used up its budget: switchboard team budget {id} TOKENS", **about)
-        yield Alert(Event("budget", team.id, text), budget.limit)
+        yield Alert(Event("budget", team.id, text), occasion=budget.limit)
     if snapshot.has_lost_captain:
         text = _("Team {team} has no captain: switchboard team show {id}", **about)
-        yield Alert(Event("stall", team.id, text), team.captain, CAPTAINS_TIME_MS)
+        yield Alert(Event("stall", team.id, text), team.captain, _GRACE_MS)
     if team.outage_since:
         text = _("The provider has been failing team {team} for five minutes.", **about)
-        yield Alert(Event("outage", team.id, text), team.outage_since, CAPTAINS_TIME_MS)
+        yield Alert(Event("outage", team.id, text), team.outage_since, _GRACE_MS)
     stuck: list[tuple[Task, str]] = []
     for task in task_causes.at_the_front(snapshot):
         cause = task_causes.of(snapshot, task)
-        if not cause.is_moving and cause.code not in _NO_NEWS:
+        if not cause.is_moving and cause.code not in _KNOWN_TO_PERSON:
             stuck.append((task, cause.code))
-    failed = [(task, "failed") for task in tasks.in_status(tx, team, ["failed"], 20)]
+    failed_tasks = tasks.in_status(tx, team, ["failed"], _FAILED_TASKS_AT_MOST)
+    failed = [(task, "failed") for task in failed_tasks]
     for task, code in (*stuck, *failed):
         text = _(
             "{task} of team {team} is stuck ({cause}): switchboard task show {id} {task}",
@@ -85,4 +89,4 @@ def _troubles(snapshot: Snapshot) -> Iterator[Alert]:
             cause=_(code),
             **about,
         )
-        yield Alert(Event("stall", f"{team.id}/{task.id}", text), task.changed_at, CAPTAINS_TIME_MS)
+        yield Alert(Event("stall", f"{team.id}/{task.id}", text), task.changed_at, _GRACE_MS)

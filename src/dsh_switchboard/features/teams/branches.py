@@ -17,11 +17,15 @@ _PLAIN_COLUMNS = ("name", "machine", "pool", "base", "head", "setup", "closed_at
 
 @dataclass(frozen=True)
 class Reservation:
-    """A move of the branch that is about to be made, and that a kill may have cut off."""
+    """The record, written beforehand, that the branch is about to move to a task's commit.
+
+    If the process is killed during the move, the next one asks git whether the move was made.
+    """
 
     task: int
     attempt: int
     commit: str
+    """The commit that is to become the branch's head."""
 
 
 def of(tx: Transaction, team_id: str) -> Branch | None:
@@ -35,6 +39,7 @@ def of(tx: Transaction, team_id: str) -> Branch | None:
 
 
 def get(tx: Transaction, team_id: str) -> Branch:
+    """Return the branch of a team that is known to be isolated."""
     branch = of(tx, team_id)
     assert branch
     return branch
@@ -89,7 +94,7 @@ def clear_reservation(tx: Transaction, team_id: str) -> None:
 
 @dataclass(frozen=True)
 class _StoredLog:
-    """Stores what landing finds that the person has done to a team's branch."""
+    """Landing's `BranchLog`: it stores that the person has moved or rewritten a team's branch."""
 
     store: Store
     team_id: str

@@ -44,7 +44,7 @@ def end(tx: Transaction, team: Team, actor: Actor) -> list[SessionId]:
     everyone = members.of_team(tx, team).values()
     transitions.cancel_open(tx, team, actor)
     _retract_requests(tx, team)
-    outbox.take(tx, team)
+    outbox.take(tx, team)  # This discards the news that the captain has not been sent.
     member_transitions.disband(tx, team)
     copies.forget(tx, team.id)
     teams.end(tx, team)
@@ -66,11 +66,14 @@ def end(tx: Transaction, team: Team, actor: Actor) -> list[SessionId]:
 def remove_member(tx: Transaction, team: Team, actor: Actor, member: Member) -> list[str]:
     """Take a member out of its team, and return the ids of the tasks that this frees."""
     _keep_capped(tx, team, actor, member.session)
-    return _vacate(tx, team, actor, member)
+    return _give_up_place(tx, team, actor, member)
 
 
-def _vacate(tx: Transaction, team: Team, actor: Actor, member: Member) -> list[str]:
-    """Do all of `remove_member` but the caps, which a member that becomes captain stays under."""
+def _give_up_place(tx: Transaction, team: Team, actor: Actor, member: Member) -> list[str]:
+    """Stop a member, free its tasks and delete its record. Return the ids of the freed tasks.
+
+    This leaves caps alone, since a member that becomes the captain also comes through here.
+    """
     if member.is_captain:
         message = "The captain cannot be removed. Another session can take over, or the team end."
         raise Refusal("invalid-argument", message)
@@ -80,6 +83,7 @@ def _vacate(tx: Transaction, team: Team, actor: Actor, member: Member) -> list[s
     freed = [task for task in snapshot.tasks_of(member) if task.stage != "merging"]
     queued = list(queue.matching(tx, ["pending"], recipient=member.session, tag=team.topic))
     queue.change(tx, queued, status="withdrawn", reason="the member was removed")
+    # A member that leaves by its own call is not stopped. It goes on with its turn.
     if actor.key != member.key:
         _stop_removed(tx, team, actor, member, freed)
     # The member goes before its tasks do, so that its last request is billed to its last attempt.
@@ -106,7 +110,10 @@ def _vacate(tx: Transaction, team: Team, actor: Actor, member: Member) -> list[s
 def _stop_removed(
     tx: Transaction, team: Team, actor: Actor, member: Member, freed: list[Task]
 ) -> None:
-    """Order a removed member to stop, once for each task that must wait until it has."""
+    """Order a removed member to stop.
+
+    A stop holds back only the one task that it names, so each freed task gets a stop of its own.
+    """
     notice = None
     if member.is_guest:
         text = for_members.removed(team, actor)
@@ -123,11 +130,11 @@ def require_fit_to_lead(tx: Transaction, team: Team, session: Session) -> None:
         raise Refusal("restricted", "Only a top-level session or a peer can lead a team.")
     if session.archived or session.gone:
         raise Refusal("session-archived", f"{session.name} is archived or gone. Restore it first.")
-    own = members.of_session(tx, session.id)
-    if own and own.team != team.id:
-        label = teams.get(tx, own.team).label
+    membership = members.of_session(tx, session.id)
+    if membership and membership.team != team.id:
+        label = teams.get(tx, membership.team).label
         raise Refusal("already-in-team", f"{session.id} is already in the team {label}.")
-    if own and own.has_driver:
+    if membership and membership.has_driver:
         raise Refusal("restricted", "A member that was started for the team cannot lead it.")
     snapshot = Snapshot(tx, team)
     if snapshot.branch and snapshot.branch.machine != session.machine:
@@ -135,7 +142,7 @@ def require_fit_to_lead(tx: Transaction, team: Team, session: Session) -> None:
         raise Refusal("other-workspace", message)
     for member in snapshot.workers:
         if member.parent is None:
-            continue
+            continue  # A top-level member runs without the captain, so any captain suits it.
         if session.role == "peer":
             message = "The team's members are dsh subagents, so only a dsh session can lead it."
             raise Refusal("restricted", message)
@@ -149,33 +156,37 @@ def require_fit_to_lead(tx: Transaction, team: Team, session: Session) -> None:
 def hand_over(tx: Transaction, team: Team, actor: Actor, session: Session) -> None:
     """Make a session the team's captain. If it is a member, it gives up that place."""
     require_fit_to_lead(tx, team, session)
-    if own := members.of_session(tx, session.id):
+    if membership := members.of_session(tx, session.id):
         snapshot = Snapshot(tx, team)
         # It keeps its tasks, unless their work is in a member's copy, which it no longer has.
         if snapshot.branch is None:
-            for task in snapshot.tasks_of(own):
+            for task in snapshot.tasks_of(membership):
                 transitions.pass_to_captain(tx, team, actor, task)
-        _vacate(tx, team, replace(own.actor, kind="captain"), own)
-    before = team.captain
+        # As the actor, it counts as the captain already, so it is sent no news of its own leaving.
+        _give_up_place(tx, team, replace(membership.actor, kind="captain"), membership)
+    old_captain = team.captain
     _retract_requests(tx, team)
-    if before:
-        _keep_capped(tx, team, actor, before)
+    if old_captain:
+        _keep_capped(tx, team, actor, old_captain)
     member_transitions.pass_captaincy(tx, team, session.id)
     everyone = members.of_team(tx, team)
     attempts.follow_member(tx, everyone[CAPTAIN])
-    transitions.pass_reviews_to_captain(tx, team, CAPTAIN)
+    # The reviews that the old captain was asked for must be asked of the new one.
+    transitions.pass_reviews_to_captain(tx, team, reviewer=CAPTAIN)
     billing.update(tx, team.id, CAPTAIN)
     tag = captaincy_tag(team)
     outdated = list(queue.matching(tx, ["pending"], tag=tag))
     queue.change(tx, outdated, status="withdrawn", reason="the team has changed hands again")
-    if before:
-        unread = list(queue.matching(tx, UNREAD, recipient=before, tag=team.topic))
+    if old_captain:
+        # The team's mail that the old captain has not read is queued afresh for the new one.
+        unread = list(queue.matching(tx, UNREAD, recipient=old_captain, tag=team.topic))
         queue.change(tx, unread, recipient=session.id, status="pending", batch=None)
-        posting.notify(tx, before, former.refusal(tx, before).message, wakes=False, tag=tag)
+        no_longer_captain = former.refusal(tx, old_captain).message
+        posting.notify(tx, old_captain, no_longer_captain, wakes=False, tag=tag)
     for member in everyone.values():
         if member.is_guest:
             posting.notify(tx, member.session, for_members.new_captain(team), wakes=False, tag=tag)
-    _audit(tx, team, actor, "handed over", f"from {before or 'the person'} to {session.id}")
+    _audit(tx, team, actor, "handed over", f"from {old_captain or 'the person'} to {session.id}")
 
 
 def captaincy_tag(team: Team) -> str:
@@ -189,5 +200,6 @@ def _retract_requests(tx: Transaction, team: Team) -> None:
     if team.captain:
         approvals.retract_all(tx, [team.captain], _TEAM_TOOLS_PREFIX)
     for request in approvals.pending(tx):
+        # Such a request names its team only in its summary: "take over the team NAME (ID) from".
         if "take_over" in request.actions and f"({team.id})" in request.summary:
             approvals.retract(tx, request.id)

@@ -50,13 +50,17 @@ class Team:
     approval: str | None = None
     """The id of the open request to the person to raise the budget."""
     imported: bool = False
-    """Whether the team came from dsh-forge, and is held until the person releases it."""
+    """Whether the team was imported from the dsh-forge plugin, and awaits the person's release."""
     outage_since: int | None = None
     """The time since which the model provider has been failing the team's turns, if it is."""
     checks: list[Check] = field(default_factory=list)
     """The checks that every task must pass, besides its own."""
     troubles: dict[str, str] = field(default_factory=dict)
-    """The error of each job that keeps failing, by the job's subject. See `jobs.due.Job`."""
+    """Why each job that is held up cannot finish, by what the job is about.
+
+    The key is a task's id, the key of a member whose copy is being made ready, or "end" for the
+    removal of an ended team's copies.
+    """
 
     @property
     def parent(self) -> SessionId | None:
@@ -65,7 +69,7 @@ class Team:
 
     @property
     def sender(self) -> SessionId:
-        """The session in whose name tasks are mailed, and whose pauses and caps they meet."""
+        """The session in whose name tasks are mailed. Its pauses and caps apply to that mail."""
         return self.captain or SWITCHBOARD
 
     @property
@@ -125,18 +129,18 @@ def asking_for_budget(tx: Transaction) -> list[Team]:
     return _where(tx, teams.c.approval.is_not(None))
 
 
-def _plain(name: str) -> str:
+def _comparable(name: str) -> str:
     """Return a name without the differences in case and spacing that people do not mean."""
     return fold(" ".join(name.split()))
 
 
 def named(tx: Transaction, name: str) -> Team:
     """Find a team by id or by name. A name means a live team if there is one, else an ended one."""
-    wanted = _plain(name)
+    wanted = _comparable(name)
     rows = tx.execute(select(teams.c.id, teams.c.name, teams.c.label, teams.c.ended_at)).all()
     matches = [row for row in rows if fold(row.id) == wanted]
     if not matches:
-        matches = [row for row in rows if wanted in (_plain(row.name), _plain(row.label))]
+        matches = [row for row in rows if wanted in (_comparable(row.name), _comparable(row.label))]
     if live_matches := [row for row in matches if row.ended_at is None]:
         matches = live_matches
     if len(matches) == 1:
@@ -175,7 +179,9 @@ def _save(tx: Transaction, team: Team, **values: object) -> None:
 def create(tx: Transaction, team: Team) -> None:
     """Store a new team. If live teams share its name, all of them get their id in their label."""
     live = tx.execute(select(teams.c.id, teams.c.name).where(teams.c.ended_at.is_(None)))
-    namesakes = [get(tx, row.id) for row in live.all() if _plain(row.name) == _plain(team.name)]
+    namesakes = [
+        get(tx, row.id) for row in live.all() if _comparable(row.name) == _comparable(team.name)
+    ]
     for other in namesakes:
         if other.label == other.name:
             _save(tx, other, label=f"{other.name} ({other.id})")
@@ -189,7 +195,7 @@ def _save_counts(tx: Transaction, team: Team, counts: Counter[str], **values: ob
     had_work = team.open_count > 0
     _save(tx, team, counts=dict(counts), **values)
     has_work = team.open_count > 0
-    if has_work != had_work:
+    if has_work != had_work:  # `services.money` cannot read the teams' tables, so it is told.
         budgets.set_has_work(tx, team.id, has_work=has_work)
 
 
@@ -235,7 +241,7 @@ def end_outage(tx: Transaction, team: Team) -> None:
 
 
 def note_trouble(tx: Transaction, team_id: str, subject: str, text: str | None) -> None:
-    """Record why a job cannot be done at the moment, or with None that this is over."""
+    """Set a job's entry in `Team.troubles`, or remove that entry if `text` is None."""
     team = get(tx, team_id)
     if team.troubles.get(subject) == text:
         return

@@ -25,6 +25,8 @@ from dsh_switchboard.services.money import budgets
 
 TASKS_SHOWN = 60
 _PREVIEW_CHARACTERS = 24
+# These causes hold up a whole team, so the team's state reports them once for all its tasks.
+_OF_WHOLE_TEAM: tuple[Code, ...] = ("outage", "no-captain", "offline")
 
 
 class TaskRow(Receipt):
@@ -38,6 +40,7 @@ class TaskRow(Receipt):
     created_at: int
     cause: Code | None = None
     why: str | None = None
+    """The cause in words."""
     stalled: bool | None = None
     reviewer: str | None = None
     checks: list[dict[str, object]] | None = None
@@ -46,6 +49,7 @@ class TaskRow(Receipt):
     commit: str | None = None
     """The commit with which the task is on the team's branch."""
     next_offset: int | None = None
+    """The offset with which to ask for the rest of a description and output that did not fit."""
 
 
 class MemberRow(Receipt):
@@ -53,11 +57,15 @@ class MemberRow(Receipt):
     session_id: SessionId
     role: str
     status: Literal["running", "idle", "offline"]
+    """Whether the member's session is in a turn, is loaded and at rest, or is not loaded."""
     state: Code
+    """The code of the member's cause, which says why its work is or is not moving."""
     last_words: str | None
+    """The text with which the member last ended a turn."""
     last_words_at: int | None
     last_words_task: str | None
     tokens: dict[str, int]
+    """The tokens that the member has spent, by route."""
 
 
 class Tokens(Receipt):
@@ -68,7 +76,7 @@ class Tokens(Receipt):
 
 @dataclass(frozen=True)
 class Trouble:
-    """A task that has failed or is stuck, and is not merely waiting for one that is."""
+    """A task that holds the team up: it has failed, is stuck, or was cancelled though needed."""
 
     id: str
     title: str
@@ -86,6 +94,7 @@ class Trouble:
 
 
 def _stuck(snapshot: Snapshot) -> list[tuple[Task, Cause]]:
+    """Return the tasks that are held or next in line and are not moving, with their causes."""
     front = task_causes.at_the_front(snapshot) if snapshot.team.open_count else []
     causes = [(task, task_causes.of(snapshot, task)) for task in front]
     return [(task, cause) for task, cause in causes if not cause.is_moving]
@@ -96,11 +105,7 @@ def troubles(snapshot: Snapshot) -> list[Trouble]:
     tx, team = snapshot.tx, snapshot.team
     dead_ends = tasks.in_status(tx, team, ["failed"], TASKS_SHOWN)
     dead_ends += dependencies.cancelled_in_the_way(tx, team, TASKS_SHOWN)
-    stuck = [
-        (task, cause)
-        for task, cause in _stuck(snapshot)
-        if cause.code not in ("outage", "no-captain", "offline")
-    ]
+    stuck = [(task, cause) for task, cause in _stuck(snapshot) if cause.code not in _OF_WHOLE_TEAM]
     waiting = dependencies.waiting_on(tx, team, [*dead_ends, *(task for task, _cause in stuck)])
     texts = tasks.previews(tx, team, [task.number for task in dead_ends], 400) if dead_ends else {}
     found = []
@@ -120,23 +125,23 @@ def most_telling(snapshot: Snapshot, most: int = TASKS_SHOWN) -> list[Task]:
     """Choose the tasks to list: all if they are few, else the stuck, failed and held ones first."""
     order: tuple[Status, ...] = ("failed", *tasks.TAKEN, "pending", "completed", "cancelled")
     stuck = [task for task, _cause in _stuck(snapshot)] if snapshot.team.task_count > most else []
-    found = {
-        task.number: task
-        for task in (*stuck, *tasks.in_status(snapshot.tx, snapshot.team, order, most))
-    }
-    return sorted(list(found.values())[:most], key=lambda task: task.number)
+    by_priority = [*stuck, *tasks.in_status(snapshot.tx, snapshot.team, order, most)]
+    without_repeats = {task.number: task for task in by_priority}
+    chosen = list(without_repeats.values())[:most]
+    return sorted(chosen, key=lambda task: task.number)
 
 
 def task_rows(snapshot: Snapshot, chosen: list[Task]) -> list[TaskRow]:
     tx, team = snapshot.tx, snapshot.team
     numbers = [task.number for task in chosen]
     needs = dependencies.direct(tx, team, numbers)
+    # The extra character lets `shorten` see that a text goes on, and mark the cut.
     previews = tasks.previews(tx, team, numbers, _PREVIEW_CHARACTERS + 1)
     causes = task_causes.of_each(snapshot, chosen, needs)
 
     def row(task: Task) -> TaskRow:
         texts = previews[task.number]
-        made = TaskRow(
+        listed = TaskRow(
             id=task.id,
             title=task.title,
             description=shorten(texts.description, _PREVIEW_CHARACTERS),
@@ -147,12 +152,12 @@ def task_rows(snapshot: Snapshot, chosen: list[Task]) -> list[TaskRow]:
             created_at=task.created_at,
         )
         if cause := causes.get(task.number):
-            made.cause, made.why = cause.code, one_line(cause.text, 400)
+            listed.cause, listed.why = cause.code, one_line(cause.text, 400)
             if not cause.is_moving:
-                made.stalled = True
+                listed.stalled = True
         if task.reviewer:
-            made.reviewer = snapshot.name_of(task.reviewer)
-        return made
+            listed.reviewer = snapshot.name_of(task.reviewer)
+        return listed
 
     return [row(task) for task in chosen]
 

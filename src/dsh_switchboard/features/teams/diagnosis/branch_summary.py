@@ -18,7 +18,7 @@ def contents_of(tx: Transaction, branch: Branch | None) -> Contents:
     landed = submissions.landed(tx, branch.id) if branch else {}
     if branch is None or not landed:
         return Contents()
-    if branch.machine != tx.machine:
+    if branch.machine != tx.machine:  # The repository is on another machine.
         return Contents(unknown=landed)
     return contents.read(branch, teams.get(tx, branch.id).name, landed)
 
@@ -33,14 +33,14 @@ def _ids(numbers: Iterable[int]) -> str:
 
 def losses(branch: Branch, found: Contents) -> list[str]:
     """Return sentences about the tasks that landed, and are not known to be on the branch now."""
-    said = []
+    sentences = []
     if found.taken_off:
         ids = _ids(found.taken_off)
-        said.append(_("Landed, but no longer on {name}: {ids}.", name=branch.name, ids=ids))
+        sentences.append(_("Landed, but no longer on {name}: {ids}.", name=branch.name, ids=ids))
     if found.unknown:
         about = {"name": branch.name, "ids": _ids(found.unknown)}
-        said.append(_("Landed on {name}, which cannot be read from here: {ids}.", **about))
-    return said
+        sentences.append(_("Landed on {name}, which cannot be read from here: {ids}.", **about))
+    return sentences
 
 
 def in_words(tx: Transaction, branch: Branch | None) -> str | None:
@@ -48,17 +48,20 @@ def in_words(tx: Transaction, branch: Branch | None) -> str | None:
     if branch is None:
         return None
     found = contents_of(tx, branch)
-    said = []
+    sentences = []
     if found.present:
         landed = _ids(found.present)
-        said.append(_("The branch {name} holds {landed}.", name=branch.name, landed=landed))
-        said.append(_("Merge it with `{branch}`.", branch=merge_command(branch)))
-    said += losses(branch, found)
-    if not said:
-        said.append(_("Nothing has landed on the branch {name}.", name=branch.name))
+        sentences.append(_("The branch {name} holds {landed}.", name=branch.name, landed=landed))
+        sentences.append(_("Merge it with `{branch}`.", branch=merge_command(branch)))
+    sentences += losses(branch, found)
+    if not sentences:
+        sentences.append(_("Nothing has landed on the branch {name}.", name=branch.name))
+    # When the person takes commits off the branch, its former head is kept under such a ref.
     old_heads = [ref for ref in branch.kept if ref.startswith(branch.dropped_prefix)]
     if old_heads:
-        said.append(_("The branch as it was before is kept in {kept}.", kept=some_of(old_heads)))
+        sentences.append(
+            _("The branch as it was before is kept in {kept}.", kept=some_of(old_heads))
+        )
     if work := [each for each in branch.kept if each not in old_heads]:
-        said.append(_("Work that did not land is kept in {kept}.", kept=some_of(work)))
-    return " ".join(said)
+        sentences.append(_("Work that did not land is kept in {kept}.", kept=some_of(work)))
+    return " ".join(sentences)

@@ -18,15 +18,15 @@ Code = Literal[
     "approval",
     "budget",
     "turn-error",
-    "cut-off",
+    "cut-off",  # A crash or an exit of dsh has ended the member's turn.
     "stopped",
     "idle",
     "deadlock",
     "offline",
     "unreachable",
-    "unclaimed",
-    "no-member",
-    "captain",
+    "unclaimed",  # No member is left to whom the task could be offered.
+    "no-member",  # The task's assignee is not in the team.
+    "captain",  # The task is ready, and is the captain's own to do.
     "outage",
     "no-captain",
     "checking",
@@ -34,7 +34,7 @@ Code = Literal[
     "merging",
 ]
 HOLDER_STALLED: tuple[Code, ...] = ("turn-error", "cut-off", "stopped", "idle")
-"""The codes under which a holder does nothing until it is told again, as a retry would tell it."""
+"""The codes under which a task's holder has stopped working, so that a retry of the task helps."""
 MOVING: tuple[Code, ...] = (
     "working",
     "starting",

@@ -13,7 +13,7 @@ from dsh_switchboard.services.money import budgets
 from dsh_switchboard.services.sessions import lost_directories, roster
 from dsh_switchboard.services.sessions.roster import Session
 
-# A job that outlasts this is probably a server that the member has left running.
+# A background job that outlasts this is probably a server that the member has left running.
 _JOB_PATIENCE_MS = HOUR_MS
 
 
@@ -61,6 +61,8 @@ def _of_place_in_team(snapshot: Snapshot, member: Member, session: Session | Non
         held = _of_holds(snapshot, member, session) if session else None
         return held or Cause("starting", _("{name} is moving to the new captain", name=name))
     if member.reserved_by:
+        # A member has rights once they are approved. After that, it waits only for dsh, which runs
+        # a limited number of subagents at a time.
         needs = _("a free slot") if member.rights else _("its start to be allowed")
         text = _("{name} waits for {needs}", name=name, needs=needs)
         return Cause("starting", text, member.created_at)
@@ -77,20 +79,18 @@ def _of_holds(snapshot: Snapshot, member: Member, session: Session) -> Cause | N
         text = _("{name} is held by {cause}", name=name, cause=hold.cause)
         return Cause("paused", text, hold.halts[0].paused_at)
     # A plain pause stops no turn, but it keeps an idle member from getting its next task.
-    in_force = snapshot.holds.pauses
-    applicable = [] if session.running else in_force.between(team.sender, session, None)
+    all_pauses = snapshot.holds.pauses
+    applicable = [] if session.running else all_pauses.between(team.sender, session, domain=None)
     if applicable:
         text = _(
             "{name} is held by the pause on {hits}", name=name, hits=pauses.describe(applicable)
         )
-        return Cause(
-            "paused",
-            text,
-            in_force.by_scope_and_key[applicable[0].scope, applicable[0].key].paused_at,
-        )
-    reached = hold.caps if hold and hold.caps else snapshot.holds.on_waiting_work(session)
-    if reached:
-        cap = reached[0]
+        first_pause = all_pauses.by_scope_and_key[applicable[0].scope, applicable[0].key]
+        return Cause("paused", text, first_pause.paused_at)
+    # A reached cap holds the member either directly, or by keeping back the mail with its work.
+    reached_caps = hold.caps if hold and hold.caps else snapshot.holds.on_waiting_work(session)
+    if reached_caps:
+        cap = reached_caps[0]
         text = _("the cap of {size} on {subject} is reached", size=cap.size, subject=cap.subject)
         return Cause("budget", text, cap.since)
     if hold and hold.unpriced:
@@ -102,35 +102,39 @@ def _of_holds(snapshot: Snapshot, member: Member, session: Session) -> Cause | N
             limit=f"{hold.budget.limit:,}",
         )
         return Cause("budget", text, _budget_reached_at(snapshot))
-    asked = snapshot.open_requests.get(session.id)
-    if asked and asked.id != team.approval and _waits_for_answer(snapshot, member, session, asked):
+    request = snapshot.open_requests.get(session.id)
+    # A request for more budget is made in the captain's name, but does not hold the captain up.
+    if request is None or request.id == team.approval:
+        return None
+    if _waits_for_answer(snapshot, member, session, request):
         text = _(
             "{name} waits for the person to answer {id}: {summary}",
             name=name,
-            id=asked.id,
-            summary=asked.summary,
+            id=request.id,
+            summary=request.summary,
         )
-        return Cause("approval", text, asked.created_at)
+        return Cause("approval", text, request.created_at)
     return None
 
 
 def _budget_reached_at(snapshot: Snapshot) -> int:
+    """Return when the budget ran out: when a raise was asked for, or else at the last charge."""
     if snapshot.team.approval:
         return approvals.get(snapshot.tx, snapshot.team.approval).created_at
     return budgets.of(snapshot.tx, snapshot.team.id).last_spent_at
 
 
 def _waits_for_answer(
-    snapshot: Snapshot, member: Member, session: Session, asked: Approval
+    snapshot: Snapshot, member: Member, session: Session, request: Approval
 ) -> bool:
     """Return whether a member's work waits for the answer to its request.
 
-    It does while the call that asked is open. After that it does only if the member asked during a
-    task that it still holds, and has ended its turn since.
+    It does while the tool call that made the request is open. After that it does only if the member
+    asked during a task that it still holds, and has ended its turn since.
     """
-    if asked.awaited_until > snapshot.tx.now:
+    if request.awaited_until > snapshot.tx.now:
         return True
-    during_task = any(task.changed_at <= asked.created_at for task in snapshot.tasks_of(member))
+    during_task = any(task.changed_at <= request.created_at for task in snapshot.tasks_of(member))
     return during_task and not session.running
 
 
@@ -160,6 +164,7 @@ def _of_activity(snapshot: Snapshot, member: Member, session: Session) -> Cause 
     if session.running or may_be_working:
         return Cause("working", _("{name} is at work", name=name))
     if snapshot.host_of(member) is None:
+        # A subagent can run only while its parent, the captain, is loaded.
         who = _("the captain") if member.parent else name
         text = _("{who} is offline", who=who)
         if member.turn == "open":
@@ -183,12 +188,14 @@ def _of_last_turn(snapshot: Snapshot, member: Member, session: Session) -> Cause
         error = member.error or member.turn
         text = _("{name}'s turn ended in error: {error}", name=name, error=error)
         return Cause("turn-error", text, since)
-    has_restarted = member.turn_host != snapshot.host_of(member)
-    if member.turn == "stopped" or (member.turn == "aborted" and not has_restarted):
+    dsh_has_restarted = member.turn_host != snapshot.host_of(member)
+    # `stopped` is the person's Stop, and `aborted` is any other cancellation. If the same dsh still
+    # runs, that cancellation was not its exit, so it was meant too.
+    if member.turn == "stopped" or (member.turn == "aborted" and not dsh_has_restarted):
         return Cause("stopped", _("{name}'s turn was stopped", name=name), since)
     # A dsh that is killed may never report its last turns. So after a restart, any member with
     # work to do counts as cut off, even if its last known turn was completed.
-    if member.turn in ("open", "aborted") or (has_restarted and snapshot.owes_work(member)):
+    if member.turn in ("open", "aborted") or (dsh_has_restarted and snapshot.owes_work(member)):
         text = _("{name}'s turn was cut off by a crash or an exit", name=name)
         return Cause("cut-off", text, since)
     if session.live and any(each.running for each in roster.descendants(snapshot.tx, [session.id])):

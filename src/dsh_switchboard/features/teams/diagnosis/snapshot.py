@@ -111,12 +111,13 @@ class Snapshot:
         return [member for member in self.members.values() if not member.is_captain]
 
     def name_of(self, key: str) -> str | None:
-        """Return a member's name. For one that is not in the team, return the key, if any."""
+        """Return a member's name, or its key if it is not in the team. `NOBODY` gives None."""
         if key in self.members:
             return self.members[key].name
         return key or None
 
     def tasks_of(self, member: Member) -> list[Task]:
+        """Return all the tasks that a member holds, including those that it has handed in."""
         return [task for task in self.taken if task.assignee == member.key]
 
     def work_of(self, member: Member) -> list[Task]:
@@ -131,10 +132,13 @@ class Snapshot:
         return self.members.get(task.reviewer or CAPTAIN, self.captain)
 
     def reviews_of(self, member: Member) -> list[Task]:
-        """Return the tasks that wait for a member's review, starting with one it was asked for."""
+        """Return the tasks that wait for a member's review, in the order in which it gets them.
+
+        One that it has been asked about already comes first, and then those that waited longest.
+        """
         in_review = (task for task in self.taken if task.stage == "in-review")
         theirs = [task for task in in_review if self.reviewer_of(task) is member]
-        return sorted(theirs, key=lambda task: (not task.review_message, task.changed_at))
+        return sorted(theirs, key=lambda task: (task.review_message is None, task.changed_at))
 
     def owes_work(self, member: Member) -> bool:
         """Return whether a member has a task to finish, or a review that it has been asked for."""
@@ -144,6 +148,7 @@ class Snapshot:
     # The members' copies, in an isolated team.
 
     def copy_of(self, member: Member) -> CopyState:
+        """Return the state of a member's copy, which is blank if nothing is stored about it."""
         return self._copies.setdefault(member.key, CopyState(team=member.team, member=member.key))
 
     def is_copy_ready(self, member: Member) -> bool:
@@ -180,7 +185,8 @@ class Snapshot:
 
     def is_left_behind(self, member: Member) -> bool:
         """Return whether a member is still the subagent of a former captain."""
-        return not member.reserved_by and member.parent not in (None, self.team.parent)
+        has_started = not member.reserved_by
+        return has_started and member.parent is not None and member.parent != self.team.parent
 
     def is_stopping(self, member: Member) -> bool:
         return any(stop.session == member.session for stop in self.stops)
@@ -192,6 +198,7 @@ class Snapshot:
     def is_waiting(self, member: Member) -> bool:
         """Return whether a member is in a call of `team_wait` that is still being served."""
         session = self.sessions.get(member.session)
+        # If the session is no longer in the process where the call began, the call has died.
         is_served = session is not None and session.live and session.holder == member.wait_host
         return is_served and member.wait_until > self.tx.now
 

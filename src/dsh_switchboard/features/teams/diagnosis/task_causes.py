@@ -12,7 +12,11 @@ from dsh_switchboard.services.sessions import processes
 # After this many failed tries to interrupt a task's last holder, the task counts as stuck.
 _FAILED_STOPS = 4
 _IDS_NAMED = 10
+# A team has no more members than this, so no more unassigned tasks can be next in line.
 _UNASSIGNED_CONSIDERED = 16
+# Under these causes a member becomes free with nobody's help. The scheduler restarts one that was
+# cut off.
+_SOON_FREE: tuple[Code, ...] = (*MOVING, "idle", "cut-off")
 
 
 def at_the_front(snapshot: Snapshot) -> list[Task]:
@@ -26,7 +30,7 @@ def at_the_front(snapshot: Snapshot) -> list[Task]:
         for key in snapshot.members:
             front += tasks.ready_for(tx, team, key)
         front += tasks.ready_for(tx, team, tasks.NOBODY, _UNASSIGNED_CONSIDERED)
-        front += tasks.ready_for_strangers(tx, team, snapshot.members)
+        front += tasks.ready_for_non_members(tx, team, snapshot.members)
     return front
 
 
@@ -71,15 +75,15 @@ def _of_unassigned(snapshot: Snapshot, task: Task) -> Cause:
             if cause.code == "outage":
                 return cause
             return Cause("offered", _("it is offered to {name}", name=member.name))
-    candidates = [
+    causes_of_candidates = [
         member_causes.of(snapshot, member)
         for member in snapshot.workers
         if member.key not in (*task.declined, task.reviewer)
     ]
-    if any(each.code in (*MOVING, "idle", "cut-off") for each in candidates):
+    if any(each.code in _SOON_FREE for each in causes_of_candidates):
         return Cause("queued", _("it waits for a free member"))
-    if candidates:
-        return candidates[0]
+    if causes_of_candidates:  # Every member that could take it is stuck, so the task is too.
+        return causes_of_candidates[0]
     if not snapshot.workers:
         why = _("the team has no members")
     elif task.declined:
@@ -112,14 +116,17 @@ def _of_stage(snapshot: Snapshot, task: Task) -> Cause:
     if task.stage == "in-review":
         return _of_review(snapshot, task)
     # Any dsh can run the jobs of a team that has a captain. See `jobs.due`.
-    may_any_dsh_run_it = snapshot.captain and any(
-        each.home for each in processes.alive(snapshot.tx)
-    )
-    if not may_any_dsh_run_it and snapshot.scheduling_process is None:
+    some_dsh_can_run_it = snapshot.captain is not None and _is_any_dsh_alive(snapshot)
+    if not some_dsh_can_run_it and snapshot.scheduling_process is None:
         return Cause(task.stage, _("it goes on when dsh runs"))
     if task.stage == "checking":
         return Cause(task.stage, _("its checks are running"))
     return Cause(task.stage, _("it is in the merge queue"))
+
+
+def _is_any_dsh_alive(snapshot: Snapshot) -> bool:
+    # Only a dsh has a `home`. The other processes are MCP servers.
+    return any(each.home for each in processes.alive(snapshot.tx))
 
 
 def _of_review(snapshot: Snapshot, task: Task) -> Cause:
@@ -130,7 +137,9 @@ def _of_review(snapshot: Snapshot, task: Task) -> Cause:
     text = _("it waits for {name}'s review", name=reviewer.name)
     cause = member_causes.of(snapshot, reviewer)
     # The scheduler restarts a reviewer that was cut off, or whose provider has failed.
-    if not task.review_message or cause.is_moving or cause.code in ("cut-off", "outage"):
+    will_be_restarted = cause.code in ("cut-off", "outage")
+    has_been_asked = task.review_message is not None
+    if not has_been_asked or cause.is_moving or will_be_restarted:
         return Cause("in-review", text)
     text = _("{text}, and {other_text}", text=text, other_text=cause.text)
     return Cause("in-review", text, cause.since, stuck=True)

@@ -40,6 +40,8 @@ def of(snapshot: Snapshot) -> tuple[TeamState, str | None]:
 
 
 def _outage(lasted_ms: int, failing: list[Member]) -> str:
+    """Describe an outage. `failing` are the members whose turns the provider has failed."""
+    # A member's retry is planned if it has a time, and under way if a new turn has begun.
     if any(member.retry_at or member.turn != "error" for member in failing):
         then = _("Turns are being retried.")
     else:

@@ -28,7 +28,7 @@ _OFFERS_CONSIDERED = 100
 
 # A member gets an offer under these causes, and a task that is assigned to it under one more.
 _TAKES_OFFERS: tuple[Code, ...] = ("idle", "waiting", "deadlock")
-_TAKES_ITS_OWN: tuple[Code, ...] = (*_TAKES_OFFERS, "turn-error")
+_TAKES_ASSIGNED_TASKS: tuple[Code, ...] = (*_TAKES_OFFERS, "turn-error")
 # Under these causes an offer stays open, since the member may still take it.
 _MAY_YET_ANSWER: tuple[Code, ...] = (
     "working",
@@ -57,7 +57,7 @@ def hand_out(snapshot: Snapshot, finisher: str | None = None) -> Message | None:
     if snapshot.has_lost_captain:
         return None
     for member in snapshot.workers:
-        _review_offer(snapshot, member)
+        _close_offer_if_over(snapshot, member)
         if member_causes.of(snapshot, member).code == "cut-off":
             _restart(snapshot, member)
     for_finisher = None
@@ -74,12 +74,15 @@ def _give_next_task(
 ) -> Message | None:
     """Give a member that holds nothing its next task, or else an offer. Return the mail, if any."""
     code = member_causes.of(snapshot, member).code
+    # A member that has just finished is in its turn with nothing to do. An agent that does not
+    # report its turns always counts as working.
     only_seems_busy = code == "working" and (
         has_just_finished or not snapshot.capabilities_of(member).reports_turns
     )
-    # A guest's own task waits in its mailbox until the person opens that session again.
+    # An offline guest is still sent a task that is assigned to it. The mail waits until the person
+    # opens that session again.
     is_guest_away = code == "offline" and member.is_guest
-    if code in _TAKES_ITS_OWN or only_seems_busy or is_guest_away:
+    if code in _TAKES_ASSIGNED_TASKS or only_seems_busy or is_guest_away:
         for task in tasks.ready_for(snapshot.tx, snapshot.team, member.key):
             if not snapshot.stop_of_last_holder(task) and _has_copy_or_orders_it(snapshot, member):
                 return assign(snapshot, THE_SCHEDULER, task, member)
@@ -107,12 +110,15 @@ def assign(
     tx, team = snapshot.tx, snapshot.team
     for key, offer in list(snapshot.offers.items()):
         if (key, offer.task) == (member.key, task.number):
+            # The member takes what it was offered, so that attempt goes on.
             summons.recall(tx, member.summons)
             del snapshot.offers[key]
         elif key == member.key or offer.task == task.number:
+            # This offers the member another task, or offers the task to another member.
             _close_offer(snapshot, snapshot.members[key], "withdrawn")
     message = None
     if actor.key != member.key:
+        # The holder works under the caps of whoever created the task, and whoever assigns it.
         caps = turn_caps.union(task.caps, turn_caps.carried_from(tx, actor.session)) or []
         words = for_members.assignment(snapshot, task, member)
         message = summons.send(snapshot, member, words, caps=caps)
@@ -144,7 +150,7 @@ def _make_offer(snapshot: Snapshot, member: Member) -> Message | None:
     return None
 
 
-def _review_offer(snapshot: Snapshot, member: Member) -> None:
+def _close_offer_if_over(snapshot: Snapshot, member: Member) -> None:
     """Close a member's offer if the member has passed on it, cannot answer, or it is outdated."""
     offer = snapshot.offers.get(member.key)
     if offer is None:
@@ -153,9 +159,12 @@ def _review_offer(snapshot: Snapshot, member: Member) -> None:
     task = tasks.numbered(tx, team, [offer.task])[offer.task]
     code = member_causes.of(snapshot, member).code
     message = queue.find(tx, member.summons) if member.summons else None
-    if not task.ready or task.assignee != NOBODY or code in _CANNOT_ANSWER or message is None:
+    is_outdated = not task.ready or task.assignee != NOBODY
+    if is_outdated or code in _CANNOT_ANSWER or message is None:
         _close_offer(snapshot, member, "withdrawn")
         return
+    # A member that waits has not passed if it has yet to read the offer, or if it waits for a
+    # background job, which may be part of the task.
     is_under_way = code == "waiting" and (message.status in UNREAD or member.job)
     has_lapsed = (
         not snapshot.capabilities_of(member).reports_turns
@@ -169,10 +178,12 @@ def _review_offer(snapshot: Snapshot, member: Member) -> None:
 def take_offer_back(snapshot: Snapshot, task: Task, actor: Actor) -> None:
     """Withdraw the offer of a task. A member that has read it may be working, and is stopped."""
     for key, offer in list(snapshot.offers.items()):
+        # The member need not be told if it made the change itself, or is now to get the task.
         if offer.task != task.number or key in (actor.key, task.assignee):
             continue
         member = snapshot.members[key]
-        if not summons.recall(snapshot.tx, member.summons):
+        was_still_queued = summons.recall(snapshot.tx, member.summons)
+        if not was_still_queued:
             stopping.take_off_task(snapshot.tx, member, task, for_members.taken_away(actor, task))
         _close_offer(snapshot, member, "withdrawn")
 

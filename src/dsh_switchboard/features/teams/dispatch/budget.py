@@ -33,10 +33,11 @@ def drop_request(tx: Transaction, team: Team) -> None:
         teams.set_budget_request(tx, team, None)
 
 
-def review(tx: Transaction, team: Team, settings: Settings) -> Approval | None:
-    """Ask for a raise if the budget is used up, and return the request while that is open.
+def raise_or_ask(tx: Transaction, team: Team, settings: Settings) -> Approval | None:
+    """Deal with a used-up budget as the person's rule says: raise it, ask them, or leave it.
 
-    A request is made in the captain's name. With no captain, `alerts` tells the person instead.
+    Return the request to the person while it is open. It is made in the captain's name, and is
+    withdrawn once the team has finished. With no captain, `alerts` tells the person instead.
     """
     if team.is_finished:
         drop_request(tx, team)
@@ -46,7 +47,8 @@ def review(tx: Transaction, team: Team, settings: Settings) -> Approval | None:
     budget = budgets.of(tx, team.id)
     if budget.limit is None or not budget.is_used_up:
         return None
-    # The amount depends only on the budget, so it is still the same when the answer comes.
+    # The request does not store this amount. When the person approves, `apply_approved_raises` adds
+    # up the same two numbers again, so they get the budget that they were asked about.
     wanted = budget.limit + team.budget_step
     asked = need(team, budget.limit, wanted)
     rule = settings.approval.rules.get("budget", "ask")
@@ -57,8 +59,9 @@ def review(tx: Transaction, team: Team, settings: Settings) -> Approval | None:
         return None
     approval = approvals.get(tx, team.approval) if team.approval else None
     if approval is None or _has_expired(tx, approval):
-        # The request counts as awaited for all its life. Otherwise the captain would be woken with
-        # the answer, and told to repeat a call that it never made.
+        # When an answer comes and no tool call is waiting for it, the session that asked is woken
+        # and told to repeat its call. The captain made no call, so this request is marked as
+        # waited for until it expires.
         life = approvals.REQUEST_LIFE_MS
         approval = approvals.request(tx, team.captain, "team budget", [asked], awaited_ms=life)
         teams.set_budget_request(tx, team, approval.id)
@@ -69,18 +72,23 @@ def _has_expired(tx: Transaction, approval: Approval) -> bool:
     return approval.status == "pending" and (approval.expires_at or 0) <= tx.now
 
 
-def has_answers(tx: Transaction) -> bool:
-    return bool(_allowed(tx))
+def has_approved_raises(tx: Transaction) -> bool:
+    return bool(_approved_raises(tx))
 
 
-def _allowed(tx: Transaction) -> list[tuple[Team, Approval]]:
+def _approved_raises(tx: Transaction) -> list[tuple[Team, Approval]]:
     """Return each team whose request for a raise the person has approved, with that request."""
-    asking = ((team, approvals.get(tx, str(team.approval))) for team in teams.asking_for_budget(tx))
-    return [(team, approval) for team, approval in asking if approval.status == "allowed"]
+    approved = []
+    for team in teams.asking_for_budget(tx):
+        approval = approvals.get(tx, str(team.approval))
+        if approval.status == "allowed":
+            approved.append((team, approval))
+    return approved
 
 
-def apply_answers(tx: Transaction) -> None:
-    """Raise each budget that the person has said yes to, whether or not its team is loaded."""
-    for team, approval in _allowed(tx):
-        approvals.mark_collected(tx, approval)
-        raise_to(tx, team, (budgets.of(tx, team.id).limit or 0) + (team.budget_step or 0))
+def apply_approved_raises(tx: Transaction) -> None:
+    """Make each raise that the person has approved, even if no dsh is running its team."""
+    for team, approval in _approved_raises(tx):
+        approvals.mark_collected(tx, approval)  # An approval serves only once.
+        limit = budgets.of(tx, team.id).limit or 0
+        raise_to(tx, team, limit + (team.budget_step or 0))

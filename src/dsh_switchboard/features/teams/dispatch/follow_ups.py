@@ -23,20 +23,23 @@ def announce_and_hand_out(tx: Transaction, team: Team, move: Move) -> Message | 
 def announce(tx: Transaction, team: Team, move: Move) -> None:
     """Tell those whom a move concerns. Call this in the transaction that made the move."""
     if move.task.status in TAKEN:
-        return
+        return  # The task is still being worked on, which is no news to anyone.
     if move.before.stage == "in-review":
         summons.recall(tx, move.before.review_message)
-    # If the task had been handed in, nobody is working on it.
-    if not (move.before.stage or move.actor.kind == "switchboard"):
+    # Nobody works on a task that was handed in, and Switchboard itself moves only such tasks.
+    was_handed_in = move.before.stage is not None or move.actor.kind == "switchboard"
+    if not was_handed_in:
         _stop_work_on_task(tx, team, move)
     if move.actor.kind != "captain":
         _tell_captain(tx, team, move)
 
 
 def _stop_work_on_task(tx: Transaction, team: Team, move: Move) -> None:
+    """Stop the member that held a task, or was offered it, unless that member made the move."""
     before, task = move.before, move.task
     if before.status not in TAKEN:
-        if not (task.ready and task.assignee == NOBODY):
+        may_stay_on_offer = task.ready and task.assignee == NOBODY
+        if not may_stay_on_offer:
             assignments.take_offer_back(Snapshot(tx, team), task, move.actor)
         return
     never_got_it = summons.recall(tx, before.message)
@@ -45,7 +48,8 @@ def _stop_work_on_task(tx: Transaction, team: Team, move: Move) -> None:
         return
     assignment = queue.find(tx, before.message) if before.message else None
     if assignment and assignment.wakes:
-        # dsh may give the assignment back unread, and it must not start another turn then.
+        # If the holder is interrupted before it reads the assignment, that mail is delivered again.
+        # It must not start another turn then.
         queue.change(tx, [assignment], wakes=False)
     stopping.take_off_task(tx, holder, before, for_members.taken_away(move.actor, task))
 

@@ -27,6 +27,7 @@ def send_back(
     snapshot: Snapshot, actor: Actor, task: Task, event: Rejection, evidence: str
 ) -> None:
     tx, team = snapshot.tx, snapshot.team
+    # These two read the task's open attempt, so they come before `turn_down` ends it.
     holder = holder_with_the_work(snapshot, task)
     next_assignee = _next_assignee(snapshot, task)
     summons.recall(tx, task.review_message)
@@ -71,7 +72,7 @@ def _next_assignee(snapshot: Snapshot, task: Task) -> str:
 
 
 def begin_next_attempt(snapshot: Snapshot, task: Task, holder: Member) -> None:
-    """Begin the attempt in which a holder goes on with a task, and leave its copy to that."""
+    """Begin a new attempt by the same holder, which goes on with the work that is in its copy."""
     attempt = transitions.try_again(snapshot.tx, task, holder)
     if snapshot.branch:
         copies.give_to(snapshot.tx, snapshot.copy_of(holder), attempt)
@@ -82,6 +83,6 @@ def wait_for_lost_copy(snapshot: Snapshot, task: Task) -> None:
     tx, holder = snapshot.tx, snapshot.members[task.assignee]
     attempts.end(tx, task.team, task.number, "copy-lost")
     why = "Its holder's copy had been removed."
-    transitions.set_stage(tx, snapshot.team, THE_SCHEDULER, task, "started", why, None)
+    transitions.set_stage(tx, snapshot.team, THE_SCHEDULER, task, "started", why, stage=None)
     begin_next_attempt(snapshot, task, holder)
     copies.want_made_again(tx, snapshot.copy_of(holder))

@@ -64,7 +64,8 @@ def hand_in_again(snapshot: Snapshot, actor: Actor, task: Task, output: str | No
     elif reservation and reservation.task == task.number:
         why = "It is landing at this moment. Ask the captain for a new task for your change."
     elif task.review_message and not summons.recall(tx, task.review_message):
-        # A verdict on the earlier version would be taken for one on the later.
+        # The request for review has been delivered. The reviewer's verdict on the earlier version
+        # would be taken for a verdict on the new one.
         reviewer = snapshot.reviewer_of(task)
         name = reviewer.name if reviewer else task.reviewer
         why = f"{name} is reviewing it. Ask {name} to reject it, then hand it in again."
@@ -86,14 +87,14 @@ def pass_stage(
     stage but the merge.
     """
     tx, team = snapshot.tx, snapshot.team
-    following: Stage | None = None
+    next_stage: Stage | None = None
     if event == "checked" and task.reviewer:
-        following = "in-review"
+        next_stage = "in-review"
     elif snapshot.branch and event != "landed":
-        following = "merging"
+        next_stage = "merging"
     summons.recall(tx, task.review_message)
-    transitions.set_stage(tx, team, actor, task, event, text, following)
-    if following is None:
+    transitions.set_stage(tx, team, actor, task, event, text, next_stage)
+    if next_stage is None:
         completion = transitions.report(tx, team, THE_SCHEDULER, task, "completed", None)
         follow_ups.announce(tx, team, completion)
 
@@ -101,10 +102,12 @@ def pass_stage(
 def accept(snapshot: Snapshot, actor: Actor, task: Task) -> None:
     """Take the work that was last handed in for a task as it is, even if it was turned down."""
     tx = snapshot.tx
+    # A task that was turned down has no stage, so its last work is first handed in again for it.
     if not task.stage:
         if task.status in tasks.TAKEN:
             attempt = attempts.require_current(tx, task)
             holder = snapshot.members.get(task.assignee)
+            # If the mail that sent the task back has gone out, the holder is at work again.
             if holder and not summons.recall(tx, holder.summons):
                 stopping.take_off_task(tx, holder, task, for_members.accepted(task))
         else:
@@ -117,9 +120,10 @@ def _reopen(snapshot: Snapshot, actor: Actor, task: Task) -> Attempt:
     """Begin an attempt for a task that nobody holds, in the name of whoever last handed it in."""
     tx = snapshot.tx
     assignments.take_offer_back(snapshot, task, actor)
-    attempts.end(tx, task.team, task.number, "withdrawn")  # This ends an offer to its assignee.
-    number = submissions.of_staged(tx, task).attempt
-    last = next(each for each in attempts.of_task(tx, task) if each.number == number)
+    # `take_offer_back` leaves an offer to the task's own assignee open, so that is ended here.
+    attempts.end(tx, task.team, task.number, "withdrawn")
+    last_number = submissions.of_staged(tx, task).attempt
+    last = next(each for each in attempts.of_task(tx, task) if each.number == last_number)
     attempt = attempts.begin(tx, task, last.member, last.session)
     if author := snapshot.members.get(last.member):
         copy = snapshot.copy_of(author)

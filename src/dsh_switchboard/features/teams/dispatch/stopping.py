@@ -71,7 +71,7 @@ def _keep_from_starting(tx: Transaction, roots: list[SessionId]) -> None:
 
 
 def finish_those_over(tx: Transaction, team_id: str) -> None:
-    """Finish each of a team's stops whose session has stopped with no interruption."""
+    """Finish each stop that needs no driver: its session is offline, or is a guest that stopped."""
     open_stops = stops.of_team(tx, team_id)
     sessions = roster.by_ids(tx, (stop.session for stop in open_stops))
     for stop in open_stops:
@@ -83,7 +83,7 @@ def _is_over(tx: Transaction, stop: Stop, session: Session | None) -> bool:
     if session is None or not session.live:
         return True
     if stop.interrupts:
-        return False
+        return False  # `carry_out` finishes this one, once the driver has stopped the session.
     notice = queue.find(tx, stop.notice) if stop.notice else None
     if notice is None or notice.status not in UNREAD:
         return True
@@ -93,6 +93,7 @@ def _is_over(tx: Transaction, stop: Stop, session: Session | None) -> bool:
 
 
 def _finish(tx: Transaction, stop: Stop) -> None:
+    """Delete a stop that is over, and record whether its member has anything to carry on with."""
     if not stops.remove(tx, stop):
         return
     if stop.for_good:
@@ -101,6 +102,7 @@ def _finish(tx: Transaction, stop: Stop) -> None:
     member = members.of_session(tx, stop.session)
     if member and stop.interrupts and member.turn in ("open", "aborted"):
         # The interruption has ended the member's whole turn, which may have been for other work.
+        # A stop that names no task was only for a move to a new captain, and took no work away.
         if stop.task is None or _has_other_work(tx, member):
             member_transitions.mark_cut_off(tx, member)
         else:
@@ -155,7 +157,7 @@ async def carry_out(hub: Hub, team_id: str) -> SwitchboardError | None:
         except SwitchboardError as error:
             has_stopped = False
             last_error = error
-        await hub.events.caught_up()
+        await hub.events.caught_up()  # `_finish` must see the end of the interrupted turn.
         await hub.store.write(_note_outcome, batch, has_stopped)
     return last_error
 
@@ -169,6 +171,7 @@ async def wait_until_stopped(
     """
 
     def have_stopped(tx: Transaction) -> bool | None:
+        """Return True once all are unloaded, or idle and archived. None means to wait on."""
         for session in _with_subagents(tx, sessions):
             if session.live and (session.running or not session.archived):
                 return None
@@ -177,7 +180,8 @@ async def wait_until_stopped(
     error = await carry_out(hub, team_id)
     if error is None:
         await hub.store.wait_for(have_stopped, "roster", seconds=WAIT_SECONDS)
-    # A delivery finds the mail that these sessions never read, so that it can then be withdrawn.
+    # A round of delivery asks dsh what became of the mail that these sessions were handed. What
+    # they never read goes back into the queue, from which `_keep_from_starting` withdraws it.
     for session in await hub.store.read(_with_subagents, sessions):
         await hub.get(Delivery).deliver(session.id)
     await hub.store.write(_keep_from_starting, sessions)

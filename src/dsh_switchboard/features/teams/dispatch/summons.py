@@ -20,11 +20,16 @@ from dsh_switchboard.store import Transaction
 def send(
     snapshot: Snapshot, member: Member, text: str, mode: Mode = "steer", caps: CapIds = None
 ) -> Message:
-    """Mail a member in the name of the team's sender, whose own caps the mail carries.
+    """Mail a member in the name of the captain, or of Switchboard if the team has none.
 
-    For a new task, pass that task's `caps`. Otherwise the mail carries those of the member's work.
+    With the mode `steer`, a member in mid-turn reads the mail at its next step. With `followup` it
+    reads it in a new turn.
+
+    The mail puts the member's turn under the captain's caps, and under `caps`. For a new task, pass
+    that task's caps. By default they are the caps of the work that the member has now.
     """
     tx, team = snapshot.tx, snapshot.team
+    captains_caps = turn_caps.own(tx, team.captain) if team.captain else None
     if caps is None:
         caps = _caps_of_present_work(snapshot, member)
     draft = Draft(
@@ -36,7 +41,7 @@ def send(
         channel="team",
         tag=team.topic,
         resumes=True,
-        caps=turn_caps.union(caps, turn_caps.own(tx, team.captain) if team.captain else None),
+        caps=turn_caps.union(caps, captains_caps),
         gives_work=True,
     )
     message = queue.add(tx, draft)
@@ -52,9 +57,10 @@ def _caps_of_present_work(snapshot: Snapshot, member: Member) -> CapIds:
         work += tasks.numbered(tx, snapshot.team, [offer.task]).values()
     if work:
         return turn_caps.union(*(task.caps for task in work))
-    # A member with no task is either carrying on with its last turn or, if it has never been
-    # summoned, being enlisted in the sender's turn.
-    return turn_caps.of(tx, member.session if member.summons else snapshot.team.sender)
+    if member.summons:  # The member is carrying on with its last turn, under that turn's caps.
+        return turn_caps.of(tx, member.session)
+    # This is a guest's first mail, so it carries the caps of the turn that enlists the guest.
+    return turn_caps.of(tx, snapshot.team.sender)
 
 
 def recall(tx: Transaction, message_id: MessageId | None) -> bool:

@@ -64,9 +64,11 @@ async def form(sponsor: Sponsor, wanted: Description) -> Formed:
     recruitment = Recruitment(sponsor, wanted.members)
     await recruitment.vet()
     all_checks = [*wanted.checks, *(check for task in wanted.tasks for check in task.checks)]
+    # The checks run later, so the sponsor's rights and the present commit are noted for them now.
     origin = await Origin.of(all_checks, sponsor.directory, sponsor.author_of)
     team_id = new_id("team", 4)
-    branch, notes = None, list[str]()
+    branch = None
+    notes: list[str] = []
     if wanted.isolate:
         branch, notes = await _open_branch(sponsor, team_id, wanted)
 
@@ -92,7 +94,7 @@ def _require_in_no_team(tx: Transaction, session_id: SessionId | None) -> None:
         return
     team = teams.get(tx, member.team)
     if member.is_captain:
-        member_count = len(members.of_team(tx, team)) - 1
+        member_count = len(members.of_team(tx, team)) - 1  # The captain does not count.
         message = (
             f"You already lead the team {team.label}. Add to it with team_add_members and "
             f"team_create_task. team_delete would stop its {member_count} members, with all that "
@@ -113,8 +115,9 @@ async def _open_branch(
     if not await hub.host.commands.can_confine():
         message = "Isolation needs dsh's sandbox. On Linux, install bubblewrap and restart dsh."
         raise Refusal("sandbox-unavailable", message)
-    author = await sponsor.author_of([])
-    if author.root_for(Path(directory)) is None:
+    # No command is to run. This only asks what the sponsor's own sandbox lets it write.
+    rights = await sponsor.author_of(scripts=[])
+    if rights.root_for(Path(directory)) is None:
         message = f"You cannot write {directory}, so you cannot give a team a branch there."
         raise Refusal("restricted", message)
     return await opening.open_branch(

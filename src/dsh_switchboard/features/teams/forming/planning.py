@@ -65,6 +65,7 @@ class Draft:
     task: Task
     texts: Texts
     needed: list[Task]
+    """The tasks that it depends on."""
 
 
 def draft(
@@ -74,6 +75,7 @@ def draft(
     assignee, reviewer = _assignee_and_reviewer(among, new)
     needed = tasks.get_all(tx, team, new.dependencies)
     content = new.model_dump(mode="json", include={"title", "description", "checks"})
+    # Two calls that agree in all of this ask for the same task. See `Task.fingerprint`.
     identity = [content, assignee, [each.number for each in needed]]
     if reviewer:
         identity.append(reviewer)
@@ -103,13 +105,14 @@ def intended_members(
 ) -> dict[str, Intended]:
     """Return the members that a new team is to have, by key.
 
-    One that then fails to start can be added again, so a task may name it all the same.
+    A recruit that fails to start can be added again later, so the plan's tasks may name any of
+    these, whatever becomes of it.
     """
     found = {CAPTAIN: Intended(CAPTAIN, CAPTAIN, captain)} if captain else {}
     for recruit in recruits:
         session = None
         if recruit.session_id:
-            with suppress(Refusal):  # The recruit's own outcome reports a wrong address.
+            with suppress(Refusal):  # A wrong address is reported later, when it is enlisted.
                 session = addresses.resolve(tx, recruit.session_id).session.id
         found.setdefault(
             fold(recruit.member_id), Intended(recruit.member_id, recruit.role, session)
@@ -142,6 +145,7 @@ def require_sound(intended: Mapping[str, Intended], plan: Sequence[NewTask]) -> 
 
 
 def _require_earlier(dependencies: Sequence[str], number: int) -> None:
+    """Refuse unless the task with this number depends only on tasks that come before it."""
     for needed in dependencies:
         if not 0 < tasks.number_in(needed) < number:
             raise Refusal(

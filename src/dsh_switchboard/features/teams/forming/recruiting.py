@@ -50,7 +50,7 @@ class Joined:
 
     member: Member
     grant: Grant | None
-    """The rights that it is started with. An enlisted session keeps its own, and has None."""
+    """The model, preset and sandbox that it gets. It is None for a guest, which keeps its own."""
     note: str | None = None
     """What its sponsor should know, such as that it has yet to start."""
 
@@ -114,6 +114,7 @@ class Recruitment:
 
 
 async def _vet(sponsor: Sponsor, recruit: Recruit) -> Grant | None:
+    """Refuse a recruit that cannot join. Return the rights to spawn it with, or None to enlist."""
     name = recruit.member_id
     if not _MEMBER_ID.fullmatch(name):
         message = "A memberId has up to 48 characters, and no spaces, brackets, quotes, : or ,."
@@ -138,7 +139,9 @@ def _reserve(
         raise Refusal("team-full", f"The team has {members.LIMIT} members, the limit.")
     branch = branches.of(tx, team.id)
     if recruit.session_id:
-        session = _enlistable(tx, team, recruit.session_id, branch.machine if branch else None)
+        session = _session_to_enlist(
+            tx, team, recruit.session_id, branch.machine if branch else None
+        )
     else:
         session = starts.new_session_id()
     member = Member(
@@ -152,13 +155,15 @@ def _reserve(
         created_at=tx.now,
         place=max((each.place for each in present.values()), default=0) + 1,
     )
-    if grant:
+    if grant:  # The member is to be spawned.
         if branch and recruit.sandbox is None:
             grant = _without_full_access(grant)
         member.parent = team.parent
         member.reserved_by = sponsor.hub.process.id
         if team.captain is None:
-            member.reserved_by, member.rights = LEFT_TO_SCHEDULER, grant.rights
+            # The person's choice of rights needs no approval, and the team's dsh starts the member.
+            member.reserved_by = LEFT_TO_SCHEDULER
+            member.rights = grant.rights
     member_transitions.join(tx, member)
     # An imported task may have been held under this name before the member joined.
     attempts.follow_member(tx, member)
@@ -182,8 +187,11 @@ def _without_full_access(grant: Grant) -> Grant:
     return replace(grant, rights=grant.rights.model_copy(update={"sandbox": sandbox}))
 
 
-def _enlistable(tx: Transaction, team: Team, address: str, machine: str | None) -> SessionId:
-    """Return the session at an address, or refuse if it cannot join. `machine` has the copies."""
+def _session_to_enlist(tx: Transaction, team: Team, address: str, machine: str | None) -> SessionId:
+    """Return the session at an address, or refuse if it cannot join.
+
+    `machine` is where an isolated team's copies are, so the session must be there too.
+    """
     session = addresses.resolve(tx, address).session
     if session.role == "subagent":
         raise Refusal("restricted", "Only a top-level session or a peer can be enlisted.")
@@ -193,7 +201,7 @@ def _enlistable(tx: Transaction, team: Team, address: str, machine: str | None) 
         way_out = "" if other.is_captain else " It can leave with team_remove_member."
         label = teams.get(tx, other.team).label
         raise Refusal("already-in-team", f"{session.id} is already in the team {label}.{way_out}")
-    if applicable := pauses.Pauses(tx).between(team.sender, session, None):
+    if applicable := pauses.Pauses(tx).between(team.sender, session, domain=None):
         raise pauses.refusal(applicable)
     if machine and session.machine != machine:
         message = f"The team's copies are on {machine}, and that session is not."
@@ -205,7 +213,7 @@ async def _start(sponsor: Sponsor, joined: Joined) -> None:
     """Get a reserved member's rights approved, and start it. A refusal leaves no trace of it."""
     hub, member, grant = sponsor.hub, joined.member, joined.grant
     if grant is None:
-        return
+        return  # A guest's session exists already.
     try:
         await sponsor.get_approval(grant)
         await hub.store.write(member_transitions.grant_rights, member, grant.rights)
@@ -215,7 +223,8 @@ async def _start(sponsor: Sponsor, joined: Joined) -> None:
         await starts.settle(hub, starts.drop_reservation, member)
         raise
     except BaseException:
-        # Once it has its rights, the start may have got through. The scheduler then finds out.
+        # The call was cancelled, or its outcome is unknown. If the member had its rights by then,
+        # dsh may have started it, so the scheduler is left to find out.
         with anyio.CancelScope(shield=True):
             if member.rights:
                 await starts.settle(hub, member_transitions.leave_start_to_scheduler, member)

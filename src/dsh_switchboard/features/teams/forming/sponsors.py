@@ -45,19 +45,22 @@ class Sponsor(Protocol):
         """Refuse if the sponsor may start nothing at the moment."""
 
     async def require_may_set_to_work(self) -> None:
-        """Refuse if the sponsor may not have others change files at the moment."""
+        """Refuse if the sponsor may not have others change files, as in dsh's plan mode."""
 
     async def require_may_isolate(self) -> None:
         """Refuse if the sponsor has no directory in dsh from which a branch could be made."""
 
     async def grant(self, wishes: Wishes, name: str) -> Grant:
-        """Return the rights of a new member, with what the person must approve for them."""
+        """Return a new member's model, preset and sandbox, and which of those need approval.
+
+        `wishes` are those that were asked for, in place of the sponsor's own.
+        """
 
     async def get_approval(self, grant: Grant) -> None:
-        """Return once a grant is approved, or refuse."""
+        """Return once the person has approved what a new member's rights need, or refuse."""
 
     async def author_of(self, scripts: Sequence[str]) -> Author:
-        """Return the rights with which these commands of the sponsor's are to run."""
+        """Return the rights for shell commands that the sponsor has written, such as checks."""
 
 
 @dataclass(frozen=True)

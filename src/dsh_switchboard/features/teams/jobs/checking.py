@@ -12,10 +12,10 @@ from dsh_switchboard.services.landing.changes import SentBack
 
 async def check(job: TaskJob) -> None:
     checker = Checker.of(job.hub)
-    if job.git is None:
+    if job.git is None:  # The team is not isolated, so the work is in a checkout of the person's.
         outcome = await intake.examine_in_checkout(checker, job.change)
     elif not (job.is_work_in_place and job.git.copy(job.change.directory).exists):
-        await job.conclude(job.submission, sending_back.wait_for_lost_copy)
+        await job.save_and_step(job.submission, sending_back.wait_for_lost_copy)
         return
     else:
         outcome = await intake.examine(checker, job.git, job.change)
@@ -24,7 +24,7 @@ async def check(job: TaskJob) -> None:
         return
     note = outcome.note
 
-    def go_on(snapshot: Snapshot, task: Task) -> None:
+    def pass_to_next_stage(snapshot: Snapshot, task: Task) -> None:
         stages.pass_stage(snapshot, THE_SCHEDULER, task, "checked", note)
 
-    await job.conclude(outcome.submission, go_on)
+    await job.save_and_step(outcome.submission, pass_to_next_stage)

@@ -22,6 +22,7 @@ async def remove_copies(hub: Hub, team_id: str) -> None:
     git = branches.git_for(hub, await hub.store.read(branches.get, team_id))
 
     def landed_work(tx: Transaction) -> list[str]:
+        """Return the commits, as they were handed in, of the tasks that are on the branch now."""
         on_branch = branch_summary.contents_of(tx, git.branch).present
         return submissions.completing_commits(tx, team_id, on_branch)
 
@@ -32,10 +33,12 @@ async def remove_copies(hub: Hub, team_id: str) -> None:
 async def wait_until_removed(hub: Hub, team_id: str) -> str | None:
     """Return what to say of an ended team's branch and copies, or None if it had none.
 
-    This raises if a running dsh has not been seen to keep all the unfinished work as refs.
+    The removal first saves each copy's unfinished work as git refs. This raises `OutcomeUnknown`
+    if some work could not be saved, or if a running dsh has not finished the removal in time.
     """
 
     def has_nothing_to_wait_for(tx: Transaction) -> bool | None:
+        """Return None, which means to wait on, while a dsh has yet to remove the copies."""
         branch = branches.of(tx, team_id)
         if branch and not branch.closed_at and _has_dsh(tx, branch):
             return None
@@ -46,6 +49,7 @@ async def wait_until_removed(hub: Hub, team_id: str) -> str | None:
         if branch is None:
             return None
         summary = branch_summary.in_words(tx, branch)
+        # `kept` lists refs and folders. A folder called "work" is a member's copy that has stayed.
         if unsaved := [each for each in branch.kept if Path(each).name == "work"]:
             said = _(
                 "Git could not save the work in {folders}, so those files are left there.",
@@ -67,4 +71,5 @@ async def wait_until_removed(hub: Hub, team_id: str) -> str | None:
 
 def _has_dsh(tx: Transaction, branch: Branch) -> bool:
     """Return whether a dsh is running on the machine that has a branch's copies."""
+    # Only a dsh has a `home`. The other processes are MCP servers.
     return any(each.home and each.machine == branch.machine for each in processes.alive(tx))

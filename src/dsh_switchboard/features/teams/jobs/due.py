@@ -11,6 +11,7 @@ from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams import tasks
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.tasks import Stage, Task, submissions
+from dsh_switchboard.services.hub.process import Process
 from dsh_switchboard.services.sessions import processes
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables import teams as tables
@@ -68,28 +69,35 @@ def for_process(tx: Transaction, process: ProcessId) -> tuple[set[Job], bool]:
 def _process_for(snapshot: Snapshot, job: Job) -> ProcessId | None:
     """Choose the process that is to do a job. Every process comes to the same answer.
 
-    A team with no captain has its own, for as long as that lives. Otherwise it is the oldest dsh on
-    the job's machine, so that the work goes on after a restart with no chat open. A dsh with the
-    captain's home is preferred. If there is no dsh, the server of a captain that is a peer does it.
+    The jobs of a team with no captain are done by the dsh that schedules it. Only if that dsh has
+    died and the team has ended may another remove its copies.
+
+    Any other job goes to a dsh on the job's machine, so that the work goes on after a restart with
+    no chat open. If there is no dsh and the captain is a peer, the captain's MCP server does it.
     """
-    own = snapshot.scheduling_process
-    if snapshot.captain is None and (own or not snapshot.team.ended_at):
-        return own
+    scheduler = snapshot.scheduling_process
+    if snapshot.captain is None and (scheduler or not snapshot.team.ended_at):
+        return scheduler
     captain = snapshot.captains_session
     captains_home = captain.home if captain else None
     here = [each for each in processes.alive(snapshot.tx) if each.machine == job.machine]
-    able = [each for each in here if each.home or each.id == own]
-    able.sort(
-        key=lambda each: (each.home is None, each.home != captains_home, each.born or 0, each.id)
-    )
-    return able[0].id if able else None
+    # Only a dsh has a `home`.
+    able = [each for each in here if each.home or each.id == scheduler]
+
+    def rank(process: Process) -> tuple[bool, bool, int, str]:
+        """Put a dsh first, then one with the captain's dsh home, and then the oldest."""
+        is_mcp_server = process.home is None
+        has_other_home = process.home != captains_home
+        return is_mcp_server, has_other_home, process.born or 0, process.id
+
+    return min(able, key=rank).id if able else None
 
 
 def _jobs_of(snapshot: Snapshot) -> Iterator[Job]:
     team, branch = snapshot.team, snapshot.branch
     if team.ended_at:
-        if branch and not snapshot.stops:
-            yield Job(team.id, "end", "end", machine=branch.machine, lane=_QUEUE_LANE)
+        if branch and not snapshot.stops:  # The copies stay until every member has stopped.
+            yield Job(team.id, kind="end", subject="end", machine=branch.machine, lane=_QUEUE_LANE)
         return
     for task in snapshot.taken:
         lane = _lane_of(snapshot, task)
@@ -97,24 +105,25 @@ def _jobs_of(snapshot: Snapshot) -> Iterator[Job]:
             submission = submissions.of_staged(snapshot.tx, task)
             yield Job(
                 team.id,
-                task.stage,
-                task.id,
-                submission.attempt,
-                submission.machine,
-                lane,
-                task.changed_at,
+                kind=task.stage,
+                subject=task.id,
+                attempt=submission.attempt,
+                machine=submission.machine,
+                lane=lane,
+                due_since=task.changed_at,
             )
     for member in snapshot.members.values():
         if not (branch and snapshot.needs_copy(member)):
             continue
         if not snapshot.is_stopping(member) and not snapshot.halt_on():
             lane = f"work {member.key}"
-            yield Job(team.id, "copy", member.key, machine=branch.machine, lane=lane)
+            yield Job(team.id, kind="copy", subject=member.key, machine=branch.machine, lane=lane)
 
 
 def _lane_of(snapshot: Snapshot, task: Task) -> str | None:
     """Return the lane of the job that a task needs now, or None if it needs none."""
     if task.stage == "checking":
+        # Without copies each task has a lane of its own, so its checks wait for no others.
         return f"work {task.assignee}" if snapshot.branch else task.id
     if task.stage == "merging":
         return _QUEUE_LANE

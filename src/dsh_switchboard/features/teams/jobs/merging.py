@@ -27,7 +27,7 @@ from dsh_switchboard.store import Transaction
 
 
 @dataclass(frozen=True)
-class _TeamsSide:
+class _QueueCaller:
     """Answers the merge queue's questions about one task. See `queue.Caller`."""
 
     job: TaskJob
@@ -41,27 +41,31 @@ class _TeamsSide:
         project = Snapshot(tx, teams.get(tx, attempt.team)).project or ""
         agent = roster.find(tx, attempt.session) if attempt.session else None
         lineage = [each.id for each in roster.lineage(tx, agent)] if agent else []
+        # `whose` gives the rest of a sentence, which names the domain and its owner.
         return "\n".join(
-            f"It changes {some_of(own)}. That {edit_rules.whose(tx, domain)} Take the change out."
-            for domain, own in edit_rules.foreign(tx, project, lineage, paths)
+            f"It changes {some_of(files)}. That {edit_rules.whose(tx, domain)} Take the change out."
+            for domain, files in edit_rules.foreign(tx, project, lineage, paths)
         )
 
     async def note_wait(self, reason: str | None) -> None:
-        job = self.job.job
-        await self.job.hub.store.write(teams.note_trouble, job.team, job.subject, reason)
+        due = self.job.due
+        await self.job.hub.store.write(teams.note_trouble, due.team, due.subject, reason)
 
     async def reserve(self, candidate: str, submission: Submission) -> bool:
         attempt = self.job.attempt
         move = Reservation(attempt.task, attempt.number, candidate)
-        return await self.job.conclude(
-            submission, lambda snapshot, _task: branches.reserve(snapshot.tx, attempt.team, move)
-        )
+
+        def store_reservation(snapshot: Snapshot, _task: Task) -> None:
+            branches.reserve(snapshot.tx, attempt.team, move)
+
+        return await self.job.save_and_step(submission, store_reservation)
 
 
 async def merge(job: TaskJob) -> None:
     assert job.git
-    merge_queue = queue.Queue(Checker.of(job.hub), job.git, _TeamsSide(job))
+    merge_queue = queue.Queue(Checker.of(job.hub), job.git, _QueueCaller(job))
     outcome = await merge_queue.land(job.change, job.submission)
+    # An outcome of None means that the task has left this stage, so there is nothing to record.
     if isinstance(outcome, SentBack):
         await _send_back(job, outcome)
     elif isinstance(outcome, Landed) and outcome.commit:
@@ -69,7 +73,7 @@ async def merge(job: TaskJob) -> None:
         with anyio.CancelScope(shield=True):
             await job.hub.store.write(_record_landing, job.attempt.team)
     elif isinstance(outcome, Landed):
-        await job.conclude(outcome.submission, _complete_with_no_commit)
+        await job.save_and_step(outcome.submission, _complete_with_no_commit)
 
 
 def _complete_with_no_commit(snapshot: Snapshot, task: Task) -> None:
@@ -78,6 +82,8 @@ def _complete_with_no_commit(snapshot: Snapshot, task: Task) -> None:
 
 
 async def _send_back(job: TaskJob, outcome: SentBack) -> None:
+    """Send a task back. If its holder is to mend it, first merge the branch into that copy."""
+
     def goes_on_in_its_copy(tx: Transaction) -> bool:
         current = job.current_task(tx)
         return current is not None and sending_back.would_return_to_its_copy(*current)

@@ -16,7 +16,7 @@ from dsh_switchboard.store import Transaction
 
 
 @dataclass(frozen=True)
-class _Order:
+class _Preparation:
     branch: Branch
     member: Member
     task: Task | None
@@ -26,41 +26,43 @@ class _Order:
 
 
 async def prepare_copy(hub: Hub, team_id: str, member_key: str) -> None:
-    order = await hub.store.write(_begin, team_id, member_key)
-    if order is None:
+    plan = await hub.store.write(_begin, team_id, member_key)
+    if plan is None:
         return
-    git = branches.git_for(hub, order.branch)
-    if order.task is None:
-        # The person may have committed to the branch, perhaps to mend a setup that fails.
+    git = branches.git_for(hub, plan.branch)
+    if plan.task is None:
+        # This brings `git.branch.head` up to date. The person may have committed to the branch,
+        # perhaps to mend a setup that fails.
         await git.current_head()
-    commit = order.handed_in or git.branch.head
-    copy = git.copy(copies.path_of(order.branch, order.member))
+    commit = plan.handed_in or git.branch.head
+    copy = git.copy(copies.path_of(plan.branch, plan.member))
     await prepare_for_work(git.branch, copy, commit)
 
     def finish(tx: Transaction) -> None:
         snapshot = Snapshot(tx, teams.get(tx, team_id))
         member = snapshot.members.get(member_key)
-        if member is None or not member.serving or member.place != order.member.place:
-            return  # The member has left in the meantime.
+        if member is None or not member.serving or member.place != plan.member.place:
+            return  # The member has left in the meantime, and another may have taken its name.
         state = snapshot.copy_of(member)
-        if order.task is None:
+        if plan.task is None:
             copies.mark_ready(tx, state, commit)
-        elif any(task.number == order.task.number for task in snapshot.work_of(member)):
-            copies.give_to(tx, state, attempts.require_current(tx, order.task))
-            summons.send(snapshot, member, for_members.copy_made_again(order.task, copy.directory))
-        else:
+        elif any(task.number == plan.task.number for task in snapshot.work_of(member)):
+            copies.give_to(tx, state, attempts.require_current(tx, plan.task))
+            summons.send(snapshot, member, for_members.copy_made_again(plan.task, copy.directory))
+        else:  # The member has lost the task for which the copy was made again.
             copies.mark_touched(tx, state)
 
     await hub.store.write(finish)
 
 
-def _begin(tx: Transaction, team_id: str, member_key: str) -> _Order | None:
+def _begin(tx: Transaction, team_id: str, member_key: str) -> _Preparation | None:
     snapshot = Snapshot(tx, teams.get(tx, team_id))
     member = snapshot.members.get(member_key)
     if snapshot.branch is None or member is None or not snapshot.needs_copy(member):
         return None
-    # The copy stays wanted until it is whole, so a kill cannot leave an empty one to be handed in.
+    # The copy is marked as wanted until it is whole. If this job is killed, it is then due again,
+    # and the half-made copy cannot be handed in as the member's work.
     copies.want_made_again(tx, snapshot.copy_of(member))
     task = next(iter(snapshot.work_of(member)), None)
     handed_in = submissions.latest_commit(tx, task) if task and task.failures else None
-    return _Order(snapshot.branch, member, task, handed_in)
+    return _Preparation(snapshot.branch, member, task, handed_in)

@@ -17,8 +17,8 @@ from dsh_switchboard.services.landing.branch import beside
 async def ask_for_review(job: TaskJob) -> None:
     prepared_for = job.reviewer
     if prepared_for is None:
-        return
-    place = await _prepare_place(job, prepared_for)
+        return  # With no reviewer and no captain, the verdict is the person's.
+    where_to_look = await _prepare_work_for_review(job, prepared_for)
 
     def ask(snapshot: Snapshot, task: Task) -> None:
         reviewer = snapshot.reviewer_of(task)
@@ -27,15 +27,21 @@ async def ask_for_review(job: TaskJob) -> None:
         is_working = member_causes.of(snapshot, reviewer).code == "working"
         # A reviewer that is in the middle of a task of its own gets the request after that turn.
         is_busy = is_working and bool(snapshot.work_of(reviewer))
-        text = for_reviewers.request(snapshot, task, place)
-        sent = summons.send(snapshot, reviewer, text, "followup" if is_busy else "steer")
+        text = for_reviewers.request(snapshot, task, where_to_look)
+        sent = summons.send(snapshot, reviewer, text, mode="followup" if is_busy else "steer")
         transitions.note_review_request(snapshot.tx, snapshot.team, task, sent.id)
 
-    await job.conclude(job.submission, ask)
+    # The submission is unchanged. This calls `ask` only if the task is still in review, which it
+    # may have left while the copy was being prepared.
+    await job.save_and_step(job.submission, ask)
 
 
-async def _prepare_place(job: TaskJob, reviewer: Member) -> str:
-    """In an isolated team, put the work into a second copy of the reviewer's. Say where it is."""
+async def _prepare_work_for_review(job: TaskJob, reviewer: Member) -> str:
+    """Make the work available to the reviewer, and return a sentence that says where it is.
+
+    In an isolated team, the work is checked out in a copy beside the one in which the reviewer does
+    its own tasks, so that those are not disturbed.
+    """
     if job.git is None:
         return for_reviewers.in_shared_checkout(str(job.change.directory))
     branch = job.git.branch

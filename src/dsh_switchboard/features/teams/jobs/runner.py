@@ -27,6 +27,7 @@ _LONGEST_RETRY_SECONDS = 300
 _RECHECK_SECONDS = 5
 # This pause lets a burst of changes pass before the store is read again.
 _CALM_SECONDS = 0.01
+# This topic of the change feed wakes the loop in `run` when one of its jobs has ended.
 _JOB_ENDED = "jobs"
 _JOB_OF_STAGE = {
     "checking": checking.check,
@@ -36,6 +37,7 @@ _JOB_OF_STAGE = {
 
 
 async def _do(hub: Hub, job: Job) -> None:
+    # A kill may have cut off a move of the branch, and these jobs must know where the branch is.
     if job.kind in ("merging", "end"):
         await merging.settle_reservation(hub, job.team)
     if job.kind == "copy":
@@ -49,7 +51,8 @@ async def _do(hub: Hub, job: Job) -> None:
 async def _try_until_done(hub: Hub, job: Job, lane: anyio.Lock) -> None:
     """Try a job until it succeeds or is cancelled. Meanwhile the team's status gives the error.
 
-    The lane is free between the tries, so a lasting error holds up none of the jobs behind it.
+    `lane` is the lock on the copy that the job uses. It is free between the tries, so a lasting
+    error holds up none of the jobs behind it.
     """
     pause = FIRST_RETRY_SECONDS
     while True:
@@ -74,6 +77,7 @@ async def run(hub: Hub) -> None:
     async def carry_out(job: Job) -> None:
         with running[job]:
             await _try_until_done(hub, job, lanes[job.team, job.lane])
+        # The job has succeeded or is no longer due, so any error of its earlier tries is cleared.
         await hub.store.write(teams.note_trouble, job.team, job.subject, None)
         del running[job]
         hub.store.feed.publish([_JOB_ENDED])

@@ -26,7 +26,8 @@ class TaskJob:
     """A job on one stage of a task, with all that it needs from the store."""
 
     hub: Hub
-    job: Job
+    due: Job
+    """The job as `jobs.due` found it, which names the task, its stage and its attempt."""
     attempt: Attempt
     change: Change
     submission: Submission
@@ -37,15 +38,15 @@ class TaskJob:
     """Whether the holder's copy still has the attempt's work, as far as the store knows."""
 
     def current_task(self, tx: Transaction) -> tuple[Snapshot, Task] | None:
-        """Read the team and the task again. Return None if the task has moved on."""
-        return _read_task(tx, self.job)
+        """Read the team and the task again, or return None if it has left this stage or attempt."""
+        return _read_task(tx, self.due)
 
-    async def conclude(
+    async def save_and_step(
         self, submission: Submission, step: Callable[[Snapshot, Task], None]
     ) -> bool:
-        """Save what the job has found and take a step, in one transaction.
+        """Store the submission, and call `step` with the team and the task, in one transaction.
 
-        If the task has moved on in the meantime, this does neither, and returns False.
+        If the task has left this stage or attempt in the meantime, do neither, and return False.
         """
 
         def write(tx: Transaction) -> bool:
@@ -53,7 +54,7 @@ class TaskJob:
             if current is None:
                 return False
             snapshot, task = current
-            submissions.save_findings(tx, task, self.job.attempt, submission)
+            submissions.save_findings(tx, task, self.due.attempt, submission)
             step(snapshot, task)
             return True
 
@@ -63,7 +64,7 @@ class TaskJob:
         def step(snapshot: Snapshot, task: Task) -> None:
             sending_back.send_back(snapshot, THE_SCHEDULER, task, event, outcome.evidence)
 
-        await self.conclude(outcome.submission, step)
+        await self.save_and_step(outcome.submission, step)
 
 
 def _read_task(tx: Transaction, job: Job) -> tuple[Snapshot, Task] | None:
@@ -96,7 +97,7 @@ def load(tx: Transaction, hub: Hub, job: Job) -> TaskJob | None:
     )
     return TaskJob(
         hub=hub,
-        job=job,
+        due=job,
         attempt=attempts.require_current(tx, task),
         change=change,
         submission=submission,

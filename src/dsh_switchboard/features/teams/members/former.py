@@ -34,9 +34,9 @@ def find(tx: Transaction, session_id: SessionId) -> tuple[Team, Why] | None:
 def refusal(tx: Transaction, session_id: SessionId) -> Refusal:
     """Return the refusal for a session that is in no team, and acts as if it were."""
     found = find(tx, session_id)
-    if found is None or found[0].ended_at:
+    team, why = found or (None, None)
+    if team is None or team.ended_at:
         return Refusal("no-team", "You are in no team. team_create starts one.")
-    team, why = found
     if why == "removed":
         return Refusal("no-team", f"You are no longer in the team {team.label}.")
     if why == "handed-over":

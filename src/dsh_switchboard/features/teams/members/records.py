@@ -66,7 +66,7 @@ class Member:
     reserved_by: ProcessId | None = None
     """The process that is to start the member's session. It is None once that has started."""
     rights: Rights | None = None
-    """The member's model, preset and sandbox. They are None until any approval has been given."""
+    """The member's model, preset and sandbox. They are None while they may still need approval."""
     parent: SessionId | None = None
     """The session whose subagent it is: the captain, or a former one. A top-level one has none."""
     history_of: SessionId | None = None
@@ -74,18 +74,23 @@ class Member:
 
     # These describe the member's present turn, or else its last.
     turn: str | None = None
-    """`open` during a turn, and afterwards the outcome that `TurnEnded` gave."""
+    """`open` during a turn, and afterwards the turn's `TurnEnded.outcome`, such as `completed`.
+
+    It is None before the first turn, and once a member that was cut off is told to carry on.
+    """
     turn_at: int = 0
     """The time at which `turn` last changed."""
     turn_host: ProcessId | None = None
     """The process in which the turn ran. If the member is now in another, dsh has restarted."""
     error: str | None = None
+    """The error with which the last turn ended, if any."""
     job: str | None = None
     """The labels of the background jobs that were running when the turn ended."""
     last_words: str | None = None
     """The text with which the member last ended a turn."""
     last_words_at: int | None = None
     last_words_task: int | None = None
+    """The number of the task that the turn with those words was about."""
     failures: int = 0
     """The number of turns in a row that the model provider has failed."""
     retry_at: int | None = None
@@ -100,7 +105,9 @@ class Member:
     """The process that serves the call. It is None while the member is not waiting."""
     wait_until: int = 0
     wait_member: str | None = None
+    """The key of the member whose mail is awaited, if the call named one."""
     wait_task: int | None = None
+    """The number of the task whose end is awaited, if the call named one."""
     cycle: str | None = None
     """The names of members who wait for each other, if the call was refused as a deadlock."""
 
@@ -184,7 +191,10 @@ N = TypeVar("N", bound=Named)
 
 
 def named(among: Mapping[str, N], name: str) -> N:
-    """Find a member by its id or its session's id. A near miss is suggested, but never taken."""
+    """Find a member by its name or its session's id, or refuse and suggest the nearest name.
+
+    `among` has the members by key. The tools call a member's name its id.
+    """
     wanted = fold(name)
     for key, member in among.items():
         if wanted in (key, member.session):
@@ -192,8 +202,10 @@ def named(among: Mapping[str, N], name: str) -> N:
     if not among:
         raise Refusal("unknown-member", "The team has no members.", allowed=[])
     by_role = [key for key, member in among.items() if fold(member.role) == wanted]
+    # With a cutoff of 0 there is always a match, however poor.
     nearest = by_role[0] if by_role else get_close_matches(wanted[:100], among, n=1, cutoff=0)[0]
-    guess = f"Did you mean {among[nearest].name}? " if by_role or nearest != CAPTAIN else ""
+    is_captain_by_spelling = nearest == CAPTAIN and not by_role
+    guess = "" if is_captain_by_spelling else f"Did you mean {among[nearest].name}? "
     ids = [member.name for member in among.values()]
     raise Refusal(
         "unknown-member",

@@ -1,6 +1,6 @@
-"""The records of sessions that must stop working, and have not yet been seen to.
+"""The records of sessions that must stop working, and are not yet known to have stopped.
 
-A stop is a row until it is over, so it survives a crash and any process can see to it.
+A stop is a row until it is over, so it survives a crash and any process can carry it out.
 `dispatch.stopping` orders stops and carries them out.
 """
 
@@ -37,10 +37,12 @@ class Stop:
     tries: int
     """The number of times that its driver has failed to interrupt it."""
     at: int
+    """The time at which the stop was ordered."""
 
     @property
     def due_at(self) -> int:
         """The time of the next try."""
+        # The waits so far add up to 1 + 2 + 4 + ... times the first.
         return self.at + _FIRST_RETRY_MS * ((1 << self.tries) - 1)
 
 

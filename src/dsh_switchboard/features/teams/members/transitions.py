@@ -91,17 +91,21 @@ def disband(tx: Transaction, team: Team) -> None:
 
 
 def pass_captaincy(tx: Transaction, team: Team, session_id: SessionId) -> None:
-    """Make another session the captain. It keeps the captain's tasks, but nothing of its turns."""
-    if before := of_team(tx, team).get(CAPTAIN):
-        former.add(tx, team, before.session, "handed-over")
-        remove(tx, before)
+    """Make another session the captain.
+
+    The new captain gets the old one's tasks, which refer to the key `CAPTAIN`. The rest of its
+    record, such as its last turn, starts afresh.
+    """
+    if old_captain := of_team(tx, team).get(CAPTAIN):
+        former.add(tx, team, old_captain.session, "handed-over")
+        remove(tx, old_captain)
     teams.set_captain(tx, team, session_id)
     join(tx, _new_captain(team, session_id, tx.now))
 
 
 def grant_rights(tx: Transaction, member: Member, rights: Rights) -> None:
     _save(tx, member, rights=rights.model_dump())
-    member.rights = rights
+    member.rights = rights  # `_save` has set the field to the stored form, which is a dict.
 
 
 def leave_start_to_scheduler(tx: Transaction, member: Member) -> None:
@@ -109,7 +113,7 @@ def leave_start_to_scheduler(tx: Transaction, member: Member) -> None:
 
 
 def leave_session(tx: Transaction, member: Member) -> None:
-    """Have the scheduler start the member again, with the conversation that it has now."""
+    """Have the scheduler start the member in a new session, which carries on its conversation."""
     _save(
         tx,
         member,
@@ -170,6 +174,7 @@ def note_last_words(tx: Transaction, member: Member, words: str, task: int | Non
 
 
 def note_failures(tx: Transaction, member: Member, failures: int, retry_at: int | None) -> None:
+    """Record how many turns in a row the provider has failed, and when to try again, if ever."""
     _save(tx, member, failures=failures, retry_at=retry_at)
 
 
@@ -202,7 +207,10 @@ def note_stall_reported(tx: Transaction, member: Member, key: str) -> None:
 
 
 def forget_calls(tx: Transaction, process: ProcessId) -> None:
-    """End the waits and starts that a process's last sidecar was serving when it died."""
+    """Clear up after the tool calls that died with a dsh's sidecar, now that a new one runs.
+
+    Each `team_wait` is over, and each member that a call was starting is left to the scheduler.
+    """
     tx.execute(members.update().where(members.c.wait_host == process).values(wait_host=None))
     reserved = members.c.reserved_by == process
     tx.execute(members.update().where(reserved).values(reserved_by=LEFT_TO_SCHEDULER))

@@ -53,4 +53,5 @@ def _brief(snapshot: Snapshot, member: Member, about_team: list[str]) -> str:
     held = ", ".join(task.id for task in snapshot.tasks_of(member)) or "no task"
     opening = f"You are {who} in the team {snapshot.team.label}. You hold {held}."
     unread = f"Unread mail: {queue.unread_count(snapshot.tx, member.session)}."
+    # Agents wrote the names and titles, which must not pass for the lines that frame our mail.
     return envelope.defuse("\n".join([opening, *about_team, unread, how]))

@@ -22,6 +22,7 @@ def digest(team: Team, lines: list[str]) -> str:
 
 
 def task_moved(move: Move, blocked_ids: list[str]) -> str:
+    """Report a change to a task. `blocked_ids` are the tasks that cannot start because of it."""
     verb = _VERBS.get(move.event, move.event)
     if move.event in ("retried", "replanned") and move.task.assignee:
         verb += f" for {move.task.assignee}"
@@ -49,6 +50,7 @@ def _with_branch(tx: Transaction, team: Team, text: str) -> str:
 
 
 def stalled(task: Task | None, cause: Cause) -> str:
+    """Report a stalled task or, if `task` is None, a member's stall, whose cause names it."""
     said = quoted(cause.text, 400)
     return f"{label(task)} is not moving: {said}" if task else said
 

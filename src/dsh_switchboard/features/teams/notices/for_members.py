@@ -1,4 +1,8 @@
-"""What a member is told: that it has joined, what its task is, and that it must go on or stop."""
+"""What a member is told: that it has joined, what its task is, and that it must go on or stop.
+
+Text that includes an agent's words goes through `envelope.defuse`, here or when it is delivered, so
+that those words cannot pass for the lines with which Switchboard frames mail.
+"""
 
 import os
 from pathlib import Path
@@ -33,6 +37,7 @@ def how_to_work(team: Team) -> str:
 
 
 def _directory_of(branch: Branch, member: Member) -> str:
+    """Return the folder in a member's copy that matches the one where the team was formed."""
     return os.path.normpath(copies.path_of(branch, member) / branch.repository.subfolder)
 
 
@@ -118,6 +123,7 @@ def _outputs_of_dependencies(tx: Transaction, team: Team, task: Task) -> list[st
     if not numbers:
         return []
     share = _OUTPUTS_CHARACTERS // len(numbers)
+    # The extra character shows whether an output is longer than its share.
     previews = tasks.previews(tx, team, numbers, share + 1)
     parts = []
     for needed in tasks.numbered(tx, team, numbers).values():

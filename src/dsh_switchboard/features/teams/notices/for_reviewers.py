@@ -25,7 +25,7 @@ def request(snapshot: Snapshot, task: Task, place: str) -> str:
         f"Review {task.id}, by {snapshot.name_of(task.assignee)}: {task.title}",
         shorten(texts.description, _TEXT_CHARACTERS),
         f"Its output:\n{shorten(texts.output or '(none)', _TEXT_CHARACTERS)}",
-        *(setback(entry) for entry in history.setbacks(tx, task, 1)),
+        *(setback(entry) for entry in history.setbacks(tx, task, most=1)),
         "\n".join(f"Passed: {result.evidence}" for result in submission.results),
         f"Its diff:\n{submission.diff or '(no change was found)'}",
         f"{place} Then call team_review_task with approve, or with reject and notes.",

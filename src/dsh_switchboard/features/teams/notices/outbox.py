@@ -22,6 +22,7 @@ _LINES_AT_MOST = 64
 
 
 def add(tx: Transaction, team: Team, text: str, *, urgent: bool) -> None:
+    """Keep a line of news for the captain. An urgent one soon wakes it with all that is kept."""
     if team.captain is None:
         return
     tx.execute(team_news.insert(), {"team": team.id, "text": text, "urgent": urgent, "at": tx.now})
@@ -64,15 +65,16 @@ def flush(tx: Transaction, team: Team, captain: Member) -> int | None:
 def _caps_of_news(tx: Transaction, team: Team, since: int) -> list[str] | None:
     """Return the caps that the captain's turn must count against, since capped tasks caused it.
 
-    These are the caps of the tasks that have just changed, or else those that all open tasks share.
+    These are the caps of the tasks that have changed since just before the first urgent line, whose
+    time is `since`. If none has, as with a stall, they are the caps that all open tasks share.
     """
     if not caps.everything(tx):
         return None
-    ours = select(tasks.c.caps).where(tasks.c.team == team.id)
-    of_changed = tx.execute(ours.where(tasks.c.changed_at >= since - BATCH_MS)).scalars().all()
+    task_caps = select(tasks.c.caps).where(tasks.c.team == team.id)
+    of_changed = tx.execute(task_caps.where(tasks.c.changed_at >= since - BATCH_MS)).scalars().all()
     if of_changed:
         return turn_caps.union(*of_changed)
-    of_open = tx.execute(ours.where(tasks.c.status.in_(OPEN))).scalars().all()
+    of_open = tx.execute(task_caps.where(tasks.c.status.in_(OPEN))).scalars().all()
     if not of_open:
         return None
     return sorted(set.intersection(*(set(each or ()) for each in of_open)))

@@ -9,6 +9,7 @@ _SETBACK_CHARACTERS = 4000
 
 def quoted(text: str, length: int) -> str:
     """Put an agent's words on one line and in quotes, so that they cannot pass for ours."""
+    # The first cut saves work on a huge text, and leaves room for the white space that is removed.
     return compact_json(one_line(text[: length * 4], length))
 
 

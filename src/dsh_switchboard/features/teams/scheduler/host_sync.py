@@ -31,6 +31,7 @@ from dsh_switchboard.store import Transaction
 
 
 def _watched(tx: Transaction, team_id: str) -> Watched:
+    """Return each session's brief, and the members whose turns' ends must not wake the captain."""
     snapshot = Snapshot(tx, teams.get(tx, team_id))
     return Watched(
         team=team_id,
@@ -42,7 +43,7 @@ def _watched(tx: Transaction, team_id: str) -> Watched:
 def _folders_of_unconfined(tx: Transaction, team_id: str) -> dict[SessionId, str] | None:
     """Return the folder of the captain's and each guest's copy, if the team has copies here.
 
-    Their sandboxes are their own workspaces, so each needs leave to write that folder as well.
+    Their sandboxes cover only their own workspaces, so each must be allowed to write that folder.
     """
     branch = branches.of(tx, team_id)
     if branch is None or branch.machine != tx.machine:
@@ -56,9 +57,9 @@ def _folders_of_unconfined(tx: Transaction, team_id: str) -> dict[SessionId, str
 
 async def push(hub: Hub, team_id: str) -> None:
     """Tell this process's dsh, if it has one, how a team stands now."""
-    if hub.process.home is None:
+    if hub.process.home is None:  # This process is an MCP server.
         return
-    async with hub.pushing:
+    async with hub.pushing:  # The lock keeps an older state from overtaking a newer one.
         await hub.host.teams.watch(await hub.store.read(_watched, team_id))
         folders = await hub.store.read(_folders_of_unconfined, team_id)
         if folders is not None:
@@ -104,7 +105,7 @@ async def _on_host_started(hub: Hub, event: HostStarted) -> None:
     await hub.store.write(member_transitions.forget_calls, hub.process.id)
     for team_id in await hub.store.read(teams_here):
         await push(hub, team_id)
-        hub.store.feed.publish([teams.topic_of(team_id)])
+        hub.store.feed.publish([teams.topic_of(team_id)])  # This gives the team a round.
 
 
 async def _on_session_loaded(hub: Hub, event: SessionLoaded) -> None:
@@ -122,8 +123,10 @@ async def _on_session_loaded(hub: Hub, event: SessionLoaded) -> None:
 def _tell_fork(tx: Transaction, fork: SessionInfo, origin_id: SessionId) -> None:
     """Tell a fork of a captain, once, that it does not lead the team that it remembers."""
     origin = members.of_session(tx, origin_id)
-    if origin is None or not origin.is_captain or fork.created_at < origin.created_at:
+    if origin is None or not origin.is_captain:
         return
+    if fork.created_at < origin.created_at:
+        return  # It was forked before its origin became the captain, so it remembers no team.
     if not former.find(tx, fork.id):
         former.add(tx, teams.get(tx, origin.team), fork.id, "forked")
         posting.notify(tx, fork.id, former.refusal(tx, fork.id).message, wakes=False)

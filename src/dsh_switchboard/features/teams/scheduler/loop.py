@@ -34,38 +34,40 @@ _AFTER_FAILURE_SECONDS = 15
 
 class _Scheduler:
     def __init__(self, hub: Hub, dialogs: TaskGroup) -> None:
-        self._hub, self._dialogs = hub, dialogs
+        self._hub = hub
+        self._dialogs = dialogs
+        """The tasks that each show the person a request for more budget, and await the answer."""
         self._teams_by_session: dict[str, str] = {}
-        self._alarms: dict[str, float] = {}
+        self._next_rounds: dict[str, float] = {}
         """The time of each team's next round if nothing changes, by the team's id."""
         self._shown: set[str] = set()
         """The ids of the requests for more budget that the person has been shown."""
 
     @property
-    def seconds_to_alarm(self) -> float:
-        return min(self._alarms.values(), default=math.inf) - anyio.current_time()
+    def seconds_to_next_round(self) -> float:
+        return min(self._next_rounds.values(), default=math.inf) - anyio.current_time()
 
     async def due(self, topics: set[str]) -> set[str]:
         """Return the ids of the teams that these topics concern, or whose next round is due."""
         if teams.TOPIC in topics:
             self._teams_by_session = await self._hub.store.read(members.teams_by_session)
         now = anyio.current_time()
-        found = {team_id for team_id, at in self._alarms.items() if at <= now}
+        found = {team_id for team_id, at in self._next_rounds.items() if at <= now}
         if topics & _ABOUT_ALL_TEAMS:
             found |= set(self._teams_by_session.values())
         for topic in topics:
-            key = topic.partition(":")[2]
-            if key and topic.startswith(_ABOUT_ONE_TEAM):
-                found.add(key)
-            elif key in self._teams_by_session:
-                found.add(self._teams_by_session[key])
+            subject_id = topic.partition(":")[2]  # A topic is "team:ID" or "mail:ID", for example.
+            if subject_id and topic.startswith(_ABOUT_ONE_TEAM):
+                found.add(subject_id)
+            elif subject_id in self._teams_by_session:
+                found.add(self._teams_by_session[subject_id])
         return found
 
     async def serve(self, team_id: str) -> None:
         """Give a team a round if it concerns this process, and plan its next."""
         hub = self._hub
-        self._alarms.pop(team_id, None)
-        await hub.events.caught_up()
+        self._next_rounds.pop(team_id, None)
+        await hub.events.caught_up()  # The round must see the turns that dsh has reported so far.
         if not await hub.store.read(members.concerns_process, team_id, hub.process.id):
             return
         try:
@@ -77,7 +79,7 @@ class _Scheduler:
             logger.warning("team=%s refused=%s", team_id, error.reason)
             seconds = _AFTER_FAILURE_SECONDS
         if seconds is not None:
-            self._alarms[team_id] = anyio.current_time() + seconds
+            self._next_rounds[team_id] = anyio.current_time() + seconds
 
     async def _round(self, team_id: str) -> float | None:
         """Run a round and do what it leaves to do. Return the seconds until the next is due."""
@@ -88,24 +90,25 @@ class _Scheduler:
             await stopping.carry_out(hub, team_id)
         for member in left_to_do.unstarted:
             await starts.finish_reservation(hub, left_to_do.team, member)
-        if left_to_do.question and left_to_do.question.id not in self._shown:
-            self._shown.add(left_to_do.question.id)
+        if left_to_do.budget_request and left_to_do.budget_request.id not in self._shown:
+            self._shown.add(left_to_do.budget_request.id)
             seconds = REQUEST_LIFE_MS / SECOND_MS
-            self._dialogs.start_soon(wait_for_answer, hub, left_to_do.question, seconds)
+            self._dialogs.start_soon(wait_for_answer, hub, left_to_do.budget_request, seconds)
         return left_to_do.seconds
 
 
 async def run(hub: Hub) -> None:
     """Schedule this process's teams for as long as the process lives."""
+    # The first pass acts as if all of these had changed, so it looks at every team.
     topics = {teams.TOPIC, "approvals", *_ABOUT_ALL_TEAMS}
     with hub.store.feed.subscribe(*topics, *_ABOUT_ONE_SESSION) as changed:
         async with anyio.create_task_group() as dialogs:
             scheduler = _Scheduler(hub, dialogs)
             while True:
-                if "approvals" in topics and await hub.store.read(budget.has_answers):
-                    await hub.store.write(budget.apply_answers)
+                if "approvals" in topics and await hub.store.read(budget.has_approved_raises):
+                    await hub.store.write(budget.apply_approved_raises)
                 due = await scheduler.due(topics)
                 for team_id in due:
                     await scheduler.serve(team_id)
                 await anyio.sleep(_CALM_SECONDS if due else 0)
-                topics = await changed.wait(scheduler.seconds_to_alarm)
+                topics = await changed.wait(scheduler.seconds_to_next_round)

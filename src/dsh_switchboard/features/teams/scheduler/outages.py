@@ -30,10 +30,10 @@ FIRST_RETRY_MS = 2 * SECOND_MS
 LONGEST_RETRY_MS = 10 * MINUTE_MS
 # The wait doubles between those two limits, so these retries last about nine hours, or a night.
 RETRIES = 60
-TELL_AFTER_MS = MINUTE_MS
+TELL_CAPTAIN_AFTER_MS = MINUTE_MS
 
 # dsh gives these codes to a failure of the provider or the network, and not of the request.
-_PASSING = (
+_TEMPORARY_CODES = (
     "RATE_LIMIT",
     "SERVER",
     "TRANSPORT",
@@ -46,10 +46,11 @@ _PASSING = (
 )
 # With these codes dsh says only that it does not know the cause, so the error's text decides.
 _UNCLASSIFIED = ("PI_AI_ERROR", "UNKNOWN", None)
-_PASSING_STATUSES = (402, 408, 409, 425, 429, 499, *range(500, 600))
-_STATUS = re.compile(r"(?:^|^HTTP_|API Error: |error \()([45]\d\d)\b", re.IGNORECASE)
+_TEMPORARY_HTTP_STATUSES = (402, 408, 409, 425, 429, 499, *range(500, 600))
+# This finds the status in "503 ...", "HTTP_503", "API Error: 503" or "error (503)".
+_HTTP_STATUS = re.compile(r"(?:^|^HTTP_|API Error: |error \()([45]\d\d)\b", re.IGNORECASE)
 # An error in the middle of a reply has no status, and each provider words it in its own way.
-_PASSING_WORDS = re.compile(
+_TEMPORARY_WORDS = re.compile(
     "|".join(
         (
             r"overload|busy|capacity|high (demand|load|traffic)|unavailable|throttl|exhausted",
@@ -57,6 +58,7 @@ _PASSING_WORDS = re.compile(
             r"internal.?(server.?)?(error|exception)|server.?(had an )?error|\bapi_error",
             r"upstream|provider returned|finish_reason: (error|network_error|insufficient)",
             r"ENOTFOUND|EAI_AGAIN|could not parse|\bin JSON\b|JSON input|not valid JSON|\b402\b",
+            # These are Chinese for busy, overloaded, later, load and internal error.
             r"繁忙|过载|稍后|负载|内部错误",
         )
     ),
@@ -64,23 +66,24 @@ _PASSING_WORDS = re.compile(
 )
 
 
-def may_pass(event: TurnEnded) -> bool:
+def may_be_temporary(event: TurnEnded) -> bool:
     """Return whether a failed turn could succeed later, with nothing changed."""
     if event.outcome != "error":
         return False
     code, text = event.error_code, event.error or ""
-    if code in _PASSING:
+    if code in _TEMPORARY_CODES:
         return True
-    if status := _STATUS.search(code or "") or _STATUS.search(text):
-        return int(status[1]) in _PASSING_STATUSES
-    return code in _UNCLASSIFIED and _PASSING_WORDS.search(text) is not None
+    if status := _HTTP_STATUS.search(code or "") or _HTTP_STATUS.search(text):
+        return int(status[1]) in _TEMPORARY_HTTP_STATUSES
+    return code in _UNCLASSIFIED and _TEMPORARY_WORDS.search(text) is not None
 
 
 def note_turn(tx: Transaction, member: Member, event: TurnEnded) -> None:
-    """Plan a retry if a turn has failed for a passing reason, and otherwise clear its failures."""
+    """Plan a retry if a turn's failure may be temporary, and otherwise clear the member's count."""
     team = teams.get(tx, member.team)
     # A captain's turn is retried only if its team's news started it. Any other is the person's.
-    if may_pass(event) and (not member.is_captain or member.summons):
+    is_teams_turn = not member.is_captain or member.summons is not None
+    if may_be_temporary(event) and is_teams_turn:
         wait = min(FIRST_RETRY_MS * 2 ** min(member.failures, RETRIES), LONGEST_RETRY_MS)
         retry_at = tx.now + wait if member.failures < RETRIES else None
         member_transitions.note_failures(tx, member, member.failures + 1, retry_at)
@@ -89,13 +92,14 @@ def note_turn(tx: Transaction, member: Member, event: TurnEnded) -> None:
             audit.record(tx, SWITCHBOARD, "outage", f"team {team.label}: {event.error}")
         return
     if member.failures:
-        member_transitions.note_failures(tx, member, 0, None)
-    if member.is_captain and member.summons:
+        member_transitions.note_failures(tx, member, failures=0, retry_at=None)
+    if member.is_captain and member.summons:  # The turn that the news started is over.
         member_transitions.note_summons(tx, member, None)
     if team.outage_since and event.outcome == "completed":
+        # The provider is back, so the other failed turns are retried now.
         for other in members.of_team(tx, team).values():
             if other.failures and other.turn == "error":
-                member_transitions.note_failures(tx, other, other.failures, tx.now)
+                member_transitions.note_failures(tx, other, other.failures, retry_at=tx.now)
 
 
 def retry_those_due(snapshot: Snapshot) -> int | None:
@@ -110,10 +114,10 @@ def retry_those_due(snapshot: Snapshot) -> int | None:
     for member in failing:
         if member.retry_at and member.retry_at <= tx.now:
             _retry(snapshot, member)
-    tell_at = team.outage_since + TELL_AFTER_MS
-    key = f"outage:{team.outage_since}"
-    if captain and tell_at <= tx.now and captain.told != key:
-        member_transitions.note_stall_reported(tx, captain, key)
+    tell_at = team.outage_since + TELL_CAPTAIN_AFTER_MS
+    this_outage = f"outage:{team.outage_since}"
+    if captain and tell_at <= tx.now and captain.told != this_outage:
+        member_transitions.note_stall_reported(tx, captain, this_outage)
         outbox.add(tx, team, for_captains.outage(failing[0].error or ""), urgent=True)
     times = (tell_at, *(member.retry_at or 0 for member in failing))
     return min((at for at in times if at > tx.now), default=None)
@@ -122,7 +126,7 @@ def retry_those_due(snapshot: Snapshot) -> int | None:
 def _retry(snapshot: Snapshot, member: Member) -> None:
     if member_causes.of(snapshot, member).code != "outage":
         return  # The member is held or offline, or its next turn is already under way.
-    member_transitions.note_failures(snapshot.tx, member, member.failures, None)
+    member_transitions.note_failures(snapshot.tx, member, member.failures, retry_at=None)
     text = for_members.after_outage(snapshot, member)
     if member.is_captain:
         tx, topic = snapshot.tx, snapshot.team.topic

@@ -18,6 +18,7 @@ from dsh_switchboard.store import Transaction
 # A team with work gets a round this often, since some things happen with no change in the store:
 # a process on another machine dies, or an offer lapses.
 _RECHECK_MS = 15 * SECOND_MS
+# A stop or a start that dsh has not carried out is tried again after this long.
 _RETRY_HOST_MS = 3 * SECOND_MS
 
 
@@ -28,7 +29,7 @@ class Round:
     team: Team
     has_stops: bool = False
     """Whether any session has yet to be stopped."""
-    question: Approval | None = None
+    budget_request: Approval | None = None
     """A request to raise the budget, which is to be shown to the person in the captain's chat."""
     unstarted: list[Member] = field(default_factory=list)
     """The reserved members that no call in this process is starting."""
@@ -57,10 +58,11 @@ def run(tx: Transaction, hub: Hub, team_id: str) -> Round:
 def _advance(snapshot: Snapshot, hub: Hub, left_to_do: Round) -> list[int]:
     """Do what is due in a live team, and return the times at which more will be."""
     tx, team, here = snapshot.tx, snapshot.team, hub.process.id
-    question = budget.review(tx, team, hub.settings)
+    budget_request = budget.raise_or_ask(tx, team, hub.settings)
     if snapshot.scheduling_process == here:
         starts.move_to_new_captain(snapshot)
-        left_to_do.question = question
+        left_to_do.budget_request = budget_request
+        # A member that this process has reserved is being started by the call that added it.
         left_to_do.unstarted = [
             member for member in snapshot.workers if member.reserved_by not in (None, here)
         ]
@@ -69,13 +71,17 @@ def _advance(snapshot: Snapshot, hub: Hub, left_to_do: Round) -> list[int]:
     due_times.append(stalls.report(snapshot, here))
     if snapshot.captain:
         due_times.append(outbox.flush(tx, team, snapshot.captain))
-    if team.open_count or question:
+    if team.open_count or budget_request:
         due_times.append(tx.now + _RECHECK_MS)
     return [at for at in due_times if at]
 
 
 def _note_turns_lost_with_the_captain(snapshot: Snapshot) -> None:
-    """Mark the turns that ended when the captain was archived, so that they go on later."""
+    """Mark as cut off the turns that ended early because the captain was archived.
+
+    Those members are the captain's subagents. They are told to carry on once it is restored, or
+    once another session takes over.
+    """
     for member in snapshot.workers:
         if member.parent and member.turn in ("aborted", "blocked", "stopped"):
             member_transitions.mark_cut_off(snapshot.tx, member)

@@ -12,6 +12,7 @@ from dsh_switchboard.services.sessions import processes
 
 GRACE_MS = 15 * SECOND_MS
 """How long a stall is left to end by itself, as most do when the person answers or a job ends."""
+# These stalls do not end by themselves, so they are reported at once.
 _NO_GRACE: tuple[Code, ...] = ("turn-error", "unreachable", "deadlock", "captain")
 _MENDED_BY_SCHEDULER: tuple[Code, ...] = ("cut-off", "outage")
 
@@ -21,14 +22,15 @@ def _due_at(cause: Cause, awake_since: int) -> int | None:
     if cause.is_moving or cause.code in _MENDED_BY_SCHEDULER:
         return None
     if cause.code in _NO_GRACE:
-        return 0
+        return 0  # This time is long past, so the report is due now.
     # Time in which the machine was asleep is no part of the grace.
     return max(cause.since, awake_since) + GRACE_MS
 
 
 def _is_captain_held(snapshot: Snapshot) -> bool:
+    """Return whether an unreleased import, a pause or a reached cap holds up the captain itself."""
     team, session = snapshot.team, snapshot.captains_session
-    if team.imported or snapshot.holds.pauses.between(team.sender, None, None):
+    if team.imported or snapshot.holds.pauses.between(team.sender, target=None, domain=None):
         return True
     hold = snapshot.holds.on(session) if session else None
     return hold is not None and bool(hold.caps)
@@ -37,7 +39,9 @@ def _is_captain_held(snapshot: Snapshot) -> bool:
 def report(snapshot: Snapshot, process: ProcessId) -> int | None:
     """Report the stalls that are due, and return the time at which the next one is."""
     if _is_captain_held(snapshot):
-        return None  # By the time that the captain could read of them, they would be over.
+        # What holds the captain stalls its members too. The captain could read a report only after
+        # that has been lifted, when the report would no longer be true.
+        return None
     tx, team = snapshot.tx, snapshot.team
     front = task_causes.at_the_front(snapshot)
     awake_since = processes.awake_since(tx, process)
@@ -52,6 +56,7 @@ def report(snapshot: Snapshot, process: ProcessId) -> int | None:
         else:
             transitions.note_stall_reported(tx, team, task, cause.key)
             outbox.add(tx, team, for_captains.stalled(task, cause), urgent=True)
+    # A member whose turn ended in an error is reported even if it has no task.
     for member in snapshot.workers:
         cause = member_causes.of(snapshot, member)
         if cause.code == "turn-error" and member.told != cause.key:

@@ -36,8 +36,9 @@ from dsh_switchboard.store import Transaction
 
 # After these refusals the member stays reserved, and the scheduler tries again.
 _NOT_YET = ("no-free-slot", "domain-paused")
-# These refusals are about the parent or dsh, and not about the member.
-_PASSING = (
+# These refusals are about the parent or dsh, and not about the member. Those in capitals are dsh's
+# own codes.
+_NOT_THE_MEMBERS_FAULT = (
     "session-offline",
     "host-error",
     "cancelled",
@@ -60,7 +61,10 @@ def _parent_for(team: Team, member: Member) -> SessionId | None:
 
 
 async def start(hub: Hub, member: Member) -> str | None:
-    """Start a reserved member. If it has to wait, leave it to the scheduler, and return why."""
+    """Start a reserved member, and return None.
+
+    If it cannot start yet, leave it to the scheduler, and return the reason in words.
+    """
     team, branch, agent = await hub.store.read(_read_start, member)
     if branch:
         confinement = await _confinement(hub, branch, member)
@@ -84,21 +88,23 @@ def _read_start(tx: Transaction, member: Member) -> tuple[Team, Branch | None, N
     if not _is_in_team(tx, member):
         raise Refusal("no-team", "The team has been deleted, or the member removed.")
     snapshot = Snapshot(tx, teams.get(tx, member.team))
-    # A member that is about to get mail reads its first prompt with that, which saves a request.
     if member.history_of is None:
+        # A new member that is about to get a task reads its first prompt together with that mail,
+        # which saves a model request.
         prompt = for_members.welcome(snapshot, member)
-        waits = tasks.has_pending_for(tx, snapshot.team, member.key)
+        waits_for_mail = tasks.has_pending_for(tx, snapshot.team, member.key)
     else:
+        # The member is moving to a new captain. It starts a turn only if it has work to go on with.
         prompt = for_members.moved(snapshot, member)
         has_task = snapshot.owes_work(member) or member.key in snapshot.offers
-        waits = not (has_task or member.turn == "open")
+        waits_for_mail = not (has_task or member.turn == "open")
     assert member.rights
     agent = NewAgent(
         id=member.session,
         label=f"{member.name} ({member.role})",
         prompt=prompt,
         rights=member.rights,
-        waits=waits,
+        waits=waits_for_mail,
         history_of=member.history_of,
     )
     return snapshot.team, snapshot.branch, agent
@@ -160,14 +166,18 @@ async def finish_reservation(hub: Hub, team: Team, member: Member) -> None:
 async def _start_afresh(hub: Hub, team: Team, member: Member) -> None:
     await enforcing.push(hub)  # dsh must know whose budget the new session spends.
     try:
-        waits_for = await start(hub, member)
+        why_not_yet = await start(hub, member)
     except Refusal as refusal:
-        # A member that is moving has a conversation to lose, so it is given up less readily.
-        if refusal.is_store_failure or (member.history_of and refusal.reason in _PASSING):
+        # A member that is moving to a new captain has a conversation to lose, so it is given up
+        # less readily. Raising leaves it reserved, and a later round tries again.
+        may_move_later = member.history_of and refusal.reason in _NOT_THE_MEMBERS_FAULT
+        if refusal.is_store_failure or may_move_later:
             raise
         await hub.store.write(_give_up, member, refusal.message)
         return
-    if member.history_of and not (waits_for or await hub.host.sessions.exists(member.history_of)):
+    if why_not_yet:
+        return
+    if member.history_of and not await hub.host.sessions.exists(member.history_of):
         await hub.store.write(outbox.add, team, for_captains.lost_history(member), urgent=True)
 
 
@@ -178,10 +188,11 @@ def _mark_found_started(tx: Transaction, member: Member, parent: SessionId | Non
 
 
 def _give_up(tx: Transaction, member: Member, why: str) -> None:
+    """Remove a member that cannot be started, and tell the captain why."""
     if not _is_in_team(tx, member):
         return
     team = teams.get(tx, member.team)
-    if member.history_of:
+    if member.history_of:  # It has worked in the team before, so it may hold tasks to be freed.
         controls.remove_member(tx, team, THE_SCHEDULER, member)
     else:
         drop_reservation(tx, member)
@@ -214,12 +225,15 @@ def move_to_new_captain(snapshot: Snapshot) -> None:
         if session is None or not session.live:
             _move(tx, member)
         elif parent:
+            # A member that is stopped is unloaded, so a later round moves it.
             hold = holds.on(parent)
             if parent.archived or (hold and not hold.only_lacks_price):
                 stopping.order(tx, member)
 
 
 def _move(tx: Transaction, member: Member) -> None:
+    """Detach a member from its old session, so that the scheduler starts it in a new one."""
+    # dsh ends a turn as `blocked` when it refuses a step, as it does under an archived parent.
     if member.turn in ("aborted", "blocked"):
         member_transitions.mark_cut_off(tx, member)
     interruptions.forget(tx, [member.session])

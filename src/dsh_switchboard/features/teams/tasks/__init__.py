@@ -21,7 +21,7 @@ from dsh_switchboard.features.teams.tasks.records import (
     open_twin,
     previews,
     ready_for,
-    ready_for_strangers,
+    ready_for_non_members,
     texts,
 )
 
@@ -46,6 +46,6 @@ __all__ = [
     "open_twin",
     "previews",
     "ready_for",
-    "ready_for_strangers",
+    "ready_for_non_members",
     "texts",
 ]

@@ -20,6 +20,8 @@ _PRESENT_ATTEMPT = (
         attempts.c.ended_at.is_(None),
         (~attempts.c.is_offer & (_IS_HOLDER | _IS_REVIEWING)) | (attempts.c.is_offer & _IS_OFFERED),
     )
+    # False sorts first. So offers come last, and work in hand comes before what is handed in. Of
+    # the tasks that are handed in, one that the member reviews comes before one that it holds.
     .order_by(attempts.c.is_offer, tasks.c.stage.is_not(None), _IS_HOLDER, attempts.c.task)
     .limit(1)
 )

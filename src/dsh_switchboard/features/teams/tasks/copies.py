@@ -35,14 +35,16 @@ class CopyState:
     is_wanted: bool = False
     """Whether a task is waiting for the copy to be made ready."""
     task: int | None = None
+    """The number of the task whose work is in the copy, if any."""
     attempt: int | None = None
-    """With `task`, the attempt whose work is in the copy."""
+    """The number of the attempt at that task."""
 
     def belongs_to(self, attempt: Attempt) -> bool:
         return (self.task, self.attempt) == (attempt.task, attempt.number)
 
 
 def path_of(branch: Branch, member: Member) -> Path:
+    # The number keeps apart two members whose names give the same slug.
     folder = f"{member.place}-{slug(member.key)}"
     return branch.copy_path(folder, for_peer=member.session.startswith(PEER_PREFIX))
 
@@ -64,7 +66,8 @@ def _save(tx: Transaction, copy: CopyState, **values: object) -> None:
 def assign_ports(tx: Transaction, copy: CopyState) -> None:
     """Give a copy a range of ports that no copy of any live team has, if one is left."""
     taken = set(tx.execute(select(copies.c.ports)).scalars())
-    _save(tx, copy, ports=next((first for first in MEMBERS_PORTS if first not in taken), None))
+    free = (first_port for first_port in MEMBERS_PORTS if first_port not in taken)
+    _save(tx, copy, ports=next(free, None))
 
 
 def want_for_next_task(tx: Transaction, copy: CopyState) -> None:

@@ -2,7 +2,8 @@
 
 A task's *ancestors* are all the tasks that it waits for, however indirectly. They are stored as a
 bitmap, in which bit n stands for the task whose `Task.position` is n. So no question here has to
-walk the graph, which can have five million edges.
+walk the graph, which can have five million edges. A task's row has two bitmaps: `direct` for the
+tasks that it names as dependencies, and `everything` for all its ancestors.
 """
 
 from collections import defaultdict
@@ -18,8 +19,10 @@ from dsh_switchboard.features.teams.tasks.records import DEAD_ENDS, OPEN, Task, 
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.teams import task_ancestors, task_needs, tasks
 
-_REWRITE = task_ancestors.update().where(
-    task_ancestors.c.team == bindparam("of"), task_ancestors.c.position == bindparam("at")
+# In an update, SQLAlchemy reserves the columns' own names for the values that are set.
+_SET_ANCESTORS = task_ancestors.update().where(
+    task_ancestors.c.team == bindparam("of_team"),
+    task_ancestors.c.position == bindparam("at_position"),
 )
 
 
@@ -33,6 +36,10 @@ def _unpack(packed: bytes) -> int:
 
 def _bits(positions: Iterable[int]) -> int:
     return sum(1 << position for position in set(positions))
+
+
+def _includes(bits: int, position: int) -> bool:
+    return bool(bits >> position & 1)
 
 
 def _ancestors(tx: Transaction, team_id: str, of: Iterable[Task]) -> dict[int, int]:
@@ -70,9 +77,9 @@ def add(tx: Transaction, task: Task, needed: list[Task]) -> None:
 
 def replace(tx: Transaction, task: Task, needed: list[Task]) -> None:
     """Give a task other dependencies, or refuse if it would then wait for itself."""
-    own = 1 << task.position
-    above = _ancestors(tx, task.team, needed).values()
-    if task.number in (each.number for each in needed) or any(bits & own for bits in above):
+    needs_itself = task.number in (each.number for each in needed)
+    their_ancestors = _ancestors(tx, task.team, needed).values()
+    if needs_itself or any(_includes(bits, task.position) for bits in their_ancestors):
         raise Refusal("dependency-cycle", f"That would make {task.id} wait for itself.")
     ours = task_ancestors.c.team == task.team
     tx.execute(task_ancestors.delete().where(ours, task_ancestors.c.position == task.position))
@@ -84,24 +91,23 @@ def replace(tx: Transaction, task: Task, needed: list[Task]) -> None:
 
 def _update_descendants(tx: Transaction, task: Task) -> None:
     """Work out the ancestors again for every task that waits for this one."""
-    own = 1 << task.position
     ours = task_ancestors.c.team == task.team
     rows = tx.execute(select(task_ancestors).where(ours)).all()
     before = {row.position: _unpack(row.everything) for row in rows}
     after = dict(before)
     # Many tasks have the same dependencies, so each set of those is worked out once.
     closure = cache(lambda direct: _closure(_unpack(direct), after))
-    below = [row for row in rows if before[row.position] & own]
+    descendants = [row for row in rows if _includes(before[row.position], task.position)]
     # A task has more ancestors than any of its ancestors, so this order puts it after them.
-    for row in sorted(below, key=lambda row: before[row.position].bit_count()):
+    for row in sorted(descendants, key=lambda row: before[row.position].bit_count()):
         after[row.position] = closure(row.direct)
     changed = [
-        {"of": task.team, "at": position, "everything": _pack(bits)}
+        {"of_team": task.team, "at_position": position, "everything": _pack(bits)}
         for position, bits in after.items()
         if bits != before[position]
     ]
     if changed:
-        tx.execute(_REWRITE, changed)
+        tx.execute(_SET_ANCESTORS, changed)
 
 
 def direct(tx: Transaction, team: Team, numbers: Collection[int]) -> dict[int, list[int]]:
@@ -136,7 +142,7 @@ def blocked_by(tx: Transaction, task: Task, most: int) -> list[str]:
 def leading_to(tx: Transaction, task: Task, candidates: list[Task]) -> list[Task]:
     """Return those of the candidates that are the task itself or one of its ancestors."""
     bits = _ancestors(tx, task.team, [task]).get(task.position, 0) | 1 << task.position
-    return [each for each in candidates if bits >> each.position & 1]
+    return [each for each in candidates if _includes(bits, each.position)]
 
 
 def assignees_leading_to(tx: Transaction, task: Task, among: Collection[str]) -> list[str]:
@@ -144,7 +150,7 @@ def assignees_leading_to(tx: Transaction, task: Task, among: Collection[str]) ->
     bits = _ancestors(tx, task.team, [task]).get(task.position, 0) | 1 << task.position
     theirs = (tasks.c.team == task.team, tasks.c.status.in_(OPEN), tasks.c.assignee.in_(among))
     rows = tx.execute(select(tasks.c.position, tasks.c.assignee).where(*theirs))
-    return sorted({row.assignee for row in rows if bits >> row.position & 1})
+    return sorted({row.assignee for row in rows if _includes(bits, row.position)})
 
 
 def dead_ends_above(tx: Transaction, team: Team, blocked: list[Task]) -> dict[int, Task]:
@@ -153,28 +159,28 @@ def dead_ends_above(tx: Transaction, team: Team, blocked: list[Task]) -> dict[in
         return {}
     query = select(tasks.c.position, tasks.c.number)
     rows = tx.execute(query.where(tasks.c.team == team.id, tasks.c.status.in_(DEAD_ENDS)))
-    numbers = {row.position: row.number for row in rows}
-    dead = _bits(numbers)
+    number_at = {row.position: row.number for row in rows}
+    dead = _bits(number_at.keys())
     ancestors = _ancestors(tx, team.id, blocked)
-    first = {}
+    earliest = {}
     for task in blocked:
-        if hits := ancestors.get(task.position, 0) & dead:
-            lowest_bit = hits & -hits
-            first[task.number] = numbers[lowest_bit.bit_length() - 1]
-    found = numbered(tx, team, first.values())
-    return {number: found[dead_end] for number, dead_end in first.items()}
+        if dead_ancestors := ancestors.get(task.position, 0) & dead:
+            lowest_bit = dead_ancestors & -dead_ancestors
+            earliest[task.number] = number_at[lowest_bit.bit_length() - 1]
+    found = numbered(tx, team, earliest.values())
+    return {number: found[dead_end] for number, dead_end in earliest.items()}
 
 
 def cancelled_in_the_way(tx: Transaction, team: Team, most: int) -> list[Task]:
     """Return the cancelled tasks for which a pending one waits."""
     if not (team.counts.get("cancelled") and team.counts.get("pending")):
         return []
-    awaited = reduce(or_, _above_pending(tx, team), 0)
+    awaited = reduce(or_, _ancestors_of_pending(tx, team), 0)
     cancelled = in_status(tx, team, ["cancelled"], team.task_count)
-    return [task for task in cancelled if awaited >> task.position & 1][:most]
+    return [task for task in cancelled if _includes(awaited, task.position)][:most]
 
 
-def _above_pending(tx: Transaction, team: Team) -> list[int]:
+def _ancestors_of_pending(tx: Transaction, team: Team) -> list[int]:
     """Return the bitmap of ancestors of each pending task."""
     own = (tasks.c.team == task_ancestors.c.team, tasks.c.position == task_ancestors.c.position)
     query = select(task_ancestors.c.everything).where(*own, tasks.c.team == team.id)
@@ -183,5 +189,6 @@ def _above_pending(tx: Transaction, team: Team) -> list[int]:
 
 def waiting_on(tx: Transaction, team: Team, chosen: list[Task]) -> dict[int, int]:
     """Return how many pending tasks wait for each of these, however indirectly, by its number."""
-    above = _above_pending(tx, team) if chosen else []
-    return {task.number: sum(bits >> task.position & 1 for bits in above) for task in chosen}
+    bitmaps = _ancestors_of_pending(tx, team) if chosen else []
+    # This does what `_includes` does, without a call for each of up to a million pairs.
+    return {task.number: sum(bits >> task.position & 1 for bits in bitmaps) for task in chosen}

@@ -13,19 +13,19 @@ from dsh_switchboard.store.tables.teams import task_history, tasks
 Event = Literal[
     "created",
     "claimed",
-    "passed",
+    "passed",  # A member was offered the task, and did not take it.
     "started",
     "completed",
     "failed",
     "cancelled",
     "given-back",
-    "retried",
-    "replanned",
-    "unassigned",
+    "retried",  # A failed or cancelled task was made pending again.
+    "replanned",  # An open task was put back in the queue, or given another place in it.
+    "unassigned",  # Its assignee has left the team.
     "submitted",
     "checked",
-    "approved",
-    "accepted",
+    "approved",  # Its reviewer has passed the work.
+    "accepted",  # The person has taken the work as it is, whatever its checks and reviewer say.
     "landed",
     "check-failed",
     "rejected",
@@ -75,9 +75,10 @@ def of(tx: Transaction, task: Task) -> list[Entry]:
 def setbacks(tx: Transaction, task: Task, most: int) -> list[Entry]:
     """Return a task's latest failures and notes, oldest first, for its next holder to read."""
     events: tuple[Event, ...] = ("failed", "given-back", "retried", "replanned", *TURNED_DOWN)
-    worded = (task_history.c.event.in_(events), task_history.c.text.is_not(None))
-    query = _ENTRIES.where(*_of(task), *worded).order_by(task_history.c.id.desc()).limit(most)
-    return [Entry(**row) for row in tx.execute(query).mappings()][::-1]
+    has_text = (task_history.c.event.in_(events), task_history.c.text.is_not(None))
+    query = _ENTRIES.where(*_of(task), *has_text).order_by(task_history.c.id.desc()).limit(most)
+    newest_first = [Entry(**row) for row in tx.execute(query).mappings()]
+    return newest_first[::-1]
 
 
 def last_change(tx: Transaction, team_id: str) -> int:
@@ -87,7 +88,10 @@ def last_change(tx: Transaction, team_id: str) -> int:
 
 
 def last_task_of(tx: Transaction, team_id: str, name: str, key: str, since: int) -> int | None:
-    """Return the task that a member last acted on since a time, or else one that it holds."""
+    """Return the task that a member last acted on since a time, or else one that it holds.
+
+    The history knows the member by its `name`, and tasks know it by its `key`.
+    """
     own = (task_history.c.team == team_id, task_history.c.actor == name, task_history.c.at >= since)
     acted = select(task_history.c.task).where(*own).order_by(task_history.c.id.desc())
     holds = (tasks.c.team == team_id, tasks.c.status.in_(TAKEN), tasks.c.assignee == key)

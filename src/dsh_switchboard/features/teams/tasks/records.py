@@ -26,16 +26,16 @@ DEAD_ENDS: tuple[Status, ...] = ("failed", "cancelled")
 LIMIT = 10_000
 """The most tasks that a team may have."""
 
-_OURS = select(tasks).where(tasks.c.team == bindparam("id"))
-_BY_NUMBER = _OURS.where(tasks.c.number.in_(bindparam("numbers", expanding=True)))
-_READY = _OURS.where(tasks.c.status == "pending", tasks.c.blockers == 0)
-_NEXT = (
+_OF_TEAM = select(tasks).where(tasks.c.team == bindparam("id"))
+_BY_NUMBER = _OF_TEAM.where(tasks.c.number.in_(bindparam("numbers", expanding=True)))
+_READY = _OF_TEAM.where(tasks.c.status == "pending", tasks.c.blockers == 0)
+_READY_FOR_ASSIGNEE = (
     _READY.where(tasks.c.assignee == bindparam("assignee"))
     .order_by(tasks.c.number)
     .limit(bindparam("most"))
 )
 _IN_STATUS = (
-    _OURS.where(tasks.c.status == bindparam("status"))
+    _OF_TEAM.where(tasks.c.status == bindparam("status"))
     .order_by(tasks.c.number)
     .limit(bindparam("most"))
 )
@@ -48,7 +48,10 @@ class Task:
     team: str
     number: int
     position: int
-    """The number of tasks that the team had before this one. Imported numbers can have gaps."""
+    """The number of tasks that the team had before this one, which is its bit in `dependencies`.
+
+    `number` would not do for that, since the numbers of imported tasks can have gaps.
+    """
     title: str
     assignee: str = NOBODY
     """The key of the member that holds the task, or that is to get it."""
@@ -64,6 +67,7 @@ class Task:
     told: str | None = None
     """The `Cause.key` of the task's last stall that was reported, so that it is reported once."""
     reviewer: str | None = None
+    """The key of the member that must approve the work, if anyone must."""
     stage: Stage | None = None
     review_message: MessageId | None = None
     """The mail that asked the reviewer for its verdict, once that has been sent."""
@@ -137,28 +141,33 @@ def in_status(tx: Transaction, team: Team, statuses: Iterable[Status], most: int
 
 
 def after(tx: Transaction, team: Team, number: int, most: int) -> list[Task]:
-    return _select(tx, _OURS.where(tasks.c.number > number).order_by("number").limit(most), team)
+    return _select(tx, _OF_TEAM.where(tasks.c.number > number).order_by("number").limit(most), team)
 
 
 def ready_for(tx: Transaction, team: Team, assignee: str, most: int = 1) -> list[Task]:
-    return _select(tx, _NEXT, team, assignee=assignee, most=most)
+    """Return the first ready tasks that are assigned to a member's key, or to `NOBODY`."""
+    return _select(tx, _READY_FOR_ASSIGNEE, team, assignee=assignee, most=most)
 
 
 def has_pending_for(tx: Transaction, team: Team, assignee: str) -> bool:
     """Return whether any pending task names a member as its assignee or its reviewer."""
     has_part = (tasks.c.assignee == assignee) | (tasks.c.reviewer == assignee)
-    theirs = _OURS.where(tasks.c.status == "pending", has_part)
+    theirs = _OF_TEAM.where(tasks.c.status == "pending", has_part)
     return bool(_select(tx, theirs.limit(1), team))
 
 
-def ready_for_strangers(tx: Transaction, team: Team, members: Collection[str]) -> list[Task]:
-    """Return a few of the ready tasks whose assignee is not among these members."""
-    return _select(tx, _READY.where(tasks.c.assignee.not_in([*members, NOBODY])).limit(16), team)
+def ready_for_non_members(tx: Transaction, team: Team, members: Collection[str]) -> list[Task]:
+    """Return a few of the ready tasks whose assignee is not among these members.
+
+    That happens when a task names a member that then fails to start.
+    """
+    is_for_non_member = tasks.c.assignee.not_in([*members, NOBODY])
+    return _select(tx, _READY.where(is_for_non_member).limit(16), team)
 
 
 def open_twin(tx: Transaction, team: Team, fingerprint: str) -> Task | None:
     """Return the open task that an identical call has already created, if there is one."""
-    twins = _select(tx, _OURS.where(tasks.c.fingerprint == fingerprint), team)
+    twins = _select(tx, _OF_TEAM.where(tasks.c.fingerprint == fingerprint), team)
     return next((task for task in twins if task.status in OPEN), None)
 
 

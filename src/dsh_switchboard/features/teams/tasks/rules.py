@@ -41,8 +41,9 @@ def require_move(actor: Actor, task: Task, status: Status) -> None:
 
 
 def require_retry(task: Task) -> None:
-    """Refuse the person's retry unless the task has failed, was cancelled or was passed on."""
-    if task.status not in DEAD_ENDS and not (task.status == "pending" and task.declined):
+    """Refuse the person's retry unless the task has failed, was cancelled or was declined."""
+    was_declined = task.status == "pending" and bool(task.declined)
+    if task.status not in DEAD_ENDS and not was_declined:
         message = (
             f"{task.id} is {task.status}. Only a failed, cancelled or stalled task can be retried."
         )
@@ -93,6 +94,7 @@ def require_claim(actor: Actor, task: Task, member: Member, cause: str, *, is_fr
     if not actor.leads and task.assignee not in (NOBODY, member.key):
         raise Refusal("not-assignee", f"{task.id} is assigned to {task.assignee}.")
     require_not_reviewer(task.reviewer, member.key)
+    # A member that makes the claim itself has plainly started, even if that is not recorded yet.
     if member.reserved_by and member.key != actor.key:
         message = f"{task.id} cannot go to {member.name}, which has not started yet."
         raise Refusal("member-starting", message)
@@ -108,6 +110,8 @@ def require_verdict(actor: Actor, task: Task) -> None:
     if task.stage != "in-review":
         message = f"{task.id} is not in review. It is {task.stage or task.status}."
         raise Refusal("invalid-transition", message, status=task.status)
-    if actor.key == task.assignee or not (actor.leads or actor.key == task.reviewer):
+    is_holder = actor.key == task.assignee
+    may_review = actor.leads or actor.key == task.reviewer
+    if is_holder or not may_review:
         message = f"{task.reviewer} reviews {task.id}, and its holder never does."
         raise Refusal("not-reviewer", message)

@@ -49,7 +49,10 @@ def of_staged(tx: Transaction, task: Task) -> HandedIn:
 
 
 def latest_committed(tx: Transaction, task: Task) -> HandedIn | None:
-    """Return the latest submission whose work was committed, which an empty one also counts as."""
+    """Return the latest submission that got as far as having its work committed.
+
+    If that work changed nothing, the submission has a `base` and no `commit`.
+    """
     was_committed = submissions.c.base.is_not(None) | submissions.c.commit.is_not(None)
     return _latest_where(tx, task, was_committed)
 
@@ -61,7 +64,10 @@ def latest_commit(tx: Transaction, task: Task) -> str | None:
 
 
 def left_conflicts(tx: Transaction, task: Task, before_attempt: int) -> bool:
-    """Return whether the holder has had conflict markers to remove since its last commit."""
+    """Return whether a task's last committed attempt before this one was left with conflicts.
+
+    That happens when the merge queue sends the work back, and merges the branch into its copy.
+    """
     earlier = submissions.c.attempt < before_attempt
     submission = _latest_where(tx, task, earlier, submissions.c.base.is_not(None))
     return submission is not None and bool(submission.conflicts)
@@ -88,6 +94,7 @@ def add(
 def repeat_latest(tx: Transaction, task: Task, attempt: Attempt) -> None:
     """Give an attempt, as its own submission, the work that was last handed in for its task."""
     last = of_staged(tx, task)
+    # The last hand-in may have failed before its work was committed. An earlier commit then counts.
     if committed := latest_committed(tx, task):
         last = replace(last, commit=committed.commit, base=committed.base)
     add(tx, attempt, last.machine, last.directory, last)
@@ -99,6 +106,7 @@ def _update(tx: Transaction, task: Task, attempt: int, values: dict[str, object]
 
 
 def save_findings(tx: Transaction, task: Task, attempt: int, found: Submission) -> None:
+    """Store what landing has found out about an attempt: its commit, diff and checks' results."""
     _update(tx, task, attempt, _columns_of(found))
 
 

@@ -55,6 +55,7 @@ class Move:
     event: Event
     actor: Actor
     text: str | None
+    """The words that came with the change, such as an output, a note or a check's evidence."""
 
 
 def _save(tx: Transaction, team: Team, task: Task, **values: object) -> None:
@@ -75,6 +76,7 @@ def _move(
 ) -> Move:
     """Save new values for a task, and bring all that depends on them into line."""
     before = replace(task)
+    # Only a task in progress has a stage, and a request for review lapses when the stage changes.
     if values.get("status", task.status) != "in_progress":
         values["stage"] = None
     if values.get("stage", task.stage) != task.stage:
@@ -155,7 +157,8 @@ def claim(
 ) -> Attempt:
     """Give a task to a member, and return its attempt. Any offer to another must have ended.
 
-    `message` is the mail that tells the holder, unless it took the task itself.
+    `message` is the mail that tells the holder, unless it took the task itself. An attempt that is
+    open already is this member's offer, and goes on.
     """
     attempt = attempts.current(tx, task)
     if attempt:
@@ -173,8 +176,8 @@ def report(
     """Start, complete, fail or cancel a task."""
     if status == "completed":
         dependents = (tasks.c.team == team.id, dependencies.are_dependents_of(task))
-        freed = {"blockers": tasks.c.blockers - 1, "changed_at": tx.now}
-        tx.execute(tasks.update().where(*dependents).values(freed))
+        one_blocker_less = {"blockers": tasks.c.blockers - 1, "changed_at": tx.now}
+        tx.execute(tasks.update().where(*dependents).values(one_blocker_less))
     return _move(tx, team, actor, task, _EVENT_OF_REPORT[status], output, status=status)
 
 
@@ -288,7 +291,7 @@ def pass_to_captain(tx: Transaction, team: Team, actor: Actor, task: Task) -> Mo
 
 
 def unassign_all(tx: Transaction, team: Team, actor: Actor, assignee: str) -> None:
-    """Leave to anyone the tasks that waited for a member, or that it failed."""
+    """Clear the assignee of a member's pending and failed tasks, so that anyone can take them."""
     statuses = tasks.c.status.in_(("pending", "failed"))
     theirs = (tasks.c.team == team.id, statuses, tasks.c.assignee == assignee)
     history.add_to_all(tx, "unassigned", actor, *theirs)

@@ -18,7 +18,7 @@ _LONGEST_COMMAND = 4000
 _LONGEST_VALUE = 300
 
 
-def _is_in_a_team(tx: Transaction, session_id: SessionId) -> bool:
+def _is_spawned_member_or_below(tx: Transaction, session_id: SessionId) -> bool:
     """Return whether a session is a member that we started, or a subagent of one."""
     for session in roster.lineage(tx, roster.get(tx, session_id)):
         member = members.of_session(tx, session.id)
@@ -27,7 +27,7 @@ def _is_in_a_team(tx: Transaction, session_id: SessionId) -> bool:
     return False
 
 
-def _shown(arguments: dict[str, Any]) -> str:
+def _describe_call(arguments: dict[str, Any]) -> str:
     """Describe a call to the person. A command is shown whole, or else the request is refused."""
     if "command" not in arguments:
         return compact_json({key: shorten(str(v), _LONGEST_VALUE) for key, v in arguments.items()})
@@ -40,11 +40,17 @@ def _shown(arguments: dict[str, Any]) -> str:
 
 
 async def ask_for_access(call: Call, reason: str, arguments: dict[str, Any]) -> bool:
-    """Ask the person, and return whether they allow it. With no answer, refuse and say why."""
-    if not await call.store.read(_is_in_a_team, call.session_id):
+    """Ask the person, and return whether they allow it. With no answer, refuse and say why.
+
+    `arguments` are those of the tool call that needs the access. `reason` is dsh's wording of the
+    request, which starts with a verb: "escalate sandbox to danger-full-access: ...".
+    """
+    if not await call.store.read(_is_spawned_member_or_below, call.session_id):
         message = "Nobody was asked: a subagent cannot ask for wider access. Tell your parent."
         raise Refusal("restricted", message)
-    summary = f"make one {call.tool} call, {_shown(arguments)}, and for it {one_line(reason, 400)}"
+    # The person reads: make one bash call, "npm ci", and for it escalate sandbox to ...
+    described = _describe_call(arguments)
+    summary = f"make one {call.tool} call, {described}, and for it {one_line(reason, 400)}"
     try:
         await authorize(call, Need("sandbox", summary, arguments))
     except Refusal as refusal:

@@ -24,6 +24,7 @@ from dsh_switchboard.store import Transaction
 # Members start side by side, so mail to one that is a moment behind waits this long for it.
 _START_SECONDS = 10
 _EVERYONE = "*"
+# These are the statuses of mail that will not arrive. None means that it was never sent.
 _NOT_REACHED = (None, "failed", "withdrawn")
 
 
@@ -49,13 +50,15 @@ def _post(tx: Transaction, call: Call, args: Send, member: Member, wakes: bool) 
         body=args.text,
         channel="team",
         tag=team.topic,
+        # Either is read at the member's next step, but only `steer` starts a turn for that.
         mode="steer" if wakes else "inject",
         resumes=wakes,
     )
     to = roster.find(tx, member.session)
     if to is None:
         return None
-    return asking.post(tx, call, args, draft, to, f"team_send_message to {sender.name}")
+    how_to_reply = f"team_send_message to {sender.name}"
+    return asking.post(tx, call, args, draft, to, how_to_reply)
 
 
 def _post_to_all(tx: Transaction, call: Call, args: Send) -> dict[str, Posted | None]:
@@ -83,6 +86,7 @@ async def _send_to_all(call: Call, args: Send) -> Sent:
     messages: list[Message] = []
 
     async def follow(name: str, posted: Posted) -> None:
+        """Wait for one message to arrive, if its recipient is loaded, and note how it stands."""
         message = await arrival.wait_if_expected(call.store, posted, expected=posted.recipient.live)
         messages.append(message)
         rows[name] = {"to": name, "messageId": message.id, "status": message.status}
@@ -105,6 +109,7 @@ async def _send_to_all(call: Call, args: Send) -> Sent:
 
 
 def _require_on_its_way(message: Message, receipt: Sent) -> None:
+    """Refuse, with the receipt's fields as details, if the message will never arrive."""
     if undeliverable.is_lost(message):
         keys = receipt.model_dump(by_alias=False) | {"delivered": "failed"}
         raise undeliverable.refusal(message, keys)
@@ -117,21 +122,25 @@ async def team_send_message(call: Call, args: Send) -> Sent:
         return await _send_to_all(call, args)
 
     def post(tx: Transaction) -> tuple[Member, Posted, bool] | None:
+        """Queue the mail. Return its recipient, the mail, and whether it can be delivered now."""
         team, _ = members.require(tx, call.session_id)
         member = members.named(members.of_team(tx, team), args.to)
         posted = _post(tx, call, args, member, wakes=True)
         if posted is None:
             return None
-        is_reachable = roster.lineage(tx, posted.recipient)[-1].live
-        return member, posted, is_reachable
+        # Mail resumes a subagent, so it is enough that the top-level session above it is loaded.
+        top_level = roster.lineage(tx, posted.recipient)[-1]
+        return member, posted, top_level.live
 
-    def has_started(tx: Transaction) -> bool | None:
+    def recipient_exists(tx: Transaction) -> bool | None:
         team, _ = members.require(tx, call.session_id)
         member = members.named(members.of_team(tx, team), args.to)
         return True if roster.find(tx, member.session) else None
 
     accepted = await call.store.write(post)
-    if not accepted and await call.store.wait_for(has_started, "roster", seconds=_START_SECONDS):
+    if not accepted and await call.store.wait_for(
+        recipient_exists, "roster", seconds=_START_SECONDS
+    ):
         accepted = await call.store.write(post)
     if not accepted:
         raise Refusal("member-starting", f"{args.to} has not started yet. Send it again later.")
@@ -148,5 +157,6 @@ async def team_send_message(call: Call, args: Send) -> Sent:
     if note := posted.note_on(message):
         receipt.note = note
     _require_on_its_way(message, receipt)
+    # If the message is a question, this may wait for the answer, which goes into the receipt.
     await asking.conclude(call, args, posted, receipt, reachable=reachable)
     return receipt

@@ -33,17 +33,19 @@ class Hired(Receipt):
     note: str | None = None
 
 
-def _hired(joined: Joined) -> Hired:
-    member, grant = joined.member, joined.grant
+def _receipt_for(joined: Joined) -> Hired:
+    member = joined.member
     receipt = Hired(member={"id": member.name, "sessionId": member.session, "role": member.role})
     if joined.note:
         receipt.note = joined.note
-    if grant:
-        receipt.mode = grant.rights.preset
-        receipt.sandbox = grant.rights.sandbox
-        receipt.route = grant.rights.route.model_dump()
-        if grant.needs:
-            receipt.approved_escalations = [need.summary for need in grant.needs]
+    if joined.grant is None:  # A guest keeps its own model, preset and sandbox.
+        return receipt
+    rights = joined.grant.rights
+    receipt.mode = rights.preset
+    receipt.sandbox = rights.sandbox
+    receipt.route = rights.route.model_dump()
+    if beyond_captains_rights := joined.grant.needs:
+        receipt.approved_escalations = [need.summary for need in beyond_captains_rights]
     return receipt
 
 
@@ -51,7 +53,7 @@ def results_of(recruits: Sequence[Recruit], outcomes: Sequence[Outcome]) -> list
     results = []
     for recruit, outcome in zip(recruits, outcomes, strict=True):
         if isinstance(outcome, Joined):
-            receipt = _hired(outcome).model_dump()
+            receipt = _receipt_for(outcome).model_dump()
             results.append({"ok": True, "memberId": recruit.member_id, **receipt})
         else:
             results.append(failure(outcome) | {"memberId": recruit.member_id})
@@ -77,7 +79,7 @@ async def team_add_member(call: Call, args: Recruit) -> Hired:
     _team, (outcome,) = await _recruit(call, [args])
     if isinstance(outcome, SwitchboardError):
         raise outcome
-    return _hired(outcome)
+    return _receipt_for(outcome)
 
 
 class Several(Arguments):
@@ -104,7 +106,9 @@ class Removed(Receipt):
     member_id: str
     team_name: str
     freed: list[str]
+    """The ids of the tasks that the member held, and that others can now take."""
     not_stopped: list[SessionId]
+    """The member's session and its subagents, as far as they still ran after a short wait."""
 
 
 @tool(TOP_LEVEL_AND_PEERS)
@@ -119,7 +123,9 @@ async def team_remove_member(call: Call, args: Which) -> Removed:
         return team, member, controls.remove_member(tx, team, caller.actor, member)
 
     team, member, freed = await call.store.write(remove)
-    is_stopped_by_us = member.has_driver and member.session != call.session_id
-    to_stop = [member.session] if is_stopped_by_us else []
+    # A guest cannot be interrupted, and is only told to stop. A member that removes itself is not
+    # stopped at all: it reads this receipt, and ends its turn by itself.
+    is_interrupted = member.has_driver and member.session != call.session_id
+    to_stop = [member.session] if is_interrupted else []
     running, _error = await stopping.wait_until_stopped(call.hub, team.id, to_stop)
     return Removed(member_id=member.name, team_name=team.name, freed=freed, not_stopped=running)

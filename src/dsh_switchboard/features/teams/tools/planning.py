@@ -16,19 +16,21 @@ class Added(Receipt):
     task_id: str
     team_name: str
     existed: bool | None = None
+    """Whether an identical call had made this task already, so that none was added."""
 
 
 async def require_not_planning(call: Call) -> None:
     """Refuse a call by which a captain in plan mode would have its members change files."""
 
-    def leads_writers(tx: Transaction) -> bool:
+    def leads_members_that_may_write(tx: Transaction) -> bool:
         team, caller = members.require(tx, call.session_id)
         if not caller.is_captain:
             return False
         workers = [each for each in members.of_team(tx, team).values() if not each.is_captain]
+        # A guest's rights are not recorded, so it may be able to write.
         return any(each.rights is None or each.rights.sandbox != "read-only" for each in workers)
 
-    if call.role == "session" and await call.store.read(leads_writers):
+    if call.role == "session" and await call.store.read(leads_members_that_may_write):
         await delegation.require_not_planning(call)
 
 
@@ -36,6 +38,7 @@ async def require_not_planning(call: Call) -> None:
 async def team_create_task(call: Call, args: NewTask) -> Added:
     """ "Give my team another task." """
 
+    # This refuses any caller but a captain, before the person can be asked about its checks.
     await call.store.read(members.led_by, call.session_id)
     await require_not_planning(call)
     origin = await Origin.of(args.checks, call.cwd, Captain(call).author_of)

@@ -24,6 +24,7 @@ from dsh_switchboard.features.teams.tasks import (
 from dsh_switchboard.features.teams.views import MemberRow, TaskRow, Tokens
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.services.mail import queue
+from dsh_switchboard.services.mail.message import Message
 from dsh_switchboard.services.money import totals
 from dsh_switchboard.store import Transaction
 
@@ -76,7 +77,7 @@ async def team_status(call: Call, args: Which) -> TeamStatus:
         if args.task_id:
             task = tasks.get(tx, team, args.task_id)
             status.tasks = [_whole(snapshot, task, args.offset)]
-            if history.setbacks(tx, task, _SETBACKS_SHOWN + 1)[_SETBACKS_SHOWN:]:
+            if len(history.setbacks(tx, task, _SETBACKS_SHOWN + 1)) > _SETBACKS_SHOWN:
                 status.note = f"history has only the latest {_SETBACKS_SHOWN} failures and notes."
             return status
         status.goal, status.counts = shorten(team.goal, 300), team.counts
@@ -84,7 +85,7 @@ async def team_status(call: Call, args: Which) -> TeamStatus:
         nanos = totals.total(tx, team=team.id).nanos
         status.usd = None if nanos is None else usd(nanos)
         status.inbox = _inbox(snapshot, me)
-        if args.offset:
+        if args.offset:  # In a listing, the offset is the number of the last task not to list.
             chosen = tasks.after(tx, team, args.offset, views.TASKS_SHOWN)
         else:
             chosen = views.most_telling(snapshot)
@@ -118,9 +119,9 @@ def _whole(snapshot: Snapshot, task: Task, offset: int) -> TaskRow:
         ]
     both = texts.description + (texts.output or "")
     part = leading(both[offset:], PAGE_LIMIT - size_of(row))
-    split = max(len(texts.description) - offset, 0)
-    row.description = part[:split]
-    row.output = part[split:] if texts.output else texts.output
+    description_left = max(len(texts.description) - offset, 0)
+    row.description = part[:description_left]
+    row.output = part[description_left:] if texts.output else texts.output
     if offset + len(part) < len(both):
         row.next_offset = offset + len(part)
     return row
@@ -129,10 +130,15 @@ def _whole(snapshot: Snapshot, task: Task, offset: int) -> TaskRow:
 def _inbox(snapshot: Snapshot, me: Member) -> list[dict[str, object]]:
     """Return the start of a member's unread mail, which stays unread. Paused mail is left out."""
     tx, session = snapshot.tx, snapshot.sessions.get(me.session)
-    unread = [
-        *queue.handed_over(tx, me.session),
-        *queue.oldest_pending(tx, me.session, _INBOX_SHOWN),
-    ]
+    in_dsh_inbox = queue.handed_over(tx, me.session)
+    still_queued = queue.oldest_pending(tx, me.session, _INBOX_SHOWN)
+    unread = [*in_dsh_inbox, *still_queued]
+
+    def is_paused(message: Message) -> bool:
+        if message.status != "pending":
+            return False
+        return bool(snapshot.holds.pauses.between(message.sender, session, message.domain))
+
     return [
         {
             "id": each.id,
@@ -141,6 +147,5 @@ def _inbox(snapshot: Snapshot, me: Member) -> list[dict[str, object]]:
             "ts": each.created_at,
         }
         for each in unread[:_INBOX_SHOWN]
-        if each.status != "pending"
-        or not snapshot.holds.pauses.between(each.sender, session, each.domain)
+        if not is_paused(each)
     ]

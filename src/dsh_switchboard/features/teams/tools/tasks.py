@@ -49,6 +49,7 @@ from dsh_switchboard.services.mail.message import Message
 from dsh_switchboard.services.sessions.roster import Session
 from dsh_switchboard.store import Transaction
 
+# A claim waits this long for a copy to be made ready, and is refused if it is still not.
 _COPY_SECONDS = 45
 _IDS_SHOWN = 10
 _HANDED_IN = "Handed in. Move nothing more, and end your turn: you are mailed only if it fails."
@@ -89,6 +90,7 @@ async def _wait_for_copy(call: Call, task_id: str, member_id: str | None) -> Non
     """In an isolated team, wait until the copy of the member who is to hold a task is ready."""
 
     def unready_copy(tx: Transaction) -> CopyState | None:
+        """Return the copy to wait for, or None if it is ready or waiting would not help."""
         team, caller = members.require(tx, call.session_id)
         snapshot, task = Snapshot(tx, team), tasks.get(tx, team, task_id)
         member = members.named(snapshot.members, member_id or caller.key)
@@ -98,13 +100,13 @@ async def _wait_for_copy(call: Call, task_id: str, member_id: str | None) -> Non
             return None
         return snapshot.copy_of(member)
 
-    def order_it(tx: Transaction) -> None:
+    def ask_for_copy(tx: Transaction) -> None:
         if copy := unready_copy(tx):
             copies.want_for_next_task(tx, copy)
 
     with anyio.move_on_after(_COPY_SECONDS), call.store.feed.subscribe("team:") as changed:
         while await call.store.read(unready_copy):
-            await call.store.write(order_it)
+            await call.store.write(ask_for_copy)
             await changed.wait()
 
 
@@ -115,7 +117,7 @@ def _claim(
     member = members.named(snapshot.members, member_id or caller.key)
     rules.require_claim_for(caller.actor, member)
     if task.status in TAKEN and task.assignee == member.key:
-        return member
+        return member  # A repeated claim changes nothing.
     try:
         _require_claimable(snapshot, task, caller, member)
     except Refusal as refusal:
@@ -143,6 +145,7 @@ def _require_claimable(snapshot: Snapshot, task: Task, caller: Member, member: M
     # A team that has lost its captain finishes what it has begun, and begins nothing new.
     if snapshot.has_lost_captain and not attempts.is_on_offer_to(tx, caller, task):
         is_free = False
+    # A member that was offered the task got its copy with the offer, and may be using it already.
     has_copy = snapshot.is_copy_ready(member) or attempts.is_on_offer_to(tx, member, task)
     if task.ready and not has_copy:
         is_free = False
@@ -163,8 +166,11 @@ class Updated(Receipt):
     status: Status
     team_name: str
     checks: list[str] | None = None
+    """The evidence of each check that ran within the call."""
     blocks: list[str] | None = None
+    """The ids of the tasks that cannot start, now that this one has failed or is cancelled."""
     cause: Stage | None = None
+    """The stage that the task is in, if it has been handed in and is not completed yet."""
     note: str | None = None
 
 
@@ -181,18 +187,19 @@ async def team_update_task(call: Call, args: Update) -> Updated:
         team, caller, task = _permitted(tx, call, args)
         receipt = Updated(task_id=task.id, status=args.status, team_name=team.name)
         if args.status == "claimed":
-            holder = task.assignee if caller.is_captain else None
-            _claim(Snapshot(tx, team), task, caller, args.assignee or holder, args.output)
+            # A captain that names nobody claims for the task's assignee, if it has one.
+            by_default = task.assignee if caller.is_captain else None
+            _claim(Snapshot(tx, team), task, caller, args.assignee or by_default, args.output)
             return receipt, None
-        if attempts.is_on_offer_to(tx, caller, task):
-            _claim(Snapshot(tx, team), task, caller, None)
+        if attempts.is_on_offer_to(tx, caller, task):  # Reporting on an offered task takes it.
+            _claim(Snapshot(tx, team), task, caller, member_id=None)
         if args.status == "completed" and stages.are_needed(Snapshot(tx, team), task):
             receipt.note = _hand_in(Snapshot(tx, team), caller, task, args.output)
             receipt.status = task.status
             receipt.cause = task.stage
             return receipt, None
         move = _apply(tx, team, caller, task, args)
-        if caller.cycle:
+        if caller.cycle:  # The caller has acted, so it is no longer part of a deadlock.
             member_transitions.note_cycle(tx, caller, None)
         is_dead_end = args.status in tasks.DEAD_ENDS
         if is_dead_end and (blocked := dependencies.blocked_by(tx, task, _IDS_SHOWN)):
@@ -262,6 +269,7 @@ async def _run_checks(call: Call, args: Update) -> list[str]:
         team, caller, task = _permitted(tx, call, args)
         snapshot = Snapshot(tx, team)
         holder = snapshot.members.get(task.assignee, caller)
+        # A task with stages has its checks run later, by a job.
         required = [] if stages.are_needed(snapshot, task) else tasks.checks_of(tx, team, task)
         return required, task, snapshot.sessions.get(holder.session)
 

@@ -120,7 +120,9 @@ async def _raise_budget(call: Call, args: Create) -> Created | None:
     That is how a captain asks the person for a raise. For any other call, this returns None.
     """
     me = await call.store.read(members.of_session, call.session_id)
-    if not (me and me.is_captain and args.budget_tokens) or args.members or args.tasks:
+    if me is None or not me.is_captain:
+        return None
+    if not args.budget_tokens or args.members or args.tasks:
         return None
     team = await call.store.read(teams.get, me.team)
     wanted = args.budget_tokens
@@ -128,9 +130,13 @@ async def _raise_budget(call: Call, args: Create) -> Created | None:
     if fold(team.name) != fold(args.name) or not limit or wanted <= limit:
         return None
     await authorize(call, budget.need(team, limit, wanted))
-    await call.store.write(
-        lambda tx: budget.raise_to(tx, members.led_by(tx, me.session)[0], wanted)
-    )
+
+    def raise_it(tx: Transaction) -> None:
+        # The team may have ended or changed hands while the person was being asked.
+        led_team, _captain = members.led_by(tx, call.session_id)
+        budget.raise_to(tx, led_team, wanted)
+
+    await call.store.write(raise_it)
     description = await call.store.read(_describe, team.id, args.is_brief(call))
     return Created(team=description, note=f"The budget is now {wanted:,} tokens.")
 
@@ -167,6 +173,7 @@ def _describe(tx: Transaction, team_id: str, brief: bool) -> dict[str, object]:
 
 class Deleted(Receipt):
     archived: str
+    """The id of the team that has ended."""
     name: str
     not_stopped: list[SessionId]
     note: str
@@ -197,9 +204,15 @@ async def team_delete(call: Call, args: Arguments) -> Deleted:
 
 
 def _describe_take_over(snapshot: Snapshot) -> str:
-    """Say what the person is asked to allow. The members' rights may be wider than the caller's."""
+    """Say what the person is asked to allow.
+
+    This names the members' models and sandboxes, since the caller gains the use of them, and they
+    may be dearer or wider than its own.
+    """
     team, session = snapshot.team, snapshot.captains_session
-    leader = one_line(session.name, 80) if session else team.captain or "the person"
+    leader = team.captain or "the person"
+    if session:
+        leader = one_line(session.name, 80)
     text = f"take over the team {team.name} ({team.id}) from {leader}"
     rights = [member.rights for member in snapshot.workers if member.rights]
     if kinds := sorted({f"{each.route.model} with {each.sandbox}" for each in rights}):
@@ -227,16 +240,17 @@ async def team_take_over(call: Call, args: TakeOver) -> TakenOver:
         return team, _describe_take_over(Snapshot(tx, team))
 
     def take(tx: Transaction) -> TakenOver:
-        team, me = teams.live_named(tx, before.id), roster.get(tx, call.session_id)
-        if team.captain not in (me.id, before.captain):
+        team, me = teams.live_named(tx, as_asked.id), roster.get(tx, call.session_id)
+        if team.captain not in (me.id, as_asked.captain):
             raise Refusal("denied", "The team has changed hands meanwhile. Ask again if need be.")
         if team.captain != me.id:
             controls.hand_over(tx, team, Captain(call).actor, me)
         brief = briefs.for_new_captain(Snapshot(tx, team))
         return TakenOver(team_id=team.id, name=team.name, brief=brief)
 
-    before, summary = await call.store.read(look)
-    if before.captain != call.session_id:
+    as_asked, summary = await call.store.read(look)
+    if as_asked.captain != call.session_id:
         await call.store.read(pauses.require_unpaused, call.session_id)
-        await authorize(call, Need("take_over", summary, [before.id, before.captain]))
+        # The approval holds only for this team under this captain.
+        await authorize(call, Need("take_over", summary, arguments=[as_asked.id, as_asked.captain]))
     return await call.store.write(take)

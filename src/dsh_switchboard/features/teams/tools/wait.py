@@ -32,8 +32,9 @@ from dsh_switchboard.services.mail import queue, reservations
 from dsh_switchboard.store import Transaction
 
 _MAYBE_QUEUED = "If it does not follow this result, end your turn to read it."
-# A waiting member gives up its slot in dsh once another has needed one for this long.
-_STARVED_MS = 3 * SECOND_MS
+# dsh runs only so many subagents at a time, each in a *slot*. A waiting member is told to give up
+# its slot once another has needed one for this long.
+_SLOT_PATIENCE_MS = 3 * SECOND_MS
 
 
 class Wait(Arguments):
@@ -72,7 +73,7 @@ async def team_wait(call: Call, args: Wait) -> Woken:
     finally:
         with anyio.CancelScope(shield=True):
             await call.store.write(member_transitions.end_wait, me)
-    if me.is_captain and (lines := await call.store.write(_catch_up, call, me)):
+    if me.is_captain and (lines := await call.store.write(_take_captains_news, call, me)):
         woken.news = lines
     return woken
 
@@ -91,7 +92,7 @@ def _begin(
     number = tasks.get(tx, team, args.task_id).number if args.task_id else None
     until = tx.now + seconds * SECOND_MS
     member_transitions.begin_wait(tx, me, call.hub.process.id, until, awaited, number)
-    woken = _look(tx, me, tx.now)
+    woken = _why_over(tx, me, tx.now)
     if woken and woken.woken_by == "task-completed":
         woken.note = "The task was completed before the wait began."
     if woken and woken.cycle:
@@ -102,6 +103,7 @@ def _begin(
 
 
 async def _wait(call: Call, me: Member, since: int, seconds: int) -> Woken:
+    """Wait for a reason in the store, a message in dsh's own inbox, or the timeout."""
     from_host: list[Woken] = []
 
     async def hear_host(waiting: anyio.CancelScope) -> None:
@@ -114,10 +116,13 @@ async def _wait(call: Call, me: Member, since: int, seconds: int) -> Woken:
     woken = None
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(hear_host, tasks.cancel_scope)
-        topics = [f"mail:{me.session}", teams.topic_of(me.team) if _has_target(me) else teams.TOPIC]
+        # A wait for a member or a task can end with any change to the team. A wait for any mail
+        # needs to hear only of sessions that join or leave.
+        team_topic = teams.topic_of(me.team) if _has_target(me) else teams.TOPIC
+        topics = [f"mail:{me.session}", team_topic]
         # If the store is down, the write that ends the wait says so.
         with suppress(SwitchboardError):
-            look = partial(_look, me=me, since=since)
+            look = partial(_why_over, me=me, since=since)
             woken = await call.store.wait_for(look, *topics, seconds=seconds)
         tasks.cancel_scope.cancel()
     if woken:
@@ -126,10 +131,11 @@ async def _wait(call: Call, me: Member, since: int, seconds: int) -> Woken:
 
 
 def _has_target(member: Member) -> bool:
+    """Return whether a member waits for a certain member or task, and not just for any mail."""
     return bool(member.wait_member or member.wait_task)
 
 
-def _catch_up(tx: Transaction, call: Call, me: Member) -> list[str]:
+def _take_captains_news(tx: Transaction, call: Call, me: Member) -> list[str]:
     """Take the news that waits for a captain. It goes into this receipt, which saves a wake."""
     team = teams.get(tx, me.team)
     if team.captain != me.session:
@@ -139,13 +145,14 @@ def _catch_up(tx: Transaction, call: Call, me: Member) -> list[str]:
     return outbox.take(tx, team)
 
 
-def _look(tx: Transaction, me: Member, since: int) -> Woken | None:
+def _why_over(tx: Transaction, me: Member, since: int) -> Woken | None:
     """Return the reason for which a wait that began at `since` is over, if there is one."""
     team = teams.get(tx, me.team)
     if team.ended_at:
         return Woken(woken_by="team-deleted")
     snapshot = Snapshot(tx, team)
-    if all(each.session != me.session for each in snapshot.members.values()):
+    has_left_team = all(each.session != me.session for each in snapshot.members.values())
+    if has_left_team:
         return Woken(woken_by="team-deleted", note=former.refusal(tx, me.session).message)
     return (
         _task_ended(snapshot, me)
@@ -163,8 +170,9 @@ def _task_ended(snapshot: Snapshot, me: Member) -> Woken | None:
     awaited = tasks.get(tx, team, wanted)
     if awaited.status == "completed":
         return Woken(woken_by="task-completed", task_id=wanted)
-    dead_end = dependencies.dead_ends_above(tx, team, [awaited]).values()
-    suspects = [*dead_end, *dependencies.leading_to(tx, awaited, snapshot.taken), awaited]
+    failed_ancestor = dependencies.dead_ends_above(tx, team, [awaited]).values()
+    held_on_the_way = dependencies.leading_to(tx, awaited, snapshot.taken)
+    suspects = [*failed_ancestor, *held_on_the_way, awaited]
     for task in sorted(suspects, key=lambda task: task.number):
         via = "" if task.id == wanted else f", and {wanted} depends on it"
         if task.status in tasks.DEAD_ENDS:
@@ -182,7 +190,10 @@ def _task_ended(snapshot: Snapshot, me: Member) -> Woken | None:
 
 
 def _mail(snapshot: Snapshot, me: Member, since: int) -> Woken | None:
-    """End the wait for mail that the member's next request is sure to hold, or it could fetch."""
+    """End the wait if there is mail that the member can read as soon as this call returns.
+
+    In dsh that is mail in the session's inbox. For a peer it is queued mail that it could fetch.
+    """
     tx = snapshot.tx
     fetches_mail = snapshot.capabilities_of(me).fetches_mail
     if fetches_mail:
@@ -197,13 +208,14 @@ def _mail(snapshot: Snapshot, me: Member, since: int) -> Woken | None:
         ready = [each for each in queue.handed_over(tx, me.session) if each.status == "delivered"]
     awaited = snapshot.members.get(me.wait_member or "")
     # A wait for one member's mail also ends for mail from whoever leads.
-    heard = [snapshot.team.sender, PERSON, SWITCHBOARD]
+    senders_that_count = [snapshot.team.sender, PERSON, SWITCHBOARD]
     if awaited:
-        heard.append(awaited.session)
+        senders_that_count.append(awaited.session)
     for message in ready:
-        # A followup stays unread until the turn ends, and must not end every wait until then.
+        # Mail in the mode `followup` stays unread until the turn ends. So it ends only the wait
+        # during which it came, and not every later one in that turn.
         fresh = message.mode == "steer" or message.changed_at >= since or fetches_mail
-        wanted = awaited is None or message.sender in heard
+        wanted = awaited is None or message.sender in senders_that_count
         # No more mail is handed over while the inbox is full, so the awaited mail could not come.
         is_inbox_full = len(ready) >= reservations.WINDOW
         if (message.wakes and fresh and wanted) or is_inbox_full:
@@ -222,6 +234,7 @@ def _deadlock(snapshot: Snapshot, me: Member) -> Woken | None:
         return None
     waiters = {each.key: each for each in snapshot.members.values() if snapshot.is_waiting(each)}
     waiters[me.key] = me
+    # A waiter that has mail, or that waits for any mail, is not stuck, and so is left out.
     ways_out = {
         key: _ways_out(snapshot, member)
         for key, member in waiters.items()
@@ -252,11 +265,11 @@ def _ways_out(snapshot: Snapshot, member: Member) -> list[list[str]]:
     if member.wait_member:
         ways.append([member.wait_member])
     if member.wait_task:
-        ways.append(_holders(snapshot, member.wait_task))
+        ways.append(_busy_members_needed_for(snapshot, member.wait_task))
     return ways
 
 
-def _holders(snapshot: Snapshot, number: int) -> list[str]:
+def _busy_members_needed_for(snapshot: Snapshot, number: int) -> list[str]:
     """Return the members that are busy, and must do some work before a task can be completed."""
     busy = {task.assignee for task in snapshot.taken if not task.stage}
     awaited = tasks.numbered(snapshot.tx, snapshot.team, [number])[number]
@@ -269,11 +282,12 @@ def _slot_needed(snapshot: Snapshot, me: Member) -> Woken | None:
     dsh runs only a few subagents of one parent at a time, and one that waits keeps its slot. If it
     ends its turn instead, mail resumes it just as well.
     """
+    # A top-level session takes no slot, and no mail would resume one that waits for a task's end.
     if me.parent is None or me.wait_task:
         return None
     for member in snapshot.workers:
         since = _needs_slot_since(snapshot, member)
-        if since and since + _STARVED_MS <= snapshot.tx.now:
+        if since and since + _SLOT_PATIENCE_MS <= snapshot.tx.now:
             note = f"{member.name} needs your place in dsh. End your turn: mail will resume you."
             return Woken(woken_by="slot-needed", note=note)
     return None
