@@ -49,7 +49,7 @@ test("a silent sidecar is ended, and its calls have an unknown outcome", async (
 
 test("a call that is safe to repeat is answered by the next sidecar", async (t) => {
   const [link, pid] = await open(t);
-  const call = createHost({}, link).insist("freeze", pid);
+  const call = createHost({}, link).requestWithRetry("freeze", pid);
 
   t.mock.timers.tick(24_000);
 

@@ -1,4 +1,7 @@
 // Implements `host/agents.py`: reading and changing agents' rights, and starting and stopping them.
+//
+// In dsh, an agent is a session that is loaded, and its preset is the set of plugins, and so of
+// tools, that it runs with.
 
 import { firstPrompts } from "./first_prompts.mjs";
 import { parentOf, refusal } from "./host.mjs";
@@ -6,12 +9,12 @@ import { plainRoute } from "./models.mjs";
 import { HIDDEN, isInside, WRITE } from "./views.mjs";
 
 /** The kinds of message with which dsh wakes a session when its subagent or its job has ended. */
-const ENDINGS = ["subagent-settled", "tool-jobs"];
-const JOB_END_MS = 5000;
+const END_NOTICES = ["subagent-settled", "tool-jobs"];
+const JOB_KILL_WAIT_MS = 5000;
 
 export function agents(host) {
   const { ctx, need } = host;
-  const composed = (agent) => ctx.get("agentPresets")?.composedPreset(agent.ctx);
+  const currentPreset = (agent) => ctx.get("agentPresets")?.composedPreset(agent.ctx);
 
   function applySandbox({ session }, { rights, confinement }) {
     host.sandboxes.apply(session, rights.sandbox, confinement);
@@ -22,14 +25,15 @@ export function agents(host) {
     }
   }
 
+  /** The subagents that are being started, as Python described them, by id. */
+  const spawning = new Map();
   // dsh's spawn takes no sandbox, so that is set just before the subagent's first step. Unlike our
   // other listeners this one may throw, which fails the spawn and so leaves no agent unconfined.
-  const spawning = new Map();
   ctx.on("agent/created", ({ agent }) => {
     if (spawning.has(agent.id)) applySandbox(agent, spawning.get(agent.id));
   });
 
-  const openings = firstPrompts(host);
+  const starts = firstPrompts(host);
 
   async function spawn({ parentId, child, extraDepth }, signal) {
     const { id: childId, label, prompt, rights, reports, confinement } = child;
@@ -37,8 +41,8 @@ export function agents(host) {
     if (!subagents.startActivation) {
       throw refusal("api-unavailable", "This dsh is too old to start subagents for a plugin.");
     }
-    const limit = subagents.resolveMaxDepth();
-    const provider = await openings.prepare(child);
+    const depthLimit = subagents.resolveMaxDepth();
+    const provider = await starts.prepare(child);
     spawning.set(childId, child);
     try {
       const { messageId, result } = await subagents.startActivation({
@@ -46,22 +50,24 @@ export function agents(host) {
         label,
         childId,
         signal,
+        // With "parent", dsh sends the subagent's result to its parent as a message. With "caller",
+        // the result only settles `result`.
         delivery: reports ? "parent" : "caller",
         request: {
           parent: host.agent(parentId),
           prompt: [{ type: "text", text: prompt }],
-          // Without a preset of its own, it would resume on whichever its parent has by then.
+          // A subagent with no preset of its own would be reloaded with its parent's latest one.
           ...(rights.preset && { agentPreset: rights.preset }),
           ...(confinement && { cwd: confinement.directory }),
-          maxDepth: limit && limit + extraDepth,
+          maxDepth: depthLimit && depthLimit + extraDepth,
           agentOptions: plainRoute(rights.route),
         },
       });
-      result.catch(() => {}); // Turn events tell how it ended.
+      result.catch(() => {}); // Python learns of a failure from `TurnEnded`.
       return messageId;
     } finally {
       spawning.delete(childId);
-      openings.forgetHistory(childId);
+      starts.forgetHistory(childId);
     }
   }
 
@@ -77,16 +83,18 @@ export function agents(host) {
     await ctx.sessions.flush(agent.session);
   }
 
-  /** End all that a top-level session is doing. Its unread mail goes out again afterwards. */
+  /** End a top-level session's turn, subagents and jobs. Its unread mail is sent again later. */
   async function interrupt(agent) {
-    // Ending its subagents and jobs would otherwise wake the session again.
+    // dsh's notices that the subagents and jobs have ended would start a new turn, so they are
+    // dropped until this is over.
     const send = agent.send;
     agent.send = (message, ...rest) => {
-      if (!ENDINGS.includes(message?.source?.kind)) send.call(agent, message, ...rest);
+      if (!END_NOTICES.includes(message?.source?.kind)) send.call(agent, message, ...rest);
     };
     try {
       agent.cancel({ kind: "hook", reason: "Interrupted by Switchboard" }, { keepInbox: true });
       const children = ctx.agents.list().filter((it) => parentOf(it.session.header) === agent.id);
+      // To drain subagents is to cancel and unload them.
       await ctx.get("subagents")?.drainChildren(
         agent,
         children.map(({ id }) => id),
@@ -94,7 +102,7 @@ export function agents(host) {
       await agent.whenIdle();
       for (const { id } of host.runningJobs(agent.id)) {
         need("jobs").kill(id, agent.id, "interrupted");
-        await need("jobs").wait(id, JOB_END_MS, agent.id);
+        await need("jobs").wait(id, JOB_KILL_WAIT_MS, agent.id);
       }
       await new Promise(setImmediate); // dsh announces a job's end a moment after it.
     } finally {
@@ -106,21 +114,24 @@ export function agents(host) {
     rights({ sessionId }) {
       const agent = host.agent(sessionId);
       return {
+        // The route is that of the last request or, before any, the one that the agent was given.
         route: agent.session.requestHeader()?.config ?? agent.options,
-        preset: composed(agent),
+        preset: currentPreset(agent),
         sandbox: need("sandboxPolicy").resolve({ session: agent.session }).mode,
       };
     },
 
     isPlanning({ sessionId }) {
       const { session } = host.agent(sessionId);
+      // A projection is a value that dsh derives from a session's log.
       const plan = ctx.get("sessionProjections")?.snapshot(session, ["plan"]).values.plan;
       return Boolean(plan?.active || plan?.pending);
     },
 
     async presets() {
       const inventory = await need("agentPresets").compositionInventory();
-      // A plugin with a condition counts as enabled, which errs towards asking the person.
+      // Each row is one plugin of a preset. A plugin that is enabled only under some condition
+      // counts as enabled, so Python may ask the person needlessly before a change of preset.
       const enabled = (rows) => rows.filter((row) => row.enabled).map((row) => row.moduleName);
       return Object.fromEntries(
         inventory.map(({ id, rows, broken }) => [id, broken ? null : enabled(rows)]),
@@ -129,17 +140,18 @@ export function agents(host) {
 
     async presetOf({ sessionId }, signal) {
       const agent = ctx.agents.get(sessionId);
-      if (agent) return composed(agent);
+      if (agent) return currentPreset(agent);
       const found = await need("sessionController").projections({ sessionId }, signal);
       return found?.values.agentPreset;
     },
 
     async switchPreset({ sessionId, preset }) {
       const agent = host.agent(sessionId);
+      // `recompose` swaps the plugins only in memory. The event makes that last beyond a restart.
       await need("agentPresets").recompose(agent.ctx, preset);
       agent.session.append("agent-preset/selected", { agentPreset: preset });
       await ctx.sessions.flush(agent.session);
-      return composed(agent);
+      return currentPreset(agent);
     },
 
     spawn,
@@ -158,13 +170,13 @@ export function agents(host) {
       const { session } = host.agent(sessionId);
       const policy = host.sandboxes.policyOf(session);
       const rules = policy ? host.sandboxes.viewUnder(policy) : [];
-      const roots = rules.filter(({ access }) => access === WRITE);
-      const isInWritable = ({ path, access }) =>
-        access !== WRITE && roots.some((root) => isInside(root.path, path));
+      const writable = rules.filter(({ access }) => access === WRITE);
+      const isProtected = ({ path, access }) =>
+        access !== WRITE && writable.some((root) => isInside(root.path, path));
       return {
         root: host.sandboxes.confinementOf(session)?.root,
         hidden: Object.fromEntries(rules.map(({ path, access }) => [path, access === HIDDEN])),
-        protected: rules.filter(isInWritable).map(({ path }) => path),
+        protected: rules.filter(isProtected).map(({ path }) => path),
       };
     },
 

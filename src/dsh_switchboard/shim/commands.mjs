@@ -1,7 +1,8 @@
 // Implements host/commands.py: runs a program in dsh's sandbox, and leaves no process behind.
 import { refusal } from "./host.mjs";
-import { variables } from "./programs.mjs";
+import { withRemovals } from "./programs.mjs";
 
+/** How long a program has to exit after it is asked to, before it is killed. */
 const GRACE_MS = 300;
 
 export function commands(host) {
@@ -10,14 +11,15 @@ export function commands(host) {
    * A promise for each cancelled command whose processes are still exiting. A cancelled call
    * returns at once, so the next command waits for these before it starts.
    */
-  const ending = new Set();
+  const exiting = new Set();
 
   /** Return the command line that runs `argv` in the sandbox. */
   async function confine(argv, { root, cwd, readable, hidden }, signal) {
     const policy = {
       mode: root ? "workspace-write" : "read-only",
       workspaceRoot: root ?? cwd,
-      reach: { granted: root ? [root] : [], hidden, readable, cwd },
+      // This field is our own. confinement.mjs builds the command's view of the files from it.
+      commandPaths: { granted: root ? [root] : [], hidden, readable, cwd },
     };
     try {
       return (await need("sandbox").confine(argv, policy, signal)).argv;
@@ -32,22 +34,22 @@ export function commands(host) {
 
   async function run({ command }, signal) {
     const { cwd, input, seconds, keptBytes } = command;
-    await Promise.all(ending);
+    await Promise.all(exiting);
     const argv = command.confined ? await confine(command.argv, command, signal) : command.argv;
     signal.throwIfAborted();
     const timeout = AbortSignal.timeout(seconds * 1000);
     const kept = { maxBytes: keptBytes };
     const child = need("subprocess").spawn({
-      isOurs: true,
+      isOurs: true, // This tells programs.mjs that Switchboard, and not dsh, starts the program.
       argv,
       cwd,
-      env: variables(command.env),
+      env: withRemovals(command.env),
       signal: AbortSignal.any([signal, timeout]),
       graceMs: GRACE_MS,
       stdio: { stdin: input === null ? "ignore" : { data: input }, stdout: kept, stderr: kept },
     });
-    const gone = Promise.withResolvers();
-    signal.addEventListener("abort", () => ending.add(gone.promise));
+    const exited = Promise.withResolvers();
+    signal.addEventListener("abort", () => exiting.add(exited.promise));
     try {
       const { exitCode } = await child.done;
       const out = child.collected.stdout.readFrom(0);
@@ -57,13 +59,14 @@ export function commands(host) {
     } finally {
       child.terminate();
       await child.waitForExit().finally(() => {
-        ending.delete(gone.promise);
-        gone.resolve();
+        exiting.delete(exited.promise);
+        exited.resolve();
       });
     }
   }
 
   return {
+    // dsh refuses to build even this trivial command line if it has no sandbox.
     canConfine: (_, signal) =>
       confine(["true"], { cwd: host.home, readable: [] }, signal).then(
         () => true,

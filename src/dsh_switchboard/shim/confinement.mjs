@@ -20,7 +20,7 @@ const isFork = (header) => Boolean(header.parentSession) && !isSubagent(header);
 export function confinements(host, protections) {
   const { ctx } = host;
   /** A cache of `confinementOf`, by session. */
-  const known = new WeakMap();
+  const cache = new WeakMap();
   /** The extra directory that a session may write, by team and then by session id. */
   const extraRoots = new Map();
   /** The tool call that the running code serves. */
@@ -30,14 +30,17 @@ export function confinements(host, protections) {
   function confinementOf(session) {
     // A fork copies the log that holds the confinement, but it is the person's own session.
     if (!session || isFork(session.header)) return undefined;
-    if (known.has(session)) return known.get(session);
+    if (cache.has(session)) return cache.get(session);
     const events = session.snapshotEvents();
-    const own = events.findLast(({ type, data }) => type === "sandbox/mode" && data.confinement);
+    const ownEvent = events.findLast(
+      ({ type, data }) => type === "sandbox/mode" && data.confinement,
+    );
     const parentId = parentOf(session.header);
     const parent = parentId && ctx.agents.get(parentId)?.session;
-    const found = own?.data.confinement ?? confinementOf(parent);
+    const found = ownEvent?.data.confinement ?? confinementOf(parent);
     // The answer is not final while a subagent's parent has yet to be loaded.
-    if (found || parent || !parentId) known.set(session, found);
+    const isFinal = found || parent || !parentId;
+    if (isFinal) cache.set(session, found);
     return found;
   }
 
@@ -62,26 +65,31 @@ export function confinements(host, protections) {
   /**
    * Return the view for one of dsh's sandbox policies.
    *
-   * The policy of a command that Switchboard runs lists its own directories in `reach`. `about` is
-   * a file that is about to be written.
+   * The policy of a command that Switchboard runs lists its own directories in `commandPaths`.
+   * `fileToWrite` is a file that is about to be written, if there is one.
    */
-  function viewUnder({ mode, workspaceRoot, sessionId, reach }, about) {
-    if (reach) {
-      const granted = reach.granted.filter((root) => !isRedirected(root));
-      return viewOf(protections(), { ...reach, granted });
+  function viewUnder({ mode, workspaceRoot, sessionId, commandPaths }, fileToWrite) {
+    if (commandPaths) {
+      const granted = commandPaths.granted.filter((root) => !isRedirected(root));
+      return viewOf(protections(), { ...commandPaths, granted });
     }
-    const writes = mode === "workspace-write";
-    const own = confinementOf(sessionId && ctx.sessions.get(sessionId));
-    if (!own) {
-      const granted = writes && sessionId ? extraRootsOf(sessionId) : [];
-      const workspace = writes && !isRedirected(workspaceRoot) ? workspaceRoot : undefined;
-      return viewOf(protections(), { workspace, granted, about });
+    const mayWrite = mode === "workspace-write";
+    const confinement = confinementOf(sessionId && ctx.sessions.get(sessionId));
+    if (!confinement) {
+      const granted = mayWrite && sessionId ? extraRootsOf(sessionId) : [];
+      const workspace = mayWrite && !isRedirected(workspaceRoot) ? workspaceRoot : undefined;
+      return viewOf(protections(), { workspace, granted, fileToWrite });
     }
     return viewOf(protections(), {
-      granted: writes ? [own.root] : [],
-      hidden: own.hidden,
+      granted: mayWrite ? [confinement.root] : [],
+      hidden: confinement.hidden,
       // `run_code` and the search tools run dsh's own programs, which may lie in the checkout.
-      readable: [own.root, ...own.readable, process.execPath, `${process.execPath}-rg`],
+      readable: [
+        confinement.root,
+        ...confinement.readable,
+        process.execPath,
+        `${process.execPath}-rg`,
+      ],
     });
   }
 
@@ -91,25 +99,29 @@ export function confinements(host, protections) {
     return policy?.mode === "danger-full-access" ? undefined : policy;
   }
 
+  // dsh lets a session write under its policy's `workspaceRoot`, so a confinement replaces that.
   wrap(ctx, "sandboxPolicy", "resolve", (resolve, request) => {
     const root = confinementOf(request?.session)?.root;
     return root ? { ...resolve(request), workspaceRoot: root } : resolve(request);
   });
 
+  // dsh's `confine` returns a command line that starts with the runner, the program that makes the
+  // sandbox, such as bubblewrap. The view is added to the runner's options.
   wrap(ctx, "sandbox", "confine", (confine, argv, policy, ...rest) => {
     const root = policy.mode === "workspace-write" ? canonical(policy.workspaceRoot) : undefined;
     const narrow = (confined) => {
-      const [runner, ...words] = withView(confined.argv, viewUnder(policy), root);
+      const [runner, ...runnerArgs] = withView(confined.argv, viewUnder(policy), root);
       // The runner starts outside the sandbox, so it must not be looked up on a member's PATH.
       const program = ownProgram(runner);
       if (!program) throw refusal("SANDBOX_UNAVAILABLE", `${runner} is not installed.`);
-      return { ...confined, argv: [program, ...words] };
+      return { ...confined, argv: [program, ...runnerArgs] };
     };
     const confined = confine(argv, policy, ...rest);
     // An older dsh returns the result itself, and not a promise.
     return confined.then ? confined.then(narrow) : narrow(confined);
   });
 
+  // Refuse every tool call of a session whose workspace has been replaced by a link.
   ctx.on("tools/execute", (call, next) => {
     const root = policyOf(call.agent?.session)?.workspaceRoot;
     if (!isRedirected(root)) return next();
@@ -123,6 +135,7 @@ export function confinements(host, protections) {
   // tracked here.
   ctx.on("tools/execute", (call, next) => calls.run(call, next), { prepend: true });
   // A tool can start another session's turn, which must not count as part of that tool's call.
+  // dsh starts a session's work through `withInitiator`, so the call is forgotten there.
   wrap(ctx, "agents", "withInitiator", (run, ...args) => calls.run(undefined, run, ...args));
 
   // When a session's directory disappears, dsh moves the session to its parent's workspace and
@@ -145,9 +158,10 @@ export function confinements(host, protections) {
     /** Give a new agent its sandbox. */
     apply(session, mode, confinement) {
       session.append("sandbox/mode", { mode, ...(confinement && { confinement }) });
-      known.delete(session);
+      cache.delete(session);
     },
 
+    /** Replace a team's extra writable directories. `roots` has one for each session id. */
     allowWriting(team, roots) {
       if (Object.keys(roots).length) extraRoots.set(team, roots);
       else extraRoots.delete(team);

@@ -3,6 +3,7 @@
 
 const ALLOW = "Allow";
 const DENY = "Deny";
+/** Python's `Answer` for each outcome of dsh's approval dialog, and each label of a question. */
 const ANSWERS = {
   "allowed-once": "allowed",
   rejected: "denied",
@@ -14,6 +15,7 @@ export function dialogs(host) {
   async function ask({ sessionId, tool, callId, text }, signal) {
     const agent = host.agent(sessionId);
     const approval = host.ctx.get("approval");
+    // A dsh that lacks `effectivePolicy` can only say which policy was set on the session itself.
     const policy =
       approval?.effectivePolicy?.(agent.session) ?? approval?.overrideOf(agent.session);
     // Subagents and sessions with full access have the policy `never`, under which dsh refuses an
@@ -28,8 +30,9 @@ export function dialogs(host) {
       });
       return ANSWERS[outcome] ?? "unanswered";
     }
+    const topLevelId = host.lineage(sessionId).at(-1);
     const { answers } = await host.need("userQuestions").ask({
-      agent: host.agent(host.lineage(sessionId).at(-1)),
+      agent: host.agent(topLevelId),
       questions: [
         { id: "switchboard", question: text, options: [{ label: ALLOW }, { label: DENY }] },
       ],

@@ -5,36 +5,44 @@ import { existsSync, realpathSync } from "node:fs";
 import { SHELLS } from "./host.mjs";
 
 const REPORT_WAIT_MS = 2000;
+/** The most entries that are kept in `recent`, and in `unreported`. */
 const REMEMBERED = 500;
 const LONGEST_COMMAND = 8000;
 
-const plain = (path) =>
+const normalized = (path) =>
   (process.platform === "win32" ? path.replaceAll("\\", "/") : path).normalize("NFC");
 
 /**
  * Turn Python's rules into a function that looks up a path.
  *
  * That function returns the path's `root`, its `name` relative to the root, all the `claims` of its
- * project, and the `claim` that owns it. For a path outside the rules it returns `{}`.
+ * project, and the `claim` that owns it. A claim is the set of files that one domain owns. For a
+ * path that is under no root, or under the `exempt` prefix, the function returns `{}`.
  */
 export function compile({ roots, claims, exempt }) {
-  const places = roots.map((root) => {
+  const compiledRoots = roots.map((root) => {
     const fold = (text) => (root.ignoresCase ? text.toLowerCase() : text);
     const flags = root.ignoresCase ? "si" : "s";
-    const own = claims[root.project].map((claim) => ({
+    const projectClaims = claims[root.project].map((claim) => ({
       ...claim,
       patterns: claim.patterns.map(([source, owns]) => [new RegExp(source, flags), owns]),
     }));
-    return { root, fold, own, start: fold(plain(root.path)).replace(/\/?$/, "/") };
+    return { root, fold, projectClaims, prefix: fold(normalized(root.path)).replace(/\/?$/, "/") };
   });
   return (given) => {
-    const path = plain(given);
-    const place = places.find(({ fold, start }) => `${fold(path)}/`.startsWith(start));
-    if (!place) return {};
-    const name = path.slice(place.start.length);
-    if (place.fold(`${name}/`).startsWith(exempt)) return {};
+    const path = normalized(given);
+    const found = compiledRoots.find(({ fold, prefix }) => `${fold(path)}/`.startsWith(prefix));
+    if (!found) return {};
+    const name = path.slice(found.prefix.length);
+    if (found.fold(`${name}/`).startsWith(exempt)) return {};
+    // The first pattern that matches decides, by the boolean that is paired with it.
     const owns = ({ patterns }) => patterns.find(([regex]) => regex.test(name))?.[1];
-    return { root: place.root, name, claims: place.own, claim: place.own.find(owns) };
+    return {
+      root: found.root,
+      name,
+      claims: found.projectClaims,
+      claim: found.projectClaims.find(owns),
+    };
   };
 }
 
@@ -43,6 +51,7 @@ export function edits(host) {
   let locate = () => ({});
   // The latest edits and commands of all sessions. Python needs them so as not to blame one
   // session's command for a change that the file's owner made at the same time.
+  // An edit is `{ name, endedAt }`. A command is `{ lineage, beganAt }`, and gains `endedAt`.
   const recent = [];
   // The owned files that have been edited since the last report.
   const unreported = [];
@@ -52,9 +61,9 @@ export function edits(host) {
   };
 
   /** Refuse an edit unless the session, or one of its ancestors, owns the file or nobody does. */
-  function guard(target, exec, next) {
+  function guard(target, call, next) {
     const { claim, name } = locate(ctx.get("fs").processPath(target));
-    if (claim && exec?.agent && !host.lineage(exec.agent.id).includes(claim.owner)) {
+    if (claim && call?.agent && !host.lineage(call.agent.id).includes(claim.owner)) {
       throw new Error(`Not changed: ${name} ${claim.refusal}`);
     }
     if (claim) remember({ name, endedAt: Date.now() });
@@ -63,16 +72,17 @@ export function edits(host) {
   }
 
   /** Tell Python of a finished command, if it ran in a project where another session owns files. */
-  async function report(exec, run) {
-    const directory = host.directoryOf(exec.agent.session);
+  async function report(call, run) {
+    const directory = host.directoryOf(call.agent.session);
     const { root, claims } = existsSync(directory) ? locate(realpathSync(directory)) : {};
-    if (!claims?.some(({ owner }) => !run.lineage.includes(owner))) return;
+    const othersOwnFiles = claims?.some(({ owner }) => !run.lineage.includes(owner));
+    if (!othersOwnFiles) return;
     const endedBefore = (entry) => entry.endedAt !== undefined && entry.endedAt < run.beganAt;
     const meanwhile = recent.filter((entry) => entry !== run && !endedBefore(entry));
     const reported = host.request("shell", {
       ...run,
       root,
-      command: String(exec.arguments?.command).slice(0, LONGEST_COMMAND),
+      command: String(call.arguments?.command).slice(0, LONGEST_COMMAND),
       edited: meanwhile.flatMap(({ name }) => name ?? []),
       written: unreported.splice(0),
       alongside: meanwhile.flatMap(({ lineage }) => lineage ?? []),
@@ -82,18 +92,19 @@ export function edits(host) {
     await Promise.race([reported.catch(() => {}), late]);
   }
 
-  async function watchShell(exec, next) {
-    if (!SHELLS.includes(exec.name) || !exec.agent) return next();
-    const run = { lineage: host.lineage(exec.agent.id), beganAt: Date.now() };
+  async function watchShell(call, next) {
+    if (!SHELLS.includes(call.name) || !call.agent) return next();
+    const run = { lineage: host.lineage(call.agent.id), beganAt: Date.now() };
     remember(run);
     try {
       return await next();
     } finally {
       run.endedAt = Date.now();
-      await host.guarded("edits", report)(exec, run);
+      await host.guarded("edits", report)(call, run);
     }
   }
 
+  // dsh runs these two hooks before a file tool writes or edits, and an error stops the tool.
   ctx.on("fs/write-intent", guard, { prepend: true });
   ctx.on("fs/edit-intent", guard, { prepend: true });
   ctx.on("tools/execute", watchShell, { prepend: true });

@@ -1,6 +1,9 @@
 // Applies a session's view (see views.mjs) to dsh's file service, which serves the file tools and
 // also reads a project's instructions and skills. That service runs inside dsh, where the shell's
 // sandbox does not reach.
+//
+// The service takes each file as a `target`, whose `targetKey` is the real path that gets opened,
+// and whose `displayPath` is the path that messages show.
 
 import { constants, existsSync } from "node:fs";
 import { mkdir, open, readlink } from "node:fs/promises";
@@ -46,17 +49,17 @@ const isPackaged = (path) =>
  * to be made.
  */
 async function openDirectory(path, opened, creates) {
-  let through = "/";
+  let descriptorPath = "/";
   for (const name of path.split("/").filter(Boolean)) {
-    const next = join(through, name);
+    const next = join(descriptorPath, name);
     if (!existsSync(next)) {
       if (!creates) throw new Error(`cannot edit a file in "${path}": there is no such directory`);
       await mkdir(next, { recursive: true });
     }
     opened.push(await open(next, O_PATH | constants.O_DIRECTORY | constants.O_NOFOLLOW));
-    through = `/proc/self/fd/${opened.at(-1).fd}`;
+    descriptorPath = `/proc/self/fd/${opened.at(-1).fd}`;
   }
-  return through;
+  return descriptorPath;
 }
 
 export function guardFileTools(host, sandboxes) {
@@ -66,6 +69,7 @@ export function guardFileTools(host, sandboxes) {
    * Return the view of the session that is acting, or undefined if it is the person in the Web UI.
    */
   function currentView() {
+    // Outside a tool call, as when dsh reads instructions, the initiator is the agent in its turn.
     const agent = sandboxes.currentCall()?.agent ?? ctx.agents.currentInitiator?.();
     const policy = sandboxes.policyOf(agent?.session);
     return policy && sandboxes.viewUnder(policy);
@@ -85,7 +89,9 @@ export function guardFileTools(host, sandboxes) {
     }
     const file = await open(target.targetKey, constants.O_RDONLY | constants.O_NONBLOCK);
     const targetKey = `/proc/self/fd/${file.fd}`;
-    if (isHidden(view, (await readlink(targetKey)).replace(/ \(deleted\)$/, ""))) {
+    // Linux adds " (deleted)" to the path of an open file that has since been removed.
+    const openedPath = (await readlink(targetKey)).replace(/ \(deleted\)$/, "");
+    if (isHidden(view, openedPath)) {
       await file.close();
       throw hiddenError(target.displayPath);
     }
@@ -112,6 +118,7 @@ export function guardFileTools(host, sandboxes) {
     });
   }
 
+  // The original is an async function that returns a stream of text, so this has the same shape.
   wrap(ctx, "fs", "streamText", async (stream, given, ...rest) =>
     (async function* () {
       const { target, release } = await openChecked(given);
@@ -137,6 +144,7 @@ export function guardFileTools(host, sandboxes) {
     // Checking under a read-only policy raises dsh's own refusal, which tells the model how to ask
     // the person for wider access.
     const refuse = () => check(target, { ...policy, mode: "read-only" });
+    // The path is resolved again, since a link in it may have changed since `target` was made.
     const fresh = await this.resolve(target.displayPath);
     const path = fresh.targetKey;
     const rule = ruleAt(sandboxes.viewUnder(policy, path), path);
@@ -146,6 +154,7 @@ export function guardFileTools(host, sandboxes) {
       ? rule.access === WRITE
       : !isDshScratch(path) && (await check(target, onlyTemp)).targetKey === path;
     if (!mayWrite) return refuse();
+    // On Linux the wrapper below adds `opened` and `creates`, to write through a descriptor.
     if (!policy.opened) return fresh;
     const directory = await openDirectory(dirname(path), policy.opened, policy.creates);
     return { ...fresh, targetKey: join(directory, basename(path)) };
@@ -156,15 +165,16 @@ export function guardFileTools(host, sandboxes) {
       if (policy?.mode !== "workspace-write" || process.platform !== "linux") {
         return write(target, change, expected, signal, policy);
       }
-      // `checkedTarget`, above, reads these two fields and fills `opened`.
-      const own = { ...policy, opened: [], creates: method === "writeText" };
+      // `checkedTarget`, above, passes these two fields to `openDirectory`, which fills `opened`.
+      const extended = { ...policy, opened: [], creates: method === "writeText" };
       try {
-        // dsh locks a file by its path, and a descriptor's path differs from call to call.
+        // dsh locks a file by its path, and a descriptor's path differs from call to call. So the
+        // real path is locked here, to keep two writes to one file apart.
         return await this.withLock(`file ${target.targetKey}`, () =>
-          write(target, change, expected, signal, own),
+          write(target, change, expected, signal, extended),
         );
       } finally {
-        await Promise.all(own.opened.map((handle) => handle.close()));
+        await Promise.all(extended.opened.map((handle) => handle.close()));
       }
     });
   }

@@ -4,13 +4,17 @@
 
 import { isSubagent } from "./host.mjs";
 
-const PROVIDER = "switchboard-history";
+/** In dsh, a provider is a named way to start a subagent. Ours gives it a history to start with. */
+const HISTORY_PROVIDER = "switchboard-history";
+const DSH_PROVIDER = "spawn";
 
 /** Return the prompt with which a subagent was spawned, if its model has not yet been given it. */
 function unreadPrompt(session) {
   const events = session.snapshotEvents();
+  // A subagent's own events begin at its descriptor. Any earlier ones are inherited history.
   const own = events.slice(events.findLastIndex(({ type }) => type === "subagent/descriptor"));
   if (own.some(({ type }) => type === "user/message")) return undefined;
+  // dsh logs each change to the inbox as `agent/inbox/spliced`.
   const inserted = own.flatMap(({ type, data }) =>
     type === "agent/inbox/spliced" ? (data.inserted ?? []) : [],
   );
@@ -20,34 +24,38 @@ function unreadPrompt(session) {
 export function firstPrompts(host) {
   const { ctx } = host;
   /** The ids of the new subagents that are to start idle. */
-  const waiting = new Set();
+  const startingIdle = new Set();
   /** The events that each new subagent starts with, by its id. */
   const histories = new Map();
 
   ctx.inject(["subagents"], ({ subagents }) => {
     subagents.registerProvider?.({
-      name: PROVIDER,
+      name: HISTORY_PROVIDER,
       capabilities: { agentOptions: true, agentPreset: true, depthLimit: true },
+      // dsh calls this as it creates the subagent, and begins its log with the `seed` events.
       prepareContinuable: async ({ sessionId }) => ({ seed: histories.get(sessionId) }),
     });
   });
 
   host.on("agent/created", ({ agent }) => {
     if (!isSubagent(agent.session.header)) return;
-    // A listener that is prepended this late runs outside all the others, so none of them can add
-    // messages to a step that this one leaves empty.
-    const stop = agent.ctx.on(
+    // dsh runs `agent/pre-step` before each model request of a turn. Its listeners decide whether
+    // to "enter" the step, and with which messages. This one is prepended last, so it has the final
+    // say, and no other can add messages to a step that it leaves empty.
+    const stopListening = agent.ctx.on(
       "agent/pre-step",
       async (step, next) => {
         if (step.agent !== agent) return next();
         // A step with no messages ends the turn without a request. The prompt stays in the log, and
         // is put before the messages of the first real step, below.
-        if (waiting.delete(agent.id) && step.messages.length === 1) {
+        const startsIdle = startingIdle.delete(agent.id);
+        const hasOnlyThePrompt = step.messages.length === 1;
+        if (startsIdle && hasOnlyThePrompt) {
           return { kind: "enter", messages: [] };
         }
         const decision = await next();
         if (decision.kind !== "enter" || !decision.messages.length) return decision;
-        stop();
+        stopListening();
         const prompt = unreadPrompt(agent.session);
         if (!prompt || decision.messages.some(({ id }) => id === prompt.id)) return decision;
         return { ...decision, messages: [prompt, ...decision.messages] };
@@ -58,7 +66,8 @@ export function firstPrompts(host) {
 
   /** Return a session's events up to the end of its last complete turn. */
   async function wholeTurnsOf(sessionId) {
-    if (!(await host.need("sessionPersistence").stat(sessionId))) return [];
+    const exists = await host.need("sessionPersistence").stat(sessionId);
+    if (!exists) return [];
     return host.withLog(sessionId, (events) =>
       events.slice(0, events.findLastIndex(({ type }) => type === "turn/end") + 1),
     );
@@ -68,10 +77,10 @@ export function firstPrompts(host) {
     /** Note how a child is to start, and return the name of the provider to spawn it with. */
     async prepare({ id, waits, historyOf }) {
       const history = historyOf ? await wholeTurnsOf(historyOf) : [];
-      if (waits) waiting.add(id);
-      else waiting.delete(id);
+      if (waits) startingIdle.add(id);
+      else startingIdle.delete(id);
       if (history.length) histories.set(id, history);
-      return history.length ? PROVIDER : "spawn";
+      return history.length ? HISTORY_PROVIDER : DSH_PROVIDER;
     },
     forgetHistory: (id) => histories.delete(id),
   };

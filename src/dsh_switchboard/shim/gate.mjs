@@ -6,6 +6,10 @@
 // A parked turn gives way to a message that may pass the hold. That is a prompt which the person
 // sent after a halt or a used-up budget took effect. If the hold is a cap that mail carried into
 // the turn (see turn_caps.mjs), it is any work that is not under that cap.
+//
+// In dsh, a turn is a series of steps, each one model request and the tool calls that it asks for.
+// A session's inbox has two queues. Every step takes all of `next-step`, and a turn's first step
+// also takes one message from `next-turn`.
 
 import { isFromPerson } from "./host.mjs";
 import { Reading } from "./meter.mjs";
@@ -26,7 +30,7 @@ class SessionState {
   /** The route (`provider/model`) of the request that is parked, if one is. */
   parkedRoute;
   /** The tool calls that are running, each with the subagents that it has started. */
-  tools = new Set();
+  runningTools = new Set();
   /** The parent's tool calls that were running when this session was started. */
   startedBy = [];
   /** How many of the running tools are themselves parked at the gate. */
@@ -40,7 +44,7 @@ class SessionState {
   get finishing() {
     if (this.requests) return "request";
     // A tool that started subagents only waits for them, and they are held separately.
-    const atWork = [...this.tools].filter(({ children }) => !children.size);
+    const atWork = [...this.runningTools].filter(({ children }) => !children.size);
     return atWork.length > this.parkedTools ? "tool" : undefined;
   }
 }
@@ -49,8 +53,9 @@ export class Gate {
   #host;
   #orders;
   #changed;
-  #files;
+  #chargeFiles;
   #states = new WeakMap();
+  /** For each wait at the gate, the function that wakes it. */
   #waiters = new Set();
   /** The abort signals of requests that `toolRequest` has gated, so that none is gated twice. */
   #alreadyGated = new WeakSet();
@@ -60,58 +65,59 @@ export class Gate {
     this.#host = host;
     this.#orders = orders;
     this.#changed = changed;
-    this.#files = chargeFiles;
+    this.#chargeFiles = chargeFiles;
     this.turnCaps = new TurnCaps(host, orders);
   }
 
   listen() {
     const { ctx, on } = this.#host;
     const first = { prepend: true };
-    ctx.on("agent/pre-step", (step, next) => this.#step(step, next), first);
-    ctx.on("tools/pre-execute", (call, next) => this.#tool(call, next), first);
+    ctx.on("agent/pre-step", (step, next) => this.#gateStep(step, next), first);
+    ctx.on("tools/pre-execute", (call, next) => this.#gateTool(call, next), first);
     ctx.on("tools/execute", (call, next) => this.#runTool(call, next), first);
-    // This listener runs last, so that dsh's flush to disk cannot come between the check and the
-    // request.
+    // This listener runs last, since an earlier one of dsh's waits for the log to be written to
+    // disk. A hold that came during that wait would otherwise be missed.
     ctx.on("llm/stream", (options, next) =>
-      this.#alreadyGated.has(options.signal) ? next() : this.#request(options, next),
+      this.#alreadyGated.has(options.signal) ? next() : this.#gateRequest(options, next),
     );
     on("agent/inbox/inserted", ({ agent, message }) => this.#notePrompt(agent, message));
     on("agent/created", ({ agent, source }) => {
       this.turnCaps.noteLoaded(agent);
-      if (source === "startup") this.#noteChild(agent);
+      const isNewSession = source === "startup";
+      if (isNewSession) this.#noteChild(agent);
     });
     on("agent/disposed", ({ agent }) => {
-      for (const { children } of this.#of(agent).startedBy) children.delete(agent.id);
+      for (const { children } of this.#stateOf(agent).startedBy) children.delete(agent.id);
     });
-    on("session/event", (session, event) => this.#follow(session, event));
+    on("session/event", (session, event) => this.#noteEvent(session, event));
   }
 
   /** Return the holds that keep a session from going on at a point: "step", "request" or "tool". */
-  holding(agent, point = "step", route = undefined) {
+  holdsAt(agent, point = "step", route = undefined) {
     const holds = this.#orders.on(this.#host.lineage(agent?.id), route, this.turnCaps.of(agent));
-    const mayPass = (hold) => agent && this.#of(agent).passes.has(hold.id);
+    const mayPass = (hold) => agent && this.#stateOf(agent).passes.has(hold.id);
     return holds.filter((hold) => hold.points.includes(point) && !mayPass(hold));
   }
 
   /** Return the holds on a session's next step, and on the request that it has parked. */
-  stopping(agent) {
-    return this.holding(agent, "step", this.#of(agent).parkedRoute);
+  holdsStopping(agent) {
+    return this.holdsAt(agent, "step", this.#stateOf(agent).parkedRoute);
   }
 
   /** Return the ids of the holds that a session's current turn may pass. */
   passesOf(agent) {
-    return new Set(this.#of(agent).passes);
+    return new Set(this.#stateOf(agent).passes);
   }
 
   finishing(agent) {
-    return this.#of(agent).finishing;
+    return this.#stateOf(agent).finishing;
   }
 
   /**
    * Return whether a tool call of the session's parent waits for its result, as a workflow does.
    */
   isAwaited(agent) {
-    const { startedBy } = this.#of(agent);
+    const { startedBy } = this.#stateOf(agent);
     return startedBy.length > 0 && startedBy.every(({ ended }) => !ended);
   }
 
@@ -128,59 +134,64 @@ export class Gate {
    */
   toolRequest(agent, request, signal, seconds, start) {
     const about = { sessionId: agent.id, purpose: "model-call", signal, byTool: true };
-    return this.#request({ ...request, ...about }, () => {
+    return this.#gateRequest({ ...request, ...about }, () => {
       const timed = AbortSignal.any([signal, AbortSignal.timeout(seconds * 1000)]);
       this.#alreadyGated.add(timed);
       return start(timed);
     });
   }
 
-  #of({ session }) {
+  #stateOf({ session }) {
     if (!this.#states.has(session)) this.#states.set(session, new SessionState());
     return this.#states.get(session);
   }
 
   /** Link a new subagent to the tool calls that its parent is running. */
   #noteChild(agent) {
-    const parent = this.#host.ctx.agents.get(this.#host.lineage(agent.id)[1]);
-    this.#of(agent).startedBy = parent ? [...this.#of(parent).tools] : [];
-    for (const { children } of this.#of(agent).startedBy) children.add(agent.id);
+    const [, parentId] = this.#host.lineage(agent.id);
+    const parent = this.#host.ctx.agents.get(parentId);
+    this.#stateOf(agent).startedBy = parent ? [...this.#stateOf(parent).runningTools] : [];
+    for (const { children } of this.#stateOf(agent).startedBy) children.add(agent.id);
   }
 
   /** Record which holds a new message may pass, and wake the turn that may give way to it. */
   #notePrompt(agent, message) {
     this.turnCaps.noteMessage(agent, message);
+    // A turn that a carried cap has parked can give way to any sender's message.
     if (this.turnCaps.of(agent).length) this.recheck();
-    const state = this.#of(agent);
+    const state = this.#stateOf(agent);
     const inForce = this.#orders.passable.map(({ id }) => id);
     if (state.rearranging || !inForce.length || !isFromPerson(agent, message)) return;
     state.prompts.set(message.id, inForce);
     this.recheck();
   }
 
-  #follow(session, { type, data }) {
+  #noteEvent(session, { type, data }) {
     this.turnCaps.noteEvent(session, { type, data });
-    const state = this.#of({ session });
+    const state = this.#stateOf({ session });
     if (type === "turn/start") state.tookNextTurn = false;
     if (type === "turn/end") state.passes.clear();
     if (type === "user/message") state.prompts.delete(data.id);
-    // A step took messages from the inbox. Discarding them would have set an `outcome`.
-    const isClaim = type === "agent/inbox/spliced" && data.removedCount && !data.outcome;
-    if (isClaim && data.target === "next-turn") state.tookNextTurn = true;
+    // dsh logs each change to the inbox as a splice. A removal has an `outcome` if the messages
+    // were discarded, and none if a step took them.
+    const stepTookMessages = type === "agent/inbox/spliced" && data.removedCount && !data.outcome;
+    if (stepTookMessages && data.target === "next-turn") state.tookNextTurn = true;
   }
 
   /** Return the first of the messages, by default those in the inbox, that passes all the holds. */
   #passingMessage(agent, holds, messages = [...agent.inbox.nextStep, ...agent.inbox.nextTurn]) {
     if (!holds.length) return undefined;
-    return messages.find((message) => holds.every((hold) => this.#passes(agent, message, hold)));
+    return messages.find((message) =>
+      holds.every((hold) => this.#messagePasses(agent, message, hold)),
+    );
   }
 
   /**
    * Return whether a message may pass a hold. The person's prompt passes a hold that was in force
    * when it was sent. A cap that was carried into the turn is passed by any work not under it.
    */
-  #passes(agent, message, hold) {
-    if (!hold.isCarried) return this.#of(agent).prompts.get(message.id)?.includes(hold.id);
+  #messagePasses(agent, message, hold) {
+    if (!hold.isCarried) return this.#stateOf(agent).prompts.get(message.id)?.includes(hold.id);
     const caps = this.turnCaps.ofMessage(agent, message);
     return caps !== undefined && !caps.includes(hold.capId);
   }
@@ -191,9 +202,9 @@ export class Gate {
    * With `givesWay`, also stop waiting when a message comes that passes the holds, and return it.
    */
   async #park(agent, point, signal, givesWay = true, route = undefined) {
-    while (!signal?.aborted && this.holding(agent, point, route).length) {
+    while (!signal?.aborted && this.holdsAt(agent, point, route).length) {
       if (givesWay && agent) {
-        const prompt = this.#passingMessage(agent, this.holding(agent, "step", route));
+        const prompt = this.#passingMessage(agent, this.holdsAt(agent, "step", route));
         if (prompt) return prompt;
       }
       this.#changed();
@@ -212,24 +223,29 @@ export class Gate {
 
   /** Park from inside a running tool, which meanwhile does not count as still finishing. */
   async #parkInTool(agent, point, signal, route) {
-    this.#of(agent).parkedTools++;
+    this.#stateOf(agent).parkedTools++;
     try {
       return await this.#park(agent, point, signal, true, route);
     } finally {
-      this.#of(agent).parkedTools--;
+      this.#stateOf(agent).parkedTools--;
     }
   }
 
-  /** Gate one step of a turn. dsh has already taken the step's `messages` from the inbox. */
-  async #step({ agent, messages, turn, step, signal }, next) {
+  /**
+   * Gate one step of a turn. dsh has already taken the step's `messages` from the inbox.
+   *
+   * `step` counts from 1. `next()` lets the step run, and the result "reject" ends the turn.
+   */
+  async #gateStep({ agent, messages, turn, step, signal }, next) {
     const capsSoFar = this.turnCaps.of(agent);
     this.turnCaps.enter(agent, messages, step);
-    if (!this.holding(agent).length) return next();
-    let prompt = this.#passingMessage(agent, this.holding(agent), messages);
+    if (!this.holdsAt(agent).length) return next();
+    let prompt = this.#passingMessage(agent, this.holdsAt(agent), messages);
     if (!prompt) {
       const endsHere = step > 1 && this.#keepsGoalWaiting(agent, messages);
       // Back in the inbox, the messages stay visible, can be removed, and survive an exit.
-      this.#putBack(agent, messages.splice(0), step === 1 && this.#of(agent).tookNextTurn);
+      const lastOpenedTurn = step === 1 && this.#stateOf(agent).tookNextTurn;
+      this.#putBack(agent, messages.splice(0), lastOpenedTurn);
       this.#host.guarded("flush", () => this.#host.ctx.sessions.flush(agent.session))();
       if (endsHere) {
         this.#orders.noteCutOff(agent.id, capsSoFar);
@@ -239,16 +255,17 @@ export class Gate {
       prompt = await this.#park(agent, "step", signal);
       if (signal.aborted) return { kind: "reject" };
       // The wait is over, so take messages from the inbox again, with any passing prompt first.
-      const isQueued = agent.inbox.nextTurn.some(({ id }) => id === prompt?.id);
-      if (isQueued) this.#moveUp(agent, prompt);
-      const opensTurn = prompt ? isQueued : step === 1;
-      messages.push(...agent.inbox.claim(opensTurn ? "next-turn" : "next-step", turn));
+      const isInNextTurn = agent.inbox.nextTurn.some(({ id }) => id === prompt?.id);
+      if (isInNextTurn) this.#moveUp(agent, prompt);
+      const takesNextTurn = prompt ? isInNextTurn : step === 1;
+      messages.push(...agent.inbox.claim(takesNextTurn ? "next-turn" : "next-step", turn));
+      // If the messages were removed during the wait, an empty step ends the turn with no request.
       if (step === 1 && !messages.length) return { kind: "enter", messages };
       if (!prompt) this.turnCaps.enter(agent, messages, step);
     }
     if (prompt) {
       // From here on the turn serves the prompt. Any work that it had begun is recorded as cut off.
-      const state = this.#of(agent);
+      const state = this.#stateOf(agent);
       state.passes = new Set(state.prompts.get(prompt.id));
       if (step > 1) this.#orders.noteCutOff(agent.id, capsSoFar);
       this.turnCaps.put(agent, this.turnCaps.ofMessage(agent, prompt) ?? []);
@@ -261,18 +278,19 @@ export class Gate {
   /**
    * Return whether parking this turn would block the session's own goal.
    *
-   * dsh starts a goal's next round only in an idle session. So a turn that is held only by another
-   * session's cap is ended instead of parked.
+   * A goal is an aim for which dsh keeps starting turns, as long as the goal is "armed". dsh starts
+   * such a turn only in an idle session. So a turn that is held only by another session's cap is
+   * ended instead of parked.
    */
   #keepsGoalWaiting(agent, messages) {
     const isArmed = this.#host.ctx.get("goals")?.get(agent)?.activation === "armed";
     const hasNewWork = messages.some((message) => this.turnCaps.ofMessage(agent, message));
-    return isArmed && !hasNewWork && this.holding(agent).every((hold) => hold.isCarried);
+    return isArmed && !hasNewWork && this.holdsAt(agent).every((hold) => hold.isCarried);
   }
 
   /** Change the inbox without having the moved messages count as new prompts. */
   #rearrange(agent, change) {
-    const state = this.#of(agent);
+    const state = this.#stateOf(agent);
     state.rearranging = true;
     try {
       change(agent.inbox);
@@ -309,10 +327,11 @@ export class Gate {
   }
 
   /** Gate a tool call before dsh asks whether it is allowed. */
-  async #tool(call, next) {
-    if (!call.agent || !this.holding(call.agent, "tool").length) return next();
+  async #gateTool(call, next) {
+    if (!call.agent || !this.holdsAt(call.agent, "tool").length) return next();
     // Skipping the call brings the turn to its next step, where the prompt is read.
-    if (await this.#parkTool(call)) return { kind: "deny", reason: GAVE_WAY };
+    const passingPrompt = await this.#parkTool(call);
+    if (passingPrompt) return { kind: "deny", reason: GAVE_WAY };
     return call.signal.aborted ? { kind: "cancel" } : next();
   }
 
@@ -320,35 +339,39 @@ export class Gate {
   async #runTool(call, next) {
     const { agent, parent, signal } = call;
     // A halt may have come while another plugin, or the person, decided on the call.
-    if (agent && this.holding(agent, "tool").length) {
-      if (await this.#parkTool(call)) throw new Error(GAVE_WAY);
+    if (agent && this.holdsAt(agent, "tool").length) {
+      const passingPrompt = await this.#parkTool(call);
+      if (passingPrompt) throw new Error(GAVE_WAY);
       signal.throwIfAborted();
     }
+    // A halt need not wait for a call that only talks or waits. A call from inside another tool
+    // is tracked through that tool.
     if (!agent || parent || this.#host.isChatter(call)) return next();
     const running = { children: new Set(), ended: false };
-    this.#of(agent).tools.add(running);
+    this.#stateOf(agent).runningTools.add(running);
     try {
       return await next();
     } finally {
       running.ended = true;
-      this.#of(agent).tools.delete(running);
+      this.#stateOf(agent).runningTools.delete(running);
       this.#changed();
     }
   }
 
   /** Gate a model request, pass on its stream, and charge the tokens that it used. */
-  async *#request(options, next) {
+  async *#gateRequest(options, next) {
     const { sessionId, provider, model, purpose, signal, byTool } = options;
     const agent = sessionId && this.#host.ctx.agents.get(sessionId);
-    const state = agent ? this.#of(agent) : new SessionState();
+    const state = agent ? this.#stateOf(agent) : new SessionState();
     const lineage = this.#host.lineage(sessionId);
     const route = `${provider}/${model}`;
     const caps = this.turnCaps.of(agent);
     // Under a cap or a budget, a session's tools make one request at a time. Otherwise they could
     // all pass the gate before any of them was charged.
-    const isQueued = () => byTool && state.toolRequests > 0 && this.#orders.limits(lineage, caps);
-    while (isQueued() || this.holding(agent, "request", route).length) {
-      while (isQueued() && !signal.aborted) await this.#nextRecheck(signal);
+    const waitsForOtherRequest = () =>
+      byTool && state.toolRequests > 0 && this.#orders.isLimited(lineage, caps);
+    while (waitsForOtherRequest() || this.holdsAt(agent, "request", route).length) {
+      while (waitsForOtherRequest() && !signal.aborted) await this.#nextRecheck(signal);
       // dsh asks for a title alongside the turn, so that request need not give way to a prompt.
       const isTitle = purpose === "session-title";
       if (!isTitle) state.parkedRoute = route;
@@ -366,20 +389,24 @@ export class Gate {
     }
     const reading = new Reading(options);
     const about = { lineage, caps, route, purpose: purpose ?? "step" };
-    const wasStoppedFirst = signal?.aborted;
-    const dropNote = this.#files?.noteInFlight(() => ({ ...about, ...reading.estimate() }));
+    const wasAbortedUnsent = signal?.aborted;
+    // If dsh is killed during the request, Python charges this estimate from the disk.
+    const deleteEstimate = this.#chargeFiles?.noteInFlight(() => ({
+      ...about,
+      ...reading.estimate(),
+    }));
     state.requests++;
     if (byTool) state.toolRequests++;
     try {
       yield* reading.follow(next);
     } finally {
       state.requests--;
-      const used = wasStoppedFirst ? undefined : reading.result();
+      const used = wasAbortedUnsent ? undefined : reading.result();
       if (used) {
         const charge = this.#orders.charge({ ...about, ...used });
-        this.#files?.add(charge);
+        this.#chargeFiles?.add(charge);
       }
-      dropNote?.();
+      deleteEstimate?.();
       this.#changed();
       if (byTool) {
         state.toolRequests--;
@@ -389,7 +416,8 @@ export class Gate {
   }
 
   /**
-   * Abort the turn and give the prompt a new one, since a request that is built cannot include it.
+   * Abort the turn and start a new turn with the prompt. The parked request is already built, so
+   * the prompt cannot be added to it.
    */
   #abortFor(agent, prompt) {
     if (agent.status === "running") this.#orders.noteCutOff(agent.id, this.turnCaps.of(agent));

@@ -2,10 +2,12 @@
 
 import { SHELLS, textOf } from "./host.mjs";
 
+// Of a long command or output, Python is sent this many characters from the start and the end.
 const HEAD = 2000;
 const TAIL = 6000;
 // A persistent shell's result is only text, so its exit code has to be read from that.
 const FAILED_IN_TEXT = /\[(?:Command finished with exit code|exit code:) -?[1-9]\d*\]\s*$/;
+/** The last line of a shell's result, such as `[exit code: 1]`. */
 const STATUS_LINE = /\n\[[^\n]*\]$/;
 
 const clip = (text) =>
@@ -13,6 +15,7 @@ const clip = (text) =>
 
 /** Return the command line if this tool result is that of a failed command, or else undefined. */
 function failedCommand({ name, arguments: args }, { value }) {
+  // This tool reads a background job's output. The job's label is its command line.
   if (name === "job_output") {
     return /exit code: -?[1-9]/.test(value?.job?.detail ?? "") ? value.job.label : undefined;
   }
@@ -36,23 +39,26 @@ function withLines(content, lines) {
 }
 
 export function hints(host) {
+  /** How long a result waits for its hint. Null turns hints off. */
   let patienceMs = null;
-  // The hints that each agent has yet to be shown. Under the `ptc` preset, a model runs commands
-  // from a program and sees only the program's result, so the hints are added to that.
+  // The hints that each agent has yet to be shown. Under dsh's `ptc` preset, a model writes a
+  // program that calls the tools, and sees only that program's result. So the hints are kept until
+  // the program ends, and are added to its result.
   const owed = new WeakMap();
 
-  async function ask(exec, result) {
-    if (!patienceMs || !exec.agent) return null;
-    const command = failedCommand(exec, result);
+  async function ask(call, result) {
+    if (!patienceMs || !call.agent) return null;
+    const command = failedCommand(call, result);
     if (!command) return null;
-    const { session } = exec.agent;
+    const { session } = call.agent;
     const failure = {
       sessionId: session.header.id,
       directory: host.directoryOf(session) ?? null,
       command: clip(command),
       output: clip(textOf(result)),
     };
-    // A signal alone would not do, since a request ignores it while the sidecar is restarting.
+    // The time limit is a timer and not an abort signal, since a request ignores its signal while
+    // the sidecar is restarting.
     const late = Promise.withResolvers();
     const controller = new AbortController();
     const timer = setTimeout(late.resolve, patienceMs);
@@ -63,15 +69,16 @@ export function hints(host) {
     return line;
   }
 
-  async function addHints(exec, result, next) {
+  async function addHints(call, result, next) {
     const decision = await next();
+    // Add nothing if another plugin has blocked the result, or has replaced its value.
     if (decision.kind !== "accept" || "value" in decision) return decision;
-    const line = await host.guarded("hints", ask)(exec, result);
-    if (line) owed.set(exec.agent, [...(owed.get(exec.agent) ?? []), line]);
-    if (exec.parent !== undefined) return decision; // The call was made from a program.
-    const lines = owed.get(exec.agent);
+    const line = await host.guarded("hints", ask)(call, result);
+    if (line) owed.set(call.agent, [...(owed.get(call.agent) ?? []), line]);
+    if (call.parent !== undefined) return decision; // The call was made from a program.
+    const lines = owed.get(call.agent);
     if (!lines) return decision;
-    owed.delete(exec.agent);
+    owed.delete(call.agent);
     return { ...decision, content: withLines(decision.content ?? result.content, lines) };
   }
 

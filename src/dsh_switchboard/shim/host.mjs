@@ -11,8 +11,8 @@ export const report = (text) => process.stderr.write(`switchboard: ${text}\n`);
 /** Make the error for an expected failure. It reaches Python as a Refusal with this code. */
 export const refusal = (code, message) => Object.assign(new Error(message), { code });
 
-/** The kinds of cancellation with which dsh unloads a session. */
-export const TEARDOWN = ["disposed", "parent"];
+/** The kinds of cancellation with which dsh unloads a session: at an exit, or for its parent. */
+export const UNLOAD_CAUSES = ["disposed", "parent"];
 
 export const SHELLS = ["bash", "pwsh"];
 
@@ -23,7 +23,7 @@ export const parentOf = (header) => (isSubagent(header) ? header.parentSession :
 
 /**
  * Return whether the person sent a message. The task that spawns a subagent also has the kind
- * `user`, but it has no `rpcId`.
+ * `user`, but it has no `rpcId`, which only a message from dsh's user interface has.
  */
 export const isFromPerson = (agent, { source }) =>
   source.kind === "user" && (!isSubagent(agent.session.header) || "rpcId" in source);
@@ -43,6 +43,8 @@ export const outcomeOf = (reason) =>
     : (reason?.kind ?? "error");
 
 export function describeHost(ctx) {
+  // A profile is the set of plugins that dsh runs, such as `web`. Its `installAnchor` is the path
+  // of a JSON file that has dsh's version.
   const profile = ctx.get("profileContext");
   return {
     pid: process.pid,
@@ -80,21 +82,25 @@ export function createHost(ctx, link, home) {
     guarded,
     /** Switchboard's own tools, by name. */
     tools,
-    /** The position in each session's log of its last real work, for the loop breaker. */
+    /**
+     * The position in each session's log of its last real work. Python's loop breaker uses it to
+     * stop sessions that do nothing but mail each other.
+     */
     lastWork: new WeakMap(),
     /** Return whether a tool call only talks or waits, and so is not work to the loop breaker. */
     isChatter(call) {
       const { chatter, workBehind } = tools.get(call.name) ?? {};
       if (!chatter) return false;
-      // In the lean profile, one tool calls others by name. `workBehind` lists those that work.
-      return !workBehind?.length || !workBehind.includes(namedBy(call));
+      // Switchboard can offer rarely used tools through one tool that takes a tool's name. That
+      // tool's `workBehind` lists the names whose calls count as work.
+      return !workBehind?.length || !workBehind.includes(nameArgumentOf(call));
     },
     on: (event, listener) => ctx.on(event, guarded(event, listener)),
     emit: (event, params) => link.emit(event, params),
     request: (method, params, signal) => link.request(method, params, signal),
 
     /** Make a request that is safe to repeat, and repeat it once if the sidecar dies meanwhile. */
-    insist: (method, params, signal) =>
+    requestWithRetry: (method, params, signal) =>
       link.request(method, params, signal).catch((error) => {
         if (error.code !== "outcome-unknown") throw error;
         return link.request(method, params, signal);
@@ -116,17 +122,18 @@ export function createHost(ctx, link, home) {
 
     /** Return a session's id followed by its ancestors' ids, as far as they are loaded. */
     lineage(sessionId) {
-      const line = [];
+      const ids = [];
       for (let id = sessionId; id; id = parentOf(ctx.agents.get(id)?.session.header ?? {})) {
-        line.push(id);
+        ids.push(id);
       }
-      return line;
+      return ids;
     },
 
     /** Call `read(events, header)` on a session's log, without waking or locking it. */
     async withLog(sessionId, read) {
       const session = ctx.agents.get(sessionId)?.session;
       if (session) return read(session.snapshotEvents(), session.header);
+      // Projections are values that dsh derives from a log, and only the events are needed here.
       const log = await need("sessionQuery").observeSession(sessionId, { projectionMode: "none" });
       try {
         return read(log.events, log.header);
@@ -138,7 +145,7 @@ export function createHost(ctx, link, home) {
 }
 
 /** Return the `name` argument of a call. In a session's log, the arguments are JSON text. */
-function namedBy({ arguments: given }) {
+function nameArgumentOf({ arguments: given }) {
   try {
     return (typeof given === "string" ? JSON.parse(given) : given).name.trim().toLowerCase();
   } catch {

@@ -12,6 +12,7 @@ registerHooks({
       return nextResolve(specifier, context);
     } catch (error) {
       if (specifier !== PICKER) throw error;
+      // Look again, starting from another package in the wheel, from which the picker is found.
       const parentURL = context.parentURL.replace(
         /dsh-web-app\/node_modules\/.*/,
         "dsh-host-directory-picker-browse/package.json",
@@ -25,6 +26,7 @@ registerHooks({
 // that it finds on C:. Started from another drive, it could not write a session's log.
 if (process.platform === "win32" && process.pkg) {
   const { dlopen } = process;
+  // This matches the drive in `D:\snapshot\node\...`, a path inside the packed executable.
   const packed = /^(\\\\\?\\)?[A-Z]:(?=\\snapshot\\node\\)/i;
   process.dlopen = (module, path, ...flags) =>
     dlopen.call(process, module, path.replace(packed, "$1C:"), ...flags);

@@ -23,6 +23,7 @@ import { skills } from "./skills.mjs";
 import { teams } from "./teams.mjs";
 import { tools } from "./tools.mjs";
 
+// dsh reads `name`, waits for the services in `inject`, and then calls `apply`.
 export const name = "switchboard";
 export const inject = ["tools", "agents", "sessions"];
 
@@ -79,16 +80,18 @@ async function start(ctx, config) {
   const link = new Link(config.command);
   const host = createHost(ctx, link, config.home);
   const { version, ...identity } = describeHost(ctx);
-  host.sandboxes = confinements(host, loadProtections(host, config.command[0], identity.home));
+  const [python] = config.command;
+  host.sandboxes = confinements(host, loadProtections(host, python, identity.home));
   const hello = { ...identity, processId: host.processId, switchboardHome: config.home };
 
   const firstAttempt = Promise.withResolvers();
-  // A new session waits for the first attempt to start the sidecar. dsh's `acp` profile does not
-  // wait for `apply`, so its first request would otherwise lack the tools.
+  // A new session waits for the first attempt to start the sidecar. When it serves an editor (the
+  // `acp` profile), dsh does not wait for `apply`, so a first request would lack the tools.
   host.on("agent/created", () => firstAttempt.promise);
   const { offer, reportShadowed } = tools(host);
   for (const [facet, create] of Object.entries(FACETS)) link.serve(facet, create(host));
   board(host);
+  // dsh calls the inner function when it unloads the plugin.
   ctx.effect(() => () => link.close());
 
   link.keepOpen(hello, firstAttempt.resolve, async (offered) => {

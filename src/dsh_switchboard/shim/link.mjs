@@ -1,13 +1,14 @@
 // Runs the sidecar, starts it again when it dies, and carries calls both ways over its stdio.
 //
-// Each line is one JSON frame: a call `{ id, method, params }`, its reply `{ id, result }` or `{
-// id, error }`, a `{ cancel }` with a call's id, an `{ event, params }`, or a `{ ping }`.
+// Each line is one JSON frame: a call `{ id, method, params }`, its reply `{ id, result }` or
+// `{ id, error }`, a `{ cancel }` with a call's id, an `{ event, params }`, or a `{ ping }`.
 
 import { spawn } from "node:child_process";
 import { refusal, report } from "./host.mjs";
 
 const FRAME_LIMIT_BYTES = 16 * 1024 * 1024;
 const HANDSHAKE_MS = 30_000;
+/** How long a request waits for a sidecar that is starting, before it is refused. */
 const RESTART_WAIT_MS = 10_000;
 const FIRST_BACKOFF_MS = 100;
 const LONGEST_BACKOFF_MS = 15_000;
@@ -24,11 +25,11 @@ export class Link {
   #facets = {};
   #child;
   /** Whether a sidecar is running and has answered `hello`. */
-  #open = false;
+  #isConnected = false;
   /** Whether dsh has unloaded the plugin, so that no sidecar is to be started again. */
-  #closed = false;
+  #isUnloaded = false;
   /** Resolves when the current attempt to start the sidecar has succeeded or failed. */
-  #opening = Promise.withResolvers();
+  #startAttempt = Promise.withResolvers();
   /** Why the last attempt to start the sidecar failed, if it did. */
   #problem;
   #nextId = 1;
@@ -42,6 +43,7 @@ export class Link {
     this.#command = command;
   }
 
+  /** Let Python call an object's methods, by names such as `mail.deliver`. */
   serve(facet, methods) {
     this.#facets[facet] = methods;
   }
@@ -49,38 +51,40 @@ export class Link {
   /**
    * Keep a sidecar running until `close` is called.
    *
-   * Each new sidecar is sent `hello`, and its answer goes to `opened`. `attempted` is called after
-   * every attempt to start one, whether or not it worked.
+   * Each new sidecar is sent `hello`, and its answer goes to `onConnected`. `onAttempt` is called
+   * after every attempt to start one, whether or not it worked.
    */
-  async keepOpen(hello, attempted, opened) {
+  async keepOpen(hello, onAttempt, onConnected) {
     let backoff = FIRST_BACKOFF_MS;
-    while (!this.#closed) {
+    while (!this.#isUnloaded) {
       const began = Date.now();
       let exited;
       try {
         exited = this.#spawn();
         const offered = await this.#call("hello", hello, AbortSignal.timeout(HANDSHAKE_MS));
-        this.#open = true;
+        this.#isConnected = true;
         this.#problem = undefined;
-        opened(offered).catch((error) => report(error.stack));
+        onConnected(offered).catch((error) => report(error.stack));
       } catch (error) {
-        if (error.message !== this.#problem && !this.#closed) {
+        const isNewProblem = error.message !== this.#problem;
+        if (isNewProblem && !this.#isUnloaded) {
           report(`cannot start, so its tools are missing until this is fixed: ${error.message}`);
         }
         this.#problem = error.message;
         this.#child?.kill("SIGKILL");
       }
-      attempted();
-      this.#opening.resolve();
+      onAttempt();
+      this.#startAttempt.resolve();
       await exited;
-      if (Date.now() - began > LONGEST_BACKOFF_MS && !this.#problem) backoff = FIRST_BACKOFF_MS;
+      const ranForAWhile = Date.now() - began > LONGEST_BACKOFF_MS && !this.#problem;
+      if (ranForAWhile) backoff = FIRST_BACKOFF_MS;
       await sleep(backoff);
       backoff = Math.min(backoff * 2, LONGEST_BACKOFF_MS);
     }
   }
 
   close() {
-    this.#closed = true;
+    this.#isUnloaded = true;
     this.#child?.stdin.end();
   }
 
@@ -88,14 +92,14 @@ export class Link {
    * Send an event, or drop it if the sidecar is down. A new sidecar asks dsh for the current state.
    */
   emit(event, params) {
-    if (this.#open) this.#send({ event, params });
+    if (this.#isConnected) this.#send({ event, params });
   }
 
   async request(method, params, signal) {
-    if (!this.#open && !this.#problem) {
-      await Promise.race([this.#opening.promise, sleep(RESTART_WAIT_MS)]);
+    if (!this.#isConnected && !this.#problem) {
+      await Promise.race([this.#startAttempt.promise, sleep(RESTART_WAIT_MS)]);
     }
-    if (this.#open) return this.#call(method, params, signal);
+    if (this.#isConnected) return this.#call(method, params, signal);
     const why = this.#problem ?? "It is restarting.";
     throw refusal("sidecar-unavailable", `Switchboard is not running, so nothing was done. ${why}`);
   }
@@ -124,7 +128,7 @@ export class Link {
       });
       child.on("close", (code, signal) => {
         clearInterval(watch);
-        this.#lost(cause ?? `the sidecar ended with ${signal ?? `code ${code}`}`);
+        this.#failCallsInFlight(cause ?? `the sidecar ended with ${signal ?? `code ${code}`}`);
         resolve();
       });
     });
@@ -134,22 +138,22 @@ export class Link {
    * Ping the sidecar, and kill it if it stops answering. Pings are counted rather than time, so
    * that a machine's sleep is not mistaken for silence.
    */
-  #watch(child, frozen) {
+  #watch(child, onFrozen) {
     this.#silentPings = 0;
     return setInterval(() => {
-      if (!this.#open) return;
+      if (!this.#isConnected) return;
       if (this.#silentPings++ < SILENT_PINGS) return this.#send({ ping: true }, child);
-      frozen();
+      onFrozen();
       child.kill("SIGKILL");
     }, PING_MS).unref();
   }
 
   /** Fail or abort every call that was in flight when the sidecar ended. */
-  #lost(cause) {
-    const message = this.#open ? `Switchboard stopped (${cause}): outcome unknown.` : cause;
-    if (this.#open && !this.#closed) report(`${cause}; restarting it`);
-    this.#open = false;
-    this.#opening = Promise.withResolvers();
+  #failCallsInFlight(cause) {
+    const message = this.#isConnected ? `Switchboard stopped (${cause}): outcome unknown.` : cause;
+    if (this.#isConnected && !this.#isUnloaded) report(`${cause}; restarting it`);
+    this.#isConnected = false;
+    this.#startAttempt = Promise.withResolvers();
     for (const { reject } of this.#pending.values()) reject(refusal("outcome-unknown", message));
     for (const controller of this.#serving.values()) controller.abort();
     this.#serving = new Map();
@@ -200,7 +204,8 @@ export class Link {
   }
 
   async #answer({ id, method, params }, child) {
-    // `#lost` replaces the map, and a late answer must not remove a new sidecar's call from it.
+    // Each sidecar gets a new map, and numbers its calls afresh. Keeping hold of this map stops a
+    // call that outlives its sidecar from removing the next sidecar's call with the same id.
     const serving = this.#serving;
     const controller = new AbortController();
     serving.set(id, controller);

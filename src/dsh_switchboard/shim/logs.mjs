@@ -9,6 +9,7 @@ const SPEAKERS = {
   "tool/call": "assistant",
   "tool/result": "tool",
 };
+/** The sources of mail: Switchboard, another agent, and dsh's notice that a subagent has ended. */
 const MAIL_KINDS = ["team-message", "agent-message", "subagent-settled"];
 const PAGE_CHARACTERS = 1_000_000;
 
@@ -29,11 +30,12 @@ const labelled = (event, header) =>
   event.type === "user/message" ? { ...event, speaker: speakerOf(event, header) } : event;
 
 /** Return an event's readable text, which is empty for dsh's bookkeeping. */
-function said({ type, data }) {
+function readableText({ type, data }) {
   if (type === "tool/call") return `${data.name} ${data.arguments}`;
   return type in SPEAKERS ? textOf(data.message ?? data) : "";
 }
 
+/** Return the index of the event whose sequence number is `seq`, or refuse if there is none. */
 function positionOf(events, seq) {
   const position = events.findIndex((event) => event.seq === seq);
   if (position >= 0) return position;
@@ -51,6 +53,7 @@ function excerpt(text, match, longest) {
 }
 
 export function logs(host) {
+  /** Return the `last` matching events, with `longest` characters of text each, or none for 0. */
   async function index({ sessionId, types, text, last, longest }) {
     const query = host.need("sessionQuery");
     const filters = [
@@ -64,8 +67,8 @@ export function logs(host) {
     const all = text ? withText : await query.listEvents(sessionId);
     const found = all.filter(({ type }) => !types.length || types.includes(type));
     const speakers = await host.withLog(sessionId, (log, header) => {
-      const given = log.filter(({ type }) => type === "user/message");
-      return new Map(given.map((event) => [event.seq, speakerOf(event, header)]));
+      const userMessages = log.filter(({ type }) => type === "user/message");
+      return new Map(userMessages.map((event) => [event.seq, speakerOf(event, header)]));
     });
     const events = found.slice(-last).map((each) => ({
       ...each,
@@ -79,10 +82,10 @@ export function logs(host) {
     index,
 
     window: ({ sessionId, seq, before, after }) =>
-      host.withLog(sessionId, (events, session) => {
+      host.withLog(sessionId, (events, header) => {
         const at = positionOf(events, seq);
         const around = events.slice(Math.max(0, at - before), at + after + 1);
-        return { session, events: around.map((event) => labelled(event, session)) };
+        return { session: header, events: around.map((event) => labelled(event, header)) };
       }),
 
     proof: ({ sessionId, seq }) =>
@@ -96,9 +99,9 @@ export function logs(host) {
 
     transcript: ({ sessionId, last, longest }) =>
       host.withLog(sessionId, (events, header) => {
-        const spoken = events.filter((event) => event.type in SPEAKERS && said(event));
+        const spoken = events.filter((event) => event.type in SPEAKERS && readableText(event));
         const lines = spoken.slice(-last).map((event) => {
-          const whole = said(event);
+          const whole = readableText(event);
           const text = whole.length > longest ? `${whole.slice(0, longest)}...(truncated)` : whole;
           const tool = event.type === "tool/call" ? event.data.name : undefined;
           return { seq: event.seq, type: speakerOf(event, header), time: event.time, text, tool };
@@ -113,7 +116,7 @@ export function logs(host) {
         for (const event of events.slice(start, start + most)) {
           size += JSON.stringify(event).length;
           if (entries.length && size > PAGE_CHARACTERS) break;
-          entries.push({ event: labelled(event, header), text: said(event) });
+          entries.push({ event: labelled(event, header), text: readableText(event) });
         }
         return { total: events.length, entries };
       }),

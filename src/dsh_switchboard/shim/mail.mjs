@@ -1,5 +1,8 @@
-// Implements host/mail.py, which defines letters, handles and fates. It hands each letter to its
-// session at most once.
+// Implements host/mail.py: hands each letter to its session at most once.
+//
+// A letter is a message in the form that Python hands over. Its fate is where it is now: "read",
+// "waiting" in the inbox, "missing" (never handed over, or dropped at an exit), "stopped" (dropped
+// when the turn failed or the person stopped it), "removed" by the person, or "refused" for now.
 
 import { handleIn, mailStates } from "./mail_state.mjs";
 
@@ -28,8 +31,8 @@ export function mail(host) {
   /** Return whether the session or an ancestor is archived. dsh would take its mail and drop it. */
   function isArchived(sessionId, parentId) {
     const archived = ctx.get("workspaceRegistry")?.archivedSessionIds ?? [];
-    const line = [sessionId, ...host.lineage(parentId ?? sessionId)];
-    return line.some((id) => archived.includes(id));
+    const lineage = [sessionId, ...host.lineage(parentId ?? sessionId)];
+    return lineage.some((id) => archived.includes(id));
   }
   const stateOf = mailStates(host, isArchived);
 
@@ -60,6 +63,8 @@ export function mail(host) {
     if (lacking.some((letter) => letter.resumesGoal)) resumeGoal(agent);
   }
 
+  // A goal is an aim for which dsh keeps starting turns while the goal is "armed". After a restart
+  // of dsh, an unfinished goal is still "active" but is no longer armed.
   const resumeGoal = host.guarded("goal", (agent) => {
     const goal = ctx.get("goals")?.get(agent);
     if (goal?.phase !== "active" || goal.activation === "armed") return;
@@ -71,59 +76,66 @@ export function mail(host) {
     const subagents = host.need("subagents");
     const parent = host.agent(parentId);
     if (!subagents[DELIVER_PROMPT]) {
+      // Without the internal method, a short message loads the subagent, and `put` adds the mail.
       const nudge = [{ type: "text", text: "You have mail." }];
       return subagents.sendMessage(parent, sessionId, nudge, { signal });
     }
     const { content, source } = messageOf(letter);
+    // In dsh's words, "queue" waits for a new turn, and "steer" joins the next step.
     const delivery = letter.mode === "followup" ? "queue" : "steer";
     await subagents[DELIVER_PROMPT](parent, sessionId, content, source, signal, delivery);
   }
 
+  /** Hand over letters. `earlier` has the handles of mail that was handed over but not yet read. */
   async function deliver({ sessionId, parentId, earlier, letters }, signal) {
     const handles = [...earlier, ...letters.map(({ id }) => id)];
-    const current = () => ctx.agents.get(sessionId);
-    const before = current()
-      ? fatesOf(earlier, (handle) => stateOf(current()).fate(handle))
+    const loadedAgent = () => ctx.agents.get(sessionId);
+    const earlierFates = loadedAgent()
+      ? fatesOf(earlier, (handle) => stateOf(loadedAgent()).fate(handle))
       : await lookUp(sessionId, earlier);
-    if (Object.values(before).some(isLost)) {
+    if (Object.values(earlierFates).some(isLost)) {
       // The lost mail must go first, so nothing new is handed over.
-      return { ...withFate(letters, "missing"), ...(await flushed(sessionId, before)) };
+      return { ...withFate(letters, "missing"), ...(await afterFlush(sessionId, earlierFates)) };
     }
-    if (!letters.length) return flushed(sessionId, before);
-    const refused = { ...before, ...withFate(letters, "refused") };
-    if (isArchived(sessionId, parentId)) return flushed(sessionId, refused);
+    if (!letters.length) return afterFlush(sessionId, earlierFates);
+    const refused = { ...earlierFates, ...withFate(letters, "refused") };
+    if (isArchived(sessionId, parentId)) return afterFlush(sessionId, refused);
 
     // A subagent that is not running takes mail only with a letter that starts a turn.
-    if (parentId && current()?.status !== "running") {
+    if (parentId && loadedAgent()?.status !== "running") {
       const [first] = letters;
-      const starts = letters.some((letter) => letter.wakes && (letter.resumes || current()));
-      if (!starts || !ctx.agents.get(parentId)) return flushed(sessionId, refused);
+      // `resumes` allows a letter to load the subagent again, which also needs its parent loaded.
+      const startsTurn = letters.some(
+        (letter) => letter.wakes && (letter.resumes || loadedAgent()),
+      );
+      if (!startsTurn || !ctx.agents.get(parentId)) return afterFlush(sessionId, refused);
       try {
-        if (!current() || stateOf(current()).fate(first.id) !== "read") {
+        if (!loadedAgent() || stateOf(loadedAgent()).fate(first.id) !== "read") {
           await resume(parentId, sessionId, first, signal);
         }
       } catch (error) {
-        if (NOT_NOW.includes(error.code)) return flushed(sessionId, refused);
+        if (NOT_NOW.includes(error.code)) return afterFlush(sessionId, refused);
         throw error;
       }
-    } else if (!current()) return refused;
+    } else if (!loadedAgent()) return refused;
 
-    if (current()) put(current(), letters);
-    return flushed(sessionId, await lookUp(sessionId, handles));
+    if (loadedAgent()) put(loadedAgent(), letters);
+    return afterFlush(sessionId, await lookUp(sessionId, handles));
   }
 
   /** Return the fates once the session's log is on disk, so that "read" survives a crash. */
-  async function flushed(sessionId, fates) {
+  async function afterFlush(sessionId, fates) {
     const agent = ctx.agents.get(sessionId);
     if (agent) await ctx.sessions.flush(agent.session);
     return fates;
   }
 
+  /** Take mail out of the inbox, since a tool's result will carry it under the handle `batch`. */
   async function recall({ sessionId, handles, batch }) {
     const state = stateOf(host.agent(sessionId));
     state.takeBack();
     state.inTransit.add(batch);
-    return flushed(sessionId, await lookUp(sessionId, handles));
+    return afterFlush(sessionId, await lookUp(sessionId, handles));
   }
 
   return { deliver, recall };

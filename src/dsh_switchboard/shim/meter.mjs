@@ -13,13 +13,14 @@ const MAY_BE_BILLED = [
   "ABORTED",
   "EMPTY_RESPONSE",
   "MALFORMED_RESPONSE",
-  "PI_AI_ERROR",
+  "PI_AI_ERROR", // An unclassified error from pi-ai, the library that talks to most providers.
   "SERVER",
   "STREAM_CLOSED",
   "TIMEOUT",
   "TRANSPORT",
 ];
-// For most providers, dsh gives the HTTP status only as a part of the error's text.
+// For most providers, dsh gives the HTTP status only at the start of the error's text, as in
+// `429 Too Many Requests` or `API error (429)`.
 const STATUS_IN_TEXT = /^(?:[\w ]+ \()?[45]\d\d\b/;
 // A request in flight is noted on disk only after this long, which spares quick ones the write.
 const NOTE_AFTER_MS = 100;
@@ -30,6 +31,7 @@ const tokensIn = (bytes) => Math.ceil(bytes / BYTES_PER_TOKEN);
 // hangs up on a request, which may be billed. Node's HTTP client, undici, reports on these channels
 // whether the request was sent, and any status.
 const currentExchange = new AsyncLocalStorage();
+/** The exchange, `{ wasSent, status }`, in which each of undici's requests is recorded. */
 const exchanges = new WeakMap();
 subscribe("undici:request:create", ({ request }) => {
   const exchange = currentExchange.getStore();
@@ -48,9 +50,10 @@ subscribe("undici:request:headers", ({ request, response }) => {
 /** The measurement of one model request's tokens. */
 export class Reading {
   #request;
+  /** The token counts that the provider reported, if it did. */
   #usage;
   #outputBytes = 0;
-  #ending;
+  #finishReason;
   /** What is known of the latest HTTP request. This stays empty if dsh's adapter makes none. */
   #exchange = {};
 
@@ -71,7 +74,7 @@ export class Reading {
     };
     for await (const chunk of { [Symbol.asyncIterator]: () => iterator }) {
       if (chunk.type === "usage") this.#usage = chunk.usage;
-      else if (chunk.type === "finish") this.#ending = chunk.reason;
+      else if (chunk.type === "finish") this.#finishReason = chunk.reason;
       else this.#outputBytes += Buffer.byteLength(chunk.text ?? chunk.argumentsDelta ?? "");
       yield chunk;
     }
@@ -80,7 +83,7 @@ export class Reading {
   /** Whether the request never reached the provider, or the provider turned it away. */
   get #isFree() {
     const { wasSent, status } = this.#exchange;
-    const { kind, failure } = this.#ending ?? {};
+    const { kind, failure } = this.#finishReason ?? {};
     const endedWell = kind && !failure;
     if (this.#outputBytes || endedWell) return false;
     if (wasSent === false || (status ?? failure?.status) >= 400) return true;
@@ -96,11 +99,13 @@ export class Reading {
       KINDS.map((kind) => [kind, this.#usage?.[`${kind}Tokens`] ?? 0]),
     );
     const output = tokensIn(this.#outputBytes);
-    if (!Object.values(tokens).some(Boolean)) {
+    const providerReportedTokens = Object.values(tokens).some(Boolean);
+    if (!providerReportedTokens) {
       return this.#isFree ? undefined : this.estimate();
     }
     // Some providers report the input first, and the output only at the end of a whole reply.
-    const lacksOutput = (!this.#ending || this.#ending.failure) && output > tokens.output;
+    const brokeOff = !this.#finishReason || this.#finishReason.failure;
+    const lacksOutput = brokeOff && output > tokens.output;
     return lacksOutput
       ? { tokens: { ...tokens, output }, estimated: true }
       : { tokens, estimated: false };
@@ -124,7 +129,7 @@ export function chargeFiles(host) {
   const path = join(directory, `${host.processId}.jsonl`);
   const guarded = (action) => host.guarded("charges", action);
   let exists = false;
-  let notes = 0;
+  let estimatesWritten = 0;
   return {
     add: guarded((charge) => {
       if (!exists) mkdirSync(directory, { recursive: true });
@@ -137,17 +142,17 @@ export function chargeFiles(host) {
     }),
     /** Keep `estimate()` of a request on disk until the function that this returns is called. */
     noteInFlight(estimate) {
-      let note;
+      let estimatePath;
       const write = guarded(() => {
-        const serial = ++notes;
-        note = join(directory, `${host.processId}.${serial}.open`);
+        const serial = ++estimatesWritten;
+        estimatePath = join(directory, `${host.processId}.${serial}.open`);
         mkdirSync(directory, { recursive: true });
-        writeFileSync(note, JSON.stringify({ serial, at: Date.now(), ...estimate() }));
+        writeFileSync(estimatePath, JSON.stringify({ serial, at: Date.now(), ...estimate() }));
       });
       const timer = setTimeout(write, NOTE_AFTER_MS).unref();
       return guarded(() => {
         clearTimeout(timer);
-        if (note) rmSync(note, { force: true });
+        if (estimatePath) rmSync(estimatePath, { force: true });
       });
     },
   };

@@ -15,6 +15,7 @@ export function models(host) {
   /** The provider that top-level sessions use in place of their own, by model id. */
   let rerouted = new Map();
 
+  // This hook chooses the provider and model of each of an agent's requests.
   ctx.on(
     "agent/request",
     async ({ agent }, next) => {
@@ -40,10 +41,13 @@ export function models(host) {
 
   async function selection({ sessionId }, signal) {
     const agent = ctx.agents.get(sessionId);
+    // Only a top-level session can change its model, and only in a dsh that has this service. Any
+    // other stays on the route of its last request, or on the one that it started with.
     if (agent && (isSubagent(agent.session.header) || !ctx.get("sessionController"))) {
       const lastUsed = agent.session.requestHeader()?.config;
       return { lastUsed, next: lastUsed ?? agent.options };
     }
+    // Projections are values that dsh derives from a session's log, without loading the session.
     const found = await need("sessionController").projections({ sessionId }, signal);
     if (!found) throw refusal("session/not-found", `dsh has no session ${sessionId}.`);
     const { lastUsed, next } = found.values.modelSelection ?? {};
@@ -75,8 +79,9 @@ export function models(host) {
       source: role === "assistant" ? { kind: "model", provider, model } : { kind: "user" },
     }));
     const options = { ...(system && { system }), ...(maxTokens && { maxTokens }), messages };
-    const start = (timed) =>
-      need("llm").stream({ ...plainRoute(route), ...options, signal: timed });
+    const start = (signalWithTimeout) =>
+      need("llm").stream({ ...plainRoute(route), ...options, signal: signalWithTimeout });
+    // `finish` keeps this value only if the stream ends without saying how.
     const result = { finish: "stream-failed", text: "", reasoning: "" };
     const chunks = host.gate.toolRequest(agent, { ...route, ...options }, signal, seconds, start);
     for await (const chunk of chunks) {

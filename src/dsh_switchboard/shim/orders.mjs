@@ -6,12 +6,12 @@
 // This module also keeps the journal: the charges and cut-off turns that Python has yet to save. It
 // uses nothing of dsh, so that it can be tested alone.
 
-const NONE = { halts: [], known: [], allowances: [], prices: {}, saved: 0, unsaved: [] };
-const UNSURE = "Held until Switchboard can say whether a halt or a cap covers this session.";
+const NO_ORDERS = { halts: [], known: [], allowances: [], prices: {}, saved: 0, unsaved: [] };
+const UNSURE_NOTICE = "Held until Switchboard can say whether a halt or a cap covers this session.";
 // A price of one dollar for a million tokens is this many billionths of a dollar for one token.
 const NANOS_PER_TOKEN = 1000;
 
-const indexed = (order) => ({ ...order, sessions: new Set(order.sessions) });
+const withSessionSet = (order) => ({ ...order, sessions: new Set(order.sessions) });
 /** Return a test of whether an order covers a session, or a turn that carries these caps. */
 const covering =
   (lineage, carried = []) =>
@@ -19,7 +19,7 @@ const covering =
     order.everyone || carried.includes(order.capId) || lineage.some((id) => order.sessions.has(id));
 const isUsedUp = ({ left }) => left !== null && left <= 0;
 /** Mark an order as one that holds a session only until Python says whether it really applies. */
-const unsure = (order) => ({ ...order, notice: UNSURE, unsure: true });
+const unsure = (order) => ({ ...order, notice: UNSURE_NOTICE, unsure: true });
 
 export class Orders {
   /** The orders exactly as Python pushed them. */
@@ -28,27 +28,33 @@ export class Orders {
   charges = [];
   /** The journal's entries for held turns that gave way, and will not go on by themselves. */
   cutOff = [];
-  /** The routes whose price has been needed. */
+  /** The routes whose price has been needed. Python is told of them, and sends their prices. */
   routes = new Set();
+  /** The number of the journal's latest entry. `orders.saved` is the last that Python has saved. */
   #serial = 0;
   #halts;
   /** The ids of the sessions that Python knew of when it made the orders. */
   #known;
   #allowances;
 
-  constructor(orders = NONE) {
+  constructor(orders = NO_ORDERS) {
     this.replace(orders);
   }
 
   replace(orders) {
     const isUnsaved = ({ serial }) => serial > orders.saved;
-    this.pushed = { ...NONE, ...orders };
+    this.pushed = { ...NO_ORDERS, ...orders };
     this.charges = this.charges.filter(isUnsaved);
     this.cutOff = this.cutOff.filter(isUnsaved);
-    this.#halts = orders.halts.map(indexed);
+    this.#halts = orders.halts.map(withSessionSet);
     this.#known = new Set(orders.known);
-    // An allowance that runs out here, and not in Python, is unsure: the next push may refill it.
-    this.#allowances = orders.allowances.map((it) => ({ ...indexed(it), unsure: it.left > 0 }));
+    // If an allowance has something left by Python's count and then runs out by ours, its hold is
+    // `unsure`: it stands only until the next push, which may show that more is left.
+    this.#allowances = orders.allowances.map((it) => ({
+      ...withSessionSet(it),
+      unsure: it.left > 0,
+    }));
+    // Python's figures do not include the charges that it has yet to save.
     for (const charge of this.charges) this.#countDown(charge);
   }
 
@@ -80,20 +86,21 @@ export class Orders {
     const [id] = lineage;
     // Python has not heard of this session's top-level session, so any cap might cover it.
     const isUnknown = id && !this.#known.has(lineage.at(-1));
-    const spent = this.#allowances.flatMap((pushed) => {
+    const allowanceHolds = this.#allowances.flatMap((pushed) => {
       if (!covering(lineage, carried)(pushed)) {
         return pushed.isCap && isUnknown ? [unsure(pushed)] : [];
       }
-      const allowance = covering(lineage)(pushed)
+      const coversSessionItself = covering(lineage)(pushed);
+      const allowance = coversSessionItself
         ? pushed
         : { ...pushed, notice: pushed.carriedNotice, isCarried: true };
       if (isUsedUp(allowance)) return [allowance];
       return route && allowance.unit === "usd" ? this.#lackOfPrice(allowance, route) : [];
     });
-    return [...this.haltsOn(id), ...spent];
+    return [...this.haltsOn(id), ...allowanceHolds];
   }
 
-  /** Return the halts on a session. One that Python does not know is held by every halt. */
+  /** Return the halts on a session. A session that Python does not know is held by every halt. */
   haltsOn(id) {
     return this.#halts.flatMap((halt) => {
       if (this.#known.has(id)) return halt.sessions.has(id) ? [halt] : [];
@@ -103,7 +110,7 @@ export class Orders {
   }
 
   /** Return whether an allowance that can run out covers the session. */
-  limits(lineage, carried) {
+  isLimited(lineage, carried) {
     return this.#allowances.some((it) => it.left !== null && covering(lineage, carried)(it));
   }
 
@@ -144,8 +151,8 @@ export class Orders {
     for (const allowance of this.#allowances.filter(covering(lineage, caps))) {
       if (allowance.left === null) continue;
       for (const [kind, count] of Object.entries(tokens)) {
-        const each = allowance.unit === "usd" ? (price?.[kind] ?? 0) * NANOS_PER_TOKEN : 1;
-        allowance.left -= count * each;
+        const perToken = allowance.unit === "usd" ? (price?.[kind] ?? 0) * NANOS_PER_TOKEN : 1;
+        allowance.left -= count * perToken;
       }
     }
   }

@@ -1,6 +1,9 @@
 // Intercepts the programs that dsh starts, to set their environment and to sandbox two of them.
 // Those two would otherwise work on a session's files from outside the sandbox: the search tools'
 // ripgrep, and the git with which dsh lists changed files.
+//
+// A `spec` holds the options of dsh's `spawn`, such as `argv` and `env`. It has `isOurs` if the
+// command is Switchboard's own, from commands.mjs.
 
 import { accessSync, constants } from "node:fs";
 import { basename, delimiter, dirname, isAbsolute, join, resolve } from "node:path";
@@ -21,9 +24,10 @@ export function ownProgram(name) {
 }
 
 /** Turn each null into undefined, which is how dsh is told to remove a variable. */
-export const variables = (env) =>
+export const withRemovals = (env) =>
   Object.fromEntries(Object.entries(env ?? {}).map(([name, value]) => [name, value ?? undefined]));
 
+/** Return whether the program is ripgrep, which is called `rg` or, beside dsh, `<dsh>-rg`. */
 const isSearch = ({ argv }) => /(^|-)rg(\.exe)?$/.test(basename(argv[0]));
 
 /** Return whether this is the git that dsh runs to list changed files, judging by its options. */
@@ -40,7 +44,7 @@ const NO_REPOSITORY = {
 
 /**
  * Return a stand-in for a process that has yet to start, since dsh's `spawn` cannot wait for the
- * sandbox's command line. It has only the members that the two callers use.
+ * sandbox's command line. It has only the members that dsh uses when it runs ripgrep or git.
  */
 function pendingProcess(starting) {
   let child;
@@ -70,7 +74,7 @@ export function guardPrograms(host, sandboxes) {
   }
 
   /** Do the same as `confined`, but return undefined unless the sandbox can hide files. */
-  async function hiding(argv, policy, signal) {
+  async function confinedWithHiding(argv, policy, signal) {
     const result = await confined(argv, policy, signal);
     return result && runnerOf(result) !== "other" ? result : undefined;
   }
@@ -87,9 +91,10 @@ export function guardPrograms(host, sandboxes) {
     const start = host.directoryOf(call.agent.session);
     const path = canonical(resolve(start, typeof given === "string" ? given : ""));
     if (isHidden(view, path)) throw hiddenError(path);
-    const below = view.find((rule) => rule.access === HIDDEN && isInside(path, rule.path));
-    const leaks = below || isInside(path, "/proc");
-    if (leaks && !(await hiding(["true"], readOnly(policy), call.signal))) {
+    const hiddenInside = view.find((rule) => rule.access === HIDDEN && isInside(path, rule.path));
+    const coversHiddenFiles = hiddenInside || isInside(path, "/proc");
+    // Confining the trivial command `true` only tests whether this sandbox can hide files.
+    if (coversHiddenFiles && !(await confinedWithHiding(["true"], readOnly(policy), call.signal))) {
       throw new Error(`cannot search "${path}": it holds hidden files. Name a narrower path.`);
     }
     return next();
@@ -101,13 +106,14 @@ export function guardPrograms(host, sandboxes) {
    */
   async function listChanges(spawn, spec) {
     const { GIT_OBJECT_DIRECTORY: objects, GIT_INDEX_FILE: index } = spec.env;
-    // Only dsh's scratch folders are writable. The Windows sandbox takes just one directory.
+    // dsh points these variables at scratch folders of its own, and only those may be written. The
+    // Windows sandbox takes just one writable directory, so there it gets the objects' parent.
     const root = objects && process.platform === "win32" ? dirname(objects) : undefined;
     const granted = root ? [root] : [objects, index && dirname(index)].filter(Boolean);
     const policy = {
       mode: root ? "workspace-write" : "read-only",
       workspaceRoot: root ?? spec.cwd,
-      reach: { granted },
+      commandPaths: { granted },
     };
     // Git LFS would otherwise try to write a copy of each changed file into the repository.
     const lfs = objects ? ["-c", `lfs.storage=${join(objects, "lfs")}`] : [];
@@ -123,13 +129,15 @@ export function guardPrograms(host, sandboxes) {
    */
   function withVariables(spec, isTerminal = false) {
     const session = sandboxes.currentCall()?.agent?.session;
-    const own = sandboxes.confinementOf(session);
-    // A process with a control channel is that of `run_code`, whose environment must stay empty.
+    const confinement = sandboxes.confinementOf(session);
+    // dsh's tool `run_code` runs a program that the model wrote, whose environment must stay empty.
+    // Only that process has `stdio.control`.
     const isShell = spec.isOurs || (session && !spec.stdio?.control);
-    const name = Object.keys(process.env).find((each) => /^path$/i.test(each)) ?? "PATH";
+    // Windows may spell the variable `Path`.
+    const pathName = Object.keys(process.env).find((each) => /^path$/i.test(each)) ?? "PATH";
     const env = {
-      ...((isShell || isTerminal) && { [name]: host.sessionsPath }),
-      ...(isShell && { ...host.projectVariables, ...variables(own?.env) }),
+      ...((isShell || isTerminal) && { [pathName]: host.sessionsPath }),
+      ...(isShell && { ...host.projectVariables, ...withRemovals(confinement?.env) }),
       ...spec.env,
     };
     return { ...spec, env, argv: spec.argv.with(0, ownProgram(spec.argv[0]) ?? spec.argv[0]) };
@@ -141,7 +149,7 @@ export function guardPrograms(host, sandboxes) {
     if (!isSearch(spec)) return spawn(spec);
     const policy = sandboxes.policyOf(sandboxes.currentCall()?.agent?.session);
     if (!policy) return spawn(spec);
-    const confining = hiding(spec.argv, readOnly(policy), spec.signal);
+    const confining = confinedWithHiding(spec.argv, readOnly(policy), spec.signal);
     return pendingProcess(confining.then((argv) => spawn({ ...spec, argv: argv ?? spec.argv })));
   });
 

@@ -9,7 +9,13 @@ import { canonical } from "./views.mjs";
 const TIMEOUT_MS = 30_000;
 const RETRY_MS = 10_000;
 
-/** Return the protections with their links resolved, in the form that `viewOf` takes. */
+/**
+ * Return the protections with their links resolved, in the form that `viewOf` takes.
+ *
+ * No session may read `secret`, except the parts in `offered`. None may write `sealed`, the
+ * directories of dsh's `path`, or the teams' `copies`, nor replace the `links` that lead to them.
+ * `person` is the person's home directory.
+ */
 export const resolved = (given) => ({
   offered: [],
   path: [],
@@ -25,10 +31,10 @@ export const resolved = (given) => ({
 /** Variables with such names stay in dsh. Its plugins may need them, and no session gets them. */
 const CREDENTIAL = /KEY|PASSWORD|SECRET|TOKEN/i;
 /**
- * These variables of the dynamic linker would act on the sandbox's runner before it confines
- * anything.
+ * These variables of the dynamic linker could load code into the program that makes the sandbox,
+ * before it has confined anything. So no session gets them from a `.env` file.
  */
-const FOR_THE_LOADER = /^(LD_|GLIBC_|GCONV_PATH$|LOCPATH$)/;
+const LINKER_VARIABLE = /^(LD_|GLIBC_|GCONV_PATH$|LOCPATH$)/;
 
 /**
  * Remove and return the variables that dsh loaded from a `.env` in the directory where it started.
@@ -36,6 +42,7 @@ const FOR_THE_LOADER = /^(LD_|GLIBC_|GCONV_PATH$|LOCPATH$)/;
  * A session may have written that file, and a variable such as OPENSSL_CONF names code to load.
  */
 function takeProjectVariables(ctx, dshHome) {
+  // This service says where each variable came from. A `.env` in dsh's home is the person's own.
   const launch = ctx.get("launchEnvironment");
   const isFromProject = (name) => {
     const { source, path = "" } = launch?.get(name) ?? {};
@@ -55,20 +62,26 @@ function takeProjectVariables(ctx, dshHome) {
  * the programs that sessions run.
  */
 export function loadProtections(host, python, dshHome) {
-  const code = dirname(dirname(fileURLToPath(import.meta.url)));
-  // Until Python has answered, both homes are hidden entirely.
-  const fallback = { secret: [host.home, dshHome], sealed: [code], copies: [], person: homedir() };
+  const ownCode = dirname(dirname(fileURLToPath(import.meta.url)));
+  // Until Python has answered, Switchboard's home and dsh's are hidden entirely.
+  const fallback = {
+    secret: [host.home, dshHome],
+    sealed: [ownCode],
+    copies: [],
+    person: homedir(),
+  };
   let protections = resolved(fallback);
   let nextAttempt = 0;
 
   function current() {
     if (Date.now() < nextAttempt) return protections;
     const program = ["-I", "-X", "utf8", "-m", "dsh_switchboard.core.protections"];
-    const about = [host.home, dshHome, process.execPath, ...process.argv.slice(1)];
+    const args = [host.home, dshHome, process.execPath, ...process.argv.slice(1)];
     const options = { encoding: "utf8", timeout: TIMEOUT_MS, windowsHide: true };
-    const { status, stdout } = spawnSync(python, [...program, ...about], options);
+    const { status, stdout } = spawnSync(python, [...program, ...args], options);
     nextAttempt = status === 0 ? Infinity : Date.now() + RETRY_MS;
     if (status === 0) {
+      // The answer is the last line, whatever Python may have printed as it started.
       protections = resolved(JSON.parse(stdout.trim().split("\n").at(-1)));
       process.env.PATH = protections.path.join(delimiter);
     }
@@ -76,15 +89,16 @@ export function loadProtections(host, python, dshHome) {
   }
 
   host.sessionsPath = process.env.PATH;
-  // The sidecar derives from this the PATH of a team's members and checks.
+  // The sidecar reads this variable to build the PATH of a team's members and checks.
   process.env.DSH_SESSIONS_PATH = host.sessionsPath;
   const taken = takeProjectVariables(host.ctx, dshHome);
   host.projectVariables = Object.fromEntries(
-    Object.entries(taken).filter(([name]) => !FOR_THE_LOADER.test(name)),
+    Object.entries(taken).filter(([name]) => !LINKER_VARIABLE.test(name)),
   );
+  // dsh calls the inner function when it unloads the plugin.
   host.ctx.effect(() => () => {
     Object.assign(process.env, taken, { PATH: host.sessionsPath });
   });
-  current();
+  current(); // Ask at once, so that PATH is cut down before any session starts a program.
   return current;
 }

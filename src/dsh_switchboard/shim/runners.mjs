@@ -49,15 +49,21 @@ function mountsOf(view, hasPrivateTemp) {
   const mounts = hasPrivateTemp ? [{ path: "/tmp", access: PRIVATE }] : [];
   for (const rule of view.toSorted(shortestFirst)) {
     const { path, access, isNeeded } = rule;
-    const around = ruleAt(mounts, path) ?? { access: READ };
+    const enclosing = ruleAt(mounts, path) ?? { access: READ };
     // Skip a rule that a later one overrides, or that gives what the enclosing mount gives.
-    if (ruleAt(view, path).access !== access || around.access === access) continue;
-    if (around.access === PRIVATE && access !== WRITE && !isNeeded) continue;
+    if (ruleAt(view, path).access !== access || enclosing.access === access) continue;
+    // The private /tmp already hides all that is in it. Only a path that the command may write,
+    // or must read (`isNeeded`), is mounted there.
+    if (enclosing.access === PRIVATE && access !== WRITE && !isNeeded) continue;
     if (!existsSync(path)) continue;
-    // A mount point cannot be renamed, but its parents can, and a forged one could then be put in
-    // their place. So each parent becomes a mount point too.
-    if (around.access === WRITE) {
-      for (let above = dirname(path); above.length > around.path.length; above = dirname(above)) {
+    // A mount point cannot be renamed, but its parents can, and a forged directory could then be
+    // put at the protected path. So each parent becomes a mount point too.
+    if (enclosing.access === WRITE) {
+      for (
+        let above = dirname(path);
+        above.length > enclosing.path.length;
+        above = dirname(above)
+      ) {
         mounts.push({ path: above, access: WRITE });
       }
     }
@@ -67,18 +73,22 @@ function mountsOf(view, hasPrivateTemp) {
 }
 
 function bubblewrapOptions(options, view) {
-  const at = options.indexOf("--tmpfs");
-  // dsh's last five words mount its /tmp and the workspace. The view's own mounts replace them.
-  const result = at < 0 ? [...options] : options.toSpliced(at, 5);
-  const toSeal = [];
-  for (const { path, access } of mountsOf(withLinksFixed(view), at >= 0)) {
+  // For a session that may write, dsh's options end in `--tmpfs /tmp --bind WORKSPACE WORKSPACE`.
+  // The view's own mounts replace those five words.
+  const tmpfsAt = options.indexOf("--tmpfs");
+  const hasPrivateTemp = tmpfsAt >= 0;
+  const result = hasPrivateTemp ? options.toSpliced(tmpfsAt, 5) : [...options];
+  // A file is hidden under /dev/null, and a directory under an empty one. That is made read-only
+  // last, since other paths may have to be mounted inside it first.
+  const remounts = [];
+  for (const { path, access } of mountsOf(withLinksFixed(view), hasPrivateTemp)) {
     if (access === PRIVATE) result.push("--tmpfs", path);
     else if (access === WRITE) result.push("--bind", path, path);
     else if (access === READ) result.push("--ro-bind", path, path);
     else if (!statSync(path).isDirectory()) result.push("--ro-bind", "/dev/null", path);
     else {
       result.push("--tmpfs", path);
-      toSeal.push("--remount-ro", path);
+      remounts.push("--remount-ro", path);
     }
     // The machine's own /proc would lead to the files of processes outside the sandbox.
     if (path === "/") result.push("--dev", "/dev", "--proc", "/proc");
@@ -86,7 +96,7 @@ function bubblewrapOptions(options, view) {
   if (process.getuid() === 0) {
     result.push("--cap-drop", "ALL", ...KEPT_BY_ROOT.flatMap((it) => ["--cap-add", `CAP_${it}`]));
   }
-  return [...result, ...toSeal];
+  return [...result, ...remounts];
 }
 
 /**
@@ -94,6 +104,7 @@ function bubblewrapOptions(options, view) {
  */
 function seatbeltRules(view, root) {
   const quoted = (path) => `"${path.replaceAll("\\", "\\\\").replaceAll('"', '\\"')}"`;
+  // dsh's own rules let the command write `root`. That is undone first, so that the view decides.
   const rules = root ? [`(deny file-write* (subpath ${quoted(root)}))`] : [];
   for (const { path, access } of view.toSorted(shortestFirst)) {
     // Names and sizes stay visible, since programs look at each parent of a path that they open.
@@ -124,9 +135,9 @@ export function runnerOf(argv) {
 /**
  * Apply a view to a command line that dsh has confined to `root`.
  *
- * Landlock's launcher and the Windows runner can only add a writable directory to a readable
- * machine, and hide nothing. Linux has bubblewrap to use instead. On Windows, a root that holds
- * something protected is refused.
+ * Two of dsh's runners cannot apply a view, since they leave every file readable and can only name
+ * a directory as writable. One is Landlock, which dsh uses on a Linux without bubblewrap, and that
+ * is refused. The other is that of Windows, which is refused if `root` holds a protected path.
  */
 export function withView(argv, view, root) {
   const end = argv.indexOf("--");
@@ -144,8 +155,8 @@ export function withView(argv, view, root) {
       "Landlock cannot hide Switchboard's home. Ask the user to install bubblewrap and restart dsh.",
     );
   }
-  const inside = root ? [root, ...view.map(({ path }) => path)] : [];
-  const exposed = inside.find((it) => isInside(root, it) && accessAt(view, it) !== WRITE);
+  const candidates = root ? [root, ...view.map(({ path }) => path)] : [];
+  const exposed = candidates.find((it) => isInside(root, it) && accessAt(view, it) !== WRITE);
   if (exposed && existsSync(exposed)) {
     throw new Error(
       `This system's sandbox cannot keep a command from changing ${exposed}. ` +

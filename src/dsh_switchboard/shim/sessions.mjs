@@ -6,7 +6,10 @@ import { handleIn } from "./mail_state.mjs";
 const LONGEST_LAST_WORDS = 16000;
 const LONGEST_LABEL = 200;
 
-/** Cut a turn's last words, and say so, since they can become the answer to another's question. */
+/**
+ * Shorten the assistant's last message of a turn. The cut is noted in the text, since Python may
+ * send it as the answer to another session's question.
+ */
 function shortened(words) {
   const kept = words.slice(0, LONGEST_LAST_WORDS).toWellFormed();
   const rest = words.length - kept.length;
@@ -42,6 +45,7 @@ export function sessions(host) {
 
   function cachedTitle(header) {
     try {
+      // Projections are values that dsh derives from a log. Its cache spares reading the log.
       return ctx.get("sessionProjectionCache")?.cachedSnapshot(header, ["title"])?.values.title;
     } catch {
       // An older dsh takes other arguments. The title then comes when the session is loaded.
@@ -96,10 +100,11 @@ export function sessions(host) {
     mailRead.delete(session);
     lastWords.delete(session);
   });
+  /** The ids of the archived sessions that Python was last told of, joined by commas. */
   let announced = "";
   // A "domain" here is a section of dsh's own storage, such as the list of archived sessions.
   host.on("domain/changed", async () => {
-    // The registry takes in the change only after announcing it.
+    // dsh updates its list of archived sessions only after this event, so wait a moment.
     await new Promise(setImmediate);
     announceArchive();
   });
@@ -123,6 +128,7 @@ export function sessions(host) {
 
     async wake({ sessionId }, signal) {
       const controller = need("sessionController");
+      // `resolveAgent` loads the session, and returns any error instead of throwing it.
       const { error } = await controller.resolveAgent(sessionId);
       if (error) throw refusal(error.code, error.message);
       const { values } = await controller.projections({ sessionId }, signal);

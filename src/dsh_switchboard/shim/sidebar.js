@@ -19,7 +19,7 @@ window.__ModuleLoader__.load({
      * Return the parameters of a URL fragment such as `#switchboard?view=cost`, if it has that
      * name.
      */
-    function addressed(name) {
+    function fragmentParameters(name) {
       const [start, parameters] = location.hash.split("?");
       return start === `#${name}` ? new URLSearchParams(parameters) : undefined;
     }
@@ -30,17 +30,19 @@ window.__ModuleLoader__.load({
       const frame = useRef();
       useEffect(() => {
         const load = () => {
-          const parameters = addressed(PANEL);
+          const parameters = fragmentParameters(PANEL);
           if (!parameters) return;
           parameters.set("lang", document.documentElement.lang);
           const url = new URL(`api/switchboard?${parameters}`, document.baseURI);
-          // `replace` adds no entry to the browser's history, which dsh's own address has already.
+          // The change of fragment has already added an entry to the browser's history. `replace`
+          // adds no second one, so the Back button needs only one press.
           frame.current.contentWindow.location.replace(url);
         };
         const language = new MutationObserver(load);
         language.observe(document.documentElement, { attributeFilter: ["lang"] });
         window.addEventListener("hashchange", load);
-        if (!addressed(PANEL)) history.pushState(null, "", `${withoutFragment()}#${PANEL}`);
+        if (!fragmentParameters(PANEL))
+          history.pushState(null, "", `${withoutFragment()}#${PANEL}`);
         isShown = true;
         load();
         return () => {
@@ -49,8 +51,9 @@ window.__ModuleLoader__.load({
           window.removeEventListener("hashchange", load);
           // The fragment is removed only if the person left the board. A restart of dsh closes the
           // panel too, and a reload should then bring it back.
+          // A recent click or key press shows that it was the person.
           const wasLeft = navigator.userActivation?.isActive ?? true;
-          if (wasLeft && addressed(PANEL)) history.pushState(null, "", withoutFragment());
+          if (wasLeft && fragmentParameters(PANEL)) history.pushState(null, "", withoutFragment());
         };
       }, []);
       const style = { width: "100%", height: "100%", border: 0, display: "block" };
@@ -59,20 +62,22 @@ window.__ModuleLoader__.load({
 
     /** Show what the URL's fragment asks for: a session's chat, the board, or neither. */
     function follow({ layout, uiWorkspace }) {
-      const chat = addressed(`${PANEL}-chat`);
+      const chat = fragmentParameters(`${PANEL}-chat`);
       if (chat) {
         const id = chat.get("session");
         const parentSessionId = chat.get("parent");
+        // dsh opens a subagent's chat by this record, and a top-level session's by its id alone.
         const child = { parentSessionId, childSessionId: id, mode: "continuable" };
         history.replaceState(null, "", withoutFragment());
         uiWorkspace.openSession(parentSessionId ? child : id);
-      } else if (addressed(PANEL)) layout.selectPanel(PANEL);
+      } else if (fragmentParameters(PANEL)) layout.selectPanel(PANEL);
       else if (isShown) layout.selectPanel(null);
     }
 
     return {
       inject: ["slots"],
       apply(ctx) {
+        // A slot is a place in dsh's page where a plugin can add a component.
         const { slots } = ctx;
         const add = (name, options, component) =>
           slots.inject(name, () => slots.register({ name, ...options }, component));
@@ -84,7 +89,7 @@ window.__ModuleLoader__.load({
             window.addEventListener("hashchange", changed);
             return () => window.removeEventListener("hashchange", changed);
           });
-          setTimeout(changed);
+          setTimeout(changed); // Also follow the fragment with which the page was opened.
         });
       },
     };

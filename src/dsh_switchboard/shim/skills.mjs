@@ -1,7 +1,8 @@
 // Implements host/skills.py: registers Switchboard's skills with dsh, and lists a session's skills.
 
-// This places a skill that is always injected among the sections of the system prompt.
+// A skill with `alwaysInject` is a section of the system prompt, and dsh sorts those by number.
 const SECTION_ORDER = 90;
+/** dsh's word for a skill that a plugin registers, as opposed to one that it finds in a folder. */
 const SOURCE = "runtime";
 const PROVIDER = "switchboard";
 
@@ -17,9 +18,10 @@ const describe = ({ name, provider, description, invocation, content }) => ({
 
 export function skills(host) {
   const { ctx, need } = host;
-  /** The version of each registered skill, and the fiber whose disposal unregisters it, by name. */
-  const held = new Map();
-  const viewOf = (sessionId) => {
+  /** Each registered skill's `version` and `fiber`, by name. A fiber is dsh's handle to undo it. */
+  const registered = new Map();
+  /** Return the options with which dsh looks up the skills that one session has. */
+  const lookupFor = (sessionId) => {
     const agent = host.agent(sessionId);
     return { scope: agent, cwd: agent.session.header.cwd };
   };
@@ -42,28 +44,29 @@ export function skills(host) {
   }
 
   async function drop({ name }) {
-    await held.get(name)?.fiber.dispose();
-    held.delete(name);
+    await registered.get(name)?.fiber.dispose();
+    registered.delete(name);
   }
 
   return {
-    held: () => Object.fromEntries([...held].map(([name, { version }]) => [name, version])),
+    held: () => Object.fromEntries([...registered].map(([name, { version }]) => [name, version])),
 
-    // Each skill is registered in a scope of its own, which waits for dsh's services if they are
-    // still starting.
+    // `inject` waits for these services if they are still starting. It also gives each skill a
+    // fiber of its own, so that one skill can be unregistered without the others.
     async put({ skill, version }) {
       await drop(skill);
       const fiber = ctx.inject(["skills", "systemPrompt"], (scope) => register(scope, skill));
-      held.set(skill.name, { fiber, version });
+      registered.set(skill.name, { fiber, version });
       await fiber.await?.();
     },
 
     drop,
 
-    visible: async ({ sessionId }) => (await need("skills").list(viewOf(sessionId))).map(describe),
+    visible: async ({ sessionId }) =>
+      (await need("skills").list(lookupFor(sessionId))).map(describe),
 
     async get({ sessionId, name }) {
-      const skill = await need("skills").get(name, viewOf(sessionId));
+      const skill = await need("skills").get(name, lookupFor(sessionId));
       return skill && describe(skill);
     },
   };

@@ -1,7 +1,7 @@
 // Lifts two limits that dsh puts on a subagent: its background jobs end with its turn, and it
 // cannot ask the person for wider access.
 
-import { isSubagent, TEARDOWN } from "./host.mjs";
+import { isSubagent, UNLOAD_CAUSES } from "./host.mjs";
 
 /**
  * Keep each subagent for which `isChosen(id)` is true loaded while it has background jobs.
@@ -14,6 +14,7 @@ export function keepLoadedForJobs(host, isChosen) {
     const whenIdle = agent.whenIdle.bind(agent);
     const cancel = agent.cancel.bind(agent);
     let isClosing = false;
+    // This resolves, and is replaced, when a job changes or the subagent is cancelled.
     let change = Promise.withResolvers();
     const changed = () => {
       change.resolve();
@@ -22,17 +23,17 @@ export function keepLoadedForJobs(host, isChosen) {
     const hasJobs = () => !isClosing && isChosen(agent.id) && host.runningJobs(agent.id).length;
 
     agent.cancel = (cause, options) => {
-      isClosing ||= TEARDOWN.includes(cause?.kind);
+      isClosing ||= UNLOAD_CAUSES.includes(cause?.kind);
       changed();
       return cancel(cause, options);
     };
     agent.whenIdle = async () => {
       await whenIdle();
       while (hasJobs()) {
-        const stop = host.ctx.get("jobs").events.subscribe({ owner: agent.id }, changed);
+        const unsubscribe = host.ctx.get("jobs").events.subscribe({ owner: agent.id }, changed);
         await change.promise;
-        stop();
-        await new Promise(setImmediate); // The job's end wakes its owner a moment later.
+        unsubscribe();
+        await new Promise(setImmediate); // dsh starts a turn just after a job's end.
         await whenIdle();
       }
     };
@@ -46,6 +47,7 @@ export function keepLoadedForJobs(host, isChosen) {
  */
 export function forwardRequestsForAccess(host) {
   const { ctx } = host;
+  /** The arguments of each running tool call, which dsh's request lacks and the person needs. */
   const argumentsOf = new Map();
   // The key includes the session, since some providers number their calls from 1 in each one.
   const keyOf = ({ agent, callId }) => `${agent?.id} ${callId}`;

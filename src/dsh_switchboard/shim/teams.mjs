@@ -17,6 +17,7 @@ export function teams(host) {
   /** The sessions that have been compacted, and have had no brief since. */
   const compacted = new WeakSet();
 
+  // The quiet subagents are teams' members, so this covers members and their own subagents.
   keepLoadedForJobs(host, (id) => host.lineage(id).some((each) => quiet.has(each)));
   forwardRequestsForAccess(host);
 
@@ -30,8 +31,10 @@ export function teams(host) {
     const send = agent.send.bind(agent);
     agent.send = (message, ...rest) => {
       const { kind, senderSessionId } = message?.source ?? {};
-      if (kind !== "subagent-settled" || !quiet.has(senderSessionId)) send(message, ...rest);
+      const isQuietTurnEnd = kind === "subagent-settled" && quiet.has(senderSessionId);
+      if (!isQuietTurnEnd) send(message, ...rest);
     };
+    // The session may have been compacted before it was last unloaded, and still be owed a brief.
     const last = agent.session
       .snapshotEvents()
       .findLast((each) => isBrief(each) || isSummary(each));
@@ -43,7 +46,8 @@ export function teams(host) {
     if (isBrief(event)) compacted.delete(session);
   });
 
-  // dsh compacts within this same hook, so the brief is added after `next()` has returned.
+  // This hook decides whether to "enter" the next step, and with which messages. dsh compacts
+  // within the same hook, so the brief is added after `next()` has returned.
   ctx.on(
     "agent/pre-step",
     async ({ agent }, next) => {
@@ -58,16 +62,20 @@ export function teams(host) {
     { prepend: true },
   );
 
+  /**
+   * Wait for a message that does not come through Switchboard: the person's, or one that an agent
+   * sends with dsh's own tool. Return the agent's id, or undefined for the person.
+   */
   function nextInput({ sessionId }, signal) {
     const agent = host.agent(sessionId);
-    const counts = (message) =>
+    const isDirectInput = (message) =>
       isFromPerson(agent, message) || message.source.kind === "agent-message";
     const senderOf = (message) => message.source.senderSessionId;
-    const waiting = [...agent.inbox.nextStep, ...agent.inbox.nextTurn].find(counts);
+    const waiting = [...agent.inbox.nextStep, ...agent.inbox.nextTurn].find(isDirectInput);
     if (waiting) return senderOf(waiting);
     const { promise, resolve } = Promise.withResolvers();
     const stop = ctx.on("agent/inbox/inserted", (event) => {
-      if (event.agent === agent && counts(event.message)) resolve(senderOf(event.message));
+      if (event.agent === agent && isDirectInput(event.message)) resolve(senderOf(event.message));
     });
     signal.addEventListener("abort", () => resolve());
     return promise.finally(stop);

@@ -10,31 +10,34 @@ export function tools(host) {
   /** The names of our tools that another plugin's tool hides. */
   const shadowed = new Set();
   /** The largest number of tools that any session has been offered. */
-  let offered = 0;
-  const tellSidecar = () => host.emit("ToolsShadowed", { names: [...shadowed].sort(), offered });
+  let mostOffered = 0;
+  const tellSidecar = () =>
+    host.emit("ToolsShadowed", { names: [...shadowed].sort(), offered: mostOffered });
 
   /**
    * Look for our tools that are hidden from an agent, and return whether there is news for Python.
    *
-   * dsh silently lets a preset's tool hide one of ours, which shows only in an agent with that
-   * preset.
+   * A preset, the set of plugins that an agent runs with, can have a tool with the same name as one
+   * of ours. dsh then silently uses that tool, but only in agents with that preset. With no agent,
+   * this checks the tools that all agents share.
    */
   function findShadowed(agent) {
     const visible = [...(ctx.tools.view?.(agent).visible ?? [])];
-    const isMore = visible.length > offered;
-    offered = Math.max(offered, visible.length);
+    const hasMoreTools = visible.length > mostOffered;
+    mostOffered = Math.max(mostOffered, visible.length);
     const found = visible
       .filter(([name, { execute }]) => executors.has(name) && executors.get(name) !== execute)
       .map(([name]) => name)
       .filter((name) => !shadowed.has(name));
-    if (!found.length) return isMore;
+    if (!found.length) return hasMoreTools;
     for (const name of found) shadowed.add(name);
     report(`another plugin shadows ${found.join(", ")}. See \`switchboard doctor\`.`);
     return true;
   }
 
-  // Note each session's last real work for the loop breaker. `run_code` is not work in itself,
-  // since the calls that it makes are logged separately.
+  // Note each session's last real work, by which Python's loop breaker finds sessions that only
+  // mail each other. `run_code` runs a program that calls tools, and is not work in itself. dsh
+  // logs each of that program's calls as `tool/ptc-dispatch-start`.
   host.on("session/event", (session, { type, seq, data }) => {
     const isCall = type === "tool/call" || type === "tool/ptc-dispatch-start";
     const worked = isCall && data.name !== "run_code" && !host.isChatter(data);
@@ -73,6 +76,8 @@ export function tools(host) {
       },
     };
     executors.set(name, definition.execute);
+    // A name that another plugin has taken is skipped, and `findShadowed` reports it. That needs
+    // `view`, so in a dsh without it the error from `register` serves as the report.
     if (ctx.tools.view && ctx.tools.get(name)) return;
     ctx.tools.register(definition);
     registered.set(name, tool);
@@ -83,7 +88,7 @@ export function tools(host) {
       const { id, cwd } = agent.session.header;
       const call = { name, sessionId: id, cwd: cwd ?? null, text: rawInput ?? "" };
       try {
-        return { kind: "success", text: await host.insist("command", call) };
+        return { kind: "success", text: await host.requestWithRetry("command", call) };
       } catch (error) {
         return { kind: "error", text: error.message };
       }

@@ -49,37 +49,49 @@ const isIn = (roots, path) => roots.some((root) => isInside(root, path));
 const isDotfile = (name) => name.startsWith(".") && name !== ".git";
 
 /**
- * List the dotfiles in the person's home directory, with `about` if it would create a new one.
+ * List the dotfiles in the person's home directory, and any that `fileToWrite` would create.
  *
  * They must stay read-only, since they name programs that the person's shell and other agents run.
  */
-function dotfilesIn(person, about) {
-  const asked = isInside(person, about ?? "") ? relative(person, about).split(sep, 1) : [];
-  return [...readdirSync(person), ...asked].filter(isDotfile).map((name) => join(person, name));
+function dotfilesIn(personHome, fileToWrite) {
+  const isInHome = isInside(personHome, fileToWrite ?? "");
+  const nameToCreate = isInHome ? relative(personHome, fileToWrite).split(sep, 1) : [];
+  return [...readdirSync(personHome), ...nameToCreate]
+    .filter(isDotfile)
+    .map((name) => join(personHome, name));
 }
 
 /**
  * Build a view.
  *
- * `protections` hold for every session, and are described in core/protections.py. `reach` has:
+ * `protections` hold for every session, and come from core/protections.py:
+ * - `secret`: paths that are hidden, except for the `offered` parts, which may be read.
+ * - `sealed` and `programs`: settings and programs that act outside the sandbox, so are read-only.
+ * - `copies`: the folders of teams' copies, which are read-only except where `granted`.
+ * - `links`: symbolic links on the way to any of these, which must not be replaced.
+ * - `person`: the person's home directory.
+ *
+ * `sessionPaths` has:
  * - `workspace`: the directory that dsh lets the session write.
  * - `granted`: further directories that Switchboard lets it write.
- * - `hidden`, `readable` and `cwd`: the paths of one team member or command.
- * - `about`: a file that is about to be written, and may not exist yet.
+ * - `hidden`: further directories to hide, such as the main checkout from a team's member.
+ * - `readable` and `cwd`: paths that must stay visible, even inside one of those `hidden`.
+ * - `fileToWrite`: a file that is about to be written, and may not exist yet.
  *
  * Besides `path` and `access`, a rule can have two marks for runners.mjs. `isNeeded` keeps the path
  * visible inside a private /tmp, and `isLink` says that the path is a symbolic link.
  */
-export function viewOf(protections, reach) {
-  const { secret, offered, sealed, programs, copies, links, person } = protections;
-  const { workspace, granted = [], hidden = [], readable = [], cwd, about } = reach;
-  const all = (paths) => paths.map((path) => canonical(resolve(path)));
-  // The folder of copies may itself lie in the home, if the person has put it there.
+export function viewOf(protections, sessionPaths) {
+  const { secret, offered, sealed, programs, copies, links, person: personHome } = protections;
+  const { workspace, granted = [], hidden = [], readable = [], cwd, fileToWrite } = sessionPaths;
+  const canonicalAll = (paths) => paths.map((path) => canonical(resolve(path)));
+  // The folder of copies may lie inside a secret directory, such as Switchboard's home. The copies
+  // are not secret even then.
   const isSecret = (path) =>
     secret.some((root) => isInside(root, path) && !isIn(copies.filter(below(root)), path));
-  const roots = [
-    ...all(workspace ? [workspace] : []).filter((root) => !isIn(copies, root)),
-    ...all(granted),
+  const writableRoots = [
+    ...canonicalAll(workspace ? [workspace] : []).filter((root) => !isIn(copies, root)),
+    ...canonicalAll(granted),
   ].filter((root) => !isSecret(root) && !isIn(sealed, root) && !programs.includes(root));
 
   const view = [];
@@ -87,8 +99,8 @@ export function viewOf(protections, reach) {
     view.push(...paths.map((path) => ({ path, access, ...more })));
   };
   const isHidden = (path) => accessAt(view, path) === HIDDEN;
-  add(HIDDEN, [...secret, ...all(hidden)]);
-  add(WRITE, roots);
+  add(HIDDEN, [...secret, ...canonicalAll(hidden)]);
+  add(WRITE, writableRoots);
 
   // An offered path, such as the folder of skills, may be a link. Its target is then shown only if
   // it could be seen anyway.
@@ -106,11 +118,13 @@ export function viewOf(protections, reach) {
   add(READ, [...offers, ...needed], { isNeeded: true });
 
   // Last, make the protected paths read-only, even where they lie inside a writable directory.
-  const settings = isIn(roots, person) && existsSync(person) ? dotfilesIn(person, about) : [];
-  const guarded = [...sealed, ...programs, ...copies, ...all(settings)];
-  const isOpen = (path) => !isHidden(path) && !roots.includes(path);
-  add(READ, guarded.filter(isOpen));
-  const exposed = links.filter((path) => accessAt(view, path) === WRITE);
-  add(READ, exposed, { isLink: true });
+  const mayWriteHome = isIn(writableRoots, personHome) && existsSync(personHome);
+  const settings = mayWriteHome ? dotfilesIn(personHome, fileToWrite) : [];
+  const guarded = [...sealed, ...programs, ...copies, ...canonicalAll(settings)];
+  // A hidden path must stay hidden, and a directory that was itself granted must stay writable.
+  const needsRule = (path) => !isHidden(path) && !writableRoots.includes(path);
+  add(READ, guarded.filter(needsRule));
+  const replaceableLinks = links.filter((path) => accessAt(view, path) === WRITE);
+  add(READ, replaceableLinks, { isLink: true });
   return view;
 }

@@ -4,6 +4,7 @@
  * Run `replacement(original, ...args)` in place of a service's method, with the service as `this`.
  */
 export function wrap(ctx, service, method, replacement) {
+  // `inject` runs this once dsh has the service. `effect` registers what undoes it at unloading.
   ctx.inject([service], (scope) => {
     const prototype = Object.getPrototypeOf(scope[service]);
     const original = prototype[method];
