@@ -1,6 +1,7 @@
 """The tools that read and search the raw events in any session's log.
 
-An event is identified as `sessionId:seq`, which is how a lesson cites its evidence.
+`seq` is an event's number in its log. An event is identified as `sessionId:seq`, which is how a
+lesson cites its evidence. These tools have nothing to do with archiving a session.
 """
 
 from typing import Annotated, Any
@@ -17,7 +18,7 @@ from dsh_switchboard.services.hub import Call, Feature
 from dsh_switchboard.services.mail import addresses
 from dsh_switchboard.services.sessions import routing
 
-_EXCERPT = 400
+_EXCERPT_CHARACTERS = 400
 
 
 class Whose(Arguments):
@@ -48,7 +49,7 @@ class Window(Receipt):
     note: str | None = None
 
 
-def _part(window: Window, offset: int) -> Window:
+def _page_of_target(window: Window, offset: int) -> Window:
     """Turn a receipt into one page of its target event's JSON text, starting at `offset`."""
     whole = compact_json(window.target)
     window.target = {key: window.target.get(key) for key in ("seq", "type", "time")}
@@ -81,7 +82,8 @@ async def archive_read_event(call: Call, args: Read) -> Window:
         truncated=len(kept) < len(window.events),
     )
     if args.offset is not None:
-        return _part(receipt, args.offset)
+        return _page_of_target(receipt, args.offset)
+    # The dispatcher cuts a result that is too large, so the model is told how to page instead.
     if room < 0:
         receipt.note = "The event is cut. To read all of it, call again with offset 0."
     return receipt
@@ -113,7 +115,7 @@ def _newest(total: int, events: list[dict[str, Any]]) -> Events:
 async def archive_list_events(call: Call, args: List) -> Events:
     """ "List that log's latest events": seq and type."""
     logs, session_id = await _log_of(call, args)
-    listing = await logs.index(session_id, [], None, args.limit, 0)
+    listing = await logs.index(session_id, types=[], text=None, last=args.limit, longest=0)
     return _newest(listing.total, listing.events)
 
 
@@ -122,7 +124,7 @@ async def archive_filter_events(call: Call, args: Filter) -> Events:
     """ "Search that session's log", as for evidence."""
     logs, session_id = await _log_of(call, args)
     types = [each.lower() for each in args.types]
-    listing = await logs.index(session_id, types, args.text, args.limit, _EXCERPT)
+    listing = await logs.index(session_id, types, args.text, args.limit, _EXCERPT_CHARACTERS)
     return _newest(listing.total, listing.events)
 
 

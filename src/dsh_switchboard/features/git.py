@@ -18,6 +18,7 @@ from dsh_switchboard.services.hub import Call, Feature
 
 _SECONDS = 30
 _READ_BYTES = 128 * 1024
+# These keep git's output plain, and keep git from writing or from starting other programs.
 _OPTIONS = (
     "--no-pager",
     "--no-optional-locks",
@@ -30,6 +31,7 @@ _OPTIONS = (
     "-c",
     "log.showSignature=false",
 )
+# These keep git from running the diff programs that a repository's configuration can name.
 _PLAIN_PATCH = ("--no-ext-diff", "--no-textconv")
 # Git gets only these variables, since the sidecar's own environment holds keys and passwords.
 _INHERITED = ("PATH", "HOME", "USERPROFILE", "SYSTEMROOT", "XDG_CONFIG_HOME")
@@ -67,6 +69,7 @@ async def _run(call: Call, *arguments: str) -> tuple[int, bytes]:
         async with await anyio.open_process(
             command,
             cwd=call.cwd,
+            # An empty list of allowed protocols keeps git from fetching anything.
             env=environment | {"LC_ALL": "C", "GIT_ALLOW_PROTOCOL": ""},
             stdin=subprocess.DEVNULL,
             stderr=subprocess.STDOUT,
@@ -76,7 +79,7 @@ async def _run(call: Call, *arguments: str) -> tuple[int, bytes]:
                 output += chunk
                 if len(output) > _READ_BYTES:
                     process.kill()
-                    return 0, bytes(output)
+                    return 0, bytes(output)  # Output that is merely long is no failure.
             return await process.wait(), bytes(output)
     raise Refusal("git-failed", f"git did not finish in {_SECONDS} s.")
 

@@ -71,39 +71,43 @@ async def session_send(call: Call, args: Send) -> Sent:
             domain=address.domain,
             resumes=args.wake,
         )
-        posted = asking.post(tx, call, args, draft, target, f"session_send to {call.session_id}")
-        wakes = args.wake and not target.live and posted.message.delay == "none"
-        if wakes:
-            waking.reserve(tx, call, target)
+        how_to_reply = f"session_send to {call.session_id}"
+        posted = asking.post(tx, call, args, draft, target, how_to_reply)
+        is_waking = args.wake and not target.live and posted.message.delay == "none"
+        if is_waking:
+            waking.reserve(tx, call, target)  # This counts against the limit on wakes.
         if args.wake:
+            # The wake is stored, so that it still happens if it cannot be made now.
             waking.owe(tx, call, posted)
-        return posted, wakes
+        return posted, is_waking
 
-    posted, wakes = await call.store.write(accept)
-    extra = pauses.keys_for(posted.pauses)
+    posted, is_waking = await call.store.write(accept)
+    optional_keys = pauses.keys_for(posted.pauses)
     if args.wake and posted.pauses:
-        extra["wake_blocked"] = "domain-paused"
-    if wakes:
+        optional_keys["wake_blocked"] = "domain-paused"
+    if is_waking:
         try:
-            extra["agent_options"] = await waking.wake(call.hub, posted.recipient)
+            optional_keys["agent_options"] = await waking.wake(call.hub, posted.recipient)
         except SwitchboardError as error:
-            extra["wake_error"] = error.message
-            wakes = False
+            optional_keys["wake_error"] = error.message
+            is_waking = False
             if error.reason == "host-offline" and posted.recipient.role != "peer":
-                extra["note"] = "The wake is kept, and is carried out when its dsh next runs."
+                optional_keys["note"] = (
+                    "The wake is kept, and is carried out when its dsh next runs."
+                )
     message = await arrival.wait_if_expected(
-        call.store, posted, expected=wakes or posted.recipient.live
+        call.store, posted, expected=is_waking or posted.recipient.live
     )
     # A wake that finds the session deleted also fails the message, so read its status again.
-    if "wake_error" in extra:
+    if "wake_error" in optional_keys:
         with suppress(SwitchboardError):
             message = await call.store.read(queue.get, message.id)
     if note := posted.note_on(message):
-        extra.setdefault("note", note)
+        optional_keys.setdefault("note", note)
     arrived = message.status in ("delivered", "read")
     delivered = "queued"
     if arrived:
-        delivered = "woken" if wakes else "live"
+        delivered = "woken" if is_waking else "live"
     receipt = Sent.model_validate(
         {
             "delivered": delivered,
@@ -112,12 +116,13 @@ async def session_send(call: Call, args: Send) -> Sent:
             "from_": message.sender,
             "from_name": message.sender_name,
             "status": message.status,
-            **extra,
+            **optional_keys,
         }
     )
     if undeliverable.is_lost(message):
         keys = receipt.model_dump(by_alias=False, exclude={"from_"}) | {"from": message.sender}
         raise undeliverable.refusal(message, keys | {"delivered": "failed"})
+    # If the message is a question, this may wait for the answer, and adds it to the receipt.
     await asking.conclude(call, args, posted, receipt, reachable=arrived or posted.recipient.live)
     return receipt
 
@@ -129,8 +134,8 @@ class Check(Arguments):
 
 
 class Mailbox(Receipt):
-    # This field must come first, since the shim looks for it at the start of the result, to learn
-    # that the mail was read.
+    # `batch` is the handle of this result's mail. It must come first, since the shim looks for it
+    # at the start of the result, to learn that the mail was read.
     batch: str | None = None
     session_id: SessionId
     count: int
@@ -160,7 +165,8 @@ async def mailbox_check(call: Call, args: Check) -> Mailbox:
 
 async def _read_again(call: Call, message_id: str, offset: int) -> Item:
     message, now = await call.store.read(lambda tx: (queue.get(tx, fold(message_id)), tx.now))
-    if message.recipient != call.session_id or not (message.status == "read" or message.batch):
+    was_shown = message.status == "read" or bool(message.batch)
+    if message.recipient != call.session_id or not was_shown:
         raise Refusal("not-found", "You have not received that message. Call without an id.")
     return pages.item_of(call, message, now, offset)
 
@@ -204,27 +210,27 @@ def states(tx: Transaction, messages: list[Message]) -> list[State]:
             return _("the recipient's next step")
         if message.status != "pending":
             return None
-        to = recipients.get(message.recipient)
+        recipient = recipients.get(message.recipient)
         if not message.passes_pause:
-            applicable = holds.pauses.between(message.sender, to, message.domain)
+            applicable = holds.pauses.between(message.sender, recipient, message.domain)
             if applicable:
                 return _("a resume of {subject}", subject=pauses.describe(applicable))
         if message.delay == "loop":
             return _("other work or a person's prompt (loop breaker)")
         if reached := turn_caps.reached(tx, message.recipient, message.caps):
-            return _("the end of {cause}", cause=Hold([], None, reached).cause)
+            return _("the end of {cause}", cause=Hold(halts=[], budget=None, caps=reached).cause)
         if message.delay == "import":
             return _("the person to release the import")
-        if to and to.archived:
+        if recipient and recipient.archived:
             return _("the recipient to be unarchived")
-        if to and to.role == "peer":
+        if recipient and recipient.role == "peer":
             return _("the recipient's mailbox_check")
-        if to and lost_directories.cannot_run(tx, to):
-            return _("the recipient's directory {cwd} to be restored", cwd=to.cwd)
-        hold = holds.on_any_turn(to) if to else None
+        if recipient and lost_directories.cannot_run(tx, recipient):
+            return _("the recipient's directory {cwd} to be restored", cwd=recipient.cwd)
+        hold = holds.on_any_turn(recipient) if recipient else None
         if hold:
             return _("the end of {cause}", cause=hold.cause)
-        return _("its turn") if to and to.live else _("the recipient to start")
+        return _("its turn") if recipient and recipient.live else _("the recipient to start")
 
     def described(message: Message) -> State:
         state = State(
@@ -258,14 +264,14 @@ async def message_status(call: Call, args: Which) -> States:
             if call.session_id not in (message.sender, message.recipient):
                 raise Refusal("not-owner", "That message is between other sessions.")
             return States(count=1, messages=states(tx, [message]))
-        cut: list[str] = []
+        cut_lists: list[str] = []
 
         def shown(key: str, messages: list[Message]) -> list[State]:
             if len(messages) > _RECENT_SHOWN:
-                cut.append(key)
+                cut_lists.append(key)
             return states(tx, messages[:_RECENT_SHOWN])
 
-        most = _RECENT_SHOWN + 1
+        most = _RECENT_SHOWN + 1  # The one extra shows whether a list is cut.
         sent = shown("messages", queue.recent(tx, most, sender=call.session_id))
         found = States(count=len(sent), messages=sent)
         if call.role == "peer":
@@ -279,9 +285,9 @@ async def message_status(call: Call, args: Which) -> States:
         if own:
             asked = [queue.get(tx, it.id) for it in own[:most]]
             found.open_questions = shown("openQuestions", asked)
-        if cut:
+        if cut_lists:
             found.note = (
-                f"There are more than the {_RECENT_SHOWN} listed in {' and '.join(cut)}. "
+                f"There are more than the {_RECENT_SHOWN} listed in {' and '.join(cut_lists)}. "
                 "Give an id to see any other."
             )
         return found

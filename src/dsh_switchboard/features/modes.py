@@ -1,4 +1,7 @@
-"""The tools that show and switch a session's mode, which dsh calls its agent preset."""
+"""The tools that show and switch a session's mode, which dsh calls its agent preset.
+
+A preset is the set of dsh plugins, and so of tools and prompts, that a session runs with.
+"""
 
 from pydantic import Field
 
@@ -21,6 +24,7 @@ class Switched(Receipt):
     switched_to: str | None
     unchanged: bool | None = None
     added: list[str] | None = None
+    """The plugins that the new mode has and the old one lacked."""
     note: str | None = None
 
 

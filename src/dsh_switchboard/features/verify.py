@@ -24,7 +24,9 @@ async def verify_claim(call: Call, args: Claim) -> Verified:
     """ "Is that commit, file or text really there?" """
     try:
         view = await view_of(call)
-        verdict = await verification.run(call.cwd, args, view.root or call.workspace, view)
+        # A team's member may look only in its copy, and any other session in its workspace.
+        root = view.root or call.workspace
+        verdict = await verification.run(call.cwd, args, root, view)
     except Refusal as refusal:
         refusal.details["verified"] = False
         raise

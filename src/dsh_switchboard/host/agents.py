@@ -18,17 +18,19 @@ class Rights(Data):
 
     route: Route
     preset: str | None = None
+    """The name of the set of dsh plugins, and so of tools, that it runs with."""
     sandbox: Sandbox
 
 
 class Confinement(Data):
-    """A narrower sandbox for a new agent and all its subagents, which lasts for good."""
+    """A narrower sandbox for a new agent and all its subagents, which survives restarts."""
 
     root: str
     """The one folder that it may write, besides a temp directory."""
     directory: str
     """The directory in which it starts each time that it is loaded."""
     readable: list[str]
+    """Paths that it may read, even inside a `hidden` directory."""
     hidden: list[str] = []
     """Directories that neither its shell nor its file tools see, except `root` and `readable`."""
     env: dict[str, str | None] = {}
@@ -52,7 +54,7 @@ class View(Data):
 
     @classmethod
     def without(cls, *directories: Path) -> Self:
-        """Make the view of a caller that has no sandbox of dsh's to ask about."""
+        """Make a view that hides only these directories, without asking dsh's sandbox."""
         return cls(hidden={str(each.resolve()): True for each in directories})
 
     def protects(self, real: Path) -> bool:
@@ -63,8 +65,8 @@ class View(Data):
         """Say whether a path, with its links already resolved, is hidden."""
         if re.match(r"/proc/\d+(/|$)", str(real)):  # A process's environment holds keys.
             return True
-        holders = [each for each in self.hidden if _folded(real).is_relative_to(_folded(each))]
-        return bool(holders) and self.hidden[max(holders, key=len)]
+        containing = [each for each in self.hidden if _folded(real).is_relative_to(_folded(each))]
+        return bool(containing) and self.hidden[max(containing, key=len)]
 
 
 class NewAgent(Data):
@@ -100,13 +102,14 @@ class Agents(Protocol):
 
     @has_effect
     async def switch_preset(self, session_id: SessionId, preset: str) -> str | None:
-        """Change a session's preset for good from its next step, and return what it now has."""
+        """Change a session's preset lastingly, from its next step. Return its preset afterwards."""
 
     @has_effect
     async def spawn(self, parent_id: SessionId, child: NewAgent, extra_depth: int) -> str:
-        """Start a subagent, and return its prompt's id. The host checks none of the rights.
+        """Start a subagent, and return its prompt's id.
 
-        It may be nested `extra_depth` levels below the host's own limit.
+        dsh grants whatever rights `child` names, so the caller must have checked them. dsh limits
+        how deeply subagents nest, and this one may go `extra_depth` levels deeper.
         """
 
     @has_effect
@@ -124,7 +127,7 @@ class Agents(Protocol):
     async def allow_writing(self, team: str, roots: dict[SessionId, str]) -> None:
         """Replace the extra directory that each of a team's sessions and its subagents may write.
 
-        It holds only under workspace-write, and dsh forgets it when it exits.
+        The permission holds only in a `workspace-write` sandbox, and ends when dsh exits.
         """
 
     async def view(self, session_id: SessionId) -> View:

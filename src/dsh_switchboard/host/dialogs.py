@@ -11,6 +11,7 @@ class Dialogs(Protocol):
     async def ask(self, session_id: SessionId, tool: str, call_id: str | None, text: str) -> Answer:
         """Show a question until the person answers. Cancelling the call takes the question down.
 
-        A subagent's question appears in its top-level session. The answer is `denied` only if the
-        person said no, and `unanswered` if the dialog ended in any other way.
+        `tool` and `call_id` name the tool call that the question is about. A subagent's question
+        appears in its top-level session. The answer is `denied` only if the person refused, and
+        `unanswered` if the dialog ended without a choice.
         """

@@ -30,6 +30,7 @@ class Order(Data):
     notice: str
     """The text that a held session's chat shows. Its model does not see it."""
     points: list[Point]
+    """The points at which the order parks a session."""
     sessions: list[SessionId]
 
 
@@ -51,15 +52,21 @@ class Allowance(Order):
     left: int | None
     """What is left, not counting the charges after `Orders.saved`. None means no limit."""
     unit: Literal["tokens", "usd"] = "tokens"
-    """The unit of `left`. `usd` means billionths of a dollar, and holds a route with no price."""
+    """The unit of `left`. `usd` means billionths of a dollar.
+
+    Under `usd`, a request to a model with no known price is held, since it could not be counted.
+    """
     everyone: bool = False
     """Whether it covers every session, whatever `sessions` says."""
     is_cap: bool = False
-    """Whether it is a cap. No prompt passes a cap, and a cap holds sessions that are not known."""
+    """Whether it is a cap.
+
+    No prompt passes a cap. A cap also holds any session that is not yet in `Orders.known`.
+    """
     cap_id: str | None = None
     """The cap's id. The allowance also covers each turn into which mail has carried this id."""
     carried_notice: str = ""
-    """The notice for a turn that is held by a carried cap. Other work may take its place."""
+    """The notice to show instead when the cap holds only a turn that it was carried into."""
 
 
 class Price(Data):
@@ -93,7 +100,7 @@ class Orders(Data):
     """The sessions that Python considered. A newer one is held while any halt or cap exists."""
     allowances: list[Allowance] = []
     prices: dict[str, Price | str] = {}
-    """The price of each route, or else the notice for the sessions that its lack holds."""
+    """The price of each route. For a route with no price, the notice to show in a held session."""
     saved: int = 0
     """The serial of the last entry of the gate's journal that the store has."""
     unsaved: list[dict[str, Any]] = []
@@ -106,9 +113,9 @@ class Stopped(Data):
     session_id: SessionId
     finishing: Finishing | None = None
     goal: bool = False
-    """Whether the session is pursuing a dsh goal."""
+    """Whether the session has a goal: an aim for which dsh keeps starting new turns."""
     awaited: bool = False
-    """Whether its parent's tool call waits for its result. Such a call is lost at an exit."""
+    """Whether its parent's tool call waits for its result. If dsh exits, that call is lost."""
     unpriced: str | None = None
     """The route of its request, if that is held for having no price."""
     caps: list[str] = []
@@ -125,6 +132,7 @@ class Charge(Data):
     route: str
     """The model, as `provider/model`."""
     purpose: str = "step"
+    """What the request was for: a turn's `step`, or another use such as `session-title`."""
     tokens: Tokens
     estimated: bool = False
     """Whether the tokens are an estimate, because the provider reported none."""
@@ -138,8 +146,10 @@ class CutOff(Data):
     """A held turn that gave way to a prompt or to mail, and so will not go on by itself."""
 
     serial: int
+    """The entry's number in the gate's journal."""
     session_id: SessionId
     caps: list[str] = []
+    """The ids of the caps that mail had carried into the turn."""
 
 
 class Job(Data):
@@ -160,6 +170,7 @@ class JobOutcome(Data):
     session_id: SessionId
     label: str
     is_suspended: bool
+    """Whether its processes were suspended. If not, the job goes on running."""
 
 
 class Report(Data):

@@ -63,6 +63,7 @@ class Trace(Data):
     """A session's ancestors and descendants, as dsh traces them."""
 
     target: dict[str, Any]
+    """The session that was asked about."""
     ancestors: list[dict[str, Any]]
     descendants: list[dict[str, Any]]
     complete: bool

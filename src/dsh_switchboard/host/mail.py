@@ -15,7 +15,7 @@ Fate = Literal[
     "missing",  # In neither place: never handed over, or dropped when dsh exited.
     "stopped",  # Dropped when a person pressed Stop or the turn failed.
     "removed",  # A person took it out of the inbox.
-    "refused",  # Not accepted just now: the session is archived or has no free slot.
+    "refused",  # Not accepted just now: the session is archived, or cannot be loaded yet.
 ]
 Fates = dict[str, Fate]
 """The fate of each message, by its handle. `Mail` says what a handle is."""
@@ -32,7 +32,10 @@ class Letter(Data):
     resumes: bool
     """Whether a subagent that dsh has unloaded is loaded again to read the message."""
     resumes_goal: bool = False
-    """Whether to restart the session's goal too. dsh stops pursuing a goal when it restarts."""
+    """Whether to resume the session's goal too, an aim for which dsh keeps starting new turns.
+
+    dsh stops pursuing a goal when dsh itself restarts.
+    """
     caps: list[str] = []
     """The ids of the spending caps that apply to a turn which this message starts."""
     gives_work: bool = False

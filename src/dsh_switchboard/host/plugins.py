@@ -7,7 +7,7 @@ from dsh_switchboard.host.wire import Data, Event, has_effect, open_to
 
 
 class LoaderEntry(Data):
-    """A plugin that dsh's loader knows, whether from a patch file or from `Plugins.load`."""
+    """A plugin that dsh's loader knows, whether from its configuration or from `Plugins.load`."""
 
     id: str
     name: str | None = None
@@ -15,10 +15,11 @@ class LoaderEntry(Data):
 
 
 class DynamicPlugin(Data):
-    """A plugin that a session started through dsh's own dynamic plugin runner."""
+    """A plugin that a session's model started through dsh's own tools, and not through ours."""
 
     plugin_id: str
     agent_id: SessionId
+    """The session that started the plugin."""
 
 
 class ToolsShadowed(Event):
@@ -35,9 +36,10 @@ class ToolsShadowed(Event):
 class Plugins(Protocol):
     @has_effect
     async def load(self, entry_id: str, rows: list[dict[str, Any]]) -> None:
-        """Start the plugins in these patch rows, in place of those loaded under the same id.
+        """Start the plugins in `rows`, in place of those loaded under the same id.
 
-        If one of them fails to start, the plugins that ran under that id before are put back.
+        A row is dsh's configuration of one plugin: its module's `name`, an `id` and a `config`. If
+        one of them fails to start, the plugins that ran under that id before are put back.
         """
 
     @open_to("any-process")
@@ -47,7 +49,7 @@ class Plugins(Protocol):
     async def entries(self) -> list[LoaderEntry]: ...
 
     async def dynamic(self) -> list[DynamicPlugin]:
-        """Return the running plugins that dsh's own dynamic plugin runner started."""
+        """Return the running plugins that models have started through dsh's own tools."""
 
     @has_effect
     async def stop_dynamic(self, plugin: DynamicPlugin) -> dict[str, Any]: ...

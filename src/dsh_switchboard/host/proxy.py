@@ -18,7 +18,7 @@ from pydantic_core import to_jsonable_python
 from dsh_switchboard.core import effects
 from dsh_switchboard.core.errors import OutcomeUnknown, Refusal
 from dsh_switchboard.host import Host
-from dsh_switchboard.host.wire import Reach
+from dsh_switchboard.host.wire import OpenTo
 
 Transport = Callable[[str, dict[str, Any]], Awaitable[Any]]
 """A function that sends a method's name and parameters, and returns the method's result."""
@@ -32,7 +32,7 @@ class _Method:
 
     signature: Signature
     result: TypeAdapter[Any]
-    reach: Reach | None
+    open_to: OpenTo | None
     has_effect: bool
 
 
@@ -45,7 +45,7 @@ def _method(name: str) -> _Method:
     return _Method(
         signature=typed,
         result=TypeAdapter(typed.return_annotation),
-        reach=getattr(declared, "reach", None),
+        open_to=getattr(declared, "open_to", None),
         has_effect=getattr(declared, "has_effect", False),
     )
 
@@ -69,12 +69,13 @@ class _Facet:
             try:
                 result = await self._transport(name, parameters)
             except Refusal as refusal:
-                # dsh raises its coded errors before it acts. An error with no code may have come
-                # halfway through.
+                # dsh raises an error with a code before it acts. An error with no code, which gets
+                # the reason `host-error`, may have come halfway through.
                 if method.has_effect and refusal.reason == "host-error":
                     raise OutcomeUnknown(refusal.reason, refusal.message) from None
                 raise
             if method.has_effect:
+                # From here on, a failure of the running tool cannot say that nothing happened.
                 effects.note()
             return method.result.validate_python(result)
 
@@ -95,10 +96,10 @@ def absent_host() -> Host:
     return host_over(refuse)
 
 
-def reach_of(name: str) -> Reach | None:
+def allowed_callers(name: str) -> OpenTo | None:
     """Return which other processes may call a method, or None if none may or it is unknown."""
     try:
-        return _method(name).reach
+        return _method(name).open_to
     except (KeyError, AttributeError):
         return None
 

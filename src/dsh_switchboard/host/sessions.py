@@ -44,7 +44,7 @@ class Workspace(Data):
 
 
 class Permissions(Data):
-    """The name of a session's permission preset, and the names of all those that dsh offers."""
+    """A session's permission preset, such as `read-only`, and all the presets that dsh offers."""
 
     current: str | None
     available: list[str]
@@ -62,7 +62,7 @@ class Sessions(Protocol):
     @open_to("any-process")
     @has_effect
     async def wake(self, session_id: SessionId) -> Woken:
-        """Load a top-level session, on its own model and preset, without running a turn."""
+        """Load a top-level session, with the model and tools that it had, and run no turn."""
 
     @has_effect
     async def set_archived(self, session_id: SessionId, archived: bool) -> None: ...
@@ -79,7 +79,8 @@ class Sessions(Protocol):
     async def rename(self, session_id: SessionId, title: str) -> None: ...
 
     @has_effect
-    async def pin(self, session_id: SessionId) -> None: ...
+    async def pin(self, session_id: SessionId) -> None:
+        """Pin a session in dsh's sidebar."""
 
     async def permissions(self, session_id: SessionId) -> Permissions: ...
 
@@ -154,7 +155,8 @@ class TurnEnded(Event):
     work: int | None = None
     """A number that changes when the session does real work or the person prompts it.
 
-    The loop breaker compares it with the last one, to tell a session that only sends mail.
+    If it has not changed since the last turn, the session has only talked. That is how the loop
+    breaker finds sessions that do nothing but mail each other.
     """
     at: int = Field(default_factory=lambda: clock.now_ms())
     """When the turn ended, by this machine's clock."""

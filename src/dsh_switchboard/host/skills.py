@@ -24,6 +24,7 @@ class Visible(Data):
 
     name: str
     provider: str
+    """dsh's name for where the skill comes from, such as a plugin."""
     description: str
     model: bool
     """Whether the model may load the skill."""

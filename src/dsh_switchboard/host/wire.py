@@ -7,7 +7,8 @@ from pydantic import AfterValidator, BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
 F = TypeVar("F", bound=Callable[..., Any])
-Reach = Literal["any-process", "shared-logs"]
+OpenTo = Literal["any-process", "shared-logs"]
+"""Which other Switchboard processes may call a host method. `open_to` explains the values."""
 
 
 class Data(BaseModel):
@@ -36,7 +37,7 @@ class Event(Data):
         Event.by_name[cls.__name__] = cls
 
 
-def open_to(reach: Reach) -> Callable[[F], F]:
+def open_to(callers: OpenTo) -> Callable[[F], F]:
     """Mark a host method that other Switchboard processes may call, through the store.
 
     With `any-process`, any of them may. With `shared-logs`, the caller must use the same dsh home,
@@ -44,7 +45,7 @@ def open_to(reach: Reach) -> Callable[[F], F]:
     """
 
     def mark(method: F) -> F:
-        method.__dict__["reach"] = reach
+        method.__dict__["open_to"] = callers
         return method
 
     return mark

@@ -45,6 +45,7 @@ class Claimed(Changed):
     previous_owner: SessionId | None
     paths: list[str] | None = None
     stand_down: dict[str, object] | None = None
+    """The notice that told the previous owner to stop working on the domain."""
 
 
 def conflict(tx: Transaction, key: DomainKey, advice: str, **details: object) -> Refusal:
@@ -74,6 +75,7 @@ async def claim_for(call: Call, owner: Session, args: Claim) -> Claimed:
     """Make `owner` the owner of a domain. The caller may be the person, acting for that session."""
     key = ownership.key_for(args.domain, args.project or owner.project)
     warnings = await file_sync.sync(call.hub)
+    # The approval is for taking the domain from this owner, and not from any later one.
     ousted = await call.store.read(ownership.owner_of, key) if args.force else None
     if ousted not in (None, owner.id):
         await authorize(call, Need("force_claim", f"take the domain {key} from {ousted}"))
@@ -87,7 +89,7 @@ async def claim_for(call: Call, owner: Session, args: Claim) -> Claimed:
             warnings.extend(paths.apply(tx, plan, call.session_id))
         project, _, name = key.partition(":")
         values = {"project": project, "domain": name, "previous_owner": previous}
-        receipt = Claimed.model_validate(values | _changed(tx, key, owner.id, args.note))
+        receipt = Claimed.model_validate(values | _shared_fields(tx, key, owner.id, args.note))
         domain = ownership.find(tx, key)
         if domain and domain.paths:
             receipt.paths = domain.paths
@@ -96,7 +98,7 @@ async def claim_for(call: Call, owner: Session, args: Claim) -> Claimed:
         return receipt
 
     receipt = await call.store.write(claim, await _agreed_paths(call, key, args))
-    await _sync(call, receipt, warnings)
+    await _publish_change(call, receipt, warnings)
     return receipt
 
 
@@ -133,20 +135,21 @@ async def release_domain(call: Call, args: Release) -> Released:
             raise Refusal("not-owner", f"{domain.owner} owns {domain.key}.", released=False)
         assert domain.owner
         handover.release(tx, domain.key, call.session_id)
-        changed = _changed(tx, domain.key, domain.owner, args.note)
+        changed = _shared_fields(tx, domain.key, domain.owner, args.note)
         return Released.model_validate(changed | {"terminated_at": iso(tx.now)})
 
     receipt = await call.store.write(release)
-    await _sync(call, receipt, warnings)
+    await _publish_change(call, receipt, warnings)
     return receipt
 
 
-def _changed(
+def _shared_fields(
     tx: Transaction, key: DomainKey, session_id: SessionId, note: str | None
 ) -> dict[str, object]:
     """Return the fields that the receipts of a claim and of a release share."""
     session = roster.find(tx, session_id)
     applicable = Pauses(tx).between(PERSON, session, key)
+    # None reports the domain as released.
     online = bool(session and session.live) if ownership.owner_of(tx, key) else None
     values = {
         "key": key,
@@ -157,8 +160,8 @@ def _changed(
     return values | ({"hint": _STILL_PAUSED} if applicable else {})
 
 
-async def _sync(call: Call, receipt: Changed, earlier: list[str]) -> None:
+async def _publish_change(call: Call, receipt: Changed, earlier_warnings: list[str]) -> None:
     """Pass a change of owner on to the shim and the domains file, and report all the warnings."""
     await owned_files.push(call.hub)
-    if warnings := list(dict.fromkeys(earlier + await file_sync.sync(call.hub))):
+    if warnings := list(dict.fromkeys(earlier_warnings + await file_sync.sync(call.hub))):
         receipt.warnings = warnings

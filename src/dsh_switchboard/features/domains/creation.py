@@ -42,12 +42,15 @@ class Placement(Receipt):
     """How the attempt went to list the new session under its workspace in dsh's sidebar."""
 
     lookup: str
+    """The outcome of looking for a workspace at the session's directory."""
     lookup_error: str | None
     id: str | None
     title: str | None
     requested: bool
+    """Whether a workspace was found, so that dsh was asked to list the session under it."""
     attached: bool = False
     create_fallback: bool = False
+    """Whether creating it in the workspace failed, so that it was created outside any."""
     create_fallback_error: str | None
     attach_error: str | None
 
@@ -78,11 +81,11 @@ async def create_domain_session(call: Call, args: Create) -> Created:
     """ "Open a new session for this part", with a task. Unlike a subagent, it outlives you. More
     rights than yours ask the person."""
     try:
-        if args.paths and not args.claim and "claim" in args.model_fields_set:
+        declines_claim = "claim" in args.model_fields_set and not args.claim
+        if args.paths and declines_claim:
             raise Refusal("invalid-argument", "Only an owner has paths. Omit them, or set claim.")
-        return await _create(
-            call, args.model_copy(update={"claim": args.claim or bool(args.paths)})
-        )
+        claims = args.claim or bool(args.paths)
+        return await _create(call, args.model_copy(update={"claim": claims}))
     except Refusal as refusal:
         refusal.details.setdefault("created", False)
         raise
@@ -91,39 +94,42 @@ async def create_domain_session(call: Call, args: Create) -> Created:
 async def _create(call: Call, args: Create) -> Created:
     await file_sync.sync(call.hub)
     plan = await session_plan.plan_session(call, args)
-    earlier = await call.store.read(_admit, call, args, plan)
-    owned = await paths.plan(call, plan.key, args.paths)
-    if owned:
-        plan.needs.extend(map(owned.need, owned.lacking_consent(call.session_id)))
-    if not (earlier and earlier.message):
+    reservation = await call.store.read(_admit, call, args, plan)
+    path_plan = await paths.plan(call, plan.key, args.paths)
+    if path_plan:
+        plan.needs.extend(map(path_plan.need, path_plan.lacking_consent(call.session_id)))
+    # A reservation has a `message` once the first task is sent, and the call is then a repeat.
+    if not (reservation and reservation.message):
         if args.dry_run:
             return _preview(args, plan)
         await authorize(call, *plan.needs)
-        earlier = await call.store.write(_reserve, call, args, plan)
-    session_id = earlier.session
+        reservation = await call.store.write(_reserve, call, args, plan)
+    session_id = reservation.session
     receipt = Created(created=True, key=plan.key, session_id=session_id)
-    if earlier.message:
+    if reservation.message:
         receipt.created = False
         receipt.existed = True
-        receipt.message_id = earlier.message
-        _require_task(await call.store.read(queue.find, earlier.message), receipt)
+        receipt.message_id = reservation.message
+        _refuse_if_task_is_lost(await call.store.read(queue.find, reservation.message), receipt)
         receipt.note = "The same call opened this session less than a minute ago."
         return receipt
 
-    place = await _open(call, session_id, plan)
-    receipt.workspace = place
+    placement = await _open(call, session_id, plan)
+    receipt.workspace = placement
     receipt.session = {
         "sessionId": session_id,
         "shortId": short_id(session_id),
         "cwd": plan.cwd,
         "agentPreset": plan.preset,
-        "workspaceId": place.id if place.attached else None,
-        "workspaceTitle": place.title if place.attached else None,
-        "attachedToWorkspace": place.attached,
+        "workspaceId": placement.id if placement.attached else None,
+        "workspaceTitle": placement.title if placement.attached else None,
+        "attachedToWorkspace": placement.attached,
     }
     try:
         await _set_up(call, session_id, args, plan, receipt)
-        posted = await call.store.write(_start, call, session_id, args, plan, owned, receipt)
+        posted = await call.store.write(
+            _claim_and_send_task, call, session_id, args, plan, path_plan, receipt
+        )
         await owned_files.push(call.hub)
     except SwitchboardError as error:
         message = f"{session_id} was created, but got no task: {error.message}"
@@ -132,7 +138,7 @@ async def _create(call: Call, args: Create) -> Created:
         task = await arrival.wait_if_expected(call.store, posted, expected=True)
         receipt.message_id = task.id
         receipt.status = task.status
-        _require_task(task, receipt)
+        _refuse_if_task_is_lost(task, receipt)
         receipt.note = posted.note or "The person finds it in dsh's session list."
         if not (receipt.claim and receipt.claim["ok"]):
             receipt.note += f" It does not own {plan.key}, so mail it by its id."
@@ -140,7 +146,7 @@ async def _create(call: Call, args: Create) -> Created:
     return receipt
 
 
-def _require_task(task: Message | None, receipt: Created) -> None:
+def _refuse_if_task_is_lost(task: Message | None, receipt: Created) -> None:
     """Fail the call if the new session's first task will never reach it."""
     if task and undeliverable.is_lost(task):
         lost = undeliverable.refusal(task, receipt.model_dump(by_alias=False))
@@ -148,16 +154,17 @@ def _require_task(task: Message | None, receipt: Created) -> None:
         raise Refusal(lost.reason, message, **lost.details)
 
 
-def _recent(tx: Transaction, plan: SessionPlan) -> Row[Any] | None:
-    """Return the row of `creations` that the same call made within the last minute, if any."""
+def _recent_reservation(tx: Transaction, plan: SessionPlan) -> Row[Any] | None:
+    """Return the reservation that the same call made within the last minute, if any."""
     same = (creations.c.fingerprint == plan.fingerprint, creations.c.at > tx.now - MINUTE_MS)
     return tx.execute(select(creations).where(*same)).first()
 
 
 def _admit(tx: Transaction, call: Call, args: Create, plan: SessionPlan) -> Row[Any] | None:
-    """Refuse if a pause or an existing owner forbids the call, and otherwise return `_recent`."""
+    """Refuse if a pause or an existing owner forbids the call. Return any earlier reservation."""
     owner = ownership.owner_of(tx, plan.key)
-    projects = (plan.key.partition(":")[0], plan.project)
+    domains_project = plan.key.partition(":")[0]  # A key is `project:name`.
+    projects = (domains_project, plan.project)
     applicable = pauses.Pauses(tx).between_sender_and_scopes(
         call.session_id,
         ("domain", plan.key),
@@ -169,19 +176,20 @@ def _admit(tx: Transaction, call: Call, args: Create, plan: SessionPlan) -> Row[
         refusal = pauses.refusal(applicable, scope=applicable[0].scope)
         refusal.details |= states.keys_for(bool(session and session.live), applicable)
         raise refusal
-    earlier = _recent(tx, plan)
-    is_repeat = bool(earlier and earlier.message)
+    reservation = _recent_reservation(tx, plan)
+    is_repeat = bool(reservation and reservation.message)
     if owner and args.claim and not (args.allow_existing_owner or is_repeat):
         raise claiming.conflict(tx, plan.key, "Mail it, or repeat with allowExistingOwner.")
-    return earlier
+    return reservation
 
 
 def _reserve(tx: Transaction, call: Call, args: Create, plan: SessionPlan) -> Row[Any]:
     """Choose the new session's id and record it, so that a repeated call finds the same session."""
-    if earlier := _admit(tx, call, args, plan):
-        return earlier
+    if reservation := _admit(tx, call, args, plan):
+        return reservation
     tx.execute(creations.delete().where(creations.c.at <= tx.now - MINUTE_MS))
     row = {"fingerprint": plan.fingerprint, "session": f"session-{uuid.uuid4()}", "at": tx.now}
+    # The new session comes under its creator's caps, so that opening one is no way round a cap.
     caps.pass_on(tx, roster.get(tx, call.session_id), SessionId(str(row["session"])))
     return tx.execute(creations.insert().values(row).returning(creations)).one()
 
@@ -202,7 +210,7 @@ def _preview(args: Create, plan: SessionPlan) -> Created:
 
 
 async def _open(call: Call, session_id: SessionId, plan: SessionPlan) -> Placement:
-    """Create the session, in its directory's workspace group if that works."""
+    """Create the session, and if possible list it under its directory in dsh's sidebar."""
     sessions = call.host.sessions
     workspace = None
     error = None
@@ -213,7 +221,7 @@ async def _open(call: Call, session_id: SessionId, plan: SessionPlan) -> Placeme
         absent = refusal.reason == "api-unavailable"
         lookup = "workspaceRegistry-unavailable" if absent else "resolve-failed"
         error = refusal.message
-    place = Placement(
+    placement = Placement(
         lookup=lookup,
         lookup_error=error,
         id=workspace.id if workspace else None,
@@ -225,15 +233,15 @@ async def _open(call: Call, session_id: SessionId, plan: SessionPlan) -> Placeme
     if workspace:
         try:
             await sessions.create(session_id, plan.cwd, workspace.id, plan.preset)
-            place.attached = True
-            return place
+            placement.attached = True
+            return placement
         except SwitchboardError as error:
             # dsh creates first and attaches second, so the session may exist all the same.
             if await sessions.exists(session_id):
-                place.attach_error = error.message
-                return place
-            place.create_fallback = True
-            place.create_fallback_error = error.message
+                placement.attach_error = error.message
+                return placement
+            placement.create_fallback = True
+            placement.create_fallback_error = error.message
     try:
         await sessions.create(session_id, plan.cwd, None, plan.preset)
     except SwitchboardError as error:
@@ -241,7 +249,7 @@ async def _open(call: Call, session_id: SessionId, plan: SessionPlan) -> Placeme
             raise
         if not await sessions.exists(session_id):
             raise Refusal("create-failed", f"dsh created no session: {error.message}") from None
-    return place
+    return placement
 
 
 async def _set_up(
@@ -268,21 +276,22 @@ async def _set_up(
         except SwitchboardError as error:
             absent = error.reason == "api-unavailable"
             receipt.pinned["reason"] = "workspaceRegistry-unavailable" if absent else error.message
+    # The session enters the roster through dsh's events, and must be there before it is mailed.
     await call.hub.events.caught_up()
 
 
-def _start(
+def _claim_and_send_task(
     tx: Transaction,
     call: Call,
     session_id: SessionId,
     args: Create,
     plan: SessionPlan,
-    owned: paths.Plan | None,
+    path_plan: paths.Plan | None,
     receipt: Created,
 ) -> Posted | None:
-    """Claim the domain if asked, and send the task. Return None if a repeat has just done so."""
-    this = creations.c.session == session_id
-    if tx.execute(select(creations.c.message).where(this)).scalar():
+    """Claim the domain if asked, and send the task. Return None if a repeat was quicker."""
+    is_this_session = creations.c.session == session_id
+    if tx.execute(select(creations.c.message).where(is_this_session)).scalar():
         return None
     if args.claim:
         owner = ownership.owner_of(tx, plan.key)
@@ -291,9 +300,9 @@ def _start(
         else:
             handover.give(tx, plan.key, session_id, call.session_id, None)
             receipt.claim = {"ok": True}
-            if owned:
-                receipt.claim["paths"] = owned.paths
-                if warnings := paths.apply(tx, owned, call.session_id):
+            if path_plan:
+                receipt.claim["paths"] = path_plan.paths
+                if warnings := paths.apply(tx, path_plan, call.session_id):
                     receipt.claim["warnings"] = warnings
     draft = Draft(
         sender=call.session_id,
@@ -305,5 +314,7 @@ def _start(
     )
     round_trips = call.settings.mail.loop_round_trips
     posted = posting.post(tx, draft, roster.get(tx, session_id), call.work, round_trips)
-    tx.execute(creations.update().where(this).values(message=posted.message.id, at=tx.now))
+    tx.execute(
+        creations.update().where(is_this_session).values(message=posted.message.id, at=tx.now)
+    )
     return posted

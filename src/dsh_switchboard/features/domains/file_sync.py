@@ -1,4 +1,6 @@
-"""Keeps the owners in `domains_file` in step with the store, for scripts that use that file.
+"""Keeps the domains file in step with the store, for scripts that read or edit that file.
+
+The setting `domains_file` names the file, a JSON table of each domain's owner.
 
 Each domain is compared in three places: the store ("ours"), the file ("theirs"), and the owner that
 the two last agreed on. The side that has changed wins. If both have, the store wins.
@@ -39,11 +41,11 @@ class _Entry:
 class _Sides:
     """The domains' owners in the file, in the store, and as the two last agreed."""
 
-    def __init__(self, tx: Transaction, path: Path, name: str) -> None:
+    def __init__(self, tx: Transaction, path: Path, file_id: str) -> None:
         self.path = path
-        self.name = name
+        self.file_id = file_id
         self.ours = {each.key: each for each in ownership.everything(tx) if each.owner}
-        rows = tx.execute(select(synced_owners).where(synced_owners.c.file == name))
+        rows = tx.execute(select(synced_owners).where(synced_owners.c.file == file_id))
         self.agreed: dict[DomainKey, SessionId] = {row.key: row.owner for row in rows}
         self.document: dict[str, Any] = {"schemaVersion": 1, "owners": {}}
         self.missing = False
@@ -83,16 +85,17 @@ class _Sides:
         return sorted(key for key in keys if len(set(self.owners(key))) > 1)
 
 
-def _settle(tx: Transaction, path: Path, name: str) -> list[str]:
+def _settle(tx: Transaction, path: Path, file_id: str) -> list[str]:
     """Bring the file and the store into agreement, and return a line for each conflict.
 
     This runs under the write lock, so two processes never rewrite the file at once.
     """
-    sides = _Sides(tx, path, name)
+    sides = _Sides(tx, path, file_id)
     conflicts = []
     rewrite = False
     for key in sides.unsettled:
         ours, theirs, agreed = sides.owners(key)
+        # Only the file has changed. A missing file is no change: it is written afresh below.
         if ours == agreed and not sides.missing:
             audit.record(tx, SWITCHBOARD, "changed in file", f"{key} in {path}")
             if theirs:
@@ -106,10 +109,11 @@ def _settle(tx: Transaction, path: Path, name: str) -> list[str]:
                 audit.record(tx, SWITCHBOARD, "conflict in file", f"{path}: {conflicts[-1]}")
             _write_entry(sides, key)
             rewrite = True
-        this = (synced_owners.c.file == name, synced_owners.c.key == key)
-        tx.execute(synced_owners.delete().where(*this))
+        # Record the owner that the two sides now agree on.
+        is_this_row = (synced_owners.c.file == file_id, synced_owners.c.key == key)
+        tx.execute(synced_owners.delete().where(*is_this_row))
         if ours:
-            tx.execute(synced_owners.insert(), {"file": name, "key": key, "owner": ours})
+            tx.execute(synced_owners.insert(), {"file": file_id, "key": key, "owner": ours})
     if rewrite:
         write_json(path, sides.document | {"updatedAt": iso(tx.now)})
     return conflicts
@@ -141,10 +145,11 @@ async def sync(hub: Hub) -> list[str]:
     path = hub.settings.domains.domains_file
     if path is None:
         return []
-    name = f"{hub.process.machine}:{path}"
+    # Several machines can share one store, and each has a file of its own.
+    file_id = f"{hub.process.machine}:{path}"
     try:
-        if await hub.store.read(lambda tx: _Sides(tx, path, name).unsettled):
-            return await hub.store.write(_settle, path, name)
+        if await hub.store.read(lambda tx: _Sides(tx, path, file_id).unsettled):
+            return await hub.store.write(_settle, path, file_id)
     except Refusal as refusal:
         if refusal.reason.startswith("store-"):
             raise

@@ -1,5 +1,7 @@
-"""Changes a domain's owner, with all that follows: its mail, its cap, and a notice to
-the old one.
+"""Changes a domain's owner.
+
+The domain's queued mail goes to the new owner. The previous owner is told to stop, and stays under
+the domain's spending cap.
 """
 
 from dsh_switchboard.core.ids import PERSON, DomainKey, SessionId
@@ -24,11 +26,12 @@ def give(
     _keep_capped(tx, key, previous, by)
     ownership.set_owner(tx, key, owner, by, note)
     audit.record(tx, by, "claimed", f"{key} for {owner}" + (f": {note}" if note else ""))
-    # A session that gets a domain back must not go on to read that it has lost it.
+    # The new owner may have had this domain before, with the notice of losing it still queued. That
+    # notice is now false, so it is withdrawn.
     outdated = list(queue.matching(tx, ["pending"], recipient=owner, tag=_tag(key)))
     queue.change(tx, outdated, status="withdrawn", reason="the domain was taken back")
     reservations.follow_domain(tx, key)
-    return _stand_down(tx, key, previous, f"{owner} has taken it over")
+    return _tell_to_stop(tx, key, previous, f"{owner} has taken it over")
 
 
 def release(tx: Transaction, key: DomainKey, by: SessionId) -> None:
@@ -38,7 +41,7 @@ def release(tx: Transaction, key: DomainKey, by: SessionId) -> None:
     reservations.follow_domain(tx, key)
     _keep_capped(tx, key, previous, by)
     if previous != by:
-        _stand_down(tx, key, previous, "it was released")
+        _tell_to_stop(tx, key, previous, "it was released")
 
 
 def _keep_capped(
@@ -53,7 +56,7 @@ def _keep_capped(
         caps.bind(tx, "domain", key, previous)
 
 
-def _stand_down(
+def _tell_to_stop(
     tx: Transaction, key: DomainKey, previous: SessionId | None, why: str
 ) -> Message | None:
     """Tell the previous owner to stop working on the domain, and return that notice.
@@ -67,4 +70,5 @@ def _stand_down(
 
 
 def _tag(key: DomainKey) -> str:
+    """Return the tag by which a queued notice of losing this domain can be found again."""
     return f"stand-down:{key}"

@@ -1,4 +1,4 @@
-"""Reads `index_file`, in which another tool labels sessions with the names of domains.
+"""Reads the index file (the setting `index_file`), where another tool labels sessions by domain.
 
 A label is used as an address only if nobody has claimed the domain. The file is read at each use,
 since it can change at any time.
@@ -23,9 +23,7 @@ class Index:
     problem: str | None = None
 
     def labelled(self, sessions: list[Session], domain: str) -> list[Session]:
-        """Return those of the sessions that are labelled with this domain, in short or
-        full form.
-        """
+        """Return the sessions that are labelled with this domain, as `name` or `project:name`."""
         wanted = ownership.normal(domain)
 
         def names(session: Session) -> set[str]:
@@ -45,6 +43,7 @@ async def read(settings: Settings) -> Index:
         return Index()
     except (OSError, ValueError) as error:
         return Index(problem=f"{path} cannot be read: {error}")
+    # The file is `{"missions": [{"sessionId": ..., "domain": ...}, ...]}`.
     missions = document.get("missions") if isinstance(document, dict) else None
     if not isinstance(missions, list):
         return Index(problem=f"{path} has no list of missions.")

@@ -28,6 +28,7 @@ class Standing(Receipt):
     """The state of a domain or a session, and the pauses that apply to it."""
 
     state: str
+    """The Chinese name of `state_code`."""
     state_code: StateCode
     paused: bool
     paused_scopes: list[Scope]
@@ -97,6 +98,7 @@ class DomainState(Receipt):
     paused_records: list[dict[str, object]]
     terminated: list[Declaration]
     unresolved: list[dict[str, str]]
+    """The online sessions that have no project, so that no project's pause can cover them."""
     warnings: list[str]
     # These two are always empty. dsh-domain-bridge listed its damaged files here, and programs may
     # still read the keys.
@@ -136,7 +138,8 @@ def _owners(tx: Transaction, online: list[Session], warnings: list[str]) -> Owne
 @tool(EVERYONE, concurrent=True, chatter=True)
 async def list_domain_owners(call: Call, args: Arguments) -> Owners:
     """ "Who owns what?" Each domain, its owner and paths."""
-    return await call.store.read(_owners, [], await file_sync.sync(call.hub))
+    warnings = await file_sync.sync(call.hub)
+    return await call.store.read(lambda tx: _owners(tx, online=[], warnings=warnings))
 
 
 class Online(Standing):
@@ -149,6 +152,7 @@ class Online(Standing):
     machine: str
     running: bool
     domain: str | None
+    """The session's label in the index file. The domain that it owns is `duty_domain`."""
     on_duty: bool
     duty_domain: str | None
     duty_domain_key: str | None
@@ -167,10 +171,10 @@ class Sessions(Receipt):
 @tool(TOP_LEVEL_AND_PEERS, concurrent=True, chatter=True)
 async def list_domain_sessions(call: Call, args: Brevity) -> Sessions:
     """ "Who is online, on which domain?" With pauses."""
-    labels = await index_file.read(call.settings)
+    index = await index_file.read(call.settings)
     warnings = await file_sync.sync(call.hub)
-    if labels.problem:
-        warnings.append(labels.problem)
+    if index.problem:
+        warnings.append(index.problem)
 
     def look(tx: Transaction) -> Sessions:
         holds = Holds(tx)
@@ -178,7 +182,7 @@ async def list_domain_sessions(call: Call, args: Brevity) -> Sessions:
         for domain in ownership.everything(tx):
             owned[domain.owner].append(domain)
         online = [session for session in roster.live(tx) if session.role != "subagent"]
-        rows = [_online(holds, each, owned[each.id], labels.labels.get(each.id)) for each in online]
+        rows = [_online(holds, each, owned[each.id], index.labels.get(each.id)) for each in online]
         if args.is_brief(call):
             brief = [_briefly(call, row, owned[row.session_id]) for row in rows]
             return Sessions(count=len(rows), sessions=brief, warnings=warnings)
@@ -195,6 +199,7 @@ async def list_domain_sessions(call: Call, args: Brevity) -> Sessions:
 
 
 def _briefly(call: Call, row: Online, owned: list[Domain]) -> dict[str, object]:
+    """Return the short form of a session's row: its main keys, without any that are empty."""
     facts = row.model_dump(
         include={"session_id", "title", "cwd", "running", "domain", "paused_by_scopes"}
     )
@@ -217,6 +222,6 @@ def _online(holds: Holds, session: Session, owned: list[Domain], label: str | No
             "duty_domain": owned[0].name if owned else None,
             "duty_domain_key": owned[0].key if owned else None,
             "paused_domains": [pause.key for pause in applicable if pause.scope == "domain"],
-            **_standing(True, applicable),
+            **_standing(online=True, applicable=applicable),
         }
     )

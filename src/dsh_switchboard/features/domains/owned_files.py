@@ -24,8 +24,8 @@ from dsh_switchboard.services.mail.message import Message
 from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.store import Transaction
 
-# The rules' refusals say whether an owner is online, and a dsh that dies announces nothing. So the
-# rules are also worked out again this often.
+# The rules' refusals say whether an owner is online, and no change is announced when the owner's
+# dsh is killed. So the rules are also worked out again this often.
 _RECHECK_SECONDS = 10
 # Linux stamps files from a clock that can be this far behind.
 _TICK_MS = 10
@@ -36,7 +36,7 @@ _seen: dict[str, set[str]] = {}
 
 async def push(hub: Hub, _event: object = None) -> Rules:
     """Give the shim the current rules for edits, and return them."""
-    if hub.process.home is None:
+    if hub.process.home is None:  # A process outside dsh has no shim.
         return Rules()
     async with hub.pushing:
         current = await hub.store.read(edit_rules.for_machine, hub.settings)
@@ -49,13 +49,13 @@ async def follow(hub: Hub) -> None:
     if hub.process.home is None:
         return
     with hub.store.feed.subscribe("domains", "roster") as changes:
-        given = None
+        pushed = None
         while True:
-            if given != await hub.store.read(edit_rules.for_machine, hub.settings):
-                given = await push(hub)
-                for root in {each.path for each in given.roots} - _seen.keys():
+            if pushed != await hub.store.read(edit_rules.for_machine, hub.settings):
+                pushed = await push(hub)
+                for root in {each.path for each in pushed.roots} - _seen.keys():
                     _seen[root] = set(await to_thread.run_sync(checkout_files.listed, root))
-            await changes.wait(_RECHECK_SECONDS if given and given.claims else None)
+            await changes.wait(_RECHECK_SECONDS if pushed and pushed.claims else None)
 
 
 def _changed_since(root: str, at: float, written: list[str]) -> list[str]:
@@ -67,15 +67,15 @@ def _changed_since(root: str, at: float, written: list[str]) -> list[str]:
     def is_newer(stat: os.stat_result) -> bool:
         return at - _TICK_MS <= max(stat.st_mtime, stat.st_ctime) * 1000 <= time.time() * 1000
 
-    now = checkout_files.listed(root)
+    present = checkout_files.listed(root)
     before = _seen.get(root, set()).union(written)
-    _seen[root] = set(now)
+    _seen[root] = set(present)
     found = []
-    for path, entry in now.items():
+    for path, entry in present.items():
         with suppress(OSError):
             if is_newer(entry.stat(follow_symlinks=False)):
                 found.append(path)
-    for path in before - now.keys():
+    for path in before - present.keys():
         with suppress(OSError, StopIteration):
             # The time of a deletion shows on the nearest folder that still exists.
             folder = next(each for each in Path(root, path).parents if each.exists())
@@ -84,14 +84,16 @@ def _changed_since(root: str, at: float, written: list[str]) -> list[str]:
     return found
 
 
-def _may_be_the_owners(tx: Transaction, hub: Hub, run: ShellRun, owner: SessionId) -> bool:
+def _owner_may_have_edited(tx: Transaction, hub: Hub, run: ShellRun, owner: SessionId) -> bool:
     """Return whether the owner or its subagents may have changed files while the command ran."""
     if owner in run.alongside:
         return True
     family = list(roster.descendants(tx, [owner]))
     if session := roster.find(tx, owner):
         family.append(session)
-    since = tx.now - (time.time() * 1000 - run.began_at)  # This is by the database's clock.
+    # `active_at` is by the database's clock, so the command's start is converted to that clock.
+    elapsed_ms = time.time() * 1000 - run.began_at
+    since = tx.now - elapsed_ms
     # This dsh cannot see what the sessions in other processes do, so any activity counts.
     elsewhere = (each for each in family if each.live and each.holder != hub.process.id)
     return any(each.running or each.active_at >= since for each in elsewhere)
@@ -105,28 +107,33 @@ def _tell(
     If the owner may have changed files too, only those that the command names are reported.
     """
     assert domain.owner
-    if _may_be_the_owners(tx, hub, run, domain.owner):
+    if _owner_may_have_edited(tx, hub, run, domain.owner):
         paths = [each for each in paths if PurePosixPath(each).name in run.command]
     if not paths:
         return None
-    stranger = run.lineage[0]
+    command_session = run.lineage[0]
     names = one_line(some_of(paths), 2000)
-    audit.record(tx, stranger, "changed owned files", f"{domain.key}: {names}")
+    audit.record(tx, command_session, "changed owned files", f"{domain.key}: {names}")
     if roster.find(tx, domain.owner):
-        text = f"While a shell command of {stranger} ran, files of your domain {domain.key} changed"
-        posting.notify(tx, domain.owner, f"{text}: {names}. It has been told.", wakes=False)
+        text = (
+            f"While a shell command of {command_session} ran, files of your domain {domain.key} "
+            f"changed: {names}. It has been told."
+        )
+        posting.notify(tx, domain.owner, text, wakes=False)
     text = (
         f"Your shell command changed {names}. That {edit_rules.whose(tx, domain)} "
         "Tell the owner what you did, and change those files no further."
     )
-    return posting.notify(tx, stranger, text, wakes=False)
+    return posting.notify(tx, command_session, text, wakes=False)
 
 
 async def after_shell(hub: Hub, run: ShellRun) -> None:
     """Look for other sessions' files that a shell command has changed, and report them."""
     changed = await to_thread.run_sync(_changed_since, run.root.path, run.began_at, run.written)
+    # What the edit tools wrote meanwhile was their owner's doing, and not this command's.
     changed = sorted(set(changed) - set(run.edited))
     by_domain = await hub.store.read(edit_rules.foreign, run.root.project, run.lineage, changed)
     for domain, paths in by_domain:
         if notice := await hub.store.write(_tell, hub, run, domain, paths):
+            # The shim holds back the command's result meanwhile, so the next step has the notice.
             await arrival.wait_for(hub.store, notice)

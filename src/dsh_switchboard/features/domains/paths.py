@@ -27,11 +27,11 @@ class Plan:
 
     key: DomainKey
     paths: list[str]
-    judged: list[Domain]
+    compared_with: list[Domain]
     """The project's other domains, as they were when these paths were compared with theirs."""
     wider: list[Domain]
     """The other domains whose paths contain these."""
-    granted: list[DomainKey]
+    already_agreed: list[DomainKey]
     """The keys of the wider domains that need no asking, since this one already had the files."""
     unmatched: list[str]
     """The patterns that match no file yet."""
@@ -42,7 +42,9 @@ class Plan:
         if caller == PERSON:
             return []
         return [
-            each for each in self.wider if each.key not in self.granted and each.owner != caller
+            each
+            for each in self.wider
+            if each.key not in self.already_agreed and each.owner != caller
         ]
 
     def need(self, wider: Domain) -> Need:
@@ -51,16 +53,17 @@ class Plan:
         return Need("force_claim", f"take {taken} for {self.key}, out of the domain {wider.key}")
 
 
-def _shared(ours: list[str], theirs: list[str], owned: list[str]) -> tuple[list[str], bool]:
+def _intersect(ours: list[str], theirs: list[str], owned: list[str]) -> tuple[list[str], bool]:
     """Return paths that both lists of patterns own, and whether ours lie strictly inside theirs.
 
     Patterns are compared on sample paths, and on `owned`, the real files that ours match.
     """
-    mine = [*owned, *patterns.examples(ours, theirs)]
-    others = list(patterns.examples(theirs, ours))
-    both = [each for each in mine if patterns.matches(theirs, each)]
-    is_inside = len(both) == len(mine) and not all(patterns.matches(ours, it) for it in others)
-    return both + [each for each in others if patterns.matches(ours, each)], is_inside
+    our_samples = [*owned, *patterns.examples(ours, theirs)]
+    their_samples = list(patterns.examples(theirs, ours))
+    both = [each for each in our_samples if patterns.matches(theirs, each)]
+    theirs_in_ours = [each for each in their_samples if patterns.matches(ours, each)]
+    is_inside = len(both) == len(our_samples) and len(theirs_in_ours) < len(their_samples)
+    return both + theirs_in_ours, is_inside
 
 
 def _folded(texts: Iterable[str] | None, ignores_case: bool) -> list[str]:
@@ -76,7 +79,7 @@ def _overlap(other: Domain, path: str) -> Refusal:
     return Refusal("conflict", message, conflict=True, overlaps=other.key)
 
 
-def _judge(
+def _compare(
     key: DomainKey, own: Domain | None, paths: list[str], others: list[Domain], roots: set[str]
 ) -> Plan:
     """Compare paths with the other domains', on the files under `roots`, and refuse an overlap.
@@ -89,16 +92,17 @@ def _judge(
     real = folded({path for root in roots for path in checkout_files.listed(root)})
     owned = sorted(file for file in real if patterns.matches(ours, file))
     wider = []
-    granted = []
+    already_agreed = []
     for other in others:
+        # A domain's `inside` lists the wider domains that its paths were taken out of.
         if key in (other.inside or ()):
             continue  # The other domain was carved out of this one, and keeps its files.
-        both, is_inside = _shared(ours, folded(other.paths), owned)
+        both, is_inside = _intersect(ours, folded(other.paths), owned)
         if not both:
             continue
-        had = folded(own.paths) if own and other.key in (own.inside or ()) else []
-        if all(patterns.matches(had, each) for each in both):
-            granted.append(other.key)
+        taken_before = folded(own.paths) if own and other.key in (own.inside or ()) else []
+        if all(patterns.matches(taken_before, each) for each in both):
+            already_agreed.append(other.key)
         elif not is_inside:
             raise _overlap(other, both[0])
         wider.append(other)
@@ -107,7 +111,7 @@ def _judge(
         is_exclusion = pattern.startswith("!")
         if not is_exclusion and not any(patterns.matches([pattern], file) for file in owned):
             unmatched.append(given)
-    return Plan(key, paths, others, wider, granted, unmatched, ignores_case)
+    return Plan(key, paths, others, wider, already_agreed, unmatched, ignores_case)
 
 
 def _others(tx: Transaction, key: DomainKey) -> list[Domain]:
@@ -125,13 +129,15 @@ async def plan(call: Call, key: DomainKey, paths: list[str] | None) -> Plan | No
         raise Refusal("invalid-argument", "paths: these patterns own no file.")
     others = await call.store.read(_others, key)
     roots = await call.store.read(edit_rules.roots_of, call.settings, key.partition(":")[0])
-    if absolute := [each for each in paths for root in roots if each.startswith(f"{root}/")]:
+    absolute = [each for each in paths for root in roots if each.startswith(f"{root}/")]
+    if absolute:
         raise Refusal("invalid-argument", f"paths: write {absolute[0]} from the repository's root.")
-    return await to_thread.run_sync(_judge, key, own, paths, others, roots)
+    return await to_thread.run_sync(_compare, key, own, paths, others, roots)
 
 
 def lacks_consent(plan: Plan, wider: Domain) -> Refusal:
     """Return the refusal for paths inside another's domain, which says how to get consent."""
+    # These are the wider domain's patterns with ours excluded, such as `["src/", "!src/api/"]`.
     left_out = [*(wider.paths or ()), *(f"!{it}" for it in plan.paths if not it.startswith("!"))]
     message = (
         f"These paths lie inside the domain {wider.key}. Ask its owner, {wider.owner}, to give "
@@ -148,9 +154,9 @@ def require_current(tx: Transaction, plan: Plan) -> None:
     """
     ours = _folded(plan.paths, plan.ignores_case)
     for other in _others(tx, plan.key):
-        if other in plan.judged:
+        if other in plan.compared_with:
             continue
-        both, _ = _shared(ours, _folded(other.paths, plan.ignores_case), [])
+        both, _ = _intersect(ours, _folded(other.paths, plan.ignores_case), owned=[])
         if both:
             raise _overlap(other, both[0])
 
@@ -163,5 +169,6 @@ def apply(tx: Transaction, plan: Plan, by: SessionId) -> list[str]:
     if not plan.unmatched:
         return []
     names = some_of(plan.unmatched, 10)
-    syntax = " Write a bracket as \\[. Braces are not expanded." if set("[{") & set(names) else ""
+    has_brackets = "[" in names or "{" in names
+    syntax = " Write a bracket as \\[. Braces are not expanded." if has_brackets else ""
     return [f"No file matches {names} yet.{syntax}"]

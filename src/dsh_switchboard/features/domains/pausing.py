@@ -45,6 +45,7 @@ class StateSet(states.StateKeys):
     dry_run: bool | None = None
     would_change: bool | None = None
     drain: resuming.Drain | None = None
+    """After a resume, what became of the mail that the pause had held."""
     hint: str | None = None
 
 
@@ -67,7 +68,7 @@ async def set_domain_state(call: Call, args: SetState) -> StateSet:
 
     key, seen, wanted = await call.store.read(look)
     if args.dry_run:
-        receipt = await call.store.read(_receipt, scope, key, args, False)
+        receipt = await call.store.read(lambda tx: _receipt(tx, scope, key, args, changed=False))
         receipt.dry_run = True
         receipt.would_change = wanted != seen
         return receipt
@@ -84,6 +85,7 @@ async def set_domain_state(call: Call, args: SetState) -> StateSet:
         if after:
             enforcing.put(tx, after, call.session_id)
             return True, {}
+        # An agent was allowed to lift only the pause that it saw, and not one that is newer.
         if before != seen and call.role != "person":
             raise Refusal("pause-changed", "The pause has changed meanwhile. Repeat the call.")
         audit.record(tx, call.session_id, "resumed", f"{scope} {key}")
@@ -128,6 +130,7 @@ def key_of(tx: Transaction, scope: Scope, args: SetState) -> str:
         # A pause can be lifted even when its domain or session has gone.
         wanted = ownership.normal(args.domain)
         paused = [key for kind, key in Pauses(tx).by_scope_and_key if kind == scope]
+        # A domain's key is `project:name`, and the name alone will do.
         matches = [key for key in paused if wanted in (key, key.partition(":")[2])]
         if len(matches) == 1:
             return matches[0]
@@ -147,10 +150,10 @@ def paused(
     pause = before or Pause(scope, key, None, now, by, args.note)
     if by == PERSON:
         pause = replace(pause, paused_by=by, note=args.note or pause.note)
-        halts = args.halt or pause.halted_by not in (None, PERSON)
+        sets_halt = args.halt or pause.halted_by not in (None, PERSON)
     else:
-        halts = args.halt and not pause.halt
-    return replace(pause, halted_by=by, halted_at=now) if halts else pause
+        sets_halt = args.halt and not pause.halt
+    return replace(pause, halted_by=by, halted_at=now) if sets_halt else pause
 
 
 def _receipt(tx: Transaction, scope: Scope, key: str, args: SetState, changed: bool) -> StateSet:

@@ -55,29 +55,33 @@ def lift(tx: Transaction, scope: Scope, key: str) -> dict[Lane, list[ApplicableP
     """Remove a pause. Return each lane that it held, with the pauses that still hold that lane."""
     in_force = Pauses(tx)
 
-    def held_by_it(lane: Lane) -> bool:
+    def is_held_by_this_pause(lane: Lane) -> bool:
         applicable = in_force.between(lane.sender, roster.find(tx, lane.recipient), lane.domain)
         return any((pause.scope, pause.key) == (scope, key) for pause in applicable)
 
-    touched = set(filter(held_by_it, queue.paused_lanes(tx)))
+    were_held = set(filter(is_held_by_this_pause, queue.paused_lanes(tx)))
     pauses.remove(tx, scope, key)
+    # Tell the sessions that a halt had stopped to carry on.
     carry_on.release(tx)
     return {
         lane: applicable
         for lane, applicable in reservations.release_unpaused(tx).items()
-        if lane in touched
+        if lane in were_held
     }
 
 
 async def drain(call: Call, lanes: dict[Lane, list[ApplicablePause]]) -> Drain:
-    """Wake the recipients that the freed mail should wake, wait briefly for delivery,
-    and report.
+    """Wake the recipients that the freed mail should wake, wait briefly for delivery, and report.
+
+    `lanes` is the result of `lift`.
     """
     free = [lane for lane, applicable in lanes.items() if not applicable]
     recipients = await call.store.read(roster.by_ids, [lane.recipient for lane in free])
-    urgent = {lane.recipient for lane in free if lane.waker}
-    asleep = [each for each in recipients.values() if each.id in urgent and not each.live]
-    wakes = {each.id: await _wake(call, each) for each in asleep if each.role != "peer"}
+    # A lane has a `waker` if the sender of any of its messages asked to wake the recipient.
+    to_wake = {lane.recipient for lane in free if lane.waker}
+    offline = [each for each in recipients.values() if each.id in to_wake and not each.live]
+    # A peer cannot be woken, and fetches its own mail, so its delivery is not waited for either.
+    wakes = {each.id: await _wake(call, each) for each in offline if each.role != "peer"}
     expected = {each.id for each in recipients.values() if each.live and each.role != "peer"}
     expected |= {session_id for session_id, wake in wakes.items() if wake["ok"]}
 
@@ -90,18 +94,18 @@ async def drain(call: Call, lanes: dict[Lane, list[ApplicablePause]]) -> Drain:
     by_key: dict[str, Counter[Status]] = {}
     for lane, tally in tallies.items():
         by_key.setdefault(lane.domain or lane.recipient, Counter()).update(tally)
-    still = {
+    remaining_pauses = {
         (pause.scope, pause.key): pause for applicable in lanes.values() for pause in applicable
     }
     report = Drain(
         **_counts(sum(tallies.values(), Counter())),
-        still_paused_by=list(still.values()),
-        reason="still-pressed" if still else None,
+        still_paused_by=list(remaining_pauses.values()),
+        reason="still-pressed" if remaining_pauses else None,
         multi=len(by_key) > 1,
         queues=[Queue(key=key, **_counts(tally)) for key, tally in by_key.items()],
     )
     if wakes:
-        # The report has room for one wake, so a failed one goes before any that worked.
+        # The report has room for one wake, so it shows a failed one if there is any.
         report.wake = min(wakes.values(), key=lambda wake: bool(wake["ok"]))
     return report
 

@@ -1,6 +1,4 @@
-"""The tools that send mail to a domain's owner, and that withdraw a message which is
-still queued.
-"""
+"""The tools that send mail to a domain's owner, and withdraw a message that is still queued."""
 
 from typing import Literal
 
@@ -51,15 +49,20 @@ class Sent(states.StateKeys, asking.Answered):
     session_id: SessionId
     key: str | None
     matched_by: str
+    """How `target` named the session, such as by its id or by a domain that it owns."""
     mode: Mode
     message_id: MessageId | None = None
     status: Status | None = None
     dry_run: bool | None = None
     woken: bool | None = None
     agent_options: Woken | None = None
+    """The model of a session that this call woke."""
     wake_wiring: dict[str, str | None] | None = None
+    """Fixed values that are kept for programs written for dsh-domain-bridge."""
     paused_override: bool | None = None
+    """Whether the person let the message pass a pause."""
     unresolved: list[dict[str, str]] | None = None
+    """The recipient, if it has no project, so that no project's pause can cover it."""
     hint: str | None = None
 
 
@@ -75,7 +78,8 @@ async def send_to_domain(call: Call, args: Send) -> Sent:
             raise Refusal("self-send", "That is your own address. Nothing was sent.")
         applicable = Pauses(tx).between(call.session_id, address.session, address.domain)
         will_be_queued = bool(applicable) and not args.force
-        if not (address.session.live or args.wake != "false" or will_be_queued):
+        will_be_online = address.session.live or args.wake != "false"
+        if not (will_be_online or will_be_queued):
             raise targets.offline(tx, labels, address)
         return address, applicable
 
@@ -83,30 +87,31 @@ async def send_to_domain(call: Call, args: Send) -> Sent:
     receipt = _receipt(args, address, applicable)
     if applicable and not args.force:
         if args.dry_run or args.wake == "probe":
-            raise _paused(args, receipt, applicable, None)
-        posted = await call.store.write(_post, call, args, address, False)
+            raise _pause_refusal(args, receipt, applicable, posted=None)
+        posted = await call.store.write(lambda tx: _post(tx, call, args, address, forced=False))
         if posted.pauses:
-            raise _paused(args, receipt, posted.pauses, posted)
+            raise _pause_refusal(args, receipt, posted.pauses, posted)
         # The pause was lifted between the look and the write.
         return await _await_delivery(call, args, _receipt(args, address, []), posted)
     if args.dry_run:
         receipt.dry_run = True
         receipt.note = "A dry run: nothing was sent."
         return receipt
-    if applicable:
+    forced = bool(applicable)  # Any pause that is left is one that the caller asks to pass.
+    if forced:
         await _authorize_force(call, args, address, applicable)
         receipt.paused_override = True
     if not address.session.live:
-        await call.store.write(_reserve_wake, call, address, bool(applicable))
+        await call.store.write(_reserve_wake, call, address, forced)
         receipt.agent_options = await waking.wake(call.hub, address.session)
         receipt.woken = True
         receipt.wake_wiring = states.WAKE_WIRING
     if args.wake == "probe":
         receipt.note = "A probe: the session is online, and nothing was sent."
         return receipt
-    posted = await call.store.write(_post, call, args, address, bool(applicable))
-    if posted.message.delay == "pause":
-        raise _paused(args, receipt, posted.pauses, posted)
+    posted = await call.store.write(_post, call, args, address, forced)
+    if posted.message.delay == "pause":  # A pause has begun since the look.
+        raise _pause_refusal(args, receipt, posted.pauses, posted)
     return await _await_delivery(call, args, receipt, posted)
 
 
@@ -130,7 +135,7 @@ def _receipt(args: Send, address: Address, applicable: list[ApplicablePause]) ->
     return receipt
 
 
-def _paused(
+def _pause_refusal(
     args: Send, receipt: Sent, applicable: list[ApplicablePause], posted: Posted | None
 ) -> Refusal:
     """Return the refusal for a send that met a pause. `posted` is the message, if it was queued."""
@@ -157,8 +162,8 @@ async def _authorize_force(
         f"{address.domain or address.session.id}: {one_line(args.message[:1000], 200)}"
     )
     # The approval holds only for exactly this recipient, text and mode.
-    bound = [address.session.id, digest(args.message), args.mode, args.wake]
-    await authorize(call, Need("force_send", summary, bound))
+    approved_details = [address.session.id, digest(args.message), args.mode, args.wake]
+    await authorize(call, Need("force_send", summary, approved_details))
 
 
 def _reserve_wake(tx: Transaction, call: Call, address: Address, forced: bool) -> None:
@@ -191,6 +196,7 @@ def _post(tx: Transaction, call: Call, args: Send, address: Address, forced: boo
     )
     posted = asking.post(tx, call, args, draft, target, f"send_to_domain with target {reply_to}")
     if args.wake == "true":
+        # The wake is stored, so that it still happens if the recipient's dsh exits before it reads.
         waking.owe(tx, call, posted)
     return posted
 
@@ -247,5 +253,6 @@ async def withdraw_domain_message(call: Call, args: Withdraw) -> Withdrawn:
 
 
 def _is_to(message: Message, address: str) -> bool:
+    """Return whether an address is the message's recipient, or its domain's key or bare name."""
     key = message.domain or ""
     return ownership.normal(address) in (key, key.partition(":")[2], message.recipient)

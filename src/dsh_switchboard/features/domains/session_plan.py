@@ -46,9 +46,11 @@ class SessionPlan:
     cwd: str
     project: str | None
     preset: str | None
+    """The session's mode: the set of dsh plugins, and so of tools, that it runs with."""
     permission: Sandbox
     route: Route | None
     route_source: Literal["explicit", "config"]
+    """Whether `route` comes from the call's arguments or from the person's settings."""
     fingerprint: str
     """A hash by which a repeat of the same call is recognised."""
     needs: list[Need]
@@ -58,28 +60,34 @@ class SessionPlan:
 async def plan_session(call: Call, args: Create) -> SessionPlan:
     caller = await call.store.read(roster.get, call.session_id)
     key = ownership.key_for(args.domain, args.project or caller.project)
-    own = await call.host.agents.rights(call.session_id)
+    callers_rights = await call.host.agents.rights(call.session_id)
     child = f"a new session for {key}"
-    cwd, inside = _directory(call, args.cwd)
-    usual = rights.narrower(call.settings.domains.session_permission, own.sandbox)
-    permission = args.permission_preset or usual
-    preset = own.preset
+    cwd, is_in_workspace = _directory(call, args.cwd)
+    default_sandbox = rights.narrower(
+        call.settings.domains.session_permission, callers_rights.sandbox
+    )
+    permission = args.permission_preset or default_sandbox
+    preset = callers_rights.preset
+    # A caller in dsh's plan mode may change nothing, so it may not open a session that could.
     if permission != "read-only" and not args.dry_run:
         await delegation.require_not_planning(call)
-    needs = rights.sandbox_needs(usual, permission, f"give {child} the")
+    # The last argument begins the request, as in "give a new session for shop:api the sandbox ...".
+    needs = rights.sandbox_needs(default_sandbox, permission, f"give {child} the")
     # A protected directory counts as outside the workspace. A session that is opened in ~/.config
     # could write files there that one opened in ~ cannot.
-    inside = inside and not (await call.host.agents.view(call.session_id)).protects(Path(cwd))
-    if not inside and own.sandbox != "danger-full-access":
+    if is_in_workspace:
+        view = await call.host.agents.view(call.session_id)
+        is_in_workspace = not view.protects(Path(cwd))
+    if not is_in_workspace and callers_rights.sandbox != "danger-full-access":
         needs.append(Need("directory", f"open {child} in {cwd}, outside its own workspace"))
     if args.agent_preset:
         presets = await call.host.agents.presets()
         preset = rights.valid_preset(presets, args.agent_preset)
-        needs += rights.preset_needs(presets, own.preset, preset, f"give {child} the")
+        needs += rights.preset_needs(presets, callers_rights.preset, preset, f"give {child} the")
     route = None
     if args.model:
         route = await args.model.route(call.host)
-        needs += rights.route_needs(call.settings, own.route, route, f"run {child} on")
+        needs += rights.route_needs(call.settings, callers_rights.route, route, f"run {child} on")
     elif configured := call.settings.domains.session_model:
         route = await Choice.model_validate(configured.model_dump()).route(call.host)
     fingerprint = digest(key, args.task, cwd)
@@ -92,6 +100,7 @@ async def plan_session(call: Call, args: Create) -> SessionPlan:
         route=route,
         route_source="explicit" if args.model else "config",
         fingerprint=fingerprint,
+        # With the fingerprint in it, an approval holds only for this domain, task and directory.
         needs=[replace(need, arguments=[need.arguments, fingerprint]) for need in needs],
     )
 

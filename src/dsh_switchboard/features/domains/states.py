@@ -19,7 +19,7 @@ NAMES: dict[StateCode, str] = {
     "offline-paused": "离线·已暂停",
     "terminated": "已终结",
 }
-"""The name of each state as dsh-domain-bridge gave it, which programs may still read."""
+"""Each state's name in dsh-domain-bridge, the plugin that these tools replace. Programs read it."""
 
 # dsh-domain-bridge reported in these keys how it had rebuilt a woken session. The values are now
 # always the same, since dsh restores a session whole from its log.
@@ -30,6 +30,7 @@ class StateKeys(pauses.PauseKeys):
     """The keys that give a state, and the pauses behind it, in a receipt."""
 
     derived_state: str | None = None
+    """The Chinese name of `state_code`, from `NAMES`."""
     state_code: StateCode | None = None
 
 

@@ -16,7 +16,8 @@ from dsh_switchboard.store import Transaction
 def resolve(tx: Transaction, labels: Index, target: str, *, waking: bool) -> Address:
     """Return the address that a target names, or refuse with a list of candidates.
 
-    A target is a session's id, a claimed domain, or the index label of exactly one online session.
+    A target is a session's id, a claimed domain, or a label that the index file (see `index_file`)
+    gives to exactly one online session. `waking` only chooses the refusal's reason.
     """
     if address := addresses.lookup(tx, target):
         return address
@@ -27,9 +28,11 @@ def resolve(tx: Transaction, labels: Index, target: str, *, waking: bool) -> Add
         raise Refusal(
             "multiple-online-for-domain",
             f"Several online sessions are labelled {target!r}. Send to one by its id.",
-            candidates=_named(labelled),
+            candidates=_ids_and_titles(labelled),
         )
-    released = states.keys_for(None, []) if ownership.matching(tx, target) else {}
+    # A domain that matches here has no owner, or `lookup` would have found it.
+    was_released = bool(ownership.matching(tx, target))
+    released = states.keys_for(online=None, applicable=[]) if was_released else {}
     raise Refusal(
         "no-wake-candidate" if waking else "unreachable",
         f"No session is called {shorten(target, 80)!r}, and nobody owns such a domain.",
@@ -41,7 +44,7 @@ def resolve(tx: Transaction, labels: Index, target: str, *, waking: bool) -> Add
 def offline(tx: Transaction, labels: Index, address: Address) -> Refusal:
     """Return the refusal for a recipient that is offline."""
     advice = "Nothing was stored. Repeat with wake true, or queue it with session_send."
-    state = states.keys_for(False, [])
+    state = states.keys_for(online=False, applicable=[])
     domain = ownership.find(tx, address.domain) if address.domain else None
     if domain is None:
         return Refusal("unreachable", f"{address.session.id} is offline. {advice}", **state)
@@ -55,10 +58,10 @@ def offline(tx: Transaction, labels: Index, address: Address) -> Refusal:
             "since": iso(domain.since),
             "updatedAt": iso(domain.since),
         },
-        other_online_with_index_label=_named(labels.labelled(roster.live(tx), domain.key)),
+        other_online_with_index_label=_ids_and_titles(labels.labelled(roster.live(tx), domain.key)),
         **state,
     )
 
 
-def _named(sessions: list[Session]) -> list[dict[str, str | None]]:
+def _ids_and_titles(sessions: list[Session]) -> list[dict[str, str | None]]:
     return [{"sessionId": session.id, "title": session.title} for session in sessions]

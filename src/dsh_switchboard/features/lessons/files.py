@@ -26,12 +26,12 @@ LIMIT_BYTES = 4 * 2**20
 _STATES_KEPT = 8
 _GONE = "gone"
 _OTHER = "other"
-"""The state of a path that exists but is not hashed: a directory, an outward link or a
-huge file.
-"""
+"""The state of a path that is not hashed: a directory, a link out of its root or a huge file."""
 _SETTLED_NS = 3 * 10**9
+"""How long a file must have been unchanged before its hash is cached."""
 # This matches a line reference after a file's name, such as `:12` or `#L3-L9`.
-_PLACE_IN_FILE = re.compile(r"(?::\d+(?:[:-]\d+)?|#L\d+(?:-L?\d+)?)$")
+_LINE_REFERENCE = re.compile(r"(?::\d+(?:[:-]\d+)?|#L\d+(?:-L?\d+)?)$")
+# These keys go into each refusal's receipt. `gate` names the check that a new lesson failed.
 _REFUSED = {"accepted": False, "gate": "files"}
 
 
@@ -42,6 +42,7 @@ class File(TypedDict):
     """The path from `root`, with forward slashes."""
     machine: str
     root: str
+    """The checkout or workspace, on `machine`, in which the lesson's author had the file."""
     project: str | None
     """The project, if `root` is a checkout. Its other checkouts then have the file too."""
     states: list[str]
@@ -84,8 +85,10 @@ def _state(root: str, path: str) -> str | None:
     real = Path(os.path.realpath(named))
     # A link is followed only inside the root. Resolving twice catches a loop of links, at which
     # `realpath` gives up and leaves any later link unresolved.
-    if real != named and not (real.is_relative_to(root) and str(real) == os.path.realpath(real)):
-        return _OTHER
+    if real != named:
+        is_safe_link = real.is_relative_to(root) and str(real) == os.path.realpath(real)
+        if not is_safe_link:
+            return _OTHER
     try:
         status = real.stat()
         if not stat.S_ISREG(status.st_mode) or status.st_size > LIMIT_BYTES:
@@ -112,7 +115,7 @@ def _roots(tx: Transaction, file: File, place: Place) -> Iterator[str]:
         yield place.checkout
     if file["machine"] == tx.machine:
         yield file["root"]
-        # A team's copy or a worktree is removed once its work has landed.
+        # A team's copy or a worktree is removed once its work has landed in the main checkout.
         if file["project"] and not os.path.lexists(file["root"]):
             yield from projects.main_checkouts(tx, file["project"])
 
@@ -153,7 +156,7 @@ def _paths(directory: str, name: str) -> list[Path]:
     if os.path.lexists(Path(directory, name)):
         return [Path(directory, name)]
     parts = (part.strip("`'\" \t").replace("\\", "/") for part in re.split("[,，、\n]", name))
-    paths = (Path(_PLACE_IN_FILE.sub("", part)) for part in parts if part)
+    paths = (Path(_LINE_REFERENCE.sub("", part)) for part in parts if part)
     return [directory / _expanded(path) for path in paths]
 
 
@@ -193,7 +196,8 @@ def record(
 
 def _record(tx: Transaction, path: Path, roots: list[str], place: Place) -> File:
     real = Path(os.path.realpath(path))
-    root = next((r for r in roots if path.is_relative_to(r) and real.is_relative_to(r)), None)
+    containing = (each for each in roots if path.is_relative_to(each) and real.is_relative_to(each))
+    root = next(containing, None)
     if root is None:
         message = f"{path} leads out of the workspace. Name files inside {roots[0]}."
         raise Refusal("outside-workspace", message, **_REFUSED)

@@ -13,6 +13,7 @@ from dsh_switchboard.store import Transaction
 
 PATIENCE_MS = 1000
 """How long dsh holds back a command's result while it waits for a hint."""
+# These limits keep the search for candidates well within that time.
 _WORDS_LOOKED_UP = 400
 _RAREST_WORDS = 24
 _CANDIDATES = 100
@@ -33,11 +34,13 @@ def _candidates(tx: Transaction, failure: Failure) -> list[Lesson]:
 
     The words are taken from the end of the output, where an error is usually printed.
     """
-    words = symptoms.telling(failure.printed[::-1])[:_WORDS_LOOKED_UP]
+    # A set of lessons is a bitmap, with one bit, or slot, for each lesson. `index` explains them.
+    words = symptoms.distinctive(failure.printed[::-1])[:_WORDS_LOOKED_UP]
     fixes, active, *by_word = index.bitmaps(tx, ["#type=fix", "#status=active", *words])
     rarest = sorted((bits for bits in by_word if bits), key=int.bit_count)[:_RAREST_WORDS]
-    levels = index.levels(fixes & active, index.tally(rarest, len(rarest)))
-    slots = (slot for shared, level in levels if shared for slot in index.slots(level))
+    shared_words = index.tally(rarest, len(rarest))
+    groups = index.levels(fixes & active, shared_words)  # Those that share the most come first.
+    slots = (slot for count, group in groups if count > 0 for slot in index.slots(group))
     return records.at(tx, list(islice(slots, _CANDIDATES)))
 
 
@@ -45,6 +48,7 @@ def best(tx: Transaction, command: str, output: str, place: Place) -> Lesson | N
     """Return the lesson that best matches a failure, if any matches clearly."""
     failure = Failure.of(command, output)
     candidates = _candidates(tx, failure)
+    # A lesson's `when` describes its symptom. A strength of 0 means that the match is not clear.
     strengths = {each.id: symptoms.strength(each.texts["when"], failure) for each in candidates}
 
     def rank(lesson: Lesson) -> tuple[int, ...]:

@@ -44,19 +44,18 @@ def _pack(bits: int) -> bytes:
 
 
 def flip(tx: Transaction, changes: Mapping[int, Iterable[str]]) -> None:
-    """Toggle the given terms of each slot: add those that it lacks, and remove those
-    that it has.
-    """
+    """Toggle the given terms of each slot: add those that it lacks, and remove the others."""
     by_block: defaultdict[int, defaultdict[str, int]] = defaultdict(lambda: defaultdict(int))
     for slot, terms in changes.items():
         for term in terms:
             by_block[slot // BLOCK][term] ^= 1 << (slot % BLOCK)
     for block, flips in by_block.items():
         for terms in _chunks(flips):
-            which: dict[str, Any] = {"terms": terms, "number": block}
-            for row in tx.execute(select(lesson_terms).where(*_IN_BLOCK), which):
+            parameters: dict[str, Any] = {"terms": terms, "number": block}
+            # XOR with the stored bits turns each term's changes into its new bitmap.
+            for row in tx.execute(select(lesson_terms).where(*_IN_BLOCK), parameters):
                 flips[row.term] ^= _unpack(row.bits)
-            tx.execute(lesson_terms.delete().where(*_IN_BLOCK), which)
+            tx.execute(lesson_terms.delete().where(*_IN_BLOCK), parameters)
             rows = [{"term": t, "block": block, "bits": _pack(flips[t])} for t in terms if flips[t]]
             if rows:
                 tx.execute(lesson_terms.insert(), rows)
@@ -125,6 +124,7 @@ def levels(among: int, digits: Digits, *, descending: bool = True) -> Iterator[t
 
 def slots(bits: int) -> Iterator[int]:
     """Yield the slots that are set in a bitmap, in ascending order."""
+    # In the reversed binary text, a character's position is its slot.
     digits = bin(bits).removeprefix("0b")[::-1]
     slot = digits.find("1")
     while slot >= 0:

@@ -1,6 +1,7 @@
 """Searches the lessons, and finds the existing lesson that a new one duplicates.
 
-Both work on the bitmaps that `index` explains.
+Both work on the bitmaps of `index`. A bitmap is a set of lessons, in which each lesson has one bit
+position, its slot. `index.levels` groups a bitmap's lessons by a number, the highest first.
 """
 
 from collections.abc import Iterator
@@ -25,6 +26,7 @@ PHRASE_CHECKS = 500
 _SPARE = 20
 """How many lessons beyond one page are ranked, to take the places of stale ones."""
 _NOWHERE = Place()
+# These terms hold the binary digits of each lesson's number of words, and of its score (0 to 100).
 _SIZE_DIGITS = index.digit_terms("size", 20)
 _SCORE_DIGITS = index.digit_terms("score", 7)
 
@@ -35,16 +37,17 @@ def closest_twin(
     """Return the most similar lesson of that kind and its similarity, if it counts as a duplicate.
 
     Similarity is the Jaccard index: the words that both have, over the words that either has.
+    `first_block` skips the older lessons, whose slots lie in earlier blocks of the index.
     """
     words = tokens(text)
     among, *sizes = index.bitmaps(tx, [f"#type={kind}", *_SIZE_DIGITS], first_block)
     best_slot = None
     best_similarity = Fraction(0)
-    for shared, level in index.levels(among, index.count(tx, words, first_block)):
+    for shared, bitmap in index.levels(among, index.count(tx, words, first_block)):
         if not shared or Fraction(shared, len(words)) < THRESHOLDS[kind]:
             break
         # Among the lessons that share equally many words, the shortest is the most similar.
-        size, shortest = next(index.levels(level, sizes, descending=False))
+        size, shortest = next(index.levels(bitmap, sizes, descending=False))
         similarity = Fraction(shared, len(words) + size - shared)
         if similarity >= THRESHOLDS[kind] and similarity > best_similarity:
             best_slot = next(index.slots(shortest))
@@ -93,18 +96,18 @@ def search(
     counts = index.count(tx, terms)
     most = limit + _SPARE
 
-    def by_score(level: int) -> Iterator[int]:
-        return (slot for _, bits in index.levels(level, scores) for slot in index.slots(bits))
+    def by_score(bitmap: int) -> Iterator[int]:
+        return (slot for _, bits in index.levels(bitmap, scores) for slot in index.slots(bits))
 
     def matches(group: int) -> Iterator[tuple[int, int]]:
         """Yield the slots in a bitmap with their relevance, the best first."""
-        for matched, level in index.levels(group, counts):
+        for matched, bitmap in index.levels(group, counts):
             if query and matched == len(terms):
-                yield from _phrase_first(tx, by_score(level), fold(query), most)
+                yield from _phrase_first(tx, by_score(bitmap), fold(query), most)
             else:
                 # Relevance rises to 70 with the share of the query's terms that a lesson has.
                 relevance = records.hundredths(7 * matched, 10 * len(terms)) if matched else 0
-                yield from ((slot, relevance) for slot in by_score(level))
+                yield from ((slot, relevance) for slot in by_score(bitmap))
 
     if query:
         among &= reduce(or_, counts, 0)  # Keep the lessons that have at least one term.
@@ -135,10 +138,10 @@ def _page(
     def is_stale(lesson: Lesson) -> bool:
         return bool(stale[lesson.id])
 
-    # A stale lesson loses its place on the page to a fresh one of equal rank, but to no worse one.
+    # A stale lesson loses its place on the page to a fresh one of equal rank, but not of lower.
     read.sort(key=lambda pair: (-pair[0].rank, is_stale(pair[1])))
     hits = [(lesson, match.relevance) for match, lesson in read[:limit]]
-    hits.sort(key=lambda hit: is_stale(hit[0]))
+    hits.sort(key=lambda hit: is_stale(hit[0]))  # Within the page, the stale ones go last.
     return hits, stale
 
 
@@ -147,12 +150,14 @@ def _by_nearness(tx: Transaction, among: int, place: Place) -> list[tuple[int, i
     if place.project is None:
         return [(among, 1)]
     ours, of_any_project = index.bitmaps(tx, [f"#project={place.project}", "#project"])
-    return [(among & ours, 2), (among & ~of_any_project, 2), (among & of_any_project & ~ours, 1)]
+    of_no_project = among & ~of_any_project
+    of_other_projects = among & of_any_project & ~ours
+    return [(among & ours, 2), (of_no_project, 2), (of_other_projects, 1)]
 
 
-def _filtered(tx: Transaction, **facets: str | None) -> int:
+def _filtered(tx: Transaction, **properties: str | None) -> int:
     """Return the bitmap of the lessons that have all the given properties."""
-    wanted = [f"#{name}={value}" for name, value in facets.items() if value]
+    wanted = [f"#{name}={value}" for name, value in properties.items() if value]
     fixes, gaps, *filters = index.bitmaps(tx, ["#type=fix", "#type=gap", *wanted])
     among = fixes | gaps
     for bits in filters:

@@ -36,25 +36,31 @@ _REPORTS_TO_DEMOTE = 3
 
 @dataclass(frozen=True, kw_only=True)
 class Lesson:
-    """A row of the `lessons` table, whose definition explains the fields."""
+    """The current version of a fix, or of a gap, which is a report of a missing tool or step."""
 
     slot: int = -1
+    """The lesson's bit position in the search index. `add` sets this and `id`."""
     id: str = ""
     type: Kind
     status: Status
     confidence: str
     scope: str
     source: str
+    """The session that wrote this version."""
     version: int = 1
     worked: int = 0
+    """How many sessions report that it helped. `failed` counts those that report the opposite."""
     failed: int = 0
     seen: int = 0
+    """How many times a search has returned it."""
     score: int = 50
     """The percentage of recent reports that say that the lesson worked."""
     created_at: int
     updated_at: int
     outlet: str | None = None
+    """Where a gap's author thinks that it should go, such as the backlog."""
     texts: dict[str, str]
+    """What it says, by field, such as `when` for the symptom and `worked` for the fix."""
     evidence: list[dict[str, str]]
     """The events that the lesson cites.
 
@@ -76,14 +82,14 @@ class Lesson:
     def terms(self) -> set[str]:
         """Return every term under which the index holds this lesson."""
         words = tokens(self.text)
-        facets = {f"#type={self.type}", f"#status={self.status}", f"#scope={fold(self.scope)}"}
+        properties = {f"#type={self.type}", f"#status={self.status}", f"#scope={fold(self.scope)}"}
         if self.project:
-            facets |= {"#project", f"#project={self.project}"}
+            properties |= {"#project", f"#project={self.project}"}
         size = index.terms_of_number("size", len(words))
         return (
             words
             | characters(self.text)
-            | facets
+            | properties
             | size
             | index.terms_of_number("score", self.score)
         )
@@ -143,6 +149,7 @@ def add(tx: Transaction, new: Iterable[Lesson]) -> list[Lesson]:
     counters = {name: last(tx, name) for name in ("slot", *PREFIXES)}
     added = []
     for lesson in new:
+        # An imported lesson already has an id, such as `P-012`, and keeps its number.
         number = int(lesson.id[2:]) if lesson.id else counters[lesson.type] + 1
         counters[lesson.type] = max(counters[lesson.type], number)
         counters["slot"] += 1
@@ -160,6 +167,7 @@ def add(tx: Transaction, new: Iterable[Lesson]) -> list[Lesson]:
 def change(tx: Transaction, lesson: Lesson, **values: Any) -> Lesson:
     changed = replace(lesson, **values)
     tx.execute(lessons.update().where(lessons.c.slot == lesson.slot), values)
+    # Toggling the terms that only one version has removes the old ones and adds the new.
     index.flip(tx, {lesson.slot: lesson.terms() ^ changed.terms()})
     tx.notify("lessons")
     return changed
@@ -167,7 +175,7 @@ def change(tx: Transaction, lesson: Lesson, **values: Any) -> Lesson:
 
 def revise(tx: Transaction, old: Lesson, new: Lesson) -> Lesson:
     """Replace a lesson's content with a new version, and keep the old version."""
-    kept = {"lesson": old.id, "version": old.version, "entry": _content(old)}
+    kept = {"lesson": old.id, "version": old.version, "entry": _version_as_json(old)}
     tx.execute(lesson_versions.insert(), kept)
     names = ("confidence", "scope", "project", "source", "texts", "evidence", "files", "updated_at")
     return change(tx, old, version=old.version + 1, **{name: getattr(new, name) for name in names})
@@ -219,10 +227,10 @@ def report(
     totals[outcome] += 1
     tx.execute(lesson_reports.delete().where(*own))
     add_report(tx, lesson.id, session, outcome, note, tx.now)
-    window = [each["outcome"] for each in recent_reports(tx, lesson)]
-    score = hundredths(window.count("worked"), len(window))
+    recent = [each["outcome"] for each in recent_reports(tx, lesson)]
+    score = hundredths(recent.count("worked"), len(recent))
     # A low score demotes a lesson only after several reports, but keeps a demoted one down.
-    can_be_demoted = len(window) >= _REPORTS_TO_DEMOTE or lesson.status == "idea"
+    can_be_demoted = len(recent) >= _REPORTS_TO_DEMOTE or lesson.status == "idea"
     status = "idea" if score < _DEMOTED_BELOW and can_be_demoted else "active"
     return change(tx, lesson, score=score, status=status, **totals)
 
@@ -236,7 +244,7 @@ def recent_reports(tx: Transaction, lesson: Lesson) -> list[dict[str, Any]]:
     ]
 
 
-def _content(lesson: Lesson) -> dict[str, Any]:
+def _version_as_json(lesson: Lesson) -> dict[str, Any]:
     return {
         "version": lesson.version,
         "confidence": lesson.confidence,
@@ -264,7 +272,7 @@ def entry(tx: Transaction, lesson: Lesson) -> dict[str, Any]:
         "id": lesson.id,
         "type": lesson.type,
         "status": lesson.status,
-        **_content(lesson),
+        **_version_as_json(lesson),
         "createdAt": iso(lesson.created_at),
         "fitness": fitness(lesson) | {"recent": recent_reports(tx, lesson)},
     }

@@ -29,9 +29,10 @@ def summary(lesson: Lesson, changed: list[str]) -> dict[str, Any]:
     """Return the short form of a lesson that a search result shows."""
     texts = {name: shorten(text, _SUMMARY_LENGTH) for name, text in lesson.texts.items()}
     if lesson.type == "fix":
-        own = {"when": texts["when"], "worked": texts["worked"]}
+        shown_texts = {"when": texts["when"], "worked": texts["worked"]}
     else:
-        own = {
+        # A gap also gets `when` and `worked`, so that every result has those two keys.
+        shown_texts = {
             "what": texts["what"],
             "when": texts["what"],
             "worked": "",
@@ -46,7 +47,7 @@ def summary(lesson: Lesson, changed: list[str]) -> dict[str, Any]:
         **({"project": lesson.project} if lesson.project else {}),
         **staleness(changed),
         "version": lesson.version,
-        **own,
+        **shown_texts,
         "evidenceCount": len(lesson.evidence),
         "fitness": records.fitness(lesson),
         "createdAt": iso(lesson.created_at),

@@ -25,12 +25,13 @@ from dsh_switchboard.services.mail import addresses
 from dsh_switchboard.services.sessions import projects, routing
 from dsh_switchboard.store import Transaction
 
-_FORMAT = {"accepted": False, "gate": "format"}
-_HANDLE = re.compile(r"(\S{1,200}?)\s*[:：]\s*([0-9]{1,15})")
+_FORMAT_FAILURE = {"accepted": False, "gate": "format"}
+_CITATION = re.compile(r"(\S{1,200}?)\s*[:：]\s*([0-9]{1,15})")
+"""A citation of an event, `sessionId:seq`, where `seq` is the event's number in that log."""
 
 
-def _check_handle(handle: str) -> str:
-    if not _HANDLE.fullmatch(handle):
+def _check_citation(handle: str) -> str:
+    if not _CITATION.fullmatch(handle):
         raise ValueError("must be sessionId:seq")
     return handle
 
@@ -40,7 +41,7 @@ Text = Annotated[Name, at_most(4000)]
 
 class Filing(Arguments):
     why: Text = Field(description="The cause.")
-    evidence: list[Annotated[Name, AfterValidator(_check_handle)]] = Field(
+    evidence: list[Annotated[Name, AfterValidator(_check_citation)]] = Field(
         min_length=1, max_length=8, description="sessionId:seq of real events."
     )
     confidence: Literal["high", "medium", "low"] = "medium"
@@ -76,7 +77,7 @@ class Accepted(Receipt):
     outlet: str | None = None
 
 
-@tool(EVERYONE, argument_failure=_FORMAT)
+@tool(EVERYONE, argument_failure=_FORMAT_FAILURE)
 async def plasmid_submit(call: Call, args: Fix) -> Accepted:
     """ "Remember this fix for other sessions": a lesson."""
     if args.update_of:
@@ -90,7 +91,7 @@ async def plasmid_submit(call: Call, args: Fix) -> Accepted:
     )
 
 
-@tool(EVERYONE, argument_failure=_FORMAT)
+@tool(EVERYONE, argument_failure=_FORMAT_FAILURE)
 async def gap_report(call: Call, args: Gap) -> Accepted:
     """ "A tool or step is missing": for the person's backlog."""
     texts = {"what": args.what, "why": args.why} | ({"impact": args.impact} if args.impact else {})
@@ -102,7 +103,9 @@ def _lesson_to_update(tx: Transaction, lesson_id: str) -> Lesson:
     """Return the lesson that `updateOf` names, or refuse if that is not a fix."""
     lesson = records.find(tx, lesson_id)
     if lesson is None or lesson.type != "fix":
-        raise Refusal("not-found", "updateOf must be the id of a lesson, such as P-001.", **_FORMAT)
+        raise Refusal(
+            "not-found", "updateOf must be the id of a lesson, such as P-001.", **_FORMAT_FAILURE
+        )
     return lesson
 
 
@@ -123,7 +126,10 @@ async def _check_and_store(
     text = "\n".join(texts.values())
 
     def refuse_duplicate(tx: Transaction, first_block: int) -> int:
-        """Refuse a duplicate from `first_block` of the index on, and return the last block."""
+        """Refuse if a similar lesson exists, and return the number of the index's last block.
+
+        The index keeps lessons in blocks, oldest first. Those before `first_block` are skipped.
+        """
         found = None if update_of else matching.closest_twin(tx, kind, text, first_block)
         if found:
             twin, similarity = found
@@ -169,6 +175,7 @@ def _files(
     place = files.place_of(tx, call.settings, call.cwd)
     if paths is None and update_of:
         kept = files.confirmed(tx, _lesson_to_update(tx, update_of).files, place)
+        # The new version is known to hold only for each file's latest state.
         return [{**each, "states": each["states"][-1:]} for each in kept]
     view = View.without(call.settings.home, call.settings.dsh_home)
     return files.record(tx, paths or [], place, call.cwd, call.workspace, view)
@@ -193,7 +200,10 @@ def _duplicate(twin: Lesson, similarity: int) -> Refusal:
 
 
 async def _prove(call: Call, handles: list[str]) -> list[dict[str, str]]:
-    """Return a proof for each handle (`sessionId:seq`), or refuse if any names no real event."""
+    """Return the type and hash of each cited event, or refuse if any does not exist.
+
+    Receipts call a citation, `sessionId:seq`, a handle.
+    """
     proofs = {}
     problems = []
     for number, handle in enumerate(handles, 1):
@@ -220,7 +230,7 @@ async def _prove(call: Call, handles: list[str]) -> list[dict[str, str]]:
 
 
 async def _proof(call: Call, handle: str) -> dict[str, str]:
-    match = _HANDLE.fullmatch(handle)
+    match = _CITATION.fullmatch(handle)
     assert match
     session = (await call.store.read(addresses.resolve, match[1])).session
     seq = int(match[2])

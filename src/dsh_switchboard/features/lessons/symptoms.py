@@ -1,10 +1,10 @@
-"""Decides whether a failed command clearly shows the symptom in a lesson's `when` text.
+"""Decides whether a failed command clearly shows the symptom that a lesson's `when` describes.
 
 Sharing words is not enough, since most errors share most of theirs. The `when` must quote a message
 that the command printed, up to the end of a clause. And whatever it names before the quote, such as
 the program, must appear in the command or its output too.
 
-A word is called telling if it is not one of the common words of error messages.
+A word is called distinctive if it is not one of the common words of error messages.
 """
 
 import re
@@ -16,10 +16,10 @@ from dsh_switchboard.features.lessons.tokens import HAN, is_chinese, sequence, t
 # A quote needs this many words in a row. In Chinese, each "word" is a pair of characters.
 _SHORTEST_QUOTE = 2
 _SHORTEST_CHINESE_QUOTE = 4
-# The quote and what comes before it must have this many telling words between them.
-_TELLING_WORDS = 2
+# The quote and what comes before it must have this many distinctive words between them.
+_FEWEST_DISTINCTIVE_WORDS = 2
 # A placeholder in a `when`, such as `<path>` or `...`, stands for up to this many printed words.
-_WORDS_IN_A_BLANK = 8
+_WORDS_IN_A_PLACEHOLDER = 8
 _LONGEST_WHEN = 600
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]{0,20}[A-Za-z]")
@@ -57,7 +57,7 @@ def _words(text: str) -> list[str]:
     return [word for word in sequence(text) if not word.isdigit() or len(word) == 3]
 
 
-def telling(words: list[str]) -> list[str]:
+def distinctive(words: list[str]) -> list[str]:
     """Return the words that are not common in error messages, in order and without repeats."""
     return [word for word in dict.fromkeys(words) if word not in _COMMON]
 
@@ -68,7 +68,7 @@ class Failure:
 
     printed: list[str]
     """The words of the output, in order."""
-    places: dict[str, set[int]]
+    positions: dict[str, set[int]]
     """The positions in `printed` at which each word occurs."""
     words: set[str]
     """All the words of the output and of the command line."""
@@ -76,10 +76,10 @@ class Failure:
     @classmethod
     def of(cls, command: str, output: str) -> "Failure":
         printed = _words(_COLOUR.sub("", output))
-        places: dict[str, set[int]] = {}
-        for place, word in enumerate(printed):
-            places.setdefault(word, set()).add(place)
-        return cls(printed, places, {*printed, *_words(command)})
+        positions: dict[str, set[int]] = {}
+        for index, word in enumerate(printed):
+            positions.setdefault(word, set()).add(index)
+        return cls(printed, positions, {*printed, *_words(command)})
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,7 @@ class _Symptom:
     """The positions at which a clause begins or ends."""
     colons: set[int]
     """The positions of colons, after which a quote may also begin."""
-    blanks: set[int]
+    placeholders: set[int]
     """The positions at which a placeholder stood."""
 
     @classmethod
@@ -99,13 +99,14 @@ class _Symptom:
         words: list[str] = []
         breaks = {0}
         colons = set()
-        blanks = set()
+        placeholders = set()
+        # Each placeholder becomes a NUL, which the split below keeps as a piece of its own.
         marked = _PLACEHOLDER.sub("\0", when[:_LONGEST_WHEN])
         for clause in _CLAUSE_END.split(marked):
             for piece in re.split("(\0|: )", clause):
                 words += _words(piece)
                 if piece == "\0":
-                    blanks.add(len(words))
+                    placeholders.add(len(words))
                 elif piece == ": ":
                     colons.add(len(words))
             breaks.add(len(words))
@@ -113,24 +114,24 @@ class _Symptom:
         for position, word in enumerate(words):
             if word in _JOINING:
                 breaks |= {position, position + 1}
-        return cls(words, breaks, colons, blanks)
+        return cls(words, breaks, colons, placeholders)
 
     def quotes(self, failure: Failure) -> Iterator[tuple[int, int]]:
         """Yield the start and end of each run of words that was printed, and that ends a clause."""
         for start in sorted((self.breaks | self.colons) - {len(self.words)}):
-            # `places` holds the positions in the output at which the run so far ends.
-            places = failure.places.get(self.words[start], set())
+            # `positions` holds the positions in the output at which the run so far ends.
+            positions = failure.positions.get(self.words[start], set())
             for end in range(start + 1, len(self.words) + 1):
-                if places and end in self.breaks:
+                if positions and end in self.breaks:
                     yield start, end
-                if not places or end == len(self.words):
+                if not positions or end == len(self.words):
                     break
                 # The output may have one extra word here, such as a branch's name, or more where
                 # the lesson has a placeholder.
-                most_skipped = _WORDS_IN_A_BLANK if end in self.blanks else 1
+                most_skipped = _WORDS_IN_A_PLACEHOLDER if end in self.placeholders else 1
                 steps = range(1, most_skipped + 2)
-                following = failure.places.get(self.words[end], set())
-                places = following & {place + step for place in places for step in steps}
+                following = failure.positions.get(self.words[end], set())
+                positions = following & {index + step for index in positions for step in steps}
 
 
 def _is_clear(symptom: _Symptom, start: int, end: int, failure: Failure) -> bool:
@@ -139,27 +140,27 @@ def _is_clear(symptom: _Symptom, start: int, end: int, failure: Failure) -> bool
     least = _SHORTEST_CHINESE_QUOTE if is_chinese(words[start]) else _SHORTEST_QUOTE
     # A run that is followed by a word such as "says", as in "git push says ...", is only the
     # command. The message is still to come.
-    if end - start < least or _REPORTING.intersection(words[end : end + 1]):
+    is_only_the_command = end < len(words) and words[end] in _REPORTING
+    if end - start < least or is_only_the_command:
         return False
     # The words before the quote must be present too: "pip stops with permission denied" is not
     # about `cat`. Chinese words there are the author's prose, which no program prints.
-    subject = [word for word in telling(words[:start]) if not is_chinese(word)]
-    named = {*subject, *telling(words[start:end])}
-    return len(named) >= _TELLING_WORDS and named <= failure.words
+    subject = [word for word in distinctive(words[:start]) if not is_chinese(word)]
+    named = {*subject, *distinctive(words[start:end])}
+    return len(named) >= _FEWEST_DISTINCTIVE_WORDS and named <= failure.words
 
 
 def strength(when: str, failure: Failure) -> int:
-    """Return how many telling words a `when` shares with a failure, or 0 if the match
-    is unclear.
-    """
+    """Return how many distinctive words a `when` shares with a failure, or 0 if it is unclear."""
     symptom = _Symptom.of(when)
     codes = tokens(" ".join(_ERROR_CODE.findall(when)))
-    shared = failure.words.intersection(telling(symptom.words))
-    if not codes <= failure.places.keys():
+    shared = failure.words.intersection(distinctive(symptom.words))
+    every_code_was_printed = codes <= failure.positions.keys()
+    if not every_code_was_printed:
         return 0
-    # A matching error code is enough if half the telling words match too. Otherwise it could be any
-    # program's EACCES.
-    if codes and 2 * len(shared) >= len(telling(symptom.words)):
+    # A matching error code is enough if half the distinctive words match too. Otherwise it
+    # could be any program's EACCES.
+    if codes and 2 * len(shared) >= len(distinctive(symptom.words)):
         return len(shared)
     is_clear = any(_is_clear(symptom, *quote, failure) for quote in symptom.quotes(failure))
     return len(shared) if is_clear else 0

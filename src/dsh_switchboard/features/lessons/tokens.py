@@ -11,6 +11,7 @@ from itertools import pairwise
 from dsh_switchboard.core.text import fold
 
 HAN = "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003134f"
+# This matches a run of Chinese (Han) characters as group 1, or any other word as group 2.
 _RUN = re.compile(rf"([{HAN}]+)|([^\W{HAN}]+)")
 _CHARACTER = re.compile(f"[{HAN}]")
 _LONGEST_WORD = 100  # PostgreSQL cannot index a very long key.
@@ -52,9 +53,13 @@ def is_chinese(token: str) -> bool:
 
 
 def characters(text: str) -> set[str]:
-    """Return a term for each Chinese character, so that a query of one character finds the text."""
+    """Return a term for each Chinese character, so that a query of one character finds the text.
+
+    The `~` keeps these terms apart from tokens, so that they do not count towards similarity.
+    """
     return {f"~{character}" for character in _CHARACTER.findall(fold(text))}
 
 
 def query_terms(query: str) -> set[str]:
+    """Return a query's tokens, with each lone Chinese character in the form of `characters`."""
     return {f"~{token}" if _CHARACTER.fullmatch(token) else token for token in tokens(query)}

@@ -22,7 +22,7 @@ from dsh_switchboard.services.mail.addresses import Address
 from dsh_switchboard.services.sessions import routing
 from dsh_switchboard.store import Transaction
 
-_INVALID = {"reason": "invalid-model"}
+_INVALID_MODEL = {"reason": "invalid-model"}
 # `set_model` reports these failures under dsh's reason codes, even when Switchboard finds them
 # before it asks dsh.
 _AS_DSH_SAYS = {
@@ -51,6 +51,7 @@ class GlobalDefault(Receipt):
     before: Route | None
     after: Route | None
     restored: bool
+    """Whether `after` is the same as `before`."""
 
 
 class ModelSet(Receipt):
@@ -64,7 +65,7 @@ class ModelSet(Receipt):
     global_default: GlobalDefault
 
 
-@tool(TOP_LEVEL, argument_failure=_INVALID)
+@tool(TOP_LEVEL, argument_failure=_INVALID_MODEL)
 async def set_model(call: Call, args: SetModel) -> ModelSet:
     """ "Switch this session's model." A dearer one asks the person."""
     with _in_dshs_codes():
@@ -76,12 +77,15 @@ async def set_model(call: Call, args: SetModel) -> ModelSet:
     with _in_dshs_codes():
         route = await args.route(host)
     previous = (await host.models.selection(session.id)).next
-    use = f"run {one_line(session.name, 80)} ({session.id}) on"
-    await authorize(call, *rights.route_needs(call.settings, previous, route, use))
+    # This begins the request for approval, and the model's name completes it.
+    request_start = f"run {one_line(session.name, 80)} ({session.id}) on"
+    await authorize(call, *rights.route_needs(call.settings, previous, route, request_start))
     if not session.live:
         await call.store.write(_reserve_wake, call, address)
         await waking.wake(call.hub, session)
 
+    # In some versions of dsh, choosing a model also changes the default, which the shim then
+    # undoes. The receipt shows whether the default has survived.
     before = await host.models.default()
     await host.models.select(session.id, route)
     selected = (await host.models.selection(session.id)).next
@@ -119,7 +123,7 @@ class DefaultSet(Receipt):
     hint: str | None = None
 
 
-@tool(TOP_LEVEL, argument_failure=_INVALID)
+@tool(TOP_LEVEL, argument_failure=_INVALID_MODEL)
 async def set_default_model(call: Call, args: Choice) -> DefaultSet:
     """ "Start all new sessions on this model." Asks the person."""
     route = await args.route(call.host)

@@ -55,10 +55,10 @@ class Answer(Receipt):
 async def model_call(call: Call, args: Question) -> Answer:
     """ "Ask another model one question." It has no tools, and sees only what you pass."""
     route = await args.route(call.host)
-    own = (await call.host.agents.rights(call.session_id)).route
+    own_route = (await call.host.agents.rights(call.session_id)).route
     # The approval stands for later calls too, so it names the model without a reasoning effort.
     any_effort = Route(provider=route.provider, model=route.model)
-    needs = rights.route_needs(call.settings, own, any_effort, "from now on call")
+    needs = rights.route_needs(call.settings, own_route, any_effort, "from now on call")
     turns = [each.turn for each in args.history if each.text]
     turns.append(Turn(role="user", text=args.prompt))
     async with standing_grant(call, *needs):
@@ -106,10 +106,10 @@ async def spawn_model_subagent(call: Call, args: Spawn) -> Spawned:
     """ "Delegate this to another model", mode or sandbox. What you omit is yours; more asks the
     person."""
     await call.store.read(pauses.require_unpaused, call.session_id)
-    grant = await delegation.plan(call, args, "a subagent")
-    await authorize(call, *grant.needs)
+    plan = await delegation.plan(call, args, "a subagent")
+    await authorize(call, *plan.needs)
     child = SessionId(str(uuid.uuid4()))
-    granted = grant.rights
+    granted = plan.rights
     label = one_line(args.label or f"{granted.route.model} subagent", 200)
     wanted = NewAgent(id=child, label=label, prompt=args.prompt, rights=granted, reports=True)
     message_id = await Subagents(call.hub, call.session_id).spawn(wanted)
@@ -120,6 +120,6 @@ async def spawn_model_subagent(call: Call, args: Spawn) -> Spawned:
         mode=granted.preset,
         sandbox=granted.sandbox,
     )
-    if grant.needs:
-        receipt.approved_escalations = [need.summary for need in grant.needs]
+    if plan.needs:
+        receipt.approved_escalations = [need.summary for need in plan.needs]
     return receipt

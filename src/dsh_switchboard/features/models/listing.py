@@ -37,6 +37,7 @@ class SessionRoute(Receipt):
     matched_by: str
     last_used: Route | None
     pending: Route
+    """The route that the session's next request will take."""
     source: Literal["host"] = "host"
 
 
@@ -47,10 +48,12 @@ class Catalog(Receipt):
     groups: list[Group]
     failures: list[dict[str, str | None]] | None = None
     note: str | None = None
+    # `raw_keys` and `attempts` say nothing new. They are kept for programs that read them.
     raw_keys: list[str] | None = None
     attempts: list[dict[str, str]] | None = None
     session: SessionRoute | None = None
     session_read: dict[str, object] | None = None
+    """Why `session` could not be read, if it was asked for and could not."""
 
 
 def _entry(model: Model) -> dict[str, Any]:
@@ -134,8 +137,11 @@ class Classify(Arguments):
 
 class Taxonomy(Receipt):
     plan: str | None
+    """The provider whose subscription plan the person pays for, if the settings name one."""
     plan_provider: dict[str, str]
+    """By series, a provider to use in place of `plan`."""
     series: list[dict[str, object]]
+    """The families of models, each with its tiers of cost."""
     classify: dict[str, object] | None = None
 
 
@@ -160,6 +166,7 @@ class RouteStatus(Receipt):
     route: Route
     plan: str | None
     plan_routed: bool
+    """Whether the route goes through the provider of the person's subscription plan."""
     parent_route: Route | None = None
     clamped_to_parent: bool | None = None
     """Whether a subagent uses the same provider and model as its parent."""

@@ -1,7 +1,8 @@
 """Works out what a plugin's package asks dsh to load.
 
 A package can name patch files in its package.json, under `dsh.bundle.patch`, whose rows list the
-plugins to load. Without any such rows, the package's main module is the plugin.
+plugins to load. A patch file is a list of changes to dsh's configuration, and a row is one plugin's
+module `name`, `id` and `config`. Without any such rows, the package's main module is the plugin.
 """
 
 import json
@@ -16,7 +17,9 @@ from dsh_switchboard.core import patches
 from dsh_switchboard.core.launcher import Row
 
 _NAME = re.compile(r"(@[a-z0-9][a-z0-9._-]{0,99}/)?[a-z0-9][a-z0-9._-]{0,99}")
+# This splits a module name such as `@scope/package/sub/file.js` into its package and its path.
 _SPECIFIER = re.compile(rf"(?P<package>{_NAME.pattern})(?P<path>/.+)?")
+# The keys under which package.json's `exports` can give the file that an `import` loads.
 _CONDITIONS = ("import", "node", "default")
 
 
@@ -26,9 +29,7 @@ class Manifest:
     rows: list[Row]
     """The rows for dsh's loader. They name each module of the package by its file URL."""
     unapplied: list[str]
-    """The ids of other plugins' rows that the package's patches would change, and are
-    not let to.
-    """
+    """The ids of other plugins' rows that the package's patches change. Those are ignored."""
 
 
 def read(root: Path, files: Collection[str]) -> Manifest:
@@ -89,17 +90,17 @@ class _Modules:
 
     def located(self, row: Row) -> Row:
         """Return a row, and any rows inside it, with module names resolved to URLs."""
-        if inner := patches.members(row):
+        if inner := patches.members(row):  # The row is a group, whose `config` lists more rows.
             row = row | {"config": [self.located(each) for each in inner]}
         return {"config": {}} | row | {"name": self._url(row.get("name"))}
 
     def _url(self, name: object) -> str:
         if not isinstance(name, str):
             raise ValueError("a row of its patch has no name")
-        if name.startswith("cordis:"):
+        if name.startswith("cordis:"):  # The module is built into Cordis, dsh's plugin system.
             return name
         specifier = _SPECIFIER.fullmatch(name)
-        if specifier is None or ".." in name.split("/"):
+        if specifier is None or ".." in name.split("/"):  # The name is a path in the package.
             return (self.root / self.file(name)).as_uri()
         directory = (
             "." if specifier["package"] == self.name else f"node_modules/{specifier['package']}"
@@ -114,6 +115,7 @@ class _Modules:
 def _entries(declared: dict[str, Any], path: str) -> list[str]:
     """Return the files that Node would try for `path` in a package. `.` is its main module."""
     exports = declared.get("exports")
+    # Without keys such as `.` or `./sub`, the whole of `exports` describes the main module.
     if not (isinstance(exports, dict) and any(key.startswith(".") for key in exports)):
         exports = {".": exports}
     # Exact keys go before those with a wildcard, and longer keys before shorter ones.

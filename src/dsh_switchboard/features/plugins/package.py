@@ -17,8 +17,8 @@ from dsh_switchboard.host.agents import View
 
 FILE_LIMIT = 10_000
 SIZE_LIMIT_BYTES = 100 * 2**20
-# These folders are neither hashed nor copied. dsh supplies its own packages to a plugin that lies
-# in its profile.
+# These folders are neither hashed nor copied. The copy lies in dsh's own folders, where dsh
+# supplies the `@deepseek-ai` packages itself.
 _LEFT_OUT = (".git", "@deepseek-ai")
 
 

@@ -18,6 +18,7 @@ class Place:
     machine: str
     home: str
     profile: str
+    """The name of the set of plugins that dsh runs, such as `web`."""
 
     @classmethod
     def of(cls, process: Process) -> "Place":
@@ -31,15 +32,19 @@ class Place:
 
 @dataclass(frozen=True)
 class Plugin(Place):
-    """A row of the `plugins` table, whose definition explains the fields."""
+    """A plugin that is loaded at every start of dsh in one place."""
 
     name: str
     dir: str
+    """The directory that it was loaded from."""
     at: int = 0
+    """When the row was last written."""
     content: str | None = None
     """The hash of the files that the person allowed, or None if they have allowed none yet."""
     copy: str | None = None
+    """The name of the folder, in `copies`, that holds the copy which runs."""
     problem: str | None = None
+    """Why it failed to load the last time, if it did."""
 
     @property
     def entry_id(self) -> str:

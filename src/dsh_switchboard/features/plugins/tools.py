@@ -1,4 +1,8 @@
-"""The tools that load, list and unload plugins, and the handler that reloads them at a start."""
+"""The tools that load, list and unload plugins, and the handler that reloads them at a start.
+
+The tools say "inject" for loading a local plugin. dsh runs a copy of the plugin's folder, so that a
+later edit cannot run unapproved. A dynamic plugin is one that dsh's own tools have started.
+"""
 
 import re
 import shutil
@@ -31,7 +35,9 @@ def _copy_of(plugin: Plugin) -> Path | None:
 
     The name is checked so that a row in a shared store cannot lead outside this profile.
     """
-    return plugin.copies / str(plugin.copy) if re.fullmatch(r"c-\w+", plugin.copy or "") else None
+    if plugin.copy and re.fullmatch(r"c-\w+", plugin.copy):
+        return plugin.copies / plugin.copy
+    return None
 
 
 async def _run(hub: Hub, plugin: Plugin) -> None:
@@ -46,13 +52,13 @@ async def _run(hub: Hub, plugin: Plugin) -> None:
 async def _delete_copy(plugin: Plugin | None) -> None:
     directory = _copy_of(plugin) if plugin else None
     if directory:
-        await to_thread.run_sync(shutil.rmtree, directory, True)
+        await to_thread.run_sync(lambda: shutil.rmtree(directory, ignore_errors=True))
 
 
 async def restore(hub: Hub, event: object) -> None:
     """Load each plugin that the person has allowed in this profile, and record any failure."""
     for plugin in await hub.store.read(registry.listed, Place.of(hub.process)):
-        if plugin.content:
+        if plugin.status != "awaiting-approval":
             try:
                 await _run(hub, plugin)
                 problem = None
@@ -125,7 +131,7 @@ class Which(Arguments):
     name: Name
 
 
-def _the_one(wanted: str, exact: list[str], partial: list[str]) -> str:
+def _only_match(wanted: str, exact: list[str], partial: list[str]) -> str:
     """Return the only exact match, or else the only partial one. Refuse if there is no such one."""
     matches = exact or partial
     if len(matches) == 1:
@@ -145,7 +151,7 @@ async def _injected(call: Call, name: str) -> Plugin:
     wanted = fold(name)
     exact = [each for each in known if each == wanted]
     partial = [each for each in known if wanted in each]
-    return known[_the_one(name, exact, partial)]
+    return known[_only_match(name, exact, partial)]
 
 
 @tool(TOP_LEVEL)
@@ -232,7 +238,7 @@ async def dev_stop_dyn_plugin(call: Call, args: Stop) -> Stopped:
     running = {each.plugin_id: each for each in await call.host.plugins.dynamic()}
     exact = [plugin_id for plugin_id in running if plugin_id == prefix]
     partial = [plugin_id for plugin_id in running if plugin_id.startswith(prefix)]
-    plugin = running[_the_one(prefix, exact, partial)]
+    plugin = running[_only_match(prefix, exact, partial)]
     detail = await call.host.plugins.stop_dynamic(plugin)
     if not detail.get("ok"):
         raise Refusal("not-stopped", f"dsh did not stop {plugin.plugin_id}.", detail=detail)

@@ -57,13 +57,17 @@ async def _set_archived(call: Call, address: str, archived: bool) -> Outcome:
 @tool(TOP_LEVEL)
 async def session_archive(call: Call, args: Several) -> Outcomes:
     """ "Hide my finished subagents." Their logs stay."""
-    return Outcomes(results=[await _set_archived(call, id_, True) for id_ in args.session_ids])
+    return Outcomes(
+        results=[await _set_archived(call, id_, archived=True) for id_ in args.session_ids]
+    )
 
 
 @tool(TOP_LEVEL)
 async def session_unarchive(call: Call, args: Several) -> Outcomes:
     """ "Bring my archived subagents back." """
-    return Outcomes(results=[await _set_archived(call, id_, False) for id_ in args.session_ids])
+    return Outcomes(
+        results=[await _set_archived(call, id_, archived=False) for id_ in args.session_ids]
+    )
 
 
 class ListArchived(Arguments):

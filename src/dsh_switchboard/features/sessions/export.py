@@ -130,6 +130,8 @@ def _markdown(entry: Entry) -> str:
         return ""
     # The text is quoted, so that nothing in a message can pass for one of the export's headings.
     quoted = "\n".join(f"> {line}" for line in entry.text.splitlines())
+    # dsh logs mail and added context as `user/message` too. The shim marks those with a `speaker`,
+    # which then is the heading, so that they do not pass for the person's words.
     speaker = entry.event.get("speaker", "user")
     heading = entry.event["type"] if speaker == "user" else speaker
     return f"\n## {heading}, {iso(entry.event['time'])}\n\n{quoted}\n"

@@ -26,6 +26,7 @@ class Entry(Receipt):
     live: bool
     running: bool
     persisted: bool
+    """Whether dsh keeps a log of the session, which it does not for a peer."""
     created_at: int
     workspace: str | None
     machine: str
@@ -33,6 +34,7 @@ class Entry(Receipt):
     parent_session_id: SessionId | None = None
     archived: bool | None = None
     held_by: str | None = None
+    """What keeps the session from going on, such as a halt or a cap, in words."""
 
     @classmethod
     def of(cls, session: roster.Session, holds: Holds) -> Self:
@@ -107,10 +109,10 @@ async def session_find(call: Call, args: Find) -> Roster:
 
 
 def _search(tx: Transaction, call: Call, args: List | Find, text: str | None) -> Roster:
-    found = roster.search(
+    sessions, total = roster.search(
         tx, args.limit, text=text, workspace=args.workspace, include_archived=args.include_archived
     )
-    return roster_receipt(tx, call, *found)
+    return roster_receipt(tx, call, sessions, total)
 
 
 class Read(Arguments):

@@ -21,7 +21,7 @@ _KEY = re.compile(
 )
 # YAML's escapes can spell a NUL or a lone surrogate, which the store cannot hold.
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
-_LIMIT = 16 * 1024
+_LONGEST_FRONT_MATTER = 16 * 1024
 _YES = ("true", "yes", "on", "1")
 _NO = ("false", "no", "off", "0")
 
@@ -29,7 +29,7 @@ _NO = ("false", "no", "off", "0")
 def applied(skill: Skill) -> Skill:
     """Return the skill with any front matter taken off its content and applied to its fields.
 
-    A way of invoking the skill stays on only if both the argument and the front matter allow it.
+    A way of invoking the skill stays on only if both `skill` and its front matter allow it.
     """
     fenced = _FENCED.fullmatch(skill.content)
     text = fenced[2] if fenced else skill.content
@@ -37,13 +37,13 @@ def applied(skill: Skill) -> Skill:
     closing = _CLOSING.search(text, opening.end()) if opening else None
     if not opening or not closing:
         return skill
-    head = text[opening.end() : closing.start()]
+    front_matter = text[opening.end() : closing.start()]
     body = text[closing.end() :]
-    if not _KEY.search(head):
+    if not _KEY.search(front_matter):
         return skill
     if not body.strip():
         raise _unreadable("has no text after it")
-    fields = _fields(head)
+    fields = _fields(front_matter)
     hidden = _flag(fields, "disable-model-invocation", default=False)
     for_models = _flag(fields, "model-invocable", default=True) and not hidden
     for_users = _flag(fields, "user-invocable", default=True)
@@ -59,12 +59,12 @@ def applied(skill: Skill) -> Skill:
     )
 
 
-def _fields(head: str) -> dict[str, Any]:
+def _fields(front_matter: str) -> dict[str, Any]:
     """Parse front matter. Its keys come back in lowercase, without hyphens or underscores."""
-    if len(head) > _LIMIT:
-        raise _unreadable(f"is over {_LIMIT:,} characters")
+    if len(front_matter) > _LONGEST_FRONT_MATTER:
+        raise _unreadable(f"is over {_LONGEST_FRONT_MATTER:,} characters")
     try:
-        fields = yaml.load(head, yaml.BaseLoader)
+        fields = yaml.load(front_matter, yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError):
         fields = None
     if not isinstance(fields, dict):

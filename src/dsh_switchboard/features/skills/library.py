@@ -15,6 +15,7 @@ from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.skills import skills
 
 _RECHECK_SECONDS = 60
+# The column `skill` holds the whole skill, whose content can be large.
 _HEADINGS = select(*(column for column in skills.c if column.name != "skill"))
 
 
@@ -25,7 +26,9 @@ class Heading:
     name: str
     enabled: bool
     always_inject: bool
+    """Whether the content goes into every session's system prompt."""
     version: str
+    """A value that changes with the skill, by which `push` knows to send it again."""
     added_by: SessionId
     added_at: int
     description: str
@@ -45,8 +48,17 @@ def headings(tx: Transaction) -> dict[str, Heading]:
     """Return the heading of every added and built-in skill, sorted by name."""
     stored = {row["name"]: Heading(**row) for row in tx.execute(_HEADINGS).mappings()}
     for name, skill in built_in().items():
+        # A built-in skill has a row only to record that it was turned off or on.
         enabled = stored[name].enabled if name in stored else True
-        stored[name] = Heading(name, enabled, False, __version__, SWITCHBOARD, 0, skill.description)
+        stored[name] = Heading(
+            name=name,
+            enabled=enabled,
+            always_inject=False,
+            version=__version__,
+            added_by=SWITCHBOARD,
+            added_at=0,
+            description=skill.description,
+        )
     return dict(sorted(stored.items()))
 
 
@@ -60,7 +72,13 @@ def add(tx: Transaction, skill: Skill, by: SessionId, *, enabled: bool = True) -
     data = skill.model_dump()
     version = digest(data)
     heading = Heading(
-        skill.name, enabled, skill.always_inject, version, by, tx.now, skill.description
+        name=skill.name,
+        enabled=enabled,
+        always_inject=skill.always_inject,
+        version=version,
+        added_by=by,
+        added_at=tx.now,
+        description=skill.description,
     )
     tx.execute(skills.insert(), vars(heading) | {"skill": data})
     tx.notify("skills")
@@ -81,16 +99,16 @@ async def push(hub: Hub, event: object = None) -> None:
 
     Skills are sent one at a time, since together they could be too large for one call.
     """
-    if hub.process.home is None:
+    if hub.process.home is None:  # A process outside dsh has nothing to register them with.
         return
     async with hub.pushing:
         known = await hub.store.read(headings)
         wanted = {name: heading for name, heading in known.items() if heading.enabled}
-        held = await hub.host.skills.held()
-        for name in held.keys() - wanted.keys():
+        registered = await hub.host.skills.held()
+        for name in registered.keys() - wanted.keys():
             await hub.host.skills.drop(name)
         for name, heading in wanted.items():
-            if held.get(name) != heading.version:
+            if registered.get(name) != heading.version:
                 skill = await hub.store.read(whole, name)
                 if skill:
                     await hub.host.skills.put(skill, heading.version)

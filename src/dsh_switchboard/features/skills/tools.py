@@ -69,7 +69,8 @@ async def skill_show(call: Call, args: Show) -> Shown:
     shown = Shown(
         name=skill.name, provider=skill.provider, content=leading(skill.content[args.offset :])
     )
-    if (end := args.offset + len(shown.content)) < len(skill.content):
+    end = args.offset + len(shown.content)
+    if end < len(skill.content):
         shown.next_offset = end
     return shown
 
@@ -88,6 +89,7 @@ class Added(Receipt):
     always_inject: bool
     note: str
     shadowed_by: str | None = None
+    """The source of another skill of the same name, which this session gets instead."""
 
 
 @tool(TOP_LEVEL)
@@ -107,6 +109,7 @@ async def skill_add(call: Call, args: Add) -> Added:
         audit.record(tx, call.session_id, "added skill", skill.name)
 
     await secrets.refuse_any([skill.name, skill.description, args.content, skill.when_to_use])
+    # A duplicate is refused before the person is asked, and again under the write lock.
     await call.store.read(refuse_duplicate)
     # If this dsh has no skills service, this call refuses before anything is stored.
     await call.host.skills.visible(call.session_id)

@@ -150,7 +150,7 @@ async def _answer(hub: Hub, request: Row[Any]) -> None:
 
 def _require_open_to_asker(hub: Hub, request: Row[Any]) -> None:
     """Refuse a method that is closed to other processes, or a log that is not shared."""
-    open_to = proxy.reach_of(request.method)
+    open_to = proxy.allowed_callers(request.method)
     if open_to is None:
         raise Refusal("restricted", "Only the process that holds the session can do that.")
     if open_to == "shared-logs" and not (request.same_home or hub.settings.sessions.share_logs):
