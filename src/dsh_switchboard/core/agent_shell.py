@@ -24,6 +24,7 @@ VARIABLES = {
 # Claude Code sets this in its shell. Its extensions also set it in an editor's terminals, where the
 # person types, so it counts only when this process has no terminal.
 _ALSO_IN_EDITORS = "CLAUDECODE"
+_STANDARD_STREAMS = (0, 1, 2)
 _PROGRAMS = {
     "Claude Code": re.compile(r"(^|/)claude(\.exe)?$|/@anthropic-ai/claude-code/"),
     "Codex": re.compile(r"(^|/)codex(-linux-sandbox|-command-runner)?(\.exe)?$|/@openai/codex/"),
@@ -31,6 +32,7 @@ _PROGRAMS = {
 }
 _SCRIPT_RUNTIME = re.compile(r"(^|/)(node|bun)(\.exe)?$")
 # This matches the command line of Switchboard's sidecar or MCP server, with NUL between the words.
+# Examples are `/bin/python -I -m dsh_switchboard mcp` and `/bin/python /bin/switchboard mcp`.
 _OUR_SERVERS = re.compile(
     r"[^\0]*/[Pp]ython[\w.]*(\0(-I|-X|utf8))*\0"
     r"(-m\0dsh_switchboard(\.entrypoints\.sidecar|\0mcp)|[^\0]*/switchboard\0mcp)(\0|$)"
@@ -42,8 +44,9 @@ class AgentShell:
     """The agent's shell that this process was found to run in."""
 
     agent: str
+    """The agent's name as it is shown, such as `Claude Code`."""
     is_declared: bool
-    """True if this process's own environment names the agent, and not only its ancestors do."""
+    """True if this process's own environment names the agent, and False if only an ancestor did."""
     began: float
     """When the agent's command began, in seconds since the epoch."""
     environment: Mapping[str, str]
@@ -78,7 +81,8 @@ def _command_of(process: psutil.Process) -> list[str]:
 def _agent_that_runs(command: list[str]) -> str | None:
     """Return the name of the agent that this command line starts, if it starts one."""
     # Under Node or Bun, the second word is the script that identifies the agent.
-    program = command[:2] if command and _SCRIPT_RUNTIME.search(command[0]) else command[:1]
+    is_script = bool(command and _SCRIPT_RUNTIME.search(command[0]))
+    program = command[:2] if is_script else command[:1]
     for agent, pattern in _PROGRAMS.items():
         if any(pattern.search(word) for word in program):
             return agent
@@ -89,7 +93,7 @@ def _declared_agent() -> str | None:
     """Return the agent that this process's own environment names, if it names one."""
     if agent := _agent_named_in(os.environ):
         return agent
-    has_terminal = any(os.isatty(descriptor) for descriptor in range(3))
+    has_terminal = any(os.isatty(descriptor) for descriptor in _STANDARD_STREAMS)
     if os.environ.get(_ALSO_IN_EDITORS) and not has_terminal:
         return "Claude Code"
     return None
@@ -116,12 +120,12 @@ def find() -> AgentShell | None:
     for process in ancestors():
         command = _command_of(process)
         inherited = _environment_of(process)
-        if running := _agent_that_runs(command):
+        if parent_agent := _agent_that_runs(command):
             # A sidecar or MCP server under an agent runs only what the person has set up, such as
             # the `[notify]` command. So what it starts counts as the person's.
             if child_is_our_server and not saw_agent_variables:
                 return None
-            return AgentShell(running, is_declared, child_began, inherited)
+            return AgentShell(parent_agent, is_declared, began=child_began, environment=inherited)
         with suppress(psutil.Error):
             child_began = process.create_time()
         child_is_our_server = _OUR_SERVERS.match("\0".join(command)) is not None

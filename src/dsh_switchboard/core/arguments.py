@@ -73,7 +73,10 @@ def clamped(default: int, most: int) -> BeforeValidator:
     def clamp(value: object) -> int:
         try:
             number = float(str(value))
-            return default if number <= 0 else max(int(min(number, most)), 1)
+            if number <= 0:
+                return default
+            whole = int(min(number, most))
+            return max(whole, 1)  # A fraction such as 0.5 counts as one.
         except ValueError:
             return default
 
@@ -105,17 +108,17 @@ class Arguments(BaseModel):
         raw = _decoded(raw) if isinstance(raw, str) else raw
         if not isinstance(raw, dict):
             return raw
-        fields = _fields_by_plain_name(cls)
+        fields = _fields_by_loose_name(cls)
         values: dict[str, object] = {}
         for key, value in raw.items():
-            field = fields.get(_plain(str(key)))
+            field = fields.get(_loose(str(key)))
             if field is None:
                 known = ", ".join(str(each.alias) for each in fields.values()) or "none"
                 raise ValueError(f"unknown argument {shorten(str(key), 80)!r}; known: {known}")
             is_blank = value is None or (isinstance(value, str) and not trim(value))
-            if is_blank and not field.is_required():
+            if is_blank and not field.is_required():  # The model meant to leave it out.
                 continue
-            if field.alias in values:
+            if field.alias in values:  # Two spellings, such as `task_id` and `taskId`, were sent.
                 raise ValueError(f"{field.alias} is given twice")
             values[str(field.alias)] = _coerced(str(field.alias), value, field.annotation)
         return values
@@ -141,14 +144,14 @@ def parse_arguments(model: type[Arguments], raw: object) -> Any:
     raise Refusal("too-large" if too_large else "invalid-argument", "; ".join(lines) + ".")
 
 
-def _plain(name: str) -> str:
+def _loose(name: str) -> str:
     """Return a name without its letter case, underscores and hyphens, for loose comparison."""
     return fold(name).replace("_", "").replace("-", "")
 
 
 @cache
-def _fields_by_plain_name(model: type[Arguments]) -> dict[str, FieldInfo]:
-    return {_plain(str(field.alias)): field for field in model.model_fields.values()}
+def _fields_by_loose_name(model: type[Arguments]) -> dict[str, FieldInfo]:
+    return {_loose(str(field.alias)): field for field in model.model_fields.values()}
 
 
 def _decoded(text: str) -> object:
@@ -181,8 +184,9 @@ def _coerced(name: str, value: object, annotation: Any) -> object:
         items = value if isinstance(value, list) else [value]
         return [_coerced(name, item, get_args(wanted)[0]) for item in items]
     if get_origin(wanted) is Literal and isinstance(value, str | bool):
-        matches = (word for word in get_args(wanted) if _plain(word) == _plain(str(value)))
+        # The choice that the model meant is returned. Any other value is left for pydantic.
+        matches = (word for word in get_args(wanted) if _loose(word) == _loose(str(value)))
         return next(matches, value)
     if wanted in (bool, int, float) and isinstance(value, str):
-        return fold(value)
+        return fold(value)  # pydantic can then parse text such as " True", or full-width digits.
     return value

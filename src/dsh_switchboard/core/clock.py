@@ -64,5 +64,6 @@ def period_around(at_ms: int, period: Period) -> tuple[int, int]:
         end = start + timedelta(days=7)
     else:
         start = start.replace(day=1)
-        end = (start + timedelta(days=32)).replace(day=1)
+        in_next_month = start + timedelta(days=32)
+        end = in_next_month.replace(day=1)
     return int(start.timestamp()) * SECOND_MS, int(end.timestamp()) * SECOND_MS

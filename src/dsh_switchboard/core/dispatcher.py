@@ -29,17 +29,18 @@ class Dispatcher(Generic[CallT]):
         return [tool for tool in self.tools.values() if role in tool.roles]
 
     def is_chatter(self, name: str, raw_arguments: object) -> bool:
-        """Return whether a call only talks or waits, and so is not work to the loop breaker.
+        """Return whether a call only talks or waits. Any other call counts as work.
 
-        The arguments matter only in the lean profile's subclass, where one tool calls others by
-        name.
+        The loop breaker delays the mail of sessions that answer each other with no work between.
+        The arguments matter only in the subclass for `tools.profile = "lean"`, where the model is
+        offered a few tools, and one of them calls the rest by name.
         """
         return name in self.tools and self.tools[name].chatter
 
     def work_behind(self, name: str) -> list[str]:
         """Return the tools that count as work, among those that the tool `name` can call by name.
 
-        Only the lean profile's subclass has such a tool.
+        Only the subclass for `tools.profile = "lean"` has a tool that calls others.
         """
         return []
 
@@ -83,7 +84,7 @@ def failure(error: SwitchboardError) -> dict[str, Any]:
 
 
 def _arguments(tool: Tool[Any, Any, Any], raw: object) -> Any:
-    """Parse a tool's arguments, and add the tool's own failure keys to any refusal."""
+    """Parse a tool's arguments. If they are wrong, add `argument_failure` to the refusal."""
     try:
         return parse_arguments(tool.arguments, raw)
     except Refusal as refusal:

@@ -25,7 +25,9 @@ def note() -> None:
 
     Outside a call, do nothing.
     """
-    _current.get(_Call()).had_effect = True
+    call = _current.get(None)
+    if call is not None:
+        call.had_effect = True
 
 
 @contextmanager

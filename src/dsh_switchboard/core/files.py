@@ -11,6 +11,7 @@ from pathlib import Path
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import well_formed
 
+# These are the waits between the tries to rename a file on Windows.
 _RETRY_SECONDS = (0.01, 0.02, 0.05, 0.1, 0.3, 0.5)
 
 
@@ -32,7 +33,8 @@ def write_file(path: Path, text: str) -> None:
     draft = path.with_name(f"{path.name}.{uuid.uuid4().hex}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        # The file may be private, since a client's settings can hold API keys.
+        # The file may be private, as a client's settings with API keys are. So the draft gets the
+        # file's permissions before any text is written to it.
         if path.exists():
             draft.touch(mode=0o600)
             shutil.copymode(path, draft)

@@ -14,6 +14,7 @@ from dsh_switchboard.core.text import well_formed
 
 # This is as deep as pydantic's parser goes, and well within what Python can walk and print.
 DEPTH_LIMIT = 200
+# A whole string is matched as one token, so that the brackets inside it are not counted.
 _STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[\[\]{}]', re.DOTALL)
 
 
@@ -43,7 +44,8 @@ def read_json(data: bytes | str) -> Any:
     )
     shallow = _without_deep_parts(text)
     # Parsing turns an escape such as \ud83d into a real surrogate, which can then be replaced.
-    value = json.loads(well_formed(json.dumps(json.loads(shallow), ensure_ascii=False)))
+    unescaped = json.dumps(json.loads(shallow), ensure_ascii=False)
+    value = json.loads(well_formed(unescaped))
     if shallow != text:
         raise TooDeep(value)
     return value
@@ -58,7 +60,7 @@ def read_shallow(data: bytes) -> Any:
 
 
 def _without_deep_parts(text: str) -> str:
-    """Return JSON text with null in place of each array or object below `DEPTH_LIMIT`."""
+    """Return JSON text with null in place of each array or object deeper than `DEPTH_LIMIT`."""
     kept: list[str] = []
     start = 0  # The text that is still to be kept begins here.
     depth = 0
@@ -67,7 +69,7 @@ def _without_deep_parts(text: str) -> str:
             depth += 1
             if depth == DEPTH_LIMIT + 1:
                 kept += [text[start : token.start()], "null"]
-                start = len(text)
+                start = len(text)  # If this bracket is never closed, nothing more is kept.
         elif token[0] in ("]", "}"):
             if depth == DEPTH_LIMIT + 1:
                 start = token.end()

@@ -7,6 +7,7 @@ SessionId = NewType("SessionId", str)
 MessageId = NewType("MessageId", str)
 ProcessId = NewType("ProcessId", str)
 DomainKey = NewType("DomainKey", str)
+"""A domain's name in the form in which it is stored: `name`, or `project:name`."""
 
 # The person and Switchboard itself can send mail too, so each has an id like a session's.
 PERSON = SessionId("person")

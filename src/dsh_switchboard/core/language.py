@@ -53,6 +53,7 @@ def speaking(language: Language) -> Iterator[None]:
 def _translations(language: Language) -> gettext.NullTranslations:
     if language == "en":
         return gettext.NullTranslations()
+    # The catalogue is shipped as `.po` text, and gettext reads only the compiled form.
     from babel.messages import mofile, pofile
 
     compiled = io.BytesIO()

@@ -26,7 +26,8 @@ Row = dict[str, Any]
 SHIM = Path(dsh_switchboard.__file__).parent / "shim"
 
 # dsh limits how many subagents a top-level session has at once, at any depth, and one that
-# waits counts too. This row raises the limit to fit 16 members with three subagents each.
+# waits counts too. A team's members are subagents, so this row raises the limit to make room for 16
+# members with three subagents each.
 TEAM_ROOM_ROW: Row = {"id": "subagent", "config": {"maxActiveSubagents": 64}}
 
 
@@ -42,8 +43,8 @@ def shim_row(home: Path) -> Row:
 def web_repair_row() -> Row:
     """Return the row that loads `shim/hostfix.cjs`, without which the bundled Web UI is broken."""
     # The fix must run before this row's plugin is imported, and the only code that dsh runs so
-    # early is the row's `disabled` expression. The expression must not throw, or the plugin would
-    # not load.
+    # early is the row's `disabled` expression. The expression must return false and never throw,
+    # or the plugin would not load.
     load_fix = (
         "(() => { try { process.getBuiltinModule('node:module').createRequire(process.execPath)"
         f"({json.dumps(str(SHIM / 'hostfix.cjs'))}) }} catch {{}} return false }})()"
@@ -52,9 +53,10 @@ def web_repair_row() -> Row:
 
 
 def seed_settings(dsh_home: Path, profile: str, rows: Sequence[Row] = ()) -> Path:
-    """Create a profile's settings file with `rows` unless it exists, and return its path.
+    """Create the settings file of a dsh profile unless it exists, and return its path.
 
-    The person can change a row in that file from dsh's settings page, but not a row from `--patch`.
+    A profile is a named set of plugins, such as `web`. The new file has our subagent limit and
+    `rows`. They go there since dsh's settings page can change that file, and not a `--patch` file.
     """
     path = dsh_home / "profiles" / profile / "cordis.patch.yml"
     if not path.exists():
@@ -104,12 +106,15 @@ def web_command(
     ]
     # A patch replaces a row's whole config, so our subagent limit is added only if the person has
     # no subagent settings of their own.
-    settings = (seed_settings(dsh_home, "web"), dsh_home / "cordis.patch.yml")
-    if not any(map(_configures_subagents, settings)):
+    profile_settings = seed_settings(dsh_home, "web")
+    shared_settings = dsh_home / "cordis.patch.yml"
+    if not (_configures_subagents(profile_settings) or _configures_subagents(shared_settings)):
         rows.append(TEAM_ROOM_ROW)
     overlay = write_overlay(home, rows)
     # dsh reads --patch only ahead of the web app's own options.
-    options = [word for patch in (overlay, *patches) for word in ("--patch", str(patch))]
+    options = []
+    for patch in (overlay, *patches):
+        options += ["--patch", str(patch)]
     return [str(dsh_executable()), "web", *options, *arguments]
 
 

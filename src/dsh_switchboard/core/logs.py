@@ -35,12 +35,14 @@ class _SharedLog(logging.Handler):
             self.handleError(record)
 
     def _rotate(self) -> None:
-        # The current log is renamed first, so that no older log is dropped if that step fails.
-        full = self._path.replace(f"{self._path}.0-{os.getpid()}")
+        """Rename the log to `.1`, after moving `.1` to `.2` and so on. The oldest is dropped."""
+        # The current log first gets a temporary name, so that no older log is dropped if another
+        # process has it open.
+        full_log = self._path.replace(f"{self._path}.0-{os.getpid()}")
         for number in range(_OLDER_KEPT - 1, 0, -1):
             with suppress(OSError):
                 Path(f"{self._path}.{number}").replace(f"{self._path}.{number + 1}")
-        full.replace(f"{self._path}.1")
+        full_log.replace(f"{self._path}.1")
 
 
 def start_logging(home: Path) -> None:

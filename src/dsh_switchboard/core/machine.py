@@ -39,7 +39,7 @@ def _name_file(home: Path) -> Path | None:
     return home / "machines" / hardware if hardware else None
 
 
-def _kept_name(home: Path) -> str | None:
+def _saved_name(home: Path) -> str | None:
     with suppress(FileNotFoundError):
         if file := _name_file(home):
             return file.read_text(encoding="utf-8", errors="replace").strip()
@@ -47,15 +47,15 @@ def _kept_name(home: Path) -> str | None:
 
 
 def name(home: Path) -> str:
-    return _kept_name(home) or platform.node()
+    return _saved_name(home) or platform.node()
 
 
 def needs_name(home: Path) -> bool:
     """Return whether this is a Mac whose name has not been saved yet."""
-    return bool(hardware_id()) and not _kept_name(home)
+    return bool(hardware_id()) and not _saved_name(home)
 
 
 def keep_name(home: Path, former: str | None) -> None:
-    """Save this Mac's name: `former` if the store knows it by one, or else its host name."""
+    """Save this Mac's name: `former`, under which the store knows it, or else its host name."""
     if file := _name_file(home):
         write_file(file, f"{former or platform.node()}\n")

@@ -18,6 +18,7 @@ from dsh_switchboard.core.launcher import Row
 EXPRESSION = "__jsExpr"
 """The key under which an expression is kept: `!!js code` is read as `{EXPRESSION: "code"}`."""
 
+# A parsed file may hold this many entries and characters in all.
 _SIZE_LIMIT = 2**20
 _DEPTH_LIMIT = 50
 # These are the plain values of YAML 1.2, which dsh uses. PyYAML follows YAML 1.1, in which `off`
@@ -32,6 +33,9 @@ _SCALARS = {
 
 
 class _Loader(yaml.SafeLoader):
+    """A YAML loader that reads plain values by `_SCALARS`, and `!!js` as an `EXPRESSION`."""
+
+    # PyYAML files its patterns under a value's first character. Those under None apply to all.
     yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {  # type: ignore[misc]
         None: [
             (f"tag:yaml.org,2002:{tag}", re.compile(rf"(?:{pattern})\Z"))
@@ -64,6 +68,7 @@ def read(path: Path) -> list[Row]:
         raise ValueError(f"{path.name} is not valid YAML{where}") from None
     _require_bounded(rows, path)
     try:
+        # The rows are later passed on as JSON, so this only tries whether they can be.
         json.dumps(rows, allow_nan=False, ensure_ascii=False).encode()
     except (TypeError, ValueError):
         raise ValueError(f"{path.name} holds a value that JSON cannot carry") from None
@@ -81,12 +86,12 @@ def _require_bounded(document: object, path: Path) -> None:
 
     The file's size does not tell, since YAML aliases let a short file stand for an endless value.
     """
-    level = [document]
-    room = _SIZE_LIMIT
+    level = [document]  # These are all the values at one depth.
+    size_left = _SIZE_LIMIT
     for _ in range(_DEPTH_LIMIT):
         containers = [each for each in level if isinstance(each, list | dict)]
-        room -= sum(len(each) for each in level if isinstance(each, list | dict | str))
-        if room < 0:
+        size_left -= sum(len(each) for each in level if isinstance(each, list | dict | str))
+        if size_left < 0:
             break
         if not containers:
             return
@@ -97,7 +102,10 @@ def _require_bounded(document: object, path: Path) -> None:
 
 
 def members(row: Row) -> list[Row]:
-    """Return the rows inside a row that is a group, and none for any other row."""
+    """Return the rows inside a group, or none for any other row.
+
+    A group is a row with `group: true`, whose `config` is a list of further rows.
+    """
     return row["config"] if row.get("group") and _is_rows(row.get("config")) else []
 
 
@@ -108,7 +116,7 @@ def flattened(rows: Iterable[Row]) -> Iterator[Row]:
         yield from flattened(members(row))
 
 
-def _name_different_plugins(patch: Row, target: Row) -> bool:
+def _are_for_different_plugins(patch: Row, target: Row) -> bool:
     names = {row["name"] for row in (patch, target) if isinstance(row.get("name"), str)}
     return len(names) > 1
 
@@ -126,8 +134,9 @@ def compose(patches: Iterable[Row]) -> Composition:
                 result.inserted += rows
             by_id |= {str(row["id"]): row for row in flattened(rows) if "id" in row}
         elif target:
-            # A change cannot rename a plugin. Its `name` says which plugin it is meant for.
-            if not _name_different_plugins(patch, target):
+            # A change cannot rename a plugin. Its `name` says which plugin it is meant for, so it
+            # is ignored if the row with that id has another.
+            if not _are_for_different_plugins(patch, target):
                 target.update(patch)
         elif "id" in patch:
             result.others.append(patch)

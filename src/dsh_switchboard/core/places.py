@@ -19,7 +19,7 @@ def data_directory() -> Path:
 
 
 def copies_directory() -> Path:
-    """Return the folder that holds one folder of copies for each isolated team."""
+    """Return the folder that holds the pool, or folder of copies, of each isolated team."""
     return data_directory() / _COPIES
 
 
@@ -27,12 +27,15 @@ def peer_copies_directory() -> Path:
     """Return the folder for the copies in which Claude Code, Codex and other peers work.
 
     A client can only be given access to a fixed folder, ahead of time. This one is apart from the
-    rest, so that such access never covers a copy in which work is judged.
+    pools, so that such access never covers a copy in which work is checked, reviewed or merged.
     """
     return data_directory() / _PEER_COPIES
 
 
 def peer_copies_beside(pool: Path) -> Path:
-    """Return where the peers of a team work, given the folder of that team's other copies."""
+    """Return where the peers of a team work: `peer-copies/NAME` for the pool `copies/NAME`.
+
+    If the pool lies anywhere else, the peers work in the pool itself.
+    """
     is_in_data_directory = pool.parent.name == _COPIES
     return pool.parent.with_name(_PEER_COPIES) / pool.name if is_in_data_directory else pool

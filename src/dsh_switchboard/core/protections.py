@@ -23,6 +23,7 @@ from typing import Any
 
 from dsh_switchboard.core import places
 
+# Sessions may read these folders of dsh's home, and of each profile in it.
 _OFFERED_FOLDERS = ("skills", "attachments", "exports")
 _OFFERED_IN_PROFILES = ("node_modules", "switchboard-plugins")  # Plugins can bring skills.
 
@@ -44,10 +45,10 @@ class Protections:
     person: Path
     """The person's home directory.
 
-    Its dotfiles stay read-only even in a workspace that holds it.
+    Its dotfiles stay read-only even for a session whose workspace contains this directory.
     """
     path: list[Path]
-    """The PATH of dsh and the sidecar.
+    """The PATH of dsh and the sidecar, which run its programs outside the sandbox.
 
     These directories are read-only, except for a workspace that lies inside one of them.
     """
@@ -62,8 +63,8 @@ def _own_path() -> list[Path]:
     """Return PATH without the directories that sessions must be able to write."""
     entries = [Path(each) for each in os.environ.get("PATH", os.defpath).split(os.pathsep)]
     # Unlike Path.is_dir, this does not raise at a directory that may not be entered.
-    present = filter(os.path.isdir, entries)
-    return [each for each in present if not _is_for_sessions(each)]
+    existing = filter(os.path.isdir, entries)
+    return [each for each in existing if not _is_for_sessions(each)]
 
 
 def _is_for_sessions(directory: Path) -> bool:
@@ -71,30 +72,35 @@ def _is_for_sessions(directory: Path) -> bool:
     if not directory.is_absolute():
         return True
     real = directory.resolve()
-    person = Path.home().resolve()
-    here = Path(os.path.realpath("."))
-    if real == Path(sys.executable).parent.resolve() or str(directory) in ("/bin", "/usr/bin"):
+    persons_home = Path.home().resolve()
+    cwd = Path(os.path.realpath("."))
+    holds_our_python = real == Path(sys.executable).parent.resolve()
+    if holds_our_python or str(directory) in ("/bin", "/usr/bin"):
         return False
+    is_in_virtualenv = (directory.parent / "pyvenv.cfg").exists()
+    is_npm_bin = directory.parts[-2:] == ("node_modules", ".bin")
+    contains_persons_home = persons_home.is_relative_to(real)
+    # Tools such as direnv put a project's own folders on the PATH of a terminal that is in it.
+    is_in_current_project = real.is_relative_to(cwd) and not persons_home.is_relative_to(cwd)
     return (
-        (directory.parent / "pyvenv.cfg").exists()
-        or directory.parts[-2:] == ("node_modules", ".bin")
-        or person.is_relative_to(real)
-        or _is_in_own_repository(real, person)
+        is_in_virtualenv
+        or is_npm_bin
+        or contains_persons_home
+        or _is_in_own_repository(real, persons_home)
         or real == Path(tempfile.gettempdir()).resolve()
-        # Tools such as direnv put a project's own folders on the PATH of a terminal that is in it.
-        or (real.is_relative_to(here) and not person.is_relative_to(here))
+        or is_in_current_project
     )
 
 
-def _is_in_own_repository(directory: Path, person: Path) -> bool:
+def _is_in_own_repository(directory: Path, persons_home: Path) -> bool:
     """Return whether a directory is at, or just below, the top of a repository of the person's.
 
     `~/code/scripts` and `~/shop/bin` can be. A tool's own clone, such as Homebrew or pyenv, is not,
     since it lies outside the person's home directory or in a hidden folder.
     """
     for top in (directory, directory.parent):
-        if person in top.parents and (top / ".git").exists():
-            is_hidden = top.relative_to(person).parts[0].startswith(".")
+        if persons_home in top.parents and (top / ".git").exists():
+            is_hidden = top.relative_to(persons_home).parts[0].startswith(".")
             if not is_hidden:
                 return True
     return False
@@ -105,7 +111,7 @@ def _python_files() -> list[Path]:
     folders = [sysconfig.get_path("stdlib"), *site.getsitepackages()]
     return [
         *map(Path, folders),
-        Path(__file__).parents[2],
+        Path(__file__).parents[2],  # This is the folder that holds our package.
         Path(sys.executable).parent,
         Path(sys.executable).resolve().parent,
         Path(sys.prefix, "pyvenv.cfg"),
@@ -123,7 +129,7 @@ def _dsh_files(executable: Path, arguments: Sequence[str]) -> Iterator[Path]:
     package_folders = [each for each in script.parents if each.name == "node_modules"]
     if package_folders:
         yield package_folders[-1]
-    words = []
+    words = []  # These are the arguments, with `--patch=FILE` split into two.
     for word in arguments:
         words += word.split("=", 1) if word.startswith("--patch=") else [word]
     yield from (Path(value).absolute() for flag, value in pairwise(words) if flag == "--patch")
@@ -132,7 +138,7 @@ def _dsh_files(executable: Path, arguments: Sequence[str]) -> Iterator[Path]:
 def _setting(home: Path, section: str, name: str) -> Any:
     """Return one setting, or None if it is unset or unreadable.
 
-    The sidecar reports a broken file.
+    A broken config.toml is passed over here, since the sidecar reports it.
     """
     if value := os.environ.get(f"DSH_SWITCHBOARD_{section}__{name}".upper()):
         return value
@@ -151,7 +157,8 @@ def _named_in_settings(home: Path) -> list[Path]:
     with suppress(ValueError, TypeError, RuntimeError):
         command = _setting(home, "notify", "command") or []
         if isinstance(command, str):
-            command = json.loads(command) if command.startswith('["') else shlex.split(command)
+            is_json_list = command.startswith('["')  # A variable gives a list in that form.
+            command = json.loads(command) if is_json_list else shlex.split(command)
         words = (Path(os.path.expandvars(word)).expanduser() for word in command)
         named += list(filter(os.path.isfile, words))
     file = _setting(home, "domains", "domains_file")
@@ -186,6 +193,7 @@ def _links_to(paths: Iterable[Path]) -> list[Path]:
             link = Path(os.path.realpath(step.parent), step.name)
             if link not in links:
                 links.append(link)
+                # The way to the link's target may pass further links.
                 pending.append(link.parent / link.readlink())
     return links
 
@@ -195,7 +203,7 @@ def gather(home: Path, dsh_home: Path, executable: Path, arguments: Sequence[str
     person = Path.home()
     copies = places.data_directory()
     path = _own_path()
-    # A sandbox can protect or show only what exists when a command starts.
+    # A sandbox can protect or show only what exists when a command starts, so these are made now.
     for folder in (home, copies, *(dsh_home / name for name in _OFFERED_FOLDERS)):
         with suppress(OSError):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)

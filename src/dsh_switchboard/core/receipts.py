@@ -17,6 +17,7 @@ _CUT_MARK = "...(truncated)"
 
 T = TypeVar("T")
 Size = Callable[[object], int]
+"""A way to measure a value's JSON: `size_of` or `bytes_of`."""
 
 
 class Receipt(BaseModel):
@@ -59,9 +60,10 @@ def page_of(items: Iterable[T], limit: int = PAGE_LIMIT, size: Size = size_of) -
     The first item is always included. If it is too long by itself, `fitted` shortens it later.
     """
     page: list[T] = []
+    room = limit
     for item in items:
-        limit -= size(item) + 1
-        if limit < 0 and page:
+        room -= size(item) + len(",")
+        if room < 0 and page:
             break
         page.append(item)
     return page
@@ -70,6 +72,7 @@ def page_of(items: Iterable[T], limit: int = PAGE_LIMIT, size: Size = size_of) -
 def leading(text: str, limit: int = PAGE_LIMIT, size: Size = size_of) -> str:
     """Return as much of the start of a text as fits in one result."""
     text = text[: max(limit, 1)]
+    # A character can take several units in JSON, so a tenth is dropped until the text fits.
     while len(text) > 1 and size(text) > limit:
         text = text[: len(text) * 9 // 10]
     return text
@@ -84,6 +87,7 @@ def fitted(receipt: dict[str, Any]) -> str:
     longest = RESULT_LIMIT
     while _utf16_units(text) > RESULT_LIMIT:
         longest = longest * 3 // 4
+        # `ok` is put back, since the hardest cut can drop any key.
         text = compact_json(_cut(receipt, longest) | {"ok": receipt["ok"], "truncated": True})
     return text
 

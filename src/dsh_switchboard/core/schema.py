@@ -1,15 +1,15 @@
 """Builds the JSON Schema of a tool's arguments, using only the simplest keywords.
 
 dsh's `ptc` preset, in which the model calls tools from a program, gives up on a tool whose schema
-uses `$ref`, `anyOf` or a bound. Some providers reject the whole request. So a schema gives only the
-shapes of the arguments, and Python checks the rest.
+uses `$ref`, `anyOf` or a bound such as `maxLength`. Some providers reject a whole request for such
+a schema. So ours give only the shapes of the arguments, and Python checks the rest.
 """
 
 from typing import Any
 
 from pydantic import BaseModel
 
-_KEPT = ("type", "description", "enum", "required")
+_KEPT_KEYWORDS = ("type", "description", "enum", "required")
 
 
 def plain_schema(model: type[BaseModel]) -> dict[str, Any]:
@@ -19,10 +19,12 @@ def plain_schema(model: type[BaseModel]) -> dict[str, Any]:
 
     def flatten(node: dict[str, Any]) -> dict[str, Any]:
         if "anyOf" in node:
-            node = next(arm for arm in node["anyOf"] if arm.get("type") != "null") | node
+            not_null = next(choice for choice in node["anyOf"] if choice.get("type") != "null")
+            node = not_null | node
         if "$ref" in node:
-            node = _without_docstring(definitions[node["$ref"].rpartition("/")[2]]) | node
-        plain = {key: node[key] for key in _KEPT if key in node}
+            class_name = node["$ref"].rpartition("/")[2]  # A reference is `#/$defs/ClassName`.
+            node = _without_docstring(definitions[class_name]) | node
+        plain = {key: node[key] for key in _KEPT_KEYWORDS if key in node}
         if "const" in node:
             plain["enum"] = [node["const"]]
         if "items" in node:

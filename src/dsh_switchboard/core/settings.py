@@ -66,15 +66,16 @@ Action = Literal[
     "budget",
     "take_over",
 ]
-"""Something that a session may do only with the person's approval, or under a standing rule."""
+"""What a session may do only if the person approves, or `[approval.rules]` allows it."""
 Rule = Literal["allow", "ask", "deny"]
 
 # A value with this validator is accepted in any letter case.
 _FOLDED = BeforeValidator(lambda word: fold(word) if isinstance(word, str) else word)
 # The names of machines and projects go into indexes, and PostgreSQL limits an entry's size.
 KEY_LIMIT = 255
-_Key = Annotated[str, Field(max_length=KEY_LIMIT)]
+_IndexedName = Annotated[str, Field(max_length=KEY_LIMIT)]
 UserPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+"""A path that the person wrote, made absolute and with any `~` expanded."""
 
 
 class _Section(BaseModel):
@@ -86,6 +87,7 @@ class _Section(BaseModel):
 class ToolSettings(_Section):
     disabled: list[Annotated[Group, _FOLDED]] = ["git"]
     profile: Annotated[Literal["full", "lean"], _FOLDED] = "full"
+    """With `lean`, a model is offered a few tools, one of which calls the rest by name."""
 
 
 class ApprovalSettings(_Section):
@@ -96,7 +98,7 @@ class ApprovalSettings(_Section):
 
 class MailSettings(_Section):
     loop_round_trips: int = Field(8, ge=1)
-    """How many rounds of mail, with no other work between, trip the loop breaker."""
+    """How often sessions may answer each other with no work between, before their mail waits."""
 
 
 class SessionSettings(_Section):
@@ -106,6 +108,7 @@ class SessionSettings(_Section):
 
 class LessonSettings(_Section):
     hints: bool = False
+    """Whether the result of a failed shell command names a lesson that matches the failure."""
 
 
 class RouteSettings(_Section):
@@ -116,7 +119,7 @@ class RouteSettings(_Section):
 
 class DomainSettings(_Section):
     index_file: UserPath | None = None
-    """A JSON file of another tool's that labels sessions with domains."""
+    """A JSON file, written by another tool, that labels sessions with domains."""
     domains_file: UserPath | None = None
     """A JSON file of domains' owners, which is kept in step with the store for other tools."""
     session_permission: Annotated[
@@ -124,10 +127,11 @@ class DomainSettings(_Section):
     ] = "workspace-write"
     """The widest sandbox that a new domain session gets without the person's approval."""
     session_model: RouteSettings | None = None
+    """The model of a new domain session. With None, it is dsh's default."""
 
 
 class SeriesSettings(_Section):
-    """A family of models, which is used to tell the dearer of two models that have no price."""
+    """A family of models. Of two models that have no price, its tiers show which is dearer."""
 
     match: list[str]
     """The words in a model's id that place it in this series."""
@@ -168,13 +172,15 @@ def _as_list(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
 
-def _language(tag: object) -> object:
+def _as_language(tag: object) -> object:
     """Turn a tag such as `zh-CN` into a language. An unknown tag is left for pydantic to refuse."""
     is_known = isinstance(tag, str) and (named(tag) == "zh" or fold(tag).startswith("en"))
     return named(str(tag)) if is_known else tag
 
 
 class NotifySettings(_Section):
+    """Where the person is told that something needs them: URLs to send to, or a command to run."""
+
     urls: Annotated[list[SecretStr], BeforeValidator(_as_list)] = []
     command: str | list[str] | None = None
 
@@ -198,8 +204,9 @@ class Settings(BaseSettings):
     home: UserPath
     db: SecretStr | None = None
     """The address of a PostgreSQL database. With None, the store is a SQLite file in the home."""
-    machine: _Key | None = None
-    projects: dict[UserPath, Annotated[_Key, _FOLDED]] = {}
+    machine: _IndexedName | None = None
+    """This machine's name in the store. With None, `core.machine` chooses it."""
+    projects: dict[UserPath, Annotated[_IndexedName, _FOLDED]] = {}
     """By directory, the name of the project that it belongs to, in place of the derived name."""
     tools: ToolSettings = ToolSettings()
     approval: ApprovalSettings = ApprovalSettings()
@@ -209,8 +216,9 @@ class Settings(BaseSettings):
     lessons: LessonSettings = LessonSettings()
     models: ModelSettings = ModelSettings()
     prices: dict[Annotated[str, _FOLDED], PriceSettings] = {}
+    """The person's own prices, by model. They win over those that Switchboard ships with."""
     notify: NotifySettings = NotifySettings()
-    language: Annotated[Language, BeforeValidator(_language)] = Field(default_factory=of_locale)
+    language: Annotated[Language, BeforeValidator(_as_language)] = Field(default_factory=of_locale)
 
     @property
     def machine_name(self) -> str:
@@ -242,8 +250,10 @@ class Settings(BaseSettings):
         dotenv_settings: PydanticBaseSettingsSource,
         file_secret_settings: PydanticBaseSettingsSource,
     ) -> tuple[PydanticBaseSettingsSource, ...]:
-        file = _read_config(init_settings()["home"] / CONFIG_NAME)
-        return init_settings, env_settings, InitSettingsSource(settings_cls, file)
+        """Tell pydantic where values come from, the strongest source first."""
+        home = init_settings()["home"]
+        from_file = InitSettingsSource(settings_cls, _read_config(home / CONFIG_NAME))
+        return init_settings, env_settings, from_file
 
 
 def _read_config(path: Path) -> dict[str, Any]:
@@ -258,6 +268,7 @@ def _read_config(path: Path) -> dict[str, Any]:
         message = f"{path} is not UTF-8, at line {line}. Save it as UTF-8."
         raise Refusal("bad-config", message) from error
     except (OSError, ValueError, RecursionError) as error:
+        # tomllib names no line for a fault at the end, such as an unclosed string.
         last = text.rstrip().count("\n") + 1
         cause = str(error).replace("at end of document", f"at the end of the file, line {last}")
         raise Refusal("bad-config", f"{path} cannot be read: {cause}") from error
@@ -273,14 +284,15 @@ def _described(problem: ErrorDetails, path: Path) -> str:
 
     The value is left out, since it may be a database password.
     """
+    # pydantic adds "[key]" to the location when a table's key is wrong, and not its value.
     key = [part for part in problem["loc"] if part != "[key]"]
     what = "unknown key" if problem["type"] == "extra_forbidden" else problem["msg"]
     text = f"{'.'.join(map(str, key))}: {what}"
-    names = {name.upper() for name, value in os.environ.items() if value}
+    set_variables = {name.upper() for name, value in os.environ.items() if value}
     # A variable can set the key itself, or any section that contains it.
     for end in range(len(key), 0, -1):
         name = "DSH_SWITCHBOARD_" + "__".join(map(str, key[:end])).upper()
-        if name in names:
+        if name in set_variables:
             return f"{text} (in {name})"
     with suppress(OSError, ValueError):  # The file may have changed since it was read.
         if line := line_of(path.read_text(encoding="utf-8-sig"), key):

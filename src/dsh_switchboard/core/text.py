@@ -55,7 +55,7 @@ def shorten(text: str, length: int) -> str:
 
 
 def printable(text: str) -> str:
-    """Replace the characters that could control a terminal with U+FFFD."""
+    """Replace each character that could control a terminal with U+FFFD, the replacement sign."""
     return _UNPRINTABLE.sub("\ufffd", text.replace("\r\n", "\n"))
 
 

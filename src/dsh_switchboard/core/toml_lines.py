@@ -7,9 +7,10 @@ from contextlib import suppress
 from typing import Any
 
 Key = Sequence[str | int]
+"""The parts of a dotted key, such as `["tools", "profile"]`."""
 
 
-def _depth(values: Any, key: Key) -> int:
+def _parts_found(values: Any, key: Key) -> int:
     """Return how many parts of a dotted key, counted from its start, exist in the parsed values."""
     for depth, part in enumerate(key):
         if not isinstance(values, dict) or part not in values:
@@ -20,6 +21,7 @@ def _depth(values: Any, key: Key) -> int:
 
 def _read_through(lines: list[str], index: int) -> dict[str, Any]:
     """Parse the file from its start to the end of the statement that includes line `index`."""
+    # A statement can span lines, so lines are added until the text parses.
     for end in range(index + 1, len(lines)):
         with suppress(tomllib.TOMLDecodeError):
             return tomllib.loads("\n".join(lines[:end]) + "\n")
@@ -31,13 +33,13 @@ def line_of(text: str, key: Key) -> int | None:
 
     The text must be valid TOML. Returns None if it sets no part of the key.
     """
-    depth = _depth(tomllib.loads(text), key)
-    if not depth:
+    parts_in_file = _parts_found(tomllib.loads(text), key)
+    if not parts_in_file:
         return None
     lines = text.split("\n")
 
-    def depth_after(index: int) -> int:
-        return _depth(_read_through(lines, index), key)
+    def parts_found_by(index: int) -> int:
+        return _parts_found(_read_through(lines, index), key)
 
     # Search for the first line after which as much of the key exists as in the whole file.
-    return 1 + bisect_left(range(len(lines)), depth, key=depth_after)
+    return 1 + bisect_left(range(len(lines)), parts_in_file, key=parts_found_by)

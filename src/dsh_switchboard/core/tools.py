@@ -19,6 +19,7 @@ TOP_LEVEL_AND_PEERS: frozenset[Role] = frozenset({"session", "peer"})
 EVERYONE: frozenset[Role] = frozenset({"session", "subagent", "peer"})
 
 CallT = TypeVar("CallT")
+"""The context that a tool is given, which says who calls. A higher layer defines its class."""
 ArgumentsT = TypeVar("ArgumentsT", bound=Arguments)
 ReceiptT = TypeVar("ReceiptT", bound=Receipt)
 
@@ -57,7 +58,8 @@ def tool(
         concurrent: Whether dsh may run the tool beside other calls of the same step.
         chatter: Whether the tool only talks or waits. The loop breaker delays the mail of sessions
             that keep answering each other and call nothing but such tools.
-        argument_failure: Further keys for the failure receipt when the arguments are wrong.
+        argument_failure: Further keys for the failure receipt, such as `{"verified": False}`, when
+            the arguments are wrong. The tool then never runs, so it cannot add them itself.
     """
 
     def define(
