@@ -33,8 +33,12 @@ READING = _commands(
     "team list",
     "team show",
 )
+"""The commands that only show something."""
 WITHOUT_AUTHORITY = _commands("demo", "mcp", "mcp setup")
-"""The commands that use a store of their own, serve a peer's tools, or only print."""
+"""The commands that never act as the person, so it does not matter who runs them.
+
+`demo` has a store of its own, `mcp` serves a peer's tools, and `mcp setup` only prints.
+"""
 SEND = ("send",)
 """The command that sends mail. In an agent's shell, the mail is marked as the agent's."""
 
@@ -43,7 +47,7 @@ def is_reading(command: Command, flags: set[str]) -> bool:
     """Return whether a command, with these flags, changes nothing and notifies nobody."""
     if command == ("import",):
         return "--dry-run" in flags
-    return command in READING and "--notify" not in flags
+    return command in READING and "--notify" not in flags  # `doctor --notify` sends a test.
 
 
 def is_open_to_agents(command: Command, flags: set[str]) -> bool:

@@ -31,6 +31,7 @@ class Command:
     name: str
     description: str
     hint: str
+    """The summary of its arguments that dsh shows while the person types."""
     run: Callable[[Call, SessionId, str], Awaitable[str]]
 
 
@@ -50,12 +51,14 @@ def _parse(text: str) -> _Parsed:
     into = parsed.words  # The list that the next plain word goes into.
     for match in _WORD.finditer(text):
         flag = fold(match["flag"] or "")
+        # After the flag, `_WORD` has a group for each kind of quotes and one for a plain word.
         word = next(filter(None, match.groups()[1:]), "")
+        is_bare_halt = into is parsed.words and fold(match[0]) == "halt"  # As in `/pause all halt`.
         if flag == "note":
             into = parsed.note
         elif flag == "scope":
             into = parsed.scope
-        elif flag == "halt" or (into is parsed.words and fold(match[0]) == "halt"):
+        elif flag == "halt" or is_bare_halt:
             parsed.halt = True
             into = parsed.words
         elif flag:
@@ -69,9 +72,14 @@ def _parse(text: str) -> _Parsed:
 
 
 async def _set_state(call: Call, here: SessionId, text: str, state: str) -> str:
-    """Run /pause or /resume. With no target, it is the session `here`, or its project."""
+    """Run /pause or /resume, which the person typed in the session `here`.
+
+    With no target, it applies to that session or, given the scope `project`, to its project.
+    """
     parsed = _parse(text)
-    words, scope = parsed.words, fold("".join(parsed.scope)) or None
+    words = parsed.words
+    scope = fold("".join(parsed.scope)) or None
+    # The scope can also be the first word, as in `/pause project shop`.
     if not scope and words and fold(words[0]) in SCOPES and not await _is_title(call, words):
         scope = fold(words.pop(0))
     target = " ".join(words) or None
@@ -94,9 +102,10 @@ async def _is_title(call: Call, words: list[str]) -> bool:
 
 
 async def _status(call: Call, here: SessionId, text: str) -> str:
-    standing = await call.store.read(overview.as_text)
+    status = await call.store.read(overview.as_text)
+    # config.toml is read again for its prices whenever it changes. This is why that last failed.
     problem = call.hub.config.problem
-    return f"The old prices stay. {problem}\n\n{standing}" if problem else standing
+    return f"The old prices stay. {problem}\n\n{status}" if problem else status
 
 
 COMMANDS = (

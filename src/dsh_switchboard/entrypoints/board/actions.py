@@ -23,27 +23,32 @@ from dsh_switchboard.services.hub import Call
 from dsh_switchboard.services.mail import queue
 
 _BLANK_IS_NONE = BeforeValidator(lambda value: value if str(value).strip() else None)
-_Word = Annotated[str, Field(max_length=NAME_LIMIT, pattern=r"^[^\x00]*$")]
-_Text = Annotated[str, Field(max_length=BODY_LIMIT_BYTES, pattern=r"^[^\x00]*$")]
+_ShortText = Annotated[str, Field(max_length=NAME_LIMIT, pattern=r"^[^\x00]*$")]
+_LongText = Annotated[str, Field(max_length=BODY_LIMIT_BYTES, pattern=r"^[^\x00]*$")]
 
 
 class Press(BaseModel):
     """The press of a button: its `data-` attributes, and the fields of its form."""
 
     action: str
-    key: _Word
+    """The action's name in `ACTIONS`."""
+    key: _ShortText
     """The id or name of what the action applies to, such as a team, a domain or an approval."""
-    scope: Annotated[_Word | None, _BLANK_IS_NONE] = None
-    task: _Word = ""
-    value: _Word = ""
+    scope: Annotated[_ShortText | None, _BLANK_IS_NONE] = None
+    """For a pause or a cap, the kind of thing that `key` names, such as `session` or `global`."""
+    task: _ShortText = ""
+    """For an action on a task, its id within the team that `key` names."""
+    value: _ShortText = ""
     """The action's short argument, such as an amount, a member or a session."""
-    text: Annotated[_Text | None, _BLANK_IS_NONE] = None
+    text: Annotated[_LongText | None, _BLANK_IS_NONE] = None
     """A message or a note that the person typed."""
     unit: Literal["usd", "tokens"] = "usd"
+    """For a cap, the unit of `value`."""
     per: Annotated[Period | None, _BLANK_IS_NONE] = None
+    """For a cap, the period after which its count starts afresh."""
 
 
-async def _answer(call: Call, press: Press) -> str:
+async def _answer_approval(call: Call, press: Press) -> str:
     allow = press.action == "allow"
     done = await call.store.write(controls.answer, press.key, allow, "board")
     if allow:
@@ -74,11 +79,12 @@ async def _send(call: Call, press: Press) -> str:
     name = await call.store.read(name_of, sent.target_session_id)
     if sent.delivered != "queued":
         return _("Delivered to {name}.", name=name)
+    # The message's state says what keeps it in the queue.
     (state,) = await call.store.read(lambda tx: states(tx, [queue.get(tx, sent.message_id)]))
     return _("Queued for {name}. It waits for {what}.", name=name, what=state.waiting_for)
 
 
-def _set_state(call: Call, press: Press) -> Awaitable[str]:
+def _pause_or_resume(call: Call, press: Press) -> Awaitable[str]:
     state = "active" if press.action == "resume" else "paused"
     return controls.set_state(call, state, press.key, press.scope, halt=press.action == "halt")
 
@@ -91,30 +97,32 @@ def _set_budget(call: Call, press: Press) -> Awaitable[str]:
 
 
 ACTIONS: dict[str, Callable[[Call, Press], Awaitable[str]]] = {
-    "allow": _answer,
-    "deny": _answer,
+    "allow": _answer_approval,
+    "deny": _answer_approval,
     "revoke": _revoke,
-    "pause": _set_state,
-    "halt": _set_state,
-    "resume": _set_state,
+    "pause": _pause_or_resume,
+    "halt": _pause_or_resume,
+    "resume": _pause_or_resume,
     "withdraw": _withdraw,
     "release": _release,
     "send": _send,
-    "end": lambda call, it: teams.end(call, it.key),
-    "hand-over": lambda call, it: teams.hand_over(call, it.key, it.value),
-    "remove-member": lambda call, it: teams.remove(call, it.key, it.value),
+    "end": lambda call, press: teams.end(call, press.key),
+    "hand-over": lambda call, press: teams.hand_over(call, press.key, press.value),
+    "remove-member": lambda call, press: teams.remove(call, press.key, press.value),
     "budget": _set_budget,
-    "retry": lambda call, it: teams.retry(call, it.key, it.task, it.text),
-    "assign": lambda call, it: teams.assign(call, it.key, it.task, it.value, it.text),
-    "cancel": lambda call, it: teams.cancel(call, it.key, it.task),
-    "accept": lambda call, it: teams.accept(call, it.key, it.task),
-    "reject": lambda call, it: teams.reject(call, it.key, it.task, it.text),
-    "cap": lambda call, it: caps.put(
-        call, it.key, it.scope, it.unit, caps.limit_of(it.unit, it.value), it.per
+    "retry": lambda call, press: teams.retry(call, press.key, press.task, press.text),
+    "assign": lambda call, press: teams.assign(
+        call, press.key, press.task, press.value, press.text
     ),
-    "remove-cap": lambda call, it: caps.remove(call, it.key, it.scope),
-    "enable-skill": lambda call, it: extensions.change_skill(call, it.key, "enable"),
-    "disable-skill": lambda call, it: extensions.change_skill(call, it.key, "disable"),
-    "remove-skill": lambda call, it: extensions.change_skill(call, it.key, "remove"),
-    "remove-plugin": lambda call, it: extensions.remove_plugin(call, it.key),
+    "cancel": lambda call, press: teams.cancel(call, press.key, press.task),
+    "accept": lambda call, press: teams.accept(call, press.key, press.task),
+    "reject": lambda call, press: teams.reject(call, press.key, press.task, press.text),
+    "cap": lambda call, press: caps.put(
+        call, press.key, press.scope, press.unit, caps.limit_of(press.unit, press.value), press.per
+    ),
+    "remove-cap": lambda call, press: caps.remove(call, press.key, press.scope),
+    "enable-skill": lambda call, press: extensions.change_skill(call, press.key, "enable"),
+    "disable-skill": lambda call, press: extensions.change_skill(call, press.key, "disable"),
+    "remove-skill": lambda call, press: extensions.change_skill(call, press.key, "remove"),
+    "remove-plugin": lambda call, press: extensions.remove_plugin(call, press.key),
 }

@@ -19,6 +19,8 @@ _COLUMN_GAP = 44
 _ROW_HEIGHT = HEIGHT + 14
 _LETTER_WIDTH = 7
 _TEXT_MARGINS = 20
+_MARGIN = 2
+_TOP_MARGIN = 8
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,7 @@ class Drawing:
 
 def look_of(task: TaskRow) -> str:
     """Return the word that labels and colours a task: `stalled`, its stage, or its status."""
+    # When a dependency has failed, that task is the one to stand out, and not all that wait for it.
     if task.stalled and task.cause != "dependency-failed":
         return "stalled"
     return task.cause if task.cause in ("checking", "in-review", "merging") else task.status
@@ -56,16 +59,19 @@ def caption(task: TaskRow) -> str:
     return f"{_(look_of(task))} · {task.assignee or _('anyone')}"
 
 
-def _widths(text: str) -> list[int]:
+def _running_widths(text: str) -> list[int]:
     """Return the width of the text up to each character. A Chinese one counts as two letters."""
-    letters = (2 if unicodedata.east_asian_width(each) in "WF" else 1 for each in text)
+    wide_or_full_width = ("W", "F")
+    letters = (
+        2 if unicodedata.east_asian_width(each) in wide_or_full_width else 1 for each in text
+    )
     return list(accumulate(_LETTER_WIDTH * count for count in letters))
 
 
 def _fit(text: str, width: int) -> str:
     """Cut a text to fit a box of this width, since SVG text does not wrap."""
-    kept = sum(each <= width - _TEXT_MARGINS for each in _widths(text))
-    return text if kept == len(text) else text[: kept - 1] + "…"
+    characters_that_fit = sum(each <= width - _TEXT_MARGINS for each in _running_widths(text))
+    return text if characters_that_fit == len(text) else text[: characters_that_fit - 1] + "…"
 
 
 def draw(tasks: list[TaskRow]) -> Drawing:
@@ -80,26 +86,28 @@ def draw(tasks: list[TaskRow]) -> Drawing:
         columns[depth[task.id]].append(task)
 
     nodes: dict[str, Node] = {}
-    width = max(_NARROWEST_BOX, *(_widths(caption(task))[-1] + _TEXT_MARGINS for task in tasks))
+    # Every box is as wide as the longest caption needs. Only titles are cut.
+    widest_caption = max(_running_widths(caption(task))[-1] for task in tasks)
+    width = max(_NARROWEST_BOX, widest_caption + _TEXT_MARGINS)
 
-    def height_of_dependencies(task: TaskRow) -> float:
+    def mean_y_of_dependencies(task: TaskRow) -> float:
         return mean([nodes[each].y for each in needs[task.id]] or [0])
 
     for column in sorted(columns):
         # A task goes near those that it depends on, which keeps most edges from crossing.
-        order = sorted(columns[column], key=height_of_dependencies)
+        order = sorted(columns[column], key=mean_y_of_dependencies)
         for row, task in enumerate(order):
             nodes[task.id] = Node(
                 task,
-                2 + column * (width + _COLUMN_GAP),
-                8 + row * _ROW_HEIGHT,
-                _fit(f"{task.id} {task.title}", width),
+                x=_MARGIN + column * (width + _COLUMN_GAP),
+                y=_TOP_MARGIN + row * _ROW_HEIGHT,
+                title=_fit(f"{task.id} {task.title}", width),
             )
     return Drawing(
         nodes=list(nodes.values()),
         edges=[_edge(nodes[start], nodes[end], width) for end in needs for start in needs[end]],
-        width=max(node.x for node in nodes.values()) + width + 2,
-        height=max(node.y for node in nodes.values()) + HEIGHT + 2,
+        width=max(node.x for node in nodes.values()) + width + _MARGIN,
+        height=max(node.y for node in nodes.values()) + HEIGHT + _MARGIN,
         box=(width, HEIGHT),
     )
 
@@ -114,9 +122,13 @@ def _edge(start: Node, end: Node, width: int) -> str:
 
     An edge that must pass a column runs between two rows, so that it goes behind no box.
     """
-    x, y, to_y = start.x + width, start.y + HEIGHT // 2, end.y + HEIGHT // 2
-    if end.x - x == _COLUMN_GAP:
+    x = start.x + width
+    y = start.y + HEIGHT // 2
+    to_y = end.y + HEIGHT // 2
+    # In an SVG path, `M` moves to a point and `H` draws a horizontal line.
+    is_next_column = end.x - x == _COLUMN_GAP
+    if is_next_column:
         return f"M{x} {y}{_curve(x, y, to_y)}"
-    lane = end.y - (_ROW_HEIGHT - HEIGHT) // 2
+    between_rows = end.y - (_ROW_HEIGHT - HEIGHT) // 2
     last_gap = end.x - _COLUMN_GAP
-    return f"M{x} {y}{_curve(x, y, lane)}H{last_gap}{_curve(last_gap, lane, to_y)}"
+    return f"M{x} {y}{_curve(x, y, between_rows)}H{last_gap}{_curve(last_gap, between_rows, to_y)}"

@@ -12,8 +12,9 @@ Context = dict[str, Any]
 """The values that a view hands to its template."""
 
 ROWS = 50
-# A parameter's value is cut to this many characters.
-_LONGEST = 300
+"""The usual number of items on a page."""
+_VALUE_LENGTH_LIMIT = 300
+_PAGE_DIGITS_LIMIT = 6
 
 
 @dataclass(frozen=True)
@@ -31,8 +32,11 @@ class Query:
     """The parameters of a page's address. A missing one reads as an empty string."""
 
     def __init__(self, values: Mapping[str, str]) -> None:
-        self._values = {key: trim(printable(value[:_LONGEST])) for key, value in values.items()}
-        self._values.pop("after", None)  # It only asks for an update, and belongs in no link.
+        self._values = {
+            key: trim(printable(value[:_VALUE_LENGTH_LIMIT])) for key, value in values.items()
+        }
+        # A page that refreshes itself adds `after=REVISION`, which must not get into its links.
+        self._values.pop("after", None)
 
     def __getitem__(self, name: str) -> str:
         return self._values.get(name, "")
@@ -40,18 +44,20 @@ class Query:
     def number(self, parameter: str = "page") -> int:
         """Return the number of the page that is asked for, counted from 1."""
         text = self[parameter]
-        return max(int(text), 1) if text.isascii() and text.isdigit() and len(text) < 7 else 1
+        is_number = text.isascii() and text.isdigit() and len(text) <= _PAGE_DIGITS_LIMIT
+        return max(int(text), 1) if is_number else 1
 
     def skip(self, size: int = ROWS, parameter: str = "page") -> int:
         """Return how many items come before the page that is asked for."""
         return (self.number(parameter) - 1) * size
 
     def page(self, rest: Sequence[T], size: int = ROWS, parameter: str = "page") -> Page[T]:
-        """Make a page from a list that already starts at `skip`.
+        """Make a page from a list that already leaves out the items of the earlier pages.
 
         Pass more than `size` items if there are more, so that the page links to the next one.
         """
-        return Page(rest[:size], self.number(parameter), len(rest) > size, parameter)
+        has_more = len(rest) > size
+        return Page(rest[:size], self.number(parameter), has_more, parameter)
 
     def page_of(self, whole: Sequence[T], size: int = ROWS, parameter: str = "page") -> Page[T]:
         """Cut the page that is asked for out of a whole list."""

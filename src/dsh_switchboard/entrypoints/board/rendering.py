@@ -21,6 +21,7 @@ from dsh_switchboard.services.money import caps
 from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.store import Transaction
 
+# This matches a UUID, with or without `session-` ahead of it, unless it is part of a path or word.
 _SESSION_ID = re.compile(r"(?<![/\w-])(?:session-)?[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b")
 
 
@@ -33,13 +34,16 @@ def name_of(tx: Transaction, session_id: str) -> str:
 
 
 def in_plain_words(tx: Transaction, text: str) -> str:
-    """Replace each session id in a text with its title and short id, and `global *` with a word."""
+    """Replace each session id in a text with its title and short id.
+
+    A leading `global *`, which is the scope and key of a global pause, becomes "everything".
+    """
 
     def titled(found: re.Match[str]) -> str:
         session = roster.find(tx, found[0])
         if not (session and session.title):
             return found[0]
-        # In `Title (id)`, the title is there already.
+        # Where the text reads `Title (id)`, the title is there already and only the id changes.
         is_beside_title = found.string[: found.start()].endswith(" (")
         short = short_id(found[0])
         return short if is_beside_title else f"{name_of(tx, found[0])} ({short})"
@@ -49,18 +53,19 @@ def in_plain_words(tx: Transaction, text: str) -> str:
 
 @cache
 def _templates() -> Environment:
-    def plain(value: object) -> object:
+    def for_output(value: object) -> object:
         """Prepare a value for output. None becomes nothing."""
         if value is None:
             return ""
         # Escaping only stops markup. This also stops the characters that reverse text's direction.
+        # Jinja's `Markup`, a subclass of `str`, must stay as it is, or it would be escaped again.
         return printable(value) if type(value) is str else value
 
     templates = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
         undefined=StrictUndefined,
-        finalize=plain,
+        finalize=for_output,
     )
     templates.filters |= {
         "local": lambda at: local(at).strftime("%Y-%m-%d %H:%M:%S"),
@@ -78,7 +83,10 @@ def _templates() -> Environment:
 
 
 def render(tx: Transaction, view: str, query: Query, revision: int, context: Context) -> str:
-    """Fill a view's template with its `context`, and with the values that every page needs."""
+    """Fill a view's template with its `context`, and with the values that every page needs.
+
+    `revision` is the store's newest change, after which the page asks for its next update.
+    """
     reached_caps = sum(cap.is_reached for cap in caps.everything(tx))
     return (
         _templates()

@@ -24,6 +24,7 @@ from dsh_switchboard.store.engine import newest_change
 
 _STATIC = Path(__file__).with_name("static")
 _ASSETS = {"board.css": "text/css", "board.js": "text/javascript", "refresh.js": "text/javascript"}
+# A change to the store under one of these topics makes every open page update itself.
 _TOPICS = (*overview.TOPICS, "audit", "lessons", "skills", "plugins", "usage", "caps")
 # An update is sent this often anyway, since ages grow and hosts die with no change in the store.
 _REFRESH_SECONDS = 10
@@ -45,28 +46,32 @@ def _response(body: str, kind: str = "text/html", status: int = 200) -> dict[str
 async def respond(hub: Hub, request: dict[str, Any]) -> dict[str, object]:
     """Answer one request that the shim has passed on, with a status, headers and a body."""
     values: dict[str, str] = request["query"]
-    if (asset := values.get("asset")) in _ASSETS:
+    asset = values.get("asset", "")
+    if asset in _ASSETS:
         return _response(
             await anyio.Path(_STATIC, asset).read_text(encoding="utf-8"), _ASSETS[asset]
         )
-    call = Call(hub, tool="board")
-    tag = values.get("lang")
-    with language.speaking(language.named(tag) if tag else hub.settings.language):
+    call = Call(hub, tool="board")  # A call that names no session is the person's.
+    asked_language = values.get("lang")
+    spoken = language.named(asked_language) if asked_language else hub.settings.language
+    with language.speaking(spoken):
         try:
             if request["method"] == "POST":
                 return await _act(call, request["body"])
             if "after" in values:
                 with hub.store.feed.subscribe(*_TOPICS) as changes:
-                    if str(await hub.store.read(newest_change)) == values["after"]:
+                    page_is_current = str(await hub.store.read(newest_change)) == values["after"]
+                    if page_is_current:
                         await changes.wait(_REFRESH_SECONDS)
             return await _show(call, Query(values))
         except SwitchboardError as error:
-            return _response(error.message, "text/plain", 409)
+            return _response(error.message, "text/plain", status=409)
 
 
 async def _show(call: Call, query: Query) -> dict[str, object]:
     """Render the view that the query names, or a page that says why it cannot be shown."""
-    view, status = query["view"] or "home", 200
+    view = query["view"] or "home"
+    status = 200
     revision = await call.store.read(newest_change)
     try:
         if view not in VIEWS:
@@ -75,7 +80,10 @@ async def _show(call: Call, query: Query) -> dict[str, object]:
     except Refusal as refusal:
         if refusal.is_store_failure:
             raise
-        view, context, status = "missing", {"why": refusal.message}, 409
+        view = "missing"
+        context = {"why": refusal.message}
+        status = 409
+    # Every page warns of a config.toml that has been edited and can no longer be read.
     context |= {"config_problem": call.hub.config.problem}
     page = await call.store.read(rendering.render, view, query, revision, context)
     return _response(page, status=status)

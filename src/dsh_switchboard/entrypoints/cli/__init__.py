@@ -81,7 +81,7 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
     root = typer.main.get_command(app)
-    authority.guard(root)
+    authority.guard(root)  # From here on, an agent's shell is refused the person's commands.
     try:
         # On Windows the library would expand *, ~ and %NAME% in every argument, messages too.
         root(prog_name="switchboard", windows_expand_args=False)

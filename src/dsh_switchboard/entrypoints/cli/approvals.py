@@ -1,6 +1,10 @@
-"""The commands for approvals: `approvals`, `approve`, `deny`, `revoke` and `audit`."""
+"""The commands for approvals: `approvals`, `approve`, `deny`, `revoke` and `audit`.
 
-from typing import Annotated
+A standing grant is an approval that holds until the person revokes it. A listing reads one row more
+than its limit, so that it can say when there are more.
+"""
+
+from typing import Annotated, Final
 
 import typer
 
@@ -78,7 +82,9 @@ def deny(approval_id: ApprovalId) -> None:
 def _decide(approval_id: str, *, allow: bool) -> None:
     from dsh_switchboard.admin.controls import answer
 
-    done = as_person(lambda call: call.store.write(answer, approval_id, allow, "command line"))
+    answered_in: Final = "command line"
+
+    done = as_person(lambda call: call.store.write(answer, approval_id, allow, answered_in))
     say(f"{done.status.capitalize()}: {done.question}")
 
 

@@ -35,17 +35,20 @@ def _usual_homes(environment: Mapping[str, str]) -> Iterator[Path]:
             yield Path(pwd.getpwuid(os.getuid()).pw_dir, ".dsh-switchboard")
 
 
-def _is_its_own_store(shell: AgentShell) -> bool:
+def _agent_made_this_store(shell: AgentShell) -> bool:
     """Return whether the agent's present command made this store, as a test suite does.
 
     An agent may do anything to such a store. A store is the person's if it lies in one of the usual
-    homes, or beside a file that is older than that command. No variable or flag changes either.
+    homes, or beside a file that is older than that command.
+    The agent cannot change either fact by giving its command a variable or a flag.
     """
     from dsh_switchboard.core.settings import home_directory
     from dsh_switchboard.store.engine import FILE_NAME
 
+    # The two folders differ if the store's file is a link to somewhere else.
     folders = {home_directory().resolve(), (home_directory() / FILE_NAME).resolve().parent}
     database = os.environ.get("DSH_SWITCHBOARD_DB")
+    # A database that the agent itself was started with is the person's.
     if database and database == shell.environment.get("DSH_SWITCHBOARD_DB"):
         return False
     if any(each.resolve() in folders for each in _usual_homes(shell.environment)):
@@ -69,7 +72,10 @@ def _is_older(file: Path, moment: float) -> bool:
 def current_agent() -> AgentShell | None:
     """Return the agent that is running this command on the person's store, if one is."""
     shell = agent_shell.find()
-    if shell is None or (not shell.is_declared and _is_its_own_store(shell)):
+    if shell is None:
+        return None
+    # A test suite that an agent runs removes the agent's variables, and makes a store of its own.
+    if not shell.is_declared and _agent_made_this_store(shell):
         return None
     return shell
 
@@ -90,11 +96,13 @@ def _permitted(command: Command, flags: set[str]) -> Iterator[None]:
 
 
 def _guarded(command: Command, run: Callable[..., object]) -> Callable[..., object]:
-    """Wrap a command's function in the check."""
+    """Wrap a command's function so that it runs only if `_permitted` lets it."""
 
     @wraps(run)
     def guarded(**arguments: object) -> object:
-        flags = {f"--{name.replace('_', '-')}" for name, on in arguments.items() if on is True}
+        # The argument `dry_run=True` comes from the flag `--dry-run`.
+        switched_on = (name for name, value in arguments.items() if value is True)
+        flags = {"--" + name.replace("_", "-") for name in switched_on}
         with _permitted(command, flags):
             return run(**arguments)
 
@@ -102,7 +110,10 @@ def _guarded(command: Command, run: Callable[..., object]) -> Callable[..., obje
 
 
 def guard(group: Any, words: Command = ()) -> None:
-    """Put the check ahead of every command in a Typer group, and in the groups inside it."""
+    """Put the check ahead of every command in a Typer group, and in the groups inside it.
+
+    `words` are those that lead to the group on the command line, such as `("cap",)`.
+    """
     for name, command in group.commands.items():
         if command.callback:
             command.callback = _guarded((*words, name), command.callback)

@@ -43,7 +43,7 @@ def prune(
 
     counts = as_person(lambda call: pruning.prune(call.store, days * DAY_MS))
     for kind, count in counts.items():
-        if count or kind == "messages":
+        if count or kind == "messages":  # One line is always printed, even if nothing was deleted.
             typer.echo(f"Deleted {count:,} {kind}.")
 
 

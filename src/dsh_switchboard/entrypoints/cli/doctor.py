@@ -8,6 +8,10 @@ from dsh_switchboard.entrypoints.cli.shared import AsJson, print_json, say
 
 commands = typer.Typer()
 
+_LEVEL_WIDTH = 8
+_ID_WIDTH = 12
+_UNDER_THE_FINDING = " " * (_LEVEL_WIDTH + _ID_WIDTH)
+
 
 @commands.command()
 def doctor(
@@ -26,7 +30,7 @@ def doctor(
         print_json([vars(each) for each in findings])
     else:
         for each in findings:
-            fix = f"\n{'':20}Fix: {each.fix}" if each.fix else ""
-            say(f"{each.level:8}{each.id:12}{each.finding}{fix}")
+            fix = f"\n{_UNDER_THE_FINDING}Fix: {each.fix}" if each.fix else ""
+            say(f"{each.level:{_LEVEL_WIDTH}}{each.id:{_ID_WIDTH}}{each.finding}{fix}")
     if any(each.level == "problem" for each in findings):
         raise typer.Exit(1)

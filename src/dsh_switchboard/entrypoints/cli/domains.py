@@ -137,9 +137,11 @@ async def _rows(call: "Call", name: str | None) -> list[Row]:
 
     def look(tx: Transaction) -> list[Row]:
         domains = [ownership.declared(tx, name)] if name else ownership.everything(tx)
-        found = listing.declarations(tx, [each for each in domains if each.owner])
-        return [{"id": each.key, "paths": [], **each.model_dump(mode="json")} for each in found]
+        owned = listing.declarations(tx, [each for each in domains if each.owner])
+        # The dump has no `paths` for a domain that owns no files, so the empty list then stays.
+        return [{"id": each.key, "paths": [], **each.model_dump(mode="json")} for each in owned]
 
+    # Another tool may have changed an owner in `domains_file`, so that file is read first.
     _warn(await file_sync.sync(call.hub))
     return await call.store.read(look)
 

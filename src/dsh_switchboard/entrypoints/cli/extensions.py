@@ -34,8 +34,8 @@ def list_skills(as_json: AsJson = False) -> None:
     if as_json:
         return
     for row in rows:
-        if places := ", ".join(row["overriddenIn"]):
-            say(f"{row['id']}: another skill of that name wins in {places}.")
+        if workspaces := ", ".join(row["overriddenIn"]):
+            say(f"{row['id']}: another skill of that name wins in {workspaces}.")
 
 
 @skills.command("show")
@@ -47,11 +47,13 @@ def show_skill(name: Name, as_json: AsJson = False) -> None:
     if as_json:
         print_json([found])
         return
-    texts = [
+    # `content` is Switchboard's text, if it has this skill. `others` are skills of the same name
+    # that dsh finds in some workspaces.
+    other_texts = [
         f"Sessions in {each['workspace']} get this:\n\n{each['content'] or '(unknown)'}"
         for each in found["others"]
     ]
-    say("\n\n".join(filter(None, (found["content"], *texts))))
+    say("\n\n".join(filter(None, (found["content"], *other_texts))))
 
 
 def _change(name: str, change: Literal["enable", "disable", "remove"]) -> None:

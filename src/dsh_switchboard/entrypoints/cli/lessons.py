@@ -1,4 +1,8 @@
-"""`switchboard lessons`: the commands that search, show, delete and export lessons and gaps."""
+"""`switchboard lessons`: the commands that search, show, delete and export lessons and gaps.
+
+A gap is a session's report of something that it lacked. A lesson is stale once a file that it rests
+on has changed.
+"""
 
 from enum import StrEnum
 from pathlib import Path
@@ -59,14 +63,16 @@ def list_lessons(
     from dsh_switchboard.features.lessons import matching, search_tools
 
     found = read(lambda tx: matching.search(tx, limit, query, place=_here(tx), kind=kind))
+    # A score is stored as a percentage, and shown as a fraction.
     rows = [
         search_tools.summary(lesson, found.stale[lesson.id]) | {"score": lesson.score / 100}
         for lesson, _ in found.hits
     ]
     if not as_json:
         rows = [row | {"stale": ", ".join(found.stale[str(row["id"])])} for row in rows]
-    notes = [name for name in ("project", "stale") if any(row.get(name) for row in rows)]
-    print_listing(rows, ("id", "status", "score", *notes, "when", "worked"), as_json, "No lessons.")
+    columns_if_used = [name for name in ("project", "stale") if any(row.get(name) for row in rows)]
+    columns = ("id", "status", "score", *columns_if_used, "when", "worked")
+    print_listing(rows, columns, as_json, "No lessons.")
     if found.total > len(rows):
         typer.echo(f"Only {len(rows):,} of {found.total:,} are shown. Raise --limit.", err=True)
 
@@ -82,7 +88,7 @@ def _here(tx: "Transaction") -> "Place":
         return files.Place()
 
 
-def _whole(tx: "Transaction", lesson_id: str) -> Row:
+def _with_earlier_versions(tx: "Transaction", lesson_id: str) -> Row:
     """Return all that is stored of a lesson, with its earlier versions."""
     from dsh_switchboard.features.lessons import records
 
@@ -99,7 +105,7 @@ def show(lesson_id: LessonId, as_json: AsJson = False) -> None:
 
     def look(tx: "Transaction") -> Row:
         changed = files.changed(tx, records.get(tx, lesson_id).files, _here(tx))
-        return {**_whole(tx, lesson_id), **search_tools.staleness(changed)}
+        return {**_with_earlier_versions(tx, lesson_id), **search_tools.staleness(changed)}
 
     entry = read(look)
     if as_json:
@@ -141,19 +147,24 @@ def close(
 
 
 @lessons.command()
-def export(as_json: AsJson = True) -> None:
+def export(as_json: AsJson = True) -> None:  # `--json` is accepted, and changes nothing.
     """Print every lesson and gap whole, as one JSON array."""
     from dsh_switchboard.features.lessons import records
 
     def page(tx: "Transaction", after: int) -> list[tuple[int, Row]]:
-        return [(each.slot, _whole(tx, each.id)) for each in records.after(tx, after, _EXPORT_PAGE)]
+        """Return the next lessons, each with its slot, which is its position in the store."""
+        return [
+            (each.slot, _with_earlier_versions(tx, each.id))
+            for each in records.after(tx, after, _EXPORT_PAGE)
+        ]
 
     async def write(call: "Call") -> None:
-        after, separator = 0, ""
+        last_slot = 0
+        separator = ""
         typer.echo("[", nl=False)
-        while rows := await call.store.read(page, after):
+        while rows := await call.store.read(page, last_slot):
             typer.echo(separator + ",\n".join(as_json_text(row) for _, row in rows), nl=False)
-            after = rows[-1][0]
+            last_slot, _last_row = rows[-1]
             separator = ",\n"
         typer.echo("]")
 

@@ -23,6 +23,9 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 
+# This is well over the limit of a message, so a longer input is refused and never silently cut.
+_MOST_BYTES_READ = 2**20
+
 
 @commands.command()
 def send(
@@ -41,7 +44,7 @@ def send(
     from dsh_switchboard.entrypoints.mcp import shell_sender
     from dsh_switchboard.features.mail import Send, Sent, session_send
 
-    body = decoded(sys.stdin.buffer.read(2**20)) if text == "-" else text
+    body = decoded(sys.stdin.buffer.read(_MOST_BYTES_READ)) if text == "-" else text
     raw = {"targetSessionId": to, "text": body, "wake": wake}
     arguments = parse_arguments(Send, raw)
     is_from_agent = authority.current_agent() is not None
@@ -49,8 +52,8 @@ def send(
     async def run(call: "Call") -> Sent:
         if not is_from_agent:
             return await session_send.run(call, arguments)
-        async with shell_sender.acting(call) as agent:
-            return await session_send.run(agent, arguments)
+        async with shell_sender.acting(call) as agents_call:
+            return await session_send.run(agents_call, arguments)
 
     sent = as_person(run)
     state = "queued for" if sent.delivered == "queued" else "delivered to"

@@ -46,11 +46,12 @@ def _require_extra() -> None:
 @mcp.callback(invoke_without_command=True)
 def serve(context: typer.Context, name: Name = None) -> None:
     """Serve the tools to an MCP client, over stdio."""
-    if context.invoked_subcommand:
+    if context.invoked_subcommand:  # Typer also calls this ahead of `mcp install` and the like.
         return
     _require_extra()
     from dsh_switchboard.entrypoints.mcp import server
 
+    # `as_person` only opens the hub here. The server makes each tool call as its peer.
     as_person(lambda call: server.serve(call.hub, name))
 
 
@@ -82,8 +83,8 @@ def setup(client: Which, name: Name = None) -> None:
     from dsh_switchboard.services.peers import names
 
     if name:
-        name = names.chosen(name)
-    files = files_for(client.value, name, load_settings().home, access.make_folder())
+        name = names.chosen(name)  # This normalizes the name, or refuses it.
+    files = files_for(client.value, name, load_settings().home, copies=access.make_folder())
     for file, text in files.items():
         typer.echo(f"# Merge into {file}\n{text}\n")
     if client == Client.CODEX:

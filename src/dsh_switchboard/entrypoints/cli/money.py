@@ -61,7 +61,7 @@ Target = Annotated[
 Scope = Annotated[str | None, typer.Option(help="Which kind, if the name could be several.")]
 
 
-async def _count_orphans(settings: "Settings", store: "Store") -> None:
+async def _record_unsaved_charges(settings: "Settings", store: "Store") -> None:
     """Record the last charges of any dsh that was killed before it could save them.
 
     A running sidecar would do this, but the dsh that was killed may have been the only one.
@@ -75,39 +75,39 @@ async def _count_orphans(settings: "Settings", store: "Store") -> None:
         typer.echo(f"The last charges of a dsh that was killed are left out. {problem}", err=True)
 
 
-def _read_in_full(look: Callable[["Transaction"], T]) -> T:
+def _read_with_all_charges(look: Callable[["Transaction"], T]) -> T:
     """Run `look` in a reading transaction, once the charges of a killed dsh are recorded."""
 
     async def work(settings: "Settings", store: "Store") -> T:
-        await _count_orphans(settings, store)
+        await _record_unsaved_charges(settings, store)
         return await store.read(look)
 
     return with_store(work)
 
 
 @contextmanager
-def _without_collecting() -> Iterator[None]:
+def _without_garbage_collection() -> Iterator[None]:
     """Turn garbage collection off for a command, since it would take much of a short run."""
     gc.disable()
     try:
         yield
     finally:
-        gc.freeze()
+        gc.freeze()  # What was made meanwhile is not collected later either.
         gc.enable()
 
 
-def _cells(name: str, label: str | None, amount: "Amount") -> Row:
+def _cost_row(row_id: str, name: str | None, amount: "Amount") -> Row:
     """Return one row of the table of costs."""
     from dsh_switchboard.admin.cost import in_words
 
     kinds = ("input", "output", "cache_read", "cache_write")
     counts = {kind.replace("_", " "): f"{amount[kind]:,}" for kind in kinds}
-    shown_label = one_line(label, 40) if label else None
-    return {"id": name, "name": shown_label, **counts, "cost": in_words(amount)}
+    shown_name = one_line(name, 40) if name else None
+    return {"id": row_id, "name": shown_name, **counts, "cost": in_words(amount)}
 
 
 @commands.command("cost")
-@_without_collecting()
+@_without_garbage_collection()
 def show_cost(
     by: Annotated[By, typer.Option(case_sensitive=False, help="How to group it.")] = By.session,
     since: Annotated[int | None, Since] = None,
@@ -125,8 +125,9 @@ def show_cost(
         unpriced = cost.unpriced_routes(tx, start) if lacks_price else []
         return amounts, cost.names(tx, grouping), unpriced
 
-    amounts, names, unpriced = _read_in_full(look)
-    # A task's id is `team/task`, and it goes by its team's name.
+    amounts, names, unpriced = _read_with_all_charges(look)
+    # Each item is an id, a name and an amount. A task's id is `team/task`, and it is shown with its
+    # team's name.
     found = [(id_, names.get(id_.partition("/")[0]), amount) for id_, amount in amounts.items()]
     if as_json:
         print_json([{"id": id_, "name": name, **cost.row_of(each)} for id_, name, each in found])
@@ -136,12 +137,16 @@ def show_cost(
         return
     if by == By.day:
         found.reverse()  # The latest day comes first.
-    rows = [_cells(*each) for each in found[:_ROWS_SHOWN]]
+    rows = [_cost_row(*each) for each in found[:_ROWS_SHOWN]]
     if rest := found[_ROWS_SHOWN:]:
-        rows.append(_cells(f"{len(rest):,} more", None, added(each[2] for each in rest)))
+        of_the_rest = added(amount for _id, _name, amount in rest)
+        rows.append(_cost_row(f"{len(rest):,} more", None, of_the_rest))
     total = added(amounts.values())
-    rows.append(_cells("total", None, total))
-    show(table_of(rows, [column for column in rows[0] if column != "name" or names]))
+    rows.append(_cost_row("total", None, total))
+    columns = list(rows[0])
+    if not names:
+        columns.remove("name")
+    show(table_of(rows, columns))
     if total["estimated"]:
         say("\n~ is partly estimated, since the provider reported no usage.")
     if unpriced:
@@ -173,7 +178,7 @@ def set_cap(
         raise typer.BadParameter(refusal.message) from None
 
     async def put(call: "Call") -> str:
-        await _count_orphans(call.settings, call.store)
+        await _record_unsaved_charges(call.settings, call.store)
         return await caps.put(call, target, scope, unit, limit, period)
 
     say(as_person(put))
@@ -191,7 +196,7 @@ def list_caps(as_json: AsJson = False) -> None:
 
         return {**row, **{key: amount(row[key]) for key in ("limit", "spent", "left")}}
 
-    rows = _read_in_full(caps.listed)
+    rows = _read_with_all_charges(caps.listed)
     columns = ("on", "limit", "per", "spent", "left", "since", "id")
     print_listing(rows if as_json else list(map(in_words, rows)), columns, as_json, "No caps.")
 
@@ -213,7 +218,7 @@ def show_report(since: Annotated[int | None, Since] = None) -> None:
     from dsh_switchboard.core.language import speaking
 
     async def look(call: "Call") -> report.Report:
-        await _count_orphans(call.settings, call.store)
+        await _record_unsaved_charges(call.settings, call.store)
         with speaking(call.settings.language):
             return await call.store.read(report.read, 12 * HOUR_MS if since is None else since)
 

@@ -17,13 +17,16 @@ from dsh_switchboard.entrypoints.agent_commands import SEND, Command
 from dsh_switchboard.services.sessions import store_users
 from dsh_switchboard.store.engine import FILE_NAME
 
-_ELSEWHERE = "Use Switchboard's tools instead. The person can use a terminal, or the board."
+_ADVICE = "Use Switchboard's tools instead. The person can use a terminal, or the board."
 
 
 def _has_store(home: Path) -> bool:
     try:
-        is_used = home.is_dir() and any(home.iterdir())
-        return is_used and (load_settings().db is not None or (home / FILE_NAME).stat().st_size > 0)
+        # A sandbox shows a hidden home as an empty folder.
+        if not (home.is_dir() and any(home.iterdir())):
+            return False
+        uses_postgres = load_settings().db is not None
+        return uses_postgres or (home / FILE_NAME).stat().st_size > 0
     except OSError:
         return False
 
@@ -39,8 +42,8 @@ def _can_write(home: Path) -> bool:
 def _copy_home(home: Path, copy: Path) -> None:
     """Fill `copy` with a snapshot of the SQLite store, and links to the rest of the home."""
     for each in home.iterdir():
-        # Running processes note which file they use as the store. With those notes, the
-        # snapshot would be refused for being another file.
+        # In `store_users.DIRECTORY`, running processes note which file they use as the store. With
+        # those notes in the copy, the snapshot would be refused for being another file.
         if not each.name.startswith(FILE_NAME) and each.name != store_users.DIRECTORY:
             (copy / each.name).symlink_to(each)
     # With no write-ahead log, nobody has the store open. SQLite would then have to create that
@@ -59,19 +62,20 @@ def reaching_the_store(agent: str, command: Command, flags: set[str]) -> Iterato
     home = home_directory()
     if not _has_store(home):
         message = f"{agent}'s shell sees no store in {home}. Its sandbox may hide that folder."
-        raise Refusal("agent-shell", f"{message} {_ELSEWHERE}")
+        raise Refusal("agent-shell", f"{message} {_ADVICE}")
     if _can_write(home) or load_settings().db is not None:
         yield
         return
+    # A snapshot will not do for these: the first two write, and `--watch` waits for changes.
     if command in (SEND, ("doctor",)) or "--watch" in flags:
         message = f"This command must write in {home}, which {agent}'s sandbox forbids."
-        raise Refusal("agent-shell", f"{message} {_ELSEWHERE}")
+        raise Refusal("agent-shell", f"{message} {_ADVICE}")
     with ExitStack() as stack:
         try:
             copy = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
             _copy_home(home, Path(copy))
         except (OSError, sqlite3.Error) as error:
             message = f"The store cannot be read from {agent}'s sandbox ({error})."
-            raise Refusal("agent-shell", f"{message} {_ELSEWHERE}") from error
+            raise Refusal("agent-shell", f"{message} {_ADVICE}") from error
         os.environ["DSH_SWITCHBOARD_HOME"] = copy
         yield

@@ -39,7 +39,7 @@ def _can_wake_the_loop() -> bool:
     try:
         one, other = socket.socketpair()
         with one, other:
-            one.send(b"0")
+            one.send(b"0")  # A sandbox may allow the pair, and forbid only the sending.
     except PermissionError:
         return False
     return True
@@ -56,7 +56,7 @@ def _run(work: Callable[[], Awaitable[T]]) -> T:
             await anyio.sleep(_WAKE_SECONDS)
 
     async def with_a_timer() -> T:
-        with ungrouped():
+        with ungrouped():  # The caller gets the work's own exception, and not an exception group.
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(keep_waking)
                 result = await work()
@@ -78,6 +78,7 @@ def as_person(work: Callable[["Call"], Awaitable[T]]) -> T:
         settings = load_settings()
         start_logging(settings.home)
         async with app.open_hub(settings) as hub:
+            # If the store fails after a part of the work, this reports the outcome as unknown.
             with effects.tracked():
                 return await work(Call(hub, cwd=str(Path.cwd())))
 
@@ -140,7 +141,7 @@ def table_of(rows: Sequence[Row], columns: Sequence[str], title: str | None = No
 
 
 def as_json_text(value: object) -> str:
-    # JSON leaves the upper control characters raw, and a terminal would obey them.
+    # JSON does not escape the control characters U+007F to U+009F, and a terminal would obey them.
     controls = {code: f"\\u{code:04x}" for code in range(0x7F, 0xA0)}
     return compact_json(value).translate(controls)
 

@@ -17,9 +17,10 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 
+# `--json` lists every session, by asking for this many of the most recent ones.
 _EVERY_SESSION = 1_000_000
 # With `--watch`, a burst of changes is drawn at most this often.
-_CALM_SECONDS = 0.25
+_LEAST_SECONDS_BETWEEN_DRAWS = 0.25
 # The overview is drawn this often anyway, since ages grow and hosts die with no change in the
 # store.
 _REDRAW_SECONDS = 5
@@ -77,7 +78,7 @@ async def _watch(call: "Call") -> None:
 
     from dsh_switchboard.admin import overview
 
-    printed = None
+    last_printed = None
     with (
         call.store.feed.subscribe(*overview.TOPICS) as changes,
         Live(screen=sys.stdout.isatty(), auto_refresh=False, redirect_stdout=False) as screen,
@@ -87,9 +88,10 @@ async def _watch(call: "Call") -> None:
             if sys.stdout.isatty():
                 screen.update(_rendered(view), refresh=True)
             else:
+                # The objects have fixed times, where the tables have ages that always differ.
                 current = overview.as_objects(view)
-                if current != printed:
+                if current != last_printed:
                     show(_rendered(view), "")
-                printed = current
-            await anyio.sleep(_CALM_SECONDS)
+                last_printed = current
+            await anyio.sleep(_LEAST_SECONDS_BETWEEN_DRAWS)
             await changes.wait(_REDRAW_SECONDS)

@@ -28,7 +28,7 @@ Note = Annotated[str | None, typer.Option(callback=as_text, help="For its next h
 def _result(result: Row) -> str:
     """Return the result of one check as text, with the check's output indented below."""
     verdict = "passed" if result["verified"] else "failed"
-    if "merged" in result:
+    if "merged" in result:  # The check ran on the change as merged with the team's branch.
         verdict += " once merged"
     return f"{verdict}: {result['evidence']}\n{indent(result.get('output', ''), '  ')}".rstrip()
 
@@ -67,6 +67,7 @@ def show_task(team: TeamName, task_id: TaskId, as_json: AsJson = False) -> None:
         names_a_holder = entry["event"] in ("claimed", "retried", "replanned") and entry["assignee"]
         holder = f", for {entry['assignee']}" if names_a_holder else ""
         say(f"  {entry['at']}  {entry['event']} by {entry['by']}{holder}")
+        # The task's output has been printed above, and is not repeated.
         if entry["text"] and entry["text"] != found["output"]:
             say(indent(entry["text"], "    "))
 

@@ -25,19 +25,17 @@ commands.add_typer(team, name="team")
 TeamName = Annotated[str, typer.Argument(callback=as_text, metavar="TEAM", help="A name or an id.")]
 MemberId = Annotated[str, typer.Argument(callback=as_text, metavar="MEMBER", help="A member's id.")]
 
+_SHORT_HASH = 10
+_MOST_DIGITS = 15
+
 
 def _in_words(row: Row) -> Row:
     """Return a team's row with its captain, tasks and tokens as text for a table."""
-    tokens = row["tokens"]
-    return {
-        **row,
-        "captain": row["captainName"],
-        "tasks": ", ".join(
-            f"{count:,} {status}" for status, count in sorted(row["counts"].items())
-        ),
-        "tokens": f"{tokens['spent']:,}"
-        + (f" of {tokens['budget']:,}" if tokens["budget"] else ""),
-    }
+    tasks = ", ".join(f"{count:,} {status}" for status, count in sorted(row["counts"].items()))
+    tokens = f"{row['tokens']['spent']:,}"
+    if limit := row["tokens"]["budget"]:
+        tokens += f" of {limit:,}"
+    return {**row, "captain": row["captainName"], "tasks": tasks, "tokens": tokens}
 
 
 @team.command("list")
@@ -56,7 +54,7 @@ def list_teams(
     if as_json:
         return
     for row in rows[:limit]:
-        if row["notice"]:
+        if row["notice"]:  # This is a sentence that explains the team's state.
             say(f"{row['id']}: {row['notice']}")
 
 
@@ -78,11 +76,12 @@ def show_team(name: TeamName, as_json: AsJson = False) -> None:
         if value:
             say(f"{label}: {value}")
     say(f"Tasks: {words['tasks'] or 'none'}. Tokens: {words['tokens']}.")
+    # A member's tokens come by model, and the table shows their sum.
     members = [each | {"tokens": f"{sum(each['tokens'].values()):,}"} for each in found["members"]]
     if members:
         show("", table_of(members, ("id", "role", "state", "tokens", "sessionId", "lastWords")))
     if found["tasks"]:
-        rows = [each | {"commit": (each["commit"] or "")[:10]} for each in found["tasks"]]
+        rows = [each | {"commit": (each["commit"] or "")[:_SHORT_HASH]} for each in found["tasks"]]
         columns = ["id", "title", "status", "assignee", "commit", "why"]
         if not found["branch"]:
             columns.remove("commit")
@@ -123,7 +122,7 @@ def remove(name: TeamName, member: MemberId) -> None:
 def _tokens(text: str) -> int:
     """Parse a number of tokens. Commas are allowed, since that is how we print one."""
     digits = text.strip().replace(",", "").replace("_", "")
-    if not (digits.isdecimal() and len(digits) <= 15 and int(digits)):
+    if not (digits.isdecimal() and len(digits) <= _MOST_DIGITS and int(digits) > 0):
         raise typer.BadParameter("It is a whole number of tokens, such as 2000000 or 2,000,000.")
     return int(digits)
 

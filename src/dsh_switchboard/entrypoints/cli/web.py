@@ -33,7 +33,10 @@ def web(
 
 
 def _check_store() -> None:
-    """Open the store once, so that a fault is one clear line and not a dsh with no tools."""
+    """Open the store once, so that any fault in it is reported before dsh starts.
+
+    Otherwise dsh would start without Switchboard's tools.
+    """
 
     async def nothing(call: object) -> None:
         pass

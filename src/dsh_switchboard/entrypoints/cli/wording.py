@@ -5,6 +5,7 @@ A refusal is written for a model, and names the tool to use next. A person needs
 
 import re
 
+# For each tool that a refusal can name, this is the `switchboard` command that does the same.
 _COMMANDS = {
     "session_find": "status",
     "session_send": "send",
@@ -24,5 +25,6 @@ _TOOL = re.compile(rf"(?<= )({'|'.join(_COMMANDS)})\b(?!')")
 
 
 def for_the_terminal(message: str) -> str:
+    """Replace tools with commands, and advice to "use force" with the flag `--force`."""
     named = _TOOL.sub(lambda found: f"`switchboard {_COMMANDS[found[1]]}`", message)
     return re.sub(r"\b(use|with) force\b", r"\1 --force", named)

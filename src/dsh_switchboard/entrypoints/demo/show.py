@@ -22,6 +22,7 @@ from dsh_switchboard.harness.driver import Dsh, DshError
 from dsh_switchboard.harness.model import ScriptedModel
 
 SCENES = [mail, pauses, team, branch, lessons, halt]
+# This makes `deepseek-pro` a model with a price, in dollars for a million tokens.
 _PRICES = '{"scripted/deepseek-pro": {"input": 1.5, "output": 6}}'
 
 
@@ -38,13 +39,15 @@ def run(serve: bool) -> None:
         tempfile.TemporaryDirectory(prefix="switchboard-", ignore_cleanup_errors=True) as root,
         ScriptedModel() as model,
     ):
+        # This is the reply to any request for which a scene has no script of its own.
         model.script(lambda request: True, lambda request: "Noted. (This model is scripted.)")
         dsh = Dsh(model, Path(root, "home"))
         dsh.env["DSH_SWITCHBOARD_PRICES"] = _PRICES
         try:
             with dsh:
                 stage = Stage(dsh, Path(root, "shop"), console)
-                for number, scene in enumerate([*SCENES, busy_day] if serve else SCENES, 1):
+                scenes = [*SCENES, busy_day] if serve else SCENES
+                for number, scene in enumerate(scenes, 1):
                     console.print(f"\n{number}. {scene.TITLE}", style="bold")
                     scene.play(stage)
                 console.print(f"\nEvery check passed, in {time.monotonic() - began:.0f} s.")

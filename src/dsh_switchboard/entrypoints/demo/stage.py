@@ -46,9 +46,9 @@ class Stage:
         self, caller: str, tool: str, arguments: Mapping[str, object], receipt: dict[str, Any]
     ) -> None:
         self._console.print(
-            _brief(f"    {caller} > {tool} {compact_json(arguments)}"), style="cyan"
+            _shortened(f"    {caller} > {tool} {compact_json(arguments)}"), style="cyan"
         )
-        self._console.print(_brief(f"      {compact_json(receipt)}"), style="dim")
+        self._console.print(_shortened(f"      {compact_json(receipt)}"), style="dim")
 
     def output_of(self, *arguments: str) -> str:
         """Run a `switchboard` command on the demo's store, and return what it printed."""
@@ -64,7 +64,7 @@ class Stage:
         """Run a `switchboard` command, and print it with its output."""
         self._console.print(f"    $ switchboard {' '.join(arguments)}", style="cyan")
         for line in self.output_of(*arguments).splitlines():
-            self._console.print(_brief(f"      {line}"), style="dim")
+            self._console.print(_shortened(f"      {line}"), style="dim")
 
     def check(self, happened: object, statement: str) -> None:
         """Print the statement if `happened` is true, or else end the demo with an error."""
@@ -81,8 +81,8 @@ class Stage:
         self.check(happened, statement)
 
 
-def _brief(line: str) -> str:
-    """Shorten a line for the console, starting with the UUIDs in it."""
+def _shortened(line: str) -> str:
+    """Cut each UUID in a line to its first eight digits, and then the line to fit the console."""
     return shorten(_UUID.sub(r"\1…", line), _LINE_LENGTH)
 
 

@@ -11,12 +11,17 @@ from typing import Any
 Json = dict[str, Any]
 
 WAIT: Json = {"wait": True}
-"""The server's answer that makes the hook ask again later. Meanwhile Codex makes no request."""
+"""The server's answer that makes the hook ask again later.
+
+Codex makes no model request until its hook has ended, so this keeps a held Codex waiting.
+"""
 
 _EDITORS = ("Write", "Edit", "MultiEdit", "NotebookEdit")
+# This matches a line of a Codex patch that names a file, such as `*** Update File: a.py`.
 _PATCHED = re.compile(
     r"^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to): *(.+?)\s*$", re.MULTILINE
 )
+# A client names our tools `mcp__switchboard__NAME`, with a longer prefix if we are its plugin.
 _OUR_TOOL = re.compile(r"mcp__(?:plugin_switchboard_)?switchboard__(\w+)")
 
 

@@ -29,32 +29,35 @@ def answer_under(held: Held | None, client: str, event: Json) -> Json | None:
     if held and name == "PreToolUse":
         return events.held_tool(client, event, held.reason)
     if held and name == "UserPromptSubmit":
-        is_answered = not (held.is_about_money or prompts.is_automatic(str(event.get("prompt"))))
+        # Under a halt, the model may still answer what the person typed. Under a cap it may not.
+        is_from_person = not prompts.is_automatic(str(event.get("prompt")))
+        is_answered = is_from_person and not held.is_about_money
         return events.held_prompt(event, held.reason, is_answered=is_answered)
     return None
 
 
 async def _by_the_store(settings: Settings, store: Store, client: str, event: Json) -> Json | None:
-    """Count the peer's new requests, and then apply its holds and the owned files."""
-    conversation = str(event.get("session_id"))
+    """Count the peer's new requests, and refuse an event that a hold or a domain forbids."""
+    conversation = str(event.get("session_id"))  # This is the client's own id for its chat.
     name = await store.read(conversations.name_of, conversation)
     peer = SessionId(PEER_PREFIX + name) if name else None
     if peer and (transcript := event.get("transcript_path")):
         for path in transcripts.with_subagents(Path(transcript)):
+            # This start applies only to a transcript that has never been counted.
             since = clock.now_ms() - metering.HEAD_START_MS
             await metering.count(settings, store, peer, path, since)
     is_prompt = event.get("hook_event_name") == "UserPromptSubmit"
     if peer and is_prompt and not prompts.is_automatic(str(event.get("prompt"))):
         # The person's own prompt is free of the caps that mail carried into the last turn.
         await store.write(turn_caps.put, peer, None)
-    now = await store.read(holding.standing, settings, peer)
-    holding.remember(settings.home, conversation, now)
+    standing = await store.read(holding.standing, settings, peer)
+    holding.remember(settings.home, conversation, standing)  # For when the store is down too.
     paths = list(events.edited_paths(event))
-    if paths and not now.held:
-        why = await store.read(trespass, settings, peer, paths)
-        if why:
-            return events.denial(event, why)
-    return answer_under(now.held, client, event)
+    if paths and not standing.held:
+        owned_by_another = await store.read(trespass, settings, peer, paths)
+        if owned_by_another:
+            return events.denial(event, reason=owned_by_another)
+    return answer_under(standing.held, client, event)
 
 
 def answer(home: str, client: str, event: Json) -> Json | None:

@@ -1,7 +1,8 @@
 """The hook that Claude Code and Codex run: it passes an event to the window's server.
 
 The event comes on standard input, and the answer goes to standard output. The hook runs around
-every tool call, so it imports nothing slow. The server makes every decision but those of `guard`.
+every tool call, so it imports nothing slow. The server decides the answer, except that `guard`
+refuses some tool calls here in the hook.
 """
 
 import json
@@ -18,7 +19,7 @@ _ANSWER_SECONDS = 8
 # The first prompt can come before the server is up, so a prompt's hook waits this long for one.
 _START_SECONDS = 5
 _ASK_AGAIN_SECONDS = 0.5
-_CAN_BE_HELD = ("UserPromptSubmit", "PreToolUse")
+_EVENTS_THAT_A_HOLD_STOPS = ("UserPromptSubmit", "PreToolUse")
 
 
 def folder_in(home: str) -> str:
@@ -48,22 +49,27 @@ def _candidates(home: str, client: str, event: Json) -> list[Json]:
     found = servers(home)
     if client == "claude-code":
         # Claude Code tells both its hook and its server of its process and its socket.
-        marks = {os.environ.get(name) for name in ("CLAUDE_PID", "CLAUDE_CODE_MESSAGING_SOCKET")}
-        return [it for it in found if str(it["parent"]) in marks or (it["socket"] or "") in marks]
+        ours = {os.environ.get(name) for name in ("CLAUDE_PID", "CLAUDE_CODE_MESSAGING_SOCKET")}
+        return [
+            server
+            for server in found
+            if str(server["parent"]) in ours or (server["socket"] or "") in ours
+        ]
 
-    def likeness(server: Json) -> tuple[bool, bool, bool]:
+    def signs(server: Json) -> tuple[bool, bool, bool]:
         """Return the signs that a server is this Codex window's, the surest first."""
         has_conversation = event.get("session_id") in server["conversations"]
         has_same_parent = server["parent"] == os.getppid()
         is_here = server["cwd"] == os.path.realpath(str(event.get("cwd")))
         return has_conversation, has_same_parent, is_here and server["client"] == client
 
-    return sorted((it for it in found if any(likeness(it))), key=likeness, reverse=True)
+    possible = [server for server in found if any(signs(server))]
+    return sorted(possible, key=signs, reverse=True)
 
 
 def _answer(home: str, client: str, event: Json) -> object:
     """Return the answer of the window's server, or the hook's own if no server answers."""
-    deadline = time.monotonic()
+    deadline = time.monotonic()  # For most events, the servers are tried only once.
     if event.get("hook_event_name") == "UserPromptSubmit":
         deadline += _START_SECONDS
     while True:
@@ -81,7 +87,7 @@ def _answer(home: str, client: str, event: Json) -> object:
 
 
 def _without_a_server(home: str, client: str, event: Json) -> Json | None:
-    if event.get("hook_event_name") not in _CAN_BE_HELD:
+    if event.get("hook_event_name") not in _EVENTS_THAT_A_HOLD_STOPS:
         return None
     from dsh_switchboard.entrypoints.mcp import fallback
 
@@ -91,7 +97,7 @@ def _without_a_server(home: str, client: str, event: Json) -> Json | None:
 
 def with_warning(answer: Json | None, event: Json, why: str) -> Json | None:
     """Add to an answer the warning that Switchboard is down, which the client shows the person."""
-    if event.get("hook_event_name") not in _CAN_BE_HELD:
+    if event.get("hook_event_name") not in _EVENTS_THAT_A_HOLD_STOPS:
         return answer
     text = (
         "Switchboard cannot be reached, so this session is not woken. Its last known holds stay "
@@ -109,7 +115,7 @@ def warn_of_wrong_arguments() -> None:
     answer: Json = {"systemMessage": text}
     with suppress(ValueError, AttributeError, RecursionError):
         event = {} if sys.stdin.isatty() else json.loads(sys.stdin.buffer.read())
-        # A client with no window shows no such message, so its model is asked to pass it on.
+        # A headless client shows no such message, so its model is asked to pass it on.
         if event.get("hook_event_name") == "UserPromptSubmit":
             answer |= events.context(event, f"The user needs to be told this: {text}") or {}
     print(json.dumps(answer))
@@ -134,7 +140,7 @@ def _forward(client: str, home: str, event: Json) -> None:
 def run(client: str, home: str) -> None:
     """Read one event from standard input, and print the answer to it, if there is one."""
     given = sys.stdin.buffer.read()
-    with suppress(ValueError, AttributeError):
+    with suppress(ValueError, AttributeError):  # Input that is no JSON object gets no answer.
         try:
             _forward(client, home, json.loads(given))
         except RecursionError:

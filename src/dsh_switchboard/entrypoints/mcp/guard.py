@@ -26,7 +26,8 @@ _OPERATORS = ";&|()<>`\n"
 _HERE_DOCUMENT = re.compile(
     r"<<-?\s*['\"]?(\w+)['\"]?([^\n]*)\n.*?^\s*\1$", re.DOTALL | re.MULTILINE
 )
-# These words can stand ahead of the program that a command runs.
+# These words can stand ahead of the program that a command runs: wrappers such as `sudo`, the
+# shell's keywords, and a wrapper's options and values, as in `timeout -s KILL 5s`.
 _PREFIX = re.compile(
     r"env|sudo|nohup|setsid|exec|command|time|timeout|nice|xargs|uvx?|pipx|run|python[\d.]*"
     r"|if|then|else|do|while|until|[!{]|-.*|[\d.]+[smh]?|[A-Z_][A-Z_\d]*"
@@ -51,7 +52,7 @@ def _tokens(line: str) -> list[str]:
         lexer.escape = ""  # A backslash is part of a path there.
     try:
         return list(lexer)
-    except ValueError:  # A quote is not closed.
+    except ValueError:  # A quote is not closed, so the line is split with its quotes ignored.
         return re.findall(r"[;&|()<>`\n]|[^\s;&|()<>`'\"]+", line)
 
 
@@ -83,28 +84,31 @@ def _is_the_persons(words: list[str]) -> bool:
         return False
     # A command's name has one word or two. `mcp` alone is open, but `mcp install` must not pass
     # for it. After `mcp --name`, the second word is that option's value.
-    lengths = (2,) if names[0] == "mcp" and "--name" not in flags else (1, 2)
-    return not any(agent_commands.is_open_to_agents(names[:size], flags) for size in lengths)
+    name_lengths = (2,) if names[0] == "mcp" and "--name" not in flags else (1, 2)
+    return not any(agent_commands.is_open_to_agents(names[:size], flags) for size in name_lengths)
 
 
-def _places(word: str, cwd: str, home: str) -> Iterator[str]:
+def _paths_named_by(word: str, cwd: str, home: str) -> Iterator[str]:
     """Yield the files that a word could name, with their links followed."""
+    # Setting the home's variable for a command opens no file, and no path holds a NUL.
     if word.startswith(f"{_HOME_VARIABLE}=") or "\0" in word:
         return
     word = re.sub(r"^[\w-]+=", "", word)  # Of `--option=path` or `NAME=path`, keep the path.
+    # `$DSH_SWITCHBOARD_HOME` is expanded here, since the hook's environment may lack it.
     word = re.sub(rf"\$\{{?{_HOME_VARIABLE}\}}?", lambda _: home, word)
     path = os.path.join(cwd, os.path.expanduser(os.path.expandvars(word)))
-    # Only a pattern that starts outside the project is worth a look at the disk.
+    # Expanding a wildcard reads the disk, so it is done only if it can lead outside the project.
     matches = glob.iglob(path) if word.startswith(("/", "~", "$", ".")) else ()
     for each in (path, *islice(matches, _MATCHES_TRIED)):
         yield os.path.normcase(os.path.realpath(each))
 
 
 def _contains(folder: str, path: str) -> bool:
+    # Each gets a closing separator, so that `/a/b` does not seem to contain `/a/bc`.
     return os.path.join(path, "").startswith(os.path.join(folder, ""))
 
 
-def _searched(words: list[str]) -> list[str]:
+def _searched_folders(words: list[str]) -> list[str]:
     """Return the folders that a command such as grep would search, hidden subfolders included.
 
     A search that skips hidden folders, or does not descend at all, gives none.
@@ -121,9 +125,12 @@ def _searched(words: list[str]) -> list[str]:
 
 def refusal(home: str, client: str, event: Json) -> str | None:
     """Return why this tool call may not run, or None."""
-    given, cwd, tool = events.tool_input(event), str(event.get("cwd") or ""), event.get("tool_name")
+    given = events.tool_input(event)
+    cwd = str(event.get("cwd") or "")
+    tool = event.get("tool_name")
     if events.our_tool(event):
         return None
+    # `named` collects every word that may be a path, and `searched` the folders that are searched.
     named = [given[key] for key in _PATH_KEYS if isinstance(given.get(key), str)]
     named += events.edited_paths(event)
     searched = [str(given.get("path") or ".")] if tool == "Grep" else []
@@ -131,18 +138,18 @@ def refusal(home: str, client: str, event: Json) -> str | None:
     for words, from_program in _commands(line):
         if _is_the_persons(from_program):
             return agent_commands.refusal(_AGENTS[client])
-        # A program's bare name is looked for on the path, and not in the working directory.
+        # A program's bare name is left out: the shell finds it on PATH, not in the directory.
         program = from_program[0] if from_program else None
-        named += (it for it in words if it != program or os.path.basename(it) != it)
-        searched += _searched(from_program)
+        named += (word for word in words if word != program or os.path.basename(word) != word)
+        searched += _searched_folders(from_program)
     real_home = os.path.normcase(os.path.realpath(home))
-    is_named = any(_contains(real_home, it) for word in named for it in _places(word, cwd, home))
-    is_searched = any(
-        _contains(it, real_home) for word in searched for it in _places(word, cwd, home)
-    )
-    if not (is_named or is_searched):
+    named_paths = (path for word in named for path in _paths_named_by(word, cwd, home))
+    searched_paths = (path for word in searched for path in _paths_named_by(word, cwd, home))
+    names_home = any(_contains(real_home, path) for path in named_paths)
+    searches_home = any(_contains(folder, real_home) for folder in searched_paths)
+    if not (names_home or searches_home):
         return None
-    advice = " Search a folder that does not hold it." if is_searched else ""
+    advice = " Search a folder that does not hold it." if searches_home else ""
     return (
         f"Not run: this would reach {home}, Switchboard's home, which is closed to agents. "
         f"Switchboard's tools give what you may have from it.{advice}"

@@ -35,17 +35,22 @@ logger = logging.getLogger(__name__)
 
 _EVENT_LIMIT_BYTES = 32 * 2**20
 # A request gets this long to arrive, and as long to be answered. The hook itself waits longer.
-_SECONDS = 5
+_REQUEST_SECONDS = 5
 
 
 class Listener:
     """The listening end of the connection between the hooks and one server."""
 
     def __init__(self, windows: Windows, tasks: TaskGroup) -> None:
-        self._windows, self._tasks = windows, tasks
-        self._hooks, self._token = Hooks(self._in_background), secrets.token_hex(16)
+        self._windows = windows
+        self._tasks = tasks
+        self._hooks = Hooks(self._in_background)
+        self._token = secrets.token_hex(16)
         self._announced: deque[tuple[str | None, object, Window]] = deque(maxlen=20)
-        """The latest calls of our tools that hooks have announced: tool, arguments and window."""
+        """The latest calls of our tools that hooks have announced: tool, arguments and window.
+
+        The hook runs just before the call reaches the server, and says which window makes it.
+        """
 
     def caller_of(self, tool: str, arguments: object) -> Window | None:
         """Return the window whose hook last announced a call with this tool and arguments."""
@@ -63,15 +68,16 @@ class Listener:
 
     async def run(self, task_status: TaskStatus[None]) -> None:
         """Serve the hooks until cancelled, and keep this server's file up to date."""
-        windows, home = self._windows, str(self._windows.hub.settings.home)
+        windows = self._windows
+        home = str(windows.hub.settings.home)
         folder = Path(forwarding.folder_in(home))
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         for server in forwarding.servers(home):
-            if not psutil.pid_exists(server["pid"]):
+            if not psutil.pid_exists(server["pid"]):  # It was killed, and left its file.
                 (folder / f"{server['pid']}.json").unlink(missing_ok=True)
         path = folder / f"{os.getpid()}.json"
         async with await anyio.create_tcp_listener(local_host="127.0.0.1") as listener:
-            about = {
+            fixed = {
                 "pid": os.getpid(),
                 "parent": os.getppid(),
                 "port": listener.extra(SocketAttribute.local_port),
@@ -86,10 +92,13 @@ class Listener:
                 try:
                     while True:
                         windows.changed = anyio.Event()
-                        now = {"client": windows.client, "conversations": windows.conversations}
-                        # With no file, the hooks find no server and warn the person.
+                        changing = {
+                            "client": windows.client,
+                            "conversations": windows.conversations,
+                        }
+                        # If the write fails, the hooks find no server and warn the person.
                         with suppress(SwitchboardError):
-                            write_json(path, about | now)
+                            write_json(path, fixed | changing)
                         await windows.changed.wait()
                 finally:
                     path.unlink(missing_ok=True)
@@ -97,7 +106,7 @@ class Listener:
     async def _serve(self, link: SocketStream) -> None:
         async with link:
             try:
-                with anyio.fail_after(_SECONDS):
+                with anyio.fail_after(_REQUEST_SECONDS):
                     stream = BufferedByteReceiveStream(link)
                     request = read_shallow(await stream.receive_until(b"\n", _EVENT_LIMIT_BYTES))
                 if secrets.compare_digest(request["token"], self._token):
@@ -111,7 +120,7 @@ class Listener:
             await self._windows.let_go(request["letGo"])
             return None
         why = "The store does not answer."
-        with anyio.move_on_after(_SECONDS):
+        with anyio.move_on_after(_REQUEST_SECONDS):
             try:
                 return await self._with_the_store(request["client"], request["event"])
             except SwitchboardError as error:
@@ -120,9 +129,12 @@ class Listener:
 
     def _without_the_store(self, client: str, event: Json, why: str) -> Json | None:
         """Answer an event by the last known holds, and warn the person."""
-        name, conversation = event.get("hook_event_name"), event["session_id"]
+        name = event.get("hook_event_name")
+        conversation = event["session_id"]
         held = holding.last_known(self._windows.hub.settings.home, conversation)
-        if held and (window := self._windows.find(conversation)):
+        window = self._windows.find(conversation)
+        # The window must know what the hold stops, so that its work is taken up again afterwards.
+        if held and window:
             if name == "PreToolUse":
                 window.cut_short()
             elif name == "UserPromptSubmit":
@@ -134,7 +146,8 @@ class Listener:
     async def _with_the_store(self, client: str, event: Json) -> Json | None:
         """Find or open the event's window, and let `Hooks` decide the answer."""
         windows = self._windows
-        name, conversation = event.get("hook_event_name"), event["session_id"]
+        name = event.get("hook_event_name")
+        conversation = event["session_id"]  # This is the client's own id for its chat.
         windows.client = client
         if name == "SessionEnd":
             # After `/clear` or `/resume`, Claude Code's window lives on with another conversation.
@@ -144,6 +157,8 @@ class Listener:
             return None
         window = await windows.of(conversation)
         await window.hear_from(client, event.get("transcript_path"))
+        # When the person prompts Codex, its terminal is open. It is noted now, so that the server
+        # can later tell that it has closed.
         if client == "codex" and name == "UserPromptSubmit" and not is_notice(event["prompt"]):
             self._in_background(partial(windows.note_terminals, window))
         if name == "PreToolUse" and our_tool(event):

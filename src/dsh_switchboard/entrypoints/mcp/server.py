@@ -36,7 +36,8 @@ _CLOSING_SECONDS = 5
 
 def _described(tool: Tool[Any, Any, Any]) -> types.Tool:
     """Return a tool's description in MCP's form."""
-    # A tool that could do harm asks the person itself, and none reaches beyond the store.
+    # These hints tell a client that it need not ask the person before a call. A tool that could do
+    # harm asks by itself, and none reaches beyond the store.
     hints = types.ToolAnnotations(
         read_only_hint=tool.concurrent, destructive_hint=False, open_world_hint=False
     )
@@ -53,22 +54,26 @@ class _Tools:
 
     def _note_client(self, context: ServerRequestContext[Any]) -> None:
         """Learn which client this is from the name that it gives, unless that is known."""
-        if (client := context.session.client_params) and self._windows.client is None:
+        client = context.session.client_params
+        if client and self._windows.client is None:
+            # Codex calls itself `codex-mcp-client`.
             self._windows.client = fold(client.client_info.name).removesuffix("-mcp-client")
             self._windows.changed.set()
 
     async def _caller(self, thread: object = None, announced: Window | None = None) -> Window:
         """Return the window that a request comes from, and open it if it is new.
 
-        `thread` is the id that Codex sends with a call. `announced` is the window whose hook has
-        announced this call, if any.
+        `thread` is Codex's id for the conversation, which it sends with each call. `announced` is
+        the window whose hook has reported that this call is coming, if any.
         """
         windows = self._windows
+        # Until a hook has named Claude Code's conversation, its environment does.
         if windows.client == "claude-code" and not windows.conversations:
             return await windows.of(os.environ.get("CLAUDE_CODE_SESSION_ID"))
         if not isinstance(thread, str) or windows.is_one_peer:
-            return await windows.of(None)
-        # A subagent of Codex has a thread of its own, while its hooks give its parent's.
+            return await windows.of(None)  # This is the server's only window.
+        # A subagent of Codex calls with a thread of its own, but its hooks name its parent's
+        # thread. So a thread that was never a peer counts as the window that announced the call.
         if announced and thread not in windows.conversations and not await windows.is_known(thread):
             return await windows.of(announced.conversation)
         return await windows.of(thread)
@@ -77,7 +82,8 @@ class _Tools:
         self, context: ServerRequestContext[Any], _: object
     ) -> types.ListToolsResult:
         self._note_client(context)
-        # Bring the peer online now. Codex's must wait until a call or a hook names its thread.
+        # The window is opened now, so that the peer can get mail before its first call. Codex's
+        # window must wait until a call or a hook names its thread.
         if self._windows.client != "codex":
             with suppress(SwitchboardError):  # The first tool call will report the same error.
                 await self._caller()
@@ -94,6 +100,7 @@ class _Tools:
         except SwitchboardError as error:
             receipt = failure(error)
         else:
+            # The tool must see what earlier hooks have reported, such as the start of the turn.
             await self._windows.hub.events.caught_up()
             receipt = await window.peer.call(params.name, params.arguments, window.work)
         content = types.TextContent(type="text", text=compact_json(receipt))
@@ -103,7 +110,7 @@ class _Tools:
 async def serve(hub: Hub, name: str | None) -> None:
     """Serve one client until it disconnects. `name` is the peer's name, if the person gave one."""
     if name:
-        name = names.chosen(name)
+        name = names.chosen(name)  # This normalizes the name, or refuses it.
     async with app.serving(hub), anyio.create_task_group() as tasks:
         windows = Windows(hub, name, tasks)
         listener = Listener(windows, tasks)
@@ -116,7 +123,7 @@ async def serve(hub: Hub, name: str | None) -> None:
             on_call_tool=tools.call_tool,
         )
         try:
-            if name:
+            if name:  # A peer whose name is given can come online before its client says anything.
                 await windows.of(None)
             await tasks.start(listener.run)
             async with stdio_server() as (read, write):

@@ -19,13 +19,14 @@ _NAME_IF_UNKNOWN = "agent-shell"
 
 
 def _conversation(home: str) -> str | None:
-    """Return the conversation of the client that started this process, if it has a server.
+    """Return the id of the client's chat that ran this command, if that client has our server.
 
     A command can set any variable. So `CODEX_THREAD_ID` only chooses among the threads of the Codex
     that is really above this process.
     """
-    above = {process.pid for process in agent_shell.ancestors()}
-    servers = (each for each in forwarding.servers(home) if each["parent"] in above)
+    ancestor_pids = {process.pid for process in agent_shell.ancestors()}
+    # A server's parent is the client that started it.
+    servers = (each for each in forwarding.servers(home) if each["parent"] in ancestor_pids)
     found: list[str] = [each for server in servers for each in server["conversations"]]
     if len(found) == 1:
         return found[0]
@@ -41,6 +42,7 @@ async def acting(call: Call) -> AsyncIterator[Call]:
     if name:
         yield replace(call, session_id=SessionId(PEER_PREFIX + name), role="peer")
         return
+    # A peer is registered for this one command, and goes offline again after it.
     lock = await name_lock.first_free(call.hub, _NAME_IF_UNKNOWN, str(call.cwd))
     try:
         yield replace(call, session_id=lock.id, role="peer")

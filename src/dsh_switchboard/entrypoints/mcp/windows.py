@@ -2,6 +2,9 @@
 
 Most clients start a server for each window. Codex can share one among several, which it calls
 threads. Each open window has a background task that counts its tokens and wakes it for mail.
+
+A conversation is the client's own id for the chat in a window. The store remembers which peer each
+conversation was, so a chat that is resumed gets its name and its mail back.
 """
 
 import logging
@@ -46,24 +49,27 @@ class _Open:
     """An open window, and the scope that cancels its background task."""
 
     window: Window
-    tending: anyio.CancelScope = field(default_factory=anyio.CancelScope)
+    watch_scope: anyio.CancelScope = field(default_factory=anyio.CancelScope)
 
 
 class Windows:
     """The open windows of this server."""
 
     def __init__(self, hub: Hub, name: str | None, tasks: TaskGroup) -> None:
-        self.hub, self._name, self._tasks = hub, name, tasks
+        self.hub = hub
+        self._name = name
+        """The peer's name, if the person gave one with `--name`."""
+        self._tasks = tasks
         self.dispatcher = app.dispatcher(hub.settings)
         self.cwd = str(Path(os.environ.get("CLAUDE_PROJECT_DIR") or Path.cwd()).resolve())
         self.client: str | None = None
         """The name that the client gives itself, such as `codex`, once it is known."""
         self.changed = anyio.Event()
-        """Set when the client or the conversations change, so that the hooks are told."""
+        """Set when the client or the conversations change, so that the hooks' file is rewritten."""
         self._open: list[_Open] = []
         self._terminals: dict[str | None, list[psutil.Process] | None] = {}
         """By conversation, what `waking.codex_terminals` found at the person's last prompt."""
-        self._admitting = anyio.Lock()
+        self._opening_or_closing = anyio.Lock()
 
     @property
     def conversations(self) -> list[str]:
@@ -76,7 +82,8 @@ class Windows:
         With no hooks, nothing says that a thread has ended. Its name would stay taken, and the next
         thread could not have it.
         """
-        return bool(self._name) and not any(each.window.client for each in self._open)
+        has_hooks = any(each.window.client for each in self._open)  # Only a hook sets `client`.
+        return bool(self._name) and not has_hooks
 
     def _find(self, conversation: str | None) -> _Open | None:
         """Return the open window with this conversation or, given None, any open window."""
@@ -93,19 +100,19 @@ class Windows:
 
     async def of(self, conversation: str | None) -> Window:
         """Return the window of a conversation, and open one if need be. None means any window."""
-        async with self._admitting:
+        async with self._opening_or_closing:
             if found := self._find(conversation):
                 return found.window
             earlier = await self._earlier_name(conversation)
             # A window goes on as the same peer after `/clear`, unless the conversation that it
             # has moved to belongs to another peer. In Codex, each conversation is its own window.
-            is_shared = self.client == "codex"
-            reusable = (it for it in self._open if not (is_shared and it.window.conversation))
-            same = next(reusable, None)
-            if same and earlier and earlier not in (same.window.peer.lock.name, self._name):
-                await self._close(same)
-                same = None
-            window = same.window if same else await self._admit(conversation, earlier)
+            is_codex = self.client == "codex"
+            reusable = (each for each in self._open if not (is_codex and each.window.conversation))
+            reused = next(reusable, None)
+            if reused and earlier and earlier not in (reused.window.peer.lock.name, self._name):
+                await self._close(reused)
+                reused = None
+            window = reused.window if reused else await self._open_window(conversation, earlier)
             if conversation and not earlier:
                 await self.hub.store.write(conversations.bind, conversation, window.id)
             window.conversation = conversation
@@ -117,25 +124,27 @@ class Windows:
         if not conversation:
             return None
         earlier = await self.hub.store.read(conversations.name_of, conversation)
+        # If the given name was taken, the conversation got it with a number, such as `api-2`.
         if earlier and self._name and not re.fullmatch(rf"{re.escape(self._name)}(-\d+)?", earlier):
             return None
         return earlier
 
-    async def _admit(self, conversation: str | None, earlier: str | None) -> Window:
+    async def _open_window(self, conversation: str | None, earlier: str | None) -> Window:
         """Open a window as a peer, under its `earlier` name if that is free."""
         if earlier and self.client == "codex":
             await to_thread.run_sync(self._ask_others_to_let_go, conversation)
         lock = await self._lock(earlier, is_lasting=conversation is not None)
         window = Window(Peer(self.hub, self.dispatcher, lock))
-        self._open.append(opened := _Open(window))
-        self._tasks.start_soon(self._tend, opened)
+        opened = _Open(window)
+        self._open.append(opened)
+        self._tasks.start_soon(self._keep_watching, opened)
         return window
 
     def _ask_others_to_let_go(self, conversation: str | None) -> None:
         """Ask any other server that has this conversation to close its window.
 
-        Codex's daemon keeps a thread's last server running, and a hook may have picked the wrong
-        server. Either would keep the peer's name taken.
+        Codex's daemon keeps the server that last had a thread running, and a hook may have opened
+        the window in the wrong server. Either of those servers would keep the peer's name taken.
         """
         for server in forwarding.servers(str(self.hub.settings.home)):
             if conversation in server["conversations"] and server["pid"] != os.getpid():
@@ -157,35 +166,41 @@ class Windows:
                     raise
                 print(f"switchboard: {refusal.message} This one is numbered.", file=sys.stderr)
         name = self._name or names.derived(self.client, projects.usual_name(hub.settings, self.cwd))
-        kept = await hub.store.read(conversations.names_like, name) if is_lasting else ()
-        return await name_lock.first_free(hub, name, self.cwd, kept)
+        reserved = await hub.store.read(conversations.names_like, name) if is_lasting else ()
+        return await name_lock.first_free(hub, name, self.cwd, reserved)
 
     async def note_terminals(self, window: Window) -> None:
         """Remember which Codex terminals could be showing the window that was just prompted."""
         found = await to_thread.run_sync(waking.codex_terminals, self.cwd)
         self._terminals[window.conversation] = found
 
-    async def _tend(self, opened: _Open) -> None:
-        with opened.tending:
-            await persevere(lambda: self._follow(opened))
+    async def _keep_watching(self, opened: _Open) -> None:
+        with opened.watch_scope:
+            await persevere(lambda: self._watch(opened))
 
-    async def _follow(self, opened: _Open) -> None:
+    async def _watch(self, opened: _Open) -> None:
         """Watch one window: count its tokens, wake it for mail, and notice that it has closed."""
-        window, store = opened.window, self.hub.store
+        window = opened.window
+        store = self.hub.store
         topics = (f"mail:{window.id}", f"activity:{window.id}", "pauses", "caps")
         with store.feed.subscribe(*topics) as changes:
             while True:
                 await window.read_transcripts()
                 await window.held()  # This keeps the last known holds up to date.
+                # If a hold has ended, the sessions that it stopped are told to carry on. There may
+                # be no dsh running to do that.
                 if await store.read(interruptions.ended):
                     await store.write(carry_on.release)
                 terminals = self._terminals.get(window.conversation) or ()
                 alive = [each.is_running() for each in terminals]
-                if alive and not any(alive) and window.began_at is None:
+                is_idle = window.began_at is None
+                have_all_closed = bool(alive) and not any(alive)
+                if is_idle and have_all_closed:
+                    # Closing the window cancels this task, so another task does it.
                     self._tasks.start_soon(self.let_go, window.conversation)
                     return
-                # If any of the terminals has closed, it may have been this window's.
-                if window.began_at is None and all(alive):
+                # A terminal that has closed may have been this window's, so it is then not woken.
+                if is_idle and all(alive):
                     await self._wake(window)
                 is_busy = window.began_at or window.awaits_another_wake
                 await changes.wait(_IN_A_TURN_SECONDS if is_busy else _IDLE_SECONDS)
@@ -193,8 +208,8 @@ class Windows:
     async def _wake(self, window: Window) -> None:
         """Start a turn in an idle window, if there is new mail that should wake it."""
         thread = window.conversation if window.client == "codex" else None
-        # With no hooks, nothing would stop a loop of wakes.
-        if not (window.client or os.environ.get(configuration.HAS_HOOKS)):
+        has_hooks = window.client or os.environ.get(configuration.HAS_HOOKS)
+        if not has_hooks:  # Nothing would then stop a loop of wakes.
             return
         await self.hub.events.caught_up()
         async with window.deciding:
@@ -212,12 +227,12 @@ class Windows:
 
     async def let_go(self, conversation: str | None) -> None:
         """Close the window of a conversation, which frees its peer's name."""
-        async with self._admitting:
+        async with self._opening_or_closing:
             if conversation and (found := self._find(conversation)):
                 await self._close(found)
 
     async def _close(self, opened: _Open) -> None:
-        opened.tending.cancel()
+        opened.watch_scope.cancel()
         self._open.remove(opened)
         await opened.window.close()
         self.changed.set()

@@ -14,13 +14,13 @@ def main() -> None:
     from dsh_switchboard.entrypoints.sidecar import server
     from dsh_switchboard.entrypoints.sidecar.rpc import Link
 
-    gc.freeze()
+    gc.freeze()  # What the imports made lives for good, so later collections skip it.
     gc.enable()
 
     # The pipes get descriptors of their own, so that no stray print or child can touch them.
     link = Link(os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb"))
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # Standard input is now empty.
+    os.dup2(2, 1)  # Standard output now goes to standard error.
     with suppress(KeyboardInterrupt):
         anyio.run(server.run, link)
     # A normal exit would wait for a thread that may be blocked on the pipe. All else is closed.

@@ -48,6 +48,7 @@ class Link:
         self._serving: dict[int, anyio.CancelScope] = {}
         """The shim's calls that are being answered, by id, each with a way to cancel it."""
         self._reader = anyio.CapacityLimiter(1)
+        """A thread allowance for reading alone, so that busy worker threads never delay a frame."""
         self._has_ended = False
 
     async def receive(self) -> Frame | None:
@@ -70,6 +71,8 @@ class Link:
         try:
             frame = read_json(line)
         except TooDeep as error:
+            # The parts that were too deep are lost. A call is refused, since it must not run with
+            # a part of its arguments. Any other frame is used without them.
             frame = error.shallow
             match frame:
                 case {"id": int(), "method": str()}:
@@ -98,14 +101,15 @@ class Link:
     async def call(self, method: str, parameters: dict[str, Any]) -> Any:
         """Call a method of the shim, and return its result. If cancelled, cancel it there too."""
         call_id = next(self._ids)
-        pending = self._pending[call_id] = _Pending()
+        pending = _Pending()
+        self._pending[call_id] = pending
         try:
             self.send(id=call_id, method=method, params=parameters)
             if not self._has_ended:
                 await pending.done.wait()
             if not pending.reply:
-                # dsh has gone, so the sidecar is about to exit. That cancels most callers during
-                # this wait, and they then record no failure.
+                # dsh has gone, so the sidecar is about to exit, which cancels most callers. This
+                # wait lets that happen first, so that they do not record the exit as a failure.
                 await anyio.sleep(_EXIT_GRACE_SECONDS)
                 raise OutcomeUnknown("host-offline", "dsh has gone, and the outcome is unknown.")
         except anyio.get_cancelled_exc_class():
@@ -141,17 +145,18 @@ class Link:
                     case {"cancel": int(id_)}:
                         if scope := self._serving.get(id_):
                             scope.cancel()
-                    case {"id": int(id_), "method": _}:
+                    case {"id": int(id_), "method": _}:  # This is a call from the shim.
                         if id_ not in self._serving:
                             self._serving[id_] = anyio.CancelScope()
                             tasks.start_soon(self._answer, answer, frame)
-                    case {"id": int(id_)}:
+                    case {"id": int(id_)}:  # This is the reply to a call of ours.
                         if pending := self._pending.get(id_):
                             pending.reply = frame
                             pending.done.set()
                     case _:
                         logger.error("a frame from the host is of no known kind")
                 frame = await self.receive()
+            # dsh has gone. Its calls are abandoned, and ours stop waiting for a reply.
             tasks.cancel_scope.cancel()
             self._has_ended = True
             for pending in self._pending.values():

@@ -38,20 +38,22 @@ async def run(link: Link) -> None:
 
     If that cannot be done, the shim's first call is refused with the reason.
     """
-    hello = await link.receive()
+    hello = await link.receive()  # The shim's first call describes its dsh.
     if hello is None:
         return
     host = hello["params"]
     try:
         settings = load_settings(Path(host["switchboardHome"]))
         start_logging(settings.home)
-        identity = (host["processId"], host["pid"], host["home"], host["profile"])
-        process = processes.local(settings, *identity)
+        process = processes.local(
+            settings, host["processId"], host["pid"], host["home"], host["profile"]
+        )
         async with app.open_hub(settings, host_over(link.call), process) as hub, app.serving(hub):
             server = _Server(hub)
             logger.info("serving host pid=%s home=%s", process.pid, process.home)
             hub.events.publish(Connected())
             await link.serve(server.answer, server.hear, hello)
+        # dsh has gone, so any commands that a halt had suspended there are ended.
         await background_jobs.end_with_dsh(settings.home, process.id)
     except SwitchboardError as error:
         link.refuse(hello, error)
@@ -65,7 +67,7 @@ class _Server:
         self._dispatcher = app.dispatcher(hub.settings)
         self._commands = {command.name: command for command in COMMANDS}
 
-    def _offer(self) -> dict[str, Any]:
+    def _handshake_reply(self) -> dict[str, Any]:
         """Return the reply to the handshake: the tools and slash commands for dsh to register."""
         return {
             "tools": [
@@ -75,6 +77,7 @@ class _Server:
                     "parameters": tool.schema,
                     "forSubagents": "subagent" in tool.roles,
                     "concurrent": tool.concurrent,
+                    # These two tell the shim which calls count as work for the loop breaker.
                     "chatter": tool.chatter,
                     "workBehind": self._dispatcher.work_behind(tool.name),
                 }
@@ -95,22 +98,25 @@ class _Server:
 
     async def answer(self, method: str, request: Frame) -> object:
         """Answer one of the shim's calls."""
-        # A shell command's result waits for these two, and they do not depend on earlier events.
+        # `hint` asks for a lesson that fits a failed command, and `shell` reports a command that
+        # may have changed another session's files. The command's result waits for these two, and
+        # they need no earlier event, so they are answered at once.
         if method == "hint":
             return await hints.for_failure(self._hub, FailedCommand.model_validate(request))
         if method == "shell":
             await owned_files.after_shell(self._hub, ShellRun.model_validate(request))
             return None
-        patience = None if method in ("hello", "tool") else _PERSON_WAITS_SECONDS
-        with anyio.move_on_after(patience):
+        longest_wait = None if method in ("hello", "tool") else _PERSON_WAITS_SECONDS
+        with anyio.move_on_after(longest_wait):
             await self._hub.events.caught_up()
         if method == "hello":
-            return self._offer()
+            return self._handshake_reply()
         if method == "tool":
             return await self._tool(request)
-        if method == "access":
+        if method == "access":  # A team's member wants more than its sandbox allows.
             call = Call(self._hub, request["sessionId"], "subagent", tool=request["tool"])
             return await ask_for_access(call, request["reason"], request.get("arguments") or {})
+        # If the store fails after a part of the work, this reports the outcome as unknown.
         with effects.tracked():
             return await self._for_the_person(method, request)
 
@@ -133,7 +139,7 @@ class _Server:
             cwd=request["cwd"],
             tool=request["name"],
             call_id=request["callId"],
-            work=request["work"],
+            work=request["work"],  # The loop breaker's count of the session's work so far.
             opened_in=request.get("workspace"),
         )
         return await self._dispatcher.dispatch(call.tool, call, call.role, request["arguments"])

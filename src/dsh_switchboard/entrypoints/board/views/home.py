@@ -15,11 +15,10 @@ from dsh_switchboard.services.money import totals
 from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.store import Transaction
 
-# These say how many of each thing are shown at a time.
-_TEAMS = 6
-_ROWS = 10
-_WAITING = 20
-_TROUBLES = 5
+_TEAMS_PER_PAGE = 6
+_ROWS_PER_PAGE = 10
+_WAITING_PER_PAGE = 20
+_TROUBLES_PER_TEAM = 5
 
 
 def _card(tx: Transaction, ranked: attention.Ranked) -> Context:
@@ -34,33 +33,42 @@ def _card(tx: Transaction, ranked: attention.Ranked) -> Context:
         "captain": ranked.captain_name,
         "state": state,
         "notice": notice,
-        "troubles": troubles[:_TROUBLES],
-        "more": len(troubles[_TROUBLES:]) + attention.troubles_left_out(tx, ranked.team, found),
+        "troubles": troubles[:_TROUBLES_PER_TEAM],
+        "more": len(troubles[_TROUBLES_PER_TEAM:])
+        + attention.troubles_left_out(tx, ranked.team, found),
         "cost": totals.total(tx, team=ranked.team.id),
     }
 
 
 def home(tx: Transaction, query: Query) -> Context:
-    ranked, in_force = attention.ranked(tx), Pauses(tx)
-    shown = query.page_of(ranked, _TEAMS, "teams")
-    # Reading a team's troubles is slow, so only likely teams are examined. The first few always
-    # are, since a stall may have only just begun.
-    suspects = [each for place, each in enumerate(ranked) if each.may_be_stuck or place < _TEAMS]
-    examined = query.page_of(suspects, _TEAMS, "troubles")
+    ranked = attention.ranked(tx)
+    halts = Pauses(tx).halts
+    shown = query.page_of(ranked, _TEAMS_PER_PAGE, "teams")
+    # Finding a team's failed and stuck tasks is slow, so only the teams that show signs of them are
+    # examined. So are the first few others, since a stall that has just begun has left no sign.
+    suspects = [
+        each for index, each in enumerate(ranked) if each.may_be_stuck or index < _TEAMS_PER_PAGE
+    ]
+    examined = query.page_of(suspects, _TEAMS_PER_PAGE, "troubles")
+    # A team can be in both lists, and its summary is made only once.
     needed = {each.team.id: each for each in (*shown.items, *examined.items)}
     cards = {team_id: _card(tx, each) for team_id, each in needed.items()}
-    at_work = query.page_of([each for each in roster.live(tx) if each.running], _ROWS, "sessions")
+    at_work = query.page_of(
+        [each for each in roster.live(tx) if each.running], _ROWS_PER_PAGE, "sessions"
+    )
+    midnight, _next_midnight = period_around(tx.now, "day")
+    latest_sessions, _total = roster.search(tx, limit=1)
     return {
-        "waiting": query.page_of(waiting.everything(tx, ranked), _WAITING, "waiting"),
-        "unconfirmed": {halt: confirmation.unconfirmed(tx, halt) for halt in in_force.halts},
+        "waiting": query.page_of(waiting.everything(tx, ranked), _WAITING_PER_PAGE, "waiting"),
+        "unconfirmed": {halt: confirmation.unconfirmed(tx, halt) for halt in halts},
         "caps": waiting.caps_in_use(tx, ranked),
-        "questions": query.page_of(questions.still_open(tx), _ROWS, "questions"),
+        "questions": query.page_of(questions.still_open(tx), _ROWS_PER_PAGE, "questions"),
         "team_page": shown,
         "cards": [cards[each.team.id] for each in shown.items],
         "trouble_page": examined,
         "examined": [cards[each.team.id] for each in examined.items],
         "session_page": at_work,
         "at_work": reading.standings(tx, list(at_work.items)),
-        "today": totals.total(tx, period_around(tx.now, "day")[0]),
-        "has_sessions": bool(roster.search(tx, 1)[0]),
+        "today": totals.total(tx, since=midnight),
+        "has_sessions": bool(latest_sessions),
     }

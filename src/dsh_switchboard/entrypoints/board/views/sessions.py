@@ -1,4 +1,8 @@
-"""The board's views of sessions and domains, of mail, and of grants and the audit log."""
+"""The board's views of sessions and domains, of mail, and of the audit log and the grants.
+
+A grant is an approval that holds until the person revokes it. The parameter `q` is the text in a
+view's search box. A view reads one row more than a page holds, to learn if there is another page.
+"""
 
 from dsh_switchboard.admin.overview import reading
 from dsh_switchboard.core.text import fold
@@ -26,6 +30,7 @@ def listing(tx: Transaction, query: Query) -> Context:
     domains = [each for each in ownership.everything(tx) if each.owner and fold(text) in each.key]
     return {
         "page": page,
+        # A session's standing is its state, with its domains, pauses and unread mail.
         "standings": reading.standings(tx, list(page.items)),
         "projects": sorted({each.project for each in page.items if each.project}),
         "domains": query.page_of(domains, _SIDE_ROWS, "domains"),
@@ -58,7 +63,8 @@ def mail(tx: Transaction, query: Query) -> Context:
         recipient = _recipient_called(tx, wanted) if wanted else None
         found = queue.recent(tx, ROWS + 1, statuses, query.skip(), recipient=recipient)
     page = query.page(found)
-    return {"page": page, "mail": list(zip(page.items, states(tx, list(page.items)), strict=True))}
+    delivery_states = states(tx, list(page.items))
+    return {"page": page, "mail": list(zip(page.items, delivery_states, strict=True))}
 
 
 def audit_log(tx: Transaction, query: Query) -> Context:

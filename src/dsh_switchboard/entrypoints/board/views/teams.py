@@ -13,20 +13,23 @@ from dsh_switchboard.services.money import totals
 from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.store import Transaction
 
-_TEAMS = 20
+_TEAMS_PER_PAGE = 20
 # This many recently active sessions are suggested as a team's new captain.
-_HEIRS = 30
+_CAPTAINS_SUGGESTED = 30
 
 
 def listing(tx: Transaction, query: Query) -> Context:
     """List the live teams, those that most need attention first, and then the ended ones."""
     found = [each.team for each in attention.ranked(tx)]
-    found += [each for each in teams.everything(tx)[::-1] if each.ended_at]
+    found += [each for each in reversed(teams.everything(tx)) if each.ended_at]
     wanted = fold(query["q"])
     page = query.page_of(
-        [each for each in found if wanted in fold(f"{each.name} {each.id}")], _TEAMS
+        [each for each in found if wanted in fold(f"{each.name} {each.id}")], _TEAMS_PER_PAGE
     )
-    states = {each.id: team_state.of(Snapshot(tx, each))[0] for each in page.items}
+    states = {}
+    for each in page.items:
+        state, _notice = team_state.of(Snapshot(tx, each))
+        states[each.id] = state
     costs = {each.id: totals.total(tx, team=each.id) for each in page.items}
     return {"page": page, "states": states, "costs": costs}
 
@@ -36,11 +39,13 @@ def team(tx: Transaction, query: Query) -> Context:
     found = snapshot.team
     tokens, members = views.spending(snapshot)
     state, notice = team_state.of(snapshot)
+    # A large team's graph has only the tasks that matter most. The table has all, page by page.
     drawn = views.task_rows(snapshot, views.most_telling(snapshot))
     page = query.page(tasks.after(tx, found, query.skip(), ROWS + 1))
     troubles = views.troubles(snapshot)
-    recent, _total = roster.search(tx, 4 * _HEIRS)
-    heirs = [each for each in recent if each.role != "subagent" and each.id != found.captain]
+    # More sessions are read than are suggested, since many are subagents, which cannot lead.
+    recent, _total = roster.search(tx, limit=4 * _CAPTAINS_SUGGESTED)
+    could_lead = [each for each in recent if each.role != "subagent" and each.id != found.captain]
     return {
         "team": found,
         "state": state,
@@ -56,7 +61,7 @@ def team(tx: Transaction, query: Query) -> Context:
         "drawing": graph.draw(drawn) if drawn else None,
         "page": page,
         "rows": views.task_rows(snapshot, list(page.items)),
-        "heirs": heirs[:_HEIRS],
+        "heirs": could_lead[:_CAPTAINS_SUGGESTED],
     }
 
 
@@ -64,10 +69,11 @@ def task(tx: Transaction, query: Query) -> Context:
     snapshot = Snapshot(tx, teams.named(tx, query["team"]))
     details = reading.task_details(tx, snapshot.team.id, query["task"])
     holder = snapshot.members.get(fold(details["assignee"] or ""))
+    is_failed_or_cancelled = details["status"] in tasks.DEAD_ENDS
     return {
         "team": snapshot.team,
         "task": details,
-        "can_retry": details["status"] in tasks.DEAD_ENDS or details.get("cause") in HOLDER_STALLED,
+        "can_retry": is_failed_or_cancelled or details.get("cause") in HOLDER_STALLED,
         "members": snapshot.members.values(),
         "holder": snapshot.sessions.get(holder.session) if holder else None,
         "cost": totals.total(tx, team=snapshot.team.id, task=details["id"]),

@@ -16,9 +16,16 @@ TITLE = "A team ships code to a branch"
 # Links are followed, since a virtual environment may be in the temporary directory, which the
 # sandbox hides.
 PYTHON = os.path.realpath(sys.executable)
-_TEST = "import unittest, {0}\nclass Test(unittest.TestCase):\n    def test(self): assert {0}.{1}\n"
-_START = {"test_price.py": _TEST.format("price", "CENTS == 500"), "price.py": "CENTS = 500\n"}
-_TAX_TEST = _TEST.format("tax", "RATE == 20")
+_TEST = (
+    "import unittest, {module}\n"
+    "class Test(unittest.TestCase):\n"
+    "    def test(self): assert {module}.{condition}\n"
+)
+_FIRST_COMMIT = {
+    "test_price.py": _TEST.format(module="price", condition="CENTS == 500"),
+    "price.py": "CENTS = 500\n",
+}
+_TAX_TEST = _TEST.format(module="tax", condition="RATE == 20")
 # The files that a member writes when its mail has these words. The first rate fails its test.
 _WORK = {
     "Task t1 is yours": {"test_tax.py": _TAX_TEST, "tax.py": "RATE = 2\n"},
@@ -39,7 +46,8 @@ def _member(request: Request) -> ToolCall | list[ToolCall] | None:
         return ToolCall("team_review_task", taskId=asked[1], verdict="approve")
     for opening, files in _WORK.items():
         if opening in mail:
-            report = ToolCall("team_update_task", taskId=opening.split()[1], status="completed")
+            task_id = opening.split()[1]
+            report = ToolCall("team_update_task", taskId=task_id, status="completed")
             return [write_files(files), report]
     return None
 
@@ -52,7 +60,7 @@ def _git(path: Path, *arguments: str) -> str:
 def _repository(path: Path) -> None:
     """Create a git repository with one commit, which has a module and its test."""
     path.mkdir()
-    for name, text in _START.items():
+    for name, text in _FIRST_COMMIT.items():
         (path / name).write_text(text, encoding="utf-8")
     _git(path, "init", "--template=")
     _git(path, "config", "user.name", "Demo")
@@ -68,9 +76,10 @@ def play(stage: Stage) -> None:
     if sys.platform == "win32":
         stage.say("This scene is left out, since its members use bash, and here dsh has none.")
         return
-    path = stage.workspace.with_name("till")
+    path = stage.workspace.with_name("till")  # This project lies beside the other scenes' one.
     _repository(path)
     captain = stage.session("Tax lead", path)
+    # Only a member's prompt has these words, so the script applies to the members alone.
     stage.model.script(lambda request: "in the team Tax" in request.text, _member)
     roles = {"api": "developer", "docs": "writer"}
     created = stage.call(
@@ -88,6 +97,7 @@ def play(stage: Stage) -> None:
     if created.get("reason") == "sandbox-unavailable":
         stage.say("The rest is left out, since dsh has no sandbox here.")
         return
+    # At the end, the captain is told which tasks the team's branch holds.
     stage.check_soon(lambda: received(captain, ["holds t1, t2"]), "Both tasks have landed.")
     shown = stage.output_of("task", "show", "Tax", "t1")
     stage.check("check-failed" in shown, "The first try at t1 failed the tests, and went back.")

@@ -32,8 +32,9 @@ def _member(request: Request) -> Reply | HttpFailure | None:
     if "Task t6 is yours" in request.new_text:
         return HttpFailure(401, "The staging key has expired")
     if "Task t4 is yours" in request.new_text:
-        wish = ToolCall("spawn_model_subagent", prompt="Review the rounding.", model="deepseek-pro")
-        return Reply(wish, 41_000, 900)
+        ask = ToolCall("spawn_model_subagent", prompt="Review the rounding.", model="deepseek-pro")
+        return Reply(ask, 41_000, 900)
+    # Once the person has answered, that call's result has the new subagent's id or a denial.
     if any("childId" in result or result.get("reason") == "denied" for result in request.results):
         return Reply(ToolCall("team_update_task", taskId="t4", status="completed"))
     call = diligent_member(request)
@@ -42,6 +43,7 @@ def _member(request: Request) -> Reply | HttpFailure | None:
 
 def play(stage: Stage) -> None:
     captain, owner = stage.session("Refunds lead"), stage.session("Payments")
+    # Only a member's prompt has these words, so the script applies to the members alone.
     stage.model.script(lambda request: "in the team Refunds" in request.text, _member)
     members = [{"memberId": id_, "role": role, "prompt": "Wait."} for id_, role in _MEMBERS.items()]
     tasks = [

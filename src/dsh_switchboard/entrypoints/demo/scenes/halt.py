@@ -8,7 +8,7 @@ from dsh_switchboard.harness.model import Request, ToolCall
 
 TITLE = "A halt stops everything, and the work outlives a crash"
 
-_STEPS = 6
+_LEAST_STEPS = 6
 _STEP_SECONDS = 0.4
 
 
@@ -22,7 +22,8 @@ def play(stage: Stage) -> None:
         """Script a model that keeps calling a tool, and finishes only after the resume."""
         time.sleep(_STEP_SECONDS)
         steps[request.session_id] += 1
-        if steps[request.session_id] < _STEPS or "Carry on" not in request.text:
+        is_resumed = "Carry on" in request.text  # The notice that ends a halt has these words.
+        if steps[request.session_id] < _LEAST_STEPS or not is_resumed:
             return ToolCall("session_find", query=f"step {steps[request.session_id]}")
         finished.add(request.session_id)
         return "Finished."
@@ -34,11 +35,13 @@ def play(stage: Stage) -> None:
 
     stage.run("pause", "all", "--halt")
     stage.check_soon(lambda: " 0 running)" in stage.output_of("status"), "Nothing is running.")
-    made = len(stage.model.requests())
+    requests_before = len(stage.model.requests())
     stage.say(f"Killing dsh (process {stage.dsh.pid}) without warning, and starting it again.")
     stage.dsh.kill()
     stage.dsh.start()
-    stage.check(len(stage.model.requests()) == made, "No model request was made during the halt.")
+    stage.check(
+        len(stage.model.requests()) == requests_before, "No model request was made during the halt."
+    )
 
     stage.run("resume", "all")
     stage.check_soon(lambda: finished == ids, "Both finished their work, with no chat opened.")

@@ -17,7 +17,7 @@ def play(stage: Stage) -> None:
     stage.say("Frontend is waiting on a slow model, so it cannot read its mail yet.")
     with stage.model.block(frontend.id) as slow_model:
         frontend.prompt("Build the cart page.", wait=False)
-        slow_model.wait()
+        slow_model.wait()  # This returns once Frontend's request has reached the model.
         receipts = [
             stage.call(backend, "session_send", targetSessionId=frontend.id, text=change)
             for change in _CHANGES
@@ -35,6 +35,7 @@ def play(stage: Stage) -> None:
     stage.check_soon(lambda: _CHANGES[-1] in received(frontend, _CHANGES), "The mail arrived.")
     stage.call(frontend, "session_send", targetSessionId=backend.id, text=_ANSWER, wake=True)
     stage.check_soon(lambda: received(backend, [_ANSWER]), "The answer woke Backend.")
+    # This call is only for the viewer, who sees in its receipt what became of the first message.
     stage.call(backend, "message_status", id=receipts[0]["messageId"])
     stage.check(
         received(frontend, _CHANGES) == _CHANGES,

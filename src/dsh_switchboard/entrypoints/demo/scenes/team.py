@@ -29,6 +29,7 @@ def diligent_member(request: Request) -> ToolCall | None:
 
 def play(stage: Stage) -> None:
     captain = stage.session("Captain")
+    # Only a member's prompt has these words, so the script applies to the members alone.
     stage.model.script(lambda request: "in the team Coupons" in request.text, diligent_member)
     members = [{"memberId": id_, "role": role, "prompt": "Wait."} for id_, role in _MEMBERS.items()]
     stage.call(
@@ -40,6 +41,7 @@ def play(stage: Stage) -> None:
         lambda: received(captain, ["All tasks are done"]), "The captain was told of the result."
     )
     captain.wait_idle()
+    # Calling `team_create` took two requests: one for the call, and one after its result.
     stage.check(
         len(stage.model.requests(captain.id)) <= 3, "That cost the captain one model request."
     )
