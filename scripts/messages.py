@@ -43,7 +43,7 @@ _BADGES = "stalled succeeded enabled disabled loaded awaiting-approval added arc
 _LESSON_PARTS = "when worked why what impact"
 _ANSWERS = "allowed denied retracted revoked"
 # This finds the action's name in a call that writes to the audit log, which the board translates.
-_AUDIT_CALLS = r"audit\.record|_audit|_record|_record_verdict|_changed|note|log"
+_AUDIT_CALLS = r"audit\.record|_audit|_record|_record_verdict|_after_change|note|log"
 _AUDITED = re.compile(rf'(?:{_AUDIT_CALLS})\((?:[\w.]+,\s*){{0,3}}"([a-z ]+)"')
 
 

@@ -1,4 +1,8 @@
-"""Backs the store up, restores it, and moves it from SQLite to PostgreSQL."""
+"""Backs the store up, restores it, and moves it from SQLite to PostgreSQL.
+
+This module works below `store.read` and `store.write`, on the database's own connections. So it
+uses `store.explained()` itself, which turns the database's errors into refusals.
+"""
 
 import shutil
 import tempfile
@@ -14,6 +18,7 @@ from dsh_switchboard.store import Store, Transaction, transfer, versions
 from dsh_switchboard.store.engine import FILE_NAME, dialect_for
 from dsh_switchboard.store.tables import metadata
 
+# These are the tables that a copy of the store includes, each after those that it refers to.
 _TABLES = transfer.lasting(metadata)
 
 
@@ -65,8 +70,10 @@ def restore(settings: Settings, backup: Path) -> Path:
             except Refusal as refusal:
                 if refusal.reason != "store-unreadable" or settings.db:
                     raise
+                # A damaged SQLite file cannot be backed up. It is kept as it is, and the backup
+                # is restored into a new file.
                 _set_aside(settings.home / FILE_NAME, kept)
-                _replace(settings, Transaction(rows, source.dialect), None)
+                _replace(settings, Transaction(rows, source.dialect), keep_at=None)
     return kept
 
 
@@ -78,7 +85,8 @@ def _check_backup(staging: Settings, backup: Path) -> None:
             store.explained(),
             store.dialect.reading() as connection,
         ):
-            sound = versions.of(connection) and not store.dialect.damage(connection)
+            has_our_format = bool(versions.of(connection))
+            sound = has_our_format and not store.dialect.damage(connection)
     except Refusal as refusal:
         if refusal.reason != "store-unreadable":
             raise
@@ -98,7 +106,7 @@ def _replace(settings: Settings, source: Transaction, keep_at: Path | None) -> N
         store.dialect.allow_long_write(target)
         if keep_at:
             transfer.back_up(store.dialect, keep_at)
-        for table in reversed(_TABLES):
+        for table in reversed(_TABLES):  # A row is deleted before the rows that it refers to.
             target.execute(table.delete())
         transfer.copy_rows(source.connection, target, store.dialect, _TABLES)
 
@@ -131,6 +139,7 @@ def move_to_server(
         _open(settings) as server,
         source.explained(),
         server.explained(),
+        # The source is only read, but its write lock keeps it from changing meanwhile.
         source.dialect.writing() as rows,
         server.dialect.writing() as target,
     ):

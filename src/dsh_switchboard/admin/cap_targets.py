@@ -24,7 +24,7 @@ from dsh_switchboard.services.sessions import projects, roster
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.sessions import sessions
 
-_NO_MATCH = ("not-found", "unknown-session", "no-declaration")
+_REASONS_FOR_NO_MATCH = ("not-found", "unknown-session", "no-declaration")
 
 
 class Target(NamedTuple):
@@ -35,18 +35,18 @@ class Target(NamedTuple):
     name: str
 
 
-def _plain(name: str) -> str:
+def _comparable(name: str) -> str:
     return fold(" ".join(name.split()))
 
 
 def _live_teams(tx: Transaction) -> list[Team]:
-    return [team for team in teams.recent(tx, tx.now) if not team.ended_at]
+    return [team for team in teams.recent(tx, since=tx.now) if not team.ended_at]
 
 
 def _teams(tx: Transaction, name: str) -> Iterator[Target]:
     """Yield each live team that has this id or name."""
     for team in _live_teams(tx):
-        if _plain(name) in map(_plain, (team.id, team.name, team.label)):
+        if _comparable(name) in map(_comparable, (team.id, team.name, team.label)):
             yield Target("team", team.id, one_line(team.label, 90))
 
 
@@ -60,11 +60,16 @@ def _projects(tx: Transaction, call: Call, name: str) -> set[str]:
     A cap covers sessions by their project, so a path or a folder's name stands for its whole
     project.
     """
+    # `cwd` is where a session was opened, and `directory` is where it has moved to, if it has.
     places = select(sessions.c.project, sessions.c.cwd, sessions.c.directory).distinct()
     rows = tx.execute(places.where(sessions.c.project.is_not(None))).all()
     wanted = fold(name)
-    named = {*call.settings.projects.values(), *(row.project for row in rows)}
-    if wanted in named or projects.is_repository(tx, wanted) or caps.find(tx, "project", wanted):
+    known_projects = {*call.settings.projects.values(), *(row.project for row in rows)}
+    if (
+        wanted in known_projects
+        or projects.is_repository(tx, wanted)
+        or caps.find(tx, "project", wanted)
+    ):
         return {wanted}
     if not _is_path(name):
         return {
@@ -75,8 +80,9 @@ def _projects(tx: Transaction, call: Call, name: str) -> set[str]:
     # The path may be too long, for example, or begin with the `~` of a user who does not exist.
     with suppress(OSError, RuntimeError, ValueError):
         path = Path(os.path.normpath(Path(call.cwd or Path.cwd(), Path(name).expanduser())))
-        if there := {row.project for row in rows if row.cwd in (name, str(path))}:
-            return there
+        of_sessions_there = {row.project for row in rows if row.cwd in (name, str(path))}
+        if of_sessions_there:
+            return of_sessions_there
         if path.is_dir() and (project := projects.of(tx, call.settings, str(path))):
             return {project}
     return set()
@@ -84,15 +90,18 @@ def _projects(tx: Transaction, call: Call, name: str) -> set[str]:
 
 def _domain_or_session(tx: Transaction, name: str, scope: str | None) -> Iterator[Target]:
     """Yield the domain or the session that `switchboard pause` would take this name for."""
+    # Nothing is paused. A pause's arguments are built only to use its lookup, and their `domain`
+    # holds a name of any kind.
     args = parse_arguments(pausing.SetState, {"state": "paused", "scope": scope, "domain": name})
     try:
-        aimed = controls.aimed(tx, args, scope)
-        if (kind := pausing.scope_of(aimed)) != "project":
-            key = pausing.key_of(tx, kind, aimed)
+        resolved = controls.with_target_resolved(tx, args, scope)
+        kind = pausing.scope_of(resolved)
+        if kind != "project":  # `_projects` finds those.
+            key = pausing.key_of(tx, kind, resolved)
             shown = one_line(roster.get(tx, key).name, 60) if kind == "session" else key
             yield Target(kind, key, shown)
     except Refusal as refusal:
-        if refusal.reason not in _NO_MATCH:
+        if refusal.reason not in _REASONS_FOR_NO_MATCH:
             raise
 
 
@@ -106,37 +115,39 @@ def _existing(tx: Transaction, call: Call, name: str, scope: str | None) -> Iter
         yield from _domain_or_session(tx, name, scope)
 
 
-def _of_ended_teams(tx: Transaction) -> list[Cap]:
+def _caps_of_ended_teams(tx: Transaction) -> list[Cap]:
     """Return the caps whose teams have ended."""
     live = {team.id for team in _live_teams(tx)}
     return [cap for cap in caps.everything(tx) if cap.scope == "team" and cap.key not in live]
 
 
 def resolve(
-    tx: Transaction, call: Call, name: str, scope: str | None, *, capped_first: bool = False
+    tx: Transaction, call: Call, name: str, scope: str | None, *, prefer_capped: bool = False
 ) -> Target:
     """Return the one target that a name means, or refuse if there are none or several.
 
-    With `capped_first`, a target that has a cap wins over one of the same name that has none.
+    With `prefer_capped`, a target that has a cap wins over one of the same name that has none.
     """
     wanted = fold(name)
     name = name.strip()
     scope = fold(scope or "") or None
-    if scope == "global" or (scope is None and wanted in ("all", "全部", GLOBAL_KEY)):
+    if scope == "global" or (scope is None and wanted in controls.WORDS_FOR_ALL):
         return Target("global", GLOBAL_KEY, "all")
     if not wanted:
         message = _("The target is empty. Give all, a project, a domain, a session or a team.")
         raise Refusal("invalid-argument", message)
+    # The targets of existing caps come first, since a cap can outlast what it is on.
     found = {
         (cap.scope, cap.key): Target(cap.scope, cap.key, cap.name)
         for cap in caps.everything(tx)
         if scope in (None, cap.scope) and wanted in (fold(cap.id), fold(cap.key), fold(cap.name))
     }
-    if not (capped_first and found):
+    if not (prefer_capped and found):
         found |= {(each.scope, each.key): each for each in _existing(tx, call, name, scope)}
     # The cap of an ended team is meant only if nothing else has that name.
-    ended = {("team", cap.key) for cap in _of_ended_teams(tx)}
-    targets = [found[each] for each in found if each not in ended] or list(found.values())
+    ended = {("team", cap.key) for cap in _caps_of_ended_teams(tx)}
+    not_ended = [target for scope_and_key, target in found.items() if scope_and_key not in ended]
+    targets = not_ended or list(found.values())
     if len(targets) > 1:
         ids = ", ".join(f"{each.scope} {each.key}" for each in targets)
         message = _("{name} could be {ids}. Give the id, or --scope.", name=name, ids=ids)
@@ -145,18 +156,23 @@ def resolve(
         return targets[0]
     if scope == "project" and not _is_path(name):
         # A project can be capped before it has a session.
-        return Target("project", projects.new_name(name), wanted)
+        return Target("project", key=projects.new_name(name), name=wanted)
     message = _("No team, domain, session or project is called {name}.", name=one_line(name, 80))
     raise Refusal("not-found", message)
 
 
 def warnings(tx: Transaction, cap: Cap, asked: str) -> Iterator[str]:
-    """Yield a sentence for each way in which a cap covers more or less than the person expects."""
+    """Yield a sentence for each way in which a cap covers more or less than the person expects.
+
+    `asked` is the name that the person typed. `cap.bound` has the sessions that the cap covers
+    although they are outside its target.
+    """
     if cap.scope == "project":
         if fold(asked) not in (cap.key, cap.id):
             yield _(
                 "{name} is in that project, and all of it is covered.", name=one_line(asked, 200)
             )
+        # A peer's spending is counted only through its client's hooks, which set `client`.
         is_counted = (sessions.c.role != "peer") | sessions.c.client.is_not(None)
         inside = (sessions.c.project == cap.key, is_counted, ~sessions.c.gone)
         if not (cap.bound or tx.execute(select(sessions.c.id).where(*inside).limit(1)).first()):
@@ -167,6 +183,6 @@ def warnings(tx: Transaction, cap: Cap, asked: str) -> Iterator[str]:
             yield _("The cap covers nobody yet whose spending is counted.")
     if cap.scope != "team":
         return
-    for old in _of_ended_teams(tx):
-        if old.key != cap.key and old.bound and _plain(old.name) == _plain(cap.name):
+    for old in _caps_of_ended_teams(tx):
+        if old.key != cap.key and old.bound and _comparable(old.name) == _comparable(cap.name):
             yield _("An ended team of that name still has its own cap, {id}.", id=old.id)

@@ -22,7 +22,7 @@ from dsh_switchboard.services.notifications import alerts
 from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.store import Transaction
 
-_MOST = 10**15
+_HIGHEST_LIMIT = 10**15
 """The highest limit, in nanos or in tokens. In nanos, that is a million dollars."""
 _MULTIPLES = {"万": 10**4, "亿": 10**8}
 """The Chinese words for ten thousand and a hundred million, which may follow a number."""
@@ -38,38 +38,37 @@ def limit_of(unit: Unit, text: str) -> int:
     if plain and _NUMBER.fullmatch(plain):
         scale = NANOS_PER_DOLLAR if unit == "usd" else 1
         value = Decimal(plain.replace(",", "")) * scale * factor
-        if value <= _MOST and value == int(value):
+        is_whole = value == int(value)
+        if is_whole and value <= _HIGHEST_LIMIT:
             return int(value)
     message = _("Give dollars as in 2.50, up to a million, or tokens as in 2,000,000.")
     raise Refusal("invalid-argument", message)
 
 
 def _counted_since(tx: Transaction, cap: Cap, since: int) -> Cap:
-    """Return the cap with its count worked out from the ledger, for a period that has begun."""
-    coverage = caps.Coverage(tx, cap)
-    family = coverage.session_ids | {
-        each.id for each in roster.descendants(tx, coverage.session_ids)
-    }
+    """Return the cap with what was spent under it from the time `since`, read from the ledger."""
+    in_target = caps.Coverage(tx, cap).session_ids
+    with_descendants = in_target | {each.id for each in roster.descendants(tx, in_target)}
 
-    def is_under_it(session: str, team: str, project: str) -> bool:
+    def is_covered(session: str, team: str, project: str) -> bool:
         if cap.scope == "team":
             return team == cap.key
         in_project = cap.scope == "project" and project == cap.key
-        return cap.scope == "global" or in_project or cast(SessionId, session) in family
+        return cap.scope == "global" or in_project or cast(SessionId, session) in with_descendants
 
     keys = ("session", "team", "project")
-    own = [amount for key, amount in totals.by(tx, keys, since).items() if is_under_it(*key)]
+    own = [amount for key, amount in totals.by(tx, keys, since).items() if is_covered(*key)]
     # These are the turns that capped mail started in sessions which the cap does not itself cover.
     carried = [
-        amount for key, amount in totals.carried(tx, cap.id, keys, since) if not is_under_it(*key)
+        amount for key, amount in totals.carried(tx, cap.id, keys, since) if not is_covered(*key)
     ]
     total = totals.added(own + carried)
     return replace(cap, since=since, tokens=total.tokens, nanos=total["nanos"])
 
 
-def _changed(tx: Transaction, action: str, cap: Cap) -> None:
+def _after_change(tx: Transaction, action: str, cap: Cap) -> None:
     """Note a change to a cap in the audit log, and release whatever the cap no longer holds."""
-    with speaking("en"):
+    with speaking("en"):  # The audit log is in English, whatever the board's language is.
         audit.record(tx, PERSON, action, f"{cap.subject}: {cap.size}")
     capped_mail.release(tx)
     carry_on.release(tx)
@@ -79,37 +78,43 @@ def _changed(tx: Transaction, action: str, cap: Cap) -> None:
 async def put(
     call: Call, name: str, scope: str | None, unit: Unit, limit: int, per: Period | None
 ) -> str:
-    """Set or replace the cap on a target, and return what to tell the person."""
+    """Set or replace the cap on a target, and return what to tell the person.
+
+    `limit` is in nanos or in tokens. With `per`, the count starts afresh in each such period.
+    """
 
     def write(tx: Transaction) -> str:
         kind, key, shown = cap_targets.resolve(tx, call, name, scope)
         new = Cap(scope=kind, key=key, name=shown, unit=unit, limit=limit, since=tx.now)
-        before = caps.find(tx, kind, key) or new
-        cap = replace(before, name=shown, unit=unit, limit=limit, per=per)
+        old = caps.find(tx, kind, key)
+        old_period = old.per if old else None
+        # A cap that replaces another keeps its id and what it has counted.
+        cap = replace(old or new, name=shown, unit=unit, limit=limit, per=per)
         if per is None:
             cap = replace(cap, until=None)
-        elif per != before.per:
+        elif per != old_period:
+            # The present day, week or month has already begun, so its spending so far counts.
             since, until = period_around(tx.now, per)
             cap = replace(_counted_since(tx, cap, since), until=until)
         caps.put(tx, cap)
-        _changed(tx, "capped", cap)
+        _after_change(tx, "capped", cap)
         about = {"subject": cap.subject, "size": cap.size, "spent": cap.amount(cap.spent)}
         said = [_("The cap on {subject} is {size}, of which {spent} is spent.", **about)]
-        if before is not new and before.size != cap.size:
-            said.append(_("It replaces the cap of {size}.", size=before.size))
+        if old and old.size != cap.size:
+            said.append(_("It replaces the cap of {size}.", size=old.size))
         if cap.is_reached:
             said.append(_("That reaches it, so its sessions are held."))
-        if before.per and not per:
+        if old_period and not per:
             text = _(
                 "It no longer starts afresh each {period}. To keep that, add --per {option}.",
-                period=_(before.per),
-                option=before.per,
+                period=_(old_period),
+                option=old_period,
             )
             said.append(text)
         return " ".join((*said, *cap_targets.warnings(tx, cap, name)))
 
     said = await call.store.write(write)
-    await enforcing.push(call.hub)
+    await enforcing.push(call.hub)  # If this runs inside a dsh, the change applies there at once.
     return said
 
 
@@ -117,12 +122,14 @@ async def remove(call: Call, name: str, scope: str | None) -> str:
     """Remove the cap on a target, and return what to tell the person."""
 
     def write(tx: Transaction) -> str:
-        kind, key, shown = cap_targets.resolve(tx, call, name, scope, capped_first=True)
-        if (cap := caps.find(tx, kind, key)) is None:
+        # If the name fits several things, the person means the one that has a cap to remove.
+        kind, key, shown = cap_targets.resolve(tx, call, name, scope, prefer_capped=True)
+        cap = caps.find(tx, kind, key)
+        if cap is None:
             raise Refusal("not-found", _("There is no cap on {name}.", name=shown))
         caps.remove(tx, cap)
-        alerts.forget(tx, cap.id)
-        _changed(tx, "uncapped", cap)
+        alerts.forget(tx, cap.id)  # If the cap is set and reached again, the person is told again.
+        _after_change(tx, "uncapped", cap)
         return _("Removed the cap on {subject}.", subject=cap.subject)
 
     said = await call.store.write(write)

@@ -1,7 +1,7 @@
 """Reports on the tools that each recent dsh offers, for `doctor`.
 
-If another plugin has a tool with the name of one of ours, it shadows ours, and sessions do not get
-it.
+If another plugin has a tool with the name of one of ours, it shadows ours: sessions get the other
+plugin's tool instead. Each sidecar notes such names, and this module reads the notes.
 """
 
 from collections.abc import Iterator
@@ -25,4 +25,5 @@ def shadowed_tools(tx: Transaction, home: Path) -> Iterator[tuple[str, str]]:
 
 def most_tools_offered(tx: Transaction, home: Path) -> int:
     """Return the largest number of tools that any recent dsh has offered to a session."""
-    return max((shadowing.noted(home, it).offered for it in processes.latest_hosts(tx)), default=0)
+    counts = (shadowing.noted(home, host).offered for host in processes.latest_hosts(tx))
+    return max(counts, default=0)

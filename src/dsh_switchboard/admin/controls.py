@@ -35,6 +35,8 @@ from dsh_switchboard.store import Transaction
 _TRIES_WHILE_BUSY = 4
 _NAMES_SHOWN = 10
 _TITLES_CONSIDERED = 1000
+WORDS_FOR_ALL = ("all", "全部", GLOBAL_KEY)
+"""What the person can type to mean everything: `all` in English or Chinese, or `*`."""
 
 
 async def set_state(
@@ -52,18 +54,21 @@ async def set_state(
     """
     if target is None and scope is None:
         raise Refusal("invalid-argument", _("Name a domain, a session, a project, or `all`."))
-    if scope is None and fold(target or "") in ("all", "全部", GLOBAL_KEY):
+    if scope is None and fold(target or "") in WORDS_FOR_ALL:
         scope, target = "global", None
+    # The person's command goes through the tool `set_domain_state`, whose `domain` takes a target
+    # of any kind. A model must `confirm` a global change, and the person need not.
     raw = {"state": state, "scope": scope, "domain": target, "halt": halt, "note": note}
     args = parse_arguments(SetState, raw | {"confirm": True})
     if state == "paused" and halt:
         return printable(await _halt(call, args, scope))
     if scope != "global":
-        args = await call.store.read(aimed, args, scope)
+        args = await call.store.read(with_target_resolved, args, scope)
     lifted = await _lift_unsaved(call, args) if state == "active" else None
     try:
         done = await set_domain_state.run(call, args)
     except SwitchboardError as error:
+        # Even with the store down, lifting a halt that was never saved is worth reporting.
         if not (lifted and error.is_store_failure):
             raise
         return printable(
@@ -74,7 +79,8 @@ async def set_state(
             )
         )
 
-    if state == "active":  # The sidecar that suspended the background jobs may be gone.
+    # A sidecar continues the background jobs that it suspended. If it has died, that is done here.
+    if state == "active":
         await background_jobs.release_orphans(call.settings.home, call.store, call.hub.process.id)
     subject = await call.store.read(_subject, done.scope, done.key)
     if state == "paused":
@@ -84,8 +90,8 @@ async def set_state(
         lines = [_("Resumed {subject}.", subject=subject)]
     else:
         lines = [_("There was no pause on {subject}.", subject=subject)]
-    if done.drain and done.drain.queues:
-        drain = done.drain
+    drain = done.drain  # This says what has become of the mail that the pause held.
+    if drain and drain.queues:
         lines.append(
             _(
                 "Held mail: {delivered} delivered, {still_pending} waiting.",
@@ -116,9 +122,10 @@ def _still_halted(tx: Transaction) -> str:
     """Return a list in words of what is halted, which is empty if nothing is."""
     halts = Pauses(tx).halts
     names = [
-        "all" if h.scope == "global" else _subject(tx, h.scope, h.key) for h in halts[:_NAMES_SHOWN]
+        "all" if halt.scope == "global" else _subject(tx, halt.scope, halt.key)
+        for halt in halts[:_NAMES_SHOWN]
     ]
-    return _cut(names, len(halts))
+    return _joined_with_rest(names, len(halts))
 
 
 async def _halt(call: Call, args: SetState, scope: str | None) -> str:
@@ -127,26 +134,29 @@ async def _halt(call: Call, args: SetState, scope: str | None) -> str:
     Inside dsh, the halt takes effect there even if the store is down.
     """
     hub = call.hub
-    in_dsh = hub.process.home is not None
+    in_dsh = hub.process.home is not None  # Only a sidecar has a dsh home.
 
-    def wanted(tx: Transaction) -> Pause:
-        whole = aimed(tx, args, scope)
-        kind = pausing.scope_of(whole)
-        key = pausing.key_of(tx, kind, whole)
+    def halt_to_set(tx: Transaction) -> Pause:
+        resolved = with_target_resolved(tx, args, scope)
+        kind = pausing.scope_of(resolved)
+        key = pausing.key_of(tx, kind, resolved)
         before = Pauses(tx).by_scope_and_key.get((kind, key))
-        return pausing.paused(tx.now, PERSON, kind, key, before, whole)
+        return pausing.paused(tx.now, PERSON, kind, key, before, resolved)
 
     if scope != "global":
-        # The target may be a domain that is new in `domains_file`. A failure must not stop a halt.
+        # The target may be a domain that another tool has just added to `domains_file`, so that
+        # file is read first. If that fails, the halt must still go ahead.
         with suppress(SwitchboardError):
             await file_sync.sync(hub)
     try:
-        pause = await call.store.read(wanted)
+        pause = await call.store.read(halt_to_set)
     except SwitchboardError as error:
         if not (in_dsh and error.is_store_failure):
             raise
         # With no store the target cannot be looked up, and halting everyone is the safer mistake.
-        pause = pausing.paused(clock.now_ms(), PERSON, "global", GLOBAL_KEY, None, args)
+        pause = pausing.paused(clock.now_ms(), PERSON, "global", GLOBAL_KEY, before=None, args=args)
+    # Inside dsh, the wait for saving and the wait for confirmation share one deadline. Elsewhere,
+    # the deadline runs from when the halt is saved.
     if in_dsh:
         deadline = anyio.current_time() + confirmation.WAIT_SECONDS
         await _halt_here_first(hub, pause)
@@ -168,7 +178,7 @@ async def _halt_here_first(hub: Hub, pause: Pause) -> None:
     state.failure = None
     with hub.store.feed.subscribe(enforcing.SAVED) as attempts:
         await enforcing.push(hub)
-        hub.store.feed.publish(["pauses"])
+        hub.store.feed.publish(["pauses"])  # This wakes the background task that saves the halt.
         with anyio.move_on_after(confirmation.WAIT_SECONDS):
             while pause in state.unsaved and not state.failure:
                 await attempts.wait()
@@ -190,11 +200,12 @@ def _without(unsaved: list[Pause], scope: str, key: str) -> list[Pause]:
 
 async def _lift_unsaved(call: Call, args: SetState) -> Pause | None:
     """Lift a halt that this dsh has applied but not yet saved. Return it, if there was one."""
-    state, scope = call.hub.get(Applied), pausing.scope_of(args)
+    state = call.hub.get(Applied)
+    scope = pausing.scope_of(args)
     if not state.unsaved:
         return None
     key = GLOBAL_KEY if scope == "global" else await call.store.read(pausing.key_of, scope, args)
-    async with state.saving:
+    async with state.saving:  # A save that is under way must end first, or it would undo this.
         before = state.unsaved
         state.unsaved = _without(before, scope, key)
     await enforcing.push(call.hub)
@@ -214,14 +225,18 @@ async def _save(hub: Hub, pause: Pause) -> None:
     await enforcing.push(hub)
 
 
-def _cut(shown: list[str], total: int) -> str:
+def _joined_with_rest(shown: list[str], total: int) -> str:
     """Join the names that are shown, and say how many of `total` are left out."""
     more = total - len(shown)
     return ", ".join(shown) + (" " + _("and {count} more", count=f"{more:,}") if more else "")
 
 
-def aimed(tx: Transaction, args: SetState, scope: str | None) -> SetState:
-    """Return the arguments with their scope worked out, and a title replaced by a session's id."""
+def with_target_resolved(tx: Transaction, args: SetState, scope: str | None) -> SetState:
+    """Return the arguments with their scope worked out, and a title replaced by a session's id.
+
+    `scope` is the one that the person gave, if any. `args.scope` cannot tell, since it defaults to
+    `domain`.
+    """
     target = args.domain
     if target is None or scope not in (None, "session"):
         return args
@@ -256,19 +271,20 @@ def titled(tx: Transaction, title: str, *, include_archived: bool = False) -> Se
     """
     wanted = fold(" ".join(title.split()))
     # Spacing may differ, so the search is for the longest word and the titles are compared here.
-    word = max(wanted.split(" "), key=len)
+    longest_word = max(wanted.split(" "), key=len)
     found, _total = roster.search(
-        tx, _TITLES_CONSIDERED, text=word, include_archived=include_archived
+        tx, _TITLES_CONSIDERED, text=longest_word, include_archived=include_archived
     )
     same = [each for each in found if fold(" ".join((each.title or "").split())) == wanted]
     paused = Pauses(tx).by_scope_and_key
-    same = [each for each in same if each.live or ("session", each.id) in paused] or same
+    live_or_paused = [each for each in same if each.live or ("session", each.id) in paused]
+    same = live_or_paused or same
     if len(same) > 1:
         shown = [
             f"{short_id(each.id)} (in {each.project}, active {clock.iso(each.active_at)})"
             for each in same[:_NAMES_SHOWN]
         ]
-        ids = _cut(shown, len(same))
+        ids = _joined_with_rest(shown, len(same))
         raise Refusal("session-ambiguous", f"Several sessions are called {title!r}: {ids}.")
     return same[0] if same else None
 
@@ -276,6 +292,7 @@ def titled(tx: Transaction, title: str, *, include_archived: bool = False) -> Se
 def _scope_of(tx: Transaction, target: str) -> str | None:
     """Return whether a name is a domain's, a session's or a project's. Refuse if it is several."""
     name = ownership.normal(target)
+    # A pause counts too, so that it can be lifted after what it is on has gone.
     scopes: set[str] = {scope for scope, key in Pauses(tx).by_scope_and_key if key == name}
     if ownership.matching(tx, target):
         scopes.add("domain")
@@ -290,7 +307,10 @@ def _scope_of(tx: Transaction, target: str) -> str | None:
 
 
 def answer(tx: Transaction, approval_id: str, allow: bool, place: approvals.Place) -> Approval:
-    """Record the person's answer. A yes to a budget needs no running dsh to take effect."""
+    """Record the person's answer to a request. `place` is where they gave it, such as the board.
+
+    If they approve a higher budget, it is raised here, so that needs no running dsh.
+    """
     answered = approvals.decide(tx, approval_id, allow=allow, place=place)
     budget.apply_approved_raises(tx)
     return answered

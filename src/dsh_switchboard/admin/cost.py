@@ -21,7 +21,7 @@ Grouping = Literal["session", "team", "task", "model", "project", "day"]
 NONE = "(none)"
 """The id of the row for spending that belongs to no team, task, session or project."""
 
-_KEYS: dict[Grouping, tuple[str, ...]] = {
+_LEDGER_COLUMNS: dict[Grouping, tuple[str, ...]] = {
     "session": ("session",),
     "team": ("team",),
     "task": ("team", "task"),
@@ -33,7 +33,7 @@ _KEYS: dict[Grouping, tuple[str, ...]] = {
 
 def grouping_named(name: str) -> Grouping:
     """Return a name, which must be that of a grouping, typed as a `Grouping`."""
-    return next(each for each in _KEYS if each == name)
+    return next(each for each in _LEDGER_COLUMNS if each == name)
 
 
 def grouped(tx: Transaction, grouping: Grouping, since: int | None) -> dict[str, Amount]:
@@ -42,7 +42,9 @@ def grouped(tx: Transaction, grouping: Grouping, since: int | None) -> dict[str,
         days = totals.by_day(tx, since)
         return {local(start).date().isoformat(): amount for start, amount in days.items()}
     found: defaultdict[str, Amount] = defaultdict(Amount)
-    for key, amount in totals.by(tx, _KEYS[grouping], since).items():
+    for key, amount in totals.by(tx, _LEDGER_COLUMNS[grouping], since).items():
+        # A key has a value for each column, so a task's id becomes `team/task`. The last value is
+        # empty for spending that belongs to no such group.
         row_id = "/".join(key) if key[-1] else NONE
         found[row_id].update(amount)
     order = sorted(found, key=lambda id_: (-found[id_]["nanos"], -found[id_].tokens, id_))
@@ -50,7 +52,10 @@ def grouped(tx: Transaction, grouping: Grouping, since: int | None) -> dict[str,
 
 
 def names(tx: Transaction, grouping: Grouping) -> dict[str, str]:
-    """Return the names of the sessions or teams by id. For tasks, these are the teams' names."""
+    """Return the names of the sessions or teams by id. For tasks, these are the teams' names.
+
+    The ledger keeps the names of sessions and teams that have been pruned, so those are included.
+    """
     if grouping == "session":
         kept = totals.kept_names(tx, "session")
         query = select(sessions.c.id, sessions.c.title.label("name"))
@@ -77,11 +82,17 @@ def row_of(amount: Amount) -> dict[str, Any]:
 
 
 def in_words(amount: Amount) -> str:
-    """Format the cost of an amount. A cost that is unknown is called so, and never shown as $0."""
+    """Format the cost of an amount. A cost that is unknown is called so, and never shown as $0.
+
+    `estimated` counts the tokens that the provider did not report, and `unpriced` those with no
+    price. `listed` counts a peer's, which are priced by the list although a subscription may have
+    paid for them.
+    """
     if amount.nanos is None:
         return _("unknown")
     text = ("~" if amount["estimated"] else "") + dollars(amount.nanos)
-    if amount["listed"] and amount["listed"] == amount.tokens:
+    is_all_at_list_prices = amount["listed"] > 0 and amount["listed"] == amount.tokens
+    if is_all_at_list_prices:
         text = _("{amount} at list prices", amount=text)
     elif amount["listed"]:
         text = _("{amount}, partly at list prices", amount=text)

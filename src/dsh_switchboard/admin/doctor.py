@@ -38,7 +38,7 @@ from dsh_switchboard.store.engine import FILE_NAME
 
 HOST_VERSION = "0.2.1-rc.2"
 """The version of dsh that Switchboard is tested with."""
-# These are the services that a dsh profile may lack, with what stops working without each.
+# These are dsh's own services that a profile may lack, with what stops working without each.
 _NEEDED_FOR = {
     "sessionController": "wakes, set_model and create_domain_session",
     "workspaceRegistry": "archiving and pinning",
@@ -50,8 +50,8 @@ _NEEDED_FOR = {
 }
 # Some providers refuse a request that has more tools than this.
 _TOOLS_AT_MOST = 128
-# At most this many old unread messages are looked at.
-_STUCK_EXAMINED = 1000
+
+_OLD_MESSAGES_EXAMINED = 1000
 _LEAST_FREE_BYTES = 16 * 2**20
 _FIXES = {
     "bad-config": "Correct the setting.",
@@ -77,7 +77,8 @@ async def examine(*, notify: bool = False) -> list[Finding]:
     try:
         settings = load_settings()
         findings += _of_the_machine(settings)
-        findings += await _of_notifications(settings) if notify else []
+        if notify:
+            findings += await _of_notifications(settings)
         store_users.require_same_file(settings)
         if store_users.is_missing(settings):
             # Opening it would make an empty one, and call that sound.
@@ -130,12 +131,14 @@ def _of_the_machine(settings: Settings) -> Iterator[Finding]:
         fix = f"Replace the hooks and server with what `switchboard mcp setup {client}` prints."
         yield Finding(client, "problem", finding, fix)
     has_collisions = False
+    # These are the homes of the bundled dsh and of the person's own, which can be the same.
     for dsh_home in dict.fromkeys((settings.dsh_home, install.users_dsh_home())):
+        # The "originals" are dsh-forge and dsh-domain-bridge, which Switchboard replaces.
         for where, name in originals_in(dsh_home):
             has_collisions = True
             fix = f"Run `switchboard import`, then remove {name} from {where}."
             yield Finding("plugins", "problem", f"{name} offers tools with the same names.", fix)
-        yield from _stale_bundles(dsh_home)
+        yield from _moved_installations(dsh_home)
         yield from _emptied_settings(dsh_home)
     if not has_collisions:
         yield Finding("plugins", "ok", "No plugin with colliding tools is installed.")
@@ -159,12 +162,15 @@ def _sandbox() -> Finding:
     return Finding("sandbox", "ok", "bubblewrap works.")
 
 
-def _stale_bundles(dsh_home: Path) -> Iterator[Finding]:
+def _moved_installations(dsh_home: Path) -> Iterator[Finding]:
     """Find the profiles in which `switchboard install` left paths that no longer exist."""
     for patch in dsh_home.glob(f"profiles/*/node_modules/{install.BUNDLE}/cordis.patch.yml"):
         with suppress(OSError, ValueError, LookupError, TypeError):
+            # The first row is `launcher.shim_row`, which has the paths of the shim and of Python.
             row = json.loads(patch.read_bytes())[0]["insert"][0]
-            if Path(row["name"]).exists() and Path(row["config"]["command"][0]).exists():
+            shim = Path(row["name"])
+            python = Path(row["config"]["command"][0])
+            if shim.exists() and python.exists():
                 continue
         profile = patch.parents[2].name
         finding = f"The {profile} profile of {dsh_home} points to a Switchboard that has moved."
@@ -192,6 +198,7 @@ async def _of_the_store(hub: Hub) -> list[Finding]:
         fix = "Stop dsh, and run `switchboard db restore` with a backup."
         return [Finding("store", "problem", f"{location} is damaged: {damage[0]}", fix)]
     try:
+        # This asks every process for a heartbeat, and so also tests that the store can be written.
         asked_at = await hub.store.write(processes.call_roll)
     except SwitchboardError as error:
         findings = [_problem(error)]
@@ -208,10 +215,11 @@ async def _unanswering(hub: Hub, asked_at: int) -> list[Process]:
         heard = processes.heard_since(tx, asked_at)
         return [each for each in processes.alive(tx) if each.id not in heard]
 
+    def all_have_answered(tx: Transaction) -> bool | None:
+        return None if missing(tx) else True  # `wait_for` goes on for as long as it gets None.
+
     seconds = confirmation.WAIT_SECONDS
-    await hub.store.wait_for(
-        lambda tx: not missing(tx) or None, seconds=seconds, recheck_seconds=0.1
-    )
+    await hub.store.wait_for(all_have_answered, seconds=seconds, recheck_seconds=0.1)
     return await hub.store.read(missing)
 
 
@@ -223,13 +231,15 @@ def _frozen(process: Process) -> Finding:
 
 def _of_the_contents(tx: Transaction, settings: Settings) -> list[Finding]:
     """Check what the store says of recent hosts, their tools, the halts and old mail."""
-    hosts = [_host(each) for each in processes.latest_hosts(tx)]
-    none = Finding("host", "warning", "No dsh has run in the last day.", "Run `switchboard web`.")
+    findings = [_host(each) for each in processes.latest_hosts(tx)]
     shadowed = collisions.shadowed_tools(tx, settings.home)
-    hosts += [Finding("tools", "problem", finding, fix) for finding, fix in shadowed]
+    findings += [Finding("tools", "problem", finding, fix) for finding, fix in shadowed]
     if count := collisions.most_tools_offered(tx, settings.home):
-        hosts.append(_tool_count(count))
-    return [*(hosts or [none]), *_halts(tx), *_stuck_mail(tx)]
+        findings.append(_tool_count(count))
+    if not findings:
+        finding = "No dsh has run in the last day."
+        findings.append(Finding("host", "warning", finding, "Run `switchboard web`."))
+    return [*findings, *_halts(tx), *_stuck_mail(tx)]
 
 
 def _tool_count(count: int) -> Finding:
@@ -270,10 +280,10 @@ def _host(host: Process) -> Finding:
 
 def _stuck_mail(tx: Transaction) -> Iterator[Finding]:
     """Count the mail that has been unread for over an hour, by what it waits for."""
-    old = queue.unread_since(tx, tx.now - HOUR_MS, _STUCK_EXAMINED)
+    old = queue.unread_since(tx, tx.now - HOUR_MS, _OLD_MESSAGES_EXAMINED)
     causes = Counter(state.waiting_for for state in states(tx, old))
     for cause, count in causes.items():
-        amount = f"At least {count:,}" if len(old) == _STUCK_EXAMINED else f"{count:,}"
+        amount = f"At least {count:,}" if len(old) == _OLD_MESSAGES_EXAMINED else f"{count:,}"
         finding = f"{amount} unread for over an hour, waiting for {cause}."
         fix = (
             "See `switchboard mail --unread`. Open the recipient, resume, or withdraw on the board."

@@ -1,4 +1,8 @@
-"""Lists skills and injected plugins for the person, and enables, disables and removes them."""
+"""Lists skills and injected plugins for the person, and enables, disables and removes them.
+
+A skill is a text of instructions that dsh offers to sessions. An injected plugin is one that a
+session has loaded into a running dsh. `library.headings` has our skills without their texts.
+"""
 
 from contextlib import suppress
 from typing import Any, Literal
@@ -28,6 +32,7 @@ async def _foreign_skills(call: Call) -> list[tuple[Session, Visible]]:
     Skills can differ by workspace, so the most recently active session in each one is asked.
     """
     live = sorted(await call.store.read(roster.live), key=lambda each: each.active_at)
+    # The sessions are sorted oldest first, so the latest in each workspace is the one that stays.
     by_workspace = {(each.machine, each.cwd): each for each in live if each.role == "session"}
     found: list[tuple[Session, Visible]] = []
 
@@ -40,7 +45,12 @@ async def _foreign_skills(call: Call) -> list[tuple[Session, Visible]]:
     async with anyio.create_task_group() as asking:
         for session in by_workspace.values():
             asking.start_soon(ask, session)
-    return sorted(found, key=lambda each: (each[1].name, each[0].cwd or ""))
+
+    def name_and_workspace(pair: tuple[Session, Visible]) -> tuple[str, str]:
+        session, skill = pair
+        return skill.name, session.cwd or ""
+
+    return sorted(found, key=name_and_workspace)
 
 
 def _row(name: str, description: str, source: str, **more: object) -> Row:
@@ -109,7 +119,9 @@ async def change_skill(
         return _("Enabled the skill {name}.", name=which.name)
     await tools.skill_disable.run(call, which)
     said = [_("Disabled the skill {name}.", name=which.name)]
-    places = [str(it.cwd) for it, each in await _foreign_skills(call) if each.name == which.name]
+    # Sessions that get a foreign skill of this name still get it, so the person is told where.
+    foreign = await _foreign_skills(call)
+    places = [str(session.cwd) for session, other in foreign if other.name == which.name]
     if places:
         said.append(_("Another skill of this name wins in {places}.", places=", ".join(places)))
     return " ".join(said)

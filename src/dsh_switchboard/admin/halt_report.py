@@ -17,7 +17,7 @@ def describe(subject: str, effect: Effect) -> str:
 
     If a process has not confirmed the halt, raise `OutcomeUnknown` with those lines instead.
     """
-    if effect.halt is None:
+    if effect.halt is None:  # Someone has resumed while we waited for the confirmations.
         return _("The halt on {subject} was lifted again at once.", subject=subject)
     count = len(effect.stopped)
     lines = [
@@ -42,6 +42,7 @@ def describe(subject: str, effect: Effect) -> str:
         by_client[peer.client].append(peer)
     if peers := by_client["claude-code"]:
         lines.append(_("These stop at their next tool call: {peers}.", peers=_names(peers)))
+    # A hook can end Claude Code's turn, but in Codex it can only refuse tools.
     if peers := by_client["codex"]:
         text = _(
             "These are only disarmed. Their tools are refused, but their turns go on: {peers}.",
@@ -60,20 +61,21 @@ def describe(subject: str, effect: Effect) -> str:
     if not effect.unconfirmed:
         return "\n".join([_("Halted {subject}.", subject=subject), *lines])
     names = ", ".join(process.name for process in effect.unconfirmed)
-    doubt = _(
+    warning = _(
         "The halt on {subject} is saved, but {names} has not confirmed it, and may "
         "still be at work. ",
         subject=subject,
         names=names,
     )
-    if effect.out_of_reach == effect.unconfirmed:
-        doubt += _("It is out of reach. If it runs, it stops once it is back. Elsewhere:")
+    are_all_on_silent_machines = effect.out_of_reach == effect.unconfirmed
+    if are_all_on_silent_machines:
+        warning += _("It is out of reach. If it runs, it stops once it is back. Elsewhere:")
     else:
-        doubt += _(
+        warning += _(
             "dsh restarts a frozen sidecar within half a minute: check with `switchboard "
             "doctor`, or end that process. Elsewhere:"
         )
-    raise OutcomeUnknown("halt-unconfirmed", printable("\n".join([doubt, *lines])))
+    raise OutcomeUnknown("halt-unconfirmed", printable("\n".join([warning, *lines])))
 
 
 def _of_jobs(effect: Effect) -> Iterator[str]:

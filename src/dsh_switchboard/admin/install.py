@@ -1,6 +1,8 @@
 """Adds Switchboard to a profile of the person's own dsh, and takes it out again.
 
-It is added as a bundle, which is dsh's name for a package of plugin settings that a profile lists.
+A profile is a named set of plugins, such as `web`, and its package.json is called its manifest.
+
+Switchboard is added as a bundle, which is a package of plugin settings that the manifest lists.
 dsh applies the person's own settings after every bundle, so those stay as they are and still win.
 """
 
@@ -47,7 +49,8 @@ def install(home: Path, dsh_home: Path, profile: str) -> bool:
     manifest, bundles = _read_manifest(path)
 
     rows = [launcher.shim_row(home), launcher.TEAM_ROOM_ROW]
-    if "@deepseek-ai/dsh-web-app" in bundles:
+    has_web_ui = "@deepseek-ai/dsh-web-app" in bundles
+    if has_web_ui:
         rows.append(launcher.web_repair_row())
     package = {
         "name": BUNDLE,
@@ -118,7 +121,7 @@ def _create_profile(dsh_home: Path, profile: str) -> None:
 
 
 def _read_manifest(path: Path) -> tuple[dict[str, Any], list[str]]:
-    """Return the profile's package.json, and the list of bundles inside it."""
+    """Return a manifest, and its own list of bundles: changing the list changes the manifest."""
     try:
         manifest = json.loads(path.read_bytes())
     except (OSError, ValueError) as error:

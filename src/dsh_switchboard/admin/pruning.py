@@ -30,8 +30,10 @@ def _one_team(tx: Transaction, before: int) -> int:
     ended = select(teams.c.id, teams.c.name).where(teams.c.ended_at <= before, ~has_copies)
     if (team := tx.execute(ended.limit(1)).first()) is None:
         return 0
+    # The ledger outlasts the team, and needs its name to show what it spent.
     totals.keep_names(tx, "team", {team.id: team.name})
     budgets.forget(tx, team.id)
+    # In this order, a row is deleted before the rows that it refers to. The ledger's rows stay.
     for table in reversed(metadata.sorted_tables):
         if "team" in table.c and table not in (usage_records, usage_totals):
             tx.execute(table.delete().where(table.c.team == team.id))
@@ -39,14 +41,14 @@ def _one_team(tx: Transaction, before: int) -> int:
 
 
 def _gone_sessions(tx: Transaction, before: int) -> int:
-    """Delete a batch of the sessions that are gone.
+    """Delete a batch of the sessions that are gone, which means that their dsh no longer has them.
 
     A session that still owns a domain or is in a team stays, so that it can be shown as gone.
     """
-    owns = exists().where(domains.c.owner == sessions.c.id)
-    serves = exists().where(members.c.session == sessions.c.id, members.c.serving)
+    owns_a_domain = exists().where(domains.c.owner == sessions.c.id)
+    is_in_live_team = exists().where(members.c.session == sessions.c.id, members.c.serving)
     gone = select(sessions.c.id, sessions.c.title).where(
-        sessions.c.gone, sessions.c.active_at <= before, ~owns, ~serves
+        sessions.c.gone, sessions.c.active_at <= before, ~owns_a_domain, ~is_in_live_team
     )
     rows = tx.execute(gone.limit(_SESSIONS_AT_ONCE)).all()
     ids = [row.id for row in rows]
@@ -64,7 +66,8 @@ def _approvals(tx: Transaction, before: int) -> int:
 
 def _alerts(tx: Transaction, before: int) -> int:
     """Forget sent notifications, except those that are still true and would be sent again."""
-    return alerts.prune(tx, before, (each for source in app.ALERT_SOURCES for each in source(tx)))
+    still_true = (alert for source in app.ALERT_SOURCES for alert in source(tx))
+    return alerts.prune(tx, before, still_true)
 
 
 _KINDS: dict[str, Callable[[Transaction, int], int]] = {

@@ -47,12 +47,13 @@ def _progress(tx: Transaction, team: Team) -> Line:
     branch = branches.of(tx, team.id)
     about = {"team": team.label, "done": team.counts.get("completed", 0), "all": team.task_count}
     parts = [_("Team {team}: {done} of {all} tasks completed.", **about)]
-    found = branch_summary.contents_of(tx, branch)
-    landed = found.present
+    contents = branch_summary.contents_of(tx, branch)
+    landed = contents.present
     if branch and landed:
         parts.append(_("{count} landed on {branch}.", count=len(landed), branch=branch.name))
     if branch:
-        parts += branch_summary.losses(branch, found)
+        # These sentences name the tasks that landed, but are no longer on the branch.
+        parts += branch_summary.losses(branch, contents)
     if passed := submissions.passed_commands(tx, team.id):
         parts.append(_("Checks passed: {checks}.", checks=one_line("; ".join(passed), 120)))
     parts.append(f"{cost.in_words(totals.total(tx, team=team.id))}.")
@@ -103,7 +104,7 @@ def _spending(tx: Transaction, since: int) -> Iterator[Line]:
         yield Line(_("And {count} more.", count=more), "switchboard cost --by model")
 
 
-def _fitted(lines: Iterable[Line], count: int, command: str) -> list[Line]:
+def _first_few(lines: Iterable[Line], count: int, command: str) -> list[Line]:
     """Return the first few of `count` lines, then a line with the command that shows the rest."""
     shown = list(islice(lines, _LINES_AT_MOST))
     more = count - _LINES_AT_MOST
@@ -114,28 +115,35 @@ def read(tx: Transaction, span_ms: int) -> Report:
     """Build the report for the last `span_ms` milliseconds."""
     since = tx.now - span_ms
     live = attention.ranked(tx)
-    recent = teams.recent(tx, since)[::-1]
-    done = [t for t in recent if t.is_finished and history.last_change(tx, t.id) >= since]
+    newest_first = teams.recent(tx, since)[::-1]
+    done = [
+        team
+        for team in newest_first
+        if team.is_finished and history.last_change(tx, team.id) >= since
+    ]
     under_way = [each.team for each in live if each.team.open_count]
     # Diagnosing a team is slow, so only those with signs of trouble are diagnosed. So are the first
     # few others, because a stall that has only just begun has left no sign yet.
     suspects = [
         each.team
-        for place, each in enumerate(live)
-        if each.team.open_count and (each.may_be_stuck or place < _LINES_AT_MOST)
+        for index, each in enumerate(live)
+        if each.team.open_count and (each.may_be_stuck or index < _LINES_AT_MOST)
     ]
     suspects += (team for team in done if team.counts.get("failed"))
     troubles = [_trouble(Snapshot(tx, team)) for team in suspects]
     stuck = [line for lines, _left_out in troubles for line in lines]
     stuck_count = len(stuck) + sum(left_out for _lines, left_out in troubles)
     needs = [Line(each.text, each.command) for each in waiting.everything(tx, live)]
+    if not needs:
+        needs = [Line(_("Nothing."))]
     progress = partial(_progress, tx)
     sections = {
-        _("Waiting for you"): _fitted(needs, len(needs), "switchboard status")
-        or [Line(_("Nothing."))],
-        _("Finished"): _fitted(map(progress, done), len(done), "switchboard team list --all"),
-        _("Under way"): _fitted(map(progress, under_way), len(under_way), "switchboard team list"),
-        _("Failed or stuck"): _fitted(stuck, stuck_count, "switchboard status"),
+        _("Waiting for you"): _first_few(needs, len(needs), "switchboard status"),
+        _("Finished"): _first_few(map(progress, done), len(done), "switchboard team list --all"),
+        _("Under way"): _first_few(
+            map(progress, under_way), len(under_way), "switchboard team list"
+        ),
+        _("Failed or stuck"): _first_few(stuck, stuck_count, "switchboard status"),
         _("Cost"): list(_spending(tx, since)),
     }
     start = local(since).strftime("%Y-%m-%d %H:%M")
@@ -150,6 +158,7 @@ def as_markdown(report: Report) -> str:
         text = re.sub(r"^(\d*)([-+#.)])", r"\1\\\2", text)
         if line.command is None:
             return f"- {text}"
+        # In Markdown, code is set between more backticks than it has in a row itself.
         longest_run = max(map(len, re.findall("`+", line.command)), default=0)
         fence = "`" * (longest_run + 1)
         return f"- {text} {fence}{printable(line.command)}{fence}"

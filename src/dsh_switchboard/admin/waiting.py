@@ -19,6 +19,7 @@ from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.store import Transaction
 
 Kind = Literal["approval", "cap", "price", "plugin", "import", "team", "pause", "files"]
+"""`price` is a model with no price, and `files` a domain whose files nobody can edit."""
 
 
 @dataclass(frozen=True)
@@ -55,10 +56,15 @@ def everything(tx: Transaction, live: list[Ranked]) -> list[Waiting]:
 
 
 def caps_in_use(tx: Transaction, live: list[Ranked]) -> list[caps.Cap]:
-    """Return every cap, except those of ended teams that bind no session any more."""
-    ids = {each.team.id for each in live}
+    """Return every cap, except those of ended teams that no longer cover any session.
+
+    A cap still covers the sessions in `cap.bound`, which are outside its target.
+    """
+    live_ids = {each.team.id for each in live}
     return [
-        cap for cap in caps.everything(tx) if cap.scope != "team" or cap.key in ids or cap.bound
+        cap
+        for cap in caps.everything(tx)
+        if cap.scope != "team" or cap.key in live_ids or cap.bound
     ]
 
 
@@ -89,7 +95,9 @@ def _money(tx: Transaction, live: list[Ranked]) -> Iterator[Waiting]:
 
 def _imported(tx: Transaction, live: list[Ranked]) -> Iterator[Waiting]:
     """Yield the imported mail, teams and plugins that wait for the person's go-ahead."""
-    if queue.recent(tx, 1, ["pending"], delay="import") or any(it.team.imported for it in live):
+    has_held_mail = bool(queue.recent(tx, 1, ["pending"], delay="import"))
+    has_held_team = any(each.team.imported for each in live)
+    if has_held_mail or has_held_team:
         text = _("Imported mail and teams are held.")
         yield Waiting("import", "held", text, "switchboard import --release")
     names = {each.name for each in registry.listed(tx) if each.status == "awaiting-approval"}
@@ -112,7 +120,8 @@ def _teams(tx: Transaction, live: list[Ranked]) -> Iterator[Waiting]:
         elif each.need == "budget":
             text = _("Team {team} has used up its budget.", team=team.label)
             limit = budgets.of(tx, team.id).limit or 0
-            command = f"switchboard team budget {team.id} {limit * 2}"
+            suggested = limit * 2
+            command = f"switchboard team budget {team.id} {suggested}"
         elif each.need == "offline":
             about = {"team": team.label, "captain": one_line(each.captain_name, 40)}
             text = _("Team {team} goes on when you open its captain's chat, {captain}.", **about)
@@ -143,7 +152,7 @@ def _pauses(tx: Transaction) -> Iterator[Waiting]:
 def _files(tx: Transaction) -> Iterator[Waiting]:
     """Yield the domains whose files nobody can edit, because the owner is away.
 
-    The subject is the domain, and whether its owner is offline, archived or gone.
+    Each one's `subject` is a pair: the domain, and whether its owner is offline, archived or gone.
     """
     domains = ownership.with_paths(tx)
     owners = roster.by_ids(tx, (each.owner or "" for each in domains))

@@ -11,7 +11,7 @@ from dsh_switchboard.core import places
 from dsh_switchboard.core.errors import Refusal
 
 # This is the table and key under which each client lists further folders that it may write.
-_LISTS = {
+_WRITABLE_FOLDERS_SETTING = {
     "claude-code": ("permissions", "additionalDirectories"),
     "codex": ("sandbox_workspace_write", "writable_roots"),
 }
@@ -28,13 +28,16 @@ def make_folder() -> Path:
 
 
 def _codex_profile(settings: Any) -> Any:
-    """Return the person's own permission profile, which Codex then uses instead of its list."""
+    """Return the permission profile that the person has chosen in Codex's settings, or None.
+
+    With such a profile, Codex ignores `writable_roots`, and our folder must go into the profile.
+    """
     return settings.get("permissions", {}).get(settings.get("default_permissions"))
 
 
 def listed(client: str, settings: Any) -> list[str]:
     """Return the folders that a client's settings let it write besides the project."""
-    table, key = _LISTS[client]
+    table, key = _WRITABLE_FOLDERS_SETTING[client]
     folders = settings.get(table, {}).get(key, [])
     if not isinstance(folders, list):
         raise ValueError(f"{table}.{key} is not a list")
@@ -52,8 +55,8 @@ def is_granted(client: str, settings: Any) -> bool:
 def adjust(client: str, settings: Any, *, granted: bool) -> None:
     """Add our folder to a client's parsed settings, or take it out. Other entries stay."""
     folder = str(places.peer_copies_directory())
-    table, key = _LISTS[client]
-    if granted == is_granted(client, settings):
+    table, key = _WRITABLE_FOLDERS_SETTING[client]
+    if granted == is_granted(client, settings):  # The settings are as wanted already.
         return
     profile = _codex_profile(settings) if client == "codex" else None
     if profile is not None:
@@ -77,8 +80,8 @@ def adjust(client: str, settings: Any, *, granted: bool) -> None:
 def adjusted_toml(text: str, *, granted: bool) -> str:
     """Return Codex's settings with our folder added or removed, keeping layout and comments.
 
-    The same change is made to the plainly parsed values. If the two results differ, the edit has
-    changed something else, and `ValueError` is raised.
+    tomlkit keeps the layout, but can misplace a key in an unusual one. So the same change is made
+    to the values that tomllib reads, and `ValueError` is raised if the two results differ.
     """
     import tomlkit
 

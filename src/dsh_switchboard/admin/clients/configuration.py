@@ -13,16 +13,27 @@ from typing import Any
 
 from dsh_switchboard.core.text import compact_json
 
-# Without this setting, Codex starts a turn before the server is up. `required` would do too, but
-# then a broken Switchboard would keep Codex from starting.
+# This setting makes Codex wait for our server before its first turn. Marking the server `required`
+# would do that too, but then a broken Switchboard would keep Codex from starting.
 CODEX_GRACE = "mcp_optional_startup_grace_ms = 15000"
-# This variable tells the server that Claude Code has our hooks, so that it may be woken. The server
-# may not learn that otherwise: the first hook runs before it is up, and the window can then be
-# idle.
+# This variable tells the server that Claude Code has our hooks, since only a window with hooks is
+# woken for mail. The server might never learn it from a hook: the first one runs before the server
+# is up, and no other runs while the window is idle.
 HAS_HOOKS = "SWITCHBOARD_HOOKS_INSTALLED"
+# `-I` keeps a project's files, and PYTHONPATH, from shadowing our imports.
 _COMMAND = ["-I", "-m", "dsh_switchboard", "mcp"]
-_EVENTS = ("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop", "SessionEnd")
-_OWN_EVENTS = {"claude-code": ("StopFailure", "PostToolUseFailure"), "codex": ("PostModelRequest",)}
+_EVENTS_OF_BOTH_CLIENTS = (
+    "SessionStart",
+    "UserPromptSubmit",
+    "PreToolUse",
+    "PostToolUse",
+    "Stop",
+    "SessionEnd",
+)
+_EVENTS_OF_ONE_CLIENT = {
+    "claude-code": ("StopFailure", "PostToolUseFailure"),
+    "codex": ("PostModelRequest",),
+}
 # `mcp setup` asks for the hooks to be put into these files of the project.
 _PROJECT_HOOKS = {"claude-code": ".claude/settings.local.json", "codex": ".codex/hooks.json"}
 # The `PreModelRequest` hook keeps a held Codex waiting. After this timeout, Codex makes the
@@ -38,7 +49,8 @@ def _shell_word(word: str, platform: str) -> str:
     if platform != "win32":
         return shlex.quote(word)
     word = word.replace("\\", "/")
-    return word if shlex.quote(word) == word else f'"{word}"'
+    needs_quotes = shlex.quote(word) != word
+    return f'"{word}"' if needs_quotes else word
 
 
 def hook_line(client: str, home: Path, platform: str = sys.platform) -> str:
@@ -53,7 +65,9 @@ def hook_line(client: str, home: Path, platform: str = sys.platform) -> str:
 def hooks(client: str, home: Path) -> dict[str, Any]:
     """Return the contents of a client's hooks file."""
     hook = {"type": "command", "command": hook_line(client, home)}
-    by_event: dict[str, Any] = dict.fromkeys((*_EVENTS, *_OWN_EVENTS[client]), hook)
+    by_event: dict[str, Any] = dict.fromkeys(
+        (*_EVENTS_OF_BOTH_CLIENTS, *_EVENTS_OF_ONE_CLIENT[client]), hook
+    )
     if client == "codex":
         by_event["PreModelRequest"] = hook | {"timeout": _LONGEST_HOLD_SECONDS}
     return {"hooks": {event: [{"hooks": [each]}] for event, each in by_event.items()}}
@@ -65,6 +79,7 @@ def server(client: str, home: Path, name: str | None = None) -> dict[str, Any]:
     arguments = [*_COMMAND, "--name", name] if name else [*_COMMAND]
     usual = {"command": sys.executable, "args": arguments, "env": environment}
     if client == "claude-code":
+        # `alwaysLoad` shows the model our tools from the start, with no search for them.
         return usual | {"alwaysLoad": True, "env": {**environment, HAS_HOOKS: "1"}}
     return usual | {
         # Codex passes on only these variables. Their values are not written here, since the
@@ -90,6 +105,7 @@ def files_for(client: str, name: str | None, home: Path, copies: Path) -> dict[s
             ".mcp.json": _json({"mcpServers": {"switchboard": entry}}),
             _PROJECT_HOOKS[client]: _json(allowed | allowed_server | hooks(client, home)),
         }
+    # These values are written as JSON, which for strings and lists is valid TOML too.
     variables = (f"env.{key} = {compact_json(value)}" for key, value in entry.pop("env").items())
     values = (f"{key} = {compact_json(value)}" for key, value in entry.items())
     lines = (
@@ -114,7 +130,8 @@ def wrong_project_hooks(project: Path) -> Iterator[tuple[str, Path]]:
     for client, name in _PROJECT_HOOKS.items():
         with suppress(OSError, ValueError):
             text = (project / name).read_text(encoding="utf-8")
-            if text.count(ours) != text.count(f"{ours} {client} --home "):
+            correct_hooks = text.count(f"{ours} {client} --home ")
+            if text.count(ours) != correct_hooks:
                 yield client, project / name
 
 

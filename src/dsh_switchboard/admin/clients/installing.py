@@ -1,7 +1,8 @@
 """Installs Switchboard as a plugin of Claude Code or Codex, for all of the person's projects.
 
-The plugin is written to a folder in Switchboard's home, as a marketplace with that one entry. The
-client's own `plugin` commands then install it from there.
+A client installs plugins only from a catalogue, which it calls a marketplace. So the plugin is
+written to a folder in Switchboard's home, as a marketplace with that one entry. The client's own
+`plugin` commands then install it from there.
 """
 
 import json
@@ -24,9 +25,11 @@ from dsh_switchboard.core.text import one_line
 
 PROGRAMS = {"claude-code": "claude", "codex": "codex"}
 _PLUGIN = "switchboard@switchboard"
+"""Our plugin's id, in the clients' form `plugin@marketplace`."""
 _PERMISSION = "mcp__plugin_switchboard_switchboard"
+"""The rule in Claude Code's `permissions` that stands for all of our plugin's tools."""
 _GRACE_LINE = f"{configuration.CODEX_GRACE}  # Lets Switchboard start. `mcp uninstall` removes it."
-_SECONDS = 60
+_COMMAND_SECONDS = 60
 _STILL_ASKS = {
     "claude-code": "Claude Code still asks whether you trust each folder.",
     "codex": (
@@ -76,7 +79,7 @@ def _run(client: str, *arguments: str) -> str:
             capture_output=True,
             encoding="utf-8",
             errors="replace",
-            timeout=_SECONDS,
+            timeout=_COMMAND_SECONDS,
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         raise Refusal("client-failed", f"`{shown}` failed: {error}") from error
@@ -87,7 +90,7 @@ def _run(client: str, *arguments: str) -> str:
 
 
 def _is_enabled(client: str) -> bool:
-    values = _read_settings(client)[1]
+    _text, values = _read_settings(client)
     if client == "codex":
         return bool(values.get("plugins", {}).get(_PLUGIN, {}).get("enabled"))
     return bool(values.get("enabledPlugins", {}).get(_PLUGIN))
@@ -98,6 +101,7 @@ def _plugin_files(client: str, home: Path) -> dict[str, object]:
     listed = [{"name": "switchboard", "source": "./plugin"}]
     market = {"name": "switchboard", "owner": {"name": "Switchboard"}, "plugins": listed}
     return {
+        # Codex reads Claude Code's layout too.
         ".claude-plugin/marketplace.json": market,
         # The plugin only points to Switchboard, so its version need not follow Switchboard's.
         "plugin/.claude-plugin/plugin.json": {"name": "switchboard", "version": "1.0.0"},
@@ -117,8 +121,10 @@ def _adjust_settings(client: str, *, installed: bool) -> None:
 def _adjust_codex(*, installed: bool) -> None:
     """Add or remove the wait for our server, and the access to the peers' copies."""
     text, _values = _read_settings("codex")
-    wanted = "".join(it for it in text.splitlines(keepends=True) if it.strip() != _GRACE_LINE)
-    has_own_wait = configuration.CODEX_GRACE.split()[0] in tomllib.loads(wanted)
+    # Our line is taken out first, so that any such setting that remains is the person's own.
+    wanted = "".join(line for line in text.splitlines(keepends=True) if line.strip() != _GRACE_LINE)
+    wait_key, _equals, _value = configuration.CODEX_GRACE.partition(" = ")
+    has_own_wait = wait_key in tomllib.loads(wanted)
     if installed and not has_own_wait:
         wanted = f"{_GRACE_LINE}\n{wanted}"
     wanted = access.adjusted_toml(wanted, granted=installed)
@@ -158,7 +164,8 @@ def install(client: str, home: Path) -> str:
     if not _is_enabled(client):
         raise Refusal("client-failed", f"{_settings_file(client)} does not enable {_PLUGIN}.")
     lines = [f"Installed for {client}, in windows that you open from now on.", _STILL_ASKS[client]]
-    return "\n".join([*lines, *(f"But: {' '.join(each)}" for each in _in_the_way(client))])
+    lines += (f"But: {problem} {fix}" for problem, fix in _obstructing_settings(client))
+    return "\n".join(lines)
 
 
 def _remove(client: str) -> None:
@@ -189,11 +196,12 @@ def installed(home: Path) -> list[str]:
     return [each for each in PROGRAMS if _folder(each, home).exists()]
 
 
-def _in_the_way(client: str) -> Iterator[tuple[str, str]]:
+def _obstructing_settings(client: str) -> Iterator[tuple[str, str]]:
     """Yield each of the person's own settings that keeps the plugin from working, and its fix."""
     _text, values = _read_settings(client)
     features = values.get("features", {})
     denied = values.get("permissions", {}).get("deny", ())
+    # Each of our tools' names starts with `_PERMISSION` and `__`. A rule can be any start of that.
     denies_our_tools = any(fnmatch(f"{_PERMISSION}__", f"{rule}*") for rule in denied)
     has_own_server = "switchboard" in values.get("mcp_servers", ())
     obstacles = {
@@ -223,11 +231,11 @@ def problems(client: str, home: Path) -> Iterator[tuple[str, str]]:
     """Yield each fault in a client's installation, and its fix, for `doctor`."""
     again = f"Run `switchboard mcp install {client}`."
     try:
-        values = _read_settings(client)[1]
+        _text, values = _read_settings(client)
     except Refusal as refusal:
         yield refusal.message, "Correct that file."
         return
-    yield from _in_the_way(client)
+    yield from _obstructing_settings(client)
     if not _is_enabled(client):
         yield f"{client} does not have the plugin enabled.", again
     if not _is_current(client, home):
@@ -237,7 +245,7 @@ def problems(client: str, home: Path) -> Iterator[tuple[str, str]]:
         yield "Claude Code asks before each of Switchboard's tools.", again
     if not (access.is_granted(client, values) and places.peer_copies_directory().is_dir()):
         yield f"{client} cannot write where it works on an isolated team's tasks.", again
-    if client == "codex" and not any(
-        _PLUGIN in key for key in values.get("hooks", {}).get("state", ())
-    ):
-        yield "Codex has not been told to trust the hooks.", "Start `codex`, and trust them."
+    if client == "codex":
+        trusted_hooks = values.get("hooks", {}).get("state", ())
+        if not any(_PLUGIN in key for key in trusted_hooks):
+            yield "Codex has not been told to trust the hooks.", "Start `codex`, and trust them."

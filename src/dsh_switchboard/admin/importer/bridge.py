@@ -1,4 +1,7 @@
-"""Imports dsh-domain-bridge's settings, domain owners, pauses and queued mail."""
+"""Imports dsh-domain-bridge's settings, domain owners, pauses and queued mail.
+
+Here that plugin is called the bridge. Each `Record` has the shape of one of its files or entries.
+"""
 
 import os
 from collections.abc import Iterator
@@ -54,7 +57,9 @@ class Config(Record):
     domains_file: _Path = ""
     state_dir: _Path = ""
     owner_cli: str = ""
+    """A script that the bridge ran to change an owner. We only ask whether one is set."""
     domain_session_preset: str = ""
+    """The preset of the sessions that it creates. One that names a sandbox is carried over."""
     domain_session_model: Model | None = None
 
 
@@ -63,6 +68,7 @@ class Owners(Record):
 
     owners: dict[str, Any]
     registrations: Any = None
+    """A key that only later versions of the bridge write. We only report that it is there."""
 
 
 class Owner(Record):
@@ -82,6 +88,7 @@ class State(Record):
     paused_by: Id = PERSON
     note: str | None = None
     terminated_at: Moment | None = None
+    """When the domain was released, which the bridge calls terminated."""
     terminated_by: str | None = None
 
 
@@ -124,6 +131,7 @@ class Bridge:
             layers += [reader.record(raw, Config, str(patch)) for raw in _configs_in(reader, patch)]
         values: dict[str, Any] = {}
         for layer in filter(None, layers):
+            # A record yields its fields. An empty one does not override an earlier layer's.
             values |= {key: value for key, value in layer if value}
         return cls(home, Config().model_copy(update=values))
 
@@ -156,10 +164,10 @@ class Bridge:
         lines = (
             line
             for path in sorted(state.glob("inbox/*.jsonl"))
-            for line in reader.lines(path, mail.Held)
+            for line in reader.lines(path, mail.BridgeMessage)
         )
         for message, where in sorted(lines, key=lambda line: line[0].at):
-            yield mail.held(message, where)
+            yield mail.from_bridge(message, where)
 
     def settings(self) -> dict[str, str]:
         """Return the keys for our `[domains]` section, with their values in TOML."""
@@ -168,7 +176,8 @@ class Bridge:
         index = self._path(config.index_file, "registry.json")
         if config.index_file or index.exists():
             found["index_file"] = compact_json(str(index))
-        # We would write to that file, so it is set only if the person's scripts seem to use it.
+        # Switchboard writes to `domains_file` too. So it is set only if the person's own scripts
+        # seem to use that file, as they do if the person has configured it or `owner_cli`.
         if config.domains_file or config.owner_cli:
             found["domains_file"] = compact_json(
                 str(self._path(config.domains_file, "domains.json"))
@@ -176,7 +185,9 @@ class Bridge:
         if config.domain_session_preset in SANDBOXES:
             found["session_permission"] = compact_json(config.domain_session_preset)
         if config.domain_session_model:
-            pairs = (f"{k} = {compact_json(v)}" for k, v in config.domain_session_model if v)
+            # This becomes an inline table, such as `{ provider = "p", model = "m" }`.
+            fields = config.domain_session_model
+            pairs = (f"{key} = {compact_json(value)}" for key, value in fields if value)
             found["session_model"] = f"{{ {', '.join(pairs)} }}"
         return found
 
@@ -201,7 +212,8 @@ def _configs_in(reader: Reader, patch: Path) -> Iterator[object]:
 
 def _import_owner(tx: Transaction, key: str, old: Owner) -> None:
     domain = ownership.key_for(key, None)
-    if (owner := ownership.owner_of(tx, domain)) not in (None, old.session_id):
+    owner = ownership.owner_of(tx, domain)
+    if owner not in (None, old.session_id):
         raise Refusal("conflict", f"{owner} owns {domain} here, and keeps it")
     by = SessionId(old.by) if old.by else None
     ownership.set_owner(tx, domain, SessionId(old.session_id), by, old.note, old.since)
@@ -211,15 +223,18 @@ def _import_state(tx: Transaction, old: State) -> str | None:
     """Store a release or a pause, unless the store has that domain or pause already."""
     key = pauses.GLOBAL_KEY if old.scope == "global" else fold(old.key)
     if old.scope == "domain":
-        key = domain = ownership.key_for(old.key, None)
+        domain = ownership.key_for(old.key, None)
+        key = domain
         if old.terminated_at and ownership.find(tx, domain) is None:
             by = SessionId(old.terminated_by or PERSON)
             # A released domain is a row with no owner, which takes a claim and a release to make.
             ownership.set_owner(tx, domain, by, by, None, old.terminated_at)
             ownership.clear_owner(tx, domain, by, old.terminated_at)
     if old.paused and (old.scope, key) not in pauses.Pauses(tx).by_scope_and_key:
-        at, by = old.paused_at or tx.now, SessionId(old.paused_by)
-        # To the bridge, a project is the name of a session's own folder.
+        at = old.paused_at or tx.now
+        by = SessionId(old.paused_by)
+        # To the bridge, a project is the name of a session's own folder, and to us it is the whole
+        # repository. So the pause also lists the folders of that name, to hold the same sessions.
         workspaces = _workspaces_named(tx, key) if old.scope == "project" else None
         pauses.put(tx, pauses.Pause(old.scope, key, None, at, by, old.note, workspaces=workspaces))
         if workspaces == [] and not roster.has_project(tx, key):

@@ -7,7 +7,7 @@ from dsh_switchboard.admin.importer.reading import Reader
 from dsh_switchboard.core.files import write_file
 
 
-def carry(
+def add_section(
     reader: Reader, config_file: Path, section: str, wanted: dict[str, str], *, dry_run: bool
 ) -> None:
     """Append a section to the file. If it has that section, only tell the person what to add.
@@ -24,6 +24,6 @@ def carry(
             f"{'Would set' if dry_run else 'Set'} in {config_file}: {'; '.join(lines)}"
         )
         if not dry_run:
-            # TOML forbids a bare DEL, which JSON allows.
+            # The strings were written as JSON, which allows the DEL character. TOML does not.
             lines = [line.replace("\x7f", "\\u007f") for line in lines]
             write_file(config_file, "\n".join([text, f"[{section}]", *lines, ""]).lstrip())

@@ -22,8 +22,11 @@ from dsh_switchboard.services.mail.message import Channel
 from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.store import Transaction
 
+# This is the earliest time that is not 0, which would read as "has not happened".
+_UNKNOWN_TIME = 1
 
-class Unit(Record):
+
+class StorageFile(Record):
     """A file in dsh's `storages/`, which holds tables of raw records by key."""
 
     tables: dict[str, dict[str, Any]]
@@ -36,6 +39,7 @@ class Registry(Record):
     skills: list[Any] = []
     plugins: list[Any] = []
     entries: list[Any] = []
+    """The lessons."""
 
 
 class OldSkill(Record):
@@ -88,7 +92,7 @@ class Fitness(Record):
 
 
 class OldLesson(Record):
-    """A fix or a gap, which dsh-forge calls a plasmid."""
+    """A lesson, which dsh-forge calls a plasmid: a fix, or a gap (something a session lacked)."""
 
     id: Annotated[str, shaped("[PG]-[0-9]{1,8}", "like P-001 or G-001")]
     type: records.Kind
@@ -96,12 +100,14 @@ class OldLesson(Record):
     confidence: str = "medium"
     scope: Annotated[str, Field(max_length=200)] = "project"
     source: str = "unknown"
+    """The id of the session that filed it."""
     version: Count = 1
     evidence: list[str] = []
     created_at: Moment
     updated_at: Moment | None = None
     fitness: Fitness = Fitness()
     outlet: str = "backlog"
+    """For a gap, where its author thought that it should be dealt with."""
     when: str | None = None
     worked: str = ""
     failed: str = ""
@@ -111,6 +117,7 @@ class OldLesson(Record):
 
     @property
     def number(self) -> int:
+        """The number in the id, such as 7 for `P-007`."""
         return int(self.id[2:])
 
     @property
@@ -144,8 +151,8 @@ def items(reader: Reader, home: Path, machine: str) -> Iterator[Item]:
 
 
 def _tables(reader: Reader, path: Path) -> dict[str, dict[str, Any]]:
-    unit = reader.document(path, Unit)
-    return unit.tables if unit else {}
+    file = reader.document(path, StorageFile)
+    return file.tables if file else {}
 
 
 def _registry(reader: Reader, path: Path) -> Registry:
@@ -153,9 +160,9 @@ def _registry(reader: Reader, path: Path) -> Registry:
 
 
 def _messages(reader: Reader, raws: dict[str, Any], path: Path, channel: Channel) -> Iterator[Item]:
-    oldest_first = sorted(reader.each(raws, mail.Queued, path), key=lambda each: each[0].ts)
+    oldest_first = sorted(reader.each(raws, mail.ForgeMessage, path), key=lambda each: each[0].ts)
     for message, where in oldest_first:
-        yield mail.queued(message, where, channel)
+        yield mail.from_forge(message, where, channel)
 
 
 def _mail_and_teams(reader: Reader, home: Path) -> Iterator[Item]:
@@ -167,21 +174,23 @@ def _mail_and_teams(reader: Reader, home: Path) -> Iterator[Item]:
         yield teams.item(team, where)
     for team, where in reader.each(tables.get("archive", {}), teams.Team, path):
         # An archived team must count as ended, even if its record does not say when it was.
-        yield teams.item(team.model_copy(update={"archived_at": team.archived_at or 1}), where)
+        ended_at = team.archived_at or _UNKNOWN_TIME
+        yield teams.item(team.model_copy(update={"archived_at": ended_at}), where)
     yield from _messages(reader, tables.get("mail", {}), path, "team")
 
 
 def _skills(reader: Reader, home: Path) -> Iterator[Item]:
     path = home / "skillmanager" / "registry.json"
     skills = list(reader.each(_registry(reader, path).skills, OldSkill, path))
-    kinds = secrets.kinds_in([skill.text for skill, _ in skills])
-    for (skill, where), secret in zip(skills, kinds, strict=True):
+    secret_in_each = secrets.kinds_in([skill.text for skill, _ in skills])
+    for (skill, where), secret in zip(skills, secret_in_each, strict=True):
         yield Item("skills", skill.name, where, partial(_store_skill, old=skill, secret=secret))
 
 
 def _plugins(reader: Reader, home: Path, machine: str) -> Iterator[Item]:
     path = home / "injector" / "registry.json"
     for plugin, where in reader.each(_registry(reader, path).plugins, OldPlugin, path):
+        # The file does not say which of dsh's profiles loaded the plugin, so `web` is assumed.
         new = registry.Plugin(machine, str(home.resolve()), "web", plugin.name, plugin.dir)
         yield Item(
             "plugins", f"{machine}:{new.home}:{new.name}", where, partial(_store_plugin, new=new)
@@ -192,9 +201,10 @@ def _lessons(reader: Reader, home: Path) -> Iterator[Item]:
     path = home / "plasmids" / "registry.json"
     found = reader.each(_registry(reader, path).entries, OldLesson, path)
     lessons = sorted(found, key=lambda each: each[0].number)
+    # The lessons are in order, so each type is left with the number of its last.
     highest = {lesson.type: lesson.number for lesson, _ in lessons}
-    kinds = secrets.kinds_in([lesson.text for lesson, _ in lessons])
-    for (lesson, where), secret in zip(lessons, kinds, strict=True):
+    secret_in_each = secrets.kinds_in([lesson.text for lesson, _ in lessons])
+    for (lesson, where), secret in zip(lessons, secret_in_each, strict=True):
         add = partial(_store_lesson, old=lesson, highest=highest[lesson.type], secret=secret)
         yield Item("lessons", f"{lesson.id}:{lesson.created_at}", where, add)
 
@@ -244,6 +254,7 @@ def _store_lesson(tx: Transaction, old: OldLesson, highest: int, secret: str | N
     if secret:
         raise secrets.refusal(secret)
     fitness = old.fitness
+    # The file does not name a lesson's project, so it is taken from the session that filed it.
     author = roster.find(tx, old.source) if fold(old.scope) == "project" else None
     lesson = records.Lesson(
         id=old.id,
@@ -267,7 +278,9 @@ def _store_lesson(tx: Transaction, old: OldLesson, highest: int, secret: str | N
     taken = records.find(tx, old.id)
     if taken:
         # The new id is past every id in the file, or it could be that of a lesson still to come.
-        lesson = replace(lesson, id=f"{old.id[:2]}{max(highest, records.last(tx, old.type)) + 1}")
+        prefix = old.id[:2]  # This is `P-` or `G-`.
+        number = max(highest, records.last(tx, old.type)) + 1
+        lesson = replace(lesson, id=f"{prefix}{number}")
     (added,) = records.add(tx, [lesson])
     for report in fitness.recent:
         records.add_report(tx, added.id, "imported", report.outcome, report.note, report.at)

@@ -1,6 +1,7 @@
 """Imports dsh-forge's settings for choosing models: its plan, and its series of models.
 
-They are the `config` of the row for the plugin `modelroute`, in one of dsh's patch files.
+A series is a family of models, and the plan is the provider whose subscription the person pays for.
+Both are in the `config` of the plugin `modelroute`, in one of dsh's patch files.
 """
 
 import re
@@ -22,11 +23,12 @@ def _words(match: object) -> object:
 
     Our series match whole words, so a regular expression is accepted only if it lists words.
     """
-    if isinstance(match, dict):
+    if isinstance(match, dict):  # `patches` reads a JavaScript expression as a dictionary.
         literal = _LITERAL.fullmatch(str(match.get(patches.EXPRESSION)).strip())
         if literal is None:
             raise ValueError("is not a list of words. Add the series to [models.series] by hand")
-        return (literal[1] or literal[2]).replace("^", "").split("|")
+        alternatives = literal[1] or literal[2]  # They are written with or without parentheses.
+        return alternatives.replace("^", "").split("|")
     return match if isinstance(match, list) else [match]
 
 
@@ -48,6 +50,8 @@ class Plan(Record):
 
 
 class AllSeries(Record):
+    """The series, still unchecked, so that a wrong one keeps no other from being imported."""
+
     series: dict[Word, Any] = {}
 
 
@@ -61,7 +65,8 @@ def settings(reader: Reader, dsh_home: Path) -> dict[str, str]:
     if plan.plan:
         found["plan"] = compact_json(plan.plan)
     if plan.plan_provider:
-        found["plan_provider"] = _table({k: compact_json(v) for k, v in plan.plan_provider.items()})
+        providers = {name: compact_json(provider) for name, provider in plan.plan_provider.items()}
+        found["plan_provider"] = _table(providers)
     listed = reader.record(config, AllSeries, where) or AllSeries()
     series = {}
     for name, raw in listed.series.items():
@@ -101,8 +106,8 @@ def _config(reader: Reader, dsh_home: Path) -> tuple[dict[str, Any], str]:
                 configs.append((row["config"], str(path)))
     config, where = configs[-1] if configs else ({}, "")
     reader.notes += [
-        f"The plan and series in {other} give way to those in {where}."
-        for each, other in configs
-        if each and each != config
+        f"The plan and series in {other_file} give way to those in {where}."
+        for other_config, other_file in configs
+        if other_config and other_config != config
     ]
     return config, where

@@ -1,4 +1,7 @@
-"""Imports the two suites' mail. What was still pending waits until the person releases it."""
+"""Imports the mail of dsh-forge and dsh-domain-bridge.
+
+A message that was still pending is not delivered until the person runs `import --release`.
+"""
 
 import re
 from functools import partial
@@ -16,13 +19,13 @@ from dsh_switchboard.services.mail import queue
 from dsh_switchboard.services.mail.message import Channel, Draft, Status
 from dsh_switchboard.store import Transaction
 
-# The suites stored a message with a header and a footer around its text. We add our own at
-# delivery.
+# Both stored a message between a header such as `[cross-session message from X]` and a footer such
+# as `[cross-session message end]`, in English or Chinese. We add our own at delivery.
 _HEADER = re.compile(r"\A\s*(?:\[[^\n]*(?:message from|消息)[^\n]*\]|【[^\n]*】[^\n]*)[ \t]*\r?\n")
 _FOOTER = re.compile(r"\[(?:/(?:cross-session|team) message|[a-z-]+ message end)\]\Z")
 
 
-class Queued(Record):
+class ForgeMessage(Record):
     """A message of dsh-forge. Each is pending, since dsh-forge deletes one that is delivered."""
 
     id: Id
@@ -31,6 +34,7 @@ class Queued(Record):
     to: Id
     text: str
     ts: Moment
+    """When it was sent."""
 
 
 class Block(Record):
@@ -39,7 +43,7 @@ class Block(Record):
     text: str = ""
 
 
-class Held(Record):
+class BridgeMessage(Record):
     """A message in one of dsh-domain-bridge's queues. `key` is the domain or session it is for."""
 
     id: Id
@@ -53,12 +57,12 @@ class Held(Record):
     status: Literal["pending", "delivered", "failed", "withdrawn"]
 
 
-def _unwrapped(text: str) -> str:
+def _without_header_and_footer(text: str) -> str:
     return _FOOTER.sub("", _HEADER.sub("", text).rstrip()).rstrip()
 
 
 def _sender(name: str) -> SessionId:
-    """Return the sender, or `unknown` for a message that claims to be the person's or ours.
+    """Return the sender, or `unknown` if the file names the person or Switchboard as the sender.
 
     Sessions could write these files, so they are no proof of who spoke.
     """
@@ -72,21 +76,22 @@ def _store(tx: Transaction, old_id: str, draft: Draft, at: int, status: Status) 
     queue.add(tx, draft, delay, message_id=MessageId(fold(old_id)), created_at=at, status=status)
 
 
-def queued(old: Queued, where: str, channel: Channel) -> Item:
+def from_forge(old: ForgeMessage, where: str, channel: Channel) -> Item:
     """Return the item that imports one of dsh-forge's messages."""
     draft = Draft(
         sender=_sender(old.sender),
         sender_name=old.from_name,
         recipient=SessionId(old.to),
-        body=_unwrapped(old.text),
+        body=_without_header_and_footer(old.text),
         channel=channel,
+        # A team's members are subagents, which must be loaded again to get their mail.
         resumes=channel == "team",
     )
     apply = partial(_store, old_id=old.id, draft=draft, at=old.ts, status="pending")
     return Item("messages", f"{channel}:{old.id}", where, apply)
 
 
-def held(old: Held, where: str) -> Item:
+def from_bridge(old: BridgeMessage, where: str) -> Item:
     """Return the item that imports one of the bridge's messages, for its domain's present owner."""
 
     def apply(tx: Transaction) -> str | None:
@@ -100,7 +105,7 @@ def held(old: Held, where: str) -> Item:
         draft = Draft(
             sender=_sender(old.sender),
             recipient=recipient or SessionId("unknown"),
-            body=_unwrapped(text),
+            body=_without_header_and_footer(text),
             channel="domain",
             mode=old.mode,
             domain=domain,

@@ -1,4 +1,4 @@
-"""Finds where a dsh home still loads dsh-forge or dsh-domain-bridge.
+"""Finds where a dsh home still loads dsh-forge or dsh-domain-bridge, the suites that we replace.
 
 Their tools have the same names as ours, so the importer and `doctor` ask for their removal.
 """
@@ -11,11 +11,13 @@ from dsh_switchboard.core import patches
 
 _FORGE = "dsh-forge"
 _BRIDGE = "dsh-domain-bridge"
-# dsh-forge was called dsh-suite. Its installer copies these files, and names no package.
+# dsh-forge was once called dsh-suite. Its installer copies these files into the dsh home, so a
+# patch can load them by path without naming dsh-forge at all.
 _FORGE_MODULE = re.compile(
     r"@dsh-suite/|\bplugins[/\\]"
     r"(?:mailbridge|llmrouter|modeswitch|teamhub|modsub|injector|modelroute|plasmid|dynboot)\.mjs"
 )
+# Its installer puts this comment above the rows that it adds.
 _FORGE_MARK = "# dsh-suite:start"
 
 
@@ -39,6 +41,7 @@ def _what_loads(path: Path) -> str:
     try:
         if path.suffix == ".yml":
             rows = patches.flattened(patches.compose(patches.read(path)).inserted)
+            # `disabled` can also be an expression. A plugin with one may load, so it counts.
             return "\n".join(
                 str(row.get("name")) for row in rows if row.get("disabled") is not True
             )

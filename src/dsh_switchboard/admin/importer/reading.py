@@ -1,4 +1,4 @@
-"""Reads the two suites' JSON files into checked records.
+"""Reads the JSON files of dsh-forge and dsh-domain-bridge into checked records.
 
 A record that is malformed is noted and skipped, so that it keeps no other from being imported.
 """
@@ -59,7 +59,7 @@ Count = Annotated[int, Field(ge=0, lt=10**9)]
 
 
 class Record(BaseModel):
-    """The base of the suites' records. Keys are in camelCase, and a null counts as missing."""
+    """The base of the imported records. Keys are in camelCase, and a null counts as missing."""
 
     model_config = ConfigDict(alias_generator=to_camel, coerce_numbers_to_str=True)
 
@@ -82,7 +82,10 @@ class Item:
     where: str
     """The file and record that it comes from, for the report."""
     apply: Callable[[Transaction], str | None]
-    """The function that stores it, and may return a remark. It never refuses after a write."""
+    """The function that stores it, and may return a remark for the person.
+
+    It must refuse before its first write or not at all, since other items share its transaction.
+    """
 
 
 @dataclass
@@ -146,5 +149,5 @@ class Reader:
             first = error.errors()[0]
             name = ".".join(map(str, first["loc"]))
             problem = first["msg"].removeprefix("Value error, ")
-            self.problems.append(f"{where}: {name}{': ' if name else ''}{problem}")
+            self.problems.append(f"{where}: {name}: {problem}" if name else f"{where}: {problem}")
             return None

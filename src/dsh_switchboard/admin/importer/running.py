@@ -64,19 +64,23 @@ async def run(
         report.held = await store.read(_count_held)
     sections = {"domains": bridge.settings(), "models": forge_settings.settings(report, dsh_home)}
     for name, wanted in sections.items():
-        config_file.carry(report, hub.settings.home / "config.toml", name, wanted, dry_run=dry_run)
+        config_file.add_section(
+            report, hub.settings.home / "config.toml", name, wanted, dry_run=dry_run
+        )
     _warn(report, dsh_home, bridge.home)
     return report
 
 
 def _warn(report: Report, dsh_home: Path, bridge_home: Path) -> None:
-    """Note the files that are too new to import, and the places that still load the suites."""
-    later = (
+    """Note the files that are too new to import, and where the old plugins are still loaded."""
+    from_later_versions = (
         *bridge_home.glob("projects.json"),
         *dsh_home.glob("projects.json"),
         *dsh_home.glob("storages/forge_*"),
     )
-    report.notes += [f"{path} is from a later version, and is not imported." for path in later]
+    report.notes += [
+        f"{path} is from a later version, and is not imported." for path in from_later_versions
+    ]
     for path, name in originals_in(dsh_home):
         report.notes.append(f"{path} still loads {name}. Remove it: the tool names collide.")
 
@@ -100,7 +104,8 @@ def _apply(tx: Transaction, items: list[Item], report: Report) -> None:
 
 
 def _count_held(tx: Transaction) -> int:
-    return queue.count(tx, ["pending"], delay="import") + sum(t.imported for t in teams.active(tx))
+    held_teams = [team for team in teams.active(tx) if team.imported]  # `release` clears the flag.
+    return queue.count(tx, ["pending"], delay="import") + len(held_teams)
 
 
 def release(tx: Transaction) -> tuple[int, int]:

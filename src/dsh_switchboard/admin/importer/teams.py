@@ -46,6 +46,7 @@ class Team(Record):
     members: list[Member] = []
     tasks: list[Task] = []
     next_task: Count = 1
+    """The number that the team's next task would get."""
     created_at: Moment = 0
     archived_at: Moment | None = None
 
@@ -61,21 +62,23 @@ def _graph(old: Team) -> dict[str, list[str]]:
 
 def _check(tx: Transaction, old: Team) -> None:
     """Refuse a team that contradicts itself, or one that is in the store."""
-    keys = [members.CAPTAIN, *(fold(member.id) for member in old.members)]
+    member_keys = [members.CAPTAIN, *(fold(member.id) for member in old.members)]
     graph = _graph(old)
-    if teams.exists(tx, old.team_id) or len(set(keys)) < len(keys) or len(graph) < len(old.tasks):
+    repeats_a_member = len(set(member_keys)) < len(member_keys)
+    repeats_a_task = len(graph) < len(old.tasks)
+    if teams.exists(tx, old.team_id) or repeats_a_member or repeats_a_task:
         raise Refusal("duplicate", "the team's id, a member's or a task's is used twice")
     try:
+        # The order includes every id that is named as a dependency.
         if unknown := set(TopologicalSorter(graph).static_order()) - graph.keys():
             raise Refusal("unknown-task", f"a task depends on {min(unknown)}, which is missing")
     except CycleError:
         raise Refusal("dependency-cycle", "its tasks depend on each other in a circle") from None
     sessions = (old.captain, *(member.session_id for member in old.members))
-    if old.archived_at is None and len(set(sessions)) < len(sessions):
+    is_live = old.archived_at is None
+    if is_live and len(set(sessions)) < len(sessions):
         raise Refusal("duplicate", "one session is in the team twice")
-    if old.archived_at is None and any(
-        members.of_session(tx, SessionId(each)) for each in sessions
-    ):
+    if is_live and any(members.of_session(tx, SessionId(each)) for each in sessions):
         raise Refusal("already-in-team", "its captain or a member is already in another team")
 
 
@@ -89,7 +92,7 @@ def _store(tx: Transaction, old: Team) -> None:
         created_at=old.created_at,
         ended_at=old.archived_at,
         next_task=max(old.next_task, 1),
-        imported=old.archived_at is None,
+        imported=old.archived_at is None,  # This holds a live team until `import --release`.
     )
     member_transitions.create_team(tx, team)
     for place, member in enumerate(old.members, 1):
@@ -106,17 +109,22 @@ def _store(tx: Transaction, old: Team) -> None:
             serving=team.ended_at is None,
         )
         member_transitions.join(tx, new)
-    by_session = {old.captain: members.CAPTAIN} | {m.session_id: fold(m.id) for m in old.members}
+    # The file gives a task's assignee as a session's id or as a member's.
+    key_by_session = {old.captain: members.CAPTAIN}
+    key_by_session |= {member.session_id: fold(member.id) for member in old.members}
     stored: dict[str, tasks.Task] = {}
     by_id = {task.id: task for task in old.tasks}
-    for task in map(by_id.__getitem__, TopologicalSorter(_graph(old)).static_order()):
+    # Each task is stored after those that it depends on.
+    for task_id in TopologicalSorter(_graph(old)).static_order():
+        task = by_id[task_id]
+        is_taken_by_nobody = task.status in TAKEN and not fold(task.assignee)
         stored[task.id] = tasks.Task(
             team=team.id,
-            number=int(task.id[1:]),
+            number=int(task.id.removeprefix("t")),
             position=team.task_count,
             title=task.title,
-            assignee=by_session.get(task.assignee, fold(task.assignee)),
-            status="pending" if task.status in TAKEN and not fold(task.assignee) else task.status,
+            assignee=key_by_session.get(task.assignee, fold(task.assignee)),
+            status="pending" if is_taken_by_nobody else task.status,
             created_at=task.created_at,
             changed_at=tx.now,
         )

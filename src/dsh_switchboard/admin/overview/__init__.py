@@ -7,9 +7,7 @@ and the board use it too.
 from dsh_switchboard.admin.overview.listing import (
     as_objects,
     as_text,
-    doubt,
     headline,
-    subject,
     tables,
 )
 from dsh_switchboard.admin.overview.reading import TOPICS, Overview, read
@@ -19,9 +17,7 @@ __all__ = [
     "Overview",
     "as_objects",
     "as_text",
-    "doubt",
     "headline",
     "read",
-    "subject",
     "tables",
 ]

@@ -49,7 +49,7 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def subject(view: Overview, pause: Pause) -> str:
+def _subject(view: Overview, pause: Pause) -> str:
     """Return what a pause is on, in words."""
     if pause.scope == "global":
         return "everything"
@@ -57,10 +57,11 @@ def subject(view: Overview, pause: Pause) -> str:
     return f"{pause.scope} {key}"
 
 
-def doubt(view: Overview, pause: Pause, form: str = "{}") -> str:
-    """Return which processes have not confirmed a halt, set in `form`, or nothing if all have."""
+def _state_in_words(view: Overview, pause: Pause) -> str:
+    """Return `paused` or `halted`, with any processes that have not confirmed the halt."""
     names = ", ".join(each.name for each in view.unconfirmed.get(pause, ()))
-    return form.format(f"not confirmed by {names}") if names else ""
+    state = _pause_state(pause)
+    return f"{state}, but not confirmed by {names}" if names else state
 
 
 def tables(view: Overview, *, with_commands: bool = True) -> list[Table]:
@@ -83,8 +84,8 @@ def tables(view: Overview, *, with_commands: bool = True) -> list[Table]:
     ]
     pauses = [
         {
-            "on": subject(view, each),
-            "state": _pause_state(each) + doubt(view, each, ", but {}"),
+            "on": _subject(view, each),
+            "state": _state_in_words(view, each),
             "by": view.name(each.paused_by),
             "age": age(each.paused_at),
             "note": each.note,
@@ -125,6 +126,7 @@ def tables(view: Overview, *, with_commands: bool = True) -> list[Table]:
         {"what": each.text} | ({"to go on": each.command} if with_commands else {})
         for each in view.also_waiting
     ]
+    # `session_count` leaves out archived sessions, but the list can have some.
     unlisted = view.session_count - sum(not each.session.archived for each in view.sessions)
     offline = f"Not listed: {counted(unlisted, 'offline session')}. `status --json` has them all."
     everything = (
@@ -141,6 +143,7 @@ def tables(view: Overview, *, with_commands: bool = True) -> list[Table]:
 
 def _team_table(view: TeamView) -> Table:
     """Return a team's unfinished tasks as a table, with those in trouble first."""
+    # A task that only waits for a failed one is left out, since the failed one is listed.
     rows: list[Row] = [
         {
             "id": task.id,
@@ -152,15 +155,17 @@ def _team_table(view: TeamView) -> Table:
         for task in view.tasks
         if task.status not in ("completed", "cancelled") and task.cause != "dependency-failed"
     ]
+    # A task that has failed or is stuck has a line that says why, which replaces the usual reason.
     troubles = {each.id: each.line for each in view.troubles}
     rows = [row | {"why": troubles.get(row["id"], row["why"])} for row in rows]
-    # A cancelled task is listed after all if other tasks still depend on it.
+    # A cancelled task is listed after all if other tasks still depend on it. Only a failed or
+    # cancelled task's trouble has no cause, and the failed ones have their rows already.
     rows += [
         {"id": each.id, "title": each.title, "status": "cancelled", "who": None, "why": each.line}
         for each in view.troubles
         if not each.cause and all(row["id"] != each.id for row in rows)
     ]
-    rows.sort(key=lambda row: row["id"] not in troubles)
+    rows.sort(key=lambda row: row["id"] in troubles, reverse=True)
     budget = f" of {view.tokens.budget:,}" if view.tokens.budget else ""
     title = f"Team {one_line(view.team.label, 90)}, {view.tokens.spent:,}{budget} tokens"
     if not rows:

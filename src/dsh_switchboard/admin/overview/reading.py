@@ -41,7 +41,11 @@ TOPICS = (
     "team:",
     questions.TOPIC,
 )
-"""The topics of the change feed that affect an overview. A dsh that dies announces nothing."""
+"""The topics of the change feed that affect an overview. One that ends in `:` covers every id.
+
+When a dsh dies, nothing is written to the feed, so whoever keeps an overview current must also read
+it again on a timer.
+"""
 
 State = Literal["asking", "halted", "over-budget", "running", "paused", "idle", "offline"]
 """What a session is doing, from the most urgent. `asking` means that it waits for an approval."""
@@ -55,13 +59,15 @@ class Standing:
     session: Session
     state: State
     domains: list[Domain]
+    """The domains that it owns."""
     pauses: list[Pause]
+    """The pauses and halts that cover it or one of its domains."""
     hold: Hold | None
     working: bool
     """Whether it is in a turn that no hold has parked."""
     unread: int
     trouble: str | None
-    """A sentence that says that its directory has gone, if it has."""
+    """A sentence that says that the directory it works in no longer exists, if that is so."""
 
 
 @dataclass(frozen=True)
@@ -90,16 +96,22 @@ class Overview:
     sessions: list[Standing]
     """The sessions to list, those that need attention first. See `read` for which they are."""
     session_count: int
+    """How many sessions there are, listed or not, without the archived and deleted ones."""
     domains: list[Domain]
+    """The domains that have an owner or a pause."""
     pauses: list[Pause]
+    """Every pause and halt, oldest first."""
     unread: dict[SessionId, int]
+    """The number of unread messages, by recipient."""
     known: dict[SessionId, Session]
     """Every session that the overview mentions, for looking up names."""
     teams: list[TeamView]
     unconfirmed: dict[Pause, list[Process]]
     """The living processes that have not applied a halt, for each halt."""
-    in_force: Pauses
+    pause_lookup: Pauses
+    """The same pauses as in `pauses`, in the form that can say which of them cover a domain."""
     questions: list[Question]
+    """The questions that sessions have mailed, and that have no answer yet."""
     also_waiting: list[Waiting]
     """What waits for the person besides the approvals and the pauses."""
 
@@ -108,7 +120,7 @@ class Overview:
         return session.name if session else short_id(session_id)
 
     def domain_state(self, domain: Domain) -> str:
-        applicable = self.in_force.on_domain(domain)
+        applicable = self.pause_lookup.on_domain(domain)
         if applicable:
             return "halted" if any(pause.halt for pause in applicable) else "paused"
         return "active" if domain.owner else "released"
@@ -121,8 +133,10 @@ def read(tx: Transaction, recent: int = 10) -> Overview:
     `recent` most recently active sessions.
     """
     everything_waiting = waiting.everything(tx, attention.ranked(tx))
-    in_force = Pauses(tx)
-    asked: list[Approval] = [each.subject for each in everything_waiting if each.kind == "approval"]
+    pause_lookup = Pauses(tx)
+    open_approvals: list[Approval] = [
+        each.subject for each in everything_waiting if each.kind == "approval"
+    ]
     pauses: list[Pause] = [each.subject for each in everything_waiting if each.kind == "pause"]
     paused = {pause.key for pause in pauses if pause.scope == "domain"}
     domains = [each for each in ownership.everything(tx) if each.owner or each.key in paused]
@@ -134,71 +148,87 @@ def read(tx: Transaction, recent: int = 10) -> Overview:
     involved = {
         *(id_ for each in unanswered for id_ in (each.sender, each.recipient)),
         *unread,
-        *(approval.session for approval in asked),
+        *(approval.session for approval in open_approvals),
         *(domain.owner for domain in domains if domain.owner),
         *(SessionId(pause.key) for pause in pauses if pause.scope == "session"),
     }
     known |= roster.by_ids(tx, involved - known.keys())
+    # A session that is `gone` has been deleted from its dsh, so it is never listed. An archived one
+    # still exists, and is listed if something waits for it.
     shown = [each for each in known.values() if not each.gone]
     shown = [each for each in shown if not each.archived or each.id in involved]
+    # The sessions that are added to `known` from here on are only named, and not listed.
     known |= roster.by_ids(tx, {pause.paused_by for pause in pauses} - known.keys())
 
     sessions = standings(tx, shown)
     sessions.sort(key=lambda each: (_URGENCY.index(each.state), -each.session.active_at))
     shown_teams = [_team_view(Snapshot(tx, team)) for team in teams.active(tx)]
-    shown_teams.sort(key=lambda each: not each.team.open_count)
+    # Teams that have open tasks come first.
+    shown_teams.sort(key=lambda each: each.team.open_count > 0, reverse=True)
     known |= roster.by_ids(tx, {each.team.sender for each in shown_teams} - known.keys())
-    unconfirmed = {halt: confirmation.unconfirmed(tx, halt) for halt in in_force.halts}
+    unconfirmed = {halt: confirmation.unconfirmed(tx, halt) for halt in pause_lookup.halts}
     return Overview(
-        tx.now,
-        asked,
-        sessions,
-        session_count,
-        domains,
-        pauses,
-        unread,
-        known,
-        shown_teams,
-        unconfirmed,
-        in_force,
-        unanswered,
-        [each for each in everything_waiting if each.kind not in ("approval", "pause")],
+        now=tx.now,
+        approvals=open_approvals,
+        sessions=sessions,
+        session_count=session_count,
+        domains=domains,
+        pauses=pauses,
+        unread=unread,
+        known=known,
+        teams=shown_teams,
+        unconfirmed=unconfirmed,
+        pause_lookup=pause_lookup,
+        questions=unanswered,
+        also_waiting=[
+            each for each in everything_waiting if each.kind not in ("approval", "pause")
+        ],
     )
 
 
 def _team_view(snapshot: Snapshot) -> TeamView:
     rows = views.task_rows(snapshot, views.most_telling(snapshot))
+    state, notice = team_state.of(snapshot)
+    tokens, members = views.spending(snapshot)
     return TeamView(
-        snapshot.team,
-        *team_state.of(snapshot),
-        *views.spending(snapshot),
-        rows,
-        views.troubles(snapshot),
+        team=snapshot.team,
+        state=state,
+        notice=notice,
+        tokens=tokens,
+        members=members,
+        tasks=rows,
+        troubles=views.troubles(snapshot),
     )
 
 
 def standings(tx: Transaction, sessions: list[Session]) -> list[Standing]:
     """Return the state, domains, pauses and unread mail of each of these sessions."""
-    holds, unread = Holds(tx, sessions), queue.unread_counts(tx)
+    holds = Holds(tx, sessions)
+    unread = queue.unread_counts(tx)
     asking = {approval.session for approval in approvals.pending(tx)}
     owned: defaultdict[SessionId | None, list[Domain]] = defaultdict(list)
     for domain in ownership.everything(tx):
         owned[domain.owner].append(domain)
 
     def standing(session: Session) -> Standing:
-        hold, applicable = holds.on(session), holds.pauses.on_session_or_its_domains(session)
-        own = [holds.pauses.by_scope_and_key[pause.scope, pause.key] for pause in applicable]
-        pauses = list(dict.fromkeys(own + (hold.halts if hold else [])))
-        gone = lost_directories.describe_loss(tx, session)
+        hold = holds.on(session)
+        # These are only summaries of the pauses, so each one's whole record is looked up.
+        applicable = holds.pauses.on_session_or_its_domains(session)
+        direct = [holds.pauses.by_scope_and_key[pause.scope, pause.key] for pause in applicable]
+        # A halt can also hold a session through another, such as its parent.
+        halts = hold.halts if hold else []
+        pauses = list(dict.fromkeys(direct + halts))
+        # This text starts with "directory ...", and so completes the sentence "Its ...".
+        lost_directory = lost_directories.describe_loss(tx, session)
         return Standing(
-            session,
-            _state(session, pauses, hold, session.id in asking),
-            owned[session.id],
-            pauses,
-            hold,
-            holds.is_working(session),
-            unread.get(session.id, 0),
-            _("Its {gone}.", gone=gone) if gone else None,
+            session=session,
+            state=_state(session, pauses, hold, asking=session.id in asking),
+            domains=owned[session.id],
+            pauses=pauses,
+            hold=hold,
+            working=holds.is_working(session),
+            unread=unread.get(session.id, 0),
+            trouble=_("Its {gone}.", gone=lost_directory) if lost_directory else None,
         )
 
     return [standing(session) for session in sessions]

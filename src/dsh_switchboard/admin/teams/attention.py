@@ -18,6 +18,7 @@ from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.teams import tasks
 
 Need = Literal["no-captain", "budget", "offline"]
+"""A team's captain is archived or deleted, its budget is used up, or its captain is offline."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Ranked:
     need: Need | None
     """The problem that only the person can solve, if the team has one."""
     may_be_stuck: bool
+    """Whether it has a reported stall, a failed or blocking task, an outage or a failing job."""
 
 
 def ranked(tx: Transaction) -> list[Ranked]:
@@ -37,8 +39,10 @@ def ranked(tx: Transaction) -> list[Ranked]:
     captains = roster.by_ids(tx, (team.captain for team in live if team.captain))
     at_work = [team.id for team in live if team.open_count]
     budget_of = budgets.of_teams(tx, at_work)
-    told = select(tasks.c.team).where(tasks.c.team.in_(at_work), tasks.c.status.in_(OPEN))
-    stalled = set(tx.execute(told.where(tasks.c.told.is_not(None)).distinct()).scalars())
+    with_reported_stall = select(tasks.c.team).where(
+        tasks.c.team.in_(at_work), tasks.c.status.in_(OPEN), tasks.c.told.is_not(None)
+    )
+    stalled = set(tx.execute(with_reported_stall.distinct()).scalars())
 
     def rank(team: Team) -> Ranked:
         captain = captains.get(team.captain) if team.captain else None
@@ -49,17 +53,22 @@ def ranked(tx: Transaction) -> list[Ranked]:
             need = "budget"
         elif team.open_count and team.captain and not (captain and captain.live):
             need = "offline"
+        # A dead end is a task that has failed, or a cancelled one that others still depend on.
         has_dead_end = team.counts.get("failed") or dependencies.cancelled_in_the_way(tx, team, 1)
-        signs = (team.id in stalled, has_dead_end, team.outage_since, team.troubles)
-        return Ranked(team, captain.name if captain else team.sender, need, any(signs))
+        failing_jobs = team.troubles
+        signs = (team.id in stalled, has_dead_end, team.outage_since, failing_jobs)
+        captain_name = captain.name if captain else team.sender
+        return Ranked(team, captain_name, need, may_be_stuck=any(signs))
 
-    return sorted(
-        map(rank, live), key=lambda each: (not each.may_be_stuck, not each.team.open_count)
-    )
+    def urgency(each: Ranked) -> tuple[bool, bool]:
+        return each.may_be_stuck, each.team.open_count > 0
+
+    return sorted(map(rank, live), key=urgency, reverse=True)
 
 
 def troubles_left_out(tx: Transaction, team: Team, listed: list[Trouble]) -> int:
     """Return how many failed or cancelled tasks `views.troubles` had no room for."""
     cancelled = dependencies.cancelled_in_the_way(tx, team, team.task_count)
+    # A stuck task's trouble has a cause, and a failed or cancelled task's has none.
     dead_ends_listed = [each for each in listed if not each.cause]
     return team.counts.get("failed", 0) + len(cancelled) - len(dead_ends_listed)

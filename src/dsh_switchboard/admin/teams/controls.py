@@ -1,4 +1,8 @@
-"""The person's controls of teams and tasks. Each returns what to tell them."""
+"""The person's controls of teams and tasks, for the command line and the board.
+
+Each function takes the team's `name` or id, and returns the text that tells the person what
+happened.
+"""
 
 from collections.abc import Callable
 
@@ -45,7 +49,9 @@ from dsh_switchboard.store import Transaction
 async def end(call: Call, name: str) -> str:
     def write(tx: Transaction) -> tuple[Team, int, list[SessionId]]:
         team = teams.live_named(tx, name)
-        return team, team.open_count, controls.end(tx, team, THE_PERSON)
+        open_tasks = team.open_count  # Ending the team cancels them, so they are counted first.
+        to_stop = controls.end(tx, team, THE_PERSON)
+        return team, open_tasks, to_stop
 
     team, cancelled, to_stop = await call.store.write(write)
     said = _(
@@ -55,6 +61,7 @@ async def end(call: Call, name: str) -> str:
     )
     await _require_stopped(call, team, to_stop, said)
     try:
+        # An isolated team's copies are now removed. The result says where its work is kept.
         about_branch = await closing.wait_until_removed(call.hub, team.id)
     except OutcomeUnknown as unfinished:
         raise OutcomeUnknown(unfinished.reason, f"{said} {unfinished.message}") from None
@@ -97,12 +104,13 @@ async def hand_over(call: Call, name: str, address: str) -> str:
         team = teams.live_named(tx, name)
         session = session_called(tx, address)
         if session.id == team.captain:
+            # An archived captain is refused here, so that the person does not think all is well.
             controls.require_fit_to_lead(tx, team, session)
             return _("{name} already leads the team {label}.", name=session.name, label=team.label)
         controls.hand_over(tx, team, THE_PERSON, session)
         brief = briefs.for_new_captain(Snapshot(tx, team))
         notice = posting.notify(tx, session.id, brief, wakes=True, tag=controls.captaincy_tag(team))
-        owed_wakes.owe(tx, notice.seq)
+        owed_wakes.owe(tx, notice.seq)  # If the session is offline, its dsh loads it for the brief.
         when = "" if session.live else " " + _("It is loaded as soon as its dsh runs.")
         return _(
             "{name} now leads the team {label}, and is sent a brief.{when}",
@@ -139,10 +147,10 @@ async def retry(call: Call, name: str, task_id: str, note: str | None) -> str:
     def change(tx: Transaction, team: Team, task: Task) -> Move:
         cause = task_causes.of(Snapshot(tx, team), task) if task.status in tasks.TAKEN else None
         is_stalled = cause is not None and cause.code in HOLDER_STALLED
-        if not is_stalled:
+        if not is_stalled:  # The person may always take a task from a holder that has stalled.
             rules.require_retry(task)
-        is_present = task.assignee in members.of_team(tx, team)
-        assignee = task.assignee if is_present else NOBODY
+        is_still_a_member = task.assignee in members.of_team(tx, team)
+        assignee = task.assignee if is_still_a_member else NOBODY
         return transitions.requeue(tx, team, THE_PERSON, task, assignee=assignee, note=note)
 
     return await call.store.write(_change_task, name, task_id, change)
@@ -154,7 +162,7 @@ async def assign(call: Call, name: str, task_id: str, member_id: str, note: str 
         if task.status in tasks.OPEN and task.assignee == member.key and not note:
             return None
         rules.require_not_reviewer(task.reviewer, member.key)
-        if task.status != "cancelled":
+        if task.status != "cancelled":  # Unlike a member, the person may revive a cancelled task.
             rules.require_move(THE_PERSON, task, "pending")
         return transitions.requeue(tx, team, THE_PERSON, task, assignee=member.key, note=note)
 
@@ -165,7 +173,7 @@ async def cancel(call: Call, name: str, task_id: str) -> str:
     def change(tx: Transaction, team: Team, task: Task) -> Move | None:
         if task.status == "cancelled":
             return None
-        if task.status != "failed":
+        if task.status != "failed":  # The person may always give up a task that has failed.
             rules.require_move(THE_PERSON, task, "cancelled")
         return transitions.report(tx, team, THE_PERSON, task, "cancelled", None)
 
@@ -173,10 +181,13 @@ async def cancel(call: Call, name: str, task_id: str) -> str:
 
 
 async def accept(call: Call, name: str, task_id: str) -> str:
-    """Take the last submission as it is. The merge queue still checks it."""
+    """Accept what was last handed in for a task, overruling its checks or its review.
+
+    In an isolated team, the checks that run on the merged result must still pass.
+    """
 
     def overrule(tx: Transaction, team: Team, task: Task) -> None:
-        if task.status == "completed" or task.stage == "merging":
+        if task.status == "completed" or task.stage == "merging":  # It is accepted already.
             return
         snapshot = Snapshot(tx, team)
         can_go_on = task.status in ("in_progress", "failed", "pending") and not task.blockers
@@ -187,6 +198,7 @@ async def accept(call: Call, name: str, task_id: str) -> str:
                 status=_(task.status),
             )
             raise Refusal("invalid-transition", message)
+        # A team with a branch can land only a commit, which is made while the task is checked.
         if snapshot.branch and task.stage == "checking":
             message = _(
                 "{id} is being checked, which its branch needs too. Wait for that.", id=task.id
@@ -229,12 +241,17 @@ def _change_task(
     task_id: str,
     change: Callable[[Transaction, Team, Task], Move | None],
 ) -> str:
-    """Apply a change to a task, follow up any move that it returns, and say how the task stands."""
+    """Apply a change to a task, and say how the task then stands.
+
+    If `change` returns a move, which is a change of status, the team is told and work is handed
+    out. It returns None if nothing changed, or if it has seen to that itself.
+    """
     team = teams.live_named(tx, name)
-    if made := change(tx, team, tasks.get(tx, team, task_id)):
-        follow_ups.announce_and_hand_out(tx, team, made)
-        audit.record(tx, PERSON, made.event, f"team {team.label}: {made.task.id}")
-        if made.task.status == "pending":
+    move = change(tx, team, tasks.get(tx, team, task_id))
+    if move:
+        follow_ups.announce_and_hand_out(tx, team, move)
+        audit.record(tx, PERSON, move.event, f"team {team.label}: {move.task.id}")
+        if move.task.status == "pending":
             assignments.bring_online(tx, team)
     return _describe(tx, team, tasks.get(tx, team, task_id))
 
@@ -251,7 +268,8 @@ def _describe(tx: Transaction, team: Team, task: Task) -> str:
             why=row.why,
         )
     blocked = dependencies.blocked_by(tx, task, follow_ups.BLOCKED_SHOWN)
-    more = dependencies.waiting_on(tx, team, [task])[task.number] - len(blocked)
+    blocked_count = dependencies.waiting_on(tx, team, [task])[task.number]
+    more = blocked_count - len(blocked)
     said = [_("{id} is {status}.", id=task.id, status=_(task.status))]
     if blocked:
         said.append(_("It blocks {ids}.", ids=", ".join(blocked)))

@@ -20,7 +20,9 @@ Row = dict[str, Any]
 
 
 def _summary(snapshot: Snapshot) -> Row:
-    team, captain, branch = snapshot.team, snapshot.captains_session, snapshot.branch
+    team = snapshot.team
+    captain = snapshot.captains_session
+    branch = snapshot.branch
     state, notice = team_state.of(snapshot)
     tokens, _members = views.spending(snapshot)
     return {
@@ -48,8 +50,8 @@ def listed(tx: Transaction, limit: int, *, ended_too: bool) -> list[Row]:
 def _why_copies_remain(snapshot: Snapshot) -> str | None:
     """Say why an ended team's copies have not been removed, if they have not."""
     team, branch = snapshot.team, snapshot.branch
-    if trouble := team.troubles.get("end"):
-        return trouble
+    if error := team.troubles.get("end"):  # The job that removes the copies keeps failing.
+        return error
     if branch and team.ended_at and not branch.closed_at:
         return f"in {branch.pool}, until dsh runs"
     return None
@@ -59,13 +61,14 @@ def team_details(tx: Transaction, name: str) -> Row:
     snapshot = Snapshot(tx, teams.named(tx, name))
     rows = views.task_rows(snapshot, views.most_telling(snapshot))
     branch = snapshot.branch
-    found = branch_summary.contents_of(tx, branch)
+    on_branch = branch_summary.contents_of(tx, branch)
     _tokens, member_rows = views.spending(snapshot)
     for row in rows:
-        row.commit = found.commit_of(tasks.number_in(row.id))
+        row.commit = on_branch.commit_of(tasks.number_in(row.id))
     return _summary(snapshot) | {
         "goal": snapshot.team.goal,
         "mergeCommand": branch_summary.merge_command(branch) if branch else None,
+        # These are the refs and folders that keep work which never landed, after the team's end.
         "kept": branch.kept if branch else [],
         "trouble": _why_copies_remain(snapshot),
         "members": [row.model_dump() for row in member_rows],
