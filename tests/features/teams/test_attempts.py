@@ -131,3 +131,44 @@ async def test_a_task_whose_holder_has_left_goes_to_a_new_one(world, shop, coder
         ("a", "merge-failed"),
         ("b", "completed"),
     ]
+
+
+@pytest.mark.parametrize("next_holder", ["a", "b"])
+async def test_earlier_work_that_is_accepted_and_fails_touches_nobodys_copy(
+    world, shop, coders, next_holder
+):
+    crew = await coders("a b r", [task("a", reviewer="r")])
+    receipt = await crew.do("a", "t1", {"price": "2\n"})
+    await crew.until("t1", cause="in-review")
+    await controls.assign(world.person, "T", "t1", next_holder, "Start again")
+    await crew.mail(next_holder, "Task t1 is yours")
+    await crew[next_holder].call("team_update_task", taskId="t1", status="in_progress")
+    before = crew.git("a").git("rev-parse", "HEAD")
+    shop.git("checkout", "--quiet", crew.branch)
+    shop.commit("Mine", {"price": "9\n"})
+    shop.git("checkout", "--quiet", "main")
+
+    await controls.accept(world.person, "T", "t1")
+
+    told = await crew.mail(next_holder, "It conflicts with")
+    assert "Task t1 is yours" in told and "merged into your copy" not in told
+    assert shop.git("show", f"{re.search(r'git merge (.{40})', told)[1]}:price") == "2"
+    assert "<<<<" not in (crew.copy("a") / "price").read_text()
+    assert next_holder == "a" or crew.git("a").git("rev-parse", "HEAD") == before
+    assert receipt["note"].startswith("Handed in. Change nothing more")
+
+
+async def test_the_request_in_flight_when_a_task_is_taken_away_is_still_its_attempts(
+    world, team, spend
+):
+    crew = await team("a b", [task("a")])
+    await crew.take("a")
+    world.dsh.fail("agents.stop")
+
+    await controls.assign(world.person, "T", "t1", "b", None)
+    await spend(crew["a"], 1)
+    await crew["a"].unload()
+    await crew.take("b")
+    await spend(crew["a"], 10)
+
+    assert await attempts_at(crew, "t1") == [("a", "withdrawn", 1), ("b", None, 0)]

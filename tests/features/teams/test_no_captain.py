@@ -3,7 +3,7 @@
 import pytest
 
 from dsh_switchboard.admin import controls as pausing
-from dsh_switchboard.admin.teams import controls, reading
+from dsh_switchboard.admin.teams import attention, controls, reading
 from dsh_switchboard.features.teams import alerts, members
 from dsh_switchboard.features.teams.jobs import due
 from dsh_switchboard.features.teams.tasks import copies
@@ -106,6 +106,27 @@ async def test_only_its_own_dsh_runs_its_jobs_and_a_halt_on_its_project_stops_th
     await own.stop()
     details = await world.store.read(reading.team_details, crew.id)
     assert (details["state"], details["notice"]) == ("offline", "The dsh that runs it has ended.")
+
+
+async def test_the_person_hears_of_a_task_that_its_ended_dsh_would_have_checked(world, unled):
+    own = await world.add_node()
+    crew = await unled("a", [task("a")], node=own, checks=[command("sleep 600")])
+    await crew.do("a", "t1")
+
+    await own.stop()
+
+    await crew.until("t1", cause="offline", why="the dsh that runs its team has ended")
+    assert "t1 of team T is stuck" in (await alert_texts(world))[0]
+    assert (await world.store.read(attention.ranked))[0].may_be_stuck
+
+
+async def test_a_member_whose_model_is_refused_leaves_no_open_session(world, unled):
+    world.dsh.fail("models.select")
+
+    formed = await form_as_person(world.hub, world.hub.process.id, world.root, "a", [task("a")])
+
+    await Coders(world, formed.team.id, None, {}).until("t1", cause="no-member")
+    assert [each.archived for each in world.dsh.stored.values()] == [True]
 
 
 async def test_it_can_be_handed_to_a_captain_and_its_members_stay_as_they_are(world, unled):

@@ -13,7 +13,7 @@ from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.tasks import OPEN, dependencies
 from dsh_switchboard.features.teams.views import Trouble
 from dsh_switchboard.services.money import budgets
-from dsh_switchboard.services.sessions import roster
+from dsh_switchboard.services.sessions import processes, roster
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.teams import tasks
 
@@ -43,6 +43,7 @@ def ranked(tx: Transaction) -> list[Ranked]:
         tasks.c.team.in_(at_work), tasks.c.status.in_(OPEN), tasks.c.told.is_not(None)
     )
     stalled = set(tx.execute(with_reported_stall.distinct()).scalars())
+    alive = {process.id for process in processes.alive(tx)}
 
     def rank(team: Team) -> Ranked:
         captain = captains.get(team.captain) if team.captain else None
@@ -56,7 +57,8 @@ def ranked(tx: Transaction) -> list[Ranked]:
         # A dead end is a task that has failed, or a cancelled one that others still depend on.
         has_dead_end = team.counts.get("failed") or dependencies.cancelled_in_the_way(tx, team, 1)
         failing_jobs = team.troubles
-        signs = (team.id in stalled, has_dead_end, team.outage_since, failing_jobs)
+        has_lost_dsh = team.open_count and team.process and team.process not in alive
+        signs = (team.id in stalled, has_dead_end, has_lost_dsh, team.outage_since, failing_jobs)
         captain_name = captain.name if captain else team.sender
         return Ranked(team, captain_name, need, may_be_stuck=any(signs))
 

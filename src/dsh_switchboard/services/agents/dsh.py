@@ -90,6 +90,11 @@ class TopLevelSessions:
             await self.hub.host.agents.create(agent, directory)
             await self.hub.host.models.select(agent.id, agent.rights.route)
             await self.hub.host.sessions.rename(agent.id, agent.label)
+        except (Refusal, OutcomeUnknown) as error:
+            # A session that was half set up is put away, so that the caller can give the agent up.
+            if await self.hub.host.sessions.exists(agent.id):
+                await self.stop([agent.id])
+            raise Refusal(error.reason, f"The session did not start: {error.message}") from None
         finally:
             await self.hub.events.caught_up()
 

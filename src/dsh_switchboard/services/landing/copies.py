@@ -63,7 +63,9 @@ async def keep_work(branch: Branch, copy: Copy) -> bool:
 
 async def keep_work_or_folder(branch: Branch, copy: Copy) -> None:
     """Make sure that a reset of the copy loses nothing, if need be by moving its folder aside."""
-    if copy.exists and not await keep_work(branch, copy):
+    if not copy.exists or await keep_work(branch, copy):
+        return
+    if copy.path.exists():  # Git may have failed because somebody has just removed the copy.
         await to_thread.run_sync(copy.set_aside, copy.path)
 
 

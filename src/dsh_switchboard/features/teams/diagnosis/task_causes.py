@@ -113,11 +113,12 @@ def _of_stage(snapshot: Snapshot, task: Task) -> Cause:
     if halt := snapshot.halt_on(task):
         text = _("it is held by {cause}", cause=halt.cause)
         return Cause("paused", text, halt.halts[0].paused_at)
+    if snapshot.captain is None and snapshot.scheduling_process is None:
+        return Cause("offline", _("the dsh that runs its team has ended"), task.changed_at)
     if task.stage == "in-review":
         return _of_review(snapshot, task)
     # Any dsh can run the jobs of a team that has a captain. See `jobs.due`.
-    some_dsh_can_run_it = snapshot.captain is not None and _is_any_dsh_alive(snapshot)
-    if not some_dsh_can_run_it and snapshot.scheduling_process is None:
+    if snapshot.scheduling_process is None and not _is_any_dsh_alive(snapshot):
         return Cause(task.stage, _("it goes on when dsh runs"))
     if task.stage == "checking":
         return Cause(task.stage, _("its checks are running"))

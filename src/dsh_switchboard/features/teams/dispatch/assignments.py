@@ -183,9 +183,9 @@ def take_offer_back(snapshot: Snapshot, task: Task, actor: Actor) -> None:
             continue
         member = snapshot.members[key]
         was_still_queued = summons.recall(snapshot.tx, member.summons)
+        _close_offer(snapshot, member, "withdrawn")
         if not was_still_queued:
             stopping.take_off_task(snapshot.tx, member, task, for_members.taken_away(actor, task))
-        _close_offer(snapshot, member, "withdrawn")
 
 
 def _close_offer(snapshot: Snapshot, member: Member, outcome: Outcome) -> None:

@@ -24,6 +24,7 @@ from dsh_switchboard.features.teams.tasks import (
     Task,
     attempts,
     copies,
+    history,
     submissions,
     transitions,
 )
@@ -78,20 +79,21 @@ def hand_in_again(snapshot: Snapshot, actor: Actor, task: Task, output: str | No
     raise Refusal("invalid-transition", message, status=task.status)
 
 
+def begin_review(snapshot: Snapshot, task: Task, note: str | None) -> None:
+    """Have a task that has passed its checks wait for its reviewer's verdict."""
+    tx, team = snapshot.tx, snapshot.team
+    transitions.set_stage(tx, team, THE_SCHEDULER, task, "checked", note, "in-review")
+
+
 def pass_stage(
     snapshot: Snapshot, actor: Actor, task: Task, event: Event, text: str | None = None
 ) -> None:
-    """Move a task that has passed its stage on to the next, or complete it if there is none.
+    """Move a task that needs no more checks or verdicts on to the merge, or else complete it.
 
-    `event` is `checked`, `approved` or `landed`, or the person's `accepted`, which passes every
-    stage but the merge.
+    `event` is `checked`, `approved` or `landed`, or the person's `accepted`.
     """
     tx, team = snapshot.tx, snapshot.team
-    next_stage: Stage | None = None
-    if event == "checked" and task.reviewer:
-        next_stage = "in-review"
-    elif snapshot.branch and event != "landed":
-        next_stage = "merging"
+    next_stage: Stage | None = "merging" if snapshot.branch and event != "landed" else None
     summons.recall(tx, task.review_message)
     transitions.set_stage(tx, team, actor, task, event, text, next_stage)
     if next_stage is None:
@@ -104,12 +106,13 @@ def accept(snapshot: Snapshot, actor: Actor, task: Task) -> None:
     tx = snapshot.tx
     # A task that was turned down has no stage, so its last work is first handed in again for it.
     if not task.stage:
-        if task.status in tasks.TAKEN:
+        holder = snapshot.members.get(task.assignee) if task.status in tasks.TAKEN else None
+        # If the mail that gave the task to its holder has gone out, the holder is at work on it.
+        if holder and not summons.recall(tx, holder.summons):
+            stopping.take_off_task(tx, holder, task, for_members.accepted(task))
+        # A claim starts from a clean copy, so only an attempt with no claim since has that work.
+        if holder and not history.was_claimed_since_hand_in(tx, task):
             attempt = attempts.require_current(tx, task)
-            holder = snapshot.members.get(task.assignee)
-            # If the mail that sent the task back has gone out, the holder is at work again.
-            if holder and not summons.recall(tx, holder.summons):
-                stopping.take_off_task(tx, holder, task, for_members.accepted(task))
         else:
             attempt = _reopen(snapshot, actor, task)
         submissions.repeat_latest(tx, task, attempt)
@@ -117,10 +120,9 @@ def accept(snapshot: Snapshot, actor: Actor, task: Task) -> None:
 
 
 def _reopen(snapshot: Snapshot, actor: Actor, task: Task) -> Attempt:
-    """Begin an attempt for a task that nobody holds, in the name of whoever last handed it in."""
+    """Replace a task's open attempt, if any, with one in the name of whoever last handed it in."""
     tx = snapshot.tx
     assignments.take_offer_back(snapshot, task, actor)
-    # `take_offer_back` leaves an offer to the task's own assignee open, so that is ended here.
     attempts.end(tx, task.team, task.number, "withdrawn")
     last_number = submissions.of_staged(tx, task).attempt
     last = next(each for each in attempts.of_task(tx, task) if each.number == last_number)

@@ -19,7 +19,7 @@ from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.members import Member, stops
 from dsh_switchboard.features.teams.members import transitions as member_transitions
 from dsh_switchboard.features.teams.members.stops import Stop
-from dsh_switchboard.features.teams.tasks import Task
+from dsh_switchboard.features.teams.tasks import Task, billing
 from dsh_switchboard.services.agents import capabilities, dsh
 from dsh_switchboard.services.approvals import approvals
 from dsh_switchboard.services.holds import interruptions
@@ -54,6 +54,7 @@ def take_off_task(tx: Transaction, member: Member, task: Task, text: str) -> Non
     """Tell a member to stop working on a task, and have it interrupted if it can be."""
     notice = posting.notify(tx, member.session, text, wakes=False, tag=teams.topic_of(member.team))
     order(tx, member, task=task.number, notice=notice.id)
+    billing.keep_on_task(tx, member, task)
     finish_those_over(tx, member.team)
 
 
@@ -100,7 +101,10 @@ def _finish(tx: Transaction, stop: Stop) -> None:
         _keep_from_starting(tx, [stop.session])
         return
     member = members.of_session(tx, stop.session)
-    if member and stop.interrupts and member.turn in ("open", "aborted"):
+    if member is None:
+        return
+    billing.update(tx, member.team, member.key)
+    if stop.interrupts and member.turn in ("open", "aborted"):
         # The interruption has ended the member's whole turn, which may have been for other work.
         # A stop that names no task was only for a move to a new captain, and took no work away.
         if stop.task is None or _has_other_work(tx, member):

@@ -7,7 +7,7 @@ from dsh_switchboard.features.teams.jobs.task_job import TaskJob
 from dsh_switchboard.features.teams.tasks import Task
 from dsh_switchboard.services.checks.running import Checker
 from dsh_switchboard.services.landing import intake
-from dsh_switchboard.services.landing.changes import SentBack
+from dsh_switchboard.services.landing.changes import NeedsVerdict, SentBack
 
 
 async def check(job: TaskJob) -> None:
@@ -22,9 +22,12 @@ async def check(job: TaskJob) -> None:
     if isinstance(outcome, SentBack):
         await job.send_back("check-failed", outcome)
         return
-    note = outcome.note
+    passed = outcome
 
     def pass_to_next_stage(snapshot: Snapshot, task: Task) -> None:
-        stages.pass_stage(snapshot, THE_SCHEDULER, task, "checked", note)
+        if isinstance(passed, NeedsVerdict):
+            stages.begin_review(snapshot, task, passed.note)
+        else:
+            stages.pass_stage(snapshot, THE_SCHEDULER, task, "checked", passed.note)
 
-    await job.save_and_step(outcome.submission, pass_to_next_stage)
+    await job.save_and_step(passed.submission, pass_to_next_stage)

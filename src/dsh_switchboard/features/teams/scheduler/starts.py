@@ -154,10 +154,12 @@ async def finish_reservation(hub: Hub, team: Team, member: Member) -> None:
     if member.rights is None and parent:  # The rights of an imported member were never recorded.
         rights = await hub.host.agents.rights(parent)
         await store.write(member_transitions.grant_rights, member, rights)
-    progress = await dsh.driver(hub, parent).check_start(member.session)
+    driver = dsh.driver(hub, parent)
+    progress = await driver.check_start(member.session)
     if progress is Start.DONE:
         await store.write(_mark_found_started, member, parent)
     elif progress is Start.HALF_DONE:
+        await driver.stop([member.session])
         await store.write(_renew_session, member)
     else:
         await _start_afresh(hub, team, member)

@@ -1,7 +1,9 @@
 """Telling each member's account which attempt its model requests are for."""
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import bindparam, func, select
 
+from dsh_switchboard.features.teams.members import Member
+from dsh_switchboard.features.teams.tasks.records import Task
 from dsh_switchboard.services.money import accounts
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.teams import attempts, members, tasks
@@ -42,3 +44,17 @@ def update(tx: Transaction, team_id: str, *member_keys: str | None) -> None:
             accounts.bill_to(tx, session, f"t{found[0]['task']}", found[0]["number"])
         else:
             accounts.bill_to(tx, session, None, None)
+
+
+def keep_on_task(tx: Transaction, member: Member, task: Task) -> None:
+    """Bill a member to its last attempt at a task that it has lost, until the next `update`.
+
+    The request that it has in flight when it is interrupted was made for that task.
+    """
+    last = select(func.max(attempts.c.number)).where(
+        attempts.c.team == task.team,
+        attempts.c.task == task.number,
+        attempts.c.member == member.key,
+    )
+    if number := tx.execute(last).scalar():
+        accounts.bill_to(tx, member.session, task.id, number)

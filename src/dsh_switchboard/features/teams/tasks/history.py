@@ -81,6 +81,13 @@ def setbacks(tx: Transaction, task: Task, most: int) -> list[Entry]:
     return newest_first[::-1]
 
 
+def was_claimed_since_hand_in(tx: Transaction, task: Task) -> bool:
+    """Return whether a task has been given to a holder since work was last handed in for it."""
+    either = task_history.c.event.in_(("claimed", "submitted"))
+    latest = select(task_history.c.event).where(*_of(task), either)
+    return tx.execute(latest.order_by(task_history.c.id.desc()).limit(1)).scalar() == "claimed"
+
+
 def last_change(tx: Transaction, team_id: str) -> int:
     """Return the time at which any of a team's tasks last changed."""
     latest = select(func.max(tasks.c.changed_at)).where(tasks.c.team == team_id)

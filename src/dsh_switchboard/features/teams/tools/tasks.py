@@ -52,7 +52,7 @@ from dsh_switchboard.store import Transaction
 # A claim waits this long for a copy to be made ready, and is refused if it is still not.
 _COPY_SECONDS = 45
 _IDS_SHOWN = 10
-_HANDED_IN = "Handed in. Move nothing more, and end your turn: you are mailed only if it fails."
+_HANDED_IN = "Handed in. Change nothing more, and end your turn: you are mailed only if it fails."
 
 
 class ClaimTask(Arguments):

@@ -204,18 +204,19 @@ def _attempt_in_copy_of(member: Row, under_way: list[Row]) -> Row | None:
         if (each["team"], each["member"]) == (member["team"], member["key"])
     ]
     for attempt in own:
-        handed_in = _rows(
-            "SELECT directory FROM submissions "
-            "WHERE team = :team AND task = :task AND attempt = :number",
-            **{name: attempt[name] for name in ("team", "task", "number")},
+        (task,) = _rows(
+            "SELECT stage, directory FROM tasks LEFT JOIN submissions "
+            "ON submissions.team = tasks.team AND task = number "
+            "WHERE tasks.team = :team AND number = :task",
+            team=attempt["team"],
+            task=attempt["task"],
         )
-        if not handed_in:
+        if task["stage"] != "merging":
             return attempt
-        # A copy's folder is named after its member's place in the team.
-        is_same_copy = re.search(
-            rf"[/\\]{member['place']}-[^/\\]*[/\\]work$", handed_in[0]["directory"]
-        )
-        if is_same_copy and len(own) == 1:
+        # The person may have accepted a task after its copy went on to other work. A copy's folder
+        # is named after its member's place in the team.
+        is_own_folder = re.search(rf"[/\\]{member['place']}-[^/\\]*[/\\]work$", task["directory"])
+        if is_own_folder and len(own) == 1:
             return attempt
     return None
 
