@@ -51,7 +51,8 @@ def dsh(model, scratch_root, quick_dsh):
     """A host that lets skills and plugins in. Each test takes its own plugins out again."""
     home = Path(tempfile.mkdtemp(dir=scratch_root), "home")
     write_file(home / "config.toml", ALLOW)
-    with quick_dsh(model, home) as host:
+    patch = [{"id": "cordis-host-runner", "disabled": False}]  # It runs dynamic plugins.
+    with quick_dsh(model, home, patch=patch) as host:
         yield host
 
 

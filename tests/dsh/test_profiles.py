@@ -103,7 +103,8 @@ def test_an_older_host_still_answers_and_doctor_explains(model, scratch):
     assert "answer api-unavailable: wakes" in report
 
 
-def test_doctor_finds_nothing_lacking_in_the_bundled_host(dsh):
+def test_doctor_finds_nothing_lacking_in_the_bundled_host(new_dsh):
+    dsh = new_dsh(as_shipped=True)
     dsh.session().call("session_list")
 
     findings = Cli(dsh.environment()).run("doctor", "--json").stdout

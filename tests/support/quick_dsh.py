@@ -11,14 +11,19 @@ from dsh_switchboard.harness.driver import Dsh, offline_environment
 
 _ADDON_LOADER = {"id": "addon-loader", "name": str(Path(__file__).with_name("addon_loader.mjs"))}
 
+# No test host needs to watch its files for changes, fetch from the web or develop dsh itself.
+_UNUSED_ROWS = ("harness-dev-context", "hmr", "image-offload", "preset-cordis", "web-fetch-http")
 # With the rows whose ids start with `ui-`, these serve only dsh's page or a DeepSeek account.
 _ROWS_FOR_THE_PAGE = {
     "account-controller",
     "client-hmr",
     "command-feedback",
     "cordis-client-runner",
+    "cordis-host-runner",
+    "cordis-inspect-providers",
     "deepseek-account",
     "deepseek-llm-api-extensions",
+    "directory-picker",
     "file-reference-local",
     "job-controller",
     "locale",
@@ -32,6 +37,7 @@ _ROWS_FOR_THE_PAGE = {
     "resources",
     "session-log-deepseek",
     "session-log-download",
+    "session-reference",
     "session-stats",
     "session-turn-outline",
     "shortcuts",
@@ -77,7 +83,7 @@ class QuickDsh(Dsh):
         (shim,) = launcher.shim_row(self.home)["insert"]
         forked = {"id": shim["id"], "config": shim["config"] | {"command": self._forks.command}}
         unused = _HEAVY_PANELS if self._has_page else _all_rows_for_the_page()
-        left_out = [{"id": id_, "disabled": True} for id_ in unused]
+        left_out = [{"id": id_, "disabled": True} for id_ in (*_UNUSED_ROWS, *unused)]
         return [forked, {"insert": [_ADDON_LOADER]}, *left_out, *super().rows()]
 
     def _sidecar_behind(self, child):
