@@ -1,4 +1,4 @@
-"""Speaks to a running `dsh web` as its own page does."""
+"""A client for a running `dsh web`, which uses the same HTTP and WebSocket API as dsh's page."""
 
 import json
 import threading
@@ -15,9 +15,15 @@ from websockets.sync.client import connect
 
 from dsh_switchboard.harness.waiting import DEADLINE_SECONDS
 
+# This is the type that dsh gives to an event which waits for a client's answer.
+_AWAITS_ANSWER = "waterfall"
+
 
 class DshError(Exception):
-    """dsh refused, or did not do what it was asked. `code` is dsh's own where it gave one."""
+    """The error raised when dsh refuses a request or does not carry it out.
+
+    `code` is dsh's own error code, if it gave one.
+    """
 
     def __init__(self, code: str, message: str) -> None:
         super().__init__(f"{code}: {message}")
@@ -26,6 +32,8 @@ class DshError(Exception):
 
 @dataclass(frozen=True)
 class Response:
+    """An HTTP response from dsh."""
+
     status: int
     headers: HTTPMessage
     text: str
@@ -35,12 +43,16 @@ class Response:
 
 
 class Client:
+    """A signed-in client of one dsh process. A restarted dsh needs a new client."""
+
     def __init__(self, url: str) -> None:
-        """Exchange the token in dsh's URL for its cookie."""
+        """Sign in, by exchanging the token in the URL that dsh printed for a cookie."""
         parts = urlsplit(url)
         self.address = parts.netloc
-        self.cookie = ""
-        self.cookie = self.request("GET", f"/?{parts.query}").headers["Set-Cookie"].split(";")[0]
+        self.cookie = ""  # The first request goes without one.
+        signed_in = self.request("GET", f"/?{parts.query}")
+        # The header reads "name=value; Path=/; ...", and only its first part is sent back.
+        self.cookie = signed_in.headers["Set-Cookie"].split(";")[0]
 
     def request(
         self,
@@ -49,17 +61,25 @@ class Client:
         body: str | bytes | dict[str, Any] | None = None,
         headers: Mapping[str, str | None] | None = None,
     ) -> Response:
-        """Send with the cookie and the page's origin. A header given as None is left out."""
+        """Send an HTTP request, with the cookie and the origin that dsh's page would send.
+
+        A dict is sent as JSON. `headers` override the usual ones, and None removes a header.
+        """
         usual = {"Cookie": self.cookie, "Origin": f"http://{self.address}"}
         if isinstance(body, dict):
-            body, usual["Content-Type"] = json.dumps(body), "application/json"
-        sent = {name: value for name, value in {**usual, **(headers or {})}.items() if value}
+            body = json.dumps(body)
+            usual["Content-Type"] = "application/json"
+        if isinstance(body, str):
+            body = body.encode()
+        merged = {**usual, **(headers or {})}
+        sent = {name: value for name, value in merged.items() if value}
         with closing(HTTPConnection(self.address, timeout=DEADLINE_SECONDS)) as connection:
-            connection.request(method, path, body.encode() if isinstance(body, str) else body, sent)
+            connection.request(method, path, body, sent)
             response = connection.getresponse()
             return Response(response.status, response.headers, response.read().decode())
 
     def api(self, method: str, args: dict[str, Any]) -> Any:
+        """Call a method of dsh's API, such as `session/list`, and return its value."""
         call = {
             "type": "client-request",
             "rpcId": str(uuid.uuid4()),
@@ -77,7 +97,11 @@ class Client:
     def stream(
         self, endpoint: str, args: dict[str, Any], silence_seconds: float | None
     ) -> Generator[dict[str, Any], None, None]:
-        """The items of a stream. Raises TimeoutError after a silence, DshError if dsh goes away."""
+        """Open one of dsh's WebSocket streams, and yield its items.
+
+        Raise TimeoutError if nothing arrives for `silence_seconds`, and DshError when the stream
+        ends or dsh exits.
+        """
         opening = {"type": "open", "streamId": "1", "endpoint": endpoint, "payload": {"args": args}}
         try:
             with connect(
@@ -91,25 +115,34 @@ class Client:
                 max_queue=None,
             ) as socket:
                 socket.send(json.dumps(opening))
-                while (frame := json.loads(socket.recv(silence_seconds)))["type"] == "item":
+                while True:
+                    frame = json.loads(socket.recv(silence_seconds))
+                    if frame["type"] != "item":
+                        break
                     yield frame["value"]
         except ConnectionClosed as error:
             raise DshError("disconnected", f"dsh went away during {endpoint}.") from error
+        # The last frame either holds dsh's error or only says that the stream is over.
         ending = frame.get("error", {"code": "disconnected", "message": f"{endpoint} ended."})
         raise DshError(ending["code"], ending["message"])
 
 
 @dataclass
 class Dialog:
-    """An approval or a question that dsh shows to the person. It is `open` until settled."""
+    """A request for approval, or a question, that dsh shows to the person."""
 
     client: Client
     client_id: str
+    """The id that dsh gave to the event stream on which the dialog arrived."""
     id: str
-    event: str
+    """The id of the event that opened the dialog, which an answer must quote."""
+    kind: str
+    """Either `approval/request` or `user-questions/request`."""
     session_id: str
     request: dict[str, Any]
+    """What the person is shown: an approval's `reason`, or a list of `questions`."""
     open: bool = True
+    """False once the dialog has been answered, or withdrawn by dsh."""
 
     def allow(self) -> None:
         self.answer("allowed-once")
@@ -118,7 +151,7 @@ class Dialog:
         self.answer("rejected")
 
     def choose(self, label: str) -> None:
-        """Pick this option for each question."""
+        """Answer each of the dialog's questions with the option that has this label."""
         questions = self.request["questions"]
         self.answer({"answers": [{"id": each["id"], "selected": [label]} for each in questions]})
 
@@ -131,7 +164,7 @@ class Dialog:
 
 
 def watch_dialogs(client: Client) -> dict[str, Dialog]:
-    """Dialogs by id, kept up to date for as long as the host runs."""
+    """Return a dict of dsh's dialogs by id, which a thread keeps up to date until dsh exits."""
     dialogs: dict[str, Dialog] = {}
     items = client.stream("$events", {}, None)
     client_id = next(items)["clientId"]
@@ -140,9 +173,14 @@ def watch_dialogs(client: Client) -> dict[str, Dialog]:
         with suppress(DshError):
             for item in items:
                 id_ = item.get("eventId", "")
-                if item["type"] == "waterfall":
+                if item["type"] == _AWAITS_ANSWER:
                     dialogs[id_] = Dialog(
-                        client, client_id, id_, item["event"], item["agentId"], item["request"]
+                        client=client,
+                        client_id=client_id,
+                        id=id_,
+                        kind=item["event"],
+                        session_id=item["agentId"],
+                        request=item["request"],
                     )
                 elif item["type"] == "cancel" and id_ in dialogs:
                     dialogs[id_].open = False

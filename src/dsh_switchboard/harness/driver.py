@@ -1,4 +1,7 @@
-"""Runs real dsh against the scripted model, with nothing that would leave the machine."""
+"""Starts, stops and controls a real dsh that has Switchboard loaded and uses the scripted model.
+
+dsh's telemetry and DeepSeek services are turned off, so that nothing leaves the machine.
+"""
 
 import os
 import re
@@ -26,6 +29,7 @@ from dsh_switchboard.harness.waiting import DEADLINE_SECONDS, eventually
 
 __all__ = ["Dsh", "DshError", "Session", "eventually", "offline_environment", "offline_rows"]
 
+# A row is one plugin's entry in dsh's configuration. These plugins use the network.
 _OUTBOUND_ROWS = (
     "session-telemetry-otel",
     "llm-deepseek",
@@ -36,14 +40,19 @@ _OUTBOUND_ROWS = (
 
 
 def offline_rows(model: ScriptedModel) -> list[launcher.Row]:
-    """Turn off what calls out, and offer the scripted model instead."""
-    # Without generated titles, every request that the model sees belongs to a step.
+    """Return the patch rows that turn off dsh's network services and add the scripted model."""
+    # Generating titles is turned off too, so that scripts see only the requests of sessions' turns.
     disabled = (*_OUTBOUND_ROWS, "session-title-llm")
-    return [*({"id": row, "disabled": True} for row in disabled), model.provider_row()]
+    rows: list[launcher.Row] = [{"id": id_, "disabled": True} for id_ in disabled]
+    return [*rows, model.provider_row()]
 
 
 def offline_environment(dsh_home: Path) -> dict[str, str]:
-    """This process's environment, less whatever points at the user's own store or host."""
+    """Return the environment for a dsh in `dsh_home` that uses the scripted model.
+
+    It is this process's environment without the variables that point at the user's own store or
+    dsh, and without those that mark a coding agent's shell.
+    """
     inherited = agent_shell.without_variables(os.environ)
     return {
         **{name: value for name, value in inherited.items() if not name.startswith("DSH_")},
@@ -56,12 +65,18 @@ def offline_environment(dsh_home: Path) -> dict[str, str]:
 
 
 def default_to_scripted_model(dsh_home: Path, profile: str = "web") -> None:
+    """Make the scripted model the default of a dsh profile that has no settings file yet."""
     row = {"id": "agent-default-model", "config": DEFAULT_ROUTE}
     launcher.seed_settings(dsh_home, profile, [row])
 
 
 class Dsh:
-    """One `dsh web` process with Switchboard. As a context manager it starts and stops itself."""
+    """One `dsh web` process with Switchboard, which can be killed and started again.
+
+    `home` is Switchboard's home directory, and `dsh_home` is dsh's. `patch` holds extra rows for
+    dsh's configuration, and `env` extra environment variables. A `with` block starts the process
+    and closes it.
+    """
 
     url: str
     client: Client
@@ -91,7 +106,7 @@ class Dsh:
         self.close()
 
     def environment(self) -> dict[str, str]:
-        """The host's environment. A `switchboard` command run in it uses the same store."""
+        """Return dsh's environment. A `switchboard` command run in it uses the same store."""
         home = {"DSH_SWITCHBOARD_HOME": str(self.home)}
         return offline_environment(self.dsh_home) | home | self.env
 
@@ -100,13 +115,15 @@ class Dsh:
         return offline_rows(self.model) + self.patch
 
     def command(self, patch: Path) -> list[str]:
+        """Return the command line that starts dsh with this patch file, on any free port."""
         return launcher.web_command(self.home, self.dsh_home, [patch], ["--no-open", "--port", "0"])
 
     def start(self) -> Self:
+        """Start dsh, wait until it prints its URL, and sign in."""
         self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
         default_to_scripted_model(self.dsh_home)
         patch = launcher.write_overlay(self.home, self.rows())
-        earlier = len(self._lines)
+        earlier_lines = len(self._lines)
         self._process = subprocess.Popen(
             self.command(patch),
             cwd=self.dsh_home,
@@ -124,7 +141,8 @@ class Dsh:
         def announced_url() -> str | None:
             if not self.running:
                 raise DshError("exited", f"dsh stopped while starting:\n{self.output}")
-            line = re.search(r"dsh web: (http\S+)", "".join(self._lines[earlier:]))
+            # dsh prints "dsh web: http://127.0.0.1:PORT/?token=..." once it is ready.
+            line = re.search(r"dsh web: (http\S+)", "".join(self._lines[earlier_lines:]))
             return line[1] if line else None
 
         try:
@@ -151,11 +169,11 @@ class Dsh:
 
     @property
     def output(self) -> str:
-        """All that the host and its sidecar printed, over every start."""
+        """Everything that dsh and its sidecar have printed, including before any restart."""
         return "".join(self._lines)
 
     def sidecar_pid(self) -> int:
-        """The sidecar's process id, once there is one."""
+        """Wait until a sidecar is running, and return its process id."""
 
         def search() -> int | None:
             for child in psutil.Process(self.pid).children():
@@ -171,27 +189,28 @@ class Dsh:
         return child.pid if "dsh_switchboard.entrypoints.sidecar" in child.cmdline() else None
 
     def kill(self) -> None:
-        """End the host with no chance to clean up (SIGKILL)."""
+        """End dsh with SIGKILL, which gives it no chance to clean up."""
         self._process.kill()
         self._process.wait()
 
     def terminate(self) -> None:
-        """Ask the host to exit (SIGTERM), and wait until it has."""
+        """Ask dsh to exit with SIGTERM, and wait until it has."""
         self._process.terminate()
         self._process.wait(DEADLINE_SECONDS)
 
     def restart(self) -> Self:
-        """Start again, after a graceful exit if the host still runs."""
+        """Start dsh again. If it is still running, ask it to exit first."""
         if self.running:
             self.terminate()
         return self.start()
 
     def close(self) -> None:
-        """Stop the host, and wait for its sidecars, which hold its output open."""
+        """Stop dsh, and wait for its sidecars to exit."""
         if self.running:
             with suppress(subprocess.TimeoutExpired):
                 self.terminate()
-            self.kill()
+            self.kill()  # This does nothing unless dsh has ignored the request to exit.
+        # A sidecar shares dsh's output, so each reader ends only when both processes have.
         for reader in self._readers:
             reader.join(10)
 
@@ -208,7 +227,7 @@ class Dsh:
         return self.client.api(method, args)
 
     def workspace(self, path: Path) -> str:
-        """Add a directory, made if need be, to dsh's workspaces. Returns the workspace's id."""
+        """Add a directory to dsh's workspaces, creating it if need be, and return its id."""
         path.mkdir(parents=True, exist_ok=True)
         created = self.api("workspace/create", {"request": {"path": str(path)}})
         return str(created["workspace"]["workspaceId"])
@@ -216,30 +235,38 @@ class Dsh:
     def session(
         self, cwd: Path | None = None, title: str | None = None, preset: str | None = None
     ) -> Session:
-        """A new live session in the workspace `cwd`, by default a fresh one beside the home."""
+        """Create a session in the workspace `cwd`, or else in a new directory beside the home."""
         cwd = cwd or self.home.parent / f"workspace-{uuid.uuid4().hex[:8]}"
-        request = {"workspaceId": self.workspace(cwd)} | ({"agentPreset": preset} if preset else {})
+        request = {"workspaceId": self.workspace(cwd)}
+        if preset:
+            request["agentPreset"] = preset
         session = self.open(self.api("session/create", {"request": request})["sessionId"])
         if title:
             session.rename(title)
         return session
 
     def open(self, session_id: str, parent_id: str | None = None) -> Session:
-        """A handle on an existing session. dsh reaches a subagent only by way of its parent."""
+        """Return a handle on an existing session, without loading it.
+
+        A subagent needs `parent_id`, since dsh's API reaches it only through its parent.
+        """
         return Session(self, session_id, parent_id)
 
     def dialogs(self, session_id: str | None = None) -> list[Dialog]:
-        """The approvals and questions that await the person's answer now."""
+        """Return the dialogs that await the person's answer, in one session or in all."""
         shown = list(self._dialogs.values())
         return [each for each in shown if each.open and session_id in (None, each.session_id)]
 
     def approval(self, session_id: str | None = None) -> Dialog:
-        """Wait for an approval, to `allow()` or `reject()`."""
+        """Wait for a request for approval, which the caller can `allow()` or `reject()`."""
         return self._dialog("approval/request", session_id)
 
     def question(self, session_id: str | None = None) -> Dialog:
-        """Wait for a question, to `choose(label)`."""
+        """Wait for a question, which the caller can answer with `choose(label)`."""
         return self._dialog("user-questions/request", session_id)
 
-    def _dialog(self, event: str, session_id: str | None) -> Dialog:
-        return eventually(lambda: [d for d in self.dialogs(session_id) if d.event == event])[0]
+    def _dialog(self, kind: str, session_id: str | None) -> Dialog:
+        def find() -> Dialog | None:
+            return next((each for each in self.dialogs(session_id) if each.kind == kind), None)
+
+        return eventually(find)

@@ -1,4 +1,7 @@
-"""A model on loopback that answers from scripts, so that real dsh runs without a key."""
+"""A model provider on the loopback address, so that real dsh can run without an API key.
+
+Its answers come from scripts: Python functions that take a request and return an answer.
+"""
 
 import json
 import threading
@@ -17,27 +20,35 @@ __all__ = ["BrokenStream", "HttpFailure", "Reply", "Request", "ScriptedModel", "
 Response = Reply | HttpFailure | BrokenStream
 Answer = str | ToolCall | list[str | ToolCall] | list[ToolCall] | Response
 Script = Callable[[Request], Answer | None]
+"""A function that answers a request, or returns None to leave it to an older script."""
 Match = str | Callable[[Request], object]
-"""A session's id, or a test of a request."""
+"""A way to select requests: a session's id, or a function that is true for those wanted."""
 
 DEFAULT_ROUTE = {"provider": "scripted", "model": "deepseek-flash"}
 KEY_VARIABLE = "SCRIPTED_MODEL_KEY"
+"""The environment variable from which dsh reads the provider's API key. Any value will do."""
 
+# Each reasoning effort that dsh offers maps to the value that it then sends in a request.
 _EFFORTS = {"off": None, "low": "low", "high": "high"}
 _MODELS = [
     {"id": "deepseek-flash", "reasoningEfforts": _EFFORTS},
     {"id": "deepseek-pro", "reasoningEfforts": _EFFORTS},
     {"id": "qwen-flash"},
-    {"id": "mystery"},
+    {"id": "mystery"},  # No price list knows this one.
 ]
 
 
 def _matches(match: Match | None, request: Request) -> bool:
-    return bool(match(request)) if callable(match) else match in (None, request.session_id)
+    if callable(match):
+        return bool(match(request))
+    return match is None or match == request.session_id
 
 
 class Block:
-    """Keeps matching requests unanswered until `release()`, or the end of a `with` block."""
+    """A barrier that keeps matching requests unanswered, as a slow provider would.
+
+    They are answered after `release()`, which the end of a `with` block also calls.
+    """
 
     def __init__(self, match: Match) -> None:
         self._match = match
@@ -51,20 +62,24 @@ class Block:
         self.release()
 
     def wait(self, seconds: float = DEADLINE_SECONDS) -> Request:
-        """Wait until a request is blocked."""
+        """Wait until a request has been blocked, and return the first one."""
         return eventually(lambda: self.requests, seconds)[0]
 
     def release(self) -> None:
         self._released.set()
 
     def detain(self, request: Request) -> None:
+        """Wait for the release, if the request matches."""
         if not self._released.is_set() and _matches(self._match, request):
             self.requests.append(request)
             self._released.wait()
 
 
 class ScriptedModel:
-    """Serves the providers `scripted` and `other`, each with the same four models."""
+    """An HTTP server that plays two providers, `scripted` and `other`, with the same four models.
+
+    It serves for the length of a `with` block, and records every request.
+    """
 
     def __init__(self) -> None:
         self._requests: list[Request] = []
@@ -73,11 +88,13 @@ class ScriptedModel:
         self._ordered: dict[str, ToolCall] = {}
         self._errors: list[Exception] = []
         self.ledger: list[tuple[Request, Reply]] = []
-        """What a provider would bill."""
+        """Each request that got a successful reply, with that reply: what a provider would bill."""
         self._server = _Server(self)
 
     def __enter__(self) -> Self:
-        threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
+        # The server notices a shutdown only when it polls, by default twice a second.
+        options = {"poll_interval": 0.05}
+        threading.Thread(target=self._server.serve_forever, kwargs=options, daemon=True).start()
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -86,17 +103,18 @@ class ScriptedModel:
         self.reset()
 
     def provider_row(self) -> Row:
-        """The patch row that offers this model to dsh."""
+        """Return the patch row that adds both providers to dsh's configuration."""
         providers = {
             name: {
                 "api": "openai-completions",
                 "apiKeyEnv": KEY_VARIABLE,
                 "baseURL": f"http://127.0.0.1:{self._server.server_port}/{name}",
                 "models": _MODELS,
-                "defaultContextWindow": 10_000_000,  # Compaction would rewrite the history.
+                # The window is huge so that dsh never compacts a session's history by itself.
+                "defaultContextWindow": 10_000_000,
                 # dsh's five retries would otherwise take 16 s.
                 "retryPolicy": {"mode": "normal", "backoff": {"initialDelayMs": 10}},
-                # With these two, each request names its session in `prompt_cache_key`.
+                # These two settings make dsh send the session's id as `prompt_cache_key`.
                 "cacheRetention": "long",
                 "compat": {"supportsLongCacheRetention": True},
             }
@@ -107,17 +125,18 @@ class ScriptedModel:
     def script(self, match: Match, script: Script) -> None:
         """Answer matching requests with `script`, which may block.
 
-        The newest script goes first. One that returns None leaves the request to the next, and
-        in the end to a short text.
+        Scripts are tried from the newest to the oldest, until one returns something other than
+        None. If none does, the answer is "Done."
         """
         self._scripts.append((match, script))
 
     def order(self, call: ToolCall) -> str:
-        """Return a prompt that makes the model issue `call`, ahead of any script."""
+        """Return a prompt that the model answers with `call`, whatever the scripts would say."""
         self._ordered[call.id] = call
         return f"Call {call.name}. ({call.id})"
 
     def block(self, match: Match) -> Block:
+        """Keep matching requests unanswered until the returned block is released."""
         block = Block(match)
         self._blocks.append(block)
         return block
@@ -126,40 +145,51 @@ class ScriptedModel:
         return [request for request in self._requests if _matches(match, request)]
 
     def wait_for(self, match: Match, seconds: float = DEADLINE_SECONDS) -> Request:
-        """The first matching request, past or future."""
+        """Return the first recorded request that matches, waiting for one if need be."""
         return eventually(lambda: self.requests(match), seconds)[0]
 
     def forget_requests(self) -> None:
-        """Free the recorded requests, which a long run must do now and then."""
-        self._requests, self.ledger = [], []
+        """Drop the recorded requests and the ledger, which would fill memory in a long run."""
+        self._requests = []
+        self.ledger = []
 
     def reset(self) -> None:
-        """Drop scripts, blocks and requests, and raise what a script raised, if any did."""
+        """Drop all scripts, blocks and records, then raise the first error that a script raised."""
         for block in self._blocks:
             block.release()
-        errors, self.ledger = self._errors, []
-        self._scripts, self._blocks, self._requests, self._errors = [], [], [], []
+        errors = self._errors
+        self._errors = []
+        self._scripts = []
+        self._blocks = []
+        self.forget_requests()
         if errors:
             raise errors[0]
 
     def answer(self, request: Request) -> Response:
+        """Record a request, wait for any block on it, and return what to send back."""
         self._requests.append(request)
         try:
             for block in self._blocks:
                 block.detain(request)
-            answer = self._obey(request) or self._follow_scripts(request)
-        except Exception as error:  # noqa: BLE001 - raised again by reset(), where it is seen
+            answer = self._follow_order(request) or self._follow_scripts(request)
+        except Exception as error:  # noqa: BLE001 - reset() raises it in the caller's thread.
             self._errors.append(error)
             return HttpFailure(400, f"The script raised {error!r}")
-        answer = answer if isinstance(answer, Response) else Reply(answer)
+        if not isinstance(answer, Response):
+            answer = Reply(answer)
         if isinstance(answer, Reply):
             self.ledger.append((request, answer))
         return answer
 
-    def _obey(self, request: Request) -> Answer | None:
+    def _follow_order(self, request: Request) -> Answer | None:
+        """Answer a prompt from `order` with its tool call, and that call's result with "Done."
+
+        Return None for any other request.
+        """
+        # An order reads "Call session_list. (call_1a2b3c)", and ends with its call's id.
         ids = (text.rpartition(" (")[2].removesuffix(")") for text in request.inputs)
         if calls := [self._ordered[id_] for id_ in ids if id_ in self._ordered]:
-            return calls[-1]  # An earlier one is left from a turn that was cut short.
+            return calls[-1]  # Any earlier order is left over from a turn that was cut short.
         answered = {message.get("tool_call_id") for message in request.new_messages}
         if not request.inputs and any(id_ in self._ordered for id_ in answered):
             return Reply()
@@ -167,7 +197,10 @@ class ScriptedModel:
 
     def _follow_scripts(self, request: Request) -> Answer:
         for match, script in reversed(self._scripts):
-            if _matches(match, request) and (answer := script(request)) is not None:
+            if not _matches(match, request):
+                continue
+            answer = script(request)
+            if answer is not None:
                 return answer
         return Reply()
 
@@ -189,7 +222,9 @@ class _Handler(BaseHTTPRequestHandler):
         # The host may be killed, or cancel its request, at any moment.
         with suppress(ConnectionError, json.JSONDecodeError):
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            answer = self.server.model.answer(Request(self.path.split("/")[1], body, arrived))
+            # The path reads "/scripted/chat/completions".
+            provider = self.path.split("/")[1]
+            answer = self.server.model.answer(Request(provider, body, arrived))
             if isinstance(answer, HttpFailure):
                 error = json.dumps({"error": {"message": answer.message}})
                 self._send(answer.status, "application/json", error)
@@ -206,4 +241,4 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(text.encode())
 
     def log_message(self, format: str, *args: object) -> None:
-        pass
+        """Print nothing, where the base class would print a line for each request."""

@@ -1,4 +1,4 @@
-"""A handle on one session of a running dsh. It stays valid across restarts of the host."""
+"""Acts on one dsh session as the person would in dsh's page, and reads that session's log."""
 
 import threading
 import uuid
@@ -15,12 +15,14 @@ from dsh_switchboard.harness.model import ScriptedModel
 from dsh_switchboard.harness.waiting import DEADLINE_SECONDS, eventually
 
 Event = dict[str, Any]
+"""One entry of a session's log, with its `type`, `seq`, `time` and `data`."""
 
-_SILENCE_SECONDS = 150  # Longer than a tool's default wait for an approval.
+# A turn may log nothing for this long. It exceeds a tool's default wait for an approval, 120 s.
+_SILENCE_SECONDS = 150
 
 
 class RunningDsh(Protocol):
-    """What a session needs of its host. `client` is replaced at each restart."""
+    """The part of `driver.Dsh` that a session uses. `client` is replaced at each restart."""
 
     client: Client
     model: ScriptedModel
@@ -29,6 +31,8 @@ class RunningDsh(Protocol):
 
 
 class Session:
+    """A handle on one session, or on a subagent of `parent_id`. It outlives restarts of dsh."""
+
     def __init__(self, dsh: RunningDsh, id: str, parent_id: str | None = None) -> None:
         self.dsh = dsh
         self.id = id
@@ -40,12 +44,12 @@ class Session:
         return f"Session({self.id!r})"
 
     def call(self, tool: str, /, **arguments: object) -> dict[str, Any]:
-        """Have the model call a tool in a turn of its own. Returns the receipt as the turn ends."""
+        """Make the model call a tool in a new turn, and return its result once the turn ends."""
         call = ToolCall(tool, **arguments)
         return _receipt(call, iter(self.prompt(self.dsh.model.order(call))))
 
     def start_call(self, tool: str, /, **arguments: object) -> Future[dict[str, Any]]:
-        """Like `call`, but the future has the receipt as soon as the tool returns."""
+        """Make the model call a tool in a new turn, and return a future of the tool's result."""
         call = ToolCall(tool, **arguments)
         future: Future[dict[str, Any]] = Future()
         turn = self._start_turn(self.dsh.model.order(call))
@@ -61,14 +65,17 @@ class Session:
         return future
 
     def prompt(self, text: str, wait: bool = True) -> list[Event]:
-        """Speak as the person. With `wait`, return the events from there to the turn's end."""
+        """Send a prompt as the person.
+
+        With `wait`, return the log's events from the prompt to the end of its turn.
+        """
         if wait:
             return list(self._start_turn(text))
         self._send(text)
         return []
 
     def command(self, line: str) -> dict[str, Any]:
-        """Run a slash command. The result has `kind` (success or error) and `text`."""
+        """Run a slash command, and return its `kind` (success or error) and its `text`."""
         arguments = {"agentId": self.id, "line": line, "submittedAttachments": []}
         outcome = self.dsh.api("commands/execute", arguments)
         if outcome is None:
@@ -76,7 +83,7 @@ class Session:
         return dict(outcome["result"])
 
     def cancel(self) -> None:
-        """Press Stop."""
+        """Stop the current turn, as the Stop button does."""
         self._api("session/cancel")
 
     def rename(self, title: str) -> None:
@@ -85,24 +92,28 @@ class Session:
     def select_model(
         self, model: str, provider: str = "scripted", effort: str | None = None
     ) -> None:
-        """Use the model picker. dsh then makes the choice its default for new sessions too."""
+        """Choose the session's model. dsh also makes the choice its default for new sessions."""
         reasoning = {"reasoningEffort": effort} if effort else {}
         self._api("session/selectModel", provider=provider, model=model, **reasoning)
 
     def set_permission(self, preset: str) -> None:
+        """Set the sandbox to `read-only`, `workspace-write` or `danger-full-access`."""
         result = self.command(f"/permission {preset}")
         if result["kind"] != "success":
             raise DshError("bad-permission", result["text"])
 
     def load(self) -> "Session":
-        """Make the session live, as opening it in the UI does."""
+        """Have dsh load the session, as opening its chat does."""
         with closing(self._follow()) as frames:
-            next(frames)
+            next(frames)  # Following a session's log is what makes dsh load it.
             eventually(lambda: self.summary()["agentAvailable"])
         return self
 
     def summary(self) -> dict[str, Any]:
-        """The session's entry in dsh's list, with `running`, `agentAvailable` and `cwd`."""
+        """Return the session's entry in dsh's list of sessions.
+
+        Its keys include `cwd`, `running`, and `agentAvailable`, which is true while it is loaded.
+        """
         items = self.dsh.api("session/list", {"_request": {}})["items"]
         for item in items:
             if item["sessionId"] == self.id:
@@ -114,68 +125,74 @@ class Session:
         return Path(self.summary()["cwd"])
 
     def projections(self) -> dict[str, Any]:
-        """dsh's view of the session: `title`, `modelSelection`, `permissions` and more."""
+        """Return the state that dsh derives from the log, such as `title` and `permissions`."""
         return dict(self._api("session/projections")["values"])
 
     def wait_idle(self, seconds: float = DEADLINE_SECONDS) -> None:
         eventually(lambda: not self.summary()["running"], seconds)
 
     def events(self, type: str | None = None) -> list[Event]:
-        """The whole log, or its events of one type. Reading does not make the session live."""
-        last = self._api("session/projections")["asOfSeq"]
-        # A log only grows while one dsh runs, but a kill can lose its end.
-        version = (self.dsh.client, last)
+        """Return the log's events, or only those of one type, without loading the session."""
+        last_seq = self._api("session/projections")["asOfSeq"]
+        # The log is fetched again if it has grown, or after a restart, which can lose its end.
+        version = (self.dsh.client, last_seq)
         if version != self._log_version:
-            request = {"address": self._address, "throughSeq": last, "maxMessages": 1_000_000}
+            request = {"address": self._address, "throughSeq": last_seq, "maxMessages": 1_000_000}
             records = self.dsh.api("session/page", {"request": request})["records"]
             self._log, self._log_version = [each["event"] for each in records], version
         return [event for event in self._log if type in (None, event["type"])]
 
     def history(self) -> list[str]:
-        """The text of each user-role message that the model was given: prompts, mail, context."""
+        """Return the text of each prompt, mail and piece of context that the model was given."""
         return [text_of(event["data"]) for event in self.events("user/message")]
 
     @property
     def _address(self) -> dict[str, str]:
+        """The fields by which dsh's API names this session's log."""
         if self.parent_id is None:
             return {"kind": "session", "sessionId": self.id}
-        return {"kind": "subagent", **self._lineage(self.parent_id)}
+        return {"kind": "subagent", **self._subagent_fields(self.parent_id)}
 
-    def _lineage(self, parent_id: str) -> dict[str, str]:
+    def _subagent_fields(self, parent_id: str) -> dict[str, str]:
+        # "continuable" is dsh's mode for a subagent that can be given further prompts.
         return {"parentSessionId": parent_id, "childSessionId": self.id, "mode": "continuable"}
 
     def _api(self, method: str, **request: object) -> Any:
         return self.dsh.api(method, {"request": {"sessionId": self.id, **request}})
 
     def _follow(self) -> Generator[dict[str, Any], None, None]:
+        """Return a stream that gives a snapshot of the log, and then each new event."""
         request = {"address": self._address, "maxMessages": 1}
         return self.dsh.client.stream("session/follow", {"request": request}, _SILENCE_SECONDS)
 
     def _send(self, text: str) -> str:
+        """Queue a prompt, and return the request id with which it will appear in the log."""
         request_id = str(uuid.uuid4())
         prompt = {"requestId": request_id, "content": [{"type": "text", "text": text}]}
         if self.parent_id is None:
             self._api("session/prompt", mode="queue", **prompt)
         else:
-            request = {**prompt, **self._lineage(self.parent_id), "delivery": "queue"}
+            request = {**prompt, **self._subagent_fields(self.parent_id), "delivery": "queue"}
             self.dsh.api("subagents/prompt", {"request": request})
         return request_id
 
     def _start_turn(self, text: str) -> Generator[Event, None, None]:
+        """Send a prompt, and return a stream of the events of its turn."""
         frames = self._follow()
-        next(frames)  # The snapshot: from here on, no event is missed.
+        next(frames)  # Once the snapshot has arrived, no later event can be missed.
         return _turn(frames, self._send(text))
 
 
 def _turn(
     frames: Generator[dict[str, Any], None, None], request_id: str
 ) -> Generator[Event, None, None]:
-    """The events from a prompt's entry into the history to the end of that turn."""
+    """Yield the events from the prompt with this request id to the end of its turn."""
     began = False
     with closing(frames):
         for event in (frame["event"] for frame in frames):
-            if event["type"] == "user/message":
-                began = began or event["data"]["source"].get("rpcId") == request_id
+            is_message = event["type"] == "user/message"
+            if is_message and event["data"]["source"].get("rpcId") == request_id:
+                began = True
             if began:
                 yield event
                 if event["type"] == "turn/end":
@@ -183,6 +200,7 @@ def _turn(
 
 
 def _receipt(call: ToolCall, turn: Iterator[Event]) -> dict[str, Any]:
+    """Find a tool call's result among a turn's events, and parse it."""
     for event in turn:
         if event["type"] == "tool/result" and event["data"]["message"]["toolCallId"] == call.id:
             return parse_receipt(text_of(event["data"]["message"]))

@@ -1,4 +1,4 @@
-"""Waiting on a condition, with a deadline."""
+"""Waits for a condition by checking it repeatedly, until a deadline."""
 
 import time
 from collections.abc import Callable
@@ -7,13 +7,14 @@ from typing import TypeVar
 T = TypeVar("T")
 
 DEADLINE_SECONDS = 60.0
+"""How long a wait lasts by default. It only catches hangs, so it allows for a busy machine."""
 _LONGEST_PAUSE_SECONDS = 1.0
 
 
 def eventually(probe: Callable[[], T | None], seconds: float = DEADLINE_SECONDS) -> T:
-    """Call `probe` until it returns something true, and return that.
+    """Call `probe` until it returns a true value, and return that value, or raise TimeoutError.
 
-    A slow probe is called less often, so that it leaves the processor to what it waits for.
+    A slow probe is called less often, to leave the processor to the work being waited for.
     """
     deadline = time.monotonic() + seconds
     pause = 0.01
