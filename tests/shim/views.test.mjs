@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { after, test } from "node:test";
 import { resolved } from "../../src/dsh_switchboard/shim/protections.mjs";
 import { withView } from "../../src/dsh_switchboard/shim/runners.mjs";
-import { accessAt, canonical, viewOf } from "../../src/dsh_switchboard/shim/views.mjs";
+import { accessAt, canonical, READ, viewOf, WRITE } from "../../src/dsh_switchboard/shim/views.mjs";
 
 const top = canonical(mkdtempSync(join(tmpdir(), "views-")));
 const at = (...names) => join(top, ...names);
@@ -67,6 +67,16 @@ if (process.platform === "linux") {
     assert.ok(places.every((place, index) => place > (places[index - 1] ?? 0)));
   });
 }
+
+test("on Windows a protected path that is missing does not hide one that is there", () => {
+  const view = [
+    { path: top, access: WRITE },
+    { path: at("missing"), access: READ },
+    { path: at("real"), access: READ },
+  ];
+
+  assert.throws(() => on("win32", () => withView(["runner", "--", "x"], view, top)), /real/);
+});
 
 if (spawnSync("bwrap", ["--ro-bind", "/", "/", "true"]).status === 0) {
   test("a home that is a link in the workspace can be neither replaced nor unmounted", () => {

@@ -156,8 +156,9 @@ export function withView(argv, view, root) {
     );
   }
   const candidates = root ? [root, ...view.map(({ path }) => path)] : [];
-  const exposed = candidates.find((it) => isInside(root, it) && accessAt(view, it) !== WRITE);
-  if (exposed && existsSync(exposed)) {
+  const isProtected = (path) => isInside(root, path) && accessAt(view, path) !== WRITE;
+  const exposed = candidates.find((path) => isProtected(path) && existsSync(path));
+  if (exposed) {
     throw new Error(
       `This system's sandbox cannot keep a command from changing ${exposed}. ` +
         "Ask the user to open a workspace that does not hold it.",
