@@ -66,7 +66,11 @@ Action = Literal[
     "budget",
     "take_over",
 ]
-"""What a session may do only if the person approves, or `[approval.rules]` allows it."""
+"""What a session may do only if the person approves, or `[approval.rules]` allows it.
+
+For example, `directory` is opening a session outside one's own workspace, and `always_inject` is
+putting a skill into every request. `docs/approvals.md` explains each.
+"""
 Rule = Literal["allow", "ask", "deny"]
 
 # A value with this validator is accepted in any letter case.
@@ -142,7 +146,10 @@ class SeriesSettings(_Section):
 class ModelSettings(_Section):
     series: dict[str, SeriesSettings] = {}
     plan: str | None = None
-    """The provider whose subscription the user pays for. Models of a known series go through it."""
+    """The provider whose subscription the person pays for.
+
+    Models go through it if they are of a series in `series`, or of a built-in one such as Claude.
+    """
     plan_provider: dict[str, str] = {}
     """By series, a provider to use in place of `plan`."""
 
@@ -174,8 +181,12 @@ def _as_list(value: object) -> object:
 
 def _as_language(tag: object) -> object:
     """Turn a tag such as `zh-CN` into a language. An unknown tag is left for pydantic to refuse."""
-    is_known = isinstance(tag, str) and (named(tag) == "zh" or fold(tag).startswith("en"))
-    return named(str(tag)) if is_known else tag
+    if not isinstance(tag, str):
+        return tag
+    language = named(tag)
+    # `named` gives English for any tag that it does not know.
+    is_unknown = language == "en" and not fold(tag).startswith("en")
+    return tag if is_unknown else language
 
 
 class NotifySettings(_Section):

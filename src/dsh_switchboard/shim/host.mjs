@@ -95,6 +95,7 @@ export function createHost(ctx, link, home) {
       // tool's `workBehind` lists the names whose calls count as work.
       return !workBehind?.length || !workBehind.includes(nameArgumentOf(call));
     },
+    /** Listen to an event of dsh's like `ctx.on`, but so that an error cannot fail dsh's work. */
     on: (event, listener) => ctx.on(event, guarded(event, listener)),
     emit: (event, params) => link.emit(event, params),
     request: (method, params, signal) => link.request(method, params, signal),

@@ -50,8 +50,9 @@ function mountsOf(view, hasPrivateTemp) {
   for (const rule of view.toSorted(shortestFirst)) {
     const { path, access, isNeeded } = rule;
     const enclosing = ruleAt(mounts, path) ?? { access: READ };
-    // Skip a rule that a later one overrides, or that gives what the enclosing mount gives.
-    if (ruleAt(view, path).access !== access || enclosing.access === access) continue;
+    // The view may have several rules for one path, of which `ruleAt` picks the one that counts.
+    const isOverridden = ruleAt(view, path).access !== access;
+    if (isOverridden || enclosing.access === access) continue;
     // The private /tmp already hides all that is in it. Only a path that the command may write,
     // or must read (`isNeeded`), is mounted there.
     if (enclosing.access === PRIVATE && access !== WRITE && !isNeeded) continue;
@@ -78,8 +79,8 @@ function bubblewrapOptions(options, view) {
   const tmpfsAt = options.indexOf("--tmpfs");
   const hasPrivateTemp = tmpfsAt >= 0;
   const result = hasPrivateTemp ? options.toSpliced(tmpfsAt, 5) : [...options];
-  // A file is hidden under /dev/null, and a directory under an empty one. That is made read-only
-  // last, since other paths may have to be mounted inside it first.
+  // A hidden file gets /dev/null mounted over it, and a hidden directory an empty directory. The
+  // empty directory is made read-only last, since other paths may have to be mounted inside it.
   const remounts = [];
   for (const { path, access } of mountsOf(withLinksFixed(view), hasPrivateTemp)) {
     if (access === PRIVATE) result.push("--tmpfs", path);
@@ -133,7 +134,8 @@ export function runnerOf(argv) {
 }
 
 /**
- * Apply a view to a command line that dsh has confined to `root`.
+ * Apply a view to a command line that dsh has confined. `root` is the directory that dsh lets it
+ * write, and is undefined for a read-only command.
  *
  * Two of dsh's runners cannot apply a view, since they leave every file readable and can only name
  * a directory as writable. One is Landlock, which dsh uses on a Linux without bubblewrap, and that

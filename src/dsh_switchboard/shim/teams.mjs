@@ -1,5 +1,6 @@
-// Implements host/teams.py: keeps a member's finished turn from waking its captain, and gives a
-// session its brief, a reminder of its team, after dsh has compacted its context.
+// Implements host/teams.py. It keeps a member's finished turn from waking its captain, gives a
+// session its brief (a reminder of its team) after dsh has compacted its context, and tells the
+// tool `team_wait` when the person has written to a session that is waiting.
 
 import { randomUUID } from "node:crypto";
 import { isFromPerson } from "./host.mjs";
@@ -64,7 +65,8 @@ export function teams(host) {
 
   /**
    * Wait for a message that does not come through Switchboard: the person's, or one that an agent
-   * sends with dsh's own tool. Return the agent's id, or undefined for the person.
+   * sends with dsh's own tool. Return the agent's id, or undefined for the person. Python cancels
+   * the call when the wait ends for another reason, and then ignores the result.
    */
   function nextInput({ sessionId }, signal) {
     const agent = host.agent(sessionId);
@@ -82,6 +84,7 @@ export function teams(host) {
   }
 
   return {
+    /** Take in one team's quiet subagents and briefs, which Python sends whenever they change. */
     watch({ watched }) {
       for (const id of watched.quiet) quiet.add(id);
       briefs.set(watched.team, watched.briefs);

@@ -37,7 +37,8 @@ _CLOSING_SECONDS = 5
 def _described(tool: Tool[Any, Any, Any]) -> types.Tool:
     """Return a tool's description in MCP's form."""
     # These hints tell a client that it need not ask the person before a call. A tool that could do
-    # harm asks by itself, and none reaches beyond the store.
+    # harm asks by itself, and none reaches beyond the store. Of a peer's tools, those that may run
+    # beside others are the ones that only read.
     hints = types.ToolAnnotations(
         read_only_hint=tool.concurrent, destructive_hint=False, open_world_hint=False
     )
@@ -66,6 +67,7 @@ class _Tools:
         `thread` is Codex's id for the conversation, which it sends with each call. `announced` is
         the window whose hook has reported that this call is coming, if any.
         """
+        # Claude Code starts a server for each window, but one Codex can share it between threads.
         windows = self._windows
         # Until a hook has named Claude Code's conversation, its environment does.
         if windows.client == "claude-code" and not windows.conversations:
@@ -74,8 +76,11 @@ class _Tools:
             return await windows.of(None)  # This is the server's only window.
         # A subagent of Codex calls with a thread of its own, but its hooks name its parent's
         # thread. So a thread that was never a peer counts as the window that announced the call.
-        if announced and thread not in windows.conversations and not await windows.is_known(thread):
-            return await windows.of(announced.conversation)
+        is_open_here = thread in windows.conversations
+        if announced and not is_open_here:
+            was_a_peer_before = await windows.is_known(thread)
+            if not was_a_peer_before:
+                return await windows.of(announced.conversation)
         return await windows.of(thread)
 
     async def list_tools(
@@ -102,7 +107,8 @@ class _Tools:
         else:
             # The tool must see what earlier hooks have reported, such as the start of the turn.
             await self._windows.hub.events.caught_up()
-            receipt = await window.peer.call(params.name, params.arguments, window.work)
+            work_count = window.work  # This tells the loop breaker whether the peer only talks.
+            receipt = await window.peer.call(params.name, params.arguments, work_count)
         content = types.TextContent(type="text", text=compact_json(receipt))
         return types.CallToolResult(content=[content], is_error=not receipt["ok"])
 

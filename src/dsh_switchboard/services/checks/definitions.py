@@ -76,7 +76,10 @@ class Check(_Condition):
     """A condition that work must meet."""
 
     origin: Author | Baseline | None = None
-    """What was noted when the check was written: a command's rights, or the head at that time."""
+    """What was noted when the check was written. The stored data gives the field this name.
+
+    For a command it is the rights of its author, and for a new commit the head at that time.
+    """
 
     @property
     def is_command(self) -> bool:

@@ -86,6 +86,7 @@ class Checker:
         claim = verification.Claim.model_validate(
             check.model_dump(include={"type", "target", "path", "cwd"})
         )
+        # A claim may name any path in the copy, or in the checkout.
         root = str(place.path) if isinstance(place, Copy) else place.root
         verdict = await verification.run(str(place.directory), claim, root, self.view)
         if not (verdict.verified and check.is_about_commits):
@@ -124,16 +125,19 @@ class Checker:
 def _sandbox_for(author: Author, place: Place) -> tuple[Path | None, Surroundings]:
     """Return the folder that an author's command may write in a place, and what it can see."""
     if isinstance(place, Copy):
-        writable = place.root if author.writes else None
+        # A copy's `root` is the folder around it, which also holds its member's review copy.
+        writable = None if author.writes is None else place.root
         return writable, place.surroundings
     writable = author.root_for(place.directory)
     tree = Path(projects.checkout_root(str(place.directory.resolve())))
     git_dir = projects.shared_git_dir(tree)
     if git_dir is None:  # The tree is not a linked worktree.
-        return writable, Surroundings(readable=(Path(author.writes or place.directory), tree))
+        workspace = place.directory if author.writes is None else Path(author.writes)
+        return writable, Surroundings(readable=(workspace, tree))
     # Like a copy, a linked worktree is checked with the repository's other checkouts hidden, so
     # that a test cannot pass on their files.
     others = tuple(each for each in projects.checkouts_of(git_dir) if each != tree)
     if writable and not writable.is_relative_to(tree):
+        # The author's workspace may be the main checkout, which is now hidden from the command.
         writable = tree
     return writable, Surroundings(tree=tree, hidden=others, readable=(git_dir, tree))

@@ -19,9 +19,8 @@ from dsh_switchboard.core.ids import ProcessId, SessionId
 from dsh_switchboard.host.holds import Job, JobOutcome
 from dsh_switchboard.services.holds import job_processes
 from dsh_switchboard.services.holds.holds import Holds
-from dsh_switchboard.services.holds.job_processes import Progress, Stamped
-from dsh_switchboard.services.money import orphaned_journals
-from dsh_switchboard.services.sessions import pids, roster
+from dsh_switchboard.services.holds.job_processes import KnownProcess, Progress
+from dsh_switchboard.services.sessions import pids, processes, roster
 from dsh_switchboard.store import Store, Transaction
 
 logger = logging.getLogger(__name__)
@@ -35,7 +34,7 @@ class _Suspended(BaseModel):
     session: SessionId
     is_left_over: bool
     """Whether the command has ended and left these processes, which dsh's exit would not end."""
-    processes: list[Stamped]
+    processes: list[KnownProcess]
 
 
 class _Notes(BaseModel):
@@ -71,7 +70,7 @@ def suspend_only(home: Path, process: ProcessId, jobs: list[Job]) -> list[JobOut
     to_suspend = {job.id: job for job in jobs}
     notes = _read(path)
     for id_ in notes.jobs.keys() - to_suspend.keys():
-        job_processes.go_on(notes.jobs.pop(id_).processes)
+        job_processes.continue_processes(notes.jobs.pop(id_).processes)
     progress: defaultdict[str, Progress] = defaultdict(Progress)
     for id_, suspended in notes.jobs.items():
         progress[id_] = Progress(stopped=suspended.processes)
@@ -105,9 +104,11 @@ def suspend_only(home: Path, process: ProcessId, jobs: list[Job]) -> list[JobOut
 
 def _outcome(job: Job, progress: Progress) -> JobOutcome | None:
     """Return whether a job was suspended, or None if it has no process left."""
-    # A running job with no known pid may be another plugin's, whose processes cannot be found.
-    is_traceable = job.has_ended or job.pid
-    if is_traceable and not (progress.is_found or progress.runs_on):
+    # An ended job's processes are found by a mark in their environment, and a running job's from
+    # its pid. A running job with no pid is another plugin's, so finding nothing proves nothing.
+    could_be_searched = job.has_ended or job.pid
+    has_no_process = not (progress.is_found or progress.runs_on)
+    if could_be_searched and has_no_process:
         return None
     is_suspended = progress.is_found and not progress.runs_on
     return JobOutcome(session_id=job.session_id, label=job.label, is_suspended=is_suspended)
@@ -128,7 +129,9 @@ def _end_or_continue(path: Path, halted: set[SessionId] | None) -> None:
     for id_, job in list(notes.jobs.items()):
         is_still_halted = halted is None or job.session in halted
         if not (job.is_left_over and is_still_halted):
-            job_processes.go_on(notes.jobs.pop(id_).processes, to_end=not job.is_left_over)
+            job_processes.continue_processes(
+                notes.jobs.pop(id_).processes, then_terminate=not job.is_left_over
+            )
     with suppress(Refusal):
         _write(path, notes)
 
@@ -148,13 +151,14 @@ async def release_orphans(home: Path, store: Store, own: ProcessId) -> None:
         holds = Holds(tx)
         found = set()
         for session in roster.by_ids(tx, ids).values():
+            # The session has no open turn, since its dsh has ended.
             hold = holds.on_any_turn(session)
             if hold and hold.halts:
                 found.add(session.id)
         return found
 
     paths = [each for each in (home / DIRECTORY).glob("*.json") if each.stem != own]
-    running = await store.read(orphaned_journals.not_ended) if paths else set()
-    for path in (each for each in paths if each.stem not in running):
+    living = await store.read(processes.not_known_to_have_ended) if paths else set()
+    for path in (each for each in paths if each.stem not in living):
         owners = {job.session for job in _read(path).jobs.values()}
         await to_thread.run_sync(_end_or_continue, path, await store.read(halted, owners))

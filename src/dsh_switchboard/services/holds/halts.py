@@ -4,6 +4,9 @@ A halt is a pause that also stops work. It stops every session in its scope, wit
 subagents, before the next step, model request or tool call. A request or a tool that has begun
 finishes first. The halt also suspends those sessions' background jobs (`background_jobs`).
 
+As a pause, it also holds mail, wakes and new sessions (`pauses`). Claude Code and Codex are stopped
+by their hooks (`services.peers.holding`).
+
 Two things are spared. The session that set the halt goes on, so that it can lift it. A prompt that
 the person sends after the halt gets one turn, which the shim's gate grants.
 """

@@ -17,7 +17,7 @@ from dsh_switchboard.host.holds import JOB_VARIABLE, Job
 from dsh_switchboard.services.sessions import pids
 from dsh_switchboard.store.engine import FILE_NAME
 
-Stamped = tuple[int, int | None]
+KnownProcess = tuple[int, int | None]
 """A process id, and a stamp of its start that tells it from a later process with that id."""
 
 # A process can start another just before it stops, so the search is repeated until it finds none.
@@ -32,7 +32,7 @@ _STOPPED = (psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP)
 class Progress:
     """How far the suspension of one job has come."""
 
-    stopped: list[Stamped] = field(default_factory=list)
+    stopped: list[KnownProcess] = field(default_factory=list)
     """The processes that we stopped, each before its children."""
     is_found: bool = False
     """Whether any living process of the job was found."""
@@ -177,13 +177,13 @@ def _stop(active: list[tuple[Progress, psutil.Process]], store: Path) -> None:
                 process.resume()
 
 
-def go_on(stopped: Iterable[Stamped], *, to_end: bool = False) -> None:
-    """Continue these processes, children first. With `to_end`, also ask each to terminate."""
+def continue_processes(stopped: Iterable[KnownProcess], *, then_terminate: bool = False) -> None:
+    """Continue these processes, children first. With `then_terminate`, also ask each to end."""
     for pid, stamp in reversed(list(stopped)):
         if stamp is None or pids.born(pid) != stamp:
             continue  # The process has ended, and its pid may be another's by now.
         with suppress(psutil.Error):
             process = psutil.Process(pid)
-            if to_end:
+            if then_terminate:
                 process.terminate()
             process.resume()

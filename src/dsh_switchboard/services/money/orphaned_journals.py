@@ -11,17 +11,11 @@ from pathlib import Path
 from dsh_switchboard.core.ids import ProcessId
 from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.services.sessions import processes
-from dsh_switchboard.store import Store, Transaction
+from dsh_switchboard.store import Store
 
 logger = logging.getLogger(__name__)
 
 DIRECTORY = "charges"
-
-
-def not_ended(tx: Transaction) -> set[str]:
-    """Return the ids of the processes that are not known to have ended."""
-    silent = [process for process, _ in processes.silent(tx)]
-    return {process.id for process in (*processes.alive(tx), *silent)}
 
 
 async def adopt(settings: Settings, store: Store, own: ProcessId | None = None) -> None:
@@ -32,7 +26,7 @@ async def adopt(settings: Settings, store: Store, own: ProcessId | None = None) 
             writer = ProcessId(path.name.partition(".")[0])  # A name starts with its process's id.
             files[writer].append(path)
     others = [each for each in files if each != own]
-    living = await store.read(not_ended) if others else set()
+    living = await store.read(processes.not_known_to_have_ended) if others else set()
     for process in (each for each in others if each not in living):
         from dsh_switchboard.services.money import journal  # This is slow to import.
 

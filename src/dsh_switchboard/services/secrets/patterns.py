@@ -47,19 +47,24 @@ _METADATA = (
     "id|name|file|path|dir|ur[li]|uuid|arn|ref|type|hash|sha|digest|fingerprint|version|addr"
     "|endpoint|header|prefix|pattern|regex|re(?![a-z])|format|char|expir|time|date|at(?![a-z])"
 )
-# This matches any other ending, such as `_PROD` or `Prod`.
-_QUALIFIER = (
-    rf"(?:[_-](?!{_METADATA})[a-z0-9]{{1,12}}|(?-i:(?!(?i:{_METADATA}))[A-Z][a-z]{{1,11}}))"
-)
-_NAME = (
-    rf"(?i:(?:(?P<password>{_PASSWORD})|secret|token|{_KEY}){_QUALIFIER}{{0,2}}[0-9]{{0,2}}"
-    rf"|pass|credentials?|auth|signature|(?<![a-z])sig|{_OTHER_KEY}|密钥|秘钥|令牌)"
-)
+# These match any other ending: after a separator, as in `_PROD`, or in camel case, as in `Prod`.
+# _NAME ignores letter case, so the second turns that off again in order to see the capital letter.
+_SEPARATED_ENDING = rf"[_-](?!{_METADATA})[a-z0-9]{{1,12}}"
+_CAMEL_CASE_ENDING = rf"(?-i:(?!(?i:{_METADATA}))[A-Z][a-z]{{1,11}})"
+_ENDINGS = rf"(?:{_SEPARATED_ENDING}|{_CAMEL_CASE_ENDING}){{0,2}}[0-9]{{0,2}}"
+# These words mean a secret even with endings, as in `DB_PASSWORD_PROD2`.
+_STRONG_WORD = rf"(?:(?P<password>{_PASSWORD})|secret|token|{_KEY})"
+# These mean one only at the end of a name, so that `auth_mode` and `pass_count` do not match.
+_WEAK_WORD = rf"pass|credentials?|auth|signature|(?<![a-z])sig|{_OTHER_KEY}|密钥|秘钥|令牌"
+_NAME = rf"(?i:{_STRONG_WORD}{_ENDINGS}|{_WEAK_WORD})"
 _GAP = r"[ \t]{0,20}"
 # This matches the type in a declaration, such as `: str` or Go's ` string`.
 _TYPE = r"(?:\??: ?[A-Za-z&][\w.\[\]<>|&' ]{0,40}?| string)"
-# This matches what joins a name to its value, such as `=`, `": ` or `: str = `.
-_ASSIGNS = rf"""(?:{_TYPE} ?= ?(?=["'])|["'\]`*]{{0,2}}{_GAP}(?::=|=>|[:=]|是|为|is ){_GAP})"""
+# With a type, as in `: str = "`, only a quoted value counts, since any other is code.
+_TYPED_ASSIGNMENT = rf"""{_TYPE} ?= ?(?=["'])"""
+# A name may be wrapped, as in `"name":`, `env["name"] =`, or Markdown's `**name**:`.
+_CLOSING_MARKS = r"""["'\]`*]{0,2}"""
+_ASSIGNS = rf"(?:{_TYPED_ASSIGNMENT}|{_CLOSING_MARKS}{_GAP}(?::=|=>|[:=]|是|为|is ){_GAP})"
 # This skips a command's other options, up to the one that gives the password.
 _OPTIONS = r"[^\n|;&]{0,200}? "
 # Each entry has a kind of secret, and an expression that ends where such a secret would begin.
@@ -71,11 +76,13 @@ _PLACES = [
     ("assigned credential", rf"{_NAME}>\s{{0,40}}(?:<!\[CDATA\[)?(?=\S{{8,200}}\s{{0,40}}</)"),
     ("assigned credential", rf"""{_NAME}["']?,?\s{{1,60}}["']?value["']?{_GAP}[:=]{_GAP}"""),
     ("credential in a header", r"(?:(?i:bearer)|Basic|: [Tt]oken) {1,3}"),
+    # This matches a name and a space, as in `ENV DB_PASSWORD `, `setx TOKEN ` or `--db-password `.
     (
         "credential in a command",
         r"(?:(?:ENV|ARG|setx?|setenv) {1,3}(?:[\w.:/-]{0,80}?[_.])?|--(?:[a-z]{1,12}-){0,3})"
         rf"{_NAME} {{1,20}}(?!-)",
     ),
+    # This matches programs' own ways to take a password, such as `mysql -p` or `curl -u name:`.
     (
         "credential in a command",
         rf"(?P<password>sshpass -p ?|(?:mysql|mariadb)[^\n]{{0,80}}? -p"
@@ -85,7 +92,8 @@ _PLACES = [
     ),
 ]
 _COMPILED_PLACES = [(kind, re.compile(pattern)) for kind, pattern in _PLACES]
-# This matches the value in such a place, in double quotes, in single quotes or bare.
+# This matches the value in such a place, in double quotes, in single quotes or bare. The ranges
+# `[!#-~]` and `[!-&(-~]` are all printable ASCII but for the double quote, or the single one.
 _VALUE = re.compile(
     r"""(?:"(?P<double>[!#-~]{8,200})|'(?P<single>[!-&(-~]{8,200})"""
     # A value with no quotes ends where the next field of a query, or a closing tag, begins.
@@ -106,7 +114,8 @@ def kind_in(text: str) -> str | None:
 def _kinds(text: str) -> Iterator[str]:
     yield from (kind for kind, pattern in _PREFIXED.items() if pattern.search(text))
     passwords = (match[1] or match[2] for match in _IN_URL.finditer(text))
-    if any(values.is_scrambled(each) or not values.is_placeholder(each) for each in passwords):
+    # A generated password can by chance look like a placeholder, so that is ruled out first.
+    if any(values.looks_generated(each) or not values.is_placeholder(each) for each in passwords):
         yield "password in a URL"
     yield from (kind for kind, place in _COMPILED_PLACES if _holds_a_secret(place, text))
 
@@ -117,7 +126,7 @@ def _holds_a_secret(place: re.Pattern[str], text: str) -> bool:
     while found := place.search(text, position):
         position = found.end()
         run = _UP_TO_SPACE.match(text, position)
-        if run and values.is_scrambled(run[0]):
+        if run and values.looks_generated(run[0]):
             return True
         if value := _VALUE.match(text, position):
             quoted = value.lastgroup != "bare"

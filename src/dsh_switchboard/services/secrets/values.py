@@ -68,7 +68,7 @@ def is_placeholder(value: str) -> bool:
     return bool(_PLACEHOLDER.search(value))
 
 
-def is_scrambled(run: str) -> bool:
+def looks_generated(run: str) -> bool:
     """Say whether a run of characters looks like a generated password with symbols in it.
 
     Ask this first, since such a password can by chance start like a call or a placeholder.

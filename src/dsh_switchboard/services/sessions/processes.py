@@ -183,3 +183,9 @@ def confirmed_halts(tx: Transaction) -> dict[ProcessId, list[str]]:
 def saved_journal(tx: Transaction, process_id: ProcessId) -> int:
     """Return the number of the last entry in a process's journal that the store has."""
     return tx.execute(_SAVED, {"process": process_id}).scalar() or 0
+
+
+def not_known_to_have_ended(tx: Transaction) -> set[str]:
+    """Return the ids of the processes that are alive, or that have merely gone silent."""
+    gone_silent = [process for process, _ in silent(tx)]
+    return {process.id for process in (*alive(tx), *gone_silent)}

@@ -58,7 +58,7 @@ class _QueueCaller:
         def store_reservation(snapshot: Snapshot, _task: Task) -> None:
             branches.reserve(snapshot.tx, attempt.team, move)
 
-        return await self.job.save_and_step(submission, store_reservation)
+        return await self.job.save_with(submission, store_reservation)
 
 
 async def merge(job: TaskJob) -> None:
@@ -73,7 +73,7 @@ async def merge(job: TaskJob) -> None:
         with anyio.CancelScope(shield=True):
             await job.hub.store.write(_record_landing, job.attempt.team)
     elif isinstance(outcome, Landed):
-        await job.save_and_step(outcome.submission, _complete_with_no_commit)
+        await job.save_with(outcome.submission, _complete_with_no_commit)
 
 
 def _complete_with_no_commit(snapshot: Snapshot, task: Task) -> None:

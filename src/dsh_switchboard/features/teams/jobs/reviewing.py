@@ -33,7 +33,7 @@ async def ask_for_review(job: TaskJob) -> None:
 
     # The submission is unchanged. This calls `ask` only if the task is still in review, which it
     # may have left while the copy was being prepared.
-    await job.save_and_step(job.submission, ask)
+    await job.save_with(job.submission, ask)
 
 
 async def _prepare_work_for_review(job: TaskJob, reviewer: Member) -> str:

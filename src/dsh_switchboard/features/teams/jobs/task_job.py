@@ -34,17 +34,17 @@ class TaskJob:
     git: BranchGit | None
     """The team's branch, if it is isolated."""
     reviewer: Member | None
-    is_work_in_place: bool
+    holder_has_the_work: bool
     """Whether the holder's copy still has the attempt's work, as far as the store knows."""
 
     def current_task(self, tx: Transaction) -> tuple[Snapshot, Task] | None:
         """Read the team and the task again, or return None if it has left this stage or attempt."""
         return _read_task(tx, self.due)
 
-    async def save_and_step(
-        self, submission: Submission, step: Callable[[Snapshot, Task], None]
+    async def save_with(
+        self, submission: Submission, record: Callable[[Snapshot, Task], None]
     ) -> bool:
-        """Store the submission, and call `step` with the team and the task, in one transaction.
+        """Store the submission, and call `record` with the team and the task, in one transaction.
 
         If the task has left this stage or attempt in the meantime, do neither, and return False.
         """
@@ -55,16 +55,16 @@ class TaskJob:
                 return False
             snapshot, task = current
             submissions.save_findings(tx, task, self.due.attempt, submission)
-            step(snapshot, task)
+            record(snapshot, task)
             return True
 
         return await self.hub.store.write(write)
 
     async def send_back(self, event: Rejection, outcome: SentBack) -> None:
-        def step(snapshot: Snapshot, task: Task) -> None:
+        def record(snapshot: Snapshot, task: Task) -> None:
             sending_back.send_back(snapshot, THE_SCHEDULER, task, event, outcome.evidence)
 
-        await self.save_and_step(outcome.submission, step)
+        await self.save_with(outcome.submission, record)
 
 
 def _read_task(tx: Transaction, job: Job) -> tuple[Snapshot, Task] | None:
@@ -103,5 +103,5 @@ def load(tx: Transaction, hub: Hub, job: Job) -> TaskJob | None:
         submission=submission,
         git=branches.git_for(hub, snapshot.branch) if snapshot.branch else None,
         reviewer=snapshot.reviewer_of(task),
-        is_work_in_place=sending_back.holder_with_the_work(snapshot, task) is not None,
+        holder_has_the_work=sending_back.holder_with_the_work(snapshot, task) is not None,
     )

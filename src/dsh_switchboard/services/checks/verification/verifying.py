@@ -1,4 +1,7 @@
-"""Verifying one claim, without letting its paths lead out of the workspace."""
+"""Verifying a claim that a commit, a file or a text exists, without leaving the workspace.
+
+Messages call such a claim a check, as tasks do.
+"""
 
 import os
 from dataclasses import replace
@@ -50,8 +53,8 @@ def _run(directory: str, workspace: str | None, claim: Claim, view: View) -> Ver
 def _inside(root: Path, view: View, path: Path) -> Path:
     """Return a path with its links resolved, or refuse if it is outside `root` or hidden."""
     real = Path(os.path.realpath(path))
-    # At a loop of links, realpath stops resolving, so a later link in the path could still lead
-    # out. Resolving the result a second time shows that.
+    # realpath stops following links once it meets a loop. So it turns `loop/../link` into `link`,
+    # which looks as if it were inside, wherever it leads. A second call does follow that link.
     is_fully_resolved = real == Path(os.path.realpath(real))
     if not (real.is_relative_to(root) and is_fully_resolved):
         raise Refusal(
