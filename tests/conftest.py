@@ -19,10 +19,12 @@ pytest.register_assert_rewrite(*pytest_plugins)  # Some import others before pyt
 if sys.platform == "win32":  # These name signals that Windows lacks.
     collect_ignore = ["dsh/test_crashes.py", "dsh/test_halts.py"]
 
+# In the order in which they run. CI's lints and installs load the machine at first, and Codex waits
+# only 15 s for a server to start, so the clients do not come first.
 _LONG_TESTS = (
-    "tests/clients/",
-    "tests/contract/",
     "tests/dsh/",
+    "tests/contract/",
+    "tests/clients/",
     "tests/fuzz/",
     "tests/services/test_delivery_states.py",
     "tests/services/test_hold_states.py",
@@ -50,7 +52,12 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 def pytest_collection_modifyitems(items):
     """Put the long tests first, so that the workers end together on short ones."""
-    items.sort(key=lambda item: not item.nodeid.startswith(_LONG_TESTS))
+
+    def place(item):
+        matches = (n for n, start in enumerate(_LONG_TESTS) if item.nodeid.startswith(start))
+        return next(matches, len(_LONG_TESTS))
+
+    items.sort(key=place)
 
 
 def pytest_collection_finish():
