@@ -1,8 +1,8 @@
 """Starts sidecars by forking a process that has done their imports, which take over a second.
 
 dsh runs a small stand-in, which hands its pipes, environment and directory to the fork server, and
-lives as long as the forked sidecar does. So dsh sees a sidecar's death as it always does. But dsh
-cannot kill such a sidecar, and a test of that needs a host as shipped.
+lives as long as the forked sidecar does. So dsh sees when a sidecar dies, though always with exit
+code 0. dsh cannot kill such a sidecar, and a test of that needs a host as shipped.
 """
 
 import gc

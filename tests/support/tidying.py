@@ -63,9 +63,10 @@ class SpareHost:
         for row in leftovers:
             if row["kind"] == "team":
                 cli.ok("team", "end", row["id"])
+            elif row["kind"] == "pause" and row["scope"] == "global":
+                cli.ok("resume", "all")
             elif row["kind"] == "pause":
-                target = "all" if row["scope"] == "global" else row["key"]
-                cli.ok("resume", target, "--scope", row["scope"])
+                cli.ok("resume", row["key"], "--scope", row["scope"])
         self._archive_sessions()
         if leftovers:
             leftovers = self._leftovers(cli)
