@@ -28,10 +28,8 @@ async def test_closing_words_go_to_the_asker_once_and_are_marked(world, pair, cl
     assert len((await asker.call("message_status"))["openQuestions"]) == 2
     assert first["messageId"] in cli.ok("status") and "open question" in await read(world)
 
-    letters = [letter.id for letter in knower.state.inbox]
     assert f"inReplyTo {first['messageId']}" in (await knower.step())[0]
-    # As dsh does, the turn's end names what it read. The clocks alone can be a moment apart.
-    await knower.end_turn(last_words="It is 8080.", read=letters)
+    await knower.end_turn(last_words="It is 8080.")
     await knower.end_turn(last_words="Later words")
 
     (answer,) = asker.inbox
