@@ -28,6 +28,7 @@ def require_attempts_match_tasks(tx):
     return open_attempts
 
 
+@pytest.mark.slow_on_server
 @pytest.mark.parametrize("seed", range(2))
 async def test_a_held_task_always_has_one_open_attempt(world, team, seed):
     chance = random.Random(seed)
