@@ -101,3 +101,12 @@ async def test_a_listing_that_its_limit_cuts_says_so_beside_the_json(world, team
     assert (len(json.loads(cut.stdout)), len(json.loads(whole.stdout))) == (1, 2)
     assert "--limit" in cut.stderr and not whole.stderr
     assert (await crew.tasks())["t13"]["why"].endswith("t10 and 2 more")
+
+
+async def test_the_suggested_budget_is_above_what_has_been_spent(world, team, spend, cli):
+    crew = await team("a", [task("a")])
+    await spend(crew["a"], 5000)
+
+    cli.ok("team", "budget", "T", "10")
+
+    assert f"switchboard team budget {crew.id} 10000" in cli.ok("report")

@@ -119,8 +119,11 @@ def _teams(tx: Transaction, live: list[Ranked]) -> Iterator[Waiting]:
             command = f"switchboard team hand-over {team.id} SESSION"
         elif each.need == "budget":
             text = _("Team {team} has used up its budget.", team=team.label)
-            limit = budgets.of(tx, team.id).limit or 0
-            suggested = limit * 2
+            budget = budgets.of(tx, team.id)
+            # The person may have lowered the budget to far below what has been spent.
+            suggested = (budget.limit or 0) * 2
+            if suggested <= budget.spent:
+                suggested = budget.spent * 2
             command = f"switchboard team budget {team.id} {suggested}"
         elif each.need == "offline":
             about = {"team": team.label, "captain": one_line(each.captain_name, 40)}
