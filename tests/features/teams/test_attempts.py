@@ -5,6 +5,7 @@ import re
 import pytest
 
 from dsh_switchboard.admin.teams import controls
+from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.features.teams import records, tasks
 from dsh_switchboard.features.teams.tasks import attempts
 from dsh_switchboard.services.money import totals
@@ -172,3 +173,39 @@ async def test_the_request_in_flight_when_a_task_is_taken_away_is_still_its_atte
     await spend(crew["a"], 10)
 
     assert await attempts_at(crew, "t1") == [("a", "withdrawn", 1), ("b", None, 0)]
+
+
+async def test_accepting_takes_the_last_hand_in_even_if_its_checks_were_cut_off(
+    world, shop, coders
+):
+    slow_at_first = f"test -e {world.root}/go || grep -q REJECTED price || sleep 600"
+    crew = await coders("a r", [task("a", reviewer="r")], checks=[command(slow_at_first)])
+    await crew.do("a", "t1", {"price": "REJECTED\n"})
+    await crew.until("t1", cause="in-review")
+    await controls.reject(world.person, "T", "t1", None)
+    await crew.mail("a", "back with you")
+    (crew.copy("a") / "price").write_text("FIXED\n")
+    await crew["a"].call("team_update_task", taskId="t1", status="completed", output="Fixed it")
+
+    async def is_committed():
+        return "+FIXED" in (await crew.details("t1"))["diff"]
+
+    await world.eventually(is_committed)
+    await crew.captain.call("team_update_task", taskId="t1", status="failed", output="Too slow")
+    (world.root / "go").touch()
+
+    await controls.accept(world.person, "T", "t1")
+
+    await crew.until("t1", status="completed", output="Fixed it")
+    assert shop.git("show", f"{crew.branch}:price") == "FIXED"
+
+
+async def test_an_earlier_commit_is_never_accepted_in_place_of_the_last_hand_in(world, coders):
+    crew = await coders("a", [task("a")], checks=[command("false")])
+    await crew.do("a", "t1", {"price": "2\n"})
+    await crew.mail("a", "A check fails")
+    await crew.hand_in("a", "t1", {"price": "<<<<<<< a\n2\n=======\n3\n>>>>>>> b\n"})
+    await crew.mail("a", "conflict markers")
+
+    with pytest.raises(Refusal, match="No commit of t1"):
+        await controls.accept(world.person, "T", "t1")

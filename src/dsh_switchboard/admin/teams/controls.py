@@ -191,7 +191,8 @@ async def accept(call: Call, name: str, task_id: str) -> str:
             return
         snapshot = Snapshot(tx, team)
         can_go_on = task.status in ("in_progress", "failed", "pending") and not task.blockers
-        if not can_go_on or submissions.latest(tx, task) is None:
+        submission = submissions.latest(tx, task)
+        if not can_go_on or submission is None:
             message = _(
                 "{id} is {status}, and has nothing handed in to accept.",
                 id=task.id,
@@ -204,7 +205,7 @@ async def accept(call: Call, name: str, task_id: str) -> str:
                 "{id} is being checked, which its branch needs too. Wait for that.", id=task.id
             )
             raise Refusal("invalid-transition", message)
-        if snapshot.branch and not (task.stage or submissions.latest_commit(tx, task)):
+        if snapshot.branch and not (task.stage or submission.commit):
             raise Refusal(
                 "invalid-transition", _("No commit of {id} was taken in to accept.", id=task.id)
             )

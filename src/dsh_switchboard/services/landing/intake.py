@@ -1,5 +1,6 @@
 """The first step of landing: committing an author's work, and checking it where it was made."""
 
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
 
@@ -27,12 +28,22 @@ Outcome = Passed | NeedsVerdict | SentBack
 _DIFF_CHARACTERS = 30_000
 
 
-async def examine(checker: Checker, git: BranchGit, change: Change) -> Outcome:
-    """Commit the work in a copy, give that commit to the repository, and run the checks there."""
+async def examine(
+    checker: Checker,
+    git: BranchGit,
+    change: Change,
+    on_commit: Callable[[Submission], Awaitable[object]] | None = None,
+) -> Outcome:
+    """Commit the work in a copy, give that commit to the repository, and run the checks there.
+
+    The checks may be cut off, so `on_commit` is told of the commit before they start.
+    """
     copy = git.copy(change.directory)
     submission = await _commit_work(git, copy, change)
     if isinstance(submission, SentBack):
         return submission
+    if on_commit and change.checks:
+        await on_commit(submission)
     # A check for a new commit must not pass on the commit that the work started from. That one can
     # be later than the task, since other changes land in the meantime.
     required = [each.newer_than(submission.base) for each in change.checks]

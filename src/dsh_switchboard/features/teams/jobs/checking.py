@@ -19,7 +19,7 @@ async def check(job: TaskJob) -> None:
         await job.save_with(job.submission, sending_back.wait_for_lost_copy)
         return
     else:
-        outcome = await intake.examine(checker, job.git, job.change)
+        outcome = await intake.examine(checker, job.git, job.change, on_commit=job.save)
     if isinstance(outcome, SentBack):
         await job.send_back("check-failed", outcome)
         return

@@ -60,6 +60,10 @@ class TaskJob:
 
         return await self.hub.store.write(write)
 
+    async def save(self, submission: Submission) -> bool:
+        """Store the submission as it stands so far, unless the task has moved on."""
+        return await self.save_with(submission, lambda _snapshot, _task: None)
+
     async def send_back(self, event: Rejection, outcome: SentBack) -> None:
         def record(snapshot: Snapshot, task: Task) -> None:
             sending_back.send_back(snapshot, THE_SCHEDULER, task, event, outcome.evidence)

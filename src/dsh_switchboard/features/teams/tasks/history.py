@@ -88,6 +88,12 @@ def was_claimed_since_hand_in(tx: Transaction, task: Task) -> bool:
     return tx.execute(latest.order_by(task_history.c.id.desc()).limit(1)).scalar() == "claimed"
 
 
+def last_handed_in_with(tx: Transaction, task: Task) -> str | None:
+    """Return the output with which a task was last handed in, if its holder gave one."""
+    hand_ins = select(task_history.c.text).where(*_of(task), task_history.c.event == "submitted")
+    return tx.execute(hand_ins.order_by(task_history.c.id.desc()).limit(1)).scalar()
+
+
 def last_change(tx: Transaction, team_id: str) -> int:
     """Return the time at which any of a team's tasks last changed."""
     latest = select(func.max(tasks.c.changed_at)).where(tasks.c.team == team_id)

@@ -1,7 +1,7 @@
 """The stored submissions: what each attempt at a task handed in, and what landing made of it."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy import ColumnElement, Select, select
@@ -48,18 +48,13 @@ def of_staged(tx: Transaction, task: Task) -> HandedIn:
     return submission
 
 
-def latest_committed(tx: Transaction, task: Task) -> HandedIn | None:
-    """Return the latest submission that got as far as having its work committed.
+def latest_commit(tx: Transaction, task: Task) -> str | None:
+    """Return the latest commit of any attempt at a task, from which its work can be got back.
 
-    If that work changed nothing, the submission has a `base` and no `commit`.
+    A submission has a `base` once its work is committed, and no `commit` if that changed nothing.
     """
     was_committed = submissions.c.base.is_not(None) | submissions.c.commit.is_not(None)
-    return _latest_where(tx, task, was_committed)
-
-
-def latest_commit(tx: Transaction, task: Task) -> str | None:
-    """Return the commit that holds the latest work on a task, if there is any."""
-    submission = latest_committed(tx, task)
+    submission = _latest_where(tx, task, was_committed)
     return submission.commit if submission else None
 
 
@@ -94,9 +89,6 @@ def add(
 def repeat_latest(tx: Transaction, task: Task, attempt: Attempt) -> None:
     """Give an attempt, as its own submission, the work that was last handed in for its task."""
     last = of_staged(tx, task)
-    # The last hand-in may have failed before its work was committed. An earlier commit then counts.
-    if committed := latest_committed(tx, task):
-        last = replace(last, commit=committed.commit, base=committed.base)
     add(tx, attempt, last.machine, last.directory, last)
 
 

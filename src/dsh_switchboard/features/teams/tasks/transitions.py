@@ -99,6 +99,9 @@ def _update_output(tx: Transaction, move: Move) -> None:
     is_restart = move.event == "started" and move.before.stage is not None
     if move.task.status == "pending":
         output = None  # An old failure must not pass for the output of the attempt that succeeds.
+    elif move.event == "accepted" and move.before.stage is None:
+        # The output may have been cleared since the hand-in, or replaced by a failure's reason.
+        output = history.last_handed_in_with(tx, move.task)
     elif move.text and move.event in _EVENTS_WITH_OUTPUT and not is_restart:
         output = move.text
     else:
