@@ -7,29 +7,16 @@ import json
 from contextlib import closing
 
 import pytest
-from sqlalchemy import MetaData, select
+from sqlalchemy import select
 
 from dsh_switchboard.core.settings import Settings
-from dsh_switchboard.store import Store, transfer, versions
+from dsh_switchboard.store import Store, transfer
 from dsh_switchboard.store.engine import FILE_NAME, dialect_for
 from dsh_switchboard.store.tables import metadata
 from tests.promises.test_format import FIXTURES, load, with_only_the_ends_in_ci
+from tests.support.old_formats import copy_in_its_own_format
 
 OLDER_FORMATS = with_only_the_ends_in_ci(FIXTURES[:-1])
-
-
-def copy_in_its_own_format(file, server):
-    with file.reading() as source, server.writing() as target:
-        target.exec_driver_sql("DROP SCHEMA public CASCADE")
-        target.exec_driver_sql("CREATE SCHEMA public")
-        versions.migrate(target, versions.of(source))
-        tables = MetaData()
-        tables.reflect(source)
-        for table in tables.sorted_tables:
-            for column in table.columns:
-                if hasattr(column.type, "none_as_null"):
-                    column.type.none_as_null = True
-        transfer.copy_rows(source, target, server, transfer.lasting(tables))
 
 
 def rows_after_upgrade(dialect, backups):
