@@ -134,10 +134,6 @@ def _as_candidates(owned: list[Domain]) -> list[dict[str, str | None]]:
     return [{"key": domain.key, "sessionId": domain.owner} for domain in owned]
 
 
-def owned_by(tx: Transaction, session_id: SessionId) -> list[Domain]:
-    return _where(tx, domains.c.owner == session_id)
-
-
 def set_owner(
     tx: Transaction,
     key: DomainKey,
