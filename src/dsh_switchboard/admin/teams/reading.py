@@ -93,7 +93,7 @@ def task_details(tx: Transaction, name: str, task_id: str) -> Row:
         "description": texts.description,
         "output": texts.output,
         "failure": failures[-1] if failures else None,
-        "checks": [each.arguments() for each in (*texts.checks, *snapshot.team.checks)],
+        "checks": [each.arguments() for each in tasks.checks_of(snapshot.team, texts)],
         "branch": snapshot.branch.name if snapshot.branch else None,
         "commits": [commit] if commit else [],
         "submitted": submissions.latest_commit(tx, task),

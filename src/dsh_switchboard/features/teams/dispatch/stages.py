@@ -36,7 +36,8 @@ def are_needed(snapshot: Snapshot, task: Task) -> bool:
     """Return whether a task has stages. If not, the call that reports it also completes it."""
     if snapshot.branch or task.reviewer:
         return True
-    return any(check.is_command for check in tasks.checks_of(snapshot.tx, snapshot.team, task))
+    checks = tasks.checks_of(snapshot.team, tasks.texts(snapshot.tx, task))
+    return any(check.is_command for check in checks)
 
 
 def hand_in(snapshot: Snapshot, actor: Actor, task: Task, output: str | None) -> None:

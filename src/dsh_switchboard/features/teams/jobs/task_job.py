@@ -95,7 +95,7 @@ def load(tx: Transaction, hub: Hub, job: Job) -> TaskJob | None:
         trailers=contents.trailers(team.name, task.id),
         directory=Path(submission.directory),
         asked_at=task.created_at,
-        checks=[*texts.checks, *team.checks],
+        checks=tasks.checks_of(team, texts),
         needs_verdict=task.reviewer is not None,
         had_conflicts=submissions.left_conflicts(tx, task, job.attempt),
     )

@@ -106,7 +106,7 @@ def _whole_task(snapshot: Snapshot, task: Task, member: Member) -> str:
     parts = [task.title]
     if texts.description:
         parts.append(texts.description)
-    if required := [each.arguments() for each in (*texts.checks, *team.checks)]:
+    if required := [each.arguments() for each in tasks.checks_of(team, texts)]:
         parts.append(f"Completing it runs these checks: {compact_json(required)}")
     parts += _outputs_of_dependencies(tx, team, task)
     parts += [setback(entry) for entry in history.setbacks(tx, task, _SETBACKS_SHOWN)]

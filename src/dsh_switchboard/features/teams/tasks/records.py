@@ -178,9 +178,9 @@ def texts(tx: Transaction, task: Task) -> Texts:
     return Texts(row.description, row.output, [Check.model_validate(each) for each in row.checks])
 
 
-def checks_of(tx: Transaction, team: Team, task: Task) -> list[Check]:
+def checks_of(team: Team, own: Texts) -> list[Check]:
     """Return all the checks that a task must pass: its own, and then the team's."""
-    return [*texts(tx, task).checks, *team.checks]
+    return [*own.checks, *team.checks]
 
 
 def previews(

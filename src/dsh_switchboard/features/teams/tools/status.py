@@ -108,7 +108,7 @@ def _whole(snapshot: Snapshot, task: Task, offset: int) -> TaskRow:
     """
     (row,) = views.task_rows(snapshot, [task])
     texts = tasks.texts(snapshot.tx, task)
-    row.checks = [each.arguments() for each in (*texts.checks, *snapshot.team.checks)]
+    row.checks = [each.arguments() for each in tasks.checks_of(snapshot.team, texts)]
     if commit := branch_summary.contents_of(snapshot.tx, snapshot.branch).commit_of(task.number):
         row.commit = commit
     setbacks = history.setbacks(snapshot.tx, task, _SETBACKS_SHOWN) if offset == 0 else []

@@ -193,11 +193,13 @@ async def team_update_task(call: Call, args: Update) -> Updated:
             return receipt, None
         if attempts.is_on_offer_to(tx, caller, task):  # Reporting on an offered task takes it.
             _claim(Snapshot(tx, team), task, caller, member_id=None)
-        if args.status == "completed" and stages.are_needed(Snapshot(tx, team), task):
-            receipt.note = _hand_in(Snapshot(tx, team), caller, task, args.output)
-            receipt.status = task.status
-            receipt.cause = task.stage
-            return receipt, None
+        if args.status == "completed":
+            snapshot = Snapshot(tx, team)
+            if stages.are_needed(snapshot, task):
+                receipt.note = _hand_in(snapshot, caller, task, args.output)
+                receipt.status = task.status
+                receipt.cause = task.stage
+                return receipt, None
         move = _apply(tx, team, caller, task, args)
         if caller.cycle:  # The caller has acted, so it is no longer part of a deadlock.
             member_transitions.note_cycle(tx, caller, None)
@@ -270,7 +272,11 @@ async def _run_checks(call: Call, args: Update) -> list[str]:
         snapshot = Snapshot(tx, team)
         holder = snapshot.members.get(task.assignee, caller)
         # A task with stages has its checks run later, by a job.
-        required = [] if stages.are_needed(snapshot, task) else tasks.checks_of(tx, team, task)
+        required = (
+            []
+            if stages.are_needed(snapshot, task)
+            else tasks.checks_of(team, tasks.texts(tx, task))
+        )
         return required, task, snapshot.sessions.get(holder.session)
 
     required, task, holder = await call.store.read(look)
