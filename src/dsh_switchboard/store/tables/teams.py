@@ -97,6 +97,10 @@ members = Table(
     Column("retry_at", Milliseconds),
     Column("last_words_at", Milliseconds),
     Column("last_words_task", Integer),
+    Column("task", Integer),
+    Column("duty", Text),
+    Column("question", Text),
+    Column("reminders", Integer, nullable=False, server_default="0"),
     CheckConstraint("kind IN ('captain', 'spawned', 'enlisted')", "ck_members_kind"),
     CheckConstraint("(kind = 'captain') = (key = 'captain')", "ck_members_captain"),
     # A session is in one live team at most. The migration gives PostgreSQL the same condition.
@@ -127,6 +131,7 @@ team_stops = Table(
     Column("for_good", Boolean, nullable=False),
     Column("tries", Integer, nullable=False),
     Column("at", Milliseconds, nullable=False),
+    Column("place", Integer, nullable=False, server_default="0"),
 )
 
 # A row is a task, without its long texts. Written by `tasks.transitions`.
@@ -284,6 +289,34 @@ branches = Table(
     Column("closed_at", Milliseconds),
     Column("kept", JSON, nullable=False),
     Column("repository", JSON, nullable=False),
+)
+
+# A row is a team that `switchboard run` or `switchboard plan` has formed. Written by `runs`.
+runs = Table(
+    "runs",
+    metadata,
+    Column("team", Text, ForeignKey("teams.id"), primary_key=True),
+    Column("key", Text, nullable=False),
+    Column("command", Text, nullable=False),
+    Column("rules", JSON, nullable=False),
+    Column("launched_at", Milliseconds, nullable=False),
+    Column("problem", Text),
+    Column("ending", Text),
+    Column("briefing", Text, nullable=False),
+)
+
+# A row is what a run knows about one of its tasks. Written by `runs`.
+run_tasks = Table(
+    "run_tasks",
+    metadata,
+    Column("team", Text, primary_key=True),
+    Column("number", Integer, primary_key=True, autoincrement=False),
+    Column("kind", Text, nullable=False),
+    Column("plan_id", Text, nullable=False),
+    Column("role", Text, nullable=False),
+    Column("is_dropped", Boolean, nullable=False),
+    Column("report", Text),
+    _of_task("run_tasks", "number"),
 )
 
 # A row is a line of news that a captain has yet to be sent. Written by `notices.outbox`.

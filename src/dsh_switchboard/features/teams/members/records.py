@@ -27,6 +27,9 @@ LIMIT = 16
 LEFT_TO_SCHEDULER = ProcessId("nobody")
 """The value of `Member.reserved_by` when no call is starting the member, so the scheduler must."""
 
+Duty = Literal["task", "review", "final-review", "plan"]
+"""What a run hires an agent for: to do a task, review one, review the branch, or write a plan."""
+
 _OF_TEAM = select(members).where(members.c.team == bindparam("id")).order_by(members.c.place)
 _OF_SESSION = select(members).where(members.c.session == bindparam("id"), members.c.serving)
 _SESSIONS_INVOLVED = union_all(
@@ -58,7 +61,10 @@ class Member:
     """The standing instructions that the member was given when it joined."""
     created_at: int
     place: int = 0
-    """The member's number in the order of joining. The captain's is 0."""
+    """The member's number in the order of joining. The captain's is 0.
+
+    A run's agent has the lowest number that was free, and with it the copy of an earlier agent.
+    """
     serving: bool = True
     """Whether the team is still live. An ended team keeps its members' rows."""
 
@@ -110,6 +116,15 @@ class Member:
     """The number of the task whose end is awaited, if the call named one."""
     cycle: str | None = None
     """The names of members who wait for each other, if the call was refused as a deadlock."""
+
+    # These describe an agent that a run has hired, which does one thing and is then dismissed.
+    task: int | None = None
+    """The number of the task that it was hired for."""
+    duty: Duty | None = None
+    question: str | None = None
+    """What it has asked the person, for as long as it waits for the answer."""
+    reminders: int = 0
+    """The number of times that it has been told to go on, after a turn that ended too early."""
 
     @property
     def is_captain(self) -> bool:

@@ -38,6 +38,8 @@ class Stop:
     """The number of times that its driver has failed to interrupt it."""
     at: int
     """The time at which the stop was ordered."""
+    place: int
+    """The session's `Member.place`. A run gives that place to no other agent meanwhile."""
 
     @property
     def due_at(self) -> int:
@@ -59,6 +61,7 @@ def add(
         "for_good": for_good and member.has_driver,
         "tries": 0,
         "at": tx.now,
+        "place": member.place,
     }
     tx.execute(team_stops.insert(), values)
     tx.notify(teams.topic_of(member.team))

@@ -1,0 +1,166 @@
+"""The stored record of a run, and of what its plan says about each of its tasks.
+
+A run is a team with no captain that `switchboard run` or `switchboard plan` has formed. The rules
+that stand in for its captain are in `run_rules`.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from sqlalchemy import bindparam, select
+
+from dsh_switchboard.features.teams import records as teams
+from dsh_switchboard.host.models import Route
+from dsh_switchboard.host.wire import Data
+from dsh_switchboard.store import Transaction
+from dsh_switchboard.store.tables import teams as tables
+from dsh_switchboard.store.tables.teams import run_tasks, runs
+
+DEVELOPER = "developer"
+"""The role of each task that names none."""
+REVIEWER = "reviewer"
+
+Ending = Literal["done", "failed", "capped", "stopped", "waiting"]
+"""The states in which the process of a run ends."""
+
+Kind = Literal["task", "gap", "final-review", "plan"]
+"""A task is one of the plan's, a gap that a final review has found, such a review, or the writing
+of a plan."""
+
+Report = Literal["nothing-to-change", "failed"]
+"""What can be said of a task as it is handed in, other than that it is done."""
+
+# The briefing is long, and is read only when an agent is given its task.
+_RUN = select(*(column for column in runs.c if column.name != "briefing"))
+_OF_TEAM = _RUN.where(runs.c.team == bindparam("team"))
+_TASKS = select(run_tasks).where(run_tasks.c.team == bindparam("team")).order_by("number")
+_TASK = _TASKS.where(run_tasks.c.number == bindparam("number"))
+
+
+class Role(Data):
+    """What each agent of one role is given."""
+
+    route: Route
+    prompt: str = ""
+
+
+class Rules(Data):
+    """What the person has chosen for a run, besides its tasks, checks, setup and cap."""
+
+    roles: dict[str, Role]
+    agents: int
+    """The number of tasks that may be under way at once."""
+    review: bool = False
+
+
+@dataclass(kw_only=True)
+class Run:
+    team: str
+    key: str
+    """A hash of the machine, the repository and the plan's path, by which a command finds it."""
+    command: str
+    """The command that goes on with the run."""
+    rules: Rules
+    launched_at: int
+    """The time at which the command was last run."""
+    problem: str | None = None
+    """What keeps every agent from working, such as a key that the provider rejects."""
+    ending: Ending | None = None
+    """How the last process ended. It is None while one runs, and after one was killed."""
+
+
+@dataclass(kw_only=True)
+class RunTask:
+    """What a run knows about one of its tasks, beyond what any team does."""
+
+    team: str
+    number: int
+    kind: Kind = "task"
+    plan_id: str
+    """The id under which the person sees it, such as `3` or `US-001`."""
+    role: str = DEVELOPER
+    is_dropped: bool = False
+    """Whether it has been ticked in the plan or taken out of it, and so no longer counts."""
+    report: Report | None = None
+    """What was said of it when it was last handed in."""
+
+
+def of(tx: Transaction, team_id: str) -> Run | None:
+    """Return a team's run, or None if the team is not one."""
+    rows = tx.rows(_OF_TEAM, team=team_id)
+    return Run(**{**rows[0], "rules": Rules.model_validate(rows[0]["rules"])}) if rows else None
+
+
+def get(tx: Transaction, team_id: str) -> Run:
+    """Return the run of a team that is known to be one."""
+    run = of(tx, team_id)
+    assert run
+    return run
+
+
+def latest(tx: Transaction, key: str) -> Run | None:
+    """Return the newest run with a key. There are older ones if the person has started afresh."""
+    query = select(runs.c.team).join_from(runs, tables.teams).where(runs.c.key == key)
+    team_id = tx.execute(query.order_by(tables.teams.c.created_at.desc()).limit(1)).scalar()
+    return of(tx, team_id) if team_id else None
+
+
+def briefing_of(tx: Transaction, team_id: str) -> str:
+    """Return what each of a run's agents is told about the plan."""
+    return str(tx.execute(select(runs.c.briefing).where(runs.c.team == team_id)).scalar_one())
+
+
+def put(tx: Transaction, run: Run, briefing: str) -> None:
+    """Store a run as it is launched, for the first time or again."""
+    values = vars(run) | {"rules": run.rules.model_dump(), "briefing": briefing}
+    tx.upsert(runs, {"team": run.team}, values)
+    tx.notify(teams.topic_of(run.team))
+
+
+def _save(tx: Transaction, team_id: str, **values: object) -> None:
+    tx.execute(runs.update().where(runs.c.team == team_id), values)
+    tx.notify(teams.topic_of(team_id))
+
+
+def note_problem(tx: Transaction, team_id: str, problem: str) -> None:
+    _save(tx, team_id, problem=problem)
+
+
+def note_ending(tx: Transaction, team_id: str, ending: Ending, problem: str | None) -> None:
+    _save(tx, team_id, ending=ending, problem=problem)
+
+
+def task(tx: Transaction, team_id: str, number: int) -> RunTask:
+    (row,) = tx.rows(_TASK, team=team_id, number=number)
+    return RunTask(**row)
+
+
+def tasks(tx: Transaction, team_id: str) -> list[RunTask]:
+    """Return the run's record of each of its tasks that still counts, in order."""
+    return [each for each in tasks_with_dropped(tx, team_id) if not each.is_dropped]
+
+
+def tasks_with_dropped(tx: Transaction, team_id: str) -> list[RunTask]:
+    return [RunTask(**row) for row in tx.rows(_TASKS, team=team_id)]
+
+
+def add_task(tx: Transaction, new: RunTask) -> None:
+    tx.execute(run_tasks.insert(), vars(new))
+
+
+def _save_task(tx: Transaction, team_id: str, number: int, **values: object) -> None:
+    own = (run_tasks.c.team == team_id, run_tasks.c.number == number)
+    tx.execute(run_tasks.update().where(*own), values)
+
+
+def note_report(tx: Transaction, team_id: str, number: int, report: Report | None) -> None:
+    _save_task(tx, team_id, number, report=report)
+
+
+def drop_task(tx: Transaction, team_id: str, number: int) -> None:
+    _save_task(tx, team_id, number, is_dropped=True)
+
+
+def keep_task(tx: Transaction, team_id: str, number: int, plan_id: str, role: str) -> None:
+    """Record that a task is in the plan as it is now, where its id and role may have changed."""
+    _save_task(tx, team_id, number, plan_id=plan_id, role=role, is_dropped=False)
