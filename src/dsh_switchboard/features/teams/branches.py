@@ -65,6 +65,10 @@ def set_head(tx: Transaction, team_id: str, commit: str) -> None:
     _save(tx, team_id, head=commit)
 
 
+def set_setup(tx: Transaction, team_id: str, setup: str | None) -> None:
+    _save(tx, team_id, setup=setup)
+
+
 def close(tx: Transaction, team_id: str, kept: list[str]) -> None:
     """Record that the copies are gone, and which refs and folders keep work that did not land."""
     _save(tx, team_id, closed_at=tx.now, kept=kept)

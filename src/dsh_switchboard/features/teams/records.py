@@ -219,6 +219,11 @@ def set_budget_request(tx: Transaction, team: Team, approval_id: str | None) -> 
     _save(tx, team, approval=approval_id)
 
 
+def set_checks(tx: Transaction, team: Team, checks: list[Check]) -> None:
+    _save(tx, team, checks=[each.to_json() for each in checks])
+    team.checks = checks
+
+
 def release_import(tx: Transaction, team: Team) -> None:
     _save(tx, team, imported=False)
 

@@ -103,6 +103,11 @@ class Check(_Condition):
         return self.model_copy(update={"origin": Baseline(head=commit)})
 
 
+def are_same(first: Sequence[Check], second: Sequence[Check]) -> bool:
+    """Return whether two lists ask for the same, whoever wrote them and when."""
+    return [each.arguments() for each in first] == [each.arguments() for each in second]
+
+
 class CheckResult(_Condition):
     """A check, and what happened when it was run."""
 

@@ -52,11 +52,12 @@ async def examine(
     failure = first_failure(results)
     if failure is None:
         return _passed(change, submission)
-    if failure.type == "command" and git.branch.setup and await installation.is_outdated(copy):
+    setup = git.branch.setup
+    if failure.type == "command" and setup and await installation.is_outdated(copy, setup):
         # The command may have failed only because the installation is older than the work. The
         # setup is not run again here, since the author may still be editing in this copy.
         others = [each for each in results if each is not failure]
-        note = "It changes what the setup installs, so the merge queue runs its commands."
+        note = "What the setup installs has changed, so the merge queue runs its commands."
         return _passed(change, replace(submission, results=others), note)
     return SentBack(submission, evidence.check_failed(failure, git.branch))
 

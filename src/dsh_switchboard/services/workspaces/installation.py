@@ -1,7 +1,7 @@
 """Runs a team's setup command, such as `npm ci`, in a copy, and decides when to run it again.
 
-What the setup leaves in the copy is its installation. An installation is reused until one of the
-files that the setup depends on changes.
+What the setup leaves in the copy is its installation. An installation is reused until the setup
+changes, or one of the files that it depends on.
 """
 
 import hashlib
@@ -45,6 +45,11 @@ class _Record:
 
     Switchboard has git ignore these, so that they stay out of commits.
     """
+    script: str | None = None
+    """The setup that ran. A record that an earlier release wrote does not name it."""
+
+    def is_current(self, script: str, tracked: setup_inputs.Files) -> bool:
+        return self.script == script and self.inputs_digest == self.inputs.digest_in(tracked)
 
 
 async def ensure(copy: Copy, script: str | None, *, as_new: bool = False) -> Result | None:
@@ -63,7 +68,7 @@ async def ensure(copy: Copy, script: str | None, *, as_new: bool = False) -> Res
         return None
     record = _read_record(copy)
     tracked = await setup_inputs.tracked_files(copy)
-    if record and record.inputs_digest == record.inputs.digest_in(tracked):
+    if record and record.is_current(script, tracked):
         if not as_new:
             return None
         # The installation can be reused only if no check has changed the installed files.
@@ -115,16 +120,17 @@ async def _install(
         installed=installed,
         installed_digest=state,
         unignored=hashes,
+        script=script,
     )
     write_file(copy.installation_record, json.dumps(asdict(record)))
     return None
 
 
-async def is_outdated(copy: Copy) -> bool:
-    """Return whether the files that the setup depends on have changed since it last ran."""
+async def is_outdated(copy: Copy, script: str) -> bool:
+    """Return whether the setup, or a file that it depends on, has changed since it last ran."""
     record = _read_record(copy)
     tracked = await setup_inputs.tracked_files(copy)
-    return record is None or record.inputs_digest != record.inputs.digest_in(tracked)
+    return record is None or not record.is_current(script, tracked)
 
 
 def edited_files(copy: Copy) -> list[str]:

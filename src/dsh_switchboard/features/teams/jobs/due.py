@@ -7,6 +7,7 @@ from typing import Literal
 from sqlalchemy import select, union
 
 from dsh_switchboard.core.ids import ProcessId
+from dsh_switchboard.core.text import digest
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams import tasks
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
@@ -46,6 +47,8 @@ class Job:
     """What the job is about: a task's id, a member's key, or `end`."""
     attempt: int = 0
     """The number of the attempt, for a job on a task."""
+    commands: str = ""
+    """A hash of the setup and checks that it runs. If they are corrected, it is another job."""
     machine: str = field(default="", compare=False)
     """The machine that has the files."""
     lane: str = field(default="", compare=False)
@@ -108,6 +111,7 @@ def _jobs_of(snapshot: Snapshot) -> Iterator[Job]:
                 kind=task.stage,
                 subject=task.id,
                 attempt=submission.attempt,
+                commands=commands_of(snapshot, task),
                 machine=submission.machine,
                 lane=lane,
                 due_since=task.changed_at,
@@ -117,7 +121,21 @@ def _jobs_of(snapshot: Snapshot) -> Iterator[Job]:
             continue
         if not snapshot.is_stopping(member) and not snapshot.halt_on():
             lane = f"work {member.key}"
-            yield Job(team.id, kind="copy", subject=member.key, machine=branch.machine, lane=lane)
+            yield Job(
+                team.id,
+                kind="copy",
+                subject=member.key,
+                commands=commands_of(snapshot),
+                machine=branch.machine,
+                lane=lane,
+            )
+
+
+def commands_of(snapshot: Snapshot, task: Task | None = None) -> str:
+    """Return `Job.commands` for a job on a task or, with no task, on a copy."""
+    checks = tasks.checks_of(snapshot.team, tasks.texts(snapshot.tx, task)) if task else []
+    setup = snapshot.branch.setup if snapshot.branch else None
+    return digest(setup, [each.arguments() for each in checks])
 
 
 def _lane_of(snapshot: Snapshot, task: Task) -> str | None:

@@ -43,6 +43,8 @@ async def prepare_copy(hub: Hub, team_id: str, member_key: str) -> None:
         member = snapshot.members.get(member_key)
         if member is None or not member.serving or member.place != plan.member.place:
             return  # The member has left in the meantime, and another may have taken its name.
+        if branches.get(tx, team_id).setup != plan.branch.setup:
+            return  # The setup has been corrected, so the copy stays wanted for the next job.
         state = snapshot.copy_of(member)
         if plan.task is None:
             copies.mark_ready(tx, state, commit)

@@ -9,7 +9,7 @@ from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.actors import THE_SCHEDULER
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.dispatch import sending_back
-from dsh_switchboard.features.teams.jobs.due import Job
+from dsh_switchboard.features.teams.jobs.due import Job, commands_of
 from dsh_switchboard.features.teams.members import Member
 from dsh_switchboard.features.teams.tasks import Task, attempts, submissions
 from dsh_switchboard.features.teams.tasks.attempts import Attempt
@@ -76,7 +76,9 @@ def _read_task(tx: Transaction, job: Job) -> tuple[Snapshot, Task] | None:
     task = tasks.get(tx, team, job.subject)
     if task.stage != job.kind or attempts.require_current(tx, task).number != job.attempt:
         return None
-    return Snapshot(tx, team), task
+    snapshot = Snapshot(tx, team)
+    # What a job finds with checks or a setup that have since been corrected does not count.
+    return (snapshot, task) if commands_of(snapshot, task) == job.commands else None
 
 
 def load(tx: Transaction, hub: Hub, job: Job) -> TaskJob | None:

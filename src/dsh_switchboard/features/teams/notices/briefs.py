@@ -50,6 +50,7 @@ def _brief(snapshot: Snapshot, member: Member, about_team: list[str]) -> str:
         how = for_members.how_to_work(snapshot.team) + for_members.your_copy(snapshot, member)
     for task in snapshot.reviews_of(member):
         how += f" {task.id} waits for your review."
+    how += for_members.setup_and_checks(snapshot)
     held = ", ".join(task.id for task in snapshot.tasks_of(member)) or "no task"
     opening = f"You are {who} in the team {snapshot.team.label}. You hold {held}."
     unread = f"Unread mail: {queue.unread_count(snapshot.tx, member.session)}."

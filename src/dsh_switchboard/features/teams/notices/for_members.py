@@ -12,6 +12,7 @@ from dsh_switchboard.features.teams import tasks
 from dsh_switchboard.features.teams.actors import Actor
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.members import Member
+from dsh_switchboard.features.teams.notices import phrases
 from dsh_switchboard.features.teams.notices.phrases import label, quoted, setback
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.tasks import Task, copies, dependencies, history, submissions
@@ -25,6 +26,8 @@ from dsh_switchboard.store import Transaction
 # an assignment about as long as the longest message.
 _OUTPUTS_CHARACTERS = 48_000
 _SETBACKS_SHOWN = 4
+
+RUN_NEW_SETUP = " It runs before your next task. If you need it in mid-task, run it yourself."
 
 
 def how_to_work(team: Team) -> str:
@@ -58,12 +61,22 @@ def your_copy(snapshot: Snapshot, member: Member) -> str:
     return text
 
 
+def setup_and_checks(snapshot: Snapshot) -> str:
+    """Return a line, after a line break, on each of the setup and the checks that a team has."""
+    text = ""
+    if snapshot.branch and snapshot.branch.setup:
+        text += f"\nEach copy has been set up with: {phrases.setup(snapshot.branch.setup)}"
+    if snapshot.team.checks:
+        text += f"\nEvery task must pass these checks: {phrases.checks(snapshot.team.checks)}"
+    return text
+
+
 def welcome(snapshot: Snapshot, member: Member) -> str:
     """Return a member's first prompt."""
     team = snapshot.team
     goal = f" Its goal: {team.goal}" if team.goal else ""
     opening = f"You are {member.name} ({member.role}) in the team {team.name}.{goal}"
-    rules = how_to_work(team) + your_copy(snapshot, member)
+    rules = how_to_work(team) + your_copy(snapshot, member) + setup_and_checks(snapshot)
     author = "captain" if team.captain else "person"
     return envelope.defuse(f"{opening}\n{rules}\n\nFrom the {author}:\n{member.prompt}")
 
@@ -106,8 +119,8 @@ def _whole_task(snapshot: Snapshot, task: Task, member: Member) -> str:
     parts = [task.title]
     if texts.description:
         parts.append(texts.description)
-    if required := [each.arguments() for each in tasks.checks_of(team, texts)]:
-        parts.append(f"Completing it runs these checks: {compact_json(required)}")
+    if required := tasks.checks_of(team, texts):
+        parts.append(f"Completing it runs these checks: {phrases.checks(required)}")
     parts += _outputs_of_dependencies(tx, team, task)
     parts += [setback(entry) for entry in history.setbacks(tx, task, _SETBACKS_SHOWN)]
     if branch:
@@ -157,6 +170,10 @@ def after_crash(snapshot: Snapshot, member: Member) -> str:
 
 def after_outage(snapshot: Snapshot, member: Member) -> str:
     return _carry_on(snapshot, member, "The provider failed your last turn.")
+
+
+def after_correction(snapshot: Snapshot, member: Member, change: str) -> str:
+    return _carry_on(snapshot, member, change)
 
 
 def _carry_on(snapshot: Snapshot, member: Member, why: str) -> str:

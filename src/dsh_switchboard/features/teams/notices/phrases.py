@@ -1,8 +1,11 @@
 """Pieces of text that several kinds of notice share."""
 
+from collections.abc import Sequence
+
 from dsh_switchboard.core.text import compact_json, one_line, shorten
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.tasks import Task, history
+from dsh_switchboard.services.checks.definitions import Check
 
 _SETBACK_CHARACTERS = 4000
 
@@ -20,6 +23,15 @@ def label(task: Task) -> str:
 def tally(team: Team) -> str:
     """Count a team's tasks in words, as in "2 completed, 1 failed"."""
     return ", ".join(f"{count} {status}" for status, count in sorted(team.counts.items()))
+
+
+def checks(required: Sequence[Check]) -> str:
+    """Give checks whole, as they would be asked for."""
+    return compact_json([each.arguments() for each in required]) if required else "none"
+
+
+def setup(script: str | None) -> str:
+    return compact_json(script) if script else "none"
 
 
 def setback(entry: history.Entry) -> str:

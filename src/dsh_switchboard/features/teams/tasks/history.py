@@ -24,6 +24,7 @@ Event = Literal[
     "unassigned",  # Its assignee has left the team.
     "submitted",
     "checked",
+    "checks-changed",  # It was in review, and must first pass the new checks.
     "approved",  # Its reviewer has passed the work.
     "accepted",  # The person has taken the work as it is, whatever its checks and reviewer say.
     "landed",

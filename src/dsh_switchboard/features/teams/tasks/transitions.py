@@ -25,6 +25,7 @@ from dsh_switchboard.features.teams.tasks.records import (
     Task,
     Texts,
 )
+from dsh_switchboard.services.checks.definitions import Check
 from dsh_switchboard.services.money import turn_caps
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.teams import task_texts, tasks
@@ -208,6 +209,17 @@ def set_stage(
         assignee = CAPTAIN if team.captain else attempts.require_current(tx, task).member
     values = {"status": "in_progress", "assignee": assignee, "stage": stage}
     return _move(tx, team, actor, task, event, text, **values)
+
+
+def set_checks(tx: Transaction, team: Team, task: Task, checks: list[Check]) -> None:
+    own = (task_texts.c.team == team.id, task_texts.c.number == task.number)
+    tx.execute(task_texts.update().where(*own).values(checks=[each.to_json() for each in checks]))
+    tx.notify(team.topic)
+
+
+def check_again(tx: Transaction, team: Team, actor: Actor, task: Task) -> Move:
+    """Take a task that was handed in back to its first stage, because its checks have changed."""
+    return _move(tx, team, actor, task, "checks-changed", None, stage="checking")
 
 
 def turn_down(
