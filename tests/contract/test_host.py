@@ -5,7 +5,7 @@ import uuid
 import pytest
 
 from dsh_switchboard.core.errors import Refusal
-from dsh_switchboard.host.agents import NewAgent, Rights
+from dsh_switchboard.host.agents import NewAgent, Rights, Toolset
 from dsh_switchboard.host.holds import Halt, Orders, Report, Stopped
 from dsh_switchboard.host.mail import Letter
 from dsh_switchboard.host.models import Route, Turn
@@ -114,6 +114,19 @@ async def test_a_child_has_exactly_the_rights_given_until_it_is_stopped(host, me
         assert await reason_of(host.sessions.wake(child)) == "session/agent-busy"
         await host.agents.stop(me, [child])
     assert await reason_of(host.agents.rights(child)) == "session-offline"
+
+
+async def test_only_a_session_with_a_toolset_is_unloaded_and_it_can_be_woken(host, me, tmp_path):
+    rights, tools = Rights(route=LOW, sandbox="read-only"), Toolset(allowed=["read"], ending=[])
+    agent = NewAgent(id=f"session-{uuid.uuid4()}", label="A", prompt="", rights=rights, tools=tools)
+    await host.agents.create(agent, str(tmp_path))
+
+    for _ in range(2):
+        await host.agents.interrupt([agent.id, "session-0"])
+        assert await host.agents.unload([agent.id, me, "session-0"]) == [me]
+        assert await reason_of(host.agents.rights(agent.id)) == "session-offline"
+    await host.sessions.wake(agent.id)
+    assert (await host.agents.rights(agent.id)).sandbox == "read-only"
 
 
 async def test_skills_and_logs(host, me):

@@ -32,17 +32,18 @@ for line in sys.stdin.buffer:
 """
 
 
+async def offer_nothing(method, parameters):
+    return {"tools": [], "commands": []}
+
+
 @asynccontextmanager
-async def relayed(model, home, kind=Dsh, **options):
-    """Start dsh, and yield it with its facets."""
+async def relayed(model, home, kind=Dsh, answer=offer_nothing, hear=lambda *event: None, **options):
+    """Start dsh, and yield it with its facets. `answer` gets its calls, and `hear` its events."""
     with socket.create_server(("127.0.0.1", 0)) as server:
         (row,) = launcher.shim_row(home)["insert"]
         command = [sys.executable, "-c", RELAY, str(server.getsockname()[1])]
         patch = [{"id": row["id"], "config": row["config"] | {"command": command}}]
         dsh = kind(model, home, patch=patch, **options)
-
-        async def offer_nothing(method, parameters):
-            return {"tools": [], "commands": []}
 
         async with anyio.create_task_group() as tasks:
             started = anyio.Event()
@@ -54,9 +55,7 @@ async def relayed(model, home, kind=Dsh, **options):
             tasks.start_soon(start)
             with (await to_thread.run_sync(server.accept))[0] as relay:
                 link = Link(relay.makefile("rb"), relay.makefile("wb"))
-                tasks.start_soon(
-                    link.serve, offer_nothing, lambda *event: None, await link.receive()
-                )
+                tasks.start_soon(link.serve, answer, hear, await link.receive())
                 await started.wait()
                 yield dsh, host_over(link.call)
                 await to_thread.run_sync(dsh.close)

@@ -69,6 +69,18 @@ class View(Data):
         return bool(containing) and self.hidden[max(containing, key=len)]
 
 
+class Toolset(Data):
+    """The few tools of a top-level session that works with nobody watching. It survives restarts.
+
+    Such a session never waits on a dialog: a request for wider access is refused at once.
+    """
+
+    allowed: list[str]
+    """The only tools that its requests offer. A name that this dsh lacks is ignored."""
+    ending: list[str]
+    """The tools of ours whose success ends the turn, unless mail has come meanwhile."""
+
+
 class NewAgent(Data):
     """An agent that is to be started."""
 
@@ -84,6 +96,8 @@ class NewAgent(Data):
     history_of: SessionId | None = None
     """An earlier session whose conversation it starts with, if dsh still has that."""
     confinement: Confinement | None = None
+    tools: Toolset | None = None
+    """With None, it has all the tools of its preset. Only a top-level session can have fewer."""
 
 
 class Agents(Protocol):
@@ -118,7 +132,11 @@ class Agents(Protocol):
 
     @has_effect
     async def create(self, agent: NewAgent, directory: str) -> None:
-        """Create a top-level session with an agent's preset and sandbox, and give it no prompt."""
+        """Create a top-level session with an agent's preset, sandbox and tools, and no prompt."""
+
+    @has_effect
+    async def unload(self, sessions: list[SessionId]) -> list[SessionId]:
+        """Unload the top-level sessions that have a `Toolset`, and return those that have none."""
 
     @has_effect
     async def interrupt(self, sessions: list[SessionId]) -> None:

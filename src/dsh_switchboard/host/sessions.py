@@ -136,6 +136,14 @@ class PersonPrompted(Event):
     session_id: SessionId
 
 
+class StepEnded(Event):
+    """A session that has a `Toolset` has the results of one step's tool calls."""
+
+    session_id: SessionId
+    digest: str
+    """A hash of the calls and their results. It leaves out each call's `description`."""
+
+
 class TurnEnded(Event):
     session_id: SessionId
     outcome: Literal["completed", "stopped", "aborted", "blocked", "error", "max-tokens"] | str
@@ -147,7 +155,10 @@ class TurnEnded(Event):
     error: Words | None = None
     error_code: str | None = None
     last_words: Words | None = None
-    """The text of the assistant's last message in the turn."""
+    """The text of the assistant's last message in the turn.
+
+    It is cut after 16,000 characters, or after 65,536 in a session that has a `Toolset`.
+    """
     jobs: list[Words] = []
     """The labels of the session's background jobs that are still running."""
     read: list[str] = []

@@ -6,7 +6,9 @@
 import { firstPrompts } from "./first_prompts.mjs";
 import { parentOf, refusal } from "./host.mjs";
 import { plainRoute } from "./models.mjs";
+import { toolsetIn } from "./toolsets.mjs";
 import { HIDDEN, isInside, WRITE } from "./views.mjs";
+import { wrap } from "./wrapping.mjs";
 
 /** The kinds of message with which dsh wakes a session when its subagent or its job has ended. */
 const END_NOTICES = ["subagent-settled", "tool-jobs"];
@@ -16,8 +18,8 @@ export function agents(host) {
   const { ctx, need } = host;
   const currentPreset = (agent) => ctx.get("agentPresets")?.composedPreset(agent.ctx);
 
-  function applySandbox({ session }, { rights, confinement }) {
-    host.sandboxes.apply(session, rights.sandbox, confinement);
+  function applySandbox({ session }, { rights, confinement, tools }) {
+    host.sandboxes.apply(session, rights.sandbox, confinement, tools);
     const applied = need("sandboxPolicy").resolve({ session });
     const isConfined = !confinement || applied.workspaceRoot === confinement.root;
     if (applied.mode !== rights.sandbox || !isConfined) {
@@ -80,6 +82,7 @@ export function agents(host) {
     });
     const agent = host.agent(wanted.id);
     applySandbox(agent, wanted);
+    if (wanted.tools) host.toolsets.apply(agent, wanted.tools);
     await ctx.sessions.flush(agent.session);
   }
 
@@ -108,6 +111,31 @@ export function agents(host) {
     } finally {
       agent.send = send;
     }
+  }
+
+  /** The function that unloads each agent. dsh's controller of top-level sessions discards it. */
+  const unloaders = new WeakMap();
+  for (const method of ["create", "resume"]) {
+    wrap(ctx, "agents", method, async (load, options) => {
+      const handle = await load(options);
+      unloaders.set(handle.agent, () => handle.dispose());
+      return handle;
+    });
+  }
+
+  async function unload({ sessions }) {
+    const others = [];
+    for (const id of sessions) {
+      // A session whose log is missing or broken cannot be loaded, so there is nothing to stop.
+      const hasNoToolset = await host.withLog(id, toolsetIn).then(
+        (toolset) => !toolset,
+        () => false,
+      );
+      const agent = ctx.agents.get(id);
+      if (hasNoToolset) others.push(id);
+      else if (agent) await unloaders.get(agent)();
+    }
+    return others;
   }
 
   return {
@@ -156,6 +184,7 @@ export function agents(host) {
 
     spawn,
     create,
+    unload,
 
     async interrupt({ sessions }) {
       const loaded = sessions.map((id) => ctx.agents.get(id)).filter(Boolean);

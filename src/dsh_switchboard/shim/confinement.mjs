@@ -155,9 +155,10 @@ export function confinements(host, protections) {
     /** Return the tool call that the running code serves, if any. */
     currentCall: () => calls.getStore(),
 
-    /** Give a new agent its sandbox. */
-    apply(session, mode, confinement) {
-      session.append("sandbox/mode", { mode, ...(confinement && { confinement }) });
+    /** Give a new agent its sandbox. The same event keeps its toolset, for toolsets.mjs. */
+    apply(session, mode, confinement, toolset) {
+      const limits = { ...(confinement && { confinement }), ...(toolset && { toolset }) };
+      session.append("sandbox/mode", { mode, ...limits });
       cache.delete(session);
     },
 

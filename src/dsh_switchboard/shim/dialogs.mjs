@@ -14,6 +14,7 @@ const ANSWERS = {
 export function dialogs(host) {
   async function ask({ sessionId, tool, callId, text }, signal) {
     const agent = host.agent(sessionId);
+    if (host.toolsets.has(agent.session)) return "denied"; // Nobody watches such a session.
     const approval = host.ctx.get("approval");
     // A dsh that lacks `effectivePolicy` can only say which policy was set on the session itself.
     const policy =

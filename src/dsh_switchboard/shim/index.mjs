@@ -22,6 +22,7 @@ import { sessions } from "./sessions.mjs";
 import { skills } from "./skills.mjs";
 import { teams } from "./teams.mjs";
 import { tools } from "./tools.mjs";
+import { toolsets } from "./toolsets.mjs";
 
 // dsh reads `name`, waits for the services in `inject`, and then calls `apply`.
 export const name = "switchboard";
@@ -90,6 +91,8 @@ async function start(ctx, config) {
   host.on("agent/created", () => firstAttempt.promise);
   const { offer, reportShadowed } = tools(host);
   for (const [facet, create] of Object.entries(FACETS)) link.serve(facet, create(host));
+  // This comes after the facets, so that a turn which is over ends before the gate can hold it.
+  host.toolsets = toolsets(host);
   board(host);
   // dsh calls the inner function when it unloads the plugin.
   ctx.effect(() => () => link.close());

@@ -4,14 +4,16 @@ import { isFromPerson, isSubagent, outcomeOf, parentOf, refusal, textOf } from "
 import { handleIn } from "./mail_state.mjs";
 
 const LONGEST_LAST_WORDS = 16000;
+/** The last words of a session that has a toolset are the result of its work. */
+const LONGEST_RESULT = 65536;
 const LONGEST_LABEL = 200;
 
 /**
  * Shorten the assistant's last message of a turn. The cut is noted in the text, since Python may
  * send it as the answer to another session's question.
  */
-function shortened(words) {
-  const kept = words.slice(0, LONGEST_LAST_WORDS).toWellFormed();
+function shortened(words, limit) {
+  const kept = words.slice(0, limit).toWellFormed();
   const rest = words.length - kept.length;
   return rest ? `${kept}\n(${rest} more characters are left out. Ask for the rest.)` : kept;
 }
@@ -86,13 +88,14 @@ export function sessions(host) {
     const handle = handleIn({ type, data });
     if (handle) mailRead.set(session, [...(mailRead.get(session) ?? []), handle]);
     if (type !== "turn/end") return;
+    const limit = host.toolsets.has(session) ? LONGEST_RESULT : LONGEST_LAST_WORDS;
     emit("TurnEnded", {
       sessionId,
       outcome: outcomeOf(data.reason),
       error: data.reason?.error?.message,
       errorCode: data.reason?.error?.code,
       jobs: host.runningJobs(sessionId).map(({ label }) => label.slice(0, LONGEST_LABEL)),
-      lastWords: shortened(lastWords.get(session) ?? "") || undefined,
+      lastWords: shortened(lastWords.get(session) ?? "", limit) || undefined,
       at: Date.now(),
       read: mailRead.get(session),
       work: host.lastWork.get(session) ?? 0,

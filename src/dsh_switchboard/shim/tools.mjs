@@ -61,18 +61,21 @@ export function tools(host) {
       parameters,
       isConcurrencySafe: () => tool.concurrent,
       output: { schema: { type: "string" }, render: (_args, text) => [{ type: "text", text }] },
-      execute: (args, { agent: { session }, callId, signal }) => {
+      execute: async (args, execution) => {
+        const { session } = execution.agent;
         const call = {
           name,
           arguments: args ?? null,
-          callId: callId ?? null,
+          callId: execution.callId ?? null,
           sessionId: session.header.id,
           subagent: isSubagent(session.header),
           cwd: host.directoryOf(session) ?? null,
           workspace: session.header.cwd ?? null,
           work: lastWork.get(session) ?? 0,
         };
-        return host.request("tool", call, signal);
+        const receipt = await host.request("tool", call, execution.signal);
+        host.toolsets.afterCall(name, execution, receipt);
+        return receipt;
       },
     };
     executors.set(name, definition.execute);

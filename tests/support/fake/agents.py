@@ -55,11 +55,23 @@ class FakeAgents:
     async def create(self, agent, directory):
         session = FakeSession(directory, agent.id)
         session.preset, session.permission = agent.rights.preset, agent.rights.sandbox
+        session.tools = agent.tools
         self.confinements[agent.id] = agent.confinement
         self.dsh.load(session)
 
+    def _loaded(self, sessions):
+        found = filter(None, map(self.dsh.stored.get, sessions))
+        return [each for each in found if each.host is self.dsh]
+
+    async def unload(self, sessions):
+        for session in self._loaded(sessions):
+            if session.tools:
+                self.dsh.unload(session)
+        found = filter(None, map(self.dsh.stored.get, sessions))
+        return [each.id for each in found if not each.tools]
+
     async def interrupt(self, sessions):
-        for session in map(self.dsh.loaded, sessions):
+        for session in self._loaded(sessions):
             below = [each.id for each in self.dsh.stored.values() if each.parent == session.id]
             await self.stop(session.id, below)
             if session.running:

@@ -37,6 +37,7 @@ class FakeSession:
     provider: str = "scripted"
     model: str = "deepseek-flash"
     effort: str | None = None
+    tools: object = None
     log: list = field(default_factory=list)
     read: set = field(default_factory=set)
     # The rest is lost when the session is unloaded.

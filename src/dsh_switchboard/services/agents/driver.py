@@ -8,7 +8,7 @@ from enum import Enum, auto
 from typing import Protocol
 
 from dsh_switchboard.core.ids import SessionId
-from dsh_switchboard.host.agents import NewAgent
+from dsh_switchboard.host.agents import NewAgent, Rights
 
 
 class Start(Enum):
@@ -30,6 +30,13 @@ class Driver(Protocol):
 
     async def check_start(self, session_id: SessionId) -> Start:
         """Ask the agent's program what became of an earlier call to `start`."""
+
+    async def resume(self, session_id: SessionId, rights: Rights) -> None:
+        """Make an agent ready for mail after a restart, and run no turn.
+
+        It keeps its sandbox and tools, and moves to `rights.route` if its program allows. This
+        raises `Refusal` if its conversation is missing or cannot be loaded.
+        """
 
     async def interrupt(self, sessions: list[SessionId]) -> None:
         """End these agents' turns, subagents and commands. Later mail starts a new turn."""

@@ -4,13 +4,18 @@ from dataclasses import dataclass
 
 from dsh_switchboard.core.errors import OutcomeUnknown, Refusal
 from dsh_switchboard.core.ids import SessionId
-from dsh_switchboard.host.agents import NewAgent
+from dsh_switchboard.host.agents import NewAgent, Rights
 from dsh_switchboard.services.agents.driver import Driver, Start
 from dsh_switchboard.services.holds import pauses
 from dsh_switchboard.services.hub import Hub
 
 # dsh's default lets only a top-level session have subagents. A team's members need theirs too.
 _EXTRA_DEPTH = 1
+
+READING_TOOLS = ("read", "read_image", "glob", "grep", "bash", "pwsh")
+"""The tools of dsh's `standard` preset with which an agent studies code. One shell is offered."""
+EDITING_TOOLS = (*READING_TOOLS, "write", "edit", "job_list", "job_output", "job_kill")
+"""The tools with which an agent also changes code, and follows its background commands."""
 
 
 def driver(hub: Hub, parent: SessionId | None, directory: str | None = None) -> Driver:
@@ -64,6 +69,11 @@ class Subagents:
             return Start.DONE
         return Start.HALF_DONE
 
+    async def resume(self, session_id: SessionId, rights: Rights) -> None:
+        """Only check that the subagent exists. Mail loads it, and dsh cannot change its model."""
+        if not await self.hub.host.sessions.exists(session_id):
+            raise Refusal("not-found", f"dsh has no session {session_id}.")
+
     async def interrupt(self, sessions: list[SessionId]) -> None:
         """Unload the subagents, which also ends all that they started. Mail loads them again."""
         await self.hub.host.agents.stop(self.parent, sessions)
@@ -103,14 +113,24 @@ class TopLevelSessions:
         exists = await self.hub.host.sessions.exists(session_id)
         return Start.HALF_DONE if exists else Start.NOT_BEGUN
 
+    async def resume(self, session_id: SessionId, rights: Rights) -> None:
+        try:
+            await self.hub.host.sessions.wake(session_id)
+            await self.hub.host.models.select(session_id, rights.route)
+        except OutcomeUnknown as error:
+            raise Refusal(error.reason, f"The session did not load: {error.message}") from None
+        finally:
+            await self.hub.events.caught_up()
+
     async def interrupt(self, sessions: list[SessionId]) -> None:
         await self.hub.host.agents.interrupt(sessions)
 
     async def stop(self, sessions: list[SessionId]) -> None:
-        """Interrupt and archive the sessions.
+        """Interrupt the sessions, unload those that have a toolset, and archive the others.
 
-        dsh cannot unload a top-level session, but an archived one starts no more turns.
+        A run has a session for each task, so it cannot keep them in memory. The others may be open
+        in the person's browser, and an archived session starts no more turns.
         """
         await self.interrupt(sessions)
-        for session_id in sessions:
+        for session_id in await self.hub.host.agents.unload(sessions):
             await self.hub.host.sessions.set_archived(session_id, True)

@@ -1,0 +1,108 @@
+// Applies a `Toolset` of host/agents.py, which gives a top-level session a few tools and no more.
+//
+// The toolset is kept in the session's own log, beside its sandbox, so it holds after a restart.
+// Such a session works with nobody watching, so it is never left to wait on a dialog.
+
+import { createHash } from "node:crypto";
+import { isFromPerson, textOf } from "./host.mjs";
+
+/** dsh's prompt explains a tool in a section named `tool:NAME`. These sections are named otherwise. */
+const TOOL_OF_SECTION = { "tool:jobs": "job_output" };
+
+/** Return the toolset in a session's log, if it has one. */
+export function toolsetIn(events, header) {
+  // A fork copies the log, but it is the person's own session.
+  if (header.parentSession) return undefined;
+  return events.find(({ type, data }) => type === "sandbox/mode" && data.toolset)?.data.toolset;
+}
+
+/** Return a call's arguments in a form that is the same whenever the call does the same. */
+function essenceOf(json) {
+  try {
+    const { description: _, ...rest } = JSON.parse(json);
+    return Object.entries(rest).sort(([one], [other]) => (one < other ? -1 : 1));
+  } catch {
+    return json; // A model can send arguments that are not JSON.
+  }
+}
+
+export function toolsets(host) {
+  const { ctx } = host;
+  /** The toolset of each loaded session that has one. */
+  const applied = new WeakMap();
+  /** The hash of the calls and results so far, in each session's current step. */
+  const digests = new WeakMap();
+  /** The sessions in which an ending tool has succeeded, and that have taken no step since. */
+  const ending = new WeakSet();
+
+  function restrict(agent, toolset) {
+    const { allowed } = toolset;
+    applied.set(agent.session, toolset);
+    // `restrict` throws at a name that it does not know. It also passes over the tools that a plugin
+    // gives to one agent alone, so those are kept out of the requests, and refused if called.
+    const { restrictableNames } = ctx.tools.view(agent);
+    agent.ctx.tools.restrict({ allow: allowed.filter((name) => restrictableNames.has(name)) });
+    agent.ctx.tools.guard(({ name }) =>
+      allowed.includes(name) ? undefined : `unknown tool "${name}"`,
+    );
+    const isNeeded = ({ name }) =>
+      !name.startsWith("tool:") || allowed.includes(TOOL_OF_SECTION[name] ?? name.split(":")[1]);
+    agent.ctx.on("system-prompt/assemble", async (_assembly, _context, next) => {
+      const prompt = await next();
+      const tools = prompt.tools.filter(({ name }) => allowed.includes(name));
+      return { ...prompt, tools, sections: prompt.sections.filter(isNeeded) };
+    });
+  }
+
+  // Unlike most of our listeners this one may throw, so that no session is loaded with all tools.
+  ctx.on("agent/created", ({ agent }) => {
+    const toolset = toolsetIn(agent.session.snapshotEvents(), agent.session.header);
+    if (toolset) restrict(agent, toolset);
+  });
+
+  host.on("session/event", (session, { type, data }) => {
+    if (!applied.has(session)) return;
+    const add = (...parts) => {
+      if (!digests.has(session)) digests.set(session, createHash("sha256"));
+      digests.get(session).update(JSON.stringify(parts));
+    };
+    if (type === "tool/call") add(data.name, essenceOf(data.arguments));
+    if (type === "tool/result") add(textOf(data.message));
+    if (type === "step/end" && digests.has(session)) {
+      const digest = digests.get(session).digest("hex");
+      digests.delete(session);
+      host.emit("StepEnded", { sessionId: session.header.id, digest });
+    }
+    if (type === "turn/end") ending.delete(session);
+  });
+
+  // dsh takes another step after a concluded one if any message waits, even a reminder of its own.
+  // Only mail, or the person's words, are worth that request.
+  ctx.on(
+    "agent/pre-step",
+    ({ agent, messages }, next) => {
+      const mustBeRead = (it) => it.source.switchboardId || isFromPerson(agent, it);
+      const isOver = ending.delete(agent.session) && !messages.some(mustBeRead);
+      return isOver ? { kind: "enter", messages: [] } : next();
+    },
+    { prepend: true },
+  );
+
+  return {
+    has: (session) => applied.has(session),
+
+    /** Give a new agent its toolset. The caller puts that in the log, with the sandbox. */
+    apply(agent, toolset) {
+      agent.session.append("approval/policy", { policy: "never" });
+      restrict(agent, toolset);
+    },
+
+    /** End the turn if a call of one of our tools was to an ending tool, and has succeeded. */
+    afterCall(name, execution, receipt) {
+      const { session } = execution.agent;
+      if (!applied.get(session)?.ending.includes(name) || !JSON.parse(receipt).ok) return;
+      execution.concludeTurn();
+      ending.add(session);
+    },
+  };
+}
