@@ -9,7 +9,8 @@ from pathlib import Path
 from dsh_switchboard.core import launcher
 from dsh_switchboard.harness.driver import Dsh, offline_environment
 
-_ADDON_LOADER = {"id": "addon-loader", "name": str(Path(__file__).with_name("addon_loader.mjs"))}
+# With no configuration, the plugin of a run's own dsh only makes the first session start sooner.
+_ADDON_LOADER = {"id": "addon-loader", "name": str(launcher.SHIM / "own_dsh.mjs")}
 
 # No test host needs to watch its files for changes, fetch from the web or develop dsh itself.
 _UNUSED_ROWS = ("harness-dev-context", "hmr", "image-offload", "preset-cordis", "web-fetch-http")

@@ -21,7 +21,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from dsh_switchboard.core import places
+from dsh_switchboard.core import leftovers, places
 
 # Sessions may read these folders of dsh's home, and of each profile in it.
 _OFFERED_FOLDERS = ("skills", "attachments", "exports")
@@ -73,7 +73,7 @@ def _is_for_sessions(directory: Path) -> bool:
         return True
     real = directory.resolve()
     persons_home = Path.home().resolve()
-    cwd = Path(os.path.realpath("."))
+    cwd = Path(os.path.realpath(os.environ.get(leftovers.DIRECTORY_VARIABLE) or "."))
     holds_our_python = real == Path(sys.executable).parent.resolve()
     if holds_our_python or str(directory) in ("/bin", "/usr/bin"):
         return False
@@ -210,6 +210,8 @@ def gather(home: Path, dsh_home: Path, executable: Path, arguments: Sequence[str
     # The person may also run Switchboard in another dsh. A session that could read the login cookie
     # in that dsh's home could give approvals as the person.
     dsh_homes = [dsh_home, home / "dsh", person / ".dsh"]
+    if persons_dsh_home := os.environ.get(leftovers.PERSONS_HOME_VARIABLE):  # This dsh is a run's.
+        dsh_homes.append(Path(persons_dsh_home))
     secret = [home, person / ".dsh-switchboard", *dsh_homes, *_desktop_sockets()]
     sealed = [*_python_files(), *_dsh_files(executable, arguments), *_named_in_settings(home)]
     return Protections(

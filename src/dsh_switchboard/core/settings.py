@@ -28,7 +28,7 @@ from pydantic_settings import (
     SettingsError,
 )
 
-from dsh_switchboard.core import machine
+from dsh_switchboard.core import leftovers, machine
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.language import Language, named, of_locale
 from dsh_switchboard.core.text import fold
@@ -240,9 +240,11 @@ class Settings(BaseSettings):
         """The home directory of the bundled dsh.
 
         It is never `~/.dsh` unless `DSH_HOME` says so, since the bundled dsh could migrate the logs
-        of the user's own dsh to a format that the latter cannot read.
+        of the user's own dsh to a format that the latter cannot read. In a run's own dsh, it is
+        still the person's: the run's lies inside `home`.
         """
-        chosen = os.environ.get("DSH_HOME", "").strip()
+        chosen = os.environ.get(leftovers.PERSONS_HOME_VARIABLE) or os.environ.get("DSH_HOME", "")
+        chosen = chosen.strip()
         return Path(chosen).expanduser().absolute() if chosen else self.home / "dsh"
 
     def replace_prices(self, prices: dict[str, PriceSettings]) -> None:

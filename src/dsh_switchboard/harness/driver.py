@@ -16,6 +16,7 @@ from typing import IO, Any, Self
 import psutil
 
 from dsh_switchboard.core import agent_shell, launcher
+from dsh_switchboard.core.files import write_json
 from dsh_switchboard.harness.client import (
     Client,
     Dialog,
@@ -27,7 +28,15 @@ from dsh_switchboard.harness.model import DEFAULT_ROUTE, KEY_VARIABLE, ScriptedM
 from dsh_switchboard.harness.session import Session
 from dsh_switchboard.harness.waiting import DEADLINE_SECONDS, eventually
 
-__all__ = ["Dsh", "DshError", "Session", "eventually", "offline_environment", "offline_rows"]
+__all__ = [
+    "Dsh",
+    "DshError",
+    "Session",
+    "eventually",
+    "offline_environment",
+    "offline_patch",
+    "offline_rows",
+]
 
 # A row is one plugin's entry in dsh's configuration. These plugins use the network.
 _OUTBOUND_ROWS = (
@@ -37,6 +46,7 @@ _OUTBOUND_ROWS = (
     "web-search-deepseek",
     "web-deepseek-api",
 )
+_DEFAULT_MODEL_ROW: launcher.Row = {"id": "agent-default-model", "config": DEFAULT_ROUTE}
 
 
 def offline_rows(model: ScriptedModel) -> list[launcher.Row]:
@@ -45,6 +55,15 @@ def offline_rows(model: ScriptedModel) -> list[launcher.Row]:
     disabled = (*_OUTBOUND_ROWS, "session-title-llm")
     rows: list[launcher.Row] = [{"id": id_, "disabled": True} for id_ in disabled]
     return [*rows, model.provider_row()]
+
+
+def offline_patch(model: ScriptedModel, path: Path) -> Path:
+    """Write the `--patch` file with which `switchboard run` uses the scripted model by default.
+
+    The command also needs `offline_environment`, which has the model's key.
+    """
+    write_json(path, [*offline_rows(model), _DEFAULT_MODEL_ROW])
+    return path
 
 
 def offline_environment(dsh_home: Path) -> dict[str, str]:
@@ -66,8 +85,7 @@ def offline_environment(dsh_home: Path) -> dict[str, str]:
 
 def default_to_scripted_model(dsh_home: Path, profile: str = "web") -> None:
     """Make the scripted model the default of a dsh profile that has no settings file yet."""
-    row = {"id": "agent-default-model", "config": DEFAULT_ROUTE}
-    launcher.seed_settings(dsh_home, profile, [row])
+    launcher.seed_settings(dsh_home, profile, [_DEFAULT_MODEL_ROW])
 
 
 class Dsh:

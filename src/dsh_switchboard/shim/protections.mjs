@@ -63,9 +63,10 @@ function takeProjectVariables(ctx, dshHome) {
  */
 export function loadProtections(host, python, dshHome) {
   const ownCode = dirname(dirname(fileURLToPath(import.meta.url)));
-  // Until Python has answered, Switchboard's home and dsh's are hidden entirely.
+  // Until Python has answered, Switchboard's home and dsh's are hidden entirely. So is the
+  // person's dsh home, if this dsh is a run's.
   const fallback = {
-    secret: [host.home, dshHome],
+    secret: [host.home, dshHome, process.env.DSH_RUN_PERSONS_HOME ?? dshHome],
     sealed: [ownCode],
     copies: [],
     person: homedir(),

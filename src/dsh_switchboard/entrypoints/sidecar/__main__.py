@@ -2,11 +2,18 @@
 
 import gc
 import os
+import signal
 import sys
 from contextlib import suppress
 
+from dsh_switchboard.core import leftovers
+
 
 def main() -> None:
+    # In a run's dsh, only the `run` process acts on Ctrl-C. The mark is taken away so that what the
+    # person's `[notify]` command opens, such as a browser, is not ended with the run.
+    if os.environ.pop(leftovers.MARK_VARIABLE, None):
+        signal.signal(signal.SIGINT, lambda *_: None)
     # dsh's start waits for these imports, and garbage collection would take a quarter of the time.
     gc.disable()
     import anyio
