@@ -5,7 +5,6 @@ variable, or `config.toml` in Switchboard's home.
 """
 
 import os
-import tomllib
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -32,7 +31,7 @@ from dsh_switchboard.core import leftovers, machine
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.language import Language, named, of_locale
 from dsh_switchboard.core.text import fold
-from dsh_switchboard.core.toml_lines import line_of
+from dsh_switchboard.core.toml_lines import line_of, read_toml
 
 CONFIG_NAME = "config.toml"
 
@@ -270,21 +269,7 @@ class Settings(BaseSettings):
 
 
 def _read_config(path: Path) -> dict[str, Any]:
-    text = ""
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-        values = tomllib.loads(text)
-    except FileNotFoundError:
-        return {}
-    except UnicodeDecodeError as error:
-        line = error.object[: error.start].count(b"\n") + 1
-        message = f"{path} is not UTF-8, at line {line}. Save it as UTF-8."
-        raise Refusal("bad-config", message) from error
-    except (OSError, ValueError, RecursionError) as error:
-        # tomllib names no line for a fault at the end, such as an unclosed string.
-        last = text.rstrip().count("\n") + 1
-        cause = str(error).replace("at end of document", f"at the end of the file, line {last}")
-        raise Refusal("bad-config", f"{path} cannot be read: {cause}") from error
+    text, values = read_toml(path)
     if "home" in values:
         line = line_of(text, ["home"]) or 1
         message = f"{path} cannot set home, at line {line}. Use DSH_SWITCHBOARD_HOME."

@@ -1,13 +1,38 @@
-"""Finds the line of a TOML file that sets a key, for error messages. `tomllib` does not say."""
+"""Reads a TOML file of settings, and finds the line that sets a key, for error messages."""
 
 import tomllib
 from bisect import bisect_left
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
+
+from dsh_switchboard.core.errors import Refusal
 
 Key = Sequence[str | int]
 """The parts of a dotted key, such as `["tools", "profile"]`."""
+
+
+def read_toml(path: Path) -> tuple[str, dict[str, Any]]:
+    """Return a file's text and its values, which are empty if there is no file.
+
+    A file that cannot be read is refused, with the line at fault.
+    """
+    text = ""
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        return text, tomllib.loads(text)
+    except FileNotFoundError:
+        return "", {}
+    except UnicodeDecodeError as error:
+        line = error.object[: error.start].count(b"\n") + 1
+        message = f"{path} is not UTF-8, at line {line}. Save it as UTF-8."
+        raise Refusal("bad-config", message) from error
+    except (OSError, ValueError, RecursionError) as error:
+        # tomllib names no line for a fault at the end, such as an unclosed string.
+        last = text.rstrip().count("\n") + 1
+        cause = str(error).replace("at end of document", f"at the end of the file, line {last}")
+        raise Refusal("bad-config", f"{path} cannot be read: {cause}") from error
 
 
 def _parts_found(values: Any, key: Key) -> int:
