@@ -9,15 +9,14 @@ from typing import Annotated, Any, Literal, Self
 from anyio import to_thread
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from dsh_switchboard.core.arguments import NAME_LIMIT, Arguments, Name, bounded_text
+from dsh_switchboard.core.arguments import Arguments, Name, bounded_text
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import fold
 from dsh_switchboard.host.wire import Data
 from dsh_switchboard.services.checks import verification
+from dsh_switchboard.services.checks.limits import TARGET_LIMIT_BYTES
 from dsh_switchboard.services.checks.verification import commits
 from dsh_switchboard.services.workspaces.commands import Author
-
-CHECKS_LIMIT = 20
 
 CheckType = Literal["git-commit", "file", "text-in-file", "command"]
 
@@ -29,7 +28,7 @@ def _asks_for_new_commit(kind: CheckType, target: str) -> bool:
 # This is a check as a tool's argument. A docstring would be sent with every model request.
 class NewCheck(Arguments):
     type: CheckType
-    target: Annotated[str, bounded_text(NAME_LIMIT)] = Field(
+    target: Annotated[str, bounded_text(TARGET_LIMIT_BYTES)] = Field(
         description="A command, path, text, or commit: a sha or new."
     )
     path: Name | None = Field(None, description="For text-in-file.")

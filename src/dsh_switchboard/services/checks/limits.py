@@ -1,0 +1,15 @@
+"""The limits of checks. They are apart from `definitions`, which is slow to import."""
+
+from collections.abc import Sequence
+
+CHECKS_LIMIT = 20
+TARGET_LIMIT_BYTES = 4096
+
+
+def problem_with_commands(commands: Sequence[str]) -> str | None:
+    """Return why these commands cannot be the checks of one task or one team, if they cannot."""
+    if len(commands) > CHECKS_LIMIT:
+        return f"there can be at most {CHECKS_LIMIT} checks. Join some with && or in a script"
+    if any(len(each.encode()) > TARGET_LIMIT_BYTES for each in commands):
+        return f"a command can have at most {TARGET_LIMIT_BYTES:,} bytes. Put it in a script"
+    return None
