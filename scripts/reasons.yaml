@@ -9,6 +9,7 @@ api-unavailable: This dsh profile, or this kind of client, cannot do that.
 bad-backup: The file is no sound backup.
 bad-config: A setting is wrong, or its file cannot be read.
 bad-evidence: A cited event does not exist, or is not written as sessionId:seq.
+bad-plan: A plan cannot be read, or has no tasks. The message names the line.
 bad-plugin: The folder holds no plugin that can be loaded.
 bad-profile: A dsh profile cannot be found or changed.
 built-in: A built-in skill can be disabled, but not removed.
@@ -101,12 +102,12 @@ store-unavailable: The database cannot be reached.
 store-unreadable: The store is damaged, replaced or another program's.
 team-full: A team has at most 16 members.
 too-large: Something is past its limit of size.
-too-many-tasks: A team has at most 10,000 tasks.
+too-many-tasks: A team has at most 10,000 tasks, and a plan 500.
 undeliverable: The message has failed, and will never arrive.
 unknown-member: The team has no such member.
 unknown-session: No session has that address.
 unknown-skill: There is no such skill.
-unknown-task: The team has no such task.
+unknown-task: The team or the plan has no such task.
 unknown-tool: No such tool is enabled.
 unreachable: The session is offline, and nothing was stored.
 unsupported-repository: Copies cannot carry this repository, or git is too old.

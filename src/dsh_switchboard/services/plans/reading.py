@@ -1,0 +1,101 @@
+"""Reads a plan from a file or from text, and chooses the reader for its format."""
+
+import os
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.text import well_formed
+from dsh_switchboard.services.plans import markdown, order, ralph, task_master
+from dsh_switchboard.services.plans.json_plan import JsonPlan
+from dsh_switchboard.services.plans.plan import SIZE_LIMIT, Draft, Plan, refusal_at
+
+_PLAN_IN_A_FOLDER = "tasks.md"
+_SIBLINGS = ("spec.md", "plan.md", "requirements.md", "design.md", "proposal.md")
+# Markdown too can start with a bracket, as a link or a template's `{{` does.
+_START_OF_JSON = re.compile(r'\s*+(\{\s*+["}]|\[\s*+\{)')
+
+
+def read(path: Path, *, split: bool = False, parallel: bool = False) -> Plan:
+    """Read the plan in a file, or in a folder's `tasks.md`.
+
+    With `split`, each top-level checkbox is a task whatever the headings. With `parallel`, a task
+    waits only for those that it names.
+    """
+    try:
+        if path.is_dir():
+            path = path / _PLAN_IN_A_FOLDER
+        with path.open("rb") as file:
+            data = file.read(SIZE_LIMIT + 1)
+    except FileNotFoundError:
+        raise Refusal("not-found", f"There is no file {path}.") from None
+    except OSError as error:
+        raise Refusal("bad-plan", f"{path} cannot be read: {error.strerror}.") from error
+    except ValueError as error:  # The path has a NUL in it.
+        raise Refusal("bad-plan", f"{str(path)!r} is not a path.") from error
+    resolved = path.resolve()
+    plan = _plan_in(data, str(path), resolved, split=split, parallel=parallel)
+    return replace(plan, siblings=_siblings_of(resolved))
+
+
+def parse(data: bytes | str, source: str, *, split: bool = False, parallel: bool = False) -> Plan:
+    """Read a plan that is in no file, as `read` does. Refusals call it `source`."""
+    if isinstance(data, str):
+        data = well_formed(data).encode()
+    return _plan_in(data, source, None, split=split, parallel=parallel)
+
+
+def _plan_in(data: bytes, source: str, path: Path | None, *, split: bool, parallel: bool) -> Plan:
+    text = _text_of(data, source)
+    is_json = _START_OF_JSON.match(text) or (path and path.suffix.lower() == ".json")
+    draft = _read_json(text, source, path) if is_json else markdown.read(text, source, split=split)
+    return Plan(
+        title=draft.title,
+        prose=draft.prose,
+        tasks=order.linked(draft.tasks, source, parallel=parallel),
+        checks=draft.checks,
+        rule=draft.rule,
+        path=path,
+        text=text,
+        siblings=[],
+    )
+
+
+def _text_of(data: bytes, source: str) -> str:
+    if len(data) > SIZE_LIMIT:
+        message = f"{source} is over the limit of {SIZE_LIMIT // 2**20} MiB. Split the plan."
+        raise Refusal("too-large", message)
+    data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise refusal_at("bad-plan", source, line, "this is not UTF-8. Save it as UTF-8.") from None
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise refusal_at("bad-plan", source, line, "this has a NUL byte. Save it as UTF-8 text.")
+    return text
+
+
+def _read_json(text: str, source: str, path: Path | None) -> Draft:
+    plan = JsonPlan(text, source)
+    if draft := ralph.read(plan) or task_master.read(plan, path):
+        return draft
+    message = 'there are no tasks. A plan in JSON has a list named "tasks" or "userStories".'
+    raise refusal_at("bad-plan", source, 1, message)
+
+
+def _siblings_of(plan: Path) -> list[Path]:
+    """Return the files beside a plan that explain it.
+
+    Agents are allowed to read these. So a link that leads out of the folder is left out.
+    """
+    # Unlike `Path.resolve`, this does not raise on a link that leads to itself.
+    targets = dict.fromkeys(Path(os.path.realpath(plan.parent / name)) for name in _SIBLINGS)
+    # `samefile` also tells that `plan.md` is `PLAN.md`, where letter case makes no difference.
+    return [
+        each
+        for each in targets
+        if each.is_relative_to(plan.parent) and each.is_file() and not each.samefile(plan)
+    ]

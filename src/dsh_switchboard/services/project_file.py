@@ -1,0 +1,158 @@
+"""Reads `switchboard.toml`, in which a repository keeps its setup, its checks and its roles.
+
+Anyone who can commit to the repository can write this file. So it has no key for what only the
+person may decide: the sandbox and the cap. `docs/project-file.md` describes it for users.
+"""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+)
+from pydantic_core import ErrorDetails
+
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.text import fold, one_line, trim
+from dsh_switchboard.core.toml_lines import Key, line_of, read_toml
+from dsh_switchboard.services.checks.limits import problem_with_commands
+
+NAME = "switchboard.toml"
+SIZE_LIMIT = 64 * 1024
+AGENTS_LIMIT = 16
+
+# A member is named after its role, as in "developer-12", and a member's name has 48 characters.
+_ROLE_NAME = re.compile(r"[^\s\x00-\x1f\x7f-\x9f\[\]()<>,:\"']{1,40}")
+_MONEY_WORDS = {"usd", "tokens", "cap", "caps", "budget", "cost", "spend"}
+_SANDBOX_WORDS = {"sandbox", "permission", "permissions", "access", "writable"}
+
+
+def _one_as_list(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+def _runnable(commands: list[str]) -> list[str]:
+    if not all(commands):
+        raise ValueError("a command is blank")
+    if any("\0" in each for each in commands):
+        raise ValueError("a command has a NUL in it")
+    if problem := problem_with_commands(commands):
+        raise ValueError(problem)
+    return commands
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True)
+
+
+class Role(_Table):
+    prompt: str = ""
+    model: str | None = None
+    """`provider/model` or a model's id, as written. With None, the run's model is used."""
+    agent: str = "dsh"
+
+    @field_validator("model")
+    @classmethod
+    def _blank_is_none(cls, model: str | None) -> str | None:
+        return model or None
+
+    @field_validator("agent")
+    @classmethod
+    def _only_dsh(cls, agent: str) -> str:
+        if fold(agent) != "dsh":
+            raise ValueError(f'a role cannot be run by {one_line(agent, 40)!r}, only by "dsh"')
+        return "dsh"
+
+
+def _role_name(written: str) -> str:
+    name = fold(written)
+    if not _ROLE_NAME.fullmatch(name):
+        raise ValueError(
+            "a role's name has up to 40 characters, "
+            "and no spaces, brackets, quotes, colons or commas"
+        )
+    if name == "captain":
+        raise ValueError("that is the name of a team's leader. Choose another")
+    return name
+
+
+class ProjectFile(_Table):
+    setup: str | None = None
+    checks: Annotated[list[str], BeforeValidator(_one_as_list), AfterValidator(_runnable)] = []
+    agents: int | None = Field(None, ge=1, le=AGENTS_LIMIT)
+    roles: dict[Annotated[str, AfterValidator(_role_name)], Role] = {}
+    """By name, in lower case."""
+
+    @field_validator("setup")
+    @classmethod
+    def _runnable_or_none(cls, setup: str | None) -> str | None:
+        return _runnable([setup])[0] if setup else None
+
+    @field_validator("agents", mode="before")
+    @classmethod
+    def _no_boolean(cls, agents: object) -> object:
+        if isinstance(agents, bool):  # pydantic would take `true` for 1.
+            raise ValueError("give a number")
+        return agents
+
+
+def read(top: Path) -> ProjectFile:
+    """Read the file at the top of a checkout. With no file, nothing is set."""
+    path = top / NAME
+    if path.exists() and not path.is_file():
+        raise Refusal("bad-config", f"{path} is not a file.")
+    if path.exists() and path.stat().st_size > SIZE_LIMIT:
+        message = f"{path} is over the limit of {SIZE_LIMIT // 1024} KiB. Shorten its prompts."
+        raise Refusal("too-large", message)
+    text, values = read_toml(path)
+    try:
+        project = ProjectFile.model_validate(values)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        # pydantic adds "[key]" to the location when a table's key is wrong, and not its value.
+        key = [part for part in problem["loc"] if part != "[key]"]
+        raise _refusal(path, text, key, _explained(problem)) from None
+    if repeated := _repeated_role(values.get("roles", {})):
+        raise _refusal(path, text, ["roles", repeated], "another role has the same name")
+    return project
+
+
+def _repeated_role(roles: dict[str, Any]) -> str | None:
+    """Return the first name that differs from an earlier one only in its letter case or width."""
+    seen: dict[str, str] = {}
+    return next((name for name in roles if seen.setdefault(fold(name), name) != name), None)
+
+
+def _refusal(path: Path, text: str, key: Key, why: str) -> Refusal:
+    name = one_line(".".join(part for part in key if isinstance(part, str)), 120)
+    return Refusal("bad-config", f"{path}, line {line_of(text, key) or 1}: {name}: {why}.")
+
+
+def _explained(problem: ErrorDetails) -> str:
+    if problem["type"] in ("model_type", "dict_type"):
+        return "write each role as a table, such as [roles.developer]"
+    if problem["type"] != "extra_forbidden":
+        return problem["msg"].removeprefix("Value error, ")
+    *table, key = map(str, problem["loc"])
+    words = {fold(each) for each in re.split(r"[-_ ]|(?<=[a-z])(?=[A-Z])", trim(key))}
+    if words & _MONEY_WORDS:
+        return (
+            "this file cannot set a cap, since whoever can commit to it could then spend your "
+            "money. Remove the key, and give --usd or --tokens to `switchboard run`"
+        )
+    if words & _SANDBOX_WORDS:
+        return (
+            "this file cannot change a sandbox, since whoever can commit to it could then reach "
+            "your files. Remove the key"
+        )
+    if table and key in ProjectFile.model_fields:
+        return "a role has no such key. Move it above the first [roles.…] line"
+    known = ", ".join((Role if table else ProjectFile).model_fields)
+    return f"unknown key. The keys {'of a role ' if table else ''}are {known}"
