@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from dsh_switchboard.core.files import write_file
 from dsh_switchboard.entrypoints.demo.scenes.team import diligent_member
 from dsh_switchboard.harness.driver import eventually
 from dsh_switchboard.harness.model import HttpFailure, Reply, ToolCall
@@ -149,9 +150,11 @@ def test_a_members_error_reaches_the_captain(dsh, model):
     captain.call("team_delete")
 
 
-def busy_family(dsh, model, **more):
+def busy_family(dsh, model, on_model=None, **more):
     """A member and its two subagents, which all work without end at 100 tokens a step."""
     captain, steps = dsh.session(), itertools.count()
+    if on_model:
+        captain.select_model(on_model)
 
     def work(request):
         if "From the captain" in request.new_text:
@@ -201,6 +204,26 @@ def test_a_budget_holds_members_and_descendants_until_the_person_raises_it(dsh, 
     eventually(lambda: captain.id not in str(Cli(dsh.environment()).json("approvals")))
     assert captain.call("team_status")["members"][0]["state"] == "budget"
     captain.call("team_delete")
+
+
+def test_a_budget_in_dollars_waits_for_a_price_and_then_holds_at_its_limit(new_dsh, model):
+    dsh = new_dsh()
+    cli = Cli(dsh.environment())
+    captain, requests = busy_family(dsh, model, on_model="mystery", budgetUsd=1.5)
+    eventually(lambda: "has no price" in cli.ok("status"))
+    assert requests() == []
+
+    prices = '[prices."scripted/mystery"]\ninput = 1000\noutput = 1000'
+    write_file(dsh.home / "config.toml", prices)
+
+    question = dsh.question(captain.id)
+    eventually(lambda: at_rest(captain))
+    spent = captain.call("team_status")["tokens"]["spentUsd"]
+    assert spent == pytest.approx(0.015 + 0.1 * (len(requests()) - 1)) and 1.5 <= spent < 1.8
+    assert "from $1.50 to $3.00" in question.request["questions"][0]["question"]
+    made = len(requests())
+    question.choose("Allow")
+    eventually(lambda: len(requests()) > made)
 
 
 def test_a_members_request_for_a_dearer_model_shows_in_the_captain(dsh, model):

@@ -143,7 +143,7 @@ async def test_the_person_reads_chinese_and_models_and_the_store_stay_english(wo
         await press(world, "retry", "T", "zh-CN", task="t1"),
         await press(world, "assign", "T", "zh-CN", task="t1", value="b"),
         await press(world, "cap", "all", "zh-CN", value="5"),
-        await press(world, "budget", "T", "zh-CN", value="5000"),
+        await press(world, "budget", "T", "zh-CN", value="5000", unit="tokens"),
         await press(world, "halt", "*", "zh-CN", scope="global"),
         await press(world, "resume", "*", "zh-CN", scope="global"),
         await press(world, "remove-member", "T", "zh-CN", value="a"),

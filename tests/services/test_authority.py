@@ -119,7 +119,14 @@ async def take_over(world, caller):
     return [{"team": each["team"]["teamId"]} for each in teams]
 
 
+async def checks(world, caller):
+    await caller.call("team_delete")
+    await caller.call("team_create", name="Team")
+    return [{"name": "Team", "checks": [{"type": "command", "target": each}]} for each in "ab"]
+
+
 CASES = [
+    Case("checks", "team_create", checks),
     Case("take_over", "team_take_over", take_over),
     Case("always_inject", "skill_add", always_inject),
     Case("plugin", "dev_inject_plugin", plugin),

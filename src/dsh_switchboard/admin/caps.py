@@ -10,14 +10,14 @@ from dsh_switchboard.core.clock import Period, iso, period_around
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import PERSON, SessionId
 from dsh_switchboard.core.language import _, speaking
-from dsh_switchboard.core.money import NANOS_PER_DOLLAR, usd
+from dsh_switchboard.core.money import NANOS_PER_DOLLAR, Unit, usd
 from dsh_switchboard.core.text import fold
 from dsh_switchboard.services import audit
 from dsh_switchboard.services.holds import enforcing
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.services.mail import capped_mail, carry_on
 from dsh_switchboard.services.money import caps, totals
-from dsh_switchboard.services.money.caps import Cap, Unit
+from dsh_switchboard.services.money.caps import Cap
 from dsh_switchboard.services.notifications import alerts
 from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.store import Transaction

@@ -88,7 +88,7 @@ def _money(tx: Transaction, live: list[Ranked]) -> Iterator[Waiting]:
         text = _("The cap of {size} on {subject} is reached.", size=cap.size, subject=cap.subject)
         yield Waiting("cap", cap.id, text, cap.command_to_raise, cap)
     for route in sorted(set(interruptions.unpriced(tx).values())):
-        text = _("{route} has no price, so a cap in dollars holds its sessions.", route=route)
+        text = _("{route} has no price, so a cap or a budget holds its sessions.", route=route)
         text = f"{text} {_('Add it to config.toml:')}"
         yield Waiting("price", route, text, prices.how_to_give(route))
 
@@ -119,12 +119,7 @@ def _teams(tx: Transaction, live: list[Ranked]) -> Iterator[Waiting]:
             command = f"switchboard team hand-over {team.id} SESSION"
         elif each.need == "budget":
             text = _("Team {team} has used up its budget.", team=team.label)
-            budget = budgets.of(tx, team.id)
-            # The person may have lowered the budget to far below what has been spent.
-            suggested = (budget.limit or 0) * 2
-            if suggested <= budget.spent:
-                suggested = budget.spent * 2
-            command = f"switchboard team budget {team.id} {suggested}"
+            command = budgets.of(tx, team.id).command_to_raise
         elif each.need == "offline":
             about = {"team": team.label, "captain": one_line(each.captain_name, 40)}
             text = _("Team {team} goes on when you open its captain's chat, {captain}.", **about)

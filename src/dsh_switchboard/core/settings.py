@@ -63,6 +63,7 @@ Action = Literal[
     "always_inject",
     "plugin",
     "budget",
+    "checks",
     "take_over",
 ]
 """What a session may do only if the person approves, or `[approval.rules]` allows it.

@@ -67,7 +67,7 @@ async def test_it_lands_its_tasks_with_only_its_members_sessions(world, shop, un
 
 
 async def test_what_a_captain_would_decide_goes_to_the_person(world, unled, spend):
-    crew = await unled("a r", [task("a", reviewer="r"), task("a")], budget_tokens=100)
+    crew = await unled("a r", [task("a", reviewer="r"), task("a")], budget=100)
     await crew.do("a", "t1")
     await crew.mail("r", "Review t1")
 

@@ -166,8 +166,7 @@ def _team_table(view: TeamView) -> Table:
         if not each.cause and all(row["id"] != each.id for row in rows)
     ]
     rows.sort(key=lambda row: row["id"] in troubles, reverse=True)
-    budget = f" of {view.tokens.budget:,}" if view.tokens.budget else ""
-    title = f"Team {one_line(view.team.label, 90)}, {view.tokens.spent:,}{budget} tokens"
+    title = f"Team {one_line(view.team.label, 90)}, {view.tokens.in_words}"
     if not rows:
         return Table(title, [{"tasks": tally(view.team) or "no tasks"}], view.notice)
     unlisted = Counter(view.team.counts) - Counter(row["status"] for row in rows)

@@ -9,7 +9,8 @@ from collections.abc import Callable
 from dsh_switchboard.admin.controls import session_called
 from dsh_switchboard.core.errors import OutcomeUnknown, Refusal
 from dsh_switchboard.core.ids import PERSON, SessionId, short_id
-from dsh_switchboard.core.language import _
+from dsh_switchboard.core.language import _, speaking
+from dsh_switchboard.core.money import Unit, dollars, in_words
 from dsh_switchboard.features.teams import controls, members, tasks, views
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.actors import THE_PERSON
@@ -122,21 +123,26 @@ async def hand_over(call: Call, name: str, address: str) -> str:
     return await call.store.write(write)
 
 
-async def set_budget(call: Call, name: str, tokens: int) -> str:
+async def set_budget(call: Call, name: str, limit: int, unit: Unit = "tokens") -> str:
+    if limit <= 0:
+        raise Refusal("invalid-argument", _("A budget must be more than zero."))
+
     def write(tx: Transaction) -> str:
         team = teams.live_named(tx, name)
         before = budgets.of(tx, team.id)
-        if tokens != before.limit:
-            budget.raise_to(tx, team, tokens)
-            outbox.mention(tx, team, for_captains.budget_set(team, tokens))
-            audit.record(tx, PERSON, "set budget", f"team {team.label}: {tokens:,} tokens")
-        spent = before.spent
-        held = " " + _("That uses it up, so its members are held.") if spent >= tokens else ""
+        if (limit, unit) != (before.limit, before.unit):
+            budget.raise_to(tx, team, limit, unit)
+            outbox.mention(tx, team, for_captains.budget_set(team, limit, unit))
+            with speaking("en"):
+                detail = f"team {team.label}: {in_words(limit, unit)}"
+            audit.record(tx, PERSON, "set budget", detail)
+        now = budgets.of(tx, team.id)
+        held = " " + _("That uses it up, so its members are held.") if now.is_used_up else ""
         return _(
-            "The team {label} may spend {tokens} tokens, and has spent {spent}.{held}",
+            "The team {label} may spend {size}, and has spent {spent}.{held}",
             label=team.label,
-            tokens=f"{tokens:,}",
-            spent=f"{spent:,}",
+            size=now.size,
+            spent=dollars(now.spent) if unit == "usd" else f"{now.spent:,}",
             held=held,
         )
 

@@ -67,6 +67,8 @@ def team_details(tx: Transaction, name: str) -> Row:
         row.commit = on_branch.commit_of(tasks.number_in(row.id))
     return _summary(snapshot) | {
         "goal": snapshot.team.goal,
+        "setup": branch.setup if branch else None,
+        "checks": [each.arguments() for each in snapshot.team.checks],
         "mergeCommand": branch_summary.merge_command(branch) if branch else None,
         # These are the refs and folders that keep work which never landed, after the team's end.
         "kept": branch.kept if branch else [],

@@ -43,7 +43,7 @@ class Press(BaseModel):
     text: Annotated[_LongText | None, _BLANK_IS_NONE] = None
     """A message or a note that the person typed."""
     unit: Literal["usd", "tokens"] = "usd"
-    """For a cap, the unit of `value`."""
+    """For a cap or a budget, the unit of `value`."""
     per: Annotated[Period | None, _BLANK_IS_NONE] = None
     """For a cap, the period after which its count starts afresh."""
 
@@ -90,10 +90,7 @@ def _pause_or_resume(call: Call, press: Press) -> Awaitable[str]:
 
 
 def _set_budget(call: Call, press: Press) -> Awaitable[str]:
-    tokens = caps.limit_of("tokens", press.value)
-    if not tokens:
-        raise Refusal("invalid-argument", _("A budget is at least one token."))
-    return teams.set_budget(call, press.key, tokens)
+    return teams.set_budget(call, press.key, caps.limit_of(press.unit, press.value), press.unit)
 
 
 ACTIONS: dict[str, Callable[[Call, Press], Awaitable[str]]] = {

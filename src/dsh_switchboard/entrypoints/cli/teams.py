@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from dsh_switchboard.core.money import NANOS_PER_DOLLAR, dollars
 from dsh_switchboard.entrypoints.cli.shared import (
     AsJson,
     Limit,
@@ -35,6 +36,9 @@ def _in_words(row: Row) -> Row:
     tokens = f"{row['tokens']['spent']:,}"
     if limit := row["tokens"]["budget"]:
         tokens += f" of {limit:,}"
+    if limit := row["tokens"].get("budgetUsd"):
+        spent = row["tokens"]["spentUsd"]
+        tokens += f", {dollars(spent * NANOS_PER_DOLLAR)} of {dollars(limit * NANOS_PER_DOLLAR)}"
     return {**row, "captain": row["captainName"], "tasks": tasks, "tokens": tokens}
 
 
@@ -62,6 +66,7 @@ def list_teams(
 def show_team(name: TeamName, as_json: AsJson = False) -> None:
     """Show a team's members and tasks, and why each open task waits."""
     from dsh_switchboard.admin.teams import reading
+    from dsh_switchboard.admin.teams.corrections import as_typed
 
     found = read(lambda tx: reading.team_details(tx, name))
     if as_json:
@@ -69,12 +74,19 @@ def show_team(name: TeamName, as_json: AsJson = False) -> None:
         return
     words = _in_words(found)
     say(f"Team {found['name']} ({found['id']}), {found['state']}. Led by {words['captain']}.")
-    about = {"Goal": found["goal"], "Branch": found["branch"], "Copies left": found["trouble"]}
+    about = {
+        "Goal": found["goal"],
+        "Branch": found["branch"],
+        "Setup": found["setup"],
+        "Copies left": found["trouble"],
+    }
     if found["notice"]:
         say(found["notice"])
     for label, value in about.items():
         if value:
             say(f"{label}: {value}")
+    for check in found["checks"]:
+        say(f"Check: {as_typed(check)}")
     say(f"Tasks: {words['tasks'] or 'none'}. Tokens: {words['tokens']}.")
     # A member's tokens come by model, and the table shows their sum.
     members = [each | {"tokens": f"{sum(each['tokens'].values()):,}"} for each in found["members"]]
@@ -131,10 +143,45 @@ def _tokens(text: str) -> int:
 def budget(
     name: TeamName,
     tokens: Annotated[
-        int, typer.Argument(parser=_tokens, metavar="TOKENS", help="In all, from its start.")
-    ],
+        int | None, typer.Argument(parser=_tokens, metavar="[TOKENS]", help="Such as 2,000,000.")
+    ] = None,
+    usd: Annotated[
+        str | None, typer.Option(callback=as_text, help="Dollars instead, such as 2.50.")
+    ] = None,
 ) -> None:
-    """Set a team's budget."""
+    """Set what a team's members may spend in all, from its start."""
+    from dsh_switchboard.admin.caps import limit_of
     from dsh_switchboard.admin.teams import controls
 
-    say(as_person(lambda call: controls.set_budget(call, name, tokens)))
+    if tokens and usd is None:
+        say(as_person(lambda call: controls.set_budget(call, name, tokens)))
+    elif usd and tokens is None:
+        say(as_person(lambda call: controls.set_budget(call, name, limit_of("usd", usd), "usd")))
+    else:
+        raise typer.BadParameter("Give either TOKENS or --usd.")
+
+
+@team.command()
+def correct(
+    name: TeamName,
+    check: Annotated[
+        list[str] | None,
+        typer.Option(help="A command that must pass. Can be repeated. Replaces all the checks."),
+    ] = None,
+    no_check: Annotated[bool, typer.Option("--no-check", help="Remove all the checks.")] = False,
+    task: Annotated[
+        str | None, typer.Option(callback=as_text, help="Change this task's own checks instead.")
+    ] = None,
+    setup: Annotated[
+        str | None, typer.Option(callback=as_text, help="What installs a copy. '' for nothing.")
+    ] = None,
+) -> None:
+    """Replace a live team's checks or its setup."""
+    from dsh_switchboard.admin.teams import corrections
+
+    if check and no_check:
+        raise typer.BadParameter("Give either --check or --no-check.")
+    checks = [] if no_check else check
+    if checks is None and (task is not None or setup is None):
+        raise typer.BadParameter("Give --check or --no-check, or --setup without --task.")
+    say(as_person(lambda call: corrections.correct(call, name, checks, task, setup)))

@@ -67,7 +67,11 @@ def _needs_person(snapshot: Snapshot) -> Iterator[Alert]:
     about = {"team": one_line(team.label, 90), "id": team.id}
     budget = budgets.of(tx, team.id)
     if budget.is_used_up:
-        text = _("Team {team} has used up its budget: switchboard team budget {id} TOKENS", **about)
+        text = _(
+            "Team {team} has used up its budget: {command}",
+            team=about["team"],
+            command=budget.command_to_raise,
+        )
         yield Alert(Event("budget", team.id, text), occasion=budget.limit)
     if snapshot.has_lost_captain:
         text = _("Team {team} has no captain: switchboard team show {id}", **about)

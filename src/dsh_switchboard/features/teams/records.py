@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, bindparam, select
 from dsh_switchboard.core.clock import iso
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import SWITCHBOARD, ProcessId, SessionId
+from dsh_switchboard.core.money import Unit
 from dsh_switchboard.core.text import fold, one_line, shorten
 from dsh_switchboard.services.checks.definitions import Check
 from dsh_switchboard.services.money import budgets
@@ -46,7 +47,7 @@ class Team:
     counts: dict[str, int] = field(default_factory=dict)
     """The number of tasks in each status. It is stored so that no call has to count them all."""
     budget_step: int | None = None
-    """The first budget that the team had, which is what each raise adds."""
+    """The first budget that the team had in its present unit, which is what each raise adds."""
     approval: str | None = None
     """The id of the open request to the person to raise the budget."""
     imported: bool = False
@@ -210,9 +211,10 @@ def count_move(tx: Transaction, team: Team, before: str, after: str, tasks: int 
     _save_counts(tx, team, counts)
 
 
-def set_budget(tx: Transaction, team: Team, tokens: int) -> None:
-    _save(tx, team, budget_step=team.budget_step or tokens)
-    budgets.set_limit(tx, team.id, tokens)
+def set_budget(tx: Transaction, team: Team, limit: int, unit: Unit = "tokens") -> None:
+    step = team.budget_step if budgets.of(tx, team.id).unit == unit else None
+    _save(tx, team, budget_step=step or limit)
+    budgets.set_limit(tx, team.id, limit, unit)
 
 
 def set_budget_request(tx: Transaction, team: Team, approval_id: str | None) -> None:

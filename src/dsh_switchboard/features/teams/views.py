@@ -6,6 +6,7 @@ from typing import Literal
 
 from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.core.language import _
+from dsh_switchboard.core.money import NANOS_PER_DOLLAR, dollars, usd
 from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.text import one_line, shorten
 from dsh_switchboard.features.teams import tasks
@@ -71,7 +72,25 @@ class MemberRow(Receipt):
 class Tokens(Receipt):
     spent: int
     budget: int | None
+    """The budget, if it is in tokens."""
     by_model: dict[str, int]
+    budget_usd: float | None = None
+    """The budget, if it is in dollars."""
+    spent_usd: float | None = None
+    """What has been spent of a budget in dollars."""
+
+    @property
+    def in_words(self) -> str:
+        """The spending against any budget, such as "$0.23 of $2.00"."""
+        if self.budget_usd:
+            amounts = (self.spent_usd or 0, self.budget_usd)
+            spent, budget = (dollars(each * NANOS_PER_DOLLAR) for each in amounts)
+            return _("{spent} of {budget}", spent=spent, budget=budget)
+        if self.budget:
+            return _(
+                "{spent} of {budget} tokens", spent=f"{self.spent:,}", budget=f"{self.budget:,}"
+            )
+        return _("{count} tokens", count=f"{self.spent:,}")
 
 
 @dataclass(frozen=True)
@@ -191,6 +210,10 @@ def spending(snapshot: Snapshot) -> tuple[Tokens, list[MemberRow]]:
             tokens=by_member[member.session],
         )
 
-    limit = budgets.of(snapshot.tx, snapshot.team.id).limit
-    tokens = Tokens(spent=by_model.total(), budget=limit, by_model=by_model)
+    budget = budgets.of(snapshot.tx, snapshot.team.id)
+    tokens = Tokens(spent=by_model.total(), budget=None, by_model=by_model)
+    if budget.unit == "usd":
+        tokens.budget_usd, tokens.spent_usd = usd(budget.limit or 0), usd(budget.spent)
+    else:
+        tokens.budget = budget.limit
     return tokens, [member_row(member) for member in snapshot.workers]

@@ -1,7 +1,7 @@
 """Whether a session may go on, and if not, why. Everything that needs to know asks `Holds`.
 
 Four things can hold a session: a halt, its team's used-up budget, a reached cap, and a model that
-has no price while the session is under a cap in dollars.
+has no price while the session is under a cap or a budget in dollars.
 """
 
 from collections.abc import Iterable
@@ -48,7 +48,7 @@ class Hold:
     caps: list[Cap]
     """The reached caps that cover it."""
     unpriced: str | None = None
-    """The route of the model that it uses, if that has no price and a cap in dollars covers it."""
+    """The route of its model, if that has no price and a limit in dollars covers the session."""
 
     @property
     def is_about_money(self) -> bool:
@@ -98,7 +98,7 @@ class Holds:
         if session.running and (self._reached_caps or unpriced_route):
             carried = turn_caps.of(self._tx, session.id)
         unpriced = self._parked_for_a_price.get(session.id)
-        if unpriced_route and self._is_under_a_cap_in_dollars(session, carried):
+        if unpriced_route and self._is_limited_in_dollars(session, carried):
             unpriced = unpriced_route
         return self._on(session, carried, unpriced)
 
@@ -144,9 +144,11 @@ class Holds:
             return Hold(halted_by, budget, reached, unpriced)
         return None
 
-    def _is_under_a_cap_in_dollars(self, session: Session, carried: list[str]) -> bool:
-        covering = _covering(caps.coverages(self._tx), self._lineage(session), carried)
-        return any(cap.unit == "usd" for cap in covering)
+    def _is_limited_in_dollars(self, session: Session, carried: list[str]) -> bool:
+        lineage = self._lineage(session)
+        units = [cap.unit for cap in _covering(caps.coverages(self._tx), lineage, carried)]
+        units += [each.unit for each in budgets.limiting(self._tx, _metered_ids(lineage)).values()]
+        return "usd" in units
 
     def _lineage(self, session: Session) -> list[Session]:
         """Return the session, then its ancestors."""

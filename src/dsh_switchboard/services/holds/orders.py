@@ -83,6 +83,7 @@ def _budget_order(budget: Budget, sessions: list[SessionId]) -> Allowance:
         points=["step", "request"],
         sessions=sessions,
         left=budget.left,
+        unit=budget.unit,
     )
 
 
@@ -134,8 +135,8 @@ def price_list(
 
     def notice(route: str) -> str:
         return (
-            f"Held: {route} has no price, and this session is under a cap in dollars. It goes on "
-            f"when you add {prices.how_to_give(route)} with input and output to "
+            f"Held: {route} has no price, and this session is under a limit in dollars. It goes "
+            f"on when you add {prices.how_to_give(route)} with input and output to "
             f"{settings.home / CONFIG_NAME}. Or press Stop, and choose another model.{warning}"
         )
 

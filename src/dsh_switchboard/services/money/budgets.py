@@ -1,4 +1,4 @@
-"""A team's budget: how many tokens its members may spend, and how many they have spent.
+"""A team's budget: how much its members may spend, in dollars or tokens, and what they have.
 
 The limit is stored here. What was spent comes from the ledger, whose `Level.BUDGET` rows add up the
 requests of every account that is in the budget. A captain's account is not.
@@ -8,9 +8,10 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import bindparam, func, select
+from sqlalchemy import bindparam, case, func, select
 
 from dsh_switchboard.core.ids import ProcessId, SessionId
+from dsh_switchboard.core.money import Unit, as_typed, in_words
 from dsh_switchboard.services.money.totals import Level
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.sessions import sessions
@@ -24,7 +25,8 @@ _totals = usage_totals.c
 _TOKENS = _totals.input + _totals.output + _totals.cache_read + _totals.cache_write
 # A share is what one member has spent on one route. It covers all time, so its `at` is 0.
 _IS_SHARE = (_totals.level == int(Level.BUDGET)) & (_totals.at == 0)
-_SPENT = select(func.coalesce(func.sum(_TOKENS), 0)).where(
+_IN_ITS_UNIT = case((budgets.c.unit == "usd", _totals.nanos), else_=_TOKENS)
+_SPENT = select(func.coalesce(func.sum(_IN_ITS_UNIT), 0)).where(
     _IS_SHARE, _totals.team == budgets.c.team
 )
 _ALL = select(budgets, _SPENT.scalar_subquery().label("spent"))
@@ -58,13 +60,15 @@ _CHANGE = budgets.update().where(budgets.c.team == bindparam("id"))
 
 @dataclass(frozen=True)
 class Budget:
-    """A team's limit in tokens, with what its members have spent."""
+    """A team's limit, with what its members have spent."""
 
     team: str
     team_name: str
     limit: int | None
-    """The tokens that the members may spend, or None if the team has no limit."""
+    """What the members may spend, or None if the team has no limit."""
     spent: int
+    unit: Unit
+    """The unit of `limit` and `spent`."""
     last_spent_at: int
     """When a member's request was last counted, or 0 if none has been."""
 
@@ -75,6 +79,20 @@ class Budget:
     @property
     def is_used_up(self) -> bool:
         return self.limit is not None and self.spent >= self.limit
+
+    @property
+    def size(self) -> str:
+        """The limit in words, such as "$2.00"."""
+        return in_words(self.limit or 0, self.unit)
+
+    @property
+    def command_to_raise(self) -> str:
+        """The command that doubles the limit or, if that would not be enough, the spending."""
+        doubled = (self.limit or 0) * 2
+        if doubled <= self.spent:  # The person may have lowered the limit to far below it.
+            doubled = self.spent * 2
+        size = f"--usd {as_typed(doubled)}" if self.unit == "usd" else doubled
+        return f"switchboard team budget {self.team} {size}"
 
 
 @dataclass(frozen=True)
@@ -88,7 +106,9 @@ class Share:
 
 def _budget(row: Mapping[Any, Any]) -> Budget:
     spent = int(row["spent"])
-    return Budget(row["team"], row["team_name"], row["limit"], spent, row["last_spent_at"])
+    return Budget(
+        row["team"], row["team_name"], row["limit"], spent, row["unit"], row["last_spent_at"]
+    )
 
 
 def create(tx: Transaction, team: str, team_name: str) -> None:
@@ -97,8 +117,8 @@ def create(tx: Transaction, team: str, team_name: str) -> None:
     tx.execute(budgets.insert(), values)
 
 
-def set_limit(tx: Transaction, team: str, tokens: int) -> None:
-    tx.execute(_CHANGE, {"id": team, "limit": tokens})
+def set_limit(tx: Transaction, team: str, limit: int, unit: Unit) -> None:
+    tx.execute(_CHANGE, {"id": team, "limit": limit, "unit": unit})
     tx.notify(TOPIC)
 
 

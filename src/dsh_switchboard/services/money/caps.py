@@ -14,7 +14,7 @@ from sqlalchemy import ColumnElement, select
 from dsh_switchboard.core.clock import SECOND_MS, Period, period_around
 from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.core.language import _
-from dsh_switchboard.core.money import dollars, usd
+from dsh_switchboard.core.money import Unit, as_typed, in_words
 from dsh_switchboard.services.domains import ownership
 from dsh_switchboard.services.money import accounts
 from dsh_switchboard.services.money.budgets import TOPIC
@@ -23,7 +23,6 @@ from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.usage import caps
 
 Scope = Literal["global", "project", "domain", "session", "team"]
-Unit = Literal["usd", "tokens"]
 
 _ALL = select(caps).order_by(caps.c.scope, caps.c.key)
 _RECHECK_SECONDS = 30
@@ -78,7 +77,7 @@ class Cap:
 
     def amount(self, value: int) -> str:
         """Format a number in the cap's unit."""
-        return dollars(value) if self.unit == "usd" else _("{count} tokens", count=f"{value:,}")
+        return in_words(value, self.unit)
 
     @property
     def size(self) -> str:
@@ -96,10 +95,7 @@ class Cap:
             target = "all"
         else:
             target = f"{shlex.quote(self.key)} --scope {self.scope}"
-        if self.unit == "usd":
-            size = f"--usd {max(round(usd(doubled), 2), 0.01):g}"
-        else:
-            size = f"--tokens {doubled}"
+        size = f"--usd {as_typed(doubled)}" if self.unit == "usd" else f"--tokens {doubled}"
         return f"switchboard cap set {target} {size}" + (f" --per {self.per}" if self.per else "")
 
 

@@ -92,7 +92,7 @@ def of_caps(tx: Transaction) -> Iterator[Alert]:
             yield Alert(Event("cap-warning", cap.id, text), (cap.since, cap.limit))
     for held in interruptions.everything(tx).values():
         if route := held.unpriced:
-            text = _("{route} has no price, so a cap in dollars holds its sessions.", route=route)
+            text = _("{route} has no price, so a cap or a budget holds its sessions.", route=route)
             yield Alert(Event("no-price", route, text), (held.session, held.at))
 
 

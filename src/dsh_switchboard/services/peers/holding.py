@@ -52,7 +52,7 @@ def _explained(hold: Hold, config_problem: str | None) -> Held:
         return _because_of(hold.cause, is_about_money=hold.is_about_money)
     route = hold.unpriced
     reason = (
-        f"Switchboard holds this session: {route} has no price, and is under a cap in dollars. "
+        f"Switchboard holds this session: {route} has no price, and is under a limit in dollars. "
         f"It goes on when the person adds {prices.how_to_give(route)} to config.toml."
     )
     return Held(f"{reason} {config_problem}" if config_problem else reason, is_about_money=True)
@@ -71,8 +71,8 @@ def standing(
 
     `peer` is None for a window whose MCP server never started, so that it is not in the roster.
     Only a halt or a cap on everything can hold such a window.
-    `route` is the model of the peer's last request, which holds it if it has no price and a cap in
-    dollars applies. `config_problem` is why config.toml cannot be read, if it cannot.
+    `route` is the model of the peer's last request, which holds it if it has no price and a cap or
+    a budget in dollars applies. `config_problem` is why config.toml cannot be read, if it cannot.
     """
     session = roster.find(tx, peer or "")
     holds = Holds(tx)

@@ -77,17 +77,19 @@ def author_with(sandbox: Sandbox, workspace: str | None) -> Author:
     return Author(writes=os.path.realpath(workspace))
 
 
-async def author_of(call: Call, scripts: Sequence[str]) -> Author:
+async def author_of(call: Call, scripts: Sequence[str], also: Sequence[Need] = ()) -> Author:
     """Return the caller's present rights, under which its commands will run.
 
-    Where there is no sandbox, this shows the person each command and asks for approval.
+    Where there is no sandbox, this shows the person each command and asks for approval. `also` is
+    what else the call needs approved. It goes into the same question, since a yes serves only once.
     """
     workspace = os.path.realpath(call.workspace) if call.workspace else None
     if call.role != "peer" and await call.host.commands.can_confine():
         sandbox = (await call.host.agents.rights(call.session_id)).sandbox
+        await authorize(call, *also)
         return author_with(sandbox, workspace)
     summaries = (f"run {compact_json(each)} with no sandbox" for each in dict.fromkeys(scripts))
-    await authorize(call, *(Need("sandbox", summary) for summary in summaries))
+    await authorize(call, *also, *(Need("sandbox", summary) for summary in summaries))
     return Author(writes=workspace, confined=False)
 
 

@@ -64,6 +64,8 @@ budgets = Table(
     Column("limit", BigInteger),
     Column("has_work", Boolean, nullable=False),  # Whether the team has open tasks.
     Column("last_spent_at", Milliseconds, nullable=False),
+    # The unit of `limit`: `tokens`, or `usd` for billionths of a dollar.
+    Column("unit", Text, nullable=False, server_default="tokens"),
     CheckConstraint('"limit" > 0', "ck_budgets_limit"),
 )
 

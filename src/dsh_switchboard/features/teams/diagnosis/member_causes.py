@@ -94,12 +94,12 @@ def _of_holds(snapshot: Snapshot, member: Member, session: Session) -> Cause | N
         text = _("the cap of {size} on {subject} is reached", size=cap.size, subject=cap.subject)
         return Cause("budget", text, cap.since)
     if hold and hold.unpriced:
-        text = _("{route} has no price, and is under a cap in dollars", route=hold.unpriced)
+        text = _("{route} has no price, and is under a limit in dollars", route=hold.unpriced)
         return Cause("budget", text)
     if hold and hold.budget:
         text = _(
-            "the budget of {limit} tokens is used up, and only the person can raise it",
-            limit=f"{hold.budget.limit:,}",
+            "the budget of {size} is used up, and only the person can raise it",
+            size=hold.budget.size,
         )
         return Cause("budget", text, _budget_reached_at(snapshot))
     request = snapshot.open_requests.get(session.id)

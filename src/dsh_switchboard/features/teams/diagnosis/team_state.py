@@ -24,8 +24,8 @@ def of(snapshot: Snapshot) -> tuple[TeamState, str | None]:
         )
     if team.is_finished:
         return "finished", branch_summary.in_words(tx, snapshot.branch)
-    if budgets.of(tx, team.id).is_used_up:
-        way_out = f"`switchboard team budget {team.id} TOKENS`"
+    if (budget := budgets.of(tx, team.id)).is_used_up:
+        way_out = f"`{budget.command_to_raise}`"
         return "waiting", _(
             "It is waiting for you, since its budget is used up. Run {way_out}.", way_out=way_out
         )

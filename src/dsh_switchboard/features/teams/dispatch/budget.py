@@ -1,5 +1,7 @@
 """Raising a team's budget, and asking the person for that once the budget is used up."""
 
+from dsh_switchboard.core.language import speaking
+from dsh_switchboard.core.money import Unit, in_words
 from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.dispatch import assignments
@@ -9,19 +11,26 @@ from dsh_switchboard.services.approvals import Need, approvals
 from dsh_switchboard.services.approvals.approvals import Approval
 from dsh_switchboard.services.mail import carry_on
 from dsh_switchboard.services.money import budgets
+from dsh_switchboard.services.money.budgets import Budget
 from dsh_switchboard.store import Transaction
 
 
-def need(team: Team, limit: int, wanted: int) -> Need:
-    """Describe a raise as the person is asked to approve it."""
-    summary = f"raise the budget of team {team.label} from {limit:,} to {wanted:,} tokens"
+def need(team: Team, now: Budget, wanted: int, unit: Unit) -> Need:
+    """Describe a raise, or a change of unit, as the person is asked to approve it."""
+    with speaking("en"):  # The words also identify the request, so they must not vary.
+        before, after = now.size, in_words(wanted, unit)
+    if unit != now.unit:
+        summary = f"change the budget of team {team.label} from {before} to {after}"
+    else:
+        before = before.removesuffix(" tokens")
+        summary = f"raise the budget of team {team.label} from {before} to {after}"
     return Need("budget", summary, team.id)
 
 
-def raise_to(tx: Transaction, team: Team, wanted: int) -> None:
+def raise_to(tx: Transaction, team: Team, wanted: int, unit: Unit) -> None:
     """Set a team's budget, and let the members that it held carry on."""
     drop_request(tx, team)
-    teams.set_budget(tx, team, wanted)
+    teams.set_budget(tx, team, wanted, unit)
     carry_on.release(tx)
     if not team.is_finished:
         assignments.bring_online(tx, team)
@@ -50,11 +59,11 @@ def raise_or_ask(tx: Transaction, team: Team, settings: Settings) -> Approval | 
     # The request does not store this amount. When the person approves, `apply_approved_raises` adds
     # up the same two numbers again, so they get the budget that they were asked about.
     wanted = budget.limit + team.budget_step
-    asked = need(team, budget.limit, wanted)
+    asked = need(team, budget, wanted, budget.unit)
     rule = settings.approval.rules.get("budget", "ask")
     if rule == "allow":
         audit.record(tx, team.captain, "allowed by rule", f"budget: {asked.summary}")
-        raise_to(tx, team, wanted)
+        raise_to(tx, team, wanted, budget.unit)
     if rule != "ask":
         return None
     approval = approvals.get(tx, team.approval) if team.approval else None
@@ -90,5 +99,5 @@ def apply_approved_raises(tx: Transaction) -> None:
     """Make each raise that the person has approved, even if no dsh is running its team."""
     for team, approval in _approved_raises(tx):
         approvals.mark_collected(tx, approval)  # An approval serves only once.
-        limit = budgets.of(tx, team.id).limit or 0
-        raise_to(tx, team, limit + (team.budget_step or 0))
+        budget = budgets.of(tx, team.id)
+        raise_to(tx, team, (budget.limit or 0) + (team.budget_step or 0), budget.unit)

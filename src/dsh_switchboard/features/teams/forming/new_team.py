@@ -6,6 +6,7 @@ from pathlib import Path
 
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import SessionId, new_id
+from dsh_switchboard.core.money import Unit
 from dsh_switchboard.core.text import fold
 from dsh_switchboard.features.teams import branches, members
 from dsh_switchboard.features.teams import records as teams
@@ -31,7 +32,8 @@ class Description:
     goal: str = ""
     members: Sequence[Recruit] = ()
     tasks: Sequence[NewTask] = ()
-    budget_tokens: int | None = None
+    budget: int | None = None
+    budget_unit: Unit = "tokens"
     checks: Sequence[NewCheck] = ()
     """The checks that every task must pass."""
     isolate: bool = False
@@ -99,7 +101,8 @@ def _require_in_no_team(tx: Transaction, session_id: SessionId | None) -> None:
             f"You already lead the team {team.label}. Add to it with team_add_members and "
             f"team_create_task. team_delete would stop its {member_count} members, with all that "
             f"they know, cancel its {team.open_count} open tasks, and put their outputs out of "
-            "your reach."
+            "your reach. To ask for a higher budget, or for other checks or another setup, repeat "
+            "this call with only the team's name and what is to change."
         )
     else:
         message = f"You are already in the team {team.label}. team_remove_member lets you leave."
@@ -148,8 +151,8 @@ def _store_team(
         team.directory = sponsor.directory
         team.project = projects.register(tx, sponsor.hub.settings, sponsor.directory)
     member_transitions.create_team(tx, team)
-    if wanted.budget_tokens:
-        teams.set_budget(tx, team, wanted.budget_tokens)
+    if wanted.budget:
+        teams.set_budget(tx, team, wanted.budget, wanted.budget_unit)
     return team
 
 

@@ -1,6 +1,7 @@
 """The lines of news that a captain is sent about its team. `outbox` decides when."""
 
 from dsh_switchboard.core.language import speaking
+from dsh_switchboard.core.money import Unit, in_words
 from dsh_switchboard.features.teams import branches
 from dsh_switchboard.features.teams.actors import Actor
 from dsh_switchboard.features.teams.diagnosis import branch_summary
@@ -61,8 +62,9 @@ def member_gone(member: Member, actor: Actor) -> str:
     return f"{actor.title} has removed {member.name}. Its tasks are free for others."
 
 
-def budget_set(team: Team, tokens: int) -> str:
-    return f"The person has set the budget of the team {team.label} to {tokens:,} tokens."
+def budget_set(team: Team, limit: int, unit: Unit) -> str:
+    with speaking("en"):
+        return f"The person has set the budget of the team {team.label} to {in_words(limit, unit)}."
 
 
 def not_started(member: Member, why: str) -> str:

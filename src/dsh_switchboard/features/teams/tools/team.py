@@ -7,14 +7,14 @@ from pydantic import Field
 from dsh_switchboard.core.arguments import Arguments, Name, Note, at_most
 from dsh_switchboard.core.errors import OutcomeUnknown, Refusal
 from dsh_switchboard.core.ids import SessionId
+from dsh_switchboard.core.money import NANOS_PER_DOLLAR
 from dsh_switchboard.core.receipts import Receipt
-from dsh_switchboard.core.text import fold, one_line
+from dsh_switchboard.core.text import one_line
 from dsh_switchboard.core.tools import TOP_LEVEL_AND_PEERS, tool
 from dsh_switchboard.features.teams import controls, members, views
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.dispatch import (
-    budget,
     stopping,
 )
 from dsh_switchboard.features.teams.forming import new_team
@@ -26,6 +26,7 @@ from dsh_switchboard.features.teams.jobs import closing
 from dsh_switchboard.features.teams.members import CAPTAIN, LIMIT
 from dsh_switchboard.features.teams.notices import briefs
 from dsh_switchboard.features.teams.records import Team
+from dsh_switchboard.features.teams.tools import changes
 from dsh_switchboard.features.teams.tools.members import Result, results_of
 from dsh_switchboard.services.approvals import Need, authorize
 from dsh_switchboard.services.checks.definitions import NewCheck
@@ -33,7 +34,6 @@ from dsh_switchboard.services.checks.limits import CHECKS_LIMIT
 from dsh_switchboard.services.holds import pauses
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.services.hub.lean_profile import Brevity
-from dsh_switchboard.services.money import budgets
 from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.store import Transaction
 
@@ -50,6 +50,7 @@ class Create(Brevity):
     budget_tokens: int | None = Field(
         None, ge=1, le=10**15, description="For all members together."
     )
+    budget_usd: float | None = Field(None, ge=0.000001, le=10**6)
     checks: list[NewCheck] = Field([], max_length=CHECKS_LIMIT, description="For every task.")
     isolate: bool = Field(False, description="For code: a git copy each, merged into a new branch.")
     setup: Note | None = Field(None, description="Installs what a copy needs.")
@@ -66,18 +67,24 @@ class Created(Receipt):
 async def team_create(call: Call, args: Create) -> Created:
     """ "Form a team to do this." Tasks go to members by themselves, and you are woken when needed.
     See the agent-teamwork skill."""
-    if raised := await _raise_budget(call, args):
-        return raised
+    if args.budget_tokens and args.budget_usd:
+        raise Refusal("invalid-argument", "Give budgetUsd or budgetTokens, and not both.")
     wanted = Description(
         name=args.name,
         goal=args.goal or "",
         members=args.members,
         tasks=args.tasks,
-        budget_tokens=args.budget_tokens,
+        budget=round(args.budget_usd * NANOS_PER_DOLLAR) if args.budget_usd else args.budget_tokens,
+        budget_unit="usd" if args.budget_usd else "tokens",
         checks=args.checks,
         isolate=args.isolate,
         setup=args.setup,
     )
+    if changed := await changes.ask_and_apply(call, wanted):
+        team, note = changed
+        return Created(
+            team=await call.store.read(_describe, team.id, args.is_brief(call)), note=note
+        )
     formed = await new_team.form(Captain(call), wanted)
     receipt = Created(team=await call.store.read(_describe, formed.team.id, args.is_brief(call)))
     advice = _about_missing_members(args.members, formed) or receipt.note
@@ -115,33 +122,6 @@ def _about_missing_members(recruits: list[Recruit], formed: Formed) -> str | Non
     return " ".join(sentences)
 
 
-async def _raise_budget(call: Call, args: Create) -> Created | None:
-    """Handle a captain's call that repeats its team's name with only a higher budget.
-
-    That is how a captain asks the person for a raise. For any other call, this returns None.
-    """
-    me = await call.store.read(members.of_session, call.session_id)
-    if me is None or not me.is_captain:
-        return None
-    if not args.budget_tokens or args.members or args.tasks:
-        return None
-    team = await call.store.read(teams.get, me.team)
-    wanted = args.budget_tokens
-    limit = (await call.store.read(budgets.of, team.id)).limit
-    if fold(team.name) != fold(args.name) or not limit or wanted <= limit:
-        return None
-    await authorize(call, budget.need(team, limit, wanted))
-
-    def raise_it(tx: Transaction) -> None:
-        # The team may have ended or changed hands while the person was being asked.
-        led_team, _captain = members.led_by(tx, call.session_id)
-        budget.raise_to(tx, led_team, wanted)
-
-    await call.store.write(raise_it)
-    description = await call.store.read(_describe, team.id, args.is_brief(call))
-    return Created(team=description, note=f"The budget is now {wanted:,} tokens.")
-
-
 def _describe(tx: Transaction, team_id: str, brief: bool) -> dict[str, object]:
     """Return the `team` of the receipt. A brief one has only the names."""
     snapshot = Snapshot(tx, teams.get(tx, team_id))
@@ -151,6 +131,7 @@ def _describe(tx: Transaction, team_id: str, brief: bool) -> dict[str, object]:
         names["branch"] = snapshot.branch.name
     if brief:
         return names
+    tokens, _members = views.spending(snapshot)
     shown = views.task_rows(snapshot, views.most_telling(snapshot))
     return names | {
         "goal": team.goal,
@@ -168,7 +149,8 @@ def _describe(tx: Transaction, team_id: str, brief: bool) -> dict[str, object]:
         "tasksLeftOut": team.task_count - len(shown),
         "nextTask": team.next_task,
         "createdAt": team.created_at,
-        "budgetTokens": budgets.of(tx, team.id).limit,
+        "budgetTokens": tokens.budget,
+        "budgetUsd": tokens.budget_usd,
     }
 
 
