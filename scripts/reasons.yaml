@@ -51,6 +51,7 @@ logs-not-shared: The session's log is in another dsh home, which does not share 
 mailbox-full: The recipient has 10,000 unread messages.
 member-starting: The member has not started yet.
 missing-extra: An optional part of Switchboard is not installed.
+missing-key: A run's model has no API key.
 model-failed: The other model gave an error.
 multiple-online-for-domain: Several online sessions have that label, and none has claimed it.
 name-taken: Another running peer has the name.

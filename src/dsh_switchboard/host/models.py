@@ -31,6 +31,8 @@ class Provider(Data):
     models: list[Model]
     error: str | None = None
     """The reason why the provider's models could not be listed, if they could not."""
+    key_variable: str | None = None
+    """The variable that it takes its key from. Only `Models.provider` gives this."""
 
 
 class Selection(Data):
@@ -74,6 +76,9 @@ class Completion(Data):
 class Models(Protocol):
     @open_to("any-process")
     async def providers(self) -> list[Provider]: ...
+
+    async def provider(self, id: str) -> Provider | None:
+        """Return one provider, if dsh has it. It has no models if its key is missing."""
 
     @open_to("any-process")
     async def selection(self, session_id: SessionId) -> Selection:

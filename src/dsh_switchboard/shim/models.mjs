@@ -39,6 +39,25 @@ export function models(host) {
     }
   }
 
+  /** Return the name of the variable in a provider's settings that says where its key is. */
+  function keyVariableOf(id) {
+    const { settingsNs, settingsPath } =
+      need("llm")
+        .listConfigurableProviders()
+        .find(({ provider }) => provider === id) ?? {};
+    const plugin = [...need("loader").entries()].find(({ options }) => options.id === settingsNs);
+    // A setting that can change while dsh runs is an object whose `get` returns the value.
+    const child = (config, key) => config?.[key]?.get?.() ?? config?.[key];
+    return [...(settingsPath ?? []), "apiKeyEnv"].reduce(child, plugin?.fiber?.config);
+  }
+
+  async function provider({ id }) {
+    const found = need("llm")
+      .listProviders()
+      .find((each) => each.id === id);
+    return found && { ...(await describe(found)), keyVariable: keyVariableOf(id) };
+  }
+
   async function selection({ sessionId }, signal) {
     const agent = ctx.agents.get(sessionId);
     // Only a top-level session can change its model, and only in a dsh that has this service. Any
@@ -98,6 +117,7 @@ export function models(host) {
 
   return {
     providers: () => Promise.all(need("llm").listProviders().map(describe)),
+    provider,
     selection,
     select,
     default: () => need("agentDefaultModel").currentSelection(),

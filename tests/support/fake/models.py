@@ -22,6 +22,9 @@ class FakeModels:
     async def providers(self):
         return self.offered
 
+    async def provider(self, id):
+        return next((each for each in self.offered if each.id == id), None)
+
     async def selection(self, session_id):
         return Selection(next=route_of(self.dsh.find(session_id)))
 
