@@ -10,6 +10,9 @@ import pytest
 from dsh_switchboard import app
 from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.features.teams import members
+from dsh_switchboard.features.teams import records as teams
+from dsh_switchboard.features.teams.forming.recruiting import Recruit, Recruitment
+from dsh_switchboard.features.teams.forming.sponsors import Person
 from dsh_switchboard.harness.driver import eventually
 from dsh_switchboard.harness.model import Reply, ToolCall
 from dsh_switchboard.services.money import totals
@@ -18,9 +21,10 @@ from tests.dsh.test_isolation import bash, given, report
 from tests.support.cli import Cli
 from tests.support.code import command
 from tests.support.fake.commands import FakeCommands
-from tests.support.no_captain import form_as_person
+from tests.support.halts import is_parked, stays_quiet
+from tests.support.no_captain import RIGHTS, form_as_person
 from tests.support.repositories import Repository
-from tests.support.teams import task
+from tests.support.teams import recruit, task
 
 pytestmark = pytest.mark.usefixtures("bubblewrap")
 
@@ -139,3 +143,33 @@ def test_the_request_that_completes_a_task_is_billed_to_it_and_not_to_the_next(d
 
     assert [each[1].tokens for each in in_store(dsh, bills)] == list(range(1, 9))
     cli.ok("team", "end", team)
+
+
+def test_a_halt_by_its_name_holds_it_and_a_member_that_joins_later(dsh, model, shop):
+    cli, witness = Cli(dsh.environment()), dsh.session()
+    step = ToolCall("session_find", query="more")
+    model.script(is_member, lambda request: step if len(model.requests(is_member)) < 40 else None)
+    with model.block(is_member) as first:
+        team, session = form(dsh, shop, [task("a"), task()], isolate=False, name="Night shift")
+        first.wait()
+        assert "Halted team Night shift." in cli.ok("pause", "night shift", "--halt")
+
+    async def hire(hub):
+        stored = await hub.store.read(teams.get, team)
+        sponsor = Person(hub, stored.process, stored.directory, RIGHTS)
+        recruitment = Recruitment(sponsor, [Recruit.model_validate(recruit("b"))])
+        await recruitment.vet()
+        await hub.store.write(recruitment.reserve, stored)
+
+    in_store(dsh, hire)
+    eventually(
+        lambda: [m["state"] for m in cli.json("team", "show", team)[0]["members"]] == ["paused"] * 2
+    )
+    eventually(lambda: is_parked(dsh.open(session)))
+    assert stays_quiet(model, witness) and len(model.requests(is_member)) == 1
+
+    cli.ok("resume", "Night shift")
+    eventually(lambda: len({each.session_id for each in model.requests(is_member)}) == 2)
+    cli.ok("pause", team, "--halt")
+    cli.ok("team", "end", team)
+    assert [each for each in cli.json("status") if each["id"] == f"team:{team}"] == []

@@ -98,18 +98,24 @@ def test_sixteen_members_finish_sixty_tasks_across_two_kills(new_dsh, model):
 
     stops = [at("t20"), at("t45")]
     ids = create(captain, members, graph(names, 60)).values()
+    before = len(model.requests(captain.id))
     for stop in stops:
         stop.wait(120)
         dsh.kill()
         stop.release()
-        dsh.start()
-        captain.load()
+        dsh.start()  # Nobody opens the captain's chat.
 
+    model.wait_for(lambda request: "Task t60 is yours" in request.new_text, 120)
     eventually(lambda: heard(captain, "All tasks are done: 60 completed"), 120)
     reports = [
         line for text in captain.history() for line in text.split("\n") if "completed (" in line
     ]
     assert sorted(line.split()[1] for line in reports) == sorted(f"t{n}" for n in range(1, 61))
+    assert all(
+        'Team "T":' in each.new_text
+        for each in model.requests(captain.id)[before:]
+        if not each.results
+    )
     routes = {(request.model, request.effort) for id_ in ids for request in model.requests(id_)}
     assert routes == {("deepseek-flash", "low")}
 

@@ -46,7 +46,7 @@ def _live_teams(tx: Transaction) -> list[Team]:
 def _teams(tx: Transaction, name: str) -> Iterator[Target]:
     """Yield each live team that has this id or name."""
     for team in _live_teams(tx):
-        if _comparable(name) in map(_comparable, (team.id, team.name, team.label)):
+        if teams.is_called(team, name):
             yield Target("team", team.id, one_line(team.label, 90))
 
 

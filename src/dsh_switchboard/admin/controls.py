@@ -17,7 +17,9 @@ from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import fold, one_line, printable
 from dsh_switchboard.features.domains import file_sync, pausing
 from dsh_switchboard.features.domains.pausing import SetState, set_domain_state
+from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.dispatch import budget
+from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.services.approvals import approvals
 from dsh_switchboard.services.approvals.approvals import Approval
 from dsh_switchboard.services.domains import ownership
@@ -53,7 +55,9 @@ async def set_state(
     `state` is `paused` or `active`. Without a `scope`, the target's name decides what kind it is.
     """
     if target is None and scope is None:
-        raise Refusal("invalid-argument", _("Name a domain, a session, a project, or `all`."))
+        raise Refusal(
+            "invalid-argument", _("Name a domain, a session, a team, a project, or `all`.")
+        )
     if scope is None and fold(target or "") in WORDS_FOR_ALL:
         scope, target = "global", None
     # The person's command goes through the tool `set_domain_state`, whose `domain` takes a target
@@ -63,7 +67,7 @@ async def set_state(
     if state == "paused" and halt:
         return printable(await _halt(call, args, scope))
     if scope != "global":
-        args = await call.store.read(with_target_resolved, args, scope)
+        args = await call.store.read(_with_team_or_other_target, args, scope)
     lifted = await _lift_unsaved(call, args) if state == "active" else None
     try:
         done = await set_domain_state.run(call, args)
@@ -115,6 +119,8 @@ def _subject(tx: Transaction, scope: str, key: str | None) -> str:
         return _(
             "session {title} ({id})", title=one_line(session.title, 60), id=short_id(session.id)
         )
+    if scope == "team" and teams.exists(tx, str(key)):
+        key = one_line(teams.get(tx, str(key)).label, 90)
     return _("everything") if scope == "global" else f"{_(scope)} {key}"
 
 
@@ -137,7 +143,7 @@ async def _halt(call: Call, args: SetState, scope: str | None) -> str:
     in_dsh = hub.process.home is not None  # Only a sidecar has a dsh home.
 
     def halt_to_set(tx: Transaction) -> Pause:
-        resolved = with_target_resolved(tx, args, scope)
+        resolved = _with_team_or_other_target(tx, args, scope)
         kind = pausing.scope_of(resolved)
         key = pausing.key_of(tx, kind, resolved)
         before = Pauses(tx).by_scope_and_key.get((kind, key))
@@ -231,6 +237,29 @@ def _joined_with_rest(shown: list[str], total: int) -> str:
     return ", ".join(shown) + (" " + _("and {count} more", count=f"{more:,}") if more else "")
 
 
+def _with_team_or_other_target(tx: Transaction, args: SetState, scope: str | None) -> SetState:
+    """Do as `with_target_resolved`, but also take a team's name, which is replaced by its id."""
+    name = args.domain
+    if name is None or scope not in (None, "team"):
+        return with_target_resolved(tx, args, scope)
+    team = _team_called(tx, name)
+    if team is None and scope is None:
+        return with_target_resolved(tx, args, scope)
+    team = team or teams.live_named(tx, name)  # This refuses, and names the live teams.
+    if scope is None and (other := _scope_of(tx, name) or (titled(tx, name) and "session")):
+        message = f"{name!r} is a {other} and a team. Say which with the scope, or use {team.id}."
+        raise Refusal("ambiguous", message)
+    return args.model_copy(update={"scope": "team", "domain": team.id})
+
+
+def _team_called(tx: Transaction, name: str) -> Team | None:
+    """Return the team with this name or id, if it is live or still paused."""
+    paused = Pauses(tx).by_scope_and_key
+    if not any(teams.is_called(each, name) for each in teams.active(tx)):
+        return teams.get(tx, fold(name)) if ("team", fold(name)) in paused else None
+    return teams.live_named(tx, name)
+
+
 def with_target_resolved(tx: Transaction, args: SetState, scope: str | None) -> SetState:
     """Return the arguments with their scope worked out, and a title replaced by a session's id.
 
@@ -246,7 +275,7 @@ def with_target_resolved(tx: Transaction, args: SetState, scope: str | None) -> 
     if session:
         scope, target = "session", session.id
     if scope is None:
-        raise Refusal("not-found", f"No domain, session or project is called {target!r}.")
+        raise Refusal("not-found", f"No domain, session, team or project is called {target!r}.")
     return args.model_copy(update={"scope": scope, "domain": target})
 
 
@@ -261,6 +290,11 @@ def session_called(tx: Transaction, name: str) -> Session:
         name=f"{one_line(name, 80)!r}",
     )
     raise Refusal("unknown-session", message)
+
+
+def is_title(tx: Transaction, name: str) -> bool:
+    """Return whether a session has this title, or a live team this name."""
+    return any(teams.is_called(each, name) for each in teams.active(tx)) or bool(titled(tx, name))
 
 
 def titled(tx: Transaction, title: str, *, include_archived: bool = False) -> Session | None:
@@ -294,6 +328,7 @@ def _scope_of(tx: Transaction, target: str) -> str | None:
     name = ownership.normal(target)
     # A pause counts too, so that it can be lifted after what it is on has gone.
     scopes: set[str] = {scope for scope, key in Pauses(tx).by_scope_and_key if key == name}
+    scopes.discard("team")  # Teams are looked up separately.
     if ownership.matching(tx, target):
         scopes.add("domain")
     elif addresses.lookup(tx, target):

@@ -10,6 +10,7 @@ from sqlalchemy import exists, select
 
 from dsh_switchboard import app
 from dsh_switchboard.services.approvals import approvals
+from dsh_switchboard.services.holds import pauses
 from dsh_switchboard.services.mail import queue
 from dsh_switchboard.services.money import budgets, meter, totals
 from dsh_switchboard.services.notifications import alerts
@@ -33,6 +34,7 @@ def _one_team(tx: Transaction, before: int) -> int:
     # The ledger outlasts the team, and needs its name to show what it spent.
     totals.keep_names(tx, "team", {team.id: team.name})
     budgets.forget(tx, team.id)
+    pauses.remove(tx, "team", team.id)
     # In this order, a row is deleted before the rows that it refers to. The ledger's rows stay.
     for table in reversed(metadata.sorted_tables):
         if "team" in table.c and table not in (usage_records, usage_totals):

@@ -9,6 +9,9 @@ from dsh_switchboard.admin.teams.attention import Ranked
 from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import one_line
 from dsh_switchboard.features.plugins import registry
+from dsh_switchboard.features.teams import records as teams
+from dsh_switchboard.features.teams.diagnosis import offline
+from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.services.approvals import approvals
 from dsh_switchboard.services.domains import edit_rules, ownership
 from dsh_switchboard.services.holds import interruptions
@@ -121,9 +124,10 @@ def _teams(tx: Transaction, live: list[Ranked]) -> Iterator[Waiting]:
             text = _("Team {team} has used up its budget.", team=team.label)
             command = budgets.of(tx, team.id).command_to_raise
         elif each.need == "offline":
-            about = {"team": team.label, "captain": one_line(each.captain_name, 40)}
-            text = _("Team {team} goes on when you open its captain's chat, {captain}.", **about)
-            command = f"switchboard send {team.captain} 'Carry on' --wake"
+            remedy = offline.remedy(Snapshot(tx, team))
+            if remedy.command is None:
+                continue
+            text, command = remedy.text, remedy.command
         else:
             continue
         yield Waiting("team", team.id, text, command)
@@ -137,6 +141,8 @@ def _pauses(tx: Transaction) -> Iterator[Waiting]:
             subject, target = _("everything"), "all"
         else:
             name = _name(tx, pause.key) if pause.scope == "session" else pause.key
+            if pause.scope == "team":
+                name = teams.get(tx, pause.key).label
             subject = f"{_(pause.scope)} {name}"
             target = f"{shlex.quote(pause.key)} --scope {pause.scope}"
         if pause.halt:

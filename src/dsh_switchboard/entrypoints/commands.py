@@ -92,12 +92,12 @@ async def _set_state(call: Call, here: SessionId, text: str, state: str) -> str:
 
 
 async def _is_title(call: Call, words: list[str]) -> bool:
-    """Return whether the words are a session's title.
+    """Return whether the words are a session's title or a team's name.
 
     A title such as "Project plan" starts with the name of a scope, and must not be read as one.
     """
     with suppress(SwitchboardError):
-        return len(words) > 1 and bool(await call.store.read(controls.titled, " ".join(words)))
+        return len(words) > 1 and await call.store.read(controls.is_title, " ".join(words))
     return False
 
 
@@ -112,13 +112,13 @@ COMMANDS = (
     Command(
         "pause",
         "Hold mail to this session, or to what you name. --halt also stops its work",
-        "[scope] [domain, session, project or all] [--halt] [--note TEXT]",
+        "[scope] [domain, session, team, project or all] [--halt] [--note TEXT]",
         partial(_set_state, state="paused"),
     ),
     Command(
         "resume",
         "Lift the pause on this session, or on what you name",
-        "[scope] [domain, session, project or all]",
+        "[scope] [domain, session, team, project or all]",
         partial(_set_state, state="active"),
     ),
     Command("switchboard", "Show approvals, pauses, sessions and teams", "", _status),

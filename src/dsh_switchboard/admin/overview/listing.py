@@ -54,7 +54,7 @@ def _subject(view: Overview, pause: Pause) -> str:
     if pause.scope == "global":
         return "everything"
     key = view.name(SessionId(pause.key)) if pause.scope == "session" else pause.key
-    return f"{pause.scope} {key}"
+    return f"{pause.scope} {view.team_labels.get(key, key) if pause.scope == 'team' else key}"
 
 
 def _state_in_words(view: Overview, pause: Pause) -> str:

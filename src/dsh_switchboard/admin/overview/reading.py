@@ -108,6 +108,8 @@ class Overview:
     teams: list[TeamView]
     unconfirmed: dict[Pause, list[Process]]
     """The living processes that have not applied a halt, for each halt."""
+    team_labels: dict[str, str]
+    """The label of each live team, by id."""
     pause_lookup: Pauses
     """The same pauses as in `pauses`, in the form that can say which of them cover a domain."""
     questions: list[Question]
@@ -132,7 +134,8 @@ def read(tx: Transaction, recent: int = 10) -> Overview:
     It lists each session that is live, or is involved in something that waits. It also lists the
     `recent` most recently active sessions.
     """
-    everything_waiting = waiting.everything(tx, attention.ranked(tx))
+    ranked = attention.ranked(tx)
+    everything_waiting = waiting.everything(tx, ranked)
     pause_lookup = Pauses(tx)
     open_approvals: list[Approval] = [
         each.subject for each in everything_waiting if each.kind == "approval"
@@ -178,6 +181,7 @@ def read(tx: Transaction, recent: int = 10) -> Overview:
         known=known,
         teams=shown_teams,
         unconfirmed=unconfirmed,
+        team_labels={each.team.id: each.team.label for each in ranked},
         pause_lookup=pause_lookup,
         questions=unanswered,
         also_waiting=[

@@ -26,12 +26,14 @@ commands.add_typer(domain, name="domain")
 class Scope(StrEnum):
     DOMAIN = "domain"
     SESSION = "session"
+    TEAM = "team"
     PROJECT = "project"
     GLOBAL = "global"
 
 
 Target = Annotated[
-    str | None, typer.Argument(callback=as_text, help="A domain, a session, a project, or all.")
+    str | None,
+    typer.Argument(callback=as_text, help="A domain, a session, a team or run, a project, or all."),
 ]
 WhichScope = Annotated[
     Scope | None, typer.Option(case_sensitive=False, help="What the target is, if unclear.")
@@ -52,7 +54,7 @@ def pause(
     from dsh_switchboard.admin.controls import set_state
 
     if target is None and scope is None:
-        raise typer.BadParameter("Name a domain, a session, a project, or all.")
+        raise typer.BadParameter("Name a domain, a session, a team, a project, or all.")
     typer.echo(
         as_person(lambda call: set_state(call, "paused", target, scope, halt=halt, note=note))
     )
@@ -64,7 +66,7 @@ def resume(target: Target = None, scope: WhichScope = None) -> None:
     from dsh_switchboard.admin.controls import set_state
 
     if target is None and scope is None:
-        raise typer.BadParameter("Name a domain, a session, a project, or all.")
+        raise typer.BadParameter("Name a domain, a session, a team, a project, or all.")
     typer.echo(as_person(lambda call: set_state(call, "active", target, scope)))
 
 

@@ -1,5 +1,6 @@
 """The tool that pauses, halts or resumes a domain, a session, a project or everything."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal, get_args
 
@@ -23,12 +24,14 @@ from dsh_switchboard.services.sessions import projects, roster
 from dsh_switchboard.store import Transaction
 
 SCOPES: tuple[Scope, ...] = get_args(Scope)
+# Only the person pauses a team. `admin.controls` looks its name up, and passes its id to this tool.
+_SESSIONS_SCOPES = [scope for scope in SCOPES if scope != "team"]
 
 
 class SetState(Arguments):
     state: Literal["paused", "active"]
     # This is not a Literal, since a wrong scope is refused with a reason code of its own.
-    scope: Name = Field("domain", json_schema_extra={"enum": list(SCOPES)})
+    scope: Name = Field("domain", json_schema_extra={"enum": [*_SESSIONS_SCOPES]})
     domain: Name | None = Field(None, description="The domain, session or project.")
     note: Note | None = None
     halt: bool = Field(False, description="Also stop running sessions.")
@@ -53,7 +56,7 @@ class StateSet(states.StateKeys):
 async def set_domain_state(call: Call, args: SetState) -> StateSet:
     """ "Pause, halt or resume it." It changes no owner: that is claim_domain. Lifting another's
     pause asks the person."""
-    scope = scope_of(args)
+    scope = scope_of(args, SCOPES if call.role == "person" else _SESSIONS_SCOPES)
     if scope == "global" and not args.confirm:
         raise Refusal("global-needs-confirm", "This affects every session. Repeat with confirm.")
     await file_sync.sync(call.hub)
@@ -109,21 +112,23 @@ async def _authorize_resume(call: Call, pause: Pause) -> None:
     await authorize(call, Need("resume", summary, pause))
 
 
-def scope_of(args: SetState) -> Scope:
-    for scope in SCOPES:
+def scope_of(args: SetState, allowed: Sequence[Scope] = SCOPES) -> Scope:
+    for scope in allowed:
         if scope == fold(args.scope):
             return scope
-    raise Refusal("invalid-scope", f"scope must be one of {', '.join(SCOPES)}.")
+    raise Refusal("invalid-scope", f"scope must be one of {', '.join(allowed)}.")
 
 
 def key_of(tx: Transaction, scope: Scope, args: SetState) -> str:
-    """Return the key of the domain, session or project that the arguments name."""
+    """Return the key of the domain, session, team or project that the arguments name."""
     if scope == "global":
         if args.domain not in (None, GLOBAL_KEY):
             raise Refusal("invalid-argument", "The global scope takes no domain.")
         return GLOBAL_KEY
     if args.domain is None:
         raise Refusal("invalid-argument", f"domain must name the {scope}.")
+    if scope == "team":
+        return args.domain
     if scope == "project":
         return fold(args.domain) if args.state == "active" else projects.new_name(args.domain)
     if args.state == "active":

@@ -16,7 +16,7 @@ from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.tasks import Task, attempts, billing, copies, transitions
 from dsh_switchboard.services import audit
 from dsh_switchboard.services.approvals import approvals
-from dsh_switchboard.services.mail import posting, queue
+from dsh_switchboard.services.mail import posting, queue, reservations
 from dsh_switchboard.services.mail.message import UNREAD
 from dsh_switchboard.services.money import caps
 from dsh_switchboard.services.sessions.roster import Session
@@ -98,6 +98,7 @@ def _give_up_place(tx: Transaction, team: Team, actor: Actor, member: Member) ->
     transitions.unassign_all(tx, team, actor, member.key)
     transitions.pass_reviews_to_captain(tx, team, member.key)
     former.add(tx, team, member.session, "removed")
+    reservations.release_unpaused(tx)  # A pause on the team no longer covers a guest that has left.
     if actor.kind == "member":
         outbox.add(tx, team, for_captains.member_gone(member, actor), urgent=True)
     elif actor.kind == "person":
@@ -186,6 +187,7 @@ def hand_over(tx: Transaction, team: Team, actor: Actor, session: Session) -> No
     for member in everyone.values():
         if member.is_guest:
             posting.notify(tx, member.session, for_members.new_captain(team), wakes=False, tag=tag)
+    reservations.release_unpaused(tx)  # A pause on the team no longer covers its old captain.
     _audit(tx, team, actor, "handed over", f"from {old_captain or 'the person'} to {session.id}")
 
 

@@ -135,6 +135,10 @@ def _comparable(name: str) -> str:
     return fold(" ".join(name.split()))
 
 
+def is_called(team: Team, name: str) -> bool:
+    return _comparable(name) in map(_comparable, (team.id, team.name, team.label))
+
+
 def named(tx: Transaction, name: str) -> Team:
     """Find a team by id or by name. A name means a live team if there is one, else an ended one."""
     wanted = _comparable(name)

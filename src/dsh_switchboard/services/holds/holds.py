@@ -118,13 +118,10 @@ class Holds:
         carried = turn_caps.union(*(row["caps"] for row in rows))
         return turn_caps.reached(self._tx, session.id, carried)
 
-    def on_project(self, project: str | None) -> Hold | None:
-        """Return the halts on a project or on everything, for work such as a team's merge."""
-        halts = [
-            halt
-            for halt in self.pauses.halts
-            if halt.scope == "global" or (halt.scope, halt.key) == ("project", project)
-        ]
+    def on_team(self, team_id: str, project: str | None) -> Hold | None:
+        """Return the halts on a team, its project or everything, for work such as its merges."""
+        covering = {(each.scope, each.key) for each in self.pauses.on_team(team_id, project)}
+        halts = [halt for halt in self.pauses.halts if (halt.scope, halt.key) in covering]
         return Hold(halts, budget=None, caps=[]) if halts else None
 
     def is_working(self, session: Session) -> bool:

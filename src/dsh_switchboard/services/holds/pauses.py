@@ -1,8 +1,8 @@
 """Storing pauses, and finding which of them apply to a session or to a message.
 
-A pause is on a domain, a session, a project or everything. It keeps back mail, wakes and new
-sessions if it covers either the sender or the target. It stops no running turn, unless it is also a
-halt: see `halts`.
+A pause is on a domain, a session, a team, a project or everything. It keeps back mail, wakes and
+new sessions if it covers either the sender or the target. It stops no running turn, unless it is
+also a halt: see `halts`.
 """
 
 from collections import defaultdict
@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from operator import attrgetter
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 
 from sqlalchemy import select
 
@@ -21,17 +21,18 @@ from dsh_switchboard.core.language import _
 from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.services.domains import ownership
 from dsh_switchboard.services.domains.ownership import Domain
+from dsh_switchboard.services.money import accounts
 from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.services.sessions.roster import Session
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.domains import pauses
 
-Scope = Literal["domain", "session", "project", "global"]
+Scope = Literal["domain", "session", "team", "project", "global"]
 Side = Literal["target", "self", "both", "global"]
 
 GLOBAL_KEY = "*"
 """The key of the pause on everything."""
-_SCOPES: tuple[Scope, ...] = ("domain", "session", "project", "global")
+_SCOPES: tuple[Scope, ...] = get_args(Scope)
 _ALL = select(pauses)
 _ORDER = attrgetter("scope", "key")
 
@@ -155,6 +156,10 @@ class Pauses:
         return sorted((each for each in self.by_scope_and_key.values() if each.halt), key=_ORDER)
 
     @cached_property
+    def _is_any_team_paused(self) -> bool:
+        return any(scope == "team" for scope, _key in self.by_scope_and_key)
+
+    @cached_property
     def _with_workspaces(self) -> list[Pause]:
         return [each for each in self.by_scope_and_key.values() if each.workspaces]
 
@@ -206,6 +211,11 @@ class Pauses:
         ]
         return self._applicable(target_scopes, sender=None, domain_via="target-domain")
 
+    def on_team(self, team_id: str, project: str | None) -> list[ApplicablePause]:
+        """Return the pauses on a team, its project or everything, even if it has no session."""
+        target_scopes: list[tuple[Scope, str | None]] = [("team", team_id), ("project", project)]
+        return self._applicable(target_scopes, sender=None, domain_via="target-domain")
+
     def between_sender_and_scopes(
         self, sender: SessionId, *scopes: tuple[Scope, str | None]
     ) -> list[ApplicablePause]:
@@ -215,7 +225,10 @@ class Pauses:
         )
 
     def _scopes_of_session(self, session: Session) -> list[tuple[Scope, str | None]]:
-        """Return the scope and key under which a session can be paused: itself and its project."""
+        """Return each scope and key under which a session can be paused.
+
+        Those are the session itself, its project, and the team that its requests are billed to.
+        """
         scopes: list[tuple[Scope, str | None]] = [
             ("session", session.id),
             ("project", session.project),
@@ -223,6 +236,10 @@ class Pauses:
         for pause in self._with_workspaces:
             if session.cwd in (pause.workspaces or ()):
                 scopes.append(("project", pause.key))
+        if self._is_any_team_paused:
+            lineage = [each.id for each in roster.lineage(self._tx, session)]
+            if account := accounts.nearest(self._tx, lineage):
+                scopes.append(("team", account.team))
         return scopes
 
     def _applicable(
@@ -262,7 +279,7 @@ class Pauses:
 
 
 def require_unpaused(tx: Transaction, actor: SessionId) -> None:
-    """Refuse to start new work for a session if it, its project or everything is paused."""
+    """Refuse to start new work for a session if a pause covers it."""
     if applicable := Pauses(tx).between(actor, target=None, domain=None):
         raise refusal(applicable)
 

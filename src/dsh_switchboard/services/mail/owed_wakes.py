@@ -60,6 +60,11 @@ def owe_load(tx: Transaction, session_id: SessionId) -> None:
     tx.notify(TOPIC)
 
 
+def is_load_owed(tx: Transaction, session_id: SessionId) -> bool:
+    owed = select(owed_wakes.c.id).where(owed_wakes.c.session == session_id)
+    return tx.execute(owed.limit(1)).first() is not None
+
+
 def everything(tx: Transaction) -> list[OwedWake]:
     return [
         OwedWake(

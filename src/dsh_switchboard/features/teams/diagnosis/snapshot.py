@@ -205,8 +205,8 @@ class Snapshot:
     def halt_on(self, task: Task | None = None) -> Hold | None:
         """Return the halt, if any, under which no command may run for the team or for a task.
 
-        That is a halt on the captain or on the task's holder. With no captain, one on the team's
-        project or on everything counts instead.
+        That is a halt on the captain or on the task's holder. With no captain, one on the team,
+        its project or everything counts instead.
         """
         holder = self.members.get(task.assignee) if task else None
         for member in (self.captain, holder):
@@ -214,4 +214,4 @@ class Snapshot:
             hold = self.holds.on(session) if session else None
             if hold and hold.halts:
                 return hold
-        return None if self.captain else self.holds.on_project(self.project)
+        return None if self.captain else self.holds.on_team(self.team.id, self.project)

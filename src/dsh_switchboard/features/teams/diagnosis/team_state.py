@@ -3,7 +3,7 @@
 from dsh_switchboard.core.clock import duration
 from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import one_line
-from dsh_switchboard.features.teams.diagnosis import branch_summary
+from dsh_switchboard.features.teams.diagnosis import branch_summary, offline
 from dsh_switchboard.features.teams.diagnosis.causes import TeamState
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.members import Member
@@ -31,7 +31,7 @@ def of(snapshot: Snapshot) -> tuple[TeamState, str | None]:
         )
     if snapshot.scheduling_process is None:
         if team.captain:
-            return "offline", _("Its captain is offline. Open that chat, and the team goes on.")
+            return "offline", offline.remedy(snapshot).text
         return "offline", _("The dsh that runs it has ended.")
     failing = [member for member in snapshot.members.values() if member.failures]
     if team.outage_since and failing:

@@ -22,9 +22,9 @@ from dsh_switchboard.features.teams.members.stops import Stop
 from dsh_switchboard.features.teams.tasks import Task, billing
 from dsh_switchboard.services.agents import capabilities, dsh
 from dsh_switchboard.services.approvals import approvals
-from dsh_switchboard.services.holds import interruptions
+from dsh_switchboard.services.holds import interruptions, pauses
 from dsh_switchboard.services.hub import Hub
-from dsh_switchboard.services.mail import posting, queue, unanswered
+from dsh_switchboard.services.mail import carry_on, posting, queue, reservations, unanswered
 from dsh_switchboard.services.mail.delivery import Delivery
 from dsh_switchboard.services.mail.message import UNREAD
 from dsh_switchboard.services.sessions import roster
@@ -78,6 +78,16 @@ def finish_those_over(tx: Transaction, team_id: str) -> None:
     for stop in open_stops:
         if _is_over(tx, stop, sessions.get(stop.session)):
             _finish(tx, stop)
+    _lift_pause_once_ended(tx, team_id)
+
+
+def _lift_pause_once_ended(tx: Transaction, team_id: str) -> None:
+    """Remove the pause on a team that has ended. Until all have stopped, a halt must hold them."""
+    is_paused = ("team", team_id) in pauses.Pauses(tx).by_scope_and_key
+    if is_paused and teams.get(tx, team_id).ended_at and not stops.of_team(tx, team_id):
+        pauses.remove(tx, "team", team_id)
+        carry_on.release(tx)
+        reservations.release_unpaused(tx)
 
 
 def _is_over(tx: Transaction, stop: Stop, session: Session | None) -> bool:
@@ -146,6 +156,7 @@ def _note_outcome(tx: Transaction, batch: list[Stop], has_stopped: bool) -> None
             _finish(tx, stop)
         else:
             stops.note_failed_try(tx, stop)
+    _lift_pause_once_ended(tx, batch[0].team)
 
 
 async def carry_out(hub: Hub, team_id: str) -> SwitchboardError | None:

@@ -9,7 +9,9 @@ from typing import Any
 from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.features.teams import branches, members
 from dsh_switchboard.features.teams import records as teams
+from dsh_switchboard.features.teams.diagnosis import offline
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
+from dsh_switchboard.features.teams.dispatch import assignments
 from dsh_switchboard.features.teams.members import Member, former, stops
 from dsh_switchboard.features.teams.members import transitions as member_transitions
 from dsh_switchboard.features.teams.notices import briefs
@@ -25,7 +27,8 @@ from dsh_switchboard.host.sessions import (
 from dsh_switchboard.host.teams import Watched
 from dsh_switchboard.host.wire import Event
 from dsh_switchboard.services.hub import Hub
-from dsh_switchboard.services.mail import posting
+from dsh_switchboard.services.hub.process import Process
+from dsh_switchboard.services.mail import owed_wakes, posting
 from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.store import Transaction
 
@@ -106,6 +109,24 @@ async def _on_host_started(hub: Hub, event: HostStarted) -> None:
     for team_id in await hub.store.read(teams_here):
         await push(hub, team_id)
         hub.store.feed.publish([teams.topic_of(team_id)])  # This gives the team a round.
+    await hub.store.write(_bring_teams_online, hub.process)
+
+
+def _bring_teams_online(tx: Transaction, process: Process) -> None:
+    """Have the captains loaded whose teams were at work when a dsh of this dsh home ended.
+
+    Any dsh of that home may do the loading, which waits while a pause or a hold covers the captain.
+    """
+    at_work = [team for team in teams.active(tx) if team.open_count]
+    captains = roster.by_ids(tx, (team.captain for team in at_work if team.captain))
+    for team in at_work:
+        captain = captains.get(team.captain) if team.captain else None
+        if captain is None or captain.live or not captain.is_at_home_in(process):
+            continue
+        if not owed_wakes.is_load_owed(tx, captain.id) and offline.goes_on_at_start(
+            Snapshot(tx, team)
+        ):
+            assignments.bring_online(tx, team)
 
 
 async def _on_session_loaded(hub: Hub, event: SessionLoaded) -> None:
