@@ -25,6 +25,8 @@ class Change:
     checks: list[Check] = field(default_factory=list)
     needs_verdict: bool = False
     """Whether somebody other than the author must approve it."""
+    may_be_empty: bool = True
+    """Whether it may land with no commit, if it turns out to change nothing."""
     had_conflicts: bool = False
     """Whether the attempt before was sent back with conflict markers to remove."""
 
@@ -41,6 +43,11 @@ class Submission:
     results: list[CheckResult] = field(default_factory=list)
     conflicts: list[str] = field(default_factory=list)
     """The files that were left with conflict markers in the author's copy, for it to mend."""
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether the work has been committed, and has turned out to change nothing."""
+        return self.base is not None and self.commit is None
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ of what has landed is believed only while git shows the branch where the queue l
 """
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -14,6 +15,9 @@ from dsh_switchboard.core.text import one_line
 from dsh_switchboard.services.checks.verification.commits import read_only_git
 from dsh_switchboard.services.landing.branch import Branch
 from dsh_switchboard.services.sessions.projects import read_git_file
+
+# This matches a path in a folder such as `tests/`, and names such as `test_a.py` and `a.spec.ts`.
+_TEST_PATH = re.compile(r"(^|/)((tests?|__tests__|spec)/|test_[^/]*$)|[._](test|spec)\.\w+$")
 
 
 @dataclass(frozen=True)
@@ -61,6 +65,22 @@ def read(branch: Branch, title: str, landed: dict[int, str]) -> Contents:
         else:
             contents.taken_off.append(number)
     return contents
+
+
+def changed_tests(branch: Branch, commits: Collection[str]) -> dict[str, list[str]]:
+    """Return the files of tests, judged by their paths, that each commit has changed or removed."""
+    found: dict[str, list[str]] = {commit: [] for commit in commits}
+    options = ("--stdin", "-r", "-z", "--name-only", "--no-renames", "--diff-filter=a")
+    feed = "".join(f"{commit}\n" for commit in found)
+    listing = read_only_git(Path(branch.repository.git_dir), "diff-tree", *options, feed=feed)
+    paths: list[str] = []
+    # Each commit's id is followed by the paths of the files that it has not only added.
+    for word in listing.split("\0"):
+        if word in found:
+            paths = found[word]
+        elif _TEST_PATH.search(word):
+            paths.append(word)
+    return found
 
 
 def _tip(git_dir: Path, ref: str) -> str | None:

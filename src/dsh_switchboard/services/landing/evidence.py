@@ -19,6 +19,8 @@ _MISSING_TOOL = re.compile(
     re.MULTILINE,
 )
 
+NOTHING_CHANGED = "No file has changed, so nothing would land. Files that git ignores do not count."
+
 
 def check_failed(result: CheckResult, branch: Branch | None) -> str:
     """Describe a failed check, with the end of its output and a hint for the usual causes."""

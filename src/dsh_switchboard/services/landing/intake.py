@@ -39,9 +39,11 @@ async def examine(
     The checks may be cut off, so `on_commit` is told of the commit before they start.
     """
     copy = git.copy(change.directory)
-    submission = await _commit_work(git, copy, change)
+    submission = await commit_work(git, copy, change)
     if isinstance(submission, SentBack):
         return submission
+    if submission.is_empty and not change.may_be_empty:
+        return SentBack(submission, evidence.NOTHING_CHANGED)
     if on_commit and change.checks:
         await on_commit(submission)
     # A check for a new commit must not pass on the commit that the work started from. That one can
@@ -80,7 +82,7 @@ def _passed(change: Change, submission: Submission, note: str | None = None) -> 
     return NeedsVerdict(submission, note) if change.needs_verdict else Passed(submission, note)
 
 
-async def _commit_work(git: BranchGit, copy: Copy, change: Change) -> Submission | SentBack:
+async def commit_work(git: BranchGit, copy: Copy, change: Change) -> Submission | SentBack:
     """Commit all that is in the copy, and keep that commit under a ref in the repository."""
     head = git.branch.head
     try:

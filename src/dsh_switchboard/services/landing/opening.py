@@ -43,7 +43,7 @@ async def open_branch(
     refs = Refs(runner, found.repository)
     branch = Branch(
         id=branch_id,
-        name=await _create_ref(refs, slug(title), found.head, names_in_use),
+        name=await _create_ref(refs, branch_id, slug(title), found.head, names_in_use),
         machine=machine,
         repository=found.repository,
         pool=str(pool),
@@ -61,7 +61,9 @@ async def abandon(runner: Commands, branch: Branch) -> None:
     await Refs(runner, branch.repository).delete([branch.ref, branch.landing_ref])
 
 
-async def _create_ref(refs: Refs, title: str, commit: str, names_in_use: Collection[str]) -> str:
+async def _create_ref(
+    refs: Refs, branch_id: str, title: str, commit: str, names_in_use: Collection[str]
+) -> str:
     """Create the branch under the first name that is free, and return that name.
 
     Git refuses to create a ref that exists, so two callers at one instant get different names.
@@ -71,17 +73,22 @@ async def _create_ref(refs: Refs, title: str, commit: str, names_in_use: Collect
     wanted = f"{_FOLDER}-{title}" if is_folder_taken else f"{_FOLDER}/{title}"
     numbers = count(2)
     name = wanted
-    while name in names_in_use or not await _create_if_free(refs, name, commit):
+    while name in names_in_use or not await _create_if_free(refs, branch_id, name, commit):
         name = f"{wanted}-{next(numbers)}"
     return name
 
 
-async def _create_if_free(refs: Refs, name: str, commit: str) -> bool:
+async def _create_if_free(refs: Refs, branch_id: str, name: str, commit: str) -> bool:
+    """Create a branch, or take up one that a start with the same id made before it was killed."""
     ref = f"refs/heads/{name}"
+    why = f"Start {branch_id}"
     try:
-        await refs.move(ref, commit, expected=None, why="Start a team")
+        await refs.move(ref, commit, expected=None, why=why)
     except Refusal:
-        if await refs.names(ref):
+        existing = await refs.commits(ref)
+        if not existing:
+            raise
+        if ref not in existing or await refs.reasons_for_moves(ref) != {why}:
             return False
-        raise
+        await refs.move(ref, commit, expected=existing[ref], why=why)
     return True

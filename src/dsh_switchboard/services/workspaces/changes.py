@@ -145,6 +145,16 @@ async def side_work(copy: Copy, known: str) -> dict[str, str]:
     return {commit: place for commit, place in found.items() if commit in own}
 
 
+async def fingerprint(copy: Copy) -> str:
+    """Return a hash of the copy's files, but for ignored ones. An agent may be working in it."""
+    script = (
+        "{ git rev-parse HEAD^{tree}; git diff --binary --no-ext-diff --no-textconv HEAD;"
+        " git ls-files -z --others --exclude-standard | xargs -0 cksum -- /dev/null 2>&1; true; }"
+        " | git hash-object --stdin"
+    )
+    return (await copy.git.shell(script)).decode()
+
+
 async def keep_work(copy: Copy, prefix: str, known: str) -> None:
     """Save all the work in the copy that the person's repository lacks, as refs under `prefix`."""
     head = await commit_all(copy, "Unfinished work", known)

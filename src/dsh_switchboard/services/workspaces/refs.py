@@ -70,6 +70,12 @@ class Refs:
     async def names(self, prefix: str) -> list[str]:
         return (await self.git("for-each-ref", "--format=%(refname)", prefix)).splitlines()
 
+    async def reasons_for_moves(self, ref: str) -> set[str]:
+        """Return what a ref's log gives as the reason for each of its moves."""
+        return set(
+            (await self.git("log", "--walk-reflogs", "--format=%gs", ref, "--")).splitlines()
+        )
+
     def _unlock(self, ref: str) -> None:
         """Remove a ref's lock file if a killed git left it."""
         lock = self._git_dir / f"{ref}.lock"
