@@ -17,6 +17,7 @@ from dsh_switchboard.core.clock import Period
 from dsh_switchboard.core.tools import Role
 from dsh_switchboard.features.lessons import records as lessons
 from dsh_switchboard.features.teams.diagnosis.causes import Code, TeamState
+from dsh_switchboard.features.teams.runs import Ending
 from dsh_switchboard.features.teams.tasks import Status
 from dsh_switchboard.features.teams.tasks.history import Event
 from dsh_switchboard.host.holds import Finishing
@@ -34,6 +35,7 @@ _KINDS = (
     TeamState,
     Status,
     Event,
+    Ending,
     Finishing,
     Place,
     message.Status,

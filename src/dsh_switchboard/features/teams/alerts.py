@@ -6,8 +6,8 @@ from sqlalchemy import func, select
 
 from dsh_switchboard.core.clock import HOUR_MS, MINUTE_MS
 from dsh_switchboard.core.language import _
-from dsh_switchboard.core.text import one_line
-from dsh_switchboard.features.teams import branches, tasks
+from dsh_switchboard.core.text import digest, one_line
+from dsh_switchboard.features.teams import branches, runs, tasks
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.diagnosis import (
     task_causes,
@@ -29,17 +29,49 @@ _GRACE_MS = 5 * MINUTE_MS
 _FAILED_TASKS_AT_MOST = 20
 _ENDINGS: tuple[history.Event, ...] = ("completed", "failed", "cancelled", "landed")
 # The person has caused these stalls, or hears of them by another alert.
-_KNOWN_TO_PERSON = ("paused", "approval", "budget", "outage", "no-captain")
+_KNOWN_TO_PERSON = ("paused", "approval", "question", "budget", "outage", "no-captain")
 
 
 def of_teams(tx: Transaction) -> Iterator[Alert]:
     """Yield every alert that is true of a team now."""
     # A captain may delete a finished team at once, so one that has just ended counts too.
     for team in teams.recent(tx, tx.now - HOUR_MS):
-        if team.is_finished:
+        run = None if team.captain else runs.of(tx, team.id)
+        if run:
+            yield from _of_run(Snapshot(tx, team), run)
+        elif team.is_finished:
             yield from _finished(tx, team)
         elif not (team.ended_at or team.imported):
             yield from _needs_person(Snapshot(tx, team))
+
+
+def _of_run(snapshot: Snapshot, run: runs.Run) -> Iterator[Alert]:
+    """Yield the alerts of a run: that an agent has a question, and how the run has ended."""
+    tx, team = snapshot.tx, snapshot.team
+    about = {"team": one_line(team.label, 90), "id": team.id}
+    for member in snapshot.workers:
+        if member.question is not None and member.serving:
+            # As with an approval, the agent's own words are not sent to another service.
+            task_id = f"t{member.task}"
+            text = _(
+                "{task} of {team} has a question: switchboard task show {id} {task}",
+                task=task_id,
+                **about,
+            )
+            yield Alert(Event("question", f"{team.id}/{task_id}", text), digest(member.question))
+    if run.ending is None and snapshot.scheduling_process:
+        yield from _needs_person(snapshot)
+    # The person has stopped the run themselves, or hears of its cap by another alert.
+    elif run.ending not in (None, "stopped", "capped") and snapshot.branch:
+        text = _(
+            "The run {team} has ended ({state}), with {done} of {all} tasks completed on {branch}.",
+            state=_(run.ending),
+            done=team.counts.get("completed", 0),
+            all=len(runs.tasks(tx, team.id)),
+            branch=snapshot.branch.name,
+            **about,
+        )
+        yield Alert(Event("team-finished", team.id, text), run.launched_at)
 
 
 def _finished(tx: Transaction, team: Team) -> Iterator[Alert]:

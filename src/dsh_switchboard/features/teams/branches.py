@@ -74,6 +74,10 @@ def close(tx: Transaction, team_id: str, kept: list[str]) -> None:
     _save(tx, team_id, closed_at=tx.now, kept=kept)
 
 
+def reopen(tx: Transaction, team_id: str) -> None:
+    _save(tx, team_id, closed_at=None)
+
+
 def reservation(tx: Transaction, team_id: str) -> Reservation | None:
     rows = tx.rows(_OF_TEAM, id=team_id)
     if not rows or rows[0]["landing_commit"] is None:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import SessionId
-from dsh_switchboard.features.teams import members
+from dsh_switchboard.features.teams import members, runs
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.actors import Actor
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
@@ -127,6 +127,8 @@ def _stop_removed(
 
 def require_fit_to_lead(tx: Transaction, team: Team, session: Session) -> None:
     """Refuse unless a session could be the team's captain."""
+    if runs.of(tx, team.id):
+        raise Refusal("restricted", "A run has no captain, and cannot be given one.")
     if session.role == "subagent":
         raise Refusal("restricted", "Only a top-level session or a peer can lead a team.")
     if session.archived or session.gone:

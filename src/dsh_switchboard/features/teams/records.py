@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, bindparam, select
 
 from dsh_switchboard.core.clock import iso
 from dsh_switchboard.core.errors import Refusal
-from dsh_switchboard.core.ids import SWITCHBOARD, ProcessId, SessionId
+from dsh_switchboard.core.ids import SWITCHBOARD, ProcessId, SessionId, new_id
 from dsh_switchboard.core.money import Unit
 from dsh_switchboard.core.text import fold, one_line, shorten
 from dsh_switchboard.services.checks.definitions import Check
@@ -88,6 +88,10 @@ class Team:
     @property
     def is_finished(self) -> bool:
         return self.task_count > 0 and not self.open_count
+
+
+def new_team_id() -> str:
+    return new_id("team", 4)
 
 
 def topic_of(team_id: str) -> str:
@@ -236,6 +240,21 @@ def release_import(tx: Transaction, team: Team) -> None:
 
 def end(tx: Transaction, team: Team) -> None:
     _save(tx, team, ended_at=tx.now)
+
+
+def reopen(tx: Transaction, team: Team) -> None:
+    """Make a run that has ended live again, since its command has more for it to do."""
+    _save(tx, team, ended_at=None)
+
+
+def forget_troubles(tx: Transaction, team: Team) -> None:
+    """Forget what held up the jobs of a dsh that has ended."""
+    _save(tx, team, troubles={})
+
+
+def set_process(tx: Transaction, team: Team, process: ProcessId) -> None:
+    """Name the dsh that schedules a team with no captain from now on."""
+    _save(tx, team, process=process)
 
 
 def set_captain(tx: Transaction, team: Team, session_id: SessionId) -> None:

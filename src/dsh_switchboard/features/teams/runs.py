@@ -4,11 +4,13 @@ A run is a team with no captain that `switchboard run` or `switchboard plan` has
 that stand in for its captain are in `run_rules`.
 """
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import bindparam, func, select
 
+from dsh_switchboard.core.text import fold
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.host.models import Route
 from dsh_switchboard.host.wire import Data
@@ -51,6 +53,10 @@ class Rules(Data):
     agents: int
     """The number of tasks that may be under way at once."""
     review: bool = False
+
+    def role(self, name: str) -> Role:
+        """Return a role. One that the project has since removed is served by the developer."""
+        return self.roles.get(name) or self.roles[DEVELOPER]
 
 
 @dataclass(kw_only=True)
@@ -140,8 +146,25 @@ def tasks(tx: Transaction, team_id: str) -> list[RunTask]:
     return [each for each in tasks_with_dropped(tx, team_id) if not each.is_dropped]
 
 
+def count_dropped(tx: Transaction, team_id: str) -> int:
+    query = select(func.count()).where(run_tasks.c.team == team_id, run_tasks.c.is_dropped)
+    return int(tx.execute(query).scalar_one())
+
+
 def tasks_with_dropped(tx: Transaction, team_id: str) -> list[RunTask]:
     return [RunTask(**row) for row in tx.rows(_TASKS, team=team_id)]
+
+
+def task_id(tx: Transaction, team_id: str, name: str) -> str:
+    """Return the id, such as `t3`, of the task that a run's plan calls so, or else the name itself.
+
+    An id such as `t3` always means itself.
+    """
+    if not re.fullmatch(r"t[1-9][0-9]*", fold(name)):
+        for each in tasks(tx, team_id):
+            if fold(each.plan_id) == fold(name):
+                return f"t{each.number}"
+    return name
 
 
 def add_task(tx: Transaction, new: RunTask) -> None:
@@ -161,6 +184,10 @@ def drop_task(tx: Transaction, team_id: str, number: int) -> None:
     _save_task(tx, team_id, number, is_dropped=True)
 
 
-def keep_task(tx: Transaction, team_id: str, number: int, plan_id: str, role: str) -> None:
-    """Record that a task is in the plan as it is now, where its id and role may have changed."""
-    _save_task(tx, team_id, number, plan_id=plan_id, role=role, is_dropped=False)
+def set_role(tx: Transaction, team_id: str, number: int, role: str) -> None:
+    _save_task(tx, team_id, number, role=role)
+
+
+def keep_task(tx: Transaction, team_id: str, number: int, plan_id: str) -> None:
+    """Record that a task is in the plan as it is now, where its id may have changed."""
+    _save_task(tx, team_id, number, plan_id=plan_id, is_dropped=False)

@@ -16,6 +16,7 @@ Code = Literal[
     "dependency-failed",
     "paused",
     "approval",
+    "question",  # A run's agent waits for the person's answer.
     "budget",
     "turn-error",
     "cut-off",  # A crash or an exit of dsh has ended the member's turn.

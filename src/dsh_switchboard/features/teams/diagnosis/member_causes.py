@@ -2,6 +2,7 @@
 
 from dsh_switchboard.core.clock import HOUR_MS
 from dsh_switchboard.core.language import _
+from dsh_switchboard.core.text import one_line
 from dsh_switchboard.features.teams.diagnosis.causes import Cause, Code
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.members import Member
@@ -64,6 +65,8 @@ def _of_place_in_team(snapshot: Snapshot, member: Member, session: Session | Non
         # A member has rights once they are approved. After that, it waits only for dsh, which runs
         # a limited number of subagents at a time.
         needs = _("a free slot") if member.rights else _("its start to be allowed")
+        if member.duty:
+            needs = _("its session")
         text = _("{name} waits for {needs}", name=name, needs=needs)
         return Cause("starting", text, member.created_at)
     return None
@@ -178,6 +181,11 @@ def _of_activity(snapshot: Snapshot, member: Member, session: Session) -> Cause 
 def _of_last_turn(snapshot: Snapshot, member: Member, session: Session) -> Cause:
     """Return the cause of a member that is at rest, from the way in which its last turn ended."""
     name, since = member.name, member.turn_at
+    if member.question is not None:
+        text = _("{name} asks: {question}", name=name, question=one_line(member.question, 300))
+        return Cause("question", text, since)
+    if member.duty and not snapshot.owes_work(member):  # It has nothing to be restarted for.
+        return Cause("idle", _("{name} has nothing in hand", name=name), since)
     summons = queue.find(snapshot.tx, member.summons) if member.summons else None
     if summons and summons.status == "failed":
         text = _("mail to {name} failed: {reason}", name=name, reason=summons.reason)

@@ -7,7 +7,7 @@ change, take a new snapshot.
 from functools import cached_property
 
 from dsh_switchboard.core.ids import ProcessId, SessionId
-from dsh_switchboard.features.teams import branches, members, tasks
+from dsh_switchboard.features.teams import branches, members, runs, tasks
 from dsh_switchboard.features.teams.diagnosis.causes import Cause
 from dsh_switchboard.features.teams.members import CAPTAIN, Member, stops
 from dsh_switchboard.features.teams.members.stops import Stop
@@ -71,6 +71,16 @@ class Snapshot:
         return branches.of(self.tx, self.team.id)
 
     @cached_property
+    def run(self) -> runs.Run | None:
+        """The record of the run that this team is, or None if it was formed in a chat."""
+        return None if self.team.captain else runs.of(self.tx, self.team.id)
+
+    @cached_property
+    def _hired_for(self) -> dict[int, Task]:
+        numbers = {member.task for member in self.members.values() if member.task}
+        return tasks.numbered(self.tx, self.team, numbers - {task.number for task in self.taken})
+
+    @cached_property
     def _copies(self) -> dict[str, CopyState]:
         return copies.of_team(self.tx, self.team.id) if self.branch else {}
 
@@ -124,6 +134,12 @@ class Snapshot:
         """Return the tasks that a member holds and has not handed in."""
         return [task for task in self.tasks_of(member) if not task.stage]
 
+    def task_of(self, member: Member) -> Task:
+        """Return the task for which a run has hired an agent, in whatever status it is."""
+        assert member.task
+        held = (task for task in self.taken if task.number == member.task)
+        return next(held, None) or self._hired_for[member.task]
+
     def reviewer_of(self, task: Task) -> Member | None:
         """Return who must review a task. If the reviewer is not in the team, that is the captain.
 
@@ -156,7 +172,10 @@ class Snapshot:
         if self.branch is None:
             return True
         copy = self.copy_of(member)
-        return copy.ready_at == self.branch.head and not copy.is_wanted
+        # A run's agent is hired once its task is ready, so its copy has all that the task needs.
+        # Following every landing could keep it from ever starting.
+        is_recent = copy.ready_at is not None if member.duty else copy.ready_at == self.branch.head
+        return is_recent and not copy.is_wanted
 
     def needs_copy(self, member: Member) -> bool:
         """Return whether a member's copy must be made ready, or was removed in mid-task."""

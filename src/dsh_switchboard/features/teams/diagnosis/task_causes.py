@@ -36,6 +36,8 @@ def at_the_front(snapshot: Snapshot) -> list[Task]:
 
 def of(snapshot: Snapshot, task: Task) -> Cause:
     """Return the cause of a task that is held or ready. `of_each` also takes blocked tasks."""
+    if snapshot.run and snapshot.scheduling_process is None:
+        return Cause("offline", _("its run has stopped"), task.changed_at)
     if task.stage:
         return _of_stage(snapshot, task)
     if task.ready and (cause := _of_copy_in_preparation(snapshot, task)):
@@ -48,6 +50,8 @@ def of(snapshot: Snapshot, task: Task) -> Cause:
         return Cause("queued", _("it waits for {name} to stop", name=stop.name))
     if task.assignee in snapshot.members:
         return _of_assigned(snapshot, task, snapshot.members[task.assignee])
+    if snapshot.run:
+        return Cause("queued", _("it waits for a free agent"))
     if task.assignee:
         text = _("{assignee} is not in the team", assignee=task.assignee)
         return Cause("no-member", text, task.changed_at)
@@ -96,7 +100,11 @@ def _of_unassigned(snapshot: Snapshot, task: Task) -> Cause:
 def _of_copy_in_preparation(snapshot: Snapshot, task: Task) -> Cause | None:
     """Return a cause if a copy is being made ready for a member that may get this task."""
     for member in snapshot.members.values():
-        if snapshot.copy_of(member).is_wanted and task.assignee in (member.key, tasks.NOBODY):
+        may_get_it = task.assignee in (member.key, tasks.NOBODY)
+        if member.task:
+            may_get_it = member.task == task.number
+        # Under a halt no copy is made ready, and the halt is the cause.
+        if may_get_it and snapshot.copy_of(member).is_wanted and not snapshot.halt_on():
             name = member.name
             if trouble := snapshot.team.troubles.get(member.key):
                 text = _("{name}'s copy is not ready: {trouble}", name=name, trouble=trouble)
@@ -132,6 +140,8 @@ def _is_any_dsh_alive(snapshot: Snapshot) -> bool:
 
 def _of_review(snapshot: Snapshot, task: Task) -> Cause:
     reviewer = snapshot.reviewer_of(task)
+    if reviewer is None and snapshot.run:
+        return Cause("in-review", _("it waits for a reviewer"))
     if reviewer is None:
         text = _("it waits for the person to accept or reject it")
         return Cause("in-review", text, task.changed_at, stuck=True)

@@ -22,6 +22,9 @@ def of(snapshot: Snapshot) -> tuple[TeamState, str | None]:
             "{id}`.",
             id=team.id,
         )
+    if snapshot.run and snapshot.scheduling_process is None:
+        command = snapshot.run.command
+        return "offline", _("It is not running. To go on: `{command}`.", command=command)
     if team.is_finished:
         return "finished", branch_summary.in_words(tx, snapshot.branch)
     if (budget := budgets.of(tx, team.id)).is_used_up:

@@ -13,7 +13,7 @@ from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.dispatch import stopping, summons
 from dsh_switchboard.features.teams.members import Member
 from dsh_switchboard.features.teams.members import transitions as member_transitions
-from dsh_switchboard.features.teams.notices import for_members
+from dsh_switchboard.features.teams.notices import for_members, for_run_agents
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.tasks import NOBODY, Task, copies, transitions
 from dsh_switchboard.features.teams.tasks.attempts import Outcome
@@ -74,6 +74,8 @@ def _give_next_task(
 ) -> Message | None:
     """Give a member that holds nothing its next task, or else an offer. Return the mail, if any."""
     code = member_causes.of(snapshot, member).code
+    if member.duty:
+        return _give_own_task(snapshot, member) if code == "idle" else None
     # A member that has just finished is in its turn with nothing to do. An agent that does not
     # report its turns always counts as working.
     only_seems_busy = code == "working" and (
@@ -88,6 +90,16 @@ def _give_next_task(
                 return assign(snapshot, THE_SCHEDULER, task, member)
     if (code in _TAKES_OFFERS or only_seems_busy) and member.key not in snapshot.offers:
         return _make_offer(snapshot, member)
+    return None
+
+
+def _give_own_task(snapshot: Snapshot, member: Member) -> Message | None:
+    """Give a run's agent the task that it was hired for. It never gets another, or that again."""
+    task = snapshot.task_of(member)
+    is_its_own = task.ready and task.assignee == member.key and member.summons is None
+    is_free = is_its_own and not snapshot.stop_of_last_holder(task)
+    if is_free and _has_copy_or_orders_it(snapshot, member):
+        return assign(snapshot, THE_SCHEDULER, task, member)
     return None
 
 
@@ -120,7 +132,8 @@ def assign(
     if actor.key != member.key:
         # The holder works under the caps of whoever created the task, and whoever assigns it.
         caps = turn_caps.union(task.caps, turn_caps.carried_from(tx, actor.session)) or []
-        words = for_members.assignment(snapshot, task, member)
+        assignment = for_run_agents.assignment if member.duty else for_members.assignment
+        words = assignment(snapshot, task, member)
         message = summons.send(snapshot, member, words, caps=caps)
     attempt = transitions.claim(
         tx, team, actor, task, member, message.id if message else None, text

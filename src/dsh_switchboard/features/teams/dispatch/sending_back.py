@@ -16,7 +16,7 @@ from dsh_switchboard.features.teams.actors import THE_SCHEDULER, Actor
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.dispatch import follow_ups, summons
 from dsh_switchboard.features.teams.members import CAPTAIN, Member
-from dsh_switchboard.features.teams.notices import for_members
+from dsh_switchboard.features.teams.notices import for_members, for_run_agents
 from dsh_switchboard.features.teams.tasks import NOBODY, Task, attempts, copies, transitions
 from dsh_switchboard.features.teams.tasks.history import Rejection
 
@@ -38,7 +38,11 @@ def send_back(
         follow_ups.announce(tx, team, move)
     elif holder:
         begin_next_attempt(snapshot, task, holder)
-        text = for_members.sent_back(team, task, evidence, FAILURES_AT_MOST - task.failures)
+        tries_left = FAILURES_AT_MOST - task.failures
+        if holder.duty:
+            text = for_run_agents.sent_back(task, evidence, tries_left)
+        else:
+            text = for_members.sent_back(team, task, evidence, tries_left)
         summons.send(snapshot, holder, text)
     else:
         move = transitions.return_to_queue(tx, team, THE_SCHEDULER, task, next_assignee)

@@ -1,11 +1,11 @@
 """Forming a team from a description of its members, tasks and checks."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from dsh_switchboard.core.errors import Refusal
-from dsh_switchboard.core.ids import SessionId, new_id
+from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.core.money import Unit
 from dsh_switchboard.core.text import fold
 from dsh_switchboard.features.teams import branches, members
@@ -28,6 +28,8 @@ from dsh_switchboard.store import Transaction
 class Description:
     """What a new team is to be."""
 
+    id: str | None = None
+    """The team's id, if it must be known beforehand. A start that was cut off can then go on."""
     name: str
     goal: str = ""
     members: Sequence[Recruit] = ()
@@ -52,8 +54,15 @@ class Formed:
     """What the sponsor should know about the branch, such as that it lacks uncommitted changes."""
 
 
-async def form(sponsor: Sponsor, wanted: Description) -> Formed:
-    """Create a team with all its tasks, or refuse and create nothing. Members may fail singly."""
+async def form(
+    sponsor: Sponsor,
+    wanted: Description,
+    complete: Callable[[Transaction, Team], None] | None = None,
+) -> Formed:
+    """Create a team with all its tasks, or refuse and create nothing. Members may fail singly.
+
+    `complete` adds whatever else the team must never be without, in the same transaction.
+    """
     store = sponsor.hub.store
     if wanted.setup and not wanted.isolate:
         raise Refusal("invalid-argument", "setup is run in copies, so it needs isolate.")
@@ -68,7 +77,7 @@ async def form(sponsor: Sponsor, wanted: Description) -> Formed:
     all_checks = [*wanted.checks, *(check for task in wanted.tasks for check in task.checks)]
     # The checks run later, so the sponsor's rights and the present commit are noted for them now.
     origin = await Origin.of(all_checks, sponsor.directory, sponsor.author_of)
-    team_id = new_id("team", 4)
+    team_id = wanted.id or teams.new_team_id()
     branch = None
     notes: list[str] = []
     if wanted.isolate:
@@ -79,6 +88,8 @@ async def form(sponsor: Sponsor, wanted: Description) -> Formed:
         if branch:
             branches.add(tx, branch)
         recruitment.reserve(tx, team)
+        if complete:
+            complete(tx, team)
         return team, _store_tasks(tx, sponsor, team, wanted.tasks, intended, origin)
 
     try:

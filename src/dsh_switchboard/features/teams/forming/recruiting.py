@@ -143,7 +143,7 @@ def _reserve(
             tx, team, recruit.session_id, branch.machine if branch else None
         )
     else:
-        session = starts.new_session_id()
+        session = members.new_session_id()
     member = Member(
         team=team.id,
         key=fold(recruit.member_id),

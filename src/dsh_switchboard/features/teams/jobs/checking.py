@@ -1,10 +1,12 @@
 """The job of the stage `checking`, which passes the handed-in work to `services.landing.intake`."""
 
+from functools import partial
+
 from dsh_switchboard.features.teams.actors import THE_SCHEDULER
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
-from dsh_switchboard.features.teams.dispatch import sending_back, stages
+from dsh_switchboard.features.teams.dispatch import follow_ups, sending_back, stages
 from dsh_switchboard.features.teams.jobs.task_job import TaskJob
-from dsh_switchboard.features.teams.tasks import Task
+from dsh_switchboard.features.teams.tasks import Task, submissions, transitions
 from dsh_switchboard.services.checks.running import Checker
 from dsh_switchboard.services.landing import intake
 from dsh_switchboard.services.landing.branch import BranchGit
@@ -18,10 +20,13 @@ async def check(job: TaskJob) -> None:
     elif _is_copy_lost(job, job.git):
         await job.save_with(job.submission, sending_back.wait_for_lost_copy)
         return
+    elif job.report == "failed":
+        await _keep_work_and_fail(job, job.git)
+        return
     else:
         outcome = await intake.examine(checker, job.git, job.change, on_commit=job.save)
     if isinstance(outcome, SentBack):
-        await job.send_back("check-failed", outcome)
+        await _turn_down(job, outcome)
         return
 
     def pass_to_next_stage(snapshot: Snapshot, task: Task) -> None:
@@ -31,6 +36,35 @@ async def check(job: TaskJob) -> None:
             stages.pass_stage(snapshot, THE_SCHEDULER, task, "checked", outcome.note)
 
     await job.save_with(outcome.submission, pass_to_next_stage)
+
+
+async def _turn_down(job: TaskJob, outcome: SentBack) -> None:
+    """Send the work back. In a run, work that changes nothing for the second time fails instead."""
+
+    def record(snapshot: Snapshot, task: Task) -> None:
+        is_empty = outcome.submission.is_empty and not job.change.may_be_empty
+        is_repeat = task.failures and submissions.was_empty_before(
+            snapshot.tx, task, job.due.attempt
+        )
+        if is_empty and is_repeat:
+            words = job.change.summary or "(nothing)"
+            _fail(snapshot, task, f"It changed nothing. Its agent said: {words}")
+        else:
+            sending_back.send_back(snapshot, THE_SCHEDULER, task, "check-failed", outcome.evidence)
+
+    await job.save_with(outcome.submission, record)
+
+
+async def _keep_work_and_fail(job: TaskJob, git: BranchGit) -> None:
+    """Fail the task of a run's agent that cannot go on, once its work is kept as a commit."""
+    kept = await intake.commit_work(git, git.copy(job.change.directory), job.change)
+    submission = kept.submission if isinstance(kept, SentBack) else kept
+    await job.save_with(submission, partial(_fail, why=job.change.summary))
+
+
+def _fail(snapshot: Snapshot, task: Task, why: str) -> None:
+    move = transitions.report(snapshot.tx, snapshot.team, THE_SCHEDULER, task, "failed", why)
+    follow_ups.announce(snapshot.tx, snapshot.team, move)
 
 
 def _is_copy_lost(job: TaskJob, git: BranchGit) -> bool:

@@ -11,6 +11,7 @@ from dsh_switchboard.core.text import digest
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams import tasks
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
+from dsh_switchboard.features.teams.members import Member
 from dsh_switchboard.features.teams.tasks import Stage, Task, submissions
 from dsh_switchboard.services.hub.process import Process
 from dsh_switchboard.services.sessions import processes
@@ -120,7 +121,7 @@ def _jobs_of(snapshot: Snapshot) -> Iterator[Job]:
         if not (branch and snapshot.needs_copy(member)):
             continue
         if not snapshot.is_stopping(member) and not snapshot.halt_on():
-            lane = f"work {member.key}"
+            lane = _lane_of_copy(member)
             yield Job(
                 team.id,
                 kind="copy",
@@ -142,12 +143,23 @@ def _lane_of(snapshot: Snapshot, task: Task) -> str | None:
     """Return the lane of the job that a task needs now, or None if it needs none."""
     if task.stage == "checking":
         # Without copies each task has a lane of its own, so its checks wait for no others.
-        return f"work {task.assignee}" if snapshot.branch else task.id
+        holder = snapshot.members.get(task.assignee)
+        if not (snapshot.branch and holder):
+            return task.id
+        # A run's agent that is being interrupted may still be changing its copy.
+        return None if holder.duty and snapshot.is_stopping(holder) else _lane_of_copy(holder)
     if task.stage == "merging":
         return _QUEUE_LANE
     if task.stage == "in-review" and not task.review_message:
         reviewer = snapshot.reviewer_of(task)
         # A reviewer is asked about one task at a time.
-        if reviewer and snapshot.reviews_of(reviewer)[0] is task:
-            return f"review {reviewer.key}"
+        if reviewer is None or snapshot.reviews_of(reviewer)[0] is not task:
+            return None
+        # Mail would start a turn in a top-level session that has yet to be given its model.
+        return None if reviewer.duty and reviewer.reserved_by else f"review {reviewer.place}"
     return None
+
+
+def _lane_of_copy(member: Member) -> str:
+    """Return the lane of a member's copy. In a run, that copy passes on with the member's place."""
+    return f"work {member.place}"

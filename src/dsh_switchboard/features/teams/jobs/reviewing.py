@@ -8,7 +8,7 @@ from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.dispatch import summons
 from dsh_switchboard.features.teams.jobs.task_job import TaskJob
 from dsh_switchboard.features.teams.members import Member
-from dsh_switchboard.features.teams.notices import for_reviewers
+from dsh_switchboard.features.teams.notices import for_reviewers, for_run_agents
 from dsh_switchboard.features.teams.tasks import Task, copies, transitions
 from dsh_switchboard.services.landing import copies as landing_copies
 from dsh_switchboard.services.landing.branch import beside
@@ -28,6 +28,8 @@ async def ask_for_review(job: TaskJob) -> None:
         # A reviewer that is in the middle of a task of its own gets the request after that turn.
         is_busy = is_working and bool(snapshot.work_of(reviewer))
         text = for_reviewers.request(snapshot, task, where_to_look)
+        if reviewer.duty:
+            text = for_run_agents.review(snapshot, reviewer, text)
         sent = summons.send(snapshot, reviewer, text, mode="followup" if is_busy else "steer")
         transitions.note_review_request(snapshot.tx, snapshot.team, task, sent.id)
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from dsh_switchboard.features.teams import branches, tasks
+from dsh_switchboard.features.teams import branches, runs, tasks
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.actors import THE_SCHEDULER
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
@@ -34,6 +34,8 @@ class TaskJob:
     git: BranchGit | None
     """The team's branch, if it is isolated."""
     reviewer: Member | None
+    report: runs.Report | None
+    """In a run, what was said of the task as it was handed in, other than that it is done."""
     holder_has_the_work: bool
     """Whether the holder's copy still has the attempt's work, as far as the store knows."""
 
@@ -89,6 +91,8 @@ def load(tx: Transaction, hub: Hub, job: Job) -> TaskJob | None:
     snapshot, task = current
     team, texts = snapshot.team, tasks.texts(tx, task)
     submission = submissions.of_staged(tx, task)
+    run = snapshot.run
+    report = runs.task(tx, team.id, task.number).report if run else None
     change = Change(
         id=task.id,
         attempt=job.attempt,
@@ -98,7 +102,8 @@ def load(tx: Transaction, hub: Hub, job: Job) -> TaskJob | None:
         directory=Path(submission.directory),
         asked_at=task.created_at,
         checks=tasks.checks_of(team, texts),
-        needs_verdict=task.reviewer is not None,
+        needs_verdict=run.rules.review if run else task.reviewer is not None,
+        may_be_empty=run is None or report == "nothing-to-change",
         had_conflicts=submissions.left_conflicts(tx, task, job.attempt),
     )
     return TaskJob(
@@ -109,5 +114,6 @@ def load(tx: Transaction, hub: Hub, job: Job) -> TaskJob | None:
         submission=submission,
         git=branches.git_for(hub, snapshot.branch) if snapshot.branch else None,
         reviewer=snapshot.reviewer_of(task),
+        report=report,
         holder_has_the_work=sending_back.holder_with_the_work(snapshot, task) is not None,
     )

@@ -1,5 +1,6 @@
 """What a member of a team is, and the ways of finding one. `transitions` changes them."""
 
+import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -143,6 +144,10 @@ class Member:
     @property
     def actor(self) -> Actor:
         return Actor("captain" if self.is_captain else "member", self.name, self.session, self.key)
+
+
+def new_session_id() -> SessionId:
+    return SessionId(str(uuid.uuid4()))
 
 
 def _member(row: Mapping[Any, Any]) -> Member:

@@ -178,6 +178,15 @@ def note_failures(tx: Transaction, member: Member, failures: int, retry_at: int 
     _save(tx, member, failures=failures, retry_at=retry_at)
 
 
+def set_question(tx: Transaction, member: Member, question: str | None) -> None:
+    """Record what a run's agent has asked the person or, with None, that it waits no longer."""
+    _save(tx, member, question=question)
+
+
+def set_reminders(tx: Transaction, member: Member, reminders: int) -> None:
+    _save(tx, member, reminders=reminders)
+
+
 def note_summons(tx: Transaction, member: Member, message_id: MessageId | None) -> None:
     _save(tx, member, summons=message_id, cycle=None)
 

@@ -20,7 +20,6 @@ from dsh_switchboard.services.landing.branch import Branch
 from dsh_switchboard.services.mail import envelope
 from dsh_switchboard.services.sessions.roster import Session
 from dsh_switchboard.services.workspaces.commands import ports_from
-from dsh_switchboard.store import Transaction
 
 # The outputs of a task's dependencies share this many characters. With the description, that keeps
 # an assignment about as long as the longest message.
@@ -121,7 +120,7 @@ def _whole_task(snapshot: Snapshot, task: Task, member: Member) -> str:
         parts.append(texts.description)
     if required := tasks.checks_of(team, texts):
         parts.append(f"Completing it runs these checks: {phrases.checks(required)}")
-    parts += _outputs_of_dependencies(tx, team, task)
+    parts += outputs_of_dependencies(snapshot, task)
     parts += [setback(entry) for entry in history.setbacks(tx, task, _SETBACKS_SHOWN)]
     if branch:
         place = f"Work in {_directory_of(branch, member)}, which is at the head of {branch.name}."
@@ -131,7 +130,8 @@ def _whole_task(snapshot: Snapshot, task: Task, member: Member) -> str:
     return "\n\n".join(parts)
 
 
-def _outputs_of_dependencies(tx: Transaction, team: Team, task: Task) -> list[str]:
+def outputs_of_dependencies(snapshot: Snapshot, task: Task) -> list[str]:
+    tx, team = snapshot.tx, snapshot.team
     numbers = dependencies.direct(tx, team, [task.number])[task.number]
     if not numbers:
         return []
@@ -142,7 +142,8 @@ def _outputs_of_dependencies(tx: Transaction, team: Team, task: Task) -> list[st
     for needed in tasks.numbered(tx, team, numbers).values():
         output = previews[needed.number].output or "(none)"
         if len(output) > share:
-            output = f"{output[:share]}… (team_status with taskId {needed.id} has the rest)"
+            rest = "" if snapshot.run else f" (team_status with taskId {needed.id} has the rest)"
+            output = f"{output[:share]}…{rest}"
         parts.append(f"Output of {label(needed)}:\n{output}")
     return parts
 

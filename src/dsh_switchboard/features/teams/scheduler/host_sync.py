@@ -14,7 +14,8 @@ from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.dispatch import assignments
 from dsh_switchboard.features.teams.members import Member, former, stops
 from dsh_switchboard.features.teams.members import transitions as member_transitions
-from dsh_switchboard.features.teams.notices import briefs
+from dsh_switchboard.features.teams.notices import briefs, for_run_agents
+from dsh_switchboard.features.teams.run_rules import turn_ends
 from dsh_switchboard.features.teams.scheduler import outages
 from dsh_switchboard.features.teams.tasks import attempts, copies, history
 from dsh_switchboard.host.sessions import (
@@ -36,10 +37,11 @@ from dsh_switchboard.store import Transaction
 def _watched(tx: Transaction, team_id: str) -> Watched:
     """Return each session's brief, and the members whose turns' ends must not wake the captain."""
     snapshot = Snapshot(tx, teams.get(tx, team_id))
+    write_briefs = for_run_agents.after_compaction if snapshot.run else briefs.after_compaction
     return Watched(
         team=team_id,
         quiet=[member.session for member in snapshot.workers if member.parent],
-        briefs={} if snapshot.team.ended_at else briefs.after_compaction(snapshot),
+        briefs={} if snapshot.team.ended_at else write_briefs(snapshot),
     )
 
 
@@ -84,6 +86,9 @@ async def _on_turn_ended(hub: Hub, event: TurnEnded) -> None:
             member_transitions.note_last_words(tx, member, event.last_words, task)
         member_transitions.end_turn(tx, member, hub.process.id, event)
         outages.note_turn(tx, member, event)
+        if member.duty:
+            snapshot = Snapshot(tx, teams.get(tx, member.team))
+            turn_ends.act_on(snapshot, snapshot.members[member.key], event)
 
     # Most sessions are in no team, and a read is cheaper than a write.
     if await hub.store.read(members.of_session, event.session_id):

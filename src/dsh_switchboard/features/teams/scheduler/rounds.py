@@ -10,6 +10,7 @@ from dsh_switchboard.features.teams.members import Member, stops
 from dsh_switchboard.features.teams.members import transitions as member_transitions
 from dsh_switchboard.features.teams.notices import outbox
 from dsh_switchboard.features.teams.records import Team
+from dsh_switchboard.features.teams.run_rules import final_review, staffing
 from dsh_switchboard.features.teams.scheduler import outages, stalls, starts
 from dsh_switchboard.services.approvals.approvals import Approval
 from dsh_switchboard.services.hub import Hub
@@ -61,6 +62,10 @@ def _advance(snapshot: Snapshot, hub: Hub, left_to_do: Round) -> list[int]:
     budget_request = budget.raise_or_ask(tx, team, hub.settings)
     if snapshot.scheduling_process == here:
         starts.move_to_new_captain(snapshot)
+        if snapshot.run and not snapshot.run.problem:
+            final_review.begin_if_due(snapshot)
+            if staffing.adjust(snapshot):
+                snapshot = Snapshot(tx, team)
         left_to_do.budget_request = budget_request
         # A member that this process has reserved is being started by the call that added it.
         left_to_do.unstarted = [

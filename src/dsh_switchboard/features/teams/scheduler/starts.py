@@ -5,30 +5,29 @@ its driver starts it, and the reservation is settled. The call that adds a membe
 three. If it cannot, the scheduler asks the driver what became of the reservation, and finishes it.
 """
 
-import uuid
 from collections.abc import Callable
 from functools import partial
 
 from dsh_switchboard.core.errors import Refusal, SwitchboardError
 from dsh_switchboard.core.ids import SessionId
-from dsh_switchboard.features.teams import controls, members, tasks
+from dsh_switchboard.features.teams import controls, members, plan_files, runs, tasks
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.actors import THE_SCHEDULER
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
-from dsh_switchboard.features.teams.dispatch import stopping
-from dsh_switchboard.features.teams.members import LEFT_TO_SCHEDULER, Member
+from dsh_switchboard.features.teams.dispatch import stopping, summons
+from dsh_switchboard.features.teams.members import LEFT_TO_SCHEDULER, Duty, Member
 from dsh_switchboard.features.teams.members import transitions as member_transitions
-from dsh_switchboard.features.teams.notices import for_captains, for_members, outbox
+from dsh_switchboard.features.teams.notices import for_captains, for_members, for_run_agents, outbox
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.tasks import attempts, copies
-from dsh_switchboard.host.agents import Confinement, NewAgent
+from dsh_switchboard.host.agents import Confinement, NewAgent, Toolset
 from dsh_switchboard.services import audit
 from dsh_switchboard.services.agents import dsh
 from dsh_switchboard.services.agents.driver import Start
 from dsh_switchboard.services.approvals import approvals
 from dsh_switchboard.services.holds import enforcing, interruptions
 from dsh_switchboard.services.hub import Hub
-from dsh_switchboard.services.landing.branch import Branch
+from dsh_switchboard.services.landing.branch import Branch, beside
 from dsh_switchboard.services.mail import posting, queue
 from dsh_switchboard.services.mail.message import UNREAD
 from dsh_switchboard.services.workspaces.copies import Copy
@@ -45,10 +44,14 @@ _NOT_THE_MEMBERS_FAULT = (
     "PARENT_UNAVAILABLE",
     "ACTIVATION_CLOSING",
 )
-
-
-def new_session_id() -> SessionId:
-    return SessionId(str(uuid.uuid4()))
+_REPORTING = ["task_report", "ask_person"]
+_JUDGING = Toolset(allowed=[*dsh.READING_TOOLS, "team_review_task"], ending=["team_review_task"])
+_TOOLS_FOR: dict[Duty, Toolset] = {
+    "task": Toolset(allowed=[*dsh.EDITING_TOOLS, *_REPORTING], ending=_REPORTING),
+    "review": _JUDGING,
+    "final-review": _JUDGING,
+    "plan": Toolset(allowed=list(dsh.READING_TOOLS), ending=[]),
+}
 
 
 def _is_in_team(tx: Transaction, member: Member) -> bool:
@@ -88,7 +91,9 @@ def _read_start(tx: Transaction, member: Member) -> tuple[Team, Branch | None, N
     if not _is_in_team(tx, member):
         raise Refusal("no-team", "The team has been deleted, or the member removed.")
     snapshot = Snapshot(tx, teams.get(tx, member.team))
-    if member.history_of is None:
+    if member.duty:
+        prompt, waits_for_mail = "", True  # A run's agent is told everything with its task.
+    elif member.history_of is None:
         # A new member that is about to get a task reads its first prompt together with that mail,
         # which saves a model request.
         prompt = for_members.welcome(snapshot, member)
@@ -106,19 +111,23 @@ def _read_start(tx: Transaction, member: Member) -> tuple[Team, Branch | None, N
         rights=member.rights,
         waits=waits_for_mail,
         history_of=member.history_of,
+        tools=_TOOLS_FOR[member.duty] if member.duty else None,
     )
     return snapshot.team, snapshot.branch, agent
 
 
 async def _confinement(hub: Hub, branch: Branch, member: Member) -> Confinement:
     """Make a member's copy if need be, and return the sandbox that keeps the member in it."""
-    copy = Copy(hub.host.commands, branch.repository, copies.path_of(branch, member))
+    path = copies.path_of(branch, member)
+    if member.duty == "review":
+        path = beside(path, "review")
+    copy = Copy(hub.host.commands, branch.repository, path)
     await copy.ensure(branch.head)
     surroundings = copy.surroundings
     return Confinement(
         root=str(copy.root),
         directory=str(copy.directory),
-        readable=[str(each) for each in surroundings.readable],
+        readable=[str(each) for each in (*surroundings.readable, plan_files.folder_of(branch))],
         hidden=[str(each) for each in surroundings.hidden],
         env=surroundings.variables() | {"PATH": surroundings.members_path(copy.directory)},
     )
@@ -132,8 +141,18 @@ def _mark_started(
         stopping.order(tx, member, for_good=True)
         return
     member_transitions.mark_started(tx, member, parent)
-    if prompt:
+    if member.duty:
+        _brief_if_in_mid_task(tx, member)
+    elif prompt:
         posting.notify(tx, member.session, prompt, wakes=False, tag=teams.topic_of(member.team))
+
+
+def _brief_if_in_mid_task(tx: Transaction, member: Member) -> None:
+    """Tell a run's agent its whole task, if its session has replaced one that had begun that."""
+    snapshot = Snapshot(tx, teams.get(tx, member.team))
+    member = snapshot.members[member.key]
+    if snapshot.work_of(member):
+        summons.send(snapshot, member, for_run_agents.in_new_session(snapshot, member))
 
 
 async def settle(hub: Hub, record: Callable[[Transaction, Member], None], member: Member) -> None:
@@ -194,6 +213,9 @@ def _give_up(tx: Transaction, member: Member, why: str) -> None:
     if not _is_in_team(tx, member):
         return
     team = teams.get(tx, member.team)
+    if member.duty:  # The next agent would fail in the same way, so the run ends.
+        runs.note_problem(tx, team.id, f"An agent cannot be started. {why}")
+        return
     if member.history_of:  # It has worked in the team before, so it may hold tasks to be freed.
         controls.remove_member(tx, team, THE_SCHEDULER, member)
     else:
@@ -244,9 +266,18 @@ def _move(tx: Transaction, member: Member) -> None:
     _renew_session(tx, member)
 
 
+def replace_lost_session(tx: Transaction, member: Member) -> None:
+    """Have a run's agent started anew in its copy, since its conversation cannot be loaded."""
+    unread = list(queue.matching(tx, UNREAD, recipient=member.session))
+    queue.change(tx, unread, status="withdrawn", reason="the session is lost")
+    member_transitions.set_question(tx, member, None)
+    member_transitions.leave_start_to_scheduler(tx, member)
+    _renew_session(tx, member)
+
+
 def _renew_session(tx: Transaction, member: Member) -> None:
     """Give a reserved member a new session id, since dsh starts no session with an old one."""
     unread = list(queue.matching(tx, UNREAD, recipient=member.session))
-    member_transitions.renew_session(tx, member, new_session_id())
+    member_transitions.renew_session(tx, member, members.new_session_id())
     attempts.follow_member(tx, member)
     queue.change(tx, unread, recipient=member.session, status="pending", batch=None)

@@ -75,6 +75,12 @@ def of_task(tx: Transaction, task: Task) -> list[Attempt]:
     return [Attempt(**row) for row in tx.rows(_ALL_FOR_TASK, team=task.team, task=task.number)]
 
 
+def any_began(tx: Transaction, team_id: str, since: int) -> bool:
+    """Return whether any of a team's attempts has begun since a time."""
+    query = select(attempts.c.task).where(attempts.c.team == team_id, attempts.c.began_at >= since)
+    return tx.execute(query.limit(1)).first() is not None
+
+
 def offers(tx: Transaction, team_id: str) -> dict[str, Attempt]:
     """Return a team's open offers, by the key of the member. A member has one at most."""
     return {row["member"]: Attempt(**row) for row in tx.rows(_OFFERS, team=team_id)}

@@ -8,7 +8,7 @@ from dsh_switchboard.services.money import accounts
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.teams import attempts, members, tasks
 
-_SESSION = select(members.c.session).where(
+_SESSION = select(members.c.session, members.c.task).where(
     members.c.team == bindparam("team"), members.c.key == bindparam("key"), members.c.serving
 )
 _IS_HOLDER = tasks.c.assignee == bindparam("key")
@@ -33,7 +33,7 @@ def update(tx: Transaction, team_id: str, *member_keys: str | None) -> None:
     """Bill each of these members to its present attempt, or to no task if it has none.
 
     That is an attempt that it works on, else one that it reviews, else one that it has handed in,
-    else an offer to it.
+    else an offer to it. A run's agent never has no task, since all that it does is for one.
     """
     for key in {each for each in member_keys if each}:
         sessions = tx.rows(_SESSION, team=team_id, key=key)
@@ -42,7 +42,7 @@ def update(tx: Transaction, team_id: str, *member_keys: str | None) -> None:
         session = sessions[0]["session"]
         if found := tx.rows(_PRESENT_ATTEMPT, team=team_id, key=key):
             accounts.bill_to(tx, session, f"t{found[0]['task']}", found[0]["number"])
-        else:
+        elif sessions[0]["task"] is None:
             accounts.bill_to(tx, session, None, None)
 
 

@@ -44,8 +44,9 @@ class CopyState:
 
 
 def path_of(branch: Branch, member: Member) -> Path:
-    # The number keeps apart two members whose names give the same slug.
-    folder = f"{member.place}-{slug(member.key)}"
+    # The number keeps apart two members whose names give the same slug. A run's agents take turns
+    # in their folders, which are therefore not named after them.
+    folder = f"{member.place}-{'agent' if member.duty else slug(member.key)}"
     return branch.copy_path(folder, for_peer=member.session.startswith(PEER_PREFIX))
 
 

@@ -1,6 +1,7 @@
 """What has happened to each task, and who did it. Entries are only ever added."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Literal, get_args
 
 from sqlalchemy import ColumnElement, func, literal, select
@@ -22,6 +23,8 @@ Event = Literal[
     "retried",  # A failed or cancelled task was made pending again.
     "replanned",  # An open task was put back in the queue, or given another place in it.
     "unassigned",  # Its assignee has left the team.
+    "asked",  # A run's agent has put a question to the person.
+    "answered",
     "submitted",
     "checked",
     "checks-changed",  # It was in review, and must first pass the new checks.
@@ -73,6 +76,24 @@ def of(tx: Transaction, task: Task) -> list[Entry]:
     return [Entry(**row) for row in rows.mappings()]
 
 
+def latest_id(tx: Transaction) -> int:
+    """Return the id of the latest entry of any task, to give to `after` later."""
+    return tx.execute(select(func.max(task_history.c.id))).scalar() or 0
+
+
+def after(tx: Transaction, team_id: str, entry_id: int) -> tuple[list[tuple[int, Entry]], int]:
+    """Return a team's entries after an id, each with its task's number, and the latest id."""
+    # The team is compared here and not in the query, which then reads only the new rows.
+    query = _ENTRIES.add_columns(task_history.c.id, task_history.c.team, task_history.c.task)
+    rows = tx.execute(query.where(task_history.c.id > entry_id).order_by(task_history.c.id)).all()
+    entries = [
+        (row.task, Entry(row.at, row.event, row.actor, row.assignee, row.text))
+        for row in rows
+        if row.team == team_id
+    ]
+    return entries, rows[-1].id if rows else entry_id
+
+
 def setbacks(tx: Transaction, task: Task, most: int) -> list[Entry]:
     """Return a task's latest failures and notes, oldest first, for its next holder to read."""
     events: tuple[Event, ...] = ("failed", "given-back", "retried", "replanned", *TURNED_DOWN)
@@ -80,6 +101,13 @@ def setbacks(tx: Transaction, task: Task, most: int) -> list[Entry]:
     query = _ENTRIES.where(*_of(task), *has_text).order_by(task_history.c.id.desc()).limit(most)
     newest_first = [Entry(**row) for row in tx.execute(query).mappings()]
     return newest_first[::-1]
+
+
+def answers(tx: Transaction, task: Task) -> list[tuple[str, str]]:
+    """Return each question about a task that the person has answered, with that answer."""
+    either = task_history.c.event.in_(("asked", "answered"))
+    rows = tx.execute(_ENTRIES.where(*_of(task), either).order_by(task_history.c.id)).all()
+    return [(asked.text, row.text) for asked, row in pairwise(rows) if row.event == "answered"]
 
 
 def was_claimed_since_hand_in(tx: Transaction, task: Task) -> bool:

@@ -34,6 +34,7 @@ _READY_FOR_ASSIGNEE = (
     .order_by(tasks.c.number)
     .limit(bindparam("most"))
 )
+_READY_FOR_ANYONE = _READY.order_by(tasks.c.number).limit(bindparam("most"))
 _IN_STATUS = (
     _OF_TEAM.where(tasks.c.status == bindparam("status"))
     .order_by(tasks.c.number)
@@ -147,6 +148,11 @@ def after(tx: Transaction, team: Team, number: int, most: int) -> list[Task]:
 def ready_for(tx: Transaction, team: Team, assignee: str, most: int = 1) -> list[Task]:
     """Return the first ready tasks that are assigned to a member's key, or to `NOBODY`."""
     return _select(tx, _READY_FOR_ASSIGNEE, team, assignee=assignee, most=most)
+
+
+def ready(tx: Transaction, team: Team, most: int) -> list[Task]:
+    """Return the first ready tasks, whomever they are assigned to."""
+    return _select(tx, _READY_FOR_ANYONE, team, most=most)
 
 
 def has_pending_for(tx: Transaction, team: Team, assignee: str) -> bool:

@@ -68,6 +68,12 @@ def left_conflicts(tx: Transaction, task: Task, before_attempt: int) -> bool:
     return submission is not None and bool(submission.conflicts)
 
 
+def was_empty_before(tx: Transaction, task: Task, attempt: int) -> bool:
+    """Return whether what was handed in for a task just before this attempt changed nothing."""
+    submission = _latest_where(tx, task, submissions.c.attempt == attempt - 1)
+    return submission is not None and submission.is_empty
+
+
 def _columns_of(found: Submission) -> dict[str, object]:
     return {
         "commit": found.commit,

@@ -246,6 +246,23 @@ def return_to_queue(tx: Transaction, team: Team, actor: Actor, task: Task, assig
     return _move(tx, team, actor, task, "replanned", None, **values)
 
 
+def set_assignee(tx: Transaction, team: Team, task: Task, assignee: str) -> None:
+    """Say which of a run's agents is to get a pending task, or with `NOBODY` that none is."""
+    _save(tx, team, task, assignee=assignee)
+
+
+def set_reviewer(tx: Transaction, team: Team, task: Task, reviewer: str | None) -> None:
+    """Say which of a run's agents reviews a task now, if any."""
+    _save(tx, team, task, reviewer=reviewer, review_message=None)
+
+
+def rewrite(tx: Transaction, team: Team, task: Task, title: str, description: str) -> None:
+    """Give a run's task the words that its plan has now."""
+    _save(tx, team, task, title=title)
+    own = (task_texts.c.team == team.id, task_texts.c.number == task.number)
+    tx.execute(task_texts.update().where(*own).values(description=description))
+
+
 def note_review_request(tx: Transaction, team: Team, task: Task, sent: MessageId | None) -> None:
     _save(tx, team, task, review_message=sent)
     billing.update(tx, team.id, task.reviewer)

@@ -26,6 +26,7 @@ from dsh_switchboard.features.teams.members import Member
 from dsh_switchboard.features.teams.members import transitions as member_transitions
 from dsh_switchboard.features.teams.notices import for_members
 from dsh_switchboard.features.teams.records import Team
+from dsh_switchboard.features.teams.run_rules import final_review
 from dsh_switchboard.features.teams.tasks import (
     NOBODY,
     TAKEN,
@@ -308,6 +309,9 @@ async def team_review_task(call: Call, args: Review) -> Updated:
     def review(tx: Transaction) -> Updated:
         team, caller = members.require(tx, call.session_id)
         snapshot, task = Snapshot(tx, team), tasks.get(tx, team, args.task_id)
+        if caller.duty == "final-review" and caller.task == task.number:
+            final_review.conclude(snapshot, task, caller, args.verdict == "approve", args.notes)
+            return Updated(task_id=task.id, status=task.status, team_name=team.name)
         rules.require_verdict(caller.actor, task)
         if args.verdict == "approve":
             stages.pass_stage(snapshot, caller.actor, task, "approved", args.notes)

@@ -1,0 +1,82 @@
+"""Whether a run still moves by itself, and if not, in which state it stands."""
+
+from dataclasses import dataclass
+
+from dsh_switchboard.features.teams import runs
+from dsh_switchboard.features.teams.diagnosis import member_causes, task_causes
+from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
+from dsh_switchboard.features.teams.members import Member
+from dsh_switchboard.features.teams.run_rules import final_review, staffing
+from dsh_switchboard.features.teams.tasks import Task, attempts
+
+
+@dataclass(frozen=True)
+class Standstill:
+    state: runs.Ending
+    why: str | None = None
+    may_pass: bool = False
+    """Whether the run would go on, as it is, after an answer, a resume or a retry."""
+
+
+def under_way(snapshot: Snapshot) -> list[Task]:
+    """Return the tasks that have an agent or are handed in, in order."""
+    by_number = {each.task: snapshot.task_of(each) for each in snapshot.workers}
+    by_number |= {task.number: task for task in snapshot.taken}
+    still_open = (task for task in by_number.values() if task.ready or task in snapshot.taken)
+    return sorted(still_open, key=lambda task: task.number)
+
+
+def is_done(snapshot: Snapshot) -> bool:
+    team = snapshot.team
+    if team.open_count or final_review.is_due(snapshot):
+        return False
+    return team.counts.get("completed", 0) == len(runs.tasks(snapshot.tx, team.id))
+
+
+def standstill(snapshot: Snapshot) -> Standstill | None:
+    """Return how a run stands if nothing more happens in it by itself, and otherwise None."""
+    assert snapshot.run
+    if snapshot.team.ended_at:
+        return Standstill("done" if is_done(snapshot) else "stopped")
+    if problem := snapshot.run.problem or _first_copy_failing(snapshot):
+        return Standstill("waiting", problem)
+    if snapshot.stops or staffing.due(snapshot) or final_review.is_due(snapshot):
+        return None
+    if any(_goes_on_by_itself(snapshot, member) for member in snapshot.workers):
+        return None
+    causes = [task_causes.of(snapshot, task) for task in under_way(snapshot)]
+    if any(cause.is_moving for cause in causes):
+        return None
+    if not causes:
+        return Standstill("done" if is_done(snapshot) else "failed")
+    for member in snapshot.workers:
+        if (cause := member_causes.of(snapshot, member)).code == "budget":
+            return Standstill("capped", f"{cause.text[:1].upper()}{cause.text[1:]}.")
+    return Standstill("waiting", may_pass=True)
+
+
+def _goes_on_by_itself(snapshot: Snapshot, member: Member) -> bool:
+    """Return whether an agent is in a step, which a hold lets it finish, or is to be restarted."""
+    session = snapshot.sessions.get(member.session)
+    if session and snapshot.holds.is_working(session):
+        return True
+    code = member_causes.of(snapshot, member).code
+    return code == "cut-off" or (code == "outage" and member.retry_at is not None)
+
+
+def _first_copy_failing(snapshot: Snapshot) -> str | None:
+    """Say why no copy can be made ready, if no task has begun since the launch.
+
+    Later in a run the setup is known to work, so a failure is probably passing and is retried.
+    """
+    assert snapshot.run
+    troubles = snapshot.team.troubles
+    trouble = next((troubles[key] for key in snapshot.members if key in troubles), None)
+    if trouble is None or attempts.any_began(
+        snapshot.tx, snapshot.team.id, snapshot.run.launched_at
+    ):
+        return None
+    said = f"No agent can start, since {trouble}"
+    if trouble.startswith("the setup"):
+        said += "\nCorrect `setup` in switchboard.toml, or give --setup."
+    return said
