@@ -21,7 +21,7 @@ from dsh_switchboard.services.money import budgets, caps, prices
 from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.store import Transaction
 
-Kind = Literal["approval", "cap", "price", "plugin", "import", "team", "pause", "files"]
+Kind = Literal["approval", "question", "cap", "price", "plugin", "import", "team", "pause", "files"]
 """`price` is a model with no price, and `files` a domain whose files nobody can edit."""
 
 
@@ -50,6 +50,7 @@ def everything(tx: Transaction, live: list[Ranked]) -> list[Waiting]:
     """
     return [
         *_approvals(tx),
+        *_runs(tx, live),
         *_money(tx, live),
         *_imported(tx, live),
         *_teams(tx, live),
@@ -82,6 +83,25 @@ def _approvals(tx: Transaction) -> Iterator[Waiting]:
         who, what = _name(tx, request.session), one_line(request.question, 300)
         text = _("{who} asks to {what}", who=who, what=what)
         yield Waiting("approval", request.id, text, f"switchboard approve {request.id}", request)
+
+
+def _runs(tx: Transaction, live: list[Ranked]) -> Iterator[Waiting]:
+    """Yield the questions of runs' agents, and the runs that have stopped before they were done.
+
+    A question's `subject` is the agent that has asked it.
+    """
+    for team in (each.team for each in live if each.team.captain is None):
+        snapshot = Snapshot(tx, team)
+        for member in snapshot.workers:
+            if member.question is not None:
+                task_id = f"t{member.task}"
+                about = {"team": team.label, "question": one_line(member.question, 300)}
+                text = _("{task} of {team} asks: {question}", task=task_id, **about)
+                command = f"switchboard task answer {team.id} {task_id} TEXT"
+                yield Waiting("question", f"{team.id}/{task_id}", text, command, member)
+        if snapshot.run and snapshot.scheduling_process is None:
+            text = _("The run {team} has stopped before it was done.", team=team.label)
+            yield Waiting("team", team.id, text, snapshot.run.command)
 
 
 def _money(tx: Transaction, live: list[Ranked]) -> Iterator[Waiting]:

@@ -11,7 +11,8 @@ from dsh_switchboard.core.errors import OutcomeUnknown, Refusal
 from dsh_switchboard.core.ids import PERSON, SessionId, short_id
 from dsh_switchboard.core.language import _, speaking
 from dsh_switchboard.core.money import Unit, dollars, in_words
-from dsh_switchboard.features.teams import controls, members, tasks, views
+from dsh_switchboard.core.text import trim
+from dsh_switchboard.features.teams import controls, members, runs, tasks, views
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.actors import THE_PERSON
 from dsh_switchboard.features.teams.diagnosis import (
@@ -31,6 +32,7 @@ from dsh_switchboard.features.teams.jobs import closing
 from dsh_switchboard.features.teams.members import Member
 from dsh_switchboard.features.teams.notices import briefs, for_captains, outbox
 from dsh_switchboard.features.teams.records import Team
+from dsh_switchboard.features.teams.run_rules import reports
 from dsh_switchboard.features.teams.tasks import (
     NOBODY,
     Task,
@@ -41,6 +43,7 @@ from dsh_switchboard.features.teams.tasks import (
 )
 from dsh_switchboard.features.teams.tasks.transitions import Move
 from dsh_switchboard.services import audit
+from dsh_switchboard.services.agents.delegation import rights
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.services.mail import owed_wakes, posting
 from dsh_switchboard.services.money import budgets
@@ -164,6 +167,8 @@ async def retry(call: Call, name: str, task_id: str, note: str | None) -> str:
 
 async def assign(call: Call, name: str, task_id: str, member_id: str, note: str | None) -> str:
     def change(tx: Transaction, team: Team, task: Task) -> Move | None:
+        if run := runs.of(tx, team.id):
+            return _give_to_role(tx, team, run, task, member_id, note)
         member = members.named(members.of_team(tx, team), member_id)
         if task.status in tasks.OPEN and task.assignee == member.key and not note:
             return None
@@ -173,6 +178,29 @@ async def assign(call: Call, name: str, task_id: str, member_id: str, note: str 
         return transitions.requeue(tx, team, THE_PERSON, task, assignee=member.key, note=note)
 
     return await call.store.write(_change_task, name, task_id, change)
+
+
+def _give_to_role(
+    tx: Transaction, team: Team, run: runs.Run, task: Task, role: str, note: str | None
+) -> Move:
+    """Have a fresh agent of another role do a run's task. A run has no lasting members."""
+    chosen = rights.one_of(role, run.rules.roles, "a role of the run", "unknown-member")
+    if task.status != "cancelled":
+        rules.require_move(THE_PERSON, task, "pending")
+    runs.set_role(tx, team.id, task.number, chosen)
+    return transitions.requeue(tx, team, THE_PERSON, task, assignee=NOBODY, note=note)
+
+
+async def answer(call: Call, name: str, task_id: str, text: str | None) -> str:
+    """Answer the question of a run's agent, which then goes on."""
+    if not trim(text or ""):
+        raise Refusal("invalid-argument", _("Type an answer first."))
+
+    def give(tx: Transaction, team: Team, task: Task) -> None:
+        reports.answer(Snapshot(tx, team), task, trim(text or ""))
+        _record_verdict(tx, team, task, "answered")
+
+    return await call.store.write(_change_task, name, task_id, give)
 
 
 async def cancel(call: Call, name: str, task_id: str) -> str:
@@ -254,6 +282,7 @@ def _change_task(
     out. It returns None if nothing changed, or if it has seen to that itself.
     """
     team = teams.live_named(tx, name)
+    task_id = runs.task_id(tx, team.id, task_id)
     move = change(tx, team, tasks.get(tx, team, task_id))
     if move:
         follow_ups.announce_and_hand_out(tx, team, move)

@@ -4,7 +4,7 @@ from typing import Any
 
 from dsh_switchboard.core.clock import iso
 from dsh_switchboard.features.teams import records as teams
-from dsh_switchboard.features.teams import tasks, views
+from dsh_switchboard.features.teams import runs, tasks, views
 from dsh_switchboard.features.teams.diagnosis import (
     branch_summary,
     team_state,
@@ -82,7 +82,7 @@ def team_details(tx: Transaction, name: str) -> Row:
 def task_details(tx: Transaction, name: str, task_id: str) -> Row:
     """Return all about one task, with none of its texts shortened."""
     snapshot = Snapshot(tx, teams.named(tx, name))
-    task = tasks.get(tx, snapshot.team, task_id)
+    task = tasks.get(tx, snapshot.team, runs.task_id(tx, snapshot.team.id, task_id))
     (row,) = views.task_rows(snapshot, [task])
     texts = tasks.texts(tx, task)
     entries = history.of(tx, task)

@@ -111,6 +111,7 @@ ACTIONS: dict[str, Callable[[Call, Press], Awaitable[str]]] = {
     "assign": lambda call, press: teams.assign(
         call, press.key, press.task, press.value, press.text
     ),
+    "answer": lambda call, press: teams.answer(call, press.key, press.task, press.text),
     "cancel": lambda call, press: teams.cancel(call, press.key, press.task),
     "accept": lambda call, press: teams.accept(call, press.key, press.task),
     "reject": lambda call, press: teams.reject(call, press.key, press.task, press.text),

@@ -82,10 +82,22 @@ def retry(team: TeamName, task_id: TaskId, note: Note = None) -> None:
 
 @task.command()
 def assign(team: TeamName, task_id: TaskId, member: MemberId, note: Note = None) -> None:
-    """Give a task to a member. It starts once the present holder has stopped."""
+    """Give a task to a member, or in a run to a role. It starts once its holder has stopped."""
     from dsh_switchboard.admin.teams import controls
 
     say(as_person(lambda call: controls.assign(call, team, task_id, member, note)))
+
+
+@task.command()
+def answer(
+    team: TeamName,
+    task_id: TaskId,
+    text: Annotated[str, typer.Argument(callback=as_text, help="Your answer.")],
+) -> None:
+    """Answer the question that a run's agent has asked about its task."""
+    from dsh_switchboard.admin.teams import controls
+
+    say(as_person(lambda call: controls.answer(call, team, task_id, text)))
 
 
 @task.command()

@@ -26,8 +26,8 @@ def _card(tx: Transaction, ranked: attention.Ranked) -> Context:
     snapshot = Snapshot(tx, ranked.team)
     state, notice = team_state.of(snapshot)
     found = views.troubles(snapshot)
-    # A request for approval has its own row, with the buttons.
-    troubles = [each for each in found if each.cause != "approval"]
+    # A request for approval and a question each have a row of their own, with the buttons.
+    troubles = [each for each in found if each.cause not in ("approval", "question")]
     return {
         "team": ranked.team,
         "captain": ranked.captain_name,
