@@ -3,6 +3,7 @@ agent-shell: The command is the person's, or cannot reach the store from an agen
 already-answered: The request for approval has been answered or retracted.
 already-claimed: Another member holds the task.
 already-in-team: The session is already in a team.
+already-running: Another process is running this plan.
 ambiguous: The name fits several things. Give an id, or the scope.
 ambiguous-declarations: Several projects have a domain of that name. Write project:name.
 api-unavailable: This dsh profile, or this kind of client, cannot do that.
@@ -56,10 +57,12 @@ model-failed: The other model gave an error.
 multiple-online-for-domain: Several online sessions have that label, and none has claimed it.
 name-taken: Another running peer has the name.
 needs-approval: You have been asked, and have not answered yet.
+no-check: The run has no check. Give one, or --no-check.
 no-commit: The repository has no commit to start from.
 no-declaration: Nobody owns that domain.
 no-free-slot: dsh allows no more live subagents just now.
 no-git-identity: Git has no name or email to commit with.
+no-price: A model has no price, so a cap in dollars cannot count it.
 no-team: The caller is in no team, or no team has that name.
 no-wake-candidate: No one offline session could be meant.
 not-a-fix: That works on a fix, and this lesson is a gap.
@@ -80,7 +83,8 @@ outcome-unknown: The sidecar was lost during the call. Check before you repeat i
 outside-workspace: The path leads out of the workspace.
 pause-changed: The pause changed while you were asked. Repeat the call.
 plan-mode: A session in plan mode cannot start one that writes.
-plugin-ambiguous: The name fits several plugins.
+plugin-already-running: Another process is running this plan.
+ambiguous: The name fits several plugins.
 plugin-changed: The plugin changed while you were asked. Repeat the call.
 reserved-id: No member can have that id.
 restricted: This kind of session may not do that.
@@ -88,7 +92,8 @@ sandbox-not-applied: dsh did not give the new session the sandbox that was asked
 sandbox-unavailable: dsh has no sandbox here. On Linux, install bubblewrap.
 secret: The text seems to hold a credential, and was not stored.
 self-send: The recipient is the sender.
-session-ambiguous: The address fits several sessions.
+session-already-running: Another process is running this plan.
+ambiguous: The address fits several sessions.
 session-archived: The session is archived.
 session-live: The session is still loaded.
 session-offline: The session is not loaded.

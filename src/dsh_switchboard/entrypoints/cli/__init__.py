@@ -26,6 +26,7 @@ from dsh_switchboard.entrypoints.cli import (
     mail,
     mcp,
     money,
+    run,
     status,
     tasks,
     teams,
@@ -40,6 +41,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for module in (
+    run,
     web,
     demo,
     install,

@@ -117,6 +117,11 @@ def as_text(argument: str | None) -> str | None:
     return decoded(argument.encode(errors="surrogateescape"))
 
 
+def as_texts(arguments: list[str] | None) -> list[str]:
+    """Return the values of a repeatable option as valid text, as `as_text` does for one."""
+    return [as_text(each) or "" for each in arguments or []]
+
+
 def decoded(raw: bytes) -> str:
     # Windows programs write to a pipe in the system's code page, such as GBK.
     encodings = ("utf-8-sig", "oem") if sys.platform == "win32" else ("utf-8-sig",)

@@ -1,6 +1,7 @@
 """Answers the shim's calls: the handshake, tool calls, slash commands and the board's requests."""
 
 import logging
+from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,9 @@ import anyio
 from pydantic import ValidationError
 
 from dsh_switchboard import app
+from dsh_switchboard.admin.runs import folders
 from dsh_switchboard.core import effects
+from dsh_switchboard.core.dispatcher import Dispatcher
 from dsh_switchboard.core.errors import SwitchboardError
 from dsh_switchboard.core.logs import start_logging
 from dsh_switchboard.core.settings import load_settings
@@ -49,22 +52,34 @@ async def run(link: Link) -> None:
             settings, host["processId"], host["pid"], host["home"], host["profile"]
         )
         async with app.open_hub(settings, host_over(link.call), process) as hub, app.serving(hub):
-            server = _Server(hub)
             logger.info("serving host pid=%s home=%s", process.pid, process.home)
-            hub.events.publish(Connected())
-            await link.serve(server.answer, server.hear, hello)
+            await _serve(hub, link, hello)
         # dsh has gone, so any commands that a halt had suspended there are ended.
         await background_jobs.end_with_dsh(settings.home, process.id)
     except SwitchboardError as error:
         link.refuse(hello, error)
 
 
+async def _serve(hub: Hub, link: Link, hello: Frame) -> None:
+    """Answer the shim. A run's own dsh also carries out that run, and has only its tools."""
+    async with AsyncExitStack() as stack:
+        if runs_folder := folders.served_by(hub.settings, hub.process.home):
+            from dsh_switchboard.admin.runs import hosting  # Most hosts serve no run.
+
+            await stack.enter_async_context(hosting.serving(hub, runs_folder))
+            server = _Server(hub, Dispatcher(hosting.TOOLS))
+        else:
+            server = _Server(hub, app.dispatcher(hub.settings))
+        hub.events.publish(Connected())
+        await link.serve(server.answer, server.hear, hello)
+
+
 class _Server:
     """The handlers of the shim's calls and events."""
 
-    def __init__(self, hub: Hub) -> None:
+    def __init__(self, hub: Hub, dispatcher: Dispatcher[Call]) -> None:
         self._hub = hub
-        self._dispatcher = app.dispatcher(hub.settings)
+        self._dispatcher = dispatcher
         self._commands = {command.name: command for command in COMMANDS}
 
     def _handshake_reply(self) -> dict[str, Any]:

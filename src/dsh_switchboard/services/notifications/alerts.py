@@ -168,18 +168,19 @@ _Message = tuple[list[Event], list[str]]
 
 
 def _take_due(
-    tx: Transaction, sources: Sequence[Source], endpoints: list[str]
+    tx: Transaction, sources: Sequence[Source], endpoints: list[str], is_last_chance: bool = False
 ) -> dict[str, _Message]:
     """Return the message that is due for each endpoint, and schedule its retry in advance.
 
     Other processes therefore leave it alone now, and any of them tries again if this one dies.
+    With `is_last_chance`, a new alert does not wait for others to share its message.
     """
     agenda = _Agenda(tx, sources, endpoints)
     messages: dict[str, _Message] = {}
     _delete(tx, agenda.obsolete)
     for each in agenda.new:
         _insert(tx, each)
-    if not agenda.is_due:
+    if not (agenda.is_due or is_last_chance):
         return messages
     burst = [each for each in agenda.unsent if each.due_at <= tx.now + BURST_MS]
     # A row's key includes its count of tries, so each row is deleted and inserted anew.
@@ -229,6 +230,18 @@ async def run(hub: Hub, sources: Sequence[Source]) -> None:
                         outgoing.start_soon(_deliver, hub, endpoints[id_], events, keys)
                 await anyio.sleep(CALM_SECONDS)
                 await changes.wait(2 * CALM_SECONDS if agenda.unsent else _RECHECK_SECONDS)
+
+
+async def send_last(hub: Hub, sources: Sequence[Source]) -> None:
+    """Send what is due, and wait for that. This is for a process that may be the last to exit."""
+    endpoints = sending.endpoints_by_id(hub.settings.notify)
+    if not endpoints:
+        return
+    with speaking(hub.settings.language):
+        due = await hub.store.write(_take_due, sources, list(endpoints), is_last_chance=True)
+        async with anyio.create_task_group() as outgoing:
+            for id_, (events, keys) in due.items():
+                outgoing.start_soon(_deliver, hub, endpoints[id_], events, keys)
 
 
 def forget(tx: Transaction, id_: str) -> None:

@@ -1,0 +1,92 @@
+"""The order for one launch of a run: all that the person has agreed to, frozen at that moment.
+
+The `run` process makes it, and leaves it in the run's folder for the sidecar of its own dsh. The
+answers go back through the same folder: the board's address, or a refusal.
+"""
+
+import json
+from contextlib import suppress
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.files import write_file, write_json
+from dsh_switchboard.core.money import Unit
+from dsh_switchboard.features.teams.runs import Rules
+from dsh_switchboard.host.wire import Data
+from dsh_switchboard.services.plans import Plan
+
+_ORDER = "order.json"
+_REFUSAL = "refusal.json"
+_BOARD = "board.url"
+
+
+class Limit(Data):
+    """The size of a run's cap."""
+
+    unit: Unit
+    amount: int
+    """Billionths of a dollar, or tokens."""
+
+
+class Order(Data):
+    key: str
+    """The name of the run's folder. See `runs.Run.key`."""
+    team: str
+    """The id of the run's team, which is formed if it does not exist."""
+    name: str
+    directory: str
+    """The top of the person's checkout."""
+    command: str
+    plan: Plan | None = None
+    """The plan to carry out. It is None for `switchboard plan`, which has a `goal` instead."""
+    goal: str = ""
+    setup: str | None = None
+    checks: list[str] = []
+    rules: Rules
+    limit: Limit | None
+    """The cap, which only a dry run may lack."""
+    patches: list[Path]
+
+
+def leave(folder: Path, order: Order) -> None:
+    """Leave an order for the run's sidecar, in place of the last launch's."""
+    forget_answers(folder)
+    write_file(folder / _ORDER, order.model_dump_json())
+
+
+def forget_answers(folder: Path) -> None:
+    (folder / _REFUSAL).unlink(missing_ok=True)
+    (folder / _BOARD).unlink(missing_ok=True)
+
+
+def find(folder: Path) -> Order | None:
+    """Return the order that was last left in a run's folder, if it can be read."""
+    with suppress(OSError, ValidationError):
+        return Order.model_validate_json((folder / _ORDER).read_bytes())
+    return None
+
+
+def note_board(folder: Path, url: str) -> None:
+    """Leave the board's address for those who watch the run. It signs in, so it is kept private."""
+    (folder / _BOARD).touch(mode=0o600)
+    write_file(folder / _BOARD, url)
+
+
+def board_in(folder: Path) -> str | None:
+    with suppress(FileNotFoundError):
+        return (folder / _BOARD).read_text(encoding="utf-8")
+    return None
+
+
+def refuse(folder: Path, refusal: Refusal) -> None:
+    """Tell the `run` process why its order cannot be carried out."""
+    write_json(folder / _REFUSAL, {"reason": refusal.reason, "message": refusal.message})
+
+
+def refusal_in(folder: Path) -> Refusal | None:
+    with suppress(FileNotFoundError):
+        said = json.loads((folder / _REFUSAL).read_bytes())
+        return Refusal(said["reason"], said["message"])
+    return None

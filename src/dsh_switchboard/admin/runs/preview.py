@@ -1,0 +1,111 @@
+"""What the person is shown before a run spends anything: all that they are asked to agree to."""
+
+from dsh_switchboard.admin import cost
+from dsh_switchboard.admin.runs import request
+from dsh_switchboard.admin.runs.order import Order
+from dsh_switchboard.admin.runs.plan_changes import Comparison
+from dsh_switchboard.admin.runs.records import Earlier
+from dsh_switchboard.core.money import in_words
+from dsh_switchboard.core.settings import Settings
+from dsh_switchboard.core.text import one_line, some_of
+from dsh_switchboard.services.money import prices
+from dsh_switchboard.services.plans import PlanTask
+
+_TITLE_CHARACTERS = 100
+_LABEL_WIDTH = 8
+
+
+def _labelled(label: str, values: list[str]) -> list[str]:
+    """Return lines with a label before the first. A command keeps its line breaks."""
+    lines = [line for value in values for line in value.split("\n")]
+    labels = [f"{label}:", *[""] * (len(lines) - 1)]
+    return [f"{each:<{_LABEL_WIDTH}}{line}" for each, line in zip(labels, lines, strict=True)]
+
+
+def of_run(settings: Settings, order: Order, earlier: Earlier | None) -> str:
+    """Describe an order with a plan. `earlier` is the run that it goes on with, if any."""
+    assert order.plan
+    comparison = earlier.comparison if earlier else Comparison(None, None, order.plan)
+    ticked = sum(task.done for task in order.plan.tasks)
+    count = len(comparison.to_do)
+    opening = f"{order.name}: {count} {'task' if count == 1 else 'tasks'} to do"
+    if earlier:
+        opening += f", {earlier.team.counts.get('completed', 0)} done"
+    if ticked:
+        opening += f", {ticked} ticked and skipped"
+    width = max((len(task.id) for task in comparison.to_do), default=0)
+    listed = [line for task in comparison.to_do for line in _task(task, width)]
+    review = "each task, and then the whole branch" if order.rules.review else "none"
+    terms = [
+        *_labelled("Branch", [_branch(order, earlier)]),
+        *_labelled("Setup", [order.setup or "none"]),
+        *_labelled("Checks", order.checks or ["none"]),
+        *_labelled("Review", [review]),
+        *_labelled("Agents", [f"up to {order.rules.agents} at once, a fresh one for each task"]),
+        *models_and_cap(settings, order, earlier),
+    ]
+    changes = _changes(order, earlier) if earlier else []
+    parts = ([f"{opening}.", order.plan.rule], listed, changes, terms)
+    return "\n\n".join("\n".join(lines) for lines in parts if lines)
+
+
+def _task(task: PlanTask, width: int) -> list[str]:
+    remarks = [f"after {some_of(task.dependencies, 8)}"] if task.dependencies else []
+    if task.role:
+        remarks.append(f"role {task.role}")
+    line = f"  {task.id:>{width}}  {one_line(task.title, _TITLE_CHARACTERS)}"
+    if remarks:
+        line += f"  ({'; '.join(remarks)})"
+    return [line, *(f"  {'':>{width}}    check: {command}" for command in task.checks)]
+
+
+def _branch(order: Order, earlier: Earlier | None) -> str:
+    if earlier:
+        return f"goes on with {earlier.branch.name}"
+    return f"a new one, from the last commit in {order.directory}, without uncommitted changes"
+
+
+def models_and_cap(settings: Settings, order: Order, earlier: Earlier | None = None) -> list[str]:
+    roles_by_route: dict[str, list[str]] = {}
+    for role, route in request.roles_in_use(order).items():
+        roles_by_route.setdefault(str(route), []).append(role)
+    models = []
+    for name, roles in roles_by_route.items():
+        price = prices.of(settings, name)
+        rate = "no known price"
+        if price:
+            rate = f"${price.input:g} in and ${price.output:g} out, for a million tokens"
+        models.append(f"{name} ({', '.join(roles)}): {rate}" if order.plan else f"{name}: {rate}")
+    cap = "none yet. A run needs --usd or --tokens."
+    if order.limit:
+        cap = in_words(order.limit.amount, order.limit.unit)
+    if order.limit and earlier:
+        is_in_dollars = order.limit.unit == "usd"
+        spent = cost.in_words(earlier.spent) if is_in_dollars else f"{earlier.spent.tokens:,}"
+        cap += f", of which {spent} is spent"
+    return [*_labelled("Models", models), *_labelled("Cap", [cap])]
+
+
+def _changes(order: Order, earlier: Earlier) -> list[str]:
+    """Return a line for each way in which the order differs from the run's last launch."""
+    comparison = earlier.comparison
+
+    def named(id_: str, title: str) -> str:
+        return f"{id_} {one_line(title, _TITLE_CHARACTERS)}"
+
+    lines = [f"added: {named(new.id, new.title)}" for new in comparison.added]
+    for old in comparison.dropped:
+        lines.append(f"ticked or removed: {named(old.planned.plan_id, old.task.title)}")
+    for old, new in comparison.changed:
+        what = "changed, but is done and stays so" if old.is_completed else "changed"
+        lines.append(f"{what}: {named(new.id, new.title)}")
+    if reordered := [task.id for task in comparison.reordered]:
+        lines.append(f"in another order: {some_of(reordered)}")
+    if earlier.has_other_prose:
+        lines.append("changed: the plan's prose")
+    old_checks = [each.target for each in earlier.team.checks]
+    lines += [f"check removed: {each}" for each in old_checks if each not in order.checks]
+    lines += [f"check added: {each}" for each in order.checks if each not in old_checks]
+    if earlier.branch.setup != order.setup:
+        lines.append(f"the setup was: {earlier.branch.setup or 'none'}")
+    return ["Since the last time:", *(f"  {line}" for line in lines)] if lines else []

@@ -1,0 +1,176 @@
+"""How a run stands now, and what has happened since the last look, for the terminal.
+
+A look reads only the tasks that are under way or have changed, so it costs the same in any plan.
+"""
+
+from dataclasses import dataclass
+
+from dsh_switchboard.core.text import one_line, without_escape_codes
+from dsh_switchboard.features.teams import records as teams
+from dsh_switchboard.features.teams import runs, tasks
+from dsh_switchboard.features.teams.diagnosis import task_causes, team_state
+from dsh_switchboard.features.teams.diagnosis.causes import Cause
+from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
+from dsh_switchboard.features.teams.run_rules import ending
+from dsh_switchboard.features.teams.run_rules.ending import Standstill
+from dsh_switchboard.features.teams.tasks import Task, attempts, history
+from dsh_switchboard.services.money import caps, totals
+from dsh_switchboard.services.money.caps import Cap
+from dsh_switchboard.services.money.totals import Amount
+from dsh_switchboard.store import Transaction
+
+_NEXT_SHOWN = 12
+_DETAIL_CHARACTERS = 300
+
+# The other events say nothing that the line before or after them does not.
+_WORDS_FOR: dict[history.Event, str] = {
+    "claimed": "started",
+    "submitted": "handed in",
+    "checked": "checked",
+    "approved": "approved",
+    "accepted": "accepted by you",
+    "answered": "has your answer",
+    "completed": "done",
+    "failed": "failed",
+    "cancelled": "cancelled",
+    "retried": "is tried again",
+    "check-failed": "turned down",
+    "rejected": "turned down",
+    "merge-failed": "turned down",
+}
+_SETBACKS: tuple[history.Event, ...] = ("failed", *history.TURNED_DOWN)
+_ENDINGS: tuple[history.Event, ...] = ("completed", "failed", "cancelled")
+_STAGE_OF_CAUSE = {
+    "in-review": "in review",
+    "question": "asks you",
+    "budget": "capped",
+    "cut-off": "restarting",
+    "turn-error": "error",
+    "queued": "starting",
+    "idle": "working",
+}
+
+
+@dataclass(frozen=True)
+class Row:
+    """One task, as the terminal shows it."""
+
+    number: int
+    id: str
+    title: str
+    stage: str
+    attempts: int
+    time_ms: int
+    spent: Amount
+
+
+@dataclass(frozen=True)
+class Event:
+    at: int
+    row: Row
+    text: str
+    is_setback: bool
+    ends_task: bool
+
+
+@dataclass(frozen=True)
+class Progress:
+    is_started: bool
+    """Whether the run's dsh has taken it up."""
+    rows: list[Row]
+    """The tasks that are under way, and then the next few."""
+    events: list[Event]
+    last_event: int
+    notes: list[str]
+    """What holds the run or a task up, each with what the person can do about it."""
+    done: int
+    total: int
+    cap: Cap | None
+    standstill: Standstill | None
+    has_failing_job: bool
+
+
+def row_of(tx: Transaction, task: Task, stage: str) -> Row:
+    tries = attempts.of_task(tx, task)
+    return Row(
+        number=task.number,
+        id=runs.task(tx, task.team, task.number).plan_id,
+        title=task.title,
+        stage=stage,
+        attempts=len(tries),
+        time_ms=sum((each.ended_at or tx.now) - each.began_at for each in tries),
+        spent=totals.total(tx, team=task.team, task=task.id) if tries else Amount(),
+    )
+
+
+def stage_of_status(task: Task) -> str:
+    """Return the word for a task's stage, as far as the task's own record tells."""
+    words = {"completed": "done", "pending": "waiting", "claimed": "working"}
+    return words.get(task.status, task.stage or task.status).replace("-", " ")
+
+
+def read(tx: Transaction, team_id: str, last_event: int) -> Progress | None:
+    """Return how a run stands, with the events after `last_event`, or None if it is not formed."""
+    if not teams.exists(tx, team_id):
+        return None
+    snapshot = Snapshot(tx, teams.get(tx, team_id))
+    team = snapshot.team
+    is_started = snapshot.scheduling_process is not None
+    under_way = [(task, task_causes.of(snapshot, task)) for task in ending.under_way(snapshot)]
+    rows = [row_of(tx, task, _STAGE_OF_CAUSE.get(why.code, why.code)) for task, why in under_way]
+    shown = {row.number for row in rows}
+    for task in tasks.in_status(tx, team, ["pending"], _NEXT_SHOWN):
+        if task.number not in shown:
+            plan_id = runs.task(tx, team_id, task.number).plan_id
+            rows.append(Row(task.number, plan_id, task.title, "waiting", 0, 0, Amount()))
+    entries, last_event = history.after(tx, team_id, last_event)
+    return Progress(
+        is_started=is_started,
+        rows=rows,
+        events=_events(snapshot, entries),
+        last_event=last_event,
+        notes=_notes(snapshot, under_way) if is_started else [],
+        done=team.counts.get("completed", 0),
+        total=team.task_count - runs.count_dropped(tx, team_id),
+        cap=caps.find(tx, "team", team_id),
+        standstill=ending.standstill(snapshot) if is_started else None,
+        has_failing_job=bool(team.troubles),
+    )
+
+
+def _events(snapshot: Snapshot, entries: list[tuple[int, history.Entry]]) -> list[Event]:
+    told = [(number, entry) for number, entry in entries if entry.event in _WORDS_FOR]
+    changed = tasks.numbered(snapshot.tx, snapshot.team, (number for number, _entry in told))
+    rows = {n: row_of(snapshot.tx, task, stage_of_status(task)) for n, task in changed.items()}
+    # The text of a landing is its commit, or else a sentence which says that there is none.
+    landings = {number: entry.text or "" for number, entry in entries if entry.event == "landed"}
+    events = []
+    for number, entry in told:
+        text, is_setback = _WORDS_FOR[entry.event], entry.event in _SETBACKS
+        detail = without_escape_codes(entry.text or "")
+        if is_setback and detail:
+            text += f": {one_line(detail, _DETAIL_CHARACTERS)}"
+        elif entry.event == "completed" and number in landings:
+            commit = landings[number]
+            text = f"landed as {commit[:7]}" if commit.isalnum() else "needed no change"
+        events.append(Event(entry.at, rows[number], text, is_setback, entry.event in _ENDINGS))
+    return events
+
+
+def _notes(snapshot: Snapshot, under_way: list[tuple[Task, Cause]]) -> list[str]:
+    team, notes = snapshot.team, []
+    for task, cause in under_way:
+        name = runs.task(snapshot.tx, team.id, task.number).plan_id
+        asking = (each for each in snapshot.workers if each.task == task.number and each.question)
+        if asker := next(asking, None):
+            command = f"switchboard task answer {team.id} {task.id} TEXT"
+            question = one_line(asker.question or "", 2000)
+            notes.append(f"Task {name} asks: {question}\nAnswer on the board, or with: {command}")
+        elif cause.code == "paused":
+            notes.append(f"Task {name} waits: {cause.text}. `switchboard status` has the command.")
+        elif cause.stuck or cause.code in ("stopped", "unreachable"):
+            notes.append(f"Task {name} waits: {one_line(cause.text, 600)}")
+    if team_state.of(snapshot)[0] == "outage":
+        error = next((each.error for each in snapshot.workers if each.failures and each.error), "")
+        notes.append(f"The provider is failing, and is tried again: {one_line(error, 200)}")
+    return notes

@@ -1,0 +1,182 @@
+"""What a launch writes to the store: a new run, or all that lets an earlier one go on."""
+
+from dataclasses import dataclass
+
+from dsh_switchboard.admin.runs import plan_changes
+from dsh_switchboard.admin.runs.order import Order
+from dsh_switchboard.admin.runs.plan_changes import Comparison
+from dsh_switchboard.features.teams import (
+    branches,
+    controls,
+    corrections,
+    members,
+    plan_files,
+    runs,
+    tasks,
+)
+from dsh_switchboard.features.teams import records as teams
+from dsh_switchboard.features.teams.actors import THE_PERSON, THE_SCHEDULER
+from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
+from dsh_switchboard.features.teams.members import transitions as member_transitions
+from dsh_switchboard.features.teams.records import Team
+from dsh_switchboard.features.teams.run_rules import ending, new_tasks
+from dsh_switchboard.features.teams.tasks import Texts
+from dsh_switchboard.services.holds import interruptions
+from dsh_switchboard.services.landing.branch import Branch
+from dsh_switchboard.services.mail import capped_mail
+from dsh_switchboard.services.money import caps, totals
+from dsh_switchboard.services.money.caps import Cap
+from dsh_switchboard.services.money.totals import Amount
+from dsh_switchboard.store import Transaction
+
+
+@dataclass(frozen=True)
+class Earlier:
+    """The run that the same command has started before, as it stands."""
+
+    team: Team
+    run: runs.Run
+    branch: Branch
+    comparison: Comparison
+    has_other_prose: bool
+    """Whether the plan's prose, or the files beside it, are no longer what agents were told of."""
+    spent: Amount
+    was_done: bool
+    """Whether every task that it had was done, and its copies have been removed."""
+
+    @property
+    def is_other_plan(self) -> bool:
+        """Whether the run is over, and the file now has none of its tasks."""
+        return self.was_done and not self.comparison.known
+
+    def leaves_nothing_to_do(self, order: Order) -> bool:
+        gains_review = order.rules.review and not self.run.rules.review
+        return self.was_done and not self.comparison.to_do and not gains_review
+
+
+def earlier(tx: Transaction, order: Order) -> Earlier | None:
+    run = runs.latest(tx, order.key)
+    if run is None or order.plan is None:
+        return None
+    team = teams.get(tx, run.team)
+    branch = branches.get(tx, team.id)
+    return Earlier(
+        team=team,
+        run=run,
+        branch=branch,
+        comparison=Comparison(tx, team, order.plan),
+        has_other_prose=runs.briefing_of(tx, team.id) != plan_files.briefing(branch, order.plan),
+        spent=totals.total(tx, team=team.id),
+        was_done=branch.closed_at is not None and ending.is_done(Snapshot(tx, team)),
+    )
+
+
+def complete_new(tx: Transaction, team: Team, order: Order) -> None:
+    """Make a run of a team that has just been stored: give it its rules, its cap and its tasks."""
+    _put_run_and_cap(tx, team, order)
+    if order.plan:
+        plan_changes.apply(tx, team, Comparison(None, None, order.plan))
+    else:
+        planned = runs.RunTask(team=team.id, number=1, kind="plan", plan_id="1")
+        new_tasks.add(tx, team, THE_PERSON, planned, "Write the plan", Texts(order.goal), needed=[])
+
+
+def prepare_launch(tx: Transaction, order: Order) -> None:
+    """Bring the store into line with an order, before its dsh starts and can spend anything."""
+    run = runs.latest(tx, order.key)
+    if run is None:
+        return
+    team = teams.get(tx, run.team)
+    if team.id == order.team:
+        _go_on(tx, team, order)
+    elif team.ended_at is None:  # The person starts afresh. The old branch stays.
+        end(tx, team)
+        runs.note_ending(tx, team.id, "stopped", None)
+
+
+def _go_on(tx: Transaction, team: Team, order: Order) -> None:
+    assert order.plan
+    if team.ended_at:
+        _reopen(tx, team)
+    teams.forget_troubles(tx, team)
+    _put_run_and_cap(tx, team, order)
+    corrections.set_setup(tx, team, THE_PERSON, order.setup)
+    checks = plan_changes.persons_checks(order.directory, order.checks)
+    corrections.set_checks(tx, team, THE_PERSON, checks)
+    comparison = Comparison(tx, team, order.plan)
+    plan_changes.apply(tx, team, comparison)
+    _update_reviews(tx, team, order, has_work=bool(comparison.to_do))
+    _ready_agents(Snapshot(tx, team), order)
+
+
+def _reopen(tx: Transaction, team: Team) -> None:
+    """Undo the end of a run, and bring back the tasks that its end has cancelled."""
+    for member in members.of_team(tx, team).values():
+        member_transitions.remove(tx, member)
+    counted = {each.number for each in runs.tasks(tx, team.id)}
+    for task in tasks.in_status(tx, team, ["cancelled"], team.task_count):
+        if task.number in counted and task.changed_at == team.ended_at:
+            plan_changes.try_again(tx, team, task)
+    teams.reopen(tx, team)
+    branches.reopen(tx, team.id)
+
+
+def _update_reviews(tx: Transaction, team: Team, order: Order, *, has_work: bool) -> None:
+    """Retry what a final review has added, and drop such a review if it is no longer due."""
+    for planned in runs.tasks(tx, team.id):
+        if planned.kind == "task":
+            continue
+        task = tasks.get(tx, team, f"t{planned.number}")
+        is_early_or_unwanted = has_work or not order.rules.review
+        if planned.kind == "final-review" and is_early_or_unwanted and task.status != "completed":
+            plan_changes.drop(tx, team, task)
+        elif task.status == "failed":
+            plan_changes.try_again(tx, team, task)
+
+
+def _ready_agents(snapshot: Snapshot, order: Order) -> None:
+    """Give the last launch's agents their roles' models, and have those with work told to go on."""
+    tx = snapshot.tx
+    # Otherwise an agent that a cap had held would be told twice, and perhaps with nothing to do.
+    interruptions.forget(tx, [member.session for member in snapshot.workers])
+    for member in snapshot.workers:
+        assert member.rights
+        route = order.rules.role(member.role).route
+        member_transitions.grant_rights(
+            tx, member, member.rights.model_copy(update={"route": route})
+        )
+        member_transitions.note_failures(tx, member, failures=0, retry_at=None)
+        member_transitions.set_reminders(tx, member, 0)
+        member_transitions.mark_cut_off(tx, member)
+
+
+def _put_run_and_cap(tx: Transaction, team: Team, order: Order) -> None:
+    assert order.limit
+    branch = branches.of(tx, team.id)
+    briefing = plan_files.briefing(branch, order.plan) if branch and order.plan else ""
+    run = runs.Run(
+        team=team.id, key=order.key, command=order.command, rules=order.rules, launched_at=tx.now
+    )
+    runs.put(tx, run, briefing)
+    # The count comes from the ledger, so it includes every earlier launch, whatever its cap was.
+    spent = totals.total(tx, team=team.id)
+    cap = Cap(
+        scope="team",
+        key=team.id,
+        name=team.label,
+        unit=order.limit.unit,
+        limit=order.limit.amount,
+        since=team.created_at,
+        tokens=spent.tokens,
+        nanos=spent["nanos"],
+    )
+    caps.put(tx, cap)
+    capped_mail.release(tx)
+
+
+def end(tx: Transaction, team: Team) -> None:
+    """End a run's team unless that is done, and remove the cap, which nothing can spend now."""
+    if team.ended_at is None:
+        controls.end(tx, team, THE_SCHEDULER)
+    if cap := caps.find(tx, "team", team.id):
+        caps.remove(tx, cap)

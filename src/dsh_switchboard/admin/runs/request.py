@@ -1,0 +1,177 @@
+"""Turning what the person has typed, their plan and the project's settings into an order."""
+
+import os
+import shlex
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from dsh_switchboard.admin.runs.models import Models
+from dsh_switchboard.admin.runs.order import Limit, Order
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.ids import new_id
+from dsh_switchboard.core.settings import CONFIG_NAME, Settings
+from dsh_switchboard.core.text import digest, one_line, some_of, trim
+from dsh_switchboard.features.teams import records as teams
+from dsh_switchboard.features.teams.runs import DEVELOPER, REVIEWER, Role, Rules
+from dsh_switchboard.host.models import Route
+from dsh_switchboard.services import project_file
+from dsh_switchboard.services.checks.definitions import NewCheck
+from dsh_switchboard.services.checks.limits import problem_with_commands
+from dsh_switchboard.services.money import prices
+from dsh_switchboard.services.plans import Plan, PlanTask
+from dsh_switchboard.services.project_file import ProjectFile
+from dsh_switchboard.services.sessions import projects
+
+AGENTS = 4
+"""The number of tasks that are under way at once, unless the person has chosen another."""
+CHECK_SECONDS = 1800
+_NAME_CHARACTERS = 64
+# Other tools give every plan one of these names, so the folder's name says more.
+_STOCK_NAMES = ("tasks.md",)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Flags:
+    """The options of the command, which win over `switchboard.toml`."""
+
+    limit: Limit | None
+    checks: list[str] = field(default_factory=list)
+    no_check: bool = False
+    setup: str | None = None
+    agents: int | None = None
+    model: str | None = None
+    review: bool = False
+    name: str | None = None
+    patches: list[Path] = field(default_factory=list)
+    words: list[str] = field(default_factory=list)
+    """The words after `switchboard`, as they are to be typed in order to go on with the run."""
+
+
+def checkout_around(directory: Path) -> Path:
+    """Return the top of the git checkout that a directory is in, or refuse."""
+    top = Path(projects.checkout_root(str(directory.resolve())))
+    if not os.path.lexists(top / ".git"):
+        message = f"{directory} is not in a git repository. Go to the one that is to be worked on."
+        raise Refusal("not-a-repository", message)
+    return top
+
+
+def _name_of(plan: Plan, flags: Flags) -> str:
+    name = trim(flags.name or "") or plan.title
+    if not name and plan.path:
+        name = plan.path.parent.name if plan.path.name in _STOCK_NAMES else plan.path.stem
+    return one_line(name or "", _NAME_CHARACTERS) or "Plan"
+
+
+def key_of(settings: Settings, top: Path, plan: Plan, flags: Flags) -> str:
+    """Return the key of a run. A plan that has no path is known by its name, or else its text."""
+    known_by = [str(plan.path)] if plan.path else ["-", flags.name or plan.title or plan.text]
+    return digest(settings.machine_name, str(top), known_by)[:16]
+
+
+def as_check(command: str) -> NewCheck:
+    """Return the check for a command of the person's."""
+    return NewCheck(type="command", target=command, timeout_seconds=CHECK_SECONDS)
+
+
+def order_to_run(settings: Settings, top: Path, plan: Plan, flags: Flags) -> Order:
+    """Return the order for a new run of a plan. A run that goes on keeps its own team and name."""
+    project = project_file.read(top)
+    models = Models.find(settings, flags.patches)
+    to_do = [task for task in plan.tasks if not task.done]
+    review = flags.review or REVIEWER in project.roles
+    names = {DEVELOPER, *project.roles, *([REVIEWER] if review else [])}
+    _require_known_roles(plan, to_do, names)
+    checks = [] if flags.no_check else flags.checks or [*project.checks, *plan.checks]
+    checks = list(dict.fromkeys(map(trim, checks)))
+    problem = "a command is blank" if "" in checks else problem_with_commands(checks)
+    if problem:
+        raise Refusal("invalid-argument", f"The checks cannot be used: {problem}.")
+    setup = project.setup if flags.setup is None else trim(flags.setup)
+    return Order(
+        key=key_of(settings, top, plan, flags),
+        team=teams.new_team_id(),
+        name=_name_of(plan, flags),
+        directory=str(top),
+        command=f"cd {shlex.quote(str(Path.cwd()))} && {shlex.join(['switchboard', *flags.words])}",
+        plan=plan,
+        setup=setup or None,
+        checks=checks,
+        rules=Rules(
+            roles={name: _role(name, project, models, flags) for name in sorted(names)},
+            agents=flags.agents or project.agents or AGENTS,
+            review=review,
+        ),
+        limit=flags.limit,
+        patches=[path.resolve() for path in flags.patches],
+    )
+
+
+def order_to_plan(settings: Settings, top: Path, goal: str, flags: Flags) -> Order:
+    """Return the order for one agent to write a plan. Such a run is never continued."""
+    models = Models.find(settings, flags.patches)
+    developer = _role(DEVELOPER, project_file.read(top), models, flags)
+    return Order(
+        key=new_id("plan"),
+        team=teams.new_team_id(),
+        name=one_line(f"Plan: {goal}", _NAME_CHARACTERS),
+        directory=str(top),
+        command=shlex.join(["switchboard", *flags.words]),
+        goal=goal,
+        rules=Rules(roles={DEVELOPER: Role(route=developer.route)}, agents=1),
+        limit=flags.limit,
+        patches=[path.resolve() for path in flags.patches],
+    )
+
+
+def _role(name: str, project: ProjectFile, models: Models, flags: Flags) -> Role:
+    """Return a role with its model. One that names none has the developer's."""
+    own, developer = project.roles.get(name), project.roles.get(DEVELOPER)
+    candidates = (flags.model, own.model if own else None, developer.model if developer else None)
+    wanted = next(filter(None, candidates), None)
+    return Role(route=models.route(wanted), prompt=own.prompt if own else "")
+
+
+def _require_known_roles(plan: Plan, to_do: list[PlanTask], names: set[str]) -> None:
+    for task in to_do:
+        if task.role and task.role not in names:
+            line = f", line {task.line}" if task.line else ""
+            raise Refusal(
+                "bad-plan",
+                f"{plan.path or 'The plan'}{line}: task {task.id} names the role "
+                f"{one_line(task.role, 60)!r}, which {project_file.NAME} does not have. "
+                f"The roles are: {some_of(sorted(names))}.",
+            )
+
+
+def roles_in_use(order: Order) -> dict[str, Route]:
+    """Return the model of each role that a task or a review of the order has."""
+    tasks = order.plan.tasks if order.plan else []
+    names = {task.role or DEVELOPER for task in tasks if not task.done}
+    if order.rules.review:
+        names |= {REVIEWER, DEVELOPER}  # A developer closes the gaps that the last review finds.
+    return {name: order.rules.roles[name].route for name in sorted(names or {DEVELOPER})}
+
+
+def require_checks(order: Order, flags: Flags) -> None:
+    tasks = order.plan.tasks if order.plan else []
+    if not (flags.no_check or order.checks or any(task.checks for task in tasks if not task.done)):
+        raise Refusal(
+            "no-check",
+            "Nothing would check the agents' work. Give --check with your tests' command, or let "
+            f"`switchboard init` write {project_file.NAME}. To run unchecked, give --no-check.",
+        )
+
+
+def require_prices(settings: Settings, order: Order) -> None:
+    """Refuse a cap in dollars if a model has no price, since its requests could not be counted."""
+    if order.limit is None or order.limit.unit != "usd":
+        return
+    for route in map(str, roles_in_use(order).values()):
+        if prices.of(settings, route) is None:
+            raise Refusal(
+                "no-price",
+                f"{route} has no known price, so a cap in dollars cannot count it. Add "
+                f"{prices.how_to_give(route)} to {settings.home / CONFIG_NAME}, with input and "
+                "output in dollars for a million tokens. Or give --tokens instead of --usd.",
+            )

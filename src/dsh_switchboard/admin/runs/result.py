@@ -1,0 +1,199 @@
+"""What a run has come to: as the object that `run --json` prints, and in words for the person."""
+
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from dsh_switchboard.admin import cost
+from dsh_switchboard.admin.runs import progress
+from dsh_switchboard.admin.runs.progress import Row
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.money import usd
+from dsh_switchboard.core.text import one_line, some_of, without_escape_codes
+from dsh_switchboard.features.teams import branches, runs, tasks
+from dsh_switchboard.features.teams import records as teams
+from dsh_switchboard.features.teams.diagnosis import branch_summary
+from dsh_switchboard.features.teams.records import Team
+from dsh_switchboard.features.teams.tasks import Task, attempts, submissions
+from dsh_switchboard.services.landing import contents
+from dsh_switchboard.services.landing.branch import Branch
+from dsh_switchboard.services.money import totals
+from dsh_switchboard.services.money.totals import Amount
+from dsh_switchboard.store import Transaction
+
+_WORDS_CHARACTERS = 600
+_HEADLINES = {
+    "done": "is done",
+    "failed": "has failed",
+    "capped": "has reached a cap",
+    "stopped": "was stopped",
+    "waiting": "waits for you",
+    "running": "is running",
+}
+_WAYS_ON = {
+    "failed": "The same command tries the failed tasks again.",
+    "capped": "Nothing is lost. The same command goes on, once the cap is larger.",
+    "stopped": "Nothing is lost. The same command goes on.",
+    "waiting": "Nothing is lost. The same command goes on.",
+}
+
+
+@dataclass(frozen=True)
+class TaskResult:
+    task: Task
+    kind: runs.Kind
+    row: Row
+    output: str
+    commit: str | None
+    """The task's commit on the branch, as git has it now."""
+    needed_no_change: bool
+    model: str | None
+    changed_tests: list[str]
+
+
+@dataclass(frozen=True)
+class Result:
+    team: Team
+    state: str
+    why: str | None
+    branch: Branch
+    losses: list[str]
+    """Sentences about the tasks that have landed and are no longer on the branch."""
+    spent: Amount
+    tasks: list[TaskResult]
+    """The plan's tasks, those that a final review has added, and any such review that is open."""
+
+
+def read(tx: Transaction, team_id: str, *, is_running: bool = False) -> Result:
+    team, run, branch = teams.get(tx, team_id), runs.get(tx, team_id), branches.get(tx, team_id)
+    on_branch = branch_summary.contents_of(tx, branch)
+    landed = submissions.landed(tx, team_id)
+    changed_tests: dict[str, list[str]] = {}
+    with suppress(Refusal):  # The repository may have gone, which `losses` then says.
+        changed_tests = contents.changed_tests(branch, on_branch.present.values())
+    routes_of = defaultdict(list)
+    for session, route in totals.by(tx, ("session", "route"), team=team_id):
+        routes_of[session].append(route)
+    planned = runs.tasks(tx, team_id)
+    by_number = tasks.numbered(tx, team, (each.number for each in planned))
+    results = []
+    for each in planned:
+        task = by_number[each.number]
+        is_completed = task.status == "completed"
+        if each.kind == "final-review" and is_completed:
+            continue
+        commit = on_branch.commit_of(task.number)
+        routes = [
+            route for tried in attempts.of_task(tx, task) for route in routes_of[tried.session]
+        ]
+        stage = "unfinished" if task.status in tasks.TAKEN else progress.stage_of_status(task)
+        result = TaskResult(
+            task=task,
+            kind=each.kind,
+            row=progress.row_of(tx, task, stage),
+            output=tasks.texts(tx, task).output or "",
+            commit=commit,
+            needed_no_change=is_completed and task.number not in landed,
+            model=routes[-1] if routes else None,
+            changed_tests=changed_tests.get(commit or "", []),
+        )
+        results.append(result)
+    return Result(
+        team=team,
+        # A run with no ending, and no process, was killed.
+        state="running" if is_running else run.ending or "stopped",
+        why=run.problem,
+        branch=branch,
+        losses=branch_summary.losses(branch, on_branch),
+        spent=totals.total(tx, team=team_id),
+        tasks=results,
+    )
+
+
+def _dollars(spent: Amount) -> float | None:
+    return None if spent.nanos is None else usd(spent.nanos)
+
+
+def as_object(result: Result) -> dict[str, Any]:
+    return {
+        "id": result.team.id,
+        "name": result.team.name,
+        "state": result.state,
+        "branch": result.branch.name,
+        "usd": _dollars(result.spent),
+        "tokens": result.spent.tokens,
+        "pullRequest": None,
+        "tasks": [
+            {
+                "id": each.row.id,
+                "title": each.task.title,
+                "status": each.task.status,
+                "commit": each.commit,
+                "attempts": each.row.attempts,
+                "agent": "dsh",
+                "model": each.model,
+                "usd": _dollars(each.row.spent),
+                "changedTests": each.changed_tests,
+                "failure": each.output if each.task.status == "failed" else None,
+            }
+            for each in result.tasks
+        ],
+    }
+
+
+def object_of_nothing(name: str, state: str) -> dict[str, Any]:
+    """Return the object for a plan that has no run, as when all its tasks are ticked."""
+    nothing: dict[str, Any] = {
+        "branch": None,
+        "usd": 0.0,
+        "tokens": 0,
+        "pullRequest": None,
+        "tasks": [],
+    }
+    return {"id": None, "name": name, "state": state, **nothing}
+
+
+def headline(result: Result) -> str:
+    done = sum(each.task.status == "completed" for each in result.tasks)
+    return (
+        f"{result.team.name} {_HEADLINES[result.state]}: {done} of {len(result.tasks)} tasks, "
+        f"for {cost.in_words(result.spent)} and {result.spent.tokens:,} tokens."
+    )
+
+
+def _words(text: str) -> str:
+    return one_line(without_escape_codes(text), _WORDS_CHARACTERS)
+
+
+def paragraphs(result: Result) -> list[str]:
+    """Return what the report says below its table of tasks. It ends with the way to merge."""
+    team_id = result.team.id
+    sections: dict[str, list[str]] = defaultdict(list)
+    for each in result.tasks:
+        name = f"{each.row.id} {each.task.title}"
+        if each.needed_no_change:
+            sections["Needed no change, so there is no commit"].append(
+                f"{name}: {_words(each.output)}"
+            )
+        if each.changed_tests:
+            files = one_line(some_of(each.changed_tests, 5), _WORDS_CHARACTERS)
+            sections["Changed tests that were there before"].append(f"{name}: {files}")
+        if each.task.status == "failed":
+            show = f"switchboard task show {team_id} {each.task.id}"
+            sections["Failed"] += [f"{name}: {_words(each.output)}", f"  {show}"]
+        if each.task.status == "cancelled" and not result.team.ended_at:
+            retry = f"switchboard task retry {team_id} {each.task.id}"
+            sections["Cancelled. Retry it, or take it out of the plan"] += [name, f"  {retry}"]
+    said = [
+        "\n".join([f"{heading}:", *(f"  {line}" for line in lines)])
+        for heading, lines in sections.items()
+    ]
+    said += filter(None, (result.why, _WAYS_ON.get(result.state), *result.losses))
+    if result.losses:
+        said.append("To do those tasks again, give --fresh.")
+    if any(each.commit for each in result.tasks):
+        said.append(f"Merge the branch with:\n  {branch_summary.merge_command(result.branch)}")
+    elif not result.losses:
+        said.append(f"Nothing has landed on {result.branch.name}.")
+    return said

@@ -1,0 +1,46 @@
+"""Deciding whether a command starts a new run, goes on with one, or has nothing to do."""
+
+from dataclasses import dataclass
+
+from dsh_switchboard.admin.runs import folders, records
+from dsh_switchboard.admin.runs import order as orders
+from dsh_switchboard.admin.runs.order import Order
+from dsh_switchboard.admin.runs.records import Earlier
+from dsh_switchboard.features.teams import records as teams
+from dsh_switchboard.services.hub import Hub
+from dsh_switchboard.services.money import totals
+from dsh_switchboard.store import Transaction
+
+
+@dataclass(frozen=True)
+class Start:
+    order: Order
+    earlier: Earlier | None = None
+    """The run that the order goes on with."""
+    replaced: Earlier | None = None
+    """The run that gives way to a new one. Its branch stays."""
+
+    @property
+    def has_nothing_to_do(self) -> bool:
+        if self.earlier:
+            return self.earlier.leaves_nothing_to_do(self.order)
+        return self.order.plan is not None and all(task.done for task in self.order.plan.tasks)
+
+
+async def decide(hub: Hub, order: Order, *, fresh: bool) -> Start:
+    """Return what becomes of the order for a new run, given the runs that its plan has had."""
+    earlier = await hub.store.read(records.earlier, order)
+    if earlier and not (fresh or earlier.is_other_plan):
+        same_run = {"team": earlier.team.id, "name": earlier.team.name}
+        return Start(order.model_copy(update=same_run), earlier=earlier)
+    # A launch that was killed before it had stored its team may have made the branch. Under the
+    # same id, this one takes that branch up.
+    last = orders.find(folders.of(hub.settings, order.key))
+    if last and not await hub.store.read(_has_ever_existed, last.team):
+        order = order.model_copy(update={"team": last.team})
+    return Start(order, replaced=earlier)
+
+
+def _has_ever_existed(tx: Transaction, team_id: str) -> bool:
+    """Return whether a team is stored, or has been pruned and left its spending in the ledger."""
+    return teams.exists(tx, team_id) or totals.total(tx, team=team_id).tokens > 0

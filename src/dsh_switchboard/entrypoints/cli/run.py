@@ -1,0 +1,157 @@
+"""`switchboard run` and `switchboard plan`: their options. `run_flow` does what they say."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from dsh_switchboard.entrypoints.cli.shared import as_text, as_texts, print_json
+
+if TYPE_CHECKING:
+    from dsh_switchboard.admin.runs.order import Limit
+    from dsh_switchboard.services.plans import Plan
+
+commands = typer.Typer()
+
+Usd = Annotated[str | None, typer.Option(callback=as_text, metavar="DOLLARS", help="The cap.")]
+Tokens = Annotated[str | None, typer.Option(callback=as_text, metavar="N", help="Or this cap.")]
+Model = Annotated[
+    str | None,
+    typer.Option(callback=as_text, help="Such as deepseek/deepseek-flash. Default: dsh's own."),
+]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Start without asking.")]
+Patch = Annotated[
+    list[Path] | None,
+    typer.Option(exists=True, dir_okay=False, help="A dsh patch file to apply. Repeatable."),
+]
+
+# These say how one launch begins, and repeating them would not go on with the run.
+_NOT_TO_REPEAT = ("--fresh", "--dry-run")
+
+
+def _limit(usd: str | None, tokens: str | None, *, is_required: bool = True) -> "Limit | None":
+    if usd is not None and tokens is not None:
+        raise typer.BadParameter("Give --usd or --tokens, and not both.")
+    if usd is None and tokens is None:
+        if is_required:
+            raise typer.BadParameter("Give a cap, such as --usd 10 or --tokens 2,000,000.")
+        return None
+    from dsh_switchboard.admin import caps
+    from dsh_switchboard.admin.runs.order import Limit
+
+    if usd is not None:
+        limit = Limit(unit="usd", amount=caps.limit_of("usd", usd))
+    else:
+        limit = Limit(unit="tokens", amount=caps.limit_of("tokens", tokens or ""))
+    if limit.amount == 0:
+        raise typer.BadParameter("With a cap of 0, no agent could start.")
+    return limit
+
+
+def _read_plan(source: str, *, split: bool, parallel: bool) -> "Plan":
+    from dsh_switchboard.services import plans
+
+    if source != "-":
+        return plans.read(Path(source), split=split, parallel=parallel)
+    text = sys.stdin.buffer.read(plans.SIZE_LIMIT + 1)
+    return plans.parse(text, "Standard input", split=split, parallel=parallel)
+
+
+def _words() -> list[str]:
+    return [as_text(word) or "" for word in sys.argv[1:] if word not in _NOT_TO_REPEAT]
+
+
+@commands.command()
+def run(
+    plan: Annotated[
+        str, typer.Argument(metavar="PLAN", help="A plan's file or folder, or - to read it.")
+    ],
+    usd: Usd = None,
+    tokens: Tokens = None,
+    check: Annotated[
+        list[str] | None,
+        typer.Option(callback=as_texts, help="A command that every task must pass. Repeatable."),
+    ] = None,
+    no_check: Annotated[
+        bool, typer.Option("--no-check", help="Run no checks but a task's own.")
+    ] = False,
+    setup: Annotated[
+        str | None, typer.Option(callback=as_text, help="The command that installs what they need.")
+    ] = None,
+    agents: Annotated[
+        int | None, typer.Option(min=1, max=16, help="How many tasks at once. Default: 4.")
+    ] = None,
+    model: Model = None,
+    review: Annotated[
+        bool, typer.Option("--review", help="Have each task reviewed, and then the whole branch.")
+    ] = False,
+    parallel: Annotated[
+        bool, typer.Option("--parallel", help="Drop the order in which the tasks are written.")
+    ] = False,
+    split: Annotated[
+        bool, typer.Option("--split", help="Make a task of each checkbox, whatever the headings.")
+    ] = False,
+    name: Annotated[
+        str | None, typer.Option(callback=as_text, help="Names the run and its branch.")
+    ] = None,
+    yes: Yes = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only show what would be done.")
+    ] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
+    fresh: Annotated[
+        bool, typer.Option("--fresh", help="Start over on a new branch, and keep the old one.")
+    ] = False,
+    detach: Annotated[bool, typer.Option("--detach", help="Go on without the terminal.")] = False,
+    patch: Patch = None,
+) -> None:
+    """Have agents carry out a plan, on a checked branch and under a cap.
+
+    The same command goes on with a run that has stopped, and watches one that is running.
+    """
+    if check and no_check:
+        raise typer.BadParameter("Give --check or --no-check, and not both.")
+    limit = _limit(usd, tokens, is_required=not dry_run)
+    read = _read_plan(plan, split=split, parallel=parallel)
+    if dry_run and as_json:
+        keys = ("id", "title", "description", "dependencies", "done")
+        print_json([{key: getattr(task, key) for key in keys} for task in read.tasks])
+        return
+    from dsh_switchboard.admin.runs.request import Flags
+    from dsh_switchboard.entrypoints.cli import run_flow
+
+    flags = Flags(
+        limit=limit,
+        checks=check or [],
+        no_check=no_check,
+        setup=setup,
+        agents=agents,
+        model=model,
+        review=review,
+        name=name,
+        patches=patch or [],
+        words=_words(),
+    )
+    manner = run_flow.Manner(yes=yes, dry_run=dry_run, as_json=as_json, fresh=fresh, detach=detach)
+    raise typer.Exit(run_flow.run(read, flags, manner))
+
+
+@commands.command()
+def plan(
+    goal: Annotated[str, typer.Argument(callback=as_text, help='Such as "Add coupons".')],
+    usd: Usd = None,
+    tokens: Tokens = None,
+    model: Model = None,
+    yes: Yes = False,
+    patch: Patch = None,
+) -> None:
+    """Have a read-only agent study the repository, and write a plan for you to edit and run."""
+    limit = _limit(usd, tokens)
+    if not goal.strip():
+        raise typer.BadParameter("Give a goal.")
+    from dsh_switchboard.admin.runs.request import Flags
+    from dsh_switchboard.entrypoints.cli import run_flow
+
+    flags = Flags(limit=limit, model=model, patches=patch or [], words=_words())
+    raise typer.Exit(run_flow.plan(goal.strip(), flags, yes=yes))

@@ -1,0 +1,34 @@
+"""The process behind `switchboard run --detach`. It reads its order from standard input.
+
+It exits with 0 once it has recorded how the run ended, and otherwise prints why it could not start.
+"""
+
+import sys
+
+from dsh_switchboard.admin.runs import folders
+from dsh_switchboard.admin.runs.order import Order
+from dsh_switchboard.core.errors import Refusal, SwitchboardError
+from dsh_switchboard.core.settings import load_settings
+from dsh_switchboard.entrypoints import agent_commands
+from dsh_switchboard.entrypoints.cli import authority, run_flow
+from dsh_switchboard.entrypoints.cli.run_view import View
+
+
+def main() -> None:
+    order = Order.model_validate_json(sys.stdin.buffer.read())
+    view = View(to_stderr=False)
+    try:
+        if shell := authority.current_agent():
+            raise Refusal("agent-shell", agent_commands.refusal(shell.agent))
+        with folders.lock(folders.of(load_settings(), order.key)) as is_ours:
+            if not is_ours:
+                raise Refusal("already-running", "Another command has started this plan meanwhile.")
+            run_flow.launch(order, view, waits_for_person=True)
+            run_flow.report(view, run_flow.Manner(), order.team, order.name)
+    except SwitchboardError as error:
+        view.say(error.message)
+        sys.exit(1)
+
+
+if __name__ == "__main__":
+    main()
