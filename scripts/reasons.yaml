@@ -83,8 +83,7 @@ outcome-unknown: The sidecar was lost during the call. Check before you repeat i
 outside-workspace: The path leads out of the workspace.
 pause-changed: The pause changed while you were asked. Repeat the call.
 plan-mode: A session in plan mode cannot start one that writes.
-plugin-already-running: Another process is running this plan.
-ambiguous: The name fits several plugins.
+plugin-ambiguous: The name fits several plugins.
 plugin-changed: The plugin changed while you were asked. Repeat the call.
 reserved-id: No member can have that id.
 restricted: This kind of session may not do that.
@@ -92,8 +91,7 @@ sandbox-not-applied: dsh did not give the new session the sandbox that was asked
 sandbox-unavailable: dsh has no sandbox here. On Linux, install bubblewrap.
 secret: The text seems to hold a credential, and was not stored.
 self-send: The recipient is the sender.
-session-already-running: Another process is running this plan.
-ambiguous: The address fits several sessions.
+session-ambiguous: The address fits several sessions.
 session-archived: The session is archived.
 session-live: The session is still loaded.
 session-offline: The session is not loaded.
