@@ -76,8 +76,11 @@ async def start(hub: Hub, order: Order) -> None:
             "Agents need dsh's sandbox, which does not work here. On Linux, install bubblewrap."
         )
         raise Refusal("sandbox-unavailable", message)
-    for route in set(request.roles_in_use(order).values()):
-        await models.require_usable(hub.host, route)
+    roles = dict(order.rules.roles)
+    for name, route in request.roles_in_use(order).items():
+        as_dsh_spells_it = await models.require_usable(hub.host, route)
+        roles[name] = roles[name].model_copy(update={"route": as_dsh_spells_it})
+    order = order.model_copy(update={"rules": order.rules.model_copy(update={"roles": roles})})
     if await hub.store.read(teams.exists, order.team):
         await _take_over(hub, order)
     else:
@@ -111,6 +114,7 @@ async def _take_over(hub: Hub, order: Order) -> None:
     team = await hub.store.read(teams.get, order.team)
     if team.process == hub.process.id:
         return  # Only the sidecar has restarted.
+    await hub.store.write(records.use_models, team, order.rules)
     for member in (await hub.store.read(members.of_team, team)).values():
         if member.rights and not member.reserved_by:
             try:

@@ -106,7 +106,7 @@ def _go_on(tx: Transaction, team: Team, order: Order) -> None:
     comparison = Comparison(tx, team, order.plan)
     plan_changes.apply(tx, team, comparison)
     _update_reviews(tx, team, order, has_work=bool(comparison.to_do))
-    _ready_agents(Snapshot(tx, team), order)
+    _ready_agents(Snapshot(tx, team))
 
 
 def _reopen(tx: Transaction, team: Team) -> None:
@@ -134,20 +134,24 @@ def _update_reviews(tx: Transaction, team: Team, order: Order, *, has_work: bool
             plan_changes.try_again(tx, team, task)
 
 
-def _ready_agents(snapshot: Snapshot, order: Order) -> None:
-    """Give the last launch's agents their roles' models, and have those with work told to go on."""
+def _ready_agents(snapshot: Snapshot) -> None:
+    """Have the last launch's agents told to go on, if they have work, whatever had stopped them."""
     tx = snapshot.tx
     # Otherwise an agent that a cap had held would be told twice, and perhaps with nothing to do.
     interruptions.forget(tx, [member.session for member in snapshot.workers])
     for member in snapshot.workers:
-        assert member.rights
-        route = order.rules.role(member.role).route
-        member_transitions.grant_rights(
-            tx, member, member.rights.model_copy(update={"route": route})
-        )
         member_transitions.note_failures(tx, member, failures=0, retry_at=None)
         member_transitions.set_reminders(tx, member, 0)
         member_transitions.mark_cut_off(tx, member)
+
+
+def use_models(tx: Transaction, team: Team, rules: runs.Rules) -> None:
+    """Store the models of a run's roles, and give them to the agents of the last launch too."""
+    runs.set_rules(tx, team.id, rules)
+    for member in members.of_team(tx, team).values():
+        assert member.rights
+        rights = member.rights.model_copy(update={"route": rules.role(member.role).route})
+        member_transitions.grant_rights(tx, member, rights)
 
 
 def _put_run_and_cap(tx: Transaction, team: Team, order: Order) -> None:

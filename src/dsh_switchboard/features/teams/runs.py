@@ -128,6 +128,10 @@ def _save(tx: Transaction, team_id: str, **values: object) -> None:
     tx.notify(teams.topic_of(team_id))
 
 
+def set_rules(tx: Transaction, team_id: str, rules: Rules) -> None:
+    _save(tx, team_id, rules=rules.model_dump())
+
+
 def note_problem(tx: Transaction, team_id: str, problem: str) -> None:
     _save(tx, team_id, problem=problem)
 
