@@ -219,3 +219,25 @@ def test_a_read_only_writers_check_has_a_temp_directory_and_nothing_more(dsh, mo
     eventually(lambda: heard(captain, "Review t1"))
 
     assert captain.call("team_review_task", taskId="t1", verdict="approve")["status"] == "completed"
+
+
+def test_a_confined_member_reads_the_files_of_a_plan_that_is_not_committed(dsh, model, scratch):
+    shop = shop_in(scratch)
+    shop.write("PLAN.md", "Be brief.\n\n- [ ] Copy the rules\n  check: `grep Ten rules`\n")
+    shop.write("spec.md", "Ten percent\n")
+    captain = dsh.session(cwd=shop.path)
+
+    def member(request):
+        if "Task t1 is on offer" not in request.new_text:
+            return None
+        folder = re.search(r"The whole plan is in (.*)/PLAN.md", request.text)[1]
+        return [bash(f"cp '{folder}/spec.md' rules"), report("t1")]
+
+    model.script(is_member, member)
+    hidden = captain.call("team_create", name="T", planFile=str(dsh.home / "switchboard.db"))
+    create(captain, "a", isolate=True, planFile="PLAN.md")
+
+    eventually(lambda: heard(captain, "All tasks are done: 1 completed"))
+    assert shop.git("show", f"{BRANCH}:rules").strip() == "Ten percent"
+    assert hidden["reason"] == "restricted"
+    captain.call("team_delete")

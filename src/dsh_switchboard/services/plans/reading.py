@@ -17,6 +17,11 @@ _SIBLINGS = ("spec.md", "plan.md", "requirements.md", "design.md", "proposal.md"
 _START_OF_JSON = re.compile(r'\s*+(\{\s*+["}]|\[\s*+\{)')
 
 
+def file_in(path: Path) -> Path:
+    """Return the file that `read` opens for a path, which may be a folder's."""
+    return path / _PLAN_IN_A_FOLDER if path.is_dir() else path
+
+
 def read(path: Path, *, split: bool = False, parallel: bool = False) -> Plan:
     """Read the plan in a file, or in a folder's `tasks.md`.
 
@@ -24,8 +29,7 @@ def read(path: Path, *, split: bool = False, parallel: bool = False) -> Plan:
     waits only for those that it names.
     """
     try:
-        if path.is_dir():
-            path = path / _PLAN_IN_A_FOLDER
+        path = file_in(path)
         with path.open("rb") as file:
             data = file.read(SIZE_LIMIT + 1)
     except FileNotFoundError:

@@ -1,26 +1,31 @@
 """Forming a team from a description of its members, tasks and checks."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+
+from anyio import to_thread
 
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.core.money import Unit
 from dsh_switchboard.core.text import fold
-from dsh_switchboard.features.teams import branches, members
+from dsh_switchboard.features.teams import branches, members, plan_files
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.forming import planning
 from dsh_switchboard.features.teams.forming.planning import Intended, NewTask
 from dsh_switchboard.features.teams.forming.recruiting import Outcome, Recruit, Recruitment
 from dsh_switchboard.features.teams.forming.sponsors import Sponsor
 from dsh_switchboard.features.teams.members import transitions as member_transitions
+from dsh_switchboard.features.teams.notices import for_members
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.tasks import Task
 from dsh_switchboard.services.checks.definitions import NewCheck, Origin
 from dsh_switchboard.services.landing import opening
 from dsh_switchboard.services.landing.branch import Branch
+from dsh_switchboard.services.plans import Plan
 from dsh_switchboard.services.sessions import projects
+from dsh_switchboard.services.workspaces.copies import remove_tree
 from dsh_switchboard.store import Transaction
 
 
@@ -42,6 +47,8 @@ class Description:
     """Whether each member works in a copy, and the work lands on a new branch."""
     setup: str | None = None
     """The command that installs what a copy needs."""
+    plan: Plan | None = None
+    """The plan that the tasks come from, whose prose and files the members get."""
 
 
 @dataclass(frozen=True)
@@ -82,23 +89,37 @@ async def form(
     notes: list[str] = []
     if wanted.isolate:
         branch, notes = await _open_branch(sponsor, team_id, wanted)
+    briefing = ""
+    if wanted.plan:
+        briefing = for_members.about_plan(wanted.plan, branch)
+        source = for_members.source_of_task(wanted.plan, branch)
+        wanted = replace(wanted, tasks=[_with_source(each, source) for each in wanted.tasks])
 
     def create(tx: Transaction) -> tuple[Team, list[Task]]:
         team = _store_team(tx, sponsor, team_id, wanted, origin)
         if branch:
             branches.add(tx, branch)
-        recruitment.reserve(tx, team)
+        recruitment.reserve(tx, team, briefing)
         if complete:
             complete(tx, team)
         return team, _store_tasks(tx, sponsor, team, wanted.tasks, intended, origin)
 
     try:
+        if branch and wanted.plan:
+            await to_thread.run_sync(plan_files.write, branch, wanted.plan)
         team, created = await store.write(create)
     except Refusal:
         if branch:
             await opening.abandon(sponsor.hub.host.commands, branch)
+        if branch and wanted.plan:
+            await to_thread.run_sync(remove_tree, Path(branch.pool))
         raise
     return Formed(team, await recruitment.start(team), created, notes)
+
+
+def _with_source(task: NewTask, source: str) -> NewTask:
+    description = f"{task.description or ''}\n\n{source}".lstrip("\n")
+    return task.model_copy(update={"description": description})
 
 
 def _require_in_no_team(tx: Transaction, session_id: SessionId | None) -> None:

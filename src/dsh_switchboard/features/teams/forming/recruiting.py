@@ -40,7 +40,7 @@ _MEMBER_ID = re.compile(r"[^\s\x00-\x1f\x7f-\x9f\[\]()<>,:\"']{1,48}")
 class Recruit(Wishes):
     member_id: Name = Field(description="A name you choose.")
     role: Annotated[Name, at_most(120)]
-    prompt: Body = Field(description="Standing instructions, not a task.")
+    prompt: Body | None = Field(None, description="Standing rules, not a task.")
     session_id: Name | None = Field(None, description="Enlist it; spawn nothing.")
 
 
@@ -80,11 +80,17 @@ class Recruitment:
             except Refusal as refusal:
                 self._outcomes[index] = refusal
 
-    def reserve(self, tx: Transaction, team: Team) -> None:
-        """Give each vetted recruit its place. An enlisted session is a member from here on."""
+    def reserve(self, tx: Transaction, team: Team, briefing: str = "") -> None:
+        """Give each vetted recruit its place. An enlisted session is a member from here on.
+
+        `briefing` is added to the prompt of each.
+        """
         for index, grant in self._grants.items():
+            recruit = self._recruits[index]
+            prompt = "\n\n".join(part for part in (recruit.prompt, briefing) if part)
+            recruit = recruit.model_copy(update={"prompt": prompt})
             try:
-                joined = _reserve(tx, self._sponsor, team, self._recruits[index], grant)
+                joined = _reserve(tx, self._sponsor, team, recruit, grant)
             except Refusal as refusal:
                 self._outcomes[index] = refusal
             else:
@@ -151,7 +157,7 @@ def _reserve(
         session=session,
         kind="enlisted" if recruit.session_id else "spawned",
         role=recruit.role,
-        prompt=recruit.prompt,
+        prompt=recruit.prompt or "",
         created_at=tx.now,
         place=max((each.place for each in present.values()), default=0) + 1,
     )

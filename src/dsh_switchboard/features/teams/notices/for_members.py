@@ -7,8 +7,9 @@ that those words cannot pass for the lines with which Switchboard frames mail.
 import os
 from pathlib import Path
 
+from dsh_switchboard.core.arguments import BODY_LIMIT_BYTES
 from dsh_switchboard.core.text import compact_json
-from dsh_switchboard.features.teams import tasks
+from dsh_switchboard.features.teams import plan_files, tasks
 from dsh_switchboard.features.teams.actors import Actor
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.members import Member
@@ -18,12 +19,14 @@ from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.tasks import Task, copies, dependencies, history, submissions
 from dsh_switchboard.services.landing.branch import Branch
 from dsh_switchboard.services.mail import envelope
+from dsh_switchboard.services.plans import Plan
 from dsh_switchboard.services.sessions.roster import Session
 from dsh_switchboard.services.workspaces.commands import ports_from
 
 # The outputs of a task's dependencies share this many characters. With the description, that keeps
 # an assignment about as long as the longest message.
 _OUTPUTS_CHARACTERS = 48_000
+_OPENING_CHARACTERS = 8000
 _SETBACKS_SHOWN = 4
 
 RUN_NEW_SETUP = " It runs before your next task. If you need it in mid-task, run it yourself."
@@ -77,7 +80,36 @@ def welcome(snapshot: Snapshot, member: Member) -> str:
     opening = f"You are {member.name} ({member.role}) in the team {team.name}.{goal}"
     rules = how_to_work(team) + your_copy(snapshot, member) + setup_and_checks(snapshot)
     author = "captain" if team.captain else "person"
-    return envelope.defuse(f"{opening}\n{rules}\n\nFrom the {author}:\n{member.prompt}")
+    instructions = f"\n\nFrom the {author}:\n{member.prompt}" if member.prompt else ""
+    return envelope.defuse(f"{opening}\n{rules}{instructions}")
+
+
+def about_plan(plan: Plan, branch: Branch | None) -> str:
+    """Return the prose of the plan that a team's tasks come from, and say where its files are."""
+    opening = "The team's tasks come from a plan. Do only those that you are given."
+    if branch:
+        return f"{opening}\n\n{plan_files.briefing(branch, plan)}"
+    # With no copies, members read the plan where it is.
+    prose = _opening_of(plan.prose, "The plan's file has the rest.")
+    places = f"The whole plan is in {plan.path}. Never edit it."
+    if plan.siblings:
+        places += f" These documents belong to it: {', '.join(map(str, plan.siblings))}."
+    return "\n\n".join(part for part in (opening, prose, places) if part)
+
+
+def source_of_task(plan: Plan, branch: Branch | None) -> str:
+    """Name a task's plan, for a member that has joined later or whose context was compacted."""
+    assert plan.path
+    path = plan_files.folder_of(branch) / plan.path.name if branch else plan.path
+    names = "".join(f", with {each.name}" for each in plan.siblings)
+    return f"If you do not know the plan that this task is from, read {path}{names}."
+
+
+def _opening_of(text: str, where: str) -> str:
+    """Return a text or, if it is too long for a prompt, its start and `where` the rest is."""
+    if len(text) <= BODY_LIMIT_BYTES and len(text.encode()) <= BODY_LIMIT_BYTES:
+        return text
+    return f"{text[:_OPENING_CHARACTERS]}…\n\nThat is only the start. {where}"
 
 
 def enlisted(snapshot: Snapshot, member: Member, captain: Session | None) -> str:
@@ -117,7 +149,10 @@ def _whole_task(snapshot: Snapshot, task: Task, member: Member) -> str:
     texts = tasks.texts(tx, task)
     parts = [task.title]
     if texts.description:
-        parts.append(texts.description)
+        where = (
+            f"Read all of it first: call team_status with taskId {task.id}, and each nextOffset."
+        )
+        parts.append(_opening_of(texts.description, where))
     if required := tasks.checks_of(team, texts):
         parts.append(f"Completing it runs these checks: {phrases.checks(required)}")
     parts += outputs_of_dependencies(snapshot, task)

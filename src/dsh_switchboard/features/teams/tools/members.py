@@ -13,6 +13,7 @@ from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.tools import TOP_LEVEL_AND_PEERS, tool
 from dsh_switchboard.features.teams import controls, members
 from dsh_switchboard.features.teams.dispatch import stopping
+from dsh_switchboard.features.teams.forming import project_defaults
 from dsh_switchboard.features.teams.forming.recruiting import Joined, Outcome, Recruit, Recruitment
 from dsh_switchboard.features.teams.forming.sponsors import Captain
 from dsh_switchboard.features.teams.members import LIMIT, Member
@@ -60,7 +61,11 @@ def results_of(recruits: Sequence[Recruit], outcomes: Sequence[Outcome]) -> list
     return results
 
 
-async def _recruit(call: Call, recruits: Sequence[Recruit]) -> tuple[Team, list[Outcome]]:
+async def _recruit(
+    call: Call, recruits: Sequence[Recruit]
+) -> tuple[Team, list[Outcome], str | None]:
+    """Return the team, each recruit's outcome, and a note on what the project's file has given."""
+    recruits, note = await project_defaults.for_members(call, recruits)
     recruitment = Recruitment(Captain(call), recruits)
 
     def reserve(tx: Transaction) -> Team:
@@ -70,15 +75,16 @@ async def _recruit(call: Call, recruits: Sequence[Recruit]) -> tuple[Team, list[
 
     await recruitment.vet()
     team = await call.store.write(reserve)
-    return team, await recruitment.start(team)
+    return team, await recruitment.start(team), note
 
 
 @tool(TOP_LEVEL_AND_PEERS)
 async def team_add_member(call: Call, args: Recruit) -> Hired:
     """ "Add someone to my team." What you omit is yours; more asks the person."""
-    _team, (outcome,) = await _recruit(call, [args])
+    _team, (outcome,), note = await _recruit(call, [args])
     if isinstance(outcome, SwitchboardError):
         raise outcome
+    outcome.note = " ".join(filter(None, [note, outcome.note]))
     return _receipt_for(outcome)
 
 
@@ -89,13 +95,17 @@ class Several(Arguments):
 class Added(Receipt):
     team_name: str
     results: list[Result]
+    note: str | None = None
 
 
 @tool(TOP_LEVEL_AND_PEERS)
 async def team_add_members(call: Call, args: Several) -> Added:
     """ "Add several members." Each succeeds or fails alone."""
-    team, outcomes = await _recruit(call, args.members)
-    return Added(team_name=team.name, results=results_of(args.members, outcomes))
+    team, outcomes, note = await _recruit(call, args.members)
+    receipt = Added(team_name=team.name, results=results_of(args.members, outcomes))
+    if note:
+        receipt.note = note
+    return receipt
 
 
 class Which(Arguments):

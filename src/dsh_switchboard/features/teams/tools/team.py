@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+from anyio import to_thread
 from pydantic import Field
 
 from dsh_switchboard.core.arguments import Arguments, Name, Note, at_most
@@ -17,7 +18,7 @@ from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.dispatch import (
     stopping,
 )
-from dsh_switchboard.features.teams.forming import new_team
+from dsh_switchboard.features.teams.forming import from_plan, new_team, project_defaults
 from dsh_switchboard.features.teams.forming.new_team import Description, Formed
 from dsh_switchboard.features.teams.forming.planning import NewTask
 from dsh_switchboard.features.teams.forming.recruiting import Joined, Recruit
@@ -34,6 +35,7 @@ from dsh_switchboard.services.checks.limits import CHECKS_LIMIT
 from dsh_switchboard.services.holds import pauses
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.services.hub.lean_profile import Brevity
+from dsh_switchboard.services.plans import PlanTask
 from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.store import Transaction
 
@@ -44,15 +46,12 @@ class Create(Brevity):
     name: Annotated[Name, at_most(64)]
     goal: Note | None = None
     members: list[Recruit] = Field([], max_length=LIMIT)
-    tasks: list[NewTask] = Field(
-        [], max_length=_TASKS_AT_CREATION, description="They become t1, t2 and so on."
-    )
-    budget_tokens: int | None = Field(
-        None, ge=1, le=10**15, description="For all members together."
-    )
+    tasks: list[NewTask] = Field([], max_length=_TASKS_AT_CREATION, description="Named t1, t2...")
+    plan_file: Name | None = Field(None, description="In place of tasks.")
+    budget_tokens: int | None = Field(None, ge=1, le=10**15, description="For all members.")
     budget_usd: float | None = Field(None, ge=0.000001, le=10**6)
     checks: list[NewCheck] = Field([], max_length=CHECKS_LIMIT, description="For every task.")
-    isolate: bool = Field(False, description="For code: a git copy each, merged into a new branch.")
+    isolate: bool = Field(False, description="For code: a git copy each, merged to a branch.")
     setup: Note | None = Field(None, description="Installs what a copy needs.")
 
 
@@ -65,10 +64,13 @@ class Created(Receipt):
 
 @tool(TOP_LEVEL_AND_PEERS)
 async def team_create(call: Call, args: Create) -> Created:
-    """ "Form a team to do this." Tasks go to members by themselves, and you are woken when needed.
+    """ "Form a team to do this." Tasks are handed out, and you are woken when needed.
     See the agent-teamwork skill."""
     if args.budget_tokens and args.budget_usd:
         raise Refusal("invalid-argument", "Give budgetUsd or budgetTokens, and not both.")
+    if args.plan_file and args.tasks:
+        message = "Give planFile or tasks, and not both. team_create_task adds more tasks later."
+        raise Refusal("invalid-argument", message)
     wanted = Description(
         name=args.name,
         goal=args.goal or "",
@@ -80,19 +82,27 @@ async def team_create(call: Call, args: Create) -> Created:
         isolate=args.isolate,
         setup=args.setup,
     )
-    if changed := await changes.ask_and_apply(call, wanted):
+    if not args.plan_file and (changed := await changes.ask_and_apply(call, wanted)):
         team, note = changed
         return Created(
             team=await call.store.read(_describe, team.id, args.is_brief(call)), note=note
         )
+    wanted, about_project = await project_defaults.for_team(call, wanted)
+    planned: list[PlanTask] = []
+    about_plan = None
+    if args.plan_file:
+        plan = await from_plan.read(call, args.plan_file)
+        wanted, planned, about_plan = await to_thread.run_sync(from_plan.fill_in, wanted, plan)
     formed = await new_team.form(Captain(call), wanted)
     receipt = Created(team=await call.store.read(_describe, formed.team.id, args.is_brief(call)))
     advice = _about_missing_members(args.members, formed) or receipt.note
-    receipt.note = " ".join([*formed.notes, advice])
+    receipt.note = " ".join(filter(None, [*formed.notes, about_project, about_plan, advice]))
     if args.members:
         receipt.member_results = results_of(args.members, formed.members)
-    if args.tasks:
+    if formed.tasks:
         receipt.task_results = [{"ok": True, "taskId": task.id} for task in formed.tasks]
+        for result, task in zip(receipt.task_results, planned, strict=False):
+            result["planId"] = task.id
     return receipt
 
 
