@@ -26,16 +26,15 @@ from dsh_switchboard.admin import controls
 from dsh_switchboard.core import clock
 from dsh_switchboard.core.errors import SwitchboardError
 from dsh_switchboard.core.settings import Settings
-from dsh_switchboard.entrypoints.demo.scenes.branch import write_files
-from dsh_switchboard.entrypoints.demo.scenes.team import diligent_member
 from dsh_switchboard.harness.chat import parse_receipt, text_of
 from dsh_switchboard.harness.driver import Dsh, eventually
 from dsh_switchboard.harness.model import ScriptedModel, ToolCall
 from dsh_switchboard.services.holds import confirmation, interruptions
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.services.mail import queue
-from tests.support.code import command
+from tests.support.code import command, write_files
 from tests.support.repositories import Repository
+from tests.support.teams import diligent_member
 
 KILLS_PER_EPOCH = 10
 HALT_EVERY = 3

@@ -6,11 +6,10 @@ import time
 from datetime import datetime
 
 from benchmarks.figure import Figure
-from dsh_switchboard.entrypoints.demo.scenes.branch import write_files
 from dsh_switchboard.harness.driver import Dsh, eventually
 from dsh_switchboard.harness.model import ScriptedModel, ToolCall
 from tests.support.cli import Cli
-from tests.support.code import command
+from tests.support.code import command, write_files
 from tests.support.repositories import Repository
 from tests.support.teams import recruit, task
 

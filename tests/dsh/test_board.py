@@ -5,14 +5,13 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from dsh_switchboard.entrypoints.board.views import VIEWS
-from dsh_switchboard.entrypoints.demo.scenes.branch import write_files
 from dsh_switchboard.harness.driver import eventually
 from tests.dsh.test_authority import PRO
 from tests.dsh.test_isolation import given, report, shop_in
 from tests.dsh.test_teams import create, heard, is_member
 from tests.support.board import MARKUP, Board
 from tests.support.cli import Cli
-from tests.support.code import command
+from tests.support.code import command, write_files
 from tests.support.teams import task
 
 ROUTE = "/api/switchboard"

@@ -3,7 +3,6 @@
 import pytest
 from playwright.sync_api import expect
 
-from dsh_switchboard.entrypoints.demo.scenes.team import diligent_member
 from dsh_switchboard.harness.driver import eventually
 from dsh_switchboard.harness.model import ToolCall
 from tests.dsh.test_authority import PRO
@@ -12,7 +11,7 @@ from tests.dsh.test_teams import create, heard, is_member
 from tests.support.board import Board
 from tests.support.halts import Toil, is_parked
 from tests.support.plugins import write_plugin
-from tests.support.teams import task
+from tests.support.teams import diligent_member, task
 
 pytestmark = pytest.mark.parametrize("hand", ["mouse", "keyboard"])
 

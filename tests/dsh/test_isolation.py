@@ -10,12 +10,11 @@ from collections import Counter
 import psutil
 import pytest
 
-from dsh_switchboard.entrypoints.demo.scenes.branch import PYTHON, write_files
 from dsh_switchboard.harness.driver import eventually
 from dsh_switchboard.harness.model import ToolCall
 from tests.dsh.test_teams import create, heard, is_member
 from tests.support.cli import Cli
-from tests.support.code import command
+from tests.support.code import PYTHON, command, write_files
 from tests.support.repositories import Repository
 from tests.support.teams import task
 

@@ -2,12 +2,11 @@
 
 import sys
 
-from dsh_switchboard.entrypoints.demo.scenes.team import diligent_member
 from dsh_switchboard.harness.driver import eventually
 from tests.dsh.test_mail import mail_of
 from tests.dsh.test_teams import create, heard, is_member
 from tests.support.mcp_client import connect
-from tests.support.teams import recruit, task
+from tests.support.teams import diligent_member, recruit, task
 
 
 async def test_a_peer_mails_a_session_and_unblocks_its_team(dsh, model, tmp_path):

@@ -6,13 +6,12 @@ import signal
 import socket
 from collections import Counter
 
-from dsh_switchboard.entrypoints.demo.scenes.team import diligent_member
 from dsh_switchboard.harness.driver import eventually
 from dsh_switchboard.harness.model import BrokenStream, HttpFailure, Reply, ToolCall
 from tests.dsh.test_teams import create, heard, is_member
 from tests.support.cli import Cli
 from tests.support.halts import notices
-from tests.support.teams import task
+from tests.support.teams import diligent_member, task
 
 PRICES = '[prices."scripted/deepseek-flash"]\ninput = 1\noutput = 0\n'
 

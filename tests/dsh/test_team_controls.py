@@ -1,11 +1,10 @@
 """Steering, handing over and ending teams in real dsh."""
 
-from dsh_switchboard.entrypoints.demo.scenes.team import diligent_member
 from dsh_switchboard.harness.driver import eventually
 from dsh_switchboard.harness.model import ToolCall
 from tests.dsh.test_teams import at_rest, busy_family, create, heard, is_member
 from tests.support.cli import Cli
-from tests.support.teams import recruit, task
+from tests.support.teams import diligent_member, recruit, task
 
 
 def cli_of(dsh):

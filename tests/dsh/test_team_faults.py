@@ -2,12 +2,11 @@
 
 import pytest
 
-from dsh_switchboard.entrypoints.demo.scenes.team import diligent_member
 from dsh_switchboard.harness.driver import eventually
 from dsh_switchboard.harness.model import BrokenStream, HttpFailure, ToolCall
 from tests.dsh.test_team_controls import cli_of, team_of
 from tests.dsh.test_teams import create, heard, is_member
-from tests.support.teams import recruit, task
+from tests.support.teams import diligent_member, recruit, task
 
 
 def test_a_member_makes_no_request_until_it_has_a_task_or_mail(dsh, model):

@@ -6,11 +6,10 @@ import time
 import pytest
 
 from dsh_switchboard.core.files import write_file
-from dsh_switchboard.entrypoints.demo.scenes.team import diligent_member
 from dsh_switchboard.harness.driver import eventually
 from dsh_switchboard.harness.model import HttpFailure, Reply, ToolCall
 from tests.support.cli import Cli
-from tests.support.teams import recruit, task
+from tests.support.teams import diligent_member, recruit, task
 
 
 def is_member(request):

@@ -6,12 +6,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-from dsh_switchboard.entrypoints.demo.scenes.branch import PYTHON, write_files
 from dsh_switchboard.harness.driver import eventually
 from dsh_switchboard.harness.model import ToolCall
 from tests.dsh.test_isolation import given, report
 from tests.dsh.test_teams import heard
-from tests.support.code import command
+from tests.support.code import PYTHON, command, write_files
 from tests.support.dsh import WebCommand
 from tests.support.teams import recruit, task
 

@@ -11,14 +11,12 @@ from pathlib import Path
 
 import pytest
 
-from dsh_switchboard.entrypoints.demo.scenes.branch import write_files
-from dsh_switchboard.entrypoints.demo.scenes.team import diligent_member
 from dsh_switchboard.harness.driver import eventually
 from tests.dsh.test_isolation import BRANCH, report, shop_in
 from tests.dsh.test_teams import create, graph, heard, is_member
-from tests.support.code import command
+from tests.support.code import command, write_files
 from tests.support.dsh import WebCommand
-from tests.support.teams import task
+from tests.support.teams import diligent_member, task
 
 RELEASES = ["896c4fc", "37b0fbe"]
 

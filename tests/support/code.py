@@ -1,14 +1,27 @@
 """The `coders` fixture: an isolated team in `world`, on a real repository with real git."""
 
+import os
 import re
+import shlex
+import sys
 from pathlib import Path
 
 import pytest
 
 from dsh_switchboard.admin.teams import reading
+from dsh_switchboard.harness.model import ToolCall
 from dsh_switchboard.services.landing import queue
 from tests.support.repositories import Checkout, Repository
 from tests.support.teams import Crew, recruit
+
+# Links are followed, since a virtual environment may be in a place that the sandbox hides.
+PYTHON = os.path.realpath(sys.executable)
+
+
+def write_files(files):
+    """The tool call with which a scripted member writes these files."""
+    lines = (f"printf %s {shlex.quote(text)} > {name}" for name, text in files.items())
+    return ToolCall("bash", command=" && ".join(lines), description="Write the change")
 
 
 def command(script, **more):

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from dsh_switchboard.features.teams.scheduler import rounds
+from dsh_switchboard.harness.model import ToolCall
 
 
 def task(assignee=None, *dependencies, **more):
@@ -13,6 +14,17 @@ def task(assignee=None, *dependencies, **more):
 
 def recruit(name, **more):
     return {"memberId": name, "role": f"role of {name}", "prompt": "Stand by", **more}
+
+
+def diligent_member(request):
+    """Script a member's model to complete each task that it is given or offered."""
+    given = re.findall(
+        r"^Task (t\d+) is (?:yours|on offer)", "\n".join(request.inputs), re.MULTILINE
+    )
+    if not given:
+        return None
+    output = f"Result of {given[-1]}."
+    return ToolCall("team_update_task", taskId=given[-1], status="completed", output=output)
 
 
 class Crew:
