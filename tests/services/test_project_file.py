@@ -72,3 +72,10 @@ def test_a_file_that_is_too_large_or_no_file_is_refused(tmp_path):
     (tmp_path / "inner/switchboard.toml").mkdir(parents=True)
     with pytest.raises(Refusal, match="not a file"):
         project_file.read(tmp_path / "inner")
+
+
+@pytest.mark.parametrize("quotes", ['"""', "'''"])
+def test_a_line_is_found_after_a_long_prompt_whatever_is_in_it(tmp_path, quotes):
+    prompt = quotes + '] # "\n' * 5000 + quotes
+    with pytest.raises(Refusal, match=r"line 5006: roles\.a\.models"):
+        read(tmp_path, f"checks = [ # it's [\n'[',\n]\n[roles.a]\nprompt = {prompt}\nmodels = 1")

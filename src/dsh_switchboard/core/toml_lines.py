@@ -1,9 +1,9 @@
 """Reads a TOML file of settings, and finds the line that sets a key, for error messages."""
 
+import re
 import tomllib
 from bisect import bisect_left
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,13 @@ from dsh_switchboard.core.errors import Refusal
 
 Key = Sequence[str | int]
 """The parts of a dotted key, such as `["tools", "profile"]`."""
+
+# A whole string or comment is one token, so that the brackets and line breaks in it do not count.
+_TOKEN = re.compile(
+    r'"""(?:\\.|[^\\])*?"{3,5}|"(?:\\.|[^\\"])*+"'  # These are the strings with escapes.
+    r"|'''.*?'{3,5}|'[^']*+'|#[^\n]*+|[\[\]{}\n]",
+    re.DOTALL,
+)
 
 
 def read_toml(path: Path) -> tuple[str, dict[str, Any]]:
@@ -44,13 +51,14 @@ def _parts_found(values: Any, key: Key) -> int:
     return len(key)
 
 
-def _read_through(lines: list[str], index: int) -> dict[str, Any]:
-    """Parse the file from its start to the end of the statement that includes line `index`."""
-    # A statement can span lines, so lines are added until the text parses.
-    for end in range(index + 1, len(lines)):
-        with suppress(tomllib.TOMLDecodeError):
-            return tomllib.loads("\n".join(lines[:end]) + "\n")
-    return tomllib.loads("\n".join(lines))
+def _statement_ends(text: str) -> list[int]:
+    """Return the offset after each line break that is in no string, array or inline table."""
+    ends, depth = [], 0
+    for token in _TOKEN.finditer(text):
+        depth += (token[0] in ("[", "{")) - (token[0] in ("]", "}"))
+        if token[0] == "\n" and not depth:
+            ends.append(token.end())
+    return ends
 
 
 def line_of(text: str, key: Key) -> int | None:
@@ -61,10 +69,11 @@ def line_of(text: str, key: Key) -> int | None:
     parts_in_file = _parts_found(tomllib.loads(text), key)
     if not parts_in_file:
         return None
-    lines = text.split("\n")
+    starts = [0, *_statement_ends(text)]
 
-    def parts_found_by(index: int) -> int:
-        return _parts_found(_read_through(lines, index), key)
+    def parts_found_before(offset: int) -> int:
+        return _parts_found(tomllib.loads(text[:offset]), key)
 
-    # Search for the first line after which as much of the key exists as in the whole file.
-    return 1 + bisect_left(range(len(lines)), parts_in_file, key=parts_found_by)
+    # Search for the first statement after which as much of the key exists as in the whole file.
+    after = bisect_left(starts, parts_in_file, key=parts_found_before)
+    return text.count("\n", 0, starts[after - 1]) + 1
