@@ -8,7 +8,7 @@ from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.services import plans
 
 TASKS = [
-    {"id": 1, "title": "Store", "status": "done", "subtasks": [{"id": 1, "title": "Table"}]},
+    {"id": 1.0, "title": "Store", "status": "done", "subtasks": [{"id": 1, "title": "Table"}]},
     {"id": "2", "title": "Serve", "status": "in-progress", "dependencies": [3, "1.1"]},
     {
         "id": 3,
@@ -72,3 +72,15 @@ def test_ralph_s_stories_go_by_priority_and_lose_no_field():
     assert "acceptanceCriteria:\n- Is quick" in plan.tasks[1].description
     assert plan.tasks[2].description == "notes: In Chinese \ufffd"
     assert not any(task.dependencies for task in plans.parse(text, "-", parallel=True).tasks)
+
+
+@pytest.mark.parametrize("around", ["%s", '{"tasks": %s}'])
+def test_stories_with_no_id_or_title_go_in_the_order_written(around):
+    stories = (
+        '[{"description": "Store", "passes": true}, {"description": "Serve", "passes": false}]'
+    )
+    tasks = plans.parse(around % stories, "-").tasks
+    assert [(task.id, task.title, task.dependencies, task.done) for task in tasks] == [
+        ("1", "Store", [], True),
+        ("2", "Serve", ["1"], False),
+    ]

@@ -22,6 +22,7 @@ REFUSED = {
     ),
     "two roles": ("- [ ] A\n  role: web\n  role: api\n", "bad-plan", 3, "the role web"),
     "21 checks": (f"- [ ] A\n{MANY_CHECKS}", "too-large", 22, "at most 20"),
+    "long after": ("- [ ] A\n- [ ] B\n  after: " + "1, " * 4000, "too-large", 3, "10,000"),
     "empty": ("", "bad-plan", 1, "no tasks"),
     "prose": ("# Ideas\n\n- Coupons\n- [ ]\n", "bad-plan", 1, "no tasks"),
     "501 tasks": ("- [ ] A\n" * 501, "too-many-tasks", 501, "at most 500"),
@@ -65,13 +66,13 @@ def test_a_plan_at_both_limits_is_read_and_one_byte_more_is_not(tmp_path):
         plans.read(path)
 
 
-def test_only_lines_that_give_structure_count_towards_its_limit(monkeypatch):
-    monkeypatch.setattr(outline, "STRUCTURE_LIMIT", 50)
+@pytest.mark.parametrize("limit", ["LINE_LIMIT", "BLOCK_LIMIT", "LIST_TOKEN_LIMIT"])
+def test_only_lines_that_give_structure_count_towards_its_limits(monkeypatch, limit):
+    monkeypatch.setattr(outline, limit, 50)
     for filler in ("  Text\n", "\n  Text\n", "  - A bullet\n", "\n"):
         assert len(plans.parse(f"- [ ] A\n{filler * 1000}- [ ] B", "-").tasks) == 2
-    for filler in ("  - [ ] A step\n" * 60, "- - - - - - a\n" * 10):
-        with pytest.raises(Refusal, match="over 50 headings, list items"):
-            plans.parse(f"- [ ] A\n{filler}", "-")
+    with pytest.raises(Refusal, match="too many list items"):
+        plans.parse("- [ ] A\n" + "  - [ ] A step\n" * 60, "-")
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from dsh_switchboard.core.text import fold, one_line
 from dsh_switchboard.services.plans.labels import key_of
 from dsh_switchboard.services.plans.plan import DraftTask, Reference, refusal_at
 
-_LONGEST_NAME = 1000
+_LONGEST_NAME = 10_000
 
 
 def unique_ids(tasks: list[DraftTask]) -> list[str]:
@@ -68,7 +68,7 @@ class Finder:
         A task's reference to one of its own steps names none, and nor does one that is prose.
         """
         name = reference.name[:_LONGEST_NAME]
-        words = fold(name).split()
+        words = list(dict.fromkeys(fold(name).split()))
         for names in ([name], words):  # The second is for a list without commas, such as "1 2".
             if names and all(self._table_with(each) for each in names):
                 found = (self._one(each, reference, asking) for each in names)

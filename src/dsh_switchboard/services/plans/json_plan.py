@@ -109,6 +109,8 @@ class JsonPlan:
 
 def _scalar(value: object) -> str:
     """Return a string or a number as text, and any other value as an empty text."""
+    if isinstance(value, float) and value.is_integer():  # Some programs write 1 as 1.0.
+        value = int(value)
     return trim(str(value)) if isinstance(value, str | int | float) else ""
 
 

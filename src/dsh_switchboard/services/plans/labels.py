@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
 from dsh_switchboard.core.text import fold
@@ -12,7 +13,10 @@ Box = Literal["open", "ticked", "optional"]
 _BOX = re.compile(r"\[\s?(?:(?P<tick>[xX✓✔✅√])|[-~])?\s?\](?!\()(?P<optional>\\?\*(?!\S))?\s*+")
 _SIDE_BY_SIDE = re.compile(r"(?<![\w`])\[[Pp]\](?!\()\s*+")
 
-_UNITS = "task|iteration|phase|step|stage|milestone|sprint|part|任务|阶段|步骤|迭代|フェーズ"
+_UNITS = (
+    "task|iteration|phase|step|stage|milestone|sprint|part|任务|阶段|步骤|迭代"
+    "|fase|etapa|tarea|tarefa|étape|tâche|aufgabe|schritt|этап|задача|фаза|フェーズ|タスク"
+)
 _DIGITS = r"\d{1,6}+[A-Za-z]?+"
 _CHINESE = "[一二三四五六七八九十]{1,3}+"
 _NUMBER = rf"{_DIGITS}(?:[.-]{_DIGITS}){{0,5}}+"
@@ -45,7 +49,7 @@ _UNIT_BEFORE_NAME = re.compile(rf"(?:(?:{_UNITS})s?\s*+)?#?")
 _CHINESE_DIGITS = str.maketrans("一二三四五六七八九", "123456789")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Label:
     """The parts of a heading's or a list item's first line."""
 
@@ -77,6 +81,7 @@ def _title_after(number: re.Match[str]) -> str:
     return _SEPARATOR.sub("", rest, count=1).strip()
 
 
+@lru_cache(maxsize=4096)
 def key_of(name: str) -> str:
     """Return the form in which numbers are compared: "Task 3.", "#3" and "三" are all "3"."""
     key = _UNIT_BEFORE_NAME.sub("", fold(name).strip("`*. 。"), count=1).lstrip("-")

@@ -246,7 +246,9 @@ def _prose(text: str, found: list[_Found]) -> str:
 
 
 def _validation_commands(outline: Outline, source: str) -> list[str]:
-    sections = {each.line for each in outline.headings if _CHECKS_HEADING.fullmatch(each.text)}
+    sections = {
+        each.line for each in outline.headings if _CHECKS_HEADING.fullmatch(each.label.title)
+    }
     commands: list[str] = []
     for item in outline.items:
         if item.heading and item.heading.line in sections:

@@ -18,8 +18,13 @@ from dsh_switchboard.services.plans.labels import Label, label_of
 from dsh_switchboard.services.plans.plan import refusal_at
 from dsh_switchboard.services.plans.skeleton import Line
 
-STRUCTURE_LIMIT = 100_000
-"""The most lines of a plan's skeleton, and the most blocks in them, that are parsed."""
+# These bound the time and the memory that the parser takes.
+LINE_LIMIT = 500_000
+"""The most lines in a plan's skeleton."""
+BLOCK_LIMIT = 250_000
+"""The most headings, lists, paragraphs and code blocks in a plan's skeleton."""
+LIST_TOKEN_LIMIT = 400_000
+"""The most tokens in one list, all of which are held at once. An item has five or more."""
 # A list nested deeper than this is text of the item that it is in.
 _LIST_DEPTH = 12
 # The parser is given only so much of a line, since the start of a line decides what it is.
@@ -32,7 +37,7 @@ _BULLET_BEFORE_BOX = re.compile(r"^[-*] (?=\[)")
 _CHECKBOX_LINE = re.compile(r"^ *+[-*+] \[ \]", re.MULTILINE)
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, slots=True)
 class Block:
     """A heading with all that is under it, or a list item with all that is nested in it."""
 
@@ -48,12 +53,12 @@ class Block:
     """The nearest heading that it is under."""
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, slots=True)
 class Heading(Block):
     level: int
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, slots=True)
 class Item(Block):
     parent: "Item | None"
     ordinal: str | None
@@ -69,14 +74,9 @@ class Outline:
     """The skeleton's lines that are in no code block or comment, each without its bullet."""
 
 
-class _TooManyBlocks(Exception):
-    """Ends the parsing. Its argument is the index of the line that the parser had reached."""
-
-
-def _count_block(state: StateBlock, start: int, end: int, silent: bool) -> bool:
-    state.env["blocks"] += 1
-    if state.env["blocks"] > STRUCTURE_LIMIT:
-        raise _TooManyBlocks(start)
+def _before_block(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """Let the builder see the parser's progress. As a rule of the parser, this matches nothing."""
+    state.env["builder"].before_block(state, start)
     return False
 
 
@@ -98,7 +98,7 @@ def _parser() -> MarkdownIt:
     # A quotation is left as a paragraph, so it holds no tasks.
     parser.disable(["inline", "text_join", "reference", "blockquote"])
     rules = parser.block.ruler
-    rules.before("code", "count", _count_block)
+    rules.before("code", "progress", _before_block)
     rules.at("list", _shallow_list, {"alt": ["paragraph"]})
     rules.at("html_block", _comment, {"alt": ["paragraph"]})
     return parser
@@ -114,7 +114,7 @@ def _for_parser(line: str) -> str:
 
 def _too_large(source: str, line: Line) -> Refusal:
     message = (
-        f"the plan has over {STRUCTURE_LIMIT:,} headings, list items and other blocks by here. "
+        "by here the plan has too many list items, headings and lines of code to read. "
         "Move its long lists and listings to files of their own."
     )
     return refusal_at("too-large", source, line.number, message)
@@ -123,17 +123,15 @@ def _too_large(source: str, line: Line) -> Refusal:
 def outline_of(text: str, source: str) -> Outline:
     front_matter = _FRONT_MATTER.match(text)
     wanted = skeleton.lines_of(text, front_matter.end() if front_matter else 0)
-    lines = list(islice(wanted, STRUCTURE_LIMIT + 1))
-    if len(lines) > STRUCTURE_LIMIT:
+    lines = list(islice(wanted, LINE_LIMIT + 1))
+    if len(lines) > LINE_LIMIT:
         raise _too_large(source, lines[-1])
+    builder = _Builder(text, lines, source)
     shortened = "".join(f"{_for_parser(line.text)}\n" for line in lines)
-    try:
-        tokens = _parser().parse(shortened, {"blocks": 0})
-    except _TooManyBlocks as stop:
-        raise _too_large(source, lines[stop.args[0]]) from None
-    if tokens:
-        _require_closed(tokens[-1], lines, source)
-    return _Builder(text, lines).build(tokens)
+    if last_tokens := _parser().parse(shortened, {"builder": builder}):
+        _require_closed(last_tokens[-1], lines, source)
+        builder.add(last_tokens)
+    return builder.outline
 
 
 def _require_closed(last: Token, lines: list[Line], source: str) -> None:
@@ -152,14 +150,24 @@ def _require_closed(last: Token, lines: list[Line], source: str) -> None:
 class _Builder:
     """Turns the parser's tokens into an outline."""
 
-    def __init__(self, text: str, lines: list[Line]) -> None:
-        self._text = text
+    def __init__(self, text: str, lines: list[Line], source: str) -> None:
+        self._text, self._source = text, source
+        self._blocks = 0
         self._lines = [*lines, Line(0, len(text), "")]  # The last block ends at this extra line.
-        self._outline = Outline()
+        self.outline = Outline()
         self._heading: Heading | None = None
         self._open_items: list[Item] = []
 
-    def build(self, tokens: list[Token]) -> Outline:
+    def before_block(self, state: StateBlock, start: int) -> None:
+        """Enforce the limits, and take the finished tokens from the parser to free their memory."""
+        self._blocks += 1
+        if self._blocks > BLOCK_LIMIT or len(state.tokens) > LIST_TOKEN_LIMIT:
+            raise _too_large(self._source, self._lines[start])
+        if state.level == 0:
+            self.add(state.tokens)
+            state.tokens.clear()
+
+    def add(self, tokens: list[Token]) -> None:
         for index, token in enumerate(tokens):
             if token.type == "list_item_close":
                 self._open_items.pop()
@@ -172,11 +180,10 @@ class _Builder:
             elif token.type == "heading_open" and self._is_section(token, first, end):
                 self._add_heading(first, end, int(token.tag[1]))
             elif token.type in ("paragraph_open", "heading_open"):
-                self._outline.text_lines += (
+                self.outline.text_lines += (
                     line._replace(text=_without_markers(line.text))
                     for line in self._lines[first:end]
                 )
-        return self._outline
 
     def _is_section(self, heading: Token, first: int, end: int) -> bool:
         """Return whether a heading opens a section of the plan.
@@ -215,7 +222,7 @@ class _Builder:
             heading=self._heading,
             level=level,
         )
-        self._outline.headings.append(self._heading)
+        self.outline.headings.append(self._heading)
 
     def _add_item(self, first: int, end: int, ordinal: str | None, opens_list: bool) -> None:
         line = self._lines[first]
@@ -237,7 +244,7 @@ class _Builder:
             opens_list=opens_list,
         )
         self._open_items.append(item)
-        self._outline.items.append(item)
+        self.outline.items.append(item)
 
 
 def _without_markers(line: str) -> str:

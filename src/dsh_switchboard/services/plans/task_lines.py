@@ -7,7 +7,7 @@ import re
 
 from dsh_switchboard.core.text import fold, one_line
 from dsh_switchboard.services.checks.limits import problem_with_commands
-from dsh_switchboard.services.plans.plan import TASK_LIMIT, DraftTask, Reference, refusal_at
+from dsh_switchboard.services.plans.plan import DraftTask, Reference, refusal_at
 from dsh_switchboard.services.plans.skeleton import Line
 
 _KEY = re.compile(
@@ -16,6 +16,7 @@ _KEY = re.compile(
     re.IGNORECASE,
 )
 _LIST_SEPARATOR = re.compile(r"[,;，；、&和]|\band\b", re.IGNORECASE)
+_AFTER_LIMIT = 10_000
 _NOTHING = ("none", "nothing", "-", "无")
 _ROLE_NAME = re.compile(r"[^\s,:，。]{1,100}")
 
@@ -34,6 +35,7 @@ def apply(task: DraftTask, lines: list[Line], source: str) -> None:
     keyed = [(found, line.number) for line in lines if (found := _KEY.match(line.text))]
     # "Before: slow" and "After: fast" describe a change, and name no task.
     compares = any(found["key"].lower() == "before" for found, _ in keyed)
+    room = _AFTER_LIMIT
     for found, line in keyed:
         key, value = found["key"].lower(), found.string[found.end() :]
         if key == "check" and (command := code_span(value.rstrip(".。"))):
@@ -41,7 +43,12 @@ def apply(task: DraftTask, lines: list[Line], source: str) -> None:
         elif key == "role" and _ROLE_NAME.fullmatch(name := value.strip("`*.。")):
             _set_role(task, fold(name), source, line)
         elif key == "after" and value:
-            _add_references(task, value, line, may_be_prose=compares)
+            room -= len(value)
+            if room >= 0:
+                _add_references(task, value, line, may_be_prose=compares)
+            elif not compares:
+                message = f"a task's `after:` lines can have at most {_AFTER_LIMIT:,} characters."
+                raise refusal_at("too-large", source, line, message)
 
 
 def add_check(checks: list[str], command: str, source: str, line: int) -> None:
@@ -62,5 +69,5 @@ def _add_references(task: DraftTask, value: str, line: int, *, may_be_prose: boo
     if fold(value).strip("`*.。") in _NOTHING:
         task.follows = False
         return
-    names = [each.strip() for each in _LIST_SEPARATOR.split(value, TASK_LIMIT)]
+    names = dict.fromkeys(each.strip() for each in _LIST_SEPARATOR.split(value))
     task.after += (Reference(name, line, may_be_prose) for name in names if name)
