@@ -5,6 +5,7 @@ from pathlib import Path
 
 from dsh_switchboard import app
 from dsh_switchboard.core.settings import load_settings
+from dsh_switchboard.services import project_file
 from scripts import reasons, reference, surface
 
 ROOT = Path(__file__).parents[2]
@@ -58,5 +59,7 @@ def test_the_manuals_links_lead_somewhere_and_its_settings_load(tmp_path):
         for link in re.findall(r"\]\(([^)#:]+)[)#]", text):
             assert (page.parent / link).exists(), f"{page.name}: {link}"
         for example in re.findall(r"```toml\n(.*?)```", text, re.DOTALL):
-            (tmp_path / "config.toml").write_text(example, encoding="utf-8")
-            load_settings(tmp_path)
+            is_for_project = example.startswith(f"# {project_file.NAME}")
+            name = project_file.NAME if is_for_project else "config.toml"
+            (tmp_path / name).write_text(example, encoding="utf-8")
+            (project_file.read if is_for_project else load_settings)(tmp_path)
