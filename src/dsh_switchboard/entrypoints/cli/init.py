@@ -1,0 +1,27 @@
+"""`switchboard init`: the command that writes a repository's first `switchboard.toml`."""
+
+from pathlib import Path
+
+import typer
+
+from dsh_switchboard.core.text import some_of
+from dsh_switchboard.entrypoints.cli.shared import say
+
+commands = typer.Typer()
+
+
+@commands.command()
+def init() -> None:
+    """Write switchboard.toml, with the usual setup and checks for this repository."""
+    from dsh_switchboard.admin.init import write_project_file
+
+    written = write_project_file(Path.cwd())
+    kinds = f", for {some_of(written.found)}" if written.found else ""
+    say(f"Wrote {written.path}{kinds}:\n\n{written.text}")
+    if written.left_out:
+        say(f"There was no room for the commands of {some_of(written.left_out)}.")
+    if written.has_checks:
+        say("These commands have not been run. Look them over, and then:")
+    else:
+        say("No tests were found, and a run needs a check. Add one to the file, and then:")
+    say("  switchboard run PLAN.md --usd 10")
