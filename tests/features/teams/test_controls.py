@@ -1,6 +1,7 @@
 """Taking a team over, removing a member and leaving, and a team whose captain has gone."""
 
 from dsh_switchboard.admin.controls import answer
+from dsh_switchboard.features.teams.diagnosis.offline import ABANDONED_AFTER_MS
 from dsh_switchboard.features.teams.notices.outbox import BATCH_MS
 from dsh_switchboard.services.approvals import approvals
 from tests.support.teams import recruit, task
@@ -49,13 +50,15 @@ async def test_a_take_over_needs_a_yes_and_then_the_old_captain_is_refused(world
     assert (await crew.captain.call("team_create", name="Another"))["ok"]
 
 
-async def test_a_member_moves_with_its_history_its_mail_and_its_count(world, team):
+async def test_a_member_moves_with_its_history_its_mail_and_its_count(world, team, pass_time):
     crew = await team("a", [task("a")], budgetTokens=1000)
     await crew.take("a")
     world.dsh.holds.spend(crew["a"].id, 70)
     await crew.captain.call("team_send_message", to="a", text="Unread so far")
     heir = await world.session()
-    await world.node.restart()
+    await world.node.stop()
+    await pass_time(ABANDONED_AFTER_MS)  # The old captain then stays offline.
+    await world.node.start()
     await heir.load()
 
     await take_over(world, heir)
