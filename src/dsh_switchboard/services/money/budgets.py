@@ -67,10 +67,10 @@ class Budget:
     limit: int | None
     """What the members may spend, or None if the team has no limit."""
     spent: int
-    unit: Unit
-    """The unit of `limit` and `spent`."""
     last_spent_at: int
     """When a member's request was last counted, or 0 if none has been."""
+    unit: Unit = "tokens"
+    """The unit of `limit` and `spent`."""
 
     @property
     def left(self) -> int | None:
@@ -107,7 +107,7 @@ class Share:
 def _budget(row: Mapping[Any, Any]) -> Budget:
     spent = int(row["spent"])
     return Budget(
-        row["team"], row["team_name"], row["limit"], spent, row["unit"], row["last_spent_at"]
+        row["team"], row["team_name"], row["limit"], spent, row["last_spent_at"], row["unit"]
     )
 
 
