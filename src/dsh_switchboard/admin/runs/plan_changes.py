@@ -37,8 +37,7 @@ class Stored:
         return self.task.status == "completed"
 
     def has_words_of(self, new: PlanTask) -> bool:
-        words = new_tasks.as_stored(new.title, new.description)
-        return words == (self.task.title, self.texts.description)
+        return (new.title, new.description) == (self.task.title, self.texts.description)
 
     def has_terms_of(self, new: PlanTask) -> bool:
         """Return whether the plan still gives the task the same words, role and checks."""
@@ -139,9 +138,9 @@ def _matched(plan: Plan, stored: list[Stored]) -> tuple[dict[str, Stored], list[
 
     match(
         lambda old: (old.task.title, old.texts.description),
-        lambda new: new_tasks.as_stored(new.title, new.description),
+        lambda new: (new.title, new.description),
     )
-    match(lambda old: fold(old.task.title), lambda new: fold(new_tasks.as_stored(new.title, "")[0]))
+    match(lambda old: fold(old.task.title), lambda new: fold(new.title))
     # An id alone never makes a task count as completed. At worst, its agent finds nothing to do.
     match(lambda old: None if old.is_completed else old.planned.plan_id, lambda new: new.id)
     return known, list(unmatched.values())
@@ -201,7 +200,7 @@ def _update(
     runs.set_role(tx, team.id, task.number, _role_of(new))
     corrections.set_task_checks(tx, team, THE_PERSON, task, checks)
     if not old.has_words_of(new):
-        transitions.rewrite(tx, team, task, *new_tasks.as_stored(new.title, new.description))
+        transitions.rewrite(tx, team, task, new.title, new.description)
     is_another_task = not old.has_words_of(new) or old.planned.role != _role_of(new)
     if task.status == "cancelled":
         # One that the person has cancelled with `task cancel` stays so.

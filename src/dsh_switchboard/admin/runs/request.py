@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from dsh_switchboard.admin.runs.models import Models
@@ -12,6 +12,7 @@ from dsh_switchboard.core.ids import new_id
 from dsh_switchboard.core.settings import CONFIG_NAME, Settings
 from dsh_switchboard.core.text import digest, one_line, some_of, trim
 from dsh_switchboard.features.teams import records as teams
+from dsh_switchboard.features.teams.run_rules import new_tasks
 from dsh_switchboard.features.teams.runs import DEVELOPER, REVIEWER, Role, Rules
 from dsh_switchboard.host.models import Route
 from dsh_switchboard.services import project_file
@@ -94,7 +95,7 @@ def order_to_run(settings: Settings, top: Path, plan: Plan, flags: Flags) -> Ord
         name=_name_of(plan, flags),
         directory=str(top),
         command=f"cd {shlex.quote(str(Path.cwd()))} && {shlex.join(['switchboard', *flags.words])}",
-        plan=plan,
+        plan=replace(plan, tasks=[new_tasks.fitted(task) for task in plan.tasks]),
         setup=setup or None,
         checks=checks,
         rules=Rules(

@@ -85,4 +85,4 @@ def _gaps_in(notes: str) -> list[tuple[str, str]]:
         raise Refusal("too-many-tasks", message)
     if not listed:
         return [(one_line(trim(notes).partition("\n")[0], 100), notes)]
-    return [(each.title, each.description) for each in listed]
+    return [(each.title, each.description) for each in map(new_tasks.fitted, listed)]

@@ -7,17 +7,18 @@ from dsh_switchboard.features.teams import runs
 from dsh_switchboard.features.teams.actors import Actor
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.tasks import Task, Texts, transitions
+from dsh_switchboard.services.plans import PlanTask
 from dsh_switchboard.store import Transaction
 
 _TITLE_CHARACTERS = 160
 
 
-def as_stored(title: str, description: str) -> tuple[str, str]:
-    """Return a title that fits on a line, and the description, which keeps one that was cut."""
-    short = one_line(title, _TITLE_CHARACTERS)
-    if len(title) <= _TITLE_CHARACTERS:
-        return short, description
-    return short, f"{description}\n\nIts title in full: {title}".strip()
+def fitted(task: PlanTask) -> PlanTask:
+    """Return a plan's task with a title that fits on a line. Its description keeps what is cut."""
+    description = task.description
+    if len(task.title) > _TITLE_CHARACTERS:
+        description = f"Its title in full: {task.title}\n\n{description}".strip()
+    return replace(task, title=one_line(task.title, _TITLE_CHARACTERS), description=description)
 
 
 def add(
@@ -29,7 +30,6 @@ def add(
     texts: Texts,
     needed: list[Task],
 ) -> Task:
-    title, description = as_stored(title, texts.description)
     task = Task(
         team=team.id,
         number=planned.number,
@@ -38,6 +38,6 @@ def add(
         created_at=tx.now,
         changed_at=tx.now,
     )
-    transitions.create(tx, team, actor, task, replace(texts, description=description), needed)
+    transitions.create(tx, team, actor, task, texts, needed)
     runs.add_task(tx, planned)
     return task

@@ -40,7 +40,9 @@ def due(snapshot: Snapshot) -> Due:
         for task in snapshot.taken
         if task.stage == "in-review" and snapshot.reviewer_of(task) is None
     ]
-    return Due(to_dismiss, _next_in_line(snapshot), need_reviewer)
+    # A new place would need a new copy and setup, so one that is about to be free is waited for.
+    is_place_coming_free = to_dismiss or any(not stop.tries for stop in snapshot.stops)
+    return Due(to_dismiss, [] if is_place_coming_free else _next_in_line(snapshot), need_reviewer)
 
 
 def _is_needed(snapshot: Snapshot, member: Member) -> bool:
@@ -57,12 +59,9 @@ def _next_in_line(snapshot: Snapshot) -> list[Task]:
     """Return the ready tasks that have no agent, as far as the run has room for more."""
     assert snapshot.run
     doers = [each for each in snapshot.workers if each.duty != "review"]
-    leaving = {stop.place for stop in snapshot.stops if stop.for_good}
-    leaving = {place for place in leaving if place < _FIRST_REVIEWERS_PLACE}
     # An agent that waits for the person keeps its copy, and leaves its share of the work to others.
     at_work = [each for each in doers if each.question is None]
     room = min(snapshot.run.rules.agents - len(at_work), 2 * members.LIMIT - len(doers))
-    room -= len(leaving)
     if room <= 0:
         return []
     have_agent = {each.task for each in doers}
