@@ -17,7 +17,7 @@ pytest_plugins = [
 pytest.register_assert_rewrite(*pytest_plugins)  # Some import others before pytest loads those.
 
 if sys.platform == "win32":  # These name signals that Windows lacks.
-    collect_ignore = ["dsh/test_crashes.py", "dsh/test_halts.py"]
+    collect_ignore = ["dsh/test_crashes.py", "dsh/test_halts.py", "dsh/test_runs.py"]
 
 # In the order in which they run. CI's lints and installs load the machine at first, and Codex waits
 # only 15 s for a server to start, so the clients do not come first.

@@ -141,8 +141,8 @@ class Runs:
         ]
 
     def landed(self, branch="switchboard/shop"):
-        """The subjects of the branch's commits after the first, oldest first."""
-        return self.shop.subjects(branch)[::-1][1:]
+        """The subjects of the commits that the branch has added, oldest first."""
+        return self.shop.subjects(f"main..{branch}")[::-1]
 
     def close(self):
         for process in self.started:
