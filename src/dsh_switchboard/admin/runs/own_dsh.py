@@ -60,7 +60,6 @@ class OwnDsh:
     def __init__(self, process: subprocess.Popen[bytes], log: IO[bytes], overlay: Path) -> None:
         self._process = process
         self._address: str | None = None
-        self._is_exiting = False
         self._is_settled = threading.Event()  # dsh has printed its address, or never will.
         self._last_lines: deque[str] = deque(maxlen=_LAST_LINES)
         self._reader = threading.Thread(target=self._follow, args=(log, overlay), daemon=True)
@@ -88,20 +87,24 @@ class OwnDsh:
 
     def _ask_to_exit(self) -> None:
         assert self._process.stdin
-        self._is_exiting = True
         self._process.stdin.close()
+        # A dsh that is still starting has nothing to save, and would take seconds to exit.
+        if self._address is None:
+            self._process.kill()
 
     def _follow(self, log: IO[bytes], overlay: Path) -> None:
         assert self._process.stdout
+        has_failed = False
         with log, self._process.stdout as output:
             while line := output.readline(_LINE_BYTES).decode(errors="replace"):
                 if address := _ADDRESS.match(line):
                     line = "dsh is ready.\n"  # The address holds a token, so it is not kept.
-                    self._address = None if self._is_exiting else address[1]
+                    self._address = None if has_failed else address[1]
                     with suppress(OSError):
                         overlay.unlink()  # dsh has read it.
                     self._is_settled.set()
-                elif _NO_SIDECAR.match(line) and not self._is_settled.is_set():
+                elif _NO_SIDECAR.match(line) and self._address is None:
+                    has_failed = True
                     self._ask_to_exit()  # dsh would run on, and the run would wait for ever.
                 self._last_lines.append(line)
                 with suppress(OSError):  # On a full disk, dsh's output must still be drained.
