@@ -78,6 +78,8 @@ def offline_environment(dsh_home: Path) -> dict[str, str]:
         "DSH_HOME": str(dsh_home),
         "DSH_TELEMETRY_MODE": "DISABLED",
         KEY_VARIABLE: "scripted",
+        # A run would ask the system's bus to keep the machine awake. Nothing listens at this path.
+        "DBUS_SYSTEM_BUS_ADDRESS": f"unix:path={os.devnull}",
         "NO_PROXY": "127.0.0.1",
         "no_proxy": "127.0.0.1",
     }

@@ -133,14 +133,11 @@ def _prepare_home(home: Path, persons_home: Path) -> None:
 
 
 def _environment(settings: Settings, persons: PersonsDsh, home: Path, mark: str) -> dict[str, str]:
-    # A run needs its tools by their own names, whatever the person has chosen for their chats.
-    disabled = [each for each in settings.tools.disabled if each not in ("teams", "mail")]
     return {
         _COMPILE_CACHE: str(settings.home / "node-cache"),  # No agent can write there.
         **persons.environment,
         "DSH_HOME": str(home),
-        "DSH_SWITCHBOARD_TOOLS__PROFILE": "full",
-        "DSH_SWITCHBOARD_TOOLS__DISABLED": json.dumps(disabled),
+        "DSH_SWITCHBOARD_TOOLS__PROFILE": "full",  # A run's agents call tools by their own names.
         leftovers.PERSONS_HOME_VARIABLE: str(persons.home),
         leftovers.DIRECTORY_VARIABLE: os.path.realpath("."),
         leftovers.MARK_VARIABLE: mark,
