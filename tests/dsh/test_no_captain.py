@@ -170,6 +170,6 @@ def test_a_halt_by_its_name_holds_it_and_a_member_that_joins_later(dsh, model, s
 
     cli.ok("resume", "Night shift")
     eventually(lambda: len({each.session_id for each in model.requests(is_member)}) == 2)
-    cli.ok("pause", team, "--halt")
+    assert "Halted team Night shift." in witness.command(f"/pause team {team} --halt")["text"]
     cli.ok("team", "end", team)
     assert [each for each in cli.json("status") if each["id"] == f"team:{team}"] == []
