@@ -24,7 +24,7 @@ copy-failed: The copy of the store does not match its source.
 create-failed: dsh created no session.
 cwd-not-found: The directory does not exist.
 declared-owner-offline: The domain's owner is offline. Wake it, or queue the mail.
-demo-failed: A scene of the demo did not go as it should.
+demo-failed: The demo cannot run here, or did not go as it should.
 denied: You, or a rule of yours, said no.
 dependency-cycle: The tasks would wait for each other.
 domain-paused: A pause holds it. `queued` says whether the mail was stored.

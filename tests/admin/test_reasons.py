@@ -3,18 +3,16 @@
 import sqlite3
 import sys
 from contextlib import closing, contextmanager
-from types import SimpleNamespace
 
 import pytest
 from anyio import to_thread
-from rich.console import Console
 
 from dsh_switchboard.admin import backup, controls, install
 from dsh_switchboard.core import launcher, logs
 from dsh_switchboard.core.errors import SwitchboardError
 from dsh_switchboard.core.settings import Settings, load_settings
 from dsh_switchboard.entrypoints.cli.lessons import close
-from dsh_switchboard.entrypoints.demo.stage import Stage
+from dsh_switchboard.entrypoints.demo import show
 from dsh_switchboard.services.approvals import approvals
 from dsh_switchboard.services.holds import confirmation
 from dsh_switchboard.services.holds.pauses import Pauses
@@ -187,10 +185,8 @@ def test_a_platform_without_a_bundled_dsh_is_said_so(monkeypatch):
         launcher.dsh_executable()
 
 
-def test_the_demo_ends_at_a_statement_that_does_not_hold(tmp_path, capsys):
-    stage = Stage(SimpleNamespace(model=None), tmp_path, Console())
+def test_the_demo_needs_git(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
 
     with refused("demo-failed"):
-        stage.check(False, "The mail arrived")
-
-    assert capsys.readouterr().out == ""
+        show.run(serve=False)

@@ -3,6 +3,7 @@
 A look reads only the tasks that are under way or have changed, so it costs the same in any plan.
 """
 
+import re
 from dataclasses import dataclass
 
 from dsh_switchboard.core.text import one_line, without_escape_codes
@@ -21,6 +22,8 @@ from dsh_switchboard.store import Transaction
 
 _NEXT_SHOWN = 12
 _DETAIL_CHARACTERS = 300
+# Test runners draw these between their sections, and they would fill an event's one line.
+_RULED_LINE = re.compile(r"([-=_])\1{7,}")
 
 # The other events say nothing that the line before or after them does not.
 _WORDS_FOR: dict[history.Event, str] = {
@@ -147,7 +150,7 @@ def _events(snapshot: Snapshot, entries: list[tuple[int, history.Entry]]) -> lis
     events = []
     for number, entry in told:
         text, is_setback = _WORDS_FOR[entry.event], entry.event in _SETBACKS
-        detail = without_escape_codes(entry.text or "")
+        detail = _RULED_LINE.sub("", without_escape_codes(entry.text or ""))
         if is_setback and detail:
             text += f": {one_line(detail, _DETAIL_CHARACTERS)}"
         elif entry.event == "completed" and number in landings:

@@ -1,4 +1,4 @@
-"""`switchboard demo`: the command that plays the scenes in `entrypoints.demo`."""
+"""`switchboard demo`: the command that plays the run in `entrypoints.demo`."""
 
 import signal
 from typing import Annotated
@@ -14,9 +14,9 @@ def demo(
         bool, typer.Option("--serve", help="Stay up afterwards, to explore in a browser.")
     ] = False,
 ) -> None:
-    """Watch Switchboard work in real dsh. Needs no key and no network."""
+    """Watch a run on a small repository. Needs no key and no network."""
     from dsh_switchboard.entrypoints.demo import show
 
-    # SIGTERM is treated like Ctrl-C, so that the demo's dsh is stopped on the way out.
+    # SIGTERM is treated like Ctrl-C, so that the demo's run or dsh is stopped on the way out.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     show.run(serve)

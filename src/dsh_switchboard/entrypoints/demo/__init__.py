@@ -1,5 +1,5 @@
-"""`switchboard demo`: short scenes that show Switchboard at work in real dsh.
+"""`switchboard demo`: a run that a person can follow, with no key and no network.
 
-`show` starts dsh with the scripted model from `harness`, and plays each of the `scenes`. A scene
-uses a `stage.Stage` to make calls, narrate and check what happened.
+`shop` is the repository and its plan, `agents` scripts the model, and `show` starts the real
+`switchboard run` on them and checks what it has done.
 """
