@@ -1,21 +1,13 @@
-"""Kills hosts, sidecars and the database during mail, halts and team work, then audits the logs.
+"""Kills hosts, sidecars and the database during mail, halts and team work, then audits the logs."""
 
-The seed fixes every choice. The moment at which a kill lands is still the machine's.
-"""
-
-import argparse
-import json
-import logging
 import os
 import random
 import re
 import signal
-import tempfile
 import time
 from collections import Counter
 from contextlib import ExitStack, suppress
 from functools import partial
-from pathlib import Path
 
 from anyio.from_thread import start_blocking_portal
 
@@ -292,26 +284,3 @@ def run(root, *, postgres, kills, messages, seed=1, new_host=Dsh):
     if growth > GROWTH_LIMIT_MB:
         broken.append("memory")
     return totals, broken
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--database", choices=["sqlite", "postgres"], help="default: each in turn")
-    parser.add_argument("--kills", type=int, default=200)
-    parser.add_argument("--messages", type=int, default=5000)
-    parser.add_argument("--seed", type=int, default=1)
-    logging.disable(logging.WARNING)  # The soak's own connection is cut as often as the hosts'.
-    options = vars(parser.parse_args())
-    chosen = options.pop("database")
-    databases = [chosen] if chosen else ["sqlite", "postgres"]
-    failed = False
-    for database in databases:
-        with tempfile.TemporaryDirectory(prefix=".bench-", dir=Path.cwd()) as root:
-            totals, broken = run(Path(root), postgres=database == "postgres", **options)
-        print(database, json.dumps(totals), f"BROKEN: {broken}" if broken else "ok", flush=True)
-        failed = failed or bool(broken)
-    raise SystemExit(failed)
-
-
-if __name__ == "__main__":
-    main()
