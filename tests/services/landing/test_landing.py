@@ -224,3 +224,23 @@ async def test_closing_removes_the_copies_and_keeps_only_work_that_did_not_land(
 
     assert landing.repository.git("show", f"{kept}:unfinished") == "half"
     assert not Path(landing.branch.pool).exists()
+
+
+@pytest.mark.parametrize("file", ["a", ".git/HEAD"])
+async def test_closing_that_is_cut_off_keeps_nothing_of_landed_work(landing, monkeypatch, file):
+    landed = await landing.land(await landing.change("t1", {"a": ""}))
+
+    async def landed_work():
+        return [landed.submission.commit]
+
+    def remove_one_file_and_die(path):
+        for each in path.glob(f"t1/work/{file}"):
+            each.unlink()
+            raise InterruptedError
+
+    with monkeypatch.context() as patched, pytest.raises(InterruptedError):
+        patched.setattr(closing, "remove_tree", remove_one_file_and_die)
+        await closing.close(landing.git, landed_work)
+
+    assert await closing.close(landing.git, landed_work) == []
+    assert list(Path(landing.branch.pool).parent.iterdir()) == []

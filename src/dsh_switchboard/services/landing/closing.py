@@ -1,5 +1,6 @@
 """Removing a branch's copies when its work is over, after saving what they hold."""
 
+import os
 import re
 from collections.abc import Awaitable, Callable
 from pathlib import Path
@@ -36,9 +37,11 @@ async def close(git: BranchGit, landed_work: Callable[[], Awaitable[list[str]]])
             staying.add(path)
     # Keeping a copy's work sets aside the history of any repository that was nested in it.
     staying |= {each for each in _folders_in(pools) if each.name.startswith(LEFT_OVER)}
-    kept_refs = await _delete_refs_of_landed_work(git, landed_work) if has_repository else []
+    # The copies go before the refs. Otherwise, after a kill in between, the landed work in them
+    # would look unsaved, and be kept.
     for pool in pools:
-        await _remove_pool(pool, staying)
+        await to_thread.run_sync(_remove_pool, pool, staying)
+    kept_refs = await _delete_refs_of_landed_work(git, landed_work) if has_repository else []
     return [*kept_refs, *(str(path) for path in sorted(staying))]
 
 
@@ -62,12 +65,19 @@ def _may_hold_work(path: Path) -> bool:
     return path.name not in ("review", "merge") and (path / ".git").exists()
 
 
-async def _remove_pool(pool: Path, staying: set[Path]) -> None:
-    if not any(each.is_relative_to(pool) for each in staying):
-        await to_thread.run_sync(remove_tree, pool)
-        return
-    for folder in set(_folders_in({pool})) - staying:
-        await to_thread.run_sync(remove_tree, folder)
+def _remove_pool(pool: Path, staying: set[Path]) -> None:
+    """Remove a pool, but for the folders that stay.
+
+    What goes is first moved out in one step. If a kill left half of a copy in its place, that would
+    be taken for somebody's work.
+    """
+    is_needed = any(each.is_relative_to(pool) for each in staying)
+    bin_path = pool.with_name(f".{pool.name}.removed")
+    remove_tree(bin_path)
+    for folder in set(_folders_in({pool})) - staying if is_needed else [pool]:
+        if os.path.lexists(folder):
+            folder.rename(bin_path)
+            remove_tree(bin_path)
 
 
 async def _delete_refs_of_landed_work(

@@ -92,6 +92,8 @@ class Refs:
         await self.git("update-ref", "--create-reflog", "-m", why, ref, commit, expected or "")
 
     async def delete(self, refs: list[str]) -> None:
+        for ref in refs:
+            self._unlock(ref)
         if refs:
             await self.git("update-ref", "--stdin", feed="".join(f"delete {r}\n" for r in refs))
 
