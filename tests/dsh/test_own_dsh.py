@@ -124,7 +124,10 @@ def assert_all_is_billed(run, model):
 def test_it_uses_the_persons_settings_and_neither_changes_nor_shows_them(
     new_run, model, scratch, page
 ):
-    run = new_run(ConfiguredInDsh)
+    project_bin = scratch / "work" / "node_modules" / ".bin"
+    project_bin.mkdir(parents=True)
+    path = f"{project_bin}{os.pathsep}{os.environ['PATH']}"
+    run = new_run(ConfiguredInDsh, env={"PATH": path})
     persons = run.dsh_home
     provider = model.provider_row()
     provider["config"]["providers"]["other"]["apiKeyEnv"] = "CORP_LOGIN"
@@ -150,12 +153,15 @@ def test_it_uses_the_persons_settings_and_neither_changes_nor_shows_them(
     assert (first.provider, first.model, last.provider) == ("scripted", "qwen-flash", "other")
     assert "Always count in cents." in first.text
     assert {each.session_id for each in model.requests()} == {session.id}
-    assert "PATH=" in shell
+    assert f"PATH={path}" in shell
     assert "sk-saved" not in shell
     assert "sk-dotenv" not in shell + read
     assert "node-cache" not in shell
-    dsh = psutil.Process(run.sidecar_pid()).parent()
-    assert len(list(filter(run._sidecar_behind, dsh.children()))) == 1
+    sidecar = psutil.Process(run.sidecar_pid())
+    assert len(list(filter(run._sidecar_behind, sidecar.parent().children()))) == 1
+    variables = sidecar.environ()
+    assert str(project_bin) not in variables["PATH"]
+    assert variables["DSH_SESSIONS_PATH"] == path
 
     page.goto(f"{run.url}#switchboard")
     board = page.frame_locator("iframe[title=Switchboard]")

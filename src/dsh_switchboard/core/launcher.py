@@ -31,25 +31,39 @@ SHIM = Path(dsh_switchboard.__file__).parent / "shim"
 TEAM_ROOM_ROW: Row = {"id": "subagent", "config": {"maxActiveSubagents": 64}}
 
 
-def shim_row(home: Path) -> Row:
-    """Return the row that adds Switchboard to any dsh profile."""
+def _sidecar_command() -> list[str]:
     # -I keeps a workspace, or PYTHONPATH, from shadowing the sidecar's imports.
     # dsh writes paths as UTF-8 whatever the locale, so the sidecar must too.
-    sidecar = [sys.executable, "-I", "-X", "utf8", "-m", "dsh_switchboard.entrypoints.sidecar"]
-    config = {"command": sidecar, "home": str(home)}
+    return [sys.executable, "-I", "-X", "utf8", "-m", "dsh_switchboard.entrypoints.sidecar"]
+
+
+def shim_row(home: Path) -> Row:
+    """Return the row that adds Switchboard to any dsh profile."""
+    config = {"command": _sidecar_command(), "home": str(home)}
     return {"insert": [{"id": "switchboard", "name": str(SHIM / "index.mjs"), "config": config}]}
+
+
+def _running_early(row_id: str, script: str, call: str = "") -> Row:
+    """Return a row that loads one of the shim's scripts before that row's plugin is imported.
+
+    The only code that dsh runs so early is the row's `disabled` expression. The expression must
+    return false and never throw, or the plugin would not load.
+    """
+    expression = (
+        "(() => { try { process.getBuiltinModule('node:module').createRequire(process.execPath)"
+        f"({json.dumps(str(SHIM / script))}){call} }} catch {{}} return false }})()"
+    )
+    return {"id": row_id, "disabled": {"__jsExpr": expression}}
 
 
 def web_repair_row() -> Row:
     """Return the row that loads `shim/hostfix.cjs`, without which the bundled Web UI is broken."""
-    # The fix must run before this row's plugin is imported, and the only code that dsh runs so
-    # early is the row's `disabled` expression. The expression must return false and never throw,
-    # or the plugin would not load.
-    load_fix = (
-        "(() => { try { process.getBuiltinModule('node:module').createRequire(process.execPath)"
-        f"({json.dumps(str(SHIM / 'hostfix.cjs'))}) }} catch {{}} return false }})()"
-    )
-    return {"id": "workspace-controller", "disabled": {"__jsExpr": load_fix}}
+    return _running_early("workspace-controller", "hostfix.cjs")
+
+
+def head_start_row() -> Row:
+    """Return the row that starts a run's sidecar as the first of dsh's plugins is looked at."""
+    return _running_early("timer", "head_start.cjs", f".start({json.dumps(_sidecar_command())})")
 
 
 def seed_settings(dsh_home: Path, profile: str, rows: Sequence[Row] = ()) -> Path:

@@ -56,7 +56,12 @@ class Protections:
 
 def own_program(name: str) -> str | None:
     """Find a program to run outside the sandbox, in a directory that no session can write."""
-    return shutil.which(name, path=os.pathsep.join(map(str, _own_path())))
+    return shutil.which(name, path=own_path_variable())
+
+
+def own_path_variable() -> str:
+    """Return the value of PATH for the programs that run outside the sandbox."""
+    return os.pathsep.join(map(str, _own_path()))
 
 
 def _own_path() -> list[Path]:

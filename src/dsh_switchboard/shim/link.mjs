@@ -3,7 +3,7 @@
 // Each line is one JSON frame: a call `{ id, method, params }`, its reply `{ id, result }` or
 // `{ id, error }`, a `{ cancel }` with a call's id, an `{ event, params }`, or a `{ ping }`.
 
-import { spawn } from "node:child_process";
+import headStart from "./head_start.cjs";
 import { refusal, report } from "./host.mjs";
 
 const FRAME_LIMIT_BYTES = 16 * 1024 * 1024;
@@ -106,8 +106,7 @@ export class Link {
 
   /** Start the sidecar, and return a promise that resolves when it has exited. */
   #spawn() {
-    const [program, ...args] = this.#command;
-    const child = spawn(program, args, { stdio: ["pipe", "pipe", "inherit"], windowsHide: true });
+    const child = headStart.take(this.#command) ?? headStart.spawnSidecar(this.#command);
     this.#child = child;
     // Lines are split by hand, because Node's readline also ends a line at U+2028.
     let partial = "";

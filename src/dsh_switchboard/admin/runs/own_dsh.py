@@ -24,7 +24,7 @@ import anyio
 from anyio import to_thread
 
 from dsh_switchboard.admin.runs.own_dsh_config import PersonsDsh, base_rows
-from dsh_switchboard.core import launcher, leftovers
+from dsh_switchboard.core import launcher, leftovers, protections
 from dsh_switchboard.core.errors import Refusal, SwitchboardError
 from dsh_switchboard.core.launcher import Row
 from dsh_switchboard.core.settings import Settings
@@ -138,6 +138,7 @@ def _environment(settings: Settings, persons: PersonsDsh, home: Path, mark: str)
         **persons.environment,
         "DSH_HOME": str(home),
         "DSH_SWITCHBOARD_TOOLS__PROFILE": "full",  # A run's agents call tools by their own names.
+        "DSH_RUN_OWN_PATH": protections.own_path_variable(),  # See shim/head_start.cjs.
         leftovers.PERSONS_HOME_VARIABLE: str(persons.home),
         leftovers.DIRECTORY_VARIABLE: os.path.realpath("."),
         leftovers.MARK_VARIABLE: mark,

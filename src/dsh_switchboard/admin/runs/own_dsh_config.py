@@ -136,6 +136,7 @@ def base_rows(home: Path, persons: PersonsDsh, private_variables: Sequence[str])
         {"id": "credentials", "config": persons.credentials_config()},
         {"id": "connection", **_OWN_CREDENTIALS},
         {"insert": [cookie_store | _OWN_CREDENTIALS, own_plugin]},
+        launcher.head_start_row(),
         launcher.web_repair_row(),
         launcher.shim_row(home),
     ]
