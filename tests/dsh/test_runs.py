@@ -167,6 +167,35 @@ def test_a_detached_run_stops_a_loop_asks_the_person_and_is_reviewed(runs, model
     assert "The run Shop has ended (failed), with 1 of 2 tasks" in notified.read_text()
 
 
+def test_a_halt_holds_its_agents_and_a_cancelled_tasks_commands_are_ended(runs, model):
+    runs.write_plan("Sleep", doing("Work", "touch a"), "Sleep on")
+    sleep = ToolCall("bash", command="sleep 600", description="Job", run_in_background=True)
+    model.script(
+        lambda request: task_of(request) != "t2", lambda request: [sleep, bash("sleep 600")]
+    )
+
+    def sleepers():
+        return [each for each in runs.processes_left() if each.name() == "sleep"]
+
+    def cause_of(task_id):
+        return runs.cli.json("task", "show", "shop", task_id)[0].get("cause")
+
+    process = runs.start("--usd", 1, "--no-check", "--parallel", "--agents", 1)
+    eventually(lambda: len(sleepers()) == 2, 90)
+    assert "Halted team Shop." in runs.cli.ok("pause", "shop", "--halt")
+    runs.cli.ok("task", "cancel", "shop", "1")
+    eventually(lambda: cause_of("2") == "paused" and not sleepers())
+    assert len(model.requests()) == 1
+
+    runs.cli.ok("resume", "shop")
+    eventually(lambda: len(sleepers()) == 2, 90)
+    assert "Merge it with" in runs.cli.ok("team", "end", "shop")
+
+    assert runs.finish(process).result["state"] == "stopped" and runs.landed() == ["Work (t2)"]
+    assert not runs.processes_left()
+    assert {each["kind"] for each in runs.cli.json("status")}.isdisjoint({"session", "waiting"})
+
+
 def test_in_a_terminal_it_asks_once_and_shows_the_tasks_live(runs):
     runs.shop.commit("Test", {"test_price.py": "old\n"})
     runs.write_plan(doing("Price \x1b[31m[bold]", "echo new > test_price.py"))

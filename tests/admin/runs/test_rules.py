@@ -227,6 +227,40 @@ async def test_the_persons_controls_work_on_a_run(fake_run, world):
     assert (await fake_run.standstill()).state == "done"
 
 
+async def test_only_its_own_dsh_does_its_work_whichever_other_is_open(fake_run, world):
+    older = world.node
+    own = await world.add_node("run")
+    world.nodes.reverse()
+    await fake_run.launch("A", checks=["true"])
+
+    assert (await fake_run.do("t1", {"a": "1"})).state in own.dsh.stored.values()
+    await fake_run.until("t1", status="completed")
+    assert not older.dsh.commands.ran
+
+
+async def test_the_person_can_give_the_verdict(fake_run, world):
+    await fake_run.launch("A", review=True)
+    await fake_run.do("t1", {"a": "1"})
+    reviewer = await fake_run.agent("review-t1")
+
+    await controls.reject(world.person, "shop", "1", "Make it 2.")
+    await fake_run.do("t1", {"a": "2"}, pattern="Make it 2.")
+    assert (await fake_run.agent("review-t1")).id != reviewer.id
+    await controls.accept(world.person, "shop", "1")
+
+    await fake_run.until("t1", status="completed")
+    assert fake_run.shop.git("show", "switchboard/shop:a") == "2"
+
+
+async def test_an_agent_that_cannot_be_started_ends_the_run(fake_run, world):
+    world.dsh.fail("models.select")
+
+    await fake_run.launch("A")
+
+    assert "An agent cannot be started" in (await fake_run.standstill()).why
+    assert not any(each.host for each in world.dsh.stored.values())
+
+
 @pytest.fixture
 async def stepping(world):
     """`await stepping(agent, digests)` reports steps to a watchdog, and waits for each look."""

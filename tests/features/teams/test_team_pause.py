@@ -1,4 +1,4 @@
-"""Pausing a team by its name. `tests/dsh/test_no_captain.py` has the effect of a halt in dsh."""
+"""Pausing a team by its name. `tests/dsh/test_runs.py` has the effect of a halt in dsh."""
 
 import pytest
 

@@ -11,28 +11,28 @@ from functools import partial
 from pathlib import Path
 
 import anyio
+from anyio import to_thread
 
 from dsh_switchboard.admin.runs import models, records, request
 from dsh_switchboard.admin.runs import order as orders
 from dsh_switchboard.admin.runs.order import Order
 from dsh_switchboard.core.errors import Refusal, SwitchboardError
+from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.features.teams import branches, members, plan_files
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
-from dsh_switchboard.features.teams.forming import new_team
-from dsh_switchboard.features.teams.forming.sponsors import Person
 from dsh_switchboard.features.teams.members import Member
-from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.run_rules import staffing
 from dsh_switchboard.features.teams.run_rules.watchdog import Watchdog
-from dsh_switchboard.features.teams.runs import DEVELOPER
 from dsh_switchboard.features.teams.scheduler import starts
 from dsh_switchboard.features.teams.tools import run as run_tools
-from dsh_switchboard.host.agents import Rights
-from dsh_switchboard.host.sessions import HostStarted
+from dsh_switchboard.host.sessions import HostStarted, SessionUnloaded
 from dsh_switchboard.services.agents import dsh
 from dsh_switchboard.services.hub import Hub
 from dsh_switchboard.services.hub.supervision import ungrouped
+from dsh_switchboard.services.landing import opening
+from dsh_switchboard.services.mail import posting
+from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.store import Transaction
 
 logger = logging.getLogger(__name__)
@@ -48,12 +48,26 @@ async def serving(hub: Hub, folder: Path) -> AsyncIterator[None]:
         async with anyio.create_task_group() as background:
 
             async def on_host_started(_event: HostStarted) -> None:
+                sessions = await hub.store.read(roster.at_home_in, hub.process)
+                await hub.store.write(_retire, [each.id for each in sessions if not each.live])
                 background.start_soon(_carry_out, hub, folder)
 
+            async def on_unloaded(event: SessionUnloaded) -> None:
+                await hub.store.write(_retire, [event.session_id])
+
+            hub.events.on(SessionUnloaded, on_unloaded)
             hub.events.on(HostStarted, on_host_started)
             Watchdog(hub, background)
             yield
             background.cancel_scope.cancel()
+
+
+def _retire(tx: Transaction, unloaded: list[SessionId]) -> None:
+    """Mark the agents that have been dismissed as gone, so that nobody lists or mails them."""
+    for session_id in unloaded:
+        if members.of_session(tx, session_id) is None:
+            roster.mark_gone(tx, session_id)
+            posting.fail_for_gone_session(tx, session_id)
 
 
 async def _carry_out(hub: Hub, folder: Path) -> None:
@@ -87,33 +101,30 @@ async def start(hub: Hub, order: Order) -> None:
         await _form(hub, order)
 
 
-def _write_plan_files(tx: Transaction, order: Order) -> None:
-    if order.plan:
-        plan_files.write(branches.get(tx, order.team), order.plan)
-
-
 async def _form(hub: Hub, order: Order) -> None:
-    def complete(tx: Transaction, team: Team) -> None:
-        records.complete_new(tx, team, order)
-        _write_plan_files(tx, order)
-
-    rights = Rights(route=order.rules.role(DEVELOPER).route, sandbox="workspace-write")
-    wanted = new_team.Description(
-        id=order.team,
-        name=order.name,
-        checks=[request.as_check(command) for command in order.checks],
-        isolate=order.plan is not None,
-        setup=order.setup,
-    )
-    await new_team.form(Person(hub, hub.process.id, order.directory, rights), wanted, complete)
+    branch = None
+    if order.plan:
+        branch, _notes = await opening.open_branch(
+            hub.host.commands,
+            Path(order.directory),
+            branch_id=order.team,
+            title=order.name,
+            machine=hub.settings.machine_name,
+            setup=order.setup,
+            names_in_use=await hub.store.read(branches.open_names),
+        )
+        await to_thread.run_sync(plan_files.write, branch, order.plan)
+    await hub.store.write(records.create, hub, order, branch)
 
 
 async def _take_over(hub: Hub, order: Order) -> None:
     """Load the agents that the last launch left, and then become the team's scheduler."""
-    await hub.store.read(_write_plan_files, order)
     team = await hub.store.read(teams.get, order.team)
     if team.process == hub.process.id:
         return  # Only the sidecar has restarted.
+    if order.plan:
+        branch = await hub.store.read(branches.get, team.id)
+        await to_thread.run_sync(plan_files.write, branch, order.plan)
     await hub.store.write(records.use_models, team, order.rules)
     for member in (await hub.store.read(members.of_team, team)).values():
         if member.rights and not member.reserved_by:

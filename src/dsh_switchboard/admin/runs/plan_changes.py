@@ -8,7 +8,6 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 
-from dsh_switchboard.admin.runs.request import as_check
 from dsh_switchboard.core.text import fold
 from dsh_switchboard.features.teams import corrections, runs, tasks
 from dsh_switchboard.features.teams.actors import THE_PERSON
@@ -17,10 +16,12 @@ from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.run_rules import new_tasks
 from dsh_switchboard.features.teams.tasks import NOBODY, Task, Texts, dependencies, transitions
 from dsh_switchboard.services import plans
-from dsh_switchboard.services.checks.definitions import Check, Origin
+from dsh_switchboard.services.checks.definitions import Check, NewCheck, Origin
 from dsh_switchboard.services.plans import Plan, PlanTask
 from dsh_switchboard.services.workspaces import commands
 from dsh_switchboard.store import Transaction
+
+_CHECK_SECONDS = 1800
 
 
 @dataclass(frozen=True)
@@ -149,7 +150,9 @@ def _matched(plan: Plan, stored: list[Stored]) -> tuple[dict[str, Stored], list[
 def persons_checks(directory: str, scripts: list[str]) -> list[Check]:
     """Return the person's commands as checks, each of which may write only the copy it runs in."""
     origin = Origin(commands.author_with("workspace-write", directory), head=None)
-    return origin.stamp([as_check(script) for script in scripts])
+    return origin.stamp(
+        [NewCheck(type="command", target=each, timeout_seconds=_CHECK_SECONDS) for each in scripts]
+    )
 
 
 def apply(tx: Transaction, team: Team, comparison: Comparison) -> None:

@@ -22,11 +22,13 @@ from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.run_rules import ending, new_tasks
 from dsh_switchboard.features.teams.tasks import Texts
 from dsh_switchboard.services.holds import interruptions
+from dsh_switchboard.services.hub import Hub
 from dsh_switchboard.services.landing.branch import Branch
 from dsh_switchboard.services.mail import capped_mail
 from dsh_switchboard.services.money import caps, totals
 from dsh_switchboard.services.money.caps import Cap
 from dsh_switchboard.services.money.totals import Amount
+from dsh_switchboard.services.sessions import projects
 from dsh_switchboard.store import Transaction
 
 
@@ -71,8 +73,22 @@ def earlier(tx: Transaction, order: Order) -> Earlier | None:
     )
 
 
-def complete_new(tx: Transaction, team: Team, order: Order) -> None:
-    """Make a run of a team that has just been stored: give it its rules, its cap and its tasks."""
+def create(tx: Transaction, hub: Hub, order: Order, branch: Branch | None) -> None:
+    """Store a new run, which the hub's dsh schedules: its team, branch, rules, cap and tasks."""
+    team = Team(
+        id=order.team,
+        name=order.name,
+        goal="",
+        captain=None,
+        process=hub.process.id,
+        directory=order.directory,
+        project=projects.register(tx, hub.settings, order.directory),
+        created_at=tx.now,
+        checks=plan_changes.persons_checks(order.directory, order.checks),
+    )
+    member_transitions.create_team(tx, team)
+    if branch:
+        branches.add(tx, branch)
     _put_run_and_cap(tx, team, order)
     if order.plan:
         plan_changes.apply(tx, team, Comparison(None, None, order.plan))

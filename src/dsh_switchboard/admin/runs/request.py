@@ -16,7 +16,6 @@ from dsh_switchboard.features.teams.run_rules import new_tasks
 from dsh_switchboard.features.teams.runs import DEVELOPER, REVIEWER, Role, Rules
 from dsh_switchboard.host.models import Route
 from dsh_switchboard.services import project_file
-from dsh_switchboard.services.checks.definitions import NewCheck
 from dsh_switchboard.services.checks.limits import problem_with_commands
 from dsh_switchboard.services.money import prices
 from dsh_switchboard.services.plans import Plan, PlanTask
@@ -25,7 +24,6 @@ from dsh_switchboard.services.sessions import projects
 
 AGENTS = 4
 """The number of tasks that are under way at once, unless the person has chosen another."""
-CHECK_SECONDS = 1800
 _NAME_CHARACTERS = 64
 # Other tools give every plan one of these names, so the folder's name says more.
 _STOCK_NAMES = ("tasks.md",)
@@ -68,11 +66,6 @@ def key_of(settings: Settings, top: Path, plan: Plan, flags: Flags) -> str:
     """Return the key of a run. A plan that has no path is known by its name, or else its text."""
     known_by = [str(plan.path)] if plan.path else ["-", flags.name or plan.title or plan.text]
     return digest(settings.machine_name, str(top), known_by)[:16]
-
-
-def as_check(command: str) -> NewCheck:
-    """Return the check for a command of the person's."""
-    return NewCheck(type="command", target=command, timeout_seconds=CHECK_SECONDS)
 
 
 def order_to_run(settings: Settings, top: Path, plan: Plan, flags: Flags) -> Order:

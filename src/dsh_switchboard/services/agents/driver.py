@@ -1,7 +1,7 @@
 """What Switchboard can do to an agent that it starts, whichever program runs that agent.
 
-A driver carries no prompts but the first. Tasks and notices are mail, which is stored in the
-transaction that causes it, so none is lost if the agent is not running at that moment.
+A driver carries no prompts but a subagent's first. Tasks and notices are mail, which is stored in
+the transaction that causes it, so none is lost if the agent is not running at that moment.
 """
 
 from enum import Enum, auto
@@ -21,10 +21,6 @@ class Start(Enum):
 
 
 class Driver(Protocol):
-    @property
-    def gives_first_prompt(self) -> bool:
-        """Whether `start` gives the agent its first prompt. If not, the caller must mail it."""
-
     async def start(self, agent: NewAgent) -> None:
         """Start an agent with the given rights, in its confinement's directory if it has one."""
 

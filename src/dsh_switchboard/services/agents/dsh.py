@@ -32,7 +32,6 @@ class Subagents:
 
     hub: Hub
     parent: SessionId
-    gives_first_prompt = True
 
     async def start(self, agent: NewAgent) -> None:
         await self.spawn(agent)
@@ -85,13 +84,14 @@ class Subagents:
 
 @dataclass(frozen=True)
 class TopLevelSessions:
-    """Drives sessions that have no parent, for a team that has no captain."""
+    """Drives sessions that have no parent, which are the agents of a run.
+
+    They are given no first prompt. It would look like one that the person typed, and such a prompt
+    gets a turn even under a halt. So everything comes to them as mail.
+    """
 
     hub: Hub
     directory: str | None
-    # A prompt to a top-level session looks like one that the person typed, and such a prompt gets a
-    # turn even under a halt. So the first prompt is sent as mail.
-    gives_first_prompt = False
 
     async def start(self, agent: NewAgent) -> None:
         directory = agent.confinement.directory if agent.confinement else self.directory

@@ -143,7 +143,7 @@ class Snapshot:
     def reviewer_of(self, task: Task) -> Member | None:
         """Return who must review a task. If the reviewer is not in the team, that is the captain.
 
-        With no captain either, this returns None, and the verdict is the person's.
+        In a run, this returns None until a reviewer has been hired.
         """
         return self.members.get(task.reviewer or CAPTAIN, self.captain)
 

@@ -121,8 +121,6 @@ def _of_stage(snapshot: Snapshot, task: Task) -> Cause:
     if halt := snapshot.halt_on(task):
         text = _("it is held by {cause}", cause=halt.cause)
         return Cause("paused", text, halt.halts[0].paused_at)
-    if snapshot.captain is None and snapshot.scheduling_process is None:
-        return Cause("offline", _("the dsh that runs its team has ended"), task.changed_at)
     if task.stage == "in-review":
         return _of_review(snapshot, task)
     # Any dsh can run the jobs of a team that has a captain. See `jobs.due`.
@@ -140,11 +138,8 @@ def _is_any_dsh_alive(snapshot: Snapshot) -> bool:
 
 def _of_review(snapshot: Snapshot, task: Task) -> Cause:
     reviewer = snapshot.reviewer_of(task)
-    if reviewer is None and snapshot.run:
+    if reviewer is None:  # Only a run has no captain to stand in, and it is about to hire one.
         return Cause("in-review", _("it waits for a reviewer"))
-    if reviewer is None:
-        text = _("it waits for the person to accept or reject it")
-        return Cause("in-review", text, task.changed_at, stuck=True)
     text = _("it waits for {name}'s review", name=reviewer.name)
     cause = member_causes.of(snapshot, reviewer)
     # The scheduler restarts a reviewer that was cut off, or whose provider has failed.

@@ -33,9 +33,7 @@ def of(snapshot: Snapshot) -> tuple[TeamState, str | None]:
             "It is waiting for you, since its budget is used up. Run {way_out}.", way_out=way_out
         )
     if snapshot.scheduling_process is None:
-        if team.captain:
-            return "offline", offline.remedy(snapshot).text
-        return "offline", _("The dsh that runs it has ended.")
+        return "offline", offline.remedy(snapshot).text
     failing = [member for member in snapshot.members.values() if member.failures]
     if team.outage_since and failing:
         return "outage", _outage(tx.now - team.outage_since, failing)

@@ -38,11 +38,8 @@ def send_back(
         follow_ups.announce(tx, team, move)
     elif holder:
         begin_next_attempt(snapshot, task, holder)
-        tries_left = FAILURES_AT_MOST - task.failures
-        if holder.duty:
-            text = for_run_agents.sent_back(task, evidence, tries_left)
-        else:
-            text = for_members.sent_back(team, task, evidence, tries_left)
+        sent_back = for_run_agents.sent_back if holder.duty else for_members.sent_back
+        text = sent_back(task, evidence, FAILURES_AT_MOST - task.failures)
         summons.send(snapshot, holder, text)
     else:
         move = transitions.return_to_queue(tx, team, THE_SCHEDULER, task, next_assignee)

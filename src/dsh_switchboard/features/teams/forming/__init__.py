@@ -1,1 +1,1 @@
-"""Forming a team, and adding members and tasks to it, for a captain's tool or for the person."""
+"""Forming a team, and adding members and tasks to it, for a captain's tools."""

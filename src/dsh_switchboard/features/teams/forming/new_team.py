@@ -1,6 +1,6 @@
-"""Forming a team from a description of its members, tasks and checks."""
+"""Forming a captain's team from a description of its members, tasks and checks."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.forming import planning
 from dsh_switchboard.features.teams.forming.planning import Intended, NewTask
 from dsh_switchboard.features.teams.forming.recruiting import Outcome, Recruit, Recruitment
-from dsh_switchboard.features.teams.forming.sponsors import Sponsor
+from dsh_switchboard.features.teams.forming.sponsors import Captain
 from dsh_switchboard.features.teams.members import transitions as member_transitions
 from dsh_switchboard.features.teams.notices import for_members
 from dsh_switchboard.features.teams.records import Team
@@ -24,7 +24,6 @@ from dsh_switchboard.services.checks.definitions import NewCheck, Origin
 from dsh_switchboard.services.landing import opening
 from dsh_switchboard.services.landing.branch import Branch
 from dsh_switchboard.services.plans import Plan
-from dsh_switchboard.services.sessions import projects
 from dsh_switchboard.services.workspaces.copies import remove_tree
 from dsh_switchboard.store import Transaction
 
@@ -33,8 +32,6 @@ from dsh_switchboard.store import Transaction
 class Description:
     """What a new team is to be."""
 
-    id: str | None = None
-    """The team's id, if it must be known beforehand. A start that was cut off can then go on."""
     name: str
     goal: str = ""
     members: Sequence[Recruit] = ()
@@ -58,37 +55,30 @@ class Formed:
     """What became of each member that was asked for, in order."""
     tasks: list[Task]
     notes: list[str]
-    """What the sponsor should know about the branch, such as that it lacks uncommitted changes."""
+    """What the captain should know about the branch, such as that it lacks uncommitted changes."""
 
 
-async def form(
-    sponsor: Sponsor,
-    wanted: Description,
-    complete: Callable[[Transaction, Team], None] | None = None,
-) -> Formed:
-    """Create a team with all its tasks, or refuse and create nothing. Members may fail singly.
-
-    `complete` adds whatever else the team must never be without, in the same transaction.
-    """
-    store = sponsor.hub.store
+async def form(captain: Captain, wanted: Description) -> Formed:
+    """Create a team with all its tasks, or refuse and create nothing. Members may fail singly."""
+    store = captain.hub.store
     if wanted.setup and not wanted.isolate:
         raise Refusal("invalid-argument", "setup is run in copies, so it needs isolate.")
-    await store.read(_require_in_no_team, sponsor.captain)
-    intended = await store.read(planning.intended_members, sponsor.captain, wanted.members)
+    await store.read(_require_in_no_team, captain.session)
+    intended = await store.read(planning.intended_members, captain.session, wanted.members)
     planning.require_sound(intended, wanted.tasks)
     only_reads = all(fold(each.sandbox or "") == "read-only" for each in wanted.members)
     if wanted.isolate or not only_reads:
-        await sponsor.require_may_set_to_work()
-    recruitment = Recruitment(sponsor, wanted.members)
+        await captain.require_may_set_to_work()
+    recruitment = Recruitment(captain, wanted.members)
     await recruitment.vet()
     all_checks = [*wanted.checks, *(check for task in wanted.tasks for check in task.checks)]
-    # The checks run later, so the sponsor's rights and the present commit are noted for them now.
-    origin = await Origin.of(all_checks, sponsor.directory, sponsor.author_of)
-    team_id = wanted.id or teams.new_team_id()
+    # The checks run later, so the captain's rights and the present commit are noted for them now.
+    origin = await Origin.of(all_checks, captain.directory, captain.author_of)
+    team_id = teams.new_team_id()
     branch = None
     notes: list[str] = []
     if wanted.isolate:
-        branch, notes = await _open_branch(sponsor, team_id, wanted)
+        branch, notes = await _open_branch(captain, team_id, wanted)
     briefing = ""
     if wanted.plan:
         briefing = for_members.about_plan(wanted.plan, branch)
@@ -96,13 +86,11 @@ async def form(
         wanted = replace(wanted, tasks=[_with_source(each, source) for each in wanted.tasks])
 
     def create(tx: Transaction) -> tuple[Team, list[Task]]:
-        team = _store_team(tx, sponsor, team_id, wanted, origin)
+        team = _store_team(tx, captain, team_id, wanted, origin)
         if branch:
             branches.add(tx, branch)
         recruitment.reserve(tx, team, briefing)
-        if complete:
-            complete(tx, team)
-        return team, _store_tasks(tx, sponsor, team, wanted.tasks, intended, origin)
+        return team, _store_tasks(tx, captain, team, wanted.tasks, intended, origin)
 
     try:
         if branch and wanted.plan:
@@ -110,7 +98,7 @@ async def form(
         team, created = await store.write(create)
     except Refusal:
         if branch:
-            await opening.abandon(sponsor.hub.host.commands, branch)
+            await opening.abandon(captain.hub.host.commands, branch)
         if branch and wanted.plan:
             await to_thread.run_sync(remove_tree, Path(branch.pool))
         raise
@@ -122,8 +110,8 @@ def _with_source(task: NewTask, source: str) -> NewTask:
     return task.model_copy(update={"description": description})
 
 
-def _require_in_no_team(tx: Transaction, session_id: SessionId | None) -> None:
-    member = members.of_session(tx, session_id) if session_id else None
+def _require_in_no_team(tx: Transaction, session_id: SessionId) -> None:
+    member = members.of_session(tx, session_id)
     if member is None:
         return
     team = teams.get(tx, member.team)
@@ -142,16 +130,16 @@ def _require_in_no_team(tx: Transaction, session_id: SessionId | None) -> None:
 
 
 async def _open_branch(
-    sponsor: Sponsor, team_id: str, wanted: Description
+    captain: Captain, team_id: str, wanted: Description
 ) -> tuple[Branch, list[str]]:
-    hub, directory = sponsor.hub, sponsor.directory
-    await sponsor.require_may_isolate()
+    hub, directory = captain.hub, captain.directory
+    await captain.require_may_isolate()
     assert directory
     if not await hub.host.commands.can_confine():
         message = "Isolation needs dsh's sandbox. On Linux, install bubblewrap and restart dsh."
         raise Refusal("sandbox-unavailable", message)
-    # No command is to run. This only asks what the sponsor's own sandbox lets it write.
-    rights = await sponsor.author_of(scripts=[])
+    # No command is to run. This only asks what the captain's own sandbox lets it write.
+    rights = await captain.author_of(scripts=[])
     if rights.root_for(Path(directory)) is None:
         message = f"You cannot write {directory}, so you cannot give a team a branch there."
         raise Refusal("restricted", message)
@@ -167,21 +155,17 @@ async def _open_branch(
 
 
 def _store_team(
-    tx: Transaction, sponsor: Sponsor, team_id: str, wanted: Description, origin: Origin
+    tx: Transaction, captain: Captain, team_id: str, wanted: Description, origin: Origin
 ) -> Team:
-    _require_in_no_team(tx, sponsor.captain)  # A second call may have got here first.
+    _require_in_no_team(tx, captain.session)  # A second call may have got here first.
     team = Team(
         id=team_id,
         name=wanted.name,
         goal=wanted.goal,
-        captain=sponsor.captain,
-        process=sponsor.process,
+        captain=captain.session,
         created_at=tx.now,
         checks=origin.stamp(wanted.checks),
     )
-    if team.captain is None:
-        team.directory = sponsor.directory
-        team.project = projects.register(tx, sponsor.hub.settings, sponsor.directory)
     member_transitions.create_team(tx, team)
     if wanted.budget:
         teams.set_budget(tx, team, wanted.budget, wanted.budget_unit)
@@ -190,7 +174,7 @@ def _store_team(
 
 def _store_tasks(
     tx: Transaction,
-    sponsor: Sponsor,
+    captain: Captain,
     team: Team,
     plan: Sequence[NewTask],
     intended: dict[str, Intended],
@@ -198,6 +182,6 @@ def _store_tasks(
 ) -> list[Task]:
     """Add every task. A refusal undoes the whole team, so that no task is ever left out."""
     return [
-        planning.add(tx, team, sponsor.actor, planning.draft(tx, team, new, intended, origin))
+        planning.add(tx, team, captain.actor, planning.draft(tx, team, new, intended, origin))
         for new in plan
     ]

@@ -103,14 +103,14 @@ def add(tx: Transaction, team: Team, actor: Actor, new: Draft) -> Task:
 
 
 def intended_members(
-    tx: Transaction, captain: SessionId | None, recruits: Sequence[Recruit]
+    tx: Transaction, captain: SessionId, recruits: Sequence[Recruit]
 ) -> dict[str, Intended]:
     """Return the members that a new team is to have, by key.
 
     A recruit that fails to start can be added again later, so the plan's tasks may name any of
     these, whatever becomes of it.
     """
-    found = {CAPTAIN: Intended(CAPTAIN, CAPTAIN, captain)} if captain else {}
+    found = {CAPTAIN: Intended(CAPTAIN, CAPTAIN, captain)}
     for recruit in recruits:
         session = None
         if recruit.session_id:

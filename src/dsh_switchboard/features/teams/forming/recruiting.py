@@ -20,8 +20,8 @@ from dsh_switchboard.features.teams import branches, members
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.dispatch import summons
-from dsh_switchboard.features.teams.forming.sponsors import Sponsor
-from dsh_switchboard.features.teams.members import CAPTAIN, LEFT_TO_SCHEDULER, Member
+from dsh_switchboard.features.teams.forming.sponsors import Captain
+from dsh_switchboard.features.teams.members import CAPTAIN, Member
 from dsh_switchboard.features.teams.members import transitions as member_transitions
 from dsh_switchboard.features.teams.notices import for_members
 from dsh_switchboard.features.teams.records import Team
@@ -52,7 +52,7 @@ class Joined:
     grant: Grant | None
     """The model, preset and sandbox that it gets. It is None for a guest, which keeps its own."""
     note: str | None = None
-    """What its sponsor should know, such as that it has yet to start."""
+    """What its captain should know, such as that it has yet to start."""
 
 
 Outcome = Joined | SwitchboardError
@@ -64,8 +64,8 @@ class Recruitment:
     Call `vet`, then `reserve` in a transaction, and then `start`.
     """
 
-    def __init__(self, sponsor: Sponsor, recruits: Sequence[Recruit]) -> None:
-        self._sponsor = sponsor
+    def __init__(self, captain: Captain, recruits: Sequence[Recruit]) -> None:
+        self._captain = captain
         self._recruits = recruits
         # These are keyed by the recruit's place in the list.
         self._grants: dict[int, Grant | None] = {}
@@ -73,10 +73,10 @@ class Recruitment:
 
     async def vet(self) -> None:
         """Check each recruit's name and rights. Nothing is stored, and nobody is asked yet."""
-        await self._sponsor.require_unpaused()
+        await self._captain.require_unpaused()
         for index, recruit in enumerate(self._recruits):
             try:
-                self._grants[index] = await _vet(self._sponsor, recruit)
+                self._grants[index] = await _vet(self._captain, recruit)
             except Refusal as refusal:
                 self._outcomes[index] = refusal
 
@@ -90,7 +90,7 @@ class Recruitment:
             prompt = "\n\n".join(part for part in (recruit.prompt, briefing) if part)
             recruit = recruit.model_copy(update={"prompt": prompt})
             try:
-                joined = _reserve(tx, self._sponsor, team, recruit, grant)
+                joined = _reserve(tx, self._captain, team, recruit, grant)
             except Refusal as refusal:
                 self._outcomes[index] = refusal
             else:
@@ -98,28 +98,25 @@ class Recruitment:
 
     async def start(self, team: Team) -> list[Outcome]:
         """Start the reserved members side by side, and return each recruit's outcome, in order."""
-        if team.captain:  # Otherwise the team's own dsh starts them, in its next round.
-            await self._start_here(team)
-        return [self._outcomes[index] for index in range(len(self._recruits))]
 
-    async def _start_here(self, team: Team) -> None:
         async def start_one(index: int, joined: Joined) -> None:
             try:
-                await _start(self._sponsor, joined)
+                await _start(self._captain, joined)
             except SwitchboardError as error:
                 self._outcomes[index] = error
 
         # dsh must know the budget, and whose turns must not wake the captain, before any starts.
         with anyio.CancelScope(shield=True):
-            await host_sync.push(self._sponsor.hub, team.id)
-            await enforcing.push(self._sponsor.hub)
+            await host_sync.push(self._captain.hub, team.id)
+            await enforcing.push(self._captain.hub)
         async with anyio.create_task_group() as starting:
             for index, outcome in list(self._outcomes.items()):
                 if isinstance(outcome, Joined):
                     starting.start_soon(start_one, index, outcome)
+        return [self._outcomes[index] for index in range(len(self._recruits))]
 
 
-async def _vet(sponsor: Sponsor, recruit: Recruit) -> Grant | None:
+async def _vet(captain: Captain, recruit: Recruit) -> Grant | None:
     """Refuse a recruit that cannot join. Return the rights to spawn it with, or None to enlist."""
     name = recruit.member_id
     if not _MEMBER_ID.fullmatch(name):
@@ -128,15 +125,15 @@ async def _vet(sponsor: Sponsor, recruit: Recruit) -> Grant | None:
     if fold(name) == CAPTAIN:
         raise Refusal("reserved-id", f"{name!r} is the captain's address. Choose another id.")
     if recruit.session_id is None:
-        return await sponsor.grant(recruit, name)
+        return await captain.grant(recruit, name)
     if recruit.asks_for_rights:
         raise Refusal("invalid-argument", "An enlisted session keeps its model, mode and sandbox.")
-    await sponsor.require_may_set_to_work()
+    await captain.require_may_set_to_work()
     return None
 
 
 def _reserve(
-    tx: Transaction, sponsor: Sponsor, team: Team, recruit: Recruit, grant: Grant | None
+    tx: Transaction, captain: Captain, team: Team, recruit: Recruit, grant: Grant | None
 ) -> Joined:
     present = members.of_team(tx, team)
     if namesake := present.get(fold(recruit.member_id)):
@@ -165,11 +162,7 @@ def _reserve(
         if branch and recruit.sandbox is None:
             grant = _without_full_access(grant)
         member.parent = team.parent
-        member.reserved_by = sponsor.hub.process.id
-        if team.captain is None:
-            # The person's choice of rights needs no approval, and the team's dsh starts the member.
-            member.reserved_by = LEFT_TO_SCHEDULER
-            member.rights = grant.rights
+        member.reserved_by = captain.hub.process.id
     member_transitions.join(tx, member)
     # An imported task may have been held under this name before the member joined.
     attempts.follow_member(tx, member)
@@ -215,13 +208,13 @@ def _session_to_enlist(tx: Transaction, team: Team, address: str, machine: str |
     return session.id
 
 
-async def _start(sponsor: Sponsor, joined: Joined) -> None:
+async def _start(captain: Captain, joined: Joined) -> None:
     """Get a reserved member's rights approved, and start it. A refusal leaves no trace of it."""
-    hub, member, grant = sponsor.hub, joined.member, joined.grant
+    hub, member, grant = captain.hub, joined.member, joined.grant
     if grant is None:
         return  # A guest's session exists already.
     try:
-        await sponsor.get_approval(grant)
+        await captain.get_approval(grant)
         await hub.store.write(member_transitions.grant_rights, member, grant.rights)
         if waits_for := await starts.start(hub, member):
             joined.note = f"It starts as soon as it can. {waits_for}"

@@ -17,7 +17,7 @@ from dsh_switchboard.services.landing.branch import beside
 async def ask_for_review(job: TaskJob) -> None:
     prepared_for = job.reviewer
     if prepared_for is None:
-        return  # With no reviewer and no captain, the verdict is the person's.
+        return  # The run's reviewer has been dismissed, and the next gets a job of its own.
     where_to_look = await _prepare_work_for_review(job, prepared_for)
 
     def ask(snapshot: Snapshot, task: Task) -> None:

@@ -47,7 +47,7 @@ def _brief(snapshot: Snapshot, member: Member, about_team: list[str]) -> str:
         how = "You are woken when you are needed, so do not poll."
     else:
         who = f"{member.name} ({member.role})"
-        how = for_members.how_to_work(snapshot.team) + for_members.your_copy(snapshot, member)
+        how = for_members.how_to_work() + for_members.your_copy(snapshot, member)
     for task in snapshot.reviews_of(member):
         how += f" {task.id} waits for your review."
     how += for_members.setup_and_checks(snapshot)

@@ -32,12 +32,11 @@ _SETBACKS_SHOWN = 4
 RUN_NEW_SETUP = " It runs before your next task. If you need it in mid-task, run it yourself."
 
 
-def how_to_work(team: Team) -> str:
-    others = "the captain or a member" if team.captain else "a member"
+def how_to_work() -> str:
     return (
         "Tasks come to you as mail. Report each with team_update_task: completed with the result "
-        f"as output, or failed with the reason. Reach {others} with team_send_message. "
-        "When you have nothing to do, end your turn: mail starts the next one."
+        "as output, or failed with the reason. Reach the captain or a member with "
+        "team_send_message. When you have nothing to do, end your turn: mail starts the next one."
     )
 
 
@@ -78,9 +77,8 @@ def welcome(snapshot: Snapshot, member: Member) -> str:
     team = snapshot.team
     goal = f" Its goal: {team.goal}" if team.goal else ""
     opening = f"You are {member.name} ({member.role}) in the team {team.name}.{goal}"
-    rules = how_to_work(team) + your_copy(snapshot, member) + setup_and_checks(snapshot)
-    author = "captain" if team.captain else "person"
-    instructions = f"\n\nFrom the {author}:\n{member.prompt}" if member.prompt else ""
+    rules = how_to_work() + your_copy(snapshot, member) + setup_and_checks(snapshot)
+    instructions = f"\n\nFrom the captain:\n{member.prompt}" if member.prompt else ""
     return envelope.defuse(f"{opening}\n{rules}{instructions}")
 
 
@@ -183,13 +181,13 @@ def outputs_of_dependencies(snapshot: Snapshot, task: Task) -> list[str]:
     return parts
 
 
-def sent_back(team: Team, task: Task, evidence: str, tries_left: int) -> str:
+def sent_back(task: Task, evidence: str, tries_left: int) -> str:
     text = (
         f"Task {task.id} is back with you: {task.title}\n\n{evidence}\n\n"
         "Put that right and report it completed again, or report it failed."
     )
     if tries_left == 1:
-        text += f" If it fails again, it goes to the {'captain' if team.captain else 'person'}."
+        text += " If it fails again, it goes to the captain."
     return text
 
 

@@ -21,14 +21,13 @@ from dsh_switchboard.features.teams.notices import for_captains, for_members, fo
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.tasks import attempts, copies
 from dsh_switchboard.host.agents import Confinement, NewAgent, Toolset
-from dsh_switchboard.services import audit
 from dsh_switchboard.services.agents import dsh
 from dsh_switchboard.services.agents.driver import Start
 from dsh_switchboard.services.approvals import approvals
 from dsh_switchboard.services.holds import enforcing, interruptions
 from dsh_switchboard.services.hub import Hub
 from dsh_switchboard.services.landing.branch import Branch, beside
-from dsh_switchboard.services.mail import posting, queue
+from dsh_switchboard.services.mail import queue
 from dsh_switchboard.services.mail.message import UNREAD
 from dsh_switchboard.services.workspaces.copies import Copy
 from dsh_switchboard.store import Transaction
@@ -82,8 +81,7 @@ async def start(hub: Hub, member: Member) -> str | None:
         if member.reserved_by != LEFT_TO_SCHEDULER:
             await settle(hub, member_transitions.leave_start_to_scheduler, member)
         return refusal.message
-    unsent_prompt = None if driver.gives_first_prompt else agent.prompt
-    await settle(hub, partial(_mark_started, parent=parent, prompt=unsent_prompt), member)
+    await settle(hub, partial(_mark_started, parent=parent), member)
     return None
 
 
@@ -133,18 +131,13 @@ async def _confinement(hub: Hub, branch: Branch, member: Member) -> Confinement:
     )
 
 
-def _mark_started(
-    tx: Transaction, member: Member, parent: SessionId | None, prompt: str | None
-) -> None:
-    """Settle a start. `prompt` is the member's first prompt, if its driver has not given it."""
+def _mark_started(tx: Transaction, member: Member, parent: SessionId | None) -> None:
     if not _is_in_team(tx, member):  # It was removed while it was being started.
         stopping.order(tx, member, for_good=True)
         return
     member_transitions.mark_started(tx, member, parent)
     if member.duty:
         _brief_if_in_mid_task(tx, member)
-    elif prompt:
-        posting.notify(tx, member.session, prompt, wakes=False, tag=teams.topic_of(member.team))
 
 
 def _brief_if_in_mid_task(tx: Transaction, member: Member) -> None:
@@ -220,10 +213,7 @@ def _give_up(tx: Transaction, member: Member, why: str) -> None:
         controls.remove_member(tx, team, THE_SCHEDULER, member)
     else:
         drop_reservation(tx, member)
-    text = for_captains.not_started(member, why)
-    outbox.add(tx, team, text, urgent=True)
-    if team.captain is None:
-        audit.record(tx, THE_SCHEDULER.session, "removed", f"team {team.label}: {text}")
+    outbox.add(tx, team, for_captains.not_started(member, why), urgent=True)
 
 
 def drop_reservation(tx: Transaction, member: Member) -> None:

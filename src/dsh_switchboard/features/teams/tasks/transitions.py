@@ -271,7 +271,7 @@ def note_review_request(tx: Transaction, team: Team, task: Task, sent: MessageId
 def pass_reviews_to_captain(tx: Transaction, team: Team, reviewer: str) -> None:
     """Give a member's reviews to the captain, who is then asked for each that is due.
 
-    In a team with no captain they wait for the person.
+    A run hires a fresh reviewer instead.
     """
     theirs = (tasks.c.team == team.id, tasks.c.reviewer == reviewer, tasks.c.status != "completed")
     tx.execute(tasks.update().where(*theirs).values(reviewer=CAPTAIN, review_message=None))
