@@ -7,7 +7,7 @@ from dsh_switchboard.admin.controls import answer
 from dsh_switchboard.admin.teams import controls
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.features.teams import members, tasks
-from dsh_switchboard.features.teams.forming import sponsors
+from dsh_switchboard.features.teams.forming import captain
 from dsh_switchboard.features.teams.tools import mail
 from dsh_switchboard.services.approvals import approvals
 from tests.support.teams import recruit, task
@@ -36,7 +36,7 @@ def while_the_person_is_asked(monkeypatch, meanwhile):
     async def authorize(call, *needs):
         await meanwhile()
 
-    monkeypatch.setattr(sponsors, "authorize", authorize)
+    monkeypatch.setattr(captain, "authorize", authorize)
 
 
 @pytest.mark.parametrize(

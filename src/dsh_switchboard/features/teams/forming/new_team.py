@@ -13,9 +13,9 @@ from dsh_switchboard.core.text import fold
 from dsh_switchboard.features.teams import branches, members, plan_files
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.forming import planning
+from dsh_switchboard.features.teams.forming.captain import Captain
 from dsh_switchboard.features.teams.forming.planning import Intended, NewTask
 from dsh_switchboard.features.teams.forming.recruiting import Outcome, Recruit, Recruitment
-from dsh_switchboard.features.teams.forming.sponsors import Captain
 from dsh_switchboard.features.teams.members import transitions as member_transitions
 from dsh_switchboard.features.teams.notices import for_members
 from dsh_switchboard.features.teams.records import Team

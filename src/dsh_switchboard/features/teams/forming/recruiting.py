@@ -20,7 +20,7 @@ from dsh_switchboard.features.teams import branches, members
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.dispatch import summons
-from dsh_switchboard.features.teams.forming.sponsors import Captain
+from dsh_switchboard.features.teams.forming.captain import Captain
 from dsh_switchboard.features.teams.members import CAPTAIN, Member
 from dsh_switchboard.features.teams.members import transitions as member_transitions
 from dsh_switchboard.features.teams.notices import for_members

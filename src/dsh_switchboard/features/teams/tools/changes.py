@@ -15,9 +15,9 @@ from dsh_switchboard.core.text import fold, some_of
 from dsh_switchboard.features.teams import corrections, members, tasks
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.dispatch import budget
+from dsh_switchboard.features.teams.forming.captain import Captain
 from dsh_switchboard.features.teams.forming.new_team import Description
 from dsh_switchboard.features.teams.forming.planning import NewTask
-from dsh_switchboard.features.teams.forming.sponsors import Captain
 from dsh_switchboard.features.teams.notices import phrases
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.tasks import Task

@@ -14,8 +14,8 @@ from dsh_switchboard.core.tools import TOP_LEVEL_AND_PEERS, tool
 from dsh_switchboard.features.teams import controls, members
 from dsh_switchboard.features.teams.dispatch import stopping
 from dsh_switchboard.features.teams.forming import project_defaults
+from dsh_switchboard.features.teams.forming.captain import Captain
 from dsh_switchboard.features.teams.forming.recruiting import Joined, Outcome, Recruit, Recruitment
-from dsh_switchboard.features.teams.forming.sponsors import Captain
 from dsh_switchboard.features.teams.members import LIMIT, Member
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.services.hub import Call

@@ -4,8 +4,8 @@ from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.tools import TOP_LEVEL_AND_PEERS, tool
 from dsh_switchboard.features.teams import members, tasks
 from dsh_switchboard.features.teams.forming import planning
+from dsh_switchboard.features.teams.forming.captain import Captain
 from dsh_switchboard.features.teams.forming.planning import NewTask
-from dsh_switchboard.features.teams.forming.sponsors import Captain
 from dsh_switchboard.services.agents import delegation
 from dsh_switchboard.services.checks.definitions import Origin
 from dsh_switchboard.services.hub import Call

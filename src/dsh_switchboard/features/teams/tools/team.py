@@ -19,10 +19,10 @@ from dsh_switchboard.features.teams.dispatch import (
     stopping,
 )
 from dsh_switchboard.features.teams.forming import from_plan, new_team, project_defaults
+from dsh_switchboard.features.teams.forming.captain import Captain
 from dsh_switchboard.features.teams.forming.new_team import Description, Formed
 from dsh_switchboard.features.teams.forming.planning import NewTask
 from dsh_switchboard.features.teams.forming.recruiting import Joined, Recruit
-from dsh_switchboard.features.teams.forming.sponsors import Captain
 from dsh_switchboard.features.teams.jobs import closing
 from dsh_switchboard.features.teams.members import CAPTAIN, LIMIT
 from dsh_switchboard.features.teams.notices import briefs
