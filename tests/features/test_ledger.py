@@ -89,7 +89,7 @@ async def test_each_attempt_has_its_own_tokens_and_dollars_even_after_a_prune(wo
         await spend(crew["a"], tokens)
     await controls.end(world.person, "T")
 
-    await pruning.prune(world.store, 0)
+    await pruning.prune(world.hub.settings, world.store, 0)
 
     found = await world.store.read(totals.by_attempt, crew.id, "t1")
     assert {key: (each.tokens / MILLION, each.nanos / DOLLAR) for key, each in found.items()} == {

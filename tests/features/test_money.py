@@ -55,7 +55,7 @@ async def test_every_grouping_adds_up_and_outlasts_the_team_and_a_prune(world, s
     await spend(crew.captain, 8 * MILLION)
     assert sum(row["inputTokens"] for row in cli.json("cost", "--since", "1m")) == 15 * MILLION + 7
 
-    pruned = await pruning.prune(world.store, 0)
+    pruned = await pruning.prune(world.hub.settings, world.store, 0)
 
     assert (pruned["ended teams"], pruned["records of single requests"]) == (1, 5)
     groupings = ("session", "team", "task", "model", "project", "day")
@@ -228,7 +228,7 @@ async def test_a_pruned_session_keeps_its_name_in_cost(world, spend, cli):
     await spend(session, 5)
     await world.store.write(lambda tx: tx.execute(sessions.update().values(gone=True)))
 
-    assert (await pruning.prune(world.store, 0))["sessions that are gone"] == 1
+    assert (await pruning.prune(world.hub.settings, world.store, 0))["sessions that are gone"] == 1
 
     assert [(row["name"], row["inputTokens"]) for row in cli.json("cost")] == [("Writer", 5)]
 

@@ -9,11 +9,16 @@ from collections.abc import Callable
 from sqlalchemy import exists, select
 
 from dsh_switchboard import app
+from dsh_switchboard.admin.runs import folders
+from dsh_switchboard.core.clock import SECOND_MS
+from dsh_switchboard.core.settings import Settings
+from dsh_switchboard.features.teams import runs
 from dsh_switchboard.services.approvals import approvals
 from dsh_switchboard.services.holds import pauses
 from dsh_switchboard.services.mail import queue
 from dsh_switchboard.services.money import budgets, meter, totals
 from dsh_switchboard.services.notifications import alerts
+from dsh_switchboard.services.workspaces.copies import remove_tree
 from dsh_switchboard.store import Store, Transaction
 from dsh_switchboard.store.tables import metadata
 from dsh_switchboard.store.tables.domains import domains
@@ -82,7 +87,18 @@ _KINDS: dict[str, Callable[[Transaction, int], int]] = {
 }
 
 
-async def prune(store: Store, age_ms: int) -> dict[str, int]:
+async def _remove_folders_of_pruned_runs(settings: Settings, store: Store, before: int) -> None:
+    """Remove each old folder of a run that is not stored, with its agents' conversations."""
+    for folder in folders.all_in(settings):
+        if folder.stat().st_mtime * SECOND_MS > before:
+            continue
+        with folders.lock(folder) as is_unused:
+            run = await store.read(runs.latest, folder.name)
+        if is_unused and run is None:
+            remove_tree(folder)
+
+
+async def prune(settings: Settings, store: Store, age_ms: int) -> dict[str, int]:
     """Delete what is older than `age_ms`, and return how many of each kind were deleted.
 
     Each batch is a transaction of its own, so that others can write in between.
@@ -92,4 +108,5 @@ async def prune(store: Store, age_ms: int) -> dict[str, int]:
     for kind, batch in _KINDS.items():
         while deleted := await store.write(batch, before):
             counts[kind] += deleted
+    await _remove_folders_of_pruned_runs(settings, store, before)
     return counts

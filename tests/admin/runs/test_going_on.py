@@ -2,6 +2,7 @@
 
 import pytest
 
+from dsh_switchboard.admin import pruning
 from dsh_switchboard.admin.runs import folders, hosting, result
 from dsh_switchboard.admin.runs import order as orders
 from dsh_switchboard.admin.teams import controls, reading
@@ -153,6 +154,21 @@ async def test_a_start_that_is_killed_before_its_team_is_stored_leaves_no_stray_
 
     listed = fake_run.shop.git("branch", "--list", "switchboard/*", "--format=%(objectname)")
     assert listed == head
+
+
+@pytest.mark.slow_on_server
+async def test_pruning_removes_the_conversations_of_a_run_only_once_it_is_done(fake_run, world):
+    await fake_run.launch("A")
+    folder = folders.of(world.hub.settings, (await fake_run.decide()).order.key)
+    (folder / "dsh").mkdir(parents=True)
+
+    await pruning.prune(world.hub.settings, world.store, age_ms=0)
+    assert folder.exists()
+    await fake_run.do("t1", {"a": "1"})
+    await fake_run.end_as_done()
+    await pruning.prune(world.hub.settings, world.store, age_ms=0)
+
+    assert not folder.exists() and (await fake_run.decide()).earlier is None
 
 
 @pytest.mark.slow_on_server

@@ -26,6 +26,10 @@ def served_by(settings: Settings, dsh_home: str | None) -> Path | None:
     return folder if folder.parent == (settings.home / _RUNS).resolve() else None
 
 
+def all_in(settings: Settings) -> list[Path]:
+    return sorted((settings.home / _RUNS).glob("*"))
+
+
 @contextmanager
 def lock(folder: Path) -> Iterator[bool]:
     """Hold a run's lock if it is free, and yield whether it was. A kill releases it."""

@@ -41,7 +41,7 @@ def prune(
     """Delete what is old and settled. Unread mail and the totals of cost stay."""
     from dsh_switchboard.admin import pruning
 
-    counts = as_person(lambda call: pruning.prune(call.store, days * DAY_MS))
+    counts = as_person(lambda call: pruning.prune(call.settings, call.store, days * DAY_MS))
     for kind, count in counts.items():
         if count or kind == "messages":  # One line is always printed, even if nothing was deleted.
             typer.echo(f"Deleted {count:,} {kind}.")
