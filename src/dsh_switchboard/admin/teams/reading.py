@@ -32,7 +32,7 @@ def _summary(snapshot: Snapshot) -> Row:
         "notice": notice,
         "project": snapshot.project,
         "captain": team.captain,
-        "captainName": captain.name if captain else team.sender,
+        "captainName": captain.name if captain else team.captain,
         "branch": branch.name if branch else None,
         "counts": team.counts,
         "tokens": tokens.model_dump(),

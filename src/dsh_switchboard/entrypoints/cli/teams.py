@@ -39,7 +39,7 @@ def _in_words(row: Row) -> Row:
     if limit := row["tokens"].get("budgetUsd"):
         spent = row["tokens"]["spentUsd"]
         tokens += f", {dollars(spent * NANOS_PER_DOLLAR)} of {dollars(limit * NANOS_PER_DOLLAR)}"
-    return {**row, "captain": row["captainName"], "tasks": tasks, "tokens": tokens}
+    return {**row, "captain": row["captainName"] or "(a run)", "tasks": tasks, "tokens": tokens}
 
 
 @team.command("list")
@@ -73,7 +73,8 @@ def show_team(name: TeamName, as_json: AsJson = False) -> None:
         print_json([found])
         return
     words = _in_words(found)
-    say(f"Team {found['name']} ({found['id']}), {found['state']}. Led by {words['captain']}.")
+    leader = f"Led by {words['captain']}" if found["captain"] else "It is a run, with no captain"
+    say(f"Team {found['name']} ({found['id']}), {found['state']}. {leader}.")
     about = {
         "Goal": found["goal"],
         "Branch": found["branch"],

@@ -1,6 +1,7 @@
 """The board's views of all teams, of one team, and of one task."""
 
 from dsh_switchboard.admin.teams import attention, reading
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import fold
 from dsh_switchboard.entrypoints.board import graph
 from dsh_switchboard.entrypoints.board.query import ROWS, Context, Query
@@ -65,6 +66,16 @@ def team(tx: Transaction, query: Query) -> Context:
     }
 
 
+def _assignees(snapshot: Snapshot) -> dict[str, str]:
+    """Return the name of each member that a task can be given to, or each role of a run, by key."""
+    if snapshot.run:
+        return {role: role for role in snapshot.run.rules.roles}
+    return {
+        key: _("captain") if member.is_captain else member.name
+        for key, member in snapshot.members.items()
+    }
+
+
 def task(tx: Transaction, query: Query) -> Context:
     snapshot = Snapshot(tx, teams.named(tx, query["team"]))
     details = reading.task_details(tx, snapshot.team.id, query["task"])
@@ -74,7 +85,7 @@ def task(tx: Transaction, query: Query) -> Context:
         "team": snapshot.team,
         "task": details,
         "can_retry": is_failed_or_cancelled or details.get("cause") in HOLDER_STALLED,
-        "members": snapshot.members.values(),
+        "assignees": _assignees(snapshot),
         "holder": snapshot.sessions.get(holder.session) if holder else None,
         "cost": totals.total(tx, team=snapshot.team.id, task=details["id"]),
     }
