@@ -182,12 +182,12 @@ def test_a_halt_holds_its_agents_and_a_cancelled_tasks_commands_are_ended(runs, 
 
     process = runs.start("--usd", 1, "--no-check", "--parallel", "--agents", 1)
     eventually(lambda: len(sleepers()) == 2, 90)
-    assert "Halted team Shop." in runs.cli.ok("pause", "shop", "--halt")
+    assert "Halted team Shop." in runs.cli.ok("pause", "shop", "--scope", "team", "--halt")
     runs.cli.ok("task", "cancel", "shop", "1")
     eventually(lambda: cause_of("2") == "paused" and not sleepers())
     assert len(model.requests()) == 1
 
-    runs.cli.ok("resume", "shop")
+    runs.cli.ok("resume", "shop", "--scope", "team")
     eventually(lambda: len(sleepers()) == 2, 90)
     assert "Merge it with" in runs.cli.ok("team", "end", "shop")
 
