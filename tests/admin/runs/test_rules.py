@@ -8,6 +8,7 @@ from dsh_switchboard.admin.runs import result
 from dsh_switchboard.admin.teams import attention, controls
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.features.teams import alerts
+from dsh_switchboard.features.teams.jobs import preparing
 from dsh_switchboard.features.teams.run_rules import watchdog
 from dsh_switchboard.host.sessions import StepEnded
 
@@ -335,3 +336,19 @@ async def test_an_agent_that_makes_no_progress_is_stopped_though_it_costs_little
     await stepping(agent, range(20, 25))
 
     assert "no progress" in (await fake_run.until("t1", status="failed"))["failure"]
+
+
+async def test_the_refs_of_landed_work_do_not_pile_up(fake_run, monkeypatch):
+    monkeypatch.setattr(preparing, "TASKS_BETWEEN_PRUNES", 3)
+    await fake_run.launch("[P] One", "[P] Two", "Three")
+    await fake_run.do("t2", {"two": ""})
+    await fake_run.until("t2", status="completed")
+    await fake_run.do("t1", {"one": ""})
+    await fake_run.do("t3", {"three": ""})
+    await fake_run.until("t3", status="completed")
+
+    # The second copy is still at the work of t2, which would look unsaved without its ref.
+    refs = fake_run.shop.git("for-each-ref", "--format=%(refname:lstrip=3)", "refs/switchboard")
+    assert refs.split() == ["landing", "t2-1", "t3-1"]
+    await fake_run.end_as_done()
+    assert fake_run.shop.git("for-each-ref", "refs/switchboard") == ""

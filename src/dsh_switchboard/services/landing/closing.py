@@ -1,4 +1,4 @@
-"""Removing a branch's copies when its work is over, after saving what they hold."""
+"""Removing what a branch no longer needs: the refs of landed work and, at its end, its copies."""
 
 import os
 import re
@@ -90,12 +90,33 @@ async def _delete_refs_of_landed_work(
     # deleted it. A deleted branch on which nothing has landed is left deleted.
     if tip or branch.head != branch.base:
         await git.current_head()
-    of_attempts = {
-        ref: commit
-        for ref, commit in (await refs.commits(branch.own_refs)).items()
-        if _REF_OF_AN_ATTEMPT.fullmatch(ref.rpartition("/")[2])
-    }
-    on_branch = await refs.reached_from(await landed_work(), of_attempts.values())
-    no_longer_needed = [ref for ref, commit in of_attempts.items() if commit in on_branch]
+    no_longer_needed = await _refs_of_landed_work(git, await landed_work())
     await refs.delete([*no_longer_needed, branch.landing_ref])
     return await refs.names(branch.own_refs)
+
+
+async def _refs_of_landed_work(git: BranchGit, landed_work: list[str]) -> dict[str, str]:
+    """Return the commit of each attempt's ref whose work is on the branch."""
+    of_attempts = {
+        ref: commit
+        for ref, commit in (await git.refs.commits(git.branch.own_refs)).items()
+        if _REF_OF_AN_ATTEMPT.fullmatch(ref.rpartition("/")[2])
+    }
+    on_branch = await git.refs.reached_from(landed_work, of_attempts.values())
+    return {ref: commit for ref, commit in of_attempts.items() if commit in on_branch}
+
+
+async def prune_refs(git: BranchGit, landed_work: list[str]) -> None:
+    """Delete the refs of landed work while the branch is still open.
+
+    Git reads every ref for each change that it takes in, so a long run would get slower with each
+    task. A ref stays while a copy is at its commit, which would otherwise look like unsaved work.
+    """
+    refs = await _refs_of_landed_work(git, landed_work)
+    in_pool = (git.copy(path) for path in _folders_in({Path(git.branch.pool)}))
+    heads = {
+        await copy.git("rev-parse", "HEAD")
+        for copy in in_pool
+        if copy.path.name == "work" and copy.exists
+    }
+    await git.refs.delete([ref for ref, commit in refs.items() if commit not in heads])

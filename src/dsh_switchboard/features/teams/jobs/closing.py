@@ -18,15 +18,15 @@ from dsh_switchboard.store import Transaction
 REMOVAL_SECONDS = 30
 
 
+def landed_work(tx: Transaction, branch: Branch) -> list[str]:
+    """Return the commits, as they were handed in, of the tasks that are on the branch now."""
+    on_branch = branch_summary.contents_of(tx, branch).present
+    return submissions.completing_commits(tx, branch.id, on_branch)
+
+
 async def remove_copies(hub: Hub, team_id: str) -> None:
     git = branches.git_for(hub, await hub.store.read(branches.get, team_id))
-
-    def landed_work(tx: Transaction) -> list[str]:
-        """Return the commits, as they were handed in, of the tasks that are on the branch now."""
-        on_branch = branch_summary.contents_of(tx, git.branch).present
-        return submissions.completing_commits(tx, team_id, on_branch)
-
-    kept = await closing.close(git, lambda: hub.store.read(landed_work))
+    kept = await closing.close(git, lambda: hub.store.read(landed_work, git.branch))
     await hub.store.write(branches.close, team_id, kept)
 
 

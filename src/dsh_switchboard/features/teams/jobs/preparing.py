@@ -1,18 +1,25 @@
 """The job that makes a member's copy ready: for its next task, or again after it was removed."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
+from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.features.teams import branches
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.dispatch import summons
+from dsh_switchboard.features.teams.jobs import closing
 from dsh_switchboard.features.teams.members import Member
 from dsh_switchboard.features.teams.notices import for_members
 from dsh_switchboard.features.teams.tasks import Task, attempts, copies, submissions
 from dsh_switchboard.services.hub import Hub
 from dsh_switchboard.services.landing.branch import Branch
+from dsh_switchboard.services.landing.closing import prune_refs
 from dsh_switchboard.services.landing.copies import prepare_for_work
 from dsh_switchboard.store import Transaction
+
+TASKS_BETWEEN_PRUNES = 16
+"""How often a run deletes the refs of the work that has landed."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +44,9 @@ async def prepare_copy(hub: Hub, team_id: str, member_key: str) -> None:
     commit = plan.handed_in or git.branch.head
     copy = git.copy(copies.path_of(plan.branch, plan.member))
     await prepare_for_work(git.branch, copy, commit)
+    if plan.member.task and plan.member.task % TASKS_BETWEEN_PRUNES == 0:
+        with suppress(Refusal):  # The end of the run deletes those refs in any case.
+            await prune_refs(git, await hub.store.read(closing.landed_work, git.branch))
 
     def finish(tx: Transaction) -> None:
         snapshot = Snapshot(tx, teams.get(tx, team_id))
