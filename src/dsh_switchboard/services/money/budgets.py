@@ -31,8 +31,10 @@ _SPENT = select(func.coalesce(func.sum(_IN_ITS_UNIT), 0)).where(
 )
 _ALL = select(budgets, _SPENT.scalar_subquery().label("spent"))
 _OF_TEAMS = _ALL.where(budgets.c.team.in_(bindparam("teams", expanding=True)))
+# A run has no budget and a share for each task, so its sum would only grow with every task.
+_SPENT_IF_LIMITED = case((budgets.c.limit.is_(None), 0), else_=_SPENT.scalar_subquery())
 _WITH_SPENDERS = (
-    _ALL.add_columns(accounts.c.session)
+    select(budgets, _SPENT_IF_LIMITED.label("spent"), accounts.c.session)
     .join_from(budgets, accounts, accounts.c.team == budgets.c.team)
     .where(accounts.c.is_open, accounts.c.in_budget)
 )
@@ -174,7 +176,8 @@ def in_process(tx: Transaction, process: ProcessId) -> dict[Budget, list[Session
     """Return the budgets that a process's gate must count down, each with its members' sessions.
 
     A team is included if the process has loaded one of its members, or has loaded its captain while
-    it has open tasks. Idle teams thus add nothing to the work after each request.
+    it has open tasks. Idle teams thus add nothing to the work after each request. A budget with no
+    limit has nothing to count down, and its `spent` is left at 0.
     """
     found: dict[Budget, list[SessionId]] = {}
     for row in tx.rows(_IN_PROCESS, process=process):

@@ -9,8 +9,9 @@ import os
 import re
 import shutil
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 from dsh_switchboard.core.errors import Refusal
@@ -72,9 +73,12 @@ class Surroundings:
         if self.tree is None or os.sep not in paths:
             return paths
         entries = paths.split(os.pathsep)
-        return os.pathsep.join(
-            entry for entry in entries if not _lies_in(entry, self._folders_to_avoid)
-        )
+        return os.pathsep.join(entry for entry in entries if not self._is_to_be_avoided(entry))
+
+    @cached_property
+    def _is_to_be_avoided(self) -> Callable[[str], bool]:
+        """The test of one entry. It remembers, since each command asks about PATH four times."""
+        return cache(partial(_lies_in, folders=self._folders_to_avoid))
 
     @cached_property
     def _folders_to_avoid(self) -> tuple[str, ...]:
