@@ -110,9 +110,9 @@ def of_bill(runs, result, cuts, totals):
             totals["cut off as it was sent, and free"] += 1
         else:
             yield f"a request that was in flight for {age:.1f} s is not billed"
-    # A kill can also come between the note of a request and its arrival, once for each session.
+    # A kill can also come between the note of a request and its arrival. That is rare.
     totals["estimated, and never served"] += estimates.total()
-    if any(count > len(cuts) for count in estimates.values()):
+    if estimates.total() > len(cuts):
         yield f"there are estimates for requests that no kill cut off: {+estimates}"
     tokens = sum(record.input + record.output for record in records)
     usd = sum(record.input + 2 * record.output for record in records) / 10**6

@@ -67,10 +67,11 @@ _LONGEST_DELAYS = {
     "start": 3,
     "request": 1,
     "review": 1,
-    "last landing": 0.5,
+    "last landing": 0.3,
     "clean-up": 0.05,
 }
-_OF_A_TASK = [*list(_FILES_OF)[2:], "request", "last reply", "start"]
+_IN_FILES_OF_A_TASK = [name for name in _FILES_OF if not name.startswith("new ")]
+_OF_A_TASK = [*_IN_FILES_OF_A_TASK, "request", "last reply", "start"]
 
 
 @dataclass(frozen=True)
@@ -208,7 +209,7 @@ class Soak:
         return found
 
     def wait_for(self, kill):
-        """Return the moment once it has come, or else the last landing if that comes first."""
+        """Return the kill's moment once it has come. If the run has got ahead, any will do."""
         if not self.wait_until(lambda: self.landed() >= kill.landed):
             return None
         if kill.moment in ("first instant", "start", "last landing"):
@@ -216,14 +217,16 @@ class Soak:
         if kill.moment == "clean-up":
             return self.wait_until(lambda: not self.signs_of("setup") and kill.moment)
         self.is_provider_slow = kill.moment in ("request", "review")
-        before = self.signs_of(kill.moment)
+        before = {name: self.signs_of(name) for name in (kill.moment, *_IN_FILES_OF_A_TASK)}
         # The store and the branch are made only once, perhaps before an earlier kill.
-        is_past = before and kill.moment.startswith("new ")
+        if before[kill.moment] and kill.moment.startswith("new "):
+            return "start"
 
         def moment_now():
-            if is_past or self.signs_of(kill.moment) - before:
-                return kill.moment
-            return self.landed() == TASKS and "last landing"
+            landed = self.landed()
+            wanted = [kill.moment] if landed <= kill.landed + 1 else before
+            come = (name for name in wanted if self.signs_of(name) - before[name])
+            return next(come, landed == TASKS and "last landing")
 
         return self.wait_until(moment_now)
 
