@@ -7,6 +7,7 @@ from dsh_switchboard.admin.runs import folders, hosting, result
 from dsh_switchboard.admin.runs import order as orders
 from dsh_switchboard.admin.teams import controls, reading
 from dsh_switchboard.features.teams import branches
+from dsh_switchboard.features.teams.run_rules import staffing
 from dsh_switchboard.services.money import caps
 
 
@@ -53,6 +54,19 @@ async def test_an_agent_whose_conversation_is_lost_is_replaced_in_its_copy(fake_
 
 
 @pytest.mark.slow_on_server
+async def test_a_new_sidecar_takes_up_a_run_that_has_no_agent_just_then(
+    fake_run, world, monkeypatch
+):
+    with monkeypatch.context() as patched:
+        patched.setattr(staffing, "adjust", lambda snapshot: False)
+        await fake_run.launch("One")
+        await world.node.stop_sidecar()
+
+    await world.node.start_sidecar()
+
+    await fake_run.agent("t1-developer", "Task t1 is yours")
+
+
 async def test_a_changed_plan_is_shown_and_followed(fake_run):
     await fake_run.launch("Landed", ["Reworded", "Old words."], "Removed", "Ticked", "Kept")
     await fake_run.do("t1", {"a": "1"})

@@ -108,7 +108,9 @@ async def _on_host_started(hub: Hub, event: HostStarted) -> None:
         team_of = members.teams_by_session(tx)
         loaded = roster.held_by(tx, hub.process.id)
         with_members_here = {team_of[each.id] for each in loaded if each.id in team_of}
-        return with_members_here | stops.teams_with_any(tx)
+        # Between two tasks a run has no member at all.
+        runs_here = {team.id for team in teams.active(tx) if team.process == hub.process.id}
+        return with_members_here | runs_here | stops.teams_with_any(tx)
 
     await hub.store.write(member_transitions.forget_calls, hub.process.id)
     for team_id in await hub.store.read(teams_here):
