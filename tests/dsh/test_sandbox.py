@@ -135,6 +135,22 @@ async def test_a_command_sees_only_its_own_part_of_a_hidden_directory(host, chec
     assert not (checkout / "ran").exists()
 
 
+@pytest.mark.parametrize(("interrupted", "starts", "exit_code"), [(1, 2, 0), (9, 5, None)])
+async def test_a_command_that_ctrl_c_ends_is_started_again_a_few_times(
+    host, scratch, interrupted, starts, exit_code
+):
+    # The signal goes to the command's own process group, which has the sandbox's runner in it.
+    script = f"echo >> starts; [ $(wc -l < starts) -gt {interrupted} ] || kill -INT 0"
+    place = {"cwd": str(scratch), "root": str(scratch)}
+
+    outcome = await host.commands.run(
+        Command(argv=["sh", "-c", script], seconds=30, kept_bytes=1000, **place)
+    )
+
+    assert outcome.exit_code == exit_code
+    assert (scratch / "starts").read_text() == "\n" * starts
+
+
 async def test_a_member_sees_and_writes_its_copy_and_never_the_checkout(
     dsh, host, model, checkout, scratch, tmp_path
 ):

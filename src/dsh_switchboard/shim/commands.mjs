@@ -4,6 +4,8 @@ import { withRemovals } from "./programs.mjs";
 
 /** How long a program has to exit after it is asked to, before it is killed. */
 const GRACE_MS = 300;
+/** How often a command is started again that SIGINT has ended. */
+const RESTARTS = 4;
 
 export function commands(host) {
   const { need } = host;
@@ -32,7 +34,7 @@ export function commands(host) {
     }
   }
 
-  async function run({ command }, signal) {
+  async function run({ command }, signal, restartsLeft = RESTARTS) {
     const { cwd, input, seconds, keptBytes } = command;
     await Promise.all(exiting);
     const argv = command.confined ? await confine(command.argv, command, signal) : command.argv;
@@ -51,7 +53,12 @@ export function commands(host) {
     const exited = Promise.withResolvers();
     signal.addEventListener("abort", () => exiting.add(exited.promise));
     try {
-      const { exitCode } = await child.done;
+      const { exitCode, signal: endedBy } = await child.done;
+      // A new process is in the terminal's process group for an instant, and Ctrl-C can end it
+      // there before it has begun. That must not count against the work that it was to check.
+      if (endedBy === "SIGINT" && command.confined && restartsLeft) {
+        return await run({ command }, signal, restartsLeft - 1);
+      }
       const out = child.collected.stdout.readFrom(0);
       const err = child.collected.stderr.readFrom(0);
       const timedOut = timeout.aborted;
