@@ -54,6 +54,8 @@ class _Demo:
         self._variables = {
             "DSH_SWITCHBOARD_HOME": str(self._home),
             "DSH_SWITCHBOARD_PRICES": json.dumps(_PRICES),
+            # dsh would leave files in the system's temp directory and in the person's cache.
+            **dict.fromkeys(("TMPDIR", "TEMP", "PKG_NATIVE_CACHE_PATH"), str(root / "temp")),
             # These two say where the run's copies go: on Windows, and everywhere else.
             "WIN_PD_OVERRIDE_LOCAL_APPDATA": str(root / "data"),
             "XDG_DATA_HOME": str(root / "data"),
@@ -68,6 +70,7 @@ class _Demo:
             "The model is scripted and its price is made up, so no key or network is needed.\n"
             "The rest is real: dsh, its sandbox, git and the tests."
         )
+        (self._root / "temp").mkdir()
         shop.create(self._shop)
         self._show_command("cat PLAN.md")
         self._console.print(shop.PLAN, end="")
