@@ -51,6 +51,16 @@ def of_branch(runs, result):
         yield f"the file with the conflict has {changes}"
 
 
+def of_attempts(result, *, review):
+    """Yield the tasks that were sent back for anything but the mistakes in their scripts."""
+    attempts = {int(task["id"]): task["attempts"] for task in result["tasks"]}
+    sent_back = [*run_project.FAILS_ITS_CHECK, *([run_project.IS_REJECTED] if review else [])]
+    sent_back.append(max(run_project.CONFLICT, key=attempts.get))  # The later of the two to land.
+    for number, count in attempts.items():
+        if count > 1 + (number in sent_back):
+            yield f"task {number} took {count} attempts"
+
+
 def of_remains(runs):
     """Yield what a finished run should not have left: copies, refs, locks and errors."""
     if copies := list(runs.root.glob("data/*/copies/*")):

@@ -315,6 +315,7 @@ def run(root, *, scenario, command=THIS_CHECKOUT, seed=1):
         if run_audit.checkout_state(runs.shop) != before:
             faults.append("the person's checkout has changed")
         faults += run_audit.of_branch(runs, result)
+        faults += run_audit.of_attempts(result, review=scenario.review)
         faults += run_audit.of_remains(runs)
         faults += run_audit.of_bill(runs, result, soak.cuts, soak.totals)
         soak.totals["attempts"] = sum(task["attempts"] for task in result["tasks"])
