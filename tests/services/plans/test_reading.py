@@ -85,14 +85,15 @@ def test_json_that_is_too_deep_or_too_wide_is_refused(value, said):
         plans.parse(f'{{"tasks": {value}}}', "-")
 
 
-def test_a_folder_s_plan_has_as_siblings_only_files_that_lie_in_that_folder(tmp_path):
+def test_a_folder_s_plan_has_as_siblings_only_files_that_are_no_links(tmp_path):
     folder = tmp_path.resolve() / "coupons"
     (folder / "design.md").mkdir(parents=True)
     for path in (folder / "tasks.md", folder / "spec.md", tmp_path / "secret"):
         path.write_text("- [ ] A\n")
     (folder / "plan.md").symlink_to("tasks.md")
     (folder / "requirements.md").symlink_to(tmp_path / "secret")
-    (folder / "proposal.md").symlink_to("proposal.md")
+    (folder / ".env").write_text("KEY=1")
+    (folder / "proposal.md").symlink_to(".env")
     plan = plans.read(folder)
     assert (plan.path, plan.siblings) == (folder / "tasks.md", [folder / "spec.md"])
     with pytest.raises(Refusal, match=r"no file .*tasks\.md"):

@@ -1,6 +1,5 @@
 """Reads a plan from a file or from text, and chooses the reader for its format."""
 
-import os
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -93,13 +92,12 @@ def _read_json(text: str, source: str, path: Path | None) -> Draft:
 def _siblings_of(plan: Path) -> list[Path]:
     """Return the files beside a plan that explain it.
 
-    Agents are allowed to read these. So a link that leads out of the folder is left out.
+    Agents are allowed to read these. So a link is left out, since it could lead to a secret that
+    they may not read, such as the checkout's `.env`.
     """
-    # Unlike `Path.resolve`, this does not raise on a link that leads to itself.
-    targets = dict.fromkeys(Path(os.path.realpath(plan.parent / name)) for name in _SIBLINGS)
-    # `samefile` also tells that `plan.md` is `PLAN.md`, where letter case makes no difference.
+    # `samefile` tells that `plan.md` is `PLAN.md`, where letter case makes no difference.
     return [
         each
-        for each in targets
-        if each.is_relative_to(plan.parent) and each.is_file() and not each.samefile(plan)
+        for each in (plan.parent / name for name in _SIBLINGS)
+        if not each.is_symlink() and each.is_file() and not each.samefile(plan)
     ]
