@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 import pytest
@@ -147,7 +148,8 @@ def test_a_detached_run_stops_a_loop_asks_the_person_and_is_reviewed(runs, model
     try:
         eventually(lambda: notified.exists() and "has a question" in notified.read_text(), 90)
         eventually(lambda: runs.cli.json("task", "show", "shop", "2")[0]["status"] == "failed", 90)
-        board = Client(re.search(r"Board: (\S+)", started.printed)[1])
+        assert "token=" not in started.printed
+        board = Client(Path(re.search(r"signs in is in (.*)\)", started.printed)[1]).read_text())
         assert "Euros or &lt;b&gt;dollars" in board.request("GET", "/api/switchboard").text
         press = {"action": "answer", "key": "shop", "task": "t1", "text": "Euros."}
         assert board.request("POST", "/api/switchboard", press).status == 200
@@ -219,7 +221,7 @@ def test_in_a_terminal_it_asks_once_and_shows_the_tasks_live(runs):
     assert runs.shop.git("branch", "--list", "switchboard/*") == ""
 
     status, screen = answer(b"y\n")
-    assert status == 0 and screen.count("Start? [y/N]") == 1
+    assert status == 0 and screen.count("Start? [y/N]") == 1 and "?token=" in screen
     assert "0 of 1 done, $0.00 of $1.00" in screen and "[bold]" in screen
     assert "Price \x1b[31m" not in screen
     assert re.search(r"Changed tests that were there before:\s+1 Price .*: test_price.py", screen)

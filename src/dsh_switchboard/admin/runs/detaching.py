@@ -28,7 +28,6 @@ class Detached:
 
 
 def _spawn(order: Order, log: Path) -> subprocess.Popen[bytes]:
-    log.touch(mode=0o600)  # The log has the board's address, which signs in.
     with log.open("wb") as output:
         process = subprocess.Popen(
             [sys.executable, "-P", "-X", "utf8", "-m", _ENTRY_POINT],

@@ -46,7 +46,7 @@ _STOPPED = Standstill("stopped")
 class Watcher(Protocol):
     """Whoever shows a run to the person."""
 
-    def show_board(self, url: str) -> None: ...
+    def show_board(self, url: str, file: Path) -> None: ...
 
     def show(self, now: Progress) -> None: ...
 
@@ -166,7 +166,7 @@ class Launch:
                 if now and now.is_started and not is_board_shown:
                     self._has_started = is_board_shown = True
                     orders.note_board(self._folder, board_url)
-                    self.watcher.show_board(board_url)
+                    self.watcher.show_board(board_url, orders.board_file(self._folder))
                 if now is None or now.standstill is None:
                     waiting_since = None
                 elif not now.standstill.may_pass:
@@ -212,6 +212,6 @@ async def attach(hub: Hub, folder: Path, watcher: Watcher, stop: threading.Event
                 break
             if now and now.is_started and (url := orders.board_in(folder)) and url != board_url:
                 board_url = url
-                watcher.show_board(url)
+                watcher.show_board(url, orders.board_file(folder))
             await changes.wait(_CALM_SECONDS)
     return team_id

@@ -58,7 +58,7 @@ def leave(folder: Path, order: Order) -> None:
 
 def forget_answers(folder: Path) -> None:
     (folder / _REFUSAL).unlink(missing_ok=True)
-    (folder / _BOARD).unlink(missing_ok=True)
+    board_file(folder).unlink(missing_ok=True)
 
 
 def find(folder: Path) -> Order | None:
@@ -68,15 +68,19 @@ def find(folder: Path) -> Order | None:
     return None
 
 
+def board_file(folder: Path) -> Path:
+    return folder / _BOARD
+
+
 def note_board(folder: Path, url: str) -> None:
     """Leave the board's address for those who watch the run. It signs in, so it is kept private."""
-    (folder / _BOARD).touch(mode=0o600)
-    write_file(folder / _BOARD, url)
+    board_file(folder).touch(mode=0o600)
+    write_file(board_file(folder), url)
 
 
 def board_in(folder: Path) -> str | None:
     with suppress(FileNotFoundError):
-        return (folder / _BOARD).read_text(encoding="utf-8")
+        return board_file(folder).read_text(encoding="utf-8")
     return None
 
 

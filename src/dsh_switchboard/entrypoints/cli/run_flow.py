@@ -24,7 +24,7 @@ from dsh_switchboard.admin.runs import (
     result,
     starting,
 )
-from dsh_switchboard.admin.runs.order import Order
+from dsh_switchboard.admin.runs.order import Order, board_file
 from dsh_switchboard.admin.runs.request import Flags
 from dsh_switchboard.admin.runs.starting import Start
 from dsh_switchboard.core.errors import Refusal
@@ -180,10 +180,10 @@ def _detach(folder: Path, order: Order, view: View, manner: Manner) -> int:
     detached = as_person(lambda call: detaching.start(call.hub, folder, order))
     if detached is None:  # It has come to its end already.
         return report(view, manner, order.team, order.name)
+    view.say(f"{order.name} is running, as process {detached.pid}.")
+    view.show_board(detached.board_url, board_file(folder))
     view.say(
-        f"{order.name} is running, as process {detached.pid}.\n"
-        f"Board: {detached.board_url}\n"
-        f"Log:   {detached.log}\n"
+        f"Log: {detached.log}\n"
         f"The same command without --detach watches it. `kill {detached.pid}` stops it."
     )
     if manner.as_json:

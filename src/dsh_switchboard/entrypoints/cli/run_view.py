@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from pathlib import Path
 
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
@@ -113,8 +114,15 @@ class View:
         with suppress(OSError):
             self._live.update(picture, refresh=True)
 
-    def show_board(self, url: str) -> None:
-        self.say(f"Board: {url}")
+    def show_board(self, url: str, file: Path) -> None:
+        """Show the board's address. `url` signs in as the person, and is also in a private `file`.
+
+        Only a terminal gets it, since other output may end in a log that an agent can read.
+        """
+        if self._is_terminal:
+            self.say(f"Board: {url}")
+        else:
+            self.say(f"Board: {url.partition('?')[0]} (the link that signs in is in {file})")
 
     def show(self, now: Progress) -> None:
         for event in now.events:
