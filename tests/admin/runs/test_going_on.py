@@ -105,6 +105,7 @@ async def test_a_run_that_is_done_goes_on_only_for_new_tasks_of_the_same_plan(fa
     first = fake_run.id
 
     assert (await fake_run.decide()).has_nothing_to_do
+    assert (await fake_run.result()).state == "done"  # Its process was killed before it said so.
     await fake_run.launch("A", "B")
     await fake_run.do("t2", {"b": "1"})
     await fake_run.end_as_done()

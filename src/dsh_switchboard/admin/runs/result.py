@@ -14,7 +14,9 @@ from dsh_switchboard.core.text import one_line, some_of, without_escape_codes
 from dsh_switchboard.features.teams import branches, runs, tasks
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.diagnosis import branch_summary
+from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.records import Team
+from dsh_switchboard.features.teams.run_rules import ending
 from dsh_switchboard.features.teams.tasks import Task, attempts, submissions
 from dsh_switchboard.services.landing import contents
 from dsh_switchboard.services.landing.branch import Branch
@@ -101,14 +103,20 @@ def read(tx: Transaction, team_id: str, *, is_running: bool = False) -> Result:
         results.append(result)
     return Result(
         team=team,
-        # A run with no ending, and no process, was killed.
-        state="running" if is_running else run.ending or "stopped",
+        state="running" if is_running else _ending_of(Snapshot(tx, team), run),
         why=run.problem,
         branch=branch,
         losses=branch_summary.losses(branch, on_branch),
         spent=totals.total(tx, team=team_id),
         tasks=results,
     )
+
+
+def _ending_of(snapshot: Snapshot, run: runs.Run) -> runs.Ending:
+    """Return how a run has ended. One that was killed has recorded nothing, and may be done."""
+    if snapshot.team.ended_at and ending.is_done(snapshot):
+        return "done"
+    return run.ending or "stopped"
 
 
 def _dollars(spent: Amount) -> float | None:
