@@ -6,6 +6,7 @@ from dsh_switchboard.admin import pruning
 from dsh_switchboard.admin.runs import folders, hosting, result
 from dsh_switchboard.admin.runs import order as orders
 from dsh_switchboard.admin.teams import controls, reading
+from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.features.teams import branches
 from dsh_switchboard.features.teams.run_rules import staffing
 from dsh_switchboard.services.money import caps
@@ -195,3 +196,22 @@ async def test_a_run_that_is_not_running_says_how_to_go_on(fake_run, world):
 
     assert details["state"] == "offline"
     assert details["notice"].endswith("&& switchboard run PLAN.md --usd 10`.")
+
+
+@pytest.mark.slow_on_server
+async def test_the_next_plan_in_the_same_file_is_not_taken_for_a_run_that_is_done(fake_run):
+    await fake_run.launch("Coupons", "Docs")
+    await fake_run.do("t1", {"a": "1"})
+    await fake_run.do("t2", {"b": "1"})
+    await fake_run.end_as_done()
+
+    for tasks in (["Refunds", "Docs"], ["Coupons", ["Docs", "Of refunds."], "Refunds"]):
+        with pytest.raises(Refusal, match=r"still lists: .*Docs\. Tick them"):
+            await fake_run.decide(*tasks)
+    fake_run.shop.git("branch", "-D", "switchboard/shop")
+    with pytest.raises(Refusal, match="has been deleted"):
+        await fake_run.decide("Coupons", "Docs", "Refunds")
+
+    fake_run.shop.write("PLAN.md", "- [x] Coupons\n- [x] Docs\n- [ ] Refunds\n")
+    start = await fake_run.decide()
+    assert start.earlier is None and start.replaced.team.id == fake_run.id

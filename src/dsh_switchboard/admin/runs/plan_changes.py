@@ -75,6 +75,11 @@ class Comparison:
         ]
 
     @property
+    def done_but_not_ticked(self) -> list[PlanTask]:
+        known = (new for new in self.plan.tasks if new.id in self.known and not new.done)
+        return [new for new in known if self.known[new.id].is_completed]
+
+    @property
     def dropped(self) -> list[Stored]:
         """The unfinished tasks that the person has ticked, or taken out of the plan."""
         ticked = [old for id_, old in self.known.items() if self._written[id_].done]

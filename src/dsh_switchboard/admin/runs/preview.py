@@ -44,8 +44,8 @@ def of_run(settings: Settings, order: Order, earlier: Earlier | None) -> str:
         *_labelled("Agents", [f"up to {order.rules.agents} at once, a fresh one for each task"]),
         *models_and_cap(settings, order, earlier),
     ]
-    changes = _changes(order, earlier) if earlier else []
-    parts = ([f"{opening}.", order.plan.rule], listed, changes, terms)
+    changed = changes(order, earlier) if earlier else []
+    parts = ([f"{opening}.", order.plan.rule], listed, changed, terms)
     return "\n\n".join("\n".join(lines) for lines in parts if lines)
 
 
@@ -86,7 +86,7 @@ def models_and_cap(settings: Settings, order: Order, earlier: Earlier | None = N
     return [*_labelled("Models", models), *_labelled("Cap", [cap])]
 
 
-def _changes(order: Order, earlier: Earlier) -> list[str]:
+def changes(order: Order, earlier: Earlier) -> list[str]:
     """Return a line for each way in which the order differs from the run's last launch."""
     comparison = earlier.comparison
 

@@ -23,6 +23,7 @@ from dsh_switchboard.features.teams.run_rules import ending, new_tasks
 from dsh_switchboard.features.teams.tasks import Texts
 from dsh_switchboard.services.holds import interruptions
 from dsh_switchboard.services.hub import Hub
+from dsh_switchboard.services.landing import contents
 from dsh_switchboard.services.landing.branch import Branch
 from dsh_switchboard.services.mail import capped_mail
 from dsh_switchboard.services.money import caps, totals
@@ -46,10 +47,8 @@ class Earlier:
     was_done: bool
     """Whether every task that it had was done, and its copies have been removed."""
 
-    @property
-    def is_other_plan(self) -> bool:
-        """Whether the run is over, and the file now has none of its tasks."""
-        return self.was_done and not self.comparison.known
+    has_branch: bool
+    """Whether its branch still exists. The person may have merged and deleted it."""
 
     def leaves_nothing_to_do(self, order: Order) -> bool:
         gains_review = order.rules.review and not self.run.rules.review
@@ -69,6 +68,7 @@ def earlier(tx: Transaction, order: Order) -> Earlier | None:
         comparison=Comparison(tx, team, order.plan),
         has_other_prose=runs.briefing_of(tx, team.id) != plan_files.briefing(branch, order.plan),
         spent=totals.total(tx, team=team.id),
+        has_branch=contents.has_branch(branch),
         was_done=branch.closed_at is not None and ending.is_done(Snapshot(tx, team)),
     )
 

@@ -6,6 +6,8 @@ from dsh_switchboard.admin.runs import folders, records
 from dsh_switchboard.admin.runs import order as orders
 from dsh_switchboard.admin.runs.order import Order
 from dsh_switchboard.admin.runs.records import Earlier
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.text import one_line, some_of
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.services.hub import Hub
 from dsh_switchboard.services.money import totals
@@ -30,7 +32,7 @@ class Start:
 async def decide(hub: Hub, order: Order, *, fresh: bool) -> Start:
     """Return what becomes of the order for a new run, given the runs that its plan has had."""
     earlier = await hub.store.read(records.earlier, order)
-    if earlier and not (fresh or earlier.is_other_plan):
+    if earlier and not (fresh or _is_other_plan(earlier)):
         same_run = {"team": earlier.team.id, "name": earlier.team.name}
         return Start(order.model_copy(update=same_run), earlier=earlier)
     # A launch that was killed before it had stored its team may have made the branch. Under the
@@ -39,6 +41,32 @@ async def decide(hub: Hub, order: Order, *, fresh: bool) -> Start:
     if last and not await hub.store.read(_has_ever_existed, last.team):
         order = order.model_copy(update={"team": last.team})
     return Start(order, replaced=earlier)
+
+
+def _is_other_plan(earlier: Earlier) -> bool:
+    """Return whether a run is done, and its file now holds the next piece of work.
+
+    Refuse if that is unclear. Going on would then skip a new task that has an old one's title, or
+    put new work on a branch that the person has finished with.
+    """
+    comparison = earlier.comparison
+    if not (earlier.was_done and comparison.to_do):
+        return False
+    skipped = comparison.done_but_not_ticked
+    if not skipped:
+        return not (comparison.known and earlier.has_branch)
+    if not earlier.has_branch:
+        why = f"its branch {earlier.branch.name} has been deleted"
+    elif comparison.changed or any(old.is_completed for old in comparison.gone):
+        why = "tasks that it did have been changed or removed"
+    else:
+        return False
+    titles = some_of([one_line(task.title, 60) for task in skipped], 5)
+    raise Refusal(
+        "ambiguous",
+        f"The run {earlier.team.name} is done, and {why}. It has done tasks that the plan still "
+        f"lists: {titles}. Tick them to leave them out, or give --fresh to do the whole plan anew.",
+    )
 
 
 def _has_ever_existed(tx: Transaction, team_id: str) -> bool:

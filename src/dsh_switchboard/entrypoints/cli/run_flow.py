@@ -99,7 +99,9 @@ def run(plan: Plan, flags: Flags, manner: Manner) -> int:
             return _attach(folder, view, manner)
         start = _decide(settings, top, plan, flags, manner)
         if start.has_nothing_to_do:
-            view.say("No task of the plan is left to do.\n")
+            if start.earlier and (changes := preview.changes(start.order, start.earlier)):
+                view.say("\n".join([*changes, "To do the whole plan anew, give --fresh.\n"]))
+            view.say("No task of the plan is left to do.")
             team_id = start.earlier.team.id if start.earlier else None
             return report(view, manner, team_id, start.order.name, "done")
         _require_startable(settings, start, flags)

@@ -67,6 +67,11 @@ def read(branch: Branch, title: str, landed: dict[int, str]) -> Contents:
     return contents
 
 
+def has_branch(branch: Branch) -> bool:
+    """Return whether the branch exists, or refuse if its repository cannot be read."""
+    return _tip(Path(branch.repository.git_dir), branch.ref) is not None
+
+
 def changed_tests(branch: Branch, commits: Collection[str]) -> dict[str, list[str]]:
     """Return the files of tests, judged by their paths, that each commit has changed or removed."""
     found: dict[str, list[str]] = {commit: [] for commit in commits}
