@@ -138,6 +138,7 @@ async def test_steps_have_one_digest_if_their_calls_and_results_are_the_same(ben
 
     await bench.turn(session, *steps)
 
+    assert bench.events_of(StepEnded, session)[0].tools == ["bash"]
     first, second, *others = (each.digest for each in bench.events_of(StepEnded, session))
     assert first == second
     assert len({first, *others}) == 3

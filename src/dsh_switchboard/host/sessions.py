@@ -142,6 +142,10 @@ class StepEnded(Event):
     session_id: SessionId
     digest: str
     """A hash of the calls and their results. It leaves out each call's `description`."""
+    tools: list[str] = []
+    """The names of the tools that were called."""
+    seconds: float = 0
+    """How long those calls took."""
 
 
 class TurnEnded(Event):

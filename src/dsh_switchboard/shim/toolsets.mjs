@@ -30,8 +30,8 @@ export function toolsets(host) {
   const { ctx } = host;
   /** The toolset of each loaded session that has one. */
   const applied = new WeakMap();
-  /** The hash of the calls and results so far, in each session's current step. */
-  const digests = new WeakMap();
+  /** Each session's current step: its tools, its start, and a hash of its calls and results. */
+  const steps = new WeakMap();
   /** The sessions in which an ending tool has succeeded, and that have taken no step since. */
   const ending = new WeakSet();
 
@@ -62,16 +62,24 @@ export function toolsets(host) {
 
   host.on("session/event", (session, { type, data }) => {
     if (!applied.has(session)) return;
-    const add = (...parts) => {
-      if (!digests.has(session)) digests.set(session, createHash("sha256"));
-      digests.get(session).update(JSON.stringify(parts));
-    };
-    if (type === "tool/call") add(data.name, essenceOf(data.arguments));
+    if (type === "tool/call" && !steps.has(session)) {
+      steps.set(session, { hash: createHash("sha256"), tools: [], began: Date.now() });
+    }
+    const step = steps.get(session);
+    const add = (...parts) => step?.hash.update(JSON.stringify(parts));
+    if (type === "tool/call") {
+      step.tools.push(data.name);
+      add(data.name, essenceOf(data.arguments));
+    }
     if (type === "tool/result") add(textOf(data.message));
-    if (type === "step/end" && digests.has(session)) {
-      const digest = digests.get(session).digest("hex");
-      digests.delete(session);
-      host.emit("StepEnded", { sessionId: session.header.id, digest });
+    if (type === "step/end" && step) {
+      steps.delete(session);
+      host.emit("StepEnded", {
+        sessionId: session.header.id,
+        digest: step.hash.digest("hex"),
+        tools: step.tools,
+        seconds: (Date.now() - step.began) / 1000,
+      });
     }
     if (type === "turn/end") ending.delete(session);
   });

@@ -271,11 +271,11 @@ async def stepping(world):
         def start_soon(self, look, *arguments):
             looks.append(look(*arguments))
 
-    async def step(agent, digests, each=None):
+    async def step(agent, digests, each=None, **more):
         for digest in digests:
             if each:
                 await each()
-            world.dsh.emit(StepEnded(session_id=agent.id, digest=str(digest)))
+            world.dsh.emit(StepEnded(session_id=agent.id, digest=str(digest), **more))
             await world.settle()
             while looks:
                 await looks.pop()
@@ -290,6 +290,8 @@ async def test_an_agent_that_goes_round_in_a_circle_is_stopped(fake_run, steppin
     agent = await fake_run.agent("t1-developer")
 
     await stepping(agent, ["test", "edit1", "test", "edit2", "test"] + ["a", "b"] * 4)
+    await stepping(agent, "a" * 9, tools=["job_output"])
+    await stepping(agent, "b" * 9, tools=["bash"], seconds=30)
     assert (await fake_run.details("t1"))["status"] == "claimed"
     await stepping(agent, "ab")
 
@@ -304,7 +306,7 @@ async def test_an_agent_is_stopped_before_it_spends_the_others_money(
     fake_run, stepping, spend, cents_a_step, edits, last_step, why
 ):
     stepping.begin()
-    await fake_run.launch("A", "B", usd=10)
+    await fake_run.launch("A", "B", usd=10, parallel=edits, agents=1)
     agent = await fake_run.agent("t1-developer")
 
     async def work():
@@ -352,3 +354,16 @@ async def test_the_refs_of_landed_work_do_not_pile_up(fake_run, monkeypatch):
     assert refs.split() == ["landing", "t2-1", "t3-1"]
     await fake_run.end_as_done()
     assert fake_run.shop.git("for-each-ref", "refs/switchboard") == ""
+
+
+async def test_an_agent_that_gets_on_may_spend_what_only_its_dependents_could(
+    fake_run, stepping, spend
+):
+    stepping.begin()
+    await fake_run.launch("A", "B", usd=10)
+    agent = await fake_run.agent("t1-developer")
+    await spend(agent, 6_000_000)
+
+    await stepping(agent, range(30))
+
+    assert (await fake_run.details("t1"))["status"] == "claimed"

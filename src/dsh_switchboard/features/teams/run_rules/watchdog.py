@@ -10,7 +10,7 @@ from anyio.abc import TaskGroup
 
 from dsh_switchboard.core.errors import SwitchboardError
 from dsh_switchboard.core.ids import SessionId
-from dsh_switchboard.features.teams import members
+from dsh_switchboard.features.teams import members, tasks
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.run_rules import reports
@@ -26,14 +26,17 @@ REPEATS = 8
 """The number of steps in a row that may each repeat an earlier call and get the same result."""
 STEPS_WITHOUT_PROGRESS = 100
 """The number of steps for which an agent's files may stay in states that they have had before."""
+READERS_STEPS = 300
+"""The number of steps that a reviewer or a planner may take, since it changes no files."""
 DEAR_STEPS_WITHOUT_PROGRESS = 10
-"""The same, once those steps have cost a third of the cap, and other tasks are open."""
+"""The steps with no progress that may cost a third of the cap, while other tasks are open."""
 STEPS_FOR_HALF_THE_CAP = 25
-"""The number of steps from which an agent may not spend half the cap while other tasks are open.
+"""The number of steps from which an agent may not spend half the cap while other tasks could go on.
 
 With fewer, it is the cap that is too small.
 """
 _STEPS_BETWEEN_LOOKS = 5
+_WAITING_SECONDS = 20
 
 
 @dataclass
@@ -58,6 +61,8 @@ class _Standing:
     spent: int
     shared_limit: int | None
     """The run's cap, if other open tasks need it too."""
+    has_rivals: bool
+    """Whether any of those could go on if this agent's task failed."""
 
 
 class Watchdog:
@@ -75,7 +80,10 @@ class Watchdog:
     async def _on_step_ended(self, event: StepEnded) -> None:
         turn = self._turns.setdefault(event.session_id, _Turn())
         turn.steps += 1
-        turn.repeats = turn.repeats + 1 if event.digest in turn.seen_steps else 0
+        if event.digest not in turn.seen_steps:
+            turn.repeats = 0
+        elif not _is_waiting(event):
+            turn.repeats += 1
         turn.seen_steps.add(event.digest)
         if turn.repeats >= REPEATS:
             why = f"It was in a loop: {REPEATS} steps in a row only repeated what it had done."
@@ -115,12 +123,22 @@ class Watchdog:
         cap = caps.find(tx, "team", member.team)
         amount = totals.total(tx, team=member.team, task=f"t{member.task}", session=session_id)
         spent = amount["nanos"] if cap and cap.unit == "usd" else amount.tokens
-        return _Standing(copy, spent, cap.limit if cap and snapshot.team.open_count > 1 else None)
+        return _Standing(
+            copy,
+            spent,
+            shared_limit=cap.limit if cap and snapshot.team.open_count > 1 else None,
+            has_rivals=len(snapshot.taken) > 1 or bool(tasks.ready(tx, snapshot.team, 1)),
+        )
+
+
+def _is_waiting(step: StepEnded) -> bool:
+    """Return whether a step only waited, as for a quiet build. Repeating that is no loop."""
+    return set(step.tools) == {"job_output"} or step.seconds >= _WAITING_SECONDS
 
 
 def _why_to_stop(turn: _Turn, standing: _Standing) -> str | None:
     idle_steps = turn.steps - turn.steps_at_progress
-    if idle_steps >= STEPS_WITHOUT_PROGRESS:
+    if idle_steps >= (STEPS_WITHOUT_PROGRESS if standing.copy else READERS_STEPS):
         return f"It made no progress in {idle_steps} steps."
     limit = standing.shared_limit
     if limit is None:
@@ -129,7 +147,8 @@ def _why_to_stop(turn: _Turn, standing: _Standing) -> str | None:
     idle_spending = standing.spent - turn.spent_at_progress
     if idle_steps >= DEAR_STEPS_WITHOUT_PROGRESS and idle_spending >= limit / 3:
         return f"It spent a third of the cap on {idle_steps} steps that changed no file. {advice}"
-    if turn.steps >= STEPS_FOR_HALF_THE_CAP and standing.spent >= limit / 2:
+    has_spent_half = turn.steps >= STEPS_FOR_HALF_THE_CAP and standing.spent >= limit / 2
+    if has_spent_half and standing.has_rivals:
         return f"It spent half of the cap, in {turn.steps} steps. {advice}"
     return None
 
