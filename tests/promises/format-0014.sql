@@ -452,10 +452,11 @@ CREATE TABLE run_tasks (
 	role TEXT NOT NULL, 
 	is_dropped BOOLEAN NOT NULL, 
 	report TEXT, 
+	assigned_role TEXT, 
 	CONSTRAINT pk_run_tasks PRIMARY KEY (team, number), 
 	CONSTRAINT fk_run_tasks_number FOREIGN KEY(team, number) REFERENCES tasks (team, number)
 );
-INSERT INTO "run_tasks" VALUES('team-5c1e77a0',1,'task','1','developer',0,'nothing-to-change');
+INSERT INTO "run_tasks" VALUES('team-5c1e77a0',1,'task','1','developer',0,'nothing-to-change',NULL);
 CREATE TABLE runs (
 	team TEXT NOT NULL, 
 	"key" TEXT NOT NULL, 

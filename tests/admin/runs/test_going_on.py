@@ -5,7 +5,7 @@ import pytest
 from dsh_switchboard.admin import pruning
 from dsh_switchboard.admin.runs import folders, hosting, result
 from dsh_switchboard.admin.runs import order as orders
-from dsh_switchboard.admin.teams import controls, reading
+from dsh_switchboard.admin.teams import controls, corrections, reading
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.features.teams import branches
 from dsh_switchboard.features.teams.run_rules import staffing
@@ -215,3 +215,38 @@ async def test_the_next_plan_in_the_same_file_is_not_taken_for_a_run_that_is_don
     fake_run.shop.write("PLAN.md", "- [x] Coupons\n- [x] Docs\n- [ ] Refunds\n")
     start = await fake_run.decide()
     assert start.earlier is None and start.replaced.team.id == fake_run.id
+
+
+@pytest.mark.slow_on_server
+async def test_the_persons_steering_and_their_edits_of_the_plan_agree(fake_run, world):
+    fake_run.shop.write("switchboard.toml", "[roles.frontend]\n")
+    await fake_run.launch("Assigned", "Replaced", "Removed", parallel=True)
+    await controls.assign(world.person, "shop", "1", "frontend", None)
+    assigned = await fake_run.agent("t1-frontend")
+    await controls.cancel(world.person, "shop", "2")
+
+    await fake_run.launch("Assigned", "Another", parallel=True)
+
+    with pytest.raises(Refusal, match="no longer in the plan"):
+        await controls.retry(world.person, "shop", "t3", None)
+    assert (await fake_run.agent("t1-frontend", "carry on")).id == assigned.id
+    await fake_run.agent("t2-developer", "Another")
+
+    await fake_run.launch("First", "Assigned", "Another", parallel=True)
+    await corrections.correct(world.person, "shop", ["false"], task_id="1", setup=None)
+    checked = [each for each in ("t1", "t2", "t4") if (await fake_run.details(each))["checks"]]
+    assert checked == ["t4"]
+
+
+@pytest.mark.slow_on_server
+async def test_a_gap_that_the_person_has_cancelled_is_left_out(fake_run, world):
+    await fake_run.launch("A", review=True)
+    await fake_run.do("t1", {"a": "1"})
+    await fake_run.judge("review-t1", "t1")
+    await fake_run.judge("t2-reviewer", "t2", notes="- [ ] Unwanted\n- [ ] Wanted")
+    await controls.cancel(world.person, "shop", "R1.1")
+
+    await fake_run.launch()
+    await fake_run.do("t4", {"b": "1"})
+
+    assert (await fake_run.standstill()).state == "done"

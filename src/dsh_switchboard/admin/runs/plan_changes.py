@@ -205,14 +205,15 @@ def _update(
 ) -> None:
     task = old.task
     runs.keep_task(tx, team.id, task.number, new.id)
-    runs.set_role(tx, team.id, task.number, _role_of(new))
+    if old.planned.role != _role_of(new):
+        runs.set_role(tx, team.id, task.number, _role_of(new))
     corrections.set_task_checks(tx, team, THE_PERSON, task, checks)
     if not old.has_words_of(new):
         transitions.rewrite(tx, team, task, new.title, new.description)
     is_another_task = not old.has_words_of(new) or old.planned.role != _role_of(new)
     if task.status == "cancelled":
-        # One that the person has cancelled with `task cancel` stays so.
-        starts_over = old.planned.is_dropped
+        # One that the person has cancelled with `task cancel` stays so, until they rewrite it.
+        starts_over = old.planned.is_dropped or is_another_task
     elif task.status == "pending":
         starts_over = is_another_task or {each.number for each in needed} != set(old.needs)
     else:

@@ -20,7 +20,7 @@ from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.members import transitions as member_transitions
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.run_rules import ending, new_tasks
-from dsh_switchboard.features.teams.tasks import Texts
+from dsh_switchboard.features.teams.tasks import Task, Texts, dependencies
 from dsh_switchboard.services.holds import interruptions
 from dsh_switchboard.services.hub import Hub
 from dsh_switchboard.services.landing import contents
@@ -138,16 +138,25 @@ def _reopen(tx: Transaction, team: Team) -> None:
 
 
 def _update_reviews(tx: Transaction, team: Team, order: Order, *, has_work: bool) -> None:
-    """Retry what a final review has added, and drop such a review if it is no longer due."""
+    """Retry the final reviews and gaps that have failed, and drop those that are not to be done.
+
+    They are in no plan, so cancelling one is how the person takes it out.
+    """
+    last_gap: list[Task] = []
     for planned in runs.tasks(tx, team.id):
         if planned.kind == "task":
             continue
         task = tasks.get(tx, team, f"t{planned.number}")
-        is_early_or_unwanted = has_work or not order.rules.review
-        if planned.kind == "final-review" and is_early_or_unwanted and task.status != "completed":
+        is_early_or_unwanted = planned.kind == "final-review" and (
+            has_work or not order.rules.review
+        )
+        if task.status == "cancelled" or (is_early_or_unwanted and task.status != "completed"):
             plan_changes.drop(tx, team, task)
-        elif task.status == "failed":
-            plan_changes.try_again(tx, team, task)
+            continue
+        waits_in_vain = dependencies.dead_ends_above(tx, team, [task])
+        if task.status == "failed" or (task.status == "pending" and waits_in_vain):
+            plan_changes.try_again(tx, team, task, needed=last_gap)
+        last_gap = [task]
 
 
 def _ready_agents(snapshot: Snapshot) -> None:

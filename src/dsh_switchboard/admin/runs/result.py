@@ -192,7 +192,8 @@ def paragraphs(result: Result) -> list[str]:
             sections["Failed"] += [f"{name}: {_words(each.output)}", f"  {show}"]
         if each.task.status == "cancelled" and not result.team.ended_at:
             retry = f"switchboard task retry {team_id} {each.task.id}"
-            sections["Cancelled. Retry it, or take it out of the plan"] += [name, f"  {retry}"]
+            way_out = "take it out of the plan" if each.kind == "task" else "go on without it"
+            sections[f"Cancelled. Retry it, or {way_out}"] += [name, f"  {retry}"]
     said = [
         "\n".join([f"{heading}:", *(f"  {line}" for line in lines)])
         for heading, lines in sections.items()

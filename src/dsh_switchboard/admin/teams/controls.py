@@ -187,7 +187,7 @@ def _give_to_role(
     chosen = rights.one_of(role, run.rules.roles, "a role of the run", "unknown-member")
     if task.status != "cancelled":
         rules.require_move(THE_PERSON, task, "pending")
-    runs.set_role(tx, team.id, task.number, chosen)
+    runs.assign_role(tx, team.id, task.number, chosen)
     return transitions.requeue(tx, team, THE_PERSON, task, assignee=NOBODY, note=note)
 
 
@@ -270,6 +270,15 @@ def _record_verdict(tx: Transaction, team: Team, task: Task, action: str) -> Non
     assignments.bring_online(tx, team)
 
 
+def task_to_steer(tx: Transaction, team: Team, name: str) -> Task:
+    """Return the task that the person names. In a run, its id in the plan will do."""
+    task = tasks.get(tx, team, runs.task_id(tx, team.id, name))
+    if runs.of(tx, team.id) and runs.task(tx, team.id, task.number).is_dropped:
+        message = _("{id} is no longer in the plan. Put it back there to have it done.", id=task.id)
+        raise Refusal("invalid-transition", message)
+    return task
+
+
 def _change_task(
     tx: Transaction,
     name: str,
@@ -282,14 +291,14 @@ def _change_task(
     out. It returns None if nothing changed, or if it has seen to that itself.
     """
     team = teams.live_named(tx, name)
-    task_id = runs.task_id(tx, team.id, task_id)
-    move = change(tx, team, tasks.get(tx, team, task_id))
+    task = task_to_steer(tx, team, task_id)
+    move = change(tx, team, task)
     if move:
         follow_ups.announce_and_hand_out(tx, team, move)
         audit.record(tx, PERSON, move.event, f"team {team.label}: {move.task.id}")
         if move.task.status == "pending":
             assignments.bring_online(tx, team)
-    return _describe(tx, team, tasks.get(tx, team, task_id))
+    return _describe(tx, team, tasks.get(tx, team, task.id))
 
 
 def _describe(tx: Transaction, team: Team, task: Task) -> str:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from dsh_switchboard.admin.teams.controls import task_to_steer
 from dsh_switchboard.core.arguments import Arguments, Note, parse_arguments
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.language import _
@@ -61,7 +62,7 @@ async def correct(
 
     def look(tx: Transaction) -> tuple[str, str | None, Author]:
         snapshot = Snapshot(tx, teams.live_named(tx, name))
-        task = tasks.get(tx, snapshot.team, task_id) if task_id is not None else None
+        task = task_to_steer(tx, snapshot.team, task_id) if task_id is not None else None
         return snapshot.team.id, _directory_of(snapshot), _rights_of_checks(snapshot, task)
 
     team_id, directory, rights = await call.store.read(look)
@@ -77,7 +78,7 @@ async def correct(
         if setup is not None:
             lines += _set_setup(tx, team, script)
         if typed is not None:
-            task = tasks.get(tx, team, task_id) if task_id is not None else None
+            task = task_to_steer(tx, team, task_id) if task_id is not None else None
             lines += _set_checks(tx, team, task, checks)
         if not lines:
             return _("The team {label} has that already, so nothing changes.", label=team.label)

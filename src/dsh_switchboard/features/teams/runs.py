@@ -85,6 +85,9 @@ class RunTask:
     plan_id: str
     """The id under which the person sees it, such as `3` or `US-001`."""
     role: str = DEVELOPER
+    """The role that the plan gives it."""
+    assigned_role: str | None = None
+    """The role that the person has given it instead, with `task assign`."""
     is_dropped: bool = False
     """Whether it has been ticked in the plan or taken out of it, and so no longer counts."""
     report: Report | None = None
@@ -189,7 +192,12 @@ def drop_task(tx: Transaction, team_id: str, number: int) -> None:
 
 
 def set_role(tx: Transaction, team_id: str, number: int, role: str) -> None:
-    _save_task(tx, team_id, number, role=role)
+    """Record that the plan now gives a task another role, which replaces any that was assigned."""
+    _save_task(tx, team_id, number, role=role, assigned_role=None)
+
+
+def assign_role(tx: Transaction, team_id: str, number: int, role: str) -> None:
+    _save_task(tx, team_id, number, assigned_role=role)
 
 
 def keep_task(tx: Transaction, team_id: str, number: int, plan_id: str) -> None:

@@ -316,6 +316,7 @@ run_tasks = Table(
     Column("role", Text, nullable=False),
     Column("is_dropped", Boolean, nullable=False),
     Column("report", Text),
+    Column("assigned_role", Text),
     _of_task("run_tasks", "number"),
 )
 

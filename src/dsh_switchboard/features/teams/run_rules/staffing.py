@@ -105,7 +105,8 @@ def _hire_to_do(snapshot: Snapshot, task: Task, place: int) -> None:
     tx, team = snapshot.tx, snapshot.team
     planned = runs.task(tx, team.id, task.number)
     duty: Duty = "task" if planned.kind == "gap" else planned.kind
-    member = _hire(snapshot, task, f"{task.id}-{planned.role}", planned.role, duty, place)
+    role = planned.assigned_role or planned.role
+    member = _hire(snapshot, task, f"{task.id}-{role}", role, duty, place)
     transitions.set_assignee(tx, team, task, member.key)
     if snapshot.branch:  # The copy is made ready while the session starts.
         copies.want_for_next_task(tx, snapshot.copy_of(member))

@@ -39,6 +39,7 @@ def upgrade() -> None:
         Column("role", Text, nullable=False),
         Column("is_dropped", Boolean, nullable=False),
         Column("report", Text),
+        Column("assigned_role", Text),
         PrimaryKeyConstraint("team", "number", name="pk_run_tasks"),
         ForeignKeyConstraint(
             ["team", "number"], ["tasks.team", "tasks.number"], name="fk_run_tasks_number"
