@@ -11,6 +11,7 @@ from dsh_switchboard.features.teams import alerts
 from dsh_switchboard.features.teams.jobs import preparing
 from dsh_switchboard.features.teams.run_rules import watchdog
 from dsh_switchboard.host.sessions import StepEnded
+from tests.support.teams import task
 
 pytestmark = pytest.mark.slow_on_server
 
@@ -367,3 +368,16 @@ async def test_an_agent_that_gets_on_may_spend_what_only_its_dependents_could(
     await stepping(agent, range(30))
 
     assert (await fake_run.details("t1"))["status"] == "claimed"
+
+
+async def test_its_dsh_does_no_work_for_a_team_of_a_chat(fake_run, world, coders):
+    own = world.node
+    await fake_run.launch("A")
+    await world.add_node("chat")
+    world.nodes.reverse()
+
+    crew = await coders("a", [task("a")])
+    await crew.do("a", "t1", {"a": "1"})
+
+    await crew.until("t1", status="completed")
+    assert not [each for each in own.dsh.commands.ran if crew.id in str(each)]

@@ -13,8 +13,9 @@ from dsh_switchboard.core.ids import SWITCHBOARD, ProcessId, SessionId, new_id
 from dsh_switchboard.core.money import Unit
 from dsh_switchboard.core.text import fold, one_line, shorten
 from dsh_switchboard.services.checks.definitions import Check
+from dsh_switchboard.services.hub.process import Process
 from dsh_switchboard.services.money import budgets
-from dsh_switchboard.services.sessions import roster
+from dsh_switchboard.services.sessions import processes, roster
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.teams import teams
 
@@ -124,6 +125,12 @@ def active(tx: Transaction) -> list[Team]:
 def recent(tx: Transaction, since: int) -> list[Team]:
     """Return the live teams, and those that have ended since a time."""
     return _where(tx, teams.c.ended_at.is_(None) | (teams.c.ended_at >= since))
+
+
+def processes_for_chats(tx: Transaction) -> list[Process]:
+    """Return the living processes, without each run's own dsh, which serves only that run."""
+    of_runs = set(tx.execute(select(teams.c.process).where(teams.c.process.is_not(None))).scalars())
+    return [each for each in processes.alive(tx) if each.id not in of_runs]
 
 
 def everything(tx: Transaction) -> list[Team]:

@@ -1,13 +1,13 @@
 """Why an open task is, or is not, moving."""
 
 from dsh_switchboard.core.language import _
+from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams import tasks
 from dsh_switchboard.features.teams.diagnosis import member_causes
 from dsh_switchboard.features.teams.diagnosis.causes import MOVING, Cause, Code
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.members import CAPTAIN, Member
 from dsh_switchboard.features.teams.tasks import Task, dependencies
-from dsh_switchboard.services.sessions import processes
 
 # After this many failed tries to interrupt a task's last holder, the task counts as stuck.
 _FAILED_STOPS = 4
@@ -133,7 +133,7 @@ def _of_stage(snapshot: Snapshot, task: Task) -> Cause:
 
 def _is_any_dsh_alive(snapshot: Snapshot) -> bool:
     # Only a dsh has a `home`. The other processes are MCP servers.
-    return any(each.home for each in processes.alive(snapshot.tx))
+    return any(each.home for each in teams.processes_for_chats(snapshot.tx))
 
 
 def _of_review(snapshot: Snapshot, task: Task) -> Cause:

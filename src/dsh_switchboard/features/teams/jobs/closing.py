@@ -5,7 +5,7 @@ from pathlib import Path
 from dsh_switchboard.core.errors import OutcomeUnknown
 from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import some_of
-from dsh_switchboard.features.teams import branches
+from dsh_switchboard.features.teams import branches, runs
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.diagnosis import branch_summary
 from dsh_switchboard.features.teams.tasks import submissions
@@ -72,4 +72,5 @@ async def wait_until_removed(hub: Hub, team_id: str) -> str | None:
 def _has_dsh(tx: Transaction, branch: Branch) -> bool:
     """Return whether a dsh is running on the machine that has a branch's copies."""
     # Only a dsh has a `home`. The other processes are MCP servers.
-    return any(each.home and each.machine == branch.machine for each in processes.alive(tx))
+    alive = processes.alive(tx) if runs.of(tx, branch.id) else teams.processes_for_chats(tx)
+    return any(each.home and each.machine == branch.machine for each in alive)

@@ -84,7 +84,8 @@ def _process_for(snapshot: Snapshot, job: Job) -> ProcessId | None:
         return scheduler
     captain = snapshot.captains_session
     captains_home = captain.home if captain else None
-    here = [each for each in processes.alive(snapshot.tx) if each.machine == job.machine]
+    alive = teams.processes_for_chats(snapshot.tx) if captain else processes.alive(snapshot.tx)
+    here = [each for each in alive if each.machine == job.machine]
     # Only a dsh has a `home`.
     able = [each for each in here if each.home or each.id == scheduler]
 
