@@ -381,3 +381,16 @@ async def test_its_dsh_does_no_work_for_a_team_of_a_chat(fake_run, world, coders
 
     await crew.until("t1", status="completed")
     assert not [each for each in own.dsh.commands.ran if crew.id in str(each)]
+
+
+@pytest.mark.parametrize("has_been_served", [False, True])
+async def test_an_empty_account_ends_it_only_at_the_start(fake_run, spend, has_been_served):
+    await fake_run.launch("A")
+    agent = await fake_run.agent("t1-developer")
+    if has_been_served:
+        await spend(agent, 100)
+
+    await agent.end_turn("error", error="402 Insufficient Balance", error_code="QUOTA")
+
+    standstill = (await fake_run.progress()).standstill
+    assert standstill is None if has_been_served else "Add credit" in standstill.why

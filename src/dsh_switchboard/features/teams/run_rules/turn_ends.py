@@ -16,6 +16,7 @@ from dsh_switchboard.host.sessions import TurnEnded
 from dsh_switchboard.services import plans
 from dsh_switchboard.services.mail import queue
 from dsh_switchboard.services.mail.message import UNREAD
+from dsh_switchboard.services.money import totals
 
 REMINDERS = 2
 """How often an agent is told to go on after a turn that ended too early, before its task fails."""
@@ -23,6 +24,7 @@ REMINDERS = 2
 # With these codes of dsh's, and these statuses, no agent's request could succeed either.
 _CODES_FOR_ALL = ("AUTH", "MISSING_CREDENTIAL", "INVALID_CREDENTIAL", "NO_ADAPTER", "UNKNOWN_MODEL")
 _STATUSES_FOR_ALL = re.compile(r"(HTTP_)?(401|404)\b")
+_NO_CREDIT = re.compile(r"^402\b|insufficient.(balance|quota|credit)|credit balance", re.IGNORECASE)
 # Models often put a whole answer into one block of code, in which a checklist has no tasks.
 _ALL_IN_A_FENCE = re.compile(r"(`{3,})(?:markdown|md)?\n(.*)\n\1", re.DOTALL | re.IGNORECASE)
 
@@ -34,6 +36,9 @@ def act_on(snapshot: Snapshot, member: Member, event: TurnEnded) -> None:
     if snapshot.owes_work(member):
         if event.outcome == "completed":
             _after_whole_turn(snapshot, member, event)
+        elif _NO_CREDIT.search(event.error or "") and not _has_been_served(snapshot):
+            # Later in a run this is retried as an outage, since the person may top the account up.
+            _end_run(snapshot, member, event, "Add credit to its account")
         elif event.outcome in ("error", "max-tokens") and not member.failures:
             _after_failed_turn(snapshot, member, event)
     if event.jobs and not snapshot.owes_work(member):
@@ -73,15 +78,26 @@ def _after_failed_turn(snapshot: Snapshot, member: Member, event: TurnEnded) -> 
     error = one_line(event.error or "Its reply was too long.", 600)
     code = event.error_code or ""
     if code in _CODES_FOR_ALL or _STATUSES_FOR_ALL.match(code) or _STATUSES_FOR_ALL.match(error):
-        assert member.rights
-        problem = (
-            f"The provider refuses {member.rights.route}: {error}\n"
-            "Correct its key, or choose another model with --model."
-        )
-        runs.note_problem(snapshot.tx, member.team, problem)
+        _end_run(snapshot, member, event, "Correct its key")
     else:
         reminder = for_run_agents.turn_failed(error)
         _remind(snapshot, member, reminder, f"Its turns kept ending in an error: {error}")
+
+
+def _has_been_served(snapshot: Snapshot) -> bool:
+    """Return whether the provider has answered any request since the launch."""
+    assert snapshot.run
+    spent = totals.total(snapshot.tx, since=snapshot.run.launched_at, team=snapshot.team.id)
+    return spent.tokens > spent["estimated"]
+
+
+def _end_run(snapshot: Snapshot, member: Member, event: TurnEnded, remedy: str) -> None:
+    assert member.rights
+    problem = (
+        f"The provider refuses {member.rights.route}: {one_line(event.error or '', 600)}\n"
+        f"{remedy}, or choose another model with --model."
+    )
+    runs.note_problem(snapshot.tx, member.team, problem)
 
 
 def _remind(snapshot: Snapshot, member: Member, reminder: str, why_it_failed: str) -> None:
