@@ -204,13 +204,13 @@ def _update(
     tx: Transaction, team: Team, old: Stored, new: PlanTask, checks: list[Check], needed: list[Task]
 ) -> None:
     task = old.task
+    is_another_task = not old.has_words_of(new) or old.planned.role != _role_of(new)
     runs.keep_task(tx, team.id, task.number, new.id)
     if old.planned.role != _role_of(new):
         runs.set_role(tx, team.id, task.number, _role_of(new))
     corrections.set_task_checks(tx, team, THE_PERSON, task, checks)
     if not old.has_words_of(new):
         transitions.rewrite(tx, team, task, new.title, new.description)
-    is_another_task = not old.has_words_of(new) or old.planned.role != _role_of(new)
     if task.status == "cancelled":
         # One that the person has cancelled with `task cancel` stays so, until they rewrite it.
         starts_over = old.planned.is_dropped or is_another_task
