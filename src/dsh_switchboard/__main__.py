@@ -24,9 +24,12 @@ def main() -> None:
 
             forwarding.warn_of_wrong_arguments()
         case _:
-            from dsh_switchboard.entrypoints import cli
+            try:
+                from dsh_switchboard.entrypoints import cli
 
-            cli.main()
+                cli.main()
+            except KeyboardInterrupt:  # The library does the same, but only once it has loaded.
+                sys.exit(130)
 
 
 if __name__ == "__main__":

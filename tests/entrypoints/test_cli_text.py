@@ -26,3 +26,15 @@ async def test_a_pipe_may_use_the_code_page_on_windows_only(world, cli):
     subprocess.run(command, input=typed, env=cli.environment, capture_output=True)
 
     assert [row["text"] for row in cli.json("mail")] == ["café"] * is_windows
+
+
+def test_ctrl_c_while_the_command_loads_prints_no_traceback(monkeypatch):
+    def interrupted():
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("dsh_switchboard.entrypoints.cli.main", interrupted)
+    monkeypatch.setattr("gc.set_threshold", lambda count: None)
+    monkeypatch.setattr("sys.argv", ["switchboard", "status"])
+
+    with pytest.raises(SystemExit, match="130"):
+        main()
