@@ -7,6 +7,7 @@ import argparse
 import json
 import logging
 import shutil
+import signal
 import sys
 import tempfile
 from functools import partial
@@ -42,6 +43,8 @@ if options.part != "chats":
     for name in [options.scenario] if options.scenario else runs.SCENARIOS:
         soaks[f"runs {name}"] = partial(runs.run, scenario=runs.SCENARIOS[name], command=command)
 
+# In a shell's background job this signal is ignored, and the runs would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 logging.disable(logging.WARNING)  # The soak's own connection is cut as often as the hosts'.
 failed = False
 for name, soak in soaks.items():

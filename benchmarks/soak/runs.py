@@ -30,6 +30,7 @@ TASKS = len(run_project.NEEDS)
 GONE_SECONDS = 15
 STUCK_SECONDS = 120
 SLOW_REPLY_SECONDS = 1.5
+_KILLS_AT_THE_END = 2
 _LAUNCH_VARIABLE = "SOAK_LAUNCH"
 
 
@@ -169,7 +170,9 @@ class Soak:
         done = self.runs.finish(self.process, STUCK_SECONDS)
         self.process = None
         self.note(f"exit {done.returncode}\n{done.said}")
-        if re.search("^Traceback", done.said, re.MULTILINE):
+        # Ctrl-C can also come while Python itself starts, before any of our code has run.
+        is_pythons = done.said.endswith("KeyboardInterrupt\n") and ", in main\n" not in done.said
+        if re.search("^Traceback", done.said, re.MULTILINE) and not is_pythons:
             self.faults.append(f"a traceback: {done.said[-300:]}")
         if done.returncode and not self.is_hit:
             self.faults.append(f"it gave up with no kill: {done.said[-300:]}")
@@ -270,6 +273,8 @@ class Soak:
         for kill in kills:
             if not self.strike(kill):
                 self.totals["kills that came too late"] += 1
+        if self.totals["kills that came too late"] > _KILLS_AT_THE_END:
+            self.faults.append("the run was over before its kills")
         done = self.finish() if self.process else None
         if done is None or done.returncode:
             self.launch()
