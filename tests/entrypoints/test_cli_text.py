@@ -5,6 +5,8 @@ import sys
 
 import pytest
 
+from dsh_switchboard.__main__ import main
+
 
 @pytest.mark.parametrize("text", ["*", "~", "%OS% $OS 名字"])
 async def test_an_argument_is_not_expanded(world, cli, text):
