@@ -126,6 +126,14 @@ def test_an_order_that_cannot_be_carried_out_is_refused(runs, tasks, flags, reas
     assert refused.value.reason == reason
 
 
+def test_a_repository_with_no_commit_is_refused_before_the_question(run, runs):
+    runs.shop.git("checkout", "--orphan", "new")
+
+    done = run("--usd", "1", "--no-check", "--dry-run")
+
+    assert done.returncode == 1 and "no commit to start from" in done.stderr
+
+
 def test_a_plan_that_is_being_run_cannot_be_started_afresh(runs, monkeypatch):
     monkeypatch.chdir(runs.shop.path)
     monkeypatch.setenv("DSH_SWITCHBOARD_HOME", str(runs.root / "home"))

@@ -250,3 +250,19 @@ async def test_a_gap_that_the_person_has_cancelled_is_left_out(fake_run, world):
     await fake_run.do("t4", {"b": "1"})
 
     assert (await fake_run.standstill()).state == "done"
+
+
+@pytest.mark.slow_on_server
+async def test_a_new_commit_reaches_a_run_that_has_landed_nothing_and_is_named_otherwise(fake_run):
+    await fake_run.launch("A", "B", setup="cat needs")
+    assert "setup" in (await fake_run.standstill()).why
+    fix = fake_run.shop.commit("Fix", {"needs": "1"})
+
+    assert "now starts from your last commit" in await fake_run.launch(setup="cat needs")
+    await fake_run.do("t1", {"a": "1"})
+    await fake_run.agent("t2-developer")
+    assert fake_run.shop.git("rev-parse", "switchboard/shop~") == fix
+
+    fake_run.shop.commit("Later", {})
+    shown = await fake_run.launch(setup="cat needs")
+    assert "lacks 1 of your commits" in shown and "B  (begun)" in shown

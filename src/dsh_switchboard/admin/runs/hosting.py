@@ -125,6 +125,9 @@ async def _take_over(hub: Hub, order: Order) -> None:
     if order.plan:
         branch = await hub.store.read(branches.get, team.id)
         await to_thread.run_sync(plan_files.write, branch, order.plan)
+        if order.moves_start and branch.head == branch.base:
+            moved = await opening.move_start(hub.host.commands, branch)
+            await hub.store.write(branches.set_start, moved)
     await hub.store.write(records.use_models, team, order.rules)
     for member in (await hub.store.read(members.of_team, team)).values():
         if member.rights and not member.reserved_by:

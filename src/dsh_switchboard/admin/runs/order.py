@@ -42,6 +42,8 @@ class Order(Data):
     plan: Plan | None = None
     """The plan to carry out. It is None for `switchboard plan`, which has a `goal` instead."""
     goal: str = ""
+    moves_start: bool = False
+    """Whether the branch, on which nothing has landed, is to start from the last commit instead."""
     setup: str | None = None
     checks: list[str] = []
     rules: Rules

@@ -8,6 +8,7 @@ from dsh_switchboard.admin.runs.records import Earlier
 from dsh_switchboard.core.money import in_words
 from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.core.text import one_line, some_of
+from dsh_switchboard.features.teams.tasks import TAKEN
 from dsh_switchboard.services.money import prices
 from dsh_switchboard.services.plans import PlanTask
 
@@ -32,9 +33,11 @@ def of_run(settings: Settings, order: Order, earlier: Earlier | None) -> str:
     if earlier:
         opening += f", {earlier.team.counts.get('completed', 0)} done"
     if ticked:
-        opening += f", {ticked} ticked and skipped"
+        opening += f", {ticked} skipped as the plan marks them"
     width = max((len(task.id) for task in comparison.to_do), default=0)
-    listed = [line for task in comparison.to_do for line in _task(task, width)]
+    begun = {id_ for id_, old in comparison.known.items() if old.task.status in TAKEN}
+    begun -= {new.id for _old, new in comparison.changed}
+    listed = [line for task in comparison.to_do for line in _task(task, width, task.id in begun)]
     review = "each task, and then the whole branch" if order.rules.review else "none"
     terms = [
         *_labelled("Branch", [_branch(order, earlier)]),
@@ -49,8 +52,10 @@ def of_run(settings: Settings, order: Order, earlier: Earlier | None) -> str:
     return "\n\n".join("\n".join(lines) for lines in parts if lines)
 
 
-def _task(task: PlanTask, width: int) -> list[str]:
+def _task(task: PlanTask, width: int, is_begun: bool) -> list[str]:
     remarks = [f"after {some_of(task.dependencies, 8)}"] if task.dependencies else []
+    if is_begun:  # It goes on, even if the plan now has a new task before it.
+        remarks = ["begun"]
     if task.role:
         remarks.append(f"role {task.role}")
     line = f"  {task.id:>{width}}  {one_line(task.title, _TITLE_CHARACTERS)}"
@@ -60,9 +65,17 @@ def _task(task: PlanTask, width: int) -> list[str]:
 
 
 def _branch(order: Order, earlier: Earlier | None) -> str:
-    if earlier:
-        return f"goes on with {earlier.branch.name}"
-    return f"a new one, from the last commit in {order.directory}, without uncommitted changes"
+    if earlier is None:
+        return f"a new one, from the last commit in {order.directory}, without uncommitted changes"
+    name = earlier.branch.name
+    if earlier.can_move_start:
+        return f"{name}, which has nothing yet, and now starts from your last commit"
+    if not earlier.new_commits:
+        return f"goes on with {name}"
+    return (
+        f"goes on with {name}, which lacks {earlier.new_commits} of your commits.\n"
+        "If the agents need those, first merge them into that branch, or give --fresh."
+    )
 
 
 def models_and_cap(settings: Settings, order: Order, earlier: Earlier | None = None) -> list[str]:

@@ -49,6 +49,10 @@ class Earlier:
 
     has_branch: bool
     """Whether its branch still exists. The person may have merged and deleted it."""
+    new_commits: int
+    """The number of commits that the person's checkout has, and the branch lacks."""
+    can_move_start: bool
+    """Whether the branch is still where it started, and the checkout has gone on from there."""
 
     def leaves_nothing_to_do(self, order: Order) -> bool:
         gains_review = order.rules.review and not self.run.rules.review
@@ -61,6 +65,10 @@ def earlier(tx: Transaction, order: Order) -> Earlier | None:
         return None
     team = teams.get(tx, run.team)
     branch = branches.get(tx, team.id)
+    has_branch = contents.has_branch(branch)
+    tip = branch.ref if has_branch else "HEAD"
+    new_commits = contents.count_beyond(branch, "HEAD", tip)
+    is_unused = branch.head == branch.base and branches.reservation(tx, team.id) is None
     return Earlier(
         team=team,
         run=run,
@@ -68,7 +76,11 @@ def earlier(tx: Transaction, order: Order) -> Earlier | None:
         comparison=Comparison(tx, team, order.plan),
         has_other_prose=runs.briefing_of(tx, team.id) != plan_files.briefing(branch, order.plan),
         spent=totals.total(tx, team=team.id),
-        has_branch=contents.has_branch(branch),
+        has_branch=has_branch,
+        new_commits=new_commits,
+        can_move_start=new_commits > 0
+        and is_unused
+        and not contents.count_beyond(branch, tip, "HEAD"),
         was_done=branch.closed_at is not None and ending.is_done(Snapshot(tx, team)),
     )
 

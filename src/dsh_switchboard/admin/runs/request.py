@@ -17,6 +17,7 @@ from dsh_switchboard.features.teams.runs import DEVELOPER, REVIEWER, Role, Rules
 from dsh_switchboard.host.models import Route
 from dsh_switchboard.services import project_file
 from dsh_switchboard.services.checks.limits import problem_with_commands
+from dsh_switchboard.services.checks.verification.commits import read_only_git
 from dsh_switchboard.services.money import prices
 from dsh_switchboard.services.plans import Plan, PlanTask
 from dsh_switchboard.services.project_file import ProjectFile
@@ -25,8 +26,6 @@ from dsh_switchboard.services.sessions import projects
 AGENTS = 4
 """The number of tasks that are under way at once, unless the person has chosen another."""
 _NAME_CHARACTERS = 64
-# Other tools give every plan one of these names, so the folder's name says more.
-_STOCK_NAMES = ("tasks.md",)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,10 +54,18 @@ def checkout_around(directory: Path) -> Path:
     return top
 
 
-def _name_of(plan: Plan, flags: Flags) -> str:
+def _require_commit(top: Path) -> None:
+    if not read_only_git(top, "rev-list", "--max-count=1", "--ignore-missing", "HEAD", "--"):
+        raise Refusal("no-commit", f"{top} has no commit to start from. Make a first one.")
+
+
+def _name_of(top: Path, plan: Plan, flags: Flags) -> str:
     name = trim(flags.name or "") or plan.title
     if not name and plan.path:
-        name = plan.path.parent.name if plan.path.name in _STOCK_NAMES else plan.path.stem
+        # Other tools give every plan one of these names, so a folder's name says more.
+        name = {"tasks.md": plan.path.parent.name, "tasks.json": top.name}.get(
+            plan.path.name, plan.path.stem
+        )
     return one_line(name or "", _NAME_CHARACTERS) or "Plan"
 
 
@@ -70,6 +77,7 @@ def key_of(settings: Settings, top: Path, plan: Plan, flags: Flags) -> str:
 
 def order_to_run(settings: Settings, top: Path, plan: Plan, flags: Flags) -> Order:
     """Return the order for a new run of a plan. A run that goes on keeps its own team and name."""
+    _require_commit(top)
     project = project_file.read(top)
     models = Models.find(settings, flags.patches)
     to_do = [task for task in plan.tasks if not task.done]
@@ -85,7 +93,7 @@ def order_to_run(settings: Settings, top: Path, plan: Plan, flags: Flags) -> Ord
     return Order(
         key=key_of(settings, top, plan, flags),
         team=teams.new_team_id(),
-        name=_name_of(plan, flags),
+        name=_name_of(top, plan, flags),
         directory=str(top),
         command=f"cd {shlex.quote(str(Path.cwd()))} && {shlex.join(['switchboard', *flags.words])}",
         plan=replace(plan, tasks=[new_tasks.fitted(task) for task in plan.tasks]),

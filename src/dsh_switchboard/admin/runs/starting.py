@@ -33,7 +33,11 @@ async def decide(hub: Hub, order: Order, *, fresh: bool) -> Start:
     """Return what becomes of the order for a new run, given the runs that its plan has had."""
     earlier = await hub.store.read(records.earlier, order)
     if earlier and not (fresh or _is_other_plan(earlier)):
-        same_run = {"team": earlier.team.id, "name": earlier.team.name}
+        same_run = {
+            "team": earlier.team.id,
+            "name": earlier.team.name,
+            "moves_start": earlier.can_move_start,
+        }
         return Start(order.model_copy(update=same_run), earlier=earlier)
     # A launch that was killed before it had stored its team may have made the branch. Under the
     # same id, this one takes that branch up.

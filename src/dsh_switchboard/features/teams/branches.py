@@ -65,6 +65,12 @@ def set_head(tx: Transaction, team_id: str, commit: str) -> None:
     _save(tx, team_id, head=commit)
 
 
+def set_start(tx: Transaction, branch: Branch) -> None:
+    """Record that a branch on which nothing has landed now starts from another commit."""
+    repository = branch.repository.model_dump()
+    _save(tx, branch.id, base=branch.base, head=branch.head, repository=repository)
+
+
 def set_setup(tx: Transaction, team_id: str, setup: str | None) -> None:
     _save(tx, team_id, setup=setup)
 

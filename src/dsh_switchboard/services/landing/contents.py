@@ -72,6 +72,20 @@ def has_branch(branch: Branch) -> bool:
     return _tip(Path(branch.repository.git_dir), branch.ref) is not None
 
 
+def count_beyond(branch: Branch, tip: str, other: str) -> int:
+    """Count the commits that `tip` has and `other` lacks. `HEAD` is the person's own."""
+    return int(
+        read_only_git(Path(branch.repository.top), "rev-list", "--count", tip, f"^{other}", "--")
+    )
+
+
+def lacking_in_checkout(branch: Branch, commits: Collection[str]) -> set[str]:
+    """Return those of the commits that the person's checkout does not contain."""
+    feed = "".join(f"{each}\n" for each in (*commits, "^HEAD"))
+    listed = read_only_git(Path(branch.repository.top), "rev-list", "--stdin", feed=feed)
+    return set(commits) & set(listed.split())
+
+
 def changed_tests(branch: Branch, commits: Collection[str]) -> dict[str, list[str]]:
     """Return the files of tests, judged by their paths, that each commit has changed or removed."""
     found: dict[str, list[str]] = {commit: [] for commit in commits}

@@ -1,6 +1,7 @@
 """Creating a branch for changes to land on, or saying why the repository cannot have one."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
@@ -54,6 +55,21 @@ async def open_branch(
     # This ref keeps the head's commit in the repository even if the person deletes the branch.
     await refs.git("update-ref", branch.landing_ref, branch.base)
     return branch, found.notes
+
+
+async def move_start(runner: Commands, branch: Branch) -> Branch:
+    """Have a branch on which nothing has landed start from its checkout's last commit instead.
+
+    Return the branch as it then is. One that has moved, or that the person is using, is left alone.
+    """
+    refs = Refs(runner, branch.repository)
+    found = await repository.survey(runner, Path(branch.repository.top))
+    tip, use = await refs.branch(branch.name)
+    # The tip is already the new commit if an earlier call was cut off before that was recorded.
+    if use or tip not in (branch.base, found.head):
+        return branch
+    await refs.move(branch.ref, found.head, expected=tip, why="Start from the last commit")
+    return replace(branch, repository=found.repository, base=found.head, head=found.head)
 
 
 async def abandon(runner: Commands, branch: Branch) -> None:
