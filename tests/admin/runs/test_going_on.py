@@ -132,6 +132,7 @@ async def test_starting_afresh_keeps_the_old_branch_and_its_unfinished_work(fake
 
     (ref,) = await world.eventually(kept)
     assert fake_run.shop.git("show", f"{ref}:half") == "done"
+    assert "without --fresh" in result.paragraphs(await fake_run.result(), was_fresh=True)[0]
     assert not ((await fake_run.agent("t1-developer")).copy / "a").exists()
     assert (fake_run.landed(), fake_run.landed("switchboard/shop-2")) == (["A (t1)"], [])
     assert [cap.key for cap in await world.store.read(caps.everything)] == [fake_run.id]
@@ -266,3 +267,20 @@ async def test_a_new_commit_reaches_a_run_that_has_landed_nothing_and_is_named_o
     fake_run.shop.commit("Later", {})
     shown = await fake_run.launch(setup="cat needs")
     assert "lacks 1 of your commits" in shown and "B  (begun)" in shown
+
+
+@pytest.mark.slow_on_server
+async def test_the_result_tells_a_merged_branch_from_one_that_has_lost_a_task(fake_run):
+    await fake_run.launch("A")
+    await fake_run.do("t1", {"a": "1"})
+    await fake_run.end_as_done()
+    git, tip = fake_run.shop.git, fake_run.shop.git("rev-parse", "switchboard/shop")
+
+    git("branch", "--force", "switchboard/shop", "main")
+    lost = await fake_run.result()
+    assert lost.state == "failed" and "no longer on" in result.paragraphs(lost)[0]
+
+    git("merge", tip)
+    git("branch", "--delete", "switchboard/shop")
+    merged = await fake_run.result()
+    assert (merged.state, result.paragraphs(merged)) == ("done", ["The branch is merged."])

@@ -60,6 +60,8 @@ class Result:
     state: str
     why: str | None
     branch: Branch
+    is_merged: bool
+    """Whether the branch is gone, and the person's checkout has all that had landed on it."""
     losses: list[str]
     """Sentences about the tasks that have landed and are no longer on the branch."""
     spent: Amount
@@ -69,8 +71,19 @@ class Result:
 
 def read(tx: Transaction, team_id: str, *, is_running: bool = False) -> Result:
     team, run, branch = teams.get(tx, team_id), runs.get(tx, team_id), branches.get(tx, team_id)
-    on_branch = branch_summary.contents_of(tx, branch)
     landed = submissions.landed(tx, team_id)
+    on_branch = branch_summary.contents_of(tx, branch)
+    state = _ending_of(Snapshot(tx, team), run)
+    is_merged = False
+    if on_branch.taken_off:
+        # The person may have merged the branch and deleted it, which loses nothing.
+        commits = [landed[number] for number in on_branch.taken_off]
+        with suppress(Refusal):  # Git may have cleared those commits away.
+            is_merged = not (on_branch.present or contents.lacking_in_checkout(branch, commits))
+        if is_merged:
+            on_branch = contents.Contents(present=landed)
+        elif state == "done" and contents.has_branch(branch):
+            state = "failed"
     changed_tests: dict[str, list[str]] = {}
     with suppress(Refusal):  # The repository may have gone, which `losses` then says.
         changed_tests = contents.changed_tests(branch, on_branch.present.values())
@@ -103,9 +116,10 @@ def read(tx: Transaction, team_id: str, *, is_running: bool = False) -> Result:
         results.append(result)
     return Result(
         team=team,
-        state="running" if is_running else _ending_of(Snapshot(tx, team), run),
+        state="running" if is_running else state,
         why=run.problem,
         branch=branch,
+        is_merged=is_merged,
         losses=branch_summary.losses(branch, on_branch),
         spent=totals.total(tx, team=team_id),
         tasks=results,
@@ -174,7 +188,7 @@ def _words(text: str) -> str:
     return one_line(without_escape_codes(text), _WORDS_CHARACTERS)
 
 
-def paragraphs(result: Result) -> list[str]:
+def paragraphs(result: Result, *, was_fresh: bool = False) -> list[str]:
     """Return what the report says below its table of tasks. It ends with the way to merge."""
     team_id = result.team.id
     sections: dict[str, list[str]] = defaultdict(list)
@@ -198,10 +212,17 @@ def paragraphs(result: Result) -> list[str]:
         "\n".join([f"{heading}:", *(f"  {line}" for line in lines)])
         for heading, lines in sections.items()
     ]
-    said += filter(None, (result.why, _WAYS_ON.get(result.state), *result.losses))
+    way_on = _WAYS_ON.get(result.state)
+    if way_on and was_fresh:
+        way_on = way_on.replace("The same command", "The same command, without --fresh,")
+    if result.losses and result.team.ended_at:
+        way_on = None
+    said += filter(None, (result.why, way_on, *result.losses))
     if result.losses:
-        said.append("To do those tasks again, give --fresh.")
-    if any(each.commit for each in result.tasks):
+        said.append("If you have not kept that work in another way, --fresh does the plan anew.")
+    if result.is_merged:
+        said.append("The branch is merged.")
+    elif any(each.commit for each in result.tasks):
         said.append(f"Merge the branch with:\n  {branch_summary.merge_command(result.branch)}")
     elif not result.losses:
         said.append(f"Nothing has landed on {result.branch.name}.")

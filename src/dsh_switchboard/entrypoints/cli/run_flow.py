@@ -151,7 +151,7 @@ def report(
         state, as_object = state_with_no_run, result.object_of_nothing(name, state_with_no_run)
     else:
         found = read(lambda tx: result.read(tx, team_id))
-        view.report(found)
+        view.report(found, was_fresh=manner.fresh)
         state, as_object = found.state, result.as_object(found)
     if manner.as_json:
         typer.echo(as_json_text(as_object))
@@ -184,9 +184,10 @@ def _detach(folder: Path, order: Order, view: View, manner: Manner) -> int:
         return report(view, manner, order.team, order.name)
     view.say(f"{order.name} is running, as process {detached.pid}.")
     view.show_board(detached.board_url, board_file(folder))
+    left_out = "--detach and --fresh" if manner.fresh else "--detach"
     view.say(
         f"Log: {detached.log}\n"
-        f"The same command without --detach watches it. `kill {detached.pid}` stops it."
+        f"The same command, without {left_out}, watches it. `kill {detached.pid}` stops it."
     )
     if manner.as_json:
         running = read(lambda tx: result.read(tx, order.team, is_running=True))

@@ -162,7 +162,7 @@ class View:
         finished = list(self._finished)[::-1][: room - len(waiting)]
         return sorted([*finished, *under_way, *waiting], key=lambda row: row.number)
 
-    def report(self, found: result.Result) -> None:
+    def report(self, found: result.Result, *, was_fresh: bool) -> None:
         self.say(f"\n{result.headline(found)}\n", "bold")
         rows = [
             replace(each.row, stage="no change") if each.needed_no_change else each.row
@@ -172,5 +172,5 @@ class View:
             self._console.print(_table(rows, self._title_width))
         with suppress(OSError):
             print(*map(str.rstrip, captured.get().splitlines()), sep="\n", file=self._stream)
-        for paragraph in result.paragraphs(found):
+        for paragraph in result.paragraphs(found, was_fresh=was_fresh):
             self.say(f"\n{paragraph}")
