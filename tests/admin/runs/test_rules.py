@@ -10,6 +10,7 @@ from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.features.teams import alerts
 from dsh_switchboard.features.teams.jobs import preparing
 from dsh_switchboard.features.teams.run_rules import watchdog
+from dsh_switchboard.features.teams.scheduler import outages
 from dsh_switchboard.host.sessions import StepEnded
 from tests.support.teams import task
 
@@ -394,3 +395,15 @@ async def test_an_empty_account_ends_it_only_at_the_start(fake_run, spend, has_b
 
     standstill = (await fake_run.progress()).standstill
     assert standstill is None if has_been_served else "Add credit" in standstill.why
+
+
+async def test_an_agent_that_ends_with_empty_replies_has_handed_in(fake_run, monkeypatch):
+    monkeypatch.setattr(outages, "FIRST_RETRY_MS", 1)
+    await fake_run.launch("A")
+
+    for _ in range(2):
+        agent = await fake_run.agent("t1-developer")
+        (agent.copy / "a").write_text("1")
+        await agent.end_turn("error", error="No content", error_code="EMPTY_RESPONSE")
+
+    assert (await fake_run.standstill()).state == "done"

@@ -21,6 +21,9 @@ from dsh_switchboard.services.money import totals
 REMINDERS = 2
 """How often an agent is told to go on after a turn that ended too early, before its task fails."""
 
+_SILENT_TURNS = 2
+"""The number of turns in a row with an empty reply, after which the agent counts as finished."""
+
 # With these codes of dsh's, and these statuses, no agent's request could succeed either.
 _CODES_FOR_ALL = ("AUTH", "MISSING_CREDENTIAL", "INVALID_CREDENTIAL", "NO_ADAPTER", "UNKNOWN_MODEL")
 _STATUSES_FOR_ALL = re.compile(r"(HTTP_)?(401|404)\b")
@@ -35,6 +38,11 @@ def act_on(snapshot: Snapshot, member: Member, event: TurnEnded) -> None:
         return
     if snapshot.owes_work(member):
         if event.outcome == "completed":
+            _after_whole_turn(snapshot, member, event)
+        elif event.error_code == "EMPTY_RESPONSE" and member.failures >= _SILENT_TURNS:
+            # Some models say nothing when they are done. dsh takes that for the provider's fault,
+            # and each retry is paid for.
+            member_transitions.mark_free(snapshot.tx, member)
             _after_whole_turn(snapshot, member, event)
         elif _NO_CREDIT.search(event.error or "") and not _has_been_served(snapshot):
             # Later in a run this is retried as an outage, since the person may top the account up.
