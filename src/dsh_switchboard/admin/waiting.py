@@ -88,17 +88,19 @@ def _approvals(tx: Transaction) -> Iterator[Waiting]:
 def _runs(tx: Transaction, live: list[Ranked]) -> Iterator[Waiting]:
     """Yield the questions of runs' agents, and the runs that have stopped before they were done.
 
-    A question's `subject` is the agent that has asked it.
+    A question's `subject` has the agent that has asked, its run's name and its task's title.
     """
     for team in (each.team for each in live if each.team.captain is None):
         snapshot = Snapshot(tx, team)
         for member in snapshot.workers:
             if member.question is not None:
-                task_id = f"t{member.task}"
+                task_id, title = f"t{member.task}", snapshot.task_of(member).title
                 about = {"team": team.label, "question": one_line(member.question, 300)}
                 text = _("{task} of {team} asks: {question}", task=task_id, **about)
                 command = f"switchboard task answer {team.id} {task_id} TEXT"
-                yield Waiting("question", f"{team.id}/{task_id}", text, command, member)
+                yield Waiting(
+                    "question", f"{team.id}/{task_id}", text, command, (member, team.label, title)
+                )
         if snapshot.run and snapshot.scheduling_process is None:
             text = _("The run {team} has stopped before it was done.", team=team.label)
             yield Waiting("team", team.id, text, snapshot.run.command)

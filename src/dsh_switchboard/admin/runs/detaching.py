@@ -18,6 +18,7 @@ _ENTRY_POINT = "dsh_switchboard.entrypoints.detached_run"
 _LOG_NAME = "run.log"
 # A setup that takes longer than this is left to succeed or fail unseen.
 _FIRST_TASK_SECONDS = 60
+_BEFORE_WORK = ("waiting", "starting", progress.SETTING_UP)
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ async def start(hub: Hub, folder: Path, order: Order) -> Detached | None:
         now = await hub.store.read(progress.read, order.team, last_event) if board_url else None
         if board_url and now:
             last_event = now.last_event
-            is_at_work = any(row.stage not in ("starting", "waiting") for row in now.rows)
+            is_at_work = any(row.stage not in _BEFORE_WORK for row in now.rows)
             is_ending = now.standstill and not now.standstill.may_pass
             if not is_ending and (is_at_work or anyio.current_time() > deadline):
                 return Detached(process.pid, board_url, log)

@@ -31,7 +31,7 @@ def of_run(settings: Settings, order: Order, earlier: Earlier | None) -> str:
     count = len(comparison.to_do)
     opening = f"{order.name}: {count} {'task' if count == 1 else 'tasks'} to do"
     if earlier:
-        opening += f", {earlier.team.counts.get('completed', 0)} done"
+        opening += f", {sum(old.is_completed for old in comparison.known.values())} done"
     if ticked:
         opening += f", {ticked} skipped as the plan marks them"
     width = max((len(task.id) for task in comparison.to_do), default=0)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from dsh_switchboard.core.text import one_line, without_escape_codes
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams import runs, tasks
+from dsh_switchboard.features.teams.actors import THE_PERSON, THE_SCHEDULER
 from dsh_switchboard.features.teams.diagnosis import task_causes, team_state
 from dsh_switchboard.features.teams.diagnosis.causes import Cause
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
@@ -20,6 +21,7 @@ from dsh_switchboard.services.money.caps import Cap
 from dsh_switchboard.services.money.totals import Amount
 from dsh_switchboard.store import Transaction
 
+SETTING_UP = "setting up"
 _NEXT_SHOWN = 12
 _DETAIL_CHARACTERS = 300
 # Test runners draw these between their sections, and they would fill an event's one line.
@@ -27,6 +29,7 @@ _RULED_LINE = re.compile(r"([-=_])\1{7,}")
 
 # The other events say nothing that the line before or after them does not.
 _WORDS_FOR: dict[history.Event, str] = {
+    "created": "added by the review",
     "claimed": "started",
     "submitted": "handed in",
     "checked": "checked",
@@ -112,6 +115,14 @@ def stage_of_status(task: Task) -> str:
     return words.get(task.status, task.stage or task.status).replace("-", " ")
 
 
+def _stage_of(snapshot: Snapshot, task: Task, cause: Cause) -> str:
+    agent = snapshot.members.get(task.assignee)
+    has_setup = snapshot.branch is not None and snapshot.branch.setup is not None
+    if cause.code == "starting" and has_setup and agent and snapshot.copy_of(agent).is_wanted:
+        return SETTING_UP
+    return _STAGE_OF_CAUSE.get(cause.code, cause.code)
+
+
 def read(tx: Transaction, team_id: str, last_event: int) -> Progress | None:
     """Return how a run stands, with the events after `last_event`, or None if it is not formed."""
     if not teams.exists(tx, team_id):
@@ -120,29 +131,38 @@ def read(tx: Transaction, team_id: str, last_event: int) -> Progress | None:
     team = snapshot.team
     is_started = snapshot.scheduling_process is not None
     under_way = [(task, task_causes.of(snapshot, task)) for task in ending.under_way(snapshot)]
-    rows = [row_of(tx, task, _STAGE_OF_CAUSE.get(why.code, why.code)) for task, why in under_way]
+    rows = [row_of(tx, task, _stage_of(snapshot, task, cause)) for task, cause in under_way]
     shown = {row.number for row in rows}
     for task in tasks.in_status(tx, team, ["pending"], _NEXT_SHOWN):
         if task.number not in shown:
             plan_id = runs.task(tx, team_id, task.number).plan_id
             rows.append(Row(task.number, plan_id, task.title, "waiting", 0, 0, Amount()))
     entries, last_event = history.after(tx, team_id, last_event)
+    done, total = runs.tally(tx, team)
     return Progress(
         is_started=is_started,
         rows=rows,
         events=_events(snapshot, entries),
         last_event=last_event,
         notes=_notes(snapshot, under_way) if is_started else [],
-        done=team.counts.get("completed", 0),
-        total=team.task_count - runs.count_dropped(tx, team_id),
+        done=done,
+        total=total,
         cap=caps.find(tx, "team", team_id),
         standstill=ending.standstill(snapshot) if is_started else None,
         has_failing_job=bool(team.troubles),
     )
 
 
+def _is_news(snapshot: Snapshot, number: int, entry: history.Entry) -> bool:
+    if entry.event == "submitted":  # The work of a task that fails is handed in only to be kept.
+        return runs.task(snapshot.tx, snapshot.team.id, number).report != "failed"
+    if entry.event == "created":
+        return entry.actor not in (THE_PERSON.name, THE_SCHEDULER.name)
+    return entry.event in _WORDS_FOR
+
+
 def _events(snapshot: Snapshot, entries: list[tuple[int, history.Entry]]) -> list[Event]:
-    told = [(number, entry) for number, entry in entries if entry.event in _WORDS_FOR]
+    told = [(number, entry) for number, entry in entries if _is_news(snapshot, number, entry)]
     changed = tasks.numbered(snapshot.tx, snapshot.team, (number for number, _entry in told))
     rows = {n: row_of(snapshot.tx, task, stage_of_status(task)) for n, task in changed.items()}
     # The text of a landing is its commit, or else a sentence which says that there is none.
@@ -168,7 +188,7 @@ def _notes(snapshot: Snapshot, under_way: list[tuple[Task, Cause]]) -> list[str]
         if asker := next(asking, None):
             command = f"switchboard task answer {team.id} {task.id} TEXT"
             question = one_line(asker.question or "", 2000)
-            notes.append(f"Task {name} asks: {question}\nAnswer on the board, or with: {command}")
+            notes.append(f"Task {name} asks: {question}\nAnswer with: {command}")
         elif cause.code == "paused":
             notes.append(f"Task {name} waits: {cause.text}. `switchboard status` has the command.")
         elif cause.stuck or cause.code in ("stopped", "unreachable"):

@@ -105,7 +105,7 @@ def create(tx: Transaction, hub: Hub, order: Order, branch: Branch | None) -> No
     if order.plan:
         plan_changes.apply(tx, team, Comparison(None, None, order.plan))
     else:
-        planned = runs.RunTask(team=team.id, number=1, kind="plan", plan_id="1")
+        planned = runs.RunTask(team=team.id, number=1, kind="plan", plan_id="1", role=runs.PLANNER)
         new_tasks.add(tx, team, THE_PERSON, planned, "Write the plan", Texts(order.goal), needed=[])
 
 

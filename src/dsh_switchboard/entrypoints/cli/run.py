@@ -23,7 +23,9 @@ Model = Annotated[
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Start without asking.")]
 Patch = Annotated[
     list[Path] | None,
-    typer.Option(exists=True, dir_okay=False, help="A dsh patch file to apply. Repeatable."),
+    typer.Option(
+        exists=True, dir_okay=False, metavar="FILE", help="A dsh patch file to apply. Repeatable."
+    ),
 ]
 
 # These say how one launch begins, and repeating them would not go on with the run.
@@ -71,13 +73,20 @@ def run(
     tokens: Tokens = None,
     check: Annotated[
         list[str] | None,
-        typer.Option(callback=as_texts, help="A command that every task must pass. Repeatable."),
+        typer.Option(
+            callback=as_texts,
+            metavar="CMD",
+            help="A command that every task must pass. Repeatable.",
+        ),
     ] = None,
     no_check: Annotated[
         bool, typer.Option("--no-check", help="Run no checks but a task's own.")
     ] = False,
     setup: Annotated[
-        str | None, typer.Option(callback=as_text, help="The command that installs what they need.")
+        str | None,
+        typer.Option(
+            callback=as_text, metavar="CMD", help="The command that installs what a copy needs."
+        ),
     ] = None,
     agents: Annotated[
         int | None, typer.Option(min=1, max=16, help="How many tasks at once. Default: 4.")

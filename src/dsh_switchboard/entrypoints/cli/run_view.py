@@ -21,6 +21,7 @@ from dsh_switchboard.core.text import one_line, printable
 _FINISHED_KEPT = 40
 # These lines of the terminal are left for the table's heading, the total and the cursor.
 _LINES_AROUND = 5
+_WIDTH_OF_FIGURES = 42
 _PIPE_WIDTH = 10_000
 _TITLE_CHARACTERS = 70
 _STYLES = {
@@ -44,7 +45,7 @@ def _table(rows: Sequence[Row], title_width: int) -> Table:
     table = Table(box=None, pad_edge=False, header_style="dim")
     table.add_column("", justify="right", no_wrap=True)
     table.add_column("task", no_wrap=True, overflow="ellipsis", max_width=title_width)
-    table.add_column("stage", no_wrap=True, min_width=10)
+    table.add_column("stage", no_wrap=True)
     for heading in ("attempt", "time", "cost"):
         table.add_column(heading, justify="right", no_wrap=True)
     for row in rows:
@@ -85,7 +86,7 @@ class View:
 
     @property
     def _title_width(self) -> int:
-        return max(min(self._console.width - 46, _TITLE_CHARACTERS), 10)
+        return max(min(self._console.width - _WIDTH_OF_FIGURES, _TITLE_CHARACTERS), 4)
 
     def say(self, text: str, style: str = "") -> None:
         with suppress(OSError):

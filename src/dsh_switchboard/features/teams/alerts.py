@@ -63,11 +63,12 @@ def _of_run(snapshot: Snapshot, run: runs.Run) -> Iterator[Alert]:
         yield from _needs_person(snapshot)
     # The person has stopped the run themselves, or hears of its cap by another alert.
     elif run.ending not in (None, "stopped", "capped") and snapshot.branch:
+        done, total = runs.tally(tx, team)
         text = _(
             "The run {team} has ended ({state}), with {done} of {all} tasks completed on {branch}.",
             state=_(run.ending),
-            done=team.counts.get("completed", 0),
-            all=len(runs.tasks(tx, team.id)),
+            done=done,
+            all=total,
             branch=snapshot.branch.name,
             **about,
         )

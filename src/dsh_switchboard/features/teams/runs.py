@@ -8,7 +8,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from sqlalchemy import bindparam, func, select
+from sqlalchemy import bindparam, select
 
 from dsh_switchboard.core.text import fold
 from dsh_switchboard.features.teams import records as teams
@@ -21,6 +21,7 @@ from dsh_switchboard.store.tables.teams import run_tasks, runs
 DEVELOPER = "developer"
 """The role of each task that names none."""
 REVIEWER = "reviewer"
+PLANNER = "planner"
 
 Ending = Literal["done", "failed", "capped", "stopped", "waiting"]
 """The states in which the process of a run ends."""
@@ -153,9 +154,13 @@ def tasks(tx: Transaction, team_id: str) -> list[RunTask]:
     return [each for each in tasks_with_dropped(tx, team_id) if not each.is_dropped]
 
 
-def count_dropped(tx: Transaction, team_id: str) -> int:
-    query = select(func.count()).where(run_tasks.c.team == team_id, run_tasks.c.is_dropped)
-    return int(tx.execute(query).scalar_one())
+def tally(tx: Transaction, team: teams.Team) -> tuple[int, int]:
+    """Count a run's completed tasks, and all of them, without final reviews and dropped ones."""
+    is_left_out = run_tasks.c.is_dropped | (run_tasks.c.kind == "final-review")
+    query = select(tables.tasks.c.status).join_from(run_tasks, tables.tasks)
+    left_out = tx.execute(query.where(run_tasks.c.team == team.id, is_left_out)).scalars().all()
+    done = team.counts.get("completed", 0) - left_out.count("completed")
+    return done, team.task_count - len(left_out)
 
 
 def tasks_with_dropped(tx: Transaction, team_id: str) -> list[RunTask]:

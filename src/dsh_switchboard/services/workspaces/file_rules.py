@@ -52,7 +52,7 @@ async def survey(git: Git, git_dir: Path) -> Rules:
         refused.append("lfs")
     if refused:
         what = "Git LFS" if "lfs" in refused else f"the filter {refused[0]}"
-        message = f"The repository uses {what}, which copies cannot carry. Leave isolate out."
+        message = f"The repository uses {what}, which runs and isolated teams cannot carry."
         raise Refusal("unsupported-repository", message)
     settings = await _settings(git, _LINE_ENDING_SETTINGS)
     for name in personal_filters:

@@ -78,7 +78,7 @@ async def survey(runner: Commands, directory: Path) -> Survey:
         raise Refusal("no-commit", "The repository has no commit to start from. Make a first one.")
     author = await git.attempt("-c", "user.useConfigOnly=true", "var", "GIT_AUTHOR_IDENT")
     if not (identity := _IDENTITY.match(author.stdout)):
-        message = "Git has no user.name or user.email to commit with. Ask the person to set them."
+        message = "Git has no user.name or user.email to commit with. They must be set first."
         raise Refusal("no-git-identity", message)
     await _require_no_submodules(git)
     repository = Repository(
@@ -96,7 +96,7 @@ async def survey(runner: Commands, directory: Path) -> Survey:
 async def _require_no_submodules(git: Git) -> None:
     """Refuse a repository with submodules, since a copy's commits would not carry work in them."""
     if await git.succeeds("grep", "--quiet", "-E", r"^\s*path\s*=", "HEAD", "--", ".gitmodules"):
-        message = "The repository has submodules, which copies cannot carry. Leave isolate out."
+        message = "The repository has submodules, which runs and isolated teams cannot carry."
         raise Refusal("unsupported-repository", message)
 
 
