@@ -11,8 +11,9 @@ from anyio import to_thread
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import fold, one_line, some_of
 from dsh_switchboard.features.teams.forming.new_team import Description
-from dsh_switchboard.features.teams.forming.planning import TITLE_LIMIT, NewTask
+from dsh_switchboard.features.teams.forming.planning import NewTask
 from dsh_switchboard.features.teams.forming.recruiting import Recruit
+from dsh_switchboard.features.teams.run_rules.new_tasks import fitted
 from dsh_switchboard.features.teams.runs import REVIEWER
 from dsh_switchboard.host.agents import View
 from dsh_switchboard.services import plans
@@ -61,17 +62,17 @@ def fill_in(wanted: Description, plan: Plan) -> tuple[Description, list[PlanTask
     team_ids = {task.id: f"t{number}" for number, task in enumerate(to_do, 1)}
     casting = _Casting(wanted.members)
     tasks = []
-    for task in to_do:
+    for task in map(fitted, to_do):
         assignee = casting.assignee_for(plan, task)
         new = NewTask(
-            title=one_line(task.title, TITLE_LIMIT) or task.id,
+            title=task.title or task.id,
             assignee=assignee,
             reviewer=casting.reviewer_for(assignee),
             dependencies=[team_ids[each] for each in task.dependencies],
             checks=_commands(task.checks),
         )
         # This passes over the limit on a call's texts. A member is told where to read the rest.
-        tasks.append(new.model_copy(update={"description": _description(task, new.title)}))
+        tasks.append(new.model_copy(update={"description": task.description}))
     note = (
         f"{plan.rule} Tasks: {len(tasks)}, and {len(plan.tasks) - len(tasks)} ticked ones skipped."
     )
@@ -84,12 +85,6 @@ def fill_in(wanted: Description, plan: Plan) -> tuple[Description, list[PlanTask
 
 def _commands(scripts: Sequence[str]) -> list[NewCheck]:
     return [NewCheck(type="command", target=each) for each in scripts]
-
-
-def _description(task: PlanTask, title: str) -> str:
-    if title == task.title:
-        return task.description
-    return f"{task.title}\n\n{task.description}".rstrip()  # The title has been cut.
 
 
 class _Casting:

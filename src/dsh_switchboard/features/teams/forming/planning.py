@@ -25,12 +25,11 @@ from dsh_switchboard.services.mail import addresses
 from dsh_switchboard.store import Transaction
 
 DEPENDENCY_LIMIT = 500
-TITLE_LIMIT = 160
 _MISTAKES_NAMED = 10
 
 
 class NewTask(Arguments):
-    title: Annotated[Name, at_most(TITLE_LIMIT)]
+    title: Annotated[Name, at_most(tasks.TITLE_LIMIT)]
     description: Body | None = None
     assignee: Name | None = Field(None, description="A memberId. Default: whoever is free.")
     dependencies: list[Name] = Field([], max_length=DEPENDENCY_LIMIT, description="Such as t1.")

@@ -6,19 +6,17 @@ from dsh_switchboard.core.text import one_line
 from dsh_switchboard.features.teams import runs
 from dsh_switchboard.features.teams.actors import Actor
 from dsh_switchboard.features.teams.records import Team
-from dsh_switchboard.features.teams.tasks import Task, Texts, transitions
+from dsh_switchboard.features.teams.tasks import TITLE_LIMIT, Task, Texts, transitions
 from dsh_switchboard.services.plans import PlanTask
 from dsh_switchboard.store import Transaction
-
-_TITLE_CHARACTERS = 160
 
 
 def fitted(task: PlanTask) -> PlanTask:
     """Return a plan's task with a title that fits on a line. Its description keeps what is cut."""
     description = task.description
-    if len(task.title) > _TITLE_CHARACTERS:
+    if len(task.title) > TITLE_LIMIT:
         description = f"Its title in full: {task.title}\n\n{description}".strip()
-    return replace(task, title=one_line(task.title, _TITLE_CHARACTERS), description=description)
+    return replace(task, title=one_line(task.title, TITLE_LIMIT), description=description)
 
 
 def add(

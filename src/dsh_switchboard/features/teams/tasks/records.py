@@ -23,6 +23,7 @@ TAKEN: tuple[Status, ...] = ("claimed", "in_progress")
 OPEN: tuple[Status, ...] = ("pending", *TAKEN)
 DEAD_ENDS: tuple[Status, ...] = ("failed", "cancelled")
 """The statuses that block a task's dependents until somebody retries it."""
+TITLE_LIMIT = 160
 LIMIT = 10_000
 """The most tasks that a team may have."""
 
