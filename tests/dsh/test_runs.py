@@ -108,7 +108,7 @@ def test_it_goes_on_after_ctrl_c_a_kill_and_a_crash_of_dsh_while_a_second_copy_w
         eventually(lambda: len(held.requests) == 3, 90)
         watcher = runs.start(*options)
         assert "only watches" in watcher.stderr.readline()
-        (dsh,) = [each for each in runs.processes_left() if "--no-open" in each.cmdline()]
+        (dsh,) = [each for each in runs.processes_left() if "--no-open" in each.info["cmdline"]]
         dsh.kill()
         eventually(lambda: len(held.requests) == 4, 90)
 
@@ -177,7 +177,7 @@ def test_a_halt_holds_its_agents_and_a_cancelled_tasks_commands_are_ended(runs, 
     )
 
     def sleepers():
-        return [each for each in runs.processes_left() if each.name() == "sleep"]
+        return [each for each in runs.processes_left() if each.info["name"] == "sleep"]
 
     def cause_of(task_id):
         return runs.cli.json("task", "show", "shop", task_id)[0].get("cause")

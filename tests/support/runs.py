@@ -130,14 +130,14 @@ class Runs:
         return self.finish(process)
 
     def processes_left(self):
-        """Every process that has this object's mark in its environment."""
-        everyone = psutil.process_iter(["environ", "status"])
+        """Every process with this object's mark. Read its `info`, since it may end at any time."""
+        everyone = psutil.process_iter(["environ", "status", "ppid", "name", "cmdline"])
         return [
             each
             for each in everyone
             if (each.info["environ"] or {}).get("RUNS_MARK") == self.mark
             and each.info["status"] != psutil.STATUS_ZOMBIE
-            and each.ppid() != os.getpid()
+            and each.info["ppid"] != os.getpid()
         ]
 
     def landed(self, branch="switchboard/shop"):
