@@ -13,7 +13,7 @@ Step = list[ToolCall] | str
 """One answer of the model: the tools that it calls, or the words that end its turn."""
 
 _SIDE_BY_SIDE = ("t2", "t3", "t4")
-_STEP_SECONDS = 1.2
+_STEP_SECONDS = 0.8
 _BYTES_PER_TOKEN = 4
 
 

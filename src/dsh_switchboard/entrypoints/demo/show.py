@@ -18,7 +18,7 @@ from dsh_switchboard.harness.model import ScriptedModel
 
 # The scripted model's price, in dollars for a million tokens.
 _PRICES = {"scripted/deepseek-flash": {"input": 3, "output": 15}}
-_READING_SECONDS = 3
+_READING_SECONDS = 2
 
 
 def run(serve: bool) -> None:
