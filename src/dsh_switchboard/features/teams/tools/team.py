@@ -49,7 +49,7 @@ class Create(Brevity):
     tasks: list[NewTask] = Field([], max_length=_TASKS_AT_CREATION, description="Named t1, t2...")
     plan_file: Name | None = Field(None, description="In place of tasks.")
     budget_tokens: int | None = Field(None, ge=1, le=10**15, description="For all members.")
-    budget_usd: float | None = Field(None, ge=0.000001, le=10**6)
+    budget_usd: float | None = Field(None, ge=0.000001, le=10**6, description="For all members.")
     checks: list[NewCheck] = Field([], max_length=CHECKS_LIMIT, description="For every task.")
     isolate: bool = Field(False, description="For code: a git copy each, merged to a branch.")
     setup: Note | None = Field(None, description="Installs what a copy needs.")
