@@ -60,7 +60,7 @@ async def test_two_repositories_with_one_name_are_two_projects_but_two_clones_ar
 async def test_a_subfolders_name_is_no_project_to_pause(world, shop):
     server = await world.session(project="shop/server")
 
-    with pytest.raises(Refusal, match="No domain, session or project is called"):
+    with pytest.raises(Refusal, match="No domain, session, team or project is called"):
         await controls.set_state(world.person, "paused", "server", halt=True)
     told = await server.call("set_domain_state", state="paused", scope="project", domain="server")
 
