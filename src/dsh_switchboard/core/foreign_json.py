@@ -15,7 +15,7 @@ from dsh_switchboard.core.text import well_formed
 # This is as deep as pydantic's parser goes, and well within what Python can walk and print.
 DEPTH_LIMIT = 200
 # A whole string is matched as one token, so that the brackets inside it are not counted.
-_STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[\[\]{}]', re.DOTALL)
+_STRING_OR_BRACKET = re.compile(r'"(?>[^"\\]++|\\.)*+"?|[\[\]{}]', re.DOTALL)
 
 
 class TooDeep(ValueError):

@@ -14,7 +14,7 @@ Key = Sequence[str | int]
 
 # A whole string or comment is one token, so that the brackets and line breaks in it do not count.
 _TOKEN = re.compile(
-    r'"""(?:\\.|[^\\])*?"{3,5}|"(?:\\.|[^\\"])*+"'  # These are the strings with escapes.
+    r'"""(?:\\.|[^\\])*?"{3,5}|"(?>\\.|[^\\"])*+"'  # These are the strings with escapes.
     r"|'''.*?'{3,5}|'[^']*+'|#[^\n]*+|[\[\]{}\n]",
     re.DOTALL,
 )

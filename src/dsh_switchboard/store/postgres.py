@@ -42,7 +42,7 @@ _CONNECTING = {
 # These limits apply to reads. `_LOCK` sets a shorter idle time for each write.
 _LIMITS = {"lock_timeout": f"{LOCK_SECONDS}s", "idle_in_transaction_session_timeout": "5min"}
 # This matches an address such as `postgresql://me@one:5432,two:5432/db`.
-_SEVERAL_HOSTS = re.compile(r"(?P<before>\w+://(?:.*@)?+)(?P<hosts>[^/?]*,[^/?]*)(?P<after>.*)")
+_SEVERAL_HOSTS = re.compile(r"(?P<before>\w+://(?>.*@)?+)(?P<hosts>[^/?]*,[^/?]*)(?P<after>.*)")
 _HOST = re.compile(r"(?:\[(?P<address>[^]]+)]|(?P<name>[^:]+))(?::(?P<port>[0-9]+))?")
 _CANCEL_CHECK_SECONDS = 0.05
 _POLL_SECONDS = 2

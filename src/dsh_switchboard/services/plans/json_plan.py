@@ -21,7 +21,7 @@ VALUE_LIMIT = 500_000
 _ID_LIMIT = 100
 # Values that are nested deeper than this are written as JSON.
 _DEPTH_AS_TEXT = 4
-_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+_STRING = re.compile(r'"(?>[^"\\]++|\\.)*+"?', re.DOTALL)
 _BETWEEN_VALUES = re.compile(r"[\s,:]*+")
 
 Fields = dict[str, Any]

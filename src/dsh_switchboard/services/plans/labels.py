@@ -19,7 +19,7 @@ _UNITS = (
 )
 _DIGITS = r"\d{1,6}+[A-Za-z]?+"
 _CHINESE = "[一二三四五六七八九十]{1,3}+"
-_NUMBER = rf"{_DIGITS}(?:[.-]{_DIGITS}){{0,5}}+"
+_NUMBER = rf"{_DIGITS}(?>[.-]{_DIGITS}){{0,5}}+"
 _CODE = rf"[A-Z]{{1,10}}+-?{_NUMBER}"
 _WORD_END = r"(?![A-Za-z0-9])"
 _BEFORE_COLON = r"(?=[*_\]]{0,3}\s?[:：])"
@@ -39,7 +39,7 @@ _NUMBERINGS = [
         # "Story 2:", but not "User Story 2 Validation", which only refers to one.
         rf"(?i:(?:user )?story) ({_NUMBER}){_BEFORE_COLON}",
         # "1.2 Storage", "2. Storage" and "二、存储", but not "3 retries" or "1.5x faster".
-        rf"({_DIGITS}(?:\.{_DIGITS}){{1,5}}+)(?<!x)(?![A-Za-z0-9%])",
+        rf"({_DIGITS}(?>\.{_DIGITS}){{1,5}}+)(?<!x)(?![A-Za-z0-9%])",
         rf"({_DIGITS}|{_CHINESE})(?=[.):．）：](?!\d)|、)",
     )
 ]

@@ -21,7 +21,7 @@ from dsh_switchboard.services.plans.plan import (
 _CHECKS_HEADING = re.compile(r"\W*+(validation commands|验证命令)\W*+", re.IGNORECASE)
 # A remark may follow a command, as in "`make test` - the unit tests".
 _COMMAND_AND_REMARK = re.compile(r"(`[^`]++`)\s*+(?:[-–—(（#:：].*+)?")
-_FIRST_INDENT = re.compile(r"(?:[^\S\n]*+\n)*+([ \t]*+)")
+_FIRST_INDENT = re.compile(r"(?>[^\S\n]*+\n)*+([ \t]*+)")
 
 Span = tuple[int, int]
 """The offsets at which a piece of the plan starts and ends."""

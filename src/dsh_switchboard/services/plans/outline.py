@@ -30,8 +30,8 @@ _LIST_DEPTH = 12
 # The parser is given only so much of a line, since the start of a line decides what it is.
 _LINE_START = 200
 
-_FRONT_MATTER = re.compile(r"---[ \t]*+\n(?=[\w-]++:)(?:(?!---|- \[).*+\n){1,200}+---[ \t]*+\n")
-_MARKERS = re.compile(r"\s*+(?:(?:[-*+]|\d{1,9}[.)])(?:\s++|$|(?=\[)))*+")
+_FRONT_MATTER = re.compile(r"---[ \t]*+\n(?=[\w-]++:)(?>(?!---|- \[).*+\n){1,200}+---[ \t]*+\n")
+_MARKERS = re.compile(r"\s*+(?>(?:[-*+]|\d{1,9}[.)])(?:\s++|$|(?=\[)))*+")
 _BULLET_TOUCHING_BOX = re.compile(r"^( *+[-*+])(?=\[[ xX]\])")
 _BULLET_BEFORE_BOX = re.compile(r"^[-*] (?=\[)")
 _CHECKBOX_LINE = re.compile(r"^ *+[-*+] \[ \]", re.MULTILINE)

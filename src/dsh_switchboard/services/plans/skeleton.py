@@ -15,18 +15,18 @@ from typing import NamedTuple
 _PLAIN = r"""
     (?! [*_]{0,2} (?i:after|before|role|check) \b )
     (?: [^-*+\#`~<=_\[\s\d] | [*_]{1,2}[^\W_] | \d++[^.)\n] )
-    (?: [^-\n]++ | -(?!->) )*+ \n
+    (?> [^-\n]++ | -(?!->) )*+ \n
     (?! [ \t]*+ (?:-++|=++) [ \t]*+ $ )
 """
-_PREFIX = r"(?P<prefix> [ \t]*+ (?:[-*+][ \t]++)?+ )"
-_BLANKS = r"(?: [^\S\n]*+ \n )"
+_PREFIX = r"(?P<prefix> [ \t]*+ (?>[-*+][ \t]++)?+ )"
+_BLANKS = r"(?> [^\S\n]*+ \n )"
 _FLAGS = re.VERBOSE | re.MULTILINE
 _BLANK_RUN = re.compile(rf"{_BLANKS}++", _FLAGS)
-_PLAIN_RUN = re.compile(rf"{_PREFIX} {_PLAIN} (?: (?P=prefix) {_PLAIN} )*+", _FLAGS)
+_PLAIN_RUN = re.compile(rf"{_PREFIX} {_PLAIN} (?> (?P=prefix) {_PLAIN} )*+", _FLAGS)
 # A line that comes straight after a list item is part of it, however little it is indented, and
 # the next paragraph is not. So only a run that starts a paragraph may go on over blank lines.
 _PLAIN_PARAGRAPHS = re.compile(
-    rf"{_PREFIX} {_PLAIN} (?: {_BLANKS}*+ (?P=prefix) {_PLAIN} )*+", _FLAGS
+    rf"{_PREFIX} {_PLAIN} (?> {_BLANKS}*+ (?P=prefix) {_PLAIN} )*+", _FLAGS
 )
 _ANY_LINE = re.compile(r".*+\n?")
 
