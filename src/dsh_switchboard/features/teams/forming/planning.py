@@ -36,7 +36,7 @@ class NewTask(Arguments):
     checks: list[NewCheck] = Field(
         [], max_length=CHECKS_LIMIT, description="Must pass to complete it."
     )
-    reviewer: Name | None = Field(None, description="A member or captain, who must approve it.")
+    reviewer: Name | None = Field(None, description="A member or captain who must approve.")
 
 
 @dataclass(frozen=True)

@@ -47,9 +47,9 @@ class Create(Brevity):
     goal: Note | None = None
     members: list[Recruit] = Field([], max_length=LIMIT)
     tasks: list[NewTask] = Field([], max_length=_TASKS_AT_CREATION, description="Named t1, t2...")
-    plan_file: Name | None = Field(None, description="In place of tasks.")
-    budget_tokens: int | None = Field(None, ge=1, le=10**15, description="For all members.")
-    budget_usd: float | None = Field(None, ge=0.000001, le=10**6, description="For all members.")
+    plan_file: Name | None = Field(None, description="Replaces tasks.")
+    budget_tokens: int | None = Field(None, ge=1, le=10**15, description="In all.")
+    budget_usd: float | None = Field(None, ge=0.000001, le=10**6, description="In all.")
     checks: list[NewCheck] = Field([], max_length=CHECKS_LIMIT, description="For every task.")
     isolate: bool = Field(False, description="For code: a git copy each, merged to a branch.")
     setup: Note | None = Field(None, description="Installs what a copy needs.")
@@ -64,7 +64,7 @@ class Created(Receipt):
 
 @tool(TOP_LEVEL_AND_PEERS)
 async def team_create(call: Call, args: Create) -> Created:
-    """ "Form a team to do this." Tasks are handed out, and you are woken when needed.
+    """ "Form a team to do this." Tasks are handed out; you are woken when needed.
     See the agent-teamwork skill."""
     if args.budget_tokens and args.budget_usd:
         raise Refusal("invalid-argument", "Give budgetUsd or budgetTokens, and not both.")
