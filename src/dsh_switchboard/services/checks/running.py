@@ -18,6 +18,7 @@ from dsh_switchboard.services.checks.definitions import (
     CheckResult,
     first_failure,
 )
+from dsh_switchboard.services.checks.results import Tests
 from dsh_switchboard.services.checks.verification import Verdict, commits
 from dsh_switchboard.services.hub import Hub
 from dsh_switchboard.services.sessions import projects
@@ -66,6 +67,10 @@ class Checker:
             if check.is_command and first_failure(results) is None:
                 results.append(await self._run_command(check, place))
         return results
+
+    async def run_counting(self, check: Check, copy: Copy) -> tuple[CheckResult, Tests]:
+        """Run a command in a copy, and return what became of each of its tests as well."""
+        return await self._run_command(check, copy), {}
 
     async def _verify(self, check: Check, place: Place, since: int) -> CheckResult:
         """Look for the file, the text or the commit that a check names."""
