@@ -9,6 +9,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 PINNED := --constraint constraints.txt --build-constraint constraints.txt
 BIOME := @biomejs/biome@2.6.11
 CLIENTS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3
+RUNNERS := jest@30.5.2 vitest@3.2.4
 OLDER_DSH := deepseek-harness-runtime-bin==0.1.5rc1
 # Twice as many as CI has cores, since many tests spend time waiting for other programs.
 WORKERS ?= 4
@@ -23,7 +24,7 @@ run: .venv/.product
 demo: .venv/.product
 	$(BIN)/switchboard demo $(ARGS)
 
-setup: .venv/.tools .venv/.older-dsh .venv/.clients
+setup: .venv/.tools .venv/.older-dsh .venv/.clients .venv/.runners
 
 test: setup
 	$(PYTEST) $(ARGS)
@@ -79,4 +80,9 @@ soak: .venv/.tools
 # The real Claude Code and Codex. Without npm, their tests skip.
 .venv/.clients: Makefile | .venv/.product
 	! command -v npm >/dev/null || npm install --silent --prefix .venv/clients $(CLIENTS)
+	@touch $@
+
+# Jest and Vitest, for the tests of counting a project's tests. Without npm, those skip.
+.venv/.runners: Makefile | .venv/.product
+	! command -v npm >/dev/null || npm install --silent --prefix .venv/runners $(RUNNERS)
 	@touch $@
