@@ -1,7 +1,7 @@
 """Running a list of checks in a checkout or in a copy."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -19,6 +19,7 @@ from dsh_switchboard.services.checks.definitions import (
     first_failure,
 )
 from dsh_switchboard.services.checks.results import Tests
+from dsh_switchboard.services.checks.results.counting import MOST_OUTPUT_BYTES, Counting
 from dsh_switchboard.services.checks.verification import Verdict, commits
 from dsh_switchboard.services.hub import Hub
 from dsh_switchboard.services.sessions import projects
@@ -70,7 +71,21 @@ class Checker:
 
     async def run_counting(self, check: Check, copy: Copy) -> tuple[CheckResult, Tests]:
         """Run a command in a copy, and return what became of each of its tests as well."""
-        return await self._run_command(check, copy), {}
+        cwd = copy.directory / (check.cwd or "")
+        if not cwd.is_dir():
+            return await self._run_command(check, copy), {}
+        assert isinstance(check.origin, Author)
+        writable, _ = _sandbox_for(check.origin, copy)
+        async with Counting.prepare(copy.path, cwd, writable) as counting:
+            result = await counting.during(lambda: self._execute(check, copy, counting))
+            tests, output = await to_thread.run_sync(counting.read, result.output, result.is_cut)
+        if not result.passed and counting.is_mentioned_in(output):
+            # A runner may have refused what was added for counting, which must not fail the check.
+            uncounted = await self._run_command(check, copy)
+            if uncounted.verified or not tests:
+                return uncounted, {}
+        end = output.encode()[-commands.KEPT_BYTES :].decode(errors="ignore")
+        return _result_of(check, replace(result, output=end)), tests
 
     async def _verify(self, check: Check, place: Place, since: int) -> CheckResult:
         """Look for the file, the text or the commit that a check names."""
@@ -107,24 +122,35 @@ class Checker:
         if not cwd.is_dir():
             evidence = f"{cwd} is not a directory"
             return CheckResult(**check.arguments(), verified=False, evidence=evidence)
+        return _result_of(check, await self._execute(check, place))
+
+    async def _execute(
+        self, check: Check, place: Place, counting: Counting | None = None
+    ) -> commands.Result:
         assert isinstance(check.origin, Author)
         writable, surroundings = _sandbox_for(check.origin, place)
-        result = await commands.run(
+        script = trim(check.target).replace("\r\n", "\n")
+        return await commands.run(
             self.runner,
-            trim(check.target).replace("\r\n", "\n"),
-            cwd,
-            root=writable,
+            counting.script_for(script) if counting else script,
+            place.directory / (check.cwd or ""),
+            root=writable or (counting.folder if counting else None),
             surroundings=surroundings,
             seconds=check.timeout_seconds or DEFAULT_SECONDS,
             confined=check.origin.confined,
+            quoted_as=script,
+            kept_bytes=MOST_OUTPUT_BYTES if counting else commands.KEPT_BYTES,
         )
-        return CheckResult(
-            **check.arguments(),
-            verified=result.passed,
-            evidence=result.summary,
-            exit_code=result.exit_code,
-            output=result.output,
-        )
+
+
+def _result_of(check: Check, result: commands.Result) -> CheckResult:
+    return CheckResult(
+        **check.arguments(),
+        verified=result.passed,
+        evidence=result.summary,
+        exit_code=result.exit_code,
+        output=result.output,
+    )
 
 
 def _sandbox_for(author: Author, place: Place) -> tuple[Path | None, Surroundings]:

@@ -35,8 +35,8 @@ MEMBERS_PORTS = range(20_000, 30_000, PORTS_EACH)
 _COMMANDS_PORTS = range(30_000, 32_000, PORTS_EACH)
 _ports_in_use: set[int] = set()
 
-# Only this much of the end of a command's output is kept.
-_KEPT_BYTES = 16_000
+# Only this much of the end of a command's output is kept, unless its caller asks for more.
+KEPT_BYTES = 16_000
 
 
 class Author(Data):
@@ -66,6 +66,8 @@ class Result:
     summary: str
     output: str
     exit_code: int | None
+    is_cut: bool = False
+    """Whether the start of the output was dropped."""
 
 
 def author_with(sandbox: Sandbox, workspace: str | None) -> Author:
@@ -131,11 +133,14 @@ async def run(
     seconds: int,
     surroundings: Surroundings,
     confined: bool = True,
+    quoted_as: str | None = None,
+    kept_bytes: int = KEPT_BYTES,
 ) -> Result:
     """Run a script that may write `root` and a temp directory.
 
     It fails as soon as any command in it does, also inside a pipeline, as a step in CI would.
-    This raises only if the script could not be started.
+    This raises only if the script could not be started. If the script is an author's command with
+    additions of ours, `quoted_as` is that command, for the summary.
     """
     # The tree's own tools go first on PATH. Git Bash spells paths in its own way, so the folders
     # are given relative to its `$PWD`, as in `PATH="$PWD"/.venv/bin:"$PATH"`.
@@ -165,7 +170,7 @@ async def run(
             confined=confined,
             env=env,
             seconds=seconds,
-            kept_bytes=_KEPT_BYTES,
+            kept_bytes=kept_bytes,
         )
         outcome = await runner.run(command)
     if outcome.timed_out:
@@ -176,7 +181,8 @@ async def run(
         ending = f"exited with {outcome.exit_code}"
     output = without_escape_codes(outcome.stdout + outcome.stderr).strip()
     passed = outcome.exit_code == 0 and not outcome.timed_out
-    return Result(passed, f"{compact_json(script)} {ending}", output, outcome.exit_code)
+    summary = f"{compact_json(quoted_as or script)} {ending}"
+    return Result(passed, summary, output, outcome.exit_code, outcome.cut)
 
 
 @dataclass(frozen=True)
