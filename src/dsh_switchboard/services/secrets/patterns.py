@@ -108,11 +108,15 @@ _IN_URL = re.compile(r"://[^\s/:@]{0,100}:([^\s/@]{6,200})@|\w:([^\s:]{6,100})@(
 
 def kind_in(text: str) -> str | None:
     """Return the kind of the first secret that these patterns find in the text, or None."""
-    return next(_kinds(text), None)
+    return prefixed_kind_in(text) or next(_kinds_by_place(text), None)
 
 
-def _kinds(text: str) -> Iterator[str]:
-    yield from (kind for kind, pattern in _PREFIXED.items() if pattern.search(text))
+def prefixed_kind_in(text: str) -> str | None:
+    """Return the kind of the first secret that is known by its prefix, or None."""
+    return next((kind for kind, pattern in _PREFIXED.items() if pattern.search(text)), None)
+
+
+def _kinds_by_place(text: str) -> Iterator[str]:
     passwords = (match[1] or match[2] for match in _IN_URL.finditer(text))
     # A generated password can by chance look like a placeholder, so that is ruled out first.
     if any(values.looks_generated(each) or not values.is_placeholder(each) for each in passwords):
