@@ -33,6 +33,7 @@ def linked(drafts: list[DraftTask], source: str, *, parallel: bool) -> list[Plan
             done=draft.done,
             checks=draft.checks,
             role=draft.role,
+            tests_may_change=draft.tests_may_change,
             line=draft.line,
         )
         for id, draft, awaited in zip(ids, drafts, waits, strict=True)

@@ -23,6 +23,8 @@ class PlanTask:
     """The commands in its `check:` lines."""
     role: str | None
     """The name in its `role:` line, in lower case."""
+    tests_may_change: bool = False
+    """Whether it has the line `tests: may change`."""
     line: int | None
 
 
@@ -80,6 +82,7 @@ class DraftTask:
     """Whether it is marked `[P]`."""
     checks: list[str] = field(default_factory=list)
     role: str | None = None
+    tests_may_change: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,4 +1,4 @@
-"""Reads the lines by which a task in Markdown says how it is run: `after:`, `role:` and `check:`.
+"""Reads the lines by which a task in Markdown says how it is run, such as `after:` and `check:`.
 
 The same words also start ordinary sentences, which must stay prose.
 """
@@ -11,13 +11,14 @@ from dsh_switchboard.services.plans.plan import DraftTask, Reference, refusal_at
 from dsh_switchboard.services.plans.skeleton import Line
 
 _KEY = re.compile(
-    r"(?P<emphasis>[*_]{0,2}+)(?P<key>after|before|role|check)"
+    r"(?P<emphasis>[*_]{0,2}+)(?P<key>after|before|role|check|tests?)"
     r"(?:(?P=emphasis)\s*+[:：]|\s*+[:：](?P=emphasis))\s*+",
     re.IGNORECASE,
 )
 _LIST_SEPARATOR = re.compile(r"[,;，；、&和]|\band\b", re.IGNORECASE)
 _AFTER_LIMIT = 10_000
 _NOTHING = ("none", "nothing", "-", "无")
+_MAY_CHANGE = re.compile(r"may[\s_-]+change")
 _ROLE_NAME = re.compile(r"[^\s,:，。]{1,100}")
 
 
@@ -31,7 +32,7 @@ def code_span(text: str) -> str | None:
 
 
 def apply(task: DraftTask, lines: list[Line], source: str) -> None:
-    """Set a task's dependencies, role and checks from the lines of text that belong to it."""
+    """Set what the lines of text that belong to a task say about how it is run."""
     keyed = [(found, line.number) for line in lines if (found := _KEY.match(line.text))]
     # "Before: slow" and "After: fast" describe a change, and name no task.
     compares = any(found["key"].lower() == "before" for found, _ in keyed)
@@ -42,6 +43,8 @@ def apply(task: DraftTask, lines: list[Line], source: str) -> None:
             add_check(task.checks, command, source, line)
         elif key == "role" and _ROLE_NAME.fullmatch(name := value.strip("`*.。")):
             _set_role(task, fold(name), source, line)
+        elif key.startswith("test") and _MAY_CHANGE.fullmatch(fold(value).strip("`*_.。")):
+            task.tests_may_change = True
         elif key == "after" and value:
             room -= len(value)
             if room >= 0:
