@@ -148,6 +148,9 @@ class Agents(Protocol):
         The permission holds only in a `workspace-write` sandbox, and ends when dsh exits.
         """
 
+    async def hide(self, team: str, directories: list[str]) -> None:
+        """Replace the directories that a team hides in every sandbox, until dsh exits."""
+
     async def view(self, session_id: SessionId) -> View:
         """Return what a loaded session may see now."""
 

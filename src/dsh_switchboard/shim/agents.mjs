@@ -195,6 +195,10 @@ export function agents(host) {
       host.sandboxes.allowWriting(team, roots);
     },
 
+    hide({ team, directories }) {
+      host.sandboxes.hide(team, directories);
+    },
+
     view({ sessionId }) {
       const { session } = host.agent(sessionId);
       const policy = host.sandboxes.policyOf(session);

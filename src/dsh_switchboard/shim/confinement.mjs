@@ -23,6 +23,8 @@ export function confinements(host, protections) {
   const cache = new WeakMap();
   /** The extra directory that a session may write, by team and then by session id. */
   const extraRoots = new Map();
+  /** The directories that no session may see, by the team that hides them. */
+  const hiddenByTeam = new Map();
   /** The tool call that the running code serves. */
   const calls = new AsyncLocalStorage();
 
@@ -69,20 +71,26 @@ export function confinements(host, protections) {
    * `fileToWrite` is a file that is about to be written, if there is one.
    */
   function viewUnder({ mode, workspaceRoot, sessionId, commandPaths }, fileToWrite) {
+    const hidden = [...hiddenByTeam.values()].flat();
     if (commandPaths) {
       const granted = commandPaths.granted.filter((root) => !isRedirected(root));
-      return viewOf(protections(), { ...commandPaths, granted });
+      // The one command that is to see such a directory is given it to write.
+      const unseen = [
+        ...(commandPaths.hidden ?? []),
+        ...hidden.filter((it) => !granted.includes(it)),
+      ];
+      return viewOf(protections(), { ...commandPaths, granted, hidden: unseen });
     }
     const mayWrite = mode === "workspace-write";
     const confinement = confinementOf(sessionId && ctx.sessions.get(sessionId));
     if (!confinement) {
       const granted = mayWrite && sessionId ? extraRootsOf(sessionId) : [];
       const workspace = mayWrite && !isRedirected(workspaceRoot) ? workspaceRoot : undefined;
-      return viewOf(protections(), { workspace, granted, fileToWrite });
+      return viewOf(protections(), { workspace, granted, hidden, fileToWrite });
     }
     return viewOf(protections(), {
       granted: mayWrite ? [confinement.root] : [],
-      hidden: confinement.hidden,
+      hidden: [...confinement.hidden, ...hidden],
       // `run_code` and the search tools run dsh's own programs, which may lie in the checkout.
       readable: [
         confinement.root,
@@ -166,6 +174,11 @@ export function confinements(host, protections) {
     allowWriting(team, roots) {
       if (Object.keys(roots).length) extraRoots.set(team, roots);
       else extraRoots.delete(team);
+    },
+
+    hide(team, directories) {
+      if (directories.length) hiddenByTeam.set(team, directories);
+      else hiddenByTeam.delete(team);
     },
   };
   guardFileTools(host, sandboxes);

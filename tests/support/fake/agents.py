@@ -10,7 +10,7 @@ from tests.support.fake.sessions import FakeSession
 class FakeAgents:
     def __init__(self, dsh):
         self.dsh = dsh
-        self.writable = {}
+        self.writable, self.hidden = {}, {}
         self.confinements = {}
         self.protected = []
         self.rows = {
@@ -80,6 +80,9 @@ class FakeAgents:
 
     async def allow_writing(self, team, roots):
         self.writable[team] = roots
+
+    async def hide(self, team, directories):
+        self.hidden[team] = directories
 
     async def view(self, session_id):
         if not (own := self.confinements.get(session_id)):
