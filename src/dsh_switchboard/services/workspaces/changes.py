@@ -82,7 +82,8 @@ async def _stage_all(copy: Copy) -> None:
     if present := [name for name in marked if os.path.lexists(copy.path / name)]:
         for option in ("--no-assume-unchanged", "--no-skip-worktree"):
             await copy.git.paths("update-index", option, "--stdin", feed=present)
-    await copy.git("add", "--all")
+    # Python leaves its bytecode beside the sources, and not every project ignores that.
+    await copy.git("add", "--all", "--", ":(top,exclude,glob)**/__pycache__/**")
 
 
 async def _unstage(copy: Copy, names: list[str]) -> None:
