@@ -14,9 +14,9 @@ from dsh_switchboard.admin.teams import attention
 from dsh_switchboard.core.clock import duration, local
 from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import one_line, printable
-from dsh_switchboard.features.teams import branches, views
+from dsh_switchboard.features.teams import branches, start_checks, tasks, views
 from dsh_switchboard.features.teams import records as teams
-from dsh_switchboard.features.teams.diagnosis import branch_summary, team_state
+from dsh_switchboard.features.teams.diagnosis import branch_summary, guard_summary, team_state
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.tasks import history, submissions
@@ -60,6 +60,22 @@ def _progress(tx: Transaction, team: Team) -> Line:
     return Line(
         " ".join(parts), branch_summary.merge_command(branch) if branch and landed else None
     )
+
+
+def _guard_lines(tx: Transaction, team: Team) -> tuple[list[Line], list[Line]]:
+    """Return the lines on a team's changed tests, and those with the rest of the evidence."""
+    found = submissions.findings_of_completed(tx, team.id)
+    if not found:
+        return [], []
+    rules, start = branches.get(tx, team.id).guard, start_checks.of(tx, team.id).found
+    guards = " ".join(guard_summary.guards(rules, start, found.values()))
+    changed, evidence = [], [Line(f"{team.label}: {guards}")]
+    for task in tasks.numbered(tx, team, found).values():
+        name = f"{team.label} {task.id} {one_line(task.title, 60)}"
+        if tests := guard_summary.changed_tests(found[task.number]):
+            changed.append(Line(f"{name}: {tests}", f"switchboard task show {team.id} {task.id}"))
+        evidence.append(Line(f"{name}: {guard_summary.evidence(found[task.number])}"))
+    return changed, evidence
 
 
 def _trouble(snapshot: Snapshot) -> tuple[list[Line], int]:
@@ -137,13 +153,18 @@ def read(tx: Transaction, span_ms: int) -> Report:
     if not needs:
         needs = [Line(_("Nothing."))]
     progress = partial(_progress, tx)
+    of_guard = [_guard_lines(tx, team) for team in (*done, *under_way)]
+    evidence = [line for _changed, lines in of_guard for line in lines]
     sections = {
+        # A changed test is the one thing that the checks cannot vouch for, so none is left out.
+        _("Changed tests"): [line for lines, _evidence in of_guard for line in lines],
         _("Waiting for you"): _first_few(needs, len(needs), "switchboard status"),
         _("Finished"): _first_few(map(progress, done), len(done), "switchboard team list --all"),
         _("Under way"): _first_few(
             map(progress, under_way), len(under_way), "switchboard team list"
         ),
         _("Failed or stuck"): _first_few(stuck, stuck_count, "switchboard status"),
+        _("Evidence"): _first_few(evidence, len(evidence), "switchboard task show TEAM TASK"),
         _("Cost"): list(_spending(tx, since)),
     }
     start = local(since).strftime("%Y-%m-%d %H:%M")

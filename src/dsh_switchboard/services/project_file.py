@@ -23,6 +23,7 @@ from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import fold, one_line, trim
 from dsh_switchboard.core.toml_lines import Key, line_of, read_toml
 from dsh_switchboard.services.checks.limits import problem_with_commands
+from dsh_switchboard.services.domains.patterns import PATTERNS_AT_MOST, Pattern
 
 NAME = "switchboard.toml"
 SIZE_LIMIT = 64 * 1024
@@ -87,6 +88,11 @@ class ProjectFile(_Table):
     setup: str | None = None
     checks: Annotated[list[str], BeforeValidator(_one_as_list), AfterValidator(_runnable)] = []
     agents: int | None = Field(None, ge=1, le=AGENTS_LIMIT)
+    protect: Annotated[
+        list[Pattern], BeforeValidator(_one_as_list), Field(max_length=PATTERNS_AT_MOST)
+    ] = []
+    holdout: Annotated[str, Field(pattern=r"^[^\x00]*$")] | None = None
+    """The directory of the held-back tests, as written."""
     roles: dict[Annotated[str, AfterValidator(_role_name)], Role] = {}
     """By name, in lower case."""
 

@@ -72,7 +72,7 @@ class Landing:
             trailers=contents.trailers("Shop", task),
             directory=copy.path,
             asked_at=0,
-            checks=[Check(type="command", target=each, origin=author) for each in commands],
+            own_checks=[Check(type="command", target=each, origin=author) for each in commands],
             **more,
         )
 

@@ -111,6 +111,7 @@ async def _form(hub: Hub, order: Order) -> None:
             title=order.name,
             machine=hub.settings.machine_name,
             setup=order.setup,
+            guard=order.guard,
             names_in_use=await hub.store.read(branches.open_names),
         )
         await to_thread.run_sync(plan_files.write, branch, order.plan)

@@ -15,6 +15,7 @@ from dsh_switchboard.core.files import write_file, write_json
 from dsh_switchboard.core.money import Unit
 from dsh_switchboard.features.teams.runs import Rules
 from dsh_switchboard.host.wire import Data
+from dsh_switchboard.services.landing.guard_rules import GuardRules
 from dsh_switchboard.services.plans import Plan
 
 _ORDER = "order.json"
@@ -46,6 +47,7 @@ class Order(Data):
     """Whether the branch, on which nothing has landed, is to start from the last commit instead."""
     setup: str | None = None
     checks: list[str] = []
+    guard: GuardRules = GuardRules()
     rules: Rules
     limit: Limit | None
     """The cap, which only a dry run may lack."""

@@ -183,7 +183,7 @@ def apply(tx: Transaction, team: Team, comparison: Comparison) -> None:
             continue
         number = places[new.id] if is_first else team.next_task
         planned = runs.RunTask(team=team.id, number=number, plan_id=new.id, role=_role_of(new))
-        texts = Texts(new.description, checks=checks)
+        texts = Texts(new.description, checks=checks, tests_may_change=new.tests_may_change)
         by_id[new.id] = new_tasks.add(tx, team, THE_PERSON, planned, new.title, texts, needed)
 
 
@@ -209,8 +209,8 @@ def _update(
     if old.planned.role != _role_of(new):
         runs.set_role(tx, team.id, task.number, _role_of(new))
     corrections.set_task_checks(tx, team, THE_PERSON, task, checks)
-    if not old.has_words_of(new):
-        transitions.rewrite(tx, team, task, new.title, new.description)
+    texts = Texts(new.description, tests_may_change=new.tests_may_change)
+    transitions.rewrite(tx, team, task, new.title, texts)
     if task.status == "cancelled":
         # One that the person has cancelled with `task cancel` stays so, until they rewrite it.
         starts_over = old.planned.is_dropped or is_another_task

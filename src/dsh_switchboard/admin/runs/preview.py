@@ -9,6 +9,7 @@ from dsh_switchboard.core.money import in_words
 from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.core.text import one_line, some_of
 from dsh_switchboard.features.teams.tasks import TAKEN
+from dsh_switchboard.services.landing.guard_rules import GuardRules
 from dsh_switchboard.services.money import prices
 from dsh_switchboard.services.plans import PlanTask
 
@@ -43,6 +44,7 @@ def of_run(settings: Settings, order: Order, earlier: Earlier | None) -> str:
         *_labelled("Branch", [_branch(order, earlier)]),
         *_labelled("Setup", [order.setup or "none"]),
         *_labelled("Checks", order.checks or ["none"]),
+        *_labelled("Guard", _guard(order.guard)),
         *_labelled("Review", [review]),
         *_labelled("Agents", [f"up to {order.rules.agents} at once, a fresh one for each task"]),
         *models_and_cap(settings, order, earlier),
@@ -58,10 +60,21 @@ def _task(task: PlanTask, width: int, is_begun: bool) -> list[str]:
         remarks = ["begun"]
     if task.role:
         remarks.append(f"role {task.role}")
+    if task.tests_may_change:
+        remarks.append("tests may change")
     line = f"  {task.id:>{width}}  {one_line(task.title, _TITLE_CHARACTERS)}"
     if remarks:
         line += f"  ({'; '.join(remarks)})"
     return [line, *(f"  {'':>{width}}    check: {command}" for command in task.checks)]
+
+
+def _guard(rules: GuardRules) -> list[str]:
+    lines = [f"no task may change {', '.join([*rules.own_files, *rules.protect])}"]
+    if rules.holdout:
+        lines.append(f"the held-back tests in {rules.holdout} must pass")
+    if rules.allow_failing:
+        lines.append("tests that fail at the start may go on failing")
+    return lines
 
 
 def _branch(order: Order, earlier: Earlier | None) -> str:
@@ -121,4 +134,6 @@ def changes(order: Order, earlier: Earlier) -> list[str]:
     lines += [f"check added: {each}" for each in order.checks if each not in old_checks]
     if earlier.branch.setup != order.setup:
         lines.append(f"the setup was: {earlier.branch.setup or 'none'}")
+    if earlier.branch.guard != order.guard:
+        lines.append(f"the guard was: {'; '.join(_guard(earlier.branch.guard))}")
     return ["Since the last time:", *(f"  {line}" for line in lines)] if lines else []

@@ -33,6 +33,7 @@ _WORDS_FOR: dict[history.Event, str] = {
     "claimed": "started",
     "submitted": "handed in",
     "checked": "checked",
+    "changes-tests": "needs a verdict on changed tests",
     "approved": "approved",
     "accepted": "accepted by you",
     "answered": "has your answer",
@@ -171,7 +172,7 @@ def _events(snapshot: Snapshot, entries: list[tuple[int, history.Entry]]) -> lis
     for number, entry in told:
         text, is_setback = _WORDS_FOR[entry.event], entry.event in _SETBACKS
         detail = _RULED_LINE.sub("", without_escape_codes(entry.text or ""))
-        if is_setback and detail:
+        if (is_setback or entry.event == "changes-tests") and detail:
             text += f": {one_line(detail, _DETAIL_CHARACTERS)}"
         elif entry.event == "completed" and number in landings:
             commit = landings[number]
@@ -182,6 +183,8 @@ def _events(snapshot: Snapshot, entries: list[tuple[int, history.Entry]]) -> lis
 
 def _notes(snapshot: Snapshot, under_way: list[tuple[Task, Cause]]) -> list[str]:
     team, notes = snapshot.team, []
+    if snapshot.start.state == "due":
+        notes.append("The checks are running on the starting commit.")
     for task, cause in under_way:
         name = runs.task(snapshot.tx, team.id, task.number).plan_id
         asking = (each for each in snapshot.workers if each.task == task.number and each.question)

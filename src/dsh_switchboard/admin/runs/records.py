@@ -12,6 +12,7 @@ from dsh_switchboard.features.teams import (
     members,
     plan_files,
     runs,
+    start_checks,
     tasks,
 )
 from dsh_switchboard.features.teams import records as teams
@@ -101,6 +102,7 @@ def create(tx: Transaction, hub: Hub, order: Order, branch: Branch | None) -> No
     member_transitions.create_team(tx, team)
     if branch:
         branches.add(tx, branch)
+        start_checks.make_due(tx, team)
     _put_run_and_cap(tx, team, order)
     if order.plan:
         plan_changes.apply(tx, team, Comparison(None, None, order.plan))
@@ -131,6 +133,8 @@ def _go_on(tx: Transaction, team: Team, order: Order) -> None:
     corrections.set_setup(tx, team, THE_PERSON, order.setup)
     checks = plan_changes.persons_checks(order.directory, order.checks)
     corrections.set_checks(tx, team, THE_PERSON, checks)
+    branches.set_guard(tx, team.id, order.guard)
+    start_checks.make_due(tx, team)  # A pass on the same commit is remembered, and costs nothing.
     comparison = Comparison(tx, team, order.plan)
     plan_changes.apply(tx, team, comparison)
     _update_reviews(tx, team, order, has_work=bool(comparison.to_do))

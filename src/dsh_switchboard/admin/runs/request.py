@@ -14,10 +14,13 @@ from dsh_switchboard.core.text import digest, one_line, some_of, trim
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.run_rules import new_tasks
 from dsh_switchboard.features.teams.runs import DEVELOPER, REVIEWER, Role, Rules
+from dsh_switchboard.host.agents import View
 from dsh_switchboard.host.models import Route
 from dsh_switchboard.services import project_file
 from dsh_switchboard.services.checks.limits import problem_with_commands
 from dsh_switchboard.services.checks.verification.commits import read_only_git
+from dsh_switchboard.services.domains import patterns
+from dsh_switchboard.services.landing.guard_rules import GuardRules, holdout_at
 from dsh_switchboard.services.money import prices
 from dsh_switchboard.services.plans import Plan, PlanTask
 from dsh_switchboard.services.project_file import ProjectFile
@@ -36,6 +39,9 @@ class Flags:
     checks: list[str] = field(default_factory=list)
     no_check: bool = False
     setup: str | None = None
+    protect: list[str] = field(default_factory=list)
+    holdout: str | None = None
+    allow_failing: bool = False
     agents: int | None = None
     model: str | None = None
     review: bool = False
@@ -99,6 +105,7 @@ def order_to_run(settings: Settings, top: Path, plan: Plan, flags: Flags) -> Ord
         plan=replace(plan, tasks=[new_tasks.fitted(task) for task in plan.tasks]),
         setup=setup or None,
         checks=checks,
+        guard=_guard(settings, top, plan, project, flags),
         rules=Rules(
             roles={name: _role(name, project, models, flags) for name in sorted(names)},
             agents=flags.agents or project.agents or AGENTS,
@@ -107,6 +114,32 @@ def order_to_run(settings: Settings, top: Path, plan: Plan, flags: Flags) -> Ord
         limit=flags.limit,
         patches=[path.resolve() for path in flags.patches],
     )
+
+
+def _guard(
+    settings: Settings, top: Path, plan: Plan, project: ProjectFile, flags: Flags
+) -> GuardRules:
+    """Return the guard's rules. `--protect` adds to the file's paths, and never lifts one."""
+    protect = [*project.protect, *(_pattern(top, each) for each in flags.protect)]
+    holdout = project.holdout
+    if flags.holdout is not None:  # The flag's path starts from where it was typed.
+        holdout = trim(flags.holdout) and str(Path.cwd() / os.path.expanduser(trim(flags.holdout)))  # noqa: PTH111
+    homes = View.without(settings.home, settings.dsh_home)
+    rules = GuardRules(
+        protect=list(dict.fromkeys(protect)),
+        holdout=holdout_at(holdout, top, homes) if holdout else None,
+        allow_failing=flags.allow_failing,
+    )
+    return rules.with_own_files(top, [top / project_file.NAME, *filter(None, [plan.path])])
+
+
+def _pattern(top: Path, written: str) -> str:
+    """Return a pattern from the command line, where the shell may have completed a whole path."""
+    text = trim(written).replace(f"{top}{os.sep}", "/", 1)
+    try:
+        return patterns.cleaned(text)
+    except ValueError as error:
+        raise Refusal("invalid-argument", f"--protect cannot be used: {error}.") from None
 
 
 def order_to_plan(settings: Settings, top: Path, goal: str, flags: Flags) -> Order:

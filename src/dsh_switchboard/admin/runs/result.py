@@ -10,16 +10,17 @@ from dsh_switchboard.admin.runs import progress
 from dsh_switchboard.admin.runs.progress import Row
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.money import usd
-from dsh_switchboard.core.text import one_line, some_of, without_escape_codes
-from dsh_switchboard.features.teams import branches, runs, tasks
+from dsh_switchboard.core.text import one_line, without_escape_codes
+from dsh_switchboard.features.teams import branches, runs, start_checks, tasks
 from dsh_switchboard.features.teams import records as teams
-from dsh_switchboard.features.teams.diagnosis import branch_summary
+from dsh_switchboard.features.teams.diagnosis import branch_summary, guard_summary
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.run_rules import ending
 from dsh_switchboard.features.teams.tasks import Task, attempts, submissions
 from dsh_switchboard.services.landing import contents
 from dsh_switchboard.services.landing.branch import Branch
+from dsh_switchboard.services.landing.findings import Findings, Start
 from dsh_switchboard.services.money import totals
 from dsh_switchboard.services.money.totals import Amount
 from dsh_switchboard.store import Transaction
@@ -51,7 +52,8 @@ class TaskResult:
     """The task's commit on the branch, as git has it now."""
     needed_no_change: bool
     model: str | None
-    changed_tests: list[str]
+    findings: Findings | None
+    """What the guard has found, if the task is completed and was checked."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,7 @@ class Result:
     """Whether the branch is gone, and the person's checkout has all that had landed on it."""
     losses: list[str]
     """Sentences about the tasks that have landed and are no longer on the branch."""
+    start: Start | None
     spent: Amount
     tasks: list[TaskResult]
     """The plan's tasks, those that a final review has added, and any such review that is open."""
@@ -84,9 +87,7 @@ def read(tx: Transaction, team_id: str, *, is_running: bool = False) -> Result:
             on_branch = contents.Contents(present=landed)
         elif state == "done" and contents.has_branch(branch):
             state = "failed"
-    changed_tests: dict[str, list[str]] = {}
-    with suppress(Refusal):  # The repository may have gone, which `losses` then says.
-        changed_tests = contents.changed_tests(branch, on_branch.present.values())
+    findings = submissions.findings_of_completed(tx, team_id)
     routes_of = defaultdict(list)
     for session, route in totals.by(tx, ("session", "route"), team=team_id):
         routes_of[session].append(route)
@@ -111,7 +112,7 @@ def read(tx: Transaction, team_id: str, *, is_running: bool = False) -> Result:
             commit=commit,
             needed_no_change=is_completed and task.number not in landed,
             model=routes[-1] if routes else None,
-            changed_tests=changed_tests.get(commit or "", []),
+            findings=findings.get(task.number),
         )
         results.append(result)
     return Result(
@@ -121,6 +122,7 @@ def read(tx: Transaction, team_id: str, *, is_running: bool = False) -> Result:
         branch=branch,
         is_merged=is_merged,
         losses=branch_summary.losses(branch, on_branch),
+        start=start_checks.of(tx, team_id).found,
         spent=totals.total(tx, team=team_id),
         tasks=results,
     )
@@ -156,7 +158,8 @@ def as_object(result: Result) -> dict[str, Any]:
                 "agent": "dsh",
                 "model": each.model,
                 "usd": _dollars(each.row.spent),
-                "changedTests": each.changed_tests,
+                "changedTests": each.findings.changed_tests if each.findings else [],
+                "tests": guard_summary.as_object(each.findings),
                 "failure": each.output if each.task.status == "failed" else None,
             }
             for each in result.tasks
@@ -188,6 +191,20 @@ def _words(text: str) -> str:
     return one_line(without_escape_codes(text), _WORDS_CHARACTERS)
 
 
+def _section(heading: str, lines: list[str]) -> str:
+    return "\n".join([f"{heading}:", *(f"  {line}" for line in lines)])
+
+
+def changed_tests(result: Result) -> str | None:
+    """Return what the report says first: which tasks have changed tests, and who allowed that."""
+    lines = [
+        f"{each.row.id} {each.task.title}: {changed}"
+        for each in result.tasks
+        if each.findings and (changed := guard_summary.changed_tests(each.findings))
+    ]
+    return _section("Changed tests that were there before", lines) if lines else None
+
+
 def paragraphs(result: Result, *, was_fresh: bool = False) -> list[str]:
     """Return what the report says below its table of tasks. It ends with the way to merge."""
     team_id = result.team.id
@@ -198,9 +215,8 @@ def paragraphs(result: Result, *, was_fresh: bool = False) -> list[str]:
             sections["Needed no change, so there is no commit"].append(
                 f"{name}: {_words(each.output)}"
             )
-        if each.changed_tests:
-            files = one_line(some_of(each.changed_tests, 5), _WORDS_CHARACTERS)
-            sections["Changed tests that were there before"].append(f"{name}: {files}")
+        elif each.findings:
+            sections["Evidence"].append(f"{name}: {guard_summary.evidence(each.findings)}")
         if each.task.status == "failed":
             show = f"switchboard task show {team_id} {each.task.id}"
             sections["Failed"] += [f"{name}: {_words(each.output)}", f"  {show}"]
@@ -208,10 +224,12 @@ def paragraphs(result: Result, *, was_fresh: bool = False) -> list[str]:
             retry = f"switchboard task retry {team_id} {each.task.id}"
             way_out = "take it out of the plan" if each.kind == "task" else "go on without it"
             sections[f"Cancelled. Retry it, or {way_out}"] += [name, f"  {retry}"]
-    said = [
-        "\n".join([f"{heading}:", *(f"  {line}" for line in lines)])
-        for heading, lines in sections.items()
-    ]
+    found = [each.findings for each in result.tasks if each.findings]
+    if flaky := guard_summary.flaky_tests(result.start, found):
+        sections["Flaky tests"].append(guard_summary.names(flaky, most=20))
+    if any(each.task.status == "completed" for each in result.tasks):
+        sections["Guards"] = guard_summary.guards(result.branch.guard, result.start, found)
+    said = [_section(heading, lines) for heading, lines in sections.items()]
     way_on = _WAYS_ON.get(result.state)
     if way_on and was_fresh:
         way_on = way_on.replace("The same command", "The same command, without --fresh,")

@@ -7,6 +7,7 @@ from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams import runs, tasks, views
 from dsh_switchboard.features.teams.diagnosis import (
     branch_summary,
+    guard_summary,
     team_state,
 )
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
@@ -14,6 +15,7 @@ from dsh_switchboard.features.teams.tasks import (
     history,
     submissions,
 )
+from dsh_switchboard.services.landing.findings import Findings
 from dsh_switchboard.store import Transaction
 
 Row = dict[str, Any]
@@ -79,6 +81,11 @@ def team_details(tx: Transaction, name: str) -> Row:
     }
 
 
+def _about_changed_tests(findings: Findings) -> str | None:
+    changed = guard_summary.changed_tests(findings)
+    return changed and f"{changed}\n\n{findings.case}"
+
+
 def task_details(tx: Transaction, name: str, task_id: str) -> Row:
     """Return all about one task, with none of its texts shortened."""
     snapshot = Snapshot(tx, teams.named(tx, name))
@@ -88,6 +95,8 @@ def task_details(tx: Transaction, name: str, task_id: str) -> Row:
     entries = history.of(tx, task)
     submission = submissions.latest(tx, task)
     commit = branch_summary.contents_of(tx, snapshot.branch).commit_of(task.number)
+    findings = submission.findings if submission else None
+    findings = findings if findings and findings.judged else None
     failures = [each.text for each in entries if each.event == "failed"]
     return row.model_dump() | {
         "teamId": snapshot.team.id,
@@ -100,6 +109,9 @@ def task_details(tx: Transaction, name: str, task_id: str) -> Row:
         "commits": [commit] if commit else [],
         "submitted": submissions.latest_commit(tx, task),
         "results": [each.to_json() for each in submission.results] if submission else [],
+        "tests": guard_summary.as_object(findings),
+        "evidence": guard_summary.evidence(findings) if findings else None,
+        "aboutChangedTests": _about_changed_tests(findings) if findings else None,
         "diff": submission.diff if submission else "",
         "history": [
             {

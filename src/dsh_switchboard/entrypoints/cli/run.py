@@ -88,6 +88,26 @@ def run(
             callback=as_text, metavar="CMD", help="The command that installs what a copy needs."
         ),
     ] = None,
+    protect: Annotated[
+        list[str] | None,
+        typer.Option(
+            callback=as_texts,
+            metavar="PATTERN",
+            help="Paths that no task may change, as in .gitignore. Repeatable.",
+        ),
+    ] = None,
+    holdout: Annotated[
+        str | None,
+        typer.Option(
+            callback=as_text,
+            metavar="DIR",
+            help="Tests that must pass, and that no agent can read.",
+        ),
+    ] = None,
+    allow_failing: Annotated[
+        bool,
+        typer.Option("--allow-failing", help="Let the tests that fail at the start go on failing."),
+    ] = False,
     agents: Annotated[
         int | None, typer.Option(min=1, max=16, help="How many tasks at once. Default: 4.")
     ] = None,
@@ -135,6 +155,9 @@ def run(
         checks=check or [],
         no_check=no_check,
         setup=setup,
+        protect=protect or [],
+        holdout=holdout,
+        allow_failing=allow_failing,
         agents=agents,
         model=model,
         review=review,

@@ -165,6 +165,8 @@ class View:
 
     def report(self, found: result.Result, *, was_fresh: bool) -> None:
         self.say(f"\n{result.headline(found)}\n", "bold")
+        if changed := result.changed_tests(found):
+            self.say(f"{changed}\n")
         rows = [
             replace(each.row, stage="no change") if each.needed_no_change else each.row
             for each in found.tasks

@@ -51,12 +51,14 @@ def show_task(team: TeamName, task_id: TaskId, as_json: AsJson = False) -> None:
     say(f"It is {found['status']}{for_whom}{why}.")
     is_failed = found["status"] == "failed"
     sections = {
+        "Changed tests": found["aboutChangedTests"],
         "Depends on": ", ".join(found["dependencies"]),
         "Description": found["description"],
         "Checks": "\n".join(map(compact_json, found["checks"])),
         "Reviewer": found.get("reviewer"),
         "On the branch": "\n".join(f"{each} on {found['branch']}" for each in found["commits"]),
         "Results of its checks": "\n".join(map(_result, found["results"])),
+        "Evidence": found["evidence"],
         "Failure" if is_failed else "Output": found["output"],
     }
     for heading, text in sections.items():

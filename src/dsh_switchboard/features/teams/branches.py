@@ -7,6 +7,7 @@ from sqlalchemy import bindparam, select
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.services.hub import Hub
 from dsh_switchboard.services.landing.branch import Branch, BranchGit
+from dsh_switchboard.services.landing.guard_rules import GuardRules
 from dsh_switchboard.services.workspaces.repository import Repository
 from dsh_switchboard.store import Store, Transaction
 from dsh_switchboard.store.tables.teams import branches
@@ -34,8 +35,9 @@ def of(tx: Transaction, team_id: str) -> Branch | None:
     if not rows:
         return None
     repository = Repository.model_validate(rows[0]["repository"])
+    guard = GuardRules.model_validate(rows[0]["guard"])
     values = {name: rows[0][name] for name in _PLAIN_COLUMNS}
-    return Branch(id=team_id, repository=repository, **values)
+    return Branch(id=team_id, repository=repository, guard=guard, **values)
 
 
 def get(tx: Transaction, team_id: str) -> Branch:
@@ -53,6 +55,7 @@ def open_names(tx: Transaction) -> set[str]:
 def add(tx: Transaction, branch: Branch) -> None:
     values = {name: getattr(branch, name) for name in _PLAIN_COLUMNS}
     values |= {"team": branch.id, "repository": branch.repository.model_dump()}
+    values["guard"] = branch.guard.model_dump()
     tx.execute(branches.insert(), values)
 
 
@@ -73,6 +76,10 @@ def set_start(tx: Transaction, branch: Branch) -> None:
 
 def set_setup(tx: Transaction, team_id: str, setup: str | None) -> None:
     _save(tx, team_id, setup=setup)
+
+
+def set_guard(tx: Transaction, team_id: str, guard: GuardRules) -> None:
+    _save(tx, team_id, guard=guard.model_dump())
 
 
 def close(tx: Transaction, team_id: str, kept: list[str]) -> None:

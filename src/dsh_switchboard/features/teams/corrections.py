@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.language import _
-from dsh_switchboard.features.teams import branches, tasks
+from dsh_switchboard.features.teams import branches, start_checks, tasks
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.actors import Actor
 from dsh_switchboard.features.teams.diagnosis import member_causes
@@ -30,6 +30,7 @@ def set_checks(tx: Transaction, team: Team, actor: Actor, checks: list[Check]) -
     if are_same(team.checks, checks):
         return False
     teams.set_checks(tx, team, checks)
+    start_checks.renew(tx, team)
     snapshot = Snapshot(tx, team)
     _check_again(snapshot, actor, snapshot.taken)
     change = f"the team's checks to {phrases.checks(checks)}"
@@ -64,6 +65,7 @@ def set_setup(tx: Transaction, team: Team, actor: Actor, setup: str | None) -> b
     if setup == require_branch(tx, team).setup:
         return False
     branches.set_setup(tx, team.id, setup)
+    start_checks.renew(tx, team)
     for copy in copies.of_team(tx, team.id).values():
         if copy.ready_at and not copy.is_wanted:
             copies.mark_touched(tx, copy)

@@ -48,7 +48,7 @@ def checked(pattern: str) -> str:
     return pattern
 
 
-def _cleaned(text: str) -> str:
+def cleaned(text: str) -> str:
     """Normalize a pattern that a caller gave, or raise `ValueError` with how to correct it."""
     without_leading_dot = re.sub(r"^(!?)\.(/|$)", r"\1/", text)  # `./src` becomes `/src`.
     pattern = normalized("NFC", without_leading_dot)
@@ -65,7 +65,7 @@ def _cleaned(text: str) -> str:
     return checked(pattern)
 
 
-Pattern = Annotated[Name, at_most(300), AfterValidator(_cleaned)]
+Pattern = Annotated[Name, at_most(300), AfterValidator(cleaned)]
 Paths = Annotated[
     list[Pattern] | None,
     Field(

@@ -4,16 +4,23 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol
+from weakref import WeakValueDictionary
+
+import anyio
 
 from dsh_switchboard.core import places
 from dsh_switchboard.core.text import fold
 from dsh_switchboard.host.commands import Commands
+from dsh_switchboard.services.landing.guard_rules import GuardRules
 from dsh_switchboard.services.workspaces.copies import Copy
 from dsh_switchboard.services.workspaces.refs import Refs
 from dsh_switchboard.services.workspaces.repository import Repository
 
 Use = Literal["work", "review", "merge"]
 """What a copy is for, which is also the name of its folder."""
+
+# There is one lock for each branch's scratch copy, by the branch's id.
+_scratch_locks: WeakValueDictionary[str, anyio.Lock] = WeakValueDictionary()
 
 
 @dataclass(kw_only=True)
@@ -34,6 +41,7 @@ class Branch:
     """The commit at which the branch was last seen. The person may have moved it since."""
     setup: str | None
     """The command that installs what a copy needs."""
+    guard: GuardRules = field(default_factory=GuardRules)
     closed_at: int | None = None
     """The time at which the copies were removed."""
     kept: list[str] = field(default_factory=list)
@@ -70,6 +78,20 @@ class Branch:
     def peers_pool(self) -> Path:
         """The folder for peers' copies. Claude Code and Codex cannot write the usual pool."""
         return places.peer_copies_beside(Path(self.pool))
+
+    @property
+    def held_back_folder(self) -> Path:
+        """The folder of the copy in which the held-back tests are run."""
+        return Path(self.pool, "held-back")
+
+    @property
+    def hidden_from_agents(self) -> tuple[Path, ...]:
+        """The directories that have held-back tests in them."""
+        return (Path(self.guard.holdout), self.held_back_folder) if self.guard.holdout else ()
+
+    def copy(self, runner: Commands, path: Path) -> Copy:
+        holdout = (Path(self.guard.holdout),) if self.guard.holdout else ()
+        return Copy(runner, self.repository, path, also_hidden=holdout)
 
     def copy_path(self, folder: str, *, for_peer: bool = False) -> Path:
         """Return the path of a copy to work in. `folder` must differ for each author."""
@@ -109,12 +131,17 @@ class BranchGit:
         return Refs(self.runner, self.branch.repository)
 
     def copy(self, path: Path) -> Copy:
-        return Copy(self.runner, self.branch.repository, path)
+        return self.branch.copy(self.runner, path)
 
     @property
     def scratch_copy(self) -> Copy:
         """The copy in which the queue merges and checks."""
         return self.copy(Path(self.branch.pool, "queue", "merge"))
+
+    @property
+    def scratch_lock(self) -> anyio.Lock:
+        """The lock to hold while using the scratch copy, or the one for held-back tests."""
+        return _scratch_locks.setdefault(self.branch.id, anyio.Lock())
 
     async def current_head(self) -> tuple[str, str | None]:
         """Return the branch's head, and how the person is using the branch if they are.

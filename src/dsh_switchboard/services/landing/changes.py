@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from dsh_switchboard.services.checks.definitions import Check, CheckResult
+from dsh_switchboard.services.landing.findings import Findings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -14,6 +15,8 @@ class Change:
     """The task that it is for, such as `t3`."""
     attempt: int
     title: str
+    description: str = ""
+    """What the task asks for."""
     summary: str = ""
     """The author's account of the work, which becomes the body of the commit message."""
     trailers: str = ""
@@ -22,13 +25,32 @@ class Change:
     """Where the work is: the top of a copy, or a directory in the person's checkout."""
     asked_at: int
     """The time at which the work was asked for. An older commit cannot be part of it."""
-    checks: list[Check] = field(default_factory=list)
+    own_checks: list[Check] = field(default_factory=list)
+    """The checks of this task alone, which may well fail without it."""
+    branch_checks: list[Check] = field(default_factory=list)
+    """The checks that every change must pass."""
+    tests_may_change: bool = False
+    """Whether the person has said ahead that it may break tests which were there before."""
+    is_last: bool = True
+    """Whether no other change is still to come."""
     needs_verdict: bool = False
     """Whether somebody other than the author must approve it."""
     may_be_empty: bool = True
     """Whether it may land with no commit, if it turns out to change nothing."""
     had_conflicts: bool = False
     """Whether the attempt before was sent back with conflict markers to remove."""
+
+    @property
+    def checks(self) -> list[Check]:
+        return [*self.own_checks, *self.branch_checks]
+
+    @property
+    def commands(self) -> list[Check]:
+        return [each for each in self.checks if each.is_command]
+
+    @property
+    def branch_commands(self) -> list[Check]:
+        return [each for each in self.branch_checks if each.is_command]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +65,8 @@ class Submission:
     results: list[CheckResult] = field(default_factory=list)
     conflicts: list[str] = field(default_factory=list)
     """The files that were left with conflict markers in the author's copy, for it to mend."""
+    findings: Findings | None = None
+    """What the guard has found, once the work has passed its checks in a clean copy."""
 
     @property
     def is_empty(self) -> bool:
@@ -66,6 +90,8 @@ class NeedsVerdict:
     submission: Submission
     note: str | None = None
     """A remark for the task's history, as in `Passed`."""
+    needs_trial: bool = False
+    """Whether the queue should try it first, so that the reviewer sees what the guard finds."""
 
 
 @dataclass(frozen=True)

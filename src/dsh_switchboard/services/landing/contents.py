@@ -16,9 +16,6 @@ from dsh_switchboard.services.checks.verification.commits import read_only_git
 from dsh_switchboard.services.landing.branch import Branch
 from dsh_switchboard.services.sessions.projects import read_git_file
 
-# This matches a path in a folder such as `tests/`, and names such as `test_a.py` and `a.spec.ts`.
-_TEST_PATH = re.compile(r"(^|/)((tests?|__tests__|spec)/|test_[^/]*$)|[._](test|spec)\.\w+$")
-
 
 @dataclass(frozen=True)
 class Contents:
@@ -84,22 +81,6 @@ def lacking_in_checkout(branch: Branch, commits: Collection[str]) -> set[str]:
     feed = "".join(f"{each}\n" for each in (*commits, "^HEAD"))
     listed = read_only_git(Path(branch.repository.top), "rev-list", "--stdin", feed=feed)
     return set(commits) & set(listed.split())
-
-
-def changed_tests(branch: Branch, commits: Collection[str]) -> dict[str, list[str]]:
-    """Return the files of tests, judged by their paths, that each commit has changed or removed."""
-    found: dict[str, list[str]] = {commit: [] for commit in commits}
-    options = ("--stdin", "-r", "-z", "--name-only", "--no-renames", "--diff-filter=a")
-    feed = "".join(f"{commit}\n" for commit in found)
-    listing = read_only_git(Path(branch.repository.git_dir), "diff-tree", *options, feed=feed)
-    paths: list[str] = []
-    # Each commit's id is followed by the paths of the files that it has not only added.
-    for word in listing.split("\0"):
-        if word in found:
-            paths = found[word]
-        elif _TEST_PATH.search(word):
-            paths.append(word)
-    return found
 
 
 def _tip(git_dir: Path, ref: str) -> str | None:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from dsh_switchboard.core.clock import iso
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import one_line, some_of
-from dsh_switchboard.services.checks.definitions import first_failure
+from dsh_switchboard.services.checks.definitions import Check, first_failure
 from dsh_switchboard.services.checks.running import Checker, Checkout
 from dsh_switchboard.services.landing import copies, evidence
 from dsh_switchboard.services.landing.branch import BranchGit
@@ -18,6 +18,11 @@ from dsh_switchboard.services.landing.changes import (
     SentBack,
     Submission,
 )
+from dsh_switchboard.services.landing.guard import counting, flakes, judging_side, screening
+from dsh_switchboard.services.landing.guard.counting import Run
+from dsh_switchboard.services.landing.guard.flakes import Attempt
+from dsh_switchboard.services.landing.guard.memory import Memory
+from dsh_switchboard.services.landing.guard.trees import Trees
 from dsh_switchboard.services.sessions import projects
 from dsh_switchboard.services.workspaces import changes, installation
 from dsh_switchboard.services.workspaces.copies import Copy
@@ -48,20 +53,54 @@ async def examine(
         await on_commit(submission)
     # A check for a new commit must not pass on the commit that the work started from. That one can
     # be later than the task, since other changes land in the meantime.
-    required = [each.newer_than(submission.base) for each in change.checks]
-    results = await checker.run(required, copy, change.asked_at)
+    claims = [each.newer_than(submission.base) for each in change.checks if not each.is_command]
+    results = await checker.run(claims, copy, change.asked_at)
+    failure, note = first_failure(results), None
+    for check in [] if failure else change.commands:
+        run, note = await _run_command(checker, git, change, submission, check)
+        if note:
+            break
+        results.append(run.result)
+        if failure := first_failure(results):
+            break
     submission = replace(submission, results=results)
-    failure = first_failure(results)
-    if failure is None:
-        return _passed(change, submission)
-    setup = git.branch.setup
-    if failure.type == "command" and setup and await installation.is_outdated(copy, setup):
+    if failure:
+        return SentBack(submission, evidence.check_failed(failure, git.branch))
+    if not change.needs_verdict:
+        return Passed(submission, note)
+    is_excusable = note is not None and git.branch.guard.allow_failing
+    assert submission.base
+    subfolder, commit = git.branch.repository.subfolder, submission.commit or submission.base
+    side = await judging_side.find(Trees(git), submission.base, commit, change.commands, subfolder)
+    return NeedsVerdict(submission, note, needs_trial=bool(side.parts or is_excusable))
+
+
+async def _run_command(
+    checker: Checker, git: BranchGit, change: Change, submission: Submission, check: Check
+) -> tuple[Run, str | None]:
+    """Run a command in the author's copy. If its failure is for the queue to judge, say why."""
+    branch, copy = git.branch, git.copy(change.directory)
+
+    async def run_once() -> Attempt:
+        run = Run(check, *await checker.run_counting(check, copy))
+        return Attempt([run], set() if run.result.verified else counting.failures(run))
+
+    first = await run_once()
+    (run,) = first.runs
+    if not first.failures:
+        return run, None
+    if branch.setup and await installation.is_outdated(copy, branch.setup):
         # The command may have failed only because the installation is older than the work. The
         # setup is not run again here, since the author may still be editing in this copy.
-        others = [each for each in results if each is not failure]
-        note = "What the setup installs has changed, so the merge queue runs its commands."
-        return _passed(change, replace(submission, results=others), note)
-    return SentBack(submission, evidence.check_failed(failure, git.branch))
+        return run, "What the setup installs has changed, so the merge queue runs its commands."
+    if branch.guard.allow_failing and run.failed_tests and check not in change.own_checks:
+        return run, "Tests fail, and the merge queue finds out whether they do on the branch too."
+    memory = Memory(branch)
+    last, failed = await flakes.rerun(first, run_once, memory.flaky_on_branch)
+    assert submission.base
+    tree = await Trees(git).id_of(submission.commit or submission.base)
+    memory.note_failed(tree, change.commands, failed)
+    return last.runs[0], None
 
 
 async def examine_in_checkout(checker: Checker, change: Change) -> Outcome:
@@ -75,11 +114,7 @@ async def examine_in_checkout(checker: Checker, change: Change) -> Outcome:
     submission = Submission(diff=diff, results=results)
     if failure := first_failure(results):
         return SentBack(submission, evidence.check_failed(failure, None))
-    return _passed(change, submission)
-
-
-def _passed(change: Change, submission: Submission, note: str | None = None) -> Outcome:
-    return NeedsVerdict(submission, note) if change.needs_verdict else Passed(submission, note)
+    return NeedsVerdict(submission) if change.needs_verdict else Passed(submission)
 
 
 async def commit_work(git: BranchGit, copy: Copy, change: Change) -> Submission | SentBack:
@@ -106,6 +141,12 @@ async def commit_work(git: BranchGit, copy: Copy, change: Change) -> Submission 
     submission = Submission(commit=commit if diff else None, base=base, diff=diff)
     if submission.commit:
         await changes.hand_in(copy, commit, _attempt_ref(git, change), head)
+        request = "\n".join(
+            [change.title, change.description, *(it.target for it in change.checks)]
+        )
+        if found := await screening.screen(Trees(git), git.branch.guard, base, commit, request):
+            # The diff is stored and shown, and a secret must be neither.
+            return SentBack(replace(submission, diff="" if found.has_secret else diff), found.text)
     if side_work:
         # The copy has commits that are not checked out, as on another branch or in a stash. The
         # change is sent back once for each, in case the author forgot it, and every time that the

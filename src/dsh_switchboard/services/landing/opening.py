@@ -9,6 +9,7 @@ from dsh_switchboard.core import places
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.host.commands import Commands
 from dsh_switchboard.services.landing.branch import Branch, slug
+from dsh_switchboard.services.landing.guard_rules import GuardRules
 from dsh_switchboard.services.workspaces import repository
 from dsh_switchboard.services.workspaces.refs import Refs
 
@@ -24,6 +25,7 @@ async def open_branch(
     title: str,
     machine: str,
     setup: str | None = None,
+    guard: GuardRules | None = None,
     names_in_use: Collection[str] = (),
 ) -> tuple[Branch, list[str]]:
     """Create a branch at a checkout's last commit. Return it, with warnings for whoever asked.
@@ -51,6 +53,7 @@ async def open_branch(
         base=found.head,
         head=found.head,
         setup=setup,
+        guard=guard or GuardRules(),
     )
     # This ref keeps the head's commit in the repository even if the person deletes the branch.
     await refs.git("update-ref", branch.landing_ref, branch.base)

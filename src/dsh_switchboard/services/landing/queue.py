@@ -10,12 +10,21 @@ import anyio
 
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import one_line, shorten, some_of, without_escape_codes
-from dsh_switchboard.services.checks.definitions import CheckResult, first_failure
+from dsh_switchboard.services import secrets
 from dsh_switchboard.services.checks.running import Checker
-from dsh_switchboard.services.landing import copies, evidence
+from dsh_switchboard.services.landing import copies
 from dsh_switchboard.services.landing.branch import BranchGit
-from dsh_switchboard.services.landing.changes import Change, Landed, SentBack, Submission
-from dsh_switchboard.services.workspaces import changes, installation
+from dsh_switchboard.services.landing.changes import (
+    Change,
+    Landed,
+    NeedsVerdict,
+    SentBack,
+    Submission,
+)
+from dsh_switchboard.services.landing.guard import screening, words
+from dsh_switchboard.services.landing.guard.trees import Trees
+from dsh_switchboard.services.landing.guard.trial import Trial
+from dsh_switchboard.services.workspaces import changes
 from dsh_switchboard.services.workspaces.git import readable_name
 
 CHECKOUT_POLL_SECONDS = 2.0
@@ -49,28 +58,50 @@ class Queue:
     git: BranchGit
     caller: Caller
 
-    async def land(self, change: Change, submission: Submission) -> Landed | SentBack | None:
+    async def land(
+        self, change: Change, submission: Submission
+    ) -> Landed | NeedsVerdict | SentBack | None:
         """Land a change that has passed `intake`. Return None if the caller withdraws it."""
         # A submission with no commit will not move the branch, so it need not wait for the person.
         head = await self._head_once_free() if submission.commit else self.git.branch.head
-        results_in_authors_copy = [each for each in submission.results if not each.merged]
         while True:
-            try:
-                candidate = await self._merge(change, submission, head)
-                results = await self._check(change, head, candidate)
-            except _Unfit as unfit:
-                return SentBack(submission, str(unfit))
-            submission = replace(submission, results=results_in_authors_copy + results)
-            if failure := first_failure(results):
-                branch = self.git.branch
-                opening = f"It fails once merged with {branch.name}, in a clean copy."
-                return SentBack(submission, f"{opening} {evidence.check_failed(failure, branch)}")
+            candidate, tried = await self._try(change, submission, head)
+            if isinstance(tried, SentBack):
+                return tried
+            submission = tried
+            if submission.findings and submission.findings.needs_verdict:
+                return NeedsVerdict(submission)
             if candidate == head:  # The change is empty, so the branch need not move.
                 return Landed(submission, commit=None)
             latest_head = await self._head_once_free()
             if latest_head == head:
+                candidate = await self._naming_changed_tests(change, submission, head, candidate)
                 return await self._move_branch(change, submission, head, candidate)
             head = latest_head  # The person has moved the branch, so the change is merged again.
+
+    async def try_out(self, change: Change, submission: Submission) -> Submission | SentBack:
+        """Merge and check a change without landing it. Return it with what the guard has found."""
+        head, _use = await self.git.current_head()
+        return (await self._try(change, submission, head))[1]
+
+    async def _try(
+        self, change: Change, submission: Submission, head: str
+    ) -> tuple[str, Submission | SentBack]:
+        """Return the candidate, and what has become of the submission."""
+        async with self.git.scratch_lock:
+            try:
+                candidate = await self._merge(change, submission, head)
+            except _Unfit as unfit:
+                return head, SentBack(submission, str(unfit))
+            # Even an empty change is checked in a clean copy, since its checks may have passed in
+            # the author's copy only thanks to files that git ignores.
+            if candidate == head and all(each.is_about_commits for each in change.checks):
+                return head, submission
+            tried = await Trial(self.checker, self.git, change, head, candidate).run(submission)
+        in_authors_copy = [each for each in submission.results if not each.merged]
+        results = in_authors_copy + tried.results
+        submission = replace(submission, results=results, findings=tried.findings)
+        return candidate, SentBack(submission, tried.objection) if tried.objection else submission
 
     async def _head_once_free(self) -> str:
         """Wait until the person is not using the branch, and return its head.
@@ -113,11 +144,12 @@ class Queue:
                 raise _Unfit(f"It cannot be merged. {again.message}") from again
         if candidate == head:
             return head
-        paths = await scratch.git.paths("diff", "--name-only", "--no-renames", head, candidate)
-        if objection := await self.caller.objection_to([readable_name(each) for each in paths]):
-            raise _Unfit(objection)
         # The commit is saved before the setup and the checks run the author's code in this copy.
         await changes.hand_in(scratch, candidate, self.git.branch.landing_ref, head)
+        paths = [each.path for each in await Trees(self.git).differences(head, candidate)]
+        objection = screening.about_protected(self.git.branch.guard, paths)
+        if objection := objection or await self.caller.objection_to([*map(readable_name, paths)]):
+            raise _Unfit(objection)
         return candidate
 
     async def _commit_in_scratch_copy(self, change: Change, submission: Submission) -> str:
@@ -125,33 +157,20 @@ class Queue:
         assert submission.base and submission.commit
         if conflicts := await changes.apply(scratch, submission.base, submission.commit):
             raise _Unfit(f"It conflicts with {self.git.branch.name} in: {some_of(conflicts)}.")
-        return await changes.commit_staged(scratch, _commit_message(change))
+        return await changes.commit_staged(scratch, await _commit_message(change))
 
-    async def _check(self, change: Change, head: str, candidate: str) -> list[CheckResult]:
-        """Set the candidate up and check it, as someone would who had just cloned it."""
-        scratch, setup = self.git.scratch_copy, self.git.branch.setup
-        # Checks about commits are about the author's own history, which the candidate squashes.
-        checks = [each for each in change.checks if not each.is_about_commits]
-        is_empty = candidate == head
-        if is_empty:
-            # Even an empty change is checked in a clean copy, since its checks may have passed in
-            # the author's copy only thanks to files that git ignores.
-            if not checks:
-                return []
-            await copies.move_to(scratch, head)
-        if failure := await installation.ensure(scratch, setup, as_new=True):
-            # If the setup also fails without the change, as it does when a registry is down, the
-            # author is not to blame, and the caller tries again later.
-            if is_empty or await self._setup_fails_at(head):
-                raise Refusal("check-failed", evidence.setup_failed(failure))
-            raise _Unfit(evidence.setup_broken_by_change(failure))
-        results = await self.checker.run(checks, scratch, change.asked_at)
-        return [each.model_copy(update={"merged": True}) for each in results]
-
-    async def _setup_fails_at(self, commit: str) -> bool:
-        scratch = self.git.scratch_copy
-        await copies.move_to(scratch, commit)
-        return await installation.ensure(scratch, self.git.branch.setup, as_new=True) is not None
+    async def _naming_changed_tests(
+        self, change: Change, submission: Submission, head: str, candidate: str
+    ) -> str:
+        """Return the candidate, with another message if it changes tests that were there before."""
+        paragraph = words.for_commit(submission.findings) if submission.findings else ""
+        if not paragraph:
+            return candidate
+        # This is done in the repository, since the author's code has run in the scratch copy.
+        refs, message = self.git.refs, await _commit_message(change, paragraph)
+        commit = await refs.git("commit-tree", "-p", head, f"{candidate}^{{tree}}", feed=message)
+        await refs.git("update-ref", self.git.branch.landing_ref, commit)
+        return commit
 
     async def _move_branch(
         self, change: Change, submission: Submission, head: str, candidate: str
@@ -165,10 +184,13 @@ class Queue:
         return None
 
 
-def _commit_message(change: Change) -> str:
+async def _commit_message(change: Change, changed_tests: str = "") -> str:
     subject = f"{one_line(without_escape_codes(change.title), 160)} ({change.id})"
     body = shorten(without_escape_codes(change.summary).strip(), _BODY_CHARACTERS)
-    return "\n\n".join(part for part in (subject, body, change.trailers) if part)
+    if await secrets.kind_in(body):
+        body = "The author's account is left out, since it seems to hold a secret."
+    parts = (subject, changed_tests, body, change.trailers)
+    return "\n\n".join(part for part in parts if part) + "\n"
 
 
 async def has_landed(git: BranchGit, candidate: str) -> bool:

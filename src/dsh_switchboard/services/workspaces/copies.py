@@ -58,6 +58,8 @@ class Copy:
     repository: Repository
     path: Path
     """The top of the copy's work tree."""
+    also_hidden: tuple[Path, ...] = ()
+    """Further directories that no program in the copy may see."""
 
     @property
     def root(self) -> Path:
@@ -96,7 +98,7 @@ class Copy:
         hidden = (*self.repository.checkouts, places.data_directory(), self.pool, *packages)
         return Surroundings(
             tree=self.path,
-            hidden=tuple(each for each in hidden if each.is_dir()),
+            hidden=tuple(each for each in (*hidden, *self.also_hidden) if each.is_dir()),
             readable=(Path(self.repository.git_dir, "objects"), self.root),
         )
 
@@ -104,9 +106,7 @@ class Copy:
     def git(self) -> Git:
         # With these set, git never falls back to a repository in a folder above the copy.
         env = {"GIT_DIR": str(self.path / ".git"), "GIT_WORK_TREE": str(self.path)}
-        for role in ("AUTHOR", "COMMITTER"):
-            env[f"GIT_{role}_NAME"] = self.repository.name
-            env[f"GIT_{role}_EMAIL"] = self.repository.email
+        env |= self.repository.identity
         return Git(self.runner, self.path, root=self.root, surroundings=self.surroundings, env=env)
 
     @property

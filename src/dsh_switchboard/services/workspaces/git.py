@@ -166,17 +166,21 @@ class Git:
             argv = [bash(), "-ec", line, "bash", source_path, sink_path, *arguments]
             return await self._run(name, argv, self.root or Path(temp)), sink.read()
 
-    async def diff(self, *revisions: str, longest: int) -> str:
-        """Return a diff's summary and patch, cut to about `longest` characters."""
+    async def diff(self, *revisions: str, longest: int, only: Iterable[str] = ()) -> str:
+        """Return a diff's summary and patch, cut to about `longest` characters.
+
+        `only` names the files to show, if not all are wanted.
+        """
+        paths = [f":(top,literal){each}" for each in only]
         # The summary is 120 columns wide, with 80 for a name, and lists 100 files at most.
         plain = ("--no-ext-diff", "--no-textconv", "--stat=120,80,100")
-        outcome = await self.attempt("diff", *plain, "--patch", *revisions, "--")
+        outcome = await self.attempt("diff", *plain, "--patch", *revisions, "--", *paths)
         if outcome.exit_code:
             raise complaint("diff", outcome)
         text = outcome.stdout
         if outcome.cut:
             # Only the end of the output was kept, so show the summary without the patch.
-            text = await self("diff", *plain, *revisions, "--")
+            text = await self("diff", *plain, *revisions, "--", *paths)
         is_whole = not outcome.cut and len(text) <= longest
         rest = "" if is_whole else f"\n(Cut. `git diff {' '.join(revisions)}` has all of it.)"
         # The diff is stored, and PostgreSQL's text cannot hold a NUL.

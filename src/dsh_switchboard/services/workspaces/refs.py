@@ -28,11 +28,7 @@ class Refs:
     def __init__(self, runner: Commands, repository: Repository, *readable: Path) -> None:
         """`readable` are further folders that git may see, such as one that holds a bundle."""
         self._git_dir = Path(repository.git_dir)
-        env = {
-            "GIT_DIR": repository.git_dir,
-            "GIT_COMMITTER_NAME": repository.name,
-            "GIT_COMMITTER_EMAIL": repository.email,
-        }
+        env = {"GIT_DIR": repository.git_dir, **repository.identity}
         visible = Surroundings(readable=(Path(repository.top), *readable))
         self.git = Git(runner, cwd=self._git_dir, root=self._git_dir, surroundings=visible, env=env)
 

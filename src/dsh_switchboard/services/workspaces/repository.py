@@ -41,6 +41,15 @@ class Repository(Data):
     """How the checkout ignores and converts files, beyond what is committed."""
 
     @property
+    def identity(self) -> dict[str, str]:
+        """The variables with which git commits in the person's name."""
+        return {
+            f"GIT_{role}_{part}": value
+            for role in ("AUTHOR", "COMMITTER")
+            for part, value in (("NAME", self.name), ("EMAIL", self.email))
+        }
+
+    @property
     def readable(self) -> tuple[Path, ...]:
         """The folders that git must be able to see in order to clone the repository."""
         return Path(self.top), Path(self.git_dir)

@@ -17,6 +17,7 @@ from sqlalchemy import (
     LargeBinary,
     Table,
     Text,
+    false,
     text,
 )
 
@@ -178,6 +179,7 @@ task_texts = Table(
     Column("checks", JSON, nullable=False),
     Column("description", Text, nullable=False),
     Column("output", Text),
+    Column("tests_may_change", Boolean, nullable=False, server_default=false()),
     _of_task("task_texts", "number"),
 )
 
@@ -255,6 +257,7 @@ submissions = Table(
     Column("conflicts", JSON, nullable=False),
     Column("results", JSON, nullable=False),
     Column("diff", Text, nullable=False),
+    Column("findings", JSON(none_as_null=True)),
     _of_attempt("submissions"),
 )
 
@@ -272,7 +275,7 @@ copies = Table(
     _of_attempt("copies"),
 )
 
-# A row is an isolated team's branch. Written by `branches`.
+# A row is an isolated team's branch. Written by `branches` and `start_checks`.
 branches = Table(
     "branches",
     metadata,
@@ -289,6 +292,9 @@ branches = Table(
     Column("closed_at", Milliseconds),
     Column("kept", JSON, nullable=False),
     Column("repository", JSON, nullable=False),
+    Column("guard", JSON, nullable=False, server_default="{}"),
+    Column("start_state", Text, nullable=False, server_default="over"),
+    Column("start", JSON, nullable=False, server_default="{}"),
 )
 
 # A row is a team that `switchboard run` or `switchboard plan` has formed. Written by `runs`.

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import some_of
 from dsh_switchboard.features.teams import records as teams
+from dsh_switchboard.features.teams.diagnosis import guard_summary
 from dsh_switchboard.features.teams.tasks import submissions
 from dsh_switchboard.services.landing import contents
 from dsh_switchboard.services.landing.branch import Branch
@@ -53,6 +54,11 @@ def in_words(tx: Transaction, branch: Branch | None) -> str | None:
         landed = _ids(found.present)
         sentences.append(_("The branch {name} holds {landed}.", name=branch.name, landed=landed))
         sentences.append(_("Merge it with `{branch}`.", branch=merge_command(branch)))
+    for number, findings in submissions.findings_of_completed(tx, branch.id).items():
+        if number in found.present and (changed := guard_summary.changed_tests(findings)):
+            sentences.append(
+                _("t{number} changes tests: {changed}", number=number, changed=changed)
+            )
     sentences += losses(branch, found)
     if not sentences:
         sentences.append(_("Nothing has landed on the branch {name}.", name=branch.name))

@@ -67,6 +67,8 @@ def _of_place_in_team(snapshot: Snapshot, member: Member, session: Session | Non
         needs = _("a free slot") if member.rights else _("its start to be allowed")
         if member.duty:
             needs = _("its session")
+        elif member.rights and not snapshot.has_begun:
+            needs = _("the checks on the starting commit")
         text = _("{name} waits for {needs}", name=name, needs=needs)
         return Cause("starting", text, member.created_at)
     return None

@@ -7,7 +7,7 @@ change, take a new snapshot.
 from functools import cached_property
 
 from dsh_switchboard.core.ids import ProcessId, SessionId
-from dsh_switchboard.features.teams import branches, members, runs, tasks
+from dsh_switchboard.features.teams import branches, members, runs, start_checks, tasks
 from dsh_switchboard.features.teams.diagnosis.causes import Cause
 from dsh_switchboard.features.teams.members import CAPTAIN, Member, stops
 from dsh_switchboard.features.teams.members.stops import Stop
@@ -69,6 +69,15 @@ class Snapshot:
     def branch(self) -> Branch | None:
         """The team's branch, or None if the team is not isolated."""
         return branches.of(self.tx, self.team.id)
+
+    @cached_property
+    def start(self) -> start_checks.StartCheck:
+        return start_checks.of(self.tx, self.team.id)
+
+    @property
+    def has_begun(self) -> bool:
+        """Whether work may be given out, which it may not before the start has been checked."""
+        return self.start.state == "over"
 
     @cached_property
     def run(self) -> runs.Run | None:
@@ -143,9 +152,11 @@ class Snapshot:
     def reviewer_of(self, task: Task) -> Member | None:
         """Return who must review a task. If the reviewer is not in the team, that is the captain.
 
-        In a run, this returns None until a reviewer has been hired.
+        In a run, this returns None until a reviewer has been hired. If the captain holds the task
+        itself, it returns None too, and only the person can decide.
         """
-        return self.members.get(task.reviewer or CAPTAIN, self.captain)
+        reviewer = self.members.get(task.reviewer or CAPTAIN, self.captain)
+        return None if reviewer and reviewer.key == task.assignee else reviewer
 
     def reviews_of(self, member: Member) -> list[Task]:
         """Return the tasks that wait for a member's review, in the order in which it gets them.

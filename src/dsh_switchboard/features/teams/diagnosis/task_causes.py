@@ -7,7 +7,9 @@ from dsh_switchboard.features.teams.diagnosis import member_causes
 from dsh_switchboard.features.teams.diagnosis.causes import MOVING, Cause, Code
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.members import CAPTAIN, Member
+from dsh_switchboard.features.teams.start_checks import START
 from dsh_switchboard.features.teams.tasks import Task, dependencies
+from dsh_switchboard.services.holds.holds import Hold
 
 # After this many failed tries to interrupt a task's last holder, the task counts as stuck.
 _FAILED_STOPS = 4
@@ -40,6 +42,8 @@ def of(snapshot: Snapshot, task: Task) -> Cause:
         return Cause("offline", _("its run has stopped"), task.changed_at)
     if task.stage:
         return _of_stage(snapshot, task)
+    if not (snapshot.has_begun or snapshot.has_lost_captain):
+        return _of_start(snapshot)
     if task.ready and (cause := _of_copy_in_preparation(snapshot, task)):
         return cause
     if snapshot.has_lost_captain and (task.ready or task.assignee == CAPTAIN):
@@ -56,6 +60,21 @@ def of(snapshot: Snapshot, task: Task) -> Cause:
         text = _("{assignee} is not in the team", assignee=task.assignee)
         return Cause("no-member", text, task.changed_at)
     return _of_unassigned(snapshot, task)
+
+
+def _of_start(snapshot: Snapshot) -> Cause:
+    if halt := snapshot.halt_on():
+        return _halted(halt)
+    if trouble := snapshot.team.troubles.get(START):
+        text = _("the starting commit cannot be checked: {trouble}", trouble=trouble)
+        return Cause("starting", text, stuck=True)
+    if snapshot.start.state == "due":
+        return Cause("starting", _("the checks are running on the starting commit"))
+    return Cause("starting", _("the checks fail on the starting commit"))
+
+
+def _halted(halt: Hold) -> Cause:
+    return Cause("paused", _("it is held by {cause}", cause=halt.cause), halt.halts[0].paused_at)
 
 
 def _of_assigned(snapshot: Snapshot, task: Task, member: Member) -> Cause:
@@ -119,8 +138,7 @@ def _of_stage(snapshot: Snapshot, task: Task) -> Cause:
     if trouble := snapshot.team.troubles.get(task.id):
         return Cause(task.stage, trouble, task.changed_at, stuck=True)
     if halt := snapshot.halt_on(task):
-        text = _("it is held by {cause}", cause=halt.cause)
-        return Cause("paused", text, halt.halts[0].paused_at)
+        return _halted(halt)
     if task.stage == "in-review":
         return _of_review(snapshot, task)
     # Any dsh can run the jobs of a team that has a captain. See `jobs.due`.
@@ -138,6 +156,12 @@ def _is_any_dsh_alive(snapshot: Snapshot) -> bool:
 
 def _of_review(snapshot: Snapshot, task: Task) -> Cause:
     reviewer = snapshot.reviewer_of(task)
+    if reviewer is None and snapshot.captain:
+        command = f"switchboard task accept {snapshot.team.id} {task.id}"
+        text = _(
+            "only the person can allow the captain's own work, with `{command}`", command=command
+        )
+        return Cause("in-review", text, task.changed_at, stuck=True)
     if reviewer is None:  # Only a run has no captain to stand in, and it is about to hire one.
         return Cause("in-review", _("it waits for a reviewer"))
     text = _("it waits for {name}'s review", name=reviewer.name)

@@ -54,7 +54,7 @@ def hand_out(snapshot: Snapshot, finisher: str | None = None) -> Message | None:
     `finisher` is the key of a member that has just finished a task, and the mail for it is
     returned. It is still in its turn, and reading its next task there saves a model request.
     """
-    if snapshot.has_lost_captain:
+    if snapshot.has_lost_captain or not snapshot.has_begun:
         return None
     for member in snapshot.workers:
         _close_offer_if_over(snapshot, member)

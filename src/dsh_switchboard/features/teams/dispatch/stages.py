@@ -2,9 +2,11 @@
 
     handed in ─▶ checking ─▶ in-review ─▶ merging ─▶ completed
 
-A task with no reviewer skips the review, and one in a team with no branch skips the merge. Each
-function here is one step in the store. `jobs` does the slow work of each stage, and `sending_back`
-takes a task that fails one.
+A task with no reviewer skips the review, and one in a team with no branch skips the merge. If the
+merge queue finds that a task breaks old tests, the task returns to `in-review` for a verdict.
+
+Each function here is one step in the store. `jobs` does the slow work of each stage, and
+`sending_back` takes a task that fails one.
 """
 
 from dsh_switchboard.core.errors import Refusal
@@ -86,6 +88,12 @@ def begin_review(snapshot: Snapshot, task: Task, note: str | None) -> None:
     transitions.set_stage(tx, team, THE_SCHEDULER, task, "checked", note, "in-review")
 
 
+def ask_for_verdict(snapshot: Snapshot, task: Task, tests: str) -> None:
+    """Have a task that breaks old tests wait until somebody other than its holder allows that."""
+    tx, team = snapshot.tx, snapshot.team
+    transitions.set_stage(tx, team, THE_SCHEDULER, task, "changes-tests", tests, "in-review")
+
+
 def pass_stage(
     snapshot: Snapshot, actor: Actor, task: Task, event: Event, text: str | None = None
 ) -> None:
@@ -96,6 +104,8 @@ def pass_stage(
     tx, team = snapshot.tx, snapshot.team
     next_stage: Stage | None = "merging" if snapshot.branch and event != "landed" else None
     summons.recall(tx, task.review_message)
+    if snapshot.branch and event in ("approved", "accepted"):
+        submissions.allow_changed_tests(tx, task, actor.name, whatever_breaks=event == "accepted")
     transitions.set_stage(tx, team, actor, task, event, text, next_stage)
     if next_stage is None:
         completion = transitions.report(tx, team, THE_SCHEDULER, task, "completed", None)

@@ -80,7 +80,9 @@ def fill_in(wanted: Description, plan: Plan) -> tuple[Description, list[PlanTask
         note += f" The plan adds {len(added)} to the team's checks."
     if any(each.reviewer for each in tasks):
         note += f" The role {REVIEWER} reviews the tasks."
-    return replace(wanted, tasks=tasks, checks=checks, plan=plan), to_do, note
+    may_change = {place for place, task in enumerate(to_do) if task.tests_may_change}
+    filled = replace(wanted, tasks=tasks, checks=checks, plan=plan, may_change_tests=may_change)
+    return filled, to_do, note
 
 
 def _commands(scripts: Sequence[str]) -> list[NewCheck]:

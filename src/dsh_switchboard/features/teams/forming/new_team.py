@@ -1,7 +1,8 @@
 """Forming a captain's team from a description of its members, tasks and checks."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+import os
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from anyio import to_thread
@@ -10,7 +11,7 @@ from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.core.money import Unit
 from dsh_switchboard.core.text import fold
-from dsh_switchboard.features.teams import branches, members, plan_files
+from dsh_switchboard.features.teams import branches, members, plan_files, start_checks
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.forming import planning
 from dsh_switchboard.features.teams.forming.captain import Captain
@@ -19,11 +20,15 @@ from dsh_switchboard.features.teams.forming.recruiting import Outcome, Recruit, 
 from dsh_switchboard.features.teams.members import transitions as member_transitions
 from dsh_switchboard.features.teams.notices import for_members
 from dsh_switchboard.features.teams.records import Team
+from dsh_switchboard.features.teams.scheduler import red_starts
 from dsh_switchboard.features.teams.tasks import Task
+from dsh_switchboard.services import project_file
 from dsh_switchboard.services.checks.definitions import NewCheck, Origin
 from dsh_switchboard.services.landing import opening
 from dsh_switchboard.services.landing.branch import Branch
+from dsh_switchboard.services.landing.guard_rules import GuardRules
 from dsh_switchboard.services.plans import Plan
+from dsh_switchboard.services.sessions import projects
 from dsh_switchboard.services.workspaces.copies import remove_tree
 from dsh_switchboard.store import Transaction
 
@@ -46,6 +51,9 @@ class Description:
     """The command that installs what a copy needs."""
     plan: Plan | None = None
     """The plan that the tasks come from, whose prose and files the members get."""
+    may_change_tests: Collection[int] = ()
+    """The places in `tasks` of those that the plan allows to break old tests."""
+    guard: GuardRules = field(default_factory=GuardRules)
 
 
 @dataclass(frozen=True)
@@ -56,6 +64,8 @@ class Formed:
     tasks: list[Task]
     notes: list[str]
     """What the captain should know about the branch, such as that it lacks uncommitted changes."""
+    about_start: str | None
+    """Why no member has started yet, if the checks on the starting commit run or fail."""
 
 
 async def form(captain: Captain, wanted: Description) -> Formed:
@@ -89,8 +99,9 @@ async def form(captain: Captain, wanted: Description) -> Formed:
         team = _store_team(tx, captain, team_id, wanted, origin)
         if branch:
             branches.add(tx, branch)
+            start_checks.make_due(tx, team, awaited_until=tx.now + red_starts.WAIT_MS)
         recruitment.reserve(tx, team, briefing)
-        return team, _store_tasks(tx, captain, team, wanted.tasks, intended, origin)
+        return team, _store_tasks(tx, captain, team, wanted, intended, origin)
 
     try:
         if branch and wanted.plan:
@@ -102,7 +113,11 @@ async def form(captain: Captain, wanted: Description) -> Formed:
         if branch and wanted.plan:
             await to_thread.run_sync(remove_tree, Path(branch.pool))
         raise
-    return Formed(team, await recruitment.start(team), created, notes)
+    outcomes = await recruitment.start(team)
+    about_start = None
+    if branch and (await red_starts.wait_for_result(captain.hub, team.id)).state != "over":
+        about_start = await store.write(red_starts.note_for_receipt, team)
+    return Formed(team, outcomes, created, notes, about_start)
 
 
 def _with_source(task: NewTask, source: str) -> NewTask:
@@ -150,8 +165,14 @@ async def _open_branch(
         title=wanted.name,
         machine=hub.settings.machine_name,
         setup=wanted.setup,
+        guard=_guard_for(wanted, Path(projects.checkout_root(os.path.realpath(directory)))),
         names_in_use=await hub.store.read(branches.open_names),
     )
+
+
+def _guard_for(wanted: Description, top: Path) -> GuardRules:
+    plan_path = [wanted.plan.path] if wanted.plan and wanted.plan.path else []
+    return wanted.guard.with_own_files(top, [top / project_file.NAME, *plan_path])
 
 
 def _store_team(
@@ -176,12 +197,14 @@ def _store_tasks(
     tx: Transaction,
     captain: Captain,
     team: Team,
-    plan: Sequence[NewTask],
+    wanted: Description,
     intended: dict[str, Intended],
     origin: Origin,
 ) -> list[Task]:
     """Add every task. A refusal undoes the whole team, so that no task is ever left out."""
-    return [
-        planning.add(tx, team, captain.actor, planning.draft(tx, team, new, intended, origin))
-        for new in plan
-    ]
+    created = []
+    for place, new in enumerate(wanted.tasks):
+        draft = planning.draft(tx, team, new, intended, origin)
+        draft.texts.tests_may_change = place in wanted.may_change_tests
+        created.append(planning.add(tx, team, captain.actor, draft))
+    return created

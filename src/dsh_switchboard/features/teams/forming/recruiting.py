@@ -25,7 +25,7 @@ from dsh_switchboard.features.teams.members import CAPTAIN, Member
 from dsh_switchboard.features.teams.members import transitions as member_transitions
 from dsh_switchboard.features.teams.notices import for_members
 from dsh_switchboard.features.teams.records import Team
-from dsh_switchboard.features.teams.scheduler import host_sync, starts
+from dsh_switchboard.features.teams.scheduler import host_sync, red_starts, starts
 from dsh_switchboard.features.teams.tasks import attempts, billing, copies
 from dsh_switchboard.features.teams.tasks.copies import CopyState
 from dsh_switchboard.services.agents.delegation import Grant, Wishes
@@ -216,7 +216,10 @@ async def _start(captain: Captain, joined: Joined) -> None:
     try:
         await captain.get_approval(grant)
         await hub.store.write(member_transitions.grant_rights, member, grant.rights)
-        if waits_for := await starts.start(hub, member):
+        if (await red_starts.wait_for_result(hub, member.team)).state != "over":
+            await hub.store.write(member_transitions.leave_start_to_scheduler, member)
+            joined.note = "It starts after the checks on the starting commit."
+        elif waits_for := await starts.start(hub, member):
             joined.note = f"It starts as soon as it can. {waits_for}"
     except Refusal:
         await starts.settle(hub, starts.drop_reservation, member)

@@ -5,6 +5,7 @@ from functools import partial
 from dsh_switchboard.features.teams.actors import THE_SCHEDULER
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.dispatch import follow_ups, sending_back, stages
+from dsh_switchboard.features.teams.jobs import merging
 from dsh_switchboard.features.teams.jobs.task_job import TaskJob
 from dsh_switchboard.features.teams.tasks import Task, submissions, transitions
 from dsh_switchboard.services.checks.running import Checker
@@ -27,6 +28,9 @@ async def check(job: TaskJob) -> None:
         outcome = await intake.examine(checker, job.git, job.change, on_commit=job.save)
     if isinstance(outcome, SentBack):
         await _turn_down(job, outcome)
+        return
+    if isinstance(outcome, NeedsVerdict) and outcome.needs_trial:
+        await merging.try_before_review(job, outcome.submission)
         return
 
     def pass_to_next_stage(snapshot: Snapshot, task: Task) -> None:
@@ -58,8 +62,11 @@ async def _turn_down(job: TaskJob, outcome: SentBack) -> None:
 async def _keep_work_and_fail(job: TaskJob, git: BranchGit) -> None:
     """Fail the task of a run's agent that cannot go on, once its work is kept as a commit."""
     kept = await intake.commit_work(git, git.copy(job.change.directory), job.change)
-    submission = kept.submission if isinstance(kept, SentBack) else kept
-    await job.save_with(submission, partial(_fail, why=job.change.summary))
+    why = job.change.summary
+    if isinstance(kept, SentBack):  # The person may accept the work, and must know what is in it.
+        why += f"\nAbout the work that it has left: {kept.evidence}"
+        kept = kept.submission
+    await job.save_with(kept, partial(_fail, why=why))
 
 
 def _fail(snapshot: Snapshot, task: Task, why: str) -> None:

@@ -12,14 +12,16 @@ from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams import tasks
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.members import Member
+from dsh_switchboard.features.teams.start_checks import START
 from dsh_switchboard.features.teams.tasks import Stage, Task, submissions
 from dsh_switchboard.services.hub.process import Process
 from dsh_switchboard.services.sessions import processes
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables import teams as tables
 
-Kind = Literal[Stage, "copy", "end"]
-"""A job does one stage of a task, makes a copy ready, or removes an ended team's copies."""
+Kind = Literal[Stage, "start", "copy", "end"]
+"""A job does one stage of a task, checks the starting commit, makes a copy ready, or removes an
+ended team's copies."""
 
 _QUEUE_LANE = "queue"
 _HAS_ENDED = select(tables.teams.c.id).where(
@@ -35,7 +37,8 @@ _TEAMS_THAT_MAY_HAVE_JOBS = union(
     ),
     select(tables.copies.c.team).where(tables.copies.c.is_wanted.is_(True)),
     select(tables.branches.c.team).where(
-        tables.branches.c.closed_at.is_(None), _HAS_ENDED.exists() | _IS_AT_WORK.exists()
+        tables.branches.c.closed_at.is_(None),
+        _HAS_ENDED.exists() | _IS_AT_WORK.exists() | (tables.branches.c.start_state == "due"),
     ),
 )
 
@@ -45,7 +48,7 @@ class Job:
     team: str
     kind: Kind
     subject: str
-    """What the job is about: a task's id, a member's key, or `end`."""
+    """What the job is about: a task's id, a member's key, `START` or `end`."""
     attempt: int = 0
     """The number of the attempt, for a job on a task."""
     commands: str = ""
@@ -104,6 +107,9 @@ def _jobs_of(snapshot: Snapshot) -> Iterator[Job]:
         if branch and not snapshot.stops:  # The copies stay until every member has stopped.
             yield Job(team.id, kind="end", subject="end", machine=branch.machine, lane=_QUEUE_LANE)
         return
+    if branch and snapshot.start.state == "due" and not snapshot.halt_on():
+        commands = commands_of(snapshot)
+        yield Job(team.id, "start", START, commands=commands, machine=branch.machine)
     for task in snapshot.taken:
         lane = _lane_of(snapshot, task)
         if task.stage and lane and not snapshot.halt_on(task):
@@ -127,17 +133,18 @@ def _jobs_of(snapshot: Snapshot) -> Iterator[Job]:
                 team.id,
                 kind="copy",
                 subject=member.key,
-                commands=commands_of(snapshot),
+                commands=digest(branch.setup),
                 machine=branch.machine,
                 lane=lane,
             )
 
 
 def commands_of(snapshot: Snapshot, task: Task | None = None) -> str:
-    """Return `Job.commands` for a job on a task or, with no task, on a copy."""
-    checks = tasks.checks_of(snapshot.team, tasks.texts(snapshot.tx, task)) if task else []
-    setup = snapshot.branch.setup if snapshot.branch else None
-    return digest(setup, [each.arguments() for each in checks])
+    """Return `Job.commands` for a job on a task or, with no task, on the starting commit."""
+    own = tasks.texts(snapshot.tx, task) if task else tasks.Texts()
+    checks = [each.arguments() for each in tasks.checks_of(snapshot.team, own)]
+    branch = snapshot.branch
+    return digest(checks, branch and [branch.setup, branch.guard.model_dump()])
 
 
 def _lane_of(snapshot: Snapshot, task: Task) -> str | None:

@@ -13,6 +13,7 @@ from dsh_switchboard.features.teams import branches, tasks
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.actors import THE_SCHEDULER
 from dsh_switchboard.features.teams.branches import Reservation
+from dsh_switchboard.features.teams.diagnosis import guard_summary
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.dispatch import sending_back, stages
 from dsh_switchboard.features.teams.jobs.task_job import TaskJob
@@ -21,7 +22,7 @@ from dsh_switchboard.services.checks.running import Checker
 from dsh_switchboard.services.domains import edit_rules
 from dsh_switchboard.services.hub import Hub
 from dsh_switchboard.services.landing import queue, updating
-from dsh_switchboard.services.landing.changes import Landed, SentBack, Submission
+from dsh_switchboard.services.landing.changes import Landed, NeedsVerdict, SentBack, Submission
 from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.store import Transaction
 
@@ -61,13 +62,38 @@ class _QueueCaller:
         return await self.job.save_with(submission, store_reservation)
 
 
-async def merge(job: TaskJob) -> None:
+def _queue_for(job: TaskJob) -> queue.Queue:
     assert job.git
-    merge_queue = queue.Queue(Checker.of(job.hub), job.git, _QueueCaller(job))
-    outcome = await merge_queue.land(job.change, job.submission)
+    return queue.Queue(Checker.of(job.hub), job.git, _QueueCaller(job))
+
+
+async def try_before_review(job: TaskJob, submission: Submission) -> None:
+    """Have the guard judge a task before its reviewer does, so that one review is enough."""
+    tried = await _queue_for(job).try_out(job.change, submission)
+    if isinstance(tried, SentBack):
+        await _send_back(job, tried)
+    else:
+        await _ask_for_review(job, tried)
+
+
+async def _ask_for_review(job: TaskJob, submission: Submission) -> None:
+    def record(snapshot: Snapshot, task: Task) -> None:
+        findings = submission.findings
+        if findings and findings.needs_verdict:
+            stages.ask_for_verdict(snapshot, task, guard_summary.names(findings.changed_tests))
+        else:
+            stages.begin_review(snapshot, task, None)
+
+    await job.save_with(submission, record)
+
+
+async def merge(job: TaskJob) -> None:
+    outcome = await _queue_for(job).land(job.change, job.submission)
     # An outcome of None means that the task has left this stage, so there is nothing to record.
     if isinstance(outcome, SentBack):
         await _send_back(job, outcome)
+    elif isinstance(outcome, NeedsVerdict):
+        await _ask_for_review(job, outcome.submission)
     elif isinstance(outcome, Landed) and outcome.commit:
         # A halt or a cancellation must not come between the move and its record.
         with anyio.CancelScope(shield=True):

@@ -14,6 +14,7 @@ from dsh_switchboard.features.teams.jobs import (
     merging,
     preparing,
     reviewing,
+    starting,
     task_job,
 )
 from dsh_switchboard.features.teams.jobs.due import Job
@@ -42,6 +43,8 @@ async def _do(hub: Hub, job: Job) -> None:
         await merging.settle_reservation(hub, job.team)
     if job.kind == "copy":
         await preparing.prepare_copy(hub, job.team, job.subject)
+    elif job.kind == "start":
+        await starting.check_start(hub, job)
     elif job.kind == "end":
         await closing.remove_copies(hub, job.team)
     elif loaded := await hub.store.read(task_job.load, hub, job):

@@ -10,7 +10,7 @@ from dsh_switchboard.features.teams.actors import THE_SCHEDULER
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.dispatch import sending_back
 from dsh_switchboard.features.teams.jobs.due import Job, commands_of
-from dsh_switchboard.features.teams.members import Member
+from dsh_switchboard.features.teams.members import CAPTAIN, Member
 from dsh_switchboard.features.teams.tasks import Task, attempts, submissions
 from dsh_switchboard.features.teams.tasks.attempts import Attempt
 from dsh_switchboard.features.teams.tasks.history import Rejection
@@ -91,17 +91,22 @@ def load(tx: Transaction, hub: Hub, job: Job) -> TaskJob | None:
     snapshot, task = current
     team, texts = snapshot.team, tasks.texts(tx, task)
     submission = submissions.of_staged(tx, task)
-    run = snapshot.run
+    run, attempt = snapshot.run, attempts.require_current(tx, task)
     report = runs.task(tx, team.id, task.number).report if run else None
     change = Change(
         id=task.id,
         attempt=job.attempt,
         title=task.title,
+        description=texts.description,
         summary=texts.output or "",
         trailers=contents.trailers(team.name, task.id),
         directory=Path(submission.directory),
         asked_at=task.created_at,
-        checks=tasks.checks_of(team, texts),
+        own_checks=texts.checks,
+        branch_checks=team.checks,
+        # A captain may have written the plan, and so cannot have this from it for its own work.
+        tests_may_change=texts.tests_may_change and attempt.member != CAPTAIN,
+        is_last=team.open_count <= 1,
         needs_verdict=run.rules.review if run else task.reviewer is not None,
         may_be_empty=run is None or report == "nothing-to-change",
         had_conflicts=submissions.left_conflicts(tx, task, job.attempt),
@@ -109,7 +114,7 @@ def load(tx: Transaction, hub: Hub, job: Job) -> TaskJob | None:
     return TaskJob(
         hub=hub,
         due=job,
-        attempt=attempts.require_current(tx, task),
+        attempt=attempt,
         change=change,
         submission=submission,
         git=branches.git_for(hub, snapshot.branch) if snapshot.branch else None,

@@ -11,6 +11,7 @@ from dsh_switchboard.features.teams.notices.phrases import label, quoted, tally
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.tasks import Task
 from dsh_switchboard.features.teams.tasks.transitions import Move
+from dsh_switchboard.services.landing.findings import Start
 from dsh_switchboard.store import Transaction
 
 # Any other event is a verb as it stands, as in "t1 completed".
@@ -48,6 +49,22 @@ def _with_branch(tx: Transaction, team: Team, text: str) -> str:
     with speaking("en"):  # Notices to models are in English, whatever the person's language.
         summary = branch_summary.in_words(tx, branches.of(tx, team.id))
     return f"{text} {summary}" if summary else text
+
+
+START_UNDER_WAY = (
+    "The checks are running on the starting commit. The members start once those pass, and you "
+    "are woken if they fail. End your turn."
+)
+
+
+def red_start(found: Start) -> str:
+    why = quoted(found.obstacle or found.failure or "", 5000)
+    return (
+        f"The checks do not pass on the starting commit, so no member has started: {why} The "
+        "members start when you end your turn or wait, and each task must then make these checks "
+        "pass. If that is not what the tasks are for, first correct the checks or the setup, by "
+        "repeating team_create with only the name and those, or call team_delete."
+    )
 
 
 def stalled(task: Task | None, cause: Cause) -> str:

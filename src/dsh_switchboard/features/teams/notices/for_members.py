@@ -63,12 +63,14 @@ def your_copy(snapshot: Snapshot, member: Member) -> str:
 
 
 def setup_and_checks(snapshot: Snapshot) -> str:
-    """Return a line, after a line break, on each of the setup and the checks that a team has."""
+    """Return a line, after a line break, on each of a team's setup, checks and guard."""
     text = ""
     if snapshot.branch and snapshot.branch.setup:
         text += f"\nEach copy has been set up with: {phrases.setup(snapshot.branch.setup)}"
     if snapshot.team.checks:
         text += f"\nEvery task must pass these checks: {phrases.checks(snapshot.team.checks)}"
+    if snapshot.branch:
+        text += f"\n{phrases.guard(snapshot.branch.guard)}"
     return text
 
 

@@ -8,6 +8,7 @@ from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.notices.phrases import setback
 from dsh_switchboard.features.teams.tasks import Task, history, submissions
 from dsh_switchboard.services.landing import evidence
+from dsh_switchboard.services.landing.findings import Findings
 from dsh_switchboard.services.workspaces.commands import Result
 
 _TEXT_CHARACTERS = 8000
@@ -17,7 +18,7 @@ def request(snapshot: Snapshot, task: Task, place: str) -> str:
     """Return the request for a review. `place` is a sentence that says where the work is.
 
     The request holds the task, the holder's output, the last reason for which the task was sent
-    back, the checks that passed, and the diff.
+    back, the checks that passed, any old tests that the work breaks, and the diff.
     """
     tx = snapshot.tx
     texts, submission = tasks.texts(tx, task), submissions.of_staged(tx, task)
@@ -26,11 +27,26 @@ def request(snapshot: Snapshot, task: Task, place: str) -> str:
         shorten(texts.description, _TEXT_CHARACTERS),
         f"Its output:\n{shorten(texts.output or '(none)', _TEXT_CHARACTERS)}",
         *(setback(entry) for entry in history.setbacks(tx, task, most=1)),
-        "\n".join(f"Passed: {result.evidence}" for result in submission.results),
+        "\n".join(f"Passed: {result.evidence}" for result in submission.results if result.verified),
+        _about_changed_tests(submission.findings),
         f"Its diff:\n{submission.diff or '(no change was found)'}",
         f"{place} Then call team_review_task with approve, or with reject and notes.",
     ]
     return "\n\n".join(part for part in parts if part)
+
+
+def _about_changed_tests(findings: Findings | None) -> str:
+    if findings is None or not findings.changed_tests:
+        return ""
+    question = (
+        "It breaks or drops tests that were there before, which its holder cannot allow. Approve "
+        "only if the task, as it is worded above, calls for each of these changes, or if the same "
+        "behaviour is still tested. Reject if a test was weakened, skipped or removed so as to "
+        "pass. Go by the task and the hunks, and not by the holder's account."
+    )
+    if not findings.needs_verdict:
+        question = "It changes tests that were there before, as the plan allows."
+    return f"{question}\n\n{findings.case}"
 
 
 def in_shared_checkout(directory: str) -> str:

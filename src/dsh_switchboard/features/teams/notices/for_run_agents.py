@@ -9,7 +9,7 @@ from dsh_switchboard.core.text import one_line
 from dsh_switchboard.features.teams import plan_files, runs, tasks
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.members import Duty, Member
-from dsh_switchboard.features.teams.notices import for_members
+from dsh_switchboard.features.teams.notices import for_members, phrases
 from dsh_switchboard.features.teams.notices.phrases import setback
 from dsh_switchboard.features.teams.tasks import Task, copies, history, submissions
 from dsh_switchboard.services.mail import envelope
@@ -61,6 +61,8 @@ def _opening(snapshot: Snapshot, member: Member) -> list[str]:
         parts.append(f"The plan is called {one_line(snapshot.team.name, 64)}.\n\n{briefing}")
         if snapshot.branch.setup:
             parts.append(f"This setup has been run in your copy:\n{snapshot.branch.setup}")
+        if member.duty == "task":
+            parts.append(phrases.guard(snapshot.branch.guard))
     if member.prompt:
         parts.append(f"From the person, for the role {member.role}:\n{member.prompt}")
     return parts
@@ -88,6 +90,8 @@ def _whole_task(snapshot: Snapshot, task: Task, member: Member) -> list[str]:
     ]
     if commands := [each.target for each in tasks.checks_of(team, texts)]:
         parts.append("\n".join(["Your work must pass these checks:", *commands]))
+    if branch.guard.allow_failing:
+        parts.append("Tests that fail already may go on failing, except in this task's own checks.")
     parts += for_members.outputs_of_dependencies(snapshot, task)
     parts += _answers(snapshot, task)
     parts += [setback(entry) for entry in history.setbacks(tx, task, _SETBACKS_SHOWN)]

@@ -6,6 +6,7 @@ from dsh_switchboard.core.text import compact_json, one_line, shorten
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.tasks import Task, history
 from dsh_switchboard.services.checks.definitions import Check
+from dsh_switchboard.services.landing.guard_rules import GuardRules
 
 _SETBACK_CHARACTERS = 4000
 
@@ -32,6 +33,15 @@ def checks(required: Sequence[Check]) -> str:
 
 def setup(script: str | None) -> str:
     return compact_json(script) if script else "none"
+
+
+def guard(rules: GuardRules) -> str:
+    """Say what a holder must know of the guard, so as not to lose an attempt to it."""
+    return (
+        "The existing tests must still run and pass. Change one only where your task asks for "
+        "other behaviour: somebody else then judges that. You may not change these paths: "
+        f"{compact_json([*rules.own_files, *rules.protect])}."
+    )
 
 
 def setback(entry: history.Entry) -> str:

@@ -76,6 +76,10 @@ def _first_copy_failing(snapshot: Snapshot) -> str | None:
         snapshot.tx, snapshot.team.id, snapshot.run.launched_at
     ):
         return None
+    return no_agent_can_start(trouble)
+
+
+def no_agent_can_start(trouble: str) -> str:
     said = f"No agent can start, since {trouble}"
     if trouble.startswith("the setup"):
         said += "\nCorrect `setup` in switchboard.toml, or give --setup."

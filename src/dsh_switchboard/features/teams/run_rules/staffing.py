@@ -113,7 +113,13 @@ def _hire_to_do(snapshot: Snapshot, task: Task, place: int) -> None:
 
 
 def _hire_to_review(snapshot: Snapshot, task: Task, place: int) -> None:
-    member = _hire(snapshot, task, f"review-{task.id}", runs.REVIEWER, "review", place)
+    assert snapshot.run
+    role = runs.REVIEWER
+    if not snapshot.run.rules.review:
+        # Only a verdict on changed tests is wanted. The task's own model is known to be usable.
+        planned = runs.task(snapshot.tx, task.team, task.number)
+        role = planned.assigned_role or planned.role
+    member = _hire(snapshot, task, f"review-{task.id}", role, "review", place)
     transitions.set_reviewer(snapshot.tx, snapshot.team, task, member.key)
 
 
@@ -122,7 +128,8 @@ def _hire(snapshot: Snapshot, task: Task, name: str, role: str, duty: Duty, plac
     assert snapshot.run
     given = snapshot.run.rules.role(role)
     # The planner works in the person's own checkout, and every other agent in a copy.
-    sandbox: Sandbox = "read-only" if duty == "plan" else "workspace-write"
+    only_gives_verdict = duty == "review" and not snapshot.run.rules.review
+    sandbox: Sandbox = "read-only" if duty == "plan" or only_gives_verdict else "workspace-write"
     rights = Rights(route=given.route, preset="standard", sandbox=sandbox)
     member = Member(
         team=team.id,
@@ -131,7 +138,7 @@ def _hire(snapshot: Snapshot, task: Task, name: str, role: str, duty: Duty, plac
         session=members.new_session_id(),
         kind="spawned",
         role=role,
-        prompt=given.prompt,
+        prompt="" if only_gives_verdict else given.prompt,
         created_at=tx.now,
         place=place,
         reserved_by=LEFT_TO_SCHEDULER,

@@ -119,7 +119,7 @@ class Watchdog:
         copy = None
         if snapshot.branch and member.duty == "task":
             path = copies.path_of(snapshot.branch, member)
-            copy = Copy(self._hub.host.commands, snapshot.branch.repository, path)
+            copy = snapshot.branch.copy(self._hub.host.commands, path)
         cap = caps.find(tx, "team", member.team)
         amount = totals.total(tx, team=member.team, task=f"t{member.task}", session=session_id)
         spent = amount["nanos"] if cap and cap.unit == "usd" else amount.tokens

@@ -60,6 +60,14 @@ def _folders_of_unconfined(tx: Transaction, team_id: str) -> dict[SessionId, str
     }
 
 
+def _held_back_folders(tx: Transaction, team_id: str) -> list[str] | None:
+    """Return the folders that no session may read for as long as a team lasts, if it has any."""
+    branch = branches.of(tx, team_id)
+    if branch is None or not branch.hidden_from_agents:
+        return None
+    return [] if teams.get(tx, team_id).ended_at else [*map(str, branch.hidden_from_agents)]
+
+
 async def push(hub: Hub, team_id: str) -> None:
     """Tell this process's dsh, if it has one, how a team stands now."""
     if hub.process.home is None:  # This process is an MCP server.
@@ -69,6 +77,8 @@ async def push(hub: Hub, team_id: str) -> None:
         folders = await hub.store.read(_folders_of_unconfined, team_id)
         if folders is not None:
             await hub.host.agents.allow_writing(team_id, folders)
+        if (hidden := await hub.store.read(_held_back_folders, team_id)) is not None:
+            await hub.host.agents.hide(team_id, hidden)
 
 
 async def _on_running_changed(hub: Hub, event: RunningChanged) -> None:

@@ -11,7 +11,7 @@ from dsh_switchboard.features.teams.members import transitions as member_transit
 from dsh_switchboard.features.teams.notices import outbox
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.run_rules import final_review, staffing
-from dsh_switchboard.features.teams.scheduler import outages, stalls, starts
+from dsh_switchboard.features.teams.scheduler import outages, red_starts, stalls, starts
 from dsh_switchboard.services.approvals.approvals import Approval
 from dsh_switchboard.services.hub import Hub
 from dsh_switchboard.store import Transaction
@@ -60,6 +60,7 @@ def _advance(snapshot: Snapshot, hub: Hub, left_to_do: Round) -> list[int]:
     """Do what is due in a live team, and return the times at which more will be."""
     tx, team, here = snapshot.tx, snapshot.team, hub.process.id
     budget_request = budget.raise_or_ask(tx, team, hub.settings)
+    next_step_of_start = red_starts.advance(snapshot)
     if snapshot.scheduling_process == here:
         starts.move_to_new_captain(snapshot)
         if snapshot.run and not snapshot.run.problem:
@@ -68,10 +69,12 @@ def _advance(snapshot: Snapshot, hub: Hub, left_to_do: Round) -> list[int]:
                 snapshot = Snapshot(tx, team)
         left_to_do.budget_request = budget_request
         # A member that this process has reserved is being started by the call that added it.
-        left_to_do.unstarted = [
-            member for member in snapshot.workers if member.reserved_by not in (None, here)
-        ]
-    due_times = [outages.retry_those_due(snapshot)]
+        # A run's agent spends nothing before it has its task, so it need not wait for the start.
+        if snapshot.run or snapshot.has_begun:
+            left_to_do.unstarted = [
+                member for member in snapshot.workers if member.reserved_by not in (None, here)
+            ]
+    due_times = [next_step_of_start, outages.retry_those_due(snapshot)]
     assignments.hand_out(snapshot)
     due_times.append(stalls.report(snapshot, here))
     if snapshot.captain:

@@ -29,7 +29,6 @@ from dsh_switchboard.services.hub import Hub
 from dsh_switchboard.services.landing.branch import Branch, beside
 from dsh_switchboard.services.mail import queue
 from dsh_switchboard.services.mail.message import UNREAD
-from dsh_switchboard.services.workspaces.copies import Copy
 from dsh_switchboard.store import Transaction
 
 # After these refusals the member stays reserved, and the scheduler tries again.
@@ -119,7 +118,7 @@ async def _confinement(hub: Hub, branch: Branch, member: Member) -> Confinement:
     path = copies.path_of(branch, member)
     if member.duty == "review":
         path = beside(path, "review")
-    copy = Copy(hub.host.commands, branch.repository, path)
+    copy = branch.copy(hub.host.commands, path)
     await copy.ensure(branch.head)
     surroundings = copy.surroundings
     return Confinement(

@@ -28,6 +28,7 @@ Event = Literal[
     "submitted",
     "checked",
     "checks-changed",  # It was in review, and must first pass the new checks.
+    "changes-tests",  # It breaks tests that were there before, which needs a verdict.
     "approved",  # Its reviewer has passed the work.
     "accepted",  # The person has taken the work as it is, whatever its checks and reviewer say.
     "landed",

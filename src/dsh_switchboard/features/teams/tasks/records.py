@@ -97,6 +97,8 @@ class Texts:
     description: str = ""
     output: str | None = None
     checks: list[Check] = field(default_factory=list)
+    tests_may_change: bool = False
+    """Whether its plan allows it to break tests that were there before."""
 
 
 def _select(tx: Transaction, query: Any, team: Team, **parameters: object) -> list[Task]:
@@ -179,10 +181,10 @@ def open_twin(tx: Transaction, team: Team, fingerprint: str) -> Task | None:
 
 
 def texts(tx: Transaction, task: Task) -> Texts:
-    columns = (task_texts.c.description, task_texts.c.output, task_texts.c.checks)
     own = (task_texts.c.team == task.team, task_texts.c.number == task.number)
-    row = tx.execute(select(*columns).where(*own)).one()
-    return Texts(row.description, row.output, [Check.model_validate(each) for each in row.checks])
+    row = tx.execute(select(task_texts).where(*own)).one()
+    checks = [Check.model_validate(each) for each in row.checks]
+    return Texts(row.description, row.output, checks, row.tests_may_change)
 
 
 def checks_of(team: Team, own: Texts) -> list[Check]:

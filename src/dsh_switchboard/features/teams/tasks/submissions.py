@@ -10,6 +10,7 @@ from dsh_switchboard.features.teams.tasks.attempts import Attempt
 from dsh_switchboard.features.teams.tasks.records import Task
 from dsh_switchboard.services.checks.definitions import CheckResult
 from dsh_switchboard.services.landing.changes import Submission
+from dsh_switchboard.services.landing.findings import Findings
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.teams import attempts, submissions
 
@@ -27,7 +28,8 @@ class HandedIn(Submission):
 def _handed_in(row: Mapping[Any, Any]) -> HandedIn:
     names = ("attempt", "machine", "directory", "commit", "base", "diff", "conflicts")
     results = [CheckResult.model_validate(each) for each in row["results"]]
-    return HandedIn(**{name: row[name] for name in names}, results=results)
+    findings = Findings.model_validate(row["findings"]) if row["findings"] else None
+    return HandedIn(**{name: row[name] for name in names}, results=results, findings=findings)
 
 
 def _latest_where(tx: Transaction, task: Task, *chosen: ColumnElement[bool]) -> HandedIn | None:
@@ -81,6 +83,7 @@ def _columns_of(found: Submission) -> dict[str, object]:
         "diff": found.diff,
         "conflicts": found.conflicts,
         "results": [each.to_json() for each in found.results],
+        "findings": found.findings.model_dump() if found.findings else None,
     }
 
 
@@ -108,6 +111,15 @@ def save_findings(tx: Transaction, task: Task, attempt: int, found: Submission) 
     _update(tx, task, attempt, _columns_of(found))
 
 
+def allow_changed_tests(tx: Transaction, task: Task, by: str, *, whatever_breaks: bool) -> None:
+    """Record the verdict that a task may break the old tests which the guard has named so far."""
+    submission = of_staged(tx, task)
+    findings = submission.findings or Findings()
+    if whatever_breaks or findings.needs_verdict:
+        allowed = findings.allowed_by(by, whatever_breaks=whatever_breaks)
+        _update(tx, task, submission.attempt, {"findings": allowed.model_dump()})
+
+
 def note_landed(tx: Transaction, task: Task, attempt: int, commit: str) -> None:
     _update(tx, task, attempt, {"landed": commit})
 
@@ -131,6 +143,13 @@ def completing_commits(tx: Transaction, team_id: str, numbers: Collection[int]) 
     """Return the commits, as they were handed in, that completed any of these tasks."""
     rows = tx.execute(_that_completed(team_id, submissions.c.task, submissions.c.commit))
     return [row.commit for row in rows if row.commit and row.task in numbers]
+
+
+def findings_of_completed(tx: Transaction, team_id: str) -> dict[int, Findings]:
+    """Return what the guard has found for each completed task that it has checked, by number."""
+    rows = tx.execute(_that_completed(team_id, submissions.c.task, submissions.c.findings))
+    found = {row.task: Findings.model_validate(row.findings) for row in rows if row.findings}
+    return {number: findings for number, findings in found.items() if findings.judged}
 
 
 def passed_commands(tx: Transaction, team_id: str) -> list[str]:

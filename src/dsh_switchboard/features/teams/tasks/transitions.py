@@ -256,11 +256,12 @@ def set_reviewer(tx: Transaction, team: Team, task: Task, reviewer: str | None) 
     _save(tx, team, task, reviewer=reviewer, review_message=None)
 
 
-def rewrite(tx: Transaction, team: Team, task: Task, title: str, description: str) -> None:
+def rewrite(tx: Transaction, team: Team, task: Task, title: str, texts: Texts) -> None:
     """Give a run's task the words that its plan has now."""
     _save(tx, team, task, title=title)
     own = (task_texts.c.team == team.id, task_texts.c.number == task.number)
-    tx.execute(task_texts.update().where(*own).values(description=description))
+    values = {"description": texts.description, "tests_may_change": texts.tests_may_change}
+    tx.execute(task_texts.update().where(*own), values)
 
 
 def note_review_request(tx: Transaction, team: Team, task: Task, sent: MessageId | None) -> None:

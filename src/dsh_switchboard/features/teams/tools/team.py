@@ -95,7 +95,8 @@ async def team_create(call: Call, args: Create) -> Created:
         wanted, planned, about_plan = await to_thread.run_sync(from_plan.fill_in, wanted, plan)
     formed = await new_team.form(Captain(call), wanted)
     receipt = Created(team=await call.store.read(_describe, formed.team.id, args.is_brief(call)))
-    advice = _about_missing_members(args.members, formed) or receipt.note
+    advice = _about_missing_members(args.members, formed)
+    advice = " ".join(filter(None, [advice, formed.about_start])) or receipt.note
     receipt.note = " ".join(filter(None, [*formed.notes, about_project, about_plan, advice]))
     if args.members:
         receipt.member_results = results_of(args.members, formed.members)

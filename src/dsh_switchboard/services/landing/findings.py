@@ -1,0 +1,78 @@
+"""What the guard has found out about a starting commit and about a change, as it is stored."""
+
+from typing import Self
+
+from dsh_switchboard.host.wire import Data
+
+THE_PLAN = "the plan"
+"""Who has allowed a change of tests, if the task has the line `tests: may change`."""
+
+
+class Start(Data):
+    """How the branch's checks have fared before any work."""
+
+    obstacle: str | None = None
+    """Why they could not be run, as part of a sentence. That may be a setup that fails."""
+    failure: str | None = None
+    """The evidence of the first check that fails."""
+    passed: int | None = None
+    """The number of tests that pass, or None if they were not counted."""
+    failing: int = 0
+    must_be_mended: list[str] = []
+    """The commands that fail and name no test, so that nothing in them can be excused."""
+    flaky: list[str] = []
+
+
+class Permission(Data):
+    """Somebody's word that a change may break tests that were there before."""
+
+    by: str
+    tests: list[str] | None
+    """The tests that they were shown, or None if the person has taken the change as it is."""
+
+
+class Findings(Data):
+    judged: str = ""
+    """A hash of all that the findings depend on. While it is the same, nothing is run again."""
+
+    tests_before: int | None = None
+    """The number of tests that passed on the branch, or None if they were not counted."""
+    tests_after: int | None = None
+    still_failing: int = 0
+    """The number of tests that failed on the branch, and were allowed to go on failing."""
+    uncounted: list[str] = []
+    """The commands that gave no results of single tests."""
+
+    added: list[str] = []
+    added_that_fail_without: int = 0
+    """The number of added tests that were seen to fail, or not to load, without the change."""
+    added_that_pass_without: list[str] = []
+
+    judging_files: list[str] = []
+    """The files on the judging side that were edited or removed, and added configuration."""
+    ran_old_tests: bool = False
+    """Whether the checks also ran with the judging side as it is on the branch."""
+    changed_tests: list[str] = []
+    """The old tests that now fail or do not run. Where tests have no names, their files."""
+    has_lost_all_tests: bool = False
+    """Whether a check that ran tests on the branch now runs none."""
+    case: str = ""
+    """What whoever gives the verdict is shown: how those tests fail, and the hunks."""
+    permission: Permission | None = None
+
+    held_back: int | None = None
+    """The number of held-back tests that passed, or None if the branch has none."""
+    held_back_waiting: int = 0
+    """The number of held-back tests or files that do not pass yet, and are left to a later task."""
+    flaky: list[str] = []
+
+    @property
+    def needs_verdict(self) -> bool:
+        if self.permission is None:
+            return bool(self.changed_tests)
+        shown = self.permission.tests
+        return shown is not None and not set(self.changed_tests) <= set(shown)
+
+    def allowed_by(self, name: str, *, whatever_breaks: bool = False) -> Self:
+        permission = Permission(by=name, tests=None if whatever_breaks else self.changed_tests)
+        return self.model_copy(update={"permission": permission})

@@ -1,0 +1,77 @@
+"""How the checks fare on the branch itself, against which each change is measured."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from anyio import to_thread
+
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.services.checks.definitions import Check
+from dsh_switchboard.services.checks.running import Checker
+from dsh_switchboard.services.landing import evidence
+from dsh_switchboard.services.landing.branch import BranchGit
+from dsh_switchboard.services.landing.guard import counting, flakes
+from dsh_switchboard.services.landing.guard.clean_copy import CleanCopy, SetupFailed
+from dsh_switchboard.services.landing.guard.counting import Run
+from dsh_switchboard.services.landing.guard.flakes import Attempt
+from dsh_switchboard.services.landing.guard.held_back import Holdout
+from dsh_switchboard.services.landing.guard.memory import Memory
+from dsh_switchboard.services.landing.guard.trees import Trees, Version
+
+
+class Baseline:
+    """Finds out how checks fare on a commit of the branch, and runs them only if that is unknown.
+
+    The caller must hold `git.scratch_lock`.
+    """
+
+    def __init__(self, checker: Checker, git: BranchGit, commit: str) -> None:
+        branch = git.branch
+        self.commit = commit
+        self.trees, self.memory = Trees(git), Memory(branch)
+        self.scratch = CleanCopy(checker, git.scratch_copy, branch.setup)
+        held_back_copy = git.copy(Path(branch.held_back_folder, "merge"))
+        self.held_back_copy = CleanCopy(checker, held_back_copy, branch.setup)
+
+    async def remembered(self, checks: Sequence[Check], beside: str = "") -> list[Run] | None:
+        """Return the runs of these checks. `beside` is the hash of the held-back files, if any."""
+        tree = await self.trees.id_of(self.commit)
+        return await to_thread.run_sync(self.memory.runs_on, tree + beside, checks)
+
+    async def remember(self, commit: str, runs: Sequence[Run], beside: str = "") -> None:
+        if runs:
+            tree = await self.trees.id_of(commit)
+            await to_thread.run_sync(self.memory.keep_runs, tree + beside, runs)
+
+    async def run_once(self, checks: Sequence[Check]) -> Attempt:
+        try:
+            runs = await self.scratch.run(Version(self.commit), checks)
+        except SetupFailed as error:  # No change is to blame, so the caller tries again later.
+            raise Refusal("check-failed", evidence.setup_failed(error.failure)) from error
+        return Attempt(runs, {name for run in runs for name in counting.failures(run)})
+
+    async def measure(self, checks: Sequence[Check]) -> list[Run]:
+        """Run the branch's checks, and once more if they fail, so as to know a flaky test."""
+        first = await self.run_once(checks)
+        last = first
+        if first.failures and first.may_pass_next_time:
+            last = await self.run_once(checks)
+        if first.failures != last.failures:
+            self.memory.note_flaky_on_branch(first.failures ^ last.failures)
+            known = self.memory.flaky_on_branch
+            if last.failures <= known:
+                last, _failed = await flakes.rerun(last, lambda: self.run_once(checks), known)
+        await self.remember(self.commit, last.runs)
+        return last.runs
+
+    async def runs(self, checks: Sequence[Check]) -> list[Run]:
+        return (await self.remembered(checks) or await self.measure(checks)) if checks else []
+
+    async def held_back_runs(self, holdout: Holdout, plain: Sequence[Run]) -> list[Run]:
+        if not plain:
+            return []
+        runs = await self.remembered([each.check for each in plain], holdout.digest)
+        if runs is None:
+            runs = await holdout.run(self.held_back_copy, Version(self.commit), plain)
+            await self.remember(self.commit, runs, holdout.digest)
+        return runs

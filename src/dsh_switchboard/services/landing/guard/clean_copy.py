@@ -1,0 +1,71 @@
+"""Running checks on a tree as someone would who had just cloned it."""
+
+import os
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+
+from dsh_switchboard.services.checks.definitions import Check
+from dsh_switchboard.services.checks.running import Checker
+from dsh_switchboard.services.landing import copies
+from dsh_switchboard.services.landing.guard.counting import Run
+from dsh_switchboard.services.landing.guard.trees import File, Version
+from dsh_switchboard.services.workspaces import installation
+from dsh_switchboard.services.workspaces.commands import Result
+from dsh_switchboard.services.workspaces.copies import Copy
+
+
+class SetupFailed(Exception):
+    def __init__(self, failure: Result) -> None:
+        super().__init__(failure.summary)
+        self.failure = failure
+
+
+@dataclass(frozen=True)
+class CleanCopy:
+    checker: Checker
+    copy: Copy
+    setup: str | None
+
+    async def make_ready(self, version: Version, *, is_there: bool = False) -> None:
+        """Put the copy at a version, unless it `is_there`, and set it up. Raise `SetupFailed`."""
+        if not is_there:
+            await copies.move_to(self.copy, version.commit)
+        if version.replaced:
+            await self._replace(version)
+        if failure := await installation.ensure(self.copy, self.setup, as_new=True):
+            raise SetupFailed(failure)
+
+    async def _replace(self, version: Version) -> None:
+        git = self.copy.git
+        lines = []
+        for path, file in version.replaced.items():
+            # The mode 0 removes a path. Git then ignores the id, but it must have the right length.
+            entry = f"{file.mode} {await self._blob(file)}" if file else f"0 {version.commit}"
+            lines.append(f"{entry}\t{path}")
+        await git.paths("update-index", "--index-info", feed=lines)
+        await git("commit", "--quiet", "--no-verify", "--allow-empty", "--message=Guard")
+        await self.copy.reset("HEAD")
+
+    async def _blob(self, file: File) -> str:
+        if isinstance(file.content, str):
+            return file.content
+        blob = await self.copy.git.shell("git hash-object -w --stdin", feed=file.content)
+        return os.fsdecode(blob).strip()
+
+    async def run(
+        self,
+        version: Version,
+        checks: Sequence[Check],
+        then: Callable[[], Awaitable[object]] | None = None,
+    ) -> list[Run]:
+        """Run all of these commands on a version, whatever fails. `then` follows the setup."""
+        if not checks:
+            return []
+        await self.make_ready(version)
+        if then:
+            await then()
+        return [await self.run_one(check) for check in checks]
+
+    async def run_one(self, check: Check) -> Run:
+        result, tests = await self.checker.run_counting(check, self.copy)
+        return Run(check, result.model_copy(update={"merged": True}), tests)

@@ -1,0 +1,118 @@
+"""Comparing the tests of two runs of a check. Nothing here runs anything."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterable
+from dataclasses import dataclass
+
+from dsh_switchboard.core.text import one_line
+from dsh_switchboard.services.checks.definitions import Check, CheckResult
+from dsh_switchboard.services.checks.results import Test, Tests
+
+# These parts of a title can differ between two runs of one test: its parameters, and any number.
+_VARYING = re.compile(r"\[.*\]|0x[0-9a-f]+|\d+", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Run:
+    """One run of one command."""
+
+    check: Check
+    result: CheckResult
+    tests: Tests
+
+    @property
+    def label(self) -> str:
+        """What stands for the whole command, where it fails and names no test."""
+        return f"`{one_line(self.check.target, 200)}`"
+
+    @property
+    def failed_tests(self) -> list[Test]:
+        return [test for test in self.tests.values() if test.has_failed]
+
+    @property
+    def passed_tests(self) -> set[str]:
+        return {name for name, test in self.tests.items() if test.outcome == "passed"}
+
+
+def of_check(runs: Iterable[Run], check: Check) -> Run | None:
+    return next((run for run in runs if run.check is check), None)
+
+
+def count_passed(runs: Iterable[Run]) -> int | None:
+    """Return the number of tests that have passed, or None if no run has given results."""
+    counted = [run for run in runs if run.tests]
+    return len({name for run in counted for name in run.passed_tests}) if counted else None
+
+
+def had_failed(test: Test, before: Tests) -> bool:
+    """Return whether a test failed before, by itself or because its file could not be loaded."""
+    earlier = before.get(test.name) or before.get(test.suite)
+    return earlier is not None and earlier.has_failed
+
+
+def failures(run: Run, before: Run | None = None, *, allow_failing: bool = False) -> set[str]:
+    """Return what counts against a run: its failed tests or, if it names none, its label.
+
+    A failed test counts even if the command exits with 0. It is excused only if it fails on the
+    branch too, which is `before`, and either the person or the command itself allows that.
+    """
+    failed = run.failed_tests
+    if run.result.exit_code is None or not (failed or run.result.verified):
+        return {run.label}
+    if before and (allow_failing or (before.result.verified and run.result.verified)):
+        failed = [test for test in failed if not had_failed(test, before.tests)]
+    return {test.name for test in failed}
+
+
+@dataclass(frozen=True)
+class Comparison:
+    lost: list[str]
+    """The tests that ran before, and are now skipped or gone."""
+    added: list[str]
+
+
+def compare(before: Tests, after: Tests, may_be_renamed: Collection[str] = ()) -> Comparison:
+    """Find the tests that no longer run, and the new ones, leaving out those that have moved.
+
+    Each test that is gone needs a new one to stand for it: one with its title in another place, or
+    with other parameters. For one in `may_be_renamed`, any new test will do.
+    """
+    new = {it.name: it for it in after.values() if it.name not in before and it.outcome == "passed"}
+    suites_that_ran = {test.suite for test in after.values() if test.outcome != "skipped"}
+    lost, gone = [], []
+    for name, test in before.items():
+        if test.outcome == "unloadable":
+            if test.suite not in suites_that_ran:
+                lost.append(name)
+        elif test.outcome == "skipped":
+            continue
+        elif name not in after:
+            gone.append(test)
+        elif after[name].outcome == "skipped":
+            lost.append(name)
+
+    def match(key: Callable[[Test], Hashable], only: Callable[[Test], bool]) -> None:
+        candidates = defaultdict(list)
+        for each in new.values():
+            candidates[key(each)].append(each.name)
+        unmatched = []
+        for each in gone:
+            if only(each) and candidates[key(each)]:
+                del new[candidates[key(each)].pop()]
+            else:
+                unmatched.append(each)
+        gone[:] = unmatched
+
+    def passed(test: Test) -> bool:
+        return test.outcome == "passed" or test.name in may_be_renamed
+
+    match(lambda test: test.title.rpartition("::")[2], only=passed)
+    match(lambda test: (test.suite, _VARYING.sub("", test.title)), only=passed)
+    match(lambda test: None, only=lambda test: test.name in may_be_renamed)
+    # A runner that gives only totals names a test while it fails, and numbers it once it passes.
+    match(
+        lambda test: test.has_failed or test.title.startswith("#"),
+        only=lambda test: test.has_failed,
+    )
+    return Comparison(lost=sorted([*lost, *(test.name for test in gone)]), added=sorted(new))

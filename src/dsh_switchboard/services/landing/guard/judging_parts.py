@@ -1,0 +1,147 @@
+"""Files of which only a part is on the judging side, such as `pyproject.toml`.
+
+The rest of such a file, as with a new dependency, must stay when that part is put back.
+"""
+
+import configparser
+import io
+import json
+import re
+from collections.abc import Callable, MutableMapping
+from pathlib import PurePosixPath
+from typing import Any
+
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
+
+Splice = Callable[[str, str], str]
+"""Given two versions of a file, it returns the first with the judging part of the second."""
+
+_PYPROJECT = """
+    tool.pytest tool.coverage tool.tox tool.ruff tool.mypy tool.pyright tool.basedpyright tool.ty
+    tool.pyrefly tool.pylint tool.flake8 tool.black tool.isort tool.bandit tool.importlinter
+    tool.poe tool.taskipy tool.pdm.scripts tool.rye.scripts tool.pixi.tasks tool.hatch.envs
+    project.entry-points.pytest11 tool.poetry.plugins.pytest11
+"""
+_PACKAGE = """
+    scripts jest vitest mocha ava tap c8 nyc tsd babel eslintConfig eslintIgnore prettier xo
+    standard stylelint wireit
+"""
+_CARGO = """
+    test lints lib.test lib.doctest lib.harness package.autotests profile.test workspace.lints
+    workspace.default-members workspace.exclude
+"""
+_SETUP_SECTIONS = ("tool:pytest", "flake8", "mypy", "coverage:", "isort", "pycodestyle", "tox:")
+# This matches a Rust file's own module of tests, whose closing brace starts a line.
+_RUST_TESTS = re.compile(r"^#\[cfg\(test\)\]\s*(?:#\[.*\]\s*)?(?:pub )?mod \w+ \{", re.MULTILINE)
+_RUST_END = re.compile(r"^\}", re.MULTILINE)
+
+
+def _holder(table: Any, key: list[str], *, create: bool = False) -> MutableMapping[str, Any]:
+    """Return the table that has the last part of a dotted key, or an empty one if there is none."""
+    for part in key[:-1]:
+        if create and part not in table:
+            table[part] = {}
+        table = table.get(part)
+        if not isinstance(table, MutableMapping):
+            return {}
+    if not isinstance(table, MutableMapping):
+        raise ValueError("The file is not a table.")
+    return table
+
+
+def _copy_keys(into: Any, source: Any, keys: str) -> bool:
+    """Give one document the other's values for these keys. Return whether that has changed it."""
+    has_changed = False
+    for key in (each.split(".") for each in keys.split()):
+        wanted = _holder(source, key).get(key[-1])
+        if wanted == _holder(into, key).get(key[-1]):
+            continue
+        has_changed = True
+        if wanted is None:
+            del _holder(into, key)[key[-1]]
+        else:
+            _holder(into, key, create=True)[key[-1]] = wanted
+    return has_changed
+
+
+def _toml(keys: str) -> Splice:
+    def splice(text: str, other: str) -> str:
+        document = tomlkit.parse(text).unwrap()
+        has_changed = _copy_keys(document, tomlkit.parse(other).unwrap(), keys)
+        return tomlkit.dumps(document) if has_changed else text
+
+    return splice
+
+
+def _package_json(text: str, other: str) -> str:
+    document = json.loads(text or "{}")
+    if not _copy_keys(document, json.loads(other or "{}"), _PACKAGE):
+        return text
+    return json.dumps(document, indent=2, ensure_ascii=False) + "\n"
+
+
+def _setup_cfg(text: str, other: str) -> str:
+    def read(content: str) -> tuple[configparser.RawConfigParser, dict[str, dict[str, str]]]:
+        parser = configparser.RawConfigParser(strict=False)
+        parser.optionxform = str  # type: ignore[method-assign, assignment]
+        parser.read_string(content)
+        judging = [name for name in parser.sections() if name.startswith(_SETUP_SECTIONS)]
+        return parser, {name: dict(parser[name]) for name in judging}
+
+    (parser, present), (_, wanted) = read(text), read(other)
+    if present == wanted:
+        return text
+    for name in present:
+        parser.remove_section(name)
+    parser.read_dict(wanted)
+    written = io.StringIO()
+    parser.write(written)
+    return written.getvalue()
+
+
+def _rust(text: str, other: str) -> str:
+    def around_tests(source: str) -> tuple[str, str, str]:
+        start = _RUST_TESTS.search(source)
+        end = _RUST_END.search(source, start.end()) if start else None
+        if not (start and end):
+            return source, "", ""
+        return source[: start.start()], source[start.start() : end.end()], source[end.end() :]
+
+    before, tests, after = around_tests(text)
+    wanted = around_tests(other)[1]
+    if wanted == tests:
+        return text
+    if not tests:
+        return f"{before}\n{wanted}\n"
+    return before + wanted + after if wanted else before.rstrip() + after
+
+
+_SPLICE_BY_NAME: dict[str, Splice] = {
+    "pyproject.toml": _toml(_PYPROJECT),
+    "Cargo.toml": _toml(_CARGO),
+    "package.json": _package_json,
+    "setup.cfg": _setup_cfg,
+}
+
+
+def has_settings(path: str) -> bool:
+    return PurePosixPath(path).name in _SPLICE_BY_NAME
+
+
+def has_own_tests(path: str) -> bool:
+    return path.endswith(".rs")
+
+
+def with_part_of(path: str, content: bytes, other: bytes) -> bytes:
+    """Return a file with the judging part of another version. If they agree, it is unchanged.
+
+    A file that cannot be read counts as judging in its entirety.
+    """
+    splice = _rust if has_own_tests(path) else _SPLICE_BY_NAME[PurePosixPath(path).name]
+    try:
+        text = content.decode("utf-8-sig")
+        spliced = splice(text, other.decode("utf-8-sig"))
+        return content if spliced == text else spliced.encode()
+    except (ValueError, RecursionError, TOMLKitError, configparser.Error):
+        return other

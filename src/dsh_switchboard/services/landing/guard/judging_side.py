@@ -1,0 +1,130 @@
+"""Splitting a change into the judging side and the product, and building a tree with each alone."""
+
+import posixpath
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+
+from dsh_switchboard.services.checks.definitions import Check
+from dsh_switchboard.services.landing.guard import judging_parts, judging_paths, named_scripts
+from dsh_switchboard.services.landing.guard.judging_paths import Kind
+from dsh_switchboard.services.landing.guard.trees import Difference, File, Trees, Version
+
+
+@dataclass(frozen=True)
+class _Part:
+    """The share of one changed file that is on the judging side."""
+
+    difference: Difference
+    kind: Kind
+    with_new_code: File | None
+    """The file as it is when the old tests judge the new code."""
+    with_old_code: File | None
+    """The file as it is when the new tests are tried on the old code."""
+
+    @property
+    def is_added_test(self) -> bool:
+        return self.kind == "test" and self.difference.old is None
+
+
+@dataclass(frozen=True)
+class JudgingSide:
+    """What a change does to the judging side."""
+
+    head: str
+    candidate: str
+    parts: list[_Part] = field(default_factory=list)
+    touches_product: bool = True
+    named_by_checks: set[str] = field(default_factory=set)
+
+    @property
+    def files(self) -> list[str]:
+        """The files that were edited or removed, and added configuration."""
+        return [part.difference.path for part in self.parts if not part.is_added_test]
+
+    @property
+    def added_tests(self) -> set[str]:
+        return {part.difference.path for part in self.parts if part.is_added_test}
+
+    def changes(self, *kinds: Kind) -> bool:
+        return any(part.kind in kinds and not part.is_added_test for part in self.parts)
+
+    def with_old_tests(self) -> list[Version]:
+        """Return the trees in which the old judging side meets the new code, the oldest last.
+
+        Added tests are left out too, since importing one could change what the others see. One that
+        a check names stays, as that check could not run without it.
+        """
+        old = [
+            part
+            for part in self.parts
+            if not (part.is_added_test and part.difference.path in self.named_by_checks)
+        ]
+        if not old:
+            return []
+        whole = self._restoring(old)
+        if not self.touches_product and len(old) == len(self.parts):
+            whole = Version(self.head)
+        # A script that a check runs may also be the product. The old tests must then meet the new
+        # script, or they would pass whatever has been done to it.
+        others = [part for part in old if part.kind != "script"]
+        return [self._restoring(others), whole] if 0 < len(others) < len(old) else [whole]
+
+    def _restoring(self, parts: list[_Part]) -> Version:
+        return Version(self.candidate, {it.difference.path: it.with_new_code for it in parts})
+
+    def with_old_code(self) -> Version:
+        """Return the tree in which the new tests meet the product as it is on the branch."""
+        new = [part for part in self.parts if part.kind != "script"]
+        if not self.touches_product and len(new) == len(self.parts):
+            return Version(self.candidate)
+        return Version(self.head, {part.difference.path: part.with_old_code for part in new})
+
+
+async def find(
+    trees: Trees,
+    head: str,
+    candidate: str,
+    checks: Sequence[Check],
+    subfolder: str,
+    test_files: Collection[str] = (),
+) -> JudgingSide:
+    """Compare two commits. `test_files` are those that the branch's tests were seen to be in."""
+    commands = [(it.target, posixpath.join(subfolder, it.cwd or "")) for it in checks]
+    differences = await trees.differences(head, candidate) if checks else []
+    has_edits = any(each.old for each in differences)
+    scripts = await named_scripts.find(trees, head, commands) if has_edits else set()
+    parts, mixed = [], []
+    for each in differences:
+        kind = judging_paths.kind_of(each.path, is_new=each.old is None)
+        if each.old and (each.path in scripts or (not kind and each.path in test_files)):
+            kind = "script"
+        if kind:
+            parts.append(_Part(each, kind, with_new_code=each.old, with_old_code=each.new))
+        elif judging_parts.has_settings(each.path) or (
+            judging_parts.has_own_tests(each.path) and each.old and each.new
+        ):
+            mixed.append(each)
+    side = JudgingSide(head, candidate, touches_product=len(parts) < len(differences))
+    parts += await _parts_of_mixed_files(trees, mixed)
+    return replace(side, parts=parts, named_by_checks=named_scripts.mentioned(commands))
+
+
+async def _parts_of_mixed_files(trees: Trees, mixed: list[Difference]) -> list[_Part]:
+    blobs = {str(file.content) for each in mixed for file in (each.old, each.new) if file}
+    contents = await trees.read(blobs)
+
+    def spliced(path: str, file: File | None, other: File | None) -> File | None:
+        content, wanted = (contents[str(it.content)] if it else b"" for it in (file, other))
+        result = judging_parts.with_part_of(path, content, wanted)
+        if result == content:
+            return file
+        # A file that is gone, or is a link, cannot be mended in part.
+        return File(file.mode, result) if file and file.is_plain and result != wanted else other
+
+    parts = []
+    for each in mixed:
+        with_new_code = spliced(each.path, each.new, each.old)
+        if with_new_code != each.new:
+            kind: Kind = "test" if judging_parts.has_own_tests(each.path) else "configuration"
+            parts.append(_Part(each, kind, with_new_code, spliced(each.path, each.old, each.new)))
+    return parts

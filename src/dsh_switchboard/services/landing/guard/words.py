@@ -1,0 +1,93 @@
+"""What the guard says: to an author, to whoever gives a verdict, and in a commit's message."""
+
+from collections.abc import Collection
+
+from dsh_switchboard.core.text import one_line, some_of
+from dsh_switchboard.services.landing import evidence
+from dsh_switchboard.services.landing.branch import Branch
+from dsh_switchboard.services.landing.findings import Findings
+from dsh_switchboard.services.landing.guard.counting import Run
+from dsh_switchboard.services.landing.guard.judging_side import JudgingSide
+from dsh_switchboard.services.landing.guard.old_tests import Outcome
+from dsh_switchboard.services.landing.guard.trees import Trees
+from dsh_switchboard.services.workspaces.git import readable_name
+
+_NAME_CHARACTERS = 200
+_NAMES_SHOWN = 50
+_OUTPUT_CHARACTERS = 3500
+_HUNKS_CHARACTERS = 20_000
+_FILES_IN_HUNKS = 200
+
+
+def _names(names: Collection[str]) -> str:
+    return some_of([one_line(each, _NAME_CHARACTERS) for each in sorted(names)], 20)
+
+
+def _list(names: Collection[str], most: int = _NAMES_SHOWN) -> str:
+    lines = [f"- {one_line(each, _NAME_CHARACTERS)}" for each in sorted(names)[:most]]
+    if len(names) > most:
+        lines.append(f"- and {len(names) - most:,} more")
+    return "\n".join(lines)
+
+
+def fails_once_merged(said: str, branch: Branch) -> str:
+    return f"It fails once merged with {branch.name}, in a clean copy. {said}"
+
+
+def tests_fail(run: Run, failures: set[str], branch: Branch) -> str:
+    said = evidence.check_failed(run.result, branch)
+    if run.result.verified:
+        said = f"Tests fail, though the command exits with 0: {_names(failures)}.\n{said}"
+    elif len(failures) < len(run.failed_tests):
+        said = f"Only tests that fail on the branch may, and not {_names(failures)}.\n{said}"
+    return fails_once_merged(said, branch)
+
+
+def no_test_ran(run: Run) -> str:
+    return (
+        f"{run.label} ends before it has run any test, and it runs some without your change. "
+        f"Exiting with 0 is not a pass.\n{run.result.output[-_OUTPUT_CHARACTERS:]}"
+    ).strip()
+
+
+def flaky(names: set[str]) -> str:
+    return (
+        f"It brings a flaky test, which has both failed and passed on the same files: "
+        f"{_names(names)}. Find the cause, and make it pass every time. Handing in the same files "
+        "again will not help."
+    )
+
+
+def held_back_tests_fail(names: set[str]) -> str:
+    return (
+        f"It fails tests that the person has held back, which no agent can read: {_names(names)}. "
+        "Make the code right in general, and not only for the tests that you can see."
+    )
+
+
+async def case(trees: Trees, side: JudgingSide, old: Outcome) -> str:
+    """Return the tests that need a verdict, how they fail, and the hunks on the judging side."""
+    parts = []
+    if old.broken:
+        parts.append(f"As they were written, these fail on the new code:\n{_list(old.broken)}")
+    if lost := old.lost - old.broken:
+        parts.append(f"These ran before, and are now skipped or gone:\n{_list(lost)}")
+    parts += [
+        f"With the old tests and settings, {heading}\n{output[-_OUTPUT_CHARACTERS:]}"
+        for heading, _, output in (each.partition("\n") for each in old.outputs[:3])
+    ]
+    files = [it for it in (*side.files, *sorted(side.added_tests)) if it == readable_name(it)]
+    if files:
+        hunks = await trees.git.diff(
+            side.head, side.candidate, longest=_HUNKS_CHARACTERS, only=files[:_FILES_IN_HUNKS]
+        )
+        parts.append(f"What it changes in the tests and their settings:\n{hunks}")
+    return "\n\n".join(parts)
+
+
+def for_commit(findings: Findings) -> str:
+    """Return the paragraph of a commit's message that names the tests which it changes."""
+    if not (findings.changed_tests and findings.permission):
+        return ""
+    name = one_line(findings.permission.by, 80)
+    return f"Changes existing tests, as allowed by {name}:\n{_list(findings.changed_tests, 200)}"
