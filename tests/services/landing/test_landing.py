@@ -6,91 +6,16 @@ from pathlib import Path
 import pytest
 
 from dsh_switchboard.core.errors import Refusal
-from dsh_switchboard.host.agents import View
-from dsh_switchboard.services.checks.definitions import Check
-from dsh_switchboard.services.checks.running import Checker
 from dsh_switchboard.services.landing import (
     closing,
     contents,
-    copies,
-    intake,
     opening,
     queue,
     updating,
 )
-from dsh_switchboard.services.landing.branch import BranchGit
-from dsh_switchboard.services.landing.changes import Change, Landed, NeedsVerdict, Passed, SentBack
-from dsh_switchboard.services.workspaces.commands import Author, run_directly
+from dsh_switchboard.services.landing.changes import Landed, NeedsVerdict, SentBack
+from tests.support.landing import DirectRunner, Landing
 from tests.support.repositories import Repository
-
-
-class DirectRunner:
-    run = staticmethod(run_directly)
-
-
-class Caller:
-    """Records what landing tells its caller, and answers as a test has set it to."""
-
-    def __init__(self):
-        self.reserved, self.dropped = [], []
-        self.objection, self.withdraws = None, False
-
-    async def objection_to(self, paths):
-        return self.objection and f"{self.objection}: {paths}"
-
-    async def note_wait(self, reason):
-        raise AssertionError(f"Nothing here should wait: {reason}")
-
-    async def reserve(self, candidate, submission):
-        self.reserved.append(candidate)
-        return not self.withdraws
-
-    async def note_moved(self, before, after):
-        self.moved = (before, after)
-
-    async def note_dropped(self, ref):
-        self.dropped.append(ref)
-
-
-class Landing:
-    def __init__(self, repository, branch):
-        self.repository, self.branch, self.caller = repository, branch, Caller()
-        self.checker = Checker(DirectRunner(), View())
-        self.git = BranchGit(branch, DirectRunner(), self.caller)
-
-    async def change(self, task, files, *commands, **more):
-        """Make a copy at the branch's head, and write these files in it."""
-        copy = self.git.copy(self.branch.copy_path(task))
-        await copies.prepare_for_work(self.branch, copy, self.branch.head)
-        for name, text in files.items():
-            (copy.path / name).write_text(text, encoding="utf-8")
-        author = Author(writes=str(self.repository.path))
-        return Change(
-            id=task,
-            attempt=1,
-            title=f"Do {task}",
-            trailers=contents.trailers("Shop", task),
-            directory=copy.path,
-            asked_at=0,
-            own_checks=[Check(type="command", target=each, origin=author) for each in commands],
-            **more,
-        )
-
-    async def examine(self, change):
-        return await intake.examine(self.checker, self.git, change)
-
-    async def land(self, change):
-        passed = await self.examine(change)
-        assert isinstance(passed, Passed), passed
-        merge_queue = queue.Queue(self.checker, self.git, self.caller)
-        outcome = await merge_queue.land(change, passed.submission)
-        if isinstance(outcome, Landed) and outcome.commit:
-            self.branch.head = outcome.commit
-        return outcome
-
-    @property
-    def subjects(self):
-        return self.repository.subjects(self.branch.name)
 
 
 @pytest.fixture
