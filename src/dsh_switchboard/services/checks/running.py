@@ -76,9 +76,15 @@ class Checker:
             return await self._run_command(check, copy), {}
         assert isinstance(check.origin, Author)
         writable, _ = _sandbox_for(check.origin, copy)
-        async with Counting.prepare(copy.path, cwd, writable) as counting:
-            result = await counting.during(lambda: self._execute(check, copy, counting))
-            tests, output = await to_thread.run_sync(counting.read, result.output, result.is_cut)
+        try:
+            async with Counting.prepare(copy.path, cwd, writable) as counting:
+                result = await counting.during(lambda: self._execute(check, copy, counting))
+                tests, output = await to_thread.run_sync(counting.read, result)
+        except Refusal as refusal:
+            # Megabytes of control characters grow too long for dsh to send once they are escaped.
+            if refusal.reason != "too-large":
+                raise
+            return await self._run_command(check, copy), {}
         if not result.passed and counting.is_mentioned_in(output):
             # A runner may have refused what was added for counting, which must not fail the check.
             uncounted = await self._run_command(check, copy)

@@ -27,6 +27,7 @@ from dsh_switchboard.services.checks.results.exchange import MOST_RESULT_BYTES, 
 from dsh_switchboard.services.checks.results.naming import TooManyResults, by_name
 from dsh_switchboard.services.checks.results.outcomes import Test, Tests
 from dsh_switchboard.services.checks.results.tree import Tree
+from dsh_switchboard.services.workspaces.commands import Result
 
 MOST_OUTPUT_BYTES = 8 * 2**20
 """A check that prints more than this is counted only by its XML."""
@@ -111,13 +112,13 @@ class Counting:
         """Return whether the output speaks of something that was added for counting."""
         return self.folder.name in output
 
-    def read(self, output: str, is_cut: bool) -> tuple[Tests, str]:
+    def read(self, result: Result) -> tuple[Tests, str]:
         """Return the tests, and the output without the lines that counting caused."""
-        lines = output.split("\n")
+        lines = result.output.split("\n")
         tests: Tests = {}
         with suppress(TooManyResults, RecursionError, ValueError):  # Such XML is of no use.
             tree = Tree(self._before.top, self._cwd)
-            tests = by_name(self._gather(tree, [] if is_cut else lines), tree.top)
+            tests = by_name(self._gather(tree, [] if result.is_cut else lines), tree.top)
         lines = [each for each in lines if not self._announces_report(each)]
         return tests, "\n".join(unittest_output.tidied(go_output.tidied(lines))).strip()
 
