@@ -25,7 +25,10 @@ GO = {
 }
 
 
-@pytest.mark.parametrize("command", ["go test -vet=off ./...", "go test -vet=off -json ./..."])
+@pytest.mark.parametrize(
+    "command",
+    ["export GOFLAGS=-modcacherw && go test -vet=off ./...", "go test -vet=off -json ./..."],
+)
 async def test_go_gives_its_tests_by_package(project, command):
     project.needs("go")
     project.write(GO)
@@ -59,7 +62,7 @@ async def test_gos_own_settings_and_other_commands_work_as_before(project, monke
         }
     )
 
-    outcomes = await project.count("go build . && go list . && go test -vet=off")
+    outcomes = await project.count("sh -c 'go build . && go list . && go test -vet=off'")
 
     assert project.result.verified
     assert outcomes == {"shop::TestA": "passed"}

@@ -47,6 +47,14 @@ _ABOUT_JUNIT = re.compile(rb"^[^#\n]*(--junit-?xml|no:junitxml)", re.MULTILINE)
 # pytest prints one of these before it shows anything that a test printed.
 _PYTEST_HEADING = re.compile(r"=+ (test session starts|ERRORS|FAILURES|PASSES) =+$")
 
+# This matches quoted text, which is left alone, or else the words that start unittest or Go's
+# tests. Go's `-C` must stay the first flag.
+_RUNNER = re.compile(
+    r"""\\.|'[^']*'|"(?:\\.|[^"\\])*"|(?<![^\s;&|(/])"""
+    r"(?:(?P<unittest>-m *unittest(?: +discover)?)|(?P<go>go +test)(?! +-C))(?![^\s;&|)])"
+)
+_VERBOSE = {"unittest": " -v", "go": " -v -count=1"}
+
 T = TypeVar("T")
 
 
@@ -87,7 +95,7 @@ class Counting:
             # The variable replaces the flags in Go's own settings, so Go is asked for those. Its
             # other commands ignore flags in this form. A count keeps it from replaying old passes.
             steps.append('export GOFLAGS="-test.v -test.count=1 $(go env GOFLAGS 2>/dev/null)"')
-        return "; ".join((*steps, unittest_output.made_verbose(command)))
+        return "; ".join((*steps, _made_verbose(command)))
 
     def _configures_junit(self) -> bool:
         """Return whether pytest's settings name a report, which our option would take away."""
@@ -157,6 +165,14 @@ class Counting:
                 if size > MOST_RESULT_BYTES:
                     raise TooManyResults
                 yield from suites
+
+
+def _made_verbose(command: str) -> str:
+    """Add `-v` wherever a command itself starts unittest or Go's tests.
+
+    unittest has no variable for its options, and a command often sets Go's for its own purposes.
+    """
+    return _RUNNER.sub(lambda found: found[0] + _VERBOSE.get(found.lastgroup or "", ""), command)
 
 
 def _outside_pytest(lines: list[str]) -> list[str]:

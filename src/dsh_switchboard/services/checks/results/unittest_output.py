@@ -11,10 +11,6 @@ from dsh_switchboard.services.checks.results.naming import unnamed
 from dsh_switchboard.services.checks.results.outcomes import Outcome, Test
 from dsh_switchboard.services.checks.results.tree import Tree
 
-# This matches quoted text, which is left alone, or else the words that start unittest.
-_COMMAND = re.compile(
-    r"""\\.|'[^']*'|"(?:\\.|[^"\\])*"|(?<!\S)(-m[ \t]*unittest(?:[ \t]+discover)?)(?![^\s;&|)])"""
-)
 _TEST = r"([\w./-]+) \(([\w.<>-]*)\)"
 _STARTED = re.compile(rf"{_TEST}(?: \.\.\. |$)")
 _FAILED = re.compile(rf"(?:FAIL|ERROR|UNEXPECTED SUCCESS): {_TEST}")
@@ -28,11 +24,6 @@ _RULE = "=" * 70
 
 Address = tuple[str, str]
 """The two parts in which unittest prints a test: its name, and what follows in brackets."""
-
-
-def made_verbose(command: str) -> str:
-    """Add `-v` wherever a command starts unittest, which has no variable for its options."""
-    return _COMMAND.sub(lambda found: f"{found[0]} -v" if found[1] else found[0], command)
 
 
 @dataclass
