@@ -9,7 +9,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 PINNED := --constraint constraints.txt --build-constraint constraints.txt
 BIOME := @biomejs/biome@2.6.11
 CLIENTS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3
-RUNNERS := jest@30.5.2 vitest@3.2.4
+RUNNERS := jest@30.5.2 vitest@3.2.4 vite@6.4.6
 OLDER_DSH := deepseek-harness-runtime-bin==0.1.5rc1
 # Twice as many as CI has cores, since many tests spend time waiting for other programs.
 WORKERS ?= 4
