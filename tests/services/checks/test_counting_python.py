@@ -103,6 +103,13 @@ async def test_a_projects_own_report_is_still_written_and_is_read(project, setti
     assert outcomes == {"test_a.py::test_one": "passed"}
 
 
+async def test_settings_above_the_copy_do_not_put_its_path_into_names(project, tmp_path):
+    (tmp_path / "pytest.ini").write_text("")
+    project.write({"test_a.py": ONE})
+
+    assert await project.count("pytest") == {"test_a.py::test_one": "passed"}
+
+
 async def test_a_check_that_refuses_to_be_counted_still_passes(project):
     project.write({"test_a.py": ONE})
 

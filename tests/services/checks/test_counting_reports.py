@@ -1,9 +1,12 @@
 """Reading a project's own JUnit files, and what holds for every runner."""
 
+from dataclasses import replace
+
 import pytest
 
+from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.services.checks.results import counting, exchange
-from dsh_switchboard.services.workspaces.commands import KEPT_BYTES, Author
+from dsh_switchboard.services.workspaces.commands import KEPT_BYTES, Author, run_directly
 
 REPORT = """<testsuite name="shop">
   <testcase classname="shop.PriceTest" name="{}"/>
@@ -71,6 +74,19 @@ async def test_output_past_the_limit_is_not_counted_and_only_its_end_is_kept(pro
 
     assert await project.count(f"printf %{counting.MOST_OUTPUT_BYTES}s | tr ' ' x; {totals}") == {}
     assert len(project.result.output) == KEPT_BYTES and project.result.output.endswith("OK")
+
+
+async def test_a_check_whose_output_dsh_cannot_send_still_passes(project):
+    class Limited:
+        async def run(self, command):
+            if command.kept_bytes > KEPT_BYTES:
+                raise Refusal("too-large", "That is over the limit.")
+            return await run_directly(command)
+
+    project.checker = replace(project.checker, runner=Limited())
+
+    assert await project.count("true") == {}
+    assert project.result.verified
 
 
 async def test_the_check_of_an_author_who_may_not_write_is_counted(project):

@@ -101,7 +101,9 @@ class PytestReader:
 
     def _split_address(self, address: str) -> tuple[str, str | None, list[str]]:
         """Split a name such as `tests.test_a.TestX` into a suite, a test file and classes."""
-        parts = address.split(".", 50)
+        # If pytest finds settings above the tree, its names start there and differ between copies.
+        way_in = f".{self._tree.top.parent.name}.{self._tree.top.name}."
+        parts = f".{address}".split(way_in, 1)[-1].removeprefix(".").split(".", 50)
         for length in range(len(parts), 0, -1):
             if paths := self._paths.get(".".join(parts[:length])):
                 path = min(paths)

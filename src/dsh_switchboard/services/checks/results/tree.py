@@ -15,7 +15,16 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 # These folders hold no tests of the project's own, and can be very large.
-_NOT_SEARCHED = {".git", ".gopath", ".venv", ".tox", "node_modules", "site-packages", "__pycache__"}
+_NOT_SEARCHED = {
+    ".cargo-home",
+    ".git",
+    ".gopath",
+    ".venv",
+    ".tox",
+    "node_modules",
+    "site-packages",
+    "__pycache__",
+}
 # This matches paths such as `tests/a.py`, `a_test.go`, `a.spec.ts` and `__tests__/a.js`.
 _NAMED_AS_TESTS = re.compile(r"(^|[/._-])(tests?|specs?|testing)([/._-]|$)|(^|/)test[^/]*\.py$")
 

@@ -121,7 +121,7 @@ function watchNodeTests() {
   });
 }
 
-if (isMainThread && env.SWITCHBOARD_COUNTING && !env.PYTEST_CURRENT_TEST) {
+function watchRunner() {
   if (/^jest(\.js)?$/.test(basename(program)) || /react-scripts.scripts.test/.test(program)) {
     watchJest();
   } else if (/^vitest(\.mjs)?$/.test(basename(program))) {
@@ -133,4 +133,10 @@ if (isMainThread && env.SWITCHBOARD_COUNTING && !env.PYTEST_CURRENT_TEST) {
   ) {
     watchNodeTests();
   }
+}
+
+try {
+  if (isMainThread && env.SWITCHBOARD_COUNTING && !env.PYTEST_CURRENT_TEST) watchRunner();
+} catch {
+  // The process goes uncounted, but it must still run.
 }
