@@ -14,6 +14,7 @@ async def test_nodes_runner_gives_tests_by_file_and_a_file_is_not_a_test(project
         {
             "package.json": '{"scripts": {"test": "node --test"}}',
             "broken.test.js": 'require("nothing");',
+            "killed.test.js": 'process.kill(process.pid, "SIGKILL");',
             "empty.test.js": "",
             "early.test.js": NODE_TEST + 'test("never ends", () => process.exit(0));',
             "a.test.js": NODE_TEST
@@ -29,6 +30,7 @@ async def test_nodes_runner_gives_tests_by_file_and_a_file_is_not_a_test(project
 
     assert await project.count(command) == {
         "broken.test.js": "unloadable",
+        "killed.test.js": "unloadable",
         "a.test.js::价格 <&> > twice": "passed",
         "a.test.js::价格 <&> > twice #2": "passed",
         "a.test.js::fails": "failed",

@@ -49,7 +49,7 @@ class _Program:
 
 def tests_in(lines: list[str], tree: Tree) -> Iterator[Test]:
     program = _Program()
-    for number, line in enumerate(lines):
+    for line in lines:
         line = line[:2000]
         if program.failed is not None:
             # What the failed tests printed comes first, and could look like anything.
@@ -71,7 +71,7 @@ def tests_in(lines: list[str], tree: Tree) -> Iterator[Test]:
             yield Test(suite, "", "unloadable", tree.test_file(suite))
         elif not program.has_started:
             continue
-        elif line == "failures:" and not lines[number - 1]:
+        elif line == "failures:":
             program.failed = []
         elif test := _TEST.match(line):
             program.outcomes[test[1].removesuffix(" - should panic")] = _outcome_of(test[2])

@@ -30,8 +30,16 @@ def suites_in(document: bytes) -> list[TestSuite]:
 
 
 def suites_in_stream(documents: bytes) -> list[TestSuite]:
-    """Return the suites of documents that were written one after another."""
-    return [suite for each in _START_OF_DOCUMENT.split(documents) for suite in suites_in(each)]
+    """Return the suites of documents that were written one after another.
+
+    A suite that the hook in Node has given an id replaces an earlier one with that id.
+    """
+    suites = (suite for each in _START_OF_DOCUMENT.split(documents) for suite in suites_in(each))
+    latest = {
+        suite.name if (suite.name or "").startswith(f"{_FROM_HOOK}node:") else number: suite
+        for number, suite in enumerate(suites)
+    }
+    return list(latest.values())
 
 
 def is_from_pytest(suite: TestSuite) -> bool:

@@ -75,7 +75,12 @@ function watchNodeTests() {
   const titles = [];
   const runsOneFile = !execArgv.includes("--test");
   let isCounted = Boolean(env.NODE_TEST_CONTEXT);
-  if (isCounted) stopCountingInChildren();
+  // A crash can skip the handlers of "exit", so the file is broken until they say otherwise.
+  const name = `node:${process.pid}-${process.hrtime.bigint()}`;
+  if (isCounted) {
+    stopCountingInChildren();
+    report(name, program, [], true);
+  }
 
   function note(event, outcome) {
     const file = runsOneFile ? program : (event.file ?? "");
@@ -117,7 +122,9 @@ function watchNodeTests() {
   process.on("exit", (code) => {
     if (!isCounted) return;
     if (runsOneFile && !testsByFile.size) testsByFile.set(program, []);
-    for (const [file, tests] of testsByFile) report("node", file, tests, runsOneFile && code !== 0);
+    for (const [file, tests] of testsByFile) {
+      report(runsOneFile ? name : "node", file, tests, runsOneFile && code !== 0);
+    }
   });
 }
 

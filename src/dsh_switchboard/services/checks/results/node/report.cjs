@@ -12,7 +12,8 @@ function quoted(text) {
 
 /**
  * Add the results of one file. Each test is `{ titles, outcome }`. `isBroken` says that the file
- * failed as a whole, which matters only if none of its tests did.
+ * failed as a whole, which matters only if none of its tests did. If `runner` is followed by a colon
+ * and an id, this report replaces an earlier one with that id.
  */
 function report(runner, file, tests, isBroken) {
   const cases = tests.map(({ titles, outcome }) => [titles.join(" > ") || "(no name)", outcome]);
