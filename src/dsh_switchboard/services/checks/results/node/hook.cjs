@@ -3,6 +3,7 @@ const { createHook } = require("node:async_hooks");
 const { existsSync, readFileSync } = require("node:fs");
 const Module = require("node:module");
 const { basename, join, relative, resolve } = require("node:path");
+const { pathToFileURL } = require("node:url");
 const { isMainThread } = require("node:worker_threads");
 const { report } = require("./report.cjs");
 
@@ -48,7 +49,10 @@ function jestOutcome({ status, failing }) {
 function watchVitest() {
   stopCountingInChildren();
   if (["bench", "init", "list"].includes(argv[2])) return;
-  const added = [`--reporter=${join(__dirname, "vitest.mjs")}`];
+  // Vite 6 loads no file from outside the project, but it leaves a data URL to Node.
+  const file = pathToFileURL(join(__dirname, "vitest.mjs")).href;
+  const source = encodeURIComponent(`export { default } from "${file}";`);
+  const added = [`--reporter=data:text/javascript,${source}`];
   if (!argv.some((each) => each.startsWith("--reporter"))) {
     // The option replaces the reporters in the configuration, whose files the check may need.
     if (configuresReportFile()) return;
