@@ -21,7 +21,7 @@ from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.members import transitions as member_transitions
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.run_rules import ending, new_tasks
-from dsh_switchboard.features.teams.tasks import Task, Texts, dependencies
+from dsh_switchboard.features.teams.tasks import Task, Texts, copies, dependencies
 from dsh_switchboard.services.holds import interruptions
 from dsh_switchboard.services.hub import Hub
 from dsh_switchboard.services.landing import contents
@@ -181,6 +181,9 @@ def _ready_agents(snapshot: Snapshot) -> None:
     # Otherwise an agent that a cap had held would be told twice, and perhaps with nothing to do.
     interruptions.forget(tx, [member.session for member in snapshot.workers])
     for member in snapshot.workers:
+        # One that has not begun gets its copy anew, since the person may have mended the start.
+        if (copy := snapshot.copy_of(member)).ready_at and not copy.is_wanted:
+            copies.mark_touched(tx, copy)
         member_transitions.note_failures(tx, member, failures=0, retry_at=None)
         member_transitions.set_reminders(tx, member, 0)
         member_transitions.mark_cut_off(tx, member)
