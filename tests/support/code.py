@@ -85,8 +85,14 @@ def coders(world, shop):
         created = await captain.call(
             "team_create", name=name, members=members, tasks=list(tasks), isolate=isolate, **more
         )
-        assert created["ok"] and all(each["ok"] for each in created["memberResults"]), created
-        actors = {each["id"]: world.actor(each["sessionId"]) for each in created["team"]["members"]}
+        assert created["ok"] and all(each["ok"] for each in created.get("memberResults", [])), (
+            created
+        )
+        sessions = {each["id"]: each["sessionId"] for each in created["team"]["members"]}
+        if "no member has started" in created["note"]:  # The captain accepts a red start.
+            await captain.end_turn()
+            await world.eventually(lambda: world.dsh.stored.keys() >= set(sessions.values()))
+        actors = {name: world.actor(session) for name, session in sessions.items()}
         crew = Coders(world, created["team"]["teamId"], captain, actors)
         crew.receipt, crew.branch = created, created["team"].get("branch")
         for actor in actors.values():

@@ -69,6 +69,8 @@ def _guard_lines(tx: Transaction, team: Team) -> tuple[list[Line], list[Line]]:
         return [], []
     rules, start = branches.get(tx, team.id).guard, start_checks.of(tx, team.id).found
     guards = " ".join(guard_summary.guards(rules, start, found.values()))
+    if flaky := guard_summary.flaky_tests(start, found.values()):
+        guards = f"{_('Flaky: {tests}.', tests=guard_summary.names(flaky))} {guards}"
     changed, evidence = [], [Line(f"{team.label}: {guards}")]
     for task in tasks.numbered(tx, team, found).values():
         name = f"{team.label} {task.id} {one_line(task.title, 60)}"

@@ -46,6 +46,7 @@ def test_a_dry_run_shows_all_that_would_be_agreed_to_and_flags_win(run, runs):
     assert from_file.endswith(
         "Setup:  make setup\n"
         "Checks: make test\n"
+        "Guard:  no task may change PLAN.md, switchboard.toml\n"
         "Review: each task, and then the whole branch\n"
         "Agents: up to 2 at once, a fresh one for each task\n"
         "Models: scripted/deepseek-flash (developer): $1 in and $2 out, for a million tokens\n"

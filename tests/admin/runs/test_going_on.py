@@ -278,9 +278,10 @@ async def test_the_result_tells_a_merged_branch_from_one_that_has_lost_a_task(fa
 
     git("branch", "--force", "switchboard/shop", "main")
     lost = await fake_run.result()
-    assert lost.state == "failed" and "no longer on" in result.paragraphs(lost)[0]
+    assert lost.state == "failed" and "no longer on" in "".join(result.paragraphs(lost))
 
     git("merge", tip)
     git("branch", "--delete", "switchboard/shop")
     merged = await fake_run.result()
-    assert (merged.state, result.paragraphs(merged)) == ("done", ["The branch is merged."])
+    assert (merged.state, result.paragraphs(merged)[-1]) == ("done", "The branch is merged.")
+    assert "no longer on" not in "".join(result.paragraphs(merged))

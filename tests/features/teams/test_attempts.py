@@ -178,7 +178,7 @@ async def test_the_request_in_flight_when_a_task_is_taken_away_is_still_its_atte
 async def test_accepting_takes_the_last_hand_in_even_if_its_checks_were_cut_off(
     world, shop, coders
 ):
-    slow_at_first = f"test -e {world.root}/go || grep -q REJECTED price || sleep 600"
+    slow_at_first = f"test -e {world.root}/go || ! grep -q FIXED price || sleep 600"
     crew = await coders("a r", [task("a", reviewer="r")], checks=[command(slow_at_first)])
     await crew.do("a", "t1", {"price": "REJECTED\n"})
     await crew.until("t1", cause="in-review")

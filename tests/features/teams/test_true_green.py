@@ -167,7 +167,7 @@ async def test_a_setup_that_fails_for_everyone_blames_no_holder_and_blocks_no_me
 
 async def test_a_later_hand_in_replaces_the_earlier_or_is_refused(world, shop, coders):
     gate = world.root / "go"
-    check = command(f'until test -f "{gate}"; do sleep 0.05; done')
+    check = command(f'until test -f "{gate}" || grep -q 1 price; do sleep 0.05; done')
     crew = await coders("a r", [task("a", reviewer="r")], checks=[check])
     await crew.do("a", "t1", {"price": "first"})
     await world.eventually(lambda: shop.git("for-each-ref", "refs/switchboard/*/t1-1"))

@@ -54,6 +54,8 @@ class TaskResult:
     model: str | None
     findings: Findings | None
     """What the guard has found, if the task is completed and was checked."""
+    unallowed_tests: str | None
+    """The old tests that the last work on a failed task changes, if it failed for that."""
 
 
 @dataclass(frozen=True)
@@ -113,6 +115,7 @@ def read(tx: Transaction, team_id: str, *, is_running: bool = False) -> Result:
             needed_no_change=is_completed and task.number not in landed,
             model=routes[-1] if routes else None,
             findings=findings.get(task.number),
+            unallowed_tests=_unallowed_tests(tx, task),
         )
         results.append(result)
     return Result(
@@ -126,6 +129,13 @@ def read(tx: Transaction, team_id: str, *, is_running: bool = False) -> Result:
         spent=totals.total(tx, team=team_id),
         tasks=results,
     )
+
+
+def _unallowed_tests(tx: Transaction, task: Task) -> str | None:
+    last = submissions.latest(tx, task) if task.status == "failed" else None
+    if last and last.findings and last.findings.needs_verdict:
+        return guard_summary.names(last.findings.changed_tests)
+    return None
 
 
 def _ending_of(snapshot: Snapshot, run: runs.Run) -> runs.Ending:
@@ -220,6 +230,12 @@ def paragraphs(result: Result, *, was_fresh: bool = False) -> list[str]:
         if each.task.status == "failed":
             show = f"switchboard task show {team_id} {each.task.id}"
             sections["Failed"] += [f"{name}: {_words(each.output)}", f"  {show}"]
+        if each.unallowed_tests:
+            accept = f"switchboard task accept {team_id} {each.task.id}"
+            sections["Failed"] += [
+                f"  It changes tests, which nobody has allowed: {each.unallowed_tests}",
+                f"  To allow that, use `{accept}`, and then run the plan again.",
+            ]
         if each.task.status == "cancelled" and not result.team.ended_at:
             retry = f"switchboard task retry {team_id} {each.task.id}"
             way_out = "take it out of the plan" if each.kind == "task" else "go on without it"

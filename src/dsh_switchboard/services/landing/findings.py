@@ -6,6 +6,8 @@ from dsh_switchboard.host.wire import Data
 
 THE_PLAN = "the plan"
 """Who has allowed a change of tests, if the task has the line `tests: may change`."""
+THE_PERSON = "the person"
+"""Who has, with `task accept`. No agent's name has a space, so none can pass for these two."""
 
 
 class Start(Data):
@@ -73,6 +75,6 @@ class Findings(Data):
         shown = self.permission.tests
         return shown is not None and not set(self.changed_tests) <= set(shown)
 
-    def allowed_by(self, name: str, *, whatever_breaks: bool = False) -> Self:
-        permission = Permission(by=name, tests=None if whatever_breaks else self.changed_tests)
+    def allowed_by(self, name: str) -> Self:
+        permission = Permission(by=name, tests=None if name == THE_PERSON else self.changed_tests)
         return self.model_copy(update={"permission": permission})

@@ -5,8 +5,7 @@ from typing import Any
 
 from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import one_line, some_of
-from dsh_switchboard.features.teams.actors import THE_PERSON
-from dsh_switchboard.services.landing.findings import THE_PLAN, Findings, Start
+from dsh_switchboard.services.landing.findings import THE_PERSON, THE_PLAN, Findings, Start
 from dsh_switchboard.services.landing.guard_rules import GuardRules
 
 _NAMES_SHOWN = 5
@@ -24,7 +23,7 @@ def changed_tests(findings: Findings) -> str | None:
     if findings.permission is None or findings.needs_verdict:
         return _("{tests}, which nobody has allowed.", tests=tests)
     by = findings.permission.by
-    who = {THE_PLAN: _("the plan"), THE_PERSON.name: _("you")}.get(by, by)
+    who = {THE_PLAN: _("the plan"), THE_PERSON: _("you")}.get(by, by)
     return _("{tests}, allowed by {who}.", tests=tests, who=who)
 
 

@@ -32,6 +32,7 @@ from dsh_switchboard.features.teams.tasks import (
 )
 from dsh_switchboard.features.teams.tasks.attempts import Attempt
 from dsh_switchboard.features.teams.tasks.history import Event
+from dsh_switchboard.services.landing import findings
 
 
 def are_needed(snapshot: Snapshot, task: Task) -> bool:
@@ -105,7 +106,9 @@ def pass_stage(
     next_stage: Stage | None = "merging" if snapshot.branch and event != "landed" else None
     summons.recall(tx, task.review_message)
     if snapshot.branch and event in ("approved", "accepted"):
-        submissions.allow_changed_tests(tx, task, actor.name, whatever_breaks=event == "accepted")
+        submissions.allow_changed_tests(
+            tx, task, findings.THE_PERSON if event == "accepted" else actor.name
+        )
     transitions.set_stage(tx, team, actor, task, event, text, next_stage)
     if next_stage is None:
         completion = transitions.report(tx, team, THE_SCHEDULER, task, "completed", None)

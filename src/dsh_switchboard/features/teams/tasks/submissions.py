@@ -10,7 +10,7 @@ from dsh_switchboard.features.teams.tasks.attempts import Attempt
 from dsh_switchboard.features.teams.tasks.records import Task
 from dsh_switchboard.services.checks.definitions import CheckResult
 from dsh_switchboard.services.landing.changes import Submission
-from dsh_switchboard.services.landing.findings import Findings
+from dsh_switchboard.services.landing.findings import THE_PERSON, Findings
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.teams import attempts, submissions
 
@@ -111,12 +111,12 @@ def save_findings(tx: Transaction, task: Task, attempt: int, found: Submission) 
     _update(tx, task, attempt, _columns_of(found))
 
 
-def allow_changed_tests(tx: Transaction, task: Task, by: str, *, whatever_breaks: bool) -> None:
+def allow_changed_tests(tx: Transaction, task: Task, by: str) -> None:
     """Record the verdict that a task may break the old tests which the guard has named so far."""
     submission = of_staged(tx, task)
     findings = submission.findings or Findings()
-    if whatever_breaks or findings.needs_verdict:
-        allowed = findings.allowed_by(by, whatever_breaks=whatever_breaks)
+    if by == THE_PERSON or findings.needs_verdict:
+        allowed = findings.allowed_by(by)
         _update(tx, task, submission.attempt, {"findings": allowed.model_dump()})
 
 
