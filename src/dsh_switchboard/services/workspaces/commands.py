@@ -234,7 +234,8 @@ async def run_directly(command: Command) -> Outcome:
         try:
             with anyio.move_on_after(command.seconds) as limit:
                 if command.input:
-                    await process.stdin.send(command.input.encode())
+                    with suppress(anyio.BrokenResourceError):  # It has ended without reading.
+                        await process.stdin.send(command.input.encode())
                 await process.stdin.aclose()
                 await process.wait()
         finally:

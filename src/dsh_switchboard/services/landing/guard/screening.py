@@ -162,7 +162,7 @@ async def _place_of_secret(
     suspects = {number: it for number, it in zip(added, kinds, strict=True) if it}
     for number, kind_in_line in suspects.items():
         # The first line of every private key is the same, so that one is never taken for known.
-        search = ("grep", "--quiet", "--fixed-strings", "--file=-", base)
+        search = ("grep", "--quiet", "--fixed-strings", "-f", "-", base)
         line = added[number].strip()
         if kind_in_line == "private key" or (await trees.git.attempt(*search, feed=line)).exit_code:
             return f"{readable_name(path)}, line {number} ({kind_in_line})"
