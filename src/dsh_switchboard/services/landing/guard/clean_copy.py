@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from dsh_switchboard.services.checks.definitions import Check
 from dsh_switchboard.services.checks.running import Checker
 from dsh_switchboard.services.landing import copies
+from dsh_switchboard.services.landing.guard import judging_parts, judging_paths
 from dsh_switchboard.services.landing.guard.counting import Run
 from dsh_switchboard.services.landing.guard.trees import File, Version
 from dsh_switchboard.services.workspaces import installation
 from dsh_switchboard.services.workspaces.commands import Result
-from dsh_switchboard.services.workspaces.copies import Copy
+from dsh_switchboard.services.workspaces.copies import Copy, remove_tree
 
 
 class SetupFailed(Exception):
@@ -30,10 +31,21 @@ class CleanCopy:
         """Put the copy at a version, unless it `is_there`, and set it up. Raise `SetupFailed`."""
         if not is_there:
             await copies.move_to(self.copy, version.commit)
+        self._clear_above()
         if version.replaced:
             await self._replace(version)
         if failure := await installation.ensure(self.copy, self.setup, as_new=True):
             raise SetupFailed(failure)
+
+    def _clear_above(self) -> None:
+        """Remove the settings that an earlier check has left in the folder around the copy.
+
+        Runners search the folders above a project, and no diff would show such a file.
+        """
+        for path in self.copy.root.iterdir():
+            is_settings = judging_paths.kind_of(path.name, is_new=True) == "configuration"
+            if is_settings or judging_parts.has_settings(path.name) or path.name == "node_modules":
+                remove_tree(path)
 
     async def _replace(self, version: Version) -> None:
         git = self.copy.git
