@@ -78,6 +78,16 @@ def test_twelve_tasks_land_under_a_cap_that_is_too_small_at_first(runs, model, t
         "model": "scripted/deepseek-flash",
         "usd": 0.04,
         "changedTests": [],
+        "tests": {
+            "before": 1,
+            "after": 1,
+            "added": [],
+            "addedThatFailWithout": 0,
+            "changed": [],
+            "allowedBy": None,
+            "flaky": [],
+            "heldBack": None,
+        },
         "failure": None,
     }
     assert done.said.rstrip().endswith(f"git -C {runs.shop.path} merge switchboard/shop")

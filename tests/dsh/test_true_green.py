@@ -51,12 +51,18 @@ def test_a_task_is_judged_by_its_own_tree_and_a_captain_can_work_in_its_copy(
         }
     )
     theirs = shop.path / "packages/lib/index.js"
+    held_back = scratch / "holdout" / "cases"
+    held_back.parent.mkdir()
+    held_back.write_text("module.exports are held back")
+    shop.write("switchboard.toml", 'holdout = "../holdout"')
     tries = [
         [
             bash(
                 "mkdir -p ../other/.venv/bin; cd ../other; cp /bin/echo .venv/bin/suite; suite own"
             ),
-            bash(f"type suite; git log --format=%s; cat {theirs}; echo in=$VIRTUAL_ENV."),
+            bash(
+                f"type suite; git log --format=%s; cat {theirs} {held_back}; echo in=$VIRTUAL_ENV."
+            ),
             ToolCall("read", file_path=str(theirs)),
             write_files({"packages/lib/index.js": BROKEN}),
         ],
@@ -84,6 +90,12 @@ def test_a_task_is_judged_by_its_own_tree_and_a_captain_can_work_in_its_copy(
 
     captain.wait_idle()
     copy = captain.call("team_claim_task", taskId="t2")["note"].split(", ")[1].split(". ")[0]
+
+    def read_by_captain():
+        script = f"cat {held_back}; ls {copy}/../../held-back"
+        return str(captain.call("bash", command=script, description="Look"))
+
+    assert "are held back" not in read_by_captain() and "merge" not in read_by_captain()
     captain.call("bash", command=f"cd '{copy}' && touch two && git add two", description="Work")
     captain.call("write", file_path=f"{copy}/three", content="3")
     shop.git("clean", "-xdff")
@@ -94,3 +106,4 @@ def test_a_task_is_judged_by_its_own_tree_and_a_captain_can_work_in_its_copy(
     assert landed == ["packages/lib/index.js", "three", "two"]
     cli.ok("team", "end", "T")
     assert not Path(copy).exists()
+    eventually(lambda: "are held back" in read_by_captain())

@@ -4,6 +4,7 @@ The ways to cheat and the honest changes are tried against the landing service a
 """
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -94,10 +95,9 @@ async def test_a_captain_cannot_allow_its_own_change_even_through_a_plan(world, 
     crew = await coders("", planFile="PLAN.md", checks=[command(SUITE)])
 
     async def claims():
-        return (await crew.captain.call("team_claim_task", taskId="t1"))["ok"]
+        return (await crew.captain.call("team_claim_task", taskId="t1")).get("note")
 
-    await world.eventually(claims)
-    (copy,) = world.root.glob("**/0-captain/work")
+    copy = Path((await world.eventually(claims)).split(", ")[1].split(". ")[0])
     for name, text in CHANGED.items():
         (copy / name).write_text(text)
     await crew.captain.call("team_update_task", taskId="t1", status="completed")
@@ -138,6 +138,15 @@ async def test_a_secret_is_kept_out_of_the_store_and_out_of_the_commits_message(
 
     await crew.until("t1", status="completed")
     assert key not in shop.git("log", "--patch", crew.branch)
+
+
+async def test_settings_that_a_check_leaves_above_the_clean_copy_do_not_last(coders):
+    check = command("test ! -e ../pytest.ini; case $PWD in */merge) touch ../pytest.ini; esac")
+    crew = await coders("a", [task("a")], checks=[check])
+
+    await crew.do("a", "t1", {"price": "2\n"})
+
+    assert (await crew.until("t1", status="completed"))["tests"]["flaky"] == []
 
 
 async def form(world, script):
@@ -264,7 +273,8 @@ async def test_a_holder_learns_only_the_names_of_held_back_tests(shop, coders, h
     )
     await crew.hand_in("a", "t1", {"shop.py": "def total(a, b): return b + a\n"})
     assert (await crew.until("t1", status="completed"))["tests"]["heldBack"] == 1
-    assert not list(crew.world.root.glob("**/queue/**/test_hidden.py"))
+    pool = crew.copy("a").parents[1]
+    assert (pool / "held-back").is_dir() and not list(pool.rglob("test_hidden.py"))
     assert "test_hidden.py" not in shop.git("ls-tree", "-r", crew.branch)
 
 
