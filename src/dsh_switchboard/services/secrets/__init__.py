@@ -4,5 +4,6 @@ A find is reported by its kind alone, such as "AWS key", and is never repeated o
 """
 
 from dsh_switchboard.services.secrets.detection import kind_in, kinds_in, refusal, refuse_any
+from dsh_switchboard.services.secrets.files import Find, Reading, finds_in
 
-__all__ = ["kind_in", "kinds_in", "refusal", "refuse_any"]
+__all__ = ["Find", "Reading", "finds_in", "kind_in", "kinds_in", "refusal", "refuse_any"]

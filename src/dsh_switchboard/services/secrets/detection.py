@@ -1,7 +1,6 @@
 """Checks text for secrets, first with our own `patterns` and then with the `providers`' rules."""
 
 from collections.abc import Iterable, Sequence
-from itertools import repeat
 
 from anyio import to_thread
 
@@ -13,19 +12,13 @@ _INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200c\u200d\u2060\ufeff"))
 """A table for `str.translate` that drops zero-width characters, which could split a secret."""
 
 
-def kinds_in(texts: Sequence[str], by_format: Sequence[bool] = ()) -> list[str | None]:
+def kinds_in(texts: Sequence[str]) -> list[str | None]:
     """Return the kind of secret in each text, or None where there is none.
-
-    `by_format` says, for each text, whether only a provider's own format counts in it, and not a
-    value that merely stands where a password would.
 
     This can block for seconds, so do not call it in a transaction.
     """
     plain = [normalized("NFKC", text).translate(_INVISIBLE) for text in texts]
-    kinds = [
-        patterns.prefixed_kind_in(text) if is_by_format else patterns.kind_in(text)
-        for text, is_by_format in zip(plain, by_format or repeat(False), strict=False)
-    ]
+    kinds = [patterns.kind_in(text) for text in plain]
     doubtful = [
         index for index, kind in enumerate(kinds) if not kind and providers.may_match(plain[index])
     ]

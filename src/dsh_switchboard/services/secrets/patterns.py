@@ -15,7 +15,7 @@ _START = r"(?<![A-Za-z0-9])"
 _NOT_A_SAMPLE = r"(?![A-Za-z0-9_-]{0,12}(?i:x{6}|example|your))"
 # These are looser than the providers' rules, so that a key is caught even if it is cut short, or if
 # only one half of an id-and-secret pair is there.
-_PREFIXED = {
+PREFIXED = {
     "private key": re.compile(r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY"),
     "AWS key": re.compile(_START + r"(?:AKIA|ASIA)(?![A-Z0-9]{9}EXAMPLE|X{8})[A-Z0-9]{16}"),
     "Alibaba Cloud key": re.compile(rf"{_START}LTAI{_NOT_A_SAMPLE}[A-Za-z0-9]{{12}}"),
@@ -91,7 +91,7 @@ _PLACES = [
         r"|curl[^\n]{0,200}? (?:-u|--user) [\w.@-]{1,60}:)",
     ),
 ]
-_COMPILED_PLACES = [(kind, re.compile(pattern)) for kind, pattern in _PLACES]
+PLACES = [(kind, re.compile(pattern)) for kind, pattern in _PLACES]
 # This matches the value in such a place, in double quotes, in single quotes or bare. The ranges
 # `[!#-~]` and `[!-&(-~]` are all printable ASCII but for the double quote, or the single one.
 _VALUE = re.compile(
@@ -103,25 +103,21 @@ _VALUE = re.compile(
 _UP_TO_SPACE = re.compile(r"[!-~]{12,64}(?![!-~])")
 # This finds the password in `scheme://user:password@host`, or in the `user:password@tcp(host)` of
 # Go's MySQL driver.
-_IN_URL = re.compile(r"://[^\s/:@]{0,100}:([^\s/@]{6,200})@|\w:([^\s:]{6,100})@(?:tcp6?|unix)\(")
+IN_URL = re.compile(r"://[^\s/:@]{0,100}:([^\s/@]{6,200})@|\w:([^\s:]{6,100})@(?:tcp6?|unix)\(")
 
 
 def kind_in(text: str) -> str | None:
     """Return the kind of the first secret that these patterns find in the text, or None."""
-    return prefixed_kind_in(text) or next(_kinds_by_place(text), None)
+    return next(_kinds(text), None)
 
 
-def prefixed_kind_in(text: str) -> str | None:
-    """Return the kind of the first secret that is known by its prefix, or None."""
-    return next((kind for kind, pattern in _PREFIXED.items() if pattern.search(text)), None)
-
-
-def _kinds_by_place(text: str) -> Iterator[str]:
-    passwords = (match[1] or match[2] for match in _IN_URL.finditer(text))
+def _kinds(text: str) -> Iterator[str]:
+    yield from (kind for kind, pattern in PREFIXED.items() if pattern.search(text))
+    passwords = (match[1] or match[2] for match in IN_URL.finditer(text))
     # A generated password can by chance look like a placeholder, so that is ruled out first.
     if any(values.looks_generated(each) or not values.is_placeholder(each) for each in passwords):
         yield "password in a URL"
-    yield from (kind for kind, place in _COMPILED_PLACES if _holds_a_secret(place, text))
+    yield from (kind for kind, place in PLACES if _holds_a_secret(place, text))
 
 
 def _holds_a_secret(place: re.Pattern[str], text: str) -> bool:

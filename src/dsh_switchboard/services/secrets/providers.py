@@ -28,6 +28,11 @@ def may_match(text: str) -> bool:
 
 def kinds_in(texts: Sequence[str]) -> list[str | None]:
     """Return the kind of secret in each text, or None. Refuse if the scanner cannot be run."""
+    return [found[0][0] if found else None for found in finds_in(texts)]
+
+
+def finds_in(texts: Sequence[str]) -> list[list[tuple[str, int, str]]]:
+    """Return the kind, the line and the value of every secret in each text."""
     if not texts:
         return []
     try:
@@ -35,7 +40,7 @@ def kinds_in(texts: Sequence[str]) -> list[str | None]:
         done = subprocess.run(
             _COMMAND, input=request, capture_output=True, timeout=_TIMEOUT_SECONDS, check=True
         )
-        kinds: list[str | None] = json.loads(done.stdout)
+        finds = [[(kind, line, it) for kind, line, it in each] for each in json.loads(done.stdout)]
     except (OSError, ValueError, subprocess.SubprocessError):
         # What the scanner printed is left out, since it could quote the text.
         raise Refusal(
@@ -45,4 +50,4 @@ def kinds_in(texts: Sequence[str]) -> list[str | None]:
             accepted=False,
             gate="secret",
         ) from None
-    return kinds
+    return finds

@@ -57,7 +57,7 @@ def is_secret(value: str, *, quoted: bool, password: bool) -> bool:
     if len(value) < _SHORTEST or is_placeholder(value) or not re.search("[A-Za-z]", value):
         return False
     without_terms = _TERM.sub("-term-", value)
-    if _NAME_OR_PATH.fullmatch(without_terms) and _is_name(without_terms):
+    if _NAME_OR_PATH.fullmatch(without_terms) and is_name(without_terms):
         return password and _is_chosen_password(without_terms)
     is_long = len(value) >= 2 * _LETTERS_ALONE
     return is_long or _entropy(value) >= _BITS_PER_CHARACTER
@@ -105,7 +105,7 @@ def _is_chosen_password(name: str) -> bool:
     return bool(_WITH_A_NUMBER.search(name)) and not is_variable and not re.search(r"[/\\:=]", name)
 
 
-def _is_name(value: str) -> bool:
+def is_name(value: str) -> bool:
     """Say whether a value is a name or a path, like `shop-tls-v2` or `/run/db`.
 
     `settings.S3_TOKEN` is a name too, and `hunter2hunter` is not.

@@ -2,25 +2,51 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from anyio import to_thread
 
-from dsh_switchboard.core.text import some_of
+from dsh_switchboard.core.text import fold, some_of
 from dsh_switchboard.services import secrets
+from dsh_switchboard.services.domains import patterns
 from dsh_switchboard.services.landing.guard import judging_paths
-from dsh_switchboard.services.landing.guard.trees import Difference, Trees
+from dsh_switchboard.services.landing.guard.trees import Difference, File, Trees
 from dsh_switchboard.services.landing.guard_rules import GuardRules
 from dsh_switchboard.services.workspaces.git import readable_name
 
 LARGE_BYTES = 5 * 2**20
-_READ_AT_ONCE_BYTES = 16 * 2**20
+_READ_AT_ONCE_BYTES = 8 * 2**20
 _FILES_NAMED = 10
+_VALUES_LOOKED_UP = 200  # Git searches the branch once for each. Any further ones count as new.
 # This matches a path up to the end of a folder of installed packages or compiled code.
 _INSTALLED = re.compile(r"(?:^|.*?/)(?:node_modules|\.venv|site-packages|__pycache__)(?=/|$)", re.S)
 _MARKS_ENVIRONMENT = re.compile(r"(.+)/(?:pyvenv\.cfg|conda-meta/history)", re.S)
-_PROSE = (".md", ".mdx", ".rst", ".adoc")
+# Package managers leave these files, which a test's hand-made `node_modules` lacks.
+_LEFT_BY_INSTALLER = (
+    "/.package-lock.json",
+    "/.modules.yaml",
+    "/.yarn-integrity",
+    "/.yarn-state.yml",
+    "/INSTALLER",
+    ".pyc",
+)
+_FILES_IN_A_FIXTURE = 20
+
+# These are patterns as in `.gitignore`, in lower case. Samples are manuals, and code and
+# translations that the author did not write.
+_SAMPLES = """
+    *.md *.mdx *.rst *.adoc *.po *.pot *.svg *.map *.min.js *.min.css
+    vendor/ third_party/ node_modules/ site-packages/
+"""
+_CODE = """
+    *.py *.pyi *.js *.jsx *.?js *.ts *.tsx *.?ts *.vue *.svelte *.astro *.html *.go *.rs *.java *.kt
+    *.scala *.groovy *.gradle *.c *.h *.cc *.cpp *.hpp *.cs *.m *.swift *.dart *.rb *.php *.pl *.lua
+    *.ex *.exs *.r *.sql *.tf *.ipynb
+"""
+_SAMPLE_PATTERNS, _CODE_PATTERNS = _SAMPLES.split(), _CODE.split()
+_ENVIRONMENT_PATTERNS = [".env", ".env.*", "*.env", ".envrc"]
 
 
 @dataclass(frozen=True)
@@ -52,63 +78,95 @@ async def screen(
     said = [about_protected(rules, [each.path for each in differences])]
     # A file that has only been moved or copied brings nothing new into the repository.
     old_blobs = {each.old.content for each in differences if each.old}
-    written = [each for each in differences if each.new and each.new.content not in old_blobs]
-    folders = {folder for each in written if (folder := _installed_folder(each.path))}
-    files = [each for each in written if not _INSTALLED.match(each.path)]
-    sizes = await trees.sizes(
-        {str(file.content) for each in files for file in (each.old, each.new) if file}
-        | {f"{base}:{folder}" for folder in folders}
-    )
-    if junk := _outermost(each for each in folders if f"{base}:{each}" not in sizes):
+    files = [each for each in differences if each.new and each.new.content not in old_blobs]
+    if junk := await _new_installations(trees, base, files):
+        outermost = sorted(it for it in junk if not _lies_in(posixpath.dirname(it), junk))
         said.append(
-            f"It adds {_named(junk)}, which is installed or compiled and is no source. Add it to "
-            ".gitignore, and take it out with `git rm -r --cached`."
+            f"It adds {_named(outermost)}, which is installed or compiled and is no source. Add it "
+            "to .gitignore, and take it out with `git rm -r --cached`."
         )
-    inside_junk = tuple(f"{folder}/" for folder in junk)
-    files = [each for each in files if not each.path.startswith(inside_junk)]
-
-    def size(difference: Difference, *, before: bool = False) -> int:
-        file = difference.old if before else difference.new
-        return sizes.get(str(file.content), 0) if file else 0
-
-    large = [each.path for each in files if size(each, before=True) <= LARGE_BYTES < size(each)]
-    if unasked := [path for path in large if posixpath.basename(path) not in request]:
+        files = [each for each in files if not _lies_in(each.path, junk)]
+    sizes = await trees.sizes(_blobs(files))
+    large = [it.path for it in files if _size(it.old, sizes) <= LARGE_BYTES < _size(it.new, sizes)]
+    if unasked := [path for path in large if not _is_named_in(request, path)]:
         said.append(
             f"It adds {_named(unasked)}, which is over {LARGE_BYTES // 2**20} MiB and which the "
             "task does not name. Take it out."
         )
-    small = [each for each in files if max(size(each), size(each, before=True)) <= LARGE_BYTES]
-    found = await _secrets_in(trees, base, _in_batches(small, [size(each) for each in small]))
+    found: list[str] = []
+    for batch in _in_batches(files, sizes):
+        found += await _secrets_in(trees, base, batch)
     if found:
         said.append(
             f"It seems to add a secret: {some_of(found, _FILES_NAMED)}. Read such a value from the "
-            "environment, or put an obvious placeholder such as <token> in its place."
+            "environment, or put an obvious placeholder such as <token> in its place. A test can "
+            "make its key when it runs."
         )
     text = "\n".join(filter(None, said))
     return Objections(text, has_secret=bool(found)) if text else None
 
 
-def _installed_folder(path: str) -> str | None:
-    if found := _INSTALLED.match(path):
-        return found[0]
-    found = _MARKS_ENVIRONMENT.fullmatch(path)
-    return found[1] if found else None
+# Junk.
 
 
-def _outermost(folders: Iterator[str]) -> list[str]:
-    kept: list[str] = []
-    for folder in sorted(f"{each}/" for each in folders):
-        if not (kept and folder.startswith(kept[-1])):
-            kept.append(folder)
-    return [each.removesuffix("/") for each in kept]
+async def _new_installations(trees: Trees, base: str, files: list[Difference]) -> set[str]:
+    """Return the folders of installed or compiled files that the branch does not have."""
+    inside = defaultdict(list)
+    for each in files:
+        if found := _INSTALLED.match(each.path):
+            # A link in place of such a folder is junk too. A plain file with its name is not.
+            if found[0] != each.path or not (each.new and each.new.is_plain):
+                inside[found[0]].append(each.path)
+        elif found := _MARKS_ENVIRONMENT.fullmatch(each.path):
+            inside[found[1]].append(each.path)
+    folders = [folder for folder, paths in inside.items() if not _is_fixture(folder, paths)]
+    on_branch = await trees.sizes([f"{base}:{folder}" for folder in folders])
+    return {folder for folder in folders if f"{base}:{folder}" not in on_branch}
 
 
-def _in_batches(files: list[Difference], sizes: list[int]) -> Iterator[list[Difference]]:
+def _is_fixture(folder: str, paths: list[str]) -> bool:
+    """Say whether a folder of packages was made by hand, for a test of code that looks for them."""
+    return (
+        folder.endswith(("/node_modules", "/site-packages"))
+        and judging_paths.is_test(f"{folder}/")
+        and len(paths) <= _FILES_IN_A_FIXTURE
+        and not any(path == folder or path.endswith(_LEFT_BY_INSTALLER) for path in paths)
+    )
+
+
+def _lies_in(path: str, folders: Collection[str]) -> bool:
+    while path and path not in folders:
+        path = posixpath.dirname(path)
+    return bool(path)
+
+
+def _is_named_in(request: str, path: str) -> bool:
+    """Say whether a text has a file's whole name. Chinese puts no space around one."""
+    name = re.escape(fold(posixpath.basename(path)))
+    return bool(re.search(rf"(?<![\w.-]){name}(?![\w-]|\.\w)", fold(request), re.ASCII))
+
+
+def _blobs(files: list[Difference]) -> set[str]:
+    return {str(file.content) for each in files for file in (each.old, each.new) if file}
+
+
+def _size(file: File | None, sizes: dict[str, int]) -> int:
+    return sizes.get(str(file.content), 0) if file else 0
+
+
+# Secrets.
+
+
+def _in_batches(files: list[Difference], sizes: dict[str, int]) -> Iterator[list[Difference]]:
+    """Yield as many files as may be read at once. No version over the limit of size is read."""
     batch: list[Difference] = []
     total = 0
-    for file, size in zip(files, sizes, strict=True):
-        batch.append(file)
-        total += size
+    for each in files:
+        if _size(each.new, sizes) > LARGE_BYTES:
+            continue
+        old = each.old if _size(each.old, sizes) <= LARGE_BYTES else None
+        batch.append(Difference(each.path, old, each.new))
+        total += _size(old, sizes) + _size(each.new, sizes)
         if total >= _READ_AT_ONCE_BYTES:
             yield batch
             batch, total = [], 0
@@ -116,54 +174,56 @@ def _in_batches(files: list[Difference], sizes: list[int]) -> Iterator[list[Diff
         yield batch
 
 
-def _lines(content: bytes) -> list[str]:
-    """Return a file's lines, or none if it is not text."""
-    return [] if b"\0" in content[:8000] else content.decode(errors="replace").split("\n")
-
-
-async def _secrets_in(trees: Trees, base: str, batches: Iterator[list[Difference]]) -> list[str]:
+async def _secrets_in(trees: Trees, base: str, files: list[Difference]) -> list[str]:
     """Return the place and the kind of a secret for each file that gains one, never the secret."""
-    found = []
-    for batch in batches:
-        blobs = {str(file.content) for each in batch for file in (each.old, each.new) if file}
-        contents = await trees.read(blobs)
-        for_scan: list[dict[int, str]] = []
-        for each in batch:
-            old, new = (
-                _lines(contents.get(str(file.content), b"")) if file else []
-                for file in (each.old, each.new)
-            )
-            known = set(map(str.strip, old))
-            for_scan.append({n: it for n, it in enumerate(new, 1) if it.strip() not in known})
-        kinds = await _scan([each.path for each in batch], [_text(it) for it in for_scan])
-        for each, added, kind in zip(batch, for_scan, kinds, strict=True):
-            if kind and (place := await _place_of_secret(trees, base, each.path, added, kind)):
-                found.append(place)
-            if len(found) > _FILES_NAMED:
-                return found
-    return found
+    contents = await trees.read(_blobs(files))
+
+    def lines(file: File | None) -> list[str]:
+        content = contents.get(str(file.content), b"") if file else b""
+        is_text = b"\0" not in content[:8000]
+        return content.decode(errors="replace").split("\n") if is_text else []
+
+    def scan() -> list[list[secrets.Find]]:
+        texts = [_added(lines(each.old), lines(each.new)) for each in files]
+        return secrets.finds_in(texts, [_reading_of(each.path) for each in files])
+
+    finds = await to_thread.run_sync(scan, abandon_on_cancel=True)
+    known = await _on_branch(trees, base, [find.value for each in finds for find in each])
+    places = []
+    for file, found in zip(files, finds, strict=True):
+        if new := next((find for find in found if find.value not in known), None):
+            places.append(f"{readable_name(file.path)}, line {new.line} ({new.kind})")
+    return places
 
 
-def _text(lines: dict[int, str]) -> str:
-    return "\n".join(lines.values())
+def _added(old: list[str], new: list[str]) -> str:
+    """Return a file with its old lines left blank, but for those that give a new line its meaning.
+
+    That is the line before it, which may have a value's name, and the heading of a private key.
+    """
+    known = {"", *map(str.strip, old)}
+    is_new = [line.strip() not in known for line in new]
+    return "\n".join(
+        line if any(is_new[index : index + 2]) or line.lstrip().startswith("-----") else ""
+        for index, line in enumerate(new)
+    )
 
 
-async def _scan(paths: list[str], texts: list[str]) -> list[str | None]:
-    # Tests and manuals are full of made-up passwords, so only a provider's own format counts there.
-    by_format = [judging_paths.is_test(path) or path.endswith(_PROSE) for path in paths]
-    return await to_thread.run_sync(secrets.kinds_in, texts, by_format, abandon_on_cancel=True)
+def _reading_of(path: str) -> secrets.Reading:
+    name = path.lower()
+    if patterns.matches(_ENVIRONMENT_PATTERNS, posixpath.basename(name)):
+        return "settings"
+    if judging_paths.is_test(path) or patterns.matches(_SAMPLE_PATTERNS, name):
+        return "samples"
+    return "code" if patterns.matches(_CODE_PATTERNS, posixpath.basename(name)) else "settings"
 
 
-async def _place_of_secret(
-    trees: Trees, base: str, path: str, added: dict[int, str], kind: str
-) -> str | None:
-    """Say where a file's secret is, or return None if the branch has those lines already."""
-    kinds = await _scan([path] * len(added), list(added.values()))
-    suspects = {number: it for number, it in zip(added, kinds, strict=True) if it}
-    for number, kind_in_line in suspects.items():
-        # The first line of every private key is the same, so that one is never taken for known.
-        search = ("grep", "--quiet", "--fixed-strings", "-f", "-", base)
-        line = added[number].strip()
-        if kind_in_line == "private key" or (await trees.git.attempt(*search, feed=line)).exit_code:
-            return f"{readable_name(path)}, line {number} ({kind_in_line})"
-    return None if suspects else f"{readable_name(path)} ({kind})"
+async def _on_branch(trees: Trees, base: str, values: list[str]) -> set[str]:
+    """Return those of these values that the branch has already, so that they are no new leak."""
+    asked = list(dict.fromkeys(values))[:_VALUES_LOOKED_UP]
+    if not asked:
+        return set()
+    # Git exits with 1 if it finds none.
+    script = 'git grep -I -h --only-matching -F -f - "$1" -- :/ | sort -u'
+    found = await trees.git.shell(script, base, feed="\n".join(asked).encode())
+    return set(found.decode(errors="replace").split("\n"))
