@@ -11,6 +11,8 @@ from dsh_switchboard.services.checks.results import Test, Tests
 
 # These parts of a title can differ between two runs of one test: its parameters, and any number.
 _VARYING = re.compile(r"\[.*\]|0x[0-9a-f]+|\d+", re.DOTALL)
+# This matches the classes or groups at the start of a title, which each runner writes its own way.
+_CLASSES = re.compile(r"^(?:\w+(?:::|\.))+")
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,25 @@ def failures(run: Run, before: Run | None = None, *, allow_failing: bool = False
     return {test.name for test in failed}
 
 
+def is_not_found(test: Test, after: Tests, added_files: Collection[str]) -> bool:
+    """Return whether a run has failed only to find a test that is there `after` the change.
+
+    When unittest is asked for a module, class or method that does not exist, it reports a file of
+    that name which cannot be loaded.
+    """
+    if test.outcome != "unloadable" or test.file:
+        return False
+    return any(
+        test.suite in each.title.split(".")
+        or (each.file in added_files and test.suite in each.suite.split("."))
+        for each in after.values()
+    )
+
+
+def _is_numbered(test: Test) -> bool:
+    return not test.suite and test.title.startswith("#")
+
+
 @dataclass(frozen=True)
 class Comparison:
     lost: list[str]
@@ -107,12 +128,11 @@ def compare(before: Tests, after: Tests, may_be_renamed: Collection[str] = ()) -
     def passed(test: Test) -> bool:
         return test.outcome == "passed" or test.name in may_be_renamed
 
-    match(lambda test: test.title.rpartition("::")[2], only=passed)
+    match(lambda test: _CLASSES.sub("", test.title), only=passed)
     match(lambda test: (test.suite, _VARYING.sub("", test.title)), only=passed)
     match(lambda test: None, only=lambda test: test.name in may_be_renamed)
-    # A runner that gives only totals names a test while it fails, and numbers it once it passes.
-    match(
-        lambda test: test.has_failed or test.title.startswith("#"),
-        only=lambda test: test.has_failed,
-    )
-    return Comparison(lost=sorted([*lost, *(test.name for test in gone)]), added=sorted(new))
+    # A runner that gives only totals numbers the tests that pass, so any test may be one of those.
+    match(lambda test: None, only=lambda test: test.outcome == "passed" and _is_numbered(test))
+    numbered = [name for name, test in new.items() if _is_numbered(test)][: len(gone)]
+    lost += (test.name for test in gone[len(numbered) :])
+    return Comparison(lost=sorted(lost), added=sorted(new.keys() - numbered))

@@ -32,9 +32,17 @@ _CARGO = """
     workspace.default-members workspace.exclude
 """
 _SETUP_SECTIONS = ("tool:pytest", "flake8", "mypy", "coverage:", "isort", "pycodestyle", "tox:")
-# This matches a Rust file's own module of tests, whose closing brace starts a line.
-_RUST_TESTS = re.compile(r"^#\[cfg\(test\)\]\s*(?:#\[.*\]\s*)?(?:pub )?mod \w+ \{", re.MULTILINE)
-_RUST_END = re.compile(r"^\}", re.MULTILINE)
+# This matches the start of one of a Rust file's own modules of tests.
+_RUST_TESTS = re.compile(
+    r"^#\[cfg\((?:test|all\(test,.*\))\)\]\s*(?:#\[.*\]\s*){0,9}(?:pub(?:\(\w+\))? )?mod \w+\s*\{",
+    re.MULTILINE,
+)
+# This matches a brace, or else a comment, a string or a character, in which one does not count.
+_RUST_BRACE = re.compile(
+    r"""[{}]|//[^\n]*|/\*.*?(?:\*/|\Z)|\b[bc]?r(#{0,255})".*?(?:"\1|\Z)"""
+    r"""|"(?:\\.|[^"\\])*"?|'\\?.'""",
+    re.DOTALL,
+)
 
 
 def _holder(table: Any, key: list[str], *, create: bool = False) -> MutableMapping[str, Any]:
@@ -100,21 +108,24 @@ def _setup_cfg(text: str, other: str) -> str:
     return written.getvalue()
 
 
-def _rust(text: str, other: str) -> str:
-    def around_tests(source: str) -> tuple[str, str, str]:
-        start = _RUST_TESTS.search(source)
-        end = _RUST_END.search(source, start.end()) if start else None
-        if not (start and end):
-            return source, "", ""
-        return source[: start.start()], source[start.start() : end.end()], source[end.end() :]
+def _split_rust(source: str) -> tuple[str, list[str]]:
+    """Return a Rust file without its modules of tests, and those modules."""
+    code, modules, position = [], [], 0
+    while start := _RUST_TESTS.search(source, position):
+        code.append(source[position : start.start()])
+        depth, position = 1, len(source)
+        for token in _RUST_BRACE.finditer(source, start.end()):
+            depth += (token[0] == "{") - (token[0] == "}")
+            if not depth:
+                position = token.end()
+                break
+        modules.append(source[start.start() : position])
+    return "".join([*code, source[position:]]), modules
 
-    before, tests, after = around_tests(text)
-    wanted = around_tests(other)[1]
-    if wanted == tests:
-        return text
-    if not tests:
-        return f"{before}\n{wanted}\n"
-    return before + wanted + after if wanted else before.rstrip() + after
+
+def _rust(text: str, other: str) -> str:
+    (code, present), (_, wanted) = _split_rust(text), _split_rust(other)
+    return text if present == wanted else "\n\n".join([code.rstrip(), *wanted]) + "\n"
 
 
 _SPLICE_BY_NAME: dict[str, Splice] = {

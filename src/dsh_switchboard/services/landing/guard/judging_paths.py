@@ -17,6 +17,8 @@ _TESTS = """
     test/ tests/ *.tests/ *_tests/ *-tests/ __tests__/ spec/ e2e/ cypress/ /t/ /testing/ /checks/
     **/src/androidtest/ **/src/integrationtest/ **/src/testfixtures/ /unittests/
     testdata/ test-data/ test_data/ fixtures/ __fixtures__/ __mocks__/ __snapshots__/
+    testutil/ testutils/ test-utils/ test_utils/ testhelper/ testhelpers/ test-helpers/
+    test_helpers/ testutil.* testutils.* testhelper.* testhelpers.*
     golden/ goldens/ /expected/ /snapshots/ **/src/**/snapshots/*.snap
     test_*.* test-*.* test.* tests.* *_test.* *_tests.* *-test.* *.test.* *.test-d.*
     *.spec.js *.spec.jsx *.spec.?js *.spec.ts *.spec.tsx *.spec.?ts *_spec.* *.cy.js *.cy.ts
@@ -25,7 +27,7 @@ _TESTS = """
 """
 _CONFIGURATION = """
     conftest.py pytest.ini .pytest.ini pytest.toml .pytest.toml tox.ini tox.toml noxfile.py
-    .coveragerc sitecustomize.py usercustomize.py /*.pth
+    .coveragerc sitecustomize.py usercustomize.py /*.pth /*.dist-info/entry_points.txt
     ruff.toml .ruff.toml mypy.ini .mypy.ini pyrightconfig.json ty.toml .flake8 pylintrc .pylintrc
     .isort.cfg .bandit .pre-commit-config.yaml
     jest.config.* jest.setup.* jest-setup.* setuptests.* vitest.config.* vitest.setup.*

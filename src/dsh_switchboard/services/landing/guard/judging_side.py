@@ -2,7 +2,7 @@
 
 import posixpath
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from dsh_switchboard.services.checks.definitions import Check
 from dsh_switchboard.services.landing.guard import judging_parts, judging_paths, named_scripts
@@ -20,6 +20,8 @@ class _Part:
     """The file as it is when the old tests judge the new code."""
     with_old_code: File | None
     """The file as it is when the new tests are tried on the old code."""
+    may_be_product: bool = False
+    """Whether it is a program that a check runs, and of which nothing else is known."""
 
     @property
     def is_added_test(self) -> bool:
@@ -32,9 +34,10 @@ class JudgingSide:
 
     head: str
     candidate: str
+    subfolder: str
+    """The folder in which the checks run."""
     parts: list[_Part] = field(default_factory=list)
     touches_product: bool = True
-    named_by_checks: set[str] = field(default_factory=set)
 
     @property
     def files(self) -> list[str]:
@@ -51,23 +54,22 @@ class JudgingSide:
     def with_old_tests(self) -> list[Version]:
         """Return the trees in which the old judging side meets the new code, the oldest last.
 
-        Added tests are left out too, since importing one could change what the others see. One that
-        a check names stays, as that check could not run without it.
+        Added tests are left out too, since importing one could change what the others see.
         """
-        old = [
-            part
-            for part in self.parts
-            if not (part.is_added_test and part.difference.path in self.named_by_checks)
-        ]
-        if not old:
+        if not self.parts:
             return []
-        whole = self._restoring(old)
-        if not self.touches_product and len(old) == len(self.parts):
-            whole = Version(self.head)
-        # A script that a check runs may also be the product. The old tests must then meet the new
-        # script, or they would pass whatever has been done to it.
-        others = [part for part in old if part.kind != "script"]
-        return [self._restoring(others), whole] if 0 < len(others) < len(old) else [whole]
+        whole = self._restoring(self.parts) if self.touches_product else Version(self.head)
+        # A script that a check runs may also be the product. The rest must then meet the new
+        # script, or it would pass whatever has been done to that.
+        others = [part for part in self.parts if not part.may_be_product]
+        return [self._restoring(others), whole] if 0 < len(others) < len(self.parts) else [whole]
+
+    def for_checks(self, version: Version, checks: Sequence[Check]) -> Version:
+        """Return such a tree with the added tests that these checks name, and so cannot lack."""
+        named = named_scripts.mentioned(_commands(checks, self.subfolder))
+        added = (part.difference for part in self.parts if part.is_added_test)
+        kept = {each.path: each.new for each in added if each.path in named}
+        return Version(version.commit, {**version.replaced, **kept})
 
     def _restoring(self, parts: list[_Part]) -> Version:
         return Version(self.candidate, {it.difference.path: it.with_new_code for it in parts})
@@ -80,6 +82,10 @@ class JudgingSide:
         return Version(self.head, {part.difference.path: part.with_old_code for part in new})
 
 
+def _commands(checks: Sequence[Check], subfolder: str) -> list[tuple[str, str]]:
+    return [(it.target, posixpath.join(subfolder, it.cwd or "")) for it in checks]
+
+
 async def find(
     trees: Trees,
     head: str,
@@ -89,24 +95,26 @@ async def find(
     test_files: Collection[str] = (),
 ) -> JudgingSide:
     """Compare two commits. `test_files` are those that the branch's tests were seen to be in."""
-    commands = [(it.target, posixpath.join(subfolder, it.cwd or "")) for it in checks]
     differences = await trees.differences(head, candidate) if checks else []
-    has_edits = any(each.old for each in differences)
-    scripts = await named_scripts.find(trees, head, commands) if has_edits else set()
+    edited = {each.path for each in differences if each.old}
+    named = await named_scripts.find(trees, head, _commands(checks, subfolder), edited)
     parts, mixed = [], []
     for each in differences:
         kind = judging_paths.kind_of(each.path, is_new=each.old is None)
-        if each.old and (each.path in scripts or (not kind and each.path in test_files)):
+        may_be_product = not kind and (
+            each.path in named.programs or (each.path in edited and each.path in test_files)
+        )
+        if may_be_product or each.path in named.judges or each.path in named.programs:
             kind = "script"
         if kind:
-            parts.append(_Part(each, kind, with_new_code=each.old, with_old_code=each.new))
+            parts.append(_Part(each, kind, each.old, each.new, may_be_product))
         elif judging_parts.has_settings(each.path) or (
             judging_parts.has_own_tests(each.path) and each.old and each.new
         ):
             mixed.append(each)
-    side = JudgingSide(head, candidate, touches_product=len(parts) < len(differences))
+    touches_product = len(parts) < len(differences)
     parts += await _parts_of_mixed_files(trees, mixed)
-    return replace(side, parts=parts, named_by_checks=named_scripts.mentioned(commands))
+    return JudgingSide(head, candidate, subfolder, parts, touches_product)
 
 
 async def _parts_of_mixed_files(trees: Trees, mixed: list[Difference]) -> list[_Part]:

@@ -1,14 +1,15 @@
 """Finding the scripts that a check names: itself, or through make, npm or another shell script.
 
-Only a file that is run counts, or that is given as a tool's settings. One that is merely looked at,
-as in `ruff check app.py`, is the product.
+A file counts if it is run, is given as a tool's settings, or is what output is compared with. One
+that is merely looked at, as in `ruff check app.py`, is the product. So is a program whose output
+another command judges.
 """
 
 import json
 import posixpath
 import re
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
@@ -34,8 +35,10 @@ _ASSIGNMENT = re.compile(r"\w+=")
 _SETTINGS_OPTIONS = ("-c", "--config", "--config-file", "--rcfile", "--require", "--import")
 _PACKAGE_MANAGERS = ("npm", "pnpm", "yarn", "bun", "run-s", "run-p", "npm-run-all")
 _FOLDER_OPTIONS = ("-C", "--directory", "--prefix", "--dir", "--cwd")
-_JUDGES_OUTPUT = re.compile(r"\s*(e?grep|diff|cmp|jq)\b")
-_SOUNDS_LIKE_A_JUDGE = re.compile(r"test|check|verif|valid|lint|spec|\bci\b", re.IGNORECASE)
+_COMPARES = ("diff", "cmp")
+_JUDGES_OUTPUT = (*_COMPARES, "grep", "egrep", "jq")
+_INTO_FILE = re.compile(r"(?<!2)>\s*([^\s>&]+)")
+_SOUNDS_LIKE_A_JUDGE = re.compile(r"test|check|verif|valid|lint|spec|smoke|\bci\b", re.IGNORECASE)
 _SHELL_SCRIPT = re.compile(rb"#!.*\b(ba|da|z)?sh\b")
 
 
@@ -45,7 +48,7 @@ class _Use:
 
     path: str
     folder: str
-    kind: Literal["program", "makefile", "package"] = "program"
+    kind: Literal["program", "makefile", "package", "data"] = "program"
     targets: tuple[str, ...] = ()
 
 
@@ -64,24 +67,37 @@ def _words(command: str) -> list[str]:
 def _commands(script: str, folder: str) -> Iterator[tuple[list[str], str, bool]]:
     """Yield each command's words, its folder, and whether another command judges its output."""
     pieces = ["", *_BETWEEN_COMMANDS.split(script.replace("\\\n", " ")), "", ""]
-    for index in range(1, len(pieces) - 2, 2):
-        before, command, after, following = pieces[index - 1 : index + 3]
-        words = _words(command)
+    commands = {index: _words(pieces[index]) for index in range(1, len(pieces) - 2, 2)}
+    judges = {index: it for index, it in commands.items() if it and it[0] in _JUDGES_OUTPUT}
+    judged_files = {word for words in judges.values() for word in words} - {"/dev/null"}
+    for index, words in commands.items():
+        before, command, after = pieces[index - 1 : index + 2]
         if words[:1] == ["cd"] and words[1:] and "$" not in words[1]:
             folder = _path(folder, words[1])
         elif words:
-            is_judged = before in ("$(", "`") or (after == "|" and _JUDGES_OUTPUT.match(following))
-            yield words, folder, bool(is_judged)
+            is_judged = (
+                before in ("$(", "`")
+                or (after == "|" and index + 2 in judges)
+                or not judged_files.isdisjoint(_INTO_FILE.findall(command))
+            )
+            yield words, folder, is_judged
 
 
 def _uses(script: str, start: str, own_folder: str = ".") -> Iterator[_Use]:
     """Yield what a script uses. `own_folder` is where the script itself lies."""
-    for words, folder, is_judged in _commands(script, start):
+    commands = list(_commands(script, start))
+    # A file that is compared with what is made of it, as in `sort a | diff - a`, is the product.
+    inputs = {word for words, _, _ in commands if words[0] not in _COMPARES for word in words}
+    for words, folder, is_judged in commands:
+        if words[0] in _COMPARES:
+            expected = (each for each in words[1:] if each not in inputs)
+            yield from (_Use(_path(folder, each), folder, "data") for each in expected)
+            continue
         is_run, option = True, ""
         for index, word in enumerate(words):
             name, _, value = word.partition("=")
             if name in _SETTINGS_OPTIONS and value:
-                yield _Use(_path(folder, value), folder)
+                yield _Use(_path(folder, value), folder, "data")
             if word.startswith("-") or _ASSIGNMENT.match(word):
                 option = word
                 continue
@@ -92,7 +108,7 @@ def _uses(script: str, start: str, own_folder: str = ".") -> Iterator[_Use]:
                 folders = {folder, start, own_folder} if "$" in word else {folder, start}
                 yield from _run(word, option, words[index + 1 :], folders)
             elif option in _SETTINGS_OPTIONS:
-                yield _Use(_path(folder, word), folder)
+                yield _Use(_path(folder, word), folder, "data")
             runs_next = _RUNS_NEXT_WORD.fullmatch(posixpath.basename(word))
             is_value = _OPTION_WITH_VALUE.fullmatch(option)
             is_run, option = word in ("run", "exec") or bool(is_run and (runs_next or is_value)), ""
@@ -134,21 +150,42 @@ def _used_by(use: _Use, content: bytes) -> Iterator[_Use]:
         yield from _uses(text, use.folder, posixpath.dirname(use.path))
 
 
-async def find(trees: Trees, commit: str, commands: Iterable[tuple[str, str]]) -> set[str]:
-    """Return the paths that these commands may run. Each comes with the folder that it runs in."""
+@dataclass(frozen=True)
+class Named:
+    """The changed files that some commands name."""
+
+    judges: set[str]
+    programs: set[str]
+    """Those that are run, and of which nothing says whether they judge or are the product."""
+
+
+async def find(
+    trees: Trees, commit: str, commands: Iterable[tuple[str, str]], changed: Collection[str]
+) -> Named:
+    """Find the files in `changed` that commands may use. Each command comes with its folder."""
     seen: set[_Use] = set()
-    new = {use for script, folder in commands for use in _uses(script, folder)}
+    judges = set()
+    new = {use for script, folder in commands if changed for use in _uses(script, folder)}
     for _ in range(_DEPTH):
         seen |= new
         files = {f"{commit}:{it.path}" for it in new if _may_name_others(it)}
         sizes = await trees.sizes(files)
         contents = await trees.read([it for it in sizes if sizes[it] <= _SCRIPT_LIMIT_BYTES])
-        new = {
-            further
+        calls = [
+            (use.path, further)
             for use in new
             for further in _used_by(use, contents.get(f"{commit}:{use.path}", b""))
-        } - seen
-    return {use.path for use in seen | new if use.kind != "package"}
+        ]
+        judges |= {path for path, it in calls if it.path in changed and it.path != path}
+        new = {further for _caller, further in calls} - seen
+    uses = [use for use in seen | new if use.kind != "package"]
+    judges |= {
+        it.path for it in uses if it.kind != "program" or _SOUNDS_LIKE_A_JUDGE.search(it.path)
+    }
+    named = {use.path for use in uses if use.path in changed}
+    # Go runs a folder, as in `go run ./cmd/check`.
+    in_go = {it for it in changed if it.endswith(".go") and posixpath.dirname(it) in judges}
+    return Named(judges=named & judges | in_go, programs=named - judges)
 
 
 def _may_name_others(use: _Use) -> bool:

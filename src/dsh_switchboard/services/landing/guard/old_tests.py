@@ -1,9 +1,10 @@
 """Having the old tests judge a change: each must still run, and must pass as it was written."""
 
 import re
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 
+from dsh_switchboard.services.checks.definitions import Check
 from dsh_switchboard.services.landing.guard import counting, flakes, judging_paths
 from dsh_switchboard.services.landing.guard.baseline import Baseline
 from dsh_switchboard.services.landing.guard.clean_copy import SetupFailed
@@ -56,11 +57,10 @@ class OldTests:
     allow_failing: bool
 
     async def judge(self) -> Outcome:
-        outcome = Outcome()
+        outcome = Outcome(of_own_checks=await self._own_checks_before())
         old_runs: list[Run] = []
         for version in self.side.with_old_tests():
             old_runs = await self._judge_with(version, outcome)
-        outcome.of_own_checks = await self._own_checks_before(old_runs)
         added = set()
         for run in self.after:
             before = of_check([*self.before, *outcome.of_own_checks], run.check)
@@ -86,14 +86,15 @@ class OldTests:
             outcome.outputs.append(f"The setup {error.failure.summary}.\n{error.failure.output}")
             return []
         for old, new in zip(runs, self.after, strict=True):
-            broken = self._failed_tests(old)
+            broken = self._failed_tests(old, new, outcome.of_own_checks)
             if not broken and await self._fails_as_a_whole(old, new):
                 broken = files
             if broken:
                 outcome.broken |= broken
                 outcome.outputs.append(f"{old.result.evidence}.\n{old.result.output}")
         is_sound = not outcome.broken and not any(map(self._failures, runs))
-        outcome.passing = (version, runs) if is_sound else None
+        checks = [run.check for run in runs]
+        outcome.passing = (self.side.for_checks(version, checks), runs) if is_sound else None
         return runs
 
     async def _steady_runs(self, version: Version) -> list[Run]:
@@ -101,27 +102,55 @@ class OldTests:
         if version == Version(self.baseline.commit) and len(self.before) == len(self.after):
             return self.before
         run_once = partial(self._run_once, version)
-        attempt, known = await run_once(), self.baseline.memory.flaky_on_branch
+        attempt, known = await run_once(), self._flaky
         if attempt.failures <= known:
             attempt, _failed = await flakes.rerun(attempt, run_once, known)
         return attempt.runs
 
     async def _run_once(self, version: Version) -> Attempt:
-        runs = await self.baseline.scratch.run(version, [run.check for run in self.after])
+        """Run all checks. The branch's never see an added test that only the task's own names."""
+        scratch, checks = self.baseline.scratch, [run.check for run in self.after]
+        own, common = self._own_checks, [run.check for run in self.before]
+        for_all, for_common = (self.side.for_checks(version, it) for it in (checks, common))
+        if for_all == for_common:
+            runs = await scratch.run(for_all, checks)
+        else:
+            runs = await scratch.run(for_all, own) + await scratch.run(for_common, common)
         return Attempt(runs, {name for run in runs for name in self._failures(run)})
+
+    @property
+    def _own_checks(self) -> list[Check]:
+        return [run.check for run in self.after if of_check(self.before, run.check) is None]
+
+    @cached_property
+    def _flaky(self) -> set[str]:
+        return self.baseline.memory.flaky_on_branch
 
     def _failures(self, run: Run) -> set[str]:
         before = of_check(self.before, run.check)
         return counting.failures(run, before, allow_failing=self.allow_failing)
 
-    def _failed_tests(self, old: Run) -> set[str]:
+    def _failed_tests(self, old: Run, new: Run, of_own_checks: list[Run]) -> set[str]:
         """Return the old tests that fail on the new code, or that it keeps from running."""
-        added = self.side.added_tests
-        new = {name for name, test in old.tests.items() if {test.file, test.suite} & added}
-        failed = self._failures(old) - new - {old.label}
-        before = of_check(self.before, old.check)
-        if before is None or not old.tests:
+        added, before = self.side.added_tests, of_check([*self.before, *of_own_checks], old.check)
+        is_own = of_check(self.before, old.check) is None
+        tests = self._without_missing(old).tests if is_own else old.tests
+        failed = {
+            name
+            for name in self._failures(old) & tests.keys()
+            if not {tests[name].file, tests[name].suite} & added
+        }
+        if before is None or not tests:
             return failed
+        # A test that may go on failing must not be made to pass by an edit. One that was expected
+        # to fail, and now passes, is reported as a failure until that mark is taken off.
+        outcomes = {name: test.outcome for name, test in before.tests.items()}
+        still_failing = {test.name for test in new.failed_tests}
+        for name in {name for name, test in tests.items() if test.has_failed} - still_failing:
+            if outcomes.get(name) == "skipped" and name in new.passed_tests:
+                failed.discard(name)
+            elif outcomes.get(name) == "failed" and name not in self._flaky:
+                failed.add(name)
         lost = counting.compare(before.tests, old.tests).lost
         if not failed:
             return set(lost)
@@ -136,8 +165,12 @@ class OldTests:
         if old.label not in counting.failures(old):
             return bool(before and before.tests and not old.tests)  # It ended before the tests.
         changes_runner = side.changes("configuration", "script")
-        if old.tests and not changes_runner and _TOO_LITTLE_COVERAGE.search(old.result.output):
-            return False  # Only the new tests cover the new code.
+        # Only the new tests cover the new code, which fails a demand for coverage. The command
+        # must say so, unless the change does nothing to the judging side but add files of tests.
+        only_adds = not side.files and side.added_tests <= {it.file for it in new.tests.values()}
+        lacks_coverage = only_adds or _TOO_LITTLE_COVERAGE.search(old.result.output)
+        if old.tests and not changes_runner and lacks_coverage:
+            return False
         if before and before.result.verified:
             return True
         # The command need not pass on the branch, so it may lack only tests that the change adds.
@@ -150,25 +183,23 @@ class OldTests:
         paths = await self.baseline.trees.paths(self.baseline.commit)
         return side.changes("script") or any(map(judging_paths.is_test, paths))
 
-    async def _own_checks_before(self, old_runs: list[Run]) -> list[Run]:
-        """Return runs that show which tests a task's own checks had before the change.
+    async def _own_checks_before(self) -> list[Run]:
+        """Run a task's own checks on the branch, to see which tests they have there."""
+        if not self._own_checks or self.side.candidate == self.baseline.commit:
+            return []
+        runs = (await self.baseline.run_once(self._own_checks)).runs
+        return [self._without_missing(run) for run in runs]
 
-        The branch is checked for that only if a test may have been silenced, which is when one is
-        skipped or none is seen to pass.
-        """
-        own = [run for run in self.after if of_check(self.before, run.check) is None]
-        is_doubtful = any(
-            not run.passed_tests or any(it.outcome == "skipped" for it in run.tests.values())
-            for run in own
+    def _without_missing(self, run: Run) -> Run:
+        """Return a run of a task's own check without its failures to find what the task adds."""
+        new, added = of_check(self.after, run.check), self.side.added_tests
+        assert new
+        missing = {
+            it.name for it in run.failed_tests if counting.is_not_found(it, new.tests, added)
+        }
+        return replace(
+            run, tests={name: it for name, it in run.tests.items() if name not in missing}
         )
-        if is_doubtful and self.side.candidate != self.baseline.commit:
-            return (await self.baseline.run_once([run.check for run in own])).runs
-        added = self.side.added_tests
-        return [
-            Run(it.check, it.result, {n: t for n, t in it.tests.items() if t.file not in added})
-            for it in old_runs
-            if of_check(own, it.check)
-        ]
 
     def _renamable(self, old: Run | None) -> set[str]:
         """Return the tests that pass as they were written, in files that the change edits."""
