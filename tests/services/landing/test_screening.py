@@ -139,6 +139,8 @@ async def test_what_only_resembles_a_secret_passes(project):
         "header.go": 'h.Set("Authorization", "Bearer "+c.apiToken)\nu := User{Password: &password}',
         "joined.js": 'get("/in?token="+encode(t0ken)+"&v=2"); const authKey = `auth:${newKey()}`;',
         "variable.py": "login(password=password_2024, token=oauth2_token_v2)",
+        "errors.go": "Errors{FieldPassword: ErrMustBeSetAndNotTooLong}",
+        "user.rb": 'self.token = "#{Time.now.to_i}-#{Random.hex(30)}"',
         "reads_keys.py": f'HEADING = "{private_key(0).splitlines()[0]}"',
         "compose.yml": "url: postgresql://shop:${DB_PASSWORD:?Not set}@db:5432/shop",
         "Makefile": "DB := postgres://postgres:postgres@localhost/shop_test",

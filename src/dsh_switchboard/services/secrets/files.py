@@ -24,15 +24,19 @@ _KEY_BODY_STARTS_WITHIN = 200
 _KEY_CHARACTERS_READ = 400
 _TOKEN = re.compile(r"[\w.:/+=-]{1,2000}", re.ASCII)
 _IN_QUOTES = re.compile(r"""(["'`])((?:(?!\1)[!-~]){8,2000})\1""")
-_BARE = re.compile(r"[!-~]{8,2000}")
-_FIELD = re.compile(r"""(?:(?!["'`]|\\n|[&;,]\w{1,40}=|</\w)[!-~])*""")
-_BARE_IN_CODE = re.compile(r"[\w+/-]{16,2000}={0,2}(?![\w(\[<=+/-]|\.\w)", re.ASCII)
+_UP_TO_SPACE = re.compile(r"[!-~]{12,64}(?![!-~])")
+# A value with no quotes ends where a string does, or the next field of a query, or an element.
+_BARE = re.compile(r"""(?:(?!["'`]|\\n|[&;,]\w{1,40}=|</\w)[!-~]){1,2000}""")
+_BARE_IN_CODE = re.compile(r"[\w+/-]{1,2000}={0,2}(?P<goes_on>[(\[]|[<.]\w)?", re.ASCII)
+_SHORTEST_BARE_IN_CODE = 16
 _LONGEST_LINE_OF_CODE = 500
+_PROVIDERS_FINDS_KEPT = 1000
 
 _SAMPLE = re.compile(r"(?i:x{6}|example|your[_-]|placeholder|redacted|dummy)|(\w)\1{7}")
 _NOT_A_VALUE = re.compile(
     # These are templates in several languages, and escapes that stand for other scripts' letters.
-    r"\$\{[A-Za-z_][\w.]{2}|\{\{|[#$][{(][a-z]{3}|\{[a-z_.]{3,40}[}(\[]|\\u[0-9a-fA-F]{4}"
+    r"[#$][{(][A-Za-z_][\w.]{2,60}(?:[}):(\[]|$)|\{\{.{1,200}\}\}|\{\{$|\{[a-z_.]{3,40}[}(\[]"
+    r"|\\u[0-9a-fA-F]{4}"
     # These are a version, the hash of a password or of a package, and a variable or its address.
     r"|^[~^<>=v]{0,2}[0-9]+\.[0-9]+\.[0-9x]|^\$(?:2[aby]|argon2i?d?)\$|^sha(?:256|384|512)[:-]"
     r"|^[$&*!@]\{?[A-Za-z_]+[})]?,?$"
@@ -65,11 +69,11 @@ def finds_in(texts: Sequence[str], readings: Sequence[Reading]) -> list[list[Fin
     scanned = providers.finds_in([texts[index] for index in doubtful])
     for index, found in zip(doubtful, scanned, strict=True):
         lines = texts[index].split("\n")
-        for kind, line, value in found:
-            if not (_IGNORED_RULES.search(kind) or _is_sample(value)):
-                # A value that was decoded from base64 is not in the text.
-                written = lines[line - 1].strip()
-                finds[index].append(Find(line, kind, value if value in written else written))
+        real = [it for it in found if not (_IGNORED_RULES.search(it[0]) or _is_sample(it[2]))]
+        for kind, line, value in real[:_PROVIDERS_FINDS_KEPT]:
+            # A value that was decoded from base64 is not in the text.
+            written = value if value in lines[line - 1] else lines[line - 1][:2000].strip()
+            finds[index].append(Find(line, kind, written))
     return [sorted(each, key=lambda find: find.line) for each in finds]
 
 
@@ -91,12 +95,15 @@ _Found = Iterator[tuple[int, str, str]]
 
 def _by_format(text: str, reading: Reading) -> _Found:
     for kind, pattern in patterns.PREFIXED.items():
-        for match in pattern.finditer(text):
+        position = 0
+        while match := pattern.search(text, position):
+            position = match.end()
             if kind == "private key":
-                value = _end_of_key(text[match.end() : match.end() + _KEY_CHARACTERS_READ])
+                value = _end_of_key(text[position : position + _KEY_CHARACTERS_READ])
             else:
                 token = _TOKEN.match(text, match.start())
-                value = token[0] if token and not _is_sample(token[0]) else ""
+                assert token  # Each format starts with one of its characters.
+                value, position = "" if _is_sample(token[0]) else token[0], token.end()
             if value and (kind != "JWT" or _is_real_jwt(value, reading)):
                 yield match.start(), kind, value
 
@@ -110,7 +117,7 @@ def _end_of_key(after_heading: str) -> str:
 def _is_sample(token: str) -> bool:
     """Say whether a token in a provider's format was made up, as `ghp_0000…` is."""
     # Only the end is looked at, since a long real token can have any letters in it by chance.
-    return bool(_SAMPLE.search(token[-60:])) or values.is_name(token)
+    return bool(_SAMPLE.search(token[-60:])) or values.is_name(token[-32:])
 
 
 def _is_real_jwt(token: str, reading: Reading) -> bool:
@@ -143,36 +150,36 @@ def _by_place(text: str, reading: Reading) -> _Found:
             continue
         position = 0
         while match := place.search(text, position):
-            position = match.end()
-            value = _value_at(text, position, is_code=is_format or reading == "code")
+            value, position = _value_at(text, match.end(), is_code=is_format or reading == "code")
             is_for_password = bool(match.groupdict().get("password"))
             if _is_secret(value, password=is_for_password) and not (
                 is_format and _is_sample(value)
             ):
-                yield position, kind, value
-            position += len(value)
+                yield match.end(), kind, value
 
 
-def _value_at(text: str, position: int, *, is_code: bool) -> str:
-    """Return the literal value that starts at a position, or "" if there is none."""
+def _value_at(text: str, position: int, *, is_code: bool) -> tuple[str, int]:
+    """Return the literal value that starts at a position, or "", and the end of what was read."""
     if (quote := text[position : position + 1]) in "\"'`":
         before = text[max(position - _LONGEST_LINE_OF_CODE, 0) : position].rpartition("\n")[2]
         # The quote may end a string, as in `"Bearer " + token`. In minified code nobody can tell.
         is_doubtful = len(before) == _LONGEST_LINE_OF_CODE
         ends_string = is_code if is_doubtful else before.count(quote) % 2
         quoted = _IN_QUOTES.match(text, position)
-        return quoted[2] if quoted and not ends_string else ""
+        return (quoted[2], quoted.end()) if quoted and not ends_string else ("", position)
+    run = _UP_TO_SPACE.match(text, position)
+    if run and not is_code and values.looks_generated(run[0]):
+        return run[0], run.end()
     bare = (_BARE_IN_CODE if is_code else _BARE).match(text, position)
     if bare is None:
-        return ""
-    if is_code:  # Words with a number, as in `password = password_2024`, are a variable's name.
-        return "" if values.is_name(bare[0]) else bare[0]
-    if values.looks_generated(bare[0]) and len(bare[0]) <= 64:
-        return bare[0]
-    field_alone = _FIELD.match(bare[0])
-    assert field_alone
-    is_value = values.is_secret(field_alone[0], quoted=False, password=True)
-    return field_alone[0] if is_value else ""
+        return "", position
+    value = bare[0]
+    if is_code:  # Only a long, random run is taken for a part of a string, and not for a variable.
+        is_long = len(value) >= _SHORTEST_BARE_IN_CODE and not bare["goes_on"]
+        is_value = is_long and bool(re.search("[0-9]", value)) and not values.is_name(value)
+    else:
+        is_value = values.is_secret(value, quoted=False, password=True)
+    return value if is_value else "", bare.end()
 
 
 def _is_secret(value: str, *, password: bool) -> bool:
