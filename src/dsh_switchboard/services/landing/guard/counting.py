@@ -2,17 +2,19 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 
 from dsh_switchboard.core.text import one_line
 from dsh_switchboard.services.checks.definitions import Check, CheckResult
 from dsh_switchboard.services.checks.results import Test, Tests
+from dsh_switchboard.services.checks.results.naming import OUTSIDE_TESTS
 
 # These parts of a title can differ between two runs of one test: its parameters, and any number.
 _VARYING = re.compile(r"\[.*\]|0x[0-9a-f]+|\d+", re.DOTALL)
 # This matches the classes or groups at the start of a title, which each runner writes its own way.
 _CLASSES = re.compile(r"^(?:\w+(?:::|\.))+")
+_CLASS_FIXTURE = re.compile(r"\b(?:setUp|tearDown)(?:Class|Module)$")
 
 
 @dataclass(frozen=True)
@@ -82,6 +84,22 @@ def is_not_found(test: Test, after: Tests, added_files: Collection[str]) -> bool
     )
 
 
+def _places(test: Test) -> Iterator[tuple[str, str]]:
+    """Yield the suite and each group that a test is in, with the suite also as its file."""
+    groups = test.title.split(" > ")
+    for suite in {test.suite, test.file or test.suite}:
+        yield from ((suite, " > ".join(groups[:depth])) for depth in range(len(groups)))
+
+
+def _failed_place(test: Test) -> tuple[str, str]:
+    """Return the place for which a failure may stand, as when a file or a group cannot be set up.
+
+    A runner reports such a failure as if it were a test, and that is gone once it is mended.
+    """
+    is_of_suite = test.title == OUTSIDE_TESTS or _CLASS_FIXTURE.search(test.title)
+    return test.file or test.suite, "" if is_of_suite else test.title
+
+
 def _is_numbered(test: Test) -> bool:
     return not test.suite and test.title.startswith("#")
 
@@ -100,14 +118,18 @@ def compare(before: Tests, after: Tests, may_be_renamed: Collection[str] = ()) -
     with other parameters. For one in `may_be_renamed`, any new test will do.
     """
     new = {it.name: it for it in after.values() if it.name not in before and it.outcome == "passed"}
-    suites_that_ran = {test.suite for test in after.values() if test.outcome != "skipped"}
+    places_that_ran = {
+        place for test in after.values() if test.outcome != "skipped" for place in _places(test)
+    }
     lost, gone = [], []
     for name, test in before.items():
-        if test.outcome == "unloadable":
-            if test.suite not in suites_that_ran:
-                lost.append(name)
-        elif test.outcome == "skipped":
+        if test.outcome == "skipped":
             continue
+        if name not in after and test.has_failed and _failed_place(test) in places_that_ran:
+            continue
+        if test.outcome == "unloadable":
+            if (test.suite, "") not in places_that_ran:
+                lost.append(name)
         elif name not in after:
             gone.append(test)
         elif after[name].outcome == "skipped":
