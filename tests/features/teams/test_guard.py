@@ -242,6 +242,15 @@ async def test_a_flaky_test_that_a_task_brings_goes_back_however_often_it_is_han
     await crew.until("t1", status="completed")
 
 
+async def test_an_old_flaky_test_in_a_tasks_own_check_costs_no_attempt(world, shop, coders):
+    shop.commit("Add a flaky test", {"test_flaky.py": failing_at(world, 1)})
+    crew = await coders("a", [task("a", checks=[command(SUITE)])])
+
+    await crew.do("a", "t1", {"price": "2\n"})
+
+    assert (await crew.until("t1", status="completed"))["tests"]["flaky"] == [FLAKY]
+
+
 async def test_an_old_test_that_only_a_task_makes_flaky_goes_back(world, shop, coders):
     flaky = failing_at(world, *range(2, 99, 2), when="os.path.exists('race')")
     shop.commit("Add a test", {"test_flaky.py": flaky})

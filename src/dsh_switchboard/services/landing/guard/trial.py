@@ -174,8 +174,7 @@ class Trial:
             raise _Objection(words.tests_fail(last.runs[-1], last.failures, self._branch))
         authors_tree = await self._trees.id_of(submission.commit or submission.base or self._head)
         ever_failed = memory.failed_on(tree, commands) | memory.failed_on(authors_tree, commands)
-        passed = {name for run in last.runs for name in (run.label, *run.passed_tests)}
-        flaky, results = ever_failed & passed, self._results
+        flaky, results = ever_failed & _all_that_passed(last.runs), self._results
         if brought := await self._brought_by_change(flaky - memory.flaky_on_branch, last.runs):
             raise _Objection(words.flaky(brought))
         self._results = results
@@ -187,12 +186,15 @@ class Trial:
         That is a test which did not pass on the branch, and one which fails again with the change
         and never without it. A single failure of an old test is nobody's fault.
         """
-        on_branch = {name for run in self._before for name in run.passed_tests}
+        on_branch = _all_that_passed(self._before)
+        own = [run.check for run in runs if of_check(self._before, run.check) is None]
+        for _ in range(flakes.RUNS_WITH_CHANGE):
+            if own and flaky - on_branch:
+                on_branch |= _all_that_passed((await self._baseline.run_once(own)).runs)
         if new := flaky - on_branch - {run.label for run in runs}:
             return new
         again = await flakes.failing_in_any(flaky, self._run_once, flakes.RUNS_WITH_CHANGE)
-        shared = again & (on_branch | {run.label for run in self._before if run.result.verified})
-        without = partial(self._baseline.run_once, self._change.branch_commands)
+        shared, without = again & on_branch, partial(self._baseline.run_once, self._commands)
         branchs_own = await flakes.failing_in_any(shared, without, flakes.RUNS_WITHOUT_CHANGE)
         self._memory.note_flaky_on_branch(branchs_own)
         return again - branchs_own
@@ -242,6 +244,11 @@ class Trial:
         passing = {name for run in without for name in run.passed_tests}
         failing = sum(counting.had_failed(tests[name], tests_without) for name in added)
         return failing, [name for name in added if name in passing]
+
+
+def _all_that_passed(runs: Sequence[Run]) -> set[str]:
+    labels = {run.label for run in runs if run.result.verified}
+    return labels.union(*(run.passed_tests for run in runs))
 
 
 def _up_to_last_with(names: list[str], runs: Sequence[Run]) -> list[Check]:
