@@ -7,7 +7,13 @@ from tests.support.runs import bash, doing, reviewed_in, task_of
 
 SUITE = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {sys.executable} -m pytest -q"
 TESTS = "from shop import total\n\ndef test_total():\n    assert total(1, 2) == 3\n"
-HIDDEN = "from shop import total\n\ndef test_large():\n    assert total(70000, 1) == 70002\n"
+HIDDEN = """\
+import pytest, shop
+
+@pytest.mark.parametrize("price", [70000])
+def test_large(price):
+    assert shop.total(price, 1) == price + 2
+"""
 NEW_TEST = "sed -i s/3$/4/ test_shop.py"
 
 

@@ -264,10 +264,13 @@ def test_what_is_missing_ends_it_at_once_with_the_remedy(runs, model):
 def test_a_read_only_agent_writes_a_plan_and_overwrites_no_file(runs, model):
     runs.shop.write("PLAN.md", "Mine.")
     plan = "# Coupons\n\n- [ ] Add coupons\n  In `price`."
+    (runs.root / "holdout").mkdir()
+    (runs.root / "holdout" / "cases").write_text("The answers")
+    runs.shop.write("switchboard.toml", 'holdout = "../holdout"')
 
     def planner(request):
         if "Add coupons" in request.new_text:
-            return bash("cat price; echo 2 > price")
+            return bash("cat price ../holdout/cases; echo 2 > price")
         return f"```markdown\n{plan}\n```" if request.inputs else "I have read it."
 
     model.script(lambda request: True, planner)
@@ -276,6 +279,8 @@ def test_a_read_only_agent_writes_a_plan_and_overwrites_no_file(runs, model):
     done = runs.run(words=words)
 
     assert done.returncode == 0 and "switchboard run PLAN-2.md" in done.printed, done.said
+    assert "The answers" not in str([each.results for each in model.requests()])
+    (runs.shop.path / "switchboard.toml").unlink()
     files = {each.name: each.read_text() for each in runs.shop.path.iterdir() if each.is_file()}
     assert files == {"PLAN.md": "Mine.", "PLAN-2.md": f"{plan}\n", "price": "1\n"}
     assert runs.shop.git("branch", "--format=%(refname:short)") == "main"

@@ -90,6 +90,8 @@ async def start(hub: Hub, order: Order) -> None:
             "Agents need dsh's sandbox, which does not work here. On Linux, install bubblewrap."
         )
         raise Refusal("sandbox-unavailable", message)
+    if order.plan is None and order.guard.holdout:  # A planner has no branch that would hide it.
+        await hub.host.agents.hide(order.team, [order.guard.holdout])
     roles = dict(order.rules.roles)
     for name, route in request.roles_in_use(order).items():
         as_dsh_spells_it = await models.require_usable(hub.host, route)

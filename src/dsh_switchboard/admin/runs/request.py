@@ -14,7 +14,6 @@ from dsh_switchboard.core.text import digest, one_line, some_of, trim
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.run_rules import new_tasks
 from dsh_switchboard.features.teams.runs import DEVELOPER, REVIEWER, Role, Rules
-from dsh_switchboard.host.agents import View
 from dsh_switchboard.host.models import Route
 from dsh_switchboard.services import project_file
 from dsh_switchboard.services.checks.limits import problem_with_commands
@@ -124,10 +123,9 @@ def _guard(
     holdout = project.holdout
     if flags.holdout is not None:  # The flag's path starts from where it was typed.
         holdout = trim(flags.holdout) and str(Path.cwd() / os.path.expanduser(trim(flags.holdout)))  # noqa: PTH111
-    homes = View.without(settings.home, settings.dsh_home)
     rules = GuardRules(
         protect=list(dict.fromkeys(protect)),
-        holdout=holdout_at(holdout, top, homes) if holdout else None,
+        holdout=holdout_at(holdout, top, settings),
         allow_failing=flags.allow_failing,
     )
     return rules.with_own_files(top, [top / project_file.NAME, *filter(None, [plan.path])])
@@ -145,7 +143,8 @@ def _pattern(top: Path, written: str) -> str:
 def order_to_plan(settings: Settings, top: Path, goal: str, flags: Flags) -> Order:
     """Return the order for one agent to write a plan. Such a run is never continued."""
     models = Models.find(settings, flags.patches)
-    developer = _role(DEVELOPER, project_file.read(top), models, flags)
+    project = project_file.read(top)
+    developer = _role(DEVELOPER, project, models, flags)
     return Order(
         key=new_id("plan"),
         team=teams.new_team_id(),
@@ -153,6 +152,7 @@ def order_to_plan(settings: Settings, top: Path, goal: str, flags: Flags) -> Ord
         directory=str(top),
         command=shlex.join(["switchboard", *flags.words]),
         goal=goal,
+        guard=GuardRules(holdout=holdout_at(project.holdout, top, settings)),
         rules=Rules(roles={DEVELOPER: Role(route=developer.route)}, agents=1),
         limit=flags.limit,
         patches=[path.resolve() for path in flags.patches],

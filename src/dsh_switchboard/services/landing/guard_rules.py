@@ -7,6 +7,7 @@ from typing import Self
 
 from dsh_switchboard.core import places
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.core.text import normalized
 from dsh_switchboard.host.agents import View
 from dsh_switchboard.host.wire import Data
@@ -45,12 +46,15 @@ def _comparable(path: str) -> str:
     return normalized("NFC", path).lower()
 
 
-def holdout_at(written: str, top: Path, view: View) -> str:
+def holdout_at(written: str | None, top: Path, settings: Settings) -> str | None:
     """Return the real path of a directory of held-back tests, or refuse if it cannot be one.
 
-    `top` is the person's checkout, and `view` hides what no agent may read. Checked code sees the
-    held-back files, so a directory that has any of that in it would give it away.
+    `top` is the person's checkout. Checked code sees the held-back files, so a directory that had
+    Switchboard's home in it would give that away.
     """
+    if not written:
+        return None
+    view = View.without(settings.home, settings.dsh_home)
     git_dir = projects.shared_git_dir(top) or top / ".git"
     checkouts = [top, *projects.checkouts_of(git_dir), places.data_directory()]
     path = Path(os.path.realpath(top / os.path.expanduser(written)))  # noqa: PTH111

@@ -15,7 +15,6 @@ from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import compact_json, fold
 from dsh_switchboard.features.teams.forming.new_team import Description
 from dsh_switchboard.features.teams.forming.recruiting import Recruit
-from dsh_switchboard.host.agents import View
 from dsh_switchboard.services import project_file
 from dsh_switchboard.services.checks.definitions import NewCheck
 from dsh_switchboard.services.hub import Call
@@ -39,20 +38,14 @@ async def for_team(call: Call, wanted: Description) -> tuple[Description, str | 
         checks = [NewCheck(type="command", target=each) for each in project.checks]
         wanted = replace(wanted, checks=checks)
         taken.append(f"the checks {compact_json(project.checks)}")
-    if wanted.isolate:
-        holdout = await _holdout(call, project.holdout) if project.holdout else None
+    if wanted.isolate and call.cwd:
+        holdout = holdout_at(project.holdout, Path(projects.checkout_root(call.cwd)), call.settings)
         wanted = replace(wanted, guard=GuardRules(protect=project.protect, holdout=holdout))
         if project.protect:
             taken.append(f"the protected paths {compact_json(project.protect)}")
         if holdout:
             taken.append("held-back tests, which no agent may read")
     return wanted, _note(taken)
-
-
-async def _holdout(call: Call, written: str) -> str:
-    assert call.cwd
-    homes = View.without(call.settings.home, call.settings.dsh_home)
-    return holdout_at(written, Path(projects.checkout_root(call.cwd)), homes)
 
 
 async def for_members(call: Call, recruits: Sequence[Recruit]) -> tuple[list[Recruit], str | None]:

@@ -1,5 +1,6 @@
 """What the guard says: to an author, to whoever gives a verdict, and in a commit's message."""
 
+import re
 from collections.abc import Collection
 
 from dsh_switchboard.core.text import one_line, some_of
@@ -17,6 +18,8 @@ _NAMES_SHOWN = 50
 _OUTPUT_CHARACTERS = 3500
 _HUNKS_CHARACTERS = 20_000
 _FILES_IN_HUNKS = 200
+# This matches pytest's parameters and the name of Go's subtest, which often give the answer away.
+_CASE = re.compile(r"(?<=\w)\[.*\](?: #\d+)?$|(?P<go>::Test\w*)/.*", re.DOTALL)
 
 
 def _names(names: Collection[str]) -> str:
@@ -58,7 +61,8 @@ def flaky(names: set[str]) -> str:
     )
 
 
-def held_back_tests_fail(names: set[str]) -> str:
+def held_back_tests_fail(failed: set[str]) -> str:
+    names = {_CASE.sub(r"\g<go>", each) for each in failed}
     return (
         f"It fails tests that the person has held back, which no agent can read: {_names(names)}. "
         "Make the code right in general, and not only for the tests that you can see."
