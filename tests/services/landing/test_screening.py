@@ -104,6 +104,7 @@ async def test_credentials_are_stopped_in_settings_code_tests_and_manuals(projec
     files = {f"conf/{number}.conf": it for number, it in enumerate(with_credentials(0).values())}
     files |= {
         ".env": f"DEBUG=1\r\n{generated_passwords(0, 1)[0]}\r\n",
+        ".env.local": f"DB_PASSWORD='{some(9)}#%{some(8)}",
         "tests/.env": f"\ufeffDB_PASSWORD={some(20)}\n",
         "settings.py": f'DB_PASSWORD = "{some(20)}"\n',
         "chosen.py": 'password = "Falcon_1987"\n',

@@ -165,8 +165,11 @@ def _value_at(text: str, position: int, *, is_code: bool) -> tuple[str, int]:
         # The quote may end a string, as in `"Bearer " + token`. In minified code nobody can tell.
         is_doubtful = len(before) == _LONGEST_LINE_OF_CODE
         ends_string = is_code if is_doubtful else before.count(quote) % 2
-        quoted = _IN_QUOTES.match(text, position)
-        return (quoted[2], quoted.end()) if quoted and not ends_string else ("", position)
+        if ends_string:
+            return "", position
+        if quoted := _IN_QUOTES.match(text, position):
+            return quoted[2], quoted.end()
+    # A generated password may have quotes in it, even at its start.
     run = _UP_TO_SPACE.match(text, position)
     if run and not is_code and values.looks_generated(run[0]):
         return run[0], run.end()
