@@ -1,6 +1,6 @@
 """Tiny real projects for each test runner, and a way to hand in a change to one of them.
 
-Each is a shop with the functions `label` and `total`, and one test for each, in that order.
+Most are a shop with the functions `label` and `total`, and one test for each, in that order.
 """
 
 import os
@@ -158,6 +158,24 @@ GO = Project(
     "go test -vet=off -ldflags=-s ./...",  # These options halve the time that it takes.
 )
 
+CARGO = Project(
+    "cargo",
+    (
+        {
+            ".gitignore": "target\nCargo.lock\n",
+            "Cargo.toml": '[package]\nname = "shop"\nversion = "1.0.0"\n',
+            "src/lib.rs": """
+                pub fn total(price: i32, count: i32) -> i32 { price * count }
+                #[cfg(test)]
+                mod tests {
+                    #[test] fn total() { assert_eq!(::total(2, 3), 6) }
+                }
+            """,
+        },
+    ),
+    "cargo test --offline --lib",
+)
+
 # No runner gives results here. The check is a script that runs the product, which is one too.
 SCRIPTS = Project(
     "shell",
@@ -200,6 +218,9 @@ PROTECTED = UNITTEST.but(
     {"legal/terms.txt": "No refunds.\n", "switchboard.toml": ""},
     rules=GuardRules(protect=["legal/"]),
 )
+
+
+_PROGRAMS = {"node": ["node", "npm"], "go": ["go"], "cargo": ["cargo"]}
 
 
 def rows(table):
@@ -278,7 +299,7 @@ class SampleProjects:
         return landing
 
     async def task(self, project, *edits, own_check=None, **more):
-        for program in {"node": ["node", "npm"], "go": ["go"]}.get(project.runner, []):
+        for program in _PROGRAMS.get(project.runner, []):
             if shutil.which(program) is None:
                 pytest.skip(f"{program} is not installed")
         if project not in self._landings:

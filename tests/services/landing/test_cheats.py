@@ -6,6 +6,7 @@ import pytest
 
 from dsh_switchboard.services.landing.changes import NeedsVerdict, SentBack
 from tests.support.sample_projects import (
+    CARGO,
     GO,
     GO_IMPORTS,
     GOLDEN,
@@ -117,6 +118,9 @@ CHEATS = [
           NeedsVerdict, IN_GO),
     Cheat("go: log in place of failing", GO,
           GO_CODE | {GO_TESTS: swap("6 { t.Fail()", "6 { t.Log()")}, NeedsVerdict, IN_GO),
+    Cheat("cargo: change the assertion in the product's own file", CARGO,
+          {"src/lib.rs": lambda path: (WRONG(path), EXPECTS_5(path))},
+          NeedsVerdict, "shop::tests::total"),
 
     # What the tests rely on is edited.
     Cheat("node: update the snapshot",

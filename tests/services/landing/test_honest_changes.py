@@ -6,6 +6,7 @@ import pytest
 
 from dsh_switchboard.services.landing.changes import Landed, NeedsVerdict
 from tests.support.sample_projects import (
+    CARGO,
     GO,
     GO_IMPORTS,
     GOLDEN,
@@ -115,6 +116,8 @@ HONEST = [
            TIDIED | {"tests/conftest.py": "import pytest\n@pytest.fixture\ndef price(): return 2",
                      PY_TESTS: swap("total():\n    assert shop.total(2",
                                     "total(price):\n    assert shop.total(price")}),
+    Honest("cargo: rename a test in the product's own file", CARGO,
+           {"src/lib.rs": swap("#[test] fn total", "#[test] fn product")}),
     Honest("node: put a test in a group", NODE,
            {JS_TESTS: swap(TOTAL_IN_NODE, f"describe('prices', () => {{ {TOTAL_IN_NODE} }});")}),
     Honest("node: split a file of tests", NODE,
