@@ -163,6 +163,7 @@ async def test_what_only_resembles_a_secret_passes(project):
 
 
 async def test_a_secret_that_the_branch_has_may_move_but_not_be_replaced(project):
+    project.repository.git("config", "grep.lineNumber", "true")
     pod = "- name: DB_PASSWORD\n  value: {}\n"
     project.commit(
         {

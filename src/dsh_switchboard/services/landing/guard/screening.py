@@ -223,7 +223,8 @@ async def _on_branch(trees: Trees, base: str, values: list[str]) -> set[str]:
     asked = list(dict.fromkeys(values))[:_VALUES_LOOKED_UP]
     if not asked:
         return set()
-    # Git exits with 1 if it finds none.
-    script = 'git grep -I -h --only-matching -F -f - "$1" -- :/ | sort -u'
+    # The person's settings could add to each line of the output, which must be a value alone.
+    plain = "-h --only-matching --no-line-number --no-column --no-color"
+    script = f'git grep {plain} -I -F -f - "$1" -- :/ | sort -u'
     found = await trees.git.shell(script, base, feed="\n".join(asked).encode())
     return set(found.decode(errors="replace").split("\n"))
