@@ -52,6 +52,7 @@ _STOCK = re.compile(
 _LOCAL_HOST = re.compile(r"127\.0\.0\.1|host\.docker\.internal|[\w$-]{1,60}(?![\w.-])|\$?\{")
 # These rules of the providers' scanner find what is public, or what is judged here instead.
 _IGNORED_RULES = re.compile(r"client-id|pub(?:lic|lishable)?-|^curl-|^jwt|^private-key")
+_KINDS_OF_PLACES = {kind for kind, _place in patterns.PLACES}
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,8 @@ def finds_in(texts: Sequence[str], readings: Sequence[Reading]) -> list[list[Fin
             # A value that was decoded from base64 is not in the text.
             written = value if value in lines[line - 1] else lines[line - 1][:2000].strip()
             finds[index].append(Find(line, kind, written))
-    return [sorted(each, key=lambda find: find.line) for each in finds]
+    # Within a line, a provider's format comes first, since it says more than a value's place does.
+    return [sorted(each, key=lambda it: (it.line, it.kind in _KINDS_OF_PLACES)) for each in finds]
 
 
 def _own_finds(text: str, reading: Reading) -> list[Find]:
