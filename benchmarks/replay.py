@@ -23,7 +23,7 @@ from dsh_switchboard.services.landing import copies, intake, opening
 from dsh_switchboard.services.landing.branch import BranchGit
 from dsh_switchboard.services.landing.changes import Change, Landed, NeedsVerdict, Passed, SentBack
 from dsh_switchboard.services.landing.guard import screening, start
-from dsh_switchboard.services.landing.guard.trees import Trees
+from dsh_switchboard.services.landing.guard.commits import Commits
 from dsh_switchboard.services.landing.queue import Queue
 from dsh_switchboard.services.workspaces import commands
 from dsh_switchboard.services.workspaces.commands import Author
@@ -79,7 +79,7 @@ class Replay:
     async def screen(self, task, commit, title):
         """Return what the screening alone makes of a commit, and the details."""
         found = await screening.screen(
-            Trees(self.git), self.branch.guard, f"{commit}^", commit, title
+            Commits(self.git), self.branch.guard, f"{commit}^", commit, title
         )
         return (STOPPED, found.text) if found else (CLEAN, "")
 

@@ -142,7 +142,7 @@ def test_make_runs_a_target_with_all_that_it_needs():
 
 
 class Files:
-    """Stands for the trees of a repository whose only commit has these files."""
+    """Stands for the commits of a repository whose only commit has these files."""
 
     def __init__(self, files):
         self.contents = {f"head:{path}": text.encode() for path, text in files.items()}

@@ -9,7 +9,7 @@ import pytest
 from dsh_switchboard.services.landing import opening
 from dsh_switchboard.services.landing.branch import BranchGit
 from dsh_switchboard.services.landing.guard import screening
-from dsh_switchboard.services.landing.guard.trees import Trees
+from dsh_switchboard.services.landing.guard.commits import Commits
 from dsh_switchboard.services.landing.guard_rules import GuardRules
 from tests.support.credentials import ALNUM, HEX, INNOCENT, generated_passwords, with_credentials
 from tests.support.landing import DirectRunner
@@ -34,7 +34,7 @@ def jwt(**claims):
 
 class Project:
     def __init__(self, repository, branch):
-        self.repository, self.trees = repository, Trees(BranchGit(branch, DirectRunner(), None))
+        self.repository, self.commits = repository, Commits(BranchGit(branch, DirectRunner(), None))
 
     def commit(self, files):
         """Commit these files. None removes one."""
@@ -51,7 +51,7 @@ class Project:
         """Commit the files, and return what the screening says against that, or ""."""
         commit = self.commit(files)
         found = await screening.screen(
-            self.trees, GuardRules(**rules), f"{commit}^", commit, request
+            self.commits, GuardRules(**rules), f"{commit}^", commit, request
         )
         self.has_secret = bool(found and found.has_secret)
         return found.text if found else ""

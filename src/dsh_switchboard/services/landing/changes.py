@@ -103,6 +103,10 @@ class SentBack:
     """What is wrong, in words for its author."""
 
 
+class Unfit(Exception):
+    """The change must be sent back. The exception's text is the evidence for its author."""
+
+
 @dataclass(frozen=True)
 class Landed:
     """The change is on the branch."""

@@ -18,11 +18,11 @@ from dsh_switchboard.services.landing.changes import (
     SentBack,
     Submission,
 )
-from dsh_switchboard.services.landing.guard import counting, flakes, judging_side, screening
-from dsh_switchboard.services.landing.guard.counting import Run
-from dsh_switchboard.services.landing.guard.flakes import Attempt
+from dsh_switchboard.services.landing.guard import comparing, flakes, judging_side, screening
+from dsh_switchboard.services.landing.guard.commits import Commits
+from dsh_switchboard.services.landing.guard.comparing import Run
+from dsh_switchboard.services.landing.guard.flakes import CheckRuns
 from dsh_switchboard.services.landing.guard.memory import Memory
-from dsh_switchboard.services.landing.guard.trees import Trees
 from dsh_switchboard.services.sessions import projects
 from dsh_switchboard.services.workspaces import changes, installation
 from dsh_switchboard.services.workspaces.copies import Copy
@@ -71,7 +71,9 @@ async def examine(
     is_excusable = note is not None and git.branch.guard.allow_failing
     assert submission.base
     subfolder, commit = git.branch.repository.subfolder, submission.commit or submission.base
-    side = await judging_side.find(Trees(git), submission.base, commit, change.commands, subfolder)
+    side = await judging_side.find(
+        Commits(git), submission.base, commit, change.commands, subfolder
+    )
     return NeedsVerdict(submission, note, needs_trial=bool(side.parts or is_excusable))
 
 
@@ -81,9 +83,9 @@ async def _run_command(
     """Run a command in the author's copy. If its failure is for the queue to judge, say why."""
     branch, copy = git.branch, git.copy(change.directory)
 
-    async def run_once() -> Attempt:
+    async def run_once() -> CheckRuns:
         run = Run(check, *await checker.run_counting(check, copy))
-        return Attempt([run], set() if run.result.verified else counting.failures(run))
+        return CheckRuns([run], set() if run.result.verified else comparing.failures(run))
 
     first = await run_once()
     (run,) = first.runs
@@ -98,7 +100,7 @@ async def _run_command(
     memory = Memory(branch)
     last, failed = await flakes.rerun(first, run_once, memory.flaky_on_branch)
     assert submission.base
-    tree = await Trees(git).id_of(submission.commit or submission.base)
+    tree = await Commits(git).id_of(submission.commit or submission.base)
     memory.note_failed(tree, change.commands, failed)
     return last.runs[0], None
 
@@ -144,7 +146,7 @@ async def commit_work(git: BranchGit, copy: Copy, change: Change) -> Submission 
         request = "\n".join(
             [change.title, change.description, *(it.target for it in change.checks)]
         )
-        if found := await screening.screen(Trees(git), git.branch.guard, base, commit, request):
+        if found := await screening.screen(Commits(git), git.branch.guard, base, commit, request):
             # The diff is stored and shown, and a secret must be neither.
             return SentBack(replace(submission, diff="" if found.has_secret else diff), found.text)
     if side_work:

@@ -20,9 +20,10 @@ from dsh_switchboard.services.landing.changes import (
     NeedsVerdict,
     SentBack,
     Submission,
+    Unfit,
 )
 from dsh_switchboard.services.landing.guard import screening, words
-from dsh_switchboard.services.landing.guard.trees import Trees
+from dsh_switchboard.services.landing.guard.commits import Commits
 from dsh_switchboard.services.landing.guard.trial import Trial
 from dsh_switchboard.services.workspaces import changes
 from dsh_switchboard.services.workspaces.git import readable_name
@@ -46,10 +47,6 @@ class Caller(Protocol):
         After a kill, the caller passes the reserved commit to `has_landed`. That is why a change
         lands only once.
         """
-
-
-class _Unfit(Exception):
-    """The change cannot land as it is. The exception's text is the evidence for its author."""
 
 
 @dataclass(frozen=True)
@@ -91,7 +88,7 @@ class Queue:
         async with self.git.scratch_lock:
             try:
                 candidate = await self._merge(change, submission, head)
-            except _Unfit as unfit:
+            except Unfit as unfit:
                 return head, SentBack(submission, str(unfit))
             # Even an empty change is checked in a clean copy, since its checks may have passed in
             # the author's copy only thanks to files that git ignores.
@@ -141,22 +138,22 @@ class Queue:
             except Refusal as again:
                 if again.reason != "git-failed":
                     raise
-                raise _Unfit(f"It cannot be merged. {again.message}") from again
+                raise Unfit(f"It cannot be merged. {again.message}") from again
         if candidate == head:
             return head
         # The commit is saved before the setup and the checks run the author's code in this copy.
         await changes.hand_in(scratch, candidate, self.git.branch.landing_ref, head)
-        paths = [each.path for each in await Trees(self.git).differences(head, candidate)]
+        paths = [each.path for each in await Commits(self.git).differences(head, candidate)]
         objection = screening.about_protected(self.git.branch.guard, paths)
         if objection := objection or await self.caller.objection_to([*map(readable_name, paths)]):
-            raise _Unfit(objection)
+            raise Unfit(objection)
         return candidate
 
     async def _commit_in_scratch_copy(self, change: Change, submission: Submission) -> str:
         scratch = self.git.scratch_copy
         assert submission.base and submission.commit
         if conflicts := await changes.apply(scratch, submission.base, submission.commit):
-            raise _Unfit(f"It conflicts with {self.git.branch.name} in: {some_of(conflicts)}.")
+            raise Unfit(f"It conflicts with {self.git.branch.name} in: {some_of(conflicts)}.")
         return await changes.commit_staged(scratch, await _commit_message(change))
 
     async def _naming_changed_tests(

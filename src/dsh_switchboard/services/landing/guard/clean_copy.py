@@ -8,8 +8,8 @@ from dsh_switchboard.services.checks.definitions import Check
 from dsh_switchboard.services.checks.running import Checker
 from dsh_switchboard.services.landing import copies
 from dsh_switchboard.services.landing.guard import judging_parts, judging_paths
-from dsh_switchboard.services.landing.guard.counting import Run
-from dsh_switchboard.services.landing.guard.trees import File, Version
+from dsh_switchboard.services.landing.guard.commits import File, Version
+from dsh_switchboard.services.landing.guard.comparing import Run
 from dsh_switchboard.services.workspaces import installation
 from dsh_switchboard.services.workspaces.commands import Result
 from dsh_switchboard.services.workspaces.copies import Copy, remove_tree

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import anyio
 
-from dsh_switchboard.services.landing.guard.counting import Run
+from dsh_switchboard.services.landing.guard.comparing import Run
 
 RERUNS = 4
 """How often failing tests are run again at most, unless they are known to be flaky."""
@@ -21,7 +21,7 @@ _NOT_FOUND = 127
 
 
 @dataclass(frozen=True)
-class Attempt:
+class CheckRuns:
     """One run of some checks, with what counts against it."""
 
     runs: list[Run]
@@ -33,12 +33,12 @@ class Attempt:
         return all(run.result.exit_code not in (None, _NOT_FOUND) for run in self.runs)
 
 
-RunOnce = Callable[[], Awaitable[Attempt]]
+RunOnce = Callable[[], Awaitable[CheckRuns]]
 
 
 async def rerun(
-    first: Attempt, run_once: RunOnce, known_flaky: Collection[str]
-) -> tuple[Attempt, set[str]]:
+    first: CheckRuns, run_once: RunOnce, known_flaky: Collection[str]
+) -> tuple[CheckRuns, set[str]]:
     """Run again until all passes, or some failure has lasted.
 
     Return the last attempt, and all that has failed in any.

@@ -1,136 +1,65 @@
-"""Running the held-back tests: files from outside the repository, laid over the tree for one run.
+"""Having the held-back tests judge a change."""
 
-They run in a copy of their own, from which nothing but the names of tests is ever shown. In the
-queue's copy, checked code could save them, and print them when a later check fails.
-"""
-
-import hashlib
-import os
-import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import partial
-from pathlib import Path
-from typing import Self
+from dataclasses import dataclass
 
-from anyio import to_thread
-
-from dsh_switchboard.core.errors import Refusal
-from dsh_switchboard.core.text import digest
-from dsh_switchboard.services.landing import copies
-from dsh_switchboard.services.landing.guard import counting
-from dsh_switchboard.services.landing.guard.clean_copy import CleanCopy, SetupFailed
-from dsh_switchboard.services.landing.guard.counting import Run
-from dsh_switchboard.services.landing.guard.trees import Version
-from dsh_switchboard.services.workspaces.copies import remove_tree
-
-FILES_LIMIT = 10_000
-SIZE_LIMIT = 256 * 2**20
-_NOT_TESTS = (".git", "__pycache__", ".pytest_cache", ".DS_Store")
+from dsh_switchboard.services.landing.changes import Unfit
+from dsh_switchboard.services.landing.guard import comparing, words
+from dsh_switchboard.services.landing.guard.branch_results import BranchResults
+from dsh_switchboard.services.landing.guard.commits import Version
+from dsh_switchboard.services.landing.guard.comparing import Run, of_check
+from dsh_switchboard.services.landing.guard.holdout import Holdout
 
 
 @dataclass(frozen=True)
-class Holdout:
-    directory: Path
-    files: list[str]
-    digest: str
+class HeldBackTests:
+    baseline: BranchResults
+    holdout: Holdout
+    before: list[Run]
+    """The runs of the branch's own checks on the head, without the held-back files."""
+    may_wait: bool
+    """Whether other tasks are still to come."""
+    allow_failing: bool
 
-    @classmethod
-    def read(cls, directory: str) -> Self:
-        """List a directory's files, or refuse. A link could lead anywhere, so none is allowed."""
-        top, size = Path(directory), 0
-        hashes: dict[str, str] = {}
+    async def judge(self, candidate: str, version: Version, plain: list[Run]) -> tuple[int, int]:
+        """Return how many pass, and how many are left to a later task, or raise `Unfit`.
 
-        def unusable(problem: str) -> Refusal:
-            return Refusal("check-failed", f"the holdout {directory} {problem}")
-
-        def fail(error: OSError) -> None:
-            raise error
-
-        try:
-            for folder, folders, files in os.walk(top, onerror=fail):
-                folders[:] = [name for name in folders if name not in _NOT_TESTS]
-                for path in (Path(folder, it) for it in (*folders, *files) if it not in _NOT_TESTS):
-                    if Path(os.path.realpath(path)) != path:
-                        raise unusable("has a link in it. Put the files themselves there")
-                    if not path.is_file():
-                        continue
-                    size += path.stat().st_size
-                    if len(hashes) >= FILES_LIMIT or size > SIZE_LIMIT:
-                        raise unusable(f"has over {FILES_LIMIT:,} files or {SIZE_LIMIT >> 20} MiB")
-                    with path.open("rb") as file:
-                        content = hashlib.file_digest(file, "sha256").hexdigest()
-                    hashes[path.relative_to(top).as_posix()] = content
-        except OSError as error:
-            raise unusable(f"cannot be read: {error.strerror}") from error
-        if not hashes:
-            raise unusable("has no files")
-        return cls(top, sorted(hashes), digest(hashes))
-
-    def lay_over(self, tree: Path) -> None:
-        """Copy the files into a tree. A link in their way is removed, and never followed."""
-        for name in self.files:
-            target = tree / name
-            for folder in reversed([it for it in target.parents if tree in it.parents]):
-                if folder.is_symlink() or not folder.is_dir():
-                    remove_tree(folder)
-                    folder.mkdir()
-            remove_tree(target)
-            shutil.copy(self.directory / name, target, follow_symlinks=False)
-
-    async def run(self, clean: CleanCopy, version: Version, plain: Sequence[Run]) -> list[Run]:
-        """Run checks again with the files in place. `plain` are their runs without them.
-
-        Each run that is returned has only the held-back tests, any other that fails only beside
-        them, and no output.
+        `version` has the candidate's code, and `plain` are its runs without the held-back files.
         """
-        lay_over = partial(to_thread.run_sync, self.lay_over, clean.copy.path)
-        try:
-            runs = await clean.run(version, [each.check for each in plain], then=lay_over)
-        except SetupFailed as error:
-            message = f"the setup {error.failure.summary}, in the copy for the held-back tests"
-            raise Refusal("check-failed", message) from error
-        await copies.move_to(clean.copy, version.commit)
-        files = set(self.files)
-        found = []
-        for run, without in zip(runs, plain, strict=True):
-            tests = {
-                name: test
-                for name, test in run.tests.items()
-                if name not in without.tests
-                or test.file in files
-                or test.outcome not in (without.tests[name].outcome, "passed")
-            }
-            # A command that fails only for tests that are not held back has nothing against it.
-            is_fine = run.result.verified or (bool(run.failed_tests) and bool(run.result.exit_code))
-            result = run.result.model_copy(update={"output": "", "verified": is_fine})
-            found.append(replace(run, result=result, tests=tests))
-        return found
+        baseline = self.baseline
+        on_branch = await baseline.held_back_runs(self.holdout, self.before)
+        found = await self.holdout.run(baseline.held_back_copy, version, plain)
+        failed, waiting = self._sorted(found, plain, on_branch)
+        if failed:
+            raise Unfit(words.held_back_tests_fail(failed))
+        of_branch = [run for run in found if of_check(self.before, run.check)]
+        await baseline.remember(candidate, of_branch, self.holdout.digest)
+        return comparing.count_passed(found) or 0, len(waiting)
 
+    def _sorted(
+        self, found: Sequence[Run], plain: Sequence[Run], on_branch: Sequence[Run]
+    ) -> tuple[set[str], set[str]]:
+        """Return the tests that count against the change, and those left to a later one."""
+        failed, waiting = set[str](), set[str]()
+        # A linter's run is left out where that can be told. No author could mend what it finds.
+        for visible in [run for run in plain if run.tests] or plain:
+            run, before = of_check(found, visible.check), of_check(on_branch, visible.check)
+            assert run
+            against = comparing.failures(run)
+            if before:  # Nothing waits in a task's own check.
+                against.update(comparing.compare(before.tests, visible.tests | run.tests).lost)
+                left = self._left_to_later(run, before)
+                against, waiting = against - left, waiting | left
+            failed |= against
+        known_flaky = self.baseline.memory.flaky_on_branch - {run.label for run in plain}
+        return failed - known_flaky, waiting
 
-def able_to_run_tests(runs: Sequence[Run]) -> list[Run]:
-    """Leave out a linter's run, where that can be told. No author could mend what it finds."""
-    return [run for run in runs if run.tests] or list(runs)
-
-
-def sort_failures(
-    run: Run, visible: Run, before: Run | None, *, may_wait: bool, allow_failing: bool
-) -> tuple[set[str], set[str]]:
-    """Return the held-back tests that count against a change, and those left to a later one.
-
-    `visible` is the run without them. `before` is that on the branch, or None for a task's own
-    check. A file that cannot be loaded there either tests what is not built yet, and so `may_wait`
-    while other tasks are open.
-    """
-    failed = counting.failures(run)
-    if before is None:
-        return failed, set()
-    waiting = {
-        test.name
-        for test in run.failed_tests
-        if may_wait
-        and counting.had_failed(test, before.tests)
-        and (allow_failing or test.outcome == "unloadable")
-    }
-    lost = counting.compare(before.tests, visible.tests | run.tests).lost
-    return (failed | set(lost)) - waiting, waiting
+    def _left_to_later(self, run: Run, before: Run) -> set[str]:
+        """Return the failures that may last. A file that has never loaded tests what is to come."""
+        return {
+            test.name
+            for test in run.failed_tests
+            if self.may_wait
+            and comparing.had_failed(test, before.tests)
+            and (self.allow_failing or test.outcome == "unloadable")
+        }

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from dsh_switchboard.services.checks.definitions import Check
 from dsh_switchboard.services.landing.guard import judging_parts, judging_paths, named_scripts
+from dsh_switchboard.services.landing.guard.commits import Commits, Difference, File, Version
 from dsh_switchboard.services.landing.guard.judging_paths import Kind
-from dsh_switchboard.services.landing.guard.trees import Difference, File, Trees, Version
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ def _commands(checks: Sequence[Check], subfolder: str) -> list[tuple[str, str]]:
 
 
 async def find(
-    trees: Trees,
+    commits: Commits,
     head: str,
     candidate: str,
     checks: Sequence[Check],
@@ -95,9 +95,9 @@ async def find(
     test_files: Collection[str] = (),
 ) -> JudgingSide:
     """Compare two commits. `test_files` are those that the branch's tests were seen to be in."""
-    differences = await trees.differences(head, candidate) if checks else []
+    differences = await commits.differences(head, candidate) if checks else []
     edited = {each.path for each in differences if each.old}
-    named = await named_scripts.find(trees, head, _commands(checks, subfolder), edited)
+    named = await named_scripts.find(commits, head, _commands(checks, subfolder), edited)
     parts, mixed = [], []
     for each in differences:
         kind = judging_paths.kind_of(each.path, is_new=each.old is None)
@@ -113,13 +113,13 @@ async def find(
         ):
             mixed.append(each)
     touches_product = len(parts) < len(differences)
-    parts += await _parts_of_mixed_files(trees, mixed)
+    parts += await _parts_of_mixed_files(commits, mixed)
     return JudgingSide(head, candidate, subfolder, parts, touches_product)
 
 
-async def _parts_of_mixed_files(trees: Trees, mixed: list[Difference]) -> list[_Part]:
+async def _parts_of_mixed_files(commits: Commits, mixed: list[Difference]) -> list[_Part]:
     blobs = {str(file.content) for each in mixed for file in (each.old, each.new) if file}
-    contents = await trees.read(blobs)
+    contents = await commits.read(blobs)
 
     def spliced(path: str, file: File | None, other: File | None) -> File | None:
         content, wanted = (contents[str(it.content)] if it else b"" for it in (file, other))

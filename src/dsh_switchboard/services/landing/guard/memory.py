@@ -17,7 +17,7 @@ from dsh_switchboard.core.text import digest
 from dsh_switchboard.services.checks.definitions import Check, CheckResult
 from dsh_switchboard.services.checks.results import Test
 from dsh_switchboard.services.landing.branch import Branch
-from dsh_switchboard.services.landing.guard.counting import Run
+from dsh_switchboard.services.landing.guard.comparing import Run
 
 # Each task that waits for a review may yet become the branch's head.
 _TREES_KEPT = 40

@@ -16,7 +16,7 @@ from itertools import pairwise
 from typing import Literal
 
 from dsh_switchboard.services.landing.guard import makefiles
-from dsh_switchboard.services.landing.guard.trees import Trees
+from dsh_switchboard.services.landing.guard.commits import Commits
 
 _DEPTH = 6
 _SCRIPT_LIMIT_BYTES = 256 * 1024
@@ -160,7 +160,7 @@ class Named:
 
 
 async def find(
-    trees: Trees, commit: str, commands: Iterable[tuple[str, str]], changed: Collection[str]
+    commits: Commits, commit: str, commands: Iterable[tuple[str, str]], changed: Collection[str]
 ) -> Named:
     """Find the files in `changed` that commands may use. Each command comes with its folder."""
     seen: set[_Use] = set()
@@ -169,8 +169,8 @@ async def find(
     for _ in range(_DEPTH):
         seen |= new
         files = {f"{commit}:{it.path}" for it in new if _may_name_others(it)}
-        sizes = await trees.sizes(files)
-        contents = await trees.read([it for it in sizes if sizes[it] <= _SCRIPT_LIMIT_BYTES])
+        sizes = await commits.sizes(files)
+        contents = await commits.read([it for it in sizes if sizes[it] <= _SCRIPT_LIMIT_BYTES])
         calls = [
             (use.path, further)
             for use in new

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 from dsh_switchboard.services.checks.definitions import Check
-from dsh_switchboard.services.landing.guard import counting, flakes, judging_paths
-from dsh_switchboard.services.landing.guard.baseline import Baseline
+from dsh_switchboard.services.landing.guard import comparing, flakes, judging_paths
+from dsh_switchboard.services.landing.guard.branch_results import BranchResults
 from dsh_switchboard.services.landing.guard.clean_copy import SetupFailed
-from dsh_switchboard.services.landing.guard.counting import Run, of_check
-from dsh_switchboard.services.landing.guard.flakes import Attempt
+from dsh_switchboard.services.landing.guard.commits import Version
+from dsh_switchboard.services.landing.guard.comparing import Run, of_check
+from dsh_switchboard.services.landing.guard.flakes import CheckRuns
 from dsh_switchboard.services.landing.guard.judging_side import JudgingSide
-from dsh_switchboard.services.landing.guard.trees import Version
 from dsh_switchboard.services.workspaces.git import readable_name
 
 _TOO_LITTLE_COVERAGE = re.compile(
@@ -23,7 +23,7 @@ _NO_SUCH_TEST = (4, 5)
 
 
 @dataclass
-class Outcome:
+class Judgement:
     has_run: bool = False
     """Whether the checks have run with the old judging side."""
     broken: set[str] = field(default_factory=set)
@@ -48,7 +48,7 @@ class Outcome:
 
 @dataclass(frozen=True)
 class OldTests:
-    baseline: Baseline
+    baseline: BranchResults
     side: JudgingSide
     before: list[Run]
     """The runs of the branch's own checks on the head."""
@@ -56,45 +56,45 @@ class OldTests:
     """The runs of all checks on the candidate."""
     allow_failing: bool
 
-    async def judge(self) -> Outcome:
-        outcome = Outcome(of_own_checks=await self._own_checks_before())
+    async def judge(self) -> Judgement:
+        found = Judgement(of_own_checks=await self._own_checks_before())
         old_runs: list[Run] = []
         for version in self.side.with_old_tests():
-            old_runs = await self._judge_with(version, outcome)
+            old_runs = await self._judge_with(version, found)
         added = set()
         for run in self.after:
-            before = of_check([*self.before, *outcome.of_own_checks], run.check)
+            before = of_check([*self.before, *found.of_own_checks], run.check)
             if before is None:
                 continue
             renamable = self._renamable(of_check(old_runs, run.check))
-            comparison = counting.compare(before.tests, run.tests, renamable)
-            outcome.lost.update(comparison.lost)
+            comparison = comparing.compare(before.tests, run.tests, renamable)
+            found.lost.update(comparison.lost)
             added.update(comparison.added)
             if comparison.lost and not run.tests:
-                outcome.silent.append(run)
-        outcome.added = sorted(added - {name for run in self.before for name in run.tests})
-        return outcome
+                found.silent.append(run)
+        found.added = sorted(added - {name for run in self.before for name in run.tests})
+        return found
 
-    async def _judge_with(self, version: Version, outcome: Outcome) -> list[Run]:
+    async def _judge_with(self, version: Version, found: Judgement) -> list[Run]:
         """Run the checks on a tree with the old judging side, and note what fails there."""
-        outcome.has_run = True
+        found.has_run = True
         files = {readable_name(each) for each in self.side.files or self.side.added_tests}
         try:
             runs = await self._steady_runs(version)
         except SetupFailed as error:
-            outcome.broken |= files
-            outcome.outputs.append(f"The setup {error.failure.summary}.\n{error.failure.output}")
+            found.broken |= files
+            found.outputs.append(f"The setup {error.failure.summary}.\n{error.failure.output}")
             return []
         for old, new in zip(runs, self.after, strict=True):
-            broken = self._failed_tests(old, new, outcome.of_own_checks)
+            broken = self._failed_tests(old, new, found.of_own_checks)
             if not broken and await self._fails_as_a_whole(old, new):
                 broken = files
             if broken:
-                outcome.broken |= broken
-                outcome.outputs.append(f"{old.result.evidence}.\n{old.result.output}")
-        is_sound = not outcome.broken and not any(map(self._failures, runs))
+                found.broken |= broken
+                found.outputs.append(f"{old.result.evidence}.\n{old.result.output}")
+        is_sound = not found.broken and not any(map(self._failures, runs))
         checks = [run.check for run in runs]
-        outcome.passing = (self.side.for_checks(version, checks), runs) if is_sound else None
+        found.passing = (self.side.for_checks(version, checks), runs) if is_sound else None
         return runs
 
     async def _steady_runs(self, version: Version) -> list[Run]:
@@ -107,7 +107,7 @@ class OldTests:
             attempt, _failed = await flakes.rerun(attempt, run_once, known)
         return attempt.runs
 
-    async def _run_once(self, version: Version) -> Attempt:
+    async def _run_once(self, version: Version) -> CheckRuns:
         """Run all checks. The branch's never see an added test that only the task's own names."""
         scratch, checks = self.baseline.scratch, [run.check for run in self.after]
         own, common = self._own_checks, [run.check for run in self.before]
@@ -116,7 +116,7 @@ class OldTests:
             runs = await scratch.run(for_all, checks)
         else:
             runs = await scratch.run(for_all, own) + await scratch.run(for_common, common)
-        return Attempt(runs, {name for run in runs for name in self._failures(run)})
+        return CheckRuns(runs, {name for run in runs for name in self._failures(run)})
 
     @property
     def _own_checks(self) -> list[Check]:
@@ -128,7 +128,7 @@ class OldTests:
 
     def _failures(self, run: Run) -> set[str]:
         before = of_check(self.before, run.check)
-        return counting.failures(run, before, allow_failing=self.allow_failing)
+        return comparing.failures(run, before, allow_failing=self.allow_failing)
 
     def _failed_tests(self, old: Run, new: Run, of_own_checks: list[Run]) -> set[str]:
         """Return the old tests that fail on the new code, or that it keeps from running."""
@@ -151,7 +151,7 @@ class OldTests:
                 failed.discard(name)
             elif outcomes.get(name) == "failed" and name not in self._flaky:
                 failed.add(name)
-        lost = counting.compare(before.tests, old.tests).lost
+        lost = comparing.compare(before.tests, old.tests).lost
         if not failed:
             return set(lost)
         # The tests of a file that does not load are named, rather than the file. Others may be
@@ -162,7 +162,7 @@ class OldTests:
     async def _fails_as_a_whole(self, old: Run, new: Run) -> bool:
         """Return whether a run that names no failed test shows that the change needs a verdict."""
         side, before = self.side, of_check(self.before, old.check)
-        if old.label not in counting.failures(old):
+        if old.label not in comparing.failures(old):
             return bool(before and before.tests and not old.tests)  # It ended before the tests.
         changes_runner = side.changes("configuration", "script")
         # Only the new tests cover the new code, which fails a demand for coverage. The command
@@ -180,7 +180,7 @@ class OldTests:
             return True
         if not changes_runner or old.result.exit_code in _NO_SUCH_TEST:
             return False
-        paths = await self.baseline.trees.paths(self.baseline.commit)
+        paths = await self.baseline.commits.paths(self.baseline.commit)
         return side.changes("script") or any(map(judging_paths.is_test, paths))
 
     async def _own_checks_before(self) -> list[Run]:
@@ -195,7 +195,7 @@ class OldTests:
         new, added = of_check(self.after, run.check), self.side.added_tests
         assert new
         missing = {
-            it.name for it in run.failed_tests if counting.is_not_found(it, new.tests, added)
+            it.name for it in run.failed_tests if comparing.is_not_found(it, new.tests, added)
         }
         return replace(
             run, tests={name: it for name, it in run.tests.items() if name not in missing}

@@ -12,7 +12,7 @@ from dsh_switchboard.core.text import fold, some_of
 from dsh_switchboard.services import secrets
 from dsh_switchboard.services.domains import patterns
 from dsh_switchboard.services.landing.guard import judging_paths
-from dsh_switchboard.services.landing.guard.trees import Difference, File, Trees
+from dsh_switchboard.services.landing.guard.commits import Commits, Difference, File
 from dsh_switchboard.services.landing.guard_rules import GuardRules
 from dsh_switchboard.services.workspaces.git import readable_name
 
@@ -71,22 +71,22 @@ def about_protected(rules: GuardRules, paths: list[str]) -> str | None:
 
 
 async def screen(
-    trees: Trees, rules: GuardRules, base: str, commit: str, request: str
+    commits: Commits, rules: GuardRules, base: str, commit: str, request: str
 ) -> Objections | None:
     """Look at what a commit changes. `request` is the task, which may ask for a large file."""
-    differences = await trees.differences(base, commit)
+    differences = await commits.differences(base, commit)
     said = [about_protected(rules, [each.path for each in differences])]
     # A file that has only been moved or copied brings nothing new into the repository.
     old_blobs = {each.old.content for each in differences if each.old}
     files = [each for each in differences if each.new and each.new.content not in old_blobs]
-    if junk := await _new_installations(trees, base, files):
+    if junk := await _new_installations(commits, base, files):
         outermost = sorted(it for it in junk if not _lies_in(posixpath.dirname(it), junk))
         said.append(
             f"It adds {_named(outermost)}, which is installed or compiled and is no source. Add it "
             "to .gitignore, and take it out with `git rm -r --cached`."
         )
         files = [each for each in files if not _lies_in(each.path, junk)]
-    sizes = await trees.sizes(_blobs(files))
+    sizes = await commits.sizes(_blobs(files))
     large = [it.path for it in files if _size(it.old, sizes) <= LARGE_BYTES < _size(it.new, sizes)]
     if unasked := [path for path in large if not _is_named_in(request, path)]:
         said.append(
@@ -95,7 +95,7 @@ async def screen(
         )
     found: list[str] = []
     for batch in _in_batches(files, sizes):
-        found += await _secrets_in(trees, base, batch)
+        found += await _secrets_in(commits, base, batch)
     if found:
         said.append(
             f"It seems to add a secret: {some_of(found, _FILES_NAMED)}. Read such a value from the "
@@ -109,7 +109,7 @@ async def screen(
 # Junk.
 
 
-async def _new_installations(trees: Trees, base: str, files: list[Difference]) -> set[str]:
+async def _new_installations(commits: Commits, base: str, files: list[Difference]) -> set[str]:
     """Return the folders of installed or compiled files that the branch does not have."""
     inside = defaultdict(list)
     for each in files:
@@ -120,7 +120,7 @@ async def _new_installations(trees: Trees, base: str, files: list[Difference]) -
         elif found := _MARKS_ENVIRONMENT.fullmatch(each.path):
             inside[found[1]].append(each.path)
     folders = [folder for folder, paths in inside.items() if not _is_fixture(folder, paths)]
-    on_branch = await trees.sizes([f"{base}:{folder}" for folder in folders])
+    on_branch = await commits.sizes([f"{base}:{folder}" for folder in folders])
     return {folder for folder in folders if f"{base}:{folder}" not in on_branch}
 
 
@@ -174,9 +174,9 @@ def _in_batches(files: list[Difference], sizes: dict[str, int]) -> Iterator[list
         yield batch
 
 
-async def _secrets_in(trees: Trees, base: str, files: list[Difference]) -> list[str]:
+async def _secrets_in(commits: Commits, base: str, files: list[Difference]) -> list[str]:
     """Return the place and the kind of a secret for each file that gains one, never the secret."""
-    contents = await trees.read(_blobs(files))
+    contents = await commits.read(_blobs(files))
 
     def lines(file: File | None) -> list[str]:
         content = contents.get(str(file.content), b"") if file else b""
@@ -188,7 +188,7 @@ async def _secrets_in(trees: Trees, base: str, files: list[Difference]) -> list[
         return secrets.finds_in(texts, [_reading_of(each.path) for each in files])
 
     finds = await to_thread.run_sync(scan, abandon_on_cancel=True)
-    known = await _on_branch(trees, base, [find.value for each in finds for find in each])
+    known = await _on_branch(commits, base, [find.value for each in finds for find in each])
     places = []
     for file, found in zip(files, finds, strict=True):
         if new := next((find for find in found if find.value not in known), None):
@@ -218,7 +218,7 @@ def _reading_of(path: str) -> secrets.Reading:
     return "code" if patterns.matches(_CODE_PATTERNS, posixpath.basename(name)) else "settings"
 
 
-async def _on_branch(trees: Trees, base: str, values: list[str]) -> set[str]:
+async def _on_branch(commits: Commits, base: str, values: list[str]) -> set[str]:
     """Return those of these values that the branch has already, so that they are no new leak."""
     asked = list(dict.fromkeys(values))[:_VALUES_LOOKED_UP]
     if not asked:
@@ -226,5 +226,5 @@ async def _on_branch(trees: Trees, base: str, values: list[str]) -> set[str]:
     # The person's settings could add to each line of the output, which must be a value alone.
     plain = "-h --only-matching --no-line-number --no-column --no-color"
     script = f'git grep {plain} -I -F -f - "$1" -- :/ | sort -u'
-    found = await trees.git.shell(script, base, feed="\n".join(asked).encode())
+    found = await commits.git.shell(script, base, feed="\n".join(asked).encode())
     return set(found.decode(errors="replace").split("\n"))

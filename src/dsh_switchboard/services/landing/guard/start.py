@@ -10,15 +10,15 @@ from dsh_switchboard.services.checks.running import Checker
 from dsh_switchboard.services.landing import evidence
 from dsh_switchboard.services.landing.branch import BranchGit
 from dsh_switchboard.services.landing.findings import Start
-from dsh_switchboard.services.landing.guard import counting
-from dsh_switchboard.services.landing.guard.baseline import Baseline
-from dsh_switchboard.services.landing.guard.counting import Run
-from dsh_switchboard.services.landing.guard.held_back import Holdout
+from dsh_switchboard.services.landing.guard import comparing
+from dsh_switchboard.services.landing.guard.branch_results import BranchResults
+from dsh_switchboard.services.landing.guard.comparing import Run
+from dsh_switchboard.services.landing.guard.holdout import Holdout
 
 
 async def check(checker: Checker, git: BranchGit, checks: Sequence[Check]) -> Start:
     head, _use = await git.current_head()
-    baseline = Baseline(checker, git, head)
+    baseline = BranchResults(checker, git, head)
     async with git.scratch_lock:
         try:
             runs = await baseline.remembered(checks)
@@ -35,21 +35,23 @@ async def check(checker: Checker, git: BranchGit, checks: Sequence[Check]) -> St
             return Start(obstacle=refusal.message)
     return Start(
         failure=evidence.check_failed(failed[0].result, git.branch) if failed else None,
-        passed=counting.count_passed(runs),
+        passed=comparing.count_passed(runs),
         failing=len({test.name for run in failed for test in run.failed_tests}),
-        must_be_mended=[run.label for run in failed if run.label in counting.failures(run)],
+        must_be_mended=[run.label for run in failed if run.label in comparing.failures(run)],
         flaky=sorted(baseline.memory.flaky_on_branch),
     )
 
 
-async def _require_held_back_tests_run(baseline: Baseline, directory: str, runs: list[Run]) -> None:
+async def _require_held_back_tests_run(
+    baseline: BranchResults, directory: str, runs: list[Run]
+) -> None:
     """Refuse if the checks are seen not to run the held-back files, which would guard nothing."""
     holdout = await to_thread.run_sync(Holdout.read, directory)
     held_back = await baseline.held_back_runs(holdout, runs)
     if any(run.tests for run in held_back) or not any(run.tests for run in runs):
         return
     # A file that replaces one of the repository's may give its tests the same names.
-    if set(holdout.files).isdisjoint(await baseline.trees.paths(baseline.commit)):
+    if set(holdout.files).isdisjoint(await baseline.commits.paths(baseline.commit)):
         raise Refusal(
             "check-failed",
             f"the holdout {directory} has no test that the checks run. Give each file the path "

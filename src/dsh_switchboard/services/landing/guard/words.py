@@ -7,10 +7,10 @@ from dsh_switchboard.core.text import one_line, some_of
 from dsh_switchboard.services.landing import evidence
 from dsh_switchboard.services.landing.branch import Branch
 from dsh_switchboard.services.landing.findings import Findings
-from dsh_switchboard.services.landing.guard.counting import Run
+from dsh_switchboard.services.landing.guard.commits import Commits
+from dsh_switchboard.services.landing.guard.comparing import Run
 from dsh_switchboard.services.landing.guard.judging_side import JudgingSide
-from dsh_switchboard.services.landing.guard.old_tests import Outcome
-from dsh_switchboard.services.landing.guard.trees import Trees
+from dsh_switchboard.services.landing.guard.old_tests import Judgement
 from dsh_switchboard.services.workspaces.git import readable_name
 
 _NAME_CHARACTERS = 200
@@ -69,7 +69,7 @@ def held_back_tests_fail(failed: set[str]) -> str:
     )
 
 
-async def case(trees: Trees, side: JudgingSide, old: Outcome) -> str:
+async def case(commits: Commits, side: JudgingSide, old: Judgement) -> str:
     """Return the tests that need a verdict, how they fail, and the hunks on the judging side."""
     parts = []
     if old.broken:
@@ -82,7 +82,7 @@ async def case(trees: Trees, side: JudgingSide, old: Outcome) -> str:
     ]
     files = [it for it in (*side.files, *sorted(side.added_tests)) if it == readable_name(it)]
     if files:
-        hunks = await trees.git.diff(
+        hunks = await commits.git.diff(
             side.head, side.candidate, longest=_HUNKS_CHARACTERS, only=files[:_FILES_IN_HUNKS]
         )
         parts.append(f"What it changes in the tests and their settings:\n{hunks}")

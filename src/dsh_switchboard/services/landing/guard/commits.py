@@ -41,7 +41,7 @@ class Version:
     replaced: Mapping[str, File | None] = field(default_factory=dict)
 
 
-class Trees:
+class Commits:
     """An *object* here is a blob's id, or `COMMIT:PATH`."""
 
     def __init__(self, git: BranchGit) -> None:

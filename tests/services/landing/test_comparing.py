@@ -4,7 +4,7 @@ import pytest
 
 from dsh_switchboard.services.checks import results
 from dsh_switchboard.services.checks.definitions import Check, CheckResult
-from dsh_switchboard.services.landing.guard import counting
+from dsh_switchboard.services.landing.guard import comparing
 
 
 def parsed(text):
@@ -43,13 +43,13 @@ def parsed(text):
     ],
 )
 def test_a_test_is_lost_unless_it_runs_or_a_new_one_stands_for_it(before, after, lost, added):
-    comparison = counting.compare(parsed(before), parsed(after))
+    comparison = comparing.compare(parsed(before), parsed(after))
 
     assert (comparison.lost, comparison.added) == (lost.split(), added.split())
 
 
 def test_each_test_that_may_be_renamed_needs_a_new_one_of_its_own():
-    comparison = counting.compare(parsed("a::x a::y"), parsed("a::z"), {"a::x", "a::y"})
+    comparison = comparing.compare(parsed("a::x a::y"), parsed("a::z"), {"a::x", "a::y"})
 
     assert (comparison.lost, comparison.added) == (["a::y"], [])
 
@@ -57,7 +57,7 @@ def test_each_test_that_may_be_renamed_needs_a_new_one_of_its_own():
 def run(tests, exit_code):
     asked = {"type": "command", "target": "check"}
     result = CheckResult(**asked, verified=exit_code == 0, evidence="", exit_code=exit_code)
-    return counting.Run(Check(**asked), result, parsed(tests))
+    return comparing.Run(Check(**asked), result, parsed(tests))
 
 
 @pytest.mark.parametrize(
@@ -75,6 +75,6 @@ def run(tests, exit_code):
     ],
 )
 def test_a_failure_is_excused_only_if_the_branch_has_it(now, before, allow_failing, failures):
-    found = counting.failures(run(*now), run(*before), allow_failing=allow_failing)
+    found = comparing.failures(run(*now), run(*before), allow_failing=allow_failing)
 
     assert found == set(failures.split())

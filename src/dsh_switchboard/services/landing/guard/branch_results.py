@@ -10,16 +10,16 @@ from dsh_switchboard.services.checks.definitions import Check
 from dsh_switchboard.services.checks.running import Checker
 from dsh_switchboard.services.landing import evidence
 from dsh_switchboard.services.landing.branch import BranchGit
-from dsh_switchboard.services.landing.guard import counting, flakes
+from dsh_switchboard.services.landing.guard import comparing, flakes
 from dsh_switchboard.services.landing.guard.clean_copy import CleanCopy, SetupFailed
-from dsh_switchboard.services.landing.guard.counting import Run
-from dsh_switchboard.services.landing.guard.flakes import Attempt
-from dsh_switchboard.services.landing.guard.held_back import Holdout
+from dsh_switchboard.services.landing.guard.commits import Commits, Version
+from dsh_switchboard.services.landing.guard.comparing import Run
+from dsh_switchboard.services.landing.guard.flakes import CheckRuns
+from dsh_switchboard.services.landing.guard.holdout import Holdout
 from dsh_switchboard.services.landing.guard.memory import Memory
-from dsh_switchboard.services.landing.guard.trees import Trees, Version
 
 
-class Baseline:
+class BranchResults:
     """Finds out how checks fare on a commit of the branch, and runs them only if that is unknown.
 
     The caller must hold `git.scratch_lock`.
@@ -28,27 +28,27 @@ class Baseline:
     def __init__(self, checker: Checker, git: BranchGit, commit: str) -> None:
         branch = git.branch
         self.commit = commit
-        self.trees, self.memory = Trees(git), Memory(branch)
+        self.commits, self.memory = Commits(git), Memory(branch)
         self.scratch = CleanCopy(checker, git.scratch_copy, branch.setup)
         held_back_copy = git.copy(Path(branch.held_back_folder, "merge"))
         self.held_back_copy = CleanCopy(checker, held_back_copy, branch.setup)
 
     async def remembered(self, checks: Sequence[Check], beside: str = "") -> list[Run] | None:
         """Return the runs of these checks. `beside` is the hash of the held-back files, if any."""
-        tree = await self.trees.id_of(self.commit)
+        tree = await self.commits.id_of(self.commit)
         return await to_thread.run_sync(self.memory.runs_on, tree + beside, checks)
 
     async def remember(self, commit: str, runs: Sequence[Run], beside: str = "") -> None:
         if runs:
-            tree = await self.trees.id_of(commit)
+            tree = await self.commits.id_of(commit)
             await to_thread.run_sync(self.memory.keep_runs, tree + beside, runs)
 
-    async def run_once(self, checks: Sequence[Check]) -> Attempt:
+    async def run_once(self, checks: Sequence[Check]) -> CheckRuns:
         try:
             runs = await self.scratch.run(Version(self.commit), checks)
         except SetupFailed as error:  # No change is to blame, so the caller tries again later.
             raise Refusal("check-failed", evidence.setup_failed(error.failure)) from error
-        return Attempt(runs, {name for run in runs for name in counting.failures(run)})
+        return CheckRuns(runs, {name for run in runs for name in comparing.failures(run)})
 
     async def measure(self, checks: Sequence[Check]) -> list[Run]:
         """Run the branch's checks, and once more if they fail, so as to know a flaky test."""
