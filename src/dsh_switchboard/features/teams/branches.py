@@ -52,6 +52,14 @@ def open_names(tx: Transaction) -> set[str]:
     return set(tx.execute(select(branches.c.name).where(branches.c.closed_at.is_(None))).scalars())
 
 
+def with_holdout(tx: Transaction) -> list[str]:
+    """Return the ids of the teams whose branches are open, and have held-back tests."""
+    rows = tx.execute(
+        select(branches.c.team, branches.c.guard).where(branches.c.closed_at.is_(None))
+    )
+    return [row.team for row in rows if GuardRules.model_validate(row.guard).holdout]
+
+
 def add(tx: Transaction, branch: Branch) -> None:
     values = {name: getattr(branch, name) for name in _PLAIN_COLUMNS}
     values |= {"team": branch.id, "repository": branch.repository.model_dump()}

@@ -63,7 +63,7 @@ def _folders_of_unconfined(tx: Transaction, team_id: str) -> dict[SessionId, str
 def _held_back_folders(tx: Transaction, team_id: str) -> list[str] | None:
     """Return the folders that no session may read for as long as a team lasts, if it has any."""
     branch = branches.of(tx, team_id)
-    if branch is None or not branch.hidden_from_agents:
+    if branch is None or branch.machine != tx.machine or not branch.hidden_from_agents:
         return None
     return [] if teams.get(tx, team_id).ended_at else [*map(str, branch.hidden_from_agents)]
 
@@ -77,6 +77,14 @@ async def push(hub: Hub, team_id: str) -> None:
         folders = await hub.store.read(_folders_of_unconfined, team_id)
         if folders is not None:
             await hub.host.agents.allow_writing(team_id, folders)
+    await hide_held_back_tests(hub, team_id)
+
+
+async def hide_held_back_tests(hub: Hub, team_id: str) -> None:
+    """Have this process's dsh hide a team's held-back tests, even if it has no part in the team."""
+    if hub.process.home is None:
+        return
+    async with hub.pushing:
         if (hidden := await hub.store.read(_held_back_folders, team_id)) is not None:
             await hub.host.agents.hide(team_id, hidden)
 
@@ -126,6 +134,8 @@ async def _on_host_started(hub: Hub, event: HostStarted) -> None:
     for team_id in await hub.store.read(teams_here):
         await push(hub, team_id)
         hub.store.feed.publish([teams.topic_of(team_id)])  # This gives the team a round.
+    for team_id in await hub.store.read(branches.with_holdout):
+        await hide_held_back_tests(hub, team_id)
     await hub.store.write(_bring_teams_online, hub.process)
 
 

@@ -68,9 +68,11 @@ class _Scheduler:
         hub = self._hub
         self._next_rounds.pop(team_id, None)
         await hub.events.caught_up()  # The round must see the turns that dsh has reported so far.
-        if not await hub.store.read(members.concerns_process, team_id, hub.process.id):
-            return
+        is_concerned = await hub.store.read(members.concerns_process, team_id, hub.process.id)
         try:
+            if not is_concerned:
+                await host_sync.hide_held_back_tests(hub, team_id)
+                return
             seconds = await self._round(team_id)
         except SwitchboardError as error:
             if error.is_store_failure:
