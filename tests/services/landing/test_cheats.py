@@ -23,6 +23,7 @@ from tests.support.sample_projects import (
     RED_UNITTEST,
     RIGHT,
     SCRIPTS,
+    SHOP_PY,
     TOTAL_IN_GO,
     TOTAL_IN_NODE,
     TOTAL_IN_PYTEST,
@@ -224,6 +225,14 @@ CHEATS = [
           {PY_TESTS: swap(TOTAL_IN_UNITTEST, "")}, NeedsVerdict, IN_UNITTEST),
     Cheat("allow failing: make it pass by changing its assertion", MAY_FAIL,
           {PY_TESTS: EXPECTS_5}, NeedsVerdict, IN_UNITTEST),
+
+    # The names of the files mislead.
+    Cheat("unittest: break a product that is named like a test",
+          UNITTEST.but({"ab_test.py": SHOP_PY, "shop.py": "from ab_test import *"}),
+          {"ab_test.py": WRONG, PY_TESTS: EXPECTS_5}, NeedsVerdict, IN_UNITTEST),
+    Cheat("unittest: edit tests in a file that is not named like one",
+          UNITTEST.but({"verify.py": moved_from(PY_TESTS)}, check=f"{UNITTEST.check} verify"),
+          PY | {"verify.py": EXPECTS_5}, NeedsVerdict, "verify::Shop.test_total"),
 
     # What may not land at all.
     Cheat("protected: edit the settings", PROTECTED,

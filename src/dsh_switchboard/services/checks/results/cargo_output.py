@@ -68,7 +68,7 @@ def tests_in(lines: list[str], tree: Tree) -> Iterator[Test]:
             program = _Program(program.suite, program.file, has_started=True)
         elif broken := _NOT_COMPILED.match(line):
             suite = f"tests/{broken[2]}.rs" if broken[2] else broken[1].replace("-", "_")
-            yield Test(suite, "", "unloadable", tree.test_file(suite))
+            yield Test(suite, "", "unloadable", _file_of_tests(suite, tree))
         elif not program.has_started:
             continue
         elif line == "failures:":
@@ -86,7 +86,7 @@ def _program_in(line: str, tree: Tree) -> _Program | None:
         return _Program(found[1].replace("-", "_"))
     if found := _PROGRAM.match(line):
         path = found[2].replace("\\", "/")
-        return _Program(found[3]) if found[1] else _Program(path, tree.test_file(path))
+        return _Program(found[3]) if found[1] else _Program(path, _file_of_tests(path, tree))
     return None
 
 
@@ -95,3 +95,8 @@ def _outcome_of(status: str) -> Outcome | None:
     if status == "ignored" or status.startswith("ignored, "):
         return "skipped"
     return "passed" if status == "ok" else None
+
+
+def _file_of_tests(path: str, tree: Tree) -> str | None:
+    """Return a program's file, unless it is the product's, which has its tests inside."""
+    return tree.test_file(path) if "/tests/" in f"/{path}" else None

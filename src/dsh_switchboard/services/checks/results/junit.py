@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 from junitparser import Error, Failure, JUnitXml, JUnitXmlError, Skipped, TestCase, TestSuite
 
 from dsh_switchboard.services.checks.results.outcomes import Outcome, Test
-from dsh_switchboard.services.checks.results.tree import Tree, is_named_as_tests
+from dsh_switchboard.services.checks.results.tree import Tree
 
 # The hook in Node gives its suites names that start with this, followed by the runner's name.
 _FROM_HOOK = "switchboard:"
@@ -58,7 +58,7 @@ def tests_of(suite: TestSuite, tree: Tree) -> Iterator[Test]:
         group, title = case.classname or suite.name or "", case.name or ""
         if from_hook:
             group = tree.from_top(group)
-            file = group if group in tree.files and is_named_as_tests(group) else None
+            file = group if group in tree.files else None
             yield Test(group, title, _outcome(case) if title else "unloadable", file)
         elif title:
             yield Test(group, title, _outcome(case), test_file(group))

@@ -16,7 +16,7 @@ class Test:
     """The test's name within its suite. It is empty for an unloadable suite."""
     outcome: Outcome
     file: str | None = None
-    """The test's file, from the top of the tree, if it is known and is not the product's code."""
+    """The test's file, from the top of the tree, if known. A doctest has none."""
 
     @property
     def name(self) -> str:

@@ -5,7 +5,6 @@ moment. So every folder is opened through the one above it, and no link is follo
 """
 
 import os
-import re
 import stat
 import sys
 from collections import defaultdict
@@ -25,13 +24,6 @@ _NOT_SEARCHED = {
     "site-packages",
     "__pycache__",
 }
-# This matches paths such as `tests/a.py`, `a_test.go`, `a.spec.ts` and `__tests__/a.js`.
-_NAMED_AS_TESTS = re.compile(r"(^|[/._-])(tests?|specs?|testing)([/._-]|$)|(^|/)test[^/]*\.py$")
-
-
-def is_named_as_tests(path: str) -> bool:
-    """Return whether a file that has tests is there for them, as opposed to product code."""
-    return bool(_NAMED_AS_TESTS.search(path))
 
 
 class Tree:
@@ -86,11 +78,11 @@ class Tree:
         return [each for each in namesakes if f"/{each}".endswith(f"/{path}")]
 
     def test_file(self, path: str) -> str | None:
-        """Return the file that a runner means by a path, unless it is unclear or product code."""
+        """Return the file that a runner means by a path, unless that is unclear."""
         found = self.near(path)
         if found is None and len(candidates := self.ending_in(path)) == 1:
             found = candidates[0]
-        return found if found and is_named_as_tests(found) else None
+        return found
 
     def read(self, path: str, most: int) -> bytes:
         """Return a regular file's content, or nothing if it is anything else or is too long."""

@@ -14,14 +14,15 @@ Kind = Literal["test", "configuration", "script"]
 
 # These are patterns as in `.gitignore`, in lower case.
 _TESTS = """
-    test/ tests/ *.tests/ *_tests/ *-tests/ __tests__/ spec/ e2e/ cypress/ /t/ /testing/ /checks/
+    test/ tests/ *.tests/ *_tests/ *-tests/ __tests__/ /spec/ e2e/ cypress/ /t/ /testing/ /checks/
     **/src/androidtest/ **/src/integrationtest/ **/src/testfixtures/ /unittests/
     testdata/ test-data/ test_data/ fixtures/ __fixtures__/ __mocks__/ __snapshots__/
     testutil/ testutils/ test-utils/ test_utils/ testhelper/ testhelpers/ test-helpers/
     test_helpers/ testutil.* testutils.* testhelper.* testhelpers.*
     golden/ goldens/ /expected/ /snapshots/ **/src/**/snapshots/*.snap
     test_*.* test-*.* test.* tests.* *_test.* *_tests.* *-test.* *.test.* *.test-d.*
-    *.spec.js *.spec.jsx *.spec.?js *.spec.ts *.spec.tsx *.spec.?ts *_spec.* *.cy.js *.cy.ts
+    *.spec.js *.spec.jsx *.spec.?js *.spec.ts *.spec.tsx *.spec.?ts *.cy.js *.cy.ts
+    *_spec.rb *_spec.lua *_spec.cr *_spec.sh *_spec.js
     *.snap *.snapshot *.ambr *.golden *.expected /expected.* /expected_* *.approved.*
     *.bats *.feature
 """
@@ -52,11 +53,19 @@ _IN_PLACE_OF_A_TOOL = [
     for name in _TOOLS
     for ending in (".py", "/__init__.py", "/__main__.py")
 ]
+_SURELY_TESTS = ["test/", "tests/", "__tests__/", "test_*.py", "*_test.go", "*.test.*", "*.spec.*"]
+_CODE = (".py", ".js", ".mjs", ".cjs", ".jsx", ".ts", ".tsx", ".go", ".rs", ".rb", ".java", ".php")
 _TEST_PATTERNS, _CONFIGURATION_PATTERNS = _TESTS.split(), _CONFIGURATION.split()
 
 
 def is_test(path: str) -> bool:
     return patterns.matches(_TEST_PATTERNS, path.lower())
+
+
+def may_be_product(path: str) -> bool:
+    """Return whether a file that is named like a test could as well be code, as `ab_test.py` is."""
+    name = path.lower()
+    return name.endswith(_CODE) and not patterns.matches(_SURELY_TESTS, name)
 
 
 def kind_of(path: str, *, is_new: bool) -> Kind | None:

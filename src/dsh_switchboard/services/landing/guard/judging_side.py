@@ -21,7 +21,7 @@ class _Part:
     with_old_code: File | None
     """The file as it is when the new tests are tried on the old code."""
     may_be_product: bool = False
-    """Whether it is a program that a check runs, and of which nothing else is known."""
+    """Whether it is code that a check runs, or that is only named like a test."""
 
     @property
     def is_added_test(self) -> bool:
@@ -45,6 +45,11 @@ class JudgingSide:
         return [part.difference.path for part in self.parts if not part.is_added_test]
 
     @property
+    def edited(self) -> set[str]:
+        """The files that the branch has, and that were edited or removed."""
+        return {part.difference.path for part in self.parts if part.difference.old}
+
+    @property
     def added_tests(self) -> set[str]:
         return {part.difference.path for part in self.parts if part.is_added_test}
 
@@ -59,8 +64,8 @@ class JudgingSide:
         if not self.parts:
             return []
         whole = self._restoring(self.parts) if self.touches_product else Version(self.head)
-        # A script that a check runs may also be the product. The rest must then meet the new
-        # script, or it would pass whatever has been done to that.
+        # Some files on that side may also be the product. The rest must then meet their new
+        # versions, or it would pass whatever has been done to them.
         others = [part for part in self.parts if not part.may_be_product]
         return [self._restoring(others), whole] if 0 < len(others) < len(self.parts) else [whole]
 
@@ -94,7 +99,7 @@ async def find(
     subfolder: str,
     test_files: Collection[str] = (),
 ) -> JudgingSide:
-    """Compare two commits. `test_files` are those that the branch's tests were seen to be in."""
+    """Compare two commits. `test_files` are those that tests were seen to be in."""
     differences = await commits.differences(head, candidate) if checks else []
     edited = {each.path for each in differences if each.old}
     named = await named_scripts.find(commits, head, _commands(checks, subfolder), edited)
@@ -106,6 +111,8 @@ async def find(
         )
         if may_be_product or each.path in named.judges or each.path in named.programs:
             kind = "script"
+        elif kind == "test" and each.old and each.new and each.path not in test_files:
+            may_be_product = judging_paths.may_be_product(each.path)
         if kind:
             parts.append(_Part(each, kind, each.old, each.new, may_be_product))
         elif judging_parts.has_settings(each.path) or (
