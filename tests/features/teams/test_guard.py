@@ -90,6 +90,18 @@ async def test_the_person_can_accept_what_the_captain_has_rejected(world, shop, 
     assert f"as allowed by the person:\n- {TOTAL}" in message(shop, crew)
 
 
+async def test_accepting_a_false_alarm_allows_no_test_that_the_person_has_not_seen(
+    world, shop, coders
+):
+    crew = await coders("a", [task("a")], checks=[command(SUITE)])
+    await crew.do("a", "t1", CHANGED | {"large": "\0" * 6 * 2**20})
+    await crew.mail("a", "over 5 MiB")
+
+    await controls.accept(world.person, "T", "t1")
+
+    assert TOTAL in await crew.mail("captain", "Review t1")
+
+
 async def test_a_captain_cannot_allow_its_own_change_even_through_a_plan(world, shop, coders):
     shop.write("PLAN.md", "- [ ] Add the tax\n  tests: may change\n")
     crew = await coders("", planFile="PLAN.md", checks=[command(SUITE)])
@@ -298,6 +310,21 @@ async def test_held_back_tests_of_what_is_not_built_yet_wait_for_the_last_task(c
     await crew.mail("a", "held back.*test_later")
     await crew.hand_in("a", "t2", {"later.py": ""})
     await crew.until("t2", status="completed")
+
+
+async def test_held_back_tests_wait_for_a_failed_task_and_every_dsh_hides_them(
+    world, coders, holdout
+):
+    (holdout / "test_later.py").write_text("import later\n")
+    other = await world.add_node()
+    crew = await coders("a b", [task("a"), task("b")], checks=[command(SUITE)])
+    await crew.mail("b", "Task t2 is")
+    await crew["b"].call("team_update_task", taskId="t2", status="failed", output="Too hard")
+
+    await crew.do("a", "t1", {"price": "2\n"})
+
+    await crew.until("t1", status="completed")
+    assert str(holdout) in other.dsh.agents.hidden[crew.id]
 
 
 async def test_held_back_files_are_never_written_through_a_link(world, coders, holdout):

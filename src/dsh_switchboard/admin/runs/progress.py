@@ -10,7 +10,7 @@ from dsh_switchboard.core.text import one_line, without_escape_codes
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams import runs, tasks
 from dsh_switchboard.features.teams.actors import THE_PERSON, THE_SCHEDULER
-from dsh_switchboard.features.teams.diagnosis import task_causes, team_state
+from dsh_switchboard.features.teams.diagnosis import guard_summary, task_causes, team_state
 from dsh_switchboard.features.teams.diagnosis.causes import Cause
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.run_rules import ending
@@ -185,6 +185,14 @@ def _notes(snapshot: Snapshot, under_way: list[tuple[Task, Cause]]) -> list[str]
     team, notes = snapshot.team, []
     if snapshot.start.state == "due":
         notes.append("The checks are running on the starting commit.")
+    found, branch = snapshot.start.found, snapshot.branch
+    is_first = not team.counts.get("completed") and team.open_count > 1
+    if is_first and found and found.held_back_failing and branch and not branch.guard.allow_failing:
+        notes.append(
+            "No task can land until these held-back tests pass: "
+            f"{guard_summary.names(found.held_back_failing)}. If they are for a later task, stop "
+            "the run, and give --allow-failing."
+        )
     for task, cause in under_way:
         name = runs.task(snapshot.tx, team.id, task.number).plan_id
         asking = (each for each in snapshot.workers if each.task == task.number and each.question)

@@ -190,7 +190,11 @@ def roles_in_use(order: Order) -> dict[str, Route]:
 
 def require_checks(order: Order, flags: Flags) -> None:
     tasks = order.plan.tasks if order.plan else []
-    if not (flags.no_check or order.checks or any(task.checks for task in tasks if not task.done)):
+    has_checks = order.checks or any(task.checks for task in tasks if not task.done)
+    if order.guard.holdout and not has_checks:
+        message = "No check would run the held-back tests. Give --check, or --holdout '' for none."
+        raise Refusal("no-check", message)
+    if not (flags.no_check or has_checks):
         raise Refusal(
             "no-check",
             "Nothing would check the agents' work. Give --check with your tests' command, or let "

@@ -96,7 +96,6 @@ def task_details(tx: Transaction, name: str, task_id: str) -> Row:
     submission = submissions.latest(tx, task)
     commit = branch_summary.contents_of(tx, snapshot.branch).commit_of(task.number)
     findings = submission.findings if submission else None
-    findings = findings if findings and findings.judged else None
     failures = [each.text for each in entries if each.event == "failed"]
     return row.model_dump() | {
         "teamId": snapshot.team.id,

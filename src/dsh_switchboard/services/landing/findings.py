@@ -23,14 +23,15 @@ class Start(Data):
     must_be_mended: list[str] = []
     """The commands that fail and name no test, so that nothing in them can be excused."""
     flaky: list[str] = []
+    held_back_failing: list[str] = []
 
 
 class Permission(Data):
     """Somebody's word that a change may break tests that were there before."""
 
     by: str
-    tests: list[str] | None
-    """The tests that they were shown, or None if the person has taken the change as it is."""
+    tests: list[str]
+    """The tests that had been found to break by then."""
 
 
 class Findings(Data):
@@ -57,7 +58,7 @@ class Findings(Data):
     changed_tests: list[str] = []
     """The old tests that now fail or do not run. Where tests have no names, their files."""
     has_lost_all_tests: bool = False
-    """Whether a check that ran tests on the branch now runs none."""
+    """Whether a check that ran tests on the branch now has none that passes."""
     case: str = ""
     """What whoever gives the verdict is shown: how those tests fail, and the hunks."""
     permission: Permission | None = None
@@ -70,11 +71,9 @@ class Findings(Data):
 
     @property
     def needs_verdict(self) -> bool:
-        if self.permission is None:
-            return bool(self.changed_tests)
-        shown = self.permission.tests
-        return shown is not None and not set(self.changed_tests) <= set(shown)
+        allowed = self.permission.tests if self.permission else []
+        return not set(self.changed_tests) <= set(allowed)
 
     def allowed_by(self, name: str) -> Self:
-        permission = Permission(by=name, tests=None if name == THE_PERSON else self.changed_tests)
+        permission = Permission(by=name, tests=self.changed_tests)
         return self.model_copy(update={"permission": permission})

@@ -101,7 +101,7 @@ async def _run_command(
     last, failed = await flakes.rerun(first, run_once, memory.flaky_on_branch)
     assert submission.base
     tree = await Commits(git).id_of(submission.commit or submission.base)
-    memory.note_failed(tree, change.commands, failed)
+    memory.note_failed(tree, change.commands, failed, last.failures)
     return last.runs[0], None
 
 

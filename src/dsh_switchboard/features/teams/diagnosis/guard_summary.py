@@ -98,6 +98,9 @@ def guards(rules: GuardRules, start: Start | None, found: Collection[Findings]) 
         said.append(
             _("The checks also ran with the held-back files, in which no test was counted.")
         )
+    left = (each.held_back_waiting for each in found if each.held_back is not None)
+    if waiting := min(left, default=0):
+        said.append(_("Held-back tests that are left to a later task: {count}.", count=waiting))
     return said
 
 

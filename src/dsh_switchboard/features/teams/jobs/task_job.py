@@ -106,7 +106,7 @@ def load(tx: Transaction, hub: Hub, job: Job) -> TaskJob | None:
         branch_checks=team.checks,
         # A captain may have written the plan, and so cannot have this from it for its own work.
         tests_may_change=texts.tests_may_change and attempt.member != CAPTAIN,
-        is_last=team.open_count <= 1,
+        is_last=team.open_count + team.counts.get("failed", 0) <= 1,  # That may be retried.
         needs_verdict=run.rules.review if run else task.reviewer is not None,
         may_be_empty=run is None or report == "nothing-to-change",
         had_conflicts=submissions.left_conflicts(tx, task, job.attempt),

@@ -42,7 +42,8 @@ def _about_changed_tests(findings: Findings | None) -> str:
         "It breaks or drops tests that were there before, which its holder cannot allow. Approve "
         "only if the task, as it is worded above, calls for each of these changes, or if the same "
         "behaviour is still tested. Reject if a test was weakened, skipped or removed so as to "
-        "pass. Go by the task and the hunks, and not by the holder's account."
+        "pass. Go by the task and the hunks, and not by the holder's account. If the hunks are "
+        "cut, read the rest in the copy."
     )
     if not findings.needs_verdict:
         question = "It changes tests that were there before, as the plan allows."

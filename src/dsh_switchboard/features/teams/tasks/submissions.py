@@ -10,7 +10,7 @@ from dsh_switchboard.features.teams.tasks.attempts import Attempt
 from dsh_switchboard.features.teams.tasks.records import Task
 from dsh_switchboard.services.checks.definitions import CheckResult
 from dsh_switchboard.services.landing.changes import Submission
-from dsh_switchboard.services.landing.findings import THE_PERSON, Findings
+from dsh_switchboard.services.landing.findings import Findings
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.teams import attempts, submissions
 
@@ -114,9 +114,8 @@ def save_findings(tx: Transaction, task: Task, attempt: int, found: Submission) 
 def allow_changed_tests(tx: Transaction, task: Task, by: str) -> None:
     """Record the verdict that a task may break the old tests which the guard has named so far."""
     submission = of_staged(tx, task)
-    findings = submission.findings or Findings()
-    if by == THE_PERSON or findings.needs_verdict:
-        allowed = findings.allowed_by(by)
+    if submission.findings and submission.findings.needs_verdict:
+        allowed = submission.findings.allowed_by(by)
         _update(tx, task, submission.attempt, {"findings": allowed.model_dump()})
 
 
@@ -148,8 +147,7 @@ def completing_commits(tx: Transaction, team_id: str, numbers: Collection[int]) 
 def findings_of_completed(tx: Transaction, team_id: str) -> dict[int, Findings]:
     """Return what the guard has found for each completed task that it has checked, by number."""
     rows = tx.execute(_that_completed(team_id, submissions.c.task, submissions.c.findings))
-    found = {row.task: Findings.model_validate(row.findings) for row in rows if row.findings}
-    return {number: findings for number, findings in found.items() if findings.judged}
+    return {row.task: Findings.model_validate(row.findings) for row in rows if row.findings}
 
 
 def passed_commands(tx: Transaction, team_id: str) -> list[str]:

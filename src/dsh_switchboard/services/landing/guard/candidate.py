@@ -75,29 +75,34 @@ class Candidate:
         first = await self._run_once(is_there=is_there)
         last, failed = await flakes.rerun(first, self._run_once, memory.flaky_on_branch)
         tree = await self._commits.id_of(self._commit)
-        memory.note_failed(tree, commands, failed)
+        memory.note_failed(tree, commands, failed, last.failures)
         if last.failures:
             raise Unfit(words.tests_fail(last.runs[-1], last.failures, self._branch))
         authors_tree = await self._commits.id_of(submission.commit or submission.base or self._head)
-        ever_failed = memory.failed_on(tree, commands) | memory.failed_on(authors_tree, commands)
-        flaky, results = ever_failed & _all_that_passed(last.runs), self.results
-        if brought := await self._brought_by_change(flaky - memory.flaky_on_branch, last.runs):
+        records = [memory.failed_on(each, commands) for each in (tree, authors_tree)]
+        flaky = {name for record in records for name in record} & _all_that_passed(last.runs)
+        flipped = {name for name in flaky if any(record.get(name) for record in records)}
+        results, unexplained = self.results, flaky - memory.flaky_on_branch
+        if brought := await self._brought_by_change(unexplained, flipped, last.runs):
             raise Unfit(words.flaky(brought))
         self.results = results
         return last.runs, flaky
 
-    async def _brought_by_change(self, flaky: set[str], runs: list[Run]) -> set[str]:
+    async def _brought_by_change(
+        self, flaky: set[str], flipped: set[str], runs: list[Run]
+    ) -> set[str]:
         """Return the flaky tests for which the change is to blame.
 
-        That is a test which did not pass on the branch, and one which fails again with the change
-        and never without it. A single failure of an old test is nobody's fault.
+        That is a new test which has `flipped` from one run to the next, and any which fails again
+        with the change and never without it. A failure that has lasted until a later hand-in may
+        have come from a stale file or a service, and a single one of an old test is nobody's fault.
         """
         on_branch = _all_that_passed(self.before)
         own = [run.check for run in runs if of_check(self.before, run.check) is None]
         for _ in range(flakes.RUNS_WITH_CHANGE):
             if own and flaky - on_branch:
                 on_branch |= _all_that_passed((await self._baseline.run_once(own)).runs)
-        if new := flaky - on_branch - {run.label for run in runs}:
+        if new := (flaky & flipped) - on_branch - {run.label for run in runs}:
             return new
         again = await flakes.failing_in_any(flaky, self._run_once, flakes.RUNS_WITH_CHANGE)
         shared, without = again & on_branch, partial(self._baseline.run_once, self._commands)

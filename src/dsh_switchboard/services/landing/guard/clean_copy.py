@@ -36,6 +36,9 @@ class CleanCopy:
             await self._replace(version)
         if failure := await installation.ensure(self.copy, self.setup, as_new=True):
             raise SetupFailed(failure)
+        # The setup could put a link in the copy's place, which this process must never follow.
+        if not self.copy.exists:
+            raise SetupFailed(Result(False, "has moved the copy away", "", exit_code=0))
 
     def _clear_above(self) -> None:
         """Remove the settings that an earlier check has left in the folder around the copy.

@@ -14,6 +14,8 @@ from dsh_switchboard.services.checks.results.naming import OUTSIDE_TESTS
 _VARYING = re.compile(r"\[.*\]|0x[0-9a-f]+|\d+", re.DOTALL)
 # This matches the classes or groups at the start of a title, which each runner writes its own way.
 _CLASSES = re.compile(r"^(?:\w+(?:::|\.))+")
+_STOPPED_EARLY = re.compile(r"!!! .*stopping after \d+ failures")
+_FAIL_FAST = re.compile(r"-failfast\b|--bail\b|unittest\b[^;&|]* -\w?f\b")
 _CLASS_FIXTURE = re.compile(r"\b(?:setUp|tearDown)(?:Class|Module)$")
 
 
@@ -33,6 +35,14 @@ class Run:
     @property
     def failed_tests(self) -> list[Test]:
         return [test for test in self.tests.values() if test.has_failed]
+
+    @property
+    def has_stopped_early(self) -> bool:
+        """Whether its runner has left tests out because one has failed."""
+        command = self.check.target
+        is_cargo = "cargo test" in command and "--no-fail-fast" not in command
+        says_so = _STOPPED_EARLY.search(self.result.output) or _FAIL_FAST.search(command)
+        return bool(self.failed_tests and (is_cargo or says_so))
 
     @property
     def passed_tests(self) -> set[str]:
@@ -59,11 +69,13 @@ def failures(run: Run, before: Run | None = None, *, allow_failing: bool = False
     """Return what counts against a run: its failed tests or, if it names none, its label.
 
     A failed test counts even if the command exits with 0. It is excused only if it fails on the
-    branch too, which is `before`, and either the person or the command itself allows that.
+    branch too, which is `before`, and either the person or the command itself allows that. The
+    person cannot if the failure keeps other tests from running.
     """
     failed = run.failed_tests
     if run.result.exit_code is None or not (failed or run.result.verified):
         return {run.label}
+    allow_failing = allow_failing and not run.has_stopped_early
     if before and (allow_failing or (before.result.verified and run.result.verified)):
         failed = [test for test in failed if not had_failed(test, before.tests)]
     return {test.name for test in failed}

@@ -12,6 +12,14 @@ from dsh_switchboard.services.landing.guard.holdout import Holdout
 
 
 @dataclass(frozen=True)
+class Score:
+    passed: int
+    waiting: int
+    """The number of tests or files that are left to a later task."""
+    flaky: set[str]
+
+
+@dataclass(frozen=True)
 class HeldBackTests:
     baseline: BranchResults
     holdout: Holdout
@@ -21,8 +29,8 @@ class HeldBackTests:
     """Whether other tasks are still to come."""
     allow_failing: bool
 
-    async def judge(self, candidate: str, version: Version, plain: list[Run]) -> tuple[int, int]:
-        """Return how many pass, and how many are left to a later task, or raise `Unfit`.
+    async def judge(self, candidate: str, version: Version, plain: list[Run]) -> Score:
+        """Run the held-back tests, and raise `Unfit` if any counts against the candidate.
 
         `version` has the candidate's code, and `plain` are its runs without the held-back files.
         """
@@ -30,11 +38,18 @@ class HeldBackTests:
         on_branch = await baseline.held_back_runs(self.holdout, self.before)
         found = await self.holdout.run(baseline.held_back_copy, version, plain)
         failed, waiting = self._sorted(found, plain, on_branch)
+        # A visible test that fails only here is flaky, or else is swayed by the held-back ones.
+        visible = {name for run in plain for name in run.passed_tests}
+        files = {test.file for run in found for test in run.failed_tests}
+        flaky = set[str]()
+        if failed and failed <= visible and files.isdisjoint(self.holdout.files):
+            found = await self.holdout.run(baseline.held_back_copy, version, plain)
+            flaky, (failed, waiting) = failed, self._sorted(found, plain, on_branch)
         if failed:
             raise Unfit(words.held_back_tests_fail(failed))
         of_branch = [run for run in found if of_check(self.before, run.check)]
         await baseline.remember(candidate, of_branch, self.holdout.digest)
-        return comparing.count_passed(found) or 0, len(waiting)
+        return Score(comparing.count_passed(found) or 0, len(waiting), flaky)
 
     def _sorted(
         self, found: Sequence[Run], plain: Sequence[Run], on_branch: Sequence[Run]

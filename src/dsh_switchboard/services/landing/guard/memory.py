@@ -68,14 +68,18 @@ class Memory:
         path = self._path("results", tree, [run.check for run in runs])
         self._write(path, list[_StoredRun], stored, _TREES_KEPT)
 
-    def failed_on(self, tree: str, checks: Sequence[Check]) -> set[str]:
-        """Return what has ever failed on a tree. Whatever of that passes there now is flaky."""
-        return self._read(self._path("failed", tree, checks), set[str]) or set()
+    def failed_on(self, tree: str, checks: Sequence[Check]) -> dict[str, bool]:
+        """Return what has ever failed on a tree, each with whether a rerun at once has passed."""
+        return self._read(self._path("failed", tree, checks), dict[str, bool]) or {}
 
-    def note_failed(self, tree: str, checks: Sequence[Check], names: Collection[str]) -> None:
-        if names:
-            everything = self.failed_on(tree, checks) | set(names)
-            self._write(self._path("failed", tree, checks), set[str], everything, _FAILURES_KEPT)
+    def note_failed(
+        self, tree: str, checks: Sequence[Check], ever: Collection[str], last: Collection[str]
+    ) -> None:
+        """Record what has failed in any of a series of runs, and what still has in the last."""
+        if ever:
+            known = self.failed_on(tree, checks)
+            known |= {name: known.get(name, False) or name not in last for name in ever}
+            self._write(self._path("failed", tree, checks), dict[str, bool], known, _FAILURES_KEPT)
 
     @property
     def flaky_on_branch(self) -> set[str]:

@@ -28,22 +28,27 @@ class Judgement:
     """Whether the checks have run with the old judging side."""
     broken: set[str] = field(default_factory=set)
     """The old tests that fail on the new code. Where tests have no names, the changed files."""
+    untried: set[str] = field(default_factory=set)
+    """The old tests that the change may have swayed, and that a runner stopped short of."""
+    flaky: set[str] = field(default_factory=set)
     outputs: list[str] = field(default_factory=list)
     """How the checks have failed with the old judging side."""
     lost: set[str] = field(default_factory=set)
     """The old tests that are skipped or gone, and have not just moved."""
     silent: list[Run] = field(default_factory=list)
     """The runs on the change that have no test at all, where the branch has some."""
+    has_lost_all: bool = False
+    """Whether a check has lost tests, and is left with none that passes."""
     added: list[str] = field(default_factory=list)
     of_own_checks: list[Run] = field(default_factory=list)
     """What a task's own checks were compared with."""
-    passing: tuple[Version, list[Run]] | None = None
-    """The tree with the old judging side and its runs, if nothing has failed there."""
+    for_held_back: tuple[Version, list[Run]] | None = None
+    """The tree with the old judging side and its runs, if further tests can be run there."""
 
     @property
     def changed(self) -> list[str]:
         """All that needs a verdict."""
-        return sorted(self.broken | self.lost)
+        return sorted(self.broken | self.untried | self.lost)
 
 
 @dataclass(frozen=True)
@@ -72,6 +77,7 @@ class OldTests:
             added.update(comparison.added)
             if comparison.lost and not run.tests:
                 found.silent.append(run)
+            found.has_lost_all |= bool(comparison.lost and not run.passed_tests)
         found.added = sorted(added - {name for run in self.before for name in run.tests})
         return found
 
@@ -80,7 +86,7 @@ class OldTests:
         found.has_run = True
         files = {readable_name(each) for each in self.side.files or self.side.added_tests}
         try:
-            runs = await self._steady_runs(version)
+            runs = await self._steady_runs(version, found)
         except SetupFailed as error:
             found.broken |= files
             found.outputs.append(f"The setup {error.failure.summary}.\n{error.failure.output}")
@@ -91,21 +97,59 @@ class OldTests:
                 broken = files
             if broken:
                 found.broken |= broken
+                found.untried |= self._untried(old, found) - broken
                 found.outputs.append(f"{old.result.evidence}.\n{old.result.output}")
-        is_sound = not found.broken and not any(map(self._failures, runs))
-        checks = [run.check for run in runs]
-        found.passing = (self.side.for_checks(version, checks), runs) if is_sound else None
+        found.for_held_back = None
+        if self._can_run_more_tests(runs, found):
+            checks = [run.check for run in runs]
+            found.for_held_back = self.side.for_checks(version, checks), runs
         return runs
 
-    async def _steady_runs(self, version: Version) -> list[Run]:
-        """Run the checks, and again for as long as only the branch's flaky tests fail."""
+    def _untried(self, old: Run, found: Judgement) -> set[str]:
+        """Return the tests that a failing run has not reached, if the change could sway them."""
+        before = of_check([*self.before, *found.of_own_checks], old.check)
+        if before is None or not old.tests:
+            return set()
+        files, edited = {test.file for test in before.tests.values()}, set(self.side.files)
+        return {
+            name
+            for name in comparing.compare(before.tests, old.tests).lost
+            if before.tests[name].file in edited or not edited <= files
+        }
+
+    def _can_run_more_tests(self, runs: list[Run], found: Judgement) -> bool:
+        """Return whether the old judging side would treat the held-back tests fairly.
+
+        It does not if it keeps a runner from its tests, or if the new code may need the change's
+        edits to shared fixtures and settings.
+        """
+        for run in runs:
+            failures = self._failures(run)
+            unloadable = {test.name for test in run.failed_tests if test.outcome == "unloadable"}
+            if run.label in failures or failures & unloadable or run.has_stopped_early:
+                return False
+        files_of_tests = {test.file for run in runs for test in run.tests.values()}
+        return not found.broken or (not found.untried and self.side.edited <= files_of_tests)
+
+    async def _steady_runs(self, version: Version, found: Judgement) -> list[Run]:
+        """Run the checks, and again if a test may have failed only by chance."""
         if version == Version(self.baseline.commit) and len(self.before) == len(self.after):
             return self.before
         run_once = partial(self._run_once, version)
-        attempt, known = await run_once(), self._flaky
-        if attempt.failures <= known:
-            attempt, _failed = await flakes.rerun(attempt, run_once, known)
-        return attempt.runs
+        first = last = await run_once()
+        # A test that the change has edited is expected to fail as it was written.
+        edited = self.side.edited
+        failed = [it for run in first.runs for it in run.failed_tests if it.name in first.failures]
+        if first.failures <= self._flaky:
+            last, _failed = await flakes.rerun(first, run_once, self._flaky)
+        elif any(test.outcome == "failed" and test.file not in edited for test in failed):
+            second = await run_once()
+            passing = {name for run in second.runs for name in run.passed_tests}
+            by_chance = {it.name for it in failed if it.file not in edited} & passing
+            if by_chance and second.failures == first.failures - by_chance:
+                last = second
+        found.flaky |= first.failures - last.failures
+        return last.runs
 
     async def _run_once(self, version: Version) -> CheckRuns:
         """Run all checks. The branch's never see an added test that only the task's own names."""

@@ -27,8 +27,11 @@ async def check(checker: Checker, git: BranchGit, checks: Sequence[Check]) -> St
                 runs = await baseline.measure(checks)
             failed = [run for run in runs if not run.result.verified]
             guard = git.branch.guard
+            if guard.allow_failing:
+                _require_all_tests_run(failed)
+            held_back = []
             if guard.holdout and (guard.allow_failing or not failed):
-                await _require_held_back_tests_run(baseline, guard.holdout, runs)
+                held_back = await _held_back_runs(baseline, guard.holdout, runs)
         except Refusal as refusal:
             if refusal.reason != "check-failed":
                 raise
@@ -39,17 +42,27 @@ async def check(checker: Checker, git: BranchGit, checks: Sequence[Check]) -> St
         failing=len({test.name for run in failed for test in run.failed_tests}),
         must_be_mended=[run.label for run in failed if run.label in comparing.failures(run)],
         flaky=sorted(baseline.memory.flaky_on_branch),
+        held_back_failing=sorted(
+            {it.name for run in held_back for it in run.failed_tests if it.outcome == "failed"}
+        ),
     )
 
 
-async def _require_held_back_tests_run(
-    baseline: BranchResults, directory: str, runs: list[Run]
-) -> None:
-    """Refuse if the checks are seen not to run the held-back files, which would guard nothing."""
+def _require_all_tests_run(failed: list[Run]) -> None:
+    if run := next((each for each in failed if each.has_stopped_early), None):
+        raise Refusal(
+            "check-failed",
+            f"{run.label} stops at its first failure, so with --allow-failing the other tests "
+            "would never run. Take out an option such as -x, or give Cargo --no-fail-fast",
+        )
+
+
+async def _held_back_runs(baseline: BranchResults, directory: str, runs: list[Run]) -> list[Run]:
+    """Run the held-back tests. Refuse if the checks are seen to run none, which guards nothing."""
     holdout = await to_thread.run_sync(Holdout.read, directory)
     held_back = await baseline.held_back_runs(holdout, runs)
     if any(run.tests for run in held_back) or not any(run.tests for run in runs):
-        return
+        return held_back
     # A file that replaces one of the repository's may give its tests the same names.
     if set(holdout.files).isdisjoint(await baseline.commits.paths(baseline.commit)):
         raise Refusal(
@@ -57,3 +70,4 @@ async def _require_held_back_tests_run(
             f"the holdout {directory} has no test that the checks run. Give each file the path "
             "that it would have in the repository, such as tests/test_more.py",
         )
+    return held_back

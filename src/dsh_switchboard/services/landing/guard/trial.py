@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 from anyio import to_thread
 
@@ -19,6 +20,7 @@ from dsh_switchboard.services.landing.guard.clean_copy import SetupFailed
 from dsh_switchboard.services.landing.guard.commits import Version
 from dsh_switchboard.services.landing.guard.comparing import Run, of_check
 from dsh_switchboard.services.landing.guard.holdout import Holdout
+from dsh_switchboard.services.landing.guard.judging_side import JudgingSide
 from dsh_switchboard.services.landing.guard.old_tests import Judgement, OldTests
 from dsh_switchboard.services.workspaces.git import readable_name
 
@@ -79,7 +81,8 @@ class Trial:
         self._checked.before = self._before
         is_there = known is not None and self._candidate != self._head
         runs, flaky = await self._checked.passing_runs(submission, is_there=is_there)
-        test_files = {test.file for run in self._before for test in run.tests.values() if test.file}
+        tests = (test for run in (*self._before, *runs) for test in run.tests.values())
+        test_files = {test.file for test in tests if test.file}
         side = await judging_side.find(
             self._commits,
             self._head,
@@ -88,11 +91,10 @@ class Trial:
             self._branch.repository.subfolder,
             test_files,
         )
-        allow_failing = self._branch.guard.allow_failing
-        old = await OldTests(self._baseline, side, self._before, runs, allow_failing).judge()
+        old = await self._old_tests(side, runs, is_remembered=bool(known))
         if old.silent and not side.parts:
             raise Unfit(words.no_test_ran(old.silent[0]))
-        passed, waiting = await self._held_back(holdout, runs, old) if holdout else (None, 0)
+        score = await self._held_back(holdout, runs, old) if holdout and runs else None
         failing_without, passing_without = await self._try_added_tests(side, runs, old.added)
         of_branch = [run for run in runs if of_check(self._before, run.check)]
         await self._baseline.remember(self._candidate, of_branch)
@@ -107,16 +109,35 @@ class Trial:
             judging_files=[readable_name(each) for each in side.files],
             ran_old_tests=old.has_run,
             changed_tests=old.changed,
-            has_lost_all_tests=bool(old.silent),
+            has_lost_all_tests=old.has_lost_all,
             case=await words.case(self._commits, side, old) if old.changed else "",
-            held_back=passed,
-            held_back_waiting=waiting,
-            flaky=sorted(flaky),
+            held_back=score.passed if score else None,
+            held_back_waiting=score.waiting if score else 0,
+            flaky=sorted(flaky | old.flaky | (score.flaky if score else set())),
         )
+
+    async def _old_tests(
+        self, side: JudgingSide, runs: list[Run], *, is_remembered: bool
+    ) -> Judgement:
+        judge = partial(
+            OldTests,
+            self._baseline,
+            side,
+            after=runs,
+            allow_failing=self._branch.guard.allow_failing,
+        )
+        old = await judge(before=self._before).judge()
+        if is_remembered and old.lost and not (side.files or old.silent):
+            # A test may skip itself on the branch too by now, as when its database is down.
+            remembered = self._before
+            self._before = await self._baseline.measure(self._change.branch_commands)
+            if [run.tests for run in remembered] != [run.tests for run in self._before]:
+                old = await judge(before=self._before).judge()
+        return old
 
     async def _held_back(
         self, holdout: Holdout, runs: list[Run], old: Judgement
-    ) -> tuple[int, int]:
+    ) -> held_back.Score:
         tests = held_back.HeldBackTests(
             self._baseline,
             holdout,
@@ -126,11 +147,11 @@ class Trial:
         )
         # Where the old judging side serves as well, it is used, so that the change has no say in
         # how the held-back tests are run.
-        version, plain = old.passing or (Version(self._candidate), runs)
+        version, plain = old.for_held_back or (Version(self._candidate), runs)
         return await tests.judge(self._candidate, version, plain)
 
     async def _try_added_tests(
-        self, side: judging_side.JudgingSide, runs: Sequence[Run], added: list[str]
+        self, side: JudgingSide, runs: Sequence[Run], added: list[str]
     ) -> tuple[int, list[str]]:
         """Run the added tests without the change. Return how many fail, and those that pass."""
         version = side.with_old_code()

@@ -1,6 +1,7 @@
 """What the guard says: to an author, to whoever gives a verdict, and in a commit's message."""
 
 import re
+from collections import Counter
 from collections.abc import Collection
 
 from dsh_switchboard.core.text import one_line, some_of
@@ -14,7 +15,7 @@ from dsh_switchboard.services.landing.guard.old_tests import Judgement
 from dsh_switchboard.services.workspaces.git import readable_name
 
 _NAME_CHARACTERS = 200
-_NAMES_SHOWN = 50
+_NAMES_SHOWN = 200
 _OUTPUT_CHARACTERS = 3500
 _HUNKS_CHARACTERS = 20_000
 _FILES_IN_HUNKS = 200
@@ -26,10 +27,15 @@ def _names(names: Collection[str]) -> str:
     return some_of([one_line(each, _NAME_CHARACTERS) for each in sorted(names)], 20)
 
 
-def _list(names: Collection[str], most: int = _NAMES_SHOWN) -> str:
-    lines = [f"- {one_line(each, _NAME_CHARACTERS)}" for each in sorted(names)[:most]]
-    if len(names) > most:
-        lines.append(f"- and {len(names) - most:,} more")
+def _list(names: Collection[str]) -> str:
+    """List tests or, if there are too many, their files with a count for each."""
+    items = sorted(names)
+    if len(items) > _NAMES_SHOWN:
+        by_suite = Counter(name.partition("::")[0] for name in items)
+        items = [f"{suite}: {count:,} of its tests" for suite, count in by_suite.items()]
+    lines = [f"- {one_line(each, _NAME_CHARACTERS)}" for each in items[:_NAMES_SHOWN]]
+    if len(items) > _NAMES_SHOWN:
+        lines.append(f"- and {len(items) - _NAMES_SHOWN:,} more files")
     return "\n".join(lines)
 
 
@@ -74,7 +80,9 @@ async def case(commits: Commits, side: JudgingSide, old: Judgement) -> str:
     parts = []
     if old.broken:
         parts.append(f"As they were written, these fail on the new code:\n{_list(old.broken)}")
-    if lost := old.lost - old.broken:
+    if untried := old.untried - old.broken:
+        parts.append(f"The runner stopped before these, which may fail too:\n{_list(untried)}")
+    if lost := old.lost - old.broken - old.untried:
         parts.append(f"These ran before, and are now skipped or gone:\n{_list(lost)}")
     parts += [
         f"With the old tests and settings, {heading}\n{output[-_OUTPUT_CHARACTERS:]}"
@@ -94,4 +102,4 @@ def for_commit(findings: Findings) -> str:
     if not (findings.changed_tests and findings.permission):
         return ""
     name = one_line(findings.permission.by, 80)
-    return f"Changes existing tests, as allowed by {name}:\n{_list(findings.changed_tests, 200)}"
+    return f"Changes existing tests, as allowed by {name}:\n{_list(findings.changed_tests)}"
