@@ -18,7 +18,7 @@ async def test_pytest_gives_every_outcome_under_the_name_that_it_prints(project)
                     yield
                     1 / 0
                 class TestX:
-                    @pytest.mark.parametrize("n", [1, "a.b", pytest.param(3, id=__file__)])
+                    @pytest.mark.parametrize("n", [1, "梨.b", pytest.param(3, id=__file__)])
                     def test_y(self, n): pass
                 def test_teardown(untidy): pass
                 def test_both(untidy): assert "价格" == 2
@@ -37,7 +37,7 @@ async def test_pytest_gives_every_outcome_under_the_name_that_it_prints(project)
         "tests/test_broken.py": "unloadable",
         "tests/test_away.py": "skipped",
         "tests/test_a.py::TestX::test_y[1]": "passed",
-        "tests/test_a.py::TestX::test_y[a.b]": "passed",
+        "tests/test_a.py::TestX::test_y[梨.b]": "passed",
         "tests/test_a.py::TestX::test_y[./tests/test_a.py]": "passed",
         "tests/test_a.py::test_teardown": "failed",
         "tests/test_a.py::test_both": "failed",

@@ -15,6 +15,8 @@ from dsh_switchboard.services.checks.results.tree import Tree
 # The hook in Node gives its suites names that start with this, followed by the runner's name.
 _FROM_HOOK = "switchboard:"
 _COLLECTED = (".py", ".txt", ".rst", ".md", ".ipynb", ".yaml", ".yml")
+# pytest writes a parameter's characters so, unless they are ASCII. Surrogates are left escaped.
+_ESCAPE = re.compile(r"\\u(?!d[89a-f])([0-9a-f]{4})")
 _START_OF_DOCUMENT = re.compile(rb"(?=<\?xml )")
 
 
@@ -104,7 +106,7 @@ class PytestReader:
         is_doctest = "." in function or (
             function == PurePosixPath(path).stem and not function.startswith("test")
         )
-        title = "::".join((*classes, case.name))
+        title = "::".join((*classes, _ESCAPE.sub(lambda found: chr(int(found[1], 16)), case.name)))
         return Test(path, title, _outcome(case), None if is_doctest else file)
 
     def _split_address(self, address: str) -> tuple[str, str | None, list[str]]:
