@@ -46,6 +46,8 @@ class Findings(Data):
     uncounted: list[str] = []
     """The commands that gave no results of single tests."""
 
+    renamed: list[str] = []
+    """The old names of the tests that new ones are taken to stand for."""
     added: list[str] = []
     added_that_fail_without: int = 0
     """The number of added tests that were seen to fail, or not to load, without the change."""

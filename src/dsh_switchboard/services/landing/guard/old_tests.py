@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 from dsh_switchboard.services.checks.definitions import Check
-from dsh_switchboard.services.landing.guard import comparing, flakes, judging_paths
+from dsh_switchboard.services.landing.guard import comparing, flakes, judging_paths, renames
 from dsh_switchboard.services.landing.guard.branch_results import BranchResults
 from dsh_switchboard.services.landing.guard.clean_copy import SetupFailed
 from dsh_switchboard.services.landing.guard.commits import Version
@@ -35,6 +35,7 @@ class Judgement:
     """How the checks have failed with the old judging side."""
     lost: set[str] = field(default_factory=set)
     """The old tests that are skipped or gone, and have not just moved."""
+    renamed: set[str] = field(default_factory=set)
     silent: list[Run] = field(default_factory=list)
     """The runs on the change that have no test at all, where the branch has some."""
     has_lost_all: bool = False
@@ -71,8 +72,7 @@ class OldTests:
             before = of_check([*self.before, *found.of_own_checks], run.check)
             if before is None:
                 continue
-            renamable = self._renamable(of_check(old_runs, run.check))
-            comparison = comparing.compare(before.tests, run.tests, renamable)
+            comparison = await self._compare(before, run, of_check(old_runs, run.check), found)
             found.lost.update(comparison.lost)
             added.update(comparison.added)
             if comparison.lost and not run.tests:
@@ -80,6 +80,20 @@ class OldTests:
             found.has_lost_all |= bool(comparison.lost and not run.passed_tests)
         found.added = sorted(added - {name for run in self.before for name in run.tests})
         return found
+
+    async def _compare(
+        self, before: Run, after: Run, old: Run | None, found: Judgement
+    ) -> comparing.Comparison:
+        """Compare a check's tests with the branch's, and note those that were only renamed."""
+        strict = comparing.compare(before.tests, after.tests)
+        gone = [before.tests[name] for name in self._renamable(old).intersection(strict.lost)]
+        if not (gone and strict.added):
+            return strict
+        new = [after.tests[name] for name in strict.added]
+        renamed = await renames.plausible(self.baseline.commits, self.side, gone, new)
+        lenient = comparing.compare(before.tests, after.tests, renamed)
+        found.renamed |= set(strict.lost) - set(lenient.lost)
+        return lenient
 
     async def _judge_with(self, version: Version, found: Judgement) -> list[Run]:
         """Run the checks on a tree with the old judging side, and note what fails there."""

@@ -104,6 +104,7 @@ class Trial:
             still_failing=len({test.name for run in runs for test in run.failed_tests}),
             uncounted=[run.label for run in runs if not run.tests],
             added=old.added,
+            renamed=sorted(old.renamed),
             added_that_fail_without=failing_without,
             added_that_pass_without=passing_without,
             judging_files=[readable_name(each) for each in side.files],
