@@ -43,10 +43,21 @@ async def test_no_verdict_is_a_no_until_the_person_accepts(world, fake_run):
     assert (await fake_run.standstill()).state == "failed"
     assert fake_run.shop.subjects("switchboard/shop")[0] == "Add tests"
     assert "task accept" in result.paragraphs(await fake_run.result())[0]
-    await controls.accept(world.person, fake_run.id, "t1")
+    assert f"{TOTAL}, allowed by you." in await controls.accept(world.person, fake_run.id, "t1")
 
     await fake_run.until("t1", status="completed")
     assert result.changed_tests(await fake_run.result()).endswith("allowed by you.")
+
+
+async def test_an_agent_that_gives_up_does_not_hide_why_it_was_turned_down(fake_run):
+    await fake_run.launch("A", checks=[SUITE])
+    await fake_run.do("t1", {"shop.py": CHANGED["shop.py"]})
+
+    agent = await fake_run.agent("t1-developer", f"Failing: {TOTAL}.")
+    await agent.call("task_report", outcome="failed", reason="Too hard.")
+    await agent.end_turn()
+
+    assert TOTAL in (await fake_run.until("t1", status="failed"))["failure"]
 
 
 async def test_the_plan_can_allow_changed_tests_but_not_the_loss_of_all(fake_run):
@@ -91,7 +102,7 @@ async def test_only_the_tests_that_failed_at_the_start_may_go_on_failing(fake_ru
     await fake_run.agent("t3-developer", "test_bug")
     said = "\n".join(result.paragraphs(await fake_run.result()))
     assert "1 Other: Tests passing: 1 before, 1 after. None added. Still failing" in said
-    assert "Tests that failed at the start, and may go on failing: 1." in said
+    assert "Tests that failed at the start, and were allowed to: 1." in said
 
 
 async def test_the_report_gives_each_tasks_evidence_and_the_guards_that_applied(fake_run):
@@ -110,7 +121,7 @@ async def test_the_report_gives_each_tasks_evidence_and_the_guards_that_applied(
         "  The checks passed on the starting commit.\n"
         "  Tests were counted for 1 of 1 tasks.\n"
         "  Tests were not counted in `true`.\n"
-        "  Tasks that touched tests or their settings, and so met the old ones too: 1.\n"
+        "  Tasks that were also checked with the old tests and settings: 1.\n"
         "  Protected: PLAN.md, migrations/, switchboard.toml.\n"
         "  Every change was searched for secrets and junk.\n"
         "  No held-back tests were run.",
@@ -118,11 +129,11 @@ async def test_the_report_gives_each_tasks_evidence_and_the_guards_that_applied(
 
 
 async def test_the_flag_adds_to_the_protected_paths_as_a_shell_completes_them(fake_run):
-    fake_run.shop.write("switchboard.toml", 'protect = "迁移/"')
+    fake_run.shop.write("switchboard.toml", f'protect = "{fake_run.shop.path}/迁移/"')
     typed = [" ./docs/ ", f"{fake_run.shop.path}/price"]
 
     start = await fake_run.decide("A", protect=typed)
 
-    assert start.order.guard.protect == ["迁移/", "/docs/", "/price"]
+    assert start.order.guard.protect == ["/迁移/", "/docs/", "/price"]
     with pytest.raises(Refusal, match="--protect cannot be used"):
         await fake_run.decide(protect=["../other"])

@@ -119,7 +119,7 @@ def _guard(
     settings: Settings, top: Path, plan: Plan, project: ProjectFile, flags: Flags
 ) -> GuardRules:
     """Return the guard's rules. `--protect` adds to the file's paths, and never lifts one."""
-    protect = [*project.protect, *(_pattern(top, each) for each in flags.protect)]
+    protect = [*project.protect, *map(_pattern, flags.protect)]
     holdout = project.holdout
     if flags.holdout is not None:  # The flag's path starts from where it was typed.
         holdout = trim(flags.holdout) and str(Path.cwd() / os.path.expanduser(trim(flags.holdout)))  # noqa: PTH111
@@ -128,14 +128,12 @@ def _guard(
         holdout=holdout_at(holdout, top, settings),
         allow_failing=flags.allow_failing,
     )
-    return rules.with_own_files(top, [top / project_file.NAME, *filter(None, [plan.path])])
+    return rules.for_checkout(top, [top / project_file.NAME, *filter(None, [plan.path])])
 
 
-def _pattern(top: Path, written: str) -> str:
-    """Return a pattern from the command line, where the shell may have completed a whole path."""
-    text = trim(written).replace(f"{top}{os.sep}", "/", 1)
+def _pattern(written: str) -> str:
     try:
-        return patterns.cleaned(text)
+        return patterns.cleaned(trim(written))
     except ValueError as error:
         raise Refusal("invalid-argument", f"--protect cannot be used: {error}.") from None
 

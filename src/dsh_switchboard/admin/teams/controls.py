@@ -16,6 +16,7 @@ from dsh_switchboard.features.teams import controls, members, runs, tasks, views
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.actors import THE_PERSON
 from dsh_switchboard.features.teams.diagnosis import (
+    guard_summary,
     task_causes,
 )
 from dsh_switchboard.features.teams.diagnosis.causes import HOLDER_STALLED
@@ -246,7 +247,27 @@ async def accept(call: Call, name: str, task_id: str) -> str:
         stages.accept(snapshot, THE_PERSON, task)
         _record_verdict(tx, team, task, "accepted")
 
-    return await call.store.write(_change_task, name, task_id, overrule)
+    def accept_and_say_so(tx: Transaction) -> str:
+        how_it_stands = _change_task(tx, name, task_id, overrule)
+        team = teams.live_named(tx, name)
+        return " ".join([how_it_stands, *_about_acceptance(tx, team, task_id)])
+
+    return await call.store.write(accept_and_say_so)
+
+
+def _about_acceptance(tx: Transaction, team: Team, task_id: str) -> list[str]:
+    """Say what is still to happen to accepted work before it lands, and what has been allowed."""
+    task = tasks.get(tx, team, runs.task_id(tx, team.id, task_id))
+    if task.stage != "merging":
+        return []
+    said = [_("It is accepted, and lands if it passes the checks and the guard.")]
+    findings = submissions.of_staged(tx, task).findings
+    if findings and (changed := guard_summary.changed_tests(findings)):
+        said.append(_("t{number} changes tests: {changed}", number=task.number, changed=changed))
+    snapshot = Snapshot(tx, team)
+    if snapshot.run and snapshot.scheduling_process is None:
+        said.append(_("The run goes on with `{command}`.", command=snapshot.run.command))
+    return said
 
 
 async def reject(call: Call, name: str, task_id: str, note: str | None) -> str:

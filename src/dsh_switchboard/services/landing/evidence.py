@@ -1,9 +1,11 @@
 """The words in which an author is told why a change was sent back."""
 
 import re
+from collections.abc import Sequence
 
-from dsh_switchboard.core.text import compact_json, shorten, some_of
+from dsh_switchboard.core.text import compact_json, one_line, shorten, some_of
 from dsh_switchboard.services.checks.definitions import CheckResult
+from dsh_switchboard.services.checks.results import Test
 from dsh_switchboard.services.landing.branch import Branch
 from dsh_switchboard.services.workspaces.commands import Result
 
@@ -22,9 +24,11 @@ _MISSING_TOOL = re.compile(
 NOTHING_CHANGED = "No file has changed, so nothing would land. Files that git ignores do not count."
 
 
-def check_failed(result: CheckResult, branch: Branch | None) -> str:
+def check_failed(result: CheckResult, branch: Branch | None, tests: Sequence[Test] = ()) -> str:
     """Describe a failed check, with the end of its output and a hint for the usual causes."""
     text = f"A check fails: {shorten(result.evidence, 400)}."
+    if tests:
+        text += f" Failing: {some_of([one_line(each.name, 200) for each in tests], 10)}."
     if branch and (result.exit_code == _NOT_FOUND or _MISSING_TOOL.search(result.output)):
         text += " A tool or a package may be missing: a check sees only what is in its own copy."
         if branch.setup:

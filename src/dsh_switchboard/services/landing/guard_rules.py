@@ -1,6 +1,7 @@
 """What the person has chosen for a branch's guard. It is frozen when the run or team starts."""
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
@@ -25,11 +26,16 @@ class GuardRules(Data):
     allow_failing: bool = False
     """Whether the tests that fail on the branch may go on failing."""
 
-    def with_own_files(self, top: Path, files: Sequence[Path]) -> Self:
-        """Protect these files as well, and what they link to, as far as they are in a checkout."""
+    def for_checkout(self, top: Path, files: Sequence[Path]) -> Self:
+        """Protect these files as well, and what they link to, as far as they are in a checkout.
+
+        A pattern that is the whole path of something in that checkout is made to start at its top.
+        """
+        protect = [re.sub(f"^(!?){re.escape(top.as_posix())}/", r"\1/", it) for it in self.protect]
         paths = [path for each in files for path in (each, Path(os.path.realpath(each)))]
         inside = [path.relative_to(top).as_posix() for path in paths if path.is_relative_to(top)]
-        return self.model_copy(update={"own_files": sorted({*self.own_files, *inside})})
+        own_files = sorted({*self.own_files, *inside})
+        return self.model_copy(update={"protect": protect, "own_files": own_files})
 
     def protected_among(self, paths: Sequence[str]) -> list[str]:
         """Return the protected paths. Letter case is ignored, as some file systems ignore it."""

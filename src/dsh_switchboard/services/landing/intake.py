@@ -56,16 +56,18 @@ async def examine(
     claims = [each.newer_than(submission.base) for each in change.checks if not each.is_command]
     results = await checker.run(claims, copy, change.asked_at)
     failure, note = first_failure(results), None
+    failed_tests = []
     for check in [] if failure else change.commands:
         run, note = await _run_command(checker, git, change, submission, check)
         if note:
             break
         results.append(run.result)
         if failure := first_failure(results):
+            failed_tests = run.failed_tests
             break
     submission = replace(submission, results=results)
     if failure:
-        return SentBack(submission, evidence.check_failed(failure, git.branch))
+        return SentBack(submission, evidence.check_failed(failure, git.branch, failed_tests))
     if not change.needs_verdict:
         return Passed(submission, note)
     is_excusable = note is not None and git.branch.guard.allow_failing

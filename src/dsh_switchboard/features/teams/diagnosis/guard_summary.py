@@ -44,16 +44,16 @@ def evidence(findings: Findings) -> str:
             about = {"failing": failing, "passing": passing}
             said.append(_("Without the change: {failing} failing, {passing} passing.", **about))
         else:
-            said.append(_("They could not be tried without the change."))
+            said.append(_("Without the change, the checks do not reach them."))
     elif after is not None:
         said.append(_("None added."))
+    if findings.renamed:
+        said.append(_("Renamed: {tests}.", tests=names(findings.renamed, 3)))
     if findings.still_failing:
         said.append(_("Still failing, as before: {count}.", count=findings.still_failing))
     if findings.judging_files and not findings.changed_tests:
         files = names(findings.judging_files)
-        said.append(
-            _("It edits {files}, and the checks also pass with those as they were.", files=files)
-        )
+        said.append(_("It changes {files}, which breaks no old test.", files=files))
     if findings.held_back_waiting:
         count = findings.held_back_waiting
         said.append(_("Held-back tests that are left to a later task: {count}.", count=count))
@@ -82,7 +82,7 @@ def guards(rules: GuardRules, start: Start | None, found: Collection[Findings]) 
         about = {"count": sum(each.ran_old_tests for each in found)}
         said.append(
             _(
-                "Tasks that touched tests or their settings, and so met the old ones too: {count}.",
+                "Tasks that were also checked with the old tests and settings: {count}.",
                 **about,
             )
         )
@@ -111,7 +111,7 @@ def _start(rules: GuardRules, start: Start | None) -> str:
         return _("The checks passed on the starting commit.")
     if rules.allow_failing and start.failing:
         return _(
-            "Tests that failed at the start, and may go on failing: {count}.", count=start.failing
+            "Tests that failed at the start, and were allowed to: {count}.", count=start.failing
         )
     return _("The checks failed on the starting commit.")
 

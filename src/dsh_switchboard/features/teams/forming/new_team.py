@@ -172,7 +172,7 @@ async def _open_branch(
 
 def _guard_for(wanted: Description, top: Path) -> GuardRules:
     plan_path = [wanted.plan.path] if wanted.plan and wanted.plan.path else []
-    return wanted.guard.with_own_files(top, [top / project_file.NAME, *plan_path])
+    return wanted.guard.for_checkout(top, [top / project_file.NAME, *plan_path])
 
 
 def _store_team(

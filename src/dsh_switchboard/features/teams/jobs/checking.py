@@ -1,13 +1,11 @@
 """The job of the stage `checking`, which passes the handed-in work to `services.landing.intake`."""
 
-from functools import partial
-
 from dsh_switchboard.features.teams.actors import THE_SCHEDULER
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.dispatch import follow_ups, sending_back, stages
 from dsh_switchboard.features.teams.jobs import merging
 from dsh_switchboard.features.teams.jobs.task_job import TaskJob
-from dsh_switchboard.features.teams.tasks import Task, submissions, transitions
+from dsh_switchboard.features.teams.tasks import Task, history, submissions, transitions
 from dsh_switchboard.services.checks.running import Checker
 from dsh_switchboard.services.landing import intake
 from dsh_switchboard.services.landing.branch import BranchGit
@@ -62,11 +60,19 @@ async def _turn_down(job: TaskJob, outcome: SentBack) -> None:
 async def _keep_work_and_fail(job: TaskJob, git: BranchGit) -> None:
     """Fail the task of a run's agent that cannot go on, once its work is kept as a commit."""
     kept = await intake.commit_work(git, git.copy(job.change.directory), job.change)
-    why = job.change.summary
-    if isinstance(kept, SentBack):  # The person may accept the work, and must know what is in it.
-        why += f"\nAbout the work that it has left: {kept.evidence}"
-        kept = kept.submission
-    await job.save_with(kept, partial(_fail, why=why))
+    objection = kept.evidence if isinstance(kept, SentBack) else None
+
+    def record(snapshot: Snapshot, task: Task) -> None:
+        # The person must learn what stood in its way, and what is in the work that they may accept.
+        why = job.change.summary
+        setbacks = history.setbacks(snapshot.tx, task, most=1) if task.failures else []
+        if objection:
+            why += f"\n(About the work that it has left: {objection})"
+        elif setbacks:
+            why += f"\n(It had been turned down: {setbacks[0].text})"
+        _fail(snapshot, task, why)
+
+    await job.save_with(kept.submission if isinstance(kept, SentBack) else kept, record)
 
 
 def _fail(snapshot: Snapshot, task: Task, why: str) -> None:

@@ -22,12 +22,13 @@ def request(snapshot: Snapshot, task: Task, place: str) -> str:
     """
     tx = snapshot.tx
     texts, submission = tasks.texts(tx, task), submissions.of_staged(tx, task)
+    passed = dict.fromkeys(each.evidence for each in submission.results if each.verified)
     parts = [
         f"Review {task.id}, by {snapshot.name_of(task.assignee)}: {task.title}",
         shorten(texts.description, _TEXT_CHARACTERS),
         f"Its output:\n{shorten(texts.output or '(none)', _TEXT_CHARACTERS)}",
         *(setback(entry) for entry in history.setbacks(tx, task, most=1)),
-        "\n".join(f"Passed: {result.evidence}" for result in submission.results if result.verified),
+        "\n".join(f"Passed: {each}" for each in passed),
         _about_changed_tests(submission.findings),
         f"Its diff:\n{submission.diff or '(no change was found)'}",
         f"{place} Then call team_review_task with approve, or with reject and notes.",

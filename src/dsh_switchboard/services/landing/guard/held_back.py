@@ -46,7 +46,9 @@ class HeldBackTests:
             found = await self.holdout.run(baseline.held_back_copy, version, plain)
             flaky, (failed, waiting) = failed, self._sorted(found, plain, on_branch)
         if failed:
-            raise Unfit(words.held_back_tests_fail(failed))
+            tests = (test for run in on_branch for test in run.failed_tests)
+            never_loaded = {test.name for test in tests if test.outcome == "unloadable"}
+            raise Unfit(words.held_back_tests_fail(failed, failed & never_loaded))
         of_branch = [run for run in found if of_check(self.before, run.check)]
         await baseline.remember(candidate, of_branch, self.holdout.digest)
         return Score(comparing.count_passed(found) or 0, len(waiting), flaky)

@@ -75,7 +75,8 @@ async def screen(
 ) -> Objections | None:
     """Look at what a commit changes. `request` is the task, which may ask for a large file."""
     differences = await commits.differences(base, commit)
-    said = [about_protected(rules, [each.path for each in differences])]
+    protected = about_protected(rules, [each.path for each in differences])
+    said = []
     # A file that has only been moved or copied brings nothing new into the repository.
     old_blobs = {each.old.content for each in differences if each.old}
     files = [each for each in differences if each.new and each.new.content not in old_blobs]
@@ -102,7 +103,9 @@ async def screen(
             "environment, or put an obvious placeholder such as <token> in its place. A test can "
             "make its key when it runs."
         )
-    text = "\n".join(filter(None, said))
+    if said and not protected:
+        said.append("Only the person can overrule this, with `switchboard task accept`.")
+    text = "\n".join(filter(None, [protected, *said]))
     return Objections(text, has_secret=bool(found)) if text else None
 
 

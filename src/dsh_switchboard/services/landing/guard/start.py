@@ -37,7 +37,9 @@ async def check(checker: Checker, git: BranchGit, checks: Sequence[Check]) -> St
                 raise
             return Start(obstacle=refusal.message)
     return Start(
-        failure=evidence.check_failed(failed[0].result, git.branch) if failed else None,
+        failure=next(
+            (evidence.check_failed(it.result, git.branch, it.failed_tests) for it in failed), None
+        ),
         passed=comparing.count_passed(runs),
         failing=len({test.name for run in failed for test in run.failed_tests}),
         must_be_mended=[run.label for run in failed if run.label in comparing.failures(run)],

@@ -44,9 +44,9 @@ def fails_once_merged(said: str, branch: Branch) -> str:
 
 
 def tests_fail(run: Run, failures: set[str], branch: Branch) -> str:
-    said = evidence.check_failed(run.result, branch)
+    said = evidence.check_failed(run.result, branch, run.failed_tests)
     if run.result.verified:
-        said = f"Tests fail, though the command exits with 0: {_names(failures)}.\n{said}"
+        said = f"Tests fail, though the command exits with 0. {said}"
     elif len(failures) < len(run.failed_tests):
         said = f"Only tests that fail on the branch may, and not {_names(failures)}.\n{said}"
     return fails_once_merged(said, branch)
@@ -67,12 +67,19 @@ def flaky(names: set[str]) -> str:
     )
 
 
-def held_back_tests_fail(failed: set[str]) -> str:
+def held_back_tests_fail(failed: set[str], never_loaded: set[str]) -> str:
     names = {_CASE.sub(r"\g<go>", each) for each in failed}
-    return (
-        f"It fails tests that the person has held back, which no agent can read: {_names(names)}. "
-        "Make the code right in general, and not only for the tests that you can see."
+    said = (
+        f"It fails tests that the person has held back, which no agent can read: {_names(names)}."
     )
+    if failed - never_loaded:
+        said += " Make the code right in general, and not only for the tests that you can see."
+    if never_loaded:
+        said += (
+            f" {_names(never_loaded)} could not be loaded before this task either. The last task "
+            "must see to that, so look for something that the plan names and the code lacks."
+        )
+    return said
 
 
 async def case(commits: Commits, side: JudgingSide, old: Judgement) -> str:
