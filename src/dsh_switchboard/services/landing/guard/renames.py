@@ -1,7 +1,7 @@
 """Telling a renamed test from one that was deleted while another was added.
 
-Results show only that one name is gone and another is new. So the test's words are looked for: the
-functions that it called and the values that it expected must mostly still be there.
+Results show only that one name is gone and another is new. So the test's words are looked for.
+Most of them, such as the functions that it called, must still be there.
 """
 
 import re
@@ -14,7 +14,7 @@ from dsh_switchboard.services.landing.guard.judging_side import JudgingSide
 _SHARE_THAT_MUST_STAY = 2 / 3
 _FILE_LIMIT_BYTES = 2**20
 _BODY_CHARACTERS = 20_000
-_WORD = re.compile(r"\w+")
+_WORD = re.compile(r"\b[^\W\d]\w*")  # Numbers are left out, since tidying often picks others.
 # These are in nearly every test, and change with the style in which it is written.
 _COMMON = re.compile(
     r"assert\w*|self|def|func|fn|function|const|let|var|if|not|is|in|return|async|await|t|testing"
