@@ -8,7 +8,7 @@ from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.services.landing.changes import Landed, NeedsVerdict, SentBack
 from dsh_switchboard.services.landing.guard import start
 from dsh_switchboard.services.landing.guard_rules import GuardRules
-from tests.support.sample_projects import HELD_BACK, PYTEST, UNITTEST, WRONG, append, swap
+from tests.support.sample_projects import HELD_BACK, UNITTEST, WRONG, append, swap
 
 pytestmark = pytest.mark.xdist_group("trial")
 
@@ -38,14 +38,22 @@ async def test_a_test_that_the_runner_stops_short_of_is_part_of_the_verdict(samp
     ]
 
 
-async def test_no_failure_is_excused_that_keeps_the_other_tests_from_running(samples):
-    rules = GuardRules(allow_failing=True)
-    project = PYTEST.but({"shop.py": swap("upper", "lower")}, check="pytest -x", rules=rules)
-    task = await samples.task(project.but({"conftest.py": ""}), {"shop.py": WRONG})
+@pytest.mark.parametrize(
+    ("check", "why"),
+    [
+        ("pytest -x", "stops at its first failure"),
+        (f"{UNITTEST.check}&&./lint", "the rest would never run"),
+        (f"test -d tests && {UNITTEST.check}", None),
+    ],
+)
+async def test_no_failure_is_excused_that_keeps_other_checks_from_running(samples, check, why):
+    files = {"shop.py": swap("upper", "lower"), "conftest.py": ""}
+    project = UNITTEST.but(files, check=check, rules=GuardRules(allow_failing=True))
+    task = await samples.task(project, {"shop.py": WRONG})
 
     found = await start.check(task.landing.checker, task.landing.git, task.change.commands)
 
-    assert "stops at its first failure" in found.obstacle
+    assert found.obstacle is None if why is None else why in found.obstacle
 
 
 async def test_the_plan_cannot_allow_that_every_test_is_skipped(samples):

@@ -1,5 +1,6 @@
 """Running the checks on the commit from which the work begins, before anything is spent."""
 
+import re
 from collections.abc import Sequence
 
 from anyio import to_thread
@@ -14,6 +15,9 @@ from dsh_switchboard.services.landing.guard import comparing
 from dsh_switchboard.services.landing.guard.branch_results import BranchResults
 from dsh_switchboard.services.landing.guard.comparing import Run
 from dsh_switchboard.services.landing.guard.holdout import Holdout
+
+_RUNS_TESTS = re.compile(r"\b(?:pytest|unittest|jest|vitest|test)\b")
+_ONLY_PREPARES = re.compile(r"^\W*(?:cd|test|export|mkdir|rm)\s|\sinstall\s")
 
 
 async def check(checker: Checker, git: BranchGit, checks: Sequence[Check]) -> Start:
@@ -57,6 +61,19 @@ def _require_all_tests_run(failed: list[Run]) -> None:
             f"{run.label} stops at its first failure, so with --allow-failing the other tests "
             "would never run. Take out an option such as -x, or give Cargo --no-fail-fast",
         )
+    for run in failed:
+        if run.failed_tests and _has_more_after_tests(run.check.target):
+            raise Refusal(
+                "check-failed",
+                f"{run.label} ends where its tests fail, so with --allow-failing the rest would "
+                "never run. Give each of its commands a --check of its own",
+            )
+
+
+def _has_more_after_tests(command: str) -> bool:
+    """Return whether a command seems to run tests, and to go on only if they pass."""
+    earlier = command.split("&&")[:-1]
+    return any(_RUNS_TESTS.search(each) and not _ONLY_PREPARES.search(each) for each in earlier)
 
 
 async def _held_back_runs(baseline: BranchResults, directory: str, runs: list[Run]) -> list[Run]:
