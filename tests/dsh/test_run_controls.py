@@ -8,7 +8,7 @@ def test_a_run_is_halted_corrected_and_resumed_by_its_name(runs, model):
     runs.write_plan(doing("One", "echo 1 > one"), doing("Two", "echo 2 > two"))
 
     with model.block(lambda request: task_of(request) == "t1" and request.results) as last_step:
-        process = runs.start("--usd", 5, "--check", "false")
+        process = runs.start("--usd", 5, "--check", "false", "--allow-failing")
         last_step.wait(120)
         assert "Halted team Shop." in runs.cli.ok("pause", "Shop", "--scope", "team", "--halt")
 
