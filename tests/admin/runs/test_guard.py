@@ -128,6 +128,17 @@ async def test_the_report_gives_each_tasks_evidence_and_the_guards_that_applied(
     ]
 
 
+async def test_an_edited_test_comes_first_where_tests_are_not_counted(fake_run):
+    await fake_run.launch("Tidy", checks=["true"])
+    await fake_run.do("t1", {"test_shop.py": "", "Makefile": "all:\n"})
+    await fake_run.end_as_done()
+
+    found = await fake_run.result()
+    assert result.changed_tests(found).endswith("test_shop.py, whose tests were not counted.")
+    assert result.as_object(found)["tasks"][0]["changedTests"] == ["test_shop.py"]
+    assert "breaks no old test" not in result.paragraphs(found)[0]
+
+
 async def test_the_flag_adds_to_the_protected_paths_as_a_shell_completes_them(fake_run):
     fake_run.shop.write("switchboard.toml", f'protect = "{fake_run.shop.path}/迁移/"')
     typed = [" ./docs/ ", f"{fake_run.shop.path}/price"]

@@ -168,7 +168,7 @@ def as_object(result: Result) -> dict[str, Any]:
                 "agent": "dsh",
                 "model": each.model,
                 "usd": _dollars(each.row.spent),
-                "changedTests": each.findings.changed_tests if each.findings else [],
+                "changedTests": guard_summary.tests_to_look_at(each.findings),
                 "tests": guard_summary.as_object(each.findings),
                 "failure": each.output if each.task.status == "failed" else None,
             }

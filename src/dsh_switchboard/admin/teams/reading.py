@@ -83,7 +83,7 @@ def team_details(tx: Transaction, name: str) -> Row:
 
 def _about_changed_tests(findings: Findings) -> str | None:
     changed = guard_summary.changed_tests(findings)
-    return changed and f"{changed}\n\n{findings.case}"
+    return changed and f"{changed}\n\n{findings.case}".rstrip()
 
 
 def task_details(tx: Transaction, name: str, task_id: str) -> Row:

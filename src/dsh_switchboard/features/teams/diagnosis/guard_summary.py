@@ -6,6 +6,7 @@ from typing import Any
 from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import one_line, some_of
 from dsh_switchboard.services.landing.findings import THE_PERSON, THE_PLAN, Findings, Start
+from dsh_switchboard.services.landing.guard import judging_paths
 from dsh_switchboard.services.landing.guard_rules import GuardRules
 
 _NAMES_SHOWN = 5
@@ -15,11 +16,26 @@ def names(tests: Collection[str], most: int = _NAMES_SHOWN) -> str:
     return some_of([one_line(each, 200) for each in sorted(tests)], most)
 
 
+def tests_to_look_at(findings: Findings | None) -> list[str]:
+    """Return the old tests that a task has broken or dropped.
+
+    Where tests are not counted, one can be dropped unseen, so each edited file of tests is named.
+    """
+    if findings is None:
+        return []
+    if findings.changed_tests or findings.tests_after is not None:
+        return findings.changed_tests
+    return [each for each in findings.judging_files if judging_paths.is_test(each)]
+
+
 def changed_tests(findings: Findings) -> str | None:
     """Name the old tests that a task has changed, and who has allowed that."""
-    if not findings.changed_tests:
+    found = tests_to_look_at(findings)
+    if not found:
         return None
-    tests = names(findings.changed_tests)
+    tests = names(found)
+    if not findings.changed_tests:
+        return _("{tests}, whose tests were not counted.", tests=tests)
     if findings.permission is None or findings.needs_verdict:
         return _("{tests}, which nobody has allowed.", tests=tests)
     by = findings.permission.by
@@ -53,7 +69,10 @@ def evidence(findings: Findings) -> str:
         said.append(_("Still failing, as before: {count}.", count=findings.still_failing))
     if findings.judging_files and not findings.changed_tests:
         files = names(findings.judging_files)
-        said.append(_("It changes {files}, which breaks no old test.", files=files))
+        if after is None:
+            said.append(_("It changes {files}.", files=files))
+        else:
+            said.append(_("It changes {files}, which breaks no old test.", files=files))
     if findings.held_back_waiting:
         count = findings.held_back_waiting
         said.append(_("Held-back tests that are left to a later task: {count}.", count=count))
