@@ -11,9 +11,6 @@ from collections.abc import Callable, MutableMapping
 from pathlib import PurePosixPath
 from typing import Any
 
-import tomlkit
-from tomlkit.exceptions import TOMLKitError
-
 Splice = Callable[[str, str], str]
 """Given two versions of a file, it returns the first with the judging part of the second."""
 
@@ -75,9 +72,14 @@ def _copy_keys(into: Any, source: Any, keys: str) -> bool:
 
 def _toml(keys: str) -> Splice:
     def splice(text: str, other: str) -> str:
-        document = tomlkit.parse(text).unwrap()
-        has_changed = _copy_keys(document, tomlkit.parse(other).unwrap(), keys)
-        return tomlkit.dumps(document) if has_changed else text
+        import tomlkit.exceptions  # Most sidecars never need it, and it takes memory.
+
+        try:
+            document = tomlkit.parse(text).unwrap()
+            has_changed = _copy_keys(document, tomlkit.parse(other).unwrap(), keys)
+            return tomlkit.dumps(document) if has_changed else text
+        except tomlkit.exceptions.TOMLKitError as error:
+            raise ValueError(error) from error
 
     return splice
 
@@ -154,5 +156,5 @@ def with_part_of(path: str, content: bytes, other: bytes) -> bytes:
         text = content.decode("utf-8-sig")
         spliced = splice(text, other.decode("utf-8-sig"))
         return content if spliced == text else spliced.encode()
-    except (ValueError, RecursionError, TOMLKitError, configparser.Error):
+    except (ValueError, RecursionError, configparser.Error):
         return other
