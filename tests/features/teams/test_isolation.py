@@ -246,9 +246,8 @@ async def test_a_task_lands_once_whichever_command_a_job_is_cut_off_after(
     done = await crew.until("t1", status="completed")
     assert shop.subjects(crew.branch) == ["Work (t1)", "Start"]
     assert done["commits"] == [shop.git("rev-parse", crew.branch)]
-    assert {"add", "commit", "bundle", "fetch", "cherry-pick", "update-ref"} <= {
-        s for s, _ in cut_after
-    }
+    steps = {"add", "commit", "pack-objects", "unpack-objects", "cherry-pick", "update-ref"}
+    assert steps <= {step for step, _ in cut_after}
 
 
 async def test_work_in_a_nested_repository_or_a_folder_of_the_setups_lands(shop, coders):

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from random import Random
 
 import pytest
 
@@ -28,6 +29,19 @@ async def landing(tmp_path, monkeypatch):
         DirectRunner(), repository.path, branch_id="b-1", title="Shop", machine="here"
     )
     return Landing(repository, branch)
+
+
+async def test_only_a_large_change_leaves_a_pack_in_the_repository(landing):
+    packs = landing.repository.path / ".git" / "objects" / "pack"
+    await landing.land(await landing.change("t1", {"price": "2\n"}, "true"))
+    assert list(packs.glob("*.pack")) == []
+
+    noise = " ".join(map(str, Random(1).choices(range(10**6), k=150_000)))
+    landed = await landing.land(await landing.change("t2", {"noise": noise}, "true"))
+
+    assert list(packs.glob("*.pack"))
+    assert landing.repository.git("show", f"{landed.commit}:noise") == noise
+    landing.repository.git("fsck", "--full")
 
 
 async def test_a_change_that_passes_lands_at_the_commit_that_was_reserved(landing):

@@ -6,15 +6,12 @@ that the work started from. Whatever that commit contains is not the agent's wor
 
 import os
 import re
-from contextlib import suppress
 
 from dsh_switchboard.services.sessions import projects
 from dsh_switchboard.services.workspaces import installation
 from dsh_switchboard.services.workspaces.copies import Copy
 from dsh_switchboard.services.workspaces.git import complaint, readable_name
 
-# A bundle can carry only refs, so a commit that is to be sent gets this ref in the copy.
-_OUTGOING = "refs/switchboard/outgoing"
 # These two find commits in git's reflogs: a detached head that was left, and each stash.
 _LEFT_DETACHED = re.compile(r"\tcheckout: moving from ([0-9a-f]{40,64}) to ")
 _STASHED = re.compile(r"^[0-9a-f]+ ([0-9a-f]{40,64}) ", re.MULTILINE)
@@ -112,13 +109,12 @@ def _set_git_dirs_aside(copy: Copy, folders: list[str]) -> bool:
 
 async def hand_in(copy: Copy, commit: str, ref: str, known: str) -> None:
     """Send a commit from the copy to the person's repository, and point `ref` at it there."""
-    bundle = copy.root / f"{copy.path.name}.bundle"
-    with suppress(FileNotFoundError):  # A git that was killed may have left its lock.
-        bundle.with_suffix(".bundle.lock").unlink()
-    await copy.git("update-ref", _OUTGOING, commit)
-    await copy.git("bundle", "create", "--quiet", str(bundle), _OUTGOING, f"^{known}")
-    await copy.refs.take_in(bundle, _OUTGOING, ref)
-    bundle.unlink(missing_ok=True)
+    pack = copy.root / f"{copy.path.name}.pack"
+    pack.unlink(missing_ok=True)  # An agent may have left a link by that name.
+    wanted = f"{commit}\n^{known}\n"
+    await copy.git.with_file(">", pack, "pack-objects", "--revs", "--stdout", "-q", feed=wanted)
+    await copy.refs.take_in(pack, commit, known, ref)
+    pack.unlink(missing_ok=True)
 
 
 async def side_work(copy: Copy, known: str) -> dict[str, str]:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Literal
 
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import one_line, printable
@@ -136,6 +136,21 @@ class Git:
             raise complaint(command, outcome)
         # Each name ends in a NUL, so the last piece is empty.
         return [os.fsdecode(name) for name in output.split(b"\0")[:-1]]
+
+    async def with_file(
+        self,
+        direction: Literal["<", ">"],
+        file: Path,
+        *arguments: str,
+        feed: str | None = None,
+        settings: Iterable[str] = (),
+    ) -> None:
+        """Run git with a file as its input or output. The file is opened in the sandbox."""
+        line = f'exec {direction}"$1"; shift; exec "$@"'
+        argv = [bash(), "-ec", line, "bash", str(file), *self._program, *settings, *arguments]
+        outcome = await self._run(arguments[0], argv, self.root, feed)
+        if outcome.exit_code:
+            raise complaint(arguments[0], outcome)
 
     async def shell(self, script: str, *arguments: str | Path, feed: bytes = b"") -> bytes:
         """Run a fixed shell script in the same sandbox as git, and return its output.

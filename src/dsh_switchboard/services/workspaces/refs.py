@@ -13,6 +13,8 @@ from dsh_switchboard.services.workspaces.surroundings import Surroundings
 
 # Git holds a ref's lock for an instant, so an older one was left by a kill.
 _STALE_LOCK_SECONDS = 5
+# Every git command opens every pack, so a pack for each change would slow the repository down.
+_UNPACKED_BELOW_BYTES = 256 * 2**10
 # While git rebases or bisects a branch, one of these files in its git directory names the branch.
 _OPERATIONS = {
     "rebase-merge/head-name": "being rebased",
@@ -26,7 +28,7 @@ class Refs:
     """The repository's refs. Git runs with only its git directory writable, and with no hooks."""
 
     def __init__(self, runner: Commands, repository: Repository, *readable: Path) -> None:
-        """`readable` are further folders that git may see, such as one that holds a bundle."""
+        """`readable` are further folders that git may see, such as one that holds a pack."""
         self._git_dir = Path(repository.git_dir)
         env = {"GIT_DIR": repository.git_dir, **repository.identity}
         visible = Surroundings(readable=(Path(repository.top), *readable))
@@ -118,12 +120,17 @@ class Refs:
         listing = await self.git("rev-list", "--ignore-missing", "--stdin", *options, feed=feed)
         return set(listing.split())
 
-    async def take_in(self, bundle: Path, source: str, ref: str) -> None:
-        """Fetch the ref `source` from a bundle file into `ref`.
+    async def take_in(self, pack: Path, commit: str, known: str, ref: str) -> None:
+        """Store a pack that has what `commit` adds to `known`, and point `ref` at that commit.
 
-        A bundle is plain data. Fetching straight from a copy would run git with that copy's config,
+        A pack is plain data. Fetching straight from a copy would run git with that copy's config,
         which an agent can write.
         """
+        is_small = pack.lstat().st_size < _UNPACKED_BELOW_BYTES
+        store = ("unpack-objects", "-q") if is_small else ("index-pack", "--stdin")
+        # Unless it is told to, git syncs packs to the disk, but not single objects.
+        await self.git.with_file("<", pack, *store, settings=("-c", "core.fsync=loose-object"))
+        # This fails if the pack has left out anything that the commit needs.
+        await self.git("rev-list", "--objects", "--quiet", commit, f"^{known}", "--")
         self._unlock(ref)
-        quiet = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
-        await self.git("fetch", *quiet, "--no-prune", str(bundle), f"+{source}:{ref}")
+        await self.git("update-ref", ref, commit)
