@@ -184,6 +184,20 @@ async def test_a_member_sees_and_writes_its_copy_and_never_the_checkout(
     assert SECRET not in str(member.events())
 
 
+async def test_a_member_whose_confinement_an_earlier_release_stored_still_works(
+    dsh, host, checkout, scratch
+):
+    copy = scratch / "copy"
+    copy.mkdir()
+    confinement = Confinement(root=str(copy), directory=str(copy), readable=[])
+    del confinement.__dict__["hidden"], confinement.__dict__["env"]
+    member = await child_of(dsh, host, dsh.session(checkout), confinement)
+
+    shell(member, f"touch made '{checkout}/made'")
+
+    assert (copy / "made").exists() and not (checkout / "made").exists()
+
+
 async def test_a_session_and_its_subagents_write_the_directory_that_a_team_allows(
     dsh, host, scratch
 ):

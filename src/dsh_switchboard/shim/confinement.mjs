@@ -90,7 +90,8 @@ export function confinements(host, protections) {
     }
     return viewOf(protections(), {
       granted: mayWrite ? [confinement.root] : [],
-      hidden: [...confinement.hidden, ...hidden],
+      // Not every confinement that is stored in a session's log has hidden directories.
+      hidden: [...(confinement.hidden ?? []), ...hidden],
       // `run_code` and the search tools run dsh's own programs, which may lie in the checkout.
       readable: [
         confinement.root,
