@@ -172,7 +172,8 @@ def test_a_task_lands_once_through_a_kill_after_each_git_step(new_dsh, model, sc
     # This git does its work, and then hangs once for each step in each place, until it is killed.
     (scratch / "git").write_text(f"""#!/bin/bash
         {shutil.which("git")} "$@"; code=$?
-        for word; do case $word in add|commit|bundle|fetch|cherry-pick|update-ref)
+        for word; do case $word in
+          add|commit|pack-objects|unpack-objects|rev-list|cherry-pick|update-ref|--create-reflog)
           step=$word-${{PWD##*/}}
           test -e {seen}/armed -a ! -e {seen}/$step && exec -a "hung $step" sleep 600
         esac; done; exit $code""")
@@ -203,7 +204,7 @@ def test_a_task_lands_once_through_a_kill_after_each_git_step(new_dsh, model, sc
 
     cli = Cli(dsh.environment())
     eventually(lambda: cli.json("task", "show", "T", "t1")[0]["status"] == "completed")
-    assert step == "update-ref-.git"
+    assert step == "--create-reflog-.git"  # The last kill has followed the move of the branch.
     assert shop.git("log", "--format=%s", BRANCH).splitlines() == ["Work (t1)", "Start"]
 
 
