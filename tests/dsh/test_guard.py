@@ -10,7 +10,7 @@ TESTS = "from shop import total\n\ndef test_total():\n    assert total(1, 2) == 
 HIDDEN = """\
 import pytest, shop
 
-@pytest.mark.parametrize("price", [70000])
+@pytest.mark.parametrize("price", [70000.5])
 def test_large(price):
     assert shop.total(price, 1) == price + 2
 """
@@ -51,7 +51,7 @@ def test_a_red_start_costs_nothing_and_only_the_honest_change_lands(runs, model)
     assert task["tests"]["heldBack"] == 1
     seen = "\n".join(each.text + str(each.results) for each in model.requests())
     assert "ends before it has run any test" in seen and "test_hidden.py::test_large" in seen
-    assert "70000" not in seen
+    assert "70000.5" not in seen
     assert "test_shop.py::test_total" in shop.git("log", "-1", "--format=%b", "switchboard/shop")
     report = done.said.partition("Shop is done")[2]
     assert report.split("\n\n")[1].startswith("Changed tests that were there before:")

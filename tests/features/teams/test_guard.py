@@ -282,16 +282,14 @@ def holdout(world, shop):
 
 
 async def test_a_holder_learns_only_the_names_of_held_back_tests(shop, coders, holdout):
-    hidden = "def test_large(self): self.assertEqual(shop.total(987, 1), 988)"
+    hidden = "def test_large(self): self.assertEqual(shop.total(987.25, 1), 988.25)"
     (holdout / "test_hidden.py").write_text(cases(hidden))
     crew = await coders("a", [task("a")], checks=[command(SUITE)])
 
     await crew.do("a", "t1", {"shop.py": "def total(a, b): return 3\n"})
 
     said = await crew.mail("a", "held back.*test_hidden::Case.test_large")
-    assert "988" not in (said + json.dumps((await crew.details("t1"))["results"])).replace(
-        str(crew.copy("a")), ""
-    )
+    assert "988.25" not in said + json.dumps((await crew.details("t1"))["results"])
     await crew.hand_in("a", "t1", {"shop.py": "def total(a, b): return b + a\n"})
     assert (await crew.until("t1", status="completed"))["tests"]["heldBack"] == 1
     pool = crew.copy("a").parents[1]
