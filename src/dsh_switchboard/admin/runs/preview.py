@@ -69,7 +69,7 @@ def _task(task: PlanTask, width: int, is_begun: bool) -> list[str]:
 
 
 def _guard(rules: GuardRules) -> list[str]:
-    lines = [f"no task may change {', '.join([*rules.own_files, *rules.protect])}"]
+    lines = [f"no task may change {', '.join(rules.all_protected)}"]
     if rules.holdout:
         lines.append(f"the held-back tests in {rules.holdout} must pass")
     if rules.allow_failing:

@@ -182,8 +182,7 @@ def _ready_agents(snapshot: Snapshot) -> None:
     interruptions.forget(tx, [member.session for member in snapshot.workers])
     for member in snapshot.workers:
         # One that has not begun gets its copy anew, since the person may have mended the start.
-        if (copy := snapshot.copy_of(member)).ready_at and not copy.is_wanted:
-            copies.mark_touched(tx, copy)
+        copies.mark_outdated(tx, snapshot.copy_of(member))
         member_transitions.note_failures(tx, member, failures=0, retry_at=None)
         member_transitions.set_reminders(tx, member, 0)
         member_transitions.mark_cut_off(tx, member)

@@ -67,8 +67,7 @@ def set_setup(tx: Transaction, team: Team, actor: Actor, setup: str | None) -> b
     branches.set_setup(tx, team.id, setup)
     start_checks.renew(tx, team)
     for copy in copies.of_team(tx, team.id).values():
-        if copy.ready_at and not copy.is_wanted:
-            copies.mark_touched(tx, copy)
+        copies.mark_outdated(tx, copy)
     snapshot = Snapshot(tx, team)
     change = f"the team's setup to {phrases.setup(setup)}"
     advice = for_members.RUN_NEW_SETUP if setup else ""

@@ -26,6 +26,11 @@ class GuardRules(Data):
     allow_failing: bool = False
     """Whether the tests that fail on the branch may go on failing."""
 
+    @property
+    def all_protected(self) -> list[str]:
+        """The protected files and patterns together, as people and agents are told of them."""
+        return [*self.own_files, *self.protect]
+
     def for_checkout(self, top: Path, files: Sequence[Path]) -> Self:
         """Protect these files as well, and what they link to, as far as they are in a checkout.
 

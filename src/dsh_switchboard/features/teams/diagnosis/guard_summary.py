@@ -4,16 +4,15 @@ from collections.abc import Collection
 from typing import Any
 
 from dsh_switchboard.core.language import _
-from dsh_switchboard.core.text import one_line, some_of
 from dsh_switchboard.services.landing.findings import THE_PERSON, THE_PLAN, Findings, Start
-from dsh_switchboard.services.landing.guard import judging_paths
+from dsh_switchboard.services.landing.guard import judging_paths, words
 from dsh_switchboard.services.landing.guard_rules import GuardRules
 
 _NAMES_SHOWN = 5
 
 
 def names(tests: Collection[str], most: int = _NAMES_SHOWN) -> str:
-    return some_of([one_line(each, 200) for each in sorted(tests)], most)
+    return words.some_tests(tests, most)
 
 
 def tests_to_look_at(findings: Findings | None) -> list[str]:
@@ -105,7 +104,7 @@ def guards(rules: GuardRules, start: Start | None, found: Collection[Findings]) 
                 **about,
             )
         )
-    protected = names([*rules.own_files, *rules.protect], most=20)
+    protected = names(rules.all_protected, most=20)
     said.append(_("Protected: {paths}.", paths=protected))
     said.append(_("Every change was searched for secrets and junk."))
     held_back = [each.held_back for each in found if each.held_back is not None]

@@ -40,7 +40,7 @@ def guard(rules: GuardRules) -> str:
     return (
         "The existing tests must still run and pass. Change one only where your task asks for "
         "other behaviour: somebody else then judges that. You may not change these paths: "
-        f"{compact_json([*rules.own_files, *rules.protect])}."
+        f"{compact_json(rules.all_protected)}."
     )
 
 

@@ -92,6 +92,12 @@ def mark_touched(tx: Transaction, copy: CopyState) -> None:
     _save(tx, copy, ready_at=None, is_wanted=False, task=None, attempt=None)
 
 
+def mark_outdated(tx: Transaction, copy: CopyState) -> None:
+    """Have a copy that lies ready and unused made ready again before its next use."""
+    if copy.ready_at and not copy.is_wanted:
+        mark_touched(tx, copy)
+
+
 def give_to(tx: Transaction, copy: CopyState, attempt: Attempt) -> None:
     _save(tx, copy, ready_at=None, is_wanted=False, task=attempt.task, attempt=attempt.number)
 

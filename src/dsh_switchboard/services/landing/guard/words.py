@@ -23,8 +23,8 @@ _FILES_IN_HUNKS = 200
 _CASE = re.compile(r"(?<=\w)\[.*\](?: #\d+)?$|(?P<go>::Test\w*)/.*", re.DOTALL)
 
 
-def _names(names: Collection[str]) -> str:
-    return some_of([one_line(each, _NAME_CHARACTERS) for each in sorted(names)], 20)
+def some_tests(names: Collection[str], most: int = 20) -> str:
+    return some_of([one_line(each, _NAME_CHARACTERS) for each in sorted(names)], most)
 
 
 def _list(names: Collection[str]) -> str:
@@ -48,7 +48,7 @@ def tests_fail(run: Run, failures: set[str], branch: Branch) -> str:
     if run.result.verified:
         said = f"Tests fail, though the command exits with 0. {said}"
     elif len(failures) < len(run.failed_tests):
-        said = f"Only tests that fail on the branch may, and not {_names(failures)}.\n{said}"
+        said = f"Only tests that fail on the branch may, and not {some_tests(failures)}.\n{said}"
     return fails_once_merged(said, branch)
 
 
@@ -62,22 +62,23 @@ def no_test_ran(run: Run) -> str:
 def flaky(names: set[str]) -> str:
     return (
         f"It brings a flaky test, which has both failed and passed on the same files: "
-        f"{_names(names)}. Find the cause, and make it pass every time. Handing in the same files "
-        "again will not help."
+        f"{some_tests(names)}. Find the cause, and make it pass every time. Handing in the same "
+        "files again will not help."
     )
 
 
 def held_back_tests_fail(failed: set[str], never_loaded: set[str]) -> str:
     names = {_CASE.sub(r"\g<go>", each) for each in failed}
     said = (
-        f"It fails tests that the person has held back, which no agent can read: {_names(names)}."
+        "It fails tests that the person has held back, which no agent can read: "
+        f"{some_tests(names)}."
     )
     if failed - never_loaded:
         said += " Make the code right in general, and not only for the tests that you can see."
     if never_loaded:
         said += (
-            f" {_names(never_loaded)} could not be loaded before this task either. The last task "
-            "must see to that, so look for something that the plan names and the code lacks."
+            f" {some_tests(never_loaded)} could not be loaded before this task either. The last "
+            "task must see to that, so look for something that the plan names and the code lacks."
         )
     return said
 
