@@ -15,6 +15,7 @@ bad-plugin: The folder holds no plugin that can be loaded.
 bad-profile: A dsh profile cannot be found or changed.
 built-in: A built-in skill can be disabled, but not removed.
 cancelled: The call was cancelled before it finished.
+cannot-sign: The person signs their commits, and the key would prompt or does not work.
 check-failed: A check could not be run.
 checks-failed: The task's checks do not pass, so it is not completed.
 claim-false: What `verify_claim` was asked to confirm is not so.

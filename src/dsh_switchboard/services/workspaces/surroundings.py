@@ -24,7 +24,7 @@ SECRET_NAME = re.compile(r"KEY|PASSWORD|SECRET|TOKEN|^DSH_", re.IGNORECASE)
 
 _TOOL_FOLDERS = (".venv/Scripts" if sys.platform == "win32" else ".venv/bin", "node_modules/.bin")
 # Each of these would point git at another repository, or change what a path means to it.
-_GIT_REDIRECTS = (
+GIT_REDIRECTS = (
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
     "GIT_COMMON_DIR",
     "GIT_CONFIG",
@@ -132,7 +132,7 @@ def _git_variables() -> Variables:
     So the settings that are given in this way are passed on again, except any that can hold a
     password.
     """
-    changes: Variables = dict.fromkeys(_GIT_REDIRECTS)
+    changes: Variables = dict.fromkeys(GIT_REDIRECTS)
     count = os.environ.get("GIT_CONFIG_COUNT", "").strip()
     if not count.isdecimal():
         return changes
