@@ -112,6 +112,7 @@ async def _form(hub: Hub, order: Order) -> None:
             branch_id=order.team,
             title=order.name,
             machine=hub.settings.machine_name,
+            base=order.base,
             setup=order.setup,
             guard=order.guard,
             names_in_use=await hub.store.read(branches.open_names),
@@ -129,7 +130,7 @@ async def _take_over(hub: Hub, order: Order) -> None:
         branch = await hub.store.read(branches.get, team.id)
         await to_thread.run_sync(plan_files.write, branch, order.plan)
         if order.moves_start and branch.head == branch.base:
-            moved = await opening.move_start(hub.host.commands, branch)
+            moved = await opening.move_start(hub.host.commands, branch, order.base)
             await hub.store.write(branches.set_start, moved)
     await hub.store.write(records.use_models, team, order.rules)
     for member in (await hub.store.read(members.of_team, team)).values():

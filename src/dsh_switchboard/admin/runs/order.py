@@ -43,8 +43,10 @@ class Order(Data):
     plan: Plan | None = None
     """The plan to carry out. It is None for `switchboard plan`, which has a `goal` instead."""
     goal: str = ""
+    base: str = "HEAD"
+    """The branch, tag or commit to start from, as the person has named it."""
     moves_start: bool = False
-    """Whether the branch, on which nothing has landed, is to start from the last commit instead."""
+    """Whether the branch, on which nothing has landed, is to start from `base` as it is now."""
     setup: str | None = None
     checks: list[str] = []
     guard: GuardRules = GuardRules()

@@ -1,5 +1,7 @@
 """What the person is shown before a run spends anything: all that they are asked to agree to."""
 
+from pathlib import Path
+
 from dsh_switchboard.admin import cost
 from dsh_switchboard.admin.runs import request
 from dsh_switchboard.admin.runs.order import Order
@@ -9,9 +11,12 @@ from dsh_switchboard.core.money import in_words
 from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.core.text import one_line, some_of
 from dsh_switchboard.features.teams.tasks import TAKEN
+from dsh_switchboard.services.checks.verification.commits import read_only_git
 from dsh_switchboard.services.landing.guard_rules import GuardRules
 from dsh_switchboard.services.money import prices
 from dsh_switchboard.services.plans import PlanTask
+from dsh_switchboard.services.workspaces import hook_files, signing
+from dsh_switchboard.services.workspaces.git_config import GitConfig
 
 _TITLE_CHARACTERS = 100
 _LABEL_WIDTH = 8
@@ -45,6 +50,7 @@ def of_run(settings: Settings, order: Order, earlier: Earlier | None) -> str:
         *_labelled("Setup", [order.setup or "none"]),
         *_labelled("Checks", order.checks or ["none"]),
         *_labelled("Guard", _guard(order.guard)),
+        *_commits(Path(order.directory)),
         *_labelled("Review", [review]),
         *_labelled("Agents", [f"up to {order.rules.agents} at once, a fresh one for each task"]),
         *models_and_cap(settings, order, earlier),
@@ -78,17 +84,32 @@ def _guard(rules: GuardRules) -> list[str]:
 
 
 def _branch(order: Order, earlier: Earlier | None) -> str:
+    base = None if order.base == "HEAD" else order.base
     if earlier is None:
-        return f"a new one, from the last commit in {order.directory}, without uncommitted changes"
-    name = earlier.branch.name
+        start = base or "the last commit"
+        return f"a new one, from {start} in {order.directory}, without uncommitted changes"
+    name, upstream = earlier.branch.name, earlier.branch.upstream
     if earlier.can_move_start:
-        return f"{name}, which has nothing yet, and now starts from your last commit"
+        return f"{name}, which has nothing yet, and now starts from {base or 'your last commit'}"
     if not earlier.new_commits:
         return f"goes on with {name}"
+    at_end = f" Those on {upstream.name} are merged in at the end." if upstream.ref else ""
     return (
-        f"goes on with {name}, which lacks {earlier.new_commits} of your commits.\n"
+        f"goes on with {name}, which lacks {earlier.new_commits} of your commits.{at_end}\n"
         "If the agents need those, first merge them into that branch, or give --fresh."
     )
+
+
+def _commits(top: Path) -> list[str]:
+    """Say which of the person's hooks are run, and how commits are signed, if either applies."""
+    config = GitConfig.read(top)
+    git_dir = top / read_only_git(top, "rev-parse", "--git-common-dir").removesuffix("\n")
+    names = hook_files.installed(config, top, git_dir.resolve()).names
+    signer = signing.configured(config, top)
+    return [
+        *(_labelled("Hooks", [", ".join(names)]) if names else []),
+        *(_labelled("Signed", [f"with {signer.in_words}"]) if signer else []),
+    ]
 
 
 def models_and_cap(settings: Settings, order: Order, earlier: Earlier | None = None) -> list[str]:

@@ -51,9 +51,11 @@ class Earlier:
     has_branch: bool
     """Whether its branch still exists. The person may have merged and deleted it."""
     new_commits: int
-    """The number of commits that the person's checkout has, and the branch lacks."""
+    """The number of commits that the order's base has, and the branch lacks."""
     can_move_start: bool
-    """Whether the branch is still where it started, and the checkout has gone on from there."""
+    """Whether the branch is still where it started, and the base has gone on from there."""
+    is_on_other_base: bool
+    """Whether `--base` names another start than the one that the branch has."""
 
     def leaves_nothing_to_do(self, order: Order) -> bool:
         gains_review = order.rules.review and not self.run.rules.review
@@ -67,8 +69,8 @@ def earlier(tx: Transaction, order: Order) -> Earlier | None:
     team = teams.get(tx, run.team)
     branch = branches.get(tx, team.id)
     has_branch = contents.has_branch(branch)
-    tip = branch.ref if has_branch else "HEAD"
-    new_commits = contents.count_beyond(branch, "HEAD", tip)
+    tip = branch.ref if has_branch else order.base
+    new_commits = contents.count_beyond(branch, order.base, tip)
     is_unused = branch.head == branch.base and branches.reservation(tx, team.id) is None
     return Earlier(
         team=team,
@@ -81,7 +83,8 @@ def earlier(tx: Transaction, order: Order) -> Earlier | None:
         new_commits=new_commits,
         can_move_start=new_commits > 0
         and is_unused
-        and not contents.count_beyond(branch, tip, "HEAD"),
+        and not contents.count_beyond(branch, tip, order.base),
+        is_on_other_base=order.base != "HEAD" and not contents.starts_from(branch, order.base),
         was_done=branch.closed_at is not None and ending.is_done(Snapshot(tx, team)),
     )
 

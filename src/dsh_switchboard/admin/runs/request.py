@@ -24,6 +24,7 @@ from dsh_switchboard.services.money import prices
 from dsh_switchboard.services.plans import Plan, PlanTask
 from dsh_switchboard.services.project_file import ProjectFile
 from dsh_switchboard.services.sessions import projects
+from dsh_switchboard.services.workspaces import repository
 
 AGENTS = 4
 """The number of tasks that are under way at once, unless the person has chosen another."""
@@ -45,6 +46,7 @@ class Flags:
     model: str | None = None
     review: bool = False
     name: str | None = None
+    base: str | None = None
     patches: list[Path] = field(default_factory=list)
     words: list[str] = field(default_factory=list)
     """The words after `switchboard`, as they are to be typed in order to go on with the run."""
@@ -59,9 +61,10 @@ def checkout_around(directory: Path) -> Path:
     return top
 
 
-def _require_commit(top: Path) -> None:
-    if not read_only_git(top, "rev-list", "--max-count=1", "--ignore-missing", "HEAD", "--"):
-        raise Refusal("no-commit", f"{top} has no commit to start from. Make a first one.")
+def _require_commit(top: Path, base: str) -> None:
+    asked = f"{one_line(base, 1000)}^{{commit}}\n"
+    if read_only_git(top, "cat-file", "--batch-check=%(objecttype)", feed=asked) != "commit\n":
+        raise repository.no_commit(base)
 
 
 def _name_of(top: Path, plan: Plan, flags: Flags) -> str:
@@ -82,7 +85,8 @@ def key_of(settings: Settings, top: Path, plan: Plan, flags: Flags) -> str:
 
 def order_to_run(settings: Settings, top: Path, plan: Plan, flags: Flags) -> Order:
     """Return the order for a new run of a plan. A run that goes on keeps its own team and name."""
-    _require_commit(top)
+    base = trim(flags.base or "") or "HEAD"
+    _require_commit(top, base)
     project = project_file.read(top)
     models = Models.find(settings, flags.patches)
     to_do = [task for task in plan.tasks if not task.done]
@@ -102,6 +106,7 @@ def order_to_run(settings: Settings, top: Path, plan: Plan, flags: Flags) -> Ord
         directory=str(top),
         command=f"cd {shlex.quote(str(Path.cwd()))} && {shlex.join(['switchboard', *flags.words])}",
         plan=replace(plan, tasks=[new_tasks.fitted(task) for task in plan.tasks]),
+        base=base,
         setup=setup or None,
         checks=checks,
         guard=_guard(settings, top, plan, project, flags),

@@ -33,6 +33,12 @@ async def decide(hub: Hub, order: Order, *, fresh: bool) -> Start:
     """Return what becomes of the order for a new run, given the runs that its plan has had."""
     earlier = await hub.store.read(records.earlier, order)
     if earlier and not (fresh or _is_other_plan(earlier)):
+        if earlier.is_on_other_base and not earlier.can_move_start:
+            raise Refusal(
+                "invalid-argument",
+                f"The run {earlier.team.name} did not start from {order.base}. Leave out --base to "
+                "go on with it, or give --fresh to start over from there.",
+            )
         same_run = {
             "team": earlier.team.id,
             "name": earlier.team.name,

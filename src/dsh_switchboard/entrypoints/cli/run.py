@@ -124,6 +124,12 @@ def run(
     name: Annotated[
         str | None, typer.Option(callback=as_text, help="Names the run and its branch.")
     ] = None,
+    base: Annotated[
+        str | None,
+        typer.Option(
+            callback=as_text, metavar="REF", help="Start from this, and not from your last commit."
+        ),
+    ] = None,
     yes: Yes = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Only show what would be done.")
@@ -162,6 +168,7 @@ def run(
         model=model,
         review=review,
         name=name,
+        base=base,
         patches=patch or [],
         words=_words(),
     )

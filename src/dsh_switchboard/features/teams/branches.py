@@ -6,7 +6,7 @@ from sqlalchemy import bindparam, select
 
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.services.hub import Hub
-from dsh_switchboard.services.landing.branch import Branch, BranchGit
+from dsh_switchboard.services.landing.branch import Branch, BranchGit, Upstream
 from dsh_switchboard.services.landing.guard_rules import GuardRules
 from dsh_switchboard.services.workspaces.repository import Repository
 from dsh_switchboard.store import Store, Transaction
@@ -36,8 +36,9 @@ def of(tx: Transaction, team_id: str) -> Branch | None:
         return None
     repository = Repository.model_validate(rows[0]["repository"])
     guard = GuardRules.model_validate(rows[0]["guard"])
+    upstream = Upstream.model_validate(rows[0]["upstream"])
     values = {name: rows[0][name] for name in _PLAIN_COLUMNS}
-    return Branch(id=team_id, repository=repository, guard=guard, **values)
+    return Branch(id=team_id, repository=repository, guard=guard, upstream=upstream, **values)
 
 
 def get(tx: Transaction, team_id: str) -> Branch:
@@ -63,7 +64,7 @@ def with_holdout(tx: Transaction) -> list[str]:
 def add(tx: Transaction, branch: Branch) -> None:
     values = {name: getattr(branch, name) for name in _PLAIN_COLUMNS}
     values |= {"team": branch.id, "repository": branch.repository.model_dump()}
-    values["guard"] = branch.guard.model_dump()
+    values |= {"guard": branch.guard.model_dump(), "upstream": branch.upstream.model_dump()}
     tx.execute(branches.insert(), values)
 
 
@@ -77,9 +78,9 @@ def set_head(tx: Transaction, team_id: str, commit: str) -> None:
 
 
 def set_start(tx: Transaction, branch: Branch) -> None:
-    """Record that a branch on which nothing has landed now starts from another commit."""
-    repository = branch.repository.model_dump()
-    _save(tx, branch.id, base=branch.base, head=branch.head, repository=repository)
+    """Record where a branch starts, and what its repository is like, as found at a launch."""
+    found = {"repository": branch.repository.model_dump(), "upstream": branch.upstream.model_dump()}
+    _save(tx, branch.id, base=branch.base, head=branch.head, **found)
 
 
 def set_setup(tx: Transaction, team_id: str, setup: str | None) -> None:

@@ -74,6 +74,8 @@ class Run:
     """What keeps every agent from working, such as a key that the provider rejects."""
     ending: Ending | None = None
     """How the last process ended. It is None while one runs, and after one was killed."""
+    pull_request: str | None = None
+    """The address of the pull request for its branch, once there is one."""
 
 
 @dataclass(kw_only=True)
@@ -123,6 +125,7 @@ def briefing_of(tx: Transaction, team_id: str) -> str:
 def put(tx: Transaction, run: Run, briefing: str) -> None:
     """Store a run as it is launched, for the first time or again."""
     values = vars(run) | {"rules": run.rules.model_dump(), "briefing": briefing}
+    del values["pull_request"]  # That outlasts a launch.
     tx.upsert(runs, {"team": run.team}, values)
     tx.notify(teams.topic_of(run.team))
 
@@ -142,6 +145,10 @@ def note_problem(tx: Transaction, team_id: str, problem: str) -> None:
 
 def note_ending(tx: Transaction, team_id: str, ending: Ending, problem: str | None) -> None:
     _save(tx, team_id, ending=ending, problem=problem)
+
+
+def note_pull_request(tx: Transaction, team_id: str, url: str) -> None:
+    _save(tx, team_id, pull_request=url)
 
 
 def task(tx: Transaction, team_id: str, number: int) -> RunTask:

@@ -11,6 +11,7 @@ import anyio
 from dsh_switchboard.core import places
 from dsh_switchboard.core.text import fold
 from dsh_switchboard.host.commands import Commands
+from dsh_switchboard.host.wire import Data
 from dsh_switchboard.services.landing.guard_rules import GuardRules
 from dsh_switchboard.services.workspaces.copies import Copy
 from dsh_switchboard.services.workspaces.refs import Refs
@@ -21,6 +22,34 @@ Use = Literal["work", "review", "merge"]
 
 # There is one lock for each branch's scratch copy, by the branch's id.
 _scratch_locks: WeakValueDictionary[str, anyio.Lock] = WeakValueDictionary()
+
+
+class OpenMerge(Data):
+    """A merge of the upstream that git could not finish, or that fails the checks."""
+
+    commit: str
+    """The upstream's commit that is being merged."""
+    draft: str
+    """The merge as far as git got, committed with its conflict markers. The work starts there."""
+    task: int | None = None
+    """The number of the task that is to finish it."""
+
+
+class Upstream(Data):
+    """The person's branch that the work started from. What it gains is merged in at the end."""
+
+    ref: str | None = None
+    """Such as `refs/heads/main`. It is None if the work started from a tag or a bare commit."""
+    is_due: bool = False
+    """Whether work has landed since the last look at whether it has moved."""
+    open_merge: OpenMerge | None = None
+    merged: str | None = None
+    """Its commit that was last merged in, if any was."""
+
+    @property
+    def name(self) -> str:
+        """The name as people write it, such as `main` or `origin/main`."""
+        return (self.ref or "").split("/", 2)[-1]
 
 
 @dataclass(kw_only=True)
@@ -36,12 +65,13 @@ class Branch:
     pool: str
     """The folder that holds the branch's copies."""
     base: str
-    """The commit from which the branch started."""
+    """The commit from which the branch started, or that of its upstream which it has since got."""
     head: str
     """The commit at which the branch was last seen. The person may have moved it since."""
     setup: str | None
     """The command that installs what a copy needs."""
     guard: GuardRules = field(default_factory=GuardRules)
+    upstream: Upstream = field(default_factory=Upstream)
     closed_at: int | None = None
     """The time at which the copies were removed."""
     kept: list[str] = field(default_factory=list)

@@ -71,9 +71,16 @@ def has_branch(branch: Branch) -> bool:
 
 def count_beyond(branch: Branch, tip: str, other: str) -> int:
     """Count the commits that `tip` has and `other` lacks. `HEAD` is the person's own."""
-    return int(
-        read_only_git(Path(branch.repository.top), "rev-list", "--count", tip, f"^{other}", "--")
-    )
+    revisions = ("--end-of-options", tip, f"^{other}", "--")
+    return int(read_only_git(Path(branch.repository.top), "rev-list", "--count", *revisions))
+
+
+def starts_from(branch: Branch, base: str) -> bool:
+    """Return whether a name means the branch's upstream, or the commit at which it started."""
+    top, verify = Path(branch.repository.top), ("rev-parse", "--verify")
+    ref = read_only_git(top, *verify, "--symbolic-full-name", "--end-of-options", base).strip()
+    commit = read_only_git(top, *verify, "--end-of-options", f"{base}^{{commit}}").strip()
+    return ref == branch.upstream.ref or commit == branch.base
 
 
 def lacking_in_checkout(branch: Branch, commits: Collection[str]) -> set[str]:

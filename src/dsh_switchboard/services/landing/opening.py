@@ -8,7 +8,7 @@ from pathlib import Path
 from dsh_switchboard.core import places
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.host.commands import Commands
-from dsh_switchboard.services.landing.branch import Branch, slug
+from dsh_switchboard.services.landing.branch import Branch, Upstream, slug
 from dsh_switchboard.services.landing.guard_rules import GuardRules
 from dsh_switchboard.services.workspaces import repository
 from dsh_switchboard.services.workspaces.refs import Refs
@@ -24,17 +24,18 @@ async def open_branch(
     branch_id: str,
     title: str,
     machine: str,
+    base: str = "HEAD",
     setup: str | None = None,
     guard: GuardRules | None = None,
     names_in_use: Collection[str] = (),
 ) -> tuple[Branch, list[str]]:
-    """Create a branch at a checkout's last commit. Return it, with warnings for whoever asked.
+    """Create a branch at the commit `base`. Return it, with warnings for whoever asked.
 
     A warning may be that uncommitted changes are left out. The branch is named after `title`.
     `names_in_use` are the names of other open branches. They are avoided even if the person has
     deleted such a branch, since landing would restore it.
     """
-    found = await repository.survey(runner, directory)
+    found = await repository.survey(runner, directory, base)
     pool = places.copies_directory() / branch_id
     for checkout in found.repository.checkouts:
         if pool.is_relative_to(checkout):
@@ -54,25 +55,27 @@ async def open_branch(
         head=found.head,
         setup=setup,
         guard=guard or GuardRules(),
+        upstream=Upstream(ref=found.upstream),
     )
     # This ref keeps the head's commit in the repository even if the person deletes the branch.
     await refs.git("update-ref", branch.landing_ref, branch.base)
     return branch, found.notes
 
 
-async def move_start(runner: Commands, branch: Branch) -> Branch:
-    """Have a branch on which nothing has landed start from its checkout's last commit instead.
+async def move_start(runner: Commands, branch: Branch, base: str) -> Branch:
+    """Have a branch on which nothing has landed start from the commit `base` instead.
 
     Return the branch as it then is. One that has moved, or that the person is using, is left alone.
     """
     refs = Refs(runner, branch.repository)
-    found = await repository.survey(runner, Path(branch.repository.top))
+    found = await repository.survey(runner, Path(branch.repository.top), base)
     tip, use = await refs.branch(branch.name)
     # The tip is already the new commit if an earlier call was cut off before that was recorded.
     if use or tip not in (branch.base, found.head):
         return branch
     await refs.move(branch.ref, found.head, expected=tip, why="Start from the last commit")
-    return replace(branch, repository=found.repository, base=found.head, head=found.head)
+    moved = replace(branch, base=found.head, head=found.head)
+    return replace(moved, repository=found.repository, upstream=Upstream(ref=found.upstream))
 
 
 async def abandon(runner: Commands, branch: Branch) -> None:

@@ -65,12 +65,18 @@ class Survey(Data):
 
     repository: Repository
     head: str
+    """The commit to start from."""
+    upstream: str | None
+    """The branch that has that commit, such as `refs/heads/main`, if one was meant."""
     notes: list[str]
     """Warnings for whoever starts from `head`, such as that uncommitted changes are left out."""
 
 
-async def survey(runner: Commands, directory: Path) -> Survey:
-    """Inspect the checkout around a directory, and refuse one that cannot be copied faithfully."""
+async def survey(runner: Commands, directory: Path, base: str = "HEAD") -> Survey:
+    """Inspect the checkout around a directory, and refuse one that cannot be copied faithfully.
+
+    `base` names the commit that the copies are to start from.
+    """
     wanted = ("--path-format=absolute", "--show-toplevel", "--git-common-dir")
     found = await Git(runner, directory).attempt("rev-parse", *wanted)
     if found.exit_code:
@@ -82,9 +88,7 @@ async def survey(runner: Commands, directory: Path) -> Survey:
         raise Refusal("unsupported-repository", "Isolation needs git 2.31 or newer.")
     top, git_dir = map(os.path.realpath, places)
     git = Git(runner, Path(top), surroundings=Surroundings(readable=(Path(top), Path(git_dir))))
-    head = await git.attempt("rev-parse", "--verify", "--quiet", "HEAD^{commit}")
-    if head.exit_code:
-        raise Refusal("no-commit", "The repository has no commit to start from. Make a first one.")
+    head, upstream = await _start_at(git, base)
     author = await git.attempt("-c", "user.useConfigOnly=true", "var", "GIT_AUTHOR_IDENT")
     if not (identity := _IDENTITY.match(author.stdout)):
         message = "Git has no user.name or user.email to commit with. They must be set first."
@@ -99,7 +103,26 @@ async def survey(runner: Commands, directory: Path) -> Survey:
         included=await _included(git),
         rules=await file_rules.survey(git, Path(git_dir)),
     )
-    return Survey(repository=repository, head=head.stdout.strip(), notes=await _notes(git, git_dir))
+    notes = await _notes(git, git_dir)
+    return Survey(repository=repository, head=head, upstream=upstream, notes=notes)
+
+
+async def _start_at(git: Git, base: str) -> tuple[str, str | None]:
+    """Return the commit that a name means, and the full name of the branch if it means one."""
+    verify = ("rev-parse", "--verify", "--quiet")
+    head = await git.attempt(*verify, "--end-of-options", f"{base}^{{commit}}")
+    if head.exit_code:
+        raise no_commit(base)
+    ref = (await git.attempt(*verify, "--symbolic-full-name", "--end-of-options", base)).stdout
+    is_branch = ref.startswith(("refs/heads/", "refs/remotes/"))
+    return head.stdout.strip(), ref.strip() if is_branch else None
+
+
+def no_commit(base: str) -> Refusal:
+    if base == "HEAD":
+        return Refusal("no-commit", "The repository has no commit to start from. Make a first one.")
+    message = f"The repository has no branch, tag or commit {one_line(base, 200)!r} to start from."
+    return Refusal("no-commit", message)
 
 
 async def _require_no_submodules(git: Git) -> None:

@@ -258,6 +258,7 @@ submissions = Table(
     Column("results", JSON, nullable=False),
     Column("diff", Text, nullable=False),
     Column("findings", JSON(none_as_null=True)),
+    Column("message", Text),
     _of_attempt("submissions"),
 )
 
@@ -295,6 +296,7 @@ branches = Table(
     Column("guard", JSON, nullable=False, server_default="{}"),
     Column("start_state", Text, nullable=False, server_default="over"),
     Column("start", JSON, nullable=False, server_default="{}"),
+    Column("upstream", JSON, nullable=False, server_default="{}"),
 )
 
 # A row is a team that `switchboard run` or `switchboard plan` has formed. Written by `runs`.
@@ -309,6 +311,7 @@ runs = Table(
     Column("problem", Text),
     Column("ending", Text),
     Column("briefing", Text, nullable=False),
+    Column("pull_request", Text),
 )
 
 # A row is what a run knows about one of its tasks. Written by `runs`.
