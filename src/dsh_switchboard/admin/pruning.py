@@ -18,7 +18,7 @@ from dsh_switchboard.services.holds import pauses
 from dsh_switchboard.services.mail import queue
 from dsh_switchboard.services.money import budgets, meter, totals
 from dsh_switchboard.services.notifications import alerts
-from dsh_switchboard.services.workspaces.copies import remove_tree
+from dsh_switchboard.services.workspaces.folders import remove_tree
 from dsh_switchboard.store import Store, Transaction
 from dsh_switchboard.store.tables import metadata
 from dsh_switchboard.store.tables.domains import domains

@@ -15,7 +15,7 @@ from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams import runs, tasks
 from dsh_switchboard.services.money import totals
 from dsh_switchboard.services.money.totals import Amount
-from dsh_switchboard.services.workspaces.copies import remove_tree
+from dsh_switchboard.services.workspaces.folders import remove_tree
 from dsh_switchboard.store import Transaction
 
 

@@ -9,7 +9,8 @@ from anyio import to_thread
 
 from dsh_switchboard.services.landing import copies
 from dsh_switchboard.services.landing.branch import BranchGit
-from dsh_switchboard.services.workspaces.copies import LEFT_OVER, remove_tree
+from dsh_switchboard.services.workspaces.copies import LEFT_OVER
+from dsh_switchboard.services.workspaces.folders import remove_tree
 
 # This matches the last part of a ref that `intake` made: a task, an attempt and perhaps a commit,
 # as in `t3-1` or `t3-1-0a1b2c3d`.

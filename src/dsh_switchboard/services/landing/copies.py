@@ -10,7 +10,8 @@ from dsh_switchboard.services.landing import evidence
 from dsh_switchboard.services.landing.branch import Branch
 from dsh_switchboard.services.workspaces import changes, installation
 from dsh_switchboard.services.workspaces.commands import Result
-from dsh_switchboard.services.workspaces.copies import Copy, remove_tree
+from dsh_switchboard.services.workspaces.copies import Copy
+from dsh_switchboard.services.workspaces.folders import remove_tree
 
 logger = logging.getLogger(__name__)
 

@@ -10,6 +10,7 @@ import re
 from dsh_switchboard.services.sessions import projects
 from dsh_switchboard.services.workspaces import installation
 from dsh_switchboard.services.workspaces.copies import Copy
+from dsh_switchboard.services.workspaces.folders import is_reached_without_links
 from dsh_switchboard.services.workspaces.git import complaint, readable_name
 
 # These two find commits in git's reflogs: a detached head that was left, and each stash.
@@ -100,7 +101,7 @@ def _set_git_dirs_aside(copy: Copy, folders: list[str]) -> bool:
     """Move `.git` out of each of these nested repositories. Return whether any had one."""
     git_dirs = [copy.path / folder / ".git" for folder in folders]
     git_dirs = [
-        each for each in git_dirs if copy.is_reached_without_links(each) and os.path.lexists(each)
+        each for each in git_dirs if is_reached_without_links(each) and os.path.lexists(each)
     ]
     for git_dir in git_dirs:
         copy.set_aside(git_dir)
@@ -169,7 +170,7 @@ async def forget_side_work(copy: Copy, known: str) -> None:
         await copy.git.shell(f"{listing} | git update-ref --stdin", *tips)
     # Commits that were made on no branch are found through this log.
     reflog = copy.path / ".git" / "logs" / "HEAD"
-    if copy.is_reached_without_links(reflog):
+    if is_reached_without_links(reflog):
         reflog.unlink(missing_ok=True)
 
 

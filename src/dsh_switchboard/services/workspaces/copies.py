@@ -23,6 +23,7 @@ from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.host.commands import Commands
 from dsh_switchboard.services.sessions.projects import ORIGIN_FILE
 from dsh_switchboard.services.workspaces import file_rules
+from dsh_switchboard.services.workspaces.folders import is_reached_without_links, remove_tree
 from dsh_switchboard.services.workspaces.git import Git
 from dsh_switchboard.services.workspaces.refs import Refs
 from dsh_switchboard.services.workspaces.repository import Repository
@@ -34,20 +35,6 @@ LEFT_OVER = "left-over-"
 
 # There is one lock for each copy's path, so that two tasks never make the same copy at once.
 _making: WeakValueDictionary[Path, anyio.Lock] = WeakValueDictionary()
-
-
-def remove_tree(path: Path) -> None:
-    """Delete a file or folder, even one that a package manager made read-only. Follow no link."""
-    if path.is_symlink() or path.is_file():
-        path.unlink()
-    shutil.rmtree(path, ignore_errors=True)
-    # Whatever is left lies in read-only folders, so those are made writable for a second try.
-    for parent, folders, _ in os.walk(path):
-        for folder in (Path(parent, each) for each in folders):
-            if not folder.is_symlink():
-                folder.chmod(0o700)
-    if path.exists():
-        shutil.rmtree(path)
 
 
 @dataclass(frozen=True)
@@ -194,9 +181,7 @@ class Copy:
         for name in self.repository.included:
             source = Path(self.repository.top, name)
             target = self.path / name
-            if os.path.lexists(source) and all(
-                map(self.is_reached_without_links, (source, target))
-            ):
+            if os.path.lexists(source) and all(map(is_reached_without_links, (source, target))):
                 remove_tree(target)
                 target.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy2(source, target, follow_symlinks=False)
@@ -209,19 +194,11 @@ class Copy:
             folder = Path(tempfile.mkdtemp(prefix=LEFT_OVER, dir=self.root))
             path.rename(folder / path.name)
 
-    @staticmethod
-    def is_reached_without_links(path: Path) -> bool:
-        """Return whether a path's folder is reached without following any symbolic link.
-
-        This process is in no sandbox, so a link that an agent made could lead it to any file.
-        """
-        return Path(os.path.realpath(path.parent)) == path.parent
-
     def unlock(self) -> None:
         """Remove the lock files that a killed git left. Call this only while the copy is unused."""
         git_dir = self.path / ".git"
         for lock in (*git_dir.glob("*.lock"), *git_dir.glob("refs/**/*.lock")):
-            if self.is_reached_without_links(lock):
+            if is_reached_without_links(lock):
                 remove_tree(lock)
 
     async def reset(self, commit: str) -> None:
@@ -230,7 +207,7 @@ class Copy:
         # Checking out does not end a rebase or a series of picks that was left half done.
         for name in ("rebase-merge", "rebase-apply", "sequencer"):
             state = self.path / ".git" / name
-            if self.is_reached_without_links(state):
+            if is_reached_without_links(state):
                 remove_tree(state)
         await self.git("checkout", "--quiet", "--force", "-B", WORK_BRANCH, commit, "--")
         await self.git("clean", "--quiet", "--force", "-d")

@@ -19,6 +19,7 @@ from dsh_switchboard.core.text import digest
 from dsh_switchboard.services.workspaces import commands, file_rules, setup_inputs
 from dsh_switchboard.services.workspaces.commands import Result
 from dsh_switchboard.services.workspaces.copies import Copy
+from dsh_switchboard.services.workspaces.folders import is_reached_without_links
 from dsh_switchboard.services.workspaces.setup_inputs import Inputs
 
 _TIMEOUT_SECONDS = 3600
@@ -151,7 +152,7 @@ def edited_files(copy: Copy) -> list[str]:
 def _hash_of(path: Path) -> str | None:
     """Return a plain file's hash, or None if it is missing, a folder, or reached by a link."""
     with suppress(OSError):
-        if path.is_file() and Copy.is_reached_without_links(path) and not path.is_symlink():
+        if path.is_file() and is_reached_without_links(path) and not path.is_symlink():
             with path.open("rb") as file:
                 return hashlib.file_digest(file, "sha256").hexdigest()
     return None

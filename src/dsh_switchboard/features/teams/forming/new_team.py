@@ -29,7 +29,7 @@ from dsh_switchboard.services.landing.branch import Branch
 from dsh_switchboard.services.landing.guard_rules import GuardRules
 from dsh_switchboard.services.plans import Plan
 from dsh_switchboard.services.sessions import projects
-from dsh_switchboard.services.workspaces.copies import remove_tree
+from dsh_switchboard.services.workspaces.folders import remove_tree
 from dsh_switchboard.store import Transaction
 
 

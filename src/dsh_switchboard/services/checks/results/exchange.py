@@ -15,7 +15,7 @@ from typing import BinaryIO
 import anyio
 
 from dsh_switchboard.services.checks.results.naming import TooManyResults
-from dsh_switchboard.services.workspaces.copies import remove_tree
+from dsh_switchboard.services.workspaces.folders import remove_tree
 
 MOST_RESULT_BYTES = 32 * 2**20
 """The most XML that is read from pytest, from Node, or from a project's own reports."""

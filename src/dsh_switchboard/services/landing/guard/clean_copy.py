@@ -12,7 +12,8 @@ from dsh_switchboard.services.landing.guard.commits import File, Version
 from dsh_switchboard.services.landing.guard.comparing import Run
 from dsh_switchboard.services.workspaces import installation
 from dsh_switchboard.services.workspaces.commands import Result
-from dsh_switchboard.services.workspaces.copies import Copy, remove_tree
+from dsh_switchboard.services.workspaces.copies import Copy
+from dsh_switchboard.services.workspaces.folders import remove_tree
 
 
 class SetupFailed(Exception):

@@ -21,7 +21,7 @@ from dsh_switchboard.services.landing import copies
 from dsh_switchboard.services.landing.guard.clean_copy import CleanCopy, SetupFailed
 from dsh_switchboard.services.landing.guard.commits import Version
 from dsh_switchboard.services.landing.guard.comparing import Run
-from dsh_switchboard.services.workspaces.copies import remove_tree
+from dsh_switchboard.services.workspaces.folders import remove_tree
 
 FILES_LIMIT = 10_000
 SIZE_LIMIT = 256 * 2**20
