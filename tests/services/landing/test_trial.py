@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.services.landing import start
 from dsh_switchboard.services.landing.changes import Landed, NeedsVerdict, SentBack
-from dsh_switchboard.services.landing.guard import start
 from dsh_switchboard.services.landing.guard_rules import GuardRules
 from tests.support.sample_projects import HELD_BACK, UNITTEST, WRONG, append, swap
 

@@ -8,9 +8,9 @@ from dsh_switchboard.features.teams.jobs.due import Job, commands_of
 from dsh_switchboard.features.teams.run_rules import ending
 from dsh_switchboard.services.checks.running import Checker
 from dsh_switchboard.services.hub import Hub
+from dsh_switchboard.services.landing import start
 from dsh_switchboard.services.landing.branch import Branch
 from dsh_switchboard.services.landing.findings import Start
-from dsh_switchboard.services.landing.guard import start
 from dsh_switchboard.store import Transaction
 
 

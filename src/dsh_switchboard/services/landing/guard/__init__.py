@@ -8,5 +8,4 @@ It decides from trees and test results, and never from the author's words.
   what a run of that tree shows.
 - `held_back` judges by the tests that no agent may see, whose files are the `holdout`.
 - `flakes` tells a flaky test from a failing one.
-- `start` checks the commit from which the work begins.
 """
