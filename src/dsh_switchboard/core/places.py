@@ -23,6 +23,11 @@ def copies_directory() -> Path:
     return data_directory() / _COPIES
 
 
+def caches_directory() -> Path:
+    """Return the folder that holds each project's package caches."""
+    return data_directory() / "caches"
+
+
 def peer_copies_directory() -> Path:
     """Return the folder for the copies in which Claude Code, Codex and other peers work.
 

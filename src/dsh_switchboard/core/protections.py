@@ -21,7 +21,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from dsh_switchboard.core import leftovers, places
+from dsh_switchboard.core import credentials, leftovers, places
 
 # Sessions may read these folders of dsh's home, and of each profile in it.
 _OFFERED_FOLDERS = ("skills", "attachments", "exports")
@@ -215,9 +215,9 @@ def gather(home: Path, dsh_home: Path, executable: Path, arguments: Sequence[str
     # The person may also run Switchboard in another dsh. A session that could read the login cookie
     # in that dsh's home could give approvals as the person.
     dsh_homes = [dsh_home, home / "dsh", person / ".dsh"]
-    if persons_dsh_home := os.environ.get(leftovers.PERSONS_HOME_VARIABLE):  # This dsh is a run's.
-        dsh_homes.append(Path(persons_dsh_home))
     secret = [home, person / ".dsh-switchboard", *dsh_homes, *_desktop_sockets()]
+    if persons_dsh_home := os.environ.get(leftovers.PERSONS_HOME_VARIABLE):  # This dsh is a run's.
+        secret += [Path(persons_dsh_home), *credentials.paths()]
     sealed = [*_python_files(), *_dsh_files(executable, arguments), *_named_in_settings(home)]
     return Protections(
         secret=secret,

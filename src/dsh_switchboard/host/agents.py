@@ -26,7 +26,12 @@ class Confinement(Data):
     """A narrower sandbox for a new agent and all its subagents, which survives restarts."""
 
     root: str
-    """The one folder that it may write, besides a temp directory."""
+    """The folder that it may write, besides a temp directory, unless it is read-only."""
+    writable: list[str] = []
+    """Further folders that its commands may write, with a temp directory, even if it is read-only.
+
+    One that is reached through a link is left out.
+    """
     directory: str
     """The directory in which it starts each time that it is loaded."""
     readable: list[str]

@@ -11,7 +11,9 @@ class Command(Data):
     argv: list[str]
     cwd: str
     root: str | None
-    """The one directory that the program may write, besides a temp directory. None allows none."""
+    """The directory that the program may write, besides a temp directory. None allows none."""
+    writable: list[str] = []
+    """Further directories that it may write. One that is reached through a link is left out."""
     readable: list[str] = []
     """Paths that stay visible, even inside a `hidden` directory or the machine's temp directory."""
     hidden: list[str] = []

@@ -16,12 +16,12 @@ export function commands(host) {
   const exiting = new Set();
 
   /** Return the command line that runs `argv` in the sandbox. */
-  async function confine(argv, { root, cwd, readable, hidden }, signal) {
+  async function confine(argv, { root, cwd, readable, writable, hidden }, signal) {
     const policy = {
       mode: root ? "workspace-write" : "read-only",
       workspaceRoot: root ?? cwd,
       // This field is our own. confinement.mjs builds the command's view of the files from it.
-      commandPaths: { granted: root ? [root] : [], hidden, readable, cwd },
+      commandPaths: { granted: root ? [root] : [], writable, hidden, readable, cwd },
     };
     try {
       return (await need("sandbox").confine(argv, policy, signal)).argv;

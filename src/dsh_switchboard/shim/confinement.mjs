@@ -90,6 +90,7 @@ export function confinements(host, protections) {
     }
     return viewOf(protections(), {
       granted: mayWrite ? [confinement.root] : [],
+      writable: confinement.writable,
       // Not every confinement that is stored in a session's log has hidden directories.
       hidden: [...(confinement.hidden ?? []), ...hidden],
       // `run_code` and the search tools run dsh's own programs, which may lie in the checkout.
@@ -116,10 +117,14 @@ export function confinements(host, protections) {
 
   // dsh's `confine` returns a command line that starts with the runner, the program that makes the
   // sandbox, such as bubblewrap. The view is added to the runner's options.
-  wrap(ctx, "sandbox", "confine", (confine, argv, policy, ...rest) => {
+  wrap(ctx, "sandbox", "confine", (confine, argv, given, ...rest) => {
+    // dsh gives a temp directory only to a command that may write. The view is made for the policy
+    // that was given, so the workspace of a read-only member stays read-only all the same.
+    const confinement = confinementOf(given.sessionId && ctx.sessions.get(given.sessionId));
+    const policy = confinement?.writable?.length ? { ...given, mode: "workspace-write" } : given;
     const root = policy.mode === "workspace-write" ? canonical(policy.workspaceRoot) : undefined;
     const narrow = (confined) => {
-      const [runner, ...runnerArgs] = withView(confined.argv, viewUnder(policy), root);
+      const [runner, ...runnerArgs] = withView(confined.argv, viewUnder(given), root);
       // The runner starts outside the sandbox, so it must not be looked up on a member's PATH.
       const program = ownProgram(runner);
       if (!program) throw refusal("SANDBOX_UNAVAILABLE", `${runner} is not installed.`);

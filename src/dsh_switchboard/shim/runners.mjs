@@ -79,14 +79,15 @@ function bubblewrapOptions(options, view) {
   const tmpfsAt = options.indexOf("--tmpfs");
   const hasPrivateTemp = tmpfsAt >= 0;
   const result = hasPrivateTemp ? options.toSpliced(tmpfsAt, 5) : [...options];
-  // A hidden file gets /dev/null mounted over it, and a hidden directory an empty directory. The
-  // empty directory is made read-only last, since other paths may have to be mounted inside it.
+  // A hidden file gets /dev/null mounted over it as a device, so that it reads as empty: git gives
+  // up at a settings file that it cannot open. A hidden directory gets an empty one, which is made
+  // read-only last, since other paths may have to be mounted inside it.
   const remounts = [];
   for (const { path, access } of mountsOf(withLinksFixed(view), hasPrivateTemp)) {
     if (access === PRIVATE) result.push("--tmpfs", path);
     else if (access === WRITE) result.push("--bind", path, path);
     else if (access === READ) result.push("--ro-bind", path, path);
-    else if (!statSync(path).isDirectory()) result.push("--ro-bind", "/dev/null", path);
+    else if (!statSync(path).isDirectory()) result.push("--dev-bind", "/dev/null", path);
     else {
       result.push("--tmpfs", path);
       remounts.push("--remount-ro", path);

@@ -74,6 +74,7 @@ function dotfilesIn(personHome, fileToWrite) {
  * `sessionPaths` has:
  * - `workspace`: the directory that dsh lets the session write.
  * - `granted`: further directories that Switchboard lets it write.
+ * - `writable`: more of those, which count only if no link has been put in their way.
  * - `hidden`: further directories to hide, such as the main checkout from a team's member.
  * - `readable` and `cwd`: paths that must stay visible, even inside one of those `hidden`.
  * - `fileToWrite`: a file that is about to be written, and may not exist yet.
@@ -92,6 +93,7 @@ export function viewOf(protections, sessionPaths) {
   const writableRoots = [
     ...canonicalAll(workspace ? [workspace] : []).filter((root) => !isIn(copies, root)),
     ...canonicalAll(granted),
+    ...(sessionPaths.writable ?? []).filter((path) => canonical(path) === path),
   ].filter((root) => !isSecret(root) && !isIn(sealed, root) && !programs.includes(root));
 
   const view = [];

@@ -24,7 +24,7 @@ import anyio
 from anyio import to_thread
 
 from dsh_switchboard.admin.runs.own_dsh_config import PersonsDsh, base_rows
-from dsh_switchboard.core import launcher, leftovers, protections
+from dsh_switchboard.core import credentials, launcher, leftovers, protections
 from dsh_switchboard.core.errors import Refusal, SwitchboardError
 from dsh_switchboard.core.launcher import Row
 from dsh_switchboard.core.settings import Settings
@@ -179,7 +179,7 @@ def _started(
         leftovers.end(any_start)
     _prepare_home(home, persons.home)
 
-    private = persons.key_variables()
+    private = [*persons.key_variables(), *credentials.token_variables()]
     if _COMPILE_CACHE not in persons.environment:
         private.append(_COMPILE_CACHE)
     base = launcher.write_overlay(settings.home, base_rows(settings.home, persons, private))

@@ -166,6 +166,7 @@ async def run(
             cwd=str(cwd),
             root=str(root or temp),
             readable=[str(each) for each in surroundings.readable],
+            writable=[str(each) for each in surroundings.writable],
             hidden=[str(each) for each in surroundings.hidden],
             confined=confined,
             env=env,

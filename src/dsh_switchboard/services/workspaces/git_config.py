@@ -5,16 +5,21 @@ sandbox, which is safe since `git config` starts no program.
 """
 
 import os
+import re
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from dsh_switchboard.core import credentials
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.protections import own_program
 from dsh_switchboard.services.workspaces.surroundings import GIT_REDIRECTS
 
 _TIMEOUT_SECONDS = 15
+_LOGIN_IN_URL = re.compile(r"https?://[^/@\s]+@")
+# This finds the path in a helper such as `store --file ~/.secrets/git`.
+_HELPERS_FILE = re.compile(r"""--(?:file|socket)[= ]('[^']+'|"[^"]+"|\S+)""")
 _FALSE = ("", "false", "no", "off", "0")
 
 
@@ -62,6 +67,23 @@ class GitConfig:
 
     def is_on(self, key: str) -> bool:
         return self.get(key).lower() not in _FALSE
+
+    def files_with_credentials(self) -> list[Path]:
+        """Return the settings files that hold a password or a token, and the stores they name."""
+        found = []
+        for each in self.settings:
+            if each.file and (
+                each.key.endswith(".extraheader") or _LOGIN_IN_URL.search(each.key + each.value)
+            ):
+                found.append(each.file)
+            if each.key.startswith("credential.") and each.key.endswith(".helper"):
+                if store := _HELPERS_FILE.search(each.value):
+                    found.append(Path(os.path.expanduser(store[1].strip("'\""))))  # noqa: PTH111
+                elif each.file and "password=" in each.value:
+                    found.append(each.file)
+            if each.key == "http.cookiefile":
+                found.append(Path(os.path.expanduser(each.value)))  # noqa: PTH111
+        return [each for each in dict.fromkeys(found) if credentials.can_be_hidden(each)]
 
     @property
     def personal(self) -> "GitConfig":

@@ -10,7 +10,7 @@ import re
 import shutil
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
 from pathlib import Path
 
@@ -21,6 +21,9 @@ Variables = dict[str, str | None]
 
 SECRET_NAME = re.compile(r"KEY|PASSWORD|SECRET|TOKEN|^DSH_", re.IGNORECASE)
 """The pattern of the variables' names that dsh keeps from a session's shell."""
+
+CAN_GRANT_SEVERAL = sys.platform != "win32"
+"""Whether the sandbox can let a program write more than one folder."""
 
 _TOOL_FOLDERS = (".venv/Scripts" if sys.platform == "win32" else ".venv/bin", "node_modules/.bin")
 # Each of these would point git at another repository, or change what a path means to it.
@@ -51,6 +54,9 @@ class Surroundings:
     hidden: tuple[Path, ...] = ()
     readable: tuple[Path, ...] = ()
     """Paths that stay visible, even inside a hidden folder or the temp directory."""
+    writable: tuple[Path, ...] = ()
+    """Folders that may be written besides the program's own, such as a package cache."""
+    own_variables: Variables = field(default_factory=dict)
 
     def variables(self) -> Variables:
         """Return the changes that keep the environment from leading out of the tree."""
@@ -66,7 +72,7 @@ class Surroundings:
                 changes[name] = kept or None
         # This process has a shorter PATH than dsh gives to its sessions, so theirs is used.
         path = os.environ.get("DSH_SESSIONS_PATH") or os.environ.get("PATH", os.defpath)
-        return changes | {"PATH": self.without_other_trees(path)}
+        return changes | self.own_variables | {"PATH": self.without_other_trees(path)}
 
     def without_other_trees(self, paths: str) -> str:
         """Take the hidden folders and the person's virtual environment out of a PATH-like value."""

@@ -1,0 +1,68 @@
+"""Where the person keeps what lets them sign commits and act on a forge, such as GitHub.
+
+No program in a copy may see these, and no agent of a run. dsh itself keeps from them any variable
+whose name has KEY, PASSWORD, SECRET or TOKEN.
+"""
+
+import os
+import re
+import sys
+from pathlib import Path
+
+_IN_HOME = (
+    ".ssh",
+    ".gnupg",
+    ".git-credentials",
+    ".git-credential-cache",
+    ".netrc",
+    ".gcm",
+    ".1password",
+    "Library/Application Support/glab-cli",
+    "Library/Group Containers/2BUA8C4S2C.com.1password",
+)
+_IN_CONFIG = ("gh", "glab-cli", "hub", "git/credentials")
+_AGENTS_IN_RUNTIME = ("gnupg", "keyring", "gcr", "ssh-agent.socket", "openssh_agent")
+# Each of these holds a path. Through the last, VS Code gives its terminals the person's logins.
+_PATH_VARIABLES = (
+    "SSH_AUTH_SOCK",
+    "GNUPGHOME",
+    "GH_CONFIG_DIR",
+    "GLAB_CONFIG_DIR",
+    "NETRC",
+    "VSCODE_GIT_IPC_HANDLE",
+)
+# GitLab's CI puts its job's token into the address of the repository.
+_TOKEN_VARIABLE = re.compile(r"(.*_)?(PAT|JWT)(_.*)?|CI_REPOSITORY_URL|GIT_CONFIG_PARAMETERS")
+
+
+def paths() -> list[Path]:
+    """Return the files, folders and sockets, whether or not they exist."""
+    home = Path.home()
+    configs = dict.fromkeys([home / ".config", _folder("XDG_CONFIG_HOME", home / ".config")])
+    found = [home / name for name in _IN_HOME]
+    found += [config / name for config in configs for name in _IN_CONFIG]
+    found.append(_folder("XDG_CACHE_HOME", home / ".cache") / "git" / "credential")
+    if sys.platform == "linux":
+        runtime = _folder("XDG_RUNTIME_DIR", Path(f"/run/user/{os.getuid()}"))
+        found += [runtime / name for name in _AGENTS_IN_RUNTIME]
+    named = (Path(os.environ.get(name, "")) for name in _PATH_VARIABLES)
+    return found + [each for each in named if can_be_hidden(each)]
+
+
+def can_be_hidden(path: Path) -> bool:
+    """Return whether a path that a setting names is one that programs can do without."""
+    return path.is_absolute() and not (Path.home().is_relative_to(path) or path == Path(os.devnull))
+
+
+def _folder(variable: str, usual: Path) -> Path:
+    return Path(os.environ.get(variable) or usual)
+
+
+def token_variables() -> list[str]:
+    """Return the variables that hold a forge's token under a name that dsh does not know."""
+    return [name for name in os.environ if _TOKEN_VARIABLE.fullmatch(name)]
+
+
+def variables() -> list[str]:
+    """Return those variables, and the ones that lead to an agent or to a program that logs in."""
+    return [*_PATH_VARIABLES, "GIT_ASKPASS", "SSH_ASKPASS", *token_variables()]
