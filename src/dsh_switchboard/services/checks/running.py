@@ -163,8 +163,9 @@ def _sandbox_for(author: Author, place: Place) -> tuple[Path | None, Surrounding
     """Return the folder that an author's command may write in a place, and what it can see."""
     if isinstance(place, Copy):
         # A copy's `root` is the folder around it, which also holds its member's review copy.
-        writable = None if author.writes is None else place.root
-        return writable, place.surroundings
+        if author.writes is None:
+            return None, place.surroundings
+        return place.root, place.surroundings_with_cache
     writable = author.root_for(place.directory)
     tree = Path(projects.checkout_root(str(place.directory.resolve())))
     git_dir = projects.shared_git_dir(tree)

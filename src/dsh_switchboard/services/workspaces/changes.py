@@ -8,7 +8,7 @@ import os
 import re
 
 from dsh_switchboard.services.sessions import projects
-from dsh_switchboard.services.workspaces import installation
+from dsh_switchboard.services.workspaces import installation, lfs, sparse, submodules
 from dsh_switchboard.services.workspaces.copies import Copy
 from dsh_switchboard.services.workspaces.folders import is_reached_without_links
 from dsh_switchboard.services.workspaces.git import complaint, readable_name
@@ -81,7 +81,8 @@ async def _stage_all(copy: Copy) -> None:
         for option in ("--no-assume-unchanged", "--no-skip-worktree"):
             await copy.git.paths("update-index", option, "--stdin", feed=present)
     # Python leaves its bytecode beside the sources, and not every project ignores that.
-    await copy.git("add", "--all", "--", ":(top,exclude,glob)**/__pycache__/**")
+    anywhere = ["--sparse"] if copy.repository.left_out else []
+    await copy.git("add", "--all", *anywhere, "--", ":(top,exclude,glob)**/__pycache__/**")
 
 
 async def _unstage(copy: Copy, names: list[str]) -> None:
@@ -94,7 +95,7 @@ async def _staged_repositories(copy: Copy, known: str) -> list[str]:
     # The words alternate: a line such as ":000000 160000 SHA SHA A", and then its path.
     words = await copy.git.paths("diff-index", "--cached", "--diff-filter=AT", known, "--")
     entries = zip(words[::2], words[1::2], strict=True)
-    return [name for modes, name in entries if " 160000 " in modes]  # The mode of a submodule.
+    return [name for modes, name in entries if f" {submodules.MODE} " in modes]
 
 
 def _set_git_dirs_aside(copy: Copy, folders: list[str]) -> bool:
@@ -108,14 +109,19 @@ def _set_git_dirs_aside(copy: Copy, folders: list[str]) -> bool:
     return bool(git_dirs)
 
 
-async def hand_in(copy: Copy, commit: str, ref: str, known: str) -> None:
-    """Send a commit from the copy to the person's repository, and point `ref` at it there."""
+async def hand_in(copy: Copy, commit: str, ref: str, known: str) -> list[str]:
+    """Send a commit from the copy to the person's repository, and point `ref` at it there.
+
+    Return the ids of any LFS files that the commit adds, and whose content nobody has.
+    """
+    missing = await lfs.take_in(copy.git, copy.repository.lfs_store, commit, known)
     pack = copy.root / f"{copy.path.name}.pack"
     pack.unlink(missing_ok=True)  # An agent may have left a link by that name.
     wanted = f"{commit}\n^{known}\n"
     await copy.git.with_file(">", pack, "pack-objects", "--revs", "--stdout", "-q", feed=wanted)
     await copy.refs.take_in(pack, commit, known, ref)
     pack.unlink(missing_ok=True)
+    return missing
 
 
 async def side_work(copy: Copy, known: str) -> dict[str, str]:
@@ -158,6 +164,13 @@ async def keep_work(copy: Copy, prefix: str, known: str) -> None:
     head = await commit_all(copy, "Unfinished work", known)
     for commit in await copy.refs.unsaved([head, *await side_work(copy, known)]):
         await hand_in(copy, commit, f"{prefix}-{commit[:8]}", known)
+    # No ref can keep what was changed inside a submodule, so its folder is kept.
+    if copy.repository.submodules:
+        base = await copy.git("merge-base", head, known)
+        for path in await submodules.changed(copy.git, copy.repository.submodules, base):
+            if is_reached_without_links(copy.path / path) and (copy.path / path).exists():
+                copy.set_aside(copy.path / path)
+                (copy.path / path).mkdir()
 
 
 async def forget_side_work(copy: Copy, known: str) -> None:
@@ -181,7 +194,7 @@ async def apply(copy: Copy, base: str, commit: str) -> list[str]:
     return await _merge(copy, "cherry-pick", "--no-commit", change)
 
 
-async def catch_up(copy: Copy, commit: str, message: str) -> list[str]:
+async def catch_up(copy: Copy, commit: str, message: str, known: str) -> list[str]:
     """Commit the work in the copy, merge a commit into it, and return the files that conflict.
 
     If an earlier merge is still unfinished, this only returns that merge's conflicts.
@@ -189,18 +202,23 @@ async def catch_up(copy: Copy, commit: str, message: str) -> list[str]:
     copy.unlock()
     if (copy.path / ".git" / "MERGE_HEAD").exists():
         return await conflicts(copy)
-    await commit_all(copy, message, commit)
+    await commit_all(copy, message, known)
     return await _merge(copy, "merge", "--quiet", "--no-edit", "--ff", commit)
+
+
+async def merge(copy: Copy, commit: str) -> list[str]:
+    """Stage a merge with a commit in the copy, and return the files that conflict."""
+    return await _merge(copy, "merge", "--quiet", "--no-commit", "--no-ff", commit)
 
 
 async def _merge(copy: Copy, *command: str) -> list[str]:
     """Run a git command that merges, and return the conflicting files, which keep their markers."""
     outcome = await copy.git.attempt(*command)
-    if not outcome.exit_code:
-        return []
-    if names := await conflicts(copy):
-        return names
-    raise complaint("merge", outcome)
+    names = await conflicts(copy) if outcome.exit_code else []
+    if outcome.exit_code and not names:
+        raise complaint("merge", outcome)
+    await submodules.check_out(copy.git, copy.repository.submodules, force=False)
+    return names
 
 
 async def conflicts(copy: Copy) -> list[str]:
@@ -222,7 +240,8 @@ async def new_conflict_markers(copy: Copy, base: str, commit: str) -> list[str]:
         # Markers have seven characters. In a file that sets its own size, only longer ones count.
         for shortest, files in ((7, ":(attr:!conflict-marker-size)"), (8, ".")):
             pattern = f"^(<{{{shortest},}}|>{{{shortest},}}) "  # For 7, that is `^(<{7,}|>{7,}) `.
-            found += await copy.git.paths("grep", "-l", "-E", pattern, revision, "--", files)
+            pathspecs = (files, *sparse.excluding(copy.repository.left_out))
+            found += await copy.git.paths("grep", "-l", "-E", pattern, revision, "--", *pathspecs)
         return {each.partition(":")[2] for each in found}  # Git lists "REVISION:PATH".
 
     plain = ("--name-only", "--text", "--no-textconv", "--no-ext-diff")

@@ -11,23 +11,24 @@ import os
 import shlex
 import shutil
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from weakref import WeakValueDictionary
 
 import anyio
 from anyio import to_thread
 
-from dsh_switchboard.core import places
+from dsh_switchboard.core import credentials, places
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.host.commands import Commands
 from dsh_switchboard.services.sessions.projects import ORIGIN_FILE
-from dsh_switchboard.services.workspaces import file_rules
+from dsh_switchboard.services.workspaces import caches, file_rules, lfs, sparse, submodules
+from dsh_switchboard.services.workspaces.caches import Cache
 from dsh_switchboard.services.workspaces.folders import is_reached_without_links, remove_tree
 from dsh_switchboard.services.workspaces.git import Git
 from dsh_switchboard.services.workspaces.refs import Refs
 from dsh_switchboard.services.workspaces.repository import Repository
-from dsh_switchboard.services.workspaces.surroundings import Surroundings
+from dsh_switchboard.services.workspaces.surroundings import Surroundings, Variables
 
 WORK_BRANCH = "switchboard-work"
 LEFT_OVER = "left-over-"
@@ -47,6 +48,8 @@ class Copy:
     """The top of the copy's work tree."""
     also_hidden: tuple[Path, ...] = ()
     """Further directories that no program in the copy may see."""
+    has_own_cache: bool = False
+    """Whether nothing that runs in it may leave anything where another copy could read it."""
 
     @property
     def root(self) -> Path:
@@ -82,19 +85,45 @@ class Copy:
         # Node looks for a package in every folder above the file that imports it, so those
         # `node_modules` are hidden too.
         packages = (folder / "node_modules" for folder in self.pool.parents)
-        hidden = (*self.repository.checkouts, places.data_directory(), self.pool, *packages)
+        persons = (*self.repository.checkouts, Path(self.repository.git_dir))
+        folders = (*persons, places.data_directory(), self.pool, *packages, *self.also_hidden)
+        secrets = (*credentials.paths(), *map(Path, self.repository.credential_files))
+        variables: Variables = dict.fromkeys(credentials.variables())
+        if Path.home().resolve() / ".gitconfig" in secrets:  # On macOS, git could not open it.
+            variables["GIT_CONFIG_GLOBAL"] = os.devnull
         return Surroundings(
             tree=self.path,
-            hidden=tuple(each for each in (*hidden, *self.also_hidden) if each.is_dir()),
-            readable=(Path(self.repository.git_dir, "objects"), self.root),
+            hidden=(*(each for each in folders if each.is_dir()), *secrets),
+            readable=(*self.repository.borrowed, self.root),
+            own_variables=variables,
         )
+
+    @property
+    def cache(self) -> Cache:
+        judges = self.path.name == "merge"
+        git_dir = self.repository.git_dir
+        return caches.of_copy(git_dir, self.root, judges=judges, is_private=self.has_own_cache)
+
+    @property
+    def surroundings_with_cache(self) -> Surroundings:
+        """The same for a setup, a check or an agent, which may also write the package cache."""
+        plain, cache = self.surroundings, self.cache
+        variables = plain.own_variables | cache.variables(self.path)
+        return replace(plain, writable=(cache.folder,), own_variables=variables)
 
     @property
     def git(self) -> Git:
         # With these set, git never falls back to a repository in a folder above the copy.
         env = {"GIT_DIR": str(self.path / ".git"), "GIT_WORK_TREE": str(self.path)}
         env |= self.repository.identity
-        return Git(self.runner, self.path, root=self.root, surroundings=self.surroundings, env=env)
+        settings = {"core.sparseCheckout": "true"} if self.repository.left_out else {}
+        return Git(self.runner, self.path, self.root, self.surroundings, env, settings)
+
+    @property
+    def repositories(self) -> dict[str, Git]:
+        """Git for the copy and for each of its submodules, by what their paths start with."""
+        git = self.git
+        return {"": git} | submodules.checked_out(git, self.repository.submodules)
 
     @property
     def refs(self) -> Refs:
@@ -130,9 +159,9 @@ class Copy:
         draft = Copy(self.runner, self.repository, staging / "copy")
         try:
             await draft._clone()
-            await draft.git("checkout", "--quiet", "--force", "-B", WORK_BRANCH, commit, "--")
+            await draft._check_out(commit)
             if self.repository.rules.marks_text:
-                await file_rules.keep_committed_line_endings(draft.git)
+                await draft._keep_committed_line_endings()
             await to_thread.run_sync(draft.add_included_files)
             await file_rules.ignore(draft.git, self.repository.included)
             if os.path.lexists(self.path):
@@ -151,6 +180,10 @@ class Copy:
             "core.ignoreStat": "false",
             "core.logAllRefUpdates": "true",
         }
+        if repository.left_out:
+            settings |= {"core.sparseCheckout": "true", "core.sparseCheckoutCone": "false"}
+        if repository.is_partial:  # Git would otherwise refuse to commit what it has no object of.
+            settings["remote.origin.promisor"] = "true"
         # The copy does not read the person's own rule files, since `file_rules.carry_over` gives it
         # their content. Git resolves a relative path here from the top of the work tree.
         if rules.attributes_file:
@@ -173,8 +206,22 @@ class Copy:
         await git(*trust, *clone, "--", repository.git_dir, str(self.path))
         # Git does not share the objects of a shallow clone by itself.
         alternates = self.path / ".git" / "objects" / "info" / "alternates"
-        alternates.write_text(f"{repository.git_dir}/objects\n", encoding="utf-8")
+        lenders = [f"{repository.git_dir}/objects"]
+        if store := repository.other_lfs_store:
+            lenders.append(str(lfs.lend(store)))
+        alternates.write_text("".join(f"{each}\n" for each in lenders), encoding="utf-8")
         await file_rules.carry_over(git, rules, Path(repository.git_dir), self.path / ".git")
+
+    async def _check_out(self, commit: str) -> None:
+        git = self.git
+        await sparse.write_patterns(git, self.repository.left_out)
+        await git("checkout", "--quiet", "--force", "-B", WORK_BRANCH, commit, "--")
+        await submodules.check_out(git, self.repository.submodules, force=True)
+
+    async def _keep_committed_line_endings(self) -> None:
+        # The search would stop at the first file that the clone has never fetched.
+        if not (self.repository.is_partial and self.repository.left_out):
+            await file_rules.keep_committed_line_endings(self.git)
 
     def add_included_files(self) -> None:
         """Copy in the ignored files that `.worktreeinclude` names, as the person has them now."""
@@ -196,10 +243,11 @@ class Copy:
 
     def unlock(self) -> None:
         """Remove the lock files that a killed git left. Call this only while the copy is unused."""
-        git_dir = self.path / ".git"
-        for lock in (*git_dir.glob("*.lock"), *git_dir.glob("refs/**/*.lock")):
-            if is_reached_without_links(lock):
-                remove_tree(lock)
+        for tree in ("", *(each.path for each in self.repository.submodules)):
+            git_dir = self.path / tree / ".git"
+            for lock in (*git_dir.glob("*.lock"), *git_dir.glob("refs/**/*.lock")):
+                if is_reached_without_links(lock):
+                    remove_tree(lock)
 
     async def reset(self, commit: str) -> None:
         """Put the copy at a commit. Ignored files stay, since the setup installed them."""
@@ -209,15 +257,17 @@ class Copy:
             state = self.path / ".git" / name
             if is_reached_without_links(state):
                 remove_tree(state)
-        await self.git("checkout", "--quiet", "--force", "-B", WORK_BRANCH, commit, "--")
+        await self._check_out(commit)
         await self.git("clean", "--quiet", "--force", "-d")
-        await file_rules.keep_committed_line_endings(self.git)
+        await self._keep_committed_line_endings()
 
     async def remove_ignored_files(self, kept: list[str]) -> None:
         """Remove every untracked file, except `kept` and those that `.worktreeinclude` names."""
-        names = (*kept, *self.repository.included)
-        # An argument must be valid UTF-8, so any other byte becomes `?`, which matches anything.
-        patterns = (file_rules.pattern_for(name).encode(errors="replace") for name in names)
-        spared = (f"--exclude={pattern.decode()}" for pattern in patterns)
-        # The second `--force` also removes nested repositories, and `-x` the ignored files.
-        await self.git("clean", "--quiet", "--force", "--force", "-d", "-x", *spared)
+        all_names = (*kept, *self.repository.included)
+        for prefix, git in self.repositories.items():
+            names = (name.removeprefix(prefix) for name in all_names if name.startswith(prefix))
+            # An argument must be valid UTF-8, so any other byte becomes `?`, which matches any.
+            patterns = (file_rules.pattern_for(name).encode(errors="replace") for name in names)
+            spared = (f"--exclude={pattern.decode()}" for pattern in patterns)
+            # The second `--force` also removes nested repositories, and `-x` the ignored files.
+            await git("clean", "--quiet", "--force", "--force", "-d", "-x", *spared)

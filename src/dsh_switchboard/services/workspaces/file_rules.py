@@ -11,7 +11,8 @@ from pathlib import Path
 
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.host.wire import Data
-from dsh_switchboard.services.workspaces.git import Git
+from dsh_switchboard.services.workspaces import lfs
+from dsh_switchboard.services.workspaces.git import Git, complaint
 
 _LINE_ENDING_SETTINGS = r"^core\.(autocrlf|eol|safecrlf)$"
 # This finds the filter's name in a line of attributes, such as "*.psd filter=lfs".
@@ -36,26 +37,32 @@ class Rules(Data):
     """Whether any attribute may have git convert line endings."""
 
 
-async def survey(git: Git, git_dir: Path) -> Rules:
-    """Read a checkout's rules, and refuse those that a copy could not follow."""
+async def survey(git: Git, git_dir: Path, commit: str, pathspecs: list[str]) -> Rules:
+    """Read a checkout's rules, and refuse those that a copy could not follow.
+
+    `pathspecs` exclude the paths of the commit that a copy will not have.
+    """
     excludes_file = await _personal_file(git, "core.excludesFile", "ignore")
     attributes_file = await _personal_file(git, "core.attributesFile", "attributes")
-    search = ("-h", "-E", "filter=|text|eol=|crlf", "HEAD", "--", ":(glob)**/.gitattributes")
-    committed = (await git.attempt("grep", *search)).stdout
+    search = ("-h", "-E", "filter=|text|eol=|crlf", commit, "--", ":(glob)**/.gitattributes")
+    found = await git.attempt("grep", *search, *pathspecs)
+    if found.exit_code not in (0, 1):
+        raise complaint("grep", found)
+    committed = found.stdout
     in_git_dir = await git.shell(_JOIN_FILES, git_dir / "info" / "attributes")
     personal = await git.shell(_JOIN_FILES, attributes_file)
     personal_filters = _filter_names(personal)
-    # A filter that the repository names may keep its data or its key outside the commits, as LFS
-    # does, where a copy would not find them. The person's other filters are carried over.
-    refused = [*_FILTER.findall(committed), *_filter_names(in_git_dir)]
-    if "lfs" in personal_filters:
-        refused.append("lfs")
-    if refused:
-        what = "Git LFS" if "lfs" in refused else f"the filter {refused[0]}"
+    named = [*_FILTER.findall(committed), *_filter_names(in_git_dir)]
+    if "lfs" in (*named, *personal_filters):
+        lfs.require_installed()
+    # Any other filter that the repository names may keep its data or its key outside the commits,
+    # where a copy would not find them. The person's own filters are carried over.
+    if refused := next((name for name in named if name != "lfs"), None):
+        what = f"the filter {refused}"
         message = f"The repository uses {what}, which runs and isolated teams cannot carry."
         raise Refusal("unsupported-repository", message)
-    settings = await _settings(git, _LINE_ENDING_SETTINGS)
-    for name in personal_filters:
+    settings = await _settings(git, _LINE_ENDING_SETTINGS) | lfs.settings()
+    for name in set(personal_filters) - {"lfs"}:
         if driver := await _settings(git, rf"^filter\.{re.escape(name)}\.(clean|smudge|process)$"):
             # Unless the filter is required, git commits the unfiltered file whenever it fails. A
             # required filter needs both steps, so `cat` stands in for any that is not configured.

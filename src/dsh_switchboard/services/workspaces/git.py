@@ -25,6 +25,7 @@ _SETTINGS = {
     # With other values of these, git overlooks files that have been edited.
     "core.ignoreStat": "false",
     "core.sparseCheckout": "false",
+    "core.sparseCheckoutCone": "false",
     "core.trustCtime": "true",
     "core.checkStat": "default",
     "core.untrackedCache": "false",
@@ -35,6 +36,8 @@ _SETTINGS = {
     "merge.verifySignatures": "false",
     "log.showSignature": "false",
     "rerere.enabled": "false",
+    "submodule.recurse": "false",
+    "diff.submodule": "short",
     "gc.auto": "0",
     "maintenance.auto": "false",
     "checkout.workers": "0",
@@ -65,6 +68,8 @@ class Git:
     surroundings: Surroundings = field(default_factory=Surroundings)
     env: dict[str, str] = field(default_factory=dict)
     """Further environment variables for git."""
+    settings: dict[str, str] = field(default_factory=dict)
+    """Further settings, which override all others."""
 
     @property
     def _search_path(self) -> str:
@@ -77,7 +82,7 @@ class Git:
         if git is None:
             raise Refusal("git-missing", "git is not installed. Install it, and restart dsh.")
         words = [git, "--no-pager"]
-        for key, value in _SETTINGS.items():
+        for key, value in (_SETTINGS | self.settings).items():
             words += ["-c", f"{key}={value}"]
         return words
 

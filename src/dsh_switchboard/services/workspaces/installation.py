@@ -20,6 +20,7 @@ from dsh_switchboard.services.workspaces import commands, file_rules, setup_inpu
 from dsh_switchboard.services.workspaces.commands import Result
 from dsh_switchboard.services.workspaces.copies import Copy
 from dsh_switchboard.services.workspaces.folders import is_reached_without_links
+from dsh_switchboard.services.workspaces.git import Git
 from dsh_switchboard.services.workspaces.setup_inputs import Inputs
 
 _TIMEOUT_SECONDS = 3600
@@ -61,6 +62,15 @@ async def ensure(copy: Copy, script: str | None, *, as_new: bool = False) -> Res
     With `as_new`, the copy is left as a fresh clone would be after the setup: nothing that a check
     has built or installed since then is kept, because that could hide a fault.
     """
+    cache = copy.cache
+    async with cache.in_turn():
+        await cache.make_ready(copy.runner)
+        if await to_thread.run_sync(cache.drop_what_has_changed):
+            copy.installation_record.unlink(missing_ok=True)
+        return await _ensure(copy, script, as_new=as_new)
+
+
+async def _ensure(copy: Copy, script: str | None, *, as_new: bool) -> Result | None:
     if as_new:  # A check may have changed the person's ignored files, such as `.env`.
         await to_thread.run_sync(copy.add_included_files)
     if script is None:
@@ -88,31 +98,37 @@ async def _install(
     # The old installation goes first, since an installer seldom removes a package that is no longer
     # asked for.
     await copy.remove_ignored_files(kept=[])
-    await file_rules.ignore_setup_files(copy.git, paths=[])
+    repositories = copy.repositories
+    for git in repositories.values():
+        await file_rules.ignore_setup_files(git, paths=[])
     marks = await setup_inputs.begin_watch(copy, tracked)
     result = await commands.run(
         copy.runner,
         script,
         copy.directory,
         root=copy.root,
-        surroundings=copy.surroundings,
+        surroundings=copy.surroundings_with_cache,
         seconds=_TIMEOUT_SECONDS,
     )
     if not result.passed:
         # What a failed setup left half made must not be committed as an agent's work.
         await copy.reset("HEAD")
         return result
+    await to_thread.run_sync(copy.cache.note_filled)
     inputs = await setup_inputs.end_watch(copy, tracked, marks, script)
     # Watching changed the files' times, so git must look at them again. This fails if the setup has
     # changed a tracked file.
-    has_changed_tracked_files = not await copy.git.succeeds("update-index", "--refresh")
-    if has_changed_tracked_files:
+    for git in repositories.values():
+        if await git.succeeds("update-index", "--refresh"):
+            continue
         if as_new:
             # The checks must see the setup's changes to tracked files. The next reset undoes those,
             # so this installation serves only once and is not recorded.
             return None
-        await copy.git("checkout", "--quiet", "--force", "HEAD", "--")
-    unignored, installed = await _ignore_what_setup_made(copy)
+        await git("checkout", "--quiet", "--force", "HEAD", "--")
+    unignored, installed = await _ignore_what_setup_made(repositories.pop(""))
+    for prefix, git in repositories.items():
+        installed += [prefix + name for name in (await _ignore_what_setup_made(git))[1]]
     state = await to_thread.run_sync(_digest_of_installed, copy, installed) if as_new else None
     hashes = {name: _hash_of(copy.path / name) for name in unignored}
     record = _Record(
@@ -166,13 +182,12 @@ def _read_record(copy: Copy) -> _Record | None:
         return None
 
 
-async def _ignore_what_setup_made(copy: Copy) -> tuple[list[str], list[str]]:
+async def _ignore_what_setup_made(git: Git) -> tuple[list[str], list[str]]:
     """Have git ignore what the setup made. Return the newly ignored paths, and all ignored ones."""
-    git = copy.git
     untracked = ("--others", "--exclude-standard")
     made = await git.paths("ls-files", *untracked, "--directory", "--no-empty-directory")
     # A small folder is ignored file by file, since an agent may yet put its own work there.
-    unignored = [name for each in made for name in _files_if_few(copy, each)]
+    unignored = [name for each in made for name in _files_if_few(git.cwd, each)]
     if unignored:
         await file_rules.ignore_setup_files(git, unignored)
     ignored = await git.paths("ls-files", *untracked, "--ignored", "--directory")
@@ -181,10 +196,10 @@ async def _ignore_what_setup_made(copy: Copy) -> tuple[list[str], list[str]]:
     return unignored, [name for name in ignored if name not in parents]
 
 
-def _files_if_few(copy: Copy, name: str) -> list[str]:
+def _files_if_few(tree: Path, name: str) -> list[str]:
     """Return the files in a folder if they are few, and otherwise the name itself."""
-    inside = (Path(top, each) for top, _, files in os.walk(copy.path / name) for each in files)
-    found = [each.relative_to(copy.path).as_posix() for each in islice(inside, _FEW_FILES + 1)]
+    inside = (Path(top, each) for top, _, files in os.walk(tree / name) for each in files)
+    found = [each.relative_to(tree).as_posix() for each in islice(inside, _FEW_FILES + 1)]
     return found if 0 < len(found) <= _FEW_FILES else [name]
 
 

@@ -5,8 +5,11 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
+from anyio import to_thread
+
 from dsh_switchboard.host.commands import Commands
 from dsh_switchboard.services.sessions import projects
+from dsh_switchboard.services.workspaces import signing
 from dsh_switchboard.services.workspaces.git import Git
 from dsh_switchboard.services.workspaces.repository import Repository
 from dsh_switchboard.services.workspaces.surroundings import Surroundings
@@ -29,6 +32,7 @@ class Refs:
 
     def __init__(self, runner: Commands, repository: Repository, *readable: Path) -> None:
         """`readable` are further folders that git may see, such as one that holds a pack."""
+        self._repository = repository
         self._git_dir = Path(repository.git_dir)
         env = {"GIT_DIR": repository.git_dir, **repository.identity}
         visible = Surroundings(readable=(Path(repository.top), *readable))
@@ -101,10 +105,8 @@ class Refs:
 
     async def unsaved(self, commits: list[str]) -> list[str]:
         """Return those of the commits that the repository lacks, or that no ref of it reaches."""
-        lines = await self.git("cat-file", "--batch-check", feed="\n".join(commits) + "\n")
-        present = [line.split()[0] for line in lines.splitlines() if not line.endswith(" missing")]
-        unreached = await self._rev_list(present, "--not", "--all")
-        saved = set(present) - unreached
+        present = await self._rev_list(commits, "--no-walk")
+        saved = present - await self._rev_list(present, "--not", "--all")
         return [commit for commit in commits if commit not in saved]
 
     async def reached_from(self, tips: Collection[str], commits: Collection[str]) -> set[str]:
@@ -112,13 +114,28 @@ class Refs:
         unreached = await self._rev_list([*commits, *(f"^{tip}" for tip in tips)])
         return set(commits) - unreached
 
-    async def _rev_list(self, revisions: list[str], *options: str) -> set[str]:
+    async def _rev_list(self, revisions: Collection[str], *options: str) -> set[str]:
         """Return the commits that `git rev-list` gives for these revisions."""
         if not revisions:
             return set()
         feed = "".join(f"{each}\n" for each in revisions)
-        listing = await self.git("rev-list", "--ignore-missing", "--stdin", *options, feed=feed)
+        # The second option keeps a partial clone from trying to fetch a commit that it lacks.
+        lenient = ("--ignore-missing", "--missing=allow-any")
+        listing = await self.git("rev-list", *lenient, "--stdin", *options, feed=feed)
         return set(listing.split())
+
+    async def write_commit(self, source: str, parents: list[str], message: str) -> str:
+        """Make a commit with the files of `source`, signed if the person's commits are."""
+        options = [word for parent in parents for word in ("-p", parent)]
+        commit = await self.git("commit-tree", *options, f"{source}^{{tree}}", feed=message)
+        repository = self._repository
+        if repository.signer is None:
+            return commit
+        text = f"{await self.git('cat-file', 'commit', commit)}\n".encode()
+        committer = f"{repository.name} <{repository.email}>"
+        signature = await to_thread.run_sync(repository.signer.signature, text, committer)
+        signed = signing.with_signature(text, signature).decode()
+        return await self.git("hash-object", "-t", "commit", "-w", "--stdin", feed=signed)
 
     async def take_in(self, pack: Path, commit: str, known: str, ref: str) -> None:
         """Store a pack that has what `commit` adds to `known`, and point `ref` at that commit.

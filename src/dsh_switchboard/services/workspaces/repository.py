@@ -7,18 +7,33 @@ import os
 import re
 from pathlib import Path
 
+from anyio import to_thread
+
 from dsh_switchboard.core.errors import Refusal
-from dsh_switchboard.core.text import one_line, well_formed
+from dsh_switchboard.core.text import one_line, some_of, well_formed
 from dsh_switchboard.host.commands import Commands
 from dsh_switchboard.host.wire import Data
 from dsh_switchboard.services.sessions import projects
-from dsh_switchboard.services.workspaces import file_rules
+from dsh_switchboard.services.workspaces import (
+    file_rules,
+    hook_files,
+    lfs,
+    signing,
+    sparse,
+    submodules,
+)
 from dsh_switchboard.services.workspaces.file_rules import Rules
 from dsh_switchboard.services.workspaces.git import Git, readable_name
+from dsh_switchboard.services.workspaces.git_config import GitConfig
+from dsh_switchboard.services.workspaces.hook_files import Hooks
+from dsh_switchboard.services.workspaces.signing import Signer
+from dsh_switchboard.services.workspaces.submodules import Submodule
 from dsh_switchboard.services.workspaces.surroundings import Surroundings
 
 INCLUDE_FILE = ".worktreeinclude"
 _INCLUDED_AT_MOST = 10_000
+_SUBJECTS = 5
+_MARKS_PARTIAL = re.compile(r"extensions\.partialclone|remote\..*\.promisor")
 # Git gives an identity as "Ada Lovelace <ada@example.org> 1700000000 +0100".
 _IDENTITY = re.compile(r"(.*) <(.*)> \d+ [-+]\d+")
 
@@ -39,6 +54,29 @@ class Repository(Data):
     """The ignored files that `.worktreeinclude` names, such as `.env`. Each copy gets them."""
     rules: Rules = Rules()
     """How the checkout ignores and converts files, beyond what is committed."""
+    hooks: Hooks = Hooks()
+    signer: Signer | None = None
+    subjects: list[str] = []
+    """The subjects of the last few commits, which show the project's style."""
+    submodules: list[Submodule] = []
+    other_lfs_store: str | None = None
+    left_out: list[str] = []
+    """The files and folders that a sparse checkout lacks."""
+    is_partial: bool = False
+    """Whether it is a partial clone, which lacks objects that its commits name."""
+    credential_files: list[str] = []
+    """The keys and the files with passwords that git's settings lead to."""
+
+    @property
+    def lfs_store(self) -> Path:
+        return Path(self.other_lfs_store or Path(self.git_dir, "lfs", "objects"))
+
+    @property
+    def borrowed(self) -> list[Path]:
+        """The person's objects and large files, which each copy reads in place."""
+        of_submodules = (path for each in self.submodules for path in each.borrowed)
+        lender = [lfs.lender_of(self.other_lfs_store)] if self.other_lfs_store else []
+        return [Path(self.git_dir, "objects"), self.lfs_store, *lender, *of_submodules]
 
     @property
     def identity(self) -> dict[str, str]:
@@ -93,7 +131,11 @@ async def survey(runner: Commands, directory: Path, base: str = "HEAD") -> Surve
     if not (identity := _IDENTITY.match(author.stdout)):
         message = "Git has no user.name or user.email to commit with. They must be set first."
         raise Refusal("no-git-identity", message)
-    await _require_no_submodules(git)
+    config = await to_thread.run_sync(GitConfig.read, Path(top))
+    signer = signing.configured(config, Path(top))
+    if signer:
+        await to_thread.run_sync(signer.signature, b"A trial\n", f"{identity[1]} <{identity[2]}>")
+    left_out = await sparse.survey(git) if config.is_on("core.sparsecheckout") else []
     repository = Repository(
         top=top,
         git_dir=git_dir,
@@ -101,10 +143,35 @@ async def survey(runner: Commands, directory: Path, base: str = "HEAD") -> Surve
         name=identity[1],
         email=identity[2],
         included=await _included(git),
-        rules=await file_rules.survey(git, Path(git_dir)),
+        rules=await file_rules.survey(git, Path(git_dir), head, sparse.excluding(left_out)),
+        hooks=hook_files.installed(config, Path(top), Path(git_dir)),
+        signer=signer,
+        subjects=await _subjects(git, head),
+        submodules=[
+            each
+            for each in await submodules.survey(git, head)
+            if not sparse.among(left_out, [each.path])
+        ],
+        other_lfs_store=lfs.other_store(config, Path(git_dir)),
+        left_out=left_out,
+        is_partial=any(_MARKS_PARTIAL.fullmatch(each.key) for each in config.settings),
+        credential_files=credential_files(config, Path(top)),
     )
-    notes = await _notes(git, git_dir)
+    notes = await _notes(git, repository)
     return Survey(repository=repository, head=head, upstream=upstream, notes=notes)
+
+
+def credential_files(config: GitConfig, top: Path) -> list[str]:
+    """Return the files that git's settings in a checkout show to hold a key or a password."""
+    files = [*config.files_with_credentials(), *signing.key_files(config, top)]
+    return [str(each) for each in files]
+
+
+async def _subjects(git: Git, commit: str) -> list[str]:
+    listing = ("--no-merges", f"--max-count={_SUBJECTS}", "--format=%s", commit, "--")
+    return [
+        one_line(line, 100) for line in (await git.attempt("log", *listing)).stdout.splitlines()
+    ]
 
 
 async def _start_at(git: Git, base: str) -> tuple[str, str | None]:
@@ -123,13 +190,6 @@ def no_commit(base: str) -> Refusal:
         return Refusal("no-commit", "The repository has no commit to start from. Make a first one.")
     message = f"The repository has no branch, tag or commit {one_line(base, 200)!r} to start from."
     return Refusal("no-commit", message)
-
-
-async def _require_no_submodules(git: Git) -> None:
-    """Refuse a repository with submodules, since a copy's commits would not carry work in them."""
-    if await git.succeeds("grep", "--quiet", "-E", r"^\s*path\s*=", "HEAD", "--", ".gitmodules"):
-        message = "The repository has submodules, which runs and isolated teams cannot carry."
-        raise Refusal("unsupported-repository", message)
 
 
 async def _included(git: Git) -> list[str]:
@@ -155,16 +215,14 @@ async def _included(git: Git) -> list[str]:
     return ignored
 
 
-async def _notes(git: Git, git_dir: str) -> list[str]:
+async def _notes(git: Git, found: Repository) -> list[str]:
     notes = []
     if (await git.attempt("status", "--porcelain")).stdout:
         notes.append("The team starts from the last commit, without the uncommitted changes.")
-    # Our `Git` class overrides both of the settings that are read here. So our value comes last in
-    # each list, and the person's, if they have one, comes just before that.
-    signing = (await git("config", "--type=bool", "--get-all", "commit.gpgSign")).split()
-    if len(signing) > 1 and signing[-2] == "true":
-        notes.append("Its commits are not signed, since the sandbox cannot use the person's key.")
-    has_hooks_path = len((await git("config", "--get-all", "core.hooksPath")).splitlines()) > 1
-    if has_hooks_path or any(Path(git_dir, "hooks").glob("*commit")):
-        notes.append("Commit hooks are not run. Give what they do as checks.")
+    if empty := [each.path for each in found.submodules if each.git_dir is None]:
+        notes.append(f"These submodules are not checked out, and stay empty: {some_of(empty)}.")
+    if found.hooks.names:
+        notes.append(f"Work must pass the person's hooks: {', '.join(found.hooks.names)}.")
+    if found.signer:
+        notes.append("Its commits are signed.")
     return notes

@@ -17,10 +17,11 @@ from pathlib import Path
 from anyio import to_thread
 
 from dsh_switchboard.core.text import digest, well_formed
+from dsh_switchboard.services.workspaces import submodules
 from dsh_switchboard.services.workspaces.copies import Copy
 
 _LONG_AGO_NS = 10**18  # This is a time in 2001.
-_LINK_MODE = "120000"  # Git gives this mode to a symbolic link.
+_UNWATCHED_MODES = ("120000", submodules.MODE)  # Git gives the first to a symbolic link.
 # Git opens this file before it reads any object. So if it was read, the setup has run git, and may
 # have read any tracked file from git's objects without touching the file itself.
 _ALTERNATES_FILE = ".git/objects/info/alternates"
@@ -58,12 +59,12 @@ class Inputs:
         files = set(self.files)
         listed = set(self.folders)
         words = set(self.words)
-        # Symbolic links are not watched, so each of them counts as read.
+        # Symbolic links and submodules are not watched, so each of them counts as read.
         contents = {
             name: entry
             for name, entry in tracked.items()
             if name in files
-            or entry.startswith(_LINK_MODE)
+            or entry.startswith(_UNWATCHED_MODES)
             or _MANIFEST.fullmatch(posixpath.basename(name))
         }
         folders = _folders_of(tracked)
@@ -100,7 +101,7 @@ async def begin_watch(copy: Copy, tracked: Files) -> Marks | None:
     """Mark every tracked file as unread. Return None if this file system would not show a read."""
     if not await _records_access(copy):
         return None
-    files = [name for name, entry in tracked.items() if not entry.startswith(_LINK_MODE)]
+    files = [name for name, entry in tracked.items() if not entry.startswith(_UNWATCHED_MODES)]
     watched = [*files, *_folders_of(tracked), _ALTERNATES_FILE]
     return await to_thread.run_sync(_mark_unread, copy.path, watched)
 

@@ -41,12 +41,6 @@ class Signer(Data):
         kind = _KINDS[self.format]
         return f"the {kind} key {one_line(self.key, 80)}" if self.key else f"your {kind} key"
 
-    @property
-    def key_files(self) -> list[Path]:
-        """The file with an SSH key's private half. The setting may name the public one."""
-        is_file = self.format == "ssh" and self.key and not self.key.startswith(_LITERAL_KEY)
-        return [Path(self.key.removesuffix(".pub"))] if is_file else []
-
     def signature(self, payload: bytes, committer: str) -> bytes:
         """Sign a text without asking anybody anything, or refuse. This blocks."""
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
@@ -122,15 +116,24 @@ def configured(config: GitConfig, top: Path) -> Signer | None:
         raise Refusal("cannot-sign", f"Git's gpg.format is {written!r}, which git does not know.")
     keys = [f"gpg.{form}.program", *(["gpg.program"] if form == "openpgp" else [])]
     program = config.personal.last(*keys)
-    key = config.get("user.signingkey")
-    if form == "ssh" and key and not key.startswith(_LITERAL_KEY):
-        key = str(top / os.path.expanduser(key))  # noqa: PTH111
     return Signer(
         format=form,
         program=program.value if program else _USUAL_PROGRAMS[form],
-        key=key,
+        key=str(_key_file(config, top) or config.get("user.signingkey")),
         key_command=config.personal.get("gpg.ssh.defaultkeycommand"),
     )
+
+
+def _key_file(config: GitConfig, top: Path) -> Path | None:
+    key = config.get("user.signingkey")
+    is_file = config.get("gpg.format").lower() == "ssh" and key and not key.startswith(_LITERAL_KEY)
+    return top / os.path.expanduser(key) if is_file else None  # noqa: PTH111
+
+
+def key_files(config: GitConfig, top: Path) -> list[Path]:
+    """Return the file with an SSH key's private half, if any. Git may be told the public one."""
+    file = _key_file(config, top)
+    return [Path(str(file).removesuffix(".pub"))] if file and not file.is_dir() else []
 
 
 def with_signature(commit: bytes, signature: bytes) -> bytes:

@@ -29,6 +29,7 @@ from dsh_switchboard.services.hub import Hub
 from dsh_switchboard.services.landing.branch import Branch, beside
 from dsh_switchboard.services.mail import queue
 from dsh_switchboard.services.mail.message import UNREAD
+from dsh_switchboard.services.workspaces.surroundings import CAN_GRANT_SEVERAL
 from dsh_switchboard.store import Transaction
 
 # After these refusals the member stays reserved, and the scheduler tries again.
@@ -120,9 +121,12 @@ async def _confinement(hub: Hub, branch: Branch, member: Member) -> Confinement:
         path = beside(path, "review")
     copy = branch.copy(hub.host.commands, path)
     await copy.ensure(branch.head)
-    surroundings = copy.surroundings
+    surroundings = copy.surroundings_with_cache
+    # A member that is read-only must still be able to run the tests on the work that it reviews.
+    writable = (*surroundings.writable, beside(path, "review")) if CAN_GRANT_SEVERAL else ()
     return Confinement(
         root=str(copy.root),
+        writable=[str(each) for each in writable],
         directory=str(copy.directory),
         readable=[str(each) for each in (*surroundings.readable, plan_files.folder_of(branch))],
         hidden=[str(each) for each in surroundings.hidden],
