@@ -28,8 +28,13 @@ def proposed(top, files):
 PROJECTS = {
     "uv": (
         {"uv.lock": "", "pyproject.toml": '[dependency-groups]\ndev = ["pytest"]\n[tool.ruff]'},
-        "uv sync --no-cache --group dev && uv pip install --no-cache ruff",
+        "uv sync --group dev && uv pip install ruff",
         ["-m pytest -q", "-m ruff check"],
+    ),
+    "pre-commit's hook": (
+        {"requirements.txt": "pytest", ".git/hooks/pre-commit": "exec python -mpre_commit"},
+        "-r requirements.txt pytest pre-commit",
+        ["-m pytest -q"],
     ),
     "Poetry": (
         {"pyproject.toml": '[tool.poetry.group.test.dependencies]\npytest = "*"'},
@@ -57,7 +62,7 @@ PROJECTS = {
     ),
     "npm's placeholder": (
         {"package.json": package(test='echo "Error: no test specified" && exit 1')},
-        'npm install --no-package-lock --cache "${TMPDIR:-/tmp}/npm"',
+        "npm install --no-package-lock",
         [],
     ),
     "npm": (
@@ -65,20 +70,20 @@ PROJECTS = {
             "package.json": "\ufeff" + package(test="jest", lint="eslint --fix"),
             "package-lock.json": "",
         },
-        'npm ci --cache "${TMPDIR:-/tmp}/npm"',
+        "npm ci",
         ["npm run test"],
     ),
     "pnpm": (
         {"package.json": package(test="vitest", build="tsc", dev="vite"), "pnpm-lock.yaml": ""},
-        '/pnpm"',
+        "pnpm install --frozen-lockfile",
         ["pnpm run build", "pnpm run test"],
     ),
-    "Yarn 1": ({"package.json": "{", "yarn.lock": ""}, '--cache-folder "${TMPDIR:-/tmp}/yarn"', []),
+    "Yarn 1": ({"package.json": "{", "yarn.lock": ""}, "yarn install --frozen-lockfile", []),
     "Yarn 4": ({"package.json": "[]", "yarn.lock": "__metadata:"}, "yarn install --immutable", []),
     "Go and Rust": (
         {"go.mod": "", "Cargo.toml": "", "crate/Cargo.toml": ""},
-        'go mod download && CARGO_HOME="$PWD/.cargo-home" cargo fetch',
-        ["go test ./...", "cargo test --workspace"],
+        "go mod download && cargo fetch",
+        ["go vet ./...", "go test ./...", "cargo test --workspace"],
     ),
 }
 

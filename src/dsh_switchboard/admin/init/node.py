@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from dsh_switchboard.admin.init.proposal import TEMP, Proposal, table_at, text_of
+from dsh_switchboard.admin.init.proposal import Proposal, table_at, text_of
 from dsh_switchboard.core.foreign_json import read_json
 
 _SCRIPTS = ("lint", "typecheck", "type-check", "check", "build", "test")
@@ -28,13 +28,12 @@ def propose(folder: Path) -> Proposal | None:
 def _installer(folder: Path) -> tuple[str, str]:
     """Return the package manager's name, and its command that installs the packages."""
     if (folder / "pnpm-lock.yaml").is_file():
-        return "pnpm", f'pnpm install --frozen-lockfile --store-dir "{TEMP}/pnpm"'
+        return "pnpm", "pnpm install --frozen-lockfile"
     if "__metadata:" in text_of(folder / "yarn.lock"):  # This is Yarn 2 or later.
-        variables = f'YARN_ENABLE_GLOBAL_CACHE=false YARN_GLOBAL_FOLDER="{TEMP}/yarn"'
-        return "yarn", f"{variables} yarn install --immutable"
+        return "yarn", "yarn install --immutable"
     if (folder / "yarn.lock").is_file():
-        return "yarn", f'yarn install --frozen-lockfile --cache-folder "{TEMP}/yarn"'
+        return "yarn", "yarn install --frozen-lockfile"
     has_lock = any(
         (folder / f"{name}.json").is_file() for name in ("package-lock", "npm-shrinkwrap")
     )
-    return "npm", f'npm {"ci" if has_lock else "install --no-package-lock"} --cache "{TEMP}/npm"'
+    return "npm", "npm ci" if has_lock else "npm install --no-package-lock"

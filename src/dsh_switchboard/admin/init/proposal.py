@@ -1,8 +1,7 @@
 """What each language's module returns, and how it reads a project's files.
 
-A proposed command runs in a sandbox, which lets it write only its copy and the temp directory. The
-temp directory may be empty for each command. So what a check needs is installed in the copy, and
-every other cache is moved from the home directory to the temp directory.
+A proposed command runs in a sandbox, which lets it write only its copy, the temp directory and the
+project's package cache. So what a check needs is installed in the copy.
 """
 
 from contextlib import suppress
@@ -10,7 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-TEMP = "${TMPDIR:-/tmp}"
 _READ_AT_MOST = 2**22
 
 

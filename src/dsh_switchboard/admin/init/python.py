@@ -8,11 +8,11 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from dsh_switchboard.admin.init.proposal import TEMP, Proposal, table_at, text_of
+from dsh_switchboard.admin.init.proposal import Proposal, table_at, text_of
 
 _PYTHON = ".venv/Scripts/python" if sys.platform == "win32" else ".venv/bin/python"
 _SYSTEM_PYTHON = "python" if sys.platform == "win32" else "python3"
-_PIP_INSTALL = f"{_PYTHON} -m pip install --no-cache-dir"
+_PIP_INSTALL = f"{_PYTHON} -m pip install"
 # These are the usual names of the extras and groups that hold a project's tools.
 _TOOL_GROUPS = ("dev", "test", "tests", "testing", "lint", "typing")
 _REQUIREMENTS = (
@@ -34,6 +34,9 @@ def propose(folder: Path) -> Proposal | None:
         pyproject = {}
     checks = [*_tests(folder, requirements), *_linters(folder, pyproject)]
     tools = [each.split()[0] for each in checks if not each.startswith("unittest")]
+    # The hook may call a pre-commit in the checkout's own environment, which no copy can see.
+    if "pre_commit" in text_of(folder / ".git" / "hooks" / "pre-commit"):
+        tools.append("pre-commit")
     configured = table_at(pyproject, "tool")
     has_poetry_lock = (folder / "poetry.lock").is_file()
     if (folder / "uv.lock").is_file() or ("uv" in configured and not has_poetry_lock):
@@ -111,17 +114,16 @@ def _with_uv(folder: Path, pyproject: dict[str, Any], tools: list[str]) -> list[
     flags += [f"--group {name}" for name in _tool_groups(pyproject, "dependency-groups")]
     if table_at(pyproject, "tool", "uv", "workspace"):
         flags.append("--all-packages")
-    setup = [" ".join(["uv sync --no-cache", *flags])]
+    setup = [" ".join(["uv sync", *flags])]
     if missing := _undeclared(tools, folder, "uv.lock"):
-        setup.append(f"uv pip install --no-cache {' '.join(missing)}")
+        setup.append(f"uv pip install {' '.join(missing)}")
     return setup
 
 
 def _with_poetry(folder: Path, pyproject: dict[str, Any], tools: list[str]) -> list[str]:
-    variables = f'POETRY_VIRTUALENVS_IN_PROJECT=true POETRY_CACHE_DIR="{TEMP}/poetry"'
     flags = [f"--extras {name}" for name in _extras(pyproject)]
     flags += [f"--with {name}" for name in _tool_groups(pyproject, "tool", "poetry", "group")]
-    setup = [" ".join([f"{variables} poetry install", *flags])]
+    setup = [" ".join(["POETRY_VIRTUALENVS_IN_PROJECT=true poetry install", *flags])]
     if missing := _undeclared(tools, folder, "poetry.lock"):
         setup.append(f"{_PIP_INSTALL} {' '.join(missing)}")
     return setup

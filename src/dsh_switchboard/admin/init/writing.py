@@ -24,7 +24,7 @@ _NO_PROJECT = {"doc", "docs", "example", "examples", "node_modules", "test", "te
 _TEMPLATE = """\
 # How Switchboard's agents work on this repository. Flags of `switchboard run` win over this file.
 
-# This installs what a fresh copy needs. It can write only that copy and the temp directory.
+# This installs what a fresh copy needs. It can write only that copy and a package cache.
 {setup}
 
 # A task lands only if each of these passes.
