@@ -33,6 +33,8 @@ from dsh_switchboard.services.hub.supervision import ungrouped
 from dsh_switchboard.services.landing import opening
 from dsh_switchboard.services.mail import posting
 from dsh_switchboard.services.sessions import roster
+from dsh_switchboard.services.workspaces import repository
+from dsh_switchboard.services.workspaces.git_config import GitConfig
 from dsh_switchboard.store import Transaction
 
 logger = logging.getLogger(__name__)
@@ -90,8 +92,10 @@ async def start(hub: Hub, order: Order) -> None:
             "Agents need dsh's sandbox, which does not work here. On Linux, install bubblewrap."
         )
         raise Refusal("sandbox-unavailable", message)
-    if order.plan is None and order.guard.holdout:  # A planner has no branch that would hide it.
-        await hub.host.agents.hide(order.team, [order.guard.holdout])
+    if order.plan is None:  # A planner has no copy, whose sandbox would hide these.
+        top = Path(order.directory)
+        hidden = repository.credential_files(await to_thread.run_sync(GitConfig.read, top), top)
+        await hub.host.agents.hide(order.team, [*hidden, *filter(None, [order.guard.holdout])])
     roles = dict(order.rules.roles)
     for name, route in request.roles_in_use(order).items():
         as_dsh_spells_it = await models.require_usable(hub.host, route)
@@ -130,8 +134,9 @@ async def _take_over(hub: Hub, order: Order) -> None:
         branch = await hub.store.read(branches.get, team.id)
         await to_thread.run_sync(plan_files.write, branch, order.plan)
         if order.moves_start and branch.head == branch.base:
-            moved = await opening.move_start(hub.host.commands, branch, order.base)
-            await hub.store.write(branches.set_start, moved)
+            branch = await opening.move_start(hub.host.commands, branch, order.base)
+        branch = await opening.look_again(hub.host.commands, branch)
+        await hub.store.write(branches.set_start, branch)
     await hub.store.write(records.use_models, team, order.rules)
     for member in (await hub.store.read(members.of_team, team)).values():
         if member.rights and not member.reserved_by:

@@ -7,8 +7,8 @@ import re
 from dataclasses import dataclass
 
 from dsh_switchboard.core.text import one_line, without_escape_codes
+from dsh_switchboard.features.teams import branches, runs, tasks
 from dsh_switchboard.features.teams import records as teams
-from dsh_switchboard.features.teams import runs, tasks
 from dsh_switchboard.features.teams.actors import THE_PERSON, THE_SCHEDULER
 from dsh_switchboard.features.teams.diagnosis import guard_summary, task_causes, team_state
 from dsh_switchboard.features.teams.diagnosis.causes import Cause
@@ -186,6 +186,10 @@ def _notes(snapshot: Snapshot, under_way: list[tuple[Task, Cause]]) -> list[str]
     if snapshot.start.state == "due":
         notes.append("The checks are running on the starting commit.")
     found, branch = snapshot.start.found, snapshot.branch
+    if branch and snapshot.is_upstream_due:
+        trouble = team.troubles.get(branches.UPSTREAM, "a halt" if snapshot.halt_on() else "")
+        if trouble:
+            notes.append(f"The merge of {branch.upstream.name} waits: {one_line(trouble, 600)}")
     is_first = not team.counts.get("completed") and team.open_count > 1
     if is_first and found and found.held_back_failing and branch and not branch.guard.allow_failing:
         notes.append(

@@ -157,7 +157,7 @@ def _reopen(tx: Transaction, team: Team) -> None:
 
 
 def _update_reviews(tx: Transaction, team: Team, order: Order, *, has_work: bool) -> None:
-    """Retry the final reviews and gaps that have failed, and drop those that are not to be done.
+    """Retry the final reviews, gaps and merges that have failed, and drop those not to be done.
 
     They are in no plan, so cancelling one is how the person takes it out.
     """
@@ -169,7 +169,14 @@ def _update_reviews(tx: Transaction, team: Team, order: Order, *, has_work: bool
         is_early_or_unwanted = planned.kind == "final-review" and (
             has_work or not order.rules.review
         )
-        if task.status == "cancelled" or (is_early_or_unwanted and task.status != "completed"):
+        # A merge that has failed is made anew, since the person may have moved either branch.
+        is_outdated_merge = planned.kind == "merge" and (
+            task.status == "failed" or (has_work and task.status not in ("completed", "cancelled"))
+        )
+        if is_outdated_merge:
+            branches.merge_anew(tx, team.id)
+        is_unwanted = is_outdated_merge or (is_early_or_unwanted and task.status != "completed")
+        if task.status == "cancelled" or is_unwanted:
             plan_changes.drop(tx, team, task)
             continue
         waits_in_vain = dependencies.dead_ends_above(tx, team, [task])

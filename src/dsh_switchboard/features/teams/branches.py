@@ -6,11 +6,14 @@ from sqlalchemy import bindparam, select
 
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.services.hub import Hub
-from dsh_switchboard.services.landing.branch import Branch, BranchGit, Upstream
+from dsh_switchboard.services.landing.branch import Branch, BranchGit, OpenMerge, Upstream
 from dsh_switchboard.services.landing.guard_rules import GuardRules
 from dsh_switchboard.services.workspaces.repository import Repository
 from dsh_switchboard.store import Store, Transaction
 from dsh_switchboard.store.tables.teams import branches
+
+UPSTREAM = "(upstream)"
+"""The key in `Team.troubles` of the job that merges the upstream in. No member has that name."""
 
 _OF_TEAM = select(branches).where(branches.c.team == bindparam("id"))
 _PLAIN_COLUMNS = ("name", "machine", "pool", "base", "head", "setup", "closed_at", "kept")
@@ -81,6 +84,38 @@ def set_start(tx: Transaction, branch: Branch) -> None:
     """Record where a branch starts, and what its repository is like, as found at a launch."""
     found = {"repository": branch.repository.model_dump(), "upstream": branch.upstream.model_dump()}
     _save(tx, branch.id, base=branch.base, head=branch.head, **found)
+
+
+def _set_upstream(tx: Transaction, team_id: str, **changes: object) -> None:
+    upstream = get(tx, team_id).upstream.model_copy(update=changes)
+    _save(tx, team_id, upstream=upstream.model_dump())
+
+
+def note_landing(tx: Transaction, team_id: str, task: int, commit: str) -> None:
+    """Record that a task has moved the branch, after which its upstream is looked at again."""
+    upstream = get(tx, team_id).upstream
+    set_head(tx, team_id, commit)
+    if upstream.open_merge and upstream.open_merge.task == task:
+        note_merged(tx, team_id, upstream.open_merge.commit)
+    elif upstream.is_due:
+        return
+    _set_upstream(tx, team_id, is_due=upstream.ref is not None)
+
+
+def note_merged(tx: Transaction, team_id: str, commit: str) -> None:
+    """Record that the branch now has a later commit of its upstream."""
+    _save(tx, team_id, base=commit)
+    _set_upstream(tx, team_id, is_due=False, open_merge=None, merged=commit)
+
+
+def note_upstream_seen(tx: Transaction, team_id: str, left_open: OpenMerge | None) -> None:
+    """Record that there is nothing to merge, or else the merge that a task is to finish."""
+    _set_upstream(tx, team_id, is_due=False, open_merge=left_open)
+
+
+def merge_anew(tx: Transaction, team_id: str) -> None:
+    """Forget the merge that a task was to finish, and have the upstream looked at again."""
+    _set_upstream(tx, team_id, is_due=True, open_merge=None)
 
 
 def set_setup(tx: Transaction, team_id: str, setup: str | None) -> None:

@@ -26,9 +26,9 @@ PLANNER = "planner"
 Ending = Literal["done", "failed", "capped", "stopped", "waiting"]
 """The states in which the process of a run ends."""
 
-Kind = Literal["task", "gap", "final-review", "plan"]
-"""A task is one of the plan's, a gap that a final review has found, such a review, or the writing
-of a plan."""
+Kind = Literal["task", "gap", "merge", "final-review", "plan"]
+"""A task is one of the plan's, a gap that a final review has found, a merge of the upstream that
+git could not finish, a final review, or the writing of a plan."""
 
 Report = Literal["nothing-to-change", "failed"]
 """What can be said of a task as it is handed in, other than that it is done."""

@@ -8,6 +8,7 @@ from typing import Literal
 
 from sqlalchemy import bindparam, select
 
+from dsh_switchboard.features.teams import branches as team_branches
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.services.landing.findings import Start
 from dsh_switchboard.store import Transaction
@@ -54,8 +55,10 @@ def _save(tx: Transaction, team_id: str, check: StartCheck) -> None:
 
 
 def make_due(tx: Transaction, team: teams.Team, awaited_until: int = 0) -> None:
-    """Have the start checked, if the team has a command that every task must pass."""
-    has_commands = any(each.is_command for each in team.checks)
+    """Have the start checked, if the team has a command or a hook that every task must pass."""
+    branch = team_branches.of(tx, team.id)
+    has_hooks = branch is not None and bool(branch.repository.hooks.names)
+    has_commands = has_hooks or any(each.is_command for each in team.checks)
     _save(tx, team.id, StartCheck("due" if has_commands else "over", awaited_until=awaited_until))
 
 

@@ -20,8 +20,8 @@ from dsh_switchboard.services.workspaces.repository import Repository
 Use = Literal["work", "review", "merge"]
 """What a copy is for, which is also the name of its folder."""
 
-# There is one lock for each branch's scratch copy, by the branch's id.
-_scratch_locks: WeakValueDictionary[str, anyio.Lock] = WeakValueDictionary()
+# There is one lock for each copy that several changes use, by its path.
+_locks: WeakValueDictionary[Path, anyio.Lock] = WeakValueDictionary()
 
 
 class OpenMerge(Data):
@@ -95,6 +95,16 @@ class Branch:
         return f"{self.own_refs}/landing"
 
     @property
+    def merging_ref(self) -> str:
+        """The ref of the last merge of the upstream, as git made it before any check."""
+        return f"{self.own_refs}/merging"
+
+    @property
+    def frozen_hooks(self) -> Path:
+        """The folder that has the person's hooks, as they were when the work started."""
+        return Path(self.pool, "frozen-hooks")
+
+    @property
     def dropped_prefix(self) -> str:
         """The prefix of each ref that keeps a head which the person took off the branch."""
         return f"{self.own_refs}/dropped-"
@@ -121,7 +131,8 @@ class Branch:
 
     def copy(self, runner: Commands, path: Path) -> Copy:
         holdout = (Path(self.guard.holdout),) if self.guard.holdout else ()
-        return Copy(runner, self.repository, path, also_hidden=holdout)
+        is_held_back = path.parent == self.held_back_folder
+        return Copy(runner, self.repository, path, also_hidden=holdout, has_own_cache=is_held_back)
 
     def copy_path(self, folder: str, *, for_peer: bool = False) -> Path:
         """Return the path of a copy to work in. `folder` must differ for each author."""
@@ -171,7 +182,16 @@ class BranchGit:
     @property
     def scratch_lock(self) -> anyio.Lock:
         """The lock to hold while using the scratch copy, or the one for held-back tests."""
-        return _scratch_locks.setdefault(self.branch.id, anyio.Lock())
+        return _locks.setdefault(self.scratch_copy.path, anyio.Lock())
+
+    @property
+    def hooks_copy(self) -> Copy:
+        """The copy in which the person's hooks run, so that they need not wait for the queue."""
+        return self.copy(Path(self.branch.pool, "hooks", "merge"))
+
+    @property
+    def hooks_lock(self) -> anyio.Lock:
+        return _locks.setdefault(self.hooks_copy.path, anyio.Lock())
 
     async def current_head(self) -> tuple[str, str | None]:
         """Return the branch's head, and how the person is using the branch if they are.

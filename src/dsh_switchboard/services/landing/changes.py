@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from dsh_switchboard.services.checks.definitions import Check, CheckResult
+from dsh_switchboard.services.landing.branch import OpenMerge
 from dsh_switchboard.services.landing.findings import Findings
 
 
@@ -18,7 +19,7 @@ class Change:
     description: str = ""
     """What the task asks for."""
     summary: str = ""
-    """The author's account of the work, which becomes the body of the commit message."""
+    """The author's account of the work, from which the commit's message is made."""
     trailers: str = ""
     """The last lines of the commit message. See `contents.trailers`."""
     directory: Path
@@ -39,6 +40,8 @@ class Change:
     """Whether it may land with no commit, if it turns out to change nothing."""
     had_conflicts: bool = False
     """Whether the attempt before was sent back with conflict markers to remove."""
+    merges: OpenMerge | None = None
+    """The merge of the upstream that it is to finish, if that is its task."""
 
     @property
     def checks(self) -> list[Check]:
@@ -67,6 +70,8 @@ class Submission:
     """The files that were left with conflict markers in the author's copy, for it to mend."""
     findings: Findings | None = None
     """What the guard has found, once the work has passed its checks in a clean copy."""
+    message: str | None = None
+    """The commit's message, if the person's hooks have seen it."""
 
     @property
     def is_empty(self) -> bool:

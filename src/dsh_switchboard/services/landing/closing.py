@@ -92,7 +92,7 @@ async def _delete_refs_of_landed_work(
     if tip or branch.head != branch.base:
         await git.current_head()
     no_longer_needed = await _refs_of_landed_work(git, await landed_work())
-    await refs.delete([*no_longer_needed, branch.landing_ref])
+    await refs.delete([*no_longer_needed, branch.landing_ref, branch.merging_ref])
     return await refs.names(branch.own_refs)
 
 

@@ -1,11 +1,13 @@
 """The words in which an author is told why a change was sent back."""
 
 import re
+import shlex
 from collections.abc import Sequence
 
 from dsh_switchboard.core.text import compact_json, one_line, shorten, some_of
 from dsh_switchboard.services.checks.definitions import CheckResult
 from dsh_switchboard.services.checks.results import Test
+from dsh_switchboard.services.landing import messages
 from dsh_switchboard.services.landing.branch import Branch
 from dsh_switchboard.services.workspaces.commands import Result
 
@@ -24,12 +26,16 @@ _MISSING_TOOL = re.compile(
 NOTHING_CHANGED = "No file has changed, so nothing would land. Files that git ignores do not count."
 
 
+def lacks_tool(exit_code: int | None, output: str) -> bool:
+    return exit_code == _NOT_FOUND or bool(_MISSING_TOOL.search(output))
+
+
 def check_failed(result: CheckResult, branch: Branch | None, tests: Sequence[Test] = ()) -> str:
     """Describe a failed check, with the end of its output and a hint for the usual causes."""
     text = f"A check fails: {shorten(result.evidence, 400)}."
     if tests:
         text += f" Failing: {some_of([one_line(each.name, 200) for each in tests], 10)}."
-    if branch and (result.exit_code == _NOT_FOUND or _MISSING_TOOL.search(result.output)):
+    if branch and lacks_tool(result.exit_code, result.output):
         text += " A tool or a package may be missing: a check sees only what is in its own copy."
         if branch.setup:
             text += (
@@ -62,6 +68,61 @@ def setup_broken_by_change(failure: Result) -> str:
     opening = "It breaks the team's setup, which passes without it."
     output = _both_ends(failure.output, _OUTPUT_CHARACTERS)
     return f"{opening} The setup {shorten(failure.summary, 400)}.\n{output}".strip()
+
+
+def hook_failed(name: str, result: Result) -> str:
+    return (
+        f"The project's hook {name} refuses it: {result.summary}. It is run as the person has it, "
+        f"so editing it or its settings does not help.\n{result.output[-_OUTPUT_CHARACTERS:]}"
+    ).strip()
+
+
+def message_refused(message: str, result: Result) -> str:
+    subject = compact_json(message.partition("\n")[0])
+    return (
+        f"The project's hook commit-msg refuses the commit's message, whose subject is {subject} "
+        f"and whose body is your account. Hand the work in again, and start your account with a "
+        f"line `{messages.LABEL} SUBJECT`.\n{result.output[-_OUTPUT_CHARACTERS:]}"
+    ).strip()
+
+
+def hook_cannot_run(name: str, result: Result) -> str:
+    """Say, as part of a sentence, that a hook would fail whatever the change."""
+    return (
+        f"the hook {name} cannot run in a copy, which lacks the tools that are installed in the "
+        f"checkout. Have the setup install them: {_both_ends(result.output, 600)}"
+    )
+
+
+def submodules_changed(commits: dict[str, str]) -> str:
+    """Name the submodules that an author has changed. `commits` has each one's on the branch."""
+    path, commit = next(iter(commits.items()))
+    inside = f"git -C {shlex.quote(path)}"
+    return (
+        f"It changes what is in the submodule {some_of(list(commits))}, which is another "
+        "repository, so no commit of this one can carry that. If the task needs that change, "
+        "report that it cannot be done. Otherwise make it outside the submodule, and put that back "
+        f"as it was: `{inside} checkout --force {commit} && {inside} clean -fd`, or empty its "
+        "folder if that has no `.git`."
+    )
+
+
+def large_files_missing(ids: list[str]) -> str:
+    return (
+        f"It has LFS pointers without their content: {some_of([each[:12] for each in ids])}. Put "
+        "the files themselves in their place. Git makes the pointers as it commits."
+    )
+
+
+def outside_sparse_checkout(paths: list[str]) -> str:
+    return (
+        f"It changes {some_of(paths, 10)}, which the person's sparse checkout leaves out, so no "
+        "check would see that. Take the change out, or report that the task needs it."
+    )
+
+
+def merge_not_taken(draft: str) -> str:
+    return f"It lacks the merge that it is to finish. Run `git merge {draft}` in your copy."
 
 
 def markers_left(files: list[str], *, had_conflicts: bool) -> str:

@@ -9,7 +9,7 @@ from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import one_line, some_of
 from dsh_switchboard.services.checks.definitions import Check, first_failure
 from dsh_switchboard.services.checks.running import Checker, Checkout
-from dsh_switchboard.services.landing import copies, evidence
+from dsh_switchboard.services.landing import copies, evidence, hooks, messages
 from dsh_switchboard.services.landing.branch import BranchGit
 from dsh_switchboard.services.landing.changes import (
     Change,
@@ -17,6 +17,7 @@ from dsh_switchboard.services.landing.changes import (
     Passed,
     SentBack,
     Submission,
+    Unfit,
 )
 from dsh_switchboard.services.landing.guard import comparing, flakes, judging_side, screening
 from dsh_switchboard.services.landing.guard.commits import Commits
@@ -24,7 +25,7 @@ from dsh_switchboard.services.landing.guard.comparing import Run
 from dsh_switchboard.services.landing.guard.flakes import CheckRuns
 from dsh_switchboard.services.landing.guard.memory import Memory
 from dsh_switchboard.services.sessions import projects
-from dsh_switchboard.services.workspaces import changes, installation
+from dsh_switchboard.services.workspaces import changes, installation, submodules
 from dsh_switchboard.services.workspaces.copies import Copy
 from dsh_switchboard.services.workspaces.git import Git, readable_name
 
@@ -45,6 +46,8 @@ async def examine(
     """
     copy = git.copy(change.directory)
     submission = await commit_work(git, copy, change)
+    if isinstance(submission, Submission) and submission.commit and _has_hooks(git):
+        submission = await _through_hooks(checker, git, change, submission)
     if isinstance(submission, SentBack):
         return submission
     if submission.is_empty and not change.may_be_empty:
@@ -77,6 +80,34 @@ async def examine(
         Commits(git), submission.base, commit, change.commands, subfolder
     )
     return NeedsVerdict(submission, note, needs_trial=bool(side.parts or is_excusable))
+
+
+def _has_hooks(git: BranchGit) -> bool:
+    return bool(git.branch.repository.hooks.names)
+
+
+async def _through_hooks(
+    checker: Checker, git: BranchGit, change: Change, submission: Submission
+) -> Submission | SentBack:
+    """Run the person's hooks. What they change goes into the author's copy, as part of its work."""
+    assert submission.base and submission.commit
+    copy, ref = git.copy(change.directory), _attempt_ref(git, change)
+    message = await messages.compose(change, git.branch)
+    try:
+        hooked = await hooks.run(checker, git, submission.base, submission.commit, message, ref)
+    except Unfit as objection:
+        return SentBack(submission, str(objection))
+    if hooked.commit == submission.commit:
+        return replace(submission, message=hooked.message)
+    if not await copy.git.succeeds("merge", "--quiet", "--ff-only", hooked.commit):
+        return SentBack(submission, "Your copy changed while the hooks ran. Hand it in again.")
+    formatted = await commit_work(git, copy, change)
+    if isinstance(formatted, SentBack):
+        return formatted
+    # An author that is still at work may have changed more, which the hooks have not seen.
+    if formatted.commit not in (hooked.commit, None):
+        return await _through_hooks(checker, git, change, formatted)
+    return replace(formatted, message=hooked.message)
 
 
 async def _run_command(
@@ -123,7 +154,8 @@ async def examine_in_checkout(checker: Checker, change: Change) -> Outcome:
 
 async def commit_work(git: BranchGit, copy: Copy, change: Change) -> Submission | SentBack:
     """Commit all that is in the copy, and keep that commit under a ref in the repository."""
-    head = git.branch.head
+    # The work on a merge starts from git's draft of it, and is only what the author adds to that.
+    head = change.merges.draft if change.merges else git.branch.head
     try:
         if worktrees := await changes.worktrees_in_the_way(copy):
             return SentBack(Submission(), evidence.worktrees_in_the_way(worktrees))
@@ -132,19 +164,30 @@ async def commit_work(git: BranchGit, copy: Copy, change: Change) -> Submission 
         # the branch's former heads count when the base is found, which keeps those out of the diff.
         dropped_heads = await git.refs.commits(f"{git.branch.dropped_prefix}*")
         base = await copy.git("merge-base", commit, head, *dropped_heads.values())
-        if marked := await changes.new_conflict_markers(copy, base, commit):
-            why = evidence.markers_left(marked, had_conflicts=change.had_conflicts)
-            return SentBack(Submission(), why)
+        if change.merges and base != head:
+            return SentBack(Submission(), evidence.merge_not_taken(head))
+        unmarked = git.branch.head if change.merges else base
+        if marked := await changes.new_conflict_markers(copy, unmarked, commit):
+            had_conflicts = change.had_conflicts or change.merges is not None
+            return SentBack(
+                Submission(), evidence.markers_left(marked, had_conflicts=had_conflicts)
+            )
+        if inside := await submodules.changed(copy.git, copy.repository.submodules, base):
+            return SentBack(Submission(), evidence.submodules_changed(inside))
         diff = await copy.git.diff(base, commit, longest=_DIFF_CHARACTERS)
         side_work = await changes.side_work(copy, head)
     except (Refusal, OSError) as error:
         trouble = copies.trouble_in_copy(error)
         if trouble is None:
             raise
+        # In a partial clone, git may lack what it needs to add a file where it has left others out.
+        if unseen := [it for it in copy.repository.left_out if (copy.path / it).exists()]:
+            trouble += f" {evidence.outside_sparse_checkout(unseen)}"
         return SentBack(Submission(), f"Your work could not be committed. {trouble}")
-    submission = Submission(commit=commit if diff else None, base=base, diff=diff)
+    submission = Submission(commit=commit if diff or change.merges else None, base=base, diff=diff)
     if submission.commit:
-        await changes.hand_in(copy, commit, _attempt_ref(git, change), head)
+        if missing := await changes.hand_in(copy, commit, _attempt_ref(git, change), head):
+            return SentBack(submission, evidence.large_files_missing(missing))
         request = "\n".join(
             [change.title, change.description, *(it.target for it in change.checks)]
         )

@@ -5,12 +5,16 @@ from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
+from anyio import to_thread
+
 from dsh_switchboard.core import places
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.host.commands import Commands
+from dsh_switchboard.services.landing import hooks
 from dsh_switchboard.services.landing.branch import Branch, Upstream, slug
 from dsh_switchboard.services.landing.guard_rules import GuardRules
 from dsh_switchboard.services.workspaces import repository
+from dsh_switchboard.services.workspaces.folders import remove_tree
 from dsh_switchboard.services.workspaces.refs import Refs
 
 # A branch is named as in `switchboard/my-team`.
@@ -57,6 +61,7 @@ async def open_branch(
         guard=guard or GuardRules(),
         upstream=Upstream(ref=found.upstream),
     )
+    await hooks.freeze(runner, branch)
     # This ref keeps the head's commit in the repository even if the person deletes the branch.
     await refs.git("update-ref", branch.landing_ref, branch.base)
     return branch, found.notes
@@ -78,9 +83,21 @@ async def move_start(runner: Commands, branch: Branch, base: str) -> Branch:
     return replace(moved, repository=found.repository, upstream=Upstream(ref=found.upstream))
 
 
+async def look_again(runner: Commands, branch: Branch) -> Branch:
+    """Return a branch with the person's hooks, key and submodules as they are now, or refuse."""
+    found = (await repository.survey(runner, Path(branch.repository.top), branch.base)).repository
+    names = ("hooks", "signer", "submodules", "credential_files")
+    now = branch.repository.model_copy(update={name: getattr(found, name) for name in names})
+    branch = replace(branch, repository=now)
+    await to_thread.run_sync(remove_tree, branch.frozen_hooks)
+    await hooks.freeze(runner, branch)
+    return branch
+
+
 async def abandon(runner: Commands, branch: Branch) -> None:
     """Delete a branch that was opened and then never used."""
     await Refs(runner, branch.repository).delete([branch.ref, branch.landing_ref])
+    await to_thread.run_sync(remove_tree, Path(branch.pool))
 
 
 async def _create_ref(

@@ -3,16 +3,16 @@
 The caller gives it one change at a time. The commit that would land is called the *candidate*.
 """
 
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from typing import Protocol
 
 import anyio
 
 from dsh_switchboard.core.errors import Refusal
-from dsh_switchboard.core.text import one_line, shorten, some_of, without_escape_codes
-from dsh_switchboard.services import secrets
+from dsh_switchboard.core.text import some_of
 from dsh_switchboard.services.checks.running import Checker
-from dsh_switchboard.services.landing import copies
+from dsh_switchboard.services.landing import copies, messages
 from dsh_switchboard.services.landing.branch import BranchGit
 from dsh_switchboard.services.landing.changes import (
     Change,
@@ -29,7 +29,6 @@ from dsh_switchboard.services.workspaces import changes
 from dsh_switchboard.services.workspaces.git import readable_name
 
 CHECKOUT_POLL_SECONDS = 2.0
-_BODY_CHARACTERS = 2000
 
 
 class Caller(Protocol):
@@ -72,7 +71,7 @@ class Queue:
                 return Landed(submission, commit=None)
             latest_head = await self._head_once_free()
             if latest_head == head:
-                candidate = await self._naming_changed_tests(change, submission, head, candidate)
+                candidate = await self._finished(change, submission, head, candidate)
                 return await self._move_branch(change, submission, head, candidate)
             head = latest_head  # The person has moved the branch, so the change is merged again.
 
@@ -101,21 +100,7 @@ class Queue:
         return candidate, SentBack(submission, tried.objection) if tried.objection else submission
 
     async def _head_once_free(self) -> str:
-        """Wait until the person is not using the branch, and return its head.
-
-        If the branch moved while they had it checked out, their files would seem to undo the
-        change. If it moved while they rebased it, aborting the rebase would take the change off.
-        """
-        head, use = await self.git.current_head()
-        if use is None:
-            return head
-        while use:
-            name = self.git.branch.name
-            await self.caller.note_wait(f"{name} is {use}, and cannot move until that changes")
-            await anyio.sleep(CHECKOUT_POLL_SECONDS)
-            head, use = await self.git.current_head()
-        await self.caller.note_wait(None)
-        return head
+        return await head_once_free(self.git, self.caller.note_wait)
 
     async def _merge(self, change: Change, submission: Submission, head: str) -> str:
         """Commit the change on top of the head, and return that candidate.
@@ -142,8 +127,11 @@ class Queue:
         if candidate == head:
             return head
         # The commit is saved before the setup and the checks run the author's code in this copy.
-        await changes.hand_in(scratch, candidate, self.git.branch.landing_ref, head)
-        paths = [each.path for each in await Commits(self.git).differences(head, candidate)]
+        known = submission.commit if change.merges else head
+        await changes.hand_in(scratch, candidate, self.git.branch.landing_ref, known)
+        # What a merge brings from the upstream is the person's own, and not the author's.
+        own = (change.merges.draft, submission.commit) if change.merges else (head, candidate)
+        paths = [each.path for each in await Commits(self.git).differences(*own)]
         objection = screening.about_protected(self.git.branch.guard, paths)
         if objection := objection or await self.caller.objection_to([*map(readable_name, paths)]):
             raise Unfit(objection)
@@ -152,21 +140,32 @@ class Queue:
     async def _commit_in_scratch_copy(self, change: Change, submission: Submission) -> str:
         scratch = self.git.scratch_copy
         assert submission.base and submission.commit
-        if conflicts := await changes.apply(scratch, submission.base, submission.commit):
+        if change.merges:
+            conflicts = await changes.merge(scratch, submission.commit)
+        else:
+            conflicts = await changes.apply(scratch, submission.base, submission.commit)
+        if conflicts:
             raise Unfit(f"It conflicts with {self.git.branch.name} in: {some_of(conflicts)}.")
-        return await changes.commit_staged(scratch, await _commit_message(change))
+        return await changes.commit_staged(scratch, await self._message(change, submission))
 
-    async def _naming_changed_tests(
+    async def _message(self, change: Change, submission: Submission) -> str:
+        return submission.message or await messages.compose(change, self.git.branch)
+
+    async def _finished(
         self, change: Change, submission: Submission, head: str, candidate: str
     ) -> str:
-        """Return the candidate, with another message if it changes tests that were there before."""
+        """Return the commit that lands, which has the candidate's files.
+
+        It is another if it is signed, is a merge, or must name old tests that it changes.
+        """
         paragraph = words.for_commit(submission.findings) if submission.findings else ""
-        if not paragraph:
+        if not (paragraph or change.merges or self.git.branch.repository.signer):
             return candidate
+        message = messages.with_paragraph(await self._message(change, submission), paragraph)
+        parents = [head, change.merges.commit] if change.merges else [head]
         # This is done in the repository, since the author's code has run in the scratch copy.
-        refs, message = self.git.refs, await _commit_message(change, paragraph)
-        commit = await refs.git("commit-tree", "-p", head, f"{candidate}^{{tree}}", feed=message)
-        await refs.git("update-ref", self.git.branch.landing_ref, commit)
+        commit = await self.git.refs.write_commit(candidate, parents, message)
+        await self.git.refs.git("update-ref", self.git.branch.landing_ref, commit)
         return commit
 
     async def _move_branch(
@@ -181,13 +180,21 @@ class Queue:
         return None
 
 
-async def _commit_message(change: Change, changed_tests: str = "") -> str:
-    subject = f"{one_line(without_escape_codes(change.title), 160)} ({change.id})"
-    body = shorten(without_escape_codes(change.summary).strip(), _BODY_CHARACTERS)
-    if await secrets.kind_in(body):
-        body = "The author's account is left out, since it seems to hold a secret."
-    parts = (subject, changed_tests, body, change.trailers)
-    return "\n\n".join(part for part in parts if part) + "\n"
+async def head_once_free(git: BranchGit, note_wait: Callable[[str | None], Awaitable[None]]) -> str:
+    """Wait until the person is not using the branch, and return its head.
+
+    If the branch moved while they had it checked out, their files would seem to undo the change.
+    If it moved while they rebased it, aborting the rebase would take the change off.
+    """
+    head, use = await git.current_head()
+    if use is None:
+        return head
+    while use:
+        await note_wait(f"{git.branch.name} is {use}, and cannot move until that changes")
+        await anyio.sleep(CHECKOUT_POLL_SECONDS)
+        head, use = await git.current_head()
+    await note_wait(None)
+    return head
 
 
 async def has_landed(git: BranchGit, candidate: str) -> bool:

@@ -8,7 +8,7 @@ from anyio import to_thread
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.services.checks.definitions import Check
 from dsh_switchboard.services.checks.running import Checker
-from dsh_switchboard.services.landing import evidence
+from dsh_switchboard.services.landing import evidence, hooks
 from dsh_switchboard.services.landing.branch import BranchGit
 from dsh_switchboard.services.landing.findings import Start
 from dsh_switchboard.services.landing.guard import comparing
@@ -36,6 +36,7 @@ async def check(checker: Checker, git: BranchGit, checks: Sequence[Check]) -> St
             held_back = []
             if guard.holdout and (guard.allow_failing or not failed):
                 held_back = await _held_back_runs(baseline, guard.holdout, runs)
+            await hooks.require_runnable(checker, git, head)
         except Refusal as refusal:
             if refusal.reason != "check-failed":
                 raise

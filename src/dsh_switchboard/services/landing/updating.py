@@ -36,10 +36,12 @@ async def _merge_head(git: BranchGit, change: Change, submission: Submission) ->
     branch, copy = git.branch, git.copy(change.directory)
     if not copy.exists:
         await copies.make_ready(branch, copy, submission.commit or branch.head)
-    if not submission.base or await copy.refs.contains(tip=branch.head, commit=submission.base):
-        return await changes.catch_up(copy, branch.head, one_line(change.title, 160))
+    base = None if change.merges else submission.base
+    if not base or await copy.refs.contains(tip=branch.head, commit=base):
+        known = change.merges.draft if change.merges else branch.head
+        return await changes.catch_up(copy, branch.head, one_line(change.title, 160), known)
     # The branch no longer has the work's base, so the person has rewritten it. A merge would bring
     # back what they took off, so the copy starts from the head, and only the change is applied.
     await copies.keep_work_or_folder(branch, copy)
     await copies.make_ready(branch, copy, branch.head)
-    return await changes.apply(copy, submission.base, submission.commit or submission.base)
+    return await changes.apply(copy, base, submission.commit or base)

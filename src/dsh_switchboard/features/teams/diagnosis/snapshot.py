@@ -20,7 +20,7 @@ from dsh_switchboard.services.agents.capabilities import Capabilities
 from dsh_switchboard.services.approvals import approvals
 from dsh_switchboard.services.approvals.approvals import Approval
 from dsh_switchboard.services.holds.holds import Hold, Holds
-from dsh_switchboard.services.landing.branch import Branch
+from dsh_switchboard.services.landing.branch import Branch, OpenMerge
 from dsh_switchboard.services.sessions import processes, roster
 from dsh_switchboard.services.sessions.roster import Session
 from dsh_switchboard.store import Transaction
@@ -78,6 +78,17 @@ class Snapshot:
     def has_begun(self) -> bool:
         """Whether work may be given out, which it may not before the start has been checked."""
         return self.start.state == "over"
+
+    @property
+    def is_upstream_due(self) -> bool:
+        """Whether the work is over, but for a look at whether its upstream has moved."""
+        upstream = self.branch.upstream if self.branch and not self.team.open_count else None
+        return upstream is not None and upstream.is_due and upstream.open_merge is None
+
+    def merge_of(self, number: int | None) -> OpenMerge | None:
+        """Return the merge of the upstream that a task is to finish, if that is what it is for."""
+        merge = self.branch.upstream.open_merge if self.branch else None
+        return merge if merge and merge.task == number else None
 
     @cached_property
     def run(self) -> runs.Run | None:

@@ -29,7 +29,6 @@ from dsh_switchboard.services.landing.branch import Branch
 from dsh_switchboard.services.landing.guard_rules import GuardRules
 from dsh_switchboard.services.plans import Plan
 from dsh_switchboard.services.sessions import projects
-from dsh_switchboard.services.workspaces.folders import remove_tree
 from dsh_switchboard.store import Transaction
 
 
@@ -110,8 +109,6 @@ async def form(captain: Captain, wanted: Description) -> Formed:
     except Refusal:
         if branch:
             await opening.abandon(captain.hub.host.commands, branch)
-        if branch and wanted.plan:
-            await to_thread.run_sync(remove_tree, Path(branch.pool))
         raise
     outcomes = await recruitment.start(team)
     about_start = None

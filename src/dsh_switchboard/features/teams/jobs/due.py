@@ -10,6 +10,7 @@ from dsh_switchboard.core.ids import ProcessId
 from dsh_switchboard.core.text import digest
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams import tasks
+from dsh_switchboard.features.teams.branches import UPSTREAM
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.members import Member
 from dsh_switchboard.features.teams.start_checks import START
@@ -19,9 +20,10 @@ from dsh_switchboard.services.sessions import processes
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables import teams as tables
 
-Kind = Literal[Stage, "start", "copy", "end"]
-"""A job does one stage of a task, checks the starting commit, makes a copy ready, or removes an
-ended team's copies."""
+Kind = Literal[Stage, "start", "copy", "upstream", "end"]
+"""A job does one stage of a task, checks the starting commit, makes a copy ready, merges in the
+branch that the work started from, or removes an ended team's copies."""
+
 
 _QUEUE_LANE = "queue"
 _HAS_ENDED = select(tables.teams.c.id).where(
@@ -38,7 +40,10 @@ _TEAMS_THAT_MAY_HAVE_JOBS = union(
     select(tables.copies.c.team).where(tables.copies.c.is_wanted.is_(True)),
     select(tables.branches.c.team).where(
         tables.branches.c.closed_at.is_(None),
-        _HAS_ENDED.exists() | _IS_AT_WORK.exists() | (tables.branches.c.start_state == "due"),
+        _HAS_ENDED.exists()
+        | _IS_AT_WORK.exists()
+        | (tables.branches.c.start_state == "due")
+        | tables.branches.c.upstream["isDue"].as_boolean(),
     ),
 )
 
@@ -48,7 +53,7 @@ class Job:
     team: str
     kind: Kind
     subject: str
-    """What the job is about: a task's id, a member's key, `START` or `end`."""
+    """What the job is about: a task's id, a member's key, `START`, `UPSTREAM` or `end`."""
     attempt: int = 0
     """The number of the attempt, for a job on a task."""
     commands: str = ""
@@ -110,6 +115,15 @@ def _jobs_of(snapshot: Snapshot) -> Iterator[Job]:
     if branch and snapshot.start.state == "due" and not snapshot.halt_on():
         commands = commands_of(snapshot)
         yield Job(team.id, "start", START, commands=commands, machine=branch.machine)
+    if branch and snapshot.is_upstream_due and not snapshot.halt_on():
+        yield Job(
+            team.id,
+            kind="upstream",
+            subject=UPSTREAM,
+            commands=commands_of(snapshot),
+            machine=branch.machine,
+            lane=_QUEUE_LANE,
+        )
     for task in snapshot.taken:
         lane = _lane_of(snapshot, task)
         if task.stage and lane and not snapshot.halt_on(task):
@@ -124,8 +138,10 @@ def _jobs_of(snapshot: Snapshot) -> Iterator[Job]:
                 lane=lane,
                 due_since=task.changed_at,
             )
+    # The setup at the start fills the package cache, from which the members' copies then install.
+    waits_for_start = branch and branch.setup and snapshot.start.state == "due"
     for member in snapshot.members.values():
-        if not (branch and snapshot.needs_copy(member)):
+        if waits_for_start or not (branch and snapshot.needs_copy(member)):
             continue
         if not snapshot.is_stopping(member) and not snapshot.halt_on():
             lane = _lane_of_copy(member)

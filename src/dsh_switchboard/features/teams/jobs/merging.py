@@ -140,7 +140,7 @@ def _record_landing(tx: Transaction, team_id: str) -> None:
     team = teams.get(tx, team_id)
     task = tasks.get(tx, team, f"t{move.task}")
     submissions.note_landed(tx, task, move.attempt, move.commit)
-    branches.set_head(tx, team_id, move.commit)
+    branches.note_landing(tx, team_id, move.task, move.commit)
     branches.clear_reservation(tx, team_id)
     if task.stage == "merging" and attempts.require_current(tx, task).number == move.attempt:
         stages.pass_stage(Snapshot(tx, team), THE_SCHEDULER, task, "landed", move.commit)

@@ -28,8 +28,8 @@ class _Preparation:
     member: Member
     task: Task | None
     """The task that the member was working on when its copy was removed, if any."""
-    handed_in: str | None
-    """The commit that holds what the member has handed in for that task, if it was sent back."""
+    start: str | None
+    """The commit to start from, if not the head: work that was sent back, or a merge to finish."""
 
 
 async def prepare_copy(hub: Hub, team_id: str, member_key: str) -> None:
@@ -41,7 +41,7 @@ async def prepare_copy(hub: Hub, team_id: str, member_key: str) -> None:
         # This brings `git.branch.head` up to date. The person may have committed to the branch,
         # perhaps to mend a setup that fails.
         await git.current_head()
-    commit = plan.handed_in or git.branch.head
+    commit = plan.start or git.branch.head
     copy = git.copy(copies.path_of(plan.branch, plan.member))
     await prepare_for_work(git.branch, copy, commit)
     if plan.member.task and plan.member.task % TASKS_BETWEEN_PRUNES == 0:
@@ -77,4 +77,7 @@ def _begin(tx: Transaction, team_id: str, member_key: str) -> _Preparation | Non
     copies.want_made_again(tx, snapshot.copy_of(member))
     task = next(iter(snapshot.work_of(member)), None)
     handed_in = submissions.latest_commit(tx, task) if task and task.failures else None
-    return _Preparation(snapshot.branch, member, task, handed_in)
+    merge = snapshot.merge_of(member.task) if member.duty == "task" else None
+    return _Preparation(
+        snapshot.branch, member, task, handed_in or (merge.draft if merge else None)
+    )

@@ -8,6 +8,7 @@ import anyio
 from dsh_switchboard.core.errors import SwitchboardError
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.jobs import (
+    catching_up,
     checking,
     closing,
     due,
@@ -39,12 +40,14 @@ _JOB_OF_STAGE = {
 
 async def _do(hub: Hub, job: Job) -> None:
     # A kill may have cut off a move of the branch, and these jobs must know where the branch is.
-    if job.kind in ("merging", "end"):
+    if job.kind in ("merging", "upstream", "end"):
         await merging.settle_reservation(hub, job.team)
     if job.kind == "copy":
         await preparing.prepare_copy(hub, job.team, job.subject)
     elif job.kind == "start":
         await starting.check_start(hub, job)
+    elif job.kind == "upstream":
+        await catching_up.merge_upstream(hub, job)
     elif job.kind == "end":
         await closing.remove_copies(hub, job.team)
     elif loaded := await hub.store.read(task_job.load, hub, job):

@@ -110,6 +110,7 @@ def load(tx: Transaction, hub: Hub, job: Job) -> TaskJob | None:
         needs_verdict=run.rules.review if run else task.reviewer is not None,
         may_be_empty=run is None or report == "nothing-to-change",
         had_conflicts=submissions.left_conflicts(tx, task, job.attempt),
+        merges=snapshot.merge_of(task.number),
     )
     return TaskJob(
         hub=hub,

@@ -63,7 +63,7 @@ def your_copy(snapshot: Snapshot, member: Member) -> str:
 
 
 def setup_and_checks(snapshot: Snapshot) -> str:
-    """Return a line, after a line break, on each of a team's setup, checks and guard."""
+    """Return a line, after a line break, on each of a team's setup, checks and commits."""
     text = ""
     if snapshot.branch and snapshot.branch.setup:
         text += f"\nEach copy has been set up with: {phrases.setup(snapshot.branch.setup)}"
@@ -71,6 +71,7 @@ def setup_and_checks(snapshot: Snapshot) -> str:
         text += f"\nEvery task must pass these checks: {phrases.checks(snapshot.team.checks)}"
     if snapshot.branch:
         text += f"\n{phrases.guard(snapshot.branch.guard)}"
+        text += f"\n{phrases.commit_message(snapshot.branch)}"
     return text
 
 

@@ -62,7 +62,7 @@ def _opening(snapshot: Snapshot, member: Member) -> list[str]:
         if snapshot.branch.setup:
             parts.append(f"This setup has been run in your copy:\n{snapshot.branch.setup}")
         if member.duty == "task":
-            parts.append(phrases.guard(snapshot.branch.guard))
+            parts += [phrases.guard(snapshot.branch.guard), phrases.commit_message(snapshot.branch)]
     if member.prompt:
         parts.append(f"From the person, for the role {member.role}:\n{member.prompt}")
     return parts

@@ -6,6 +6,8 @@ from dsh_switchboard.core.text import compact_json, one_line, shorten
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.tasks import Task, history
 from dsh_switchboard.services.checks.definitions import Check
+from dsh_switchboard.services.landing import messages
+from dsh_switchboard.services.landing.branch import Branch
 from dsh_switchboard.services.landing.guard_rules import GuardRules
 
 _SETBACK_CHARACTERS = 4000
@@ -42,6 +44,14 @@ def guard(rules: GuardRules) -> str:
         "other behaviour: somebody else then judges that. You may not change these paths: "
         f"{compact_json(rules.all_protected)}."
     )
+
+
+def commit_message(branch: Branch) -> str:
+    """Say how a holder proposes its commit's message, with examples of the project's style."""
+    text = f"Start the account of your work with a line `{messages.LABEL} SUBJECT`"
+    if subjects := branch.repository.subjects:
+        return f"{text}, in the style of the project's last commits: {compact_json(subjects)}."
+    return f"{text}."
 
 
 def setback(entry: history.Entry) -> str:

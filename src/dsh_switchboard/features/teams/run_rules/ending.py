@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from dsh_switchboard.features.teams import runs
+from dsh_switchboard.features.teams import branches, runs
 from dsh_switchboard.features.teams.diagnosis import member_causes, task_causes
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.members import Member
@@ -28,7 +28,7 @@ def under_way(snapshot: Snapshot) -> list[Task]:
 
 def is_done(snapshot: Snapshot) -> bool:
     team = snapshot.team
-    if team.open_count or final_review.is_due(snapshot):
+    if team.open_count or snapshot.is_upstream_due or final_review.is_due(snapshot):
         return False
     return team.counts.get("completed", 0) == len(runs.tasks(snapshot.tx, team.id))
 
@@ -47,6 +47,9 @@ def standstill(snapshot: Snapshot) -> Standstill | None:
     causes = [task_causes.of(snapshot, task) for task in under_way(snapshot)]
     if any(cause.is_moving for cause in causes):
         return None
+    if snapshot.is_upstream_due:
+        is_stuck = branches.UPSTREAM in snapshot.team.troubles or snapshot.halt_on()
+        return Standstill("waiting", may_pass=True) if is_stuck else None
     if not causes:
         return Standstill("done" if is_done(snapshot) else "failed")
     for member in snapshot.workers:

@@ -22,7 +22,7 @@ _TITLE = "Review the whole branch against the plan"
 def is_due(snapshot: Snapshot) -> bool:
     """Return whether every task is done, and the branch has changed since it was last reviewed."""
     tx, team, run = snapshot.tx, snapshot.team, snapshot.run
-    if not (run and run.rules.review) or team.open_count:
+    if not (run and run.rules.review) or team.open_count or snapshot.is_upstream_due:
         return False
     counted = runs.tasks(tx, team.id)
     if team.counts.get("completed", 0) < len(counted):

@@ -1,5 +1,6 @@
 """Adding a task to a run, with the run's own record of it."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from dsh_switchboard.core.text import one_line
@@ -28,14 +29,28 @@ def add(
     texts: Texts,
     needed: list[Task],
 ) -> Task:
+    task = add_to_team(tx, team, actor, planned.number, title, texts, needed)
+    runs.add_task(tx, planned)
+    return task
+
+
+def add_to_team(
+    tx: Transaction,
+    team: Team,
+    actor: Actor,
+    number: int,
+    title: str,
+    texts: Texts,
+    needed: Sequence[Task] = (),
+) -> Task:
+    """Add a task that is assigned to nobody, without a run's record of it."""
     task = Task(
         team=team.id,
-        number=planned.number,
+        number=number,
         position=team.task_count,
-        title=title,
+        title=one_line(title, TITLE_LIMIT),
         created_at=tx.now,
         changed_at=tx.now,
     )
-    transitions.create(tx, team, actor, task, texts, needed)
-    runs.add_task(tx, planned)
+    transitions.create(tx, team, actor, task, texts, list(needed))
     return task

@@ -104,7 +104,7 @@ def dismiss(snapshot: Snapshot, member: Member) -> None:
 def _hire_to_do(snapshot: Snapshot, task: Task, place: int) -> None:
     tx, team = snapshot.tx, snapshot.team
     planned = runs.task(tx, team.id, task.number)
-    duty: Duty = "task" if planned.kind == "gap" else planned.kind
+    duty: Duty = planned.kind if planned.kind in ("final-review", "plan") else "task"
     role = planned.assigned_role or planned.role
     member = _hire(snapshot, task, f"{task.id}-{role}", role, duty, place)
     transitions.set_assignee(tx, team, task, member.key)

@@ -26,7 +26,7 @@ class HandedIn(Submission):
 
 
 def _handed_in(row: Mapping[Any, Any]) -> HandedIn:
-    names = ("attempt", "machine", "directory", "commit", "base", "diff", "conflicts")
+    names = ("attempt", "machine", "directory", "commit", "base", "diff", "conflicts", "message")
     results = [CheckResult.model_validate(each) for each in row["results"]]
     findings = Findings.model_validate(row["findings"]) if row["findings"] else None
     return HandedIn(**{name: row[name] for name in names}, results=results, findings=findings)
@@ -82,6 +82,7 @@ def _columns_of(found: Submission) -> dict[str, object]:
         "base": found.base,
         "diff": found.diff,
         "conflicts": found.conflicts,
+        "message": found.message,
         "results": [each.to_json() for each in found.results],
         "findings": found.findings.model_dump() if found.findings else None,
     }

@@ -11,9 +11,11 @@ from anyio import to_thread
 from dsh_switchboard.core.text import fold, some_of
 from dsh_switchboard.services import secrets
 from dsh_switchboard.services.domains import patterns
+from dsh_switchboard.services.landing import evidence
 from dsh_switchboard.services.landing.guard import judging_paths
 from dsh_switchboard.services.landing.guard.commits import Commits, Difference, File
 from dsh_switchboard.services.landing.guard_rules import GuardRules
+from dsh_switchboard.services.workspaces import sparse
 from dsh_switchboard.services.workspaces.git import readable_name
 
 LARGE_BYTES = 5 * 2**20
@@ -76,6 +78,10 @@ async def screen(
     """Look at what a commit changes. `request` is the task, which may ask for a large file."""
     differences = await commits.differences(base, commit)
     protected = about_protected(rules, [each.path for each in differences])
+    if unseen := sparse.among(commits.left_out, (each.path for each in differences)):
+        # It has not been searched for secrets, so it is treated as if it had one.
+        said_alone = evidence.outside_sparse_checkout([*map(readable_name, unseen)])
+        return Objections(said_alone, has_secret=True)
     said = []
     # A file that has only been moved or copied brings nothing new into the repository.
     old_blobs = {each.old.content for each in differences if each.old}
@@ -228,6 +234,7 @@ async def _on_branch(commits: Commits, base: str, values: list[str]) -> set[str]
         return set()
     # The person's settings could add to each line of the output, which must be a value alone.
     plain = "-h --only-matching --no-line-number --no-column --no-color"
-    script = f'git grep {plain} -I -F -f - "$1" -- :/ | sort -u'
-    found = await commits.git.shell(script, base, feed="\n".join(asked).encode())
+    script = f'git grep {plain} -I -F -f - "$1" -- :/ "${{@:2}}" | sort -u'
+    pathspecs = sparse.excluding(commits.left_out)
+    found = await commits.git.shell(script, base, *pathspecs, feed="\n".join(asked).encode())
     return set(found.decode(errors="replace").split("\n"))

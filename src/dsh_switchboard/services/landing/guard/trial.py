@@ -96,6 +96,8 @@ class Trial:
             raise Unfit(words.no_test_ran(old.silent[0]))
         score = await self._held_back(holdout, runs, old) if holdout and runs else None
         failing_without, passing_without = await self._try_added_tests(side, runs, old.added)
+        resolved, hunks = await self._resolved_on_judging_side(submission, test_files)
+        case = await words.case(self._commits, side, old) if old.changed else ""
         of_branch = [run for run in runs if of_check(self._before, run.check)]
         await self._baseline.remember(self._candidate, of_branch)
         return Findings(
@@ -109,13 +111,30 @@ class Trial:
             added_that_pass_without=passing_without,
             judging_files=[readable_name(each) for each in side.files],
             ran_old_tests=old.has_run,
-            changed_tests=old.changed,
+            changed_tests=[*old.changed, *resolved],
             has_lost_all_tests=old.has_lost_all,
-            case=await words.case(self._commits, side, old) if old.changed else "",
+            case=f"{case}\n\n{hunks}".strip(),
             held_back=score.passed if score else None,
             held_back_waiting=score.waiting if score else 0,
             flaky=sorted(flaky | old.flaky | (score.flaky if score else set())),
         )
+
+    async def _resolved_on_judging_side(
+        self, submission: Submission, test_files: set[str]
+    ) -> tuple[list[str], str]:
+        """Return the judging files that the author of a merge has edited, and the hunks.
+
+        The upstream's new tests have never run on the branch, so no result would show their loss.
+        """
+        if not (self._change.merges and submission.commit):
+            return [], ""
+        draft, subfolder = self._change.merges.draft, self._branch.repository.subfolder
+        side = await judging_side.find(
+            self._commits, draft, submission.commit, self._commands, subfolder, test_files
+        )
+        if not side.files:
+            return [], ""
+        return [readable_name(it) for it in side.files], await words.hunks(self._commits, side)
 
     async def _old_tests(
         self, side: JudgingSide, runs: list[Run], *, is_remembered: bool

@@ -96,13 +96,17 @@ async def case(commits: Commits, side: JudgingSide, old: Judgement) -> str:
         f"With the old tests and settings, {heading}\n{output[-_OUTPUT_CHARACTERS:]}"
         for heading, _, output in (each.partition("\n") for each in old.outputs[:3])
     ]
+    return "\n\n".join(filter(None, [*parts, await hunks(commits, side)]))
+
+
+async def hunks(commits: Commits, side: JudgingSide) -> str:
     files = [it for it in (*side.files, *sorted(side.added_tests)) if it == readable_name(it)]
-    if files:
-        hunks = await commits.git.diff(
-            side.head, side.candidate, longest=_HUNKS_CHARACTERS, only=files[:_FILES_IN_HUNKS]
-        )
-        parts.append(f"What it changes in the tests and their settings:\n{hunks}")
-    return "\n\n".join(parts)
+    if not files:
+        return ""
+    diff = await commits.git.diff(
+        side.head, side.candidate, longest=_HUNKS_CHARACTERS, only=files[:_FILES_IN_HUNKS]
+    )
+    return f"What it changes in the tests and their settings:\n{diff}"
 
 
 def for_commit(findings: Findings) -> str:

@@ -1,0 +1,83 @@
+"""Merging in the person's branch that the work started from, if that has moved meanwhile.
+
+The merge is checked as a change is. If git cannot finish it, or it fails, it is left to an author.
+"""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from dsh_switchboard.core.text import some_of
+from dsh_switchboard.services.checks.definitions import Check
+from dsh_switchboard.services.checks.running import Checker
+from dsh_switchboard.services.landing import copies, messages
+from dsh_switchboard.services.landing.branch import BranchGit, OpenMerge
+from dsh_switchboard.services.landing.changes import Change, Submission
+from dsh_switchboard.services.landing.guard.trial import Trial
+from dsh_switchboard.services.landing.queue import head_once_free
+from dsh_switchboard.services.workspaces import changes
+
+
+@dataclass(frozen=True)
+class Merged:
+    commit: str
+    """The upstream's commit that the branch now has."""
+    head: str
+
+
+@dataclass(frozen=True)
+class Unfinished:
+    merge: OpenMerge
+    evidence: str
+
+
+async def merge_in(
+    checker: Checker,
+    git: BranchGit,
+    checks: list[Check],
+    note_wait: Callable[[str | None], Awaitable[None]],
+) -> Merged | Unfinished | None:
+    """Bring the upstream's new commits into the branch. Return None if there is nothing to do."""
+    branch, refs = git.branch, git.refs
+    ref = branch.upstream.ref
+    tip = (await refs.commits(ref)).get(ref) if ref else None
+    if tip is None or tip == branch.base:
+        return None
+    while True:
+        head, _use = await git.current_head()
+        if await refs.contains(tip=head, commit=tip):
+            # The person has merged it, or an earlier call has and was then cut off.
+            return Merged(tip, head) if await refs.contains(tip, branch.base) else None
+        has_taken_branch = await refs.contains(tip=tip, commit=head)
+        if has_taken_branch or not await refs.git.succeeds("merge-base", head, tip):
+            return None
+        async with git.scratch_lock:
+            draft, objection = await _try(checker, git, checks, head, tip)
+        if objection:
+            return Unfinished(OpenMerge(commit=tip, draft=draft), objection)
+        if await head_once_free(git, note_wait) == head:
+            commit = await refs.write_commit(draft, [head, tip], f"{messages.of_merge(branch)}\n")
+            await refs.git("update-ref", branch.landing_ref, commit)
+            await refs.move(branch.ref, commit, expected=head, why=f"Merge {branch.upstream.name}")
+            return Merged(tip, commit)
+
+
+async def _try(
+    checker: Checker, git: BranchGit, checks: list[Check], head: str, tip: str
+) -> tuple[str, str | None]:
+    """Merge in the scratch copy. Return the commit, and why it cannot land as it is."""
+    branch, scratch = git.branch, git.scratch_copy
+    await copies.move_to(scratch, head)
+    conflicts = await changes.merge(scratch, tip)
+    await scratch.git("add", "--update")
+    draft = await changes.commit_staged(scratch, messages.of_merge(branch))
+    await changes.hand_in(scratch, draft, branch.merging_ref, tip)
+    if conflicts:
+        return draft, f"These files conflict: {some_of(conflicts)}."
+    if not checks:
+        return draft, None
+    # Only the person's own commits come in, so tests that they have changed need no verdict.
+    change = Change(
+        id="merge", attempt=0, title="", directory=scratch.path, asked_at=0, branch_checks=checks
+    )
+    tried = await Trial(checker, git, change, head, draft).run(Submission(commit=draft, base=head))
+    return draft, tried.objection
