@@ -9,7 +9,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 PINNED := --constraint constraints.txt --build-constraint constraints.txt
 BIOME := @biomejs/biome@2.6.11
 CLIENTS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3
-RUNNERS := jest@30.5.2 vitest@3.2.4 vite@6.4.6
+RUNNERS := jest@30.5.2 vitest@3.2.4 vite@6.4.6 husky@9.1.7 lint-staged@15.5.2 lefthook@2.3.3
 OLDER_DSH := deepseek-harness-runtime-bin==0.1.5rc1
 # Twice as many as CI has cores, since many tests spend time waiting for other programs.
 WORKERS ?= 4
@@ -82,7 +82,7 @@ soak: .venv/.tools
 	! command -v npm >/dev/null || npm install --silent --prefix .venv/clients $(CLIENTS)
 	@touch $@
 
-# Jest and Vitest, for the tests of counting a project's tests. Without npm, those skip.
+# Projects' test runners and managers of hooks. Without npm, the tests that use them skip.
 .venv/.runners: Makefile | .venv/.product
 	! command -v npm >/dev/null || npm install --silent --prefix .venv/runners $(RUNNERS)
 	@touch $@

@@ -1,5 +1,7 @@
 """Landing as its callers use it, with real git and commands that run without a sandbox."""
 
+import pytest
+
 from dsh_switchboard.host.agents import View
 from dsh_switchboard.services.checks.definitions import Check
 from dsh_switchboard.services.checks.running import Checker
@@ -7,11 +9,13 @@ from dsh_switchboard.services.landing import (
     contents,
     copies,
     intake,
+    opening,
     queue,
 )
 from dsh_switchboard.services.landing.branch import BranchGit
 from dsh_switchboard.services.landing.changes import Change, Landed, Passed
 from dsh_switchboard.services.workspaces.commands import Author, run_directly
+from tests.support.repositories import Checkout, Repository
 
 
 class DirectRunner:
@@ -53,6 +57,7 @@ class Landing:
         copy = self.git.copy(self.branch.copy_path(task))
         await copies.prepare_for_work(self.branch, copy, self.branch.head)
         for name, text in files.items():
+            (copy.path / name).parent.mkdir(parents=True, exist_ok=True)
             (copy.path / name).write_text(text, encoding="utf-8")
         author = Author(writes=str(self.repository.path))
         return Change(
@@ -65,6 +70,16 @@ class Landing:
             own_checks=[Check(type="command", target=each, origin=author) for each in commands],
             **more,
         )
+
+    def copy_of(self, change):
+        return Checkout(change.directory)
+
+    def show(self, name):
+        return self.repository.git("show", f"{self.branch.name}:{name}")
+
+    @property
+    def message(self):
+        return self.repository.git("log", "-1", "--format=%B", self.branch.name)
 
     async def examine(self, change):
         return await intake.examine(self.checker, self.git, change)
@@ -81,3 +96,26 @@ class Landing:
     @property
     def subjects(self):
         return self.repository.subjects(self.branch.name)
+
+
+async def landing_on(repository, branch_id="b-1", **options):
+    branch, _notes = await opening.open_branch(
+        DirectRunner(),
+        repository.path,
+        branch_id=branch_id,
+        title="Shop",
+        machine="here",
+        **options,
+    )
+    return Landing(repository, branch)
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """A repository with one commit, whose person has no git settings of their own yet."""
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "gitconfig"))
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
+    repository = Repository(tmp_path / "shop")
+    repository.commit("Start", {"price": "1\n"})
+    return repository

@@ -26,7 +26,12 @@ class Checkout:
         return done.stdout.strip()
 
     def write(self, name, content):
+        (self.path / name).parent.mkdir(parents=True, exist_ok=True)
         (self.path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+
+    def write_script(self, name, lines):
+        self.write(name, f"#!/bin/sh\n{lines}\n")
+        (self.path / name).chmod(0o755)
 
     def commit(self, subject, files):
         for name, content in files.items():
@@ -46,6 +51,22 @@ class Repository(Checkout):
         self.git("init", "--initial-branch=main", *init_options)
         self.git("config", "user.name", "作者")
         self.git("config", "user.email", "author@example.com")
+
+    def add_submodule(self, other, path):
+        self.git("-c", "protocol.file.allow=always", "submodule", "add", str(other.path), path)
+        self.git("-c", "protocol.file.allow=always", "submodule", "update", "--init", "--recursive")
+        self.commit(f"Add {path}", {})
+
+    def sign_with_ssh(self, key, passphrase=""):
+        """Make a key, and have git sign with it and trust it."""
+        key.parent.mkdir(parents=True, exist_ok=True)
+        make = ["ssh-keygen", "-q", "-t", "ed25519", "-a", "1", "-N", passphrase, "-f", key]
+        subprocess.run(make, check=True)
+        self.write(".git/signers", f"author@example.com {key.with_suffix('.pub').read_text()}")
+        self.git("config", "gpg.ssh.allowedSignersFile", str(self.path / ".git" / "signers"))
+        self.git("config", "gpg.format", "ssh")
+        self.git("config", "user.signingKey", f"{key}.pub")
+        self.git("config", "commit.gpgSign", "true")
 
     def marker_program(self, marker):
         """A program that does nothing but show, by creating `marker`, that it ran."""

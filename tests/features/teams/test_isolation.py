@@ -129,9 +129,8 @@ async def test_a_task_lands_in_an_unusual_checkout(world, shop, coders, kind):
         shop.git("clone", "--depth=1", f"file://{shop.path}", str(world.root / (project := "flat")))
         repository = Repository(world.root / project)
     else:
-        shop.git("config", "commit.gpgSign", "true")
-        for hook in ("pre-commit", "reference-transaction"):
-            shutil.copy(shutil.which("false"), shop.path / ".git/hooks" / hook)
+        shutil.copy(shutil.which("true"), shop.path / ".git/hooks/pre-commit")
+        shutil.copy(shutil.which("false"), shop.path / ".git/hooks/reference-transaction")
     crew = await coders("a", [task("a"), task("a", "t1")], project=project, name="退款 / v2..")
 
     await crew.do("a", "t1", {"one": "1"})
@@ -140,8 +139,7 @@ async def test_a_task_lands_in_an_unusual_checkout(world, shop, coders, kind):
     await crew.until("t2", status="completed")
     inner = "服务 端/" * (kind == "subfolder")
     assert repository.git("show", f"switchboard/退款-v2:{inner}one") == "1"
-    notes = ("not signed", "hooks are not run")
-    assert [each in crew.receipt["note"] for each in notes] == [kind == "hooks"] * 2
+    assert ("hooks: pre-commit" in crew.receipt["note"]) == (kind == "hooks")
 
 
 @pytest.mark.parametrize(
@@ -150,8 +148,7 @@ async def test_a_task_lands_in_an_unusual_checkout(world, shop, coders, kind):
         ("folder", "not-a-repository", "not in a git checkout"),
         ("empty", "no-commit", "no commit"),
         ("nameless", "no-git-identity", "user.name"),
-        ("submodule", "unsupported-repository", "submodules"),
-        ("lfs", "unsupported-repository", "LFS"),
+        ("keyless", "cannot-sign", "user.signingKey is not set"),
         ("filter", "unsupported-repository", "the filter crypt"),
         ("holds the copies", "unsupported-repository", "XDG_DATA_HOME"),
         ("read-only", "restricted", "cannot write"),
@@ -165,10 +162,9 @@ async def test_what_cannot_work_is_refused_before_anything_starts(
         Repository(world.root / kind)
     elif kind == "nameless":
         shop.git("config", "--unset", "user.email")
-    elif kind == "submodule":
-        shop.commit("Add", {".gitmodules": '[submodule "x"]\n\tpath = x\n'})
-    elif kind == "lfs":
-        shop.commit("Add", {".gitattributes": "*.bin filter=lfs diff=lfs\n"})
+    elif kind == "keyless":
+        shop.git("config", "commit.gpgSign", "true")
+        shop.git("config", "gpg.format", "ssh")
     elif kind == "filter":
         shop.write(".git/info/attributes", "*.key filter=crypt\n")
     elif kind == "holds the copies":

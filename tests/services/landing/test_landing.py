@@ -10,25 +10,16 @@ from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.services.landing import (
     closing,
     contents,
-    opening,
     queue,
     updating,
 )
 from dsh_switchboard.services.landing.changes import Landed, NeedsVerdict, SentBack
-from tests.support.landing import DirectRunner, Landing
-from tests.support.repositories import Repository
+from tests.support.landing import landing_on
 
 
 @pytest.fixture
-async def landing(tmp_path, monkeypatch):
-    monkeypatch.setenv("GIT_CONFIG_GLOBAL", "/dev/null")
-    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
-    repository = Repository(tmp_path / "shop")
-    repository.commit("Start", {"price": "1\n"})
-    branch, _notes = await opening.open_branch(
-        DirectRunner(), repository.path, branch_id="b-1", title="Shop", machine="here"
-    )
-    return Landing(repository, branch)
+async def landing(project):
+    return await landing_on(project)
 
 
 async def test_only_a_large_change_leaves_a_pack_in_the_repository(landing):
