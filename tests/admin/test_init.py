@@ -36,6 +36,16 @@ PROJECTS = {
         "-r requirements.txt pytest pre-commit",
         ["-m pytest -q"],
     ),
+    "Ruff on part of it": (
+        {
+            "setup.py": "",
+            "ruff.toml": "",
+            "app/a.py": "",
+            "Makefile": "lint:\n\truff check -q app/",
+        },
+        "-e . ruff",
+        ["-m ruff check app/"],
+    ),
     "Poetry": (
         {"pyproject.toml": '[tool.poetry.group.test.dependencies]\npytest = "*"'},
         "poetry install --with test",

@@ -81,7 +81,7 @@ def _linters(folder: Path, pyproject: dict[str, Any]) -> list[str]:
     configured = table_at(pyproject, "tool")
     found = []
     if "ruff" in configured or any((folder / f"{dot}ruff.toml").is_file() for dot in ("", ".")):
-        found.append("ruff check")
+        found.append(shlex.join(["ruff", "check", *_linted_paths(folder)]))
     ini = "\n".join(text_of(folder / name) for name in ("mypy.ini", ".mypy.ini", "setup.cfg"))
     if "mypy" in configured or "[mypy]" in ini:
         in_ini = re.search(r"^\[mypy\][^\[]*?^(files|packages|modules) *=", ini, re.MULTILINE)
@@ -92,6 +92,17 @@ def _linters(folder: Path, pyproject: dict[str, Any]) -> list[str]:
         }
         found.append("mypy" if names_files else "mypy .")
     return found
+
+
+def _linted_paths(folder: Path) -> list[str]:
+    """Return the paths that the project's own scripts give Ruff, since the others may not pass."""
+    scripts = (folder / "Makefile", folder / "tox.ini", *folder.glob(".github/workflows/*.y*ml"))
+    for script in scripts:
+        for arguments in re.findall(r"ruff check ([\w ./-]+)$", text_of(script), re.MULTILINE):
+            paths = [each for each in arguments.split() if not each.startswith("-")]
+            if paths and all((folder / each).exists() for each in paths):
+                return paths
+    return []
 
 
 def _tool_groups(pyproject: dict[str, Any], *keys: str) -> list[str]:
