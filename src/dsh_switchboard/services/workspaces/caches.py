@@ -7,9 +7,10 @@ other way, so an agent cannot plant a package that its judge would install.
 
 import json
 import os
+import posixpath
 import re
 import tempfile
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Collection, Iterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -39,6 +40,7 @@ _FOLDERS = {
     "npm_config_cache": "npm",
     "pnpm_config_store_dir": "pnpm/store",
     "pnpm_config_cache_dir": "pnpm/cache",
+    "PNPM_HOME": "pnpm-home",
     "YARN_GLOBAL_FOLDER": "yarn",
     "COREPACK_HOME": "corepack",
     "GOPATH": "go",
@@ -49,6 +51,8 @@ _FOLDERS = {
     "GRADLE_USER_HOME": "gradle",
     "PRE_COMMIT_HOME": "pre-commit",
 }
+_SIGNS_OF_PNPM = ("pnpm-lock.yaml", "pnpm-workspace.yaml")
+_SIGN_OF_NEW_YARN = ".yarnrc.yml"
 # Cargo and Gradle keep their settings in the same folder as their downloads. For each, this has the
 # variable that names the person's folder, and what is linked from there.
 _SETTINGS = {
@@ -63,7 +67,7 @@ _UNVERIFIED = re.compile(
     r"uv/archive-v\d+/[^/]+|pip/wheels/.*\.whl|poetry/artifacts/.*\.whl|yarn/classic/v\d+/npm-[^/]+"
     r"|yarn/cache/[^/]+\.zip|corepack/v\d+/[^/]+/\d[^/]*|go/pkg/mod/(?!cache/).*@[^/]+"
     r"|cargo/registry/src/[^/]+/[^/]+|cargo/git/checkouts/[^/]+/[^/]+|pre-commit/repo[^/]+"
-    r"|maven/.*\.jar|gradle/caches/modules-2/files-[^/]+/.*\.jar"
+    r"|pnpm-home/\.tools/[^/]+/[^/]+|maven/.*\.jar|gradle/caches/modules-2/files-[^/]+/.*\.jar"
 )
 # No such package lies in these folders, which can be large.
 _WITHOUT_PACKAGES = re.compile(
@@ -86,14 +90,14 @@ class Cache:
         """The file that says that a setup has filled the cache, and has the packages' states."""
         return self.folder.with_name(f"{self.folder.name}.json")
 
-    def variables(self, tree: Path) -> Variables:
-        """Return the variables that have the package managers in a tree use this cache."""
+    def variables(self, signs: Collection[str]) -> Variables:
+        """Return the variables that have package managers use this cache. See `signs_in`."""
         folders = dict(_FOLDERS)
         # npm warns of these, which are for pnpm before version 11.
-        if _has_near_top(tree, "pnpm-lock.yaml") or _has_near_top(tree, "pnpm-workspace.yaml"):
+        if any(name in signs for name in _SIGNS_OF_PNPM):
             folders |= {"npm_config_store_dir": "pnpm/store", "npm_config_cache_dir": "pnpm/cache"}
         # Yarn 2 and later would pass over a cache that the project has committed.
-        if not _has_near_top(tree, ".yarnrc.yml"):
+        if _SIGN_OF_NEW_YARN not in signs:
             folders["YARN_CACHE_FOLDER"] = "yarn/classic"
         # Package managers also read these names in the other case.
         found: Variables = {name.swapcase(): None for name in folders if name.islower()}
@@ -184,8 +188,10 @@ class Cache:
             write_file(self._record, "{}")
 
 
-def _has_near_top(tree: Path, name: str) -> bool:
-    return os.path.lexists(tree / name) or any(tree.glob(f"*/{name}"))
+async def signs_in(git: Git) -> list[str]:
+    """Return the names of a repository's files that show which package managers it uses."""
+    pathspecs = (f":(glob)**/{name}" for name in (*_SIGNS_OF_PNPM, _SIGN_OF_NEW_YARN))
+    return sorted({posixpath.basename(it) for it in await git.paths("ls-files", "--", *pathspecs)})
 
 
 def _with_option(variable: str, option: str) -> Variables:

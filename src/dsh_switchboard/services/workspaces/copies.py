@@ -108,7 +108,7 @@ class Copy:
     def surroundings_with_cache(self) -> Surroundings:
         """The same for a setup, a check or an agent, which may also write the package cache."""
         plain, cache = self.surroundings, self.cache
-        variables = plain.own_variables | cache.variables(self.path)
+        variables = plain.own_variables | cache.variables(self.repository.signs_of_managers)
         return replace(plain, writable=(cache.folder,), own_variables=variables)
 
     @property

@@ -15,6 +15,7 @@ from dsh_switchboard.host.commands import Commands
 from dsh_switchboard.host.wire import Data
 from dsh_switchboard.services.sessions import projects
 from dsh_switchboard.services.workspaces import (
+    caches,
     file_rules,
     hook_files,
     lfs,
@@ -64,6 +65,8 @@ class Repository(Data):
     """The files and folders that a sparse checkout lacks."""
     is_partial: bool = False
     """Whether it is a partial clone, which lacks objects that its commits name."""
+    signs_of_managers: list[str] = []
+    """See `caches.signs_in`."""
     credential_files: list[str] = []
     """The keys and the files with passwords that git's settings lead to."""
 
@@ -155,6 +158,7 @@ async def survey(runner: Commands, directory: Path, base: str = "HEAD") -> Surve
         other_lfs_store=lfs.other_store(config, Path(git_dir)),
         left_out=left_out,
         is_partial=any(_MARKS_PARTIAL.fullmatch(each.key) for each in config.settings),
+        signs_of_managers=await caches.signs_in(git),
         credential_files=credential_files(config, Path(top)),
     )
     notes = await _notes(git, repository)
