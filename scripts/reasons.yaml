@@ -35,6 +35,10 @@ duplicate-member: The team has a member with that id.
 event-not-found: The log has no such event.
 expired: The request for approval is too old to answer.
 file-exists: The file is already there, and is not overwritten.
+forge-client-missing: The forge's client, `gh` or `glab`, is not installed.
+forge-denied: The forge's client is not logged in, or the forge has refused the request.
+forge-rate-limited: The forge's rate limit lasts too long to wait for. The message says until when.
+forge-unreachable: The forge is down, or gave an answer that cannot be read.
 git-failed: A git command failed.
 git-missing: git is not installed.
 global-needs-confirm: Pausing everything needs `confirm`.
@@ -64,6 +68,7 @@ no-declaration: Nobody owns that domain.
 no-free-slot: dsh allows no more live subagents just now.
 no-git-identity: Git has no name or email to commit with.
 no-price: A model has no price, so a cap in dollars cannot count it.
+no-remote: No remote can take the push, or the pull request has no base on a forge.
 no-team: The caller is in no team, or no team has that name.
 no-wake-candidate: No one offline session could be meant.
 not-a-fix: That works on a fix, and this lesson is a gap.
@@ -86,6 +91,7 @@ pause-changed: The pause changed while you were asked. Repeat the call.
 plan-mode: A session in plan mode cannot start one that writes.
 plugin-ambiguous: The name fits several plugins.
 plugin-changed: The plugin changed while you were asked. Repeat the call.
+push-failed: The remote cannot be read, or does not take the branch.
 reserved-id: No member can have that id.
 restricted: This kind of session may not do that.
 sandbox-not-applied: dsh did not give the new session the sandbox that was asked for.

@@ -1,6 +1,7 @@
 """The process behind `switchboard run --detach`. It reads its order from standard input.
 
-It exits with 0 once it has recorded how the run ended, and otherwise prints why it could not start.
+It exits with 0 once it has recorded how the run ended, and has published it if that is ordered.
+Otherwise it prints why it could not.
 """
 
 import sys
@@ -23,8 +24,9 @@ def main() -> None:
         with folders.lock(folders.of(load_settings(), order.key)) as is_ours:
             if not is_ours:
                 raise Refusal("already-running", "Another command has started this plan meanwhile.")
-            run_flow.launch(order, view, waits_for_person=True)
-            run_flow.report(view, run_flow.Manner(), order.team, order.name)
+            outcome = run_flow.carry_out(order, view, run_flow.Manner(), waits_for_person=True)
+        if outcome.has_failed_to_publish:
+            sys.exit(1)
     except SwitchboardError as error:
         view.say(error.message)
         sys.exit(1)

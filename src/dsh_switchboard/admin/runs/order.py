@@ -10,6 +10,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from dsh_switchboard.admin.forges.target import Target
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.files import write_file, write_json
 from dsh_switchboard.core.money import Unit
@@ -54,6 +55,10 @@ class Order(Data):
     limit: Limit | None
     """The cap, which only a dry run may lack."""
     patches: list[Path]
+    target: Target | None = None
+    """Where the branch is published at the end, if the person has asked for that."""
+    names_taken: list[str] = []
+    """The names of branches on that remote, which a new run's branch must not have."""
 
 
 def leave(folder: Path, order: Order) -> None:

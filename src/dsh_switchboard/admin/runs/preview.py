@@ -1,5 +1,6 @@
 """What the person is shown before a run spends anything: all that they are asked to agree to."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from dsh_switchboard.admin import cost
@@ -14,7 +15,7 @@ from dsh_switchboard.features.teams.tasks import TAKEN
 from dsh_switchboard.services.checks.verification.commits import read_only_git
 from dsh_switchboard.services.landing.guard_rules import GuardRules
 from dsh_switchboard.services.money import prices
-from dsh_switchboard.services.plans import PlanTask
+from dsh_switchboard.services.plans import PlanTask, issues
 from dsh_switchboard.services.workspaces import hook_files, signing
 from dsh_switchboard.services.workspaces.git_config import GitConfig
 
@@ -29,8 +30,13 @@ def _labelled(label: str, values: list[str]) -> list[str]:
     return [f"{each:<{_LABEL_WIDTH}}{line}" for each, line in zip(labels, lines, strict=True)]
 
 
-def of_run(settings: Settings, order: Order, earlier: Earlier | None) -> str:
-    """Describe an order with a plan. `earlier` is the run that it goes on with, if any."""
+def of_run(
+    settings: Settings, order: Order, earlier: Earlier | None, access: Mapping[str, str] = {}
+) -> str:
+    """Describe an order with a plan. `earlier` is the run that it goes on with, if any.
+
+    `access` says where the branch would be published.
+    """
     assert order.plan
     comparison = earlier.comparison if earlier else Comparison(None, None, order.plan)
     ticked = sum(task.done for task in order.plan.tasks)
@@ -44,6 +50,8 @@ def of_run(settings: Settings, order: Order, earlier: Earlier | None) -> str:
     begun = {id_ for id_, old in comparison.known.items() if old.task.status in TAKEN}
     begun -= {new.id for _old, new in comparison.changed}
     listed = [line for task in comparison.to_do for line in _task(task, width, task.id in begun)]
+    if issues.is_key(order.key):
+        listed = [line for task in comparison.to_do for line in _issue(task)][1:]
     review = "each task, and then the whole branch" if order.rules.review else "none"
     terms = [
         *_labelled("Branch", [_branch(order, earlier)]),
@@ -51,6 +59,7 @@ def of_run(settings: Settings, order: Order, earlier: Earlier | None) -> str:
         *_labelled("Checks", order.checks or ["none"]),
         *_labelled("Guard", _guard(order.guard)),
         *_commits(Path(order.directory)),
+        *of_access(access),
         *_labelled("Review", [review]),
         *_labelled("Agents", [f"up to {order.rules.agents} at once, a fresh one for each task"]),
         *models_and_cap(settings, order, earlier),
@@ -72,6 +81,19 @@ def _task(task: PlanTask, width: int, is_begun: bool) -> list[str]:
     if remarks:
         line += f"  ({'; '.join(remarks)})"
     return [line, *(f"  {'':>{width}}    check: {command}" for command in task.checks)]
+
+
+def _issue(task: PlanTask) -> list[str]:
+    """Return all of an issue that its agent gets, after an empty line."""
+    return [
+        "",
+        f"  {task.id}  {task.title}",
+        *(f"    {each}" for each in task.description.split("\n")),
+    ]
+
+
+def of_access(access: Mapping[str, str]) -> list[str]:
+    return [line for label, text in access.items() for line in _labelled(label, [text])]
 
 
 def _guard(rules: GuardRules) -> list[str]:

@@ -47,6 +47,10 @@ class Flags:
     review: bool = False
     name: str | None = None
     base: str | None = None
+    push: bool = False
+    pull_request: bool = False
+    key: str | None = None
+    """The key of a run of issues, which does not depend on what they say."""
     patches: list[Path] = field(default_factory=list)
     words: list[str] = field(default_factory=list)
     """The words after `switchboard`, as they are to be typed in order to go on with the run."""
@@ -61,10 +65,17 @@ def checkout_around(directory: Path) -> Path:
     return top
 
 
-def _require_commit(top: Path, base: str) -> None:
-    asked = f"{one_line(base, 1000)}^{{commit}}\n"
-    if read_only_git(top, "cat-file", "--batch-check=%(objecttype)", feed=asked) != "commit\n":
+def has_commit(top: Path, name: str) -> bool:
+    asked = f"{one_line(name, 1000)}^{{commit}}\n"
+    return read_only_git(top, "cat-file", "--batch-check=%(objecttype)", feed=asked) == "commit\n"
+
+
+def base_of(top: Path, flags: Flags) -> str:
+    """Return the name of the commit to start from, or refuse if there is no such commit."""
+    base = trim(flags.base or "") or "HEAD"
+    if not has_commit(top, base):
         raise repository.no_commit(base)
+    return base
 
 
 def _name_of(top: Path, plan: Plan, flags: Flags) -> str:
@@ -85,8 +96,7 @@ def key_of(settings: Settings, top: Path, plan: Plan, flags: Flags) -> str:
 
 def order_to_run(settings: Settings, top: Path, plan: Plan, flags: Flags) -> Order:
     """Return the order for a new run of a plan. A run that goes on keeps its own team and name."""
-    base = trim(flags.base or "") or "HEAD"
-    _require_commit(top, base)
+    base = base_of(top, flags)
     project = project_file.read(top)
     models = Models.find(settings, flags.patches)
     to_do = [task for task in plan.tasks if not task.done]
@@ -100,7 +110,7 @@ def order_to_run(settings: Settings, top: Path, plan: Plan, flags: Flags) -> Ord
         raise Refusal("invalid-argument", f"The checks cannot be used: {problem}.")
     setup = project.setup if flags.setup is None else trim(flags.setup)
     return Order(
-        key=key_of(settings, top, plan, flags),
+        key=flags.key or key_of(settings, top, plan, flags),
         team=teams.new_team_id(),
         name=_name_of(top, plan, flags),
         directory=str(top),

@@ -70,6 +70,7 @@ class Result:
     """Sentences about the tasks that have landed and are no longer on the branch."""
     start: Start | None
     spent: Amount
+    pull_request: str | None
     tasks: list[TaskResult]
     """The plan's tasks, those that a final review has added, and any such review that is open."""
 
@@ -127,6 +128,7 @@ def read(tx: Transaction, team_id: str, *, is_running: bool = False) -> Result:
         losses=branch_summary.losses(branch, on_branch),
         start=start_checks.of(tx, team_id).found,
         spent=totals.total(tx, team=team_id),
+        pull_request=run.pull_request,
         tasks=results,
     )
 
@@ -157,7 +159,7 @@ def as_object(result: Result) -> dict[str, Any]:
         "branch": result.branch.name,
         "usd": _dollars(result.spent),
         "tokens": result.spent.tokens,
-        "pullRequest": None,
+        "pullRequest": result.pull_request,
         "tasks": [
             {
                 "id": each.row.id,
@@ -246,6 +248,10 @@ def paragraphs(result: Result, *, was_fresh: bool = False) -> list[str]:
     if any(each.task.status == "completed" for each in result.tasks):
         sections["Guards"] = guard_summary.guards(result.branch.guard, result.start, found)
     said = [_section(heading, lines) for heading, lines in sections.items()]
+    if merged := result.branch.upstream.merged:
+        said.append(
+            f"{result.branch.upstream.name} had moved, and is merged in as of {merged[:10]}."
+        )
     way_on = _WAYS_ON.get(result.state)
     if way_on and was_fresh:
         way_on = way_on.replace("The same command", "The same command, without --fresh,")

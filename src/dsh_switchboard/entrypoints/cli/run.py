@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from dsh_switchboard.core.text import trim
 from dsh_switchboard.entrypoints.cli.shared import as_text, as_texts, print_json
 
 if TYPE_CHECKING:
@@ -60,6 +61,11 @@ def _read_plan(source: str, *, split: bool, parallel: bool) -> "Plan":
     return plans.parse(text, "Standard input", split=split, parallel=parallel)
 
 
+def _print_tasks(plan: "Plan") -> None:
+    keys = ("id", "title", "description", "dependencies", "done")
+    print_json([{key: getattr(task, key) for key in keys} for task in plan.tasks])
+
+
 def _words() -> list[str]:
     return [as_text(word) or "" for word in sys.argv[1:] if word not in _NOT_TO_REPEAT]
 
@@ -67,8 +73,18 @@ def _words() -> list[str]:
 @commands.command()
 def run(
     plan: Annotated[
-        str, typer.Argument(metavar="PLAN", help="A plan's file or folder, or - to read it.")
-    ],
+        str | None,
+        typer.Argument(metavar="[PLAN]", help="A plan's file or folder, or - to read it."),
+    ] = None,
+    issue: Annotated[
+        list[str] | None,
+        typer.Option(
+            callback=as_texts, metavar="N", help="An issue to do, in place of a plan. Repeatable."
+        ),
+    ] = None,
+    label: Annotated[
+        str | None, typer.Option(callback=as_text, help="Do the open issues that have this label.")
+    ] = None,
     usd: Usd = None,
     tokens: Tokens = None,
     check: Annotated[
@@ -130,6 +146,10 @@ def run(
             callback=as_text, metavar="REF", help="Start from this, and not from your last commit."
         ),
     ] = None,
+    push: Annotated[bool, typer.Option("--push", help="Push the branch at the end.")] = False,
+    pr: Annotated[
+        bool, typer.Option("--pr", help="Push the branch, and open or update a pull request.")
+    ] = False,
     yes: Yes = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Only show what would be done.")
@@ -141,17 +161,20 @@ def run(
     detach: Annotated[bool, typer.Option("--detach", help="Go on without the terminal.")] = False,
     patch: Patch = None,
 ) -> None:
-    """Have agents carry out a plan, on a checked branch and under a cap.
+    """Have agents carry out a plan or issues, on a checked branch and under a cap.
 
     The same command goes on with a run that has stopped, and watches one that is running.
     """
     if check and no_check:
         raise typer.BadParameter("Give --check or --no-check, and not both.")
     limit = _limit(usd, tokens, is_required=not dry_run)
-    read = _read_plan(plan, split=split, parallel=parallel)
-    if dry_run and as_json:
-        keys = ("id", "title", "description", "dependencies", "done")
-        print_json([{key: getattr(task, key) for key in keys} for task in read.tasks])
+    if (plan is None) == (not issue and label is None):
+        raise typer.BadParameter("Give either a plan, or --issue or --label.")
+    if label is not None and not trim(label):
+        raise typer.BadParameter("Give a label's name.")
+    read = None if plan is None else _read_plan(plan, split=split, parallel=parallel)
+    if read and dry_run and as_json:
+        _print_tasks(read)
         return
     from dsh_switchboard.admin.runs.request import Flags
     from dsh_switchboard.entrypoints.cli import run_flow
@@ -169,11 +192,21 @@ def run(
         review=review,
         name=name,
         base=base,
+        push=push or pr,
+        pull_request=pr,
         patches=patch or [],
         words=_words(),
     )
     manner = run_flow.Manner(yes=yes, dry_run=dry_run, as_json=as_json, fresh=fresh, detach=detach)
-    raise typer.Exit(run_flow.run(read, flags, manner))
+    if read:
+        raise typer.Exit(run_flow.run(read, flags, manner))
+    from dsh_switchboard.admin.runs import issues
+
+    choice = issues.Choice([issues.named(each) for each in issue or []], label and trim(label))
+    if dry_run and as_json:
+        _print_tasks(run_flow.plan_of_issues(choice, flags, manner))
+        return
+    raise typer.Exit(run_flow.run(choice, flags, manner))
 
 
 @commands.command()

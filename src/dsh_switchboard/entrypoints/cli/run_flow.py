@@ -7,16 +7,19 @@ import signal
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import typer
 
 from dsh_switchboard.admin import cost
+from dsh_switchboard.admin.forges import report as forge_report
+from dsh_switchboard.admin.forges.access import Access
 from dsh_switchboard.admin.runs import (
     detaching,
     folders,
+    issues,
     launching,
     planner,
     preview,
@@ -25,14 +28,17 @@ from dsh_switchboard.admin.runs import (
     starting,
 )
 from dsh_switchboard.admin.runs.order import Order, board_file
+from dsh_switchboard.admin.runs.preparing import Preparation
 from dsh_switchboard.admin.runs.request import Flags
 from dsh_switchboard.admin.runs.starting import Start
-from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.errors import Refusal, SwitchboardError
 from dsh_switchboard.core.settings import Settings, load_settings
+from dsh_switchboard.entrypoints.cli import publishing
 from dsh_switchboard.entrypoints.cli.run_view import View
 from dsh_switchboard.entrypoints.cli.shared import as_json_text, as_person, read
 from dsh_switchboard.features.teams import runs
 from dsh_switchboard.services.plans import Plan
+from dsh_switchboard.services.plans import issues as issue_plans
 
 _TERMINAL = "CONIN$" if sys.platform == "win32" else "/dev/tty"
 
@@ -46,6 +52,12 @@ class Manner:
     as_json: bool = False
     fresh: bool = False
     detach: bool = False
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: int
+    has_failed_to_publish: bool = False
 
 
 def _has_terminal() -> bool:
@@ -85,39 +97,100 @@ def _agrees(view: View, *, is_input_used: bool = False) -> bool:
     return False
 
 
-def run(plan: Plan, flags: Flags, manner: Manner) -> int:
-    settings, view = load_settings(), View(to_stderr=manner.as_json)
-    top = request.checkout_around(Path.cwd())
-    if manner.dry_run:
-        start = _decide(settings, top, plan, flags, manner)
-        _show(settings, view, start)
-        _require_startable(settings, start, flags)
-        return 0
-    folder = folders.of(settings, request.key_of(settings, top, plan, flags))
-    with folders.lock(folder) as is_ours:
+def run(work: Plan | issues.Choice, flags: Flags, manner: Manner) -> int:
+    view = View(to_stderr=manner.as_json)
+    with publishing.without_workflow_commands(view.say):
+        try:
+            return _run(work, flags, manner, view)
+        except SwitchboardError as error:
+            if not manner.dry_run:
+                publishing.summarise(None, [error.message], view.say)
+            raise
+
+
+def _run(work: Plan | issues.Choice, flags: Flags, manner: Manner, view: View) -> int:
+    settings, top = load_settings(), request.checkout_around(Path.cwd())
+    flags = replace(flags, key=_key_of(settings, top, work, flags))
+    assert flags.key
+    folder = folders.of(settings, flags.key)
+    with nullcontext(True) if manner.dry_run else folders.lock(folder) as is_ours:
         if not is_ours:
-            return _attach(folder, view, manner)
-        start = _decide(settings, top, plan, flags, manner)
+            return _attach(folder, view, flags, manner)
+        preparation = Preparation(top, flags)
+        if isinstance(work, Plan):
+            reading = issues.Reading(work, notes=[], starts_anew=False)
+        else:
+            reading = _read_issues(preparation, flags.key, work, manner)
+        if reading.notes:
+            view.say("\n".join([*reading.notes, ""]))
+        if not reading.plan.tasks:
+            return _no_issues(view, manner, reading.notes)
+        order = request.order_to_run(settings, top, reading.plan, flags)
+        fresh = manner.fresh or reading.starts_anew
+        start = as_person(lambda call: starting.decide(call.hub, order, fresh=fresh))
+        if not manner.dry_run:
+            _require_startable(settings, start, flags)
+        start, access = _with_target(preparation, start)
+        if manner.dry_run:
+            _show(settings, view, start, access)
+            _require_startable(settings, start, flags)
+            return 0
+        is_input_used = isinstance(work, Plan) and work.path is None
         if start.has_nothing_to_do:
-            if start.earlier and (changes := preview.changes(start.order, start.earlier)):
-                view.say("\n".join([*changes, "To do the whole plan anew, give --fresh.\n"]))
-            view.say("No task of the plan is left to do.")
-            team_id = start.earlier.team.id if start.earlier else None
-            return report(view, manner, team_id, start.order.name, "done")
-        _require_startable(settings, start, flags)
-        _show(settings, view, start)
-        if not (manner.yes or _agrees(view, is_input_used=plan.path is None)):
+            if access and access.unpublished:
+                view.say("\n".join(preview.of_access(access.in_words())))
+                if not (manner.yes or _agrees(view, is_input_used=is_input_used)):
+                    return 1
+            return _nothing_to_do(view, manner, start)
+        _show(settings, view, start, access)
+        if not (manner.yes or _agrees(view, is_input_used=is_input_used)):
             return 1
         view.say("")
         if not manner.detach:
-            launch(start.order, view, waits_for_person=_has_terminal())
-            return report(view, manner, start.order.team, start.order.name)
+            return carry_out(start.order, view, manner, waits_for_person=_has_terminal()).status
     return _detach(folder, start.order, view, manner)
 
 
-def _decide(settings: Settings, top: Path, plan: Plan, flags: Flags, manner: Manner) -> Start:
-    order = request.order_to_run(settings, top, plan, flags)
-    return as_person(lambda call: starting.decide(call.hub, order, fresh=manner.fresh))
+def _key_of(settings: Settings, top: Path, work: Plan | issues.Choice, flags: Flags) -> str:
+    if isinstance(work, Plan):
+        return request.key_of(settings, top, work, flags)
+    return issue_plans.key_of(settings.machine_name, str(top), work.numbers, work.label)
+
+
+def _read_issues(
+    preparation: Preparation, key: str, choice: issues.Choice, manner: Manner
+) -> issues.Reading:
+    before = None if manner.fresh else read(lambda tx: issues.history(tx, key))
+    return preparation.read_issues(choice, before)
+
+
+def plan_of_issues(choice: issues.Choice, flags: Flags, manner: Manner) -> Plan:
+    top = request.checkout_around(Path.cwd())
+    key = _key_of(load_settings(), top, choice, flags)
+    return _read_issues(Preparation(top, flags), key, choice, manner).plan
+
+
+def _with_target(preparation: Preparation, start: Start) -> tuple[Start, Access | None]:
+    earlier = start.earlier
+    if not preparation.flags.push or (start.has_nothing_to_do and not earlier):
+        return start, None
+    so_far = read(lambda tx: forge_report.read(tx, earlier.team.id)) if earlier else None
+    return preparation.with_target(start, so_far)
+
+
+def _no_issues(view: View, manner: Manner, notes: list[str]) -> int:
+    said = "There is no issue to do."
+    view.say(said)
+    if not manner.dry_run:
+        publishing.summarise(None, [*notes, said], view.say)
+    return report(view, manner, None, "Issues", "done")
+
+
+def _nothing_to_do(view: View, manner: Manner, start: Start) -> int:
+    if start.earlier and (changes := preview.changes(start.order, start.earlier)):
+        view.say("\n".join([*changes, "To do the whole plan anew, give --fresh.\n"]))
+    view.say("No task of the plan is left to do.")
+    return _conclude(view, manner, start.order, state_with_no_run="done").status
 
 
 def _require_startable(settings: Settings, start: Start, flags: Flags) -> None:
@@ -126,25 +199,74 @@ def _require_startable(settings: Settings, start: Start, flags: Flags) -> None:
         request.require_prices(settings, start.order)
 
 
-def _show(settings: Settings, view: View, start: Start) -> None:
-    view.say(preview.of_run(settings, start.order, start.earlier))
-    if start.replaced:
-        view.say(
-            f"\nThis starts over. The earlier run's branch, {start.replaced.branch.name}, stays."
-        )
+def _show(settings: Settings, view: View, start: Start, access: Access | None) -> None:
+    where = access.in_words() if access else {}
+    view.say(preview.of_run(settings, start.order, start.earlier, where))
+    if earlier := start.replaced:
+        view.say(f"\nThis starts over. The earlier run's branch, {earlier.branch.name}, stays.")
+        if access and access.target.proposal and earlier.was_done and not earlier.run.pull_request:
+            view.say(f"`switchboard team end {earlier.team.id} --pr` opens its pull request.")
 
 
-def launch(order: Order, view: View, *, waits_for_person: bool) -> None:
-    """Run an order to its end, with the live view. The caller holds the run's lock."""
+def launch(order: Order, view: View, *, waits_for_person: bool) -> bool:
+    """Run an order to its end, with the live view, and return whether the person has stopped it.
+
+    The caller holds the run's lock.
+    """
     with _stop_at_signals() as stop, view.live():
         as_person(
             lambda call: launching.Launch(call.hub, order, view, stop, waits_for_person).run()
         )
+    return stop.is_set()
+
+
+def carry_out(order: Order, view: View, manner: Manner, *, waits_for_person: bool) -> Outcome:
+    """Launch a run, report on it, and publish it if that is ordered. The caller holds its lock."""
+    was_stopped = launch(order, view, waits_for_person=waits_for_person)
+    return _conclude(view, manner, order, was_stopped=was_stopped)
+
+
+def _conclude(
+    view: View,
+    manner: Manner,
+    order: Order,
+    *,
+    was_stopped: bool = False,
+    state_with_no_run: str = "stopped",
+) -> Outcome:
+    if read(lambda tx: runs.of(tx, order.team)) is None:
+        publishing.summarise(None, ["No run was started."], view.say)
+        return Outcome(report(view, manner, None, order.name, state_with_no_run))
+    found = read(lambda tx: result.read(tx, order.team))
+    view.report(found, was_fresh=manner.fresh)
+    notes: list[str] = []
+
+    def note(text: str) -> None:
+        view.say(text if notes else f"\n{text}")
+        notes.append(text)
+
+    has_failed_to_publish = False
+    if order.target and (was_stopped or found.state == "stopped"):
+        note("Nothing is pushed, since the run was stopped.")
+    elif order.target:
+        command = order.command
+        if found.state != "done":
+            flag = "--pr" if order.target.proposal else "--push"
+            command += "\nThat also goes on with the run. This ends it instead, and spends nothing:"
+            command += f"\n  switchboard team end {order.team} {flag}"
+        has_failed_to_publish = not publishing.publish(order.target, order.team, command, note)
+        found = replace(found, pull_request=read(lambda tx: runs.get(tx, order.team)).pull_request)
+    publishing.summarise(order.team, notes, view.say)
+    if manner.as_json:
+        typer.echo(as_json_text(result.as_object(found)))
+    is_unpublished = has_failed_to_publish or (was_stopped and order.target is not None)
+    return Outcome(0 if found.state == "done" and not is_unpublished else 1, has_failed_to_publish)
 
 
 def report(
     view: View, manner: Manner, team_id: str | None, name: str, state_with_no_run: str = "stopped"
 ) -> int:
+    """Report on a run that another process has carried out, or on there being none."""
     if team_id is None or read(lambda tx: runs.of(tx, team_id)) is None:
         if state_with_no_run == "stopped":
             view.say("The run has not started.")
@@ -152,13 +274,15 @@ def report(
     else:
         found = read(lambda tx: result.read(tx, team_id))
         view.report(found, was_fresh=manner.fresh)
+        if found.pull_request:
+            view.say(f"\nIts pull request is {found.pull_request}")
         state, as_object = found.state, result.as_object(found)
     if manner.as_json:
         typer.echo(as_json_text(as_object))
     return 0 if state == "done" else 1
 
 
-def _attach(folder: Path, view: View, manner: Manner) -> int:
+def _attach(folder: Path, view: View, flags: Flags, manner: Manner) -> int:
     if manner.fresh:
         raise Refusal("already-running", "This plan is being run. Stop that first, to start over.")
     if manner.detach:
@@ -174,7 +298,10 @@ def _attach(folder: Path, view: View, manner: Manner) -> int:
     if stop.is_set():
         view.say("The run goes on.")
         return 1
-    return report(view, manner, team_id, name="")
+    status = report(view, manner, team_id, name="")
+    if flags.push:
+        view.say("\nThis command has only watched. Give it again to be sure that all is published.")
+    return status
 
 
 def _detach(folder: Path, order: Order, view: View, manner: Manner) -> int:

@@ -104,8 +104,19 @@ def show_team(name: TeamName, as_json: AsJson = False) -> None:
 
 
 @team.command()
-def end(name: TeamName) -> None:
-    """Stop a team's members and cancel its open tasks. Its record stays."""
+def end(
+    name: TeamName,
+    push: Annotated[bool, typer.Option("--push", help="Then push its branch.")] = False,
+    pr: Annotated[bool, typer.Option("--pr", help="Then push, and open a pull request.")] = False,
+) -> None:
+    """Stop a team's members and cancel its open tasks. Its record stays.
+
+    --push and --pr also work for a team or a run that has ended already.
+    """
+    if push or pr:
+        from dsh_switchboard.entrypoints.cli import publishing
+
+        raise typer.Exit(publishing.end_team(name, with_pull_request=pr))
     from dsh_switchboard.admin.teams import controls
 
     say(as_person(lambda call: controls.end(call, name)))

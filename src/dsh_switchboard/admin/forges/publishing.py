@@ -1,0 +1,63 @@
+"""Pushes a team's branch, and opens or updates its pull request. It is safe to do again."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from dsh_switchboard.admin.forges import branch_names, clients, report_text
+from dsh_switchboard.admin.forges.forge import PullRequest, Wording
+from dsh_switchboard.admin.forges.pushing import pusher_for
+from dsh_switchboard.admin.forges.report import Report
+from dsh_switchboard.admin.forges.target import Proposal, Target
+
+
+def publish(target: Target, report: Report, say: Callable[[str], None]) -> str | None:
+    """Return the address of the pull request, if there is one. `say` is told of each effect."""
+    branch, remote, proposal = report.branch, target.remote, target.proposal
+    if report.tip is None or not report.has_work:
+        say(f"Nothing is pushed, since {branch.name} holds no task's work.")
+        return None
+    with pusher_for(Path(branch.repository.top)) as pusher:
+        branches = pusher.branches_of(remote)
+        there = branch_names.find(pusher, remote, branches, branch.name, report.tip, report.commits)
+        earlier = []
+        if proposal:
+            earlier = clients.forge_of(proposal.into).pull_requests_of(proposal, there.name)
+        still_open = next((each for each in earlier if each.state == "open"), None)
+        settled = next((each for each in earlier if _has_seen(each, report.tip)), None)
+        if settled and not still_open:
+            way_on = " Reopen it to have it updated." if settled.state == "closed" else ""
+            say(f"{settled.url} is {settled.state}, and nothing has landed since.{way_on}")
+            return settled.url
+        if there.state == "diverged":
+            raise branch_names.lacks_commits(remote, there, branch.name)
+        as_other = "" if there.name == branch.name else f", as {there.name}"
+        if there.state in ("same", "ahead"):
+            say(f"{remote.name} has all of {branch.name} already{as_other}.")
+        else:
+            pusher.push(remote, report.tip, there.name, base=branch.base, branches=branches)
+            say(f"Pushed {branch.name} to {remote.name}{as_other}.")
+    return _propose(proposal, there.name, report, still_open, say) if proposal else None
+
+
+def _has_seen(pull_request: PullRequest, tip: str) -> bool:
+    """Return whether a pull request had the branch as it is. Others may have added to it there."""
+    stamp = report_text.stamp_in(pull_request.text)
+    return tip in (pull_request.commit, stamp and stamp.commit)
+
+
+def _propose(
+    proposal: Proposal,
+    name: str,
+    report: Report,
+    old: PullRequest | None,
+    say: Callable[[str], None],
+) -> str:
+    forge = clients.forge_of(proposal.into)
+    text = report_text.for_pull_request(report, forge.text_limit, old.text if old else "")
+    wording = Wording(report_text.title(report), text, is_draft=not report.is_done)
+    new = forge.update(proposal, old, wording) if old else forge.open(proposal, name, wording)
+    kind = "draft pull request" if new.is_draft else "pull request"
+    say(f"{'Updated' if old else 'Opened'} the {kind} {new.url}")
+    if wording.is_draft and not new.is_draft:
+        say("The repository has no drafts, so only the title marks it as one.")
+    return new.url
