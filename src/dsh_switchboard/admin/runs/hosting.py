@@ -119,7 +119,7 @@ async def _form(hub: Hub, order: Order) -> None:
             base=order.base,
             setup=order.setup,
             guard=order.guard,
-            names_in_use=await hub.store.read(branches.open_names),
+            names_in_use={*await hub.store.read(branches.open_names), *order.names_taken},
         )
         await to_thread.run_sync(plan_files.write, branch, order.plan)
     await hub.store.write(records.create, hub, order, branch)
