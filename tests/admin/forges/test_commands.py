@@ -89,6 +89,7 @@ def test_a_dry_run_shows_the_issue_and_the_remote_and_sends_nothing(runs, forge,
     shown = runs.cli.ok("run", "--issue", "#12", "--pr", *options)
 
     assert "> It is too low." in shown and "Push:   to origin" in shown and "PR:     into" in shown
+    assert "What you commit to main meanwhile" in shown
     assert remote.git("branch", "--list", "switchboard*") == ""
     assert all(each.startswith("GET") for each in forge.requests)
     assert runs.cli.run("run", *options).returncode == 2

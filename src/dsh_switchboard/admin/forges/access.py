@@ -22,6 +22,8 @@ class Access:
     """The name that an existing branch gets on the remote, if its own is taken there."""
     unpublished: int
     """The number of the person's own commits that the push would be the first to publish."""
+    follows: str | None = None
+    """The local branch whose later commits a run would merge in, and so publish too."""
 
     def in_words(self) -> dict[str, str]:
         """Return what the person is told, as a text for each label."""
@@ -34,6 +36,8 @@ class Access:
         if self.unpublished:
             commits = "1 commit" if self.unpublished == 1 else f"{self.unpublished:,} commits"
             push += f"\nThis also publishes {commits} of yours that the remote lacks."
+        if self.follows:
+            push += f"\nWhat you commit to {self.follows} meanwhile is merged in, and pushed too."
         if proposal is None:
             return {"Push": push}
         into = f"into {proposal.base} of {proposal.into}, as a draft unless every task is done"

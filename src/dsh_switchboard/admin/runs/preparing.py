@@ -63,5 +63,7 @@ class Preparation:
             so_far=so_far,
             will_grow=not start.has_nothing_to_do,
         )
+        if upstream and upstream.startswith("refs/heads/") and not start.has_nothing_to_do:
+            found = replace(found, follows=upstream.removeprefix("refs/heads/"))
         terms = {"target": found.target, "names_taken": found.names_taken}
         return replace(start, order=start.order.model_copy(update=terms)), found
