@@ -7,7 +7,7 @@ from anyio import to_thread
 
 from dsh_switchboard.admin.forges import report, report_text
 from dsh_switchboard.admin.forges.target import Project, Proposal
-from dsh_switchboard.admin.runs import hosting, issues, preview, records, request, starting
+from dsh_switchboard.admin.runs import hosting, issues, preview, records, request, result, starting
 from dsh_switchboard.admin.runs.order import Limit
 from dsh_switchboard.core.errors import Refusal
 from tests.support.forge import with_clients
@@ -139,3 +139,21 @@ async def test_a_plans_report_has_its_changed_tests_and_closes_nothing(world, fa
 
     shop.git("branch", "--force", "switchboard/shop", "main")
     assert not (await world.store.read(report.read, fake_run.id)).has_work
+
+
+async def test_a_merge_of_the_base_is_reported_and_is_no_issue(world, fake_run, forge, shop):
+    forge.add_issue(1, "Raise the price")
+    await launch(fake_run, forge)
+    agent = await fake_run.agent("t1-developer")
+    moved = shop.commit("Theirs", {"price": "2\n"})
+    (agent.copy / "price").write_text("3\n")
+    await agent.end_turn(last_words="Done.")
+    await fake_run.do("t2", {"price": "4\n"})
+    await fake_run.end_as_done()
+
+    found = await world.store.read(report.read, fake_run.id)
+
+    assert found.is_done and len(found.tasks) == 2 and found.closes == [1]
+    assert list((await world.store.read(issues.history, KEY)).frozen) == [1]
+    said = f"main had moved, and is merged in as of {moved[:10]}."
+    assert said in result.paragraphs(await fake_run.result())
