@@ -157,7 +157,6 @@ async def run(
             # Python would reuse its cached bytecode for a file that changed within one second and
             # kept its size.
             "PYTHONDONTWRITEBYTECODE": "1",
-            "NO_COLOR": "1",
         }
         if sys.platform == "linux":  # The sandbox has a /tmp of its own there.
             env["TMPDIR"] = "/tmp"
