@@ -120,6 +120,26 @@ async def test_a_package_that_a_check_has_changed_in_the_cache_is_not_installed(
     assert isinstance(outcome, SentBack) and "in a clean copy" in outcome.evidence
 
 
+@pytest.mark.parametrize(
+    ("how", "is_dropped"), [("linked", False), ("edited", True), ("added to", True)]
+)
+def test_only_a_change_of_content_empties_a_managers_cache(tmp_path, how, is_dropped):
+    cache = Cache(tmp_path / "cache", is_for_judging=True)
+    package = cache.folder / "go/pkg/mod/example.com/judge@v1.0.0"
+    package.mkdir(parents=True)
+    (package / "a.go").write_text("true")
+    (cache.folder / "npm").mkdir()
+    cache.note_filled()
+
+    if how == "linked":
+        (tmp_path / "other").hardlink_to(package / "a.go")
+    else:
+        (package / ("a.go" if how == "edited" else "b.go")).write_text("false")
+
+    assert cache.drop_what_has_changed() == is_dropped != package.exists()
+    assert (cache.folder / "npm").exists()
+
+
 async def test_settings_in_the_cache_are_the_persons_before_each_use(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
     monkeypatch.setenv("CARGO_HOME", str(tmp_path))

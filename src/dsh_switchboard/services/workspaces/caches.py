@@ -8,9 +8,8 @@ other way, so an agent cannot plant a package that its judge would install.
 import json
 import os
 import posixpath
-import re
 import tempfile
-from collections.abc import AsyncIterator, Collection, Iterator
+from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,6 +24,7 @@ from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.files import write_file
 from dsh_switchboard.core.text import digest
 from dsh_switchboard.host.commands import Commands
+from dsh_switchboard.services.workspaces import cached_packages
 from dsh_switchboard.services.workspaces.folders import is_reached_without_links, remove_tree
 from dsh_switchboard.services.workspaces.git import Git
 from dsh_switchboard.services.workspaces.surroundings import (
@@ -62,18 +62,6 @@ _SETTINGS = {
         ("gradle.properties", "init.gradle", "init.gradle.kts", "init.d"),
     ),
 }
-# These match the packages that their manager uses as it finds them, with no check against a hash.
-_UNVERIFIED = re.compile(
-    r"uv/archive-v\d+/[^/]+|pip/wheels/.*\.whl|poetry/artifacts/.*\.whl|yarn/classic/v\d+/npm-[^/]+"
-    r"|yarn/cache/[^/]+\.zip|corepack/v\d+/[^/]+/\d[^/]*|go/pkg/mod/(?!cache/).*@[^/]+"
-    r"|cargo/registry/src/[^/]+/[^/]+|cargo/git/checkouts/[^/]+/[^/]+|pre-commit/repo[^/]+"
-    r"|pnpm-home/\.tools/[^/]+/[^/]+|maven/.*\.jar|gradle/caches/modules-2/files-[^/]+/.*\.jar"
-)
-# No such package lies in these folders, which can be large.
-_WITHOUT_PACKAGES = re.compile(
-    r"npm|pnpm|pip/http[^/]*|go/build|go/pkg/mod/cache|gradle/caches/(?!modules-2)[^/]+"
-)
-
 # There is one lock for each cache's folder.
 _locks: WeakValueDictionary[Path, anyio.Lock] = WeakValueDictionary()
 
@@ -142,7 +130,7 @@ class Cache:
             # Checked code writes the seed and may have left links, so it is read in the sandbox.
             visible = Surroundings(readable=(seed.folder,))
             git = Git(runner, staging, root=staging, surroundings=visible)
-            await git.shell('cp -RPp "$1" cache', seed.folder)
+            await git.shell('cp -a "$1" cache', seed.folder)
             (staging / "cache").rename(self.folder)
             write_file(self._record, "{}")
         finally:
@@ -169,14 +157,14 @@ class Cache:
         """
         if not self.is_for_judging:
             return False
-        known: dict[str, str] = {}
+        known: cached_packages.Seals = {}
         with suppress(OSError, ValueError):
             known = json.loads(self._record.read_bytes())
-        states = dict(_states_of_packages(self.folder))
-        changed = {name.partition("/")[0] for name in known if states.get(name) != known[name]}
-        for manager in changed:
+        seals, changed = cached_packages.compare(self.folder, known)
+        managers = {name.partition("/")[0] for name in changed}
+        for manager in managers:
             remove_tree(self.folder / manager)
-        kept = {name: it for name, it in states.items() if name.partition("/")[0] not in changed}
+        kept = {name: it for name, it in seals.items() if name.partition("/")[0] not in managers}
         if kept != known:
             write_file(self._record, json.dumps(kept))
         return bool(changed)
@@ -196,20 +184,6 @@ async def signs_in(git: Git) -> list[str]:
 
 def _with_option(variable: str, option: str) -> Variables:
     return {variable: f"{os.environ.get(variable, '')} {option}".strip()}
-
-
-def _states_of_packages(folder: Path, prefix: str = "") -> Iterator[tuple[str, str]]:
-    """Yield each unverified package's path, and a hash that any change to its files alters."""
-    with suppress(OSError), os.scandir(folder) as entries:
-        for entry in entries:
-            name = prefix + entry.name
-            if _UNVERIFIED.fullmatch(name):
-                # A program can set a file's time of modification, but not its time of change.
-                inside = (Path(top, it) for top, _, files in os.walk(entry.path) for it in files)
-                paths = sorted(inside) if entry.is_dir(follow_symlinks=False) else [Path(entry)]
-                yield name, digest([(str(each), each.lstat().st_ctime_ns) for each in paths])
-            elif entry.is_dir(follow_symlinks=False) and not _WITHOUT_PACKAGES.fullmatch(name):
-                yield from _states_of_packages(Path(entry), f"{name}/")
 
 
 def of_copy(git_dir: str, root: Path, *, judges: bool, is_private: bool) -> Cache:
