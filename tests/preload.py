@@ -4,7 +4,9 @@ Only the fork server imports this module. See `tests/support/cli.py`.
 """
 
 import gc
+import os
 import pkgutil
+import sys
 from importlib import import_module
 
 import typer
@@ -30,5 +32,9 @@ for name in _MODULES:
 # Typer builds its parser from the signatures of all the commands. Each fork gets its own copy.
 _parser = typer.main.get_command(cli.app)
 typer.main.get_command = lambda app: _parser
+
+# The test that started this server may have been kept on one core. See `tests/support/cores.py`.
+if sys.platform == "linux":
+    os.sched_setaffinity(0, range(os.cpu_count()))
 
 gc.freeze()
