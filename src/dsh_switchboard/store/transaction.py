@@ -1,14 +1,20 @@
 """The transaction that `Store.read` and `Store.write` pass to the function they are given."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
-from sqlalchemy import Connection, CursorResult, Executable, RowMapping, Table
+from sqlalchemy import Connection, CursorResult, Executable, RowMapping, Table, bindparam
 
 from dsh_switchboard.store.dialect import Dialect
 
 Parameters = Mapping[str, Any] | Sequence[Mapping[str, Any]]
+
+
+@cache
+def _update_by(table: Table, *key: str) -> Executable:
+    """Return an update of the row with a key. It is kept, since building it costs the most."""
+    return table.update().where(*(table.c[name] == bindparam(f"wanted_{name}") for name in key))
 
 
 class Transaction:
@@ -37,8 +43,8 @@ class Transaction:
 
         The write lock keeps the two steps together.
         """
-        matches = (table.c[name] == value for name, value in key.items())
-        if not self.execute(table.update().where(*matches).values(values)).rowcount:
+        wanted = {f"wanted_{name}": value for name, value in key.items()}
+        if not self.execute(_update_by(table, *key), {**wanted, **values}).rowcount:
             self.execute(table.insert(), {**key, **values})
 
     def damage(self) -> list[str]:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from pydantic_core import to_jsonable_python
-from sqlalchemy import ColumnElement, or_, select
+from sqlalchemy import BigInteger, ColumnElement, bindparam, or_, select
 
 from dsh_switchboard.core.clock import DAY_MS, HOUR_MS
 from dsh_switchboard.core.errors import Refusal
@@ -85,19 +85,28 @@ class Approval:
 
 
 def _where(tx: Transaction, *conditions: ColumnElement[bool], limit: int) -> list[Approval]:
-    query = select(approvals).where(*conditions).order_by(approvals.c.created_at.desc())
-    return [Approval(**row) for row in tx.execute(query.limit(limit)).mappings()]
+    return [Approval(**row) for row in tx.rows(_NEWEST.where(*conditions), most=limit)]
 
 
-def _unexpired(tx: Transaction) -> ColumnElement[bool]:
+def _unexpired(now: int | ColumnElement[int]) -> ColumnElement[bool]:
     # An answer that is mailed stays valid until ANSWER_LIFE_MS after the mail reaches the session,
     # since the session may be halted or offline until after `expires_at`.
     on_its_way = select(messages.c.id).where(
         messages.c.id == approvals.c.notice,
-        (messages.c.status == "pending") | (messages.c.changed_at > tx.now - ANSWER_LIFE_MS),
+        (messages.c.status == "pending") | (messages.c.changed_at > now - ANSWER_LIFE_MS),
     )
     expires_at = approvals.c.expires_at
-    return or_(expires_at.is_(None), expires_at > tx.now, on_its_way.exists())
+    return or_(expires_at.is_(None), expires_at > now, on_its_way.exists())
+
+
+# These statements are built once, because building one costs more than running it.
+_NEWEST = select(approvals).order_by(approvals.c.created_at.desc()).limit(bindparam("most"))
+_PENDING = _NEWEST.where(
+    approvals.c.status == "pending", _unexpired(bindparam("now", type_=BigInteger))
+)
+_ANSWERED = _NEWEST.where(
+    approvals.c.status.in_(("allowed", "denied")), approvals.c.waiter.is_not(None)
+)
 
 
 def _update(tx: Transaction, approval_id: str, **values: object) -> None:
@@ -114,7 +123,7 @@ def get(tx: Transaction, approval_id: str) -> Approval:
 
 
 def pending(tx: Transaction, limit: int = _ROWS_AT_MOST) -> list[Approval]:
-    return _where(tx, approvals.c.status == "pending", _unexpired(tx), limit=limit)
+    return [Approval(**row) for row in tx.rows(_PENDING, now=tx.now, most=limit)]
 
 
 def recent(tx: Transaction, limit: int) -> list[Approval]:
@@ -155,7 +164,7 @@ def request(
         opens_alike = approvals.c.summary.startswith(f"{before_prices} (", autoescape=True)
         is_same_request |= approvals.c.lasting & (approvals.c.status == "allowed") & opens_alike
     of_this_request = (approvals.c.session == session, is_same_request)
-    if found := _where(tx, *of_this_request, ~approvals.c.spent, _unexpired(tx), limit=1):
+    if found := _where(tx, *of_this_request, ~approvals.c.spent, _unexpired(tx.now), limit=1):
         known = found[0]
         if known.status == "pending":
             _update(tx, known.id, awaited_until=tx.now + awaited_ms, waiter=waiter)
@@ -228,8 +237,8 @@ def _mail_answer(tx: Transaction, approval: Approval) -> None:
 
 def uncollected(tx: Transaction) -> list[Approval]:
     """Return the answered requests whose tool call ended without collecting the answer."""
-    answered = (approvals.c.status.in_(("allowed", "denied")), approvals.c.waiter.is_not(None))
-    return [each for each in _where(tx, *answered, limit=_ROWS_AT_MOST) if _is_unattended(tx, each)]
+    answered = [Approval(**row) for row in tx.rows(_ANSWERED, most=_ROWS_AT_MOST)]
+    return [each for each in answered if _is_unattended(tx, each)]
 
 
 def mail_uncollected(tx: Transaction) -> None:
@@ -314,6 +323,6 @@ def prune(tx: Transaction, before: int, keep: Collection[str]) -> int:
 
     A standing grant still counts, and so does a denial that no prompt has lifted.
     """
-    is_over = approvals.c.spent | ~_unexpired(tx)
+    is_over = approvals.c.spent | ~_unexpired(tx.now)
     old = (approvals.c.created_at <= before, is_over, approvals.c.id.not_in(keep))
     return tx.execute(approvals.delete().where(*old)).rowcount

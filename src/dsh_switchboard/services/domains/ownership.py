@@ -18,6 +18,7 @@ from dsh_switchboard.store.tables.domains import domains
 
 KEY_LIMIT = 200
 _CANDIDATES_SHOWN = 20
+_WITH_PATHS = select(domains).where(domains.c.paths.is_not(None)).order_by(domains.c.key)
 
 
 @dataclass(frozen=True)
@@ -73,8 +74,8 @@ def with_paths(tx: Transaction, project: str | None = None) -> list[Domain]:
 
     If several match a file, the first in this order owns it.
     """
-    chosen = [domains.c.project == project] if project else []
-    found = _where(tx, domains.c.paths.is_not(None), *chosen)
+    query = _WITH_PATHS.where(domains.c.project == project) if project else _WITH_PATHS
+    found = [Domain(**row) for row in tx.rows(query)]
     return sorted(found, key=lambda each: (-len(each.inside or ()), each.since))
 
 

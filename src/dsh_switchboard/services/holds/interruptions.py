@@ -20,6 +20,7 @@ from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.sessions import interruptions
 
 TOPIC = "holds"
+_ALL = select(interruptions)
 
 
 @dataclass
@@ -50,7 +51,7 @@ class Interruption:
 
 
 def everything(tx: Transaction) -> dict[SessionId, Interruption]:
-    rows = tx.execute(select(interruptions)).mappings()
+    rows = tx.rows(_ALL)
     return {row["session"]: Interruption(**row) for row in rows}
 
 

@@ -24,6 +24,7 @@ _ALL = select(
     messages.c.wakes,
     messages.c.passes_pause,
 ).outerjoin_from(owed_wakes, messages)
+_OLDEST_FIRST = _ALL.order_by(owed_wakes.c.id)
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ def everything(tx: Transaction) -> list[OwedWake]:
             attempts=row.attempts,
             due_at=row.due_at,
         )
-        for row in tx.execute(_ALL.order_by(owed_wakes.c.id))
+        for row in tx.execute(_OLDEST_FIRST)
     ]
 
 

@@ -7,9 +7,20 @@ been given to the recipient's host and is not yet read.
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
+from functools import cache
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Select, bindparam, case, exists, func, select, union
+from sqlalchemy import (
+    ColumnElement,
+    Executable,
+    Select,
+    bindparam,
+    case,
+    exists,
+    func,
+    select,
+    union,
+)
 
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import MessageId, SessionId, new_id
@@ -237,6 +248,13 @@ def recipients_to_visit(tx: Transaction, loaded: list[SessionId]) -> dict[Sessio
     Reading every mailbox would be too slow, since their number only grows and this runs every few
     seconds.
     """
+    rows = tx.execute(_recipients_query(), {"loaded": loaded})
+    return {row.recipient: bool(row.on_its_way) for row in rows}
+
+
+@cache
+def _recipients_query() -> Executable:
+    loaded = bindparam("loaded", expanding=True)
     candidates = union(
         select(mailboxes.c.recipient).where(mailboxes.c.recipient.in_(loaded)),
         select(sessions.c.id).where(sessions.c.parent.in_(loaded)),
@@ -249,12 +267,11 @@ def recipients_to_visit(tx: Transaction, loaded: list[SessionId]) -> dict[Sessio
     in_line = has(messages.c.status == "pending", messages.c.delay == "none")
     # Mail that is "delivered" is in the inbox already, and mail that is on its way is not yet.
     on_its_way = in_line | has(messages.c.status == "delivering")
-    query = select(mailboxes.c.recipient, on_its_way.label("on_its_way")).where(
+    return select(mailboxes.c.recipient, on_its_way.label("on_its_way")).where(
         mailboxes.c.recipient.in_(candidates),
         mailboxes.c.unread > 0,
         on_its_way | has(messages.c.status == "delivered"),
     )
-    return {row.recipient: bool(row.on_its_way) for row in tx.execute(query)}
 
 
 def _filters(

@@ -30,6 +30,7 @@ LIFE_SIGNS = (processes.c.pid, processes.c.pid_space, processes.c.born, processe
 """The columns that `is_alive` needs."""
 
 _SAVED = select(journals.c.saved).where(journals.c.process == bindparam("process"))
+_LATEST_FIRST = select(processes).order_by(processes.c.heartbeat_at.desc())
 
 Row = Mapping[Any, Any]
 
@@ -59,8 +60,7 @@ def _has_recent_heartbeat(tx: Transaction, row: Row) -> bool:
 
 
 def _rows(tx: Transaction, *conditions: ColumnElement[bool]) -> list[Row]:
-    query = select(processes).where(*conditions).order_by(processes.c.heartbeat_at.desc())
-    return list(tx.execute(query).mappings())
+    return list(tx.rows(_LATEST_FIRST.where(*conditions) if conditions else _LATEST_FIRST))
 
 
 def _process(row: Row) -> Process:

@@ -86,6 +86,13 @@ _SESSIONS = select(*(sessions.c[name] for name in _FIELDS), *LIFE_SIGNS).select_
     sessions.outerjoin(processes, processes.c.id == sessions.c.holder)
 )
 _BY_ID = _SESSIONS.where(sessions.c.id == bindparam("id"))
+_OLDEST_FIRST = _SESSIONS.order_by(sessions.c.created_at, sessions.c.id)
+# These statements are built once, because building one costs more than running it.
+_BY_IDS = _OLDEST_FIRST.where(sessions.c.id.in_(bindparam("ids", expanding=True)))
+_HELD_BY = _OLDEST_FIRST.where(sessions.c.holder.in_(bindparam("holders", expanding=True)))
+_CHILDREN = _OLDEST_FIRST.where(
+    sessions.c.parent.in_(bindparam("parents", expanding=True)), ~sessions.c.gone
+)
 _IDS_PER_QUERY = 500
 
 
@@ -97,8 +104,8 @@ def _session(tx: Transaction, row: Mapping[Any, Any]) -> Session:
     return Session(**values)
 
 
-def _select(tx: Transaction, query: Any) -> list[Session]:
-    return [_session(tx, row) for row in tx.execute(query).mappings().all()]
+def _select(tx: Transaction, query: Any, **parameters: object) -> list[Session]:
+    return [_session(tx, row) for row in tx.rows(query, **parameters)]
 
 
 def find(tx: Transaction, session_id: str) -> Session | None:
@@ -118,21 +125,17 @@ def by_ids(tx: Transaction, ids: Iterable[str]) -> dict[SessionId, Session]:
     return {
         session.id: session
         for start in range(0, len(wanted), _IDS_PER_QUERY)
-        for session in _where(tx, sessions.c.id.in_(wanted[start : start + _IDS_PER_QUERY]))
+        for session in _select(tx, _BY_IDS, ids=wanted[start : start + _IDS_PER_QUERY])
     }
-
-
-def _where(tx: Transaction, *conditions: ColumnElement[bool]) -> list[Session]:
-    return _select(tx, _SESSIONS.where(*conditions).order_by(sessions.c.created_at, sessions.c.id))
 
 
 def live(tx: Transaction) -> list[Session]:
     """Return the sessions that a living process has loaded."""
-    return _where(tx, sessions.c.holder.in_([process.id for process in alive(tx)]))
+    return _select(tx, _HELD_BY, holders=[process.id for process in alive(tx)])
 
 
 def held_by(tx: Transaction, process_id: ProcessId) -> list[Session]:
-    return _where(tx, sessions.c.holder == process_id)
+    return _select(tx, _HELD_BY, holders=[process_id])
 
 
 def was_at_work(tx: Transaction, process_id: ProcessId) -> bool:
@@ -143,7 +146,8 @@ def was_at_work(tx: Transaction, process_id: ProcessId) -> bool:
 
 def at_home_in(tx: Transaction, process: Process) -> list[Session]:
     """Return the sessions that are stored in the process's dsh home."""
-    return _where(tx, sessions.c.machine == process.machine, sessions.c.home == process.home)
+    here = (sessions.c.machine == process.machine, sessions.c.home == process.home)
+    return _select(tx, _OLDEST_FIRST.where(*here))
 
 
 def workspaces_on(tx: Transaction, machine: str, project: str | None = None) -> list[str]:
@@ -178,7 +182,7 @@ def descendants(tx: Transaction, roots: Iterable[SessionId]) -> list[Session]:
     found: list[Session] = []
     generation = list(roots)
     while generation:
-        children = _where(tx, sessions.c.parent.in_(generation), ~sessions.c.gone)
+        children = _select(tx, _CHILDREN, parents=generation)
         found += children
         generation = [child.id for child in children]
     return found
