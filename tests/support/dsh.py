@@ -93,9 +93,29 @@ def scratch(scratch_root):
 
 
 @pytest.fixture(scope="session")
-def _shared_dsh(model, scratch_root, quick_dsh):
-    with quick_dsh(model, scratch_root / "shared" / "home") as host:
-        yield host
+def _lasting_hosts():
+    """What closes the hosts that outlive a test. Each starts again if it is needed later."""
+    with ExitStack() as hosts:
+        yield hosts
+
+
+@pytest.fixture(autouse=True)
+def _close_idle_hosts(request, _lasting_hosts):
+    """An idle host and its sidecar still take some processor time, which adds up over the suite."""
+    if not request.node.nodeid.startswith("tests/dsh/"):
+        _lasting_hosts.close()
+
+
+@pytest.fixture(scope="session")
+def _shared_dsh(model, scratch_root, quick_dsh, _lasting_hosts):
+    @functools.cache
+    def get():
+        home = Path(tempfile.mkdtemp(prefix="shared-", dir=scratch_root), "home")
+        _lasting_hosts.callback(get.cache_clear)
+        return _lasting_hosts.enter_context(quick_dsh(model, home))
+
+    with _lasting_hosts:  # The host must end before the model and the fork server do.
+        yield get
 
 
 @pytest.fixture
@@ -104,8 +124,9 @@ def dsh(_shared_dsh):
 
     Make your own sessions, and change nothing global.
     """
-    yield _shared_dsh
-    stop_sessions(_shared_dsh)
+    host = _shared_dsh()
+    yield host
+    stop_sessions(host)
 
 
 @pytest.fixture(scope="session")
@@ -131,12 +152,13 @@ def _spare_host(model, scratch_root, quick_dsh, empty_store):
 
 
 @pytest.fixture
-def spare_dsh(_spare_host):
+def spare_dsh(_spare_host, _lasting_hosts):
     """A `QuickDsh` that the test may halt, kill and restart.
 
     It has the default settings and no pause, cap, team or approval. But earlier tests may have left
     archived sessions, ended teams, mail and costs in it.
     """
+    _lasting_hosts.callback(_spare_host.close)
     yield _spare_host.lend()
     _spare_host.take_back()
 
