@@ -19,12 +19,10 @@ pytest.register_assert_rewrite(*pytest_plugins)  # Some import others before pyt
 if sys.platform == "win32":  # These name signals that Windows lacks.
     collect_ignore = ["dsh/test_crashes.py", "dsh/test_halts.py", "dsh/test_runs.py"]
 
-# In the order in which they run. CI's lints and installs load the machine at first, and Codex waits
-# only 15 s for a server to start, so the clients do not come first.
+# In the order in which they run.
 _LONG_TESTS = (
     "tests/dsh/",
     "tests/contract/",
-    "tests/clients/",
     "tests/fuzz/",
     "tests/services/test_delivery_states.py",
     "tests/services/test_hold_states.py",
@@ -50,14 +48,25 @@ os.environ["GIT_CEILING_DIRECTORIES"] = str(_CACHE)
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+@pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items):
-    """Put the long tests first, so that the workers end together on short ones."""
+    """Put the long tests first, so that the workers end together on short ones.
+
+    The clients' tests spend half their time waiting, and would leave cores idle if they all ran at
+    once. So they are spread over the first half of the short tests. They stay away from the long
+    ones, which load the machine more, since Codex waits only 15 s for a server to start.
+    """
 
     def place(item):
         matches = (n for n, start in enumerate(_LONG_TESTS) if item.nodeid.startswith(start))
         return next(matches, len(_LONG_TESTS))
 
-    items.sort(key=place)
+    clients = [item for item in items if item.nodeid.startswith("tests/clients/")]
+    items[:] = sorted((item for item in items if item not in clients), key=place)
+    long_tests = sum(place(item) < len(_LONG_TESTS) for item in items)
+    gap = (len(items) - long_tests) // (2 * len(clients) or 1)
+    for n, item in enumerate(clients):
+        items.insert(long_tests + n * (gap + 1), item)
 
 
 def pytest_collection_finish():
