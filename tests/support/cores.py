@@ -6,7 +6,7 @@ different cores keep waking each other to hand over that right, which takes a fi
 
 import os
 import sys
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -29,18 +29,31 @@ def _move_threads(cores):
             os.sched_setaffinity(int(thread.name), cores)
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_call(item):
-    """Run the body of a test on the worker's own core, if there are workers for all the cores.
+@contextmanager
+def _running_on(cores):
+    before = os.sched_getaffinity(0)
+    _move_threads(cores)
+    try:
+        yield
+    finally:
+        _move_threads(before)
 
-    Fixtures run on all cores, so that no server which outlives the test inherits the limit.
-    """
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    """Run a test on the worker's own core, if there are workers for all the cores."""
     worker = getattr(item.config, "workerinput", {"workercount": 0})
     if not 1 < len(_CORES) <= worker["workercount"] or item.nodeid.startswith(_ON_ALL_CORES):
         return (yield)
     number = int(worker["workerid"].removeprefix("gw"))
-    _move_threads([_CORES[number % len(_CORES)]])
-    try:
+    with _running_on([_CORES[number % len(_CORES)]]):
         return (yield)
-    finally:
-        _move_threads(_CORES)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_fixture_setup(fixturedef):
+    """Set up a lasting fixture on all cores, so that no server which it starts has the limit."""
+    if not _CORES or fixturedef.scope == "function":
+        return (yield)
+    with _running_on(_CORES):
+        return (yield)
