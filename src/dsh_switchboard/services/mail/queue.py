@@ -11,6 +11,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from sqlalchemy import (
+    BindParameter,
     ColumnElement,
     Executable,
     Select,
@@ -254,7 +255,7 @@ def recipients_to_visit(tx: Transaction, loaded: list[SessionId]) -> dict[Sessio
 
 @cache
 def _recipients_query() -> Executable:
-    loaded = bindparam("loaded", expanding=True)
+    loaded: BindParameter[list[SessionId]] = bindparam("loaded", expanding=True)
     candidates = union(
         select(mailboxes.c.recipient).where(mailboxes.c.recipient.in_(loaded)),
         select(sessions.c.id).where(sessions.c.parent.in_(loaded)),
