@@ -83,6 +83,7 @@ soak: .venv/.tools
 	@touch $@
 
 # Projects' test runners and managers of hooks. Without npm, the tests that use them skip.
+# Their install scripts are not run, since that of lefthook would put hooks into this checkout.
 .venv/.runners: Makefile | .venv/.product
-	! command -v npm >/dev/null || npm install --silent --prefix .venv/runners $(RUNNERS)
+	! command -v npm >/dev/null || npm install --silent --ignore-scripts --prefix .venv/runners $(RUNNERS)
 	@touch $@
