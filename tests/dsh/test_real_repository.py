@@ -70,9 +70,9 @@ def test_a_run_lands_with_hooks_signing_a_submodule_and_lfs(runs, model, scratch
     shop.git("merge", "switchboard/shop")
     assert (shop.path / "new.bin").read_text() == "from the library\nold picture\n"
     assert (shop.path / "price").read_text() == "tidy\n"
-    agents, checks = sorted(scratch.glob("data/*/caches/*/*/npm"))
-    assert (agents / "a").read_text() == (checks / "a").read_text()
-    assert (agents / "by-agent").exists() and not (checks / "by-agent").exists()
+    agents, trusted = sorted(scratch.glob("data/*/caches/*/*/npm"))
+    assert (agents / "a").read_text() == (trusted / "a").read_text()
+    assert (agents / "by-agent").exists() and not (trusted / "by-agent").exists()
 
 
 def test_a_read_only_reviewer_runs_the_tests_and_can_write_nothing_else(dsh, model, scratch):

@@ -59,7 +59,6 @@ class Landing:
         for name, text in files.items():
             (copy.path / name).parent.mkdir(parents=True, exist_ok=True)
             (copy.path / name).write_text(text, encoding="utf-8")
-        author = Author(writes=str(self.repository.path))
         return Change(
             id=task,
             attempt=1,
@@ -67,9 +66,13 @@ class Landing:
             trailers=contents.trailers("Shop", task),
             directory=copy.path,
             asked_at=0,
-            own_checks=[Check(type="command", target=each, origin=author) for each in commands],
+            own_checks=self.checks(*commands),
             **more,
         )
+
+    def checks(self, *commands):
+        author = Author(writes=str(self.repository.path))
+        return [Check(type="command", target=each, origin=author) for each in commands]
 
     def copy_of(self, change):
         return Checkout(change.directory)

@@ -9,14 +9,15 @@ import sys
 import tarfile
 import threading
 import zipfile
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import pytest
 
-from dsh_switchboard.services.landing.changes import Landed, SentBack
-from dsh_switchboard.services.workspaces import installation
-from dsh_switchboard.services.workspaces.caches import Cache
+from dsh_switchboard.services.landing import start
+from dsh_switchboard.services.landing.changes import SentBack
+from dsh_switchboard.services.workspaces import caches
 from tests.support.code import PYTHON
 from tests.support.landing import landing_on
 
@@ -71,8 +72,7 @@ async def test_uv_downloads_once_and_a_new_lock_file_reaches_each_copy(
 ):
     monkeypatch.setenv("UV_CACHE_DIR", str(persons := project.path.parent / "persons-cache"))
     landing = await with_uv(project, registry)
-    await landing.git.scratch_copy.ensure(landing.branch.head)
-    await installation.ensure(landing.git.scratch_copy, landing.branch.setup, as_new=True)
+    await start.check(landing.checker, landing.git, landing.checks("true"))
     downloads = list(registry.downloads)
 
     first, second = await landing.change("t1", {}), await landing.change("t2", {})
@@ -108,57 +108,46 @@ async def test_npm_downloads_once_for_all_agents_and_for_the_next_branch(
     assert registry.downloads == ["judge.tgz"]
 
 
-async def test_a_package_that_a_check_has_changed_in_the_cache_is_not_installed(project, registry):
+async def test_no_package_that_work_plants_outlasts_it(project, registry):
     landing = await with_uv(project, registry)
+    await start.check(landing.checker, landing.git, landing.checks("true"))
     plant = 'echo planted | tee lib/judge.py "$UV_CACHE_DIR"/archive-v*/*/judge.py'
-    assert isinstance(await landing.land(await landing.change("t1", {"a": "1"}, plant)), Landed)
+    fails_in_queue = await landing.change("t1", {"a": "1"}, f"{plant}; [[ $PWD = */work ]]")
+    assert isinstance(await landing.land(fails_in_queue), SentBack)
+    downloads = list(registry.downloads)
 
     # The agents' own cache stays as it was left, and serves only their copies.
-    relies_on_it = await landing.change("t2", {"b": "1"}, "grep planted lib/judge.py")
-
-    outcome = await landing.land(relies_on_it)
-    assert isinstance(outcome, SentBack) and "in a clean copy" in outcome.evidence
-
-
-@pytest.mark.parametrize(
-    ("how", "is_dropped"), [("linked", False), ("edited", True), ("added to", True)]
-)
-def test_only_a_change_of_content_empties_a_managers_cache(tmp_path, how, is_dropped):
-    cache = Cache(tmp_path / "cache", is_for_judging=True)
-    package = cache.folder / "go/pkg/mod/example.com/judge@v1.0.0"
-    package.mkdir(parents=True)
-    (package / "a.go").write_text("true")
-    (cache.folder / "npm").mkdir()
-    cache.note_filled()
-
-    if how == "linked":
-        (tmp_path / "other").hardlink_to(package / "a.go")
-    else:
-        (package / ("a.go" if how == "edited" else "b.go")).write_text("false")
-
-    assert cache.drop_what_has_changed() == is_dropped != package.exists()
-    assert (cache.folder / "npm").exists()
+    for each in (landing, await landing_on(project, "b-2", setup=landing.branch.setup)):
+        relies_on_it = await each.change("t2", {"b": "1"}, "grep planted lib/judge.py")
+        assert "in a clean copy" in (await each.land(relies_on_it)).evidence
+    assert registry.downloads == downloads
 
 
-async def test_settings_in_the_cache_are_the_persons_before_each_use(tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
+async def test_a_start_that_is_checked_again_after_work_has_no_say_in_the_trusted_cache(project):
+    landing = await landing_on(project)
+    await landing.land(await landing.change("t1", {"a": "1"}, "false || test ! -e ../cache"))
+
+    await start.check(landing.checker, landing.git, landing.checks('touch "$UV_CACHE_DIR"'))
+
+    assert not (caches.trusted(landing.branch.repository.git_dir).folder / "uv").exists()
+
+
+async def test_cargo_and_gradle_keep_the_persons_settings(tmp_path, monkeypatch):
     monkeypatch.setenv("CARGO_HOME", str(tmp_path))
     monkeypatch.setenv("GRADLE_USER_HOME", str(tmp_path))
-    (tmp_path / "config.toml").write_text("# A mirror")
-    cache = Cache(tmp_path / "cache")
-    for planted in ("cargo/config.toml", "cargo/config", "gradle/init.d/a.gradle"):
-        (cache.folder / planted).parent.mkdir(parents=True, exist_ok=True)
-        (cache.folder / planted).write_text("runner = 'true'")
+    for name in ("config.toml", "gradle.properties", "credentials.toml"):
+        (tmp_path / name).write_text(name)
+    cache = caches.Cache(tmp_path / "cache")
 
     await cache.make_ready(runner=None)
 
-    assert [each.read_text() for each in cache.folder.glob("*/*")] == ["# A mirror"]
+    linked = sorted(each.read_text() for each in cache.folder.glob("*/*"))
+    assert linked == ["config.toml", "gradle.properties"]
 
 
 async def test_the_held_back_tests_share_no_cache(project):
     landing = await landing_on(project)
-    paths = (landing.branch.held_back_folder / "merge", landing.branch.copy_path("t1"))
-    held_back, agents = (landing.git.copy(each).cache.folder for each in paths)
+    git = replace(landing.git, is_before_any_work=True)
+    held_back = git.copy(landing.branch.held_back_folder / "merge")
 
-    assert held_back.is_relative_to(landing.branch.held_back_folder)
-    assert agents != landing.git.scratch_copy.cache.folder == landing.git.hooks_copy.cache.folder
+    assert held_back.cache.folder.is_relative_to(landing.branch.held_back_folder)

@@ -1,7 +1,7 @@
 """The branch on which changes land, with the places of its copies and the names of its refs."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, Protocol
 from weakref import WeakValueDictionary
@@ -13,12 +13,14 @@ from dsh_switchboard.core.text import fold
 from dsh_switchboard.host.commands import Commands
 from dsh_switchboard.host.wire import Data
 from dsh_switchboard.services.landing.guard_rules import GuardRules
+from dsh_switchboard.services.workspaces import caches
 from dsh_switchboard.services.workspaces.copies import Copy
 from dsh_switchboard.services.workspaces.refs import Refs
 from dsh_switchboard.services.workspaces.repository import Repository
+from dsh_switchboard.services.workspaces.surroundings import CAN_GRANT_SEVERAL
 
 Use = Literal["work", "review", "merge"]
-"""What a copy is for, which is also the name of its folder."""
+"""What a copy is for, which is also the name of its folder. Work is judged in a `merge`."""
 
 # There is one lock for each copy that several changes use, by its path.
 _locks: WeakValueDictionary[Path, anyio.Lock] = WeakValueDictionary()
@@ -65,7 +67,7 @@ class Branch:
     pool: str
     """The folder that holds the branch's copies."""
     base: str
-    """The commit from which the branch started, or that of its upstream which it has since got."""
+    """The commit from which the branch started."""
     head: str
     """The commit at which the branch was last seen. The person may have moved it since."""
     setup: str | None
@@ -80,6 +82,11 @@ class Branch:
     @property
     def ref(self) -> str:
         return f"refs/heads/{self.name}"
+
+    @property
+    def persons_last(self) -> str:
+        """The latest commit of the person's that the work builds on: the base, or a merged one."""
+        return self.upstream.merged or self.base
 
     @property
     def own_refs(self) -> str:
@@ -131,8 +138,12 @@ class Branch:
 
     def copy(self, runner: Commands, path: Path) -> Copy:
         holdout = (Path(self.guard.holdout),) if self.guard.holdout else ()
-        is_held_back = path.parent == self.held_back_folder
-        return Copy(runner, self.repository, path, also_hidden=holdout, has_own_cache=is_held_back)
+        git_dir, judges = self.repository.git_dir, path.name == "merge"
+        if judges or not CAN_GRANT_SEVERAL:
+            cache = caches.private(git_dir, path.parent, is_for_judging=judges)
+        else:
+            cache = caches.for_agents(git_dir)
+        return Copy(runner, self.repository, path, cache, also_hidden=holdout)
 
     def copy_path(self, folder: str, *, for_peer: bool = False) -> Path:
         """Return the path of a copy to work in. `folder` must differ for each author."""
@@ -166,6 +177,8 @@ class BranchGit:
     branch: Branch
     runner: Commands
     log: BranchLog
+    is_before_any_work: bool = False
+    """Whether only the person's own commits have run in the copies, or are about to."""
 
     @property
     def refs(self) -> Refs:
@@ -174,10 +187,16 @@ class BranchGit:
     def copy(self, path: Path) -> Copy:
         return self.branch.copy(self.runner, path)
 
+    def _judging_copy(self, folder: str) -> Copy:
+        copy = self.copy(Path(self.branch.pool, folder, "merge"))
+        if self.is_before_any_work and CAN_GRANT_SEVERAL:
+            return replace(copy, cache=caches.trusted(self.branch.repository.git_dir))
+        return copy
+
     @property
     def scratch_copy(self) -> Copy:
         """The copy in which the queue merges and checks."""
-        return self.copy(Path(self.branch.pool, "queue", "merge"))
+        return self._judging_copy("queue")
 
     @property
     def scratch_lock(self) -> anyio.Lock:
@@ -187,7 +206,7 @@ class BranchGit:
     @property
     def hooks_copy(self) -> Copy:
         """The copy in which the person's hooks run, so that they need not wait for the queue."""
-        return self.copy(Path(self.branch.pool, "hooks", "merge"))
+        return self._judging_copy("hooks")
 
     @property
     def hooks_lock(self) -> anyio.Lock:

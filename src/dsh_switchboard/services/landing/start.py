@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from anyio import to_thread
 
@@ -22,8 +23,13 @@ _ONLY_PREPARES = re.compile(r"^\W*(?:cd|test|export|mkdir|rm)\s|\sinstall\s")
 
 async def check(checker: Checker, git: BranchGit, checks: Sequence[Check]) -> Start:
     head, _use = await git.current_head()
+    # Nothing has been handed in, so no agent's code has run where the trusted cache will be filled.
+    is_untouched = head == git.branch.base and not await git.refs.names(f"{git.branch.own_refs}/t*")
+    git = replace(git, is_before_any_work=is_untouched)
     baseline = BranchResults(checker, git, head)
     async with git.scratch_lock:
+        if not is_untouched:
+            await baseline.drop_caches_for(head)
         try:
             runs = await baseline.remembered(checks)
             # What failed the last time may have lacked a tool or a service that is there by now.
@@ -37,6 +43,7 @@ async def check(checker: Checker, git: BranchGit, checks: Sequence[Check]) -> St
             if guard.holdout and (guard.allow_failing or not failed):
                 held_back = await _held_back_runs(baseline, guard.holdout, runs)
             await hooks.require_runnable(checker, git, head)
+            git.scratch_copy.cache.note_filled()  # With no setup, the checks have filled it.
         except Refusal as refusal:
             if refusal.reason != "check-failed":
                 raise

@@ -1,11 +1,10 @@
 """The folders in which package managers keep what they have downloaded for one project.
 
-The person's own caches are never used, since their own programs trust what is in those. A project
-has two. The agents' starts as a copy of the one in which work is judged, and nothing ever goes the
-other way, so an agent cannot plant a package that its judge would install.
+The person's own caches are never used, since their own programs trust what is in those. Nor may an
+agent plant a package that its judge would install. So a project has a *trusted* cache, which only
+the person's own commits write, and every other cache starts as a copy of that.
 """
 
-import json
 import os
 import posixpath
 import tempfile
@@ -21,14 +20,11 @@ from anyio import to_thread
 
 from dsh_switchboard.core import places
 from dsh_switchboard.core.errors import Refusal
-from dsh_switchboard.core.files import write_file
 from dsh_switchboard.core.text import digest
 from dsh_switchboard.host.commands import Commands
-from dsh_switchboard.services.workspaces import cached_packages
 from dsh_switchboard.services.workspaces.folders import is_reached_without_links, remove_tree
 from dsh_switchboard.services.workspaces.git import Git
 from dsh_switchboard.services.workspaces.surroundings import (
-    CAN_GRANT_SEVERAL,
     Surroundings,
     Variables,
 )
@@ -62,6 +58,9 @@ _SETTINGS = {
         ("gradle.properties", "init.gradle", "init.gradle.kts", "init.d"),
     ),
 }
+# These managers run what they have downloaded from the cache, and put none of it into the tree.
+_USED_IN_PLACE = ("go/pkg", "cargo/registry", "cargo/git", "maven", "gradle/caches", "yarn/cache")
+
 # There is one lock for each cache's folder.
 _locks: WeakValueDictionary[Path, anyio.Lock] = WeakValueDictionary()
 
@@ -74,9 +73,9 @@ class Cache:
     is_for_judging: bool = False
 
     @property
-    def _record(self) -> Path:
-        """The file that says that a setup has filled the cache, and has the packages' states."""
-        return self.folder.with_name(f"{self.folder.name}.json")
+    def _mark(self) -> Path:
+        """The file which says that a setup has passed with this cache."""
+        return self.folder.with_name(f"{self.folder.name}.filled")
 
     def variables(self, signs: Collection[str]) -> Variables:
         """Return the variables that have package managers use this cache. See `signs_in`."""
@@ -104,76 +103,58 @@ class Cache:
     async def in_turn(self) -> AsyncIterator[None]:
         """Wait for the other setups, while one's download would save the next from repeating it."""
         async with _locks.setdefault(self.folder, anyio.Lock()):
-            if self.is_for_judging or not self._record.exists():
+            if not self._mark.exists():
                 yield
                 return
         yield
 
-    async def make_ready(self, runner: Commands) -> None:
-        """Make the cache if need be, and put the person's settings in place of any others."""
-        places.data_directory().mkdir(mode=0o700, parents=True, exist_ok=True)
-        self.folder.parent.mkdir(parents=True, exist_ok=True)
-        if self.folder.is_symlink():
-            self.folder.unlink()
-        if not self.folder.exists():
-            self._record.unlink(missing_ok=True)
-            if self.seed and self.seed._record.exists():
+    def note_filled(self) -> None:
+        with suppress(OSError):  # Checked code may have made it first, even as a link.
+            self._mark.open("x").close()
+
+    async def make_ready(self, runner: Commands) -> bool:
+        """Make the cache if need be. Return whether that has outdated what a copy has installed."""
+        is_new = self.folder.is_symlink() or not self.folder.is_dir()
+        if is_new:
+            self.folder.parent.mkdir(parents=True, exist_ok=True)
+            self.discard()
+            if self.seed and self.seed._mark.exists():
                 with suppress(Refusal, OSError):  # An empty cache serves too.
                     await self._copy_from(runner, self.seed)
             self.folder.mkdir(exist_ok=True)
         with suppress(OSError):  # Another setup may be doing the same, or links may be forbidden.
             self._link_settings()
+        return is_new and any((self.folder / name).exists() for name in _USED_IN_PLACE)
+
+    def discard(self) -> None:
+        """Remove the cache. It is moved first, so that a kill leaves no half of it in use."""
+        removed = self.folder.with_name(f".{self.folder.name}.removed")
+        remove_tree(self._mark)
+        remove_tree(removed)
+        if os.path.lexists(self.folder):
+            self.folder.rename(removed)
+            remove_tree(removed)
 
     async def _copy_from(self, runner: Commands, seed: Self) -> None:
         staging = Path(tempfile.mkdtemp(prefix=".", suffix=".new", dir=self.folder.parent))
         try:
-            # Checked code writes the seed and may have left links, so it is read in the sandbox.
+            # A setup writes the seed and may have left links, so it is read in the sandbox.
             visible = Surroundings(readable=(seed.folder,))
             git = Git(runner, staging, root=staging, surroundings=visible)
             await git.shell('cp -a "$1" cache', seed.folder)
             (staging / "cache").rename(self.folder)
-            write_file(self._record, "{}")
+            self.note_filled()
         finally:
             await to_thread.run_sync(remove_tree, staging)
 
     def _link_settings(self) -> None:
         for tool, (variable, names) in _SETTINGS.items():
             persons = Path(os.environ.get(variable) or Path.home() / f".{tool}")
-            if (self.folder / tool).is_symlink():
-                (self.folder / tool).unlink()
-            (self.folder / tool).mkdir(exist_ok=True)
-            for link, target in ((self.folder / tool / it, persons / it) for it in names):
-                is_right = link.is_symlink() and link.readlink() == target
-                if not is_right and is_reached_without_links(link):
-                    remove_tree(link)
-                    if target.exists():
-                        link.symlink_to(target)
-
-    def drop_what_has_changed(self) -> bool:
-        """Empty the cache of each manager of which a package has changed since it was first seen.
-
-        Checked code can write the cache, and must not reach the checks of later work in that way.
-        Return whether anything was dropped. This blocks.
-        """
-        if not self.is_for_judging:
-            return False
-        known: cached_packages.Seals = {}
-        with suppress(OSError, ValueError):
-            known = json.loads(self._record.read_bytes())
-        seals, changed = cached_packages.compare(self.folder, known)
-        managers = {name.partition("/")[0] for name in changed}
-        for manager in managers:
-            remove_tree(self.folder / manager)
-        kept = {name: it for name, it in seals.items() if name.partition("/")[0] not in managers}
-        if kept != known:
-            write_file(self._record, json.dumps(kept))
-        return bool(changed)
-
-    def note_filled(self) -> None:
-        """Record that a setup has passed with this cache. This blocks."""
-        self.drop_what_has_changed()
-        if not self._record.exists():
-            write_file(self._record, "{}")
+            for name in (each for each in names if (persons / each).exists()):
+                link = self.folder / tool / name
+                link.parent.mkdir(exist_ok=True)
+                if is_reached_without_links(link) and not os.path.lexists(link):
+                    link.symlink_to(persons / name)
 
 
 async def signs_in(git: Git) -> list[str]:
@@ -186,10 +167,15 @@ def _with_option(variable: str, option: str) -> Variables:
     return {variable: f"{os.environ.get(variable, '')} {option}".strip()}
 
 
-def of_copy(git_dir: str, root: Path, *, judges: bool, is_private: bool) -> Cache:
-    """Return the cache for a copy in the folder `root`. A private one lies in that folder."""
-    project = places.caches_directory() / digest(git_dir)[:16]
-    for_judging = Cache(project / "checks", is_for_judging=True)
-    if is_private or not CAN_GRANT_SEVERAL:
-        return Cache(root / "cache", seed=for_judging, is_for_judging=judges)
-    return for_judging if judges else Cache(project / "agents", seed=for_judging)
+def trusted(git_dir: str) -> Cache:
+    return Cache(places.caches_directory() / digest(git_dir)[:16] / "trusted", is_for_judging=True)
+
+
+def for_agents(git_dir: str) -> Cache:
+    seed = trusted(git_dir)
+    return Cache(seed.folder.with_name("agents"), seed)
+
+
+def private(git_dir: str, root: Path, *, is_for_judging: bool) -> Cache:
+    """Return a cache that lies in the folder around one copy, and goes with it."""
+    return Cache(root / "cache", trusted(git_dir), is_for_judging)

@@ -22,7 +22,7 @@ from dsh_switchboard.core import credentials, places
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.host.commands import Commands
 from dsh_switchboard.services.sessions.projects import ORIGIN_FILE
-from dsh_switchboard.services.workspaces import caches, file_rules, lfs, sparse, submodules
+from dsh_switchboard.services.workspaces import file_rules, lfs, sparse, submodules
 from dsh_switchboard.services.workspaces.caches import Cache
 from dsh_switchboard.services.workspaces.folders import is_reached_without_links, remove_tree
 from dsh_switchboard.services.workspaces.git import Git
@@ -46,10 +46,9 @@ class Copy:
     repository: Repository
     path: Path
     """The top of the copy's work tree."""
+    cache: Cache
     also_hidden: tuple[Path, ...] = ()
     """Further directories that no program in the copy may see."""
-    has_own_cache: bool = False
-    """Whether nothing that runs in it may leave anything where another copy could read it."""
 
     @property
     def root(self) -> Path:
@@ -99,17 +98,13 @@ class Copy:
         )
 
     @property
-    def cache(self) -> Cache:
-        judges = self.path.name == "merge"
-        git_dir = self.repository.git_dir
-        return caches.of_copy(git_dir, self.root, judges=judges, is_private=self.has_own_cache)
-
-    @property
     def surroundings_with_cache(self) -> Surroundings:
         """The same for a setup, a check or an agent, which may also write the package cache."""
         plain, cache = self.surroundings, self.cache
         variables = plain.own_variables | cache.variables(self.repository.signs_of_managers)
-        return replace(plain, writable=(cache.folder,), own_variables=variables)
+        # Some managers record full paths, which in a copied cache still lead to its seed.
+        readable = (*plain.readable, *([cache.seed.folder] if cache.seed else []))
+        return replace(plain, readable=readable, writable=(cache.folder,), own_variables=variables)
 
     @property
     def git(self) -> Git:
@@ -156,7 +151,7 @@ class Copy:
             path.write_text(text, encoding="utf-8")
         self.installation_record.unlink(missing_ok=True)
         staging = Path(tempfile.mkdtemp(prefix=".", suffix=".new", dir=self.pool))
-        draft = Copy(self.runner, self.repository, staging / "copy")
+        draft = Copy(self.runner, self.repository, staging / "copy", self.cache)
         try:
             await draft._clone()
             await draft._check_out(commit)

@@ -64,8 +64,7 @@ async def ensure(copy: Copy, script: str | None, *, as_new: bool = False) -> Res
     """
     cache = copy.cache
     async with cache.in_turn():
-        await cache.make_ready(copy.runner)
-        if await to_thread.run_sync(cache.drop_what_has_changed):
+        if await cache.make_ready(copy.runner):
             copy.installation_record.unlink(missing_ok=True)
         return await _ensure(copy, script, as_new=as_new)
 
@@ -114,7 +113,7 @@ async def _install(
         # What a failed setup left half made must not be committed as an agent's work.
         await copy.reset("HEAD")
         return result
-    await to_thread.run_sync(copy.cache.note_filled)
+    copy.cache.note_filled()
     inputs = await setup_inputs.end_watch(copy, tracked, marks, script)
     # Watching changed the files' times, so git must look at them again. This fails if the setup has
     # changed a tracked file.

@@ -33,6 +33,19 @@ class BranchResults:
         held_back_copy = git.copy(Path(branch.held_back_folder, "merge"))
         self.held_back_copy = CleanCopy(checker, held_back_copy, branch.setup)
 
+    async def drop_caches_for(self, candidate: str) -> None:
+        """Before a commit is checked, drop the package caches if other work has run with them.
+
+        Work that has landed does not count. Any other could have planted a package there.
+        """
+        trees = [await self.commits.id_of(each) for each in (self.commit, candidate)]
+        last = self.memory.last_tried
+        if last and last not in trees:
+            for clean in (self.scratch, self.held_back_copy):
+                await to_thread.run_sync(clean.copy.cache.discard)
+        if last != trees[1]:
+            self.memory.note_tried(trees[1])
+
     async def remembered(self, checks: Sequence[Check], beside: str = "") -> list[Run] | None:
         """Return the runs of these checks. `beside` is the hash of the held-back files, if any."""
         tree = await self.commits.id_of(self.commit)

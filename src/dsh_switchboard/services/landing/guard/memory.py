@@ -82,6 +82,14 @@ class Memory:
             self._write(self._path("failed", tree, checks), dict[str, bool], known, _FAILURES_KEPT)
 
     @property
+    def last_tried(self) -> str | None:
+        """The tree of the last change whose code has run in the queue's copies."""
+        return self._read(self._pool / "tried-last.json", str)
+
+    def note_tried(self, tree: str) -> None:
+        self._write(self._pool / "tried-last.json", str, tree, kept=1)
+
+    @property
     def flaky_on_branch(self) -> set[str]:
         """The tests that have been seen both to pass and to fail with no change of anyone's."""
         return self._read(self._pool / "flaky-tests.json", set[str]) or set()

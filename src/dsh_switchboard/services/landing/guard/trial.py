@@ -75,6 +75,7 @@ class Trial:
         return Tried(self._checked.results, findings)
 
     async def _judge(self, submission: Submission, holdout: Holdout | None) -> Findings:
+        await self._baseline.drop_caches_for(self._candidate)
         common = self._change.branch_commands
         known = await self._baseline.remembered(common) if common else []
         self._before = known if known is not None else await self._baseline.runs(common)
