@@ -41,7 +41,8 @@ LEFTHOOK = """
 pre-commit:
   commands:
     tidy:
-      run: tools/tidy.sh {staged_files}
+      run: |
+        tools/tidy.sh {staged_files}
       stage_fixed: true
 commit-msg:
   commands:
@@ -72,7 +73,7 @@ def tracked_folder(project):
 def pre_commit(project):
     project.commit("Tools", {".pre-commit-config.yaml": PRE_COMMIT})
     run_in(project, sys.executable, "-m", "pre_commit", "install", "-t=pre-commit", "-t=commit-msg")
-    return {".pre-commit-config.yaml": "repos: []\n"}
+    return {".pre-commit-config.yaml": "repos: []\n", "pre_commit.py": ""}
 
 
 def husky(project):
@@ -117,6 +118,24 @@ async def test_the_persons_hooks_refuse_and_format_whatever_the_author_edits(
     assert all(landing.show(name) == text.strip() for name, text in edits.items())
 
 
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"src/lefthook/a": "LEAK"},
+        {"a": "LEAK", ".gitattributes": "a -diff"},
+        {"package.json": '{"scripts": {"test": "other"}, "name": "LEAK"}'},
+        {"lock": "LEAK\n"},
+    ],
+    ids=lambda files: next(iter(files)),
+)
+async def test_nothing_but_the_hooks_own_files_is_kept_from_them(project, files):
+    project.commit("More", {"package.json": '{"scripts": {"test": "true"}}', "lock": ""})
+    project.write_script(".git/hooks/pre-commit", "! git diff --cached | grep LEAK")
+    landing = await landing_on(project, setup="echo >> lock")
+
+    assert "LEAK" in (await landing.examine(await landing.change("t1", files))).evidence
+
+
 async def test_hooks_stay_as_they_were_at_the_start(project):
     project.write_script("hooks/pre-commit", "! git diff --cached | grep LEAK")
     project.commit("Hooks", {})
@@ -149,9 +168,14 @@ async def test_a_formatter_cannot_change_what_is_protected(project):
 
 @pytest.mark.parametrize(
     ("hook", "is_obstacle"),
-    [("no-such-formatter", True), ('echo "Can\'t find lefthook in PATH"', True), ("false", False)],
+    [
+        (f"for file in {STAGED}; do no-such-formatter $file; done", True),
+        ('echo "Can\'t find lefthook in PATH"', True),
+        ("echo Cannot find module; false", False),
+    ],
 )
 async def test_a_hook_that_lacks_its_tool_is_found_before_any_work(project, hook, is_obstacle):
+    project.commit("Code", {"a.py": "1"})
     project.write_script(".git/hooks/pre-commit", hook)
     landing = await landing_on(project)
 

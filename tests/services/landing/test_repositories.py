@@ -3,6 +3,8 @@
 import hashlib
 import shutil
 from pathlib import Path
+from random import Random
+from string import ascii_letters
 
 import pytest
 
@@ -125,11 +127,18 @@ async def test_a_pointer_without_its_true_content_goes_back(project):
     assert not stored(project.path / ".git/lfs/objects", "new").exists()
 
 
-async def test_a_task_can_be_the_first_to_use_lfs(project):
+async def test_a_task_can_begin_to_use_lfs_if_it_is_asked_to_and_hides_no_secret_there(project):
     landing = await landing_on(project)
     files = {".gitattributes": "*.bin filter=lfs -text\n", "new.bin": "new"}
+    unasked = await landing.change("t1", files)
+    assert "where no diff shows them" in (await landing.examine(unasked)).evidence
+    secret = {"new.bin": f"token = ghp_{''.join(Random(1).choices(ascii_letters, k=36))}\n"}
+    leak = await landing.change("t2", files | secret, description="Use Git LFS.")
+    assert "seems to add a secret: new.bin" in (await landing.examine(leak)).evidence
 
-    await landing.land(await landing.change("t1", files, "grep -x new new.bin"))
+    await landing.land(
+        await landing.change("t3", files, "grep -x new new.bin", description="用LFS")
+    )
 
     assert stored(project.path / ".git/lfs/objects", "new").read_text() == "new"
 

@@ -15,7 +15,7 @@ _OUTPUT_CHARACTERS = 3500
 # This is for output that must fit into one line of a team's status.
 _SHORT_OUTPUT_CHARACTERS = 300
 # These are the shell's exit codes for a missing command, and for a pipe that was closed early.
-_NOT_FOUND = 127
+NOT_FOUND = 127
 _BROKEN_PIPE = 141
 _MISSING_TOOL = re.compile(
     r"command not found|: not found|No module named|Cannot find (module|package)"
@@ -26,16 +26,12 @@ _MISSING_TOOL = re.compile(
 NOTHING_CHANGED = "No file has changed, so nothing would land. Files that git ignores do not count."
 
 
-def lacks_tool(exit_code: int | None, output: str) -> bool:
-    return exit_code == _NOT_FOUND or bool(_MISSING_TOOL.search(output))
-
-
 def check_failed(result: CheckResult, branch: Branch | None, tests: Sequence[Test] = ()) -> str:
     """Describe a failed check, with the end of its output and a hint for the usual causes."""
     text = f"A check fails: {shorten(result.evidence, 400)}."
     if tests:
         text += f" Failing: {some_of([one_line(each.name, 200) for each in tests], 10)}."
-    if branch and lacks_tool(result.exit_code, result.output):
+    if branch and (result.exit_code == NOT_FOUND or _MISSING_TOOL.search(result.output)):
         text += " A tool or a package may be missing: a check sees only what is in its own copy."
         if branch.setup:
             text += (

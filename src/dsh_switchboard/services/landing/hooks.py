@@ -6,6 +6,7 @@ left as before a commit: the change is staged, and the hooks' own files are the 
 
 import re
 import shlex
+from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -27,12 +28,15 @@ from dsh_switchboard.services.workspaces.git import Git
 _TIMEOUT_SECONDS = 1800
 # A formatter's hook often fails once it has changed a file, and passes when it is run again.
 _ROUNDS = 3
+_KINDS_TRIED = 20
 _MESSAGE_FILE = ".git/COMMIT_EDITMSG"
 _MESSAGE_CHARACTERS = 10_000
 # Lefthook's hook exits with 0 when it does not find lefthook.
 _WAS_SKIPPED = re.compile(r"Can't find lefthook in PATH")
+# In these words a shell, pre-commit, Python, npx or lint-staged says that a tool is missing.
 _CANNOT_RUN = re.compile(
-    r"`pre-commit` not found|An unexpected error has occurred|missing packages"
+    r"(?:command|:|`) not found|An unexpected error has occurred|No module named pre_commit"
+    r"|missing packages|\[ENOENT\]|spawn \S+ ENOENT"
 )
 # This copies the files of the folder `$1` into the folder `$2`. One that is the same already is
 # left alone, since touching what the setup has installed would have it installed again.
@@ -72,10 +76,10 @@ async def run(
         except SetupFailed as error:
             await _make_ready_or_refuse(checker, git, base)
             raise Unfit(evidence.setup_broken_by_change(error.failure)) from error
-        # What differs from the author's commit by now is ours, and is kept out of the hooks' sight.
-        await copy.git("add", "--update")
+        # What differs from the author's commit by now is the person's, and no part of the change.
         ours = await _staged_since(copy.git, commit)
-        await copy.git("reset", "--quiet", "--soft", await _commit_with(copy, base, ours))
+        whole = {path: it for path, it in ours.items() if not hook_sources.is_package(path)}
+        await copy.git("reset", "--quiet", "--soft", await _commit_with(copy, base, whole))
         if "pre-commit" in names:
             await _pre_commit(git.branch, copy)
         if "commit-msg" in names:
@@ -91,20 +95,26 @@ async def run(
 async def require_runnable(checker: Checker, git: BranchGit, commit: str) -> None:
     """Refuse if a hook lacks a tool in a copy, so that every task would fail it.
 
-    Nothing is staged, and some hooks fail for that, so any other failure is passed over.
+    A file of each kind is staged as if it were new, so that the hooks call their tools. Any other
+    failure may be about those files, and is passed over.
     """
     branch, copy = git.branch, git.hooks_copy
     if not branch.repository.hooks.names:
         return
     async with git.hooks_lock:
         await _make_ready_or_refuse(checker, git, commit)
-        await copy.git("commit", "--quiet", "--all", "--allow-empty", "--message=Hooks")
+        await copy.git("commit", "--quiet", "--allow-empty", "--message=Hooks")
+        present = [it[2:] for it in await copy.git.paths("ls-files", "-t") if it[0] == "H"]
+        # The most usual kinds come first, and the last file of each kind stands for it.
+        kinds = Counter(Path(path).suffix for path in present).most_common(_KINDS_TRIED)
+        of_kind = {Path(path).suffix: path for path in present}
+        gone = {of_kind[suffix]: f"0 {commit}" for suffix, _count in kinds if suffix}
+        await copy.git("reset", "--quiet", "--soft", await _commit_with(copy, "HEAD", gone))
         await _write_message(copy, f"{next(iter(branch.repository.subjects), 'Start')}\n")
         for name in branch.repository.hooks.names:
             result = await _run_hook(branch, copy, name)
-            lacks_tool = evidence.lacks_tool(result.exit_code, result.output)
             says_so = _CANNOT_RUN.search(result.output) or _WAS_SKIPPED.search(result.output)
-            if not result.passed and (lacks_tool or says_so):
+            if not result.passed and (says_so or result.exit_code == evidence.NOT_FOUND):
                 raise Refusal("check-failed", evidence.hook_cannot_run(name, result))
 
 
@@ -113,11 +123,13 @@ async def _make_ready(checker: Checker, git: BranchGit, commit: str) -> None:
     await freeze(git.runner, branch)  # Somebody may have removed the branch's folder.
     version = Version(commit, await hook_sources.as_at_start(git, commit))
     await CleanCopy(checker, copy, branch.setup).make_ready(version)
+    await copy.git("reset", "--quiet", "--hard")  # The setup may have rewritten a lock file.
     plain = copy.surroundings
     with_frozen = replace(plain, readable=(*plain.readable, branch.frozen_hooks))
     await replace(copy.git, surroundings=with_frozen).shell(
         _LAY_OVER, branch.frozen_hooks, copy.path
     )
+    await copy.git("add", "--update")
 
 
 async def _make_ready_or_refuse(checker: Checker, git: BranchGit, commit: str) -> None:

@@ -20,11 +20,13 @@ NAMES = ("pre-commit", "commit-msg")
 _USUAL_FOLDER = ".git/hooks"
 _FOLDER_FOR_OUTSIDE_HOOKS = ".git/personal-hooks"
 SETTINGS = re.compile(
-    r"\.pre-commit-config\.ya?ml|\.?lefthook(-local)?(\.\w+)?|\.husky(rc.*)?|husky\.config\..*"
-    r"|\.lintstagedrc.*|lint-staged\.config\..*|\.commitlintrc.*|commitlint\.config\..*|\.gitlint"
-    r"|\.gitleaks(ignore|\.toml)|\.secrets\.baseline|\.secretlint.*|\.talismanrc|\.gitguardian\..*"
+    r"(\.(husky|lintstaged|commitlint|secretlint|talisman)rc|\.git(lint|leaks|guardian))"
+    r"(\.(jsonc?|ya?ml|toml|[cm]?[jt]s))?|(husky|lint-staged|commitlint)\.config\.[cm]?[jt]s"
+    r"|(\.pre-commit-config|\.?lefthook(-local)?)\.(jsonc?|ya?ml|toml)"
+    r"|\.(gitleaks|secretlint)ignore|\.secrets\.baseline"
 )
-"""The names of the files and folders that say what hooks do, or what their scanners pass over."""
+"""The names of the files that say what hooks do, or what their scanners pass over."""
+MANAGERS_FOLDERS = (".husky", ".lefthook", ".lefthook-local")
 
 # The arguments are pairs of a source and a target. `-L` copies the file that a link leads to.
 _COPY = """
@@ -75,7 +77,9 @@ class _Layout:
 def _layout(hooks: Hooks, top: Path, git_dir: Path) -> _Layout:
     settings = [each for each in (*top.iterdir(), *top.glob(".config/*")) if each.exists()]
     copied = {
-        each.relative_to(top).as_posix(): each for each in settings if SETTINGS.fullmatch(each.name)
+        each.relative_to(top).as_posix(): each
+        for each in settings
+        if SETTINGS.fullmatch(each.name) or each.name in MANAGERS_FOLDERS
     }
     links = {}
     # A hook that the person uses in every repository often calls the repository's own.

@@ -21,9 +21,10 @@ from dsh_switchboard.services.workspaces.git import Git
 from dsh_switchboard.services.workspaces.git_config import GitConfig
 
 _POINTER = re.compile(
-    rb" blob \d+\nversion https://git-lfs\.github\.com/spec/v1\n(?:ext-.*\n){0,10}"
+    rb"version https://git-lfs\.github\.com/spec/v1\n(?:ext-.*\n){0,10}"
     rb"oid sha256:([0-9a-f]{64})\nsize (\d{1,15})\n"
 )
+_POINTER_IN_LISTING = re.compile(rb" blob \d+\n" + _POINTER.pattern)
 # This prints each small object that the first commit has and the others lack, as a pointer is.
 _SMALL_NEW_OBJECTS = """
     set -o pipefail
@@ -84,14 +85,29 @@ async def take_in(git: Git, store: Path, commit: str, known: str) -> list[str]:
     if not own_store.parent.exists():  # LFS has never run in this copy.
         return []
     listing = await git.shell(_SMALL_NEW_OBJECTS, commit, f"^{known}")
+    sizes = {it[1].decode(): int(it[2]) for it in _POINTER_IN_LISTING.finditer(listing)}
     missing = []
-    for oid, size in {it[1].decode(): int(it[2]) for it in _POINTER.finditer(listing)}.items():
-        name = Path(oid[:2], oid[2:4], oid)
+    for oid, size in sizes.items():
+        name = _name_in_store(oid)
         if (store / name).exists():
             continue
         if not await to_thread.run_sync(_copy_if_true, own_store / name, store / name, size):
             missing.append(oid)
     return missing
+
+
+def _name_in_store(oid: str) -> Path:
+    return Path(oid[:2], oid[2:4], oid)
+
+
+def content_behind(blob: bytes, store: Path, most_bytes: int) -> bytes:
+    """Return the file that a pointer stands for, if it is at hand and small, or else the blob."""
+    pointer = _POINTER.match(blob)
+    if pointer:
+        file = store / _name_in_store(pointer[1].decode())
+        if file.is_file() and file.stat().st_size <= most_bytes:
+            return file.read_bytes()
+    return blob
 
 
 def _copy_if_true(source: Path, target: Path, size: int) -> bool:

@@ -46,7 +46,7 @@ class Commits:
 
     def __init__(self, git: BranchGit) -> None:
         self.git: Git = replace(git.refs.git, root=None)
-        self.left_out = git.branch.repository.left_out
+        self.repository = git.branch.repository
         self._ids: dict[str, str] = {}
 
     async def id_of(self, commit: str) -> str:

@@ -15,7 +15,7 @@ from dsh_switchboard.services.landing import evidence
 from dsh_switchboard.services.landing.guard import judging_paths
 from dsh_switchboard.services.landing.guard.commits import Commits, Difference, File
 from dsh_switchboard.services.landing.guard_rules import GuardRules
-from dsh_switchboard.services.workspaces import sparse
+from dsh_switchboard.services.workspaces import lfs, sparse
 from dsh_switchboard.services.workspaces.git import readable_name
 
 LARGE_BYTES = 5 * 2**20
@@ -35,6 +35,7 @@ _LEFT_BY_INSTALLER = (
     ".pyc",
 )
 _FILES_IN_A_FIXTURE = 20
+_ASKS_FOR_LFS = re.compile(r"\blfs\b", re.IGNORECASE | re.ASCII)
 
 # These are patterns as in `.gitignore`, in lower case. Samples are manuals, and code and
 # translations that the author did not write.
@@ -78,7 +79,7 @@ async def screen(
     """Look at what a commit changes. `request` is the task, which may ask for a large file."""
     differences = await commits.differences(base, commit)
     protected = about_protected(rules, [each.path for each in differences])
-    if unseen := sparse.among(commits.left_out, (each.path for each in differences)):
+    if unseen := sparse.among(commits.repository.left_out, (each.path for each in differences)):
         # It has not been searched for secrets, so it is treated as if it had one.
         said_alone = evidence.outside_sparse_checkout([*map(readable_name, unseen)])
         return Objections(said_alone, has_secret=True)
@@ -99,6 +100,11 @@ async def screen(
         said.append(
             f"It adds {_named(unasked)}, which is over {LARGE_BYTES // 2**20} MiB and which the "
             "task does not name. Take it out."
+        )
+    if not _ASKS_FOR_LFS.search(request) and (rules_files := await _new_lfs_rules(commits, files)):
+        said.append(
+            f"It puts more files into LFS, in {_named(rules_files)}, where no diff shows them. The "
+            "task does not ask for that, so take it out."
         )
     found: list[str] = []
     for batch in _in_batches(files, sizes):
@@ -131,6 +137,18 @@ async def _new_installations(commits: Commits, base: str, files: list[Difference
     folders = [folder for folder, paths in inside.items() if not _is_fixture(folder, paths)]
     on_branch = await commits.sizes([f"{base}:{folder}" for folder in folders])
     return {folder for folder in folders if f"{base}:{folder}" not in on_branch}
+
+
+async def _new_lfs_rules(commits: Commits, files: list[Difference]) -> list[str]:
+    """Return the files of attributes that gain a line about LFS."""
+    changed = [each for each in files if posixpath.basename(each.path) == ".gitattributes"]
+    contents = await commits.read(_blobs(changed))
+
+    def rules(file: File | None) -> set[bytes]:
+        lines = contents.get(str(file.content), b"").splitlines() if file else []
+        return {line.strip() for line in lines if b"filter=lfs" in line}
+
+    return [each.path for each in changed if rules(each.new) - rules(each.old)]
 
 
 def _is_fixture(folder: str, paths: list[str]) -> bool:
@@ -189,6 +207,7 @@ async def _secrets_in(commits: Commits, base: str, files: list[Difference]) -> l
 
     def lines(file: File | None) -> list[str]:
         content = contents.get(str(file.content), b"") if file else b""
+        content = lfs.content_behind(content, commits.repository.lfs_store, LARGE_BYTES)
         is_text = b"\0" not in content[:8000]
         return content.decode(errors="replace").split("\n") if is_text else []
 
@@ -235,6 +254,6 @@ async def _on_branch(commits: Commits, base: str, values: list[str]) -> set[str]
     # The person's settings could add to each line of the output, which must be a value alone.
     plain = "-h --only-matching --no-line-number --no-column --no-color"
     script = f'git grep {plain} -I -F -f - "$1" -- :/ "${{@:2}}" | sort -u'
-    pathspecs = sparse.excluding(commits.left_out)
+    pathspecs = sparse.excluding(commits.repository.left_out)
     found = await commits.git.shell(script, base, *pathspecs, feed="\n".join(asked).encode())
     return set(found.decode(errors="replace").split("\n"))
