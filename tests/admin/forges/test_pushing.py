@@ -185,6 +185,35 @@ def test_a_shallow_or_partial_clone_can_push(forge, shop, tmp_path, kind):
     assert bare.git("rev-parse", f"{BRANCH}-2") == tip
 
 
+def test_a_partial_clone_can_push_after_the_remote_has_moved(forge, shop, tmp_path):
+    shop.commit("Raise the price", {"price": "2\n"})
+    bare = forge.host_copy_of(shop)
+    bare.git("config", "uploadpack.allowFilter", "true")
+    shop.git("clone", "--filter=blob:none", bare.path.as_uri(), tmp_path / "clone")
+    work = Work(Repository(tmp_path / "clone"))
+    tip = work.land({"price": "3\n"})
+    work.check()
+    commit_on_remote(bare, "main", "main")
+
+    work.publish()
+
+    assert bare.git("rev-parse", BRANCH) == tip
+
+
+def test_commits_that_the_person_has_taken_off_the_base_are_not_published(forge, shop):
+    bare = forge.host_copy_of(shop)
+    shop.commit("Oops", {"private": "1\n"})
+    work = Work(shop)
+    work.land()
+    work.check()
+    shop.git("reset", "--hard", "HEAD~")
+
+    with pytest.raises(Refusal, match="rebase --onto main"):
+        work.publish()
+
+    assert refs(bare) == ["refs/heads/main"]
+
+
 def test_the_remote_is_chosen_as_git_would(forge, shop):
     def chosen(upstream="refs/heads/main"):
         remotes = Remotes(shop.path, upstream)

@@ -1,8 +1,13 @@
 """The branch that a run has started from, when it moves meanwhile, and `--base`."""
 
+import subprocess
+from pathlib import Path
+
 import pytest
 
 from dsh_switchboard.core.errors import Refusal
+from tests.support.code import command
+from tests.support.repositories import Repository
 from tests.support.teams import task
 
 BRANCH = "switchboard/shop"
@@ -79,6 +84,54 @@ async def test_a_merge_that_has_failed_is_made_anew_by_the_same_command(fake_run
 
     await fake_run.end_as_done()
     assert parents(shop)[1] == moved and len((await fake_run.result()).tasks) == 1
+
+
+async def test_a_rewritten_base_is_not_merged_and_the_report_says_so(fake_run, shop):
+    shop.commit("Oops", {"oops": "1\n"})
+    await fake_run.launch("One")
+    await fake_run.agent("t1-developer")
+    shop.git("rm", "--quiet", "oops")
+    shop.git("commit", "--amend", "--allow-empty", "--message=Mended")
+    agent = fake_run.world.actor((await fake_run.staff())["t1-developer"].session)
+    Path(agent.state.cwd, "one").write_text("1")
+    await agent.end_turn(last_words="Done.")
+
+    await fake_run.end_as_done()
+
+    assert fake_run.landed() == ["Oops", "One (t1)"]
+    advice = (await fake_run.result()).about_upstream
+    subprocess.run(advice.split("`")[1], shell=True, check=True)
+    assert fake_run.landed() == ["Mended", "One (t1)"]
+    assert (await fake_run.result()).about_upstream is None
+
+
+async def test_a_base_that_takes_a_task_and_gains_a_submodule_is_merged_in(
+    fake_run, shop, tmp_path
+):
+    library = Repository(tmp_path / "library")
+    library.commit("Start", {"code": "1\n"})
+    await fake_run.launch("One", "Two", checks=["test ! -e .gitmodules || cat library/code"])
+    await fake_run.do("t1", {"one": "1\n"})
+    await fake_run.until("t1", status="completed")
+    shop.git("merge", "--ff-only", BRANCH)
+    shop.add_submodule(library, "library")
+    await fake_run.do("t2", {"two": "2\n"})
+
+    await fake_run.end_as_done()
+
+    shop.git("switch", BRANCH)
+    shop.commit("Touch up", {})
+    found = await fake_run.result()
+    assert (found.state, len(found.tasks), found.losses) == ("done", 2, [])
+
+
+async def test_a_captain_is_told_of_a_base_that_is_not_merged_yet(coders, shop, git_alone):
+    crew = await coders("a", [task("a")], checks=[command("test ! -e theirs || sleep 60")])
+    shop.commit("Theirs", {"theirs": "2\n"})
+    await crew.do("a", "t1", {"price": "3\n"})
+
+    await crew.mail("captain", "main has moved, and is merged in before the work is over")
+    assert "main has commits that" in str(await crew.captain.call("team_delete"))
 
 
 async def test_base_starts_elsewhere_and_a_run_keeps_its_own(fake_run, shop):

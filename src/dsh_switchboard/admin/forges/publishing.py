@@ -1,13 +1,16 @@
 """Pushes a team's branch, and opens or updates its pull request. It is safe to do again."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from dsh_switchboard.admin.forges import branch_names, clients, report_text
 from dsh_switchboard.admin.forges.forge import PullRequest, Wording
-from dsh_switchboard.admin.forges.pushing import pusher_for
+from dsh_switchboard.admin.forges.pushing import Pusher, pusher_for
 from dsh_switchboard.admin.forges.report import Report
 from dsh_switchboard.admin.forges.target import Proposal, Target
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.features.teams.diagnosis import branch_summary
+from dsh_switchboard.services.landing import contents
 
 
 def publish(target: Target, report: Report, say: Callable[[str], None]) -> str | None:
@@ -34,9 +37,26 @@ def publish(target: Target, report: Report, say: Callable[[str], None]) -> str |
         if there.state in ("same", "ahead"):
             say(f"{remote.name} has all of {branch.name} already{as_other}.")
         else:
+            _require_base_unchanged(pusher, target, report, branches)
             pusher.push(remote, report.tip, there.name, base=branch.base, branches=branches)
             say(f"Pushed {branch.name} to {remote.name}{as_other}.")
     return _propose(proposal, there.name, report, still_open, say) if proposal else None
+
+
+def _require_base_unchanged(
+    pusher: Pusher, target: Target, report: Report, branches: Mapping[str, str]
+) -> None:
+    """Refuse to publish commits that the person has taken off their branch, as for a secret."""
+    branch = report.branch
+    if contents.is_upstream_rewritten(branch):
+        on_remote = pusher.known_on(target.remote, branches).values()
+        if pusher.beyond([branch.persons_last], on_remote):
+            raise Refusal(
+                "push-failed",
+                f"Nothing is pushed, since {branch.name} has commits that you have taken off "
+                f"{branch.upstream.name}. First move the work: "
+                f"`{branch_summary.rebase_command(branch)}`.",
+            )
 
 
 def _has_seen(pull_request: PullRequest, tip: str) -> bool:

@@ -131,11 +131,11 @@ class Pusher:
         known = {name: tip if tip in here else fetched.get(name) for name, tip in branches.items()}
         return {name: commit for name, commit in known.items() if commit}
 
-    def fetch(self, remote: Remote, names: Collection[str]) -> None:
+    def fetch(self, remote: Remote, names: Collection[str], *options: str) -> None:
         """Fetch branches to look at. Nothing of them reaches the person's repository."""
         feed = "".join(f"refs/heads/{name}\n" for name in names)
-        words = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--stdin", _REMOTE)
-        ran = self._git(remote, *words, feed=feed, seconds=_TRANSFER_SECONDS)
+        words = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--stdin", *options)
+        ran = self._git(remote, *words, _REMOTE, feed=feed, seconds=_TRANSFER_SECONDS)
         if ran.code != 0:
             raise self._failure(f"The remote {remote.name} cannot be read", ran)
 
@@ -169,6 +169,13 @@ class Pusher:
         `branches` are the remote's. LFS reads `.lfsconfig` from `base`, which no agent has written.
         """
         ref = f"refs/heads/{name}"
+        # Git leaves out only what a tip that is at hand contains. A partial clone lacks much of the
+        # rest, so it needs the commits of the branches that have moved since it last fetched.
+        if self._config.is_partial_clone:
+            known_tips = self.known_on(remote, branches).items()
+            moved = [each for each, at in known_tips if at != branches[each]]
+            if moved:
+                self.fetch(remote, moved, "--filter=blob:none")
         if self._needs_lfs(commit):
             known = self.known_on(remote, branches).items()
             refs = {ref: commit, **{f"refs/remotes/{_REMOTE}/{each}": at for each, at in known}}

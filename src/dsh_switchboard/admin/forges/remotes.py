@@ -144,7 +144,7 @@ class Remotes:
         git_dir = Path(read_only_git(self._top, *asked).removesuffix("\n"))
         checkouts = [self._top, git_dir, *projects.checkouts_of(git_dir)]
         writable = [each for each in checkouts if not Path.home().resolve().is_relative_to(each)]
-        writable.append(places.copies_directory().resolve())
+        writable.append(places.data_directory())
         if any(folder.is_relative_to(each) for each in writable):
             raise Refusal(
                 "no-remote",

@@ -68,6 +68,8 @@ class Result:
     """Whether the branch is gone, and the person's checkout has all that had landed on it."""
     losses: list[str]
     """Sentences about the tasks that have landed and are no longer on the branch."""
+    about_upstream: str | None
+    """A sentence which says that the branch lacks what its upstream has gained, if it does."""
     start: Start | None
     spent: Amount
     pull_request: str | None
@@ -126,6 +128,7 @@ def read(tx: Transaction, team_id: str, *, is_running: bool = False) -> Result:
         branch=branch,
         is_merged=is_merged,
         losses=branch_summary.losses(branch, on_branch),
+        about_upstream=branch_summary.about_upstream(tx, branch) if on_branch.present else None,
         start=start_checks.of(tx, team_id).found,
         spent=totals.total(tx, team=team_id),
         pull_request=run.pull_request,
@@ -257,7 +260,7 @@ def paragraphs(result: Result, *, was_fresh: bool = False) -> list[str]:
         way_on = way_on.replace("The same command", "The same command, without --fresh,")
     if result.losses and result.team.ended_at:
         way_on = None
-    said += filter(None, (result.why, way_on, *result.losses))
+    said += filter(None, (result.about_upstream, result.why, way_on, *result.losses))
     if result.losses:
         said.append("If you have not kept that work in another way, --fresh does the plan anew.")
     if result.is_merged:

@@ -104,7 +104,6 @@ def note_landing(tx: Transaction, team_id: str, task: int, commit: str) -> None:
 
 def note_merged(tx: Transaction, team_id: str, commit: str) -> None:
     """Record that the branch now has a later commit of its upstream."""
-    _save(tx, team_id, base=commit)
     _set_upstream(tx, team_id, is_due=False, open_merge=None, merged=commit)
 
 
@@ -116,6 +115,15 @@ def note_upstream_seen(tx: Transaction, team_id: str, left_open: OpenMerge | Non
 def merge_anew(tx: Transaction, team_id: str) -> None:
     """Forget the merge that a task was to finish, and have the upstream looked at again."""
     _set_upstream(tx, team_id, is_due=True, open_merge=None)
+
+
+def look_at_upstream_again(tx: Transaction, team_id: str) -> None:
+    branch = get(tx, team_id)
+    _set_upstream(tx, team_id, is_due=bool(branch.upstream.ref) and branch.head != branch.base)
+
+
+def set_repository(tx: Transaction, team_id: str, repository: Repository) -> None:
+    _save(tx, team_id, repository=repository.model_dump())
 
 
 def set_setup(tx: Transaction, team_id: str, setup: str | None) -> None:

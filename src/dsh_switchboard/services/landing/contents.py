@@ -83,6 +83,31 @@ def starts_from(branch: Branch, base: str) -> bool:
     return ref == branch.upstream.ref or commit == branch.base
 
 
+def upstream_tip(branch: Branch) -> str | None:
+    """Return the upstream's commit, if that is not the one which the branch builds on."""
+    ref = branch.upstream.ref
+    tip = _tip(Path(branch.repository.git_dir), ref) if ref else None
+    return None if tip == branch.persons_last else tip
+
+
+def is_upstream_rewritten(branch: Branch) -> bool:
+    """Return whether the branch has commits that the person has since taken off its upstream."""
+    tip, last = upstream_tip(branch), branch.persons_last
+    return bool(
+        tip and count_beyond(branch, last, tip) and not count_beyond(branch, last, branch.ref)
+    )
+
+
+def count_unmerged(branch: Branch) -> int:
+    """Count the upstream's commits that the branch lacks, unless the upstream has the branch."""
+    tip = upstream_tip(branch)
+    return (
+        count_beyond(branch, tip, branch.ref)
+        if tip and count_beyond(branch, branch.ref, tip)
+        else 0
+    )
+
+
 def lacking_in_checkout(branch: Branch, commits: Collection[str]) -> set[str]:
     """Return those of the commits that the person's checkout does not contain."""
     feed = "".join(f"{each}\n" for each in (*commits, "^HEAD"))

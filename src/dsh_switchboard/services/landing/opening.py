@@ -85,7 +85,8 @@ async def move_start(runner: Commands, branch: Branch, base: str) -> Branch:
 
 async def look_again(runner: Commands, branch: Branch) -> Branch:
     """Return a branch with the person's hooks, key and submodules as they are now, or refuse."""
-    found = (await repository.survey(runner, Path(branch.repository.top), branch.base)).repository
+    top = Path(branch.repository.top)
+    found = (await repository.survey(runner, top, branch.persons_last)).repository
     names = ("hooks", "signer", "submodules", "credential_files")
     now = branch.repository.model_copy(update={name: getattr(found, name) for name in names})
     branch = replace(branch, repository=now)

@@ -33,22 +33,21 @@ class Unfinished:
 async def merge_in(
     checker: Checker,
     git: BranchGit,
+    tip: str,
     checks: list[Check],
     note_wait: Callable[[str | None], Awaitable[None]],
 ) -> Merged | Unfinished | None:
-    """Bring the upstream's new commits into the branch. Return None if there is nothing to do."""
+    """Bring the upstream's commit `tip` into the branch. Return None if there is nothing to do."""
     branch, refs = git.branch, git.refs
-    ref = branch.upstream.ref
-    tip = (await refs.commits(ref)).get(ref) if ref else None
-    if tip is None or tip == branch.base:
+    # Merging an upstream that the person has rewritten would bring back what they took off it.
+    if not await refs.contains(tip, branch.persons_last):
         return None
     while True:
         head, _use = await git.current_head()
         if await refs.contains(tip=head, commit=tip):
             # The person has merged it, or an earlier call has and was then cut off.
-            return Merged(tip, head) if await refs.contains(tip, branch.base) else None
-        has_taken_branch = await refs.contains(tip=tip, commit=head)
-        if has_taken_branch or not await refs.git.succeeds("merge-base", head, tip):
+            return Merged(tip, head)
+        if await refs.contains(tip=tip, commit=head):  # The person has merged the branch itself.
             return None
         async with git.scratch_lock:
             draft, objection = await _try(checker, git, checks, head, tip)

@@ -20,6 +20,7 @@ _TIMEOUT_SECONDS = 15
 _LOGIN_IN_URL = re.compile(r"https?://[^/@\s]+@")
 # This finds the path in a helper such as `store --file ~/.secrets/git`.
 _HELPERS_FILE = re.compile(r"""--(?:file|socket)[= ]('[^']+'|"[^"]+"|\S+)""")
+_MARKS_PARTIAL = re.compile(r"extensions\.partialclone|remote\..*\.promisor")
 _FALSE = ("", "false", "no", "off", "0")
 
 
@@ -67,6 +68,10 @@ class GitConfig:
 
     def is_on(self, key: str) -> bool:
         return self.get(key).lower() not in _FALSE
+
+    @property
+    def is_partial_clone(self) -> bool:
+        return any(_MARKS_PARTIAL.fullmatch(each.key) for each in self.settings)
 
     def files_with_credentials(self) -> list[Path]:
         """Return the settings files that hold a password or a token, and the stores they name."""

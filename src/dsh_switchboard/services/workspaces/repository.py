@@ -34,7 +34,6 @@ from dsh_switchboard.services.workspaces.surroundings import Surroundings
 INCLUDE_FILE = ".worktreeinclude"
 _INCLUDED_AT_MOST = 10_000
 _SUBJECTS = 5
-_MARKS_PARTIAL = re.compile(r"extensions\.partialclone|remote\..*\.promisor")
 # Git gives an identity as "Ada Lovelace <ada@example.org> 1700000000 +0100".
 _IDENTITY = re.compile(r"(.*) <(.*)> \d+ [-+]\d+")
 
@@ -150,19 +149,28 @@ async def survey(runner: Commands, directory: Path, base: str = "HEAD") -> Surve
         hooks=hook_files.installed(config, Path(top), Path(git_dir)),
         signer=signer,
         subjects=await _subjects(git, head),
-        submodules=[
-            each
-            for each in await submodules.survey(git, head)
-            if not sparse.among(left_out, [each.path])
-        ],
+        submodules=await _submodules(git, head, left_out),
         other_lfs_store=lfs.other_store(config, Path(git_dir)),
         left_out=left_out,
-        is_partial=any(_MARKS_PARTIAL.fullmatch(each.key) for each in config.settings),
+        is_partial=config.is_partial_clone,
         signs_of_managers=await caches.signs_in(git),
         credential_files=credential_files(config, Path(top)),
     )
     notes = await _notes(git, repository)
     return Survey(repository=repository, head=head, upstream=upstream, notes=notes)
+
+
+async def with_submodules_of(runner: Commands, found: Repository, commit: str) -> Repository:
+    """Return a repository that also knows of the submodules which a later commit has."""
+    git = Git(runner, Path(found.top), surroundings=Surroundings(readable=found.readable))
+    later = await _submodules(git, commit, found.left_out)
+    by_path = {each.path: each for each in (*found.submodules, *later)}
+    return found.model_copy(update={"submodules": list(by_path.values())})
+
+
+async def _submodules(git: Git, commit: str, left_out: list[str]) -> list[Submodule]:
+    found = await submodules.survey(git, commit)
+    return [each for each in found if not sparse.among(left_out, [each.path])]
 
 
 def credential_files(config: GitConfig, top: Path) -> list[str]:

@@ -2,7 +2,9 @@
 
 import shlex
 from collections.abc import Iterable
+from contextlib import suppress
 
+from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import some_of
 from dsh_switchboard.features.teams import records as teams
@@ -28,6 +30,11 @@ def merge_command(branch: Branch) -> str:
     return f"git -C {shlex.quote(branch.repository.top)} merge {branch.name}"
 
 
+def rebase_command(branch: Branch) -> str:
+    ends = [branch.upstream.name, branch.persons_last[:12], branch.name]
+    return shlex.join(["git", "-C", branch.repository.top, "rebase", "--onto", *ends])
+
+
 def _ids(numbers: Iterable[int]) -> str:
     return some_of([f"t{number}" for number in numbers])
 
@@ -44,6 +51,25 @@ def losses(branch: Branch, found: Contents) -> list[str]:
     return sentences
 
 
+def about_upstream(tx: Transaction, branch: Branch) -> str | None:
+    """Say that the branch lacks what its upstream has gained, if it does, and what follows."""
+    names = {"upstream": branch.upstream.name, "name": branch.name}
+    with suppress(Refusal):  # The repository or the branch may have gone.
+        if branch.machine == tx.machine and contents.is_upstream_rewritten(branch):
+            return _(
+                "{upstream} has been rewritten, and {name} still has its old commits. Move the "
+                "work with `{command}`.",
+                command=rebase_command(branch),
+                **names,
+            )
+        if branch.machine == tx.machine and contents.count_unmerged(branch):
+            is_to_come = branch.upstream.is_due and not teams.get(tx, branch.id).ended_at
+            if is_to_come and branch.upstream.open_merge is None:
+                return _("{upstream} has moved, and is merged in before the work is over.", **names)
+            return _("{upstream} has commits that {name} lacks, and was not checked with.", **names)
+    return None
+
+
 def in_words(tx: Transaction, branch: Branch | None) -> str | None:
     """Say what the branch holds, how to merge it, and where other work is kept."""
     if branch is None:
@@ -54,6 +80,7 @@ def in_words(tx: Transaction, branch: Branch | None) -> str | None:
         landed = _ids(found.present)
         sentences.append(_("The branch {name} holds {landed}.", name=branch.name, landed=landed))
         sentences.append(_("Merge it with `{branch}`.", branch=merge_command(branch)))
+        sentences += filter(None, [about_upstream(tx, branch)])
     for number, findings in submissions.findings_of_completed(tx, branch.id).items():
         if number in found.present and (changed := guard_summary.changed_tests(findings)):
             sentences.append(

@@ -1,5 +1,7 @@
 """The job that merges in the branch which the work started from, once no task is left to do."""
 
+from anyio import to_thread
+
 from dsh_switchboard.features.teams import branches, runs
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.actors import THE_SCHEDULER
@@ -10,8 +12,9 @@ from dsh_switchboard.features.teams.run_rules import new_tasks
 from dsh_switchboard.features.teams.tasks import Task, Texts
 from dsh_switchboard.services.checks.running import Checker
 from dsh_switchboard.services.hub import Hub
-from dsh_switchboard.services.landing import upstream
+from dsh_switchboard.services.landing import contents, upstream
 from dsh_switchboard.services.landing.upstream import Merged, Unfinished
+from dsh_switchboard.services.workspaces import repository
 from dsh_switchboard.store import Transaction
 
 
@@ -20,8 +23,14 @@ async def merge_upstream(hub: Hub, job: Job) -> None:
         await hub.store.write(teams.note_trouble, job.team, job.subject, reason)
 
     team = await hub.store.read(teams.get, job.team)
-    git = branches.git_for(hub, await hub.store.read(branches.get, job.team))
-    outcome = await upstream.merge_in(Checker.of(hub), git, team.checks, note_wait)
+    branch = await hub.store.read(branches.get, job.team)
+    outcome = None
+    if tip := await to_thread.run_sync(contents.upstream_tip, branch):
+        runner = hub.host.commands
+        branch.repository = await repository.with_submodules_of(runner, branch.repository, tip)
+        await hub.store.write(branches.set_repository, job.team, branch.repository)
+        git = branches.git_for(hub, branch)
+        outcome = await upstream.merge_in(Checker.of(hub), git, tip, team.checks, note_wait)
     await hub.store.write(_record, job.team, outcome)
 
 
@@ -33,7 +42,8 @@ def _record(tx: Transaction, team_id: str, outcome: Merged | Unfinished | None) 
     if isinstance(outcome, Merged):
         branches.set_head(tx, team_id, outcome.head)
         branches.note_merged(tx, team_id, outcome.commit)
-        outbox.mention(tx, team, f"{name} has moved, and is now merged into {branch.name}.")
+        news = f"{name} has moved, and is now merged into {branch.name}."
+        outbox.add(tx, team, news, urgent=True)
     elif team.ended_at or not snapshot.is_upstream_due:
         return  # There is new work, after which this job is done again.
     elif outcome is None:

@@ -116,7 +116,8 @@ def _whole_branch(snapshot: Snapshot, review: Task) -> list[str]:
     done = tasks.in_status(tx, team, ["completed"], team.task_count)
     return [
         f"Review {review.id}: the whole branch, which is checked out in your copy. "
-        f"`git diff {branch.base}` shows all that it changes, and `git log` each agent's account.",
+        f"`git diff {branch.persons_last}` shows all that it changes, and `git log` each agent's "
+        "account.",
         "\n".join(["These tasks are done:", *(f"{each.id} {each.title}" for each in done)]),
         f"Then call team_review_task with taskId {review.id}. Approve if nothing is missing. "
         "Otherwise reject, and give as notes a checklist of what is missing: a line `- [ ] Title` "

@@ -6,7 +6,7 @@ missing, the *gaps*, become tasks too.
 
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import one_line, trim
-from dsh_switchboard.features.teams import runs, tasks
+from dsh_switchboard.features.teams import branches, runs, tasks
 from dsh_switchboard.features.teams.actors import THE_SCHEDULER
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.members import Member
@@ -60,6 +60,7 @@ def conclude(
         raise Refusal("invalid-transition", f"{review.id} is {review.status}.")
     gaps = [] if approved else _gaps_in(notes or "")
     transitions.report(tx, team, reviewer.actor, review, "completed", notes)
+    branches.look_at_upstream_again(tx, team.id)  # It may have moved during the review.
     review_id = runs.task(tx, team.id, review.number).plan_id
     # The gaps are closed one after another, since nothing says that they are independent.
     before = review
