@@ -217,7 +217,7 @@ def gather(home: Path, dsh_home: Path, executable: Path, arguments: Sequence[str
     dsh_homes = [dsh_home, home / "dsh", person / ".dsh"]
     secret = [home, person / ".dsh-switchboard", *dsh_homes, *_desktop_sockets()]
     if persons_dsh_home := os.environ.get(leftovers.PERSONS_HOME_VARIABLE):  # This dsh is a run's.
-        secret += [Path(persons_dsh_home), *credentials.paths()]
+        secret += [Path(persons_dsh_home), *filter(os.path.exists, credentials.paths())]
     sealed = [*_python_files(), *_dsh_files(executable, arguments), *_named_in_settings(home)]
     return Protections(
         secret=secret,

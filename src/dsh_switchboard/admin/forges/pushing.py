@@ -18,6 +18,7 @@ from dsh_switchboard.core.errors import OutcomeUnknown, Refusal
 from dsh_switchboard.core.protections import own_program
 from dsh_switchboard.core.text import some_of
 from dsh_switchboard.services.checks.verification.commits import read_only_git
+from dsh_switchboard.services.workspaces import lfs
 from dsh_switchboard.services.workspaces.git_config import GitConfig
 
 _ASK_SECONDS = 60
@@ -45,7 +46,7 @@ class Pusher:
         config = GitConfig.read(top)
         facts = ("--path-format=absolute", "--git-common-dir", "--show-object-format")
         git_dir, hashing = read_only_git(top, "rev-parse", *facts).splitlines()
-        self._lfs_store = Path(git_dir, config.get("lfs.storage") or "lfs")
+        self._lfs_store = lfs.store_of(config, Path(git_dir))
         self._config = config
         self._settings = [
             (each.key, each.value)
@@ -154,7 +155,7 @@ class Pusher:
 
     def _needs_lfs(self, commit: str) -> bool:
         if own_program("git-lfs"):
-            return (self._lfs_store / "objects").is_dir()
+            return self._lfs_store.is_dir()
         search = ("grep", "--quiet", "filter=lfs", commit, "--", "*.gitattributes")
         if self._git(None, *search).code == 0:
             message = "The repository has files in LFS, and git-lfs is not installed. Install it."
@@ -183,7 +184,7 @@ class Pusher:
             self._local("update-ref", "--stdin", feed=feed)
             self._local("update-ref", "--no-deref", "HEAD", base)
             # In the environment, this would also apply to a remote that is a folder.
-            self._local("config", "lfs.storage", str(self._lfs_store))
+            self._local("config", "lfs.storage", str(self._lfs_store.parent))
             ran = self._git(remote, "lfs", "push", _REMOTE, name, seconds=_TRANSFER_SECONDS)
             if ran.code != 0:
                 both = programs.Ran(ran.code, "", f"{ran.errors}\n{ran.output}")

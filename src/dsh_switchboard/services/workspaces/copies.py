@@ -12,6 +12,7 @@ import shlex
 import shutil
 import tempfile
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from weakref import WeakValueDictionary
 
@@ -78,21 +79,22 @@ class Copy:
         """The file that says what the setup has installed in this copy."""
         return self.pool / f"{self.root.name}-{self.path.name}.setup.json"
 
-    @property
+    @cached_property
     def surroundings(self) -> Surroundings:
         """What a program in the copy can see: no other copy, and none of the person's files."""
         # Node looks for a package in every folder above the file that imports it, so those
         # `node_modules` are hidden too.
         packages = (folder / "node_modules" for folder in self.pool.parents)
         persons = (*self.repository.checkouts, Path(self.repository.git_dir))
-        folders = (*persons, places.data_directory(), self.pool, *packages, *self.also_hidden)
         secrets = (*credentials.paths(), *map(Path, self.repository.credential_files))
         variables: Variables = dict.fromkeys(credentials.variables())
         if Path.home().resolve() / ".gitconfig" in secrets:  # On macOS, git could not open it.
             variables["GIT_CONFIG_GLOBAL"] = os.devnull
+        # Each path costs every command some time, so those that do not exist are left out.
+        others = filter(os.path.exists, (*persons, *packages, *self.also_hidden, *secrets))
         return Surroundings(
             tree=self.path,
-            hidden=(*(each for each in folders if each.is_dir()), *secrets),
+            hidden=(places.data_directory(), self.pool, *others),
             readable=(*self.repository.borrowed, self.root),
             own_variables=variables,
         )

@@ -55,10 +55,9 @@ def require_installed() -> None:
         raise Refusal("unsupported-repository", message)
 
 
-def other_store(config: GitConfig, git_dir: Path) -> str | None:
-    """Return the person's folder of large files, if they have moved it from its usual place."""
-    storage = config.get("lfs.storage")
-    return os.path.realpath(git_dir / storage / "objects") if storage else None
+def store_of(config: GitConfig, git_dir: Path) -> Path:
+    """Return the person's folder of large files."""
+    return (git_dir / (config.get("lfs.storage") or "lfs")).resolve() / "objects"
 
 
 def lender_of(store: str) -> Path:

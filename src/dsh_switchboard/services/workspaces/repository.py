@@ -60,6 +60,7 @@ class Repository(Data):
     """The subjects of the last few commits, which show the project's style."""
     submodules: list[Submodule] = []
     other_lfs_store: str | None = None
+    """The person's folder of large files, if it is not in its usual place."""
     left_out: list[str] = []
     """The files and folders that a sparse checkout lacks."""
     is_partial: bool = False
@@ -138,6 +139,7 @@ async def survey(runner: Commands, directory: Path, base: str = "HEAD") -> Surve
     if signer:
         await to_thread.run_sync(signer.signature, b"A trial\n", f"{identity[1]} <{identity[2]}>")
     left_out = await sparse.survey(git) if config.is_on("core.sparsecheckout") else []
+    store = lfs.store_of(config, Path(git_dir))
     repository = Repository(
         top=top,
         git_dir=git_dir,
@@ -150,7 +152,7 @@ async def survey(runner: Commands, directory: Path, base: str = "HEAD") -> Surve
         signer=signer,
         subjects=await _subjects(git, head),
         submodules=await _submodules(git, head, left_out),
-        other_lfs_store=lfs.other_store(config, Path(git_dir)),
+        other_lfs_store=None if store == Path(git_dir, "lfs", "objects") else str(store),
         left_out=left_out,
         is_partial=config.is_partial_clone,
         signs_of_managers=await caches.signs_in(git),

@@ -8,6 +8,7 @@ three. If it cannot, the scheduler asks the driver what became of the reservatio
 from collections.abc import Callable
 from functools import partial
 
+from dsh_switchboard.core import credentials
 from dsh_switchboard.core.errors import Refusal, SwitchboardError
 from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.features.teams import controls, members, plan_files, runs, tasks
@@ -129,7 +130,8 @@ async def _confinement(hub: Hub, branch: Branch, member: Member) -> Confinement:
         writable=[str(each) for each in writable],
         directory=str(copy.directory),
         readable=[str(each) for each in (*surroundings.readable, plan_files.folder_of(branch))],
-        hidden=[str(each) for each in surroundings.hidden],
+        # The person may log in to a forge, or make a key, while the member lives.
+        hidden=list(dict.fromkeys(map(str, (*surroundings.hidden, *credentials.paths())))),
         env=surroundings.variables() | {"PATH": surroundings.members_path(copy.directory)},
     )
 
