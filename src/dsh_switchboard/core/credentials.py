@@ -7,6 +7,7 @@ whose name has KEY, PASSWORD, SECRET or TOKEN.
 import os
 import re
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 _IN_HOME = (
@@ -17,6 +18,8 @@ _IN_HOME = (
     ".netrc",
     ".gcm",
     ".1password",
+    "snap/gh",
+    "snap/glab",
     "Library/Application Support/glab-cli",
     "Library/Group Containers/2BUA8C4S2C.com.1password",
 )
@@ -33,6 +36,7 @@ _PATH_VARIABLES = (
 )
 # GitLab's CI puts its job's token into the address of the repository.
 _TOKEN_VARIABLE = re.compile(r"(.*_)?(PAT|JWT)(_.*)?|CI_REPOSITORY_URL|GIT_CONFIG_PARAMETERS")
+_IDENTITY_FILE = re.compile(r"^[ \t]*IdentityFile[ \t=]+(.+)", re.IGNORECASE | re.MULTILINE)
 
 
 def paths() -> list[Path]:
@@ -46,7 +50,29 @@ def paths() -> list[Path]:
         runtime = _folder("XDG_RUNTIME_DIR", Path(f"/run/user/{os.getuid()}"))
         found += [runtime / name for name in _AGENTS_IN_RUNTIME]
     named = (Path(os.environ.get(name, "")) for name in _PATH_VARIABLES)
-    return found + [each for each in named if can_be_hidden(each)]
+    found += [each for each in named if can_be_hidden(each)]
+    # A manager of dotfiles keeps the files themselves elsewhere, and leaves links in their place.
+    further = [*_ssh_keys(home), *(it for folder in found for it in _targets_of_links(folder))]
+    return found + [each for each in further if can_be_hidden(each) and os.path.isfile(each)]  # noqa: PTH113
+
+
+def _targets_of_links(folder: Path) -> list[Path]:
+    with suppress(OSError), os.scandir(folder) as entries:
+        return [Path(os.path.realpath(each)) for each in entries if each.is_symlink()]
+    return []
+
+
+def _ssh_keys(home: Path) -> list[Path]:
+    """Return the keys that the person's settings of SSH name."""
+    with suppress(OSError):
+        text = (home / ".ssh" / "config").read_text(encoding="utf-8", errors="replace")
+        return [path_from(each.replace("%d", "~")) for each in _IDENTITY_FILE.findall(text)]
+    return []
+
+
+def path_from(written: str) -> Path:
+    """Return the path that a setting means, which may be in quotes or start with `~`."""
+    return Path(os.path.expanduser(written.strip().strip("'\"")))  # noqa: PTH111
 
 
 def can_be_hidden(path: Path) -> bool:

@@ -17,9 +17,11 @@ from dsh_switchboard.core.protections import own_program
 from dsh_switchboard.services.workspaces.surroundings import GIT_REDIRECTS
 
 _TIMEOUT_SECONDS = 15
-_LOGIN_IN_URL = re.compile(r"https?://[^/@\s]+@")
-# This finds the path in a helper such as `store --file ~/.secrets/git`.
-_HELPERS_FILE = re.compile(r"""--(?:file|socket)[= ]('[^']+'|"[^"]+"|\S+)""")
+# This finds a header, a token, a password or an address with a login, in a line "KEY=VALUE".
+_HAS_LOGIN = re.compile(r"(?:extraheader|token|password)=|https?://[^/@\s]+@")
+_IS_LOGIN_COMMAND = re.compile(r"credential\.(.*\.)?helper|core\.sshcommand")
+# This finds the path in such a command, as in `store --file ~/.secrets/git` or `ssh -i ~/key`.
+_NAMED_FILE = re.compile(r"""(?:--file|--socket| -i)[= ]('[^']+'|"[^"]+"|\S+)""")
 _MARKS_PARTIAL = re.compile(r"extensions\.partialclone|remote\..*\.promisor")
 _FALSE = ("", "false", "no", "off", "0")
 
@@ -77,17 +79,12 @@ class GitConfig:
         """Return the settings files that hold a password or a token, and the stores they name."""
         found = []
         for each in self.settings:
-            if each.file and (
-                each.key.endswith(".extraheader") or _LOGIN_IN_URL.search(each.key + each.value)
-            ):
+            if each.file and _HAS_LOGIN.search(f"{each.key}={each.value}"):
                 found.append(each.file)
-            if each.key.startswith("credential.") and each.key.endswith(".helper"):
-                if store := _HELPERS_FILE.search(each.value):
-                    found.append(Path(os.path.expanduser(store[1].strip("'\""))))  # noqa: PTH111
-                elif each.file and "password=" in each.value:
-                    found.append(each.file)
             if each.key == "http.cookiefile":
-                found.append(Path(os.path.expanduser(each.value)))  # noqa: PTH111
+                found.append(credentials.path_from(each.value))
+            elif _IS_LOGIN_COMMAND.fullmatch(each.key):
+                found += map(credentials.path_from, _NAMED_FILE.findall(each.value))
         return [each for each in dict.fromkeys(found) if credentials.can_be_hidden(each)]
 
     @property
