@@ -51,12 +51,13 @@ async def test_a_conflict_becomes_a_task_that_lands_as_a_merge(fake_run, shop):
 
     agent = await fake_run.do("t2", pattern="These files conflict: price.")
     assert "<<<<<<<" in (agent.copy / "price").read_text()
-    await fake_run.do("t2", {"price": "5\n"}, pattern="still have conflict markers")
+    await fake_run.do("t2", {"price": "5\n"}, "Commit message: chore: merge", "still have conflict")
     await fake_run.end_as_done()
 
     first, merge = (await fake_run.result()).tasks
     assert (merge.row.id, parents(shop, merge.commit)) == ("M1", [first.commit, moved])
     assert shop.git("show", f"{BRANCH}:price", f"{BRANCH}:kept") == "5\n1"
+    assert shop.git("log", "-1", "--format=%s", BRANCH) == "chore: merge"
     assert "<<<" not in shop.git("log", "--patch", "-m", BRANCH)
     assert "/merging" not in shop.git("for-each-ref", "refs/switchboard")
 
@@ -123,6 +124,24 @@ async def test_a_base_that_takes_a_task_and_gains_a_submodule_is_merged_in(
     shop.commit("Touch up", {})
     found = await fake_run.result()
     assert (found.state, len(found.tasks), found.losses) == ("done", 2, [])
+
+
+async def test_a_base_whose_large_file_is_not_fetched_waits_and_costs_nothing(fake_run, shop):
+    shop.git("lfs", "install", "--local", "--skip-repo")
+    shop.commit("Picture", {".gitattributes": "*.bin filter=lfs\n", "a.bin": "pixels"})
+    await fake_run.launch("One", "Two", checks=["grep pixels a.bin"])
+    await fake_run.do("t1", {"one": "1\n"})
+    await fake_run.until("t1", status="completed")
+    shop.commit("Theirs", {"a.bin": "more pixels"})
+    (new,) = (it for it in shop.path.glob(".git/lfs/objects/*/*/*") if it.read_text() != "pixels")
+    new.unlink()
+    await fake_run.do("t2", {"two": "1\n"})
+
+    assert (await fake_run.standstill()).state == "waiting"
+    assert "git lfs fetch" in str((await fake_run.progress()).notes)
+    new.write_text("more pixels")
+    await fake_run.world.eventually(lambda: len(parents(shop)) == 2)
+    assert len((await fake_run.result()).tasks) == 2
 
 
 async def test_a_captain_is_told_of_a_base_that_is_not_merged_yet(coders, shop, git_alone):

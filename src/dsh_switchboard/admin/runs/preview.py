@@ -115,7 +115,8 @@ def _branch(order: Order, earlier: Earlier | None) -> str:
         return f"{name}, which has nothing yet, and now starts from {base or 'your last commit'}"
     if not earlier.new_commits:
         return f"goes on with {name}"
-    at_end = f" Those on {upstream.name} are merged in at the end." if upstream.ref else ""
+    will_merge = upstream.ref and upstream.open_merge is None
+    at_end = f" Those on {upstream.name} are merged in at the end." if will_merge else ""
     return (
         f"goes on with {name}, which lacks {earlier.new_commits} of your commits.{at_end}\n"
         "If the agents need those, first merge them into that branch, or give --fresh."

@@ -59,7 +59,10 @@ def make_due(tx: Transaction, team: teams.Team, awaited_until: int = 0) -> None:
     branch = team_branches.of(tx, team.id)
     has_hooks = branch is not None and bool(branch.repository.hooks.names)
     has_commands = has_hooks or any(each.is_command for each in team.checks)
-    _save(tx, team.id, StartCheck("due" if has_commands else "over", awaited_until=awaited_until))
+    earlier = of(tx, team.id)
+    # A run that has nothing left to do ends before this check does, and reports the earlier one.
+    found = earlier.found if has_commands and earlier.state == "over" else None
+    _save(tx, team.id, StartCheck("due" if has_commands else "over", found, awaited_until))
 
 
 def renew(tx: Transaction, team: teams.Team) -> None:

@@ -59,7 +59,7 @@ async def compose(change: Change, branch: Branch) -> str:
     body = shorten(body.strip(), _BODY_CHARACTERS)
     if await secrets.kind_in(f"{subject}\n{body}"):
         subject, body = "", "The author's account is left out, since it seems to hold a secret."
-    if change.merges:
+    if change.merges and not subject:
         subject = of_merge(branch)
     elif not subject:
         title = one_line(without_escape_codes(change.title), _SUBJECT_CHARACTERS)

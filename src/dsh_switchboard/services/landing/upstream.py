@@ -6,15 +6,18 @@ The merge is checked as a change is. If git cannot finish it, or it fails, it is
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
+from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import some_of
 from dsh_switchboard.services.checks.definitions import Check
 from dsh_switchboard.services.checks.running import Checker
 from dsh_switchboard.services.landing import copies, messages
 from dsh_switchboard.services.landing.branch import BranchGit, OpenMerge
 from dsh_switchboard.services.landing.changes import Change, Submission
+from dsh_switchboard.services.landing.guard.commits import Commits
 from dsh_switchboard.services.landing.guard.trial import Trial
 from dsh_switchboard.services.landing.queue import head_once_free
-from dsh_switchboard.services.workspaces import changes
+from dsh_switchboard.services.workspaces import changes, lfs, sparse
+from dsh_switchboard.services.workspaces.git import readable_name
 
 
 @dataclass(frozen=True)
@@ -66,7 +69,13 @@ async def _try(
     """Merge in the scratch copy. Return the commit, and why it cannot land as it is."""
     branch, scratch = git.branch, git.scratch_copy
     await copies.move_to(scratch, head)
-    conflicts = await changes.merge(scratch, tip)
+    try:
+        conflicts = await changes.merge(scratch, tip)
+    except Refusal as refusal:
+        if not branch.repository.is_partial:
+            raise
+        remedy = f"This is a partial clone, so fetch the files by checking out {tip[:10]} once."
+        raise Refusal(refusal.reason, f"{remedy} {refusal.message}") from refusal
     await scratch.git("add", "--update")
     draft = await changes.commit_staged(scratch, messages.of_merge(branch))
     await changes.hand_in(scratch, draft, branch.merging_ref, tip)
@@ -79,4 +88,24 @@ async def _try(
         id="merge", attempt=0, title="", directory=scratch.path, asked_at=0, branch_checks=checks
     )
     tried = await Trial(checker, git, change, head, draft).run(Submission(commit=draft, base=head))
+    if tried.objection:
+        await _require_large_files(git, tip)
     return draft, tried.objection
+
+
+async def _require_large_files(git: BranchGit, tip: str) -> None:
+    """Refuse if the upstream brings LFS files that have not been fetched, which no author can."""
+    branch, commits = git.branch, Commits(git)
+    differences = await commits.differences(branch.persons_last, tip)
+    new = {it.path: str(it.new.content) for it in differences if it.new and it.new.is_plain}
+    unseen = set(sparse.among(branch.repository.left_out, new))
+    sizes = await commits.sizes({blob for path, blob in new.items() if path not in unseen})
+    small = await commits.read([blob for blob, size in sizes.items() if size < lfs.POINTER_BYTES])
+    for path, blob in new.items():
+        file = lfs.file_behind(small.get(blob, b""), branch.repository.lfs_store)
+        if file and not file.exists():
+            raise Refusal(
+                "check-failed",
+                f"The merge fails its checks, and the LFS file {readable_name(path)} has not been "
+                f"fetched. Fetch it, as with `git lfs fetch origin {tip[:10]}`.",
+            )

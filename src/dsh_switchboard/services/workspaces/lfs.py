@@ -30,6 +30,8 @@ _SMALL_NEW_OBJECTS = """
     set -o pipefail
     git rev-list --objects --no-object-names --filter=blob:limit=1024 "$@" -- | git cat-file --batch
 """
+POINTER_BYTES = 1024
+"""The size that no pointer reaches."""
 _CHUNK_BYTES = 2**20
 
 
@@ -99,14 +101,10 @@ def _name_in_store(oid: str) -> Path:
     return Path(oid[:2], oid[2:4], oid)
 
 
-def content_behind(blob: bytes, store: Path, most_bytes: int) -> bytes:
-    """Return the file that a pointer stands for, if it is at hand and small, or else the blob."""
+def file_behind(blob: bytes, store: Path) -> Path | None:
+    """Return the place of the file that a pointer stands for, or None for any other blob."""
     pointer = _POINTER.match(blob)
-    if pointer:
-        file = store / _name_in_store(pointer[1].decode())
-        if file.is_file() and file.stat().st_size <= most_bytes:
-            return file.read_bytes()
-    return blob
+    return store / _name_in_store(pointer[1].decode()) if pointer else None
 
 
 def _copy_if_true(source: Path, target: Path, size: int) -> bool:

@@ -92,11 +92,16 @@ class Signer(Data):
         if done.returncode:
             lines = done.stderr.decode(errors="replace").splitlines()
             said = " ".join(line for line in lines if not line.startswith("[GNUPG:]"))
+            said = said.replace(f"{folder}{os.sep}", "")  # That folder is another each time.
             raise self._cannot_sign(one_line(said, 300) or f"{argv[0]} has failed")
         return done.stdout
 
     def _cannot_sign(self, why: str) -> Refusal:
-        unlock = "`ssh-add`" if self.format == "ssh" else "`echo | gpg --clearsign`"
+        unlock = (
+            "`ssh-add`, with an SSH agent running"
+            if self.format == "ssh"
+            else "`echo | gpg --clearsign`"
+        )
         return Refusal(
             "cannot-sign",
             f"Your commits are signed, but {self.in_words} cannot sign unattended ({why}). If it "

@@ -99,8 +99,8 @@ async def survey(git: Git, commit: str, parent: str = "") -> list[Submodule]:
 def _lacks(path: str, commit: str) -> Refusal:
     return Refusal(
         "git-failed",
-        f"The person's submodule {readable_name(path)} lacks the commit {commit[:10]}. They can "
-        "fetch it with `git submodule update --recursive`.",
+        f"The submodule {readable_name(path)} lacks the commit {commit[:10]} in the original "
+        "checkout. Fetch it there, as with `git submodule update --recursive`.",
     )
 
 

@@ -64,7 +64,9 @@ def _add_task(snapshot: Snapshot, name: str, unfinished: Unfinished) -> Task:
         f"The person's branch {name} has gained commits since this work began. The commit {draft} "
         f"merges them in as far as git could. If your copy lacks it, run `git merge {draft}`. Then "
         "remove any conflict markers and mend what fails, so that what each side set out to do "
-        f"still holds. Change nothing else.\n\n{unfinished.evidence}"
+        f"still holds. Change nothing else. Their side is {unfinished.merge.commit}, and not the "
+        f"{name} in your copy, which is older. If the setup's own files conflict, run it again "
+        f"once you have mended them.\n\n{unfinished.evidence}"
     )
     if snapshot.run is None:
         return new_tasks.add_to_team(

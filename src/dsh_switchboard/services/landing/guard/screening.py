@@ -207,7 +207,9 @@ async def _secrets_in(commits: Commits, base: str, files: list[Difference]) -> l
 
     def lines(file: File | None) -> list[str]:
         content = contents.get(str(file.content), b"") if file else b""
-        content = lfs.content_behind(content, commits.repository.lfs_store, LARGE_BYTES)
+        in_lfs = lfs.file_behind(content, commits.repository.lfs_store)
+        if in_lfs and in_lfs.is_file() and in_lfs.stat().st_size <= LARGE_BYTES:
+            content = in_lfs.read_bytes()
         is_text = b"\0" not in content[:8000]
         return content.decode(errors="replace").split("\n") if is_text else []
 
