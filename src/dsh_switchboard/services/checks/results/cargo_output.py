@@ -8,8 +8,12 @@ from dsh_switchboard.services.checks.results.naming import OUTSIDE_TESTS, unname
 from dsh_switchboard.services.checks.results.outcomes import Outcome, Test
 from dsh_switchboard.services.checks.results.tree import Tree
 
-_PROGRAM = re.compile(r" +Running (unittests )?(\S+\.rs) \(.*[/\\](\w+)-[0-9a-f]+(?:\.exe)?\)$")
-_DOC_TESTS = re.compile(r" +Doc-tests (\S+)$")
+# On one core a test is named before it runs. If it ends its program, Cargo goes on in that line.
+_INDENT = r"(?:test \S+ \.\.\.)? +"
+_PROGRAM = re.compile(
+    rf"{_INDENT}Running (unittests )?(\S+\.rs) \(.*[/\\](\w+)-[0-9a-f]+(?:\.exe)?\)$"
+)
+_DOC_TESTS = re.compile(rf"{_INDENT}Doc-tests (\S+)$")
 _START = re.compile(r"running \d+ tests?$")
 _TEST = re.compile(r"test (.+?) \.\.\. (.*)")
 _TOTALS = re.compile(r"test result: \w+\. (\d{1,9}) passed; (\d{1,9}) failed; (\d{1,9}) ignored;")
