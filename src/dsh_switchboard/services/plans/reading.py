@@ -6,7 +6,7 @@ from pathlib import Path
 
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import well_formed
-from dsh_switchboard.services.plans import markdown, order, ralph, task_master
+from dsh_switchboard.services.plans import order, ralph, task_master
 from dsh_switchboard.services.plans.json_plan import JsonPlan
 from dsh_switchboard.services.plans.plan import SIZE_LIMIT, Draft, Plan, refusal_at
 
@@ -50,6 +50,9 @@ def parse(data: bytes | str, source: str, *, split: bool = False, parallel: bool
 
 
 def _plan_in(data: bytes, source: str, path: Path | None, *, split: bool, parallel: bool) -> Plan:
+    # Most sidecars never read a plan, and the parser of Markdown takes memory.
+    from dsh_switchboard.services.plans import markdown
+
     text = _text_of(data, source)
     is_json = _START_OF_JSON.match(text) or (path and path.suffix.lower() == ".json")
     draft = _read_json(text, source, path) if is_json else markdown.read(text, source, split=split)
