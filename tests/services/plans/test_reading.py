@@ -102,7 +102,8 @@ def test_a_folder_s_plan_has_as_siblings_only_files_that_are_no_links(tmp_path):
 
 def test_reading_a_plan_and_the_project_s_file_does_not_load_the_store():
     code = (
-        "import sys; from dsh_switchboard.services import plans, project_file; print(*sys.modules)"
+        "import sys; from dsh_switchboard.services import plans, project_file; "
+        "plans.parse('- [ ] One', 'The plan'); print(*sys.modules)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "markdown_it" in loaded
