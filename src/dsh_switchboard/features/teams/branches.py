@@ -99,7 +99,7 @@ def note_landing(tx: Transaction, team_id: str, task: int, commit: str) -> None:
         note_merged(tx, team_id, upstream.open_merge.commit)
     elif upstream.is_due:
         return
-    _set_upstream(tx, team_id, is_due=upstream.ref is not None)
+    look_at_upstream_again(tx, team_id)
 
 
 def note_merged(tx: Transaction, team_id: str, commit: str) -> None:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import anyio
 
+from dsh_switchboard.services.landing.evidence import NOT_FOUND
 from dsh_switchboard.services.landing.guard.comparing import Run
 
 RERUNS = 4
@@ -17,7 +18,6 @@ RERUN_SECONDS = 20
 RERUNS_OF_FLAKY = 8
 RUNS_WITH_CHANGE = 3
 RUNS_WITHOUT_CHANGE = 8
-_NOT_FOUND = 127
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class CheckRuns:
     @property
     def may_pass_next_time(self) -> bool:
         """Whether a rerun is worth its time. It is not after a timeout, or for a missing tool."""
-        return all(run.result.exit_code not in (None, _NOT_FOUND) for run in self.runs)
+        return all(run.result.exit_code not in (None, NOT_FOUND) for run in self.runs)
 
 
 RunOnce = Callable[[], Awaitable[CheckRuns]]
