@@ -3,7 +3,7 @@
 from typing import Any, Literal, Protocol
 
 from dsh_switchboard.core.ids import SessionId
-from dsh_switchboard.host.wire import Data, open_to
+from dsh_switchboard.host.wire import Data, Event, open_to
 
 
 class Line(Data):
@@ -21,6 +21,20 @@ class Line(Data):
     text: str
     tool: str | None = None
     """The tool's name, if the line is the assistant's call of a tool."""
+
+
+class LinesAdded(Event):
+    """An agent that Switchboard has started has said or done these things."""
+
+    session_id: SessionId
+    lines: list[Line]
+
+
+class ConversationOpened(Event):
+    """Claude Code or Codex keeps this session's conversation, which `command` opens there."""
+
+    session_id: SessionId
+    command: str
 
 
 class Transcript(Data):

@@ -2,6 +2,7 @@
 
 from typing import Literal, Protocol
 
+from dsh_switchboard.core import agents
 from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.host.wire import Data, has_effect, open_to
 
@@ -15,6 +16,11 @@ class Route(Data):
 
     def __str__(self) -> str:
         return f"{self.provider}/{self.model}"
+
+    @property
+    def agent(self) -> agents.Agent:
+        """The program that runs an agent on this route."""
+        return agents.of_route(str(self))
 
 
 class Model(Data):

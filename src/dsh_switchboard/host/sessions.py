@@ -158,6 +158,8 @@ class TurnEnded(Event):
     """
     error: Words | None = None
     error_code: str | None = None
+    resets_at: int | None = None
+    """When a subscription can be used again, if the code is `USAGE_LIMIT` and a time is stated."""
     last_words: Words | None = None
     """The text of the assistant's last message in the turn.
 

@@ -1,0 +1,17 @@
+"""The programs that can run an agent: dsh, and the two clients that Switchboard starts itself."""
+
+from typing import Literal, get_args
+
+Client = Literal["claude-code", "codex"]
+Agent = Literal["dsh", Client]
+
+CLIENTS: tuple[Client, ...] = get_args(Client)
+AGENTS: tuple[Agent, ...] = get_args(Agent)
+
+TITLES: dict[Agent, str] = {"dsh": "dsh", "claude-code": "Claude Code", "codex": "Codex"}
+
+
+def of_route(route: str) -> Agent:
+    """Return the program that serves a model. A client's are named as in `codex/gpt-6.1-sol`."""
+    provider = route.partition("/")[0]
+    return next((each for each in CLIENTS if each == provider), "dsh")
