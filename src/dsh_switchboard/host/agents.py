@@ -7,6 +7,7 @@ from typing import Literal, Protocol, Self
 from unicodedata import normalize
 
 from dsh_switchboard.core.ids import SessionId
+from dsh_switchboard.host.commands import Command
 from dsh_switchboard.host.models import Route
 from dsh_switchboard.host.wire import Data, has_effect, open_to
 
@@ -72,6 +73,17 @@ class View(Data):
             return True
         containing = [each for each in self.hidden if _folded(real).is_relative_to(_folded(each))]
         return bool(containing) and self.hidden[max(containing, key=len)]
+
+
+class Enclosure(Data):
+    """The sandbox that a command would run in, for a program that starts its commands itself."""
+
+    argv: list[str]
+    """The command line that runs the command in the sandbox."""
+    access: dict[str, Literal["hidden", "read", "write"]]
+    """What may be done at each path. The longest one that contains a file decides."""
+    environment: dict[str, str]
+    """The variables of a session's shell, before dsh has removed those that hold secrets."""
 
 
 class Toolset(Data):
@@ -158,6 +170,9 @@ class Agents(Protocol):
 
     async def view(self, session_id: SessionId) -> View:
         """Return what a loaded session may see now."""
+
+    async def enclose(self, command: Command, read_only: list[str]) -> Enclosure:
+        """Return a command's sandbox, and run nothing. It cannot write the paths in `read_only`."""
 
     async def confine(self, session_id: SessionId, command: list[str]) -> list[str]:
         """Return the command line that runs `command` in dsh's read-only sandbox."""

@@ -3,6 +3,7 @@
 // In dsh, an agent is a session that is loaded, and its preset is the set of plugins, and so of
 // tools, that it runs with.
 
+import { enclose } from "./commands.mjs";
 import { firstPrompts } from "./first_prompts.mjs";
 import { parentOf, refusal } from "./host.mjs";
 import { plainRoute } from "./models.mjs";
@@ -212,6 +213,8 @@ export function agents(host) {
         protected: rules.filter(isProtected).map(({ path }) => path),
       };
     },
+
+    enclose: (parameters, signal) => enclose(host, parameters, signal),
 
     async confine({ sessionId, command }, signal) {
       const { session } = host.agent(sessionId);

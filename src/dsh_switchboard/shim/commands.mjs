@@ -7,6 +7,37 @@ const GRACE_MS = 300;
 /** How often a command is started again that SIGINT has ended. */
 const RESTARTS = 4;
 
+const policyFor = ({ root, cwd, readable, writable, hidden, readOnly }) => ({
+  mode: root ? "workspace-write" : "read-only",
+  workspaceRoot: root ?? cwd,
+  // This field is our own. confinement.mjs builds the command's view of the files from it.
+  commandPaths: { granted: root ? [root] : [], writable, hidden, readable, readOnly, cwd },
+});
+
+/** Return the command line that runs `argv` in the sandbox. */
+async function confine({ need }, argv, paths, signal) {
+  try {
+    return (await need("sandbox").confine(argv, policyFor(paths), signal)).argv;
+  } catch (error) {
+    if (error.code !== "SANDBOX_UNAVAILABLE") throw error;
+    throw refusal(
+      "sandbox-unavailable",
+      "dsh has no sandbox here. On Linux, install bubblewrap.",
+    );
+  }
+}
+
+/** Implement `enclose` of host/agents.py. */
+export async function enclose(host, { command, readOnly }, signal) {
+  const paths = { ...command, readOnly };
+  const view = host.sandboxes.viewUnder(policyFor(paths));
+  return {
+    argv: await confine(host, command.argv, paths, signal),
+    access: Object.fromEntries(view.map(({ path, access }) => [path, access])),
+    environment: { ...process.env, PATH: host.sessionsPath, ...host.projectVariables },
+  };
+}
+
 export function commands(host) {
   const { need } = host;
   /**
@@ -15,29 +46,10 @@ export function commands(host) {
    */
   const exiting = new Set();
 
-  /** Return the command line that runs `argv` in the sandbox. */
-  async function confine(argv, { root, cwd, readable, writable, hidden }, signal) {
-    const policy = {
-      mode: root ? "workspace-write" : "read-only",
-      workspaceRoot: root ?? cwd,
-      // This field is our own. confinement.mjs builds the command's view of the files from it.
-      commandPaths: { granted: root ? [root] : [], writable, hidden, readable, cwd },
-    };
-    try {
-      return (await need("sandbox").confine(argv, policy, signal)).argv;
-    } catch (error) {
-      if (error.code !== "SANDBOX_UNAVAILABLE") throw error;
-      throw refusal(
-        "sandbox-unavailable",
-        "dsh has no sandbox here. On Linux, install bubblewrap.",
-      );
-    }
-  }
-
   async function run({ command }, signal, restartsLeft = RESTARTS) {
     const { cwd, input, seconds, keptBytes } = command;
     await Promise.all(exiting);
-    const argv = command.confined ? await confine(command.argv, command, signal) : command.argv;
+    const argv = command.confined ? await confine(host, command.argv, command, signal) : command.argv;
     signal.throwIfAborted();
     const timeout = AbortSignal.timeout(seconds * 1000);
     const kept = { maxBytes: keptBytes };
@@ -75,7 +87,7 @@ export function commands(host) {
   return {
     // dsh refuses to build even this trivial command line if it has no sandbox.
     canConfine: (_, signal) =>
-      confine(["true"], { cwd: host.home, readable: [] }, signal).then(
+      confine(host, ["true"], { cwd: host.home, readable: [] }, signal).then(
         () => true,
         () => false,
       ),

@@ -7,7 +7,10 @@ let hasStarted = false;
 /** The process and its command line, until they are taken. */
 let early;
 
-exports.spawnSidecar = ([program, ...args], env) =>
+/** The first sidecar's variables. A run's dsh then drops its keys, which Codex may need. */
+let firstEnvironment;
+
+exports.spawnSidecar = ([program, ...args], env = firstEnvironment) =>
   spawn(program, args, { stdio: ["pipe", "pipe", "inherit"], windowsHide: true, env });
 
 /** Start the sidecar, unless that has been done. dsh evaluates its configuration many times. */
@@ -16,7 +19,8 @@ exports.start = (command) => {
   hasStarted = true;
   // protections.mjs sets these two for every later sidecar, but has not run yet.
   const paths = { PATH: process.env.DSH_RUN_OWN_PATH, DSH_SESSIONS_PATH: process.env.PATH };
-  const child = exports.spawnSidecar(command, { ...process.env, ...paths });
+  firstEnvironment = { ...process.env, ...paths };
+  const child = exports.spawnSidecar(command);
   child.on("error", () => {}); // The next start fails in the same way, and is reported.
   early = { child, command };
 };

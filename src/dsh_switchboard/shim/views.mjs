@@ -77,6 +77,7 @@ function dotfilesIn(personHome, fileToWrite) {
  * - `writable`: more of those, which count only if no link has been put in their way.
  * - `hidden`: further directories to hide, such as the main checkout from a team's member.
  * - `readable` and `cwd`: paths that must stay visible, even inside one of those `hidden`.
+ * - `readOnly`: paths that may not be written, even inside a directory that may.
  * - `fileToWrite`: a file that is about to be written, and may not exist yet.
  *
  * Besides `path` and `access`, a rule can have two marks for runners.mjs. `isNeeded` keeps the path
@@ -122,7 +123,8 @@ export function viewOf(protections, sessionPaths) {
   // Last, make the protected paths read-only, even where they lie inside a writable directory.
   const mayWriteHome = isIn(writableRoots, personHome) && existsSync(personHome);
   const settings = mayWriteHome ? dotfilesIn(personHome, fileToWrite) : [];
-  const guarded = [...sealed, ...programs, ...copies, ...canonicalAll(settings)];
+  const readOnly = canonicalAll([...settings, ...(sessionPaths.readOnly ?? [])]);
+  const guarded = [...sealed, ...programs, ...copies, ...readOnly];
   // A hidden path must stay hidden, and a directory that was itself granted must stay writable.
   const needsRule = (path) => !isHidden(path) && !writableRoots.includes(path);
   add(READ, guarded.filter(needsRule));
