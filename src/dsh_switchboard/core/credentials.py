@@ -1,4 +1,4 @@
-"""Where the person keeps what lets them sign commits and act on a forge, such as GitHub.
+"""Where the person keeps what lets them sign commits, act on a forge, and use their clients.
 
 No program in a copy may see these, and no agent of a run. dsh itself keeps from them any variable
 whose name has KEY, PASSWORD, SECRET or TOKEN.
@@ -51,9 +51,26 @@ def paths() -> list[Path]:
         found += [runtime / name for name in _AGENTS_IN_RUNTIME]
     named = (Path(os.environ.get(name, "")) for name in _PATH_VARIABLES)
     found += [each for each in named if can_be_hidden(each)]
+    found += _client_logins()
     # A manager of dotfiles keeps the files themselves elsewhere, and leaves links in their place.
     further = [*_ssh_keys(home), *(it for folder in found for it in _targets_of_links(folder))]
     return found + [each for each in further if can_be_hidden(each) and os.path.isfile(each)]  # noqa: PTH113
+
+
+def client_homes() -> tuple[Path, Path]:
+    """Return the folders in which Claude Code and Codex keep their settings and conversations."""
+    home = Path.home()
+    return _folder("CLAUDE_CONFIG_DIR", home / ".claude"), _folder("CODEX_HOME", home / ".codex")
+
+
+def _client_logins() -> list[Path]:
+    """Return the files of Claude Code and Codex that can hold a login or a key."""
+    claude, codex = client_homes()
+    return [
+        Path.home() / ".claude.json",
+        *(claude / it for it in (".credentials.json", ".claude.json", "settings.json", "backups")),
+        *(codex / it for it in ("auth.json", "config.toml", ".env", "shell_snapshots")),
+    ]
 
 
 def _targets_of_links(folder: Path) -> list[Path]:
