@@ -10,6 +10,9 @@ AGENTS: tuple[Agent, ...] = get_args(Agent)
 
 TITLES: dict[Agent, str] = {"dsh": "dsh", "claude-code": "Claude Code", "codex": "Codex"}
 
+SETTINGS = (".claude", ".codex", ".mcp.json")
+"""The names under which a repository can give a client hooks, MCP servers and other programs."""
+
 
 def of_route(route: str) -> Agent:
     """Return the program that serves a model. A client's are named as in `codex/gpt-6.1-sol`."""

@@ -188,7 +188,7 @@ def _offered(dsh_home: Path) -> list[Path]:
     return [*(dsh_home / name for name in (*_OFFERED_FOLDERS, "AGENTS.md")), *plugins]
 
 
-def _links_to(paths: Iterable[Path]) -> list[Path]:
+def links_to(paths: Iterable[Path]) -> list[Path]:
     """Return every symbolic link that is followed on the way to these paths."""
     links: list[Path] = []
     pending = list(paths)
@@ -224,7 +224,7 @@ def gather(home: Path, dsh_home: Path, executable: Path, arguments: Sequence[str
         offered=_offered(dsh_home),
         sealed=sealed,
         copies=[copies],
-        links=_links_to([*secret, *sealed, *path]),
+        links=links_to([*secret, *sealed, *path]),
         person=person,
         path=path,
     )

@@ -110,11 +110,16 @@ def _argument_validators(name: str) -> dict[str, TypeAdapter[Any]]:
     return {each.name: TypeAdapter(each.annotation) for each in declared}
 
 
-async def invoke(host: Host, name: str, parameters: dict[str, Any]) -> Any:
-    """Run on `host` a call that arrived over a transport, and return its result as JSON values."""
-    arguments = {
+def arguments_of(name: str, parameters: dict[str, Any]) -> dict[str, Any]:
+    """Return the arguments, by their Python names, of a call that arrived over a transport."""
+    return {
         key: validator.validate_python(parameters[to_camel(key)])
         for key, validator in _argument_validators(name).items()
     }
+
+
+async def invoke(host: Host, name: str, parameters: dict[str, Any]) -> Any:
+    """Run on `host` a call that arrived over a transport, and return its result as JSON values."""
+    arguments = arguments_of(name, parameters)
     facet, _, method = name.partition(".")
     return to_jsonable_python(await getattr(getattr(host, facet), method)(**arguments))

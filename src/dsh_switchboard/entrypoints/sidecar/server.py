@@ -17,6 +17,7 @@ from dsh_switchboard.core.logs import start_logging
 from dsh_switchboard.core.settings import load_settings
 from dsh_switchboard.entrypoints.commands import COMMANDS
 from dsh_switchboard.entrypoints.sidecar.rpc import Frame, Link
+from dsh_switchboard.features import teams
 from dsh_switchboard.features.domains import owned_files
 from dsh_switchboard.features.lessons import hints
 from dsh_switchboard.features.teams.tools.access import ask_for_access
@@ -25,6 +26,7 @@ from dsh_switchboard.host.hints import FailedCommand
 from dsh_switchboard.host.proxy import host_over
 from dsh_switchboard.host.sessions import Connected
 from dsh_switchboard.host.wire import Event
+from dsh_switchboard.services.agents.clients.hosting import Clients
 from dsh_switchboard.services.holds import background_jobs
 from dsh_switchboard.services.hub import Call, Hub
 from dsh_switchboard.services.sessions import processes
@@ -51,8 +53,14 @@ async def run(link: Link) -> None:
         process = processes.local(
             settings, host["processId"], host["pid"], host["home"], host["profile"]
         )
-        async with app.open_hub(settings, host_over(link.call), process) as hub, app.serving(hub):
+        assert process.home
+        clients = Clients(link.call, Path(process.home))
+        async with (
+            app.open_hub(settings, host_over(clients.call), process) as hub,
+            app.serving(hub),
+        ):
             logger.info("serving host pid=%s home=%s", process.pid, process.home)
+            hub.add(clients)
             await _serve(hub, link, hello)
         # dsh has gone, so any commands that a halt had suspended there are ended.
         await background_jobs.end_with_dsh(settings.home, process.id)
@@ -67,9 +75,11 @@ async def _serve(hub: Hub, link: Link, hello: Frame) -> None:
             from dsh_switchboard.admin.runs import hosting  # Most hosts serve no run.
 
             await stack.enter_async_context(hosting.serving(hub, runs_folder))
-            server = _Server(hub, Dispatcher(hosting.TOOLS))
+            for_dsh = for_clients = Dispatcher(hosting.TOOLS)
         else:
-            server = _Server(hub, app.dispatcher(hub.settings))
+            for_dsh, for_clients = app.dispatcher(hub.settings), Dispatcher(teams.FEATURE.tools)
+        await stack.enter_async_context(hub.get(Clients).serving(hub, for_clients))
+        server = _Server(hub, for_dsh)
         hub.events.publish(Connected())
         await link.serve(server.answer, server.hear, hello)
 

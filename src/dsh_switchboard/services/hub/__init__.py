@@ -85,6 +85,8 @@ class Call:
     """
     opened_in: str | None = None
     """The directory in which the caller's session was opened, if the host has said."""
+    is_from_client: bool = False
+    """Whether the caller is a Claude Code or a Codex that Switchboard has started."""
 
     @property
     def workspace(self) -> str | None:
@@ -93,7 +95,8 @@ class Call:
 
     def may_wait(self, seconds: float) -> float:
         """Return `seconds`, shortened to the time that the caller's client keeps a call open."""
-        return min(seconds, _PEER_WAIT_SECONDS) if self.role == "peer" else seconds
+        is_outside_dsh = self.role == "peer" or self.is_from_client
+        return min(seconds, _PEER_WAIT_SECONDS) if is_outside_dsh else seconds
 
     @property
     def store(self) -> Store:

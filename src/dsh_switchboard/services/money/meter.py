@@ -10,7 +10,7 @@ from typing import Any
 
 from sqlalchemy import bindparam, select
 
-from dsh_switchboard.core import clock
+from dsh_switchboard.core import agents, clock
 from dsh_switchboard.host.holds import Charge
 from dsh_switchboard.services.money import accounts, budgets, caps, turn_caps
 from dsh_switchboard.services.money.totals import AMOUNTS, KEYS, NO_KEYS, SLOT_MS, Level
@@ -71,6 +71,7 @@ def record(tx: Transaction, priced: Priced) -> None:
     is_peer = root is not None and root.role == "peer"
     # dsh's gate notes the carried caps on each charge. A peer has no gate, so the store is asked.
     carried = turn_caps.of(tx, lineage[-1]) if is_peer else charge.caps
+    is_a_clients = is_peer or agents.of_route(charge.route) != "dsh"
     team = account.team if account else ""
     keys = {
         "team": team,
@@ -85,7 +86,7 @@ def record(tx: Transaction, priced: Priced) -> None:
         "nanos": priced.nanos or 0,
         "unpriced": tokens if priced.nanos is None else 0,
         "estimated": tokens if charge.estimated else 0,
-        "listed": tokens if is_peer else 0,  # `totals.AMOUNTS` explains these columns.
+        "listed": tokens if is_a_clients else 0,  # `totals.AMOUNTS` explains these columns.
     }
     details = {
         "at": at,

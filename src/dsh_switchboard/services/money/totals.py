@@ -27,8 +27,8 @@ AMOUNTS = (*TOKEN_KINDS, "nanos", "unpriced", "estimated", "listed")
 """The columns that are summed. `nanos` is the cost, in billionths of a dollar.
 
 The last three count tokens. `unpriced` ones had no price, and `estimated` ones were not reported by
-the provider. `listed` ones are a peer's: they are counted at list prices, though a subscription may
-have paid for them.
+the provider. `listed` ones are Claude Code's or Codex's: they are counted at list prices, though a
+subscription may have paid for them.
 """
 
 

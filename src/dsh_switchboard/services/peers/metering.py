@@ -55,7 +55,7 @@ def _bookmark(tx: Transaction, path: Path) -> _Bookmark | None:
     return _Bookmark(row.position, row.since, row.counted) if row else None
 
 
-def _priced(settings: Settings, peer: SessionId, request: Request) -> Priced:
+def priced(settings: Settings, peer: SessionId, request: Request) -> Priced:
     """Return a request as a charge, with its cost in billionths of a dollar if it has a price."""
     cost_on = partial(
         prices.nanos_for,
@@ -94,7 +94,7 @@ def _priced(settings: Settings, peer: SessionId, request: Request) -> Priced:
 
 
 def _save(
-    tx: Transaction, path: Path, before: _Bookmark | None, after: _Bookmark, priced: list[Priced]
+    tx: Transaction, path: Path, before: _Bookmark | None, after: _Bookmark, charges: list[Priced]
 ) -> bool:
     """Record the charges and move the bookmark.
 
@@ -102,7 +102,7 @@ def _save(
     """
     if _bookmark(tx, path) != before:
         return False
-    for each in priced:
+    for each in charges:
         meter.record(tx, each)
     tx.upsert(bookmarks, {"machine": tx.machine, "path": str(path)}, vars(after))
     return True
@@ -123,7 +123,7 @@ async def count(
     """
 
     def price(requests: list[Request]) -> list[Priced]:
-        return [_priced(settings, peer, each) for each in requests]
+        return [priced(settings, peer, each) for each in requests]
 
     found: list[Priced | Ending | Prompt] = []
     while True:
@@ -136,10 +136,10 @@ async def count(
         tally = Tally(bookmark.counted)
         # The hooks' reports come last, so that one which the transcript also has adds nothing.
         requests = list(tally.add(from_hooks if is_at_end else entries, bookmark.since))
-        priced = await to_thread.run_sync(price, requests)
+        charges = await to_thread.run_sync(price, requests)
         moved = _Bookmark(position, bookmark.since, tally.saved)
-        if await store.write(_save, path, saved, moved, priced):
-            found += priced
+        if await store.write(_save, path, saved, moved, charges):
+            found += charges
             if is_at_end:
                 from_hooks = ()
         found += (each for each in entries if isinstance(each, Ending | Prompt))

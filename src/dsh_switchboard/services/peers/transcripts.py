@@ -70,7 +70,7 @@ def _claude_request(at: int, id_: str, model: str, usage: Json, **more: Any) -> 
     )
 
 
-def _claude_reply(at: int, message: Json, is_cut_off: bool) -> Iterator[Request]:
+def of_claude_reply(at: int, message: Json, is_cut_off: bool) -> Iterator[Request]:
     """Yield the request behind one of Claude Code's replies, and its separately billed parts."""
     id_, model, usage = str(message["id"]), message["model"], message["usage"]
     if is_cut_off:  # The count of output tokens comes at a reply's end, so it must be estimated.
@@ -98,7 +98,7 @@ def _of_claude_code(at: int, line: Json) -> Iterator[Entry]:
             is_refused = bool(line.get("apiErrorStatus"))
             yield Unanswered(at, is_free=is_refused or not failures.broke_off(str(content)))
         case {"type": "assistant", "message": {"usage": _} as message}:
-            yield from _claude_reply(at, message, is_cut_off=bool(line.get("isAbortedMidStream")))
+            yield from of_claude_reply(at, message, is_cut_off=bool(line.get("isAbortedMidStream")))
         case {"type": "api-request", "id": id_, "params": {"model": model}}:
             yield Started(str(id_), f"claude-code/{model}")
         case {"subtype": "api_error", "error": error}:

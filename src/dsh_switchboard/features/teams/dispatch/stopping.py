@@ -2,7 +2,7 @@
 
 1. `order` stores a stop, in the transaction that takes the task away.
 2. `carry_out`, in the process that has the member loaded, calls the member's driver. That cancels
-   its turn, and ends its subagents and commands (see `services.agents.dsh`).
+   its turn, and ends its subagents and commands (see `services.agents.driver`).
 3. The stop is deleted. Only then may another member start the task.
 
 A guest has no driver, since it is the person's own session. It is only sent a notice, and counts as
@@ -13,14 +13,15 @@ from collections import defaultdict
 
 from dsh_switchboard.core.clock import MINUTE_MS
 from dsh_switchboard.core.errors import SwitchboardError
-from dsh_switchboard.core.ids import MessageId, ProcessId, SessionId
+from dsh_switchboard.core.ids import MessageId, SessionId
 from dsh_switchboard.features.teams import members, tasks
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.members import Member, stops
 from dsh_switchboard.features.teams.members import transitions as member_transitions
 from dsh_switchboard.features.teams.members.stops import Stop
 from dsh_switchboard.features.teams.tasks import Task, billing
-from dsh_switchboard.services.agents import capabilities, dsh
+from dsh_switchboard.services.agents import capabilities, drivers
+from dsh_switchboard.services.agents.driver import Driver
 from dsh_switchboard.services.approvals import approvals
 from dsh_switchboard.services.holds import interruptions, pauses
 from dsh_switchboard.services.hub import Hub
@@ -131,11 +132,11 @@ def _has_other_work(tx: Transaction, member: Member) -> bool:
     return False
 
 
-Batches = dict[tuple[SessionId | None, bool], list[Stop]]
-"""Stops by their session's parent and by `for_good`. One call to a driver does each batch."""
+Batches = dict[tuple[SessionId | None, bool, type[Driver]], list[Stop]]
+"""Stops by their session's parent, `for_good` and kind of driver. One call does each batch."""
 
 
-def _due_in(tx: Transaction, team_id: str, process: ProcessId) -> Batches:
+def _due_in(tx: Transaction, team_id: str, hub: Hub) -> Batches:
     due = [
         stop
         for stop in stops.of_team(tx, team_id)
@@ -145,8 +146,9 @@ def _due_in(tx: Transaction, team_id: str, process: ProcessId) -> Batches:
     batches: Batches = defaultdict(list)
     for stop in due:
         session = sessions.get(stop.session)
-        if session and session.holder == process:
-            batches[session.parent, stop.for_good].append(stop)
+        if session and session.holder == hub.process.id:
+            kind = type(drivers.for_session(hub, session.id, session.parent))
+            batches[session.parent, stop.for_good, kind].append(stop)
     return batches
 
 
@@ -162,9 +164,9 @@ def _note_outcome(tx: Transaction, batch: list[Stop], has_stopped: bool) -> None
 async def carry_out(hub: Hub, team_id: str) -> SwitchboardError | None:
     """Interrupt the sessions that must stop and are loaded here. Return any error of a driver."""
     last_error = None
-    batches = await hub.store.read(_due_in, team_id, hub.process.id)
-    for (parent, for_good), batch in batches.items():
-        driver = dsh.driver(hub, parent)
+    batches = await hub.store.read(_due_in, team_id, hub)
+    for (parent, for_good, _kind), batch in batches.items():
+        driver = drivers.for_session(hub, batch[0].session, parent)
         end = driver.stop if for_good else driver.interrupt
         has_stopped = True
         try:

@@ -22,7 +22,7 @@ from dsh_switchboard.features.teams.notices import for_captains, for_members, fo
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.tasks import attempts, copies
 from dsh_switchboard.host.agents import Confinement, NewAgent, Toolset
-from dsh_switchboard.services.agents import dsh
+from dsh_switchboard.services.agents import drivers, dsh
 from dsh_switchboard.services.agents.driver import Start
 from dsh_switchboard.services.approvals import approvals
 from dsh_switchboard.services.holds import enforcing, interruptions
@@ -73,7 +73,7 @@ async def start(hub: Hub, member: Member) -> str | None:
         confinement = await _confinement(hub, branch, member)
         agent = agent.model_copy(update={"confinement": confinement})
     parent = _parent_for(team, member)
-    driver = dsh.driver(hub, parent, team.directory)
+    driver = drivers.for_route(hub, agent.rights.route, parent, team.directory)
     try:
         await driver.start(agent)
     except Refusal as refusal:
@@ -171,7 +171,7 @@ async def finish_reservation(hub: Hub, team: Team, member: Member) -> None:
     if member.rights is None and parent:  # The rights of an imported member were never recorded.
         rights = await hub.host.agents.rights(parent)
         await store.write(member_transitions.grant_rights, member, rights)
-    driver = dsh.driver(hub, parent)
+    driver = drivers.for_session(hub, member.session, parent)
     progress = await driver.check_start(member.session)
     if progress is Start.DONE:
         await store.write(_mark_found_started, member, parent)

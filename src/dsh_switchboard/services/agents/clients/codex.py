@@ -1,0 +1,379 @@
+"""Drives Codex through its app server.
+
+Its hook `PreModelRequest` is where a request is held, and `PostModelRequest` reports what each has
+used. Both reach this process through `codex_hook`.
+"""
+
+import asyncio
+import hmac
+import os
+import secrets
+import uuid
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, closing, suppress
+from dataclasses import replace
+from pathlib import Path
+
+import anyio
+
+from dsh_switchboard import __version__
+from dsh_switchboard.core.clock import SECOND_MS
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.foreign_json import read_shallow
+from dsh_switchboard.services.agents.clients import codex_hook, codex_settings, process, programs
+from dsh_switchboard.services.agents.clients.inbox import Parcel
+from dsh_switchboard.services.agents.clients.meter import MAIN
+from dsh_switchboard.services.agents.clients.process import ClientProcess, Json
+from dsh_switchboard.services.agents.clients.turn import (
+    COMPLETED,
+    Conversation,
+    ConversationLost,
+    Ending,
+    Turn,
+    unusable,
+)
+from dsh_switchboard.services.peers import failures, transcripts
+from dsh_switchboard.services.peers.entries import Request
+
+LOG_IN = f"Log in with `codex login`, or set {codex_settings.KEY_VARIABLE}."
+_REPORT_SECONDS = 5
+"""How long the report of a request that has ended is waited for, before it is estimated."""
+_CODES = {
+    "rateLimitExceeded": "RATE_LIMIT",
+    "serverOverloaded": "SERVER",
+    "internalServerError": "SERVER",
+    "flexUnavailable": "SERVER",
+    "modelNotFound": "UNKNOWN_MODEL",
+}
+
+
+async def _ask(client: ClientProcess, method: str, **params: object) -> Json:
+    id_ = uuid.uuid4().hex
+    reply = await client.ask(id_, {"id": id_, "method": method, "params": params})
+    if "error" in reply:
+        raise programs.unusable(f"Codex refuses `{method}`: {reply['error'].get('message')}")
+    result: Json = reply["result"]
+    return result
+
+
+def _settle(client: ClientProcess, message: Json) -> None:
+    if "method" not in message:
+        client.settle(message.get("id"), message)
+
+
+async def _greet(client: ClientProcess, directory: Path) -> Json:
+    """Open the connection, and return Codex's settings."""
+    about = {"name": "switchboard", "version": __version__}
+    await _ask(client, "initialize", clientInfo=about, capabilities={"experimentalApi": True})
+    client.send({"method": "initialized"})
+    if key := os.environ.get(codex_settings.KEY_VARIABLE):
+        await _ask(client, "account/login/start", type="apiKey", apiKey=key.strip())
+    config: Json = (await _ask(client, "config/read", cwd=str(directory)))["config"]
+    return config
+
+
+async def find_model(program: Path, model: str | None, directory: Path) -> str:
+    """Return the id of a model, or of the default one, and refuse if Codex cannot be used."""
+    argv = codex_settings.command_line(program, directory)
+    async with process.running(
+        argv, directory, programs.environment(), process.new_mark()
+    ) as client:
+        client.listen(lambda message: _settle(client, message))
+        config = await _greet(client, directory)
+        login = await _ask(client, "account/read")
+        if login["requiresOpenaiAuth"] and not login.get("account"):
+            raise programs.unusable(f"Codex is not logged in. {LOG_IN}")
+        tried = await _ask(
+            client, "command/exec", command=["true"], sandboxPolicy={"type": "readOnly"}
+        )
+        if tried["exitCode"]:
+            raise programs.unusable(
+                f"Codex's sandbox does not work here: {tried['stderr'].strip()}\n"
+                "On Linux, install bubblewrap, and allow it to make user namespaces."
+            )
+        if chosen := model or config.get("model"):
+            return str(chosen)
+        models = (await _ask(client, "model/list"))["data"]
+    return str(next((each for each in models if each["isDefault"]), models[0])["id"])
+
+
+@asynccontextmanager
+async def connect(turn: Turn) -> AsyncIterator[Conversation]:
+    secret, sandbox = secrets.token_hex(16), turn.sandbox
+    conversation: _Conversation | None = None
+    callers: list[asyncio.StreamWriter] = []
+
+    async def hear_hook(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        callers.append(writer)
+        with suppress(OSError, EOFError):
+            is_ours = hmac.compare_digest(await reader.readexactly(len(secret)), secret.encode())
+            if is_ours and (event := await reader.read()) and conversation:
+                conversation.hear_hook(read_shallow(event), lambda: let_go(writer))
+
+    def let_go(writer: asyncio.StreamWriter) -> None:
+        writer.write(b"y")
+        writer.close()
+        callers.remove(writer)
+
+    with closing(await asyncio.start_server(hear_hook, "127.0.0.1")) as server:
+        address = f"{server.sockets[0].getsockname()[1]}:{secret}"
+        environment = programs.environment() | {codex_hook.ADDRESS_VARIABLE: address}
+        argv = codex_settings.command_line(turn.program, sandbox.directory)
+        try:
+            async with process.running(
+                argv, sandbox.directory, environment, turn.mark, sandbox.temp
+            ) as client:
+                try:
+                    conversation = _Conversation(client, turn)
+                    yield conversation
+                finally:
+                    conversation = None
+        finally:
+            for each in callers:
+                each.close()
+
+
+def _call_in(item: Json) -> tuple[str, object, str] | None:
+    """Return the tool, the arguments and the result of an item that is a tool's call."""
+    match item:
+        case {"type": "commandExecution", "command": command}:
+            return "shell", {"command": command}, item.get("aggregatedOutput") or ""
+        case {"type": "fileChange", "changes": changes}:
+            return "apply_patch", changes, str(item.get("status"))
+        case {"type": "dynamicToolCall", "tool": tool}:
+            texts = (each.get("text", "") for each in item.get("contentItems") or ())
+            return tool, item.get("arguments"), "\n".join(texts)
+        case {"type": "imageView" | "webSearch" | "subAgentActivity" | "collabAgentToolCall"}:
+            arguments = {
+                key: value
+                for key, value in item.items()
+                if key in ("path", "query", "kind", "agentPath", "tool")
+            }
+            return item["type"], arguments, ""
+    return None
+
+
+class _Conversation:
+    def __init__(self, client: ClientProcess, turn: Turn) -> None:
+        self._client = client
+        self._turn = turn
+        self._id: str | None = None
+        self._open_turns: dict[str, str] = {}
+        """The id of each open turn, by its thread: the agent's own, and its subagents'."""
+        self._ending: Ending | None = None
+        """How the agent's own turn has ended. Its subagents are waited for."""
+        self._resets_at: int | None = None
+        self._is_fast = False
+        self._calls: list[tuple[str, object, str]] | None = None
+        """The calls of the agent's present step, or None until that step has been answered."""
+        self._reported = anyio.Event()
+        client.listen(self._hear)
+
+    async def begin(self, prompt: Parcel) -> None:
+        client, turn = self._client, self._turn
+        directory = turn.sandbox.directory
+        config = await _greet(client, directory)
+        (listed,) = (await _ask(client, "hooks/list", cwds=[str(directory)]))["data"]
+        thread = await self._open_thread(codex_settings.for_thread(turn, config, listed["hooks"]))
+        own_hooks = [each for each in listed["hooks"] if each["source"] == "sessionFlags"]
+        is_confined = (thread.get("activePermissionProfile") or {}).get(
+            "id"
+        ) == codex_settings.PROFILE
+        if len(own_hooks) < 2 or not is_confined:
+            raise programs.unusable(
+                "Codex's managed settings keep Switchboard from confining it, or from holding its "
+                "requests. Ask whoever manages them, or choose another agent."
+            )
+        self._id = str(thread["thread"]["id"])
+        self._is_fast = thread.get("serviceTier") in ("priority", "fast")
+        turn.note_conversation(self._id)
+        await self._give("turn/start", prompt)
+
+    async def _open_thread(self, settings: Json) -> Json:
+        if earlier := self._turn.record.conversation:
+            place = str(self._turn.sandbox.directory)
+            try:
+                return await _ask(
+                    self._client,
+                    "thread/resume",
+                    threadId=earlier,
+                    excludeTurns=True,
+                    cwd=place,
+                    **settings,
+                )
+            except Refusal:
+                raise ConversationLost from None
+        tools = [
+            {
+                "type": "function",
+                "name": it.name,
+                "description": it.description,
+                "inputSchema": it.schema,
+            }
+            for it in self._turn.tools
+        ]
+        # A `cwd` is left out, since Codex would save that folder as trusted.
+        return await _ask(self._client, "thread/start", dynamicTools=tools, **settings)
+
+    async def _give(self, method: str, parcel: Parcel, **more: object) -> None:
+        text = [{"type": "text", "text": parcel.text}]
+        await _ask(
+            self._client,
+            method,
+            threadId=self._id,
+            clientUserMessageId=parcel.id,
+            input=text,
+            **more,
+        )
+
+    async def wait(self) -> None:
+        await self._client.wait_for(self._turn.ended)
+
+    def offer_mail(self) -> None:
+        turn, turn_id = self._turn, self._open_turns.get(self._id or "")
+        if (
+            turn_id
+            and not (turn.tools_running or turn.ended.done())
+            and (parcel := turn.take_mail())
+        ):
+            self._client.start_soon(self._steer, parcel, turn_id)
+
+    async def _steer(self, parcel: Parcel, turn_id: str) -> None:
+        with suppress(Refusal):  # The turn has just ended, and the mail goes into the next.
+            await self._give("turn/steer", parcel, expectedTurnId=turn_id)
+
+    async def wind_down(self) -> None:
+        for thread_id, turn_id in list(self._open_turns.items()):
+            with suppress(Refusal):
+                await _ask(self._client, "turn/interrupt", threadId=thread_id, turnId=turn_id)
+        with anyio.move_on_after(0.15):  # A request may have ended just before.
+            for thread in self._turn.meter.threads_in_flight:
+                await self._wait_for_report(thread)
+
+    def _thread(self, thread_id: object) -> str:
+        return MAIN if thread_id == self._id else str(thread_id)
+
+    async def _wait_for_report(self, thread: str) -> None:
+        with anyio.move_on_after(_REPORT_SECONDS):
+            while thread in self._turn.meter.threads_in_flight:
+                await self._reported.wait()
+        self._turn.meter.cut_off(thread)
+
+    def hear_hook(self, event: Json, let_go: Callable[[], None]) -> None:
+        thread = self._thread(event["thread_id"])
+        if event["hook_event_name"] == "PreModelRequest":
+            self._client.start_soon(self._before_request, thread, f"codex/{event['model']}", let_go)
+            return
+        meter = self._turn.meter
+        # Nothing else counts these requests, so one that has no id cannot be counted twice.
+        match transcripts.of_codex_hook(event | {"transcript_path": None}):
+            case [Request() as request]:
+                purpose = "step" if event.get("kind", "sampling") == "sampling" else "compaction"
+                meter.finish(thread, replace(request, is_fast=self._is_fast, purpose=purpose))
+                if thread == MAIN and purpose == "step" and self._calls is None:
+                    self._calls = []
+            case []:
+                meter.finish(thread)
+            case _:
+                meter.cut_off(thread)
+        self._reported.set()
+        self._reported = anyio.Event()
+        let_go()
+
+    async def _before_request(self, thread: str, route: str, let_go: Callable[[], None]) -> None:
+        await self._wait_for_report(thread)
+        if thread == MAIN and self._calls is not None:
+            self._turn.note_step(self._calls)
+            self._calls = None
+        await self._turn.before_request(thread, route)
+        self._turn.meter.begin(thread, route)
+        let_go()
+
+    def _hear(self, message: Json) -> None:
+        _settle(self._client, message)
+        params = message.get("params") or {}
+        match message.get("method"):
+            case str(method) if "id" in message:
+                self._client.start_soon(self._answer, message["id"], method, params)
+            case "turn/started":
+                self._open_turns[params["threadId"]] = params["turn"]["id"]
+                self.offer_mail()
+            case "turn/completed":
+                self._hear_of_ending(params["threadId"], params["turn"])
+            case "item/started" | "item/completed" as method:
+                self._hear_item(
+                    self._thread(params["threadId"]), params["item"], method == "item/completed"
+                )
+            case "account/rateLimits/updated":
+                windows = filter(None, map(params["rateLimits"].get, ("primary", "secondary")))
+                used_up = [
+                    it["resetsAt"]
+                    for it in windows
+                    if it["usedPercent"] >= 100 and it.get("resetsAt")
+                ]
+                self._resets_at = int(max(used_up) * SECOND_MS) if used_up else self._resets_at
+
+    def _hear_item(self, thread: str, item: Json, is_complete: bool) -> None:
+        turn = self._turn
+        if item["type"] == "userMessage":
+            turn.inbox.note_arrival(item.get("clientId"))
+            return
+        call = _call_in(item)
+        if thread == MAIN and not is_complete and (call or item["type"] == "agentMessage"):
+            turn.note_answer()
+        if item["type"] == "agentMessage" and is_complete:
+            turn.note_words(thread, item["text"])
+        elif call and not is_complete:
+            turn.note_call(*call[:2])
+        elif call:
+            turn.note_result(thread, call[2])
+            if thread == MAIN:
+                self._calls = [*(self._calls or ()), call]
+
+    def _hear_of_ending(self, thread_id: str, ended: Json) -> None:
+        self._open_turns.pop(thread_id, None)
+        if thread_id == self._id:
+            self._ending = (
+                COMPLETED
+                if ended["status"] == "completed"
+                else self._failure(ended.get("error") or {})
+            )
+        if self._ending and (self._ending != COMPLETED or not self._open_turns):
+            self._client.start_soon(self._end, self._ending)
+
+    async def _end(self, ending: Ending) -> None:
+        for thread in self._turn.meter.threads_in_flight if ending == COMPLETED else [MAIN]:
+            await self._wait_for_report(thread)
+        self._turn.end(ending)
+
+    def _failure(self, error: Json) -> Ending:
+        text, kind = (
+            str(error.get("message") or "Codex has broken off its turn."),
+            error.get("codexErrorInfo"),
+        )
+        if kind == "usageLimitExceeded":
+            return Ending("error", text, "USAGE_LIMIT", self._resets_at)
+        status = None
+        if isinstance(kind, dict):  # Such a kind has details, as in {"httpConnectionFailed": {…}}.
+            status = next((each.get("httpStatusCode") for each in kind.values() if each), None)
+        code = _CODES.get(str(kind)) or failures.code_of(
+            None, f"status: {status}" if status else text
+        )
+        if kind == "unauthorized" or code == "HTTP_401":
+            return unusable(f"Codex's login or key is rejected: {text}\n{LOG_IN}")
+        return Ending("error", text, code)
+
+    async def _answer(self, id_: object, method: str, params: Json) -> None:
+        reply: Json = {"error": {"code": -32601, "message": "Nobody is there to answer."}}
+        if method == "item/tool/call":
+            receipt = await self._turn.call_tool(params["tool"], params.get("arguments") or {})
+            reply = {
+                "result": {
+                    "success": True,
+                    "contentItems": [{"type": "inputText", "text": receipt}],
+                }
+            }
+        elif method in ("item/commandExecution/requestApproval", "item/fileChange/requestApproval"):
+            reply = {"result": {"decision": "decline"}}
+        self._client.send({"id": id_, **reply})
+        self.offer_mail()

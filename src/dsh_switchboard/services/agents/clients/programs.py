@@ -1,0 +1,58 @@
+"""Finds a client's program, and the environment that it runs with outside the sandbox."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+from dsh_switchboard.core import agent_shell, leftovers, protections
+from dsh_switchboard.core.agents import TITLES, Client
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.services.sessions import projects
+
+COMMANDS: dict[Client, str] = {"claude-code": "claude", "codex": "codex"}
+PACKAGES: dict[Client, str] = {"claude-code": "@anthropic-ai/claude-code", "codex": "@openai/codex"}
+
+
+def unusable(message: str) -> Refusal:
+    """Return the refusal for a client that no retry would make work. The message has the remedy."""
+    return Refusal("client-unusable", message)
+
+
+def _installed_by_npm(name: str, project: Path) -> str | None:
+    """Find a program that `npm install --prefix` has put apart from any project."""
+    path = os.environ.get("DSH_SESSIONS_PATH") or os.environ.get("PATH", "")
+    for folder in map(Path, path.split(os.pathsep)):
+        if not folder.is_absolute() or folder.parts[-2:] != ("node_modules", ".bin"):
+            continue
+        prefix = folder.parents[1].resolve()
+        is_a_projects = prefix.is_relative_to(project) or (prefix / ".git").exists()
+        if not is_a_projects and (program := shutil.which(name, path=folder)):
+            return program
+    return None
+
+
+def find(client: Client, directory: Path) -> Path:
+    """Return the person's client, and never a program that agents in `directory` could write."""
+    title, name = TITLES[client], COMMANDS[client]
+    if sys.platform == "win32":
+        raise unusable(f"{title} cannot be confined on Windows. Install WSL, and work there.")
+    project = Path(projects.checkout_root(str(directory.resolve())))
+    if program := protections.own_program(name) or _installed_by_npm(name, project):
+        return Path(program)
+    raise unusable(
+        f"{title} is not installed: there is no `{name}` on the PATH, outside your projects. "
+        f"Install it with `npm install -g {PACKAGES[client]}`, or choose another agent."
+    )
+
+
+def environment() -> dict[str, str]:
+    """Return the person's variables, with which the client itself finds its login and provider."""
+    inherited = agent_shell.without_variables(os.environ)
+    inherited.pop(leftovers.MARK_VARIABLE, None)
+    return {name: value for name, value in inherited.items() if not name.startswith("DSH_")} | {
+        "PATH": protections.own_path_variable(),
+        # Both clients run git by themselves, outside the sandbox, and a repository's settings can
+        # name programs. With this, that git finds no repository.
+        "GIT_DIR": os.devnull,
+    }

@@ -1,0 +1,182 @@
+"""One turn of a client: what its protocol is given, and all that it may ask of its session."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+import anyio
+
+from dsh_switchboard.core import clock
+from dsh_switchboard.core.text import compact_json, digest, shorten, well_formed
+from dsh_switchboard.core.tools import Tool
+from dsh_switchboard.host.logs import Line, LinesAdded
+from dsh_switchboard.host.sessions import StepEnded
+from dsh_switchboard.host.wire import Event
+from dsh_switchboard.services.agents.clients.gate import Gate
+from dsh_switchboard.services.agents.clients.inbox import Inbox, Parcel
+from dsh_switchboard.services.agents.clients.meter import MAIN, Meter
+from dsh_switchboard.services.agents.clients.records import Record
+from dsh_switchboard.services.agents.clients.sandbox import Sandbox
+
+HOOK_SECONDS = 24 * 3600
+"""How long a client is told to wait for a held request."""
+
+_PARKED_SECONDS = 15 * 60
+"""How long a client really waits. It is then ended, and resumed once the hold is over."""
+_LINE_CHARACTERS = 4000
+
+
+class ConversationLost(Exception):
+    """The client cannot resume the conversation."""
+
+
+@dataclass(frozen=True)
+class Ending:
+    """How a turn has ended, in the terms of `TurnEnded`."""
+
+    outcome: str
+    error: str | None = None
+    error_code: str | None = None
+    resets_at: int | None = None
+
+
+COMPLETED = Ending("completed")
+HELD = Ending("held")
+"""A hold has ended the client, and the turn is to go on in a new process."""
+
+
+def unusable(message: str) -> Ending:
+    return Ending("error", message, "CLIENT_UNUSABLE")
+
+
+def line_of(kind: Any, text: str, tool: str | None = None) -> Line:
+    kept = shorten(well_formed(text), _LINE_CHARACTERS)
+    return Line(seq=0, type=kind, time=clock.now_ms(), text=kept, tool=tool)
+
+
+@dataclass(kw_only=True)
+class Turn:
+    record: Record
+    program: Path
+    folder: Path
+    """The session's own folder, which no sandbox can see."""
+    mark: str
+    sandbox: Sandbox
+    instructions: str
+    tools: list[Tool[Any, Any, Any]]
+    """The tools of ours that the agent is offered."""
+    inbox: Inbox
+    meter: Meter
+    gate: Gate
+    ended: "asyncio.Future[Ending]"
+    """Set by whatever ends the turn first. No request or tool is let through after that."""
+    publish: Callable[[Event], None]
+    dispatch: Callable[[str, object], Awaitable[str]]
+    note_conversation: Callable[[str], None]
+    last_words: str | None = None
+    tools_running: int = 0
+    """The number of calls of our own tools that are open. Such a call may fetch mail itself."""
+    work: int = 0
+    """The number of the client's own tools that the agent has used."""
+    _has_reported: bool = False
+    _step_began: float = field(default_factory=time.monotonic)
+
+    @property
+    def may_edit(self) -> bool:
+        return self.record.agent.rights.sandbox != "read-only"
+
+    def end(self, ending: Ending) -> None:
+        if not self.ended.done():
+            self.ended.set_result(ending)
+
+    async def before_request(self, thread: str, route: str) -> None:
+        """Return when a thread may make its next request, which may be never."""
+        if thread == MAIN and self._has_reported and not self.inbox.starts_turn:
+            self.end(COMPLETED)
+        with anyio.move_on_after(_PARKED_SECONDS) as parked:
+            if not self.ended.done():
+                await self.gate.wait(route)
+        if parked.cancelled_caught:
+            self.end(HELD)
+        if self.ended.done():
+            await anyio.sleep_forever()
+
+    def take_mail(self) -> Parcel | None:
+        """Return the mail that is to join the turn now."""
+        parcel = self.inbox.take(in_mid_turn=True)
+        if parcel:
+            self._has_reported = False
+            self.meter.note_growth(MAIN, parcel.text)
+        return parcel
+
+    def note_answer(self) -> None:
+        """Note that the model has begun to answer the agent itself."""
+        self.inbox.confirm(with_batches=True)
+        self._step_began = time.monotonic()
+
+    async def call_tool(self, name: str, arguments: object) -> str:
+        """Run one of our tools, and return its receipt."""
+        if self.ended.done():
+            await anyio.sleep_forever()
+        self.tools_running += 1
+        try:
+            receipt = await self.dispatch(name, arguments)
+        finally:
+            self.tools_running -= 1
+        self.inbox.note_tool_result(receipt)
+        toolset = self.record.agent.tools
+        if toolset and name in toolset.ending and receipt.startswith('{"ok":true'):
+            self._has_reported = True
+        return receipt
+
+    def note_words(self, thread: str, text: str) -> None:
+        if text.strip():
+            self._show(line_of("assistant", text))
+            if thread == MAIN:
+                self.last_words = text
+
+    def note_call(self, tool: str, arguments: object) -> None:
+        if all(each.name != tool for each in self.tools):
+            self.work += 1
+        self._show(line_of("assistant", compact_json(arguments), tool))
+
+    def note_result(self, thread: str, text: str) -> None:
+        self.meter.note_growth(thread, text)
+        self._show(line_of("tool", text))
+
+    def note_step(self, calls: list[tuple[str, object, str]]) -> None:
+        """Report a step's calls, each with its arguments and result, to whoever looks for loops."""
+        step = StepEnded(
+            session_id=self.record.agent.id,
+            digest=digest(calls),
+            # A step with no call has only waited for a command, as dsh's `job_output` does.
+            tools=[name for name, _arguments, _result in calls] or ["job_output"],
+            seconds=time.monotonic() - self._step_began,
+        )
+        self.publish(step)
+
+    def _show(self, line: Line) -> None:
+        self.publish(LinesAdded(session_id=self.record.agent.id, lines=[line]))
+
+
+class Conversation(Protocol):
+    """A running client, as its protocol drives it through one turn."""
+
+    async def begin(self, prompt: Parcel) -> None:
+        """Start or resume the conversation, and give the client its prompt."""
+
+    async def wait(self) -> None:
+        """Return once `Turn.ended` is set, or raise `Exited`."""
+
+    def offer_mail(self) -> None:
+        """Note that mail has come, which the client is to read at its next step."""
+
+    async def wind_down(self) -> None:
+        """Interrupt whatever the client still does, and count its last requests."""
+
+
+Connect = Callable[[Turn], AbstractAsyncContextManager[Conversation]]
