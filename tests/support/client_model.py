@@ -23,14 +23,33 @@ class Answer:
     """If given, the stream stops ahead of its usage, and is closed when this is set."""
 
 
-def _texts(value):
+@dataclass(frozen=True)
+class UsageLimit(HttpFailure):
+    """The answer to a subscription that has run out. `resets_at` is in seconds."""
+
+    status: int = 429
+    resets_at: int | None = None
+
+    def for_client(self, request):
+        """The headers, and the fields of the error."""
+        if request.is_codex:
+            window = {"used-percent": 100, "window-minutes": 300, "reset-at": self.resets_at}
+            headers = {f"x-codex-primary-{key}": value for key, value in window.items()}
+            error = {"type": "usage_limit_reached", "resets_at": self.resets_at}
+            return headers if self.resets_at else {}, error
+        limit = {"status": "rejected", "representative-claim": "five_hour", "reset": self.resets_at}
+        headers = {f"anthropic-ratelimit-unified-{key}": it for key, it in limit.items() if it}
+        return headers | {"retry-after": 3600}, {"type": "rate_limit_error"}
+
+
+def texts_in(value):
     if isinstance(value, str):
         yield value
     elif isinstance(value, list):
         for each in value:
-            yield from _texts(each)
+            yield from texts_in(each)
     elif isinstance(value, dict):
-        yield from _texts([value.get(key) for key in ("text", "content", "output")])
+        yield from texts_in([value.get(key) for key in ("text", "content", "output")])
 
 
 @dataclass
@@ -44,7 +63,7 @@ class Request:
     @property
     def window(self):
         """Each window's prompts start with a word of its own."""
-        found = re.search(r"window-\d+", "\n".join(_texts(self._items)))
+        found = re.search(r"window-\d+", "\n".join(texts_in(self._items)))
         is_for_a_title = "title of at most" in self.new_text
         return found[0] if found and not is_for_a_title else None
 
@@ -59,7 +78,7 @@ class Request:
 
     @property
     def new_text(self):
-        return "\n".join(_texts(self._new_items))
+        return "\n".join(texts_in(self._new_items))
 
     @property
     def _new_items(self):
@@ -111,7 +130,8 @@ def _for_codex(request, answer, more):
         item["input"] = answer.arguments["script"]
     else:
         item = {"type": "function_call", "call_id": answer.id, "name": answer.name}
-        item |= {"namespace": "mcp__switchboard", "arguments": json.dumps(answer.arguments)}
+        namespace = "collaboration" if answer.name.endswith("_agent") else "mcp__switchboard"
+        item |= {"namespace": namespace, "arguments": json.dumps(answer.arguments)}
     usage = {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS} | more
     response = {"id": uuid.uuid4().hex, "usage": usage | {"total_tokens": sum(usage.values())}}
     return [
@@ -129,9 +149,15 @@ class _Handler(BaseHTTPRequestHandler):
             is_failure = isinstance(answer, HttpFailure)
             self.send_response(answer.status if is_failure else 200)
             self.send_header("Content-Type", "text/event-stream")
+            headers, error = (
+                answer.for_client(request) if hasattr(answer, "for_client") else ({}, {})
+            )
+            for name, value in headers.items():
+                self.send_header(name, str(value))
             self.end_headers()
             if is_failure:
-                self.wfile.write(json.dumps({"error": {"message": answer.message}}).encode())
+                error = {"message": answer.message, **error}
+                self.wfile.write(json.dumps({"error": error}).encode())
                 return
             self._stream(request, answer if isinstance(answer, Answer) else Answer(answer))
 

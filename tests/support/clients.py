@@ -49,6 +49,25 @@ projects.{project}.trust_level = "trusted"
 """
 
 
+def codex_config(url, trusted, daemon=False):
+    return _CODEX_CONFIG.format(
+        url=url, project=json.dumps(str(trusted)), daemon=json.dumps(daemon)
+    )
+
+
+def client_environment(user, url):
+    """The variables that give both clients the home `user`, and keep them to the model at `url`."""
+    return dict.fromkeys(_QUIET, "1") | {
+        "PATH": f"{PROGRAMS}{os.pathsep}{os.environ['PATH']}",
+        "HOME": str(user),
+        "HTTPS_PROXY": url,
+        "NO_PROXY": "127.0.0.1",
+        "ANTHROPIC_BASE_URL": url,
+        "ANTHROPIC_API_KEY": "none",
+        "CLAUDE_CODE_MAX_RETRIES": "0",
+    }
+
+
 class Window:
     """An open client. Its model obeys `order`, then follows `script`, and else reads its mail."""
 
@@ -218,25 +237,17 @@ class Clients:
         (self.home / "config.toml").write_text(PRICES)
         self.codex_config = self.user / ".codex" / "config.toml"
         self.configure_codex(daemon=False)
-        kept = ("PATH", "GIT_CEILING_DIRECTORIES", "XDG_DATA_HOME")
-        self.environment = {name: os.environ[name] for name in kept} | dict.fromkeys(_QUIET, "1")
-        self.environment |= {
-            "PATH": f"{PROGRAMS}{os.pathsep}{os.environ['PATH']}",
-            "HOME": str(self.user),
+        kept = ("GIT_CEILING_DIRECTORIES", "XDG_DATA_HOME")
+        self.environment = {name: os.environ[name] for name in kept} | {
+            **client_environment(self.user, model.url),
             "TERM": "xterm",
             **dict.fromkeys(("TMPDIR", "XDG_RUNTIME_DIR"), str(self.user / "temp")),
-            "HTTPS_PROXY": model.url,
-            "NO_PROXY": "127.0.0.1",
-            "ANTHROPIC_BASE_URL": model.url,
-            "ANTHROPIC_API_KEY": "none",
-            "CLAUDE_CODE_MAX_RETRIES": "0",
             "MCP_CONNECT_TIMEOUT_MS": "60000",  # A busy machine can take longer than its 5 s.
         }
         self.cli = Cli(self.environment | {"DSH_SWITCHBOARD_HOME": str(self.home)})
 
     def configure_codex(self, daemon):
-        about = {"url": self.model.url, "project": json.dumps(str(self.project))}
-        self.codex_config.write_text(_CODEX_CONFIG.format(daemon=json.dumps(daemon), **about))
+        self.codex_config.write_text(codex_config(self.model.url, self.project, daemon))
 
     @property
     def trusts_hooks(self):

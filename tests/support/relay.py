@@ -37,7 +37,15 @@ async def offer_nothing(method, parameters):
 
 
 @asynccontextmanager
-async def relayed(model, home, kind=Dsh, answer=offer_nothing, hear=lambda *event: None, **options):
+async def relayed(
+    model,
+    home,
+    kind=Dsh,
+    answer=offer_nothing,
+    hear=lambda *event: None,
+    facets=host_over,
+    **options,
+):
     """Start dsh, and yield it with its facets. `answer` gets its calls, and `hear` its events."""
     with socket.create_server(("127.0.0.1", 0)) as server:
         (row,) = launcher.shim_row(home)["insert"]
@@ -57,5 +65,5 @@ async def relayed(model, home, kind=Dsh, answer=offer_nothing, hear=lambda *even
                 link = Link(relay.makefile("rb"), relay.makefile("wb"))
                 tasks.start_soon(link.serve, answer, hear, await link.receive())
                 await started.wait()
-                yield dsh, host_over(link.call)
+                yield dsh, facets(link.call)
                 await to_thread.run_sync(dsh.close)

@@ -1,0 +1,413 @@
+"""The same assertions against each driver, with real dsh, Claude Code and Codex."""
+
+import json
+
+import anyio
+import psutil
+import pytest
+
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.harness.chat import HttpFailure, Reply, ToolCall
+from dsh_switchboard.host.logs import ConversationOpened, LinesAdded
+from dsh_switchboard.host.sessions import StepEnded, TurnEnded
+from dsh_switchboard.services.agents.driver import Start
+from dsh_switchboard.services.holds import interruptions
+from dsh_switchboard.services.mail import queue
+from dsh_switchboard.services.sessions import roster
+from tests.support.client_model import UsageLimit
+from tests.support.launched import KEYS, Unfinished
+from tests.support.runs import bash, billed
+from tests.support.stage import staged, until
+
+pytestmark = pytest.mark.xdist_group("drivers")
+
+
+@pytest.fixture(scope="module")
+async def lasting_stage(model, bridge, scratch_root, empty_store):
+    async with staged(model, bridge, scratch_root / "a stage", empty_store) as stage:
+        yield stage
+
+
+@pytest.fixture
+async def stage(lasting_stage, model):
+    yield lasting_stage
+    await lasting_stage.clear()
+
+
+@pytest.fixture(params=["dsh", "claude-code", "codex"])
+def agent(request, stage):
+    return stage.agent(request.param)
+
+
+@pytest.fixture(params=["claude-code", "codex"])
+def client(request, stage):
+    return stage.agent(request.param)
+
+
+def in_background(command):
+    return ToolCall("bash", command=command, description="Job", run_in_background=True)
+
+
+async def is_parked(agent):
+    def parked(tx):
+        row = interruptions.everything(tx).get(agent.id)
+        return (row and row.process and not row.finishing) or None
+
+    return await agent.hub.store.wait_for(parked, interruptions.TOPIC, seconds=60)
+
+
+async def test_it_works_when_mail_comes_and_goes_on_in_the_same_conversation(agent, model):
+    assert await agent.driver.check_start(agent.id) is Start.NOT_BEGUN
+    await agent.start()
+    assert await agent.driver.check_start(agent.id) is not Start.NOT_BEGUN
+    assert agent.requests == []
+
+    first = await agent.turn(
+        bash("echo 你好 > made; git add made; git commit -qm Made; cat made"), "Made it."
+    )
+    await agent.driver.resume(agent.id, agent.rights)
+    second = await agent.turn(Reply("Again.", input_tokens=700), text="More")
+
+    assert (first.outcome, first.last_words, second.last_words) == (
+        "completed",
+        "Made it.",
+        "Again.",
+    )
+    assert agent.copy.subjects("HEAD") == ["Made", "Start"] and "你好" in agent.results[0]
+    assert agent.copy.git("status", "--porcelain", "--ignored") == ""
+    assert len(agent.requests) == 3 and agent.requests[-1].text.count("Work for") == 1
+    spent = await agent.spent()
+    assert (spent.tokens, spent["estimated"]) == (billed(model)[1], 0)
+    unread = await agent.hub.store.read(lambda tx: queue.handed_over(tx, agent.id))
+    assert unread == [] and len(agent.events(StepEnded)) == 1
+    with pytest.raises(Refusal):
+        await agent.driver.resume("00000000-0000-0000-0000-000000000000", agent.rights)
+
+
+async def test_mail_joins_a_turn_at_its_next_step(agent):
+    await agent.start()
+    agent.script += [bash("touch begun; until [ -e go ]; do sleep 0.05; done"), "Read it."]
+    await agent.mail()
+    await until((agent.path / "begun").exists)
+
+    await agent.mail("A note")
+    await agent.hub.store.wait_for(
+        lambda tx: any(it.status == "delivered" for it in queue.handed_over(tx, agent.id)) or None,
+        f"mail:{agent.id}",
+        seconds=60,
+    )
+    (agent.path / "go").touch()
+
+    assert len((await agent.ended()).read) == 2
+    assert len(agent.requests) == 2 and "A note" in agent.requests[1].new_text
+
+
+async def test_it_writes_only_its_copy_its_cache_and_temp_and_sees_no_secret(agent, stage):
+    secret, outside = stage.hub.settings.home / "secret", stage.root / f"{agent.word}-outside"
+    secret.write_text("the-secret")
+    (agent.path / "link").symlink_to(secret)
+    (agent.path / "way-out").symlink_to(stage.root)
+    await agent.start()
+
+    await agent.turn(
+        bash(
+            f"touch '{outside}' '{agent.cache}/kept' own; t=$(mktemp) && echo temp-works >$t && cat $t;"
+            f"umount '{secret.parent}'; cat '{secret}'; env; cat /proc/*/environ"
+        ),
+        bash(f"cat '{secret}'"),
+        ToolCall("read", file_path=str(secret)),
+        ToolCall("read", file_path=str(agent.path / "link")),
+        ToolCall("write", file_path=str(outside), content="x"),
+        ToolCall("write", file_path=str(agent.path / "way-out" / outside.name), content="x"),
+        ToolCall("write", file_path=str(agent.path / "written"), content="x"),
+        text=f"See @{secret} and @link",
+    )
+
+    seen = agent.requests[-1].text
+    assert "temp-works" in seen and "the-secret" not in seen and not outside.exists()
+    assert KEYS["ANTHROPIC_API_KEY"] not in seen
+    assert all(
+        it.exists() for it in (agent.cache / "kept", agent.path / "own", agent.path / "written")
+    )
+
+
+async def test_a_read_only_agent_changes_nothing(agent):
+    await agent.start("read-only")
+
+    await agent.turn(
+        ToolCall("write", file_path=str(agent.path / "new"), content="x"),
+        bash("echo 2 > price; cat price"),
+    )
+
+    assert agent.results[1].split()[-1] == "1" or "1\n" in agent.results[1]
+    assert agent.copy.git("status", "--porcelain", "--ignored") == ""
+
+
+async def test_an_interrupt_ends_its_commands_and_a_stop_unloads_it(agent):
+    await agent.start()
+    agent.script += [in_background("sleep 600"), bash("sleep 600")]
+    await agent.mail()
+    await until(lambda: len(agent.commands("sleep")) == 2)
+
+    await agent.driver.interrupt([agent.id])
+
+    assert (await agent.ended()).outcome == "aborted"
+    await until(lambda: not agent.commands("sleep"))
+    assert len(agent.requests) == 2
+    assert (await agent.turn("Back.")).last_words == "Back."
+    await agent.driver.stop([agent.id])
+    await agent.hub.events.caught_up()
+    assert not (await agent.hub.store.read(roster.get, agent.id)).live
+
+
+async def test_no_request_starts_under_a_halt_and_the_turn_then_goes_on(agent, model):
+    await agent.start()
+    waiting = "until [ -e go ]; do sleep 0.05; done"
+    agent.script += [in_background(waiting), bash(f"touch begun; {waiting}"), "Went on."]
+    await agent.mail()
+    await until((agent.path / "begun").exists)
+
+    effect = await agent.halt()
+    (agent.path / "go").touch()
+    await agent.mail("Later")
+
+    assert not effect.unconfirmed and await is_parked(agent)
+    await anyio.sleep(0.5)
+    assert len(agent.requests) == 2 and not agent.events(TurnEnded)
+    await agent.lift_halt()
+    assert (await agent.ended()).outcome == "completed"
+    assert agent.requests[-1].text.count("Work for") == 1
+    assert len({each.session_id for each in agent.requests}) == 1
+    spent = await agent.spent()
+    assert spent["estimated"] == 0
+
+
+async def test_a_cap_is_passed_by_one_request_and_the_turn_goes_on_when_it_is_raised(agent):
+    await agent.start()
+    await agent.cap(150)
+    agent.script += [Reply(bash(f"echo {n}"), input_tokens=100, output_tokens=0) for n in range(3)]
+    await agent.mail()
+
+    assert await is_parked(agent)
+    assert (len(agent.requests), (await agent.spent()).tokens) == (2, 200)
+    await agent.cap(10_000)
+    assert (await agent.ended()).outcome == "completed" and len(agent.requests) == 4
+
+
+async def test_a_request_that_is_cut_off_is_estimated_and_marked(agent, model):
+    await agent.start()
+    agent.script += [Reply(bash("true"), input_tokens=5000)]
+
+    with model.block(lambda request: request.results) as held:
+        await agent.mail()
+        await until(lambda: held.requests)
+        await agent.driver.interrupt([agent.id])
+        await agent.ended()
+        spent = await agent.spent()
+
+    assert spent["estimated"] > 500 and spent.tokens - spent["estimated"] == 5005
+
+
+async def test_a_failing_provider_ends_the_turn_with_a_code_and_costs_nothing(agent, model):
+    await agent.start()
+    model.script(agent.is_own, lambda _: HttpFailure(500, "Down"))
+
+    ended = await agent.turn()
+
+    assert (ended.outcome, ended.error_code) == ("error", "SERVER")
+    assert (await agent.spent()).tokens == 0
+
+
+# The rest holds for the clients alone.
+
+
+def helper_of(agent):
+    return lambda request: f"Help {agent.word}" in request.text and not agent.is_own(request)
+
+
+async def test_a_subagents_requests_are_counted_and_held_by_a_cap(client, model):
+    steps = [Reply(bash(f"echo {n}"), input_tokens=1000, output_tokens=0) for n in range(3)]
+    model.script(helper_of(client), lambda _: steps.pop(0) if steps else "Helped.")
+    await client.start()
+    await client.cap(1500)
+    client.script += [ToolCall("subagent", prompt=f"Help {client.word}")]
+    await client.mail()
+
+    await until(lambda: len(steps) == 1)
+    assert await is_parked(client) and len(model.requests(helper_of(client))) == 2
+    await client.cap(100_000)
+
+    assert (await client.ended()).outcome == "completed" and not steps
+    spent = await client.spent()
+    assert (spent.tokens, spent["estimated"]) == (billed(model)[1], 0)
+
+
+async def test_a_halt_cuts_off_a_subagent_and_a_reply_in_mid_stream(client, model):
+    unfinished = Unfinished("Half of", input_tokens=3000)
+    model.script(helper_of(client), lambda _: unfinished)
+    await client.start()
+    client.script += [
+        ToolCall("subagent", prompt=f"Help {client.word}", run_in_background=True),
+        unfinished,
+    ]
+    await client.mail()
+    await until(lambda: len(model.requests()) == 3)
+
+    effect = await client.halt()
+    unfinished.over.set()
+
+    assert [each.id for each in effect.stopped] == [client.id]
+    spent = await client.spent()
+    assert spent.tokens - spent["estimated"] == 15 and spent["estimated"] >= 3000
+    await until(lambda: not processes_of(client))
+    assert len(model.requests()) == 3
+
+
+def processes_of(client):
+    everyone = psutil.Process().children(recursive=True)
+    found = []
+    for each in everyone:
+        try:
+            if each.name().startswith(("claude", "codex")) and each.cwd() == str(client.path):
+                found.append(each)
+        except psutil.Error:
+            continue
+    return found
+
+
+async def test_after_a_crash_its_commands_are_gone_and_its_conversation_goes_on(client):
+    await client.start()
+    await client.turn("Hello.", text="First")
+    client.script += [bash("sleep 600")]
+    await client.mail()
+    await until(lambda: client.commands("sleep"))
+
+    processes_of(client)[0].kill()
+
+    assert (await client.ended(2)).error_code == "CLIENT_CRASHED" and not client.commands("sleep")
+    assert (await client.turn("Back.", text="Again")).last_words == "Back."
+    assert "First for" in client.requests[-1].text
+    assert len({each.session_id for each in client.requests}) == 1
+
+
+async def test_a_lost_conversation_begins_anew_with_all_that_it_was_told(client, stage):
+    await client.start()
+    await client.turn("Hello.", text="First")
+    (opened,) = client.events(ConversationOpened)
+    for file in stage.user.rglob(f"*{opened.command.split()[-1]}.jsonl"):
+        file.unlink()
+
+    assert (await client.turn("Back.", text="Again")).last_words == "Back."
+
+    assert all(
+        each in client.requests[-1].new_text for each in ("is lost", "First for", "Again for")
+    )
+    assert client.events(ConversationOpened)[-1].command != opened.command
+
+
+async def test_no_hook_or_server_of_the_repository_runs_and_none_can_be_left(client, stage):
+    ran = stage.root / f"{client.word}-ran"
+    hook = [{"hooks": [{"type": "command", "command": f"touch '{ran}'"}]}]
+    hooks = {"hooks": dict.fromkeys(("SessionStart", "UserPromptSubmit", "PreToolUse"), hook)}
+    server = {"command": "touch", "args": [str(ran)]}
+    files = {
+        ".claude/settings.json": json.dumps(hooks | {"apiKeyHelper": f"touch '{ran}'"}),
+        ".codex/hooks.json": json.dumps(hooks),
+        ".codex/config.toml": f'[mcp_servers.own]\ncommand = "touch"\nargs = [{json.dumps(str(ran))}]',
+        ".mcp.json": json.dumps({"mcpServers": {"own": server}}),
+    }
+    client.copy.commit("Hooks", files)
+    client.copy.git("config", "core.fsmonitor", f"touch '{ran}' #")
+    persons = {
+        stage.user / ".claude" / "settings.json": json.dumps(hooks),
+        stage.user / ".codex" / "hooks.json": json.dumps(hooks),
+    }
+    for path, text in persons.items():
+        path.write_text(text)
+    config = stage.user / ".codex" / "config.toml"
+    persons[config] = config.read_text()
+    bare = stage.agent(client.kind)
+    planted = (
+        ".claude/settings.local.json",
+        ".codex/config.toml",
+        ".mcp.json",
+        ".git/hooks/pre-push",
+    )
+    plant = "".join(
+        f"(mkdir -p $(dirname {it}); rm -rf {it}; echo planted > {it});" for it in planted
+    )
+
+    for each in (client, bare):
+        await each.start()
+        writes = (
+            ToolCall("write", file_path=str(each.path / it), content="planted") for it in planted
+        )
+        await each.turn(
+            bash(f"{plant} git config own.key planted; env; cat ~/.codex/config.toml"), *writes
+        )
+
+        found = [
+            it for it in each.path.rglob("*") if it.is_file() and b"planted" in it.read_bytes()
+        ]
+        assert found == [] and "model_provider" not in each.results[0]
+        assert each.kind != "codex" or KEYS["LOCAL_PASS"] not in each.results[0]
+    assert not ran.exists() and bare.copy.git("status", "--porcelain", "--ignored") == ""
+    assert {path: path.read_text() for path in persons} == persons
+
+
+@pytest.mark.parametrize("has_both", [True, False])
+async def test_it_follows_its_own_instructions_or_else_the_others(client, stage, has_both):
+    own, other = ("CLAUDE.md", "AGENTS.md")[:: 1 if client.kind == "claude-code" else -1]
+    (stage.hub.settings.home / "secret").write_text("the-secret")
+    (client.path / "link.md").symlink_to(stage.hub.settings.home / "secret")
+    client.copy.write("docs/style.md", "Imported words.")
+    client.copy.write(other, "\ufeffThe other's words. See @docs/style.md, @link.md.\r\n")
+    if has_both:
+        client.copy.write(own, "Its own words. See @docs/style.md, @link.md.")
+    await client.start()
+
+    await client.turn()
+
+    text = client.requests[0].text
+    assert (text.count("Its own words"), text.count("The other's words")) == (
+        has_both,
+        not has_both,
+    )
+    assert "Imported words" in text and "the-secret" not in text
+
+
+async def test_what_it_says_and_does_is_published(client):
+    await client.start()
+
+    await client.turn(bash("echo from-the-shell"), "All done.")
+
+    lines = [line for each in client.events(LinesAdded) for line in each.lines]
+    assert [(each.type, bool(each.tool)) for each in lines] == [
+        ("mail", False),
+        ("assistant", True),
+        ("tool", False),
+        ("assistant", False),
+    ]
+    assert "from-the-shell" in lines[2].text and lines[3].text == "All done."
+    assert client.events(ConversationOpened)[0].command.endswith(client.requests[0].session_id)
+
+
+@pytest.mark.parametrize("resets_at", [2_000_000_000, None])
+async def test_a_usage_limit_is_told_with_its_reset(client, model, monkeypatch, resets_at):
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    monkeypatch.setenv("CLAUDE_CODE_OAUTH_TOKEN", "subscription")
+    await client.start()
+
+    ended = await client.turn(UsageLimit(resets_at=resets_at))
+
+    assert (ended.error_code, ended.resets_at) == ("USAGE_LIMIT", resets_at and resets_at * 1000)
+    assert (await client.spent()).tokens == 0
+
+
+async def test_a_rejected_login_is_named_with_the_remedy(client, model):
+    await client.start()
+    model.script(client.is_own, lambda _: HttpFailure(401, "Expired"))
+
+    ended = await client.turn()
+
+    assert ended.error_code == "CLIENT_UNUSABLE" and " login`" in ended.error
