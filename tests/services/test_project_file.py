@@ -25,12 +25,13 @@ def test_a_file_is_read_as_people_write_it(tmp_path):
         model = "deepseek/DeepSeek-Pro"
         [roles."前端"]
         prompt = "用中文。"
+        agent = ["Claude Code", " CODEX ", "claude_code"]
     """
     project = read(tmp_path, text.replace("\n", "\r\n"))
     assert (project.setup, project.checks, project.agents) == ("uv sync", ["pytest -q"], 3)
     assert project.roles == {
-        "developer": Role(model="deepseek/DeepSeek-Pro"),
-        "前端": Role(prompt="用中文。"),
+        "developer": Role(agent=["dsh"], model="deepseek/DeepSeek-Pro"),
+        "前端": Role(prompt="用中文。", agent=["claude-code", "codex"]),
     }
 
 
@@ -43,7 +44,13 @@ def test_a_file_is_read_as_people_write_it(tmp_path):
         ("[budget]", "cannot set a cap"),
         ('roles.a.sandbox = "danger-full-access"', "cannot change a sandbox"),
         ('roles.a.checks = "make"', "Move it above"),
-        ('roles.a.agent = "codex"', "cannot be run by 'codex'"),
+        ('roles.a.agent = "cursor"', "'cursor' is not an agent. Give dsh, claude-code or codex"),
+        ('roles.a.agent = "claude-code, codex"', "or a list such as"),
+        ("roles.a.agent = 4", "The number of agents is `agents`"),
+        ('roles.a.agents = ["codex"]', "a role's key is `agent`"),
+        ('agent = "codex"', "below a line [roles.developer]"),
+        ('agents = "codex"', "below a line [roles.developer]"),
+        ('roles.a = {model = "deepseek/deepseek-flash", agent = "codex"}', "not a model of Codex"),
         ('roles.a = "Be brief"', "as a table"),
         ("[roles.Captain]", "leader"),
         ('[roles."front end"]', "no spaces"),

@@ -51,6 +51,13 @@ def local(at_ms: int) -> datetime:
     return datetime.fromtimestamp(at_ms / SECOND_MS)
 
 
+def time_of_day(at_ms: int, now_ms: int) -> str:
+    """Format a time as this machine's clock shows it, with the date unless that is today's."""
+    moment = local(at_ms)
+    is_today = moment.date() == local(now_ms).date()
+    return f"{moment:%H:%M}" if is_today else f"{moment:%Y-%m-%d %H:%M}"
+
+
 def period_around(at_ms: int, period: Period) -> tuple[int, int]:
     """Return the start and end of the local day, week or month that contains this time.
 

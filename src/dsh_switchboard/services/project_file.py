@@ -15,10 +15,13 @@ from pydantic import (
     ConfigDict,
     Field,
     ValidationError,
+    ValidationInfo,
     field_validator,
 )
 from pydantic_core import ErrorDetails
 
+from dsh_switchboard.core import agent_names
+from dsh_switchboard.core.agents import Agent
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import fold, one_line, trim
 from dsh_switchboard.core.toml_lines import Key, line_of, read_toml
@@ -33,6 +36,7 @@ AGENTS_LIMIT = 16
 _ROLE_NAME = re.compile(r"[^\s\x00-\x1f\x7f-\x9f\[\]()<>,:\"']{1,40}")
 _MONEY_WORDS = {"usd", "tokens", "cap", "caps", "budget", "cost", "spend"}
 _SANDBOX_WORDS = {"sandbox", "permission", "permissions", "access", "writable"}
+_WHERE_AGENT_GOES = "To choose what runs them, set `agent` below a line [roles.developer]"
 
 
 def _one_as_list(value: object) -> object:
@@ -55,21 +59,35 @@ class _Table(BaseModel):
 
 class Role(_Table):
     prompt: str = ""
+    agent: list[Agent] = []
+    """The program that runs it, and then those that take over at a usage limit."""
     model: str | None = None
     """`provider/model` or a model's id, as written. With None, the run's model is used."""
-    agent: str = "dsh"
 
     @field_validator("model")
     @classmethod
-    def _blank_is_none(cls, model: str | None) -> str | None:
+    def _fitting_or_none(cls, model: str | None, earlier: ValidationInfo) -> str | None:
+        agents = earlier.data.get("agent")
+        if model and agents and not agent_names.agent_for(model, agents, is_beside=True):
+            raise ValueError(agent_names.mismatch(model, agents))
         return model or None
 
-    @field_validator("agent")
+    @field_validator("agent", mode="before")
     @classmethod
-    def _only_dsh(cls, agent: str) -> str:
-        if fold(agent) != "dsh":
-            raise ValueError(f'a role cannot be run by {one_line(agent, 40)!r}, only by "dsh"')
-        return "dsh"
+    def _known_agents(cls, written: object) -> list[Agent]:
+        names: list[Any] = written if isinstance(written, list) else [written]
+        if not all(isinstance(each, str) for each in names):
+            raise ValueError(
+                f"give {agent_names.CHOICES}, or a list of them. The number of agents is `agents`, "
+                "above the first [roles.…] line"
+            )
+        return list(dict.fromkeys(_agent(each) for each in names if trim(each)))
+
+
+def _agent(written: str) -> Agent:
+    if agent := agent_names.find(written):
+        return agent
+    raise ValueError(f'{agent_names.unknown(written)}, or a list such as ["claude-code", "codex"]')
 
 
 def _role_name(written: str) -> str:
@@ -103,9 +121,11 @@ class ProjectFile(_Table):
 
     @field_validator("agents", mode="before")
     @classmethod
-    def _no_boolean(cls, agents: object) -> object:
+    def _only_a_number(cls, agents: object) -> object:
         if isinstance(agents, bool):  # pydantic would take `true` for 1.
             raise ValueError("give a number")
+        if isinstance(agents, list) or (isinstance(agents, str) and agent_names.find(agents)):
+            raise ValueError(f"give the number of agents that work at once. {_WHERE_AGENT_GOES}")
         return agents
 
 
@@ -158,6 +178,10 @@ def _explained(problem: ErrorDetails) -> str:
             "this file cannot change a sandbox, since whoever can commit to it could then reach "
             "your files. Remove the key"
         )
+    if not table and key == "agent":
+        return f"unknown key. The number that work at once is `agents`. {_WHERE_AGENT_GOES}"
+    if table and key == "agents" and not isinstance(problem["input"], int):
+        return "a role's key is `agent`, also for a list"
     if table and key in ProjectFile.model_fields:
         return "a role has no such key. Move it above the first [roles.…] line"
     known = ", ".join((Role if table else ProjectFile).model_fields)

@@ -97,9 +97,13 @@ async def start(hub: Hub, order: Order) -> None:
         hidden = repository.credential_files(await to_thread.run_sync(GitConfig.read, top), top)
         await hub.host.agents.hide(order.team, [*hidden, *filter(None, [order.guard.holdout])])
     roles = dict(order.rules.roles)
-    for name, route in request.roles_in_use(order).items():
-        as_dsh_spells_it = await models.require_usable(hub.host, route)
-        roles[name] = roles[name].model_copy(update={"route": as_dsh_spells_it})
+    for name, role in request.roles_in_use(order).items():
+        # The `run` process has checked the clients. This also gives dsh's spelling of its routes.
+        first, *others = [
+            await models.require_usable(hub.host, route) if route.agent == "dsh" else route
+            for route in role.routes
+        ]
+        roles[name] = role.model_copy(update={"route": first, "fallbacks": others})
     order = order.model_copy(update={"rules": order.rules.model_copy(update={"roles": roles})})
     if await hub.store.read(teams.exists, order.team):
         await _take_over(hub, order)

@@ -229,7 +229,8 @@ class Models:
         raise Refusal(
             "invalid-model",
             f"No provider is known for the model {wanted!r}. Name it as PROVIDER/MODEL, where "
-            f"PROVIDER is one of {', '.join(known)}, or one that you add in `switchboard web`.",
+            f"PROVIDER is one of {', '.join(known)}, or one that you add in `switchboard web`. "
+            "For Claude Code or Codex, give --agent too.",
         )
 
     def _from_makers(self, model: str) -> Iterator[tuple[bool, Route]]:

@@ -52,6 +52,8 @@ class Order(Data):
     checks: list[str] = []
     guard: GuardRules = GuardRules()
     rules: Rules
+    unusable: dict[str, tuple[str, str]] = {}
+    """The reason and the message with which a client's route is refused, if its role has work."""
     limit: Limit | None
     """The cap, which only a dry run may lack."""
     patches: list[Path]

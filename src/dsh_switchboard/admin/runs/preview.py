@@ -8,9 +8,11 @@ from dsh_switchboard.admin.runs import request
 from dsh_switchboard.admin.runs.order import Order
 from dsh_switchboard.admin.runs.plan_changes import Comparison
 from dsh_switchboard.admin.runs.records import Earlier
+from dsh_switchboard.core.agents import TITLES
 from dsh_switchboard.core.money import in_words
 from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.core.text import one_line, some_of
+from dsh_switchboard.features.teams.runs import Role
 from dsh_switchboard.features.teams.tasks import TAKEN
 from dsh_switchboard.services.checks.verification.commits import read_only_git
 from dsh_switchboard.services.landing.guard_rules import GuardRules
@@ -135,10 +137,30 @@ def _commits(top: Path) -> list[str]:
     ]
 
 
+def _agents_of(role: Role) -> str:
+    first, *others = (TITLES[route.agent] for route in role.routes)
+    return f"{first}, and at a usage limit {', then '.join(others)}" if others else first
+
+
+def _run_by(order: Order) -> list[str]:
+    """Say which agents run each role, unless dsh runs them all."""
+    roles_by_agents: dict[str, list[str]] = {}
+    for name, role in request.roles_in_use(order).items():
+        roles_by_agents.setdefault(_agents_of(role), []).append(name)
+    if list(roles_by_agents) == [TITLES["dsh"]]:
+        return []
+    lines = [
+        f"{agents} ({', '.join(roles)})" if order.plan else agents
+        for agents, roles in roles_by_agents.items()
+    ]
+    return _labelled("Run by", lines)
+
+
 def models_and_cap(settings: Settings, order: Order, earlier: Earlier | None = None) -> list[str]:
     roles_by_route: dict[str, list[str]] = {}
-    for role, route in request.roles_in_use(order).items():
-        roles_by_route.setdefault(str(route), []).append(role)
+    for name, role in request.roles_in_use(order).items():
+        for route in role.routes:
+            roles_by_route.setdefault(str(route), []).append(name)
     models = []
     for name, roles in roles_by_route.items():
         price = prices.of(settings, name)
@@ -153,7 +175,7 @@ def models_and_cap(settings: Settings, order: Order, earlier: Earlier | None = N
         is_in_dollars = order.limit.unit == "usd"
         spent = cost.in_words(earlier.spent) if is_in_dollars else f"{earlier.spent.tokens:,}"
         cap += f", of which {spent} is spent"
-    return [*_labelled("Models", models), *_labelled("Cap", [cap])]
+    return [*_run_by(order), *_labelled("Models", models), *_labelled("Cap", [cap])]
 
 
 def changes(order: Order, earlier: Earlier) -> list[str]:
@@ -178,6 +200,9 @@ def changes(order: Order, earlier: Earlier) -> list[str]:
     lines += [f"check added: {each}" for each in order.checks if each not in old_checks]
     if earlier.branch.setup != order.setup:
         lines.append(f"the setup was: {earlier.branch.setup or 'none'}")
+    for name, role in request.roles_in_use(order).items():
+        if (before := _agents_of(earlier.run.rules.role(name))) != _agents_of(role):
+            lines.append(f"the role {name} was run by: {before}")
     if earlier.branch.guard != order.guard:
         lines.append(f"the guard was: {'; '.join(_guard(earlier.branch.guard))}")
     return ["Since the last time:", *(f"  {line}" for line in lines)] if lines else []

@@ -10,7 +10,12 @@ from dsh_switchboard.core.text import one_line, without_escape_codes
 from dsh_switchboard.features.teams import branches, runs, tasks
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.actors import THE_PERSON, THE_SCHEDULER
-from dsh_switchboard.features.teams.diagnosis import guard_summary, task_causes, team_state
+from dsh_switchboard.features.teams.diagnosis import (
+    guard_summary,
+    member_causes,
+    task_causes,
+    team_state,
+)
 from dsh_switchboard.features.teams.diagnosis.causes import Cause
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.run_rules import ending
@@ -121,6 +126,9 @@ def _stage_of(snapshot: Snapshot, task: Task, cause: Cause) -> str:
     has_setup = snapshot.branch is not None and snapshot.branch.setup is not None
     if cause.code == "starting" and has_setup and agent and snapshot.copy_of(agent).is_wanted:
         return SETTING_UP
+    at_work = snapshot.reviewer_of(task) if task.stage == "in-review" else agent
+    if at_work and member_causes.waits_for_limit(snapshot, at_work):
+        return "usage limit"
     return _STAGE_OF_CAUSE.get(cause.code, cause.code)
 
 
@@ -208,7 +216,8 @@ def _notes(snapshot: Snapshot, under_way: list[tuple[Task, Cause]]) -> list[str]
             notes.append(f"Task {name} waits: {cause.text}. `switchboard status` has the command.")
         elif cause.stuck or cause.code in ("stopped", "unreachable"):
             notes.append(f"Task {name} waits: {one_line(cause.text, 600)}")
-    if team_state.of(snapshot)[0] == "outage":
+    notes += team_state.usage_limits(snapshot)
+    if any(each.failures for each in snapshot.workers) and team_state.of(snapshot)[0] == "outage":
         error = next((each.error for each in snapshot.workers if each.failures and each.error), "")
         notes.append(f"The provider is failing, and is tried again: {one_line(error, 200)}")
     return notes

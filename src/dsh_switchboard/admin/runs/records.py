@@ -132,6 +132,7 @@ def _go_on(tx: Transaction, team: Team, order: Order) -> None:
     if team.ended_at:
         _reopen(tx, team)
     teams.forget_troubles(tx, team)
+    teams.forget_usage_limits(tx, team)  # The person may have changed their subscription or login.
     _put_run_and_cap(tx, team, order)
     corrections.set_setup(tx, team, THE_PERSON, order.setup)
     checks = plan_changes.persons_checks(order.directory, order.checks)
@@ -199,12 +200,16 @@ def _ready_agents(snapshot: Snapshot) -> None:
 
 
 def use_models(tx: Transaction, team: Team, rules: runs.Rules) -> None:
-    """Store the models of a run's roles, and give them to the agents of the last launch too."""
+    """Store the models of a run's roles, and give them to the agents of the last launch too.
+
+    An agent stays with its program if its role still lists that, and so keeps its conversation.
+    """
     runs.set_rules(tx, team.id, rules)
     for member in members.of_team(tx, team).values():
         assert member.rights
-        rights = member.rights.model_copy(update={"route": rules.role(member.role).route})
-        member_transitions.grant_rights(tx, member, rights)
+        role = rules.role(member.role)
+        route = next((each for each in role.routes if each.agent == member.agent), role.route)
+        member_transitions.grant_rights(tx, member, runs.rights_on(route, member.rights.sandbox))
 
 
 def _put_run_and_cap(tx: Transaction, team: Team, order: Order) -> None:

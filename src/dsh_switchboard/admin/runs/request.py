@@ -7,6 +7,8 @@ from pathlib import Path
 
 from dsh_switchboard.admin.runs.models import Models
 from dsh_switchboard.admin.runs.order import Limit, Order
+from dsh_switchboard.admin.runs.roles import Casting
+from dsh_switchboard.core.agents import Agent
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import new_id
 from dsh_switchboard.core.settings import CONFIG_NAME, Settings
@@ -43,6 +45,7 @@ class Flags:
     holdout: str | None = None
     allow_failing: bool = False
     agents: int | None = None
+    agent: Agent | None = None
     model: str | None = None
     review: bool = False
     name: str | None = None
@@ -109,6 +112,9 @@ def order_to_run(settings: Settings, top: Path, plan: Plan, flags: Flags) -> Ord
     if problem:
         raise Refusal("invalid-argument", f"The checks cannot be used: {problem}.")
     setup = project.setup if flags.setup is None else trim(flags.setup)
+    in_use = _names_in_use(to_do, review=review)
+    casting = Casting(project, models, in_use, agent=flags.agent, model=flags.model)
+    roles = {name: casting.role(name) for name in sorted(names)}
     return Order(
         key=flags.key or key_of(settings, top, plan, flags),
         team=teams.new_team_id(),
@@ -120,11 +126,8 @@ def order_to_run(settings: Settings, top: Path, plan: Plan, flags: Flags) -> Ord
         setup=setup or None,
         checks=checks,
         guard=_guard(settings, top, plan, project, flags),
-        rules=Rules(
-            roles={name: _role(name, project, models, flags) for name in sorted(names)},
-            agents=flags.agents or project.agents or AGENTS,
-            review=review,
-        ),
+        rules=Rules(roles=roles, agents=flags.agents or project.agents or AGENTS, review=review),
+        unusable=casting.unusable,
         limit=flags.limit,
         patches=[path.resolve() for path in flags.patches],
     )
@@ -157,7 +160,8 @@ def order_to_plan(settings: Settings, top: Path, goal: str, flags: Flags) -> Ord
     """Return the order for one agent to write a plan. Such a run is never continued."""
     models = Models.find(settings, flags.patches)
     project = project_file.read(top)
-    developer = _role(DEVELOPER, project, models, flags)
+    casting = Casting(project, models, [DEVELOPER], agent=flags.agent, model=flags.model)
+    developer = casting.role(DEVELOPER).model_copy(update={"prompt": ""})
     return Order(
         key=new_id("plan"),
         team=teams.new_team_id(),
@@ -166,18 +170,11 @@ def order_to_plan(settings: Settings, top: Path, goal: str, flags: Flags) -> Ord
         command=shlex.join(["switchboard", *flags.words]),
         goal=goal,
         guard=GuardRules(holdout=holdout_at(project.holdout, top, settings)),
-        rules=Rules(roles={DEVELOPER: Role(route=developer.route)}, agents=1),
+        rules=Rules(roles={DEVELOPER: developer}, agents=1),
+        unusable=casting.unusable,
         limit=flags.limit,
         patches=[path.resolve() for path in flags.patches],
     )
-
-
-def _role(name: str, project: ProjectFile, models: Models, flags: Flags) -> Role:
-    """Return a role with its model. One that names none has the developer's."""
-    own, developer = project.roles.get(name), project.roles.get(DEVELOPER)
-    candidates = (flags.model, own.model if own else None, developer.model if developer else None)
-    wanted = next(filter(None, candidates), None)
-    return Role(route=models.route(wanted), prompt=own.prompt if own else "")
 
 
 def _require_known_roles(plan: Plan, to_do: list[PlanTask], names: set[str]) -> None:
@@ -192,13 +189,28 @@ def _require_known_roles(plan: Plan, to_do: list[PlanTask], names: set[str]) -> 
             )
 
 
-def roles_in_use(order: Order) -> dict[str, Route]:
-    """Return the model of each role that a task or a review of the order has."""
-    tasks = order.plan.tasks if order.plan else []
+def _names_in_use(tasks: list[PlanTask], *, review: bool) -> list[str]:
     names = {task.role or DEVELOPER for task in tasks if not task.done}
-    if order.rules.review:
+    if review:
         names |= {REVIEWER, DEVELOPER}  # A developer closes the gaps that the last review finds.
-    return {name: order.rules.roles[name].route for name in sorted(names or {DEVELOPER})}
+    return sorted(names or {DEVELOPER})
+
+
+def roles_in_use(order: Order) -> dict[str, Role]:
+    """Return each role that a task or a review of the order has, by name."""
+    names = _names_in_use(order.plan.tasks if order.plan else [], review=order.rules.review)
+    return {name: order.rules.roles[name] for name in names}
+
+
+def _routes_in_use(order: Order) -> list[Route]:
+    return [route for role in roles_in_use(order).values() for route in role.routes]
+
+
+def require_clients(order: Order) -> None:
+    """Refuse if a role with work lists a client that cannot be used, even as a fallback."""
+    for route in map(str, _routes_in_use(order)):
+        if route in order.unusable:
+            raise Refusal(*order.unusable[route])
 
 
 def require_checks(order: Order, flags: Flags) -> None:
@@ -219,7 +231,7 @@ def require_prices(settings: Settings, order: Order) -> None:
     """Refuse a cap in dollars if a model has no price, since its requests could not be counted."""
     if order.limit is None or order.limit.unit != "usd":
         return
-    for route in map(str, roles_in_use(order).values()):
+    for route in map(str, _routes_in_use(order)):
         if prices.of(settings, route) is None:
             raise Refusal(
                 "no-price",

@@ -8,6 +8,7 @@ from typing import Any
 from dsh_switchboard.admin import cost
 from dsh_switchboard.admin.runs import progress
 from dsh_switchboard.admin.runs.progress import Row
+from dsh_switchboard.core import agents
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.money import usd
 from dsh_switchboard.core.text import one_line, without_escape_codes
@@ -51,6 +52,8 @@ class TaskResult:
     commit: str | None
     """The task's commit on the branch, as git has it now."""
     needed_no_change: bool
+    agent: agents.Agent
+    """The program that last worked on the task or, if none has, that is to."""
     model: str | None
     findings: Findings | None
     """What the guard has found, if the task is completed and was checked."""
@@ -81,7 +84,8 @@ def read(tx: Transaction, team_id: str, *, is_running: bool = False) -> Result:
     team, run, branch = teams.get(tx, team_id), runs.get(tx, team_id), branches.get(tx, team_id)
     landed = submissions.landed(tx, team_id)
     on_branch = branch_summary.contents_of(tx, branch)
-    state = _ending_of(Snapshot(tx, team), run)
+    snapshot = Snapshot(tx, team)
+    state = _ending_of(snapshot, run)
     is_merged = False
     if on_branch.taken_off:
         # The person may have merged the branch and deleted it, which loses nothing.
@@ -94,7 +98,9 @@ def read(tx: Transaction, team_id: str, *, is_running: bool = False) -> Result:
             state = "failed"
     findings = submissions.findings_of_completed(tx, team_id)
     routes_of = defaultdict(list)
-    for session, route in totals.by(tx, ("session", "route"), team=team_id):
+    spending = totals.by(tx, ("session", "route"), team=team_id)
+    # A client also uses small models for chores, so a session's main model is put last.
+    for session, route in sorted(spending, key=lambda key: spending[key].tokens):
         routes_of[session].append(route)
     planned = runs.tasks(tx, team_id)
     by_number = tasks.numbered(tx, team, (each.number for each in planned))
@@ -108,6 +114,9 @@ def read(tx: Transaction, team_id: str, *, is_running: bool = False) -> Result:
         routes = [
             route for tried in attempts.of_task(tx, task) for route in routes_of[tried.session]
         ]
+        agent = run.rules.role(each.assigned_role or each.role).route.agent
+        if holder := snapshot.members.get(task.assignee):
+            agent = holder.agent
         stage = "unfinished" if task.status in tasks.TAKEN else progress.stage_of_status(task)
         result = TaskResult(
             task=task,
@@ -116,6 +125,7 @@ def read(tx: Transaction, team_id: str, *, is_running: bool = False) -> Result:
             output=tasks.texts(tx, task).output or "",
             commit=commit,
             needed_no_change=is_completed and task.number not in landed,
+            agent=agents.of_route(routes[-1]) if routes else agent,
             model=routes[-1] if routes else None,
             findings=findings.get(task.number),
             unallowed_tests=_unallowed_tests(tx, task),
@@ -170,7 +180,7 @@ def as_object(result: Result) -> dict[str, Any]:
                 "status": each.task.status,
                 "commit": each.commit,
                 "attempts": each.row.attempts,
-                "agent": "dsh",
+                "agent": each.agent,
                 "model": each.model,
                 "usd": _dollars(each.row.spent),
                 "changedTests": guard_summary.tests_to_look_at(each.findings),

@@ -58,7 +58,8 @@ def ranked(tx: Transaction) -> list[Ranked]:
         has_dead_end = team.counts.get("failed") or dependencies.cancelled_in_the_way(tx, team, 1)
         failing_jobs = team.troubles
         has_lost_dsh = team.open_count and team.process and team.process not in alive
-        signs = (team.id in stalled, has_dead_end, has_lost_dsh, team.outage_since, failing_jobs)
+        has_outage = team.outage_since or team.limits_at(tx.now)
+        signs = (team.id in stalled, has_dead_end, has_lost_dsh, has_outage, failing_jobs)
         captain_name = captain.name if captain else team.sender
         return Ranked(team, captain_name, need, may_be_stuck=any(signs))
 

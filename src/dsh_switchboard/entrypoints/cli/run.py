@@ -1,25 +1,34 @@
 """`switchboard run` and `switchboard plan`: their options. `run_flow` does what they say."""
 
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from dsh_switchboard.core import agent_names
 from dsh_switchboard.core.text import trim
 from dsh_switchboard.entrypoints.cli.shared import as_text, as_texts, print_json
 
 if TYPE_CHECKING:
     from dsh_switchboard.admin.runs.order import Limit
+    from dsh_switchboard.core.agents import Agent
     from dsh_switchboard.services.plans import Plan
 
 commands = typer.Typer()
 
 Usd = Annotated[str | None, typer.Option(callback=as_text, metavar="DOLLARS", help="The cap.")]
 Tokens = Annotated[str | None, typer.Option(callback=as_text, metavar="N", help="Or this cap.")]
+AgentName = Annotated[
+    str | None,
+    typer.Option(
+        callback=as_text, metavar="NAME", help=f"What does the work: {agent_names.CHOICES}."
+    ),
+]
 Model = Annotated[
     str | None,
-    typer.Option(callback=as_text, help="Such as deepseek/deepseek-flash. Default: dsh's own."),
+    typer.Option(callback=as_text, help="Such as deepseek/deepseek-flash. Default: the agent's."),
 ]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Start without asking.")]
 Patch = Annotated[
@@ -31,6 +40,7 @@ Patch = Annotated[
 
 # These say how one launch begins, and repeating them would not go on with the run.
 _NOT_TO_REPEAT = ("--fresh", "--dry-run")
+_MOST_AGENTS = 16
 
 
 def _limit(usd: str | None, tokens: str | None, *, is_required: bool = True) -> "Limit | None":
@@ -50,6 +60,28 @@ def _limit(usd: str | None, tokens: str | None, *, is_required: bool = True) -> 
     if limit.amount == 0:
         raise typer.BadParameter("With a cap of 0, no agent could start.")
     return limit
+
+
+def _agent(written: str | None) -> "Agent | None":
+    if written is None:
+        return None
+    if agent := agent_names.find(written):
+        return agent
+    said = f"{agent_names.unknown(written)}."
+    if trim(written).isdecimal():
+        said += f" For that many at once, give `switchboard run` --agents {trim(written)}."
+    elif "," in written:
+        said += " A role's `agent` in switchboard.toml can list several."
+    raise typer.BadParameter(said, param_hint="--agent")
+
+
+def _number_of_agents(written: str) -> int:
+    if agent := agent_names.find(written):
+        raise typer.BadParameter(f"That is how many work at once. Did you mean --agent {agent}?")
+    with suppress(ValueError):
+        if 1 <= int(written) <= _MOST_AGENTS:
+            return int(written)
+    raise typer.BadParameter(f"Give a number from 1 to {_MOST_AGENTS}.")
 
 
 def _read_plan(source: str, *, split: bool, parallel: bool) -> "Plan":
@@ -125,8 +157,14 @@ def run(
         typer.Option("--allow-failing", help="Let the tests that fail at the start go on failing."),
     ] = False,
     agents: Annotated[
-        int | None, typer.Option(min=1, max=16, help="How many tasks at once. Default: 4.")
+        int | None,
+        typer.Option(
+            parser=_number_of_agents,
+            metavar="N",
+            help=f"How many tasks at once, up to {_MOST_AGENTS}. Default: 4.",
+        ),
     ] = None,
+    agent: AgentName = None,
     model: Model = None,
     review: Annotated[
         bool, typer.Option("--review", help="Have each task reviewed, and then the whole branch.")
@@ -168,6 +206,7 @@ def run(
     if check and no_check:
         raise typer.BadParameter("Give --check or --no-check, and not both.")
     limit = _limit(usd, tokens, is_required=not dry_run)
+    chosen_agent = _agent(agent)
     if (plan is None) == (not issue and label is None):
         raise typer.BadParameter("Give either a plan, or --issue or --label.")
     if label is not None and not trim(label):
@@ -188,6 +227,7 @@ def run(
         holdout=holdout,
         allow_failing=allow_failing,
         agents=agents,
+        agent=chosen_agent,
         model=model,
         review=review,
         name=name,
@@ -214,16 +254,17 @@ def plan(
     goal: Annotated[str, typer.Argument(callback=as_text, help='Such as "Add coupons".')],
     usd: Usd = None,
     tokens: Tokens = None,
+    agent: AgentName = None,
     model: Model = None,
     yes: Yes = False,
     patch: Patch = None,
 ) -> None:
     """Have a read-only agent study the repository, and write a plan for you to edit and run."""
-    limit = _limit(usd, tokens)
+    limit, chosen_agent = _limit(usd, tokens), _agent(agent)
     if not goal.strip():
         raise typer.BadParameter("Give a goal.")
     from dsh_switchboard.admin.runs.request import Flags
     from dsh_switchboard.entrypoints.cli import run_flow
 
-    flags = Flags(limit=limit, model=model, patches=patch or [], words=_words())
+    flags = Flags(limit=limit, agent=chosen_agent, model=model, patches=patch or [], words=_words())
     raise typer.Exit(run_flow.plan(goal.strip(), flags, yes=yes))

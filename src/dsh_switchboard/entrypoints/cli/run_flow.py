@@ -196,6 +196,7 @@ def _nothing_to_do(view: View, manner: Manner, start: Start) -> int:
 def _require_startable(settings: Settings, start: Start, flags: Flags) -> None:
     if not start.has_nothing_to_do:
         request.require_checks(start.order, flags)
+        request.require_clients(start.order)
         request.require_prices(settings, start.order)
 
 
@@ -325,6 +326,7 @@ def _detach(folder: Path, order: Order, view: View, manner: Manner) -> int:
 def plan(goal: str, flags: Flags, *, yes: bool) -> int:
     settings, view = load_settings(), View(to_stderr=False)
     order = request.order_to_plan(settings, request.checkout_around(Path.cwd()), goal, flags)
+    request.require_clients(order)
     request.require_prices(settings, order)
     view.say(f"A read-only agent studies {order.directory}, and writes a plan.\n")
     view.say("\n".join(preview.models_and_cap(settings, order)))

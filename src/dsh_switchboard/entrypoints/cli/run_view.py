@@ -32,6 +32,7 @@ _STYLES = {
     "asks you": "yellow",
     "paused": "yellow",
     "outage": "yellow",
+    "usage limit": "yellow",
     "capped": "yellow",
 }
 

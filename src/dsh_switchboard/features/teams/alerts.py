@@ -10,6 +10,7 @@ from dsh_switchboard.core.text import digest, one_line
 from dsh_switchboard.features.teams import branches, runs, tasks
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.diagnosis import (
+    member_causes,
     task_causes,
 )
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
@@ -112,6 +113,12 @@ def _needs_person(snapshot: Snapshot) -> Iterator[Alert]:
     if team.outage_since:
         text = _("The provider has been failing team {team} for five minutes.", **about)
         yield Alert(Event("outage", team.id, text), team.outage_since, _GRACE_MS)
+    # A limit that has just ended counts too, since it would be news again if it went on.
+    for agent, limit in team.usage_limits.items():
+        if limit.is_recent(tx.now):
+            said = member_causes.limit_in_words(agent, limit, tx.now)
+            text = _("Team {team}: {text}.", team=about["team"], text=said)
+            yield Alert(Event("outage", team.id, text), f"{agent}:{limit.since}")
     stuck: list[tuple[Task, str]] = []
     for task in task_causes.at_the_front(snapshot):
         cause = task_causes.of(snapshot, task)

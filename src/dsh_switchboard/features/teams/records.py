@@ -7,7 +7,8 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, bindparam, select
 
-from dsh_switchboard.core.clock import iso
+from dsh_switchboard.core.agents import Agent
+from dsh_switchboard.core.clock import MINUTE_MS, iso
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import SWITCHBOARD, ProcessId, SessionId, new_id
 from dsh_switchboard.core.money import Unit
@@ -24,6 +25,28 @@ TOPIC = "teams"
 
 _NAMES_SHOWN = 20
 _TEAM = select(teams).where(teams.c.id == bindparam("id"))
+# The column `troubles` also holds the usage limits, under a key that no job can have.
+_USAGE_LIMITS = "usage limits"
+_SAME_LIMIT_MS = 10 * MINUTE_MS
+
+
+@dataclass(frozen=True, kw_only=True)
+class UsageLimit:
+    """A limit that the subscription of Claude Code or Codex has reached."""
+
+    since: int
+    met_at: int
+    """The time at which a turn last ended at it."""
+    until: int
+    """The time from which the client is tried again."""
+    is_stated: bool
+    """Whether the vendor has stated that time. Otherwise it is only the end of a wait."""
+    waits: int
+    """How often the wait has doubled, for want of a stated time."""
+
+    def is_recent(self, now: int) -> bool:
+        """Return whether a limit that is met now counts as this one going on."""
+        return now < self.until + _SAME_LIMIT_MS
 
 
 @dataclass(kw_only=True)
@@ -63,6 +86,12 @@ class Team:
     The key is a task's id, the key of a member whose copy is being made ready, or "end" for the
     removal of an ended team's copies.
     """
+    usage_limits: dict[Agent, UsageLimit] = field(default_factory=dict)
+    """The last limit of each client that has not completed a turn since. It may have ended."""
+
+    def limits_at(self, now: int) -> dict[Agent, UsageLimit]:
+        """Return the usage limits that are in force."""
+        return {agent: each for agent, each in self.usage_limits.items() if each.until > now}
 
     @property
     def parent(self) -> SessionId | None:
@@ -102,7 +131,9 @@ def topic_of(team_id: str) -> str:
 
 def _team(row: Mapping[Any, Any]) -> Team:
     checks = [Check.model_validate(each) for each in row["checks"]]
-    return Team(**{**row, "checks": checks})
+    troubles = dict(row["troubles"])
+    limits = {name: UsageLimit(**each) for name, each in troubles.pop(_USAGE_LIMITS, {}).items()}
+    return Team(**{**row, "checks": checks, "troubles": troubles, "usage_limits": limits})
 
 
 def get(tx: Transaction, team_id: str) -> Team:
@@ -203,7 +234,9 @@ def create(tx: Transaction, team: Team) -> None:
             _save(tx, other, label=f"{other.name} ({other.id})")
             budgets.rename(tx, other.id, other.label)
     team.label = f"{team.name} ({team.id})" if namesakes else team.name
-    tx.execute(teams.insert(), vars(team) | {"checks": [each.to_json() for each in team.checks]})
+    values = vars(team) | {"checks": [each.to_json() for each in team.checks]}
+    del values["usage_limits"]  # A new team has none.
+    tx.execute(teams.insert(), values)
     budgets.create(tx, team.id, team.label)
 
 
@@ -254,9 +287,27 @@ def reopen(tx: Transaction, team: Team) -> None:
     _save(tx, team, ended_at=None)
 
 
+def _save_troubles(
+    tx: Transaction, team: Team, troubles: dict[str, str], limits: dict[Agent, UsageLimit]
+) -> None:
+    stored = {agent: vars(limit) for agent, limit in limits.items()}
+    _save(tx, team, troubles=troubles | ({_USAGE_LIMITS: stored} if stored else {}))
+    team.troubles, team.usage_limits = troubles, limits
+
+
+def set_usage_limit(tx: Transaction, team: Team, agent: Agent, limit: UsageLimit | None) -> None:
+    """Record a client's usage limit or, with None, that it has none."""
+    others = {key: value for key, value in team.usage_limits.items() if key != agent}
+    _save_troubles(tx, team, team.troubles, others | ({agent: limit} if limit else {}))
+
+
+def forget_usage_limits(tx: Transaction, team: Team) -> None:
+    _save_troubles(tx, team, team.troubles, {})
+
+
 def forget_troubles(tx: Transaction, team: Team) -> None:
     """Forget what held up the jobs of a dsh that has ended."""
-    _save(tx, team, troubles={})
+    _save_troubles(tx, team, {}, team.usage_limits)
 
 
 def set_process(tx: Transaction, team: Team, process: ProcessId) -> None:
@@ -285,4 +336,4 @@ def note_trouble(tx: Transaction, team_id: str, subject: str, text: str | None) 
     troubles = {key: value for key, value in team.troubles.items() if key != subject}
     if text:
         troubles[subject] = text
-    _save(tx, team, troubles=troubles)
+    _save_troubles(tx, team, troubles, team.usage_limits)

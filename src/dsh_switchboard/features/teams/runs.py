@@ -12,6 +12,7 @@ from sqlalchemy import bindparam, select
 
 from dsh_switchboard.core.text import fold
 from dsh_switchboard.features.teams import records as teams
+from dsh_switchboard.host.agents import Rights, Sandbox
 from dsh_switchboard.host.models import Route
 from dsh_switchboard.host.wire import Data
 from dsh_switchboard.store import Transaction
@@ -44,7 +45,13 @@ class Role(Data):
     """What each agent of one role is given."""
 
     route: Route
+    fallbacks: list[Route] = []
+    """The routes of the other agents that it lists, which take over in order at a usage limit."""
     prompt: str = ""
+
+    @property
+    def routes(self) -> list[Route]:
+        return [self.route, *self.fallbacks]
 
 
 class Rules(Data):
@@ -58,6 +65,11 @@ class Rules(Data):
     def role(self, name: str) -> Role:
         """Return a role. One that the project has since removed is served by the developer."""
         return self.roles.get(name) or self.roles[DEVELOPER]
+
+
+def rights_on(route: Route, sandbox: Sandbox) -> Rights:
+    """Return the rights of a run's agent. Only dsh has presets."""
+    return Rights(route=route, preset="standard" if route.agent == "dsh" else None, sandbox=sandbox)
 
 
 @dataclass(kw_only=True)

@@ -1,11 +1,13 @@
 """Why a member is, or is not, moving. The first cause that applies is the one that is given."""
 
-from dsh_switchboard.core.clock import HOUR_MS
+from dsh_switchboard.core.agents import TITLES, Agent
+from dsh_switchboard.core.clock import HOUR_MS, time_of_day
 from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import one_line
 from dsh_switchboard.features.teams.diagnosis.causes import Cause, Code
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
-from dsh_switchboard.features.teams.members import Member
+from dsh_switchboard.features.teams.members import LIMITED, Member
+from dsh_switchboard.features.teams.records import UsageLimit
 from dsh_switchboard.services.approvals import approvals
 from dsh_switchboard.services.approvals.approvals import Approval
 from dsh_switchboard.services.holds import pauses
@@ -20,6 +22,19 @@ _JOB_PATIENCE_MS = HOUR_MS
 
 def lost_captain() -> Cause:
     return Cause("no-captain", _("the captain is archived or gone, so it waits for the person"))
+
+
+def limit_in_words(agent: Agent, limit: UsageLimit, now: int) -> str:
+    about = {"client": TITLES[agent], "time": time_of_day(limit.until, now)}
+    if limit.is_stated:
+        return _("{client} is at its usage limit until {time}", **about)
+    return _("{client} is at its usage limit, and is tried again at {time}", **about)
+
+
+def waits_for_limit(snapshot: Snapshot, member: Member) -> bool:
+    """Return whether nothing but its client's usage limit keeps a member from working."""
+    has_met_limit = member.turn == LIMITED or snapshot.limit_on(member.agent) is not None
+    return has_met_limit and of(snapshot, member).code == "outage"
 
 
 def of(snapshot: Snapshot, member: Member) -> Cause:
@@ -180,12 +195,29 @@ def _of_activity(snapshot: Snapshot, member: Member, session: Session) -> Cause 
     return None
 
 
+def _of_usage_limit(snapshot: Snapshot, member: Member) -> Cause | None:
+    """Return a cause if a member has met its client's usage limit, or would if it got work."""
+    limit = snapshot.limit_on(member.agent)
+    if limit is None and member.turn != LIMITED:
+        return None
+    has_done_its_duty = member.duty and member.summons and not snapshot.owes_work(member)
+    # The end of the limit would not mend these, so the captain must still hear of them.
+    has_other_cause = member.turn in ("stopped", "error", "max-tokens") and not member.failures
+    if has_done_its_duty or (has_other_cause and not member.duty):
+        return None
+    if limit is None:  # It has just ended, and the scheduler is about to say so.
+        return Cause("outage", _("{name} waits for the provider to recover", name=member.name))
+    return Cause("outage", limit_in_words(member.agent, limit, snapshot.tx.now), limit.since)
+
+
 def _of_last_turn(snapshot: Snapshot, member: Member, session: Session) -> Cause:
     """Return the cause of a member that is at rest, from the way in which its last turn ended."""
     name, since = member.name, member.turn_at
     if member.question is not None:
         text = _("{name} asks: {question}", name=name, question=one_line(member.question, 300))
         return Cause("question", text, since)
+    if cause := _of_usage_limit(snapshot, member):
+        return cause
     if member.duty and not snapshot.owes_work(member):  # It has nothing to be restarted for.
         return Cause("idle", _("{name} has nothing in hand", name=name), since)
     summons = queue.find(snapshot.tx, member.summons) if member.summons else None

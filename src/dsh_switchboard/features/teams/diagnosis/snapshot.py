@@ -6,15 +6,17 @@ change, take a new snapshot.
 
 from functools import cached_property
 
+from dsh_switchboard.core.agents import Agent
 from dsh_switchboard.core.ids import ProcessId, SessionId
 from dsh_switchboard.features.teams import branches, members, runs, start_checks, tasks
 from dsh_switchboard.features.teams.diagnosis.causes import Cause
 from dsh_switchboard.features.teams.members import CAPTAIN, Member, stops
 from dsh_switchboard.features.teams.members.stops import Stop
-from dsh_switchboard.features.teams.records import Team
+from dsh_switchboard.features.teams.records import Team, UsageLimit
 from dsh_switchboard.features.teams.tasks import Task, attempts, copies
 from dsh_switchboard.features.teams.tasks.attempts import Attempt
 from dsh_switchboard.features.teams.tasks.copies import CopyState
+from dsh_switchboard.host.models import Route
 from dsh_switchboard.services.agents import capabilities
 from dsh_switchboard.services.agents.capabilities import Capabilities
 from dsh_switchboard.services.approvals import approvals
@@ -209,6 +211,22 @@ class Snapshot:
         if self.branch.machine != self.tx.machine or not self.work_of(member):
             return False
         return not (copies.path_of(self.branch, member) / ".git" / "HEAD").is_file()
+
+    # The programs that run the members.
+
+    def limit_on(self, agent: Agent) -> UsageLimit | None:
+        """Return the usage limit that keeps a client from working now, if there is one."""
+        return self.team.limits_at(self.tx.now).get(agent)
+
+    def route_for(self, role: str) -> Route:
+        """Return the first of a run's role's routes that has no limit, or else the soonest free."""
+        assert self.run
+
+        def free_at(route: Route) -> int:
+            limit = self.limit_on(route.agent)
+            return limit.until if limit else 0
+
+        return min(self.run.rules.role(role).routes, key=free_at)
 
     # The members' sessions.
 

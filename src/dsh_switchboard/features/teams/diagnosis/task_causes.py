@@ -166,6 +166,8 @@ def _of_review(snapshot: Snapshot, task: Task) -> Cause:
         return Cause("in-review", _("it waits for a reviewer"))
     text = _("it waits for {name}'s review", name=reviewer.name)
     cause = member_causes.of(snapshot, reviewer)
+    if member_causes.waits_for_limit(snapshot, reviewer):
+        return Cause("in-review", _("{text}, and {other_text}", text=text, other_text=cause.text))
     # The scheduler restarts a reviewer that was cut off, or whose provider has failed.
     will_be_restarted = cause.code in ("cut-off", "outage")
     has_been_asked = task.review_message is not None

@@ -3,7 +3,7 @@
 from dsh_switchboard.core.clock import duration
 from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import one_line
-from dsh_switchboard.features.teams.diagnosis import branch_summary, offline
+from dsh_switchboard.features.teams.diagnosis import branch_summary, member_causes, offline
 from dsh_switchboard.features.teams.diagnosis.causes import TeamState
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.members import Member
@@ -35,9 +35,20 @@ def of(snapshot: Snapshot) -> tuple[TeamState, str | None]:
     if snapshot.scheduling_process is None:
         return "offline", offline.remedy(snapshot).text
     failing = [member for member in snapshot.members.values() if member.failures]
+    limits = " ".join(usage_limits(snapshot))
     if team.outage_since and failing:
-        return "outage", _outage(tx.now - team.outage_since, failing)
-    return "running", None
+        return "outage", f"{_outage(tx.now - team.outage_since, failing)} {limits}".rstrip()
+    is_held_up = any(member_causes.waits_for_limit(snapshot, each) for each in snapshot.workers)
+    return "outage" if limits and is_held_up else "running", limits or None
+
+
+def usage_limits(snapshot: Snapshot) -> list[str]:
+    """Return a sentence for each client that is at its usage limit."""
+    now = snapshot.tx.now
+    return [
+        _("{text}.", text=member_causes.limit_in_words(agent, limit, now))
+        for agent, limit in sorted(snapshot.team.limits_at(now).items())
+    ]
 
 
 def _outage(lasted_ms: int, failing: list[Member]) -> str:

@@ -173,7 +173,9 @@ def _close_offer_if_over(snapshot: Snapshot, member: Member) -> None:
     code = member_causes.of(snapshot, member).code
     message = queue.find(tx, member.summons) if member.summons else None
     is_outdated = not task.ready or task.assignee != NOBODY
-    if is_outdated or code in _CANNOT_ANSWER or message is None:
+    # A usage limit may last for days, in which another member can do the task.
+    cannot_answer = code in _CANNOT_ANSWER or member_causes.waits_for_limit(snapshot, member)
+    if is_outdated or cannot_answer or message is None:
         _close_offer(snapshot, member, "withdrawn")
         return
     # A member that waits has not passed if it has yet to read the offer, or if it waits for a

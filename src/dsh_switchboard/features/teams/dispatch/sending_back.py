@@ -19,6 +19,7 @@ from dsh_switchboard.features.teams.members import CAPTAIN, Member
 from dsh_switchboard.features.teams.notices import for_members, for_run_agents
 from dsh_switchboard.features.teams.tasks import NOBODY, Task, attempts, copies, transitions
 from dsh_switchboard.features.teams.tasks.history import Rejection
+from dsh_switchboard.services.mail import queue
 
 FAILURES_AT_MOST = 3
 
@@ -40,10 +41,18 @@ def send_back(
         begin_next_attempt(snapshot, task, holder)
         sent_back = for_run_agents.sent_back if holder.duty else for_members.sent_back
         text = sent_back(task, evidence, FAILURES_AT_MOST - task.failures)
+        if holder.duty and not _was_told_its_task(snapshot, holder):
+            text = f"{for_run_agents.assignment(snapshot, task, holder)}\n\n{text}"
         summons.send(snapshot, holder, text)
     else:
         move = transitions.return_to_queue(tx, team, THE_SCHEDULER, task, next_assignee)
         follow_ups.announce(tx, team, move)
+
+
+def _was_told_its_task(snapshot: Snapshot, holder: Member) -> bool:
+    """Return False if the holder's session has replaced the one that handed the task in."""
+    last_mail = queue.find(snapshot.tx, holder.summons) if holder.summons else None
+    return last_mail is not None and last_mail.recipient == holder.session
 
 
 def would_return_to_its_copy(snapshot: Snapshot, task: Task) -> bool:

@@ -8,7 +8,7 @@ from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.features.teams.actors import Actor
 from dsh_switchboard.features.teams.members import CAPTAIN
 from dsh_switchboard.services.agents import delegation
-from dsh_switchboard.services.agents.delegation import Grant, Wishes
+from dsh_switchboard.services.agents.delegation import Grant, MemberWishes
 from dsh_switchboard.services.approvals import authorize
 from dsh_switchboard.services.holds import pauses
 from dsh_switchboard.services.hub import Call, Hub
@@ -47,9 +47,9 @@ class Captain:
         if self.call.role == "peer" or not self.call.cwd:
             raise Refusal("api-unavailable", "Only a session in dsh can form an isolated team.")
 
-    async def grant(self, wishes: Wishes, name: str) -> Grant:
+    async def grant(self, wishes: MemberWishes, name: str) -> Grant:
         """Return a new member's model, preset and sandbox, and which of those need approval."""
-        return await delegation.plan(self.call, wishes, f"the member {name}")
+        return await delegation.plan_member(self.call, wishes, f"the member {name}")
 
     async def get_approval(self, grant: Grant) -> None:
         await authorize(self.call, *grant.needs)

@@ -11,6 +11,8 @@ from pathlib import Path
 
 from anyio import to_thread
 
+from dsh_switchboard.core import agent_names
+from dsh_switchboard.core.agents import Agent
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import compact_json, fold
 from dsh_switchboard.features.teams.forming.new_team import Description
@@ -82,14 +84,33 @@ async def _with_roles(
         if role.prompt and recruit.prompt is None:
             values["prompt"] = role.prompt
             parts.append("prompt")
-        # An enlisted session keeps its own model.
-        if role.model and not (recruit.session_id or recruit.provider or recruit.model):
-            values |= await _arguments_for(call, role.model)
-            parts.append(f"model {role.model}")
+        if not recruit.session_id:  # An enlisted session keeps its own agent and model.
+            agent, model = _agent_and_model(role, recruit)
+            if agent != "dsh" and not recruit.named_agent():
+                values["agent"] = agent
+                parts.append(f"agent {agent}")
+            if model:
+                values |= await _arguments_for(call, model) if agent == "dsh" else {"model": model}
+                parts.append(f"model {model}")
         filled.append(recruit.model_copy(update=values))
         if parts:
             taken.append(f"{recruit.member_id}'s {' and '.join(parts)}")
     return filled, taken
+
+
+def _agent_and_model(role: Role, recruit: Recruit) -> tuple[Agent, str | None]:
+    """Return a recruit's agent, and its role's model if that is meant for it and is wanted."""
+    if recruit.agent and not recruit.named_agent():
+        return "dsh", None  # The name is wrong, and is left as it is to be refused.
+    listed = role.agent or [agent_names.client_named_in(role.model or "") or "dsh"]
+    agent = recruit.named_agent()
+    if recruit.model or recruit.provider:
+        return agent or agent_names.agent_for(recruit.model or "", listed) or "dsh", None
+    agent = agent or listed[0]
+    if role.model is None:
+        return agent, None
+    meant_for = agent_names.agent_for(role.model, role.agent or [agent], is_beside=bool(role.agent))
+    return agent, role.model if meant_for == agent else None
 
 
 async def _arguments_for(call: Call, written: str) -> dict[str, str]:

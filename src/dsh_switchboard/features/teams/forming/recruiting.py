@@ -28,7 +28,7 @@ from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.scheduler import host_sync, red_starts, starts
 from dsh_switchboard.features.teams.tasks import attempts, billing, copies
 from dsh_switchboard.features.teams.tasks.copies import CopyState
-from dsh_switchboard.services.agents.delegation import Grant, Wishes
+from dsh_switchboard.services.agents.delegation import Grant, MemberWishes
 from dsh_switchboard.services.agents.delegation.rights import narrower
 from dsh_switchboard.services.holds import enforcing, pauses
 from dsh_switchboard.services.mail import addresses
@@ -37,7 +37,7 @@ from dsh_switchboard.store import Transaction
 _MEMBER_ID = re.compile(r"[^\s\x00-\x1f\x7f-\x9f\[\]()<>,:\"']{1,48}")
 
 
-class Recruit(Wishes):
+class Recruit(MemberWishes):
     member_id: Name = Field(description="A name you choose.")
     role: Annotated[Name, at_most(120)]
     prompt: Body | None = Field(None, description="Standing rules, not a task.")
@@ -127,7 +127,8 @@ async def _vet(captain: Captain, recruit: Recruit) -> Grant | None:
     if recruit.session_id is None:
         return await captain.grant(recruit, name)
     if recruit.asks_for_rights:
-        raise Refusal("invalid-argument", "An enlisted session keeps its model, mode and sandbox.")
+        message = "An enlisted session keeps its agent, model, mode and sandbox."
+        raise Refusal("invalid-argument", message)
     await captain.require_may_set_to_work()
     return None
 

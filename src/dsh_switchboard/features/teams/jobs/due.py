@@ -179,6 +179,8 @@ def _lane_of(snapshot: Snapshot, task: Task) -> str | None:
         # A reviewer is asked about one task at a time.
         if reviewer is None or snapshot.reviews_of(reviewer)[0] is not task:
             return None
+        if snapshot.limit_on(reviewer.agent):
+            return None
         # Mail would start a turn in a top-level session that has yet to be given its model.
         return None if reviewer.duty and reviewer.reserved_by else f"review {reviewer.place}"
     return None

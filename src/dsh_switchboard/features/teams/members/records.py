@@ -8,6 +8,7 @@ from typing import Any, Literal, Protocol, TypeVar
 
 from sqlalchemy import bindparam, select, union_all
 
+from dsh_switchboard.core.agents import Agent
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import MessageId, ProcessId, SessionId
 from dsh_switchboard.core.text import fold, shorten
@@ -27,6 +28,8 @@ LIMIT = 16
 """The most members that a team may have, besides its captain."""
 LEFT_TO_SCHEDULER = ProcessId("nobody")
 """The value of `Member.reserved_by` when no call is starting the member, so the scheduler must."""
+LIMITED = "usage-limit"
+"""The value of `Member.turn` after a turn that has ended at its client's usage limit."""
 
 Duty = Literal["task", "review", "final-review", "plan"]
 """What a run hires an agent for: to do a task, review one, review the branch, or write a plan."""
@@ -126,6 +129,11 @@ class Member:
     """What it has asked the person, for as long as it waits for the answer."""
     reminders: int = 0
     """The number of times that it has been told to go on, after a turn that ended too early."""
+
+    @property
+    def agent(self) -> Agent:
+        """The program that runs the member. One that Switchboard did not start counts as dsh's."""
+        return self.rights.route.agent if self.rights else "dsh"
 
     @property
     def is_captain(self) -> bool:

@@ -8,6 +8,7 @@ from dsh_switchboard.features.teams.members import former
 from dsh_switchboard.features.teams.members.records import (
     CAPTAIN,
     LEFT_TO_SCHEDULER,
+    LIMITED,
     Member,
     of_team,
 )
@@ -144,6 +145,17 @@ def mark_cut_off(tx: Transaction, member: Member) -> None:
 def mark_free(tx: Transaction, member: Member) -> None:
     """Record that an interrupted member has nothing left to carry on with."""
     _save(tx, member, turn="completed", failures=0, retry_at=None)
+
+
+def mark_limited(tx: Transaction, member: Member) -> None:
+    """Record that the member's turn has ended at a usage limit, which counts as no failure."""
+    _save(tx, member, turn=LIMITED, failures=0, retry_at=None)
+
+
+def change_agent(tx: Transaction, member: Member, rights: Rights) -> None:
+    """Record that another program is to run a run's agent, which has had no turn or mail there."""
+    grant_rights(tx, member, rights)
+    _save(tx, member, turn=None, error=None, job=None, failures=0, retry_at=None, summons=None)
 
 
 def mark_restarted(tx: Transaction, member: Member, process: ProcessId | None) -> None:

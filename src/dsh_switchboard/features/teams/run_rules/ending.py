@@ -63,6 +63,8 @@ def _goes_on_by_itself(snapshot: Snapshot, member: Member) -> bool:
     session = snapshot.sessions.get(member.session)
     if session and snapshot.holds.is_working(session):
         return True
+    if member_causes.waits_for_limit(snapshot, member):
+        return True
     code = member_causes.of(snapshot, member).code
     return code == "cut-off" or (code == "outage" and member.retry_at is not None)
 

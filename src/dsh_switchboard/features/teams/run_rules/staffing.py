@@ -15,7 +15,7 @@ from dsh_switchboard.features.teams.members import LEFT_TO_SCHEDULER, Duty, Memb
 from dsh_switchboard.features.teams.members import transitions as member_transitions
 from dsh_switchboard.features.teams.tasks import NOBODY, TAKEN, Task, copies, transitions
 from dsh_switchboard.features.teams.tasks.copies import CopyState
-from dsh_switchboard.host.agents import Rights, Sandbox
+from dsh_switchboard.host.agents import Sandbox
 
 # Reviewers have places of their own, since their copies are set up apart from the others.
 _FIRST_REVIEWERS_PLACE = 101
@@ -130,7 +130,7 @@ def _hire(snapshot: Snapshot, task: Task, name: str, role: str, duty: Duty, plac
     # The planner works in the person's own checkout, and every other agent in a copy.
     only_gives_verdict = duty == "review" and not snapshot.run.rules.review
     sandbox: Sandbox = "read-only" if duty == "plan" or only_gives_verdict else "workspace-write"
-    rights = Rights(route=given.route, preset="standard", sandbox=sandbox)
+    rights = runs.rights_on(snapshot.route_for(role), sandbox)
     member = Member(
         team=team.id,
         key=name,

@@ -7,7 +7,7 @@ from dsh_switchboard.core.text import one_line
 from dsh_switchboard.features.teams import runs
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.dispatch import stopping, summons
-from dsh_switchboard.features.teams.members import Member
+from dsh_switchboard.features.teams.members import LIMITED, Member
 from dsh_switchboard.features.teams.members import transitions as member_transitions
 from dsh_switchboard.features.teams.notices import for_run_agents
 from dsh_switchboard.features.teams.run_rules import reports
@@ -34,9 +34,12 @@ _ALL_IN_A_FENCE = re.compile(r"(`{3,})(?:markdown|md)?\n(.*)\n\1", re.DOTALL | r
 
 def act_on(snapshot: Snapshot, member: Member, event: TurnEnded) -> None:
     """Act on the end of a turn. One that was cut off or hit an outage is left to the scheduler."""
+    if event.error_code == "CLIENT_UNUSABLE":  # The error is a whole message, with the remedy.
+        runs.note_problem(snapshot.tx, member.team, event.error or "A client cannot be used.")
+        return
     if member.question is not None or snapshot.is_stopping(member):
         return
-    if snapshot.owes_work(member):
+    if snapshot.owes_work(member) and member.turn != LIMITED:
         if event.outcome == "completed":
             _after_whole_turn(snapshot, member, event)
         elif event.error_code == "EMPTY_RESPONSE" and member.failures >= _SILENT_TURNS:

@@ -16,7 +16,7 @@ from dsh_switchboard.features.teams.members import Member, former, stops
 from dsh_switchboard.features.teams.members import transitions as member_transitions
 from dsh_switchboard.features.teams.notices import briefs, for_run_agents
 from dsh_switchboard.features.teams.run_rules import turn_ends
-from dsh_switchboard.features.teams.scheduler import outages
+from dsh_switchboard.features.teams.scheduler import outages, usage_limits
 from dsh_switchboard.features.teams.tasks import attempts, copies, history
 from dsh_switchboard.host.sessions import (
     HostStarted,
@@ -102,8 +102,10 @@ async def _on_turn_ended(hub: Hub, event: TurnEnded) -> None:
         if event.last_words:
             task = _task_of_turn(tx, member)
             member_transitions.note_last_words(tx, member, event.last_words, task)
+        began_at = member.turn_at
         member_transitions.end_turn(tx, member, hub.process.id, event)
         outages.note_turn(tx, member, event)
+        usage_limits.note_turn(tx, member, event, began_at)
         if member.duty:
             snapshot = Snapshot(tx, teams.get(tx, member.team))
             turn_ends.act_on(snapshot, snapshot.members[member.key], event)

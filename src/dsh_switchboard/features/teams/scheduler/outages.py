@@ -1,7 +1,8 @@
 """Retrying the turns that fail because the model provider is down.
 
-All of a team's failed turns count as one *outage*, which the captain is told of once. When any turn
-succeeds, the others are tried again at once.
+All of a team's failed turns count as one *outage*, which the captain is told of once. When a turn
+succeeds, the others of the same program are tried again at once. A client's crash is retried in the
+same way, a few times. Its usage limit is no outage, and `usage_limits` deals with that.
 """
 
 import re
@@ -31,6 +32,8 @@ LONGEST_RETRY_MS = 10 * MINUTE_MS
 # The wait doubles between those two limits, so these retries last about nine hours, or a night.
 RETRIES = 60
 TELL_CAPTAIN_AFTER_MS = MINUTE_MS
+CRASH_RETRIES = 5
+"""The number of failed turns in a row after which a client's crash is no longer retried."""
 
 # dsh gives these codes to a failure of the provider or the network, and not of the request.
 _TEMPORARY_CODES = (
@@ -44,6 +47,8 @@ _TEMPORARY_CODES = (
     "EMPTY_RESPONSE",
     "MALFORMED_RESPONSE",
 )
+# The text of these errors may quote a status, but it does not decide what is done about them.
+_NO_OUTAGE = ("USAGE_LIMIT", "CLIENT_UNUSABLE", "CLIENT_CRASHED")
 # With these codes dsh says only that it does not know the cause, so the error's text decides.
 _UNCLASSIFIED = ("PI_AI_ERROR", "UNKNOWN", None)
 _TEMPORARY_HTTP_STATUSES = (402, 408, 409, 425, 429, 499, *range(500, 600))
@@ -68,7 +73,7 @@ _TEMPORARY_WORDS = re.compile(
 
 def may_be_temporary(event: TurnEnded) -> bool:
     """Return whether a failed turn could succeed later, with nothing changed."""
-    if event.outcome != "error":
+    if event.outcome != "error" or event.error_code in _NO_OUTAGE:
         return False
     code, text = event.error_code, event.error or ""
     if code in _TEMPORARY_CODES:
@@ -83,7 +88,8 @@ def note_turn(tx: Transaction, member: Member, event: TurnEnded) -> None:
     team = teams.get(tx, member.team)
     # A captain's turn is retried only if its team's news started it. Any other is the person's.
     is_teams_turn = not member.is_captain or member.summons is not None
-    if may_be_temporary(event) and is_teams_turn:
+    is_early_crash = event.error_code == "CLIENT_CRASHED" and member.failures < CRASH_RETRIES
+    if (may_be_temporary(event) or is_early_crash) and is_teams_turn:
         wait = min(FIRST_RETRY_MS * 2 ** min(member.failures, RETRIES), LONGEST_RETRY_MS)
         retry_at = tx.now + wait if member.failures < RETRIES else None
         member_transitions.note_failures(tx, member, member.failures + 1, retry_at)
@@ -96,9 +102,11 @@ def note_turn(tx: Transaction, member: Member, event: TurnEnded) -> None:
     if member.is_captain and member.summons:  # The turn that the news started is over.
         member_transitions.note_summons(tx, member, None)
     if team.outage_since and event.outcome == "completed":
-        # The provider is back, so the other failed turns are retried now.
+        # The provider is back, so the other failed turns are retried now. That says nothing of
+        # another program's provider, but a member that has run out of retries has no other way on.
         for other in members.of_team(tx, team).values():
-            if other.failures and other.turn == "error":
+            may_succeed = other.agent == member.agent or other.retry_at is None
+            if other.failures and other.turn == "error" and may_succeed:
                 member_transitions.note_failures(tx, other, other.failures, retry_at=tx.now)
 
 
@@ -124,8 +132,8 @@ def retry_those_due(snapshot: Snapshot) -> int | None:
 
 
 def _retry(snapshot: Snapshot, member: Member) -> None:
-    if member_causes.of(snapshot, member).code != "outage":
-        return  # The member is held or offline, or its next turn is already under way.
+    if member_causes.of(snapshot, member).code != "outage" or snapshot.limit_on(member.agent):
+        return  # The member is held, offline or limited, or its next turn is already under way.
     member_transitions.note_failures(snapshot.tx, member, member.failures, retry_at=None)
     text = for_members.after_outage(snapshot, member)
     if member.is_captain:

@@ -11,7 +11,13 @@ from dsh_switchboard.features.teams.members import transitions as member_transit
 from dsh_switchboard.features.teams.notices import outbox
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.run_rules import final_review, staffing
-from dsh_switchboard.features.teams.scheduler import outages, red_starts, stalls, starts
+from dsh_switchboard.features.teams.scheduler import (
+    outages,
+    red_starts,
+    stalls,
+    starts,
+    usage_limits,
+)
 from dsh_switchboard.services.approvals.approvals import Approval
 from dsh_switchboard.services.hub import Hub
 from dsh_switchboard.store import Transaction
@@ -67,6 +73,8 @@ def _advance(snapshot: Snapshot, hub: Hub, left_to_do: Round) -> list[int]:
             final_review.begin_if_due(snapshot)
             if staffing.adjust(snapshot):
                 snapshot = Snapshot(tx, team)
+            if usage_limits.move_to_free_agents(snapshot):
+                snapshot = Snapshot(tx, team)
         left_to_do.budget_request = budget_request
         # A member that this process has reserved is being started by the call that added it.
         # A run's agent spends nothing before it has its task, so it need not wait for the start.
@@ -75,6 +83,7 @@ def _advance(snapshot: Snapshot, hub: Hub, left_to_do: Round) -> list[int]:
                 member for member in snapshot.workers if member.reserved_by not in (None, here)
             ]
     due_times = [next_step_of_start, outages.retry_those_due(snapshot)]
+    due_times.append(usage_limits.resume_those_due(snapshot))
     assignments.hand_out(snapshot)
     due_times.append(stalls.report(snapshot, here))
     if snapshot.captain:

@@ -96,7 +96,10 @@ async def plan(call: Call, wishes: Wishes, child: str) -> Grant:
         needs += rights.sandbox_needs(own.sandbox, sandbox, f"give {child} the")
     if sandbox != "read-only":
         await require_not_planning(call)
-    # An approval must not be used for another agent or prompt, so it is tied to all the arguments.
+    return Grant(Rights(route=route, preset=preset, sandbox=sandbox), tied_to(wishes, needs))
+
+
+def tied_to(wishes: Wishes, needs: list[Need]) -> list[Need]:
+    """Tie approvals to all the arguments, so that none is used for another agent or prompt."""
     wishes_digest = digest(wishes.model_dump(mode="json"))
-    needs = [replace(need, arguments=[need.arguments, wishes_digest]) for need in needs]
-    return Grant(Rights(route=route, preset=preset, sandbox=sandbox), needs)
+    return [replace(need, arguments=[need.arguments, wishes_digest]) for need in needs]
