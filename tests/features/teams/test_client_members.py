@@ -177,7 +177,7 @@ async def test_a_later_turn_that_succeeds_ends_the_limit_early(crew):
     await crew.take("x")
     await reach_limit(crew["x"], clock.now_ms() + DAY_MS)
 
-    await crew.captain.call("team_send_message", to="y", message="The plan is larger now.")
+    await crew.captain.call("team_send_message", to="y", text="The plan is larger now.")
     await crew["y"].turn()
 
     assert await crew.take("x") == "t1"

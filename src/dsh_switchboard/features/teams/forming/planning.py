@@ -31,12 +31,10 @@ _MISTAKES_NAMED = 10
 class NewTask(Arguments):
     title: Annotated[Name, at_most(tasks.TITLE_LIMIT)]
     description: Body | None = None
-    assignee: Name | None = Field(None, description="A memberId. Default: whoever is free.")
+    assignee: Name | None = Field(None, description="A memberId. Default: anyone.")
     dependencies: list[Name] = Field([], max_length=DEPENDENCY_LIMIT, description="Such as t1.")
-    checks: list[NewCheck] = Field(
-        [], max_length=CHECKS_LIMIT, description="Must pass to complete it."
-    )
-    reviewer: Name | None = Field(None, description="A member or captain who must approve.")
+    checks: list[NewCheck] = Field([], max_length=CHECKS_LIMIT, description="It must pass these.")
+    reviewer: Name | None = Field(None, description="A memberId or captain.")
 
 
 @dataclass(frozen=True)

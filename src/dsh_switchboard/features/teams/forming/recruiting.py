@@ -38,10 +38,10 @@ _MEMBER_ID = re.compile(r"[^\s\x00-\x1f\x7f-\x9f\[\]()<>,:\"']{1,48}")
 
 
 class Recruit(MemberWishes):
-    member_id: Name = Field(description="A name you choose.")
+    member_id: Name = Field(description="Choose one.")
     role: Annotated[Name, at_most(120)]
     prompt: Body | None = Field(None, description="Standing rules, not a task.")
-    session_id: Name | None = Field(None, description="Enlist it; spawn nothing.")
+    session_id: Name | None = Field(None, description="Enlist it instead.")
 
 
 @dataclass

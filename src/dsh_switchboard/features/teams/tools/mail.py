@@ -29,7 +29,7 @@ _NOT_REACHED = (None, "failed", "withdrawn")
 
 
 class Send(asking.Asking):
-    to: Name = Field(description="A member's id, captain, or * for all.")
+    to: Name = Field(description="A memberId, captain or *.")
     text: Body
 
 

@@ -51,7 +51,7 @@ class TeamStatus(Receipt):
 
 
 class Which(Arguments):
-    task_id: Name | None = Field(None, description="Show this task whole.")
+    task_id: Name | None = Field(None, description="Show it whole.")
     offset: Annotated[int, clamped(0, 10**9)] = Field(0, description="A nextOffset.")
 
 

@@ -297,7 +297,7 @@ async def _run_checks(call: Call, args: Update) -> list[str]:
 class Review(Arguments):
     task_id: Name
     verdict: Literal["approve", "reject"]
-    notes: Body | None = Field(None, description="What to change, if you reject.")
+    notes: Body | None = Field(None, description="On reject: what to change.")
 
 
 @tool(EVERYONE)

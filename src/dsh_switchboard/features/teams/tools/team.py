@@ -64,7 +64,7 @@ class Created(Receipt):
 
 @tool(TOP_LEVEL_AND_PEERS)
 async def team_create(call: Call, args: Create) -> Created:
-    """ "Form a team to do this." Tasks are handed out; you are woken when needed.
+    """ "Form a team to do this." You are woken when needed.
     See the agent-teamwork skill."""
     if args.budget_tokens and args.budget_usd:
         raise Refusal("invalid-argument", "Give budgetUsd or budgetTokens, and not both.")
