@@ -121,6 +121,7 @@ unknown-skill: There is no such skill.
 unknown-task: The team or the plan has no such task.
 unknown-tool: No such tool is enabled.
 unreachable: The session is offline, and nothing was stored.
+unread-note: The person's note on the task came just before the report. Weigh it, and repeat the call.
 unsupported-repository: Copies cannot carry this repository, or git is too old.
 wake-rate-limited: The session was woken three times in the last minute.
 work-not-kept: The team has ended, but the work in a copy is not yet saved as a ref. Its files stay.

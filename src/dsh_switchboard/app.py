@@ -30,6 +30,7 @@ from dsh_switchboard.features import (
 from dsh_switchboard.features.teams.alerts import of_teams
 from dsh_switchboard.host import Host
 from dsh_switchboard.host.proxy import absent_host
+from dsh_switchboard.services import transcripts
 from dsh_switchboard.services.approvals import answers
 from dsh_switchboard.services.holds import enforcing
 from dsh_switchboard.services.holds.applied import Applied
@@ -71,6 +72,7 @@ _SERVICES_AND_FEATURES = (
     waking.SERVICE,
     unanswered.SERVICE,
     answers.SERVICE,
+    transcripts.SERVICE,
     _NOTIFYING,
     *FEATURES,
 )
@@ -98,6 +100,7 @@ async def open_hub(
     hub = Hub(settings, store, host, process)
     hub.add(Applied(release=carry_on.release))
     hub.add(Delivery(hub))
+    hub.add(transcripts.Recorder(settings.home))
     try:
         with ungrouped():
             async with anyio.create_task_group() as tasks:

@@ -161,6 +161,7 @@ def test_a_detached_run_stops_a_loop_asks_the_person_and_is_reviewed(runs, model
         assert "token=" not in started.printed
         board = Client(Path(re.search(r"signs in is in (.*)\)", started.printed)[1]).read_text())
         assert "Euros or &lt;b&gt;dollars" in board.request("GET", "/api/switchboard").text
+        runs.cli.ok("task", "note", "shop", "1", "Mind the cents.")
         press = {"action": "answer", "key": "shop", "task": "t1", "text": "Euros."}
         assert board.request("POST", "/api/switchboard", press).status == 200
         eventually(lambda: not runs.processes_left(), 90)
@@ -174,6 +175,15 @@ def test_a_detached_run_stops_a_loop_asks_the_person_and_is_reviewed(runs, model
     assert "in a loop" in runs.cli.json("task", "show", "shop", "2")[0]["failure"]
     assert len(model.requests(lambda request: task_of(request) == "t2")) < 30
     (review,) = model.requests(reviewed_in)
+    assert "Mind the cents." in review.text
+    lines = runs.cli.json("task", "log", "shop", "1")
+    assert [(each["agent"], each["kind"], each["tool"]) for each in lines if each["tool"]] == [
+        ("t1-developer", "call", "ask_person"),
+        ("t1-developer", "call", "bash"),
+        ("review-t1", "call", "team_review_task"),
+    ]
+    said = [each["text"] for each in lines if each["agent"] == "t1-developer"]
+    assert said[-1] == "Did t1." and any("Mind the cents." in each for each in said)
     assert set(review.tools) == {"bash", "glob", "grep", "read", "read_image", "team_review_task"}
     assert {"task_report", "edit"} < set(model.requests(task_of)[0].tools)
     assert "The run Shop has ended (failed), with 1 of 2 tasks" in notified.read_text()

@@ -13,6 +13,7 @@ from dsh_switchboard.admin.runs import folders
 from dsh_switchboard.core.clock import SECOND_MS
 from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.features.teams import runs
+from dsh_switchboard.services import transcripts
 from dsh_switchboard.services.approvals import approvals
 from dsh_switchboard.services.holds import pauses
 from dsh_switchboard.services.mail import queue
@@ -109,4 +110,6 @@ async def prune(settings: Settings, store: Store, age_ms: int) -> dict[str, int]
         while deleted := await store.write(batch, before):
             counts[kind] += deleted
     await _remove_folders_of_pruned_runs(settings, store, before)
+    stored_teams = await store.read(lambda tx: tx.execute(select(teams.c.id)).scalars().all())
+    transcripts.prune(settings.home, stored_teams, before)
     return counts

@@ -12,6 +12,7 @@ import { edits } from "./edits.mjs";
 import { hints } from "./hints.mjs";
 import { holds } from "./holds.mjs";
 import { createHost, describeHost, report } from "./host.mjs";
+import { lines } from "./lines.mjs";
 import { Link } from "./link.mjs";
 import { logs } from "./logs.mjs";
 import { mail } from "./mail.mjs";
@@ -90,6 +91,8 @@ async function start(ctx, config) {
   // `acp` profile), dsh does not wait for `apply`, so a first request would lack the tools.
   host.on("agent/created", () => firstAttempt.promise);
   const { offer, reportShadowed } = tools(host);
+  // This comes before the facets, so that Python has the lines of a turn before it hears of its end.
+  lines(host);
   for (const [facet, create] of Object.entries(FACETS)) link.serve(facet, create(host));
   // This comes after the facets, so that a turn which is over ends before the gate can hold it.
   host.toolsets = toolsets(host);

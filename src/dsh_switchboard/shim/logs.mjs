@@ -18,7 +18,7 @@ const PAGE_CHARACTERS = 1_000_000;
  * person's prompts, but also mail, the task that starts a subagent, and context that dsh or a
  * plugin adds.
  */
-function speakerOf({ type, data }, header) {
+export function speakerOf({ type, data }, header) {
   if (type !== "user/message") return SPEAKERS[type];
   const kind = data.source?.kind;
   if (kind === "user") return isFromPerson({ session: { header } }, data) ? "user" : "task";

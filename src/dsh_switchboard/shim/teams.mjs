@@ -21,6 +21,7 @@ export function teams(host) {
   // The quiet subagents are teams' members, so this covers members and their own subagents.
   keepLoadedForJobs(host, (id) => host.lineage(id).some((each) => quiet.has(each)));
   forwardRequestsForAccess(host);
+  host.isSpawnedMember = (id) => quiet.has(id);
 
   const isBrief = ({ type, data }) => type === "user/message" && data.source?.kind === BRIEF;
   const isSummary = ({ type }) => type === "compaction/summary";

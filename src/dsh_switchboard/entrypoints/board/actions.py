@@ -10,6 +10,7 @@ from pydantic import BaseModel, BeforeValidator, Field
 
 from dsh_switchboard.admin import caps, controls, extensions
 from dsh_switchboard.admin.teams import controls as teams
+from dsh_switchboard.admin.teams import notes
 from dsh_switchboard.core.arguments import BODY_LIMIT_BYTES, NAME_LIMIT, parse_arguments
 from dsh_switchboard.core.clock import Period
 from dsh_switchboard.core.errors import Refusal
@@ -112,6 +113,7 @@ ACTIONS: dict[str, Callable[[Call, Press], Awaitable[str]]] = {
         call, press.key, press.task, press.value, press.text
     ),
     "answer": lambda call, press: teams.answer(call, press.key, press.task, press.text),
+    "note": lambda call, press: notes.add(call, press.key, press.task, press.text),
     "cancel": lambda call, press: teams.cancel(call, press.key, press.task),
     "accept": lambda call, press: teams.accept(call, press.key, press.task),
     "reject": lambda call, press: teams.reject(call, press.key, press.task, press.text),

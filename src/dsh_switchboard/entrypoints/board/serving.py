@@ -18,7 +18,7 @@ from dsh_switchboard.core.language import _
 from dsh_switchboard.entrypoints.board import rendering
 from dsh_switchboard.entrypoints.board.actions import ACTIONS, Press
 from dsh_switchboard.entrypoints.board.query import Query
-from dsh_switchboard.entrypoints.board.views import VIEWS
+from dsh_switchboard.entrypoints.board.views import VIEWS, teams
 from dsh_switchboard.services.hub import Call, Hub
 from dsh_switchboard.store.engine import newest_change
 
@@ -28,6 +28,8 @@ _ASSETS = {"board.css": "text/css", "board.js": "text/javascript", "refresh.js":
 _TOPICS = (*overview.TOPICS, "audit", "lessons", "skills", "plugins", "usage", "caps")
 # An update is sent this often anyway, since ages grow and hosts die with no change in the store.
 _REFRESH_SECONDS = 10
+# An agent's lines are not in the store, so the page of a task that is under way is sent more often.
+_WATCHING_SECONDS = 1.5
 _HEADERS = {
     "Cache-Control": "no-store",
     "X-Content-Type-Options": "nosniff",
@@ -62,7 +64,8 @@ async def respond(hub: Hub, request: dict[str, Any]) -> dict[str, object]:
                 with hub.store.feed.subscribe(*_TOPICS) as changes:
                     page_is_current = str(await hub.store.read(newest_change)) == values["after"]
                     if page_is_current:
-                        await changes.wait(_REFRESH_SECONDS)
+                        is_watching = await hub.store.read(teams.is_task_at_work, Query(values))
+                        await changes.wait(_WATCHING_SECONDS if is_watching else _REFRESH_SECONDS)
             return await _show(call, Query(values))
         except SwitchboardError as error:
             return _response(error.message, "text/plain", status=409)

@@ -8,6 +8,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import wraps
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,9 @@ from dsh_switchboard.core.agent_shell import AgentShell
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.entrypoints import agent_commands
 from dsh_switchboard.entrypoints.agent_commands import Command
+
+is_agents_command = ContextVar("is_agents_command", default=False)
+"""Whether an agent runs the present command, which must then show less than the person sees."""
 
 
 def _usual_homes(environment: Mapping[str, str]) -> Iterator[Path]:
@@ -84,6 +88,8 @@ def current_agent() -> AgentShell | None:
 def _permitted(command: Command, flags: set[str]) -> Iterator[None]:
     """Let the command run, unless an agent runs it and it is closed to agents."""
     shell = None if command in agent_commands.WITHOUT_AUTHORITY else current_agent()
+    # The command cannot work this out for itself, since it may be given a copy of the home.
+    is_agents_command.set(shell is not None)
     if shell is None:
         yield
     elif agent_commands.is_open_to_agents(command, flags):

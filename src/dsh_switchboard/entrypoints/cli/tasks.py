@@ -1,21 +1,28 @@
 """`switchboard task`: the commands that show one task of a team, and steer it."""
 
+from datetime import datetime
+from pathlib import Path
 from textwrap import indent
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dsh_switchboard.core.text import compact_json
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.text import compact_json, fold, one_line
+from dsh_switchboard.entrypoints.cli.authority import is_agents_command
 from dsh_switchboard.entrypoints.cli.shared import (
     AsJson,
     Row,
     as_person,
     as_text,
     print_json,
-    read,
     say,
+    with_store,
 )
 from dsh_switchboard.entrypoints.cli.teams import MemberId, TeamName
+
+if TYPE_CHECKING:
+    from dsh_switchboard.store import Transaction
 
 commands = typer.Typer()
 task = typer.Typer(no_args_is_help=True, help="Show, steer and overrule a team's tasks.")
@@ -23,6 +30,9 @@ commands.add_typer(task, name="task")
 
 TaskId = Annotated[str, typer.Argument(callback=as_text, metavar="TASK", help="Such as t3.")]
 Note = Annotated[str | None, typer.Option(callback=as_text, help="For its next holder.")]
+
+_LINES_SHOWN = 20
+_LINE_CHARACTERS = 200
 
 
 def _result(result: Row) -> str:
@@ -33,12 +43,53 @@ def _result(result: Row) -> str:
     return f"{verdict}: {result['evidence']}\n{indent(result.get('output', ''), '  ')}".rstrip()
 
 
+def _heading_of(line: Row) -> str:
+    """Return the start of a line of a transcript, such as `14:02:11  t1-developer calls:`."""
+    from dsh_switchboard.admin.teams import watching
+
+    at = datetime.fromisoformat(line["at"]).astimezone()
+    return f"{at:%H:%M:%S}  {line['agent']} {watching.verb_of(line['kind'])}:"
+
+
+def _say_what_is_not_here(seen: Row) -> None:
+    for agent in seen["agents"]:
+        if agent["linesDropped"]:
+            say(f"The first {agent['linesDropped']:,} lines of {agent['name']} are no longer kept.")
+    for machine in seen["otherMachines"]:
+        say(f"What its agents on {machine} said and did can be read only on that machine.")
+
+
+def _say_last_lines(found: Row) -> None:
+    if found["transcript"]:
+        say("\nWhat its agents said and did:")
+        for line in found["transcript"]:
+            say(f"  {_heading_of(line)} {one_line(line['text'], _LINE_CHARACTERS)}")
+        total = len(found["transcript"]) + found["linesLeftOut"]
+        say(
+            f"  Read all {total:,} lines with: switchboard task log {found['teamId']} {found['id']}"
+        )
+    if found["agents"]:
+        say("\nConversations:")
+    for agent in found["agents"]:
+        if agent["openCommand"]:
+            say(f"  {agent['name']}, to open once it is done: {agent['openCommand']}")
+        else:
+            say(f"  {agent['name']}, to read: {agent['logCommand']}")
+    _say_what_is_not_here(found)
+
+
 @task.command("show")
 def show_task(team: TeamName, task_id: TaskId, as_json: AsJson = False) -> None:
-    """Show a task's description, output, failure and history, whole."""
-    from dsh_switchboard.admin.teams import reading
+    """Show a task's description, output, failure and history, and what its agents last did."""
+    from dsh_switchboard.admin.teams import reading, watching
 
-    found = read(lambda tx: reading.task_details(tx, team, task_id))
+    is_person = not is_agents_command.get()  # No agent may read another's transcript.
+
+    def look(tx: "Transaction", home: Path) -> Row:
+        seen = watching.of_task(tx, home, team, task_id, _LINES_SHOWN) if is_person else {}
+        return reading.task_details(tx, team, task_id) | seen
+
+    found = with_store(lambda settings, store: store.read(look, settings.home))
     if as_json:
         print_json([found])
         return
@@ -72,6 +123,55 @@ def show_task(team: TeamName, task_id: TaskId, as_json: AsJson = False) -> None:
         # The task's output has been printed above, and is not repeated.
         if entry["text"] and entry["text"] != found["output"]:
             say(indent(entry["text"], "    "))
+    if is_person:
+        _say_last_lines(found)
+
+
+@task.command()
+def log(
+    team: TeamName,
+    task_id: TaskId,
+    agent: Annotated[
+        str | None, typer.Option(callback=as_text, help="Only this agent: its name or session.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Print all that a task's agents have said and done."""
+    from dsh_switchboard.admin.teams import watching
+
+    seen = with_store(
+        lambda settings, store: store.read(watching.of_task, settings.home, team, task_id, None)
+    )
+    lines = seen["transcript"]
+    if agent:
+        chosen = [
+            each for each in seen["agents"] if fold(agent) in (fold(each["name"]), each["id"])
+        ]
+        if not chosen:
+            names = ", ".join(dict.fromkeys(each["name"] for each in seen["agents"])) or "none"
+            message = f"{one_line(agent, 80)} has no lines on that task. Its agents: {names}."
+            raise Refusal("unknown-member", message)
+        lines = [line for line in lines if any(line["session"] == each["id"] for each in chosen)]
+    if as_json:
+        print_json(lines)
+        return
+    _say_what_is_not_here(seen)
+    for line in lines:
+        say(f"{_heading_of(line)}\n{indent(line['text'], '  ')}")
+    if not lines and not seen["otherMachines"]:
+        say("No agent that Switchboard started has said anything about that task.")
+
+
+@task.command("note")
+def add_note(
+    team: TeamName,
+    task_id: TaskId,
+    text: Annotated[str, typer.Argument(callback=as_text, help="Your note.")],
+) -> None:
+    """Add a note to a task, for its agent at work, its reviewer and every later agent."""
+    from dsh_switchboard.admin.teams import notes
+
+    say(as_person(lambda call: notes.add(call, team, task_id, text)))
 
 
 @task.command()

@@ -19,7 +19,7 @@ VIEWS: dict[str, View] = {
     "home": _from_store(home.home),
     "teams": _from_store(teams.listing),
     "team": _from_store(teams.team),
-    "task": _from_store(teams.task),
+    "task": lambda call, query: call.store.read(teams.task, query, call.settings.home),
     "sessions": _from_store(sessions.listing),
     "session": _from_store(sessions.session),
     "mail": _from_store(sessions.mail),

@@ -1,12 +1,15 @@
 """The board's views of all teams, of one team, and of one task."""
 
-from dsh_switchboard.admin.teams import attention, reading
+from pathlib import Path
+
+from dsh_switchboard.admin.teams import attention, reading, watching
+from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import fold
 from dsh_switchboard.entrypoints.board import graph
 from dsh_switchboard.entrypoints.board.query import ROWS, Context, Query
 from dsh_switchboard.features.teams import records as teams
-from dsh_switchboard.features.teams import tasks, views
+from dsh_switchboard.features.teams import runs, tasks, views
 from dsh_switchboard.features.teams.diagnosis import branch_summary, team_state
 from dsh_switchboard.features.teams.diagnosis.causes import HOLDER_STALLED
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
@@ -15,6 +18,7 @@ from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.store import Transaction
 
 _TEAMS_PER_PAGE = 20
+_LINES_PER_PAGE = 30
 # This many recently active sessions are suggested as a team's new captain.
 _CAPTAINS_SUGGESTED = 30
 
@@ -76,13 +80,30 @@ def _assignees(snapshot: Snapshot) -> dict[str, str]:
     }
 
 
-def task(tx: Transaction, query: Query) -> Context:
+def is_task_at_work(tx: Transaction, query: Query) -> bool:
+    """Return whether the query is for the page of a task that a member holds."""
+    if query["view"] != "task":
+        return False
+    try:
+        found = teams.named(tx, query["team"])
+        return tasks.get(tx, found, runs.task_id(tx, found.id, query["task"])).status in tasks.TAKEN
+    except Refusal:
+        return False
+
+
+def task(tx: Transaction, query: Query, home: Path) -> Context:
     snapshot = Snapshot(tx, teams.named(tx, query["team"]))
     details = reading.task_details(tx, snapshot.team.id, query["task"])
     holder = snapshot.members.get(fold(details["assignee"] or ""))
     is_failed_or_cancelled = details["status"] in tasks.DEAD_ENDS
+    # The pages of lines are counted from the newest, and one more line shows that there are more.
+    last = query.number("lines") * _LINES_PER_PAGE + 1
+    seen = watching.of_task(tx, home, snapshot.team.id, details["id"], last)
     return {
         "team": snapshot.team,
+        "seen": seen,
+        "lines": query.page_of(seen["transcript"][::-1], _LINES_PER_PAGE, "lines"),
+        "verb_of": watching.verb_of,
         "task": details,
         "can_retry": is_failed_or_cancelled or details.get("cause") in HOLDER_STALLED,
         "assignees": _assignees(snapshot),

@@ -10,12 +10,12 @@ from dsh_switchboard.features.teams.actors import THE_SCHEDULER, Actor
 from dsh_switchboard.features.teams.diagnosis import member_causes
 from dsh_switchboard.features.teams.diagnosis.causes import Code
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
-from dsh_switchboard.features.teams.dispatch import stopping, summons
+from dsh_switchboard.features.teams.dispatch import note_mail, stopping, summons
 from dsh_switchboard.features.teams.members import Member
 from dsh_switchboard.features.teams.members import transitions as member_transitions
-from dsh_switchboard.features.teams.notices import for_members, for_run_agents
+from dsh_switchboard.features.teams.notices import for_members, for_run_agents, phrases
 from dsh_switchboard.features.teams.records import Team
-from dsh_switchboard.features.teams.tasks import NOBODY, Task, copies, transitions
+from dsh_switchboard.features.teams.tasks import NOBODY, Task, attempts, copies, notes, transitions
 from dsh_switchboard.features.teams.tasks.attempts import Outcome
 from dsh_switchboard.services.mail import owed_wakes, queue
 from dsh_switchboard.services.mail.message import UNREAD, Message
@@ -120,6 +120,7 @@ def assign(
     There is no mail if the member has claimed the task itself.
     """
     tx, team = snapshot.tx, snapshot.team
+    had_offer = attempts.is_on_offer_to(tx, member, task)
     for key, offer in list(snapshot.offers.items()):
         if (key, offer.task) == (member.key, task.number):
             # The member takes what it was offered, so that attempt goes on.
@@ -135,6 +136,9 @@ def assign(
         assignment = for_run_agents.assignment if member.duty else for_members.assignment
         words = assignment(snapshot, task, member)
         message = summons.send(snapshot, member, words, caps=caps)
+    elif not had_offer and (noted := phrases.notes_on(tx, task)):
+        # A member that takes a task by itself has had no prompt with the notes.
+        note_mail.send(snapshot, task, member, "\n\n".join(noted))
     attempt = transitions.claim(
         tx, team, actor, task, member, message.id if message else None, text
     )
@@ -206,7 +210,9 @@ def take_offer_back(snapshot: Snapshot, task: Task, actor: Actor) -> None:
 def _close_offer(snapshot: Snapshot, member: Member, outcome: Outcome) -> None:
     tx = snapshot.tx
     summons.recall(tx, member.summons)
-    transitions.end_offer(tx, snapshot.offers.pop(member.key), outcome)
+    offer = snapshot.offers.pop(member.key)
+    transitions.end_offer(tx, offer, outcome)
+    notes.call_off(tx, tasks.numbered(tx, snapshot.team, [offer.task])[offer.task], member.session)
     copy = snapshot.copy_of(member)
     if copy.ready_at:
         copies.mark_touched(tx, copy)  # The member may have begun the task.

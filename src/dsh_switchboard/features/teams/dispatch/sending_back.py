@@ -16,7 +16,7 @@ from dsh_switchboard.features.teams.actors import THE_SCHEDULER, Actor
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.dispatch import follow_ups, summons
 from dsh_switchboard.features.teams.members import CAPTAIN, Member
-from dsh_switchboard.features.teams.notices import for_members, for_run_agents
+from dsh_switchboard.features.teams.notices import for_members, for_run_agents, phrases
 from dsh_switchboard.features.teams.tasks import NOBODY, Task, attempts, copies, transitions
 from dsh_switchboard.features.teams.tasks.history import Rejection
 from dsh_switchboard.services.mail import queue
@@ -40,7 +40,9 @@ def send_back(
     elif holder:
         begin_next_attempt(snapshot, task, holder)
         sent_back = for_run_agents.sent_back if holder.duty else for_members.sent_back
-        text = sent_back(task, evidence, FAILURES_AT_MOST - task.failures)
+        # The holder has not seen the notes that came after it had handed the work in.
+        with_notes = "\n\n".join([*phrases.notes_on(tx, task), evidence])
+        text = sent_back(task, with_notes, FAILURES_AT_MOST - task.failures)
         if holder.duty and not _was_told_its_task(snapshot, holder):
             text = f"{for_run_agents.assignment(snapshot, task, holder)}\n\n{text}"
         summons.send(snapshot, holder, text)

@@ -5,7 +5,7 @@ from dsh_switchboard.features.teams import tasks
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.members import Member
 from dsh_switchboard.features.teams.notices import for_members
-from dsh_switchboard.features.teams.notices.phrases import label, quoted, tally
+from dsh_switchboard.features.teams.notices.phrases import label, notes_on, quoted, tally
 from dsh_switchboard.services.mail import envelope, queue
 
 _TASKS_LISTED = 12
@@ -54,5 +54,7 @@ def _brief(snapshot: Snapshot, member: Member, about_team: list[str]) -> str:
     held = ", ".join(task.id for task in snapshot.tasks_of(member)) or "no task"
     opening = f"You are {who} in the team {snapshot.team.label}. You hold {held}."
     unread = f"Unread mail: {queue.unread_count(snapshot.tx, member.session)}."
+    in_hand = snapshot.work_of(member) + snapshot.reviews_of(member)
+    notes = [note for task in in_hand for note in notes_on(snapshot.tx, task)]
     # Agents wrote the names and titles, which must not pass for the lines that frame our mail.
-    return envelope.defuse("\n".join([opening, *about_team, unread, how]))
+    return envelope.defuse("\n".join([opening, *about_team, unread, how, *notes]))

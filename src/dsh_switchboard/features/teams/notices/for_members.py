@@ -154,6 +154,7 @@ def _whole_task(snapshot: Snapshot, task: Task, member: Member) -> str:
             f"Read all of it first: call team_status with taskId {task.id}, and each nextOffset."
         )
         parts.append(_opening_of(texts.description, where))
+    parts += phrases.notes_on(tx, task)
     if required := tasks.checks_of(team, texts):
         parts.append(f"Completing it runs these checks: {phrases.checks(required)}")
     parts += outputs_of_dependencies(snapshot, task)

@@ -5,17 +5,18 @@ What is the same for all agents comes first, so that a provider can serve it fro
 
 import os
 
-from dsh_switchboard.core.text import one_line
+from dsh_switchboard.core.text import one_line, shorten
 from dsh_switchboard.features.teams import plan_files, runs, tasks
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.members import Duty, Member
 from dsh_switchboard.features.teams.notices import for_members, phrases
 from dsh_switchboard.features.teams.notices.phrases import setback
-from dsh_switchboard.features.teams.tasks import Task, copies, history, submissions
+from dsh_switchboard.features.teams.tasks import Task, copies, history, notes, submissions
 from dsh_switchboard.services.mail import envelope
 from dsh_switchboard.services.workspaces.commands import ports_from
 
 _SETBACKS_SHOWN = 4
+_ALL_NOTES_CHARACTERS = 48_000
 
 _HOW_TO_WORK: dict[Duty, str] = {
     "task": (
@@ -73,6 +74,7 @@ def assignment(snapshot: Snapshot, task: Task, member: Member) -> str:
     parts = _opening(snapshot, member)
     if member.duty == "plan":
         parts.append(f"The goal:\n{tasks.texts(snapshot.tx, task).description}")
+        parts += phrases.notes_on(snapshot.tx, task)
     elif member.duty == "final-review":
         parts += _whole_branch(snapshot, task)
     else:
@@ -87,6 +89,7 @@ def _whole_task(snapshot: Snapshot, task: Task, member: Member) -> list[str]:
     parts = [
         f"Task {task.id} is yours: {task.title}",
         plan_files.for_prompt(branch, texts.description),
+        *phrases.notes_on(tx, task),
     ]
     if commands := [each.target for each in tasks.checks_of(team, texts)]:
         parts.append("\n".join(["Your work must pass these checks:", *commands]))
@@ -114,11 +117,13 @@ def _whole_branch(snapshot: Snapshot, review: Task) -> list[str]:
     tx, team, branch = snapshot.tx, snapshot.team, snapshot.branch
     assert branch
     done = tasks.in_status(tx, team, ["completed"], team.task_count)
+    all_notes = (phrases.note(f"t{number}", text) for number, text in notes.of_team(tx, team.id))
     return [
         f"Review {review.id}: the whole branch, which is checked out in your copy. "
         f"`git diff {branch.persons_last}` shows all that it changes, and `git log` each agent's "
         "account.",
         "\n".join(["These tasks are done:", *(f"{each.id} {each.title}" for each in done)]),
+        shorten("\n\n".join(all_notes), _ALL_NOTES_CHARACTERS),
         f"Then call team_review_task with taskId {review.id}. Approve if nothing is missing. "
         "Otherwise reject, and give as notes a checklist of what is missing: a line `- [ ] Title` "
         "for each task, with its details indented below. Fresh agents will do those tasks.",
@@ -140,6 +145,7 @@ def after_compaction(snapshot: Snapshot) -> dict[str, str]:
         text = f"{_HOW_TO_WORK[member.duty]}\nYou are here for {task.id}: {task.title}"
         if snapshot.branch:
             text += f"\nThe plan is in {plan_files.folder_of(snapshot.branch)}."
+        text = "\n".join([text, *phrases.notes_on(snapshot.tx, task)])
         briefs[str(member.session)] = envelope.defuse(text)
     return briefs
 

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 from dsh_switchboard.core.text import compact_json, one_line, shorten
 from dsh_switchboard.features.teams.records import Team
-from dsh_switchboard.features.teams.tasks import Task, history
+from dsh_switchboard.features.teams.tasks import Task, history, notes
 from dsh_switchboard.services.checks.definitions import Check
 from dsh_switchboard.services.landing import messages
 from dsh_switchboard.services.landing.branch import Branch
 from dsh_switchboard.services.landing.guard_rules import GuardRules
+from dsh_switchboard.store import Transaction
 
 _SETBACK_CHARACTERS = 4000
 
@@ -52,6 +53,21 @@ def commit_message(branch: Branch) -> str:
     if subjects := branch.repository.subjects:
         return f"{text}, in the style of the project's last commits: {compact_json(subjects)}."
     return f"{text}."
+
+
+def note(task_id: str, text: str) -> str:
+    return f"The person has added a note to {task_id}, which is part of that task:\n{text}"
+
+
+def notes_on(tx: Transaction, task: Task) -> list[str]:
+    """Return a paragraph for each of the person's notes on a task."""
+    return [note(task.id, text) for text in notes.of(tx, task)]
+
+
+def new_note(task: Task, text: str) -> str:
+    """Return the mail with a note, for the agent that is at work on its task."""
+    what = "your review" if task.stage else "the task"
+    return f"{note(task.id, text)}\n\nTake that into account, and carry on with {what}."
 
 
 def setback(entry: history.Entry) -> str:

@@ -11,7 +11,7 @@ from dsh_switchboard.features.teams.members import LIMITED, Member
 from dsh_switchboard.features.teams.members import transitions as member_transitions
 from dsh_switchboard.features.teams.notices import for_run_agents
 from dsh_switchboard.features.teams.run_rules import reports
-from dsh_switchboard.features.teams.tasks import transitions
+from dsh_switchboard.features.teams.tasks import notes, transitions
 from dsh_switchboard.host.sessions import TurnEnded
 from dsh_switchboard.services import plans
 from dsh_switchboard.services.mail import queue
@@ -61,6 +61,9 @@ def _after_whole_turn(snapshot: Snapshot, member: Member, event: TurnEnded) -> N
     last_mail = queue.find(snapshot.tx, member.summons) if member.summons else None
     if last_mail and last_mail.status in UNREAD and last_mail.id not in event.read:
         return  # The turn was about something earlier, and that mail starts another.
+    waiting = notes.unread(snapshot.tx, snapshot.task_of(member), member.session)
+    if any(each.wakes and each.id not in event.read for each in waiting):
+        return  # The person's note has come too late for this turn, and starts another.
     if member.duty == "task":
         reports.hand_in(snapshot, member, event.last_words)
     elif member.duty == "plan":

@@ -25,6 +25,7 @@ Event = Literal[
     "unassigned",  # Its assignee has left the team.
     "asked",  # A run's agent has put a question to the person.
     "answered",
+    "noted",  # The person has added a note to the task.
     "submitted",
     "checked",
     "checks-changed",  # It was in review, and must first pass the new checks.

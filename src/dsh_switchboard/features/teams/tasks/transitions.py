@@ -13,7 +13,7 @@ from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.actors import Actor
 from dsh_switchboard.features.teams.members import CAPTAIN, Member
 from dsh_switchboard.features.teams.records import Team
-from dsh_switchboard.features.teams.tasks import attempts, billing, dependencies, history
+from dsh_switchboard.features.teams.tasks import attempts, billing, dependencies, history, notes
 from dsh_switchboard.features.teams.tasks.attempts import Attempt, Outcome
 from dsh_switchboard.features.teams.tasks.history import Event, Rejection
 from dsh_switchboard.features.teams.tasks.records import (
@@ -87,6 +87,8 @@ def _move(
         teams.count_move(tx, team, before.status, task.status)
     if before.status in TAKEN and task.status not in TAKEN:
         attempts.end(tx, team.id, task.number, _OUTCOME_OF_EVENT.get(event, "withdrawn"))
+    if task.stage != before.stage or (task.status != before.status and task.status not in TAKEN):
+        notes.call_off(tx, task)  # Whoever was at work on the task no longer is.
     if before.status in TAKEN or task.status in TAKEN:
         billing.update(tx, team.id, before.assignee, task.assignee, task.reviewer)
     move = Move(before, task, event, actor, text)

@@ -12,6 +12,7 @@ from dsh_switchboard.features.teams import members
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.members import Member
 from dsh_switchboard.features.teams.run_rules import reports
+from dsh_switchboard.features.teams.tools import unread_notes
 from dsh_switchboard.features.teams.tools.tasks import team_review_task
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.store import Transaction
@@ -42,9 +43,10 @@ async def task_report(call: Call, args: Report) -> Noted:
 
     def report(tx: Transaction) -> None:
         snapshot, member = _agent_at_work(tx, call)
+        unread_notes.require_none(tx, snapshot.task_of(member), member)
         reports.hand_in(snapshot, member, args.reason, args.outcome)
 
-    await call.store.write(report)
+    await unread_notes.write(call, report)
     return Noted(note="It is recorded.")
 
 
@@ -58,9 +60,10 @@ async def ask_person(call: Call, args: Question) -> Noted:
 
     def ask(tx: Transaction) -> None:
         snapshot, member = _agent_at_work(tx, call)
+        unread_notes.require_none(tx, snapshot.task_of(member), member)
         reports.ask(snapshot, member, args.question)
 
-    await call.store.write(ask)
+    await unread_notes.write(call, ask)
     return Noted(note="The person is asked. Their answer comes as your next message.")
 
 

@@ -101,6 +101,13 @@ async def team_status(call: Call, args: Which) -> TeamStatus:
     return await call.store.read(look)
 
 
+def _setbacks_and_notes(tx: Transaction, task: Task) -> list[history.Entry]:
+    """Return the latest of a task's setbacks and of the person's notes on it, oldest first."""
+    notes = [each for each in history.of(tx, task) if each.event == "noted"]
+    both = history.setbacks(tx, task, _SETBACKS_SHOWN) + notes[-_SETBACKS_SHOWN:]
+    return sorted(both, key=lambda each: each.at)
+
+
 def _whole(snapshot: Snapshot, task: Task, offset: int) -> TaskRow:
     """Return one task in full, or as much of it as fits into one result.
 
@@ -111,11 +118,10 @@ def _whole(snapshot: Snapshot, task: Task, offset: int) -> TaskRow:
     row.checks = [each.arguments() for each in tasks.checks_of(snapshot.team, texts)]
     if commit := branch_summary.contents_of(snapshot.tx, snapshot.branch).commit_of(task.number):
         row.commit = commit
-    setbacks = history.setbacks(snapshot.tx, task, _SETBACKS_SHOWN) if offset == 0 else []
-    if setbacks:
+    if offset == 0 and (entries := _setbacks_and_notes(snapshot.tx, task)):
         row.history = [
             {"event": each.event, "by": each.actor, "text": shorten(each.text or "", 1000)}
-            for each in setbacks
+            for each in entries
         ]
     both = texts.description + (texts.output or "")
     part = leading(both[offset:], PAGE_LIMIT - size_of(row))

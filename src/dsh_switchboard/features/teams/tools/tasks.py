@@ -41,6 +41,7 @@ from dsh_switchboard.features.teams.tasks import (
 )
 from dsh_switchboard.features.teams.tasks.copies import CopyState
 from dsh_switchboard.features.teams.tasks.transitions import Move
+from dsh_switchboard.features.teams.tools import unread_notes
 from dsh_switchboard.features.teams.tools.planning import require_not_planning
 from dsh_switchboard.services.checks.definitions import Check, first_failure
 from dsh_switchboard.services.checks.running import Checker, Checkout
@@ -192,6 +193,8 @@ async def team_update_task(call: Call, args: Update) -> Updated:
             by_default = task.assignee if caller.is_captain else None
             _claim(Snapshot(tx, team), task, caller, args.assignee or by_default, args.output)
             return receipt, None
+        if args.status in ("completed", "failed"):
+            unread_notes.require_none(tx, task, caller)
         if attempts.is_on_offer_to(tx, caller, task):  # Reporting on an offered task takes it.
             _claim(Snapshot(tx, team), task, caller, member_id=None)
         if args.status == "completed":
@@ -209,7 +212,7 @@ async def team_update_task(call: Call, args: Update) -> Updated:
             receipt.blocks = blocked
         return receipt, follow_ups.announce_and_hand_out(tx, team, move)
 
-    receipt, next_task = await call.store.write(update)
+    receipt, next_task = await unread_notes.write(call, update)
     if evidence:
         receipt.checks = evidence
     if next_task and call.role != "peer":
@@ -309,6 +312,7 @@ async def team_review_task(call: Call, args: Review) -> Updated:
     def review(tx: Transaction) -> Updated:
         team, caller = members.require(tx, call.session_id)
         snapshot, task = Snapshot(tx, team), tasks.get(tx, team, args.task_id)
+        unread_notes.require_none(tx, task, caller)
         if caller.duty == "final-review" and caller.task == task.number:
             final_review.conclude(snapshot, task, caller, args.verdict == "approve", args.notes)
             return Updated(task_id=task.id, status=task.status, team_name=team.name)
@@ -323,4 +327,4 @@ async def team_review_task(call: Call, args: Review) -> Updated:
             receipt.cause = task.stage
         return receipt
 
-    return await call.store.write(review)
+    return await unread_notes.write(call, review)
