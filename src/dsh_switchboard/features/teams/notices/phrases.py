@@ -66,7 +66,8 @@ def notes_on(tx: Transaction, task: Task) -> list[str]:
 
 def new_note(task: Task, text: str) -> str:
     """Return the mail with a note, for the agent that is at work on its task."""
-    what = "your review" if task.stage else "the task"
+    # A note can start a second turn, whose last words replace those of the first as the account.
+    what = "your review" if task.stage else "the task. Your account must cover all your work on it"
     return f"{note(task.id, text)}\n\nTake that into account, and carry on with {what}."
 
 
