@@ -1,5 +1,6 @@
 """The programs that can run an agent: dsh, and the two clients that Switchboard starts itself."""
 
+import re
 from typing import Literal, get_args
 
 Client = Literal["claude-code", "codex"]
@@ -12,6 +13,16 @@ TITLES: dict[Agent, str] = {"dsh": "dsh", "claude-code": "Claude Code", "codex":
 
 SETTINGS = (".claude", ".codex", ".mcp.json")
 """The names under which a repository can give a client hooks, MCP servers and other programs."""
+
+# This matches a line of a Codex patch that names a file, such as `*** Update File: a.py`.
+_PATCHED = re.compile(
+    r"^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to): *(.+?)\s*$", re.MULTILINE
+)
+
+
+def files_in_patch(patch: str) -> list[str]:
+    """Return the files that one of Codex's patches would change, as it names them."""
+    return _PATCHED.findall(patch)
 
 
 def of_route(route: str) -> Agent:

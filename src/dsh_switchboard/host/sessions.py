@@ -27,6 +27,8 @@ class SessionInfo(Data):
     running: bool = False
     """Whether the session is in the middle of a turn."""
     archived: bool = False
+    client: str | None = None
+    """The client that runs the session in place of dsh, if one does."""
 
 
 class Woken(Data):

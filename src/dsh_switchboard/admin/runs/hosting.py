@@ -27,7 +27,7 @@ from dsh_switchboard.features.teams.run_rules.watchdog import Watchdog
 from dsh_switchboard.features.teams.scheduler import starts
 from dsh_switchboard.features.teams.tools import run as run_tools
 from dsh_switchboard.host.sessions import HostStarted, SessionUnloaded
-from dsh_switchboard.services.agents import dsh
+from dsh_switchboard.services.agents import drivers
 from dsh_switchboard.services.hub import Hub
 from dsh_switchboard.services.hub.supervision import ungrouped
 from dsh_switchboard.services.landing import opening
@@ -145,7 +145,8 @@ async def _take_over(hub: Hub, order: Order) -> None:
     for member in (await hub.store.read(members.of_team, team)).values():
         if member.rights and not member.reserved_by:
             try:
-                await dsh.driver(hub, parent=None).resume(member.session, member.rights)
+                driver = drivers.for_route(hub, member.rights.route, parent=None)
+                await driver.resume(member.session, member.rights)
             except Refusal as refusal:
                 logger.warning("run=%s agent=%s lost=%s", team.id, member.key, refusal.reason)
                 await hub.store.write(partial(_replace, lost=member))

@@ -115,6 +115,9 @@ def order_to_run(settings: Settings, top: Path, plan: Plan, flags: Flags) -> Ord
     in_use = _names_in_use(to_do, review=review)
     casting = Casting(project, models, in_use, agent=flags.agent, model=flags.model)
     roles = {name: casting.role(name) for name in sorted(names)}
+    guard = _guard(settings, top, plan, project, flags)
+    if any(route.agent != "dsh" for role in roles.values() for route in role.routes):
+        guard = guard.with_client_settings()
     return Order(
         key=flags.key or key_of(settings, top, plan, flags),
         team=teams.new_team_id(),
@@ -125,7 +128,7 @@ def order_to_run(settings: Settings, top: Path, plan: Plan, flags: Flags) -> Ord
         base=base,
         setup=setup or None,
         checks=checks,
-        guard=_guard(settings, top, plan, project, flags),
+        guard=guard,
         rules=Rules(roles=roles, agents=flags.agents or project.agents or AGENTS, review=review),
         unusable=casting.unusable,
         limit=flags.limit,

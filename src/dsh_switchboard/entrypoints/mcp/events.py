@@ -8,6 +8,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from dsh_switchboard.core import agents
+
 Json = dict[str, Any]
 
 WAIT: Json = {"wait": True}
@@ -17,10 +19,6 @@ Codex makes no model request until its hook has ended, so this keeps a held Code
 """
 
 _EDITORS = ("Write", "Edit", "MultiEdit", "NotebookEdit")
-# This matches a line of a Codex patch that names a file, such as `*** Update File: a.py`.
-_PATCHED = re.compile(
-    r"^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to): *(.+?)\s*$", re.MULTILINE
-)
 # A client names our tools `mcp__switchboard__NAME`, with a longer prefix if we are its plugin.
 _OUR_TOOL = re.compile(r"mcp__(?:plugin_switchboard_)?switchboard__(\w+)")
 
@@ -44,7 +42,7 @@ def edited_paths(event: Json) -> Iterator[str]:
         names.append(given.get("file_path") or given.get("notebook_path"))
     # Codex also takes a patch from its shell.
     if tool == "apply_patch" or "apply_patch" in str(given.get("command")):
-        names += _PATCHED.findall(str(given.get("command")))
+        names += agents.files_in_patch(str(given.get("command")))
     cwd = str(event.get("cwd") or "")
     # pathlib is slow to import.
     return (os.path.join(cwd, name) for name in names if isinstance(name, str))  # noqa: PTH118

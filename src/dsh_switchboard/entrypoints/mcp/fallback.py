@@ -54,7 +54,7 @@ async def _by_the_store(settings: Settings, store: Store, client: str, event: Js
     holding.remember(settings.home, conversation, standing)  # For when the store is down too.
     paths = list(events.edited_paths(event))
     if paths and not standing.held:
-        owned_by_another = await store.read(trespass, settings, peer, paths)
+        owned_by_another = await store.read(trespass, settings, [peer] if peer else [], paths)
         if owned_by_another:
             return events.denial(event, reason=owned_by_another)
     return answer_under(standing.held, client, event)

@@ -106,7 +106,7 @@ class Hooks:
         else:
             window.note_work()
         paths = list(events.edited_paths(event))
-        why = await hub.store.read(trespass, hub.settings, window.id, paths) if paths else None
+        why = await hub.store.read(trespass, hub.settings, [window.id], paths) if paths else None
         if why:
             return events.denial(event, why)
         if event.get("tool_name") == "Bash":

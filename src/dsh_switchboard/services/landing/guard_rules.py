@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
 
-from dsh_switchboard.core import places
+from dsh_switchboard.core import agents, places
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.core.text import normalized
@@ -41,6 +41,11 @@ class GuardRules(Data):
         inside = [path.relative_to(top).as_posix() for path in paths if path.is_relative_to(top)]
         own_files = sorted({*self.own_files, *inside})
         return self.model_copy(update={"protect": protect, "own_files": own_files})
+
+    def with_client_settings(self) -> Self:
+        """Protect the files that could give Claude Code or Codex a program to run unconfined."""
+        others = [each for each in self.protect if each not in agents.SETTINGS]
+        return self.model_copy(update={"protect": [*others, *agents.SETTINGS]})
 
     def protected_among(self, paths: Sequence[str]) -> list[str]:
         """Return the protected paths. Letter case is ignored, as some file systems ignore it."""

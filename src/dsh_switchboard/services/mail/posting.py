@@ -46,7 +46,8 @@ class Posted:
             return "The recipient is archived. The message waits until it is restored."
         if self.lost_directory:
             return f"The recipient's {self.lost_directory}."
-        if self.recipient.client and self.recipient.live:  # Its client runs our hooks.
+        is_peer_with_hooks = self.recipient.role == "peer" and self.recipient.client
+        if is_peer_with_hooks and self.recipient.live:
             return "The recipient is an MCP client. It is told of this, and then fetches it."
         if self.recipient.role == "peer":
             return "The recipient is an MCP client. It sees this when it checks its mailbox."

@@ -54,7 +54,7 @@ class Session:
     holder: ProcessId | None
     """The living process that has the session loaded, if there is one."""
     client: str | None = None
-    """The kind of MCP client, for a peer whose client has shown that it runs our hooks."""
+    """The client that Switchboard has started, or a peer's once it has run one of our hooks."""
 
     @property
     def lacks_hooks(self) -> bool:
@@ -264,6 +264,8 @@ def record(
         "gone": False,
         "created_at": info.created_at,
     }
+    if info.client:
+        values["client"] = info.client
     if info.loaded:
         values["directory"] = info.directory
         values |= {"holder": process.id, "running": info.running, "active_at": tx.now}

@@ -162,6 +162,8 @@ def _reserve(
     if grant:  # The member is to be spawned.
         if branch and recruit.sandbox is None:
             grant = _without_full_access(grant)
+        if branch and grant.rights.route.agent != "dsh":
+            branches.set_guard(tx, team.id, branch.guard.with_client_settings())
         member.parent = team.parent
         member.reserved_by = captain.hub.process.id
     member_transitions.join(tx, member)

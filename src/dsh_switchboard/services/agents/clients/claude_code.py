@@ -26,6 +26,7 @@ from dsh_switchboard.services.agents.clients.turn import (
     ConversationLost,
     Ending,
     Turn,
+    hook_refusal,
     unusable,
 )
 from dsh_switchboard.services.peers import failures
@@ -110,6 +111,7 @@ class _Conversation:
         self._answered: set[str] = set()
         """The subagents whose requests in flight have begun to be answered."""
         self._is_busy = False
+        """True from the prompt until the turn ends or is interrupted. Requests count meanwhile."""
         self._is_lost = False
         self._at_rest = anyio.Event()
         client.listen(self._hear)
@@ -146,9 +148,9 @@ class _Conversation:
     async def wind_down(self) -> None:
         if not self._is_busy:
             return
-        if any(thread != MAIN for thread in self._turn.meter.threads_in_flight):
-            with anyio.move_on_after(0.15):
-                await self._count_the_rest()
+        with anyio.move_on_after(0.15):
+            await self._count_the_rest()
+        self._is_busy = False
         self._usage.end_unfinished(may_be_billed=True)
         await _ask(self._client, "interrupt", cancel_queued=True)
         with anyio.move_on_after(0.15):
@@ -183,7 +185,7 @@ class _Conversation:
             case {"type": "stream_event", "event": event} if not message.get("parent_tool_use_id"):
                 if event["type"] == "message_start":
                     turn.note_answer()
-                if self._is_busy and not turn.ended.done():
+                if self._is_busy:
                     self._usage.follow(event)
             case {"type": "user", "isReplay": True}:
                 turn.inbox.note_arrival(message.get("uuid"))
@@ -222,7 +224,7 @@ class _Conversation:
     def _hear_of_state(self, message: Json) -> None:
         turn = self._turn
         match message:
-            case {"subtype": "status", "status": "requesting"} if not turn.ended.done():
+            case {"subtype": "status", "status": "requesting"} if self._is_busy:
                 turn.meter.begin(MAIN, self._usage.route)
             case {"subtype": "api_retry"}:
                 status = message.get("error_status")
@@ -238,7 +240,7 @@ class _Conversation:
         turn = self._turn
         text = str(result.get("result") or " ".join(map(str, result.get("errors") or ())))
         self._is_lost = _LOST in text
-        if not turn.ended.done():
+        if self._is_busy:
             self._usage.end_unfinished(may_be_billed=failures.broke_off(text))
             turn.meter.finish(None, *self._usage.rest_of(result.get("modelUsage") or {}))
         status = result.get("api_error_status")
@@ -262,6 +264,8 @@ class _Conversation:
                 answer = await self._answer_hook(event)
             case {"subtype": "can_use_tool", "tool_name": tool, "input": arguments}:
                 why = claude_settings.why_refused(self._turn.sandbox, self._id, tool, arguments)
+                if why is None and tool in claude_settings.EDITING_TOOLS:
+                    why = await self._turn.why_owned([arguments["file_path"]])
                 answer = {"behavior": "deny", "message": why}
                 if why is None:
                     answer = {"behavior": "allow", "updatedInput": arguments}
@@ -276,8 +280,7 @@ class _Conversation:
         thread = event.get("agent_id") or MAIN
         if name == "PreToolUse":
             why = claude_settings.why_refused(turn.sandbox, self._id, "Agent", event["tool_input"])
-            denial = {"permissionDecision": "deny", "permissionDecisionReason": why}
-            return {"hookSpecificOutput": {"hookEventName": name, **denial}} if why else {}
+            return hook_refusal(why)
         if name == "PostCompact":
             await self._count_the_rest(thread, purpose="compaction")
         elif thread != MAIN and name != "SubagentStart":

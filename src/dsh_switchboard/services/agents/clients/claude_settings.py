@@ -5,11 +5,10 @@ the client, which asks before each call, and then checks that no link has change
 """
 
 import os
-import re
 import shlex
 from pathlib import Path
 
-from dsh_switchboard.core import credentials
+from dsh_switchboard.core import credentials, protections
 from dsh_switchboard.core.files import write_file
 from dsh_switchboard.core.text import compact_json
 from dsh_switchboard.services.agents.clients.process import Json
@@ -27,33 +26,25 @@ HEADLESS = (
     # run outside the sandbox, on the agent's files, so none of those is loaded.
     *("--setting-sources", "user", "--safe-mode", "--strict-mcp-config"),
 )
-_EDITING_TOOLS = ("Edit", "Write")
+EDITING_TOOLS = ("Edit", "Write")
 _OTHER_TOOLS = ("Bash", "Read", "Agent", "TaskStop")
 _TURNED_OFF = (
     "IN_PROCESS_SHELL_READS",  # It would answer a command such as `cat` by itself, unconfined.
     "FILE_MENTIONS",  # `@path` in a message would bring that file in.
+    # Otherwise each look at its usage would wait for the provider, with a halt queued behind it.
+    "NONESSENTIAL_TRAFFIC",
     "AUTO_MEMORY",
     "BG_EXIT_HANDOFF",
     "SHELL_HEAD_START",
 )
-_SHELL_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
 
 def _shell_script(sandbox: Sandbox) -> str:
     """Return the script that runs its argument in the sandbox, with only a shell's variables."""
     variables = sandbox.environment | {"CLAUDECODE": "1", "CLAUDE_CODE_CHILD_SESSION": "1"}
-    exports = [
-        f"export {name}={shlex.quote(value)} 2>/dev/null"
-        for name, value in variables.items()
-        if _SHELL_NAME.fullmatch(name) and name not in ("PWD", "OLDPWD")
-    ]
-    lines = [
-        "#!/bin/sh",
-        '[ "$2" ] || exec /usr/bin/env -i /bin/sh "$0" "$1" cleared',
-        *exports,
-        f'exec {shlex.join(sandbox.enclosure.argv)} "$1"',
-    ]
-    return "\n".join(lines) + "\n"
+    assignments = (f"{name}={value}" for name, value in variables.items())
+    command = shlex.join(["/usr/bin/env", "-i", *assignments, *sandbox.enclosure.argv])
+    return f'#!/bin/sh\nexec {command} "$1"\n'
 
 
 def prepare(turn: Turn, conversation: str) -> tuple[list[str], dict[str, str]]:
@@ -66,14 +57,14 @@ def prepare(turn: Turn, conversation: str) -> tuple[list[str], dict[str, str]]:
         SHELL_PREFIX: str(script),
         "CLAUDE_CODE_TMPDIR": str(turn.sandbox.temp),
         "CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS": "1",
-        "SHELL": "/bin/bash",
+        "CLAUDE_CODE_SHELL": protections.own_program("bash") or "bash",
         **{f"CLAUDE_CODE_DISABLE_{name}": "1" for name in _TURNED_OFF},
     }
     settings = {
         "env": variables,  # Here they win over the person's settings.
         "disableAllHooks": True,
         "sandbox": {"enabled": False},
-        "permissions": {"ask": ["Read", *_EDITING_TOOLS], "allow": ["Bash", f"mcp__{SERVER}"]},
+        "permissions": {"ask": ["Read", *EDITING_TOOLS], "allow": ["Bash", f"mcp__{SERVER}"]},
         "crossSessionInbound": "refuse",
     }
     route = turn.record.agent.rights.route
@@ -82,7 +73,7 @@ def prepare(turn: Turn, conversation: str) -> tuple[list[str], dict[str, str]]:
         "--resume" if turn.record.conversation else "--session-id": conversation,
         "--model": route.model,
         "--effort": route.reasoning_effort,
-        "--tools": ",".join((*_OTHER_TOOLS, *(_EDITING_TOOLS if turn.may_edit else ()))),
+        "--tools": ",".join((*_OTHER_TOOLS, *(EDITING_TOOLS if turn.record.may_edit else ()))),
         "--permission-mode": "manual",
         "--permission-prompt-tool": "stdio",
         "--settings": compact_json(settings),
@@ -109,7 +100,7 @@ def why_refused(sandbox: Sandbox, conversation: str, tool: str, arguments: Json)
     """Return why a call for which Claude Code asks permission may not be made, or None."""
     if tool == "Agent" and arguments.get("isolation"):
         return "A subagent cannot have a place of its own here. Leave out `isolation`."
-    if tool not in ("Read", *_EDITING_TOOLS):
+    if tool not in ("Read", *EDITING_TOOLS):
         is_offered = tool in _OTHER_TOOLS or tool.startswith(TOOL_PREFIX)
         return None if is_offered else "This tool cannot be used here."
     path = Path(str(arguments.get("file_path")).replace("\0", ""))

@@ -4,23 +4,21 @@ Its hook `PreModelRequest` is where a request is held, and `PostModelRequest` re
 used. Both reach this process through `codex_hook`.
 """
 
-import asyncio
-import hmac
 import os
-import secrets
 import uuid
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, closing, suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
 import anyio
 
 from dsh_switchboard import __version__
+from dsh_switchboard.core import agents
 from dsh_switchboard.core.clock import SECOND_MS
 from dsh_switchboard.core.errors import Refusal
-from dsh_switchboard.core.foreign_json import read_shallow
-from dsh_switchboard.services.agents.clients import codex_hook, codex_settings, process, programs
+from dsh_switchboard.services.agents.clients import codex_settings, process, programs
+from dsh_switchboard.services.agents.clients.hook_server import HookServer, Reply
 from dsh_switchboard.services.agents.clients.inbox import Parcel
 from dsh_switchboard.services.agents.clients.meter import MAIN
 from dsh_switchboard.services.agents.clients.process import ClientProcess, Json
@@ -30,6 +28,7 @@ from dsh_switchboard.services.agents.clients.turn import (
     ConversationLost,
     Ending,
     Turn,
+    hook_refusal,
     unusable,
 )
 from dsh_switchboard.services.peers import failures, transcripts
@@ -99,38 +98,20 @@ async def find_model(program: Path, model: str | None, directory: Path) -> str:
 
 @asynccontextmanager
 async def connect(turn: Turn) -> AsyncIterator[Conversation]:
-    secret, sandbox = secrets.token_hex(16), turn.sandbox
-    conversation: _Conversation | None = None
-    callers: list[asyncio.StreamWriter] = []
-
-    async def hear_hook(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        callers.append(writer)
-        with suppress(OSError, EOFError):
-            is_ours = hmac.compare_digest(await reader.readexactly(len(secret)), secret.encode())
-            if is_ours and (event := await reader.read()) and conversation:
-                conversation.hear_hook(read_shallow(event), lambda: let_go(writer))
-
-    def let_go(writer: asyncio.StreamWriter) -> None:
-        writer.write(b"y")
-        writer.close()
-        callers.remove(writer)
-
-    with closing(await asyncio.start_server(hear_hook, "127.0.0.1")) as server:
-        address = f"{server.sockets[0].getsockname()[1]}:{secret}"
-        environment = programs.environment() | {codex_hook.ADDRESS_VARIABLE: address}
-        argv = codex_settings.command_line(turn.program, sandbox.directory)
+    hooks, sandbox = HookServer(), turn.sandbox
+    argv = codex_settings.command_line(turn.program, sandbox.directory)
+    async with (
+        hooks.listening() as address,
+        process.running(
+            argv, sandbox.directory, programs.environment() | address, turn.mark, sandbox.temp
+        ) as client,
+    ):
+        conversation = _Conversation(client, turn)
+        hooks.hear = conversation.hear_hook
         try:
-            async with process.running(
-                argv, sandbox.directory, environment, turn.mark, sandbox.temp
-            ) as client:
-                try:
-                    conversation = _Conversation(client, turn)
-                    yield conversation
-                finally:
-                    conversation = None
+            yield conversation
         finally:
-            for each in callers:
-                each.close()
+            hooks.hear = None
 
 
 def _call_in(item: Json) -> tuple[str, object, str] | None:
@@ -179,7 +160,7 @@ class _Conversation:
         is_confined = (thread.get("activePermissionProfile") or {}).get(
             "id"
         ) == codex_settings.PROFILE
-        if len(own_hooks) < 2 or not is_confined:
+        if len(own_hooks) < len(codex_settings.HOOKS) or not is_confined:
             raise programs.unusable(
                 "Codex's managed settings keep Switchboard from confining it, or from holding its "
                 "requests. Ask whoever manages them, or choose another agent."
@@ -259,11 +240,25 @@ class _Conversation:
                 await self._reported.wait()
         self._turn.meter.cut_off(thread)
 
-    def hear_hook(self, event: Json, let_go: Callable[[], None]) -> None:
-        thread = self._thread(event["thread_id"])
-        if event["hook_event_name"] == "PreModelRequest":
-            self._client.start_soon(self._before_request, thread, f"codex/{event['model']}", let_go)
-            return
+    def hear_hook(self, event: Json, reply: Reply) -> None:
+        thread = self._thread(event.get("thread_id"))
+        match event["hook_event_name"]:
+            case "PreModelRequest":
+                self._client.start_soon(
+                    self._before_request, thread, f"codex/{event['model']}", reply
+                )
+            case "PreToolUse":
+                self._client.start_soon(self._before_patch, event, reply)
+            case _:
+                self._count_request(thread, event)
+                reply({})
+
+    async def _before_patch(self, event: Json, reply: Reply) -> None:
+        names = agents.files_in_patch(str(event["tool_input"].get("command")))
+        why = await self._turn.why_owned([str(Path(event["cwd"], each)) for each in names])
+        reply(hook_refusal(why))
+
+    def _count_request(self, thread: str, event: Json) -> None:
         meter = self._turn.meter
         # Nothing else counts these requests, so one that has no id cannot be counted twice.
         match transcripts.of_codex_hook(event | {"transcript_path": None}):
@@ -278,16 +273,15 @@ class _Conversation:
                 meter.cut_off(thread)
         self._reported.set()
         self._reported = anyio.Event()
-        let_go()
 
-    async def _before_request(self, thread: str, route: str, let_go: Callable[[], None]) -> None:
+    async def _before_request(self, thread: str, route: str, reply: Reply) -> None:
         await self._wait_for_report(thread)
         if thread == MAIN and self._calls is not None:
             self._turn.note_step(self._calls)
             self._calls = None
         await self._turn.before_request(thread, route)
         self._turn.meter.begin(thread, route)
-        let_go()
+        reply({})
 
     def _hear(self, message: Json) -> None:
         _settle(self._client, message)

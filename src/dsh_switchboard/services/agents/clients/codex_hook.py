@@ -1,6 +1,6 @@
-"""The hook that Codex runs before and after each request. It waits for the sidecar's answer.
+"""The hook that Codex runs. It passes the event to the sidecar, and prints the answer.
 
-It runs with no site packages, so that it starts quickly. If it fails, Codex makes no request.
+It runs with no site packages, so that it starts quickly. If it fails, Codex does not go on.
 """
 
 import os
@@ -16,4 +16,6 @@ if __name__ == "__main__":
         connection.connect(("127.0.0.1", int(port)))
         connection.sendall(secret.encode() + sys.stdin.buffer.read())
         connection.shutdown(socket.SHUT_WR)
-        sys.exit(0 if connection.recv(1) else 2)
+        answer = connection.makefile("rb").read()
+    sys.stdout.buffer.write(answer)
+    sys.exit(0 if answer else 2)

@@ -1,7 +1,7 @@
 """The settings with which Codex is started. None of them is saved in the person's own.
 
 Codex confines its shells and file tools by itself, given the sandbox's rules as a profile. Hooks
-and MCP servers would run outside that, so all but our own two hooks are turned off.
+and MCP servers would run outside that, so all but our own hooks are turned off.
 """
 
 import os
@@ -20,6 +20,8 @@ from dsh_switchboard.services.agents.clients.turn import HOOK_SECONDS, Turn
 KEY_VARIABLE = "CODEX_API_KEY"
 PROFILE = f"switchboard-{uuid.uuid4().hex[:8]}"
 """The name of the profile. Nobody's settings can know it, and so none can add to it."""
+HOOKS = {"PreModelRequest": "", "PostModelRequest": "", "PreToolUse": 'matcher="apply_patch",'}
+"""The events for which Codex runs our hook, each with any condition, in TOML."""
 
 _TURNED_OFF = (
     *("plugins", "apps", "browser_use", "computer_use", "skill_mcp_dependency_install"),
@@ -32,19 +34,16 @@ _ACCESS = {"hidden": "deny", "read": "read", "write": "write"}
 
 
 def command_line(program: Path, directory: Path) -> list[str]:
-    hook = compact_json(shlex.join([sys.executable, "-I", "-S", codex_hook.__file__]))
-    handler = f'type="command",command={hook},timeout={HOOK_SECONDS}'
-    before, after = (
-        f'[{{hooks=[{{{handler},on_failure="block"}}]}}]',
-        f"[{{hooks=[{{{handler}}}]}}]",
-    )
+    command = compact_json(shlex.join([sys.executable, "-I", "-S", codex_hook.__file__]))
+    handler = f'{{type="command",command={command},timeout={HOOK_SECONDS},on_failure="block"}}'
+    hooks = (f"{event}=[{{{matcher}hooks=[{handler}]}}]" for event, matcher in HOOKS.items())
     # Codex loads the settings of a project that the person trusts, and these can name programs.
     levels = {it for each in (directory, directory.resolve()) for it in (each, *each.parents)}
     untrusted = (
         f'{compact_json(str(each))}={{trust_level="untrusted"}}' for each in sorted(levels)
     )
     settings = [
-        f"hooks={{PreModelRequest={before},PostModelRequest={after}}}",
+        f"hooks={{{','.join(hooks)}}}",
         f"projects={{{','.join(untrusted)}}}",
         "notify=[]",
         "features.hooks=true",
@@ -58,14 +57,9 @@ def command_line(program: Path, directory: Path) -> list[str]:
 def _installation_of(program: Path) -> Path:
     """Return the folder of Codex's own programs, which it runs inside its sandbox too."""
     real = program.resolve()
-    packages = [each for each in real.parents if each.name == "node_modules"]
-    if packages:
-        return packages[-1]
-    return (
-        real.parents[1]
-        if real.parent.name == "bin" and real.parents[1].name.startswith(("codex", "0."))
-        else real
-    )
+    from_npm = [each for each in real.parents if each.name == "node_modules"]
+    unpacked = [each for each in real.parents[:2] if (each / "codex-package.json").exists()]
+    return [real, *unpacked, *from_npm][-1]
 
 
 def _file_rules(sandbox: Sandbox, program: Path) -> dict[str, str]:

@@ -11,7 +11,7 @@ from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.host.agents import Confinement, NewAgent, Rights
 from dsh_switchboard.services.agents.clients import records
 from dsh_switchboard.services.agents.clients.hosting import Clients
-from dsh_switchboard.services.agents.clients.records import Record
+from dsh_switchboard.services.agents.clients.records import Record, RecordFile
 from dsh_switchboard.services.agents.driver import Start
 from dsh_switchboard.services.holds import pauses
 from dsh_switchboard.services.hub import Hub
@@ -48,13 +48,14 @@ class ClientDriver:
             parent=self.parent,
             created_at=clock.now_ms(),
         )
-        earlier = self._clients.find(agent.history_of or "")
-        if earlier:
-            shutil.copytree(earlier.folder, records.folder_of(self._clients.dsh_home, agent.id))
-            kept = {"conversation": earlier.record.conversation, "length": earlier.record.length}
+        folder = records.folder_of(self._clients.dsh_home, agent.id)
+        if earlier := records.find(self._clients.dsh_home, agent.history_of or ""):
+            shutil.copytree(earlier.folder, folder, ignore=shutil.ignore_patterns("*.json"))
+            kept = earlier.record.model_dump(include={"conversation", "length"})
             record = record.model_copy(update=kept)
-        records.save(self._clients.dsh_home, record)
-        session = self._clients.open(record)
+        file = RecordFile(folder, record)
+        file.save()
+        session = self._clients.open(file)
         session.load()
         session.go_on()
         await self.hub.events.caught_up()  # The roster must know the new session when this returns.
@@ -87,7 +88,7 @@ class ClientDriver:
             raise Refusal("not-found", f"{rights.route.agent} has no session {session_id}.")
         agent = session.record.agent
         moved = agent.rights.model_copy(update={"route": rights.route})
-        session.save(agent=agent.model_copy(update={"rights": moved}))
+        session.file.update(agent=agent.model_copy(update={"rights": moved}))
         if not self.parent:
             session.load()
         await self.hub.events.caught_up()

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import anyio
+from anyio import to_thread
 from anyio.abc import TaskGroup
 from pydantic_core import to_jsonable_python
 
@@ -20,9 +21,10 @@ from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.host import proxy
 from dsh_switchboard.host.holds import Orders
 from dsh_switchboard.host.models import Selection
-from dsh_switchboard.host.sessions import Woken
+from dsh_switchboard.host.sessions import ArchiveChanged, Woken
+from dsh_switchboard.services import transcripts
 from dsh_switchboard.services.agents.clients import records
-from dsh_switchboard.services.agents.clients.records import Record
+from dsh_switchboard.services.agents.clients.records import RecordFile
 from dsh_switchboard.services.hub import Call, Hub
 from dsh_switchboard.services.hub.supervision import ungrouped
 
@@ -36,7 +38,7 @@ class Clients:
     def __init__(self, dsh: proxy.Transport, dsh_home: Path) -> None:
         self._dsh = dsh
         self.dsh_home = dsh_home
-        self._sessions: dict[str, ClientSession] = {}
+        self._loaded: dict[str, ClientSession] = {}
         self._serving: tuple[Hub, Dispatcher[Call], TaskGroup] | None = None
 
     @asynccontextmanager
@@ -45,54 +47,59 @@ class Clients:
         with ungrouped():
             async with anyio.create_task_group() as tasks:
                 self._serving = (hub, tools, tasks)
-                for record in records.everything(self.dsh_home):
-                    if record.loaded_in == hub.process.id:  # Only the sidecar has restarted.
-                        self.open(record).load()
+
+                async def interrupt_members_of_archived(event: ArchiveChanged) -> None:
+                    for session in self._loaded.values():
+                        if session.record.parent in event.archived:
+                            tasks.start_soon(session.interrupt)
+
+                hub.events.on(ArchiveChanged, interrupt_members_of_archived)
+                for file in records.everything(self.dsh_home):
+                    if file.record.loaded_in == hub.process.id:  # Only the sidecar has restarted.
+                        self.open(file).load()
                 yield
                 tasks.cancel_scope.cancel()
 
-    def open(self, record: Record) -> "ClientSession":
+    def open(self, file: RecordFile) -> "ClientSession":
         # Most hosts never start a client, and are spared the memory.
         from dsh_switchboard.services.agents.clients.session import ClientSession
 
         assert self._serving
         hub, tools, tasks = self._serving
-        self._sessions[record.agent.id] = session = ClientSession(hub, record, tools, tasks)
-        return session
+        return ClientSession(hub, file, tools, tasks, self._loaded)
 
     def find(self, session_id: str) -> "ClientSession | None":
-        """Return a session if it is a client's, whether or not it is loaded."""
-        session = self._sessions.get(session_id)
-        if session and session.is_loaded:
+        """Return a session if it is a client's. One that is not loaded is read from its folder."""
+        if session := self._loaded.get(session_id):
             return session
-        # Another dsh of the same home may have run an unloaded session meanwhile.
-        record = records.find(self.dsh_home, session_id) if self._serving else None
-        if record is None:
-            return None
-        return session if session and session.record == record else self.open(record)
-
-    @property
-    def _loaded(self) -> list["ClientSession"]:
-        return [each for each in self._sessions.values() if each.is_loaded]
+        file = records.find(self.dsh_home, session_id) if self._serving else None
+        return self.open(file) if file else None
 
     async def call(self, name: str, parameters: dict[str, Any]) -> Any:
         """Make a call to the host, as a `proxy.Transport`."""
         if session := self.find(parameters.get("sessionId") or ""):
+            assert self._serving
             if name == "dialogs.ask" and session.record.parent:  # It has no chat of its own.
                 return await self._dsh(name, parameters | {"sessionId": session.record.parent})
             return to_jsonable_python(
-                await _answer(session, name, proxy.arguments_of(name, parameters))
+                await _answer(
+                    self._serving[0].settings.home,
+                    session,
+                    name,
+                    proxy.arguments_of(name, parameters),
+                )
             )
-        if name == "holds.apply" and self._sessions:
+        if name == "holds.apply" and self._loaded:
             return await self._apply(parameters)
         result = await self._dsh(name, parameters)
+        loaded = self._loaded.values()
         if name == "sessions.loaded":
-            result += to_jsonable_python([each.info for each in self._loaded])
+            result += to_jsonable_python([each.info for each in loaded])
         elif name == "sessions.stored":
-            found = (self.find(each.agent.id) for each in records.everything(self.dsh_home))
-            result += to_jsonable_python([each.info for each in found if each])
+            saved = {it.record.agent.id: it.record.info for it in records.everything(self.dsh_home)}
+            result += to_jsonable_python([*(saved | {it.id: it.info for it in loaded}).values()])
         elif name == "holds.turn_caps":
-            result |= {each.id: each.caps for each in self._loaded if each.caps}
+            result |= {each.id: each.caps for each in loaded if each.caps}
         return result
 
     async def _apply(self, parameters: dict[str, Any]) -> Any:
@@ -102,14 +109,18 @@ class Clients:
         is_all_halted = any(halt.everyone for halt in orders.halts)
         with ungrouped():
             async with anyio.create_task_group() as halting:
-                for session in self._sessions.values():
+                for session in self._loaded.values():
                     halting.start_soon(session.set_halted, is_all_halted or session.id in halted)
                 report = await self._dsh("holds.apply", parameters)
-        stopped = to_jsonable_python([each.stopped for each in self._loaded if each.stopped])
+        stopped = to_jsonable_python(
+            [each.stopped for each in self._loaded.values() if each.stopped]
+        )
         return report | {"stopped": [*report.get("stopped", ()), *stopped]}
 
 
-async def _answer(session: "ClientSession", name: str, arguments: dict[str, Any]) -> object:
+async def _answer(
+    home: Path, session: "ClientSession", name: str, arguments: dict[str, Any]
+) -> object:
     """Answer one of the host's calls about a client's session."""
     rights = session.record.agent.rights
     match name:
@@ -135,6 +146,9 @@ async def _answer(session: "ClientSession", name: str, arguments: dict[str, Any]
             return None
         case "models.selection":
             return Selection(last_used=rights.route, next=rights.route)
+        case "logs.transcript":
+            wanted = (arguments["last"], arguments["longest"])
+            return await to_thread.run_sync(transcripts.of_session, home, session.id, *wanted)
         case "teams.next_input":  # All that a client is told comes through Switchboard.
             await anyio.sleep_forever()
     title = TITLES[session.record.client]

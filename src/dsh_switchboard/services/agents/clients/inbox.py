@@ -65,9 +65,10 @@ class Inbox:
         fates = self.fates([each.id for each in letters])
         self._waiting += [each for each in letters if fates[each.id] == "missing"]
 
-    def drop_waiting(self) -> None:
-        """Forget the mail that the client has not been given. The store still has it."""
-        self._waiting = []
+    def drop_waiting(self) -> list[str]:
+        """Forget the mail that the client has not been given, and return its ids."""
+        dropped, self._waiting = self._waiting, []
+        return [each.id for each in dropped]
 
     def take(self, *, in_mid_turn: bool) -> Parcel | None:
         """Return the mail to give the client now. In mid-turn, that leaves out any `followup`."""

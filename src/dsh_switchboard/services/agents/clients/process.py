@@ -16,7 +16,7 @@ import psutil
 from anyio import to_thread
 from anyio.abc import TaskGroup
 
-from dsh_switchboard.core import leftovers
+from dsh_switchboard.core import leftovers, protections
 from dsh_switchboard.core.foreign_json import read_shallow
 from dsh_switchboard.core.text import compact_json, one_line, without_escape_codes
 from dsh_switchboard.services.hub.supervision import ungrouped
@@ -28,8 +28,8 @@ _EXIT_SECONDS = 1.5
 # Claude Code takes a closed input for leave to finish its turn, with no more holds. So this script
 # keeps that input open, as its own output. Its own input closes when Switchboard ends, however that
 # comes about, and it then ends the client and all that the client has started.
-_KEEPER = """read -r; kill -TERM -- "-$1"; /bin/sleep 0.5; "$2" -I -m "$3" "$4" </dev/null
-[ -z "$5" ] || /bin/rm -rf -- "$5"
+_KEEPER = """read -r; kill -TERM -- "-$1"; sleep 0.5; "$2" -I -m "$3" "$4" </dev/null
+[ -z "$5" ] || rm -rf -- "$5"
 """
 
 
@@ -128,6 +128,7 @@ async def _start_keeper(
         stdout=client.stdin.get_extra_info("pipe").fileno(),
         stderr=asyncio.subprocess.DEVNULL,
         cwd="/",
+        env={"PATH": protections.own_path_variable()},
         start_new_session=True,
     )
 

@@ -128,7 +128,7 @@ async def opened(
     settings = [top / name for top in tops for name in agents.SETTINGS]
     try:
         with ExitStack() as placeholders:
-            for path in settings:
+            for path in (*settings, *(top / ".git" / "hooks" for top in tops)):
                 placeholders.enter_context(_placeholder(path))
             command = Command(
                 argv=["bash", "-c"],

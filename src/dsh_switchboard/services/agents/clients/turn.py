@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,16 +11,19 @@ from typing import Any, Protocol
 import anyio
 
 from dsh_switchboard.core import clock
+from dsh_switchboard.core.dispatcher import Dispatcher
+from dsh_switchboard.core.errors import SwitchboardError
 from dsh_switchboard.core.text import compact_json, digest, shorten, well_formed
 from dsh_switchboard.core.tools import Tool
 from dsh_switchboard.host.logs import Line, LinesAdded
 from dsh_switchboard.host.sessions import StepEnded
-from dsh_switchboard.host.wire import Event
 from dsh_switchboard.services.agents.clients.gate import Gate
 from dsh_switchboard.services.agents.clients.inbox import Inbox, Parcel
 from dsh_switchboard.services.agents.clients.meter import MAIN, Meter
 from dsh_switchboard.services.agents.clients.records import Record
 from dsh_switchboard.services.agents.clients.sandbox import Sandbox
+from dsh_switchboard.services.hub import Call, Hub
+from dsh_switchboard.services.peers.trespass import trespass
 
 HOOK_SECONDS = 24 * 3600
 """How long a client is told to wait for a held request."""
@@ -53,6 +56,12 @@ def unusable(message: str) -> Ending:
     return Ending("error", message, "CLIENT_UNUSABLE")
 
 
+def hook_refusal(why: str | None) -> dict[str, Any]:
+    """Answer either client's `PreToolUse` hook, with a refusal if there is a reason."""
+    denial = {"permissionDecision": "deny", "permissionDecisionReason": why}
+    return {"hookSpecificOutput": {"hookEventName": "PreToolUse", **denial}} if why else {}
+
+
 def line_of(kind: Any, text: str, tool: str | None = None) -> Line:
     kept = shorten(well_formed(text), _LINE_CHARACTERS)
     return Line(seq=0, type=kind, time=clock.now_ms(), text=kept, tool=tool)
@@ -60,6 +69,7 @@ def line_of(kind: Any, text: str, tool: str | None = None) -> Line:
 
 @dataclass(kw_only=True)
 class Turn:
+    hub: Hub
     record: Record
     program: Path
     folder: Path
@@ -74,20 +84,14 @@ class Turn:
     gate: Gate
     ended: "asyncio.Future[Ending]"
     """Set by whatever ends the turn first. No request or tool is let through after that."""
-    publish: Callable[[Event], None]
-    dispatch: Callable[[str, object], Awaitable[str]]
     note_conversation: Callable[[str], None]
     last_words: str | None = None
     tools_running: int = 0
     """The number of calls of our own tools that are open. Such a call may fetch mail itself."""
-    work: int = 0
-    """The number of the client's own tools that the agent has used."""
+    work: int
+    """The count that `Record.work` keeps."""
     _has_reported: bool = False
     _step_began: float = field(default_factory=time.monotonic)
-
-    @property
-    def may_edit(self) -> bool:
-        return self.record.agent.rights.sandbox != "read-only"
 
     def end(self, ending: Ending) -> None:
         if not self.ended.done():
@@ -124,7 +128,9 @@ class Turn:
             await anyio.sleep_forever()
         self.tools_running += 1
         try:
-            receipt = await self.dispatch(name, arguments)
+            await self.hub.events.caught_up()
+            call = self._call(name)
+            receipt = await Dispatcher(self.tools).dispatch(name, call, call.role, arguments)
         finally:
             self.tools_running -= 1
         self.inbox.note_tool_result(receipt)
@@ -132,6 +138,28 @@ class Turn:
         if toolset and name in toolset.ending and receipt.startswith('{"ok":true'):
             self._has_reported = True
         return receipt
+
+    def _call(self, tool: str) -> Call:
+        record = self.record
+        return Call(
+            self.hub,
+            session_id=record.agent.id,
+            role=record.role,
+            cwd=record.confinement.directory,
+            tool=tool,
+            work=self.work,
+            opened_in=record.confinement.root,
+            is_from_client=True,
+        )
+
+    async def why_owned(self, paths: list[str]) -> str | None:
+        """Return the refusal for an edit, if another session's domain owns one of the files."""
+        try:
+            return await self.hub.store.read(
+                trespass, self.hub.settings, self.record.lineage, paths
+            )
+        except SwitchboardError as error:
+            return f"Not changed: {error.message}"
 
     def note_words(self, thread: str, text: str) -> None:
         if text.strip():
@@ -157,10 +185,10 @@ class Turn:
             tools=[name for name, _arguments, _result in calls] or ["job_output"],
             seconds=time.monotonic() - self._step_began,
         )
-        self.publish(step)
+        self.hub.events.publish(step)
 
     def _show(self, line: Line) -> None:
-        self.publish(LinesAdded(session_id=self.record.agent.id, lines=[line]))
+        self.hub.events.publish(LinesAdded(session_id=self.record.agent.id, lines=[line]))
 
 
 class Conversation(Protocol):
