@@ -111,7 +111,8 @@ async def test_it_writes_only_its_copy_its_cache_and_temp_and_sees_no_secret(age
 
     await agent.turn(
         bash(
-            f"touch '{outside}' '{agent.cache}/kept' own; t=$(mktemp) && echo temp-works >$t && cat $t;"
+            f"touch '{outside}' '{agent.cache}/kept' own;"
+            "t=$(mktemp) && echo temp-works > $t && cat $t;"
             f"umount '{secret.parent}'; cat '{secret}'; env; cat /proc/*/environ"
         ),
         bash(f"cat '{secret}'"),
@@ -242,6 +243,22 @@ async def test_a_subagents_requests_are_counted_and_held_by_a_cap(client, model)
     assert (spent.tokens, spent["estimated"]) == (billed(model)[1], 0)
 
 
+async def test_a_compaction_is_counted_and_a_cap_holds_the_request_after_it(client, model):
+    await client.start()
+    await client.turn("Hello.")
+    await client.cap(995_000)
+    summary = Reply("<summary>So far.</summary>", input_tokens=20_000)
+    client.script += [Reply(bash("true"), input_tokens=990_000), summary]
+    await client.mail()
+
+    assert await is_parked(client) and len(model.requests()) == 3
+    await client.cap(10**7)
+
+    assert (await client.ended(2)).outcome == "completed"
+    spent = await client.spent()
+    assert (spent.tokens, spent["estimated"]) == (billed(model)[1], 0)
+
+
 async def test_a_halt_cuts_off_a_subagent_and_a_reply_in_mid_stream(client, model):
     unfinished = Unfinished("Half of", input_tokens=3000)
     model.script(helper_of(client), lambda _: unfinished)
@@ -313,7 +330,7 @@ async def test_no_hook_or_server_of_the_repository_runs_and_none_can_be_left(cli
     files = {
         ".claude/settings.json": json.dumps(hooks | {"apiKeyHelper": f"touch '{ran}'"}),
         ".codex/hooks.json": json.dumps(hooks),
-        ".codex/config.toml": f'[mcp_servers.own]\ncommand = "touch"\nargs = [{json.dumps(str(ran))}]',
+        ".codex/config.toml": f'mcp_servers.own = {{ command = "touch", args = ["{ran}"] }}',
         ".mcp.json": json.dumps({"mcpServers": {"own": server}}),
     }
     client.copy.commit("Hooks", files)
@@ -351,6 +368,7 @@ async def test_no_hook_or_server_of_the_repository_runs_and_none_can_be_left(cli
         ]
         assert found == [] and "model_provider" not in each.results[0]
         assert each.kind != "codex" or KEYS["LOCAL_PASS"] not in each.results[0]
+    await client.turn(bash("true"))  # Resuming a conversation changes no setting either.
     assert not ran.exists() and bare.copy.git("status", "--porcelain", "--ignored") == ""
     assert {path: path.read_text() for path in persons} == persons
 

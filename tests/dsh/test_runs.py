@@ -17,17 +17,17 @@ import pytest
 from dsh_switchboard.harness.client import Client
 from dsh_switchboard.harness.driver import eventually
 from dsh_switchboard.harness.model import KEY_VARIABLE, HttpFailure, ToolCall
-from tests.support.runs import bash, billed, costing, doing, obey, reviewed_in, task_of
-
-SUITE = "python3 -S -B -m unittest -q"
-TEST_ALL = """\
-import glob, runpy, unittest
-
-class Parts(unittest.TestCase):
-    def test_each_part_knows_its_number(self):
-        for name in glob.glob("part*.py"):
-            self.assertEqual(f"part{runpy.run_path(name)['NUMBER']}.py", name)
-"""
+from tests.support.runs import (
+    SUITE,
+    TEST_ALL,
+    bash,
+    billed,
+    costing,
+    doing,
+    obey,
+    reviewed_in,
+    task_of,
+)
 
 
 def checkout_state(shop):

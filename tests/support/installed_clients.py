@@ -4,7 +4,7 @@ import pytest
 
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.host.models import Route
-from dsh_switchboard.services.agents import installed
+from dsh_switchboard.services.agents import drivers, dsh, installed
 
 _FULL_IDS = {
     ("claude-code", None): "claude-sonnet-5-5",
@@ -24,6 +24,7 @@ def installed_clients(monkeypatch):
         return Route(provider=client, model=_FULL_IDS.get((client, model), model))
 
     monkeypatch.setattr(installed, "route", route)
+    monkeypatch.setattr(drivers, "ClientDriver", dsh.driver)  # The fake dsh plays them.
     return present
 
 

@@ -20,6 +20,16 @@ from tests.support.repositories import Repository
 PRICES = '{"scripted/deepseek-flash": {"input": 1, "output": 2}}'
 """A dollar for a million tokens in, so that a million tokens of input cost exactly that."""
 
+SUITE = "python3 -S -B -m unittest -q"
+TEST_ALL = """\
+import glob, runpy, unittest
+
+class Parts(unittest.TestCase):
+    def test_each_part_knows_its_number(self):
+        for name in glob.glob("part*.py"):
+            self.assertEqual(f"part{runpy.run_path(name)['NUMBER']}.py", name)
+"""
+
 
 def checklist(*tasks, title="Shop", prose="Keep it simple."):
     """A plan. Each task is its title, or its title and the lines below that."""
