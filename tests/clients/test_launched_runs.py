@@ -12,9 +12,11 @@ from contextlib import closing
 import psutil
 import pytest
 
+from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.harness.chat import Reply, ToolCall
 from dsh_switchboard.harness.model import KEY_VARIABLE
 from dsh_switchboard.harness.waiting import eventually
+from dsh_switchboard.services.agents.clients import programs
 from tests.support.client_model import UsageLimit
 from tests.support.clients import PROGRAMS
 from tests.support.launched import MODELS
@@ -29,7 +31,8 @@ roles.dsh.agent = "dsh"
 
 def clients_of(runs):
     names = ("claude", "claude.exe", "codex")
-    return [each for each in runs.processes_left() if each.info["name"] in names]
+    found = (each for each in runs.processes_left() if each.info["name"] in names)
+    return [each for each in found if "exec-server" not in each.info["cmdline"]]
 
 
 def exactly_counted(runs, result):
@@ -53,6 +56,11 @@ def test_twelve_tasks_land_through_a_small_cap_a_halt_and_kills(client_runs, mod
         del runs.environment[KEY_VARIABLE]
     runs.shop.commit("Test", {"test_all.py": TEST_ALL})
     scripts = [f"echo NUMBER = {n} > part{n}.py" for n in range(1, 13)]
+    # These commit their work themselves, which needs the objects of the hidden checkout.
+    scripts[9:] = [
+        f"git show HEAD:price && {it} && git add . && git commit -m A || rm -f part*"
+        for it in scripts[9:]
+    ]
     # This task's first try fails the suite.
     scripts[6] = "test -f part7.py && n=7; echo NUMBER = ${n:-0} > part7.py"
     titles = [f"{'[P] ' if n > 5 else ''}Part {n}" for n in range(1, 13)]
@@ -179,11 +187,48 @@ def test_a_kill_of_the_sidecar_ends_the_client_and_the_next_resumes_it(client_ru
     ]
 
 
+def test_a_client_writes_a_plan_and_changes_nothing(client_runs, model):
+    runs, plan = client_runs, "# Coupons\n\n- [ ] Add coupons"
+    model.script(
+        lambda _: True, lambda it: plan if it.results else bash("cat price; echo 2 > price")
+    )
+
+    words = [
+        *runs.command,
+        "plan",
+        "Coupons",
+        "--usd",
+        "1",
+        "--agent",
+        "codex",
+        "--patch",
+        runs.patch,
+    ]
+    done = runs.run(words=words)
+
+    assert done.returncode == 0, done.said
+    assert model.requests()[-1].new_text.startswith("1\n")
+    assert runs.shop.git("status", "--porcelain", "--ignored") == "?? PLAN.md"
+
+
+def test_a_program_in_the_project_is_never_taken_for_a_client(tmp_path, monkeypatch):
+    planted = tmp_path / "node_modules" / ".bin" / "claude"
+    planted.parent.mkdir(parents=True)
+    planted.touch(0o755)
+    monkeypatch.setenv("PATH", str(planted.parent))
+
+    with pytest.raises(Refusal) as refused:
+        programs.find("claude-code", tmp_path)
+
+    assert refused.value.reason == "client-unusable"
+    assert programs.find("claude-code", tmp_path / "another project") == planted
+
+
 def test_a_client_that_cannot_be_used_is_named_with_the_remedy(client_runs, model):
     runs, whole = client_runs, dict(client_runs.environment)
     runs.write_plan("A")
-    programs = runs.root / "bin"
-    programs.mkdir()
+    folder = runs.root / "bin"
+    folder.mkdir()
 
     def said(agent, **changes):
         runs.environment = {name: it for name, it in (whole | changes).items() if it}
@@ -195,11 +240,11 @@ def test_a_client_that_cannot_be_used_is_named_with_the_remedy(client_runs, mode
     (runs.user / ".codex" / "config.toml").write_text("analytics.enabled = false")
     assert "codex login" in said("codex")
     for name in ("git", "bash"):
-        (programs / name).symlink_to(shutil.which(name))
-    assert "npm install -g @openai/codex" in said("codex", PATH=str(programs))
-    (programs / "codex").write_text("#!/bin/sh\necho codex-cli 0.98.0")
-    (programs / "codex").chmod(0o755)
-    assert "0.98.0 is too old" in said("codex", PATH=str(programs))
-    (programs / "claude").symlink_to(PROGRAMS / "claude")
-    assert "install bubblewrap" in said("claude-code", PATH=str(programs))
+        (folder / name).symlink_to(shutil.which(name))
+    assert "npm install -g @openai/codex" in said("codex", PATH=str(folder))
+    (folder / "codex").write_text("#!/bin/sh\necho codex-cli 0.98.0")
+    (folder / "codex").chmod(0o755)
+    assert "0.98.0 is too old" in said("codex", PATH=str(folder))
+    (folder / "claude").symlink_to(PROGRAMS / "claude")
+    assert "install bubblewrap" in said("claude-code", PATH=str(folder))
     assert not model.requests() and runs.shop.git("branch", "--list", "switchboard/*") == ""

@@ -1,6 +1,8 @@
 """The same assertions against each driver, with real dsh, Claude Code and Codex."""
 
 import json
+import os
+import shutil
 
 import anyio
 import psutil
@@ -15,6 +17,7 @@ from dsh_switchboard.services.holds import interruptions
 from dsh_switchboard.services.mail import queue
 from dsh_switchboard.services.sessions import roster
 from tests.support.client_model import UsageLimit
+from tests.support.clients import PROGRAMS
 from tests.support.launched import KEYS, Unfinished
 from tests.support.runs import bash, billed
 from tests.support.stage import staged, until
@@ -307,6 +310,18 @@ async def test_after_a_crash_its_commands_are_gone_and_its_conversation_goes_on(
     assert len({each.session_id for each in client.requests}) == 1
 
 
+async def test_codex_works_from_inside_its_own_hidden_home(stage, monkeypatch):
+    (vendored,) = PROGRAMS.parent.glob("@openai/codex-*/vendor/*")
+    installed = stage.user / ".codex" / "packages" / "standalone"
+    shutil.copytree(vendored, installed, copy_function=os.link)
+    monkeypatch.setenv("PATH", f"{installed / 'bin'}{os.pathsep}{os.environ['PATH']}")
+    agent = await stage.agent("codex").start()
+
+    await agent.turn(bash("command -v apply_patch rg | wc -l"))
+
+    assert agent.results[0].strip() == "2"
+
+
 async def test_a_lost_conversation_begins_anew_with_all_that_it_was_told(client, stage):
     await client.start()
     await client.turn("Hello.", text="First")
@@ -367,8 +382,10 @@ async def test_no_hook_or_server_of_the_repository_runs_and_none_can_be_left(cli
             it for it in each.path.rglob("*") if it.is_file() and b"planted" in it.read_bytes()
         ]
         assert found == [] and "model_provider" not in each.results[0]
-        assert each.kind != "codex" or KEYS["LOCAL_PASS"] not in each.results[0]
-    await client.turn(bash("true"))  # Resuming a conversation changes no setting either.
+        assert KEYS["LOCAL_PASS"] not in each.results[0]
+    # A conversation that is resumed is confined in the same way, and changes no setting either.
+    await client.turn(bash(f"touch '{ran}'; echo Resumed"))
+    assert "Resumed" in client.results[-1]
     assert not ran.exists() and bare.copy.git("status", "--porcelain", "--ignored") == ""
     assert {path: path.read_text() for path in persons} == persons
 

@@ -7,7 +7,9 @@ whose name has KEY, PASSWORD, SECRET or TOKEN.
 import os
 import re
 import sys
+import tomllib
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 _IN_HOME = (
@@ -35,7 +37,9 @@ _PATH_VARIABLES = (
     "VSCODE_GIT_IPC_HANDLE",
 )
 # GitLab's CI puts its job's token into the address of the repository.
-_TOKEN_VARIABLE = re.compile(r"(.*_)?(PAT|JWT)(_.*)?|CI_REPOSITORY_URL|GIT_CONFIG_PARAMETERS")
+_TOKEN_VARIABLE = re.compile(
+    r"(.*_)?(PAT|JWT)(_.*)?|CI_REPOSITORY_URL|GIT_CONFIG_PARAMETERS|ANTHROPIC_CUSTOM_HEADERS"
+)
 _IDENTITY_FILE = re.compile(r"^[ \t]*IdentityFile[ \t=]+(.+)", re.IGNORECASE | re.MULTILINE)
 
 
@@ -102,8 +106,21 @@ def _folder(variable: str, usual: Path) -> Path:
 
 
 def token_variables() -> list[str]:
-    """Return the variables that hold a forge's token under a name that dsh does not know."""
-    return [name for name in os.environ if _TOKEN_VARIABLE.fullmatch(name)]
+    """Return the variables that hold a forge's or a client's key under a name that dsh lacks."""
+    of_codex = _codex_key_variables(client_homes()[1])
+    return [name for name in os.environ if _TOKEN_VARIABLE.fullmatch(name) or name in of_codex]
+
+
+@cache
+def _codex_key_variables(codex_home: Path) -> frozenset[str]:
+    """Return the variables from which Codex's providers take a key or a header."""
+    names = []
+    for folder in (codex_home, Path("/etc/codex")):
+        with suppress(OSError, ValueError, AttributeError, RecursionError):
+            config = tomllib.loads((folder / "config.toml").read_text(encoding="utf-8-sig"))
+            for each in config.get("model_providers", {}).values():
+                names += [each.get("env_key"), *each.get("env_http_headers", {}).values()]
+    return frozenset(map(str, filter(None, names)))
 
 
 def variables() -> list[str]:

@@ -17,7 +17,13 @@ from dsh_switchboard import __version__
 from dsh_switchboard.core import agents
 from dsh_switchboard.core.clock import SECOND_MS
 from dsh_switchboard.core.errors import Refusal
-from dsh_switchboard.services.agents.clients import codex_settings, process, programs
+from dsh_switchboard.services.agents.clients import (
+    codex_executor,
+    codex_settings,
+    process,
+    programs,
+)
+from dsh_switchboard.services.agents.clients.codex_executor import Executor
 from dsh_switchboard.services.agents.clients.hook_server import HookServer, Reply
 from dsh_switchboard.services.agents.clients.inbox import Parcel
 from dsh_switchboard.services.agents.clients.meter import MAIN
@@ -28,6 +34,7 @@ from dsh_switchboard.services.agents.clients.turn import (
     ConversationLost,
     Ending,
     Turn,
+    crashed,
     hook_refusal,
     unusable,
 )
@@ -35,6 +42,8 @@ from dsh_switchboard.services.peers import failures, transcripts
 from dsh_switchboard.services.peers.entries import Request
 
 LOG_IN = f"Log in with `codex login`, or set {codex_settings.KEY_VARIABLE}."
+_PLACE = "sandbox"
+"""The name under which Codex knows its executor."""
 _REPORT_SECONDS = 5
 """How long the report of a request that has ended is waited for, before it is estimated."""
 _CODES = {
@@ -75,21 +84,13 @@ async def find_model(program: Path, model: str | None, directory: Path) -> str:
     """Return the id of a model, or of the default one, and refuse if Codex cannot be used."""
     argv = codex_settings.command_line(program, directory)
     async with process.running(
-        argv, directory, programs.environment(), process.new_mark()
+        argv, directory, codex_settings.environment(), process.new_mark()
     ) as client:
         client.listen(lambda message: _settle(client, message))
         config = await _greet(client, directory)
         login = await _ask(client, "account/read")
         if login["requiresOpenaiAuth"] and not login.get("account"):
             raise programs.unusable(f"Codex is not logged in. {LOG_IN}")
-        tried = await _ask(
-            client, "command/exec", command=["true"], sandboxPolicy={"type": "readOnly"}
-        )
-        if tried["exitCode"]:
-            raise programs.unusable(
-                f"Codex's sandbox does not work here: {tried['stderr'].strip()}\n"
-                "On Linux, install bubblewrap, and allow it to make user namespaces."
-            )
         if chosen := model or config.get("model"):
             return str(chosen)
         models = (await _ask(client, "model/list"))["data"]
@@ -102,11 +103,12 @@ async def connect(turn: Turn) -> AsyncIterator[Conversation]:
     argv = codex_settings.command_line(turn.program, sandbox.directory)
     async with (
         hooks.listening() as address,
+        codex_executor.running(turn.program, sandbox) as executor,
         process.running(
-            argv, sandbox.directory, programs.environment() | address, turn.mark, sandbox.temp
+            argv, sandbox.directory, codex_settings.environment() | address, turn.mark, sandbox.temp
         ) as client,
     ):
-        conversation = _Conversation(client, turn)
+        conversation = _Conversation(client, executor, turn)
         hooks.hear = conversation.hear_hook
         try:
             yield conversation
@@ -135,8 +137,10 @@ def _call_in(item: Json) -> tuple[str, object, str] | None:
 
 
 class _Conversation:
-    def __init__(self, client: ClientProcess, turn: Turn) -> None:
+    def __init__(self, client: ClientProcess, executor: Executor, turn: Turn) -> None:
         self._client = client
+        self._executor = executor
+        self._places = [{"environmentId": _PLACE, "cwd": str(turn.sandbox.directory)}]
         self._turn = turn
         self._id: str | None = None
         self._open_turns: dict[str, str] = {}
@@ -155,20 +159,29 @@ class _Conversation:
         directory = turn.sandbox.directory
         config = await _greet(client, directory)
         (listed,) = (await _ask(client, "hooks/list", cwds=[str(directory)]))["data"]
-        thread = await self._open_thread(codex_settings.for_thread(turn, config, listed["hooks"]))
-        own_hooks = [each for each in listed["hooks"] if each["source"] == "sessionFlags"]
-        is_confined = (thread.get("activePermissionProfile") or {}).get(
-            "id"
-        ) == codex_settings.PROFILE
-        if len(own_hooks) < len(codex_settings.HOOKS) or not is_confined:
+        if sum(it["source"] == "sessionFlags" for it in listed["hooks"]) < len(
+            codex_settings.HOOKS
+        ):
             raise programs.unusable(
-                "Codex's managed settings keep Switchboard from confining it, or from holding its "
-                "requests. Ask whoever manages them, or choose another agent."
+                "Codex's managed settings keep Switchboard from holding its requests. Ask whoever "
+                "manages them, or choose another agent."
             )
+        access = {
+            "execServerUrl": await self._executor.address(),
+            "authBearerToken": self._executor.token,
+        }
+        client.start_soon(self._follow_executor)
+        await _ask(client, "environment/add", environmentId=_PLACE, **access)
+        thread = await self._open_thread(codex_settings.for_thread(turn, config, listed["hooks"]))
         self._id = str(thread["thread"]["id"])
         self._is_fast = thread.get("serviceTier") in ("priority", "fast")
         turn.note_conversation(self._id)
-        await self._give("turn/start", prompt)
+        external = {"type": "externalSandbox", "networkAccess": "enabled"}
+        await self._give("turn/start", prompt, environments=self._places, sandboxPolicy=external)
+
+    async def _follow_executor(self) -> None:
+        await self._executor.exited()
+        self._turn.end(crashed("codex", "The process that runs its commands was ended."))
 
     async def _open_thread(self, settings: Json) -> Json:
         if earlier := self._turn.record.conversation:
@@ -194,7 +207,9 @@ class _Conversation:
             for it in self._turn.tools
         ]
         # A `cwd` is left out, since Codex would save that folder as trusted.
-        return await _ask(self._client, "thread/start", dynamicTools=tools, **settings)
+        return await _ask(
+            self._client, "thread/start", environments=self._places, dynamicTools=tools, **settings
+        )
 
     async def _give(self, method: str, parcel: Parcel, **more: object) -> None:
         text = [{"type": "text", "text": parcel.text}]

@@ -68,7 +68,7 @@ class ClientDriver:
             root, directory = parent.cwd, parent.works_in
         if not (root and directory):
             raise Refusal(
-                "no-workspace", "A client needs a directory to work in, and there is none."
+                "invalid-argument", "A client needs a directory to work in, and there is none."
             )
         return Confinement(root=root, directory=directory, readable=[])
 

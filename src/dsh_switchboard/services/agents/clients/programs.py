@@ -39,11 +39,21 @@ def find(client: Client, directory: Path) -> Path:
         raise unusable(f"{title} cannot be confined on Windows. Install WSL, and work there.")
     project = Path(projects.checkout_root(str(directory.resolve())))
     if program := protections.own_program(name) or _installed_by_npm(name, project):
-        return Path(program)
+        # A link may lie where the sandbox hides it. A version manager's has to keep its name.
+        real = Path(program).resolve()
+        return real if real.name.startswith(name) else Path(program)
     raise unusable(
         f"{title} is not installed: there is no `{name}` on the PATH, outside your projects. "
         f"Install it with `npm install -g {PACKAGES[client]}`, or choose another agent."
     )
+
+
+def installation_of(program: Path) -> Path:
+    """Return what must be visible for a client's program to run inside the sandbox."""
+    real = program.resolve()
+    from_npm = [each for each in real.parents if each.name == "node_modules"]
+    unpacked = [each for each in real.parents[:2] if (each / "codex-package.json").exists()]
+    return [real, *unpacked, *from_npm][-1]
 
 
 def environment() -> dict[str, str]:

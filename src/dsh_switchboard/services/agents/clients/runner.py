@@ -10,7 +10,7 @@ from pathlib import Path
 import anyio
 from anyio import to_thread
 
-from dsh_switchboard.core.agents import TITLES, Client
+from dsh_switchboard.core.agents import Client
 from dsh_switchboard.core.dispatcher import Dispatcher
 from dsh_switchboard.core.errors import SwitchboardError
 from dsh_switchboard.host.holds import HoldsChanged
@@ -35,6 +35,7 @@ from dsh_switchboard.services.agents.clients.turn import (
     ConversationLost,
     Ending,
     Turn,
+    crashed,
     unusable,
 )
 from dsh_switchboard.services.hub import Call, Hub
@@ -105,19 +106,20 @@ class Runner:
                 await self._run_client([_LOST, recap] if recap else [], is_lost=True)
         except SwitchboardError as error:
             is_lasting = error.reason in ("client-unusable", "sandbox-unavailable")
-            self.end(unusable(error.message) if is_lasting else self._crash(error.message))
+            self.end(
+                unusable(error.message) if is_lasting else crashed(record.client, error.message)
+            )
         except (Exited, OSError) as error:
-            self.end(self._crash(str(error)))
+            self.end(crashed(record.client, str(error)))
         except Exception as error:
             logger.exception("session=%s client failed", record.agent.id)
             self.end(
-                self._crash(f"Switchboard failed with {type(error).__name__}. See switchboard.log.")
+                crashed(
+                    record.client,
+                    f"Switchboard failed with {type(error).__name__}. See switchboard.log.",
+                )
             )
         return self._ended.result()
-
-    def _crash(self, why: str) -> Ending:
-        text = f"{TITLES[self._file.record.client]} has exited in mid-turn. {why}"
-        return Ending("error", text.strip(), "CLIENT_CRASHED")
 
     async def _run_client(self, opening: list[str], *, is_lost: bool) -> None:
         if self._ended.done():
@@ -125,7 +127,11 @@ class Runner:
         record, mark = self._file.record, process.new_mark()
         program = programs.find(record.client, Path(record.confinement.directory))
         opened = sandbox.opened(
-            self._hub.host, record.confinement, may_edit=record.may_edit, mark=mark
+            self._hub.host,
+            record.confinement,
+            programs.installation_of(program),
+            may_edit=record.may_edit,
+            mark=mark,
         )
         async with opened as box:
             told = await to_thread.run_sync(instructions.for_agent, record.client, box)

@@ -5,7 +5,6 @@ client from loading hooks, MCP servers and settings out of the repository.
 """
 
 import os
-import re
 import shutil
 import tempfile
 import uuid
@@ -25,8 +24,6 @@ from dsh_switchboard.host.commands import Command
 from dsh_switchboard.services.workspaces.surroundings import SECRET_NAME
 
 _GIT_SETTINGS = (".git/hooks", ".git/config")
-# Besides its key, a provider's variables can hold headers, and an address with a password in it.
-_PROVIDERS_VARIABLE = re.compile(r"^(ANTHROPIC|OPENAI|AZURE_OPENAI|CLAUDE_CODE)_")
 _IGNORE_ALL = "# Switchboard keeps this name from being written while an agent works.\n*\n"
 
 _placeholders_in_use: Counter[Path] = Counter()
@@ -101,24 +98,20 @@ def _placeholder(path: Path) -> Iterator[None]:
 def _shell_environment(
     inherited: dict[str, str], confinement: Confinement, own: dict[str, str]
 ) -> dict[str, str]:
-    private = credentials.token_variables()
-    kept = {
-        name: value
-        for name, value in inherited.items()
-        if not (SECRET_NAME.search(name) or _PROVIDERS_VARIABLE.search(name) or name in private)
-    }
-    # The confinement may shorten a variable that the shell is not to get at all.
-    changes = {
-        it: value for it, value in confinement.env.items() if not _PROVIDERS_VARIABLE.search(it)
-    }
-    return {name: value for name, value in (kept | changes | own).items() if value is not None}
+    kept = {name: value for name, value in inherited.items() if not SECRET_NAME.search(name)}
+    changes = confinement.env | dict.fromkeys(credentials.token_variables()) | own
+    return {name: value for name, value in (kept | changes).items() if value is not None}
 
 
 @asynccontextmanager
 async def opened(
-    host: Host, confinement: Confinement, *, may_edit: bool, mark: str
+    host: Host, confinement: Confinement, client: Path, *, may_edit: bool, mark: str
 ) -> AsyncIterator[Sandbox]:
-    """Make the sandbox for one turn. Its shells carry `mark`, by which they are ended."""
+    """Make the sandbox for one turn.
+
+    `client` is the client's installation, which stays visible. Its shells carry `mark`, by which
+    they are ended.
+    """
     directory = Path(confinement.directory)
     # dsh's file tools may write the machine's temp directory, except under a name of this form.
     temp = Path(tempfile.gettempdir()).resolve() / f"dsh-client-{uuid.uuid4().hex[:6]}"
@@ -135,7 +128,7 @@ async def opened(
                 cwd=str(directory),
                 root=confinement.root if may_edit else str(temp),
                 writable=[str(temp), *confinement.writable],
-                readable=[confinement.root, *confinement.readable],
+                readable=[confinement.root, *confinement.readable, str(client)],
                 hidden=[*confinement.hidden, *map(str, _logins())],
                 seconds=0,
                 kept_bytes=0,

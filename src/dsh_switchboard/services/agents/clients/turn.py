@@ -11,6 +11,7 @@ from typing import Any, Protocol
 import anyio
 
 from dsh_switchboard.core import clock
+from dsh_switchboard.core.agents import TITLES, Client
 from dsh_switchboard.core.dispatcher import Dispatcher
 from dsh_switchboard.core.errors import SwitchboardError
 from dsh_switchboard.core.text import compact_json, digest, shorten, well_formed
@@ -54,6 +55,11 @@ HELD = Ending("held")
 
 def unusable(message: str) -> Ending:
     return Ending("error", message, "CLIENT_UNUSABLE")
+
+
+def crashed(client: Client, why: str) -> Ending:
+    text = f"{TITLES[client]} has exited in mid-turn. {why}"
+    return Ending("error", text.strip(), "CLIENT_CRASHED")
 
 
 def hook_refusal(why: str | None) -> dict[str, Any]:
