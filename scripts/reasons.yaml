@@ -20,6 +20,7 @@ check-failed: A check could not be run.
 checks-failed: The task's checks do not pass, so it is not completed.
 claim-false: What `verify_claim` was asked to confirm is not so.
 client-failed: A command of Claude Code or Codex failed.
+client-unusable: Claude Code or Codex is missing, too old or logged out, or cannot be confined.
 conflict: Another session owns the domain, or the paths.
 copy-failed: The copy of the store does not match its source.
 create-failed: dsh created no session.
