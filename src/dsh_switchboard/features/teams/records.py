@@ -25,8 +25,6 @@ TOPIC = "teams"
 
 _NAMES_SHOWN = 20
 _TEAM = select(teams).where(teams.c.id == bindparam("id"))
-# The column `troubles` also holds the usage limits, under a key that no job can have.
-_USAGE_LIMITS = "usage limits"
 _SAME_LIMIT_MS = 10 * MINUTE_MS
 
 
@@ -131,9 +129,8 @@ def topic_of(team_id: str) -> str:
 
 def _team(row: Mapping[Any, Any]) -> Team:
     checks = [Check.model_validate(each) for each in row["checks"]]
-    troubles = dict(row["troubles"])
-    limits = {name: UsageLimit(**each) for name, each in troubles.pop(_USAGE_LIMITS, {}).items()}
-    return Team(**{**row, "checks": checks, "troubles": troubles, "usage_limits": limits})
+    limits = {name: UsageLimit(**each) for name, each in row["usage_limits"].items()}
+    return Team(**{**row, "checks": checks, "usage_limits": limits})
 
 
 def get(tx: Transaction, team_id: str) -> Team:
@@ -235,7 +232,6 @@ def create(tx: Transaction, team: Team) -> None:
             budgets.rename(tx, other.id, other.label)
     team.label = f"{team.name} ({team.id})" if namesakes else team.name
     values = vars(team) | {"checks": [each.to_json() for each in team.checks]}
-    del values["usage_limits"]  # A new team has none.
     tx.execute(teams.insert(), values)
     budgets.create(tx, team.id, team.label)
 
@@ -287,27 +283,21 @@ def reopen(tx: Transaction, team: Team) -> None:
     _save(tx, team, ended_at=None)
 
 
-def _save_troubles(
-    tx: Transaction, team: Team, troubles: dict[str, str], limits: dict[Agent, UsageLimit]
-) -> None:
-    stored = {agent: vars(limit) for agent, limit in limits.items()}
-    _save(tx, team, troubles=troubles | ({_USAGE_LIMITS: stored} if stored else {}))
-    team.troubles, team.usage_limits = troubles, limits
-
-
 def set_usage_limit(tx: Transaction, team: Team, agent: Agent, limit: UsageLimit | None) -> None:
     """Record a client's usage limit or, with None, that it has none."""
     others = {key: value for key, value in team.usage_limits.items() if key != agent}
-    _save_troubles(tx, team, team.troubles, others | ({agent: limit} if limit else {}))
+    limits = others | ({agent: limit} if limit else {})
+    _save(tx, team, usage_limits={name: vars(each) for name, each in limits.items()})
+    team.usage_limits = limits
 
 
 def forget_usage_limits(tx: Transaction, team: Team) -> None:
-    _save_troubles(tx, team, team.troubles, {})
+    _save(tx, team, usage_limits={})
 
 
 def forget_troubles(tx: Transaction, team: Team) -> None:
     """Forget what held up the jobs of a dsh that has ended."""
-    _save_troubles(tx, team, {}, team.usage_limits)
+    _save(tx, team, troubles={})
 
 
 def set_process(tx: Transaction, team: Team, process: ProcessId) -> None:
@@ -336,4 +326,4 @@ def note_trouble(tx: Transaction, team_id: str, subject: str, text: str | None) 
     troubles = {key: value for key, value in team.troubles.items() if key != subject}
     if text:
         troubles[subject] = text
-    _save_troubles(tx, team, troubles, team.usage_limits)
+    _save(tx, team, troubles=troubles)

@@ -60,6 +60,7 @@ teams = Table(
     Column("directory", Text),
     Column("project", Text),
     Column("process", Text),
+    Column("usage_limits", JSON, nullable=False, server_default="{}"),
     CheckConstraint("(captain IS NULL) <> (process IS NULL)", "ck_teams_scheduled"),
 )
 
