@@ -283,6 +283,22 @@ async def test_a_halt_cuts_off_a_subagent_and_a_reply_in_mid_stream(client, mode
     assert len(model.requests()) == 3
 
 
+async def test_a_turn_goes_on_after_a_halt_that_has_stopped_its_subagent(client, model):
+    unfinished = Unfinished("Half of")
+    model.script(helper_of(client), lambda _: unfinished)
+    await client.start()
+    delegation = ToolCall("subagent", prompt=f"Help {client.word}", run_in_background=True)
+    client.script += [delegation, unfinished, "Back."]
+    await client.mail()
+    await until(lambda: len(model.requests()) == 3)
+    await client.halt()
+    unfinished.over.set()
+
+    await client.lift_halt()
+
+    assert (await client.ended()).last_words == "Back."
+
+
 def processes_of(client):
     everyone = psutil.Process().children(recursive=True)
     found = []

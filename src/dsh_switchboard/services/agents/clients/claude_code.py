@@ -195,6 +195,10 @@ class _Conversation:
                 self._limit = limit if limit.get("status") == "rejected" else None
             case {"type": "system"}:
                 self._hear_of_state(message)
+            case {"type": "result", "origin": {"kind": "task-notification"}, "num_turns": 0}:
+                # A resumed client notes which subagents were stopped, in a turn that makes no
+                # request. It then goes idle for a moment, although our prompt is still to be read.
+                pass
             case {"type": "result"}:
                 self._hear_result(message)
 
