@@ -36,6 +36,14 @@ _PATH_VARIABLES = (
     "NETRC",
     "VSCODE_GIT_IPC_HANDLE",
 )
+_CLOUD_VARIABLES = (
+    "AWS_CONFIG_FILE",
+    "AWS_SHARED_CREDENTIALS_FILE",
+    "AWS_WEB_IDENTITY_TOKEN_FILE",
+    "AZURE_CONFIG_DIR",
+    "CLOUDSDK_CONFIG",
+    "GOOGLE_APPLICATION_CREDENTIALS",
+)
 # GitLab's CI puts its job's token into the address of the repository.
 _TOKEN_VARIABLE = re.compile(
     r"(.*_)?(PAT|JWT)(_.*)?|CI_REPOSITORY_URL|GIT_CONFIG_PARAMETERS|ANTHROPIC_CUSTOM_HEADERS"
@@ -65,6 +73,12 @@ def client_homes() -> tuple[Path, Path]:
     """Return the folders in which Claude Code and Codex keep their settings and conversations."""
     home = Path.home()
     return _folder("CLAUDE_CONFIG_DIR", home / ".claude"), _folder("CODEX_HOME", home / ".codex")
+
+
+def cloud_logins() -> list[Path]:
+    """Return where a client finds its login, if a cloud such as Bedrock or Vertex serves it."""
+    usual = (Path.home() / name for name in (".aws", ".azure", ".config/gcloud"))
+    return [*usual, *(Path(os.environ.get(name, "")) for name in _CLOUD_VARIABLES)]
 
 
 def _client_logins() -> list[Path]:

@@ -8,9 +8,10 @@ import os
 import shlex
 from pathlib import Path
 
-from dsh_switchboard.core import credentials, protections
+from dsh_switchboard.core import credentials
 from dsh_switchboard.core.files import write_file
 from dsh_switchboard.core.text import compact_json
+from dsh_switchboard.services.agents.clients import programs
 from dsh_switchboard.services.agents.clients.process import Json
 from dsh_switchboard.services.agents.clients.sandbox import Sandbox, is_plain
 from dsh_switchboard.services.agents.clients.turn import Turn
@@ -57,7 +58,9 @@ def prepare(turn: Turn, conversation: str) -> tuple[list[str], dict[str, str]]:
         SHELL_PREFIX: str(script),
         "CLAUDE_CODE_TMPDIR": str(turn.sandbox.temp),
         "CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS": "1",
-        "CLAUDE_CODE_SHELL": protections.own_program("bash") or "bash",
+        "CLAUDE_CODE_SHELL": programs.write_shell(
+            turn.folder, f"*/{turn.folder.name}/{script.name}*"
+        ),
         **{f"CLAUDE_CODE_DISABLE_{name}": "1" for name in _TURNED_OFF},
     }
     settings = {

@@ -19,6 +19,7 @@ from dsh_switchboard.core.clock import SECOND_MS
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.services.agents.clients import (
     codex_executor,
+    codex_hook,
     codex_settings,
     process,
     programs,
@@ -101,11 +102,13 @@ async def find_model(program: Path, model: str | None, directory: Path) -> str:
 async def connect(turn: Turn) -> AsyncIterator[Conversation]:
     hooks, sandbox = HookServer(), turn.sandbox
     argv = codex_settings.command_line(turn.program, sandbox.directory)
+    shell = programs.write_shell(turn.folder, f"*/{Path(codex_hook.__file__).name}*")
+    environment = codex_settings.environment() | {"SHELL": shell}
     async with (
         hooks.listening() as address,
         codex_executor.running(turn.program, sandbox) as executor,
         process.running(
-            argv, sandbox.directory, codex_settings.environment() | address, turn.mark, sandbox.temp
+            argv, sandbox.directory, environment | address, turn.mark, sandbox.temp
         ) as client,
     ):
         conversation = _Conversation(client, executor, turn)
@@ -295,6 +298,8 @@ class _Conversation:
             self._turn.note_step(self._calls)
             self._calls = None
         await self._turn.before_request(thread, route)
+        # Codex has saved its input by now, and tells of its answer only after a command has begun.
+        self._turn.inbox.confirm(with_batches=False)
         self._turn.meter.begin(thread, route)
         reply({})
 

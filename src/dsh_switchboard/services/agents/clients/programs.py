@@ -8,6 +8,7 @@ from pathlib import Path
 from dsh_switchboard.core import agent_shell, leftovers, protections
 from dsh_switchboard.core.agents import TITLES, Client
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.files import write_file
 from dsh_switchboard.services.sessions import projects
 
 COMMANDS: dict[Client, str] = {"claude-code": "claude", "codex": "codex"}
@@ -54,6 +55,19 @@ def installation_of(program: Path) -> Path:
     from_npm = [each for each in real.parents if each.name == "node_modules"]
     unpacked = [each for each in real.parents[:2] if (each / "codex-package.json").exists()]
     return [real, *unpacked, *from_npm][-1]
+
+
+def write_shell(folder: Path, pattern: str) -> str:
+    """Write a client's own shell, which runs only a script that matches, and return its path.
+
+    A client starts login shells where its agent works, outside the sandbox. The person's profile
+    may load a file from there, such as `.venv/bin/activate`, so this shell reads no profile.
+    """
+    path = folder / "bash"  # Claude Code takes no other name.
+    run = f'case $script in {pattern}) exec /bin/sh -c "$script" ;; esac'
+    write_file(path, f"#!/bin/sh\nfor script; do :; done\n{run}\n")
+    path.chmod(0o700)
+    return str(path)
 
 
 def environment() -> dict[str, str]:

@@ -74,6 +74,18 @@ def is_plain(path: Path) -> bool:
 
 
 @contextmanager
+def _removed_if_new(path: Path) -> Iterator[None]:
+    """Remove a file afterwards, for whose name git would not accept a placeholder."""
+    was_there = os.path.lexists(path)
+    try:
+        yield
+    finally:
+        if not was_there:
+            with suppress(OSError):
+                path.unlink()
+
+
+@contextmanager
 def _placeholder(path: Path) -> Iterator[None]:
     """Have a folder that git ignores at a free path. A sandbox can protect only what exists."""
     marker = path / ".gitignore"
@@ -123,6 +135,8 @@ async def opened(
         with ExitStack() as placeholders:
             for path in (*settings, *(top / ".git" / "hooks" for top in tops)):
                 placeholders.enter_context(_placeholder(path))
+            for top in tops:  # This file would make git take its settings from another folder.
+                placeholders.enter_context(_removed_if_new(top / ".git" / "commondir"))
             command = Command(
                 argv=["bash", "-c"],
                 cwd=str(directory),
@@ -144,4 +158,5 @@ async def opened(
 
 
 def _logins() -> list[Path]:
-    return [*filter(credentials.can_be_hidden, credentials.client_homes()), *credentials.paths()]
+    of_clients = (*credentials.client_homes(), *credentials.cloud_logins())
+    return [*filter(credentials.can_be_hidden, of_clients), *credentials.paths()]
