@@ -1,9 +1,11 @@
 """Drives Claude Code through its streaming mode.
 
 Callbacks for its hooks come just before each request, and it waits for their answers. That is where
-a request is held, and where mail joins the turn.
+a request is held, and where mail joins the turn. Only when it repeats or continues a request is
+there no callback, so a hold must then end the client.
 """
 
+import time
 import uuid
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -13,7 +15,7 @@ from typing import Any
 import anyio
 
 from dsh_switchboard.core.clock import SECOND_MS
-from dsh_switchboard.services.agents.clients import claude_settings, process, programs
+from dsh_switchboard.services.agents.clients import claude_settings, claude_tools, process, programs
 from dsh_switchboard.services.agents.clients.claude_settings import SERVER, TOOL_PREFIX
 from dsh_switchboard.services.agents.clients.claude_usage import Usage, plain
 from dsh_switchboard.services.agents.clients.inbox import Parcel
@@ -110,6 +112,12 @@ class _Conversation:
         """What the provider has said of a usage limit that is reached."""
         self._answered: set[str] = set()
         """The subagents whose requests in flight have begun to be answered."""
+        self._let_through: set[str] = set()
+        """The threads that have passed the gate, and whose request has not been seen yet."""
+        self._last_replies: dict[str, str] = {}
+        """The id of each subagent's last reply."""
+        self._retry_at = 0.0
+        """When the agent's failed request is sent again, on the monotonic clock."""
         self._is_busy = False
         """True from the prompt until the turn ends or is interrupted. Requests count meanwhile."""
         self._is_lost = False
@@ -151,7 +159,7 @@ class _Conversation:
         with anyio.move_on_after(0.15):
             await self._count_the_rest()
         self._is_busy = False
-        self._usage.end_unfinished(may_be_billed=True)
+        self._usage.end_unfinished(may_be_billed=time.monotonic() >= self._retry_at)
         await _ask(self._client, "interrupt", cancel_queued=True)
         with anyio.move_on_after(0.15):
             await self._at_rest.wait()
@@ -176,6 +184,11 @@ class _Conversation:
         self._answered.discard(ended or "")
         self._turn.meter.finish(ended, *requests)
 
+    def _note_request(self, thread: str) -> None:
+        if thread not in self._let_through:
+            self._client.start_soon(self._turn.end_if_held, self._usage.route)
+        self._let_through.discard(thread)
+
     def _hear(self, message: Json) -> None:
         turn = self._turn
         _settle(self._client, message)
@@ -192,7 +205,8 @@ class _Conversation:
             case {"type": "assistant" | "user", "message": {"content": list(blocks)}}:
                 self._hear_blocks(message, blocks)
             case {"type": "rate_limit_event", "rate_limit_info": limit}:
-                self._limit = limit if limit.get("status") == "rejected" else None
+                is_reached = limit.get("status") == "rejected" and not limit.get("isUsingOverage")
+                self._limit = limit if is_reached else None
             case {"type": "system"}:
                 self._hear_of_state(message)
             case {"type": "result", "origin": {"kind": "task-notification"}, "num_turns": 0}:
@@ -209,13 +223,10 @@ class _Conversation:
             if thread != MAIN:
                 turn.meter.finish(thread)
             return
-        if (
-            message["type"] == "assistant"
-            and thread in turn.meter.threads_in_flight
-            and thread != MAIN
-        ):
-            self._answered.add(thread)
-            self._client.start_soon(self._count_the_rest)
+        if message["type"] == "assistant" and thread == MAIN:
+            turn.note_answer()
+        elif message["type"] == "assistant":
+            self._client.start_soon(self._hear_subagent, thread, message["message"]["id"])
         for block in blocks:
             match block:
                 case {"type": "text", "text": text} if message["type"] == "assistant":
@@ -225,14 +236,27 @@ class _Conversation:
                 case {"type": "tool_result"}:
                     turn.note_result(thread, _text_of(block.get("content")))
 
+    async def _hear_subagent(self, thread: str, reply_id: str) -> None:
+        """Follow a part of a subagent's reply, which is all that shows of its requests."""
+        if self._last_replies.get(thread) != reply_id:
+            self._last_replies[thread] = reply_id
+            self._note_request(thread)
+        if thread in self._turn.meter.threads_in_flight:
+            self._answered.add(thread)
+        await self._count_the_rest()
+
     def _hear_of_state(self, message: Json) -> None:
         turn = self._turn
         match message:
             case {"subtype": "status", "status": "requesting"} if self._is_busy:
                 turn.meter.begin(MAIN, self._usage.route)
-            case {"subtype": "api_retry"}:
+                self._note_request(MAIN)
+            case {"subtype": "api_retry", "retry_delay_ms": delay} if self._is_busy:
                 status = message.get("error_status")
                 self._usage.end_unfinished(may_be_billed=False)
+                self._retry_at = time.monotonic() + delay / SECOND_MS
+                turn.meter.begin(MAIN, self._usage.route)
+                self._note_request(MAIN)
                 if status == 401 and message.get("attempt", 0) > 1:  # It would try ten times.
                     turn.end(unusable(f"Claude Code's login or key is rejected. {LOG_IN}"))
             case {"subtype": "session_state_changed", "state": "idle"} if self._ending:
@@ -274,7 +298,7 @@ class _Conversation:
                 if why is None:
                     answer = {"behavior": "allow", "updatedInput": arguments}
             case {"subtype": "mcp_message", "message": call}:
-                result = await self._answer_mcp(call)
+                result = await claude_tools.answer(self._turn, call)
                 answer = {"mcp_response": {"jsonrpc": "2.0", "id": call.get("id", 0), **result}}
         reply = {"subtype": "success", "request_id": id_, "response": answer}
         self._client.send({"type": "control_response", "response": reply})
@@ -287,7 +311,7 @@ class _Conversation:
             return hook_refusal(why)
         if name == "PostCompact":
             await self._count_the_rest(thread, purpose="compaction")
-        elif thread != MAIN and name != "SubagentStart":
+        elif thread in turn.meter.threads_in_flight:  # Its reply was not streamed to us.
             await self._count_the_rest(thread)
         if name == "SubagentStop":
             return {}
@@ -297,36 +321,13 @@ class _Conversation:
             thread,
             f"claude-code/{plain(event['model'])}" if event.get("model") else self._usage.route,
         )
-        if (
-            thread != MAIN or name == "PreCompact"
-        ):  # The stream announces the agent's other requests.
+        self._let_through.add(thread)
+        # The stream announces the agent's other requests.
+        if thread != MAIN or name == "PreCompact":
             turn.meter.begin(thread, self._usage.route)
         elif name == "PostToolBatch" and (parcel := turn.take_mail()):
             self._send(parcel)
         return {}
-
-    async def _answer_mcp(self, call: Json) -> Json:
-        match call:
-            case {"method": "initialize", "params": {"protocolVersion": version}}:
-                about = {
-                    "capabilities": {"tools": {}},
-                    "serverInfo": {"name": SERVER, "version": "1"},
-                }
-                return {"result": {"protocolVersion": version, **about}}
-            case {"method": "tools/list"}:
-                tools = [
-                    {"name": each.name, "description": each.description, "inputSchema": each.schema}
-                    for each in self._turn.tools
-                ]
-                return {"result": {"tools": tools}}
-            case {"method": "tools/call", "params": {"name": name} as params}:
-                receipt = await self._turn.call_tool(name, params.get("arguments") or {})
-                return {"result": {"content": [{"type": "text", "text": receipt}]}}
-        return (
-            {"error": {"code": -32601, "message": "Method not found"}}
-            if "id" in call
-            else {"result": {}}
-        )
 
 
 def _without_description(call: Json) -> tuple[str, object, str]:

@@ -72,8 +72,10 @@ class Usage:
             case {"type": "message_delta", "usage": usage} if self._reply:
                 # The counts that this event leaves at zero or empty stand as they were opened.
                 self._reply["usage"] |= {key: value for key, value in usage.items() if value}
-            case {"type": "message_stop"} if self._reply:
-                self._charge_reply(is_cut_off=False)
+                if event["delta"].get("stop_reason"):  # The totals have the reply from here on.
+                    self._charge_reply(is_cut_off=False)
+            case {"type": "message_stop"} if self._reply:  # Claude Code closes a broken stream so.
+                self._charge_reply(is_cut_off=True)
 
     def end_unfinished(self, *, may_be_billed: bool) -> None:
         """End a request of the agent's own that has failed or was interrupted, if one is open."""

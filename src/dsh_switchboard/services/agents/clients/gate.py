@@ -48,9 +48,7 @@ class Gate:
             try:
                 while True:
                     try:
-                        await hub.events.caught_up()
-                        await self._meter.save()
-                        hold = await hub.store.read(self._hold, route)
+                        hold = await self.hold_on(route)
                     except SwitchboardError:
                         await anyio.sleep(_RECHECK_SECONDS)
                         continue
@@ -64,6 +62,12 @@ class Gate:
             finally:
                 if self._parked.pop(request, "") != "":
                     hub.events.publish(HoldsChanged())
+
+    async def hold_on(self, route: str) -> Hold | None:
+        """Return what the store has against a request to this model, with all spending counted."""
+        await self._hub.events.caught_up()
+        await self._meter.save()
+        return await self._hub.store.read(self._hold, route)
 
     def _hold(self, tx: Transaction, route: str) -> Hold | None:
         session = replace(roster.get(tx, self._session_id), running=True)

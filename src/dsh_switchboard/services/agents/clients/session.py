@@ -29,7 +29,6 @@ from dsh_switchboard.services.agents.clients.turn import HELD, Ending, line_of
 from dsh_switchboard.services.hub import Call, Hub
 from dsh_switchboard.services.money import turn_caps
 
-_FIRST_PROMPT = MessageId("first-prompt")
 _INTERRUPTED = Ending("aborted")
 _LAST_WORDS_CHARACTERS = 65_536
 
@@ -94,8 +93,8 @@ class ClientSession:
         self._hub.events.publish(SessionLoaded(session=self.info))
         if prompt := self.record.agent.prompt:
             wakes = not self.record.agent.waits
-            first = Letter(id=_FIRST_PROMPT, text=prompt, mode="steer", wakes=wakes, resumes=True)
-            self._inbox.add([first])
+            id_ = MessageId(f"prompt-of-{self.id}")  # It may have read an earlier session's.
+            self._inbox.add([Letter(id=id_, text=prompt, mode="steer", wakes=wakes, resumes=True)])
 
     def unload(self) -> None:
         self.file.update(loaded_in=None)

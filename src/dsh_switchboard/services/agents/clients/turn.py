@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
@@ -114,6 +114,13 @@ class Turn:
             self.end(HELD)
         if self.ended.done():
             await anyio.sleep_forever()
+
+    async def end_if_held(self, route: str) -> None:
+        """End a client that is making a request without asking, if it would have been held."""
+        with suppress(SwitchboardError):
+            if await self.gate.hold_on(route) is None:
+                return
+        self.end(HELD)
 
     def take_mail(self) -> Parcel | None:
         """Return the mail that is to join the turn now."""
