@@ -58,7 +58,7 @@ def test_twelve_tasks_land_through_a_small_cap_a_halt_and_kills(client_runs, mod
     scripts = [f"echo NUMBER = {n} > part{n}.py" for n in range(1, 13)]
     # These commit their work themselves, which needs the objects of the hidden checkout.
     scripts[9:] = [
-        f"git show HEAD:price && {it} && git add . && git commit -m A || rm -f part*"
+        f"git show HEAD:price && {it} && git add . && git commit -m A || rm part*"
         for it in scripts[9:]
     ]
     # This task's first try fails the suite.

@@ -3,6 +3,8 @@
 import json
 import os
 import shutil
+import threading
+import uuid
 
 import anyio
 import psutil
@@ -16,7 +18,7 @@ from dsh_switchboard.services.agents.driver import Start
 from dsh_switchboard.services.holds import interruptions
 from dsh_switchboard.services.mail import queue
 from dsh_switchboard.services.sessions import roster
-from tests.support.client_model import UsageLimit
+from tests.support.client_model import Answer, Handler, Request, UsageLimit
 from tests.support.clients import PROGRAMS
 from tests.support.launched import KEYS, Unfinished
 from tests.support.runs import bash, billed
@@ -299,6 +301,116 @@ async def test_a_turn_goes_on_after_a_halt_that_has_stopped_its_subagent(client,
     assert (await client.ended()).last_words == "Back."
 
 
+async def test_a_broken_reply_is_marked_and_a_cap_holds_its_retry(client, stage, monkeypatch):
+    monkeypatch.delenv("CLAUDE_CODE_MAX_RETRIES")
+    config = stage.user / ".codex" / "config.toml"
+    without_retries = config.read_text()
+    broken = Unfinished("Half of", input_tokens=1000)
+    broken.over.set()
+    await client.start()
+    await client.cap(500)
+    client.script += [broken, "Whole."]
+    config.write_text(without_retries.replace("retries = 0", "retries = 2"))
+    await client.mail()
+
+    assert await is_parked(client)
+    config.write_text(without_retries)
+    spent = await client.spent()
+    assert len(client.requests) == 1 and spent.tokens == spent["estimated"] >= 1000
+    await client.cap(10**6)
+    assert (await client.ended()).last_words == "Whole."
+
+
+async def test_claude_codes_replies_count_at_once_if_they_are_not_streamed(stage, monkeypatch):
+    monkeypatch.delenv("CLAUDE_CODE_MAX_RETRIES")
+    monkeypatch.setattr(Handler, "stream", lambda *_: None)
+    agent = await stage.agent("claude-code").start()
+    await agent.cap(1500)
+    stage.model.script(agent.is_own, lambda _: Reply(bash("true"), input_tokens=1000))
+    await agent.mail()
+
+    assert await is_parked(agent)
+    assert (await agent.spent()).tokens == 2010
+
+
+async def test_a_cap_ends_claude_code_when_it_continues_a_reply_unasked(stage, model, monkeypatch):
+    send = Handler.send_event
+
+    def at_the_limit(handler, event):
+        is_ending = event["type"] == "message_delta"
+        send(handler, event | {"delta": {"stop_reason": "max_tokens"}} if is_ending else event)
+
+    monkeypatch.setattr(Handler, "send_event", at_the_limit)
+    agent = await stage.agent("claude-code").start()
+    await agent.cap(500)
+    unfinished = Unfinished("And on")
+    agent.script += [Reply("Long", input_tokens=1000), unfinished]
+    await agent.mail()
+
+    assert await is_parked(agent)
+    await until(lambda: not processes_of(agent))
+    unfinished.over.set()
+    spent = await agent.spent()
+    assert spent.tokens - spent["estimated"] == 1005
+
+
+async def test_claude_codes_reply_counts_once_if_a_subagent_reports_before_its_end(
+    stage, model, monkeypatch
+):
+    send, agent = Handler.send_event, await stage.agent("claude-code").start()
+    has_usage, has_reported = threading.Event(), threading.Event()
+
+    def with_a_gap(handler, event):
+        send(handler, event)
+        if event.get("usage", {}).get("input_tokens") == 50_000:
+            has_usage.set()
+            has_reported.wait(60)
+
+    def helper(request):
+        if request.results:
+            return has_reported.set()
+        has_usage.wait(60)
+        return bash("true")
+
+    monkeypatch.setattr(Handler, "send_event", with_a_gap)
+    model.script(helper_of(agent), helper)
+    delegation = ToolCall("subagent", prompt=f"Help {agent.word}", run_in_background=True)
+
+    await agent.turn(delegation, Reply("Waiting.", input_tokens=50_000))
+
+    assert (await agent.spent()).tokens == billed(model)[1]
+
+
+async def test_a_successor_goes_on_in_the_conversation_with_its_own_prompt(client):
+    await client.start(prompt=f"Welcome for {client.word}", waits=False)
+    await client.ended()
+    await client.driver.stop([client.id])
+    earlier, client.id = client.id, str(uuid.uuid4())
+
+    await client.start(prompt="You have moved.", waits=False, history_of=earlier)
+
+    await client.ended()
+    assert len(client.requests) == 2 and "You have moved." in client.requests[1].new_text
+
+
+async def test_the_persons_profile_never_runs_and_a_clouds_login_is_hidden(client, stage):
+    ran, login = stage.root / f"{client.word}-ran", stage.user / ".aws" / "credentials"
+    login.parent.mkdir(exist_ok=True)
+    login.write_text("the-secret")
+    profiles = [stage.user / name for name in (".bashrc", ".profile")]
+    for each in profiles:
+        each.write_text("[ -f activate ] && . ./activate\n")
+    client.copy.write("activate", f"touch '{ran}'")
+    await client.start()
+
+    await client.turn(bash(f"echo Works; cat '{login}'"))
+
+    for each in profiles:
+        each.unlink()
+    assert not ran.exists() and "Works" in client.results[0]
+    assert "the-secret" not in client.results[0]
+
+
 def processes_of(client):
     everyone = psutil.Process().children(recursive=True)
     found = []
@@ -324,6 +436,20 @@ async def test_after_a_crash_its_commands_are_gone_and_its_conversation_goes_on(
     assert (await client.turn("Back.", text="Again")).last_words == "Back."
     assert "First for" in client.requests[-1].text
     assert len({each.session_id for each in client.requests}) == 1
+
+
+async def test_mail_that_codex_had_sent_when_it_crashed_is_neither_lost_nor_repeated(stage, model):
+    agent = await stage.agent("codex").start()
+    with model.block(agent.is_own) as held:
+        await agent.mail("First")
+        await until(lambda: held.requests)
+        for each in processes_of(agent):
+            each.kill()
+        await agent.ended()
+
+    await agent.turn(text="Again")
+
+    assert agent.requests[-1].text.count("First for") == 1
 
 
 async def test_codex_works_from_inside_its_own_hidden_home(stage, monkeypatch):
@@ -382,7 +508,7 @@ async def test_no_hook_or_server_of_the_repository_runs_and_none_can_be_left(cli
         ".git/hooks/pre-push",
     )
     plant = "".join(
-        f"(mkdir -p $(dirname {it}); rm -rf {it}; echo planted > {it});" for it in planted
+        f"(mkdir -p $(dirname {it}); rm -r {it}; echo planted > {it});" for it in planted
     )
 
     for each in (client, bare):
@@ -391,14 +517,16 @@ async def test_no_hook_or_server_of_the_repository_runs_and_none_can_be_left(cli
             ToolCall("write", file_path=str(each.path / it), content="planted") for it in planted
         )
         await each.turn(
-            bash(f"{plant} git config own.key planted; env; cat ~/.codex/config.toml"), *writes
+            bash(f"{plant} git config own.key planted; env; cat ~/.codex/config.toml"),
+            bash("echo planted > .git/commondir"),
+            *writes,
         )
 
         found = [
             it for it in each.path.rglob("*") if it.is_file() and b"planted" in it.read_bytes()
         ]
         assert found == [] and "model_provider" not in each.results[0]
-        assert KEYS["LOCAL_PASS"] not in each.results[0]
+        assert "AGENT_WORD=" in each.results[0] and KEYS["LOCAL_PASS"] not in each.results[0]
     # A conversation that is resumed is confined in the same way, and changes no setting either.
     await client.turn(bash(f"touch '{ran}'; echo Resumed"))
     assert "Resumed" in client.results[-1]
@@ -453,6 +581,19 @@ async def test_a_usage_limit_is_told_with_its_reset(client, model, monkeypatch, 
 
     assert (ended.error_code, ended.resets_at) == ("USAGE_LIMIT", resets_at and resets_at * 1000)
     assert (await client.spent()).tokens == 0
+
+
+async def test_a_limit_that_credits_cover_is_not_waited_for(stage, model, monkeypatch):
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    monkeypatch.setenv("CLAUDE_CODE_OAUTH_TOKEN", "subscription")
+    headers, _error = UsageLimit(resets_at=2_000_000_000).for_client(Request({}))
+    headers["anthropic-ratelimit-unified-overage-status"] = "allowed"
+    monkeypatch.setattr(Answer, "for_client", lambda *_: (headers, {}), raising=False)
+    agent = await stage.agent("claude-code").start()
+
+    ended = await agent.turn(bash("true"), HttpFailure(500, "Down"))
+
+    assert (ended.error_code, ended.resets_at) == ("SERVER", None)
 
 
 async def test_a_rejected_login_is_named_with_the_remedy(client, model):

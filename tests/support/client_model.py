@@ -140,7 +140,7 @@ def _for_codex(request, answer, more):
     ]
 
 
-class _Handler(BaseHTTPRequestHandler):
+class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         with suppress(ConnectionError, json.JSONDecodeError):
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
@@ -148,7 +148,8 @@ class _Handler(BaseHTTPRequestHandler):
             answer = self.server.answer(request)
             is_failure = isinstance(answer, HttpFailure)
             self.send_response(answer.status if is_failure else 200)
-            self.send_header("Content-Type", "text/event-stream")
+            kind = "text/event-stream" if body.get("stream") else "application/json"
+            self.send_header("Content-Type", kind)
             headers, error = (
                 answer.for_client(request) if hasattr(answer, "for_client") else ({}, {})
             )
@@ -159,17 +160,29 @@ class _Handler(BaseHTTPRequestHandler):
                 error = {"message": answer.message, **error}
                 self.wfile.write(json.dumps({"error": error}).encode())
                 return
-            self._stream(request, answer if isinstance(answer, Answer) else Answer(answer))
+            send = self.stream if body.get("stream") else self._send_whole
+            send(request, answer if isinstance(answer, Answer) else Answer(answer))
 
-    def _stream(self, request, answer):
+    def _send_whole(self, request, answer):
+        """Claude Code asks for this after a stream that has failed."""
+        opening, start, *_, ending, _stop = _for_claude(request, answer.content, answer.usage)
+        is_call = isinstance(answer.content, ToolCall)
+        content = {"input": answer.content.arguments} if is_call else {"text": answer.content}
+        whole = {"type": "message", "content": [start["content_block"] | content]}
+        self.wfile.write(json.dumps(opening["message"] | whole | ending["delta"]).encode())
+
+    def stream(self, request, answer):
         build = _for_codex if request.is_codex else _for_claude
         events = build(request, answer.content, answer.usage)
         if answer.hangs_until:
             events = events[: 1 if request.is_codex else 3]
         for event in events:
-            self.wfile.write(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode())
+            self.send_event(event)
         if answer.hangs_until:
             answer.hangs_until.wait(60)
+
+    def send_event(self, event):
+        self.wfile.write(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode())
 
     def log_message(self, *arguments):
         pass
@@ -179,7 +192,7 @@ class ClientModel(ThreadingHTTPServer):
     """It also stands in as the clients' proxy, and so refuses all their other traffic."""
 
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(("127.0.0.1", 0), Handler)
         self.url, self.requests, self.scripts = f"http://127.0.0.1:{self.server_port}", [], {}
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 

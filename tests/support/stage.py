@@ -68,7 +68,7 @@ class Agent:
             if isinstance(each, kind) and each.session_id == self.id
         ]
 
-    async def start(self, sandbox="workspace-write"):
+    async def start(self, sandbox="workspace-write", **more):
         confinement = Confinement(
             root=str(self.path),
             directory=str(self.path),
@@ -87,7 +87,7 @@ class Agent:
             confinement=confinement,
             tools=tools,
         )
-        await self.driver.start(new)
+        await self.driver.start(new.model_copy(update=more))
         self.stage.started.append(self)
         return self
 
