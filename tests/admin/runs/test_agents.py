@@ -8,7 +8,6 @@ from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.entrypoints.cli import run_flow
 from dsh_switchboard.features.teams.runs import Rules
 from dsh_switchboard.services import plans
-from dsh_switchboard.services.agents import dsh
 from tests.support.runs import checklist
 
 pytestmark = pytest.mark.usefixtures("installed_clients")
@@ -185,16 +184,12 @@ async def test_codex_reviews_the_work_of_claude_code_and_dsh_needs_no_key(
 
 
 @pytest.mark.slow_on_server
-async def test_a_run_goes_on_with_another_agent_which_is_told_the_whole_task(fake_run, monkeypatch):
-    async def refuse(self, session_id, rights):
-        raise Refusal("other-agent", "Another program has that conversation.")
-
+async def test_a_run_goes_on_with_another_agent_which_is_told_the_whole_task(fake_run):
     await fake_run.launch(["A", "In cents."], ["B", "In blue."], parallel=True, review=True)
     at_work = await fake_run.agent("t1-developer")
     (at_work.copy / "begun").write_text("1")
     await fake_run.do("t2", {"b": "1"})
     await fake_run.agent("review-t2")
-    monkeypatch.setattr(dsh.TopLevelSessions, "resume", refuse)
 
     shown = await fake_run.launch(parallel=True, review=True, agent="codex")
 

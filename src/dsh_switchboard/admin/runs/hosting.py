@@ -98,7 +98,8 @@ async def start(hub: Hub, order: Order) -> None:
         await hub.host.agents.hide(order.team, [*hidden, *filter(None, [order.guard.holdout])])
     roles = dict(order.rules.roles)
     for name, role in request.roles_in_use(order).items():
-        # The `run` process has checked the clients. This also gives dsh's spelling of its routes.
+        # The `run` process has checked the clients. dsh checks its own routes, and corrects their
+        # letter case.
         first, *others = [
             await models.require_usable(hub.host, route) if route.agent == "dsh" else route
             for route in role.routes
@@ -143,14 +144,22 @@ async def _take_over(hub: Hub, order: Order) -> None:
         await hub.store.write(branches.set_start, branch)
     await hub.store.write(records.use_models, team, order.rules)
     for member in (await hub.store.read(members.of_team, team)).values():
-        if member.rights and not member.reserved_by:
-            try:
-                driver = drivers.for_route(hub, member.rights.route, parent=None)
-                await driver.resume(member.session, member.rights)
-            except Refusal as refusal:
-                logger.warning("run=%s agent=%s lost=%s", team.id, member.key, refusal.reason)
-                await hub.store.write(partial(_replace, lost=member))
+        if member.rights and not member.reserved_by and not await _resumes(hub, member):
+            await hub.store.write(partial(_replace, lost=member))
     await hub.store.write(teams.set_process, team, hub.process.id)
+
+
+async def _resumes(hub: Hub, member: Member) -> bool:
+    """Load an agent's session, unless it is lost or the person has now chosen another program."""
+    assert member.rights
+    if drivers.agent_of(hub, member.session) != member.rights.route.agent:
+        return False
+    try:
+        await drivers.for_session(hub, member.session, None).resume(member.session, member.rights)
+    except Refusal as refusal:
+        logger.warning("run=%s agent=%s lost=%s", member.team, member.key, refusal.reason)
+        return False
+    return True
 
 
 def _replace(tx: Transaction, lost: Member) -> None:

@@ -6,6 +6,7 @@ which no model is meant uses its own default. `docs/project-file.md` has the rul
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cache
 
 from dsh_switchboard.admin.runs.models import Models
 from dsh_switchboard.core import agent_names
@@ -56,6 +57,7 @@ class Casting:
         self._project = project
         self._models = models
         self._agent = agent or agent_names.client_named_in(model or "")
+        self._route = cache(self._find_route)  # Each look at a client starts it.
         self._flags_model = self._meant_for(model, in_use) if model else {}
         self.unusable: dict[str, tuple[str, str]] = {}
         """The reason and the message of each refusal that a client has met with, by route."""
@@ -86,7 +88,7 @@ class Casting:
         first, *others = (self._route(agent, models.get(agent)) for agent in wish.agents)
         return Role(route=first, fallbacks=others, prompt=own.prompt if own else "")
 
-    def _route(self, agent: Agent, model: str | None) -> Route:
+    def _find_route(self, agent: Agent, model: str | None) -> Route:
         """Return an agent's route. A client that cannot be used is noted, as it may get no work."""
         if agent == "dsh":
             return self._models.route(model)

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from dsh_switchboard.core.agents import Agent
 from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.host.models import Route
 from dsh_switchboard.services.agents import dsh
@@ -25,6 +26,12 @@ def for_route(
 
 def for_session(hub: Hub, session_id: SessionId, parent: SessionId | None) -> Driver:
     """Return the driver of a session that has been started."""
-    if hub.process.home and records.find(Path(hub.process.home), session_id):
-        return ClientDriver(hub, parent, directory=None)
-    return dsh.driver(hub, parent)
+    if agent_of(hub, session_id) == "dsh":
+        return dsh.driver(hub, parent)
+    return ClientDriver(hub, parent, directory=None)
+
+
+def agent_of(hub: Hub, session_id: SessionId) -> Agent:
+    """Return the program that has a started session's conversation."""
+    file = records.find(Path(hub.process.home), session_id) if hub.process.home else None
+    return file.record.client if file else "dsh"

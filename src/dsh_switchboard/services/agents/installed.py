@@ -5,7 +5,6 @@ import re
 import subprocess
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 from pathlib import Path
 
 import anyio
@@ -55,7 +54,6 @@ async def _find_model(client: Client, program: Path, model: str | None, director
         return await find(program, model, directory)
 
 
-@cache
 def route(client: Client, model: str | None) -> Route:
     """Return the route to one of a client's models, or with None to its default model.
 

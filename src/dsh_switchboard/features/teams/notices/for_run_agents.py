@@ -161,7 +161,7 @@ def sent_back(task: Task, evidence: str, tries_left: int) -> str:
 def in_new_session(snapshot: Snapshot, member: Member) -> str:
     """Return the message for an agent that takes over a copy in mid-task, with no conversation."""
     whole = assignment(snapshot, snapshot.task_of(member), member)
-    return f"{whole}\n\nThis was begun before a restart. See what is done already, and carry on."
+    return f"{whole}\n\nAnother session began this. See what is done already, and carry on."
 
 
 def answer(text: str) -> str:

@@ -173,9 +173,11 @@ async def finish_reservation(hub: Hub, team: Team, member: Member) -> None:
         await store.write(member_transitions.grant_rights, member, rights)
     driver = drivers.for_session(hub, member.session, parent)
     progress = await driver.check_start(member.session)
-    if progress is Start.DONE:
+    # A run can go on with another program than the one that its last launch was starting.
+    is_replaced = member.rights and member.agent != drivers.agent_of(hub, member.session)
+    if progress is Start.DONE and not is_replaced:
         await store.write(_mark_found_started, member, parent)
-    elif progress is Start.HALF_DONE:
+    elif progress is not Start.NOT_BEGUN:
         await driver.stop([member.session])
         await store.write(_renew_session, member)
     else:
