@@ -1,5 +1,7 @@
 """Finding the person's keys and logins, wherever their settings have put them."""
 
+import pytest
+
 from dsh_switchboard.core import credentials
 from dsh_switchboard.services.workspaces import repository
 from dsh_switchboard.services.workspaces.git_config import GitConfig
@@ -26,3 +28,24 @@ def test_keys_and_logins_are_followed_out_of_their_usual_folders(project, tmp_pa
 
     assert hidden >= {str(tmp_path / "gitconfig"), *(str(home / name) for name in names)}
     assert hidden.isdisjoint(map(str, (home, home / "notes", project.path / ".git/config")))
+
+
+@pytest.mark.parametrize(
+    ("file", "text"),
+    [
+        (".claude/settings.json", '{"env": {"CLAUDE_CODE_USE_VERTEX": "1"}}'),
+        (".codex/config.toml", 'model_provider = "amazon-bedrock"'),
+    ],
+)
+def test_a_clouds_login_is_hidden_if_a_client_uses_a_cloud(
+    project, tmp_path, monkeypatch, file, text
+):
+    key = tmp_path / "key.json"
+    environment = {"HOME": str(tmp_path), "GOOGLE_APPLICATION_CREDENTIALS": str(key)}
+    monkeypatch.setattr("os.environ", environment)
+    logins = {tmp_path / ".aws", key}
+    assert logins.isdisjoint(credentials.paths())
+
+    project.write(tmp_path / file, text)
+
+    assert logins <= set(credentials.paths())

@@ -44,6 +44,7 @@ _CLOUD_VARIABLES = (
     "CLOUDSDK_CONFIG",
     "GOOGLE_APPLICATION_CREDENTIALS",
 )
+_SERVED_BY_A_CLOUD = re.compile(r"CLAUDE_CODE_USE_(BEDROCK|VERTEX|FOUNDRY)|amazon-bedrock")
 # GitLab's CI puts its job's token into the address of the repository.
 _TOKEN_VARIABLE = re.compile(
     r"(.*_)?(PAT|JWT)(_.*)?|CI_REPOSITORY_URL|GIT_CONFIG_PARAMETERS|ANTHROPIC_CUSTOM_HEADERS"
@@ -63,7 +64,7 @@ def paths() -> list[Path]:
         found += [runtime / name for name in _AGENTS_IN_RUNTIME]
     named = (Path(os.environ.get(name, "")) for name in _PATH_VARIABLES)
     found += [each for each in named if can_be_hidden(each)]
-    found += _client_logins()
+    found += [*_client_logins(), *_cloud_logins()]
     # A manager of dotfiles keeps the files themselves elsewhere, and leaves links in their place.
     further = [*_ssh_keys(home), *(it for folder in found for it in _targets_of_links(folder))]
     return found + [each for each in further if can_be_hidden(each) and os.path.isfile(each)]  # noqa: PTH113
@@ -75,10 +76,18 @@ def client_homes() -> tuple[Path, Path]:
     return _folder("CLAUDE_CONFIG_DIR", home / ".claude"), _folder("CODEX_HOME", home / ".codex")
 
 
-def cloud_logins() -> list[Path]:
-    """Return where a client finds its login, if a cloud such as Bedrock or Vertex serves it."""
+def _cloud_logins() -> list[Path]:
+    """Return the logins for clouds, if a client uses one. Otherwise a check may need them."""
+    claude, codex = client_homes()
+    settings = list(os.environ)
+    for file in (claude / "settings.json", codex / "config.toml"):
+        with suppress(OSError):
+            settings.append(file.read_text(encoding="utf-8", errors="replace"))
+    if not _SERVED_BY_A_CLOUD.search(" ".join(settings)):
+        return []
     usual = (Path.home() / name for name in (".aws", ".azure", ".config/gcloud"))
-    return [*usual, *(Path(os.environ.get(name, "")) for name in _CLOUD_VARIABLES)]
+    named = (Path(os.environ.get(name, "")) for name in _CLOUD_VARIABLES)
+    return [*usual, *filter(can_be_hidden, named)]
 
 
 def _client_logins() -> list[Path]:
@@ -88,6 +97,9 @@ def _client_logins() -> list[Path]:
         Path.home() / ".claude.json",
         *(claude / it for it in (".credentials.json", ".claude.json", "settings.json", "backups")),
         *(codex / it for it in ("auth.json", "config.toml", ".env", "shell_snapshots")),
+        # A conversation holds whatever its agent has read.
+        *(claude / it for it in ("projects", "history.jsonl")),
+        *(codex / it for it in ("sessions", "archived_sessions", "history.jsonl")),
     ]
 
 

@@ -158,5 +158,4 @@ async def opened(
 
 
 def _logins() -> list[Path]:
-    of_clients = (*credentials.client_homes(), *credentials.cloud_logins())
-    return [*filter(credentials.can_be_hidden, of_clients), *credentials.paths()]
+    return [*filter(credentials.can_be_hidden, credentials.client_homes()), *credentials.paths()]
