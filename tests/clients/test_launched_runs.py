@@ -17,7 +17,7 @@ from dsh_switchboard.harness.chat import Reply, ToolCall
 from dsh_switchboard.harness.model import KEY_VARIABLE
 from dsh_switchboard.harness.waiting import eventually
 from dsh_switchboard.services.agents.clients import programs
-from tests.support.client_model import UsageLimit
+from tests.support.client_model import EmptyAccount, UsageLimit
 from tests.support.clients import PROGRAMS
 from tests.support.launched import MODELS
 from tests.support.runs import SUITE, TEST_ALL, bash, costing, doing, obey, reviewed_in, task_of
@@ -185,6 +185,20 @@ def test_a_kill_of_the_sidecar_ends_the_client_and_the_next_resumes_it(client_ru
         "begun",
         "price",
     ]
+
+
+def test_an_empty_account_ends_the_run_and_only_the_next_agent_goes_on(client_runs, model):
+    runs = client_runs
+    runs.write_plan(doing("Price", "echo 2 > price"))
+    model.script(lambda request: request.provider == "codex", lambda _: EmptyAccount())
+
+    refused = runs.run("--usd", 1, "--no-check", "--agent", "codex")
+    runs.cli.ok("task", "note", "shop", "1", "Use euros.")
+    done = runs.run("--usd", 1, "--no-check", "--agent", "dsh")
+
+    assert "Add credit" in refused.said and done.result["state"] == "done", done.said
+    assert [each.provider for each in model.requests()] == ["codex", "scripted", "scripted"]
+    assert "Use euros." in model.requests()[1].text
 
 
 def test_a_client_writes_a_plan_and_changes_nothing(client_runs, model):

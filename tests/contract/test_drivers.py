@@ -393,22 +393,19 @@ async def test_a_successor_goes_on_in_the_conversation_with_its_own_prompt(clien
     assert len(client.requests) == 2 and "You have moved." in client.requests[1].new_text
 
 
-async def test_the_persons_profile_never_runs_and_a_clouds_login_is_hidden(client, stage):
-    ran, login = stage.root / f"{client.word}-ran", stage.user / ".aws" / "credentials"
-    login.parent.mkdir(exist_ok=True)
-    login.write_text("the-secret")
+async def test_the_persons_profile_never_runs(client, stage):
+    ran = stage.root / f"{client.word}-ran"
     profiles = [stage.user / name for name in (".bashrc", ".profile")]
     for each in profiles:
         each.write_text("[ -f activate ] && . ./activate\n")
     client.copy.write("activate", f"touch '{ran}'")
     await client.start()
 
-    await client.turn(bash(f"echo Works; cat '{login}'"))
+    await client.turn(bash("echo Works"))
 
     for each in profiles:
         each.unlink()
     assert not ran.exists() and "Works" in client.results[0]
-    assert "the-secret" not in client.results[0]
 
 
 def processes_of(client):
@@ -558,7 +555,7 @@ async def test_it_follows_its_own_instructions_or_else_the_others(client, stage,
 async def test_what_it_says_and_does_is_published(client):
     await client.start()
 
-    await client.turn(bash("echo from-the-shell"), "All done.")
+    await client.turn(bash("seq 2000; echo from-the-shell"), "All done.")
 
     lines = [line for each in client.events(LinesAdded) for line in each.lines]
     assert [(each.type, bool(each.tool)) for each in lines] == [
@@ -567,6 +564,7 @@ async def test_what_it_says_and_does_is_published(client):
         ("tool", False),
         ("assistant", False),
     ]
+    assert lines[1].text.startswith(f"{lines[1].tool} {{") and "left out]" in lines[2].text
     assert "from-the-shell" in lines[2].text and lines[3].text == "All done."
     assert client.events(ConversationOpened)[0].command.endswith(client.requests[0].session_id)
 

@@ -42,6 +42,16 @@ class UsageLimit(HttpFailure):
         return headers | {"retry-after": 3600}, {"type": "rate_limit_error"}
 
 
+@dataclass(frozen=True)
+class EmptyAccount(HttpFailure):
+    """OpenAI's answer to a key whose account has no credit."""
+
+    status: int = 429
+
+    def for_client(self, request):
+        return {}, {"type": "insufficient_quota", "code": "insufficient_quota"}
+
+
 def texts_in(value):
     if isinstance(value, str):
         yield value

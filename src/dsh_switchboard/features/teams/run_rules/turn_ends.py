@@ -27,7 +27,9 @@ _SILENT_TURNS = 2
 # With these codes of dsh's, and these statuses, no agent's request could succeed either.
 _CODES_FOR_ALL = ("AUTH", "MISSING_CREDENTIAL", "INVALID_CREDENTIAL", "NO_ADAPTER", "UNKNOWN_MODEL")
 _STATUSES_FOR_ALL = re.compile(r"(HTTP_)?(401|404)\b")
-_NO_CREDIT = re.compile(r"^402\b|insufficient.(balance|quota|credit)|credit balance", re.IGNORECASE)
+_NO_CREDIT = re.compile(
+    r"^402\b|insufficient.(balance|quota|credit)|credit balance|^quota exceeded\.", re.IGNORECASE
+)
 # Models often put a whole answer into one block of code, in which a checklist has no tasks.
 _ALL_IN_A_FENCE = re.compile(r"(`{3,})(?:markdown|md)?\n(.*)\n\1", re.DOTALL | re.IGNORECASE)
 

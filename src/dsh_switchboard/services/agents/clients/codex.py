@@ -365,6 +365,8 @@ class _Conversation:
             str(error.get("message") or "Codex has broken off its turn."),
             error.get("codexErrorInfo"),
         )
+        if kind == "usageLimitExceeded" and text.startswith("Quota exceeded"):
+            return Ending("error", text, "QUOTA")  # A key's account is empty, and never resets.
         if kind == "usageLimitExceeded":
             return Ending("error", text, "USAGE_LIMIT", self._resets_at)
         status = None

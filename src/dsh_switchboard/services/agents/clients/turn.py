@@ -14,7 +14,7 @@ from dsh_switchboard.core import clock
 from dsh_switchboard.core.agents import TITLES, Client
 from dsh_switchboard.core.dispatcher import Dispatcher
 from dsh_switchboard.core.errors import SwitchboardError
-from dsh_switchboard.core.text import compact_json, digest, shorten, well_formed
+from dsh_switchboard.core.text import compact_json, digest, well_formed
 from dsh_switchboard.core.tools import Tool
 from dsh_switchboard.host.logs import Line, LinesAdded
 from dsh_switchboard.host.sessions import StepEnded
@@ -69,8 +69,11 @@ def hook_refusal(why: str | None) -> dict[str, Any]:
 
 
 def line_of(kind: Any, text: str, tool: str | None = None) -> Line:
-    kept = shorten(well_formed(text), _LINE_CHARACTERS)
-    return Line(seq=0, type=kind, time=clock.now_ms(), text=kept, tool=tool)
+    """Return a line for a transcript. A long one keeps its end, where output has its verdict."""
+    if (excess := len(text) - _LINE_CHARACTERS) > 0:
+        half = _LINE_CHARACTERS // 2
+        text = f"{text[:half]}\n[{excess} characters are left out]\n{text[-half:]}"
+    return Line(seq=0, type=kind, time=clock.now_ms(), text=well_formed(text), tool=tool)
 
 
 @dataclass(kw_only=True)
@@ -183,7 +186,7 @@ class Turn:
     def note_call(self, tool: str, arguments: object) -> None:
         if all(each.name != tool for each in self.tools):
             self.work += 1
-        self._show(line_of("assistant", compact_json(arguments), tool))
+        self._show(line_of("assistant", f"{tool} {compact_json(arguments)}", tool))
 
     def note_result(self, thread: str, text: str) -> None:
         self.meter.note_growth(thread, text)
