@@ -16,15 +16,27 @@ _FULL_IDS = {
 @pytest.fixture
 def installed_clients(monkeypatch):
     """Return the set of the clients that are there, from which a test can take one."""
-    present = {"claude-code", "codex"}
+    present, programs = {"claude-code", "codex"}, {}
 
     def route(client, model):
         if client not in present:
             raise Refusal("client-missing", f"Install {client}.")
         return Route(provider=client, model=_FULL_IDS.get((client, model), model))
 
+    class PlayedByDsh:
+        def __init__(self, hub, parent, directory):
+            self.driver = dsh.driver(hub, parent, directory)
+
+        def __getattr__(self, name):
+            return getattr(self.driver, name)
+
+        async def start(self, agent):
+            programs[agent.id] = agent.rights.route.agent
+            await self.driver.start(agent)
+
     monkeypatch.setattr(installed, "route", route)
-    monkeypatch.setattr(drivers, "ClientDriver", dsh.driver)  # The fake dsh plays them.
+    monkeypatch.setattr(drivers, "ClientDriver", PlayedByDsh)
+    monkeypatch.setattr(drivers, "agent_of", lambda _hub, session: programs.get(session, "dsh"))
     return present
 
 
