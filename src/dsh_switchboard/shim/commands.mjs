@@ -20,10 +20,7 @@ async function confine({ need }, argv, paths, signal) {
     return (await need("sandbox").confine(argv, policyFor(paths), signal)).argv;
   } catch (error) {
     if (error.code !== "SANDBOX_UNAVAILABLE") throw error;
-    throw refusal(
-      "sandbox-unavailable",
-      "dsh has no sandbox here. On Linux, install bubblewrap.",
-    );
+    throw refusal("sandbox-unavailable", "dsh has no sandbox here. On Linux, install bubblewrap.");
   }
 }
 
@@ -49,7 +46,9 @@ export function commands(host) {
   async function run({ command }, signal, restartsLeft = RESTARTS) {
     const { cwd, input, seconds, keptBytes } = command;
     await Promise.all(exiting);
-    const argv = command.confined ? await confine(host, command.argv, command, signal) : command.argv;
+    const argv = command.confined
+      ? await confine(host, command.argv, command, signal)
+      : command.argv;
     signal.throwIfAborted();
     const timeout = AbortSignal.timeout(seconds * 1000);
     const kept = { maxBytes: keptBytes };
