@@ -555,7 +555,7 @@ async def test_it_follows_its_own_instructions_or_else_the_others(client, stage,
 async def test_what_it_says_and_does_is_published(client):
     await client.start()
 
-    await client.turn(bash("seq 2000; echo from-the-shell"), "All done.")
+    await client.turn(bash("seq 2000; echo from-the-shell; exit 3"), "All done.")
 
     lines = [line for each in client.events(LinesAdded) for line in each.lines]
     assert [(each.type, bool(each.tool)) for each in lines] == [
@@ -565,6 +565,7 @@ async def test_what_it_says_and_does_is_published(client):
         ("assistant", False),
     ]
     assert lines[1].text.startswith(f"{lines[1].tool} {{") and "left out]" in lines[2].text
+    assert lines[2].text.startswith("Exit code 3\n")
     assert "from-the-shell" in lines[2].text and lines[3].text == "All done."
     assert client.events(ConversationOpened)[0].command.endswith(client.requests[0].session_id)
 
@@ -592,6 +593,16 @@ async def test_a_limit_that_credits_cover_is_not_waited_for(stage, model, monkey
     ended = await agent.turn(bash("true"), HttpFailure(500, "Down"))
 
     assert (ended.error_code, ended.resets_at) == ("SERVER", None)
+
+
+async def test_claude_code_soon_leaves_a_failing_provider_to_switchboard(stage, model, monkeypatch):
+    monkeypatch.delenv("CLAUDE_CODE_MAX_RETRIES")
+    agent = await stage.agent("claude-code").start()
+    model.script(agent.is_own, lambda _: HttpFailure(503, "Down"))
+
+    ended = await agent.turn()
+
+    assert (ended.error_code, len(agent.requests), (await agent.spent()).tokens) == ("SERVER", 4, 0)
 
 
 async def test_a_rejected_login_is_named_with_the_remedy(client, model):

@@ -41,6 +41,8 @@ _BEFORE_A_REQUEST = (
     "PreCompact",
     "PostCompact",
 )
+# It would try for minutes, unseen. Switchboard tries a failed turn again, and tells the person.
+_FEW_RETRIES = {"CLAUDE_CODE_MAX_RETRIES": "3"}
 _LOST = "No conversation found"
 
 
@@ -85,7 +87,7 @@ async def find_model(program: Path, model: str | None, directory: Path) -> str:
 async def connect(turn: Turn) -> AsyncIterator[Conversation]:
     id_ = turn.record.conversation or str(uuid.uuid4())
     argv, variables = claude_settings.prepare(turn, id_)
-    sandbox, environment = turn.sandbox, programs.environment() | variables
+    sandbox, environment = turn.sandbox, _FEW_RETRIES | programs.environment() | variables
     async with process.running(
         argv, sandbox.directory, environment, turn.mark, sandbox.temp
     ) as client:
@@ -252,13 +254,10 @@ class _Conversation:
                 turn.meter.begin(MAIN, self._usage.route)
                 self._note_request(MAIN)
             case {"subtype": "api_retry", "retry_delay_ms": delay} if self._is_busy:
-                status = message.get("error_status")
                 self._usage.end_unfinished(may_be_billed=False)
                 self._retry_at = time.monotonic() + delay / SECOND_MS
                 turn.meter.begin(MAIN, self._usage.route)
                 self._note_request(MAIN)
-                if status == 401 and message.get("attempt", 0) > 1:  # It would try ten times.
-                    turn.end(unusable(f"Claude Code's login or key is rejected. {LOG_IN}"))
             case {"subtype": "session_state_changed", "state": "idle"} if self._ending:
                 self._is_busy = False
                 self._at_rest.set()

@@ -123,7 +123,8 @@ def _call_in(item: Json) -> tuple[str, object, str] | None:
     """Return the tool, the arguments and the result of an item that is a tool's call."""
     match item:
         case {"type": "commandExecution", "command": command}:
-            return "shell", {"command": command}, item.get("aggregatedOutput") or ""
+            failure = f"Exit code {item['exitCode']}\n" if item.get("exitCode") else ""
+            return "shell", {"command": command}, failure + (item.get("aggregatedOutput") or "")
         case {"type": "fileChange", "changes": changes}:
             return "apply_patch", changes, str(item.get("status"))
         case {"type": "dynamicToolCall", "tool": tool}:

@@ -43,7 +43,8 @@ from dsh_switchboard.services.hub import Call, Hub
 logger = logging.getLogger(__name__)
 
 _CONNECT: dict[Client, Connect] = {"claude-code": claude_code.connect, "codex": codex.connect}
-_RESUME: dict[Client, str] = {"claude-code": "claude --resume", "codex": "codex resume"}
+# Codex would otherwise go back to the agent's copy, which is removed when its task ends.
+_RESUME: dict[Client, str] = {"claude-code": "claude --resume", "codex": "codex -C . resume"}
 _START_SECONDS = 120
 _WIND_DOWN_SECONDS = 0.5
 _CARRY_ON = (
