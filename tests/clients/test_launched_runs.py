@@ -149,7 +149,10 @@ def test_at_a_usage_limit_the_next_agent_goes_on_and_its_reviewer_sees_a_note(cl
     (review,) = model.requests(lambda request: reviewed_in(request) == "t1")
     assert "Use euros." in review.text
     said = runs.cli.ok("task", "show", "shop", "1")
-    assert re.search(r"claude --resume \S+", said) and f"codex resume {review.session_id}" in said
+    assert "Codex takes over from Claude Code" in done.said and "t1-developer fails:" in shown
+    assert (
+        re.search(r"claude --resume \S+", said) and f"codex -C . resume {review.session_id}" in said
+    )
 
 
 @pytest.mark.parametrize("agent", ["claude-code", "codex"])

@@ -46,6 +46,15 @@ async def test_a_members_lines_go_to_the_task_that_they_are_about(world, team):
     assert (whole.total, [line.text for line in whole.lines]) == (9, ["How …", "Fine"])
 
 
+async def test_the_error_that_ends_a_turn_is_a_line(world, team):
+    crew = await team("a", [task("a")])
+    await add(crew["a"], ("mail", "Do t1"))
+
+    await crew["a"].end_turn("error", error="503 Down")
+
+    assert "503 Down" in await texts(world, "t1")
+
+
 async def test_the_person_reads_dismissed_agents_with_no_dsh_and_an_agent_reads_none(
     world, fake_run, cli
 ):

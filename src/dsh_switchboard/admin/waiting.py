@@ -103,7 +103,8 @@ def _runs(tx: Transaction, live: list[Ranked]) -> Iterator[Waiting]:
                 )
         if snapshot.run and snapshot.scheduling_process is None:
             text = _("The run {team} has stopped before it was done.", team=team.label)
-            yield Waiting("team", team.id, text, snapshot.run.command)
+            why = one_line(snapshot.run.problem or "", 600)
+            yield Waiting("team", team.id, f"{text} {why}".rstrip(), snapshot.run.command)
 
 
 def _money(tx: Transaction, live: list[Ranked]) -> Iterator[Waiting]:

@@ -23,12 +23,13 @@ from urllib.parse import quote
 
 from anyio import to_thread
 
-from dsh_switchboard.core.clock import SECOND_MS
+from dsh_switchboard.core.clock import SECOND_MS, now_ms
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.files import write_file
 from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.core.text import compact_json, shorten, well_formed
 from dsh_switchboard.host.logs import ConversationOpened, Line, LinesAdded, Transcript
+from dsh_switchboard.host.sessions import TurnEnded
 from dsh_switchboard.services.hub import Feature, Hub
 from dsh_switchboard.services.money import accounts
 from dsh_switchboard.services.money.accounts import Account
@@ -160,6 +161,9 @@ class Recorder:
         if _append(path, records) > SESSION_BYTES:
             _drop_older_half(path)
 
+    def has_lines_of(self, session_id: SessionId) -> bool:
+        return session_id in self._tasks
+
     def note_command(self, event: ConversationOpened, account: Account | None) -> None:
         path = _file(self._make_folder(account), event.session_id, "command")
         write_file(path, well_formed(event.command))
@@ -177,7 +181,16 @@ async def _record(hub: Hub, event: LinesAdded | ConversationOpened) -> None:
         logger.warning("transcript not written session=%s error=%s", event.session_id, error)
 
 
-SERVICE = Feature(handlers={LinesAdded: _record, ConversationOpened: _record})
+async def _record_failure(hub: Hub, event: TurnEnded) -> None:
+    """Add the error that has ended a turn. No other line of a transcript has the type `context`."""
+    if event.error and hub.get(Recorder).has_lines_of(event.session_id):
+        line = Line(seq=0, type="context", time=now_ms(), text=event.error)
+        await _record(hub, LinesAdded(session_id=event.session_id, lines=[line]))
+
+
+SERVICE = Feature(
+    handlers={LinesAdded: _record, ConversationOpened: _record, TurnEnded: _record_failure}
+)
 
 
 def of_session(home: Path, session_id: SessionId, last: int, longest: int) -> Transcript:

@@ -77,6 +77,9 @@ async def test_the_next_agent_takes_over_the_copy_until_the_reset(fake_run, late
     assert await agents_of(fake_run) == {"t1-developer": "codex"}
     assert result.as_object(await fake_run.result())["tasks"][0]["agent"] == "codex"
     assert "Claude Code is at its usage limit" in (await fake_run.progress()).notes[0]
+    assert "moved: Codex takes over from Claude Code" in [
+        each.text for each in (await fake_run.progress()).events
+    ]
     await second.end_turn(last_words="Done.")
     hired_meanwhile = await fake_run.agent("t2-developer")
     assert await agents_of(fake_run) == {"t2-developer": "codex"}

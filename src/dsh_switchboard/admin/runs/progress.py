@@ -42,6 +42,7 @@ _WORDS_FOR: dict[history.Event, str] = {
     "approved": "approved",
     "accepted": "accepted by you",
     "answered": "has your answer",
+    "moved": "moved",
     "completed": "done",
     "failed": "failed",
     "cancelled": "cancelled",
@@ -180,7 +181,7 @@ def _events(snapshot: Snapshot, entries: list[tuple[int, history.Entry]]) -> lis
     for number, entry in told:
         text, is_setback = _WORDS_FOR[entry.event], entry.event in _SETBACKS
         detail = _RULED_LINE.sub("", without_escape_codes(entry.text or ""))
-        if (is_setback or entry.event == "changes-tests") and detail:
+        if (is_setback or entry.event in ("changes-tests", "moved")) and detail:
             text += f": {one_line(detail, _DETAIL_CHARACTERS)}"
         elif entry.event == "completed" and number in landings:
             commit = landings[number]

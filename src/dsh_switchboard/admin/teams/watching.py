@@ -20,13 +20,13 @@ Row = dict[str, Any]
 def _kind(line: Line) -> str:
     if line.type == "assistant":
         return "call" if line.tool else "words"
-    return "result" if line.type == "tool" else "mail"
+    return {"tool": "result", "context": "failure"}.get(line.type, "mail")
 
 
 def verb_of(kind: str) -> str:
     """Return the words that stand between an agent's name and the text of one of its lines."""
     verbs = {"mail": _("reads"), "words": _("says"), "call": _("calls"), "result": _("gets")}
-    return verbs[kind]
+    return _("fails") if kind == "failure" else verbs[kind]
 
 
 def of_task(tx: Transaction, home: Path, name: str, task_id: str, last: int | None) -> Row:

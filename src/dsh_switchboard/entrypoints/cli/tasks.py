@@ -65,12 +65,12 @@ def _say_last_lines(found: Row) -> None:
         for line in found["transcript"]:
             say(f"  {_heading_of(line)} {one_line(line['text'], _LINE_CHARACTERS)}")
         total = len(found["transcript"]) + found["linesLeftOut"]
-        say(
-            f"  Read all {total:,} lines with: switchboard task log {found['teamId']} {found['id']}"
-        )
+        command = f"switchboard task log {found['teamId']} {found['id']}"
+        say(f"  Read {f'all {total:,} lines' if total > 1 else 'it whole'} with: {command}")
     if found["agents"]:
         say("\nConversations:")
-    for agent in found["agents"]:
+    # A member that has moved to a new captain has two sessions, and one conversation.
+    for agent in {it["openCommand"] or it["id"]: it for it in found["agents"]}.values():
         if agent["openCommand"]:
             say(f"  {agent['name']}, to open once it is done: {agent['openCommand']}")
         else:

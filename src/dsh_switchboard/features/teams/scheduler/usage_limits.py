@@ -9,6 +9,7 @@ from dsh_switchboard.core.clock import DAY_MS, MINUTE_MS, SECOND_MS
 from dsh_switchboard.core.ids import SWITCHBOARD
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams import runs
+from dsh_switchboard.features.teams.actors import THE_SCHEDULER
 from dsh_switchboard.features.teams.diagnosis import member_causes
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.dispatch import stopping, summons
@@ -17,7 +18,7 @@ from dsh_switchboard.features.teams.members import transitions as member_transit
 from dsh_switchboard.features.teams.notices import for_members, outbox
 from dsh_switchboard.features.teams.records import Team, UsageLimit
 from dsh_switchboard.features.teams.scheduler import starts
-from dsh_switchboard.features.teams.tasks import transitions
+from dsh_switchboard.features.teams.tasks import history, transitions
 from dsh_switchboard.host.models import Route
 from dsh_switchboard.host.sessions import TurnEnded
 from dsh_switchboard.services import audit
@@ -91,6 +92,8 @@ def _move(snapshot: Snapshot, member: Member, route: Route) -> None:
     """Have a run's agent started anew by another program, in the same copy and attempt."""
     tx, team, task = snapshot.tx, snapshot.team, snapshot.task_of(member)
     assert member.rights
+    said = f"{TITLES[route.agent]} takes over from {TITLES[member.agent]}"
+    history.add(tx, task, "moved", THE_SCHEDULER, said)
     old = accounts.nearest(tx, [member.session])
     stopping.order(tx, member, for_good=True)
     starts.replace_lost_session(tx, member)

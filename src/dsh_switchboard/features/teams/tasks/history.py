@@ -26,6 +26,7 @@ Event = Literal[
     "asked",  # A run's agent has put a question to the person.
     "answered",
     "noted",  # The person has added a note to the task.
+    "moved",  # At a usage limit, another program has taken over in the same attempt.
     "submitted",
     "checked",
     "checks-changed",  # It was in review, and must first pass the new checks.
