@@ -5,6 +5,7 @@ import os
 import shutil
 import threading
 import uuid
+from contextlib import suppress
 
 import anyio
 import psutil
@@ -14,6 +15,7 @@ from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.harness.chat import HttpFailure, Reply, ToolCall
 from dsh_switchboard.host.logs import ConversationOpened, LinesAdded
 from dsh_switchboard.host.sessions import StepEnded, TurnEnded
+from dsh_switchboard.services.agents.clients import codex_hook
 from dsh_switchboard.services.agents.driver import Start
 from dsh_switchboard.services.holds import interruptions
 from dsh_switchboard.services.mail import queue
@@ -447,6 +449,25 @@ async def test_mail_that_codex_had_sent_when_it_crashed_is_neither_lost_nor_repe
     await agent.turn(text="Again")
 
     assert agent.requests[-1].text.count("First for") == 1
+
+
+async def test_codex_makes_no_request_if_its_hook_fails(stage, monkeypatch, tmp_path):
+    broken = tmp_path / "hook.py"
+    broken.write_text("raise OSError")
+    monkeypatch.setattr(codex_hook, "__file__", str(broken))
+    agent = await stage.agent("codex").start()
+    await agent.mail()
+
+    def waiting_hooks():
+        children = (it for each in processes_of(agent) for it in each.children())
+        with suppress(psutil.Error):
+            return [each for each in children if each.name() == "sleep"]
+
+    (hook,) = await until(waiting_hooks)
+    await agent.driver.interrupt([agent.id])
+
+    assert agent.requests == []
+    assert not hook.is_running() or hook.status() == psutil.STATUS_ZOMBIE
 
 
 async def test_codex_works_from_inside_its_own_hidden_home(stage, monkeypatch):

@@ -1,6 +1,6 @@
 """The hook that Codex runs. It passes the event to the sidecar, and prints the answer.
 
-It runs with no site packages, so that it starts quickly. If it fails, Codex does not go on.
+It runs with no site packages, so that it starts quickly.
 """
 
 import os

@@ -27,8 +27,10 @@ _TURNED_OFF = (
 
 
 def command_line(program: Path, directory: Path) -> list[str]:
-    command = compact_json(shlex.join([sys.executable, "-I", "-S", codex_hook.__file__]))
-    handler = f'{{type="command",command={command},timeout={HOOK_SECONDS},on_failure="block"}}'
+    hook = shlex.join([sys.executable, "-I", "-S", codex_hook.__file__])
+    # Codex makes its request after a hook that has failed, so such a hook waits to be killed.
+    command = compact_json(f"{hook} || exec sleep {HOOK_SECONDS}")
+    handler = f'{{type="command",command={command},timeout={HOOK_SECONDS}}}'
     hooks = (f"{event}=[{{{matcher}hooks=[{handler}]}}]" for event, matcher in HOOKS.items())
     # Codex loads the settings of a project that the person trusts, and these can name programs.
     levels = {it for each in (directory, directory.resolve()) for it in (each, *each.parents)}
