@@ -10,6 +10,7 @@ A word is called distinctive if it is not one of the common words of error messa
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 
 from dsh_switchboard.features.lessons.tokens import HAN, is_chinese, sequence, tokens
 
@@ -34,12 +35,14 @@ _PLACEHOLDER = re.compile(r"<[^<>\n]{1,40}>|\.\.\.|…|\b[XN]\b")
 _CLAUSE_END = re.compile(
     rf"[,;，。；：（）“”「」\n]|\.\s|时报|报错|提示|出现|(?<=[{HAN}])(?![{HAN}])|(?<![{HAN}])(?=[{HAN}])"
 )
-_REPORTING = tokens("says prints reports shows raises throws gives")
-_JOINING = _REPORTING | tokens(
+_REPORTING = "says prints reports shows raises throws gives"
+_JOINING = (
+    f"{_REPORTING} "
     "when whenever while after before because since although though but and or if unless until "
     "with in on at for during under inside"
 )
-_COMMON = _JOINING | tokens(
+_COMMON = (
+    f"{_JOINING} "
     "a an the from this that these it its is are was were be been has have had do does did not no "
     "cannot can could t s to of by as any some such you your we our my i there will would "
     "error fatal fail failure warning exception traceback stop exit die crash abort refuse "
@@ -47,6 +50,8 @@ _COMMON = _JOINING | tokens(
     "invalid unknown unable unexpected expected missing named new test build install link "
     "compile script"
 )
+# These lists are stemmed on first use, so that a sidecar without lessons never loads the stemmer.
+_stems = cache(tokens)
 
 
 def _words(text: str) -> list[str]:
@@ -59,7 +64,7 @@ def _words(text: str) -> list[str]:
 
 def distinctive(words: list[str]) -> list[str]:
     """Return the words that are not common in error messages, in order and without repeats."""
-    return [word for word in dict.fromkeys(words) if word not in _COMMON]
+    return [word for word in dict.fromkeys(words) if word not in _stems(_COMMON)]
 
 
 @dataclass(frozen=True)
@@ -112,7 +117,7 @@ class _Symptom:
             breaks.add(len(words))
         # A joining word, such as "when" or "says", ends one clause and comes before the next.
         for position, word in enumerate(words):
-            if word in _JOINING:
+            if word in _stems(_JOINING):
                 breaks |= {position, position + 1}
         return cls(words, breaks, colons, placeholders)
 
@@ -140,7 +145,7 @@ def _is_clear(symptom: _Symptom, start: int, end: int, failure: Failure) -> bool
     least = _SHORTEST_CHINESE_QUOTE if is_chinese(words[start]) else _SHORTEST_QUOTE
     # A run that is followed by a word such as "says", as in "git push says ...", is only the
     # command. The message is still to come.
-    is_only_the_command = end < len(words) and words[end] in _REPORTING
+    is_only_the_command = end < len(words) and words[end] in _stems(_REPORTING)
     if end - start < least or is_only_the_command:
         return False
     # The words before the quote must be present too: "pip stops with permission denied" is not
