@@ -13,7 +13,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
-import yaml
 from deepseek_harness_runtime import bundled_runtime_path  # type: ignore[import-untyped]
 
 import dsh_switchboard
@@ -72,6 +71,8 @@ def seed_settings(dsh_home: Path, profile: str, rows: Sequence[Row] = ()) -> Pat
     A profile is a named set of plugins, such as `web`. The new file has our subagent limit and
     `rows`. They go there since dsh's settings page can change that file, and not a `--patch` file.
     """
+    import yaml  # The sidecar imports this module too, and is spared the memory.
+
     path = dsh_home / "profiles" / profile / "cordis.patch.yml"
     if not path.exists():
         write_file(path, yaml.safe_dump([TEAM_ROOM_ROW, *rows], sort_keys=False))
@@ -79,6 +80,8 @@ def seed_settings(dsh_home: Path, profile: str, rows: Sequence[Row] = ()) -> Pat
 
 
 def _configures_subagents(settings: Path) -> bool:
+    import yaml
+
     try:
         # BaseLoader reads dsh's `!!js` expressions as plain text.
         rows = yaml.load(settings.read_bytes(), yaml.BaseLoader)

@@ -13,7 +13,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from dsh_switchboard.core import patches
 from dsh_switchboard.core.launcher import Row
 
 _NAME = re.compile(r"(@[a-z0-9][a-z0-9._-]{0,99}/)?[a-z0-9][a-z0-9._-]{0,99}")
@@ -37,6 +36,8 @@ def read(root: Path, files: Collection[str]) -> Manifest:
 
     Raises OSError or ValueError if the package is unreadable or invalid.
     """
+    from dsh_switchboard.core import patches  # This loads YAML, which most sidecars never need.
+
     declared = _package_json(root)
     name = declared.get("name")
     if not isinstance(name, str) or not _NAME.fullmatch(name):
@@ -90,6 +91,8 @@ class _Modules:
 
     def located(self, row: Row) -> Row:
         """Return a row, and any rows inside it, with module names resolved to URLs."""
+        from dsh_switchboard.core import patches
+
         if inner := patches.members(row):  # The row is a group, whose `config` lists more rows.
             row = row | {"config": [self.located(each) for each in inner]}
         return {"config": {}} | row | {"name": self._url(row.get("name"))}

@@ -3,8 +3,6 @@
 import re
 from typing import Any
 
-import yaml
-
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import fold
 from dsh_switchboard.host.skills import Skill
@@ -61,6 +59,8 @@ def applied(skill: Skill) -> Skill:
 
 def _fields(front_matter: str) -> dict[str, Any]:
     """Parse front matter. Its keys come back in lowercase, without hyphens or underscores."""
+    import yaml  # Most sidecars never read any, and are spared the memory.
+
     if len(front_matter) > _LONGEST_FRONT_MATTER:
         raise _unreadable(f"is over {_LONGEST_FRONT_MATTER:,} characters")
     try:

@@ -10,8 +10,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-import yaml
-
 from dsh_switchboard.services.landing.branch import BranchGit
 from dsh_switchboard.services.landing.guard import judging_paths, named_scripts
 from dsh_switchboard.services.landing.guard.commits import Commits, Difference, File
@@ -63,6 +61,8 @@ def is_package(path: str) -> bool:
 
 def _commands_in(frozen: Path) -> Iterator[str]:
     """Yield the shell commands that the frozen hooks run, from the top of the repository."""
+    import yaml  # Most sidecars never read any, and are spared the memory.
+
     for path in frozen.rglob("*"):
         if not path.is_file() or path.is_symlink() or path.stat().st_size > _SCRIPT_LIMIT_BYTES:
             continue
