@@ -196,6 +196,7 @@ def test_an_empty_account_ends_the_run_and_only_the_next_agent_goes_on(client_ru
     model.script(lambda request: request.provider == "codex", lambda _: EmptyAccount())
 
     refused = runs.run("--usd", 1, "--no-check", "--agent", "codex")
+    assert "Add credit" in runs.cli.ok("status")
     runs.cli.ok("task", "note", "shop", "1", "Use euros.")
     done = runs.run("--usd", 1, "--no-check", "--agent", "dsh")
 

@@ -6,6 +6,7 @@ from dsh_switchboard.admin.runs import hosting, request, result
 from dsh_switchboard.admin.runs.order import Limit
 from dsh_switchboard.core import clock
 from dsh_switchboard.core.clock import DAY_MS, HOUR_MS, MINUTE_MS
+from dsh_switchboard.entrypoints import board
 from dsh_switchboard.features.teams import alerts
 from dsh_switchboard.features.teams.scheduler import outages, rounds
 from dsh_switchboard.features.teams.scheduler.usage_limits import AFTER_RESET_MS
@@ -64,7 +65,7 @@ async def test_a_task_waits_days_for_the_reset_and_loses_no_attempt(fake_run, wo
     assert (await fake_run.result()).tasks[0].row.attempts == 1
 
 
-async def test_the_next_agent_takes_over_the_copy_until_the_reset(fake_run, later):
+async def test_the_next_agent_takes_over_the_copy_until_the_reset(fake_run, world, later):
     fake_run.shop.write("switchboard.toml", BOTH)
     await fake_run.launch(["A", "In cents."], "B", "C")
     first = await fake_run.agent("t1-developer")
@@ -80,6 +81,8 @@ async def test_the_next_agent_takes_over_the_copy_until_the_reset(fake_run, late
     assert "moved: Codex takes over from Claude Code" in [
         each.text for each in (await fake_run.progress()).events
     ]
+    home = await board.respond(world.hub, {"method": "GET", "query": {}})
+    assert "Claude Code is at its usage limit" in home["body"]
     await second.end_turn(last_words="Done.")
     hired_meanwhile = await fake_run.agent("t2-developer")
     assert await agents_of(fake_run) == {"t2-developer": "codex"}
