@@ -155,7 +155,8 @@ async def _resumes(hub: Hub, member: Member) -> bool:
     if drivers.agent_of(hub, member.session) != member.rights.route.agent:
         return False
     try:
-        await drivers.for_session(hub, member.session, None).resume(member.session, member.rights)
+        driver = drivers.for_route(hub, member.rights.route, parent=None)
+        await driver.resume(member.session, member.rights)
     except Refusal as refusal:
         logger.warning("run=%s agent=%s lost=%s", member.team, member.key, refusal.reason)
         return False

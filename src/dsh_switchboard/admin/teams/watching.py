@@ -25,8 +25,14 @@ def _kind(line: Line) -> str:
 
 def verb_of(kind: str) -> str:
     """Return the words that stand between an agent's name and the text of one of its lines."""
-    verbs = {"mail": _("reads"), "words": _("says"), "call": _("calls"), "result": _("gets")}
-    return _("fails") if kind == "failure" else verbs[kind]
+    verbs = {
+        "mail": _("reads"),
+        "words": _("says"),
+        "call": _("calls"),
+        "result": _("gets"),
+        "failure": _("fails"),
+    }
+    return verbs[kind]
 
 
 def of_task(tx: Transaction, home: Path, name: str, task_id: str, last: int | None) -> Row:

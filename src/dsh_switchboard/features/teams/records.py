@@ -231,8 +231,7 @@ def create(tx: Transaction, team: Team) -> None:
             _save(tx, other, label=f"{other.name} ({other.id})")
             budgets.rename(tx, other.id, other.label)
     team.label = f"{team.name} ({team.id})" if namesakes else team.name
-    values = vars(team) | {"checks": [each.to_json() for each in team.checks]}
-    tx.execute(teams.insert(), values)
+    tx.execute(teams.insert(), vars(team) | {"checks": [each.to_json() for each in team.checks]})
     budgets.create(tx, team.id, team.label)
 
 

@@ -45,17 +45,15 @@ def _shell_script(sandbox: Sandbox) -> str:
     variables = sandbox.environment | {"CLAUDECODE": "1", "CLAUDE_CODE_CHILD_SESSION": "1"}
     assignments = (f"{name}={value}" for name, value in variables.items())
     command = shlex.join(["/usr/bin/env", "-i", *assignments, *sandbox.enclosure.argv])
-    return f'#!/bin/sh\nexec {command} "$1"\n'
+    return f'exec {command} "$1"'
 
 
 def prepare(turn: Turn, conversation: str) -> tuple[list[str], dict[str, str]]:
     """Write the files that Claude Code needs, and return its command line and our variables."""
     script, instructions = turn.folder / "shell", turn.folder / "instructions.md"
-    write_file(script, _shell_script(turn.sandbox))
-    script.chmod(0o700)
     write_file(instructions, turn.instructions)
     variables = {
-        SHELL_PREFIX: str(script),
+        SHELL_PREFIX: programs.write_script(script, _shell_script(turn.sandbox)),
         "CLAUDE_CODE_TMPDIR": str(turn.sandbox.temp),
         "CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS": "1",
         "CLAUDE_CODE_SHELL": programs.write_shell(

@@ -1,8 +1,9 @@
 """The mail that has been handed to a client's session, until the client has read it.
 
 Mail is given to the client in *parcels*. One counts as read once the client has put it into its
-conversation, and has then got an answer or come to rest, by when that conversation is on disk. If
-the client is killed sooner, the mail is given again.
+conversation, and that conversation is on disk. Codex has saved it when its request starts, and
+Claude Code when it gets an answer or comes to rest. If the client is killed sooner, the mail is
+given again.
 """
 
 import json

@@ -57,17 +57,22 @@ def installation_of(program: Path) -> Path:
     return [real, *unpacked, *from_npm][-1]
 
 
+def write_script(path: Path, body: str) -> str:
+    """Write a shell script that only the person can run, and return its path."""
+    write_file(path, f"#!/bin/sh\n{body}\n")
+    path.chmod(0o700)
+    return str(path)
+
+
 def write_shell(folder: Path, pattern: str) -> str:
     """Write a client's own shell, which runs only a script that matches, and return its path.
 
     A client starts login shells where its agent works, outside the sandbox. The person's profile
     may load a file from there, such as `.venv/bin/activate`, so this shell reads no profile.
     """
-    path = folder / "bash"  # Claude Code takes no other name.
     run = f'case $script in {pattern}) exec /bin/sh -c "$script" ;; esac'
-    write_file(path, f"#!/bin/sh\nfor script; do :; done\n{run}\n")
-    path.chmod(0o700)
-    return str(path)
+    # The loop leaves the last argument in `script`. Claude Code takes no other name than `bash`.
+    return write_script(folder / "bash", f"for script; do :; done\n{run}")
 
 
 def environment() -> dict[str, str]:
