@@ -20,6 +20,9 @@ class Command(Data):
     """Directories that the program cannot see, except for `root`, `cwd` and `readable` in them."""
     confined: bool = True
     """Whether the program runs in the sandbox."""
+    may_share_sandbox: bool = False
+    """Whether it may run in the sandbox of an earlier command that had the same limits."""
+
     env: dict[str, str | None] = {}
     """Changes to the environment. None removes a variable."""
     input: str | None = None

@@ -2,6 +2,7 @@
 
 import logging
 from contextlib import AsyncExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,7 @@ from dsh_switchboard.services.agents.clients.hosting import Clients
 from dsh_switchboard.services.holds import background_jobs
 from dsh_switchboard.services.hub import Call, Hub
 from dsh_switchboard.services.sessions import processes
+from dsh_switchboard.services.workspaces.shared_sandboxes import SharedSandboxes
 
 logger = logging.getLogger(__name__)
 
@@ -55,10 +57,9 @@ async def run(link: Link) -> None:
         )
         assert process.home
         clients = Clients(link.call, Path(process.home))
-        async with (
-            app.open_hub(settings, host_over(clients.call), process) as hub,
-            app.serving(hub),
-        ):
+        dsh = host_over(clients.call)
+        dsh = replace(dsh, commands=SharedSandboxes(dsh))
+        async with app.open_hub(settings, dsh, process) as hub, app.serving(hub):
             logger.info("serving host pid=%s home=%s", process.pid, process.home)
             hub.add(clients)
             await _serve(hub, link, hello)

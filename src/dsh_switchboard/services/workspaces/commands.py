@@ -26,7 +26,7 @@ from dsh_switchboard.host.wire import Data
 from dsh_switchboard.services.approvals import Need, authorize
 from dsh_switchboard.services.hub import Call, Hub
 from dsh_switchboard.services.sessions import projects
-from dsh_switchboard.services.workspaces.surroundings import SECRET_NAME, Surroundings, bash
+from dsh_switchboard.services.workspaces.surroundings import Surroundings, bash, environment_with
 
 # Each member and each running command gets a block of ports, so that their servers do not clash.
 PORTS_EACH = 20
@@ -213,8 +213,7 @@ async def run_directly(command: Command) -> Outcome:
 
     Use this only for a command that the person has allowed to run without one.
     """
-    inherited = {name: value for name, value in os.environ.items() if not SECRET_NAME.search(name)}
-    env = {name: value for name, value in (inherited | command.env).items() if value is not None}
+    env = environment_with(command.env, os.environ)
     stdout_end, stderr_end = bytearray(), bytearray()
 
     async def keep_end(stream: ByteReceiveStream, end: bytearray) -> None:

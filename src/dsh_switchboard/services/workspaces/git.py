@@ -100,6 +100,7 @@ class Git:
                 readable=[str(each) for each in self.surroundings.readable],
                 hidden=[str(each) for each in self.surroundings.hidden],
                 env=self.surroundings.variables() | _ENVIRONMENT | own,
+                may_share_sandbox=True,
                 input=feed,
                 seconds=_TIMEOUT_SECONDS,
                 kept_bytes=_KEPT_BYTES,

@@ -9,7 +9,7 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
 from pathlib import Path
@@ -152,6 +152,12 @@ def _git_variables() -> Variables:
             changes[f"GIT_CONFIG_VALUE_{kept}"] = os.environ.get(f"GIT_CONFIG_VALUE_{number}", "")
             kept += 1
     return changes | {"GIT_CONFIG_COUNT": str(kept)}
+
+
+def environment_with(changes: Variables, inherited: Mapping[str, str]) -> dict[str, str]:
+    """Return all the variables of a program, which inherits none that holds a secret."""
+    kept = {name: value for name, value in inherited.items() if not SECRET_NAME.search(name)}
+    return {name: value for name, value in (kept | changes).items() if value is not None}
 
 
 def bash() -> str:
