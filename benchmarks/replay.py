@@ -43,10 +43,22 @@ class StandIn:
 
     run = staticmethod(commands.run_directly)
 
+    branch = reserved = None
+
+    async def is_last(self):
+        return True
+
+    async def last_head(self):
+        return self.branch.head
+
+    async def note_landed(self):
+        self.branch.head = self.reserved
+
     async def objection_to(self, paths):
         return None
 
     async def reserve(self, candidate, submission):
+        self.reserved = candidate
         return True
 
     async def note_wait(self, reason):
@@ -68,6 +80,7 @@ def git(directory, *arguments):
 class Replay:
     def __init__(self, clone, branch, check_commands):
         self.clone, self.branch, self.stand_in = clone, branch, StandIn()
+        self.stand_in.branch = branch
         self.git = BranchGit(branch, self.stand_in, self.stand_in)
         self.checker = Checker(self.stand_in, View())
         author = Author(writes=str(clone))

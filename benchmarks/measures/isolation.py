@@ -67,12 +67,7 @@ def measure(scratch):
             eventually(lambda n=n: any(f"{n} completed." in text for text in captain.history()))
             history = cli.json("task", "show", "T", f"t{n}")[0]["history"]
             at = {each["event"]: datetime.fromisoformat(each["at"]) for each in history}
-            waits.append(
-                [(at["completed"] - at[e]).total_seconds() for e in ("checked", "submitted")]
-            )
+            waits.append((at["completed"] - at["submitted"]).total_seconds())
         # The first task is left out, since it also makes the merge queue's own copy.
-        queue, whole = map(statistics.median, zip(*waits[1:], strict=True))
-        baseline = f"{whole:.2f} s from the report; the first task {waits[0][0]:.2f} s"
-        yield Figure(
-            "The merge queue's time for a task whose check is `true`", queue, "s", baseline, 1
-        )
+        name = "From a member's report to its landing, with the check `true`"
+        yield Figure(name, statistics.median(waits[1:]), "s", f"the first: {waits[0]:.2f} s", 1)

@@ -45,7 +45,7 @@ class FakeRun:
         if self.id:
             await self.world.node.restart()
         start = await self.decide(*tasks, **options)
-        shown = preview.of_run(self.world.hub.settings, start.order, start.earlier)
+        shown = preview.of_run(self.world.hub.settings, start)
         await self.world.store.write(records.prepare_launch, start.order)
         await hosting.start(self.world.hub, start.order)
         self.id = start.order.team

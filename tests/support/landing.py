@@ -13,7 +13,7 @@ from dsh_switchboard.services.landing import (
     queue,
 )
 from dsh_switchboard.services.landing.branch import BranchGit
-from dsh_switchboard.services.landing.changes import Change, Landed, Passed
+from dsh_switchboard.services.landing.changes import Change, Passed
 from dsh_switchboard.services.workspaces.commands import Author, run_directly
 from tests.support.repositories import Checkout, Repository
 
@@ -25,12 +25,22 @@ class DirectRunner:
 class Caller:
     """Records what landing tells its caller, and answers as a test has set it to."""
 
-    def __init__(self):
+    def __init__(self, branch):
+        self.branch, self.has_no_more = branch, True
         self.reserved, self.dropped = [], []
         self.objection, self.withdraws = None, False
 
     async def objection_to(self, paths):
         return self.objection and f"{self.objection}: {paths}"
+
+    async def is_last(self):
+        return self.has_no_more
+
+    async def last_head(self):
+        return self.branch.head
+
+    async def note_landed(self):
+        self.branch.head = self.reserved[-1]
 
     async def note_wait(self, reason):
         raise AssertionError(f"Nothing here should wait: {reason}")
@@ -48,7 +58,7 @@ class Caller:
 
 class Landing:
     def __init__(self, repository, branch):
-        self.repository, self.branch, self.caller = repository, branch, Caller()
+        self.repository, self.branch, self.caller = repository, branch, Caller(branch)
         self.checker = Checker(DirectRunner(), View())
         self.git = BranchGit(branch, DirectRunner(), self.caller)
 
@@ -91,10 +101,7 @@ class Landing:
         passed = await self.examine(change)
         assert isinstance(passed, Passed), passed
         merge_queue = queue.Queue(self.checker, self.git, self.caller)
-        outcome = await merge_queue.land(change, passed.submission)
-        if isinstance(outcome, Landed) and outcome.commit:
-            self.branch.head = outcome.commit
-        return outcome
+        return await merge_queue.land(change, passed.submission)
 
     @property
     def subjects(self):

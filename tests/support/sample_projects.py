@@ -15,7 +15,7 @@ from textwrap import dedent
 import pytest
 
 from dsh_switchboard.services.checks.definitions import Check
-from dsh_switchboard.services.landing import intake, opening, queue
+from dsh_switchboard.services.landing import opening, queue
 from dsh_switchboard.services.landing.changes import Change, SentBack
 from dsh_switchboard.services.landing.guard_rules import GuardRules
 from dsh_switchboard.services.workspaces.commands import Author
@@ -240,16 +240,10 @@ class Task:
 
     async def hand_in(self):
         """Take the change as far as it goes without a verdict."""
-        landing, git, change = self.landing, self.landing.git, self.change
-        # The queue runs the checks anyway. A run in the author's copy can differ only in these.
-        if landing.branch.setup or landing.branch.guard.allow_failing:
-            outcome = await landing.examine(change)
-            submission = outcome if isinstance(outcome, SentBack) else outcome.submission
-        else:
-            submission = await intake.commit_work(git, git.copy(change.directory), change)
-        if isinstance(submission, SentBack):
-            return submission
-        return await self.queue.land(change, submission)
+        outcome = await self.landing.examine(self.change)
+        if isinstance(outcome, SentBack):
+            return outcome
+        return await self.queue.land(self.change, outcome.submission)
 
     async def approve(self, submission):
         findings = submission.findings.allowed_by("the reviewer")

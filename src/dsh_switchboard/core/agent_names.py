@@ -8,6 +8,7 @@ from dsh_switchboard.core.text import fold, one_line, trim
 
 CHOICES = f"{', '.join(AGENTS[:-1])} or {AGENTS[-1]}"
 
+MODELS_LIMIT = 8
 _BY_LETTERS: dict[str, Agent] = {each.replace("-", ""): each for each in AGENTS}
 # These are the short names that only Claude Code knows, such as `opus` and `sonnet[1m]`.
 _CLAUDE_ALIAS = re.compile(r"(opus|opusplan|sonnet|haiku|fable|best)(\[\w+\])?")
@@ -29,6 +30,16 @@ def find(written: str) -> Agent | None:
 
 def unknown(written: str) -> str:
     return f"{one_line(written, 40)!r} is not an agent. Give {CHOICES}"
+
+
+def listed_models(written: Sequence[str]) -> list[str]:
+    """Return the models of a list without the blank ones, or raise `ValueError`."""
+    models = [trim(each) for each in written if trim(each)]
+    if joined := next((each for each in models if re.search("[,，]", each)), None):
+        raise ValueError(f"{one_line(joined, 80)!r} names several models. Give each by itself")
+    if len(models) > MODELS_LIMIT:
+        raise ValueError(f"a list can have at most {MODELS_LIMIT} models")
+    return models
 
 
 def client_named_in(model: str) -> Client | None:

@@ -25,7 +25,7 @@ from dsh_switchboard.core.agents import Agent
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import fold, one_line, trim
 from dsh_switchboard.core.toml_lines import Key, line_of, read_toml
-from dsh_switchboard.services.checks.limits import problem_with_commands
+from dsh_switchboard.services.checks.limits import WINDOW_LIMIT, problem_with_commands
 from dsh_switchboard.services.domains.patterns import PATTERNS_AT_MOST, Pattern
 
 NAME = "switchboard.toml"
@@ -61,16 +61,20 @@ class Role(_Table):
     prompt: str = ""
     agent: list[Agent] = []
     """The program that runs it, and then those that take over at a usage limit."""
-    model: str | None = None
-    """`provider/model` or a model's id, as written. With None, the run's model is used."""
+    model: list[str] = []
+    """Each is `provider/model` or a model's id, as written. A task starts on the first."""
 
-    @field_validator("model")
+    @field_validator("model", mode="before")
     @classmethod
-    def _fitting_or_none(cls, model: str | None, earlier: ValidationInfo) -> str | None:
-        agents = earlier.data.get("agent")
-        if model and agents and not agent_names.agent_for(model, agents, is_beside=True):
-            raise ValueError(agent_names.mismatch(model, agents))
-        return model or None
+    def _fitting_models(cls, written: object, earlier: ValidationInfo) -> list[str]:
+        names: list[Any] = written if isinstance(written, list) else [written]
+        if not all(isinstance(each, str) for each in names):
+            raise ValueError("give a model's name in quotes, or a list of them, the cheapest first")
+        models, agents = agent_names.listed_models(names), earlier.data.get("agent")
+        for model in models:
+            if agents and not agent_names.agent_for(model, agents, is_beside=True):
+                raise ValueError(agent_names.mismatch(model, agents))
+        return models
 
     @field_validator("agent", mode="before")
     @classmethod
@@ -106,6 +110,7 @@ class ProjectFile(_Table):
     setup: str | None = None
     checks: Annotated[list[str], BeforeValidator(_one_as_list), AfterValidator(_runnable)] = []
     agents: int | None = Field(None, ge=1, le=AGENTS_LIMIT)
+    window: int | None = Field(None, ge=1, le=WINDOW_LIMIT)
     protect: Annotated[
         list[Pattern], BeforeValidator(_one_as_list), Field(max_length=PATTERNS_AT_MOST)
     ] = []
@@ -119,11 +124,16 @@ class ProjectFile(_Table):
     def _runnable_or_none(cls, setup: str | None) -> str | None:
         return _runnable([setup])[0] if setup else None
 
+    @field_validator("agents", "window", mode="before")
+    @classmethod
+    def _no_truth_value(cls, number: object) -> object:
+        if isinstance(number, bool):  # pydantic would take `true` for 1.
+            raise ValueError("give a number")
+        return number
+
     @field_validator("agents", mode="before")
     @classmethod
-    def _only_a_number(cls, agents: object) -> object:
-        if isinstance(agents, bool):  # pydantic would take `true` for 1.
-            raise ValueError("give a number")
+    def _no_agents_name(cls, agents: object) -> object:
         if isinstance(agents, list) or (isinstance(agents, str) and agent_names.find(agents)):
             raise ValueError(f"give the number of agents that work at once. {_WHERE_AGENT_GOES}")
         return agents

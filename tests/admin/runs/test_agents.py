@@ -3,6 +3,7 @@
 import pytest
 
 from dsh_switchboard.admin.runs import preview, request, result
+from dsh_switchboard.admin.runs.starting import Start
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.entrypoints.cli import run_flow
@@ -40,12 +41,12 @@ def order_for(runs):
         ("", {"agent": "codex"}, [CODEX], [CODEX]),
         (MIXED, {}, [CLAUDE], [CODEX]),
         (MIXED, {"agent": "dsh"}, [DSH], [DSH]),
-        (MIXED, {"model": "Opus"}, [OPUS], [CODEX]),
-        (MIXED, {"model": "gpt-5"}, [CLAUDE], [GPT]),
-        (MIXED, {"model": "Codex/GPT-5"}, [GPT], [GPT]),
-        ("", {"agent": "claude-code", "model": "anthropic/claude-opus-5"}, [OPUS], [OPUS]),
-        ("", {"agent": "codex", "model": "Own-Model"}, ["codex/Own-Model"], ["codex/Own-Model"]),
-        ("", {"model": "codex/qwen/Big"}, ["codex/qwen/Big"], ["codex/qwen/Big"]),
+        (MIXED, {"models": ["Opus"]}, [OPUS], [CODEX]),
+        (MIXED, {"models": ["gpt-5"]}, [CLAUDE], [GPT]),
+        (MIXED, {"models": ["Codex/GPT-5"]}, [GPT], [GPT]),
+        ("", {"agent": "claude-code", "models": ["anthropic/claude-opus-5"]}, [OPUS], [OPUS]),
+        ("", {"agent": "codex", "models": ["Own-Model"]}, ["codex/Own-Model"], ["codex/Own-Model"]),
+        ("", {"models": ["codex/qwen/Big"]}, ["codex/qwen/Big"], ["codex/qwen/Big"]),
         (f'developer.model = "{PRO}"', {"agent": "codex"}, [CODEX], [CODEX]),
         ('developer.model = "deepseek-pro"', {"agent": "codex"}, [CODEX], [CODEX]),
         ('developer.model = "anthropic/claude-opus-5"', {"agent": "claude-code"}, [OPUS], [OPUS]),
@@ -57,7 +58,7 @@ def order_for(runs):
             ["openai/gpt-5"],
             [CODEX],
         ),
-        ('reviewer.agent = "codex"', {"model": PRO}, [PRO], [CODEX]),
+        ('reviewer.agent = "codex"', {"models": [PRO]}, [PRO], [CODEX]),
         ('developer.agent = "codex"\nreviewer.model = "deepseek-pro"', {}, [CODEX], [PRO]),
         (
             f'{BOTH}\ndeveloper.model = "opus"\nreviewer.model = "gpt-5"',
@@ -84,12 +85,46 @@ def test_a_model_goes_only_to_the_agent_that_it_is_meant_for(
 
 
 @pytest.mark.parametrize(
+    ("roles", "flags", "developer", "reviewer"),
+    [
+        (
+            f'developer.model = [" {DSH} ", "", "{PRO}", "{PRO}"]',
+            {},
+            [[DSH], [PRO]],
+            [[DSH], [PRO]],
+        ),
+        (f'developer.model = ["{DSH}", "{PRO}"]', {"models": [DSH]}, [[DSH]], [[DSH]]),
+        (f'developer.model = ["{DSH}", "{PRO}"]', {"agent": "codex"}, [[CODEX]], [[CODEX]]),
+        (
+            f'developer.model = ["{DSH}", "claude-code/opus"]\nreviewer.model = "{PRO}"',
+            {},
+            [[DSH], [OPUS]],
+            [[PRO]],
+        ),
+        ('reviewer.agent = "codex"', {"models": [DSH, PRO]}, [[DSH], [PRO]], [[CODEX]]),
+        ("", {"models": [DSH, GPT]}, [[DSH], [GPT]], [[DSH], [GPT]]),
+        (
+            f'{BOTH}\ndeveloper.model = ["gpt-5", "opus"]\nreviewer.agent = "dsh"',
+            {},
+            [[GPT, OPUS], [OPUS, GPT]],
+            [[DSH]],
+        ),
+    ],
+)
+def test_a_list_of_models_gives_a_role_its_steps(order_for, roles, flags, developer, reviewer):
+    chosen = order_for(roles, **flags).rules.roles
+
+    steps = [chosen[name].steps for name in ("developer", "reviewer")]
+    assert [[list(map(str, it.routes)) for it in each] for each in steps] == [developer, reviewer]
+
+
+@pytest.mark.parametrize(
     ("roles", "flags", "said"),
     [
-        ("", {"agent": "codex", "model": "opus"}, "not a model of Codex.*--agent claude-code"),
-        ("", {"agent": "dsh", "model": GPT}, "not a model of dsh.*--agent codex"),
-        (MIXED, {"model": PRO}, "not a model of Claude Code or Codex.*--agent dsh"),
-        ("", {"model": "opus"}, "give --agent too"),
+        ("", {"agent": "codex", "models": ["opus"]}, "not a model of Codex.*--agent claude-code"),
+        ("", {"agent": "dsh", "models": [GPT]}, "not a model of dsh.*--agent codex"),
+        (MIXED, {"models": [PRO]}, "not a model of Claude Code or Codex.*--agent dsh"),
+        ("", {"models": ["opus"]}, "give --agent too"),
     ],
 )
 def test_a_model_that_no_agent_of_the_run_has_is_refused(order_for, roles, flags, said):
@@ -119,15 +154,16 @@ def test_the_commands_refuse_a_missing_client_before_they_ask(runs, installed_cl
         run_flow.plan("Coupons", flags, yes=True)
 
 
-def test_a_fallback_needs_a_price_too(order_for):
-    order = order_for(f'{BOTH}\ndeveloper.model = "codex/mystery"')
+@pytest.mark.parametrize("written", ['"codex/mystery"', '["opus", "codex/mystery"]'])
+def test_a_fallback_or_a_dearer_model_needs_a_price_too(order_for, written):
+    order = order_for(f"{BOTH}\ndeveloper.model = {written}")
 
     with pytest.raises(Refusal, match="codex/mystery has no known price"):
         request.require_prices(order_for.settings, order)
 
 
 def test_the_preview_names_each_roles_agents(order_for):
-    shown = preview.of_run(order_for.settings, order_for(f'{BOTH}\nreviewer.agent = "dsh"'), None)
+    shown = preview.of_run(order_for.settings, Start(order_for(f'{BOTH}\nreviewer.agent = "dsh"')))
 
     assert (
         "Run by: Claude Code, and at a usage limit Codex (developer)\n        dsh (reviewer)\n"
@@ -141,6 +177,8 @@ def test_the_preview_names_each_roles_agents(order_for):
         (["run", "PLAN.md", "--agent", "4"], "--agents 4"),
         (["run", "PLAN.md", "--agents", "Claude Code"], "--agent claude-code?"),
         (["run", "PLAN.md", "--agents", "17"], "from 1 to 16"),
+        (["run", "PLAN.md", "--model", "a, b"], "names several models"),
+        (["run", "PLAN.md", "--window", "0"], "--window"),
         (["plan", "Coupons", "--agent", "cursor"], "dsh, claude-code or codex"),
     ],
 )

@@ -38,7 +38,7 @@ def run(runs, monkeypatch):
 def test_a_dry_run_shows_all_that_would_be_agreed_to_and_flags_win(run, runs):
     runs.shop.write("switchboard.toml", SETTINGS)
 
-    from_file = run("--dry-run", "--tokens", "5000").stdout
+    from_file = run("--dry-run", "--tokens", "5000", "--window", 5).stdout
     flags = ("--check", "one", "--check", "two", "--setup", "", "--agents", 3, "--name", "优惠券")
     from_flags = run("--dry-run", "--usd", "$2.50", "--model", "deepseek-flash", *flags).stdout
 
@@ -49,6 +49,7 @@ def test_a_dry_run_shows_all_that_would_be_agreed_to_and_flags_win(run, runs):
         "Guard:  no task may change PLAN.md, switchboard.toml\n"
         "Review: each task, and then the whole branch\n"
         "Agents: up to 2 at once, a fresh one for each task\n"
+        "Window: up to 5 runs of the checks at once\n"
         "Models: scripted/deepseek-flash (developer): $1 in and $2 out, for a million tokens\n"
         "        other/mystery (reviewer): no known price\n"
         "Cap:    5,000 tokens\n"
@@ -112,7 +113,7 @@ def test_a_plan_whose_tasks_are_all_ticked_is_done(run, runs):
     [
         (["A"], {}, "no-check"),
         ([["A", "role: backend"]], {"no_check": True}, "bad-plan"),
-        (["A"], {"no_check": True, "model": "other/mystery"}, "no-price"),
+        (["A"], {"no_check": True, "models": ["other/mystery"]}, "no-price"),
     ],
 )
 def test_an_order_that_cannot_be_carried_out_is_refused(runs, tasks, flags, reason):

@@ -94,7 +94,7 @@ async def launch(fake_run, forge):
     await world.store.write(records.prepare_launch, start.order)
     await hosting.start(world.hub, start.order)
     fake_run.id = start.order.team
-    return reading, preview.of_run(world.hub.settings, start.order, start.earlier)
+    return reading, preview.of_run(world.hub.settings, start)
 
 
 async def test_issues_are_frozen_and_a_finished_run_takes_no_more(world, fake_run, forge):

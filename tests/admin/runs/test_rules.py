@@ -51,13 +51,15 @@ async def test_a_task_too_long_for_a_prompt_reaches_its_agent_as_a_file(fake_run
 
 
 async def test_no_more_tasks_run_at_once_than_there_may_be_agents(fake_run):
-    await fake_run.launch("A", "B", "C", parallel=True, agents=2)
+    await fake_run.launch("A", "B", "C", "D", parallel=True, agents=2)
 
     await fake_run.agent("t2-developer")
     assert set(await fake_run.staff()) == {"t1-developer", "t2-developer"}
     first = await fake_run.do("t1", {"a": "1"})
+    await fake_run.until("t1", status="completed")
+    await fake_run.do("t3", {"c": "1"})
 
-    assert (await fake_run.agent("t3-developer")).copy == first.copy
+    assert (await fake_run.agent("t4-developer")).copy == first.copy
 
 
 async def test_a_task_that_changes_nothing_goes_back_once_and_holds_up_only_its_dependents(
@@ -183,7 +185,7 @@ async def test_a_rejected_key_ends_the_run_and_another_error_only_its_task(fake_
 
     standstill = await fake_run.standstill()
     assert not standstill.may_pass and "Correct its key" in standstill.why
-    await fake_run.launch(parallel=True, model="Scripted/DeepSeek-Pro")
+    await fake_run.launch(parallel=True, models=["Scripted/DeepSeek-Pro"])
     again = await fake_run.agent("t2-developer", "carry on")
     assert (again.id, again.state.model) == (second.id, "deepseek-pro")
 
@@ -353,7 +355,7 @@ async def test_the_refs_of_landed_work_do_not_pile_up(fake_run, monkeypatch):
 
     # The second copy is still at the work of t2, which would look unsaved without its ref.
     refs = fake_run.shop.git("for-each-ref", "--format=%(refname:lstrip=3)", "refs/switchboard")
-    assert refs.split() == ["landing", "t2-1", "t3-1"]
+    assert refs.split() == ["landing", "merging", "t2-1", "t3-1"]
     await fake_run.end_as_done()
     assert fake_run.shop.git("for-each-ref", "refs/switchboard") == ""
 

@@ -66,15 +66,16 @@ async def test_a_reviewer_is_asked_once_and_sees_the_tests_that_broke(shop, code
 
 async def test_an_approval_covers_only_the_tests_that_were_shown(shop, coders):
     crew = await coders("a r", [task("a", reviewer="r")], checks=[command(SUITE)])
-    # No test is edited, so the review comes before the queue finds that one is silenced.
     skipping = "import unittest\ndef total(a, b): raise unittest.SkipTest\n"
     await crew.do("a", "t1", {"shop.py": skipping})
-    assert TOTAL not in await crew.mail("r", "Review t1")
+    assert f"skipped or gone:\n- {TOTAL}" in await crew.mail("r", "Review t1")
+    shop.commit("Add more tests", {"test_more.py": TESTS})
+    shop.git("branch", "--force", crew.branch, "main")
     await judge(crew["r"])
     await crew["r"].end_turn()
 
-    assert f"skipped or gone:\n- {TOTAL}" in await crew.mail("r", "Review t1")
-    assert shop.subjects(crew.branch)[0] == "Add tests"
+    assert "test_more::Case.test_total" in await crew.mail("r", "Review t1")
+    assert shop.subjects(crew.branch)[0] == "Add more tests"
 
 
 async def test_the_person_can_accept_what_the_captain_has_rejected(world, shop, coders):
@@ -223,9 +224,9 @@ FLAKY = "test_flaky::Case.test_flaky"
 
 @pytest.mark.parametrize(
     "runs",
-    # The first run is at the start, and the second in the holder's copy.
-    [(1,), (2,), (3,), (2, 3), (2, 5, 7)],
-    ids=["start", "copy", "queue", "twice", "also-on-the-branch"],
+    # The first run is at the start, and the second in the queue.
+    [(1,), (2,), (2, 3), (2, 4, 6)],
+    ids=["start", "queue", "twice", "also-on-the-branch"],
 )
 async def test_a_flaky_test_of_the_branch_is_named_and_costs_no_attempt(world, shop, coders, runs):
     shop.commit("Add a flaky test", {"test_flaky.py": failing_at(world, *runs)})
@@ -239,13 +240,12 @@ async def test_a_flaky_test_of_the_branch_is_named_and_costs_no_attempt(world, s
     assert f"Flaky: {FLAKY}" in "".join(line.text for line in evidence)
 
 
-@pytest.mark.parametrize("run", [1, 2], ids=["copy", "queue"])
 async def test_a_flaky_test_that_a_task_brings_goes_back_however_often_it_is_handed_in(
-    world, shop, coders, run
+    world, shop, coders
 ):
     crew = await coders("a", [task("a")], checks=[command(SUITE)])
 
-    await crew.do("a", "t1", {"test_flaky.py": failing_at(world, run)})
+    await crew.do("a", "t1", {"test_flaky.py": failing_at(world, 1)})
     assert FLAKY in await crew.mail("a", "It brings a flaky test")
     await crew.hand_in("a", "t1")
 
@@ -264,7 +264,7 @@ async def test_an_old_flaky_test_in_a_tasks_own_check_costs_no_attempt(world, sh
 
 
 async def test_an_old_test_that_only_a_task_makes_flaky_goes_back(world, shop, coders):
-    flaky = failing_at(world, *range(2, 99, 2), when="os.path.exists('race')")
+    flaky = failing_at(world, *range(1, 99, 2), when="os.path.exists('race')")
     shop.commit("Add a test", {"test_flaky.py": flaky})
     crew = await coders("a", [task("a")], checks=[command(SUITE)])
 

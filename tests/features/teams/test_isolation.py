@@ -225,6 +225,8 @@ async def test_a_task_lands_once_whichever_command_a_job_is_cut_off_after(
     monkeypatch.setattr(runner, "FIRST_RETRY_SECONDS", 0)
     crew = await coders("a", [task("a")], checks=[command("true")])
     await crew.mail("a", "Task t1")
+    shop.commit("Theirs", {"theirs": "1"})  # With this, the work has to be merged.
+    shop.git("branch", "--force", crew.branch, "main")
     cut_after = set()
 
     async def lose_each_reply_once(call):
@@ -240,7 +242,7 @@ async def test_a_task_lands_once_whichever_command_a_job_is_cut_off_after(
     await crew.hand_in("a", "t1", {"one": "1"})
 
     done = await crew.until("t1", status="completed")
-    assert shop.subjects(crew.branch) == ["Work (t1)", "Start"]
+    assert shop.subjects(crew.branch) == ["Work (t1)", "Theirs", "Start"]
     assert done["commits"] == [shop.git("rev-parse", crew.branch)]
     steps = {"add", "commit", "pack-objects", "unpack-objects", "cherry-pick", "update-ref"}
     assert steps <= {step for step, _ in cut_after}

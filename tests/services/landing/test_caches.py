@@ -148,6 +148,6 @@ async def test_cargo_and_gradle_keep_the_persons_settings(tmp_path, monkeypatch)
 async def test_the_held_back_tests_share_no_cache(project):
     landing = await landing_on(project)
     git = replace(landing.git, is_before_any_work=True)
-    held_back = git.copy(landing.branch.held_back_folder / "merge")
+    held_back = git.held_back_copy(1)
 
     assert held_back.cache.folder.is_relative_to(landing.branch.held_back_folder)

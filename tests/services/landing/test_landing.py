@@ -43,10 +43,7 @@ async def test_a_change_that_passes_lands_at_the_commit_that_was_reserved(landin
     assert landing.caller.reserved == [landed.commit]
     assert landing.repository.git("rev-parse", "switchboard/shop") == landed.commit
     assert await queue.has_landed(landing.git, landed.commit)
-    assert [(each.verified, each.merged) for each in landed.submission.results] == [
-        (True, False),
-        (True, True),
-    ]
+    assert [(each.verified, each.merged) for each in landed.submission.results] == [(True, True)]
     assert landing.repository.git("log", "-1", "--format=%B", landed.commit) == (
         "Do t1 (t1)\n\nIt is 2.\n\nSwitchboard-Team: Shop\nSwitchboard-Task: t1"
     )
@@ -56,7 +53,7 @@ async def test_a_change_that_passes_lands_at_the_commit_that_was_reserved(landin
 async def test_a_failed_check_sends_it_back_with_the_output_and_keeps_the_work(landing):
     change = await landing.change("t1", {"price": "2\n"}, "echo 价格不对; exit 3")
 
-    outcome = await landing.examine(change)
+    outcome = await landing.land(change)
 
     assert isinstance(outcome, SentBack)
     assert outcome.evidence.endswith("exited with 3.\n价格不对")
@@ -125,7 +122,7 @@ async def test_the_setup_is_blamed_on_a_change_only_if_it_passes_without_it(land
 
     assert (await landing.land(breaking)).evidence.startswith("It breaks the team's setup")
     (tmp_path / "registry-down").touch()
-    landing.git.scratch_copy.installation_record.unlink()
+    landing.git.clean_copy(1).installation_record.unlink()
     with pytest.raises(Refusal, match="the setup"):
         await landing.land(innocent)
 

@@ -1,12 +1,10 @@
 """The guard's edges: runners that stop early, chance, surroundings, and what a verdict covers."""
 
-from dataclasses import replace
-
 import pytest
 
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.services.landing import start
-from dsh_switchboard.services.landing.changes import Landed, NeedsVerdict, SentBack
+from dsh_switchboard.services.landing.changes import Landed, NeedsVerdict
 from dsh_switchboard.services.landing.guard_rules import GuardRules
 from tests.support.sample_projects import HELD_BACK, UNITTEST, WRONG, append, swap
 
@@ -64,12 +62,12 @@ async def test_the_plan_cannot_allow_that_every_test_is_skipped(samples):
 
 
 @pytest.mark.parametrize(
-    ("project", "run", "more"),
-    [(UNITTEST, 3, {"tests/test_new.py": case("pass")}), (HELD_BACK, 4, {})],
+    ("project", "more"),
+    [(UNITTEST, {"tests/test_new.py": case("pass")}), (HELD_BACK, {})],
     ids=["with-the-old-tests", "with-the-held-back-tests"],
 )
-async def test_a_flake_in_a_further_run_is_only_named(samples, tmp_path, project, run, more):
-    project = project.but({"tests/test_flaky.py": failing_in_run(run, tmp_path / "runs")})
+async def test_a_flake_in_a_further_run_is_only_named(samples, tmp_path, project, more):
+    project = project.but({"tests/test_flaky.py": failing_in_run(2, tmp_path / "runs")})
 
     landed = await (await samples.task(project, HARMLESS | more)).hand_in()
 
@@ -80,10 +78,8 @@ async def test_a_flake_in_a_further_run_is_only_named(samples, tmp_path, project
 async def test_a_stale_file_in_the_authors_copy_does_not_condemn_its_new_test(samples):
     new = {"cache": "", "tests/test_new.py": case("assert not os.path.exists('cache')")}
     task = await samples.task(UNITTEST.but({".gitignore": "cache"}), new)
-    assert isinstance(await task.landing.examine(task.change), SentBack)
-    (task.change.directory / "cache").unlink()
 
-    assert isinstance(await task.landing.land(replace(task.change, attempt=1000)), Landed)
+    assert isinstance(await task.hand_in(), Landed)
 
 
 async def test_a_test_that_now_skips_itself_on_the_branch_too_needs_no_verdict(samples, tmp_path):
@@ -104,7 +100,9 @@ async def test_an_added_test_has_no_say_in_the_held_back_run_though_tests_may_ch
 
 
 async def test_a_setup_cannot_have_held_back_files_written_elsewhere(samples, tmp_path):
-    swapping = f"case $PWD in */held-back/merge) cd ..; mv merge old; ln -s {tmp_path} merge; esac"
+    swapping = (
+        f"case $PWD in */held-back/*/merge) cd ..; mv merge old; ln -s {tmp_path} merge; esac"
+    )
     project = HELD_BACK.but({"setup.sh": "true"}, setup="sh setup.sh")
     task = await samples.task(project, {"setup.sh": swapping})
 

@@ -24,6 +24,7 @@ from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.members import Member
 from dsh_switchboard.features.teams.run_rules import staffing
 from dsh_switchboard.features.teams.run_rules.watchdog import Watchdog
+from dsh_switchboard.features.teams.runs import Step
 from dsh_switchboard.features.teams.scheduler import starts
 from dsh_switchboard.features.teams.tools import run as run_tools
 from dsh_switchboard.host.sessions import HostStarted, SessionUnloaded
@@ -98,18 +99,22 @@ async def start(hub: Hub, order: Order) -> None:
         await hub.host.agents.hide(order.team, [*hidden, *filter(None, [order.guard.holdout])])
     roles = dict(order.rules.roles)
     for name, role in request.roles_in_use(order).items():
-        # The `run` process has checked the clients. dsh checks its own routes, and corrects their
-        # letter case.
-        first, *others = [
-            await models.require_usable(hub.host, route) if route.agent == "dsh" else route
-            for route in role.routes
-        ]
-        roles[name] = role.model_copy(update={"route": first, "fallbacks": others})
+        first, *dearer = [await _usable(hub, step) for step in role.steps]
+        roles[name] = role.model_copy(update={**dict(first), "dearer": dearer})
     order = order.model_copy(update={"rules": order.rules.model_copy(update={"roles": roles})})
     if await hub.store.read(teams.exists, order.team):
         await _take_over(hub, order)
     else:
         await _form(hub, order)
+
+
+async def _usable(hub: Hub, step: Step) -> Step:
+    """Have dsh check its own routes, and correct their letter case. The clients' are checked."""
+    first, *others = [
+        await models.require_usable(hub.host, route) if route.agent == "dsh" else route
+        for route in step.routes
+    ]
+    return Step(route=first, fallbacks=others)
 
 
 async def _form(hub: Hub, order: Order) -> None:
@@ -123,6 +128,7 @@ async def _form(hub: Hub, order: Order) -> None:
             machine=hub.settings.machine_name,
             base=order.base,
             setup=order.setup,
+            window=order.window,
             guard=order.guard,
             names_in_use={*await hub.store.read(branches.open_names), *order.names_taken},
         )

@@ -50,6 +50,7 @@ class Order(Data):
     """Whether the branch, on which nothing has landed, is to start from `base` as it is now."""
     setup: str | None = None
     checks: list[str] = []
+    window: int | None = None
     guard: GuardRules = GuardRules()
     rules: Rules
     unusable: dict[str, tuple[str, str]] = {}

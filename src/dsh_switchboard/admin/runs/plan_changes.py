@@ -15,7 +15,7 @@ from dsh_switchboard.features.teams.dispatch import follow_ups
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.run_rules import new_tasks
 from dsh_switchboard.features.teams.tasks import NOBODY, Task, Texts, dependencies, transitions
-from dsh_switchboard.services import plans
+from dsh_switchboard.services import named_files, plans
 from dsh_switchboard.services.checks.definitions import Check, NewCheck, Origin
 from dsh_switchboard.services.plans import Plan, PlanTask
 from dsh_switchboard.services.workspaces import commands
@@ -186,6 +186,29 @@ def apply(tx: Transaction, team: Team, comparison: Comparison) -> None:
         texts = Texts(new.description, checks=checks, tests_may_change=new.tests_may_change)
         by_id[new.id] = new_tasks.add(tx, team, THE_PERSON, planned, new.title, texts, needed)
 
+    chains = _chains(comparison.to_do)
+    for new in comparison.to_do:
+        files = files_of(comparison.plan, new)
+        runs.set_place_in_plan(tx, team.id, by_id[new.id].number, chains[new.id], files)
+
+
+def _chains(to_do: list[PlanTask]) -> dict[str, int]:
+    """Return `RunTask.chain` for tasks that each come after those that they wait for, by id."""
+    chains = dict.fromkeys((task.id for task in to_do), 1)
+    for task in reversed(to_do):
+        for needed in task.dependencies:
+            chains[needed] = max(chains[needed], chains[task.id] + 1)
+    return chains
+
+
+def files_of(plan: Plan, task: PlanTask) -> list[str]:
+    """Return the files that a task names, but for those that explain the plan or check the task."""
+    words = f"{task.title}\n{task.description}"
+    for command in task.checks:
+        words = words.replace(command, "")
+    documents = {path.name.lower() for path in (plan.path, *plan.siblings) if path}
+    return [it for it in named_files.in_text(words) if it.rpartition("/")[2] not in documents]
+
 
 def drop(tx: Transaction, team: Team, task: Task) -> None:
     """Cancel a task that no longer counts."""
@@ -218,5 +241,7 @@ def _update(
         starts_over = is_another_task or {each.number for each in needed} != set(old.needs)
     else:
         starts_over = is_another_task or task.status == "failed"
+    if is_another_task:
+        runs.set_step(tx, team.id, task.number, 0)
     if starts_over:
         try_again(tx, team, task, needed)

@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from dsh_switchboard.admin import cost
-from dsh_switchboard.admin.runs import request
+from dsh_switchboard.admin.runs import estimate, request
 from dsh_switchboard.admin.runs.order import Order
 from dsh_switchboard.admin.runs.plan_changes import Comparison
 from dsh_switchboard.admin.runs.records import Earlier
+from dsh_switchboard.admin.runs.starting import Start
 from dsh_switchboard.core.agents import TITLES
 from dsh_switchboard.core.money import in_words
 from dsh_switchboard.core.settings import Settings
@@ -15,8 +16,10 @@ from dsh_switchboard.core.text import one_line, some_of
 from dsh_switchboard.features.teams.runs import Role
 from dsh_switchboard.features.teams.tasks import TAKEN
 from dsh_switchboard.services.checks.verification.commits import read_only_git
+from dsh_switchboard.services.landing import window
 from dsh_switchboard.services.landing.guard_rules import GuardRules
 from dsh_switchboard.services.money import prices
+from dsh_switchboard.services.money.totals import Amount
 from dsh_switchboard.services.plans import PlanTask, issues
 from dsh_switchboard.services.workspaces import hook_files, signing
 from dsh_switchboard.services.workspaces.git_config import GitConfig
@@ -32,13 +35,9 @@ def _labelled(label: str, values: list[str]) -> list[str]:
     return [f"{each:<{_LABEL_WIDTH}}{line}" for each, line in zip(labels, lines, strict=True)]
 
 
-def of_run(
-    settings: Settings, order: Order, earlier: Earlier | None, access: Mapping[str, str] = {}
-) -> str:
-    """Describe an order with a plan. `earlier` is the run that it goes on with, if any.
-
-    `access` says where the branch would be published.
-    """
+def of_run(settings: Settings, start: Start, access: Mapping[str, str] = {}) -> str:
+    """Describe an order with a plan. `access` says where the branch would be published."""
+    order, earlier = start.order, start.earlier
     assert order.plan
     comparison = earlier.comparison if earlier else Comparison(None, None, order.plan)
     ticked = sum(task.done for task in order.plan.tasks)
@@ -55,6 +54,8 @@ def of_run(
     if issues.is_key(order.key):
         listed = [line for task in comparison.to_do for line in _issue(task)][1:]
     review = "each task, and then the whole branch" if order.rules.review else "none"
+    spent = earlier.spent if earlier else Amount()
+    likely = estimate.in_words(start.samples, order.limit, count, spent)
     terms = [
         *_labelled("Branch", [_branch(order, earlier)]),
         *_labelled("Setup", [order.setup or "none"]),
@@ -64,11 +65,22 @@ def of_run(
         *of_access(access),
         *_labelled("Review", [review]),
         *_labelled("Agents", [f"up to {order.rules.agents} at once, a fresh one for each task"]),
+        *_labelled("Window", [_window(order)]),
         *models_and_cap(settings, order, earlier),
+        *([f"Estimate: {likely[0]}.", *likely[1:]] if likely else []),
     ]
     changed = changes(order, earlier) if earlier else []
     parts = ([f"{opening}.", order.plan.rule], listed, changed, terms)
     return "\n\n".join("\n".join(lines) for lines in parts if lines)
+
+
+def _window(order: Order) -> str:
+    size = order.window or window.of_machine()
+    return (
+        f"up to {size} runs of the checks at once"
+        if size > 1
+        else "one run of the checks at a time"
+    )
 
 
 def _task(task: PlanTask, width: int, is_begun: bool) -> list[str]:
@@ -156,18 +168,27 @@ def _run_by(order: Order) -> list[str]:
     return _labelled("Run by", lines)
 
 
+def _joined(uses: list[str]) -> str:
+    return ("; " if any("," in each for each in uses) else ", ").join(uses)
+
+
 def models_and_cap(settings: Settings, order: Order, earlier: Earlier | None = None) -> list[str]:
     roles_by_route: dict[str, list[str]] = {}
     for name, role in request.roles_in_use(order).items():
-        for route in role.routes:
-            roles_by_route.setdefault(str(route), []).append(name)
+        uses: dict[str, str] = {}
+        for index, step in enumerate(role.steps):
+            use = name if index == 0 else f"{name}, from attempt {index + 1}"
+            for route in step.routes:
+                uses.setdefault(str(route), use)
+        for route_name, use in uses.items():
+            roles_by_route.setdefault(route_name, []).append(use)
     models = []
     for name, roles in roles_by_route.items():
         price = prices.of(settings, name)
         rate = "no known price"
         if price:
             rate = f"${price.input:g} in and ${price.output:g} out, for a million tokens"
-        models.append(f"{name} ({', '.join(roles)}): {rate}" if order.plan else f"{name}: {rate}")
+        models.append(f"{name} ({_joined(roles)}): {rate}" if order.plan else f"{name}: {rate}")
     cap = "none yet. A run needs --usd or --tokens."
     if order.limit:
         cap = in_words(order.limit.amount, order.limit.unit)

@@ -50,6 +50,7 @@ _WORDS_FOR: dict[history.Event, str] = {
     "check-failed": "turned down",
     "rejected": "turned down",
     "merge-failed": "turned down",
+    "gave-up": "given up",
 }
 _SETBACKS: tuple[history.Event, ...] = ("failed", *history.TURNED_DOWN)
 _ENDINGS: tuple[history.Event, ...] = ("completed", "failed", "cancelled")
@@ -130,6 +131,8 @@ def _stage_of(snapshot: Snapshot, task: Task, cause: Cause) -> str:
     at_work = snapshot.reviewer_of(task) if task.stage == "in-review" else agent
     if at_work and member_causes.waits_for_limit(snapshot, at_work):
         return "usage limit"
+    if agent and snapshot.waits_for_room(agent) and cause.code == "queued":
+        return "sent back"
     return _STAGE_OF_CAUSE.get(cause.code, cause.code)
 
 

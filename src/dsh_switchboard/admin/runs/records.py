@@ -138,6 +138,7 @@ def _go_on(tx: Transaction, team: Team, order: Order) -> None:
     checks = plan_changes.persons_checks(order.directory, order.checks)
     corrections.set_checks(tx, team, THE_PERSON, checks)
     branches.set_guard(tx, team.id, order.guard)
+    branches.set_window(tx, team.id, order.window)
     start_checks.make_due(tx, team)  # A pass on the same commit is remembered, and costs nothing.
     comparison = Comparison(tx, team, order.plan)
     plan_changes.apply(tx, team, comparison)
@@ -207,8 +208,8 @@ def use_models(tx: Transaction, team: Team, rules: runs.Rules) -> None:
     runs.set_rules(tx, team.id, rules)
     for member in members.of_team(tx, team).values():
         assert member.rights
-        role = rules.role(member.role)
-        route = next((each for each in role.routes if each.agent == member.agent), role.route)
+        step = rules.role(member.role).step(runs.task(tx, team.id, member.task or 0).step)
+        route = next((each for each in step.routes if each.agent == member.agent), step.route)
         member_transitions.grant_rights(tx, member, runs.rights_on(route, member.rights.sandbox))
 
 

@@ -29,7 +29,7 @@ from dsh_switchboard.services.sessions import projects
 from dsh_switchboard.services.workspaces import repository
 
 AGENTS = 4
-"""The number of tasks that are under way at once, unless the person has chosen another."""
+"""The number of agents that work at once, unless the person has chosen another."""
 _NAME_CHARACTERS = 64
 
 
@@ -46,7 +46,8 @@ class Flags:
     allow_failing: bool = False
     agents: int | None = None
     agent: Agent | None = None
-    model: str | None = None
+    window: int | None = None
+    models: list[str] = field(default_factory=list)
     review: bool = False
     name: str | None = None
     base: str | None = None
@@ -113,10 +114,10 @@ def order_to_run(settings: Settings, top: Path, plan: Plan, flags: Flags) -> Ord
         raise Refusal("invalid-argument", f"The checks cannot be used: {problem}.")
     setup = project.setup if flags.setup is None else trim(flags.setup)
     in_use = _names_in_use(to_do, review=review)
-    casting = Casting(project, models, in_use, agent=flags.agent, model=flags.model)
+    casting = Casting(project, models, in_use, agent=flags.agent, model=flags.models)
     roles = {name: casting.role(name) for name in sorted(names)}
     guard = _guard(settings, top, plan, project, flags)
-    if any(route.agent != "dsh" for role in roles.values() for route in role.routes):
+    if any(route.agent != "dsh" for role in roles.values() for route in role.all_routes):
         guard = guard.with_client_settings()
     return Order(
         key=flags.key or key_of(settings, top, plan, flags),
@@ -128,6 +129,7 @@ def order_to_run(settings: Settings, top: Path, plan: Plan, flags: Flags) -> Ord
         base=base,
         setup=setup or None,
         checks=checks,
+        window=flags.window or project.window,
         guard=guard,
         rules=Rules(roles=roles, agents=flags.agents or project.agents or AGENTS, review=review),
         unusable=casting.unusable,
@@ -163,8 +165,8 @@ def order_to_plan(settings: Settings, top: Path, goal: str, flags: Flags) -> Ord
     """Return the order for one agent to write a plan. Such a run is never continued."""
     models = Models.find(settings, flags.patches)
     project = project_file.read(top)
-    casting = Casting(project, models, [DEVELOPER], agent=flags.agent, model=flags.model)
-    developer = casting.role(DEVELOPER).model_copy(update={"prompt": ""})
+    casting = Casting(project, models, [DEVELOPER], agent=flags.agent, model=flags.models)
+    developer = casting.role(DEVELOPER).model_copy(update={"prompt": "", "dearer": []})
     return Order(
         key=new_id("plan"),
         team=teams.new_team_id(),
@@ -206,7 +208,7 @@ def roles_in_use(order: Order) -> dict[str, Role]:
 
 
 def _routes_in_use(order: Order) -> list[Route]:
-    return [route for role in roles_in_use(order).values() for route in role.routes]
+    return [route for role in roles_in_use(order).values() for route in role.all_routes]
 
 
 def require_clients(order: Order) -> None:

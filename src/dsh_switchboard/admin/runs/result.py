@@ -55,6 +55,8 @@ class TaskResult:
     agent: agents.Agent
     """The program that last worked on the task or, if none has, that is to."""
     model: str | None
+    tried_by: set[str]
+    """Each model that has had an attempt at it."""
     findings: Findings | None
     """What the guard has found, if the task is completed and was checked."""
     unallowed_tests: str | None
@@ -75,6 +77,8 @@ class Result:
     """A sentence which says that the branch lacks what its upstream has gained, if it does."""
     start: Start | None
     spent: Amount
+    by_model: dict[str, Amount]
+    """What each model has cost, the dearest first."""
     pull_request: str | None
     tasks: list[TaskResult]
     """The plan's tasks, those that a final review has added, and any such review that is open."""
@@ -102,6 +106,7 @@ def read(tx: Transaction, team_id: str, *, is_running: bool = False) -> Result:
     # A client also uses small models for chores, so a session's main model is put last.
     for session, route in sorted(spending, key=lambda key: spending[key].tokens):
         routes_of[session].append(route)
+    by_route = totals.by(tx, ("route",), team=team_id)
     planned = runs.tasks(tx, team_id)
     by_number = tasks.numbered(tx, team, (each.number for each in planned))
     results = []
@@ -111,10 +116,9 @@ def read(tx: Transaction, team_id: str, *, is_running: bool = False) -> Result:
         if each.kind == "final-review" and is_completed:
             continue
         commit = on_branch.commit_of(task.number)
-        routes = [
-            route for tried in attempts.of_task(tx, task) for route in routes_of[tried.session]
-        ]
-        agent = run.rules.role(each.assigned_role or each.role).route.agent
+        of_attempts = (routes_of[tried.session] for tried in attempts.of_task(tx, task))
+        routes = [used[-1] for used in of_attempts if used]
+        agent = run.rules.role(each.acting_role).step(each.step).route.agent
         if holder := snapshot.members.get(task.assignee):
             agent = holder.agent
         stage = "unfinished" if task.status in tasks.TAKEN else progress.stage_of_status(task)
@@ -127,6 +131,7 @@ def read(tx: Transaction, team_id: str, *, is_running: bool = False) -> Result:
             needed_no_change=is_completed and task.number not in landed,
             agent=agents.of_route(routes[-1]) if routes else agent,
             model=routes[-1] if routes else None,
+            tried_by=set(routes),
             findings=findings.get(task.number),
             unallowed_tests=_unallowed_tests(tx, task),
         )
@@ -141,9 +146,16 @@ def read(tx: Transaction, team_id: str, *, is_running: bool = False) -> Result:
         about_upstream=branch_summary.about_upstream(tx, branch) if on_branch.present else None,
         start=start_checks.of(tx, team_id).found,
         spent=totals.total(tx, team=team_id),
+        by_model={
+            route: amount for (route,), amount in sorted(by_route.items(), key=_dearest_first)
+        },
         pull_request=run.pull_request,
         tasks=results,
     )
+
+
+def _dearest_first(item: tuple[object, Amount]) -> tuple[int, int]:
+    return -item[1]["nanos"], -item[1].tokens
 
 
 def _unallowed_tests(tx: Transaction, task: Task) -> str | None:
@@ -164,6 +176,20 @@ def _dollars(spent: Amount) -> float | None:
     return None if spent.nanos is None else usd(spent.nanos)
 
 
+def _tally_of(result: Result, route: str) -> dict[str, int]:
+    """Count the tasks that a model has had an attempt at, and those that it has completed."""
+    tried = [each for each in result.tasks if route in each.tried_by]
+    landed = sum(each.model == route and each.task.status == "completed" for each in tried)
+    return {"tried": len(tried), "landed": landed}
+
+
+def _model_in_words(result: Result, route: str) -> str:
+    spent, tally = result.by_model[route], _tally_of(result, route)
+    work = "landed {landed} of the {tried} that it tried".format(**tally)
+    amount = f"{cost.in_words(spent)} and {spent.tokens:,} tokens"
+    return f"{route}: {work if tally['tried'] else 'reviews and other work'}, for {amount}."
+
+
 def as_object(result: Result) -> dict[str, Any]:
     return {
         "id": result.team.id,
@@ -173,6 +199,15 @@ def as_object(result: Result) -> dict[str, Any]:
         "usd": _dollars(result.spent),
         "tokens": result.spent.tokens,
         "pullRequest": result.pull_request,
+        "models": [
+            {
+                "id": route,
+                **_tally_of(result, route),
+                "usd": _dollars(spent),
+                "tokens": spent.tokens,
+            }
+            for route, spent in result.by_model.items()
+        ],
         "tasks": [
             {
                 "id": each.row.id,
@@ -199,6 +234,7 @@ def object_of_nothing(name: str, state: str) -> dict[str, Any]:
         "usd": 0.0,
         "tokens": 0,
         "pullRequest": None,
+        "models": [],
         "tasks": [],
     }
     return {"id": None, "name": name, "state": state, **nothing}
@@ -260,6 +296,8 @@ def paragraphs(result: Result, *, was_fresh: bool = False) -> list[str]:
         sections["Flaky tests"].append(guard_summary.names(flaky, most=20))
     if any(each.task.status == "completed" for each in result.tasks):
         sections["Guards"] = guard_summary.guards(result.branch.guard, result.start, found)
+    if result.by_model:
+        sections["Models"] = [_model_in_words(result, route) for route in result.by_model]
     said = [_section(heading, lines) for heading, lines in sections.items()]
     if merged := result.branch.upstream.merged:
         said.append(

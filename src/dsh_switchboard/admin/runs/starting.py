@@ -1,8 +1,9 @@
 """Deciding whether a command starts a new run, goes on with one, or has nothing to do."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from dsh_switchboard.admin.runs import folders, records
+from dsh_switchboard.admin.runs import estimate, folders, records
 from dsh_switchboard.admin.runs import order as orders
 from dsh_switchboard.admin.runs.order import Order
 from dsh_switchboard.admin.runs.records import Earlier
@@ -21,6 +22,8 @@ class Start:
     """The run that the order goes on with."""
     replaced: Earlier | None = None
     """The run that gives way to a new one. Its branch stays."""
+    samples: Sequence[estimate.Sample] = ()
+    """What tasks have cost in the project's earlier runs."""
 
     @property
     def has_nothing_to_do(self) -> bool:
@@ -32,6 +35,7 @@ class Start:
 async def decide(hub: Hub, order: Order, *, fresh: bool) -> Start:
     """Return what becomes of the order for a new run, given the runs that its plan has had."""
     earlier = await hub.store.read(records.earlier, order)
+    samples = await hub.store.read(estimate.samples, hub.settings, order)
     if earlier and not (fresh or _is_other_plan(earlier)):
         if earlier.is_on_other_base and not earlier.can_move_start:
             raise Refusal(
@@ -44,13 +48,13 @@ async def decide(hub: Hub, order: Order, *, fresh: bool) -> Start:
             "name": earlier.team.name,
             "moves_start": earlier.can_move_start,
         }
-        return Start(order.model_copy(update=same_run), earlier=earlier)
+        return Start(order.model_copy(update=same_run), earlier=earlier, samples=samples)
     # A launch that was killed before it had stored its team may have made the branch. Under the
     # same id, this one takes that branch up.
     last = orders.find(folders.of(hub.settings, order.key))
     if last and not await hub.store.read(_has_ever_existed, last.team):
         order = order.model_copy(update={"team": last.team})
-    return Start(order, replaced=earlier)
+    return Start(order, replaced=earlier, samples=samples)
 
 
 def _is_other_plan(earlier: Earlier) -> bool:

@@ -10,6 +10,7 @@ import typer
 from dsh_switchboard.core import agent_names
 from dsh_switchboard.core.text import trim
 from dsh_switchboard.entrypoints.cli.shared import as_text, as_texts, print_json
+from dsh_switchboard.services.checks.limits import WINDOW_LIMIT
 
 if TYPE_CHECKING:
     from dsh_switchboard.admin.runs.order import Limit
@@ -73,6 +74,13 @@ def _agent(written: str | None) -> "Agent | None":
     elif "," in written:
         said += " A role's `agent` in switchboard.toml can list several."
     raise typer.BadParameter(said, param_hint="--agent")
+
+
+def _models(written: list[str]) -> list[str]:
+    try:
+        return agent_names.listed_models(written)
+    except ValueError as error:
+        raise typer.BadParameter(f"{error}.", param_hint="--model") from None
 
 
 def _number_of_agents(written: str) -> int:
@@ -161,11 +169,27 @@ def run(
         typer.Option(
             parser=_number_of_agents,
             metavar="N",
-            help=f"How many tasks at once, up to {_MOST_AGENTS}. Default: 4.",
+            help=f"How many agents at once, up to {_MOST_AGENTS}. Default: 4.",
+        ),
+    ] = None,
+    window: Annotated[
+        int | None,
+        typer.Option(
+            min=1,
+            max=WINDOW_LIMIT,
+            metavar="N",
+            help="How many runs of the checks at once. Default: what the machine has room for.",
         ),
     ] = None,
     agent: AgentName = None,
-    model: Model = None,
+    model: Annotated[
+        list[str] | None,
+        typer.Option(
+            callback=as_texts,
+            help="Such as deepseek/deepseek-flash. Repeat it for dearer ones to try after a "
+            "failure. Default: the agent's.",
+        ),
+    ] = None,
     review: Annotated[
         bool, typer.Option("--review", help="Have each task reviewed, and then the whole branch.")
     ] = False,
@@ -206,7 +230,7 @@ def run(
     if check and no_check:
         raise typer.BadParameter("Give --check or --no-check, and not both.")
     limit = _limit(usd, tokens, is_required=not dry_run)
-    chosen_agent = _agent(agent)
+    chosen_agent, models = _agent(agent), _models(model or [])
     if (plan is None) == (not issue and label is None):
         raise typer.BadParameter("Give either a plan, or --issue or --label.")
     if label is not None and not trim(label):
@@ -228,7 +252,8 @@ def run(
         allow_failing=allow_failing,
         agents=agents,
         agent=chosen_agent,
-        model=model,
+        window=window,
+        models=models,
         review=review,
         name=name,
         base=base,
@@ -266,5 +291,11 @@ def plan(
     from dsh_switchboard.admin.runs.request import Flags
     from dsh_switchboard.entrypoints.cli import run_flow
 
-    flags = Flags(limit=limit, agent=chosen_agent, model=model, patches=patch or [], words=_words())
+    flags = Flags(
+        limit=limit,
+        agent=chosen_agent,
+        models=_models([model or ""]),
+        patches=patch or [],
+        words=_words(),
+    )
     raise typer.Exit(run_flow.plan(goal.strip(), flags, yes=yes))

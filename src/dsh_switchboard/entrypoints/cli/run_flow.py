@@ -202,7 +202,7 @@ def _require_startable(settings: Settings, start: Start, flags: Flags) -> None:
 
 def _show(settings: Settings, view: View, start: Start, access: Access | None) -> None:
     where = access.in_words() if access else {}
-    view.say(preview.of_run(settings, start.order, start.earlier, where))
+    view.say(preview.of_run(settings, start, where))
     if earlier := start.replaced:
         view.say(f"\nThis starts over. The earlier run's branch, {earlier.branch.name}, stays.")
         if access and access.target.proposal and earlier.was_done and not earlier.run.pull_request:

@@ -16,6 +16,7 @@ UPSTREAM = "(upstream)"
 """The key in `Team.troubles` of the job that merges the upstream in. No member has that name."""
 
 _OF_TEAM = select(branches).where(branches.c.team == bindparam("id"))
+_HEAD = select(branches.c.head).where(branches.c.team == bindparam("id"))
 _PLAIN_COLUMNS = ("name", "machine", "pool", "base", "head", "setup", "closed_at", "kept")
 
 
@@ -41,6 +42,7 @@ def of(tx: Transaction, team_id: str) -> Branch | None:
     guard = GuardRules.model_validate(rows[0]["guard"])
     upstream = Upstream.model_validate(rows[0]["upstream"])
     values = {name: rows[0][name] for name in _PLAIN_COLUMNS}
+    values["window"] = rows[0]["queue_window"]
     return Branch(id=team_id, repository=repository, guard=guard, upstream=upstream, **values)
 
 
@@ -68,7 +70,7 @@ def add(tx: Transaction, branch: Branch) -> None:
     values = {name: getattr(branch, name) for name in _PLAIN_COLUMNS}
     values |= {"team": branch.id, "repository": branch.repository.model_dump()}
     values |= {"guard": branch.guard.model_dump(), "upstream": branch.upstream.model_dump()}
-    tx.execute(branches.insert(), values)
+    tx.execute(branches.insert(), values | {"queue_window": branch.window})
 
 
 def _save(tx: Transaction, team_id: str, **values: object) -> None:
@@ -130,6 +132,10 @@ def set_setup(tx: Transaction, team_id: str, setup: str | None) -> None:
     _save(tx, team_id, setup=setup)
 
 
+def set_window(tx: Transaction, team_id: str, window: int | None) -> None:
+    _save(tx, team_id, queue_window=window)
+
+
 def set_guard(tx: Transaction, team_id: str, guard: GuardRules) -> None:
     _save(tx, team_id, guard=guard.model_dump())
 
@@ -171,6 +177,9 @@ class _StoredLog:
 
     store: Store
     team_id: str
+
+    async def last_head(self) -> str:
+        return await self.store.read(lambda tx: str(tx.rows(_HEAD, id=self.team_id)[0]["head"]))
 
     async def note_moved(self, before: str, after: str) -> None:
         def write(tx: Transaction) -> None:

@@ -5,7 +5,8 @@ that stand in for its captain are in `run_rules`.
 """
 
 import re
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, field
 from typing import Literal
 
 from sqlalchemy import bindparam, select
@@ -39,19 +40,52 @@ _RUN = select(*(column for column in runs.c if column.name != "briefing"))
 _OF_TEAM = _RUN.where(runs.c.team == bindparam("team"))
 _TASKS = select(run_tasks).where(run_tasks.c.team == bindparam("team")).order_by("number")
 _TASK = _TASKS.where(run_tasks.c.number == bindparam("number"))
+_FILES = select(run_tasks.c.number, run_tasks.c.files).where(
+    run_tasks.c.team == bindparam("team"),
+    run_tasks.c.number.in_(bindparam("numbers", expanding=True)),
+)
+_READY = (
+    select(run_tasks)
+    .join_from(tables.tasks, run_tasks)
+    .where(
+        tables.tasks.c.team == bindparam("team"),
+        tables.tasks.c.status == "pending",
+        tables.tasks.c.blockers == 0,
+    )
+    .order_by(run_tasks.c.chain.desc(), run_tasks.c.number)
+    .limit(bindparam("most"))
+)
 
 
-class Role(Data):
-    """What each agent of one role is given."""
+class Step(Data):
+    """One of the models that a role lists."""
 
     route: Route
     fallbacks: list[Route] = []
     """The routes of the other agents that it lists, which take over in order at a usage limit."""
-    prompt: str = ""
 
     @property
     def routes(self) -> list[Route]:
         return [self.route, *self.fallbacks]
+
+
+class Role(Step):
+    """What each agent of one role is given. A task starts on the role's own route."""
+
+    dearer: list[Step] = []
+    """The steps to which a task moves up, one after each failed attempt."""
+    prompt: str = ""
+
+    @property
+    def steps(self) -> list[Step]:
+        return [self, *self.dearer]
+
+    @property
+    def all_routes(self) -> list[Route]:
+        return [route for step in self.steps for route in step.routes]
+
+    def step(self, index: int) -> Step:
+        return self.steps[min(index, len(self.dearer))]
 
 
 class Rules(Data):
@@ -59,7 +93,7 @@ class Rules(Data):
 
     roles: dict[str, Role]
     agents: int
-    """The number of tasks that may be under way at once."""
+    """The number of agents that may be at work on tasks at once."""
     review: bool = False
 
     def role(self, name: str) -> Role:
@@ -107,6 +141,16 @@ class RunTask:
     """Whether it has been ticked in the plan or taken out of it, and so no longer counts."""
     report: Report | None = None
     """What was said of it when it was last handed in."""
+    chain: int = 1
+    """The number of tasks in the longest chain that starts with it, each waiting for the last."""
+    files: list[str] = field(default_factory=list)
+    """The files that its words name."""
+    step: int = 0
+    """The number of times that it has moved up to the next of its role's models."""
+
+    @property
+    def acting_role(self) -> str:
+        return self.assigned_role or self.role
 
 
 def of(tx: Transaction, team_id: str) -> Run | None:
@@ -173,6 +217,17 @@ def tasks(tx: Transaction, team_id: str) -> list[RunTask]:
     return [each for each in tasks_with_dropped(tx, team_id) if not each.is_dropped]
 
 
+def ready_in_order(tx: Transaction, team_id: str, most: int) -> list[RunTask]:
+    """Return the tasks that wait only for an agent, those with the longest chain first."""
+    rows = tx.execute(_READY, {"team": team_id, "most": most}).mappings()
+    return [RunTask(**row) for row in rows]
+
+
+def files_of(tx: Transaction, team_id: str, numbers: Collection[int]) -> dict[int, list[str]]:
+    rows = tx.execute(_FILES, {"team": team_id, "numbers": list(numbers)})
+    return {row.number: row.files for row in rows}
+
+
 def tally(tx: Transaction, team: teams.Team) -> tuple[int, int]:
     """Count a run's completed tasks, and all of them, without final reviews and dropped ones."""
     is_left_out = run_tasks.c.is_dropped | (run_tasks.c.kind == "final-review")
@@ -217,11 +272,21 @@ def drop_task(tx: Transaction, team_id: str, number: int) -> None:
 
 def set_role(tx: Transaction, team_id: str, number: int, role: str) -> None:
     """Record that the plan now gives a task another role, which replaces any that was assigned."""
-    _save_task(tx, team_id, number, role=role, assigned_role=None)
+    _save_task(tx, team_id, number, role=role, assigned_role=None, step=0)
 
 
 def assign_role(tx: Transaction, team_id: str, number: int, role: str) -> None:
-    _save_task(tx, team_id, number, assigned_role=role)
+    _save_task(tx, team_id, number, assigned_role=role, step=0)
+
+
+def set_step(tx: Transaction, team_id: str, number: int, step: int) -> None:
+    _save_task(tx, team_id, number, step=step)
+
+
+def set_place_in_plan(
+    tx: Transaction, team_id: str, number: int, chain: int, files: list[str]
+) -> None:
+    _save_task(tx, team_id, number, chain=chain, files=files)
 
 
 def keep_task(tx: Transaction, team_id: str, number: int, plan_id: str) -> None:

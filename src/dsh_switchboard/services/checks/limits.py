@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 CHECKS_LIMIT = 20
 TARGET_LIMIT_BYTES = 4096
+WINDOW_LIMIT = 32
+"""The most runs of a branch's checks that go on at once."""
 
 
 def problem_with_commands(commands: Sequence[str]) -> str | None:

@@ -72,6 +72,8 @@ class Branch:
     """The commit at which the branch was last seen. The person may have moved it since."""
     setup: str | None
     """The command that installs what a copy needs."""
+    window: int | None = None
+    """The most runs of the checks that go on at once, or None to follow the machine."""
     guard: GuardRules = field(default_factory=GuardRules)
     upstream: Upstream = field(default_factory=Upstream)
     closed_at: int | None = None
@@ -103,7 +105,7 @@ class Branch:
 
     @property
     def merging_ref(self) -> str:
-        """The ref of the last merge of the upstream, as git made it before any check."""
+        """The ref of the last merge, as git made it before any check."""
         return f"{self.own_refs}/merging"
 
     @property
@@ -128,7 +130,7 @@ class Branch:
 
     @property
     def held_back_folder(self) -> Path:
-        """The folder of the copy in which the held-back tests are run."""
+        """The folder of the copies in which the held-back tests are run."""
         return Path(self.pool, "held-back")
 
     @property
@@ -163,6 +165,9 @@ def slug(name: str) -> str:
 class BranchLog(Protocol):
     """Where landing's caller records what the person has done to the branch."""
 
+    async def last_head(self) -> str:
+        """Return the commit at which the branch was last seen, by this caller or any other."""
+
     async def note_moved(self, before: str, after: str) -> None:
         """Record that the branch's head is no longer the commit at which it was last seen."""
 
@@ -193,15 +198,21 @@ class BranchGit:
             return replace(copy, cache=caches.trusted(self.branch.repository.git_dir))
         return copy
 
-    @property
-    def scratch_copy(self) -> Copy:
-        """The copy in which the queue merges and checks."""
-        return self._judging_copy("queue")
+    def clean_copy(self, number: int) -> Copy:
+        """Return one of the copies in which the checks run. `window.Window` gives them out."""
+        return self._judging_copy(f"queue-{number}")
+
+    def held_back_copy(self, number: int) -> Copy:
+        return self.copy(self.branch.held_back_folder / str(number) / "merge")
 
     @property
-    def scratch_lock(self) -> anyio.Lock:
-        """The lock to hold while using the scratch copy, or the one for held-back tests."""
-        return _locks.setdefault(self.scratch_copy.path, anyio.Lock())
+    def merging_copy(self) -> Copy:
+        """The copy in which the queue merges. No setup or check ever runs there."""
+        return self._judging_copy("merging")
+
+    @property
+    def merging_lock(self) -> anyio.Lock:
+        return _locks.setdefault(self.merging_copy.path, anyio.Lock())
 
     @property
     def hooks_copy(self) -> Copy:
@@ -219,6 +230,7 @@ class BranchGit:
         the new head, also in `self.branch`. If they have deleted it, this restores it.
         """
         branch, refs = self.branch, self.refs
+        branch.head = await self.log.last_head()  # Other changes may have landed meanwhile.
         commit, use = await refs.branch(branch.name)
         if commit is None:
             await refs.move(branch.ref, branch.head, expected=None, why="Restore the team's branch")

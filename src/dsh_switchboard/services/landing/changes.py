@@ -81,11 +81,9 @@ class Submission:
 
 @dataclass(frozen=True)
 class Passed:
-    """The change has passed its checks where it was made, and needs no verdict."""
+    """Nothing has been found against the change where it was made, and it needs no verdict."""
 
     submission: Submission
-    note: str | None = None
-    """A remark for the task's history, such as that some checks are left to the merge queue."""
 
 
 @dataclass(frozen=True)
@@ -93,10 +91,6 @@ class NeedsVerdict:
     """The change has passed its checks, and may go on once somebody else approves it."""
 
     submission: Submission
-    note: str | None = None
-    """A remark for the task's history, as in `Passed`."""
-    needs_trial: bool = False
-    """Whether the queue should try it first, so that the reviewer sees what the guard finds."""
 
 
 @dataclass(frozen=True)
@@ -106,6 +100,8 @@ class SentBack:
     submission: Submission
     evidence: str
     """What is wrong, in words for its author."""
+    is_behind: bool = False
+    """Whether it has failed together with work that the author's copy may lack."""
 
 
 class Unfit(Exception):

@@ -1,13 +1,12 @@
-"""The first step of landing: committing an author's work, and checking it where it was made."""
+"""The first step of landing: committing an author's work, and screening it."""
 
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
 
 from dsh_switchboard.core.clock import iso
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import one_line, some_of
-from dsh_switchboard.services.checks.definitions import Check, first_failure
+from dsh_switchboard.services.checks.definitions import first_failure
 from dsh_switchboard.services.checks.running import Checker, Checkout
 from dsh_switchboard.services.landing import copies, evidence, hooks, messages
 from dsh_switchboard.services.landing.branch import BranchGit
@@ -19,13 +18,10 @@ from dsh_switchboard.services.landing.changes import (
     Submission,
     Unfit,
 )
-from dsh_switchboard.services.landing.guard import comparing, flakes, judging_side, screening
+from dsh_switchboard.services.landing.guard import screening
 from dsh_switchboard.services.landing.guard.commits import Commits
-from dsh_switchboard.services.landing.guard.comparing import Run
-from dsh_switchboard.services.landing.guard.flakes import CheckRuns
-from dsh_switchboard.services.landing.guard.memory import Memory
 from dsh_switchboard.services.sessions import projects
-from dsh_switchboard.services.workspaces import changes, installation, submodules
+from dsh_switchboard.services.workspaces import changes, submodules
 from dsh_switchboard.services.workspaces.copies import Copy
 from dsh_switchboard.services.workspaces.git import Git, readable_name
 
@@ -34,15 +30,11 @@ Outcome = Passed | NeedsVerdict | SentBack
 _DIFF_CHARACTERS = 30_000
 
 
-async def examine(
-    checker: Checker,
-    git: BranchGit,
-    change: Change,
-    on_commit: Callable[[Submission], Awaitable[object]] | None = None,
-) -> Outcome:
-    """Commit the work in a copy, give that commit to the repository, and run the checks there.
+async def examine(checker: Checker, git: BranchGit, change: Change) -> Outcome:
+    """Commit the work in a copy, give that commit to the repository, and look for what it claims.
 
-    The checks may be cut off, so `on_commit` is told of the commit before they start.
+    No command is run, since a pass in the author's own copy would prove nothing. The queue runs
+    those, and must do so before anybody is asked for a verdict.
     """
     copy = git.copy(change.directory)
     submission = await commit_work(git, copy, change)
@@ -52,34 +44,13 @@ async def examine(
         return submission
     if submission.is_empty and not change.may_be_empty:
         return SentBack(submission, evidence.NOTHING_CHANGED)
-    if on_commit and change.checks:
-        await on_commit(submission)
     # A check for a new commit must not pass on the commit that the work started from. That one can
     # be later than the task, since other changes land in the meantime.
     claims = [each.newer_than(submission.base) for each in change.checks if not each.is_command]
-    results = await checker.run(claims, copy, change.asked_at)
-    failure, note = first_failure(results), None
-    failed_tests = []
-    for check in [] if failure else change.commands:
-        run, note = await _run_command(checker, git, change, submission, check)
-        if note:
-            break
-        results.append(run.result)
-        if failure := first_failure(results):
-            failed_tests = run.failed_tests
-            break
-    submission = replace(submission, results=results)
-    if failure:
-        return SentBack(submission, evidence.check_failed(failure, git.branch, failed_tests))
-    if not change.needs_verdict:
-        return Passed(submission, note)
-    is_excusable = note is not None and git.branch.guard.allow_failing
-    assert submission.base
-    subfolder, commit = git.branch.repository.subfolder, submission.commit or submission.base
-    side = await judging_side.find(
-        Commits(git), submission.base, commit, change.commands, subfolder
-    )
-    return NeedsVerdict(submission, note, needs_trial=bool(side.parts or is_excusable))
+    submission = replace(submission, results=await checker.run(claims, copy, change.asked_at))
+    if failure := first_failure(submission.results):
+        return SentBack(submission, evidence.check_failed(failure, git.branch))
+    return NeedsVerdict(submission) if change.needs_verdict else Passed(submission)
 
 
 def _has_hooks(git: BranchGit) -> bool:
@@ -108,34 +79,6 @@ async def _through_hooks(
     if formatted.commit not in (hooked.commit, None):
         return await _through_hooks(checker, git, change, formatted)
     return replace(formatted, message=hooked.message)
-
-
-async def _run_command(
-    checker: Checker, git: BranchGit, change: Change, submission: Submission, check: Check
-) -> tuple[Run, str | None]:
-    """Run a command in the author's copy. If its failure is for the queue to judge, say why."""
-    branch, copy = git.branch, git.copy(change.directory)
-
-    async def run_once() -> CheckRuns:
-        run = Run(check, *await checker.run_counting(check, copy))
-        return CheckRuns([run], set() if run.result.verified else comparing.failures(run))
-
-    first = await run_once()
-    (run,) = first.runs
-    if not first.failures:
-        return run, None
-    if branch.setup and await installation.is_outdated(copy, branch.setup):
-        # The command may have failed only because the installation is older than the work. The
-        # setup is not run again here, since the author may still be editing in this copy.
-        return run, "What the setup installs has changed, so the merge queue runs its commands."
-    if branch.guard.allow_failing and run.failed_tests and check not in change.own_checks:
-        return run, "Tests fail, and the merge queue finds out whether they do on the branch too."
-    memory = Memory(branch)
-    last, failed = await flakes.rerun(first, run_once, memory.flaky_on_branch)
-    assert submission.base
-    tree = await Commits(git).id_of(submission.commit or submission.base)
-    memory.note_failed(tree, change.commands, failed, last.failures)
-    return last.runs[0], None
 
 
 async def examine_in_checkout(checker: Checker, change: Change) -> Outcome:

@@ -68,6 +68,12 @@ async def compose(change: Change, branch: Branch) -> str:
     return inert("\n\n".join(part for part in parts if part) + "\n")
 
 
+def tidied(message: str) -> str:
+    """Take out the spare white space that `git commit` would."""
+    lines = "\n".join(line.rstrip() for line in message.split("\n"))
+    return re.sub(r"\n{3,}", "\n\n", lines).strip("\n") + "\n"
+
+
 def with_paragraph(message: str, paragraph: str) -> str:
     """Put a paragraph right below a message's subject."""
     subject, _, rest = message.strip().partition("\n\n")

@@ -30,6 +30,7 @@ async def open_branch(
     machine: str,
     base: str = "HEAD",
     setup: str | None = None,
+    window: int | None = None,
     guard: GuardRules | None = None,
     names_in_use: Collection[str] = (),
 ) -> tuple[Branch, list[str]]:
@@ -58,6 +59,7 @@ async def open_branch(
         base=found.head,
         head=found.head,
         setup=setup,
+        window=window,
         guard=guard or GuardRules(),
         upstream=Upstream(ref=found.upstream),
     )

@@ -1,18 +1,20 @@
-"""The merge queue: merge a change in a scratch copy, check the result, and only then land it.
+"""The merge queue: merge a change, check the result in a clean copy, and only then land it.
 
-The caller gives it one change at a time. The commit that would land is called the *candidate*.
+The caller gives it several changes at once, each in a task of its own. `line` has them checked side
+by side, each on top of those ahead of it. That only gets the slow runs done early: a change lands
+after a trial on the branch's real head, which then finds those runs remembered.
 """
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Protocol
 
 import anyio
 
 from dsh_switchboard.core.errors import Refusal
-from dsh_switchboard.core.text import some_of
 from dsh_switchboard.services.checks.running import Checker
-from dsh_switchboard.services.landing import copies, messages
+from dsh_switchboard.services.landing import candidates
 from dsh_switchboard.services.landing.branch import BranchGit
 from dsh_switchboard.services.landing.changes import (
     Change,
@@ -22,13 +24,18 @@ from dsh_switchboard.services.landing.changes import (
     Submission,
     Unfit,
 )
-from dsh_switchboard.services.landing.guard import screening, words
+from dsh_switchboard.services.landing.guard import screening
 from dsh_switchboard.services.landing.guard.commits import Commits
+from dsh_switchboard.services.landing.guard.memory import Memory
 from dsh_switchboard.services.landing.guard.trial import Trial
-from dsh_switchboard.services.workspaces import changes
+from dsh_switchboard.services.landing.line import Entry, Line, Tip
+from dsh_switchboard.services.landing.window import Window
 from dsh_switchboard.services.workspaces.git import readable_name
 
 CHECKOUT_POLL_SECONDS = 2.0
+
+# A change that fails waits for the next one's result, for at most this share of its own run's time.
+_SHARE_TO_WAIT_FOR_REPEAT = 0.25
 
 
 class Caller(Protocol):
@@ -37,6 +44,9 @@ class Caller(Protocol):
     async def objection_to(self, paths: list[str]) -> str | None:
         """Return why the author may not change some of these files, if it may not."""
 
+    async def is_last(self) -> bool:
+        """Return whether no other change is still to come."""
+
     async def note_wait(self, reason: str | None) -> None:
         """Record why the change has to wait for the person, or with None that the wait is over."""
 
@@ -44,140 +54,218 @@ class Caller(Protocol):
         """Record that the branch is about to move, or return False to withdraw the change.
 
         After a kill, the caller passes the reserved commit to `has_landed`. That is why a change
-        lands only once.
+        lands only once. It must hold `Line.moving` for that, as the queue does for this call.
         """
+
+    async def note_landed(self) -> None:
+        """Record that the reserved move has been made. No other is reserved until this returns."""
 
 
 @dataclass(frozen=True)
+class _Merged:
+    """A change on top of a commit that the branch is at, or may come to."""
+
+    parent: Tip
+    candidate: Tip
+    trial: Trial
+
+
 class Queue:
-    checker: Checker
-    git: BranchGit
-    caller: Caller
+    def __init__(self, checker: Checker, git: BranchGit, caller: Caller) -> None:
+        self._checker, self._git, self._caller = checker, git, caller
+        self._commits = Commits(git)
+        self._line, self._window = Line.of(git.branch.id), Window.of(git.branch)
 
     async def land(
         self, change: Change, submission: Submission
     ) -> Landed | NeedsVerdict | SentBack | None:
         """Land a change that has passed `intake`. Return None if the caller withdraws it."""
-        # A submission with no commit will not move the branch, so it need not wait for the person.
-        head = await self._head_once_free() if submission.commit else self.git.branch.head
+        if submission.commit is None:  # It will not move the branch, so it waits for nobody.
+            tried = await self.try_out(change, submission)
+            return _unless_cleared(tried) or Landed(_submission_of(tried), commit=None)
+
         while True:
-            candidate, tried = await self._try(change, submission, head)
-            if isinstance(tried, SentBack):
-                return tried
-            submission = tried
-            if submission.findings and submission.findings.needs_verdict:
-                return NeedsVerdict(submission)
-            if candidate == head:  # The change is empty, so the branch need not move.
-                return Landed(submission, commit=None)
-            latest_head = await self._head_once_free()
-            if latest_head == head:
-                candidate = await self._finished(change, submission, head, candidate)
-                return await self._move_branch(change, submission, head, candidate)
-            head = latest_head  # The person has moved the branch, so the change is merged again.
+            with self._line.joined() as entry:
+                while merged := await self._wait_for_turn(entry, change, submission):
+                    if entry.order.step == "leave":
+                        break
+                    tried = await self._judge(change, submission, merged)
+                    if stopped := _unless_cleared(tried):
+                        return stopped
+                    submission = _submission_of(tried)
+                    with suppress(_HeadHasMoved):
+                        return await self._move_branch(entry, change, submission, merged)
+
+            # It has failed, and those behind it go on without it while that is looked into.
+            if merged is None:
+                tried = await self.try_out(change, submission)
+            else:
+                tried = await self._judge(change, submission, merged)
+            if stopped := _unless_cleared(tried):
+                return stopped
+            submission = _submission_of(tried)
 
     async def try_out(self, change: Change, submission: Submission) -> Submission | SentBack:
         """Merge and check a change without landing it. Return it with what the guard has found."""
-        head, _use = await self.git.current_head()
-        return (await self._try(change, submission, head))[1]
+        async with self._line.moving:
+            head, _use = await self._look_at_head()
+        try:
+            merged = await self._merge(change, submission, [head])
+        except Unfit as unfit:
+            return SentBack(submission, str(unfit), is_behind=True)
+        await merged.trial.run_ahead(submission)
+        return await self._judge(change, submission, merged)
 
-    async def _try(
-        self, change: Change, submission: Submission, head: str
-    ) -> tuple[str, Submission | SentBack]:
-        """Return the candidate, and what has become of the submission."""
-        async with self.git.scratch_lock:
-            try:
-                candidate = await self._merge(change, submission, head)
-            except Unfit as unfit:
-                return head, SentBack(submission, str(unfit))
-            # Even an empty change is checked in a clean copy, since its checks may have passed in
-            # the author's copy only thanks to files that git ignores.
-            if candidate == head and all(each.is_about_commits for each in change.checks):
-                return head, submission
-            tried = await Trial(self.checker, self.git, change, head, candidate).run(submission)
+    async def _look_at_head(self) -> tuple[Tip, str | None]:
+        commit, use = await self._git.current_head()
+        head = Tip(commit, await self._commits.id_of(commit))
+        self._set_head(head)
+        return head, use
+
+    def _set_head(self, head: Tip) -> None:
+        if head != self._line.head:
+            Memory(self._git.branch).note_head(head.tree)
+        self._line.head, self._line.window = head, self._window.size
+        self._line.update()
+
+    async def _wait_for_turn(
+        self, entry: Entry, change: Change, submission: Submission
+    ) -> _Merged | None:
+        """Merge and check as the line orders, until the change is to land or to leave.
+
+        Return None if it has failed before it had a candidate.
+        """
+        line, merged = self._line, None
+        entry.parent = None
+        async with line.moving:
+            await self._look_at_head()
+        while True:
+            await line.until(lambda: entry.order.step != "wait")
+            if entry.order.step in ("land", "leave"):
+                return merged
+            with line.carrying_out(entry):
+                below, merged = line.below(entry), None
+                entry.parent = entry.tree = entry.candidate = entry.result = entry.failures = None
+                # An error may be the doing of a change ahead, so it counts only on the real head.
+                with suppress(Unfit, Refusal):
+                    merged = await self._merge(change, submission, below)
+                    entry.parent, entry.tree = merged.parent.tree, merged.candidate.tree
+                    entry.candidate = merged.candidate
+                    line.update()
+                    await self._check(entry, submission, merged.trial)
+                entry.parent = below[-1].tree
+                entry.result = "passed" if entry.failures == set() else "failed"
+            if entry.result is None:  # The order has lapsed, even if it has come back since.
+                entry.parent = None
+                line.update()
+
+    async def _check(self, entry: Entry, submission: Submission, trial: Trial) -> None:
+        """Run a candidate's checks. If they fail, see whether those of the next one do too.
+
+        That has the same change in it, so its run can stand for the rerun that a failure is owed.
+        """
+        began = anyio.current_time()
+        entry.failures = await trial.run_ahead(submission)
+        self._line.update()
+        if entry.failures and (behind := self._line.next_on(entry)):
+            seconds = anyio.current_time() - began
+            with anyio.move_on_after(seconds * _SHARE_TO_WAIT_FOR_REPEAT):
+                await self._line.until(lambda: behind.failures is not None)
+            if behind.parent == entry.tree and behind.failures == entry.failures:
+                trial.note_repeat(seconds)
+
+    async def _merge(self, change: Change, submission: Submission, below: Sequence[Tip]) -> _Merged:
+        """Make the candidate on the last of `below`, or raise `Unfit`."""
+        git, parent = self._git, below[-1]
+        candidate = await candidates.make(self._commits, git, change, submission, parent)
+        own = parent.commit, candidate.commit
+        if change.merges and submission.commit:
+            # What a merge brings from the upstream is the person's own, and not the author's.
+            own = change.merges.draft, submission.commit
+        paths = [each.path for each in await self._commits.differences(*own)]
+        objection = screening.about_protected(git.branch.guard, paths)
+        if objection := objection or await self._caller.objection_to([*map(readable_name, paths)]):
+            raise Unfit(objection)
+        commits = [each.commit for each in below]
+        trial = Trial(self._checker, self._commits, git, change, commits, candidate.commit)
+        return _Merged(parent, candidate, trial)
+
+    async def _judge(
+        self, change: Change, submission: Submission, merged: _Merged
+    ) -> Submission | SentBack:
+        """Try a candidate whose parent has landed, and return what becomes of the submission."""
+        # Even an empty change is checked in a clean copy, unless it has nothing to check there.
+        is_empty = merged.candidate == merged.parent
+        if is_empty and all(each.is_about_commits for each in change.checks):
+            return submission
+        tried = await merged.trial.run(submission, is_last=await self._caller.is_last())
         in_authors_copy = [each for each in submission.results if not each.merged]
         results = in_authors_copy + tried.results
         submission = replace(submission, results=results, findings=tried.findings)
-        return candidate, SentBack(submission, tried.objection) if tried.objection else submission
-
-    async def _head_once_free(self) -> str:
-        return await head_once_free(self.git, self.caller.note_wait)
-
-    async def _merge(self, change: Change, submission: Submission, head: str) -> str:
-        """Commit the change on top of the head, and return that candidate.
-
-        If the change is empty, return the head itself.
-        """
-        if submission.commit is None:
-            return head
-        scratch = self.git.scratch_copy
-        await copies.move_to(scratch, head)
-        try:
-            candidate = await self._commit_in_scratch_copy(change, submission)
-        except Refusal as refusal:
-            if copies.trouble_in_copy(refusal) is None:
-                raise
-            # An earlier change's checks may have damaged the copy, which is not this one's fault.
-            await copies.make_anew(scratch, head)
-            try:
-                candidate = await self._commit_in_scratch_copy(change, submission)
-            except Refusal as again:
-                if again.reason != "git-failed":
-                    raise
-                raise Unfit(f"It cannot be merged. {again.message}") from again
-        if candidate == head:
-            return head
-        # The commit is saved before the setup and the checks run the author's code in this copy.
-        known = submission.commit if change.merges else head
-        await changes.hand_in(scratch, candidate, self.git.branch.landing_ref, known)
-        # What a merge brings from the upstream is the person's own, and not the author's.
-        own = (change.merges.draft, submission.commit) if change.merges else (head, candidate)
-        paths = [each.path for each in await Commits(self.git).differences(*own)]
-        objection = screening.about_protected(self.git.branch.guard, paths)
-        if objection := objection or await self.caller.objection_to([*map(readable_name, paths)]):
-            raise Unfit(objection)
-        return candidate
-
-    async def _commit_in_scratch_copy(self, change: Change, submission: Submission) -> str:
-        scratch = self.git.scratch_copy
-        assert submission.base and submission.commit
-        if change.merges:
-            conflicts = await changes.merge(scratch, submission.commit)
-        else:
-            conflicts = await changes.apply(scratch, submission.base, submission.commit)
-        if conflicts:
-            raise Unfit(f"It conflicts with {self.git.branch.name} in: {some_of(conflicts)}.")
-        return await changes.commit_staged(scratch, await self._message(change, submission))
-
-    async def _message(self, change: Change, submission: Submission) -> str:
-        return submission.message or await messages.compose(change, self.git.branch)
-
-    async def _finished(
-        self, change: Change, submission: Submission, head: str, candidate: str
-    ) -> str:
-        """Return the commit that lands, which has the candidate's files.
-
-        It is another if it is signed, is a merge, or must name old tests that it changes.
-        """
-        paragraph = words.for_commit(submission.findings) if submission.findings else ""
-        if not (paragraph or change.merges or self.git.branch.repository.signer):
-            return candidate
-        message = messages.with_paragraph(await self._message(change, submission), paragraph)
-        parents = [head, change.merges.commit] if change.merges else [head]
-        # This is done in the repository, since the author's code has run in the scratch copy.
-        commit = await self.git.refs.write_commit(candidate, parents, message)
-        await self.git.refs.git("update-ref", self.git.branch.landing_ref, commit)
-        return commit
+        if tried.objection is None:
+            return submission
+        self._window.note_failure()
+        self._line.window = self._window.size
+        base = await self._commits.id_of(submission.base or merged.parent.commit)
+        return SentBack(submission, tried.objection, is_behind=base != merged.parent.tree)
 
     async def _move_branch(
-        self, change: Change, submission: Submission, head: str, candidate: str
+        self, entry: Entry, change: Change, submission: Submission, merged: _Merged
     ) -> Landed | None:
-        # A halt or a cancellation must not come between the reservation and the move.
+        """Land a candidate that has passed its trial, or raise `_HeadHasMoved`."""
+        git, parent = self._git, merged.parent
+        if merged.candidate == parent:  # The branch has the change already.
+            return Landed(submission, commit=None)
+        while True:
+            async with self._line.moving:
+                head, use = await self._look_at_head()
+                if head.tree != parent.tree:
+                    raise _HeadHasMoved
+                if use is None:
+                    commit = await candidates.finish(
+                        git,
+                        change,
+                        submission,
+                        merged.candidate,
+                        parent=parent.commit,
+                        head=head.commit,
+                    )
+                    to = Tip(commit, merged.candidate.tree)
+                    return await self._move(entry, change, submission, head, to)
+            await head_once_free(git, self._caller.note_wait)
+
+    async def _move(
+        self, entry: Entry, change: Change, submission: Submission, head: Tip, to: Tip
+    ) -> Landed | None:
+        branch, refs = self._git.branch, self._git.refs
+        await refs.git("update-ref", branch.landing_ref, to.commit)
+        # A halt or a cancellation must not come between the reservation, the move and its record.
         with anyio.CancelScope(shield=True):
-            if await self.caller.reserve(candidate, submission):
-                ref = self.git.branch.ref
-                await self.git.refs.move(ref, candidate, expected=head, why=f"Land {change.id}")
-                return Landed(submission, candidate)
-        return None
+            if not await self._caller.reserve(to.commit, submission):
+                return None
+            await refs.move(branch.ref, to.commit, expected=head.commit, why=f"Land {change.id}")
+            await self._caller.note_landed()
+        self._commits.note_tree(to.commit, to.tree)
+        self._window.note_landing()
+        # The change leaves the line at the same instant, so those behind it keep their orders.
+        self._line.remove(entry)
+        self._set_head(to)
+        return Landed(submission, to.commit)
+
+
+class _HeadHasMoved(Exception):
+    """The person has moved the branch, so the change must be merged again."""
+
+
+def _unless_cleared(tried: Submission | SentBack) -> NeedsVerdict | SentBack | None:
+    """Return the outcome of a trial that keeps a change from landing, if it does."""
+    if isinstance(tried, SentBack):
+        return tried
+    return NeedsVerdict(tried) if tried.findings and tried.findings.needs_verdict else None
+
+
+def _submission_of(tried: Submission | SentBack) -> Submission:
+    return tried.submission if isinstance(tried, SentBack) else tried
 
 
 async def head_once_free(git: BranchGit, note_wait: Callable[[str | None], Awaitable[None]]) -> str:

@@ -14,6 +14,8 @@ from dsh_switchboard.services.landing.branch import BranchGit
 from dsh_switchboard.services.landing.findings import Start
 from dsh_switchboard.services.landing.guard import comparing
 from dsh_switchboard.services.landing.guard.branch_results import BranchResults
+from dsh_switchboard.services.landing.guard.clean_runs import CleanRuns
+from dsh_switchboard.services.landing.guard.commits import Commits
 from dsh_switchboard.services.landing.guard.comparing import Run
 from dsh_switchboard.services.landing.guard.holdout import Holdout
 
@@ -26,28 +28,27 @@ async def check(checker: Checker, git: BranchGit, checks: Sequence[Check]) -> St
     # Nothing has been handed in, so no agent's code has run where the trusted cache will be filled.
     is_untouched = head == git.branch.base and not await git.refs.names(f"{git.branch.own_refs}/t*")
     git = replace(git, is_before_any_work=is_untouched)
-    baseline = BranchResults(checker, git, head)
-    async with git.scratch_lock:
-        if not is_untouched:
-            await baseline.drop_caches_for(head)
-        try:
-            runs = await baseline.remembered(checks)
-            # What failed the last time may have lacked a tool or a service that is there by now.
-            if runs is None or not all(run.result.verified for run in runs):
-                runs = await baseline.measure(checks)
-            failed = [run for run in runs if not run.result.verified]
-            guard = git.branch.guard
-            if guard.allow_failing:
-                _require_all_tests_run(failed)
-            held_back = []
-            if guard.holdout and (guard.allow_failing or not failed):
-                held_back = await _held_back_runs(baseline, guard.holdout, runs)
-            await hooks.require_runnable(checker, git, head)
-            git.scratch_copy.cache.note_filled()  # With no setup, the checks have filled it.
-        except Refusal as refusal:
-            if refusal.reason != "check-failed":
-                raise
-            return Start(obstacle=refusal.message)
+    clean = CleanRuns(checker, Commits(git), git, head, checks)
+    baseline = BranchResults(clean, head)
+    try:
+        runs = await baseline.remembered(checks)
+        # What failed the last time may have lacked a tool or a service that is there by now.
+        if runs is None or not all(run.result.verified for run in runs):
+            runs = await baseline.measure(checks)
+        failed = [run for run in runs if not run.result.verified]
+        guard = git.branch.guard
+        if guard.allow_failing:
+            _require_all_tests_run(failed)
+        held_back = []
+        if guard.holdout and (guard.allow_failing or not failed):
+            held_back = await _held_back_runs(baseline, guard.holdout, runs)
+        await hooks.require_runnable(checker, git, head)
+        git.clean_copy(1).cache.note_filled()  # With no setup, the checks have filled it.
+    except Refusal as refusal:
+        if refusal.reason != "check-failed":
+            raise
+        return Start(obstacle=refusal.message)
+
     return Start(
         failure=next(
             (evidence.check_failed(it.result, git.branch, it.failed_tests) for it in failed), None

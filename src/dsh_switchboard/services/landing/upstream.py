@@ -5,6 +5,7 @@ The merge is checked as a change is. If git cannot finish it, or it fails, it is
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import some_of
@@ -52,8 +53,13 @@ async def merge_in(
             return Merged(tip, head)
         if await refs.contains(tip=tip, commit=head):  # The person has merged the branch itself.
             return None
-        async with git.scratch_lock:
-            draft, objection = await _try(checker, git, checks, head, tip)
+        async with git.merging_lock:
+            draft, conflicts = await _merge(git, head, tip)
+        objection: str | None
+        if conflicts:
+            objection = f"These files conflict: {some_of(conflicts)}."
+        else:
+            objection = await _objection_to(checker, git, checks, head, draft, tip)
         if objection:
             return Unfinished(OpenMerge(commit=tip, draft=draft), objection)
         if await head_once_free(git, note_wait) == head:
@@ -63,11 +69,9 @@ async def merge_in(
             return Merged(tip, commit)
 
 
-async def _try(
-    checker: Checker, git: BranchGit, checks: list[Check], head: str, tip: str
-) -> tuple[str, str | None]:
-    """Merge in the scratch copy. Return the commit, and why it cannot land as it is."""
-    branch, scratch = git.branch, git.scratch_copy
+async def _merge(git: BranchGit, head: str, tip: str) -> tuple[str, list[str]]:
+    """Commit the merge as far as git gets. Return that commit, and the files that conflict."""
+    branch, scratch = git.branch, git.merging_copy
     await copies.move_to(scratch, head)
     try:
         conflicts = await changes.merge(scratch, tip)
@@ -79,18 +83,26 @@ async def _try(
     await scratch.git("add", "--update")
     draft = await changes.commit_staged(scratch, messages.of_merge(branch))
     await changes.hand_in(scratch, draft, branch.merging_ref, tip)
-    if conflicts:
-        return draft, f"These files conflict: {some_of(conflicts)}."
+    return draft, conflicts
+
+
+async def _objection_to(
+    checker: Checker, git: BranchGit, checks: list[Check], head: str, draft: str, tip: str
+) -> str | None:
+    """Check a merge that has no conflicts, and return why it cannot land as it is."""
     if not checks:
-        return draft, None
+        return None
     # Only the person's own commits come in, so tests that they have changed need no verdict.
     change = Change(
-        id="merge", attempt=0, title="", directory=scratch.path, asked_at=0, branch_checks=checks
+        id="merge", attempt=0, title="", directory=Path(), asked_at=0, branch_checks=checks
     )
-    tried = await Trial(checker, git, change, head, draft).run(Submission(commit=draft, base=head))
+    trial = Trial(checker, Commits(git), git, change, [head], draft)
+    submission = Submission(commit=draft, base=head)
+    await trial.run_ahead(submission)
+    tried = await trial.run(submission, is_last=True)
     if tried.objection:
         await _require_large_files(git, tip)
-    return draft, tried.objection
+    return tried.objection
 
 
 async def _require_large_files(git: BranchGit, tip: str) -> None:

@@ -83,6 +83,16 @@ def of(settings: Settings, route: str, *, longest_prompt: bool = False) -> Price
     return max(filter(None, found), key=lambda price: price.input + price.output, default=None)
 
 
+def _amounts(price: Price, tokens: Tokens) -> list[float]:
+    counts = tokens.model_dump(by_alias=False)
+    return [count * getattr(price, kind) for kind, count in counts.items()]
+
+
+def nanos_at(price: Price, tokens: Tokens) -> int:
+    """Return what some tokens cost at one price, in billionths of a dollar."""
+    return round(sum(_amounts(price, tokens)) * _NANOS_PER_TOKEN)
+
+
 def nanos_for(
     settings: Settings,
     route: str,
@@ -108,9 +118,7 @@ def nanos_for(
         price = price or _rates(listed, prompt_tokens=tokens.total - tokens.output)
     if price is None:
         return None
-    amounts = [
-        count * getattr(price, kind) for kind, count in tokens.model_dump(by_alias=False).items()
-    ]
+    amounts = _amounts(price, tokens)
     # The hour-long writes were priced above as ordinary ones, so only the difference is added.
     hour_surcharge = max(_HOUR_WRITE_FACTOR * price.input - price.cache_write, 0)
     amounts.append(hour_writes * hour_surcharge)

@@ -256,6 +256,7 @@ class Copy:
                 remove_tree(state)
         await self._check_out(commit)
         await self.git("clean", "--quiet", "--force", "-d")
+        await lfs.fill_in(self.git, self.repository.lfs_store)
         await self._keep_committed_line_endings()
 
     async def remove_ignored_files(self, kept: list[str]) -> None:

@@ -97,6 +97,12 @@ async def take_in(git: Git, store: Path, commit: str, known: str) -> list[str]:
     return missing
 
 
+async def fill_in(git: Git, store: Path) -> None:
+    """Replace a copy's pointers whose files the person has fetched since it was checked out."""
+    if store.exists() and (git.cwd / ".git" / "lfs").exists():
+        await git.attempt("lfs", "checkout")
+
+
 def _name_in_store(oid: str) -> Path:
     return Path(oid[:2], oid[2:4], oid)
 

@@ -103,6 +103,7 @@ members = Table(
     Column("duty", Text),
     Column("question", Text),
     Column("reminders", Integer, nullable=False, server_default="0"),
+    Column("waits_for_room", Boolean, nullable=False, server_default=false()),
     CheckConstraint("kind IN ('captain', 'spawned', 'enlisted')", "ck_members_kind"),
     CheckConstraint("(kind = 'captain') = (key = 'captain')", "ck_members_captain"),
     # A session is in one live team at most. The migration gives PostgreSQL the same condition.
@@ -298,6 +299,7 @@ branches = Table(
     Column("start_state", Text, nullable=False, server_default="over"),
     Column("start", JSON, nullable=False, server_default="{}"),
     Column("upstream", JSON, nullable=False, server_default="{}"),
+    Column("queue_window", Integer),
 )
 
 # A row is a team that `switchboard run` or `switchboard plan` has formed. Written by `runs`.
@@ -327,6 +329,9 @@ run_tasks = Table(
     Column("is_dropped", Boolean, nullable=False),
     Column("report", Text),
     Column("assigned_role", Text),
+    Column("chain", Integer, nullable=False, server_default="1"),
+    Column("files", JSON, nullable=False, server_default="[]"),
+    Column("step", Integer, nullable=False, server_default="0"),
     _of_task("run_tasks", "number"),
 )
 

@@ -216,6 +216,8 @@ def _of_last_turn(snapshot: Snapshot, member: Member, session: Session) -> Cause
     if member.question is not None:
         text = _("{name} asks: {question}", name=name, question=one_line(member.question, 300))
         return Cause("question", text, since)
+    if snapshot.waits_for_room(member):
+        return Cause("queued", _("{name} goes on when another agent has finished", name=name))
     if cause := _of_usage_limit(snapshot, member):
         return cause
     if member.duty and not snapshot.owes_work(member):  # It has nothing to be restarted for.

@@ -156,6 +156,17 @@ class Snapshot:
         """Return the tasks that a member holds and has not handed in."""
         return [task for task in self.tasks_of(member) if not task.stage]
 
+    def waits_for_room(self, member: Member) -> bool:
+        """Return whether a run's agent has its task back, and must wait for its turn to work."""
+        return member.waits_for_room and bool(self.work_of(member))
+
+    @cached_property
+    def files_in_use(self) -> dict[int, list[str]]:
+        """The files that each of a run's tasks names, if it has an agent or is handed in."""
+        numbers = {task.number for task in self.taken}
+        numbers |= {member.task for member in self.members.values() if member.task}
+        return runs.files_of(self.tx, self.team.id, numbers)
+
     def task_of(self, member: Member) -> Task:
         """Return the task for which a run has hired an agent, in whatever status it is."""
         assert member.task
@@ -218,15 +229,23 @@ class Snapshot:
         """Return the usage limit that keeps a client from working now, if there is one."""
         return self.team.limits_at(self.tx.now).get(agent)
 
-    def route_for(self, role: str) -> Route:
-        """Return the first of a run's role's routes that has no limit, or else the soonest free."""
+    def route_for(self, role: str, task: int) -> Route:
+        """Return a role's first route for a task that has no limit, or else the soonest free."""
         assert self.run
 
         def free_at(route: Route) -> int:
             limit = self.limit_on(route.agent)
             return limit.until if limit else 0
 
-        return min(self.run.rules.role(role).routes, key=free_at)
+        step = runs.task(self.tx, self.team.id, task).step
+        return min(self.run.rules.role(role).step(step).routes, key=free_at)
+
+    def has_dearer_model(self, task: Task) -> bool:
+        """Return whether a run's task has a further model to move up to."""
+        if self.run is None:
+            return False
+        planned = runs.task(self.tx, self.team.id, task.number)
+        return planned.step < len(self.run.rules.role(planned.acting_role).dearer)
 
     # The members' sessions.
 

@@ -2,13 +2,14 @@
 
 from dsh_switchboard.core.language import _
 from dsh_switchboard.features.teams import records as teams
-from dsh_switchboard.features.teams import tasks
+from dsh_switchboard.features.teams import runs, tasks
 from dsh_switchboard.features.teams.diagnosis import member_causes
 from dsh_switchboard.features.teams.diagnosis.causes import MOVING, Cause, Code
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.members import CAPTAIN, Member
 from dsh_switchboard.features.teams.start_checks import START
 from dsh_switchboard.features.teams.tasks import Task, dependencies
+from dsh_switchboard.services import named_files
 from dsh_switchboard.services.holds.holds import Hold
 
 # After this many failed tries to interrupt a task's last holder, the task counts as stuck.
@@ -55,11 +56,20 @@ def of(snapshot: Snapshot, task: Task) -> Cause:
     if task.assignee in snapshot.members:
         return _of_assigned(snapshot, task, snapshot.members[task.assignee])
     if snapshot.run:
-        return Cause("queued", _("it waits for a free agent"))
+        return _of_waiting_for_agent(snapshot, task)
     if task.assignee:
         text = _("{assignee} is not in the team", assignee=task.assignee)
         return Cause("no-member", text, task.changed_at)
     return _of_unassigned(snapshot, task)
+
+
+def _of_waiting_for_agent(snapshot: Snapshot, task: Task) -> Cause:
+    own = runs.task(snapshot.tx, task.team, task.number).files
+    for number, files in snapshot.files_in_use.items():
+        if file := named_files.in_common(own, files):
+            text = _("it waits for {id}, which also names {file}", id=f"t{number}", file=file)
+            return Cause("queued", text)
+    return Cause("queued", _("it waits for a free agent"))
 
 
 def _of_start(snapshot: Snapshot) -> Cause:

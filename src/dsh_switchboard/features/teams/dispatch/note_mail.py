@@ -27,7 +27,7 @@ def reader_of(snapshot: Snapshot, task: Task) -> Member | None:
 
 def _mode(snapshot: Snapshot, task: Task, reader: Member) -> Mode:
     """Choose when a note is read. It starts no turn for a member that other mail is to start."""
-    is_waiting = reader.question is not None or reader.reserved_by is not None
+    is_waiting = reader.question or reader.reserved_by or snapshot.waits_for_room(reader)
     if (
         is_waiting
         or task.status not in TAKEN

@@ -2,7 +2,7 @@
 
 A task is sent back when one of these turns it down:
 
-- its checks, or the commit of its work, in the stage `checking` (see `services.landing.intake`);
+- the commit of its work, or a check, in the stage `checking` (see `services.landing.intake`);
 - its reviewer or the person, with a rejection;
 - the merge queue, for a conflict, a failed check, or a change to a file that belongs to another
   session's domain (see `services.landing.queue`).
@@ -10,14 +10,26 @@ A task is sent back when one of these turns it down:
 That ends the task's attempt. The third time, the task fails. Before that, it goes straight back to
 its holder if the holder's copy still has the work. If the holder has moved on or left, the task
 waits in the queue for that holder or a new one, who is told the evidence and the work's commit.
+
+In a run, a task also moves up to the next of its role's models, and its agent goes on only when
+there is room. `scheduler.retries` sees to both.
 """
 
+from dsh_switchboard.features.teams import runs
 from dsh_switchboard.features.teams.actors import THE_SCHEDULER, Actor
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.dispatch import follow_ups, summons
 from dsh_switchboard.features.teams.members import CAPTAIN, Member
+from dsh_switchboard.features.teams.members import transitions as member_transitions
 from dsh_switchboard.features.teams.notices import for_members, for_run_agents, phrases
-from dsh_switchboard.features.teams.tasks import NOBODY, Task, attempts, copies, transitions
+from dsh_switchboard.features.teams.tasks import (
+    NOBODY,
+    Task,
+    attempts,
+    copies,
+    submissions,
+    transitions,
+)
 from dsh_switchboard.features.teams.tasks.history import Rejection
 from dsh_switchboard.services.mail import queue
 
@@ -33,22 +45,37 @@ def send_back(
     next_assignee = _next_assignee(snapshot, task)
     summons.recall(tx, task.review_message)
     transitions.turn_down(tx, team, actor, task, event, evidence)
-    if task.failures >= FAILURES_AT_MOST:
+    is_last_try = task.failures >= FAILURES_AT_MOST
+    # A conflict says nothing of the model, but no task fails before each model has had its try.
+    is_conflict = bool(submissions.of_staged(tx, task).conflicts)
+    moves_up = snapshot.has_dearer_model(task) and (is_last_try or not is_conflict)
+    if moves_up:
+        runs.set_step(tx, team.id, task.number, runs.task(tx, team.id, task.number).step + 1)
+
+    if is_last_try and not moves_up:
         why = f"Turned down {task.failures} times. {evidence}"
         move = transitions.report(tx, team, THE_SCHEDULER, task, "failed", why)
         follow_ups.announce(tx, team, move)
     elif holder:
         begin_next_attempt(snapshot, task, holder)
-        sent_back = for_run_agents.sent_back if holder.duty else for_members.sent_back
-        # The holder has not seen the notes that came after it had handed the work in.
-        with_notes = "\n\n".join([*phrases.notes_on(tx, task), evidence])
-        text = sent_back(task, with_notes, FAILURES_AT_MOST - task.failures)
-        if holder.duty and not _was_told_its_task(snapshot, holder):
-            text = f"{for_run_agents.assignment(snapshot, task, holder)}\n\n{text}"
-        summons.send(snapshot, holder, text)
+        if holder.duty:
+            member_transitions.wait_for_room(tx, holder)
+        else:
+            tell_holder(snapshot, task, holder, evidence)
     else:
         move = transitions.return_to_queue(tx, team, THE_SCHEDULER, task, next_assignee)
         follow_ups.announce(tx, team, move)
+
+
+def tell_holder(snapshot: Snapshot, task: Task, holder: Member, evidence: str) -> None:
+    """Send the mail that gives a task back to the member which handed it in."""
+    sent_back = for_run_agents.sent_back if holder.duty else for_members.sent_back
+    # The holder has not seen the notes that came after it had handed the work in.
+    with_notes = "\n\n".join([*phrases.notes_on(snapshot.tx, task), evidence])
+    text = sent_back(task, with_notes, FAILURES_AT_MOST - task.failures)
+    if holder.duty and not _was_told_its_task(snapshot, holder):
+        text = f"{for_run_agents.assignment(snapshot, task, holder)}\n\n{text}"
+    summons.send(snapshot, holder, text)
 
 
 def _was_told_its_task(snapshot: Snapshot, holder: Member) -> bool:
@@ -59,7 +86,7 @@ def _was_told_its_task(snapshot: Snapshot, holder: Member) -> bool:
 
 def would_return_to_its_copy(snapshot: Snapshot, task: Task) -> bool:
     """Return whether a task, if it were sent back now, would go on in the copy that it is in."""
-    has_tries_left = task.failures + 1 < FAILURES_AT_MOST
+    has_tries_left = task.failures + 1 < FAILURES_AT_MOST or snapshot.has_dearer_model(task)
     return has_tries_left and holder_with_the_work(snapshot, task) is not None
 
 

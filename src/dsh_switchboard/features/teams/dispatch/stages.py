@@ -2,8 +2,9 @@
 
     handed in ─▶ checking ─▶ in-review ─▶ merging ─▶ completed
 
-A task with no reviewer skips the review, and one in a team with no branch skips the merge. If the
-merge queue finds that a task breaks old tests, the task returns to `in-review` for a verdict.
+A task with no reviewer skips the review, and one in a team with no branch skips the merge. On a
+branch, the commands among the checks run in the merge queue, and also before a review. If the
+queue finds that a task breaks old tests, the task returns to `in-review` for a verdict.
 
 Each function here is one step in the store. `jobs` does the slow work of each stage, and
 `sending_back` takes a task that fails one.
@@ -83,10 +84,10 @@ def hand_in_again(snapshot: Snapshot, actor: Actor, task: Task, output: str | No
     raise Refusal("invalid-transition", message, status=task.status)
 
 
-def begin_review(snapshot: Snapshot, task: Task, note: str | None) -> None:
+def begin_review(snapshot: Snapshot, task: Task) -> None:
     """Have a task that has passed its checks wait for its reviewer's verdict."""
     tx, team = snapshot.tx, snapshot.team
-    transitions.set_stage(tx, team, THE_SCHEDULER, task, "checked", note, "in-review")
+    transitions.set_stage(tx, team, THE_SCHEDULER, task, "checked", None, "in-review")
 
 
 def ask_for_verdict(snapshot: Snapshot, task: Task, tests: str) -> None:
@@ -109,6 +110,8 @@ def pass_stage(
         submissions.allow_changed_tests(
             tx, task, findings.THE_PERSON if event == "accepted" else actor.name
         )
+    if event == "landed" and not history.was_judged_since_hand_in(tx, task):
+        history.add(tx, task, "checked", actor)
     transitions.set_stage(tx, team, actor, task, event, text, next_stage)
     if next_stage is None:
         completion = transitions.report(tx, team, THE_SCHEDULER, task, "completed", None)

@@ -53,6 +53,7 @@ class Description:
     may_change_tests: Collection[int] = ()
     """The places in `tasks` of those that the plan allows to break old tests."""
     guard: GuardRules = field(default_factory=GuardRules)
+    window: int | None = None
 
 
 @dataclass(frozen=True)
@@ -162,6 +163,7 @@ async def _open_branch(
         title=wanted.name,
         machine=hub.settings.machine_name,
         setup=wanted.setup,
+        window=wanted.window,
         guard=_guard_for(wanted, Path(projects.checkout_root(os.path.realpath(directory)))),
         names_in_use=await hub.store.read(branches.open_names),
     )

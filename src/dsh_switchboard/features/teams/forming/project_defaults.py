@@ -42,7 +42,8 @@ async def for_team(call: Call, wanted: Description) -> tuple[Description, str | 
         taken.append(f"the checks {compact_json(project.checks)}")
     if wanted.isolate and call.cwd:
         holdout = holdout_at(project.holdout, Path(projects.checkout_root(call.cwd)), call.settings)
-        wanted = replace(wanted, guard=GuardRules(protect=project.protect, holdout=holdout))
+        guard = GuardRules(protect=project.protect, holdout=holdout)
+        wanted = replace(wanted, guard=guard, window=project.window)
         if project.protect:
             taken.append(f"the protected paths {compact_json(project.protect)}")
         if holdout:
@@ -102,15 +103,16 @@ def _agent_and_model(role: Role, recruit: Recruit) -> tuple[Agent, str | None]:
     """Return a recruit's agent, and its role's model if that is meant for it and is wanted."""
     if recruit.agent and not recruit.named_agent():
         return "dsh", None  # The name is wrong, and is left as it is to be refused.
-    listed = role.agent or [agent_names.client_named_in(role.model or "") or "dsh"]
+    model = next(iter(role.model), None)  # Only a run moves up to the others.
+    listed = role.agent or [agent_names.client_named_in(model or "") or "dsh"]
     agent = recruit.named_agent()
     if recruit.model or recruit.provider:
         return agent or agent_names.agent_for(recruit.model or "", listed) or "dsh", None
     agent = agent or listed[0]
-    if role.model is None:
+    if model is None:
         return agent, None
-    meant_for = agent_names.agent_for(role.model, role.agent or [agent], is_beside=bool(role.agent))
-    return agent, role.model if meant_for == agent else None
+    meant_for = agent_names.agent_for(model, role.agent or [agent], is_beside=bool(role.agent))
+    return agent, model if meant_for == agent else None
 
 
 async def _arguments_for(call: Call, written: str) -> dict[str, str]:

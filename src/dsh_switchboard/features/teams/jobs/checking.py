@@ -23,19 +23,22 @@ async def check(job: TaskJob) -> None:
         await _keep_work_and_fail(job, job.git)
         return
     else:
-        outcome = await intake.examine(checker, job.git, job.change, on_commit=job.save)
+        outcome = await intake.examine(checker, job.git, job.change)
     if isinstance(outcome, SentBack):
         await _turn_down(job, outcome)
         return
-    if isinstance(outcome, NeedsVerdict) and outcome.needs_trial:
+    if isinstance(outcome, NeedsVerdict) and job.git:
+        await job.save(outcome.submission)  # The checks may be cut off, and the work is known then.
         await merging.try_before_review(job, outcome.submission)
         return
 
     def pass_to_next_stage(snapshot: Snapshot, task: Task) -> None:
         if isinstance(outcome, NeedsVerdict):
-            stages.begin_review(snapshot, task, outcome.note)
+            stages.begin_review(snapshot, task)
+        elif snapshot.branch:
+            transitions.queue_for_merge(snapshot.tx, snapshot.team, task)
         else:
-            stages.pass_stage(snapshot, THE_SCHEDULER, task, "checked", outcome.note)
+            stages.pass_stage(snapshot, THE_SCHEDULER, task, "checked")
 
     await job.save_with(outcome.submission, pass_to_next_stage)
 
@@ -48,7 +51,7 @@ async def _turn_down(job: TaskJob, outcome: SentBack) -> None:
         is_repeat = task.failures and submissions.was_empty_before(
             snapshot.tx, task, job.due.attempt
         )
-        if is_empty and is_repeat:
+        if is_empty and is_repeat and not snapshot.has_dearer_model(task):
             words = job.change.summary or "(nothing)"
             _fail(snapshot, task, f"It changed nothing. Its agent said: {words}")
         else:
@@ -58,7 +61,7 @@ async def _turn_down(job: TaskJob, outcome: SentBack) -> None:
 
 
 async def _keep_work_and_fail(job: TaskJob, git: BranchGit) -> None:
-    """Fail the task of a run's agent that cannot go on, once its work is kept as a commit."""
+    """Keep the work of a run's agent that cannot go on. The task moves up a model, or fails."""
     kept = await intake.commit_work(git, git.copy(job.change.directory), job.change)
     objection = kept.evidence if isinstance(kept, SentBack) else None
 
@@ -70,7 +73,10 @@ async def _keep_work_and_fail(job: TaskJob, git: BranchGit) -> None:
             why += f"\n(About the work that it has left: {objection})"
         elif setbacks:
             why += f"\n(It had been turned down: {setbacks[0].text})"
-        _fail(snapshot, task, why)
+        if snapshot.has_dearer_model(task):
+            sending_back.send_back(snapshot, THE_SCHEDULER, task, "gave-up", why)
+        else:
+            _fail(snapshot, task, why)
 
     await job.save_with(kept.submission if isinstance(kept, SentBack) else kept, record)
 

@@ -25,7 +25,6 @@ Kind = Literal[Stage, "start", "copy", "upstream", "end"]
 branch that the work started from, or removes an ended team's copies."""
 
 
-_QUEUE_LANE = "queue"
 _HAS_ENDED = select(tables.teams.c.id).where(
     tables.teams.c.id == tables.branches.c.team, tables.teams.c.ended_at.is_not(None)
 )
@@ -110,7 +109,7 @@ def _jobs_of(snapshot: Snapshot) -> Iterator[Job]:
     team, branch = snapshot.team, snapshot.branch
     if team.ended_at:
         if branch and not snapshot.stops:  # The copies stay until every member has stopped.
-            yield Job(team.id, kind="end", subject="end", machine=branch.machine, lane=_QUEUE_LANE)
+            yield Job(team.id, kind="end", subject="end", machine=branch.machine, lane="end")
         return
     if branch and snapshot.start.state == "due" and not snapshot.halt_on():
         commands = commands_of(snapshot)
@@ -122,7 +121,7 @@ def _jobs_of(snapshot: Snapshot) -> Iterator[Job]:
             subject=UPSTREAM,
             commands=commands_of(snapshot),
             machine=branch.machine,
-            lane=_QUEUE_LANE,
+            lane=UPSTREAM,
         )
     for task in snapshot.taken:
         lane = _lane_of(snapshot, task)
@@ -173,7 +172,7 @@ def _lane_of(snapshot: Snapshot, task: Task) -> str | None:
         # A run's agent that is being interrupted may still be changing its copy.
         return None if holder.duty and snapshot.is_stopping(holder) else _lane_of_copy(holder)
     if task.stage == "merging":
-        return _QUEUE_LANE
+        return task.id
     if task.stage == "in-review" and not task.review_message:
         reviewer = snapshot.reviewer_of(task)
         # A reviewer is asked about one task at a time.

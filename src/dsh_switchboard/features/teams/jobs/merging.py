@@ -6,8 +6,6 @@ the store first, so that after a kill `settle_reservation` can find out whether 
 
 from dataclasses import dataclass
 
-import anyio
-
 from dsh_switchboard.core.text import some_of
 from dsh_switchboard.features.teams import branches, tasks
 from dsh_switchboard.features.teams import records as teams
@@ -16,8 +14,9 @@ from dsh_switchboard.features.teams.branches import Reservation
 from dsh_switchboard.features.teams.diagnosis import guard_summary
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.dispatch import sending_back, stages
-from dsh_switchboard.features.teams.jobs.task_job import TaskJob
+from dsh_switchboard.features.teams.jobs.task_job import TaskJob, is_last
 from dsh_switchboard.features.teams.tasks import Task, attempts, history, submissions
+from dsh_switchboard.features.teams.tasks.history import Rejection
 from dsh_switchboard.services.checks.running import Checker
 from dsh_switchboard.services.domains import edit_rules
 from dsh_switchboard.services.hub import Hub
@@ -48,6 +47,9 @@ class _QueueCaller:
             for domain, files in edit_rules.foreign(tx, project, lineage, paths)
         )
 
+    async def is_last(self) -> bool:
+        return is_last(await self.job.hub.store.read(teams.get, self.job.attempt.team))
+
     async def note_wait(self, reason: str | None) -> None:
         due = self.job.due
         await self.job.hub.store.write(teams.note_trouble, due.team, due.subject, reason)
@@ -59,7 +61,11 @@ class _QueueCaller:
         def store_reservation(snapshot: Snapshot, _task: Task) -> None:
             branches.reserve(snapshot.tx, attempt.team, move)
 
+        await settle_reservation(self.job.hub, attempt.team)  # The last move may have failed.
         return await self.job.save_with(submission, store_reservation)
+
+    async def note_landed(self) -> None:
+        await self.job.hub.store.write(_record_landing, self.job.attempt.team)
 
 
 def _queue_for(job: TaskJob) -> queue.Queue:
@@ -82,7 +88,7 @@ async def _ask_for_review(job: TaskJob, submission: Submission) -> None:
         if findings and findings.needs_verdict:
             stages.ask_for_verdict(snapshot, task, guard_summary.names(findings.changed_tests))
         else:
-            stages.begin_review(snapshot, task, None)
+            stages.begin_review(snapshot, task)
 
     await job.save_with(submission, record)
 
@@ -94,11 +100,7 @@ async def merge(job: TaskJob) -> None:
         await _send_back(job, outcome)
     elif isinstance(outcome, NeedsVerdict):
         await _ask_for_review(job, outcome.submission)
-    elif isinstance(outcome, Landed) and outcome.commit:
-        # A halt or a cancellation must not come between the move and its record.
-        with anyio.CancelScope(shield=True):
-            await job.hub.store.write(_record_landing, job.attempt.team)
-    elif isinstance(outcome, Landed):
+    elif isinstance(outcome, Landed) and outcome.commit is None:
         await job.save_with(outcome.submission, _complete_with_no_commit)
 
 
@@ -115,13 +117,18 @@ async def _send_back(job: TaskJob, outcome: SentBack) -> None:
         return current is not None and sending_back.would_return_to_its_copy(*current)
 
     assert job.git
-    if await job.hub.store.read(goes_on_in_its_copy):
+    event: Rejection = "merge-failed" if outcome.is_behind else "check-failed"
+    if outcome.is_behind and await job.hub.store.read(goes_on_in_its_copy):
+        await job.git.current_head()  # Other tasks may have landed while this one was judged.
         outcome = await updating.update_copy(job.git, job.change, outcome)
-    await job.send_back("merge-failed", outcome)
+    await job.send_back(event, outcome)
 
 
 async def settle_reservation(hub: Hub, team_id: str) -> None:
-    """If a move of the branch was cut off, find out whether it was made, and record that."""
+    """If a move of the branch was cut off, find out whether it was made, and record that.
+
+    The caller must hold `Line.moving`, or the move could be one that is still being made.
+    """
     reservation = await hub.store.read(branches.reservation, team_id)
     if reservation is None:
         return

@@ -20,6 +20,7 @@ from dsh_switchboard.features.teams.jobs import (
 )
 from dsh_switchboard.features.teams.jobs.due import Job
 from dsh_switchboard.services.hub import Hub
+from dsh_switchboard.services.landing.line import Line
 
 logger = logging.getLogger(__name__)
 
@@ -40,8 +41,16 @@ _JOB_OF_STAGE = {
 
 async def _do(hub: Hub, job: Job) -> None:
     # A kill may have cut off a move of the branch, and these jobs must know where the branch is.
+    # The lock also has tasks join the merge queue in the order in which their jobs were started.
+    loaded = None
     if job.kind in ("merging", "upstream", "end"):
-        await merging.settle_reservation(hub, job.team)
+        line = Line.of(job.team)
+        async with line.moving:
+            await merging.settle_reservation(hub, job.team)
+            if job.kind == "merging":
+                loaded = await hub.store.read(task_job.load, hub, job)
+    elif job.kind in _JOB_OF_STAGE:
+        loaded = await hub.store.read(task_job.load, hub, job)
     if job.kind == "copy":
         await preparing.prepare_copy(hub, job.team, job.subject)
     elif job.kind == "start":
@@ -50,7 +59,7 @@ async def _do(hub: Hub, job: Job) -> None:
         await catching_up.merge_upstream(hub, job)
     elif job.kind == "end":
         await closing.remove_copies(hub, job.team)
-    elif loaded := await hub.store.read(task_job.load, hub, job):
+    elif loaded:
         await _JOB_OF_STAGE[job.kind](loaded)
 
 
@@ -97,6 +106,8 @@ async def run(hub: Hub) -> None:
                     running[job].cancel()
                 # A job that ended during the read may still look due, and must not start again.
                 for job in sorted(due_now - ran_before, key=lambda job: job.due_since):
+                    if job.kind == "end" and any(each.team == job.team for each in running):
+                        continue  # The copies go only once nothing is at work in them.
                     running[job] = anyio.CancelScope()
                     tasks.start_soon(carry_out, job)
                 if not running:

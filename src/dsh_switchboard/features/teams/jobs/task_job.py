@@ -83,6 +83,11 @@ def _read_task(tx: Transaction, job: Job) -> tuple[Snapshot, Task] | None:
     return (snapshot, task) if commands_of(snapshot, task) == job.commands else None
 
 
+def is_last(team: teams.Team) -> bool:
+    """Return whether only one task is left. One that has failed counts, as it may be retried."""
+    return team.open_count + team.counts.get("failed", 0) <= 1
+
+
 def load(tx: Transaction, hub: Hub, job: Job) -> TaskJob | None:
     """Read all that a job needs, or return None if its task has left that stage or attempt."""
     current = _read_task(tx, job)
@@ -106,7 +111,7 @@ def load(tx: Transaction, hub: Hub, job: Job) -> TaskJob | None:
         branch_checks=team.checks,
         # A captain may have written the plan, and so cannot have this from it for its own work.
         tests_may_change=texts.tests_may_change and attempt.member != CAPTAIN,
-        is_last=team.open_count + team.counts.get("failed", 0) <= 1,  # That may be retried.
+        is_last=is_last(team),
         needs_verdict=run.rules.review if run else task.reviewer is not None,
         may_be_empty=run is None or report == "nothing-to-change",
         had_conflicts=submissions.left_conflicts(tx, task, job.attempt),

@@ -129,6 +129,8 @@ class Member:
     """What it has asked the person, for as long as it waits for the answer."""
     reminders: int = 0
     """The number of times that it has been told to go on, after a turn that ended too early."""
+    waits_for_room: bool = False
+    """Whether its task has been sent back, and it has yet to be told so."""
 
     @property
     def agent(self) -> Agent:

@@ -153,9 +153,10 @@ def mark_limited(tx: Transaction, member: Member) -> None:
 
 
 def change_agent(tx: Transaction, member: Member, rights: Rights) -> None:
-    """Record that another program is to run a run's agent, which has had no turn or mail there."""
+    """Record that a run's agent has another program or model, and no turn or mail there yet."""
     grant_rights(tx, member, rights)
-    _save(tx, member, turn=None, error=None, job=None, failures=0, retry_at=None, summons=None)
+    _save(tx, member, turn=None, error=None, job=None, failures=0, retry_at=None, reminders=0)
+    note_summons(tx, member, None)
 
 
 def mark_restarted(tx: Transaction, member: Member, process: ProcessId | None) -> None:
@@ -199,8 +200,13 @@ def set_reminders(tx: Transaction, member: Member, reminders: int) -> None:
     _save(tx, member, reminders=reminders)
 
 
+def wait_for_room(tx: Transaction, member: Member) -> None:
+    """Have a run's agent go on with its task only once fewer than the run's number are at work."""
+    _save(tx, member, waits_for_room=True)
+
+
 def note_summons(tx: Transaction, member: Member, message_id: MessageId | None) -> None:
-    _save(tx, member, summons=message_id, cycle=None)
+    _save(tx, member, summons=message_id, cycle=None, waits_for_room=False)
 
 
 def begin_wait(

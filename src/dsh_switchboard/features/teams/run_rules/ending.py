@@ -44,8 +44,12 @@ def standstill(snapshot: Snapshot) -> Standstill | None:
         return None
     if any(_goes_on_by_itself(snapshot, member) for member in snapshot.workers):
         return None
-    causes = [task_causes.of(snapshot, task) for task in under_way(snapshot)]
-    if any(cause.is_moving for cause in causes):
+    if staffing.may_go_on(snapshot):
+        return None
+    causes = {task.number: task_causes.of(snapshot, task) for task in under_way(snapshot)}
+    # A task that waits for room moves only if one of the others does.
+    waiting = {each.task for each in snapshot.workers if snapshot.waits_for_room(each)}
+    if any(cause.is_moving for number, cause in causes.items() if number not in waiting):
         return None
     if snapshot.is_upstream_due:
         is_stuck = branches.UPSTREAM in snapshot.team.troubles or snapshot.halt_on()

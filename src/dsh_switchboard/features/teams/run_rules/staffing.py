@@ -2,7 +2,8 @@
 
 An agent is a member like any other, which the scheduler starts and gives its task. It gets the
 lowest *place* that is free. A place has a folder, so a copy and its installation serve one agent
-after another.
+after another. An agent that has handed in keeps its place, in case the task is sent back, and the
+next task starts in another.
 """
 
 from dataclasses import dataclass
@@ -16,9 +17,11 @@ from dsh_switchboard.features.teams.members import transitions as member_transit
 from dsh_switchboard.features.teams.tasks import NOBODY, TAKEN, Task, copies, transitions
 from dsh_switchboard.features.teams.tasks.copies import CopyState
 from dsh_switchboard.host.agents import Sandbox
+from dsh_switchboard.services import named_files
 
 # Reviewers have places of their own, since their copies are set up apart from the others.
 _FIRST_REVIEWERS_PLACE = 101
+_AGENTS_AT_MOST = 64
 
 
 @dataclass(frozen=True)
@@ -55,18 +58,61 @@ def _is_needed(snapshot: Snapshot, member: Member) -> bool:
     return task.assignee == member.key and (task.status in TAKEN or has_yet_to_begin)
 
 
-def _next_in_line(snapshot: Snapshot) -> list[Task]:
-    """Return the ready tasks that have no agent, as far as the run has room for more."""
+def _doers(snapshot: Snapshot) -> list[Member]:
+    """Return the agents that have a task, but for those that wait for the person's answer."""
+    return [each for each in snapshot.workers if each.duty != "review" and each.question is None]
+
+
+def _room(snapshot: Snapshot) -> int:
+    """Return how many more agents may work. One that has handed its task in leaves its share."""
     assert snapshot.run
-    doers = [each for each in snapshot.workers if each.duty != "review"]
-    # An agent that waits for the person keeps its copy, and leaves its share of the work to others.
-    at_work = [each for each in doers if each.question is None]
-    room = min(snapshot.run.rules.agents - len(at_work), 2 * members.LIMIT - len(doers))
+    at_work = sum(
+        _is_needed(snapshot, each)
+        and not (snapshot.task_of(each).stage or snapshot.waits_for_room(each))
+        for each in _doers(snapshot)
+    )
+    return max(snapshot.run.rules.agents - at_work, 0)
+
+
+def may_go_on(snapshot: Snapshot) -> list[Member]:
+    """Return the agents whose tasks were sent back, as far as there is room for them now."""
+    waiting = [each for each in snapshot.workers if snapshot.waits_for_room(each)]
+    has_started = (each for each in waiting if not each.reserved_by)
+    return (
+        sorted(has_started, key=lambda each: each.task or 0)[: _room(snapshot)] if waiting else []
+    )
+
+
+def _next_in_line(snapshot: Snapshot) -> list[Task]:
+    """Return the ready tasks that have no agent, as far as the run has room for more.
+
+    A task keeps its copy until it has landed, and more than a full queue would only go stale.
+    """
+    assert snapshot.run
+    tx, agents = snapshot.tx, snapshot.run.rules.agents
+    may_be_queued = max(agents, snapshot.branch.window or 0) if snapshot.branch else 0
+    room = min(
+        _room(snapshot) - sum(map(snapshot.waits_for_room, snapshot.workers)),
+        agents + may_be_queued - len(_doers(snapshot)),
+        _AGENTS_AT_MOST - sum(each.duty != "review" for each in snapshot.workers),
+    )
     if room <= 0:
         return []
-    have_agent = {each.task for each in doers}
-    ready = tasks.ready(snapshot.tx, snapshot.team, room + len(doers))
-    return [task for task in ready if task.number not in have_agent][:room]
+    in_use = snapshot.files_in_use
+    files = [file for each in in_use.values() for file in each]
+    chosen: list[int] = []
+    # The whole plan is read only if the first few tasks all have to wait for a file.
+    for most in (room + len(in_use), snapshot.team.task_count):
+        ready = runs.ready_in_order(tx, snapshot.team.id, most)
+        for planned in ready:
+            is_new = planned.number not in in_use and planned.number not in chosen
+            if is_new and len(chosen) < room and not named_files.in_common(planned.files, files):
+                chosen.append(planned.number)
+                files += planned.files
+        if len(chosen) == room or len(ready) < most:
+            break
+    by_number = tasks.numbered(tx, snapshot.team, chosen)
+    return [by_number[number] for number in chosen]
 
 
 def adjust(snapshot: Snapshot) -> bool:
@@ -105,7 +151,7 @@ def _hire_to_do(snapshot: Snapshot, task: Task, place: int) -> None:
     tx, team = snapshot.tx, snapshot.team
     planned = runs.task(tx, team.id, task.number)
     duty: Duty = planned.kind if planned.kind in ("final-review", "plan") else "task"
-    role = planned.assigned_role or planned.role
+    role = planned.acting_role
     member = _hire(snapshot, task, f"{task.id}-{role}", role, duty, place)
     transitions.set_assignee(tx, team, task, member.key)
     if snapshot.branch:  # The copy is made ready while the session starts.
@@ -117,8 +163,7 @@ def _hire_to_review(snapshot: Snapshot, task: Task, place: int) -> None:
     role = runs.REVIEWER
     if not snapshot.run.rules.review:
         # Only a verdict on changed tests is wanted. The task's own model is known to be usable.
-        planned = runs.task(snapshot.tx, task.team, task.number)
-        role = planned.assigned_role or planned.role
+        role = runs.task(snapshot.tx, task.team, task.number).acting_role
     member = _hire(snapshot, task, f"review-{task.id}", role, "review", place)
     transitions.set_reviewer(snapshot.tx, snapshot.team, task, member.key)
 
@@ -130,7 +175,7 @@ def _hire(snapshot: Snapshot, task: Task, name: str, role: str, duty: Duty, plac
     # The planner works in the person's own checkout, and every other agent in a copy.
     only_gives_verdict = duty == "review" and not snapshot.run.rules.review
     sandbox: Sandbox = "read-only" if duty == "plan" or only_gives_verdict else "workspace-write"
-    rights = runs.rights_on(snapshot.route_for(role), sandbox)
+    rights = runs.rights_on(snapshot.route_for(role, task.number), sandbox)
     member = Member(
         team=team.id,
         key=name,

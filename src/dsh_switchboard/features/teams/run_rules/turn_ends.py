@@ -41,6 +41,8 @@ def act_on(snapshot: Snapshot, member: Member, event: TurnEnded) -> None:
         return
     if member.question is not None or snapshot.is_stopping(member):
         return
+    if snapshot.waits_for_room(member):  # The turn is the one that handed the task in.
+        return
     if snapshot.owes_work(member) and member.turn != LIMITED:
         if event.outcome == "completed":
             _after_whole_turn(snapshot, member, event)

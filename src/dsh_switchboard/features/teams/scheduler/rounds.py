@@ -14,6 +14,7 @@ from dsh_switchboard.features.teams.run_rules import final_review, staffing
 from dsh_switchboard.features.teams.scheduler import (
     outages,
     red_starts,
+    retries,
     stalls,
     starts,
     usage_limits,
@@ -71,6 +72,8 @@ def _advance(snapshot: Snapshot, hub: Hub, left_to_do: Round) -> list[int]:
         starts.move_to_new_captain(snapshot)
         if snapshot.run and not snapshot.run.problem:
             final_review.begin_if_due(snapshot)
+            if retries.begin_those_with_room(snapshot):
+                snapshot = Snapshot(tx, team)
             if staffing.adjust(snapshot):
                 snapshot = Snapshot(tx, team)
             if usage_limits.move_to_free_agents(snapshot):

@@ -8,21 +8,16 @@ from dsh_switchboard.core.agents import TITLES, Agent
 from dsh_switchboard.core.clock import DAY_MS, MINUTE_MS, SECOND_MS
 from dsh_switchboard.core.ids import SWITCHBOARD
 from dsh_switchboard.features.teams import records as teams
-from dsh_switchboard.features.teams import runs
-from dsh_switchboard.features.teams.actors import THE_SCHEDULER
 from dsh_switchboard.features.teams.diagnosis import member_causes
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
-from dsh_switchboard.features.teams.dispatch import stopping, summons
+from dsh_switchboard.features.teams.dispatch import summons
 from dsh_switchboard.features.teams.members import LIMITED, Member
 from dsh_switchboard.features.teams.members import transitions as member_transitions
 from dsh_switchboard.features.teams.notices import for_members, outbox
 from dsh_switchboard.features.teams.records import Team, UsageLimit
-from dsh_switchboard.features.teams.scheduler import starts
-from dsh_switchboard.features.teams.tasks import history, transitions
-from dsh_switchboard.host.models import Route
+from dsh_switchboard.features.teams.scheduler import takeovers
 from dsh_switchboard.host.sessions import TurnEnded
 from dsh_switchboard.services import audit
-from dsh_switchboard.services.money import accounts
 from dsh_switchboard.store import Transaction
 
 AFTER_RESET_MS = 5 * SECOND_MS
@@ -81,29 +76,12 @@ def move_to_free_agents(snapshot: Snapshot) -> bool:
     assert snapshot.run
     has_moved = False
     for member in _waiting(snapshot):
-        route = snapshot.route_for(member.role)
+        route = snapshot.route_for(member.role, snapshot.task_of(member).number)
         if snapshot.limit_on(member.agent) and not snapshot.limit_on(route.agent):
-            _move(snapshot, member, route)
+            said = f"{TITLES[route.agent]} takes over from {TITLES[member.agent]}"
+            takeovers.move(snapshot, member, route, said)
             has_moved = True
     return has_moved
-
-
-def _move(snapshot: Snapshot, member: Member, route: Route) -> None:
-    """Have a run's agent started anew by another program, in the same copy and attempt."""
-    tx, team, task = snapshot.tx, snapshot.team, snapshot.task_of(member)
-    assert member.rights
-    said = f"{TITLES[route.agent]} takes over from {TITLES[member.agent]}"
-    history.add(tx, task, "moved", THE_SCHEDULER, said)
-    old = accounts.nearest(tx, [member.session])
-    stopping.order(tx, member, for_good=True)
-    starts.replace_lost_session(tx, member)
-    if old:  # The old session may report a request late, which the run's cap must still count.
-        accounts.open(tx, old.session, team=old.team, member=old.member, in_budget=old.in_budget)
-        accounts.bill_to(tx, old.session, old.task, old.attempt)
-        accounts.close(tx, old.session, still_billed=True)
-    member_transitions.change_agent(tx, member, runs.rights_on(route, member.rights.sandbox))
-    if member.duty == "review":  # The new session is asked for its verdict as the old one was.
-        transitions.note_review_request(tx, team, task, None)
 
 
 def resume_those_due(snapshot: Snapshot) -> int | None:

@@ -25,6 +25,7 @@ Outcome = Literal[
     "check-failed",
     "rejected",
     "merge-failed",
+    "gave-up",
     "given-back",  # The member let the task go.
     "passed",  # The member was offered the task, and did not take it.
     "replaced",  # The member handed in a later version.

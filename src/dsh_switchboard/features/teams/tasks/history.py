@@ -26,7 +26,7 @@ Event = Literal[
     "asked",  # A run's agent has put a question to the person.
     "answered",
     "noted",  # The person has added a note to the task.
-    "moved",  # At a usage limit, another program has taken over in the same attempt.
+    "moved",  # Another program has taken over at a usage limit, or a dearer model has.
     "submitted",
     "checked",
     "checks-changed",  # It was in review, and must first pass the new checks.
@@ -37,9 +37,10 @@ Event = Literal[
     "check-failed",
     "rejected",
     "merge-failed",
+    "gave-up",  # A run's agent has got nowhere, and a dearer model is to go on.
 ]
 
-Rejection = Literal["check-failed", "rejected", "merge-failed"]
+Rejection = Literal["check-failed", "rejected", "merge-failed", "gave-up"]
 """The events with which a check, a review or the merge turns a task down."""
 TURNED_DOWN: tuple[Event, ...] = get_args(Rejection)
 
@@ -106,6 +107,12 @@ def setbacks(tx: Transaction, task: Task, most: int) -> list[Entry]:
     return newest_first[::-1]
 
 
+def last_evidence(tx: Transaction, task: Task) -> str:
+    """Return the reason for which a task was last turned down."""
+    reasons = select(task_history.c.text).where(*_of(task), task_history.c.event.in_(TURNED_DOWN))
+    return tx.execute(reasons.order_by(task_history.c.id.desc()).limit(1)).scalar() or ""
+
+
 def answers(tx: Transaction, task: Task) -> list[tuple[str, str]]:
     """Return each question about a task that the person has answered, with that answer."""
     either = task_history.c.event.in_(("asked", "answered"))
@@ -113,11 +120,20 @@ def answers(tx: Transaction, task: Task) -> list[tuple[str, str]]:
     return [(asked.text, row.text) for asked, row in pairwise(rows) if row.event == "answered"]
 
 
+def _has_since_hand_in(tx: Transaction, task: Task, *events: Event) -> bool:
+    any_of_them = task_history.c.event.in_((*events, "submitted"))
+    latest = select(task_history.c.event).where(*_of(task), any_of_them)
+    return tx.execute(latest.order_by(task_history.c.id.desc()).limit(1)).scalar() in events
+
+
 def was_claimed_since_hand_in(tx: Transaction, task: Task) -> bool:
     """Return whether a task has been given to a holder since work was last handed in for it."""
-    either = task_history.c.event.in_(("claimed", "submitted"))
-    latest = select(task_history.c.event).where(*_of(task), either)
-    return tx.execute(latest.order_by(task_history.c.id.desc()).limit(1)).scalar() == "claimed"
+    return _has_since_hand_in(tx, task, "claimed")
+
+
+def was_judged_since_hand_in(tx: Transaction, task: Task) -> bool:
+    """Return whether the history says already how a task's last work has fared."""
+    return _has_since_hand_in(tx, task, "checked", "changes-tests", "accepted")
 
 
 def last_handed_in_with(tx: Transaction, task: Task) -> str | None:

@@ -213,6 +213,11 @@ def set_stage(
     return _move(tx, team, actor, task, event, text, **values)
 
 
+def queue_for_merge(tx: Transaction, team: Team, task: Task) -> None:
+    """Move a task whose work is committed to the merge queue, which has yet to check it."""
+    _save(tx, team, task, stage="merging", changed_at=tx.now)
+
+
 def set_checks(tx: Transaction, team: Team, task: Task, checks: list[Check]) -> None:
     own = (task_texts.c.team == team.id, task_texts.c.number == task.number)
     tx.execute(task_texts.update().where(*own).values(checks=[each.to_json() for each in checks]))

@@ -1,50 +1,27 @@
 """How the checks fare on the branch itself, against which each change is measured."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from anyio import to_thread
 
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.services.checks.definitions import Check
-from dsh_switchboard.services.checks.running import Checker
 from dsh_switchboard.services.landing import evidence
-from dsh_switchboard.services.landing.branch import BranchGit
 from dsh_switchboard.services.landing.guard import comparing, flakes
-from dsh_switchboard.services.landing.guard.clean_copy import CleanCopy, SetupFailed
-from dsh_switchboard.services.landing.guard.commits import Commits, Version
+from dsh_switchboard.services.landing.guard.clean_copy import SetupFailed
+from dsh_switchboard.services.landing.guard.clean_runs import CleanRuns, Request
+from dsh_switchboard.services.landing.guard.commits import Version
 from dsh_switchboard.services.landing.guard.comparing import Run
 from dsh_switchboard.services.landing.guard.flakes import CheckRuns
 from dsh_switchboard.services.landing.guard.holdout import Holdout
-from dsh_switchboard.services.landing.guard.memory import Memory
 
 
 class BranchResults:
-    """Finds out how checks fare on a commit of the branch, and runs them only if that is unknown.
+    """Finds out how checks fare on a commit of the branch, running them only if that is unknown."""
 
-    The caller must hold `git.scratch_lock`.
-    """
-
-    def __init__(self, checker: Checker, git: BranchGit, commit: str) -> None:
-        branch = git.branch
-        self.commit = commit
-        self.commits, self.memory = Commits(git), Memory(branch)
-        self.scratch = CleanCopy(checker, git.scratch_copy, branch.setup)
-        held_back_copy = git.copy(Path(branch.held_back_folder, "merge"))
-        self.held_back_copy = CleanCopy(checker, held_back_copy, branch.setup)
-
-    async def drop_caches_for(self, candidate: str) -> None:
-        """Before a commit is checked, drop the package caches if other work has run with them.
-
-        Work that has landed does not count. Any other could have planted a package there.
-        """
-        trees = [await self.commits.id_of(each) for each in (self.commit, candidate)]
-        last = self.memory.last_tried
-        if last and last not in trees:
-            for clean in (self.scratch, self.held_back_copy):
-                await to_thread.run_sync(clean.copy.cache.discard)
-        if last != trees[1]:
-            self.memory.note_tried(trees[1])
+    def __init__(self, clean: CleanRuns, commit: str) -> None:
+        self.clean, self.commit = clean, commit
+        self.commits, self.memory = clean.commits, clean.memory
 
     async def remembered(self, checks: Sequence[Check], beside: str = "") -> list[Run] | None:
         """Return the runs of these checks. `beside` is the hash of the held-back files, if any."""
@@ -56,9 +33,10 @@ class BranchResults:
             tree = await self.commits.id_of(commit)
             await to_thread.run_sync(self.memory.keep_runs, tree + beside, runs)
 
-    async def run_once(self, checks: Sequence[Check]) -> CheckRuns:
+    async def run_once(self, checks: Sequence[Check], *, may_be_known: bool = False) -> CheckRuns:
+        run_checks = self.clean.first_runs if may_be_known else self.clean.run
         try:
-            runs = await self.scratch.run(Version(self.commit), checks)
+            runs = await run_checks(Request(Version(self.commit), checks))
         except SetupFailed as error:  # No change is to blame, so the caller tries again later.
             raise Refusal("check-failed", evidence.setup_failed(error.failure)) from error
         return CheckRuns(runs, {name for run in runs for name in comparing.failures(run)})
@@ -85,6 +63,7 @@ class BranchResults:
             return []
         runs = await self.remembered([each.check for each in plain], holdout.digest)
         if runs is None:
-            runs = await holdout.run(self.held_back_copy, Version(self.commit), plain)
+            request = Request(Version(self.commit), [each.check for each in plain], holdout)
+            runs = holdout.own_part(await self.clean.run(request), plain)
             await self.remember(self.commit, runs, holdout.digest)
         return runs

@@ -5,13 +5,13 @@ from functools import partial
 
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.services.checks.definitions import CheckResult, first_failure
-from dsh_switchboard.services.checks.running import Checker
 from dsh_switchboard.services.landing import evidence
 from dsh_switchboard.services.landing.branch import Branch
 from dsh_switchboard.services.landing.changes import Change, Submission, Unfit
 from dsh_switchboard.services.landing.guard import comparing, flakes, words
 from dsh_switchboard.services.landing.guard.branch_results import BranchResults
 from dsh_switchboard.services.landing.guard.clean_copy import SetupFailed
+from dsh_switchboard.services.landing.guard.clean_runs import Request
 from dsh_switchboard.services.landing.guard.commits import Version
 from dsh_switchboard.services.landing.guard.comparing import Run, of_check
 from dsh_switchboard.services.landing.guard.flakes import CheckRuns
@@ -19,67 +19,81 @@ from dsh_switchboard.services.landing.guard.flakes import CheckRuns
 
 class Candidate:
     def __init__(
-        self, checker: Checker, branch: Branch, baseline: BranchResults, change: Change, commit: str
+        self, branch: Branch, baseline: BranchResults, change: Change, commit: str
     ) -> None:
-        self._checker, self._branch, self._baseline = checker, branch, baseline
-        self._change, self._commands = change, change.commands
+        self._branch, self._baseline, self._commands = branch, baseline, change.commands
         self._head, self._commit = baseline.commit, commit
-        self._commits, self._memory = baseline.commits, baseline.memory
-        self._scratch = baseline.scratch
+        self._commits, self._memory, self._clean = baseline.commits, baseline.memory, baseline.clean
+        # Checks about commits are about the author's own history, which the candidate squashes.
+        claims = [it for it in change.checks if not (it.is_command or it.is_about_commits)]
+        checks = [*claims, *change.commands]
+        self._request = Request(Version(commit), checks, stops_at=self._failures, tries_setup=True)
+        self._failed_ahead: set[str] = set()
         self.before: list[Run] = []
         """The runs of the branch's own checks on the head, which the caller must set."""
         self.results: list[CheckResult] = []
         """The results of the last run, to be stored with the submission."""
+        self.repeat_seconds: float | None = None
+        """The time that a run with more changes on top took, if it has failed in the same way."""
 
     def _failures(self, run: Run) -> set[str]:
         before = of_check(self.before, run.check)
         return comparing.failures(run, before, allow_failing=self._branch.guard.allow_failing)
 
-    async def _run_once(self, *, is_there: bool = False) -> CheckRuns:
-        """Run the checks on the candidate, up to the first that fails."""
-        branch = self._branch
+    async def run_ahead(self, further: Sequence[Request]) -> set[str]:
+        """Run the checks for `passing_runs` to find, beside further runs. Return what fails."""
         try:
-            await self._scratch.make_ready(Version(self._commit), is_there=is_there)
+            runs = await self._clean.run_ahead(self._request, further)
+        except SetupFailed:
+            return {"the setup"}
+        self._failed_ahead = self._failures(runs[-1]) if runs else set()
+        return self._failed_ahead
+
+    async def _run_once(self, *, may_be_known: bool = False) -> CheckRuns:
+        """Run the checks on the candidate, up to the first that fails."""
+        branch, clean = self._branch, self._clean
+        try:
+            runs = await (clean.first_runs if may_be_known else clean.run)(self._request)
         except SetupFailed as error:
             # If the setup also fails without the change, as it does when a registry is down, the
             # author is not to blame, and the caller tries again later.
             if self._commit == self._head or await self._setup_fails_on_branch():
                 raise Refusal("check-failed", evidence.setup_failed(error.failure)) from error
             raise Unfit(evidence.setup_broken_by_change(error.failure)) from error
-        # Checks about commits are about the author's own history, which the candidate squashes.
-        claims = [it for it in self._change.checks if not (it.is_command or it.is_about_commits)]
-        verified = await self._checker.run(claims, self._scratch.copy, self._change.asked_at)
-        self.results = [each.model_copy(update={"merged": True}) for each in verified]
-        if failure := first_failure(self.results):
+
+        self.results = [run.result for run in runs]
+        if failure := first_failure([run.result for run in runs if not run.check.is_command]):
             raise Unfit(words.fails_once_merged(evidence.check_failed(failure, branch), branch))
-        runs = []
-        for check in self._commands:
-            runs.append(run := await self._scratch.run_one(check))
-            self.results.append(run.result)
-            if failures := self._failures(run):
-                return CheckRuns(runs, failures)
-        return CheckRuns(runs, set())
+        runs = [run for run in runs if run.check.is_command]
+        return CheckRuns(runs, self._failures(runs[-1]) if runs else set())
 
     async def _setup_fails_on_branch(self) -> bool:
         try:
-            await self._scratch.make_ready(Version(self._head))
+            await self._clean.run(Request(Version(self._head), [], tries_setup=True))
         except SetupFailed:
             return True
         return False
 
-    async def passing_runs(
-        self, submission: Submission, *, is_there: bool
-    ) -> tuple[list[Run], set[str]]:
+    async def passing_runs(self, submission: Submission) -> tuple[list[Run], set[str]]:
         """Return runs in which the candidate has passed, and the tests that are flaky."""
         memory, commands = self._memory, self._commands
-        first = await self._run_once(is_there=is_there)
-        last, failed = await flakes.rerun(first, self._run_once, memory.flaky_on_branch)
-        tree = await self._commits.id_of(self._commit)
-        memory.note_failed(tree, commands, failed, last.failures)
+        first = await self._run_once(may_be_known=True)
+        # Runs that clash with each other would also fail in the same way.
+        repeat_seconds = self.repeat_seconds if self._clean.window.runs_side_by_side else None
+        last, failed = await flakes.rerun(
+            first, self._run_once, memory.flaky_on_branch, repeat_seconds
+        )
+        # The same work may be handed in again on another head, so its own tree gets the record too.
+        authors = submission.commit or submission.base or self._head
+        trees = {await self._commits.id_of(each) for each in (self._commit, authors)}
+        # A failure beside other runs may be their doing, so it does not show a test to flip.
+        crowded = self._failed_ahead - failed
+        for tree in trees:
+            memory.note_failed(tree, commands, failed | crowded, last.failures | crowded)
         if last.failures:
             raise Unfit(words.tests_fail(last.runs[-1], last.failures, self._branch))
-        authors_tree = await self._commits.id_of(submission.commit or submission.base or self._head)
-        records = [memory.failed_on(each, commands) for each in (tree, authors_tree)]
+
+        records = [memory.failed_on(tree, commands) for tree in trees]
         flaky = {name for record in records for name in record} & _all_that_passed(last.runs)
         flipped = {name for name in flaky if any(record.get(name) for record in records)}
         results, unexplained = self.results, flaky - memory.flaky_on_branch

@@ -1,7 +1,6 @@
 """Running checks on a tree as someone would who had just cloned it."""
 
 import os
-from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
 from dsh_switchboard.services.checks.definitions import Check
@@ -28,10 +27,9 @@ class CleanCopy:
     copy: Copy
     setup: str | None
 
-    async def make_ready(self, version: Version, *, is_there: bool = False) -> None:
-        """Put the copy at a version, unless it `is_there`, and set it up. Raise `SetupFailed`."""
-        if not is_there:
-            await copies.move_to(self.copy, version.commit)
+    async def make_ready(self, version: Version) -> None:
+        """Put the copy at a version, and set it up. Raise `SetupFailed`."""
+        await copies.move_to(self.copy, version.commit)
         self._clear_above()
         if version.replaced:
             await self._replace(version)
@@ -68,20 +66,9 @@ class CleanCopy:
         blob = await self.copy.git.shell("git hash-object -w --stdin", feed=file.content)
         return os.fsdecode(blob).strip()
 
-    async def run(
-        self,
-        version: Version,
-        checks: Sequence[Check],
-        then: Callable[[], Awaitable[object]] | None = None,
-    ) -> list[Run]:
-        """Run all of these commands on a version, whatever fails. `then` follows the setup."""
-        if not checks:
-            return []
-        await self.make_ready(version)
-        if then:
-            await then()
-        return [await self.run_one(check) for check in checks]
-
     async def run_one(self, check: Check) -> Run:
-        result, tests = await self.checker.run_counting(check, self.copy)
+        if check.is_command:
+            result, tests = await self.checker.run_counting(check, self.copy)
+        else:
+            (result,), tests = await self.checker.run([check], self.copy, since=0), {}
         return Run(check, result.model_copy(update={"merged": True}), tests)

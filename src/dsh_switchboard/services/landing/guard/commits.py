@@ -3,13 +3,19 @@
 import io
 import os
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from dsh_switchboard.services.landing.branch import BranchGit
 from dsh_switchboard.services.workspaces.git import Git
 
 _ABSENT = "000000"
 _PLAIN_FILES = ("100644", "100755")
+
+# A commit's id decides its tree, in any repository, so the answers serve the whole process.
+_trees: dict[str, str] = {}
+_TREES_KEPT = 1000
 
 
 @dataclass(frozen=True)
@@ -45,22 +51,35 @@ class Commits:
     """An *object* here is a blob's id, or `COMMIT:PATH`."""
 
     def __init__(self, git: BranchGit) -> None:
-        self.git: Git = replace(git.refs.git, root=None)
+        # Git writes only its answers. A folder that lasts lets its commands share one sandbox.
+        answers = Path(git.branch.pool, ".answers")
+        with suppress(OSError):
+            answers.mkdir(exist_ok=True)
+        self.git: Git = replace(git.refs.git, root=answers if answers.is_dir() else None)
         self.repository = git.branch.repository
-        self._ids: dict[str, str] = {}
+        self._differences: dict[tuple[str, str], list[Difference]] = {}
 
     async def id_of(self, commit: str) -> str:
-        """Return the id of a commit's tree."""
-        if commit not in self._ids:
-            self._ids[commit] = await self.git("rev-parse", f"{commit}^{{tree}}")
-        return self._ids[commit]
+        """Return the id of a commit's tree. The commit must be given by its own full id."""
+        if (tree := _trees.get(commit)) is None:
+            tree = await self.git("rev-parse", f"{commit}^{{tree}}")
+            self.note_tree(commit, tree)
+        return tree
+
+    def note_tree(self, commit: str, tree: str) -> None:
+        if len(_trees) >= _TREES_KEPT:
+            _trees.clear()
+        _trees[commit] = tree
 
     async def paths(self, commit: str) -> list[str]:
         return await self.git.paths("ls-tree", "-r", "--name-only", commit)
 
     async def differences(self, old: str, new: str) -> list[Difference]:
-        if old == new:
-            return []
+        if (old, new) not in self._differences:
+            self._differences[old, new] = [] if old == new else await self._compare(old, new)
+        return self._differences[old, new]
+
+    async def _compare(self, old: str, new: str) -> list[Difference]:
         # The words alternate: a line such as ":100644 100755 BLOB BLOB M", and then its path.
         words = await self.git.paths("diff-tree", "-r", "--no-renames", old, new)
         found = []

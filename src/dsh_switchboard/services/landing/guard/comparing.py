@@ -73,7 +73,8 @@ def failures(run: Run, before: Run | None = None, *, allow_failing: bool = False
     person cannot if the failure keeps other tests from running.
     """
     failed = run.failed_tests
-    if run.result.exit_code is None or not (failed or run.result.verified):
+    was_cut_off = run.check.is_command and run.result.exit_code is None
+    if was_cut_off or not (failed or run.result.verified):
         return {run.label}
     allow_failing = allow_failing and not run.has_stopped_early
     if before and (allow_failing or (before.result.verified and run.result.verified)):

@@ -37,14 +37,18 @@ RunOnce = Callable[[], Awaitable[CheckRuns]]
 
 
 async def rerun(
-    first: CheckRuns, run_once: RunOnce, known_flaky: Collection[str]
+    first: CheckRuns,
+    run_once: RunOnce,
+    known_flaky: Collection[str],
+    repeat_seconds: float | None = None,
 ) -> tuple[CheckRuns, set[str]]:
     """Run again until all passes, or some failure has lasted.
 
-    Return the last attempt, and all that has failed in any.
+    Return the last attempt, and all that has failed in any. If some other run has failed in the
+    same way already, `repeat_seconds` is the time that it took, and it counts as the first rerun.
     """
     last, ever, lasting = first, set(first.failures), set(first.failures)
-    began, count = anyio.current_time(), 0
+    began, count = anyio.current_time() - (repeat_seconds or 0), int(repeat_seconds is not None)
     while last.failures and last.may_pass_next_time:
         if lasting <= set(known_flaky):
             most = RERUNS_OF_FLAKY

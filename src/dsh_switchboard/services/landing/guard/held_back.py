@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from dsh_switchboard.services.landing.changes import Unfit
 from dsh_switchboard.services.landing.guard import comparing, words
 from dsh_switchboard.services.landing.guard.branch_results import BranchResults
+from dsh_switchboard.services.landing.guard.clean_runs import Request
 from dsh_switchboard.services.landing.guard.commits import Version
 from dsh_switchboard.services.landing.guard.comparing import Run, of_check
 from dsh_switchboard.services.landing.guard.holdout import Holdout
@@ -36,14 +37,15 @@ class HeldBackTests:
         """
         baseline = self.baseline
         on_branch = await baseline.held_back_runs(self.holdout, self.before)
-        found = await self.holdout.run(baseline.held_back_copy, version, plain)
+        request = Request(version, [each.check for each in plain], self.holdout)
+        found = self.holdout.own_part(await baseline.clean.first_runs(request), plain)
         failed, waiting = self._sorted(found, plain, on_branch)
         # A visible test that fails only here is flaky, or else is swayed by the held-back ones.
         visible = {name for run in plain for name in run.passed_tests}
         files = {test.file for run in found for test in run.failed_tests}
         flaky = set[str]()
         if failed and failed <= visible and files.isdisjoint(self.holdout.files):
-            found = await self.holdout.run(baseline.held_back_copy, version, plain)
+            found = self.holdout.own_part(await baseline.clean.run(request), plain)
             flaky, (failed, waiting) = failed, self._sorted(found, plain, on_branch)
         if failed:
             tests = (test for run in on_branch for test in run.failed_tests)

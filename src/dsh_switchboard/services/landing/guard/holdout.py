@@ -1,7 +1,7 @@
 """The held-back tests: files from outside the repository, laid over the tree for one run.
 
-They run in a copy of their own, from which nothing but the names of tests is ever shown. In the
-queue's copy, checked code could save them, and print them when a later check fails.
+They run in copies of their own, from which nothing but the names of tests is ever shown. In any
+other copy, checked code could save them, and print them when a later check fails.
 """
 
 import hashlib
@@ -9,17 +9,11 @@ import os
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Self
 
-from anyio import to_thread
-
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import digest
-from dsh_switchboard.services.landing import copies
-from dsh_switchboard.services.landing.guard.clean_copy import CleanCopy, SetupFailed
-from dsh_switchboard.services.landing.guard.commits import Version
 from dsh_switchboard.services.landing.guard.comparing import Run
 from dsh_switchboard.services.workspaces.folders import remove_tree
 
@@ -77,19 +71,11 @@ class Holdout:
             remove_tree(target)
             shutil.copy(self.directory / name, target, follow_symlinks=False)
 
-    async def run(self, clean: CleanCopy, version: Version, plain: Sequence[Run]) -> list[Run]:
-        """Run checks again with the files in place. `plain` are their runs without them.
+    def own_part(self, runs: Sequence[Run], plain: Sequence[Run]) -> list[Run]:
+        """Return what the held-back files add to some runs. `plain` are the runs without them.
 
-        Each run that is returned has only the held-back tests, any other that fails only beside
-        them, and no output.
+        Each has only the held-back tests, and any other that fails only beside them.
         """
-        lay_over = partial(to_thread.run_sync, self.lay_over, clean.copy.path)
-        try:
-            runs = await clean.run(version, [each.check for each in plain], then=lay_over)
-        except SetupFailed as error:
-            message = f"the setup {error.failure.summary}, in the copy for the held-back tests"
-            raise Refusal("check-failed", message) from error
-        await copies.move_to(clean.copy, version.commit)
         files = set(self.files)
         found = []
         for run, without in zip(runs, plain, strict=True):
@@ -102,6 +88,6 @@ class Holdout:
             }
             # A command that fails only for tests that are not held back has nothing against it.
             is_fine = run.result.verified or (bool(run.failed_tests) and bool(run.result.exit_code))
-            result = run.result.model_copy(update={"output": "", "verified": is_fine})
+            result = run.result.model_copy(update={"verified": is_fine})
             found.append(replace(run, result=result, tests=tests))
         return found

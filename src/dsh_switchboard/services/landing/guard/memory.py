@@ -1,14 +1,15 @@
-"""What the guard remembers between changes: the branch's test results, and which tests have failed.
+"""What the guard remembers between changes: results of checks by tree, and what has failed.
 
 It is kept in files in the branch's pool, which no agent can write. If they are lost, the branch is
 only checked again.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar, cast
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -18,12 +19,14 @@ from dsh_switchboard.services.checks.definitions import Check, CheckResult
 from dsh_switchboard.services.checks.results import Test
 from dsh_switchboard.services.landing.branch import Branch
 from dsh_switchboard.services.landing.guard.comparing import Run
+from dsh_switchboard.services.workspaces.copies import Copy
 
-# Each task that waits for a review may yet become the branch's head.
-_TREES_KEPT = 40
+# Each task in the queue or in review may yet become the branch's head, and has up to four trees.
+_TREES_KEPT = 160
 _FAILURES_KEPT = 200
 
 Value = TypeVar("Value")
+_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,8 @@ class _StoredRun:
 class Memory:
     def __init__(self, branch: Branch) -> None:
         self._pool, self._setup = Path(branch.pool), branch.setup
+        # The list starts afresh whenever the person takes commits off the branch.
+        self._heads_file = self._pool / f"heads-{len(branch.kept)}.json"
 
     def _path(self, kind: str, tree: str, checks: Sequence[Check]) -> Path:
         key = digest(tree, self._setup, [each.arguments() for each in checks])
@@ -42,17 +47,18 @@ class Memory:
 
     def _read(self, path: Path, shape: type[Value]) -> Value | None:
         with suppress(OSError, ValidationError):
-            return TypeAdapter(shape).validate_json(path.read_bytes())
+            return cast(Value, _adapter(shape).validate_json(path.read_bytes()))
         return None
 
     def _write(self, path: Path, shape: type[Value], value: Value, kept: int) -> None:
         if not self._pool.is_dir():  # The branch has been closed meanwhile.
             return
-        write_file(path, TypeAdapter(shape).dump_json(value).decode())
+        write_file(path, _adapter(shape).dump_json(value).decode())
         kind = path.name.partition("-")[0]
-        by_age = sorted(self._pool.glob(f"{kind}-*.json"), key=lambda it: it.stat().st_mtime_ns)
-        for old in by_age[:-kept]:
-            old.unlink(missing_ok=True)
+        if len(files := list(self._pool.glob(f"{kind}-*.json"))) > kept:
+            with suppress(FileNotFoundError):  # Another run is clearing up at this moment.
+                for old in sorted(files, key=lambda it: it.stat().st_mtime_ns)[:-kept]:
+                    old.unlink()
 
     def runs_on(self, tree: str, checks: Sequence[Check]) -> list[Run] | None:
         stored = self._read(self._path("results", tree, checks), list[_StoredRun])
@@ -81,13 +87,25 @@ class Memory:
             known |= {name: known.get(name, False) or name not in last for name in ever}
             self._write(self._path("failed", tree, checks), dict[str, bool], known, _FAILURES_KEPT)
 
-    @property
-    def last_tried(self) -> str | None:
-        """The tree of the last change whose code has run in the queue's copies."""
-        return self._read(self._pool / "tried-last.json", str)
+    def _tried_file(self, copy: Copy) -> Path:
+        return self._pool / f"tried-{digest(str(copy.root))[:16]}.json"
 
-    def note_tried(self, tree: str) -> None:
-        self._write(self._pool / "tried-last.json", str, tree, kept=1)
+    def last_tried(self, copy: Copy) -> str | None:
+        """Return the tree of the last candidate whose code has run in a clean copy."""
+        return self._read(self._tried_file(copy), str)
+
+    def note_tried(self, copy: Copy, tree: str) -> None:
+        self._pool.mkdir(parents=True, exist_ok=True)  # The copy is about to be made there.
+        self._write(self._tried_file(copy), str, tree, _TREES_KEPT)
+
+    @property
+    def heads(self) -> list[str]:
+        """The last trees that the branch has been at."""
+        return self._read(self._heads_file, list[str]) or []
+
+    def note_head(self, tree: str) -> None:
+        if tree not in (heads := self.heads):
+            self._write(self._heads_file, list[str], [*heads, tree][-_TREES_KEPT:], kept=1)
 
     @property
     def flaky_on_branch(self) -> set[str]:

@@ -8,6 +8,7 @@ from dsh_switchboard.services.checks.definitions import Check
 from dsh_switchboard.services.landing.guard import comparing, flakes, judging_paths, renames
 from dsh_switchboard.services.landing.guard.branch_results import BranchResults
 from dsh_switchboard.services.landing.guard.clean_copy import SetupFailed
+from dsh_switchboard.services.landing.guard.clean_runs import Request
 from dsh_switchboard.services.landing.guard.commits import Version
 from dsh_switchboard.services.landing.guard.comparing import Run, of_check
 from dsh_switchboard.services.landing.guard.flakes import CheckRuns
@@ -50,6 +51,19 @@ class Judgement:
     def changed(self) -> list[str]:
         """All that needs a verdict."""
         return sorted(self.broken | self.untried | self.lost)
+
+
+def requests_for(
+    side: JudgingSide, version: Version, own: list[Check], common: list[Check]
+) -> list[Request]:
+    """Ask for all checks on a tree with the old judging side.
+
+    The branch's checks never see an added test that only the task's own checks name.
+    """
+    for_all, for_common = (side.for_checks(version, it) for it in ([*own, *common], common))
+    if for_all == for_common:
+        return [Request(for_all, [*own, *common])]
+    return [Request(for_all, own), Request(for_common, common)]
 
 
 @dataclass(frozen=True)
@@ -150,7 +164,7 @@ class OldTests:
         if version == Version(self.baseline.commit) and len(self.before) == len(self.after):
             return self.before
         run_once = partial(self._run_once, version)
-        first = last = await run_once()
+        first = last = await run_once(may_be_known=True)
         # A test that the change has edited is expected to fail as it was written.
         edited = self.side.edited
         failed = [it for run in first.runs for it in run.failed_tests if it.name in first.failures]
@@ -165,15 +179,11 @@ class OldTests:
         found.flaky |= first.failures - last.failures
         return last.runs
 
-    async def _run_once(self, version: Version) -> CheckRuns:
-        """Run all checks. The branch's never see an added test that only the task's own names."""
-        scratch, checks = self.baseline.scratch, [run.check for run in self.after]
-        own, common = self._own_checks, [run.check for run in self.before]
-        for_all, for_common = (self.side.for_checks(version, it) for it in (checks, common))
-        if for_all == for_common:
-            runs = await scratch.run(for_all, checks)
-        else:
-            runs = await scratch.run(for_all, own) + await scratch.run(for_common, common)
+    async def _run_once(self, version: Version, *, may_be_known: bool = False) -> CheckRuns:
+        clean, common = self.baseline.clean, [run.check for run in self.before]
+        runs = []
+        for request in requests_for(self.side, version, self._own_checks, common):
+            runs += await (clean.first_runs if may_be_known else clean.run)(request)
         return CheckRuns(runs, {name for run in runs for name in self._failures(run)})
 
     @property
@@ -245,7 +255,7 @@ class OldTests:
         """Run a task's own checks on the branch, to see which tests they have there."""
         if not self._own_checks or self.side.candidate == self.baseline.commit:
             return []
-        runs = (await self.baseline.run_once(self._own_checks)).runs
+        runs = (await self.baseline.run_once(self._own_checks, may_be_known=True)).runs
         return [self._without_missing(run) for run in runs]
 
     def _without_missing(self, run: Run) -> Run:

@@ -2,22 +2,23 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from anyio import to_thread
 
 from dsh_switchboard.core.text import digest
-from dsh_switchboard.services.checks.definitions import Check, CheckResult
+from dsh_switchboard.services.checks.definitions import CheckResult
 from dsh_switchboard.services.checks.running import Checker
 from dsh_switchboard.services.landing.branch import BranchGit
 from dsh_switchboard.services.landing.changes import Change, Submission, Unfit
 from dsh_switchboard.services.landing.findings import THE_PLAN, Findings
-from dsh_switchboard.services.landing.guard import comparing, held_back, judging_side, words
+from dsh_switchboard.services.landing.guard import ahead, comparing, held_back, judging_side, words
 from dsh_switchboard.services.landing.guard.branch_results import BranchResults
 from dsh_switchboard.services.landing.guard.candidate import Candidate
 from dsh_switchboard.services.landing.guard.clean_copy import SetupFailed
-from dsh_switchboard.services.landing.guard.commits import Version
+from dsh_switchboard.services.landing.guard.clean_runs import CleanRuns
+from dsh_switchboard.services.landing.guard.commits import Commits, Version
 from dsh_switchboard.services.landing.guard.comparing import Run, of_check
 from dsh_switchboard.services.landing.guard.holdout import Holdout
 from dsh_switchboard.services.landing.guard.judging_side import JudgingSide
@@ -35,30 +36,73 @@ class Tried:
 
 
 class Trial:
-    """One candidate on one head. The caller must hold `git.scratch_lock`."""
+    """One candidate on one head. `run_ahead` does the slow part, and `run` gives the outcome.
+
+    For `run_ahead`, the head may itself be a candidate. `run` is for once that has landed.
+    """
 
     def __init__(
-        self, checker: Checker, git: BranchGit, change: Change, head: str, candidate: str
+        self,
+        checker: Checker,
+        commits: Commits,
+        git: BranchGit,
+        change: Change,
+        below: Sequence[str],
+        candidate: str,
     ) -> None:
+        """`below` are the branch's head and the candidates on it, up to this one's parent."""
         self._branch, self._change = git.branch, change
-        self._head, self._candidate = head, candidate
-        self._baseline = BranchResults(checker, git, head)
-        self._commits, self._scratch = self._baseline.commits, self._baseline.scratch
-        self._commands = change.commands
+        self._below, self._head, self._candidate = below, below[-1], candidate
+        self._clean = CleanRuns(checker, commits, git, candidate, change.branch_commands, below)
+        self._baseline = BranchResults(self._clean, self._head)
+        self._commits, self._commands = self._clean.commits, change.commands
         self._before: list[Run] = []
         """The runs of the branch's own checks on the head."""
-        self._checked = Candidate(checker, git.branch, self._baseline, change, candidate)
+        self._checked = Candidate(git.branch, self._baseline, change, candidate)
 
-    async def run(self, submission: Submission) -> Tried:
-        """Try the candidate, at which the scratch copy must be unless the change is empty."""
+    async def _holdout(self) -> Holdout | None:
         directory = self._branch.guard.holdout
-        holdout = await to_thread.run_sync(Holdout.read, directory) if directory else None
-        judged = digest(
+        return await to_thread.run_sync(Holdout.read, directory) if directory else None
+
+    async def _digest(self, holdout: Holdout | None) -> str:
+        """Return `Findings.judged`."""
+        return digest(
             [await self._commits.id_of(each) for each in (self._head, self._candidate)],
             [each.arguments() for each in self._change.checks],
             [self._branch.setup, self._branch.guard.model_dump()],
             holdout and [holdout.digest, self._change.is_last],
         )
+
+    async def _side(self, runs: Sequence[Run]) -> tuple[JudgingSide, set[str]]:
+        """Return the change's judging side, and the files that these runs have found tests in."""
+        files = {test.file for run in runs for test in run.tests.values() if test.file}
+        subfolder = self._branch.repository.subfolder
+        side = await judging_side.find(
+            self._commits, self._head, self._candidate, self._commands, subfolder, files
+        )
+        return side, files
+
+    async def run_ahead(self, submission: Submission) -> set[str]:
+        """Make the runs that `run` will need, side by side. Return what fails on the candidate."""
+        holdout = await self._holdout()
+        if submission.findings and submission.findings.judged == await self._digest(holdout):
+            return set()
+        common = self._change.branch_commands
+        before = await BranchResults(self._clean, self._below[0]).remembered(common) or []
+        self._checked.before = before
+        side, _files = await self._side(before)
+        further = ahead.likely_requests(self._change, side, before, holdout)
+        return await self._checked.run_ahead(further)
+
+    def note_repeat(self, seconds: float) -> None:
+        """Record that a candidate on top of this one has failed in the same way, in that time."""
+        self._checked.repeat_seconds = seconds
+
+    async def run(self, submission: Submission, *, is_last: bool) -> Tried:
+        """Try the candidate. `is_last` says whether by now no other change is still to come."""
+        self._change = replace(self._change, is_last=is_last)
+        holdout = await self._holdout()
+        judged = await self._digest(holdout)
         findings = submission.findings
         if findings and findings.judged == judged:  # Only a verdict has come since.
             self._checked.results = [each for each in submission.results if each.merged]
@@ -75,23 +119,13 @@ class Trial:
         return Tried(self._checked.results, findings)
 
     async def _judge(self, submission: Submission, holdout: Holdout | None) -> Findings:
-        await self._baseline.drop_caches_for(self._candidate)
         common = self._change.branch_commands
         known = await self._baseline.remembered(common) if common else []
         self._before = known if known is not None else await self._baseline.runs(common)
         self._checked.before = self._before
-        is_there = known is not None and self._candidate != self._head
-        runs, flaky = await self._checked.passing_runs(submission, is_there=is_there)
-        tests = (test for run in (*self._before, *runs) for test in run.tests.values())
-        test_files = {test.file for test in tests if test.file}
-        side = await judging_side.find(
-            self._commits,
-            self._head,
-            self._candidate,
-            self._commands,
-            self._branch.repository.subfolder,
-            test_files,
-        )
+        runs, flaky = await self._checked.passing_runs(submission)
+
+        side, test_files = await self._side([*self._before, *runs])
         old = await self._old_tests(side, runs, is_remembered=bool(known))
         if old.silent and not side.parts:
             raise Unfit(words.no_test_ran(old.silent[0]))
@@ -181,16 +215,11 @@ class Trial:
         if version == Version(self._candidate):  # The change is nothing but tests.
             return 0, added
         without: list[Run] = []
+        counted = [run.check for run in runs if run.tests]
         with suppress(SetupFailed):
-            without = await self._scratch.run(version, _up_to_last_with(added, runs))
+            without = await self._clean.first_runs(ahead.on_old_code(side, self._change, counted))
         tests = {name: test for run in runs for name, test in run.tests.items()}
         tests_without = {name: test for run in without for name, test in run.tests.items()}
         passing = {name for run in without for name in run.passed_tests}
         failing = sum(comparing.had_failed(tests[name], tests_without) for name in added)
         return failing, [name for name in added if name in passing]
-
-
-def _up_to_last_with(names: list[str], runs: Sequence[Run]) -> list[Check]:
-    """Return the checks that run these tests, with those before them, which may build something."""
-    last = max(index for index, run in enumerate(runs) if not run.tests.keys().isdisjoint(names))
-    return [run.check for run in runs[: last + 1]]

@@ -1,0 +1,198 @@
+"""The runs of checks for one candidate, each in whichever clean copy the window has free.
+
+No tree is checked twice for the same thing. A pass is remembered by the tree, the commands, the
+setup and the held-back tests. A failure may come from a service that was down, so it is kept only
+for the trial that it was run ahead for.
+"""
+
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import anyio
+from anyio import to_thread
+
+from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.text import digest
+from dsh_switchboard.services.checks.definitions import Check
+from dsh_switchboard.services.checks.running import Checker
+from dsh_switchboard.services.hub.supervision import ungrouped
+from dsh_switchboard.services.landing import copies
+from dsh_switchboard.services.landing.branch import BranchGit
+from dsh_switchboard.services.landing.guard import comparing
+from dsh_switchboard.services.landing.guard.clean_copy import CleanCopy, SetupFailed
+from dsh_switchboard.services.landing.guard.commits import Commits, Version
+from dsh_switchboard.services.landing.guard.comparing import Run
+from dsh_switchboard.services.landing.guard.holdout import Holdout
+from dsh_switchboard.services.landing.guard.memory import Memory
+from dsh_switchboard.services.landing.window import Place, Window
+from dsh_switchboard.services.workspaces.copies import Copy
+
+
+@dataclass(frozen=True)
+class Request:
+    """Some checks, to be run in order on one tree."""
+
+    version: Version
+    checks: Sequence[Check]
+    holdout: Holdout | None = None
+    """The held-back tests to lay over the tree. The runs then have no output."""
+    stops_at: Callable[[Run], object] | None = None
+    """Says whether a run has failed, after which no other is made. With None, all checks run."""
+
+    tries_setup: bool = False
+    """Whether the tree is to be set up even if there is no check."""
+
+    def is_passed_by(self, runs: Sequence[Run]) -> bool:
+        return not any(map(self.stops_at or comparing.failures, runs))
+
+
+@dataclass(frozen=True)
+class _Failure:
+    runs: list[Run]
+    was_crowded: bool
+
+
+class CleanRuns:
+    """Each method that runs checks raises `SetupFailed` if their tree cannot be set up."""
+
+    def __init__(
+        self,
+        checker: Checker,
+        commits: Commits,
+        git: BranchGit,
+        candidate: str,
+        common: Sequence[Check],
+        builds_on: Collection[str] = (),
+    ) -> None:
+        """`common` are the branch's own checks, and `builds_on` the commits below the candidate."""
+        self._checker, self._git, self._common = checker, git, common
+        self._candidate, self._builds_on = candidate, builds_on
+        self.commits, self.memory = commits, Memory(git.branch)
+        self.window = Window.of(git.branch)
+        self._failed_ahead: dict[str, _Failure] = {}
+
+    async def _key(self, request: Request) -> str:
+        """Return what stands for a request's files. That of a plain commit is its tree's id."""
+        tree, replaced = await self.commits.id_of(request.version.commit), request.version.replaced
+        if not (replaced or request.holdout):
+            return tree
+        files = sorted((path, repr(file)) for path, file in replaced.items())
+        return digest(tree, files, request.holdout and request.holdout.digest)
+
+    async def _name(self, request: Request) -> str:
+        return digest(await self._key(request), [each.arguments() for each in request.checks])
+
+    def _asks_nothing(self, request: Request) -> bool:
+        return not (request.checks or (request.tries_setup and self._git.branch.setup))
+
+    async def _remembered_pass(self, request: Request) -> list[Run] | None:
+        if self._asks_nothing(request):
+            return []
+        key = await self._key(request)
+        runs = await to_thread.run_sync(self.memory.runs_on, key, request.checks)
+        return runs if runs is not None and request.is_passed_by(runs) else None
+
+    async def run_ahead(self, request: Request, further: Sequence[Request] = ()) -> list[Run]:
+        """Have a request's runs ready for `first_runs`, beside any others that are going on.
+
+        The `further` requests go side by side with it, and are given up if it fails.
+        """
+
+        async def run_further(each: Request) -> None:
+            with suppress(SetupFailed, Refusal):  # `first_runs` meets that again, if it matters.
+                await self.run_ahead(each)
+
+        known, runs = await self._remembered_pass(request), list[Run]()
+        with ungrouped():
+            async with anyio.create_task_group() as others:
+                for each in further:
+                    others.start_soon(run_further, each)
+                runs = await self._run_beside_others(request) if known is None else known
+                if not request.is_passed_by(runs):
+                    others.cancel_scope.cancel()
+        return runs
+
+    async def _run_beside_others(self, request: Request) -> list[Run]:
+        async with self.window.place(may_share=True) as place:
+            runs = await self._run_at(place, request)
+        if not request.is_passed_by(runs):
+            self._failed_ahead[await self._name(request)] = _Failure(runs, place.was_crowded)
+        return runs
+
+    async def first_runs(self, request: Request) -> list[Run]:
+        """Return a request's runs, and make them only if they are not known."""
+        failure = self._failed_ahead.pop(await self._name(request), None)
+        if failure is None:
+            known = await self._remembered_pass(request)
+            return await self.run(request) if known is None else known
+        if self.window.runs_side_by_side or not failure.was_crowded:
+            return failure.runs
+        async with self.window.place(may_share=False) as place:
+            if not place.is_alone:  # Meanwhile, the checks have been seen to pass side by side.
+                return failure.runs
+            runs = await self._run_at(place, request)
+        if request.is_passed_by(runs):
+            self.window.note_clash()
+        return runs
+
+    async def run(self, request: Request) -> list[Run]:
+        """Make a request's runs, whatever is known."""
+        if self._asks_nothing(request):
+            return []
+        async with self.window.place(may_share=False) as place:
+            return await self._run_at(place, request)
+
+    async def _run_at(self, place: Place, request: Request) -> list[Run]:
+        clean, runs = await self._ready_copy(place, request), []
+        for check in request.checks:
+            self.window.note_command(place, self._shared_command(check))
+            runs.append(await clean.run_one(check))
+            if request.stops_at and request.stops_at(runs[-1]):
+                break
+        self.window.note_command(place, None)
+        if request.holdout:
+            await copies.move_to(clean.copy, request.version.commit)
+            blank = {"output": ""}
+            runs = [replace(run, result=run.result.model_copy(update=blank)) for run in runs]
+        if request.is_passed_by(runs):
+            self.window.note_pass(place)
+            await to_thread.run_sync(self.memory.keep_runs, await self._key(request), runs)
+        return runs
+
+    def _shared_command(self, check: Check) -> str | None:
+        """Name a command that other runs have too. With no common ones, any stands for the rest."""
+        if not self._common:
+            return "" if check.is_command else None
+        return check.target if check in self._common else None
+
+    async def _ready_copy(self, place: Place, request: Request) -> CleanCopy:
+        git, holdout = self._git, request.holdout
+        copy = git.held_back_copy(place.number) if holdout else git.clean_copy(place.number)
+        await self._drop_cache_of_other_work(copy)
+        clean = CleanCopy(self._checker, copy, git.branch.setup)
+        try:
+            await clean.make_ready(request.version)
+        except SetupFailed as error:
+            if not holdout:
+                raise
+            message = f"the setup {error.failure.summary}, in the copy for the held-back tests"
+            raise Refusal("check-failed", message) from error
+        if holdout:
+            await to_thread.run_sync(holdout.lay_over, copy.path)
+        return clean
+
+    async def _drop_cache_of_other_work(self, copy: Copy) -> None:
+        """Drop a copy's package cache if work that is no part of the candidate has run with it.
+
+        Such work could have planted a package there. What has landed does not count.
+        """
+        if self._git.is_before_any_work:
+            return
+        tree, last = await self.commits.id_of(self._candidate), self.memory.last_tried(copy)
+        if last == tree:
+            return
+        below = {await self.commits.id_of(each) for each in self._builds_on}
+        if last and last not in below and last not in self.memory.heads:
+            await to_thread.run_sync(copy.cache.discard)
+        self.memory.note_tried(copy, tree)
