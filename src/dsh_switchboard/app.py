@@ -21,12 +21,12 @@ from dsh_switchboard.features import (
     mail,
     models,
     modes,
-    plugins,
     sessions,
     skills,
-    teams,
     verify,
 )
+from dsh_switchboard.features.plugins import feature as plugins
+from dsh_switchboard.features.teams import feature as teams
 from dsh_switchboard.features.teams.alerts import of_teams
 from dsh_switchboard.host import Host
 from dsh_switchboard.host.proxy import absent_host

@@ -18,9 +18,9 @@ from dsh_switchboard.core.logs import start_logging
 from dsh_switchboard.core.settings import load_settings
 from dsh_switchboard.entrypoints.commands import COMMANDS
 from dsh_switchboard.entrypoints.sidecar.rpc import Frame, Link
-from dsh_switchboard.features import teams
 from dsh_switchboard.features.domains import owned_files
 from dsh_switchboard.features.lessons import hints
+from dsh_switchboard.features.teams import feature as teams
 from dsh_switchboard.features.teams.tools.access import ask_for_access
 from dsh_switchboard.host.edits import ShellRun
 from dsh_switchboard.host.hints import FailedCommand
