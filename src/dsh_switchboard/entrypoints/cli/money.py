@@ -29,6 +29,7 @@ from dsh_switchboard.entrypoints.cli.shared import (
 )
 
 if TYPE_CHECKING:
+    from dsh_switchboard.admin.report import Report
     from dsh_switchboard.core.settings import Settings
     from dsh_switchboard.services.hub import Call
     from dsh_switchboard.services.money.totals import Amount
@@ -212,20 +213,26 @@ def remove_cap(target: Target, scope: Scope = None) -> None:
 @commands.command("report")
 def show_report(since: Annotated[int | None, Since] = None) -> None:
     """Show what waits for you, what finished, what is stuck and what it cost, in the last 12 h."""
-    from rich.text import Text
-
     from dsh_switchboard.admin import report
     from dsh_switchboard.core.language import speaking
+    from dsh_switchboard.core.logs import start_logging
 
-    async def look(call: "Call") -> report.Report:
-        await _record_unsaved_charges(call.settings, call.store)
-        with speaking(call.settings.language):
-            return await call.store.read(report.read, 12 * HOUR_MS if since is None else since)
+    async def look(settings: "Settings", store: "Store") -> report.Report:
+        start_logging(settings.home)
+        await _record_unsaved_charges(settings, store)
+        with speaking(settings.language):
+            return await store.read(report.read, 12 * HOUR_MS if since is None else since)
 
-    page = as_person(look)
-    if not sys.stdout.isatty():
+    page = with_store(look)
+    if sys.stdout.isatty():
+        _show_in_colour(page)
+    else:
         say(report.as_markdown(page))
-        return
+
+
+def _show_in_colour(page: "Report") -> None:
+    from rich.text import Text
+
     show(Text(page.title, "dim"))
     for heading, lines in page.sections.items():
         show(Text(f"\n{heading}", "bold"))

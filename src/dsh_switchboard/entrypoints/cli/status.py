@@ -7,7 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dsh_switchboard.entrypoints.cli import authority
-from dsh_switchboard.entrypoints.cli.shared import AsJson, as_person, print_json, show, table_of
+from dsh_switchboard.entrypoints.cli.shared import (
+    AsJson,
+    as_person,
+    print_json,
+    read,
+    show,
+    table_of,
+)
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -42,10 +49,10 @@ def status(
         with suppress(KeyboardInterrupt):
             as_person(_watch)
     elif as_json:
-        view = as_person(lambda call: call.store.read(overview.read, _EVERY_SESSION))
+        view = read(lambda tx: overview.read(tx, _EVERY_SESSION))
         print_json(overview.as_objects(view))
     else:
-        show(_rendered(as_person(lambda call: call.store.read(overview.read))))
+        show(_rendered(read(overview.read)))
 
 
 def _rendered(view: "Overview") -> "RenderableType":
