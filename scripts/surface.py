@@ -76,7 +76,7 @@ def current():
     return {
         *_tools(),
         *_lean_tool(),
-        *_commands("switchboard", typer.main.get_command(cli.app)),
+        *_commands("switchboard", typer.main.get_command(cli.build_app())),
         *_settings("", Settings),
         *_reasons(),
         *(f"setting approval.rules.{action}" for action in get_args(Action)),

@@ -30,7 +30,7 @@ for name in _MODULES:
     import_module(name)
 
 # Typer builds its parser from the signatures of all the commands. Each fork gets its own copy.
-_parser = typer.main.get_command(cli.app)
+_parser = typer.main.get_command(cli.build_app())
 typer.main.get_command = lambda app: _parser
 
 # The test that started this server may have been kept on one core. See `tests/support/cores.py`.

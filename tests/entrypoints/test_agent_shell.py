@@ -11,7 +11,7 @@ import typer
 
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.entrypoints import agent_commands
-from dsh_switchboard.entrypoints.cli import app, authority
+from dsh_switchboard.entrypoints.cli import authority, build_app
 from tests.support.cli import Cli
 
 SWITCHBOARD = f"{shlex.quote(sys.executable)} -m dsh_switchboard"
@@ -23,7 +23,7 @@ def inside(cli, variable="CODEX_THREAD_ID"):
 
 def test_every_command_that_is_open_to_agents_exists():
     for words in agent_commands.READING | agent_commands.WITHOUT_AUTHORITY:
-        command = typer.main.get_command(app)
+        command = typer.main.get_command(build_app())
         for word in words:
             command = command.commands[word]
         assert command.callback

@@ -5,6 +5,8 @@ A subcommand imports what it needs only when it runs, which keeps `--help` quick
 
 import io
 import sys
+from collections.abc import Iterable
+from importlib import import_module
 from typing import Annotated
 
 import typer
@@ -12,56 +14,32 @@ import typer
 from dsh_switchboard import __version__
 from dsh_switchboard.core.errors import SwitchboardError
 from dsh_switchboard.core.text import printable
-from dsh_switchboard.entrypoints.cli import (
-    approvals,
-    authority,
-    db,
-    demo,
-    doctor,
-    domains,
-    extensions,
-    importing,
-    init,
-    install,
-    lessons,
-    mail,
-    mcp,
-    money,
-    run,
-    status,
-    tasks,
-    teams,
-    web,
-)
+from dsh_switchboard.entrypoints.cli import authority
 from dsh_switchboard.entrypoints.cli.wording import for_the_terminal
 
-app = typer.Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
+# These are the modules that have commands, in the order in which `--help` lists those.
+_MODULES = (
+    "run",
+    "web",
+    "demo",
+    "init",
+    "install",
+    "doctor",
+    "status",
+    "mail",
+    "domains",
+    "teams",
+    "tasks",
+    "money",
+    "approvals",
+    "lessons",
+    "extensions",
+    "importing",
+    "db",
+    "mcp",
 )
-for module in (
-    run,
-    web,
-    demo,
-    init,
-    install,
-    doctor,
-    status,
-    mail,
-    domains,
-    teams,
-    tasks,
-    money,
-    approvals,
-    lessons,
-    extensions,
-    importing,
-    db,
-    mcp,
-):
-    app.add_typer(module.commands)
+# The commands that a person runs most often load only their own module.
+_MODULE_OF = {"status": "status", "cost": "money", "report": "money"}
 
 
 def _show_version(asked: bool) -> None:
@@ -70,7 +48,6 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def switchboard(
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
@@ -79,12 +56,27 @@ def switchboard(
     """Mail, domains, teams and lessons for coding-agent sessions, with you in control."""
 
 
+def build_app(modules: Iterable[str] = _MODULES) -> typer.Typer:
+    """Return the command line with the commands of these modules, or by default of all."""
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    app.callback()(switchboard)
+    for name in modules:
+        app.add_typer(import_module(f"{__name__}.{name}").commands)
+    return app
+
+
 def main() -> None:
     """Run the command line. A refusal is printed as a plain message, with the exit status 1."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
-    root = typer.main.get_command(app)
+    module = _MODULE_OF.get(sys.argv[1]) if len(sys.argv) > 1 else None
+    root = typer.main.get_command(build_app([module] if module else _MODULES))
     authority.guard(root)  # From here on, an agent's shell is refused the person's commands.
     try:
         # On Windows the library would expand *, ~ and %NAME% in every argument, messages too.
