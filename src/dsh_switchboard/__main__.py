@@ -2,9 +2,36 @@
 
 import atexit
 import gc
+import os
 import sys
 
 _NEW_OBJECTS_PER_COLLECTION = 50_000
+
+
+def _run() -> None:
+    try:
+        from dsh_switchboard.entrypoints import cli
+
+        cli.main()
+    except KeyboardInterrupt:  # The library does the same, but only once it has loaded.
+        sys.exit(130)
+
+
+def _run_briefly() -> None:
+    """Run a command that prints once and ends, without ever freeing its memory.
+
+    If it succeeds, it has closed the store and left nothing to clean up. The process then ends at
+    once, since taking the loaded libraries apart would only keep the person waiting.
+    """
+    gc.disable()
+    try:
+        _run()
+    except SystemExit as ending:
+        if ending.code:
+            raise
+    for stream in filter(None, (sys.stdout, sys.stderr)):  # A stream that was never open is None.
+        stream.flush()
+    os._exit(0)
 
 
 def main() -> None:
@@ -23,13 +50,10 @@ def main() -> None:
             from dsh_switchboard.entrypoints.mcp import forwarding
 
             forwarding.warn_of_wrong_arguments()
+        case ["status" | "cost" | "report", *options] if "--watch" not in options:
+            _run_briefly()
         case _:
-            try:
-                from dsh_switchboard.entrypoints import cli
-
-                cli.main()
-            except KeyboardInterrupt:  # The library does the same, but only once it has loaded.
-                sys.exit(130)
+            _run()
 
 
 if __name__ == "__main__":

@@ -36,6 +36,7 @@ def test_ctrl_c_while_the_command_loads_prints_no_traceback(monkeypatch):
 
     monkeypatch.setattr("dsh_switchboard.entrypoints.cli.main", interrupted)
     monkeypatch.setattr("gc.set_threshold", lambda count: None)
+    monkeypatch.setattr("gc.disable", lambda: None)
     monkeypatch.setattr("sys.argv", ["switchboard", "status"])
 
     with pytest.raises(SystemExit, match="130"):

@@ -1,10 +1,8 @@
 """The commands about spending: `cost`, `cap` and `report`."""
 
-import gc
 import re
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -86,17 +84,6 @@ def _read_with_all_charges(look: Callable[["Transaction"], T]) -> T:
     return with_store(work)
 
 
-@contextmanager
-def _without_garbage_collection() -> Iterator[None]:
-    """Turn garbage collection off for a command, since it would take much of a short run."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()  # What was made meanwhile is not collected later either.
-        gc.enable()
-
-
 def _cost_row(row_id: str, name: str | None, amount: "Amount") -> Row:
     """Return one row of the table of costs."""
     from dsh_switchboard.admin.cost import in_words
@@ -108,7 +95,6 @@ def _cost_row(row_id: str, name: str | None, amount: "Amount") -> Row:
 
 
 @commands.command("cost")
-@_without_garbage_collection()
 def show_cost(
     by: Annotated[By, typer.Option(case_sensitive=False, help="How to group it.")] = By.session,
     since: Annotated[int | None, Since] = None,
