@@ -9,8 +9,6 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import lock_descriptor, unlock_descriptor
-
 from dsh_switchboard.core.errors import Refusal
 
 WAIT_SECONDS = 10
@@ -32,6 +30,9 @@ class FairLock:
 
     @contextmanager
     def held(self) -> Iterator[None]:
+        # The library is slow to import, and a command that only reads seldom takes the lock.
+        from filelock import lock_descriptor, unlock_descriptor
+
         deadline = time.monotonic() + WAIT_SECONDS
         if not lock_descriptor(self._turnstile, blocking=False):
             self._wait_for_turnstile()
@@ -76,6 +77,8 @@ def _open(path: str) -> int:
 
 def _wait_for(descriptor: int, served: Future[None]) -> None:
     if sys.platform == "win32":
+        from filelock import lock_descriptor
+
         lock_descriptor(descriptor, poll_interval=0.002)
     else:
         import fcntl
