@@ -98,7 +98,11 @@ class Arguments(BaseModel):
     """
 
     model_config = ConfigDict(
-        alias_generator=to_camel, coerce_numbers_to_str=True, extra="forbid", frozen=True
+        alias_generator=to_camel,
+        coerce_numbers_to_str=True,
+        extra="forbid",
+        frozen=True,
+        defer_build=True,
     )
 
     @model_validator(mode="before")
