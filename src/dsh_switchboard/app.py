@@ -12,6 +12,7 @@ import anyio
 
 from dsh_switchboard.core.dispatcher import Dispatcher
 from dsh_switchboard.core.errors import SwitchboardError
+from dsh_switchboard.core.process import Process
 from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.features import (
     archive,
@@ -36,7 +37,6 @@ from dsh_switchboard.services.holds import enforcing
 from dsh_switchboard.services.holds.applied import Applied
 from dsh_switchboard.services.hub import Call, Feature, Hub
 from dsh_switchboard.services.hub.lean_profile import LeanDispatcher
-from dsh_switchboard.services.hub.process import Process
 from dsh_switchboard.services.hub.supervision import persevere, ungrouped
 from dsh_switchboard.services.mail import carry_on, posting, unanswered, waking
 from dsh_switchboard.services.mail.delivery import Delivery

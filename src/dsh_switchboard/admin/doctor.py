@@ -23,13 +23,13 @@ from dsh_switchboard.admin.importer import originals_in
 from dsh_switchboard.core.clock import HOUR_MS
 from dsh_switchboard.core.errors import SwitchboardError
 from dsh_switchboard.core.language import _, speaking
+from dsh_switchboard.core.process import Process
 from dsh_switchboard.core.protections import own_program
 from dsh_switchboard.core.settings import Settings, load_settings
 from dsh_switchboard.features.mail import states
 from dsh_switchboard.services.holds import confirmation
 from dsh_switchboard.services.holds.pauses import Pauses
 from dsh_switchboard.services.hub import Hub
-from dsh_switchboard.services.hub.process import Process
 from dsh_switchboard.services.mail import queue
 from dsh_switchboard.services.notifications import sending
 from dsh_switchboard.services.sessions import processes, store_users

@@ -9,6 +9,7 @@ from dsh_switchboard.admin.teams import attention
 from dsh_switchboard.admin.waiting import Waiting
 from dsh_switchboard.core.ids import SessionId, short_id
 from dsh_switchboard.core.language import _
+from dsh_switchboard.core.process import Process
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams import views
 from dsh_switchboard.features.teams.diagnosis import team_state
@@ -22,7 +23,6 @@ from dsh_switchboard.services.domains.ownership import Domain
 from dsh_switchboard.services.holds import confirmation
 from dsh_switchboard.services.holds.holds import Hold, Holds
 from dsh_switchboard.services.holds.pauses import Pause, Pauses
-from dsh_switchboard.services.hub.process import Process
 from dsh_switchboard.services.mail import questions, queue
 from dsh_switchboard.services.mail.questions import Question
 from dsh_switchboard.services.sessions import lost_directories, roster

@@ -49,13 +49,13 @@ def _run(work: Callable[[], Awaitable[T]]) -> T:
     """Run an asynchronous function to its end, with a timer if threads cannot wake the loop."""
     import anyio
 
-    from dsh_switchboard.services.hub.supervision import ungrouped
-
     async def keep_waking() -> None:
         while True:  # noqa: ASYNC110 - the timer itself is what wakes the loop
             await anyio.sleep(_WAKE_SECONDS)
 
     async def with_a_timer() -> T:
+        from dsh_switchboard.services.hub.supervision import ungrouped
+
         with ungrouped():  # The caller gets the work's own exception, and not an exception group.
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(keep_waking)

@@ -6,7 +6,7 @@ from typing import Literal
 
 from sqlalchemy import ColumnElement, select
 
-from dsh_switchboard.services.hub.process import Process
+from dsh_switchboard.core.process import Process
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.plugins import plugins
 

@@ -10,11 +10,11 @@ from pathlib import Path
 from anyio import to_thread
 
 from dsh_switchboard.core.files import write_json
+from dsh_switchboard.core.process import Process
 from dsh_switchboard.core.text import digest
 from dsh_switchboard.features.plugins.registry import Place
 from dsh_switchboard.host.plugins import ToolsShadowed
 from dsh_switchboard.services.hub import Hub
-from dsh_switchboard.services.hub.process import Process
 
 logger = logging.getLogger(__name__)
 

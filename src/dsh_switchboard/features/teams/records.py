@@ -12,9 +12,9 @@ from dsh_switchboard.core.clock import MINUTE_MS, iso
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import SWITCHBOARD, ProcessId, SessionId, new_id
 from dsh_switchboard.core.money import Unit
+from dsh_switchboard.core.process import Process
 from dsh_switchboard.core.text import fold, one_line, shorten
 from dsh_switchboard.services.checks.definitions import Check
-from dsh_switchboard.services.hub.process import Process
 from dsh_switchboard.services.money import budgets
 from dsh_switchboard.services.sessions import processes, roster
 from dsh_switchboard.store import Transaction

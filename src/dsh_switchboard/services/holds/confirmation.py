@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 
 from anyio import to_thread
 
+from dsh_switchboard.core.process import Process
 from dsh_switchboard.host.holds import Finishing, JobOutcome
 from dsh_switchboard.services.holds import interruptions, peer_jobs
 from dsh_switchboard.services.holds.holds import Holds
 from dsh_switchboard.services.holds.pauses import Pause, Pauses
-from dsh_switchboard.services.hub.process import Process
 from dsh_switchboard.services.sessions import processes, roster
 from dsh_switchboard.services.sessions.roster import Session
 from dsh_switchboard.store import Store, Transaction

@@ -12,11 +12,11 @@ from sqlalchemy import func, select
 from dsh_switchboard.core.clock import MINUTE_MS, SECOND_MS
 from dsh_switchboard.core.errors import Refusal, SwitchboardError
 from dsh_switchboard.core.ids import SWITCHBOARD, SessionId
+from dsh_switchboard.core.process import Process
 from dsh_switchboard.host.sessions import Woken
 from dsh_switchboard.services import audit
 from dsh_switchboard.services.holds.holds import Holds
 from dsh_switchboard.services.hub import Call, Feature, Hub
-from dsh_switchboard.services.hub.process import Process
 from dsh_switchboard.services.mail import owed_wakes, posting
 from dsh_switchboard.services.mail.owed_wakes import OwedWake
 from dsh_switchboard.services.mail.posting import Posted

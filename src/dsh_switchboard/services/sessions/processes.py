@@ -14,8 +14,8 @@ from sqlalchemy import ColumnElement, bindparam, select
 
 from dsh_switchboard.core.clock import DAY_MS, SECOND_MS
 from dsh_switchboard.core.ids import ProcessId, new_id
+from dsh_switchboard.core.process import Process
 from dsh_switchboard.core.settings import Settings
-from dsh_switchboard.services.hub.process import Process
 from dsh_switchboard.services.sessions import pids
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.engine import machine_name

@@ -11,11 +11,11 @@ from sqlalchemy import ColumnElement, bindparam, func, or_, select
 
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import ProcessId, SessionId, short_id
+from dsh_switchboard.core.process import Process
 from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.core.text import fold
 from dsh_switchboard.core.tools import Role
 from dsh_switchboard.host.sessions import SessionInfo
-from dsh_switchboard.services.hub.process import Process
 from dsh_switchboard.services.sessions import projects
 from dsh_switchboard.services.sessions.processes import LIFE_SIGNS, alive, is_alive
 from dsh_switchboard.store import Transaction

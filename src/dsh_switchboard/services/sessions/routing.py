@@ -14,9 +14,9 @@ from sqlalchemy import Row, select
 from dsh_switchboard.core.clock import SECOND_MS
 from dsh_switchboard.core.errors import OutcomeUnknown, Refusal, SwitchboardError
 from dsh_switchboard.core.ids import ProcessId, new_id
+from dsh_switchboard.core.process import Process
 from dsh_switchboard.host import Host, proxy
 from dsh_switchboard.services.hub import Hub
-from dsh_switchboard.services.hub.process import Process
 from dsh_switchboard.services.sessions import processes
 from dsh_switchboard.services.sessions.roster import Session
 from dsh_switchboard.store import Transaction

@@ -10,8 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from dsh_switchboard.core.files import write_json
+from dsh_switchboard.core.process import Process
 from dsh_switchboard.core.settings import Settings
-from dsh_switchboard.services.hub.process import Process
 from dsh_switchboard.services.sessions import pids
 from dsh_switchboard.store.engine import FILE_NAME
 from dsh_switchboard.store.file_guard import FileGuard, identity

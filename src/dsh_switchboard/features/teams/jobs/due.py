@@ -7,6 +7,7 @@ from typing import Literal
 from sqlalchemy import select, union
 
 from dsh_switchboard.core.ids import ProcessId
+from dsh_switchboard.core.process import Process
 from dsh_switchboard.core.text import digest
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams import tasks
@@ -15,7 +16,6 @@ from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.members import Member
 from dsh_switchboard.features.teams.start_checks import START
 from dsh_switchboard.features.teams.tasks import Stage, Task, submissions
-from dsh_switchboard.services.hub.process import Process
 from dsh_switchboard.services.sessions import processes
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables import teams as tables

@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from dsh_switchboard.core.ids import SessionId
+from dsh_switchboard.core.process import Process
 from dsh_switchboard.features.teams import branches, members
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.diagnosis import offline
@@ -28,7 +29,6 @@ from dsh_switchboard.host.sessions import (
 from dsh_switchboard.host.teams import Watched
 from dsh_switchboard.host.wire import Event
 from dsh_switchboard.services.hub import Hub
-from dsh_switchboard.services.hub.process import Process
 from dsh_switchboard.services.mail import owed_wakes, posting
 from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.store import Transaction

@@ -1,6 +1,6 @@
 """Describes a process that uses the store: a dsh, an MCP server or a command.
 
-The hub holds the description of its own process. `sessions.processes` stores them all.
+The hub holds the description of its own process. `services.sessions.processes` stores them all.
 """
 
 from dataclasses import dataclass, field
@@ -28,7 +28,7 @@ class Process:
     services: list[str] = field(default_factory=list)
     """The names of the parts of dsh (its "services") that Switchboard uses and this dsh has."""
     pid_space: str | None = None
-    """The machine or container in which `pid` is valid. See `sessions.pids.space`."""
+    """The machine or container in which `pid` is valid. See `services.sessions.pids.space`."""
     born: int | None = None
     """A stamp that tells this process from a later one with the same `pid`."""
 
