@@ -29,7 +29,7 @@ from dsh_switchboard.features import (
 from dsh_switchboard.features.plugins import feature as plugins
 from dsh_switchboard.features.teams import feature as teams
 from dsh_switchboard.features.teams.alerts import of_teams
-from dsh_switchboard.host import Host
+from dsh_switchboard.host.facets import Host
 from dsh_switchboard.host.proxy import absent_host
 from dsh_switchboard.services import transcripts
 from dsh_switchboard.services.approvals import answers

@@ -17,7 +17,7 @@ from pydantic_core import to_jsonable_python
 
 from dsh_switchboard.core import effects
 from dsh_switchboard.core.errors import OutcomeUnknown, Refusal
-from dsh_switchboard.host import Host
+from dsh_switchboard.host.facets import Host
 from dsh_switchboard.host.wire import OpenTo
 
 Transport = Callable[[str, dict[str, Any]], Awaitable[Any]]

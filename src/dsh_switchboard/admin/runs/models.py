@@ -19,7 +19,7 @@ from dsh_switchboard.core.launcher import Row
 from dsh_switchboard.core.patches import EXPRESSION
 from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.core.text import fold
-from dsh_switchboard.host import Host
+from dsh_switchboard.host.facets import Host
 from dsh_switchboard.host.models import Route
 
 

@@ -14,7 +14,7 @@ from dsh_switchboard.core.ids import PERSON, SessionId
 from dsh_switchboard.core.process import Process
 from dsh_switchboard.core.settings import Group, Settings
 from dsh_switchboard.core.tools import Role, Tool
-from dsh_switchboard.host import Host
+from dsh_switchboard.host.facets import Host
 from dsh_switchboard.host.wire import Event
 from dsh_switchboard.services.hub.events import Events
 from dsh_switchboard.store import Store

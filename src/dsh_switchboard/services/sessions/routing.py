@@ -15,7 +15,8 @@ from dsh_switchboard.core.clock import SECOND_MS
 from dsh_switchboard.core.errors import OutcomeUnknown, Refusal, SwitchboardError
 from dsh_switchboard.core.ids import ProcessId, new_id
 from dsh_switchboard.core.process import Process
-from dsh_switchboard.host import Host, proxy
+from dsh_switchboard.host import proxy
+from dsh_switchboard.host.facets import Host
 from dsh_switchboard.services.hub import Hub
 from dsh_switchboard.services.sessions import processes
 from dsh_switchboard.services.sessions.roster import Session

@@ -18,9 +18,9 @@ import anyio
 from anyio import to_thread
 
 from dsh_switchboard.core import agents, credentials, leftovers, protections
-from dsh_switchboard.host import Host
 from dsh_switchboard.host.agents import Confinement, Enclosure, View
 from dsh_switchboard.host.commands import Command
+from dsh_switchboard.host.facets import Host
 from dsh_switchboard.services.workspaces.surroundings import SECRET_NAME
 
 _GIT_SETTINGS = (".git/hooks", ".git/config")

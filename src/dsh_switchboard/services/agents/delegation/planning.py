@@ -12,8 +12,8 @@ from pydantic import Field
 from dsh_switchboard.core.arguments import Arguments, Name
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import digest
-from dsh_switchboard.host import Host
 from dsh_switchboard.host.agents import Rights, Sandbox
+from dsh_switchboard.host.facets import Host
 from dsh_switchboard.host.models import Route
 from dsh_switchboard.services.agents.delegation import rights
 from dsh_switchboard.services.approvals import Need
