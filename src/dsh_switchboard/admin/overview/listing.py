@@ -8,7 +8,7 @@ from dsh_switchboard.admin.overview.reading import Overview, Standing, TeamView,
 from dsh_switchboard.core.clock import duration, iso
 from dsh_switchboard.core.ids import SessionId, short_id
 from dsh_switchboard.core.text import one_line
-from dsh_switchboard.features.teams.notices.phrases import tally
+from dsh_switchboard.features.teams.records import tally
 from dsh_switchboard.services.holds.pauses import Pause
 from dsh_switchboard.store import Transaction
 

@@ -326,3 +326,8 @@ def note_trouble(tx: Transaction, team_id: str, subject: str, text: str | None) 
     if text:
         troubles[subject] = text
     _save(tx, team, troubles=troubles)
+
+
+def tally(team: Team) -> str:
+    """Count a team's tasks in words, as in "2 completed, 1 failed"."""
+    return ", ".join(f"{count} {status}" for status, count in sorted(team.counts.items()))

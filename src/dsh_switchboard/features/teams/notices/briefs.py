@@ -5,7 +5,8 @@ from dsh_switchboard.features.teams import tasks
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.members import Member
 from dsh_switchboard.features.teams.notices import for_members
-from dsh_switchboard.features.teams.notices.phrases import label, notes_on, quoted, tally
+from dsh_switchboard.features.teams.notices.phrases import label, notes_on, quoted
+from dsh_switchboard.features.teams.records import tally
 from dsh_switchboard.services.mail import envelope, queue
 
 _TASKS_LISTED = 12

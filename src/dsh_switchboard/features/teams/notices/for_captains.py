@@ -7,8 +7,8 @@ from dsh_switchboard.features.teams.actors import Actor
 from dsh_switchboard.features.teams.diagnosis import branch_summary
 from dsh_switchboard.features.teams.diagnosis.causes import Cause
 from dsh_switchboard.features.teams.members import Member
-from dsh_switchboard.features.teams.notices.phrases import label, quoted, tally
-from dsh_switchboard.features.teams.records import Team
+from dsh_switchboard.features.teams.notices.phrases import label, quoted
+from dsh_switchboard.features.teams.records import Team, tally
 from dsh_switchboard.features.teams.tasks import Task
 from dsh_switchboard.features.teams.tasks.transitions import Move
 from dsh_switchboard.services.landing.findings import Start

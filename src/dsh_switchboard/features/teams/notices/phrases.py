@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from dsh_switchboard.core.text import compact_json, one_line, shorten
-from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.tasks import Task, history, notes
 from dsh_switchboard.services.checks.definitions import Check
 from dsh_switchboard.services.landing import messages
@@ -22,11 +21,6 @@ def quoted(text: str, length: int) -> str:
 
 def label(task: Task) -> str:
     return f"{task.id} {quoted(task.title, 80)}"
-
-
-def tally(team: Team) -> str:
-    """Count a team's tasks in words, as in "2 completed, 1 failed"."""
-    return ", ".join(f"{count} {status}" for status, count in sorted(team.counts.items()))
 
 
 def checks(required: Sequence[Check]) -> str:
