@@ -1,9 +1,13 @@
 """What the guard has found out about a starting commit and about a change, as it is stored."""
 
+from collections.abc import Collection
 from typing import Self
 
+from dsh_switchboard.core.text import one_line, some_of
 from dsh_switchboard.host.wire import Data
 
+TEST_NAME_CHARACTERS = 200
+"""A test's name is cut to this length wherever it is shown."""
 THE_PLAN = "the plan"
 """Who has allowed a change of tests, if the task has the line `tests: may change`."""
 THE_PERSON = "the person"
@@ -79,3 +83,7 @@ class Findings(Data):
     def allowed_by(self, name: str) -> Self:
         permission = Permission(by=name, tests=self.changed_tests)
         return self.model_copy(update={"permission": permission})
+
+
+def some_tests(names: Collection[str], most: int = 20) -> str:
+    return some_of([one_line(each, TEST_NAME_CHARACTERS) for each in sorted(names)], most)

@@ -4,15 +4,21 @@ from collections.abc import Collection
 from typing import Any
 
 from dsh_switchboard.core.language import _
-from dsh_switchboard.services.landing.findings import THE_PERSON, THE_PLAN, Findings, Start
-from dsh_switchboard.services.landing.guard import judging_paths, words
+from dsh_switchboard.services.landing.findings import (
+    THE_PERSON,
+    THE_PLAN,
+    Findings,
+    Start,
+    some_tests,
+)
+from dsh_switchboard.services.landing.guard import judging_paths
 from dsh_switchboard.services.landing.guard_rules import GuardRules
 
 _NAMES_SHOWN = 5
 
 
 def names(tests: Collection[str], most: int = _NAMES_SHOWN) -> str:
-    return words.some_tests(tests, most)
+    return some_tests(tests, most)
 
 
 def tests_to_look_at(findings: Findings | None) -> list[str]:

@@ -4,17 +4,16 @@ import re
 from collections import Counter
 from collections.abc import Collection
 
-from dsh_switchboard.core.text import one_line, some_of
+from dsh_switchboard.core.text import one_line
 from dsh_switchboard.services.landing import evidence
 from dsh_switchboard.services.landing.branch import Branch
-from dsh_switchboard.services.landing.findings import Findings
+from dsh_switchboard.services.landing.findings import TEST_NAME_CHARACTERS, Findings, some_tests
 from dsh_switchboard.services.landing.guard.commits import Commits
 from dsh_switchboard.services.landing.guard.comparing import Run
 from dsh_switchboard.services.landing.guard.judging_side import JudgingSide
 from dsh_switchboard.services.landing.guard.old_tests import Judgement
 from dsh_switchboard.services.workspaces.git import readable_name
 
-_NAME_CHARACTERS = 200
 _NAMES_SHOWN = 200
 _OUTPUT_CHARACTERS = 3500
 _HUNKS_CHARACTERS = 20_000
@@ -23,17 +22,13 @@ _FILES_IN_HUNKS = 200
 _CASE = re.compile(r"(?<=\w)\[.*\](?: #\d+)?$|(?P<go>::Test\w*)/.*", re.DOTALL)
 
 
-def some_tests(names: Collection[str], most: int = 20) -> str:
-    return some_of([one_line(each, _NAME_CHARACTERS) for each in sorted(names)], most)
-
-
 def _list(names: Collection[str]) -> str:
     """List tests or, if there are too many, their files with a count for each."""
     items = sorted(names)
     if len(items) > _NAMES_SHOWN:
         by_suite = Counter(name.partition("::")[0] for name in items)
         items = [f"{suite}: {count:,} of its tests" for suite, count in by_suite.items()]
-    lines = [f"- {one_line(each, _NAME_CHARACTERS)}" for each in items[:_NAMES_SHOWN]]
+    lines = [f"- {one_line(each, TEST_NAME_CHARACTERS)}" for each in items[:_NAMES_SHOWN]]
     if len(items) > _NAMES_SHOWN:
         lines.append(f"- and {len(items) - _NAMES_SHOWN:,} more files")
     return "\n".join(lines)
