@@ -26,7 +26,7 @@ from dsh_switchboard.services.landing.guard import screening
 from dsh_switchboard.services.landing.guard.commits import Commits
 from dsh_switchboard.services.landing.queue import Queue
 from dsh_switchboard.services.workspaces import commands
-from dsh_switchboard.services.workspaces.commands import Author
+from dsh_switchboard.services.workspaces.authors import Author
 from dsh_switchboard.services.workspaces.surroundings import Surroundings
 
 AT_ONCE = "landed at once"

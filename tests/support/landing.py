@@ -14,7 +14,8 @@ from dsh_switchboard.services.landing import (
 )
 from dsh_switchboard.services.landing.branch import BranchGit
 from dsh_switchboard.services.landing.changes import Change, Passed
-from dsh_switchboard.services.workspaces.commands import Author, run_directly
+from dsh_switchboard.services.workspaces.authors import Author
+from dsh_switchboard.services.workspaces.commands import run_directly
 from tests.support.repositories import Checkout, Repository
 
 

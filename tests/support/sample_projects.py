@@ -18,7 +18,7 @@ from dsh_switchboard.services.checks.definitions import Check
 from dsh_switchboard.services.landing import opening, queue
 from dsh_switchboard.services.landing.changes import Change, SentBack
 from dsh_switchboard.services.landing.guard_rules import GuardRules
-from dsh_switchboard.services.workspaces.commands import Author
+from dsh_switchboard.services.workspaces.authors import Author
 from dsh_switchboard.services.workspaces.folders import remove_tree
 from tests.support.landing import DirectRunner, Landing
 from tests.support.repositories import Checkout, Repository

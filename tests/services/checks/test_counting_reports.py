@@ -6,7 +6,8 @@ import pytest
 
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.services.checks.results import counting, exchange
-from dsh_switchboard.services.workspaces.commands import KEPT_BYTES, Author, run_directly
+from dsh_switchboard.services.workspaces.authors import Author
+from dsh_switchboard.services.workspaces.commands import KEPT_BYTES, run_directly
 
 REPORT = """<testsuite name="shop">
   <testcase classname="shop.PriceTest" name="{}"/>

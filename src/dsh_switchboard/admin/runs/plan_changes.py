@@ -16,7 +16,8 @@ from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.run_rules import new_tasks
 from dsh_switchboard.features.teams.tasks import NOBODY, Task, Texts, dependencies, transitions
 from dsh_switchboard.services import named_files, plans
-from dsh_switchboard.services.checks.definitions import Check, NewCheck, Origin
+from dsh_switchboard.services.checks.definitions import Check
+from dsh_switchboard.services.checks.new_checks import NewCheck, Origin
 from dsh_switchboard.services.plans import Plan, PlanTask
 from dsh_switchboard.services.workspaces import commands
 from dsh_switchboard.store import Transaction

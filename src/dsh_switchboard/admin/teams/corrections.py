@@ -16,10 +16,12 @@ from dsh_switchboard.features.teams.actors import THE_PERSON
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.tasks import Task
-from dsh_switchboard.services.checks.definitions import Check, NewCheck, Origin
+from dsh_switchboard.services.checks.definitions import Check
 from dsh_switchboard.services.checks.limits import CHECKS_LIMIT
+from dsh_switchboard.services.checks.new_checks import NewCheck, Origin
 from dsh_switchboard.services.hub import Call
-from dsh_switchboard.services.workspaces.commands import Author, author_with
+from dsh_switchboard.services.workspaces.authors import Author
+from dsh_switchboard.services.workspaces.commands import author_with
 from dsh_switchboard.store import Transaction
 
 # In the shell a brace opens a group of commands, but never before a quoted word and a colon.

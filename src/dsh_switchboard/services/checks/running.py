@@ -24,7 +24,7 @@ from dsh_switchboard.services.checks.verification import Verdict, commits
 from dsh_switchboard.services.hub import Hub
 from dsh_switchboard.services.sessions import projects
 from dsh_switchboard.services.workspaces import commands
-from dsh_switchboard.services.workspaces.commands import Author
+from dsh_switchboard.services.workspaces.authors import Author
 from dsh_switchboard.services.workspaces.copies import Copy
 from dsh_switchboard.services.workspaces.surroundings import Surroundings
 

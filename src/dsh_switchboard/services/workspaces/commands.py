@@ -22,40 +22,21 @@ from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import compact_json, without_escape_codes
 from dsh_switchboard.host.agents import Sandbox
 from dsh_switchboard.host.commands import Command, Commands, Outcome
-from dsh_switchboard.host.wire import Data
 from dsh_switchboard.services.approvals import Need, authorize
 from dsh_switchboard.services.hub import Call, Hub
-from dsh_switchboard.services.sessions import projects
-from dsh_switchboard.services.workspaces.surroundings import Surroundings, bash, environment_with
+from dsh_switchboard.services.workspaces.authors import Author
+from dsh_switchboard.services.workspaces.ports import PORTS_EACH, ports_from
+from dsh_switchboard.services.workspaces.surroundings import (
+    Surroundings,
+    bash,
+    environment_with,
+)
 
-# Each member and each running command gets a block of ports, so that their servers do not clash.
-PORTS_EACH = 20
-# Both ranges lie below the ports that Linux hands out by itself.
-MEMBERS_PORTS = range(20_000, 30_000, PORTS_EACH)
 _COMMANDS_PORTS = range(30_000, 32_000, PORTS_EACH)
 _ports_in_use: set[int] = set()
 
 # Only this much of the end of a command's output is kept, unless its caller asks for more.
 KEPT_BYTES = 16_000
-
-
-class Author(Data):
-    """The rights that a session had when it wrote a command."""
-
-    writes: str | None
-    """The directory that the session could write, if any. With full access it is `/`."""
-    confined: bool = True
-    """Whether the command runs in the sandbox. Only the person can allow it to run without one."""
-
-    def root_for(self, directory: Path) -> Path | None:
-        """Return the directory that the command may write when it runs in `directory`, if any.
-
-        Even an author with full access gets only the checkout that the command runs in.
-        """
-        if self.writes is None or not directory.resolve().is_relative_to(self.writes):
-            return None
-        has_full_access = self.writes == directory.anchor
-        return Path(projects.checkout_root(str(directory)) if has_full_access else self.writes)
 
 
 @dataclass(frozen=True)
@@ -93,11 +74,6 @@ async def author_of(call: Call, scripts: Sequence[str], also: Sequence[Need] = (
     summaries = (f"run {compact_json(each)} with no sandbox" for each in dict.fromkeys(scripts))
     await authorize(call, *also, *(Need("sandbox", summary) for summary in summaries))
     return Author(writes=workspace, confined=False)
-
-
-def ports_from(first_port: int) -> str:
-    """Return the block of ports that starts at a port, as a range such as "20000-20019"."""
-    return f"{first_port}-{first_port + PORTS_EACH - 1}"
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from dsh_switchboard.services.approvals import authorize
 from dsh_switchboard.services.holds import pauses
 from dsh_switchboard.services.hub import Call, Hub
 from dsh_switchboard.services.workspaces import commands
-from dsh_switchboard.services.workspaces.commands import Author
+from dsh_switchboard.services.workspaces.authors import Author
 
 
 @dataclass(frozen=True)

@@ -17,8 +17,8 @@ from dsh_switchboard.features.teams.run_rules.new_tasks import fitted
 from dsh_switchboard.features.teams.runs import REVIEWER
 from dsh_switchboard.host.agents import View
 from dsh_switchboard.services import plans
-from dsh_switchboard.services.checks.definitions import NewCheck
 from dsh_switchboard.services.checks.limits import CHECKS_LIMIT
+from dsh_switchboard.services.checks.new_checks import NewCheck
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.services.plans import Plan, PlanTask
 from dsh_switchboard.services.workspaces.views import view_of

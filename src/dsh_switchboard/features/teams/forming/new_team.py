@@ -23,7 +23,7 @@ from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.scheduler import red_starts
 from dsh_switchboard.features.teams.tasks import Task
 from dsh_switchboard.services import project_file
-from dsh_switchboard.services.checks.definitions import NewCheck, Origin
+from dsh_switchboard.services.checks.new_checks import NewCheck, Origin
 from dsh_switchboard.services.landing import opening
 from dsh_switchboard.services.landing.branch import Branch
 from dsh_switchboard.services.landing.guard_rules import GuardRules

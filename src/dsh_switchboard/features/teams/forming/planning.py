@@ -19,8 +19,8 @@ from dsh_switchboard.features.teams.members import CAPTAIN
 from dsh_switchboard.features.teams.members.records import Named
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.tasks import NOBODY, Task, Texts, rules, transitions
-from dsh_switchboard.services.checks.definitions import NewCheck, Origin
 from dsh_switchboard.services.checks.limits import CHECKS_LIMIT
+from dsh_switchboard.services.checks.new_checks import NewCheck, Origin
 from dsh_switchboard.services.mail import addresses
 from dsh_switchboard.store import Transaction
 

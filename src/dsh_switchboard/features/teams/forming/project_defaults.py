@@ -18,7 +18,7 @@ from dsh_switchboard.core.text import compact_json, fold
 from dsh_switchboard.features.teams.forming.new_team import Description
 from dsh_switchboard.features.teams.forming.recruiting import Recruit
 from dsh_switchboard.services import project_file
-from dsh_switchboard.services.checks.definitions import NewCheck
+from dsh_switchboard.services.checks.new_checks import NewCheck
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.services.landing.guard_rules import GuardRules, holdout_at
 from dsh_switchboard.services.project_file import ProjectFile, Role

@@ -21,7 +21,7 @@ from dsh_switchboard.services.landing.branch import Branch
 from dsh_switchboard.services.mail import envelope
 from dsh_switchboard.services.plans import Plan
 from dsh_switchboard.services.sessions.roster import Session
-from dsh_switchboard.services.workspaces.commands import ports_from
+from dsh_switchboard.services.workspaces.ports import ports_from
 
 # The outputs of a task's dependencies share this many characters. With the description, that keeps
 # an assignment about as long as the longest message.

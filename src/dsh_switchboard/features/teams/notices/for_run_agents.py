@@ -13,7 +13,7 @@ from dsh_switchboard.features.teams.notices import for_members, phrases
 from dsh_switchboard.features.teams.notices.phrases import setback
 from dsh_switchboard.features.teams.tasks import Task, copies, history, notes, submissions
 from dsh_switchboard.services.mail import envelope
-from dsh_switchboard.services.workspaces.commands import ports_from
+from dsh_switchboard.services.workspaces.ports import ports_from
 
 _SETBACKS_SHOWN = 4
 _ALL_NOTES_CHARACTERS = 48_000

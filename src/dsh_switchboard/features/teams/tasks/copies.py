@@ -15,7 +15,7 @@ from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.members import Member
 from dsh_switchboard.features.teams.tasks.attempts import Attempt
 from dsh_switchboard.services.landing.branch import Branch, slug
-from dsh_switchboard.services.workspaces.commands import MEMBERS_PORTS
+from dsh_switchboard.services.workspaces.ports import MEMBERS_PORTS
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.teams import copies
 

@@ -7,7 +7,7 @@ from dsh_switchboard.features.teams.forming import planning
 from dsh_switchboard.features.teams.forming.captain import Captain
 from dsh_switchboard.features.teams.forming.planning import NewTask
 from dsh_switchboard.services.agents import delegation
-from dsh_switchboard.services.checks.definitions import Origin
+from dsh_switchboard.services.checks.new_checks import Origin
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.store import Transaction
 
