@@ -20,7 +20,7 @@ from dsh_switchboard.host.agents import View
 from dsh_switchboard.services.checks.definitions import Check
 from dsh_switchboard.services.checks.running import DEFAULT_SECONDS, Checker
 from dsh_switchboard.services.landing import copies, intake, opening, start
-from dsh_switchboard.services.landing.branch import BranchGit
+from dsh_switchboard.services.landing.branch_git import BranchGit
 from dsh_switchboard.services.landing.changes import Change, Landed, NeedsVerdict, Passed, SentBack
 from dsh_switchboard.services.landing.guard import screening
 from dsh_switchboard.services.landing.guard.commits import Commits

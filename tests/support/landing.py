@@ -12,7 +12,7 @@ from dsh_switchboard.services.landing import (
     opening,
     queue,
 )
-from dsh_switchboard.services.landing.branch import BranchGit
+from dsh_switchboard.services.landing.branch_git import BranchGit
 from dsh_switchboard.services.landing.changes import Change, Passed
 from dsh_switchboard.services.workspaces.authors import Author
 from dsh_switchboard.services.workspaces.commands import run_directly

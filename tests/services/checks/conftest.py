@@ -12,7 +12,7 @@ from dsh_switchboard.host.agents import View
 from dsh_switchboard.services.checks.definitions import Check
 from dsh_switchboard.services.checks.running import Checker
 from dsh_switchboard.services.landing import opening
-from dsh_switchboard.services.landing.branch import BranchGit
+from dsh_switchboard.services.landing.branch_git import BranchGit
 from dsh_switchboard.services.workspaces.authors import Author
 from dsh_switchboard.services.workspaces.commands import run_directly
 from tests.support.repositories import Repository

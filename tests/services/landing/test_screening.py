@@ -7,7 +7,7 @@ import random
 import pytest
 
 from dsh_switchboard.services.landing import opening
-from dsh_switchboard.services.landing.branch import BranchGit
+from dsh_switchboard.services.landing.branch_git import BranchGit
 from dsh_switchboard.services.landing.guard import screening
 from dsh_switchboard.services.landing.guard.commits import Commits
 from dsh_switchboard.services.landing.guard_rules import GuardRules

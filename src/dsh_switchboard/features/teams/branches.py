@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from sqlalchemy import bindparam, select
 
 from dsh_switchboard.features.teams import records as teams
-from dsh_switchboard.services.hub import Hub
-from dsh_switchboard.services.landing.branch import Branch, BranchGit, OpenMerge, Upstream
+from dsh_switchboard.services.landing.branch import Branch, OpenMerge, Upstream
 from dsh_switchboard.services.landing.guard_rules import GuardRules
 from dsh_switchboard.services.workspaces.repository import Repository
-from dsh_switchboard.store import Store, Transaction
+from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.teams import branches
 
 UPSTREAM = "(upstream)"
@@ -53,6 +52,10 @@ def get(tx: Transaction, team_id: str) -> Branch:
     return branch
 
 
+def head_of(tx: Transaction, team_id: str) -> str:
+    return str(tx.rows(_HEAD, id=team_id)[0]["head"])
+
+
 def open_names(tx: Transaction) -> set[str]:
     """Return the names of the branches whose copies have not been removed yet."""
     return set(tx.execute(select(branches.c.name).where(branches.c.closed_at.is_(None))).scalars())
@@ -80,6 +83,11 @@ def _save(tx: Transaction, team_id: str, **values: object) -> None:
 
 def set_head(tx: Transaction, team_id: str, commit: str) -> None:
     _save(tx, team_id, head=commit)
+
+
+def note_dropped(tx: Transaction, team_id: str, ref: str) -> None:
+    """Record a ref that keeps commits which the person has taken off the branch."""
+    _save(tx, team_id, kept=sorted({*get(tx, team_id).kept, ref}))
 
 
 def set_start(tx: Transaction, branch: Branch) -> None:
@@ -169,33 +177,3 @@ def reserve(tx: Transaction, team_id: str, move: Reservation) -> None:
 
 def clear_reservation(tx: Transaction, team_id: str) -> None:
     _save(tx, team_id, landing_task=None, landing_attempt=None, landing_commit=None)
-
-
-@dataclass(frozen=True)
-class _StoredLog:
-    """Landing's `BranchLog`: it stores that the person has moved or rewritten a team's branch."""
-
-    store: Store
-    team_id: str
-
-    async def last_head(self) -> str:
-        return await self.store.read(lambda tx: str(tx.rows(_HEAD, id=self.team_id)[0]["head"]))
-
-    async def note_moved(self, before: str, after: str) -> None:
-        def write(tx: Transaction) -> None:
-            # Another job may have recorded a later head since git was asked.
-            if get(tx, self.team_id).head == before:
-                set_head(tx, self.team_id, after)
-
-        await self.store.write(write)
-
-    async def note_dropped(self, ref: str) -> None:
-        def write(tx: Transaction) -> None:
-            _save(tx, self.team_id, kept=sorted({*get(tx, self.team_id).kept, ref}))
-
-        await self.store.write(write)
-
-
-def git_for(hub: Hub, branch: Branch) -> BranchGit:
-    """Return the branch in the form that `services.landing` works on."""
-    return BranchGit(branch, hub.host.commands, _StoredLog(hub.store, branch.id))

@@ -3,7 +3,7 @@
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import some_of
 from dsh_switchboard.services.landing import copies, messages
-from dsh_switchboard.services.landing.branch import BranchGit
+from dsh_switchboard.services.landing.branch_git import BranchGit
 from dsh_switchboard.services.landing.changes import Change, Submission, Unfit
 from dsh_switchboard.services.landing.guard import words
 from dsh_switchboard.services.landing.guard.commits import Commits

@@ -8,7 +8,7 @@ from pathlib import Path
 from anyio import to_thread
 
 from dsh_switchboard.services.landing import copies
-from dsh_switchboard.services.landing.branch import BranchGit
+from dsh_switchboard.services.landing.branch_git import BranchGit
 from dsh_switchboard.services.workspaces.copies import LEFT_OVER
 from dsh_switchboard.services.workspaces.folders import remove_tree
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from dsh_switchboard.services.landing.branch import BranchGit
+from dsh_switchboard.services.landing.branch_git import BranchGit
 from dsh_switchboard.services.landing.guard import judging_paths, named_scripts
 from dsh_switchboard.services.landing.guard.commits import Commits, Difference, File
 from dsh_switchboard.services.workspaces import hook_files

@@ -16,7 +16,8 @@ from dsh_switchboard.core.text import shorten
 from dsh_switchboard.host.commands import Commands
 from dsh_switchboard.services.checks.running import Checker
 from dsh_switchboard.services.landing import evidence, hook_sources
-from dsh_switchboard.services.landing.branch import Branch, BranchGit
+from dsh_switchboard.services.landing.branch import Branch
+from dsh_switchboard.services.landing.branch_git import BranchGit
 from dsh_switchboard.services.landing.changes import Unfit
 from dsh_switchboard.services.landing.guard.clean_copy import CleanCopy, SetupFailed
 from dsh_switchboard.services.landing.guard.commits import Version

@@ -9,7 +9,7 @@ from dsh_switchboard.core.text import one_line, some_of
 from dsh_switchboard.services.checks.definitions import first_failure
 from dsh_switchboard.services.checks.running import Checker, Checkout
 from dsh_switchboard.services.landing import copies, evidence, hooks, messages
-from dsh_switchboard.services.landing.branch import BranchGit
+from dsh_switchboard.services.landing.branch_git import BranchGit
 from dsh_switchboard.services.landing.changes import (
     Change,
     NeedsVerdict,

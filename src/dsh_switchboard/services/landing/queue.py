@@ -15,7 +15,7 @@ import anyio
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.services.checks.running import Checker
 from dsh_switchboard.services.landing import candidates
-from dsh_switchboard.services.landing.branch import BranchGit
+from dsh_switchboard.services.landing.branch_git import BranchGit
 from dsh_switchboard.services.landing.changes import (
     Change,
     Landed,

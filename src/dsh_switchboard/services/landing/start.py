@@ -10,7 +10,7 @@ from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.services.checks.definitions import Check
 from dsh_switchboard.services.checks.running import Checker
 from dsh_switchboard.services.landing import evidence, hooks
-from dsh_switchboard.services.landing.branch import BranchGit
+from dsh_switchboard.services.landing.branch_git import BranchGit
 from dsh_switchboard.services.landing.findings import Start
 from dsh_switchboard.services.landing.guard import comparing
 from dsh_switchboard.services.landing.guard.branch_results import BranchResults

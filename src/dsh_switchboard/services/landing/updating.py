@@ -8,7 +8,7 @@ from dataclasses import replace
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import one_line
 from dsh_switchboard.services.landing import copies
-from dsh_switchboard.services.landing.branch import BranchGit
+from dsh_switchboard.services.landing.branch_git import BranchGit
 from dsh_switchboard.services.landing.changes import Change, SentBack, Submission
 from dsh_switchboard.services.workspaces import changes
 

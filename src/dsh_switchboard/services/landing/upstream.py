@@ -12,7 +12,8 @@ from dsh_switchboard.core.text import some_of
 from dsh_switchboard.services.checks.definitions import Check
 from dsh_switchboard.services.checks.running import Checker
 from dsh_switchboard.services.landing import copies, messages
-from dsh_switchboard.services.landing.branch import BranchGit, OpenMerge
+from dsh_switchboard.services.landing.branch import OpenMerge
+from dsh_switchboard.services.landing.branch_git import BranchGit
 from dsh_switchboard.services.landing.changes import Change, Submission
 from dsh_switchboard.services.landing.guard.commits import Commits
 from dsh_switchboard.services.landing.guard.trial import Trial

@@ -6,6 +6,7 @@ from dsh_switchboard.features.teams import branches, runs
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.actors import THE_SCHEDULER
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
+from dsh_switchboard.features.teams.jobs.branch_log import git_for
 from dsh_switchboard.features.teams.jobs.due import Job
 from dsh_switchboard.features.teams.notices import outbox
 from dsh_switchboard.features.teams.run_rules import new_tasks
@@ -29,7 +30,7 @@ async def merge_upstream(hub: Hub, job: Job) -> None:
         runner = hub.host.commands
         branch.repository = await repository.with_submodules_of(runner, branch.repository, tip)
         await hub.store.write(branches.set_repository, job.team, branch.repository)
-        git = branches.git_for(hub, branch)
+        git = git_for(hub, branch)
         outcome = await upstream.merge_in(Checker.of(hub), git, tip, team.checks, note_wait)
     await hub.store.write(_record, job.team, outcome)
 

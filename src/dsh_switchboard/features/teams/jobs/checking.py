@@ -8,7 +8,7 @@ from dsh_switchboard.features.teams.jobs.task_job import TaskJob
 from dsh_switchboard.features.teams.tasks import Task, history, submissions, transitions
 from dsh_switchboard.services.checks.running import Checker
 from dsh_switchboard.services.landing import intake
-from dsh_switchboard.services.landing.branch import BranchGit
+from dsh_switchboard.services.landing.branch_git import BranchGit
 from dsh_switchboard.services.landing.changes import NeedsVerdict, SentBack
 
 

@@ -8,6 +8,7 @@ from dsh_switchboard.core.text import some_of
 from dsh_switchboard.features.teams import branches, runs
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.diagnosis import branch_summary
+from dsh_switchboard.features.teams.jobs.branch_log import git_for
 from dsh_switchboard.features.teams.tasks import submissions
 from dsh_switchboard.services.hub import Hub
 from dsh_switchboard.services.landing import closing
@@ -25,7 +26,7 @@ def landed_work(tx: Transaction, branch: Branch) -> list[str]:
 
 
 async def remove_copies(hub: Hub, team_id: str) -> None:
-    git = branches.git_for(hub, await hub.store.read(branches.get, team_id))
+    git = git_for(hub, await hub.store.read(branches.get, team_id))
     kept = await closing.close(git, lambda: hub.store.read(landed_work, git.branch))
     await hub.store.write(branches.close, team_id, kept)
 

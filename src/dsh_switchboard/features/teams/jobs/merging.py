@@ -14,6 +14,7 @@ from dsh_switchboard.features.teams.branches import Reservation
 from dsh_switchboard.features.teams.diagnosis import guard_summary
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.dispatch import sending_back, stages
+from dsh_switchboard.features.teams.jobs.branch_log import git_for
 from dsh_switchboard.features.teams.jobs.task_job import TaskJob, is_last
 from dsh_switchboard.features.teams.tasks import Task, attempts, history, submissions
 from dsh_switchboard.features.teams.tasks.history import Rejection
@@ -132,7 +133,7 @@ async def settle_reservation(hub: Hub, team_id: str) -> None:
     reservation = await hub.store.read(branches.reservation, team_id)
     if reservation is None:
         return
-    git = branches.git_for(hub, await hub.store.read(branches.get, team_id))
+    git = git_for(hub, await hub.store.read(branches.get, team_id))
     if await queue.has_landed(git, reservation.commit):
         await hub.store.write(_record_landing, team_id)
     else:

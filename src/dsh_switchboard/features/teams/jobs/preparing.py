@@ -9,6 +9,7 @@ from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.dispatch import summons
 from dsh_switchboard.features.teams.jobs import closing
+from dsh_switchboard.features.teams.jobs.branch_log import git_for
 from dsh_switchboard.features.teams.members import Member
 from dsh_switchboard.features.teams.notices import for_members
 from dsh_switchboard.features.teams.tasks import Task, attempts, copies, submissions
@@ -36,7 +37,7 @@ async def prepare_copy(hub: Hub, team_id: str, member_key: str) -> None:
     plan = await hub.store.write(_begin, team_id, member_key)
     if plan is None:
         return
-    git = branches.git_for(hub, plan.branch)
+    git = git_for(hub, plan.branch)
     if plan.task is None:
         # This brings `git.branch.head` up to date. The person may have committed to the branch,
         # perhaps to mend a setup that fails.

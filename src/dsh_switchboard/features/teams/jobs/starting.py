@@ -1,9 +1,10 @@
 """The job that runs a team's checks on its starting commit, before anything is spent."""
 
 from dsh_switchboard.core.text import some_of
-from dsh_switchboard.features.teams import branches, runs, start_checks
 from dsh_switchboard.features.teams import records as teams
+from dsh_switchboard.features.teams import runs, start_checks
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
+from dsh_switchboard.features.teams.jobs.branch_log import git_for
 from dsh_switchboard.features.teams.jobs.due import Job, commands_of
 from dsh_switchboard.features.teams.run_rules import ending
 from dsh_switchboard.services.checks.running import Checker
@@ -26,7 +27,7 @@ async def check_start(hub: Hub, job: Job) -> None:
         return
     team = await hub.store.read(teams.get, job.team)
     commands = [each for each in team.checks if each.is_command]
-    found = await start.check(Checker.of(hub), branches.git_for(hub, branch), commands)
+    found = await start.check(Checker.of(hub), git_for(hub, branch), commands)
     await hub.store.write(_record, job, found)
 
 

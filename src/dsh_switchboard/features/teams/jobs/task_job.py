@@ -4,11 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from dsh_switchboard.features.teams import branches, runs, tasks
 from dsh_switchboard.features.teams import records as teams
+from dsh_switchboard.features.teams import runs, tasks
 from dsh_switchboard.features.teams.actors import THE_SCHEDULER
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.dispatch import sending_back
+from dsh_switchboard.features.teams.jobs.branch_log import git_for
 from dsh_switchboard.features.teams.jobs.due import Job, commands_of
 from dsh_switchboard.features.teams.members import CAPTAIN, Member
 from dsh_switchboard.features.teams.tasks import Task, attempts, submissions
@@ -16,7 +17,7 @@ from dsh_switchboard.features.teams.tasks.attempts import Attempt
 from dsh_switchboard.features.teams.tasks.history import Rejection
 from dsh_switchboard.services.hub import Hub
 from dsh_switchboard.services.landing import contents
-from dsh_switchboard.services.landing.branch import BranchGit
+from dsh_switchboard.services.landing.branch_git import BranchGit
 from dsh_switchboard.services.landing.changes import Change, SentBack, Submission
 from dsh_switchboard.store import Transaction
 
@@ -123,7 +124,7 @@ def load(tx: Transaction, hub: Hub, job: Job) -> TaskJob | None:
         attempt=attempt,
         change=change,
         submission=submission,
-        git=branches.git_for(hub, snapshot.branch) if snapshot.branch else None,
+        git=git_for(hub, snapshot.branch) if snapshot.branch else None,
         reviewer=snapshot.reviewer_of(task),
         report=report,
         holder_has_the_work=sending_back.holder_with_the_work(snapshot, task) is not None,

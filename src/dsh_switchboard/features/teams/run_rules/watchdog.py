@@ -17,6 +17,7 @@ from dsh_switchboard.features.teams.run_rules import reports
 from dsh_switchboard.features.teams.tasks import copies
 from dsh_switchboard.host.sessions import StepEnded, TurnEnded
 from dsh_switchboard.services.hub import Hub
+from dsh_switchboard.services.landing.branch_git import copy_of
 from dsh_switchboard.services.money import caps, totals
 from dsh_switchboard.services.workspaces import changes
 from dsh_switchboard.services.workspaces.copies import Copy
@@ -119,7 +120,7 @@ class Watchdog:
         copy = None
         if snapshot.branch and member.duty == "task":
             path = copies.path_of(snapshot.branch, member)
-            copy = snapshot.branch.copy(self._hub.host.commands, path)
+            copy = copy_of(snapshot.branch, self._hub.host.commands, path)
         cap = caps.find(tx, "team", member.team)
         amount = totals.total(tx, team=member.team, task=f"t{member.task}", session=session_id)
         spent = amount["nanos"] if cap and cap.unit == "usd" else amount.tokens

@@ -28,6 +28,7 @@ from dsh_switchboard.services.approvals import approvals
 from dsh_switchboard.services.holds import enforcing, interruptions
 from dsh_switchboard.services.hub import Hub
 from dsh_switchboard.services.landing.branch import Branch, beside
+from dsh_switchboard.services.landing.branch_git import copy_of
 from dsh_switchboard.services.mail import queue
 from dsh_switchboard.services.mail.message import UNREAD
 from dsh_switchboard.services.workspaces.surroundings import CAN_GRANT_SEVERAL
@@ -120,7 +121,7 @@ async def _confinement(hub: Hub, branch: Branch, member: Member) -> Confinement:
     path = copies.path_of(branch, member)
     if member.duty == "review":
         path = beside(path, "review")
-    copy = branch.copy(hub.host.commands, path)
+    copy = copy_of(branch, hub.host.commands, path)
     await copy.ensure(branch.head)
     surroundings = copy.surroundings_with_cache
     # A member that is read-only must still be able to run the tests on the work that it reviews.

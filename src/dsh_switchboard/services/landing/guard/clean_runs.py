@@ -18,7 +18,7 @@ from dsh_switchboard.services.checks.definitions import Check
 from dsh_switchboard.services.checks.running import Checker
 from dsh_switchboard.services.hub.supervision import ungrouped
 from dsh_switchboard.services.landing import copies
-from dsh_switchboard.services.landing.branch import BranchGit
+from dsh_switchboard.services.landing.branch_git import BranchGit
 from dsh_switchboard.services.landing.guard import comparing
 from dsh_switchboard.services.landing.guard.clean_copy import CleanCopy, SetupFailed
 from dsh_switchboard.services.landing.guard.commits import Commits, Version

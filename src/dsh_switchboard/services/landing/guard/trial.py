@@ -10,7 +10,7 @@ from anyio import to_thread
 from dsh_switchboard.core.text import digest
 from dsh_switchboard.services.checks.definitions import CheckResult
 from dsh_switchboard.services.checks.running import Checker
-from dsh_switchboard.services.landing.branch import BranchGit
+from dsh_switchboard.services.landing.branch_git import BranchGit
 from dsh_switchboard.services.landing.changes import Change, Submission, Unfit
 from dsh_switchboard.services.landing.findings import THE_PLAN, Findings
 from dsh_switchboard.services.landing.guard import ahead, comparing, held_back, judging_side, words
