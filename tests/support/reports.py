@@ -7,7 +7,7 @@ from dsh_switchboard.admin.forges import access, publishing
 from dsh_switchboard.admin.forges.remotes import Remotes
 from dsh_switchboard.admin.forges.report import Report, TaskReport
 from dsh_switchboard.services.landing.branch import Branch, Upstream
-from dsh_switchboard.services.workspaces.repository import Repository
+from dsh_switchboard.services.workspaces.records import Repository
 
 BRANCH = "switchboard/shop"
 

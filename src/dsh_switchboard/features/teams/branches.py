@@ -7,7 +7,7 @@ from sqlalchemy import bindparam, select
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.services.landing.branch import Branch, OpenMerge, Upstream
 from dsh_switchboard.services.landing.guard_rules import GuardRules
-from dsh_switchboard.services.workspaces.repository import Repository
+from dsh_switchboard.services.workspaces.records import Repository
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.teams import branches
 

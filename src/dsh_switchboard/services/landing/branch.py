@@ -9,7 +9,7 @@ from dsh_switchboard.core import places
 from dsh_switchboard.core.text import fold
 from dsh_switchboard.host.wire import Data
 from dsh_switchboard.services.landing.guard_rules import GuardRules
-from dsh_switchboard.services.workspaces.repository import Repository
+from dsh_switchboard.services.workspaces.records import Repository
 
 Use = Literal["work", "review", "merge"]
 """What a copy is for, which is also the name of its folder. Work is judged in a `merge`."""

@@ -27,8 +27,8 @@ from dsh_switchboard.services.workspaces import file_rules, lfs, sparse, submodu
 from dsh_switchboard.services.workspaces.caches import Cache
 from dsh_switchboard.services.workspaces.folders import is_reached_without_links, remove_tree
 from dsh_switchboard.services.workspaces.git import Git
+from dsh_switchboard.services.workspaces.records import Repository
 from dsh_switchboard.services.workspaces.refs import Refs
-from dsh_switchboard.services.workspaces.repository import Repository
 from dsh_switchboard.services.workspaces.surroundings import Surroundings, Variables
 
 WORK_BRANCH = "switchboard-work"

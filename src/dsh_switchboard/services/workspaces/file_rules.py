@@ -10,9 +10,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from dsh_switchboard.core.errors import Refusal
-from dsh_switchboard.host.wire import Data
 from dsh_switchboard.services.workspaces import lfs
 from dsh_switchboard.services.workspaces.git import Git, complaint
+from dsh_switchboard.services.workspaces.records import Rules
 
 _LINE_ENDING_SETTINGS = r"^core\.(autocrlf|eol|safecrlf)$"
 # This finds the filter's name in a line of attributes, such as "*.psd filter=lfs".
@@ -22,19 +22,6 @@ _FILTER = re.compile(r"^[^#\n]*\sfilter=(\S+)", re.MULTILINE)
 _JOIN_FILES = 'for file; do if test -f "$file"; then cat -- "$file"; echo; fi; done'
 _SETUP_HEADING = "# What the setup made"
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
-
-
-class Rules(Data):
-    """The rules of a checkout that a clone of it would not get by itself."""
-
-    excludes_file: str | None = None
-    """The person's own ignore file, `core.excludesFile`."""
-    attributes_file: str | None = None
-    """The person's own attributes file, `core.attributesFile`."""
-    settings: dict[str, str] = {}
-    """The git settings that say how files are converted: line endings and filters."""
-    marks_text: bool = True
-    """Whether any attribute may have git convert line endings."""
 
 
 async def survey(git: Git, git_dir: Path, commit: str, pathspecs: list[str]) -> Rules:

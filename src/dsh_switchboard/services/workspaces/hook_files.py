@@ -11,13 +11,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dsh_switchboard.host.commands import Commands
-from dsh_switchboard.host.wire import Data
 from dsh_switchboard.services.workspaces.git import Git
 from dsh_switchboard.services.workspaces.git_config import GitConfig
+from dsh_switchboard.services.workspaces.records import USUAL_HOOKS_FOLDER, Hooks
 from dsh_switchboard.services.workspaces.surroundings import Surroundings
 
 NAMES = ("pre-commit", "commit-msg")
-_USUAL_FOLDER = ".git/hooks"
 _FOLDER_FOR_OUTSIDE_HOOKS = ".git/personal-hooks"
 SETTINGS = re.compile(
     r"(\.(husky|lintstaged|commitlint|secretlint|talisman)rc|\.git(lint|leaks|guardian))"
@@ -37,21 +36,12 @@ _COPY = """
 """
 
 
-class Hooks(Data):
-    names: list[str] = []
-    """Those of `NAMES` that git would run in the person's checkout."""
-    source: str = ""
-    """The folder that has them."""
-    folder: str = _USUAL_FOLDER
-    """The place of that folder in a copy."""
-
-
 def installed(config: GitConfig, top: Path, git_dir: Path) -> Hooks:
     usual = git_dir / "hooks"
     written = os.path.expanduser(config.get("core.hookspath"))  # noqa: PTH111
     source = Path(os.path.normpath(top / written)) if written else usual
     if source == usual:
-        folder = _USUAL_FOLDER
+        folder = USUAL_HOOKS_FOLDER
     elif top in source.parents:
         folder = source.relative_to(top).as_posix()
     else:
@@ -83,7 +73,7 @@ def _layout(hooks: Hooks, top: Path, git_dir: Path) -> _Layout:
     }
     links = {}
     # A hook that the person uses in every repository often calls the repository's own.
-    sources = {_USUAL_FOLDER: git_dir / "hooks", hooks.folder: Path(hooks.source)}
+    sources = {USUAL_HOOKS_FOLDER: git_dir / "hooks", hooks.folder: Path(hooks.source)}
     for folder, source in sources.items():
         for path in source.glob("*"):
             target = Path(os.path.realpath(path))

@@ -13,12 +13,11 @@ from pathlib import Path
 
 from anyio import to_thread
 
-from dsh_switchboard.core import places
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.protections import own_program
-from dsh_switchboard.core.text import digest
 from dsh_switchboard.services.workspaces.git import Git
 from dsh_switchboard.services.workspaces.git_config import GitConfig
+from dsh_switchboard.services.workspaces.records import lender_of
 
 _POINTER = re.compile(
     rb"version https://git-lfs\.github\.com/spec/v1\n(?:ext-.*\n){0,10}"
@@ -60,11 +59,6 @@ def require_installed() -> None:
 def store_of(config: GitConfig, git_dir: Path) -> Path:
     """Return the person's folder of large files."""
     return (git_dir / (config.get("lfs.storage") or "lfs")).resolve() / "objects"
-
-
-def lender_of(store: str) -> Path:
-    """Return the folder through which copies reach a store that is not in its usual place."""
-    return places.caches_directory() / f"lfs-{digest(store)[:16]}"
 
 
 def lend(store: str) -> Path:

@@ -2,7 +2,7 @@
 
 # Each member and each running command gets a block of ports, so that their servers do not clash.
 PORTS_EACH = 20
-# Both ranges lie below the ports that Linux hands out by itself.
+# This range and the commands' own lie below the ports that Linux hands out by itself.
 MEMBERS_PORTS = range(20_000, 30_000, PORTS_EACH)
 
 

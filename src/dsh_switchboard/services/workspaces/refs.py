@@ -11,7 +11,7 @@ from dsh_switchboard.host.commands import Commands
 from dsh_switchboard.services.sessions import projects
 from dsh_switchboard.services.workspaces import signing
 from dsh_switchboard.services.workspaces.git import Git
-from dsh_switchboard.services.workspaces.repository import Repository
+from dsh_switchboard.services.workspaces.records import Repository
 from dsh_switchboard.services.workspaces.surroundings import Surroundings
 
 # Git holds a ref's lock for an instant, so an older one was left by a kill.

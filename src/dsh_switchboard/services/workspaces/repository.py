@@ -13,7 +13,6 @@ from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import one_line, some_of, well_formed
 from dsh_switchboard.host.commands import Commands
 from dsh_switchboard.host.wire import Data
-from dsh_switchboard.services.sessions import projects
 from dsh_switchboard.services.workspaces import (
     caches,
     file_rules,
@@ -23,12 +22,9 @@ from dsh_switchboard.services.workspaces import (
     sparse,
     submodules,
 )
-from dsh_switchboard.services.workspaces.file_rules import Rules
 from dsh_switchboard.services.workspaces.git import Git, readable_name
 from dsh_switchboard.services.workspaces.git_config import GitConfig
-from dsh_switchboard.services.workspaces.hook_files import Hooks
-from dsh_switchboard.services.workspaces.signing import Signer
-from dsh_switchboard.services.workspaces.submodules import Submodule
+from dsh_switchboard.services.workspaces.records import Repository, Submodule
 from dsh_switchboard.services.workspaces.surroundings import Surroundings
 
 INCLUDE_FILE = ".worktreeinclude"
@@ -36,69 +32,6 @@ _INCLUDED_AT_MOST = 10_000
 _SUBJECTS = 5
 # Git gives an identity as "Ada Lovelace <ada@example.org> 1700000000 +0100".
 _IDENTITY = re.compile(r"(.*) <(.*)> \d+ [-+]\d+")
-
-
-class Repository(Data):
-    """The facts about the person's repository that are needed to make copies and commits."""
-
-    top: str
-    """The top directory of the person's checkout."""
-    git_dir: str
-    """The git directory that all the repository's worktrees share."""
-    subfolder: str
-    """The folder in which the work was asked for, relative to `top`."""
-    name: str
-    """The person's name in commits, git's `user.name`."""
-    email: str
-    included: list[str]
-    """The ignored files that `.worktreeinclude` names, such as `.env`. Each copy gets them."""
-    rules: Rules = Rules()
-    """How the checkout ignores and converts files, beyond what is committed."""
-    hooks: Hooks = Hooks()
-    signer: Signer | None = None
-    subjects: list[str] = []
-    """The subjects of the last few commits, which show the project's style."""
-    submodules: list[Submodule] = []
-    other_lfs_store: str | None = None
-    """The person's folder of large files, if it is not in its usual place."""
-    left_out: list[str] = []
-    """The files and folders that a sparse checkout lacks."""
-    is_partial: bool = False
-    """Whether it is a partial clone, which lacks objects that its commits name."""
-    signs_of_managers: list[str] = []
-    """See `caches.signs_in`."""
-    credential_files: list[str] = []
-    """The keys and the files with passwords that git's settings lead to."""
-
-    @property
-    def lfs_store(self) -> Path:
-        return Path(self.other_lfs_store or Path(self.git_dir, "lfs", "objects"))
-
-    @property
-    def borrowed(self) -> list[Path]:
-        """The person's objects and large files, which each copy reads in place."""
-        of_submodules = (path for each in self.submodules for path in each.borrowed)
-        lender = [lfs.lender_of(self.other_lfs_store)] if self.other_lfs_store else []
-        return [Path(self.git_dir, "objects"), self.lfs_store, *lender, *of_submodules]
-
-    @property
-    def identity(self) -> dict[str, str]:
-        """The variables with which git commits in the person's name."""
-        return {
-            f"GIT_{role}_{part}": value
-            for role in ("AUTHOR", "COMMITTER")
-            for part, value in (("NAME", self.name), ("EMAIL", self.email))
-        }
-
-    @property
-    def readable(self) -> tuple[Path, ...]:
-        """The folders that git must be able to see in order to clone the repository."""
-        return Path(self.top), Path(self.git_dir)
-
-    @property
-    def checkouts(self) -> list[Path]:
-        """The folders that hold the person's working files, as they are now."""
-        return sorted({Path(self.top), *projects.checkouts_of(Path(self.git_dir))})
 
 
 class Survey(Data):

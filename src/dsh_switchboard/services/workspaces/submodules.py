@@ -6,14 +6,13 @@ objects of theirs. It is there to be read and built with: no commit carries a ch
 
 import os
 from dataclasses import replace
-from pathlib import Path
 
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import well_formed
-from dsh_switchboard.host.wire import Data
 from dsh_switchboard.services.workspaces import lfs
 from dsh_switchboard.services.workspaces.folders import is_reached_without_links, remove_tree
 from dsh_switchboard.services.workspaces.git import Git, readable_name
+from dsh_switchboard.services.workspaces.records import Submodule
 
 MODE = "160000"
 """The mode that git gives to a submodule."""
@@ -24,25 +23,6 @@ _BORROW = """
     if test -f "$2/shallow"; then cp "$2/shallow" .; fi
     echo __pycache__/ > info/exclude; cat >> config
 """
-
-
-class Submodule(Data):
-    path: str
-    """Its folder, from the top of the repository."""
-    parent: str = ""
-    """The path of the submodule that it belongs to, if it is nested."""
-    git_dir: str | None = None
-    """The git directory of the person's, or None if they have not checked it out."""
-
-    @property
-    def name_in_parent(self) -> str:
-        return self.path.removeprefix(f"{self.parent}/") if self.parent else self.path
-
-    @property
-    def borrowed(self) -> list[Path]:
-        """The parts of the person's git directory that a copy reads."""
-        names = ("objects", "shallow", "lfs/objects") if self.git_dir else ()
-        return [Path(self.git_dir or "", name) for name in names]
 
 
 def git_in(git: Git, path: str) -> Git:
