@@ -10,7 +10,7 @@ from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.tools import IN_DSH, TOP_LEVEL, tool
 from dsh_switchboard.services.agents.delegation import rights
-from dsh_switchboard.services.approvals import authorize
+from dsh_switchboard.services.approvals.authorization import authorize
 from dsh_switchboard.services.hub import Call, Feature
 from dsh_switchboard.services.mail import addresses
 from dsh_switchboard.services.sessions import routing

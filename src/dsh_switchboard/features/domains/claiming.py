@@ -8,7 +8,8 @@ from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import PERSON, DomainKey, SessionId
 from dsh_switchboard.core.tools import TOP_LEVEL_AND_PEERS, tool
 from dsh_switchboard.features.domains import file_sync, handover, owned_files, paths, states
-from dsh_switchboard.services.approvals import Need, authorize
+from dsh_switchboard.services.approvals import Need
+from dsh_switchboard.services.approvals.authorization import authorize
 from dsh_switchboard.services.domains import ownership
 from dsh_switchboard.services.domains.patterns import Paths
 from dsh_switchboard.services.holds.pauses import Pauses

@@ -25,7 +25,7 @@ from dsh_switchboard.features.domains import (
     states,
 )
 from dsh_switchboard.features.domains.session_plan import Create, SessionPlan
-from dsh_switchboard.services.approvals import authorize
+from dsh_switchboard.services.approvals.authorization import authorize
 from dsh_switchboard.services.domains import ownership
 from dsh_switchboard.services.holds import pauses
 from dsh_switchboard.services.hub import Call

@@ -13,7 +13,8 @@ from dsh_switchboard.core.text import fold
 from dsh_switchboard.core.tools import TOP_LEVEL_AND_PEERS, tool
 from dsh_switchboard.features.domains import file_sync, resuming, states
 from dsh_switchboard.services import audit
-from dsh_switchboard.services.approvals import Need, authorize
+from dsh_switchboard.services.approvals import Need
+from dsh_switchboard.services.approvals.authorization import authorize
 from dsh_switchboard.services.domains import ownership
 from dsh_switchboard.services.holds import enforcing, pauses
 from dsh_switchboard.services.holds.pauses import GLOBAL_KEY, ApplicablePause, Pause, Pauses, Scope

@@ -14,7 +14,8 @@ from dsh_switchboard.features.domains import file_sync, index_file, states, targ
 from dsh_switchboard.host.mail import Mode
 from dsh_switchboard.host.sessions import Woken
 from dsh_switchboard.services import audit
-from dsh_switchboard.services.approvals import Need, authorize
+from dsh_switchboard.services.approvals import Need
+from dsh_switchboard.services.approvals.authorization import authorize
 from dsh_switchboard.services.domains import ownership
 from dsh_switchboard.services.holds import pauses
 from dsh_switchboard.services.holds.pauses import ApplicablePause, Pauses

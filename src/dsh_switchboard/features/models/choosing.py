@@ -14,7 +14,8 @@ from dsh_switchboard.core.text import one_line
 from dsh_switchboard.core.tools import TOP_LEVEL, tool
 from dsh_switchboard.host.models import Route
 from dsh_switchboard.services.agents.delegation import Choice, rights
-from dsh_switchboard.services.approvals import Need, authorize
+from dsh_switchboard.services.approvals import Need
+from dsh_switchboard.services.approvals.authorization import authorize
 from dsh_switchboard.services.holds import pauses
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.services.mail import addresses, waking

@@ -16,7 +16,7 @@ from dsh_switchboard.host.models import Route, Turn, Usage
 from dsh_switchboard.services.agents import delegation
 from dsh_switchboard.services.agents.delegation import Choice, rights
 from dsh_switchboard.services.agents.dsh import Subagents
-from dsh_switchboard.services.approvals import authorize, standing_grant
+from dsh_switchboard.services.approvals.authorization import authorize, standing_grant
 from dsh_switchboard.services.holds import pauses
 from dsh_switchboard.services.hub import Call
 

@@ -23,7 +23,8 @@ from dsh_switchboard.features.plugins import package, registry
 from dsh_switchboard.features.plugins.registry import Place, Plugin
 from dsh_switchboard.host.plugins import LoaderEntry
 from dsh_switchboard.services import audit
-from dsh_switchboard.services.approvals import Need, authorize
+from dsh_switchboard.services.approvals import Need
+from dsh_switchboard.services.approvals.authorization import authorize
 from dsh_switchboard.services.hub import Call, Hub
 from dsh_switchboard.services.sessions import processes, routing
 from dsh_switchboard.services.workspaces.views import view_of

@@ -14,7 +14,8 @@ from dsh_switchboard.features.skills import front_matter, library
 from dsh_switchboard.features.skills.library import Heading
 from dsh_switchboard.host.skills import Skill
 from dsh_switchboard.services import audit, secrets
-from dsh_switchboard.services.approvals import Need, authorize
+from dsh_switchboard.services.approvals import Need
+from dsh_switchboard.services.approvals.authorization import authorize
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.store import Transaction
 

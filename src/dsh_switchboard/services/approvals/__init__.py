@@ -1,10 +1,9 @@
 """Asks the person before an agent widens its power or its spending.
 
 This is the only such check, because dsh does not check what a plugin does. A tool calls
-`authorize`. The `approvals` module stores the requests and their answers.
+`authorization.authorize`. The `approvals` module stores the requests and their answers.
 """
 
 from dsh_switchboard.services.approvals.approvals import Need
-from dsh_switchboard.services.approvals.authorization import authorize, standing_grant
 
-__all__ = ["Need", "authorize", "standing_grant"]
+__all__ = ["Need"]

@@ -22,7 +22,8 @@ from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import compact_json, without_escape_codes
 from dsh_switchboard.host.agents import Sandbox
 from dsh_switchboard.host.commands import Command, Commands, Outcome
-from dsh_switchboard.services.approvals import Need, authorize
+from dsh_switchboard.services.approvals import Need
+from dsh_switchboard.services.approvals.authorization import authorize
 from dsh_switchboard.services.hub import Call, Hub
 from dsh_switchboard.services.workspaces.authors import Author
 from dsh_switchboard.services.workspaces.ports import PORTS_EACH, ports_from

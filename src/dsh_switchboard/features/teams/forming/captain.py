@@ -9,7 +9,7 @@ from dsh_switchboard.features.teams.actors import Actor
 from dsh_switchboard.features.teams.members import CAPTAIN
 from dsh_switchboard.services.agents import delegation
 from dsh_switchboard.services.agents.delegation import Grant, MemberWishes
-from dsh_switchboard.services.approvals import authorize
+from dsh_switchboard.services.approvals.authorization import authorize
 from dsh_switchboard.services.holds import pauses
 from dsh_switchboard.services.hub import Call, Hub
 from dsh_switchboard.services.workspaces import commands

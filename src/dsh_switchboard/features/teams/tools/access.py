@@ -9,7 +9,8 @@ from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.core.text import compact_json, one_line, shorten
 from dsh_switchboard.features.teams import members
-from dsh_switchboard.services.approvals import Need, authorize
+from dsh_switchboard.services.approvals import Need
+from dsh_switchboard.services.approvals.authorization import authorize
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.store import Transaction

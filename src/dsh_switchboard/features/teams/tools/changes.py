@@ -21,7 +21,8 @@ from dsh_switchboard.features.teams.forming.planning import NewTask
 from dsh_switchboard.features.teams.notices import phrases
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.tasks import Task
-from dsh_switchboard.services.approvals import Need, authorize
+from dsh_switchboard.services.approvals import Need
+from dsh_switchboard.services.approvals.authorization import authorize
 from dsh_switchboard.services.checks.definitions import are_same
 from dsh_switchboard.services.checks.new_checks import NewCheck, Origin
 from dsh_switchboard.services.hub import Call

@@ -29,7 +29,8 @@ from dsh_switchboard.features.teams.notices import briefs
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.tools import changes
 from dsh_switchboard.features.teams.tools.members import Result, results_of
-from dsh_switchboard.services.approvals import Need, authorize
+from dsh_switchboard.services.approvals import Need
+from dsh_switchboard.services.approvals.authorization import authorize
 from dsh_switchboard.services.checks.limits import CHECKS_LIMIT
 from dsh_switchboard.services.checks.new_checks import NewCheck
 from dsh_switchboard.services.holds import pauses
