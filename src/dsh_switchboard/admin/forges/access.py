@@ -10,7 +10,7 @@ from dsh_switchboard.admin.forges.report import Report
 from dsh_switchboard.admin.forges.target import Proposal, Target
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import new_id
-from dsh_switchboard.services.checks.verification.commits import read_only_git
+from dsh_switchboard.services.workspaces.reading_git import read_only_git
 
 
 @dataclass(frozen=True)

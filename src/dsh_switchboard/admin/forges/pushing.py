@@ -17,9 +17,9 @@ from dsh_switchboard.admin.forges.target import Remote
 from dsh_switchboard.core.errors import OutcomeUnknown, Refusal
 from dsh_switchboard.core.protections import own_program
 from dsh_switchboard.core.text import some_of
-from dsh_switchboard.services.checks.verification.commits import read_only_git
 from dsh_switchboard.services.workspaces import lfs
 from dsh_switchboard.services.workspaces.git_config import GitConfig
+from dsh_switchboard.services.workspaces.reading_git import read_only_git
 
 _ASK_SECONDS = 60
 _TRANSFER_SECONDS = 1800

@@ -10,9 +10,9 @@ from dsh_switchboard.admin.forges.target import Remote
 from dsh_switchboard.core import places
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import one_line, some_of
-from dsh_switchboard.services.checks.verification.commits import read_only_git
 from dsh_switchboard.services.sessions import projects
 from dsh_switchboard.services.workspaces.git_config import GitConfig
+from dsh_switchboard.services.workspaces.reading_git import read_only_git
 
 # This matches git's short form for SSH, as in `git@github.com:acme/shop.git`.
 _SHORT_SSH = re.compile(r"(?:[^/@]+@)?([^/:@]{2,}):(?!//|:)(.*)")

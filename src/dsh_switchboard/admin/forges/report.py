@@ -12,11 +12,11 @@ from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.run_rules import ending
 from dsh_switchboard.features.teams.tasks import Task, submissions
-from dsh_switchboard.services.checks.verification.commits import read_only_git
 from dsh_switchboard.services.landing.branch import Branch
 from dsh_switchboard.services.landing.findings import Findings
 from dsh_switchboard.services.money import totals
 from dsh_switchboard.services.plans import issues
+from dsh_switchboard.services.workspaces.reading_git import read_only_git
 from dsh_switchboard.store import Transaction
 
 _TESTS_NAMED = 50

@@ -15,7 +15,6 @@ from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.core.text import one_line, some_of
 from dsh_switchboard.features.teams.runs import Role
 from dsh_switchboard.features.teams.tasks import TAKEN
-from dsh_switchboard.services.checks.verification.commits import read_only_git
 from dsh_switchboard.services.landing import window
 from dsh_switchboard.services.landing.guard_rules import GuardRules
 from dsh_switchboard.services.money import prices
@@ -23,6 +22,7 @@ from dsh_switchboard.services.money.totals import Amount
 from dsh_switchboard.services.plans import PlanTask, issues
 from dsh_switchboard.services.workspaces import hook_files, signing
 from dsh_switchboard.services.workspaces.git_config import GitConfig
+from dsh_switchboard.services.workspaces.reading_git import read_only_git
 
 _TITLE_CHARACTERS = 100
 _LABEL_WIDTH = 8

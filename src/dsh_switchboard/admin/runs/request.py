@@ -19,7 +19,6 @@ from dsh_switchboard.features.teams.runs import DEVELOPER, REVIEWER, Role, Rules
 from dsh_switchboard.host.models import Route
 from dsh_switchboard.services import project_file
 from dsh_switchboard.services.checks.limits import problem_with_commands
-from dsh_switchboard.services.checks.verification.commits import read_only_git
 from dsh_switchboard.services.domains import patterns
 from dsh_switchboard.services.landing.guard_rules import GuardRules, holdout_at
 from dsh_switchboard.services.money import prices
@@ -27,6 +26,7 @@ from dsh_switchboard.services.plans import Plan, PlanTask
 from dsh_switchboard.services.project_file import ProjectFile
 from dsh_switchboard.services.sessions import projects
 from dsh_switchboard.services.workspaces import repository
+from dsh_switchboard.services.workspaces.reading_git import read_only_git
 
 AGENTS = 4
 """The number of agents that work at once, unless the person has chosen another."""

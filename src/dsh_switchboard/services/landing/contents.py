@@ -12,9 +12,9 @@ from pathlib import Path
 
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.text import one_line
-from dsh_switchboard.services.checks.verification.commits import read_only_git
 from dsh_switchboard.services.landing.branch import Branch
 from dsh_switchboard.services.sessions.projects import read_git_file
+from dsh_switchboard.services.workspaces.reading_git import read_only_git
 
 
 @dataclass(frozen=True)
