@@ -25,7 +25,13 @@ def _run_briefly() -> None:
     """
     gc.disable()
     try:
+        # The store's libraries load sooner from here than from the end of a long chain of imports,
+        # where Python allocates and frees a block of its stack thousands of times.
+        import dsh_switchboard.store  # noqa: F401
+
         _run()
+    except KeyboardInterrupt:
+        sys.exit(130)
     except SystemExit as ending:
         if ending.code:
             raise
@@ -50,7 +56,7 @@ def main() -> None:
             from dsh_switchboard.entrypoints.mcp import forwarding
 
             forwarding.warn_of_wrong_arguments()
-        case ["status" | "cost" | "report", *options] if "--watch" not in options:
+        case ["status" | "cost" | "report", *options] if {"--watch", "--help"}.isdisjoint(options):
             _run_briefly()
         case _:
             _run()
