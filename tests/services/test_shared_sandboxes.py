@@ -31,7 +31,7 @@ async def run(tmp_path):
     (root := tmp_path / "it's a 副本").mkdir()
     run.started, run.wrapper, run.root, run.host = 0, None, root, host
     yield run
-    await run("true", may_share_sandbox=False)  # This ends the shells.
+    await sandboxes.aclose()
 
 
 async def has_ended(pid):

@@ -1,7 +1,7 @@
 """Answers the shim's calls: the handshake, tool calls, slash commands and the board's requests."""
 
 import logging
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, aclosing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -58,8 +58,11 @@ async def run(link: Link) -> None:
         assert process.home
         clients = Clients(link.call, Path(process.home))
         dsh = host_over(clients.call)
-        dsh = replace(dsh, commands=SharedSandboxes(dsh))
-        async with app.open_hub(settings, dsh, process) as hub, app.serving(hub):
+        async with (
+            aclosing(SharedSandboxes(dsh)) as commands,
+            app.open_hub(settings, replace(dsh, commands=commands), process) as hub,
+            app.serving(hub),
+        ):
             logger.info("serving host pid=%s home=%s", process.pid, process.home)
             hub.add(clients)
             await _serve(hub, link, hello)

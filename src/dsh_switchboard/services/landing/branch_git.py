@@ -54,7 +54,8 @@ class BranchGit:
 
     @property
     def refs(self) -> Refs:
-        return Refs(self.runner, self.branch.repository)
+        # With the same limits as `Copy.refs`, the commands of both share a sandbox.
+        return Refs(self.runner, self.branch.repository, Path(self.branch.pool))
 
     def copy(self, path: Path) -> Copy:
         return copy_of(self.branch, self.runner, path)

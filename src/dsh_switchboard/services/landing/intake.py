@@ -105,7 +105,9 @@ async def commit_work(git: BranchGit, copy: Copy, change: Change) -> Submission 
         commit = await changes.commit_all(copy, one_line(change.title, 160), head)
         # Commits that the person has taken off the branch must not come back with this change. So
         # the branch's former heads count when the base is found, which keeps those out of the diff.
-        dropped_heads = await git.refs.commits(f"{git.branch.dropped_prefix}*")
+        dropped_heads = {}
+        if git.branch.was_rewritten:
+            dropped_heads = await git.refs.commits(f"{git.branch.dropped_prefix}*")
         base = await copy.git("merge-base", commit, head, *dropped_heads.values())
         if change.merges and base != head:
             return SentBack(Submission(), evidence.merge_not_taken(head))

@@ -36,11 +36,14 @@ async def commit_all(copy: Copy, message: str, known: str) -> str:
     A repository that an agent has nested in the copy is committed as plain files.
     """
     copy.unlock()
-    await _stage_all(copy)
-    # An agent may have staged a nested repository itself. Unstaging it lets `_stage_all` find it.
+    await _clear_marks(copy)
+    # Git records only a pointer to a nested repository, or fails if that has no commit yet. Looking
+    # for one takes as long as staging does, so that is done only once either has happened.
+    if not await copy.git.succeeds(*_adding_all(copy)):
+        await _stage_with_nested_files(copy)
     while nested := await _staged_repositories(copy, known):
         await _unstage(copy, nested)
-        await _stage_all(copy)
+        await _stage_with_nested_files(copy)
     if edited := installation.edited_files(copy):
         await copy.git.paths("update-index", "--add", "--stdin", feed=edited)
     return await commit_staged(copy, message)
@@ -64,25 +67,44 @@ async def worktrees_in_the_way(copy: Copy) -> list[str]:
     return found
 
 
-async def _stage_all(copy: Copy) -> None:
-    """Stage every change, including those that `git add --all` would miss by itself."""
+async def _clear_marks(copy: Copy) -> None:
+    """Have git look at each file that it has been told to take for unchanged.
+
+    A file that a sparse checkout left out is absent, and keeps its mark so that it does not count
+    as deleted.
+    """
     # Each entry of this listing is a one-letter tag, a space and a path.
-    listing = ("ls-files", "-v", "--cached", "--others", "--exclude-standard")
-    entries = await copy.git.paths(*listing)
-    # Git would record only a pointer to a nested repository, or fail if that has no commit yet.
-    # It lists plain files one by one, so a folder in its list is such a repository.
-    while _set_git_dirs_aside(copy, [entry[2:] for entry in entries if entry.endswith("/")]):
-        entries = await copy.git.paths(*listing)
-    # A lowercase tag (assume-unchanged) or S (skip-worktree) marks a file that git takes for
-    # unchanged without looking at it. A file that a sparse checkout left out is absent, and keeps
-    # its mark so that it does not count as deleted.
+    entries = await copy.git.paths("ls-files", "-v")
     marked = [entry[2:] for entry in entries if entry[0].islower() or entry[0] == "S"]
     if present := [name for name in marked if os.path.lexists(copy.path / name)]:
         for option in ("--no-assume-unchanged", "--no-skip-worktree"):
             await copy.git.paths("update-index", option, "--stdin", feed=present)
-    # Python leaves its bytecode beside the sources, and not every project ignores that.
+
+
+def _adding_all(copy: Copy) -> list[str]:
+    """Return the command that stages every change, but for the bytecode that Python leaves."""
     anywhere = ["--sparse"] if copy.repository.left_out else []
-    await copy.git("add", "--all", *anywhere, "--", ":(top,exclude,glob)**/__pycache__/**")
+    return ["add", "--all", *anywhere, "--", ":(top,exclude,glob)**/__pycache__/**"]
+
+
+async def _stage_with_nested_files(copy: Copy) -> None:
+    # Git lists plain files one by one, so a folder in its list is a nested repository.
+    while True:
+        untracked = await copy.git.paths("ls-files", "--others", "--exclude-standard")
+        if not _set_git_dirs_aside(copy, [each for each in untracked if each.endswith("/")]):
+            break
+    await copy.git(*_adding_all(copy))
+
+
+async def _is_all_committed(copy: Copy) -> bool:
+    """Return whether `commit_all` would find nothing, in a fraction of the time that it takes."""
+    if installation.edited_files(copy) or (copy.path / ".git" / "MERGE_HEAD").exists():
+        return False
+    copy.unlock()
+    await _clear_marks(copy)
+    every_change = ("--porcelain", "--untracked-files=normal", "--ignore-submodules=none")
+    outcome = await copy.git.attempt("status", *every_change)
+    return not (outcome.exit_code or outcome.stdout or outcome.stderr)
 
 
 async def _unstage(copy: Copy, names: list[str]) -> None:
@@ -161,7 +183,10 @@ async def fingerprint(copy: Copy) -> str:
 
 async def keep_work(copy: Copy, prefix: str, known: str) -> None:
     """Save all the work in the copy that the person's repository lacks, as refs under `prefix`."""
-    head = await commit_all(copy, "Unfinished work", known)
+    if await _is_all_committed(copy):
+        head = await copy.git("rev-parse", "HEAD")
+    else:
+        head = await commit_all(copy, "Unfinished work", known)
     for commit in await copy.refs.unsaved([head, *await side_work(copy, known)]):
         await hand_in(copy, commit, f"{prefix}-{commit[:8]}", known)
     # No ref can keep what was changed inside a submodule, so its folder is kept.

@@ -124,8 +124,8 @@ class Copy:
 
     @property
     def refs(self) -> Refs:
-        """The refs of the person's repository, with this copy readable so as to fetch from it."""
-        return Refs(self.runner, self.repository, self.root)
+        """The refs of the person's repository, with the copies' packs readable."""
+        return Refs(self.runner, self.repository, self.pool)
 
     async def ensure(self, commit: str) -> bool:
         """Make the copy at that commit unless it exists. Return whether it existed already."""

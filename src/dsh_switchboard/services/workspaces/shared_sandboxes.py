@@ -17,13 +17,13 @@ from contextlib import suppress
 
 import anyio
 
-from dsh_switchboard.host import Host
 from dsh_switchboard.host.commands import Command, Outcome
+from dsh_switchboard.host.facets import Host
 from dsh_switchboard.services.workspaces.surroundings import bash, environment_with
 
-_IDLE_SECONDS = 0.5
+_IDLE_SECONDS = 2
 # A sandbox hides what was to be hidden when it started, so an older one takes no more commands.
-_LIFE_SECONDS = 3
+_LIFE_SECONDS = 10
 # A shell reads a pipe byte by byte, so a longer command is quicker in a sandbox of its own.
 _LONGEST_LINE_BYTES = 32_000
 _START_SECONDS = 10
@@ -116,8 +116,7 @@ class SharedSandboxes:
     async def run(self, command: Command) -> Outcome:
         if not command.may_share_sandbox:
             # Nothing that git has left running may change the files under a check.
-            for each in [shell for shell in self._idle if shell.root == command.root]:
-                await self._take(each).end()
+            await self._end([shell for shell in self._idle if shell.root == command.root])
             return await self._host.commands.run(command)
 
         line = _line_for(command)
@@ -130,6 +129,13 @@ class SharedSandboxes:
             loop = asyncio.get_running_loop()
             self._idle[shell] = loop.call_later(_IDLE_SECONDS, lambda: self._take(shell).kill())
         return outcome
+
+    async def aclose(self) -> None:
+        await self._end(list(self._idle))
+
+    async def _end(self, shells: list[_Shell]) -> None:
+        for shell in [self._take(each) for each in shells]:
+            await shell.end()
 
     def _take(self, shell: _Shell) -> _Shell:
         self._idle.pop(shell).cancel()
