@@ -18,15 +18,14 @@ def held_check(tmp_path):
 
 
 async def test_the_next_task_starts_as_soon_as_one_is_handed_in(fake_run, held_check):
-    await fake_run.launch("A", "B", "C", parallel=True, agents=1, checks=held_check.checks)
+    await fake_run.launch(*"ABCD", parallel=True, agents=1, window=1, checks=held_check.checks)
 
-    first = await fake_run.do("t1", {"a.new": ""})
-    await fake_run.do("t2", {"b.new": ""})
+    earlier = [await fake_run.do(task, {f"{task}.new": ""}) for task in ("t1", "t2", "t3")]
 
-    await fake_run.until("t2", cause="merging")
-    assert set(await fake_run.staff()) == {"t1-developer", "t2-developer"}  # The queue is full.
+    await fake_run.until("t3", cause="merging")
+    assert "t4-developer" not in await fake_run.staff()  # The queue is full.
     held_check.release()
-    assert (await fake_run.agent("t3-developer")).copy == first.copy
+    assert (await fake_run.agent("t4-developer")).copy == earlier[0].copy
 
 
 async def test_a_task_that_is_sent_back_waits_for_room_with_its_work_and_conversation(

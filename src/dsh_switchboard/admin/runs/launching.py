@@ -162,7 +162,10 @@ class Launch:
             while True:
                 if refusal := orders.refusal_in(self._folder):
                     raise refusal
+                began = anyio.current_time()
                 now = await self._following.look(self.order.team)
+                # With many agents, looking without a pause would take a core from their work.
+                calm = min((anyio.current_time() - began) * 8, _RECHECK_SECONDS)
                 if now and now.is_started and not is_board_shown:
                     self._has_started = is_board_shown = True
                     orders.note_board(self._folder, board_url)
@@ -176,7 +179,7 @@ class Launch:
                     patience = JOB_PATIENCE_SECONDS if now.has_failing_job else PATIENCE_SECONDS
                     if anyio.current_time() - waiting_since >= patience:
                         return Standstill("waiting", "\n".join(now.notes))
-                await anyio.sleep(_CALM_SECONDS)
+                await anyio.sleep(max(calm, _CALM_SECONDS))
                 await changes.wait(_RECHECK_SECONDS if is_board_shown else 0)
 
     async def _wind_down(self, standstill: Standstill) -> None:

@@ -50,7 +50,8 @@ class Order(Data):
     """Whether the branch, on which nothing has landed, is to start from `base` as it is now."""
     setup: str | None = None
     checks: list[str] = []
-    window: int | None = None
+    window: int = 1
+    """The most runs of the checks that go on at once."""
     guard: GuardRules = GuardRules()
     rules: Rules
     unusable: dict[str, tuple[str, str]] = {}

@@ -15,7 +15,6 @@ from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.core.text import one_line, some_of
 from dsh_switchboard.features.teams.runs import Role
 from dsh_switchboard.features.teams.tasks import TAKEN
-from dsh_switchboard.services.landing import window
 from dsh_switchboard.services.landing.guard_rules import GuardRules
 from dsh_switchboard.services.money import prices
 from dsh_switchboard.services.money.totals import Amount
@@ -75,7 +74,7 @@ def of_run(settings: Settings, start: Start, access: Mapping[str, str] = {}) -> 
 
 
 def _window(order: Order) -> str:
-    size = order.window or window.of_machine()
+    size = order.window
     return (
         f"up to {size} runs of the checks at once"
         if size > 1

@@ -20,6 +20,7 @@ from dsh_switchboard.host.models import Route
 from dsh_switchboard.services import project_file
 from dsh_switchboard.services.checks.limits import problem_with_commands
 from dsh_switchboard.services.domains import patterns
+from dsh_switchboard.services.landing import window
 from dsh_switchboard.services.landing.guard_rules import GuardRules, holdout_at
 from dsh_switchboard.services.money import prices
 from dsh_switchboard.services.plans import Plan, PlanTask
@@ -129,7 +130,7 @@ def order_to_run(settings: Settings, top: Path, plan: Plan, flags: Flags) -> Ord
         base=base,
         setup=setup or None,
         checks=checks,
-        window=flags.window or project.window,
+        window=flags.window or project.window or window.of_machine(),
         guard=guard,
         rules=Rules(roles=roles, agents=flags.agents or project.agents or AGENTS, review=review),
         unusable=casting.unusable,

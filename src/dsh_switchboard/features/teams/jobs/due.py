@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cache, partial
 from typing import Literal
 
 from sqlalchemy import select, union
@@ -71,19 +72,18 @@ def for_process(tx: Transaction, process: ProcessId) -> tuple[set[Job], bool]:
     found = set()
     for team_id in team_ids:
         snapshot = Snapshot(tx, teams.get(tx, team_id))
-        for job in _jobs_of(snapshot):
-            if _process_for(snapshot, job) == process:
-                found.add(job)
+        process_on = cache(partial(_process_for, snapshot))
+        found |= {job for job in _jobs_of(snapshot) if process_on(job.machine) == process}
     return found, bool(team_ids)
 
 
-def _process_for(snapshot: Snapshot, job: Job) -> ProcessId | None:
-    """Choose the process that is to do a job. Every process comes to the same answer.
+def _process_for(snapshot: Snapshot, machine: str) -> ProcessId | None:
+    """Choose the process for the jobs on a machine. Every process comes to the same answer.
 
     The jobs of a team with no captain are done by the dsh that schedules it. Only if that dsh has
     died and the team has ended may another remove its copies.
 
-    Any other job goes to a dsh on the job's machine, so that the work goes on after a restart with
+    Any other job goes to a dsh on that machine, so that the work goes on after a restart with
     no chat open. If there is no dsh and the captain is a peer, the captain's MCP server does it.
     """
     scheduler = snapshot.scheduling_process
@@ -92,7 +92,7 @@ def _process_for(snapshot: Snapshot, job: Job) -> ProcessId | None:
     captain = snapshot.captains_session
     captains_home = captain.home if captain else None
     alive = teams.processes_for_chats(snapshot.tx) if captain else processes.alive(snapshot.tx)
-    here = [each for each in alive if each.machine == job.machine]
+    here = [each for each in alive if each.machine == machine]
     # Only a dsh has a `home`.
     able = [each for each in here if each.home or each.id == scheduler]
 
@@ -123,17 +123,18 @@ def _jobs_of(snapshot: Snapshot) -> Iterator[Job]:
             machine=branch.machine,
             lane=UPSTREAM,
         )
+    places = submissions.places_of_staged(snapshot.tx, team.id) if snapshot.taken else {}
     for task in snapshot.taken:
         lane = _lane_of(snapshot, task)
-        if task.stage and lane and not snapshot.halt_on(task):
-            submission = submissions.of_staged(snapshot.tx, task)
+        if task.stage and lane and task.number in places and not snapshot.halt_on(task):
+            attempt, machine = places[task.number]
             yield Job(
                 team.id,
                 kind=task.stage,
                 subject=task.id,
-                attempt=submission.attempt,
+                attempt=attempt,
                 commands=commands_of(snapshot, task),
-                machine=submission.machine,
+                machine=machine,
                 lane=lane,
                 due_since=task.changed_at,
             )

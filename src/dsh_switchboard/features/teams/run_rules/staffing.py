@@ -86,11 +86,12 @@ def may_go_on(snapshot: Snapshot) -> list[Member]:
 def _next_in_line(snapshot: Snapshot) -> list[Task]:
     """Return the ready tasks that have no agent, as far as the run has room for more.
 
-    A task keeps its copy until it has landed, and more than a full queue would only go stale.
+    A task keeps its copy until it has landed. One window of them can be checked while another is
+    ready to follow, and more than that would only go stale.
     """
     assert snapshot.run
     tx, agents = snapshot.tx, snapshot.run.rules.agents
-    may_be_queued = max(agents, snapshot.branch.window or 0) if snapshot.branch else 0
+    may_be_queued = max(agents, 2 * (snapshot.branch.window or 0)) if snapshot.branch else 0
     room = min(
         _room(snapshot) - sum(map(snapshot.waits_for_room, snapshot.workers)),
         agents + may_be_queued - len(_doers(snapshot)),

@@ -4,7 +4,7 @@ A note is an entry in the task's history, and so is in every later prompt about 
 matters only until the task moves on. `dispatch.note_mail` sends that.
 """
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 
 from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.features.teams import records as teams
@@ -22,11 +22,13 @@ _NOTES = (
     .where(task_history.c.event == "noted")
     .order_by(task_history.c.id)
 )
+_ON_TASK = _NOTES.where(
+    task_history.c.team == bindparam("team"), task_history.c.task == bindparam("task")
+)
 
 
 def of(tx: Transaction, task: Task) -> list[str]:
-    own = (task_history.c.team == task.team, task_history.c.task == task.number)
-    return [row.text for row in tx.execute(_NOTES.where(*own))]
+    return [row["text"] for row in tx.rows(_ON_TASK, team=task.team, task=task.number)]
 
 
 def of_team(tx: Transaction, team_id: str) -> list[tuple[int, str]]:

@@ -41,6 +41,10 @@ _IN_STATUS = (
     .order_by(tasks.c.number)
     .limit(bindparam("most"))
 )
+_TEXTS = select(task_texts).where(
+    task_texts.c.team == bindparam("id"), task_texts.c.number == bindparam("number")
+)
+
 NOBODY = ""
 """The assignee of an unassigned task. Unlike NULL, it can be looked up like any other."""
 
@@ -181,10 +185,9 @@ def open_twin(tx: Transaction, team: Team, fingerprint: str) -> Task | None:
 
 
 def texts(tx: Transaction, task: Task) -> Texts:
-    own = (task_texts.c.team == task.team, task_texts.c.number == task.number)
-    row = tx.execute(select(task_texts).where(*own)).one()
-    checks = [Check.model_validate(each) for each in row.checks]
-    return Texts(row.description, row.output, checks, row.tests_may_change)
+    (row,) = tx.rows(_TEXTS, id=task.team, number=task.number)
+    checks = [Check.model_validate(each) for each in row["checks"]]
+    return Texts(row["description"], row["output"], checks, row["tests_may_change"])
 
 
 def checks_of(team: Team, own: Texts) -> list[Check]:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, select
+from sqlalchemy import ColumnElement, Select, bindparam, select
 
 from dsh_switchboard.features.teams.tasks.attempts import Attempt
 from dsh_switchboard.features.teams.tasks.records import Task
@@ -13,6 +13,12 @@ from dsh_switchboard.services.landing.changes import Submission
 from dsh_switchboard.services.landing.findings import Findings
 from dsh_switchboard.store import Transaction
 from dsh_switchboard.store.tables.teams import attempts, submissions
+
+_OF_OPEN_ATTEMPTS = (
+    select(submissions.c.task, submissions.c.attempt, submissions.c.machine)
+    .join_from(attempts, submissions)
+    .where(attempts.c.team == bindparam("team"), attempts.c.ended_at.is_(None))
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +54,12 @@ def of_staged(tx: Transaction, task: Task) -> HandedIn:
     submission = latest(tx, task)
     assert submission
     return submission
+
+
+def places_of_staged(tx: Transaction, team_id: str) -> dict[int, tuple[int, str]]:
+    """Return the attempt and the machine of each task that is handed in, by its number."""
+    rows = tx.rows(_OF_OPEN_ATTEMPTS, team=team_id)
+    return {row["task"]: (row["attempt"], row["machine"]) for row in rows}
 
 
 def latest_commit(tx: Transaction, task: Task) -> str | None:
