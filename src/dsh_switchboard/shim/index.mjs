@@ -24,6 +24,7 @@ import { skills } from "./skills.mjs";
 import { teams } from "./teams.mjs";
 import { tools } from "./tools.mjs";
 import { toolsets } from "./toolsets.mjs";
+import { turnEndings } from "./turn_endings.mjs";
 
 // dsh reads `name`, waits for the services in `inject`, and then calls `apply`.
 export const name = "switchboard";
@@ -94,8 +95,9 @@ async function start(ctx, config) {
   // This comes before the facets, so that Python has the lines of a turn before it hears of its end.
   lines(host);
   for (const [facet, create] of Object.entries(FACETS)) link.serve(facet, create(host));
-  // This comes after the facets, so that a turn which is over ends before the gate can hold it.
   host.toolsets = toolsets(host);
+  // This comes after the facets, so that a turn which is over ends before the gate can hold it.
+  host.turnEndings = turnEndings(host);
   board(host);
   // dsh calls the inner function when it unloads the plugin.
   ctx.effect(() => () => link.close());

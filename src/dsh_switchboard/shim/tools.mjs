@@ -74,7 +74,7 @@ export function tools(host) {
           work: lastWork.get(session) ?? 0,
         };
         const receipt = await host.request("tool", call, execution.signal);
-        host.toolsets.afterCall(name, execution, receipt);
+        host.turnEndings.afterCall(name, execution, receipt);
         return receipt;
       },
     };

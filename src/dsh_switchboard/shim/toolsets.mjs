@@ -4,7 +4,7 @@
 // Such a session works with nobody watching, so it is never left to wait on a dialog.
 
 import { createHash } from "node:crypto";
-import { isFromPerson, textOf } from "./host.mjs";
+import { textOf } from "./host.mjs";
 
 /** dsh's prompt explains a tool in a section named `tool:NAME`. These sections are named otherwise. */
 const TOOL_OF_SECTION = { "tool:jobs": "job_output" };
@@ -32,8 +32,6 @@ export function toolsets(host) {
   const applied = new WeakMap();
   /** Each session's current step: its tools, its start, and a hash of its calls and results. */
   const steps = new WeakMap();
-  /** The sessions in which an ending tool has succeeded, and that have taken no step since. */
-  const ending = new WeakSet();
 
   function restrict(agent, toolset) {
     const { allowed } = toolset;
@@ -81,36 +79,16 @@ export function toolsets(host) {
         seconds: (Date.now() - step.began) / 1000,
       });
     }
-    if (type === "turn/end") ending.delete(session);
   });
-
-  // dsh takes another step after a concluded one if any message waits, even a reminder of its own.
-  // Only mail, or the person's words, are worth that request.
-  ctx.on(
-    "agent/pre-step",
-    ({ agent, messages }, next) => {
-      const mustBeRead = (it) => it.source.switchboardId || isFromPerson(agent, it);
-      const isOver = ending.delete(agent.session) && !messages.some(mustBeRead);
-      return isOver ? { kind: "enter", messages: [] } : next();
-    },
-    { prepend: true },
-  );
 
   return {
     has: (session) => applied.has(session),
+    isEnding: (session, tool) => Boolean(applied.get(session)?.ending.includes(tool)),
 
     /** Give a new agent its toolset. The caller puts that in the log, with the sandbox. */
     apply(agent, toolset) {
       agent.session.append("approval/policy", { policy: "never" });
       restrict(agent, toolset);
-    },
-
-    /** End the turn if a call of one of our tools was to an ending tool, and has succeeded. */
-    afterCall(name, execution, receipt) {
-      const { session } = execution.agent;
-      if (!applied.get(session)?.ending.includes(name) || !JSON.parse(receipt).ok) return;
-      execution.concludeTurn();
-      ending.add(session);
     },
   };
 }
