@@ -98,6 +98,14 @@ class Toolset(Data):
     """The tools of ours whose success ends the turn, unless mail has come meanwhile."""
 
 
+ENDS_TURN = "endsTurn"
+"""The key of a receipt that, if it is true, ends the turn of an agent that has no `Toolset`.
+
+The agent goes on all the same if a message waits for its next step, or if it has made other calls
+in the same step, whose results it has yet to see.
+"""
+
+
 class NewAgent(Data):
     """An agent that is to be started."""
 

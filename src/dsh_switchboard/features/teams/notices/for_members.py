@@ -35,8 +35,9 @@ RUN_NEW_SETUP = " It runs before your next task. If you need it in mid-task, run
 def how_to_work() -> str:
     return (
         "Tasks come to you as mail. Report each with team_update_task: completed with the result "
-        "as output, or failed with the reason. Reach the captain or a member with "
-        "team_send_message. When you have nothing to do, end your turn: mail starts the next one."
+        "as output, or failed with the reason. That can end your turn, so do it last. Reach the "
+        "captain or a member with team_send_message. When you have nothing to do, end your turn: "
+        "mail starts the next one."
     )
 
 

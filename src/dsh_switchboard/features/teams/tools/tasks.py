@@ -41,7 +41,7 @@ from dsh_switchboard.features.teams.tasks import (
 )
 from dsh_switchboard.features.teams.tasks.copies import CopyState
 from dsh_switchboard.features.teams.tasks.transitions import Move
-from dsh_switchboard.features.teams.tools import unread_notes
+from dsh_switchboard.features.teams.tools import turn_ending, unread_notes
 from dsh_switchboard.features.teams.tools.planning import require_not_planning
 from dsh_switchboard.services.checks.definitions import Check, first_failure
 from dsh_switchboard.services.checks.running import Checker, Checkout
@@ -174,6 +174,8 @@ class Updated(Receipt):
     cause: Stage | None = None
     """The stage that the task is in, if it has been handed in and is not completed yet."""
     note: str | None = None
+    ends_turn: bool | None = None
+    """True if the caller has nothing more to do. `host.agents.ENDS_TURN` says what follows."""
 
 
 @tool(EVERYONE)
@@ -212,7 +214,14 @@ async def team_update_task(call: Call, args: Update) -> Updated:
             receipt.blocks = blocked
         return receipt, follow_ups.announce_and_hand_out(tx, team, move)
 
-    receipt, next_task = await unread_notes.write(call, update)
+    def update_and_look_ahead(tx: Transaction) -> tuple[Updated, Message | None]:
+        receipt, next_task = update(tx)
+        is_report = args.status in ("completed", "failed")
+        if is_report and turn_ending.is_due(tx, *members.require(tx, call.session_id)):
+            receipt.ends_turn = True
+        return receipt, next_task
+
+    receipt, next_task = await unread_notes.write(call, update_and_look_ahead)
     if evidence:
         receipt.checks = evidence
     if next_task and call.role != "peer":
@@ -325,6 +334,8 @@ async def team_review_task(call: Call, args: Review) -> Updated:
         receipt = Updated(task_id=task.id, status=task.status, team_name=team.name)
         if task.stage:
             receipt.cause = task.stage
+        if turn_ending.is_due(tx, team, caller):
+            receipt.ends_turn = True
         return receipt
 
     return await unread_notes.write(call, review)

@@ -51,6 +51,11 @@ class Inbox:
     def starts_turn(self) -> bool:
         return any(each.wakes for each in self._waiting)
 
+    @property
+    def has_mail_for_turn(self) -> bool:
+        """Whether any mail waits that would join the open turn."""
+        return any(each.mode != "followup" for each in self._waiting)
+
     def fates(self, handles: list[str]) -> Fates:
         unread = [*self._waiting, *(it for parcel in self._given for it in parcel.letters)]
         waiting = {*(each.id for each in unread), *self._batches}

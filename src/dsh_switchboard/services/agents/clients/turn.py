@@ -1,6 +1,7 @@
 """One turn of a client: what its protocol is given, and all that it may ask of its session."""
 
 import asyncio
+import json
 import time
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, suppress
@@ -16,6 +17,7 @@ from dsh_switchboard.core.dispatcher import Dispatcher
 from dsh_switchboard.core.errors import SwitchboardError
 from dsh_switchboard.core.text import compact_json, digest, well_formed
 from dsh_switchboard.core.tools import Tool
+from dsh_switchboard.host.agents import ENDS_TURN
 from dsh_switchboard.host.logs import Line, LinesAdded
 from dsh_switchboard.host.sessions import StepEnded
 from dsh_switchboard.services.agents.clients.gate import Gate
@@ -100,6 +102,9 @@ class Turn:
     work: int
     """The count that `Record.work` keeps."""
     _has_reported: bool = False
+    """Whether the agent's work is over, so that only mail is worth another request."""
+    _ending_tool: str | None = None
+    """The tool whose receipt has asked to end the turn, if that was the last call in this step."""
     _step_began: float = field(default_factory=time.monotonic)
 
     def end(self, ending: Ending) -> None:
@@ -108,7 +113,7 @@ class Turn:
 
     async def before_request(self, thread: str, route: str) -> None:
         """Return when a thread may make its next request, which may be never."""
-        if thread == MAIN and self._has_reported and not self.inbox.starts_turn:
+        if thread == MAIN and self._has_reported and not self.inbox.has_mail_for_turn:
             self.end(COMPLETED)
         with anyio.move_on_after(_PARKED_SECONDS) as parked:
             if not self.ended.done():
@@ -129,7 +134,7 @@ class Turn:
         """Return the mail that is to join the turn now."""
         parcel = self.inbox.take(in_mid_turn=True)
         if parcel:
-            self._has_reported = False
+            self._has_reported, self._ending_tool = False, None
             self.meter.note_growth(MAIN, parcel.text)
         return parcel
 
@@ -150,9 +155,10 @@ class Turn:
         finally:
             self.tools_running -= 1
         self.inbox.note_tool_result(receipt)
-        toolset = self.record.agent.tools
-        if toolset and name in toolset.ending and receipt.startswith('{"ok":true'):
+        toolset, result = self.record.agent.tools, json.loads(receipt)
+        if toolset and name in toolset.ending and result["ok"]:
             self._has_reported = True
+        self._ending_tool = name if result.get(ENDS_TURN) else None
         return receipt
 
     def _call(self, tool: str) -> Call:
@@ -193,12 +199,21 @@ class Turn:
         self._show(line_of("tool", text))
 
     def note_step(self, calls: list[tuple[str, object, str]]) -> None:
-        """Report a step's calls, each with its arguments and result, to whoever looks for loops."""
+        """Report a step's calls, each with its arguments and result, to whoever looks for loops.
+
+        This also settles whether a receipt ends the turn, which depends on the step's other calls.
+        """
+        tools = [name for name, _arguments, _result in calls]
+        ending_tool, self._ending_tool = self._ending_tool, None
+        has_subagents_at_work = any(each != MAIN for each in self.meter.threads_in_flight)
+        # Claude Code puts the name of our server before that of the tool.
+        if ending_tool and len(tools) == 1 and tools[0].endswith(ending_tool):
+            self._has_reported = not has_subagents_at_work
         step = StepEnded(
             session_id=self.record.agent.id,
             digest=digest(calls),
             # A step with no call has only waited for a command, as dsh's `job_output` does.
-            tools=[name for name, _arguments, _result in calls] or ["job_output"],
+            tools=tools or ["job_output"],
             seconds=time.monotonic() - self._step_began,
         )
         self.hub.events.publish(step)
