@@ -20,6 +20,7 @@ from dsh_switchboard.services.agents.clients import programs
 from tests.support.client_model import EmptyAccount, UsageLimit
 from tests.support.clients import PROGRAMS
 from tests.support.launched import MODELS
+from tests.support.prefixes import first_requests, standing_part
 from tests.support.runs import SUITE, TEST_ALL, bash, costing, doing, obey, reviewed_in, task_of
 
 MIXED = """
@@ -113,6 +114,8 @@ def test_twelve_tasks_land_through_a_small_cap_a_halt_and_kills(client_runs, mod
     assert [(it["agent"], it["model"]) for it in tasks] == [(it, MODELS[it]) for it in kinds]
     assert [it["attempts"] for it in tasks] == [1] * 6 + [2] + [1] * 5
     assert len({(task_of(each), each.session_id) for each in model.requests()}) == 12
+    shared = {standing_part(each) for each in first_requests(model.requests())}
+    assert len(shared) == len(set(kinds)) and all(b"Keep it simple." in each for each in shared)
     served = sum(reply.input_tokens for _request, reply in model.ledger)
     assert exactly_counted(runs, done.result) == served < done.result["tokens"]
 

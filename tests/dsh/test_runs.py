@@ -17,6 +17,7 @@ import pytest
 from dsh_switchboard.harness.client import Client
 from dsh_switchboard.harness.driver import eventually
 from dsh_switchboard.harness.model import KEY_VARIABLE, HttpFailure, ToolCall
+from tests.support.prefixes import standing_part
 from tests.support.runs import (
     SUITE,
     TEST_ALL,
@@ -36,7 +37,7 @@ def checkout_state(shop):
 
 
 def test_twelve_tasks_land_under_a_cap_that_is_too_small_at_first(runs, model, tmp_path):
-    runs.shop.commit("Test", {"test_all.py": TEST_ALL})
+    runs.shop.commit("Test", {"test_all.py": TEST_ALL, "AGENTS.md": "Prices are in cents."})
     parts = [
         doing(f"{'[P] ' if n > 2 else ''}Part {n}", f"echo NUMBER = {n} > part{n}.py")
         for n in range(1, 13)
@@ -61,6 +62,8 @@ def test_twelve_tasks_land_under_a_cap_that_is_too_small_at_first(runs, model, t
     assert sum(each["usd"] for each in done.result["tasks"]) == pytest.approx(done.result["usd"])
     sessions = {(task_of(each), each.session_id) for each in model.requests()}
     assert sorted(task for task, _session in sessions) == sorted(f"t{n}" for n in range(1, 13))
+    (shared,) = {standing_part(each).decode() for each in model.requests()}
+    assert all(each in shared for each in ("Prices are in cents.", "Keep it simple.", SUITE))
     commits = runs.shop.git("rev-list", "main..switchboard/shop").split()
     assert sorted(commits) == sorted(each["commit"] for each in done.result["tasks"])
     runs.shop.git("clone", "--quiet", ".", tmp_path / "clone")

@@ -49,14 +49,14 @@ class Bench:
         hub = SimpleNamespace(host=self.host, events=SimpleNamespace(caught_up=checkpoint))
         return TopLevelSessions(hub, str(directory))
 
-    async def start(self, directory, allowed=EDITING_TOOLS, rights=RIGHTS, confinement=None):
+    async def start(self, directory, allowed=EDITING_TOOLS, rights=RIGHTS, **more):
         agent = NewAgent(
             id=f"session-{uuid.uuid4()}",
             label="Agent",
             prompt="",
             rights=rights,
-            confinement=confinement,
             tools=Toolset(allowed=[*allowed, "finish"], ending=["finish"]),
+            **more,
         )
         await self.driver(directory).start(agent)
         return agent.id
@@ -157,7 +157,8 @@ async def test_a_stopped_session_is_unloaded_and_resumes_with_its_limits_on_a_ne
     copy.mkdir()
     (scratch / "private").write_text("unseen")
     limits = Confinement(root=str(copy), directory=str(copy), readable=[], hidden=[str(scratch)])
-    session = await bench.start(copy, confinement=limits)
+    (copy / "AGENTS.md").write_text("Prices are in cents.")
+    session = await bench.start(copy, confinement=limits, instructions="Be {{brief}}.")
     await bench.turn(session, "Before.")
 
     await bench.driver().stop([session])
@@ -173,6 +174,10 @@ async def test_a_stopped_session_is_unloaded_and_resumes_with_its_limits_on_a_ne
     before, after, last = model.requests()
     assert (after.tools, after.provider, after.model) == (before.tools, "other", "deepseek-pro")
     assert "Before." in after.text
+    for request in (before, after, last):
+        system_prompt = request.body["messages"][0]["content"]
+        assert system_prompt.endswith("Prices are in cents.\n</system-reminder>\n\nBe {{brief}}.")
+        assert request.text.count("Prices are in cents.") == 1
     assert "No such file" in last.new_text
     await bench.driver().stop([session])
     assert session not in [each.id for each in await bench.host.sessions.loaded()]

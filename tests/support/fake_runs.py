@@ -55,7 +55,10 @@ class FakeRun:
         return await self.world.store.read(lambda tx: members.of_team(tx, teams.get(tx, self.id)))
 
     async def agent(self, name, pattern=""):
-        """Wait until an agent has mail, and have it read that, which is then its `read`."""
+        """Wait until an agent has mail, and have it read that.
+
+        Its `read` is then what that request would have from Switchboard: instructions and mail.
+        """
 
         async def with_mail():
             member = (await self.staff()).get(name)
@@ -65,7 +68,7 @@ class FakeRun:
             return any(letter.wakes for letter in actor.state.inbox) and actor
 
         actor = await self.world.eventually(with_mail)
-        actor.read = "\n".join(await actor.step())
+        actor.read = "\n".join([actor.state.instructions, *await actor.step()])
         actor.copy = Path(actor.state.cwd)
         assert pattern in actor.read, actor.read
         return actor

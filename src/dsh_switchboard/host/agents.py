@@ -113,6 +113,12 @@ class NewAgent(Data):
     label: str
     """The title of its session."""
     prompt: str
+    instructions: str = ""
+    """The text that ends its system prompt, after the repository's own instructions.
+
+    Agents that have the same text share it in the provider's cache. In dsh, only a top-level
+    session with a `Toolset` can have any.
+    """
     rights: Rights
     reports: bool = False
     """Whether its prompt also tells it to report to its parent."""

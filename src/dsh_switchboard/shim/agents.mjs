@@ -7,6 +7,7 @@ import { enclose } from "./commands.mjs";
 import { firstPrompts } from "./first_prompts.mjs";
 import { parentOf, refusal } from "./host.mjs";
 import { plainRoute } from "./models.mjs";
+import { systemPrompts } from "./system_prompts.mjs";
 import { toolsetIn } from "./toolsets.mjs";
 import { HIDDEN, isInside, WRITE } from "./views.mjs";
 import { wrap } from "./wrapping.mjs";
@@ -37,6 +38,7 @@ export function agents(host) {
   });
 
   const starts = firstPrompts(host);
+  const instructions = systemPrompts(host);
 
   async function spawn({ parentId, child, extraDepth }, signal) {
     const { id: childId, label, prompt, rights, reports, confinement } = child;
@@ -84,6 +86,7 @@ export function agents(host) {
     const agent = host.agent(wanted.id);
     applySandbox(agent, wanted);
     if (wanted.tools) host.toolsets.apply(agent, wanted.tools);
+    if (wanted.instructions) instructions.apply(agent, wanted);
     await ctx.sessions.flush(agent.session);
   }
 

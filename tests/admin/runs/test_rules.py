@@ -35,6 +35,8 @@ async def test_each_task_has_a_fresh_agent_that_knows_the_plan_and_its_dependenc
     assert "In cents." in first.read and "Show it" not in first.read
     assert all(each in second.read for each in ("Keep it simple.", "It is 2 now.", "plain CSS"))
     assert "In cents." not in second.read and "plain CSS" not in first.read
+    assert second.state.instructions.startswith(first.state.instructions)
+    assert first.state.instructions.endswith("these checks:\ntrue")
     assert first.id != second.id and first.copy == second.copy
     assert (first.copy.parents[1] / "plan" / "design.md").read_text() == "Round down."
     assert not any(each.host for each in world.dsh.stored.values())

@@ -55,7 +55,7 @@ class FakeAgents:
     async def create(self, agent, directory):
         session = FakeSession(directory, agent.id)
         session.preset, session.permission = agent.rights.preset, agent.rights.sandbox
-        session.tools = agent.tools
+        session.tools, session.instructions = agent.tools, agent.instructions
         self.confinements[agent.id] = agent.confinement
         self.dsh.load(session)
 

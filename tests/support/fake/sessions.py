@@ -38,6 +38,7 @@ class FakeSession:
     model: str = "deepseek-flash"
     effort: str | None = None
     tools: object = None
+    instructions: str = ""
     log: list = field(default_factory=list)
     read: set = field(default_factory=set)
     # The rest is lost when the session is unloaded.

@@ -1,6 +1,7 @@
-"""What the agents of a run are told. Each gets one message, with all that it needs for its duty.
+"""What the agents of a run are told. Each gets instructions, and then one message with its task.
 
-What is the same for all agents comes first, so that a provider can serve it from its cache.
+The instructions are the same for all agents of a duty and a role. They go into the system prompt,
+which every provider can serve from its cache, so they must not depend on the task or the copy.
 """
 
 import os
@@ -12,6 +13,7 @@ from dsh_switchboard.features.teams.members import Duty, Member
 from dsh_switchboard.features.teams.notices import for_members, phrases
 from dsh_switchboard.features.teams.notices.phrases import setback
 from dsh_switchboard.features.teams.tasks import Task, copies, history, notes, submissions
+from dsh_switchboard.services.landing.branch import Branch
 from dsh_switchboard.services.mail import envelope
 from dsh_switchboard.services.workspaces.ports import ports_from
 
@@ -53,8 +55,8 @@ _HOW_TO_WORK: dict[Duty, str] = {
 }
 
 
-def _opening(snapshot: Snapshot, member: Member) -> list[str]:
-    """Return the paragraphs that an agent shares with the others of its duty and role."""
+def instructions(snapshot: Snapshot, member: Member) -> str:
+    """Return all that an agent shares with the others of its duty and role."""
     assert member.duty
     parts = [_HOW_TO_WORK[member.duty]]
     if snapshot.branch:
@@ -63,27 +65,35 @@ def _opening(snapshot: Snapshot, member: Member) -> list[str]:
         if snapshot.branch.setup:
             parts.append(f"This setup has been run in your copy:\n{snapshot.branch.setup}")
         if member.duty == "task":
-            parts += [phrases.guard(snapshot.branch.guard), phrases.commit_message(snapshot.branch)]
+            parts += _rules_for_work(snapshot, snapshot.branch)
     if member.prompt:
         parts.append(f"From the person, for the role {member.role}:\n{member.prompt}")
+    return envelope.defuse("\n\n".join(parts))
+
+
+def _rules_for_work(snapshot: Snapshot, branch: Branch) -> list[str]:
+    parts = [phrases.guard(branch.guard), phrases.commit_message(branch)]
+    if commands := [each.target for each in snapshot.team.checks]:
+        parts.append("\n".join(["Your work must pass these checks:", *commands]))
+    if branch.guard.allow_failing:
+        parts.append("Tests that fail already may go on failing, except in your task's own checks.")
     return parts
 
 
 def assignment(snapshot: Snapshot, task: Task, member: Member) -> str:
     """Return the message that gives an agent the task that it was hired for."""
-    parts = _opening(snapshot, member)
     if member.duty == "plan":
-        parts.append(f"The goal:\n{tasks.texts(snapshot.tx, task).description}")
+        parts = [f"The goal:\n{tasks.texts(snapshot.tx, task).description}"]
         parts += phrases.notes_on(snapshot.tx, task)
     elif member.duty == "final-review":
-        parts += _whole_branch(snapshot, task)
+        parts = _whole_branch(snapshot, task)
     else:
-        parts += _whole_task(snapshot, task, member)
+        parts = _whole_task(snapshot, task, member)
     return "\n\n".join(part for part in parts if part)
 
 
 def _whole_task(snapshot: Snapshot, task: Task, member: Member) -> list[str]:
-    tx, team, branch = snapshot.tx, snapshot.team, snapshot.branch
+    tx, branch = snapshot.tx, snapshot.branch
     assert branch
     texts = tasks.texts(tx, task)
     parts = [
@@ -91,10 +101,8 @@ def _whole_task(snapshot: Snapshot, task: Task, member: Member) -> list[str]:
         plan_files.for_prompt(branch, texts.description),
         *phrases.notes_on(tx, task),
     ]
-    if commands := [each.target for each in tasks.checks_of(team, texts)]:
-        parts.append("\n".join(["Your work must pass these checks:", *commands]))
-    if branch.guard.allow_failing:
-        parts.append("Tests that fail already may go on failing, except in this task's own checks.")
+    if commands := [each.target for each in texts.checks]:
+        parts.append("\n".join(["It must pass these checks of its own:", *commands]))
     parts += for_members.outputs_of_dependencies(snapshot, task)
     parts += _answers(snapshot, task)
     parts += [setback(entry) for entry in history.setbacks(tx, task, _SETBACKS_SHOWN)]
@@ -131,18 +139,17 @@ def _whole_branch(snapshot: Snapshot, review: Task) -> list[str]:
 
 
 def review(snapshot: Snapshot, reviewer: Member, request: str) -> str:
-    """Put what a fresh reviewer must know of the run before its request for a review."""
+    """Put what the person has answered about a task before the request for its review."""
     answers = _answers(snapshot, snapshot.task_of(reviewer))
-    return "\n\n".join([*_opening(snapshot, reviewer), *answers, request])
+    return "\n\n".join([*answers, request])
 
 
 def after_compaction(snapshot: Snapshot) -> dict[str, str]:
     """Return what each agent is reminded of once its context is compacted, by its session."""
     briefs = {}
     for member in snapshot.workers:
-        assert member.duty
         task = snapshot.task_of(member)
-        text = f"{_HOW_TO_WORK[member.duty]}\nYou are here for {task.id}: {task.title}"
+        text = f"You are here for {task.id}: {task.title}"
         if snapshot.branch:
             text += f"\nThe plan is in {plan_files.folder_of(snapshot.branch)}."
         text = "\n".join([text, *phrases.notes_on(snapshot.tx, task)])

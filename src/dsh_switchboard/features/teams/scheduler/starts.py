@@ -92,7 +92,7 @@ def _read_start(tx: Transaction, member: Member) -> tuple[Team, Branch | None, N
         raise Refusal("no-team", "The team has been deleted, or the member removed.")
     snapshot = Snapshot(tx, teams.get(tx, member.team))
     if member.duty:
-        prompt, waits_for_mail = "", True  # A run's agent is told everything with its task.
+        prompt, waits_for_mail = "", True  # A run's agent gets its task as mail.
     elif member.history_of is None:
         # A new member that is about to get a task reads its first prompt together with that mail,
         # which saves a model request.
@@ -108,6 +108,7 @@ def _read_start(tx: Transaction, member: Member) -> tuple[Team, Branch | None, N
         id=member.session,
         label=f"{member.name} ({member.role})",
         prompt=prompt,
+        instructions=for_run_agents.instructions(snapshot, member) if member.duty else "",
         rights=member.rights,
         waits=waits_for_mail,
         history_of=member.history_of,

@@ -148,7 +148,7 @@ class Runner:
                 folder=self._file.folder,
                 mark=mark,
                 sandbox=box,
-                instructions=told,
+                instructions="\n\n".join(filter(None, [told, record.agent.instructions])),
                 tools=[
                     each
                     for each in self._tools.offered_to(record.role)
