@@ -158,6 +158,8 @@ async def _take_over(hub: Hub, order: Order) -> None:
 async def _resumes(hub: Hub, member: Member) -> bool:
     """Load an agent's session, unless it is lost or the person has now chosen another program."""
     assert member.rights
+    if member.summons is None:  # It has not begun, and the plan in its instructions may be old.
+        return False
     if drivers.agent_of(hub, member.session) != member.rights.route.agent:
         return False
     try:
