@@ -49,7 +49,9 @@ export function firstPrompts(host) {
         // A step with no messages ends the turn without a request. The prompt stays in the log, and
         // is put before the messages of the first real step, below.
         const startsIdle = startingIdle.delete(agent.id);
-        const hasOnlyThePrompt = step.messages.length === 1;
+        // dsh also tells a subagent with a directory of its own of that, as its context does again.
+        const told = step.messages.filter(({ source }) => source.kind !== "working-directory");
+        const hasOnlyThePrompt = told.length === 1;
         if (startsIdle && hasOnlyThePrompt) {
           return { kind: "enter", messages: [] };
         }
