@@ -89,7 +89,7 @@ class CheckResult(_Condition):
     """What was seen, in a line or a few, whether the check passed or not."""
     exit_code: int | None = Field(default=None, alias="exitCode")
     output: str = ""
-    """The end of what a command printed."""
+    """The end of what a command printed, after any failures that it had printed before that."""
     merged: bool = False
     """Whether it ran on the work merged with the branch, and not where the work was done."""
 

@@ -29,6 +29,8 @@ from dsh_switchboard.services.workspaces.copies import Copy
 from dsh_switchboard.services.workspaces.surroundings import Surroundings
 
 DEFAULT_SECONDS = 600
+# This much of the output is searched for failures when tests are not counted.
+_SEARCHED_BYTES = 2**19
 
 
 @dataclass(frozen=True)
@@ -78,20 +80,21 @@ class Checker:
         writable, _ = _sandbox_for(check.origin, copy)
         try:
             async with Counting.prepare(copy.path, cwd, writable) as counting:
-                result = await counting.during(lambda: self._execute(check, copy, counting))
+                result = await counting.during(
+                    lambda: self._execute(check, copy, MOST_OUTPUT_BYTES, counting)
+                )
                 tests, output = await to_thread.run_sync(counting.read, result)
         except Refusal as refusal:
             # Megabytes of control characters grow too long for dsh to send once they are escaped.
             if refusal.reason != "too-large":
                 raise
-            return await self._run_command(check, copy), {}
+            return await self._run_command(check, copy, commands.KEPT_BYTES), {}
         if not result.passed and counting.is_mentioned_in(output):
             # A runner may have refused what was added for counting, which must not fail the check.
             uncounted = await self._run_command(check, copy)
             if uncounted.verified or not tests:
                 return uncounted, {}
-        end = output.encode()[-commands.KEPT_BYTES :].decode(errors="ignore")
-        return _result_of(check, replace(result, output=end)), tests
+        return await _result_of(check, replace(result, output=output)), tests
 
     async def _verify(self, check: Check, place: Place, since: int) -> CheckResult:
         """Look for the file, the text or the commit that a check names."""
@@ -123,15 +126,17 @@ class Checker:
             return verdict
         return Verdict(False, f"no branch, tag or HEAD reaches the commit {sha}")
 
-    async def _run_command(self, check: Check, place: Place) -> CheckResult:
+    async def _run_command(
+        self, check: Check, place: Place, most_bytes: int = _SEARCHED_BYTES
+    ) -> CheckResult:
         cwd = place.directory / (check.cwd or "")
         if not cwd.is_dir():
             evidence = f"{cwd} is not a directory"
             return CheckResult(**check.arguments(), verified=False, evidence=evidence)
-        return _result_of(check, await self._execute(check, place))
+        return await _result_of(check, await self._execute(check, place, most_bytes))
 
     async def _execute(
-        self, check: Check, place: Place, counting: Counting | None = None
+        self, check: Check, place: Place, most_bytes: int, counting: Counting | None = None
     ) -> commands.Result:
         assert isinstance(check.origin, Author)
         writable, surroundings = _sandbox_for(check.origin, place)
@@ -145,17 +150,25 @@ class Checker:
             seconds=check.timeout_seconds or DEFAULT_SECONDS,
             confined=check.origin.confined,
             quoted_as=script,
-            kept_bytes=MOST_OUTPUT_BYTES if counting else commands.KEPT_BYTES,
+            kept_bytes=most_bytes,
         )
 
 
-def _result_of(check: Check, result: commands.Result) -> CheckResult:
+async def _result_of(check: Check, result: commands.Result) -> CheckResult:
+    most = commands.KEPT_BYTES
+    if result.passed:
+        output = result.output.encode()[-most:].decode(errors="ignore")
+    else:
+        # A host in which no check fails is spared the memory of the patterns.
+        from dsh_switchboard.services.checks import excerpts
+
+        output = await to_thread.run_sync(excerpts.end_with_first_failures, result.output, most)
     return CheckResult(
         **check.arguments(),
         verified=result.passed,
         evidence=result.summary,
         exit_code=result.exit_code,
-        output=result.output,
+        output=output,
     )
 
 

@@ -27,7 +27,7 @@ NOTHING_CHANGED = "No file has changed, so nothing would land. Files that git ig
 
 
 def check_failed(result: CheckResult, branch: Branch | None, tests: Sequence[Test] = ()) -> str:
-    """Describe a failed check, with the end of its output and a hint for the usual causes."""
+    """Describe a failed check, with what its output says of that, and a hint for usual causes."""
     text = f"A check fails: {shorten(result.evidence, 400)}."
     if tests:
         text += f" Failing: {some_of([one_line(each.name, 200) for each in tests], 10)}."
@@ -42,11 +42,15 @@ def check_failed(result: CheckResult, branch: Branch | None, tests: Sequence[Tes
             text += " If so, the team needs a `setup` that installs it."
     if result.exit_code == _BROKEN_PIPE:
         text += " A command that stops reading early, such as `head`, has ended the one before it."
-    if len(result.output) > _OUTPUT_CHARACTERS:
-        text += f"\n…{result.output[-_OUTPUT_CHARACTERS:]}"
-    elif result.output:
-        text += f"\n{result.output}"
-    return text
+    return f"{text}\n{useful_part(result.output)}" if result.output else text
+
+
+def useful_part(output: str) -> str:
+    """Return as much of a failed command's output as an agent is sent."""
+    # A host in which no check fails is spared the memory of the patterns.
+    from dsh_switchboard.services.checks.excerpts import excerpt
+
+    return excerpt(output, _OUTPUT_CHARACTERS)
 
 
 def _both_ends(output: str, length: int) -> str:
@@ -69,7 +73,7 @@ def setup_broken_by_change(failure: Result) -> str:
 def hook_failed(name: str, result: Result) -> str:
     return (
         f"The project's hook {name} refuses it: {result.summary}. It is run as the person has it, "
-        f"so editing it or its settings does not help.\n{result.output[-_OUTPUT_CHARACTERS:]}"
+        f"so editing it or its settings does not help.\n{useful_part(result.output)}"
     ).strip()
 
 

@@ -88,7 +88,7 @@ async def case(commits: Commits, side: JudgingSide, old: Judgement) -> str:
     if lost := old.lost - old.broken - old.untried:
         parts.append(f"These ran before, and are now skipped or gone:\n{_list(lost)}")
     parts += [
-        f"With the old tests and settings, {heading}\n{output[-_OUTPUT_CHARACTERS:]}"
+        f"With the old tests and settings, {heading}\n{evidence.useful_part(output)}"
         for heading, _, output in (each.partition("\n") for each in old.outputs[:3])
     ]
     return "\n\n".join(filter(None, [*parts, await hunks(commits, side)]))
