@@ -13,8 +13,8 @@ from dsh_switchboard.features.teams import plan_files, tasks
 from dsh_switchboard.features.teams.actors import Actor
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.members import Member
-from dsh_switchboard.features.teams.notices import phrases
-from dsh_switchboard.features.teams.notices.phrases import label, quoted, setback
+from dsh_switchboard.features.teams.notices import phrases, setbacks
+from dsh_switchboard.features.teams.notices.phrases import label, quoted
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.tasks import Task, copies, dependencies, history, submissions
 from dsh_switchboard.services.landing.branch import Branch
@@ -159,7 +159,7 @@ def _whole_task(snapshot: Snapshot, task: Task, member: Member) -> str:
     if required := tasks.checks_of(team, texts):
         parts.append(f"Completing it runs these checks: {phrases.checks(required)}")
     parts += outputs_of_dependencies(snapshot, task)
-    parts += [setback(entry) for entry in history.setbacks(tx, task, _SETBACKS_SHOWN)]
+    parts += setbacks.describe(history.setbacks(tx, task, _SETBACKS_SHOWN))
     if branch:
         place = f"Work in {_directory_of(branch, member)}, which is at the head of {branch.name}."
         if earlier := submissions.latest_commit(tx, task):

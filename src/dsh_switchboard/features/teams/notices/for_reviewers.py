@@ -5,7 +5,8 @@ from pathlib import Path
 from dsh_switchboard.core.text import shorten
 from dsh_switchboard.features.teams import tasks
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
-from dsh_switchboard.features.teams.notices.phrases import notes_on, setback
+from dsh_switchboard.features.teams.notices import setbacks
+from dsh_switchboard.features.teams.notices.phrases import notes_on
 from dsh_switchboard.features.teams.tasks import Task, history, submissions
 from dsh_switchboard.services.landing import evidence
 from dsh_switchboard.services.landing.findings import Findings
@@ -29,7 +30,7 @@ def request(snapshot: Snapshot, task: Task, place: str) -> str:
         shorten(texts.description, _TEXT_CHARACTERS),
         *notes_on(tx, task),
         f"Its output:\n{shorten(texts.output or '(none)', _TEXT_CHARACTERS)}",
-        *(setback(entry) for entry in history.setbacks(tx, task, most=1)),
+        *setbacks.describe(history.setbacks(tx, task, most=1)),
         "\n".join(f"Passed: {each}" for each in passed),
         _about_changed_tests(submission.findings),
         f"Its diff:\n{submission.diff or '(no change was found)'}",

@@ -10,8 +10,7 @@ from dsh_switchboard.core.text import one_line, shorten
 from dsh_switchboard.features.teams import plan_files, runs, tasks
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.members import Duty, Member
-from dsh_switchboard.features.teams.notices import for_members, phrases
-from dsh_switchboard.features.teams.notices.phrases import setback
+from dsh_switchboard.features.teams.notices import for_members, phrases, setbacks
 from dsh_switchboard.features.teams.tasks import Task, copies, history, notes, submissions
 from dsh_switchboard.services.landing.branch import Branch
 from dsh_switchboard.services.mail import envelope
@@ -105,7 +104,7 @@ def _whole_task(snapshot: Snapshot, task: Task, member: Member) -> list[str]:
         parts.append("\n".join(["It must pass these checks of its own:", *commands]))
     parts += for_members.outputs_of_dependencies(snapshot, task)
     parts += _answers(snapshot, task)
-    parts += [setback(entry) for entry in history.setbacks(tx, task, _SETBACKS_SHOWN)]
+    parts += setbacks.describe(history.setbacks(tx, task, _SETBACKS_SHOWN))
     place = f"Your copy is {os.path.normpath(copies.path_of(branch, member))}."
     if earlier := submissions.latest_commit(tx, task):
         place += f" `git merge {earlier}` brings back the work of the last attempt."

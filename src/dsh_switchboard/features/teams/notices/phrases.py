@@ -2,15 +2,13 @@
 
 from collections.abc import Sequence
 
-from dsh_switchboard.core.text import compact_json, one_line, shorten
-from dsh_switchboard.features.teams.tasks import Task, history, notes
+from dsh_switchboard.core.text import compact_json, one_line
+from dsh_switchboard.features.teams.tasks import Task, notes
 from dsh_switchboard.services.checks.definitions import Check
 from dsh_switchboard.services.landing import messages
 from dsh_switchboard.services.landing.branch import Branch
 from dsh_switchboard.services.landing.guard_rules import GuardRules
 from dsh_switchboard.store import Transaction
-
-_SETBACK_CHARACTERS = 4000
 
 
 def quoted(text: str, length: int) -> str:
@@ -63,13 +61,3 @@ def new_note(task: Task, text: str) -> str:
     # A note can start a second turn, whose last words replace those of the first as the account.
     what = "your review" if task.stage else "the task. Your account must cover all your work on it"
     return f"{note(task.id, text)}\n\nTake that into account, and carry on with {what}."
-
-
-def setback(entry: history.Entry) -> str:
-    """Describe an earlier failure of a task, or a note on it."""
-    text = shorten(entry.text or "", _SETBACK_CHARACTERS)
-    if entry.event == "failed":
-        return f"An earlier attempt by {entry.actor} failed:\n{text}"
-    if entry.event in history.TURNED_DOWN:
-        return f"An earlier attempt was turned down ({entry.event}):\n{text}"
-    return f"Note from {entry.actor}:\n{text}"
