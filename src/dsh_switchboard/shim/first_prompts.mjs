@@ -7,6 +7,8 @@ import { isSubagent } from "./host.mjs";
 /** In dsh, a provider is a named way to start a subagent. Ours gives it a history to start with. */
 const HISTORY_PROVIDER = "switchboard-history";
 const DSH_PROVIDER = "spawn";
+/** The kinds of message that dsh adds to a first step, and that depend only on the repository. */
+const SHARED_CONTEXT = ["agent-instructions", "skill-catalog"];
 
 /** Return the prompt with which a subagent was spawned, if its model has not yet been given it. */
 function unreadPrompt(session) {
@@ -59,8 +61,16 @@ export function firstPrompts(host) {
         if (decision.kind !== "enter" || !decision.messages.length) return decision;
         stopListening();
         const prompt = unreadPrompt(agent.session);
-        if (!prompt || decision.messages.some(({ id }) => id === prompt.id)) return decision;
-        return { ...decision, messages: [prompt, ...decision.messages] };
+        if (!prompt) return decision;
+        const others = decision.messages.filter(({ id }) => id !== prompt.id);
+        const isMissing = others.length === decision.messages.length;
+        if (!host.isSpawnedMember(agent.id)) {
+          return isMissing ? { ...decision, messages: [prompt, ...others] } : decision;
+        }
+        // What a team's members have in common goes first, so that they share it in a cache.
+        const isShared = ({ source }) => SHARED_CONTEXT.includes(source.kind);
+        const [shared, own] = [others.filter(isShared), others.filter((it) => !isShared(it))];
+        return { ...decision, messages: [...shared, prompt, ...own] };
       },
       { prepend: true },
     );

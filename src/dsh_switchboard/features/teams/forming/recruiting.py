@@ -83,11 +83,11 @@ class Recruitment:
     def reserve(self, tx: Transaction, team: Team, briefing: str = "") -> None:
         """Give each vetted recruit its place. An enlisted session is a member from here on.
 
-        `briefing` is added to the prompt of each.
+        `briefing` is put before the prompt of each.
         """
         for index, grant in self._grants.items():
             recruit = self._recruits[index]
-            prompt = "\n\n".join(part for part in (recruit.prompt, briefing) if part)
+            prompt = "\n\n".join(part for part in (briefing, recruit.prompt) if part)
             recruit = recruit.model_copy(update={"prompt": prompt})
             try:
                 joined = _reserve(tx, self._captain, team, recruit, grant)

@@ -30,6 +30,8 @@ _OPENING_CHARACTERS = 8000
 _SETBACKS_SHOWN = 4
 
 RUN_NEW_SETUP = " It runs before your next task. If you need it in mid-task, run it yourself."
+FROM_A_PLAN = "The team's tasks come from a plan. Do only those that you are given."
+NO_TASK_YET = "There is no task for you yet. Go by what the captain has told you."
 
 
 def how_to_work() -> str:
@@ -77,26 +79,25 @@ def setup_and_checks(snapshot: Snapshot) -> str:
 
 
 def welcome(snapshot: Snapshot, member: Member) -> str:
-    """Return a member's first prompt."""
+    """Return a member's first prompt. What the members share comes first, for providers' caches."""
     team = snapshot.team
     goal = f" Its goal: {team.goal}" if team.goal else ""
-    opening = f"You are {member.name} ({member.role}) in the team {team.name}.{goal}"
-    rules = how_to_work() + your_copy(snapshot, member) + setup_and_checks(snapshot)
+    rules = f"You work in a team.{goal}\n{how_to_work()}{setup_and_checks(snapshot)}"
     instructions = f"\n\nFrom the captain:\n{member.prompt}" if member.prompt else ""
-    return envelope.defuse(f"{opening}\n{rules}{instructions}")
+    who = f"You are {member.name} ({member.role}) in the team {team.name}."
+    return envelope.defuse(f"{rules}{instructions}\n\n{who}{your_copy(snapshot, member)}")
 
 
 def about_plan(plan: Plan, branch: Branch | None) -> str:
     """Return the prose of the plan that a team's tasks come from, and say where its files are."""
-    opening = "The team's tasks come from a plan. Do only those that you are given."
     if branch:
-        return f"{opening}\n\n{plan_files.briefing(branch, plan)}"
+        return f"{FROM_A_PLAN}\n\n{plan_files.briefing(branch, plan)}"
     # With no copies, members read the plan where it is.
     prose = _opening_of(plan.prose, "The plan's file has the rest.")
     places = f"The whole plan is in {plan.path}. Never edit it."
     if plan.siblings:
         places += f" These documents belong to it: {', '.join(map(str, plan.siblings))}."
-    return "\n\n".join(part for part in (opening, prose, places) if part)
+    return "\n\n".join(part for part in (FROM_A_PLAN, prose, places) if part)
 
 
 def source_of_task(plan: Plan, branch: Branch | None) -> str:

@@ -11,7 +11,7 @@ from functools import partial
 from dsh_switchboard.core import credentials
 from dsh_switchboard.core.errors import Refusal, SwitchboardError
 from dsh_switchboard.core.ids import SessionId
-from dsh_switchboard.features.teams import controls, members, plan_files, runs, tasks
+from dsh_switchboard.features.teams import controls, members, plan_files, runs
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.actors import THE_SCHEDULER
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
@@ -20,6 +20,8 @@ from dsh_switchboard.features.teams.members import LEFT_TO_SCHEDULER, Duty, Memb
 from dsh_switchboard.features.teams.members import transitions as member_transitions
 from dsh_switchboard.features.teams.notices import for_captains, for_members, for_run_agents, outbox
 from dsh_switchboard.features.teams.records import Team
+from dsh_switchboard.features.teams.scheduler import first_turns
+from dsh_switchboard.features.teams.scheduler.first_turns import Trigger
 from dsh_switchboard.features.teams.tasks import attempts, copies
 from dsh_switchboard.host.agents import Confinement, NewAgent, Toolset
 from dsh_switchboard.services.agents import drivers, dsh
@@ -69,7 +71,7 @@ async def start(hub: Hub, member: Member) -> str | None:
 
     If it cannot start yet, leave it to the scheduler, and return the reason in words.
     """
-    team, branch, agent = await hub.store.read(_read_start, member)
+    team, branch, agent, trigger = await hub.store.read(_read_start, member)
     if branch:
         confinement = await _confinement(hub, branch, member)
         agent = agent.model_copy(update={"confinement": confinement})
@@ -83,26 +85,25 @@ async def start(hub: Hub, member: Member) -> str | None:
         if member.reserved_by != LEFT_TO_SCHEDULER:
             await settle(hub, member_transitions.leave_start_to_scheduler, member)
         return refusal.message
-    await settle(hub, partial(_mark_started, parent=parent), member)
+    await settle(hub, partial(_mark_started, parent=parent, trigger=trigger), member)
     return None
 
 
-def _read_start(tx: Transaction, member: Member) -> tuple[Team, Branch | None, NewAgent]:
+def _read_start(tx: Transaction, member: Member) -> tuple[Team, Branch | None, NewAgent, Trigger]:
     if not _is_in_team(tx, member):
         raise Refusal("no-team", "The team has been deleted, or the member removed.")
     snapshot = Snapshot(tx, teams.get(tx, member.team))
+    trigger: Trigger
     if member.duty:
-        prompt, waits_for_mail = "", True  # A run's agent gets its task as mail.
+        prompt, trigger = "", "mail"  # A run's agent gets its task as mail.
     elif member.history_of is None:
-        # A new member that is about to get a task reads its first prompt together with that mail,
-        # which saves a model request.
         prompt = for_members.welcome(snapshot, member)
-        waits_for_mail = tasks.has_pending_for(tx, snapshot.team, member.key)
+        trigger = first_turns.trigger_for(snapshot, member)
     else:
         # The member is moving to a new captain. It starts a turn only if it has work to go on with.
         prompt = for_members.moved(snapshot, member)
         has_task = snapshot.owes_work(member) or member.key in snapshot.offers
-        waits_for_mail = not (has_task or member.turn == "open")
+        trigger = "prompt" if has_task or member.turn == "open" else "mail"
     assert member.rights
     agent = NewAgent(
         id=member.session,
@@ -110,11 +111,11 @@ def _read_start(tx: Transaction, member: Member) -> tuple[Team, Branch | None, N
         prompt=prompt,
         instructions=for_run_agents.instructions(snapshot, member) if member.duty else "",
         rights=member.rights,
-        waits=waits_for_mail,
+        waits=trigger != "prompt",
         history_of=member.history_of,
         tools=_TOOLS_FOR[member.duty] if member.duty else None,
     )
-    return snapshot.team, snapshot.branch, agent
+    return snapshot.team, snapshot.branch, agent, trigger
 
 
 async def _confinement(hub: Hub, branch: Branch, member: Member) -> Confinement:
@@ -138,13 +139,18 @@ async def _confinement(hub: Hub, branch: Branch, member: Member) -> Confinement:
     )
 
 
-def _mark_started(tx: Transaction, member: Member, parent: SessionId | None) -> None:
+def _mark_started(
+    tx: Transaction, member: Member, parent: SessionId | None, trigger: Trigger
+) -> None:
     if not _is_in_team(tx, member):  # It was removed while it was being started.
         stopping.order(tx, member, for_good=True)
         return
     member_transitions.mark_started(tx, member, parent)
     if member.duty:
         _brief_if_in_mid_task(tx, member)
+    elif trigger == "offer":
+        snapshot = Snapshot(tx, teams.get(tx, member.team))
+        first_turns.expect_offer(snapshot, snapshot.members[member.key])
 
 
 def _brief_if_in_mid_task(tx: Transaction, member: Member) -> None:
