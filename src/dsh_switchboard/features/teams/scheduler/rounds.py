@@ -12,6 +12,7 @@ from dsh_switchboard.features.teams.notices import outbox
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.run_rules import final_review, staffing
 from dsh_switchboard.features.teams.scheduler import (
+    first_turns,
     outages,
     red_starts,
     retries,
@@ -88,6 +89,7 @@ def _advance(snapshot: Snapshot, hub: Hub, left_to_do: Round) -> list[int]:
     due_times = [next_step_of_start, outages.retry_those_due(snapshot)]
     due_times.append(usage_limits.resume_those_due(snapshot))
     assignments.hand_out(snapshot)
+    first_turns.start_those_passed_over(snapshot)
     due_times.append(stalls.report(snapshot, here))
     if snapshot.captain:
         due_times.append(outbox.flush(tx, team, snapshot.captain))
