@@ -10,6 +10,7 @@ from tests.dsh.test_teams import heard
 from tests.support.cli import Cli
 from tests.support.code import command
 from tests.support.launched import inherited_logins, set_up_user
+from tests.support.prefixes import first_requests
 from tests.support.repositories import Repository
 from tests.support.runs import bash
 from tests.support.teams import recruit, task
@@ -78,6 +79,9 @@ def test_a_task_is_reviewed_and_lands_through_a_halt_and_a_kill_of_dsh(host, sho
     ]
     for client in ("claude-code", "codex"):
         assert len({it.session_id for it in model.requests() if it.provider == client}) == 1
+    of_members = model.requests(lambda request: request.provider != "scripted")
+    assert [it.new_text for it in of_members if not (it.inputs or has_touched(it))] == []
+    assert all("t1" in it.new_text for it in first_requests(of_members))
     spenders = {row["id"] for row in cli.json("cost", "--by", "session") if row["usd"]}
     assert spenders == {captain.id, ids["dev"], ids["rev"]}
     assert "Touched" in str(captain.call("session_read", sessionId=ids["dev"]))
@@ -110,3 +114,4 @@ def test_in_a_shared_checkout_it_waits_for_mail_and_keeps_off_anothers_files(
     eventually(lambda: shop.git("status", "--porcelain", "--ignored") == "?? free")
     last = model.requests(is_members)[-1].text
     assert re.search(r"Not changed: api/new", last) and last.count("Use euros.") == 1
+    assert len(model.requests(is_members)) == 4

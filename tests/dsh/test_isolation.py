@@ -15,6 +15,7 @@ from dsh_switchboard.harness.model import ToolCall
 from tests.dsh.test_teams import create, heard, is_member
 from tests.support.cli import Cli
 from tests.support.code import PYTHON, command, write_files
+from tests.support.prefixes import first_requests
 from tests.support.repositories import Repository
 from tests.support.teams import task
 
@@ -83,6 +84,7 @@ def test_four_members_land_twelve_tasks_and_the_branch_is_always_green(dsh, mode
     eventually(lambda: heard(captain, "All tasks are done: 12 completed"), 150)
     captain.wait_idle()
     assert len(model.requests(captain.id)) <= 1 + 3
+    assert all(given(each)[0] for each in first_requests(model.requests(is_member)))
     returned = "\n".join(r.new_text for r in model.requests(lambda r: given(r)[1] == "back"))
     for words in ("\nA check fails", "a rejected it", "conflicts with", "fails once merged"):
         assert returned.count(words) == 1, words

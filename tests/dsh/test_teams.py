@@ -1,6 +1,7 @@
 """Teams through real dsh, with scripted members."""
 
 import itertools
+import threading
 import time
 
 import pytest
@@ -9,6 +10,7 @@ from dsh_switchboard.core.files import write_file
 from dsh_switchboard.harness.driver import eventually
 from dsh_switchboard.harness.model import HttpFailure, Reply, ToolCall
 from tests.support.cli import Cli
+from tests.support.prefixes import as_read, shared_bytes
 from tests.support.teams import diligent_member, recruit, task
 
 
@@ -82,6 +84,49 @@ def test_forty_tasks_cost_few_requests(dsh, model, assigned):
     beyond_first_turns = sum(len(model.requests(id_)) - 1 for id_ in members.values())
     assert len(model.requests(captain.id)) <= 5
     assert beyond_first_turns <= 2.5 * 40
+    assert all(each.inputs for each in model.requests(is_member))
+    captain.call("team_delete")
+
+
+def test_a_report_or_a_verdict_ends_the_turn_unless_there_is_more_to_see(dsh, model):
+    captain = dsh.session()
+    (captain.cwd / "AGENTS.md").write_text("Prices are in cents.")
+
+    def report(task_id):
+        return ToolCall("team_update_task", taskId=task_id, status="completed")
+
+    def mail_comes_meanwhile():
+        captain.call("team_send_message", to="mailed", text="Use euros.")
+        return report("t2")
+
+    answers = {
+        "Task t1 is": lambda: report("t1"),
+        "Review t1,": lambda: ToolCall("team_review_task", taskId="t1", verdict="approve"),
+        "Task t2 is": mail_comes_meanwhile,
+        "Task t3 is": lambda: [ToolCall("team_status"), report("t3")],
+        "Task t4 is": lambda: report("t9"),
+        "t9": lambda: report("t4"),
+    }
+    formed = threading.Event()
+
+    def answer(request):
+        formed.wait(60)
+        return next((make() for cue, make in answers.items() if cue in request.new_text), None)
+
+    model.script(is_member, answer)
+    names = ["plain", "mailed", "busy", "refused"]
+    plan = [task("plain", reviewer="judge"), *map(task, names[1:])]
+    members = create(captain, [*names, "judge", recruit("spare", prompt=None)], plan)
+    formed.set()
+
+    eventually(lambda: heard(captain, "All tasks are done: 4 completed"))
+    eventually(lambda: at_rest(captain))
+    counts = {name: len(model.requests(id_)) for name, id_ in members.items()}
+    assert counts == {"plain": 1, "judge": 1, "mailed": 2, "busy": 2, "refused": 2, "spare": 0}
+    assert "Use euros." in model.requests(members["mailed"])[1].new_text
+    one, other = (model.wait_for(members[name]) for name in ("plain", "judge"))
+    shared = as_read(one)[: shared_bytes(one, other)]
+    assert b"Prices are in cents." in shared and b"Stand by" in shared
     captain.call("team_delete")
 
 
