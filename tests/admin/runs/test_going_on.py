@@ -8,6 +8,7 @@ from dsh_switchboard.admin.runs import order as orders
 from dsh_switchboard.admin.teams import controls, corrections, reading
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.features.teams import branches
+from dsh_switchboard.features.teams.dispatch import assignments
 from dsh_switchboard.features.teams.run_rules import staffing
 from dsh_switchboard.services.money import caps
 
@@ -66,6 +67,25 @@ async def test_a_new_sidecar_takes_up_a_run_that_has_no_agent_just_then(
     await world.node.start_sidecar()
 
     await fake_run.agent("t1-developer", "Task t1 is yours")
+
+
+@pytest.mark.slow_on_server
+async def test_an_agent_that_had_not_begun_is_told_the_plan_as_it_is_now(
+    fake_run, world, monkeypatch
+):
+    async def has_started():
+        return any(not each.reserved_by for each in (await fake_run.staff()).values())
+
+    with monkeypatch.context() as patched:
+        patched.setattr(assignments, "hand_out", lambda snapshot: None)
+        await fake_run.launch("One")
+        await world.eventually(has_started)
+        await world.node.stop()
+    fake_run.shop.write("PLAN.md", "# Shop\n\nOther prose.\n\n- [ ] One\n")
+
+    await fake_run.launch()
+
+    assert "Keep it simple." not in (await fake_run.agent("t1-developer", "Other prose.")).read
 
 
 async def test_a_changed_plan_is_shown_and_followed(fake_run):
