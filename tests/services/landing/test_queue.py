@@ -218,7 +218,7 @@ async def test_the_window_shrinks_after_failures_and_grows_back_also_after_a_res
         note()
         sizes.append(Window(branch).size)
 
-    assert sizes == [6, 4, 3, 2, 1, 1, 2, 3]
+    assert sizes == [7, 5, 3, 2, 1, 1, 2, 3]
 
 
 @pytest.mark.parametrize(

@@ -76,6 +76,10 @@ class Line:
         self._changed.set()
         self._changed = anyio.Event()
 
+    @property
+    def is_checking(self) -> bool:
+        return any(each.order.step in ("merge", "check") for each in self._entries)
+
     async def until(self, condition: Callable[[], object]) -> None:
         while not condition():
             await self._changed.wait()

@@ -100,6 +100,7 @@ class Queue:
             if merged is None:
                 tried = await self.try_out(change, submission)
             else:
+                await self._let_others_go_first()
                 tried = await self._judge(change, submission, merged)
             if stopped := _unless_cleared(tried):
                 return stopped
@@ -115,6 +116,15 @@ class Queue:
             return SentBack(submission, str(unfit), is_behind=True)
         await merged.trial.run_ahead(submission)
         return await self._judge(change, submission, merged)
+
+    async def _let_others_go_first(self) -> None:
+        """Wait for the next landing, if a rerun would have to be alone and so hold all others up.
+
+        By then their runs may have shown that the checks can go side by side.
+        """
+        line, window, head = self._line, self._window, self._line.head
+        if window.size > 1 and not window.runs_side_by_side:
+            await line.until(lambda: line.head != head or not line.is_checking)
 
     async def _look_at_head(self) -> tuple[Tip, str | None]:
         commit, use = await self._git.current_head()
@@ -206,8 +216,7 @@ class Queue:
             return submission
         self._window.note_failure()
         self._line.window = self._window.size
-        base = await self._commits.id_of(submission.base or merged.parent.commit)
-        return SentBack(submission, tried.objection, is_behind=base != merged.parent.tree)
+        return SentBack(submission, tried.objection, tried.is_behind)
 
     async def _move_branch(
         self, entry: Entry, change: Change, submission: Submission, merged: _Merged

@@ -98,7 +98,7 @@ async def _objection_to(
         id="merge", attempt=0, title="", directory=Path(), asked_at=0, branch_checks=checks
     )
     trial = Trial(checker, Commits(git), git, change, [head], draft)
-    submission = Submission(commit=draft, base=head)
+    submission = Submission(commit=draft)
     await trial.run_ahead(submission)
     tried = await trial.run(submission, is_last=True)
     if tried.objection:

@@ -109,8 +109,9 @@ class Window:
                     write_file(self._file, self._state.model_dump_json())
 
     def note_failure(self) -> None:
-        """Shrink by a quarter, since each failure wastes the runs that were built on it."""
-        self._change(shrunk_by=self._largest - max(self.size * 3 // 4, 1))
+        """Shrink, since a failure wastes the runs on top of it: by one, and then by a quarter."""
+        smaller = self.size * 3 // 4 if self._state.shrunk_by else self.size - 1
+        self._change(shrunk_by=self._largest - max(smaller, 1))
 
     def note_landing(self) -> None:
         shrunk_by = min(self._state.shrunk_by, self._largest - 1)
@@ -147,7 +148,8 @@ class Window:
             self._admit()
 
     def _admit(self) -> None:
-        for place in list(self._waiting):
+        # A run that decides a task's outcome goes before those that only get ahead.
+        for place in sorted(self._waiting, key=lambda each: each.may_share):
             if len(self._running) >= self.size or any(each.is_alone for each in self._running):
                 return
             place.is_alone = not (place.may_share or self.runs_side_by_side)

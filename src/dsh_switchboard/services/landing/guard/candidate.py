@@ -33,6 +33,8 @@ class Candidate:
         """The runs of the branch's own checks on the head, which the caller must set."""
         self.results: list[CheckResult] = []
         """The results of the last run, to be stored with the submission."""
+        self.is_behind = True
+        """Whether the head has work that the author's copy lacks, which the caller must set."""
         self.repeat_seconds: float | None = None
         """The time that a run with more changes on top took, if it has failed in the same way."""
 
@@ -63,9 +65,12 @@ class Candidate:
 
         self.results = [run.result for run in runs]
         if failure := first_failure([run.result for run in runs if not run.check.is_command]):
-            raise Unfit(words.fails_once_merged(evidence.check_failed(failure, branch), branch))
+            raise self._unfit(evidence.check_failed(failure, branch))
         runs = [run for run in runs if run.check.is_command]
         return CheckRuns(runs, self._failures(runs[-1]) if runs else set())
+
+    def _unfit(self, said: str) -> Unfit:
+        return Unfit(words.fails_in_clean_copy(said, self._branch, is_behind=self.is_behind))
 
     async def _setup_fails_on_branch(self) -> bool:
         try:
@@ -91,7 +96,7 @@ class Candidate:
         for tree in trees:
             memory.note_failed(tree, commands, failed | crowded, last.failures | crowded)
         if last.failures:
-            raise Unfit(words.tests_fail(last.runs[-1], last.failures, self._branch))
+            raise self._unfit(words.tests_fail(last.runs[-1], last.failures, self._branch))
 
         records = [memory.failed_on(tree, commands) for tree in trees]
         flaky = {name for record in records for name in record} & _all_that_passed(last.runs)

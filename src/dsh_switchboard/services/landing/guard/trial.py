@@ -33,6 +33,8 @@ class Tried:
     findings: Findings | None = None
     objection: str | None = None
     """Why the change goes back to its author, if it does."""
+    is_behind: bool = False
+    """See `SentBack.is_behind`."""
 
 
 class Trial:
@@ -103,6 +105,8 @@ class Trial:
         self._change = replace(self._change, is_last=is_last)
         holdout = await self._holdout()
         judged = await self._digest(holdout)
+        base = submission.base and await self._commits.id_of(submission.base)
+        is_behind = self._checked.is_behind = base != await self._commits.id_of(self._head)
         findings = submission.findings
         if findings and findings.judged == judged:  # Only a verdict has come since.
             self._checked.results = [each for each in submission.results if each.merged]
@@ -110,7 +114,7 @@ class Trial:
             try:
                 found = await self._judge(submission, holdout)
             except Unfit as objection:
-                return Tried(self._checked.results, objection=str(objection))
+                return Tried(self._checked.results, objection=str(objection), is_behind=is_behind)
             permission = findings.permission if findings else None
             findings = found.model_copy(update={"judged": judged, "permission": permission})
         is_allowed_ahead = self._change.tests_may_change and not findings.has_lost_all_tests

@@ -34,8 +34,11 @@ def _list(names: Collection[str]) -> str:
     return "\n".join(lines)
 
 
-def fails_once_merged(said: str, branch: Branch) -> str:
-    return f"It fails once merged with {branch.name}, in a clean copy. {said}"
+def fails_in_clean_copy(said: str, branch: Branch, *, is_behind: bool) -> str:
+    """Say where a change has failed. With `is_behind`, it was with work that its author lacks."""
+    if is_behind:
+        return f"It fails once merged with {branch.name}, in a clean copy. {said}"
+    return f"It fails in a clean copy.\n{said}"
 
 
 def tests_fail(run: Run, failures: set[str], branch: Branch) -> str:
@@ -44,7 +47,7 @@ def tests_fail(run: Run, failures: set[str], branch: Branch) -> str:
         said = f"Tests fail, though the command exits with 0. {said}"
     elif len(failures) < len(run.failed_tests):
         said = f"Only tests that fail on the branch may, and not {some_tests(failures)}.\n{said}"
-    return fails_once_merged(said, branch)
+    return said
 
 
 def no_test_ran(run: Run) -> str:
