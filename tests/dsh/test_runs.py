@@ -97,6 +97,39 @@ def test_twelve_tasks_land_under_a_cap_that_is_too_small_at_first(runs, model, t
     assert not list((runs.root / "data").rglob("work"))
 
 
+def test_a_task_moves_up_to_the_dearer_model_and_the_next_run_gets_an_estimate(runs, model):
+    flash, pro = "scripted/deepseek-flash", "scripted/deepseek-pro"
+    runs.environment["DSH_SWITCHBOARD_PRICES"] = json.dumps(
+        {flash: {"input": 1, "output": 2}, pro: {"input": 10, "output": 20}}
+    )
+    runs.write_plan(doing("Hard", "rm wrong || touch wrong hard"), doing("Easy", "touch easy"))
+    model.script(task_of, costing(0.01, obey))
+    options = ("--usd", 5, "--check", "test ! -e wrong", "--model", flash, "--model", pro)
+
+    done = runs.run(*options)
+
+    assert runs.landed() == ["Hard (t1)", "Easy (t2)"], done.said
+    asked = [
+        (task_of(each), each.body["model"].removeprefix("deepseek-")) for each in model.requests()
+    ]
+    assert asked == [("t1", "flash")] * 2 + [("t1", "pro")] * 2 + [("t2", "flash")] * 2
+    assert "exited with 1" in model.requests()[2].text
+    assert [(each["model"], each["usd"]) for each in done.result["tasks"]] == [
+        (pro, 0.22),
+        (flash, 0.02),
+    ]
+    assert done.result["models"] == [
+        {"id": pro, "tried": 1, "landed": 1, "usd": 0.2, "tokens": 20_000},
+        {"id": flash, "tried": 2, "landed": 1, "usd": 0.04, "tokens": 40_000},
+    ]
+    assert f"{flash}: landed 1 of the 2 that it tried, for $0.04" in done.said
+    assert "Estimate" not in done.said
+
+    runs.write_plan("One", "Two", "Three")
+    shown = runs.run(words=runs.words("--dry-run", *options)).printed
+    assert "Estimate: about $0.36 and 90,000 tokens, going by 2 tasks of an earlier run" in shown
+
+
 def test_it_goes_on_after_ctrl_c_a_kill_and_a_crash_of_dsh_while_a_second_copy_watches(runs, model):
     runs.write_plan(doing("Slow", "echo step >> steps"))
     options = ("--tokens", "1,000,000", "--no-check")
