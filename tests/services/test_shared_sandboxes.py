@@ -92,6 +92,16 @@ async def test_a_command_that_takes_too_long_is_killed_and_the_next_one_runs(run
     assert (await run("echo next")).stdout == "next\n"
 
 
+async def test_the_host_runs_the_first_command_where_a_cancelled_one_may_still_write(run):
+    with anyio.move_on_after(0.1):
+        await run("sleep 100", may_share_sandbox=False)
+
+    await run("true")
+    await run("true")
+
+    assert (len(run.host.commands.ran), run.started) == (2, 1)
+
+
 @pytest.mark.parametrize("wrapper", [["false"], ["/no/such/sandbox"]])
 async def test_the_host_runs_a_command_whose_shell_does_not_start(run, wrapper):
     run.wrapper = wrapper

@@ -109,6 +109,8 @@ class SharedSandboxes:
         self._host = host
         self._idle: dict[_Shell, asyncio.TimerHandle] = {}
         """The shells that wait for a command, each with the timer that ends it."""
+        self._roots_in_doubt: set[str | None] = set()
+        """The folders that a cancelled command may still write. The host waits for its end."""
 
     async def can_confine(self) -> bool:
         return await self._host.commands.can_confine()
@@ -117,18 +119,28 @@ class SharedSandboxes:
         if not command.may_share_sandbox:
             # Nothing that git has left running may change the files under a check.
             await self._end([shell for shell in self._idle if shell.root == command.root])
-            return await self._host.commands.run(command)
+            return await self._run_apart(command)
+        if command.root in self._roots_in_doubt:
+            self._roots_in_doubt.remove(command.root)
+            return await self._run_apart(command)
 
         line = _line_for(command)
         fits = sys.platform != "win32" and len(line) <= _LONGEST_LINE_BYTES and b"\0" not in line
         shell = await self._shell_for(command) if fits else None
         if shell is None:
-            return await self._host.commands.run(command)
+            return await self._run_apart(command)
         outcome = await shell.run(line, command.seconds, command.kept_bytes)
         if outcome.exit_code is not None:
             loop = asyncio.get_running_loop()
             self._idle[shell] = loop.call_later(_IDLE_SECONDS, lambda: self._take(shell).kill())
         return outcome
+
+    async def _run_apart(self, command: Command) -> Outcome:
+        try:
+            return await self._host.commands.run(command)
+        except anyio.get_cancelled_exc_class():
+            self._roots_in_doubt.add(command.root)
+            raise
 
     async def aclose(self) -> None:
         await self._end(list(self._idle))
