@@ -49,6 +49,30 @@ async def test_a_task_that_is_sent_back_waits_for_room_with_its_work_and_convers
     assert "t3-developer" not in await fake_run.staff()
 
 
+@pytest.mark.parametrize("is_lost", [False, True], ids=["kept", "lost"])
+async def test_a_task_that_has_moved_up_waits_for_room_and_a_fresh_session_after_a_restart(
+    fake_run, held_check, is_lost
+):
+    models = ["scripted/deepseek-flash", "scripted/deepseek-pro"]
+    options = {"parallel": True, "agents": 1, "checks": held_check.checks, "models": models}
+    await fake_run.launch("A", "B", **options)
+    first = await fake_run.do("t1", {"a.new": "", "bad": ""})
+    await fake_run.agent("t2-developer")
+    held_check.release()
+    await fake_run.until("t1", cause="queued")
+    if is_lost:
+        del fake_run.world.dsh.stored[first.id]
+
+    await fake_run.launch(**options)
+
+    second = await fake_run.agent("t2-developer", "carry on")
+    await fake_run.until("t1", cause="queued")
+    (second.copy / "b").touch()
+    await second.end_turn()
+    assert (await fake_run.agent("t1-developer", "A check fails")).id != first.id
+    assert str((await fake_run.staff())["t1-developer"].rights.route) == models[1]
+
+
 async def test_the_task_with_the_longest_chain_behind_it_goes_first(fake_run):
     plan = (
         ["A", FREE],

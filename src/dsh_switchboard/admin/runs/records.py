@@ -208,7 +208,10 @@ def use_models(tx: Transaction, team: Team, rules: runs.Rules) -> None:
     runs.set_rules(tx, team.id, rules)
     for member in members.of_team(tx, team).values():
         assert member.rights
-        step = rules.role(member.role).step(runs.task(tx, team.id, member.task or 0).step)
+        role, index = rules.role(member.role), runs.task(tx, team.id, member.task or 0).step
+        if member.waits_for_room and member.rights.route not in role.step(index).routes:
+            index = max(index - 1, 0)  # Its task has moved up, and is yet to get a fresh session.
+        step = role.step(index)
         route = next((each for each in step.routes if each.agent == member.agent), step.route)
         member_transitions.grant_rights(tx, member, runs.rights_on(route, member.rights.sandbox))
 

@@ -157,7 +157,7 @@ def _brief_if_in_mid_task(tx: Transaction, member: Member) -> None:
     """Tell a run's agent its whole task, if its session has replaced one that had begun that."""
     snapshot = Snapshot(tx, teams.get(tx, member.team))
     member = snapshot.members[member.key]
-    if snapshot.work_of(member):
+    if snapshot.work_of(member) and not snapshot.waits_for_room(member):
         summons.send(snapshot, member, for_run_agents.in_new_session(snapshot, member))
 
 
