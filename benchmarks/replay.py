@@ -54,6 +54,9 @@ class StandIn:
     async def note_landed(self):
         self.branch.head = self.reserved
 
+    async def note_needs_no_commit(self, submission):
+        """The replay keeps no record of tasks."""
+
     async def objection_to(self, paths):
         return None
 

@@ -43,6 +43,9 @@ class Caller:
     async def note_landed(self):
         self.branch.head = self.reserved[-1]
 
+    async def note_needs_no_commit(self, submission):
+        pass
+
     async def note_wait(self, reason):
         raise AssertionError(f"Nothing here should wait: {reason}")
 

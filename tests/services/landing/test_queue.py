@@ -7,8 +7,8 @@ import anyio
 import pytest
 
 from dsh_switchboard.services.landing import queue, start, window
-from dsh_switchboard.services.landing.changes import Landed, SentBack
-from dsh_switchboard.services.landing.window import Window
+from dsh_switchboard.services.landing.changes import Landed, NeedsVerdict, SentBack
+from dsh_switchboard.services.landing.window import Span, Window
 from tests.support.landing import landing_on
 from tests.support.sample_projects import UNITTEST, apply
 
@@ -177,7 +177,8 @@ async def test_nobody_is_blamed_for_a_suite_that_cannot_run_beside_itself(bench,
 
 
 async def test_the_next_runs_failure_stands_for_the_rerun_of_a_suite_that_can(bench, monkeypatch):
-    monkeypatch.setattr(queue, "_SHARE_TO_WAIT_FOR_REPEAT", 100)
+    monkeypatch.setattr(queue, "_SHARE_TO_WAIT_FOR_REPEAT", 1000)
+    monkeypatch.setattr(window, "_SHARE_APART", 1000)
     async with bench.queued([await bench.hand_in(name) for name in "ab"]):
         await bench.until_runs(2)
 
@@ -186,6 +187,65 @@ async def test_the_next_runs_failure_stands_for_the_rerun_of_a_suite_that_can(be
 
     assert sorted(bench.runs[2:]) == ["a b bad", "a b bad c", "a b c"]
     assert bench.landed == ["a", "b", "c"]
+
+
+async def test_only_runs_in_step_show_that_the_same_checks_can_go_side_by_side(bench):
+    known = Window.of(bench.landing.branch)
+    for span in (Span(10, 0, "test"), Span(10, 5, "test"), Span(10, 5.5, "lint")):
+        known.note_pass(span)
+    assert not known.runs_side_by_side
+
+    known.note_pass(Span(10, 5.5, "test"))
+    assert known.runs_side_by_side
+
+    known.use_for("other checks")
+    assert not known.runs_side_by_side
+
+
+async def test_a_tasks_own_check_that_fails_beside_others_is_always_run_alone(bench, tmp_path):
+    own = f"exec 9>{tmp_path}/port; flock -n 9; while test -e {bench.hold}; do sleep 0.02; done"
+    work = [await bench.hand_in(name) for name in "abc"]
+    known = Window.of(bench.landing.branch)
+    known.note_pass(Span(1, 0, "test"))
+    known.note_pass(Span(1, 0, "test"))
+
+    async with bench.queued(
+        [(replace(it, own_checks=bench.landing.checks(own)), done) for it, done in work]
+    ):
+        await anyio.sleep(1)
+
+    assert sorted(bench.landed) == ["a", "b", "c"]
+
+
+async def test_a_run_whose_tests_have_skipped_themselves_is_not_remembered(project, tmp_path):
+    (server := tmp_path / "server").touch()
+    test = "import os, unittest\nclass Db(unittest.TestCase):\n    def test_it(self):\n"
+    project.commit(
+        "Do db", {"test_db.py": f"{test}        os.path.exists('{server}') or self.skipTest('')"}
+    )
+    bench = Bench(await landing_on(project), tmp_path)
+    bench.use(f"python3 -S -m unittest; touch {server}")
+    await bench.start()
+    work = [await bench.hand_in("a")]
+    server.unlink()
+
+    for outcome in (NeedsVerdict, Landed):
+        async with bench.queued(work):
+            pass
+        assert isinstance(bench.outcomes["a"], outcome)
+
+
+async def test_a_change_that_has_landed_already_ends_although_the_setup_fails(bench):
+    bench.checks = []
+    work = [await bench.hand_in(name, {"same": "1"}) for name in "ab"]
+    async with bench.queued(work[:1]):
+        pass
+    bench.landing.branch.setup = "false"
+
+    async with bench.queued(work[1:]):
+        pass
+
+    assert bench.outcomes["b"].commit is None
 
 
 async def test_the_guards_runs_go_side_by_side_and_only_for_a_change_to_tests(project, tmp_path):

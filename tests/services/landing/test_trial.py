@@ -1,5 +1,7 @@
 """The guard's edges: runners that stop early, chance, surroundings, and what a verdict covers."""
 
+from itertools import chain, repeat
+
 import pytest
 
 from dsh_switchboard.core.errors import Refusal
@@ -97,6 +99,21 @@ async def test_an_added_test_has_no_say_in_the_held_back_run_though_tests_may_ch
     task = await samples.task(HELD_BACK, {"shop.py": WRONG} | patching, tests_may_change=True)
 
     assert "test_other_total" in (await task.hand_in()).evidence
+
+
+@pytest.mark.parametrize("edits", [HARMLESS, {}], ids=["a-change", "no-change"])
+async def test_held_back_tests_are_not_left_to_a_task_that_ends_meanwhile(
+    samples, monkeypatch, edits
+):
+    task = await samples.task(UNITTEST.but(holdout={"tests/test_later.py": "import later"}), edits)
+    answers = chain([False], repeat(True))
+
+    async def is_last():
+        return next(answers)
+
+    monkeypatch.setattr(task.landing.caller, "is_last", is_last)
+
+    assert "could not be loaded before this task" in (await task.hand_in()).evidence
 
 
 async def test_a_setup_cannot_have_held_back_files_written_elsewhere(samples, tmp_path):

@@ -60,7 +60,7 @@ def set_setup(tx: Transaction, team: Team, actor: Actor, setup: str | None) -> b
     """Replace the command that installs what a copy needs.
 
     A copy that a member is working in is left alone until its next task, since a setup resets the
-    copy's files. If a check fails there meanwhile, the merge queue judges with the new setup.
+    copy's files. The merge queue checks that work with the new setup.
     """
     if setup == require_branch(tx, team).setup:
         return False

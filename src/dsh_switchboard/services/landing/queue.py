@@ -60,6 +60,9 @@ class Caller(Protocol):
     async def note_landed(self) -> None:
         """Record that the reserved move has been made. No other is reserved until this returns."""
 
+    async def note_needs_no_commit(self, submission: Submission) -> None:
+        """Record that the change is done although it leaves the branch as it is."""
+
 
 @dataclass(frozen=True)
 class _Merged:
@@ -67,7 +70,8 @@ class _Merged:
 
     parent: Tip
     candidate: Tip
-    trial: Trial
+    trial: Trial | None
+    """This is None only for a change that is empty, and has nothing to check in a clean copy."""
 
 
 class Queue:
@@ -80,9 +84,13 @@ class Queue:
         self, change: Change, submission: Submission
     ) -> Landed | NeedsVerdict | SentBack | None:
         """Land a change that has passed `intake`. Return None if the caller withdraws it."""
-        if submission.commit is None:  # It will not move the branch, so it waits for nobody.
+        while submission.commit is None:  # It will not move the branch, so it waits for nobody.
             tried = await self.try_out(change, submission)
-            return _unless_cleared(tried) or Landed(_submission_of(tried), commit=None)
+            if stopped := _unless_cleared(tried):
+                return stopped
+            submission = _submission_of(tried)
+            with suppress(_Outdated):
+                return await self._end_with_no_commit(submission)
 
         while True:
             with self._line.joined() as entry:
@@ -93,7 +101,7 @@ class Queue:
                     if stopped := _unless_cleared(tried):
                         return stopped
                     submission = _submission_of(tried)
-                    with suppress(_HeadHasMoved):
+                    with suppress(_Outdated):
                         return await self._move_branch(entry, change, submission, merged)
 
             # It has failed, and those behind it go on without it while that is looked into.
@@ -114,7 +122,8 @@ class Queue:
             merged = await self._merge(change, submission, [head])
         except Unfit as unfit:
             return SentBack(submission, str(unfit), is_behind=True)
-        await merged.trial.run_ahead(submission)
+        if merged.trial:
+            await merged.trial.run_ahead(submission)
         return await self._judge(change, submission, merged)
 
     async def _let_others_go_first(self) -> None:
@@ -169,15 +178,15 @@ class Queue:
                 entry.parent = None
                 line.update()
 
-    async def _check(self, entry: Entry, submission: Submission, trial: Trial) -> None:
+    async def _check(self, entry: Entry, submission: Submission, trial: Trial | None) -> None:
         """Run a candidate's checks. If they fail, see whether those of the next one do too.
 
         That has the same change in it, so its run can stand for the rerun that a failure is owed.
         """
         began = anyio.current_time()
-        entry.failures = await trial.run_ahead(submission)
+        entry.failures = await trial.run_ahead(submission) if trial else set()
         self._line.update()
-        if entry.failures and (behind := self._line.next_on(entry)):
+        if trial and entry.failures and (behind := self._line.next_on(entry)):
             seconds = anyio.current_time() - began
             with anyio.move_on_after(seconds * _SHARE_TO_WAIT_FOR_REPEAT):
                 await self._line.until(lambda: behind.failures is not None)
@@ -196,6 +205,8 @@ class Queue:
         objection = screening.about_protected(git.branch.guard, paths)
         if objection := objection or await self._caller.objection_to([*map(readable_name, paths)]):
             raise Unfit(objection)
+        if candidate == parent and all(each.is_about_commits for each in change.checks):
+            return _Merged(parent, candidate, trial=None)
         commits = [each.commit for each in below]
         trial = Trial(self._checker, self._commits, git, change, commits, candidate.commit)
         return _Merged(parent, candidate, trial)
@@ -204,10 +215,8 @@ class Queue:
         self, change: Change, submission: Submission, merged: _Merged
     ) -> Submission | SentBack:
         """Try a candidate whose parent has landed, and return what becomes of the submission."""
-        # Even an empty change is checked in a clean copy, unless it has nothing to check there.
-        is_empty = merged.candidate == merged.parent
-        if is_empty and all(each.is_about_commits for each in change.checks):
-            return submission
+        if merged.trial is None:
+            return replace(submission, findings=None)
         tried = await merged.trial.run(submission, is_last=await self._caller.is_last())
         in_authors_copy = [each for each in submission.results if not each.merged]
         results = in_authors_copy + tried.results
@@ -218,18 +227,31 @@ class Queue:
         self._line.window = self._window.size
         return SentBack(submission, tried.objection, tried.is_behind)
 
+    async def _require_none_left_to_later(self, submission: Submission) -> None:
+        """Raise `_Outdated` if held-back tests were left to a change that has ended meanwhile."""
+        findings = submission.findings
+        if findings and findings.held_back_waiting and await self._caller.is_last():
+            raise _Outdated
+
+    async def _end_with_no_commit(self, submission: Submission) -> Landed:
+        async with self._line.moving:
+            await self._require_none_left_to_later(submission)
+            await self._caller.note_needs_no_commit(submission)
+        return Landed(submission, commit=None)
+
     async def _move_branch(
         self, entry: Entry, change: Change, submission: Submission, merged: _Merged
     ) -> Landed | None:
-        """Land a candidate that has passed its trial, or raise `_HeadHasMoved`."""
+        """Land a candidate that has passed its trial, or raise `_Outdated`."""
         git, parent = self._git, merged.parent
         if merged.candidate == parent:  # The branch has the change already.
-            return Landed(submission, commit=None)
+            return await self._end_with_no_commit(submission)
         while True:
             async with self._line.moving:
+                await self._require_none_left_to_later(submission)
                 head, use = await self._look_at_head()
                 if head.tree != parent.tree:
-                    raise _HeadHasMoved
+                    raise _Outdated
                 if use is None:
                     commit = await candidates.finish(
                         git,
@@ -262,8 +284,8 @@ class Queue:
         return Landed(submission, to.commit)
 
 
-class _HeadHasMoved(Exception):
-    """The person has moved the branch, so the change must be merged again."""
+class _Outdated(Exception):
+    """A change must be tried again, as when the person has moved the branch since its trial."""
 
 
 def _unless_cleared(tried: Submission | SentBack) -> NeedsVerdict | SentBack | None:

@@ -1,17 +1,18 @@
 """The merge queue's window: how many runs of a branch's checks may go on at once.
 
 Some suites cannot run side by side, as when they listen on a fixed port, and nobody must be blamed
-for that. So until two runs have been seen to pass beside each other, a run whose failure would
-count waits until it is alone.
+for that. So until two runs have been seen to pass in step with each other, a run whose failure
+would count waits until it is alone.
 """
 
 import os
+from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
-from typing import Self
+from typing import Literal, NamedTuple, Self
 from weakref import WeakValueDictionary
 
 import anyio
@@ -26,6 +27,9 @@ from dsh_switchboard.services.landing.branch import Branch
 BYTES_FOR_EACH = 2 * 2**30
 """The free memory that one run of the checks is taken to need."""
 _CLASHES_AT_MOST = 2
+# Two runs are in step if their starts are at most this share of their length apart. Any others may
+# have passed only because they did not need a port or a database at the same moment.
+_SHARE_APART = 0.1
 _CONTAINERS_LIMITS = Path("/sys/fs/cgroup")
 
 
@@ -49,24 +53,35 @@ class _Learnt(Data):
     """What has been found out about a branch's checks. It is kept in a file beside the copies."""
 
     shrunk_by: int = 0
+    about: str = ""
+    """A hash of the checks and the setup for which the rest holds."""
     runs_side_by_side: bool = False
     clashes: int = 0
+    """The number of runs that have failed beside others, and then passed alone."""
+
+
+Sharing = Literal["always", "if-safe", "never"]
+"""When a run may go on beside others. With `if-safe`, once the checks are known to allow that."""
+
+
+class Span(NamedTuple):
+    """When one command ran."""
+
+    seconds: float
+    began: float
+    command: str
 
 
 @dataclass(eq=False)
 class Place:
     """One run's place in the window."""
 
-    may_share: bool
+    sharing: Sharing
     number: int = 0
     """The number of the clean copy that is the run's to use, counted from 1."""
     is_alone: bool = False
     was_crowded: bool = False
     """Whether any other run has gone on at the same time."""
-    command: str | None = None
-    twins: list[Self] = field(default_factory=list)
-    """The runs that were in the same command at the same time."""
-    has_passed: bool = False
     admitted: anyio.Event = field(default_factory=anyio.Event)
 
 
@@ -81,6 +96,7 @@ class Window:
         self._largest = branch.window or of_machine()
         self._waiting: list[Place] = []
         self._running: list[Place] = []
+        self._passes: deque[Span] = deque(maxlen=WINDOW_LIMIT)
 
     @classmethod
     def of(cls, branch: Branch) -> Self:
@@ -91,7 +107,7 @@ class Window:
 
     @property
     def size(self) -> int:
-        if self._state.clashes >= _CLASHES_AT_MOST and not self.runs_side_by_side:
+        if self._state.clashes >= _CLASHES_AT_MOST:
             return 1
         return max(self._largest - self._state.shrunk_by, 1)
 
@@ -117,27 +133,28 @@ class Window:
         shrunk_by = min(self._state.shrunk_by, self._largest - 1)
         self._change(shrunk_by=max(shrunk_by - 1, 0))
 
-    def note_clash(self) -> None:
-        """Record that a run has passed alone, after failing beside others."""
-        self._change(clashes=self._state.clashes + 1)
+    def use_for(self, about: str) -> None:
+        """Forget what is known about sharing, if that was for other checks or another setup."""
+        if about != self._state.about:
+            self._passes.clear()
+            self._change(about=about, runs_side_by_side=False, clashes=0)
 
-    def note_command(self, place: Place, command: str | None) -> None:
-        """Record which command a run is in now. None stands for one that no other run has."""
-        place.command = command
-        for other in self._running:
-            if command is not None and other.command == command and other is not place:
-                place.twins.append(other)
-                other.twins.append(place)
+    def note_recovery(self, *, was_alone: bool) -> None:
+        """Record that a run has passed after it had failed beside others, which may be why."""
+        self._change(runs_side_by_side=False, clashes=self._state.clashes + was_alone)
 
-    def note_pass(self, place: Place) -> None:
-        place.has_passed = True
-        if any(twin.has_passed for twin in place.twins):
-            self._change(runs_side_by_side=True)
+    def note_pass(self, span: Span) -> None:
+        """Record that a run has passed, with the longest of the branch's own commands in it."""
+        for other in self._passes:
+            allowed = min(span.seconds, other.seconds) * _SHARE_APART
+            if other.command == span.command and abs(other.began - span.began) <= allowed:
+                self._change(runs_side_by_side=True, clashes=0)
+        self._passes.append(span)
 
     @asynccontextmanager
-    async def place(self, *, may_share: bool) -> AsyncIterator[Place]:
-        """Wait for room. A run that `may_share` does not mind a failure that others have caused."""
-        place = Place(may_share)
+    async def place(self, sharing: Sharing) -> AsyncIterator[Place]:
+        """Wait for room, and keep it for the length of a block."""
+        place = Place(sharing)
         self._waiting.append(place)
         try:
             self._admit()
@@ -149,12 +166,12 @@ class Window:
 
     def _admit(self) -> None:
         # A run that decides a task's outcome goes before those that only get ahead.
-        for place in sorted(self._waiting, key=lambda each: each.may_share):
-            if len(self._running) >= self.size or any(each.is_alone for each in self._running):
+        for place in sorted(self._waiting, key=lambda each: each.sharing == "always"):
+            is_safe = place.sharing == "if-safe" and self.runs_side_by_side
+            place.is_alone = not (place.sharing == "always" or is_safe)
+            must_wait = self._running and any(each.is_alone for each in (place, *self._running))
+            if must_wait or len(self._running) >= self.size:
                 return
-            place.is_alone = not (place.may_share or self.runs_side_by_side)
-            if place.is_alone and self._running:
-                continue
             # The lowest free copy is taken, so that no more are made and set up than are needed.
             in_use = {each.number for each in self._running}
             place.number = next(number for number in count(1) if number not in in_use)

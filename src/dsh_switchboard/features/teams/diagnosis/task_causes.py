@@ -156,7 +156,7 @@ def _of_stage(snapshot: Snapshot, task: Task) -> Cause:
         return Cause(task.stage, _("it goes on when dsh runs"))
     if task.stage == "checking":
         return Cause(task.stage, _("its checks are running"))
-    return Cause(task.stage, _("it is in the merge queue"))
+    return Cause(task.stage, _("it is in the merge queue, which runs its checks"))
 
 
 def _is_any_dsh_alive(snapshot: Snapshot) -> bool:

@@ -22,7 +22,7 @@ from dsh_switchboard.services.checks.running import Checker
 from dsh_switchboard.services.domains import edit_rules
 from dsh_switchboard.services.hub import Hub
 from dsh_switchboard.services.landing import queue, updating
-from dsh_switchboard.services.landing.changes import Landed, NeedsVerdict, SentBack, Submission
+from dsh_switchboard.services.landing.changes import NeedsVerdict, SentBack, Submission
 from dsh_switchboard.services.sessions import roster
 from dsh_switchboard.store import Transaction
 
@@ -68,6 +68,9 @@ class _QueueCaller:
     async def note_landed(self) -> None:
         await self.job.hub.store.write(_record_landing, self.job.attempt.team)
 
+    async def note_needs_no_commit(self, submission: Submission) -> None:
+        await self.job.save_with(submission, _complete_with_no_commit)
+
 
 def _queue_for(job: TaskJob) -> queue.Queue:
     assert job.git
@@ -96,13 +99,11 @@ async def _ask_for_review(job: TaskJob, submission: Submission) -> None:
 
 async def merge(job: TaskJob) -> None:
     outcome = await _queue_for(job).land(job.change, job.submission)
-    # An outcome of None means that the task has left this stage, so there is nothing to record.
+    # A landing is recorded by now. With None, the task has left this stage.
     if isinstance(outcome, SentBack):
         await _send_back(job, outcome)
     elif isinstance(outcome, NeedsVerdict):
         await _ask_for_review(job, outcome.submission)
-    elif isinstance(outcome, Landed) and outcome.commit is None:
-        await job.save_with(outcome.submission, _complete_with_no_commit)
 
 
 def _complete_with_no_commit(snapshot: Snapshot, task: Task) -> None:

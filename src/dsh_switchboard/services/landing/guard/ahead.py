@@ -27,8 +27,6 @@ def likely_requests(
         for_held_back = side.for_checks(version, change.commands)
     if holdout and change.commands:
         requests.append(Request(for_held_back, change.commands, holdout))
-    if own and head != candidate:
-        requests.append(Request(head, own))
     may_add_tests = side.changes("test") or side.added_tests
     if may_add_tests and side.with_old_code() != candidate:
         counted = [run.check for run in before if run.tests] or own
@@ -40,4 +38,5 @@ def on_old_code(side: JudgingSide, change: Change, counted: list[Check]) -> Requ
     """Ask for the checks that run tests, with those before them, which may build something."""
     checks = change.commands
     last = max((index for index, each in enumerate(checks) if each in counted), default=-1)
-    return Request(side.with_old_code(), checks[: last + 1])
+    # These are meant to fail, and nobody is blamed if they do.
+    return Request(side.with_old_code(), checks[: last + 1], needs_fair_failure=False)

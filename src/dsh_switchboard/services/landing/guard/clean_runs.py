@@ -25,7 +25,7 @@ from dsh_switchboard.services.landing.guard.commits import Commits, Version
 from dsh_switchboard.services.landing.guard.comparing import Run
 from dsh_switchboard.services.landing.guard.holdout import Holdout
 from dsh_switchboard.services.landing.guard.memory import Memory
-from dsh_switchboard.services.landing.window import Place, Window
+from dsh_switchboard.services.landing.window import Place, Span, Window
 from dsh_switchboard.services.workspaces.copies import Copy
 
 
@@ -42,6 +42,9 @@ class Request:
 
     tries_setup: bool = False
     """Whether the tree is to be set up even if there is no check."""
+
+    needs_fair_failure: bool = True
+    """Whether a failure must be shown not to come from other runs that went on beside it."""
 
     def is_passed_by(self, runs: Sequence[Run]) -> bool:
         return not any(map(self.stops_at or comparing.failures, runs))
@@ -70,7 +73,10 @@ class CleanRuns:
         self._candidate, self._builds_on = candidate, builds_on
         self.commits, self.memory = commits, Memory(git.branch)
         self.window = Window.of(git.branch)
+        self.window.use_for(digest([each.target for each in common], git.branch.setup))
         self._failed_ahead: dict[str, _Failure] = {}
+        self._failed_in_crowd: set[str] = set()
+        self._passed: list[Request] = []
 
     async def _key(self, request: Request) -> str:
         """Return what stands for a request's files. That of a plain commit is its tree's id."""
@@ -90,8 +96,19 @@ class CleanRuns:
         if self._asks_nothing(request):
             return []
         key = await self._key(request)
-        runs = await to_thread.run_sync(self.memory.runs_on, key, request.checks)
-        return runs if runs is not None and request.is_passed_by(runs) else None
+        runs = await to_thread.run_sync(self.memory.runs_on, key, request.checks, "passed")
+        if runs is None or not request.is_passed_by(runs):
+            return None
+        self._passed.append(request)
+        return runs
+
+    async def forget_passes(self) -> None:
+        """Have this candidate's runs made anew next time, since they have not been enough.
+
+        A test may have skipped itself only because a service was down.
+        """
+        for request in self._passed:
+            self.memory.forget_pass(await self._key(request), request.checks)
 
     async def run_ahead(self, request: Request, further: Sequence[Request] = ()) -> list[Run]:
         """Have a request's runs ready for `first_runs`, beside any others that are going on.
@@ -114,7 +131,7 @@ class CleanRuns:
         return runs
 
     async def _run_beside_others(self, request: Request) -> list[Run]:
-        async with self.window.place(may_share=True) as place:
+        async with self.window.place("always") as place:
             runs = await self._run_at(place, request)
         if not request.is_passed_by(runs):
             self._failed_ahead[await self._name(request)] = _Failure(runs, place.was_crowded)
@@ -126,49 +143,56 @@ class CleanRuns:
         if failure is None:
             known = await self._remembered_pass(request)
             return await self.run(request) if known is None else known
-        if self.window.runs_side_by_side or not failure.was_crowded:
+        if not (failure.was_crowded and request.needs_fair_failure):
             return failure.runs
-        async with self.window.place(may_share=False) as place:
-            if not place.is_alone:  # Meanwhile, the checks have been seen to pass side by side.
-                return failure.runs
-            runs = await self._run_at(place, request)
-        if request.is_passed_by(runs):
-            self.window.note_clash()
-        return runs
+        # What the branch's checks have shown says nothing about a task's own.
+        failed = (run.check for run in failure.runs if not request.is_passed_by([run]))
+        is_common = all(check in self._common for check in failed)
+        if is_common and self.window.runs_side_by_side:
+            return failure.runs
+        async with self.window.place("if-safe" if is_common else "never") as place:
+            return await self._run_at(place, request) if place.is_alone else failure.runs
 
     async def run(self, request: Request) -> list[Run]:
         """Make a request's runs, whatever is known."""
         if self._asks_nothing(request):
             return []
-        async with self.window.place(may_share=False) as place:
+        async with self.window.place("if-safe") as place:
             return await self._run_at(place, request)
 
     async def _run_at(self, place: Place, request: Request) -> list[Run]:
-        clean, runs = await self._ready_copy(place, request), []
+        clean, runs, spans = await self._ready_copy(place, request), [], []
         for check in request.checks:
-            self.window.note_command(place, self._shared_command(check))
+            began = anyio.current_time()
             runs.append(await clean.run_one(check))
+            if check in self._common:
+                spans.append(Span(anyio.current_time() - began, began, check.target))
             if request.stops_at and request.stops_at(runs[-1]):
                 break
-        self.window.note_command(place, None)
         if request.holdout:
             await copies.move_to(clean.copy, request.version.commit)
             blank = {"output": ""}
             runs = [replace(run, result=run.result.model_copy(update=blank)) for run in runs]
-        if request.is_passed_by(runs):
-            self.window.note_pass(place)
-            await to_thread.run_sync(self.memory.keep_runs, await self._key(request), runs)
-        return runs
 
-    def _shared_command(self, check: Check) -> str | None:
-        """Name a command that other runs have too. With no common ones, any stands for the rest."""
-        if not self._common:
-            return "" if check.is_command else None
-        return check.target if check in self._common else None
+        name, key = await self._name(request), await self._key(request)
+        if not request.is_passed_by(runs):
+            if place.was_crowded:
+                self._failed_in_crowd.add(name)
+            return runs
+        if name in self._failed_in_crowd:
+            self._failed_in_crowd.remove(name)
+            self.window.note_recovery(was_alone=place.is_alone)
+        elif spans:
+            self.window.note_pass(max(spans))
+        self._passed.append(request)
+        await to_thread.run_sync(self.memory.keep_runs, key, runs, "passed")
+        return runs
 
     async def _ready_copy(self, place: Place, request: Request) -> CleanCopy:
         git, holdout = self._git, request.holdout
         copy = git.held_back_copy(place.number) if holdout else git.clean_copy(place.number)
+        if not copy.pool.exists():  # What is tried in the copy is recorded there.
+            await copy.ensure(request.version.commit)
         await self._drop_cache_of_other_work(copy)
         clean = CleanCopy(self._checker, copy, git.branch.setup)
         try:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, Literal, TypeVar, cast
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -24,6 +24,9 @@ from dsh_switchboard.services.workspaces.copies import Copy
 # Each task in the queue or in review may yet become the branch's head, and has up to four trees.
 _TREES_KEPT = 160
 _FAILURES_KEPT = 200
+
+Kind = Literal["results", "passed"]
+"""`results` are what changes are compared with. Runs that have `passed` need not be made again."""
 
 Value = TypeVar("Value")
 _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
@@ -60,8 +63,10 @@ class Memory:
                 for old in sorted(files, key=lambda it: it.stat().st_mtime_ns)[:-kept]:
                     old.unlink()
 
-    def runs_on(self, tree: str, checks: Sequence[Check]) -> list[Run] | None:
-        stored = self._read(self._path("results", tree, checks), list[_StoredRun])
+    def runs_on(
+        self, tree: str, checks: Sequence[Check], kind: Kind = "results"
+    ) -> list[Run] | None:
+        stored = self._read(self._path(kind, tree, checks), list[_StoredRun])
         if stored is None:
             return None
         return [
@@ -69,10 +74,13 @@ class Memory:
             for check, each in zip(checks, stored, strict=True)
         ]
 
-    def keep_runs(self, tree: str, runs: Sequence[Run]) -> None:
+    def keep_runs(self, tree: str, runs: Sequence[Run], kind: Kind = "results") -> None:
         stored = [_StoredRun(run.result, list(run.tests.values())) for run in runs]
-        path = self._path("results", tree, [run.check for run in runs])
+        path = self._path(kind, tree, [run.check for run in runs])
         self._write(path, list[_StoredRun], stored, _TREES_KEPT)
+
+    def forget_pass(self, tree: str, checks: Sequence[Check]) -> None:
+        self._path("passed", tree, checks).unlink(missing_ok=True)
 
     def failed_on(self, tree: str, checks: Sequence[Check]) -> dict[str, bool]:
         """Return what has ever failed on a tree, each with whether a rerun at once has passed."""
@@ -95,7 +103,6 @@ class Memory:
         return self._read(self._tried_file(copy), str)
 
     def note_tried(self, copy: Copy, tree: str) -> None:
-        self._pool.mkdir(parents=True, exist_ok=True)  # The copy is about to be made there.
         self._write(self._tried_file(copy), str, tree, _TREES_KEPT)
 
     @property

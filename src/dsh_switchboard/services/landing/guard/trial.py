@@ -17,7 +17,7 @@ from dsh_switchboard.services.landing.guard import ahead, comparing, held_back, 
 from dsh_switchboard.services.landing.guard.branch_results import BranchResults
 from dsh_switchboard.services.landing.guard.candidate import Candidate
 from dsh_switchboard.services.landing.guard.clean_copy import SetupFailed
-from dsh_switchboard.services.landing.guard.clean_runs import CleanRuns
+from dsh_switchboard.services.landing.guard.clean_runs import CleanRuns, Request
 from dsh_switchboard.services.landing.guard.commits import Commits, Version
 from dsh_switchboard.services.landing.guard.comparing import Run, of_check
 from dsh_switchboard.services.landing.guard.holdout import Holdout
@@ -94,7 +94,13 @@ class Trial:
         self._checked.before = before
         side, _files = await self._side(before)
         further = ahead.likely_requests(self._change, side, before, holdout)
-        return await self._checked.run_ahead(further)
+        failures = await self._checked.run_ahead(further)
+        own = [each for each in self._change.own_checks if each.is_command]
+        if own and not failures and self._candidate != self._head:
+            # These come afterwards, since nothing shows that they can run beside themselves.
+            with suppress(SetupFailed):
+                await self._clean.run_ahead(Request(Version(self._head), own))
+        return failures
 
     def note_repeat(self, seconds: float) -> None:
         """Record that a candidate on top of this one has failed in the same way, in that time."""
@@ -114,7 +120,10 @@ class Trial:
             try:
                 found = await self._judge(submission, holdout)
             except Unfit as objection:
+                await self._clean.forget_passes()
                 return Tried(self._checked.results, objection=str(objection), is_behind=is_behind)
+            if found.changed_tests:
+                await self._clean.forget_passes()
             permission = findings.permission if findings else None
             findings = found.model_copy(update={"judged": judged, "permission": permission})
         is_allowed_ahead = self._change.tests_may_change and not findings.has_lost_all_tests
