@@ -86,8 +86,10 @@ def test_four_members_land_twelve_tasks_and_the_branch_is_always_green(dsh, mode
     assert len(model.requests(captain.id)) <= 1 + 3
     assert all(given(each)[0] for each in first_requests(model.requests(is_member)))
     returned = "\n".join(r.new_text for r in model.requests(lambda r: given(r)[1] == "back"))
-    for words in ("\nA check fails", "a rejected it", "conflicts with", "fails once merged"):
-        assert returned.count(words) == 1, words
+    # One check fails for t5 itself, and one for whichever of t3 and t4 comes second.
+    for words, count in {"A check fails": 2, "a rejected it": 1, "conflicts with": 1}.items():
+        assert returned.count(words) == count, words
+    assert "fails once merged" in returned
     assert (shop.git("status", "--porcelain", "-b"), shop.git("ls-files", "-s")) == before
     commits = shop.git("reflog", "--format=%H", BRANCH).split()
     assert len(commits) == 13
@@ -136,11 +138,12 @@ def test_each_task_lands_once_through_kills_in_its_checks_and_its_merge(spare_ds
     dsh, shop = spare_dsh, shop_in(scratch)
     cli, captain = Cli(dsh.environment()), dsh.session(shop.path)
     model.script(is_member, lambda r: (t := given(r)[0]) and [write_files({t: "1"}), report(t)])
-    # Each run of the check in each copy hangs once, in a process that outlives its shell if it can.
+    # The check of each task hangs once, in a process that outlives its shell if it can.
     check = command(
         'n=../$(ls t? | tail -1).seen; test -f "$n" || { touch "$n"; setsid sleep 987; }'
     )
-    create(captain, "a", [task("a"), task("a", "t1")], isolate=True, checks=[check])
+    plan = [task("a"), task("a", "t1"), task("a", "t2"), task("a", "t3")]
+    create(captain, "a", plan, isolate=True, checks=[check])
 
     def sleepers():
         return [
@@ -160,8 +163,10 @@ def test_each_task_lands_once_through_kills_in_its_checks_and_its_merge(spare_ds
         eventually(lambda gone=hanging: gone not in sleepers())
     cli.ok("resume", "all")
 
-    eventually(lambda: heard(captain, "All tasks are done: 2 completed"))
+    eventually(lambda: heard(captain, "All tasks are done: 4 completed"))
     assert shop.git("log", "--format=%s", BRANCH).splitlines() == [
+        "Work (t4)",
+        "Work (t3)",
         "Work (t2)",
         "Work (t1)",
         "Start",
@@ -184,6 +189,9 @@ def test_a_task_lands_once_through_a_kill_after_each_git_step(new_dsh, model, sc
 
     def member(request):
         if given(request)[0]:
+            if not (seen / "armed").exists():  # The branch moves on, so the task must be merged.
+                shop.commit("Mine", {"mine": "1"})
+                shop.git("branch", "--force", BRANCH, "main")
             (seen / "armed").touch()
             return [write_files({"t1": "1"}), report("t1")]
         return None
@@ -195,10 +203,12 @@ def test_a_task_lands_once_through_a_kill_after_each_git_step(new_dsh, model, sc
 
     model.script(is_member, member)
     create(dsh.session(shop.path), "a", [task("a")], isolate=True)
-    for number in range(10):
+    steps = []
+    while "--create-reflog-.git" not in steps:  # The last kill follows the move of the branch.
         (step,) = eventually(hung)
+        steps.append(step)
         (seen / step).touch()
-        if number % 5 == 4:
+        if len(steps) % 5 == 0:
             dsh.kill()
             dsh.start()
         else:
@@ -206,8 +216,8 @@ def test_a_task_lands_once_through_a_kill_after_each_git_step(new_dsh, model, sc
 
     cli = Cli(dsh.environment())
     eventually(lambda: cli.json("task", "show", "T", "t1")[0]["status"] == "completed")
-    assert step == "--create-reflog-.git"  # The last kill has followed the move of the branch.
-    assert shop.git("log", "--format=%s", BRANCH).splitlines() == ["Work (t1)", "Start"]
+    assert len(steps) >= 10 and any(each.startswith("cherry-pick") for each in steps)
+    assert shop.git("log", "--format=%s", BRANCH).splitlines() == ["Work (t1)", "Mine", "Start"]
 
 
 def test_a_read_only_writers_check_has_a_temp_directory_and_nothing_more(dsh, model, scratch):

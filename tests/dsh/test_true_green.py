@@ -86,7 +86,7 @@ def test_a_task_is_judged_by_its_own_tree_and_a_captain_can_work_in_its_copy(
     assert "module.exports" not in seen
     history = cli.json("task", "show", "T", "t1")[0]["history"]
     failures = [each["event"] for each in history if each["event"].endswith("-failed")]
-    assert failures == ["check-failed", "merge-failed"]
+    assert failures == ["check-failed", "check-failed"]
 
     captain.wait_idle()
     copy = captain.call("team_claim_task", taskId="t2")["note"].split(", ")[1].split(". ")[0]

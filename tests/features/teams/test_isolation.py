@@ -271,7 +271,7 @@ async def test_the_queue_keeps_no_build_output_and_installs_a_new_dependency(sho
     (crew.copy("a") / "src").unlink()
     await crew.hand_in("a", "t2", {"out": "1"})
 
-    await crew.mail("a", "It fails once merged")
+    await crew.mail("a", "It fails in a clean copy")
 
 
 async def test_what_the_person_took_off_the_branch_stays_off(shop, coders):
