@@ -2,6 +2,7 @@
 
 from contextlib import asynccontextmanager
 from dataclasses import replace
+from textwrap import dedent
 
 import anyio
 import pytest
@@ -215,6 +216,40 @@ async def test_a_tasks_own_check_that_fails_beside_others_is_always_run_alone(be
         await anyio.sleep(1)
 
     assert sorted(bench.landed) == ["a", "b", "c"]
+
+
+async def test_a_new_test_on_a_fixed_port_is_neither_blamed_nor_taken_for_proof(project, tmp_path):
+    apply(project.path, *UNITTEST.layers)
+    project.commit("Do shop", {})
+    bench = Bench(await landing_on(project, window=3), tmp_path)
+    bench.use(UNITTEST.check.replace("python", "python3"))
+    await bench.start()
+    known = Window.of(bench.landing.branch)
+    known.note_pass(Span(1, 0, "test"))
+    known.note_pass(Span(1, 0, "test"))
+    # The first run to have the port keeps it until another has failed to get it.
+    test = f"""
+        import os, time, unittest
+        class New(unittest.TestCase):
+            def test_it(self):
+                try:
+                    os.mkdir("{tmp_path}/port")
+                except OSError:
+                    open("{tmp_path}/clashed", "w").close()
+                    time.sleep(0.5)
+                    self.fail("Address already in use")
+                while not os.path.exists("{tmp_path}/clashed"):
+                    time.sleep(0.02)
+                os.rmdir("{tmp_path}/port")
+    """
+    files = {"new.py": "", "tests/test_new.py": dedent(test)}
+
+    async with bench.queued([await bench.hand_in("a", files)]):
+        pass
+
+    findings = bench.outcomes["a"].submission.findings
+    assert (bench.landed[1:], findings.added_that_fail_without, findings.flaky) == (["a"], 0, [])
+    assert findings.has_clashed and known.size == 1
 
 
 async def test_a_run_whose_tests_have_skipped_themselves_is_not_remembered(project, tmp_path):

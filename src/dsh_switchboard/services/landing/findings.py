@@ -74,6 +74,8 @@ class Findings(Data):
     held_back_waiting: int = 0
     """The number of held-back tests or files that do not pass yet, and are left to a later task."""
     flaky: list[str] = []
+    has_clashed: bool = False
+    """Whether a run of its checks was kept from a port or a database by another run."""
 
     @property
     def needs_verdict(self) -> bool:

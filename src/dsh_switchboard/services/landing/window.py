@@ -143,11 +143,16 @@ class Window:
         """Record that a run has passed after it had failed beside others, which may be why."""
         self._change(runs_side_by_side=False, clashes=self._state.clashes + was_alone)
 
+    def note_clash(self) -> None:
+        """Record that a run has been kept from a port or a database, and has then passed."""
+        self._change(runs_side_by_side=False, clashes=_CLASHES_AT_MOST)
+
     def note_pass(self, span: Span) -> None:
         """Record that a run has passed, with the longest of the branch's own commands in it."""
         for other in self._passes:
             allowed = min(span.seconds, other.seconds) * _SHARE_APART
-            if other.command == span.command and abs(other.began - span.began) <= allowed:
+            is_in_step = other.command == span.command and abs(other.began - span.began) <= allowed
+            if is_in_step and self._state.clashes < _CLASHES_AT_MOST:
                 self._change(runs_side_by_side=True, clashes=0)
         self._passes.append(span)
 

@@ -125,6 +125,13 @@ def guards(rules: GuardRules, start: Start | None, found: Collection[Findings]) 
     left = (each.held_back_waiting for each in found if each.held_back is not None)
     if waiting := min(left, default=0):
         said.append(_("Held-back tests that are left to a later task: {count}.", count=waiting))
+    if any(each.has_clashed for each in found):
+        said.append(
+            _(
+                "Runs of the checks got in each other's way, and then went one at a time. "
+                "Put `window = 1` in switchboard.toml, or have the tests listen on $PORT."
+            )
+        )
     return said
 
 

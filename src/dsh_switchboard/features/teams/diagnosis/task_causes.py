@@ -156,6 +156,10 @@ def _of_stage(snapshot: Snapshot, task: Task) -> Cause:
         return Cause(task.stage, _("it goes on when dsh runs"))
     if task.stage == "checking":
         return Cause(task.stage, _("its checks are running"))
+    queued = (each for each in snapshot.taken if each.stage == "merging")
+    first = min(queued, key=lambda each: each.changed_at, default=task)
+    if first.number != task.number:
+        return Cause(task.stage, _("it is in the merge queue, behind {id}", id=first.id))
     return Cause(task.stage, _("it is in the merge queue, which runs its checks"))
 
 

@@ -106,7 +106,8 @@ def _whole_task(snapshot: Snapshot, task: Task, member: Member) -> list[str]:
     parts += _answers(snapshot, task)
     parts += setbacks.describe(history.setbacks(tx, task, _SETBACKS_SHOWN))
     place = f"Your copy is {os.path.normpath(copies.path_of(branch, member))}."
-    if earlier := submissions.latest_commit(tx, task):
+    # An agent that takes over in mid-task finds that work in its copy.
+    if not snapshot.work_of(member) and (earlier := submissions.latest_commit(tx, task)):
         place += f" `git merge {earlier}` brings back the work of the last attempt."
     if first_port := snapshot.copy_of(member).ports:
         place += f" Listen only on the ports {ports_from(first_port)}."

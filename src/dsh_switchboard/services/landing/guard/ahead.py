@@ -38,5 +38,4 @@ def on_old_code(side: JudgingSide, change: Change, counted: list[Check]) -> Requ
     """Ask for the checks that run tests, with those before them, which may build something."""
     checks = change.commands
     last = max((index for index, each in enumerate(checks) if each in counted), default=-1)
-    # These are meant to fail, and nobody is blamed if they do.
-    return Request(side.with_old_code(), checks[: last + 1], needs_fair_failure=False)
+    return Request(side.with_old_code(), checks[: last + 1], is_meant_to_fail=True)

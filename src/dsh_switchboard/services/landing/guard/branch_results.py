@@ -36,7 +36,7 @@ class BranchResults:
     async def run_once(self, checks: Sequence[Check], *, may_be_known: bool = False) -> CheckRuns:
         run_checks = self.clean.first_runs if may_be_known else self.clean.run
         try:
-            runs = await run_checks(Request(Version(self.commit), checks, needs_fair_failure=False))
+            runs = await run_checks(Request(Version(self.commit), checks, is_meant_to_fail=True))
         except SetupFailed as error:  # No change is to blame, so the caller tries again later.
             raise Refusal("check-failed", evidence.setup_failed(error.failure)) from error
         return CheckRuns(runs, {name for run in runs for name in comparing.failures(run)})

@@ -28,7 +28,7 @@ class Candidate:
         claims = [it for it in change.checks if not (it.is_command or it.is_about_commits)]
         checks = [*claims, *change.commands]
         self._request = Request(Version(commit), checks, stops_at=self._failures, tries_setup=True)
-        self._failed_ahead: set[str] = set()
+        self._failed_alone: set[str] = set()
         self.before: list[Run] = []
         """The runs of the branch's own checks on the head, which the caller must set."""
         self.results: list[CheckResult] = []
@@ -48,8 +48,7 @@ class Candidate:
             runs = await self._clean.run_ahead(self._request, further)
         except SetupFailed:
             return {"the setup"}
-        self._failed_ahead = self._failures(runs[-1]) if runs else set()
-        return self._failed_ahead
+        return self._failures(runs[-1]) if runs else set()
 
     async def _run_once(self, *, may_be_known: bool = False) -> CheckRuns:
         """Run the checks on the candidate, up to the first that fails."""
@@ -67,7 +66,10 @@ class Candidate:
         if failure := first_failure([run.result for run in runs if not run.check.is_command]):
             raise self._unfit(evidence.check_failed(failure, branch))
         runs = [run for run in runs if run.check.is_command]
-        return CheckRuns(runs, self._failures(runs[-1]) if runs else set())
+        failures = self._failures(runs[-1]) if runs else set()
+        if failures and not runs[-1].was_crowded:
+            self._failed_alone |= failures
+        return CheckRuns(runs, failures)
 
     def _unfit(self, said: str) -> Unfit:
         return Unfit(words.fails_in_clean_copy(said, self._branch, is_behind=self.is_behind))
@@ -91,17 +93,20 @@ class Candidate:
         # The same work may be handed in again on another head, so its own tree gets the record too.
         authors = submission.commit or submission.base or self._head
         trees = {await self._commits.id_of(each) for each in (self._commit, authors)}
+        failed |= self._clean.flaky
         # A failure beside other runs may be their doing, so it does not show a test to flip.
-        crowded = self._failed_ahead - failed
+        crowded = failed - self._failed_alone
         for tree in trees:
-            memory.note_failed(tree, commands, failed | crowded, last.failures | crowded)
+            memory.note_failed(tree, commands, failed, last.failures | crowded)
         if last.failures:
             raise self._unfit(words.tests_fail(last.runs[-1], last.failures, self._branch))
 
         records = [memory.failed_on(tree, commands) for tree in trees]
         flaky = {name for record in records for name in record} & _all_that_passed(last.runs)
         flipped = {name for name in flaky if any(record.get(name) for record in records)}
-        results, unexplained = self.results, flaky - memory.flaky_on_branch
+        # What this submission was cleared of on an earlier head is not looked into again.
+        cleared = submission.findings.flaky if submission.findings else []
+        results, unexplained = self.results, flaky.difference(memory.flaky_on_branch, cleared)
         if brought := await self._brought_by_change(unexplained, flipped, last.runs):
             raise Unfit(words.flaky(brought))
         self.results = results

@@ -25,7 +25,7 @@ from dsh_switchboard.services.landing.guard.commits import Commits, Version
 from dsh_switchboard.services.landing.guard.comparing import Run
 from dsh_switchboard.services.landing.guard.holdout import Holdout
 from dsh_switchboard.services.landing.guard.memory import Memory
-from dsh_switchboard.services.landing.window import Place, Span, Window
+from dsh_switchboard.services.landing.window import Place, Sharing, Span, Window
 from dsh_switchboard.services.workspaces.copies import Copy
 
 
@@ -43,17 +43,14 @@ class Request:
     tries_setup: bool = False
     """Whether the tree is to be set up even if there is no check."""
 
-    needs_fair_failure: bool = True
-    """Whether a failure must be shown not to come from other runs that went on beside it."""
+    is_meant_to_fail: bool = False
+    """Whether a failure is expected, and so is believed unless it looks like a clash."""
 
     def is_passed_by(self, runs: Sequence[Run]) -> bool:
-        return not any(map(self.stops_at or comparing.failures, runs))
+        return not self.failed_among(runs)
 
-
-@dataclass(frozen=True)
-class _Failure:
-    runs: list[Run]
-    was_crowded: bool
+    def failed_among(self, runs: Sequence[Run]) -> list[Run]:
+        return [run for run in runs if (self.stops_at or comparing.failures)(run)]
 
 
 class CleanRuns:
@@ -74,8 +71,12 @@ class CleanRuns:
         self.commits, self.memory = commits, Memory(git.branch)
         self.window = Window.of(git.branch)
         self.window.use_for(digest([each.target for each in common], git.branch.setup))
-        self._failed_ahead: dict[str, _Failure] = {}
-        self._failed_in_crowd: set[str] = set()
+        self._failed_ahead: dict[str, list[Run]] = {}
+        self._failed_in_crowd: dict[str, list[Run]] = {}
+        self.flaky: set[str] = set()
+        """What has failed beside other runs for no known reason, and has then passed."""
+        self.has_clashed = False
+        """Whether a run has passed after others had kept it from a port or a database."""
         self._passed: list[Request] = []
 
     async def _key(self, request: Request) -> str:
@@ -134,37 +135,48 @@ class CleanRuns:
         async with self.window.place("always") as place:
             runs = await self._run_at(place, request)
         if not request.is_passed_by(runs):
-            self._failed_ahead[await self._name(request)] = _Failure(runs, place.was_crowded)
+            self._failed_ahead[await self._name(request)] = runs
         return runs
 
     async def first_runs(self, request: Request) -> list[Run]:
         """Return a request's runs, and make them only if they are not known."""
-        failure = self._failed_ahead.pop(await self._name(request), None)
-        if failure is None:
+        runs = self._failed_ahead.pop(await self._name(request), None)
+        if runs is None:
             known = await self._remembered_pass(request)
             return await self.run(request) if known is None else known
-        if not (failure.was_crowded and request.needs_fair_failure):
-            return failure.runs
+        sharing = self._sharing_to_confirm(request, runs)
+        if sharing == "always" or (sharing == "if-safe" and self.window.runs_side_by_side):
+            return runs
+        async with self.window.place(sharing) as place:
+            return await self._run_at(place, request) if place.is_alone else runs
+
+    def _sharing_to_confirm(self, request: Request, runs: list[Run]) -> Sharing:
+        """Say when a failure may be believed although other runs have gone on beside it."""
+        failed = [run for run in request.failed_among(runs) if run.was_crowded]
+        if any(run.shows_clash for run in failed):
+            return "never"
+        if not failed or request.is_meant_to_fail:
+            return "always"
         # What the branch's checks have shown says nothing about a task's own.
-        failed = (run.check for run in failure.runs if not request.is_passed_by([run]))
-        is_common = all(check in self._common for check in failed)
-        if is_common and self.window.runs_side_by_side:
-            return failure.runs
-        async with self.window.place("if-safe" if is_common else "never") as place:
-            return await self._run_at(place, request) if place.is_alone else failure.runs
+        return "if-safe" if all(run.check in self._common for run in failed) else "never"
 
     async def run(self, request: Request) -> list[Run]:
         """Make a request's runs, whatever is known."""
         if self._asks_nothing(request):
             return []
         async with self.window.place("if-safe") as place:
+            runs = await self._run_at(place, request)
+        if not any(run.was_crowded and run.shows_clash for run in request.failed_among(runs)):
+            return runs
+        async with self.window.place("never") as place:
             return await self._run_at(place, request)
 
     async def _run_at(self, place: Place, request: Request) -> list[Run]:
         clean, runs, spans = await self._ready_copy(place, request), [], []
         for check in request.checks:
             began = anyio.current_time()
-            runs.append(await clean.run_one(check))
+            run = await clean.run_one(check)
+            runs.append(replace(run, was_crowded=place.was_crowded))
             if check in self._common:
                 spans.append(Span(anyio.current_time() - began, began, check.target))
             if request.stops_at and request.stops_at(runs[-1]):
@@ -175,18 +187,26 @@ class CleanRuns:
             runs = [replace(run, result=run.result.model_copy(update=blank)) for run in runs]
 
         name, key = await self._name(request), await self._key(request)
-        if not request.is_passed_by(runs):
+        if failed := request.failed_among(runs):
             if place.was_crowded:
-                self._failed_in_crowd.add(name)
+                self._failed_in_crowd[name] = failed
             return runs
-        if name in self._failed_in_crowd:
-            self._failed_in_crowd.remove(name)
-            self.window.note_recovery(was_alone=place.is_alone)
+        if earlier := self._failed_in_crowd.pop(name, None):
+            self._note_recovery(earlier, place)
         elif spans:
             self.window.note_pass(max(spans))
         self._passed.append(request)
         await to_thread.run_sync(self.memory.keep_runs, key, runs, "passed")
         return runs
+
+    def _note_recovery(self, failed: list[Run], place: Place) -> None:
+        """Record that runs which had failed beside others have now passed."""
+        if any(run.shows_clash for run in failed):
+            self.has_clashed = True
+            self.window.note_clash()
+        else:
+            self.flaky.update(*map(comparing.failures, failed))
+            self.window.note_recovery(was_alone=place.is_alone)
 
     async def _ready_copy(self, place: Place, request: Request) -> CleanCopy:
         git, holdout = self._git, request.holdout

@@ -15,6 +15,11 @@ _VARYING = re.compile(r"\[.*\]|0x[0-9a-f]+|\d+", re.DOTALL)
 # This matches the classes or groups at the start of a title, which each runner writes its own way.
 _CLASSES = re.compile(r"^(?:\w+(?:::|\.))+")
 _STOPPED_EARLY = re.compile(r"!!! .*stopping after \d+ failures")
+_CLASH = re.compile(
+    r"address already in use|EADDRINUSE|port is already allocated|port \d+ is (?:already )?in use"
+    r"|database is locked|is being accessed by other users",
+    re.IGNORECASE,
+)
 _FAIL_FAST = re.compile(r"-failfast\b|--bail\b|unittest\b[^;&|]* -\w?f\b")
 _CLASS_FIXTURE = re.compile(r"\b(?:setUp|tearDown)(?:Class|Module)$")
 
@@ -26,6 +31,8 @@ class Run:
     check: Check
     result: CheckResult
     tests: Tests
+    was_crowded: bool = False
+    """Whether other runs of the checks went on beside it."""
 
     @property
     def label(self) -> str:
@@ -35,6 +42,11 @@ class Run:
     @property
     def failed_tests(self) -> list[Test]:
         return [test for test in self.tests.values() if test.has_failed]
+
+    @property
+    def shows_clash(self) -> bool:
+        """Whether its output speaks of a port or a database that something else was using."""
+        return bool(_CLASH.search(self.result.output))
 
     @property
     def has_stopped_early(self) -> bool:

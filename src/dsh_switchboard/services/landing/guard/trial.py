@@ -60,6 +60,7 @@ class Trial:
         self._commits, self._commands = self._clean.commits, change.commands
         self._before: list[Run] = []
         """The runs of the branch's own checks on the head."""
+        self._touches_tests = True
         self._checked = Candidate(git.branch, self._baseline, change, candidate)
 
     async def _holdout(self) -> Holdout | None:
@@ -93,6 +94,7 @@ class Trial:
         before = await BranchResults(self._clean, self._below[0]).remembered(common) or []
         self._checked.before = before
         side, _files = await self._side(before)
+        self._touches_tests = bool(side.parts)
         further = ahead.likely_requests(self._change, side, before, holdout)
         failures = await self._checked.run_ahead(further)
         own = [each for each in self._change.own_checks if each.is_command]
@@ -104,7 +106,8 @@ class Trial:
 
     def note_repeat(self, seconds: float) -> None:
         """Record that a candidate on top of this one has failed in the same way, in that time."""
-        self._checked.repeat_seconds = seconds
+        # New tests may need a port that the old ones did not, which both runs could have lacked.
+        self._checked.repeat_seconds = None if self._touches_tests else seconds
 
     async def run(self, submission: Submission, *, is_last: bool) -> Tried:
         """Try the candidate. `is_last` says whether by now no other change is still to come."""
@@ -148,6 +151,7 @@ class Trial:
         case = await words.case(self._commits, side, old) if old.changed else ""
         of_branch = [run for run in runs if of_check(self._before, run.check)]
         await self._baseline.remember(self._candidate, of_branch)
+        earlier = submission.findings
         return Findings(
             tests_before=comparing.count_passed(self._before or old.of_own_checks),
             tests_after=comparing.count_passed(of_branch or runs),
@@ -160,11 +164,12 @@ class Trial:
             judging_files=[readable_name(each) for each in side.files],
             ran_old_tests=old.has_run,
             changed_tests=[*old.changed, *resolved],
+            has_clashed=self._clean.has_clashed or bool(earlier and earlier.has_clashed),
             has_lost_all_tests=old.has_lost_all,
             case=f"{case}\n\n{hunks}".strip(),
             held_back=score.passed if score else None,
             held_back_waiting=score.waiting if score else 0,
-            flaky=sorted(flaky | old.flaky | (score.flaky if score else set())),
+            flaky=sorted(flaky | old.flaky | self._clean.flaky | (score.flaky if score else set())),
         )
 
     async def _resolved_on_judging_side(
