@@ -57,9 +57,9 @@ _FILES_OF = {
     "setup": f"{_COPIES}/*/*/.setting-up",
     "agent's command": f"{_COPIES}/*/work/.working",
     "hand-in": "shop/.git/refs/switchboard/*/t*",
-    "check": f"{_COPIES}/*/work/.checking",
-    "merge": "shop/.git/refs/switchboard/*/landing*",
-    "merged check": f"{_COPIES}/queue/merge/.checking",
+    "merge": "shop/.git/refs/switchboard/*/merging",
+    "check": f"{_COPIES}/queue-*/merge/.checking",
+    "landing": "shop/.git/refs/switchboard/*/landing*",
     "branch moves": "shop/.git/refs/heads/switchboard/*",
 }
 # These are in seconds, and 0.2 for any other moment.
