@@ -10,6 +10,7 @@ stopped once it has read that, or is idle.
 """
 
 from collections import defaultdict
+from functools import partial
 
 from dsh_switchboard.core.clock import MINUTE_MS
 from dsh_switchboard.core.errors import SwitchboardError
@@ -194,13 +195,16 @@ async def wait_until_stopped(
                 return None
         return True
 
+    stop_in_time = partial(hub.store.wait_for, have_stopped, "roster", seconds=WAIT_SECONDS)
     error = await carry_out(hub, team_id)
-    if error is None:
-        await hub.store.wait_for(have_stopped, "roster", seconds=WAIT_SECONDS)
+    had_stopped = error is None and await stop_in_time()
     # A round of delivery asks dsh what became of the mail that these sessions were handed. What
     # they never read goes back into the queue, from which `_keep_from_starting` withdraws it.
     for session in await hub.store.read(_with_subagents, sessions):
         await hub.get(Delivery).deliver(session.id)
     await hub.store.write(_keep_from_starting, sessions)
+    # A session whose start was under way may have come up since. The scheduler then stops it.
+    if had_stopped and await stop_in_time():
+        return [], None
     everyone = await hub.store.read(_with_subagents, sessions)
     return [session.id for session in everyone if session.running], error
