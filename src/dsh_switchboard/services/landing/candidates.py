@@ -17,9 +17,8 @@ async def make(commits: Commits, git: BranchGit, change: Change, work: Submissio
         return on
     assert work.base
     message = await _message(git, change, work)
-    if (
-        not change.merges and await commits.id_of(work.base) == on.tree
-    ):  # There is nothing to merge.
+    has_nothing_to_merge = not change.merges and await commits.id_of(work.base) == on.tree
+    if has_nothing_to_merge:
         tree = await commits.id_of(work.commit)
         commit = await git.refs.git("commit-tree", "-p", on.commit, tree, feed=message)
         commits.note_tree(commit, tree)

@@ -55,6 +55,10 @@ class Change:
     def branch_commands(self) -> list[Check]:
         return [each for each in self.branch_checks if each.is_command]
 
+    @property
+    def own_commands(self) -> list[Check]:
+        return [each for each in self.own_checks if each.is_command]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Submission:

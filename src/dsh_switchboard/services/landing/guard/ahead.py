@@ -17,7 +17,7 @@ def likely_requests(
     change: Change, side: JudgingSide, before: list[Run], holdout: Holdout | None
 ) -> list[Request]:
     """Return the runs besides the candidate's own. `before` are the last known on the branch."""
-    own = [each for each in change.own_checks if each.is_command]
+    own = change.own_commands
     head, candidate = Version(side.head), Version(side.candidate)
     requests = []
     for_held_back = candidate

@@ -97,7 +97,7 @@ class Trial:
         self._touches_tests = bool(side.parts)
         further = ahead.likely_requests(self._change, side, before, holdout)
         failures = await self._checked.run_ahead(further)
-        own = [each for each in self._change.own_checks if each.is_command]
+        own = self._change.own_commands
         if own and not failures and self._candidate != self._head:
             # These come afterwards, since nothing shows that they can run beside themselves.
             with suppress(SetupFailed):
