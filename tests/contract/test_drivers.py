@@ -451,6 +451,29 @@ async def test_mail_that_codex_had_sent_when_it_crashed_is_neither_lost_nor_repe
     assert agent.requests[-1].text.count("First for") == 1
 
 
+async def test_a_request_is_counted_exactly_if_a_halt_comes_while_codex_reports_it(
+    stage, monkeypatch, tmp_path
+):
+    slow = tmp_path / "codex_hook.py"
+    slow.write_text(
+        "import io, runpy, sys, time\n"
+        "event = sys.stdin.buffer.read()\n"
+        "time.sleep(1.5 if b'PostModelRequest' in event else 0)\n"
+        "sys.stdin = io.TextIOWrapper(io.BytesIO(event))\n"
+        f"runpy.run_path({codex_hook.__file__!r}, run_name='__main__')\n"
+    )
+    monkeypatch.setattr(codex_hook, "__file__", str(slow))
+    codex = await stage.agent("codex").start()
+    codex.script += [Reply(bash("touch begun; sleep 600"), input_tokens=5000)]
+    await codex.mail()
+    await until((codex.path / "begun").exists)
+
+    await codex.halt()
+
+    spent = await codex.spent()
+    assert (spent.tokens, spent["estimated"]) == (5005, 0)
+
+
 async def test_codex_makes_no_request_if_its_hook_fails(stage, monkeypatch, tmp_path):
     broken = tmp_path / "hook.py"
     broken.write_text("raise OSError")

@@ -24,6 +24,7 @@ from dsh_switchboard.services.agents.clients.process import ClientProcess, Exite
 from dsh_switchboard.services.agents.clients.turn import (
     COMPLETED,
     HOOK_SECONDS,
+    WIND_DOWN_SECONDS,
     Conversation,
     ConversationLost,
     Ending,
@@ -162,9 +163,10 @@ class _Conversation:
             await self._count_the_rest()
         self._is_busy = False
         self._usage.end_unfinished(may_be_billed=time.monotonic() >= self._retry_at)
-        await _ask(self._client, "interrupt", cancel_queued=True)
-        with anyio.move_on_after(0.15):
-            await self._at_rest.wait()
+        with anyio.move_on_after(WIND_DOWN_SECONDS):
+            await _ask(self._client, "interrupt", cancel_queued=True)
+            with anyio.move_on_after(0.15):
+                await self._at_rest.wait()
 
     def _send(self, parcel: Parcel) -> None:
         message = {"role": "user", "content": parcel.text}

@@ -8,7 +8,6 @@ import os
 import uuid
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from dataclasses import replace
 from pathlib import Path
 
 import anyio
@@ -25,12 +24,14 @@ from dsh_switchboard.services.agents.clients import (
     programs,
 )
 from dsh_switchboard.services.agents.clients.codex_executor import Executor
+from dsh_switchboard.services.agents.clients.codex_usage import Usage
 from dsh_switchboard.services.agents.clients.hook_server import HookServer, Reply
 from dsh_switchboard.services.agents.clients.inbox import Parcel
 from dsh_switchboard.services.agents.clients.meter import MAIN
-from dsh_switchboard.services.agents.clients.process import ClientProcess, Json
+from dsh_switchboard.services.agents.clients.process import ClientProcess, Exited, Json
 from dsh_switchboard.services.agents.clients.turn import (
     COMPLETED,
+    WIND_DOWN_SECONDS,
     Conversation,
     ConversationLost,
     Ending,
@@ -39,14 +40,11 @@ from dsh_switchboard.services.agents.clients.turn import (
     hook_refusal,
     unusable,
 )
-from dsh_switchboard.services.peers import failures, transcripts
-from dsh_switchboard.services.peers.entries import Request
+from dsh_switchboard.services.peers import failures
 
 LOG_IN = f"Log in with `codex login`, or set {codex_settings.KEY_VARIABLE}."
 _PLACE = "sandbox"
 """The name under which Codex knows its executor."""
-_REPORT_SECONDS = 5
-"""How long the report of a request that has ended is waited for, before it is estimated."""
 _CODES = {
     "rateLimitExceeded": "RATE_LIMIT",
     "serverOverloaded": "SERVER",
@@ -152,10 +150,9 @@ class _Conversation:
         self._ending: Ending | None = None
         """How the agent's own turn has ended. Its subagents are waited for."""
         self._resets_at: int | None = None
-        self._is_fast = False
+        self._usage = Usage(turn.meter)
         self._calls: list[tuple[str, object, str]] | None = None
         """The calls of the agent's present step, or None until that step has been answered."""
-        self._reported = anyio.Event()
         client.listen(self._hear)
 
     async def begin(self, prompt: Parcel) -> None:
@@ -178,7 +175,7 @@ class _Conversation:
         await _ask(client, "environment/add", environmentId=_PLACE, **access)
         thread = await self._open_thread(codex_settings.for_thread(turn, config, listed["hooks"]))
         self._id = str(thread["thread"]["id"])
-        self._is_fast = thread.get("serviceTier") in ("priority", "fast")
+        self._usage.is_fast = thread.get("serviceTier") in ("priority", "fast")
         turn.note_conversation(self._id)
         external = {"type": "externalSandbox", "networkAccess": "enabled"}
         await self._give("turn/start", prompt, environments=self._places, sandboxPolicy=external)
@@ -243,21 +240,21 @@ class _Conversation:
             await self._give("turn/steer", parcel, expectedTurnId=turn_id)
 
     async def wind_down(self) -> None:
-        for thread_id, turn_id in list(self._open_turns.items()):
-            with suppress(Refusal):
-                await _ask(self._client, "turn/interrupt", threadId=thread_id, turnId=turn_id)
+        async with anyio.create_task_group() as tasks:
+            for thread_id, turn_id in self._open_turns.items():
+                tasks.start_soon(self._interrupt, thread_id, turn_id)
         with anyio.move_on_after(0.15):  # A request may have ended just before.
             for thread in self._turn.meter.threads_in_flight:
-                await self._wait_for_report(thread)
+                await self._usage.wait_for_report(thread)
+
+    async def _interrupt(self, thread_id: str, turn_id: str) -> None:
+        if (thread := self._thread(thread_id)) in self._usage.reporting:
+            await self._usage.wait_for_report(thread)
+        with anyio.move_on_after(WIND_DOWN_SECONDS), suppress(Refusal, Exited):
+            await _ask(self._client, "turn/interrupt", threadId=thread_id, turnId=turn_id)
 
     def _thread(self, thread_id: object) -> str:
         return MAIN if thread_id == self._id else str(thread_id)
-
-    async def _wait_for_report(self, thread: str) -> None:
-        with anyio.move_on_after(_REPORT_SECONDS):
-            while thread in self._turn.meter.threads_in_flight:
-                await self._reported.wait()
-        self._turn.meter.cut_off(thread)
 
     def hear_hook(self, event: Json, reply: Reply) -> None:
         thread = self._thread(event.get("thread_id"))
@@ -269,7 +266,9 @@ class _Conversation:
             case "PreToolUse":
                 self._client.start_soon(self._before_patch, event, reply)
             case _:
-                self._count_request(thread, event)
+                request = self._usage.count_report(thread, event)
+                if thread == MAIN and request and request.purpose == "step":
+                    self._calls = self._calls or []
                 reply({})
 
     async def _before_patch(self, event: Json, reply: Reply) -> None:
@@ -277,24 +276,8 @@ class _Conversation:
         why = await self._turn.why_owned([str(Path(event["cwd"], each)) for each in names])
         reply(hook_refusal(why))
 
-    def _count_request(self, thread: str, event: Json) -> None:
-        meter = self._turn.meter
-        # Nothing else counts these requests, so one that has no id cannot be counted twice.
-        match transcripts.of_codex_hook(event | {"transcript_path": None}):
-            case [Request() as request]:
-                purpose = "step" if event.get("kind", "sampling") == "sampling" else "compaction"
-                meter.finish(thread, replace(request, is_fast=self._is_fast, purpose=purpose))
-                if thread == MAIN and purpose == "step" and self._calls is None:
-                    self._calls = []
-            case []:
-                meter.finish(thread)
-            case _:
-                meter.cut_off(thread)
-        self._reported.set()
-        self._reported = anyio.Event()
-
     async def _before_request(self, thread: str, route: str, reply: Reply) -> None:
-        await self._wait_for_report(thread)
+        await self._usage.wait_for_report(thread)
         if thread == MAIN and self._calls is not None:
             self._turn.note_step(self._calls)
             self._calls = None
@@ -319,6 +302,10 @@ class _Conversation:
                 self._hear_item(
                     self._thread(params["threadId"]), params["item"], method == "item/completed"
                 )
+            case "hook/started" if params["run"]["eventName"] == "postModelRequest":
+                self._usage.reporting.add(self._thread(params["threadId"]))
+            case "hook/completed" if params["run"]["eventName"] == "postModelRequest":
+                self._usage.reporting.discard(self._thread(params["threadId"]))
             case "account/rateLimits/updated":
                 windows = filter(None, map(params["rateLimits"].get, ("primary", "secondary")))
                 used_up = [
@@ -358,7 +345,7 @@ class _Conversation:
 
     async def _end(self, ending: Ending) -> None:
         for thread in self._turn.meter.threads_in_flight if ending == COMPLETED else [MAIN]:
-            await self._wait_for_report(thread)
+            await self._usage.wait_for_report(thread)
         self._turn.end(ending)
 
     def _failure(self, error: Json) -> Ending:

@@ -46,7 +46,6 @@ _CONNECT: dict[Client, Connect] = {"claude-code": claude_code.connect, "codex": 
 # Codex would otherwise go back to the agent's copy, which is removed when its task ends.
 _RESUME: dict[Client, str] = {"claude-code": "claude --resume", "codex": "codex -C . resume"}
 _START_SECONDS = 120
-_WIND_DOWN_SECONDS = 0.5
 _CARRY_ON = (
     "A hold stopped your turn, with your commands and subagents, and has now ended. First check "
     "what your last tool calls did, and then carry on."
@@ -181,7 +180,7 @@ class Runner:
         if starting.cancelled_caught and not turn.ended.done():
             raise Exited(f"It did not start within {_START_SECONDS} s.")
         await conversation.wait()
-        with anyio.move_on_after(_WIND_DOWN_SECONDS), suppress(Exited, SwitchboardError):
+        with suppress(Exited, SwitchboardError):
             await conversation.wind_down()
         self._fall_silent()
 

@@ -30,6 +30,8 @@ from dsh_switchboard.services.peers.trespass import trespass
 
 HOOK_SECONDS = 24 * 3600
 """How long a client is told to wait for a held request."""
+WIND_DOWN_SECONDS = 0.5
+"""How long a client has to confirm an interrupt, before it is ended all the same."""
 
 _PARKED_SECONDS = 15 * 60
 """How long a client really waits. It is then ended, and resumed once the hold is over."""
@@ -235,7 +237,10 @@ class Conversation(Protocol):
         """Note that mail has come, which the client is to read at its next step."""
 
     async def wind_down(self) -> None:
-        """Interrupt whatever the client still does, and count its last requests."""
+        """Interrupt whatever the client still does, and count its last requests.
+
+        This returns even if the client never answers.
+        """
 
 
 Connect = Callable[[Turn], AbstractAsyncContextManager[Conversation]]
