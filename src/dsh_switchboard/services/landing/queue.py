@@ -84,11 +84,14 @@ class Queue:
         self, change: Change, submission: Submission
     ) -> Landed | NeedsVerdict | SentBack | None:
         """Land a change that has passed `intake`. Return None if the caller withdraws it."""
+        try:
+            return await self._land(change, submission)
+        except _Stopped as stopped:
+            return stopped.outcome
+
+    async def _land(self, change: Change, submission: Submission) -> Landed | None:
         while submission.commit is None:  # It will not move the branch, so it waits for nobody.
-            tried = await self.try_out(change, submission)
-            if stopped := _unless_cleared(tried):
-                return stopped
-            submission = _submission_of(tried)
+            submission = _require_cleared(await self.try_out(change, submission))
             with suppress(_Outdated):
                 return await self._end_with_no_commit(submission)
 
@@ -97,10 +100,7 @@ class Queue:
                 while merged := await self._wait_for_turn(entry, change, submission):
                     if entry.order.step == "leave":
                         break
-                    tried = await self._judge(change, submission, merged)
-                    if stopped := _unless_cleared(tried):
-                        return stopped
-                    submission = _submission_of(tried)
+                    submission = _require_cleared(await self._judge(change, submission, merged))
                     with suppress(_Outdated):
                         return await self._move_branch(entry, change, submission, merged)
 
@@ -110,9 +110,7 @@ class Queue:
             else:
                 await self._let_others_go_first()
                 tried = await self._judge(change, submission, merged)
-            if stopped := _unless_cleared(tried):
-                return stopped
-            submission = _submission_of(tried)
+            submission = _require_cleared(tried)
 
     async def try_out(self, change: Change, submission: Submission) -> Submission | SentBack:
         """Merge and check a change without landing it. Return it with what the guard has found."""
@@ -288,15 +286,20 @@ class _Outdated(Exception):
     """A change must be tried again, as when the person has moved the branch since its trial."""
 
 
-def _unless_cleared(tried: Submission | SentBack) -> NeedsVerdict | SentBack | None:
-    """Return the outcome of a trial that keeps a change from landing, if it does."""
+class _Stopped(Exception):
+    """A trial keeps a change from landing."""
+
+    def __init__(self, outcome: NeedsVerdict | SentBack) -> None:
+        self.outcome = outcome
+
+
+def _require_cleared(tried: Submission | SentBack) -> Submission:
+    """Return a submission that its trial has cleared to land, or raise `_Stopped`."""
     if isinstance(tried, SentBack):
-        return tried
-    return NeedsVerdict(tried) if tried.findings and tried.findings.needs_verdict else None
-
-
-def _submission_of(tried: Submission | SentBack) -> Submission:
-    return tried.submission if isinstance(tried, SentBack) else tried
+        raise _Stopped(tried)
+    if tried.findings and tried.findings.needs_verdict:
+        raise _Stopped(NeedsVerdict(tried))
+    return tried
 
 
 async def head_once_free(git: BranchGit, note_wait: Callable[[str | None], Awaitable[None]]) -> str:
