@@ -54,6 +54,13 @@ def shorten(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 1] + "…"
 
 
+def shorten_middle(text: str, length: int, for_end: int) -> str:
+    """Shorten a text whose end matters too, and keep the last `for_end` characters of it."""
+    if len(text) <= length:
+        return text
+    return f"{text[: length - for_end - 1]}…{text[len(text) - for_end :]}"
+
+
 def printable(text: str) -> str:
     """Replace each character that could control a terminal with U+FFFD, the replacement sign."""
     return _UNPRINTABLE.sub("\ufffd", text.replace("\r\n", "\n"))

@@ -4,7 +4,7 @@ import re
 import shlex
 from collections.abc import Sequence
 
-from dsh_switchboard.core.text import compact_json, one_line, shorten, some_of
+from dsh_switchboard.core.text import compact_json, one_line, shorten, shorten_middle, some_of
 from dsh_switchboard.services.checks.definitions import CheckResult
 from dsh_switchboard.services.checks.results import Test
 from dsh_switchboard.services.landing import messages
@@ -55,8 +55,7 @@ def useful_part(output: str) -> str:
 
 def _both_ends(output: str, length: int) -> str:
     """Shorten an installer's output, which may give its reason first and its usage after that."""
-    half = length // 2
-    return output if len(output) <= length else f"{output[:half]} … {output[-half:]}"
+    return shorten_middle(output, length, for_end=length // 2)
 
 
 def setup_failed(failure: Result) -> str:

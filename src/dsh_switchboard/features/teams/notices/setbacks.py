@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from itertools import groupby
 
+from dsh_switchboard.core.text import shorten_middle
 from dsh_switchboard.features.teams.tasks import history
 
 _CHARACTERS = 4000
@@ -21,7 +22,8 @@ def describe(entries: Sequence[history.Entry]) -> list[str]:
     paragraphs: list[str] = []
     told_later: list[str] = []
     for entry in reversed(entries):
-        text = _both_ends(entry.text or "")
+        # A check's summary is at the end of its output.
+        text = shorten_middle(entry.text or "", _CHARACTERS, for_end=_CHARACTERS // 8)
         if entry.event == "failed":
             heading = f"An earlier attempt by {entry.actor} failed:"
         elif entry.event in history.TURNED_DOWN:
@@ -32,14 +34,6 @@ def describe(entries: Sequence[history.Entry]) -> list[str]:
         paragraphs.append(f"{heading}\n{_without_repeats(text, told_later)}")
         told_later += _INCIDENTAL.sub("", text).split("\n")
     return paragraphs[::-1]
-
-
-def _both_ends(text: str) -> str:
-    """Shorten a text in its middle, since a check's summary is at its end."""
-    if len(text) <= _CHARACTERS:
-        return text
-    for_end = _CHARACTERS // 8
-    return f"{text[: _CHARACTERS - for_end - 1]}…{text[-for_end:]}"
 
 
 def _without_repeats(text: str, told: list[str]) -> str:

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import dropwhile, pairwise
 
+from dsh_switchboard.core.text import shorten_middle
 from dsh_switchboard.services.checks.excerpts.lines import Kind, kinds_of
 
 GAP = "…"
@@ -104,8 +105,7 @@ def _failures(kinds: list[Kind]) -> Iterator[_Failure]:
 
 
 def _shortened(line: str) -> str:
-    if len(line) > _LONGEST_LINE:
-        line = f"{line[: _LONGEST_LINE - 100]}{GAP}{line[-99:]}"
+    line = shorten_middle(line, _LONGEST_LINE, for_end=99)
     return _RULE.sub(r"\1\1\1", line) if _RULE.match(line) else line
 
 
