@@ -53,8 +53,7 @@ def pytest_collection_modifyitems(items):
     """Put the long tests first, so that the workers end together on short ones.
 
     The clients' tests spend half their time waiting, and would leave cores idle if they all ran at
-    once. So they are spread over the first half of the short tests. They stay away from the long
-    ones, which load the machine more, since Codex waits only 15 s for a server to start.
+    once. So they are spread over the first half of the short tests.
     """
 
     def place(item):

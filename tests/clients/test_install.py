@@ -66,13 +66,42 @@ def test_install_keeps_other_settings_can_be_repeated_and_is_undone(clients, cli
     assert "not installed" in clients.cli.ok("mcp", "uninstall", client)
 
 
-@either
-def test_what_setup_prints_works_headless(clients, client):
+def set_up_by_hand(clients, client):
     printed = clients.cli.ok("mcp", "setup", client, "--name", "printed").partition("# Then")[0]
     for name, _, text in (each.partition("\n") for each in printed.split("# Merge into ")[1:]):
         path = clients.project / name.replace("~", str(clients.user))
         path.parent.mkdir(exist_ok=True)
         path.write_text(text + (path.read_text() if path.exists() else ""))
+
+
+def test_codex_waits_for_a_server_that_is_slow_to_start(clients):
+    set_up_by_hand(clients, "codex")
+    slow, settings = clients.user / "slow-python", clients.project / ".codex" / "config.toml"
+    slow.write_text(
+        '#!/bin/sh\nif mkdir "$0.begun"; then sleep 11; else sleep 5; fi\n'
+        f'exec {shlex.quote(sys.executable)} "$@"\n'
+    )
+    slow.chmod(0o755)
+    settings.write_text(settings.read_text().replace(sys.executable, str(slow)))
+
+    assert KINDS["codex"](clients).open().call("session_list")["ok"]
+    assert slow.with_suffix(".begun").exists()
+
+
+def test_installing_again_replaces_our_own_wait_for_the_server(clients):
+    comment = "# Lets Switchboard start. `mcp uninstall` removes it."
+    ours = f"mcp_optional_startup_grace_ms = 15000  {comment}"
+    clients.codex_config.write_text(f"{ours}\n{clients.codex_config.read_text()}")
+
+    clients.cli.ok("mcp", "install", "codex")
+
+    settings = clients.codex_config.read_text()
+    assert configuration.CODEX_GRACE in settings and ours not in settings
+
+
+@either
+def test_what_setup_prints_works_headless(clients, client):
+    set_up_by_hand(clients, client)
 
     assert clients.run_once(client, ToolCall("session_list")).receipt["you"] == "peer-printed"
     file = peer_copies_directory() / f"printed-{client}"

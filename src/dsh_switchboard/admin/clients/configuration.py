@@ -14,8 +14,9 @@ from typing import Any
 from dsh_switchboard.core.text import compact_json
 
 # This setting makes Codex wait for our server before its first turn. Marking the server `required`
-# would do that too, but then a broken Switchboard would keep Codex from starting.
-CODEX_GRACE = "mcp_optional_startup_grace_ms = 15000"
+# would do that too, but then a broken Switchboard would keep Codex from starting. On a busy
+# machine the wait must cover two starts, since Codex starts a server again if it has taken 10 s.
+CODEX_GRACE = "mcp_optional_startup_grace_ms = 60000"
 # This variable tells the server that Claude Code has our hooks, since only a window with hooks is
 # woken for mail. The server might never learn it from a hook: the first one runs before the server
 # is up, and no other runs while the window is idle.

@@ -28,7 +28,8 @@ _PLUGIN = "switchboard@switchboard"
 """Our plugin's id, in the clients' form `plugin@marketplace`."""
 _PERMISSION = "mcp__plugin_switchboard_switchboard"
 """The rule in Claude Code's `permissions` that stands for all of our plugin's tools."""
-_GRACE_LINE = f"{configuration.CODEX_GRACE}  # Lets Switchboard start. `mcp uninstall` removes it."
+_GRACE_COMMENT = "# Lets Switchboard start. `mcp uninstall` removes it."
+"""The comment by which our line in Codex's settings is known, whatever its value."""
 _COMMAND_SECONDS = 60
 _STILL_ASKS = {
     "claude-code": "Claude Code still asks whether you trust each folder.",
@@ -122,11 +123,11 @@ def _adjust_codex(*, installed: bool) -> None:
     """Add or remove the wait for our server, and the access to the peers' copies."""
     text, _values = _read_settings("codex")
     # Our line is taken out first, so that any such setting that remains is the person's own.
-    wanted = "".join(line for line in text.splitlines(keepends=True) if line.strip() != _GRACE_LINE)
+    wanted = "".join(line for line in text.splitlines(keepends=True) if _GRACE_COMMENT not in line)
     wait_key, _equals, _value = configuration.CODEX_GRACE.partition(" = ")
     has_own_wait = wait_key in tomllib.loads(wanted)
     if installed and not has_own_wait:
-        wanted = f"{_GRACE_LINE}\n{wanted}"
+        wanted = f"{configuration.CODEX_GRACE}  {_GRACE_COMMENT}\n{wanted}"
     wanted = access.adjusted_toml(wanted, granted=installed)
     if wanted != text:
         write_file(_settings_file("codex"), wanted)
