@@ -228,7 +228,9 @@ def test_a_client_writes_a_plan_and_changes_nothing(client_runs, model):
     done = runs.run(words=words)
 
     assert done.returncode == 0, done.said
-    assert model.requests()[-1].new_text.startswith("1\n")
+    # Codex reads a command's output and its errors apart, so they come in either order.
+    printed = model.requests()[-1].new_text
+    assert "1" in printed.splitlines() and "Read-only file system" in printed
     assert runs.shop.git("status", "--porcelain", "--ignored") == "?? PLAN.md"
 
 
