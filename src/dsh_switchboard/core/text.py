@@ -58,7 +58,8 @@ def shorten_middle(text: str, length: int, for_end: int) -> str:
     """Shorten a text whose end matters too, and keep the last `for_end` characters of it."""
     if len(text) <= length:
         return text
-    return f"{text[: length - for_end - 1]}…{text[len(text) - for_end :]}"
+    gap = " … "
+    return text[: length - for_end - len(gap)] + gap + text[len(text) - for_end :]
 
 
 def printable(text: str) -> str:
