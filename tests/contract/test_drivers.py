@@ -15,7 +15,8 @@ from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.harness.chat import HttpFailure, Reply, ToolCall
 from dsh_switchboard.host.logs import ConversationOpened, LinesAdded
 from dsh_switchboard.host.sessions import StepEnded, TurnEnded
-from dsh_switchboard.services.agents.clients import codex_hook
+from dsh_switchboard.services.agents.clients import codex_hook, codex_usage
+from dsh_switchboard.services.agents.clients.meter import MAIN, Meter
 from dsh_switchboard.services.agents.driver import Start
 from dsh_switchboard.services.holds import interruptions
 from dsh_switchboard.services.mail import queue
@@ -451,27 +452,57 @@ async def test_mail_that_codex_had_sent_when_it_crashed_is_neither_lost_nor_repe
     assert agent.requests[-1].text.count("First for") == 1
 
 
-async def test_a_request_is_counted_exactly_if_a_halt_comes_while_codex_reports_it(
-    stage, monkeypatch, tmp_path
+SLOW_HOOK = """\
+import io, pathlib, runpy, sys, time
+event, folder = sys.stdin.buffer.read(), pathlib.Path(__file__).parent
+if b"PostModelRequest" in event:
+    (folder / "reporting").touch()
+    while not (folder / "go").exists():
+        time.sleep(0.05)
+    time.sleep(0.5)
+sys.stdin = io.TextIOWrapper(io.BytesIO(event))
+runpy.run_path({hook!r}, run_name="__main__")
+"""
+
+
+@pytest.mark.parametrize("report_comes", [True, False])
+async def test_a_halt_waits_a_while_for_codex_to_report_a_request_that_has_ended(
+    stage, monkeypatch, tmp_path, report_comes
 ):
     slow = tmp_path / "codex_hook.py"
-    slow.write_text(
-        "import io, runpy, sys, time\n"
-        "event = sys.stdin.buffer.read()\n"
-        "time.sleep(1.5 if b'PostModelRequest' in event else 0)\n"
-        "sys.stdin = io.TextIOWrapper(io.BytesIO(event))\n"
-        f"runpy.run_path({codex_hook.__file__!r}, run_name='__main__')\n"
-    )
+    slow.write_text(SLOW_HOOK.format(hook=codex_hook.__file__))
     monkeypatch.setattr(codex_hook, "__file__", str(slow))
     codex = await stage.agent("codex").start()
     codex.script += [Reply(bash("touch begun; sleep 600"), input_tokens=5000)]
     await codex.mail()
-    await until((codex.path / "begun").exists)
+    await until(lambda: (codex.path / "begun").exists() and (tmp_path / "reporting").exists())
 
-    await codex.halt()
+    if report_comes:
+        (tmp_path / "go").touch()
+    effect = await codex.halt()
 
     spent = await codex.spent()
-    assert (spent.tokens, spent["estimated"]) == (5005, 0)
+    assert not effect.unconfirmed and len(codex.requests) == 1
+    if report_comes:
+        assert (spent.tokens, spent["estimated"]) == (5005, 0)
+    else:
+        assert spent.tokens == spent["estimated"] > 0
+
+
+async def test_codexs_report_is_not_counted_on_top_of_its_estimate(stage, monkeypatch):
+    monkeypatch.setattr(codex_usage, "_REPORT_SECONDS", 0)
+    codex = await stage.agent("codex").start()
+    meter = Meter(stage.hub, [codex.id], length=700)
+    usage = codex_usage.Usage(meter)
+    meter.begin(MAIN, "codex/gpt")
+    usage.reporting.add(MAIN)
+
+    await usage.wait_for_report(MAIN)
+    tokens = {"input_tokens": 600, "output_tokens": 5}
+    usage.count_report(MAIN, {"model": "gpt", "token_usage": tokens})
+
+    await meter.save()
+    assert (await codex.spent()).tokens == 700
 
 
 async def test_codex_makes_no_request_if_its_hook_fails(stage, monkeypatch, tmp_path):

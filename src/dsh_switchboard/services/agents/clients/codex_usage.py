@@ -13,8 +13,11 @@ from dsh_switchboard.services.agents.clients.process import Json
 from dsh_switchboard.services.peers import transcripts
 from dsh_switchboard.services.peers.entries import Request
 
-_REPORT_SECONDS = 5
-"""How long the report of a request that has ended is waited for, before it is estimated."""
+_REPORT_SECONDS = 3
+"""How long the report of a request that has ended is waited for, before it is estimated.
+
+A halt waits this long too, and must still be confirmed within `confirmation.WAIT_SECONDS`.
+"""
 
 
 class Usage:
@@ -23,10 +26,15 @@ class Usage:
         self.is_fast = False
         self.reporting: set[str] = set()
         """The threads whose request is over, and whose hook Codex is now running."""
+        self._overdue: set[str] = set()
+        """The threads whose request has been estimated, although its report may still come."""
         self._reported = anyio.Event()
 
     def count_report(self, thread: str, event: Json) -> Request | None:
         """Count what the hook says, and return the request if it was answered."""
+        if thread in self._overdue:
+            self._overdue.remove(thread)
+            return None
         self._reported.set()
         self._reported = anyio.Event()
         # Nothing else counts these requests, so one that has no id cannot be counted twice.
@@ -44,7 +52,9 @@ class Usage:
 
     async def wait_for_report(self, thread: str) -> None:
         """Return once a thread's last request, which has ended, is counted."""
-        with anyio.move_on_after(_REPORT_SECONDS):
+        with anyio.move_on_after(_REPORT_SECONDS) as waiting:
             while thread in self._meter.threads_in_flight:
                 await self._reported.wait()
+        if waiting.cancelled_caught and thread in self.reporting:
+            self._overdue.add(thread)
         self._meter.cut_off(thread)
