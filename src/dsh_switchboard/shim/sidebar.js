@@ -1,11 +1,12 @@
 // Runs in dsh's web page, and adds the board to its sidebar. The board is a page that Python
-// renders, shown in an iframe.
+// renders, shown in an iframe. This also shows the results of our slash commands where dsh does not.
 
 window.__ModuleLoader__.load({
   id: "dsh-switchboard",
   factory(require) {
     const { createElement: h, useEffect, useRef } = require("react");
     const PANEL = "switchboard";
+    const COMMANDS = ["pause", "resume", "switchboard"];
 
     const Icon = () =>
       h(
@@ -25,6 +26,7 @@ window.__ModuleLoader__.load({
     }
     const withoutFragment = () => location.pathname + location.search;
     let isShown = false;
+    let isUnloaded = false;
 
     function Board() {
       const frame = useRef();
@@ -49,11 +51,11 @@ window.__ModuleLoader__.load({
           isShown = false;
           language.disconnect();
           window.removeEventListener("hashchange", load);
-          // The fragment is removed only if the person left the board. A restart of dsh closes the
-          // panel too, and a reload should then bring it back.
-          // A recent click or key press shows that it was the person.
-          const wasLeft = navigator.userActivation?.isActive ?? true;
-          if (wasLeft && fragmentParameters(PANEL)) history.pushState(null, "", withoutFragment());
+          // The panel also closes as this plugin is unloaded, and the address must then stay.
+          setTimeout(() => {
+            const wasLeft = !isShown && !isUnloaded && fragmentParameters(PANEL);
+            if (wasLeft) history.pushState(null, "", withoutFragment());
+          });
         };
       }, []);
       const style = { width: "100%", height: "100%", border: 0, display: "block" };
@@ -74,6 +76,23 @@ window.__ModuleLoader__.load({
       else if (isShown) layout.selectPanel(null);
     }
 
+    /** Show a command's result above the prompt of a session with no chat yet, which dsh hides. */
+    function showResult(sessions, id, name, { kind, text }) {
+      if (!COMMANDS.includes(name) || !sessions.list.getSnapshot().byId[id]?.blank) return;
+      const scope = sessions.scope(id);
+      const input = scope?.get("conversation")?.input.for(scope);
+      input?.notify(kind === "error" ? "error" : "info", text);
+    }
+
+    /**
+     * Load the page afresh if it shows the board. When dsh has restarted, its page replaces all its
+     * plugins in place, and is left blank by that.
+     */
+    function onUnloaded() {
+      isUnloaded = true;
+      if (fragmentParameters(PANEL)) location.reload();
+    }
+
     return {
       inject: ["slots"],
       apply(ctx) {
@@ -83,11 +102,15 @@ window.__ModuleLoader__.load({
           slots.inject(name, () => slots.register({ name, ...options }, component));
         add("main", { key: PANEL }, Board);
         add("sidebar.panellist", { id: PANEL, order: 20, label: () => "Switchboard" }, Icon);
+        ctx.on("command/executed", (...about) => showResult(ctx.get("sessions"), ...about));
         ctx.inject(["layout", "uiWorkspace"], (scope) => {
           const changed = () => follow(scope);
           scope.effect(() => {
             window.addEventListener("hashchange", changed);
-            return () => window.removeEventListener("hashchange", changed);
+            return () => {
+              window.removeEventListener("hashchange", changed);
+              onUnloaded();
+            };
           });
           setTimeout(changed); // Also follow the fragment with which the page was opened.
         });
