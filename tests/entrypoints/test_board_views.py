@@ -15,7 +15,7 @@ from dsh_switchboard.core.clock import HOUR_MS
 from dsh_switchboard.entrypoints import board
 from dsh_switchboard.entrypoints.board.query import Query
 from dsh_switchboard.entrypoints.board.views import money
-from scripts import messages
+from scripts import catalogue, messages
 from tests.support.money import DOLLAR, MILLION
 from tests.support.teams import task
 
@@ -39,10 +39,11 @@ def test_every_text_is_translated_with_the_same_fields():
         return {part[1] for part in Formatter().parse(text) if part[1]}
 
     with (language.CATALOGUES / "zh.po").open("rb") as source:
-        catalogue = {each.id: each.string for each in pofile.read_po(source) if each.id}
+        chinese = {each.id: each.string for each in pofile.read_po(source) if each.id}
 
-    assert {text for text in catalogue if catalogue[text]} == messages.current()
-    assert [text for text in catalogue if fields(text) != fields(catalogue[text])] == []
+    assert {text for text in chinese if chinese[text]} == messages.current()
+    assert [text for text in chinese if fields(text) != fields(chinese[text])] == []
+    assert catalogue.PATH.read_bytes() == catalogue.compiled(), "Run `make generate`."
 
 
 async def test_an_empty_board_says_what_to_do_next(world):

@@ -1,13 +1,12 @@
 """Translates the text that a person reads. What models read stays English.
 
 Code wraps a sentence in `_()` at the place where it is made. The result is English unless the code
-runs inside `with speaking(language)`, which the board, the report and notifications use.
+runs inside `with speaking(language)`, as it does wherever the person is the reader.
 """
 
 import gettext
-import io
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
@@ -49,17 +48,25 @@ def speaking(language: Language) -> Iterator[None]:
         _current.reset(token)
 
 
+def in_english(describe: Callable[[], str]) -> str:
+    """Return a text as models and the store get it, whatever the present language is."""
+    with speaking("en"):
+        return describe()
+
+
+def translations_of(describe: Callable[[], str]) -> dict[Language, str]:
+    """Return a text in each language but English, for when its reader is not yet known."""
+    with speaking("zh"):
+        return {"zh": describe()}
+
+
 @cache
 def _translations(language: Language) -> gettext.NullTranslations:
     if language == "en":
         return gettext.NullTranslations()
-    # The catalogue is shipped as `.po` text, and gettext reads only the compiled form.
-    from babel.messages import mofile, pofile
-
-    compiled = io.BytesIO()
-    with (CATALOGUES / f"{language}.po").open("rb") as source:
-        mofile.write_mo(compiled, pofile.read_po(source))
-    return gettext.GNUTranslations(io.BytesIO(compiled.getvalue()))
+    # `make generate` compiles this file from the `.po` beside it.
+    with (CATALOGUES / f"{language}.mo").open("rb") as catalogue:
+        return gettext.GNUTranslations(catalogue)
 
 
 def _(text: str, /, **values: object) -> str:
