@@ -28,7 +28,7 @@ async def pause(world, scope, key, *, halt=False, by="person", note=None):
 
 
 async def ask(world, session, summary):
-    needs = [Need("model", summary)]
+    needs = [Need("model", summary, lambda: summary)]
     return await world.store.write(approvals.request, session.id, "set_model", needs, awaited_ms=0)
 
 

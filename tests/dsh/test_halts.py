@@ -114,7 +114,7 @@ def test_a_model_call_that_is_allowed_during_a_halt_waits(host, model):
     cli, worker, witness = cli_of(host), host.session(), host.session()
     asked = worker.start_call("model_call", prompt="Hi", provider="scripted", model="deepseek-pro")
     dialog = host.approval(worker.id)
-    assert "a standing grant" in dialog.request["reason"]
+    assert "A yes here is for one call" in dialog.request["reason"]
     cli.ok("pause", "all", "--halt")
 
     dialog.allow()

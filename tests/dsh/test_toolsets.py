@@ -11,6 +11,7 @@ from anyio.lowlevel import checkpoint
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.harness.model import ToolCall
 from dsh_switchboard.host.agents import Confinement, NewAgent, Rights, Toolset
+from dsh_switchboard.host.dialogs import Wording
 from dsh_switchboard.host.mail import Letter
 from dsh_switchboard.host.models import Route
 from dsh_switchboard.host.sessions import StepEnded, TurnEnded
@@ -128,7 +129,8 @@ async def test_a_request_for_wider_access_is_refused_without_a_dialog(bench, mod
 
     assert "rejected" in model.requests()[1].new_text
     assert not (scratch / "out").exists()
-    assert await bench.host.dialogs.ask(session, "finish", None, "May it?") == "denied"
+    wording = Wording(text="May it?", yes="Yes", no="No", by_language={"en": "May it?"})
+    assert await bench.host.dialogs.ask(session, "finish", None, wording) == "denied"
 
 
 async def test_steps_have_one_digest_if_their_calls_and_results_are_the_same(bench, scratch):

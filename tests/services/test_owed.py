@@ -75,7 +75,7 @@ async def test_mail_that_keeps_meeting_a_host_error_fails_and_its_sender_is_told
 @pytest.mark.parametrize("answered_first", [True, False])
 async def test_an_answer_reaches_a_session_whose_waiting_call_died(world, answered_first):
     caller = await world.session()
-    need = approvals.Need("model", "use a dearer model")
+    need = approvals.Need("model", "pro", lambda: "use a dearer model")
     waiting = {"awaited_ms": DAY_MS, "waiter": world.hub.process.id}
     asked = await world.store.write(approvals.request, caller.id, "set_model", [need], **waiting)
 

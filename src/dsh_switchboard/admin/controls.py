@@ -21,7 +21,6 @@ from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.dispatch import budget
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.services.approvals import approvals
-from dsh_switchboard.services.approvals.approvals import Approval
 from dsh_switchboard.services.domains import ownership
 from dsh_switchboard.services.holds import background_jobs, confirmation, enforcing
 from dsh_switchboard.services.holds.applied import Applied
@@ -341,11 +340,15 @@ def _scope_of(tx: Transaction, target: str) -> str | None:
     return scopes.pop() if scopes else None
 
 
-def answer(tx: Transaction, approval_id: str, allow: bool, place: approvals.Place) -> Approval:
+def answer(
+    tx: Transaction, approval_id: str, allow: bool, place: approvals.Place, once: bool = False
+) -> str:
     """Record the person's answer to a request. `place` is where they gave it, such as the board.
 
     If they approve a higher budget, it is raised here, so that needs no running dsh.
     """
-    answered = approvals.decide(tx, approval_id, allow=allow, place=place)
+    answered = approvals.decide(tx, approval_id, allow=allow, place=place, once=once)
     budget.apply_approved_raises(tx)
-    return answered
+    if allow:
+        return _("Allowed: {what}", what=answered.question)
+    return _("Denied: {what}", what=answered.question)

@@ -37,7 +37,7 @@ async def switch_mode(call: Call, args: Switch) -> Switched:
     wanted = rights.valid_preset(presets, args.preset_id)
     if wanted == current:
         return Switched(switched_to=wanted, unchanged=True)
-    await authorize(call, *rights.preset_needs(presets, current, wanted, "switch to"))
+    await authorize(call, *rights.preset_needs(presets, current, wanted, None))
     return Switched(
         switched_to=await agents.switch_preset(call.session_id, wanted),
         added=rights.added_plugins(presets, current, wanted) or [],

@@ -1,18 +1,12 @@
 // Implements host/dialogs.py: asks the person a yes-or-no question.
 // It uses dsh's approval dialog if it can, and otherwise a question in the top-level session.
 
-const ALLOW = "Allow";
-const DENY = "Deny";
-/** Python's `Answer` for each outcome of dsh's approval dialog, and each label of a question. */
-const ANSWERS = {
-  "allowed-once": "allowed",
-  rejected: "denied",
-  [ALLOW]: "allowed",
-  [DENY]: "denied",
-};
+/** Python's `Answer` for each outcome of dsh's approval dialog. */
+const ANSWERS = { "allowed-once": "allowed", rejected: "denied" };
 
 export function dialogs(host) {
-  async function ask({ sessionId, tool, callId, text }, signal) {
+  async function ask({ sessionId, tool, callId, wording }, signal) {
+    const { text, yes, no, byLanguage } = wording;
     const agent = host.agent(sessionId);
     if (host.toolsets.has(agent.session)) return "denied"; // Nobody watches such a session.
     const approval = host.ctx.get("approval");
@@ -26,7 +20,8 @@ export function dialogs(host) {
         agent,
         toolName: tool,
         callId,
-        reason: text,
+        reason: byLanguage.en,
+        displayReason: byLanguage,
         signal,
       });
       return ANSWERS[outcome] ?? "unanswered";
@@ -34,12 +29,10 @@ export function dialogs(host) {
     const topLevelId = host.lineage(sessionId).at(-1);
     const { answers } = await host.need("userQuestions").ask({
       agent: host.agent(topLevelId),
-      questions: [
-        { id: "switchboard", question: text, options: [{ label: ALLOW }, { label: DENY }] },
-      ],
+      questions: [{ id: "switchboard", question: text, options: [{ label: yes }, { label: no }] }],
       signal,
     });
-    return ANSWERS[answers[0]?.selected[0]] ?? "unanswered";
+    return { [yes]: "allowed", [no]: "denied" }[answers[0]?.selected[0]] ?? "unanswered";
   }
   return { ask };
 }

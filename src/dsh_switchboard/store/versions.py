@@ -7,7 +7,7 @@ from sqlalchemy import Connection, inspect, text
 from dsh_switchboard.core.errors import Refusal
 
 # Named here so that an ordinary start need not import Alembic. A test keeps the two in step.
-CURRENT = "0019"
+CURRENT = "0020"
 TABLE = "switchboard_version"
 MIGRATIONS = Path(__file__).with_name("migrations")
 

@@ -65,6 +65,6 @@ class FakeDialogs:
         self.answer = None
         self.asked = []
 
-    async def ask(self, session_id, tool, call_id, text):
-        self.asked.append(text)
+    async def ask(self, session_id, tool, call_id, wording):
+        self.asked.append(wording.text)
         return self.answer or await anyio.sleep_forever()

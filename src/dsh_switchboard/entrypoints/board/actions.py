@@ -50,16 +50,13 @@ class Press(BaseModel):
 
 
 async def _answer_approval(call: Call, press: Press) -> str:
-    allow = press.action == "allow"
-    done = await call.store.write(controls.answer, press.key, allow, "board")
-    if allow:
-        return _("Allowed: {what}", what=done.question)
-    return _("Denied: {what}", what=done.question)
+    allow, once = press.action != "deny", press.action == "allow-once"
+    return await call.store.write(controls.answer, press.key, allow, "board", once)
 
 
 async def _revoke(call: Call, press: Press) -> str:
     revoked = await call.store.write(approvals.revoke, press.key)
-    return _("Revoked: {what}", what=revoked.summary)
+    return _("Revoked: {what}", what=revoked.in_words)
 
 
 async def _withdraw(call: Call, press: Press) -> str:
@@ -96,6 +93,7 @@ def _set_budget(call: Call, press: Press) -> Awaitable[str]:
 
 ACTIONS: dict[str, Callable[[Call, Press], Awaitable[str]]] = {
     "allow": _answer_approval,
+    "allow-once": _answer_approval,
     "deny": _answer_approval,
     "revoke": _revoke,
     "pause": _pause_or_resume,

@@ -9,6 +9,7 @@ from typing import Annotated, Final
 import typer
 
 from dsh_switchboard.core.clock import iso
+from dsh_switchboard.core.language import _
 from dsh_switchboard.entrypoints.cli.shared import (
     AsJson,
     Limit,
@@ -68,9 +69,12 @@ def list_approvals(
 
 
 @commands.command()
-def approve(approval_id: ApprovalId) -> None:
+def approve(
+    approval_id: ApprovalId,
+    once: Annotated[bool, typer.Option("--once", help="One use, and no standing grant.")] = False,
+) -> None:
     """Say yes to a request."""
-    _decide(approval_id, allow=True)
+    _decide(approval_id, allow=True, once=once)
 
 
 @commands.command()
@@ -79,13 +83,12 @@ def deny(approval_id: ApprovalId) -> None:
     _decide(approval_id, allow=False)
 
 
-def _decide(approval_id: str, *, allow: bool) -> None:
+def _decide(approval_id: str, *, allow: bool, once: bool = False) -> None:
     from dsh_switchboard.admin.controls import answer
 
     answered_in: Final = "command line"
 
-    done = as_person(lambda call: call.store.write(answer, approval_id, allow, answered_in))
-    say(f"{done.status.capitalize()}: {done.question}")
+    say(as_person(lambda call: call.store.write(answer, approval_id, allow, answered_in, once)))
 
 
 @commands.command()
@@ -99,7 +102,7 @@ def revoke(
     from dsh_switchboard.services.approvals import approvals
 
     done = as_person(lambda call: call.store.write(approvals.revoke, approval_id))
-    say(f"Revoked: {done.summary}")
+    say(_("Revoked: {what}", what=done.in_words))
 
 
 @commands.command()

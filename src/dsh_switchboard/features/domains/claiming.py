@@ -6,6 +6,7 @@ from dsh_switchboard.core.arguments import Arguments, Name, Note
 from dsh_switchboard.core.clock import iso
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import PERSON, DomainKey, SessionId
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.tools import TOP_LEVEL_AND_PEERS, tool
 from dsh_switchboard.features.domains import file_sync, handover, owned_files, paths, states
 from dsh_switchboard.services.approvals import Need
@@ -79,7 +80,11 @@ async def claim_for(call: Call, owner: Session, args: Claim) -> Claimed:
     # The approval is for taking the domain from this owner, and not from any later one.
     ousted = await call.store.read(ownership.owner_of, key) if args.force else None
     if ousted not in (None, owner.id):
-        await authorize(call, Need("force_claim", f"take the domain {key} from {ousted}"))
+        about = {"domain": key, "owner": ousted}
+        need = Need(
+            "force_claim", about, lambda: _("take the domain {domain} from {owner}", **about)
+        )
+        await authorize(call, need)
 
     def claim(tx: Transaction, plan: paths.Plan | None) -> Claimed:
         previous = ownership.owner_of(tx, key)

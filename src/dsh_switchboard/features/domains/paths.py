@@ -12,6 +12,7 @@ from anyio import to_thread
 
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import PERSON, DomainKey, SessionId
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import compact_json, some_of
 from dsh_switchboard.services import audit
 from dsh_switchboard.services.approvals import Need
@@ -49,8 +50,12 @@ class Plan:
 
     def need(self, wider: Domain) -> Need:
         """Return the approval that is needed to take these paths out of a wider domain."""
-        taken = ", ".join(self.paths)
-        return Need("force_claim", f"take {taken} for {self.key}, out of the domain {wider.key}")
+        about = {"paths": ", ".join(self.paths), "domain": self.key, "wider": wider.key}
+        return Need(
+            "force_claim",
+            about,
+            lambda: _("take {paths} for {domain}, out of the domain {wider}", **about),
+        )
 
 
 def _intersect(ours: list[str], theirs: list[str], owned: list[str]) -> tuple[list[str], bool]:

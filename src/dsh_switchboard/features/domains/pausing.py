@@ -9,6 +9,7 @@ from pydantic import Field
 from dsh_switchboard.core.arguments import Arguments, Name, Note
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import PERSON, SessionId
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import fold
 from dsh_switchboard.core.tools import TOP_LEVEL_AND_PEERS, tool
 from dsh_switchboard.features.domains import file_sync, resuming, states
@@ -107,10 +108,13 @@ async def set_domain_state(call: Call, args: SetState) -> StateSet:
 async def _authorize_resume(call: Call, pause: Pause) -> None:
     if call.role == "person":
         return
-    summary = f"resume {pause.subject}, paused by {pause.paused_by}"
-    if pause.note:
-        summary += f" ({pause.note})"
-    await authorize(call, Need("resume", summary, pause))
+
+    def describe() -> str:
+        text = _("resume {subject}, paused by {who}", subject=pause.subject, who=pause.paused_by)
+        return f"{text} ({pause.note})" if pause.note else text
+
+    subject = [pause.scope, pause.key, pause.paused_by, pause.note]
+    await authorize(call, Need("resume", subject, describe, pause))
 
 
 def scope_of(args: SetState, allowed: Sequence[Scope] = SCOPES) -> Scope:

@@ -7,6 +7,7 @@ from pydantic import Field
 from dsh_switchboard.core.arguments import Arguments, Body, Name
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import MessageId, SessionId
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.text import digest, fold, one_line
 from dsh_switchboard.core.tools import EVERYONE, tool
@@ -158,13 +159,18 @@ def _pause_refusal(
 async def _authorize_force(
     call: Call, args: Send, address: Address, applicable: list[ApplicablePause]
 ) -> None:
-    summary = (
-        f"send past the pause on {pauses.describe(applicable)}, to "
-        f"{address.domain or address.session.id}: {one_line(args.message[:1000], 200)}"
-    )
+    to, start = address.domain or address.session.id, one_line(args.message[:1000], 200)
+
+    def describe() -> str:
+        paused = pauses.describe(applicable)
+        return _(
+            "send past the pause on {paused}, to {to}: {text}", paused=paused, to=to, text=start
+        )
+
+    subject = [[(each.scope, each.key) for each in applicable], to, start]
     # The approval holds only for exactly this recipient, text and mode.
     approved_details = [address.session.id, digest(args.message), args.mode, args.wake]
-    await authorize(call, Need("force_send", summary, approved_details))
+    await authorize(call, Need("force_send", subject, describe, approved_details))
 
 
 def _reserve_wake(tx: Transaction, call: Call, address: Address, forced: bool) -> None:
@@ -242,8 +248,13 @@ async def withdraw_domain_message(call: Call, args: Withdraw) -> Withdrawn:
     if is_anothers and not (args.force or call.role == "person"):
         raise Refusal("not-owner", "Ask the sender to withdraw this message, or use force.")
     if is_anothers and message.status == "pending":
-        summary = f"withdraw {message.id}, from {message.sender} to {message.recipient}"
-        await authorize(call, Need("force_withdraw", summary))
+        about = {"id": message.id, "sender": message.sender, "recipient": message.recipient}
+        need = Need(
+            "force_withdraw",
+            message.id,
+            lambda: _("withdraw {id}, from {sender} to {recipient}", **about),
+        )
+        await authorize(call, need)
 
     def withdraw(tx: Transaction) -> None:
         posting.withdraw(tx, message.id, call.session_id)

@@ -10,6 +10,7 @@ from pydantic import Field
 from dsh_switchboard.core.arguments import Arguments, Body, Name
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import DomainKey
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import digest
 from dsh_switchboard.host.agents import Sandbox
 from dsh_switchboard.host.models import Route
@@ -61,7 +62,7 @@ async def plan_session(call: Call, args: Create) -> SessionPlan:
     caller = await call.store.read(roster.get, call.session_id)
     key = ownership.key_for(args.domain, args.project or caller.project)
     callers_rights = await call.host.agents.rights(call.session_id)
-    child = f"a new session for {key}"
+    child = rights.Holder(f"domain {key}", lambda: _("a new session for {domain}", domain=key))
     cwd, is_in_workspace = _directory(call, args.cwd)
     default_sandbox = rights.narrower(
         call.settings.domains.session_permission, callers_rights.sandbox
@@ -71,23 +72,26 @@ async def plan_session(call: Call, args: Create) -> SessionPlan:
     # A caller in dsh's plan mode may change nothing, so it may not open a session that could.
     if permission != "read-only" and not args.dry_run:
         await delegation.require_not_planning(call)
-    # The last argument begins the request, as in "give a new session for shop:api the sandbox ...".
-    needs = rights.sandbox_needs(default_sandbox, permission, f"give {child} the")
+    needs = rights.sandbox_needs(default_sandbox, permission, child)
     # A protected directory counts as outside the workspace. A session that is opened in ~/.config
     # could write files there that one opened in ~ cannot.
     if is_in_workspace:
         view = await call.host.agents.view(call.session_id)
         is_in_workspace = not view.protects(Path(cwd))
     if not is_in_workspace and callers_rights.sandbox != "danger-full-access":
-        needs.append(Need("directory", f"open {child} in {cwd}, outside its own workspace"))
+
+        def describe() -> str:
+            return _("open {who} in {cwd}, outside its own workspace", who=child.name(), cwd=cwd)
+
+        needs.append(Need("directory", [key, cwd], describe))
     if args.agent_preset:
         presets = await call.host.agents.presets()
         preset = rights.valid_preset(presets, args.agent_preset)
-        needs += rights.preset_needs(presets, callers_rights.preset, preset, f"give {child} the")
+        needs += rights.preset_needs(presets, callers_rights.preset, preset, child)
     route = None
     if args.model:
         route = await args.model.route(call.host)
-        needs += rights.route_needs(call.settings, callers_rights.route, route, f"run {child} on")
+        needs += rights.route_needs(call.settings, callers_rights.route, route, child)
     elif configured := call.settings.domains.session_model:
         route = await Choice.model_validate(configured.model_dump()).route(call.host)
     fingerprint = digest(key, args.task, cwd)

@@ -9,6 +9,7 @@ from pydantic import Field
 from dsh_switchboard.core.arguments import Name
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import SessionId
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.text import one_line
 from dsh_switchboard.core.tools import TOP_LEVEL, tool
@@ -78,9 +79,8 @@ async def set_model(call: Call, args: SetModel) -> ModelSet:
     with _in_dshs_codes():
         route = await args.route(host)
     previous = (await host.models.selection(session.id)).next
-    # This begins the request for approval, and the model's name completes it.
-    request_start = f"run {one_line(session.name, 80)} ({session.id}) on"
-    await authorize(call, *rights.route_needs(call.settings, previous, route, request_start))
+    holder = rights.Holder(session.id, lambda: f"{one_line(session.name, 80)} ({session.id})")
+    await authorize(call, *rights.route_needs(call.settings, previous, route, holder))
     if not session.live:
         await call.store.write(_reserve_wake, call, address)
         await waking.wake(call.hub, session)
@@ -130,9 +130,14 @@ async def set_default_model(call: Call, args: Choice) -> DefaultSet:
     route = await args.route(call.host)
     before = await call.host.models.default()
     if route != before:
-        effort = f" (effort {route.reasoning_effort})" if route.reasoning_effort else ""
-        summary = f"make {route}{effort} the default model instead of {before}"
-        await authorize(call, Need("default_model", summary, route))
+
+        def describe() -> str:
+            wanted = str(route)
+            if route.reasoning_effort:
+                wanted = _("{route} (effort {effort})", route=route, effort=route.reasoning_effort)
+            return _("make {route} the default model instead of {old}", route=wanted, old=before)
+
+        await authorize(call, Need("default_model", [route, str(before)], describe))
         await call.host.models.save_default(route)
     after = await call.host.models.default()
     receipt = DefaultSet(

@@ -8,6 +8,7 @@ from pydantic import Field
 from dsh_switchboard.core.arguments import Arguments, Name, bounded_text, clamped
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import SessionId
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.text import fold, one_line
 from dsh_switchboard.core.tools import IN_DSH, tool
@@ -58,7 +59,7 @@ async def model_call(call: Call, args: Question) -> Answer:
     own_route = (await call.host.agents.rights(call.session_id)).route
     # The approval stands for later calls too, so it names the model without a reasoning effort.
     any_effort = Route(provider=route.provider, model=route.model)
-    needs = rights.route_needs(call.settings, own_route, any_effort, "from now on call")
+    needs = rights.route_needs(call.settings, own_route, any_effort, None)
     turns = [each.turn for each in args.history if each.text]
     turns.append(Turn(role="user", text=args.prompt))
     async with standing_grant(call, *needs):
@@ -106,7 +107,7 @@ async def spawn_model_subagent(call: Call, args: Spawn) -> Spawned:
     """ "Delegate this to another model", mode or sandbox. What you omit is yours; more asks the
     person."""
     await call.store.read(pauses.require_unpaused, call.session_id)
-    plan = await delegation.plan(call, args, "a subagent")
+    plan = await delegation.plan(call, args, rights.Holder("subagent", lambda: _("a subagent")))
     await authorize(call, *plan.needs)
     child = SessionId(str(uuid.uuid4()))
     granted = plan.rights

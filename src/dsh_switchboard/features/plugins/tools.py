@@ -16,6 +16,7 @@ from pydantic import Field
 from dsh_switchboard.core.arguments import Arguments, Name
 from dsh_switchboard.core.errors import Refusal, SwitchboardError
 from dsh_switchboard.core.ids import new_id
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.text import fold
 from dsh_switchboard.core.tools import TOP_LEVEL, tool
@@ -88,11 +89,18 @@ async def _load(call: Call, root: Path, name: str | None = None) -> Loaded:
     known = await call.store.read(registry.listed, place)
     before = next((each for each in known if each.name == source.name), None)
     if before is None or before.content != source.content:
-        summary = (
-            f"run the plugin {source.name} from {root} inside dsh, with no sandbox "
-            f"({len(source.files)} files, content {source.content[:12]})"
-        )
-        await authorize(call, Need("plugin", summary, source.content))
+
+        def describe() -> str:
+            return _(
+                "run the plugin {name} from {root} inside dsh, with no sandbox ({count} files, "
+                "content {hash})",
+                name=source.name,
+                root=root,
+                count=len(source.files),
+                hash=source.content[:12],
+            )
+
+        await authorize(call, Need("plugin", [source.name, str(root), source.content], describe))
     copy = new_id("c")
     plugin = Plugin(
         **vars(place), name=source.name, dir=str(root), content=source.content, copy=copy

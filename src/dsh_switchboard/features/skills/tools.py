@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field
 
 from dsh_switchboard.core.arguments import Arguments, Name, at_most, bounded_text, clamped
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.receipts import Receipt, leading, page_of
 from dsh_switchboard.core.text import digest, fold, one_line
 from dsh_switchboard.core.tools import IN_DSH, TOP_LEVEL, tool
@@ -130,11 +131,19 @@ async def skill_add(call: Call, args: Add) -> Added:
 async def _authorize(call: Call, skill: Skill) -> None:
     """Ask the person, if the skill would go into every request of every session."""
     if skill.always_inject:
-        summary = (
-            f"put the skill {skill.name} ({len(skill.content):,} characters) into every request "
-            f"of every session: {one_line(skill.content[:2000], 400)}"
-        )
-        await authorize(call, Need("always_inject", summary, digest(skill.model_dump())))
+        size, start = f"{len(skill.content):,}", one_line(skill.content[:2000], 400)
+
+        def describe() -> str:
+            return _(
+                "put the skill {name} ({size} characters) into every request of every session: "
+                "{start}",
+                name=skill.name,
+                size=size,
+                start=start,
+            )
+
+        subject = [skill.name, size, start]
+        await authorize(call, Need("always_inject", subject, describe, digest(skill.model_dump())))
 
 
 def _ours(tx: Transaction, name: str) -> Heading:

@@ -5,17 +5,19 @@ allowed can be used once, unless it is for a *standing grant*, which lasts until
 denial stands until the person next prompts the session.
 """
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from pydantic_core import to_jsonable_python
-from sqlalchemy import BigInteger, ColumnElement, bindparam, or_, select
+from sqlalchemy import BigInteger, ColumnElement, bindparam, false, or_, select
 
+from dsh_switchboard.core import language
+from dsh_switchboard.core.advice import with_advice
 from dsh_switchboard.core.clock import DAY_MS, HOUR_MS
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import PERSON, MessageId, ProcessId, SessionId, new_id
-from dsh_switchboard.core.language import _
+from dsh_switchboard.core.language import Language, _
 from dsh_switchboard.core.settings import Action
 from dsh_switchboard.core.text import digest, fold
 from dsh_switchboard.services import audit
@@ -42,10 +44,16 @@ class Need:
 
     action: Action
     """The kind of thing, by which the person's standing rules allow or deny it."""
-    summary: str
-    """The words that the person reads."""
+    subject: object
+    """What is asked for, in values that outlast a new title, price or wording."""
+    describe: Callable[[], str]
+    """Returns the words that the person reads, in the present language."""
     arguments: object = None
     """Details that the person does not see. If they change, the person is asked again."""
+
+    @property
+    def summary(self) -> str:
+        return language.in_english(self.describe)
 
 
 @dataclass(frozen=True)
@@ -57,10 +65,14 @@ class Approval:
     tool: str
     actions: list[Action]
     summary: str
+    """What is asked, in English."""
+    translations: dict[Language, str]
+    subject: str | None
+    """A digest of what its needs ask for, which is what a denial or a standing grant covers."""
     fingerprint: str
-    """A digest of the tool and its needs, by which a repeated call finds this request."""
+    """A digest of the tool, the subject and all details, which is what a single yes covers."""
     lasting: bool
-    """Whether this asks for a standing grant, which holds until the person revokes it."""
+    """Whether this asks for a standing grant. It is cleared if the person allows only one use."""
     status: Literal["pending", "allowed", "denied", "retracted", "revoked"]
     """Its state. Switchboard retracts what is no longer needed, and the person revokes a grant."""
     spent: bool
@@ -77,11 +89,17 @@ class Approval:
     """The message that brings the answer to a caller that had stopped waiting."""
 
     @property
+    def in_words(self) -> str:
+        """What is asked, in the present language."""
+        return self.translations.get(language.current(), self.summary)
+
+    @property
     def question(self) -> str:
-        """The text that the person is asked, which is the same in every place."""
+        """What is asked, with how long a yes lasts if that is more than once."""
         if not self.lasting:
-            return self.summary
-        return f"{self.summary} (a standing grant, until `switchboard revoke {self.id}`)"
+            return self.in_words
+        how_long = _("(a standing grant, until `switchboard revoke {id}`)", id=self.id)
+        return with_advice(self.in_words, how_long)
 
 
 def _where(tx: Transaction, *conditions: ColumnElement[bool], limit: int) -> list[Approval]:
@@ -117,9 +135,8 @@ def _update(tx: Transaction, approval_id: str, **values: object) -> None:
 def get(tx: Transaction, approval_id: str) -> Approval:
     if found := _where(tx, approvals.c.id == fold(approval_id), limit=1):
         return found[0]
-    raise Refusal(
-        "not-found", f"There is no approval {approval_id!r}. See `switchboard approvals`."
-    )
+    missing = _("There is no approval {id}.", id=repr(approval_id))
+    raise Refusal("not-found", with_advice(missing, _("See `switchboard approvals`.")))
 
 
 def pending(tx: Transaction, limit: int = _ROWS_AT_MOST) -> list[Approval]:
@@ -149,20 +166,17 @@ def request(
 
     `awaited_ms` says how long the caller will wait for an answer, and `waiter` in which process.
     """
-    asked_for = to_jsonable_python(
-        [tool, [(need.action, need.summary, need.arguments) for need in needs]]
+
+    def describe() -> str:
+        return "; ".join(need.describe() for need in needs)
+
+    subject = digest(to_jsonable_python([(need.action, need.subject) for need in needs]))
+    fingerprint = digest(tool, subject, to_jsonable_python([need.arguments for need in needs]))
+    is_grant = approvals.c.lasting & (approvals.c.status == "allowed") if lasting else false()
+    covers_subject = (approvals.c.subject == subject) & (
+        (approvals.c.status == "denied") | is_grant
     )
-    fingerprint = digest(asked_for)
-    summary = "; ".join(need.summary for need in needs)
-    # A permission covers exactly these arguments. A denial covers any request with this summary.
-    denied = (approvals.c.status == "denied") & (approvals.c.summary == summary)
-    is_same_request = (approvals.c.fingerprint == fingerprint) | denied
-    if lasting:
-        # A summary may have the form "<what is asked> (<prices>)". A standing grant holds even if
-        # the prices change, so summaries are compared only up to the opening bracket.
-        before_prices, _bracket, _prices = summary.partition(" (")
-        opens_alike = approvals.c.summary.startswith(f"{before_prices} (", autoescape=True)
-        is_same_request |= approvals.c.lasting & (approvals.c.status == "allowed") & opens_alike
+    is_same_request = (approvals.c.fingerprint == fingerprint) | covers_subject
     of_this_request = (approvals.c.session == session, is_same_request)
     if found := _where(tx, *of_this_request, ~approvals.c.spent, _unexpired(tx.now), limit=1):
         known = found[0]
@@ -174,7 +188,9 @@ def request(
         session=session,
         tool=tool,
         actions=[need.action for need in needs],
-        summary=summary,
+        summary=language.in_english(describe),
+        translations=language.translations_of(describe),
+        subject=subject,
         fingerprint=fingerprint,
         lasting=lasting,
         status="pending",
@@ -186,13 +202,22 @@ def request(
         waiter=waiter,
     )
     tx.execute(approvals.insert(), vars(approval))
-    audit.record(tx, session, "asked", f"{approval.id} {tool}: {approval.question}")
+    audit.record(tx, session, "asked", f"{approval.id} {tool}: {_for_the_log(approval)}")
     tx.notify("approvals")
     return approval
 
 
-def decide(tx: Transaction, approval_id: str, *, allow: bool, place: Place) -> Approval:
-    """Record the person's answer. Only the first answer counts, and a second is refused."""
+def _for_the_log(approval: Approval) -> str:
+    return f"{approval.summary} (a standing grant)" if approval.lasting else approval.summary
+
+
+def decide(
+    tx: Transaction, approval_id: str, *, allow: bool, place: Place, once: bool = False
+) -> Approval:
+    """Record the person's answer. Only the first answer counts, and a second is refused.
+
+    With `once`, a yes is for one use, even if a standing grant was asked for.
+    """
     approval = get(tx, approval_id)
     if approval.status != "pending":
         where = ""
@@ -201,7 +226,9 @@ def decide(tx: Transaction, approval_id: str, *, allow: bool, place: Place) -> A
         about = {"id": approval.id, "status": _(approval.status), "where": where}
         raise Refusal("already-answered", _("{id} was already {status}{where}.", **about))
     if approval.expires_at is not None and approval.expires_at <= tx.now:
-        raise Refusal("expired", f"{approval.id} has expired. The session can ask again.")
+        raise Refusal("expired", _("{id} has expired. The session can ask again.", id=approval.id))
+    if allow and once:
+        approval = replace(approval, lasting=False)
     status = "allowed" if allow else "denied"
     asker = roster.find(tx, approval.session)
     is_peer = asker is not None and asker.role == "peer"
@@ -209,8 +236,9 @@ def decide(tx: Transaction, approval_id: str, *, allow: bool, place: Place) -> A
     # prompts, so a denial to a peer expires instead. Of permissions, only a standing grant lasts.
     never_expires = approval.lasting if allow else not is_peer
     expires_at = None if never_expires else tx.now + ANSWER_LIFE_MS
-    _update(tx, approval.id, status=status, answered_in=place, expires_at=expires_at)
-    audit.record(tx, PERSON, status, f"{approval.id} in the {place}: {approval.question}")
+    terms = {"lasting": approval.lasting, "expires_at": expires_at}
+    _update(tx, approval.id, status=status, answered_in=place, **terms)
+    audit.record(tx, PERSON, status, f"{approval.id} in the {place}: {_for_the_log(approval)}")
     if _is_unattended(tx, approval):
         _mail_answer(tx, get(tx, approval.id))
     return get(tx, approval.id)
@@ -284,9 +312,9 @@ def revoke(tx: Transaction, approval_id: str) -> Approval:
     """End a standing grant."""
     approval = get(tx, approval_id)
     if not (approval.lasting and approval.status == "allowed"):
-        what = approval.status if approval.lasting else "not a standing grant"
-        message = f"{approval.id} is {what}. See `switchboard approvals --granted`."
-        raise Refusal("not-found", message)
+        what = _(approval.status) if approval.lasting else _("not a standing grant")
+        fact = _("{id} is {status}.", id=approval.id, status=what)
+        raise Refusal("not-found", with_advice(fact, _("See `switchboard approvals --granted`.")))
     _update(tx, approval.id, status="revoked", spent=True)
     audit.record(tx, PERSON, "revoked", f"{approval.id}: {approval.summary}")
     return get(tx, approval.id)

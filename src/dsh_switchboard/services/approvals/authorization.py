@@ -8,8 +8,10 @@ import anyio
 
 from dsh_switchboard.core.clock import SECOND_MS
 from dsh_switchboard.core.errors import Refusal, SwitchboardError
+from dsh_switchboard.core.language import Language, _, in_english, speaking, translations_of
 from dsh_switchboard.core.settings import Rule
 from dsh_switchboard.core.text import one_line, printable
+from dsh_switchboard.host.dialogs import Wording
 from dsh_switchboard.services import audit
 from dsh_switchboard.services.approvals import approvals
 from dsh_switchboard.services.approvals.approvals import Approval, Need
@@ -132,6 +134,23 @@ async def _apply_rules(call: Call, needs: tuple[Need, ...]) -> list[Need]:
     return needs_with_rule("ask")
 
 
+def _wording(approval: Approval, asker: str, spoken: Language) -> Wording:
+    def question() -> str:
+        text = _("{who} asks to: {what}", who=asker, what=printable(approval.in_words))
+        if not approval.lasting:
+            return text
+        return _(
+            "{text}. A yes here is for one call. To allow all such calls, use the board or "
+            "`switchboard approve {id}`.",
+            text=text,
+            id=approval.id,
+        )
+
+    by_language = {"en": in_english(question), **translations_of(question)}
+    with speaking(spoken):
+        return Wording(text=question(), by_language=by_language, yes=_("Allow"), no=_("Deny"))
+
+
 async def wait_for_answer(
     hub: Hub, approval: Approval, seconds: float, call_id: str | None = None
 ) -> None:
@@ -146,11 +165,14 @@ async def wait_for_answer(
         # Either way, the answer is read from the store.
         with suppress(SwitchboardError):
             asker = await hub.store.read(roster.get, approval.session)
-            text = f"{one_line(asker.name, 80)} asks to: {printable(approval.question)}"
-            answer = await hub.host.dialogs.ask(asker.id, approval.tool, call_id, text)
+            wording = _wording(approval, one_line(asker.name, 80), hub.settings.language)
+            answer = await hub.host.dialogs.ask(asker.id, approval.tool, call_id, wording)
             if answer != "unanswered":
+                # dsh's own dialog has only "Allow once", so no yes from there may last.
                 allow = answer == "allowed"
-                await hub.store.write(approvals.decide, approval.id, allow=allow, place="dialog")
+                await hub.store.write(
+                    approvals.decide, approval.id, allow=allow, place="dialog", once=True
+                )
 
     async with anyio.create_task_group() as asking:
         asking.start_soon(show)

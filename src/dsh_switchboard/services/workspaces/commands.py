@@ -19,6 +19,7 @@ import psutil
 from anyio.abc import ByteReceiveStream
 
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import compact_json, without_escape_codes
 from dsh_switchboard.host.agents import Sandbox
 from dsh_switchboard.host.commands import Command, Commands, Outcome
@@ -72,9 +73,13 @@ async def author_of(call: Call, scripts: Sequence[str], also: Sequence[Need] = (
         sandbox = (await call.host.agents.rights(call.session_id)).sandbox
         await authorize(call, *also)
         return author_with(sandbox, workspace)
-    summaries = (f"run {compact_json(each)} with no sandbox" for each in dict.fromkeys(scripts))
-    await authorize(call, *also, *(Need("sandbox", summary) for summary in summaries))
+    await authorize(call, *also, *map(_need_to_run_unconfined, dict.fromkeys(scripts)))
     return Author(writes=workspace, confined=False)
+
+
+def _need_to_run_unconfined(script: str) -> Need:
+    quoted = compact_json(script)
+    return Need("sandbox", script, lambda: _("run {command} with no sandbox", command=quoted))
 
 
 @contextmanager

@@ -25,6 +25,8 @@ approvals = Table(
     Column("answered_in", Text),  # Where the person answered: dialog, command line or board.
     Column("waiter", Text),  # The process in which the tool call waits for the answer.
     Column("notice", Text),  # The message that brings the answer to a caller that gave up waiting.
+    Column("subject", Text),  # A hash of what is asked for, without the hidden details.
+    Column("translations", JSON, nullable=False, server_default="{}"),  # Of `summary`, by language.
     Index(None, "session", "fingerprint"),
 )
 

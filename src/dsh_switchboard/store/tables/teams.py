@@ -315,6 +315,8 @@ runs = Table(
     Column("ending", Text),
     Column("briefing", Text, nullable=False),
     Column("pull_request", Text),
+    Column("last_cap", JSON(none_as_null=True)),
+    Column("downtime", JSON, nullable=False, server_default="[]"),
 )
 
 # A row is what a run knows about one of its tasks. Written by `runs`.

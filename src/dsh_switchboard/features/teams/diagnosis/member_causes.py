@@ -131,7 +131,7 @@ def _of_holds(snapshot: Snapshot, member: Member, session: Session) -> Cause | N
             "{name} waits for the person to answer {id}: {summary}",
             name=name,
             id=request.id,
-            summary=request.summary,
+            summary=request.in_words,
         )
         return Cause("approval", text, request.created_at)
     return None

@@ -1,6 +1,6 @@
 """Raising a team's budget, and asking the person for that once the budget is used up."""
 
-from dsh_switchboard.core.language import speaking
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.money import Unit, in_words
 from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.features.teams import records as teams
@@ -17,14 +17,18 @@ from dsh_switchboard.store import Transaction
 
 def need(team: Team, now: Budget, wanted: int, unit: Unit) -> Need:
     """Describe a raise, or a change of unit, as the person is asked to approve it."""
-    with speaking("en"):  # The words also identify the request, so they must not vary.
-        before, after = now.size, in_words(wanted, unit)
-    if unit != now.unit:
-        summary = f"change the budget of team {team.label} from {before} to {after}"
-    else:
-        before = before.removesuffix(" tokens")
-        summary = f"raise the budget of team {team.label} from {before} to {after}"
-    return Need("budget", summary, team.id)
+
+    def describe() -> str:
+        about = {"team": team.label, "after": in_words(wanted, unit)}
+        if unit != now.unit:
+            before = now.size
+            return _(
+                "change the budget of team {team} from {before} to {after}", before=before, **about
+            )
+        before = now.size if unit == "usd" else f"{now.limit:,}"
+        return _("raise the budget of team {team} from {before} to {after}", before=before, **about)
+
+    return Need("budget", [team.id, now.limit, now.unit, wanted, unit], describe)
 
 
 def raise_to(tx: Transaction, team: Team, wanted: int, unit: Unit) -> None:

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import SessionId
+from dsh_switchboard.core.language import _
 from dsh_switchboard.features.teams.actors import Actor
 from dsh_switchboard.features.teams.members import CAPTAIN
 from dsh_switchboard.services.agents import delegation
 from dsh_switchboard.services.agents.delegation import Grant, MemberWishes
+from dsh_switchboard.services.agents.delegation.rights import Holder
 from dsh_switchboard.services.approvals.authorization import authorize
 from dsh_switchboard.services.holds import pauses
 from dsh_switchboard.services.hub import Call, Hub
@@ -49,7 +51,8 @@ class Captain:
 
     async def grant(self, wishes: MemberWishes, name: str) -> Grant:
         """Return a new member's model, preset and sandbox, and which of those need approval."""
-        return await delegation.plan_member(self.call, wishes, f"the member {name}")
+        member = Holder(f"member {name}", lambda: _("the member {name}", name=name))
+        return await delegation.plan_member(self.call, wishes, member)
 
     async def get_approval(self, grant: Grant) -> None:
         await authorize(self.call, *grant.needs)

@@ -7,6 +7,7 @@ from typing import Any
 
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import SessionId
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import compact_json, one_line, shorten
 from dsh_switchboard.features.teams import members
 from dsh_switchboard.services.approvals import Need
@@ -50,10 +51,13 @@ async def ask_for_access(call: Call, reason: str, arguments: dict[str, Any]) -> 
         message = "Nobody was asked: a subagent cannot ask for wider access. Tell your parent."
         raise Refusal("restricted", message)
     # The person reads: make one bash call, "npm ci", and for it escalate sandbox to ...
-    described = _describe_call(arguments)
-    summary = f"make one {call.tool} call, {described}, and for it {one_line(reason, 400)}"
+    about = {"tool": call.tool, "call": _describe_call(arguments), "reason": one_line(reason, 400)}
+
+    def describe() -> str:
+        return _("make one {tool} call, {call}, and for it {reason}", **about)
+
     try:
-        await authorize(call, Need("sandbox", summary, arguments))
+        await authorize(call, Need("sandbox", about, describe, arguments))
     except Refusal as refusal:
         if refusal.reason != "denied":
             raise

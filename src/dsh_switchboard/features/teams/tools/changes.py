@@ -4,12 +4,12 @@ Those are a higher budget, and other checks or another setup. All of a call's ch
 person as one question, and are made together.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
 from dsh_switchboard.core.errors import Refusal
-from dsh_switchboard.core.language import speaking
+from dsh_switchboard.core.language import _, in_english, speaking
 from dsh_switchboard.core.money import in_words
 from dsh_switchboard.core.text import fold, some_of
 from dsh_switchboard.features.teams import corrections, members, tasks
@@ -47,10 +47,13 @@ class _Changes:
     task_checks: dict[str, Sequence[NewCheck]] = field(default_factory=dict)
     """The new checks of single tasks, by the task's id."""
 
-    def add_correction(self, what: str, before: str, after: str) -> None:
-        # The commands are in the words themselves, so the person's yes holds for no others.
-        summary = f"change {what} of team {self.team.label} to {after}, in place of {before}"
-        self.needs.append(Need("checks", summary, self.team.id))
+    def add_correction(self, what: Callable[[], str], before: str, after: str) -> None:
+        def describe() -> str:
+            about = {"what": what(), "team": self.team.label, "before": before, "after": after}
+            return _("change {what} of team {team} to {after}, in place of {before}", **about)
+
+        subject = [self.team.id, in_english(what), before, after]
+        self.needs.append(Need("checks", subject, describe))
 
 
 async def ask_and_apply(call: Call, wanted: Description) -> tuple[Team, str] | None:
@@ -120,10 +123,14 @@ def _changes_in(tx: Transaction, call: Call, wanted: Description) -> _Changes | 
     # Models fill in empty values for what they do not mean to change, so those remove nothing.
     if wanted.setup and wanted.setup != (setup := corrections.require_branch(tx, team).setup):
         changes.setup = wanted.setup
-        changes.add_correction("the setup", phrases.setup(setup), phrases.setup(wanted.setup))
+        changes.add_correction(
+            lambda: _("the setup"), phrases.setup(setup), phrases.setup(wanted.setup)
+        )
     if wanted.checks and not are_same(team.checks, checks := _NO_ORIGIN.stamp(wanted.checks)):
         changes.checks = wanted.checks
-        changes.add_correction("the checks", phrases.checks(team.checks), phrases.checks(checks))
+        changes.add_correction(
+            lambda: _("the checks"), phrases.checks(team.checks), phrases.checks(checks)
+        )
     for new in wanted.tasks:
         task = _task_to_correct(tx, team, new)
         if task is None:
@@ -132,9 +139,13 @@ def _changes_in(tx: Transaction, call: Call, wanted: Description) -> _Changes | 
         if not are_same(before, after):
             corrections.require_unfinished(task)
             changes.task_checks[task.id] = new.checks
-            what = f"the checks for {phrases.label(task)}"
+            what = partial(_checks_for, task)
             changes.add_correction(what, phrases.checks(before), phrases.checks(after))
     return changes
+
+
+def _checks_for(task: Task) -> str:
+    return _("the checks for {task}", task=phrases.label(task))
 
 
 def _task_to_correct(tx: Transaction, team: Team, new: NewTask) -> Task | None:

@@ -8,6 +8,7 @@ from pydantic import Field
 from dsh_switchboard.core.arguments import Arguments, Name, Note, at_most
 from dsh_switchboard.core.errors import OutcomeUnknown, Refusal
 from dsh_switchboard.core.ids import SessionId
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.money import NANOS_PER_DOLLAR
 from dsh_switchboard.core.receipts import Receipt
 from dsh_switchboard.core.text import one_line
@@ -198,21 +199,26 @@ async def team_delete(call: Call, args: Arguments) -> Deleted:
     return Deleted(archived=team.id, name=team.name, not_stopped=running, note=note)
 
 
-def _describe_take_over(snapshot: Snapshot) -> str:
-    """Say what the person is asked to allow.
+def _need_to_take_over(snapshot: Snapshot) -> Need:
+    """Return what the person is asked to allow, which holds only under the present captain.
 
     This names the members' models and sandboxes, since the caller gains the use of them, and they
     may be dearer or wider than its own.
     """
     team, session = snapshot.team, snapshot.captains_session
-    leader = team.captain or "the person"
-    if session:
-        leader = one_line(session.name, 80)
-    text = f"take over the team {team.name} ({team.id}) from {leader}"
     rights = [member.rights for member in snapshot.workers if member.rights]
-    if kinds := sorted({f"{each.route.model} with {each.sandbox}" for each in rights}):
-        text += f", and direct its members on {', '.join(kinds)}"
-    return text
+    kinds = sorted({(each.route.model, each.sandbox) for each in rights})
+
+    def describe() -> str:
+        leader = one_line(session.name, 80) if session else team.captain or _("the person")
+        about = {"name": team.name, "id": team.id, "leader": leader}
+        text = _("take over the team {name} ({id}) from {leader}", **about)
+        if not kinds:
+            return text
+        uses = (_("{model} with {sandbox}", model=model, sandbox=box) for model, box in kinds)
+        return _("{text}, and direct its members on {uses}", text=text, uses=", ".join(uses))
+
+    return Need("take_over", [team.id, team.captain, kinds], describe)
 
 
 class TakeOver(Arguments):
@@ -229,10 +235,10 @@ class TakenOver(Receipt):
 async def team_take_over(call: Call, args: TakeOver) -> TakenOver:
     """ "Take over that team" as its captain. Asks the person."""
 
-    def look(tx: Transaction) -> tuple[Team, str]:
+    def look(tx: Transaction) -> tuple[Team, Need]:
         team = teams.live_named(tx, args.team)
         controls.require_fit_to_lead(tx, team, roster.get(tx, call.session_id))
-        return team, _describe_take_over(Snapshot(tx, team))
+        return team, _need_to_take_over(Snapshot(tx, team))
 
     def take(tx: Transaction) -> TakenOver:
         team, me = teams.live_named(tx, as_asked.id), roster.get(tx, call.session_id)
@@ -243,9 +249,8 @@ async def team_take_over(call: Call, args: TakeOver) -> TakenOver:
         brief = briefs.for_new_captain(Snapshot(tx, team))
         return TakenOver(team_id=team.id, name=team.name, brief=brief)
 
-    as_asked, summary = await call.store.read(look)
+    as_asked, need = await call.store.read(look)
     if as_asked.captain != call.session_id:
         await call.store.read(pauses.require_unpaused, call.session_id)
-        # The approval holds only for this team under this captain.
-        await authorize(call, Need("take_over", summary, arguments=[as_asked.id, as_asked.captain]))
+        await authorize(call, need)
     return await call.store.write(take)

@@ -37,7 +37,7 @@ class MemberWishes(Wishes):
         return agent_names.client_named_in(self.model or "")
 
 
-async def plan_member(call: Call, wishes: MemberWishes, child: str) -> Grant:
+async def plan_member(call: Call, wishes: MemberWishes, child: rights.Holder) -> Grant:
     """Check the caller's wishes for a new member, and return its rights, as `plan` does."""
     agent = wishes.named_agent()
     if wishes.agent and agent is None:
@@ -56,8 +56,8 @@ async def plan_member(call: Call, wishes: MemberWishes, child: str) -> Grant:
         await planning.require_not_planning(call)
     route = await _route(agent, wishes)
     needs = [
-        *rights.route_needs(call.settings, own.route, route, f"run {child} on"),
-        *rights.sandbox_needs(own.sandbox, sandbox, f"give {child} the"),
+        *rights.route_needs(call.settings, own.route, route, child),
+        *rights.sandbox_needs(own.sandbox, sandbox, child),
     ]
     return Grant(Rights(route=route, sandbox=sandbox), planning.tied_to(wishes, needs))
 

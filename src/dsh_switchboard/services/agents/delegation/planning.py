@@ -68,7 +68,7 @@ async def require_not_planning(call: Call) -> None:
         )
 
 
-async def plan(call: Call, wishes: Wishes, child: str) -> Grant:
+async def plan(call: Call, wishes: Wishes, child: rights.Holder) -> Grant:
     """Check the caller's wishes for a new agent, and return its rights.
 
     `child` names that agent in a request for approval, as in "the member api".
@@ -85,15 +85,15 @@ async def plan(call: Call, wishes: Wishes, child: str) -> Grant:
         is_same_model = str(route) == str(own.route)  # The text of a route is "provider/model".
         if is_same_model and route.reasoning_effort is None:
             route = own.route  # This keeps the caller's reasoning effort.
-        needs += rights.route_needs(call.settings, own.route, route, f"run {child} on")
+        needs += rights.route_needs(call.settings, own.route, route, child)
     if wishes.mode:
         presets = await call.host.agents.presets()
         preset = rights.valid_preset(presets, wishes.mode)
-        needs += rights.preset_needs(presets, own.preset, preset, f"give {child} the")
+        needs += rights.preset_needs(presets, own.preset, preset, child)
     if wishes.sandbox:
         name = rights.one_of(wishes.sandbox, rights.SANDBOXES, "a sandbox", "invalid-sandbox")
         sandbox = cast(Sandbox, name)
-        needs += rights.sandbox_needs(own.sandbox, sandbox, f"give {child} the")
+        needs += rights.sandbox_needs(own.sandbox, sandbox, child)
     if sandbox != "read-only":
         await require_not_planning(call)
     return Grant(Rights(route=route, preset=preset, sandbox=sandbox), tied_to(wishes, needs))

@@ -4,12 +4,13 @@ The `valid_` functions check that dsh has it. The `_needs` functions compare it 
 session has itself, and return what the person must approve, if it is wider or dearer.
 """
 
-from collections.abc import Collection
-from typing import get_args
+from collections.abc import Callable, Collection
+from typing import NamedTuple, get_args
 
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.settings import ModelSettings, Settings
-from dsh_switchboard.core.text import fold, shorten
+from dsh_switchboard.core.text import fold, shorten, some_of
 from dsh_switchboard.host.agents import Sandbox
 from dsh_switchboard.host.holds import Price
 from dsh_switchboard.host.models import Provider, Route
@@ -24,6 +25,15 @@ Presets = dict[str, list[str] | None]
 
 _CHOICES_SHOWN = 60
 _PLUGINS_SHOWN = 12
+
+
+class Holder(NamedTuple):
+    """The agent that would get a model, a preset or a sandbox."""
+
+    key: str
+    """What tells it from others, whatever it is called."""
+    name: Callable[[], str]
+    """Returns the words for it in a request, such as "the member api"."""
 
 
 def one_of(wanted: str, allowed: Collection[str], what: str, reason: str) -> str:
@@ -72,7 +82,9 @@ def plan_routes(settings: ModelSettings, providers: list[Provider]) -> dict[str,
 
 
 def _in_words(price: Price | None) -> str:
-    return f"${price.input:g} in and ${price.output:g} out" if price else "no known price"
+    if price is None:
+        return _("no known price")
+    return _("${input} in and ${output} out", input=f"{price.input:g}", output=f"{price.output:g}")
 
 
 def why_dearer(settings: Settings, current: Route, wanted: Route) -> str | None:
@@ -83,31 +95,38 @@ def why_dearer(settings: Settings, current: Route, wanted: Route) -> str | None:
     new = prices.of(settings, str(wanted))
     subscribed_provider = taxonomy.plan_provider(settings.models, wanted.model)
     if wanted.provider not in (current.provider, subscribed_provider):
-        why = "another provider"
+        why = _("another provider")
     elif current.model == wanted.model:
         return None
     elif old is None or new is None:
         if taxonomy.is_lower_tier(settings.models, current.model, wanted.model):
             return None
-        why = "a price is missing"
+        why = _("a price is missing")
     elif new.input > old.input or new.output > old.output:
-        why = "dearer"
+        why = _("dearer")
     elif prices.maker(current.model) != prices.maker(wanted.model):
-        why = "another maker"
+        why = _("another maker")
     else:
         return None
-    return f"{why}; for a million tokens, {_in_words(new)} against {_in_words(old)}"
+    rates = {"new": _in_words(new), "old": _in_words(old)}
+    return _("{why}; for a million tokens, {new} against {old}", why=why, **rates)
 
 
-def route_needs(settings: Settings, current: Route, wanted: Route, opening: str) -> list[Need]:
-    """Return what the person must approve for a change of model.
+def route_needs(
+    settings: Settings, current: Route, wanted: Route, holder: Holder | None
+) -> list[Need]:
+    """Return what the person must approve for a change of model or, with no holder, for a call."""
+    if why_dearer(settings, current, wanted) is None:
+        return []
 
-    `opening` is the start of the request that they read, as in "run a subagent on".
-    """
-    why = why_dearer(settings, current, wanted)
-    return (
-        [Need("model", f"{opening} {wanted} instead of {current} ({why})", wanted)] if why else []
-    )
+    def describe() -> str:
+        about = {"wanted": wanted, "current": current, "why": why_dearer(settings, current, wanted)}
+        if holder is None:
+            return _("call {wanted} instead of {current} ({why})", **about)
+        return _("run {who} on {wanted} instead of {current} ({why})", who=holder.name(), **about)
+
+    subject = [holder.key if holder else "call", str(wanted), str(current)]
+    return [Need("model", subject, describe, wanted)]
 
 
 def valid_preset(presets: Presets, wanted: str) -> str:
@@ -120,22 +139,38 @@ def added_plugins(presets: Presets, current: str | None, wanted: str) -> list[st
     return None if old is None or new is None else sorted(set(new) - set(old))
 
 
-def preset_needs(presets: Presets, current: str | None, wanted: str, opening: str) -> list[Need]:
+def preset_needs(
+    presets: Presets, current: str | None, wanted: str, holder: Holder | None
+) -> list[Need]:
+    """Return what the person must approve for a preset. With no holder, it is for the caller."""
     added = added_plugins(presets, current, wanted)
     # None is not the same as no plugins: presets that cannot be compared need approval.
     if wanted == current or added == []:
         return []
-    gain = f"adds {', '.join(added[:_PLUGINS_SHOWN])}" if added else "cannot be compared"
-    if added and len(added) > _PLUGINS_SHOWN:
-        gain += f" and {len(added) - _PLUGINS_SHOWN} more"
-    return [Need("preset", f"{opening} mode {wanted} instead of {current} ({gain})", added)]
+
+    def describe() -> str:
+        gain = _("cannot be compared")
+        if added:
+            gain = _("adds {plugins}", plugins=some_of(added, _PLUGINS_SHOWN))
+        about = {"wanted": wanted, "current": current, "gain": gain}
+        if holder is None:
+            return _("switch to mode {wanted} instead of {current} ({gain})", **about)
+        who = holder.name()
+        return _("give {who} the mode {wanted} instead of {current} ({gain})", who=who, **about)
+
+    return [Need("preset", [holder and holder.key, wanted, current], describe, added)]
 
 
 def narrower(first: Sandbox, second: Sandbox) -> Sandbox:
     return min(first, second, key=SANDBOXES.index)
 
 
-def sandbox_needs(current: Sandbox, wanted: Sandbox, opening: str) -> list[Need]:
+def sandbox_needs(current: Sandbox, wanted: Sandbox, holder: Holder) -> list[Need]:
     if narrower(current, wanted) == wanted:
         return []
-    return [Need("sandbox", f"{opening} sandbox {wanted} instead of {current}")]
+
+    def describe() -> str:
+        about = {"who": holder.name(), "wanted": wanted, "current": current}
+        return _("give {who} the sandbox {wanted} instead of {current}", **about)
+
+    return [Need("sandbox", [holder.key, wanted, current], describe)]
