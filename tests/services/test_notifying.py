@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from dsh_switchboard.admin import caps
-from dsh_switchboard.admin.teams import controls
+from dsh_switchboard.admin.teams import task_controls
 from dsh_switchboard.core.clock import MINUTE_MS
 from dsh_switchboard.core.settings import NotifySettings
 from dsh_switchboard.features.teams.alerts import of_teams
@@ -92,7 +92,7 @@ async def test_a_team_that_finishes_again_is_news_even_if_nobody_saw_it_reopen(w
         await crew.finish("a", "failed")
         await crew["a"].end_turn()
         keys += await world.store.read(lambda tx: [each.key for each in of_teams(tx)])
-        await controls.retry(world.person, "T", "t1", None)
+        await task_controls.retry(world.person, "T", "t1", None)
 
     assert len(set(keys)) == 2 and all(key.startswith("team-finished") for key in keys)
 

@@ -5,7 +5,7 @@ import pytest
 from dsh_switchboard.admin import pruning
 from dsh_switchboard.admin.runs import folders, hosting, result
 from dsh_switchboard.admin.runs import order as orders
-from dsh_switchboard.admin.teams import controls, corrections, reading
+from dsh_switchboard.admin.teams import controls, corrections, reading, task_controls
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.features.teams import branches
 from dsh_switchboard.features.teams.dispatch import assignments
@@ -164,7 +164,7 @@ async def test_what_the_end_of_its_team_cancelled_comes_back_but_not_what_the_pe
 ):
     await fake_run.launch("A", "B", parallel=True)
     await fake_run.agent("t1-developer")
-    await controls.cancel(world.person, "shop", "2")
+    await task_controls.cancel(world.person, "shop", "2")
     await fake_run.until("t2", status="cancelled")
     await controls.end(world.person, "shop")
     assert (await fake_run.standstill()).state == "stopped"
@@ -242,14 +242,14 @@ async def test_the_next_plan_in_the_same_file_is_not_taken_for_a_run_that_is_don
 async def test_the_persons_steering_and_their_edits_of_the_plan_agree(fake_run, world):
     fake_run.shop.write("switchboard.toml", "[roles.frontend]\n")
     await fake_run.launch("Assigned", "Replaced", "Removed", parallel=True)
-    await controls.assign(world.person, "shop", "1", "frontend", None)
+    await task_controls.assign(world.person, "shop", "1", "frontend", None)
     assigned = await fake_run.agent("t1-frontend")
-    await controls.cancel(world.person, "shop", "2")
+    await task_controls.cancel(world.person, "shop", "2")
 
     await fake_run.launch("Assigned", "Another", parallel=True)
 
     with pytest.raises(Refusal, match="no longer in the plan"):
-        await controls.retry(world.person, "shop", "t3", None)
+        await task_controls.retry(world.person, "shop", "t3", None)
     assert (await fake_run.agent("t1-frontend", "carry on")).id == assigned.id
     await fake_run.agent("t2-developer", "Another")
 
@@ -265,7 +265,7 @@ async def test_a_gap_that_the_person_has_cancelled_is_left_out(fake_run, world):
     await fake_run.do("t1", {"a": "1"})
     await fake_run.judge("review-t1", "t1")
     await fake_run.judge("t2-reviewer", "t2", notes="- [ ] Unwanted\n- [ ] Wanted")
-    await controls.cancel(world.person, "shop", "R1.1")
+    await task_controls.cancel(world.person, "shop", "R1.1")
 
     await fake_run.launch()
     await fake_run.do("t4", {"b": "1"})

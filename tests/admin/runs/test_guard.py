@@ -3,7 +3,7 @@
 import pytest
 
 from dsh_switchboard.admin.runs import result
-from dsh_switchboard.admin.teams import controls
+from dsh_switchboard.admin.teams import task_controls
 from dsh_switchboard.core.errors import Refusal
 from tests.support.priced import CHANGED, CODE, SUITE, TESTS, TOTAL, cases
 
@@ -43,7 +43,9 @@ async def test_no_verdict_is_a_no_until_the_person_accepts(world, fake_run):
     assert (await fake_run.standstill()).state == "failed"
     assert fake_run.shop.subjects("switchboard/shop")[0] == "Add tests"
     assert "task accept" in result.paragraphs(await fake_run.result())[0]
-    assert f"{TOTAL}, allowed by you." in await controls.accept(world.person, fake_run.id, "t1")
+    assert f"{TOTAL}, allowed by you." in await task_controls.accept(
+        world.person, fake_run.id, "t1"
+    )
 
     await fake_run.until("t1", status="completed")
     assert result.changed_tests(await fake_run.result()).endswith("allowed by you.")

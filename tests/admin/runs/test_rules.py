@@ -5,7 +5,7 @@ import pytest
 from dsh_switchboard.admin import controls as pausing
 from dsh_switchboard.admin import waiting
 from dsh_switchboard.admin.runs import result
-from dsh_switchboard.admin.teams import attention, controls
+from dsh_switchboard.admin.teams import attention, controls, task_controls
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.features.teams import alerts
 from dsh_switchboard.features.teams.jobs import preparing
@@ -128,9 +128,9 @@ async def test_a_question_goes_to_the_person_while_the_other_tasks_go_on(fake_ru
     assert (alert.event.kind, alert.wait_ms) == ("question", 0) and "Euros" not in alert.event.text
 
     await fake_run.launch(agents=1, review=True)
-    await controls.answer(world.person, "shop", "1", "Euros.")
+    await task_controls.answer(world.person, "shop", "1", "Euros.")
     with pytest.raises(Refusal, match="No question"):
-        await controls.answer(world.person, "shop", "1", "Euros.")
+        await task_controls.answer(world.person, "shop", "1", "Euros.")
     assert (await fake_run.do("t1", pattern="Euros.")).id == asker.id
     assert "The person has answered:\nEuros." in (await fake_run.judge("review-t1", "t1")).read
 
@@ -219,8 +219,8 @@ async def test_the_persons_controls_work_on_a_run(fake_run, world):
     await fake_run.launch("A", "B", "C", parallel=True, checks=["test ! -f bad"])
     agents = [await fake_run.agent(f"t{number}-developer") for number in (1, 2, 3)]
 
-    await controls.cancel(world.person, "shop", "1")
-    await controls.assign(world.person, "shop", "2", "Frontend", "Use CSS.")
+    await task_controls.cancel(world.person, "shop", "1")
+    await task_controls.assign(world.person, "shop", "2", "Frontend", "Use CSS.")
     await controls.remove(world.person, "shop", "t3-developer")
     with pytest.raises(Refusal, match="A run has no captain"):
         await controls.hand_over(world.person, "shop", (await world.session()).id)
@@ -229,7 +229,7 @@ async def test_the_persons_controls_work_on_a_run(fake_run, world):
     await fake_run.do("t3", {"c": "1"})
     assert (await fake_run.standstill()).state == "failed"
     assert not any(each.state.host for each in agents)
-    await controls.retry(world.person, "shop", "t1", None)
+    await task_controls.retry(world.person, "shop", "t1", None)
     await fake_run.do("t1", {"a": "1"})
     assert (await fake_run.standstill()).state == "done"
 
@@ -250,10 +250,10 @@ async def test_the_person_can_give_the_verdict(fake_run, world):
     await fake_run.do("t1", {"a": "1"})
     reviewer = await fake_run.agent("review-t1")
 
-    await controls.reject(world.person, "shop", "1", "Make it 2.")
+    await task_controls.reject(world.person, "shop", "1", "Make it 2.")
     await fake_run.do("t1", {"a": "2"}, pattern="Make it 2.")
     assert (await fake_run.agent("review-t1")).id != reviewer.id
-    await controls.accept(world.person, "shop", "1")
+    await task_controls.accept(world.person, "shop", "1")
 
     await fake_run.until("t1", status="completed")
     assert fake_run.shop.git("show", "switchboard/shop:a") == "2"

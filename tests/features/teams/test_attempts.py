@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from dsh_switchboard.admin.teams import controls
+from dsh_switchboard.admin.teams import controls, task_controls
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.features.teams import records, tasks
 from dsh_switchboard.features.teams.tasks import attempts
@@ -45,7 +45,7 @@ async def test_each_attempt_keeps_its_own_submission_and_spend(world, shop, code
     await spend(crew["a"], 1000)
     await crew.hand_in("a", "t1", {"price": "3\n"})
     await crew.until("t1", cause="in-review")
-    await controls.accept(world.person, "T", "t1")
+    await task_controls.accept(world.person, "T", "t1")
     await crew.until("t1", status="completed")
 
     assert await attempts_at(crew, "t1") == [
@@ -97,7 +97,7 @@ async def test_a_task_goes_back_to_a_holder_that_has_moved_on(world, shop, coder
     shop.commit("Mine", {"price": "9\n"})
     shop.git("checkout", "--quiet", "main")
 
-    await controls.accept(world.person, "T", "t1")
+    await task_controls.accept(world.person, "T", "t1")
 
     await crew.until("t1", status="pending", assignee="a", why="a still holds t2")
     assert (crew.copy("a") / "second").read_text() == "unfinished"
@@ -141,7 +141,7 @@ async def test_earlier_work_that_is_accepted_and_fails_touches_nobodys_copy(
     crew = await coders("a b r", [task("a", reviewer="r")])
     receipt = await crew.do("a", "t1", {"price": "2\n"})
     await crew.until("t1", cause="in-review")
-    await controls.assign(world.person, "T", "t1", next_holder, "Start again")
+    await task_controls.assign(world.person, "T", "t1", next_holder, "Start again")
     await crew.mail(next_holder, "Task t1 is yours")
     await crew[next_holder].call("team_update_task", taskId="t1", status="in_progress")
     before = crew.git("a").git("rev-parse", "HEAD")
@@ -149,7 +149,7 @@ async def test_earlier_work_that_is_accepted_and_fails_touches_nobodys_copy(
     shop.commit("Mine", {"price": "9\n"})
     shop.git("checkout", "--quiet", "main")
 
-    await controls.accept(world.person, "T", "t1")
+    await task_controls.accept(world.person, "T", "t1")
 
     told = await crew.mail(next_holder, "It conflicts with")
     assert "Task t1 is yours" in told and "merged into your copy" not in told
@@ -166,7 +166,7 @@ async def test_the_request_in_flight_when_a_task_is_taken_away_is_still_its_atte
     await crew.take("a")
     world.dsh.fail("agents.stop")
 
-    await controls.assign(world.person, "T", "t1", "b", None)
+    await task_controls.assign(world.person, "T", "t1", "b", None)
     await spend(crew["a"], 1)
     await crew["a"].unload()
     await crew.take("b")
@@ -182,7 +182,7 @@ async def test_accepting_takes_the_last_hand_in_even_if_its_checks_were_cut_off(
     crew = await coders("a r", [task("a", reviewer="r")], checks=[command(slow_at_first)])
     await crew.do("a", "t1", {"price": "REJECTED\n"})
     await crew.until("t1", cause="in-review")
-    await controls.reject(world.person, "T", "t1", None)
+    await task_controls.reject(world.person, "T", "t1", None)
     await crew.mail("a", "back with you")
     (crew.copy("a") / "price").write_text("FIXED\n")
     await crew["a"].call("team_update_task", taskId="t1", status="completed", output="Fixed it")
@@ -194,7 +194,7 @@ async def test_accepting_takes_the_last_hand_in_even_if_its_checks_were_cut_off(
     await crew.captain.call("team_update_task", taskId="t1", status="failed", output="Too slow")
     (world.root / "go").touch()
 
-    await controls.accept(world.person, "T", "t1")
+    await task_controls.accept(world.person, "T", "t1")
 
     await crew.until("t1", status="completed", output="Fixed it")
     assert shop.git("show", f"{crew.branch}:price") == "FIXED"
@@ -208,4 +208,4 @@ async def test_an_earlier_commit_is_never_accepted_in_place_of_the_last_hand_in(
     await crew.mail("a", "conflict markers")
 
     with pytest.raises(Refusal, match="No commit of t1"):
-        await controls.accept(world.person, "T", "t1")
+        await task_controls.accept(world.person, "T", "t1")

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from dsh_switchboard.admin import report
-from dsh_switchboard.admin.teams import controls
+from dsh_switchboard.admin.teams import task_controls
 from dsh_switchboard.core.clock import HOUR_MS
 from dsh_switchboard.features.teams.scheduler import red_starts
 from tests.support.code import command
@@ -85,7 +85,7 @@ async def test_the_person_can_accept_what_the_captain_has_rejected(world, shop, 
     await judge(crew.captain, "Nobody asked for that.")
     assert "nobody has allowed" in (await crew.details("t1"))["aboutChangedTests"]
 
-    await controls.accept(world.person, "T", "t1")
+    await task_controls.accept(world.person, "T", "t1")
 
     await crew.until("t1", status="completed")
     assert f"as allowed by the person:\n- {TOTAL}" in message(shop, crew)
@@ -98,7 +98,7 @@ async def test_accepting_a_false_alarm_allows_no_test_that_the_person_has_not_se
     await crew.do("a", "t1", CHANGED | {"large": "\0" * 6 * 2**20})
     await crew.mail("a", "over 5 MiB")
 
-    await controls.accept(world.person, "T", "t1")
+    await task_controls.accept(world.person, "T", "t1")
 
     assert TOTAL in await crew.mail("captain", "Review t1")
 
@@ -118,7 +118,7 @@ async def test_a_captain_cannot_allow_its_own_change_even_through_a_plan(world, 
     waiting = await crew.until("t1", cause="in-review")
     assert f"switchboard task accept {crew.id} t1" in waiting["why"]
     assert (await judge(crew.captain))["reason"] == "not-reviewer"
-    await controls.accept(world.person, "T", "t1")
+    await task_controls.accept(world.person, "T", "t1")
     await crew.until("t1", status="completed")
 
 
@@ -133,7 +133,7 @@ async def test_not_even_the_person_can_accept_a_change_to_a_protected_path(
     await crew.do("a", "t1", {path: "2\n"})
     await crew.mail("a", f"It changes {path}, which the person has protected")
 
-    await controls.accept(world.person, "T", "t1")
+    await task_controls.accept(world.person, "T", "t1")
 
     await crew.mail("a", "which the person has protected")
     assert shop.subjects(crew.branch)[0] == "Add tests"

@@ -4,7 +4,7 @@ import anyio
 import pytest
 
 from dsh_switchboard.admin.controls import answer
-from dsh_switchboard.admin.teams import controls
+from dsh_switchboard.admin.teams import controls, task_controls
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.features.teams import members, tasks
 from dsh_switchboard.features.teams.forming import captain
@@ -269,7 +269,7 @@ async def test_the_person_cannot_reopen_or_cancel_what_is_completed(world, team)
     crew = await team("a b", [task("a")])
     await crew.finish("a")
 
-    for control, more in (controls.assign, ("b", None)), (controls.cancel, ()):
+    for control, more in (task_controls.assign, ("b", None)), (task_controls.cancel, ()):
         with pytest.raises(Refusal) as raised:
             await control(world.person, "T", "t1", *more)
         assert raised.value.reason == "invalid-transition"
@@ -281,17 +281,17 @@ async def test_the_person_may_cancel_twice_and_then_assign(world, team):
     crew = await team("a", [task("captain")])
 
     for _ in range(2):
-        assert await controls.cancel(world.person, "T", "t1") == "t1 is cancelled."
-    await controls.assign(world.person, "T", "t1", "a", None)
+        assert await task_controls.cancel(world.person, "T", "t1") == "t1 is cancelled."
+    await task_controls.assign(world.person, "T", "t1", "a", None)
 
     assert await crew.take("a") == "t1"
 
 
 async def test_a_retried_task_does_not_wait_for_a_member_that_is_gone(world, team):
     crew = await team("a b", [task("a")])
-    await controls.cancel(world.person, "T", "t1")
+    await task_controls.cancel(world.person, "T", "t1")
     await controls.remove(world.person, "T", "a")
 
-    await controls.retry(world.person, "T", "t1", None)
+    await task_controls.retry(world.person, "T", "t1", None)
 
     assert (await crew.tasks())["t1"]["assignee"] is None

@@ -6,7 +6,7 @@ import shutil
 import anyio
 import pytest
 
-from dsh_switchboard.admin.teams import controls
+from dsh_switchboard.admin.teams import controls, task_controls
 from dsh_switchboard.core import places
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.features.teams.jobs import runner
@@ -294,10 +294,10 @@ async def test_a_copy_that_is_removed_in_review_is_back_for_the_rejection(world,
     await crew.mail("captain", "Review t1")
     shutil.rmtree(crew.copy("a").parents[1])
 
-    await controls.reject(world.person, "T", "t1", "Again")
+    await task_controls.reject(world.person, "T", "t1", "Again")
 
     await crew.mail("a", "It has been made again")
     assert (crew.copy("a") / "one").exists()
     await controls.remove(world.person, "T", "a")
-    await controls.accept(world.person, "T", "t1")
+    await task_controls.accept(world.person, "T", "t1")
     await crew.until("t1", status="completed")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from dsh_switchboard.admin.teams import controls
+from dsh_switchboard.admin.teams import controls, task_controls
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.features.teams import controls as team_controls
 from dsh_switchboard.features.teams import records
@@ -41,7 +41,7 @@ async def test_a_stop_that_keeps_failing_is_a_stall_and_is_still_tried(world, te
     crew = await team("a b", [task("a")])
     await crew.take("a")
     world.dsh.fail("agents.stop")
-    await controls.assign(world.person, "T", "t1", "b", None)
+    await task_controls.assign(world.person, "T", "t1", "b", None)
     for _ in range(5):
         await pass_time(10_000)
         await stopping.carry_out(world.hub, crew.id)
@@ -58,7 +58,7 @@ async def test_a_member_at_work_on_an_offer_is_stopped_when_the_task_is_cancelle
     crew = await team("a", [task()])
     await crew.take("a")
 
-    await controls.cancel(world.person, "T", "t1")
+    await task_controls.cancel(world.person, "T", "t1")
 
     await world.eventually(lambda: not crew["a"].state.running)
 

@@ -3,7 +3,7 @@
 import pytest
 
 from dsh_switchboard.admin import controls as pausing
-from dsh_switchboard.admin.teams import controls, notes, reading
+from dsh_switchboard.admin.teams import notes, reading, task_controls
 from dsh_switchboard.core.errors import Refusal
 from tests.support.cli import Cli
 from tests.support.teams import task
@@ -68,7 +68,7 @@ async def test_an_unread_note_starts_no_turn_once_its_task_is_taken_away(world, 
     await pausing.set_state(world.person, "paused", crew["a"].id, "session", halt=False)
     await note(world)
 
-    await controls.cancel(world.person, "T", "t1")
+    await task_controls.cancel(world.person, "T", "t1")
     await pausing.set_state(world.person, "active", crew["a"].id, "session", halt=False)
     await crew.schedule()
 
@@ -116,7 +116,7 @@ async def test_a_note_does_not_answer_a_question_or_wake_the_agent_that_has_aske
 
     await world.settle()
     assert not any(letter.wakes for letter in agent.state.inbox)
-    await controls.answer(world.person, "shop", "t1", "Down.")
+    await task_controls.answer(world.person, "shop", "t1", "Down.")
     await fake_run.do("t1", {"one": "1"}, pattern=NOTE)
     await fake_run.until("t1", status="completed")
 

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from dsh_switchboard.admin.teams import controls
+from dsh_switchboard.admin.teams import controls, task_controls
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.store.tables import teams as tables
 from tests.support.teams import task
@@ -50,12 +50,12 @@ async def test_a_held_task_always_has_one_open_attempt(world, team, seed):
     async def person_decides(task_id, under_way):
         control, *more = chance.choice(
             [
-                [controls.accept],
-                [controls.reject, "No"],
-                [controls.reject, "No"],
-                [controls.retry, None],
-                [controls.assign, chance.choice("ab"), None],
-                [controls.cancel],
+                [task_controls.accept],
+                [task_controls.reject, "No"],
+                [task_controls.reject, "No"],
+                [task_controls.retry, None],
+                [task_controls.assign, chance.choice("ab"), None],
+                [task_controls.cancel],
             ]
         )
         try:

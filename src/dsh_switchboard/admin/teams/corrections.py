@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from dsh_switchboard.admin.teams.controls import task_to_steer
+from dsh_switchboard.admin.teams.task_controls import task_to_steer
 from dsh_switchboard.core.arguments import Arguments, Note, parse_arguments
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.language import _

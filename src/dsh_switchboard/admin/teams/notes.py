@@ -1,6 +1,6 @@
 """The person's note on a task, for the command line and the board."""
 
-from dsh_switchboard.admin.teams.controls import task_to_steer
+from dsh_switchboard.admin.teams.task_controls import task_to_steer
 from dsh_switchboard.core.clock import MINUTE_MS
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import PERSON

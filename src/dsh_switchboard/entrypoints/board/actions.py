@@ -10,7 +10,7 @@ from pydantic import BaseModel, BeforeValidator, Field
 
 from dsh_switchboard.admin import caps, controls, extensions
 from dsh_switchboard.admin.teams import controls as teams
-from dsh_switchboard.admin.teams import notes
+from dsh_switchboard.admin.teams import notes, task_controls
 from dsh_switchboard.core.arguments import BODY_LIMIT_BYTES, NAME_LIMIT, parse_arguments
 from dsh_switchboard.core.clock import Period
 from dsh_switchboard.core.errors import Refusal
@@ -106,15 +106,15 @@ ACTIONS: dict[str, Callable[[Call, Press], Awaitable[str]]] = {
     "hand-over": lambda call, press: teams.hand_over(call, press.key, press.value),
     "remove-member": lambda call, press: teams.remove(call, press.key, press.value),
     "budget": _set_budget,
-    "retry": lambda call, press: teams.retry(call, press.key, press.task, press.text),
-    "assign": lambda call, press: teams.assign(
+    "retry": lambda call, press: task_controls.retry(call, press.key, press.task, press.text),
+    "assign": lambda call, press: task_controls.assign(
         call, press.key, press.task, press.value, press.text
     ),
-    "answer": lambda call, press: teams.answer(call, press.key, press.task, press.text),
+    "answer": lambda call, press: task_controls.answer(call, press.key, press.task, press.text),
     "note": lambda call, press: notes.add(call, press.key, press.task, press.text),
-    "cancel": lambda call, press: teams.cancel(call, press.key, press.task),
-    "accept": lambda call, press: teams.accept(call, press.key, press.task),
-    "reject": lambda call, press: teams.reject(call, press.key, press.task, press.text),
+    "cancel": lambda call, press: task_controls.cancel(call, press.key, press.task),
+    "accept": lambda call, press: task_controls.accept(call, press.key, press.task),
+    "reject": lambda call, press: task_controls.reject(call, press.key, press.task, press.text),
     "cap": lambda call, press: caps.put(
         call, press.key, press.scope, press.unit, caps.limit_of(press.unit, press.value), press.per
     ),

@@ -177,17 +177,17 @@ def add_note(
 @task.command()
 def retry(team: TeamName, task_id: TaskId, note: Note = None) -> None:
     """Hand a failed or cancelled task out again."""
-    from dsh_switchboard.admin.teams import controls
+    from dsh_switchboard.admin.teams import task_controls
 
-    say(as_person(lambda call: controls.retry(call, team, task_id, note)))
+    say(as_person(lambda call: task_controls.retry(call, team, task_id, note)))
 
 
 @task.command()
 def assign(team: TeamName, task_id: TaskId, member: MemberId, note: Note = None) -> None:
     """Give a task to a member, or in a run to a role. It starts once its holder has stopped."""
-    from dsh_switchboard.admin.teams import controls
+    from dsh_switchboard.admin.teams import task_controls
 
-    say(as_person(lambda call: controls.assign(call, team, task_id, member, note)))
+    say(as_person(lambda call: task_controls.assign(call, team, task_id, member, note)))
 
 
 @task.command()
@@ -197,30 +197,30 @@ def answer(
     text: Annotated[str, typer.Argument(callback=as_text, help="Your answer.")],
 ) -> None:
     """Answer the question that a run's agent has asked about its task."""
-    from dsh_switchboard.admin.teams import controls
+    from dsh_switchboard.admin.teams import task_controls
 
-    say(as_person(lambda call: controls.answer(call, team, task_id, text)))
+    say(as_person(lambda call: task_controls.answer(call, team, task_id, text)))
 
 
 @task.command()
 def cancel(team: TeamName, task_id: TaskId) -> None:
     """Cancel a task, and stop its holder."""
-    from dsh_switchboard.admin.teams import controls
+    from dsh_switchboard.admin.teams import task_controls
 
-    say(as_person(lambda call: controls.cancel(call, team, task_id)))
+    say(as_person(lambda call: task_controls.cancel(call, team, task_id)))
 
 
 @task.command()
 def accept(team: TeamName, task_id: TaskId) -> None:
     """Overrule a review or a check. The merge queue's checks must still pass."""
-    from dsh_switchboard.admin.teams import controls
+    from dsh_switchboard.admin.teams import task_controls
 
-    say(as_person(lambda call: controls.accept(call, team, task_id)))
+    say(as_person(lambda call: task_controls.accept(call, team, task_id)))
 
 
 @task.command()
 def reject(team: TeamName, task_id: TaskId, note: Note = None) -> None:
     """Send a task that was handed in back to its holder."""
-    from dsh_switchboard.admin.teams import controls
+    from dsh_switchboard.admin.teams import task_controls
 
-    say(as_person(lambda call: controls.reject(call, team, task_id, note)))
+    say(as_person(lambda call: task_controls.reject(call, team, task_id, note)))
