@@ -14,11 +14,11 @@ from dsh_switchboard.admin.runs import (
     result,
     starting,
 )
-from dsh_switchboard.admin.runs.order import Limit
 from dsh_switchboard.admin.teams import reading
 from dsh_switchboard.core.dispatcher import Dispatcher
 from dsh_switchboard.features.teams import members
 from dsh_switchboard.features.teams import records as teams
+from dsh_switchboard.features.teams.runs import Limit
 from dsh_switchboard.harness.driver import offline_patch
 from dsh_switchboard.services import plans
 from tests.support.runs import checklist

@@ -9,13 +9,16 @@ from typing import NamedTuple
 from sqlalchemy import select
 
 from dsh_switchboard.admin import controls
+from dsh_switchboard.core.advice import with_advice
 from dsh_switchboard.core.arguments import parse_arguments
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.ids import short_id
 from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import fold, one_line
 from dsh_switchboard.features.domains import pausing
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.records import Team
+from dsh_switchboard.services.domains import ownership
 from dsh_switchboard.services.holds.pauses import GLOBAL_KEY
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.services.money import caps
@@ -150,8 +153,8 @@ def resolve(
     targets = not_ended or list(found.values())
     if len(targets) > 1:
         ids = ", ".join(f"{each.scope} {each.key}" for each in targets)
-        message = _("{name} could be {ids}. Give the id, or --scope.", name=name, ids=ids)
-        raise Refusal("ambiguous", message)
+        fact = _("{name} could be {ids}.", name=name, ids=ids)
+        raise Refusal("ambiguous", with_advice(fact, _("Give the id, or --scope.")))
     if targets:
         return targets[0]
     if scope == "project" and not _is_path(name):
@@ -159,6 +162,23 @@ def resolve(
         return Target("project", key=projects.new_name(name), name=wanted)
     message = _("No team, domain, session or project is called {name}.", name=one_line(name, 80))
     raise Refusal("not-found", message)
+
+
+def choices(tx: Transaction, sessions_at_most: int) -> list[Target]:
+    """Return the projects, live teams, domains and latest sessions, for the person to pick from."""
+    named = select(sessions.c.project).where(sessions.c.project.is_not(None), ~sessions.c.gone)
+    latest, _total = roster.search(tx, sessions_at_most)
+    return [
+        *(Target("project", key, key) for key in sorted(tx.execute(named.distinct()).scalars())),
+        *(Target("team", team.id, one_line(team.label, 90)) for team in _live_teams(tx)),
+        *(Target("domain", each.key, each.key) for each in ownership.everything(tx) if each.owner),
+        *(
+            Target(
+                "session", each.id, f"{one_line(each.title or '', 60)} {short_id(each.id)}".strip()
+            )
+            for each in latest
+        ),
+    ]
 
 
 def warnings(tx: Transaction, cap: Cap, asked: str) -> Iterator[str]:

@@ -6,6 +6,7 @@ from decimal import Decimal
 from typing import Any, cast
 
 from dsh_switchboard.admin import cap_targets
+from dsh_switchboard.core.advice import with_advice
 from dsh_switchboard.core.clock import Period, iso, period_around
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import PERSON, SessionId
@@ -76,11 +77,19 @@ def _after_change(tx: Transaction, action: str, cap: Cap) -> None:
 
 
 async def put(
-    call: Call, name: str, scope: str | None, unit: Unit, limit: int, per: Period | None
+    call: Call,
+    name: str,
+    scope: str | None,
+    unit: Unit,
+    limit: int,
+    per: Period | None,
+    *,
+    from_now_on: bool = False,
 ) -> str:
     """Set or replace the cap on a target, and return what to tell the person.
 
     `limit` is in nanos or in tokens. With `per`, the count starts afresh in each such period.
+    With `from_now_on`, it comes on top of what an earlier cap on the target has counted.
     """
 
     def write(tx: Transaction) -> str:
@@ -91,7 +100,7 @@ async def put(
         # A cap that replaces another keeps its id and what it has counted.
         cap = replace(old or new, name=shown, unit=unit, limit=limit, per=per)
         if per is None:
-            cap = replace(cap, until=None)
+            cap = replace(cap, until=None, limit=limit + cap.spent if from_now_on else limit)
         elif per != old_period:
             # The present day, week or month has already begun, so its spending so far counts.
             since, until = period_around(tx.now, per)
@@ -104,13 +113,13 @@ async def put(
             said.append(_("It replaces the cap of {size}.", size=old.size))
         if cap.is_reached:
             said.append(_("That reaches it, so its sessions are held."))
+        elif cap.spent:
+            said.append(_("That leaves {left}.", left=cap.amount(cap.limit - cap.spent)))
         if old_period and not per:
-            text = _(
-                "It no longer starts afresh each {period}. To keep that, add --per {option}.",
-                period=_(old_period),
-                option=old_period,
+            fact = _("It no longer starts afresh each {period}.", period=_(old_period))
+            said.append(
+                with_advice(fact, _("To keep that, add --per {option}.", option=old_period))
             )
-            said.append(text)
         return " ".join((*said, *cap_targets.warnings(tx, cap, name)))
 
     said = await call.store.write(write)

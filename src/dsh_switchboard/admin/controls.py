@@ -10,11 +10,12 @@ import anyio
 
 from dsh_switchboard.admin import halt_report
 from dsh_switchboard.core import clock
+from dsh_switchboard.core.advice import with_advice
 from dsh_switchboard.core.arguments import parse_arguments
 from dsh_switchboard.core.errors import OutcomeUnknown, Refusal, SwitchboardError
 from dsh_switchboard.core.ids import PERSON, short_id
 from dsh_switchboard.core.language import _
-from dsh_switchboard.core.text import fold, one_line, printable
+from dsh_switchboard.core.text import fold, one_line, printable, some_of
 from dsh_switchboard.features.domains import file_sync, pausing
 from dsh_switchboard.features.domains.pausing import SetState, set_domain_state
 from dsh_switchboard.features.teams import records as teams
@@ -85,10 +86,12 @@ async def set_state(
     # A sidecar continues the background jobs that it suspended. If it has died, that is done here.
     if state == "active":
         await background_jobs.release_orphans(call.settings.home, call.store, call.hub.process.id)
-    subject = await call.store.read(_subject, done.scope, done.key)
+    subject = await call.store.read(subject_of, done.scope, done.key)
     if state == "paused":
         still_halted = " " + _("It is still halted.") if done.halt else ""
         lines = [_("Paused {subject}.", subject=subject) + still_halted]
+        if not done.halt and await call.store.read(_is_anyone_at_work):
+            lines.append(only_mail_is_held())
     elif done.changed or lifted:
         lines = [_("Resumed {subject}.", subject=subject)]
     else:
@@ -112,7 +115,18 @@ async def set_state(
     return printable("\n".join(lines))
 
 
-def _subject(tx: Transaction, scope: str, key: str | None) -> str:
+def _is_anyone_at_work(tx: Transaction) -> bool:
+    return any(session.running for session in roster.live(tx))
+
+
+def only_mail_is_held() -> str:
+    return with_advice(
+        _("A pause holds only mail: sessions that are at work go on, and spend."),
+        _("To stop them, add --halt."),
+    )
+
+
+def subject_of(tx: Transaction, scope: str, key: str | None) -> str:
     """Return what a pause is on, in words for the person."""
     if scope == "session" and (session := roster.find(tx, str(key))) and session.title:
         return _(
@@ -125,12 +139,11 @@ def _subject(tx: Transaction, scope: str, key: str | None) -> str:
 
 def _still_halted(tx: Transaction) -> str:
     """Return a list in words of what is halted, which is empty if nothing is."""
-    halts = Pauses(tx).halts
     names = [
-        "all" if halt.scope == "global" else _subject(tx, halt.scope, halt.key)
-        for halt in halts[:_NAMES_SHOWN]
+        "all" if halt.scope == "global" else subject_of(tx, halt.scope, halt.key)
+        for halt in Pauses(tx).halts
     ]
-    return _joined_with_rest(names, len(halts))
+    return some_of(names, _NAMES_SHOWN)
 
 
 async def _halt(call: Call, args: SetState, scope: str | None) -> str:
@@ -157,7 +170,8 @@ async def _halt(call: Call, args: SetState, scope: str | None) -> str:
         pause = await call.store.read(halt_to_set)
     except SwitchboardError as error:
         if not (in_dsh and error.is_store_failure):
-            raise
+            message = f"{error.message} {_('Nothing is halted.')}"
+            raise Refusal(error.reason, message, **error.details) from None
         # With no store the target cannot be looked up, and halting everyone is the safer mistake.
         pause = pausing.paused(clock.now_ms(), PERSON, "global", GLOBAL_KEY, before=None, args=args)
     # Inside dsh, the wait for saving and the wait for confirmation share one deadline. Elsewhere,
@@ -169,7 +183,7 @@ async def _halt(call: Call, args: SetState, scope: str | None) -> str:
         await _save(hub, pause)
         deadline = anyio.current_time() + confirmation.WAIT_SECONDS
     effect = await confirmation.wait(hub.store, pause, deadline - anyio.current_time())
-    return halt_report.describe(await hub.store.read(_subject, pause.scope, pause.key), effect)
+    return halt_report.describe(await hub.store.read(subject_of, pause.scope, pause.key), effect)
 
 
 async def _halt_here_first(hub: Hub, pause: Pause) -> None:
@@ -230,12 +244,6 @@ async def _save(hub: Hub, pause: Pause) -> None:
     await enforcing.push(hub)
 
 
-def _joined_with_rest(shown: list[str], total: int) -> str:
-    """Join the names that are shown, and say how many of `total` are left out."""
-    more = total - len(shown)
-    return ", ".join(shown) + (" " + _("and {count} more", count=f"{more:,}") if more else "")
-
-
 def _with_team_or_other_target(tx: Transaction, args: SetState, scope: str | None) -> SetState:
     """Do as `with_target_resolved`, but also take a team's name, which is replaced by its id."""
     name = args.domain
@@ -284,11 +292,8 @@ def session_called(tx: Transaction, name: str) -> Session:
         return address.session
     if session := titled(tx, name) or titled(tx, name, include_archived=True):
         return session
-    message = _(
-        "No session or domain is called {name}. See `switchboard status`.",
-        name=f"{one_line(name, 80)!r}",
-    )
-    raise Refusal("unknown-session", message)
+    fact = _("No session or domain is called {name}.", name=repr(one_line(name, 80)))
+    raise Refusal("unknown-session", with_advice(fact, _("See `switchboard status`.")))
 
 
 def is_title(tx: Transaction, name: str) -> bool:
@@ -315,9 +320,9 @@ def titled(tx: Transaction, title: str, *, include_archived: bool = False) -> Se
     if len(same) > 1:
         shown = [
             f"{short_id(each.id)} (in {each.project}, active {clock.iso(each.active_at)})"
-            for each in same[:_NAMES_SHOWN]
+            for each in same
         ]
-        ids = _joined_with_rest(shown, len(same))
+        ids = some_of(shown, _NAMES_SHOWN)
         raise Refusal("session-ambiguous", f"Several sessions are called {title!r}: {ids}.")
     return same[0] if same else None
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from dsh_switchboard.core.advice import with_advice
 from dsh_switchboard.core.errors import OutcomeUnknown
 from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import one_line, printable
@@ -71,10 +72,11 @@ def describe(subject: str, effect: Effect) -> str:
     if are_all_on_silent_machines:
         warning += _("It is out of reach. If it runs, it stops once it is back. Elsewhere:")
     else:
-        warning += _(
-            "dsh restarts a frozen sidecar within half a minute: check with `switchboard "
-            "doctor`, or end that process. Elsewhere:"
+        warning += with_advice(
+            _("dsh restarts a frozen sidecar within half a minute."),
+            _("Check with `switchboard doctor`, or end that process."),
         )
+        warning += " " + _("Elsewhere:")
     raise OutcomeUnknown("halt-unconfirmed", printable("\n".join([warning, *lines])))
 
 

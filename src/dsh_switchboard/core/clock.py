@@ -40,6 +40,16 @@ def duration(span_ms: int) -> str:
     return f"{max(span_ms, 0) // SECOND_MS} {_('s')}"
 
 
+def exact_duration(span_ms: int) -> str:
+    """Format a span of time in its two largest units, such as `7 h 5 min`."""
+    unit_ms = next((each for each in (DAY_MS, HOUR_MS, MINUTE_MS) if span_ms >= each), SECOND_MS)
+    rest_ms = span_ms % unit_ms
+    next_unit_ms = {DAY_MS: HOUR_MS, HOUR_MS: MINUTE_MS}.get(unit_ms, SECOND_MS)
+    return (
+        f"{duration(span_ms)} {duration(rest_ms)}" if rest_ms >= next_unit_ms else duration(span_ms)
+    )
+
+
 Period = Literal["day", "week", "month"]
 
 

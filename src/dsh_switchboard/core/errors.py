@@ -1,5 +1,7 @@
 """The exceptions for the two ways in which a call is expected to fail."""
 
+from collections.abc import Callable
+
 
 class SwitchboardError(Exception):
     """An expected failure.
@@ -28,3 +30,14 @@ class OutcomeUnknown(SwitchboardError):
 
     Whoever catches this must find out what happened before trying again.
     """
+
+
+def refusal_of(rule: Callable[[], object]) -> str | None:
+    """Return the message with which a rule refuses, or None if it does not."""
+    try:
+        rule()
+    except Refusal as refusal:
+        if refusal.is_store_failure:
+            raise
+        return refusal.message
+    return None

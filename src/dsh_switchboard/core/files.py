@@ -46,5 +46,11 @@ def write_file(path: Path, text: str) -> None:
         raise Refusal("write-failed", f"{path} cannot be written: {error.strerror}.") from error
 
 
+def write_private_file(path: Path, text: str) -> None:
+    """Write a file that only its owner can read."""
+    path.touch(mode=0o600)
+    write_file(path, text)
+
+
 def write_json(path: Path, value: object) -> None:
     write_file(path, well_formed(json.dumps(value, indent=2, ensure_ascii=False)) + "\n")

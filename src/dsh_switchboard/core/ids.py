@@ -13,6 +13,7 @@ DomainKey = NewType("DomainKey", str)
 PERSON = SessionId("person")
 SWITCHBOARD = SessionId("switchboard")
 PEER_PREFIX = "peer-"
+SHORT_PREFIX = "sess-"
 
 
 def new_id(prefix: str, random_bytes: int = 8) -> str:
@@ -26,4 +27,4 @@ def short_id(session_id: str) -> str:
     """
     if session_id in (PERSON, SWITCHBOARD) or session_id.startswith(PEER_PREFIX):
         return session_id
-    return "sess-" + session_id.removeprefix("session-")[:8]
+    return SHORT_PREFIX + session_id.removeprefix("session-")[:8]

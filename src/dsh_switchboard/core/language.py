@@ -13,8 +13,6 @@ from functools import cache
 from pathlib import Path
 from typing import Literal
 
-from dsh_switchboard.core.text import fold
-
 Language = Literal["en", "zh"]
 CATALOGUES = Path(__file__).parents[1] / "locale"
 
@@ -23,7 +21,7 @@ _current: ContextVar[Language] = ContextVar("language", default="en")
 
 def named(tag: str) -> Language:
     """Return the supported language for a tag such as `zh-CN` or `en_GB.UTF-8`, or else English."""
-    return "zh" if fold(tag).startswith(("zh", "中文", "chinese")) else "en"
+    return "zh" if tag.strip().casefold().startswith(("zh", "中文", "chinese")) else "en"
 
 
 def of_locale() -> Language:

@@ -299,6 +299,14 @@ def _described(problem: ErrorDetails, path: Path) -> str:
     return text
 
 
+def persons_language() -> Language:
+    """Return the language of the settings or, if those cannot be read, that of the locale."""
+    try:
+        return Settings(home=home_directory()).language
+    except (Refusal, SettingsError, ValidationError):
+        return of_locale()
+
+
 def load_settings(home: Path | None = None) -> Settings:
     """Read the settings, creating the home directory if it is new."""
     home = home or home_directory()

@@ -6,6 +6,8 @@ import re
 import unicodedata
 from typing import Literal
 
+from dsh_switchboard.core.language import _
+
 # This matches control characters, and the marks that reverse the direction of text on a screen.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 # This matches a terminal's escape sequences: those for colour and the cursor, those that carry text
@@ -89,4 +91,5 @@ def compact_json(value: object) -> str:
 def some_of(names: list[str], most: int = 30) -> str:
     """Join the first `most` names with commas, and say how many more there are."""
     more = len(names) - most
-    return ", ".join(names[:most]) + (f" and {more:,} more" if more > 0 else "")
+    rest = " " + _("and {count} more", count=f"{more:,}") if more > 0 else ""
+    return ", ".join(names[:most]) + rest

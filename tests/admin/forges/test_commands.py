@@ -10,6 +10,7 @@ from dsh_switchboard.admin.forges.target import Target
 from dsh_switchboard.entrypoints.cli import publishing, run_flow
 from dsh_switchboard.entrypoints.cli.run_view import View
 from dsh_switchboard.features.teams import runs
+from tests.support.money import cap
 from tests.support.teams import task
 
 pytestmark = pytest.mark.sqlite_only
@@ -59,6 +60,7 @@ async def test_a_run_that_the_person_stops_is_not_published(
     await fake_run.launch("A", "B")
     await fake_run.do("t1", {"a": "1"})
     await fake_run.until("t1", status="completed")
+    await cap(world, fake_run.id, 0)
     await world.store.write(runs.note_ending, fake_run.id, ending, None)
     order = (await fake_run.decide()).order
     target = Target(remote=Remotes(fake_run.shop.path, None).for_push)

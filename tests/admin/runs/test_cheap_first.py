@@ -3,7 +3,7 @@
 import pytest
 
 from dsh_switchboard.admin.runs import estimate
-from dsh_switchboard.admin.runs.order import Limit
+from dsh_switchboard.features.teams.runs import Limit
 from dsh_switchboard.services.money.totals import Amount
 
 FLASH, PRO, QWEN = "scripted/deepseek-flash", "scripted/deepseek-pro", "scripted/qwen-flash"

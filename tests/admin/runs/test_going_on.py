@@ -1,9 +1,11 @@
 """The same command goes on with a run, on the fake host with real git."""
 
+from dataclasses import replace
+
 import pytest
 
 from dsh_switchboard.admin import pruning
-from dsh_switchboard.admin.runs import folders, hosting, result
+from dsh_switchboard.admin.runs import folders, hosting, result, result_text
 from dsh_switchboard.admin.runs import order as orders
 from dsh_switchboard.admin.teams import controls, corrections, reading, task_controls
 from dsh_switchboard.core.errors import Refusal
@@ -152,7 +154,8 @@ async def test_starting_afresh_keeps_the_old_branch_and_its_unfinished_work(fake
 
     (ref,) = await world.eventually(kept)
     assert fake_run.shop.git("show", f"{ref}:half") == "done"
-    assert "without --fresh" in result.paragraphs(await fake_run.result(), was_fresh=True)[0]
+    stopped = replace(await fake_run.result(), state="stopped")
+    assert "without --fresh" in result_text.paragraphs(stopped, was_fresh=True)[0]
     assert not ((await fake_run.agent("t1-developer")).copy / "a").exists()
     assert (fake_run.landed(), fake_run.landed("switchboard/shop-2")) == (["A (t1)"], [])
     assert [cap.key for cap in await world.store.read(caps.everything)] == [fake_run.id]
@@ -298,10 +301,10 @@ async def test_the_result_tells_a_merged_branch_from_one_that_has_lost_a_task(fa
 
     git("branch", "--force", "switchboard/shop", "main")
     lost = await fake_run.result()
-    assert lost.state == "failed" and "no longer on" in "".join(result.paragraphs(lost))
+    assert lost.state == "failed" and "no longer on" in "".join(result_text.paragraphs(lost))
 
     git("merge", tip)
     git("branch", "--delete", "switchboard/shop")
     merged = await fake_run.result()
-    assert (merged.state, result.paragraphs(merged)[-1]) == ("done", "The branch is merged.")
-    assert "no longer on" not in "".join(result.paragraphs(merged))
+    assert (merged.state, result_text.paragraphs(merged)[-1]) == ("done", "The branch is merged.")
+    assert "no longer on" not in "".join(result_text.paragraphs(merged))

@@ -2,7 +2,7 @@
 
 import pytest
 
-from dsh_switchboard.admin.runs import result
+from dsh_switchboard.admin.runs import result, result_text
 from dsh_switchboard.admin.teams import task_controls
 from dsh_switchboard.core.errors import Refusal
 from tests.support.priced import CHANGED, CODE, SUITE, TESTS, TOTAL, cases
@@ -30,7 +30,9 @@ async def test_a_fresh_read_only_agent_judges_changed_tests(fake_run):
 
     await fake_run.end_as_done()
     found = await fake_run.result()
-    assert result.changed_tests(found).endswith(f"1 Add the tax: {TOTAL}, allowed by review-t1.")
+    assert result_text.changed_tests(found).endswith(
+        f"1 Add the tax: {TOTAL}, allowed by review-t1."
+    )
     assert result.as_object(found)["tasks"][0]["changedTests"] == [TOTAL]
 
 
@@ -42,13 +44,13 @@ async def test_no_verdict_is_a_no_until_the_person_accepts(world, fake_run):
 
     assert (await fake_run.standstill()).state == "failed"
     assert fake_run.shop.subjects("switchboard/shop")[0] == "Add tests"
-    assert "task accept" in result.paragraphs(await fake_run.result())[0]
+    assert "task accept" in result_text.paragraphs(await fake_run.result())[0]
     assert f"{TOTAL}, allowed by you." in await task_controls.accept(
         world.person, fake_run.id, "t1"
     )
 
     await fake_run.until("t1", status="completed")
-    assert result.changed_tests(await fake_run.result()).endswith("allowed by you.")
+    assert result_text.changed_tests(await fake_run.result()).endswith("allowed by you.")
 
 
 async def test_an_agent_that_gives_up_does_not_hide_why_it_was_turned_down(fake_run):
@@ -102,7 +104,7 @@ async def test_only_the_tests_that_failed_at_the_start_may_go_on_failing(fake_ru
     await fake_run.do("t3", {"shop.py": CODE})
 
     await fake_run.agent("t3-developer", "test_bug")
-    said = "\n".join(result.paragraphs(await fake_run.result()))
+    said = "\n".join(result_text.paragraphs(await fake_run.result()))
     assert "1 Other: Tests passing: 1 before, 1 after. None added. Still failing" in said
     assert "Tests that failed at the start, and were allowed to: 1." in said
 
@@ -114,8 +116,8 @@ async def test_the_report_gives_each_tasks_evidence_and_the_guards_that_applied(
     await fake_run.end_as_done()
 
     found = await fake_run.result()
-    assert result.changed_tests(found) is None
-    assert result.paragraphs(found)[:2] == [
+    assert result_text.changed_tests(found) is None
+    assert result_text.paragraphs(found)[:2] == [
         "Evidence:\n  1 Limit: Tests passing: 1 before, 3 after. Added: 2 "
         "(test_bug::Case.test_bug, test_bug::Case.test_nothing). "
         "Without the change: 1 failing, 1 passing.",
@@ -136,9 +138,9 @@ async def test_an_edited_test_comes_first_where_tests_are_not_counted(fake_run):
     await fake_run.end_as_done()
 
     found = await fake_run.result()
-    assert result.changed_tests(found).endswith("test_shop.py, whose tests were not counted.")
+    assert result_text.changed_tests(found).endswith("test_shop.py, whose tests were not counted.")
     assert result.as_object(found)["tasks"][0]["changedTests"] == ["test_shop.py"]
-    assert "breaks no old test" not in result.paragraphs(found)[0]
+    assert "breaks no old test" not in result_text.paragraphs(found)[0]
 
 
 async def test_the_flag_adds_to_the_protected_paths_as_a_shell_completes_them(fake_run):

@@ -7,9 +7,17 @@ from anyio import to_thread
 
 from dsh_switchboard.admin.forges import report, report_text
 from dsh_switchboard.admin.forges.target import Project, Proposal
-from dsh_switchboard.admin.runs import hosting, issues, preview, records, request, result, starting
-from dsh_switchboard.admin.runs.order import Limit
+from dsh_switchboard.admin.runs import (
+    hosting,
+    issues,
+    preview,
+    records,
+    request,
+    result_text,
+    starting,
+)
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.features.teams.runs import Limit
 from tests.support.forge import with_clients
 from tests.support.priced import CHANGED, CODE, SUITE, TESTS
 
@@ -156,4 +164,4 @@ async def test_a_merge_of_the_base_is_reported_and_is_no_issue(world, fake_run, 
     assert found.is_done and len(found.tasks) == 2 and found.closes == [1]
     assert list((await world.store.read(issues.history, KEY)).frozen) == [1]
     said = f"main had moved, and is merged in as of {moved[:10]}."
-    assert said in result.paragraphs(await fake_run.result())
+    assert said in result_text.paragraphs(await fake_run.result())

@@ -4,7 +4,7 @@ import pytest
 
 from dsh_switchboard.admin import controls as pausing
 from dsh_switchboard.admin import waiting
-from dsh_switchboard.admin.runs import result
+from dsh_switchboard.admin.runs import result, result_text
 from dsh_switchboard.admin.teams import attention, controls, task_controls
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.features.teams import alerts
@@ -89,7 +89,7 @@ async def test_an_agent_can_report_that_nothing_needs_changing_if_the_checks_agr
     await fake_run.do("t2", {"b": "1"}, pattern="A check fails")
 
     assert (await fake_run.standstill()).state == "done"
-    said = result.paragraphs(await fake_run.result())
+    said = result_text.paragraphs(await fake_run.result())
     assert said[0] == "Needed no change, so there is no commit:\n  1 Exists: It is there."
     assert fake_run.landed() == ["Missing (t2)"]
 

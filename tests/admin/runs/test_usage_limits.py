@@ -3,11 +3,11 @@
 import pytest
 
 from dsh_switchboard.admin.runs import hosting, request, result
-from dsh_switchboard.admin.runs.order import Limit
 from dsh_switchboard.core import clock
 from dsh_switchboard.core.clock import DAY_MS, HOUR_MS, MINUTE_MS
 from dsh_switchboard.entrypoints import board
 from dsh_switchboard.features.teams import alerts
+from dsh_switchboard.features.teams.runs import Limit
 from dsh_switchboard.features.teams.scheduler import outages, rounds
 from dsh_switchboard.features.teams.scheduler.usage_limits import AFTER_RESET_MS
 from dsh_switchboard.services.money import accounts

@@ -81,7 +81,7 @@ async def test_a_note_that_nobody_would_read_is_refused_with_what_to_do(world, t
     await crew.finish("a", "failed")
 
     for task_id, text, advice in (
-        ("t1", NOTE, "add a task"),
+        ("t1", NOTE, "task reject"),
         ("t2", NOTE, "task retry"),
         ("t3", " ", "Type a note"),
         ("t3", "x" * 16_001, "Shorten"),

@@ -67,7 +67,7 @@ class Standing:
     """Whether it is in a turn that no hold has parked."""
     unread: int
     trouble: str | None
-    """A sentence that says that the directory it works in no longer exists, if that is so."""
+    """A sentence that says that its directory has gone or its last turn has failed, if so."""
 
 
 @dataclass(frozen=True)
@@ -216,26 +216,32 @@ def standings(tx: Transaction, sessions: list[Session]) -> list[Standing]:
 
     def standing(session: Session) -> Standing:
         hold = holds.on(session)
+        is_held = hold is not None and not (hold.halts and holds.has_passed(session))
         # These are only summaries of the pauses, so each one's whole record is looked up.
         applicable = holds.pauses.on_session_or_its_domains(session)
         direct = [holds.pauses.by_scope_and_key[pause.scope, pause.key] for pause in applicable]
         # A halt can also hold a session through another, such as its parent.
         halts = hold.halts if hold else []
         pauses = list(dict.fromkeys(direct + halts))
-        # This text starts with "directory ...", and so completes the sentence "Its ...".
-        lost_directory = lost_directories.describe_loss(tx, session)
         return Standing(
             session=session,
-            state=_state(session, pauses, hold, asking=session.id in asking),
+            state=_state(session, pauses, hold if is_held else None, asking=session.id in asking),
             domains=owned[session.id],
             pauses=pauses,
             hold=hold,
             working=holds.is_working(session),
             unread=unread.get(session.id, 0),
-            trouble=_("Its {gone}.", gone=lost_directory) if lost_directory else None,
+            trouble=_trouble_of(tx, session),
         )
 
     return [standing(session) for session in sessions]
+
+
+def _trouble_of(tx: Transaction, session: Session) -> str | None:
+    # This text starts with "directory ...", and so completes the sentence "Its ...".
+    if lost_directory := lost_directories.describe_loss(tx, session):
+        return _("Its {gone}.", gone=lost_directory)
+    return session.error and _("Its last turn ended in an error: {error}", error=session.error)
 
 
 def _state(session: Session, pauses: list[Pause], hold: Hold | None, asking: bool) -> State:

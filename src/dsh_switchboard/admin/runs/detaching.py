@@ -1,5 +1,6 @@
 """`run --detach`: handing an order to a process that outlives the terminal."""
 
+import os
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ _ENTRY_POINT = "dsh_switchboard.entrypoints.detached_run"
 _LOG_NAME = "run.log"
 # A setup that takes longer than this is left to succeed or fail unseen.
 _FIRST_TASK_SECONDS = 60
-_BEFORE_WORK = ("waiting", "starting", progress.SETTING_UP)
+_BEFORE_WORK = ("waiting", "starting", "setting up", "stalled")
 
 
 @dataclass(frozen=True)
@@ -28,10 +29,11 @@ class Detached:
     log: Path
 
 
-def _spawn(order: Order, log: Path) -> subprocess.Popen[bytes]:
+def _spawn(home: Path, order: Order, log: Path) -> subprocess.Popen[bytes]:
     with log.open("wb") as output:
         process = subprocess.Popen(
             [sys.executable, "-P", "-X", "utf8", "-m", _ENTRY_POINT],
+            env=os.environ | {"DSH_SWITCHBOARD_HOME": str(home)},
             stdin=subprocess.PIPE,
             stdout=output,
             stderr=subprocess.STDOUT,
@@ -44,16 +46,19 @@ def _spawn(order: Order, log: Path) -> subprocess.Popen[bytes]:
     return process
 
 
-async def start(hub: Hub, folder: Path, order: Order) -> Detached | None:
+async def start(
+    hub: Hub, folder: Path, order: Order, seconds: float = _FIRST_TASK_SECONDS
+) -> Detached | None:
     """Start the run, and return once its first agent is at work, or None if it has ended by then.
 
-    So a missing key or a failing setup is still reported in the terminal.
+    So a missing key or a failing setup is still reported in the terminal. After `seconds`, it is
+    enough that the run has started.
     """
     log = folder / _LOG_NAME
     orders.forget_answers(folder)
     last_event = await hub.store.read(history.latest_id)
-    process = _spawn(order, log)
-    deadline = anyio.current_time() + _FIRST_TASK_SECONDS
+    process = _spawn(hub.settings.home, order, log)
+    deadline = anyio.current_time() + seconds
     while process.poll() is None:
         board_url = orders.board_in(folder)
         now = await hub.store.read(progress.read, order.team, last_event) if board_url else None

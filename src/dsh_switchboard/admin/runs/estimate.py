@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 from sqlalchemy import func, select
 
-from dsh_switchboard.admin.runs.order import Limit, Order
+from dsh_switchboard.admin.runs.order import Order
 from dsh_switchboard.core.money import dollars
 from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.features.teams import runs
+from dsh_switchboard.features.teams.runs import Limit
 from dsh_switchboard.host.holds import Tokens
 from dsh_switchboard.services.money import prices, totals
 from dsh_switchboard.store import Transaction

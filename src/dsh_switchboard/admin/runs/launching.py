@@ -22,7 +22,9 @@ from dsh_switchboard.admin.runs.progress import Progress
 from dsh_switchboard.core.errors import OutcomeUnknown, Refusal, SwitchboardError
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams import runs
+from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.jobs import closing
+from dsh_switchboard.features.teams.run_rules import ending
 from dsh_switchboard.features.teams.run_rules.ending import Standstill
 from dsh_switchboard.features.teams.tasks import history
 from dsh_switchboard.services.hub import Hub
@@ -41,6 +43,7 @@ _CALM_SECONDS = 0.15
 _RECHECK_SECONDS = 1
 _TOPICS = ("team:", "pauses", "holds", "caps", "roster")
 _STOPPED = Standstill("stopped")
+_OVER = ("done", "stopped")
 
 
 class Watcher(Protocol):
@@ -149,7 +152,8 @@ class Launch:
 
                 watching.start_soon(end_with_dsh)
                 watching.start_soon(end_at_stop)
-                standstill = await self._watch(await dsh.board_url())
+                page = f"{await dsh.board_url()}?view=team&team={self.order.team}"
+                standstill = await self._watch(page)
                 await self._wind_down(standstill)
                 watching.cancel_scope.cancel()
         await self._following.look(self.order.team)
@@ -173,7 +177,8 @@ class Launch:
                 if now is None or now.standstill is None:
                     waiting_since = None
                 elif not now.standstill.may_pass:
-                    return now.standstill
+                    if await self.hub.store.write(self._end_if_over, now.standstill):
+                        return now.standstill
                 elif not self.waits_for_person:
                     waiting_since = waiting_since or anyio.current_time()
                     patience = JOB_PATIENCE_SECONDS if now.has_failing_job else PATIENCE_SECONDS
@@ -182,11 +187,19 @@ class Launch:
                 await anyio.sleep(max(calm, _CALM_SECONDS))
                 await changes.wait(_RECHECK_SECONDS if is_board_shown else 0)
 
+    def _end_if_over(self, tx: Transaction, standstill: Standstill) -> bool:
+        """End a run that is over. Return False if the person has just given it more to do."""
+        team = teams.get(tx, self.order.team)
+        if ending.standstill(Snapshot(tx, team)) != standstill:
+            return False
+        if standstill.state in _OVER:
+            records.end(tx, team)
+        return True
+
     async def _wind_down(self, standstill: Standstill) -> None:
         """Have the copies of a run that is over removed, while its dsh still runs."""
-        if standstill.state not in ("done", "stopped"):
+        if standstill.state not in _OVER:
             return
-        await self.hub.store.write(lambda tx: records.end(tx, teams.get(tx, self.order.team)))
         # The report says where work is kept, and any later dsh finishes a removal that is slow.
         with suppress(OutcomeUnknown):
             await closing.wait_until_removed(self.hub, self.order.team)

@@ -12,9 +12,8 @@ from pydantic import ValidationError
 
 from dsh_switchboard.admin.forges.target import Target
 from dsh_switchboard.core.errors import Refusal
-from dsh_switchboard.core.files import write_file, write_json
-from dsh_switchboard.core.money import Unit
-from dsh_switchboard.features.teams.runs import Rules
+from dsh_switchboard.core.files import write_file, write_json, write_private_file
+from dsh_switchboard.features.teams.runs import Limit, Rules
 from dsh_switchboard.host.wire import Data
 from dsh_switchboard.services.landing.guard_rules import GuardRules
 from dsh_switchboard.services.plans import Plan
@@ -22,14 +21,6 @@ from dsh_switchboard.services.plans import Plan
 _ORDER = "order.json"
 _REFUSAL = "refusal.json"
 _BOARD = "board.url"
-
-
-class Limit(Data):
-    """The size of a run's cap."""
-
-    unit: Unit
-    amount: int
-    """Billionths of a dollar, or tokens."""
 
 
 class Order(Data):
@@ -48,6 +39,8 @@ class Order(Data):
     """The branch, tag or commit to start from, as the person has named it."""
     moves_start: bool = False
     """Whether the branch, on which nothing has landed, is to start from `base` as it is now."""
+    keeps_tasks: bool = False
+    """Whether the run goes on as it stands, without following the plan or retrying failed tasks."""
     setup: str | None = None
     checks: list[str] = []
     window: int = 1
@@ -89,8 +82,7 @@ def board_file(folder: Path) -> Path:
 
 def note_board(folder: Path, url: str) -> None:
     """Leave the board's address for those who watch the run. It signs in, so it is kept private."""
-    board_file(folder).touch(mode=0o600)
-    write_file(board_file(folder), url)
+    write_private_file(board_file(folder), url)
 
 
 def board_in(folder: Path) -> str | None:

@@ -40,7 +40,8 @@ def of_run(settings: Settings, start: Start, access: Mapping[str, str] = {}) -> 
     assert order.plan
     comparison = earlier.comparison if earlier else Comparison(None, None, order.plan)
     ticked = sum(task.done for task in order.plan.tasks)
-    count = len(comparison.to_do)
+    added = earlier.added if earlier else []
+    count = len(comparison.to_do) + len(added)
     opening = f"{order.name}: {count} {'task' if count == 1 else 'tasks'} to do"
     if earlier:
         opening += f", {sum(old.is_completed for old in comparison.known.values())} done"
@@ -52,6 +53,7 @@ def of_run(settings: Settings, start: Start, access: Mapping[str, str] = {}) -> 
     listed = [line for task in comparison.to_do for line in _task(task, width, task.id in begun)]
     if issues.is_key(order.key):
         listed = [line for task in comparison.to_do for line in _issue(task)][1:]
+    listed += [f"  {task.id}  {one_line(task.title, _TITLE_CHARACTERS)}" for task in added]
     review = "each task, and then the whole branch" if order.rules.review else "none"
     spent = earlier.spent if earlier else Amount()
     likely = estimate.in_words(start.samples, order.limit, count, spent)

@@ -3,17 +3,18 @@
 A look reads only the tasks that are under way or have changed, so it costs the same in any plan.
 """
 
-import re
 from dataclasses import dataclass
 
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import one_line, without_escape_codes
 from dsh_switchboard.features.teams import branches, runs, tasks
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.actors import THE_PERSON, THE_SCHEDULER
 from dsh_switchboard.features.teams.diagnosis import (
+    failures,
     guard_summary,
-    member_causes,
     task_causes,
+    task_states,
     team_state,
 )
 from dsh_switchboard.features.teams.diagnosis.causes import Cause
@@ -21,48 +22,16 @@ from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.run_rules import ending
 from dsh_switchboard.features.teams.run_rules.ending import Standstill
 from dsh_switchboard.features.teams.tasks import Task, attempts, history
+from dsh_switchboard.features.teams.tasks.attempts import Attempt
 from dsh_switchboard.services.money import caps, totals
 from dsh_switchboard.services.money.caps import Cap
 from dsh_switchboard.services.money.totals import Amount
 from dsh_switchboard.store import Transaction
 
-SETTING_UP = "setting up"
 _NEXT_SHOWN = 12
 _DETAIL_CHARACTERS = 300
-# Test runners draw these between their sections, and they would fill an event's one line.
-_RULED_LINE = re.compile(r"([-=_])\1{7,}")
-
-# The other events say nothing that the line before or after them does not.
-_WORDS_FOR: dict[history.Event, str] = {
-    "created": "added by the review",
-    "claimed": "started",
-    "submitted": "handed in",
-    "checked": "checked",
-    "changes-tests": "needs a verdict on changed tests",
-    "approved": "approved",
-    "accepted": "accepted by you",
-    "answered": "has your answer",
-    "moved": "moved",
-    "completed": "done",
-    "failed": "failed",
-    "cancelled": "cancelled",
-    "retried": "is tried again",
-    "check-failed": "turned down",
-    "rejected": "turned down",
-    "merge-failed": "turned down",
-    "gave-up": "given up",
-}
 _SETBACKS: tuple[history.Event, ...] = ("failed", *history.TURNED_DOWN)
 _ENDINGS: tuple[history.Event, ...] = ("completed", "failed", "cancelled")
-_STAGE_OF_CAUSE = {
-    "in-review": "in review",
-    "question": "asks you",
-    "budget": "capped",
-    "cut-off": "restarting",
-    "turn-error": "error",
-    "queued": "starting",
-    "idle": "working",
-}
 
 
 @dataclass(frozen=True)
@@ -72,7 +41,7 @@ class Row:
     number: int
     id: str
     title: str
-    stage: str
+    stage: task_states.Word
     attempts: int
     time_ms: int
     spent: Amount
@@ -104,7 +73,34 @@ class Progress:
     has_failing_job: bool
 
 
-def row_of(tx: Transaction, task: Task, stage: str) -> Row:
+def _words_for() -> dict[history.Event, str]:
+    """Return the words for each event that is shown. The others say nothing new."""
+    return {
+        "created": _("added by the review"),
+        "claimed": _("started"),
+        "submitted": _("handed in"),
+        "checked": _("checked"),
+        "changes-tests": _("needs a verdict on changed tests"),
+        "approved": _("approved"),
+        "accepted": _("accepted by you"),
+        "answered": _("has your answer"),
+        "moved": _("moved"),
+        "completed": _("done"),
+        "failed": _("failed"),
+        "cancelled": _("cancelled"),
+        "retried": _("is tried again"),
+        **dict.fromkeys(("check-failed", "rejected", "merge-failed"), _("turned down")),
+        "gave-up": _("given up"),
+    }
+
+
+def time_taken(run: runs.Run, tries: list[Attempt], now: int) -> int:
+    return sum(run.time_between(each.began_at, each.ended_at or now) for each in tries)
+
+
+def _row_of(snapshot: Snapshot, task: Task, stage: task_states.Word) -> Row:
+    assert snapshot.run
+    tx = snapshot.tx
     tries = attempts.of_task(tx, task)
     return Row(
         number=task.number,
@@ -112,28 +108,9 @@ def row_of(tx: Transaction, task: Task, stage: str) -> Row:
         title=task.title,
         stage=stage,
         attempts=len(tries),
-        time_ms=sum((each.ended_at or tx.now) - each.began_at for each in tries),
+        time_ms=time_taken(snapshot.run, tries, tx.now),
         spent=totals.total(tx, team=task.team, task=task.id) if tries else Amount(),
     )
-
-
-def stage_of_status(task: Task) -> str:
-    """Return the word for a task's stage, as far as the task's own record tells."""
-    words = {"completed": "done", "pending": "waiting", "claimed": "working"}
-    return words.get(task.status, task.stage or task.status).replace("-", " ")
-
-
-def _stage_of(snapshot: Snapshot, task: Task, cause: Cause) -> str:
-    agent = snapshot.members.get(task.assignee)
-    has_setup = snapshot.branch is not None and snapshot.branch.setup is not None
-    if cause.code == "starting" and has_setup and agent and snapshot.copy_of(agent).is_wanted:
-        return SETTING_UP
-    at_work = snapshot.reviewer_of(task) if task.stage == "in-review" else agent
-    if at_work and member_causes.waits_for_limit(snapshot, at_work):
-        return "usage limit"
-    if agent and snapshot.waits_for_room(agent) and cause.code == "queued":
-        return "sent back"
-    return _STAGE_OF_CAUSE.get(cause.code, cause.code)
 
 
 def read(tx: Transaction, team_id: str, last_event: int) -> Progress | None:
@@ -144,7 +121,10 @@ def read(tx: Transaction, team_id: str, last_event: int) -> Progress | None:
     team = snapshot.team
     is_started = snapshot.scheduling_process is not None
     under_way = [(task, task_causes.of(snapshot, task)) for task in ending.under_way(snapshot)]
-    rows = [row_of(tx, task, _stage_of(snapshot, task, cause)) for task, cause in under_way]
+    rows = [
+        _row_of(snapshot, task, task_states.of_open(snapshot, task, cause))
+        for task, cause in under_way
+    ]
     shown = {row.number for row in rows}
     for task in tasks.in_status(tx, team, ["pending"], _NEXT_SHOWN):
         if task.number not in shown:
@@ -171,43 +151,56 @@ def _is_news(snapshot: Snapshot, number: int, entry: history.Entry) -> bool:
         return runs.task(snapshot.tx, snapshot.team.id, number).report != "failed"
     if entry.event == "created":
         return entry.actor not in (THE_PERSON.name, THE_SCHEDULER.name)
-    return entry.event in _WORDS_FOR
+    return entry.event in _words_for()
 
 
 def _events(snapshot: Snapshot, entries: list[tuple[int, history.Entry]]) -> list[Event]:
     told = [(number, entry) for number, entry in entries if _is_news(snapshot, number, entry)]
     changed = tasks.numbered(snapshot.tx, snapshot.team, (number for number, _entry in told))
-    rows = {n: row_of(snapshot.tx, task, stage_of_status(task)) for n, task in changed.items()}
+    states = task_states.of_each(snapshot, list(changed.values())) if changed else []
+    rows = {each.task.number: _row_of(snapshot, each.task, each.word) for each in states}
     # The text of a landing is its commit, or else a sentence which says that there is none.
     landings = {number: entry.text or "" for number, entry in entries if entry.event == "landed"}
     events = []
     for number, entry in told:
-        text, is_setback = _WORDS_FOR[entry.event], entry.event in _SETBACKS
-        detail = _RULED_LINE.sub("", without_escape_codes(entry.text or ""))
+        text, is_setback = _words_for()[entry.event], entry.event in _SETBACKS
+        detail = failures.RULED_LINE.sub("", without_escape_codes(entry.text or ""))
         if (is_setback or entry.event in ("changes-tests", "moved")) and detail:
             text += f": {one_line(detail, _DETAIL_CHARACTERS)}"
         elif entry.event == "completed" and number in landings:
             commit = landings[number]
-            text = f"landed as {commit[:7]}" if commit.isalnum() else "needed no change"
+            text = (
+                _("landed as {commit}", commit=commit[:7])
+                if commit.isalnum()
+                else _("needed no change")
+            )
         events.append(Event(entry.at, rows[number], text, is_setback, entry.event in _ENDINGS))
     return events
 
 
 def _notes(snapshot: Snapshot, under_way: list[tuple[Task, Cause]]) -> list[str]:
     team, notes = snapshot.team, []
-    if snapshot.start.state == "due":
-        notes.append("The checks are running on the starting commit.")
+    if snapshot.start.state == "due" and not team.counts.get("completed"):
+        notes.append(_("The checks are running on the starting commit."))
     found, branch = snapshot.start.found, snapshot.branch
     if branch and snapshot.is_upstream_due:
-        trouble = team.troubles.get(branches.UPSTREAM, "a halt" if snapshot.halt_on() else "")
+        trouble = team.troubles.get(branches.UPSTREAM, _("a halt") if snapshot.halt_on() else "")
         if trouble:
-            notes.append(f"The merge of {branch.upstream.name} waits: {one_line(trouble, 600)}")
+            notes.append(
+                _(
+                    "The merge of {name} waits: {why}",
+                    name=branch.upstream.name,
+                    why=one_line(trouble, 600),
+                )
+            )
     is_first = not team.counts.get("completed") and team.open_count > 1
     if is_first and found and found.held_back_failing and branch and not branch.guard.allow_failing:
         notes.append(
-            "No task can land until these held-back tests pass: "
-            f"{guard_summary.names(found.held_back_failing)}. If they are for a later task, stop "
-            "the run, and give --allow-failing."
+            _(
+                "No task can land until these held-back tests pass: {tests}. If they are for a "
+                "later task, stop the run, and give --allow-failing.",
+                tests=guard_summary.names(found.held_back_failing),
+            )
         )
     for task, cause in under_way:
         name = runs.task(snapshot.tx, team.id, task.number).plan_id
@@ -215,13 +208,20 @@ def _notes(snapshot: Snapshot, under_way: list[tuple[Task, Cause]]) -> list[str]
         if asker := next(asking, None):
             command = f"switchboard task answer {team.id} {task.id} TEXT"
             question = one_line(asker.question or "", 2000)
-            notes.append(f"Task {name} asks: {question}\nAnswer with: {command}")
+            notes.append(
+                _("Task {name} asks: {question}", name=name, question=question)
+                + "\n"
+                + _("Answer with: {command}", command=command)
+            )
         elif cause.code == "paused":
-            notes.append(f"Task {name} waits: {cause.text}. `switchboard status` has the command.")
+            waits = _("Task {name} waits: {why}", name=name, why=cause.text)
+            notes.append(f"{waits}. {_('`switchboard status` has the command.')}")
         elif cause.stuck or cause.code in ("stopped", "unreachable"):
-            notes.append(f"Task {name} waits: {one_line(cause.text, 600)}")
+            notes.append(_("Task {name} waits: {why}", name=name, why=one_line(cause.text, 600)))
     notes += team_state.usage_limits(snapshot)
     if any(each.failures for each in snapshot.workers) and team_state.of(snapshot)[0] == "outage":
         error = next((each.error for each in snapshot.workers if each.failures and each.error), "")
-        notes.append(f"The provider is failing, and is tried again: {one_line(error, 200)}")
+        notes.append(
+            _("The provider is failing, and is tried again: {error}", error=one_line(error, 200))
+        )
     return notes

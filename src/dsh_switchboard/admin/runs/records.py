@@ -42,6 +42,8 @@ class Earlier:
     run: runs.Run
     branch: Branch
     comparison: Comparison
+    added: list[Task]
+    """The tasks that the person has added beside the plan, and that are still to do."""
     has_other_prose: bool
     """Whether the plan's prose, or the files beside it, are no longer what agents were told of."""
     spent: Amount
@@ -77,6 +79,7 @@ def earlier(tx: Transaction, order: Order) -> Earlier | None:
         run=run,
         branch=branch,
         comparison=Comparison(tx, team, order.plan),
+        added=_added_and_not_done(tx, team),
         has_other_prose=runs.briefing_of(tx, team.id) != plan_files.briefing(branch, order.plan),
         spent=totals.total(tx, team=team.id),
         has_branch=has_branch,
@@ -129,33 +132,66 @@ def prepare_launch(tx: Transaction, order: Order) -> None:
 
 def _go_on(tx: Transaction, team: Team, order: Order) -> None:
     assert order.plan
+    since = ending.last_sign_of_life(Snapshot(tx, team))
+    runs.note_downtime(tx, runs.get(tx, team.id), since)
     if team.ended_at:
-        _reopen(tx, team)
+        _bring_back_cancelled(tx, team)
+        reopen(tx, team)
     teams.forget_troubles(tx, team)
     teams.forget_usage_limits(tx, team)  # The person may have changed their subscription or login.
     _put_run_and_cap(tx, team, order)
+    start_checks.make_due(tx, team)  # A pass on the same commit is remembered, and costs nothing.
+    if not order.keeps_tasks:
+        _follow_order(tx, team, order)
+    _ready_agents(Snapshot(tx, team))
+
+
+def _follow_order(tx: Transaction, team: Team, order: Order) -> None:
+    """Give a run the order's tasks, checks and setup, and try its failed tasks again."""
+    assert order.plan
     corrections.set_setup(tx, team, THE_PERSON, order.setup)
     checks = plan_changes.persons_checks(order.directory, order.checks)
     corrections.set_checks(tx, team, THE_PERSON, checks)
     branches.set_guard(tx, team.id, order.guard)
     branches.set_window(tx, team.id, order.window)
-    start_checks.make_due(tx, team)  # A pass on the same commit is remembered, and costs nothing.
     comparison = Comparison(tx, team, order.plan)
     plan_changes.apply(tx, team, comparison)
-    _update_reviews(tx, team, order, has_work=bool(comparison.to_do))
-    _ready_agents(Snapshot(tx, team))
+    added = _added_and_not_done(tx, team)
+    for task in added:
+        if task.status == "failed":
+            plan_changes.try_again(tx, team, task)
+    _update_reviews(tx, team, order, has_work=bool(comparison.to_do or added))
 
 
-def _reopen(tx: Transaction, team: Team) -> None:
-    """Undo the end of a run, and bring back the tasks that its end has cancelled."""
-    for member in members.of_team(tx, team).values():
-        member_transitions.remove(tx, member)
+def _added_and_not_done(tx: Transaction, team: Team) -> list[Task]:
+    numbers = [each.number for each in runs.tasks(tx, team.id) if each.kind == "added"]
+    found = tasks.numbered(tx, team, numbers).values()
+    return [task for task in found if task.status not in ("completed", "cancelled")]
+
+
+def _bring_back_cancelled(tx: Transaction, team: Team) -> None:
+    """Make the tasks pending again that the end of a run has cancelled."""
     counted = {each.number for each in runs.tasks(tx, team.id)}
     for task in tasks.in_status(tx, team, ["cancelled"], team.task_count):
         if task.number in counted and task.changed_at == team.ended_at:
             plan_changes.try_again(tx, team, task)
+
+
+def reopen(tx: Transaction, team: Team) -> None:
+    """Undo the end of a run, which gets back the cap that it had."""
+    for member in members.of_team(tx, team).values():
+        member_transitions.remove(tx, member)
     teams.reopen(tx, team)
     branches.reopen(tx, team.id)
+    if limit := limit_of(tx, team.id):
+        _put_cap(tx, team, limit)
+
+
+def limit_of(tx: Transaction, team_id: str) -> runs.Limit | None:
+    """Return the size of the cap that a run has, or had when it was done."""
+    if cap := caps.find(tx, "team", team_id):
+        return runs.Limit(unit=cap.unit, amount=cap.limit)
+    return runs.get(tx, team_id).last_cap
 
 
 def _update_reviews(tx: Transaction, team: Team, order: Order, *, has_work: bool) -> None:
@@ -168,6 +204,8 @@ def _update_reviews(tx: Transaction, team: Team, order: Order, *, has_work: bool
         if planned.kind == "task":
             continue
         task = tasks.get(tx, team, f"t{planned.number}")
+        if planned.kind == "added" and task.status != "cancelled":
+            continue
         is_early_or_unwanted = planned.kind == "final-review" and (
             has_work or not order.rules.review
         )
@@ -224,14 +262,18 @@ def _put_run_and_cap(tx: Transaction, team: Team, order: Order) -> None:
         team=team.id, key=order.key, command=order.command, rules=order.rules, launched_at=tx.now
     )
     runs.put(tx, run, briefing)
+    _put_cap(tx, team, order.limit)
+
+
+def _put_cap(tx: Transaction, team: Team, limit: runs.Limit) -> None:
     # The count comes from the ledger, so it includes every earlier launch, whatever its cap was.
     spent = totals.total(tx, team=team.id)
     cap = Cap(
         scope="team",
         key=team.id,
         name=team.label,
-        unit=order.limit.unit,
-        limit=order.limit.amount,
+        unit=limit.unit,
+        limit=limit.amount,
         since=team.created_at,
         tokens=spent.tokens,
         nanos=spent["nanos"],
@@ -245,4 +287,5 @@ def end(tx: Transaction, team: Team) -> None:
     if team.ended_at is None:
         controls.end(tx, team, THE_SCHEDULER)
     if cap := caps.find(tx, "team", team.id):
+        runs.note_last_cap(tx, team.id, runs.Limit(unit=cap.unit, amount=cap.limit))
         caps.remove(tx, cap)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from dsh_switchboard.admin.runs.models import Models
-from dsh_switchboard.admin.runs.order import Limit, Order
+from dsh_switchboard.admin.runs.order import Order
 from dsh_switchboard.admin.runs.roles import Casting
 from dsh_switchboard.core.agents import Agent
 from dsh_switchboard.core.errors import Refusal
@@ -15,7 +15,7 @@ from dsh_switchboard.core.settings import CONFIG_NAME, Settings
 from dsh_switchboard.core.text import digest, one_line, some_of, trim
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.run_rules import new_tasks
-from dsh_switchboard.features.teams.runs import DEVELOPER, REVIEWER, Role, Rules
+from dsh_switchboard.features.teams.runs import DEVELOPER, REVIEWER, Limit, Role, Rules
 from dsh_switchboard.host.models import Route
 from dsh_switchboard.services import project_file
 from dsh_switchboard.services.checks.limits import problem_with_commands

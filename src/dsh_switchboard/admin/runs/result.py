@@ -1,57 +1,44 @@
-"""What a run has come to: as the object that `run --json` prints, and in words for the person."""
+"""What a run has come to, for the terminal and the board, and as `run --json` prints it."""
 
-from collections import defaultdict
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from dsh_switchboard.admin import cost
 from dsh_switchboard.admin.runs import progress
 from dsh_switchboard.admin.runs.progress import Row
 from dsh_switchboard.core import agents
-from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.money import usd
-from dsh_switchboard.core.text import one_line, without_escape_codes
-from dsh_switchboard.features.teams import branches, runs, start_checks, tasks
 from dsh_switchboard.features.teams import records as teams
-from dsh_switchboard.features.teams.diagnosis import branch_summary, guard_summary
+from dsh_switchboard.features.teams import runs, tasks
+from dsh_switchboard.features.teams.diagnosis import (
+    branch_summary,
+    failures,
+    guard_summary,
+    task_states,
+)
+from dsh_switchboard.features.teams.diagnosis.failures import Failure
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
+from dsh_switchboard.features.teams.diagnosis.task_states import TaskState
 from dsh_switchboard.features.teams.records import Team
 from dsh_switchboard.features.teams.run_rules import ending
 from dsh_switchboard.features.teams.tasks import Task, attempts, submissions
-from dsh_switchboard.services.landing import contents
 from dsh_switchboard.services.landing.branch import Branch
 from dsh_switchboard.services.landing.findings import Findings, Start
 from dsh_switchboard.services.money import totals
 from dsh_switchboard.services.money.totals import Amount
 from dsh_switchboard.store import Transaction
 
-_WORDS_CHARACTERS = 600
-_HEADLINES = {
-    "done": "is done",
-    "failed": "has failed",
-    "capped": "has reached a cap",
-    "stopped": "was stopped",
-    "waiting": "waits for you",
-    "running": "is running",
-}
-_WAYS_ON = {
-    "failed": "The same command tries the failed tasks again.",
-    "capped": "Nothing is lost. The same command goes on, once the cap is larger.",
-    "stopped": "Nothing is lost. The same command goes on.",
-    "waiting": "Nothing is lost. The same command goes on.",
-}
+_OUTPUT_CHARACTERS = 2000
 
 
 @dataclass(frozen=True)
 class TaskResult:
-    task: Task
-    kind: runs.Kind
+    planned: runs.RunTask
+    state: TaskState
     row: Row
     output: str
+    """The start of what it was handed in with, or else the whole reason for which it failed."""
     commit: str | None
     """The task's commit on the branch, as git has it now."""
-    needed_no_change: bool
     agent: agents.Agent
     """The program that last worked on the task or, if none has, that is to."""
     model: str | None
@@ -59,14 +46,22 @@ class TaskResult:
     """Each model that has had an attempt at it."""
     findings: Findings | None
     """What the guard has found, if the task is completed and was checked."""
-    unallowed_tests: str | None
-    """The old tests that the last work on a failed task changes, if it failed for that."""
+    failure: Failure | None
+
+    @property
+    def task(self) -> Task:
+        return self.state.task
+
+    @property
+    def changed_tests(self) -> str | None:
+        """The old tests that its commit on the branch changes, and who has allowed that."""
+        return guard_summary.changed_tests(self.findings) if self.findings and self.commit else None
 
 
 @dataclass(frozen=True)
 class Result:
     team: Team
-    state: str
+    state: ending.State
     why: str | None
     branch: Branch
     is_merged: bool
@@ -81,113 +76,98 @@ class Result:
     """What each model has cost, the dearest first."""
     pull_request: str | None
     tasks: list[TaskResult]
-    """The plan's tasks, those that a final review has added, and any such review that is open."""
+    """The plan's tasks, those that have been added, and any final review that is open."""
 
 
 def read(tx: Transaction, team_id: str, *, is_running: bool = False) -> Result:
-    team, run, branch = teams.get(tx, team_id), runs.get(tx, team_id), branches.get(tx, team_id)
-    landed = submissions.landed(tx, team_id)
-    on_branch = branch_summary.contents_of(tx, branch)
-    snapshot = Snapshot(tx, team)
-    state = _ending_of(snapshot, run)
-    is_merged = False
-    if on_branch.taken_off:
-        # The person may have merged the branch and deleted it, which loses nothing.
-        commits = [landed[number] for number in on_branch.taken_off]
-        with suppress(Refusal):  # Git may have cleared those commits away.
-            is_merged = not (on_branch.present or contents.lacking_in_checkout(branch, commits))
-        if is_merged:
-            on_branch = contents.Contents(present=landed)
-        elif state == "done" and contents.has_branch(branch):
-            state = "failed"
-    findings = submissions.findings_of_completed(tx, team_id)
-    routes_of = defaultdict(list)
-    spending = totals.by(tx, ("session", "route"), team=team_id)
-    # A client also uses small models for chores, so a session's main model is put last.
-    for session, route in sorted(spending, key=lambda key: spending[key].tokens):
-        routes_of[session].append(route)
+    snapshot = Snapshot(tx, teams.get(tx, team_id))
+    run, branch, on_branch = snapshot.run, snapshot.branch, snapshot.contents
+    assert run and branch
+    state = "running" if is_running else ending.state_of(snapshot)
     by_route = totals.by(tx, ("route",), team=team_id)
-    planned = runs.tasks(tx, team_id)
-    by_number = tasks.numbered(tx, team, (each.number for each in planned))
-    results = []
-    for each in planned:
-        task = by_number[each.number]
-        is_completed = task.status == "completed"
-        if each.kind == "final-review" and is_completed:
-            continue
-        commit = on_branch.commit_of(task.number)
-        of_attempts = (routes_of[tried.session] for tried in attempts.of_task(tx, task))
-        routes = [used[-1] for used in of_attempts if used]
-        agent = run.rules.role(each.acting_role).step(each.step).route.agent
-        if holder := snapshot.members.get(task.assignee):
-            agent = holder.agent
-        stage = "unfinished" if task.status in tasks.TAKEN else progress.stage_of_status(task)
-        result = TaskResult(
-            task=task,
-            kind=each.kind,
-            row=progress.row_of(tx, task, stage),
-            output=tasks.texts(tx, task).output or "",
-            commit=commit,
-            needed_no_change=is_completed and task.number not in landed,
-            agent=agents.of_route(routes[-1]) if routes else agent,
-            model=routes[-1] if routes else None,
-            tried_by=set(routes),
-            findings=findings.get(task.number),
-            unallowed_tests=_unallowed_tests(tx, task),
-        )
-        results.append(result)
     return Result(
-        team=team,
-        state="running" if is_running else state,
-        why=run.problem,
+        team=snapshot.team,
+        state=state,
+        why=None if run.ending == "capped" and state != "capped" else run.problem,
         branch=branch,
-        is_merged=is_merged,
+        is_merged=on_branch.is_merged,
         losses=branch_summary.losses(branch, on_branch),
         about_upstream=branch_summary.about_upstream(tx, branch) if on_branch.present else None,
-        start=start_checks.of(tx, team_id).found,
-        spent=totals.total(tx, team=team_id),
+        start=snapshot.start.found,
+        spent=totals.added(by_route.values()),
         by_model={
             route: amount for (route,), amount in sorted(by_route.items(), key=_dearest_first)
         },
         pull_request=run.pull_request,
-        tasks=results,
+        tasks=_task_results(snapshot, run),
     )
+
+
+def _task_results(snapshot: Snapshot, run: runs.Run) -> list[TaskResult]:
+    tx, team = snapshot.tx, snapshot.team
+    plan = {each.number: each for each in runs.tasks(tx, team.id)}
+    listed = [
+        task
+        for task in tasks.numbered(tx, team, plan).values()
+        if not (plan[task.number].kind == "final-review" and task.status == "completed")
+    ]
+    findings = submissions.findings_of_completed(tx, team.id)
+    texts = tasks.previews(tx, team, list(plan), _OUTPUT_CHARACTERS)
+    tries, spent = attempts.of_team(tx, team.id), totals.by(tx, ("task",), team=team.id)
+    main_routes, now = _main_routes(tx, team.id), ending.last_sign_of_life(snapshot)
+
+    def result_of(state: TaskState) -> TaskResult:
+        task = state.task
+        planned, own = plan[task.number], tries[task.number]
+        routes = [main_routes[each.session] for each in own if each.session in main_routes]
+        agent = run.rules.role(planned.acting_role).step(planned.step).route.agent
+        if holder := snapshot.members.get(task.assignee):
+            agent = holder.agent
+        output = (tasks.texts(tx, task) if task.status == "failed" else texts[task.number]).output
+        row = Row(
+            number=task.number,
+            id=planned.plan_id,
+            title=task.title,
+            stage=state.word,
+            attempts=len(own),
+            time_ms=progress.time_taken(run, own, now),
+            spent=spent.get((task.id,), Amount()),
+        )
+        return TaskResult(
+            planned=planned,
+            state=state,
+            row=row,
+            output=output or "",
+            commit=snapshot.contents.commit_of(task.number),
+            agent=agents.of_route(routes[-1]) if routes else agent,
+            model=routes[-1] if routes else None,
+            tried_by=set(routes),
+            findings=findings.get(task.number),
+            failure=failures.of(snapshot, task),
+        )
+
+    return [result_of(state) for state in task_states.of_each(snapshot, listed)]
+
+
+def _main_routes(tx: Transaction, team_id: str) -> dict[str | None, str]:
+    """Return the model that each session has used most. A client uses others for small chores."""
+    spending = totals.by(tx, ("session", "route"), team=team_id)
+    return dict(sorted(spending, key=lambda key: spending[key].tokens))
 
 
 def _dearest_first(item: tuple[object, Amount]) -> tuple[int, int]:
     return -item[1]["nanos"], -item[1].tokens
 
 
-def _unallowed_tests(tx: Transaction, task: Task) -> str | None:
-    last = submissions.latest(tx, task) if task.status == "failed" else None
-    if last and last.findings and last.findings.needs_verdict:
-        return guard_summary.names(last.findings.changed_tests)
-    return None
-
-
-def _ending_of(snapshot: Snapshot, run: runs.Run) -> runs.Ending:
-    """Return how a run has ended. One that was killed has recorded nothing, and may be done."""
-    if snapshot.team.ended_at and ending.is_done(snapshot):
-        return "done"
-    return run.ending or "stopped"
-
-
 def _dollars(spent: Amount) -> float | None:
     return None if spent.nanos is None else usd(spent.nanos)
 
 
-def _tally_of(result: Result, route: str) -> dict[str, int]:
+def tally_of(result: Result, route: str) -> dict[str, int]:
     """Count the tasks that a model has had an attempt at, and those that it has completed."""
     tried = [each for each in result.tasks if route in each.tried_by]
     landed = sum(each.model == route and each.task.status == "completed" for each in tried)
     return {"tried": len(tried), "landed": landed}
-
-
-def _model_in_words(result: Result, route: str) -> str:
-    spent, tally = result.by_model[route], _tally_of(result, route)
-    work = "landed {landed} of the {tried} that it tried".format(**tally)
-    amount = f"{cost.in_words(spent)} and {spent.tokens:,} tokens"
-    return f"{route}: {work if tally['tried'] else 'reviews and other work'}, for {amount}."
 
 
 def as_object(result: Result) -> dict[str, Any]:
@@ -202,7 +182,7 @@ def as_object(result: Result) -> dict[str, Any]:
         "models": [
             {
                 "id": route,
-                **_tally_of(result, route),
+                **tally_of(result, route),
                 "usd": _dollars(spent),
                 "tokens": spent.tokens,
             }
@@ -238,83 +218,3 @@ def object_of_nothing(name: str, state: str) -> dict[str, Any]:
         "tasks": [],
     }
     return {"id": None, "name": name, "state": state, **nothing}
-
-
-def headline(result: Result) -> str:
-    done = sum(each.task.status == "completed" for each in result.tasks)
-    return (
-        f"{result.team.name} {_HEADLINES[result.state]}: {done} of {len(result.tasks)} tasks, "
-        f"for {cost.in_words(result.spent)} and {result.spent.tokens:,} tokens."
-    )
-
-
-def _words(text: str) -> str:
-    return one_line(without_escape_codes(text), _WORDS_CHARACTERS)
-
-
-def _section(heading: str, lines: list[str]) -> str:
-    return "\n".join([f"{heading}:", *(f"  {line}" for line in lines)])
-
-
-def changed_tests(result: Result) -> str | None:
-    """Return what the report says first: which tasks have changed tests, and who allowed that."""
-    lines = [
-        f"{each.row.id} {each.task.title}: {changed}"
-        for each in result.tasks
-        if each.findings and (changed := guard_summary.changed_tests(each.findings))
-    ]
-    return _section("Changed tests that were there before", lines) if lines else None
-
-
-def paragraphs(result: Result, *, was_fresh: bool = False) -> list[str]:
-    """Return what the report says below its table of tasks. It ends with the way to merge."""
-    team_id = result.team.id
-    sections: dict[str, list[str]] = defaultdict(list)
-    for each in result.tasks:
-        name = f"{each.row.id} {each.task.title}"
-        if each.needed_no_change:
-            sections["Needed no change, so there is no commit"].append(
-                f"{name}: {_words(each.output)}"
-            )
-        elif each.findings:
-            sections["Evidence"].append(f"{name}: {guard_summary.evidence(each.findings)}")
-        if each.task.status == "failed":
-            show = f"switchboard task show {team_id} {each.task.id}"
-            sections["Failed"] += [f"{name}: {_words(each.output)}", f"  {show}"]
-        if each.unallowed_tests:
-            accept = f"switchboard task accept {team_id} {each.task.id}"
-            sections["Failed"] += [
-                f"  It changes tests, which nobody has allowed: {each.unallowed_tests}",
-                f"  To allow that, use `{accept}`, and then run the plan again.",
-            ]
-        if each.task.status == "cancelled" and not result.team.ended_at:
-            retry = f"switchboard task retry {team_id} {each.task.id}"
-            way_out = "take it out of the plan" if each.kind == "task" else "go on without it"
-            sections[f"Cancelled. Retry it, or {way_out}"] += [name, f"  {retry}"]
-    found = [each.findings for each in result.tasks if each.findings]
-    if flaky := guard_summary.flaky_tests(result.start, found):
-        sections["Flaky tests"].append(guard_summary.names(flaky, most=20))
-    if any(each.task.status == "completed" for each in result.tasks):
-        sections["Guards"] = guard_summary.guards(result.branch.guard, result.start, found)
-    if result.by_model:
-        sections["Models"] = [_model_in_words(result, route) for route in result.by_model]
-    said = [_section(heading, lines) for heading, lines in sections.items()]
-    if merged := result.branch.upstream.merged:
-        said.append(
-            f"{result.branch.upstream.name} had moved, and is merged in as of {merged[:10]}."
-        )
-    way_on = _WAYS_ON.get(result.state)
-    if way_on and was_fresh:
-        way_on = way_on.replace("The same command", "The same command, without --fresh,")
-    if result.losses and result.team.ended_at:
-        way_on = None
-    said += filter(None, (result.about_upstream, result.why, way_on, *result.losses))
-    if result.losses:
-        said.append("If you have not kept that work in another way, --fresh does the plan anew.")
-    if result.is_merged:
-        said.append("The branch is merged.")
-    elif any(each.commit for each in result.tasks):
-        said.append(f"Merge the branch with:\n  {branch_summary.merge_command(result.branch)}")
-    elif not result.losses:
-        said.append(f"Nothing has landed on {result.branch.name}.")
-    return said

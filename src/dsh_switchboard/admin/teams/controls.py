@@ -5,6 +5,7 @@ happened.
 """
 
 from dsh_switchboard.admin.controls import session_called
+from dsh_switchboard.core.advice import with_advice
 from dsh_switchboard.core.errors import OutcomeUnknown, Refusal
 from dsh_switchboard.core.ids import PERSON, SessionId, short_id
 from dsh_switchboard.core.language import _, speaking
@@ -73,11 +74,8 @@ async def _require_stopped(call: Call, team: Team, sessions: list[SessionId], sa
     running, _error = await stopping.wait_until_stopped(call.hub, team.id, sessions)
     if running:
         names = ", ".join(map(short_id, running))
-        message = _(
-            "{said} These have not stopped yet: {names}. Check with `switchboard doctor`.",
-            said=said,
-            names=names,
-        )
+        fact = _("{said} These have not stopped yet: {names}.", said=said, names=names)
+        message = with_advice(fact, _("Check with `switchboard doctor`."))
         raise OutcomeUnknown("not-stopped", message)
 
 

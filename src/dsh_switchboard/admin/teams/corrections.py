@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from dsh_switchboard.admin.teams.task_controls import task_to_steer
+from dsh_switchboard.admin.teams import task_rules
 from dsh_switchboard.core.arguments import Arguments, Note, parse_arguments
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.language import _
@@ -64,7 +64,7 @@ async def correct(
 
     def look(tx: Transaction) -> tuple[str, str | None, Author]:
         snapshot = Snapshot(tx, teams.live_named(tx, name))
-        task = task_to_steer(tx, snapshot.team, task_id) if task_id is not None else None
+        task = _task_named(snapshot, task_id)
         return snapshot.team.id, _directory_of(snapshot), _rights_of_checks(snapshot, task)
 
     team_id, directory, rights = await call.store.read(look)
@@ -80,7 +80,7 @@ async def correct(
         if setup is not None:
             lines += _set_setup(tx, team, script)
         if typed is not None:
-            task = task_to_steer(tx, team, task_id) if task_id is not None else None
+            task = _task_named(Snapshot(tx, team), task_id)
             lines += _set_checks(tx, team, task, checks)
         if not lines:
             return _("The team {label} has that already, so nothing changes.", label=team.label)
@@ -96,6 +96,14 @@ async def correct(
         return "\n".join([_("Corrected the team {label}.", label=team.label), *lines])
 
     return await call.store.write(write)
+
+
+def _task_named(snapshot: Snapshot, name: str | None) -> Task | None:
+    if name is None:
+        return None
+    task = task_rules.task_named(snapshot.tx, snapshot.team, name)
+    task_rules.require_in_plan(snapshot, task)
+    return task
 
 
 def _set_setup(tx: Transaction, team: Team, script: str | None) -> list[str]:

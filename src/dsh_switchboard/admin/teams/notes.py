@@ -1,6 +1,7 @@
 """The person's note on a task, for the command line and the board."""
 
-from dsh_switchboard.admin.teams.task_controls import task_to_steer
+from dsh_switchboard.admin.teams import task_rules
+from dsh_switchboard.core.advice import with_advice
 from dsh_switchboard.core.clock import MINUTE_MS
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import PERSON
@@ -13,7 +14,7 @@ from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.dispatch import assignments, note_mail
 from dsh_switchboard.features.teams.members import Member
 from dsh_switchboard.features.teams.notices import phrases
-from dsh_switchboard.features.teams.tasks import DEAD_ENDS, Task, history, notes
+from dsh_switchboard.features.teams.tasks import Task, history, notes
 from dsh_switchboard.services import audit
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.store import Transaction
@@ -29,43 +30,39 @@ async def add(call: Call, name: str, task_id: str, text: str | None) -> str:
         raise Refusal("invalid-argument", _("Type a note first."))
 
     def write(tx: Transaction) -> str:
-        team = teams.live_named(tx, name)
-        task = task_to_steer(tx, team, task_id)
-        earlier = [each for each in history.of(tx, task) if each.event == "noted"]
-        if earlier and earlier[-1].text == note and tx.now - earlier[-1].at < _REPEAT_MS:
-            return _("{id} has that note already.", id=task.id)
-        _require_open(task)
-        _require_room(tx, task, note)
-        history.add(tx, task, "noted", THE_PERSON, note)
-        audit.record(tx, PERSON, "noted", f"team {team.label}: {task.id}")
-        tx.notify(team.topic)
-        snapshot = Snapshot(tx, team)
-        reader = note_mail.reader_of(snapshot, task)
-        who_reads = _who_reads(snapshot, task, reader)
-        if reader:
-            note_mail.send(snapshot, task, reader, phrases.new_note(task, note))
-            assignments.bring_online(tx, team)
-        return _("The note is now part of {id}.", id=task.id) + " " + who_reads
+        team = teams.named(tx, name)
+        return put(Snapshot(tx, team), task_rules.task_named(tx, team, task_id), note)
 
     return await call.store.write(write)
 
 
-def _require_open(task: Task) -> None:
-    if task.status == "completed":
-        message = _(
-            "{id} is completed, so nobody would read a note. For more work, add a task to the "
-            "plan, or ask the captain for one.",
-            id=task.id,
-        )
-        raise Refusal("invalid-transition", message)
-    if task.status in DEAD_ENDS:
-        message = _(
-            "{id} is {status}, so nobody would read a note. Retry it with the note: `{command}`.",
-            id=task.id,
-            status=_(task.status),
-            command=f"switchboard task retry {task.team} {task.id} --note TEXT",
-        )
-        raise Refusal("invalid-transition", message)
+def put(snapshot: Snapshot, task: Task, note: str) -> str:
+    tx, team = snapshot.tx, snapshot.team
+    if _is_repeat(tx, task, note):
+        return _("{id} has that note already.", id=task.id)
+    task_rules.to_note(snapshot, task)
+    keep(tx, task, note)
+    audit.record(tx, PERSON, "noted", f"team {team.label}: {task.id}")
+    reader = note_mail.reader_of(snapshot, task)
+    who_reads = _who_reads(snapshot, task, reader)
+    if reader:
+        note_mail.send(snapshot, task, reader, phrases.new_note(task, note))
+        assignments.bring_online(tx, team)
+    return _("The note is now part of {id}.", id=task.id) + " " + who_reads
+
+
+def keep(tx: Transaction, task: Task, text: str | None) -> None:
+    """Put a note into a task's history, if there is one, and tell nobody."""
+    note = trim(text or "")
+    if note and not _is_repeat(tx, task, note):
+        _require_room(tx, task, note)
+        history.add(tx, task, "noted", THE_PERSON, note)
+        tx.notify(teams.topic_of(task.team))
+
+
+def _is_repeat(tx: Transaction, task: Task, note: str) -> bool:
+    last = history.latest(tx, task, "noted")
+    return last is not None and last.text == note and tx.now - last.at < _REPEAT_MS
 
 
 def _require_room(tx: Transaction, task: Task, note: str) -> None:
@@ -95,8 +92,8 @@ def _who_reads(snapshot: Snapshot, task: Task, reader: Member | None) -> str:
     is_reviewed = snapshot.run.rules.review if snapshot.run else task.reviewer is not None
     if task.stage == "in-review" or (task.stage == "checking" and is_reviewed):
         return _("The work is handed in. Its reviewer reads the note, as does any later agent.")
-    return _(
-        "The work is handed in, and may be completed before any agent reads the note. To have it "
-        "acted on, send the work back: `{command}`.",
-        command=f"switchboard task reject {task.team} {task.id}",
+    command = f"switchboard task reject {task.team} {task.id}"
+    return with_advice(
+        _("The work is handed in, and may be completed before any agent reads the note."),
+        _("To have it acted on, send the work back: `{command}`.", command=command),
     )

@@ -11,14 +11,34 @@ from dsh_switchboard.features.teams.diagnosis import (
     team_state,
 )
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
+from dsh_switchboard.features.teams.run_rules import ending
 from dsh_switchboard.features.teams.tasks import (
     history,
     submissions,
 )
 from dsh_switchboard.services.landing.findings import Findings
+from dsh_switchboard.services.money import totals
+from dsh_switchboard.services.money.totals import Amount
 from dsh_switchboard.store import Transaction
 
 Row = dict[str, Any]
+
+
+def state_to_show(snapshot: Snapshot) -> str:
+    """Return the word for how a team or a run stands. Unlike `state`, it tells done from failed."""
+    if snapshot.run:
+        state = ending.state_of(snapshot)
+        return "at the cap" if state == "capped" else state
+    of_team, _notice = team_state.of(snapshot)
+    return "failed" if of_team == "finished" and snapshot.team.counts.get("failed") else of_team
+
+
+def cost_parts(snapshot: Snapshot) -> tuple[dict[str, Amount], Amount, Amount]:
+    """Split a team's cost: by its members' names, then former members', then the captain's."""
+    by_session = totals.by_member(snapshot.tx, snapshot.team.id)
+    captains = totals.left_of(totals.total(snapshot.tx, team=snapshot.team.id), by_session.values())
+    by_name = {each.name: by_session.pop(each.session, Amount()) for each in snapshot.workers}
+    return by_name, totals.added(by_session.values()), captains
 
 
 def _summary(snapshot: Snapshot) -> Row:
@@ -63,7 +83,7 @@ def team_details(tx: Transaction, name: str) -> Row:
     snapshot = Snapshot(tx, teams.named(tx, name))
     rows = views.task_rows(snapshot, views.most_telling(snapshot))
     branch = snapshot.branch
-    on_branch = branch_summary.contents_of(tx, branch)
+    on_branch = snapshot.contents
     _tokens, member_rows = views.spending(snapshot)
     for row in rows:
         row.commit = on_branch.commit_of(tasks.number_in(row.id))
@@ -94,7 +114,7 @@ def task_details(tx: Transaction, name: str, task_id: str) -> Row:
     texts = tasks.texts(tx, task)
     entries = history.of(tx, task)
     submission = submissions.latest(tx, task)
-    commit = branch_summary.contents_of(tx, snapshot.branch).commit_of(task.number)
+    commit = snapshot.contents.commit_of(task.number)
     findings = submission.findings if submission else None
     failures = [each.text for each in entries if each.event == "failed"]
     return row.model_dump() | {

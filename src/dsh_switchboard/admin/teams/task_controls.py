@@ -1,11 +1,12 @@
 """The person's controls of tasks, for the command line and the board.
 
 Each function takes the team's `name` or id, and returns the text that tells the person what
-happened.
+happened. `seen` is the task's version as a page showed it, and a later one is refused.
 """
 
-from collections.abc import Callable
-
+from dsh_switchboard.admin.runs import going_on
+from dsh_switchboard.admin.teams import adding, notes, task_rules
+from dsh_switchboard.core.advice import with_advice
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.ids import PERSON
 from dsh_switchboard.core.language import _
@@ -15,9 +16,7 @@ from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.actors import THE_PERSON
 from dsh_switchboard.features.teams.diagnosis import (
     guard_summary,
-    task_causes,
 )
-from dsh_switchboard.features.teams.diagnosis.causes import HOLDER_STALLED
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.dispatch import (
     assignments,
@@ -43,176 +42,186 @@ from dsh_switchboard.store import Transaction
 
 
 async def retry(call: Call, name: str, task_id: str, note: str | None) -> str:
-    def change(tx: Transaction, team: Team, task: Task) -> Move:
-        cause = task_causes.of(Snapshot(tx, team), task) if task.status in tasks.TAKEN else None
-        is_stalled = cause is not None and cause.code in HOLDER_STALLED
-        if not is_stalled:  # The person may always take a task from a holder that has stalled.
-            rules.require_retry(task)
-        is_still_a_member = task.assignee in members.of_team(tx, team)
-        assignee = task.assignee if is_still_a_member else NOBODY
-        return transitions.requeue(tx, team, THE_PERSON, task, assignee=assignee, note=note)
+    def write(tx: Transaction) -> str:
+        snapshot, task = _find(tx, name, task_id)
+        task_rules.to_retry(snapshot, task)
+        return _requeue(snapshot, task, note)
 
-    return await call.store.write(_change_task, name, task_id, change)
+    return await call.store.write(write)
+
+
+def _requeue(snapshot: Snapshot, task: Task, note: str | None) -> str:
+    tx, team = snapshot.tx, snapshot.team
+    going_on.open_again(snapshot)
+    is_still_a_member = task.assignee in members.of_team(tx, team)
+    assignee = task.assignee if is_still_a_member else NOBODY
+    move = transitions.requeue(tx, team, THE_PERSON, task, assignee=assignee, note=note)
+    return _announce(tx, team, move)
 
 
 async def assign(call: Call, name: str, task_id: str, member_id: str, note: str | None) -> str:
-    def change(tx: Transaction, team: Team, task: Task) -> Move | None:
-        if run := runs.of(tx, team.id):
-            return _give_to_role(tx, team, run, task, member_id, note)
-        member = members.named(members.of_team(tx, team), member_id)
-        if task.status in tasks.OPEN and task.assignee == member.key and not note:
-            return None
-        rules.require_not_reviewer(task.reviewer, member.key)
-        if task.status != "cancelled":  # Unlike a member, the person may revive a cancelled task.
-            rules.require_move(THE_PERSON, task, "pending")
-        return transitions.requeue(tx, team, THE_PERSON, task, assignee=member.key, note=note)
+    """Give a task to a member or, in a run, to a fresh agent of a role."""
 
-    return await call.store.write(_change_task, name, task_id, change)
+    def write(tx: Transaction) -> str:
+        snapshot, task = _find(tx, name, task_id)
+        team, assignee = snapshot.team, NOBODY
+        task_rules.to_assign(snapshot, task)
+        if snapshot.run:
+            roles = snapshot.run.rules.roles
+            role = rights.one_of(member_id, roles, _("a role of the run"), "unknown-member")
+            runs.assign_role(tx, team.id, task.number, role)
+        else:
+            assignee = members.named(snapshot.members, member_id).key
+            if task.status in tasks.OPEN and task.assignee == assignee and not note:
+                return _describe(tx, team, task)
+            rules.require_not_reviewer(task.reviewer, assignee)
+        move = transitions.requeue(tx, team, THE_PERSON, task, assignee=assignee, note=note)
+        return _announce(tx, team, move)
 
-
-def _give_to_role(
-    tx: Transaction, team: Team, run: runs.Run, task: Task, role: str, note: str | None
-) -> Move:
-    """Have a fresh agent of another role do a run's task. A run has no lasting members."""
-    chosen = rights.one_of(role, run.rules.roles, "a role of the run", "unknown-member")
-    if task.status != "cancelled":
-        rules.require_move(THE_PERSON, task, "pending")
-    runs.assign_role(tx, team.id, task.number, chosen)
-    return transitions.requeue(tx, team, THE_PERSON, task, assignee=NOBODY, note=note)
+    return await call.store.write(write)
 
 
-async def answer(call: Call, name: str, task_id: str, text: str | None) -> str:
+async def answer(
+    call: Call, name: str, task_id: str, text: str | None, seen: str | None = None
+) -> str:
     """Answer the question of a run's agent, which then goes on."""
     if not trim(text or ""):
         raise Refusal("invalid-argument", _("Type an answer first."))
 
-    def give(tx: Transaction, team: Team, task: Task) -> None:
-        reports.answer(Snapshot(tx, team), task, trim(text or ""))
-        _record_verdict(tx, team, task, "answered")
+    def write(tx: Transaction) -> str:
+        snapshot, task = _find(tx, name, task_id)
+        task_rules.to_answer(snapshot, task)
+        task_rules.require_as_seen(snapshot, task, seen)
+        reports.answer(snapshot, task, trim(text or ""))
+        return _record_verdict(tx, snapshot.team, task, "answered")
 
-    return await call.store.write(_change_task, name, task_id, give)
+    return await call.store.write(write)
 
 
-async def cancel(call: Call, name: str, task_id: str) -> str:
-    def change(tx: Transaction, team: Team, task: Task) -> Move | None:
+async def cancel(call: Call, name: str, task_id: str, note: str | None = None) -> str:
+    def write(tx: Transaction) -> str:
+        snapshot, task = _find(tx, name, task_id)
         if task.status == "cancelled":
-            return None
-        if task.status != "failed":  # The person may always give up a task that has failed.
-            rules.require_move(THE_PERSON, task, "cancelled")
-        return transitions.report(tx, team, THE_PERSON, task, "cancelled", None)
+            return _describe(tx, snapshot.team, task)
+        task_rules.to_cancel(snapshot, task)
+        notes.keep(tx, task, note)
+        move = transitions.report(tx, snapshot.team, THE_PERSON, task, "cancelled", None)
+        return _announce(tx, snapshot.team, move)
 
-    return await call.store.write(_change_task, name, task_id, change)
+    return await call.store.write(write)
 
 
-async def accept(call: Call, name: str, task_id: str) -> str:
+async def accept(
+    call: Call, name: str, task_id: str, note: str | None = None, seen: str | None = None
+) -> str:
     """Accept what was last handed in for a task, overruling its checks or its review.
 
     In an isolated team, the checks that run on the merged result must still pass.
     """
 
-    def overrule(tx: Transaction, team: Team, task: Task) -> None:
-        if task.status == "completed" or task.stage == "merging":  # It is accepted already.
-            return
-        snapshot = Snapshot(tx, team)
-        can_go_on = task.status in ("in_progress", "failed", "pending") and not task.blockers
-        submission = submissions.latest(tx, task)
-        if not can_go_on or submission is None:
-            message = _(
-                "{id} is {status}, and has nothing handed in to accept.",
-                id=task.id,
-                status=_(task.status),
-            )
-            raise Refusal("invalid-transition", message)
-        # A team with a branch can land only a commit, which is made while the task is checked.
-        if snapshot.branch and task.stage == "checking":
-            message = _(
-                "{id} is being checked, which its branch needs too. Wait for that.", id=task.id
-            )
-            raise Refusal("invalid-transition", message)
-        if snapshot.branch and not (task.stage or submission.commit):
-            raise Refusal(
-                "invalid-transition", _("No commit of {id} was taken in to accept.", id=task.id)
-            )
-        stages.accept(snapshot, THE_PERSON, task)
-        _record_verdict(tx, team, task, "accepted")
+    def write(tx: Transaction) -> str:
+        snapshot, task = _find(tx, name, task_id)
+        task_rules.require_as_seen(snapshot, task, seen)
+        notes.keep(tx, task, note)
+        if task_rules.is_accepted(task):
+            said = _describe(tx, snapshot.team, task)
+        else:
+            task_rules.to_accept(snapshot, task)
+            stages.accept(snapshot, THE_PERSON, task)
+            said = _record_verdict(tx, snapshot.team, task, "accepted")
+        return " ".join([said, *_about_acceptance(tx, task)])
 
-    def accept_and_say_so(tx: Transaction) -> str:
-        how_it_stands = _change_task(tx, name, task_id, overrule)
-        team = teams.live_named(tx, name)
-        return " ".join([how_it_stands, *_about_acceptance(tx, team, task_id)])
-
-    return await call.store.write(accept_and_say_so)
+    return await call.store.write(write)
 
 
-def _about_acceptance(tx: Transaction, team: Team, task_id: str) -> list[str]:
+def _about_acceptance(tx: Transaction, task: Task) -> list[str]:
     """Say what is still to happen to accepted work before it lands, and what has been allowed."""
-    task = tasks.get(tx, team, runs.task_id(tx, team.id, task_id))
     if task.stage != "merging":
         return []
     said = [_("It is accepted, and lands if it passes the checks and the guard.")]
     findings = submissions.of_staged(tx, task).findings
     if findings and (changed := guard_summary.changed_tests(findings)):
         said.append(_("t{number} changes tests: {changed}", number=task.number, changed=changed))
-    snapshot = Snapshot(tx, team)
-    if snapshot.run and snapshot.scheduling_process is None:
-        said.append(_("The run goes on with `{command}`.", command=snapshot.run.command))
     return said
 
 
-async def reject(call: Call, name: str, task_id: str, note: str | None) -> str:
-    def overrule(tx: Transaction, team: Team, task: Task) -> None:
-        if not task.stage:
-            message = _(
-                "{id} is {status}. Only a task that is handed in can be rejected.",
-                id=task.id,
-                status=_(task.status),
-            )
+async def reject(
+    call: Call, name: str, task_id: str, note: str | None, seen: str | None = None
+) -> str:
+    """Send a task's work back, at whatever point it is.
+
+    A commit that has landed stays, since later work builds on it. A new task then changes it.
+    """
+    note = trim(note or "") or None
+
+    def write(tx: Transaction) -> str:
+        snapshot, task = _find(tx, name, task_id)
+        task_rules.require_as_seen(snapshot, task, seen)
+        task_rules.to_reject(snapshot, task)
+        if task.stage:
+            evidence = "The person rejected it" + (f":\n{note}" if note else ".")
+            sending_back.send_back(snapshot, THE_PERSON, task, "rejected", evidence)
+            return _record_verdict(tx, snapshot.team, task, "rejected")
+        if task.status in tasks.DEAD_ENDS:
+            return _requeue(snapshot, task, note)
+        if note is None:
+            message = _("{id} is not handed in now. Say in a note what is to change.", id=task.id)
             raise Refusal("invalid-transition", message)
-        notes = "The person rejected it" + (f":\n{note}" if note else ".")
-        sending_back.send_back(Snapshot(tx, team), THE_PERSON, task, "rejected", notes)
-        _record_verdict(tx, team, task, "rejected")
+        if task.status == "completed":
+            return _say_added(snapshot, adding.follow_up(snapshot, task, note))
+        return notes.put(snapshot, task, note)
 
-    return await call.store.write(_change_task, name, task_id, overrule)
+    return await call.store.write(write)
 
 
-def _record_verdict(tx: Transaction, team: Team, task: Task, action: str) -> None:
+async def add(call: Call, name: str, text: str | None) -> str:
+    """Add a task to a team or a run. The first line of `text` is its title."""
+    words = trim(text or "")
+    if not words:
+        raise Refusal("invalid-argument", _("Type the task first."))
+
+    def write(tx: Transaction) -> str:
+        snapshot = Snapshot(tx, teams.named(tx, name))
+        task_rules.to_add(snapshot)
+        return _say_added(snapshot, adding.add(snapshot, words))
+
+    return await call.store.write(write)
+
+
+def _say_added(snapshot: Snapshot, task: Task) -> str:
+    tx, team = snapshot.tx, snapshot.team
+    label = runs.task(tx, team.id, task.number).label if snapshot.run else task.id
+    added = _("That is the new task {id}.", id=label)
+    return f"{added} {_describe(tx, team, task)}"
+
+
+def _find(tx: Transaction, name: str, task_id: str) -> tuple[Snapshot, Task]:
+    team = teams.named(tx, name)
+    return Snapshot(tx, team), task_rules.task_named(tx, team, task_id)
+
+
+def _record_verdict(tx: Transaction, team: Team, task: Task, action: str) -> str:
+    """Log what the person has decided, let the work go on, and say how the task then stands."""
     audit.record(tx, PERSON, action, f"team {team.label}: {task.id}")
     assignments.bring_online(tx, team)
+    return _describe(tx, team, task)
 
 
-def task_to_steer(tx: Transaction, team: Team, name: str) -> Task:
-    """Return the task that the person names. In a run, its id in the plan will do."""
-    task = tasks.get(tx, team, runs.task_id(tx, team.id, name))
-    if runs.of(tx, team.id) and runs.task(tx, team.id, task.number).is_dropped:
-        message = _("{id} is no longer in the plan. Put it back there to have it done.", id=task.id)
-        raise Refusal("invalid-transition", message)
-    return task
-
-
-def _change_task(
-    tx: Transaction,
-    name: str,
-    task_id: str,
-    change: Callable[[Transaction, Team, Task], Move | None],
-) -> str:
-    """Apply a change to a task, and say how the task then stands.
-
-    If `change` returns a move, which is a change of status, the team is told and work is handed
-    out. It returns None if nothing changed, or if it has seen to that itself.
-    """
-    team = teams.live_named(tx, name)
-    task = task_to_steer(tx, team, task_id)
-    move = change(tx, team, task)
-    if move:
-        follow_ups.announce_and_hand_out(tx, team, move)
-        audit.record(tx, PERSON, move.event, f"team {team.label}: {move.task.id}")
-        if move.task.status == "pending":
-            assignments.bring_online(tx, team)
-    return _describe(tx, team, tasks.get(tx, team, task.id))
+def _announce(tx: Transaction, team: Team, move: Move) -> str:
+    """Tell the team of a change of status, hand out work, and say how the task then stands."""
+    follow_ups.announce_and_hand_out(tx, team, move)
+    audit.record(tx, PERSON, move.event, f"team {team.label}: {move.task.id}")
+    if move.task.status == "pending":
+        assignments.bring_online(tx, team)
+    return _describe(tx, team, move.task)
 
 
 def _describe(tx: Transaction, team: Team, task: Task) -> str:
-    (row,) = views.task_rows(Snapshot(tx, team), [task])
+    snapshot, task = Snapshot(tx, team), tasks.get(tx, team, task.id)
+    (row,) = views.task_rows(snapshot, [task])
+    if snapshot.run and row.cause == "offline":
+        way_on = _("The run goes on with `{command}`.", command=snapshot.run.command)
+        return with_advice(_("{id} is {status}.", id=task.id, status=_(task.status)), way_on)
     if row.why:
         who = row.assignee or _("anyone")
         return _(

@@ -13,8 +13,8 @@ from dsh_switchboard.entrypoints.cli.shared import as_text, as_texts, print_json
 from dsh_switchboard.services.checks.limits import WINDOW_LIMIT
 
 if TYPE_CHECKING:
-    from dsh_switchboard.admin.runs.order import Limit
     from dsh_switchboard.core.agents import Agent
+    from dsh_switchboard.features.teams.runs import Limit
     from dsh_switchboard.services.plans import Plan
 
 commands = typer.Typer()
@@ -52,7 +52,7 @@ def _limit(usd: str | None, tokens: str | None, *, is_required: bool = True) -> 
             raise typer.BadParameter("Give a cap, such as --usd 10 or --tokens 2,000,000.")
         return None
     from dsh_switchboard.admin import caps
-    from dsh_switchboard.admin.runs.order import Limit
+    from dsh_switchboard.features.teams.runs import Limit
 
     if usd is not None:
         limit = Limit(unit="usd", amount=caps.limit_of("usd", usd))

@@ -4,7 +4,6 @@ import sys
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from pathlib import Path
 
 from rich.console import Console, Group, RenderableType
@@ -13,9 +12,10 @@ from rich.table import Table
 from rich.text import Text
 
 from dsh_switchboard.admin import cost
-from dsh_switchboard.admin.runs import result
+from dsh_switchboard.admin.runs import result, result_text
 from dsh_switchboard.admin.runs.progress import Event, Progress, Row
 from dsh_switchboard.core.clock import SECOND_MS, local
+from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import one_line, printable
 
 _FINISHED_KEPT = 40
@@ -26,6 +26,7 @@ _PIPE_WIDTH = 10_000
 _TITLE_CHARACTERS = 70
 _STYLES = {
     "done": "green",
+    "no change": "green",
     "failed": "red",
     "waiting": "dim",
     "cancelled": "dim",
@@ -33,7 +34,7 @@ _STYLES = {
     "paused": "yellow",
     "outage": "yellow",
     "usage limit": "yellow",
-    "capped": "yellow",
+    "at the cap": "yellow",
 }
 
 
@@ -45,25 +46,27 @@ def _time(span_ms: int) -> str:
 def _table(rows: Sequence[Row], title_width: int) -> Table:
     table = Table(box=None, pad_edge=False, header_style="dim")
     table.add_column("", justify="right", no_wrap=True)
-    table.add_column("task", no_wrap=True, overflow="ellipsis", max_width=title_width)
-    table.add_column("stage", no_wrap=True)
-    for heading in ("attempt", "time", "cost"):
+    table.add_column(_("task"), no_wrap=True, overflow="ellipsis", max_width=title_width)
+    table.add_column(_("stage"), no_wrap=True)
+    for heading in (_("attempt"), _("time"), _("cost")):
         table.add_column(heading, justify="right", no_wrap=True)
     for row in rows:
         figures = [str(row.attempts), _time(row.time_ms), cost.in_words(row.spent)]
         table.add_row(
             Text(one_line(row.id, 20)),
             Text(one_line(row.title, 160)),
-            Text(row.stage, _STYLES.get(row.stage, "cyan")),
+            Text(_(row.stage), _STYLES.get(row.stage, "cyan")),
             *(map(Text, figures) if row.attempts else ()),
         )
     return table
 
 
 def _total(now: Progress) -> str:
-    said = f"{now.done} of {now.total} done"
+    said = _("{done} of {all} done", done=now.done, all=now.total)
     if now.cap:
-        said += f", {now.cap.amount(now.cap.spent)} of {now.cap.size}"
+        said += ", " + _(
+            "{spent} of {budget}", spent=now.cap.amount(now.cap.spent), budget=now.cap.size
+        )
     return said
 
 
@@ -104,7 +107,7 @@ class View:
         self._live = Live(console=self._console, auto_refresh=False, transient=True)
         self._live.start()
         try:
-            self._draw(Text("Starting dsh…", "dim"))
+            self._draw(Text(_("Starting dsh…"), "dim"))
             yield
         finally:
             with suppress(OSError):
@@ -122,9 +125,15 @@ class View:
         Only a terminal gets it, since other output may end in a log that an agent can read.
         """
         if self._is_terminal:
-            self.say(f"Board: {url}")
+            self.say(_("Board: {url}", url=url))
         else:
-            self.say(f"Board: {url.partition('?')[0]} (the link that signs in is in {file})")
+            self.say(
+                _(
+                    "Board: {url} (the link that signs in is in {file})",
+                    url=url.partition("?")[0],
+                    file=file,
+                )
+            )
 
     def show(self, now: Progress) -> None:
         for event in now.events:
@@ -144,12 +153,13 @@ class View:
         row = event.row
         for earlier in [each for each in self._finished if each.number == row.number]:
             self._finished.remove(earlier)
-        if row.stage in ("done", "failed", "cancelled"):
+        if row.stage in ("done", "no change", "failed", "cancelled"):
             self._finished.append(row)
         line = f"{local(event.at):%H:%M:%S} {row.id} {one_line(row.title, 60)}: {event.text}"
         if not self._live:
             if event.ends_task and row.attempts:
-                about = f"attempt {row.attempts}, {_time(row.time_ms)}, {cost.in_words(row.spent)}"
+                attempt = _("attempt {number}", number=row.attempts)
+                about = f"{attempt}, {_time(row.time_ms)}, {cost.in_words(row.spent)}"
                 line += f" ({about}; {_total(now)})"
             self.say(line)
         elif event.is_setback:
@@ -165,16 +175,14 @@ class View:
         return sorted([*finished, *under_way, *waiting], key=lambda row: row.number)
 
     def report(self, found: result.Result, *, was_fresh: bool) -> None:
-        self.say(f"\n{result.headline(found)}\n", "bold")
-        if changed := result.changed_tests(found):
+        self.say(f"\n{result_text.headline(found)}\n", "bold")
+        if changed := result_text.changed_tests(found):
             self.say(f"{changed}\n")
-        rows = [
-            replace(each.row, stage="no change") if each.needed_no_change else each.row
-            for each in found.tasks
-        ]
+        rows = [each.row for each in found.tasks]
         with self._console.capture() as captured:
             self._console.print(_table(rows, self._title_width))
         with suppress(OSError):
             print(*map(str.rstrip, captured.get().splitlines()), sep="\n", file=self._stream)
-        for paragraph in result.paragraphs(found, was_fresh=was_fresh):
+        self.say("\n" + _("Its page: {command}", command=f"switchboard board {found.team.id}"))
+        for paragraph in result_text.paragraphs(found, was_fresh=was_fresh):
             self.say(f"\n{paragraph}")

@@ -30,6 +30,7 @@ commands.add_typer(task, name="task")
 
 TaskId = Annotated[str, typer.Argument(callback=as_text, metavar="TASK", help="Such as t3.")]
 Note = Annotated[str | None, typer.Option(callback=as_text, help="For its next holder.")]
+KeptNote = Annotated[str | None, typer.Option(callback=as_text, help="To keep with the task.")]
 
 _LINES_SHOWN = 20
 _LINE_CHARACTERS = 200
@@ -162,6 +163,19 @@ def log(
         say("No agent that Switchboard started has said anything about that task.")
 
 
+@task.command()
+def add(
+    team: TeamName,
+    text: Annotated[
+        str, typer.Argument(callback=as_text, help="Its title, and any further lines.")
+    ],
+) -> None:
+    """Add a task to a team or a run."""
+    from dsh_switchboard.admin.teams import task_controls
+
+    say(as_person(lambda call: task_controls.add(call, team, text)))
+
+
 @task.command("note")
 def add_note(
     team: TeamName,
@@ -203,24 +217,24 @@ def answer(
 
 
 @task.command()
-def cancel(team: TeamName, task_id: TaskId) -> None:
+def cancel(team: TeamName, task_id: TaskId, note: KeptNote = None) -> None:
     """Cancel a task, and stop its holder."""
     from dsh_switchboard.admin.teams import task_controls
 
-    say(as_person(lambda call: task_controls.cancel(call, team, task_id)))
+    say(as_person(lambda call: task_controls.cancel(call, team, task_id, note)))
 
 
 @task.command()
-def accept(team: TeamName, task_id: TaskId) -> None:
+def accept(team: TeamName, task_id: TaskId, note: KeptNote = None) -> None:
     """Overrule a review or a check. The merge queue's checks must still pass."""
     from dsh_switchboard.admin.teams import task_controls
 
-    say(as_person(lambda call: task_controls.accept(call, team, task_id)))
+    say(as_person(lambda call: task_controls.accept(call, team, task_id, note)))
 
 
 @task.command()
 def reject(team: TeamName, task_id: TaskId, note: Note = None) -> None:
-    """Send a task that was handed in back to its holder."""
+    """Send a task's work back. If it has landed, a new task changes it as your note says."""
     from dsh_switchboard.admin.teams import task_controls
 
     say(as_person(lambda call: task_controls.reject(call, team, task_id, note)))

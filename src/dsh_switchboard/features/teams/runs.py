@@ -11,6 +11,7 @@ from typing import Literal
 
 from sqlalchemy import bindparam, select
 
+from dsh_switchboard.core.money import Unit
 from dsh_switchboard.core.text import fold
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.host.agents import Rights, Sandbox
@@ -28,9 +29,10 @@ PLANNER = "planner"
 Ending = Literal["done", "failed", "capped", "stopped", "waiting"]
 """The states in which the process of a run ends."""
 
-Kind = Literal["task", "gap", "merge", "final-review", "plan"]
-"""A task is one of the plan's, a gap that a final review has found, a merge of the upstream that
-git could not finish, a final review, or the writing of a plan."""
+Kind = Literal["task", "added", "gap", "merge", "final-review", "plan"]
+"""A task is one of the plan's, one that the person has added beside it, a gap that a final review
+has found, a merge of the upstream that git could not finish, a final review, or the writing of a
+plan."""
 
 Report = Literal["nothing-to-change", "failed"]
 """What can be said of a task as it is handed in, other than that it is done."""
@@ -101,6 +103,14 @@ class Rules(Data):
         return self.roles.get(name) or self.roles[DEVELOPER]
 
 
+class Limit(Data):
+    """The size of a run's cap."""
+
+    unit: Unit
+    amount: int
+    """Billionths of a dollar, or tokens."""
+
+
 def rights_on(route: Route, sandbox: Sandbox) -> Rights:
     """Return the rights of a run's agent. Only dsh has presets."""
     return Rights(route=route, preset="standard" if route.agent == "dsh" else None, sandbox=sandbox)
@@ -122,6 +132,15 @@ class Run:
     """How the last process ended. It is None while one runs, and after one was killed."""
     pull_request: str | None = None
     """The address of the pull request for its branch, once there is one."""
+    last_cap: Limit | None = None
+    """The cap that it had when it was done, at which moment the cap itself is removed."""
+    downtime: list[list[int]] = field(default_factory=list)
+    """The start and the end of each stretch between two launches."""
+
+    def time_between(self, start: int, end: int) -> int:
+        """Return the time from one moment to another, without the downtime."""
+        lost = sum(max(min(end, back) - max(start, gone), 0) for gone, back in self.downtime)
+        return max(end - start - lost, 0)
 
 
 @dataclass(kw_only=True)
@@ -149,6 +168,12 @@ class RunTask:
     """The number of times that it has moved up to the next of its role's models."""
 
     @property
+    def label(self) -> str:
+        """Its id in the plan, and the one that agents use if the two have different numbers."""
+        is_same = self.plan_id in (str(self.number), f"t{self.number}")
+        return self.plan_id if is_same else f"{self.plan_id} (t{self.number})"
+
+    @property
     def acting_role(self) -> str:
         return self.assigned_role or self.role
 
@@ -156,7 +181,11 @@ class RunTask:
 def of(tx: Transaction, team_id: str) -> Run | None:
     """Return a team's run, or None if the team is not one."""
     rows = tx.rows(_OF_TEAM, team=team_id)
-    return Run(**{**rows[0], "rules": Rules.model_validate(rows[0]["rules"])}) if rows else None
+    if not rows:
+        return None
+    rules, cap = rows[0]["rules"], rows[0]["last_cap"]
+    parsed = {"rules": Rules.model_validate(rules), "last_cap": cap and Limit.model_validate(cap)}
+    return Run(**{**rows[0], **parsed})
 
 
 def get(tx: Transaction, team_id: str) -> Run:
@@ -173,6 +202,14 @@ def latest(tx: Transaction, key: str) -> Run | None:
     return of(tx, team_id) if team_id else None
 
 
+def newest(tx: Transaction, most: int, directory: str | None = None) -> list[str]:
+    """Return the ids of the runs of plans that were launched last, in one checkout or in any."""
+    query = select(runs.c.team).join_from(runs, tables.teams).join(tables.branches)
+    if directory:
+        query = query.where(tables.teams.c.directory == directory)
+    return list(tx.execute(query.order_by(runs.c.launched_at.desc()).limit(most)).scalars())
+
+
 def briefing_of(tx: Transaction, team_id: str) -> str:
     """Return what each of a run's agents is told about the plan."""
     return str(tx.execute(select(runs.c.briefing).where(runs.c.team == team_id)).scalar_one())
@@ -181,7 +218,8 @@ def briefing_of(tx: Transaction, team_id: str) -> str:
 def put(tx: Transaction, run: Run, briefing: str) -> None:
     """Store a run as it is launched, for the first time or again."""
     values = vars(run) | {"rules": run.rules.model_dump(), "briefing": briefing}
-    del values["pull_request"]  # That outlasts a launch.
+    for name in ("pull_request", "last_cap", "downtime"):  # These outlast a launch.
+        del values[name]
     tx.upsert(runs, {"team": run.team}, values)
     tx.notify(teams.topic_of(run.team))
 
@@ -201,6 +239,15 @@ def note_problem(tx: Transaction, team_id: str, problem: str) -> None:
 
 def note_ending(tx: Transaction, team_id: str, ending: Ending, problem: str | None) -> None:
     _save(tx, team_id, ending=ending, problem=problem)
+
+
+def note_last_cap(tx: Transaction, team_id: str, limit: Limit) -> None:
+    _save(tx, team_id, last_cap=limit.model_dump())
+
+
+def note_downtime(tx: Transaction, run: Run, since: int) -> None:
+    """Record that a run, which is launched again now, has stood still since a time."""
+    _save(tx, run.team, downtime=[*run.downtime, [since, tx.now]])
 
 
 def note_pull_request(tx: Transaction, team_id: str, url: str) -> None:

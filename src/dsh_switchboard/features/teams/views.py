@@ -13,8 +13,9 @@ from dsh_switchboard.features.teams import tasks
 from dsh_switchboard.features.teams.diagnosis import (
     member_causes,
     task_causes,
+    task_states,
 )
-from dsh_switchboard.features.teams.diagnosis.causes import HOLDER_STALLED, Cause, Code
+from dsh_switchboard.features.teams.diagnosis.causes import Cause, Code
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.members import Member
 from dsh_switchboard.features.teams.tasks import (
@@ -133,7 +134,7 @@ def troubles(snapshot: Snapshot) -> list[Trouble]:
         why = reason or _(task.status)
         found.append(Trouble(task.id, task.title, why, waiting[task.number], can_retry=True))
     for task, cause in stuck:
-        can_retry = cause.code in HOLDER_STALLED and task.status in tasks.TAKEN
+        can_retry = task_states.can_retry(task, cause)
         found.append(
             Trouble(task.id, task.title, cause.text, waiting[task.number], can_retry, cause.code)
         )

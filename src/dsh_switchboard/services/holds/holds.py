@@ -30,8 +30,8 @@ _WAITING_WORK = select(messages.c.caps).where(
     messages.c.delay == "cap",
     messages.c.gives_work,
 )
-_PARKED = select(interruptions.c.session).where(
-    interruptions.c.process.is_not(None), interruptions.c.finishing.is_(None)
+_HELD_TURNS = select(interruptions.c.session, interruptions.c.finishing).where(
+    interruptions.c.process.is_not(None)
 )
 _PARKED_FOR_A_PRICE = select(interruptions.c.session, interruptions.c.unpriced).where(
     interruptions.c.unpriced.is_not(None)
@@ -129,7 +129,13 @@ class Holds:
 
         `Session.running` cannot tell, since it is true of a parked turn too.
         """
-        return session.running and not (self.on(session) and session.id in self._parked)
+        if not (session.running and self.on(session)):
+            return session.running
+        return session.id not in self._held_turns or self._held_turns[session.id] is not None
+
+    def has_passed(self, session: Session) -> bool:
+        """Say whether a session is in a turn that its holds let by, as for the person's prompt."""
+        return session.running and session.role != "peer" and session.id not in self._held_turns
 
     def _on(self, session: Session, carried: list[str], unpriced: str | None) -> Hold | None:
         """Gather the holds on a session and on its ancestors, which stop it too."""
@@ -173,8 +179,9 @@ class Holds:
         return [caps.Coverage(self._tx, cap) for cap in caps.everything(self._tx) if cap.is_reached]
 
     @cached_property
-    def _parked(self) -> set[SessionId]:
-        return set(self._tx.execute(_PARKED).scalars())
+    def _held_turns(self) -> dict[SessionId, str | None]:
+        """What each held turn is still finishing, or None for one that is parked."""
+        return {row["session"]: row["finishing"] for row in self._tx.rows(_HELD_TURNS)}
 
     @cached_property
     def _parked_for_a_price(self) -> dict[SessionId, str]:

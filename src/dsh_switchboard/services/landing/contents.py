@@ -6,6 +6,7 @@ of what has landed is believed only while git shows the branch where the queue l
 
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -27,6 +28,8 @@ class Contents:
     """The tasks that the branch no longer holds."""
     unknown: dict[int, str] = field(default_factory=dict)
     """The tasks that landed in a repository which cannot be read from here, with their commits."""
+    is_merged: bool = False
+    """Whether the branch has gone, and `present` are the tasks that the person's checkout has."""
 
     def commit_of(self, number: int) -> str | None:
         """Return a task's commit, unless it is known not to be on the branch."""
@@ -62,6 +65,15 @@ def read(branch: Branch, title: str, landed: dict[int, str]) -> Contents:
         else:
             contents.taken_off.append(number)
     return contents
+
+
+def or_as_merged(branch: Branch, found: Contents, landed: dict[int, str]) -> Contents:
+    """Count the tasks as present after all, if the person has merged and deleted the branch."""
+    if found.taken_off and not found.present:
+        with suppress(Refusal):  # Git may have cleared those commits away.
+            if not lacking_in_checkout(branch, landed.values()):
+                return Contents(present=landed, is_merged=True)
+    return found
 
 
 def has_branch(branch: Branch) -> bool:

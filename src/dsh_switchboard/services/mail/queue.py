@@ -297,10 +297,11 @@ def recent(
     limit: int,
     statuses: Iterable[Status] | None = None,
     skip: int = 0,
+    where: Iterable[ColumnElement[bool]] = (),
     **equal: object,
 ) -> list[Message]:
     """Return the messages with these statuses and column values, newest first. None means any."""
-    chosen = _filters(statuses, equal)
+    chosen = (*_filters(statuses, equal), *where)
     # Sorting ids alone spares the database from reading every matching body.
     seqs = (
         select(messages.c.seq)

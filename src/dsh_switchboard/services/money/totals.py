@@ -68,6 +68,11 @@ def added(amounts: Iterable[Amount]) -> Amount:
     return total
 
 
+def left_of(total: Amount, parts: Iterable[Amount]) -> Amount:
+    """Return what remains of a total once some parts of it are taken away."""
+    return Amount(total - added(parts))
+
+
 def _tuples(tx: Transaction, query: Executable) -> list[tuple[Any, ...]]:
     return list(map(tuple, tx.execute(query).all()))
 
@@ -153,6 +158,18 @@ def by_day(tx: Transaction, since: int | None = None) -> dict[int, Amount]:
 
 def total(tx: Transaction, since: int | None = None, **equal: str) -> Amount:
     return added(by(tx, (), since, **equal).values())
+
+
+def by_member(tx: Transaction, team: str) -> dict[str, Amount]:
+    """Return what each of a team's members has spent with its subagents, by its session."""
+    sums = (func.sum(usage_totals.c[name]) for name in AMOUNTS)
+    chosen = (
+        usage_totals.c.level == int(Level.BUDGET),
+        usage_totals.c.at == 0,
+        usage_totals.c.team == team,
+    )
+    query = select(usage_totals.c.session, *sums).where(*chosen).group_by(usage_totals.c.session)
+    return {session: _amount(amounts) for session, *amounts in _tuples(tx, query)}
 
 
 def by_attempt(tx: Transaction, team: str, task: str) -> dict[int | None, Amount]:

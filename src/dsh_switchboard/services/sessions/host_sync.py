@@ -5,6 +5,7 @@ from functools import partial
 from operator import attrgetter
 
 from dsh_switchboard.core.ids import ProcessId, SessionId
+from dsh_switchboard.core.text import one_line
 from dsh_switchboard.host.sessions import (
     ArchiveChanged,
     DirectoryChanged,
@@ -14,6 +15,7 @@ from dsh_switchboard.host.sessions import (
     SessionLoaded,
     SessionUnloaded,
     TitleChanged,
+    TurnEnded,
 )
 from dsh_switchboard.services.hub import Feature, Hub
 from dsh_switchboard.services.sessions import lost_directories, processes, projects, roster
@@ -22,6 +24,7 @@ from dsh_switchboard.store.engine import trim_changes
 
 # Writing in batches keeps the first sync of a large dsh home from holding the write lock for long.
 _SESSIONS_PER_WRITE = 100
+_ERROR_CHARACTERS = 400
 
 OnGone = Callable[[Transaction, SessionId], None]
 """A callback that runs in the transaction which marks a session as gone.
@@ -98,6 +101,14 @@ async def _on_running_changed(hub: Hub, event: RunningChanged) -> None:
     await hub.store.write(roster.set_running, event.session_id, event.running)
 
 
+async def _on_turn_ended(hub: Hub, event: TurnEnded) -> None:
+    error = one_line(event.error or "", _ERROR_CHARACTERS) if event.outcome == "error" else None
+    session = await hub.store.read(roster.find, event.session_id)
+    # A subagent's error is for its parent to deal with. Most turns need no write.
+    if session and session.parent is None and session.error != error:
+        await hub.store.write(roster.set_error, session.id, error)
+
+
 async def _on_directory_changed(hub: Hub, event: DirectoryChanged) -> None:
     """Record the new directory, and the old one too if dsh left it because it has gone."""
 
@@ -151,6 +162,7 @@ def service(on_gone: OnGone) -> Feature:
             SessionLoaded: _on_loaded,
             SessionUnloaded: _on_unloaded,
             RunningChanged: _on_running_changed,
+            TurnEnded: _on_turn_ended,
             DirectoryChanged: _on_directory_changed,
             TitleChanged: _on_title_changed,
             ArchiveChanged: _on_archive_changed,

@@ -55,6 +55,8 @@ class Session:
     """The living process that has the session loaded, if there is one."""
     client: str | None = None
     """The client that Switchboard has started, or a peer's once it has run one of our hooks."""
+    error: str | None = None
+    """The error in which a top-level session's last turn ended, if it did."""
 
     @property
     def lacks_hooks(self) -> bool:
@@ -144,6 +146,14 @@ def was_at_work(tx: Transaction, process_id: ProcessId) -> bool:
     return tx.execute(running.limit(1)).first() is not None
 
 
+def ended_in_error(tx: Transaction, since: int) -> list[Session]:
+    """Return the top-level sessions that have stood still after an error, the latest first."""
+    in_use = (sessions.c.gone.is_(False), sessions.c.archived.is_(False))
+    query = _SESSIONS.where(*in_use, sessions.c.active_at >= since, sessions.c.error.is_not(None))
+    found = _select(tx, query.order_by(sessions.c.active_at.desc()))
+    return [each for each in found if not each.running]
+
+
 def at_home_in(tx: Transaction, process: Process) -> list[Session]:
     """Return the sessions that are stored in the process's dsh home."""
     here = (sessions.c.machine == process.machine, sessions.c.home == process.home)
@@ -156,6 +166,13 @@ def workspaces_on(tx: Transaction, machine: str, project: str | None = None) -> 
     if project:
         here.append(sessions.c.project == project)
     return list(tx.execute(select(sessions.c.cwd).where(*here).distinct()).scalars())
+
+
+def workspaces_of_chats(tx: Transaction) -> list[str]:
+    """Return the directories in which the person has top-level sessions that are not archived."""
+    in_use = (sessions.c.role == "session", ~sessions.c.gone, ~sessions.c.archived)
+    query = select(sessions.c.cwd).where(*in_use, sessions.c.cwd.is_not(None))
+    return list(tx.execute(query.distinct()).scalars())
 
 
 def has_project(tx: Transaction, project: str) -> bool:
@@ -207,12 +224,13 @@ def search(
     workspace: str | None = None,
     include_archived: bool = False,
     skip: int = 0,
+    where: Iterable[ColumnElement[bool]] = (),
 ) -> tuple[list[Session], int]:
     """Return a page of the matching sessions, most recently active first, and the total number.
 
     `text` is looked for in ids and titles. `workspace` is a path, a project or a folder's name.
     """
-    conditions: list[ColumnElement[bool]] = [sessions.c.gone.is_(False)]
+    conditions: list[ColumnElement[bool]] = [sessions.c.gone.is_(False), *where]
     if not include_archived:
         conditions.append(sessions.c.archived.is_(False))
     if text:
@@ -296,6 +314,11 @@ def release(tx: Transaction, process_id: ProcessId, session_id: SessionId | None
 
 def set_running(tx: Transaction, session_id: SessionId, running: bool) -> None:
     _update(tx, sessions.c.id == session_id, running=running, active_at=tx.now)
+    tx.notify(f"activity:{session_id}")
+
+
+def set_error(tx: Transaction, session_id: SessionId, error: str | None) -> None:
+    _update(tx, sessions.c.id == session_id, error=error)
     tx.notify(f"activity:{session_id}")
 
 

@@ -27,7 +27,7 @@ sessions = Table(
     Column("directory", Text),  # Where it works now.
     Column("lost_directory", Text),  # A directory of its own that has disappeared.
     Column("client", Text),  # A peer's kind of client, once that has run Switchboard's hooks.
-    Column("error", Text),  # The error in which its last turn ended, until it begins another.
+    Column("error", Text),  # The error in which its last turn ended, if it did.
     Index(None, "gone", "archived", "active_at"),
 )
 

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterable
 from contextlib import suppress
 
+from dsh_switchboard.core.advice import with_advice
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import some_of
@@ -24,6 +25,14 @@ def contents_of(tx: Transaction, branch: Branch | None) -> Contents:
     if branch.machine != tx.machine:  # The repository is on another machine.
         return Contents(unknown=landed)
     return contents.read(branch, teams.get(tx, branch.id).name, landed)
+
+
+def outcome_of(tx: Transaction, branch: Branch | None) -> Contents:
+    """Do as `contents_of`, but take a branch that was merged and deleted to have lost nothing."""
+    found = contents_of(tx, branch)
+    if branch is None or not found.taken_off:
+        return found
+    return contents.or_as_merged(branch, found, submissions.landed(tx, branch.id))
 
 
 def merge_command(branch: Branch) -> str:
@@ -74,12 +83,16 @@ def in_words(tx: Transaction, branch: Branch | None) -> str | None:
     """Say what the branch holds, how to merge it, and where other work is kept."""
     if branch is None:
         return None
-    found = contents_of(tx, branch)
+    found = outcome_of(tx, branch)
     sentences = []
-    if found.present:
+    if found.is_merged:
+        sentences.append(_("The branch {name} is merged.", name=branch.name))
+    elif found.present:
         landed = _ids(found.present)
-        sentences.append(_("The branch {name} holds {landed}.", name=branch.name, landed=landed))
-        sentences.append(_("Merge it with `{branch}`.", branch=merge_command(branch)))
+        holds = _("The branch {name} holds {landed}.", name=branch.name, landed=landed)
+        sentences.append(
+            with_advice(holds, _("Merge it with `{branch}`.", branch=merge_command(branch)))
+        )
         sentences += filter(None, [about_upstream(tx, branch)])
     for number, findings in submissions.findings_of_completed(tx, branch.id).items():
         if number in found.present and (changed := guard_summary.changed_tests(findings)):
@@ -89,6 +102,12 @@ def in_words(tx: Transaction, branch: Branch | None) -> str | None:
     sentences += losses(branch, found)
     if not sentences:
         sentences.append(_("Nothing has landed on the branch {name}.", name=branch.name))
+    return " ".join([*sentences, *kept_work(branch)])
+
+
+def kept_work(branch: Branch) -> list[str]:
+    """Return sentences about the refs that keep work which is not on the branch."""
+    sentences = []
     # When the person takes commits off the branch, its former head is kept under such a ref.
     old_heads = [ref for ref in branch.kept if ref.startswith(branch.dropped_prefix)]
     if old_heads:
@@ -97,4 +116,4 @@ def in_words(tx: Transaction, branch: Branch | None) -> str | None:
         )
     if work := [each for each in branch.kept if each not in old_heads]:
         sentences.append(_("Work that did not land is kept in {kept}.", kept=some_of(work)))
-    return " ".join(sentences)
+    return sentences

@@ -1,5 +1,6 @@
 """What the guard has found, in words and as JSON, for reports and for a task's details."""
 
+import re
 from collections.abc import Collection
 from typing import Any
 
@@ -21,6 +22,15 @@ def names(tests: Collection[str], most: int = _NAMES_SHOWN) -> str:
     return some_tests(tests, most)
 
 
+def names_of_changed(tests: Collection[str]) -> str:
+    """Name changed tests. A runner that names only those which fail has numbers for the others."""
+    named = [each for each in tests if not re.fullmatch(r"#\d+", each)]
+    # A test that fails now is in the list twice: under its name, and as a number that passed.
+    unnamed = len(tests) - 2 * len(named)
+    rest = _("tests that the runner does not name: {count}", count=unnamed) if unnamed > 0 else ""
+    return ", ".join(filter(None, (names(named), rest)))
+
+
 def tests_to_look_at(findings: Findings | None) -> list[str]:
     """Return the old tests that a task has broken or dropped.
 
@@ -38,7 +48,7 @@ def changed_tests(findings: Findings) -> str | None:
     found = tests_to_look_at(findings)
     if not found:
         return None
-    tests = names(found)
+    tests = names_of_changed(found)
     if not findings.changed_tests:
         return _("{tests}, whose tests were not counted.", tests=tests)
     if findings.permission is None or findings.needs_verdict:

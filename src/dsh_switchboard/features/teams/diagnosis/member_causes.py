@@ -95,7 +95,8 @@ def _of_holds(snapshot: Snapshot, member: Member, session: Session) -> Cause | N
     if team.imported and not session.running:
         return Cause("paused", _("the team is held until the person releases the import"))
     hold = snapshot.holds.on(session)
-    if hold and hold.halts:
+    # The person's prompt gets a turn under a halt.
+    if hold and hold.halts and not snapshot.holds.has_passed(session):
         text = _("{name} is held by {cause}", name=name, cause=hold.cause)
         return Cause("paused", text, hold.halts[0].paused_at)
     # A plain pause stops no turn, but it keeps an idle member from getting its next task.

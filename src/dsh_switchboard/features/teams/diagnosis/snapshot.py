@@ -9,6 +9,7 @@ from functools import cached_property
 from dsh_switchboard.core.agents import Agent
 from dsh_switchboard.core.ids import ProcessId, SessionId
 from dsh_switchboard.features.teams import branches, members, runs, start_checks, tasks
+from dsh_switchboard.features.teams.diagnosis import branch_summary
 from dsh_switchboard.features.teams.diagnosis.causes import Cause
 from dsh_switchboard.features.teams.members import CAPTAIN, Member, stops
 from dsh_switchboard.features.teams.members.stops import Stop
@@ -23,6 +24,7 @@ from dsh_switchboard.services.approvals import approvals
 from dsh_switchboard.services.approvals.approvals import Approval
 from dsh_switchboard.services.holds.holds import Hold, Holds
 from dsh_switchboard.services.landing.branch import Branch, OpenMerge
+from dsh_switchboard.services.landing.contents import Contents
 from dsh_switchboard.services.sessions import processes, roster
 from dsh_switchboard.services.sessions.roster import Session
 from dsh_switchboard.store import Transaction
@@ -71,6 +73,11 @@ class Snapshot:
     def branch(self) -> Branch | None:
         """The team's branch, or None if the team is not isolated."""
         return branches.of(self.tx, self.team.id)
+
+    @cached_property
+    def contents(self) -> Contents:
+        """What git says has become of the tasks that landed."""
+        return branch_summary.outcome_of(self.tx, self.branch)
 
     @cached_property
     def start(self) -> start_checks.StartCheck:
@@ -129,6 +136,10 @@ class Snapshot:
             return self.host_of(self.captain)
         is_alive = any(each.id == self.team.process for each in processes.alive(self.tx))
         return self.team.process if is_alive else None
+
+    @property
+    def is_stopped_run(self) -> bool:
+        return self.run is not None and self.scheduling_process is None
 
     @property
     def project(self) -> str | None:

@@ -1,14 +1,15 @@
 """Why an open task is, or is not, moving."""
 
+from dsh_switchboard.core.advice import with_advice
 from dsh_switchboard.core.language import _
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams import runs, tasks
-from dsh_switchboard.features.teams.diagnosis import member_causes
+from dsh_switchboard.features.teams.diagnosis import failures, member_causes
 from dsh_switchboard.features.teams.diagnosis.causes import MOVING, Cause, Code
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.members import CAPTAIN, Member
 from dsh_switchboard.features.teams.start_checks import START
-from dsh_switchboard.features.teams.tasks import Task, dependencies
+from dsh_switchboard.features.teams.tasks import Task, dependencies, history
 from dsh_switchboard.services import named_files
 from dsh_switchboard.services.holds.holds import Hold
 
@@ -39,7 +40,7 @@ def at_the_front(snapshot: Snapshot) -> list[Task]:
 
 def of(snapshot: Snapshot, task: Task) -> Cause:
     """Return the cause of a task that is held or ready. `of_each` also takes blocked tasks."""
-    if snapshot.run and snapshot.scheduling_process is None:
+    if snapshot.is_stopped_run:
         return Cause("offline", _("its run has stopped"), task.changed_at)
     if task.stage:
         return _of_stage(snapshot, task)
@@ -97,6 +98,10 @@ def _of_assigned(snapshot: Snapshot, task: Task, member: Member) -> Cause:
     cause = member_causes.of(snapshot, member)
     if task.ready and cause.code in ("working", "idle", "waiting"):
         return Cause("queued", _("{name} gets it when it is free", name=member.name))
+    is_put_right = cause.code == "working" and failures.is_turned_down(task)
+    if is_put_right and (entry := history.latest(snapshot.tx, task, *history.TURNED_DOWN)):
+        about = {"name": member.name, "why": failures.reason_of(entry)}
+        return Cause("working", _("{name} works on it again, since {why}", **about))
     return cause
 
 
@@ -172,9 +177,7 @@ def _of_review(snapshot: Snapshot, task: Task) -> Cause:
     reviewer = snapshot.reviewer_of(task)
     if reviewer is None and snapshot.captain:
         command = f"switchboard task accept {snapshot.team.id} {task.id}"
-        text = _(
-            "only the person can allow the captain's own work, with `{command}`", command=command
-        )
+        text = with_advice(_("only the person can allow the captain's own work"), f"(`{command}`)")
         return Cause("in-review", text, task.changed_at, stuck=True)
     if reviewer is None:  # Only a run has no captain to stand in, and it is about to hire one.
         return Cause("in-review", _("it waits for a reviewer"))

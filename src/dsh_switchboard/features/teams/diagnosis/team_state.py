@@ -1,5 +1,6 @@
 """The state of a whole team, as listings and the board show it."""
 
+from dsh_switchboard.core.advice import with_advice
 from dsh_switchboard.core.clock import duration
 from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import one_line
@@ -16,21 +17,23 @@ def of(snapshot: Snapshot) -> tuple[TeamState, str | None]:
     if team.ended_at:
         return "ended", branch_summary.in_words(tx, snapshot.branch)
     if snapshot.has_lost_captain:
-        return "waiting", _(
-            "It is waiting for you, since its captain is archived or gone. Restore it, or "
-            "run `switchboard team hand-over {id} SESSION` or `switchboard team end "
-            "{id}`.",
-            id=team.id,
+        return "waiting", with_advice(
+            _("It is waiting for you, since its captain is archived or gone."),
+            _(
+                "Restore it, or run `switchboard team hand-over {id} SESSION` or `switchboard team "
+                "end {id}`.",
+                id=team.id,
+            ),
         )
-    if snapshot.run and snapshot.scheduling_process is None:
-        command = snapshot.run.command
-        return "offline", _("It is not running. To go on: `{command}`.", command=command)
+    if snapshot.run and snapshot.is_stopped_run:
+        way_on = _("To go on: `{command}`.", command=snapshot.run.command)
+        return "offline", with_advice(_("It is not running."), way_on)
     if team.is_finished:
         return "finished", branch_summary.in_words(tx, snapshot.branch)
     if (budget := budgets.of(tx, team.id)).is_used_up:
-        way_out = f"`{budget.command_to_raise}`"
-        return "waiting", _(
-            "It is waiting for you, since its budget is used up. Run {way_out}.", way_out=way_out
+        way_out = _("Run `{command}`.", command=budget.command_to_raise)
+        return "waiting", with_advice(
+            _("It is waiting for you, since its budget is used up."), way_out
         )
     if snapshot.scheduling_process is None:
         return "offline", offline.remedy(snapshot).text

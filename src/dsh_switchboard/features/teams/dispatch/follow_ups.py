@@ -51,7 +51,10 @@ def _stop_work_on_task(tx: Transaction, team: Team, move: Move) -> None:
         # If the holder is interrupted before it reads the assignment, that mail is delivered again.
         # It must not start another turn then.
         queue.change(tx, [assignment], wakes=False)
-    stopping.take_off_task(tx, holder, before, for_members.taken_away(move.actor, task))
+    # A holder that is to get the task again needs no word to stop, which would cost it a request.
+    gets_it_again = task.ready and task.assignee == holder.key
+    notice = None if gets_it_again else for_members.taken_away(move.actor, task)
+    stopping.take_off_task(tx, holder, before, notice)
 
 
 def _tell_captain(tx: Transaction, team: Team, move: Move) -> None:

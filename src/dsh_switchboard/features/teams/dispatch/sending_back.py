@@ -7,9 +7,10 @@ A task is sent back when one of these turns it down:
 - the merge queue, for a conflict, a failed check, or a change to a file that belongs to another
   session's domain (see `services.landing.queue`).
 
-That ends the task's attempt. The third time, the task fails. Before that, it goes straight back to
-its holder if the holder's copy still has the work. If the holder has moved on or left, the task
-waits in the queue for that holder or a new one, who is told the evidence and the work's commit.
+That ends the task's attempt. The third time, the task fails, unless it is the person who sends it
+back. Otherwise it goes straight back to its holder if the holder's copy still has the work. If the
+holder has moved on or left, the task waits in the queue for that holder or a new one, who is told
+the evidence and the work's commit.
 
 In a run, a task also moves up to the next of its role's models, and its agent goes on only when
 there is room. `scheduler.retries` sees to both.
@@ -45,7 +46,7 @@ def send_back(
     next_assignee = _next_assignee(snapshot, task)
     summons.recall(tx, task.review_message)
     transitions.turn_down(tx, team, actor, task, event, evidence)
-    is_last_try = task.failures >= FAILURES_AT_MOST
+    is_last_try = task.failures >= FAILURES_AT_MOST and actor.kind != "person"
     # A conflict says nothing of the model, but no task fails before each model has had its try.
     is_conflict = bool(submissions.of_staged(tx, task).conflicts)
     moves_up = snapshot.has_dearer_model(task) and (is_last_try or not is_conflict)
@@ -72,7 +73,7 @@ def tell_holder(snapshot: Snapshot, task: Task, holder: Member, evidence: str) -
     sent_back = for_run_agents.sent_back if holder.duty else for_members.sent_back
     # The holder has not seen the notes that came after it had handed the work in.
     with_notes = "\n\n".join([*phrases.notes_on(snapshot.tx, task), evidence])
-    text = sent_back(task, with_notes, FAILURES_AT_MOST - task.failures)
+    text = sent_back(task, with_notes, max(FAILURES_AT_MOST - task.failures, 1))
     if holder.duty and not _was_told_its_task(snapshot, holder):
         text = f"{for_run_agents.assignment(snapshot, task, holder)}\n\n{text}"
     summons.send(snapshot, holder, text)

@@ -52,10 +52,11 @@ def order(
         _keep_from_starting(tx, [member.session])
 
 
-def take_off_task(tx: Transaction, member: Member, task: Task, text: str) -> None:
-    """Tell a member to stop working on a task, and have it interrupted if it can be."""
-    notice = posting.notify(tx, member.session, text, wakes=False, tag=teams.topic_of(member.team))
-    order(tx, member, task=task.number, notice=notice.id)
+def take_off_task(tx: Transaction, member: Member, task: Task, text: str | None) -> None:
+    """Have a member interrupted in its work on a task, if it can be, and mail it any `text`."""
+    tag = teams.topic_of(member.team)
+    notice = posting.notify(tx, member.session, text, wakes=False, tag=tag) if text else None
+    order(tx, member, task=task.number, notice=notice.id if notice else None)
     billing.keep_on_task(tx, member, task)
     finish_those_over(tx, member.team)
 

@@ -1,13 +1,20 @@
 """Whether a run still moves by itself, and if not, in which state it stands."""
 
 from dataclasses import dataclass
+from typing import Literal
 
+from dsh_switchboard.core.language import _
 from dsh_switchboard.features.teams import branches, runs
+from dsh_switchboard.features.teams.actors import THE_PERSON
 from dsh_switchboard.features.teams.diagnosis import member_causes, task_causes
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.features.teams.members import Member
 from dsh_switchboard.features.teams.run_rules import final_review, staffing
-from dsh_switchboard.features.teams.tasks import Task, attempts
+from dsh_switchboard.features.teams.tasks import DEAD_ENDS, Task, attempts, history
+from dsh_switchboard.services.landing import contents
+from dsh_switchboard.services.money import budgets, caps
+
+State = runs.Ending | Literal["running"]
 
 
 @dataclass(frozen=True)
@@ -31,6 +38,41 @@ def is_done(snapshot: Snapshot) -> bool:
     if team.open_count or snapshot.is_upstream_due or final_review.is_due(snapshot):
         return False
     return team.counts.get("completed", 0) == len(runs.tasks(snapshot.tx, team.id))
+
+
+def last_sign_of_life(snapshot: Snapshot) -> int:
+    """Return the present time or, if a run has stopped, when it last did anything."""
+    assert snapshot.run
+    tx, team = snapshot.tx, snapshot.team
+    if not snapshot.is_stopped_run:
+        return team.ended_at or tx.now
+    last_request = budgets.of(tx, team.id).last_spent_at
+    return max(
+        history.last_by_others(tx, team.id, THE_PERSON), last_request, snapshot.run.launched_at
+    )
+
+
+def state_of(snapshot: Snapshot) -> State:
+    """Return how a run stands, whether or not its process is still there."""
+    assert snapshot.run
+    team, ending = snapshot.team, snapshot.run.ending
+    # A run that was killed has recorded nothing, and may be done.
+    if team.ended_at and is_done(snapshot):
+        has_lost_work = (
+            snapshot.contents.taken_off and snapshot.branch and contents.has_branch(snapshot.branch)
+        )
+        return "failed" if has_lost_work else "done"
+    if not snapshot.is_stopped_run and ending is None:
+        found = standstill(snapshot)
+        return found.state if found else "running"
+    # The person may since have added a task, retried the failed ones or raised the cap.
+    is_capped = any(cap.is_reached for cap in caps.everything(snapshot.tx))
+    is_outdated = {
+        "done": True,
+        "failed": not any(team.counts.get(status) for status in DEAD_ENDS),
+        "capped": not (is_capped or budgets.of(snapshot.tx, team.id).is_used_up),
+    }
+    return "stopped" if ending is None or is_outdated.get(ending) else ending
 
 
 def standstill(snapshot: Snapshot) -> Standstill | None:
@@ -89,7 +131,7 @@ def _first_copy_failing(snapshot: Snapshot) -> str | None:
 
 
 def no_agent_can_start(trouble: str) -> str:
-    said = f"No agent can start, since {trouble}"
+    said = _("No agent can start, since {trouble}", trouble=trouble)
     if trouble.startswith("the setup"):
-        said += "\nCorrect `setup` in switchboard.toml, or give --setup."
+        said += "\n" + _("Correct `setup` in switchboard.toml, or give --setup.")
     return said

@@ -27,10 +27,10 @@ def is_due(snapshot: Snapshot) -> bool:
     counted = runs.tasks(tx, team.id)
     if team.counts.get("completed", 0) < len(counted):
         return False
-    # A task that the person has added to the plan begins the rounds again.
+    # A task that the person has added begins the rounds again.
     rounds = 0
     for each in counted:
-        if each.kind == "task":
+        if each.kind in ("task", "added"):
             rounds = 0
         elif each.kind == "final-review":
             rounds += 1

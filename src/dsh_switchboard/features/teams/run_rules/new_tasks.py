@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from dsh_switchboard.core.text import one_line
+from dsh_switchboard.core.text import digest, one_line
 from dsh_switchboard.features.teams import runs
 from dsh_switchboard.features.teams.actors import Actor
 from dsh_switchboard.features.teams.records import Team
@@ -34,6 +34,11 @@ def add(
     return task
 
 
+def fingerprint_of(title: str, texts: Texts) -> str:
+    """Return the hash by which `tasks.open_twin` finds a task that was added with these words."""
+    return digest(title, texts.description)
+
+
 def add_to_team(
     tx: Transaction,
     team: Team,
@@ -49,6 +54,7 @@ def add_to_team(
         number=number,
         position=team.task_count,
         title=one_line(title, TITLE_LIMIT),
+        fingerprint=fingerprint_of(title, texts),
         created_at=tx.now,
         changed_at=tx.now,
     )

@@ -1,7 +1,5 @@
 """The ways in which a run's agent ends or interrupts its work: handing in, giving up and asking."""
 
-from dsh_switchboard.core.errors import Refusal
-from dsh_switchboard.core.language import _
 from dsh_switchboard.features.teams import runs
 from dsh_switchboard.features.teams.actors import THE_PERSON, THE_SCHEDULER
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
@@ -45,10 +43,8 @@ def ask(snapshot: Snapshot, member: Member, question: str) -> None:
 
 def answer(snapshot: Snapshot, task: Task, text: str) -> None:
     """Give the person's answer to the agent that has asked about a task."""
-    for member in snapshot.workers:
-        if member.task == task.number and member.question is not None:
-            member_transitions.set_question(snapshot.tx, member, None)
-            summons.send(snapshot, member, for_run_agents.answer(text))
-            history.add(snapshot.tx, task, "answered", THE_PERSON, text)
-            return
-    raise Refusal("not-found", _("No question about {id} waits for an answer.", id=task.id))
+    asking = (each for each in snapshot.workers if each.question is not None)
+    member = next(each for each in asking if each.task == task.number)
+    member_transitions.set_question(snapshot.tx, member, None)
+    summons.send(snapshot, member, for_run_agents.answer(text))
+    history.add(snapshot.tx, task, "answered", THE_PERSON, text)

@@ -6,6 +6,7 @@ what it handed in (`submissions`), the copy that it works in (`copies`), and wha
 `services.money.totals.by_attempt` reads.
 """
 
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Literal
 
@@ -74,6 +75,15 @@ def require_current(tx: Transaction, task: Task) -> Attempt:
 
 def of_task(tx: Transaction, task: Task) -> list[Attempt]:
     return [Attempt(**row) for row in tx.rows(_ALL_FOR_TASK, team=task.team, task=task.number)]
+
+
+def of_team(tx: Transaction, team_id: str) -> dict[int, list[Attempt]]:
+    """Return the attempts at each of a team's tasks, by the task's number."""
+    query = select(attempts).where(attempts.c.team == team_id).order_by(attempts.c.number)
+    found = defaultdict(list)
+    for row in tx.execute(query).mappings():
+        found[row["task"]].append(Attempt(**row))
+    return found
 
 
 def any_began(tx: Transaction, team_id: str, since: int) -> bool:

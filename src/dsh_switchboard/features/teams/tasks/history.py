@@ -1,5 +1,6 @@
 """What has happened to each task, and who did it. Entries are only ever added."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal, get_args
@@ -34,6 +35,7 @@ Event = Literal[
     "approved",  # Its reviewer has passed the work.
     "accepted",  # The person has taken the work as it is, whatever its checks and reviewer say.
     "landed",
+    "followed-up",  # It was completed, and the person has asked for more in a new task.
     "check-failed",
     "rejected",
     "merge-failed",
@@ -80,6 +82,27 @@ def of(tx: Transaction, task: Task) -> list[Entry]:
     return [Entry(**row) for row in rows.mappings()]
 
 
+def of_team(tx: Transaction, team_id: str) -> dict[int, list[tuple[int, Event]]]:
+    """Return when each thing happened to each of a team's tasks, by the task's number."""
+    columns = select(task_history.c.task, task_history.c.at, task_history.c.event)
+    found = defaultdict(list)
+    for row in tx.execute(columns.where(task_history.c.team == team_id).order_by("id")):
+        found[row.task].append((row.at, row.event))
+    return found
+
+
+def count(tx: Transaction, task: Task, event: Event) -> int:
+    query = select(func.count()).where(*_of(task), task_history.c.event == event)
+    return int(tx.execute(query).scalar_one())
+
+
+def latest(tx: Transaction, task: Task, *events: Event) -> Entry | None:
+    """Return the latest of a task's entries that has one of these events."""
+    query = _ENTRIES.where(*_of(task), task_history.c.event.in_(events))
+    row = tx.execute(query.order_by(task_history.c.id.desc()).limit(1)).mappings().first()
+    return Entry(**row) if row else None
+
+
 def latest_id(tx: Transaction) -> int:
     """Return the id of the latest entry of any task, to give to `after` later."""
     return tx.execute(select(func.max(task_history.c.id))).scalar() or 0
@@ -109,8 +132,8 @@ def setbacks(tx: Transaction, task: Task, most: int) -> list[Entry]:
 
 def last_evidence(tx: Transaction, task: Task) -> str:
     """Return the reason for which a task was last turned down."""
-    reasons = select(task_history.c.text).where(*_of(task), task_history.c.event.in_(TURNED_DOWN))
-    return tx.execute(reasons.order_by(task_history.c.id.desc()).limit(1)).scalar() or ""
+    entry = latest(tx, task, *TURNED_DOWN)
+    return (entry and entry.text) or ""
 
 
 def answers(tx: Transaction, task: Task) -> list[tuple[str, str]]:
@@ -121,9 +144,8 @@ def answers(tx: Transaction, task: Task) -> list[tuple[str, str]]:
 
 
 def _has_since_hand_in(tx: Transaction, task: Task, *events: Event) -> bool:
-    any_of_them = task_history.c.event.in_((*events, "submitted"))
-    latest = select(task_history.c.event).where(*_of(task), any_of_them)
-    return tx.execute(latest.order_by(task_history.c.id.desc()).limit(1)).scalar() in events
+    entry = latest(tx, task, *events, "submitted")
+    return entry is not None and entry.event in events
 
 
 def was_claimed_since_hand_in(tx: Transaction, task: Task) -> bool:
@@ -138,14 +160,20 @@ def was_judged_since_hand_in(tx: Transaction, task: Task) -> bool:
 
 def last_handed_in_with(tx: Transaction, task: Task) -> str | None:
     """Return the output with which a task was last handed in, if its holder gave one."""
-    hand_ins = select(task_history.c.text).where(*_of(task), task_history.c.event == "submitted")
-    return tx.execute(hand_ins.order_by(task_history.c.id.desc()).limit(1)).scalar()
+    entry = latest(tx, task, "submitted")
+    return entry.text if entry else None
 
 
 def last_change(tx: Transaction, team_id: str) -> int:
     """Return the time at which any of a team's tasks last changed."""
     latest = select(func.max(tasks.c.changed_at)).where(tasks.c.team == team_id)
     return tx.execute(latest).scalar() or 0
+
+
+def last_by_others(tx: Transaction, team_id: str, actor: Actor) -> int:
+    """Return the time at which anybody but an actor last did something to a team's tasks."""
+    by_others = (task_history.c.team == team_id, task_history.c.actor != actor.name)
+    return tx.execute(select(func.max(task_history.c.at)).where(*by_others)).scalar() or 0
 
 
 def last_task_of(tx: Transaction, team_id: str, name: str, key: str, since: int) -> int | None:

@@ -148,6 +148,13 @@ def in_status(tx: Transaction, team: Team, statuses: Iterable[Status], most: int
     return found
 
 
+def completed_since(tx: Transaction, team: Team, since: int, most: int) -> tuple[list[Task], int]:
+    """Return the first of the tasks that were completed since a time, and how many there are."""
+    chosen = (tasks.c.team == team.id, tasks.c.status == "completed", tasks.c.changed_at >= since)
+    count = tx.execute(select(func.count()).where(*chosen)).scalar_one()
+    return _select(tx, _OF_TEAM.where(*chosen).order_by("number").limit(most), team), count
+
+
 def after(tx: Transaction, team: Team, number: int, most: int) -> list[Task]:
     return _select(tx, _OF_TEAM.where(tasks.c.number > number).order_by("number").limit(most), team)
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from dsh_switchboard.core.errors import Refusal
 from dsh_switchboard.features.teams.actors import Actor
 from dsh_switchboard.features.teams.members import Member
-from dsh_switchboard.features.teams.tasks.records import DEAD_ENDS, NOBODY, TAKEN, Status, Task
+from dsh_switchboard.features.teams.tasks.records import NOBODY, TAKEN, Status, Task
 
 # These give, for each status, those to which the holder may move a task. The captain and the person
 # may make these moves and the further ones in `_LEADERS_MOVES`.
@@ -38,16 +38,6 @@ def require_move(actor: Actor, task: Task, status: Status) -> None:
             status=task.status,
             allowed=allowed,
         )
-
-
-def require_retry(task: Task) -> None:
-    """Refuse the person's retry unless the task has failed, was cancelled or was declined."""
-    was_declined = task.status == "pending" and bool(task.declined)
-    if task.status not in DEAD_ENDS and not was_declined:
-        message = (
-            f"{task.id} is {task.status}. Only a failed, cancelled or stalled task can be retried."
-        )
-        raise Refusal("invalid-transition", message)
 
 
 def require_update(
