@@ -5,10 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from dsh_switchboard.admin.teams import versions
 from dsh_switchboard.admin.teams.attention import Ranked
+from dsh_switchboard.core.advice import with_advice
 from dsh_switchboard.core.language import _
 from dsh_switchboard.core.text import one_line
 from dsh_switchboard.features.plugins import registry
+from dsh_switchboard.features.teams import members
 from dsh_switchboard.features.teams import records as teams
 from dsh_switchboard.features.teams.diagnosis import offline
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
@@ -19,6 +22,7 @@ from dsh_switchboard.services.holds.pauses import Pauses
 from dsh_switchboard.services.mail import queue
 from dsh_switchboard.services.money import budgets, caps, prices
 from dsh_switchboard.services.sessions import roster
+from dsh_switchboard.services.sessions.roster import Session
 from dsh_switchboard.store import Transaction
 
 Kind = Literal["approval", "question", "cap", "price", "plugin", "import", "team", "pause", "files"]
@@ -72,6 +76,15 @@ def caps_in_use(tx: Transaction, live: list[Ranked]) -> list[caps.Cap]:
     ]
 
 
+def failed_sessions(tx: Transaction, since: int) -> list[Session]:
+    """Return the sessions that an error has stopped. A team reports those of its members."""
+    return [
+        session
+        for session in roster.ended_in_error(tx, since)
+        if (member := members.of_session(tx, session.id)) is None or member.is_captain
+    ]
+
+
 def _name(tx: Transaction, session_id: str) -> str:
     session = roster.find(tx, session_id)
     return one_line(session.name, 40) if session else session_id
@@ -88,20 +101,20 @@ def _approvals(tx: Transaction) -> Iterator[Waiting]:
 def _runs(tx: Transaction, live: list[Ranked]) -> Iterator[Waiting]:
     """Yield the questions of runs' agents, and the runs that have stopped before they were done.
 
-    A question's `subject` has the agent that has asked, its run's name and its task's title.
+    A question's `subject` has the agent that has asked, its run's name, and its task's title and
+    version.
     """
     for team in (each.team for each in live if each.team.captain is None):
         snapshot = Snapshot(tx, team)
         for member in snapshot.workers:
             if member.question is not None:
-                task_id, title = f"t{member.task}", snapshot.task_of(member).title
+                task = snapshot.task_of(member)
                 about = {"team": team.label, "question": one_line(member.question, 300)}
-                text = _("{task} of {team} asks: {question}", task=task_id, **about)
-                command = f"switchboard task answer {team.id} {task_id} TEXT"
-                yield Waiting(
-                    "question", f"{team.id}/{task_id}", text, command, (member, team.label, title)
-                )
-        if snapshot.run and snapshot.scheduling_process is None:
+                text = _("{task} of {team} asks: {question}", task=task.id, **about)
+                command = f"switchboard task answer {team.id} {task.id} TEXT"
+                subject = (member, team.label, task.title, versions.of(snapshot, task))
+                yield Waiting("question", f"{team.id}/{task.id}", text, command, subject)
+        if snapshot.run and snapshot.is_stopped_run:
             text = _("The run {team} has stopped before it was done.", team=team.label)
             why = one_line(snapshot.run.problem or "", 600)
             yield Waiting("team", team.id, f"{text} {why}".rstrip(), snapshot.run.command)
@@ -128,16 +141,17 @@ def _imported(tx: Transaction, live: list[Ranked]) -> Iterator[Waiting]:
         yield Waiting("import", "held", text, "switchboard import --release")
     names = {each.name for each in registry.listed(tx) if each.status == "awaiting-approval"}
     for name in sorted(names):
-        text = _(
+        fact = _(
             "The imported plugin {name} waits for your approval. Ask a session to reload it, "
-            "and you are asked. Or remove it:",
+            "and you are asked.",
             name=name,
         )
+        text = with_advice(fact, _("Or remove it:"))
         yield Waiting("plugin", name, text, f"switchboard plugins remove {shlex.quote(name)}")
 
 
 def _teams(tx: Transaction, live: list[Ranked]) -> Iterator[Waiting]:
-    """Yield the teams that have no captain, no budget left, or a captain that is offline."""
+    """Yield the teams that lack a captain or a budget, or have come to a stop at failed tasks."""
     for each in live:
         team = each.team
         if each.need == "no-captain":
@@ -151,6 +165,9 @@ def _teams(tx: Transaction, live: list[Ranked]) -> Iterator[Waiting]:
             if remedy.command is None:
                 continue
             text, command = remedy.text, remedy.command
+        elif team.captain and team.is_finished and team.counts.get("failed"):
+            text = _("Team {team} has stopped, and has failed tasks.", team=team.label)
+            command = f"switchboard team show {team.id}"
         else:
             continue
         yield Waiting("team", team.id, text, command)
