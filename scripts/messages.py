@@ -17,6 +17,7 @@ from dsh_switchboard.core.clock import Period
 from dsh_switchboard.core.tools import Role
 from dsh_switchboard.features.lessons import records as lessons
 from dsh_switchboard.features.teams.diagnosis.causes import Code, TeamState
+from dsh_switchboard.features.teams.diagnosis.task_states import Word
 from dsh_switchboard.features.teams.runs import Ending
 from dsh_switchboard.features.teams.tasks import Status
 from dsh_switchboard.features.teams.tasks.history import Event
@@ -40,6 +41,7 @@ _KINDS = (
     Place,
     message.Status,
     Scope,
+    Word,
 )
 _BADGES = "stalled succeeded enabled disabled loaded awaiting-approval added archived gone"
 _LESSON_PARTS = "when worked why what impact"

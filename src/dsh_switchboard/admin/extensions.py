@@ -12,7 +12,7 @@ import anyio
 from dsh_switchboard.core.arguments import parse_arguments
 from dsh_switchboard.core.errors import Refusal, SwitchboardError
 from dsh_switchboard.core.language import _
-from dsh_switchboard.core.text import fold, one_line
+from dsh_switchboard.core.text import fold, one_line, some_of
 from dsh_switchboard.features.plugins import registry
 from dsh_switchboard.features.plugins import tools as plugin_tools
 from dsh_switchboard.features.skills import library, tools
@@ -24,23 +24,27 @@ from dsh_switchboard.services.sessions.roster import Session
 Row = dict[str, Any]
 # A dsh that takes longer than this to list a session's skills is left out.
 _PATIENCE_SECONDS = 3
+_PLACES_NAMED = 5
 
 
-async def _foreign_skills(call: Call) -> list[tuple[Session, Visible]]:
+async def _foreign_skills(call: Call) -> tuple[list[tuple[Session, Visible]], list[str]]:
     """Return the skills that come from outside Switchboard, each with a session that gets it.
 
-    Skills can differ by workspace, so the most recently active session in each one is asked.
+    Skills can differ by workspace, so the most recently active session in each one is asked. The
+    second list has the workspaces in which no session could be.
     """
     live = sorted(await call.store.read(roster.live), key=lambda each: each.active_at)
     # The sessions are sorted oldest first, so the latest in each workspace is the one that stays.
     by_workspace = {(each.machine, each.cwd): each for each in live if each.role == "session"}
     found: list[tuple[Session, Visible]] = []
+    unknown = set(await call.store.read(roster.workspaces_of_chats))
 
     async def ask(session: Session) -> None:
         with suppress(SwitchboardError), anyio.move_on_after(_PATIENCE_SECONDS):
             host = await routing.host_to_act_on(call.hub, session)
             visible = await host.skills.visible(session.id)
             found.extend((session, each) for each in visible if not each.ours)
+            unknown.discard(session.cwd or "")
 
     async with anyio.create_task_group() as asking:
         for session in by_workspace.values():
@@ -50,7 +54,7 @@ async def _foreign_skills(call: Call) -> list[tuple[Session, Visible]]:
         session, skill = pair
         return skill.name, session.cwd or ""
 
-    return sorted(found, key=name_and_workspace)
+    return sorted(found, key=name_and_workspace), sorted(unknown)
 
 
 def _row(name: str, description: str, source: str, **more: object) -> Row:
@@ -58,8 +62,10 @@ def _row(name: str, description: str, source: str, **more: object) -> Row:
     return {"id": name, "description": description, "source": source, **usual, **more}
 
 
-async def skills(call: Call) -> list[Row]:
+async def skills(call: Call) -> tuple[list[Row], str | None]:
     """Return a row for each of Switchboard's skills, and for each other skill that sessions get.
+
+    With the rows comes a sentence on the workspaces whose skills they may lack, if there are any.
 
     `managed` is true for ours. `seenBy` lists the asked sessions that get a foreign skill of that
     name, and `overriddenIn` lists the workspaces in which such a skill wins over ours.
@@ -75,19 +81,27 @@ async def skills(call: Call) -> list[Row]:
         )
         for name, each in (await call.store.read(library.headings)).items()
     }
-    for session, each in await _foreign_skills(call):
+    foreign, unknown = await _foreign_skills(call)
+    for session, each in foreign:
         row = rows.setdefault(
             each.name, _row(each.name, each.description, each.provider, managed=False)
         )
         row["seenBy"].append(session.id)
         if row["managed"]:
             row["overriddenIn"].append(session.cwd)
-    return list(rows.values())
+    if not unknown:
+        return list(rows.values()), None
+    return list(rows.values()), _(
+        "This list may be partial. A workspace's own skills are known only while a session is open "
+        "in it, and none is in {places}.",
+        places=some_of(unknown, _PLACES_NAMED),
+    )
 
 
 async def skill(call: Call, name: str) -> Row:
     """Return one skill's row, with our text in `content` and each workspace's own in `others`."""
-    row = next((each for each in await skills(call) if fold(each["id"]) == fold(name)), None)
+    rows, _partial = await skills(call)
+    row = next((each for each in rows if fold(each["id"]) == fold(name)), None)
     if row is None:
         raise Refusal("unknown-skill", _("There is no skill {name}.", name=one_line(name, 80)))
     ours = await call.store.read(library.whole, row["id"])
@@ -120,7 +134,7 @@ async def change_skill(
     await tools.skill_disable.run(call, which)
     said = [_("Disabled the skill {name}.", name=which.name)]
     # Sessions that get a foreign skill of this name still get it, so the person is told where.
-    foreign = await _foreign_skills(call)
+    foreign, _unknown = await _foreign_skills(call)
     places = [str(session.cwd) for session, other in foreign if other.name == which.name]
     if places:
         said.append(_("Another skill of this name wins in {places}.", places=", ".join(places)))

@@ -9,6 +9,7 @@ import sys
 from dsh_switchboard.admin.runs import folders
 from dsh_switchboard.admin.runs.order import Order
 from dsh_switchboard.core.errors import Refusal, SwitchboardError
+from dsh_switchboard.core.language import speaking
 from dsh_switchboard.core.settings import load_settings
 from dsh_switchboard.entrypoints import agent_commands
 from dsh_switchboard.entrypoints.cli import authority, run_flow
@@ -21,7 +22,8 @@ def main() -> None:
     try:
         if shell := authority.current_agent():
             raise Refusal("agent-shell", agent_commands.refusal(shell.agent))
-        with folders.lock(folders.of(load_settings(), order.key)) as is_ours:
+        settings = load_settings()
+        with speaking(settings.language), folders.lock(folders.of(settings, order.key)) as is_ours:
             if not is_ours:
                 raise Refusal("already-running", "Another command has started this plan meanwhile.")
             outcome = run_flow.carry_out(order, view, run_flow.Manner(), waits_for_person=True)

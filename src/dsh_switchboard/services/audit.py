@@ -1,8 +1,9 @@
 """Writes and reads the audit log of every approval, use of force, pause and change of owner."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
-from sqlalchemy import or_, select
+from sqlalchemy import ColumnElement, select
 
 from dsh_switchboard.core.ids import SessionId
 from dsh_switchboard.store import Transaction
@@ -23,10 +24,9 @@ def record(tx: Transaction, actor: SessionId, action: str, detail: str) -> None:
     tx.notify("audit")
 
 
-def recent(tx: Transaction, limit: int, skip: int = 0, text: str = "") -> list[Entry]:
-    """Return a page of entries, newest first, that contain `text` in upper or lower case."""
-    query = select(audit).order_by(audit.c.id.desc()).limit(limit).offset(skip)
-    if text:
-        columns = (audit.c.actor, audit.c.action, audit.c.detail)
-        query = query.where(or_(*(column.icontains(text, autoescape=True) for column in columns)))
+def recent(
+    tx: Transaction, limit: int, skip: int = 0, where: Iterable[ColumnElement[bool]] = ()
+) -> list[Entry]:
+    """Return a page of the entries that meet some conditions, newest first."""
+    query = select(audit).where(*where).order_by(audit.c.id.desc()).limit(limit).offset(skip)
     return [Entry(**row) for row in tx.execute(query).mappings()]

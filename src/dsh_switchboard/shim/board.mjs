@@ -5,7 +5,8 @@ export function board(host) {
   async function fetch(request) {
     const query = Object.fromEntries(new URL(request.url).searchParams);
     try {
-      const passed = { method: request.method, query, body: await request.text() };
+      const languages = request.headers.get("Accept-Language");
+      const passed = { method: request.method, query, languages, body: await request.text() };
       const { status, headers, body } = await host.requestWithRetry(
         "board",
         passed,

@@ -10,7 +10,8 @@ from dsh_switchboard.services import secrets
 from dsh_switchboard.services.landing.branch import Branch
 from dsh_switchboard.services.workspaces.surroundings import SECRET_NAME
 
-_SCANNED_CHARACTERS = 20_000
+SCANNED_CHARACTERS = 20_000
+"""A text is cut to this length."""
 _SHORTEST_SECRET = 12
 _LOCAL_LINK = re.compile(r"https?://(?:localhost|127\.0\.0\.1|\[::1\])(?::\d+)?/?\S*[?#]\S+")
 
@@ -20,7 +21,7 @@ def redacted(texts: Collection[str], branch: Branch | None) -> dict[str, str]:
     hidden = _replacements(branch)
     cleaned = {}
     for text in texts:
-        plain = without_escape_codes(well_formed(text[:_SCANNED_CHARACTERS]))
+        plain = without_escape_codes(well_formed(text[:SCANNED_CHARACTERS]))
         for pattern, replacement in hidden:
             plain = pattern.sub(replacement, plain)
         cleaned[text] = plain

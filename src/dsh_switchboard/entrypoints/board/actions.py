@@ -8,20 +8,25 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field
 
-from dsh_switchboard.admin import caps, controls, extensions
+from dsh_switchboard.admin import caps, controls, extensions, lessons
+from dsh_switchboard.admin.runs import going_on
 from dsh_switchboard.admin.teams import controls as teams
 from dsh_switchboard.admin.teams import notes, task_controls
 from dsh_switchboard.core.arguments import BODY_LIMIT_BYTES, NAME_LIMIT, parse_arguments
 from dsh_switchboard.core.clock import Period
-from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.errors import Refusal, SwitchboardError
 from dsh_switchboard.core.language import _
 from dsh_switchboard.entrypoints.board.rendering import name_of
 from dsh_switchboard.features.domains.claiming import Release, release_domain
 from dsh_switchboard.features.domains.sending import Withdraw, withdraw_domain_message
 from dsh_switchboard.features.mail import Send, session_send, states
+from dsh_switchboard.features.teams import records as team_records
+from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
 from dsh_switchboard.services.approvals import approvals
+from dsh_switchboard.services.domains import ownership
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.services.mail import queue
+from dsh_switchboard.store import Transaction
 
 _BLANK_IS_NONE = BeforeValidator(lambda value: value if str(value).strip() else None)
 _ShortText = Annotated[str, Field(max_length=NAME_LIMIT, pattern=r"^[^\x00]*$")]
@@ -43,10 +48,17 @@ class Press(BaseModel):
     """The action's short argument, such as an amount, a member or a session."""
     text: Annotated[_LongText | None, _BLANK_IS_NONE] = None
     """A message or a note that the person typed."""
+    seen: _ShortText | None = None
+    """What the page showed of the thing that is acted on. If that has changed, nothing is done."""
+    target: _ShortText = ""
+    """For a new cap, what it is on, as `scope:key`."""
     unit: Literal["usd", "tokens"] = "usd"
     """For a cap or a budget, the unit of `value`."""
     per: Annotated[Period | None, _BLANK_IS_NONE] = None
     """For a cap, the period after which its count starts afresh."""
+
+
+Action = Callable[[Call, Press], Awaitable[str]]
 
 
 async def _answer_approval(call: Call, press: Press) -> str:
@@ -65,6 +77,9 @@ async def _withdraw(call: Call, press: Press) -> str:
 
 
 async def _release(call: Call, press: Press) -> str:
+    if press.seen not in (None, await call.store.read(ownership.owner_of, press.key)):
+        message = _("{domain} has another owner by now, so nothing was done.", domain=press.key)
+        raise Refusal("not-owner", message)
     done = await release_domain.run(call, parse_arguments(Release, {"domain": press.key}))
     return _("Released {domain}.", domain=done.key)
 
@@ -91,7 +106,54 @@ def _set_budget(call: Call, press: Press) -> Awaitable[str]:
     return teams.set_budget(call, press.key, caps.limit_of(press.unit, press.value), press.unit)
 
 
-ACTIONS: dict[str, Callable[[Call, Press], Awaitable[str]]] = {
+def _change_cap(call: Call, press: Press) -> Awaitable[str]:
+    limit = caps.limit_of(press.unit, press.value)
+    return caps.put(call, press.key, press.scope, press.unit, limit, press.per)
+
+
+def _new_cap(call: Call, press: Press) -> Awaitable[str]:
+    scope, _colon, key = press.target.partition(":")
+    limit = caps.limit_of(press.unit, press.value)
+    return caps.put(call, key, scope, press.unit, limit, press.per, from_now_on=press.per is None)
+
+
+async def _release_import(call: Call, press: Press) -> str:
+    from dsh_switchboard.admin import importer  # Few people ever import anything.
+
+    messages, held_teams = await call.store.write(importer.release)
+    return _("Released messages: {messages}, teams: {teams}.", messages=messages, teams=held_teams)
+
+
+async def _go_on(call: Call, press: Press) -> str:
+    team = await call.store.read(team_records.named, press.key)
+    return await going_on.launch(call.hub, team.id)
+
+
+def _with_seen(
+    verdict: Callable[[Call, str, str, str | None, str | None], Awaitable[str]],
+) -> Action:
+    return lambda call, press: verdict(call, press.key, press.task, press.text, press.seen)
+
+
+def _and_go_on(action: Action) -> Action:
+    """Make an action on a team also launch it, if it is a run that has stopped."""
+
+    def is_stopped_run(tx: Transaction, name: str) -> bool:
+        return Snapshot(tx, team_records.named(tx, name)).is_stopped_run
+
+    async def act(call: Call, press: Press) -> str:
+        said = await action(call, press)
+        try:
+            if await call.store.read(is_stopped_run, press.key):
+                return f"{said} {await _go_on(call, press)}"
+        except SwitchboardError as error:  # The action itself stands.
+            return f"{said} {_('The run has not gone on.')} {error.message}"
+        return said
+
+    return act
+
+
+ACTIONS: dict[str, Action] = {
     "allow": _answer_approval,
     "allow-once": _answer_approval,
     "deny": _answer_approval,
@@ -106,18 +168,26 @@ ACTIONS: dict[str, Callable[[Call, Press], Awaitable[str]]] = {
     "hand-over": lambda call, press: teams.hand_over(call, press.key, press.value),
     "remove-member": lambda call, press: teams.remove(call, press.key, press.value),
     "budget": _set_budget,
-    "retry": lambda call, press: task_controls.retry(call, press.key, press.task, press.text),
-    "assign": lambda call, press: task_controls.assign(
-        call, press.key, press.task, press.value, press.text
+    "go-on": _go_on,
+    "raise-cap": _and_go_on(_change_cap),
+    "add": _and_go_on(lambda call, press: task_controls.add(call, press.key, press.text)),
+    "retry": _and_go_on(
+        lambda call, press: task_controls.retry(call, press.key, press.task, press.text)
     ),
-    "answer": lambda call, press: task_controls.answer(call, press.key, press.task, press.text),
+    "assign": _and_go_on(
+        lambda call, press: task_controls.assign(
+            call, press.key, press.task, press.value, press.text
+        )
+    ),
+    "answer": _and_go_on(_with_seen(task_controls.answer)),
+    "accept": _and_go_on(_with_seen(task_controls.accept)),
+    "reject": _and_go_on(_with_seen(task_controls.reject)),
     "note": lambda call, press: notes.add(call, press.key, press.task, press.text),
-    "cancel": lambda call, press: task_controls.cancel(call, press.key, press.task),
-    "accept": lambda call, press: task_controls.accept(call, press.key, press.task),
-    "reject": lambda call, press: task_controls.reject(call, press.key, press.task, press.text),
-    "cap": lambda call, press: caps.put(
-        call, press.key, press.scope, press.unit, caps.limit_of(press.unit, press.value), press.per
-    ),
+    "cancel": lambda call, press: task_controls.cancel(call, press.key, press.task, press.text),
+    "cap": _change_cap,
+    "new-cap": _new_cap,
+    "release-import": _release_import,
+    "delete-lesson": lambda call, press: call.store.write(lessons.delete, press.key),
     "remove-cap": lambda call, press: caps.remove(call, press.key, press.scope),
     "enable-skill": lambda call, press: extensions.change_skill(call, press.key, "enable"),
     "disable-skill": lambda call, press: extensions.change_skill(call, press.key, "disable"),

@@ -11,10 +11,11 @@ from itertools import accumulate
 from statistics import mean
 
 from dsh_switchboard.core.language import _
-from dsh_switchboard.features.teams.views import TaskRow
+from dsh_switchboard.features.teams.diagnosis.task_states import TaskState
 
 HEIGHT = 46
 _NARROWEST_BOX = 190
+_WIDEST_BOX = 260  # This fits a phone.
 _COLUMN_GAP = 44
 _ROW_HEIGHT = HEIGHT + 14
 _LETTER_WIDTH = 7
@@ -25,12 +26,13 @@ _TOP_MARGIN = 8
 
 @dataclass(frozen=True)
 class Node:
-    """A task's box: its top left corner, and its title as cut to fit."""
+    """A task's box: its top left corner, and its two lines as cut to fit."""
 
-    task: TaskRow
+    state: TaskState
     x: int
     y: int
     title: str
+    caption: str
 
 
 @dataclass(frozen=True)
@@ -44,19 +46,6 @@ class Drawing:
     height: int
     box: tuple[int, int]
     """The width and height of every task's box."""
-
-
-def look_of(task: TaskRow) -> str:
-    """Return the word that labels and colours a task: `stalled`, its stage, or its status."""
-    # When a dependency has failed, that task is the one to stand out, and not all that wait for it.
-    if task.stalled and task.cause != "dependency-failed":
-        return "stalled"
-    return task.cause if task.cause in ("checking", "in-review", "merging") else task.status
-
-
-def caption(task: TaskRow) -> str:
-    """Return the second line of a task's box: its state, and who has it."""
-    return f"{_(look_of(task))} · {task.assignee or _('anyone')}"
 
 
 def _running_widths(text: str) -> list[int]:
@@ -74,34 +63,38 @@ def _fit(text: str, width: int) -> str:
     return text if characters_that_fit == len(text) else text[: characters_that_fit - 1] + "…"
 
 
-def draw(tasks: list[TaskRow]) -> Drawing:
+def _caption(state: TaskState) -> str:
+    return f"{_(state.word)} · {state.holder or _('anyone')}"
+
+
+def draw(states: list[TaskState]) -> Drawing:
     """Lay out one or more tasks. A dependency on a task that is not among them is left out."""
-    by_id = {task.id: task for task in tasks}
-    needs = {task.id: [each for each in task.dependencies if each in by_id] for task in tasks}
-    depth: dict[str, int] = {}
-    for task_id in TopologicalSorter(needs).static_order():
-        depth[task_id] = max((depth[each] + 1 for each in needs[task_id]), default=0)
-    columns: defaultdict[int, list[TaskRow]] = defaultdict(list)
-    for task in tasks:
-        columns[depth[task.id]].append(task)
+    numbers = {each.task.number for each in states}
+    needs = {each.task.number: [it for it in each.needs if it in numbers] for each in states}
+    depth: dict[int, int] = {}
+    for number in TopologicalSorter(needs).static_order():
+        depth[number] = max((depth[each] + 1 for each in needs[number]), default=0)
+    columns: defaultdict[int, list[TaskState]] = defaultdict(list)
+    for state in states:
+        columns[depth[state.task.number]].append(state)
 
-    nodes: dict[str, Node] = {}
-    # Every box is as wide as the longest caption needs. Only titles are cut.
-    widest_caption = max(_running_widths(caption(task))[-1] for task in tasks)
-    width = max(_NARROWEST_BOX, widest_caption + _TEXT_MARGINS)
+    nodes: dict[int, Node] = {}
+    widest_caption = max(_running_widths(_caption(each))[-1] for each in states)
+    width = min(max(_NARROWEST_BOX, widest_caption + _TEXT_MARGINS), _WIDEST_BOX)
 
-    def mean_y_of_dependencies(task: TaskRow) -> float:
-        return mean([nodes[each].y for each in needs[task.id]] or [0])
+    def mean_y_of_dependencies(state: TaskState) -> float:
+        return mean([nodes[each].y for each in needs[state.task.number]] or [0])
 
     for column in sorted(columns):
         # A task goes near those that it depends on, which keeps most edges from crossing.
         order = sorted(columns[column], key=mean_y_of_dependencies)
-        for row, task in enumerate(order):
-            nodes[task.id] = Node(
-                task,
+        for row, state in enumerate(order):
+            nodes[state.task.number] = Node(
+                state,
                 x=_MARGIN + column * (width + _COLUMN_GAP),
                 y=_TOP_MARGIN + row * _ROW_HEIGHT,
-                title=_fit(f"{task.id} {task.title}", width),
+                title=_fit(f"{state.task.id} {state.task.title}", width),
+                caption=_fit(_caption(state), width),
             )
     return Drawing(
         nodes=list(nodes.values()),

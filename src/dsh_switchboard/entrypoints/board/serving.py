@@ -5,7 +5,6 @@ answered once the store has changed since that revision.
 """
 
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import anyio
@@ -13,8 +12,10 @@ from pydantic import ValidationError
 
 from dsh_switchboard.admin import overview
 from dsh_switchboard.core import language
+from dsh_switchboard.core.advice import on_a_page
 from dsh_switchboard.core.errors import Refusal, SwitchboardError
-from dsh_switchboard.core.language import _
+from dsh_switchboard.core.language import Language, _
+from dsh_switchboard.core.settings import Settings
 from dsh_switchboard.entrypoints.board import rendering
 from dsh_switchboard.entrypoints.board.actions import ACTIONS, Press
 from dsh_switchboard.entrypoints.board.query import Query
@@ -22,7 +23,6 @@ from dsh_switchboard.entrypoints.board.views import VIEWS, teams
 from dsh_switchboard.services.hub import Call, Hub
 from dsh_switchboard.store.engine import newest_change
 
-_STATIC = Path(__file__).with_name("static")
 _ASSETS = {"board.css": "text/css", "board.js": "text/javascript", "refresh.js": "text/javascript"}
 # A change to the store under one of these topics makes every open page update itself.
 _TOPICS = (*overview.TOPICS, "audit", "lessons", "skills", "plugins", "usage", "caps")
@@ -32,6 +32,7 @@ _REFRESH_SECONDS = 10
 _WATCHING_SECONDS = 1.5
 _HEADERS = {
     "Cache-Control": "no-store",
+    "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
@@ -45,18 +46,26 @@ def _response(body: str, kind: str = "text/html", status: int = 200) -> dict[str
     return {"status": status, "headers": headers, "body": body}
 
 
+def _language_for(settings: Settings, asked: str | None, of_browser: str | None) -> Language:
+    """Choose by the page's address, or else the settings, the browser or the locale."""
+    if asked:
+        return language.named(asked)
+    if "language" in settings.model_fields_set or of_browser in (None, "", "*"):
+        return settings.language
+    return language.named(str(of_browser))  # A browser lists its first choice first.
+
+
 async def respond(hub: Hub, request: dict[str, Any]) -> dict[str, object]:
-    """Answer one request that the shim has passed on, with a status, headers and a body."""
+    """Answer one request from a browser that is signed in, with a status, headers and a body."""
     values: dict[str, str] = request["query"]
     asset = values.get("asset", "")
     if asset in _ASSETS:
         return _response(
-            await anyio.Path(_STATIC, asset).read_text(encoding="utf-8"), _ASSETS[asset]
+            await anyio.Path(rendering.STATIC, asset).read_text(encoding="utf-8"), _ASSETS[asset]
         )
     call = Call(hub, tool="board")  # A call that names no session is the person's.
-    asked_language = values.get("lang")
-    spoken = language.named(asked_language) if asked_language else hub.settings.language
-    with language.speaking(spoken):
+    spoken = _language_for(hub.settings, values.get("lang"), request.get("languages"))
+    with language.speaking(spoken), on_a_page():
         try:
             if request["method"] == "POST":
                 return await _act(call, request["body"])
@@ -87,7 +96,7 @@ async def _show(call: Call, query: Query) -> dict[str, object]:
         context = {"why": refusal.message}
         status = 409
     # Every page warns of a config.toml that has been edited and can no longer be read.
-    context |= {"config_problem": call.hub.config.problem}
+    context |= {"config_problem": call.hub.config.problem, "has_chats": bool(call.hub.process.home)}
     page = await call.store.read(rendering.render, view, query, revision, context)
     return _response(page, status=status)
 

@@ -20,6 +20,7 @@ from dsh_switchboard.entrypoints.cli.wording import for_the_terminal
 # These are the modules that have commands, in the order in which `--help` lists those.
 _MODULES = (
     "run",
+    "board",
     "web",
     "demo",
     "init",

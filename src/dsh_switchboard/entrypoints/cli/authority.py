@@ -16,6 +16,7 @@ from typing import Any
 from dsh_switchboard.core import agent_shell
 from dsh_switchboard.core.agent_shell import AgentShell
 from dsh_switchboard.core.errors import Refusal
+from dsh_switchboard.core.language import Language, speaking
 from dsh_switchboard.entrypoints import agent_commands
 from dsh_switchboard.entrypoints.agent_commands import Command
 
@@ -101,6 +102,16 @@ def _permitted(command: Command, flags: set[str]) -> Iterator[None]:
         raise Refusal("agent-shell", agent_commands.refusal(shell.agent))
 
 
+def _language_for(command: Command, flags: set[str]) -> Language:
+    """Return the person's language, or English if an agent or a program reads the output."""
+    is_for_program = "--as-json" in flags or command in agent_commands.WITHOUT_AUTHORITY
+    if is_for_program or is_agents_command.get():
+        return "en"
+    from dsh_switchboard.core.settings import persons_language
+
+    return persons_language()
+
+
 def _guarded(command: Command, run: Callable[..., object]) -> Callable[..., object]:
     """Wrap a command's function so that it runs only if `_permitted` lets it."""
 
@@ -109,7 +120,7 @@ def _guarded(command: Command, run: Callable[..., object]) -> Callable[..., obje
         # The argument `dry_run=True` comes from the flag `--dry-run`.
         switched_on = (name for name, value in arguments.items() if value is True)
         flags = {"--" + name.replace("_", "-") for name in switched_on}
-        with _permitted(command, flags):
+        with _permitted(command, flags), speaking(_language_for(command, flags)):
             return run(**arguments)
 
     return guarded

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from dsh_switchboard.core.text import printable
 from dsh_switchboard.entrypoints.cli.shared import (
     AsJson,
     as_person,
@@ -29,7 +30,9 @@ def list_skills(as_json: AsJson = False) -> None:
     """List Switchboard's skills, and the others that open sessions get."""
     from dsh_switchboard.admin import extensions
 
-    rows = as_person(extensions.skills)
+    rows, partial = as_person(extensions.skills)
+    if partial:
+        typer.echo(printable(partial), err=True)
     print_listing(rows, ("id", "enabled", "source", "description"), as_json, "No skills.")
     if as_json:
         return

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dsh_switchboard.core.errors import Refusal
-from dsh_switchboard.core.ids import PERSON
 from dsh_switchboard.core.text import printable
 from dsh_switchboard.entrypoints.cli.shared import (
     AsJson,
@@ -117,16 +116,9 @@ def show(lesson_id: LessonId, as_json: AsJson = False) -> None:
 @lessons.command()
 def delete(lesson_id: LessonId) -> None:
     """Delete a lesson or a gap, with all its versions."""
-    from dsh_switchboard.features.lessons import records
-    from dsh_switchboard.services import audit
+    from dsh_switchboard.admin.lessons import delete as remove
 
-    def remove(tx: "Transaction") -> str:
-        lesson = records.get(tx, lesson_id)
-        records.delete(tx, lesson)
-        audit.record(tx, PERSON, "deleted lesson", lesson.id)
-        return lesson.id
-
-    typer.echo(f"Deleted {as_person(lambda call: call.store.write(remove))}.")
+    typer.echo(as_person(lambda call: call.store.write(remove, lesson_id)))
 
 
 @lessons.command()

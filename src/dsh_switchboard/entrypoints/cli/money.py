@@ -4,6 +4,8 @@ import re
 import sys
 from collections.abc import Callable
 from enum import StrEnum
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -197,23 +199,44 @@ def remove_cap(target: Target, scope: Scope = None) -> None:
 
 
 @commands.command("report")
-def show_report(since: Annotated[int | None, Since] = None) -> None:
+def show_report(
+    run: Annotated[
+        str | None, typer.Argument(callback=as_text, help="For --html. Default: the latest run.")
+    ] = None,
+    since: Annotated[int | None, Since] = None,
+    html: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", dir_okay=False, help="Write one run as a page to share."),
+    ] = None,
+) -> None:
     """Show what waits for you, what finished, what is stuck and what it cost, in the last 12 h."""
+    if html:
+        if since is not None:
+            raise typer.BadParameter("--html writes a whole run, so leave out --since.")
+        say(with_store(partial(_write_page, run=run, path=html)))
+        return
+    if run is not None:
+        raise typer.BadParameter("A run goes with --html FILE. `switchboard board RUN` opens one.")
     from dsh_switchboard.admin import report
-    from dsh_switchboard.core.language import speaking
     from dsh_switchboard.core.logs import start_logging
 
     async def look(settings: "Settings", store: "Store") -> report.Report:
         start_logging(settings.home)
         await _record_unsaved_charges(settings, store)
-        with speaking(settings.language):
-            return await store.read(report.read, 12 * HOUR_MS if since is None else since)
+        return await store.read(report.read, 12 * HOUR_MS if since is None else since)
 
     page = with_store(look)
     if sys.stdout.isatty():
         _show_in_colour(page)
     else:
         say(report.as_markdown(page))
+
+
+async def _write_page(settings: "Settings", store: "Store", run: str | None, path: Path) -> str:
+    from dsh_switchboard.entrypoints.board import export
+
+    await _record_unsaved_charges(settings, store)
+    return await export.write(store, run, path)
 
 
 def _show_in_colour(page: "Report") -> None:
@@ -224,4 +247,5 @@ def _show_in_colour(page: "Report") -> None:
         show(Text(f"\n{heading}", "bold"))
         for line in lines:
             command = Text(f"\n    {one_line(line.command, 1000)}" if line.command else "", "cyan")
-            show(Text(f"  {one_line(line.text, 1000)}") + command)
+            indent = "    " if line.is_detail else "  "
+            show(Text(f"{indent}{one_line(line.text, 1000)}") + command)

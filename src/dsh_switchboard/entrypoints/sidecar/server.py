@@ -14,6 +14,7 @@ from dsh_switchboard.admin.runs import folders
 from dsh_switchboard.core import effects
 from dsh_switchboard.core.dispatcher import Dispatcher
 from dsh_switchboard.core.errors import SwitchboardError
+from dsh_switchboard.core.language import speaking
 from dsh_switchboard.core.logs import start_logging
 from dsh_switchboard.core.settings import load_settings
 from dsh_switchboard.entrypoints.commands import COMMANDS
@@ -154,7 +155,8 @@ class _Server:
         if method == "command":
             command = self._commands[request["name"]]
             call = Call(self._hub, cwd=request["cwd"], tool=f"/{command.name}")
-            return await command.run(call, request["sessionId"], request["text"])
+            with speaking(self._hub.settings.language):
+                return await command.run(call, request["sessionId"], request["text"])
         # Imported on first use: most hosts never show the board, and Jinja is slow to load.
         from dsh_switchboard.entrypoints import board
 

@@ -13,6 +13,7 @@ const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 const isFramed = window.parent !== window;
 
 if (isFramed) {
+  document.body.classList.add("framed");
   const host = window.parent.document.body;
   const follow = () => {
     const isDark = host.hasAttribute("data-ds-dark-theme");
@@ -41,21 +42,39 @@ function go(parameters) {
 // The ids of the buttons whose actions have not been answered yet.
 const pending = new Set();
 
+// For each button that acts on a version of something, the one that the page showed when the button
+// could first be pressed. An update must not swap it for one that the person has not read.
+const seen = new Map();
+
+function noteSeen() {
+  for (const id of seen.keys()) if (!document.getElementById(id)) seen.delete(id);
+  for (const button of document.querySelectorAll("button[data-seen]")) {
+    if (!seen.has(button.id) && button.ariaDisabled !== "true")
+      seen.set(button.id, button.dataset.seen);
+  }
+}
+
 /** Send a button's `data-` attributes and its form's fields, and show the reply. */
 async function act(button) {
   const { ask, ...about } = button.dataset;
-  if (button.ariaDisabled === "true" || pending.has(button.id)) return;
+  if (button.ariaDisabled === "true") return say(button.title, { failed: true });
+  if (pending.has(button.id)) return;
   if (ask && !confirm(ask)) return;
   pending.add(button.id);
+  say("…", { lasts: true }); // A halt or a launch takes some seconds.
   try {
     const typed = button.form ? Object.fromEntries(new FormData(button.form)) : {};
     const response = await fetch(location.href, {
       method: "POST",
       headers: { "Content-Type": "application/json" },
-      body: JSON.stringify({ ...about, ...typed }),
+      body: JSON.stringify({ ...about, ...typed, seen: seen.get(button.id) ?? about.seen }),
     });
     say(await response.text(), { failed: !response.ok });
     if (response.ok) button.form?.reset();
+    if (!about.seen) return;
+    // The reply has told the person of any change, so the next press is for what is shown then.
+    for (const each of button.form?.elements ?? [button]) seen.delete(each.id);
+    if (!response.ok) noteSeen();
   } catch {
     say(document.body.dataset.unanswered, { failed: true });
   } finally {
@@ -69,7 +88,8 @@ document.addEventListener("click", (event) => {
   // The second click of a double click is never meant as another action.
   if (button && event.detail > 1) event.preventDefault();
   else if (button?.type === "button") act(button);
-  if (!link || !isFramed || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  const isToAnotherPage = link && !link.target && !link.matches(".skip");
+  if (!isToAnotherPage || !isFramed || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
   const url = new URL(link.getAttribute("href"), location.href);
   if (url.hash) window.parent.location.hash = url.hash;
@@ -85,6 +105,7 @@ document.addEventListener("submit", (event) => {
 });
 
 // Ask for this page over and over. The sidecar answers once the store has changed since `revision`.
+noteSeen();
 document.body.dataset.isLive = "";
 let revision = document.body.dataset.revision;
 let isStale = false;
@@ -97,6 +118,7 @@ for (;;) {
     const fresh = new DOMParser().parseFromString(text, "text/html");
     if (!response.headers.get("Content-Type")?.startsWith("text/html")) throw new Error(text);
     show(fresh);
+    noteSeen();
     revision = fresh.body.dataset.revision;
     if (isStale) say("");
     isStale = false;

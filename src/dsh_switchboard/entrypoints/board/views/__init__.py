@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 
 from dsh_switchboard.entrypoints.board.query import Context, Query
-from dsh_switchboard.entrypoints.board.views import home, knowledge, money, sessions, teams
+from dsh_switchboard.entrypoints.board.views import home, knowledge, money, runs, sessions, teams
 from dsh_switchboard.services.hub import Call
 from dsh_switchboard.store import Transaction
 
@@ -18,7 +18,9 @@ def _from_store(read: Callable[[Transaction, Query], Context]) -> View:
 VIEWS: dict[str, View] = {
     "home": _from_store(home.home),
     "teams": _from_store(teams.listing),
-    "team": _from_store(teams.team),
+    "team": lambda call, query: call.store.read(runs.run_or_team, query, call.hub),
+    "members": _from_store(teams.team),
+    "review": _from_store(runs.review),
     "task": lambda call, query: call.store.read(teams.task, query, call.settings.home),
     "sessions": _from_store(sessions.listing),
     "session": _from_store(sessions.session),

@@ -3,13 +3,13 @@
 from dsh_switchboard.admin import waiting
 from dsh_switchboard.admin.overview import reading
 from dsh_switchboard.admin.teams import attention
-from dsh_switchboard.core.clock import period_around
+from dsh_switchboard.admin.teams import reading as team_reading
+from dsh_switchboard.core.clock import DAY_MS, period_around
 from dsh_switchboard.entrypoints.board.query import Context, Query
-from dsh_switchboard.features.teams import views
+from dsh_switchboard.features.teams import records as teams
+from dsh_switchboard.features.teams import runs, views
 from dsh_switchboard.features.teams.diagnosis import team_state
 from dsh_switchboard.features.teams.diagnosis.snapshot import Snapshot
-from dsh_switchboard.services.holds import confirmation
-from dsh_switchboard.services.holds.pauses import Pauses
 from dsh_switchboard.services.mail import questions
 from dsh_switchboard.services.money import totals
 from dsh_switchboard.services.sessions import roster
@@ -19,6 +19,7 @@ _TEAMS_PER_PAGE = 6
 _ROWS_PER_PAGE = 10
 _WAITING_PER_PAGE = 20
 _TROUBLES_PER_TEAM = 5
+_RUNS_SHOWN = 3
 
 
 def _card(tx: Transaction, ranked: attention.Ranked) -> Context:
@@ -31,7 +32,8 @@ def _card(tx: Transaction, ranked: attention.Ranked) -> Context:
     return {
         "team": ranked.team,
         "captain": ranked.captain_name,
-        "state": state,
+        "state": team_reading.state_to_show(snapshot),
+        "has_outage": state in ("outage", "running") and notice is not None,
         "notice": notice,
         "troubles": troubles[:_TROUBLES_PER_TEAM],
         "more": len(troubles[_TROUBLES_PER_TEAM:])
@@ -42,7 +44,6 @@ def _card(tx: Transaction, ranked: attention.Ranked) -> Context:
 
 def home(tx: Transaction, query: Query) -> Context:
     ranked = attention.ranked(tx)
-    halts = Pauses(tx).halts
     shown = query.page_of(ranked, _TEAMS_PER_PAGE, "teams")
     # Finding a team's failed and stuck tasks is slow, so only the teams that show signs of them are
     # examined. So are the first few others, since a stall that has just begun has left no sign.
@@ -57,12 +58,20 @@ def home(tx: Transaction, query: Query) -> Context:
         [each for each in roster.live(tx) if each.running], _ROWS_PER_PAGE, "sessions"
     )
     midnight, _next_midnight = period_around(tx.now, "day")
+    latest_runs = [Snapshot(tx, teams.get(tx, each)) for each in runs.newest(tx, _RUNS_SHOWN)]
     latest_sessions, _total = roster.search(tx, limit=1)
     return {
         "waiting": query.page_of(waiting.everything(tx, ranked), _WAITING_PER_PAGE, "waiting"),
-        "unconfirmed": {halt: confirmation.unconfirmed(tx, halt) for halt in halts},
         "caps": waiting.caps_in_use(tx, ranked),
         "questions": query.page_of(questions.still_open(tx), _ROWS_PER_PAGE, "questions"),
+        "failed_sessions": query.page_of(
+            waiting.failed_sessions(tx, tx.now - DAY_MS), _ROWS_PER_PAGE, "errors"
+        ),
+        "ended_runs": [
+            (each.team, team_reading.state_to_show(each), totals.total(tx, team=each.team.id))
+            for each in latest_runs
+            if each.team.ended_at
+        ],
         "team_page": shown,
         "cards": [cards[each.team.id] for each in shown.items],
         "trouble_page": examined,

@@ -25,12 +25,18 @@ def lessons(tx: Transaction, query: Query) -> Context:
     lesson = records.find(tx, query["q"]) if is_id else None
     if lesson:
         outside_any_checkout = files.Place()
+        page = query.page([lesson])
         stale = {lesson.id: files.changed(tx, lesson.files, outside_any_checkout)}
-        return {"page": query.page([lesson]), "stale": stale, "is_one": True}
-    # A search cannot skip results. One more than this page needs shows if there is another page.
-    found = matching.search(tx, query.skip() + ROWS + 1, query["q"])
-    page = query.page_of([lesson for lesson, _relevance in found.hits])
-    return {"page": page, "stale": found.stale, "is_one": False}
+    else:
+        # A search cannot skip results. One more than this page needs shows if there is another.
+        found = matching.search(tx, query.skip() + ROWS + 1, query["q"])
+        page, stale = query.page_of([each for each, _relevance in found.hits]), found.stale
+    failures = {
+        each.id: [it for it in records.recent_reports(tx, each) if it["outcome"] == "failed"]
+        for each in page.items
+        if each.failed
+    }
+    return {"page": page, "stale": stale, "failures": failures, "is_one": lesson is not None}
 
 
 async def event(call: Call, query: Query) -> Context:
@@ -59,8 +65,10 @@ async def event(call: Call, query: Query) -> Context:
 
 
 async def skills_and_plugins(call: Call, query: Query) -> Context:
+    skills, partial = await extensions.skills(call)
     return {
-        "skills": query.page_of(await extensions.skills(call)),
+        "partial": partial,
+        "skills": query.page_of(skills),
         "plugins": query.page_of(await extensions.plugins(call), parameter="plugins"),
     }
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from dsh_switchboard.admin import cost, report
+from dsh_switchboard.admin import cap_targets, cost, report
 from dsh_switchboard.core.clock import DAY_MS, HOUR_MS, local, period_around
 from dsh_switchboard.entrypoints.board.query import Context, Query
 from dsh_switchboard.services.money import caps, totals
@@ -13,6 +13,7 @@ _LEDGER_COLUMNS = {"team": "team", "model": "route", "session": "session"}
 # This many of the largest spenders get a colour each, and the rest share one more.
 _COLOURS = 5
 _ROWS_PER_PAGE = 20
+_SESSIONS_OFFERED = 100
 _FULL_HEIGHT_PERCENT = 100
 
 
@@ -80,6 +81,7 @@ def cost_over_time(tx: Transaction, query: Query) -> Context:
             [(each, colours[each], sums[each]) for each in dearest_first], _ROWS_PER_PAGE
         ),
         "names": cost.names(tx, "team") if by == "team" else {},
+        "targets": cap_targets.choices(tx, _SESSIONS_OFFERED),
         "caps": query.page_of(caps.everything(tx), _ROWS_PER_PAGE, "caps"),
     }
 

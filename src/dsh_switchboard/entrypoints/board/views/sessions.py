@@ -4,6 +4,7 @@ A grant is an approval that holds until the person revokes it. The parameter `q`
 view's search box. A view reads one row more than a page holds, to learn if there is another page.
 """
 
+from dsh_switchboard.admin import search
 from dsh_switchboard.admin.overview import reading
 from dsh_switchboard.core.text import fold
 from dsh_switchboard.entrypoints.board.query import ROWS, Context, Query
@@ -24,7 +25,7 @@ _SIDE_ROWS = 20
 def listing(tx: Transaction, query: Query) -> Context:
     text = query["q"]
     found, _total = roster.search(
-        tx, ROWS + 1, text=text, include_archived=bool(text), skip=query.skip()
+        tx, ROWS + 1, where=search.in_sessions(text), include_archived=bool(text), skip=query.skip()
     )
     page = query.page(found)
     domains = [each for each in ownership.everything(tx) if each.owner and fold(text) in each.key]
@@ -45,23 +46,14 @@ def session(tx: Transaction, query: Query) -> Context:
     }
 
 
-def _recipient_called(tx: Transaction, wanted: str) -> str:
-    """Return the id of the session that best matches a search, or else the search itself."""
-    named, _total = roster.search(tx, ROWS, text=wanted)
-    named.sort(key=lambda each: fold(each.name) != wanted)  # An exact name comes first.
-    return named[0].id if named else wanted
-
-
 def mail(tx: Transaction, query: Query) -> Context:
-    """Show recent mail. A search names a message by its id, or a recipient by its title or id."""
-    wanted = fold(query["q"])
+    """Show recent mail, or only that which matches a search, or is `to` one session."""
     statuses = UNREAD if query["unread"] else None
-    message = queue.find(tx, wanted) if wanted else None
-    if message:
+    if message := queue.find(tx, fold(query["q"])):
         found = [message]
     else:
-        recipient = _recipient_called(tx, wanted) if wanted else None
-        found = queue.recent(tx, ROWS + 1, statuses, query.skip(), recipient=recipient)
+        where, recipient = search.in_mail(query["q"]), query["to"] or None
+        found = queue.recent(tx, ROWS + 1, statuses, query.skip(), where, recipient=recipient)
     page = query.page(found)
     delivery_states = states(tx, list(page.items))
     return {"page": page, "mail": list(zip(page.items, delivery_states, strict=True))}
@@ -69,6 +61,8 @@ def mail(tx: Transaction, query: Query) -> Context:
 
 def audit_log(tx: Transaction, query: Query) -> Context:
     return {
-        "page": query.page(audit.recent(tx, ROWS + 1, query.skip(), query["q"])),
+        "page": query.page(
+            audit.recent(tx, ROWS + 1, query.skip(), search.in_audit_log(tx, query["q"]))
+        ),
         "grants": query.page_of(approvals.granted(tx), _SIDE_ROWS, "grants"),
     }
