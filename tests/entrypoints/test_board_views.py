@@ -78,11 +78,12 @@ async def test_harmless_cancellations_hide_no_trouble(world, team):
         assert re.search(r"t62 Work\W*cancelled \(1 wait on it\)", await read(world, view))
 
 
-async def test_a_search_prefers_the_exact_title(world):
+async def test_a_search_finds_every_title_that_has_the_word(world):
     for title in ("Pay", "Payroll"):
         await press(world, "send", (await world.session(title)).id, text=f"For {title}.")
 
-    assert "For Pay." in await read(world, "mail", q="pay")
+    page = await read(world, "mail", q="pay")
+    assert "For Pay." in page and "For Payroll." in page
 
 
 async def test_a_failure_is_one_line_with_how_many_wait_on_it(world, team):
