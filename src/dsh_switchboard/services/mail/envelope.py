@@ -7,6 +7,7 @@ import re
 
 from dsh_switchboard.core.clock import MINUTE_MS, duration
 from dsh_switchboard.core.ids import PERSON, SWITCHBOARD
+from dsh_switchboard.core.language import speaking
 from dsh_switchboard.core.text import one_line
 from dsh_switchboard.services.mail.message import CLOSING_WORDS, Message
 
@@ -39,7 +40,9 @@ def wrap(message: Message, now: int) -> str:
     if message.tag == CLOSING_WORDS:
         header += ": the closing words of its turn, which it did not address to you"
     if now - message.created_at >= MINUTE_MS:
-        header += f", sent {duration(now - message.created_at)} ago"
+        # The person's own command delivers mail too, as when it stops a member.
+        with speaking("en"):
+            header += f", sent {duration(now - message.created_at)} ago"
     lines = [header + "]", defuse(message.body), f"[{message.channel} message end]"]
     if message.reply_hint:
         lines.append(defuse(message.reply_hint))
